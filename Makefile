@@ -1,0 +1,46 @@
+# One build for everything. Tools and third-party sources go to a cache outside the checkout (tools/provide.sh).
+MAKEFLAGS += --no-builtin-rules -j$(shell getconf _NPROCESSORS_ONLN)
+.DELETE_ON_ERROR:
+.DEFAULT_GOAL := all
+
+# $(call provide,NAME): the path of a tool, installed when a recipe first needs it.
+provide = $(or $(shell tools/provide.sh $(1)),$(error could not provide $(1)))
+BIN := node_modules/.bin
+CCACHE := $(shell command -v ccache)
+
+# What keeps the bits equal: no contraction into fused multiply-adds, and no fast-math.
+KERNEL_FLAGS := -std=c++20 -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Ikernels
+KERNEL_SOURCES := $(shell find kernels -name '*.cpp' | sort)
+TS_SOURCES := $(shell find ts -name '*.ts' ! -name '*.d.ts')
+CXX_FILES = $(shell find kernels wasm sidecar bindings -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' 2>/dev/null)
+
+# Each part adds its files to PRODUCTS, and what only the tests need to TEST_NEEDS.
+PRODUCTS := build/ts.stamp
+TEST_NEEDS :=
+include $(wildcard */build.mk wasm/*/build.mk)
+
+.PHONY: all test lint format clean
+all: $(PRODUCTS)
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
+
+build/ts.stamp: $(TS_SOURCES) node_modules/.package-lock.json
+	@$(BIN)/esbuild $(TS_SOURCES) --outbase=ts --outdir=dist --target=es2022 --log-level=warning
+	@mkdir -p build && touch $@
+
+test: all $(TEST_NEEDS)
+	$(BIN)/vitest run
+
+lint: node_modules/.package-lock.json
+	$(BIN)/tsc
+	$(BIN)/eslint --cache --cache-location build/eslint.cache .
+	$(BIN)/prettier --cache --log-level warn --check .
+	@$(call provide,clang-format) --dry-run --Werror $(CXX_FILES) </dev/null
+
+format: node_modules/.package-lock.json
+	$(BIN)/prettier --cache --log-level warn --write .
+	@$(call provide,clang-format) -i $(CXX_FILES) </dev/null
+
+clean:
+	rm -rf build dist

@@ -1,0 +1,152 @@
+#!/usr/bin/env bash
+# Gets one pinned tool or source tree into the cache, once, and prints where it is.
+# Usage: tools/provide.sh emcc | clang-format | cufft | native-libs | fftw | gemmi | msgpack
+# Only the path goes to standard output. Nothing is written inside the checkout.
+set -euo pipefail
+
+cache=${ISOBIT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/isobit}
+mkdir -p "$cache"
+exec 3>&1 1>&2
+
+have() { command -v "$1" >/dev/null 2>&1; }
+answer() { echo "$1" >&3 && exit 0; }
+fail() { echo "isobit: $*" && exit 1; }
+
+# Parallel makes share the cache and the package managers.
+if have flock; then exec 4>"$cache/.lock-$1" && flock 4; fi
+
+# conda_install NAME PACKAGE...: an environment at $cache/NAME. The stamp marks a finished one.
+conda_install() {
+  local prefix=$cache/$1 tool
+  shift
+  [ -e "$prefix/.complete" ] && return 0
+  for tool in micromamba mamba conda; do
+    have $tool || continue
+    echo "isobit: installing $* with $tool into $prefix"
+    rm -rf "$prefix"
+    $tool create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" &&
+      touch "$prefix/.complete" && return 0
+  done
+  return 1
+}
+
+apt_install() {
+  have apt-get || return 1
+  local as_root=()
+  if [ "$(id -u)" != 0 ]; then have sudo && as_root=(sudo) || return 1; fi
+  echo "isobit: installing $* with apt-get"
+  "${as_root[@]}" apt-get -qq update &&
+    "${as_root[@]}" apt-get -qq -o DPkg::Lock::Timeout=300 install --yes --no-install-recommends "$@"
+}
+
+# debian_source PACKAGE VERSION DIR: the upstream tarball of a Debian source package, from the mirrors
+# this machine already uses. Private package lists, so it needs no root and changes no setting.
+debian_source() {
+  have apt-get || return 1
+  local state=$3/apt
+  mkdir -p "$state/lists/partial" "$state/none"
+  apt-get indextargets --no-release-info --format 'deb-src [trusted=yes] $(REPO_URI) $(RELEASE) main' \
+    'Identifier: Packages' 'Component: main' | grep -iE 'debian/ |ubuntu/ ' | sort -u >"$state/sources.list" || return 1
+  # The lists go unsigned because every download is checked against its pinned SHA-256.
+  local apt=(apt-get -qq -o "Dir::State::Lists=$state/lists" -o "Dir::Etc::SourceList=$state/sources.list"
+    -o "Dir::Etc::SourceParts=$state/none" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
+    -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update 2>/dev/null || true
+  (cd "$3" && "${apt[@]}" source --download-only --only-source "$1=$2") && tar -xf "$3/$1"_*.orig.tar.* -C "$3/tree" --strip-components 1
+}
+
+# The SHA-256 of the files that the build reads. Debian repacks tarballs, so the archive's own would not do.
+tree_digest() {
+  local sha=(sha256sum)
+  have sha256sum || sha=(shasum -a 256)
+  (cd "$1" && shift && find "$@" -type f \( -name '*.h' -o -name '*.hpp' -o -name '*.c' \) -not -path '*/third_party/*' |
+    LC_ALL=C sort | xargs cat | "${sha[@]}" | cut -d' ' -f1)
+}
+
+# source_tree NAME DEBIAN_PACKAGE DEBIAN_VERSION UPSTREAM_URL DIGEST FOLDER...
+source_tree() {
+  local name=$1 package=$2 version=$3 url=$4 digest=$5 work
+  shift 5
+  [ -d "$cache/$name" ] && return 0
+  echo "isobit: getting the source of $name"
+  work=$(mktemp -d "$cache/download.XXXXXX")
+  trap 'rm -rf "'"$work"'"' EXIT
+  mkdir "$work/tree"
+  debian_source "$package" "$version" "$work" ||
+    curl --fail --silent --show-error --location "$url" | tar -xz -C "$work/tree" --strip-components 1 ||
+    fail "could not get $name. Unpack $url as $cache/$name and run make again."
+  [ "$(tree_digest "$work/tree" "$@")" = "$digest" ] ||
+    fail "the source of $name does not match its pinned digest (it has $(tree_digest "$work/tree" "$@"))"
+  mv "$work/tree" "$cache/$name"
+  rm -rf "$work"
+}
+
+# conda's emcc needs its environment's Python and LLVM on PATH.
+conda_emcc() {
+  local prefix=$cache/emscripten-3.1.58
+  if [ ! -x "$prefix/wrapper/emcc" ]; then
+    mkdir -p "$prefix/wrapper"
+    printf '#!/bin/sh\nCONDA_PREFIX="%s" PATH="%s/bin:$PATH" exec "%s/bin/emcc" "$@"\n' "$prefix" "$prefix" "$prefix" >"$prefix/wrapper/emcc"
+    chmod +x "$prefix/wrapper/emcc"
+  fi
+  answer "$prefix/wrapper/emcc"
+}
+
+case $1 in
+emcc)
+  [ -e "$cache/emscripten-3.1.58/.complete" ] && conda_emcc
+  have emcc && answer "$(command -v emcc)"
+  conda_install emscripten-3.1.58 emscripten=3.1.58 && conda_emcc
+  apt_install emscripten && answer "$(command -v emcc)"
+  fail "no Emscripten. Put emcc 3.1.6 or later on PATH (emsdk, or your system's package 'emscripten'), or install micromamba or conda and run make again."
+  ;;
+clang-format)
+  # Major versions format differently.
+  have clang-format-14 && answer "$(command -v clang-format-14)"
+  conda_install clang-format-14 clang-format=14 && answer "$cache/clang-format-14/bin/clang-format"
+  apt_install clang-format-14 && answer "$(command -v clang-format-14)"
+  fail "no clang-format 14. Install it as clang-format-14, or install micromamba or conda."
+  ;;
+cufft)
+  # Prints a folder with include/cufft.h and lib/libcufft.so (or lib64/).
+  have nvcc || fail "no nvcc on PATH. Install the CUDA toolkit, or use 'make native' for the sidecar without CUDA."
+  toolkit=$(nvcc --dryrun -x cu -c /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p')
+  for root in "$toolkit" "$toolkit/targets/x86_64-linux" /usr; do [ -e "$root/include/cufft.h" ] && answer "$root"; done
+  nvcc --version | grep -q 'release 13\.' && conda_install cufft-12.0 libcufft-dev=12.0.0.61 &&
+    answer "$(echo "$cache"/cufft-12.0/targets/*-linux)"
+  fail "this CUDA toolkit has no cuFFT. Install its cuFFT development package."
+  ;;
+native-libs)
+  # Prints the prefix that holds FFTW and OpenSSL for the sidecar.
+  system_has() { printf '#include <fftw3.h>\n#include <openssl/evp.h>\n' | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1; }
+  system_has && answer /usr
+  [ -e "$cache/native-libs/.complete" ] && answer "$cache/native-libs"
+  [ "$(id -u)" = 0 ] && apt_install libfftw3-dev libssl-dev && answer /usr
+  conda_install native-libs fftw=3.3.10 'openssl>=3' && answer "$cache/native-libs"
+  apt_install libfftw3-dev libssl-dev && answer /usr
+  fail "the sidecar needs FFTW and OpenSSL with their headers (libfftw3-dev and libssl-dev on Debian)."
+  ;;
+fftw)
+  source_tree fftw-3.3.10 fftw3 3.3.10-1 https://www.fftw.org/fftw-3.3.10.tar.gz \
+    47ad3da22d6b2d010afa4ecc9631a611e15dc94b5e65323f968d909d188b6600 api dft kernel rdft reodft simd-support
+  answer "$cache/fftw-3.3.10"
+  ;;
+gemmi)
+  source_tree gemmi-0.5.7 gemmi 0.5.7+ds-2 https://github.com/project-gemmi/gemmi/archive/refs/tags/v0.5.7.tar.gz \
+    434a8c25277f6bfd84d17418d58d08a42a77f390796a8fd958ddcb4be2838f25 include
+  answer "$cache/gemmi-0.5.7"
+  ;;
+msgpack)
+  # Prints a folder that holds msgpack's headers and no others, so that it is safe on emcc's include path.
+  if [ ! -d "$cache/msgpack" ]; then
+    if [ -e /usr/include/msgpack.hpp ]; then headers=/usr/include
+    elif conda_install msgpack-cxx 'msgpack-cxx>=4'; then headers=$cache/msgpack-cxx/include
+    elif apt_install libmsgpack-cxx-dev || apt_install libmsgpack-dev; then headers=/usr/include
+    else fail "no msgpack-cxx. Install its headers (libmsgpack-cxx-dev on Debian), or install micromamba or conda."; fi
+    work=$(mktemp -d "$cache/download.XXXXXX")
+    cp -R "$headers/msgpack.hpp" "$headers/msgpack" "$work" && mv "$work" "$cache/msgpack"
+  fi
+  answer "$cache/msgpack"
+  ;;
+*) fail "tools/provide.sh does not know '$1'" ;;
+esac

@@ -1,0 +1,13 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+// Tests run the built package, as users do: workers and WebAssembly are found relative to dist/.
+export default defineConfig({
+  resolve: { alias: { '#dist': fileURLToPath(new URL('dist', import.meta.url)) } },
+  test: {
+    include: ['test/**/*.test.ts'],
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
+    server: { deps: { external: [/\/dist\//] } },
+  },
+});
