@@ -1,0 +1,99 @@
+// Files compressed as a whole with gzip or bzip2, recognised by their first bytes and not by their names.
+import { InputError } from '../runtime/errors.js';
+import { memorySource, type ByteSource, type FileSystem } from './source.js';
+
+export type Compression = 'gzip' | 'bzip2';
+
+/** The most that one file may inflate to: 2 GiB, less a page. */
+export const MAX_INFLATED_BYTES = 0x7fff0000;
+
+export function compressionOf(head: Uint8Array): Compression | undefined {
+  if (head[0] === 0x1f && head[1] === 0x8b) return 'gzip';
+  const isBzip2 = head[0] === 0x42 && head[1] === 0x5a && head[2] === 0x68 && head[3] > 0x30 && head[3] <= 0x39;
+  return isBzip2 && (head[4] === 0x31 || head[4] === 0x17) ? 'bzip2' : undefined;
+}
+
+export const withoutCompressionSuffix = (name: string): string => name.replace(/\.(gz|bz2)$/i, '');
+
+async function portableGunzip(bytes: Uint8Array, options: { limit: number; head?: boolean }): Promise<Uint8Array> {
+  const { Gunzip } = await import('fflate');
+  const parts: Uint8Array[] = [];
+  let size = 0;
+  const stream = new Gunzip((part) => {
+    if ((size += part.length) > options.limit) throw new RangeError('too large');
+    parts.push(part);
+  });
+  const step = 1 << 16;
+  for (let at = 0; at < bytes.length; at += step) {
+    stream.push(bytes.subarray(at, at + step), !options.head && at + step >= bytes.length);
+  }
+  return concatenate(parts);
+}
+
+export function concatenate(parts: readonly Uint8Array[]): Uint8Array {
+  const whole = new Uint8Array(parts.reduce((size, part) => size + part.length, 0));
+  parts.reduce((at, part) => (whole.set(part, at), at + part.length), 0);
+  return whole;
+}
+
+/** `wanted`: stop once that many bytes are out, and accept a stream that is cut short. */
+async function inflate(fileSystem: FileSystem, name: string, bytes: Uint8Array, wanted?: number): Promise<Uint8Array> {
+  const compression = compressionOf(bytes);
+  try {
+    if (compression === 'bzip2') return (await import('./bzip2.js')).bunzip2(bytes, MAX_INFLATED_BYTES, wanted);
+    const options = { limit: MAX_INFLATED_BYTES, head: wanted !== undefined };
+    return await (fileSystem.gunzip ?? portableGunzip)(bytes, options);
+  } catch (error) {
+    const cause = error instanceof RangeError ? 'it inflates to more than 2 GiB' : (error as Error).message;
+    throw new InputError(`${name}: truncated or damaged ${compression} stream (${cause})`, { cause: error });
+  }
+}
+
+/** All of a source's content, inflated if it is compressed. */
+export async function readContent(fileSystem: FileSystem, source: ByteSource): Promise<Uint8Array> {
+  if (source.size > MAX_INFLATED_BYTES) throw new InputError(`${source.name}: larger than the limit of 2 GiB`);
+  const bytes = await source.read(0, source.size);
+  return compressionOf(bytes) ? inflate(fileSystem, source.name, bytes) : bytes;
+}
+
+/** The first `length` bytes of a source's content, or all of a shorter one, inflating no more than needed. */
+export async function readHead(
+  fileSystem: FileSystem,
+  source: ByteSource,
+  length: number,
+): Promise<{ bytes: Uint8Array; compression?: Compression }> {
+  let stored = await source.read(0, Math.min(source.size, length));
+  const compression = compressionOf(stored);
+  if (!compression) return { bytes: stored };
+  // A bzip2 block, of up to 900 kB, is decoded whole or not at all.
+  for (let size = compression === 'bzip2' ? 1 << 20 : length; ; size *= 4) {
+    if (size > stored.length) stored = await source.read(0, Math.min(source.size, size));
+    const whole = stored.length === source.size;
+    const bytes = await inflate(fileSystem, source.name, stored, length);
+    if (bytes.length >= length) return { bytes: bytes.subarray(0, length), compression };
+    if (whole) return { bytes: await inflate(fileSystem, source.name, stored), compression };
+  }
+}
+
+/** Opens a file for its content: the file itself if it is plain, otherwise its inflated bytes in memory. */
+export async function openContent(fileSystem: FileSystem, path: string): Promise<ByteSource> {
+  const source = await fileSystem.open(path);
+  const compressed = compressionOf(await source.read(0, Math.min(source.size, 8)));
+  return compressed ? memorySource(source.name, await readContent(fileSystem, source)) : source;
+}
+
+/** A whole file, inflated if it is compressed. */
+export const readFile = async (fileSystem: FileSystem, path: string): Promise<Uint8Array> =>
+  readContent(fileSystem, await fileSystem.open(path));
+
+/** A text file in UTF-8, UTF-16 or, failing those, Windows-1252, without its byte-order mark. */
+export async function readText(fileSystem: FileSystem, path: string): Promise<string> {
+  const bytes = (await readFile(fileSystem, path)).slice();
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
+  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    return new TextDecoder('windows-1252').decode(bytes);
+  }
+}
