@@ -1,0 +1,53 @@
+// Calls into gemmi's WebAssembly module (wasm/gemmi/module.cpp).
+import { InputError } from '../../runtime/errors.js';
+
+type EntryPoint = 'groupByName' | 'groupByOperators' | 'settingsOfGroup' | 'mtzHeader';
+type Exports = Record<EntryPoint | 'reserveRequest' | '_initialize', (...numbers: number[]) => number> & {
+  memory: WebAssembly.Memory;
+};
+
+let compiled: Promise<WebAssembly.Module> | undefined;
+
+async function compile(): Promise<WebAssembly.Module> {
+  const text = atob((await import('./gemmi-binary.js')).default);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return WebAssembly.compile(bytes);
+}
+
+/** An instance is abandoned where gemmi throws, so each serves one call at a time and is kept only if it returns. */
+let idle: Exports | undefined;
+
+function textAt(gemmi: Exports, address: number): string {
+  const bytes = new Uint8Array(gemmi.memory.buffer, address);
+  return new TextDecoder().decode(bytes.subarray(0, bytes.indexOf(0)));
+}
+
+async function instantiate(): Promise<Exports> {
+  const module = await (compiled ??= compile());
+  const fail = (address: number): never => {
+    throw new InputError(textAt(gemmi, address));
+  };
+  // libc imports a few system calls, which differ between Emscripten's versions and which nothing here needs.
+  const unused = new Proxy({}, { get: () => () => 0 });
+  const instance = await WebAssembly.instantiate(module, {
+    host: { fail },
+    env: unused,
+    wasi_snapshot_preview1: unused,
+  });
+  const gemmi = instance.exports as Exports;
+  gemmi._initialize();
+  return gemmi;
+}
+
+/** gemmi's complaints become `InputError`s, to which the caller adds the file's name. */
+export async function callGemmi<T>(entry: EntryPoint, request: string | Uint8Array, ...numbers: number[]): Promise<T> {
+  const gemmi = idle ?? (await instantiate());
+  idle = undefined;
+  const bytes = typeof request === 'string' ? new TextEncoder().encode(request) : request;
+  const address = gemmi.reserveRequest(bytes.length);
+  new Uint8Array(gemmi.memory.buffer).set(bytes, address);
+  const reply = textAt(gemmi, gemmi[entry](...numbers));
+  idle = gemmi;
+  return JSON.parse(reply) as T;
+}

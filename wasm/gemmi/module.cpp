@@ -1,0 +1,134 @@
+// What TypeScript asks of gemmi. Each entry point reads the request buffer and returns JSON. Only text that gemmi
+// parsed and integers come back, never anything that went through libm.
+#include <emscripten.h>
+
+#include <gemmi/mtz.hpp>
+#include <gemmi/symmetry.hpp>
+
+#include "json.hpp"
+
+namespace {
+
+std::string request;
+
+const char* reply(json::Text text) {
+  static json::Text kept;
+  kept = std::move(text);
+  return kept.c_str();
+}
+
+json::Text describeRotation(const gemmi::Op::Rot& rotation) {
+  std::vector<double> elements;
+  for (const auto& row : rotation)
+    for (int element : row) elements.push_back(double(element) / gemmi::Op::DEN);
+  return json::array(elements, json::number);
+}
+
+json::Text describeOperator(const gemmi::Op& op) {
+  return json::object({{"rotation", describeRotation(op.rot)},
+                       {"translation", json::array(op.tran, json::number)},
+                       {"triplet", json::string(op.triplet())}});
+}
+
+json::Text describeGroup(const gemmi::SpaceGroup* group) {
+  if (!group) return "null";
+  const gemmi::GroupOps ops = group->operations();
+  std::vector<gemmi::Op> all;
+  for (gemmi::Op op : ops) all.push_back(op);
+  return json::object({{"name", json::string(group->ext == 'H' ? group->hm : group->xhm())},
+                       {"mtzName", json::string(group->pdb_name())},
+                       {"number", json::number(group->number)},
+                       {"ccp4", json::number(group->ccp4)},
+                       {"centring", json::string({group->centring_type()})},
+                       {"pointGroup", json::string(group->point_group_hm())},
+                       {"laueClass", json::string(group->laue_str())},
+                       {"sohncke", json::boolean(group->is_sohncke())},
+                       {"enantiomorphic", json::boolean(group->is_enantiomorphic())},
+                       {"standard", json::boolean(group->is_reference_setting())},
+                       {"primitiveOperators", json::number(ops.sym_ops.size())},
+                       {"operators", json::array(all, describeOperator)},
+                       {"asuKind", json::number(gemmi::ReciprocalAsu(group).idx)},
+                       {"fromStandard", describeRotation(group->basisop().rot)}});
+}
+
+json::Text describeCell(const gemmi::UnitCell& cell) {
+  return json::array(std::array{cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma}, json::number);
+}
+
+json::Text describeColumn(const gemmi::Mtz::Column& column) {
+  return json::object({{"label", json::string(column.label)},
+                       {"type", json::string({column.type})},
+                       {"dataset", json::number(column.dataset_id)}});
+}
+
+json::Text describeDataset(const gemmi::Mtz::Dataset& dataset) {
+  return json::object({{"id", json::number(dataset.id)},
+                       {"name", json::string(dataset.dataset_name)},
+                       {"cell", describeCell(dataset.cell)},
+                       {"wavelength", json::number(dataset.wavelength)}});
+}
+
+json::Text describeBatch(gemmi::Mtz::Batch batch, bool swapped) {
+  if (swapped) {  // gemmi leaves batch headers in the file's byte order.
+    for (int& word : batch.ints) gemmi::swap_four_bytes(&word);
+    for (float& word : batch.floats) gemmi::swap_four_bytes(&word);
+  }
+  return json::object({{"number", json::number(batch.number)},
+                       {"ints", json::array(batch.ints, json::number)},
+                       {"floats", json::array(batch.floats, json::number)}});
+}
+
+}  // namespace
+
+extern "C" {
+
+// Catching in C++ would need a second build of its library. The host throws instead, and drops this instance.
+__attribute__((import_module("host"), import_name("fail"), noreturn)) void hostFail(const char* message);
+void __wrap___cxa_throw(std::exception* thrown, void*, void*) { hostFail(thrown->what()); }
+
+EMSCRIPTEN_KEEPALIVE char* reserveRequest(size_t size) {
+  request.resize(size);
+  return request.data();
+}
+
+// A Hermann–Mauguin symbol or a CCP4 number. The angles tell rhombohedral from hexagonal axes.
+EMSCRIPTEN_KEEPALIVE const char* groupByName(double alpha, double gamma) {
+  return reply(describeGroup(gemmi::find_spacegroup_by_name(request, alpha, gamma)));
+}
+
+// Triplets such as -x,y+1/2,-z with a semicolon between them.
+EMSCRIPTEN_KEEPALIVE const char* groupByOperators() {
+  std::vector<gemmi::Op> ops;
+  for (const std::string& triplet : gemmi::split_str(request, ';')) ops.push_back(gemmi::parse_triplet(triplet));
+  return reply(describeGroup(gemmi::find_spacegroup_by_ops(gemmi::split_centering_vectors(ops))));
+}
+
+// Every tabulated setting of one group of International Tables.
+EMSCRIPTEN_KEEPALIVE const char* settingsOfGroup(int number) {
+  std::vector<const gemmi::SpaceGroup*> settings;
+  for (const gemmi::SpaceGroup& group : gemmi::spacegroup_tables::main)
+    if (group.number == number) settings.push_back(&group);
+  return reply(json::array(settings, describeGroup));
+}
+
+// The records that follow an MTZ file's rows. The rows themselves are never copied here.
+EMSCRIPTEN_KEEPALIVE const char* mtzHeader(int swapped) {
+  gemmi::Mtz mtz;
+  gemmi::MemoryStream stream(request.data(), request.size());
+  mtz.header_offset = 1;
+  mtz.read_main_headers(stream);
+  mtz.read_history_and_batch_headers(stream);
+  const auto batch = [&](const gemmi::Mtz::Batch& b) { return describeBatch(b, swapped); };
+  return reply(json::object({{"title", json::string(mtz.title)},
+                             {"rows", json::number(mtz.nreflections)},
+                             {"cell", describeCell(mtz.cell)},
+                             {"groupName", json::string(mtz.spacegroup_name)},
+                             {"operators", json::array(mtz.symops, describeOperator)},
+                             {"missing", json::number(mtz.valm)},
+                             {"columns", json::array(mtz.columns, describeColumn)},
+                             {"datasets", json::array(mtz.datasets, describeDataset)},
+                             {"batches", json::array(mtz.batches, batch)},
+                             {"history", json::array(mtz.history, json::string)}}));
+}
+
+}  // extern "C"
