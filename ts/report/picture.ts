@@ -1,0 +1,116 @@
+// A grid of values as an image, with overlays that check boxes switch without any script.
+import { format } from 'd3-format';
+import { colourOf, coordinate, element, figure, swatch, type Markup } from './markup.js';
+import { pngAddress } from './png.js';
+import type { Overlay, Picture } from './report.js';
+
+const LONGEST_SIDE = 1000;
+/** Few levels keep a noisy frame's file small. The index after them is the mask's. */
+const LEVELS = 32;
+const MASK_COLOUR = [255, 214, 153];
+// prettier-ignore
+const RAMPS = {
+  grey: [[255, 255, 255], [0, 0, 0]],
+  heat: [[0, 0, 4], [87, 16, 110], [188, 55, 84], [249, 142, 9], [252, 255, 164]],
+};
+
+function paletteOf(ramp: number[][]): Uint8Array {
+  const levels = Array.from({ length: LEVELS }, (_, level) => {
+    const position = (level * (ramp.length - 1)) / (LEVELS - 1);
+    const stop = Math.min(Math.floor(position), ramp.length - 2);
+    return ramp[stop].map((value, i) => Math.round(value + (ramp[stop + 1][i] - value) * (position - stop)));
+  });
+  return Uint8Array.from([...levels.flat(), ...MASK_COLOUR]);
+}
+
+/** The greatest unmasked value of each bin, so that one-pixel spots survive; −∞ where all is masked. */
+function binned({ width, height, values, mask }: Picture, bin: number, columns: number, rows: number): Float32Array {
+  const greatest = new Float32Array(columns * rows).fill(-Infinity);
+  for (let y = 0; y < height; y++) {
+    let to = Math.floor(y / bin) * columns;
+    for (let x = 0, from = y * width, inBin = 0; x < width; x++, from++) {
+      if (values[from] > greatest[to] && !mask?.[from]) greatest[to] = values[from];
+      if (++inBin === bin) {
+        inBin = 0;
+        to++;
+      }
+    }
+  }
+  return greatest;
+}
+
+function usualRange(values: Float32Array): [number, number] {
+  const stride = Math.ceil(values.length / 20011);
+  const sample = Float32Array.from({ length: values.length / stride }, (_, i) => values[i * stride])
+    .filter(Number.isFinite)
+    .sort();
+  const [low = 0, high = 0] = [0.01, 0.998].map((share) => sample[Math.floor(share * sample.length)]);
+  return [low, high > low ? high : low + 1];
+}
+
+function outline({ shape, x, y, radius }: Overlay, defaultRadius: number): string {
+  const r = Math.round(10 * (radius ?? defaultRadius)) / 10;
+  const marks = {
+    circle: `m${-r} 0a${r} ${r} 0 0 0 ${2 * r} 0a${r} ${r} 0 0 0 ${-2 * r} 0`,
+    square: `m${-r} ${-r}h${2 * r}v${2 * r}h${-2 * r}z`,
+    cross: `m${-r} 0h${2 * r}m${-r} ${-r}v${2 * r}`,
+    path: '',
+  };
+  const isPoint = (i: number): boolean => Number.isFinite(x[i] + y[i]);
+  return Array.from(x, (_, i) => {
+    const command = shape === 'path' && isPoint(i - 1) ? 'L' : 'M';
+    return isPoint(i) ? `${command}${coordinate(x[i])} ${coordinate(y[i])}${marks[shape]}` : '';
+  }).join('');
+}
+
+export function drawPicture(picture: Picture): Markup {
+  const { width, height, overlays = [] } = picture;
+  const bin = Math.ceil(Math.max(width, height) / LONGEST_SIDE);
+  const [columns, rows] = [Math.ceil(width / bin), Math.ceil(height / bin)];
+  const values = binned(picture, bin, columns, rows);
+  const [low, high] = picture.range ?? usualRange(values);
+  const pixels = new Uint8Array(values.length);
+  for (let i = 0; i < values.length; i++) {
+    const level = Math.round(((values[i] - low) * (LEVELS - 1)) / (high - low));
+    pixels[i] = values[i] === -Infinity ? LEVELS : Math.max(0, Math.min(LEVELS - 1, level));
+  }
+  const ramp = RAMPS[picture.colours ?? 'grey'];
+  const gradient = `linear-gradient(90deg,${ramp.map((colour) => `rgb(${colour.join()})`).join()});width:5em;margin-left:.35em`;
+  const box = (name: string, label: Markup | undefined, text: string, checked: boolean): Markup =>
+    element(
+      'label',
+      {},
+      element('input', { type: 'checkbox', class: name, checked: checked ? '' : undefined }),
+      label,
+      text,
+    );
+  const legend = [
+    element('span', {}, format('.3~g')(low), swatch(gradient), format('.3~g')(high)),
+    pixels.includes(LEVELS) && element('span', {}, swatch(`rgb(${MASK_COLOUR.join()})`), 'Masked'),
+    overlays.map(({ name }, i) => box(`layer${i}`, swatch(colourOf(i)), name, true)),
+    box('zoom', undefined, 'Enlarge', false),
+  ];
+  const drawing = element(
+    'svg',
+    { viewBox: `0 0 ${width} ${height}`, role: 'img', 'aria-label': picture.title },
+    element('image', {
+      width: columns * bin,
+      height: rows * bin,
+      href: pngAddress(columns, rows, pixels, paletteOf(ramp)),
+    }),
+    overlays.map((overlay, i) =>
+      element('path', {
+        class: `layer${i}`,
+        stroke: colourOf(i),
+        d: outline(overlay, (Math.max(width, height) * (4 + i)) / 700),
+      }),
+    ),
+  );
+  return figure(
+    'picture',
+    picture.title,
+    picture.caption,
+    element('div', { class: 'legend' }, legend),
+    element('div', { class: 'view' }, drawing),
+  );
+}

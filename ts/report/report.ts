@@ -1,0 +1,104 @@
+// What a report page can hold. Fields describe their page with these types, and page.ts draws it. All text is plain
+// text: nothing given here is ever read as markup.
+
+export interface Report {
+  title: string;
+  subtitle?: string;
+  /** In plain words, shown first. */
+  warnings: readonly string[];
+  sections: readonly Section[];
+}
+
+/** Blocks flow side by side where the window is wide enough. */
+export interface Section {
+  title: string;
+  blocks: readonly Block[];
+}
+
+export type Block = Paragraph | Facts | Table | Plot | Picture;
+
+export interface Paragraph {
+  kind: 'text';
+  text: string;
+}
+
+/** Names and values, as in a paper's Table 1. */
+export interface Facts {
+  kind: 'facts';
+  title?: string;
+  rows: readonly (readonly [string, string])[];
+}
+
+export interface Table {
+  kind: 'table';
+  title?: string;
+  columns: readonly string[];
+  /** Cells come formatted. Columns of numbers are set flush right. */
+  rows: readonly (readonly string[])[];
+  /** The rows to emphasise. */
+  marked?: readonly number[];
+  caption?: string;
+}
+
+export interface Axis {
+  label: string;
+  /** On a `resolution` axis the values are 1/d² and the ticks read d in ångströms. Linear by default. */
+  scale?: 'linear' | 'log' | 'resolution';
+  /** Limits in place of the data's own. */
+  min?: number;
+  max?: number;
+}
+
+/** Points that are not finite, or not positive on a log axis, leave a gap. */
+export interface Series {
+  /** For the legend. */
+  name?: string;
+  x: ArrayLike<number>;
+  y: ArrayLike<number>;
+  /** `steps` draws a histogram around the bin centres `x`. A line by default. */
+  style?: 'line' | 'dashed' | 'points' | 'steps';
+  /** The half-lengths of vertical error bars. */
+  error?: ArrayLike<number>;
+}
+
+/** A labelled line across the plot, at a value of x or of y. */
+export type Guide = { label?: string } & ({ x: number } | { y: number });
+
+export interface Plot {
+  kind: 'plot';
+  title: string;
+  x: Axis;
+  y: Axis;
+  series: readonly Series[];
+  guides?: readonly Guide[];
+  caption?: string;
+}
+
+/** Marks that the reader can switch on and off. Pixel (i, j) of the picture is centred on (i + ½, j + ½). */
+export interface Overlay {
+  name: string;
+  /** `path` joins the points in order and breaks at a NaN. */
+  shape: 'circle' | 'square' | 'cross' | 'path';
+  x: ArrayLike<number>;
+  y: ArrayLike<number>;
+  /** In pixels of the picture. */
+  radius?: number;
+}
+
+/** A detector frame, a map or any other grid of values. Large ones are binned, keeping each bin's maximum. */
+export interface Picture {
+  kind: 'picture';
+  title: string;
+  width: number;
+  height: number;
+  /** Row by row, the top row first. */
+  values: ArrayLike<number>;
+  /** The values at the two ends of the colours. By default the 1st and 99.8th percentiles. */
+  range?: readonly [number, number];
+  /** `grey` runs from white to black, as detector frames are shown. */
+  colours?: 'grey' | 'heat';
+  /** Pixels that are not zero here, or whose value is NaN, get a colour of their own. */
+  mask?: ArrayLike<number>;
+  overlays?: readonly Overlay[];
+  caption?: string;
+}
