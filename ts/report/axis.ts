@@ -19,7 +19,7 @@ function decadeTicks(low: number, high: number): number[] {
   const steps = high - low < 1 ? [1, 2, 3, 4, 5, 7] : high - low < 2.5 ? [1, 2, 5] : [1];
   const stride = Math.ceil((high - low) / 8);
   const values = [];
-  for (let decade = Math.floor(low); decade <= high; decade += stride)
+  for (let decade = Math.floor(low); decade <= Math.ceil(high); decade += stride)
     values.push(...steps.map((step) => Number(`${step}e${decade}`)));
   return values;
 }
