@@ -1,0 +1,15 @@
+import { afterAll, expect, test } from 'vitest';
+import { ENGINES } from '#dist/engines.js';
+import { checkEngine } from '#dist/runtime/conformance.js';
+import { openWasm } from '#dist/runtime/wasm/node.js';
+
+const runtimes = [await openWasm({ threads: 1 }), await openWasm({ threads: 3 })];
+afterAll(() => Promise.all(runtimes.map((runtime) => runtime.close())));
+
+test('the table lists exactly the engines that each backend has', () => {
+  for (const { info } of runtimes) expect(info.engines).toEqual(ENGINES.map(({ name }) => name).sort());
+});
+
+test.each(ENGINES)('$name agrees on every backend', async (engine) => {
+  expect(await checkEngine(engine, runtimes)).toEqual([]);
+});

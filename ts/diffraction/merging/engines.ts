@@ -1,0 +1,3 @@
+import type { Engine } from '../../runtime/engine.js';
+
+export const mergingEngines: Engine[] = [];

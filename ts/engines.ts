@@ -1,0 +1,16 @@
+// The table of engines. Being listed here puts an engine in the conformance suite and the self-test.
+import { processingEngines } from './diffraction/engines.js';
+import { imageEngines } from './diffraction/images/engines.js';
+import { mergingEngines } from './diffraction/merging/engines.js';
+import { coreEngines } from './runtime/core-engines.js';
+import type { Engine } from './runtime/engine.js';
+import { runtimeEngines } from './runtime/engines.js';
+
+export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
+  core: [...coreEngines, ...runtimeEngines],
+  images: imageEngines,
+  processing: processingEngines,
+  merging: mergingEngines,
+};
+
+export const ENGINES: readonly Engine[] = Object.values(ENGINE_AREAS).flat();

@@ -1,0 +1,73 @@
+// Runs an engine's cases on a backend, and compares what two backends gave.
+import type { DeviceArray, HostArray } from './device-array.js';
+import type { Agreement, ArrayTypes, Case, Engine } from './engine.js';
+import { Random } from './random.js';
+import { isDeviceArray, type Runtime } from './runtime.js';
+
+/** Everything that one call left behind, by name: outputs, results, and the inputs, which it may have updated. */
+export type Outcome = Record<string, HostArray>;
+
+export const casesOf = async (engine: Engine): Promise<Case<object, ArrayTypes>[]> => engine.cases(new Random(1));
+
+export async function runCase(
+  runtime: Runtime,
+  engine: Engine,
+  { params, inputs }: Case<object, ArrayTypes>,
+): Promise<Outcome> {
+  const resident: Record<string, DeviceArray> = {};
+  try {
+    for (const [name, type] of Object.entries(engine.inputs)) resident[name] = await runtime.upload(type, inputs[name]);
+    const made: Record<string, DeviceArray | number | number[]> = await runtime.call(engine, params, resident);
+    const outcome: Outcome = {};
+    for (const name of Object.keys(made).sort()) {
+      const value = made[name];
+      // Backends differ in the payload of a NaN.
+      outcome[name] = isDeviceArray(value)
+        ? await runtime.read(value)
+        : Float64Array.from([value].flat(), (x) => (x === x ? x : NaN));
+    }
+    runtime.free(made);
+    for (const name of Object.keys(resident)) outcome[`input ${name}`] = await runtime.read(resident[name]);
+    return outcome;
+  } finally {
+    runtime.free(resident);
+  }
+}
+
+/** How two arrays differ beyond the agreement, in words; undefined if they do not. */
+export function arrayDifference(expected: HostArray, actual: HostArray, agreement: Agreement): string | undefined {
+  if (expected.length !== actual.length) return `${actual.length} elements, not ${expected.length}`;
+  const rounds = agreement !== 'exact' && (expected instanceof Float32Array || expected instanceof Float64Array);
+  let allowed = 0;
+  if (rounds)
+    for (const value of expected)
+      if (Number.isFinite(value)) allowed = Math.max(allowed, agreement.tolerance * Math.abs(value));
+  let [count, first, largest] = [0, 0, 0];
+  for (let i = 0; i < expected.length; i++) {
+    if (Object.is(expected[i], actual[i])) continue;
+    const gap = Math.abs(Number(expected[i]) - Number(actual[i]));
+    if (rounds && gap <= allowed) continue;
+    if (count++ === 0) first = i;
+    largest = Math.max(largest, gap);
+  }
+  if (count === 0) return undefined;
+  return `${count} of ${expected.length} elements differ, by up to ${largest}; element ${first} is ${actual[first]}, not ${expected[first]}`;
+}
+
+/** Runs every case on every runtime and lists the differences from the first runtime. */
+export async function checkEngine(engine: Engine, runtimes: readonly Runtime[]): Promise<string[]> {
+  const differences: string[] = [];
+  for (const [i, example] of (await casesOf(engine)).entries()) {
+    const expected = await runCase(runtimes[0], engine, example);
+    for (const runtime of runtimes.slice(1)) {
+      const actual = await runCase(runtime, engine, example);
+      // Within one backend, even a Fourier transform gives the same bits for any number of threads.
+      const agreement = runtime.backend === runtimes[0].backend ? 'exact' : engine.agreement;
+      for (const name of Object.keys(expected)) {
+        const difference = actual[name] ? arrayDifference(expected[name], actual[name], agreement) : 'missing';
+        if (difference) differences.push(`${engine.name}, case ${i}, ${runtime.backend}, ${name}: ${difference}`);
+      }
+    }
+  }
+  return differences;
+}

@@ -1,0 +1,51 @@
+// The one declaration of an engine. Its arithmetic is the C++ function registered under the same name.
+import type { DeviceArray, ElementType, HostArray } from './device-array.js';
+import type { Random } from './random.js';
+
+export type ArrayTypes = Readonly<Record<string, ElementType>>;
+export type DeviceArrays<Types extends ArrayTypes> = { [Name in keyof Types]: DeviceArray<Types[Name]> };
+export type HostArrays<Types extends ArrayTypes> = { [Name in keyof Types]: HostArray<Types[Name]> };
+/** A host array is uploaded for the one call. */
+export type Inputs<Types extends ArrayTypes> = {
+  [Name in keyof Types]: DeviceArray<Types[Name]> | HostArray<Types[Name]>;
+};
+
+/** Equal bytes, or floating-point values within `tolerance` times the largest magnitude in their array. */
+export type Agreement = 'exact' | { tolerance: number };
+
+export interface Case<Params, In extends ArrayTypes> {
+  params: Params;
+  inputs: HostArrays<In>;
+}
+
+export interface Engine<
+  Params extends object = object,
+  In extends ArrayTypes = ArrayTypes,
+  Out extends ArrayTypes = ArrayTypes,
+  Results extends object = object,
+> {
+  name: string;
+  /** Numbers, booleans, text, and plain lists and records of them: `shape<{…}>()`. */
+  params: Params;
+  inputs: In;
+  outputs: Out;
+  /** The numbers and short lists that come back with the reply. */
+  results?: Results;
+  agreement: Agreement;
+  /** The bytes that a call needs beyond its inputs, roughly, for planning. */
+  memory(params: Params, lengths: Record<keyof In, number>): number;
+  /** Small inputs for the conformance suite and the self-test, with odd and empty sizes among them. */
+  cases(random: Random): Case<NoInfer<Params>, NoInfer<In>>[] | Promise<Case<NoInfer<Params>, NoInfer<In>>[]>;
+}
+
+/** Stands for a type in a declaration. */
+export const shape = <T extends object>(): T => ({}) as T;
+
+export function defineEngine<
+  Params extends object,
+  const In extends ArrayTypes,
+  const Out extends ArrayTypes,
+  Results extends object = object,
+>(engine: Engine<Params, In, Out, Results>): Engine<Params, In, Out, Results> {
+  return engine;
+}

@@ -1,0 +1,287 @@
+// The facade: one way to hold arrays and call engines, whichever backend answers.
+import { ARRAY_TYPES, type DeviceArray, type ElementType, type HostArray } from './device-array.js';
+import type { ArrayTypes, DeviceArrays, Engine, HostArrays, Inputs } from './engine.js';
+import { BackendError } from './errors.js';
+import {
+  type BackendName,
+  type CallReply,
+  Channel,
+  type FileRange,
+  type Hello,
+  MAX_BULK_BYTES,
+  PROTOCOL_VERSION,
+  type Transport,
+} from './protocol.js';
+
+/** Bytes of a file, or of anything else that can be read, and where they go in an array. */
+export interface ByteRange {
+  source: { readonly path?: string; read(offset: number, length: number): Promise<Uint8Array> };
+  offset: number;
+  length: number;
+  destination: number;
+}
+
+export type Checkpointed = Readonly<Record<string, DeviceArray | HostArray>>;
+
+export interface RuntimeHooks {
+  /** Once aborted, every request throws its reason. */
+  signal?: AbortSignal;
+  onCheckpoint?(stage: string, engine: Pick<Engine, 'name' | 'agreement'>, arrays: Checkpointed): Promise<void>;
+}
+
+export interface EngineTime {
+  calls: number;
+  seconds: number;
+}
+
+const bytesOf = (array: ArrayBufferView): Uint8Array =>
+  new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+const elementBytes = (type: ElementType): number => ARRAY_TYPES[type].BYTES_PER_ELEMENT;
+
+export const isDeviceArray = (value: unknown): value is DeviceArray =>
+  typeof value === 'object' && value !== null && 'handle' in value;
+
+export function elementTypeOf(array: HostArray): ElementType {
+  const type = (Object.keys(ARRAY_TYPES) as ElementType[]).find((name) => array instanceof ARRAY_TYPES[name]);
+  if (!type) throw new TypeError('not a typed array that engines take');
+  return type;
+}
+
+/** Requests run in the order they are made. Those made without an `await` between them travel in one message. */
+export class Runtime {
+  readonly backend: BackendName;
+  readonly times = new Map<string, EngineTime>();
+  hooks: RuntimeHooks = {};
+  private nextHandle = 1;
+  private readonly live = new Set<number>();
+
+  private constructor(
+    private readonly transport: Transport,
+    private readonly channel: Channel,
+    readonly info: Hello,
+  ) {
+    this.backend = info.backend;
+  }
+
+  /** Takes the transport over, and closes it if the backend does not answer as it should. */
+  static async connect(transport: Transport): Promise<Runtime> {
+    const channel = new Channel(transport);
+    try {
+      const hello = await channel.submit<Hello>({ op: 'hello', version: PROTOCOL_VERSION });
+      if (hello.version !== PROTOCOL_VERSION)
+        throw new BackendError(`the backend speaks protocol version ${hello.version}, not ${PROTOCOL_VERSION}`);
+      return new Runtime(transport, channel, hello);
+    } catch (error) {
+      await transport.close();
+      throw error;
+    }
+  }
+
+  /** An array of zeros. */
+  allocate<T extends ElementType>(type: T, length: number): Promise<DeviceArray<T>> {
+    return this.create(type, length, true, () => []);
+  }
+
+  /** `data` must not change until this resolves. */
+  upload<T extends ElementType>(type: T, data: HostArray<T>): Promise<DeviceArray<T>> {
+    return this.create(type, data.length, false, (array) => this.transfer('write', array, 0, data));
+  }
+
+  /** Overwrites part of an array, from element `first`. */
+  async write<T extends ElementType>(array: DeviceArray<T>, data: HostArray<T>, first = 0): Promise<void> {
+    await Promise.all(this.transfer('write', array, first, data));
+  }
+
+  async read<T extends ElementType>(
+    array: DeviceArray<T>,
+    first = 0,
+    count = array.length - first,
+  ): Promise<HostArray<T>> {
+    const data = new ARRAY_TYPES[array.type](count) as HostArray<T>;
+    await Promise.all(this.transfer('read', array, first, data));
+    return data;
+  }
+
+  /** Reads every array in a record, such as a call's outputs, and frees them. Other fields pass through. */
+  async take<R extends object>(
+    record: R,
+  ): Promise<{ [K in keyof R]: R[K] extends DeviceArray<infer T> ? HostArray<T> : R[K] }> {
+    const entries = Object.entries(record).map(async ([name, value]) => [
+      name,
+      isDeviceArray(value) ? await this.read(value) : value,
+    ]);
+    this.free(record);
+    return Object.fromEntries(await Promise.all(entries));
+  }
+
+  /** A new array of the parts, end to end. */
+  concatenate<T extends ElementType>(type: T, parts: readonly DeviceArray<T>[]): Promise<DeviceArray<T>> {
+    const total = parts.reduce((sum, part) => sum + part.length, 0);
+    let offset = 0;
+    return this.create(type, total, false, ({ handle }) =>
+      parts.map((part) => {
+        const length = part.length * elementBytes(type);
+        offset += length;
+        return this.channel.submit({
+          op: 'copy',
+          handle,
+          offset: offset - length,
+          source: part.handle,
+          sourceOffset: 0,
+          length,
+        });
+      }),
+    );
+  }
+
+  /** A new array of `count` elements from element `first`. */
+  slice<T extends ElementType>(array: DeviceArray<T>, first: number, count: number): Promise<DeviceArray<T>> {
+    const size = elementBytes(array.type);
+    return this.create(array.type, count, false, ({ handle }) => [
+      this.channel.submit({
+        op: 'copy',
+        handle,
+        offset: 0,
+        source: array.handle,
+        sourceOffset: first * size,
+        length: count * size,
+      }),
+    ]);
+  }
+
+  /**
+   * An array of `length` bytes filled from ranges; bytes that no range covers are undefined. A sidecar reads local
+   * files itself, in the background, so a failure to read may instead surface at the array's first use.
+   */
+  load(length: number, ranges: readonly ByteRange[]): Promise<DeviceArray<'u8'>> {
+    return this.create('u8', length, false, (array) => {
+      const direct: FileRange[] = [];
+      const steps: Promise<unknown>[] = [];
+      for (const { source, offset, length, destination } of ranges) {
+        if (source.path && this.transport.readsFiles) direct.push({ path: source.path, offset, length, destination });
+        else steps.push(source.read(offset, length).then((bytes) => this.write(array, bytes, destination)));
+      }
+      if (direct.length > 0) steps.push(this.channel.submit({ op: 'load', handle: array.handle, ranges: direct }));
+      return steps;
+    });
+  }
+
+  /** Gives the engine's outputs, which the caller frees, together with its results. */
+  async call<Params extends object, In extends ArrayTypes, Out extends ArrayTypes, Results extends object>(
+    engine: Engine<Params, In, Out, Results>,
+    params: NoInfer<Params>,
+    inputs: Inputs<NoInfer<In>>,
+  ): Promise<DeviceArrays<Out> & Results> {
+    this.hooks.signal?.throwIfAborted();
+    const uploads: Promise<unknown>[] = [];
+    const temporaries: DeviceArray[] = [];
+    const inputHandles: Record<string, number> = {};
+    for (const name of Object.keys(engine.inputs)) {
+      let input: DeviceArray | HostArray | undefined = inputs[name];
+      if (!input) throw new TypeError(`${engine.name}: input '${name}' is missing`);
+      if (!isDeviceArray(input)) {
+        const [array, made] = this.begin(elementTypeOf(input), input.length, false);
+        uploads.push(made, ...this.transfer('write', array, 0, input));
+        temporaries.push((input = array));
+      }
+      inputHandles[name] = input.handle;
+    }
+    const outputs = Object.fromEntries(Object.keys(engine.outputs).map((name) => [name, this.nextHandle++]));
+    const called = this.channel.submit<CallReply>({
+      op: 'call',
+      engine: engine.name,
+      params,
+      inputs: inputHandles,
+      outputs,
+    });
+    this.free(temporaries);
+    // A failed upload is the cause of a failed call, and settles before it.
+    const [reply] = await Promise.all([called, ...uploads]);
+
+    const time = this.times.get(engine.name) ?? { calls: 0, seconds: 0 };
+    this.times.set(engine.name, { calls: time.calls + 1, seconds: time.seconds + reply.seconds });
+    const arrays = Object.entries(reply.outputs).map(([name, [type, length]]) => {
+      this.live.add(outputs[name]);
+      if (type !== engine.outputs[name])
+        throw new TypeError(`${engine.name}: output '${name}' is ${type}, not as declared`);
+      return [name, { handle: outputs[name], type, length }];
+    });
+    return { ...reply.results, ...Object.fromEntries(arrays) };
+  }
+
+  /** Calls an engine and brings its outputs to the host. */
+  async evaluate<Params extends object, In extends ArrayTypes, Out extends ArrayTypes, Results extends object>(
+    engine: Engine<Params, In, Out, Results>,
+    params: NoInfer<Params>,
+    inputs: Inputs<NoInfer<In>>,
+  ): Promise<HostArrays<Out> & Results> {
+    return (await this.take(await this.call(engine, params, inputs))) as unknown as HostArrays<Out> & Results;
+  }
+
+  /** Frees arrays, also those inside plain records and lists. Freeing twice does nothing. */
+  free(...holders: unknown[]): void {
+    for (const holder of holders) {
+      if (isDeviceArray(holder)) {
+        // If the backend has died, the next request that matters says so.
+        if (this.live.delete(holder.handle)) this.channel.submit({ op: 'free', handle: holder.handle }).catch(() => {});
+      } else if (Array.isArray(holder) || (holder as object | undefined)?.constructor === Object) {
+        for (const item of Object.values(holder as object)) if (typeof item === 'object') this.free(item);
+      }
+    }
+  }
+
+  /** Marks what a stage produced, so that `verify` can name the first one that differs. Keep the arrays small. */
+  async checkpoint(stage: string, engine: Pick<Engine, 'name' | 'agreement'>, arrays: Checkpointed): Promise<void> {
+    await this.hooks.onCheckpoint?.(stage, engine, arrays);
+  }
+
+  /** How many arrays the backend holds for this runtime. */
+  async arraysHeld(): Promise<number> {
+    return (await this.channel.submit<Hello>({ op: 'hello', version: PROTOCOL_VERSION })).arrays;
+  }
+
+  /** Frees everything and stops the backend's threads or process. */
+  close(): Promise<void> {
+    this.live.clear();
+    return this.transport.close();
+  }
+
+  private begin<T extends ElementType>(type: T, length: number, zeroed: boolean): [DeviceArray<T>, Promise<unknown>] {
+    const handle = this.nextHandle++;
+    this.live.add(handle);
+    return [{ handle, type, length }, this.channel.submit({ op: 'allocate', handle, type, length, zeroed })];
+  }
+
+  private async create<T extends ElementType>(
+    type: T,
+    length: number,
+    zeroed: boolean,
+    fill: (array: DeviceArray<T>) => Promise<unknown>[],
+  ): Promise<DeviceArray<T>> {
+    this.hooks.signal?.throwIfAborted();
+    const [array, made] = this.begin(type, length, zeroed);
+    try {
+      await Promise.all([made, ...fill(array)]);
+      return array;
+    } catch (error) {
+      this.free(array);
+      throw error;
+    }
+  }
+
+  private transfer(op: 'write' | 'read', array: DeviceArray, first: number, data: HostArray): Promise<unknown>[] {
+    if (elementTypeOf(data) !== array.type) throw new TypeError(`the array holds ${array.type}`);
+    const bytes = bytesOf(data);
+    const steps: Promise<unknown>[] = [];
+    for (let done = 0; done < bytes.length; done += MAX_BULK_BYTES) {
+      const part = bytes.subarray(done, done + MAX_BULK_BYTES);
+      steps.push(
+        this.channel.submit(
+          { op, handle: array.handle, offset: first * elementBytes(array.type) + done, length: part.length },
+          part,
+        ),
+      );
+    }
+    return steps;
+  }
+}

@@ -1,0 +1,4 @@
+import { workerData } from 'node:worker_threads';
+import { serve, type WorkerStart } from './instance.js';
+
+await serve(workerData as WorkerStart);

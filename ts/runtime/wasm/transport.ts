@@ -1,0 +1,85 @@
+// The WebAssembly backend. An exchange runs on the calling thread, helped by workers that start when first needed.
+import { BackendError } from '../errors.js';
+import type { Transport } from '../protocol.js';
+import { type EngineExports, instantiate, type WorkerStart } from './instance.js';
+
+/** What differs between Node and a browser. */
+export interface WasmHost {
+  module: WebAssembly.Module;
+  threads: number;
+  /** False on a browser's main thread. */
+  mayBlock: boolean;
+  /** Starts a thread that passes the message to `serve`. */
+  startWorker(start: WorkerStart): { terminate(): unknown };
+}
+
+const PAGE_BYTES = 1 << 16;
+const INITIAL_PAGES = 256;
+const MAXIMUM_PAGES = 1 << 16;
+const STACK_BYTES = 1 << 20;
+
+const totalLength = (parts: Uint8Array[]): number => parts.reduce((sum, part) => sum + part.length, 0);
+
+export async function wasmTransport(host: WasmHost): Promise<Transport> {
+  const { module, threads } = host;
+  const memory = new WebAssembly.Memory({ initial: INITIAL_PAGES, maximum: MAXIMUM_PAGES, shared: true });
+  const workers: { terminate(): unknown }[] = [];
+  let failure: Error | undefined;
+
+  const reserve = (bytes: number): number => {
+    const address = exports.reserve(bytes) >>> 0;
+    if (address === 0) throw new BackendError('out of memory: WebAssembly has 4 GiB at most');
+    return address;
+  };
+  // Growing by nothing refreshes the buffer, in case a worker grew the memory.
+  const view = (address: number, length: number): Uint8Array => {
+    if (address + length > memory.buffer.byteLength) memory.grow(0);
+    return new Uint8Array(memory.buffer, address, length);
+  };
+
+  const exports: EngineExports = await instantiate(module, memory, () => {
+    for (let worker = 1; worker < threads; worker++)
+      workers.push(host.startWorker({ module, memory, worker, stackTop: stacks + worker * STACK_BYTES }));
+  });
+  exports._initialize();
+  exports.configure(threads, Number(host.mayBlock));
+  const stacks = Math.ceil(reserve((threads - 1) * STACK_BYTES + 16) / 16) * 16;
+
+  function exchange(request: Uint8Array, send: Uint8Array[], receive: Uint8Array[]): Uint8Array {
+    const [inBytes, outBytes] = [totalLength(send), totalLength(receive)];
+    const start = reserve(request.length + inBytes + outBytes);
+    const bulkIn = start + request.length;
+    let at = start;
+    for (const part of [request, ...send]) view((at += part.length) - part.length, part.length).set(part);
+    let place: number;
+    try {
+      place = exports.answer(start, request.length, bulkIn, inBytes, bulkIn + inBytes, outBytes) >>> 0;
+    } catch (cause) {
+      // After a trap the module's state cannot be trusted.
+      throw (failure = new BackendError(`the WebAssembly engines failed: ${cause}`, { cause }));
+    }
+    for (const part of receive) part.set(view((at += part.length) - part.length, part.length));
+    exports.unreserve(start);
+    const [address, length] = new Uint32Array(view(place, 8).slice().buffer);
+    return view(address, length).slice();
+  }
+
+  let lastPause = performance.now();
+  return {
+    readsFiles: false,
+    async exchange(request, send, receive) {
+      if (failure) throw failure;
+      const reply = exchange(request, send, receive);
+      // A chain of calls would otherwise never let timers, signals or finished reads be seen.
+      if (performance.now() - lastPause > 50) {
+        await new Promise((resume) => (globalThis.setImmediate ?? setTimeout)(resume));
+        lastPause = performance.now();
+      }
+      return reply;
+    },
+    async close() {
+      failure ??= new BackendError('the runtime is closed');
+      await Promise.all(workers.splice(0).map((worker) => worker.terminate()));
+    },
+  };
+}

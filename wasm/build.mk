@@ -1,0 +1,26 @@
+# The engines as one WebAssembly module with SIMD and shared memory. It has no Emscripten loader:
+# ts/runtime/wasm instantiates it, in Node and in browsers alike.
+WASM_SOURCES := $(KERNEL_SOURCES) $(shell find wasm -name '*.cpp' ! -path 'wasm/gemmi/*' | sort)
+WASM_OBJECTS := $(WASM_SOURCES:%.cpp=build/wasm/%.o)
+WASM_FLAGS := -msimd128 -matomics -mbulk-memory -mnontrapping-fptoint -msign-ext -fwasm-exceptions
+EMCC = $(eval EMCC := $(if $(CCACHE),EM_COMPILER_WRAPPER=$(CCACHE)) $(call provide,emcc))$(EMCC)
+FFTW_SOURCE = $(eval FFTW_SOURCE := $(call provide,fftw))$(FFTW_SOURCE)
+MSGPACK_HEADERS = $(eval MSGPACK_HEADERS := $(call provide,msgpack))$(MSGPACK_HEADERS)
+
+build/wasm/%.o: %.cpp wasm/build.mk
+	@mkdir -p $(@D) && echo "emcc $<"
+	@$(EMCC) $(KERNEL_FLAGS) -O3 $(WASM_FLAGS) -Iwasm -isystem $(FFTW_SOURCE)/api -isystem $(MSGPACK_HEADERS) -MMD -MP -c $< -o $@
+
+build/wasm/fftw.o: wasm/fftw/compile.sh wasm/fftw/config.h
+	@mkdir -p $(@D)
+	@object=$$(wasm/fftw/compile.sh $(lastword $(EMCC)) $(FFTW_SOURCE)) && cp "$$object" $@
+
+# Linking at -O0 skips Binaryen, which gains nothing measurable and takes longer than all else in a rebuild.
+dist/runtime/wasm/isobit.wasm: build/wasm/fftw.o $(WASM_OBJECTS) wasm/stack.s
+	@mkdir -p $(@D) && echo "emcc -o $@"
+	@$(EMCC) -O0 -Wno-unused-command-line-argument $(WASM_FLAGS) $^ -o $@ --no-entry -sDEFAULT_TO_CXX -sSTANDALONE_WASM -sWASM_BIGINT -sASSERTIONS=0 \
+	  -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=16MB \
+	  -sMAXIMUM_MEMORY=4GB -sTOTAL_STACK=1MB --profiling-funcs -Wl,--import-memory,--shared-memory,--no-check-features
+
+PRODUCTS += dist/runtime/wasm/isobit.wasm
+-include $(WASM_OBJECTS:.o=.d)
