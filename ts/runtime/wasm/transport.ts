@@ -13,7 +13,6 @@ export interface WasmHost {
   startWorker(start: WorkerStart): { terminate(): unknown };
 }
 
-const PAGE_BYTES = 1 << 16;
 const INITIAL_PAGES = 256;
 const MAXIMUM_PAGES = 1 << 16;
 const STACK_BYTES = 1 << 20;
