@@ -187,7 +187,7 @@ ISOBIT_HD inline f64 expm1(f64 x) {
 ISOBIT_HD inline f64 log(f64 x) {
   using namespace detail;
   const f64 value = logPlus(x, 0), special = x == 0 ? -infinity() : x > 0 ? x : notANumber();
-  return (x > 0) & (x < infinity()) ? value : special;
+  return ((x > 0) & (x < infinity())) ? value : special;
 }
 
 ISOBIT_HD inline f64 log1p(f64 x) {
@@ -313,7 +313,7 @@ ISOBIT_HD inline f32 logf(f32 x) {
   const f32 f = bitCast<f32>((offset & 0x7fffffu) + rootHalf) - 1.0f, z = f * f;
   const f32 value = k * kLn2HighF + (f + ((z * f * logTailF(f) + k * kLn2LowF) - 0.5f * z));
   const f32 inf = bitCast<f32>(0x7f800000u), special = x == 0 ? -inf : x > 0 ? x : bitCast<f32>(0x7fc00000u);
-  return (x > 0) & (x < inf) ? value : special;
+  return ((x > 0) & (x < inf)) ? value : special;
 }
 
 }  // namespace isobit::math

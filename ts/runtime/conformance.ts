@@ -2,6 +2,7 @@
 import type { DeviceArray, HostArray } from './device-array.js';
 import type { Agreement, ArrayTypes, Case, Engine } from './engine.js';
 import { Random } from './random.js';
+import { sha256, withOneNaN } from './run/digest.js';
 import { isDeviceArray, type Runtime } from './runtime.js';
 
 /** Everything that one call left behind, by name: outputs, results, and the inputs, which it may have updated. */
@@ -21,10 +22,7 @@ export async function runCase(
     const outcome: Outcome = {};
     for (const name of Object.keys(made).sort()) {
       const value = made[name];
-      // Backends differ in the payload of a NaN.
-      outcome[name] = isDeviceArray(value)
-        ? await runtime.read(value)
-        : Float64Array.from([value].flat(), (x) => (x === x ? x : NaN));
+      outcome[name] = isDeviceArray(value) ? await runtime.read(value) : withOneNaN(new Float64Array([value].flat()));
     }
     runtime.free(made);
     for (const name of Object.keys(resident)) outcome[`input ${name}`] = await runtime.read(resident[name]);
@@ -54,6 +52,23 @@ export function arrayDifference(expected: HostArray, actual: HostArray, agreemen
   return `${count} of ${expected.length} elements differ, by up to ${largest}; element ${first} is ${actual[first]}, not ${expected[first]}`;
 }
 
+export function outcomeDifferences(expected: Outcome, actual: Outcome, agreement: Agreement): string[] {
+  return Object.keys(expected).flatMap((name) => {
+    const difference = actual[name] ? arrayDifference(expected[name], actual[name], agreement) : 'missing';
+    return difference ? [`${name}: ${difference}`] : [];
+  });
+}
+
+/** One digest of all that an engine's cases gave. */
+export async function outcomesDigest(outcomes: Outcome[]): Promise<string> {
+  const lines = outcomes.flatMap((outcome, i) =>
+    Object.entries(outcome).map(async ([name, { buffer, byteOffset, byteLength }]) => {
+      return `${i} ${name} ${await sha256(new Uint8Array(buffer, byteOffset, byteLength))}\n`;
+    }),
+  );
+  return sha256(new TextEncoder().encode((await Promise.all(lines)).join('')));
+}
+
 /** Runs every case on every runtime and lists the differences from the first runtime. */
 export async function checkEngine(engine: Engine, runtimes: readonly Runtime[]): Promise<string[]> {
   const differences: string[] = [];
@@ -63,10 +78,8 @@ export async function checkEngine(engine: Engine, runtimes: readonly Runtime[]):
       const actual = await runCase(runtime, engine, example);
       // Within one backend, even a Fourier transform gives the same bits for any number of threads.
       const agreement = runtime.backend === runtimes[0].backend ? 'exact' : engine.agreement;
-      for (const name of Object.keys(expected)) {
-        const difference = actual[name] ? arrayDifference(expected[name], actual[name], agreement) : 'missing';
-        if (difference) differences.push(`${engine.name}, case ${i}, ${runtime.backend}, ${name}: ${difference}`);
-      }
+      for (const difference of outcomeDifferences(expected, actual, agreement))
+        differences.push(`${engine.name}, case ${i}, ${runtime.backend}, ${difference}`);
     }
   }
   return differences;

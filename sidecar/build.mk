@@ -1,0 +1,69 @@
+# The sidecar (Linux only): `make sidecar` with CUDA, `make native` without, `make sanitized` for ASan and UBSan.
+# These need none of the development packages, so they also work in an installed copy.
+SIDECAR_DIR ?= build/sidecar
+NVCC ?= nvcc
+# Machine code for the local card (an H100 where there is none), and PTX that any card from sm_75 up can compile.
+CUDA_ARCH ?= $(eval CUDA_ARCH := $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | sed -n '1s/^\([0-9]*\)\.\([0-9]\)$$/\1\2/p'),90))$(CUDA_ARCH)
+
+NATIVE_LIBS = $(eval NATIVE_LIBS := $(call provide,native-libs))$(NATIVE_LIBS)
+CUFFT = $(eval CUFFT := $(call provide,cufft))$(CUFFT)
+MSGPACK_HEADERS ?= $(eval MSGPACK_HEADERS := $(call provide,msgpack))$(MSGPACK_HEADERS)
+
+# These launch nothing, so the host compiler builds them for CUDA too.
+SERVER_SOURCES := $(wildcard sidecar/*.cpp) kernels/core/dispatcher.cpp kernels/core/engine.cpp
+ENGINE_SOURCES := $(filter-out $(SERVER_SOURCES),$(KERNEL_SOURCES))
+NATIVE_SOURCES := $(SERVER_SOURCES) $(ENGINE_SOURCES) sidecar/native/device.cpp
+CUDA_SOURCES := $(ENGINE_SOURCES) $(shell find sidecar/cuda -name '*.cu' | sort)
+NATIVE_OBJECTS := $(NATIVE_SOURCES:%=$(SIDECAR_DIR)/native/%.o)
+SANITIZED_OBJECTS := $(NATIVE_SOURCES:%=$(SIDECAR_DIR)/sanitized/%.o)
+CUDA_OBJECTS := $(SERVER_SOURCES:%=$(SIDECAR_DIR)/native/%.o) $(CUDA_SOURCES:%=$(SIDECAR_DIR)/cuda/%.o)
+
+HOST_FLAGS = $(KERNEL_FLAGS) -Isidecar -isystem $(MSGPACK_HEADERS) -idirafter $(NATIVE_LIBS)/include -pthread -MMD -MP
+FFTW_LINK = $(if $(filter-out /usr,$(NATIVE_LIBS)),$(NATIVE_LIBS)/lib/libfftw3f.so -Xlinker -rpath=$(NATIVE_LIBS)/lib,-lfftw3f)
+SANITIZERS := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+CUDA_FLAGS = -std=c++20 -O2 -fmad=false --extended-lambda --expt-relaxed-constexpr -Ikernels -Isidecar \
+  -isystem $(CUFFT)/include -Xcompiler=-ffp-contract=off,-fno-math-errno,-fno-strict-aliasing \
+  -gencode=arch=compute_75,code=sm_$(CUDA_ARCH) -gencode=arch=compute_75,code=compute_75
+
+.PHONY: sidecar native sanitized addon FORCE
+sidecar: $(SIDECAR_DIR)/isobit-cuda addon
+native: $(SIDECAR_DIR)/isobit-native addon
+sanitized: $(SIDECAR_DIR)/sanitized/isobit-native
+
+$(SIDECAR_DIR)/native/%.o: %
+	@mkdir -p $(@D) && echo "$(CXX) $<"
+	@$(CCACHE) $(CXX) $(HOST_FLAGS) -c $< -o $@
+
+$(SIDECAR_DIR)/sanitized/%.o: %
+	@mkdir -p $(@D) && echo "$(CXX) (sanitized) $<"
+	@$(CCACHE) $(CXX) $(HOST_FLAGS) $(SANITIZERS) -c $< -o $@
+
+$(SIDECAR_DIR)/cuda/%.o: % $(SIDECAR_DIR)/cuda-arch
+	@mkdir -p $(@D) && echo "nvcc $<"
+	@$(CCACHE) $(NVCC) $(CUDA_FLAGS) -MMD -MP -MF $(@:.o=.d) -x cu -c $< -o $@
+
+$(SIDECAR_DIR)/isobit-native: $(NATIVE_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
+	@echo "$(CXX) -o $@" && $(CXX) $^ -pthread $(FFTW_LINK) -o $@
+
+$(SIDECAR_DIR)/sanitized/isobit-native: $(SANITIZED_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
+	@echo "$(CXX) -o $@" && $(CXX) $(SANITIZERS) $^ -pthread $(FFTW_LINK) -o $@
+
+$(SIDECAR_DIR)/isobit-cuda: $(CUDA_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
+	@echo "nvcc -o $@"
+	@$(NVCC) --no-device-link $^ $(foreach lib,$(CUFFT)/lib64 $(CUFFT)/lib,-L$(lib) -Xlinker -rpath=$(lib)) -lcufft -o $@
+
+# $(call remember,TEXT): writes the target only if its text would change.
+remember = @mkdir -p $(@D) && echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
+$(SIDECAR_DIR)/cuda-arch: FORCE
+	$(call remember,$(CUDA_ARCH))
+
+# The library accepts only a sidecar built from the same engines.
+BUILD_ID := $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' package.json)+$(shell find kernels sidecar/connection.cpp -name '*.[ch]pp' | LC_ALL=C sort | xargs cat | cksum | cut -d' ' -f1)
+$(SIDECAR_DIR)/build-id.cpp: FORCE
+	$(call remember,namespace isobit { extern const char BUILD_ID[] = "$(BUILD_ID)"; })
+dist/runtime/sidecar/build-id.txt: FORCE
+	$(call remember,$(BUILD_ID))
+
+PRODUCTS += dist/runtime/sidecar/build-id.txt
+TEST_NEEDS += $(if $(filter Linux,$(shell uname)),native)
+-include $(wildcard $(patsubst %.o,%.d,$(NATIVE_OBJECTS) $(SANITIZED_OBJECTS) $(CUDA_OBJECTS)))

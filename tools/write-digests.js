@@ -1,0 +1,22 @@
+// Rewrites ts/digests/ from this build, for every area of engines or those named, and says which engines changed.
+import { writeFileSync } from 'node:fs';
+import { DIGESTS } from '../dist/digests/index.js';
+import { ENGINE_AREAS } from '../dist/engines.js';
+import { casesOf, outcomesDigest, runCase } from '../dist/runtime/conformance.js';
+import { openWasm } from '../dist/runtime/wasm/node.js';
+
+const runtime = await openWasm();
+for (const area of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(ENGINE_AREAS)) {
+  if (!ENGINE_AREAS[area]) throw new Error(`the areas are ${Object.keys(ENGINE_AREAS).join(', ')}`);
+  let lines = '';
+  for (const engine of ENGINE_AREAS[area]) {
+    const outcomes = [];
+    for (const example of await casesOf(engine)) outcomes.push(await runCase(runtime, engine, example));
+    const digest = await outcomesDigest(outcomes);
+    if (digest !== DIGESTS[engine.name]) console.log(`${engine.name}: ${DIGESTS[engine.name] ? 'changed' : 'new'}`);
+    lines += `  '${engine.name}': '${digest}',\n`;
+  }
+  const text = `// Written by \`make digests\`.\n// prettier-ignore\nexport default {\n${lines}};\n`;
+  writeFileSync(new URL(`../ts/digests/${area}.ts`, import.meta.url), text);
+}
+await runtime.close();

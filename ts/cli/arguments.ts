@@ -1,0 +1,40 @@
+// Parsers for option values. Commander names the option in front of their messages.
+import { InvalidArgumentError, Option } from 'commander';
+import { BACKEND_CHOICES } from '../runtime/run/options.js';
+
+export function number(text: string): number {
+  const value = Number(text);
+  if (!/^\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*$/i.test(text) || !Number.isFinite(value))
+    throw new InvalidArgumentError('It must be a number.');
+  return value;
+}
+
+export function positiveNumber(text: string): number {
+  if (!(number(text) > 0)) throw new InvalidArgumentError('It must be above 0.');
+  return number(text);
+}
+
+export function integer(text: string): number {
+  if (!Number.isSafeInteger(number(text))) throw new InvalidArgumentError('It must be a whole number.');
+  return number(text);
+}
+
+export function positiveInteger(text: string): number {
+  positiveNumber(text);
+  return integer(text);
+}
+
+/** A parser for `count` numbers between commas or spaces, as in `--cell 78,78,37,90,90,90`. */
+export function numbers(count: number): (text: string) => number[] {
+  return (text) => {
+    const parts = text.trim().split(/\s*,\s*|\s+/);
+    if (parts.length !== count) throw new InvalidArgumentError(`It must be ${count} numbers with commas between them.`);
+    return parts.map(number);
+  };
+}
+
+export const backendOption = (description: string): Option =>
+  new Option('--backend <name>', description).choices(BACKEND_CHOICES);
+
+export const threadsOption = (): Option =>
+  new Option('--threads <n>', 'CPU threads (default: every core)').argParser(positiveInteger);

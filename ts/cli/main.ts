@@ -1,0 +1,45 @@
+#!/usr/bin/env node
+// The `isobit` command. Each file in commands/ default-exports a function that adds its command to the program.
+// Those files load their analyses only when they run, which keeps --help quick.
+import { readdirSync } from 'node:fs';
+import { Command, CommanderError } from 'commander';
+import { VERSION } from '../runtime/version.js';
+
+const EXIT_STATUS: Record<string, number> = { InputError: 2, AnalysisError: 1, BackendError: 1 };
+/** EX_SOFTWARE of sysexits.h. */
+const BUG_STATUS = 70;
+
+async function buildProgram(first: string | undefined): Promise<Command> {
+  const program = new Command('isobit')
+    .description('Analysis of experimental data, with the same bits on WebAssembly and CUDA')
+    .version(VERSION)
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(text.replace(/^error: /, 'isobit: ')) });
+  const folder = new URL('./commands/', import.meta.url);
+  const all = readdirSync(folder).filter((file) => file.endsWith('.js'));
+  const needed = all.includes(`${first}.js`) ? [`${first}.js`] : all.sort();
+  for (const module of await Promise.all(needed.map((file) => import(new URL(file, folder).href))))
+    module.default(program);
+  return program;
+}
+
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  const { name, message, stack } = error instanceof Error ? error : new Error(String(error));
+  const status = EXIT_STATUS[name] ?? BUG_STATUS;
+  const advice = status === BUG_STATUS ? ' (a fault in isobit; set ISOBIT_DEBUG=1 to see where)' : '';
+  console.error(`isobit: ${process.env.ISOBIT_DEBUG ? stack : message + advice}`);
+  return status;
+}
+
+// A reader such as `head` may leave early.
+for (const stream of [process.stdout, process.stderr])
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') process.exit(2);
+  });
+
+try {
+  await (await buildProgram(process.argv[2])).parseAsync();
+} catch (error) {
+  process.exitCode = report(error);
+}

@@ -1,0 +1,4 @@
+// Written by `make digests`.
+// prettier-ignore
+export default {
+};

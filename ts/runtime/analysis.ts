@@ -1,0 +1,47 @@
+// What an analysis is. run/run-analysis.ts turns one into an exported function, and cli/analysis-command.ts into a command.
+import type { FileSystem } from '../io/source.js';
+import type { Runtime } from './runtime.js';
+
+export interface AnalysisContext {
+  readonly runtime: Runtime;
+  /** Every file opened here is digested and listed in run.json. */
+  readonly files: FileSystem;
+  readonly seed: number;
+  readonly signal: AbortSignal;
+  /** Says how far a stage has come. It is cheap, and throws once the run is aborted. */
+  progress(stage: string, done?: number, total?: number): void;
+  /** Something that the user should check. Goes to standard error and run.json. */
+  warn(message: string): void;
+  /** A decision worth a line on standard error. */
+  note(message: string): void;
+  /** Hands over a data file early, so that many large ones need not be held. The name may have folders, with "/". */
+  write(name: string, content: Uint8Array | string): Promise<void>;
+}
+
+export interface AnalysisOutput<Result> {
+  /** Becomes result.json. Like the data files, it holds no time, host, path or backend. */
+  result: Result;
+  /** The data files, by name. */
+  files?: Record<string, Uint8Array | string>;
+  /** Becomes report.html. */
+  report?: string;
+  /** A few lines for standard output. */
+  summary: string;
+}
+
+export interface JobSize {
+  /** Roughly how long the engines take on one WebAssembly thread. */
+  cpuSeconds: number;
+  /** The most device memory that the job holds at once. */
+  deviceBytes: number;
+}
+
+/** `run` may be called again on another backend after a fault, so it keeps no state outside itself. */
+export interface Analysis<Options, Result> {
+  /** The command, as in "process" or "simulate sweep". Its key in ts/analyses.ts, where `verify` finds it. */
+  readonly name: string;
+  /** For `auto`, before any backend starts: look at file sizes or one header, no more. Without it, a job is small. */
+  estimate?(options: Options, files: FileSystem): Promise<JobSize>;
+  /** The options are plain JSON values, as run.json stores them; inputs are named by path. */
+  run(options: Options, context: AnalysisContext): Promise<AnalysisOutput<Result>>;
+}

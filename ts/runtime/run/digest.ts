@@ -1,0 +1,59 @@
+// Outputs get a plain SHA-256, which sha256sum can check. Inputs get a tree, whose chunks can be hashed in parallel:
+// the SHA-256 of the concatenated SHA-256s of each 4 MiB.
+import type { ByteSource } from '../../io/source.js';
+
+export const CHUNK_BYTES = 4 << 20;
+
+export const hex = (bytes: Uint8Array): string =>
+  Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
+
+async function sha256Bytes(bytes: Uint8Array): Promise<Uint8Array> {
+  // Browsers withhold Web Crypto from pages served over plain HTTP, and it refuses shared memory.
+  if (!globalThis.crypto?.subtle) return (await import('@noble/hashes/sha2')).sha256(bytes);
+  const unshared = bytes.buffer instanceof ArrayBuffer ? (bytes as Uint8Array<ArrayBuffer>) : new Uint8Array(bytes);
+  return new Uint8Array(await crypto.subtle.digest('SHA-256', unshared));
+}
+
+export const sha256 = async (bytes: Uint8Array): Promise<string> => hex(await sha256Bytes(bytes));
+
+/** A copy fit for digesting: the sign and payload of a NaN are up to the JavaScript engine and the processor. */
+export function withOneNaN(array: Float32Array | Float64Array): Float32Array | Float64Array {
+  const copy = array.slice();
+  const words = new Uint32Array(copy.buffer);
+  const quiet = copy instanceof Float32Array ? [0x7fc00000] : [0, 0x7ff80000];
+  for (let i = 0; i < copy.length; i++) if (Number.isNaN(copy[i])) words.set(quiet, quiet.length * i);
+  return copy;
+}
+
+export const chunkCount = (size: number): number => Math.ceil(size / CHUNK_BYTES);
+
+export async function treeDigest(source: ByteSource, signal?: AbortSignal): Promise<string> {
+  const leaves = new Uint8Array(32 * chunkCount(source.size));
+  for (let chunk = 0; 32 * chunk < leaves.length; chunk++) {
+    signal?.throwIfAborted();
+    const offset = chunk * CHUNK_BYTES;
+    leaves.set(await sha256Bytes(await source.read(offset, Math.min(CHUNK_BYTES, source.size - offset))), 32 * chunk);
+  }
+  return sha256(leaves);
+}
+
+/** Makes tree digests beside a running analysis. */
+export interface InputHasher {
+  digest(source: ByteSource): Promise<string>;
+  /** Abandons what is unfinished. */
+  close(): void;
+}
+
+/** One source at a time, on the calling thread. */
+export function serialHasher(): InputHasher {
+  const closing = new AbortController();
+  let last: Promise<unknown> = Promise.resolve();
+  return {
+    digest(source) {
+      const digest = last.then(() => treeDigest(source, closing.signal));
+      last = digest.catch(() => {});
+      return digest;
+    },
+    close: () => closing.abort(),
+  };
+}

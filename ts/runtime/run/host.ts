@@ -1,0 +1,32 @@
+// What a run needs from its platform. package.json's "#host" is node-host.ts, or browser-host.ts in a browser.
+import type { FileSystem } from '../../io/source.js';
+import type { BackendName } from '../protocol.js';
+import type { Runtime } from '../runtime.js';
+import type { InputHasher } from './digest.js';
+
+export interface OutputFolder {
+  /** Absolute. */
+  readonly path: string;
+  /** Nothing shows under its name before `commit`. */
+  write(name: string, bytes: Uint8Array): Promise<void>;
+  /** Puts all the files in place or none. It refuses to replace an input. */
+  commit(command: string, inputPaths: string[]): void;
+  /** Removes what is not committed. The folder can then be written again. */
+  discard(): void;
+}
+
+/** The sidecar that `auto` may use, or why there is none. `worthWarning` is set where a card stands idle. */
+export type Accelerator = { backend: BackendName; forEveryJob: boolean } | { absent: string; worthWarning: boolean };
+
+export interface Host {
+  /** For run.json. */
+  describe(): Record<string, string>;
+  cores(): number;
+  files(): FileSystem;
+  hasher(threads: number): InputHasher;
+  outputFolder(path: string): OutputFolder;
+  accelerator(): Accelerator;
+  /** The backends that are installed, whether or not they work. */
+  installedBackends(): BackendName[];
+  open(backend: BackendName, options: { threads: number; signal?: AbortSignal }): Promise<Runtime>;
+}

@@ -1,0 +1,65 @@
+// Watches what an analysis asks of the file system, so that a rerun can be given the same answers.
+import type { ByteSource, FileSystem } from '../../io/source.js';
+import type { InputHasher } from './digest.js';
+import type { InputRecord, RunRecord } from './record.js';
+
+export interface InputLog {
+  files: FileSystem;
+  /** The absolute paths of the local files opened so far. */
+  paths(): string[];
+  /** Waits for the digests. */
+  finish(): Promise<Pick<RunRecord, 'inputs' | 'folders' | 'probed'>>;
+}
+
+export function logInputs(base: FileSystem, hasher: InputHasher): InputLog {
+  const opened = new Map<string, Promise<ByteSource>>();
+  const sources = new Map<string, { source: ByteSource; digest: Promise<string> }>();
+  const folders = new Map<string, string[]>();
+  const present = new Set<string>();
+
+  async function open(name: string): Promise<ByteSource> {
+    const source = await base.open(name);
+    const digest = hasher.digest(source);
+    digest.catch(() => {}); // finish() reports it
+    sources.set(name, { source, digest });
+    return source;
+  }
+
+  const files: FileSystem = {
+    gunzip: base.gunzip?.bind(base),
+    // Opened once, because a pipe can be read only once.
+    open(name) {
+      if (!opened.has(name)) opened.set(name, open(name));
+      return opened.get(name)!;
+    },
+    async list(folder) {
+      const names = await base.list(folder);
+      folders.set(folder, [...names]);
+      return names;
+    },
+    async isFolder(path) {
+      const found = await base.isFolder(path);
+      if (found && !folders.has(path)) folders.set(path, []);
+      return found;
+    },
+    async isFile(path) {
+      const found = await base.isFile(path);
+      if (found) present.add(path);
+      return found;
+    },
+  };
+
+  return {
+    files,
+    paths: () => [...sources.values()].flatMap(({ source }) => source.path ?? []),
+    async finish() {
+      const inputs: InputRecord[] = [];
+      for (const name of [...sources.keys()].sort()) {
+        const { source, digest } = sources.get(name)!;
+        inputs.push({ name, path: source.path, size: source.size, sha256Tree: await digest });
+      }
+      const probed = [...present].filter((name) => !sources.has(name)).sort();
+      return { inputs, folders: Object.fromEntries(folders), probed };
+    },
+  };
+}

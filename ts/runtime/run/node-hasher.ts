@@ -1,0 +1,70 @@
+// Tree digests of local files on worker threads, which read the page cache beside the analysis.
+import { createHash } from 'node:crypto';
+import { Worker } from 'node:worker_threads';
+import type { ByteSource } from '../../io/source.js';
+import { InputError } from '../errors.js';
+import { CHUNK_BYTES, chunkCount, serialHasher, type InputHasher } from './digest.js';
+
+/** Chunks `first` to `first + count - 1` of a file. */
+export interface HashTask {
+  path: string;
+  size: number;
+  first: number;
+  count: number;
+}
+export type HashReply = { leaves: Uint8Array } | { failure: string };
+
+// A worker takes as long to start as these bytes take to hash.
+const BYTES_PER_WORKER = 48 << 20;
+const CHUNKS_PER_TASK = 8;
+
+interface Lane {
+  worker: Worker;
+  waiting: ((reply: HashReply) => void)[];
+  bytes: number;
+}
+
+function startLane(): Lane {
+  const worker = new Worker(new URL('./node-hash-worker.js', import.meta.url), { execArgv: [] });
+  const lane: Lane = { worker, waiting: [], bytes: 0 };
+  worker.on('message', (reply: HashReply) => lane.waiting.shift()?.(reply));
+  worker.on('error', (error) => lane.waiting.splice(0).forEach((settle) => settle({ failure: error.message })));
+  return lane;
+}
+
+export function nodeHasher(threads: number): InputHasher {
+  const serial = serialHasher();
+  const lanes: Lane[] = [];
+  const mostLanes = Math.min(8, Math.ceil(threads / 3));
+  let seen = 0;
+
+  // Tasks are dealt out at once, because the main thread may be busy for long stretches.
+  function deal(task: HashTask): Promise<HashReply> {
+    let lane = lanes.reduce((least, next) => (next.bytes < least.bytes ? next : least), lanes[0]);
+    if (!lane || (lane.bytes >= BYTES_PER_WORKER && lanes.length < mostLanes)) lanes.push((lane = startLane()));
+    lane.bytes += Math.min(task.count * CHUNK_BYTES, task.size - task.first * CHUNK_BYTES);
+    lane.worker.postMessage(task);
+    return new Promise((resolve) => lane.waiting.push(resolve));
+  }
+
+  return {
+    async digest(source: ByteSource) {
+      const { path, size } = source;
+      seen += size;
+      if (!path || seen < BYTES_PER_WORKER / 2) return serial.digest(source);
+      const replies: Promise<HashReply>[] = [];
+      for (let first = 0; first < chunkCount(size); first += CHUNKS_PER_TASK)
+        replies.push(deal({ path, size, first, count: Math.min(CHUNKS_PER_TASK, chunkCount(size) - first) }));
+      const root = createHash('sha256');
+      for (const reply of await Promise.all(replies)) {
+        if ('failure' in reply) throw new InputError(`${source.name}: ${reply.failure}`);
+        root.update(reply.leaves);
+      }
+      return root.digest('hex');
+    },
+    close() {
+      serial.close();
+      for (const { worker } of lanes.splice(0)) void worker.terminate();
+    },
+  };
+}

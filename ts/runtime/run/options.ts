@@ -1,0 +1,57 @@
+// The options that every analysis takes.
+import type { FileSystem } from '../../io/source.js';
+import { InputError } from '../errors.js';
+
+export const BACKEND_CHOICES = ['auto', 'wasm', 'cuda', 'native'] as const;
+export type BackendChoice = (typeof BACKEND_CHOICES)[number];
+
+export const MAX_THREADS = 256;
+
+export interface Progress {
+  stage: string;
+  done: number;
+  total: number;
+}
+
+export interface RunOptions {
+  /** The folder to write to. Without it, the files are only returned. */
+  out?: string;
+  /** `auto` by default. */
+  backend?: BackendChoice;
+  /** Every core by default. Results do not depend on it. */
+  threads?: number;
+  /** 0 by default. */
+  seed?: number;
+  /** Where inputs are read: the local files by default. In a browser, pass `memoryFileSystem(files)`. */
+  fileSystem?: FileSystem;
+  signal?: AbortSignal;
+  onProgress?(progress: Progress): void;
+  onWarning?(message: string): void;
+  /** Told of decisions, such as the choice of backend. */
+  onNote?(message: string): void;
+}
+
+export function checkRunOptions({ out, backend, threads, seed }: RunOptions): void {
+  if (out !== undefined && (typeof out !== 'string' || out === '')) throw new InputError('out must name a folder');
+  if (backend !== undefined && !BACKEND_CHOICES.includes(backend))
+    throw new InputError(`backend must be one of ${BACKEND_CHOICES.join(', ')}, not "${backend}"`);
+  if (threads !== undefined && !(Number.isInteger(threads) && threads >= 1 && threads <= MAX_THREADS))
+    throw new InputError(`threads must be a whole number from 1 to ${MAX_THREADS}, not ${threads}`);
+  if (seed !== undefined && !(Number.isInteger(seed) && seed >= 0 && seed <= 0xffffffff))
+    throw new InputError(`seed must be a whole number from 0 to ${0xffffffff}, not ${seed}`);
+}
+
+/** Separates an analysis's own options from the common ones. */
+export function splitOptions<Options>(all: Options & RunOptions): [Options, RunOptions] {
+  if (typeof all !== 'object' || all === null) throw new InputError('the options must be an object');
+  const { out, backend, threads, seed, fileSystem, signal, onProgress, onWarning, onNote, ...own } = all;
+  const common = { out, backend, threads, seed, fileSystem, signal, onProgress, onWarning, onNote };
+  checkRunOptions(common);
+  // The analysis sees its options as a rerun from run.json will.
+  const text = JSON.stringify(own, (key, value) => {
+    if (typeof value === 'number' && !Number.isFinite(value))
+      throw new InputError(`option ${key} must be a finite number, not ${value}`);
+    return ArrayBuffer.isView(value) ? Array.from(value as Float64Array) : value;
+  });
+  return [JSON.parse(text), common];
+}

@@ -1,0 +1,69 @@
+// run.json: everything about a run that is not its science. docs/reproducibility.md describes the format.
+import type { ElementType } from '../device-array.js';
+import type { Agreement } from '../engine.js';
+import type { BackendName } from '../protocol.js';
+import type { BackendChoice } from './options.js';
+
+export const RECORD_FORMAT = 1;
+
+export interface InputRecord {
+  /** As the options, a folder's listing or another input named it. */
+  name: string;
+  /** Absolute, for a local file. */
+  path?: string;
+  size: number;
+  sha256Tree: string;
+}
+
+export interface OutputRecord {
+  name: string;
+  size: number;
+  sha256: string;
+}
+
+/** Enough of an array to tell on another machine whether it differs, where, and by how much. */
+export interface ArrayRecord {
+  type: ElementType;
+  length: number;
+  sha256: string;
+  /** The largest finite magnitude. */
+  largest: number;
+  /** Of the finite values in equal consecutive blocks. */
+  sums: number[];
+  /** Evenly spaced values, from engines that agree only to rounding. */
+  samples?: number[];
+}
+
+export interface StageRecord {
+  stage: string;
+  engine: string;
+  agreement: Agreement;
+  arrays: Record<string, ArrayRecord>;
+}
+
+export interface RunRecord {
+  format: number;
+  command: string;
+  options: object;
+  seed: number;
+  /** `isobit`, and what the platform says of itself. */
+  versions: Record<string, string>;
+  started: string;
+  seconds: number;
+  /** The absolute path of the output folder. */
+  out?: string;
+  backend: { requested: BackendChoice; used: BackendName; device: string; threads: number; reason: string };
+  engines: { name: string; backend: BackendName; calls: number; seconds: number }[];
+  warnings: string[];
+  outputs: OutputRecord[];
+  stages: StageRecord[];
+  inputs: InputRecord[];
+  /** The listings that the run saw. */
+  folders: Record<string, string[]>;
+  /** Files that it found but did not open. */
+  probed: string[];
+}
+
+/** Whether a name stays inside the output folder, on every system. */
+export const isOutputName = (name: string): boolean =>
+  name.split('/').every((part) => part !== '' && part !== '.' && part !== '..' && !/[\\:\0]/.test(part));

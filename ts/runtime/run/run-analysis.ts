@@ -1,0 +1,156 @@
+// Runs an analysis: plans its backend, falls back after a fault, records the run and writes its files.
+import { host } from '#host';
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../analysis.js';
+import { BackendError } from '../errors.js';
+import { VERSION } from '../version.js';
+import type { OutputFolder } from './host.js';
+import { logInputs } from './inputs.js';
+import { type RunOptions, splitOptions } from './options.js';
+import { Outputs } from './outputs.js';
+import { fallBack, type Plan, plan, type PlanRequest } from './plan.js';
+import { RECORD_FORMAT, type RunRecord, type StageRecord } from './record.js';
+import { recordStages, type StageListener } from './stages.js';
+
+export interface Run<Result> {
+  /** result.json */
+  result: Result;
+  /** run.json */
+  record: RunRecord;
+  summary: string;
+  /** The output files by name, except bulky ones, such as simulated frames, that have gone to `out`. */
+  files: Record<string, Uint8Array>;
+}
+
+/** For `verify`. */
+export interface Inspection {
+  onStage?: StageListener;
+  /** Keeps only the digests of bulky files. */
+  digestsOnly?: boolean;
+}
+
+interface Attempt<Result> {
+  output: AnalysisOutput<Result>;
+  outputs: Outputs;
+  stages: StageRecord[];
+}
+
+const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
+const microseconds = (seconds: number): number => Math.round(seconds * 1e6) / 1e6;
+
+function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}
+
+/** One try on one backend, which it closes. */
+async function attempt<Result>(
+  run: (context: AnalysisContext) => Promise<AnalysisOutput<Result>>,
+  { runtime, reason }: Plan,
+  shared: Omit<AnalysisContext, 'runtime' | 'write'>,
+  folder: OutputFolder | undefined,
+  { onStage, digestsOnly }: Inspection,
+): Promise<Attempt<Result>> {
+  const outputs = new Outputs(folder);
+  const stages: StageRecord[] = [];
+  runtime.hooks = { signal: shared.signal, onCheckpoint: recordStages(runtime, stages, onStage) };
+  const write: AnalysisContext['write'] = (name, content) => outputs.add(name, content, !folder && !digestsOnly);
+  try {
+    shared.note(
+      `backend: ${runtime.backend}${runtime.backend === 'cuda' ? `, ${runtime.info.device}` : ''} (${reason})`,
+    );
+    return { output: await untilAborted(run({ ...shared, runtime, write }), shared.signal), outputs, stages };
+  } catch (error) {
+    await outputs.close();
+    throw error;
+  } finally {
+    await runtime.close();
+  }
+}
+
+/**
+ * An exported function is one line over this:
+ *
+ *     export const spots = (options: SpotsOptions & RunOptions): Promise<Run<SpotsResult>> =>
+ *       runAnalysis(spotsAnalysis, options);
+ */
+export async function runAnalysis<Options, Result>(
+  analysis: Analysis<Options, Result>,
+  allOptions: NoInfer<Options> & RunOptions,
+  inspection: Inspection = {},
+): Promise<Run<Result>> {
+  const [options, common] = splitOptions(allOptions);
+  const { backend: choice = 'auto', threads = host.cores(), seed = 0, signal = new AbortController().signal } = common;
+  signal.throwIfAborted();
+  const started = new Date();
+  const folder = common.out === undefined ? undefined : host.outputFolder(common.out);
+  const hasher = host.hasher(threads);
+  const inputs = logInputs(common.fileSystem ?? host.files(), hasher);
+  const warnings = new Set<string>();
+  const shared: Omit<AnalysisContext, 'runtime' | 'write'> = {
+    files: inputs.files,
+    seed,
+    signal,
+    progress(stage, done = 0, total = 1) {
+      signal.throwIfAborted();
+      common.onProgress?.({ stage, done, total });
+    },
+    // A second attempt repeats the first one's warnings.
+    warn(message) {
+      if (!warnings.has(message)) common.onWarning?.(message);
+      warnings.add(message);
+    },
+    note: (message) => common.onNote?.(message),
+  };
+  const estimate: PlanRequest['estimate'] = async () => analysis.estimate?.(structuredClone(options), inputs.files);
+  const request: PlanRequest = { choice, estimate, threads, signal, warn: shared.warn };
+  const tryOn = (planned: Plan): Promise<Attempt<Result>> =>
+    attempt((context) => analysis.run(structuredClone(options), context), planned, shared, folder, inspection);
+
+  let finished: Attempt<Result> | undefined;
+  try {
+    let planned = await plan(host, request);
+    finished = await tryOn(planned).catch(async (error) => {
+      if (!(error instanceof BackendError) || choice !== 'auto' || planned.runtime.backend === 'wasm') throw error;
+      return tryOn((planned = await fallBack(host, request, error.message)));
+    });
+
+    const { outputs, stages } = finished;
+    const { result, summary, report, files = {} } = finished.output;
+    const all = { ...files, 'result.json': json(result), ...(report !== undefined && { 'report.html': report }) };
+    await Promise.all(Object.entries(all).map(([name, content]) => outputs.add(name, content, true)));
+    const inputRecords = await untilAborted(inputs.finish(), signal);
+    const { backend, info, times } = planned.runtime;
+    const record: RunRecord = {
+      format: RECORD_FORMAT,
+      command: analysis.name,
+      options: options as object,
+      seed,
+      versions: { isobit: VERSION, ...host.describe() },
+      started: started.toISOString(),
+      seconds: (Date.now() - started.getTime()) / 1000,
+      out: folder?.path,
+      backend: { requested: choice, used: backend, device: info.device, threads: info.threads, reason: planned.reason },
+      engines: [...times].map(([name, { calls, seconds }]) => ({
+        name,
+        backend,
+        calls,
+        seconds: microseconds(seconds),
+      })),
+      warnings: [...warnings],
+      outputs: await outputs.list(),
+      stages,
+      ...inputRecords,
+    };
+    await outputs.add('run.json', json(record), true);
+    signal.throwIfAborted();
+    folder?.commit(analysis.name, inputs.paths());
+    return { result, record, summary, files: outputs.kept };
+  } finally {
+    hasher.close();
+    await finished?.outputs.close();
+  }
+}

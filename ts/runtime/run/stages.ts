@@ -1,0 +1,66 @@
+// Records what each stage of a pipeline produced.
+import type { HostArray } from '../device-array.js';
+import { elementTypeOf, isDeviceArray, type Runtime, type RuntimeHooks } from '../runtime.js';
+import { sha256, withOneNaN } from './digest.js';
+import type { ArrayRecord, StageRecord } from './record.js';
+
+const BLOCKS = 8;
+const SAMPLES = 64;
+
+/** Where block `block` of `blocks` starts. */
+export const blockStart = (length: number, block: number, blocks: number): number =>
+  Math.floor((length * block) / blocks);
+
+/** Told of each stage's arrays as they are recorded. */
+export type StageListener = (index: number, arrays: Record<string, HostArray>) => void;
+
+async function describeArray(array: HostArray, sampled: boolean): Promise<ArrayRecord> {
+  const { length } = array;
+  // One array type keeps the loop compiled for it.
+  const isBig = array instanceof BigInt64Array || array instanceof BigUint64Array;
+  const values = isBig
+    ? Float64Array.from(array, Number)
+    : array instanceof Float64Array
+      ? array
+      : new Float64Array(array);
+  const blocks = Math.min(BLOCKS, length);
+  const sums: number[] = [];
+  let largest = 0;
+  let hasNaN = false;
+  for (let block = 0; block < blocks; block++) {
+    let sum = 0;
+    for (let i = blockStart(length, block, blocks), end = blockStart(length, block + 1, blocks); i < end; i++) {
+      const size = Math.abs(values[i]);
+      if (size < Infinity) {
+        sum += values[i];
+        if (size > largest) largest = size;
+      } else if (size !== size) hasNaN = true;
+    }
+    sums.push(Number.isFinite(sum) ? sum : 0);
+  }
+  const count = Math.min(SAMPLES, length);
+  const sample = (_: unknown, i: number): number => values[blockStart(length, i, count)];
+  const samples = sampled ? Array.from({ length: count }, sample).map((v) => (Number.isFinite(v) ? v : 0)) : undefined;
+  const { buffer, byteOffset, byteLength } = hasNaN ? withOneNaN(array as Float64Array) : array;
+  const digest = await sha256(new Uint8Array(buffer, byteOffset, byteLength));
+  return { type: elementTypeOf(array), length, sha256: digest, largest, sums, ...(samples && { samples }) };
+}
+
+export function recordStages(
+  runtime: Runtime,
+  stages: StageRecord[],
+  listener?: StageListener,
+): RuntimeHooks['onCheckpoint'] {
+  return async (stage, { name: engine, agreement }, arrays) => {
+    const record: StageRecord = { stage, engine, agreement, arrays: {} };
+    const index = stages.push(record) - 1;
+    const fetched = await Promise.all(
+      Object.entries(arrays).map(
+        async ([name, array]) => [name, isDeviceArray(array) ? await runtime.read(array) : array] as const,
+      ),
+    );
+    listener?.(index, Object.fromEntries(fetched));
+    const described = fetched.map(async ([name, array]) => [name, await describeArray(array, agreement !== 'exact')]);
+    record.arrays = Object.fromEntries(await Promise.all(described));
+  };
+}
