@@ -2,6 +2,7 @@
 #include <cufft.h>
 
 #include <chrono>
+#include <cstdlib>
 #include <future>
 #include <thread>
 
@@ -62,7 +63,7 @@ u8* pinPieces(u32 readers) {
   return memory;
 }
 
-// cuFFT spends 0.3 s on its first plan, whatever the size.
+// cuFFT loads much of itself at its first plan, whatever the size.
 void warmFft() {
   cufftHandle plan;
   if (cufftPlan1d(&plan, 256, CUFFT_R2C, 1) == CUFFT_SUCCESS) cufftDestroy(plan);
@@ -81,6 +82,8 @@ void deliver(u32 reader, u8* destination, std::size_t bytes, const FileLoader::R
 }  // namespace
 
 void start(u32 threads) {
+  // One stream needs one queue to the card, and making the default eight takes 80 ms longer.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);
   const u32 readers = clamp(threads * 3 / 4, 1u, MOST_READERS);
   card = std::async(std::launch::deferred, findCard, threads);
   launches = std::async(std::launch::deferred, makeContext);
@@ -89,7 +92,7 @@ void start(u32 threads) {
   std::thread([] {
     try {
       pinned.get();
-      if (!getenv("ISOBIT_COLD_FFT")) warmFft();
+      warmFft();
     } catch (const std::exception&) {
       // The futures keep the failure for whoever needs them.
     }

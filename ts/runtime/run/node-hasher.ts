@@ -35,7 +35,7 @@ function startLane(): Lane {
 export function nodeHasher(threads: number): InputHasher {
   const serial = serialHasher();
   const lanes: Lane[] = [];
-  const mostLanes = Math.min(8, Math.ceil(threads / 3));
+  const mostLanes = Math.min(8, Math.ceil(threads / 2));
   let seen = 0;
 
   // Tasks are dealt out at once, because the main thread may be busy for long stretches.

@@ -10,8 +10,8 @@ const TICK_MS = 250;
 const DEFAULT_SILENCE_SECONDS = 20;
 /** A sidecar that keeps its pulse may take this many times longer over one request. */
 const BUSY_FACTOR = 30;
-/** A process stuck in a driver may not even answer SIGKILL. */
-const EXIT_WAIT_MS = 2000;
+/** How long a sidecar has to leave. One stuck in a driver may not even answer SIGKILL, so no wait is endless. */
+const GRACE_MS = 2000;
 
 export class SidecarProcess {
   /** The socket's path, once the sidecar listens. */
@@ -23,6 +23,7 @@ export class SidecarProcess {
   private end!: (reason: unknown) => void;
   private socketPath?: string;
   private complaint = '';
+  private idle = false;
   private watchdog?: NodeJS.Timeout;
   // Ticks are counted, not the clock, so that a busy or suspended parent does not blame its child.
   private ticks = { silent: 0, waiting: 0 };
@@ -71,13 +72,16 @@ export class SidecarProcess {
     }
   }
 
-  /** Ends the process. With `wait`, resolves once it has gone. */
-  async stop(reason: unknown, wait: boolean): Promise<void> {
+  /** Ends the process. An idle one, whose socket the caller closes, gets a moment to leave by itself. */
+  stop(reason: unknown, idle: boolean): void {
+    this.idle = idle;
     this.end(reason);
-    this.kill();
-    if (!wait) return;
+    this.expectAnswer(false);
+  }
+
+  async gone(): Promise<void> {
     let timer: NodeJS.Timeout | undefined;
-    await Promise.race([this.exited, new Promise((resolve) => (timer = setTimeout(resolve, EXIT_WAIT_MS)))]);
+    await Promise.race([this.exited, new Promise((resolve) => (timer = setTimeout(resolve, 2 * GRACE_MS)))]);
     clearTimeout(timer);
   }
 
@@ -110,13 +114,12 @@ export class SidecarProcess {
 
   private kill(): void {
     this.expectAnswer(false);
+    const timer = setTimeout(() => this.child.kill('SIGKILL'), GRACE_MS).unref();
+    void this.exited.then(() => clearTimeout(timer));
+    if (this.idle) return;
     this.child.stdin?.destroy();
-    // While it listens, only the sidecar may know where. The closed pipe makes it clean up and leave.
-    if (!this.socketPath) {
-      this.child.kill('SIGTERM');
-      setTimeout(() => this.child.kill('SIGKILL'), EXIT_WAIT_MS / 2).unref();
-      return;
-    }
+    // Only the sidecar knows where it is about to listen. The closed pipe makes it clean up and leave.
+    if (!this.socketPath) return void this.child.kill('SIGTERM');
     this.child.kill('SIGKILL');
     try {
       rmSync(this.socketPath, { force: true });

@@ -74,11 +74,10 @@ export class SidecarTransport implements Transport {
   }
 
   async close(): Promise<void> {
+    const idle = !this.failure && !!this.socket && this.unanswered.length + this.unsent.length === 0;
+    this.fail(new BackendError('the runtime is closed'), idle);
     // After a good run nothing needs to wait while the driver takes the context apart.
-    const wait = this.kind !== 'cuda' || this.failure !== undefined;
-    const reason = new BackendError('the runtime is closed');
-    this.fail(reason);
-    await this.process.stop(reason, wait);
+    if (!idle || this.kind !== 'cuda') await this.process.gone();
   }
 
   private connect(path: string): void {
@@ -123,10 +122,10 @@ export class SidecarTransport implements Transport {
     resolve(message);
   }
 
-  private fail(reason: unknown): void {
+  private fail(reason: unknown, idle = false): void {
     if (this.failure) return;
     this.failure = { reason };
-    void this.process.stop(reason, false);
+    this.process.stop(reason, idle);
     this.socket?.destroy();
     this.memory?.close();
     for (const { reject } of [...this.unanswered.splice(0), ...this.unsent.splice(0)]) reject(reason);
