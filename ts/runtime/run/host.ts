@@ -28,5 +28,7 @@ export interface Host {
   accelerator(): Accelerator;
   /** The backends that are installed, whether or not they work. */
   installedBackends(): BackendName[];
+  /** What would make a backend work here, or work better. */
+  advice(backend: BackendName): string[];
   open(backend: BackendName, options: { threads: number; signal?: AbortSignal }): Promise<Runtime>;
 }

@@ -1,11 +1,34 @@
 import { existsSync } from 'node:fs';
 import { availableParallelism, hostname } from 'node:os';
+import { delimiter, join } from 'node:path';
 import { nodeFileSystem } from '../../io/node-files.js';
-import { buildId, howToBuild, isBuilt } from '../sidecar/node-location.js';
+import type { BackendName } from '../protocol.js';
+import { buildId, createSharedMemory, howToBuild, isBuilt } from '../sidecar/node-location.js';
 import type { Host } from './host.js';
 import { nodeHasher } from './node-hasher.js';
 import { nodeOutputFolder } from './node-output.js';
 import { MAX_THREADS } from './options.js';
+
+// The second device is WSL's.
+const hasDriver = (): boolean => existsSync('/dev/nvidiactl') || existsSync('/usr/lib/wsl/lib/libcuda.so');
+const isOnPath = (program: string): boolean =>
+  (process.env.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, program)));
+
+function advice(backend: BackendName): string[] {
+  if (backend === 'wasm' || process.platform !== 'linux') return [];
+  const lines = backend === 'native' ? ['It is the sidecar without CUDA, for tests: no job needs it.'] : [];
+  if (backend === 'cuda' && !hasDriver())
+    lines.push('It needs an NVIDIA card of compute capability 7.5 or more, and its driver: none shows here.');
+  if (isBuilt(backend)) {
+    const memory = createSharedMemory(4096);
+    if (!memory) lines.push(`The shared-memory addon is missing, so transfers are slower: ${howToBuild(backend)}.`);
+    memory?.close();
+  } else {
+    const lacking = ['make', 'g++', ...(backend === 'cuda' ? ['nvcc'] : [])].filter((program) => !isOnPath(program));
+    if (lacking.length > 0) lines.push(`To build it, first put these on PATH: ${lacking.join(', ')}.`);
+  }
+  return lines;
+}
 
 export const host: Host = {
   describe: () => ({
@@ -22,7 +45,7 @@ export const host: Host = {
     const { ISOBIT_AUTO, ISOBIT_SIDECAR_DIR } = process.env;
     if (ISOBIT_AUTO === 'cuda' || ISOBIT_AUTO === 'native') return { backend: ISOBIT_AUTO, forEveryJob: true };
     if (ISOBIT_SIDECAR_DIR || isBuilt('cuda')) return { backend: 'cuda', forEveryJob: false };
-    return existsSync('/dev/nvidiactl')
+    return hasDriver()
       ? {
           absent: `this machine has a card, but the cuda sidecar is missing: ${howToBuild('cuda')}`,
           worthWarning: true,
@@ -30,6 +53,7 @@ export const host: Host = {
       : { absent: 'there is no CUDA card or sidecar here', worthWarning: false };
   },
   installedBackends: () => ['wasm', ...(['native', 'cuda'] as const).filter(isBuilt)],
+  advice,
   async open(backend, options) {
     if (backend === 'wasm') return (await import('../wasm/node.js')).openWasm(options);
     return (await import('../sidecar/node.js')).openSidecar(backend, options);

@@ -1,0 +1,48 @@
+// Tries each backend, and says how to get those that do not work.
+import { host } from '#host';
+import { sumEngine } from '../runtime/core-engines.js';
+import { BackendError } from '../runtime/errors.js';
+import type { BackendName } from '../runtime/protocol.js';
+import type { RunOptions } from '../runtime/run/options.js';
+import { VERSION } from '../runtime/version.js';
+
+export interface BackendHealth {
+  backend: BackendName;
+  works: boolean;
+  /** The device, or the cause of the failure. */
+  detail: string;
+  advice: string[];
+}
+
+export interface Diagnosis {
+  versions: Record<string, string>;
+  backends: BackendHealth[];
+}
+
+async function examine(backend: BackendName, signal?: AbortSignal): Promise<BackendHealth> {
+  const advice = host.advice(backend);
+  try {
+    const runtime = await host.open(backend, { threads: host.cores(), signal });
+    const { sum } = await runtime.call(sumEngine, {}, { values: Float64Array.of(1, 2) }).finally(() => runtime.close());
+    if (sum !== 3) throw new BackendError(`it makes ${sum} of 1 + 2`);
+    const { device, threads, memory } = runtime.info;
+    const detail = `${device}; threads: ${threads}; memory: ${(memory / (1 << 30)).toFixed(0)} GiB`;
+    return { backend, works: true, detail, advice };
+  } catch (error) {
+    signal?.throwIfAborted();
+    return { backend, works: false, detail: (error as Error).message, advice };
+  }
+}
+
+export async function doctor({ signal }: Pick<RunOptions, 'signal'> = {}): Promise<Diagnosis> {
+  const backends = await Promise.all((['wasm', 'cuda', 'native'] as const).map((backend) => examine(backend, signal)));
+  return { versions: { isobit: VERSION, ...host.describe() }, backends };
+}
+
+export function describeDiagnosis({ versions, backends }: Diagnosis): string {
+  const lines = backends.flatMap(({ backend, works, detail, advice }) => [
+    `${backend.padEnd(7)} ${works ? 'works' : 'not available'}: ${detail}`,
+    ...advice.map((line) => `        ${line}`),
+  ]);
+  return [`isobit ${versions.isobit} on ${versions.javascript}, ${versions.system}`, ...lines].join('\n');
+}

@@ -1,0 +1,205 @@
+// Reruns a recorded run and compares.
+import { host } from '#host';
+import { ANALYSES } from '../analyses.js';
+import type { FileSystem } from '../io/source.js';
+import type { Analysis } from '../runtime/analysis.js';
+import { arrayDifference } from '../runtime/conformance.js';
+import type { HostArray } from '../runtime/device-array.js';
+import { AnalysisError, InputError } from '../runtime/errors.js';
+import type { BackendName } from '../runtime/protocol.js';
+import { sha256 } from '../runtime/run/digest.js';
+import { type BackendChoice, checkRunOptions, type RunOptions, splitOptions } from '../runtime/run/options.js';
+import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
+import { VERSION } from '../runtime/version.js';
+import { jsonDifference, type StageDifference, stageDifferences } from './differences.js';
+import { readRecord, type StoredRecord } from './read-record.js';
+import { type Relocation, relocate } from './relocate.js';
+
+export interface VerifyOptions extends Omit<RunOptions, 'out' | 'seed'> {
+  /** The folder that holds run.json and the outputs. Nothing is written to it. */
+  dir: string;
+  /** Files or folders where the inputs now are, if they have moved. */
+  inputs?: string[];
+}
+
+export interface Finding {
+  /** `rounding` and `note` do not count against a run. */
+  kind:
+    | 'input changed'
+    | 'output changed'
+    | 'output missing'
+    | 'stage differs'
+    | 'output differs'
+    | 'rerun failed'
+    | 'rounding'
+    | 'note';
+  message: string;
+}
+
+export interface Verification {
+  reproduced: boolean;
+  command: string;
+  recordedOn: string;
+  /** Absent if the rerun did not finish. */
+  rerunOn?: BackendName;
+  findings: Finding[];
+}
+
+/** A rerun, with the arrays of its stages. */
+type Rerun = Run<unknown> & { arrays: Record<string, HostArray>[] };
+
+const REPORT = 'report.html';
+const LISTED = 5;
+
+async function readWhole(files: FileSystem, path: string): Promise<Uint8Array> {
+  const source = await files.open(path);
+  return source.read(0, source.size);
+}
+
+async function checkStoredOutputs(record: StoredRecord, files: FileSystem, dir: string): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const { name, size, sha256: expected } of record.outputs) {
+    const path = `${dir}/${name}`;
+    if (!(await files.isFile(path))) {
+      findings.push({ kind: name === REPORT ? 'note' : 'output missing', message: `${path} is missing` });
+    } else if ((await files.open(path)).size !== size || (await sha256(await readWhole(files, path))) !== expected) {
+      findings.push({ kind: 'output changed', message: `${path} has changed since the run wrote it` });
+    }
+  }
+  return findings;
+}
+
+async function findInputs(record: StoredRecord, files: FileSystem, options: VerifyOptions): Promise<Relocation> {
+  const { dir, inputs: places = [], threads = host.cores() } = options;
+  const hasher = host.hasher(threads);
+  const relocation = await relocate(record, { files, hasher, dir, places }).finally(() => hasher.close());
+  const [first, ...others] = relocation.missing;
+  if (first === undefined) return relocation;
+  const more = others.length > 0 ? ` and ${others.length} more` : '';
+  throw new InputError(`cannot find the input ${first}${more}: name the folder that now holds them with --inputs`);
+}
+
+/** Where WebAssembly still gives the recorded array, it can be compared element by element. */
+async function explain(difference: StageDifference, run: Rerun, onWasm: () => Promise<Rerun>): Promise<Finding> {
+  const { index, stage, engine, array, expected } = difference;
+  let { amount } = difference;
+  if (run.record.backend.used !== 'wasm' && expected) {
+    const reference = await onWasm();
+    if (reference.record.stages[index]?.arrays[array]?.sha256 === expected) {
+      const exactly = arrayDifference(reference.arrays[index][array], run.arrays[index][array], 'exact');
+      amount = `${exactly}. WebAssembly on this machine gives the recorded values`;
+    }
+  }
+  const where = `the first stage that differs is "${stage}", engine ${engine}${array && `, array "${array}"`}`;
+  return { kind: 'stage differs', message: `${where}: ${amount}` };
+}
+
+async function compare(
+  record: StoredRecord,
+  storedResult: unknown,
+  run: Rerun,
+  onWasm: () => Promise<Rerun>,
+): Promise<Finding[]> {
+  const [was, now] = [record, run.record].map(
+    ({ outputs }) => new Map(outputs.map(({ name, sha256 }) => [name, sha256])),
+  );
+  const unequal = [...new Set([...was.keys(), ...now.keys()])].filter((name) => was.get(name) !== now.get(name));
+  const science = unequal.filter((name) => name !== REPORT);
+  const stages = stageDifferences(record.stages, run.record.stages);
+  const findings = stages
+    .filter(({ tolerance }) => tolerance)
+    .map(({ stage, engine, amount }): Finding => ({
+      kind: 'rounding',
+      message: `stage "${stage}", engine ${engine}: ${amount}`,
+    }));
+  if (science.length === 0) {
+    if (unequal.length > 0) findings.push({ kind: 'note', message: `${REPORT} differs, and is not part of the check` });
+    return findings;
+  }
+
+  const beyond = stages.find(({ tolerance }) => !tolerance);
+  if (beyond) findings.push(await explain(beyond, run, onWasm));
+  // Files made from a last stage that agrees only to rounding cannot have equal bytes. WebAssembly has no such excuse.
+  const bothWasm = record.backend.used === 'wasm' && run.record.backend.used === 'wasm';
+  const last = stages.at(-1);
+  const tolerance = !beyond && !bothWasm && last?.index === run.record.stages.length - 1 ? last.tolerance : undefined;
+  const inResult = storedResult && jsonDifference(storedResult, JSON.parse(JSON.stringify(run.result)), tolerance);
+  for (const name of science) {
+    if (!was.has(name) || !now.has(name)) {
+      findings.push({
+        kind: 'output differs',
+        message: `only the ${now.has(name) ? 'rerun' : 'recorded run'} made ${name}`,
+      });
+    } else if (tolerance && !inResult) {
+      findings.push({ kind: 'rounding', message: `${name} has other bytes, as it follows from that stage` });
+    } else {
+      const detail = name === 'result.json' && inResult ? `: ${inResult}` : '';
+      findings.push({ kind: 'output differs', message: `the rerun's ${name} is not the recorded one${detail}` });
+    }
+  }
+  return findings;
+}
+
+export async function verify(options: VerifyOptions, analyses = ANALYSES): Promise<Verification> {
+  checkRunOptions(options);
+  if (typeof options.dir !== 'string') throw new InputError('dir must name the folder that holds run.json');
+  const files = options.fileSystem ?? host.files();
+  const dir = options.dir.replace(/(^|[\\/])run\.json$/, '$1').replace(/(.)[\\/]+$/, '$1') || '.';
+  const record = await readRecord(files, `${dir}/run.json`);
+  const { command, seed } = record;
+  if (!Object.hasOwn(analyses, command))
+    throw new InputError(`${dir}/run.json: this isobit has no command "${command}"`);
+
+  options.onProgress?.({ stage: 'checking the files', done: 0, total: 1 });
+  const findings = await checkStoredOutputs(record, files, dir);
+  const conclude = (rerunOn?: BackendName): Verification => {
+    const reproduced = findings.every(({ kind }) => kind === 'rounding' || kind === 'note');
+    if (!reproduced && record.versions.isobit !== VERSION)
+      findings.push({
+        kind: 'note',
+        message: `the run was made by isobit ${record.versions.isobit}, and this is ${VERSION}`,
+      });
+    return { reproduced, command, recordedOn: record.backend.used, rerunOn, findings };
+  };
+  const relocation = await findInputs(record, files, { ...options, dir });
+  for (const { name, foundAt } of relocation.changed)
+    findings.push({ kind: 'input changed', message: `${foundAt} is not the ${name} that the run read` });
+  if (relocation.changed.length > 0) return conclude();
+
+  const analysis = (await analyses[command]()) as Analysis<object, unknown>;
+  async function rerun(backend: BackendChoice | undefined): Promise<Rerun> {
+    const arrays: Rerun['arrays'] = [];
+    const onStage = (index: number, made: Record<string, HostArray>): unknown =>
+      (arrays[index] = Object.fromEntries(Object.entries(made).map(([name, array]) => [name, array.slice()])));
+    const [, common] = splitOptions(options);
+    const all = { ...record.options, ...common, out: undefined, backend, seed, fileSystem: relocation.files };
+    return { ...(await runAnalysis(analysis, all, { onStage, digestsOnly: true })), arrays };
+  }
+  try {
+    const run = await rerun(options.backend);
+    const storedResult = await readWhole(files, `${dir}/result.json`)
+      .then((bytes) => JSON.parse(new TextDecoder().decode(bytes)))
+      .catch(() => undefined); // already reported as missing or changed
+    findings.push(...(await compare(record, storedResult, run, () => rerun('wasm'))));
+    return conclude(run.record.backend.used);
+  } catch (error) {
+    if (!(error instanceof AnalysisError)) throw error;
+    findings.push({ kind: 'rerun failed', message: error.message });
+    return conclude();
+  }
+}
+
+export function describeVerification({ reproduced, command, recordedOn, rerunOn, findings }: Verification): string {
+  const lines = [...new Set(findings.map(({ kind }) => kind))].flatMap((kind) => {
+    const all = findings.filter((finding) => finding.kind === kind).map(({ message }) => `${kind}: ${message}`);
+    return all.length > LISTED ? [...all.slice(0, LISTED), `${kind}: and ${all.length - LISTED} more`] : all;
+  });
+  const runs = `"${command}" was recorded on ${recordedOn}${rerunOn ? ` and rerun on ${rerunOn}` : ''}`;
+  const exact = !findings.some(({ kind }) => kind === 'rounding');
+  const verdict = !reproduced
+    ? 'NOT reproduced'
+    : exact
+      ? 'Reproduced to the byte'
+      : 'Reproduced, within the stated tolerances';
+  return [...lines, `${verdict}: ${runs}.`].join('\n');
+}
