@@ -79,6 +79,15 @@ class Team {
     return reduce(count, T{}, term, [](const T& a, const T& b) { return T(a + b); });
   }
 
+  // Adds to a counter that only this team touches, from inside `forEach`.
+  ISOBIT_DEVICE static void count(i32& counter, i32 amount = 1) {
+#ifdef __CUDACC__
+    atomicAdd(&counter, amount);
+#else
+    counter += amount;
+#endif
+  }
+
   // emit(i, rank) for each i that keep(i) accepts, ranked in order of i. Gives their number.
   template <class Keep, class Emit>
   ISOBIT_DEVICE i32 compact(i32 count, Keep keep, Emit emit) const {

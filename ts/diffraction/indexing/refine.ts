@@ -1,0 +1,199 @@
+// Refines beam, detector and crystal against the spots' positions and angles, by reweighted Gauss–Newton steps.
+// The engine sums derivatives by raw vectors and matrices; the chain rule to the model's parameters is applied here.
+import { median, solvePositive, square } from '../../runtime/linalg.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { type SweepModel, knotBefore, modelParams, mountedKnots } from '../sweep-model.js';
+import { NORMAL_COLUMNS, normalEquationsEngine } from './engines.js';
+import { type Model, type Parameters, parametersOf, sweepOf } from './model.js';
+import type { IndexedObservations } from './observations.js';
+
+export interface Fit {
+  model: Model;
+  /** The spots that were not rejected. */
+  inliers: number;
+  /** The inliers' root-mean-square residuals: x and y in pixels, z in frames. */
+  rmsd: [number, number, number];
+  /** Robust widths of the residuals, in the same units. */
+  spread: [number, number, number];
+  /** For each sweep, three for each observation. */
+  residuals: Float64Array[];
+}
+
+const RAW = NORMAL_COLUMNS - 1;
+/** χ² of three residuals beyond which a spot is an outlier. Real residuals have longer tails than a Gaussian. */
+const REJECT = 30;
+const ROBUSTNESS = 9;
+const MAD_TO_SIGMA = 1.4826;
+
+/** Runs of spots close enough in angle to share the weights of two knots. */
+function segmentsOf({ positions }: IndexedObservations, sweep: SweepModel): Int32Array {
+  const longest = sweep.geometry.scan.frames / (8 * (sweep.knots.length - 1));
+  const starts = [0];
+  for (let n = 1; n < positions.length / 3; n++) {
+    const start = starts[starts.length - 1];
+    if (n - start >= 192 || positions[3 * n + 2] - positions[3 * start + 2] > longest) starts.push(n);
+  }
+  return Int32Array.from(positions.length > 0 ? [...starts, positions.length / 3] : starts);
+}
+
+interface Column {
+  parameter: number;
+  /** The derivatives of the raw quantities. */
+  values: number[];
+}
+
+/** For each segment, how the parameters move the raw quantities. By differences, as the model is nearly linear. */
+function columnsOf(
+  model: Model,
+  parameters: Parameters,
+  s: number,
+  positions: Float64Array,
+  segments: Int32Array,
+): Column[][] {
+  const STEP = 1e-7;
+  const rawOf = (sweep: SweepModel): number[] => {
+    const { s0, origin, fast, slow } = modelParams(sweep.geometry);
+    return [...s0, ...origin, ...fast, ...slow, ...mountedKnots(sweep)];
+  };
+  const shifts = new Float64Array(parameters.count);
+  const sweep = sweepOf(model, s);
+  const here = rawOf(sweepOf(parameters.shifted(shifts), s));
+  const derivatives = parameters.affecting(s).map((parameter) => {
+    shifts.fill(0)[parameter] = STEP;
+    return {
+      parameter,
+      all: rawOf(sweepOf(parameters.shifted(shifts), s)).map((value, i) => (value - here[i]) / STEP),
+    };
+  });
+  return Array.from(segments.subarray(1), (end, n) => {
+    const z = (positions[3 * segments[n] + 2] + positions[3 * end - 1]) / 2;
+    const [k, t] = knotBefore(sweep.knots.length, sweep.geometry.scan.frames, z);
+    const columns: Column[] = [];
+    for (const { parameter, all } of derivatives) {
+      const values = new Array<number>(RAW);
+      for (let i = 0; i < 9; i++) values[i] = (1 - t) * all[12 + 9 * k + i] + t * (all[21 + 9 * k + i] ?? 0);
+      for (let i = 9; i < RAW; i++) values[i] = all[i - 9];
+      if (values.some((value) => value !== 0)) columns.push({ parameter, values });
+    }
+    return columns;
+  });
+}
+
+function gaussNewtonStep(
+  { count, priors }: Parameters,
+  columns: Column[][][],
+  normals: Float64Array[],
+): Float64Array | undefined {
+  const matrix = new Float64Array(count * count);
+  const gradient = new Float64Array(count);
+  const product = new Float64Array(NORMAL_COLUMNS);
+  columns.forEach((segments, s) =>
+    segments.forEach((segment, n) => {
+      const normal = normals[s].subarray(n * NORMAL_COLUMNS * NORMAL_COLUMNS);
+      for (const a of segment) {
+        product.fill(0);
+        for (let i = 0; i < RAW; i++) {
+          const value = a.values[i];
+          if (value !== 0) for (let j = 0; j <= RAW; j++) product[j] += value * normal[i * NORMAL_COLUMNS + j];
+        }
+        gradient[a.parameter] += product[RAW];
+        for (const b of segment) {
+          if (b.parameter > a.parameter) break;
+          let total = 0;
+          for (let j = 0; j < RAW; j++) total += product[j] * b.values[j];
+          matrix[a.parameter * count + b.parameter] += total;
+        }
+      }
+    }),
+  );
+  for (const { parameter, other, value, sigma } of priors) {
+    const weight = 1 / square(sigma);
+    matrix[parameter * (count + 1)] += weight;
+    gradient[parameter] -= weight * value;
+    if (other === undefined) continue;
+    matrix[other * (count + 1)] += weight;
+    matrix[parameter * count + other] -= weight;
+    gradient[other] += weight * value;
+  }
+  return solvePositive(matrix, gradient);
+}
+
+/** The robust width on each axis of value(sweep, element), from a sample of the spots. */
+function widths(residuals: Float64Array[], value: (s: number, i: number) => number): [number, number, number] {
+  const stride = 3 * Math.ceil(residuals.reduce((total, { length }) => total + length / 3, 1) / 2000);
+  const width = (axis: number): number => {
+    const sizes: number[] = [];
+    residuals.forEach(({ length }, s) => {
+      for (let i = axis; i < length; i += stride) sizes.push(Math.abs(value(s, i)));
+    });
+    return MAD_TO_SIGMA * median(sizes);
+  };
+  return [width(0), width(1), width(2)];
+}
+
+/** `observations` has an entry for each sweep; it may be empty. */
+export async function refine(
+  runtime: Runtime,
+  start: Model,
+  observations: readonly IndexedObservations[],
+  steps: number,
+): Promise<Fit> {
+  let model = start;
+  const segments = observations.map((spots, s) => segmentsOf(spots, sweepOf(model, s)));
+  const columns = observations.map(({ positions }, s) =>
+    positions.length > 0 && steps > 0 ? columnsOf(model, parametersOf(model), s, positions, segments[s]) : [],
+  );
+  let scales = [1, 1, 1];
+  let residuals: Float64Array[] = [];
+  for (let step = -1; step <= steps; step++) {
+    // The first pass only learns the scales and the last only reports, so neither needs sums.
+    const solving = step >= 0 && step < steps;
+    const sums = await Promise.all(
+      observations.map(({ positions, hkl, sigmas }, s) => {
+        const sweep = sweepOf(model, s);
+        const params = {
+          model: modelParams(sweep.geometry),
+          scales,
+          robustness: ROBUSTNESS,
+          reject: solving ? REJECT : -1,
+        };
+        return runtime.evaluate(normalEquationsEngine, params, {
+          knots: mountedKnots(sweep),
+          spots: positions,
+          hkl,
+          sigmas,
+          segments: segments[s],
+        });
+      }),
+    );
+    residuals = sums.map((sum) => sum.residuals);
+    // The floor keeps noiseless spots from making the weights infinite.
+    scales = widths(residuals, (s, i) => residuals[s][i] / observations[s].sigmas[i]).map((width) =>
+      width > 0.02 ? width : 0.02,
+    );
+    if (!solving) continue;
+    const parameters = parametersOf(model);
+    const shifts = gaussNewtonStep(
+      parameters,
+      columns,
+      sums.map((sum) => sum.normals),
+    );
+    const next = shifts && parameters.shifted(shifts);
+    if (next?.orientation.every(Number.isFinite)) model = next;
+  }
+
+  const squares = [0, 0, 0];
+  let inliers = 0;
+  residuals.forEach((values, s) => {
+    for (let i = 0; i < values.length; i += 3) {
+      let chi2 = 0;
+      for (let axis = 0; axis < 3; axis++)
+        chi2 += square(values[i + axis] / (scales[axis] * observations[s].sigmas[i + axis]));
+      if (!(chi2 <= REJECT)) continue;
+      inliers++;
+      for (let axis = 0; axis < 3; axis++) squares[axis] += square(values[i + axis]);
+    }
+  });
+  const rmsd = squares.map((total) => Math.sqrt(total / inliers)) as Fit['rmsd'];
+  return { model, inliers, rmsd, spread: widths(residuals, (s, i) => residuals[s][i]), residuals };
+}

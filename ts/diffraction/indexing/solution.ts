@@ -1,0 +1,109 @@
+// Assigns indices, refines, and judges whether the outcome can be believed.
+import { median, range, square, sum, thinned } from '../../runtime/linalg.js';
+import { cos, log } from '../../runtime/math.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { DEGREE, determinant } from '../../runtime/vec3.js';
+import { inverseResolutionAt, modelParams, mountedKnots, reciprocalPixel } from '../sweep-model.js';
+import { assignEngine } from './engines.js';
+import { type Model, sweepOf } from './model.js';
+import { type IndexedObservations, type Observations, countOf, subset } from './observations.js';
+import { type Fit, refine } from './refine.js';
+
+/** A spot is indexed when it is within this distance of a lattice point, in Miller indices. */
+const TOLERANCE = 0.3;
+
+export interface Assignment {
+  /** For each sweep. */
+  indexed: IndexedObservations[];
+  /** Of every spot from its nearest lattice point, in Miller indices. */
+  offsets: Float32Array[];
+  /** The share of the spots that are indexed. */
+  fraction: number;
+  /** The mean of cos(2π·offset) over the indexed spots, on the worst axis. By chance alone it is about 0.65. */
+  sharpness: number;
+}
+
+export interface Solution extends Fit, Assignment {
+  /** The log of the odds against so many spots fitting so well by chance: for choosing between solutions. */
+  evidence: number;
+}
+
+export async function assign(runtime: Runtime, model: Model, spots: readonly Observations[]): Promise<Assignment> {
+  const nearest = await Promise.all(
+    spots.map(({ positions }, s) => {
+      const sweep = sweepOf(model, s);
+      return runtime.evaluate(
+        assignEngine,
+        { model: modelParams(sweep.geometry) },
+        { knots: mountedKnots(sweep), spots: positions },
+      );
+    }),
+  );
+  const cosines = [0, 0, 0];
+  let sampled = 0;
+  const indexed = nearest.map(({ hkl, offsets }, s) => {
+    const places = range(hkl.length / 3).filter(
+      (n) =>
+        square(offsets[3 * n]) + square(offsets[3 * n + 1]) + square(offsets[3 * n + 2]) < square(TOLERANCE) &&
+        (hkl[3 * n] || hkl[3 * n + 1] || hkl[3 * n + 2]),
+    );
+    for (const n of thinned(places, 1000)) {
+      sampled++;
+      for (let axis = 0; axis < 3; axis++) cosines[axis] += cos(2 * Math.PI * offsets[3 * n + axis]);
+    }
+    return subset({ ...spots[s], hkl }, places);
+  });
+  return {
+    indexed,
+    offsets: nearest.map(({ offsets }) => offsets),
+    fraction: countOf(indexed) / countOf(spots),
+    sharpness: Math.min(...cosines) / Math.max(sampled, 1),
+  };
+}
+
+export function evidenceOf({ model, inliers, spread }: Fit, indexed: readonly Observations[]): number {
+  const s = indexed.reduce((best, { source }, i) => (source.length > indexed[best].source.length ? i : best), 0);
+  const { positions, source } = indexed[s];
+  const header = model.headers[s];
+  const radius = median(
+    thinned(range(source.length), 50).map((n) => inverseResolutionAt(header, positions[3 * n], positions[3 * n + 1])),
+  );
+  const sizes = [reciprocalPixel(header), reciprocalPixel(header), Math.abs(header.scan.step) * DEGREE * radius];
+  // The share of reciprocal space that is within 3σ of a lattice point. No centroid is better than the floor.
+  const ellipsoid = spread.reduce(
+    (volume, sigma, axis) => volume * 3 * Math.sqrt(square(sigma) + square(0.02)) * sizes[axis],
+    (4 * Math.PI) / 3,
+  );
+  return inliers > 0 ? inliers * log(1 + Math.abs(determinant(model.orientation)) / ellipsoid) : 0;
+}
+
+/** Alternates indexing and refinement. */
+export async function solve(
+  runtime: Runtime,
+  start: Model,
+  spots: readonly Observations[],
+  cycles: number,
+): Promise<Solution> {
+  let assignment = await assign(runtime, start, spots);
+  let fit = { model: start } as Fit;
+  for (let cycle = 0; cycle < cycles; cycle++) {
+    fit = await refine(runtime, fit.model, assignment.indexed, 3);
+    if (cycle + 1 < cycles) assignment = await assign(runtime, fit.model, spots);
+  }
+  const evidence = evidenceOf(fit, assignment.indexed);
+  return { ...fit, ...(await assign(runtime, fit.model, spots)), evidence };
+}
+
+/**
+ * Why a solution cannot be believed, if it cannot. A wrong lattice can index over half the spots, when two of its
+ * axes are right, but they scatter evenly along the third. So the fewer spots are indexed, the closer they must fit.
+ */
+export function doubt({ indexed, fraction, sharpness }: Assignment): string | undefined {
+  const count = sum(indexed.map(({ source }) => source.length));
+  const percent = `${Math.round(100 * fraction)}%`;
+  if (count < 20) return `only ${count} spots are indexed`;
+  if (fraction < (count < 50 ? 0.7 : 0.3)) return `only ${percent} of the spots are indexed`;
+  if (sharpness < (fraction > 0.75 ? 0.75 : fraction > 0.55 ? 0.82 : 0.88))
+    return `${percent} of the spots are near lattice points, but scatter too widely about them`;
+  return undefined;
+}

@@ -1,0 +1,107 @@
+// A sweep with its crystal, and the form in which engines take it (kernels/diffraction/sweep_model.hpp).
+import {
+  DEGREE,
+  type Mat3,
+  type Vec3,
+  add,
+  cross,
+  dot,
+  matrixOf,
+  multiply,
+  norm,
+  scale,
+  subtract,
+  unit,
+} from '../runtime/vec3.js';
+import type { SweepGeometry } from './experiment.js';
+
+export interface SweepModel {
+  geometry: SweepGeometry;
+  /** Matrices whose columns are a*, b* and c* in the crystal frame, evenly spaced from the sweep's start to its end. */
+  knots: readonly Mat3[];
+}
+
+export interface ModelParams {
+  s0: Vec3;
+  origin: Vec3;
+  /** One pixel long. */
+  fast: Vec3;
+  slow: Vec3;
+  thickness: number;
+  attenuation: number;
+  polarisationAxis: Vec3;
+  polarisationFraction: number;
+  width: number;
+  height: number;
+  axis: Vec3;
+  /** Radians. */
+  start: number;
+  step: number;
+  frames: number;
+}
+
+export function modelParams({ detector, beam, goniometer, scan }: SweepGeometry): ModelParams {
+  return {
+    s0: scale(beam.direction, 1 / beam.wavelength),
+    origin: detector.origin,
+    fast: scale(detector.fast, detector.pixelSize[0]),
+    slow: scale(detector.slow, detector.pixelSize[1]),
+    thickness: detector.sensorThickness,
+    attenuation: detector.sensorAttenuation,
+    polarisationAxis: beam.polarisationAxis,
+    polarisationFraction: beam.polarisationFraction,
+    width: detector.width,
+    height: detector.height,
+    axis: goniometer.axis,
+    start: scan.start * DEGREE,
+    step: scan.step * DEGREE,
+    frames: scan.frames,
+  };
+}
+
+/** The knots as mounted: at φ = 0 in the laboratory. */
+export const mountedKnots = ({ geometry, knots }: SweepModel): Float64Array =>
+  Float64Array.from(knots.flatMap((knot) => multiply(geometry.goniometer.mounting, knot)));
+
+/** The knot before z, in frames, and the share of the next one there. */
+export function knotBefore(knots: number, frames: number, z: number): [number, number] {
+  const t = Math.min(Math.max(z / frames, 0), 1) * (knots - 1);
+  const k = Math.max(0, Math.min(Math.floor(t), knots - 2));
+  return [k, t - k];
+}
+
+export function orientationAt({ geometry, knots }: SweepModel, z: number): Mat3 {
+  const [k, t] = knotBefore(knots.length, geometry.scan.frames, z);
+  return t === 0 ? knots[k] : matrixOf((i) => (1 - t) * knots[k][i] + t * knots[k + 1][i]);
+}
+
+/** In degrees. */
+export const sweepWidth = ({ scan }: SweepGeometry): number => Math.abs(scan.step) * scan.frames;
+
+/** From the sample to the detector's plane, in millimetres. */
+export const detectorDistance = ({ detector }: SweepGeometry): number =>
+  Math.abs(dot(detector.origin, cross(detector.fast, detector.slow)));
+
+/** The length in 1/Å that one pixel spans near the beam. */
+export const reciprocalPixel = (geometry: SweepGeometry): number =>
+  geometry.detector.pixelSize[0] / (detectorDistance(geometry) * geometry.beam.wavelength);
+
+/** 1/d at a place on the detector, without parallax. */
+export function inverseResolutionAt({ detector, beam }: SweepGeometry, x: number, y: number): number {
+  const place = add(
+    detector.origin,
+    add(scale(detector.fast, x * detector.pixelSize[0]), scale(detector.slow, y * detector.pixelSize[1])),
+  );
+  return norm(subtract(unit(place), beam.direction)) / beam.wavelength;
+}
+
+/** The best resolution that the detector reaches, in a corner or, for one that wraps around, on an edge. */
+export function detectorResolution(geometry: SweepGeometry): number {
+  const { width, height } = geometry.detector;
+  return (
+    1 /
+    Math.max(
+      ...[0, 0.5, 1].flatMap((u) => [0, 0.5, 1].map((v) => inverseResolutionAt(geometry, u * width, v * height))),
+    )
+  );
+}
