@@ -1,0 +1,24 @@
+import { memoryFileSystem } from '../../io/source.js';
+import { BackendError, InputError } from '../errors.js';
+import { openWasm } from '../wasm/browser.js';
+import { serialHasher } from './digest.js';
+import type { Host } from './host.js';
+import { MAX_THREADS } from './options.js';
+
+export const host: Host = {
+  describe: () => ({ javascript: navigator.userAgent, system: 'a browser' }),
+  cores: () => Math.min(navigator.hardwareConcurrency || 1, MAX_THREADS),
+  files: () => memoryFileSystem([]),
+  hasher: serialHasher,
+  outputFolder() {
+    throw new InputError('a browser has no folders to write to: leave "out" unset and take the files returned');
+  },
+  accelerator: () => ({ absent: 'a browser has no sidecar', worthWarning: false }),
+  installedBackends: () => ['wasm'],
+  advice: (backend) =>
+    backend === 'wasm' && !globalThis.crossOriginIsolated ? ['Threads need a cross-origin isolated page.'] : [],
+  async open(backend, options) {
+    if (backend !== 'wasm') throw new BackendError(`a browser cannot use the ${backend} sidecar`);
+    return openWasm(options);
+  },
+};
