@@ -1,0 +1,127 @@
+// Bitshuffle-LZ4 decoding with a team to a block, after Jon Wright's GPU decoder: all lanes parse the LZ4 sequences
+// alike and share the copying, and the bit planes go from scratch memory straight into preprocessing.
+#include "diffraction/images/bitshuffle.hpp"
+
+namespace isobit::images {
+namespace {
+
+// Larger blocks, which detectors do not write, are decoded in device memory.
+constexpr i32 MAX_SCRATCH_BLOCK = 32 * 1024;
+constexpr i32 GROUP = 8 * TEAM_LANES;
+// A lane's eight elements take nine words, so that lanes write to different banks of shared memory.
+constexpr i32 STAGE_WORDS = 9 * TEAM_LANES;
+
+// Elements per block, or 0 for a bad header.
+ISOBIT_DEVICE i32 blockElements(const Decoding& job, Index frame) {
+  const Extent extent = job.extents[frame];
+  if (extent.length < CHUNK_HEADER_BYTES) return 0;
+  const u8* const header = &job.bytes[extent.offset];
+  const u32 blockBytes = bigEndian32(header + 8) ? bigEndian32(header + 8) : 8192;
+  if (bigEndian32(header) != 0 || bigEndian32(header + 4) != u64(job.area) * job.type.bytes) return 0;
+  if (blockBytes % (8 * job.type.bytes) != 0) return 0;
+  const i32 elements = i32(lesser<u32>(blockBytes / job.type.bytes, u32(divideUp(job.area, 8) * 8)));
+  // A block takes five bytes at least.
+  return job.area / elements > extent.length / 5 ? 0 : elements;
+}
+
+ISOBIT_DEVICE bool walkBlocks(const Decoding& job, Index frame, i32 elements, Span<Block> blocks) {
+  const Index end = job.extents[frame].offset + job.extents[frame].length, whole = job.area / 8 * 8;
+  Index at = job.extents[frame].offset + CHUNK_HEADER_BYTES;
+  for (Index first = 0, i = 0; first < whole; first += elements) {
+    if (end - at < 4) return false;
+    const u32 length = bigEndian32(&job.bytes[at]);
+    if (length > u64(lesser<Index>(end - at - 4, INT32_MAX))) return false;
+    blocks[i++] = {at + 4, i32(length), i32(frame), i32(first), i32(lesser<Index>(elements, whole - first))};
+    at += 4 + length;
+  }
+  if (end - at < (job.area - whole) * job.type.bytes) return false;
+  Tally tally{};
+  for (Index i = whole; i < job.area; ++i, at += job.type.bytes)
+    job.pixels[frame * job.area + i] =
+        job.rule.apply(job.type.read(&job.bytes[at]), job.mask.size && job.mask[i], tally);
+  job.count(frame, tally);
+  return true;
+}
+
+ISOBIT_DEVICE inline void decodeBlock(const Team& team, const Decoding& job, const Block& block, u8* planes,
+                                      u32* stage) {
+  const u8* const stored = &job.bytes[block.offset];
+  const bool sound = parseLz4(
+      stored, block.length, block.elements * job.type.bytes,
+      [&](i32 from, i32 to, i32 count) { team.forEach(count, [&](i32 i) { planes[to + i] = stored[from + i]; }); },
+      [&](i32 distance, i32 to, i32 count) {
+        u8* const out = planes + to;
+        // A match that overlaps itself repeats its first `distance` bytes.
+        if (distance >= count)
+          team.forEach(count, [&](i32 i) { out[i] = out[i - distance]; });
+        else if ((distance & (distance - 1)) == 0)
+          team.forEach(count, [&](i32 i) { out[i] = out[(i & (distance - 1)) - distance]; });
+        else
+          team.forEach(count, [&](i32 i) { out[i] = out[i % distance - distance]; });
+      });
+  if (!sound) return team.once([&] { job.refuse(block.frame); });
+  Tally tally{};
+  for (i32 first = 0; first < block.elements; first += GROUP) {
+    const i32 count = lesser(GROUP, block.elements - first);
+    team.forEach(count / 8, [&](i32 lane) {
+      const auto elements = unshuffleEight(planes, block.elements / 8, first / 8 + lane, job.type.bytes);
+      for (int i = 0; i < 8; ++i) stage[9 * lane + i] = elements[i];
+    });
+    job.write(
+        team, block.frame, block.first + first, count, [&](i32 i) { return job.type.widen(stage[i + i / 8]); }, tally);
+  }
+  job.count(block.frame, tally);
+}
+
+void listBlocks(Decoding job, BlockList& list) {
+  const Buffer<i32> sizeBuffer(job.extents.size);
+  const auto sizes = sizeBuffer.span();
+  parallelFor(
+      sizes.size, ISOBIT_KERNEL(Index frame) { sizes[frame] = blockElements(job, frame); });
+  std::vector<Index> firstBlocks{0};
+  for (const i32 elements : toHost(sizes)) {
+    firstBlocks.push_back(firstBlocks.back() + (elements ? divideUp(job.area / 8 * 8, elements) : 0));
+    list.largestBytes = greater(list.largestBytes, elements * job.type.bytes);
+  }
+  list.blocks = Buffer<Block>(firstBlocks.back());
+  const Buffer<Index> firstBuffer(firstBlocks);
+  const auto firsts = firstBuffer.span();
+  const auto blocks = zeroed(list.blocks.span());
+  forEachTeam(
+      sizes.size, 0, ISOBIT_KERNEL(Team & team, Index frame) {
+        team.once([&] {
+          if (!sizes[frame] ||
+              !walkBlocks(job, frame, sizes[frame], blocks.slice(firsts[frame], firsts[frame + 1] - firsts[frame])))
+            job.refuse(frame);
+        });
+      });
+}
+
+}  // namespace
+
+BlockList::BlockList(const Decoding& job) { listBlocks(job, *this); }
+
+void decodeBitshuffle(BitshuffleDecoding& decoding) {
+  const Decoding job = decoding;
+  const BlockList list(job);
+  const auto blocks = list.blocks.span();
+  const i32 blockBytes = list.largestBytes;
+  if (blockBytes <= MAX_SCRATCH_BLOCK) {
+    return forEachTeam(
+        blocks.size, Team::room<u32>(STAGE_WORDS) + blockBytes, ISOBIT_KERNEL(Team & team, Index i) {
+          u32* const stage = team.scratch<u32>(STAGE_WORDS);
+          if (blocks[i].elements) decodeBlock(team, job, Block(blocks[i]), team.scratch<u8>(blockBytes), stage);
+        });
+  }
+  const Buffer<u8> planeBuffer(i64(job.pixels.size) * job.type.bytes);
+  const auto planes = planeBuffer.span();
+  forEachTeam(
+      blocks.size, Team::room<u32>(STAGE_WORDS), ISOBIT_KERNEL(Team & team, Index i) {
+        const Block block = blocks[i];
+        if (block.elements)
+          decodeBlock(team, job, block, &planes[(block.frame * job.area + block.first) * job.type.bytes],
+                      team.scratch<u32>(STAGE_WORDS));
+      });
+}
+
+}  // namespace isobit::images

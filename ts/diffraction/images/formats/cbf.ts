@@ -1,0 +1,78 @@
+// Crystallographic Binary Files: a CIF header, a MIME header, and pixels that are plain or byte-offset compressed.
+import { InputError } from '../../../runtime/errors.js';
+import { checkImageSize, latin1, overlay, plainFormat, type ImageFile, type ImageHeader } from '../header.js';
+import { PIXEL_BYTES, type PixelFormat, type PixelType } from '../sweep.js';
+import { parseImgCif } from './imgcif.js';
+import { parsePilatusHeader } from './pilatus.js';
+import type { StoredFile } from './stored-file.js';
+
+export const BINARY_BOUNDARY = '--CIF-BINARY-FORMAT-SECTION--';
+/** The last three of the four bytes 0C 1A 04 D5, which some writers do not give in full. */
+const START_OF_DATA = '\x1a\x04\xd5';
+const MAX_HEADER_BYTES = 16 << 20;
+/** An escape to 64 bits takes 1 + 2 + 4 + 8 bytes. */
+const MAX_BYTES_PER_PIXEL = 15;
+
+export const isCbf = (head: Uint8Array): boolean => /^\s*###\s?CBF/i.test(latin1(head.subarray(0, 32)));
+
+async function headerText(file: StoredFile): Promise<string> {
+  for (let size = file.head.length; ; size *= 4) {
+    await file.extendHead(size);
+    const text = latin1(file.head);
+    const end = text.indexOf(START_OF_DATA);
+    if (end >= 0) return text.slice(0, end);
+    if (/Content-Transfer-Encoding:\s*(?!BINARY)[A-Z][-\w]+\s/i.test(text)) {
+      throw new InputError(`${file.name}: its pixels are encoded as text; only binary CBF is supported`);
+    }
+    if (file.head.length < size || size >= MAX_HEADER_BYTES) {
+      throw new InputError(`${file.name}: truncated or damaged: no pixel data follow the CBF header`);
+    }
+  }
+}
+
+function pixelFormat(name: string, mime: string): PixelFormat {
+  const element = /X-Binary-Element-Type:\s*"?([^"\r\n]*)/i.exec(mime)?.[1] ?? 'unsigned 32-bit integer';
+  const [, unsigned, bits, kind] = /^(un)?signed (8|16|32)-bit (integer|real)/i.exec(element) ?? [];
+  const type = (kind?.toLowerCase() === 'real' ? `f${bits}` : `${unsigned ? 'u' : 'i'}${bits}`) as PixelType;
+  if (!(type in PIXEL_BYTES)) throw new InputError(`${name}: CBF pixels of type "${element}" are not supported`);
+  const conversion = /conversions\s*=\s*"?x-CBF_(\w+)/i.exec(mime)?.[1].toUpperCase() ?? 'NONE';
+  if (conversion === 'NONE') return plainFormat(type, /Byte-Order:\s*BIG/i.test(mime));
+  if (conversion === 'BYTE_OFFSET' && type !== 'f32') return { ...plainFormat(type), encoding: 'byte-offset' };
+  throw new InputError(`${name}: the CBF compression ${conversion} is not supported; only BYTE_OFFSET and none are`);
+}
+
+export async function readCbf(file: StoredFile): Promise<ImageFile> {
+  const { name } = file;
+  const text = await headerText(file);
+  const boundary = text.lastIndexOf(BINARY_BOUNDARY);
+  const [cif, mime] = [text.slice(0, Math.max(boundary, 0)), text.slice(Math.max(boundary, 0))];
+  const field = (key: string): number => {
+    const value = new RegExp(`X-Binary-${key}:\\s*(\\S+)`, 'i').exec(mime)?.[1];
+    if (value === undefined) throw new InputError(`${name}: the CBF header has no X-Binary-${key}`);
+    return Number(value);
+  };
+  const [width, height, length] = ['Size-Fastest-Dimension', 'Size-Second-Dimension', 'Size'].map(field);
+  checkImageSize(name, width, height);
+  const pixels = width * height;
+  if (/Number-of-Elements/i.test(mime) && field('Number-of-Elements') !== pixels) {
+    throw new InputError(
+      `${name}: the CBF header gives ${field('Number-of-Elements')} pixels for ${width} × ${height}`,
+    );
+  }
+  const format = pixelFormat(name, mime);
+  const least = format.encoding === 'raw' ? pixels * PIXEL_BYTES[format.type] : pixels;
+  if (!(Number.isInteger(length) && length >= least && length <= pixels * MAX_BYTES_PER_PIXEL)) {
+    throw new InputError(`${name}: truncated or damaged: ${length} bytes cannot hold ${width} × ${height} pixels`);
+  }
+
+  const { countCutoff, ...stated } = parsePilatusHeader(cif);
+  let header: ImageHeader = { ...stated, width, height, format };
+  format.saturation = Math.min(format.saturation, countCutoff ?? Infinity);
+  if (/^\s*_(axis|diffrn_radiation_wavelength)\./im.test(cif)) {
+    const { overload, ...full } = parseImgCif(name, cif, [width, height]);
+    // The imgCIF part is a beamline's template, whose polarisation is seldom more than the dictionary's example.
+    header = overlay(overlay(header, full), { polarisationFraction: stated.polarisationFraction });
+    format.saturation = Math.min(format.saturation, (overload ?? Infinity) - 1);
+  }
+  return { name, header, frames: [file.frame(text.length + START_OF_DATA.length, length)] };
+}

@@ -1,0 +1,149 @@
+// The geometry in a full imgCIF header (International Tables for Crystallography, volume G, chapters 3.7 and 4.6).
+import { InputError } from '../../../runtime/errors.js';
+import { add, apply, cross, norm, scale, unit, type Vec3 } from '../../../runtime/vec3.js';
+import { chainPosition, chainRotation, goniometerOf, type Axis } from '../axes.js';
+import { finite, positive, type ImageHeader } from '../header.js';
+
+type Row = Record<string, string | undefined>;
+
+/** A text field, a comment, a quoted string or a bare word. */
+const TOKEN = /^;([^]*?)^;|#.*|'(.*?)'(?=\s|$)|"(.*?)"(?=\s|$)|(\S+)/gm;
+
+/** The rows of each category. The null values "." and "?" are left out. */
+function parseCategories(text: string): Map<string, Row[]> {
+  const categories = new Map<string, Row[]>();
+  let tags: [category: string, item: string][] = [];
+  let inLoop = false;
+  let values = 0;
+  for (const [, field, single, double, word] of text.matchAll(TOKEN)) {
+    const value = field ?? single ?? double ?? word;
+    if (value === undefined) continue;
+    if (word?.toLowerCase() === 'loop_') {
+      [tags, inLoop, values] = [[], true, 0];
+    } else if (word?.startsWith('_')) {
+      if (!inLoop || values > 0) [tags, inLoop, values] = [[], false, 0];
+      const [category, item = ''] = word.slice(1).toLowerCase().split('.');
+      tags.push([category, item]);
+    } else if (tags.length > 0 && (inLoop || values === 0)) {
+      const [category, item] = tags[values % tags.length];
+      if (!categories.has(category)) categories.set(category, []);
+      const row = (categories.get(category)![Math.floor(values++ / tags.length)] ??= Object.create(null) as Row);
+      if (word !== '.' && word !== '?') row[item] = value;
+    }
+  }
+  return categories;
+}
+
+/** Without its standard uncertainty. */
+const numberOf = (text: string | undefined): number | undefined => finite(parseFloat(text ?? ''));
+
+class ImgCif {
+  private readonly categories: Map<string, Row[]>;
+  constructor(
+    private readonly name: string,
+    text: string,
+  ) {
+    this.categories = parseCategories(text);
+  }
+
+  rows(category: string): Row[] {
+    return this.categories.get(category) ?? [];
+  }
+  find(category: string, item: string, value: string | undefined): Row | undefined {
+    return this.rows(category).find((row) => row[item]?.toLowerCase() === value?.toLowerCase());
+  }
+  first(category: string, item: string): number | undefined {
+    return numberOf(this.rows(category)[0]?.[item]);
+  }
+  fail(cause: string): never {
+    throw new InputError(`${this.name}: the imgCIF header ${cause}`);
+  }
+
+  axis(name: string): Axis {
+    const row = this.find('axis', 'id', name) ?? this.fail(`uses the axis ${name}, which it does not define`);
+    const triple = (item: string): Vec3 => {
+      const [x, y, z] = [1, 2, 3].map((i) => numberOf(row[`${item}[${i}]`]) ?? 0);
+      return [x, y, z];
+    };
+    if (!positive(norm(triple('vector')))) this.fail(`gives the axis ${name} no direction`);
+    const rotates = row.type?.toLowerCase() === 'rotation';
+    const item = rotates ? 'angle' : 'displacement';
+    const setting =
+      numberOf(this.find('diffrn_scan_frame_axis', 'axis_id', name)?.[item]) ??
+      numberOf(this.find('diffrn_scan_axis', 'axis_id', name)?.[`${item}_start`]);
+    return { name, rotates, vector: unit(triple('vector')), offset: triple('offset'), setting: setting ?? 0 };
+  }
+
+  chain(name: string | undefined): Axis[] {
+    const chain: Axis[] = [];
+    for (let at = name; at !== undefined; at = this.find('axis', 'id', at)?.depends_on) {
+      if (chain.length > this.rows('axis').length) this.fail(`has the axis ${name} depend on itself`);
+      chain.push(this.axis(at));
+    }
+    return chain;
+  }
+}
+
+function readDetector(cif: ImgCif, size: readonly [number, number]): Partial<ImageHeader> {
+  if (cif.rows('array_structure_list').length > 2) cif.fail('describes several panels; only one is supported');
+  const directions = ['1', '2'].map((precedence) => {
+    const index = cif.find('array_structure_list', 'precedence', precedence);
+    const row = index && cif.find('array_structure_list_axis', 'axis_set_id', index.axis_set_id);
+    const increment = numberOf(row?.displacement_increment);
+    if (!row || !increment) return undefined;
+    const chain = cif.chain(row.axis_id ?? row.axis_set_id);
+    const along = apply(chainRotation(chain.slice(1)), chain[0].vector);
+    // The dictionary measures to the first pixel's centre, but writers that give 0 mean its corner.
+    const centre = numberOf(row.displacement) ?? 0;
+    const corner = centre === 0 ? 0 : centre - increment / 2;
+    const reversed = index.direction?.toLowerCase() === 'decreasing';
+    const shift = scale(along, reversed ? corner + increment * size[Number(precedence) - 1] : corner);
+    return { chain, shift, step: scale(along, reversed ? -increment : increment), pixel: Math.abs(increment) };
+  });
+  const [fast, slow] = directions;
+  if (!fast || !slow) return {};
+  // One of the two pixel axes rides on the other.
+  const chain = fast.chain.length > slow.chain.length ? fast.chain : slow.chain;
+  const origin = add(chainPosition(chain), add(fast.shift, slow.shift));
+  return {
+    pixelSize: [fast.pixel, slow.pixel],
+    placement: { origin, fast: unit(fast.step), slow: unit(slow.step) },
+    twoTheta: chain.find((axis) => axis.rotates && /2_?th|two_?th/i.test(axis.name))?.setting,
+  };
+}
+
+function readGoniometer(cif: ImgCif): Partial<ImageHeader> {
+  const chain = cif
+    .rows('axis')
+    .filter((row) => row.equipment?.toLowerCase() === 'goniometer')
+    .map((row) => cif.chain(row.id))
+    .reduce((longest, next) => (next.length > longest.length ? next : longest), []);
+  const steps = chain.map(({ name, rotates }) => {
+    const row = rotates ? cif.find('diffrn_scan_axis', 'axis_id', name) : undefined;
+    return numberOf(row?.angle_increment) ?? numberOf(row?.angle_range) ?? 0;
+  });
+  if (steps.filter((step) => step !== 0).length > 1) cif.fail('scans more than one goniometer axis at once');
+  const moving = steps.findIndex((step) => step !== 0);
+  const scanned = moving >= 0 ? moving : chain.findLastIndex((axis) => axis.rotates);
+  return scanned < 0 ? {} : { ...goniometerOf(chain, scanned), step: steps[scanned] };
+}
+
+export function parseImgCif(
+  name: string,
+  text: string,
+  size: readonly [number, number],
+): Partial<ImageHeader> & { overload?: number } {
+  const cif = new ImgCif(name, text);
+  const ratio = cif.first('diffrn_radiation', 'polarizn_source_ratio');
+  const gravity = cif.find('axis', 'equipment', 'gravity')?.id;
+  const horizontal = gravity === undefined ? undefined : cross(cif.axis(gravity).vector, [0, 0, -1]);
+  return {
+    ...readDetector(cif, size),
+    ...readGoniometer(cif),
+    wavelength: positive(cif.first('diffrn_radiation_wavelength', 'wavelength')),
+    polarisationFraction: ratio !== undefined && Math.abs(ratio) <= 1 ? (1 + ratio) / 2 : undefined,
+    polarisationAxis: horizontal && norm(horizontal) > 0 ? unit(horizontal) : undefined,
+    gain: positive(cif.first('array_intensities', 'gain')),
+    overload: positive(cif.first('array_intensities', 'overload')),
+  };
+}

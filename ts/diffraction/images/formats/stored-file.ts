@@ -1,0 +1,79 @@
+// A file of one image, which may be compressed as a whole.
+import { readContent, readHead } from '../../../io/compression.js';
+import { checkRange, type ByteSource, type FileSystem } from '../../../io/source.js';
+import type { Frame } from '../sweep.js';
+
+/** Enough for nearly every header. */
+const HEAD_BYTES = 4096;
+
+/**
+ * Inflated files, kept for the next pass over the frames. A pass visits them in order, so replacing the oldest would
+ * never give a hit: once the cache is full, it keeps what it has.
+ */
+export class InflatedCache {
+  private readonly contents = new Map<ByteSource, Uint8Array>();
+  private room = 256 << 20;
+  constructor(readonly fileSystem: FileSystem) {}
+
+  async content(source: ByteSource): Promise<Uint8Array> {
+    const bytes = this.contents.get(source) ?? (await readContent(this.fileSystem, source));
+    if (!this.contents.has(source) && bytes.buffer.byteLength <= this.room) {
+      this.room -= bytes.buffer.byteLength;
+      this.contents.set(source, bytes);
+    }
+    return bytes;
+  }
+}
+
+async function inflatedRange(
+  cache: InflatedCache,
+  source: ByteSource,
+  offset: number,
+  length: number,
+): Promise<Uint8Array> {
+  const content = await cache.content(source);
+  checkRange({ name: source.name, size: content.length }, offset, length);
+  return content.subarray(offset, offset + length);
+}
+
+/** The frames that this gives do not hold on to it, so that the headers of a long sweep are freed. */
+export class StoredFile {
+  private constructor(
+    readonly source: ByteSource,
+    private readonly cache: InflatedCache,
+    public head: Uint8Array,
+    readonly compressed: boolean,
+  ) {}
+
+  static async open(cache: InflatedCache, path: string): Promise<StoredFile> {
+    const source = await cache.fileSystem.open(path);
+    const { bytes, compression } = await readHead(cache.fileSystem, source, HEAD_BYTES);
+    return new StoredFile(source, cache, bytes, compression !== undefined);
+  }
+
+  get name(): string {
+    return this.source.name;
+  }
+
+  /** Makes `head` that long, or the whole file if it is shorter. */
+  async extendHead(length: number): Promise<void> {
+    if (length > this.head.length) this.head = (await readHead(this.cache.fileSystem, this.source, length)).bytes;
+  }
+
+  async read(offset: number, length: number): Promise<Uint8Array> {
+    if (offset >= 0 && length >= 0 && offset + length <= this.head.length)
+      return this.head.subarray(offset, offset + length);
+    return this.reader()(offset, length);
+  }
+
+  reader(): ByteSource['read'] {
+    return this.compressed ? inflatedRange.bind(null, this.cache, this.source) : this.source.read.bind(this.source);
+  }
+
+  frame(offset: number, length: number): Frame {
+    const { name, source } = this;
+    if (this.compressed) return { name, length, assemble: this.reader().bind(null, offset, length) };
+    checkRange(source, offset, length);
+    return { name, source, offset, length };
+  }
+}

@@ -1,0 +1,165 @@
+// Streams a sweep's frames to the backend, decoded and preprocessed, a batch at a time.
+import type { DeviceArray } from '../../runtime/device-array.js';
+import { InputError } from '../../runtime/errors.js';
+import type { ByteRange, Runtime } from '../../runtime/runtime.js';
+import { DECODERS, gatherSquares, type DecodeParams } from './engines.js';
+import type { Sweep } from './sweep.js';
+
+/** Consecutive frames. Their pixels are MASKED, SATURATED or counts without the bias. */
+export interface FrameBatch {
+  first: number;
+  count: number;
+  /** Freed when the next batch is asked for, unless `keep` is set. */
+  pixels: DeviceArray<'i32'>;
+  /** Per frame: pixels outside the mask that the detector flagged as gaps or errors, and that are saturated. */
+  errors: number[];
+  saturated: number[];
+}
+
+export interface BatchOptions {
+  /** Rising indices; all by default. A batch never spans a jump. */
+  frames?: readonly number[];
+  /** The most frames in a batch; by default what suits the backend. */
+  batchSize?: number;
+  /** Leaves each batch's pixels for the caller to free. */
+  keep?: boolean;
+  /** Gives the stored values, widened to 32 bits, with no preprocessing. */
+  asStored?: boolean;
+}
+
+export type FrameSource = Pick<Sweep, 'frames' | 'format' | 'mask'> & { detector: { width: number; height: number } };
+
+/** How many batches are being read while one is worked on. */
+const READ_AHEAD = 2;
+const MAX_BATCH_PIXELS = 1 << 27;
+/** A CPU's batch is small enough to stay in its cache from one engine to the next, but has a frame for each thread. */
+const CPU_BATCH_PIXELS = 1 << 22;
+
+export function framesPerBatch({ backend, info }: Runtime, area: number): number {
+  const most = Math.min(MAX_BATCH_PIXELS, info.memory / 32);
+  const suits =
+    backend === 'cuda' ? most : Math.max(1, Math.round(CPU_BATCH_PIXELS / area / info.threads)) * info.threads * area;
+  return Math.max(1, Math.min(256, Math.floor(Math.min(most, suits) / area)));
+}
+
+function planBatches(frames: readonly number[], total: number, size: number): { first: number; count: number }[] {
+  const batches: { first: number; count: number }[] = [];
+  frames.forEach((frame, i) => {
+    if (!Number.isInteger(frame) || frame < 0 || frame >= total || frame <= frames[i - 1]) {
+      throw new RangeError(`frame indices must rise from 0 to ${total - 1}`);
+    }
+    const last = batches.at(-1);
+    if (last && last.first + last.count === frame && last.count < size) last.count++;
+    else batches.push({ first: frame, count: 1 });
+  });
+  return batches;
+}
+
+interface Loading {
+  extents: DecodeParams['extents'];
+  bytes: Promise<DeviceArray<'u8'>>;
+}
+
+function startLoading(runtime: Runtime, frames: Sweep['frames']): Loading {
+  const ranges: ByteRange[] = [];
+  let end = 0;
+  const extents = frames.map((frame) => {
+    const extent = { offset: end, length: frame?.length ?? 0 };
+    if (frame) {
+      const from =
+        'source' in frame
+          ? { source: frame.source, offset: frame.offset }
+          : { source: { read: frame.assemble }, offset: 0 };
+      ranges.push({ ...from, length: frame.length, destination: end });
+    }
+    end += 64 * Math.ceil(extent.length / 64);
+    return extent;
+  });
+  const bytes = runtime.load(end, ranges);
+  // A failure is reported when its batch's turn comes.
+  bytes.catch(() => {});
+  return { extents, bytes };
+}
+
+/** A missing frame comes as all masked. Memory does not grow with the number of frames. */
+export async function* frameBatches(
+  runtime: Runtime,
+  sweep: FrameSource,
+  options: BatchOptions = {},
+): AsyncGenerator<FrameBatch> {
+  const { format, detector } = sweep;
+  const { width, height } = detector;
+  const size = options.batchSize ?? framesPerBatch(runtime, width * height);
+  const plan = planBatches(options.frames ?? [...sweep.frames.keys()], sweep.frames.length, size);
+  const loading: Loading[] = [];
+  const mask = await runtime.upload('u8', sweep.mask ?? new Uint8Array(0));
+  try {
+    for (const [i, { first, count }] of plan.entries()) {
+      for (const next of plan.slice(i + loading.length, i + 1 + READ_AHEAD)) {
+        loading.push(startLoading(runtime, sweep.frames.slice(next.first, next.first + next.count)));
+      }
+      const bytes = await loading[0].bytes;
+      const params = { width, height, extents: loading[0].extents, format, asStored: options.asStored ?? false };
+      const { pixels, errors, saturated, damaged } = await runtime.call(DECODERS[format.encoding], params, {
+        bytes,
+        mask,
+      });
+      runtime.free(bytes);
+      loading.shift();
+      const refused = damaged.map((frame) => sweep.frames[first + frame]).find((frame) => frame !== undefined);
+      try {
+        if (refused) {
+          throw new InputError(
+            `${refused.name}: truncated or damaged: its ${format.encoding} stream does not hold ${width} × ${height} pixels`,
+          );
+        }
+        yield { first, count, pixels, errors, saturated };
+      } finally {
+        if (refused || !options.keep) runtime.free(pixels);
+      }
+    }
+  } finally {
+    runtime.free(mask);
+    for (const left of await Promise.allSettled(loading.map(({ bytes }) => bytes))) {
+      if (left.status === 'fulfilled') runtime.free(left.value);
+    }
+  }
+}
+
+/** One frame's pixels on the host. */
+export async function readFrame(
+  runtime: Runtime,
+  sweep: FrameSource,
+  frame: number,
+  options: Pick<BatchOptions, 'asStored'> = {},
+): Promise<Int32Array> {
+  for await (const { pixels } of frameBatches(runtime, sweep, { ...options, frames: [frame] }))
+    return await runtime.read(pixels);
+  throw new RangeError(`there is no frame ${frame}`);
+}
+
+/** The squares of side 2·radius + 1 about pixels of a sweep, one after another. Beyond the edge they are masked. */
+export async function readSquares(
+  runtime: Runtime,
+  sweep: FrameSource,
+  centres: readonly { x: number; y: number; frame: number }[],
+  radius: number,
+): Promise<Int32Array> {
+  const { width, height } = sweep.detector;
+  const area = (2 * radius + 1) * (2 * radius + 1);
+  const all = new Int32Array(centres.length * area);
+  const frames = [...new Set(centres.map(({ frame }) => frame))].sort((a, b) => a - b);
+  for await (const { first, count, pixels } of frameBatches(runtime, sweep, { frames })) {
+    const here = [...centres.entries()].filter(([, { frame }]) => frame >= first && frame < first + count);
+    const triples = Int32Array.from(
+      here.flatMap(([, { x, y, frame }]) => [Math.floor(x), Math.floor(y), frame - first]),
+    );
+    const { squares } = await runtime.evaluate(
+      gatherSquares,
+      { width, height, frames: count, radius },
+      { pixels, centres: triples },
+    );
+    here.forEach(([place], i) => all.set(squares.subarray(i * area, (i + 1) * area), place * area));
+  }
+  return all;
+}

@@ -1,0 +1,107 @@
+// From a header and the user's flags to the geometry of an experiment.
+import { InputError } from '../../runtime/errors.js';
+import { cross, IDENTITY, norm, unit } from '../../runtime/vec3.js';
+import type { Beam, Detector, Goniometer } from '../experiment.js';
+import { poniHeader, type Poni } from './formats/poni.js';
+import { overlay, type ImageHeader } from './header.js';
+import type { ImageOverrides } from './options.js';
+import { ALONG_BEAM, detectorDistance, flipped, swung, withBeamCentre, withDistance } from './placement.js';
+import { sensorAttenuation } from './sensor.js';
+import type { Quantity, Sweep } from './sweep.js';
+
+/** What stands in for a value that nothing gave, so that work in pixels can go on. */
+const PLACEHOLDER = { pixelSize: [0.1, 0.1], distance: 100, wavelength: 1 } as const;
+
+/** The Kα lines of Cr, Co, Cu, Ga, Mo, Ag and In, in Å: at these, a silent header means a laboratory source. */
+const ANODE_LINES = [2.291, 1.7903, 1.5418, 1.5406, 1.3414, 0.7107, 0.7093, 0.5609, 0.5136];
+
+function defaultPolarisation(wavelength: number): number {
+  return ANODE_LINES.some((line) => Math.abs(wavelength / line - 1) < 5e-4) ? 0.5 : 0.999;
+}
+
+function placeDetector(name: string, header: ImageHeader, flags: ImageOverrides, wavelength: number): Detector {
+  const { width, height } = header;
+  const [sizeX, sizeY = sizeX] = flags.pixelSize ?? header.pixelSize ?? PLACEHOLDER.pixelSize;
+  const [beamX, beamY] = header.beamCentre ?? [width / 2, height / 2];
+  const thickness = flags.sensorThickness ?? header.sensorThickness ?? 0;
+  const attenuation = sensorAttenuation(flags.sensorMaterial ?? header.sensorMaterial ?? 'Si', wavelength);
+  let detector: Detector = {
+    width,
+    height,
+    pixelSize: [sizeX, sizeY],
+    origin: [-beamX * sizeX, beamY * sizeY, -(header.distance ?? PLACEHOLDER.distance)],
+    fast: [1, 0, 0],
+    slow: [0, -1, 0],
+    ...header.placement,
+    sensorThickness: attenuation ? thickness : 0,
+    sensorAttenuation: attenuation && thickness ? attenuation : 0,
+    gain: flags.gain ?? header.gain ?? 1,
+  };
+  if (!(norm(cross(detector.fast, detector.slow)) > 0.5) || !Number.isFinite(norm(detector.origin))) {
+    throw new InputError(`${name}: the header's pixel axes do not span a plane`);
+  }
+  if (flags.distance !== undefined) detector = withDistance(detector, flags.distance);
+  const already = header.placement ? (header.twoTheta ?? 0) : 0;
+  detector = swung(detector, (flags.twoTheta ?? header.twoTheta ?? 0) - already);
+  if (flags.flip) detector = flipped(detector, flags.flip);
+  return flags.beamCentre ? withBeamCentre(detector, flags.beamCentre) : detector;
+}
+
+export function resolveGeometry(
+  name: string,
+  stated: ImageHeader,
+  flags: ImageOverrides,
+  poni?: Poni,
+): Pick<Sweep, 'detector' | 'beam' | 'goniometer' | 'format' | 'unknown' | 'gainKnown'> {
+  const [sizeX, sizeY = sizeX] = flags.pixelSize ?? [];
+  const sized = flags.pixelSize ? { pixelSize: [sizeX, sizeY] as const } : {};
+  const header = poni ? overlay(stated, { ...poniHeader({ ...poni, ...sized }, stated), twoTheta: 0 }) : stated;
+  const wavelength = flags.wavelength ?? header.wavelength ?? PLACEHOLDER.wavelength;
+  const detector = placeDetector(name, header, flags, wavelength);
+  const beam: Beam = {
+    wavelength,
+    direction: ALONG_BEAM,
+    polarisationFraction: flags.polarisation ?? header.polarisationFraction ?? defaultPolarisation(wavelength),
+    polarisationAxis: header.polarisationAxis ?? [1, 0, 0],
+  };
+  const [x, y, z] = flags.rotationAxis ?? header.axis ?? [1, 0, 0];
+  const goniometer: Goniometer = {
+    axis: unit([x, y, z]),
+    mounting: header.mounting ?? IDENTITY,
+    axisStated: (flags.rotationAxis ?? header.axis) !== undefined,
+  };
+  const known: Record<Quantity, unknown> = {
+    pixelSize: flags.pixelSize ?? header.pixelSize,
+    distance: header.placement ? detectorDistance(detector) > 1e-6 : (flags.distance ?? header.distance),
+    beamCentre: flags.beamCentre ?? header.placement ?? header.beamCentre,
+    wavelength: flags.wavelength ?? header.wavelength,
+  };
+  return {
+    detector,
+    beam,
+    goniometer,
+    format: overlay(header.format, { bias: flags.bias, saturation: flags.saturation }),
+    unknown: (Object.keys(known) as Quantity[]).filter((quantity) => !known[quantity]),
+    gainKnown: (flags.gain ?? header.gain) !== undefined,
+  };
+}
+
+const ADVICE: Record<Quantity, [string, string]> = {
+  pixelSize: ['pixel size', '--pixel-size'],
+  distance: ['detector distance', '--distance'],
+  beamCentre: ['beam centre', '--beam-centre'],
+  wavelength: ['wavelength', '--wavelength'],
+};
+
+export const QUANTITIES = Object.keys(ADVICE) as Quantity[];
+
+/** Refuses a sweep for which one of the needed quantities is only a placeholder. */
+export function requireGeometry(
+  sweep: Pick<Sweep, 'name' | 'unknown'>,
+  needed: readonly Quantity[] = QUANTITIES,
+): void {
+  const absent = sweep.unknown.filter((quantity) => needed.includes(quantity)).map((quantity) => ADVICE[quantity]);
+  if (absent.length === 0) return;
+  const [names, options] = [absent.map(([what]) => what).join(', no '), absent.map(([, flag]) => flag).join(', ')];
+  throw new InputError(`${sweep.name}: the header gives no ${names}. Use ${options} or --poni.`);
+}

@@ -1,0 +1,73 @@
+// Masks: one byte per pixel, nonzero where the pixel is not to be used.
+import { InputError } from '../../runtime/errors.js';
+import type { ImageOverrides } from './options.js';
+import type { Sweep } from './sweep.js';
+
+export interface MaskImage {
+  name: string;
+  width: number;
+  height: number;
+  mask: Uint8Array;
+}
+
+/** For elements of any size and type. */
+export function nonzeroElements(bytes: Uint8Array, count: number): Uint8Array {
+  const size = Math.floor(bytes.length / count);
+  const mask = new Uint8Array(count);
+  const aligned = bytes.byteOffset % 4 === 0 ? bytes : bytes.slice();
+  const unit = size % 4 === 0 ? 4 : 1;
+  const units = unit === 4 ? new Int32Array(aligned.buffer, aligned.byteOffset, (count * size) / 4) : aligned;
+  const perElement = size / unit;
+  for (let i = 0, end = count * perElement; i < end; i++) if (units[i] !== 0) mask[Math.floor(i / perElement)] = 1;
+  return mask;
+}
+
+export function unite(one: Uint8Array | undefined, other: Uint8Array | undefined): Uint8Array | undefined {
+  if (!one || !other) return one ?? other;
+  const both = one.slice();
+  for (let i = 0; i < both.length; i++) both[i] |= other[i];
+  return both;
+}
+
+export const withMask = (sweep: Sweep, mask: Uint8Array | undefined): Sweep => ({
+  ...sweep,
+  mask: unite(sweep.mask, mask),
+});
+
+export function countMasked(mask: Uint8Array | undefined = new Uint8Array(0)): number {
+  let count = 0;
+  for (let i = 0; i < mask.length; i++) if (mask[i] !== 0) count++;
+  return count;
+}
+
+/** What the flags mask in a frame of this size. A shape covers the pixels whose centres are in it. */
+export function userMask(
+  width: number,
+  height: number,
+  flags: ImageOverrides,
+  image?: MaskImage,
+): Uint8Array | undefined {
+  if (image && (image.width !== width || image.height !== height)) {
+    throw new InputError(
+      `${image.name}: the mask has ${image.width} × ${image.height} pixels, but the frames have ${width} × ${height}`,
+    );
+  }
+  const { maskRectangle = [], maskCircle = [] } = flags;
+  if (maskRectangle.length + maskCircle.length === 0) return image?.mask;
+  const mask = image?.mask.slice() ?? new Uint8Array(width * height);
+  const column = (x: number): number => Math.min(width, Math.max(0, Math.ceil(x - 0.5)));
+  const cover = (y: number, from: number, to: number): unknown =>
+    mask.fill(1, y * width + column(from), y * width + column(to));
+  for (let y = 0; y < height; y++) {
+    for (let i = 0; i < maskRectangle.length; i += 4) {
+      const [x0, y0, x1, y1] = maskRectangle.slice(i, i + 4);
+      if (y + 0.5 >= Math.min(y0, y1) && y + 0.5 < Math.max(y0, y1)) cover(y, Math.min(x0, x1), Math.max(x0, x1));
+    }
+    for (let i = 0; i < maskCircle.length; i += 3) {
+      const [x, centre, radius] = maskCircle.slice(i, i + 3);
+      const half = Math.sqrt(radius * radius - (y + 0.5 - centre) * (y + 0.5 - centre));
+      if (half > 0) cover(y, x - half, x + half);
+    }
+  }
+  return mask;
+}

@@ -1,0 +1,133 @@
+// Opens whatever a detector wrote, as sweeps. Only headers are read here.
+import { readText } from '../../io/compression.js';
+import { baseName, type FileSystem } from '../../io/source.js';
+import type { JobSize } from '../../runtime/analysis.js';
+import { InputError } from '../../runtime/errors.js';
+import { isCbf, readCbf } from './formats/cbf.js';
+import { isNpy, readNpyMask } from './formats/npy.js';
+import { parsePoni, type Poni } from './formats/poni.js';
+import { isSmv, readSmv } from './formats/smv.js';
+import { InflatedCache, StoredFile } from './formats/stored-file.js';
+import { isTiff, readTiff } from './formats/tiff.js';
+import { QUANTITIES, requireGeometry, resolveGeometry } from './geometry.js';
+import { groupFrames, type FrameGroup } from './grouping.js';
+import { MAX_FRAMES, type ImageFile } from './header.js';
+import { listImages } from './inputs.js';
+import { nonzeroElements, unite, userMask, type MaskImage } from './masks.js';
+import { checkOptions, IMAGE_FLAGS, type ImageOverrides } from './options.js';
+import { frameBytes, PIXEL_BYTES, type Quantity, type Sweep } from './sweep.js';
+
+async function readImageFile(file: StoredFile): Promise<ImageFile> {
+  const { head, name } = file;
+  if (isCbf(head)) return readCbf(file);
+  if (isTiff(head)) return readTiff(file);
+  if (isSmv(head)) return readSmv(file);
+  throw new InputError(
+    `${name}: ${head.length ? 'not an image in a supported format (CBF, HDF5, marCCD, SMV or TIFF)' : 'the file is empty'}`,
+  );
+}
+
+async function readMask(file: StoredFile): Promise<MaskImage> {
+  if (isNpy(file.head)) return readNpyMask(file);
+  const { name, header, frames } = await readImageFile(file);
+  const { width, height, format } = header;
+  if (format.encoding !== 'raw' || !frames[0])
+    throw new InputError(`${name}: a mask must be a TIFF, SMV or .npy file, or an uncompressed CBF`);
+  const bytes = (await frameBytes(frames[0])).subarray(0, width * height * PIXEL_BYTES[format.type]);
+  return { name, width, height, mask: nonzeroElements(bytes, width * height) };
+}
+
+/** As in "3, 7 to 9", counted from 1. */
+function describeFrames(frames: readonly number[]): string {
+  const firsts = frames.filter((frame, i) => frames[i - 1] !== frame - 1);
+  const lasts = frames.filter((frame, i) => frames[i + 1] !== frame + 1);
+  const runs = firsts.map((first, i) => (first === lasts[i] ? `${first + 1}` : `${first + 1} to ${lasts[i] + 1}`));
+  return runs.slice(0, 8).join(', ') + (runs.length > 8 ? ' and more' : '');
+}
+
+function relativeFlux(doses: readonly (number | undefined)[]): Float64Array {
+  const stated = doses.filter((dose) => dose !== undefined);
+  const mean = stated.reduce((sum, dose) => sum + dose, 0) / stated.length;
+  // Doses that differ a thousandfold are not in one unit: some headers have a flux, and others none.
+  const varies = stated.some((dose) => dose !== stated[0]) && stated.every((dose) => dose > mean / 1000);
+  return Float64Array.from(doses, (dose) => (varies && dose !== undefined ? dose / mean : 1));
+}
+
+function sweepOf(
+  group: FrameGroup,
+  flags: ImageOverrides,
+  poni: Poni | undefined,
+  mask: Uint8Array | undefined,
+): Sweep {
+  const name = baseName(group.file.name);
+  const [first, last] = flags.frameRange ?? [1, Infinity];
+  const frames = group.frames.slice(first - 1, last);
+  if (!frames.some(Boolean))
+    throw new InputError(`${name}: --frame-range leaves none of this sweep's ${group.frames.length} frames`);
+  const missing = [...frames.keys()].filter((i) => !frames[i]);
+  const warnings = [...new Set(group.warnings)];
+  if (missing.length > 0) {
+    warnings.push(
+      `${missing.length} of ${frames.length} frames ${missing.length > 1 ? 'are' : 'is'} missing (${describeFrames(missing)})`,
+    );
+  }
+  if (group.file.header.format.type === 'f32')
+    warnings.push('floating-point pixels are rounded to whole counts, and negative ones are masked');
+  return {
+    name,
+    ...resolveGeometry(name, group.file.header, flags, poni),
+    scan: { start: group.start + (first - 1) * group.step, step: group.step, frames: frames.length },
+    frames,
+    missing,
+    flux: relativeFlux(group.doses.slice(first - 1, last)),
+    mask: unite(group.file.mask, mask),
+    warnings: warnings.map((warning) => `${name}: ${warning}`),
+  };
+}
+
+/**
+ * `inputs` are files, folders or HDF5 master files. A sweep is refused if neither its header nor the overrides give
+ * one of the `needed` quantities. Each sweep's `warnings` are for the caller to pass on.
+ */
+export async function openImages(
+  fileSystem: FileSystem,
+  inputs: readonly string[],
+  overrides: ImageOverrides = {},
+  needed: readonly Quantity[] = QUANTITIES,
+): Promise<Sweep[]> {
+  checkOptions(IMAGE_FLAGS, overrides);
+  if (overrides.rotationAxis?.every((part) => part === 0))
+    throw new InputError('--rotation-axis must have a direction');
+  const cache = new InflatedCache(fileSystem);
+  const poni =
+    overrides.poni === undefined ? undefined : parsePoni(overrides.poni, await readText(fileSystem, overrides.poni));
+  const maskImage =
+    overrides.mask === undefined ? undefined : await readMask(await StoredFile.open(cache, overrides.mask));
+  const files: ImageFile[] = [];
+  let total = 0;
+  for (const path of await listImages(fileSystem, inputs, [baseName(overrides.mask ?? '')])) {
+    files.push(await readImageFile(await StoredFile.open(cache, path)));
+    if ((total += files.at(-1)!.frames.length) > MAX_FRAMES)
+      throw new InputError(`${path}: more than ${MAX_FRAMES} frames in all`);
+  }
+  const masks = new Map<string, Uint8Array | undefined>();
+  const sweeps = groupFrames(files, overrides).map((group) => {
+    const { width, height } = group.file.header;
+    const size = `${width} ${height}`;
+    if (!masks.has(size)) masks.set(size, userMask(width, height, overrides, maskImage));
+    return sweepOf(group, overrides, poni, masks.get(size));
+  });
+  for (const sweep of sweeps) requireGeometry(sweep, needed);
+  return sweeps;
+}
+
+/** The size of one pass over the images, from the first file's header alone. */
+export async function estimateImages(
+  fileSystem: FileSystem,
+  inputs: readonly string[],
+): Promise<JobSize & { pixels: number }> {
+  const paths = await listImages(fileSystem, inputs);
+  const { header, frames } = await readImageFile(await StoredFile.open(new InflatedCache(fileSystem), paths[0]));
+  const pixels = header.width * header.height * frames.length * paths.length;
+  return { pixels, cpuSeconds: pixels * 2e-9, deviceBytes: 64 * header.width * header.height };
+}
