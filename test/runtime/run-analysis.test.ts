@@ -1,0 +1,138 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { AnalysisError, memoryFileSystem, VERSION } from '#dist/index.js';
+import { host } from '#dist/runtime/run/node-host.js';
+import { plan } from '#dist/runtime/run/plan.js';
+import { runAnalysis } from '#dist/runtime/run/run-analysis.js';
+import { contentsOf, temporaryFolder } from '../support/folders.js';
+import { toyAnalysis } from '../support/toy-analysis.js';
+
+const sha256 = (bytes) => createHash('sha256').update(bytes).digest();
+
+function setUp() {
+  const folder = temporaryFolder({ 'in/a.txt': '1 2 3', 'in/b.txt': '4' });
+  return { inputs: [join(folder, 'in')], out: join(folder, 'results', 'first') };
+}
+
+test('a run writes its files, and run.json describes them', async () => {
+  const options = { ...setUp(), seed: 7 };
+  const steps = [];
+  const { result, record } = await runAnalysis(toyAnalysis(), { ...options, onProgress: (step) => steps.push(step) });
+  expect(result).toEqual({ sum: 10, seed: 7 });
+  expect(steps).toEqual([{ stage: 'adding', done: 1, total: 2 }]);
+  const names = ['parts/count.txt', 'report.html', 'result.json', 'values.bin'];
+  expect(Object.keys(contentsOf(options.out)).sort()).toEqual(['parts', ...names, 'run.json'].sort());
+  expect(JSON.parse(readFileSync(join(options.out, 'run.json'), 'utf8'))).toEqual(record);
+  expect(record).toMatchObject({
+    format: 1,
+    command: 'toy',
+    versions: { isobit: VERSION },
+    backend: { requested: 'auto', used: 'wasm' },
+    engines: [{ name: 'core.sum', backend: 'wasm', calls: 1 }],
+    outputs: names.map((name) => ({ name, sha256: sha256(readFileSync(join(options.out, name))).toString('hex') })),
+    inputs: ['1 2 3', '4'].map((text) => ({ size: text.length, sha256Tree: sha256(sha256(text)).toString('hex') })),
+  });
+  expect(record.options).toEqual({ inputs: options.inputs });
+});
+
+test('without a folder, inputs and outputs can stay in memory', async () => {
+  const fileSystem = memoryFileSystem([['a', new Blob(['5 6'])]]);
+  const { files } = await runAnalysis(toyAnalysis(), { inputs: ['a'], fileSystem });
+  expect(new TextDecoder().decode(files['parts/count.txt'])).toBe('2\n');
+  expect(JSON.parse(new TextDecoder().decode(files['result.json'])).sum).toBe(11);
+});
+
+test('large inputs, hashed on threads, get the documented tree digest', async () => {
+  const bytes = Buffer.concat(Array(37).fill(randomBytes((1 << 20) + 1)));
+  const leaves = [];
+  for (let at = 0; at < bytes.length; at += 4 << 20) leaves.push(sha256(bytes.subarray(at, at + (4 << 20))));
+  const source = await host.files().open(join(temporaryFolder({ big: bytes }), 'big'));
+  const hasher = host.hasher(4);
+  const digests = await Promise.all([source, source, source, { ...source, path: undefined }].map(hasher.digest));
+  hasher.close();
+  expect(new Set(digests)).toEqual(new Set([sha256(Buffer.concat(leaves)).toString('hex')]));
+});
+
+describe('outputs', () => {
+  const failing = toyAnalysis(() => Promise.reject(new AnalysisError('no answer')));
+
+  test('a failed run makes no folder, and leaves earlier results untouched', async () => {
+    const options = setUp();
+    await expect(runAnalysis(failing, options)).rejects.toThrow('no answer');
+    expect(existsSync(join(options.out, '..'))).toBe(false);
+    await runAnalysis(toyAnalysis(), options);
+    const before = contentsOf(options.out);
+    await expect(runAnalysis(failing, options)).rejects.toThrow('no answer');
+    expect(contentsOf(options.out)).toEqual(before);
+  });
+
+  test('a rename that fails part-way is undone', async () => {
+    const options = setUp();
+    await runAnalysis(toyAnalysis(), options);
+    writeFileSync(join(options.out, 'notes'), 'a file where a folder is needed');
+    const before = contentsOf(options.out);
+    await expect(runAnalysis(toyAnalysis(), { ...options, seed: 1, extraFile: 'notes/x' })).rejects.toThrow(
+      /cannot write/,
+    );
+    expect(contentsOf(options.out)).toEqual(before);
+  });
+
+  test("an earlier run's leftovers go, but not the user's files or edits", async () => {
+    const options = setUp();
+    await runAnalysis(toyAnalysis(), { ...options, extraFile: 'stale' });
+    writeFileSync(join(options.out, 'mine'), 'notes');
+    await runAnalysis(toyAnalysis(), { ...options, extraFile: 'edited' });
+    writeFileSync(join(options.out, 'edited'), 'by hand');
+    await runAnalysis(toyAnalysis(), options);
+    expect(contentsOf(options.out)).toMatchObject({ mine: 'notes', edited: 'by hand' });
+    expect(existsSync(join(options.out, 'stale'))).toBe(false);
+  });
+
+  test('an input is never overwritten', async () => {
+    const { out } = setUp();
+    mkdirSync(out, { recursive: true });
+    writeFileSync(join(out, 'values.bin'), '1');
+    await expect(runAnalysis(toyAnalysis(), { inputs: [join(out, 'values.bin')], out })).rejects.toThrow(/is an input/);
+    expect(contentsOf(out)).toEqual({ 'values.bin': '1' });
+  });
+
+  test('an unusable folder is refused before any work', async () => {
+    const { inputs } = setUp();
+    await expect(runAnalysis(failing, { inputs, out: join(inputs[0], 'a.txt', 'x') })).rejects.toThrow(/not a folder/);
+  });
+});
+
+test.each([
+  [{ backend: 'gpu' }, /backend must be one of/],
+  [{ threads: 0 }, /threads must be/],
+  [{ seed: 1.5 }, /seed must be/],
+  [{ dMin: NaN }, /dMin must be a finite number/],
+])('bad options are named: %o', async (options, message) => {
+  const expected = { name: 'InputError', message: expect.stringMatching(message) };
+  await expect(runAnalysis(toyAnalysis(), { inputs: [], ...options })).rejects.toMatchObject(expected);
+});
+
+test('an abort ends a run even if the analysis never looks', async () => {
+  const stop = new AbortController();
+  const options = { ...setUp(), signal: stop.signal };
+  const stuck = toyAnalysis(() => new Promise(() => stop.abort()));
+  await expect(runAnalysis(stuck, options)).rejects.toMatchObject({ name: 'AbortError' });
+  expect(existsSync(options.out)).toBe(false);
+});
+
+test.each([
+  [{ cpuSeconds: 1, deviceBytes: 1 }, 'wasm', /too small/, []],
+  [{ cpuSeconds: 100, deviceBytes: 8e9 }, 'cuda', /needs 7.5 GiB/, ['cuda']],
+  [{ cpuSeconds: 100, deviceBytes: 8.1e9 }, 'wasm', /of the 7.5 GiB usable on a card/, ['cuda']],
+])('auto plans from the size %o and 80%% of the card', async (size, backend, reason, started) => {
+  const opened = [];
+  const withCard = {
+    accelerator: () => ({ backend: 'cuda', forEveryJob: false }),
+    open: async (name) => (opened.push(name), { backend: name, info: { memory: 1e10, device: 'a card' }, close() {} }),
+  };
+  const planned = await plan(withCard, { choice: 'auto', estimate: async () => size });
+  expect(planned).toMatchObject({ runtime: { backend }, reason: expect.stringMatching(reason) });
+  expect(opened.filter((name) => name !== 'wasm')).toEqual(started);
+});
