@@ -31,6 +31,11 @@ struct Futex {
 
 TaskPool<Futex> pool;
 
+Dispatcher& dispatcher() {
+  static Dispatcher& only = *new Dispatcher;
+  return only;
+}
+
 struct Job {
   device::Task task;
   const void* context;
@@ -96,13 +101,18 @@ EXPORT(unreserve) void unreserve(void* memory) { free(memory); }
 // Gives the address of two words: the reply's address and its length. They last until the next call.
 EXPORT(answer)
 const void* answer(const u8* request, u32 requestBytes, const u8* bulkIn, u32 inBytes, u8* bulkOut, u32 outBytes) {
-  static Dispatcher& dispatcher = *new Dispatcher;
   static std::string& reply = *new std::string;
   static u32 place[2];
-  reply = dispatcher.answer({request, requestBytes}, {bulkIn, inBytes}, {bulkOut, outBytes});
+  reply = dispatcher().answer({request, requestBytes}, {bulkIn, inBytes}, {bulkOut, outBytes});
   place[0] = reinterpret_cast<u32>(reply.data());
   place[1] = reply.size();
   return place;
+}
+
+// Frees every array, and says whether the module is fit for another client.
+EXPORT(reset) bool reset() {
+  dispatcher() = {};
+  return !workerFailed;
 }
 
 EXPORT(serve) void serve(u32 worker) { pool.serve(worker); }

@@ -55,6 +55,16 @@ test('large inputs, hashed on threads, get the documented tree digest', async ()
   expect(new Set(digests)).toEqual(new Set([sha256(Buffer.concat(leaves)).toString('hex')]));
 });
 
+test('1,000 runs leave a program no larger', async () => {
+  const options = { inputs: ['a'], fileSystem: memoryFileSystem([['a', new Blob(['5 6'])]]), threads: 2 };
+  // The array is never freed, as after an error.
+  const analysis = toyAnalysis(({ runtime }) => runtime.allocate('u8', 2e6));
+  for (let i = 0; i < 100; i++) await runAnalysis(analysis, options);
+  const before = process.memoryUsage.rss();
+  for (let i = 0; i < 1000; i++) await runAnalysis(analysis, options);
+  expect(process.memoryUsage.rss() - before).toBeLessThan(100e6);
+});
+
 describe('outputs', () => {
   const failing = toyAnalysis(() => Promise.reject(new AnalysisError('no answer')));
 

@@ -13,6 +13,7 @@ export interface EngineExports {
     bulkOut: number,
     outBytes: number,
   ): number;
+  reset(): number;
   setStack(top: number): void;
   serve(worker: number): void;
   abandonTask(): void;

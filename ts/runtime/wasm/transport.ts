@@ -19,7 +19,20 @@ const STACK_BYTES = 1 << 20;
 
 const totalLength = (parts: Uint8Array[]): number => parts.reduce((sum, part) => sum + part.length, 0);
 
-export async function wasmTransport(host: WasmHost): Promise<Transport> {
+/** A memory, with the module's instance on it and its workers. */
+interface Machine {
+  readonly threads: number;
+  exchange(request: Uint8Array, send: Uint8Array[], receive: Uint8Array[]): Uint8Array;
+  /** Frees every array. False if the machine has failed, and cannot serve again. */
+  reset(): boolean;
+  stop(): Promise<unknown>;
+}
+
+// Garbage collectors do not count a shared memory's size, so a program that made one for each run would grow by
+// gigabytes. Each is kept for the next run instead.
+const idle: Machine[] = [];
+
+async function startMachine(host: WasmHost): Promise<Machine> {
   const { module, threads } = host;
   const memory = new WebAssembly.Memory({ initial: INITIAL_PAGES, maximum: MAXIMUM_PAGES, shared: true });
   const workers: { terminate(): unknown }[] = [];
@@ -45,6 +58,7 @@ export async function wasmTransport(host: WasmHost): Promise<Transport> {
   const stacks = Math.ceil(reserve((threads - 1) * STACK_BYTES + 16) / 16) * 16;
 
   function exchange(request: Uint8Array, send: Uint8Array[], receive: Uint8Array[]): Uint8Array {
+    if (failure) throw failure;
     const [inBytes, outBytes] = [totalLength(send), totalLength(receive)];
     const start = reserve(request.length + inBytes + outBytes);
     const bulkIn = start + request.length;
@@ -63,12 +77,23 @@ export async function wasmTransport(host: WasmHost): Promise<Transport> {
     return view(address, length).slice();
   }
 
+  return {
+    threads,
+    exchange,
+    reset: () => !failure && exports.reset() !== 0,
+    stop: () => Promise.all(workers.map((worker) => worker.terminate())),
+  };
+}
+
+export async function wasmTransport(host: WasmHost): Promise<Transport> {
+  const place = idle.findIndex(({ threads }) => threads === host.threads);
+  let machine: Machine | undefined = place < 0 ? await startMachine(host) : idle.splice(place, 1)[0];
   let lastPause = performance.now();
   return {
     readsFiles: false,
     async exchange(request, send, receive) {
-      if (failure) throw failure;
-      const reply = exchange(request, send, receive);
+      if (!machine) throw new BackendError('the runtime is closed');
+      const reply = machine.exchange(request, send, receive);
       // A chain of calls would otherwise never let timers, signals or finished reads be seen.
       if (performance.now() - lastPause > 50) {
         await new Promise((resume) => (globalThis.setImmediate ?? setTimeout)(resume));
@@ -77,8 +102,10 @@ export async function wasmTransport(host: WasmHost): Promise<Transport> {
       return reply;
     },
     async close() {
-      failure ??= new BackendError('the runtime is closed');
-      await Promise.all(workers.splice(0).map((worker) => worker.terminate()));
+      const used = machine;
+      machine = undefined;
+      if (used?.reset()) idle.push(used);
+      else await used?.stop();
     },
   };
 }
