@@ -1,6 +1,7 @@
-# The sidecar (Linux only): `make sidecar` with CUDA, `make native` without, `make sanitized` for ASan and UBSan.
-# These need none of the development packages, so they also work in an installed copy.
+# The sidecar (Linux only): `make sidecar` with CUDA, `make native` without, `make sanitize` tests that under ASan and
+# UBSan. The first two need no development packages, so they also work in an installed copy.
 SIDECAR_DIR ?= build/sidecar
+SANITIZED := $(SIDECAR_DIR)/sanitized
 NVCC ?= nvcc
 # Machine code for the local card (an H100 where there is none), and PTX that any card from sm_75 up can compile.
 CUDA_ARCH ?= $(eval CUDA_ARCH := $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | sed -n '1s/^\([0-9]*\)\.\([0-9]\)$$/\1\2/p'),90))$(CUDA_ARCH)
@@ -15,7 +16,7 @@ ENGINE_SOURCES := $(filter-out $(SERVER_SOURCES),$(KERNEL_SOURCES))
 NATIVE_SOURCES := $(SERVER_SOURCES) $(ENGINE_SOURCES) sidecar/native/device.cpp
 CUDA_SOURCES := $(ENGINE_SOURCES) $(shell find sidecar/cuda -name '*.cu' | sort)
 NATIVE_OBJECTS := $(NATIVE_SOURCES:%=$(SIDECAR_DIR)/native/%.o)
-SANITIZED_OBJECTS := $(NATIVE_SOURCES:%=$(SIDECAR_DIR)/sanitized/%.o)
+SANITIZED_OBJECTS := $(NATIVE_SOURCES:%=$(SANITIZED)/%.o)
 CUDA_OBJECTS := $(SERVER_SOURCES:%=$(SIDECAR_DIR)/native/%.o) $(CUDA_SOURCES:%=$(SIDECAR_DIR)/cuda/%.o)
 
 HOST_FLAGS = $(KERNEL_FLAGS) -Isidecar -isystem $(MSGPACK_HEADERS) -idirafter $(NATIVE_LIBS)/include -pthread -MMD -MP
@@ -25,16 +26,21 @@ CUDA_FLAGS = -std=c++20 -O2 -fmad=false --extended-lambda --expt-relaxed-constex
   -isystem $(CUFFT)/include -Xcompiler=-ffp-contract=off,-fno-math-errno,-fno-strict-aliasing \
   -gencode=arch=compute_75,code=sm_$(CUDA_ARCH) -gencode=arch=compute_75,code=compute_75
 
-.PHONY: sidecar native sanitized addon FORCE
+.PHONY: sidecar native sanitize addon FORCE
 sidecar: $(SIDECAR_DIR)/isobit-cuda addon
 native: $(SIDECAR_DIR)/isobit-native addon
-sanitized: $(SIDECAR_DIR)/sanitized/isobit-native
+
+sanitize: all $(SANITIZED)/isobit-native addon
+	@cp $(SIDECAR_DIR)/shared-memory.node $(SANITIZED) && rm -f $(SANITIZED)/log.*
+	ISOBIT_SIDECAR_DIR=$(SANITIZED) ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=1024:log_path=$(SANITIZED)/log \
+	  $(BIN)/vitest run $(addprefix test/runtime/,conformance dispatcher sidecar); status=$$?; \
+	  ! cat $(SANITIZED)/log.* 2>/dev/null | grep -A12 -E 'ERROR|runtime error' && exit $$status
 
 $(SIDECAR_DIR)/native/%.o: %
 	@mkdir -p $(@D) && echo "$(CXX) $<"
 	@$(CCACHE) $(CXX) $(HOST_FLAGS) -c $< -o $@
 
-$(SIDECAR_DIR)/sanitized/%.o: %
+$(SANITIZED)/%.o: %
 	@mkdir -p $(@D) && echo "$(CXX) (sanitized) $<"
 	@$(CCACHE) $(CXX) $(HOST_FLAGS) $(SANITIZERS) -c $< -o $@
 
@@ -45,7 +51,7 @@ $(SIDECAR_DIR)/cuda/%.o: % $(SIDECAR_DIR)/cuda-arch
 $(SIDECAR_DIR)/isobit-native: $(NATIVE_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
 	@echo "$(CXX) -o $@" && $(CXX) $^ -pthread $(FFTW_LINK) -o $@
 
-$(SIDECAR_DIR)/sanitized/isobit-native: $(SANITIZED_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
+$(SANITIZED)/isobit-native: $(SANITIZED_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
 	@echo "$(CXX) -o $@" && $(CXX) $(SANITIZERS) $^ -pthread $(FFTW_LINK) -o $@
 
 $(SIDECAR_DIR)/isobit-cuda: $(CUDA_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
@@ -67,3 +73,4 @@ dist/runtime/sidecar/build-id.txt: FORCE
 PRODUCTS += dist/runtime/sidecar/build-id.txt
 TEST_NEEDS += $(if $(filter Linux,$(shell uname)),native)
 -include $(wildcard $(patsubst %.o,%.d,$(NATIVE_OBJECTS) $(SANITIZED_OBJECTS) $(CUDA_OBJECTS)))
+include sidecar/fuzz/build.mk
