@@ -74,7 +74,7 @@ export const normalEquationsEngine = defineEngine({
   name: 'indexing.normalEquations',
   params: shape<NormalParams>(),
   inputs: { knots: 'f64', spots: 'f64', hkl: 'i32', sigmas: 'f64', segments: 'i32' },
-  outputs: { residuals: 'f64', normals: 'f64' },
+  outputs: { residuals: 'f64', deviations: 'f64', normals: 'f64' },
   agreement: 'exact',
   memory: (_, { spots, segments }) => 8 * NORMAL_COLUMNS * (spots + NORMAL_COLUMNS * segments),
   cases: async (random) => (await cases()).normalCases(random),

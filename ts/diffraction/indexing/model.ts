@@ -192,8 +192,7 @@ export function parametersOf(model: Model): Parameters {
       (isShort(model.headers) ? 0.0005 : 0.005) * detectorDistance(model.headers[s]),
       0.2 * DEGREE,
       0.2 * DEGREE,
-      2 * DEGREE,
-      0.3 * DEGREE,
+      DEGREE, 0.1 * DEGREE,
     ];
     return values.map((value, i) => next(value, sigmas[i]));
   });

@@ -118,14 +118,12 @@ function gaussNewtonStep(
   return solvePositive(matrix, gradient);
 }
 
-/** The robust width on each axis of value(sweep, element), from a sample of the spots. */
-function widths(residuals: Float64Array[], value: (s: number, i: number) => number): [number, number, number] {
+/** The robust width on each axis, from a sample of the spots. */
+function widths(residuals: Float64Array[]): [number, number, number] {
   const stride = 3 * Math.ceil(residuals.reduce((total, { length }) => total + length / 3, 1) / 2000);
   const width = (axis: number): number => {
     const sizes: number[] = [];
-    residuals.forEach(({ length }, s) => {
-      for (let i = axis; i < length; i += stride) sizes.push(Math.abs(value(s, i)));
-    });
+    for (const values of residuals) for (let i = axis; i < values.length; i += stride) sizes.push(Math.abs(values[i]));
     return MAD_TO_SIGMA * median(sizes);
   };
   return [width(0), width(1), width(2)];
@@ -145,6 +143,7 @@ export async function refine(
   );
   let scales = [1, 1, 1];
   let residuals: Float64Array[] = [];
+let deviations: Float64Array[] = [];
   for (let step = -1; step <= steps; step++) {
     // The first pass only learns the scales and the last only reports, so neither needs sums.
     const solving = step >= 0 && step < steps;
@@ -167,8 +166,9 @@ export async function refine(
       }),
     );
     residuals = sums.map((sum) => sum.residuals);
+deviations = sums.map((sum) => sum.deviations);
     // The floor keeps noiseless spots from making the weights infinite.
-    scales = widths(residuals, (s, i) => residuals[s][i] / observations[s].sigmas[i]).map((width) =>
+    scales = widths(deviations).map((width) =>
       width > 0.02 ? width : 0.02,
     );
     if (!solving) continue;
@@ -188,12 +188,12 @@ export async function refine(
     for (let i = 0; i < values.length; i += 3) {
       let chi2 = 0;
       for (let axis = 0; axis < 3; axis++)
-        chi2 += square(values[i + axis] / (scales[axis] * observations[s].sigmas[i + axis]));
+        chi2 += square(deviations[s][i + axis] / scales[axis]);
       if (!(chi2 <= REJECT)) continue;
       inliers++;
       for (let axis = 0; axis < 3; axis++) squares[axis] += square(values[i + axis]);
     }
   });
   const rmsd = squares.map((total) => Math.sqrt(total / inliers)) as Fit['rmsd'];
-  return { model, inliers, rmsd, spread: widths(residuals, (s, i) => residuals[s][i]), residuals };
+  return { model, inliers, rmsd, spread: widths(residuals), residuals };
 }

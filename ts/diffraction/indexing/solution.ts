@@ -19,6 +19,8 @@ export interface Assignment {
   offsets: Float32Array[];
   /** The share of the spots that are indexed. */
   fraction: number;
+  /** That share in the worst sixth of a sweep, over that in its best sixth. */
+  evenness: number;
   /** The mean of cos(2π·offset) over the indexed spots, on the worst axis. By chance alone it is about 0.65. */
   sharpness: number;
 }
@@ -41,6 +43,7 @@ export async function assign(runtime: Runtime, model: Model, spots: readonly Obs
   );
   const cosines = [0, 0, 0];
   let sampled = 0;
+  let evenness = 1;
   const indexed = nearest.map(({ hkl, offsets }, s) => {
     const places = range(hkl.length / 3).filter(
       (n) =>
@@ -51,12 +54,15 @@ export async function assign(runtime: Runtime, model: Model, spots: readonly Obs
       sampled++;
       for (let axis = 0; axis < 3; axis++) cosines[axis] += cos(2 * Math.PI * offsets[3 * n + axis]);
     }
+    const sixths = [0, 0, 0, 0, 0, 0];
+    for (const n of places) sixths[Math.floor((18 * n) / hkl.length)]++;
+    if (places.length >= 300) evenness = Math.min(evenness, Math.min(...sixths) / Math.max(...sixths));
     return subset({ ...spots[s], hkl }, places);
   });
   return {
     indexed,
     offsets: nearest.map(({ offsets }) => offsets),
-    fraction: countOf(indexed) / countOf(spots),
+    evenness, fraction: countOf(indexed) / countOf(spots),
     sharpness: Math.min(...cosines) / Math.max(sampled, 1),
   };
 }
@@ -98,11 +104,13 @@ export async function solve(
  * Why a solution cannot be believed, if it cannot. A wrong lattice can index over half the spots, when two of its
  * axes are right, but they scatter evenly along the third. So the fewer spots are indexed, the closer they must fit.
  */
-export function doubt({ indexed, fraction, sharpness }: Assignment): string | undefined {
+export function doubt({ indexed, fraction, evenness, sharpness }: Assignment): string | undefined {
   const count = sum(indexed.map(({ source }) => source.length));
   const percent = `${Math.round(100 * fraction)}%`;
   if (count < 20) return `only ${count} spots are indexed`;
   if (fraction < (count < 50 ? 0.7 : 0.3)) return `only ${percent} of the spots are indexed`;
+  // Stray spots and other crystals are there throughout. A wrong origin or axis fits only near the wedge it came from.
+  if (fraction < 0.75 && evenness < 0.4) return 'it fits only part of the sweep (if the crystal moved, process that part alone)';
   if (sharpness < (fraction > 0.75 ? 0.75 : fraction > 0.55 ? 0.82 : 0.88))
     return `${percent} of the spots are near lattice points, but scatter too widely about them`;
   return undefined;

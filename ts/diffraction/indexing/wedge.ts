@@ -8,8 +8,7 @@ import {
   type Mat3,
   type Vec3,
   add,
-  apply,
-  dot,
+  apply, cross, dot, fromRows,
   inverse,
   multiply,
   norm,
@@ -30,21 +29,27 @@ import {
   searchLattices,
   withRow,
 } from './lattice-search.js';
-import { type Model, initialModel, withDetectorShift } from './model.js';
+import { type Model, initialModel, sweepOf, withDetectorShift } from './model.js';
 import { type Observations, countOf, placesBetween, strongest, subset } from './observations.js';
 import { type Solution, doubt, solve } from './solution.js';
+
+interface Place {
+  sweep: number;
+  /** In frames. */
+  middle: number;
+  reach: number;
+}
 
 export interface Wedge {
   /** For each sweep; empty for those outside the wedge. */
   spots: Observations[];
-  /** The one sweep that it lies in, if it does, and its middle and half-width in frames. */
-  place?: { sweep: number; middle: number; reach: number };
+  /** Absent if it is not in one sweep. */
+  place?: Place;
 }
 
 /** Spots that one search takes. */
 const SEARCH_SPOTS = 1500;
-/** How far the header's beam centre may be off, in pixels. */
-const BEAM_REACH = 16;
+
 
 /** The narrowest wedge with enough spots, around a share of the way through a sweep. */
 export function wedgeOf(
@@ -90,36 +95,48 @@ export async function reciprocalVectors(
 const crystalToLab = ({ goniometer, scan }: SweepGeometry, z: number): Mat3 =>
   multiply(rotation(goniometer.axis, (scan.start + z * scan.step) * DEGREE), goniometer.mounting);
 
-/** A model for each lattice point that could be the origin, nearest to the header's beam centre first. */
-function origins(headers: readonly SweepGeometry[], { place }: Wedge, { basis, phases }: Candidate): Model[] {
-  const model = initialModel(headers, inverse(basis));
-  if (!place) return [model];
-  const header = headers[place.sweep];
-  const { scan, beam } = header;
-  if (Math.min(2 * place.reach * Math.abs(scan.step), sweepWidth(header)) > 60) return [model];
+/** The model with its detector moved so that a nearby lattice point is the origin: the nearest few, in order. */
+function nearbyOrigins(model: Model, place: Place, phases: Vec3): { model: Model; pixels: number }[] {
+  const header = model.headers[place.sweep];
+  const { direction, wavelength } = header.beam;
   const toLab = multiply(crystalToLab(header, place.middle), model.orientation);
-  const shifts = range(9 * 9 * 9).map((n) => {
-    const shift = apply(toLab, add(phases, [(n % 9) - 4, (Math.floor(n / 9) % 9) - 4, Math.floor(n / 81) - 4]));
-    const along = dot(shift, beam.direction);
-    const across = subtract(shift, scale(beam.direction, along));
+  const shifts = range(7 * 7 * 7).map((n) => {
+    const shift = apply(toLab, add(phases, [(n % 7) - 3, (Math.floor(n / 7) % 7) - 3, Math.floor(n / 49) - 3]));
+    const along = dot(shift, direction);
+    const across = subtract(shift, scale(direction, along));
     // Moving the detector cannot shift spots along the beam.
-    return { across, pixels: norm(across) / reciprocalPixel(header), cost: norm(across) + 4 * Math.abs(along) };
+    return { across, cost: norm(across) + 4 * Math.abs(along) };
   });
   return shifts
     .sort((a, b) => a.cost - b.cost)
-    .filter(({ pixels }, rank) => rank === 0 || (rank < 12 && pixels < BEAM_REACH))
-    .map(({ across }) =>
-      withDetectorShift(model, place.sweep, scale(across, -beam.wavelength * detectorDistance(header))),
-    );
+    .slice(0, 9)
+    .map(({ across }) => ({
+      model: withDetectorShift(model, place.sweep, scale(across, -wavelength * detectorDistance(header))),
+      pixels: norm(across) / reciprocalPixel(header),
+    }));
 }
 
-/** An origin that is one lattice point off indexes nearly as many spots, but fits them less closely. */
-async function bestOrigin(runtime: Runtime, models: Model[], spots: readonly Observations[]): Promise<Model> {
-  if (models.length === 1) return models[0];
-  const few = spots.map((all) => subset(all, strongest(all, range(all.source.length), 400)));
-  const trials = await Promise.all(models.map((model) => solve(runtime, model, few, 2)));
-  // The margin keeps the header's choice where the spots cannot tell.
-  return trials.reduce((best, trial) => (trial.evidence > 1.02 * best.evidence ? trial : best)).model;
+/**
+ * An origin that is one lattice point off indexes nearly as many spots, but fits them less closely. So this walks
+ * from the header's beam centre for as long as the fit improves.
+ */
+async function withOrigin(runtime: Runtime, headers: readonly SweepGeometry[], { spots, place }: Wedge, candidate: Candidate): Promise<Model> {
+  const start = initialModel(headers, inverse(candidate.basis));
+  if (!place || Math.min(2 * place.reach * Math.abs(headers[place.sweep].scan.step), sweepWidth(headers[place.sweep])) > 60) return start;
+  const few = spots.map((all) => subset(all, strongest(all, range(all.source.length), 300)));
+  let origins = nearbyOrigins(start, place, candidate.phases);
+  let best = await solve(runtime, origins[0].model, few, 2);
+  for (let moves = 0; moves < 12; moves++) {
+    const others = origins.slice(1);
+    const trials = await Promise.all(others.map(({ model }) => solve(runtime, model, few, 2)));
+    // The margin keeps the nearer origin where the spots cannot tell.
+    const gains = trials.map(({ evidence }, i) => evidence / (1.02 + others[i].pixels / 500));
+    const gain = Math.max(...gains);
+    if (!(gain > best.evidence)) break;
+    best = trials[gains.indexOf(gain)];
+    origins = nearbyOrigins(best.model, place, [0, 0, 0]);
+  }
+  return best.model;
 }
 
 /** Doubles or triples the cell while many spots lie at one fraction between lattice points: a weak superlattice. */
@@ -170,7 +187,10 @@ export interface WedgeOptions {
 /** The model about other axes, with the crystal where it was in the middle of the wedge. */
 export function aboutOtherAxes(model: Model, headers: readonly SweepGeometry[], { place }: Wedge): Model {
   const { sweep, middle } = place ?? { sweep: 0, middle: headers[0].scan.frames / 2 };
-  const turn = multiply(transpose(crystalToLab(headers[sweep], middle)), crystalToLab(model.headers[sweep], middle));
+  // About a wrong axis, detector and crystal turn together around the beam: that is undone.
+  const axesOf = ({ detector: { fast, slow } }: SweepGeometry): Mat3 => fromRows(fast, slow, cross(fast, slow));
+  const back = multiply(transpose(axesOf(headers[sweep])), axesOf(sweepOf(model, sweep).geometry));
+  const turn = multiply(transpose(crystalToLab(headers[sweep], middle)), multiply(back, crystalToLab(model.headers[sweep], middle)));
   const shifts = model.corrections.map((values) => values.map((value, i) => (i < 2 ? value : 0)));
   return { ...initialModel(headers, multiply(turn, model.orientation)), corrections: shifts };
 }
@@ -201,7 +221,7 @@ export async function indexWedge(
     searchLattices(runtime, vectors, { ...options, maxLength }))) {
     const solution = await solve(
       runtime,
-      await bestOrigin(runtime, origins(headers, wedge, candidate), spots),
+      await withOrigin(runtime, headers, wedge, candidate),
       spots,
       2,
     );
