@@ -1,4 +1,4 @@
-.PHONY: digests conformance
+.PHONY: digests conformance memcheck
 
 # After a deliberate change to an engine or its cases. AREAS="images merging" limits it to those.
 digests: all
@@ -8,6 +8,9 @@ digests: all
 conformance: all native sidecar
 	node dist/cli/main.js selftest --backend native
 	node dist/cli/main.js selftest --backend cuda
+
+memcheck: all sidecar
+	tools/memcheck.sh selftest --backend cuda
 
 .PHONY: browser package
 TEST_NEEDS += browser
