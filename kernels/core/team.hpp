@@ -38,6 +38,17 @@ class Team {
 #endif
   }
 
+  // body(x, y) over a rectangle.
+  template <class Body>
+  ISOBIT_DEVICE void forEachCell(i32 width, i32 height, Body body) const {
+#ifdef __CUDACC__
+    forEach(width * height, [&](i32 i) { body(i % width, i / width); });
+#else
+    for (i32 y = 0; y < height; ++y)
+      for (i32 x = 0; x < width; ++x) body(x, y);
+#endif
+  }
+
   template <class Body>
   ISOBIT_DEVICE void once(Body body) const {
     forEach(1, [&](i32) { body(); });

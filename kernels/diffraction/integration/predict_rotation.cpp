@@ -1,0 +1,169 @@
+// Predicts where and when lattice points cross the Ewald sphere, and the share of each on every frame. Float64.
+// The order is by h, k and l, then entering before leaving, then turn.
+#include "diffraction/integration/lattice_points.hpp"
+#include "diffraction/integration/rocking.hpp"
+#include "diffraction/sweep_model.hpp"
+
+namespace isobit::diffraction {
+namespace {
+
+// How far the crystal may be from its orientation in the middle of the frames, in radians.
+constexpr f64 DRIFT = 0.03;
+// A reflection centred further than this outside the frames is left out, however wide it is.
+constexpr f64 MARGIN = 0.35;
+
+struct Predictor {
+  SweepModel model;
+  Rocking rocking;
+  i32 first, end;  // frames
+  f64 minZeta, maxLength;
+  Mat3 middle;
+
+  ISOBIT_HD f64 lowAngle() const { return lesser(model.angle(first), model.angle(end)) - MARGIN; }
+  ISOBIT_HD f64 width() const { return std::fabs(model.step) * (end - first); }
+  ISOBIT_HD i32 turns() const { return i32((width() + 2 * MARGIN) / (2 * PI)) + 1; }
+  ISOBIT_HD Vec3 pointAt(Vec3 h, f64 z) const { return Rotation(model.axis, model.angle(z))(model.orientation(z) * h); }
+  ISOBIT_HD f64 zeta(Vec3 p) const { return dot(model.axis, unit(cross(p, model.s0))); }
+  ISOBIT_HD f64 sigmaInFrames(f64 length, f64 zeta) const { return rocking.sigma(length) / std::fabs(zeta * model.step); }
+
+  // The frames that a reflection reaches, as the first and their number.
+  ISOBIT_HD i32 framesOf(f64 z, f64 sigma, i32& from) const {
+    from = greater(floorToInt(z - rocking.reach * sigma), first);
+    return greater(lesser(floorToInt(z + rocking.reach * sigma) + 1, end) - from, 0);
+  }
+
+  // Finds the frame position z of one passage, and says whether it is recorded.
+  ISOBIT_HD bool passage(Vec3 h, bool entering, i32 turn, f32& frame) const {
+    const Vec3 start = middle * h, along = dot(model.axis, start) * model.axis;
+    const f64 a = dot(model.s0, start - along), b = dot(model.s0, cross(model.axis, start));
+    const f64 c = -dot(start, start) / 2 - dot(model.s0, along), amplitude2 = a * a + b * b;
+    if (!(c * c < amplitude2)) return false;
+    f64 phi = math::atan2(b, a) + (entering ? 1 : -1) * math::acos(c / std::sqrt(amplitude2)) - lowAngle();
+    phi += lowAngle() + 2 * PI * (turn - std::floor(phi / (2 * PI)));
+    if (phi > lowAngle() + width() + 2 * MARGIN) return false;
+    f64 z = (phi - model.start) / model.step;
+    if (model.knots.size > 9) {
+      Vec3 p;
+      z += model.settle(model.orientation(z) * h, phi, p) / model.step;
+      if (!(std::fabs(model.turnToSphere(p)) < 1e-4)) return false;
+    }
+    frame = f32(z);
+    const Vec3 p = pointAt(h, frame);
+    Pixel at;
+    i32 from;
+    if (!(std::fabs(zeta(p)) >= minZeta) || norm(p) > maxLength || framesOf(frame, sigmaInFrames(norm(p), zeta(p)), from) == 0) return false;
+    return model.project(model.s0 + p, at) && at.x >= 0 && at.x < model.width && at.y >= 0 && at.y < model.height;
+  }
+};
+
+// Lattice points that may come near the sphere during the frames.
+struct NearSphere {
+  Vec3 s0;  // in the crystal's frame, in the middle of the frames
+  f64 angle, radius;
+
+  ISOBIT_HD bool operator()(i32, Vec3 p) const { return std::fabs(dot(p, p) / 2 + dot(s0, p)) <= norm(s0) * (angle * norm(p) + radius); }
+};
+
+Mat3 orientationOnHost(SweepModel model, f64 z) {
+  const std::vector<f64> knots = toHost(model.knots);
+  model.knots.data = knots.data();
+  return model.orientation(z);
+}
+
+void predictRotation(Call& call) {
+  const SweepModel model(call);
+  require(std::fabs(model.step) >= 1e-7, "prediction needs a rotation");
+  const i32 first = i32(call["first"].integer(0, model.frames - 1)), end = i32(call["end"].integer(first + 1, model.frames));
+  const Predictor predictor{model, Rocking(call), first, end, call["minZeta"].number(1e-3, 1), 1 / call["dMin"].number(0.05, 1e4), orientationOnHost(model, (first + end) / 2.0)};
+  const Rocking& rocking = predictor.rocking;
+  require(predictor.width() < 200 * PI, "the sweep has more than 100 turns");
+
+  std::vector<f64> middle(9);
+  predictor.middle.store(middle.data());
+  const Buffer<f64> orientation(middle);
+  const NearSphere near{Rotation(model.axis, model.angle((first + end) / 2.0)).undo(model.s0),
+                        predictor.width() / 2 + rocking.reach * rocking.spread + (model.knots.size > 9 ? DRIFT : 0), rocking.reach * rocking.radius};
+  const PointList list = latticePoints(LatticeRows(axisLengths(predictor.middle), 1.005 * predictor.maxLength), orientation.span(), near);
+  const Span<const LatticePoint> points = list.points.span();
+
+  const i32 ways = 2 * predictor.turns();
+  const Buffer<f32> zBuffer(i64(points.size) * ways);
+  const Buffer<i32> rankBuffer(i64(points.size) * ways + 1);
+  const Span<f32> zs = zBuffer.span();
+  const Span<i32> ranks = zeroed(rankBuffer.span());
+  parallelFor(zs.size, ISOBIT_KERNEL(Index i) { ranks[i] = predictor.passage(points[i / ways].vector(), i % 2 == 0, i32(i % ways / 2), zs[i]); }, 512);
+  const i32 count = exclusiveScan(ranks);
+
+  const auto hkl = call.output<i32>("hkl", i64(3) * count);
+  const auto position = call.output<f32>("position", i64(3) * count);
+  const auto zeta = call.output<f32>("zeta", count), d = call.output<f32>("d", count), correction = call.output<f32>("correction", count);
+  // Pixels that the spot moves across and along its resolution ring, for each standard deviation of its rocking curve.
+  const auto drift = call.output<f32>("drift", i64(4) * count);
+  const auto firstPartial = zeroed(call.output<i32>("firstPartial", i64(count) + 1));
+  const Buffer<f64> sigmaBuffer(count);
+  const Span<f64> sigmas = sigmaBuffer.span();
+  parallelFor(zs.size, ISOBIT_KERNEL(Index i) {
+    if (ranks[i + 1] == ranks[i]) return;
+    const Index n = ranks[i];
+    const SweepModel& sweep = predictor.model;
+    const Vec3 h = points[i / ways].vector(), p = predictor.pointAt(h, zs[i]), s1 = sweep.s0 + p, direction = unit(s1);
+    const f64 z = predictor.zeta(p), sin2Theta = norm(cross(direction, unit(sweep.s0)));
+    Pixel at;
+    sweep.project(s1, at);
+    h.store(&hkl[3 * n]);
+    Vec3{at.x, at.y, zs[i]}.store(&position[3 * n]);
+    zeta[n] = f32(z);
+    d[n] = f32(1 / norm(p));
+    correction[n] = f32(std::fabs(z) * sin2Theta / (sweep.polarisation(direction) * sweep.efficiency(direction)));
+    sigmas[n] = predictor.sigmaInFrames(norm(p), z);
+    i32 from;
+    firstPartial[n] = predictor.framesOf(zs[i], sigmas[n], from);
+    const Vec3 motion = (sigmas[n] * sweep.step) * cross(sweep.axis, p), e1 = unit(cross(p, sweep.s0)), e2 = cross(direction, e1);
+    const Pixel along = sweep.shift(s1, dot(motion, e1) * e1), across = sweep.shift(s1, dot(motion, e2) * e2);
+    drift[4 * n] = f32(across.x), drift[4 * n + 1] = f32(across.y), drift[4 * n + 2] = f32(along.x), drift[4 * n + 3] = f32(along.y);
+  }, 512);
+
+  const i32 partials = exclusiveScan(firstPartial);
+  const auto frame = call.output<i32>("frame", partials);
+  const auto partiality = call.output<f32>("partiality", partials);
+  // The mean of the part of the rocking curve that is on the frame, in standard deviations.
+  const auto lag = call.output<f32>("lag", partials);
+  const auto centre = call.output<f32>("centre", i64(2) * partials);
+  const auto follow = call["follow"].tuple<2, f32>();
+  parallelFor(count, ISOBIT_KERNEL(Index n) {
+    const f64 z = position[3 * n + 2];
+    i32 from;
+    const i32 frames = predictor.framesOf(z, sigmas[n], from);
+    f64 below = 0, density = 0;
+    for (i32 edge = 0; edge <= frames; ++edge) {
+      const f64 t = (from + edge - z) / sigmas[n];
+      const f64 cumulative = math::erf(t * 0.7071067811865476) / 2, height = 0.3989422804014327 * math::expf(f32(-t * t / 2));
+      if (edge > 0) {
+        const Index i = firstPartial[n] + edge - 1;
+        frame[i] = from + edge - 1;
+        partiality[i] = f32(cumulative - below);
+        lag[i] = f32(clamp((density - height) / (cumulative - below + 1e-30), -3.0, 3.0));
+        for (int axis = 0; axis < 2; ++axis) centre[2 * i + axis] = position[3 * n + axis] + lag[i] * (follow[0] * drift[4 * n + axis] + follow[1] * drift[4 * n + 2 + axis]);
+      }
+      below = cumulative, density = height;
+    }
+  }, 512);
+}
+ISOBIT_ENGINE("prediction.rotation", predictRotation);
+
+// Appends one sweep's offsets to those of the sweeps before it, and numbers its reflections' sweep.
+void labelSweep(Call& call) {
+  const auto firstPartial = call.input<i32>("firstPartial");
+  require(firstPartial.size > 0, "the offsets are empty");
+  const i32 number = i32(call["sweep"].integer(0, INT32_MAX));
+  const u32 before = u32(call["partialsBefore"].integer(0, INT32_MAX));
+  const auto sweep = call.output<i32>("sweep", firstPartial.size - 1), ends = call.output<i32>("ends", sweep.size);
+  parallelFor(sweep.size, ISOBIT_KERNEL(Index i) {
+    sweep[i] = number;
+    ends[i] = i32(before + u32(firstPartial[i + 1]));
+  });
+}
+ISOBIT_ENGINE("prediction.label", labelSweep);
+
+}  // namespace
+}  // namespace isobit::diffraction

@@ -1,0 +1,214 @@
+// The pixels around one predicted spot on one frame, and the background under it. Float32, and integers.
+// Three ellipses divide them: the signal lies within the first, and the background between the second and the third.
+// A signal pixel belongs to the nearest spot, and no pixel within a neighbour's second ellipse is background.
+#pragma once
+
+#include "diffraction/integration/layout.hpp"
+#include "diffraction/integration/spot_shape.hpp"
+
+namespace isobit::diffraction {
+
+// The codes of preprocessed pixels.
+constexpr i32 NO_PIXEL = INT32_MIN, OVERLOAD = INT32_MAX;
+// A signal pixel that is nearer to another spot.
+constexpr i32 CONTESTED = -1;
+
+// In standard deviations.
+constexpr f32 SIGNAL_RADIUS = 3.6f, GAP_RADIUS = 4.3f;
+
+struct Regions {
+  Instrument instrument;
+  SpotSizes sizes;
+  Layout layout;
+  Span<const i32> pixels;
+  f32 gain;
+  // The share cut from each end for a trimmed mean, or 0 to clip; and what trimming takes from a Poisson mean.
+  f32 trim, trimBias;
+  // The background against 1/d from 0 to sizes.maxLength, from 1 to 2^16; empty if it is taken to be flat.
+  Span<const i32> radial;
+  i32 maxReach, patchRoom, signalRoom;
+
+  Regions(const Call& call, Index partials)
+      : instrument(call["model"]), sizes(instrument, call["sizes"]), layout(call, instrument.width, instrument.height, partials),
+        pixels(call.input<i32>("pixels", layout.pixels())), gain(f32(call["gain"].number(1e-3, 1e6))),
+        trim(f32(call["trim"].number(0, 0.45))), trimBias(f32(call["trimBias"].number(0, 1))), radial(call.input<i32>("radial")) {
+    requireWithin(radial, 1, (1 << 16) + 1, "the radial background is out of range");
+    const f32 sigma = sizes.largest();
+    maxReach = lesser(i32(sigma * outerRadius(sigma * sigma)) + 1, 22);
+    patchRoom = (2 * maxReach + 4) * (2 * maxReach + 1);
+    signalRoom = i32(f32(PI) * square(SIGNAL_RADIUS * sigma + 0.75f)) + 1;
+  }
+
+  // The ring has room for twice the signal's pixels, and for 100 at least.
+  ISOBIT_HD static f32 outerRadius(f32 area) { return std::sqrt(square(GAP_RADIUS) + greater(2 * square(SIGNAL_RADIUS), 100 / (f32(PI) * area))); }
+
+  Index scratchBytes() const { return 4 * Team::room<f32>(patchRoom) + 3 * Team::room<f32>(signalRoom); }
+
+  ISOBIT_HD i32 radialAt(f32 length) const { return radial[i32(clamp(length * (f32(radial.size) / sizes.maxLength), 0.0f, f32(radial.size - 1)))]; }
+};
+
+class Region {
+ public:
+  SpotShape shape;
+  i32 row;  // in the table of partials
+  // The patch. After construction `ring` holds the background's pixels and is negative elsewhere.
+  i32 area;
+  f32 *u, *v;
+  i32* ring;
+  // The signal's pixels: their place in the patch, their counts or code, and the background under them.
+  i32 signals;
+  i32 *place, *counts;
+  f32* under;
+  // Room for one number per signal pixel.
+  f32* spare;
+  // Per pixel, from `ringPixels` of at most `ringLimit` counts. There is none if they are too few.
+  f32 background = 0;
+  i32 ringPixels = 0, ringLimit = 0;
+
+  ISOBIT_DEVICE Region(Team& team, const Regions& regions, i32 spot) : row(regions.layout.order[spot]), team_(team), regions_(regions) {
+    u = team.scratch<f32>(regions.patchRoom);
+    v = team.scratch<f32>(regions.patchRoom);
+    spare = team.scratch<f32>(regions.patchRoom);
+    ring = team.scratch<i32>(regions.patchRoom);
+    place = team.scratch<i32>(regions.signalRoom);
+    counts = team.scratch<i32>(regions.signalRoom);
+    under = team.scratch<f32>(regions.signalRoom);
+    divide(spot);
+    estimateBackground();
+  }
+
+  ISOBIT_DEVICE bool hasBackground() const { return ringPixels >= MIN_RING; }
+  ISOBIT_DEVICE bool inRing(i32 i) const { return u32(ring[i]) <= u32(ringLimit); }
+  ISOBIT_DEVICE bool usable(i32 n) const { return counts[n] >= 0 && counts[n] != OVERLOAD; }
+  ISOBIT_DEVICE f32 lengthAt(i32 i) const { return shape.length + u[i] * (shape.sigmaU * shape.lengthPerPixel); }
+  // Never zero, as a weight is its inverse: a ring with no counts still allows half of one.
+  ISOBIT_DEVICE f32 floor() const { return 0.5f * regions_.gain / f32(ringPixels); }
+  ISOBIT_DEVICE f32 backgroundVariance() const { return regions_.gain * greater(background, floor()) / f32(ringPixels); }
+
+  struct Sum {
+    f32 intensity, variance;
+    i32 missing, contested, overloaded;  // pixels
+  };
+
+  // Over the pixels that are this spot's own.
+  ISOBIT_DEVICE Sum sum() const {
+    const auto kinds = team_.total(signals, [&](i32 n) { return Tuple<i32, 3>{counts[n] == NO_PIXEL, counts[n] == CONTESTED, counts[n] == OVERLOAD}; });
+    const i64 total = team_.total(signals, [&](i32 n) { return i64(usable(n) ? counts[n] : 0); });
+    const f32 below = team_.sum(signals, [&](i32 n) { return usable(n) ? under[n] : 0; });
+    const f32 used = f32(signals - kinds[0] - kinds[1] - kinds[2]);
+    return {f32(total) - below, regions_.gain * greater(f32(total), used * floor()) + square(used) * backgroundVariance(), kinds[0], kinds[1], kinds[2]};
+  }
+
+ private:
+  static constexpr i32 MIN_RING = 10;
+  // So that a ring's sum fits in 32 bits.
+  static constexpr i32 MAX_BACKGROUND = 900'000;
+
+  ISOBIT_DEVICE void divide(i32 spot) {
+    const Layout& layout = regions_.layout;
+    const f32 x = clamp(layout.places[2 * Index(spot)], -1e3f, 4e4f), y = clamp(layout.places[2 * Index(spot) + 1], -1e3f, 4e4f);
+    const i32 frame = layout.frameOf(spot);
+    shape = regions_.sizes.at(x, y);
+    const f32 outer = Regions::outerRadius(shape.sigmaU * shape.sigmaV), most = f32(regions_.maxReach);
+    const f32 reachX = lesser(outer * shape.reachX(), most), reachY = lesser(outer * shape.reachY(), most);
+    const i32 left = floorToInt(x - reachX + 0.5f), top = floorToInt(y - reachY + 0.5f);
+    // Whole vectors of four.
+    const i32 width = (lesser(floorToInt(x + reachX + 0.5f) - left, 2 * regions_.maxReach + 1) + 3) & ~3;
+    const i32 height = lesser(floorToInt(y + reachY + 0.5f) - top, 2 * regions_.maxReach + 1);
+    area = width * height;
+
+    // Locals, which the compiler knows that the stores below cannot change.
+    f32 *__restrict const us = u, *__restrict const vs = v, *__restrict const nearest = spare;
+    i32* __restrict const values = ring;
+    const SpotShape own = shape;
+    const i32 columns = layout.width, rows = layout.height;
+    const i32* __restrict const image = &regions_.pixels[Index(frame) * columns * rows];
+    const f32 dx = f32(left) + 0.5f - x, dy = f32(top) + 0.5f - y;
+    team_.forEachCell(width, height, [=](i32 i, i32 j) {
+      us[j * width + i] = own.u(dx + f32(i), dy + f32(j));
+      vs[j * width + i] = own.v(dx + f32(i), dy + f32(j));
+      nearest[j * width + i] = 1e9f;
+    });
+    if (left >= 0 && top >= 0 && left + width <= columns && top + height <= rows) {
+      team_.forEachCell(width, height, [=](i32 i, i32 j) { values[j * width + i] = image[Index(top + j) * columns + left + i]; });
+    } else {
+      team_.forEachCell(width, height, [=](i32 i, i32 j) {
+        const bool inside = u32(left + i) < u32(columns) && u32(top + j) < u32(rows);
+        values[j * width + i] = inside ? image[Index(top + j) * columns + left + i] : NO_PIXEL;
+      });
+    }
+
+    layout.forEachNeighbour(spot, frame, reachX + GAP_RADIUS * own.reachX(), reachY + GAP_RADIUS * own.reachY(), [&](f32 nx, f32 ny) {
+      const f32 nu = own.u(nx, ny), nv = own.v(nx, ny);
+      if (nu * nu + nv * nv > square(outer + GAP_RADIUS)) return;
+      team_.forEach(area, [=](i32 i) { nearest[i] = lesser(nearest[i], square(us[i] - nu) + square(vs[i] - nv)); });
+    });
+
+    const auto radius2 = [=](i32 i) { return us[i] * us[i] + vs[i] * vs[i]; };
+    const i32 skipped = clamp(floorToInt(-dy - SIGNAL_RADIUS * own.reachY()), 0, height) * width;
+    const i32 searched = clamp(floorToInt(-dy + SIGNAL_RADIUS * own.reachY()) + 1, 0, height) * width - skipped;
+    const i32 room = regions_.signalRoom;
+    signals = lesser(room, team_.compact(searched, [=](i32 i) { return radius2(skipped + i) <= square(SIGNAL_RADIUS); }, [&](i32 i, i32 n) {
+      if (n >= room) return;
+      place[n] = i += skipped;
+      counts[n] = nearest[i] < radius2(i) ? CONTESTED : values[i] < 0 ? NO_PIXEL : values[i];
+    }));
+
+    const auto isFree = [=](i32 i, f32 gap2) { return (radius2(i) > gap2) & (nearest[i] > gap2) & (radius2(i) <= outer * outer) & (u32(values[i]) <= u32(MAX_BACKGROUND)); };
+    // Where spots crowd, the gap shrinks rather than leave too little background.
+    f32 gap2 = square(GAP_RADIUS);
+    for (int i = 0; i < 2 && team_.total(area, [=](i32 k) { return i32(isFree(k, gap2)); }) < 3 * MIN_RING; ++i) gap2 *= 0.7f;
+    team_.forEach(area, [=](i32 i) { values[i] = isFree(i, gap2) ? values[i] : -1; });
+  }
+
+  // The number and the sum of the ring's pixels that have at most `limit` counts.
+  ISOBIT_DEVICE Tuple<i32, 2> upTo(i32 limit) const {
+    const i32* const values = ring;
+    return team_.total(area, [=](i32 i) {
+      const bool in = u32(values[i]) <= u32(limit);
+      return Tuple<i32, 2>{in, in ? values[i] : 0};
+    });
+  }
+
+  // The sum of the `count` lowest of them.
+  ISOBIT_DEVICE i32 lowest(i32 count) const {
+    const i32 value = bisect(0, MAX_BACKGROUND, [&](i32 limit) { return limit < ringLimit && upTo(limit)[0] < count; });
+    const auto below = upTo(value);
+    return below[1] - (below[0] - count) * value;
+  }
+
+  ISOBIT_DEVICE void estimateBackground() {
+    // A symmetric cut would bias a background of a few counts low. This one follows the Poisson tail: it takes
+    // about one true pixel in 10^5.
+    const f32 gain = regions_.gain;
+    ringLimit = MAX_BACKGROUND;
+    for (int round = 0; round < 6; ++round) {
+      const auto kept = upTo(ringLimit);
+      if (kept[0] == ringPixels || kept[0] == 0) break;
+      ringPixels = kept[0];
+      background = f32(kept[1]) / f32(kept[0]);
+      if (round < 5) ringLimit = i32(lesser(background + 4.2f * std::sqrt(gain * background) + 3.5f * gain, f32(ringLimit)));
+    }
+    if (!hasBackground()) return;
+
+    // Under one photon a pixel nearly all values are equal, and trimming them says nothing.
+    if (regions_.trim > 0 && background >= gain) {
+      const i32 clipped = ringLimit;
+      ringLimit = MAX_BACKGROUND;
+      const i32 all = upTo(ringLimit)[0], cut = i32(regions_.trim * f32(all));
+      background = f32(lowest(all - cut) - lowest(cut)) / f32(all - 2 * cut) + gain * regions_.trimBias;
+      ringLimit = clipped;
+    }
+
+    // Where the background curves, as on the solvent ring, the ring's mean is not that under the spot.
+    if (regions_.radial.size == 0) return team_.forEach(signals, [&](i32 n) { under[n] = background; });
+    const auto expected = team_.total(area, [&](i32 i) { return inRing(i) ? Tuple<i32, 2>{1, regions_.radialAt(lengthAt(i))} : Tuple<i32, 2>{}; });
+    const f32 scale = background * f32(expected[0]) / f32(greater(expected[1], 1));
+    team_.forEach(signals, [&](i32 n) { under[n] = scale * f32(regions_.radialAt(lengthAt(place[n]))); });
+  }
+
+  Team& team_;
+  const Regions& regions_;
+};
+
+}  // namespace isobit::diffraction

@@ -1,0 +1,122 @@
+// Learns a data set's spot shapes and background from a few frames, and then measures every predicted spot.
+// Rotations and stills differ only in how their spots are predicted.
+import type { AnalysisContext } from '../../runtime/analysis.js';
+import type { DeviceArrays } from '../../runtime/engine.js';
+import { clamp, median, minimise, range, square, sum } from '../../runtime/linalg.js';
+import { erf, exp } from '../../runtime/math.js';
+import type { SweepGeometry } from '../experiment.js';
+import { type FrameSource, frameBatches } from '../images/frames.js';
+import type { SpotList } from '../indexing/observations.js';
+import { modelParams, reciprocalPixel } from '../sweep-model.js';
+import { type LAYOUT, MEASURED, type PREDICTED, PROFILE_VALUES, type RegionParams, SHELLS, SURVEY_FIELDS, type SpotSizes, integrateEngine, layoutEngine, profilesEngine, surveyEngine } from './engines.js';
+import { radialBackground, smoothProfiles } from './profiles.js';
+import type { SurveyedBlock } from './survey.js';
+
+export interface IntegrationOptions {
+  /** The share of background pixels to drop at each end, in place of clipping outliers. */
+  backgroundTrim?: number;
+  /** The most reflections on one frame; those with the largest share on it are kept. */
+  maxPerFrame?: number;
+}
+
+export type IntegrationContext = Pick<AnalysisContext, 'runtime' | 'progress'>;
+
+/** The predictions for frames `first` to `end` − 1. */
+export interface Block {
+  first: number;
+  end: number;
+  predicted: DeviceArrays<typeof PREDICTED> & Partial<DeviceArrays<{ drift: 'f32'; lag: 'f32' }>>;
+}
+
+/** What trimming takes from the mean of Poisson counts, in photons: their skew, by Cornish and Fisher's expansion. */
+export function trimBias(trim: number): number {
+  if (trim === 0) return 0;
+  const z = minimise((value) => square(erf(value * Math.SQRT1_2) - (1 - 2 * trim)), 0, 6, 40);
+  return (z * exp(-square(z) / 2)) / Math.sqrt(2 * Math.PI) / (3 * (1 - 2 * trim));
+}
+
+/** Generous, as the spot finder sees only the cores of spots, and predictions are `error` pixels off. */
+export function initialSizes(spots: SpotList, indexed: ArrayLike<number>, error: number, dMin: number): SpotSizes {
+  const variance = median(Array.from(indexed, (i) => ((spots.varianceX?.[i] ?? 1) + (spots.varianceY?.[i] ?? 1)) / 2)) || 1;
+  const sigmas = range(SHELLS).map(() => 1.2 * Math.sqrt(variance + 0.2 + square(error)));
+  return { maxLength: 1 / dMin, across: sigmas, along: sigmas };
+}
+
+export class Integrator {
+  /** Partials that the cap left out. */
+  dropped = 0;
+  private radial: Int32Array = new Int32Array(0);
+  private profiles?: Float32Array;
+  private readonly common: Omit<RegionParams, 'first' | 'count' | 'sizes'>;
+
+  constructor(
+    private readonly context: IntegrationContext,
+    private readonly frames: FrameSource,
+    private readonly geometry: SweepGeometry,
+    public sizes: SpotSizes,
+    private readonly options: IntegrationOptions,
+  ) {
+    const trim = options.backgroundTrim ?? 0;
+    this.common = { model: modelParams(geometry), gain: geometry.detector.gain, trim, trimBias: trimBias(trim) };
+  }
+
+  /** Sums the spots of the blocks with the present sizes, and learns the radial background from their rings. */
+  async survey(blocks: readonly Block[]): Promise<SurveyedBlock[]> {
+    const { runtime } = this.context;
+    const bins = clamp(Math.round(this.sizes.maxLength / reciprocalPixel(this.geometry)), 16, 4096);
+    const rings = await runtime.allocate('i64', 2 * bins);
+    const ringsEvery = Math.ceil((1 + sum(blocks.map(({ predicted }) => predicted.frame.length))) / (30 * bins));
+    const surveyed: SurveyedBlock[] = [];
+    for (const block of blocks) {
+      const { position, zeta, d, firstPartial, frame, drift, lag } = block.predicted;
+      const rows = await runtime.allocate('f32', SURVEY_FIELDS * frame.length);
+      await this.eachBatch(block, (params, inputs) => runtime.call(surveyEngine, { ...params, ringsEvery }, { ...inputs, rows, rings }));
+      const columns = Object.entries({ position, zeta, d, firstPartial, frame, drift, lag, rows }).map(async ([name, array]) => [name, array && (await runtime.read(array))]);
+      surveyed.push(Object.fromEntries(await Promise.all(columns)));
+      runtime.free(rows);
+    }
+    this.radial = radialBackground((await runtime.take({ rings })).rings, this.geometry.detector.gain);
+    return surveyed;
+  }
+
+  async learnProfiles(blocks: readonly Block[]): Promise<void> {
+    const { runtime } = this.context;
+    const sums = await runtime.allocate('i64', 2 * PROFILE_VALUES);
+    for (const block of blocks)
+      await this.eachBatch(block, (params, inputs) => runtime.call(profilesEngine, { ...params, minSignal: 6, maxWeight: 2000 }, { ...inputs, sums }));
+    this.profiles = smoothProfiles((await runtime.take({ sums })).sums);
+    await runtime.checkpoint('profiles', profilesEngine, { profiles: this.profiles });
+  }
+
+  /** The caller frees the columns. */
+  async integrate(block: Block): Promise<DeviceArrays<typeof MEASURED>> {
+    const { runtime, progress } = this.context;
+    const columns = Object.entries(MEASURED).map(async ([name, type]) => [name, await runtime.allocate(type, block.predicted.frame.length)]);
+    const measured = Object.fromEntries(await Promise.all(columns)) as DeviceArrays<typeof MEASURED>;
+    const profiles = await runtime.upload('f32', this.profiles ?? smoothProfiles(new BigInt64Array(2 * PROFILE_VALUES)));
+    this.dropped += await this.eachBatch(block, async (params, inputs) => {
+      await runtime.call(integrateEngine, params, { ...inputs, ...measured, profiles });
+      progress('integrating', block.first + params.first + params.count, this.geometry.scan.frames);
+    });
+    runtime.free(profiles);
+    return measured;
+  }
+
+  /** Gives the number of partials that the cap left out. */
+  private async eachBatch(
+    { first, end, predicted }: Block,
+    work: (params: RegionParams, inputs: DeviceArrays<typeof LAYOUT & { pixels: 'i32'; radial: 'i32' }>) => Promise<unknown>,
+  ): Promise<number> {
+    const { runtime } = this.context;
+    const { width, height } = this.geometry.detector;
+    const cap = this.options.maxPerFrame ?? Math.ceil((width * height) / 16);
+    const [layout, radial] = await Promise.all([runtime.call(layoutEngine, { width, height, first, end, cap }, predicted), runtime.upload('i32', this.radial)]);
+    try {
+      for await (const batch of frameBatches(runtime, this.frames, { frames: range(end - first).map((i) => first + i) }))
+        await work({ ...this.common, sizes: this.sizes, first: batch.first - first, count: batch.count }, { ...layout, radial, pixels: batch.pixels });
+      return predicted.frame.length - layout.order.length;
+    } finally {
+      runtime.free(layout, radial);
+    }
+  }
+}

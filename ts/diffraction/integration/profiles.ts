@@ -1,0 +1,89 @@
+// Turns what the learning frames gave into reference profiles and a radial background.
+import { range, square, sum } from '../../runtime/linalg.js';
+import { exp } from '../../runtime/math.js';
+import { POINTS_PER_SIGMA, PROFILE_SIDE, PROFILE_VALUES, SECTORS, SHELLS } from './engines.js';
+
+const POINTS = PROFILE_SIDE * PROFILE_SIDE;
+/** A profile departs from the one above it once a grid point has about this many photons behind it (× 256). */
+const PRIOR_WEIGHT = 256 * 2000;
+
+/** Convolves with [1 2 1]/4 each way. */
+function blur(values: Float64Array): Float64Array {
+  for (const step of [1, PROFILE_SIDE]) {
+    const from = values;
+    values = new Float64Array(POINTS);
+    for (let i = step; i < POINTS - step; i++) values[i] = (from[i - step] + 2 * from[i] + from[i + step]) / 4;
+  }
+  return values;
+}
+
+/** `parent` plus as much of the regions' smoothed difference from it as their weight supports. */
+function refined(parent: Float64Array, sums: Float64Array, regions: readonly number[], blurs: number): Float64Array {
+  let [excess, weight]: Float64Array[] = [new Float64Array(POINTS), new Float64Array(POINTS)];
+  for (const region of regions)
+    for (let i = 0, at = 2 * region * POINTS; i < POINTS; i++, at += 2) {
+      excess[i] += sums[at] - sums[at + 1] * parent[i];
+      weight[i] += sums[at + 1];
+    }
+  for (let i = 0; i < blurs; i++) [excess, weight] = [blur(excess), blur(weight)];
+  return parent.map((value, i) => Math.max(0, value + excess[i] / (weight[i] + PRIOR_WEIGHT)));
+}
+
+/** Each region's profile leans on its shell's, that on the whole detector's, and that on a Gaussian. */
+export function smoothProfiles(fixedPoint: BigInt64Array): Float32Array {
+  const words = new Int32Array(fixedPoint.buffer, fixedPoint.byteOffset, 2 * fixedPoint.length);
+  const sums = new Float64Array(fixedPoint.length).map((_, i) => (words[2 * i] >>> 0) + 0x100000000 * words[2 * i + 1]);
+  const sigmas = (i: number): number => (i - (PROFILE_SIDE - 1) / 2) / POINTS_PER_SIGMA;
+  const gaussian = Float64Array.from(range(POINTS), (i) => exp(-(square(sigmas(i % PROFILE_SIDE)) + square(sigmas(Math.floor(i / PROFILE_SIDE)))) / 2) / (2 * Math.PI));
+  const everywhere = range(SHELLS * SECTORS);
+  const overall = refined(refined(gaussian, sums, everywhere, 3), sums, everywhere, 1);
+  const profiles = new Float32Array(PROFILE_VALUES);
+  for (let shell = 0; shell < SHELLS; shell++) {
+    const regions = everywhere.slice(shell * SECTORS, (shell + 1) * SECTORS);
+    const ofShell = refined(overall, sums, regions, 2);
+    for (const region of regions) profiles.set(refined(ofShell, sums, [region], 3), region * POINTS);
+  }
+  return profiles;
+}
+
+/** Table entries to a bin of the survey. */
+const FINER = 4;
+
+/**
+ * The background against 1/d, from pairs of pixels and counts. Each bin takes the widest local line that agrees with
+ * all narrower ones within their noise (Goldenshluger and Nemirovski's rule), so a sharp ring stays sharp while noise
+ * is not mistaken for curvature. Empty if there are too few counts to say.
+ */
+export function radialBackground(rings: BigInt64Array, gain: number): Int32Array {
+  const bins = rings.length / 2;
+  const [pixels, counts] = [0, 1].map((column) => range(bins).map((bin) => Number(rings[2 * bin + column])));
+  const mean = sum(counts) / sum(pixels);
+  if (!(sum(counts) > 50 * gain * bins)) return new Int32Array(0);
+  const levels = range(bins).map((bin) => {
+    let [level, low, high] = [mean, -Infinity, Infinity];
+    for (const reach of [1, 2, 4, 8, 16]) {
+      let [n, nx, nxx, c, cx] = [0, 0, 0, 0, 0];
+      for (let x = Math.max(-reach, -bin); x <= Math.min(reach, bins - 1 - bin); x++) {
+        n += pixels[bin + x];
+        nx += pixels[bin + x] * x;
+        nxx += pixels[bin + x] * x * x;
+        c += counts[bin + x];
+        cx += counts[bin + x] * x;
+      }
+      const determinant = n * nxx - nx * nx;
+      if (c < 30 * gain || determinant <= 0) continue;
+      const estimate = (c * nxx - cx * nx) / determinant;
+      const noise = 2 * Math.sqrt((gain * (c / n) * nxx) / determinant + square(0.002 * estimate));
+      [low, high] = [Math.max(low, estimate - noise), Math.min(high, estimate + noise)];
+      if (low > high) break;
+      level = Math.max(estimate, (0.2 * c) / n);
+    }
+    return level;
+  });
+  const top = Math.max(...levels);
+  return Int32Array.from(range(FINER * bins), (i) => {
+    const place = Math.min(Math.max((i + 0.5) / FINER - 0.5, 0), bins - 1);
+    const below = Math.min(Math.floor(place), bins - 2);
+    return Math.max(1, Math.round((65535 * (levels[below] + (place - below) * (levels[below + 1] - levels[below]))) / top));
+  });
+}

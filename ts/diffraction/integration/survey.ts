@@ -1,0 +1,124 @@
+// Fits the spots' size, their rocking width and their motion to the strong spots of a few frames.
+import { clamp, median, minimise, range, solvePositive, square, sum, thinned } from '../../runtime/linalg.js';
+import { erf, exp, log } from '../../runtime/math.js';
+import type { RockingWidth } from '../integrated.js';
+import { SHELLS, SPOT_SIGMA_LIMITS, SURVEY_FIELDS, type SpotSizes } from './engines.js';
+
+/** A run of frames: its predictions, and the survey engine's row for each partial. */
+export interface SurveyedBlock {
+  position: Float32Array;
+  zeta: Float32Array;
+  d: Float32Array;
+  firstPartial: Int32Array;
+  frame: Int32Array;
+  rows: Float32Array;
+  drift?: Float32Array;
+  lag?: Float32Array;
+}
+
+const [COUNTS, VARIANCE, LENGTH, OFFSET, ACROSS, ALONG] = [0, 1, 2, 3, 5, 6];
+
+interface StrongPartial {
+  block: SurveyedBlock;
+  reflection: number;
+  partial: number;
+  row: Float32Array;
+}
+
+/** Those above 10σ, or above 4σ where that leaves too few. */
+export function strongPartials(blocks: readonly SurveyedBlock[]): StrongPartial[] {
+  const above = (signal: number): StrongPartial[] => {
+    const found: StrongPartial[] = [];
+    for (const block of blocks)
+      for (let reflection = 0; reflection < block.d.length; reflection++)
+        for (let partial = block.firstPartial[reflection]; partial < block.firstPartial[reflection + 1]; partial++) {
+          const at = SURVEY_FIELDS * partial;
+          if (block.rows[at + COUNTS] > signal * Math.sqrt(block.rows[at + VARIANCE])) found.push({ block, reflection, partial, row: block.rows.subarray(at, at + SURVEY_FIELDS) });
+        }
+    return found;
+  };
+  const strong = above(10);
+  return strong.length >= 200 ? strong : above(4);
+}
+
+/** A shell with few spots takes its size from those beside it. */
+export function fitSizes(strong: readonly StrongPartial[], previous: SpotSizes): SpotSizes {
+  if (strong.length < 5) return previous;
+  const shellOf = ({ row }: StrongPartial): number => Math.min(Math.floor((row[LENGTH] / previous.maxLength) * SHELLS), SHELLS - 1);
+  const shells = range(SHELLS).map((shell) => {
+    for (let reach = 0; ; reach++) {
+      const near = strong.filter((partial) => Math.abs(shellOf(partial) - shell) <= reach);
+      if (near.length >= Math.min(30, strong.length)) return near;
+    }
+  });
+  const sigmas = (field: number): number[] =>
+    shells.map((partials) => clamp(Math.sqrt(Math.max(0, median(partials.map(({ row }) => row[field])))), 1.5 * SPOT_SIGMA_LIMITS[0], SPOT_SIGMA_LIMITS[1]));
+  return { maxLength: previous.maxLength, across: sigmas(ACROSS), along: sigmas(ALONG) };
+}
+
+/** Regresses the centroids' offsets on the lattice points' motion. Without evidence, spots stand still. */
+export function fitFollowing(strong: readonly StrongPartial[], previous: readonly number[]): number[] {
+  const matrix = [10, 0, 0, 10];
+  const gradient = previous.map((value) => -10 * value);
+  for (const { block, reflection, partial, row } of strong)
+    for (let axis = 0; axis < 2; axis++) {
+      const motion = [0, 2].map((k) => (block.lag?.[partial] ?? 0) * (block.drift?.[4 * reflection + k + axis] ?? 0));
+      const weight = 1 / (0.1 + square(row[OFFSET + axis]) + square(motion[0]) + square(motion[1]));
+      for (let i = 0; i < 4; i++) matrix[i] += weight * motion[i >> 1] * motion[i & 1];
+      for (let i = 0; i < 2; i++) gradient[i] += weight * motion[i] * row[OFFSET + axis];
+    }
+  const change = solvePositive(matrix, gradient) ?? [0, 0];
+  return previous.map((value, i) => clamp(value + change[i], -0.5, 1.5));
+}
+
+interface RockingCurve {
+  d: number;
+  /** ζ·(φ − predicted φ) at the frames' edges, in radians. */
+  edges: number[];
+  counts: number[];
+  weights: number[];
+}
+
+function rockingCurves(strong: readonly StrongPartial[], step: number): RockingCurve[] {
+  const once = strong.filter(({ block, reflection }, i) => block !== strong[i - 1]?.block || reflection !== strong[i - 1].reflection);
+  return once.flatMap(({ block, reflection }) => {
+    const partials = range(block.firstPartial[reflection + 1] - block.firstPartial[reflection]).map((i) => block.firstPartial[reflection] + i);
+    const [counts, variances] = [COUNTS, VARIANCE].map((field) => partials.map((partial) => block.rows[SURVEY_FIELDS * partial + field]));
+    const perFrame = Math.abs(block.zeta[reflection] * step);
+    if (partials.length < 2 || Math.abs(block.zeta[reflection]) < 0.25 || variances.includes(0)) return [];
+    const first = block.frame[partials[0]] - block.position[3 * reflection + 2];
+    // No curve is exactly Gaussian, so strong spots count for little more than middling ones.
+    const misfit = square(0.03 * sum(counts));
+    return [{ d: block.d[reflection], edges: range(partials.length + 1).map((i) => (first + i) * perFrame), counts, weights: variances.map((variance) => 1 / (variance + misfit)) }];
+  });
+}
+
+/** The widths that best share strong reflections among their frames; undefined where too few span two. `step` is in radians. */
+export function fitRocking(strong: readonly StrongPartial[], step: number, guess: RockingWidth): RockingWidth | undefined {
+  const all = rockingCurves(strong, step);
+  if (all.length < 8) return undefined;
+  const curves = thinned(all, clamp(Math.floor((3000 * all.length) / sum(all.map(({ edges }) => edges.length))), 100, 500));
+  const typical = median(curves.map(({ d }) => d));
+  // By the width at a typical resolution, and the share of its square that is due to the lattice point's size.
+  const widthOf = (logSigma: number, share: number): RockingWidth => ({ spread: exp(logSigma) * Math.sqrt(1 - share), radius: (exp(logSigma) * Math.sqrt(share)) / typical });
+  const misfit = ({ spread, radius }: RockingWidth): number => {
+    let total = 0;
+    for (const { d, edges, counts, weights } of curves) {
+      const perRadian = 1 / Math.sqrt(2 * (square(spread) + square(radius * d)));
+      let [cc, cp, pp, below] = [0, 0, 1e-30, erf(edges[0] * perRadian)];
+      for (let i = 0; i < counts.length; i++) {
+        const share = -below + (below = erf(edges[i + 1] * perRadian));
+        cc += weights[i] * counts[i] * counts[i];
+        cp += weights[i] * counts[i] * share;
+        pp += weights[i] * share * share;
+      }
+      total += log(1 + (cc - (cp * cp) / pp) / (4 * counts.length));
+    }
+    return total;
+  };
+  const start = log(Math.sqrt(square(guess.spread) + square(guess.radius * typical)));
+  let logSigma = minimise((value) => misfit(widthOf(value, 0.3)), start - 2.5, start + 1, 8);
+  const share = curves.length < 40 ? 0 : minimise((value) => misfit(widthOf(logSigma, value)), 0, 1, 8);
+  logSigma = minimise((value) => misfit(widthOf(value, share)), logSigma - 0.3, logSigma + 0.3, 6);
+  return widthOf(logSigma, share);
+}
