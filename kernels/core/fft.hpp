@@ -22,8 +22,8 @@ struct FftShape {
     require(points < 0x1p40, "a transform has an axis of a bad length");
     return batch == 0 ? 0 : i64(points) / axes.back();
   }
-  i64 realSize() const { return rows() * axes.back(); }
-  i64 spectrumSize() const { return rows() * (axes.back() / 2 + 1); }
+  i64 realSize() const { return rows() == 0 ? 0 : rows() * axes.back(); }
+ i64 spectrumSize() const { return rows() == 0 ? 0 : rows() * (axes.back() / 2 + 1); }
 };
 
 void realFft(const FftShape& shape, Span<const f32> real, Span<Complex> spectrum);

@@ -3,9 +3,6 @@ import {
   DEGREE,
   type Mat3,
   type Vec3,
-  add,
-  cross,
-  dot,
   matrixOf,
   multiply,
   norm,
@@ -14,6 +11,7 @@ import {
   unit,
 } from '../runtime/vec3.js';
 import type { SweepGeometry } from './experiment.js';
+import { detectorDistance, pixelPosition } from './images/placement.js';
 
 export interface SweepModel {
   geometry: SweepGeometry;
@@ -78,21 +76,17 @@ export function orientationAt({ geometry, knots }: SweepModel, z: number): Mat3 
 /** In degrees. */
 export const sweepWidth = ({ scan }: SweepGeometry): number => Math.abs(scan.step) * scan.frames;
 
-/** From the sample to the detector's plane, in millimetres. */
-export const detectorDistance = ({ detector }: SweepGeometry): number =>
-  Math.abs(dot(detector.origin, cross(detector.fast, detector.slow)));
+
+
 
 /** The length in 1/Å that one pixel spans near the beam. */
 export const reciprocalPixel = (geometry: SweepGeometry): number =>
-  geometry.detector.pixelSize[0] / (detectorDistance(geometry) * geometry.beam.wavelength);
+  geometry.detector.pixelSize[0] / (detectorDistance(geometry.detector) * geometry.beam.wavelength);
 
 /** 1/d at a place on the detector, without parallax. */
 export function inverseResolutionAt({ detector, beam }: SweepGeometry, x: number, y: number): number {
-  const place = add(
-    detector.origin,
-    add(scale(detector.fast, x * detector.pixelSize[0]), scale(detector.slow, y * detector.pixelSize[1])),
-  );
-  return norm(subtract(unit(place), beam.direction)) / beam.wavelength;
+  
+  return norm(subtract(unit(pixelPosition(detector, x, y)), beam.direction)) / beam.wavelength;
 }
 
 /** The best resolution that the detector reaches, in a corner or, for one that wraps around, on an edge. */

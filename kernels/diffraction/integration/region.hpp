@@ -3,13 +3,15 @@
 // A signal pixel belongs to the nearest spot, and no pixel within a neighbour's second ellipse is background.
 #pragma once
 
+#include "diffraction/images/preprocess.hpp"
 #include "diffraction/integration/layout.hpp"
 #include "diffraction/integration/spot_shape.hpp"
 
 namespace isobit::diffraction {
 
-// The codes of preprocessed pixels.
-constexpr i32 NO_PIXEL = INT32_MIN, OVERLOAD = INT32_MAX;
+
+using images::MASKED;
+using images::SATURATED;
 // A signal pixel that is nearer to another spot.
 constexpr i32 CONTESTED = -1;
 
@@ -79,7 +81,7 @@ class Region {
 
   ISOBIT_DEVICE bool hasBackground() const { return ringPixels >= MIN_RING; }
   ISOBIT_DEVICE bool inRing(i32 i) const { return u32(ring[i]) <= u32(ringLimit); }
-  ISOBIT_DEVICE bool usable(i32 n) const { return counts[n] >= 0 && counts[n] != OVERLOAD; }
+  ISOBIT_DEVICE bool usable(i32 n) const { return counts[n] >= 0 && counts[n] != SATURATED; }
   ISOBIT_DEVICE f32 lengthAt(i32 i) const { return shape.length + u[i] * (shape.sigmaU * shape.lengthPerPixel); }
   // Never zero, as a weight is its inverse: a ring with no counts still allows half of one.
   ISOBIT_DEVICE f32 floor() const { return 0.5f * regions_.gain / f32(ringPixels); }
@@ -92,7 +94,7 @@ class Region {
 
   // Over the pixels that are this spot's own.
   ISOBIT_DEVICE Sum sum() const {
-    const auto kinds = team_.total(signals, [&](i32 n) { return Tuple<i32, 3>{counts[n] == NO_PIXEL, counts[n] == CONTESTED, counts[n] == OVERLOAD}; });
+    const auto kinds = team_.total(signals, [&](i32 n) { return Tuple<i32, 3>{counts[n] == MASKED, counts[n] == CONTESTED, counts[n] == SATURATED}; });
     const i64 total = team_.total(signals, [&](i32 n) { return i64(usable(n) ? counts[n] : 0); });
     const f32 below = team_.sum(signals, [&](i32 n) { return usable(n) ? under[n] : 0; });
     const f32 used = f32(signals - kinds[0] - kinds[1] - kinds[2]);
@@ -134,7 +136,7 @@ class Region {
     } else {
       team_.forEachCell(width, height, [=](i32 i, i32 j) {
         const bool inside = u32(left + i) < u32(columns) && u32(top + j) < u32(rows);
-        values[j * width + i] = inside ? image[Index(top + j) * columns + left + i] : NO_PIXEL;
+        values[j * width + i] = inside ? image[Index(top + j) * columns + left + i] : MASKED;
       });
     }
 
@@ -151,10 +153,10 @@ class Region {
     signals = lesser(room, team_.compact(searched, [=](i32 i) { return radius2(skipped + i) <= square(SIGNAL_RADIUS); }, [&](i32 i, i32 n) {
       if (n >= room) return;
       place[n] = i += skipped;
-      counts[n] = nearest[i] < radius2(i) ? CONTESTED : values[i] < 0 ? NO_PIXEL : values[i];
+      counts[n] = nearest[i] < radius2(i) ? CONTESTED : values[i] < 0 ? MASKED : values[i];
     }));
 
-    const auto isFree = [=](i32 i, f32 gap2) { return (radius2(i) > gap2) & (nearest[i] > gap2) & (radius2(i) <= outer * outer) & (u32(values[i]) <= u32(MAX_BACKGROUND)); };
+    const auto isFree = [=](i32 i, f32 gap2) { const f32 r2 = radius2(i); return bool(i32(lesser(r2, nearest[i]) > gap2) & i32(r2 <= outer * outer) & i32(u32(values[i]) <= u32(MAX_BACKGROUND))); };
     // Where spots crowd, the gap shrinks rather than leave too little background.
     f32 gap2 = square(GAP_RADIUS);
     for (int i = 0; i < 2 && team_.total(area, [=](i32 k) { return i32(isFree(k, gap2)); }) < 3 * MIN_RING; ++i) gap2 *= 0.7f;

@@ -1,6 +1,7 @@
 // Makes diffraction frames: intensities with a space group's symmetry, a background, spots and Poisson noise.
 #include "core/atomic.hpp"
 #include "core/philox.hpp"
+#include "diffraction/images/preprocess.hpp"
 #include "diffraction/integration/layout.hpp"
 #include "diffraction/integration/spot_shape.hpp"
 
@@ -139,7 +140,7 @@ void render(Call& call) {
       i32& pixel = pixels[frame * area + i];
       const f32 mean = sensitivity[i] * (f32(u32(pixel)) / UNITS_PER_PHOTON + levels[frame] * background[i]) + dark[i];
       const u32 bits = random.bits();
-      pixel = sensitivity[i] < 0 ? INT32_MIN : poisson(clamp(mean, 0.0f, 1e9f), bits, seed, item + (i - start));
+      pixel = sensitivity[i] < 0 ? images::MASKED : poisson(clamp(mean, 0.0f, 1e9f), bits, seed, item + (i - start));
     }
   });
 }

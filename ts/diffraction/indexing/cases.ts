@@ -4,7 +4,7 @@ import type { Random } from '../../runtime/random.js';
 import { type Vec3, apply, inverse, row } from '../../runtime/vec3.js';
 import { exampleSweep } from '../example-sweep.js';
 import { type ModelParams, modelParams, mountedKnots } from '../sweep-model.js';
-import type { NormalParams, SearchParams } from './engines.js';
+import type { KnownCellParams, NormalParams, SearchParams } from './engines.js';
 
 type SpotInputs = { knots: 'f64'; spots: 'f64' };
 
@@ -65,3 +65,9 @@ export function sharpenCases(random: Random): Case<{ rounds: number }, { vectors
     inputs: { vectors: latticePoints(random, spots), starts: Float32Array.from(Array.from({ length }, start).flat()) },
   }));
 }
+
+export const knownCellCases = (random: Random): Case<KnownCellParams, { vectors: 'f32'; offsets: 'i32' }>[] =>
+  [[0], [0, 0, 1, 60, 333]].map((offsets, n) => ({
+    params: { cell: inverse(exampleSweep(1).knots[0]), axes: 2, directions: 3000, candidates: 5, spins: 101, tolerance: 0.15, fitShift: n > 0 },
+    inputs: { vectors: latticePoints(random, offsets[offsets.length - 1]), offsets: Int32Array.from(offsets) },
+  }));

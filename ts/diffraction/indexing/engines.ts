@@ -1,5 +1,6 @@
 // The engines of indexing and geometry refinement.
 import { defineEngine, shape } from '../../runtime/engine.js';
+import type { Mat3 } from '../../runtime/vec3.js';
 import type { ModelParams } from '../sweep-model.js';
 
 const cases = (): Promise<typeof import('./cases.js')> => import('./cases.js');
@@ -80,4 +81,29 @@ export const normalEquationsEngine = defineEngine({
   cases: async (random) => (await cases()).normalCases(random),
 });
 
-export const indexingEngines = [reciprocalEngine, searchEngine, sharpenEngine, assignEngine, normalEquationsEngine];
+export interface KnownCellParams {
+  /** The rows a, b and c of a right-handed primitive cell. */
+  cell: Mat3;
+  /** How many of them are sampled, over how many directions; how many of each are spun, through how many angles. */
+  axes: number;
+  directions: number;
+  candidates: number;
+  spins: number;
+  /** On each Miller index. */
+  tolerance: number;
+  /** Whether to fit a common shift of the spots too. */
+  fitShift: boolean;
+}
+
+/** For each still, the rows a, b and c, the shift and the number of spots indexed: thirteen numbers. */
+export const knownCellEngine = defineEngine({
+  name: 'indexing.knownCell',
+  params: shape<KnownCellParams>(),
+  inputs: { vectors: 'f32', offsets: 'i32' },
+  outputs: { lattices: 'f64' },
+  agreement: 'exact',
+  memory: ({ axes, candidates, directions }, { offsets }) => 12 * directions + offsets * axes * (1024 + 112 * candidates),
+  cases: async (random) => (await cases()).knownCellCases(random),
+});
+
+export const indexingEngines = [knownCellEngine, reciprocalEngine, searchEngine, sharpenEngine, assignEngine, normalEquationsEngine];

@@ -20,7 +20,8 @@ import {
 } from '../../runtime/vec3.js';
 import { metricOfBasis, symmetriseMetric } from '../crystal/unit-cell.js';
 import type { SweepGeometry } from '../experiment.js';
-import { type SweepModel, detectorDistance, sweepWidth } from '../sweep-model.js';
+import { detectorDistance } from '../images/placement.js';
+import { type SweepModel, sweepWidth } from '../sweep-model.js';
 
 /** One crystal in several sweeps. */
 export interface Model {
@@ -189,7 +190,7 @@ export function parametersOf(model: Model): Parameters {
     const sigmas = [
       3,
       3,
-      (isShort(model.headers) ? 0.0005 : 0.005) * detectorDistance(model.headers[s]),
+      (isShort(model.headers) ? 0.0005 : 0.005) * detectorDistance(model.headers[s].detector),
       0.2 * DEGREE,
       0.2 * DEGREE,
       DEGREE, 0.1 * DEGREE,

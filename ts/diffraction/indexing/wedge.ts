@@ -18,7 +18,8 @@ import {
   transpose,
 } from '../../runtime/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
-import { detectorDistance, modelParams, reciprocalPixel, sweepWidth } from '../sweep-model.js';
+import { detectorDistance } from '../images/placement.js';
+import { modelParams, reciprocalPixel, sweepWidth } from '../sweep-model.js';
 import { reciprocalEngine } from './engines.js';
 import {
   type Candidate,
@@ -111,7 +112,7 @@ function nearbyOrigins(model: Model, place: Place, phases: Vec3): { model: Model
     .sort((a, b) => a.cost - b.cost)
     .slice(0, 9)
     .map(({ across }) => ({
-      model: withDetectorShift(model, place.sweep, scale(across, -wavelength * detectorDistance(header))),
+      model: withDetectorShift(model, place.sweep, scale(across, -wavelength * detectorDistance(header.detector))),
       pixels: norm(across) / reciprocalPixel(header),
     }));
 }

@@ -49,6 +49,26 @@ export const predictRotationEngine = defineEngine({
   cases: async () => (await cases()).rotationCases(),
 });
 
+export interface StillParams extends Pick<RotationParams, 'model' | 'dMin' | 'rocking' | 'reach'> {
+  /** The relative error of the wavelength or the cell's size, on which the window is centred. */
+  radialScale: number;
+}
+
+/** For crystals given by their orientations in the laboratory and their frames. `lag` is the excitation error in σ. */
+export const predictStillsEngine = defineEngine({
+  name: 'prediction.stills',
+  params: shape<StillParams>(),
+  inputs: { orientations: 'f64', frames: 'i32' },
+  outputs: { ...PREDICTED, lag: 'f32' },
+  agreement: 'exact',
+  memory: ({ model }, { frames }) => (model.width * model.height * frames) / 3,
+  cases: async () =>
+    (await cases()).rotationCases().map(({ params, inputs: { knots } }, n) => ({
+      params: { ...params, radialScale: 0.001 },
+      inputs: { orientations: n > 0 ? knots : knots.slice(0, 0), frames: Int32Array.from({ length: n > 0 ? knots.length / 9 : 0 }, (_, i) => i) },
+    })),
+});
+
 /** A sweep's number for each of its reflections, and where their partials end in a table of several sweeps. */
 export const labelEngine = defineEngine({
   name: 'prediction.label',
@@ -140,4 +160,4 @@ export const integrateEngine = defineEngine({
   cases: async (random) => (await cases()).integrateCases(random),
 });
 
-export const integrationEngines = [predictRotationEngine, labelEngine, layoutEngine, surveyEngine, profilesEngine, integrateEngine];
+export const integrationEngines = [predictRotationEngine, predictStillsEngine, labelEngine, layoutEngine, surveyEngine, profilesEngine, integrateEngine];
