@@ -1,4 +1,6 @@
 // Every analysis by its name, so that `verify` can rerun it from run.json. Each loads only when it is needed.
 import type { Analysis } from './runtime/analysis.js';
 
-export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> = {};
+export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> = {
+  'simulate sweep': async () => (await import('./diffraction/simulation/simulate-sweep.js')).simulateSweepAnalysis,
+};

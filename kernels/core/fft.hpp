@@ -23,7 +23,7 @@ struct FftShape {
     return batch == 0 ? 0 : i64(points) / axes.back();
   }
   i64 realSize() const { return rows() == 0 ? 0 : rows() * axes.back(); }
- i64 spectrumSize() const { return rows() == 0 ? 0 : rows() * (axes.back() / 2 + 1); }
+  i64 spectrumSize() const { return rows() == 0 ? 0 : rows() * (axes.back() / 2 + 1); }
 };
 
 void realFft(const FftShape& shape, Span<const f32> real, Span<Complex> spectrum);

@@ -1,15 +1,5 @@
 // A sweep with its crystal, and the form in which engines take it (kernels/diffraction/sweep_model.hpp).
-import {
-  DEGREE,
-  type Mat3,
-  type Vec3,
-  matrixOf,
-  multiply,
-  norm,
-  scale,
-  subtract,
-  unit,
-} from '../runtime/vec3.js';
+import { DEGREE, type Mat3, type Vec3, matrixOf, multiply, norm, scale, subtract, unit } from '../runtime/vec3.js';
 import type { SweepGeometry } from './experiment.js';
 import { detectorDistance, pixelPosition } from './images/placement.js';
 
@@ -76,16 +66,12 @@ export function orientationAt({ geometry, knots }: SweepModel, z: number): Mat3 
 /** In degrees. */
 export const sweepWidth = ({ scan }: SweepGeometry): number => Math.abs(scan.step) * scan.frames;
 
-
-
-
 /** The length in 1/Å that one pixel spans near the beam. */
 export const reciprocalPixel = (geometry: SweepGeometry): number =>
   geometry.detector.pixelSize[0] / (detectorDistance(geometry.detector) * geometry.beam.wavelength);
 
 /** 1/d at a place on the detector, without parallax. */
 export function inverseResolutionAt({ detector, beam }: SweepGeometry, x: number, y: number): number {
-  
   return norm(subtract(unit(pixelPosition(detector, x, y)), beam.direction)) / beam.wavelength;
 }
 

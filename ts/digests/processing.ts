@@ -1,4 +1,21 @@
 // Written by `make digests`.
 // prettier-ignore
 export default {
+  'indexing.knownCell': '49d64a02a6db6818586d1da0ec59675c11886e1c05f9e757afb27f7659c63848',
+  'indexing.reciprocal': '5cec7e68402b9ad91ef2e728c1b8941ffb207a900eec391672f6824227d16f33',
+  'indexing.search': '1e2fc3e1dd6ff7ade930da11d2f0f36c4c8d8ef6d0e559bd1cd42f2e55ff8a7e',
+  'indexing.sharpen': 'e73acec9370bb36cad02d1d1ea5d1ce12e62526d66bf24776e101ced1e0baaec',
+  'indexing.assign': '7ae5f12bf5fa03765c9e4961cd6ca12b821267a56eb0d3ae42b0f879ce3b5e74',
+  'indexing.normalEquations': 'a134c2e15453cb88a1b2001a02206c6c67540a739f68b289b8a5d7c2c07f750f',
+  'prediction.rotation': 'd3babe1bc1d6ea1b2c2c277fa0481405c630b344078d0cc1a8b177b3a0829985',
+  'prediction.stills': 'c0dec6b0d3f5490efb54222ed9fdd089d39f1ba734d079d574ed9e72c40078c3',
+  'prediction.label': 'c24f3fbe1290f7d9b71b2fa59cdbe7525c76ebc9be5ecc343c06808ae7430061',
+  'integration.layout': 'cf283cfb73b64f4d163073d4017ea622859bba2c04c5b42598e3d285372e8add',
+  'integration.survey': 'c8d150fcfc8aa4f3f6cbb4fe337072f7f25ffa05cba31160c2dec97baa489ffb',
+  'integration.profiles': '4db1030c9685a25d46ed9362975f2953d6f73a04dbaa31583204678cd3a86a8e',
+  'integration.integrate': 'c4a6e75d0331a1b19af53d5daac6f88641662e97b9968b25ce3601bb23ae2dfb',
+  'simulation.intensities': '83a938f4f4f4eeb5e373008fe5098620b72b8959d9a944e8e7ff0b727521b2c6',
+  'simulation.scatter': '97ad91482ec94673ae01a741839a5013fc71fd93110aa66035d8d94213e1ff6a',
+  'simulation.photons': '53e8f17a4f9103c13f422a2ef41139a5c91f9f95bf52007cb37f59af3ecda6d8',
+  'simulation.render': '4c0a28603bbef6a401dece80896fd91eacb71d648417eed39aa09cd200d68f1f',
 };

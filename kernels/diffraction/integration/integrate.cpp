@@ -15,7 +15,8 @@ ISOBIT_HD f32 gridPlace(f32 u) { return clamp(u * POINTS_PER_SIGMA + PROFILE_SID
 ISOBIT_HD f32 interpolate(const f32* profile, f32 u, f32 v) {
   const f32 x = gridPlace(u), y = gridPlace(v), fx = x - std::floor(x), fy = y - std::floor(y);
   const f32* const at = profile + i32(y) * PROFILE_SIDE + i32(x);
-  const f32 upper = at[0] + fx * (at[1] - at[0]), lower = at[PROFILE_SIDE] + fx * (at[PROFILE_SIDE + 1] - at[PROFILE_SIDE]);
+  const f32 upper = at[0] + fx * (at[1] - at[0]),
+            lower = at[PROFILE_SIDE] + fx * (at[PROFILE_SIDE + 1] - at[PROFILE_SIDE]);
   return upper + fy * (lower - upper);
 }
 
@@ -29,35 +30,37 @@ void survey(Call& call) {
   const auto rings = call.update<i64>("rings");
   const Index bins = rings.size / 2;
   const i32 every = i32(call["ringsEvery"].integer(1, INT32_MAX));
-  forEachTeam(regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
-    const Region region(team, regions, regions.layout.firstSpot + i32(i));
-    if (!region.hasBackground()) return;
-    if (bins > 0 && region.row % every == 0) {
-      team.forEach(region.area, [&](i32 k) {
-        const i32 bin = floorToInt(region.lengthAt(k) * (f32(bins) / regions.sizes.maxLength));
-        if (!region.inRing(k) || bin < 0 || bin >= bins) return;
-        atomic::add(rings[2 * bin], 1);
-        if (region.ring[k] > 0) atomic::add(rings[2 * bin + 1], region.ring[k]);
+  forEachTeam(
+      regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
+        const Region region(team, regions, regions.layout.firstSpot + i32(i));
+        if (!region.hasBackground()) return;
+        if (bins > 0 && region.row % every == 0) {
+          team.forEach(region.area, [&](i32 k) {
+            const i32 bin = floorToInt(region.lengthAt(k) * (f32(bins) / regions.sizes.maxLength));
+            if (!region.inRing(k) || bin < 0 || bin >= bins) return;
+            atomic::add(rings[2 * bin], 1);
+            if (region.ring[k] > 0) atomic::add(rings[2 * bin + 1], region.ring[k]);
+          });
+        }
+        const Region::Sum sum = region.sum();
+        if (sum.missing + sum.overloaded > 0) return;
+        const auto moments = team.sum(region.signals, [&](i32 n) {
+          const f32 net = region.usable(n) ? f32(region.counts[n]) - region.under[n] : 0;
+          const f32 across = region.u[region.place[n]] * region.shape.sigmaU,
+                    along = region.v[region.place[n]] * region.shape.sigmaV;
+          return Tuple<f32, 4>{net * across, net * along, net * across * across, net * along * along};
+        });
+        team.once([&] {
+          const SpotShape& shape = region.shape;
+          const f32 perCount = 1 / greater(sum.intensity, 1e-3f);
+          f32* const row = &rows[Index(region.row) * SURVEY_FIELDS];
+          Vec3f{sum.intensity, sum.variance, shape.length}.store(row);
+          row[3] = perCount * (moments[0] * shape.radialX - moments[1] * shape.radialY);
+          row[4] = perCount * (moments[0] * shape.radialY + moments[1] * shape.radialX);
+          row[5] = perCount * moments[2];
+          row[6] = perCount * moments[3];
+        });
       });
-    }
-    const Region::Sum sum = region.sum();
-    if (sum.missing + sum.overloaded > 0) return;
-    const auto moments = team.sum(region.signals, [&](i32 n) {
-      const f32 net = region.usable(n) ? f32(region.counts[n]) - region.under[n] : 0;
-      const f32 across = region.u[region.place[n]] * region.shape.sigmaU, along = region.v[region.place[n]] * region.shape.sigmaV;
-      return Tuple<f32, 4>{net * across, net * along, net * across * across, net * along * along};
-    });
-    team.once([&] {
-      const SpotShape& shape = region.shape;
-      const f32 perCount = 1 / greater(sum.intensity, 1e-3f);
-      f32* const row = &rows[Index(region.row) * SURVEY_FIELDS];
-      Vec3f{sum.intensity, sum.variance, shape.length}.store(row);
-      row[3] = perCount * (moments[0] * shape.radialX - moments[1] * shape.radialY);
-      row[4] = perCount * (moments[0] * shape.radialY + moments[1] * shape.radialX);
-      row[5] = perCount * moments[2];
-      row[6] = perCount * moments[3];
-    });
-  });
 }
 ISOBIT_ENGINE("integration.survey", survey);
 
@@ -67,21 +70,26 @@ void learnProfiles(Call& call) {
   const Regions regions(call, INT32_MAX);
   const auto sums = call.update<i64>("sums", 2 * SHELLS * SECTORS * PROFILE_POINTS);
   const f32 minSignal = f32(call["minSignal"].number(0, 1e6)), maxWeight = f32(call["maxWeight"].number(1, 1e9));
-  forEachTeam(regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
-    const Region region(team, regions, regions.layout.firstSpot + i32(i));
-    if (!region.hasBackground()) return;
-    const Region::Sum sum = region.sum();
-    if (sum.missing + sum.overloaded > 0 || 4 * sum.contested > region.signals || !(sum.intensity > minSignal * std::sqrt(sum.variance))) return;
-    const f32 weight = 256 * lesser(sum.intensity / regions.gain, maxWeight);
-    const f32 perCount = weight * region.shape.sigmaU * region.shape.sigmaV / sum.intensity;
-    team.forEach(region.signals, [&](i32 n) {
-      if (!region.usable(n)) return;
-      const i32 point = i32(gridPlace(region.v[region.place[n]]) + 0.5f) * PROFILE_SIDE + i32(gridPlace(region.u[region.place[n]]) + 0.5f);
-      i64* const pair = &sums[2 * (region.shape.region * PROFILE_POINTS + point)];
-      atomic::add(pair[0], i64(std::rint(clamp(perCount * (f32(region.counts[n]) - region.under[n]), -1e15f, 1e15f))));
-      atomic::add(pair[1], i64(weight));
-    });
-  });
+  forEachTeam(
+      regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
+        const Region region(team, regions, regions.layout.firstSpot + i32(i));
+        if (!region.hasBackground()) return;
+        const Region::Sum sum = region.sum();
+        if (sum.missing + sum.overloaded > 0 || 4 * sum.contested > region.signals ||
+            !(sum.intensity > minSignal * std::sqrt(sum.variance)))
+          return;
+        const f32 weight = 256 * lesser(sum.intensity / regions.gain, maxWeight);
+        const f32 perCount = weight * region.shape.sigmaU * region.shape.sigmaV / sum.intensity;
+        team.forEach(region.signals, [&](i32 n) {
+          if (!region.usable(n)) return;
+          const i32 point = i32(gridPlace(region.v[region.place[n]]) + 0.5f) * PROFILE_SIDE +
+                            i32(gridPlace(region.u[region.place[n]]) + 0.5f);
+          i64* const pair = &sums[2 * (region.shape.region * PROFILE_POINTS + point)];
+          atomic::add(pair[0],
+                      i64(std::rint(clamp(perCount * (f32(region.counts[n]) - region.under[n]), -1e15f, 1e15f))));
+          atomic::add(pair[1], i64(weight));
+        });
+      });
 }
 ISOBIT_ENGINE("integration.profiles", learnProfiles);
 
@@ -97,46 +105,51 @@ void integrate(Call& call) {
   const auto sums = call.update<f32>("sum", flags.size), sumVariances = call.update<f32>("sumVariance", flags.size);
   const auto fits = call.update<f32>("fit", flags.size), fitVariances = call.update<f32>("fitVariance", flags.size);
   const auto backgrounds = call.update<f32>("background", flags.size);
-  forEachTeam(regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
-    const Region region(team, regions, regions.layout.firstSpot + i32(i));
-    if (!region.hasBackground()) return;
-    const Region::Sum sum = region.sum();
+  forEachTeam(
+      regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
+        const Region region(team, regions, regions.layout.firstSpot + i32(i));
+        if (!region.hasBackground()) return;
+        const Region::Sum sum = region.sum();
 
-    // From here on a pixel that cannot be used has no profile and no counts, and `under` is its background's variance.
-    f32 *const q = region.spare, *const net = region.u, *const under = region.under;
-    const f32* const profile = &profiles[region.shape.region * PROFILE_POINTS];
-    team.forEach(region.signals, [&](i32 n) { q[n] = interpolate(profile, region.u[region.place[n]], region.v[region.place[n]]); });
-    const f32 whole = team.sum(region.signals, [=](i32 n) { return q[n]; }), floor = region.floor();
-    team.forEach(region.signals, [&](i32 n) {
-      q[n] = region.usable(n) ? q[n] / whole : 0;
-      net[n] = region.usable(n) ? f32(region.counts[n]) - under[n] : 0;
-      under[n] = greater(under[n], floor);
-    });
-    const f32 share = sum.missing + sum.contested + sum.overloaded > 0 ? team.sum(region.signals, [=](i32 n) { return q[n]; }) : 1;
-    const bool fitted = whole > 0 && share >= MIN_SHARE, summed = fitted && sum.missing + sum.overloaded == 0;
+        // From here on a pixel that cannot be used has no profile and no counts, and `under` is its background's
+        // variance.
+        f32 *const q = region.spare, *const net = region.u, *const under = region.under;
+        const f32* const profile = &profiles[region.shape.region * PROFILE_POINTS];
+        team.forEach(region.signals,
+                     [&](i32 n) { q[n] = interpolate(profile, region.u[region.place[n]], region.v[region.place[n]]); });
+        const f32 whole = team.sum(region.signals, [=](i32 n) { return q[n]; }), floor = region.floor();
+        team.forEach(region.signals, [&](i32 n) {
+          q[n] = region.usable(n) ? q[n] / whole : 0;
+          net[n] = region.usable(n) ? f32(region.counts[n]) - under[n] : 0;
+          under[n] = greater(under[n], floor);
+        });
+        const f32 share = sum.missing + sum.contested + sum.overloaded > 0
+                              ? team.sum(region.signals, [=](i32 n) { return q[n]; })
+                              : 1;
+        const bool fitted = whole > 0 && share >= MIN_SHARE, summed = fitted && sum.missing + sum.overloaded == 0;
 
-    // Weights come from the model, never from the observed counts, which would bias weak spots low.
-    f32 fit = fitted ? sum.intensity / share : 0, variance = 0;
-    for (int round = 0; round < 3 && fitted; ++round) {
-      const f32 signal = greater(fit, 0.0f);
-      const auto s = team.sum(region.signals, [=](i32 n) {
-        const f32 wq = q[n] / (under[n] + signal * q[n]);
-        return Tuple<f32, 4>{wq * net[n], wq * q[n], wq, 0};
+        // Weights come from the model, never from the observed counts, which would bias weak spots low.
+        f32 fit = fitted ? sum.intensity / share : 0, variance = 0;
+        for (int round = 0; round < 3 && fitted; ++round) {
+          const f32 signal = greater(fit, 0.0f);
+          const auto s = team.sum(region.signals, [=](i32 n) {
+            const f32 wq = q[n] / (under[n] + signal * q[n]);
+            return Tuple<f32, 4>{wq * net[n], wq * q[n], wq, 0};
+          });
+          fit = s[0] / s[1];
+          variance = regions.gain / s[1] + square(s[2] / s[1]) * region.backgroundVariance();
+          if (square(greater(fit, 0.0f) - signal) < 0.01f * variance) break;
+        }
+        team.once([&] {
+          const Index row = region.row;
+          flags[row] = u8(summed * SUMMED + fitted * FITTED + (sum.overloaded > 0) * OVERLOADED);
+          sums[row] = summed ? sum.intensity / share : 0;
+          sumVariances[row] = summed ? sum.variance / square(share) : 0;
+          fits[row] = fit;
+          fitVariances[row] = variance;
+          backgrounds[row] = region.background;
+        });
       });
-      fit = s[0] / s[1];
-      variance = regions.gain / s[1] + square(s[2] / s[1]) * region.backgroundVariance();
-      if (square(greater(fit, 0.0f) - signal) < 0.01f * variance) break;
-    }
-    team.once([&] {
-      const Index row = region.row;
-      flags[row] = u8(summed * SUMMED + fitted * FITTED + (sum.overloaded > 0) * OVERLOADED);
-      sums[row] = summed ? sum.intensity / share : 0;
-      sumVariances[row] = summed ? sum.variance / square(share) : 0;
-      fits[row] = fit;
-      fitVariances[row] = variance;
-      backgrounds[row] = region.background;
-    });
-  });
 }
 ISOBIT_ENGINE("integration.integrate", integrate);
 

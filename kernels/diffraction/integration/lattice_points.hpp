@@ -19,8 +19,10 @@ struct LatticeRows {
   f64 radius;
 
   // `lengths` are those of a, b and c.
-  LatticeRows(Vec3 lengths, f64 radius) : hMax(floorToInt(lengths.x * radius)), kMax(floorToInt(lengths.y * radius)), radius(radius) {
-    for (int i = 0; i < 3; ++i) require(lengths[i] * radius >= 0 && lengths[i] * radius < 4000, "the cell is too large for this resolution");
+  LatticeRows(Vec3 lengths, f64 radius)
+      : hMax(floorToInt(lengths.x * radius)), kMax(floorToInt(lengths.y * radius)), radius(radius) {
+    for (int i = 0; i < 3; ++i)
+      require(lengths[i] * radius >= 0 && lengths[i] * radius < 4000, "the cell is too large for this resolution");
   }
 
   ISOBIT_HD i32 count() const { return (2 * hMax + 1) * (2 * kMax + 1); }
@@ -32,7 +34,8 @@ struct LatticeRows {
     const f64 middle = -dot(base, along) / dot(along, along);
     const f64 reach2 = square(middle) + (square(radius) - dot(base, base)) / dot(along, along);
     const f64 reach = std::sqrt(greater(reach2, 0.0));
-    const i32 low = clamp(-floorToInt(reach - middle), -8000, 8000), high = clamp(floorToInt(middle + reach), -8000, 8000);
+    const i32 low = clamp(-floorToInt(reach - middle), -8000, 8000),
+              high = clamp(floorToInt(middle + reach), -8000, 8000);
     points = reach2 >= 0 ? greater(high - low + 1, 0) : 0;
     return {i16(h), i16(k), i16(low)};
   }
@@ -59,20 +62,22 @@ PointList latticePoints(LatticeRows rows, Span<const f64> orientations, Keep kee
   for (int filling = 0; filling < 2; ++filling) {
     if (filling) list = Buffer<LatticePoint>(exclusiveScan(starts));
     const Span<LatticePoint> points = list.span();
-    forEachTeam(Index(tasks), 0, ISOBIT_KERNEL(Team & team, Index task) {
-      if (filling && starts[task] == starts[task + 1]) return;
-      const i32 crystal = i32(task / rows.count());
-      const Mat3 orientation = Mat3::at(&orientations[9 * crystal]);
-      i32 length;
-      const LatticePoint first = rows.first(orientation, i32(task % rows.count()), length);
-      const Vec3 base = orientation * first.vector(), along = transpose(orientation).c;
-      const i32 kept = team.compact(
-          length, [&](i32 i) { return (first.h || first.k || first.l + i) && keep(crystal, base + f64(i) * along); },
-          [&](i32 i, i32 rank) {
-            if (filling) points[starts[task] + rank] = {first.h, first.k, i16(first.l + i)};
-          });
-      if (!filling) team.once([&] { starts[task] = kept; });
-    });
+    forEachTeam(
+        Index(tasks), 0, ISOBIT_KERNEL(Team & team, Index task) {
+          if (filling && starts[task] == starts[task + 1]) return;
+          const i32 crystal = i32(task / rows.count());
+          const Mat3 orientation = Mat3::at(&orientations[9 * crystal]);
+          i32 length;
+          const LatticePoint first = rows.first(orientation, i32(task % rows.count()), length);
+          const Vec3 base = orientation * first.vector(), along = transpose(orientation).c;
+          const i32 kept = team.compact(
+              length,
+              [&](i32 i) { return (first.h || first.k || first.l + i) && keep(crystal, base + f64(i) * along); },
+              [&](i32 i, i32 rank) {
+                if (filling) points[starts[task] + rank] = {first.h, first.k, i16(first.l + i)};
+              });
+          if (!filling) team.once([&] { starts[task] = kept; });
+        });
   }
   return {std::move(list), std::move(rowStarts)};
 }

@@ -22,32 +22,44 @@ void layOut(Call& call) {
   const Span<i32> rows = rowBuffer.span();
   const auto bandStarts = call.output<i32>("bandStarts", i64(frames) * bands + 1);
   const u64 dropped = u64(frames) * bands * width;
-  parallelFor(frame.size, ISOBIT_KERNEL(Index i) { rows[i] = i32(i); });
+  parallelFor(
+      frame.size, ISOBIT_KERNEL(Index i) { rows[i] = i32(i); });
 
   i32 kept = 0;
   for (int capping = 0; capping < 2; ++capping) {
     if (capping) {
-      parallelFor(frame.size, ISOBIT_KERNEL(Index i) { keys[i] = u64(frame[rows[i]]) << 32 | ~sortKey(partiality[rows[i]]); });
+      parallelFor(
+          frame.size, ISOBIT_KERNEL(Index i) { keys[i] = u64(frame[rows[i]]) << 32 | ~sortKey(partiality[rows[i]]); });
       sortPairs(keys, rows, 57);
     }
-    parallelFor(frame.size, ISOBIT_KERNEL(Index i) {
-      const Index row = rows[i];
-      const u64 band = u64(frame[row] - first) * bands + bandOf(centre[2 * row + 1], height);
-      keys[i] = capping && i >= cap && frame[rows[i - cap]] == frame[row] ? dropped : band * width + clamp(floorToInt(centre[2 * row]), 0, width - 1);
-    });
+    parallelFor(
+        frame.size, ISOBIT_KERNEL(Index i) {
+          const Index row = rows[i];
+          const u64 band = u64(frame[row] - first) * bands + bandOf(centre[2 * row + 1], height);
+          keys[i] = capping && i >= cap && frame[rows[i - cap]] == frame[row]
+                        ? dropped
+                        : band * width + clamp(floorToInt(centre[2 * row]), 0, width - 1);
+        });
     sortPairs(keys, rows, std::bit_width(dropped));
-    parallelFor(bandStarts.size, ISOBIT_KERNEL(Index band) { bandStarts[band] = bisect(0, i32(keys.size), [&](i32 i) { return keys[i] < u64(band) * width; }); });
+    parallelFor(
+        bandStarts.size, ISOBIT_KERNEL(Index band) {
+          bandStarts[band] = bisect(0, i32(keys.size), [&](i32 i) { return keys[i] < u64(band) * width; });
+        });
     kept = toHost(bandStarts.slice(bandStarts.size - 1, 1))[0];
-    if (orderedSum<i32>(frames, ISOBIT_KERNEL(Index f) { return i32(bandStarts[(f + 1) * bands] - bandStarts[f * bands] > cap); }) == 0) break;
+    if (orderedSum<i32>(
+            frames,
+            ISOBIT_KERNEL(Index f) { return i32(bandStarts[(f + 1) * bands] - bandStarts[f * bands] > cap); }) == 0)
+      break;
   }
 
   const auto order = call.output<i32>("order", kept);
   const auto places = call.output<f32>("places", i64(2) * kept);
-  parallelFor(kept, ISOBIT_KERNEL(Index i) {
-    order[i] = rows[i];
-    places[2 * i] = centre[2 * Index(rows[i])];
-    places[2 * i + 1] = centre[2 * Index(rows[i]) + 1];
-  });
+  parallelFor(
+      kept, ISOBIT_KERNEL(Index i) {
+        order[i] = rows[i];
+        places[2 * i] = centre[2 * Index(rows[i])];
+        places[2 * i + 1] = centre[2 * Index(rows[i]) + 1];
+      });
 }
 ISOBIT_ENGINE("integration.layout", layOut);
 

@@ -1,4 +1,5 @@
-// Predicted spots in order of frame, band of rows and x, so that a frame's spots and a spot's neighbours are found fast.
+// Predicted spots in order of frame, band of rows and x, so that a frame's spots and a spot's neighbours are found
+// fast.
 #pragma once
 
 #include "core/engine.hpp"
@@ -18,30 +19,37 @@ template <class Below>
 ISOBIT_HD i32 bisect(i32 low, i32 high, Below below) {
   while (low < high) {
     const i32 middle = low + (high - low) / 2;
-    if (below(middle)) low = middle + 1;
-    else high = middle;
+    if (below(middle))
+      low = middle + 1;
+    else
+      high = middle;
   }
   return low;
 }
 
 // The spots of the consecutive frames that a call is given.
 struct Layout {
-  Span<const i32> order;  // each spot's row in the table of partials
-  Span<const f32> places;  // its x and y
+  Span<const i32> order;       // each spot's row in the table of partials
+  Span<const f32> places;      // its x and y
   Span<const i32> bandStarts;  // of these frames only, and one more
   i32 width, height, bands, frames;
   i32 firstSpot, spots;
 
   // `partials` is the length of the table that `order` points into.
   Layout(const Call& call, i32 width, i32 height, Index partials)
-      : order(call.input<i32>("order")), places(call.input<f32>("places", i64(2) * order.size)), width(width), height(height), bands(bandCount(height)) {
+      : order(call.input<i32>("order")),
+        places(call.input<f32>("places", i64(2) * order.size)),
+        width(width),
+        height(height),
+        bands(bandCount(height)) {
     const auto all = call.input<i32>("bandStarts");
     require(all.size % bands == 1 % bands && all.size > 0, "the bands do not fit the detector");
     const i64 laidOut = (all.size - 1) / bands, first = call["first"].integer(0, laidOut);
     frames = i32(call["count"].integer(0, laidOut - first));
     bandStarts = all.slice(Index(first * bands), frames * bands + 1);
     const std::vector<i32> starts = toHost(bandStarts);
-    for (std::size_t i = 0; i < starts.size(); ++i) require(starts[i] >= (i ? starts[i - 1] : 0) && starts[i] <= order.size, "the bands are out of order");
+    for (std::size_t i = 0; i < starts.size(); ++i)
+      require(starts[i] >= (i ? starts[i - 1] : 0) && starts[i] <= order.size, "the bands are out of order");
     firstSpot = starts.front();
     spots = starts.back() - firstSpot;
     requireWithin(order.slice(firstSpot, spots), 0, partials, "a spot is not in the table");
@@ -50,7 +58,9 @@ struct Layout {
   i64 pixels() const { return i64(width) * height * frames; }
 
   // Counted from the call's first frame.
-  ISOBIT_HD i32 frameOf(i32 spot) const { return bisect(0, frames - 1, [&](i32 frame) { return bandStarts[(frame + 1) * bands] <= spot; }); }
+  ISOBIT_HD i32 frameOf(i32 spot) const {
+    return bisect(0, frames - 1, [&](i32 frame) { return bandStarts[(frame + 1) * bands] <= spot; });
+  }
 
   // visit(dx, dy) for every other spot on the frame within a box about this one.
   template <class Visit>
@@ -59,7 +69,8 @@ struct Layout {
     for (i32 band = bandOf(y - reachY, height); band <= bandOf(y + reachY, height); ++band) {
       const i32 end = bandStarts[frame * bands + band + 1];
       // Only whole pixels of x are in order.
-      i32 other = bisect(bandStarts[frame * bands + band], end, [&](i32 i) { return places[2 * Index(i)] < x - reachX - 1; });
+      i32 other =
+          bisect(bandStarts[frame * bands + band], end, [&](i32 i) { return places[2 * Index(i)] < x - reachX - 1; });
       for (; other < end && places[2 * Index(other)] < x + reachX + 1; ++other)
         if (other != spot) visit(places[2 * Index(other)] - x, places[2 * Index(other) + 1] - y);
     }

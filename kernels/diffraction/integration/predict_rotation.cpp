@@ -24,7 +24,9 @@ struct Predictor {
   ISOBIT_HD i32 turns() const { return i32((width() + 2 * MARGIN) / (2 * PI)) + 1; }
   ISOBIT_HD Vec3 pointAt(Vec3 h, f64 z) const { return Rotation(model.axis, model.angle(z))(model.orientation(z) * h); }
   ISOBIT_HD f64 zeta(Vec3 p) const { return dot(model.axis, unit(cross(p, model.s0))); }
-  ISOBIT_HD f64 sigmaInFrames(f64 length, f64 zeta) const { return rocking.sigma(length) / std::fabs(zeta * model.step); }
+  ISOBIT_HD f64 sigmaInFrames(f64 length, f64 zeta) const {
+    return rocking.sigma(length) / std::fabs(zeta * model.step);
+  }
 
   // The frames that a reflection reaches, as the first and their number.
   ISOBIT_HD i32 framesOf(f64 z, f64 sigma, i32& from) const {
@@ -51,7 +53,9 @@ struct Predictor {
     const Vec3 p = pointAt(h, frame);
     Pixel at;
     i32 from;
-    if (!(std::fabs(zeta(p)) >= minZeta) || norm(p) > maxLength || framesOf(frame, sigmaInFrames(norm(p), zeta(p)), from) == 0) return false;
+    if (!(std::fabs(zeta(p)) >= minZeta) || norm(p) > maxLength ||
+        framesOf(frame, sigmaInFrames(norm(p), zeta(p)), from) == 0)
+      return false;
     return model.project(model.s0 + p, at) && at.x >= 0 && at.x < model.width && at.y >= 0 && at.y < model.height;
   }
 };
@@ -61,7 +65,9 @@ struct NearSphere {
   Vec3 s0;  // in the crystal's frame, in the middle of the frames
   f64 angle, radius;
 
-  ISOBIT_HD bool operator()(i32, Vec3 p) const { return std::fabs(dot(p, p) / 2 + dot(s0, p)) <= norm(s0) * (angle * norm(p) + radius); }
+  ISOBIT_HD bool operator()(i32, Vec3 p) const {
+    return std::fabs(dot(p, p) / 2 + dot(s0, p)) <= norm(s0) * (angle * norm(p) + radius);
+  }
 };
 
 Mat3 orientationOnHost(SweepModel model, f64 z) {
@@ -73,8 +79,15 @@ Mat3 orientationOnHost(SweepModel model, f64 z) {
 void predictRotation(Call& call) {
   const SweepModel model(call);
   require(std::fabs(model.step) >= 1e-7, "prediction needs a rotation");
-  const i32 first = i32(call["first"].integer(0, model.frames - 1)), end = i32(call["end"].integer(first + 1, model.frames));
-  const Predictor predictor{model, Rocking(call), first, end, call["minZeta"].number(1e-3, 1), 1 / call["dMin"].number(0.05, 1e4), orientationOnHost(model, (first + end) / 2.0)};
+  const i32 first = i32(call["first"].integer(0, model.frames - 1)),
+            end = i32(call["end"].integer(first + 1, model.frames));
+  const Predictor predictor{model,
+                            Rocking(call),
+                            first,
+                            end,
+                            call["minZeta"].number(1e-3, 1),
+                            1 / call["dMin"].number(0.05, 1e4),
+                            orientationOnHost(model, (first + end) / 2.0)};
   const Rocking& rocking = predictor.rocking;
   require(predictor.width() < 200 * PI, "the sweep has more than 100 turns");
 
@@ -82,8 +95,10 @@ void predictRotation(Call& call) {
   predictor.middle.store(middle.data());
   const Buffer<f64> orientation(middle);
   const NearSphere near{Rotation(model.axis, model.angle((first + end) / 2.0)).undo(model.s0),
-                        predictor.width() / 2 + rocking.reach * rocking.spread + (model.knots.size > 9 ? DRIFT : 0), rocking.reach * rocking.radius};
-  const PointList list = latticePoints(LatticeRows(axisLengths(predictor.middle), 1.005 * predictor.maxLength), orientation.span(), near);
+                        predictor.width() / 2 + rocking.reach * rocking.spread + (model.knots.size > 9 ? DRIFT : 0),
+                        rocking.reach * rocking.radius};
+  const PointList list =
+      latticePoints(LatticeRows(axisLengths(predictor.middle), 1.005 * predictor.maxLength), orientation.span(), near);
   const Span<const LatticePoint> points = list.points.span();
 
   const i32 ways = 2 * predictor.turns();
@@ -91,37 +106,49 @@ void predictRotation(Call& call) {
   const Buffer<i32> rankBuffer(i64(points.size) * ways + 1);
   const Span<f32> zs = zBuffer.span();
   const Span<i32> ranks = zeroed(rankBuffer.span());
-  parallelFor(zs.size, ISOBIT_KERNEL(Index i) { ranks[i] = predictor.passage(points[i / ways].vector(), i % 2 == 0, i32(i % ways / 2), zs[i]); }, 512);
+  parallelFor(
+      zs.size,
+      ISOBIT_KERNEL(Index i) {
+        ranks[i] = predictor.passage(points[i / ways].vector(), i % 2 == 0, i32(i % ways / 2), zs[i]);
+      },
+      512);
   const i32 count = exclusiveScan(ranks);
 
   const auto hkl = call.output<i32>("hkl", i64(3) * count);
   const auto position = call.output<f32>("position", i64(3) * count);
-  const auto zeta = call.output<f32>("zeta", count), d = call.output<f32>("d", count), correction = call.output<f32>("correction", count);
+  const auto zeta = call.output<f32>("zeta", count), d = call.output<f32>("d", count),
+             correction = call.output<f32>("correction", count);
   // Pixels that the spot moves across and along its resolution ring, for each standard deviation of its rocking curve.
   const auto drift = call.output<f32>("drift", i64(4) * count);
   const auto firstPartial = zeroed(call.output<i32>("firstPartial", i64(count) + 1));
   const Buffer<f64> sigmaBuffer(count);
   const Span<f64> sigmas = sigmaBuffer.span();
-  parallelFor(zs.size, ISOBIT_KERNEL(Index i) {
-    if (ranks[i + 1] == ranks[i]) return;
-    const Index n = ranks[i];
-    const SweepModel& sweep = predictor.model;
-    const Vec3 h = points[i / ways].vector(), p = predictor.pointAt(h, zs[i]), s1 = sweep.s0 + p, direction = unit(s1);
-    const f64 z = predictor.zeta(p), sin2Theta = norm(cross(direction, unit(sweep.s0)));
-    Pixel at;
-    sweep.project(s1, at);
-    h.store(&hkl[3 * n]);
-    Vec3{at.x, at.y, zs[i]}.store(&position[3 * n]);
-    zeta[n] = f32(z);
-    d[n] = f32(1 / norm(p));
-    correction[n] = f32(std::fabs(z) * sin2Theta / (sweep.polarisation(direction) * sweep.efficiency(direction)));
-    sigmas[n] = predictor.sigmaInFrames(norm(p), z);
-    i32 from;
-    firstPartial[n] = predictor.framesOf(zs[i], sigmas[n], from);
-    const Vec3 motion = (sigmas[n] * sweep.step) * cross(sweep.axis, p), e1 = unit(cross(p, sweep.s0)), e2 = cross(direction, e1);
-    const Pixel along = sweep.shift(s1, dot(motion, e1) * e1), across = sweep.shift(s1, dot(motion, e2) * e2);
-    drift[4 * n] = f32(across.x), drift[4 * n + 1] = f32(across.y), drift[4 * n + 2] = f32(along.x), drift[4 * n + 3] = f32(along.y);
-  }, 512);
+  parallelFor(
+      zs.size,
+      ISOBIT_KERNEL(Index i) {
+        if (ranks[i + 1] == ranks[i]) return;
+        const Index n = ranks[i];
+        const SweepModel& sweep = predictor.model;
+        const Vec3 h = points[i / ways].vector(), p = predictor.pointAt(h, zs[i]), s1 = sweep.s0 + p,
+                   direction = unit(s1);
+        const f64 z = predictor.zeta(p), sin2Theta = norm(cross(direction, unit(sweep.s0)));
+        Pixel at;
+        sweep.project(s1, at);
+        h.store(&hkl[3 * n]);
+        Vec3{at.x, at.y, zs[i]}.store(&position[3 * n]);
+        zeta[n] = f32(z);
+        d[n] = f32(1 / norm(p));
+        correction[n] = f32(std::fabs(z) * sin2Theta / (sweep.polarisation(direction) * sweep.efficiency(direction)));
+        sigmas[n] = predictor.sigmaInFrames(norm(p), z);
+        i32 from;
+        firstPartial[n] = predictor.framesOf(zs[i], sigmas[n], from);
+        const Vec3 motion = (sigmas[n] * sweep.step) * cross(sweep.axis, p), e1 = unit(cross(p, sweep.s0)),
+                   e2 = cross(direction, e1);
+        const Pixel along = sweep.shift(s1, dot(motion, e1) * e1), across = sweep.shift(s1, dot(motion, e2) * e2);
+        drift[4 * n] = f32(across.x), drift[4 * n + 1] = f32(across.y), drift[4 * n + 2] = f32(along.x),
+                  drift[4 * n + 3] = f32(along.y);
+      },
+      512);
 
   const i32 partials = exclusiveScan(firstPartial);
   const auto frame = call.output<i32>("frame", partials);
@@ -130,24 +157,30 @@ void predictRotation(Call& call) {
   const auto lag = call.output<f32>("lag", partials);
   const auto centre = call.output<f32>("centre", i64(2) * partials);
   const auto follow = call["follow"].tuple<2, f32>();
-  parallelFor(count, ISOBIT_KERNEL(Index n) {
-    const f64 z = position[3 * n + 2];
-    i32 from;
-    const i32 frames = predictor.framesOf(z, sigmas[n], from);
-    f64 below = 0, density = 0;
-    for (i32 edge = 0; edge <= frames; ++edge) {
-      const f64 t = (from + edge - z) / sigmas[n];
-      const f64 cumulative = math::erf(t * 0.7071067811865476) / 2, height = 0.3989422804014327 * math::expf(f32(-t * t / 2));
-      if (edge > 0) {
-        const Index i = firstPartial[n] + edge - 1;
-        frame[i] = from + edge - 1;
-        partiality[i] = f32(cumulative - below);
-        lag[i] = f32(clamp((density - height) / (cumulative - below + 1e-30), -3.0, 3.0));
-        for (int axis = 0; axis < 2; ++axis) centre[2 * i + axis] = position[3 * n + axis] + lag[i] * (follow[0] * drift[4 * n + axis] + follow[1] * drift[4 * n + 2 + axis]);
-      }
-      below = cumulative, density = height;
-    }
-  }, 512);
+  parallelFor(
+      count,
+      ISOBIT_KERNEL(Index n) {
+        const f64 z = position[3 * n + 2];
+        i32 from;
+        const i32 frames = predictor.framesOf(z, sigmas[n], from);
+        f64 below = 0, density = 0;
+        for (i32 edge = 0; edge <= frames; ++edge) {
+          const f64 t = (from + edge - z) / sigmas[n];
+          const f64 cumulative = math::erf(t * 0.7071067811865476) / 2,
+                    height = 0.3989422804014327 * math::expf(f32(-t * t / 2));
+          if (edge > 0) {
+            const Index i = firstPartial[n] + edge - 1;
+            frame[i] = from + edge - 1;
+            partiality[i] = f32(cumulative - below);
+            lag[i] = f32(clamp((density - height) / (cumulative - below + 1e-30), -3.0, 3.0));
+            for (int axis = 0; axis < 2; ++axis)
+              centre[2 * i + axis] = position[3 * n + axis] +
+                                     lag[i] * (follow[0] * drift[4 * n + axis] + follow[1] * drift[4 * n + 2 + axis]);
+          }
+          below = cumulative, density = height;
+        }
+      },
+      512);
 }
 ISOBIT_ENGINE("prediction.rotation", predictRotation);
 
@@ -158,10 +191,11 @@ void labelSweep(Call& call) {
   const i32 number = i32(call["sweep"].integer(0, INT32_MAX));
   const u32 before = u32(call["partialsBefore"].integer(0, INT32_MAX));
   const auto sweep = call.output<i32>("sweep", firstPartial.size - 1), ends = call.output<i32>("ends", sweep.size);
-  parallelFor(sweep.size, ISOBIT_KERNEL(Index i) {
-    sweep[i] = number;
-    ends[i] = i32(before + u32(firstPartial[i + 1]));
-  });
+  parallelFor(
+      sweep.size, ISOBIT_KERNEL(Index i) {
+        sweep[i] = number;
+        ends[i] = i32(before + u32(firstPartial[i + 1]));
+      });
 }
 ISOBIT_ENGINE("prediction.label", labelSweep);
 

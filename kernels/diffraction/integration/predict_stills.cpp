@@ -17,14 +17,18 @@ struct Excited {
   // The distance outside the sphere, in standard deviations.
   ISOBIT_HD f64 excitation(Vec3 p) const {
     const f64 p2 = dot(p, p);
-    return ((1 - radialScale) * p2 / 2 + dot(instrument.s0, p)) / (norm(instrument.s0) * std::sqrt(square(rocking.spread) * p2 + square(rocking.radius)));
+    return ((1 - radialScale) * p2 / 2 + dot(instrument.s0, p)) /
+           (norm(instrument.s0) * std::sqrt(square(rocking.spread) * p2 + square(rocking.radius)));
   }
 
   ISOBIT_HD bool operator()(i32, Vec3 p) const {
     const f64 p2 = dot(p, p), gap = (1 - radialScale) * p2 / 2 + dot(instrument.s0, p);
-    if (!(square(gap) <= square(rocking.reach) * dot(instrument.s0, instrument.s0) * (square(rocking.spread) * p2 + square(rocking.radius)))) return false;
+    if (!(square(gap) <= square(rocking.reach) * dot(instrument.s0, instrument.s0) *
+                             (square(rocking.spread) * p2 + square(rocking.radius))))
+      return false;
     Pixel at;
-    return instrument.project(instrument.s0 + p, at) && at.x >= 0 && at.x < instrument.width && at.y >= 0 && at.y < instrument.height;
+    return instrument.project(instrument.s0 + p, at) && at.x >= 0 && at.x < instrument.width && at.y >= 0 &&
+           at.y < instrument.height;
   }
 };
 
@@ -47,28 +51,34 @@ void predictStills(Call& call) {
   const Span<const i32> starts = list.rowStarts.span();
 
   const i64 count = points.size;
-  const auto hkl = call.output<i32>("hkl", 3 * count), frame = call.output<i32>("frame", count), firstPartial = zeroed(call.output<i32>("firstPartial", count + 1));
+  const auto hkl = call.output<i32>("hkl", 3 * count), frame = call.output<i32>("frame", count),
+             firstPartial = zeroed(call.output<i32>("firstPartial", count + 1));
   const auto position = call.output<f32>("position", 3 * count), centre = call.output<f32>("centre", 2 * count);
-  const auto zeta = call.output<f32>("zeta", count), d = call.output<f32>("d", count), correction = call.output<f32>("correction", count);
+  const auto zeta = call.output<f32>("zeta", count), d = call.output<f32>("d", count),
+             correction = call.output<f32>("correction", count);
   const auto partiality = call.output<f32>("partiality", count), lag = call.output<f32>("lag", count);
-  parallelFor(points.size, ISOBIT_KERNEL(Index i) {
-    const Index crystal = bisect(0, i32(frames.size) - 1, [&](i32 n) { return starts[Index(n + 1) * rows.count()] <= i; });
-    const Instrument& instrument = excited.instrument;
-    const Vec3 p = Mat3::at(&orientations[9 * crystal]) * points[i].vector(), direction = unit(instrument.s0 + p);
-    Pixel at;
-    instrument.project(direction, at);
-    points[i].vector().store(&hkl[3 * i]);
-    Vec3{at.x, at.y, frames[crystal] + 0.5}.store(&position[3 * i]);
-    centre[2 * i] = f32(at.x), centre[2 * i + 1] = f32(at.y);
-    frame[i] = frames[crystal];
-    firstPartial[i + 1] = i32(i + 1);
-    zeta[i] = 1;
-    d[i] = f32(1 / norm(p));
-    const f64 width = norm(p) * excited.rocking.sigma(norm(p)) / excited.rocking.sigma(1);
-    correction[i] = f32(width / (instrument.polarisation(direction) * instrument.efficiency(direction)));
-    lag[i] = f32(excited.excitation(p));
-    partiality[i] = math::expf(-square(lag[i]) / 2);
-  }, 512);
+  parallelFor(
+      points.size,
+      ISOBIT_KERNEL(Index i) {
+        const Index crystal =
+            bisect(0, i32(frames.size) - 1, [&](i32 n) { return starts[Index(n + 1) * rows.count()] <= i; });
+        const Instrument& instrument = excited.instrument;
+        const Vec3 p = Mat3::at(&orientations[9 * crystal]) * points[i].vector(), direction = unit(instrument.s0 + p);
+        Pixel at;
+        instrument.project(direction, at);
+        points[i].vector().store(&hkl[3 * i]);
+        Vec3{at.x, at.y, frames[crystal] + 0.5}.store(&position[3 * i]);
+        centre[2 * i] = f32(at.x), centre[2 * i + 1] = f32(at.y);
+        frame[i] = frames[crystal];
+        firstPartial[i + 1] = i32(i + 1);
+        zeta[i] = 1;
+        d[i] = f32(1 / norm(p));
+        const f64 width = norm(p) * excited.rocking.sigma(norm(p)) / excited.rocking.sigma(1);
+        correction[i] = f32(width / (instrument.polarisation(direction) * instrument.efficiency(direction)));
+        lag[i] = f32(excited.excitation(p));
+        partiality[i] = math::expf(-square(lag[i]) / 2);
+      },
+      512);
 }
 ISOBIT_ENGINE("prediction.stills", predictStills);
 

@@ -9,7 +9,6 @@
 
 namespace isobit::diffraction {
 
-
 using images::MASKED;
 using images::SATURATED;
 // A signal pixel that is nearer to another spot.
@@ -31,9 +30,14 @@ struct Regions {
   i32 maxReach, patchRoom, signalRoom;
 
   Regions(const Call& call, Index partials)
-      : instrument(call["model"]), sizes(instrument, call["sizes"]), layout(call, instrument.width, instrument.height, partials),
-        pixels(call.input<i32>("pixels", layout.pixels())), gain(f32(call["gain"].number(1e-3, 1e6))),
-        trim(f32(call["trim"].number(0, 0.45))), trimBias(f32(call["trimBias"].number(0, 1))), radial(call.input<i32>("radial")) {
+      : instrument(call["model"]),
+        sizes(instrument, call["sizes"]),
+        layout(call, instrument.width, instrument.height, partials),
+        pixels(call.input<i32>("pixels", layout.pixels())),
+        gain(f32(call["gain"].number(1e-3, 1e6))),
+        trim(f32(call["trim"].number(0, 0.45))),
+        trimBias(f32(call["trimBias"].number(0, 1))),
+        radial(call.input<i32>("radial")) {
     requireWithin(radial, 1, (1 << 16) + 1, "the radial background is out of range");
     const f32 sigma = sizes.largest();
     maxReach = lesser(i32(sigma * outerRadius(sigma * sigma)) + 1, 22);
@@ -42,11 +46,15 @@ struct Regions {
   }
 
   // The ring has room for twice the signal's pixels, and for 100 at least.
-  ISOBIT_HD static f32 outerRadius(f32 area) { return std::sqrt(square(GAP_RADIUS) + greater(2 * square(SIGNAL_RADIUS), 100 / (f32(PI) * area))); }
+  ISOBIT_HD static f32 outerRadius(f32 area) {
+    return std::sqrt(square(GAP_RADIUS) + greater(2 * square(SIGNAL_RADIUS), 100 / (f32(PI) * area)));
+  }
 
   Index scratchBytes() const { return 4 * Team::room<f32>(patchRoom) + 3 * Team::room<f32>(signalRoom); }
 
-  ISOBIT_HD i32 radialAt(f32 length) const { return radial[i32(clamp(length * (f32(radial.size) / sizes.maxLength), 0.0f, f32(radial.size - 1)))]; }
+  ISOBIT_HD i32 radialAt(f32 length) const {
+    return radial[i32(clamp(length * (f32(radial.size) / sizes.maxLength), 0.0f, f32(radial.size - 1)))];
+  }
 };
 
 class Region {
@@ -67,7 +75,8 @@ class Region {
   f32 background = 0;
   i32 ringPixels = 0, ringLimit = 0;
 
-  ISOBIT_DEVICE Region(Team& team, const Regions& regions, i32 spot) : row(regions.layout.order[spot]), team_(team), regions_(regions) {
+  ISOBIT_DEVICE Region(Team& team, const Regions& regions, i32 spot)
+      : row(regions.layout.order[spot]), team_(team), regions_(regions) {
     u = team.scratch<f32>(regions.patchRoom);
     v = team.scratch<f32>(regions.patchRoom);
     spare = team.scratch<f32>(regions.patchRoom);
@@ -85,7 +94,9 @@ class Region {
   ISOBIT_DEVICE f32 lengthAt(i32 i) const { return shape.length + u[i] * (shape.sigmaU * shape.lengthPerPixel); }
   // Never zero, as a weight is its inverse: a ring with no counts still allows half of one.
   ISOBIT_DEVICE f32 floor() const { return 0.5f * regions_.gain / f32(ringPixels); }
-  ISOBIT_DEVICE f32 backgroundVariance() const { return regions_.gain * greater(background, floor()) / f32(ringPixels); }
+  ISOBIT_DEVICE f32 backgroundVariance() const {
+    return regions_.gain * greater(background, floor()) / f32(ringPixels);
+  }
 
   struct Sum {
     f32 intensity, variance;
@@ -94,11 +105,15 @@ class Region {
 
   // Over the pixels that are this spot's own.
   ISOBIT_DEVICE Sum sum() const {
-    const auto kinds = team_.total(signals, [&](i32 n) { return Tuple<i32, 3>{counts[n] == MASKED, counts[n] == CONTESTED, counts[n] == SATURATED}; });
+    const auto kinds = team_.total(signals, [&](i32 n) {
+      return Tuple<i32, 3>{counts[n] == MASKED, counts[n] == CONTESTED, counts[n] == SATURATED};
+    });
     const i64 total = team_.total(signals, [&](i32 n) { return i64(usable(n) ? counts[n] : 0); });
     const f32 below = team_.sum(signals, [&](i32 n) { return usable(n) ? under[n] : 0; });
     const f32 used = f32(signals - kinds[0] - kinds[1] - kinds[2]);
-    return {f32(total) - below, regions_.gain * greater(f32(total), used * floor()) + square(used) * backgroundVariance(), kinds[0], kinds[1], kinds[2]};
+    return {f32(total) - below,
+            regions_.gain * greater(f32(total), used * floor()) + square(used) * backgroundVariance(), kinds[0],
+            kinds[1], kinds[2]};
   }
 
  private:
@@ -108,7 +123,8 @@ class Region {
 
   ISOBIT_DEVICE void divide(i32 spot) {
     const Layout& layout = regions_.layout;
-    const f32 x = clamp(layout.places[2 * Index(spot)], -1e3f, 4e4f), y = clamp(layout.places[2 * Index(spot) + 1], -1e3f, 4e4f);
+    const f32 x = clamp(layout.places[2 * Index(spot)], -1e3f, 4e4f),
+              y = clamp(layout.places[2 * Index(spot) + 1], -1e3f, 4e4f);
     const i32 frame = layout.frameOf(spot);
     shape = regions_.sizes.at(x, y);
     const f32 outer = Regions::outerRadius(shape.sigmaU * shape.sigmaV), most = f32(regions_.maxReach);
@@ -120,7 +136,7 @@ class Region {
     area = width * height;
 
     // Locals, which the compiler knows that the stores below cannot change.
-    f32 *__restrict const us = u, *__restrict const vs = v, *__restrict const nearest = spare;
+    f32* __restrict const us = u, * __restrict const vs = v, * __restrict const nearest = spare;
     i32* __restrict const values = ring;
     const SpotShape own = shape;
     const i32 columns = layout.width, rows = layout.height;
@@ -132,7 +148,8 @@ class Region {
       nearest[j * width + i] = 1e9f;
     });
     if (left >= 0 && top >= 0 && left + width <= columns && top + height <= rows) {
-      team_.forEachCell(width, height, [=](i32 i, i32 j) { values[j * width + i] = image[Index(top + j) * columns + left + i]; });
+      team_.forEachCell(width, height,
+                        [=](i32 i, i32 j) { values[j * width + i] = image[Index(top + j) * columns + left + i]; });
     } else {
       team_.forEachCell(width, height, [=](i32 i, i32 j) {
         const bool inside = u32(left + i) < u32(columns) && u32(top + j) < u32(rows);
@@ -140,26 +157,34 @@ class Region {
       });
     }
 
-    layout.forEachNeighbour(spot, frame, reachX + GAP_RADIUS * own.reachX(), reachY + GAP_RADIUS * own.reachY(), [&](f32 nx, f32 ny) {
-      const f32 nu = own.u(nx, ny), nv = own.v(nx, ny);
-      if (nu * nu + nv * nv > square(outer + GAP_RADIUS)) return;
-      team_.forEach(area, [=](i32 i) { nearest[i] = lesser(nearest[i], square(us[i] - nu) + square(vs[i] - nv)); });
-    });
+    layout.forEachNeighbour(
+        spot, frame, reachX + GAP_RADIUS * own.reachX(), reachY + GAP_RADIUS * own.reachY(), [&](f32 nx, f32 ny) {
+          const f32 nu = own.u(nx, ny), nv = own.v(nx, ny);
+          if (nu * nu + nv * nv > square(outer + GAP_RADIUS)) return;
+          team_.forEach(area, [=](i32 i) { nearest[i] = lesser(nearest[i], square(us[i] - nu) + square(vs[i] - nv)); });
+        });
 
     const auto radius2 = [=](i32 i) { return us[i] * us[i] + vs[i] * vs[i]; };
     const i32 skipped = clamp(floorToInt(-dy - SIGNAL_RADIUS * own.reachY()), 0, height) * width;
     const i32 searched = clamp(floorToInt(-dy + SIGNAL_RADIUS * own.reachY()) + 1, 0, height) * width - skipped;
     const i32 room = regions_.signalRoom;
-    signals = lesser(room, team_.compact(searched, [=](i32 i) { return radius2(skipped + i) <= square(SIGNAL_RADIUS); }, [&](i32 i, i32 n) {
-      if (n >= room) return;
-      place[n] = i += skipped;
-      counts[n] = nearest[i] < radius2(i) ? CONTESTED : values[i] < 0 ? MASKED : values[i];
-    }));
+    signals = lesser(room, team_.compact(
+                               searched, [=](i32 i) { return radius2(skipped + i) <= square(SIGNAL_RADIUS); },
+                               [&](i32 i, i32 n) {
+                                 if (n >= room) return;
+                                 place[n] = i += skipped;
+                                 counts[n] = nearest[i] < radius2(i) ? CONTESTED : values[i] < 0 ? MASKED : values[i];
+                               }));
 
-    const auto isFree = [=](i32 i, f32 gap2) { const f32 r2 = radius2(i); return bool(i32(lesser(r2, nearest[i]) > gap2) & i32(r2 <= outer * outer) & i32(u32(values[i]) <= u32(MAX_BACKGROUND))); };
+    const auto isFree = [=](i32 i, f32 gap2) {
+      const f32 r2 = radius2(i);
+      return bool(i32(lesser(r2, nearest[i]) > gap2) & i32(r2 <= outer * outer) &
+                  i32(u32(values[i]) <= u32(MAX_BACKGROUND)));
+    };
     // Where spots crowd, the gap shrinks rather than leave too little background.
     f32 gap2 = square(GAP_RADIUS);
-    for (int i = 0; i < 2 && team_.total(area, [=](i32 k) { return i32(isFree(k, gap2)); }) < 3 * MIN_RING; ++i) gap2 *= 0.7f;
+    for (int i = 0; i < 2 && team_.total(area, [=](i32 k) { return i32(isFree(k, gap2)); }) < 3 * MIN_RING; ++i)
+      gap2 *= 0.7f;
     team_.forEach(area, [=](i32 i) { values[i] = isFree(i, gap2) ? values[i] : -1; });
   }
 
@@ -189,7 +214,8 @@ class Region {
       if (kept[0] == ringPixels || kept[0] == 0) break;
       ringPixels = kept[0];
       background = f32(kept[1]) / f32(kept[0]);
-      if (round < 5) ringLimit = i32(lesser(background + 4.2f * std::sqrt(gain * background) + 3.5f * gain, f32(ringLimit)));
+      if (round < 5)
+        ringLimit = i32(lesser(background + 4.2f * std::sqrt(gain * background) + 3.5f * gain, f32(ringLimit)));
     }
     if (!hasBackground()) return;
 
@@ -204,7 +230,9 @@ class Region {
 
     // Where the background curves, as on the solvent ring, the ring's mean is not that under the spot.
     if (regions_.radial.size == 0) return team_.forEach(signals, [&](i32 n) { under[n] = background; });
-    const auto expected = team_.total(area, [&](i32 i) { return inRing(i) ? Tuple<i32, 2>{1, regions_.radialAt(lengthAt(i))} : Tuple<i32, 2>{}; });
+    const auto expected = team_.total(area, [&](i32 i) {
+      return inRing(i) ? Tuple<i32, 2>{1, regions_.radialAt(lengthAt(i))} : Tuple<i32, 2>{};
+    });
     const f32 scale = background * f32(expected[0]) / f32(greater(expected[1], 1));
     team_.forEach(signals, [&](i32 n) { under[n] = scale * f32(regions_.radialAt(lengthAt(place[n]))); });
   }

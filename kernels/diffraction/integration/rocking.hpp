@@ -10,7 +10,10 @@ struct Rocking {
   f64 spread, radius;
   f64 reach;  // in standard deviations
 
-  explicit Rocking(const Call& call) : spread(call["rocking"]["spread"].number(0, 1)), radius(call["rocking"]["radius"].number(0, 1)), reach(call["reach"].number(0, 10)) {
+  explicit Rocking(const Call& call)
+      : spread(call["rocking"]["spread"].number(0, 1)),
+        radius(call["rocking"]["radius"].number(0, 1)),
+        reach(call["reach"].number(0, 10)) {
     require(spread + radius > 0, "the rocking curve has no width");
   }
 

@@ -10,10 +10,10 @@ constexpr i32 SHELLS = 8, SECTORS = 8;
 constexpr f32 MIN_SPOT_SIGMA = 0.3f, MAX_SPOT_SIGMA = 4.5f;
 
 struct SpotShape {
-  f32 radialX, radialY;  // the unit vector away from the beam
-  f32 sigmaU, sigmaV;  // pixels
+  f32 radialX, radialY;        // the unit vector away from the beam
+  f32 sigmaU, sigmaV;          // pixels
   f32 length, lengthPerPixel;  // 1/d here, and its slope
-  i32 region;  // shell·SECTORS + sector
+  i32 region;                  // shell·SECTORS + sector
 
   ISOBIT_HD f32 u(f32 dx, f32 dy) const { return dx * (radialX / sigmaU) + dy * (radialY / sigmaU); }
   ISOBIT_HD f32 v(f32 dx, f32 dy) const { return dy * (radialX / sigmaV) - dx * (radialY / sigmaV); }
@@ -29,9 +29,14 @@ struct SpotSizes {
   Tuple<f32, SHELLS> across, along;
 
   SpotSizes(const Instrument& instrument, const Param& sizes)
-      : beam(narrow(unit(instrument.s0))), origin(narrow(instrument.origin)), fast(narrow(instrument.fast)), slow(narrow(instrument.slow)),
-        waveNumber(f32(norm(instrument.s0))), maxLength(f32(sizes["maxLength"].number(1e-4, 100))),
-        across(sizes["across"].tuple<SHELLS, f32>()), along(sizes["along"].tuple<SHELLS, f32>()) {
+      : beam(narrow(unit(instrument.s0))),
+        origin(narrow(instrument.origin)),
+        fast(narrow(instrument.fast)),
+        slow(narrow(instrument.slow)),
+        waveNumber(f32(norm(instrument.s0))),
+        maxLength(f32(sizes["maxLength"].number(1e-4, 100))),
+        across(sizes["across"].tuple<SHELLS, f32>()),
+        along(sizes["along"].tuple<SHELLS, f32>()) {
     for (int i = 0; i < SHELLS; ++i) {
       across[i] = clamp(across[i], MIN_SPOT_SIGMA, MAX_SPOT_SIGMA);
       along[i] = clamp(along[i], MIN_SPOT_SIGMA, MAX_SPOT_SIGMA);
@@ -55,7 +60,8 @@ struct SpotSizes {
     shape.radialY = defined ? gy / slope : 0;
     shape.length = waveNumber * norm(p);
     shape.lengthPerPixel = defined ? waveNumber * slope / (distance * norm(p)) : 0;
-    const f32 shell = clamp(shape.length / maxLength * SHELLS, 0.0f, SHELLS - 0.25f), between = clamp(shell - 0.5f, 0.0f, SHELLS - 1.0f);
+    const f32 shell = clamp(shape.length / maxLength * SHELLS, 0.0f, SHELLS - 0.25f),
+              between = clamp(shell - 0.5f, 0.0f, SHELLS - 1.0f);
     const i32 below = lesser(i32(between), SHELLS - 2);
     shape.sigmaU = across[below] + (between - f32(below)) * (across[below + 1] - across[below]);
     shape.sigmaV = along[below] + (between - f32(below)) * (along[below + 1] - along[below]);

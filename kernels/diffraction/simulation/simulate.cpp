@@ -21,33 +21,37 @@ ISOBIT_HD Tuple<f64, 2> normalPair(Random& random) {
 // and a translation in 24ths. Equivalent reflections draw the same numbers; Friedel mates differ by `anomalous`.
 void wilsonIntensities(Call& call) {
   const auto hkl = call.input<i32>("hkl"), operators = call.input<i32>("operators");
-  require(hkl.size % 3 == 0 && operators.size % 12 == 0 && operators.size > 0, "the indices or operators are not whole");
+  require(hkl.size % 3 == 0 && operators.size % 12 == 0 && operators.size > 0,
+          "the indices or operators are not whole");
   requireWithin(hkl, -10000, 10000, "a Miller index is too large");
   requireWithin(operators, -24, 25, "an operator is out of range");
   const u64 seed = call["seed"].integer(0, i64(1) << 53);
   const f64 anomalous = call["anomalous"].number(0, 1);
   const auto toConventional = Matrix3<i32>::at(call["toConventional"].tuple<9>().values);
   const auto intensity = call.output<f32>("intensity", hkl.size / 3);
-  parallelFor(intensity.size, ISOBIT_KERNEL(Index i) {
-    const auto h = toConventional * Vector3<i32>::at(&hkl[3 * i]);
-    const auto code = [](Vector3<i32> g) { return (i64(g.x) * (1 << 20) + g.y) * (1 << 20) + g.z; };
-    i64 plus = INT64_MIN, minus = INT64_MIN;
-    i32 fixing = 0, identities = 0;
-    bool absent = false;
-    for (Index k = 0; k < operators.size; k += 12) {
-      const auto rotation = Matrix3<i32>::at(&operators[k]);
-      const i64 image = code(rotation * h);
-      plus = greater(plus, image), minus = greater(minus, -image);
-      fixing += image == code(h);
-      identities += rotation.a.x + rotation.b.y + rotation.c.z == 3;
-      absent |= image == code(h) && dot(h, Vector3<i32>::at(&operators[k + 9])) % 24 != 0;
-    }
-    Random random(seed, u64(greater(plus, minus)), STRUCTURE);
-    const auto f = normalPair(random), a = normalPair(random);
-    const f64 sign = plus > minus ? anomalous : -anomalous;
-    const f64 value = plus == minus ? square(f[0]) : (square(f[0] + sign * a[0]) + square(f[1] + sign * a[1])) / 2;
-    intensity[i] = absent ? 0 : f32(value * fixing / greater(identities, 1));
-  }, 512);
+  parallelFor(
+      intensity.size,
+      ISOBIT_KERNEL(Index i) {
+        const auto h = toConventional * Vector3<i32>::at(&hkl[3 * i]);
+        const auto code = [](Vector3<i32> g) { return (i64(g.x) * (1 << 20) + g.y) * (1 << 20) + g.z; };
+        i64 plus = INT64_MIN, minus = INT64_MIN;
+        i32 fixing = 0, identities = 0;
+        bool absent = false;
+        for (Index k = 0; k < operators.size; k += 12) {
+          const auto rotation = Matrix3<i32>::at(&operators[k]);
+          const i64 image = code(rotation * h);
+          plus = greater(plus, image), minus = greater(minus, -image);
+          fixing += image == code(h);
+          identities += rotation.a.x + rotation.b.y + rotation.c.z == 3;
+          absent |= image == code(h) && dot(h, Vector3<i32>::at(&operators[k + 9])) % 24 != 0;
+        }
+        Random random(seed, u64(greater(plus, minus)), STRUCTURE);
+        const auto f = normalPair(random), a = normalPair(random);
+        const f64 sign = plus > minus ? anomalous : -anomalous;
+        const f64 value = plus == minus ? square(f[0]) : (square(f[0] + sign * a[0]) + square(f[1] + sign * a[1])) / 2;
+        intensity[i] = absent ? 0 : f32(value * fixing / greater(identities, 1));
+      },
+      512);
 }
 ISOBIT_ENGINE("simulation.intensities", wilsonIntensities);
 
@@ -56,13 +60,16 @@ void scatter(Call& call) {
   const Instrument instrument(call["model"]);
   const f32 solvent = f32(call["solvent"].number(0, 1e3));
   const auto background = call.output<f32>("background", i64(instrument.width) * instrument.height);
-  parallelFor(background.size, ISOBIT_KERNEL(Index i) {
-    const Vec3 direction = unit(instrument.origin + (f64(i % instrument.width) + 0.5) * instrument.fast + (f64(i / instrument.width) + 0.5) * instrument.slow);
-    const f32 length = f32(norm(norm(instrument.s0) * direction - instrument.s0));
-    const f64 tilt = std::fabs(dot(direction, instrument.normal));
-    const f32 level = 0.4f + 0.6f * math::expf(-6 * length) + solvent * math::expf(-square((length - 0.3f) / 0.06f));
-    background[i] = f32(level * tilt * tilt * tilt * instrument.polarisation(direction));
-  });
+  parallelFor(
+      background.size, ISOBIT_KERNEL(Index i) {
+        const Vec3 direction = unit(instrument.origin + (f64(i % instrument.width) + 0.5) * instrument.fast +
+                                    (f64(i / instrument.width) + 0.5) * instrument.slow);
+        const f32 length = f32(norm(norm(instrument.s0) * direction - instrument.s0));
+        const f64 tilt = std::fabs(dot(direction, instrument.normal));
+        const f32 level =
+            0.4f + 0.6f * math::expf(-6 * length) + solvent * math::expf(-square((length - 0.3f) / 0.06f));
+        background[i] = f32(level * tilt * tilt * tilt * instrument.polarisation(direction));
+      });
 }
 ISOBIT_ENGINE("simulation.scatter", scatter);
 
@@ -76,10 +83,12 @@ void expectedPhotons(Call& call) {
   requireOffsets(firstPartial, frame.size, "the offsets do not cover the partials");
   requireWithin(frame, 0, scales.size, "a partial has no frame");
   const auto photons = call.output<f32>("photons", frame.size);
-  parallelFor(intensity.size, ISOBIT_KERNEL(Index n) {
-    for (Index i = firstPartial[n]; i < firstPartial[n + 1]; ++i)
-      photons[i] = intensity[n] * scales[frame[i]] * math::expf(-bFactors[frame[i]] / (2 * square(d[n]))) * partiality[i] / correction[n];
-  });
+  parallelFor(
+      intensity.size, ISOBIT_KERNEL(Index n) {
+        for (Index i = firstPartial[n]; i < firstPartial[n + 1]; ++i)
+          photons[i] = intensity[n] * scales[frame[i]] * math::expf(-bFactors[frame[i]] / (2 * square(d[n]))) *
+                       partiality[i] / correction[n];
+      });
 }
 ISOBIT_ENGINE("simulation.photons", expectedPhotons);
 
@@ -104,45 +113,54 @@ void render(Call& call) {
   const auto photons = call.input<f32>("photons");
   const Layout layout(call, instrument.width, instrument.height, photons.size);
   const Index area = Index(layout.width) * layout.height;
-  const auto background = call.input<f32>("background", area), sensitivity = call.input<f32>("sensitivity", area), dark = call.input<f32>("dark", area);
+  const auto background = call.input<f32>("background", area), sensitivity = call.input<f32>("sensitivity", area),
+             dark = call.input<f32>("dark", area);
   const auto levels = call.input<f32>("levels", layout.frames);
   const u64 seed = call["seed"].integer(0, i64(1) << 53), firstFrame = call["frame"].integer(0, 1 << 24);
   const auto pixels = zeroed(call.output<i32>("pixels", layout.pixels()));
 
-  forEachTeam(layout.spots, 0, ISOBIT_KERNEL(Team & team, Index i) {
-    const i32 spot = layout.firstSpot + i32(i);
-    const f32 total = photons[layout.order[spot]], x = layout.places[2 * Index(spot)], y = layout.places[2 * Index(spot) + 1];
-    if (!(total > 0.02f)) return;
-    const SpotShape shape = sizes.at(x, y);
-    const f32 reachX = 4.5f * shape.reachX() + 0.5f, reachY = 4.5f * shape.reachY() + 0.5f;
-    const i32 left = clamp(floorToInt(x - reachX), 0, layout.width), top = clamp(floorToInt(y - reachY), 0, layout.height);
-    const i32 right = clamp(floorToInt(x + reachX) + 1, left, layout.width), bottom = clamp(floorToInt(y + reachY) + 1, top, layout.height);
-    const f32 peak = UNITS_PER_PHOTON * total / (8 * f32(PI) * shape.sigmaU * shape.sigmaV);
-    i32* const image = &pixels[layout.frameOf(spot) * area];
-    team.forEachCell(right - left, bottom - top, [&](i32 column, i32 row) {
-      // The two-point Gauss rule each way integrates over the pixel.
-      f32 density = 0;
-      for (int k = 0; k < 4; ++k) {
-        const f32 dx = f32(left + column) + (k & 1 ? 0.7886751f : 0.2113249f) - x, dy = f32(top + row) + (k & 2 ? 0.7886751f : 0.2113249f) - y;
-        density += math::expf(-0.5f * (square(shape.u(dx, dy)) + square(shape.v(dx, dy))));
-      }
-      const i32 units = i32(clamp(peak * density + 0.5f, 0.0f, 0x1p29f));
-      if (units > 0) atomic::add(image[Index(top + row) * layout.width + left + column], units);
-    });
-  });
+  forEachTeam(
+      layout.spots, 0, ISOBIT_KERNEL(Team & team, Index i) {
+        const i32 spot = layout.firstSpot + i32(i);
+        const f32 total = photons[layout.order[spot]], x = layout.places[2 * Index(spot)],
+                  y = layout.places[2 * Index(spot) + 1];
+        if (!(total > 0.02f)) return;
+        const SpotShape shape = sizes.at(x, y);
+        const f32 reachX = 4.5f * shape.reachX() + 0.5f, reachY = 4.5f * shape.reachY() + 0.5f;
+        const i32 left = clamp(floorToInt(x - reachX), 0, layout.width),
+                  top = clamp(floorToInt(y - reachY), 0, layout.height);
+        const i32 right = clamp(floorToInt(x + reachX) + 1, left, layout.width),
+                  bottom = clamp(floorToInt(y + reachY) + 1, top, layout.height);
+        const f32 peak = UNITS_PER_PHOTON * total / (8 * f32(PI) * shape.sigmaU * shape.sigmaV);
+        i32* const image = &pixels[layout.frameOf(spot) * area];
+        team.forEachCell(right - left, bottom - top, [&](i32 column, i32 row) {
+          // The two-point Gauss rule each way integrates over the pixel.
+          f32 density = 0;
+          for (int k = 0; k < 4; ++k) {
+            const f32 dx = f32(left + column) + (k & 1 ? 0.7886751f : 0.2113249f) - x,
+                      dy = f32(top + row) + (k & 2 ? 0.7886751f : 0.2113249f) - y;
+            density += math::expf(-0.5f * (square(shape.u(dx, dy)) + square(shape.v(dx, dy))));
+          }
+          const i32 units = i32(clamp(peak * density + 0.5f, 0.0f, 0x1p29f));
+          if (units > 0) atomic::add(image[Index(top + row) * layout.width + left + column], units);
+        });
+      });
 
   const Index quads = divideUp(area, 4);
-  parallelFor(layout.frames * quads, ISOBIT_KERNEL(Index task) {
-    const Index frame = task / quads, start = task % quads * 4;
-    const u64 item = (firstFrame + frame) << 32 | u64(start);
-    Random random(seed, item, NOISE);
-    for (Index i = start; i < lesser(start + 4, area); ++i) {
-      i32& pixel = pixels[frame * area + i];
-      const f32 mean = sensitivity[i] * (f32(u32(pixel)) / UNITS_PER_PHOTON + levels[frame] * background[i]) + dark[i];
-      const u32 bits = random.bits();
-      pixel = sensitivity[i] < 0 ? images::MASKED : poisson(clamp(mean, 0.0f, 1e9f), bits, seed, item + (i - start));
-    }
-  });
+  parallelFor(
+      layout.frames * quads, ISOBIT_KERNEL(Index task) {
+        const Index frame = task / quads, start = task % quads * 4;
+        const u64 item = (firstFrame + frame) << 32 | u64(start);
+        Random random(seed, item, NOISE);
+        for (Index i = start; i < lesser(start + 4, area); ++i) {
+          i32& pixel = pixels[frame * area + i];
+          const f32 mean =
+              sensitivity[i] * (f32(u32(pixel)) / UNITS_PER_PHOTON + levels[frame] * background[i]) + dark[i];
+          const u32 bits = random.bits();
+          pixel =
+              sensitivity[i] < 0 ? images::MASKED : poisson(clamp(mean, 0.0f, 1e9f), bits, seed, item + (i - start));
+        }
+      });
 }
 ISOBIT_ENGINE("simulation.render", render);
 

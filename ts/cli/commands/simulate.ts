@@ -6,5 +6,8 @@ import { withFlags } from '../image-flags.js';
 export default (program: Command): void => {
   const simulate = program.command('simulate').description('write realistic inputs, with the truth behind them');
   const sweep = simulate.command('sweep').description('diffraction frames of a rotating crystal, or stills');
-  analysisCommand(withFlags(sweep, 'The experiment:', SIMULATION_FLAGS), async () => (await import('../../diffraction/simulation/simulate-sweep.js')).simulateSweepAnalysis);
+  analysisCommand(
+    withFlags(sweep, 'The experiment:', SIMULATION_FLAGS),
+    async () => (await import('../../diffraction/simulation/simulate-sweep.js')).simulateSweepAnalysis,
+  );
 };

@@ -68,6 +68,14 @@ export function sharpenCases(random: Random): Case<{ rounds: number }, { vectors
 
 export const knownCellCases = (random: Random): Case<KnownCellParams, { vectors: 'f32'; offsets: 'i32' }>[] =>
   [[0], [0, 0, 1, 60, 333]].map((offsets, n) => ({
-    params: { cell: inverse(exampleSweep(1).knots[0]), axes: 2, directions: 3000, candidates: 5, spins: 101, tolerance: 0.15, fitShift: n > 0 },
+    params: {
+      cell: inverse(exampleSweep(1).knots[0]),
+      axes: 2,
+      directions: 3000,
+      candidates: 5,
+      spins: 101,
+      tolerance: 0.15,
+      fitShift: n > 0,
+    },
     inputs: { vectors: latticePoints(random, offsets[offsets.length - 1]), offsets: Int32Array.from(offsets) },
   }));

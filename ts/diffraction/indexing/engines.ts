@@ -102,8 +102,16 @@ export const knownCellEngine = defineEngine({
   inputs: { vectors: 'f32', offsets: 'i32' },
   outputs: { lattices: 'f64' },
   agreement: 'exact',
-  memory: ({ axes, candidates, directions }, { offsets }) => 12 * directions + offsets * axes * (1024 + 112 * candidates),
+  memory: ({ axes, candidates, directions }, { offsets }) =>
+    12 * directions + offsets * axes * (1024 + 112 * candidates),
   cases: async (random) => (await cases()).knownCellCases(random),
 });
 
-export const indexingEngines = [knownCellEngine, reciprocalEngine, searchEngine, sharpenEngine, assignEngine, normalEquationsEngine];
+export const indexingEngines = [
+  knownCellEngine,
+  reciprocalEngine,
+  searchEngine,
+  sharpenEngine,
+  assignEngine,
+  normalEquationsEngine,
+];

@@ -2,7 +2,18 @@
 import { InputError } from '../../runtime/errors.js';
 import { clamp, median, range, square, sum } from '../../runtime/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { type Mat3, type Vec3, apply, determinant, dot, fromRows, multiply, norm, row, transpose } from '../../runtime/vec3.js';
+import {
+  type Mat3,
+  type Vec3,
+  apply,
+  determinant,
+  dot,
+  fromRows,
+  multiply,
+  norm,
+  row,
+  transpose,
+} from '../../runtime/vec3.js';
 import { type Centring, TO_PRIMITIVE, basisOfCell, isUnitCell } from '../crystal/unit-cell.js';
 import { knownCellEngine } from './engines.js';
 import type { KnownLattice } from './index-sweeps.js';
@@ -27,12 +38,19 @@ export interface KnownCellOptions {
 /** The reduced primitive basis of a user's cell. */
 export function primitiveBasis(cell: readonly number[], centring: Centring): Mat3 {
   if (!isUnitCell(cell) || cell.slice(0, 3).some((length) => length < 2 || length > 2 * LONGEST_AXIS))
-    throw new InputError(`--cell ${cell} is not a cell: give a,b,c from 2 to ${2 * LONGEST_AXIS} Å and angles in degrees that enclose a volume`);
+    throw new InputError(
+      `--cell ${cell} is not a cell: give a,b,c from 2 to ${2 * LONGEST_AXIS} Å and angles in degrees that enclose a volume`,
+    );
   return reduced(multiply(TO_PRIMITIVE[centring], basisOfCell(cell)));
 }
 
 /** The best orientation of a right-handed primitive cell for each list of reciprocal vectors, in 1/Å. */
-export async function orientKnownCell(runtime: Runtime, cell: Mat3, stills: readonly (readonly Vec3[])[], { tolerance = 0.2, fitShift = false }: KnownCellOptions = {}): Promise<StillLattice[]> {
+export async function orientKnownCell(
+  runtime: Runtime,
+  cell: Mat3,
+  stills: readonly (readonly Vec3[])[],
+  { tolerance = 0.2, fitShift = false }: KnownCellOptions = {},
+): Promise<StillLattice[]> {
   const offsets = new Int32Array(stills.length + 1);
   const vectors = new Float32Array(3 * sum(stills.map(({ length }) => length)));
   stills.forEach((spots, n) => {
@@ -44,11 +62,23 @@ export async function orientKnownCell(runtime: Runtime, cell: Mat3, stills: read
   // The sampling depends on the cell alone, so that a still's result does not depend on the others in its call.
   const lengths = range(3).map((i) => norm(row(cell, i)));
   const directions = clamp(Math.round(3 * square(median(lengths))), 16_384, 131_072);
-  const params = { cell, axes: 2, directions, candidates: 12, spins: clamp(Math.round(5 * lengths[2]), 360, 2000), tolerance, fitShift };
+  const params = {
+    cell,
+    axes: 2,
+    directions,
+    candidates: 12,
+    spins: clamp(Math.round(5 * lengths[2]), 360, 2000),
+    tolerance,
+    fitShift,
+  };
   const { lattices } = await runtime.evaluate(knownCellEngine, params, { vectors, offsets });
   return stills.map((_, n) => {
     const values = [...lattices.subarray(13 * n, 13 * n + 13)];
-    return { basis: values.slice(0, 9) as unknown as Mat3, shift: values.slice(9, 12) as unknown as Vec3, indexed: values[12] };
+    return {
+      basis: values.slice(0, 9) as unknown as Mat3,
+      shift: values.slice(9, 12) as unknown as Vec3,
+      indexed: values[12],
+    };
   });
 }
 
@@ -59,17 +89,26 @@ export function sameLattice(known: Mat3, basis: Mat3): boolean {
   if (Math.abs(determinant(basis) / determinant(known) - 1) > 0.12) return false;
   const vectors = SMALL_ROWS.map((u) => apply(transpose(basis), u));
   const [as, bs, cs] = range(3).map((i) => vectors.filter((v) => Math.abs(norm(v) / norm(row(known, i)) - 1) < 0.04));
-  const cosine = (m: Mat3, i: number): number => dot(row(m, i), row(m, (i + 1) % 3)) / (norm(row(m, i)) * norm(row(m, (i + 1) % 3)));
-  return as.some((a) => bs.some((b) => cs.some((c) => range(3).every((i) => Math.abs(cosine(fromRows(a, b, c), i) - cosine(known, i)) < 0.05))));
+  const cosine = (m: Mat3, i: number): number =>
+    dot(row(m, i), row(m, (i + 1) % 3)) / (norm(row(m, i)) * norm(row(m, (i + 1) % 3)));
+  return as.some((a) =>
+    bs.some((b) =>
+      cs.some((c) => range(3).every((i) => Math.abs(cosine(fromRows(a, b, c), i) - cosine(known, i)) < 0.05)),
+    ),
+  );
 }
 
 /** A cell given without a space group may have any centring. */
 export function knownLattice(runtime: Runtime, cell: readonly number[], centring?: Centring): KnownLattice {
-  const bases = (centring ? [centring] : (Object.keys(TO_PRIMITIVE) as Centring[])).map((kind) => primitiveBasis(cell, kind));
+  const bases = (centring ? [centring] : (Object.keys(TO_PRIMITIVE) as Centring[])).map((kind) =>
+    primitiveBasis(cell, kind),
+  );
   return {
     matches: (basis) => bases.some((known) => sameLattice(known, basis)),
     async search(vectors) {
-      const found = (await Promise.all(bases.map((basis) => orientKnownCell(runtime, basis, [vectors], { fitShift: true })))).flat();
+      const found = (
+        await Promise.all(bases.map((basis) => orientKnownCell(runtime, basis, [vectors], { fitShift: true })))
+      ).flat();
       const most = Math.max(...found.map(({ indexed }) => indexed));
       return found
         .filter(({ indexed }) => indexed >= 0.85 * most)

@@ -193,7 +193,8 @@ export function parametersOf(model: Model): Parameters {
       (isShort(model.headers) ? 0.0005 : 0.005) * detectorDistance(model.headers[s].detector),
       0.2 * DEGREE,
       0.2 * DEGREE,
-      DEGREE, 0.1 * DEGREE,
+      DEGREE,
+      0.1 * DEGREE,
     ];
     return values.map((value, i) => next(value, sigmas[i]));
   });

@@ -8,7 +8,10 @@ import {
   type Mat3,
   type Vec3,
   add,
-  apply, cross, dot, fromRows,
+  apply,
+  cross,
+  dot,
+  fromRows,
   inverse,
   multiply,
   norm,
@@ -50,7 +53,6 @@ export interface Wedge {
 
 /** Spots that one search takes. */
 const SEARCH_SPOTS = 1500;
-
 
 /** The narrowest wedge with enough spots, around a share of the way through a sweep. */
 export function wedgeOf(
@@ -121,9 +123,18 @@ function nearbyOrigins(model: Model, place: Place, phases: Vec3): { model: Model
  * An origin that is one lattice point off indexes nearly as many spots, but fits them less closely. So this walks
  * from the header's beam centre for as long as the fit improves.
  */
-async function withOrigin(runtime: Runtime, headers: readonly SweepGeometry[], { spots, place }: Wedge, candidate: Candidate): Promise<Model> {
+async function withOrigin(
+  runtime: Runtime,
+  headers: readonly SweepGeometry[],
+  { spots, place }: Wedge,
+  candidate: Candidate,
+): Promise<Model> {
   const start = initialModel(headers, inverse(candidate.basis));
-  if (!place || Math.min(2 * place.reach * Math.abs(headers[place.sweep].scan.step), sweepWidth(headers[place.sweep])) > 60) return start;
+  if (
+    !place ||
+    Math.min(2 * place.reach * Math.abs(headers[place.sweep].scan.step), sweepWidth(headers[place.sweep])) > 60
+  )
+    return start;
   const few = spots.map((all) => subset(all, strongest(all, range(all.source.length), 300)));
   let origins = nearbyOrigins(start, place, candidate.phases);
   let best = await solve(runtime, origins[0].model, few, 2);
@@ -191,7 +202,10 @@ export function aboutOtherAxes(model: Model, headers: readonly SweepGeometry[], 
   // About a wrong axis, detector and crystal turn together around the beam: that is undone.
   const axesOf = ({ detector: { fast, slow } }: SweepGeometry): Mat3 => fromRows(fast, slow, cross(fast, slow));
   const back = multiply(transpose(axesOf(headers[sweep])), axesOf(sweepOf(model, sweep).geometry));
-  const turn = multiply(transpose(crystalToLab(headers[sweep], middle)), multiply(back, crystalToLab(model.headers[sweep], middle)));
+  const turn = multiply(
+    transpose(crystalToLab(headers[sweep], middle)),
+    multiply(back, crystalToLab(model.headers[sweep], middle)),
+  );
   const shifts = model.corrections.map((values) => values.map((value, i) => (i < 2 ? value : 0)));
   return { ...initialModel(headers, multiply(turn, model.orientation)), corrections: shifts };
 }
@@ -220,12 +234,7 @@ export async function indexWedge(
   let best: Solution | undefined;
   for (const candidate of await (options.search?.(vectors) ??
     searchLattices(runtime, vectors, { ...options, maxLength }))) {
-    const solution = await solve(
-      runtime,
-      await withOrigin(runtime, headers, wedge, candidate),
-      spots,
-      2,
-    );
+    const solution = await solve(runtime, await withOrigin(runtime, headers, wedge, candidate), spots, 2);
     if (!best || solution.evidence > best.evidence) best = solution;
     if (!doubt(best) && best.fraction > 0.85) break;
   }

@@ -6,20 +6,47 @@ import type { Random } from '../../runtime/random.js';
 import { exampleSweep } from '../example-sweep.js';
 import { MASKED, SATURATED } from '../images/sweep.js';
 import { modelParams, mountedKnots } from '../sweep-model.js';
-import { type LayoutParams, type MEASURED, PROFILE_VALUES, type REGION_INPUTS, type RegionParams, type RotationParams, SHELLS } from './engines.js';
+import {
+  type LayoutParams,
+  type MEASURED,
+  PROFILE_VALUES,
+  type REGION_INPUTS,
+  type RegionParams,
+  type RotationParams,
+  SHELLS,
+} from './engines.js';
 import { smoothProfiles } from './profiles.js';
 
 export const rotationCases = (): Case<RotationParams, { knots: 'f64' }>[] =>
-  [[1, 1.5, 100], [1, 1.5, 2], [3, -0.2, 2], [2, 100, 4]].map(([knots, step, dMin]) => {
+  [
+    [1, 1.5, 100],
+    [1, 1.5, 2],
+    [3, -0.2, 2],
+    [2, 100, 4],
+  ].map(([knots, step, dMin]) => {
     const sweep = exampleSweep(knots, step);
     return {
-      params: { model: modelParams(sweep.geometry), first: knots - 1, end: 5, dMin, minZeta: 0.05, rocking: { spread: 0.003, radius: 5e-4 }, reach: 3, follow: [0.3, 1] },
+      params: {
+        model: modelParams(sweep.geometry),
+        first: knots - 1,
+        end: 5,
+        dMin,
+        minZeta: 0.05,
+        rocking: { spread: 0.003, radius: 5e-4 },
+        reach: 3,
+        follow: [0.3, 1],
+      },
       inputs: { knots: mountedKnots(sweep) },
     };
   });
 
 export const layoutCases = (random: Random): Case<LayoutParams, { frame: 'i32'; partiality: 'f32'; centre: 'f32' }>[] =>
-  [[0, 9], [1, 9], [1001, 1000], [1001, 333]].map(([length, cap]) => ({
+  [
+    [0, 9],
+    [1, 9],
+    [1001, 1000],
+    [1001, 333],
+  ].map(([length, cap]) => ({
     params: { width: 131, height: 119, first: 2, end: 5, cap },
     inputs: {
       frame: Int32Array.from({ length }, () => 2 + random.integer(3)),
@@ -30,7 +57,12 @@ export const layoutCases = (random: Random): Case<LayoutParams, { frame: 'i32'; 
 
 /** Two frames with spots, gaps and overloads, and their layout. */
 export const regionCases = (random: Random): Case<RegionParams, typeof REGION_INPUTS>[] =>
-  [[0, 1, 0], [150, 0.6, 0], [70, 1.2, 0.1], [9, 4.5, 0]].map(([count, sigma, trim], n) => {
+  [
+    [0, 1, 0],
+    [150, 0.6, 0],
+    [70, 1.2, 0.1],
+    [9, 4.5, 0],
+  ].map(([count, sigma, trim], n) => {
     const model = modelParams(exampleSweep(1).geometry);
     const { width, height } = model;
     const bands = Math.ceil(height / 16);
@@ -38,16 +70,24 @@ export const regionCases = (random: Random): Case<RegionParams, typeof REGION_IN
       .map(() => [random.uniform(0, width), random.uniform(0, height)])
       .map(([x, y], i) => ({ x, y, frame: i % 2, band: (i % 2) * bands + Math.floor(y / 16) }))
       .sort((a, b) => a.band - b.band || a.x - b.x);
-    const pixels = Int32Array.from({ length: 2 * width * height }, () => [MASKED, SATURATED, 900][random.integer(700)] ?? random.integer(2 + 5 * n));
+    const pixels = Int32Array.from(
+      { length: 2 * width * height },
+      () => [MASKED, SATURATED, 900][random.integer(700)] ?? random.integer(2 + 5 * n),
+    );
     for (const { x, y, frame } of spots) {
       const peak = 300 * square(random.uniform());
       for (let j = Math.max(0, Math.floor(y - 4 * sigma)); j < Math.min(height, y + 4 * sigma); j++)
         for (let i = Math.max(0, Math.floor(x - 4 * sigma)); i < Math.min(width, x + 4 * sigma); i++) {
           const at = (frame * height + j) * width + i;
-          if (pixels[at] >= 0 && pixels[at] < SATURATED) pixels[at] += Math.round(peak * exp(-(square(i + 0.5 - x) + square(j + 0.5 - y)) / (2 * square(sigma))));
+          if (pixels[at] >= 0 && pixels[at] < SATURATED)
+            pixels[at] += Math.round(peak * exp(-(square(i + 0.5 - x) + square(j + 0.5 - y)) / (2 * square(sigma))));
         }
     }
-    const sizes = { maxLength: 0.5, across: range(SHELLS).map((shell) => sigma * (1 + shell / 20)), along: range(SHELLS).map(() => sigma) };
+    const sizes = {
+      maxLength: 0.5,
+      across: range(SHELLS).map((shell) => sigma * (1 + shell / 20)),
+      along: range(SHELLS).map(() => sigma),
+    };
     return {
       params: { model, sizes, first: 0, count: 2, gain: 1 + n / 4, trim, trimBias: trim },
       inputs: {
@@ -60,11 +100,19 @@ export const regionCases = (random: Random): Case<RegionParams, typeof REGION_IN
     };
   });
 
-export function integrateCases(random: Random): Case<RegionParams, typeof REGION_INPUTS & typeof MEASURED & { profiles: 'f32' }>[] {
+export function integrateCases(
+  random: Random,
+): Case<RegionParams, typeof REGION_INPUTS & typeof MEASURED & { profiles: 'f32' }>[] {
   const profiles = smoothProfiles(new BigInt64Array(2 * PROFILE_VALUES));
   return regionCases(random).map(({ params, inputs }) => {
     const column = (): Float32Array => new Float32Array(inputs.order.length);
-    const measured = { sum: column(), sumVariance: column(), fit: column(), fitVariance: column(), background: column() };
+    const measured = {
+      sum: column(),
+      sumVariance: column(),
+      fit: column(),
+      fitVariance: column(),
+      background: column(),
+    };
     return { params, inputs: { ...inputs, ...measured, profiles, flags: new Uint8Array(inputs.order.length) } };
   });
 }

@@ -35,7 +35,15 @@ export interface RotationParams {
 }
 
 export const PREDICTED = {
-  hkl: 'i32', position: 'f32', zeta: 'f32', d: 'f32', correction: 'f32', firstPartial: 'i32', frame: 'i32', partiality: 'f32', centre: 'f32',
+  hkl: 'i32',
+  position: 'f32',
+  zeta: 'f32',
+  d: 'f32',
+  correction: 'f32',
+  firstPartial: 'i32',
+  frame: 'i32',
+  partiality: 'f32',
+  centre: 'f32',
 } as const;
 
 export const predictRotationEngine = defineEngine({
@@ -63,10 +71,15 @@ export const predictStillsEngine = defineEngine({
   agreement: 'exact',
   memory: ({ model }, { frames }) => (model.width * model.height * frames) / 3,
   cases: async () =>
-    (await cases()).rotationCases().map(({ params, inputs: { knots } }, n) => ({
-      params: { ...params, radialScale: 0.001 },
-      inputs: { orientations: n > 0 ? knots : knots.slice(0, 0), frames: Int32Array.from({ length: n > 0 ? knots.length / 9 : 0 }, (_, i) => i) },
-    })),
+    (await cases())
+      .rotationCases()
+      .map(({ params, inputs: { knots } }, n) => ({
+        params: { ...params, radialScale: 0.001 },
+        inputs: {
+          orientations: n > 0 ? knots : knots.slice(0, 0),
+          frames: Int32Array.from({ length: n > 0 ? knots.length / 9 : 0 }, (_, i) => i),
+        },
+      })),
 });
 
 /** A sweep's number for each of its reflections, and where their partials end in a table of several sweeps. */
@@ -77,7 +90,11 @@ export const labelEngine = defineEngine({
   outputs: { sweep: 'i32', ends: 'i32' },
   agreement: 'exact',
   memory: (_, { firstPartial }) => 8 * firstPartial,
-  cases: () => [[0], [0, 2, 2, 7]].map((offsets) => ({ params: { sweep: 2, partialsBefore: 11 }, inputs: { firstPartial: Int32Array.from(offsets) } })),
+  cases: () =>
+    [[0], [0, 2, 2, 7]].map((offsets) => ({
+      params: { sweep: 2, partialsBefore: 11 },
+      inputs: { firstPartial: Int32Array.from(offsets) },
+    })),
 });
 
 export const LAYOUT = { order: 'i32', places: 'f32', bandStarts: 'i32' } as const;
@@ -124,10 +141,16 @@ export const surveyEngine = defineEngine({
   agreement: 'exact',
   memory: () => 0,
   cases: async (random) =>
-    (await cases()).regionCases(random).map(({ params, inputs }) => ({
-      params: { ...params, ringsEvery: 2 },
-      inputs: { ...inputs, rows: new Float32Array(SURVEY_FIELDS * inputs.order.length), rings: new BigInt64Array(90) },
-    })),
+    (await cases())
+      .regionCases(random)
+      .map(({ params, inputs }) => ({
+        params: { ...params, ringsEvery: 2 },
+        inputs: {
+          ...inputs,
+          rows: new Float32Array(SURVEY_FIELDS * inputs.order.length),
+          rings: new BigInt64Array(90),
+        },
+      })),
 });
 
 export const PROFILE_VALUES = SHELLS * SECTORS * PROFILE_SIDE * PROFILE_SIDE;
@@ -141,13 +164,22 @@ export const profilesEngine = defineEngine({
   agreement: 'exact',
   memory: () => 0,
   cases: async (random) =>
-    (await cases()).regionCases(random).map(({ params, inputs }) => ({
-      params: { ...params, minSignal: 3, maxWeight: 500 },
-      inputs: { ...inputs, sums: new BigInt64Array(2 * PROFILE_VALUES) },
-    })),
+    (await cases())
+      .regionCases(random)
+      .map(({ params, inputs }) => ({
+        params: { ...params, minSignal: 3, maxWeight: 500 },
+        inputs: { ...inputs, sums: new BigInt64Array(2 * PROFILE_VALUES) },
+      })),
 });
 
-export const MEASURED = { sum: 'f32', sumVariance: 'f32', fit: 'f32', fitVariance: 'f32', background: 'f32', flags: 'u8' } as const;
+export const MEASURED = {
+  sum: 'f32',
+  sumVariance: 'f32',
+  fit: 'f32',
+  fitVariance: 'f32',
+  background: 'f32',
+  flags: 'u8',
+} as const;
 
 /** Updates the measured columns of the table of partials. */
 export const integrateEngine = defineEngine({
@@ -160,4 +192,12 @@ export const integrateEngine = defineEngine({
   cases: async (random) => (await cases()).integrateCases(random),
 });
 
-export const integrationEngines = [predictRotationEngine, predictStillsEngine, labelEngine, layoutEngine, surveyEngine, profilesEngine, integrateEngine];
+export const integrationEngines = [
+  predictRotationEngine,
+  predictStillsEngine,
+  labelEngine,
+  layoutEngine,
+  surveyEngine,
+  profilesEngine,
+  integrateEngine,
+];

@@ -9,7 +9,13 @@ import type { SpotList } from '../indexing/observations.js';
 import type { IntegratedData, PartialTable, ReflectionTable, RockingWidth } from '../integrated.js';
 import { type SweepModel, detectorResolution, modelParams, mountedKnots, orientationAt } from '../sweep-model.js';
 import { type SpotSizes, integrateEngine, labelEngine, predictRotationEngine } from './engines.js';
-import { type Block, type IntegrationContext, type IntegrationOptions, Integrator, initialSizes } from './integrator.js';
+import {
+  type Block,
+  type IntegrationContext,
+  type IntegrationOptions,
+  Integrator,
+  initialSizes,
+} from './integrator.js';
 import { fitFollowing, fitRocking, fitSizes, strongPartials } from './survey.js';
 
 export interface SweepIntegration {
@@ -37,7 +43,13 @@ export interface Prediction {
   minZeta?: number;
 }
 
-export async function predictBlock(runtime: Runtime, sweep: SweepModel, prediction: Prediction, first: number, end: number): Promise<Block> {
+export async function predictBlock(
+  runtime: Runtime,
+  sweep: SweepModel,
+  prediction: Prediction,
+  first: number,
+  end: number,
+): Promise<Block> {
   const params = { model: modelParams(sweep.geometry), first, end, minZeta: MIN_ZETA, reach: REACH, ...prediction };
   return { first, end, predicted: await runtime.call(predictRotationEngine, params, { knots: mountedKnots(sweep) }) };
 }
@@ -45,7 +57,13 @@ export async function predictBlock(runtime: Runtime, sweep: SweepModel, predicti
 /** Generous: from how long found spots last and how far they are from their predicted angles. */
 function initialRocking(spots: SpotList, { sample }: Indexing, s: number, step: number): RockingWidth {
   const { source } = sample.spots[s];
-  const frames = Math.sqrt(median(thinned(range(source.length), 1000).map((n) => (spots.varianceZ?.[source[n]] ?? 0) + 2.2 * square(sample.residuals[s][3 * n + 2]))));
+  const frames = Math.sqrt(
+    median(
+      thinned(range(source.length), 1000).map(
+        (n) => (spots.varianceZ?.[source[n]] ?? 0) + 2.2 * square(sample.residuals[s][3 * n + 2]),
+      ),
+    ),
+  );
   return { spread: clamp(1.2 * (frames || 1) * step, 0.02 * DEGREE, 3 * DEGREE), radius: 0 };
 }
 
@@ -54,13 +72,22 @@ function learningRuns(frames: number, framesPerSigma: number, spotsPerFrame: num
   const length = Math.min(clamp(Math.ceil(7 * framesPerSigma) + 1, 4, 60), frames);
   const runs = clamp(Math.ceil(LEARNING_SPOTS / (spotsPerFrame * length)), 2, Math.ceil(150 / length));
   if (runs * length >= 0.8 * frames) return [[0, frames]];
-  return range(runs).map((run) => Math.round(((run + 0.5) * frames) / runs - length / 2)).map((first) => [first, first + length]);
+  return range(runs)
+    .map((run) => Math.round(((run + 0.5) * frames) / runs - length / 2))
+    .map((first) => [first, first + length]);
 }
 
-async function learn(integrator: Integrator, runtime: Runtime, sweep: SweepModel, start: Prediction, spotsPerFrame: number): Promise<Prediction & { fitted: boolean }> {
+async function learn(
+  integrator: Integrator,
+  runtime: Runtime,
+  sweep: SweepModel,
+  start: Prediction,
+  spotsPerFrame: number,
+): Promise<Prediction & { fitted: boolean }> {
   const step = Math.abs(sweep.geometry.scan.step) * DEGREE;
   const runs = learningRuns(sweep.geometry.scan.frames, start.rocking.spread / step, spotsPerFrame);
-  const predict = (prediction: Prediction): Promise<Block[]> => Promise.all(runs.map(([first, end]) => predictBlock(runtime, sweep, prediction, first, end)));
+  const predict = (prediction: Prediction): Promise<Block[]> =>
+    Promise.all(runs.map(([first, end]) => predictBlock(runtime, sweep, prediction, first, end)));
   let prediction = start;
   let fitted = false;
   // Regions that are too small make spots look small, so this repeats for as long as they change.
@@ -72,9 +99,15 @@ async function learn(integrator: Integrator, runtime: Runtime, sweep: SweepModel
     integrator.sizes = fitSizes(strong, before);
     const rocking = fitRocking(strong, step, prediction.rocking);
     fitted ||= rocking !== undefined;
-    prediction = { ...prediction, rocking: rocking ?? prediction.rocking, follow: fitFollowing(strong, prediction.follow) };
+    prediction = {
+      ...prediction,
+      rocking: rocking ?? prediction.rocking,
+      follow: fitFollowing(strong, prediction.follow),
+    };
     const width = ({ spread, radius }: RockingWidth): number => square(spread) + square(2 * radius * start.dMin);
-    const grew = (['across', 'along'] as const).some((axis) => integrator.sizes[axis].some((sigma, i) => sigma > 1.08 * before[axis][i]));
+    const grew = (['across', 'along'] as const).some((axis) =>
+      integrator.sizes[axis].some((sigma, i) => sigma > 1.08 * before[axis][i]),
+    );
     if (round > 0 && !grew && width(prediction.rocking) < 1.3 * width(widthBefore)) break;
   }
   const blocks = await predict(prediction);
@@ -86,10 +119,19 @@ async function learn(integrator: Integrator, runtime: Runtime, sweep: SweepModel
 type Tables = Pick<IntegratedData, 'reflections' | 'partials'>;
 
 /** Joins blocks' columns end to end, and frees them. `sweep` numbers each block. */
-export async function joinTables(runtime: Runtime, parts: readonly (Block['predicted'] & Omit<PartialTable, 'frame' | 'partiality'> & { sweep: number })[]): Promise<Tables> {
+export async function joinTables(
+  runtime: Runtime,
+  parts: readonly (Block['predicted'] & Omit<PartialTable, 'frame' | 'partiality'> & { sweep: number })[],
+): Promise<Tables> {
   let partialsBefore = 0;
   const labels = await Promise.all(
-    parts.map(({ sweep, firstPartial, frame }) => runtime.call(labelEngine, { sweep, partialsBefore: (partialsBefore += frame.length) - frame.length }, { firstPartial })),
+    parts.map(({ sweep, firstPartial, frame }) =>
+      runtime.call(
+        labelEngine,
+        { sweep, partialsBefore: (partialsBefore += frame.length) - frame.length },
+        { firstPartial },
+      ),
+    ),
   );
   const join = async (arrays: DeviceArray<ElementType>[]): Promise<DeviceArray> => {
     if (arrays.length === 1) return arrays[0];
@@ -97,7 +139,9 @@ export async function joinTables(runtime: Runtime, parts: readonly (Block['predi
     runtime.free(arrays);
     return joined;
   };
-  const table = async (names: readonly Exclude<keyof (typeof parts)[number], 'sweep' | 'drift' | 'lag'>[]): Promise<object> => {
+  const table = async (
+    names: readonly Exclude<keyof (typeof parts)[number], 'sweep' | 'drift' | 'lag'>[],
+  ): Promise<object> => {
     const columns: Record<string, DeviceArray> = {};
     for (const name of names) columns[name] = await join(parts.map((part) => part[name]));
     return columns;
@@ -107,7 +151,16 @@ export async function joinTables(runtime: Runtime, parts: readonly (Block['predi
     sweep: await join(labels.map(({ sweep }) => sweep)),
     firstPartial: await join([await runtime.allocate('i32', 1), ...labels.map(({ ends }) => ends)]),
   };
-  const partials = await table(['frame', 'partiality', 'sum', 'sumVariance', 'fit', 'fitVariance', 'background', 'flags']);
+  const partials = await table([
+    'frame',
+    'partiality',
+    'sum',
+    'sumVariance',
+    'fit',
+    'fitVariance',
+    'background',
+    'flags',
+  ]);
   runtime.free(parts.map(({ firstPartial, centre, drift, lag }) => [firstPartial, centre, drift, lag]));
   return { reflections: reflections as ReflectionTable, partials: partials as PartialTable };
 }
@@ -129,8 +182,18 @@ export async function integrateSweeps(
     const sizes = initialSizes(spots[s], thinned([...source], 2000), (indexing.rmsd[0] + indexing.rmsd[1]) / 2, dMin);
     const integrator = new Integrator(context, sweeps[s], geometry, sizes, options);
     context.progress('learning profiles');
-    const start = { dMin, rocking: initialRocking(spots[s], indexing, s, Math.abs(geometry.scan.step) * DEGREE), follow: [0, 0] };
-    const { fitted, ...prediction } = await learn(integrator, runtime, sweep, start, source.length / geometry.scan.frames);
+    const start = {
+      dMin,
+      rocking: initialRocking(spots[s], indexing, s, Math.abs(geometry.scan.step) * DEGREE),
+      follow: [0, 0],
+    };
+    const { fitted, ...prediction } = await learn(
+      integrator,
+      runtime,
+      sweep,
+      start,
+      source.length / geometry.scan.frames,
+    );
 
     const block = await predictBlock(runtime, sweep, prediction, 0, geometry.scan.frames);
     const { drift, lag, ...predicted } = block.predicted;
@@ -140,7 +203,14 @@ export async function integrateSweeps(
     await runtime.checkpoint('integration', integrateEngine, { fit: measured.fit });
     runtime.free(predicted.centre);
     parts.push({ ...predicted, ...measured, sweep: s });
-    integrations.push({ rocking: prediction.rocking, rockingFitted: fitted, sizes: integrator.sizes, dMin, reflections: predicted.d.length, dropped: integrator.dropped });
+    integrations.push({
+      rocking: prediction.rocking,
+      rockingFitted: fitted,
+      sizes: integrator.sizes,
+      dMin,
+      reflections: predicted.d.length,
+      dropped: integrator.dropped,
+    });
   }
   const integrated = indexing.sweeps.map((sweep, s) => ({
     geometry: sweep.geometry,

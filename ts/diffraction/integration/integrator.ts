@@ -8,7 +8,20 @@ import type { SweepGeometry } from '../experiment.js';
 import { type FrameSource, frameBatches } from '../images/frames.js';
 import type { SpotList } from '../indexing/observations.js';
 import { modelParams, reciprocalPixel } from '../sweep-model.js';
-import { type LAYOUT, MEASURED, type PREDICTED, PROFILE_VALUES, type RegionParams, SHELLS, SURVEY_FIELDS, type SpotSizes, integrateEngine, layoutEngine, profilesEngine, surveyEngine } from './engines.js';
+import {
+  type LAYOUT,
+  MEASURED,
+  type PREDICTED,
+  PROFILE_VALUES,
+  type RegionParams,
+  SHELLS,
+  SURVEY_FIELDS,
+  type SpotSizes,
+  integrateEngine,
+  layoutEngine,
+  profilesEngine,
+  surveyEngine,
+} from './engines.js';
 import { radialBackground, smoothProfiles } from './profiles.js';
 import type { SurveyedBlock } from './survey.js';
 
@@ -37,7 +50,8 @@ export function trimBias(trim: number): number {
 
 /** Generous, as the spot finder sees only the cores of spots, and predictions are `error` pixels off. */
 export function initialSizes(spots: SpotList, indexed: ArrayLike<number>, error: number, dMin: number): SpotSizes {
-  const variance = median(Array.from(indexed, (i) => ((spots.varianceX?.[i] ?? 1) + (spots.varianceY?.[i] ?? 1)) / 2)) || 1;
+  const variance =
+    median(Array.from(indexed, (i) => ((spots.varianceX?.[i] ?? 1) + (spots.varianceY?.[i] ?? 1)) / 2)) || 1;
   const sigmas = range(SHELLS).map(() => 1.2 * Math.sqrt(variance + 0.2 + square(error)));
   return { maxLength: 1 / dMin, across: sigmas, along: sigmas };
 }
@@ -70,8 +84,12 @@ export class Integrator {
     for (const block of blocks) {
       const { position, zeta, d, firstPartial, frame, drift, lag } = block.predicted;
       const rows = await runtime.allocate('f32', SURVEY_FIELDS * frame.length);
-      await this.eachBatch(block, (params, inputs) => runtime.call(surveyEngine, { ...params, ringsEvery }, { ...inputs, rows, rings }));
-      const columns = Object.entries({ position, zeta, d, firstPartial, frame, drift, lag, rows }).map(async ([name, array]) => [name, array && (await runtime.read(array))]);
+      await this.eachBatch(block, (params, inputs) =>
+        runtime.call(surveyEngine, { ...params, ringsEvery }, { ...inputs, rows, rings }),
+      );
+      const columns = Object.entries({ position, zeta, d, firstPartial, frame, drift, lag, rows }).map(
+        async ([name, array]) => [name, array && (await runtime.read(array))],
+      );
       surveyed.push(Object.fromEntries(await Promise.all(columns)));
       runtime.free(rows);
     }
@@ -83,7 +101,9 @@ export class Integrator {
     const { runtime } = this.context;
     const sums = await runtime.allocate('i64', 2 * PROFILE_VALUES);
     for (const block of blocks)
-      await this.eachBatch(block, (params, inputs) => runtime.call(profilesEngine, { ...params, minSignal: 6, maxWeight: 2000 }, { ...inputs, sums }));
+      await this.eachBatch(block, (params, inputs) =>
+        runtime.call(profilesEngine, { ...params, minSignal: 6, maxWeight: 2000 }, { ...inputs, sums }),
+      );
     this.profiles = smoothProfiles((await runtime.take({ sums })).sums);
     await runtime.checkpoint('profiles', profilesEngine, { profiles: this.profiles });
   }
@@ -91,9 +111,15 @@ export class Integrator {
   /** The caller frees the columns. */
   async integrate(block: Block): Promise<DeviceArrays<typeof MEASURED>> {
     const { runtime, progress } = this.context;
-    const columns = Object.entries(MEASURED).map(async ([name, type]) => [name, await runtime.allocate(type, block.predicted.frame.length)]);
+    const columns = Object.entries(MEASURED).map(async ([name, type]) => [
+      name,
+      await runtime.allocate(type, block.predicted.frame.length),
+    ]);
     const measured = Object.fromEntries(await Promise.all(columns)) as DeviceArrays<typeof MEASURED>;
-    const profiles = await runtime.upload('f32', this.profiles ?? smoothProfiles(new BigInt64Array(2 * PROFILE_VALUES)));
+    const profiles = await runtime.upload(
+      'f32',
+      this.profiles ?? smoothProfiles(new BigInt64Array(2 * PROFILE_VALUES)),
+    );
     this.dropped += await this.eachBatch(block, async (params, inputs) => {
       await runtime.call(integrateEngine, params, { ...inputs, ...measured, profiles });
       progress('integrating', block.first + params.first + params.count, this.geometry.scan.frames);
@@ -105,15 +131,26 @@ export class Integrator {
   /** Gives the number of partials that the cap left out. */
   private async eachBatch(
     { first, end, predicted }: Block,
-    work: (params: RegionParams, inputs: DeviceArrays<typeof LAYOUT & { pixels: 'i32'; radial: 'i32' }>) => Promise<unknown>,
+    work: (
+      params: RegionParams,
+      inputs: DeviceArrays<typeof LAYOUT & { pixels: 'i32'; radial: 'i32' }>,
+    ) => Promise<unknown>,
   ): Promise<number> {
     const { runtime } = this.context;
     const { width, height } = this.geometry.detector;
     const cap = this.options.maxPerFrame ?? Math.ceil((width * height) / 16);
-    const [layout, radial] = await Promise.all([runtime.call(layoutEngine, { width, height, first, end, cap }, predicted), runtime.upload('i32', this.radial)]);
+    const [layout, radial] = await Promise.all([
+      runtime.call(layoutEngine, { width, height, first, end, cap }, predicted),
+      runtime.upload('i32', this.radial),
+    ]);
     try {
-      for await (const batch of frameBatches(runtime, this.frames, { frames: range(end - first).map((i) => first + i) }))
-        await work({ ...this.common, sizes: this.sizes, first: batch.first - first, count: batch.count }, { ...layout, radial, pixels: batch.pixels });
+      for await (const batch of frameBatches(runtime, this.frames, {
+        frames: range(end - first).map((i) => first + i),
+      }))
+        await work(
+          { ...this.common, sizes: this.sizes, first: batch.first - first, count: batch.count },
+          { ...layout, radial, pixels: batch.pixels },
+        );
       return predicted.frame.length - layout.order.length;
     } finally {
       runtime.free(layout, radial);

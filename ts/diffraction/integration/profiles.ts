@@ -34,7 +34,10 @@ export function smoothProfiles(fixedPoint: BigInt64Array): Float32Array {
   const words = new Int32Array(fixedPoint.buffer, fixedPoint.byteOffset, 2 * fixedPoint.length);
   const sums = new Float64Array(fixedPoint.length).map((_, i) => (words[2 * i] >>> 0) + 0x100000000 * words[2 * i + 1]);
   const sigmas = (i: number): number => (i - (PROFILE_SIDE - 1) / 2) / POINTS_PER_SIGMA;
-  const gaussian = Float64Array.from(range(POINTS), (i) => exp(-(square(sigmas(i % PROFILE_SIDE)) + square(sigmas(Math.floor(i / PROFILE_SIDE)))) / 2) / (2 * Math.PI));
+  const gaussian = Float64Array.from(
+    range(POINTS),
+    (i) => exp(-(square(sigmas(i % PROFILE_SIDE)) + square(sigmas(Math.floor(i / PROFILE_SIDE)))) / 2) / (2 * Math.PI),
+  );
   const everywhere = range(SHELLS * SECTORS);
   const overall = refined(refined(gaussian, sums, everywhere, 3), sums, everywhere, 1);
   const profiles = new Float32Array(PROFILE_VALUES);
@@ -84,6 +87,9 @@ export function radialBackground(rings: BigInt64Array, gain: number): Int32Array
   return Int32Array.from(range(FINER * bins), (i) => {
     const place = Math.min(Math.max((i + 0.5) / FINER - 0.5, 0), bins - 1);
     const below = Math.min(Math.floor(place), bins - 2);
-    return Math.max(1, Math.round((65535 * (levels[below] + (place - below) * (levels[below + 1] - levels[below]))) / top));
+    return Math.max(
+      1,
+      Math.round((65535 * (levels[below] + (place - below) * (levels[below + 1] - levels[below]))) / top),
+    );
   });
 }

@@ -33,7 +33,8 @@ export function strongPartials(blocks: readonly SurveyedBlock[]): StrongPartial[
       for (let reflection = 0; reflection < block.d.length; reflection++)
         for (let partial = block.firstPartial[reflection]; partial < block.firstPartial[reflection + 1]; partial++) {
           const at = SURVEY_FIELDS * partial;
-          if (block.rows[at + COUNTS] > signal * Math.sqrt(block.rows[at + VARIANCE])) found.push({ block, reflection, partial, row: block.rows.subarray(at, at + SURVEY_FIELDS) });
+          if (block.rows[at + COUNTS] > signal * Math.sqrt(block.rows[at + VARIANCE]))
+            found.push({ block, reflection, partial, row: block.rows.subarray(at, at + SURVEY_FIELDS) });
         }
     return found;
   };
@@ -44,7 +45,8 @@ export function strongPartials(blocks: readonly SurveyedBlock[]): StrongPartial[
 /** A shell with few spots takes its size from those beside it. */
 export function fitSizes(strong: readonly StrongPartial[], previous: SpotSizes): SpotSizes {
   if (strong.length < 5) return previous;
-  const shellOf = ({ row }: StrongPartial): number => Math.min(Math.floor((row[LENGTH] / previous.maxLength) * SHELLS), SHELLS - 1);
+  const shellOf = ({ row }: StrongPartial): number =>
+    Math.min(Math.floor((row[LENGTH] / previous.maxLength) * SHELLS), SHELLS - 1);
   const shells = range(SHELLS).map((shell) => {
     for (let reach = 0; ; reach++) {
       const near = strong.filter((partial) => Math.abs(shellOf(partial) - shell) <= reach);
@@ -52,7 +54,13 @@ export function fitSizes(strong: readonly StrongPartial[], previous: SpotSizes):
     }
   });
   const sigmas = (field: number): number[] =>
-    shells.map((partials) => clamp(Math.sqrt(Math.max(0, median(partials.map(({ row }) => row[field])))), 1.5 * SPOT_SIGMA_LIMITS[0], SPOT_SIGMA_LIMITS[1]));
+    shells.map((partials) =>
+      clamp(
+        Math.sqrt(Math.max(0, median(partials.map(({ row }) => row[field])))),
+        1.5 * SPOT_SIGMA_LIMITS[0],
+        SPOT_SIGMA_LIMITS[1],
+      ),
+    );
   return { maxLength: previous.maxLength, across: sigmas(ACROSS), along: sigmas(ALONG) };
 }
 
@@ -80,27 +88,50 @@ interface RockingCurve {
 }
 
 function rockingCurves(strong: readonly StrongPartial[], step: number): RockingCurve[] {
-  const once = strong.filter(({ block, reflection }, i) => block !== strong[i - 1]?.block || reflection !== strong[i - 1].reflection);
+  const once = strong.filter(
+    ({ block, reflection }, i) => block !== strong[i - 1]?.block || reflection !== strong[i - 1].reflection,
+  );
   return once.flatMap(({ block, reflection }) => {
-    const partials = range(block.firstPartial[reflection + 1] - block.firstPartial[reflection]).map((i) => block.firstPartial[reflection] + i);
-    const [counts, variances] = [COUNTS, VARIANCE].map((field) => partials.map((partial) => block.rows[SURVEY_FIELDS * partial + field]));
+    const partials = range(block.firstPartial[reflection + 1] - block.firstPartial[reflection]).map(
+      (i) => block.firstPartial[reflection] + i,
+    );
+    const [counts, variances] = [COUNTS, VARIANCE].map((field) =>
+      partials.map((partial) => block.rows[SURVEY_FIELDS * partial + field]),
+    );
     const perFrame = Math.abs(block.zeta[reflection] * step);
     if (partials.length < 2 || Math.abs(block.zeta[reflection]) < 0.25 || variances.includes(0)) return [];
     const first = block.frame[partials[0]] - block.position[3 * reflection + 2];
     // No curve is exactly Gaussian, so strong spots count for little more than middling ones.
     const misfit = square(0.03 * sum(counts));
-    return [{ d: block.d[reflection], edges: range(partials.length + 1).map((i) => (first + i) * perFrame), counts, weights: variances.map((variance) => 1 / (variance + misfit)) }];
+    return [
+      {
+        d: block.d[reflection],
+        edges: range(partials.length + 1).map((i) => (first + i) * perFrame),
+        counts,
+        weights: variances.map((variance) => 1 / (variance + misfit)),
+      },
+    ];
   });
 }
 
 /** The widths that best share strong reflections among their frames; undefined where too few span two. `step` is in radians. */
-export function fitRocking(strong: readonly StrongPartial[], step: number, guess: RockingWidth): RockingWidth | undefined {
+export function fitRocking(
+  strong: readonly StrongPartial[],
+  step: number,
+  guess: RockingWidth,
+): RockingWidth | undefined {
   const all = rockingCurves(strong, step);
   if (all.length < 8) return undefined;
-  const curves = thinned(all, clamp(Math.floor((3000 * all.length) / sum(all.map(({ edges }) => edges.length))), 100, 500));
+  const curves = thinned(
+    all,
+    clamp(Math.floor((3000 * all.length) / sum(all.map(({ edges }) => edges.length))), 100, 500),
+  );
   const typical = median(curves.map(({ d }) => d));
   // By the width at a typical resolution, and the share of its square that is due to the lattice point's size.
-  const widthOf = (logSigma: number, share: number): RockingWidth => ({ spread: exp(logSigma) * Math.sqrt(1 - share), radius: (exp(logSigma) * Math.sqrt(share)) / typical });
+  const widthOf = (logSigma: number, share: number): RockingWidth => ({
+    spread: exp(logSigma) * Math.sqrt(1 - share),
+    radius: (exp(logSigma) * Math.sqrt(share)) / typical,
+  });
   const misfit = ({ spread, radius }: RockingWidth): number => {
     let total = 0;
     for (const { d, edges, counts, weights } of curves) {

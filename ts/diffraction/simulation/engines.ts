@@ -4,7 +4,8 @@ import type { Mat3 } from '../../runtime/vec3.js';
 import { LAYOUT, type SpotSizes } from '../integration/engines.js';
 import type { ModelParams } from '../sweep-model.js';
 
-const regionCases = async (): Promise<typeof import('../integration/cases.js').regionCases> => (await import('../integration/cases.js')).regionCases;
+const regionCases = async (): Promise<typeof import('../integration/cases.js').regionCases> =>
+  (await import('../integration/cases.js')).regionCases;
 
 /** Normalised intensities with a space group's symmetry and absences. */
 export const intensitiesEngine = defineEngine({
@@ -31,13 +32,24 @@ export const scatterEngine = defineEngine({
   outputs: { background: 'f32' },
   agreement: 'exact',
   memory: ({ model }) => 4 * model.width * model.height,
-  cases: async (random) => [{ params: { model: (await regionCases())(random)[0].params.model, solvent: 0.8 }, inputs: {} }],
+  cases: async (random) => [
+    { params: { model: (await regionCases())(random)[0].params.model, solvent: 0.8 }, inputs: {} },
+  ],
 });
 
 export const photonsEngine = defineEngine({
   name: 'simulation.photons',
   params: shape<object>(),
-  inputs: { intensity: 'f32', d: 'f32', correction: 'f32', firstPartial: 'i32', frame: 'i32', partiality: 'f32', scales: 'f32', bFactors: 'f32' },
+  inputs: {
+    intensity: 'f32',
+    d: 'f32',
+    correction: 'f32',
+    firstPartial: 'i32',
+    frame: 'i32',
+    partiality: 'f32',
+    scales: 'f32',
+    bFactors: 'f32',
+  },
   outputs: { photons: 'f32' },
   agreement: 'exact',
   memory: (_, { frame }) => 4 * frame,
@@ -47,7 +59,10 @@ export const photonsEngine = defineEngine({
       const firstPartial = Int32Array.from({ length: count + 1 }, (_, i) => 2 * i);
       const frame = Int32Array.from({ length: 2 * count }, () => random.integer(3));
       const reflections = { intensity: values(count), d: values(count), correction: values(count), firstPartial };
-      return { params: {}, inputs: { ...reflections, frame, partiality: values(2 * count), scales: values(3), bFactors: values(3) } };
+      return {
+        params: {},
+        inputs: { ...reflections, frame, partiality: values(2 * count), scales: values(3), bFactors: values(3) },
+      };
     }),
 });
 
@@ -70,20 +85,25 @@ export const renderEngine = defineEngine({
   agreement: 'exact',
   memory: ({ model, count }) => 4 * model.width * model.height * count,
   cases: async (random) =>
-    (await regionCases())(random).slice(0, 3).map(({ params: { model, sizes }, inputs: { order, places, bandStarts } }) => {
-      const map = (value: () => number): Float32Array => Float32Array.from({ length: model.width * model.height }, value);
-      return {
-        params: { model, sizes, first: 0, count: 2, frame: 7, seed: 3 },
-        inputs: {
-          order, places, bandStarts,
-          photons: Float32Array.from(order, () => 10 / random.uniform()),
-          background: map(() => random.uniform(0, 9)),
-          sensitivity: map(() => random.uniform(-0.1, 1)),
-          dark: map(() => 0.01),
-          levels: Float32Array.of(1, 7),
-        },
-      };
-    }),
+    (await regionCases())(random)
+      .slice(0, 3)
+      .map(({ params: { model, sizes }, inputs: { order, places, bandStarts } }) => {
+        const map = (value: () => number): Float32Array =>
+          Float32Array.from({ length: model.width * model.height }, value);
+        return {
+          params: { model, sizes, first: 0, count: 2, frame: 7, seed: 3 },
+          inputs: {
+            order,
+            places,
+            bandStarts,
+            photons: Float32Array.from(order, () => 10 / random.uniform()),
+            background: map(() => random.uniform(0, 9)),
+            sensitivity: map(() => random.uniform(-0.1, 1)),
+            dark: map(() => 0.01),
+            levels: Float32Array.of(1, 7),
+          },
+        };
+      }),
 });
 
 export const simulationEngines = [intensitiesEngine, scatterEngine, photonsEngine, renderEngine];

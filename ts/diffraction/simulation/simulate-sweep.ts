@@ -5,9 +5,38 @@ import { range, square } from '../../runtime/linalg.js';
 import { cos, exp, sin } from '../../runtime/math.js';
 import { Random } from '../../runtime/random.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { DEGREE, IDENTITY, type Mat3, type Vec3, cross, fromRows, inverse, matrixOf, multiply, norm, rotation, row, transpose, unit } from '../../runtime/vec3.js';
-import { ReflectionSymmetry, type SpaceGroup, findSpaceGroup, laueRotations, latticeOf } from '../crystal/space-group.js';
-import { type UnitCell, basisOfCell, cellOfMetric, metricOfCell, product, reciprocalMetric, symmetriseMetric } from '../crystal/unit-cell.js';
+import {
+  DEGREE,
+  IDENTITY,
+  type Mat3,
+  type Vec3,
+  cross,
+  fromRows,
+  inverse,
+  matrixOf,
+  multiply,
+  norm,
+  rotation,
+  row,
+  transpose,
+  unit,
+} from '../../runtime/vec3.js';
+import {
+  ReflectionSymmetry,
+  type SpaceGroup,
+  findSpaceGroup,
+  laueRotations,
+  latticeOf,
+} from '../crystal/space-group.js';
+import {
+  type UnitCell,
+  basisOfCell,
+  cellOfMetric,
+  metricOfCell,
+  product,
+  reciprocalMetric,
+  symmetriseMetric,
+} from '../crystal/unit-cell.js';
 import { framesPerBatch } from '../images/frames.js';
 import { checkOptions } from '../images/options.js';
 import { detectorDistance, withBeamCentre } from '../images/placement.js';
@@ -51,11 +80,20 @@ async function crystalOf(settings: Settings, seed: number): Promise<Crystal> {
   const group = await findSpaceGroup(settings.spaceGroup, given);
   primitiveBasis(given, group.centring);
   const cell = cellOfMetric(symmetriseMetric(metricOfCell(given), laueRotations(group)));
-  if (cell.some((value, i) => Math.abs(value - given[i]) > 1e-3 * value)) throw new InputError(`the cell ${given} does not have the symmetry of ${group.name}`);
+  if (cell.some((value, i) => Math.abs(value - given[i]) > 1e-3 * value))
+    throw new InputError(`the cell ${given} does not have the symmetry of ${group.name}`);
   const primitive = primitiveBasis(cell, group.centring);
   const change = multiply(basisOfCell(cell), inverse(primitive));
-  const operators = Int32Array.from(group.operators.flatMap((operator) => [...transpose(operator.rotation), ...operator.translation]));
-  return { cell, group, primitive, operators, intensityParams: { seed, anomalous: settings.anomalous, toConventional: matrixOf((i) => Math.round(change[i])) } };
+  const operators = Int32Array.from(
+    group.operators.flatMap((operator) => [...transpose(operator.rotation), ...operator.translation]),
+  );
+  return {
+    cell,
+    group,
+    primitive,
+    operators,
+    intensityParams: { seed, anomalous: settings.anomalous, toConventional: matrixOf((i) => Math.round(change[i])) },
+  };
 }
 
 function randomRotation(random: Random): Mat3 {
@@ -65,7 +103,12 @@ function randomRotation(random: Random): Mat3 {
 }
 
 /** The unique reflections with their Friedel mates, as CSV. */
-async function trueIntensities(runtime: Runtime, crystal: Crystal, dMin: number, { bFactor }: Settings): Promise<string> {
+async function trueIntensities(
+  runtime: Runtime,
+  crystal: Crystal,
+  dMin: number,
+  { bFactor }: Settings,
+): Promise<string> {
   const symmetry = new ReflectionSymmetry(crystal.group);
   const metric = reciprocalMetric(crystal.cell);
   const [hMax, kMax, lMax] = crystal.cell.map((length) => Math.floor(length / dMin));
@@ -74,10 +117,20 @@ async function trueIntensities(runtime: Runtime, crystal: Crystal, dMin: number,
     for (let k = -kMax; k <= kMax; k++)
       for (let l = -lMax; l <= lMax; l++) {
         const hkl: Vec3 = [h, k, l];
-        if ((h || k || l) && symmetry.isInAsu(hkl) && product(metric, hkl, hkl) * square(dMin) <= 1 && !symmetry.isAbsent(hkl)) unique.push(hkl);
+        if (
+          (h || k || l) &&
+          symmetry.isInAsu(hkl) &&
+          product(metric, hkl, hkl) * square(dMin) <= 1 &&
+          !symmetry.isAbsent(hkl)
+        )
+          unique.push(hkl);
       }
   const hkl = new Int32Array(6 * unique.length).map((_, i) => unique[Math.floor(i / 6)][i % 3] * (i % 6 < 3 ? 1 : -1));
-  const { intensity } = await runtime.evaluate(intensitiesEngine, { ...crystal.intensityParams, toConventional: IDENTITY }, { hkl, operators: crystal.operators });
+  const { intensity } = await runtime.evaluate(
+    intensitiesEngine,
+    { ...crystal.intensityParams, toConventional: IDENTITY },
+    { hkl, operators: crystal.operators },
+  );
   const rows = unique.map((h, n) => {
     const factor = 1000 * exp((-bFactor * product(metric, h, h)) / 2);
     return `${h},${(factor * intensity[2 * n]).toPrecision(6)},${(factor * intensity[2 * n + 1]).toPrecision(6)}\n`;
@@ -89,12 +142,31 @@ async function trueIntensities(runtime: Runtime, crystal: Crystal, dMin: number,
 const BLOCK_FRAMES = 256;
 const REACH = 4.5;
 
-async function predict(runtime: Runtime, sweep: SweepModel, settings: Settings, first: number, end: number): Promise<Block['predicted']> {
+async function predict(
+  runtime: Runtime,
+  sweep: SweepModel,
+  settings: Settings,
+  first: number,
+  end: number,
+): Promise<Block['predicted']> {
   const { geometry, knots } = sweep;
   // A crystal of 1 µm gives the lattice points a size.
-  const common = { model: modelParams(geometry), dMin: detectorResolution(geometry), rocking: { spread: settings.mosaicity * DEGREE, radius: 5e-5 }, reach: REACH };
-  if (settings.oscillation !== 0) return runtime.call(predictRotationEngine, { ...common, first, end, minZeta: 0.02, follow: [0, 1] }, { knots: mountedKnots(sweep) });
-  const inputs = { orientations: Float64Array.from(knots.slice(first, end).flat()), frames: Int32Array.from(range(end - first), (i) => first + i) };
+  const common = {
+    model: modelParams(geometry),
+    dMin: detectorResolution(geometry),
+    rocking: { spread: settings.mosaicity * DEGREE, radius: 5e-5 },
+    reach: REACH,
+  };
+  if (settings.oscillation !== 0)
+    return runtime.call(
+      predictRotationEngine,
+      { ...common, first, end, minZeta: 0.02, follow: [0, 1] },
+      { knots: mountedKnots(sweep) },
+    );
+  const inputs = {
+    orientations: Float64Array.from(knots.slice(first, end).flat()),
+    frames: Int32Array.from(range(end - first), (i) => first + i),
+  };
   return runtime.call(predictStillsEngine, { ...common, radialScale: 0 }, inputs);
 }
 
@@ -103,38 +175,72 @@ async function simulate(settings: Settings, context: AnalysisContext): Promise<S
   const random = new Random(seed);
   const crystal = await crystalOf(settings, seed);
   const geometry = simulatedGeometry(settings, norm(row(crystal.primitive, 2)));
-  const { frames, oscillation, size: [width, height] } = settings;
+  const {
+    frames,
+    oscillation,
+    size: [width, height],
+  } = settings;
   const turns = range(oscillation === 0 ? frames : 1).map(() => randomRotation(random));
-  const slipped = settings.slip > 0 && oscillation !== 0 ? [multiply(rotation(unit([1, 2, 2]), settings.slip * DEGREE), turns[0])] : [];
+  const slipped =
+    settings.slip > 0 && oscillation !== 0
+      ? [multiply(rotation(unit([1, 2, 2]), settings.slip * DEGREE), turns[0])]
+      : [];
   const sweep = { geometry, knots: [...turns, ...slipped].map((turn) => multiply(turn, inverse(crystal.primitive))) };
   const dMin = detectorResolution(geometry);
 
   // The illuminated volume changes as the crystal turns, and the beam flickers.
-  const scales = range(frames).map((n) => (1 + 0.15 * sin(2 * n * oscillation * DEGREE + 1)) * exp(settings.flicker * random.normal()));
+  const scales = range(frames).map(
+    (n) => (1 + 0.15 * sin(2 * n * oscillation * DEGREE + 1)) * exp(settings.flicker * random.normal()),
+  );
   const bFactors = range(frames).map((n) => (settings.decay * (n + 0.5)) / frames);
   const halfway = oscillation === 0 ? 1 / (2 * dMin) : settings.wavelength / (2 * dMin);
-  const perFrame = { scales: Float32Array.from(scales, (value) => value * settings.photons * halfway), bFactors: Float32Array.from(bFactors, (value) => value + settings.bFactor) };
+  const perFrame = {
+    scales: Float32Array.from(scales, (value) => value * settings.photons * halfway),
+    bFactors: Float32Array.from(bFactors, (value) => value + settings.bFactor),
+  };
   // A ray that meets the detector obliquely spreads its spot outwards.
-  const obliquity = (shell: number): number => 1 / Math.max(0.3, cos(((shell + 0.5) / SHELLS) * (settings.wavelength / dMin)));
-  const sizes = { maxLength: 1 / dMin, across: range(SHELLS).map((shell) => settings.spotSize * obliquity(shell)), along: range(SHELLS).map(() => settings.spotSize) };
+  const obliquity = (shell: number): number =>
+    1 / Math.max(0.3, cos(((shell + 0.5) / SHELLS) * (settings.wavelength / dMin)));
+  const sizes = {
+    maxLength: 1 / dMin,
+    across: range(SHELLS).map((shell) => settings.spotSize * obliquity(shell)),
+    along: range(SHELLS).map(() => settings.spotSize),
+  };
 
   const model = modelParams(geometry);
   const flaws = detectorFlaws(settings, random);
-  const maps = { ...(await runtime.call(scatterEngine, { model, solvent: 0.5 }, {})), sensitivity: await runtime.upload('f32', flaws.sensitivity), dark: await runtime.upload('f32', flaws.dark) };
+  const maps = {
+    ...(await runtime.call(scatterEngine, { model, solvent: 0.5 }, {})),
+    sensitivity: await runtime.upload('f32', flaws.sensitivity),
+    dark: await runtime.upload('f32', flaws.dark),
+  };
   const beamCentre = trueBeamCentre(settings);
-  const stated = { ...geometry, detector: withBeamCentre(geometry.detector, beamCentre.map((value, i) => value + settings.beamError[i])) };
+  const stated = {
+    ...geometry,
+    detector: withBeamCentre(
+      geometry.detector,
+      beamCentre.map((value, i) => value + settings.beamError[i]),
+    ),
+  };
   const writer = frameWriter(context, settings.format, stated);
   const batch = framesPerBatch(runtime, width * height);
   for (let first = 0; first < frames; first += BLOCK_FRAMES) {
     const end = Math.min(first + BLOCK_FRAMES, frames);
     const predicted = await predict(runtime, sweep, settings, first, end);
-    const { intensity } = await runtime.call(intensitiesEngine, crystal.intensityParams, { hkl: predicted.hkl, operators: crystal.operators });
+    const { intensity } = await runtime.call(intensitiesEngine, crystal.intensityParams, {
+      hkl: predicted.hkl,
+      operators: crystal.operators,
+    });
     const { photons } = await runtime.call(photonsEngine, {}, { ...predicted, intensity, ...perFrame });
     const layout = await runtime.call(layoutEngine, { width, height, first, end, cap: 0x7fffffff }, predicted);
     for (let frame = first; frame < end; frame += batch) {
       const count = Math.min(batch, end - frame);
       const levels = Float32Array.from(scales.slice(frame, frame + count), (value) => value * settings.background);
-      const { pixels } = await runtime.call(renderEngine, { model, sizes, first: frame - first, count, frame, seed }, { ...layout, ...maps, photons, levels });
+      const { pixels } = await runtime.call(
+        renderEngine,
+        { model, sizes, first: frame - first, count, frame, seed },
+        { ...layout, ...maps, photons, levels },
+      );
       if (frame === 0) await runtime.checkpoint('expected photons', photonsEngine, { photons });
       await writer.add(pixels);
       runtime.free(pixels);
@@ -147,8 +253,18 @@ async function simulate(settings: Settings, context: AnalysisContext): Promise<S
   await context.write('true_intensities.csv', await trueIntensities(runtime, crystal, dMin, settings));
 
   return {
-    cell: crystal.cell, lattice: latticeOf(crystal.group), spaceGroup: crystal.group.name, frames, dMin, distance: detectorDistance(geometry.detector), beamCentre,
-    mosaicity: settings.mosaicity, orientations: turns.map((turn) => multiply(turn, inverse(basisOfCell(crystal.cell)))), scales, bFactors, hotPixels: flaws.hot,
+    cell: crystal.cell,
+    lattice: latticeOf(crystal.group),
+    spaceGroup: crystal.group.name,
+    frames,
+    dMin,
+    distance: detectorDistance(geometry.detector),
+    beamCentre,
+    mosaicity: settings.mosaicity,
+    orientations: turns.map((turn) => multiply(turn, inverse(basisOfCell(crystal.cell)))),
+    scales,
+    bFactors,
+    hotPixels: flaws.hot,
   };
 }
 
@@ -171,6 +287,9 @@ export const simulateSweepAnalysis: Analysis<SimulationOptions, SimulatedSweep> 
     const result = await simulate(settings, context);
     const kind = settings.oscillation === 0 ? 'stills' : `frames of ${settings.oscillation}°`;
     const cell = result.cell.map((value) => value.toFixed(2)).join(' ');
-    return { result, summary: `${result.frames} ${kind} of ${result.spaceGroup}, cell ${cell}, to ${result.dMin.toFixed(2)} Å, in images/\nThe truth is in result.json and true_intensities.csv.` };
+    return {
+      result,
+      summary: `${result.frames} ${kind} of ${result.spaceGroup}, cell ${cell}, to ${result.dMin.toFixed(2)} Å, in images/\nThe truth is in result.json and true_intensities.csv.`,
+    };
   },
 };
