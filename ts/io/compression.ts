@@ -97,3 +97,9 @@ export async function readText(fileSystem: FileSystem, path: string): Promise<st
     return new TextDecoder('windows-1252').decode(bytes);
   }
 }
+
+/** A zlib stream, as in HDF5 and TIFF, of at most `size` bytes. */
+export async function inflateZlib(fileSystem: FileSystem, bytes: Uint8Array, size: number): Promise<Uint8Array> {
+  if (fileSystem.gunzip) return fileSystem.gunzip(bytes, { limit: size });
+  return (await import('fflate')).unzlibSync(bytes, { out: new Uint8Array(size) });
+}

@@ -88,10 +88,10 @@ export const nodeFileSystem: FileSystem = {
     const zlib = await import('node:zlib');
     if (head)
       return plain(zlib.gunzipSync(bytes, { finishFlush: zlib.constants.Z_SYNC_FLUSH, maxOutputLength: limit }));
-    // With the size that the trailer states as its chunk, zlib's thread needs the main thread only once.
-    const stated =
-      bytes.length < 4 ? 0 : new DataView(bytes.buffer, bytes.byteOffset).getUint32(bytes.length - 4, true);
-    const chunkSize = Math.max(1 << 16, Math.min(stated + 1, 1100 * bytes.length, 1 << 28));
-    return plain(await promisify(zlib.gunzip)(bytes, { chunkSize, maxOutputLength: limit }));
+    // With the whole output as its chunk, zlib's thread needs the main thread only once. gzip's trailer has the size.
+    const isGzip = bytes[0] === 0x1f && bytes.length > 4;
+    const size = isGzip ? new DataView(bytes.buffer, bytes.byteOffset).getUint32(bytes.length - 4, true) : limit;
+    const chunkSize = Math.max(1 << 16, Math.min(size + 1, 1100 * bytes.length, 1 << 28));
+    return plain(await promisify(zlib.unzip)(bytes, { chunkSize, maxOutputLength: limit }));
   },
 };

@@ -20,7 +20,7 @@ export interface FileSystem {
   list(folder: string): Promise<string[]>;
   isFolder(path: string): Promise<boolean>;
   isFile(path: string): Promise<boolean>;
-  /** The platform's own gzip decoder, which fails beyond `limit` bytes. With `head`, the stream may be cut short. */
+  /** The platform's decoder of gzip and zlib, which fails beyond `limit` bytes. With `head`, the stream may be cut short. */
   gunzip?(bytes: Uint8Array, options: { limit: number; head?: boolean }): Promise<Uint8Array>;
 }
 

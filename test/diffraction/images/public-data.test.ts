@@ -71,6 +71,32 @@ describeWithData('real frames', () => {
     expect(sha256(await stored(sweep))).toBe(readReference('diffraction/powder_ceo2').pixels.sha256_int32le);
   });
 
+  test('EIGER data files of 8, 16 and 32 bits give the pixels that h5py reads', async () => {
+    for (const [name, { dtype, frames }] of Object.entries(readReference('diffraction/hdf5_data_files').files)) {
+      const [sweep] = await open(`hdf5_data_files/${name}`, {}, []);
+      const StoredArray = { uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array }[dtype];
+      expect(sweep.frames).toHaveLength(frames.length);
+      for (const [i, frame] of frames.entries())
+        expect(sha256(new StoredArray(await stored(sweep, i)))).toBe(frame.sha256_stored_type_le);
+    }
+  });
+
+  test('an aborted NXmx collection with swapped sizes, an external mask, and one value for gaps and overloads', async () => {
+    const reference = readReference('diffraction/eiger16m_nxmx');
+    const [sweep, more] = await open('eiger16m_nxmx');
+    expect(more).toBeUndefined();
+    expectGeometry(sweep, reference.geometry);
+    expect(sweep.warnings).toEqual([
+      expect.stringMatching(/000002.h5.* are missing: using the 3 frames that exist, of 3600 planned/),
+    ]);
+    expect(sha256(new Uint16Array(await stored(sweep, 2)))).toBe(reference.frames[2].sha256_uint16le);
+    const spots = await spotsOf(sweep);
+    const masked = sweep.mask.reduce((sum, flag) => sum + flag, 0);
+    expect([...spots.saturatedPixels]).toEqual(reference.frames.map((frame) => frame.n_65535 - masked));
+    expect(recall(spots, readTable('diffraction/eiger16m_nxmx/spots.csv'))).toBeGreaterThan(0.75);
+    expect(spots.count).toBeLessThan(1.5 * reference.n_spots);
+  });
+
   test.each([
     ['sweep_insulin', 0.9],
     ['sweep_cysteine_12', 0.8],

@@ -1,5 +1,6 @@
 // Opens whatever a detector wrote, as sweeps. Only headers are read here.
 import { readText } from '../../io/compression.js';
+import { hasHdf5Signature } from '../../io/hdf5/space.js';
 import { baseName, type FileSystem } from '../../io/source.js';
 import type { JobSize } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
@@ -22,6 +23,8 @@ async function readImageFile(file: StoredFile): Promise<ImageFile> {
   if (isCbf(head)) return readCbf(file);
   if (isTiff(head)) return readTiff(file);
   if (isSmv(head)) return readSmv(file);
+  const isHdf5 = [0, 512, 1024, 2048].some((at) => hasHdf5Signature(head, at));
+  if (isHdf5) return (await import('./formats/nxmx.js')).readNxmx(file.fileSystem, name);
   throw new InputError(
     `${name}: ${head.length ? 'not an image in a supported format (CBF, HDF5, marCCD, SMV or TIFF)' : 'the file is empty'}`,
   );

@@ -140,13 +140,15 @@ function imgCifLines({ detector, beam, goniometer, scan }: SweepGeometry, frame:
 
 export function cbfFile(geometry: SweepGeometry, frame: number, saturation: number, stream: Uint8Array): Uint8Array {
   const { width, height } = geometry.detector;
+  // DIALS takes the PILATUS convention only for frames that are whole modules and their gaps.
+  const isPilatus = (width + 7) % 494 === 0 && (height + 17) % 212 === 0;
   const text = (lines: string[]): Uint8Array => new TextEncoder().encode(lines.map((line) => `${line}\r\n`).join(''));
   const header = text([
     '###CBF: VERSION 1.5, written by isobit',
     '',
     `data_frame_${frame + 1}`,
     '',
-    '_array_data.header_convention "PILATUS_1.2"',
+    `_array_data.header_convention "${isPilatus ? 'PILATUS_1.2' : 'GENERIC_MINI'}"`,
     '_array_data.header_contents',
     ';',
     ...pilatusLines(geometry, frame, saturation).map((line) => `# ${line}`),

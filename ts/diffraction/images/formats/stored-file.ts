@@ -51,6 +51,10 @@ export class StoredFile {
     return new StoredFile(source, cache, bytes, compression !== undefined);
   }
 
+  get fileSystem(): FileSystem {
+    return this.cache.fileSystem;
+  }
+
   get name(): string {
     return this.source.name;
   }

@@ -1,0 +1,125 @@
+// The HDF5 reader against files from the HDF5 library (fixtures/make.py), and the writer against that library.
+import { describe, expect, test } from 'vitest';
+import { framesOf, readStack } from '#dist/diffraction/images/formats/hdf5-frames.js';
+import { plainFormat } from '#dist/diffraction/images/header.js';
+import { MASKED, openImages, readFrame, SATURATED } from '#dist/diffraction/images/index.js';
+import { chunkFile } from '#dist/io/hdf5/chunk-file.js';
+import { Hdf5Object } from '#dist/io/hdf5/object.js';
+import { nodeFileSystem } from '#dist/io/node-files.js';
+import { memoryFileSystem, memorySource } from '#dist/io/source.js';
+import { useRuntime } from '../../support/runtime.js';
+import { close, fixture, fixtureFrame, fixturePath } from './support.js';
+
+const backend = useRuntime();
+
+describe.each(['earliest', 'latest'])('the %s file format', (version) => {
+  const root = Hdf5Object.open(
+    version === 'latest' ? nodeFileSystem : memoryFileSystem([]),
+    memorySource(version, fixture(`${version}.h5`)),
+  );
+
+  async function sweepIn(name) {
+    const stack = await readStack(await (await root).get(name));
+    const { encoding, frames } = framesOf(name, stack);
+    const { kind, size, bigEndian } = stack.type;
+    const type = { signed: 'i', unsigned: 'u', float: 'f' }[kind] + 8 * size;
+    return { frames, detector: stack, format: { ...plainFormat(type, bigEndian), encoding } };
+  }
+
+  test.each(
+    `contiguous compact big-endian float plain gzip-tiles lzf lz4 bitshuffle bitshuffle-stacked bitshuffle-alone one-chunk
+     one-gzip-chunk implicit room-to-grow growing growing-across growing-twice channels named-type many/link-299
+     interleaved modules numbered`.split(/\s+/),
+  )('%s', async (name) => {
+    const sweep = await sweepIn(name);
+    expect(sweep.frames).toHaveLength(name === 'numbered' ? 6 : 5);
+    expect(sweep.format.encoding).toBe(name === 'bitshuffle' ? 'bitshuffle-lz4' : 'raw');
+    for (const frame of sweep.frames.keys())
+      expect(await readFrame(backend.runtime, sweep, frame)).toEqual(fixtureFrame(frame));
+  });
+
+  test.each([
+    ['long-fixed', [0, 1, 2999]],
+    ['long-growing', [0, 3, 4, 100, 250, 5000, 133000, 139999]],
+    ['long-growing-twice', [...Array(version === 'latest' ? 3200 : 200).keys()]],
+  ])('%s has just the frames that were written', async (name, written) => {
+    const { frames } = await sweepIn(name);
+    expect([...frames.keys()].filter((i) => frames[i])).toEqual(written);
+    const stored = await Promise.all(written.map(async (i) => [...(await frames[i].source.read(frames[i].offset, 2))]));
+    expect(stored).toEqual(written.map((i) => [...fixtureFrame(i, 2, 1)]));
+  });
+
+  test('many links and attributes', async () => {
+    const many = await (await root).get('many');
+    expect((await many.links()).size).toBe(300);
+    expect([await many.attribute('attribute-38'), await many.attribute('attribute-39')]).toEqual([
+      [38],
+      ['text 39 µ', 'more'],
+    ]);
+  });
+
+  test('an unknown filter and a circle of links are named', async () => {
+    await expect(sweepIn('zstd')).rejects.toThrow(/filter 32015 \(Zstandard\)/);
+    await expect(sweepIn('circle')).rejects.toThrow(/leads in a circle/);
+  });
+});
+
+describe('master files', () => {
+  const without = (...absent) =>
+    memoryFileSystem(
+      ['arm_master', 'old_master', 'arm_000001', 'arm_000002', 'arm_000003']
+        .filter((name) => !absent.includes(name))
+        .map((name) => [`run/${name}.h5`, fixture(`${name}.h5`)]),
+    );
+
+  test('chains of transformations, in any units', async () => {
+    const [{ detector, beam, goniometer, scan, ...sweep }] = await openImages(nodeFileSystem, [
+      fixturePath('arm_master.h5'),
+    ]);
+    const [cos, sin] = [Math.sqrt(3) / 2, 0.5];
+    expect(detector.origin).toEqual(close([-3, 4 * cos + 200 * sin, 4 * sin - 200 * cos]));
+    expect([...detector.fast, ...detector.slow]).toEqual(close([1, 0, 0, 0, -cos, -sin]));
+    expect([...detector.pixelSize, detector.sensorThickness, beam.wavelength]).toEqual([0.075, 0.075, 0.75, 1]);
+    expect(detector.sensorAttenuation).toBeCloseTo(48.1, 0);
+    expect(goniometer.axis).toEqual(close([0, 0, 1]));
+    expect(goniometer.mounting).toEqual(close([1, 0, 0, 0, 0, -1, 0, 1, 0]));
+    expect(scan).toEqual({ start: 10, step: -0.5, frames: 6 });
+    const masked = fixtureFrame(0);
+    const expected = fixtureFrame(5).map((value, i) => (masked[i] === 4 ? MASKED : value > 99 ? SATURATED : value));
+    expect(await readFrame(backend.runtime, { ...sweep, detector }, 5)).toEqual(expected);
+  });
+
+  test('an EIGER master from before NXmx', async () => {
+    const [{ detector, goniometer, scan }] = await openImages(without(), ['run/old_master.h5']);
+    expect(detector.origin).toEqual(close([-0.45, 0.375, -150]));
+    expect([scan, goniometer.axisStated]).toEqual([{ start: 20, step: 0.25, frames: 6 }, false]);
+  });
+
+  test.each(['arm', 'old'])('missing data files of the %s master are named, and the rest is used', async (name) => {
+    const master = [`run/${name}_master.h5`];
+    const [holed] = await openImages(without('arm_000002'), master);
+    expect([holed.scan.frames, holed.missing]).toEqual([6, [2, 3]]);
+    expect((await readFrame(backend.runtime, holed, 4))[0]).toBe(28);
+    const [aborted] = await openImages(without('arm_000003'), master);
+    expect(aborted.scan.frames).toBe(4);
+    expect(aborted.warnings[0]).toMatch(/arm_000003.h5 is missing: using the 4 frames that exist, of 6 planned/);
+    await expect(openImages(without('arm_000001', 'arm_000002', 'arm_000003'), master)).rejects.toThrow(
+      /no frames: its data files \(arm_000001/,
+    );
+  });
+});
+
+test('the HDF5 library reads a file that is written around chunks', async () => {
+  const { default: h5wasm } = await import('h5wasm');
+  const { deflateSync } = await import('node:zlib');
+  const frames = Array.from({ length: 100 }, (_, frame) => Uint16Array.from(fixtureFrame(frame)));
+  (await h5wasm.ready).FS.writeFile(
+    'chunks.h5',
+    chunkFile(
+      { width: 13, height: 11, elementBytes: 2 },
+      { id: 1, values: [6] },
+      frames.map((frame) => deflateSync(frame)),
+    ),
+  );
+  expect([...new h5wasm.File('chunks.h5', 'r').get('data').value]).toEqual(frames.flatMap((frame) => [...frame]));
+});
