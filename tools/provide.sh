@@ -117,14 +117,12 @@ cufft)
   fail "this CUDA toolkit has no cuFFT. Install its cuFFT development package."
   ;;
 native-libs)
-  # Prints the prefix that holds FFTW and OpenSSL for the sidecar.
-  system_has() { printf '#include <fftw3.h>\n#include <openssl/evp.h>\n' | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1; }
-  system_has && answer /usr
+  # Prints the prefix that holds FFTW for the sidecar. Users run this too, so it never asks for sudo.
+  echo '#include <fftw3.h>' | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1 && answer /usr
   [ -e "$cache/native-libs/.complete" ] && answer "$cache/native-libs"
-  [ "$(id -u)" = 0 ] && apt_install libfftw3-dev libssl-dev && answer /usr
-  conda_install native-libs fftw=3.3.10 'openssl>=3' && answer "$cache/native-libs"
-  apt_install libfftw3-dev libssl-dev && answer /usr
-  fail "the sidecar needs FFTW and OpenSSL with their headers (libfftw3-dev and libssl-dev on Debian)."
+  [ "$(id -u)" = 0 ] && apt_install libfftw3-dev && answer /usr
+  conda_install native-libs fftw=3.3.10 && answer "$cache/native-libs"
+  fail "the sidecar needs FFTW with its headers. Install libfftw3-dev (on Debian and Ubuntu), or micromamba or conda."
   ;;
 fftw)
   source_tree fftw-3.3.10 fftw3 3.3.10-1 https://www.fftw.org/fftw-3.3.10.tar.gz \

@@ -2,5 +2,6 @@
 import type { Analysis } from './runtime/analysis.js';
 
 export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> = {
+  merge: async () => (await import('./diffraction/merging/merge.js')).mergeAnalysis,
   'simulate sweep': async () => (await import('./diffraction/simulation/simulate-sweep.js')).simulateSweepAnalysis,
 };

@@ -84,6 +84,8 @@ extern "C" {
 
 // Catching in C++ would need a second build of its library. The host throws instead, and drops this instance.
 __attribute__((import_module("host"), import_name("fail"), noreturn)) void hostFail(const char* message);
+// Emscripten 3.1.6 aborts in its own.
+void* __wrap___cxa_allocate_exception(size_t size) { return malloc(size); }
 void __wrap___cxa_throw(std::exception* thrown, void*, void*) { hostFail(thrown->what()); }
 
 EMSCRIPTEN_KEEPALIVE char* reserveRequest(size_t size) {

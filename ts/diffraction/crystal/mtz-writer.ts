@@ -1,5 +1,6 @@
 // Writes MTZ files. gemmi's writer takes its resolution record from libm and numbers its batch list from 1 whatever
 // the batches are, so the records are made here.
+import { concatenate } from '../../io/compression.js';
 import { BATCH_FLOATS, BATCH_INTS, MTZ_PREAMBLE, type Mtz } from './mtz.js';
 import { reciprocalMetric, type UnitCell } from './unit-cell.js';
 
@@ -108,17 +109,11 @@ export function mtzEnvelope(header: MtzHeader, rows: number, ranges: MtzRanges):
   return [preamble, concatenate(headerParts(header, rows, ranges))];
 }
 
-export function concatenate(parts: readonly Uint8Array[]): Uint8Array {
-  const bytes = new Uint8Array(parts.reduce((size, part) => size + part.length, 0));
-  parts.reduce((at, part) => (bytes.set(part, at), at + part.length), 0);
-  return bytes;
-}
-
 export function writeMtz(header: MtzHeader, data: Float32Array): Uint8Array {
   const [before, after] = mtzEnvelope(header, data.length / header.columns.length, rangesOf(header, data));
+  const file = concatenate([before, new Uint8Array(data.buffer, data.byteOffset, data.byteLength), after]);
   // JavaScript engines are free to store any NaN.
-  const words = new Uint32Array(data.buffer, data.byteOffset, data.length).map((word, i) =>
-    Number.isNaN(data[i]) ? 0x7fc00000 : word,
-  );
-  return concatenate([before, new Uint8Array(words.buffer), after]);
+  const words = new Uint32Array(file.buffer, MTZ_PREAMBLE, data.length);
+  for (let i = 0; i < data.length; i++) if (Number.isNaN(data[i])) words[i] = 0x7fc00000;
+  return file;
 }

@@ -1,3 +1,286 @@
-import type { Engine } from '../../runtime/engine.js';
+// The engines of kernels/diffraction/merging. Those with a `tally` give fixed-point sums: see tally.ts.
+import { defineEngine, shape } from '../../runtime/engine.js';
+import type { Mat3, Vec3 } from '../../runtime/vec3.js';
 
-export const mergingEngines: Engine[] = [];
+/** The columns of `merging.merge`'s rows, as `Merged` in merge.cpp describes them. */
+// prettier-ignore
+export const MERGED = {
+  h: 0, k: 1, l: 2, inverseDSquared: 3, epsilon: 4, centric: 5, absent: 6,
+  intensity: 7, sigma: 8, plus: 9, plusSigma: 10, minus: 11, minusSigma: 12, plusCount: 13, minusCount: 14,
+  sum: 15, deviation: 16, mateSum: 17, mateDeviation: 18, chiSquared: 19, freedom: 20,
+  firstHalf: 21, secondHalf: 22, firstDifference: 23, secondDifference: 24,
+} as const;
+export const MERGED_WIDTH = 25;
+
+// prettier-ignore
+export const FRAME_SUMS = [
+  'count', 'rejected', 'signal', 'strength', 'strengthWeight', 'pairs', 'w', 'wx', 'wy', 'wxx', 'wyy', 'wxy',
+  'deviation', 'intensity',
+] as const;
+export const COMBINE_COUNTS = ['combined', 'overloaded', 'nearAxis', 'tooPartial'] as const;
+export const OBSERVATION_WORDS = 8;
+export const DIRECTION_SIDE = 64;
+export const PIXEL_SIDE = 48;
+export const LEVEL_BINS = 1025;
+
+export interface SymmetryParams {
+  rotations: Mat3[];
+  translations: Vec3[];
+  centring: Vec3[];
+  asuKind: number;
+  toStandard: Mat3;
+}
+
+export interface IndexParams {
+  symmetry: SymmetryParams;
+  /** Reciprocal. */
+  metric: Mat3;
+  /** The greatest |h|, |k| and |l|. */
+  box: Vec3;
+}
+
+export interface SelectionParams extends IndexParams {
+  changeInTwelfths: Mat3;
+  /** Limits of 1/d², of each reflection's random lot, and of the columns of constant h and k in the box. */
+  resolution: readonly [number, number];
+  lots: readonly [number, number];
+  columns: readonly [number, number];
+  everyAxis: boolean;
+  seed: number;
+}
+
+export interface ModelParams {
+  pivot: number;
+  a: number;
+  b: number;
+}
+
+type WilsonParams = { wilsonStep: number };
+type PartialParams = { leastZeta: number; preferFit: boolean };
+
+export const TABLE = { hkl: 'i32', intensity: 'f32', sigma: 'f32', position: 'f32', sweep: 'i32' } as const;
+export const RUNS = { observations: 'u32', uniques: 'u32', first: 'i32', rejections: 'u8' } as const;
+export const SCALED_RUNS = { ...RUNS, terms: 'f32', surfaces: 'i32' } as const;
+// prettier-ignore
+export const PARTIALS = {
+  zeta: 'f32', d: 'f32', position: 'f32', correction: 'f32', sweep: 'i32', firstPartial: 'i32',
+  frame: 'i32', sum: 'f32', sumVariance: 'f32', fit: 'f32', fitVariance: 'f32', flags: 'u8', sweeps: 'f32', states: 'f32',
+} as const;
+
+const examples = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
+const TALLY = { tally: 'i64' } as const;
+const TALLY_COPIES = 1 << 23;
+const passMemory = (_: object, { rejections }: { rejections: number }): number => 4 * rejections + TALLY_COPIES;
+
+export const surveyEngine = defineEngine({
+  name: 'merging.survey',
+  params: shape<{ metric: Mat3 }>(),
+  inputs: TABLE,
+  outputs: {},
+  results: shape<{ measured: number; greatestInverseDSquared: number; greatestDSquared: number }>(),
+  agreement: 'exact',
+  memory: (_, { sweep }) => sweep / 100,
+  cases: async (random) => (await examples()).tableCases(random),
+});
+
+export const censusEngine = defineEngine({
+  name: 'merging.census',
+  params: shape<SelectionParams>(),
+  inputs: TABLE,
+  outputs: TALLY,
+  agreement: 'exact',
+  memory: () => TALLY_COPIES,
+  cases: async (random) => (await examples()).tableCases(random),
+});
+
+export const selectEngine = defineEngine({
+  name: 'merging.select',
+  params: shape<SelectionParams & { firstRow: number }>(),
+  inputs: { ...TABLE, sweeps: 'f32', beams: 'f32' },
+  outputs: { keys: 'u64', records: 'u32' },
+  agreement: 'exact',
+  memory: (_, { sweep }) => 52 * sweep,
+  cases: async (random) => (await examples()).tableCases(random),
+});
+
+export const sortEngine = defineEngine({
+  name: 'merging.sort',
+  params: shape<IndexParams>(),
+  inputs: { keys: 'u64', records: 'u32' },
+  outputs: RUNS,
+  agreement: 'exact',
+  memory: (_, { keys }) => 70 * keys,
+  cases: async (random) => (await examples()).sortCases(random),
+});
+
+export const possibleEngine = defineEngine({
+  name: 'merging.possible',
+  params: shape<IndexParams>(),
+  inputs: { edges: 'f32' },
+  outputs: TALLY,
+  agreement: 'exact',
+  memory: () => TALLY_COPIES,
+  cases: async (random) => (await examples()).indexCases(random),
+});
+
+export const scaleSumsEngine = defineEngine({
+  name: 'merging.scaleSums',
+  params: shape<ModelParams & { curvature: boolean }>(),
+  inputs: SCALED_RUNS,
+  outputs: TALLY,
+  agreement: 'exact',
+  memory: passMemory,
+  cases: async (random) => (await examples()).runCases(random),
+});
+
+export const frameSumsEngine = defineEngine({
+  name: 'merging.frameSums',
+  params: shape<ModelParams & WilsonParams>(),
+  inputs: { ...SCALED_RUNS, wilson: 'f32' },
+  outputs: TALLY,
+  agreement: 'exact',
+  memory: passMemory,
+  cases: async (random) => (await examples()).runCases(random),
+});
+
+export const operatorSumsEngine = defineEngine({
+  name: 'merging.operatorSums',
+  params: shape<ModelParams & WilsonParams>(),
+  inputs: { ...SCALED_RUNS, wilson: 'f32', relations: 'u8' },
+  outputs: TALLY,
+  agreement: 'exact',
+  memory: passMemory,
+  cases: async (random) => (await examples()).runCases(random),
+});
+
+export const deviationSumsEngine = defineEngine({
+  name: 'merging.deviationSums',
+  params: shape<ModelParams & { matesApart: boolean; cap: number }>(),
+  inputs: SCALED_RUNS,
+  outputs: TALLY,
+  agreement: 'exact',
+  memory: passMemory,
+  cases: async (random) => (await examples()).runCases(random),
+});
+
+export const rejectEngine = defineEngine({
+  name: 'merging.reject',
+  params: shape<ModelParams & WilsonParams & { limit: number; mateLimit: number; wilsonLimit: number }>(),
+  inputs: { ...SCALED_RUNS, wilson: 'f32', badFrames: 'u8' },
+  outputs: { verdicts: 'u8', ...TALLY },
+  agreement: 'exact',
+  memory: (_, { rejections }) => 13 * rejections,
+  cases: async (random) => (await examples()).runCases(random),
+});
+
+export const mergeEngine = defineEngine({
+  name: 'merging.merge',
+  params: shape<ModelParams & { matesApart: boolean; seed: number }>(),
+  inputs: SCALED_RUNS,
+  outputs: { merged: 'f32' },
+  agreement: 'exact',
+  memory: (_, { rejections, first }) => 4 * rejections + 4 * MERGED_WIDTH * first,
+  cases: async (random) => (await examples()).runCases(random),
+});
+
+export const expectedEngine = defineEngine({
+  name: 'merging.expected',
+  params: shape<ModelParams>(),
+  inputs: { ...SCALED_RUNS, before: 'f32' },
+  outputs: { expected: 'f32' },
+  agreement: 'exact',
+  memory: (_, { rejections, before }) => 4 * (rejections + before),
+  cases: async (random) => (await examples()).runCases(random),
+});
+
+export const unmergedEngine = defineEngine({
+  name: 'merging.unmerged',
+  params: shape<ModelParams & { extraColumns: number; greatestInverseDSquared: number }>(),
+  inputs: { ...SCALED_RUNS, labels: 'f32', extras: 'f32' },
+  outputs: { rows: 'f32' },
+  agreement: 'exact',
+  memory: ({ extraColumns }, { rejections }) => 4 * (13 + extraColumns) * rejections,
+  cases: async (random) => (await examples()).runCases(random),
+});
+
+export const rangesEngine = defineEngine({
+  name: 'merging.ranges',
+  params: shape<{ width: number }>(),
+  inputs: { rows: 'f32' },
+  outputs: { ranges: 'f32' },
+  agreement: 'exact',
+  memory: ({ width }) => 16 * width,
+  cases: async (random) => (await examples()).rowCases(random),
+});
+
+export const frenchWilsonEngine = defineEngine({
+  name: 'merging.frenchWilson',
+  params: shape<WilsonParams>(),
+  inputs: { intensities: 'f32', wilson: 'f32' },
+  outputs: { amplitudes: 'f32' },
+  agreement: 'exact',
+  memory: (_, { intensities }) => 3 * intensities,
+  cases: async (random) => (await examples()).rowCases(random),
+});
+
+export const freeLotsEngine = defineEngine({
+  name: 'merging.freeLots',
+  params: shape<{ symmetry: SymmetryParams; changeInTwelfths: Mat3; seed: number }>(),
+  inputs: { hkl: 'i32' },
+  outputs: { lots: 'f64' },
+  agreement: 'exact',
+  memory: (_, { hkl }) => 3 * hkl,
+  cases: async (random) => (await examples()).tableCases(random),
+});
+
+export const rockingSumsEngine = defineEngine({
+  name: 'merging.rockingSums',
+  params: shape<PartialParams>(),
+  inputs: PARTIALS,
+  outputs: TALLY,
+  agreement: 'exact',
+  memory: () => TALLY_COPIES,
+  cases: async (random) => (await examples()).partialCases(random),
+});
+
+export const partialScaleSumsEngine = defineEngine({
+  name: 'merging.partialScaleSums',
+  params: shape<PartialParams>(),
+  inputs: { ...PARTIALS, expected: 'f32' },
+  outputs: TALLY,
+  agreement: 'exact',
+  memory: () => TALLY_COPIES,
+  cases: async (random) => (await examples()).partialCases(random),
+});
+
+export const combineEngine = defineEngine({
+  name: 'merging.combine',
+  params: shape<PartialParams & { leastFraction: number }>(),
+  inputs: PARTIALS,
+  outputs: { intensity: 'f32', sigma: 'f32', centroid: 'f32', extras: 'f32', ...TALLY },
+  agreement: 'exact',
+  memory: (_, { zeta }) => 36 * zeta,
+  cases: async (random) => (await examples()).partialCases(random),
+});
+
+export const mergingEngines = [
+  surveyEngine,
+  censusEngine,
+  selectEngine,
+  sortEngine,
+  possibleEngine,
+  scaleSumsEngine,
+  frameSumsEngine,
+  operatorSumsEngine,
+  deviationSumsEngine,
+  rejectEngine,
+  mergeEngine,
+  expectedEngine,
+  unmergedEngine,
+  rangesEngine,
+  frenchWilsonEngine,
+  freeLotsEngine,
+  rockingSumsEngine,
+  partialScaleSumsEngine,
+  combineEngine,
+];

@@ -1,1 +1,5 @@
-export {};
+export { merge, mergeObservations, type MergeOptions } from './merge.js';
+export type { Observations } from './observations.js';
+export type { MergingOptions } from './options.js';
+export type { MergingResult } from './result.js';
+export type { ShellStatistics } from './statistics.js';

@@ -1,0 +1,217 @@
+// From partials to fulls: rocking curves, the scale of each frame, and the sums. ts/diffraction/integrated.ts
+// describes the two tables.
+#include "diffraction/merging/reflections.hpp"
+
+namespace isobit::merging {
+namespace {
+
+enum PartialFlag : u8 { SUMMED = 1, FITTED = 2, OVERLOADED = 4 };
+
+struct RockingSweep {
+  // The step and the spread in radians, the radius of a lattice point in 1/Å.
+  f32 firstFrame, frames, step, spread, radius;
+};
+
+// Corrections to the prediction near a frame, and its flux times its scale: 0 leaves the frame out.
+struct FrameState {
+  f32 shift, widening, scale;
+};
+
+ISOBIT_HD inline f32 gaussian(f32 t) { return 0.39894228f * math::expf(-0.5f * t * t); }
+
+// Within 10⁻⁷ (Abramowitz and Stegun, 26.2.17).
+ISOBIT_HD inline f32 gaussianBelow(f32 t) {
+  const f32 q = 1 / (1 + 0.2316419f * absolute(t));
+  const f32 tail = gaussian(t) * q *
+                   (0.31938153f + q * (-0.356563782f + q * (1.781477937f + q * (-1.821255978f + q * 1.330274429f))));
+  return t < 0 ? tail : 1 - tail;
+}
+
+// One reflection's passage through the Ewald sphere, in frames.
+struct Passage {
+  Index firstFrame, frames, nearestFrame;
+  f32 centre, width;
+  // The measurement to use: the profile fit, if every partial that has a sum has one.
+  u8 method;
+  bool overloaded;
+
+  ISOBIT_HD f32 edge(i32 frame) const { return (f32(frame) - centre) / width; }
+  ISOBIT_HD f32 partiality(i32 frame) const {
+    return gaussianBelow(edge(frame) + 1 / width) - gaussianBelow(edge(frame));
+  }
+  ISOBIT_HD Index throughSweeps(i32 frame) const { return firstFrame + within(frame, frames); }
+};
+
+struct Partials {
+  Span<const f32> zeta, d, position, correction, sum, sumVariance, fit, fitVariance;
+  Span<const i32> sweep, first, frame;
+  Span<const u8> flags;
+  Span<const RockingSweep> sweeps;
+  Span<const FrameState> states;
+  f32 leastZeta;
+  bool preferFit;
+
+  explicit Partials(const Call& call) {
+    zeta = call.input<f32>("zeta");
+    flags = call.input<u8>("flags");
+    d = call.input<f32>("d", zeta.size);
+    position = call.input<f32>("position", 3 * i64(zeta.size));
+    correction = call.input<f32>("correction", zeta.size);
+    sweep = call.input<i32>("sweep", zeta.size);
+    first = call.input<i32>("firstPartial", i64(zeta.size) + 1);
+    frame = call.input<i32>("frame", flags.size);
+    sum = call.input<f32>("sum", flags.size);
+    sumVariance = call.input<f32>("sumVariance", flags.size);
+    fit = call.input<f32>("fit", flags.size);
+    fitVariance = call.input<f32>("fitVariance", flags.size);
+    sweeps = recordsOf<const RockingSweep>(call.input<f32>("sweeps"));
+    states = recordsOf<const FrameState>(call.input<f32>("states"));
+    leastZeta = f32(call["leastZeta"].number(0, 1));
+    preferFit = call["preferFit"].flag();
+    require(sweeps.size > 0 && states.size > 0, "there are no sweeps or no frames");
+    requireOffsets(first, flags.size, "the partials are not in order");
+  }
+
+  ISOBIT_HD Passage passage(Index r) const {
+    const RockingSweep& s = sweeps[within(sweep[r], sweeps.size)];
+    Passage p{};
+    p.firstFrame = Index(clamp(s.firstFrame, 0.0f, f32(states.size - 1)));
+    p.frames = Index(clamp(s.frames, 1.0f, f32(states.size - p.firstFrame)));
+    p.nearestFrame = p.firstFrame + Index(clamp(position[3 * r + 2], 0.0f, f32(p.frames - 1)));
+    p.centre = position[3 * r + 2] + states[p.nearestFrame].shift;
+    const f32 angle = states[p.nearestFrame].widening * ::sqrtf(square(s.spread) + square(s.radius * d[r]));
+    p.width = clamp(angle / absolute(zeta[r] * s.step), 1e-3f, 1e6f);
+    f32 summed = 0, fitted = 0;
+    for (Index j = first[r]; j < first[r + 1]; ++j) {
+      p.overloaded |= (flags[j] & OVERLOADED) != 0;
+      summed += (flags[j] & SUMMED) != 0;
+      fitted += (flags[j] & FITTED) != 0;
+    }
+    p.method = fitted > 0 && preferFit && fitted >= summed ? FITTED : SUMMED;
+    return p;
+  }
+
+  ISOBIT_HD bool isUsable(Index r, const Passage& p) const { return !p.overloaded && absolute(zeta[r]) >= leastZeta; }
+
+  // visit(frame in the sweep, counts and their variance, the frame's scale)
+  template <class Visit>
+  ISOBIT_DEVICE void eachMeasured(Index r, const Passage& p, u8 method, Visit visit) const {
+    for (Index j = first[r]; j < first[r + 1]; ++j) {
+      const f32 scale = states[p.throughSweeps(frame[j])].scale;
+      if (flags[j] & method && scale > 0)
+        visit(frame[j], method == FITTED ? Scaled{fit[j], fitVariance[j]} : Scaled{sum[j], sumVariance[j]}, scale);
+    }
+  }
+
+  struct Total {
+    f32 counts = 0, variance = 0, fraction = 0, exposure = 0;
+  };
+
+  ISOBIT_DEVICE Total total(Index r, const Passage& p, u8 method) const {
+    Total t;
+    eachMeasured(r, p, method, [&](i32 at, Scaled x, f32 scale) {
+      const f32 partiality = p.partiality(at);
+      t = {t.counts + x.value, t.variance + x.variance, t.fraction + partiality, t.exposure + partiality * scale};
+    });
+    return t;
+  }
+};
+
+// How strong reflections share their counts among frames, against the model. For each frame: the gradient and the
+// curvature of that misfit by the shift, and by the logarithm of the width.
+void rockingSums(Call& call) {
+  const Partials data(call);
+  tallyOver(
+      data.zeta.size, call.output<i64>("tally", 4 * i64(data.states.size)), ISOBIT_KERNEL(Index r, Tally tally) {
+        const Passage p = data.passage(r);
+        if (!data.isUsable(r, p)) return;
+        const Partials::Total total = data.total(r, p, p.method);
+        if (!(total.counts > 0 && square(total.counts) > 100 * total.variance && total.fraction > 0.9f)) return;
+        const auto slopes = [&](i32 frame) {
+          const f32 low = p.edge(frame), high = low + 1 / p.width;
+          return Tuple<f32, 2>{(gaussian(low) - gaussian(high)) / p.width, low * gaussian(low) - high * gaussian(high)};
+        };
+        Tuple<f32, 2> lost{};  // The shares are of what was recorded, which moves too.
+        data.eachMeasured(r, p, p.method, [&](i32 frame, Scaled, f32) { lost = lost + slopes(frame); });
+        Tuple<f32, 4> sums{};
+        data.eachMeasured(r, p, p.method, [&](i32 frame, Scaled x, f32 scale) {
+          const f32 share = p.partiality(frame) * scale / total.exposure, residual = x.value / total.counts - share;
+          const f32 variance = total.variance / square(total.counts) * (share + 0.05f) + square(0.02f);
+          const f32 weight = 1 / (variance + square(residual) / 9);  // Cauchy's, at three deviations.
+          const Tuple<f32, 2> slope = slopes(frame);
+          for (int i = 0; i < 2; ++i) {
+            const f32 derivative = slope[i] * scale / total.exposure - share * lost[i] / total.fraction;
+            sums[2 * i] += weight * derivative * residual;
+            sums[2 * i + 1] += weight * derivative * derivative;
+          }
+        });
+        for (int i = 0; i < 4; ++i) tally.add(4 * p.nearestFrame + i, sums[i]);
+      });
+}
+ISOBIT_ENGINE("merging.rockingSums", rockingSums);
+
+// Each partial against its share of the intensity that the equivalents give. For each frame, and for even and odd
+// reflections apart: Σw·observed·expected and Σw·expected², whose ratio is the frame's remaining scale.
+void partialScaleSums(Call& call) {
+  const Partials data(call);
+  const auto expected = call.input<f32>("expected", data.zeta.size);
+  tallyOver(
+      data.zeta.size, call.output<i64>("tally", 4 * i64(data.states.size)), ISOBIT_KERNEL(Index r, Tally tally) {
+        if (!(expected[r] > 0)) return;
+        const Passage p = data.passage(r);
+        const f32 counts = expected[r] / data.correction[r];
+        data.eachMeasured(r, p, p.method, [&](i32 frame, Scaled x, f32 scale) {
+          const f32 partiality = p.partiality(frame), model = counts * scale * partiality;
+          // The noise is the whole reflection's, so that a low partial does not weigh more. Small shares are the least
+          // sure.
+          const f32 variance =
+              greater(x.variance, model) + square(counts * scale) * (square(0.03f * partiality) + square(0.02f));
+          const Index at = 4 * p.throughSweeps(frame) + 2 * (r & 1);
+          tally.add(at, clamp(x.value, -4 * counts * scale, 4 * counts * scale) * model / variance);
+          tally.add(at + 1, model * model / variance);
+        });
+      });
+}
+ISOBIT_ENGINE("merging.partialScaleSums", partialScaleSums);
+
+// In the order of COMBINE_COUNTS in ts/diffraction/merging/engines.ts.
+enum Outcome { COMBINED, OVERLOAD, NEAR_AXIS, TOO_PARTIAL, OUTCOMES };
+
+// A full from each reflection's partials, with a σ of 0 where there is none. `extras` has the recorded fraction, the
+// correction, and the summed intensity and its σ.
+void combine(Call& call) {
+  const Partials data(call);
+  const f32 leastFraction = f32(call["leastFraction"].number(1e-6, 1));
+  const Index count = data.zeta.size;
+  const auto intensity = call.output<f32>("intensity", count), sigma = call.output<f32>("sigma", count);
+  const auto position = call.output<f32>("centroid", 3 * i64(count)),
+             extras = call.output<f32>("extras", 4 * i64(count));
+  tallyOver(
+      count, call.output<i64>("tally", OUTCOMES), ISOBIT_KERNEL(Index r, Tally tally) {
+        const Passage p = data.passage(r);
+        // What was not recorded is known only as well as the rocking curve: to about a fifth of itself.
+        const auto full = [&](const Partials::Total& t) {
+          const f32 factor = data.correction[r] / t.exposure, value = t.counts * factor;
+          const f32 deviation =
+              ::sqrtf(t.variance * factor * factor + square(0.2f * value * (1 - t.fraction) / ::sqrtf(t.fraction)));
+          return t.fraction >= leastFraction ? Tuple<f32, 2>{storable(value), storable(deviation)}
+                                             : Tuple<f32, 2>{missing(), missing()};
+        };
+        const Partials::Total total = data.total(r, p, p.method);
+        const Tuple<f32, 2> best = full(total), summed = p.method == SUMMED ? best : full(data.total(r, p, SUMMED));
+        const Outcome outcome = p.overloaded           ? OVERLOAD
+                                : !data.isUsable(r, p) ? NEAR_AXIS
+                                : best[1] > 0          ? COMBINED
+                                                       : TOO_PARTIAL;
+        tally.count(outcome);
+        intensity[r] = outcome == COMBINED ? best[0] : 0;
+        sigma[r] = outcome == COMBINED ? best[1] : 0;
+        for (int i = 0; i < 3; ++i) position[3 * r + i] = storable(i < 2 ? data.position[3 * r + i] : p.centre);
+        const f32 row[] = {storable(total.fraction), storable(data.correction[r]), summed[0], summed[1]};
+        for (int i = 0; i < 4; ++i) extras[4 * r + i] = row[i];
+      });
+}
+ISOBIT_ENGINE("merging.combine", combine);
+
+}  // namespace
+}  // namespace isobit::merging

@@ -1,0 +1,185 @@
+// Observations sorted into runs of equivalents, and the two models that act on them: scales and errors.
+// The arithmetic per observation is float32; the merged intensities are summed in float64.
+#pragma once
+
+#include "core/engine.hpp"
+#include "core/math.hpp"
+#include "core/primitives.hpp"
+#include "diffraction/merging/symmetry.hpp"
+#include "diffraction/merging/tally.hpp"
+
+namespace isobit::merging {
+
+// Exactly one 32-byte memory sector, so that neither a gather nor a thread that walks its own run wastes any.
+struct alignas(16) Observation {
+  f32 intensity, sigma;
+  // The frame, counted through all sweeps, above 8 bits of ISYM.
+  u32 frameAndIsym;
+  // Cells of the absorption surface and of the modulation surface.
+  u16 direction, pixel;
+  // Pixels, and frames from the start of the sweep.
+  f32 x, y, z;
+  // In the table that it came from.
+  i32 row;
+
+  ISOBIT_HD u32 isym() const { return frameAndIsym & 255; }
+};
+
+struct Unique {
+  Miller index;
+  f32 inverseDSquared;
+  u8 epsilon, centric, absent, unused;
+};
+
+constexpr i32 DIRECTION_SIDE = 64, DIRECTION_CELLS = DIRECTION_SIDE * DIRECTION_SIDE;
+constexpr i32 PIXEL_SIDE = 48, PIXEL_CELLS = PIXEL_SIDE * PIXEL_SIDE;
+
+// Why an observation is left out, if it is.
+enum Rejection : u8 { ACCEPTED, DISCORDANT, BEYOND_WILSON, ON_BAD_FRAME, REJECTION_KINDS };
+
+// The uses of one seed.
+enum Purpose : u32 { SAMPLE = 0x6d00, HALVES, FREE_SET };
+
+// Identifies a reflection to the random number generator.
+ISOBIT_HD inline u64 itemOf(const Miller& m) { return u64(u16(m.h)) << 32 | u64(u16(m.k)) << 16 | u16(m.l); }
+
+// Records travel as arrays of words.
+template <class Record, class Word>
+Span<Record> recordsOf(Span<Word> words) {
+  constexpr Index size = sizeof(Record) / sizeof(Word);
+  require(words.size % size == 0, "an array does not hold whole records");
+  return {reinterpret_cast<Record*>(words.data), words.size / size};
+}
+
+template <class Record, class Word = u32>
+Span<Record> outputRecords(Call& call, const char* name, i64 count) {
+  return recordsOf<Record>(call.output<Word>(name, count * i64(sizeof(Record) / sizeof(Word))));
+}
+
+// A position that the client gave, made safe to follow.
+ISOBIT_HD inline Index within(u32 position, Index size) { return Index(lesser(position, u32(size - 1))); }
+
+ISOBIT_HD inline f32 absolute(f32 x) { return x < 0 ? -x : x; }
+ISOBIT_HD inline f32 missing() { return bitCast<f32>(0x7fc00000u); }
+ISOBIT_HD inline bool isFinite(f32 x) { return absolute(x) <= 0x1.fffffep127f; }
+ISOBIT_HD inline f32 storable(f32 x) { return isFinite(x) ? x : missing(); }
+
+// ln G = k[frame] − B[frame]·(1/d² − pivot)/2 + absorption[direction] + modulation[pixel], for an observed
+// intensity G times the true one. `terms` holds each frame's k, each frame's B and then the surfaces.
+struct ScaleModel {
+  Span<const f32> terms;
+  // For each frame, where its absorption and its modulation surface start in `terms`; 0 for none.
+  Span<const i32> surfaces;
+  Index frames;
+  f32 pivot;
+
+  ISOBIT_HD Index frameOf(const Observation& o) const { return within(o.frameAndIsym >> 8, frames); }
+  ISOBIT_HD f32 decayFactor(const Unique& unique) const { return -0.5f * (unique.inverseDSquared - pivot); }
+
+  // visit(position in `terms`, its factor in ln G)
+  template <class Visit>
+  ISOBIT_DEVICE void eachTerm(const Observation& o, f32 decay, Visit visit) const {
+    const Index frame = frameOf(o);
+    visit(frame, 1.0f);
+    visit(frames + frame, decay);
+    if (const u32 start = surfaces[2 * frame]) visit(within(start + o.direction, terms.size), 1.0f);
+    if (const u32 start = surfaces[2 * frame + 1]) visit(within(start + o.pixel, terms.size), 1.0f);
+  }
+};
+
+// σ′² = a²(σ² + b²I²), where I is the intensity expected from the equivalents.
+struct ErrorModel {
+  f32 a, b;
+
+  ISOBIT_HD f32 variance(f32 sigma, f32 level) const { return a * a * (sigma * sigma + square(b * level)); }
+};
+
+// The mean of I/ε at even steps of 1/d², from 0.
+struct WilsonCurve {
+  Span<const f32> means;
+  f32 step;
+
+  explicit WilsonCurve(const Call& call)
+      : means(call.input<f32>("wilson")), step(f32(call["wilsonStep"].number(1e-12, 1e6))) {
+    require(means.size >= 2, "the Wilson curve needs two points");
+  }
+
+  ISOBIT_HD f32 expected(f32 inverseDSquared, f32 epsilon) const {
+    const f32 position = clamp(inverseDSquared / step, 0.0f, f32(means.size - 1));
+    const Index below = lesser(Index(position), means.size - 2);
+    return epsilon * (means[below] + (means[below + 1] - means[below]) * (position - f32(below)));
+  }
+  ISOBIT_HD f32 expected(const Unique& unique) const { return expected(unique.inverseDSquared, f32(unique.epsilon)); }
+};
+
+// An observation on the common scale.
+struct Scaled {
+  f32 value, variance;
+};
+
+template <class Real>
+struct WeightedMean {
+  Real weight = 0, sum = 0;
+  i32 count = 0;
+
+  ISOBIT_HD void add(Scaled x) {
+    const Real w = 1 / x.variance;
+    weight += w;
+    sum += w * x.value;
+    ++count;
+  }
+  ISOBIT_HD Real mean() const { return sum / weight; }
+};
+
+// What every pass over the observations starts from.
+struct Reflections {
+  Span<const Observation> observations;
+  Span<const Unique> uniques;
+  // Unique u owns observations first[u] to first[u + 1] − 1, in order of ISYM and then of row.
+  Span<const i32> first;
+  Span<const u8> rejections;
+  // 1/G of each observation.
+  Span<const f32> factors;
+  ScaleModel model;
+  ErrorModel errors;
+
+  // visit(position of each accepted observation of u)
+  template <class Visit>
+  ISOBIT_DEVICE void eachAccepted(Index u, Visit visit) const {
+    for (Index i = first[u], end = first[u + 1]; i < end; ++i)
+      if (rejections[i] == ACCEPTED) visit(i);
+  }
+
+  ISOBIT_HD f32 value(Index i) const { return observations[i].intensity * factors[i]; }
+  ISOBIT_HD Scaled scaled(Index i, f32 level) const {
+    return {value(i), errors.variance(observations[i].sigma * factors[i], level)};
+  }
+  // 0 for I(+) and for all of a centric reflection, 1 for I(−).
+  ISOBIT_HD i32 mateOf(Index u, Index i) const { return uniques[u].centric ? 0 : ~observations[i].isym() & 1; }
+
+  // The mean with each observation standing in for its own expected intensity.
+  ISOBIT_DEVICE WeightedMean<f32> roughMean(Index u) const {
+    WeightedMean<f32> mean;
+    eachAccepted(u, [&](Index i) { mean.add(scaled(i, value(i))); });
+    return mean;
+  }
+
+  // The intensity at which the error model is taken. Being common to the run, it does not favour low observations.
+  ISOBIT_DEVICE f32 levelOf(Index u) const {
+    const WeightedMean<f32> mean = roughMean(u);
+    return mean.count ? mean.mean() : 0;
+  }
+};
+
+// Checks a call's reflections and models, and works out the scales, which it owns.
+class ScaledReflections {
+ public:
+  explicit ScaledReflections(const Call& call);
+  const Reflections& view() const { return view_; }
+
+ private:
+  Buffer<f32> factors_;
+  Reflections view_;
+};
+
+}  // namespace isobit::merging

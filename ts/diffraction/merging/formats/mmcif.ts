@@ -1,0 +1,130 @@
+// PDBx/mmCIF, as the Protein Data Bank takes it: a block of merged data with their statistics, then the unmerged data.
+import type { ShellStatistics } from '../statistics.js';
+import { MERGED_COLUMNS, MERGED_FILE_WIDTH, type MergedRows } from './merged-mtz.js';
+import type { Products } from './outputs.js';
+import { encodeLines, mapped } from './text.js';
+import type { Unmerged } from './unmerged-mtz.js';
+
+const value = (x: number): string => (Number.isFinite(x) ? String(Number(x.toPrecision(6))) : '?');
+const pairs = (category: string, items: Record<string, string | number>): string[] => [
+  ...Object.entries(items).map(
+    ([name, item]) => `_${category}.${name} ${typeof item === 'number' ? value(item) : item}`,
+  ),
+  '#',
+];
+const loop = (category: string, names: readonly string[]): string[] => [
+  'loop_',
+  ...names.map((name) => `_${category}.${name}`),
+];
+
+// prettier-ignore
+const REFLN: Partial<Record<keyof typeof MERGED_COLUMNS, string>> = {
+  H: 'index_h', K: 'index_k', L: 'index_l', FreeR_flag: 'pdbx_r_free_flag',
+  IMEAN: 'intensity_meas', SIGIMEAN: 'intensity_sigma',
+  'I(+)': 'pdbx_I_plus', 'SIGI(+)': 'pdbx_I_plus_sigma', 'I(-)': 'pdbx_I_minus', 'SIGI(-)': 'pdbx_I_minus_sigma',
+  F: 'F_meas_au', SIGF: 'F_meas_sigma_au',
+  'F(+)': 'pdbx_F_plus', 'SIGF(+)': 'pdbx_F_plus_sigma', 'F(-)': 'pdbx_F_minus', 'SIGF(-)': 'pdbx_F_minus_sigma',
+};
+
+function crystalLines({ set }: Products, block: string): string[] {
+  const { group, cell } = set.setting;
+  const names = ['length_a', 'length_b', 'length_c', 'angle_alpha', 'angle_beta', 'angle_gamma'];
+  return [
+    `data_${block}`,
+    ...pairs('entry', { id: 'isobit' }),
+    ...pairs('software', { pdbx_ordinal: 1, name: 'isobit', classification: "'data scaling'" }),
+    ...pairs('cell', { entry_id: 'isobit', ...Object.fromEntries(names.map((name, i) => [name, cell[i].toFixed(4)])) }),
+    ...pairs('symmetry', {
+      entry_id: 'isobit',
+      'space_group_name_H-M': `'${group.mtzName}'`,
+      Int_Tables_number: group.number,
+    }),
+    ...pairs('exptl_crystal', { id: 1 }),
+    ...pairs('diffrn_radiation_wavelength', { id: 1, wavelength: set.job.dataset.sweeps[0].wavelength || NaN }),
+  ];
+}
+
+function statisticsLines({ result: { overall, shells, wilsonB } }: Products): string[] {
+  const common = (shell: ShellStatistics): Record<string, number> => ({
+    pdbx_redundancy: shell.multiplicity,
+    pdbx_Rrim_I_all: shell.rMeas,
+    pdbx_Rpim_I_all: shell.rPim,
+    pdbx_CC_half: shell.ccHalf,
+    pdbx_CC_star: shell.ccStar,
+    pdbx_chi_squared: shell.chiSquared,
+  });
+  const rows = shells.map((shell, i) => ({
+    pdbx_ordinal: i + 1,
+    pdbx_diffrn_id: 1,
+    d_res_low: shell.dMax,
+    d_res_high: shell.dMin,
+    number_measured_obs: shell.observations,
+    number_unique_obs: shell.unique,
+    percent_possible_all: 100 * shell.completeness,
+    meanI_over_sigI_obs: shell.iOverSigma,
+    Rmerge_I_obs: shell.rMerge,
+    ...common(shell),
+  }));
+  return [
+    ...pairs('reflns', {
+      entry_id: 'isobit',
+      pdbx_ordinal: 1,
+      pdbx_diffrn_id: 1,
+      d_resolution_low: overall.dMax,
+      d_resolution_high: overall.dMin,
+      pdbx_number_measured_all: String(overall.observations),
+      number_obs: String(overall.unique),
+      percent_possible_obs: 100 * overall.completeness,
+      pdbx_netI_over_sigmaI: overall.iOverSigma,
+      pdbx_Rmerge_I_obs: overall.rMerge,
+      B_iso_Wilson_estimate: wilsonB,
+      ...common(overall),
+    }),
+    ...loop('reflns_shell', Object.keys(rows[0])),
+    ...rows.map((row) =>
+      Object.values(row)
+        .map((x) => (Number.isInteger(x) ? x : value(x)))
+        .join(' '),
+    ),
+    '#',
+  ];
+}
+
+function* reflnLines({ values, freeFlag }: MergedRows): Generator<string> {
+  yield* loop('refln', ['wavelength_id', 'crystal_id', 'scale_group_code', 'status', ...Object.values(REFLN)]);
+  const width = Object.keys(REFLN).length;
+  for (let at = 0; at < values.length; at += MERGED_FILE_WIDTH)
+    yield `1 1 1 ${values[at + 3] === freeFlag ? 'f' : 'o'} ${Array.from(values.subarray(at, at + width), value).join(' ')}`;
+  yield '#';
+}
+
+function* unmergedLines(products: Products, unmerged: Unmerged): Generator<string> {
+  yield* crystalLines(products, 'unmerged');
+  yield* [...loop('diffrn', ['id', 'crystal_id']), ...products.set.job.dataset.sweeps.map((_, i) => `${i + 1} 1`), '#'];
+  const names = [
+    'index_h',
+    'index_k',
+    'index_l',
+    'intensity_net',
+    'intensity_sigma',
+    'pdbx_scan_angle',
+    'pdbx_image_id',
+    'pdbx_detector_x',
+    'pdbx_detector_y',
+  ];
+  yield* loop('diffrn_refln', ['diffrn_id', 'id', ...names]);
+  yield* mapped(
+    unmerged.rows(),
+    ({ sweep, hkl, intensity, sigma, angle, batch, x, y }, i) =>
+      `${sweep + 1} ${i + 1} ${[...hkl, intensity, sigma, angle, batch, x, y].map(value).join(' ')}`,
+  );
+}
+
+export const writeMmcif = (products: Products, merged: MergedRows, unmerged: Unmerged | undefined): Uint8Array =>
+  encodeLines(
+    crystalLines(products, 'merged'),
+    pairs('diffrn', { id: 1, crystal_id: 1 }),
+    statisticsLines(products),
+    reflnLines(merged),
+    unmerged ? unmergedLines(products, unmerged) : [],
+  );

@@ -1,0 +1,46 @@
+// The data files of a merge.
+import type { Merged, WilsonCurve } from '../merged.js';
+import type { ReflectionSet } from '../reflection-set.js';
+import type { MergingResult } from '../result.js';
+import type { Scaling } from '../scaling/scaling.js';
+import type { Lattice } from '../symmetry/lattice.js';
+import type { Reference } from '../symmetry/reference.js';
+import { mergedMtz, mergedRows } from './merged-mtz.js';
+import { unmergedMtz } from './unmerged-mtz.js';
+
+export interface Products {
+  set: ReflectionSet;
+  scaling: Scaling;
+  merged: Merged;
+  wilson: WilsonCurve;
+  result: MergingResult;
+  lattice: Lattice;
+  reference?: Reference;
+  /** The greatest 1/d² to write, and the extent of what that leaves. Unmerged files keep the absent reflections. */
+  limit: number;
+  extentWithAbsences: [number, number];
+  onlyUnmerged: boolean;
+}
+
+export async function writeOutputs(products: Products): Promise<Record<string, Uint8Array>> {
+  const { options, context } = products.set.job;
+  const formats = new Set(options.formats ?? ['mtz', 'unmerged']);
+  if (products.onlyUnmerged) {
+    formats.add('unmerged').delete('mtz');
+    formats.delete('mmcif');
+  }
+  const files: Record<string, Uint8Array> = {};
+  const merged = formats.has('mtz') || formats.has('mmcif') ? await mergedRows(products) : undefined;
+  if (merged && formats.has('mtz')) files['merged.mtz'] = mergedMtz(products, merged);
+  formats.delete('mtz');
+  const unmerged = formats.size > 0 ? await unmergedMtz(products) : undefined;
+  if (formats.size > 0 && !unmerged)
+    context.warn('The unmerged data would be a file of over 4 GiB, and are not written.');
+  if (merged && formats.has('mmcif'))
+    files['reflections.cif'] = (await import('./mmcif.js')).writeMmcif(products, merged, unmerged);
+  if (!unmerged) return files;
+  if (formats.has('unmerged')) files['unmerged.mtz'] = unmerged.file;
+  if (formats.has('xds')) files['XDS_ASCII.HKL'] = (await import('./xds-writer.js')).writeXdsAscii(products, unmerged);
+  if (formats.has('shelx')) Object.assign(files, (await import('./shelx.js')).writeShelx(products, unmerged));
+  return files;
+}

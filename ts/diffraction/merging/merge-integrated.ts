@@ -1,0 +1,124 @@
+// Scaling and merging for `process`, on the tables that integration left on the backend.
+import type { Plot } from '../../report/report.js';
+import { exp } from '../../runtime/math.js';
+import { multiply, scale, type Mat3 } from '../../runtime/vec3.js';
+import { findSpaceGroup } from '../crystal/space-group.js';
+import { cellOfOrientation, type UnitCell } from '../crystal/unit-cell.js';
+import type { IntegratedData, IntegratedSweep } from '../integrated.js';
+import { withDistinctBatches, type Dataset, type Sweep } from './dataset.js';
+import type { MergingContext } from './job.js';
+import { checkMergingOptions, type MergingOptions, type PartialOptions } from './options.js';
+import { Partials, type CombineCounts, type Fulls } from './partials.js';
+import { loadReference, scaleAndMerge, type MergingOutput } from './pipeline.js';
+import type { MergingResult } from './result.js';
+
+export interface IntegratedOptions extends MergingOptions, PartialOptions {
+  /** The conventional cell that the user expects, which chooses among the settings of the group. */
+  cell?: readonly number[];
+  /** Refines the crystal under these rotations of the primitive indices, and gives its orientation in that basis. */
+  refineCell?(rotations: Mat3[]): Mat3 | Promise<Mat3>;
+}
+
+export interface IntegratedOutput extends MergingOutput {
+  /** `partials` counts the reflections that were made whole, and those that could not be. */
+  result: MergingResult & { partials: CombineCounts };
+}
+
+/** ISUM and SIGISUM are corrected and made whole like I, but not scaled. */
+const EXTRA_COLUMNS = Object.entries({ FRACTIONCALC: 'R', LP: 'R', ISUM: 'J', SIGISUM: 'Q' }).map(([label, type]) => ({
+  label,
+  type,
+}));
+const LEAST_LISTED_FRACTION = 0.02;
+
+function sweepOf({ geometry: { scan, beam, goniometer, detector }, orientation }: IntegratedSweep): Sweep {
+  return {
+    ...scan,
+    firstBatch: 1,
+    wavelength: beam.wavelength,
+    mounting: {
+      orientation: multiply(goniometer.mounting, orientation),
+      axis: goniometer.axis,
+      beam: scale(beam.direction, 1 / beam.wavelength),
+    },
+    detectorSize: [detector.width, detector.height],
+    detector,
+  };
+}
+
+function rockingPlot({ logWidening }: Partials): Plot {
+  const series = [{ x: logWidening.map((_, frame) => frame + 1), y: logWidening.map(exp) }];
+  const caption = 'The width of the rocking curves that the partials show, over the width that integration used.';
+  return {
+    kind: 'plot',
+    title: 'Mosaicity',
+    x: { label: 'Frame' },
+    y: { label: 'Relative width' },
+    series,
+    guides: [{ y: 1 }],
+    caption,
+  };
+}
+
+/** Finds what is wrong with the options before any image is read. */
+export async function checkIntegratedOptions(context: MergingContext, options: IntegratedOptions): Promise<void> {
+  checkMergingOptions(options);
+  if (options.spaceGroup !== undefined) await findSpaceGroup(options.spaceGroup);
+  await loadReference(context, options);
+}
+
+/** Leaves `data` as it is, for the caller to free. */
+export async function mergeIntegrated(
+  context: MergingContext,
+  data: IntegratedData,
+  options: IntegratedOptions = {},
+): Promise<IntegratedOutput> {
+  checkMergingOptions(options);
+  const { runtime } = context;
+  const partials = new Partials(runtime, data, options);
+  await partials.fitRocking();
+
+  const crystal = {
+    cell: cellOfOrientation(data.sweeps[0].orientation),
+    group: await findSpaceGroup(1),
+    keepAxes: false,
+  };
+  const sweeps = withDistinctBatches(data.sweeps.map(sweepOf));
+  let latest: { fulls: Fulls; counts: CombineCounts } | undefined;
+  const combine = async (leastFraction = options.minFraction ?? 0.5): Promise<Dataset> => {
+    runtime.free(latest);
+    latest = await partials.combine(leastFraction);
+    const { intensity, sigma, centroid, extras } = latest.fulls;
+    const table = { hkl: data.reflections.hkl, sweep: data.reflections.sweep, intensity, sigma, position: centroid };
+    return {
+      ...crystal,
+      sweeps,
+      tables: [table],
+      appliedScales: partials.scale.slice(),
+      extras: { columns: EXTRA_COLUMNS, values: extras },
+    };
+  };
+
+  const { refineCell } = options;
+  try {
+    const output = await scaleAndMerge(context, await combine(), options, {
+      cell: options.cell as UnitCell | undefined,
+      refineCell: refineCell && (async (rotations) => cellOfOrientation(await refineCell(rotations))),
+      withEveryPartial: () => combine(options.minFraction ?? LEAST_LISTED_FRACTION),
+      rescale: async (expected) => ((await partials.fitFrameScales(expected)) ? combine() : undefined),
+    });
+    const { counts } = latest!;
+    if (counts.overloaded > 0.005 * counts.combined) {
+      output.warnings.push(
+        `${counts.overloaded} reflections have saturated pixels and were left out. They are the strongest: a weaker sweep would recover them.`,
+      );
+      context.warn(output.warnings[output.warnings.length - 1]);
+    }
+    const sections = output.sections.map((section) =>
+      section.title === 'Against frame' ? { ...section, blocks: [...section.blocks, rockingPlot(partials)] } : section,
+    );
+    return { ...output, sections, result: { ...output.result, partials: counts } };
+  } finally {
+    runtime.free(latest);
+  }
+}

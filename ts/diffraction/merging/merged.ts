@@ -1,0 +1,153 @@
+// The merged reflections on the host, and their mean intensity against resolution.
+import { exp, log } from '../../runtime/math.js';
+import type { Vec3 } from '../../runtime/vec3.js';
+import { MERGED, MERGED_WIDTH, mergeEngine } from './engines.js';
+import type { ReflectionSet } from './reflection-set.js';
+import type { ErrorModel, ScaleModel } from './scaling/model.js';
+
+/** Rows with the columns of `MERGED`, in order of h, k and l. Each has at least one accepted observation. */
+export class Merged {
+  readonly count: number;
+
+  constructor(readonly values: Float32Array) {
+    this.count = values.length / MERGED_WIDTH;
+  }
+
+  at(row: number, column: number): number {
+    return this.values[row * MERGED_WIDTH + column];
+  }
+
+  index(row: number): Vec3 {
+    return [this.at(row, MERGED.h), this.at(row, MERGED.k), this.at(row, MERGED.l)];
+  }
+
+  observations(row: number): number {
+    return this.at(row, MERGED.plusCount) + this.at(row, MERGED.minusCount);
+  }
+
+  filter(keep: (row: number) => boolean): Merged {
+    const spans: number[] = [];
+    let kept = 0;
+    for (let row = 0; row < this.count; row++) {
+      if (!keep(row)) continue;
+      kept++;
+      if (spans[spans.length - 1] === row) spans[spans.length - 1]++;
+      else spans.push(row, row + 1);
+    }
+    if (kept === this.count) return this;
+    const values = new Float32Array(kept * MERGED_WIDTH);
+    for (let i = 0, at = 0; i < spans.length; at += (spans[i + 1] - spans[i]) * MERGED_WIDTH, i += 2)
+      values.set(this.values.subarray(spans[i] * MERGED_WIDTH, spans[i + 1] * MERGED_WIDTH), at);
+    return new Merged(values);
+  }
+
+  /** The least and the greatest 1/d², up to a limit. */
+  extent(limit = Infinity): [number, number] {
+    let [low, high] = [Infinity, 0];
+    for (let row = 0; row < this.count; row++) {
+      const value = this.at(row, MERGED.inverseDSquared);
+      if (value < low) low = value;
+      if (value > high && value <= Math.fround(limit)) high = value;
+    }
+    return [low, high];
+  }
+}
+
+export async function mergeSet(
+  set: ReflectionSet,
+  model: ScaleModel,
+  errors: ErrorModel,
+  matesApart = true,
+): Promise<Merged> {
+  const { runtime, context } = set.job;
+  const { params, inputs } = model.forEngines(errors);
+  const rowsOf = async (range: ReflectionSet['ranges'][number]): Promise<Float32Array> =>
+    (await runtime.evaluate(mergeEngine, { ...params, matesApart, seed: context.seed }, { ...inputs, ...range }))
+      .merged;
+  let values: Float32Array;
+  if (set.ranges.length === 1) values = await rowsOf(set.ranges[0]);
+  else {
+    values = new Float32Array(set.uniques * MERGED_WIDTH);
+    let at = 0;
+    for (const range of set.ranges) {
+      values.set(await rowsOf(range), at);
+      at += (range.first.length - 1) * MERGED_WIDTH;
+    }
+  }
+  const all = new Merged(values);
+  return all.filter((row) => all.at(row, MERGED.sigma) > 0 && !Number.isNaN(all.at(row, MERGED.intensity)));
+}
+
+const WILSON_POINTS = 512;
+
+/** The mean of I/ε at even steps of 1/d², as the engines take it. It is always positive. */
+export class WilsonCurve {
+  readonly wilson = new Float32Array(WILSON_POINTS + 1).fill(1);
+  readonly wilsonStep: number;
+  /** The shells that it joins. */
+  readonly shells: { inverseDSquared: number; mean: number; signal: number; count: number }[] = [];
+
+  constructor(merged: Merged) {
+    this.wilsonStep = Math.max(merged.extent()[1], 1e-6) / WILSON_POINTS;
+    const sums = new Float64Array(5 * (WILSON_POINTS + 1));
+    for (let row = 0; row < merged.count; row++) {
+      if (merged.at(row, MERGED.absent)) continue;
+      const at = 5 * Math.floor(merged.at(row, MERGED.inverseDSquared) / this.wilsonStep);
+      // The plain mean, as the weighted one is low where the equivalents are not really equivalent.
+      const epsilon = merged.at(row, MERGED.epsilon);
+      const sigma = merged.at(row, MERGED.sigma);
+      sums[at]++;
+      sums[at + 1] += merged.at(row, MERGED.inverseDSquared);
+      sums[at + 2] += merged.at(row, MERGED.sum) / merged.observations(row) / epsilon;
+      sums[at + 3] += sigma / epsilon;
+      sums[at + 4] += merged.at(row, MERGED.intensity) / sigma;
+    }
+    this.joinShells(sums, Math.max(40, 2 * Math.sqrt(merged.count)));
+    this.interpolate();
+  }
+
+  at(inverseDSquared: number): number {
+    return this.wilson[Math.min(WILSON_POINTS, Math.round(inverseDSquared / this.wilsonStep))];
+  }
+
+  /** I/(εΣ) */
+  normalised(merged: Merged, row: number): number {
+    return (
+      merged.at(row, MERGED.intensity) /
+      merged.at(row, MERGED.epsilon) /
+      this.at(merged.at(row, MERGED.inverseDSquared))
+    );
+  }
+
+  /** The greatest 1/d² to which the shells' mean I/σ stays above `signal`. */
+  limitOfSignal(signal: number): number {
+    return this.shells.find((shell) => shell.signal < signal)?.inverseDSquared ?? Infinity;
+  }
+
+  private joinShells(sums: Float64Array, size: number): void {
+    let left = sums.reduce((count, value, i) => (i % 5 ? count : count + value), 0);
+    let shell = [0, 0, 0, 0, 0];
+    for (let at = 0; left > 0; at += 5) {
+      shell = shell.map((value, i) => value + sums[at + i]);
+      left -= sums[at];
+      const [count, inverseDSquared, intensity, sigma, signal] = shell;
+      if (left > 0 && (count < size || left < size / 2)) continue;
+      // Where there is only noise, the mean is taken to be its own standard error.
+      const mean = Math.max(intensity, sigma / Math.sqrt(count)) / count;
+      this.shells.push({ inverseDSquared: inverseDSquared / count, mean, signal: signal / count, count });
+      shell = [0, 0, 0, 0, 0];
+    }
+  }
+
+  private interpolate(): void {
+    const { shells } = this;
+    for (let point = 0, above = 0; shells.length > 0 && point <= WILSON_POINTS; point++) {
+      const at = point * this.wilsonStep;
+      while (above < shells.length - 1 && shells[above].inverseDSquared < at) above++;
+      const [from, to] = [shells[Math.max(0, above - 1)], shells[above]];
+      const share =
+        from === to ? 0 : Math.min(1, (at - from.inverseDSquared) / (to.inverseDSquared - from.inverseDSquared));
+      this.wilson[point] = from.mean * exp(share * log(to.mean / from.mean));
+    }
+  }
+}

@@ -1,0 +1,255 @@
+// Scaling and merging from start to end, for `merge` and `process` alike.
+import { readFile } from '../../io/compression.js';
+import type { Section } from '../../report/report.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import { AnalysisError } from '../../runtime/errors.js';
+import type { Mat3 } from '../../runtime/vec3.js';
+import { findSpaceGroup, latticeOf } from '../crystal/space-group.js';
+import type { UnitCell } from '../crystal/unit-cell.js';
+import { firstFrames, rowsOf, type Dataset } from './dataset.js';
+import { MERGED, expectedEngine, mergeEngine, scaleSumsEngine } from './engines.js';
+import { writeOutputs } from './formats/outputs.js';
+import { testTwinning, wilsonB } from './intensity-tests.js';
+import { sampleShare, startJob, type Job, type MergingContext } from './job.js';
+import { WilsonCurve, mergeSet, type Merged } from './merged.js';
+import type { MergingOptions } from './options.js';
+import { ReflectionSet } from './reflection-set.js';
+import { mergingSections } from './report.js';
+import { rounded, type FrameResult, type MergingResult } from './result.js';
+import { describeErrors } from './scaling/error-model.js';
+import { ERRORS_AS_GIVEN, ScaleModel } from './scaling/model.js';
+import { chooseTerms, scaleAll, scaleRoughly, type FinalScaling, type Scaling, type Trial } from './scaling/scaling.js';
+import { settingOf, type Setting } from './setting.js';
+import { resolutionLimit, shellStatistics, type ResolutionLimit } from './statistics.js';
+import { summaryOf, warningsOf } from './summary.js';
+import { describeSymmetry } from './symmetry/evidence.js';
+import { readReference, type Reference } from './symmetry/reference.js';
+import { decideSymmetry } from './symmetry/symmetry.js';
+
+export interface MergingOutput {
+  result: MergingResult;
+  files: Record<string, Uint8Array>;
+  summary: string;
+  /** For the report page. */
+  sections: Section[];
+  /** They have also gone to the context's `warn`. */
+  warnings: string[];
+}
+
+/** What a source of partials can do besides giving its fulls. */
+export interface Source {
+  /** The conventional cell that the user expects. */
+  cell?: UnitCell;
+  /** The cell of the given indices, refined under these rotations. */
+  refineCell?(rotations: Mat3[]): Promise<UnitCell>;
+  /** The data with partly recorded reflections kept, for a sweep too short to merge. */
+  withEveryPartial?(): Promise<Dataset>;
+  /** The data combined again after scaling each frame against these intensities, if that changes anything. */
+  rescale?(expected: DeviceArray<'f32'>): Promise<Dataset | undefined>;
+}
+
+export async function loadReference(
+  { files }: MergingContext,
+  { reference }: MergingOptions,
+): Promise<Reference | undefined> {
+  return reference === undefined
+    ? undefined
+    : readReference(await readFile(files, reference), reference.replace(/.*[\\/]/, ''));
+}
+
+const PARTIAL_ROUNDS = 2;
+
+async function scalePartials(
+  start: Job,
+  setting: Setting,
+  first: Scaling,
+  rescale: NonNullable<Source['rescale']>,
+): Promise<[Job, Scaling]> {
+  let [job, scaling] = [start, first];
+  const { runtime } = job;
+  for (let round = 0; round < PARTIAL_ROUNDS; round++) {
+    const set = await ReflectionSet.sort(job, setting, { lots: [0, sampleShare(job)] });
+    scaling = await scaleRoughly(set, scaling.model, scaling.wilson);
+    const { params, inputs } = scaling.model.forEngines(scaling.errors);
+    let expected = await runtime.allocate('f32', rowsOf(job.dataset));
+    for (const range of set.ranges) {
+      const before = expected;
+      ({ expected } = await runtime.call(expectedEngine, params, { ...inputs, ...range, before }));
+      runtime.free(before);
+    }
+    set.free();
+    const dataset = await rescale(expected);
+    runtime.free(expected);
+    if (!dataset) break;
+    job = await startJob(job.context, dataset, job.options);
+  }
+  return [job, scaling];
+}
+
+async function unitScaling(set: ReflectionSet): Promise<Scaling> {
+  const model = new ScaleModel(set.job.dataset.sweeps, 0);
+  const wilson = new WilsonCurve(await mergeSet(set, model, ERRORS_AS_GIVEN));
+  return { model, wilson, errors: await describeErrors(set, model, ERRORS_AS_GIVEN, 1000) };
+}
+
+function frameResults({ sweeps, appliedScales }: Dataset, { model, frames, badFrames }: FinalScaling): FrameResult[] {
+  const { scale, b } = model.frameScales();
+  const first = firstFrames(sweeps);
+  return sweeps.flatMap((sweep, i) =>
+    frames.slice(first[i], first[i + 1]).map(({ observations, rejected, iOverSigma, rMerge, cc }, frame) => {
+      const at = first[i] + frame;
+      const applied = appliedScales?.[at] ?? 1;
+      const angle = sweep.step ? sweep.start + (frame + 0.5) * sweep.step : NaN;
+      const used = applied > 0 && !badFrames[at];
+      return {
+        batch: sweep.firstBatch + frame,
+        sweep: i + 1,
+        angle,
+        scale: scale[at] * applied,
+        b: b[at],
+        used,
+        observations,
+        rejected,
+        iOverSigma,
+        rMerge,
+        cc,
+      };
+    }),
+  );
+}
+
+function observationsIn(merged: Merged): number {
+  let count = 0;
+  for (let row = 0; row < merged.count; row++) count += merged.observations(row);
+  return count;
+}
+
+/** Cuts the merged data at their resolution limit, and counts what that and the absences leave out. */
+function cut(
+  all: Merged,
+  options: MergingOptions,
+  automatic: boolean,
+): { merged: Merged; limit: ResolutionLimit; absent: number; beyond: number } {
+  const present = options.rejection === false ? all : all.filter((row) => !all.at(row, MERGED.absent));
+  const limit = resolutionLimit(present, automatic ? (options.ccHalfLimit ?? 0.3) : 0);
+  const merged = present.filter((row) => present.at(row, MERGED.inverseDSquared) <= Math.fround(limit.inverseDSquared));
+  const [given, allowed, kept] = [all, present, merged].map(observationsIn);
+  return { merged, limit, absent: given - allowed, beyond: allowed - kept };
+}
+
+export async function scaleAndMerge(
+  outer: MergingContext,
+  dataset: Dataset,
+  options: MergingOptions,
+  source: Source = {},
+): Promise<MergingOutput> {
+  const warnings: string[] = [];
+  const context = { ...outer, warn: (message: string): void => (warnings.push(message), outer.warn(message)) };
+  const { runtime } = context;
+  const reference = await loadReference(context, options);
+  const group =
+    options.spaceGroup === undefined
+      ? undefined
+      : await findSpaceGroup(options.spaceGroup, source.cell ?? dataset.cell);
+
+  context.progress('symmetry');
+  let job = await startJob(context, dataset, options);
+  if (job.measured > job.capacity)
+    context.note(`${job.measured} observations do not fit in memory at once, and go through in ranges of reflections`);
+  const decision = await decideSymmetry(job, { group, cell: source.cell, reference });
+  const symmetry = await describeSymmetry(decision, dataset);
+  let { setting, scaling } = decision;
+  const tooFew = !scaling;
+  const fit = !tooFew && options.scaling !== false;
+  if (source.refineCell)
+    setting = settingOf(setting.group, setting.change, await source.refineCell(decision.lattice.rotationsOf(setting)));
+
+  context.progress('scaling', 0, 2);
+  let corrections: Trial[] = [];
+  if (tooFew && source.withEveryPartial) job = await startJob(context, await source.withEveryPartial(), options);
+  if (scaling && fit) {
+    if (source.rescale) [job, scaling] = await scalePartials(job, setting, scaling, source.rescale);
+    ({ trials: corrections, ...scaling } = await chooseTerms(job, setting, scaling));
+  }
+  context.progress('scaling', 1, 2);
+  const set = await ReflectionSet.sort(job, setting);
+  if (set.observations === 0) throw new AnalysisError('no reflection was measured within the resolution limits');
+  const final = await scaleAll(set, scaling && fit ? scaling : await unitScaling(set), {
+    fit,
+    outliers: !tooFew && options.rejection !== false,
+  });
+  await runtime.checkpoint('scale model', scaleSumsEngine, final.model.forEngines(final.errors).inputs);
+
+  context.progress('merging');
+  const all = await mergeSet(set, final.model, final.errors, final.errors.matesApart);
+  const { merged, limit, absent, beyond } = cut(all, options, !tooFew && options.dMin === undefined);
+  if (merged.count === 0)
+    throw new AnalysisError(
+      'every observation was rejected' + (options.minImageCc === undefined ? '' : ': lower --min-image-cc'),
+    );
+  if (limit.by === 'none' && fit)
+    throw new AnalysisError(
+      `equivalent reflections do not agree in ${setting.group.name} at any resolution: the data are noise, or the indexing or the space group is wrong. Give --d-min to merge them anyway.`,
+    );
+  await runtime.checkpoint('merged intensities', mergeEngine, { merged: merged.values.subarray(0, 1 << 18) });
+  const wilson = new WilsonCurve(merged);
+  const statistics = await shellStatistics(runtime, merged, setting, options.shells ?? 10);
+  const { a, b, matesApart, bins } = final.errors;
+  const given = rowsOf(job.dataset);
+  const result = rounded<MergingResult>({
+    cell: setting.cell,
+    lattice: latticeOf(setting.group),
+    spaceGroup: setting.group.name,
+    ...statistics,
+    scaled: fit,
+    resolution: {
+      by: options.dMin === undefined ? limit.by : 'option',
+      dMin: statistics.overall.dMin,
+      edge: 1 / Math.sqrt(all.extent()[1]),
+    },
+    symmetry: symmetry.result,
+    corrections,
+    errorModel: {
+      a,
+      b,
+      isa: 1 / (a * b),
+      matesApart,
+      bins: bins.map(({ intensity, count, variance }) => ({ intensity, count, variance })),
+    },
+    rows: {
+      given,
+      unmeasured: given - job.measured,
+      beyondLimits: job.measured - set.observations + beyond,
+      absent,
+      ...final.rejected,
+    },
+    wilsonB: tooFew ? NaN : wilsonB(wilson),
+    twinning: (!tooFew && testTwinning(merged, wilson)) || null,
+    frames: frameResults(job.dataset, final),
+  });
+
+  const onlyUnmerged = tooFew && source.withEveryPartial !== undefined;
+  if (tooFew)
+    context.warn(
+      'The data are too few to scale or to test for symmetry. ' +
+        (onlyUnmerged
+          ? 'The lattice comes from the cell alone, and only unscaled, unmerged intensities are written.'
+          : 'They are merged as they are.'),
+    );
+  for (const message of [...symmetry.warnings, ...(tooFew ? [] : warningsOf(result))]) context.warn(message);
+  const files = await writeOutputs({
+    set,
+    scaling: final,
+    merged,
+    wilson,
+    result,
+    lattice: decision.lattice,
+    reference,
+    limit: limit.inverseDSquared,
+    extentWithAbsences: all.extent(limit.inverseDSquared),
+    onlyUnmerged,
+  });
+  set.free();
+  const sections = mergingSections({ result, sweeps: job.dataset.sweeps, wilson, curve: limit.curve });
+  return { result, files, summary: summaryOf(result, onlyUnmerged), sections, warnings };
+}

@@ -1,0 +1,154 @@
+// Observations sorted into runs of equivalents. A set that fits stays on the backend. A larger one is cut into ranges
+// of reflections, which wait on the host and go through one at a time: every sum is an integer or belongs to one
+// reflection, so the results are the same.
+import type { DeviceArray } from '../../runtime/device-array.js';
+import type { ArrayTypes, Engine, Inputs } from '../../runtime/engine.js';
+import { isDeviceArray } from '../../runtime/runtime.js';
+import { DEGREE, IDENTITY, apply, rotation } from '../../runtime/vec3.js';
+import { firstFrames, type Sweep } from './dataset.js';
+import { censusEngine, selectEngine, sortEngine, type RUNS, type SelectionParams } from './engines.js';
+import type { Job } from './job.js';
+import { inTwelfths, indexParams, type Setting } from './setting.js';
+import { totalsOf } from './tally.js';
+
+export type Range = { -readonly [Name in keyof typeof RUNS]: Inputs<typeof RUNS>[Name] };
+
+export interface Sample {
+  /** Takes the reflections whose random lot, from 0 to 1, lies between these. */
+  lots: readonly [number, number];
+  everyAxis?: boolean;
+}
+
+function geometryTables(sweeps: readonly Sweep[]): { sweeps: Float32Array; beams: Float32Array } {
+  const first = firstFrames(sweeps);
+  const beams = new Float32Array(3 * first[sweeps.length]);
+  sweeps.forEach(({ mounting, frames, start, step }, i) => {
+    for (let frame = 0; mounting && frame < frames; frame++)
+      beams.set(
+        apply(rotation(mounting.axis, -(start + (frame + 0.5) * step) * DEGREE), mounting.beam),
+        3 * (first[i] + frame),
+      );
+  });
+  const rows = sweeps.flatMap((sweep, i) => [
+    first[i],
+    sweep.frames,
+    ...(sweep.detectorSize ?? [1, 1]),
+    ...(sweep.mounting?.orientation ?? IDENTITY),
+  ]);
+  return { sweeps: Float32Array.from(rows), beams };
+}
+
+/** Spans of whole columns, each with at most `capacity` observations unless one column alone has more. */
+async function planRanges(
+  { runtime, dataset, capacity }: Job,
+  selection: SelectionParams,
+): Promise<[number, number][]> {
+  const tallies = [];
+  for (const table of dataset.tables) tallies.push((await runtime.evaluate(censusEngine, selection, table)).tally);
+  const counts = totalsOf(...tallies);
+  const spans: [number, number][] = [[0, counts.length]];
+  let held = 0;
+  counts.forEach((count, column) => {
+    if (held > 0 && held + count > capacity) {
+      spans[spans.length - 1][1] = column;
+      spans.push([column, counts.length]);
+      held = 0;
+    }
+    held += count;
+  });
+  return spans;
+}
+
+async function sortRange({ runtime, dataset }: Job, selection: SelectionParams): Promise<Range> {
+  const geometry = geometryTables(dataset.sweeps);
+  const parts: { keys: DeviceArray<'u64'>; records: DeviceArray<'u32'> }[] = [];
+  let firstRow = 0;
+  for (const table of dataset.tables) {
+    parts.push(await runtime.call(selectEngine, { ...selection, firstRow }, { ...table, ...geometry }));
+    firstRow += table.sweep.length;
+  }
+  let all = parts[0];
+  if (parts.length > 1) {
+    const keys = await runtime.concatenate(
+      'u64',
+      parts.map((part) => part.keys),
+    );
+    all = {
+      keys,
+      records: await runtime.concatenate(
+        'u32',
+        parts.map((part) => part.records),
+      ),
+    };
+    runtime.free(parts);
+  }
+  const range = await runtime.call(sortEngine, selection, all);
+  runtime.free(all);
+  return range;
+}
+
+export class ReflectionSet {
+  readonly observations: number;
+  readonly uniques: number;
+
+  private constructor(
+    readonly job: Job,
+    readonly setting: Setting,
+    readonly ranges: Range[],
+  ) {
+    this.observations = ranges.reduce((count, { rejections }) => count + rejections.length, 0);
+    this.uniques = ranges.reduce((count, { first }) => count + first.length - 1, 0);
+  }
+
+  static async sort(
+    job: Job,
+    setting: Setting,
+    { lots, everyAxis = false }: Sample = { lots: [0, 1] },
+  ): Promise<ReflectionSet> {
+    const { dMin = 0, dMax = Infinity } = job.options;
+    const selection: SelectionParams = {
+      // Imposing symmetry on the cell moves reflections a little.
+      ...indexParams(setting, 1.15 * job.resolution[1]),
+      changeInTwelfths: inTwelfths(setting.change),
+      resolution: [1 / (dMax * dMax), 1 / (dMin * dMin)],
+      lots,
+      columns: [0, Infinity],
+      everyAxis,
+      seed: job.context.seed,
+    };
+    if (job.measured * (lots[1] - lots[0]) <= job.capacity)
+      return new ReflectionSet(job, setting, [await sortRange(job, selection)]);
+    const ranges: Range[] = [];
+    for (const columns of await planRanges(job, selection))
+      ranges.push((await job.runtime.take(await sortRange(job, { ...selection, columns }))) as Range);
+    return new ReflectionSet(job, setting, ranges);
+  }
+
+  /** How many observations repeat an earlier one. */
+  get repeats(): number {
+    return this.observations - this.uniques;
+  }
+
+  /** The sums of a pass over every range. */
+  async tally<Params extends object, In extends typeof RUNS & ArrayTypes>(
+    engine: Engine<Params, In, { tally: 'i64' }>,
+    params: NoInfer<Params>,
+    inputs: Omit<Inputs<NoInfer<In>>, keyof Range>,
+  ): Promise<Float64Array> {
+    const tallies = [];
+    for (const range of this.ranges)
+      tallies.push((await this.job.runtime.evaluate(engine, params, { ...inputs, ...range } as Inputs<In>)).tally);
+    return totalsOf(...tallies);
+  }
+
+  /** Takes `rejections` over. */
+  async setRejections(range: Range, rejections: DeviceArray<'u8'>): Promise<void> {
+    const { runtime } = this.job;
+    runtime.free(range.rejections);
+    range.rejections = isDeviceArray(range.rejections) ? rejections : (await runtime.take({ rejections })).rejections;
+  }
+
+  free(): void {
+    this.job.runtime.free(this.ranges);
+  }
+}

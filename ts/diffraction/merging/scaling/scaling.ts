@@ -1,0 +1,170 @@
+// The course of scaling: a first smooth fit, the choice of terms on held-out reflections, and the fit to all the data.
+import { log } from '../../../runtime/math.js';
+import { degreesPerFrame } from '../dataset.js';
+import { rejectEngine } from '../engines.js';
+import { sampleShare, type Job } from '../job.js';
+import type { WilsonCurve } from '../merged.js';
+import { CORRECTIONS } from '../options.js';
+import { ReflectionSet } from '../reflection-set.js';
+import type { Setting } from '../setting.js';
+import { totalsOf } from '../tally.js';
+import { describeErrors, fitErrors, type ErrorFit } from './error-model.js';
+import { fitScales, misfitOf } from './fit.js';
+import { findBadFrames, frameStatistics, type FrameStatistics } from './frames.js';
+import type { ErrorModel, ScaleModel } from './model.js';
+
+export interface Scaling {
+  model: ScaleModel;
+  errors: ErrorFit;
+  /** On the model's scale. */
+  wilson: WilsonCurve;
+}
+
+export interface Trial {
+  term: string;
+  /** The share of the held-out reflections' χ² that the term removed. */
+  gain: number;
+  kept: boolean;
+}
+
+export interface Rejected {
+  discordant: number;
+  beyondWilson: number;
+  onBadFrames: number;
+}
+
+/** Smoothing widths in degrees. */
+export const FIRST_SCALE_WIDTH = 5;
+const DECAY_WIDTHS = [20, 5];
+const HELD_OUT = 0.25;
+export const FIRST_ERRORS: ErrorModel = { a: 1, b: 0.1 };
+
+const limitOf = ({ options }: Job): number => options.outlierLimit ?? 6;
+
+/** Marks the outliers, if `outliers` is set, and the observations on bad frames. */
+export async function reject(
+  set: ReflectionSet,
+  { model, errors, wilson }: Scaling,
+  outliers = true,
+  badFrames: Uint8Array = new Uint8Array(model.frames),
+): Promise<Rejected> {
+  const { params, inputs } = model.forEngines(errors);
+  const limit = outliers ? limitOf(set.job) : Infinity;
+  const limits = {
+    limit,
+    mateLimit: limit * Math.max(1.25, errors.mateRatio),
+    // An acentric E² exceeds this once in a hundred data sets of this size.
+    wilsonLimit: log(100 * Math.max(set.job.measured, 1000)),
+  };
+  const { runtime } = set.job;
+  const tallies = [];
+  for (const range of set.ranges) {
+    const { verdicts, tally } = await runtime.call(
+      rejectEngine,
+      { ...params, ...limits, wilsonStep: wilson.wilsonStep },
+      { ...inputs, ...range, wilson: wilson.wilson, badFrames },
+    );
+    await set.setRejections(range, verdicts);
+    tallies.push((await runtime.take({ tally })).tally);
+  }
+  const [, discordant, beyondWilson, onBadFrames] = totalsOf(...tallies);
+  return { discordant, beyondWilson, onBadFrames };
+}
+
+/** Fits the model as it is, with the errors and outliers that follow. */
+export async function scaleRoughly(set: ReflectionSet, start: ScaleModel, wilson: WilsonCurve): Promise<Scaling> {
+  const quickly = { tolerance: 3e-4 };
+  let model = await fitScales(set, start, FIRST_ERRORS, quickly);
+  const errors = await fitErrors(set, model, FIRST_ERRORS, 4);
+  await reject(set, { model, errors, wilson });
+  model = await fitScales(set, model, errors, quickly);
+  return { model, errors, wilson };
+}
+
+/** Adds one term at a time, and keeps it if it improves the agreement of reflections that it was not fitted to. */
+export async function chooseTerms(job: Job, setting: Setting, start: Scaling): Promise<Scaling & { trials: Trial[] }> {
+  const share = sampleShare(job);
+  const heldOut = await ReflectionSet.sort(job, setting, { lots: [0, HELD_OUT * share] });
+  const working = await ReflectionSet.sort(job, setting, { lots: [HELD_OUT * share, share] });
+  let { model, errors } = start;
+  let baseline = { chiSquared: 0, freedom: 0 };
+  const settle = async (): Promise<void> => {
+    for (const set of [working, heldOut]) await reject(set, { ...start, model, errors });
+    model = await fitScales(working, model, errors);
+    baseline = await misfitOf(heldOut, model, errors);
+  };
+  await settle();
+
+  const trials: Trial[] = [];
+  const attempt = async (term: string, candidate: ScaleModel | undefined): Promise<boolean> => {
+    if (!candidate || baseline.freedom < 30 || !(baseline.chiSquared > 0)) return false;
+    const fitted = await fitScales(working, candidate, errors);
+    const { chiSquared } = await misfitOf(heldOut, fitted, errors);
+    const gain = 1 - chiSquared / baseline.chiSquared;
+    // A term that fits only noise loses on average, but may gain a few units of χ² by luck.
+    const kept = gain > Math.max(1e-3, 4 / baseline.freedom);
+    trials.push({ term, gain, kept });
+    if (!kept) return false;
+    [model, baseline] = [fitted, { ...baseline, chiSquared }];
+    if (gain > 0.2) {
+      errors = await fitErrors(working, model, errors, limitOf(job));
+      await settle();
+    }
+    return true;
+  };
+
+  const allowed = job.options.corrections ?? CORRECTIONS;
+  const decay = (degrees: number): Promise<boolean> =>
+    attempt(`decay over ${degrees}°`, model.withCurves('decay', degrees));
+  const decays = allowed.includes('decay') && (await decay(DECAY_WIDTHS[0]));
+  for (const kind of ['absorption', 'modulation'] as const)
+    if (allowed.includes(kind)) await attempt(kind, model.withSurfaces(kind));
+  const frame = Math.min(...job.dataset.sweeps.map(degreesPerFrame));
+  // Flicker shows only at the finest widths, so one width that does not help is not the end.
+  for (let width = FIRST_SCALE_WIDTH / 4, failures = 0; width > frame / 16 && failures < 2; width /= 4)
+    if (!(await attempt(`frame scales over ${Number(width.toPrecision(2))}°`, model.withCurves('scale', width))))
+      failures++;
+  if (decays) await decay(DECAY_WIDTHS[1]);
+  errors = await fitErrors(working, model, errors, limitOf(job));
+  working.free();
+  heldOut.free();
+  return { ...start, model, errors, trials };
+}
+
+export interface FinalScaling extends Scaling {
+  rejected: Rejected;
+  badFrames: Uint8Array;
+  frames: FrameStatistics[];
+}
+
+/** Leaves `set` with its final rejections. With `fit` off, the model and the errors stay as they are. */
+export async function scaleAll(
+  set: ReflectionSet,
+  start: Scaling,
+  { fit, outliers }: { fit: boolean; outliers: boolean },
+): Promise<FinalScaling> {
+  const { minImageCc = -Infinity } = set.job.options;
+  const cap = outliers ? limitOf(set.job) : 1000;
+  let { model, errors } = start;
+  let badFrames: Uint8Array = new Uint8Array(model.frames);
+  const rejectNow = (): Promise<Rejected> => reject(set, { ...start, model, errors }, outliers, badFrames);
+  const refit = async (): Promise<void> => {
+    if (!fit) return;
+    await rejectNow();
+    model = await fitScales(set, model, errors, { evaluations: sampleShare(set.job) < 1 ? 6 : 30, tolerance: 5e-6 });
+    errors = await fitErrors(set, model, errors, cap);
+  };
+
+  await refit();
+  let rejected = await rejectNow();
+  let frames = await frameStatistics(set, model, errors, start.wilson);
+  badFrames = findBadFrames(frames, model, minImageCc, fit && outliers);
+  if (badFrames.includes(1)) {
+    await refit();
+    rejected = await rejectNow();
+    frames = await frameStatistics(set, model, errors, start.wilson);
+  }
+  model = model.normalised((frame) => frames[frame].observations > 0 && !badFrames[frame]);
+  errors = await (fit ? fitErrors : describeErrors)(set, model, errors, cap);
+  return { ...start, model, errors, rejected, badFrames, frames };
+}

@@ -1,0 +1,235 @@
+// Merging statistics by resolution, with cctbx's definitions, and the resolution limit.
+import { cbrt } from '../../runtime/math.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { MERGED, MERGED_WIDTH, possibleEngine } from './engines.js';
+import type { Merged } from './merged.js';
+import { indexParams, type Setting } from './setting.js';
+import { totalsOf } from './tally.js';
+
+/** Friedel mates count as one reflection, except where a name says anomalous. NaN, or null in JSON, is undefined. */
+export interface ShellStatistics {
+  dMax: number;
+  dMin: number;
+  observations: number;
+  unique: number;
+  multiplicity: number;
+  completeness: number;
+  meanIntensity: number;
+  /** The mean over merged reflections. */
+  iOverSigma: number;
+  rMerge: number;
+  rMeas: number;
+  rPim: number;
+  ccHalf: number;
+  ccStar: number;
+  /** The scatter of equivalents over what their errors predict. */
+  chiSquared: number;
+  /** The share of the possible acentric reflections that have both mates. */
+  anomalousCompleteness: number;
+  anomalousMultiplicity: number;
+  anomalousRMeas: number;
+  ccAnom: number;
+  /** ⟨(ΔI/σ)²⟩ − 1 of the Bijvoet differences: 0 for noise. */
+  bijvoetExcess: number;
+}
+
+/** Pearson's, by Welford's updates. */
+export class Correlation {
+  count = 0;
+  private x = 0;
+  private y = 0;
+  private xx = 0;
+  private yy = 0;
+  private xy = 0;
+
+  /** Skips a pair with a NaN. */
+  add(x: number, y: number): void {
+    if (Number.isNaN(x + y)) return;
+    const dx = x - this.x;
+    const dy = y - this.y;
+    this.x += dx / ++this.count;
+    this.y += dy / this.count;
+    this.xx += dx * (x - this.x);
+    this.yy += dy * (y - this.y);
+    this.xy += dx * (y - this.y);
+  }
+
+  value(): number {
+    return this.count > 2 ? this.xy / Math.sqrt(this.xx * this.yy) : NaN;
+  }
+}
+
+class ShellSums {
+  observations = 0;
+  unique = 0;
+  mates = 0;
+  intensity = 0;
+  signal = 0;
+  repeatedSum = 0;
+  merge = 0;
+  meas = 0;
+  pim = 0;
+  mateSum = 0;
+  mateDeviation = 0;
+  chiSquared = 0;
+  freedom = 0;
+  pairs = 0;
+  bijvoet = 0;
+  readonly halves = new Correlation();
+  readonly differences = new Correlation();
+
+  add(v: Float32Array, at: number): void {
+    const n = v[at + MERGED.plusCount] + v[at + MERGED.minusCount];
+    const paired = v[at + MERGED.plusCount] > 0 && v[at + MERGED.minusCount] > 0;
+    this.observations += n;
+    this.unique++;
+    this.mates += paired ? 2 : 1;
+    this.intensity += v[at + MERGED.intensity];
+    this.signal += v[at + MERGED.intensity] / v[at + MERGED.sigma];
+    if (n < 2) return;
+    this.repeatedSum += v[at + MERGED.sum];
+    this.merge += v[at + MERGED.deviation];
+    this.meas += v[at + MERGED.deviation] * Math.sqrt(n / (n - 1));
+    this.pim += v[at + MERGED.deviation] / Math.sqrt(n - 1);
+    this.mateSum += v[at + MERGED.mateSum];
+    this.mateDeviation += v[at + MERGED.mateDeviation];
+    this.chiSquared += v[at + MERGED.chiSquared];
+    this.freedom += v[at + MERGED.freedom];
+    this.halves.add(v[at + MERGED.firstHalf], v[at + MERGED.secondHalf]);
+    if (!paired) return;
+    const difference = v[at + MERGED.plus] - v[at + MERGED.minus];
+    const plus = v[at + MERGED.plusSigma];
+    const minus = v[at + MERGED.minusSigma];
+    this.pairs++;
+    this.bijvoet += (difference * difference) / (plus * plus + minus * minus);
+    this.differences.add(v[at + MERGED.firstDifference], v[at + MERGED.secondDifference]);
+  }
+
+  statistics(low: number, high: number, possible: number, acentric: number): ShellStatistics {
+    const ccHalf = this.halves.value();
+    const ratio = (part: number, whole: number): number => (whole > 0 ? part / whole : NaN);
+    return {
+      dMax: 1 / Math.sqrt(low),
+      dMin: 1 / Math.sqrt(high),
+      observations: this.observations,
+      unique: this.unique,
+      multiplicity: this.observations / this.unique,
+      completeness: Math.min(1, this.unique / possible),
+      meanIntensity: this.intensity / this.unique,
+      iOverSigma: this.signal / this.unique,
+      rMerge: ratio(this.merge, this.repeatedSum),
+      rMeas: ratio(this.meas, this.repeatedSum),
+      rPim: ratio(this.pim, this.repeatedSum),
+      ccHalf,
+      ccStar: Math.sqrt((2 * ccHalf) / (1 + ccHalf)),
+      chiSquared: ratio(this.chiSquared, this.freedom),
+      anomalousCompleteness: Math.min(1, ratio(this.pairs, acentric)),
+      anomalousMultiplicity: this.observations / this.mates,
+      anomalousRMeas: ratio(this.mateDeviation, this.mateSum),
+      ccAnom: this.differences.value(),
+      bijvoetExcess: this.bijvoet / this.pairs - 1,
+    };
+  }
+}
+
+/** Values of 1/d² that cut a range into shells of equal volume. */
+function equalVolumes([low, high]: readonly [number, number], shells: number): Float32Array {
+  const [inner, outer] = [low * Math.sqrt(low), high * Math.sqrt(high)];
+  return Float32Array.from({ length: shells + 1 }, (_, i) => {
+    const radius = cbrt(inner + ((outer - inner) * i) / shells);
+    return i === 0 ? low : i === shells ? high : radius * radius;
+  });
+}
+
+function sumByShell(merged: Merged, edges: Float32Array): ShellSums[] {
+  const shells = Array.from(edges.subarray(1), () => new ShellSums());
+  for (let at = 0, shell = 0; at < merged.values.length; at += MERGED_WIDTH) {
+    const inverseDSquared = merged.values[at + MERGED.inverseDSquared];
+    while (shell > 0 && inverseDSquared < edges[shell]) shell--;
+    while (shell + 1 < shells.length && inverseDSquared >= edges[shell + 1]) shell++;
+    shells[shell].add(merged.values, at);
+  }
+  return shells;
+}
+
+/** The statistics of all of `merged`, then those of its shells. */
+export async function shellStatistics(
+  runtime: Runtime,
+  merged: Merged,
+  setting: Setting,
+  count: number,
+): Promise<{ overall: ShellStatistics; shells: ShellStatistics[] }> {
+  const extent = merged.count > 0 ? merged.extent() : ([1, 1] as const);
+  const edges = equalVolumes(extent, count);
+  const possible = totalsOf((await runtime.evaluate(possibleEngine, indexParams(setting, extent[1]), { edges })).tally);
+  const total = (parity: number): number =>
+    possible.reduce((sum, value, i) => (i % 2 === parity ? sum + value : sum), 0);
+  return {
+    overall: sumByShell(merged, Float32Array.from(extent))[0].statistics(extent[0], extent[1], total(0), total(1)),
+    shells: sumByShell(merged, edges).map((sums, i) =>
+      sums.statistics(edges[i], edges[i + 1], possible[2 * i], possible[2 * i + 1]),
+    ),
+  };
+}
+
+interface Point {
+  at: number;
+  value: number;
+  weight: number;
+}
+
+/** The nearest curve that never rises (pooling adjacent violators), as points at the middle of each pool. */
+function falling(points: Point[]): Point[] {
+  const pools: Point[] = [];
+  for (let point of points) {
+    while (pools.length > 0 && pools[pools.length - 1].value <= point.value) {
+      const last = pools.pop()!;
+      const weight = last.weight + point.weight;
+      const mean = (key: 'at' | 'value'): number => (last[key] * last.weight + point[key] * point.weight) / weight;
+      point = { at: mean('at'), value: mean('value'), weight };
+    }
+    pools.push(point);
+  }
+  return pools;
+}
+
+export interface ResolutionLimit {
+  /** Infinite where the signal lasts to the edge of the data. */
+  inverseDSquared: number;
+  /** `none`: even the first shell is below the limit. */
+  by: 'ccHalf' | 'iOverSigma' | 'edge' | 'none';
+  /** The curve that decided, over all the data. */
+  curve: { inverseDSquared: number; ccHalf: number; iOverSigma: number }[];
+}
+
+/** Where the multiplicity is too low for CC½, this mean I/σ stands in for it. */
+const LEAST_SIGNAL = 0.7;
+
+export function resolutionLimit(merged: Merged, ccHalfLimit: number): ResolutionLimit {
+  const extent = merged.extent();
+  const count = Math.max(1, Math.min(50, Math.floor(Math.sqrt(merged.count) / 4)));
+  const edges = Float32Array.from({ length: count + 1 }, (_, i) => extent[0] + ((extent[1] - extent[0]) * i) / count);
+  const shells = sumByShell(merged, edges)
+    .map((sums, i) => ({
+      sums,
+      inverseDSquared: (edges[i] + edges[i + 1]) / 2,
+      ccHalf: sums.halves.value(),
+      iOverSigma: sums.signal / sums.unique,
+    }))
+    .filter(({ sums }) => sums.unique > 0);
+  const curve = shells.map(({ inverseDSquared, ccHalf, iOverSigma }) => ({ inverseDSquared, ccHalf, iOverSigma }));
+  const paired = shells.filter(({ sums, ccHalf }) => sums.halves.count >= 10 && !Number.isNaN(ccHalf));
+  const by = paired.length >= 0.6 * shells.length ? 'ccHalf' : 'iOverSigma';
+  const limit = by === 'ccHalf' ? ccHalfLimit : LEAST_SIGNAL;
+  const smoothed = falling(
+    (by === 'ccHalf' ? paired : shells).map((shell) => ({
+      at: shell.inverseDSquared,
+      value: shell[by],
+      weight: by === 'ccHalf' ? shell.sums.halves.count : shell.sums.unique,
+    })),
+  );
+  const below = ccHalfLimit > 0 ? smoothed.findIndex(({ value }) => value < limit) : -1;
+  if (below <= 0) return { inverseDSquared: Infinity, by: below < 0 ? 'edge' : 'none', curve };
+  const [from, to] = [smoothed[below - 1], smoothed[below]];
+  return { inverseDSquared: from.at + ((to.at - from.at) * (from.value - limit)) / (from.value - to.value), by, curve };
+}

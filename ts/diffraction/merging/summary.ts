@@ -1,0 +1,93 @@
+// The result in a few lines for the terminal, and what deserves a warning.
+import type { MergingResult } from './result.js';
+import type { ShellStatistics } from './statistics.js';
+
+export const fixed = (value: number, decimals: number): string =>
+  Number.isFinite(value) ? value.toFixed(decimals) : '-';
+
+type Column = readonly [heading: string, text: (shell: ShellStatistics) => string];
+
+export const SHELL_COLUMNS: readonly Column[] = [
+  ['d max', (s) => fixed(s.dMax, 2)],
+  ['d min', (s) => fixed(s.dMin, 2)],
+  ['Observed', (s) => String(s.observations)],
+  ['Unique', (s) => String(s.unique)],
+  ['Mult.', (s) => fixed(s.multiplicity, 1)],
+  ['Compl. %', (s) => fixed(100 * s.completeness, 1)],
+  ['I/σ', (s) => fixed(s.iOverSigma, 1)],
+  ['Rmerge', (s) => fixed(s.rMerge, 3)],
+  ['Rmeas', (s) => fixed(s.rMeas, 3)],
+  ['Rpim', (s) => fixed(s.rPim, 3)],
+  ['CC½', (s) => fixed(s.ccHalf, 3)],
+  ['CCanom', (s) => fixed(s.ccAnom, 3)],
+];
+
+export const cellLine = ({ cell }: MergingResult): string =>
+  cell.map((value, i) => value.toFixed(i < 3 ? 3 : 2)).join(' ');
+
+export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string {
+  const { overall, shells, errorModel, symmetry, rows, twinning } = result;
+  const heading = `Space group ${result.spaceGroup} (${result.lattice}), cell ${cellLine(result)}`;
+  if (onlyUnmerged)
+    return `${heading}\n${overall.observations} unscaled intensities from ${fixed(overall.dMax, 2)} to ${fixed(overall.dMin, 2)} Å\n`;
+  const table = [
+    SHELL_COLUMNS.map(([name]) => name),
+    ...[...shells, overall].map((shell) => SHELL_COLUMNS.map(([, text]) => text(shell))),
+  ];
+  const widths = SHELL_COLUMNS.map((_, j) => Math.max(...table.map((row) => row[j].length)));
+  const lines = table.map((row) => row.map((cell, j) => cell.padStart(widths[j])).join('  '));
+  const kept = result.corrections.filter((trial) => trial.kept).map(({ term }) => term);
+  const facts = [
+    result.scaled && `ISa ${fixed(errorModel.isa, 1)}`,
+    `${rows.discordant + rows.beyondWilson} outliers`,
+    Number.isFinite(result.wilsonB) && `Wilson B ${fixed(result.wilsonB, 1)} Å²`,
+    twinning && `⟨|L|⟩ ${fixed(twinning.meanL, 3)}`,
+  ];
+  return [
+    heading,
+    ...symmetry.undecided,
+    '',
+    ...lines.slice(0, -1),
+    `${lines[lines.length - 1]}  overall`,
+    '',
+    result.scaled ? `Corrected for: ${['frame scales', ...kept].join(', ')}` : 'Not scaled',
+    `${facts.filter(Boolean).join(', ')}\n`,
+  ].join('\n');
+}
+
+/** As `3-7, 12`. */
+function spansOf(numbers: number[]): string {
+  const starts = numbers.filter((n, i) => numbers[i - 1] !== n - 1);
+  const ends = numbers.filter((n, i) => numbers[i + 1] !== n + 1);
+  const spans = starts.map((start, i) => (start === ends[i] ? String(start) : `${start}-${ends[i]}`));
+  return spans.length > 12 ? `${spans.slice(0, 12).join(', ')} and others` : spans.join(', ');
+}
+
+export function warningsOf({ overall, shells, twinning, frames, rows, errorModel, scaled }: MergingResult): string[] {
+  const percent = (share: number): string => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
+  const unused = frames.filter(({ used }) => !used).map(({ batch }) => batch);
+  const doubtful = frames.filter(({ used, cc }) => used && cc < 0.3).map(({ batch }) => batch);
+  const outliers = (rows.discordant + rows.beyondWilson) / (rows.given - rows.unmeasured);
+  const damage = frames.reduce(
+    (most, { b, used, observations }) => (used && observations ? Math.max(most, b) : most),
+    0,
+  );
+  return [
+    unused.length > 0 &&
+      `${unused.length} of ${frames.length} frames were left out, as blank or as unlike the rest: ${spansOf(unused)}.`,
+    scaled &&
+      doubtful.length > 0 &&
+      `Frames ${spansOf(doubtful)} correlate poorly with the rest. --min-image-cc 0.3 would leave them out.`,
+    overall.completeness < 0.8 &&
+      `The data are only ${percent(overall.completeness)} complete to ${fixed(overall.dMin, 2)} Å.`,
+    outliers > 0.02 &&
+      `${percent(outliers)} of the observations were rejected as outliers. Look for ice rings, shadows or a second lattice.`,
+    scaled &&
+      (errorModel.isa < 5 || shells[0].rMeas > 0.25) &&
+      `Strong equivalents agree poorly (ISa ${fixed(errorModel.isa, 1)}, Rmeas ${fixed(shells[0].rMeas, 2)} in the inner shell). Check the space group, the indexing and overloads.`,
+    damage > 10 &&
+      `B rises by ${damage.toFixed(0)} Å² over the data, which suggests radiation damage. Consider leaving out the last frames.`,
+    twinning?.suspected &&
+      `The crystal may be twinned: ⟨|L|⟩ is ${twinning.meanL.toFixed(3)}, against 0.5 untwinned and 0.375 for a perfect twin. Twinning can imitate a higher Laue group.`,
+  ].filter((message) => typeof message === 'string');
+}

@@ -1,0 +1,277 @@
+// The course of the symmetry decision: lattice, Laue group, screw axes, and the user's or a reference's say.
+import { AnalysisError, InputError } from '../../../runtime/errors.js';
+import { IDENTITY, type Mat3 } from '../../../runtime/vec3.js';
+import { isSubgroup, sameGroup, type RotationGroup } from '../../crystal/point-group.js';
+import { findSpaceGroup, type SpaceGroup } from '../../crystal/space-group.js';
+import type { UnitCell } from '../../crystal/unit-cell.js';
+import { sampleShare, type Job } from '../job.js';
+import { WilsonCurve, mergeSet, type Merged } from '../merged.js';
+import { ReflectionSet } from '../reflection-set.js';
+import { sumOf } from '../scaling/band-matrix.js';
+import { wilsonScales } from '../scaling/frames.js';
+import { ERRORS_AS_GIVEN, ScaleModel } from '../scaling/model.js';
+import { FIRST_SCALE_WIDTH, scaleRoughly, type Scaling } from '../scaling/scaling.js';
+import { settingOf, type Setting } from '../setting.js';
+import { describeAxes, survivors, witnessesOf, type AxisEvidence, type Witness } from './absences.js';
+import { Lattice, cellDistance, isWithoutScrews } from './lattice.js';
+import { rankLaueGroups, scoreOperators, type LaueCandidate, type OperatorScore } from './laue.js';
+import { rankIndexings, referenceOf, type Indexing, type Reference } from './reference.js';
+
+/** What is known beforehand. */
+export interface Expectations {
+  group?: SpaceGroup;
+  /** Chooses among the settings of the group. */
+  cell?: UnitCell;
+  reference?: Reference;
+}
+
+export interface SymmetryDecision {
+  lattice: Lattice;
+  setting: Setting;
+  source: 'intensities' | 'option' | 'reference' | 'file' | 'metric';
+  operators: OperatorScore[];
+  candidates: LaueCandidate[];
+  axes: AxisEvidence[];
+  /** The groups that the absences allow, the chosen one among them unless it was imposed. */
+  possible: string[];
+  indexings: Indexing[];
+  /** A first scaling, unless the data are too few. */
+  scaling?: Scaling;
+}
+
+/** In degrees. Intensities can overrule a lattice that is too symmetric, but a short sweep has only its metric. */
+const METRIC_TOLERANCE = 2;
+const SHORT_METRIC_TOLERANCE = 1.5;
+const LEAST_DEGREES = 4;
+const LEAST_REPEATS = 30;
+
+export const cellText = (cell: UnitCell): string => cell.map((value) => Number(value.toFixed(2))).join(', ');
+
+export const isNarrow = (sweeps: Job['dataset']['sweeps']): boolean =>
+  sweeps.every(({ step }) => step !== 0) &&
+  sumOf(sweeps.map(({ frames, step }) => frames * Math.abs(step))) < LEAST_DEGREES;
+
+/** A first look, which needs no symmetry: the fall-off with resolution and the frames' rough scales. */
+async function normalise(set: ReflectionSet): Promise<{ model: ScaleModel; wilson: WilsonCurve }> {
+  const unit = new ScaleModel(set.job.dataset.sweeps, 0);
+  const plain = new WilsonCurve(await mergeSet(set, unit, ERRORS_AS_GIVEN));
+  const weightOf = ({ signal, count }: WilsonCurve['shells'][number]): number =>
+    count * Math.min(400, signal * signal + 0.01);
+  const pivot =
+    sumOf(plain.shells.map((shell) => weightOf(shell) * shell.inverseDSquared)) / sumOf(plain.shells.map(weightOf)) ||
+    0;
+  const model = new ScaleModel(unit.sweeps, pivot).withCurves(
+    'scale',
+    FIRST_SCALE_WIDTH,
+    await wilsonScales(set, unit, ERRORS_AS_GIVEN, plain),
+  );
+  return { model, wilson: new WilsonCurve(await mergeSet(set, model, ERRORS_AS_GIVEN)) };
+}
+
+/** The indexings of a job's data that match a reference, best first. */
+export async function matchReference(job: Job, reference: Reference, name = 'the data'): Promise<Indexing[]> {
+  const asGiven = settingOf(await findSpaceGroup(1), IDENTITY, job.dataset.cell);
+  const set = await ReflectionSet.sort(job, asGiven, { lots: [0, sampleShare(job)] });
+  const { model, wilson } = await normalise(set);
+  const merged = await mergeSet(set, model, ERRORS_AS_GIVEN);
+  set.free();
+  const indexings = rankIndexings(reference, new Lattice(job.dataset, METRIC_TOLERANCE), merged, wilson);
+  if (indexings.length === 0)
+    throw new InputError(
+      `the cell of ${name} (${cellText(job.dataset.cell)}, ${job.dataset.group.centring}) is not that of ${reference.name} ` +
+        `(${cellText(reference.cell)}, ${reference.group.centring}) in any setting`,
+    );
+  const [best, second] = indexings;
+  if (second && !(best.cc - second.cc > 4 / Math.sqrt(best.pairs)))
+    job.context.warn(
+      `There are ${indexings.length} ways to index ${name} like ${reference.name}, and the intensities do not tell which is right.`,
+    );
+  else if (best.cc < 0.3)
+    job.context.warn(
+      `The intensities of ${name} hardly correlate with ${reference.name} (CC ${best.cc.toFixed(2)}): is it the same crystal form?`,
+    );
+  return indexings;
+}
+
+interface Trial {
+  rotations: RotationGroup;
+  scaling: Scaling;
+  merged: Merged;
+  setting: Setting;
+}
+
+async function scaleUnder(
+  job: Job,
+  lattice: Lattice,
+  rotations: RotationGroup,
+  start: Pick<Scaling, 'model' | 'wilson'>,
+): Promise<Trial> {
+  const { setting } = await lattice.laueClass(rotations);
+  const set = await ReflectionSet.sort(job, setting, { lots: [0, sampleShare(job)], everyAxis: true });
+  const scaling = await scaleRoughly(set, start.model, start.wilson);
+  const merged = await mergeSet(set, scaling.model, scaling.errors);
+  set.free();
+  return { rotations, scaling: { ...scaling, wilson: new WilsonCurve(merged) }, merged, setting };
+}
+
+const nearestFirst = (settings: Setting[], cell: UnitCell | undefined): Setting[] =>
+  cell
+    ? settings.toSorted(
+        (a, b) => Math.round(100 * cellDistance(a.cell, cell)) - Math.round(100 * cellDistance(b.cell, cell)),
+      )
+    : settings;
+
+/** The Laue groups on which an imposed space group can sit: those that give the expected cell, if any do. */
+function groupsFor(
+  lattice: Lattice,
+  { group, cell }: Expectations & { group: SpaceGroup },
+  dataset: Job['dataset'],
+): RotationGroup[] {
+  const placed = lattice
+    .subgroups()
+    .map((rotations) => ({ rotations, settings: lattice.placements(group, rotations) }));
+  const fitting = placed.filter(({ settings }) => settings.length > 0);
+  if (fitting.length === 0)
+    throw new InputError(
+      `space group ${group.name} does not fit the cell ${cellText(dataset.cell)} (${dataset.group.centring}), whose lattice is at most ${lattice.symbol}`,
+    );
+  const near = fitting.filter(
+    ({ settings }) => cell && settings.some((setting) => cellDistance(setting.cell, cell) < 0.05),
+  );
+  return (near.length > 0 ? near : fitting).map(({ rotations }) => rotations);
+}
+
+/** The group within its Laue class. A group that was asked for, or that a file states, is kept if it can be. */
+async function chooseGroup(
+  lattice: Lattice,
+  rotations: RotationGroup,
+  witnesses: Witness[],
+  wanted: { group?: SpaceGroup; cell?: UnitCell; imposed: boolean; setting?: Setting },
+): Promise<Pick<SymmetryDecision, 'setting' | 'axes' | 'possible'>> {
+  const { numbers } = await lattice.laueClass(rotations);
+  const groups: SpaceGroup[] = [];
+  for (const number of numbers) groups.push(await findSpaceGroup(number));
+  const placed = lattice.placements(groups[0], rotations);
+  const all = groups.flatMap((group) => nearestFirst(placed, wanted.cell).map((setting) => ({ ...setting, group })));
+  const possible = survivors(all, witnesses);
+  const own = wanted.setting
+    ? [wanted.setting]
+    : wanted.group
+      ? nearestFirst(lattice.placements(wanted.group, rotations), wanted.cell)
+      : [];
+  const [kept] = wanted.imposed ? survivors(own, witnesses) : survivors([...own.slice(0, 1), ...all], witnesses);
+  return {
+    setting: kept,
+    axes: describeAxes(kept, possible, all, witnesses),
+    possible: [...new Set(possible.map(({ group }) => group.name))],
+  };
+}
+
+/** For data too few to test a symmetry on: what was asked for, or stated, or the least that the metric implies. */
+async function decideFromMetric(job: Job, expected: Expectations, indexings: Indexing[]): Promise<SymmetryDecision> {
+  const { dataset } = job;
+  const lattice = new Lattice(dataset, expected.group ? METRIC_TOLERANCE : SHORT_METRIC_TOLERANCE);
+  const nothing = { lattice, operators: [], candidates: [], axes: [], possible: [], indexings };
+  const { group } = expected;
+  if (indexings.length > 0) return { ...nothing, setting: indexings[0].setting, source: 'reference' };
+  if (group) {
+    const settings = groupsFor(lattice, { ...expected, group }, dataset).flatMap((rotations) =>
+      lattice.placements(group, rotations),
+    );
+    return {
+      ...nothing,
+      setting: nearestFirst(settings, expected.cell ?? (dataset.keepAxes ? dataset.cell : undefined))[0],
+      source: 'option',
+    };
+  }
+  if (dataset.keepAxes)
+    return { ...nothing, setting: settingOf(dataset.group, IDENTITY, dataset.cell), source: 'file' };
+  const rotations = lattice.leastGroup();
+  const { setting } = await lattice.laueClass(rotations);
+  return {
+    ...nothing,
+    setting: nearestFirst(lattice.placements(setting.group, rotations), expected.cell)[0],
+    source: 'metric',
+  };
+}
+
+export async function decideSymmetry(job: Job, expected: Expectations): Promise<SymmetryDecision> {
+  const { dataset } = job;
+  const { reference } = expected;
+  const indexings = reference
+    ? await matchReference(job, { ...reference, group: expected.group ?? reference.group })
+    : [];
+  if (isNarrow(dataset.sweeps) || job.measured === 0) return decideFromMetric(job, expected, indexings);
+  const lattice = new Lattice(dataset, METRIC_TOLERANCE);
+  const latticeSet = await ReflectionSet.sort(job, (await lattice.laueClass(lattice.rotations)).setting, {
+    lots: [0, sampleShare(job)],
+  });
+  try {
+    if (latticeSet.repeats < LEAST_REPEATS) return await decideFromMetric(job, expected, indexings);
+    const start = await normalise(latticeSet);
+    const subgroups = lattice.subgroups();
+    const unscaled = await scoreOperators(latticeSet, lattice, start.model, start.wilson);
+    let trial = await scaleUnder(job, lattice, rankLaueGroups(unscaled, subgroups, true)[0].rotations, start);
+    const operators = await scoreOperators(latticeSet, lattice, trial.scaling.model, trial.scaling.wilson);
+    const candidates = rankLaueGroups(operators, subgroups);
+
+    const { rotations, source } = chooseRotations(job, lattice, candidates, expected, indexings[0]?.setting);
+    if (!sameGroup(rotations, trial.rotations)) trial = await scaleUnder(job, lattice, rotations, start);
+    const group = expected.group ?? reference?.group ?? (dataset.keepAxes ? dataset.group : undefined);
+    const witnesses = witnessesOf(trial.merged, trial.setting, trial.scaling.wilson, group?.sohncke === false);
+    const wanted = { group, cell: expected.cell, imposed: source !== 'intensities', setting: indexings[0]?.setting };
+    return {
+      lattice,
+      source,
+      operators,
+      candidates,
+      indexings,
+      scaling: trial.scaling,
+      ...(await chooseGroup(lattice, rotations, witnesses, wanted)),
+    };
+  } finally {
+    latticeSet.free();
+  }
+}
+
+function chooseRotations(
+  { dataset }: Job,
+  lattice: Lattice,
+  candidates: LaueCandidate[],
+  expected: Expectations,
+  matched: Setting | undefined,
+): { rotations: RotationGroup; source: SymmetryDecision['source'] } {
+  if (matched) {
+    const rotations: Mat3[] = lattice.rotationsOf(matched);
+    if (isSubgroup(rotations, lattice.rotations)) return { rotations, source: 'reference' };
+    throw new AnalysisError(`the cell ${cellText(dataset.cell)} is too far from the symmetry of ${matched.group.name}`);
+  }
+  const stated = lattice.rotationsOf({ group: dataset.group, change: IDENTITY });
+  // The probability that the crystal has at least these rotations.
+  const support = (rotations: RotationGroup): number =>
+    sumOf(candidates.map((candidate) => (isSubgroup(rotations, candidate.rotations) ? candidate.probability : 0)));
+  if (expected.group) {
+    const merit = (rotations: RotationGroup): number => support(rotations) * (sameGroup(rotations, stated) ? 2 : 1);
+    const groups = groupsFor(lattice, { ...expected, group: expected.group }, dataset);
+    return { rotations: groups.toSorted((a, b) => merit(b) - merit(a))[0], source: 'option' };
+  }
+  // A group without screw axes is what integration programs write before the symmetry is known.
+  const { rotations: best } = candidates[0];
+  const deliberate = !isWithoutScrews(dataset.group) && !sameGroup(stated, best);
+  const credible = support(stated) > 0.05 && (deliberate || !isSubgroup(stated, best));
+  return dataset.keepAxes && credible
+    ? { rotations: stated, source: 'file' }
+    : { rotations: best, source: 'intensities' };
+}
+
+/** A job's data merged under their own symmetry, for others to be indexed like, and the change that this took. */
+export async function asReference(job: Job, name: string): Promise<{ reference: Reference; change: Mat3 }> {
+  const { spaceGroup } = job.options;
+  const { setting, scaling } = await decideSymmetry(job, {
+    group: spaceGroup ? await findSpaceGroup(spaceGroup, job.dataset.cell) : undefined,
+  });
+  const set = await ReflectionSet.sort(job, setting);
+  const merged = await mergeSet(set, scaling?.model ?? new ScaleModel(job.dataset.sweeps, 0), ERRORS_AS_GIVEN);
+  set.free();
+  return { reference: referenceOf(name, merged, setting, new WilsonCurve(merged)), change: setting.change };
+}
