@@ -158,7 +158,10 @@ async function search(
     cellOfOrientation(closest.solution.model.orientation)
       .map((value) => value.toFixed(1))
       .join(' ');
-  const reason = closest ? ` The best was the primitive cell ${cell}, but ${objection(closest.solution)}.` : '';
+  const reason =
+    closest && closest.solution.fraction > 0.4
+      ? ` The best was the primitive cell ${cell}, but ${objection(closest.solution)}.`
+      : '';
   throw new AnalysisError(
     `no convincing lattice among ${countOf(spots)} spots, about any of four rotation axes.${reason} Check the beam centre, distance and wavelength${known ? '' : ', or give --cell'}.`,
   );

@@ -62,7 +62,8 @@ export async function assign(runtime: Runtime, model: Model, spots: readonly Obs
   return {
     indexed,
     offsets: nearest.map(({ offsets }) => offsets),
-    evenness, fraction: countOf(indexed) / countOf(spots),
+    evenness,
+    fraction: countOf(indexed) / countOf(spots),
     sharpness: Math.min(...cosines) / Math.max(sampled, 1),
   };
 }
@@ -104,13 +105,16 @@ export async function solve(
  * Why a solution cannot be believed, if it cannot. A wrong lattice can index over half the spots, when two of its
  * axes are right, but they scatter evenly along the third. So the fewer spots are indexed, the closer they must fit.
  */
-export function doubt({ indexed, fraction, evenness, sharpness }: Assignment): string | undefined {
+export function doubt({ indexed, fraction, evenness, sharpness, evidence }: Solution): string | undefined {
   const count = sum(indexed.map(({ source }) => source.length));
   const percent = `${Math.round(100 * fraction)}%`;
   if (count < 20) return `only ${count} spots are indexed`;
+  // The search and the refinement can between them fit a few dozen spots loosely to almost any cell.
+  if (evidence < 150) return `${count} spots are too few for so loose a fit`;
   if (fraction < (count < 50 ? 0.7 : 0.3)) return `only ${percent} of the spots are indexed`;
   // Stray spots and other crystals are there throughout. A wrong origin or axis fits only near the wedge it came from.
-  if (fraction < 0.75 && evenness < 0.4) return 'it fits only part of the sweep (if the crystal moved, process that part alone)';
+  if (fraction < 0.75 && evenness < 0.4)
+    return 'it fits only part of the sweep (if the crystal moved, process that part alone)';
   if (sharpness < (fraction > 0.75 ? 0.75 : fraction > 0.55 ? 0.82 : 0.88))
     return `${percent} of the spots are near lattice points, but scatter too widely about them`;
   return undefined;

@@ -38,6 +38,8 @@ export type IntegrationContext = Pick<AnalysisContext, 'runtime' | 'progress'>;
 export interface Block {
   first: number;
   end: number;
+  /** The frames among them that have predictions, if not all. */
+  frames?: readonly number[];
   predicted: DeviceArrays<typeof PREDICTED> & Partial<DeviceArrays<{ drift: 'f32'; lag: 'f32' }>>;
 }
 
@@ -130,7 +132,7 @@ export class Integrator {
 
   /** Gives the number of partials that the cap left out. */
   private async eachBatch(
-    { first, end, predicted }: Block,
+    { first, end, frames = range(end - first).map((i) => first + i), predicted }: Block,
     work: (
       params: RegionParams,
       inputs: DeviceArrays<typeof LAYOUT & { pixels: 'i32'; radial: 'i32' }>,
@@ -144,9 +146,7 @@ export class Integrator {
       runtime.upload('i32', this.radial),
     ]);
     try {
-      for await (const batch of frameBatches(runtime, this.frames, {
-        frames: range(end - first).map((i) => first + i),
-      }))
+      for await (const batch of frameBatches(runtime, this.frames, { frames }))
         await work(
           { ...this.common, sizes: this.sizes, first: batch.first - first, count: batch.count },
           { ...layout, radial, pixels: batch.pixels },
