@@ -44,3 +44,16 @@ format: node_modules/.package-lock.json
 
 clean:
 	rm -rf build dist
+
+# The first run builds everything; the frames are simulated anew each time.
+.PHONY: demo bench
+demo: all
+	@rm -rf build/demo
+	node dist/cli/main.js simulate sweep --out build/demo/sweep
+	node dist/cli/main.js process build/demo/sweep/images --out build/demo/processed
+	@echo "The report is build/demo/processed/report.html"
+
+# `make bench JOBS=process` runs some of them.
+JOBS ?= $(basename $(notdir $(wildcard bench/*.js)))
+bench: all
+	@for job in $(JOBS); do node bench/$$job.js || exit; done

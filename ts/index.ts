@@ -2,5 +2,6 @@
 export * from './checks/index.js';
 export * from './diffraction/crystal/index.js';
 export * from './diffraction/images/index.js';
+export * from './diffraction/index.js';
 export * from './diffraction/merging/index.js';
 export * from './runtime/index.js';

@@ -12,6 +12,8 @@ export interface SpotList {
   varianceZ?: ArrayLike<number>;
   /** Not zero for a spot on an ice ring. */
   ice?: ArrayLike<number>;
+  /** The first and the end of each run of frames that was searched, if not the whole sweep. */
+  runs?: readonly (readonly [number, number])[];
 }
 
 /** In order of z. Arrays of positions, sigmas and indices hold three numbers for each spot. */
@@ -42,8 +44,9 @@ export function observe(spots: SpotList, frames: number, keep: (i: number) => bo
     // Counting statistics, and a floor for all that the model leaves out.
     for (let axis = 0; axis < 3; axis++)
       sigmas[3 * n + axis] = Math.sqrt(variances[axis] / counts[n] + 0.01 * (1 + variances[axis]));
-    // A spot that an end of the sweep cuts has its centroid inside, though its centre may be well outside.
-    const fromEnd = Math.min(spots.z[i], frames - spots.z[i]);
+    // A spot that an end of the search cuts has its centroid inside, though its centre may be well outside.
+    const [first, end] = spots.runs?.find((run) => spots.z[i] < run[1]) ?? [0, frames];
+    const fromEnd = Math.min(spots.z[i] - first, end - spots.z[i]);
     if (square(fromEnd) < 4 * variances[2] + 0.25) sigmas[3 * n + 2] *= 4;
     positions.set([spots.x[i], spots.y[i], spots.z[i]], 3 * n);
   });

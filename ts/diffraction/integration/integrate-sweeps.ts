@@ -1,6 +1,6 @@
 // Integrates indexed rotation sweeps into the tables that scaling takes.
 import type { DeviceArray, ElementType } from '../../runtime/device-array.js';
-import { clamp, median, range, square, thinned } from '../../runtime/linalg.js';
+import { clamp, median, range, square, sum, thinned } from '../../runtime/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE } from '../../runtime/vec3.js';
 import type { Sweep } from '../images/sweep.js';
@@ -192,7 +192,7 @@ export async function integrateSweeps(
       runtime,
       sweep,
       start,
-      source.length / geometry.scan.frames,
+      source.length / sum(spots[s].runs?.map(([first, end]) => end - first) ?? [geometry.scan.frames]),
     );
 
     const block = await predictBlock(runtime, sweep, prediction, 0, geometry.scan.frames);

@@ -4,6 +4,8 @@ import { InputError } from '../../runtime/errors.js';
 import { range, square } from '../../runtime/linalg.js';
 import { cos, exp, sin } from '../../runtime/math.js';
 import { Random } from '../../runtime/random.js';
+import type { RunOptions } from '../../runtime/run/options.js';
+import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import {
   DEGREE,
@@ -293,3 +295,7 @@ export const simulateSweepAnalysis: Analysis<SimulationOptions, SimulatedSweep> 
     };
   },
 };
+
+/** Writes simulated frames to `images/` under `out`, with the truth beside them. */
+export const simulateSweep = (options: SimulationOptions & RunOptions): Promise<Run<SimulatedSweep>> =>
+  runAnalysis(simulateSweepAnalysis, options);

@@ -1,0 +1,151 @@
+// `isobit process`: rotation images to merged intensities.
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
+import { InputError } from '../../runtime/errors.js';
+import { square, sum } from '../../runtime/linalg.js';
+import type { RunOptions } from '../../runtime/run/options.js';
+import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import { findSpaceGroup } from '../crystal/space-group.js';
+import type { UnitCell } from '../crystal/unit-cell.js';
+import { estimateImages, openImages } from '../images/open.js';
+import { type ImageOverrides, SPOT_FLAGS, type SpotOptions, checkOptions } from '../images/options.js';
+import { beamCentreOf, detectorDistance } from '../images/placement.js';
+import type { Sweep } from '../images/sweep.js';
+import { type Indexing, indexSweeps } from '../indexing/index-sweeps.js';
+import { knownLattice } from '../indexing/known-cell.js';
+import { type SweepIntegration, integrateSweeps, predictBlock } from '../integration/integrate-sweeps.js';
+import { checkIntegratedOptions, mergeIntegrated } from '../merging/merge-integrated.js';
+import type { MergingOptions, PartialOptions } from '../merging/options.js';
+import { CRYSTAL_FLAGS, type CrystalOptions } from './options.js';
+import { fixed, framePicture, indexingSection, indexingSummary, percent, spotsOn } from './report.js';
+import { type ProcessResult, indexingResult } from './result.js';
+import { type SearchedSpots, searchSpots } from './spot-search.js';
+
+export interface ProcessOptions extends ImageOverrides, SpotOptions, CrystalOptions, MergingOptions, PartialOptions {
+  /** Image files, a folder of them, or HDF5 master files: one or more sweeps of one crystal. */
+  images: string[];
+  /** Searches every frame of a long sweep for spots, and not just enough for indexing and refinement. */
+  allSpots?: boolean;
+}
+
+/** A context that also keeps its warnings, for the report. */
+export function keepingWarnings(outer: AnalysisContext): { context: AnalysisContext; warnings: Set<string> } {
+  const warnings = new Set<string>();
+  const warn = (message: string): void => {
+    if (!warnings.has(message)) outer.warn(message);
+    warnings.add(message);
+  };
+  return { context: { ...outer, warn }, warnings };
+}
+
+function warnOfIndexing(
+  { warn, note }: AnalysisContext,
+  headers: readonly Sweep[],
+  { axis, fraction, sweeps }: Indexing,
+): void {
+  const direction = sweeps[0].geometry.goniometer.axis.map((part) => Math.round(1000 * part) / 1000 + 0).join(',');
+  const { axisStated } = headers[0].goniometer;
+  if (axis !== 'as given' && axisStated)
+    warn(`The stated rotation axis does not fit the spots. It was ${axis}, to ${direction}.`);
+  else if (!axisStated) note(`the header names no rotation axis; ${direction} fits the spots best`);
+  if (fraction < 0.7)
+    warn(
+      `Only ${percent(fraction, 1)} of the spots are indexed. The rest may come from a second crystal, ice or salt.`,
+    );
+  sweeps.forEach(({ geometry }, s) => {
+    const [stated, refined] = [headers[s], geometry].map(({ detector, beam }) => ({
+      centre: beamCentreOf(detector, beam.direction),
+      distance: detectorDistance(detector),
+    }));
+    if (
+      stated.centre &&
+      refined.centre &&
+      square(stated.centre[0] - refined.centre[0]) + square(stated.centre[1] - refined.centre[1]) > 25
+    )
+      warn(`The beam centre is at ${fixed(refined.centre, 1)}, not the stated ${fixed(stated.centre, 1)}.`);
+    if (Math.abs(refined.distance / stated.distance - 1) > 0.02)
+      warn(
+        `The distance refined to ${refined.distance.toFixed(1)} mm from the stated ${stated.distance.toFixed(1)} mm.`,
+      );
+  });
+}
+
+function warnOfIntegration({ warn }: AnalysisContext, integrations: readonly SweepIntegration[]): void {
+  const dropped = sum(integrations.map((integration) => integration.dropped));
+  if (dropped > 0) warn(`${dropped} partials were left out on crowded frames: see --max-per-frame.`);
+  if (integrations.some(({ rockingFitted }) => !rockingFitted))
+    warn('Too few strong reflections span two frames to measure the mosaicity, so it is only a guess.');
+}
+
+async function run(options: ProcessOptions, outer: AnalysisContext): Promise<AnalysisOutput<ProcessResult>> {
+  const { context, warnings } = keepingWarnings(outer);
+  const { runtime } = context;
+  checkOptions(CRYSTAL_FLAGS, options);
+  checkOptions(SPOT_FLAGS, options);
+  await checkIntegratedOptions(context, options);
+  const group =
+    options.spaceGroup === undefined
+      ? undefined
+      : await findSpaceGroup(options.spaceGroup, options.cell as UnitCell | undefined);
+  const known = options.cell && knownLattice(runtime, options.cell, group?.centring);
+  const sweeps = await openImages(context.files, options.images, options);
+  for (const sweep of sweeps) {
+    if (sweep.scan.step === 0)
+      throw new InputError(
+        `${sweep.name}: the frames are stills. Use "isobit stills", or give --oscillation if the header is wrong.`,
+      );
+    sweep.warnings.forEach(context.warn);
+  }
+
+  const spots: SearchedSpots[] = [];
+  for (const sweep of sweeps) spots.push(await searchSpots(context, sweep, options));
+  context.progress('indexing');
+  const page = import('../../report/page.js');
+  const indexing = await indexSweeps(runtime, sweeps, spots, known);
+  warnOfIndexing(context, sweeps, indexing);
+  const { data, integrations } = await integrateSweeps(context, sweeps, spots, indexing, options);
+  warnOfIntegration(context, integrations);
+  const merged = await mergeIntegrated(context, data, { ...options, refineCell: indexing.refineCell });
+  runtime.free(data);
+
+  const own = indexingResult(spots, indexing, integrations);
+  const frame = Math.floor(spots[0].z[Math.floor(spots[0].count / 2)] ?? 0);
+  const predictions = await predictBlock(
+    runtime,
+    indexing.sweeps[0],
+    { dMin: integrations[0].dMin, rocking: integrations[0].rocking, follow: [0, 0] },
+    frame,
+    frame + 1,
+  );
+  const section = indexingSection(
+    own,
+    spots,
+    indexing,
+    integrations,
+    await framePicture(runtime, sweeps[0], frame, spotsOn(spots[0], frame), predictions),
+  );
+  return {
+    result: { ...merged.result, ...own },
+    files: merged.files,
+    summary: indexingSummary(own) + merged.summary,
+    report: (await page).renderReport({
+      title: 'Rotation data',
+      subtitle: sweeps.map(({ name }) => name).join(', '),
+      warnings: [...warnings],
+      sections: [...merged.sections, section],
+    }),
+  };
+}
+
+export const processAnalysis: Analysis<ProcessOptions, ProcessResult> = {
+  name: 'process',
+  async estimate({ images }, files) {
+    const { pixels, deviceBytes } = await estimateImages(files, images);
+    // For a spot to every 500 pixels.
+    return { cpuSeconds: 0.7 + 1.2e-8 * pixels, deviceBytes: deviceBytes + pixels / 4 };
+  },
+  run,
+};
+
+/** Finds spots, indexes, refines, integrates, scales and merges one or more sweeps of a crystal. */
+export const processImages = (options: ProcessOptions & RunOptions): Promise<Run<ProcessResult>> =>
+  runAnalysis(processAnalysis, options);

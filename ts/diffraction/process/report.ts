@@ -1,0 +1,181 @@
+// The parts of the report and the summary that come before scaling.
+import type { Block, Picture, Section } from '../../report/report.js';
+import { range, square, sum } from '../../runtime/linalg.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { readFrame } from '../images/frames.js';
+import { MASKED, type Sweep } from '../images/sweep.js';
+import type { Indexing } from '../indexing/index-sweeps.js';
+import type { SpotList } from '../indexing/observations.js';
+import { SHELLS } from '../integration/engines.js';
+import type { SweepIntegration } from '../integration/integrate-sweeps.js';
+import type { Block as Predictions } from '../integration/integrator.js';
+import type { IndexingResult } from './result.js';
+import type { SearchedSpots } from './spot-search.js';
+
+export const fixed = (values: readonly number[], digits: number): string =>
+  values.map((value) => value.toFixed(digits)).join(' ');
+export const percent = (part: number, whole: number): string => `${((100 * part) / Math.max(whole, 1)).toFixed(1)}%`;
+
+/** A frame with the spots found on it and those predicted to be at least a tenth on it. Frees the predictions. */
+export async function framePicture(
+  runtime: Runtime,
+  sweep: Sweep,
+  frame: number,
+  spots: Pick<SpotList, 'x' | 'y'>,
+  { predicted }: Predictions,
+): Promise<Picture> {
+  const [values, { centre, partiality }] = await Promise.all([
+    readFrame(runtime, sweep, frame),
+    runtime.take({ centre: predicted.centre, partiality: predicted.partiality }),
+  ]);
+  runtime.free(predicted);
+  const shown = range(partiality.length).filter((i) => partiality[i] > 0.1);
+  const mask = new Uint8Array(values.length);
+  for (let i = 0; i < values.length; i++) if (values[i] === MASKED) mask[i] = 1;
+  return {
+    kind: 'picture',
+    title: `Frame ${frame + 1}`,
+    width: sweep.detector.width,
+    height: sweep.detector.height,
+    values,
+    mask,
+    overlays: [
+      { name: 'Found', shape: 'circle', x: spots.x, y: spots.y, radius: 3 },
+      {
+        name: 'Predicted',
+        shape: 'square',
+        x: shown.map((i) => centre[2 * i]),
+        y: shown.map((i) => centre[2 * i + 1]),
+        radius: 4,
+      },
+    ],
+  };
+}
+
+export function spotsOn({ count, box, x, y }: SearchedSpots, frame: number): Pick<SpotList, 'x' | 'y'> {
+  const here = range(count).filter((i) => box[6 * i + 4] <= frame && frame < box[6 * i + 5]);
+  return { x: here.map((i) => x[i]), y: here.map((i) => y[i]) };
+}
+
+function factsOf({ spots, indexed, indexing, sweeps }: IndexingResult): [string, string][] {
+  const each = (value: (sweep: (typeof sweeps)[number]) => string): string =>
+    [...new Set(sweeps.map(value))].join('; ');
+  const [searched, frames] = [
+    sum(sweeps.map((sweep) => sweep.framesSearched)),
+    sum(sweeps.map((sweep) => sweep.frames)),
+  ];
+  return [
+    [
+      'Spots',
+      `${spots} on ${searched < frames ? `${searched} of ` : ''}${frames} frames; ${indexed} indexed (${percent(indexed, spots)})`,
+    ],
+    ['Residuals', `${fixed(indexing.rmsd.slice(0, 2), 2)} pixels, ${indexing.rmsd[2].toFixed(2)} frames`],
+    ['Beam centre (pixels)', each(({ beamCentre }) => (beamCentre ? fixed(beamCentre, 2) : 'off the plane'))],
+    ['Distance (mm)', each(({ distance }) => distance.toFixed(2))],
+    [
+      'Rotation axis',
+      `${each(({ rotationAxis }) =>
+        fixed(
+          rotationAxis.map((part) => Math.round(1000 * part) / 1000 + 0),
+          3,
+        ),
+      )} (${indexing.axis})`,
+    ],
+    ['Mosaicity (σ at 3 Å)', each(({ mosaicity }) => `${mosaicity.toFixed(3)}°`)],
+  ];
+}
+
+export const indexingSummary = (result: IndexingResult): string =>
+  factsOf(result)
+    .map(([name, value]) => `${name.padEnd(22)}${value}\n`)
+    .join('');
+
+export function indexingSection(
+  result: IndexingResult,
+  spots: readonly SearchedSpots[],
+  indexing: Indexing,
+  integrations: readonly SweepIntegration[],
+  picture: Picture,
+): Section {
+  // Frames are numbered through all the sweeps.
+  const starts = result.sweeps.map((_, s) => sum(result.sweeps.slice(0, s).map(({ frames }) => frames)));
+  const total = sum(result.sweeps.map(({ frames }) => frames));
+  const perFrame = (zs: (s: number) => Iterable<number>): number[] => {
+    const counts = new Array<number>(total).fill(NaN);
+    spots.forEach(({ runs }, s) => {
+      for (const [first, end] of runs) counts.fill(0, starts[s] + first, starts[s] + end);
+      for (const z of zs(s)) counts[starts[s] + Math.floor(z)]++;
+    });
+    return counts;
+  };
+  const frames = range(total).map((frame) => frame + 1);
+  const bins = Math.min(total, 40);
+  const [counts, ...squares] = range(3).map(() => new Array<number>(bins).fill(0));
+  indexing.sample.spots.forEach(({ positions }, s) => {
+    for (let i = 0; i < positions.length; i += 3) {
+      const residuals = indexing.sample.residuals[s];
+      if (Math.abs(residuals[i]) > 5 * indexing.rmsd[0] || Math.abs(residuals[i + 1]) > 5 * indexing.rmsd[1]) continue;
+      const bin = Math.floor(((starts[s] + positions[i + 2]) * bins) / total);
+      counts[bin]++;
+      for (const axis of [0, 1]) squares[axis][bin] += square(residuals[i + axis]);
+    }
+  });
+  const { sizes } = integrations[0];
+  const shells = range(SHELLS).map((shell) => square(((shell + 0.5) / SHELLS) * sizes.maxLength));
+  const blocks: Block[] = [
+    { kind: 'facts', rows: factsOf(result) },
+    {
+      kind: 'table',
+      title: 'Lattices',
+      columns: ['Lattice', 'Cell', 'Misfit (°)', 'Residuals over P1'],
+      rows: indexing.lattices.map(({ symbol, cell, misfit, rmsdRatio }) => [
+        symbol,
+        fixed(cell, 2),
+        misfit.toFixed(2),
+        rmsdRatio.toFixed(2),
+      ]),
+      marked: [indexing.lattices.length - 1],
+      caption:
+        "The most symmetric lattice that fits the spots' positions. The intensities decide the crystal's symmetry.",
+    },
+    {
+      kind: 'plot',
+      title: 'Spots',
+      x: { label: 'Frame' },
+      y: { label: 'Spots centred on it', min: 0 },
+      series: [
+        { name: 'Found', x: frames, y: perFrame((s) => spots[s].z) },
+        {
+          name: 'Indexed',
+          style: 'dashed',
+          x: frames,
+          y: perFrame((s) => indexing.indexed[s].positions.filter((_, i) => i % 3 === 2)),
+        },
+      ],
+    },
+    {
+      kind: 'plot',
+      title: 'Residuals of refinement',
+      x: { label: 'Frame' },
+      y: { label: 'R.m.s. (pixels)', min: 0 },
+      series: squares.map((sums, axis) => ({
+        name: 'xy'[axis],
+        style: 'points',
+        x: range(bins).map((bin) => ((bin + 0.5) * total) / bins + 0.5),
+        y: sums.map((value, bin) => Math.sqrt(value / counts[bin])),
+      })),
+    },
+    {
+      kind: 'plot',
+      title: 'Spot size',
+      x: { label: 'Resolution (Å)', scale: 'resolution' },
+      y: { label: 'σ (pixels)', min: 0 },
+      series: [
+        { name: 'Across the ring', x: shells, y: sizes.across },
+        { name: 'Along it', x: shells, y: sizes.along },
+      ],
+    },
+    picture,
+  ];
+  return { title: 'Spots, geometry and integration', blocks };
+}
