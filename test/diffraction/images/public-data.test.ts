@@ -1,7 +1,8 @@
 // The readers and the spot finder against DIALS, FabIO and h5py on real frames.
 import { createHash } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { findSpots, openImages, readFrame } from '#dist/diffraction/images/index.js';
+import { findSpots } from '#dist/diffraction/images/find-spots.js';
+import { openImages, readFrame } from '#dist/diffraction/images/index.js';
 import { nodeFileSystem } from '#dist/io/node-files.js';
 import { dataPath, describeWithData, readReference, readTable } from '../../support/data.js';
 import { useRuntime } from '../../support/runtime.js';

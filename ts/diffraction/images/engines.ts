@@ -1,5 +1,6 @@
 // The engines of kernels/diffraction/images. All are exact. Their conformance cases load only when they are run.
 import { defineEngine, shape, type Engine } from '../../runtime/engine.js';
+import { ringEngines } from './ring-engines.js';
 import type { PixelFormat } from './sweep.js';
 
 const cases = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
@@ -115,4 +116,5 @@ export const imageEngines: Engine[] = [
   strongPixels,
   extractSpots,
   gatherSquares,
+  ...ringEngines,
 ];

@@ -1,5 +1,18 @@
-export { findSpots, type FindSpotsOptions, type FoundSpots } from './find-spots.js';
+import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
+import type { RunOptions } from '../../runtime/run/options.js';
+import type { AzintOptions, AzintResult } from './commands/azint.js';
+import type { SpotsOptions, SpotsResult } from './commands/spots.js';
+
+export type { AzintOptions, AzintResult, SpotsOptions, SpotsResult };
 export { readFrame, readSquares } from './frames.js';
 export { openImages } from './open.js';
 export type { ImageOverrides, SpotOptions } from './options.js';
 export { MASKED, SATURATED, type Sweep } from './sweep.js';
+
+/** `isobit spots`: finds the strong spots in detector images. */
+export const spots = async (options: SpotsOptions & RunOptions): Promise<Run<SpotsResult>> =>
+  runAnalysis((await import('./commands/spots.js')).spotsAnalysis, options);
+
+/** `isobit azint`: integrates detector images azimuthally, and sums regions of interest. */
+export const azint = async (options: AzintOptions & RunOptions): Promise<Run<AzintResult>> =>
+  runAnalysis((await import('./commands/azint.js')).azintAnalysis, options);

@@ -177,3 +177,27 @@ export function checkOptions<Options>(flags: Flags<Options>, options: NoInfer<Op
     if (must) throw new InputError(`${flagName(option)} must ${must}, not ${options[option]}`);
   }
 }
+
+export interface AzimuthalOptions {
+  /** What the rings are equal steps of: 2θ in degrees by default, or q = 4π·sin θ/λ in 1/Å. */
+  unit?: 'two-theta' | 'q';
+  /** The number of rings: by default, they are about a pixel wide. */
+  bins?: number;
+  /** In the rings' unit: by default, all of the detector. */
+  range?: readonly number[];
+  /** The number of sectors: 1 by default. */
+  sectors?: number;
+  /** In degrees, from +x towards −y: usually, from the fast direction towards the slow one. */
+  azimuthRange?: readonly number[];
+  /** A JSON file of regions of interest. */
+  roi?: string;
+}
+
+export const AZIMUTHAL_FLAGS: Flags<AzimuthalOptions> = {
+  unit: { value: 'name', text: ['two-theta', 'q'], help: 'what the rings are equal steps of: degrees, or 1/Å (default: two-theta)' },
+  bins: { value: 'n', range: [1, 0xffff], whole: true, help: 'the number of rings (default: about one a pixel)' },
+  range: { value: 'low,high', lengths: [2], range: [0, 1e4], help: 'in that unit (default: all of the detector)' },
+  sectors: { value: 'n', range: [1, 3600], whole: true, help: 'the number of azimuthal sectors (default: 1)' },
+  azimuthRange: { value: 'from,to', lengths: [2], range: [-360, 720], help: 'in degrees, from fast towards slow (default: -180,180)' },
+  roi: { value: 'file', text: true, help: 'a JSON list of regions to sum in every frame' },
+};

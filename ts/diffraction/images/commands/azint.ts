@@ -1,0 +1,138 @@
+// `isobit azint`: azimuthal integration, and sums over regions of interest.
+import { renderReport } from '../../../report/page.js';
+import type { Block } from '../../../report/report.js';
+import type { Analysis } from '../../../runtime/analysis.js';
+import { AnalysisError } from '../../../runtime/errors.js';
+import { sum } from '../../../runtime/linalg.js';
+import { integrateAzimuthally, type Profile } from '../azimuthal.js';
+import { AZIMUTHAL_FLAGS, checkOptions, type AzimuthalOptions } from '../options.js';
+import { withBeamCentre } from '../placement.js';
+import { readRegions, type Region, type RegionSum } from '../regions.js';
+import type { Quantity, Sweep } from '../sweep.js';
+import { cell, counted, estimate, framePicture, keepingWarnings, MAX_SECTIONS, openSweeps, pointText, prescanText, scanIfAsked, scanText, summarise, sweepFacts, textCell, type ImageOptions, type SweepSummary } from './common.js';
+
+export interface AzintOptions extends ImageOptions, AzimuthalOptions {
+  /** Integrates about the centre that the rings or the background show, in place of the stated one. */
+  findBeamCentre?: boolean;
+  /** Also writes each frame's own profile, to frames/. */
+  perFrame?: boolean;
+}
+
+export interface AzintResult {
+  sweeps: (SweepSummary & {
+    rings: number;
+    sectors: number;
+    /** Of all bins and frames. */
+    counts: number;
+    pixels: number;
+    /** The ring with the highest corrected mean. */
+    strongestTwoTheta: number;
+    /** Over all frames. */
+    regions?: { name: string; counts: number; pixels: number }[];
+  })[];
+}
+
+const PROFILE_COLUMNS = 'two_theta_deg,q_per_angstrom,azimuth_deg,n_pixels,sum_counts,mean_uncorrected,mean_solid_angle,mean_solid_angle_polarization,sigma,sweep\n';
+
+function profileRows(number: number, { twoTheta, q, azimuth, counts, pixels, solidAngle, polarised }: Profile, gain: number): string {
+  return Array.from(counts, (total, bin) => {
+    const [ring, sector] = [bin % twoTheta.length, Math.floor(bin / twoTheta.length)];
+    const means = [total / pixels[bin], total / solidAngle[bin], total / polarised[bin], Math.sqrt(gain * total) / polarised[bin]];
+    return `${[cell(twoTheta[ring]), cell(q[ring]), cell(azimuth[sector]), pixels[bin], total, ...means.map((mean) => cell(mean)), number].join()}\n`;
+  }).join('');
+}
+
+function regionRows(number: number, regions: readonly Region[], sums: RegionSum[][]): string {
+  const row = (frame: number, { counts, pixels, saturated, maximum }: RegionSum, i: number): string =>
+    `${[number, frame + 1, textCell(regions[i].name), counts, pixels, cell(counts / pixels), maximum, saturated].join()}\n`;
+  return sums.flatMap((ofFrame, frame) => ofFrame.map((found, i) => row(frame, found, i))).join('');
+}
+
+/** The corrected mean of each ring, over all its sectors. */
+function radialMeans({ twoTheta, counts, polarised }: Profile): Float64Array {
+  const [total, weight] = [new Float64Array(twoTheta.length), new Float64Array(twoTheta.length)];
+  counts.forEach((count, bin) => {
+    total[bin % total.length] += count;
+    weight[bin % total.length] += polarised[bin];
+  });
+  return total.map((count, ring) => count / weight[ring]);
+}
+
+function profileBlocks(profile: Profile, byQ: boolean, regions: readonly Region[], sums: RegionSum[][]): Block[] {
+  const { twoTheta, q, azimuth, counts, polarised } = profile;
+  const caption = 'Corrected for solid angle and polarisation.';
+  const series = [{ x: byQ ? q : twoTheta, y: radialMeans(profile) }];
+  const blocks: Block[] = [{ kind: 'plot', title: 'Radial profile', x: { label: byQ ? 'q (1/Å)' : '2θ (°)' }, y: { label: 'Counts per pixel', min: 0 }, series, caption }];
+  if (azimuth.length > 1) {
+    // Each sector takes as many rows as make the picture readable.
+    const [width, rows] = [twoTheta.length, Math.ceil(twoTheta.length / 3 / azimuth.length)];
+    const values = new Float32Array(counts.length * rows).map((_, i) => {
+      const bin = Math.floor(i / width / rows) * width + (i % width);
+      return counts[bin] / polarised[bin];
+    });
+    blocks.push({ kind: 'picture', title: 'By azimuth', width, height: azimuth.length * rows, values, colours: 'heat', caption: 'Rings from left to right, and sectors from top to bottom. With the right geometry, rings are straight.' });
+  }
+  if (regions.length > 0 && sums.length > 1) {
+    const traces = regions.slice(0, 8).map(({ name }, i) => ({ name, x: sums.map((_, frame) => frame + 1), y: sums.map((ofFrame) => (ofFrame[i].pixels ? ofFrame[i].counts : NaN)) }));
+    blocks.push({ kind: 'plot', title: 'Regions by frame', x: { label: 'Frame' }, y: { label: 'Counts', min: 0 }, series: traces });
+  }
+  return blocks;
+}
+
+function centred(sweep: Sweep, found: SweepSummary['prescan']): Sweep {
+  const [centre] = found?.beamCentres ?? [];
+  if (!centre) throw new AnalysisError(`${sweep.name}: the image does not show where the beam is; give --beam-centre`);
+  const detector = withBeamCentre(sweep.detector, [centre.x, centre.y], sweep.beam.direction);
+  return { ...sweep, detector, unknown: sweep.unknown.filter((quantity) => quantity !== 'beamCentre') };
+}
+
+export const azintAnalysis: Analysis<AzintOptions, AzintResult> = {
+  name: 'azint',
+  estimate,
+  async run(options, outer) {
+    checkOptions(AZIMUTHAL_FLAGS, options);
+    const context = keepingWarnings(outer);
+    const regions = options.roi === undefined ? undefined : await readRegions(context.files, options.roi);
+    const needed: Quantity[] = options.findBeamCentre ? ['pixelSize', 'distance'] : ['pixelSize', 'distance', 'beamCentre'];
+    const result: AzintResult = { sweeps: [] };
+    const [sections, lines]: [{ title: string; blocks: Block[] }[], string[]] = [[], []];
+    let [table, regionTable] = [PROFILE_COLUMNS, 'sweep,frame,region,sum_counts,n_pixels,mean,maximum,n_saturated\n'];
+    for (const opened of await openSweeps(context, options, needed)) {
+      const [scanned, found] = await scanIfAsked(context, opened, options.prescan || options.findBeamCentre);
+      const masked = options.prescan ? scanned : { ...scanned, mask: opened.mask };
+      const sweep = options.findBeamCentre ? centred(masked, found) : masked;
+      const [number, { gain }] = [result.sweeps.length + 1, sweep.detector];
+      const writeFrame = async (frame: number, own: Profile): Promise<void> => {
+        if (sweep.frames[frame]) await context.write(`frames/profile_${number}_${String(frame + 1).padStart(5, '0')}.csv`, PROFILE_COLUMNS + profileRows(number, own, gain));
+      };
+      const { profile, regionSums } = await integrateAzimuthally(context, sweep, { ...options, regions, onFrame: options.perFrame ? writeFrame : undefined });
+      const [counts, pixels, means] = [sum(profile.counts), sum(profile.pixels), radialMeans(profile)];
+      if (pixels === 0) throw new AnalysisError(`${sweep.name}: no usable pixel lies in the range of the integration`);
+      const strongestTwoTheta = profile.twoTheta[means.reduce((best, mean, ring) => (mean > means[best] ? ring : best), means.findIndex(Number.isFinite))];
+      const totals = regions?.map(({ name }, i) => ({ name, counts: sum(regionSums.map((frame) => frame[i].counts)), pixels: sum(regionSums.map((frame) => frame[i].pixels)) }));
+      const summary = { ...summarise(sweep, found), rings: means.length, sectors: profile.azimuth.length, counts, pixels, strongestTwoTheta, regions: totals };
+
+      result.sweeps.push(summary);
+      table += profileRows(number, profile, gain);
+      regionTable += regionRows(number, regions ?? [], regionSums);
+      const bins = counted(summary.rings, 'ring') + (summary.sectors > 1 ? ` of ${summary.sectors} sectors` : '');
+      lines.push(`${sweep.name}: ${scanText(summary)} in ${bins} about ${pointText(summary.beamCentre ?? []) || 'a beam that misses the detector'}; the strongest is at 2θ = ${strongestTwoTheta.toFixed(3)}°`);
+      if (found && options.prescan) lines.push(`  pre-scan: ${prescanText(found)}`);
+      if (sections.length === MAX_SECTIONS) continue;
+      const rows = totals?.map(({ name, counts, pixels }) => [name, `${counts}`, `${pixels}`, cell(counts / pixels, 5)]);
+      const blocks: Block[] = [
+        sweepFacts(sweep, summary, [['Bins', bins]]),
+        await framePicture(context, sweep, sweep.frames.findIndex(Boolean)),
+        ...profileBlocks(profile, options.unit === 'q', regions ?? [], regionSums),
+        ...(rows ? [{ kind: 'table' as const, title: 'Regions', columns: ['Region', 'Counts', 'Pixels', 'Mean'], rows }] : []),
+      ];
+      sections.push({ title: sweep.name, blocks });
+    }
+    return {
+      result,
+      files: { 'profile.csv': table, ...(regions && { 'roi.csv': regionTable }) },
+      report: renderReport({ title: 'Azimuthal integration', warnings: context.warnings, sections }),
+      summary: lines.join('\n'),
+    };
+  },
+};

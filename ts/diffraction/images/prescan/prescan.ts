@@ -1,0 +1,115 @@
+// A look at a few frames before any processing: hot pixels, the beam stop's shadow, and where the beam seems to be.
+import type { AnalysisContext } from '../../../runtime/analysis.js';
+import type { DeviceArray } from '../../../runtime/device-array.js';
+import type { Runtime } from '../../../runtime/runtime.js';
+import { dot } from '../../../runtime/vec3.js';
+import { frameBatches } from '../frames.js';
+import { countMasked, unite, withMask } from '../masks.js';
+import { beamCentreOf, detectorNormal, withBeamCentre } from '../placement.js';
+import { backgroundImage, hotPixels, MAX_SYMMETRY_SIDE, projectFrames, ringBackground } from '../ring-engines.js';
+import { makeBins, resolutionRings, type Instrument } from '../rings.js';
+import type { Sweep } from '../sweep.js';
+import type { Background } from './background.js';
+import { centreOfBackground, centresOfSymmetry, type BeamCentre } from './beam-centre.js';
+import { withGain } from './gain.js';
+import { findShadow } from './shadow.js';
+
+export interface Prescan {
+  /** With the hot pixels and the shadow in its mask, and a gain if it had none. Its beam centre is as it was. */
+  sweep: Sweep;
+  hotPixels: number;
+  shadowPixels: number;
+  /** Where the beam may be, the likeliest first. None if the background is too weak to say. */
+  beamCentres: BeamCentre[];
+}
+
+type Context = Pick<AnalysisContext, 'runtime' | 'progress' | 'note' | 'warn'>;
+
+const SAMPLED_FRAMES = 12;
+/** With fewer frames, nothing tells a hot pixel from a reflection. */
+const FEWEST_FOR_HOT_PIXELS = 5;
+/** Over this many degrees, hardly a reflection stays lit. */
+const LONG_SWEEP = 10;
+const MAX_CELLS_A_SIDE = 512;
+/** cos 5° and cos 50°: how far a detector may be tilted for its image to be symmetric, and for the fit to converge. */
+const [NEARLY_SQUARE_ON, FAIRLY_SQUARE_ON] = [0.996, 0.64];
+const MAX_SHADOW_SHARE = 0.35;
+
+function sampleOf({ frames }: Sweep): number[] {
+  const present = [...frames.keys()].filter((frame) => frames[frame]);
+  const count = Math.min(SAMPLED_FRAMES, present.length);
+  return Array.from({ length: count }, (_, i) => present[Math.floor(((i + 0.5) * present.length) / count)]);
+}
+
+async function project({ runtime, progress }: Context, sweep: Sweep, frames: number[], projection: DeviceArray<'u32'>): Promise<void> {
+  const { width, height, gain } = sweep.detector;
+  const bins = await makeBins(runtime, sweep, resolutionRings(sweep, Math.max(4, (width + height) / 400), 8));
+  try {
+    for await (const { first, count, pixels } of frameBatches(runtime, sweep, { frames })) {
+      const [params, inputs] = [{ width, height, frames: count, ...bins.counts }, { pixels, ...bins.arrays }];
+      const levels = await runtime.call(ringBackground, { ...params, gain, sigma: 5 }, inputs);
+      const projected = runtime.call(projectFrames, params, { ...inputs, thresholds: levels.thresholds, projection });
+      runtime.free(levels);
+      await projected;
+      progress('Pre-scan', frames.indexOf(first) + count, frames.length);
+    }
+  } finally {
+    runtime.free(bins.arrays);
+  }
+}
+
+/** Fits from each start in turn, until one gives a centre. */
+async function fitFrom(runtime: Runtime, instrument: Instrument, background: Background, starts: (readonly number[])[]): Promise<BeamCentre | undefined> {
+  for (const start of starts) {
+    const found = await centreOfBackground(runtime, instrument, background, start);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+/** Reads 12 frames spread over the sweep. */
+export async function prescan(context: Context, stated: Sweep): Promise<Prescan> {
+  const { runtime } = context;
+  const sweep = await withGain(context, stated);
+  const { width, height, gain } = sweep.detector;
+  // Without a distance the scattering angles are unknown, and so is what polarisation does.
+  const isPlaced = !sweep.unknown.includes('distance') && !sweep.unknown.includes('pixelSize');
+  const instrument = { detector: sweep.detector, beam: isPlaced ? sweep.beam : { ...sweep.beam, polarisationFraction: 0.5 } };
+  const frames = sampleOf(sweep);
+  const held: object[] = [];
+  const hold = async <T extends object>(arrays: Promise<T>): Promise<T> => (held.push(await arrays), arrays);
+  try {
+    const projection = await hold(runtime.allocate('u32', 3 * width * height));
+    await project(context, sweep, frames, projection);
+    const fewestLit = frames.length < FEWEST_FOR_HOT_PIXELS ? 256 : Math.ceil(0.9 * frames.length);
+    const alone = Math.abs(sweep.scan.step) * (frames[frames.length - 1] - frames[0]) < LONG_SWEEP;
+    const hot = await hold(runtime.call(hotPixels, { width, height, fewestLit, alone }, { projection }));
+    const cellsOf = async (side: number): Promise<Background & { exposures: DeviceArray<'i32'> }> => {
+      const cell = Math.ceil(Math.max(width, height) / side);
+      return { cell, ...(await hold(runtime.call(backgroundImage, { width, height, cell, gain }, { projection, ...hot }))) };
+    };
+    const background = await cellsOf(MAX_CELLS_A_SIDE);
+
+    const facing = dot(detectorNormal(sweep.detector), sweep.beam.direction);
+    const symmetric = facing > NEARLY_SQUARE_ON ? await centresOfSymmetry(runtime, instrument, await cellsOf(MAX_SYMMETRY_SIDE)) : [];
+    const header = facing > FAIRLY_SQUARE_ON ? [beamCentreOf(sweep.detector, sweep.beam.direction)!] : [];
+    const starts = [...symmetric.slice(0, 1).map(({ x, y }) => [x, y]), ...header];
+    // The shadow needs a rough centre, and the fine centre needs the shadow out of the way.
+    const rough = await fitFrom(runtime, instrument, background, starts);
+    const trial = rough ? [rough.x, rough.y] : sweep.unknown.includes('beamCentre') ? starts[0] : undefined;
+    const centred = trial ? { ...instrument, detector: withBeamCentre(sweep.detector, trial, sweep.beam.direction) } : instrument;
+    const shadow = await hold(findShadow(runtime, centred, background, background.exposures));
+    const isPlausible = shadow.share <= MAX_SHADOW_SHARE;
+    if (!isPlausible) context.warn(`${sweep.name}: the background is too uneven to find the beam stop's shadow; mask it with --mask`);
+    const unshadowed = { cell: background.cell, image: shadow.unshadowed };
+    const fine = isPlausible && shadow.share > 0 ? await fitFrom(runtime, instrument, unshadowed, trial ? [trial] : starts) : rough;
+
+    const [hotMask, shadowMask] = [await runtime.read(hot.mask), isPlausible ? await runtime.read(shadow.mask) : undefined];
+    const beamCentres = [...(fine ? [fine] : []), ...symmetric];
+    const counts = { hotPixels: countMasked(hotMask), shadowPixels: countMasked(shadowMask) };
+    await runtime.checkpoint('pre-scan', hotPixels, { found: Float64Array.of(...Object.values(counts), ...beamCentres.flatMap(({ x, y }) => [x, y])) });
+    return { sweep: withMask(sweep, unite(hotMask, shadowMask)), ...counts, beamCentres };
+  } finally {
+    runtime.free(held);
+  }
+}

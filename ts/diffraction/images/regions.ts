@@ -1,0 +1,99 @@
+// Regions of interest, from a JSON file, and their sums in every frame.
+import { readText } from '../../io/compression.js';
+import type { FileSystem } from '../../io/source.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import { InputError } from '../../runtime/errors.js';
+import { asin } from '../../runtime/math.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { DEGREE } from '../../runtime/vec3.js';
+import type { FrameShape } from './engines.js';
+import { requireGeometry } from './geometry.js';
+import { regionMap, REGIONS_PER_MAP, regionSums, type RegionShape } from './ring-engines.js';
+import { ringGeometry, WHOLE_TURN } from './rings.js';
+import type { Sweep } from './sweep.js';
+
+type Pair = [number, number];
+
+export type Region = { name: string } & (
+  | { type: 'box'; x: Pair; y: Pair }
+  | { type: 'circle'; centre: Pair; radius: number }
+  | { type: 'azimuthal'; twoTheta?: Pair; q?: Pair; d?: Pair; azimuth?: Pair }
+);
+
+const MAX_REGIONS = 256;
+
+export async function readRegions(fileSystem: FileSystem, path: string): Promise<Region[]> {
+  const [text, { z }] = await Promise.all([readText(fileSystem, path), import('zod')]);
+  const [name, pair, positive] = [z.string().optional(), z.tuple([z.number(), z.number()]), z.number().nonnegative()];
+  const range = z.tuple([positive, positive]).optional();
+  const region = z.discriminatedUnion('type', [
+    z.strictObject({ name, type: z.literal('box'), x: pair, y: pair }),
+    z.strictObject({ name, type: z.literal('circle'), centre: pair, radius: positive }),
+    z
+      .strictObject({ name, type: z.literal('azimuthal'), twoTheta: range, q: range, d: range, azimuth: pair.optional() })
+      .refine(({ twoTheta, q, d }) => [twoTheta, q, d].filter(Boolean).length === 1, 'it needs just one of twoTheta, q and d'),
+  ]);
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch (error) {
+    throw new InputError(`${path}: regions must be a JSON list (${(error as Error).message})`);
+  }
+  const parsed = z.array(region).min(1).max(MAX_REGIONS).safeParse(Array.isArray(json) ? json : [json]);
+  if (parsed.success) return parsed.data.map((found, i) => ({ ...found, name: found.name ?? `${i + 1}` }));
+  const [{ path: [index, key], message }] = parsed.error.issues;
+  throw new InputError(`${path}: ${index === undefined ? '' : `region ${Number(index) + 1}${key ? `, ${String(key)}` : ''}: `}${message}`);
+}
+
+/** In degrees, for 2·sin θ. */
+export const twoThetaOfChord = (chord: number): number => (2 * asin(Math.min(1, chord / 2))) / DEGREE;
+
+function shapeOf(region: Region, sweep: Sweep): RegionShape {
+  const rising = (limits: readonly number[]): number[] => limits.toSorted((a, b) => a - b);
+  if (region.type === 'circle') return { kind: 'circle', limits: [...region.centre, region.radius, 0] };
+  if (region.type === 'box') {
+    const [x, y] = [rising(region.x), rising(region.y)];
+    return { kind: 'box', limits: [x[0], y[0], x[1], y[1]] };
+  }
+  if (!region.twoTheta) requireGeometry(sweep, ['wavelength']);
+  const { wavelength } = sweep.beam;
+  const chords = region.q?.map((q) => (q * wavelength) / (2 * Math.PI)) ?? region.d?.map((d) => wavelength / d) ?? [];
+  // From 170 to −170 is the short way round.
+  const [from, to] = region.azimuth ?? WHOLE_TURN;
+  return { kind: 'azimuthal', limits: [...rising(region.twoTheta ?? chords.map(twoThetaOfChord)), from, to < from ? to + 360 : to] };
+}
+
+export interface RegionSum {
+  counts: number;
+  /** Those that are neither masked nor saturated. */
+  pixels: number;
+  saturated: number;
+  maximum: number;
+}
+
+/** Regions may overlap. The caller frees `maps`. */
+export class RegionSummer {
+  readonly maps: { members: DeviceArray<'u32'>; regions: number }[] = [];
+  constructor(private readonly runtime: Runtime) {}
+
+  async draw(sweep: Sweep, regions: readonly Region[]): Promise<void> {
+    for (let first = 0; first < regions.length; first += REGIONS_PER_MAP) {
+      const shapes = regions.slice(first, first + REGIONS_PER_MAP).map((region) => shapeOf(region, sweep));
+      const { members } = await this.runtime.call(regionMap, { ...ringGeometry(sweep), regions: shapes }, {});
+      this.maps.push({ members, regions: shapes.length });
+    }
+  }
+
+  /** By frame, then by region. */
+  async sum(shape: FrameShape, pixels: DeviceArray<'i32'>): Promise<RegionSum[][]> {
+    const frames = Array.from({ length: shape.frames }, (): RegionSum[] => []);
+    for (const { members, regions } of this.maps) {
+      const { sums } = await this.runtime.evaluate(regionSums, { ...shape, regions }, { pixels, members });
+      for (let i = 0; i < sums.length; i += 4) {
+        const [counts, usable, saturated, maximum] = Array.from(sums.subarray(i, i + 4), Number);
+        frames[Math.floor(i / 4 / regions)].push({ counts, pixels: usable, saturated, maximum });
+      }
+    }
+    return frames;
+  }
+}
