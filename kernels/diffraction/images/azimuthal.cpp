@@ -15,54 +15,59 @@ constexpr u32 LARGE_COUNT = 1 << 20;
 
 // With no pixels, all count as lost. `stride` is 0 to add all frames together.
 void addUp(Bins bins, Span<const i32> weights, Span<const i32> pixels, Index frames, Span<i64> sums, Index stride) {
-  forEachTeam(bins.tiles() * frames, Team::room<u32>(SUMS * SLOTS), ISOBIT_KERNEL(Team & team, Index task) {
-    const Index frame = task / bins.tiles();
-    const Tile tile = bins.tile(task % bins.tiles());
-    const BinWindow window = tile.window;
-    const u32 slots = window.slots() <= SLOTS ? u32(window.slots()) : 0;
-    const i32* const values = pixels.size ? &pixels[frame * bins.width * bins.height] : nullptr;
-    const i32* const codes = bins.codes.data;
-    u32* const local = team.scratch<u32>(SUMS * SLOTS);
-    const auto addToTotal = [&](i32 code, int sum, i64 value) {
-      if (bins.indexOf(code) >= 0) atomic::add(sums[frame * stride + bins.indexOf(code) * SUMS + sum], value);
-    };
-    team.forEach(SUMS * slots, [&](i32 i) { local[i] = 0; });
-    bins.forEachPixel(team, tile, [&](Index place) {
-      const i32 code = codes[place], value = values ? values[place] : MASKED;
-      if (code < 0) return;
-      const u32 slot = window.slotOf(code);
-      if (u32(value) < LARGE_COUNT && slot < slots) return addInTeam(local[slot], value);
-      if (isCount(value)) return addToTotal(code, COUNTS, value);
-      for (int sum = LOST_PIXELS; sum < SUMS; ++sum) {
-        const i32 lost = sum == LOST_PIXELS ? 1 : weights[2 * place + sum - LOST_SOLID_ANGLE];
-        if (slot < slots) addInTeam(local[sum * slots + slot], lost);
-        else addToTotal(code, sum, lost);
-      }
-    });
-    for (int sum = 0; sum < SUMS; ++sum)
-      team.forEach(slots, [&](i32 slot) {
-        if (local[sum * slots + slot]) addToTotal(window.codeOf(slot), sum, local[sum * slots + slot]);
+  forEachTeam(
+      bins.tiles() * frames, Team::room<u32>(SUMS * SLOTS), ISOBIT_KERNEL(Team & team, Index task) {
+        const Index frame = task / bins.tiles();
+        const Tile tile = bins.tile(task % bins.tiles());
+        const BinWindow window = tile.window;
+        const u32 slots = window.slots() <= SLOTS ? u32(window.slots()) : 0;
+        const i32* const values = pixels.size ? &pixels[frame * bins.width * bins.height] : nullptr;
+        const i32* const codes = bins.codes.data;
+        u32* const local = team.scratch<u32>(SUMS * SLOTS);
+        const auto addToTotal = [&](i32 code, int sum, i64 value) {
+          if (bins.indexOf(code) >= 0) atomic::add(sums[frame * stride + bins.indexOf(code) * SUMS + sum], value);
+        };
+        team.forEach(SUMS * slots, [&](i32 i) { local[i] = 0; });
+        bins.forEachPixel(team, tile, [&](Index place) {
+          const i32 code = codes[place], value = values ? values[place] : MASKED;
+          if (code < 0) return;
+          const u32 slot = window.slotOf(code);
+          if (u32(value) < LARGE_COUNT && slot < slots) return addInTeam(local[slot], value);
+          if (isCount(value)) return addToTotal(code, COUNTS, value);
+          for (int sum = LOST_PIXELS; sum < SUMS; ++sum) {
+            const i32 lost = sum == LOST_PIXELS ? 1 : weights[2 * place + sum - LOST_SOLID_ANGLE];
+            if (slot < slots)
+              addInTeam(local[sum * slots + slot], lost);
+            else
+              addToTotal(code, sum, lost);
+          }
+        });
+        for (int sum = 0; sum < SUMS; ++sum)
+          team.forEach(slots, [&](i32 slot) {
+            if (local[sum * slots + slot]) addToTotal(window.codeOf(slot), sum, local[sum * slots + slot]);
+          });
       });
-  });
 }
 
 void findWindows(Bins bins, Span<i32> windows) {
-  forEachTeam(bins.tiles(), 0, ISOBIT_KERNEL(Team & team, Index i) {
-    // The lowest ring and sector are kept negated, so that all four are maxima.
-    using Limits = Tuple<i32, 4>;
-    const Limits none{{-0xffff, -1, -0xffff, -1}};
-    const auto wider = [](Limits a, const Limits& b) {
-      for (int k = 0; k < 4; ++k) a[k] = greater(a[k], b[k]);
-      return a;
-    };
-    Limits own = none;
-    bins.forEachPixel(team, bins.areaOf(i), [&](Index place) {
-      const i32 code = bins.codes[place];
-      if (code >= 0) own = wider(own, {{-(code & 0xffff), code & 0xffff, -(code >> 16), code >> 16}});
-    });
-    const Limits all = team.reduce(TEAM_LANES, none, [&](i32) { return own; }, wider);
-    team.forEach(4, [&](i32 k) { windows[4 * i + k] = k % 2 ? greater(all[k] + all[k - 1] + 1, 0) : -all[k]; });
-  });
+  forEachTeam(
+      bins.tiles(), 0, ISOBIT_KERNEL(Team & team, Index i) {
+        // The lowest ring and sector are kept negated, so that all four are maxima.
+        using Limits = Tuple<i32, 4>;
+        const Limits none{{-0xffff, -1, -0xffff, -1}};
+        const auto wider = [](Limits a, const Limits& b) {
+          for (int k = 0; k < 4; ++k) a[k] = greater(a[k], b[k]);
+          return a;
+        };
+        Limits own = none;
+        bins.forEachPixel(team, bins.areaOf(i), [&](Index place) {
+          const i32 code = bins.codes[place];
+          if (code >= 0) own = wider(own, {{-(code & 0xffff), code & 0xffff, -(code >> 16), code >> 16}});
+        });
+        const Limits all = team.reduce(
+            TEAM_LANES, none, [&](i32) { return own; }, wider);
+        team.forEach(4, [&](i32 k) { windows[4 * i + k] = k % 2 ? greater(all[k] + all[k - 1] + 1, 0) : -all[k]; });
+      });
 }
 
 // The azimuth past `start` times `scale`, near enough to have the right whole part. Most pixels are far from a sector's
@@ -71,7 +76,8 @@ ISOBIT_HD inline f64 sectorOf(const Vector& at, f64 start, f64 scale) {
   const f32 x = std::abs(f32(at[0])), y = std::abs(f32(at[1])), ratio = lesser(x, y) / greater(x, y);
   const f32 octant = ratio * (45 + (1 - ratio) * (14.02f + 3.8f * ratio)), quadrant = y > x ? 90 - octant : octant;
   const f64 half = at[0] < 0 ? 180 - quadrant : quadrant, past = (at[1] < 0 ? -half : half) - start;
-  const f64 angle = past - 360 * std::floor(past * (1.0 / 360)), rough = angle * scale, within = rough - std::floor(rough);
+  const f64 angle = past - 360 * std::floor(past * (1.0 / 360)), rough = angle * scale,
+            within = rough - std::floor(rough);
   const bool clear = angle < 359.9 && within > 0.1 * scale && within < 1 - 0.1 * scale;
   return clear ? rough : azimuthPast(at, start) * scale;
 }
@@ -90,22 +96,27 @@ void pixelBins(Call& call) {
   const auto range = call["radialRange"].tuple<2>(), turn = call["azimuthRange"].tuple<2>();
   const f64 distance = call["distance"].number(), polarisation = call["polarisation"].number(0, 1);
   const bool byAzimuth = bins.sectors > 1 || turn[1] - turn[0] < 360, corrections = call["corrections"].flag();
-  const auto codes = call.output<i32>("codes", shape.area()), weights = call.output<i32>("weights", corrections ? 2 * i64(shape.area()) : 0);
+  const auto codes = call.output<i32>("codes", shape.area()),
+             weights = call.output<i32>("weights", corrections ? 2 * i64(shape.area()) : 0);
   const i32 rings = bins.rings, sectors = bins.sectors;
   const f64 ringScale = rings / (range[1] - range[0]), sectorScale = sectors / (turn[1] - turn[0]);
 
-  parallelFor(codes.size, ISOBIT_KERNEL(Index place) {
-    const Vector at = geometry.centreOf(i32(place) % shape.width, i32(place) / shape.width);
-    const f64 squared = dot(at, at), length = std::sqrt(squared);
-    const f64 value = radial == Radial::twoTheta ? twoThetaOf(at) : radial == Radial::chord ? std::sqrt(greater(0.0, 2 - 2 * at[2] / length)) : offAxis(at) / at[2];
-    const f64 ring = (value - range[0]) * ringScale, sector = byAzimuth ? sectorOf(at, turn[0], sectorScale) : 0;
-    codes[place] = ring >= 0 && ring < rings && sector >= 0 && sector < sectors ? i32(sector) << 16 | i32(ring) : NO_BIN;
-    if (!corrections) return;
-    const f64 facing = distance / length, solidAngle = UNIT_WEIGHT * facing * facing * facing;
-    const f64 factor = 1 - (polarisation * at[0] * at[0] + (1 - polarisation) * at[1] * at[1]) / squared;
-    weights[2 * place] = i32(clamp<f64>(solidAngle + 0.5, 0, UNIT_WEIGHT));
-    weights[2 * place + 1] = i32(clamp<f64>(solidAngle * factor + 0.5, 0, UNIT_WEIGHT));
-  });
+  parallelFor(
+      codes.size, ISOBIT_KERNEL(Index place) {
+        const Vector at = geometry.centreOf(i32(place) % shape.width, i32(place) / shape.width);
+        const f64 squared = dot(at, at), length = std::sqrt(squared);
+        const f64 value = radial == Radial::twoTheta ? twoThetaOf(at)
+                          : radial == Radial::chord  ? std::sqrt(greater(0.0, 2 - 2 * at[2] / length))
+                                                     : offAxis(at) / at[2];
+        const f64 ring = (value - range[0]) * ringScale, sector = byAzimuth ? sectorOf(at, turn[0], sectorScale) : 0;
+        codes[place] =
+            ring >= 0 && ring < rings && sector >= 0 && sector < sectors ? i32(sector) << 16 | i32(ring) : NO_BIN;
+        if (!corrections) return;
+        const f64 facing = distance / length, solidAngle = UNIT_WEIGHT * facing * facing * facing;
+        const f64 factor = 1 - (polarisation * at[0] * at[0] + (1 - polarisation) * at[1] * at[1]) / squared;
+        weights[2 * place] = i32(clamp<f64>(solidAngle + 0.5, 0, UNIT_WEIGHT));
+        weights[2 * place + 1] = i32(clamp<f64>(solidAngle * factor + 0.5, 0, UNIT_WEIGHT));
+      });
   const auto windows = call.output<i32>("windows", 4 * bins.tiles());
   bins.codes = codes;
   bins.windows = windows;
@@ -121,7 +132,8 @@ void azimuthalSums(Call& call) {
   const Bins bins = Bins::given(call, shape);
   const bool perFrame = call["perFrame"].flag();
   const auto sums = call.update<i64>("sums", i64(SUMS) * bins.count() * (perFrame ? shape.frames : 1));
-  addUp(bins, call.input<i32>("weights", 2 * i64(shape.area())), call.input<i32>("pixels", shape.size()), shape.frames, sums, perFrame ? SUMS * bins.count() : 0);
+  addUp(bins, call.input<i32>("weights", 2 * i64(shape.area())), call.input<i32>("pixels", shape.size()), shape.frames,
+        sums, perFrame ? SUMS * bins.count() : 0);
 }
 ISOBIT_ENGINE("images.azimuthalSums", azimuthalSums);
 
@@ -148,17 +160,22 @@ void regionMap(Call& call) {
   std::vector<Region> listed;
   for (const Param& region : call["regions"].list()) {
     const std::string& kind = region["kind"].text();
-    listed.push_back({kind == "box" ? Region::box : kind == "circle" ? Region::circle : Region::azimuthal, region["limits"].tuple<4>()});
+    listed.push_back({kind == "box"      ? Region::box
+                      : kind == "circle" ? Region::circle
+                                         : Region::azimuthal,
+                      region["limits"].tuple<4>()});
   }
   require(listed.size() <= MAX_REGIONS, "there are too many regions");
   const Buffer<Region> onDevice(listed);
   const auto regions = onDevice.span();
   const auto members = call.output<u32>("members", shape.area());
-  parallelFor(members.size, ISOBIT_KERNEL(Index place) {
-    u32 bits = 0;
-    for (int n = 0; n < regions.size; ++n) bits |= u32(regions[n].holds(geometry, i32(place) % shape.width, i32(place) / shape.width)) << n;
-    members[place] = bits;
-  });
+  parallelFor(
+      members.size, ISOBIT_KERNEL(Index place) {
+        u32 bits = 0;
+        for (int n = 0; n < regions.size; ++n)
+          bits |= u32(regions[n].holds(geometry, i32(place) % shape.width, i32(place) / shape.width)) << n;
+        members[place] = bits;
+      });
 }
 ISOBIT_ENGINE("images.regionMap", regionMap);
 
@@ -171,30 +188,35 @@ void regionSums(Call& call) {
   const i32 regions = i32(call["regions"].integer(0, MAX_REGIONS));
   const auto sums = zeroed(call.output<i64>("sums", i64(4) * regions * shape.frames));
   const Index runs = divideUp(shape.area(), RUN);
-  forEachTeam(runs * shape.frames, 0, ISOBIT_KERNEL(Team & team, Index task) {
-    const Index frame = task / runs, first = task % runs * RUN;
-    const i32 size = i32(lesser(RUN, shape.area() - first));
-    const i32* const values = &pixels[frame * shape.area() + first];
-    const u32* const bits = &members[first];
-    for (u32 met = team.reduce(size, 0u, [&](i32 i) { return bits[i]; }, [](u32 a, u32 b) { return a | b; }); met; met &= met - 1) {
-      const int n = std::countr_zero(met);
-      if (n >= regions) break;
-      // Counts go in halves of 16 bits, so that a run's sums are of 32 bits and a CPU does four at once.
-      using Sums = Tuple<i32, 5>;
-      const auto term = [&](i32 i) {
-        const i32 value = bits[i] >> n & 1 ? values[i] : MASKED, count = isCount(value) ? value : 0;
-        return Sums{{count & 0xffff, count >> 16, isCount(value), value == SATURATED, count}};
-      };
-      const Sums run = team.reduce(size, Sums{}, term, [](const Sums& a, const Sums& b) { return Sums{{a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], greater(a[4], b[4])}}; });
-      team.once([&] {
-        i64* const total = &sums[4 * (frame * regions + n)];
-        atomic::add(total[0], run[0] + (i64(run[1]) << 16));
-        atomic::add(total[1], run[2]);
-        atomic::add(total[2], run[3]);
-        atomic::max(total[3], run[4]);
+  forEachTeam(
+      runs * shape.frames, 0, ISOBIT_KERNEL(Team & team, Index task) {
+        const Index frame = task / runs, first = task % runs * RUN;
+        const i32 size = i32(lesser(RUN, shape.area() - first));
+        const i32* const values = &pixels[frame * shape.area() + first];
+        const u32* const bits = &members[first];
+        for (u32 met = team.reduce(
+                 size, 0u, [&](i32 i) { return bits[i]; }, [](u32 a, u32 b) { return a | b; });
+             met; met &= met - 1) {
+          const int n = std::countr_zero(met);
+          if (n >= regions) break;
+          // Counts go in halves of 16 bits, so that a run's sums are of 32 bits and a CPU does four at once.
+          using Sums = Tuple<i32, 5>;
+          const auto term = [&](i32 i) {
+            const i32 value = bits[i] >> n & 1 ? values[i] : MASKED, count = isCount(value) ? value : 0;
+            return Sums{{count & 0xffff, count >> 16, isCount(value), value == SATURATED, count}};
+          };
+          const Sums run = team.reduce(size, Sums{}, term, [](const Sums& a, const Sums& b) {
+            return Sums{{a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], greater(a[4], b[4])}};
+          });
+          team.once([&] {
+            i64* const total = &sums[4 * (frame * regions + n)];
+            atomic::add(total[0], run[0] + (i64(run[1]) << 16));
+            atomic::add(total[1], run[2]);
+            atomic::add(total[2], run[3]);
+            atomic::max(total[3], run[4]);
+          });
+        }
       });
-    }
-  });
 }
 ISOBIT_ENGINE("images.regionSums", regionSums);
 

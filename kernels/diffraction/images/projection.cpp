@@ -1,5 +1,5 @@
-// The pre-scan's accumulators: each pixel's sum, maximum and count over a sample of frames and how often it was lit; and
-// what is drawn from them, the hot pixels, a coarse image of the background, and the beam stop's shadow.
+// The pre-scan's accumulators: each pixel's sum, maximum and count over a sample of frames and how often it was lit;
+// and what is drawn from them, the hot pixels, a coarse image of the background, and the beam stop's shadow.
 #include "diffraction/images/rings.hpp"
 
 namespace isobit::images {
@@ -20,27 +20,31 @@ auto asProjection(Span<Word> words) {
   using Item = std::conditional_t<std::is_const_v<Word>, const Projected, Projected>;
   return Span<Item>{reinterpret_cast<Item*>(words.data), words.size / 3};
 }
-Span<const Projected> projectionOf(const Call& call, FrameShape shape) { return asProjection(call.input<u32>("projection", 3 * i64(shape.area()))); }
+Span<const Projected> projectionOf(const Call& call, FrameShape shape) {
+  return asProjection(call.input<u32>("projection", 3 * i64(shape.area())));
+}
 
 // Adds to `projection`, which has three words for each pixel. A saturated pixel is lit.
 void projectFrames(Call& call) {
   const FrameShape shape = FrameShape::of(call);
   const Bins bins = Bins::given(call, shape);
-  const auto pixels = call.input<i32>("pixels", shape.size()), thresholds = call.input<i32>("thresholds", i64(bins.count()) * shape.frames);
+  const auto pixels = call.input<i32>("pixels", shape.size()),
+             thresholds = call.input<i32>("thresholds", i64(bins.count()) * shape.frames);
   const auto projection = asProjection(call.update<u32>("projection", 3 * i64(shape.area())));
-  parallelFor(projection.size, ISOBIT_KERNEL(Index place) {
-    Projected& so = projection[place];
-    const Index bin = bins.indexOf(bins.codes[place]);
-    for (Index frame = 0; frame < shape.frames; ++frame) {
-      const i32 value = pixels[frame * shape.area() + place];
-      if (bin >= 0 && value > thresholds[frame * bins.count() + bin]) ++so.lit;
-      if (value == SATURATED) ++so.saturated;
-      if (!isCount(value)) continue;
-      so.sum += lesser<u32>(value, MAX_COUNT);
-      so.maximum = greater(so.maximum, lesser<u32>(value, MAX_COUNT));
-      ++so.usable;
-    }
-  });
+  parallelFor(
+      projection.size, ISOBIT_KERNEL(Index place) {
+        Projected& so = projection[place];
+        const Index bin = bins.indexOf(bins.codes[place]);
+        for (Index frame = 0; frame < shape.frames; ++frame) {
+          const i32 value = pixels[frame * shape.area() + place];
+          if (bin >= 0 && value > thresholds[frame * bins.count() + bin]) ++so.lit;
+          if (value == SATURATED) ++so.saturated;
+          if (!isCount(value)) continue;
+          so.sum += lesser<u32>(value, MAX_COUNT);
+          so.maximum = greater(so.maximum, lesser<u32>(value, MAX_COUNT));
+          ++so.usable;
+        }
+      });
 }
 ISOBIT_ENGINE("images.projectFrames", projectFrames);
 
@@ -52,17 +56,19 @@ void hotPixels(Call& call) {
   const i32 fewestLit = i32(call["fewestLit"].integer(1, 256));
   const bool alone = call["alone"].flag();
   const auto mask = call.output<u8>("mask", shape.area());
-  parallelFor(mask.size, ISOBIT_KERNEL(Index place) {
-    bool hot = projection[place].lit >= fewestLit;
-    if (hot && alone) {
-      const i32 x = i32(place % shape.width), y = i32(place / shape.width);
-      i32 litNearby = 0;
-      for (i32 j = greater(y - 1, 0); j <= lesser(y + 1, shape.height - 1); ++j)
-        for (i32 i = greater(x - 1, 0); i <= lesser(x + 1, shape.width - 1); ++i) litNearby += projection[Index(j) * shape.width + i].lit;
-      hot = 2 * (litNearby - projection[place].lit) < fewestLit;
-    }
-    mask[place] = hot;
-  });
+  parallelFor(
+      mask.size, ISOBIT_KERNEL(Index place) {
+        bool hot = projection[place].lit >= fewestLit;
+        if (hot && alone) {
+          const i32 x = i32(place % shape.width), y = i32(place / shape.width);
+          i32 litNearby = 0;
+          for (i32 j = greater(y - 1, 0); j <= lesser(y + 1, shape.height - 1); ++j)
+            for (i32 i = greater(x - 1, 0); i <= lesser(x + 1, shape.width - 1); ++i)
+              litNearby += projection[Index(j) * shape.width + i].lit;
+          hot = 2 * (litNearby - projection[place].lit) < fewestLit;
+        }
+        mask[place] = hot;
+      });
 }
 ISOBIT_ENGINE("images.hotPixels", hotPixels);
 
@@ -71,7 +77,10 @@ struct Cells {
   i32 size, across, down;
 
   explicit Cells(const Call& call)
-      : pixels(FrameShape::of(call, 1)), size(i32(call["cell"].integer(1, 1024))), across(i32(divideUp(pixels.width, size))), down(i32(divideUp(pixels.height, size))) {}
+      : pixels(FrameShape::of(call, 1)),
+        size(i32(call["cell"].integer(1, 1024))),
+        across(i32(divideUp(pixels.width, size))),
+        down(i32(divideUp(pixels.height, size))) {}
   ISOBIT_HD Index count() const { return Index(across) * down; }
 };
 
@@ -83,25 +92,29 @@ void backgroundImage(Call& call) {
   const auto mask = call.input<u8>("mask", projection.size);
   const f32 gain = f32(call["gain"].number(1e-6, 1e6));
   const auto image = call.output<i32>("image", cells.count()), exposures = call.output<i32>("exposures", cells.count());
-  parallelFor(cells.count(), ISOBIT_KERNEL(Index cell) {
-    const i32 left = i32(cell % cells.across) * cells.size, top = i32(cell / cells.across) * cells.size;
-    i64 sum = 0;
-    i32 exposure = 0, used = 0;
-    for (i32 y = top; y < lesser(top + cells.size, cells.pixels.height); ++y)
-      for (i32 x = left; x < lesser(left + cells.size, cells.pixels.width); ++x) {
-        const Index place = Index(y) * cells.pixels.width + x;
-        const Projected so = projection[place];
-        if (mask[place] || so.usable == 0) continue;
-        const f32 others = so.usable > 1 ? f32(so.sum - so.maximum) / f32(so.usable - 1) : 0, excess = f32(so.maximum) - others - 3 * gain;
-        const bool reflection = so.usable > 1 && excess > 0 && excess * excess > 25 * gain * others;
-        sum += so.sum - (reflection ? so.maximum : 0);
-        exposure += so.usable - reflection;
-        ++used;
-      }
-    const bool enough = 2 * used > cells.size * cells.size;
-    image[cell] = enough ? i32(lesser(f64(sum) * BACKGROUND_SCALE / exposure + 0.5, SATURATED - 1.0)) : MASKED;
-    exposures[cell] = enough ? exposure : 0;
-  }, 1024);
+  parallelFor(
+      cells.count(),
+      ISOBIT_KERNEL(Index cell) {
+        const i32 left = i32(cell % cells.across) * cells.size, top = i32(cell / cells.across) * cells.size;
+        i64 sum = 0;
+        i32 exposure = 0, used = 0;
+        for (i32 y = top; y < lesser(top + cells.size, cells.pixels.height); ++y)
+          for (i32 x = left; x < lesser(left + cells.size, cells.pixels.width); ++x) {
+            const Index place = Index(y) * cells.pixels.width + x;
+            const Projected so = projection[place];
+            if (mask[place] || so.usable == 0) continue;
+            const f32 others = so.usable > 1 ? f32(so.sum - so.maximum) / f32(so.usable - 1) : 0,
+                      excess = f32(so.maximum) - others - 3 * gain;
+            const bool reflection = so.usable > 1 && excess > 0 && excess * excess > 25 * gain * others;
+            sum += so.sum - (reflection ? so.maximum : 0);
+            exposure += so.usable - reflection;
+            ++used;
+          }
+        const bool enough = 2 * used > cells.size * cells.size;
+        image[cell] = enough ? i32(lesser(f64(sum) * BACKGROUND_SCALE / exposure + 0.5, SATURATED - 1.0)) : MASKED;
+        exposures[cell] = enough ? exposure : 0;
+      },
+      1024);
 }
 ISOBIT_ENGINE("images.backgroundImage", backgroundImage);
 
@@ -112,57 +125,76 @@ constexpr f64 SHADOW_SHARE = 0.4, SHADOW_SIGMAS = 5;
 
 // Makes each entry the sum of all above and to the left of it.
 void sumAreas(Span<Exposure> table, Index across, Index down) {
-  parallelFor(down, ISOBIT_KERNEL(Index y) {
-    for (Index x = 1; x < across; ++x) table[y * across + x] = table[y * across + x] + table[y * across + x - 1];
-  }, 64);
-  parallelFor(across, ISOBIT_KERNEL(Index x) {
-    for (Index y = 1; y < down; ++y) table[y * across + x] = table[y * across + x] + table[(y - 1) * across + x];
-  }, 128);
+  parallelFor(
+      down,
+      ISOBIT_KERNEL(Index y) {
+        for (Index x = 1; x < across; ++x) table[y * across + x] = table[y * across + x] + table[y * across + x - 1];
+      },
+      64);
+  parallelFor(
+      across,
+      ISOBIT_KERNEL(Index x) {
+        for (Index y = 1; y < down; ++y) table[y * across + x] = table[y * across + x] + table[(y - 1) * across + x];
+      },
+      128);
 }
 
-// A cell is in shadow if a square about it, of any of four sizes, has far fewer counts than `reference` predicts for its
-// rings; the weaker the background, the larger the square that it takes. The shadow is widened to take in its penumbra.
-// Gives it as a mask of pixels, and as the image without it.
+// A cell is in shadow if a square about it, of any of four sizes, has far fewer counts than `reference` predicts for
+// its rings; the weaker the background, the larger the square that it takes. The shadow is widened to take in its
+// penumbra. Gives it as a mask of pixels, and as the image without it.
 void shadowMask(Call& call) {
   const Cells cells(call);
   const auto image = call.input<i32>("image", cells.count()), exposures = call.input<i32>("exposures", cells.count());
-  const auto codes = call.input<i32>("codes", cells.count()), weights = call.input<i32>("weights", 2 * i64(cells.count()));
+  const auto codes = call.input<i32>("codes", cells.count()),
+             weights = call.input<i32>("weights", 2 * i64(cells.count()));
   const auto reference = call.input<f64>("reference");
   const f64 gain = call["gain"].number(1e-6, 1e6);
   const Index stride = cells.across + 1;
   const Buffer<Exposure> tableBuffer(i64(stride) * (cells.down + 1));
   const auto table = zeroed(tableBuffer.span());
-  parallelFor(cells.count(), ISOBIT_KERNEL(Index cell) {
-    if (!isCount(image[cell]) || codes[cell] < 0 || (codes[cell] & 0xffff) >= reference.size) return;
-    const f64 scale = exposures[cell] * (EXPOSURE_SCALE / BACKGROUND_SCALE), expected = reference[codes[cell] & 0xffff] * weights[2 * cell + 1] / UNIT_WEIGHT;
-    table[(cell / cells.across + 1) * stride + cell % cells.across + 1] = {{u64(clamp(image[cell] * scale + 0.5, 0.0, 1e15)), u64(clamp(expected * scale + 0.5, 0.0, 1e15))}};
-  });
+  parallelFor(
+      cells.count(), ISOBIT_KERNEL(Index cell) {
+        if (!isCount(image[cell]) || codes[cell] < 0 || (codes[cell] & 0xffff) >= reference.size) return;
+        const f64 scale = exposures[cell] * (EXPOSURE_SCALE / BACKGROUND_SCALE),
+                  expected = reference[codes[cell] & 0xffff] * weights[2 * cell + 1] / UNIT_WEIGHT;
+        table[(cell / cells.across + 1) * stride + cell % cells.across + 1] = {
+            {u64(clamp(image[cell] * scale + 0.5, 0.0, 1e15)), u64(clamp(expected * scale + 0.5, 0.0, 1e15))}};
+      });
   sumAreas(table, stride, cells.down + 1);
 
   const Buffer<i32> shadowBuffer(cells.count());
   const auto shadow = zeroed(shadowBuffer.span());
-  parallelFor(cells.count(), ISOBIT_KERNEL(Index cell) {
-    const i32 x = i32(cell % cells.across), y = i32(cell / cells.across);
-    for (i32 radius = 1; radius <= 8 && isCount(image[cell]); radius *= 2) {
-      const Index left = greater(x - radius, 0), right = lesser(x + radius + 1, cells.across);
-      const Index top = greater(y - radius, 0) * stride, bottom = lesser(y + radius + 1, cells.down) * stride;
-      const auto sum = [&](int k) { return f64(i64(table[bottom + right][k] - table[bottom + left][k] - table[top + right][k] + table[top + left][k])) / EXPOSURE_SCALE; };
-      const f64 seen = sum(0), expected = sum(1);
-      if (seen >= SHADOW_SHARE * expected || square(expected - seen) <= square(SHADOW_SIGMAS) * gain * expected) continue;
-      const i32 margin = 2 + radius / 4;
-      for (i32 j = greater(y - margin, 0); j <= lesser(y + margin, cells.down - 1); ++j)
-        for (i32 i = greater(x - margin, 0); i <= lesser(x + margin, cells.across - 1); ++i)
-          if (!atomic::load(shadow[Index(j) * cells.across + i])) atomic::setBits(shadow[Index(j) * cells.across + i], 1);
-      return;
-    }
-  });
+  parallelFor(
+      cells.count(), ISOBIT_KERNEL(Index cell) {
+        const i32 x = i32(cell % cells.across), y = i32(cell / cells.across);
+        for (i32 radius = 1; radius <= 8 && isCount(image[cell]); radius *= 2) {
+          const Index left = greater(x - radius, 0), right = lesser(x + radius + 1, cells.across);
+          const Index top = greater(y - radius, 0) * stride, bottom = lesser(y + radius + 1, cells.down) * stride;
+          const auto sum = [&](int k) {
+            return f64(i64(table[bottom + right][k] - table[bottom + left][k] - table[top + right][k] +
+                           table[top + left][k])) /
+                   EXPOSURE_SCALE;
+          };
+          const f64 seen = sum(0), expected = sum(1);
+          if (seen >= SHADOW_SHARE * expected || square(expected - seen) <= square(SHADOW_SIGMAS) * gain * expected)
+            continue;
+          const i32 margin = 2 + radius / 4;
+          for (i32 j = greater(y - margin, 0); j <= lesser(y + margin, cells.down - 1); ++j)
+            for (i32 i = greater(x - margin, 0); i <= lesser(x + margin, cells.across - 1); ++i)
+              if (!atomic::load(shadow[Index(j) * cells.across + i]))
+                atomic::setBits(shadow[Index(j) * cells.across + i], 1);
+          return;
+        }
+      });
   const auto mask = call.output<u8>("mask", cells.pixels.area());
   const auto lit = call.output<i32>("unshadowed", cells.count());
-  forEachTeam(cells.pixels.height, 0, ISOBIT_KERNEL(Team & team, Index y) {
-    const i32* const row = &shadow[y / cells.size * cells.across];
-    team.forEach(cells.pixels.width, [&](i32 x) { mask[y * cells.pixels.width + x] = u8(row[x / cells.size]); });
-  });
-  parallelFor(cells.count(), ISOBIT_KERNEL(Index cell) { lit[cell] = shadow[cell] ? MASKED : image[cell]; });
+  forEachTeam(
+      cells.pixels.height, 0, ISOBIT_KERNEL(Team & team, Index y) {
+        const i32* const row = &shadow[y / cells.size * cells.across];
+        team.forEach(cells.pixels.width, [&](i32 x) { mask[y * cells.pixels.width + x] = u8(row[x / cells.size]); });
+      });
+  parallelFor(
+      cells.count(), ISOBIT_KERNEL(Index cell) { lit[cell] = shadow[cell] ? MASKED : image[cell]; });
   call.result("shadowedCells", orderedSum<i32>(shadow.size, ElementOf<i32>{shadow}));
 }
 ISOBIT_ENGINE("images.shadowMask", shadowMask);

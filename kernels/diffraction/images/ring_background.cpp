@@ -25,35 +25,42 @@ ISOBIT_HD f64 middleOf(i32 level) { return 0.5 * (lowestAt(level) + lowestAt(lev
 
 // `remainders` are what the values have beyond their levels' lowest, which makes the profile exact.
 void countLevels(Bins bins, Span<const i32> pixels, Index frames, Span<u32> histograms, Span<i64> remainders) {
-  forEachTeam(bins.tiles() * frames, Team::room<u32>(SLOTS), ISOBIT_KERNEL(Team & team, Index task) {
-    const Index frame = task / bins.tiles();
-    const Tile tile = bins.tile(task % bins.tiles());
-    const BinWindow window = tile.window;
-    const u32 slots = window.slots() <= SLOTS / 4 ? u32(window.slots()) : 0;
-    // A slot has its lowest levels here, and its remainder in the last place.
-    const i32 room = slots ? lesser<i32>(SLOTS / slots, 2 * EXACT_LEVELS) : 0;
-    const i32* const values = &pixels[frame * bins.width * bins.height];
-    const i32* const codes = bins.codes.data;
-    u32* const local = team.scratch<u32>(SLOTS);
-    team.forEach(slots * room, [&](i32 i) { local[i] = 0; });
-    bins.forEachPixel(team, tile, [&](Index place) {
-      const i32 code = codes[place], value = values[place];
-      if (code < 0 || !isCount(value)) return;
-      const u32 slot = window.slotOf(code);
-      const i32 level = levelOf(value);
-      if (slot < slots && level < room - 1) addInTeam(local[slot * room + level], 1);
-      else if (bins.indexOf(code) >= 0) atomic::add(histograms[(frame * bins.count() + bins.indexOf(code)) * LEVELS + level], 1);
-      if (value < EXACT_LEVELS) return;
-      if (slot < slots && level < LEVELS - 1) addInTeam(local[slot * room + room - 1], value - lowestAt(level));
-      else if (bins.indexOf(code) >= 0) atomic::add(remainders[frame * bins.count() + bins.indexOf(code)], value - lowestAt(level));
-    });
-    team.forEach(slots * room, [&](i32 i) {
-      if (local[i] == 0 || bins.indexOf(window.codeOf(i / room)) < 0) return;
-      const Index bin = frame * bins.count() + bins.indexOf(window.codeOf(i / room));
-      if (i % room == room - 1) atomic::add(remainders[bin], local[i]);
-      else atomic::add(histograms[bin * LEVELS + i % room], local[i]);
-    });
-  });
+  forEachTeam(
+      bins.tiles() * frames, Team::room<u32>(SLOTS), ISOBIT_KERNEL(Team & team, Index task) {
+        const Index frame = task / bins.tiles();
+        const Tile tile = bins.tile(task % bins.tiles());
+        const BinWindow window = tile.window;
+        const u32 slots = window.slots() <= SLOTS / 4 ? u32(window.slots()) : 0;
+        // A slot has its lowest levels here, and its remainder in the last place.
+        const i32 room = slots ? lesser<i32>(SLOTS / slots, 2 * EXACT_LEVELS) : 0;
+        const i32* const values = &pixels[frame * bins.width * bins.height];
+        const i32* const codes = bins.codes.data;
+        u32* const local = team.scratch<u32>(SLOTS);
+        team.forEach(slots * room, [&](i32 i) { local[i] = 0; });
+        bins.forEachPixel(team, tile, [&](Index place) {
+          const i32 code = codes[place], value = values[place];
+          if (code < 0 || !isCount(value)) return;
+          const u32 slot = window.slotOf(code);
+          const i32 level = levelOf(value);
+          if (slot < slots && level < room - 1)
+            addInTeam(local[slot * room + level], 1);
+          else if (bins.indexOf(code) >= 0)
+            atomic::add(histograms[(frame * bins.count() + bins.indexOf(code)) * LEVELS + level], 1);
+          if (value < EXACT_LEVELS) return;
+          if (slot < slots && level < LEVELS - 1)
+            addInTeam(local[slot * room + room - 1], value - lowestAt(level));
+          else if (bins.indexOf(code) >= 0)
+            atomic::add(remainders[frame * bins.count() + bins.indexOf(code)], value - lowestAt(level));
+        });
+        team.forEach(slots * room, [&](i32 i) {
+          if (local[i] == 0 || bins.indexOf(window.codeOf(i / room)) < 0) return;
+          const Index bin = frame * bins.count() + bins.indexOf(window.codeOf(i / room));
+          if (i % room == room - 1)
+            atomic::add(remainders[bin], local[i]);
+          else
+            atomic::add(histograms[bin * LEVELS + i % room], local[i]);
+        });
+      });
 }
 
 struct Background {
@@ -106,26 +113,37 @@ void ringBackground(Call& call) {
   const auto remainders = zeroed(remainderBuffer.span());
   countLevels(bins, call.input<i32>("pixels", shape.size()), shape.frames, histograms, remainders);
 
-  const auto profile = call.output<f64>("profile", i64(bins.rings) * shape.frames), background = call.output<f64>("background", profile.size);
+  const auto profile = call.output<f64>("profile", i64(bins.rings) * shape.frames),
+             background = call.output<f64>("background", profile.size);
   const auto thresholds = call.output<i32>("thresholds", cells);
-  forEachTeam(profile.size, Team::room<u32>(LEVELS), ISOBIT_KERNEL(Team & team, Index ring) {
-    const auto binOf = [&](i32 sector) { return (ring / bins.rings * bins.sectors + sector) * bins.rings + ring % bins.rings; };
-    const auto thresholdOf = [&](const Background& found) { return i32(lesser(found.mean + sigmas * found.spread + gain, f64(SATURATED))); };
-    u32* const whole = team.scratch<u32>(LEVELS);
-    team.forEach(LEVELS, [&](i32 level) { whole[level] = 0; });
-    for (i32 sector = 0; sector < bins.sectors; ++sector) team.forEach(LEVELS, [&, own = &histograms[binOf(sector) * LEVELS]](i32 level) { whole[level] += own[level]; });
-    const i32 levels = team.reduce(LEVELS, 0, [&](i32 level) { return whole[level] ? level + 1 : 0; }, [](i32 a, i32 b) { return greater(a, b); });
-    const Background found = backgroundOf(whole, levels, gain);
-    const i64 remainder = team.total(bins.sectors, [&](i32 sector) { return remainders[binOf(sector)]; });
-    team.forEach(bins.sectors, [&](i32 sector) {
-      const Background own = bins.sectors > 1 ? backgroundOf(&histograms[binOf(sector) * LEVELS], levels, gain) : found;
-      thresholds[binOf(sector)] = greater(thresholdOf(found), own.pixels >= FEWEST_PIXELS ? thresholdOf(own) : 0);
-    });
-    team.once([&] {
-      profile[ring] = found.pixels ? f64(found.lowestSum + remainder) / f64(found.pixels) : 0;
-      background[ring] = found.mean;
-    });
-  });
+  forEachTeam(
+      profile.size, Team::room<u32>(LEVELS), ISOBIT_KERNEL(Team & team, Index ring) {
+        const auto binOf = [&](i32 sector) {
+          return (ring / bins.rings * bins.sectors + sector) * bins.rings + ring % bins.rings;
+        };
+        const auto thresholdOf = [&](const Background& found) {
+          return i32(lesser(found.mean + sigmas * found.spread + gain, f64(SATURATED)));
+        };
+        u32* const whole = team.scratch<u32>(LEVELS);
+        team.forEach(LEVELS, [&](i32 level) { whole[level] = 0; });
+        for (i32 sector = 0; sector < bins.sectors; ++sector)
+          team.forEach(LEVELS,
+                       [&, own = &histograms[binOf(sector) * LEVELS]](i32 level) { whole[level] += own[level]; });
+        const i32 levels = team.reduce(
+            LEVELS, 0, [&](i32 level) { return whole[level] ? level + 1 : 0; },
+            [](i32 a, i32 b) { return greater(a, b); });
+        const Background found = backgroundOf(whole, levels, gain);
+        const i64 remainder = team.total(bins.sectors, [&](i32 sector) { return remainders[binOf(sector)]; });
+        team.forEach(bins.sectors, [&](i32 sector) {
+          const Background own =
+              bins.sectors > 1 ? backgroundOf(&histograms[binOf(sector) * LEVELS], levels, gain) : found;
+          thresholds[binOf(sector)] = greater(thresholdOf(found), own.pixels >= FEWEST_PIXELS ? thresholdOf(own) : 0);
+        });
+        team.once([&] {
+          profile[ring] = found.pixels ? f64(found.lowestSum + remainder) / f64(found.pixels) : 0;
+          background[ring] = found.mean;
+        });
+      });
 }
 ISOBIT_ENGINE("images.ringBackground", ringBackground);
 
@@ -133,15 +151,18 @@ ISOBIT_ENGINE("images.ringBackground", ringBackground);
 void keepAboveRings(Call& call) {
   const FrameShape shape = FrameShape::of(call);
   const Bins bins = Bins::given(call, shape);
-  const auto pixels = call.input<i32>("pixels", shape.size()), thresholds = call.input<i32>("thresholds", i64(bins.count()) * shape.frames);
+  const auto pixels = call.input<i32>("pixels", shape.size()),
+             thresholds = call.input<i32>("thresholds", i64(bins.count()) * shape.frames);
   const PixelFlags flags(shape, call.update<u32>("flags", PixelFlags::sizeFor(shape)));
-  parallelFor(flags.words.size, ISOBIT_KERNEL(Index i) {
-    for (u32 bits = flags.words[i]; bits; bits &= bits - 1) {
-      const Index row = i / flags.rowWords, x = i % flags.rowWords * 32 + std::countr_zero(bits);
-      const Index bin = x < shape.width ? bins.indexOf(bins.codes[row % shape.height * shape.width + x]) : -1;
-      if (bin < 0 || pixels[row * shape.width + x] <= thresholds[row / shape.height * bins.count() + bin]) flags.words[i] &= ~(1u << x % 32);
-    }
-  });
+  parallelFor(
+      flags.words.size, ISOBIT_KERNEL(Index i) {
+        for (u32 bits = flags.words[i]; bits; bits &= bits - 1) {
+          const Index row = i / flags.rowWords, x = i % flags.rowWords * 32 + std::countr_zero(bits);
+          const Index bin = x < shape.width ? bins.indexOf(bins.codes[row % shape.height * shape.width + x]) : -1;
+          if (bin < 0 || pixels[row * shape.width + x] <= thresholds[row / shape.height * bins.count() + bin])
+            flags.words[i] &= ~(1u << x % 32);
+        }
+      });
 }
 ISOBIT_ENGINE("images.keepAboveRings", keepAboveRings);
 

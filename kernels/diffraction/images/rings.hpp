@@ -18,7 +18,10 @@ ISOBIT_HD inline f64 dot(const Vector& a, const Vector& b) { return a[0] * b[0] 
 struct RingGeometry {
   Vector origin, fastStep, slowStep;  // millimetres
 
-  explicit RingGeometry(const Param& from) : origin(from["origin"].tuple<3>()), fastStep(from["fastStep"].tuple<3>()), slowStep(from["slowStep"].tuple<3>()) {}
+  explicit RingGeometry(const Param& from)
+      : origin(from["origin"].tuple<3>()),
+        fastStep(from["fastStep"].tuple<3>()),
+        slowStep(from["slowStep"].tuple<3>()) {}
 
   ISOBIT_HD Vector centreOf(i32 x, i32 y) const {
     Vector at;
@@ -49,7 +52,9 @@ struct BinWindow {
   ISOBIT_HD i64 slots() const { return i64(rings) * sectors; }
   // Unsigned, so that a code from outside gives a number that is safe to compare with slots().
   ISOBIT_HD u32 slotOf(i32 code) const { return u32((code >> 16) - sector) * u32(rings) + u32((code & 0xffff) - ring); }
-  ISOBIT_HD i32 codeOf(i32 slot) const { return i32(u32(sector + i64(slot / rings)) << 16 | u32(ring + i64(slot % rings))); }
+  ISOBIT_HD i32 codeOf(i32 slot) const {
+    return i32(u32(sector + i64(slot / rings)) << 16 | u32(ring + i64(slot % rings)));
+  }
 };
 
 struct Tile {
@@ -61,7 +66,11 @@ struct Bins {
   i32 width, height, rings, sectors;
   Span<const i32> codes, windows;
 
-  Bins(const Call& call, FrameShape shape) : width(shape.width), height(shape.height), rings(i32(call["rings"].integer(1, 0xffff))), sectors(i32(call["sectors"].integer(1, 0x7fff))) {
+  Bins(const Call& call, FrameShape shape)
+      : width(shape.width),
+        height(shape.height),
+        rings(i32(call["rings"].integer(1, 0xffff))),
+        sectors(i32(call["sectors"].integer(1, 0x7fff))) {
     require(i64(rings) * sectors <= 1 << 24, "there are too many bins");
   }
   static Bins given(const Call& call, FrameShape shape) {
@@ -73,7 +82,10 @@ struct Bins {
 
   ISOBIT_HD Index count() const { return Index(rings) * sectors; }
   // Sector by sector; negative for a code that names no bin.
-  ISOBIT_HD Index indexOf(i32 code) const { return code >= 0 && code >> 16 < sectors && (code & 0xffff) < rings ? Index(code >> 16) * rings + (code & 0xffff) : -1; }
+  ISOBIT_HD Index indexOf(i32 code) const {
+    return code >= 0 && code >> 16 < sectors && (code & 0xffff) < rings ? Index(code >> 16) * rings + (code & 0xffff)
+                                                                        : -1;
+  }
   ISOBIT_HD Index tiles() const { return divideUp(width, TILE) * divideUp(height, TILE); }
   ISOBIT_HD Tile areaOf(Index tile) const {
     const i32 left = i32(tile % divideUp(width, TILE)) * TILE, top = i32(tile / divideUp(width, TILE)) * TILE;
@@ -94,7 +106,8 @@ struct Bins {
       if (i % TILE < tile.columns) visit(Index(tile.top + i / TILE) * width + tile.left + i % TILE);
     });
 #else
-    for (Index y = tile.top; y < tile.top + tile.rows; ++y) team.forEach(tile.columns, [&, start = y * width + tile.left](i32 x) { visit(start + x); });
+    for (Index y = tile.top; y < tile.top + tile.rows; ++y)
+      team.forEach(tile.columns, [&, start = y * width + tile.left](i32 x) { visit(start + x); });
 #endif
   }
 };

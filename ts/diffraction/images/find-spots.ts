@@ -43,7 +43,10 @@ class RingTest {
   static async make(runtime: Runtime, sweep: Sweep, sigma: number): Promise<RingTest> {
     requireGeometry(sweep, ['beamCentre']);
     const binning = resolutionRings(sweep, RING_WIDTH, 1);
-    const { rings, radialRange: [low, high] } = binning;
+    const {
+      rings,
+      radialRange: [low, high],
+    } = binning;
     const chord = new Float64Array(rings).map((_, ring) => low + ((ring + 0.5) * (high - low)) / rings);
     const sums = { chord, profile: new Float64Array(rings), background: new Float64Array(rings) };
     return new RingTest(runtime, await makeBins(runtime, sweep, binning), { gain: sweep.detector.gain, sigma }, sums);
@@ -51,7 +54,10 @@ class RingTest {
 
   async narrow(shape: FrameShape, pixels: DeviceArray<'i32'>, flags: DeviceArray<'u32'>): Promise<void> {
     const { runtime, bins, sums } = this;
-    const [params, inputs] = [{ ...shape, ...bins.counts, ...this.params }, { pixels, ...bins.arrays }];
+    const [params, inputs] = [
+      { ...shape, ...bins.counts, ...this.params },
+      { pixels, ...bins.arrays },
+    ];
     const { thresholds, ...means } = await runtime.call(ringBackground, params, inputs);
     const narrowed = runtime.call(keepAboveRings, params, { ...inputs, thresholds, flags });
     runtime.free(thresholds);
@@ -85,7 +91,8 @@ export async function findSpots(
   const joiner = new SpotJoiner(collector.add.bind(collector));
   const [errorPixels, saturatedPixels] = [new Int32Array(sweep.frames.length), new Int32Array(sweep.frames.length)];
 
-  const ringTest = options.finder === 'adaptive' ? await RingTest.make(runtime, sweep, options.sigmaRing ?? 5) : undefined;
+  const ringTest =
+    options.finder === 'adaptive' ? await RingTest.make(runtime, sweep, options.sigmaRing ?? 5) : undefined;
   const searched = options.frames ?? [...sweep.frames.keys()];
   let done = 0;
   let flags: DeviceArray<'u32'> | undefined;

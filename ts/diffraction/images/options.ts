@@ -194,10 +194,19 @@ export interface AzimuthalOptions {
 }
 
 export const AZIMUTHAL_FLAGS: Flags<AzimuthalOptions> = {
-  unit: { value: 'name', text: ['two-theta', 'q'], help: 'what the rings are equal steps of: degrees, or 1/Å (default: two-theta)' },
+  unit: {
+    value: 'name',
+    text: ['two-theta', 'q'],
+    help: 'what the rings are equal steps of: degrees, or 1/Å (default: two-theta)',
+  },
   bins: { value: 'n', range: [1, 0xffff], whole: true, help: 'the number of rings (default: about one a pixel)' },
   range: { value: 'low,high', lengths: [2], range: [0, 1e4], help: 'in that unit (default: all of the detector)' },
   sectors: { value: 'n', range: [1, 3600], whole: true, help: 'the number of azimuthal sectors (default: 1)' },
-  azimuthRange: { value: 'from,to', lengths: [2], range: [-360, 720], help: 'in degrees, from fast towards slow (default: -180,180)' },
+  azimuthRange: {
+    value: 'from,to',
+    lengths: [2],
+    range: [-360, 720],
+    help: 'in degrees, from fast towards slow (default: -180,180)',
+  },
   roi: { value: 'file', text: true, help: 'a JSON list of regions to sum in every frame' },
 };

@@ -30,8 +30,18 @@ export async function readRegions(fileSystem: FileSystem, path: string): Promise
     z.strictObject({ name, type: z.literal('box'), x: pair, y: pair }),
     z.strictObject({ name, type: z.literal('circle'), centre: pair, radius: positive }),
     z
-      .strictObject({ name, type: z.literal('azimuthal'), twoTheta: range, q: range, d: range, azimuth: pair.optional() })
-      .refine(({ twoTheta, q, d }) => [twoTheta, q, d].filter(Boolean).length === 1, 'it needs just one of twoTheta, q and d'),
+      .strictObject({
+        name,
+        type: z.literal('azimuthal'),
+        twoTheta: range,
+        q: range,
+        d: range,
+        azimuth: pair.optional(),
+      })
+      .refine(
+        ({ twoTheta, q, d }) => [twoTheta, q, d].filter(Boolean).length === 1,
+        'it needs just one of twoTheta, q and d',
+      ),
   ]);
   let json: unknown;
   try {
@@ -39,10 +49,21 @@ export async function readRegions(fileSystem: FileSystem, path: string): Promise
   } catch (error) {
     throw new InputError(`${path}: regions must be a JSON list (${(error as Error).message})`);
   }
-  const parsed = z.array(region).min(1).max(MAX_REGIONS).safeParse(Array.isArray(json) ? json : [json]);
+  const parsed = z
+    .array(region)
+    .min(1)
+    .max(MAX_REGIONS)
+    .safeParse(Array.isArray(json) ? json : [json]);
   if (parsed.success) return parsed.data.map((found, i) => ({ ...found, name: found.name ?? `${i + 1}` }));
-  const [{ path: [index, key], message }] = parsed.error.issues;
-  throw new InputError(`${path}: ${index === undefined ? '' : `region ${Number(index) + 1}${key ? `, ${String(key)}` : ''}: `}${message}`);
+  const [
+    {
+      path: [index, key],
+      message,
+    },
+  ] = parsed.error.issues;
+  throw new InputError(
+    `${path}: ${index === undefined ? '' : `region ${Number(index) + 1}${key ? `, ${String(key)}` : ''}: `}${message}`,
+  );
 }
 
 /** In degrees, for 2·sin θ. */
@@ -60,7 +81,10 @@ function shapeOf(region: Region, sweep: Sweep): RegionShape {
   const chords = region.q?.map((q) => (q * wavelength) / (2 * Math.PI)) ?? region.d?.map((d) => wavelength / d) ?? [];
   // From 170 to −170 is the short way round.
   const [from, to] = region.azimuth ?? WHOLE_TURN;
-  return { kind: 'azimuthal', limits: [...rising(region.twoTheta ?? chords.map(twoThetaOfChord)), from, to < from ? to + 360 : to] };
+  return {
+    kind: 'azimuthal',
+    limits: [...rising(region.twoTheta ?? chords.map(twoThetaOfChord)), from, to < from ? to + 360 : to],
+  };
 }
 
 export interface RegionSum {

@@ -177,4 +177,16 @@ export const symmetryCentres = defineEngine({
   cases: async (random) => (await cases()).symmetryCases(random),
 });
 
-export const ringEngines: Engine[] = [pixelBins, azimuthalSums, regionMap, regionSums, ringBackground, keepAboveRings, projectFrames, hotPixels, backgroundImage, shadowMask, symmetryCentres];
+export const ringEngines: Engine[] = [
+  pixelBins,
+  azimuthalSums,
+  regionMap,
+  regionSums,
+  ringBackground,
+  keepAboveRings,
+  projectFrames,
+  hotPixels,
+  backgroundImage,
+  shadowMask,
+  symmetryCentres,
+];

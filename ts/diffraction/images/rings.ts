@@ -4,7 +4,14 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { cross, dot, norm, scale, subtract, unit, type Vec3 } from '../../runtime/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
 import { beamCentreOf, detectorDistance, pixelPosition } from './placement.js';
-import { pixelBins, SUMS_PER_BIN, UNIT_WEIGHT, type BinCounts, type Binning, type RingGeometry } from './ring-engines.js';
+import {
+  pixelBins,
+  SUMS_PER_BIN,
+  UNIT_WEIGHT,
+  type BinCounts,
+  type Binning,
+  type RingGeometry,
+} from './ring-engines.js';
 
 export type Instrument = Pick<SweepGeometry, 'detector' | 'beam'>;
 
@@ -29,8 +36,15 @@ export function ringGeometry({ detector, beam }: Instrument): RingGeometry {
 export function chordRange({ detector, beam }: Instrument): [number, number] {
   const { width, height } = detector;
   const STEPS = 256;
-  const edge = Array.from({ length: STEPS + 1 }, (_, i) => i / STEPS).flatMap((t) => [[t, 0], [t, 1], [0, t], [1, t]]);
-  const chords = edge.map(([u, v]) => norm(subtract(unit(pixelPosition(detector, u * width, v * height)), beam.direction)));
+  const edge = Array.from({ length: STEPS + 1 }, (_, i) => i / STEPS).flatMap((t) => [
+    [t, 0],
+    [t, 1],
+    [0, t],
+    [1, t],
+  ]);
+  const chords = edge.map(([u, v]) =>
+    norm(subtract(unit(pixelPosition(detector, u * width, v * height)), beam.direction)),
+  );
   const [x, y] = beamCentreOf(detector, beam.direction) ?? [-1, -1];
   return [x >= 0 && x <= width && y >= 0 && y <= height ? 0 : Math.min(...chords), Math.max(...chords)];
 }
@@ -68,7 +82,10 @@ export interface BinSums {
 export function binSums({ totals }: PixelBins, sums: BigInt64Array, frames: number): BinSums {
   const [bins, times] = [totals.length / SUMS_PER_BIN, BigInt(frames)];
   const usable = (k: number, one: number): Float64Array =>
-    new Float64Array(bins).map((_, bin) => Number(BigInt.asIntN(64, times * totals[SUMS_PER_BIN * bin + k] - sums[SUMS_PER_BIN * bin + k])) / one);
+    new Float64Array(bins).map(
+      (_, bin) =>
+        Number(BigInt.asIntN(64, times * totals[SUMS_PER_BIN * bin + k] - sums[SUMS_PER_BIN * bin + k])) / one,
+    );
   return {
     counts: new Float64Array(bins).map((_, bin) => Number(sums[SUMS_PER_BIN * bin])),
     pixels: usable(1, 1),

@@ -9,7 +9,24 @@ import { AZIMUTHAL_FLAGS, checkOptions, type AzimuthalOptions } from '../options
 import { withBeamCentre } from '../placement.js';
 import { readRegions, type Region, type RegionSum } from '../regions.js';
 import type { Quantity, Sweep } from '../sweep.js';
-import { cell, counted, estimate, framePicture, keepingWarnings, MAX_SECTIONS, openSweeps, pointText, prescanText, scanIfAsked, scanText, summarise, sweepFacts, textCell, type ImageOptions, type SweepSummary } from './common.js';
+import {
+  cell,
+  counted,
+  estimate,
+  framePicture,
+  keepingWarnings,
+  MAX_SECTIONS,
+  openSweeps,
+  pointText,
+  prescanText,
+  scanIfAsked,
+  scanText,
+  summarise,
+  sweepFacts,
+  textCell,
+  type ImageOptions,
+  type SweepSummary,
+} from './common.js';
 
 export interface AzintOptions extends ImageOptions, AzimuthalOptions {
   /** Integrates about the centre that the rings or the background show, in place of the stated one. */
@@ -32,12 +49,22 @@ export interface AzintResult {
   })[];
 }
 
-const PROFILE_COLUMNS = 'two_theta_deg,q_per_angstrom,azimuth_deg,n_pixels,sum_counts,mean_uncorrected,mean_solid_angle,mean_solid_angle_polarization,sigma,sweep\n';
+const PROFILE_COLUMNS =
+  'two_theta_deg,q_per_angstrom,azimuth_deg,n_pixels,sum_counts,mean_uncorrected,mean_solid_angle,mean_solid_angle_polarization,sigma,sweep\n';
 
-function profileRows(number: number, { twoTheta, q, azimuth, counts, pixels, solidAngle, polarised }: Profile, gain: number): string {
+function profileRows(
+  number: number,
+  { twoTheta, q, azimuth, counts, pixels, solidAngle, polarised }: Profile,
+  gain: number,
+): string {
   return Array.from(counts, (total, bin) => {
     const [ring, sector] = [bin % twoTheta.length, Math.floor(bin / twoTheta.length)];
-    const means = [total / pixels[bin], total / solidAngle[bin], total / polarised[bin], Math.sqrt(gain * total) / polarised[bin]];
+    const means = [
+      total / pixels[bin],
+      total / solidAngle[bin],
+      total / polarised[bin],
+      Math.sqrt(gain * total) / polarised[bin],
+    ];
     return `${[cell(twoTheta[ring]), cell(q[ring]), cell(azimuth[sector]), pixels[bin], total, ...means.map((mean) => cell(mean)), number].join()}\n`;
   }).join('');
 }
@@ -62,7 +89,16 @@ function profileBlocks(profile: Profile, byQ: boolean, regions: readonly Region[
   const { twoTheta, q, azimuth, counts, polarised } = profile;
   const caption = 'Corrected for solid angle and polarisation.';
   const series = [{ x: byQ ? q : twoTheta, y: radialMeans(profile) }];
-  const blocks: Block[] = [{ kind: 'plot', title: 'Radial profile', x: { label: byQ ? 'q (1/Å)' : '2θ (°)' }, y: { label: 'Counts per pixel', min: 0 }, series, caption }];
+  const blocks: Block[] = [
+    {
+      kind: 'plot',
+      title: 'Radial profile',
+      x: { label: byQ ? 'q (1/Å)' : '2θ (°)' },
+      y: { label: 'Counts per pixel', min: 0 },
+      series,
+      caption,
+    },
+  ];
   if (azimuth.length > 1) {
     // Each sector takes as many rows as make the picture readable.
     const [width, rows] = [twoTheta.length, Math.ceil(twoTheta.length / 3 / azimuth.length)];
@@ -70,11 +106,31 @@ function profileBlocks(profile: Profile, byQ: boolean, regions: readonly Region[
       const bin = Math.floor(i / width / rows) * width + (i % width);
       return counts[bin] / polarised[bin];
     });
-    blocks.push({ kind: 'picture', title: 'By azimuth', width, height: azimuth.length * rows, values, colours: 'heat', caption: 'Rings from left to right, and sectors from top to bottom. With the right geometry, rings are straight.' });
+    blocks.push({
+      kind: 'picture',
+      title: 'By azimuth',
+      width,
+      height: azimuth.length * rows,
+      values,
+      colours: 'heat',
+      caption: 'Rings from left to right, and sectors from top to bottom. With the right geometry, rings are straight.',
+    });
   }
   if (regions.length > 0 && sums.length > 1) {
-    const traces = regions.slice(0, 8).map(({ name }, i) => ({ name, x: sums.map((_, frame) => frame + 1), y: sums.map((ofFrame) => (ofFrame[i].pixels ? ofFrame[i].counts : NaN)) }));
-    blocks.push({ kind: 'plot', title: 'Regions by frame', x: { label: 'Frame' }, y: { label: 'Counts', min: 0 }, series: traces });
+    const traces = regions
+      .slice(0, 8)
+      .map(({ name }, i) => ({
+        name,
+        x: sums.map((_, frame) => frame + 1),
+        y: sums.map((ofFrame) => (ofFrame[i].pixels ? ofFrame[i].counts : NaN)),
+      }));
+    blocks.push({
+      kind: 'plot',
+      title: 'Regions by frame',
+      x: { label: 'Frame' },
+      y: { label: 'Counts', min: 0 },
+      series: traces,
+    });
   }
   return blocks;
 }
@@ -93,7 +149,9 @@ export const azintAnalysis: Analysis<AzintOptions, AzintResult> = {
     checkOptions(AZIMUTHAL_FLAGS, options);
     const context = keepingWarnings(outer);
     const regions = options.roi === undefined ? undefined : await readRegions(context.files, options.roi);
-    const needed: Quantity[] = options.findBeamCentre ? ['pixelSize', 'distance'] : ['pixelSize', 'distance', 'beamCentre'];
+    const needed: Quantity[] = options.findBeamCentre
+      ? ['pixelSize', 'distance']
+      : ['pixelSize', 'distance', 'beamCentre'];
     const result: AzintResult = { sweeps: [] };
     const [sections, lines]: [{ title: string; blocks: Block[] }[], string[]] = [[], []];
     let [table, regionTable] = [PROFILE_COLUMNS, 'sweep,frame,region,sum_counts,n_pixels,mean,maximum,n_saturated\n'];
@@ -103,28 +161,60 @@ export const azintAnalysis: Analysis<AzintOptions, AzintResult> = {
       const sweep = options.findBeamCentre ? centred(masked, found) : masked;
       const [number, { gain }] = [result.sweeps.length + 1, sweep.detector];
       const writeFrame = async (frame: number, own: Profile): Promise<void> => {
-        if (sweep.frames[frame]) await context.write(`frames/profile_${number}_${String(frame + 1).padStart(5, '0')}.csv`, PROFILE_COLUMNS + profileRows(number, own, gain));
+        if (sweep.frames[frame])
+          await context.write(
+            `frames/profile_${number}_${String(frame + 1).padStart(5, '0')}.csv`,
+            PROFILE_COLUMNS + profileRows(number, own, gain),
+          );
       };
-      const { profile, regionSums } = await integrateAzimuthally(context, sweep, { ...options, regions, onFrame: options.perFrame ? writeFrame : undefined });
+      const { profile, regionSums } = await integrateAzimuthally(context, sweep, {
+        ...options,
+        regions,
+        onFrame: options.perFrame ? writeFrame : undefined,
+      });
       const [counts, pixels, means] = [sum(profile.counts), sum(profile.pixels), radialMeans(profile)];
       if (pixels === 0) throw new AnalysisError(`${sweep.name}: no usable pixel lies in the range of the integration`);
-      const strongestTwoTheta = profile.twoTheta[means.reduce((best, mean, ring) => (mean > means[best] ? ring : best), means.findIndex(Number.isFinite))];
-      const totals = regions?.map(({ name }, i) => ({ name, counts: sum(regionSums.map((frame) => frame[i].counts)), pixels: sum(regionSums.map((frame) => frame[i].pixels)) }));
-      const summary = { ...summarise(sweep, found), rings: means.length, sectors: profile.azimuth.length, counts, pixels, strongestTwoTheta, regions: totals };
+      const strongestTwoTheta =
+        profile.twoTheta[
+          means.reduce((best, mean, ring) => (mean > means[best] ? ring : best), means.findIndex(Number.isFinite))
+        ];
+      const totals = regions?.map(({ name }, i) => ({
+        name,
+        counts: sum(regionSums.map((frame) => frame[i].counts)),
+        pixels: sum(regionSums.map((frame) => frame[i].pixels)),
+      }));
+      const summary = {
+        ...summarise(sweep, found),
+        rings: means.length,
+        sectors: profile.azimuth.length,
+        counts,
+        pixels,
+        strongestTwoTheta,
+        regions: totals,
+      };
 
       result.sweeps.push(summary);
       table += profileRows(number, profile, gain);
       regionTable += regionRows(number, regions ?? [], regionSums);
       const bins = counted(summary.rings, 'ring') + (summary.sectors > 1 ? ` of ${summary.sectors} sectors` : '');
-      lines.push(`${sweep.name}: ${scanText(summary)} in ${bins} about ${pointText(summary.beamCentre ?? []) || 'a beam that misses the detector'}; the strongest is at 2θ = ${strongestTwoTheta.toFixed(3)}°`);
+      lines.push(
+        `${sweep.name}: ${scanText(summary)} in ${bins} about ${pointText(summary.beamCentre ?? []) || 'a beam that misses the detector'}; the strongest is at 2θ = ${strongestTwoTheta.toFixed(3)}°`,
+      );
       if (found && options.prescan) lines.push(`  pre-scan: ${prescanText(found)}`);
       if (sections.length === MAX_SECTIONS) continue;
-      const rows = totals?.map(({ name, counts, pixels }) => [name, `${counts}`, `${pixels}`, cell(counts / pixels, 5)]);
+      const rows = totals?.map(({ name, counts, pixels }) => [
+        name,
+        `${counts}`,
+        `${pixels}`,
+        cell(counts / pixels, 5),
+      ]);
       const blocks: Block[] = [
         sweepFacts(sweep, summary, [['Bins', bins]]),
         await framePicture(context, sweep, sweep.frames.findIndex(Boolean)),
         ...profileBlocks(profile, options.unit === 'q', regions ?? [], regionSums),
-        ...(rows ? [{ kind: 'table' as const, title: 'Regions', columns: ['Region', 'Counts', 'Pixels', 'Mean'], rows }] : []),
+        ...(rows
+          ? [{ kind: 'table' as const, title: 'Regions', columns: ['Region', 'Counts', 'Pixels', 'Mean'], rows }]
+          : []),
       ];
       sections.push({ title: sweep.name, blocks });
     }

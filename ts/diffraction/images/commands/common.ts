@@ -33,7 +33,8 @@ export interface SweepSummary {
   prescan?: Omit<Prescan, 'sweep'>;
 }
 
-export const estimate = ({ images }: ImageOptions, files: FileSystem): Promise<JobSize> => estimateImages(files, images);
+export const estimate = ({ images }: ImageOptions, files: FileSystem): Promise<JobSize> =>
+  estimateImages(files, images);
 
 /** A context that also keeps its warnings, for the report. */
 export function keepingWarnings(context: AnalysisContext): AnalysisContext & { warnings: string[] } {
@@ -45,20 +46,29 @@ export function keepingWarnings(context: AnalysisContext): AnalysisContext & { w
   return { ...context, warnings, warn };
 }
 
-export async function openSweeps(context: AnalysisContext, options: ImageOptions, needed: readonly Quantity[]): Promise<Sweep[]> {
+export async function openSweeps(
+  context: AnalysisContext,
+  options: ImageOptions,
+  needed: readonly Quantity[],
+): Promise<Sweep[]> {
   const sweeps = await openImages(context.files, options.images, options, needed);
   for (const { warnings } of sweeps) warnings.forEach((warning) => context.warn(warning));
   return sweeps;
 }
 
-export async function scanIfAsked(context: AnalysisContext, sweep: Sweep, asked: boolean | undefined): Promise<[Sweep, SweepSummary['prescan']]> {
+export async function scanIfAsked(
+  context: AnalysisContext,
+  sweep: Sweep,
+  asked: boolean | undefined,
+): Promise<[Sweep, SweepSummary['prescan']]> {
   if (!asked) return [sweep, undefined];
   const { sweep: masked, ...found } = await prescan(context, sweep);
   return [masked, found];
 }
 
 export function summarise(sweep: Sweep, found: SweepSummary['prescan']): SweepSummary {
-  const known = <T>(quantity: Quantity, value: T): T | undefined => (sweep.unknown.includes(quantity) ? undefined : value);
+  const known = <T>(quantity: Quantity, value: T): T | undefined =>
+    sweep.unknown.includes(quantity) ? undefined : value;
   return {
     name: sweep.name,
     frames: sweep.scan.frames,
@@ -78,11 +88,15 @@ export const pointText = (point: readonly number[]): string => point.map((value)
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 export function scanText({ frames, startAngle, oscillation }: SweepSummary): string {
-  return oscillation === 0 ? counted(frames, 'still') : `${counted(frames, 'frame')} of ${rounded(oscillation, 4)}° from ${rounded(startAngle, 4)}°`;
+  return oscillation === 0
+    ? counted(frames, 'still')
+    : `${counted(frames, 'frame')} of ${rounded(oscillation, 4)}° from ${rounded(startAngle, 4)}°`;
 }
 
 export function prescanText({ hotPixels, shadowPixels, beamCentres: [centre] }: Omit<Prescan, 'sweep'>): string {
-  const beam = centre ? `the beam seems to be at ${pointText([centre.x, centre.y])}` : 'the background does not show where the beam is';
+  const beam = centre
+    ? `the beam seems to be at ${pointText([centre.x, centre.y])}`
+    : 'the background does not show where the beam is';
   return `${counted(hotPixels, 'hot pixel')}, ${shadowPixels} in shadow; ${beam}`;
 }
 
@@ -100,21 +114,40 @@ export function sweepFacts({ detector }: Sweep, summary: SweepSummary, more: [st
   return { kind: 'facts', rows: [...rows, ...more] };
 }
 
-export async function framePicture({ runtime }: AnalysisContext, sweep: Sweep, frame: number, overlays: Overlay[] = []): Promise<Picture> {
+export async function framePicture(
+  { runtime }: AnalysisContext,
+  sweep: Sweep,
+  frame: number,
+  overlays: Overlay[] = [],
+): Promise<Picture> {
   const { width, height } = sweep.detector;
   const values = await readFrame(runtime, sweep, frame);
   const mask = new Uint8Array(values.length);
   for (let i = 0; i < mask.length; i++) mask[i] = +(values[i] === MASKED);
   const [x, y] = (!sweep.unknown.includes('beamCentre') && beamCentreOf(sweep.detector, sweep.beam.direction)) || [];
-  const beam: Overlay[] = x === undefined || y === undefined ? [] : [{ name: 'Beam centre', shape: 'cross', x: [x], y: [y], radius: width / 60 }];
-  return { kind: 'picture', title: `Frame ${frame + 1}`, width, height, values, mask, colours: 'grey', overlays: [...overlays, ...beam] };
+  const beam: Overlay[] =
+    x === undefined || y === undefined
+      ? []
+      : [{ name: 'Beam centre', shape: 'cross', x: [x], y: [y], radius: width / 60 }];
+  return {
+    kind: 'picture',
+    title: `Frame ${frame + 1}`,
+    width,
+    height,
+    values,
+    mask,
+    colours: 'grey',
+    overlays: [...overlays, ...beam],
+  };
 }
 
 /** A report has a section for each of this many sweeps. The data files have them all. */
 export const MAX_SECTIONS = 8;
 
 /** An empty cell stands for a value that does not exist. */
-export const cell = (value: number, digits = 8): string => (Number.isFinite(value) ? String(Number(value.toPrecision(digits))) : '');
+export const cell = (value: number, digits = 8): string =>
+  Number.isFinite(value) ? String(Number(value.toPrecision(digits))) : '';
 
 /** Quoted, and never a formula to a spreadsheet. */
-export const textCell = (text: string): string => `"${text.replace(/^(?=\s*[=+\-@]|[\t\r])/, "'").replaceAll('"', '""')}"`;
+export const textCell = (text: string): string =>
+  `"${text.replace(/^(?=\s*[=+\-@]|[\t\r])/, "'").replaceAll('"', '""')}"`;

@@ -8,7 +8,21 @@ import { inverseSpacings } from '../ice-rings.js';
 import { checkOptions, SPOT_FLAGS, type SpotOptions } from '../options.js';
 import { withGain } from '../prescan/gain.js';
 import type { Sweep } from '../sweep.js';
-import { counted, estimate, framePicture, keepingWarnings, MAX_SECTIONS, openSweeps, prescanText, scanIfAsked, scanText, summarise, sweepFacts, type ImageOptions, type SweepSummary } from './common.js';
+import {
+  counted,
+  estimate,
+  framePicture,
+  keepingWarnings,
+  MAX_SECTIONS,
+  openSweeps,
+  prescanText,
+  scanIfAsked,
+  scanText,
+  summarise,
+  sweepFacts,
+  type ImageOptions,
+  type SweepSummary,
+} from './common.js';
 
 export interface SpotsOptions extends ImageOptions, SpotOptions {
   /** Also writes every spot's strong pixels, to pixels.csv. */
@@ -40,7 +54,8 @@ function spotRows(number: number, spots: FoundSpots, inverse: Float64Array | und
   for (let i = 0; i < spots.count; i++) {
     const spacing = inverse?.[i] ? brief(1 / inverse[i]) : '';
     const widths = `${brief(Math.sqrt(varianceX[i]))},${brief(Math.sqrt(varianceY[i]))},${brief(Math.sqrt(varianceZ[i]))}`;
-    rows[i] = `${number},${brief(x[i])},${brief(y[i])},${brief(z[i])},${counts[i]},${pixels[i]},${spacing},${ice[i]},${widths}\n`;
+    rows[i] =
+      `${number},${brief(x[i])},${brief(y[i])},${brief(z[i])},${counts[i]},${pixels[i]},${spacing},${ice[i]},${widths}\n`;
   }
   return rows.join('');
 }
@@ -48,7 +63,8 @@ function spotRows(number: number, spots: FoundSpots, inverse: Float64Array | und
 function pixelRows(firstSpot: number, { offsets, pixels }: NonNullable<FoundSpots['gathered']>): string {
   const rows: string[] = [];
   for (let spot = 0; spot + 1 < offsets.length; spot++) {
-    for (let i = offsets[spot]; i < offsets[spot + 1]; i++) rows.push(`${firstSpot + spot},${pixels.subarray(4 * i, 4 * i + 4).join()}\n`);
+    for (let i = offsets[spot]; i < offsets[spot + 1]; i++)
+      rows.push(`${firstSpot + spot},${pixels.subarray(4 * i, 4 * i + 4).join()}\n`);
   }
   return rows.join('');
 }
@@ -60,29 +76,72 @@ function resolutionPlots(sweep: Sweep, spots: FoundSpots, inverse: Float64Array)
   for (const s of inverse) histogram[Math.min(BINS - 1, Math.floor((BINS * s * s) / highest))]++;
   const x = { label: 'Resolution (Å)', scale: 'resolution' } as const;
   const guides = spots.iceRings.map((spacing) => ({ x: 1 / (spacing * spacing), label: 'ice' }));
-  const series = [{ x: histogram.map((_, bin) => ((bin + 0.5) * highest) / BINS), y: histogram, style: 'steps' as const }];
-  const plots: Block[] = spots.count ? [{ kind: 'plot', title: 'Spots by resolution', x, y: { label: 'Spots', min: 0 }, series, guides }] : [];
+  const series = [
+    { x: histogram.map((_, bin) => ((bin + 0.5) * highest) / BINS), y: histogram, style: 'steps' as const },
+  ];
+  const plots: Block[] = spots.count
+    ? [{ kind: 'plot', title: 'Spots by resolution', x, y: { label: 'Spots', min: 0 }, series, guides }]
+    : [];
   if (!spots.rings) return plots;
   const { chord, profile, background } = spots.rings;
   const at = chord.map((value) => (value * value) / (sweep.beam.wavelength * sweep.beam.wavelength));
-  const means = [{ name: 'All pixels', x: at, y: profile }, { name: 'Background', x: at, y: background }];
-  return [...plots, { kind: 'plot', title: 'Radial profile', x, y: { label: 'Counts per pixel', min: 0 }, series: means }];
+  const means = [
+    { name: 'All pixels', x: at, y: profile },
+    { name: 'Background', x: at, y: background },
+  ];
+  return [
+    ...plots,
+    { kind: 'plot', title: 'Radial profile', x, y: { label: 'Counts per pixel', min: 0 }, series: means },
+  ];
 }
 
-async function sweepSection(context: AnalysisContext, sweep: Sweep, summary: SpotsResult['sweeps'][number], spots: FoundSpots, inverse?: Float64Array): Promise<Section> {
+async function sweepSection(
+  context: AnalysisContext,
+  sweep: Sweep,
+  summary: SpotsResult['sweeps'][number],
+  spots: FoundSpots,
+  inverse?: Float64Array,
+): Promise<Section> {
   const { spotsPerFrame, iceRings } = summary;
-  const frame = spotsPerFrame.reduce((best, count, i) => (count > spotsPerFrame[best] ? i : best), sweep.frames.findIndex(Boolean));
+  const frame = spotsPerFrame.reduce(
+    (best, count, i) => (count > spotsPerFrame[best] ? i : best),
+    sweep.frames.findIndex(Boolean),
+  );
   const seen = (_: number, i: number): boolean => spots.box[6 * i + 4] <= frame && frame < spots.box[6 * i + 5];
-  const marks = { name: 'Spots', shape: 'circle', x: spots.x.filter(seen), y: spots.y.filter(seen), radius: Math.max(4, sweep.detector.width / 200) } as const;
+  const marks = {
+    name: 'Spots',
+    shape: 'circle',
+    x: spots.x.filter(seen),
+    y: spots.y.filter(seen),
+    radius: Math.max(4, sweep.detector.width / 200),
+  } as const;
   const facts = sweepFacts(sweep, summary, [
     ['Spots', `${spots.count}`],
-    ['Ice rings', iceRings.length ? `${iceRings.join(', ')} Å, with ${counted(summary.iceSpots, 'spot')}` : inverse ? 'none' : 'not sought'],
+    [
+      'Ice rings',
+      iceRings.length
+        ? `${iceRings.join(', ')} Å, with ${counted(summary.iceSpots, 'spot')}`
+        : inverse
+          ? 'none'
+          : 'not sought',
+    ],
     ['Gap and error pixels', `${Math.round(summary.errorPixels / (summary.frames - sweep.missing.length))} a frame`],
     ['Saturated pixels', `${summary.saturatedPixels}`],
   ]);
   const series = [{ x: spotsPerFrame.map((_, i) => i + 1), y: spotsPerFrame, style: 'steps' as const }];
-  const byFrame: Block[] = summary.frames > 1 ? [{ kind: 'plot', title: 'Spots by frame', x: { label: 'Frame' }, y: { label: 'Spots', min: 0 }, series }] : [];
-  return { title: sweep.name, blocks: [facts, await framePicture(context, sweep, frame, [marks]), ...byFrame, ...(inverse ? resolutionPlots(sweep, spots, inverse) : [])] };
+  const byFrame: Block[] =
+    summary.frames > 1
+      ? [{ kind: 'plot', title: 'Spots by frame', x: { label: 'Frame' }, y: { label: 'Spots', min: 0 }, series }]
+      : [];
+  return {
+    title: sweep.name,
+    blocks: [
+      facts,
+      await framePicture(context, sweep, frame, [marks]),
+      ...byFrame,
+      ...(inverse ? resolutionPlots(sweep, spots, inverse) : []),
+    ],
+  };
 }
 
 export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult> = {
@@ -95,20 +154,37 @@ export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult> = {
     const [sections, lines]: [Section[], string[]] = [[], []];
     let [table, pixelTable] = [SPOT_COLUMNS, 'spot,x,y,frame,counts\n'];
     for (const opened of await openSweeps(context, options, [])) {
-      const [sweep, found] = await scanIfAsked(context, options.prescan ? opened : await withGain(context, opened), options.prescan);
+      const [sweep, found] = await scanIfAsked(
+        context,
+        options.prescan ? opened : await withGain(context, opened),
+        options.prescan,
+      );
       const spots = await findSpots(context, sweep, { ...options, frames: undefined, gatherPixels: options.pixels });
-      if (sweep.unknown.length > 0) context.warn(`${sweep.name}: the geometry is incomplete, so the spots have no resolutions, and ice is not sought`);
+      if (sweep.unknown.length > 0)
+        context.warn(
+          `${sweep.name}: the geometry is incomplete, so the spots have no resolutions, and ice is not sought`,
+        );
       const inverse = sweep.unknown.length > 0 ? undefined : inverseSpacings(sweep, spots.x, spots.y);
       const spotsPerFrame = sweep.frames.map(() => 0);
       for (const z of spots.z) spotsPerFrame[Math.floor(z)]++;
       const [iceSpots, errorPixels, saturatedPixels] = [spots.ice, spots.errorPixels, spots.saturatedPixels].map(sum);
-      const summary = { ...summarise(sweep, found), spots: spots.count, spotsPerFrame, iceRings: spots.iceRings, iceSpots, errorPixels, saturatedPixels };
+      const summary = {
+        ...summarise(sweep, found),
+        spots: spots.count,
+        spotsPerFrame,
+        iceRings: spots.iceRings,
+        iceSpots,
+        errorPixels,
+        saturatedPixels,
+      };
 
       table += spotRows(result.sweeps.push(summary), spots, inverse);
       if (spots.gathered) pixelTable += pixelRows(result.spots + 1, spots.gathered);
       result.spots += spots.count;
       if (sections.length < MAX_SECTIONS) sections.push(await sweepSection(context, sweep, summary, spots, inverse));
-      lines.push(`${sweep.name}: ${counted(spots.count, 'spot')} in ${scanText(summary)}${iceSpots ? `, ${iceSpots} of them on ice rings` : ''}`);
+      lines.push(
+        `${sweep.name}: ${counted(spots.count, 'spot')} in ${scanText(summary)}${iceSpots ? `, ${iceSpots} of them on ice rings` : ''}`,
+      );
       if (found) lines.push(`  pre-scan: ${prescanText(found)}`);
     }
     const total = `${counted(result.spots, 'spot')} in ${counted(result.sweeps.length, 'sweep')}`;

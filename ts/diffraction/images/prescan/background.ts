@@ -15,7 +15,15 @@ export const median = (values: ArrayLike<number>): number => Float64Array.from(v
 /** The instrument with cells for pixels. */
 export function inCells({ detector, beam }: Instrument, cell: number): Instrument {
   const { width, height, pixelSize } = detector;
-  return { beam, detector: { ...detector, width: Math.ceil(width / cell), height: Math.ceil(height / cell), pixelSize: [cell * pixelSize[0], cell * pixelSize[1]] } };
+  return {
+    beam,
+    detector: {
+      ...detector,
+      width: Math.ceil(width / cell),
+      height: Math.ceil(height / cell),
+      pixelSize: [cell * pixelSize[0], cell * pixelSize[1]],
+    },
+  };
 }
 
 /** Calls `use` with the sums of an image of cells, while their bins are still on the backend. */
@@ -31,7 +39,11 @@ export async function withCellSums<T>(
   try {
     sums = await runtime.allocate('i64', bins.totals.length);
     const { width, height } = cells.detector;
-    await runtime.call(azimuthalSums, { width, height, frames: 1, ...bins.counts, perFrame: false }, { pixels: image, ...bins.arrays, sums });
+    await runtime.call(
+      azimuthalSums,
+      { width, height, frames: 1, ...bins.counts, perFrame: false },
+      { pixels: image, ...bins.arrays, sums },
+    );
     return await use(binSums(bins, await runtime.read(sums), 1), bins);
   } finally {
     runtime.free(sums, bins.arrays);

@@ -22,20 +22,30 @@ function ranked(image: Int32Array): Int32Array {
   const sorted = image.filter((value) => value >= 0).sort();
   const below = (value: number): number => {
     let low = 0;
-    for (let high = sorted.length; low < high; ) {
+    for (let high = sorted.length; low < high;) {
       const middle = (low + high) >> 1;
       if (sorted[middle] < value) low = middle + 1;
       else high = middle;
     }
     return low;
   };
-  return image.map((value) => (value < 0 ? MASKED : Math.round(MAX_SYMMETRY_VALUE * ((below(value) + below(value + 1)) / sorted.length - 1))));
+  return image.map((value) =>
+    value < 0 ? MASKED : Math.round(MAX_SYMMETRY_VALUE * ((below(value) + below(value + 1)) / sorted.length - 1)),
+  );
 }
 
 /** The best centres of symmetry, wherever the header puts the beam. The cells must be at most 256 a side. */
-export async function centresOfSymmetry(runtime: Runtime, instrument: Instrument, { cell, image }: Background): Promise<BeamCentre[]> {
+export async function centresOfSymmetry(
+  runtime: Runtime,
+  instrument: Instrument,
+  { cell, image }: Background,
+): Promise<BeamCentre[]> {
   const { width, height } = inCells(instrument, cell).detector;
-  const { centres } = await runtime.call(symmetryCentres, { width, height, peaks: 3 }, { values: ranked(await runtime.read(image)) });
+  const { centres } = await runtime.call(
+    symmetryCentres,
+    { width, height, peaks: 3 },
+    { values: ranked(await runtime.read(image)) },
+  );
   const peaks = Array.from({ length: centres.length / 3 }, (_, i) => centres.slice(3 * i, 3 * i + 3));
   // What lies on the flank of a better peak is not a peak. Peaks are at least 6 cells apart.
   const apart = ([x, y]: number[], [u, v]: number[]): boolean => (x - u) * (x - u) + (y - v) * (y - v) > 8 * 8;
@@ -82,15 +92,27 @@ function slopeOf(profile: Float64Array, span: number): Float64Array {
 function sectorShifts(sums: BinSums, rings: number, span: number): { angle: number; shift: number; weight: number }[] {
   const mean = profileOf(sums, rings, () => true);
   const [even, odd] = [0, 1].map((parity) => profileOf(sums, rings, (sector) => sector % 2 === parity));
-  const [wideEven, wideOdd, fineEven, fineOdd] = [slopeOf(even, span), slopeOf(odd, span), slopeOf(even, 1), slopeOf(odd, 1)];
-  const residual = (sector: number, ring: number): number => sums.counts[sector * rings + ring] / sums.polarised[sector * rings + ring] - mean[ring];
+  const [wideEven, wideOdd, fineEven, fineOdd] = [
+    slopeOf(even, span),
+    slopeOf(odd, span),
+    slopeOf(even, 1),
+    slopeOf(odd, 1),
+  ];
+  const residual = (sector: number, ring: number): number =>
+    sums.counts[sector * rings + ring] / sums.polarised[sector * rings + ring] - mean[ring];
   const sectors = Array.from({ length: SECTORS }, (_, sector) => sector);
   // A spot or a grain moves one sector of one ring, which counts only as far as the others differ too.
-  const limit = mean.map((_, ring) => 4 * median(sectors.map((sector) => Math.abs(residual(sector, ring))).filter(Number.isFinite)));
+  const limit = mean.map(
+    (_, ring) => 4 * median(sectors.map((sector) => Math.abs(residual(sector, ring))).filter(Number.isFinite)),
+  );
   return sectors.flatMap((sector) => {
     let [pp, pf, wp, wf, pr, wr] = [0, 0, 0, 0, 0, 0];
     for (let ring = 0; ring < rings; ring++) {
-      const [level, wide, fine] = [mean[ring], (wideEven[ring] + wideOdd[ring]) / 2, (fineEven[ring] + fineOdd[ring]) / 2];
+      const [level, wide, fine] = [
+        mean[ring],
+        (wideEven[ring] + wideOdd[ring]) / 2,
+        (fineEven[ring] + fineOdd[ring]) / 2,
+      ];
       const off = Math.max(-limit[ring], Math.min(limit[ring], residual(sector, ring)));
       if (!(level > 0 && Number.isFinite(off + wide + fine))) continue;
       const weight = sums.polarised[sector * rings + ring] / level;
@@ -102,7 +124,13 @@ function sectorShifts(sums: BinSums, rings: number, span: number): { angle: numb
       wr += weight * wide * off;
     }
     const information = wf - (wp * pf) / pp;
-    return information > 0 ? { angle: (2 * Math.PI * (sector + 0.5)) / SECTORS - Math.PI, shift: -(wr - (wp * pr) / pp) / information, weight: information } : [];
+    return information > 0
+      ? {
+          angle: (2 * Math.PI * (sector + 0.5)) / SECTORS - Math.PI,
+          shift: -(wr - (wp * pr) / pp) / information,
+          weight: information,
+        }
+      : [];
   });
 }
 
@@ -110,7 +138,9 @@ function sectorShifts(sums: BinSums, rings: number, span: number): { angle: numb
 function fitOffset(shifts: ReturnType<typeof sectorShifts>): { offset: number[]; error: number } | undefined {
   if (shifts.length < FEWEST_SECTORS) return undefined;
   const usual = median(shifts.map(({ weight }) => weight));
-  const rows = shifts.map(({ angle, shift, weight }) => [cos(angle), sin(angle), shift].map((value) => value * Math.sqrt(Math.min(1, weight / usual))));
+  const rows = shifts.map(({ angle, shift, weight }) =>
+    [cos(angle), sin(angle), shift].map((value) => value * Math.sqrt(Math.min(1, weight / usual))),
+  );
   let trust = rows.map(() => 1);
   let fit = { offset: [0, 0], error: Infinity };
   for (let round = 0; round < 6; round++) {
@@ -121,13 +151,19 @@ function fitOffset(shifts: ReturnType<typeof sectorShifts>): { offset: number[];
     const misfits = rows.map(([x, y, shift]) => Math.abs(shift - x * offset[0] - y * offset[1]));
     const spread = 1.4826 * median(misfits) + 1e-9;
     fit = { offset, error: spread * Math.sqrt((xx + yy) / determinant) };
-    trust = misfits.map((misfit) => Math.max(0, 1 - (misfit * misfit) / (22 * spread * spread))).map((root) => root * root);
+    trust = misfits
+      .map((misfit) => Math.max(0, 1 - (misfit * misfit) / (22 * spread * spread)))
+      .map((root) => root * root);
   }
   return Number.isFinite(fit.error) ? fit : undefined;
 }
 
 /** One step of the fit, in cells. */
-async function stepToCentre(runtime: Runtime, cells: Instrument, { image }: Background): Promise<{ step: number[]; error: number } | undefined> {
+async function stepToCentre(
+  runtime: Runtime,
+  cells: Instrument,
+  { image }: Background,
+): Promise<{ step: number[]; error: number } | undefined> {
   const { fastStep, slowStep, origin } = ringGeometry(cells);
   const [x, y] = beamCentreOf(cells.detector, cells.beam.direction) ?? [NaN, NaN];
   const [ringWidth, alongBeam] = [cells.detector.pixelSize[0], origin[2] + x * fastStep[2] + y * slowStep[2]];
@@ -138,23 +174,44 @@ async function stepToCentre(runtime: Runtime, cells: Instrument, { image }: Back
   const rings = Math.min(2048, Math.ceil(((high - low) * alongBeam) / ringWidth));
   if (!(rings > 8)) return undefined;
   const radialRange = [low, low + (rings * ringWidth) / alongBeam];
-  const binning: Binning = { radial: 'tangent', radialRange, rings, sectors: SECTORS, azimuthRange: WHOLE_TURN, corrections: true };
-  const fits = await withCellSums(runtime, cells, image, binning, (sums) => SLOPE_SPANS.flatMap((span) => fitOffset(sectorShifts(sums, rings, span)) ?? []));
+  const binning: Binning = {
+    radial: 'tangent',
+    radialRange,
+    rings,
+    sectors: SECTORS,
+    azimuthRange: WHOLE_TURN,
+    corrections: true,
+  };
+  const fits = await withCellSums(runtime, cells, image, binning, (sums) =>
+    SLOPE_SPANS.flatMap((span) => fitOffset(sectorShifts(sums, rings, span)) ?? []),
+  );
   if (fits.length === 0) return undefined;
   const { offset, error } = fits.reduce((best, fit) => (fit.error < best.error ? fit : best));
   const perCell = (fastStep[0] * slowStep[1] - fastStep[1] * slowStep[0]) / ringWidth;
-  const step = [(offset[0] * slowStep[1] - offset[1] * slowStep[0]) / perCell, (offset[1] * fastStep[0] - offset[0] * fastStep[1]) / perCell];
+  const step = [
+    (offset[0] * slowStep[1] - offset[1] * slowStep[0]) / perCell,
+    (offset[1] * fastStep[0] - offset[0] * fastStep[1]) / perCell,
+  ];
   return { step, error };
 }
 
 /** Moves a trial centre until every sector has the same radial profile. Undefined if the background does not say where. */
-export async function centreOfBackground(runtime: Runtime, instrument: Instrument, background: Background, start: readonly number[]): Promise<BeamCentre | undefined> {
+export async function centreOfBackground(
+  runtime: Runtime,
+  instrument: Instrument,
+  background: Background,
+  start: readonly number[],
+): Promise<BeamCentre | undefined> {
   const { cell } = background;
   const { detector, beam } = instrument;
   const longestStep = Math.max(detector.width, detector.height) / cell / 20;
   let [x, y] = start;
   for (let round = 0; round < MAX_ROUNDS; round++) {
-    const fit = await stepToCentre(runtime, inCells({ beam, detector: withBeamCentre(detector, [x, y], beam.direction) }, cell), background);
+    const fit = await stepToCentre(
+      runtime,
+      inCells({ beam, detector: withBeamCentre(detector, [x, y], beam.direction) }, cell),
+      background,
+    );
     if (!fit || fit.error > longestStep) return undefined;
     const length = Math.sqrt(fit.step[0] * fit.step[0] + fit.step[1] * fit.step[1]);
     const taken = cell * Math.min(1, longestStep / length);

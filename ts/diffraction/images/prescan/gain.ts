@@ -34,8 +34,14 @@ export function estimateGain(pixels: Int32Array, width: number, height: number):
 export async function withGain(context: Pick<AnalysisContext, 'runtime' | 'note'>, sweep: Sweep): Promise<Sweep> {
   if (sweep.gainKnown) return sweep;
   const { width, height } = sweep.detector;
-  const estimate = estimateGain(await readFrame(context.runtime, sweep, sweep.frames.findIndex(Boolean)), width, height);
+  const estimate = estimateGain(
+    await readFrame(context.runtime, sweep, sweep.frames.findIndex(Boolean)),
+    width,
+    height,
+  );
   const gain = Math.min(1e5, Math.max(1, estimate ?? 1));
-  context.note(`${sweep.name}: the header gives no gain; going by the background's noise, ${gain} is used (see --gain)`);
+  context.note(
+    `${sweep.name}: the header gives no gain; going by the background's noise, ${gain} is used (see --gain)`,
+  );
   return { ...sweep, detector: { ...sweep.detector, gain } };
 }

@@ -41,12 +41,20 @@ function sampleOf({ frames }: Sweep): number[] {
   return Array.from({ length: count }, (_, i) => present[Math.floor(((i + 0.5) * present.length) / count)]);
 }
 
-async function project({ runtime, progress }: Context, sweep: Sweep, frames: number[], projection: DeviceArray<'u32'>): Promise<void> {
+async function project(
+  { runtime, progress }: Context,
+  sweep: Sweep,
+  frames: number[],
+  projection: DeviceArray<'u32'>,
+): Promise<void> {
   const { width, height, gain } = sweep.detector;
   const bins = await makeBins(runtime, sweep, resolutionRings(sweep, Math.max(4, (width + height) / 400), 8));
   try {
     for await (const { first, count, pixels } of frameBatches(runtime, sweep, { frames })) {
-      const [params, inputs] = [{ width, height, frames: count, ...bins.counts }, { pixels, ...bins.arrays }];
+      const [params, inputs] = [
+        { width, height, frames: count, ...bins.counts },
+        { pixels, ...bins.arrays },
+      ];
       const levels = await runtime.call(ringBackground, { ...params, gain, sigma: 5 }, inputs);
       const projected = runtime.call(projectFrames, params, { ...inputs, thresholds: levels.thresholds, projection });
       runtime.free(levels);
@@ -59,7 +67,12 @@ async function project({ runtime, progress }: Context, sweep: Sweep, frames: num
 }
 
 /** Fits from each start in turn, until one gives a centre. */
-async function fitFrom(runtime: Runtime, instrument: Instrument, background: Background, starts: (readonly number[])[]): Promise<BeamCentre | undefined> {
+async function fitFrom(
+  runtime: Runtime,
+  instrument: Instrument,
+  background: Background,
+  starts: (readonly number[])[],
+): Promise<BeamCentre | undefined> {
   for (const start of starts) {
     const found = await centreOfBackground(runtime, instrument, background, start);
     if (found) return found;
@@ -74,7 +87,10 @@ export async function prescan(context: Context, stated: Sweep): Promise<Prescan>
   const { width, height, gain } = sweep.detector;
   // Without a distance the scattering angles are unknown, and so is what polarisation does.
   const isPlaced = !sweep.unknown.includes('distance') && !sweep.unknown.includes('pixelSize');
-  const instrument = { detector: sweep.detector, beam: isPlaced ? sweep.beam : { ...sweep.beam, polarisationFraction: 0.5 } };
+  const instrument = {
+    detector: sweep.detector,
+    beam: isPlaced ? sweep.beam : { ...sweep.beam, polarisationFraction: 0.5 },
+  };
   const frames = sampleOf(sweep);
   const held: object[] = [];
   const hold = async <T extends object>(arrays: Promise<T>): Promise<T> => (held.push(await arrays), arrays);
@@ -86,28 +102,43 @@ export async function prescan(context: Context, stated: Sweep): Promise<Prescan>
     const hot = await hold(runtime.call(hotPixels, { width, height, fewestLit, alone }, { projection }));
     const cellsOf = async (side: number): Promise<Background & { exposures: DeviceArray<'i32'> }> => {
       const cell = Math.ceil(Math.max(width, height) / side);
-      return { cell, ...(await hold(runtime.call(backgroundImage, { width, height, cell, gain }, { projection, ...hot }))) };
+      return {
+        cell,
+        ...(await hold(runtime.call(backgroundImage, { width, height, cell, gain }, { projection, ...hot }))),
+      };
     };
     const background = await cellsOf(MAX_CELLS_A_SIDE);
 
     const facing = dot(detectorNormal(sweep.detector), sweep.beam.direction);
-    const symmetric = facing > NEARLY_SQUARE_ON ? await centresOfSymmetry(runtime, instrument, await cellsOf(MAX_SYMMETRY_SIDE)) : [];
+    const symmetric =
+      facing > NEARLY_SQUARE_ON ? await centresOfSymmetry(runtime, instrument, await cellsOf(MAX_SYMMETRY_SIDE)) : [];
     const header = facing > FAIRLY_SQUARE_ON ? [beamCentreOf(sweep.detector, sweep.beam.direction)!] : [];
     const starts = [...symmetric.slice(0, 1).map(({ x, y }) => [x, y]), ...header];
     // The shadow needs a rough centre, and the fine centre needs the shadow out of the way.
     const rough = await fitFrom(runtime, instrument, background, starts);
     const trial = rough ? [rough.x, rough.y] : sweep.unknown.includes('beamCentre') ? starts[0] : undefined;
-    const centred = trial ? { ...instrument, detector: withBeamCentre(sweep.detector, trial, sweep.beam.direction) } : instrument;
+    const centred = trial
+      ? { ...instrument, detector: withBeamCentre(sweep.detector, trial, sweep.beam.direction) }
+      : instrument;
     const shadow = await hold(findShadow(runtime, centred, background, background.exposures));
     const isPlausible = shadow.share <= MAX_SHADOW_SHARE;
-    if (!isPlausible) context.warn(`${sweep.name}: the background is too uneven to find the beam stop's shadow; mask it with --mask`);
+    if (!isPlausible)
+      context.warn(`${sweep.name}: the background is too uneven to find the beam stop's shadow; mask it with --mask`);
     const unshadowed = { cell: background.cell, image: shadow.unshadowed };
-    const fine = isPlausible && shadow.share > 0 ? await fitFrom(runtime, instrument, unshadowed, trial ? [trial] : starts) : rough;
+    const fine =
+      isPlausible && shadow.share > 0
+        ? await fitFrom(runtime, instrument, unshadowed, trial ? [trial] : starts)
+        : rough;
 
-    const [hotMask, shadowMask] = [await runtime.read(hot.mask), isPlausible ? await runtime.read(shadow.mask) : undefined];
+    const [hotMask, shadowMask] = [
+      await runtime.read(hot.mask),
+      isPlausible ? await runtime.read(shadow.mask) : undefined,
+    ];
     const beamCentres = [...(fine ? [fine] : []), ...symmetric];
     const counts = { hotPixels: countMasked(hotMask), shadowPixels: countMasked(shadowMask) };
-    await runtime.checkpoint('pre-scan', hotPixels, { found: Float64Array.of(...Object.values(counts), ...beamCentres.flatMap(({ x, y }) => [x, y])) });
+    await runtime.checkpoint('pre-scan', hotPixels, {
+      found: Float64Array.of(...Object.values(counts), ...beamCentres.flatMap(({ x, y }) => [x, y])),
+    });
     return { sweep: withMask(sweep, unite(hotMask, shadowMask)), ...counts, beamCentres };
   } finally {
     runtime.free(held);
