@@ -4,6 +4,7 @@ import type { Analysis } from './runtime/analysis.js';
 export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> = {
   spots: async () => (await import('./diffraction/images/commands/spots.js')).spotsAnalysis,
   azint: async () => (await import('./diffraction/images/commands/azint.js')).azintAnalysis,
+  stills: async () => (await import('./diffraction/stills/stills.js')).stillsAnalysis,
   process: async () => (await import('./diffraction/process/process.js')).processAnalysis,
   merge: async () => (await import('./diffraction/merging/merge.js')).mergeAnalysis,
   'simulate sweep': async () => (await import('./diffraction/simulation/simulate-sweep.js')).simulateSweepAnalysis,

@@ -1,0 +1,13 @@
+import type { Command } from 'commander';
+import { CRYSTAL_FLAGS } from '../../diffraction/process/options.js';
+import { analysisCommand } from '../analysis-command.js';
+import { withFlags, withImages, withSpotFlags } from '../image-flags.js';
+import { withMergingFlags } from '../merging-flags.js';
+
+export default (program: Command): void => {
+  const command = program
+    .command('stills')
+    .description('index serial stills with a known --cell, integrate and merge them');
+  withMergingFlags(withSpotFlags(withImages(withFlags(command, 'Indexing and integration:', CRYSTAL_FLAGS))));
+  analysisCommand(command, async () => (await import('../../diffraction/stills/stills.js')).stillsAnalysis);
+};

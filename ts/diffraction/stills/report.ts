@@ -1,0 +1,100 @@
+// What `stills` reports of spots and indexing.
+import type { Block, Picture, Section } from '../../report/report.js';
+import { quantile, range } from '../../runtime/linalg.js';
+import type { Mat3 } from '../../runtime/vec3.js';
+import type { UnitCell } from '../crystal/unit-cell.js';
+import { fixed, percent } from '../process/report.js';
+
+export interface StillResult {
+  /** Counts of spots. */
+  spots: number;
+  indexed: number;
+  /** Null if the frame is not indexed. */
+  cell: UnitCell | null;
+  /** The rows are a, b and c in the laboratory, in ångströms. */
+  basis: Mat3 | null;
+}
+
+export interface StillsFindings {
+  spots: number;
+  /** Counts of frames: those with enough spots to try, and those indexed. */
+  hits: number;
+  indexed: number;
+  frames: StillResult[];
+  /** For each run of frames with one geometry: the refined beam centre, and the rocking curve's widths in degrees and 1/Å. */
+  runs: { beamCentre: [number, number] | null; mosaicity: number; pointRadius: number }[];
+}
+
+function factsOf({ spots, hits, indexed, frames, runs }: StillsFindings): [string, string][] {
+  return [
+    [
+      'Frames',
+      `${frames.length}; ${hits} hits (${percent(hits, frames.length)}); ${indexed} indexed (${percent(indexed, hits)} of hits)`,
+    ],
+    [
+      'Spots',
+      `${spots}; ${percent(
+        frames.reduce((total, frame) => total + frame.indexed, 0),
+        spots,
+      )} indexed`,
+    ],
+    [
+      'Beam centre (pixels)',
+      runs.map(({ beamCentre }) => (beamCentre ? fixed(beamCentre, 2) : 'off the plane')).join('; '),
+    ],
+    [
+      'Rocking curve (σ)',
+      runs.map(({ mosaicity, pointRadius }) => `${mosaicity.toFixed(3)}° and ${pointRadius.toFixed(5)} Å⁻¹`).join('; '),
+    ],
+  ];
+}
+
+export const stillsSummary = (findings: StillsFindings): string =>
+  factsOf(findings)
+    .map(([name, value]) => `${name.padEnd(22)}${value}\n`)
+    .join('');
+
+function histogram(title: string, values: number[]): Block {
+  const bins = 30;
+  const [low, high] = [quantile(values, 0.002) - 0.01, quantile(values, 0.998) + 0.01];
+  const counts = new Array<number>(bins).fill(0);
+  for (const value of values)
+    if (value > low && value < high) counts[Math.floor((bins * (value - low)) / (high - low))]++;
+  const x = range(bins).map((bin) => low + ((bin + 0.5) * (high - low)) / bins);
+  return {
+    kind: 'plot',
+    title,
+    x: { label: 'Å' },
+    y: { label: 'Crystals', min: 0 },
+    series: [{ x, y: counts, style: 'steps' }],
+  };
+}
+
+export function stillsSection(findings: StillsFindings, picture?: Picture): Section {
+  const { frames } = findings;
+  const x = frames.map((_, frame) => frame + 1);
+  const series = (['spots', 'indexed'] as const).map((key, i) => ({
+    name: ['Found', 'Indexed'][i],
+    style: 'points' as const,
+    x,
+    y: frames.map((frame) => frame[key]),
+  }));
+  const lengths =
+    findings.indexed < 10
+      ? []
+      : range(3).map((axis) =>
+          histogram(
+            `Axis ${'abc'[axis]}`,
+            frames.flatMap(({ cell }) => (cell ? [cell[axis]] : [])),
+          ),
+        );
+  return {
+    title: 'Spots and indexing',
+    blocks: [
+      { kind: 'facts', rows: factsOf(findings) },
+      { kind: 'plot', title: 'Spots', x: { label: 'Frame' }, y: { label: 'Spots', min: 0 }, series },
+      ...lengths,
+      ...(picture ? [picture] : []),
+    ],
+  };
+}

@@ -1,0 +1,167 @@
+// `isobit stills`: serial stills of a known cell to merged intensities.
+import type { Picture } from '../../report/report.js';
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
+import { AnalysisError, InputError } from '../../runtime/errors.js';
+import { median, range } from '../../runtime/linalg.js';
+import type { RunOptions } from '../../runtime/run/options.js';
+import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import { DEGREE, type Mat3, inverse, matrixOf, multiply } from '../../runtime/vec3.js';
+import { findSpaceGroup } from '../crystal/space-group.js';
+import { type Centring, type UnitCell, basisOfCell, cellOfBasis } from '../crystal/unit-cell.js';
+import { findSpots } from '../images/find-spots.js';
+import { estimateImages, openImages } from '../images/open.js';
+import { type ImageOverrides, SPOT_FLAGS, type SpotOptions, checkOptions } from '../images/options.js';
+import { beamCentreOf } from '../images/placement.js';
+import type { Sweep } from '../images/sweep.js';
+import { primitiveBasis } from '../indexing/known-cell.js';
+import { checkIntegratedOptions } from '../merging/merge-integrated.js';
+import type { MergingOptions } from '../merging/options.js';
+import { CRYSTAL_FLAGS, type CrystalOptions } from '../process/options.js';
+import { keepingWarnings } from '../process/process.js';
+import { framePicture } from '../process/report.js';
+import { MIN_SPOTS, type Still, indexStills, withShiftRemoved, withoutRotation } from './index-stills.js';
+import { StillIntegrator, type StillReflections, predictStills } from './integrate-stills.js';
+import { type MergedStills, mergeAll } from './merge.js';
+import { type StillsFindings, stillsSection, stillsSummary } from './report.js';
+
+export interface StillsOptions extends ImageOverrides, SpotOptions, CrystalOptions, MergingOptions {
+  /** Image files, a folder of them, or HDF5 master files. Every frame counts as a still. */
+  images: string[];
+  /** The conventional cell. It counts as primitive unless `spaceGroup` gives a centring. */
+  cell: readonly number[];
+}
+
+export type StillsResult = Omit<MergedStills['result'], 'frames'> & StillsFindings;
+
+/** Frames go through in blocks of this many, so that memory for spots does not grow with their number. */
+const BLOCK_FRAMES = 256;
+
+class Collection {
+  readonly findings: StillsFindings = { spots: 0, hits: 0, indexed: 0, frames: [], runs: [] };
+  readonly reflections: StillReflections[] = [];
+  picture?: Picture;
+  readonly primitive: Mat3;
+  /** Takes a primitive basis, and its Miller indices, to the user's cell. */
+  readonly toConventional: Mat3;
+
+  constructor(
+    private readonly context: AnalysisContext,
+    private readonly options: StillsOptions,
+    centring: Centring,
+  ) {
+    this.primitive = primitiveBasis(options.cell, centring);
+    const change = multiply(basisOfCell(options.cell as UnitCell), inverse(this.primitive));
+    this.toConventional = matrixOf((i) => Math.round(change[i]));
+  }
+
+  async add(header: Sweep): Promise<void> {
+    const { context, options, findings, primitive } = this;
+    const { runtime } = context;
+    let geometry = withoutRotation(header);
+    const sweep = { ...header, scan: geometry.scan };
+    const quiet = { runtime, progress: (): void => context.signal.throwIfAborted() };
+    const before = findings.frames.length;
+    let integrator: StillIntegrator | undefined;
+    for (let first = 0; first < sweep.scan.frames; first += BLOCK_FRAMES) {
+      context.progress('stills', first, sweep.scan.frames);
+      const frames = range(Math.min(BLOCK_FRAMES, sweep.scan.frames - first)).map((i) => first + i);
+      const spots = await findSpots(quiet, sweep, { ...options, frames });
+      for (let round = 0; round < 2 && !integrator; round++)
+        geometry = withShiftRemoved(geometry, await indexStills(runtime, geometry, spots, frames, primitive, true));
+      const stills = await indexStills(runtime, geometry, spots, frames, primitive);
+      for (const still of stills) this.record(still);
+      const indexed = stills.filter(({ basis }) => basis);
+      if (indexed.length === 0) continue;
+      integrator ??= await StillIntegrator.learn(quiet, sweep, geometry, spots, indexed, options);
+      const measured = await integrator.integrate(indexed);
+      this.reflections.push({ ...measured, frame: measured.frame.map((frame) => before + frame) });
+      if (this.picture) continue;
+      const best = indexed.reduce((most, still) => (still.indexed.length > most.indexed.length ? still : most));
+      const found = { x: best.spots.map((i) => spots.x[i]), y: best.spots.map((i) => spots.y[i]) };
+      this.picture = await framePicture(
+        runtime,
+        sweep,
+        best.frame,
+        found,
+        await predictStills(runtime, geometry, integrator.window, [best]),
+      );
+    }
+    if (!integrator) return;
+    const { spread, radius } = integrator.window.rocking;
+    findings.runs.push({
+      beamCentre: beamCentreOf(geometry.detector, geometry.beam.direction) ?? null,
+      mosaicity: spread / DEGREE,
+      pointRadius: radius,
+    });
+    if (integrator.integrator.dropped > 0)
+      context.warn(
+        `${integrator.integrator.dropped} reflections were left out on crowded frames: see --max-per-frame.`,
+      );
+  }
+
+  private record({ spots, indexed, basis }: Still): void {
+    const conventional = basis && multiply(this.toConventional, basis);
+    this.findings.frames.push({
+      spots: spots.length,
+      indexed: indexed.length,
+      cell: conventional ? cellOfBasis(conventional) : null,
+      basis: conventional ?? null,
+    });
+    this.findings.spots += spots.length;
+    this.findings.hits += Number(spots.length >= MIN_SPOTS);
+    this.findings.indexed += Number(basis !== undefined);
+  }
+}
+
+async function run(options: StillsOptions, outer: AnalysisContext): Promise<AnalysisOutput<StillsResult>> {
+  const { context, warnings } = keepingWarnings(outer);
+  if (options.cell === undefined) throw new InputError('stills need their cell: give --cell a,b,c,al,be,ga');
+  checkOptions(CRYSTAL_FLAGS, options);
+  checkOptions(SPOT_FLAGS, options);
+  await checkIntegratedOptions(context, options);
+  const group =
+    options.spaceGroup === undefined ? undefined : await findSpaceGroup(options.spaceGroup, options.cell as UnitCell);
+  const collection = new Collection(context, options, group?.centring ?? 'P');
+  const sweeps = await openImages(context.files, options.images, options);
+  for (const sweep of sweeps) {
+    sweep.warnings.forEach(context.warn);
+    await collection.add(sweep);
+  }
+
+  const { findings } = collection;
+  const cells = findings.frames.flatMap(({ cell }) => (cell ? [cell] : []));
+  if (cells.length === 0) {
+    const reason =
+      findings.hits > 0
+        ? `the cell fits none of the ${findings.hits} frames that have spots. Check --cell, --space-group, the beam centre and the distance`
+        : `no frame has ${MIN_SPOTS} spots`;
+    throw new AnalysisError(`no still is indexed: ${reason}.`);
+  }
+  const cell = range(6).map((i) => median(cells.map((each) => each[i]))) as unknown as UnitCell;
+  const merged = await mergeAll(
+    context,
+    { ...collection, cell, group, wavelength: sweeps[0].beam.wavelength, frames: findings.frames.length },
+    options,
+  );
+  const { renderReport } = await import('../../report/page.js');
+  const sections = [stillsSection(findings, collection.picture), ...merged.sections];
+  return {
+    result: { ...merged.result, ...findings },
+    files: merged.files,
+    summary: stillsSummary(findings) + merged.summary,
+    report: renderReport({ title: 'Serial stills', subtitle: sweeps[0].name, warnings: [...warnings], sections }),
+  };
+}
+
+export const stillsAnalysis: Analysis<StillsOptions, StillsResult> = {
+  name: 'stills',
+  async estimate({ images }, files) {
+    const { pixels, deviceBytes } = await estimateImages(files, images);
+    return { cpuSeconds: 0.3 + 2e-8 * pixels, deviceBytes: 3 * deviceBytes };
+  },
+  run,
+};
+
+/** Indexes stills with a known cell, integrates them and merges them. */
+export const processStills = (options: StillsOptions & RunOptions): Promise<Run<StillsResult>> =>
+  runAnalysis(stillsAnalysis, options);
