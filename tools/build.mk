@@ -6,23 +6,24 @@ digests: all
 
 # On a GPU host: every engine's cases on every backend, compared byte for byte.
 conformance: all native sidecar
-	node dist/cli/main.js selftest --backend native
-	node dist/cli/main.js selftest --backend cuda
+	dist/cli/isobit.cjs selftest --backend native
+	dist/cli/isobit.cjs selftest --backend cuda
 
 memcheck: all sidecar
 	tools/memcheck.sh selftest --backend cuda
 
 .PHONY: browser package
-TEST_NEEDS += browser
+TEST_NEEDS += package
 browser: dist/browser/index.html
 
-# The static page and the library, as one flat folder that any host can serve.
-dist/browser/index.html: ts/page/index.html $(TS_SOURCES) $(shell find kernels wasm -type f) | all
-	@rm -rf $(@D)
-	@$(BIN)/esbuild isobit=dist/index.js page=dist/page/page.js job=dist/page/job.js \
-	  browser-worker=dist/runtime/wasm/browser-worker.js --bundle --splitting --format=esm --platform=browser \
-	  --target=es2022 --minify-whitespace --outdir=$(@D) --log-level=warning
-	@cp dist/runtime/wasm/isobit.wasm $< $(@D)
+MODULES := build/ts.stamp dist/diffraction/crystal/gemmi-binary.js
+PRODUCTS += dist/cli/isobit.cjs
+
+dist/cli/isobit.cjs: $(MODULES) tools/bundle.js
+	@node tools/bundle.js cli
+
+dist/browser/index.html: $(MODULES) tools/bundle.js dist/runtime/wasm/isobit.wasm ts/page/index.html
+	@node tools/bundle.js browser
 
 # Everything that `npm pack` ships. npm runs this when it packs, and when it installs from git.
 package: all browser build/types.stamp

@@ -10,7 +10,7 @@ cat >"$work/isobit-cuda" <<END
 exec compute-sanitizer --tool ${SANITIZER_TOOL:-memcheck} --log-file "$work/log" "$root/build/sidecar/isobit-cuda" "\$@"
 END
 chmod +x "$work/isobit-cuda"
-ISOBIT_SIDECAR_DIR=$work ISOBIT_SIDECAR_TIMEOUT=120 node "$root/dist/cli/main.js" "$@" || status=$?
+ISOBIT_SIDECAR_DIR=$work ISOBIT_SIDECAR_TIMEOUT=120 node "$root/dist/cli/isobit.cjs" "$@" || status=$?
 # The sidecar outlives the command by a moment.
 for _ in 1 2 3 4 5; do grep -q SUMMARY "$work/log" || sleep 1; done
 cat "$work/log"

@@ -118,7 +118,8 @@ test.each([
   [{ backend: 'gpu' }, /backend must be one of/],
   [{ threads: 0 }, /threads must be/],
   [{ seed: 1.5 }, /seed must be/],
-  [{ dMin: NaN }, /dMin must be a finite number/],
+  [{ transform: NaN }, /transform must be a finite number/],
+  [{ transfrom: true }, /no option "transfrom"/],
 ])('bad options are named: %o', async (options, message) => {
   const expected = { name: 'InputError', message: expect.stringMatching(message) };
   await expect(runAnalysis(toyAnalysis(), { inputs: [], ...options })).rejects.toMatchObject(expected);

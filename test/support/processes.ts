@@ -17,7 +17,7 @@ export function start(program, args, { env, ...options } = {}) {
 
 export const run = (program, args, options) => start(program, args, options).finished;
 
-export const isobit = (args, options) => run(process.execPath, [`${ROOT}dist/cli/main.js`, ...args], options);
+export const isobit = (args, options) => run(process.execPath, [`${ROOT}dist/cli/isobit.cjs`, ...args], options);
 
 // Linux only. A zombie counts as gone: it holds nothing, and a container may have no one to reap it.
 function statusOf(pid) {
@@ -36,3 +36,6 @@ export const sidecarsOf = (parent = process.pid) =>
   readdirSync('/proc')
     .map(Number)
     .filter((pid) => pid && statusOf(pid)?.parent === parent && statusOf(pid)?.name.startsWith('isobit-'));
+
+/** The arguments of a simulated sweep that takes a second or two to process. */
+export const TINY_SWEEP = 'simulate sweep --frames 12 --oscillation 1 --size 256,256'.split(' ');

@@ -4,7 +4,7 @@ import { fftEngine, sumEngine } from '../../dist/runtime/core-engines.js';
 /** `meddle(context, values)` runs between its stages, and may change the values. */
 export const toyAnalysis = (meddle) => ({
   name: 'toy',
-  estimate: async ({ cpuSeconds = 0, deviceBytes = 0 }) => ({ cpuSeconds, deviceBytes }),
+  optionNames: ['inputs', 'transform', 'extraFile'],
   async run({ inputs: names, transform, extraFile }, context) {
     const { runtime, files } = context;
     const numbers = [];

@@ -15,10 +15,10 @@ async function buildProgram(first: string | undefined): Promise<Command> {
     .version(VERSION)
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(text.replace(/^error: /, 'isobit: ')) });
-  const folder = new URL('./commands/', import.meta.url);
-  const all = readdirSync(folder).filter((file) => file.endsWith('.js'));
-  const needed = all.includes(`${first}.js`) ? [`${first}.js`] : all.sort();
-  for (const module of await Promise.all(needed.map((file) => import(new URL(file, folder).href))))
+  const files = readdirSync(new URL('./commands/', import.meta.url));
+  const all = files.filter((file) => file.endsWith('.js')).map((file) => file.slice(0, -3));
+  const needed = first !== undefined && all.includes(first) ? [first] : all.sort();
+  for (const module of await Promise.all(needed.map((name) => import(`./commands/${name}.js`))))
     module.default(program);
   return program;
 }
@@ -38,8 +38,6 @@ for (const stream of [process.stdout, process.stderr])
     if (error.code !== 'EPIPE') process.exit(2);
   });
 
-try {
-  await (await buildProgram(process.argv[2])).parseAsync();
-} catch (error) {
-  process.exitCode = report(error);
-}
+buildProgram(process.argv[2])
+  .then((program) => program.parseAsync())
+  .catch((error) => (process.exitCode = report(error)));

@@ -40,6 +40,8 @@ export interface JobSize {
 export interface Analysis<Options, Result> {
   /** The command, as in "process" or "simulate sweep". Its key in ts/analyses.ts, where `verify` finds it. */
   readonly name: string;
+  /** The names of its own options, so that a misspelt one is refused rather than ignored. */
+  readonly optionNames?: readonly string[];
   /** For `auto`, before any backend starts: look at file sizes or one header, no more. Without it, a job is small. */
   estimate?(options: Options, files: FileSystem): Promise<JobSize>;
   /** The options are plain JSON values, as run.json stores them; inputs are named by path. */

@@ -3,7 +3,8 @@
 // An exchange is a msgpack list of operations with a block of bulk bytes each way. The reply is a list as long,
 // each item a result or {error, message}; a request that cannot be parsed gets one such error in place of the list.
 // Clients choose handles, so an operation can use what an earlier one in the same message made.
-import { Packr } from 'msgpackr';
+// Not the package's main entry, which spends 20 ms on loading a native addon.
+import { Packr } from 'msgpackr/pack';
 import type { ElementType } from './device-array.js';
 import { BackendError, InputError } from './errors.js';
 

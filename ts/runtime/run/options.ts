@@ -42,11 +42,13 @@ export function checkRunOptions({ out, backend, threads, seed }: RunOptions): vo
 }
 
 /** Separates an analysis's own options from the common ones. */
-export function splitOptions<Options>(all: Options & RunOptions): [Options, RunOptions] {
+export function splitOptions<Options>(all: Options & RunOptions, names?: readonly string[]): [Options, RunOptions] {
   if (typeof all !== 'object' || all === null) throw new InputError('the options must be an object');
   const { out, backend, threads, seed, fileSystem, signal, onProgress, onWarning, onNote, ...own } = all;
   const common = { out, backend, threads, seed, fileSystem, signal, onProgress, onWarning, onNote };
   checkRunOptions(common);
+  const unknown = names && Object.keys(own).find((name) => !names.includes(name));
+  if (unknown) throw new InputError(`there is no option "${unknown}"; the options are ${[...names].sort().join(', ')}`);
   // The analysis sees its options as a rerun from run.json will.
   const text = JSON.stringify(own, (key, value) => {
     if (typeof value === 'number' && !Number.isFinite(value))

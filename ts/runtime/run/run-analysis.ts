@@ -82,7 +82,7 @@ export async function runAnalysis<Options, Result>(
   allOptions: NoInfer<Options> & RunOptions,
   inspection: Inspection = {},
 ): Promise<Run<Result>> {
-  const [options, common] = splitOptions(allOptions);
+  const [options, common] = splitOptions(allOptions, analysis.optionNames);
   const { backend: choice = 'auto', threads = host.cores(), seed = 0, signal = new AbortController().signal } = common;
   signal.throwIfAborted();
   const started = new Date();

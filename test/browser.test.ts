@@ -1,0 +1,95 @@
+// The static page and the browser entry in real Chromium, against Node's digests.
+import { readFileSync } from 'node:fs';
+import { chromium } from 'playwright-core';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { memoryFileSystem, processImages, simulateSweep } from '#dist/index.js';
+import { findChromium, QUIET_CHROMIUM, serveSite } from './support/site.js';
+
+const executablePath = findChromium();
+if (!executablePath) console.warn('skipping the browser tests: there is no chromium on PATH (or set CHROMIUM)');
+const SWEEP = { frames: 12, oscillation: 1, size: [256, 256] };
+
+describe.runIf(executablePath || process.env.CI)('in Chromium', () => {
+  let site, browser, simulated, frames, expected;
+  const asUploads = (files) =>
+    files.map(([name, bytes]) => ({
+      name: name.split('/').at(-1),
+      mimeType: 'application/octet-stream',
+      buffer: Buffer.from(bytes),
+    }));
+
+  beforeAll(async () => {
+    site = await serveSite();
+    browser = await chromium.launch({ executablePath, args: QUIET_CHROMIUM });
+    simulated = await simulateSweep(SWEEP);
+    frames = asUploads(Object.entries(simulated.files).filter(([name]) => name.startsWith('images/')));
+    const fileSystem = memoryFileSystem(frames.map(({ name, buffer }) => [name, new Uint8Array(buffer)]));
+    expected = await processImages({ images: ['.'], fileSystem });
+  });
+  afterAll(async () => {
+    await browser?.close();
+    site?.close();
+  });
+
+  async function open(path) {
+    const page = await browser.newPage();
+    page.setDefaultTimeout(120_000);
+    await page.goto(`${site.url}/${path}/`);
+    await page.waitForSelector('#status[data-state=ready]', { state: 'attached' });
+    return page;
+  }
+  const verdict = (page) => page.locator('#status:is([data-state=done], [data-state=failed])').textContent();
+
+  test("on a plain host, dropped frames give progress, the report and Node's digests", async () => {
+    const page = await open('plain');
+    await page.evaluate(
+      (files) => {
+        window.shown = [];
+        const status = document.getElementById('status');
+        new MutationObserver(() => shown.push(status.textContent)).observe(status, { childList: true });
+        const dataTransfer = new DataTransfer();
+        for (const [name, bytes] of files) dataTransfer.items.add(new File([bytes], name));
+        document.getElementById('drop').dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true }));
+      },
+      frames.map(({ name, buffer }) => [name, new Uint8Array(buffer)]),
+    );
+    expect(await verdict(page)).toMatch(/on 1 thread, as this page is not cross-origin isolated/);
+    expect((await page.evaluate('shown')).join()).toMatch(/integrating/i);
+    for (const { name, size, sha256 } of expected.record.outputs)
+      expect(await page.locator('#outputs td').allTextContents()).toEqual(
+        expect.arrayContaining([name, `${size}`, sha256]),
+      );
+    expect(await page.frameLocator('#report').locator('svg').count()).toBeGreaterThan(2);
+    const [download] = await Promise.all([
+      page.waitForEvent('download'),
+      page.getByText('result.json', { exact: true }).click(),
+    ]);
+    expect(JSON.parse(readFileSync(await download.path(), 'utf8'))).toEqual(
+      JSON.parse(JSON.stringify(expected.result)),
+    );
+  });
+
+  test("on an isolated host, the page verifies Node's run", async () => {
+    const page = await open('isolated');
+    await page.setInputFiles('#files', [...frames, ...asUploads(Object.entries(expected.files))]);
+    expect(await verdict(page)).toMatch(/^Reproduced to the byte/);
+  });
+
+  test("a bad file's name stays text in the message", async () => {
+    const page = await open('plain');
+    await page.setInputFiles('#files', asUploads([['<img src=x>.cbf', Buffer.from('nothing')]]));
+    expect(await verdict(page)).toMatch(/^<img src=x>.cbf: not an image/);
+  });
+
+  test("the library gives Node's bytes on threads, and without Web Crypto", async () => {
+    const page = await open('isolated');
+    // As text, because the test runner rewrites import().
+    const record = await page.evaluate(`(async () => {
+      Object.defineProperty(crypto, 'subtle', { value: undefined });
+      const { simulateSweep } = await import('./isobit.js');
+      return (await simulateSweep({ ...${JSON.stringify(SWEEP)}, threads: 2 })).record;
+    })()`);
+    expect(record).toMatchObject({ backend: { threads: 2 }, outputs: simulated.record.outputs });
+    await expect.poll(() => page.workers().length, { timeout: 30_000 }).toBe(1);
+  });
+});

@@ -1,0 +1,68 @@
+// Joins the built modules into few files. Usage: node tools/bundle.js cli | browser
+import { execFileSync } from 'node:child_process';
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
+import { build } from 'esbuild';
+
+const COMMON = { bundle: true, target: 'es2022', logLevel: 'warning', metafile: true, minifyWhitespace: true };
+
+/** The licences of the packages that went into a bundle, as they ask. */
+function writeNotices({ metafile }, path) {
+  const folders = Object.keys(metafile.inputs).flatMap(
+    (input) => input.match(/.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [],
+  );
+  const notices = [...new Set(folders)].sort().map((folder) => {
+    const licences = readdirSync(folder).filter((name) => /^licen[cs]e/i.test(name));
+    return [folder.split('node_modules/').at(-1), ...licences.map((name) => readFileSync(join(folder, name), 'utf8'))];
+  });
+  writeFileSync(path, notices.flat().join('\n\n'));
+}
+
+// Node takes 0.1 s longer to load the command's modules one by one.
+async function bundleCli(launcher) {
+  const outfile = join(dirname(launcher), 'program.cjs');
+  // Each module goes on finding its workers, WebAssembly and sidecars from where it stands in dist/.
+  const keepUrls = {
+    name: 'keep-urls',
+    setup: ({ onLoad }) =>
+      onLoad({ filter: /\.js$/ }, ({ path }) => {
+        if (!path.startsWith(resolve('dist'))) return undefined;
+        const url = `new URL(${JSON.stringify(relative(dirname(outfile), path))}, bundleUrl).href`;
+        return { contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', url) };
+      }),
+  };
+  const made = await build({
+    ...COMMON,
+    entryPoints: ['dist/cli/main.js'],
+    outfile,
+    platform: 'node',
+    format: 'cjs',
+    external: ['h5wasm'],
+    plugins: [keepUrls],
+    banner: { js: `'use strict';\nconst bundleUrl = require('node:url').pathToFileURL(__filename);` },
+  });
+  writeNotices(made, `${outfile}.LICENSES.txt`);
+  // The list of commands is printed without loading any.
+  const help = JSON.stringify(execFileSync(process.execPath, [outfile, '--help'], { encoding: 'utf8' }).trimEnd());
+  const wantsHelp = `process.argv.length === 3 && ['--help', '-h'].includes(process.argv[2])`;
+  const text = `#!/usr/bin/env node\nif (${wantsHelp}) console.log(${help});\nelse require('./program.cjs');\n`;
+  writeFileSync(launcher, text, { mode: 0o755 });
+}
+
+// The static page and the library, as one flat folder that any host can serve.
+async function bundleBrowser(outdir) {
+  rmSync(outdir, { recursive: true, force: true });
+  const entryPoints = {
+    isobit: 'dist/index.js',
+    page: 'dist/page/page.js',
+    job: 'dist/page/job.js',
+    'browser-worker': 'dist/runtime/wasm/browser-worker.js',
+  };
+  const made = await build({ ...COMMON, entryPoints, outdir, format: 'esm', splitting: true });
+  writeNotices(made, join(outdir, 'LICENSES.txt'));
+  copyFileSync('LICENSE', join(outdir, 'LICENSE'));
+  copyFileSync('dist/runtime/wasm/isobit.wasm', join(outdir, 'isobit.wasm'));
+  copyFileSync('ts/page/index.html', join(outdir, 'index.html'));
+}
+
+await (process.argv[2] === 'browser' ? bundleBrowser('dist/browser') : bundleCli('dist/cli/isobit.cjs'));
