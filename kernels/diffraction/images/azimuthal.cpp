@@ -1,6 +1,4 @@
 // Azimuthal integration with each pixel whole in the bin of its centre, and sums over regions of interest.
-#include <bit>
-
 #include "diffraction/images/rings.hpp"
 
 namespace isobit::images {
@@ -197,7 +195,7 @@ void regionSums(Call& call) {
         for (u32 met = team.reduce(
                  size, 0u, [&](i32 i) { return bits[i]; }, [](u32 a, u32 b) { return a | b; });
              met; met &= met - 1) {
-          const int n = std::countr_zero(met);
+          const int n = lowestBit(met);
           if (n >= regions) break;
           // Counts go in halves of 16 bits, so that a run's sums are of 32 bits and a CPU does four at once.
           using Sums = Tuple<i32, 5>;

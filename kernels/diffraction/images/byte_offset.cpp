@@ -6,8 +6,6 @@
 // token counts and sums gives it its first pixel and the value before that; then all pieces decode at once.
 #include "diffraction/images/byte_offset.hpp"
 
-#include <bit>
-
 #include "core/primitives.hpp"
 
 namespace isobit::images {
@@ -60,7 +58,7 @@ struct Chunk {
     }
     const auto exitFrom = [&](i32 at) {
       while (at < PIECE && escapes >> at) {
-        at += std::countr_zero(escapes >> at);
+        at += lowestBit(escapes >> at);
         at += readToken(start + at).length;
       }
       return u64(greater(at - PIECE, 0));

@@ -1,8 +1,6 @@
 // The spot extractor: joins flagged pixels that share a side, in a frame or from one frame to the next, and sums each
 // component in integers. It works on the sorted list of flagged pixels with a lock-free union-find whose roots are the
 // lowest indices, so the components and their order do not depend on the order of the unions.
-#include <bit>
-
 #include "core/primitives.hpp"
 #include "diffraction/images/strong_pixels.hpp"
 
@@ -87,7 +85,7 @@ void countFlags(Span<const u32> flags, FrameShape shape, Span<i32> counts) {
   forEachTeam(
       counts.size - 1, 0, ISOBIT_KERNEL(Team & team, Index row) {
         const i32 count = team.total(i32(divideUp(shape.width, 32)),
-                                     [&](i32 word) { return i32(std::popcount(flagsAt(flags, shape, row, word))); });
+                                     [&](i32 word) { return countBits(flagsAt(flags, shape, row, word)); });
         team.once([&] { counts[row] = count; });
       });
 }
@@ -99,7 +97,7 @@ void listFlags(Span<const u32> flags, FlaggedPixels list, Forest forest) {
         for (i32 i = list.rowStarts[row], word = 0; i < list.rowStarts[row + 1]; ++word)
           for (u32 bits = flagsAt(flags, list.shape, row, word); bits; bits &= bits - 1, ++i) {
             list.rows[i] = i32(row);
-            list.columns[i] = 32 * word + std::countr_zero(bits);
+            list.columns[i] = 32 * word + lowestBit(bits);
             forest.parents[i] = i;
           }
       },

@@ -6,6 +6,7 @@
 #include "core/atomic.hpp"
 #include "core/engine.hpp"
 #include "core/launch.hpp"
+#include "diffraction/images/bits.hpp"
 
 namespace isobit::images {
 

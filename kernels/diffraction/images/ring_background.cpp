@@ -1,7 +1,5 @@
 // Each ring's robust background, from one pass that makes a histogram of its pixels' values. It sets the adaptive spot
 // finder's threshold, and the level above which the pre-scan calls a pixel lit.
-#include <bit>
-
 #include "diffraction/images/rings.hpp"
 #include "diffraction/images/strong_pixels.hpp"
 
@@ -17,7 +15,7 @@ constexpr f64 CLIP_SIGMAS = 4;
 
 ISOBIT_HD i32 levelOf(u32 value) {
   if (value < EXACT_LEVELS) return value;
-  const int shift = 26 - std::countl_zero(value);
+  const int shift = highestBit(value) - 5;
   return lesser(32 * shift + i32(value >> shift), LEVELS - 1);
 }
 ISOBIT_HD i32 lowestAt(i32 level) { return level < EXACT_LEVELS ? level : (32 + level % 32) << (level / 32 - 1); }
@@ -157,7 +155,7 @@ void keepAboveRings(Call& call) {
   parallelFor(
       flags.words.size, ISOBIT_KERNEL(Index i) {
         for (u32 bits = flags.words[i]; bits; bits &= bits - 1) {
-          const Index row = i / flags.rowWords, x = i % flags.rowWords * 32 + std::countr_zero(bits);
+          const Index row = i / flags.rowWords, x = i % flags.rowWords * 32 + lowestBit(bits);
           const Index bin = x < shape.width ? bins.indexOf(bins.codes[row % shape.height * shape.width + x]) : -1;
           if (bin < 0 || pixels[row * shape.width + x] <= thresholds[row / shape.height * bins.count() + bin])
             flags.words[i] &= ~(1u << x % 32);
