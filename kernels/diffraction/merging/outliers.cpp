@@ -8,21 +8,21 @@ namespace {
 constexpr Index LEVEL_BINS = 1 + 4 * 256;
 ISOBIT_HD inline Index levelBin(f32 level) { return level > 0 ? 1 + Index(bitCast<u32>(level) >> 21) : 0; }
 
-// For each bin: the count of normalised deviations δ, Σδ², and Σδ² weighted by the share of the variance that is due
-// to b. Then the count and Σδ² of differences between Friedel mates.
+// For each bin: the count of normalised deviations δ, Σδ², and Σδ² weighted by the shares of the variance that are due
+// to b and to c.
 void deviationSums(Call& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
   const bool apart = call["matesApart"].flag();
   const f32 cap = square(f32(call["cap"].number(1, 1e3)));
   tallyOver(
-      set.uniques.size, call.output<i64>("tally", 3 * LEVEL_BINS + 2), ISOBIT_KERNEL(Index u, Tally tally) {
+      set.uniques.size, call.output<i64>("tally", 4 * LEVEL_BINS), ISOBIT_KERNEL(Index u, Tally tally) {
         if (set.first[u + 1] - set.first[u] < 2) return;
         const f32 level = set.levelOf(u);
         WeightedMean<f32> plus, minus;
         set.eachAccepted(u, [&](Index i) { (set.mateOf(u, i) ? minus : plus).add(set.scaled(i, level)); });
         const WeightedMean<f32> both{plus.weight + minus.weight, plus.sum + minus.sum, plus.count + minus.count};
-        f32 count = 0, squares = 0, proportional = 0;
+        f32 count = 0, squares = 0, proportional = 0, linear = 0;
         set.eachAccepted(u, [&](Index i) {
           const WeightedMean<f32>& run = !apart ? both : set.mateOf(u, i) ? minus : plus;
           const Scaled x = set.scaled(i, level);
@@ -32,19 +32,35 @@ void deviationSums(Call& call) {
           const f32 deviation = lesser(square(x.value - run.mean()) / variance, cap);
           count += 1;
           squares += deviation;
-          proportional += deviation * set.errors.variance(0, level) / x.variance;
+          proportional += deviation * set.errors.proportionalPart(level) / x.variance;
+          linear += deviation * set.errors.linearPart(set.factors[i], level) / x.variance;
         });
-        const Index at = 3 * levelBin(level);
+        const Index at = 4 * levelBin(level);
         tally.add(at, count);
         tally.add(at + 1, squares);
         tally.add(at + 2, proportional);
-        if (plus.count == 0 || minus.count == 0) return;
-        tally.count(3 * LEVEL_BINS);
-        tally.add(3 * LEVEL_BINS + 1,
-                  lesser(square(plus.mean() - minus.mean()) / (1 / plus.weight + 1 / minus.weight), 100.0f));
+        tally.add(at + 3, linear);
       });
 }
 ISOBIT_ENGINE("merging.deviationSums", deviationSums);
+
+// An anomalous difference goes as F times the scatterers' own F, so ΔI²/(I·εΣ) is alike for all reflections. This is
+// its histogram, in the bins above, over the pairs that are strong enough to show it.
+void bijvoetSums(Call& call) {
+  const ScaledReflections scaled(call);
+  const Reflections set = scaled.view();
+  const WilsonCurve wilson(call);
+  tallyOver(
+      set.uniques.size, call.output<i64>("tally", LEVEL_BINS), ISOBIT_KERNEL(Index u, Tally tally) {
+        WeightedMean<f32> plus, minus;
+        set.eachAccepted(u, [&](Index i) { (set.mateOf(u, i) ? minus : plus).add(set.scaled(i, set.value(i))); });
+        if (plus.count == 0 || minus.count == 0) return;
+        const f32 level = (plus.mean() + minus.mean()) / 2;
+        if (level > 0 && square(level) > 25 * (1 / plus.weight + 1 / minus.weight))
+          tally.count(levelBin(square(plus.mean() - minus.mean()) / (level * wilson.expected(set.uniques[u]))));
+      });
+}
+ISOBIT_ENGINE("merging.bijvoetSums", bijvoetSums);
 
 // Shell's sort, in place. Runs are short, and the keys are all different.
 ISOBIT_HD inline void sortRun(u64* keys, Index count) {
@@ -69,47 +85,102 @@ struct SortedRun {
   Index count;
 
   struct Median {
-    f32 value, level, weight;
+    // The median's variance is taken as π/2 times the mean's.
+    f32 value, variance;
     i32 count;
   };
 
   ISOBIT_HD Index operator[](Index rank) const { return Index(u32(pairs[rank])); }
 
   ISOBIT_HD Median weightedMedian(i32 mate) const {
+    const f32 level = set.value((*this)[count / 2]);
     const auto belongs = [&](Index rank) { return mate == BOTH_MATES || set.mateOf(u, (*this)[rank]) == mate; };
-    Median median{0, set.value((*this)[count / 2]), 0, 0};
-    const auto weightOf = [&](Index rank) { return 1 / set.scaled((*this)[rank], median.level).variance; };
+    // A shadowed observation has a small σ. The floor keeps it from outweighing the others.
+    const auto weightOf = [&](f32 variance) { return 1 / (variance + square(0.2f * level)); };
+    f32 total = 0, precision = 0, below = 0;
+    Median median{};
     for (Index rank = 0; rank < count; ++rank) {
       if (!belongs(rank)) continue;
-      median.weight += weightOf(rank);
+      const f32 variance = set.scaled((*this)[rank], level).variance;
+      total += weightOf(variance);
+      precision += 1 / variance;
       ++median.count;
     }
-    f32 below = 0;
-    for (Index rank = 0; rank < count && 2 * below < median.weight; ++rank) {
+    for (Index rank = 0; rank < count && 2 * below < total; ++rank) {
       if (!belongs(rank)) continue;
-      below += weightOf(rank);
+      below += weightOf(set.scaled((*this)[rank], level).variance);
       median.value = set.value((*this)[rank]);
     }
+    median.variance = 1.5708f / precision;
     return median;
   }
 
-  // In standard deviations, squared. A median's variance is π/2 times a mean's.
-  ISOBIT_HD f32 distance(Index i, const Median& median) const {
-    const Scaled x = set.scaled(i, median.level);
-    return square(x.value - median.value) / (x.variance + 1.5708f / median.weight);
+  // Squared, in standard deviations. `anomalous` times the intensity is the variance of a Bijvoet difference.
+  ISOBIT_HD f32 distance(Index i, const Median& median, f32 anomalous = 0) const {
+    const Scaled x = set.scaled(i, median.value);
+    return square(x.value - median.value) /
+           (x.variance + median.variance + anomalous * greater((x.value + median.value) / 2, 0.0f));
+  }
+
+  ISOBIT_HD f32 separation(Index i, Index j, f32 anomalous = 0) const {
+    const f32 level = greater((set.value(i) + set.value(j)) / 2, 0.0f);
+    return square(set.value(i) - set.value(j)) /
+           (set.scaled(i, level).variance + set.scaled(j, level).variance + anomalous * level);
   }
 };
 
-// Decides afresh about every observation. With three or more equivalents, the test is against their weighted median:
-// that of the observation's own Friedel mate where it has three, and otherwise that of both, with the wider limit
-// that an anomalous difference needs. With fewer, only Wilson's statistics can tell which is wrong.
+struct Limits {
+  // The squared number of standard deviations; the greatest credible intensity; the factor for Bijvoet differences.
+  f32 deviation, greatest, anomalous;
+};
+
+// For three or more equivalents. A mate with three of its own is tested against its own weighted median. Otherwise the
+// median is that of both mates, with room for an anomalous difference.
+ISOBIT_HD inline void testAgainstMedian(const SortedRun& run, Limits limits, Span<u8> verdicts) {
+  const SortedRun::Median plus = run.weightedMedian(0), minus = run.weightedMedian(1);
+  const SortedRun::Median both = lesser(plus.count, minus.count) < 3 ? run.weightedMedian(SortedRun::BOTH_MATES) : plus;
+  Index lowerPlus = -1, lowerMinus = -1;
+  for (Index rank = 0; rank < run.count; ++rank) {
+    const Index i = run[rank];
+    const bool isMinus = run.set.mateOf(run.u, i);
+    const SortedRun::Median own = isMinus ? minus : plus, other = isMinus ? plus : minus;
+    if ((own.count >= 3 ? run.distance(i, own) : run.distance(i, both, limits.anomalous)) > limits.deviation)
+      verdicts[i] = DISCORDANT;
+    // Where a mate's only two observations disagree, the other mate says which is wrong.
+    const Index j = isMinus ? lowerMinus : lowerPlus;
+    if (own.count == 2 && j >= 0 && run.separation(i, j) > limits.deviation)
+      verdicts[absolute(run.set.value(i) - other.value) > absolute(run.set.value(j) - other.value) ? i : j] =
+          DISCORDANT;
+    (isMinus ? lowerMinus : lowerPlus) = i;
+  }
+}
+
+// For one or two. Only Wilson's statistics can tell which is wrong, and a pair that disagrees without that is no
+// measurement: one of them lay in a shadow or on a zinger.
+ISOBIT_HD inline void testAgainstWilson(const SortedRun& run, Limits limits, Span<u8> verdicts) {
+  const Reflections& set = run.set;
+  const Index bottom = run[0], top = run[run.count - 1];
+  // A lone observation gets room for anisotropy and pseudo-translation.
+  const f32 greatest = limits.greatest * (run.count == 1 ? 4.0f : 1.0f);
+  const Scaled high = set.scaled(top, greatest), low = set.scaled(bottom, 0);
+  const bool unsupported = run.count == 1 || 3 * low.value < high.value;
+  const bool sameMate = set.mateOf(run.u, bottom) == set.mateOf(run.u, top);
+  if (low.value < 0 && square(low.value) > limits.deviation * low.variance)
+    verdicts[bottom] = BEYOND_WILSON;
+  else if (unsupported && high.value > greatest && square(high.value - greatest) > limits.deviation * high.variance)
+    verdicts[top] = BEYOND_WILSON;
+  else if (run.separation(bottom, top, sameMate ? 0 : limits.anomalous) > limits.deviation)
+    verdicts[bottom] = verdicts[top] = DISCORDANT;
+}
+
+// Decides afresh about every observation.
 void reject(Call& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
   const WilsonCurve wilson(call);
   const auto badFrames = call.input<u8>("badFrames", set.model.frames);
-  const f32 limit = square(f32(call["limit"].number())), mateLimit = square(f32(call["mateLimit"].number()));
-  const f32 wilsonLimit = f32(call["wilsonLimit"].number());
+  const f32 limit = square(f32(call["limit"].number())), wilsonLimit = f32(call["wilsonLimit"].number());
+  const f32 anomalous = f32(call["anomalous"].number());
   const auto verdicts = call.output<u8>("verdicts", set.observations.size);
   const Buffer<u64> pairBuffer(set.observations.size);
   const auto pairs = pairBuffer.span();
@@ -124,28 +195,14 @@ void reject(Call& call) {
         }
         sortRun(pairs.data + start, run.count);
 
-        if (run.count >= 3) {
-          const SortedRun::Median plus = run.weightedMedian(0), minus = run.weightedMedian(1);
-          const SortedRun::Median both =
-              lesser(plus.count, minus.count) < 3 ? run.weightedMedian(SortedRun::BOTH_MATES) : plus;
-          for (Index rank = 0; rank < run.count; ++rank) {
-            const Index i = run[rank];
-            const SortedRun::Median& own = set.mateOf(u, i) ? minus : plus;
-            if (own.count >= 3 ? run.distance(i, own) > limit : run.distance(i, both) > mateLimit)
-              verdicts[i] = DISCORDANT;
-          }
-        } else if (run.count > 0) {
-          // Centric intensities have a tail twice as long. A lone observation gets room for anisotropy and
-          // pseudo-translation, and one of a pair is safe if the other bears it out.
-          const f32 greatest = wilson.expected(set.uniques[u]) * wilsonLimit * (set.uniques[u].centric ? 2 : 1) *
-                               (run.count == 1 ? 4 : 1);
-          const Index top = run[run.count - 1];
-          const Scaled high = set.scaled(top, greatest), low = set.scaled(run[0], 0);
-          const bool alone = run.count == 1 || 3 * low.value < high.value;
-          if (alone && high.value > greatest && square(high.value - greatest) > limit * high.variance)
-            verdicts[top] = BEYOND_WILSON;
-          if (low.value < 0 && square(low.value) > limit * low.variance) verdicts[run[0]] = BEYOND_WILSON;
-        }
+        // Centric intensities have a tail twice as long.
+        const f32 expected = wilson.expected(set.uniques[u]);
+        const Limits limits{limit, expected * wilsonLimit * (set.uniques[u].centric ? 2.0f : 1.0f),
+                            expected * anomalous};
+        if (run.count >= 3)
+          testAgainstMedian(run, limits, verdicts);
+        else if (run.count > 0)
+          testAgainstWilson(run, limits, verdicts);
         for (Index i = start; i < end; ++i)
           if (verdicts[i] != ACCEPTED) tally.count(verdicts[i]);
       });

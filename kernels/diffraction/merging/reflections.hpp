@@ -87,11 +87,16 @@ struct ScaleModel {
   }
 };
 
-// σ′² = a²(σ² + b²I²), where I is the intensity expected from the equivalents.
+// σ′² = a²(σ² + cI + b²I²) before scaling, where I is the intensity expected from the equivalents.
 struct ErrorModel {
-  f32 a, b;
+  f32 a, b, c;
 
-  ISOBIT_HD f32 variance(f32 sigma, f32 level) const { return a * a * (sigma * sigma + square(b * level)); }
+  // On the common scale: `factor` is 1/G, and `level` is already scaled.
+  ISOBIT_HD f32 linearPart(f32 factor, f32 level) const { return a * a * c * factor * greater(level, 0.0f); }
+  ISOBIT_HD f32 proportionalPart(f32 level) const { return square(a * b * level); }
+  ISOBIT_HD f32 variance(f32 sigma, f32 factor, f32 level) const {
+    return square(a * sigma * factor) + linearPart(factor, level) + proportionalPart(level);
+  }
 };
 
 // The mean of I/ε at even steps of 1/d², from 0.
@@ -152,7 +157,7 @@ struct Reflections {
 
   ISOBIT_HD f32 value(Index i) const { return observations[i].intensity * factors[i]; }
   ISOBIT_HD Scaled scaled(Index i, f32 level) const {
-    return {value(i), errors.variance(observations[i].sigma * factors[i], level)};
+    return {value(i), errors.variance(observations[i].sigma, factors[i], level)};
   }
   // 0 for I(+) and for all of a centric reflection, 1 for I(−).
   ISOBIT_HD i32 mateOf(Index u, Index i) const { return uniques[u].centric ? 0 : ~observations[i].isym() & 1; }

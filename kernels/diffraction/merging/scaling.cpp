@@ -34,7 +34,7 @@ ScaledReflections::ScaledReflections(const Call& call) : factors_(call.input<u8>
            call.input<u8>("rejections"),
            factors_.span(),
            {call.input<f32>("terms"), surfaces, surfaces.size / 2, f32(call["pivot"].number(0, 1e6))},
-           {f32(call["a"].number(1e-6, 1e6)), f32(call["b"].number(0, 1e3))}};
+           {f32(call["a"].number(1e-6, 1e6)), f32(call["b"].number(0, 1e3)), f32(call["c"].number(0, 1e15))}};
   require(surfaces.size >= 2 && view_.model.terms.size >= surfaces.size,
           "the scale model needs two terms for each frame");
   requireOffsets(view_.first, count, "the runs of observations are not in order");

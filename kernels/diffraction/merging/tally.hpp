@@ -44,8 +44,7 @@ void tallyOver(Index count, Span<i64> totals, Body body, Index grain = 512) {
   const Buffer<u64> buffer(copies * bins);
   const Span<u64> all = zeroed(buffer.span());
   parallelFor(
-      count, ISOBIT_KERNEL(Index i) { body(i, Tally{all.data + u32(i) % u32(copies) * bins}); },
-      lesser<Index>(grain, 1));
+      count, ISOBIT_KERNEL(Index i) { body(i, Tally{all.data + u32(i) % u32(copies) * bins}); }, grain);
 #else
   const Buffer<u64> buffer(i64(count > grain ? device::workerCount() : 1) * bins);
   const Span<u64> all = zeroed(buffer.span());

@@ -120,7 +120,7 @@ function randomRuns(
 type RunParams = ModelParams &
   Record<'curvature' | 'matesApart', boolean> &
   Record<
-    'wilsonStep' | 'cap' | 'limit' | 'mateLimit' | 'wilsonLimit' | 'seed' | 'extraColumns' | 'greatestInverseDSquared',
+    'wilsonStep' | 'cap' | 'limit' | 'anomalous' | 'wilsonLimit' | 'seed' | 'extraColumns' | 'greatestInverseDSquared',
     number
   >;
 type RunInputs = typeof SCALED_RUNS &
@@ -139,12 +139,13 @@ export function runCases(random: Random): Cases<RunParams, RunInputs> {
         pivot: 0.1,
         a: 1.2,
         b: 0.03,
+        c: 0.4,
         curvature: i !== 2,
         matesApart: i !== 2,
         wilsonStep: 0.1,
         cap: 6,
         limit: 6,
-        mateLimit: 9,
+        anomalous: 0.001,
         wilsonLimit: 3,
         seed: 3,
         extraColumns: i,

@@ -53,6 +53,7 @@ export interface ModelParams {
   pivot: number;
   a: number;
   b: number;
+  c: number;
 }
 
 type WilsonParams = { wilsonStep: number };
@@ -163,9 +164,19 @@ export const deviationSumsEngine = defineEngine({
   cases: async (random) => (await examples()).runCases(random),
 });
 
+export const bijvoetSumsEngine = defineEngine({
+  name: 'merging.bijvoetSums',
+  params: shape<ModelParams & WilsonParams>(),
+  inputs: { ...SCALED_RUNS, wilson: 'f32' },
+  outputs: TALLY,
+  agreement: 'exact',
+  memory: passMemory,
+  cases: async (random) => (await examples()).runCases(random),
+});
+
 export const rejectEngine = defineEngine({
   name: 'merging.reject',
-  params: shape<ModelParams & WilsonParams & { limit: number; mateLimit: number; wilsonLimit: number }>(),
+  params: shape<ModelParams & WilsonParams & { limit: number; anomalous: number; wilsonLimit: number }>(),
   inputs: { ...SCALED_RUNS, wilson: 'f32', badFrames: 'u8' },
   outputs: { verdicts: 'u8', ...TALLY },
   agreement: 'exact',
@@ -273,6 +284,7 @@ export const mergingEngines = [
   frameSumsEngine,
   operatorSumsEngine,
   deviationSumsEngine,
+  bijvoetSumsEngine,
   rejectEngine,
   mergeEngine,
   expectedEngine,

@@ -194,7 +194,7 @@ export async function scaleAndMerge(
   await runtime.checkpoint('merged intensities', mergeEngine, { merged: merged.values.subarray(0, 1 << 18) });
   const wilson = new WilsonCurve(merged);
   const statistics = await shellStatistics(runtime, merged, setting, options.shells ?? 10);
-  const { a, b, matesApart, bins } = final.errors;
+  const { a, b, c, matesApart, bins } = final.errors;
   const given = rowsOf(job.dataset);
   const result = rounded<MergingResult>({
     cell: setting.cell,
@@ -212,6 +212,7 @@ export async function scaleAndMerge(
     errorModel: {
       a,
       b,
+      c,
       isa: 1 / (a * b),
       matesApart,
       bins: bins.map(({ intensity, count, variance }) => ({ intensity, count, variance })),

@@ -79,7 +79,12 @@ function tableOne({ result, sweeps }: ReportData): Facts[] {
           `${result.frames.length} in ${sweeps.length} sweep${sweeps.length > 1 ? 's' : ''}${degrees ? `, ${Number(degrees.toFixed(2))}°` : ''}`,
         ],
         ['Resolution limit', LIMIT_REASONS[result.resolution.by]],
-        ['Error model', result.scaled ? `a = ${fixed(errorModel.a, 3)}, b = ${fixed(errorModel.b, 4)}` : 'as given'],
+        [
+          'Error model',
+          result.scaled
+            ? `a = ${fixed(errorModel.a, 3)}, b = ${fixed(errorModel.b, 4)}${errorModel.c ? `, c = ${errorModel.c.toPrecision(3)}` : ''}`
+            : 'as given',
+        ],
         ['ISa', fixed(errorModel.isa, 1)],
         ['Twinning test, ⟨|L|⟩', twinning ? fixed(twinning.meanL, 3) : 'too few reflections'],
         ['Rows given', String(rows.given)],

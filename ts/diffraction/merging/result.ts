@@ -53,7 +53,7 @@ export interface MergingResult {
   symmetry: SymmetryResult;
   /** Each term that was tried on held-out reflections. */
   corrections: Trial[];
-  errorModel: { a: number; b: number; isa: number; matesApart: boolean; bins: DeviationBin[] };
+  errorModel: { a: number; b: number; c: number; isa: number; matesApart: boolean; bins: DeviationBin[] };
   /** Observations given, and those left out. */
   rows: { given: number; unmeasured: number; beyondLimits: number; absent: number } & Rejected;
   wilsonB: number;

@@ -75,6 +75,8 @@ class ShellSums {
   freedom = 0;
   pairs = 0;
   bijvoet = 0;
+  /** The greatest 1/d². */
+  last = 0;
   readonly halves = new Correlation();
   readonly differences = new Correlation();
 
@@ -83,6 +85,7 @@ class ShellSums {
     const paired = v[at + MERGED.plusCount] > 0 && v[at + MERGED.minusCount] > 0;
     this.observations += n;
     this.unique++;
+    this.last = Math.max(this.last, v[at + MERGED.inverseDSquared]);
     this.mates += paired ? 2 : 1;
     this.intensity += v[at + MERGED.intensity];
     this.signal += v[at + MERGED.intensity] / v[at + MERGED.sigma];
@@ -161,14 +164,19 @@ export async function shellStatistics(
 ): Promise<{ overall: ShellStatistics; shells: ShellStatistics[] }> {
   const extent = merged.count > 0 ? merged.extent() : ([1, 1] as const);
   const edges = equalVolumes(extent, count);
-  const possible = totalsOf((await runtime.evaluate(possibleEngine, indexParams(setting, extent[1]), { edges })).tally);
+  const sums = sumByShell(merged, edges);
+  // A shell's possible reflections are counted to its last observed one, so each shell has a remainder after it.
+  const split = Float32Array.from(
+    sums.flatMap(({ last }, i) => [edges[i], last ? Math.min(last * (1 + 2e-7), edges[i + 1]) : edges[i + 1]]),
+  );
+  const possible = totalsOf(
+    (await runtime.evaluate(possibleEngine, indexParams(setting, extent[1]), { edges: split })).tally,
+  );
   const total = (parity: number): number =>
     possible.reduce((sum, value, i) => (i % 2 === parity ? sum + value : sum), 0);
   return {
     overall: sumByShell(merged, Float32Array.from(extent))[0].statistics(extent[0], extent[1], total(0), total(1)),
-    shells: sumByShell(merged, edges).map((sums, i) =>
-      sums.statistics(edges[i], edges[i + 1], possible[2 * i], possible[2 * i + 1]),
-    ),
+    shells: sums.map((shell, i) => shell.statistics(edges[i], edges[i + 1], possible[4 * i], possible[4 * i + 1])),
   };
 }
 

@@ -16,10 +16,10 @@ const REMEMBERED_STEPS = 12;
 async function sums(
   set: ReflectionSet,
   model: ScaleModel,
-  { a, b }: ErrorModel,
+  { a, b, c }: ErrorModel,
   curvature: boolean,
 ): Promise<Misfit & { totals: Float64Array }> {
-  const { params, inputs } = model.forEngines({ a, b: Math.max(b, LEAST_RELATIVE_ERROR / a) });
+  const { params, inputs } = model.forEngines({ a, c, b: Math.max(b, LEAST_RELATIVE_ERROR / a) });
   const totals = await set.tally(scaleSumsEngine, { ...params, curvature }, inputs);
   return { totals, chiSquared: totals[totals.length - 2], freedom: totals[totals.length - 1] };
 }

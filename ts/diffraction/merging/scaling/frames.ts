@@ -115,9 +115,11 @@ export function findBadFrames(
   const { scale } = model.frameScales();
   model.sweeps.forEach(({ frames }, i) => {
     const usual = scale.slice(first[i], first[i + 1]).sort()[Math.floor(0.75 * frames)];
+    // Where no frame has a signal, none is blank by comparison.
+    const hasSignal = statistics.slice(first[i], first[i + 1]).filter(({ cc }) => cc > 0.5).length > frames / 10;
     for (let frame = first[i]; frame < first[i + 1]; frame++) {
       const { observations, cc, slope } = statistics[frame];
-      const blank = findBlanks && scale[frame] * (Number.isNaN(slope) ? 1 : slope) < BLANK * usual;
+      const blank = findBlanks && hasSignal && scale[frame] * (Number.isNaN(slope) ? 1 : slope) < BLANK * usual;
       bad[frame] = Number(observations > 0 && (blank || cc < leastCc));
     }
   });

@@ -6,15 +6,16 @@ import { degreesPerFrame, firstFrames, type Sweep } from '../dataset.js';
 import type { ModelParams } from '../engines.js';
 import type { Correction } from '../options.js';
 import { sumOf } from './band-matrix.js';
-import { absorptionSurface, curve, modulationSurface, type Term } from './terms.js';
+import { curve, type Term } from './terms.js';
 
-/** σ′² = a²(σ² + b²I²) */
+/** σ′² = a²(σ² + cI + b²I²). The linear term is for counting errors that were misjudged, and is usually 0. */
 export interface ErrorModel {
   a: number;
   b: number;
+  c: number;
 }
 
-export const ERRORS_AS_GIVEN: ErrorModel = { a: 1, b: 0 };
+export const ERRORS_AS_GIVEN: ErrorModel = { a: 1, b: 0, c: 0 };
 
 export interface Part {
   kind: 'scale' | Correction;
@@ -72,7 +73,7 @@ export class ScaleModel {
   }
 
   /** With an absorption surface for each sweep or a modulation surface for each detector, if the data allow any. */
-  withSurfaces(kind: 'absorption' | 'modulation'): ScaleModel | undefined {
+  withSurfaces(kind: 'absorption' | 'modulation', surface: () => Term): ScaleModel | undefined {
     const sharing = new Map<string, number[]>();
     this.sweeps.forEach(({ mounting, detectorSize, frames, step }, i) => {
       const wide = mounting && frames * Math.abs(step) >= LEAST_ABSORPTION_DEGREES;
@@ -80,15 +81,17 @@ export class ScaleModel {
       if (key) sharing.set(key, [...(sharing.get(key) ?? []), i]);
     });
     if (sharing.size === 0 || sharing.size > MOST_SURFACES) return undefined;
-    const term = kind === 'absorption' ? absorptionSurface() : modulationSurface();
+    const term = surface();
+    // A surface that replaces another takes its place in the table, and is fitted afresh.
+    const start = this.parts.find((part) => part.kind === kind)?.offset ?? this.cells;
     const surfaces = [...sharing.values()].map((sweeps, i): Part => ({
       kind,
       term,
-      offset: this.cells + i * term.cells,
+      offset: start + i * term.cells,
       sweeps,
       parameters: new Float64Array(term.size),
     }));
-    return this.withParts([...this.parts, ...surfaces]);
+    return this.withParts([...this.parts.filter((part) => part.kind !== kind), ...surfaces]);
   }
 
   table(): Float64Array {
@@ -98,14 +101,14 @@ export class ScaleModel {
   }
 
   /** What the engines take. */
-  forEngines({ a, b }: ErrorModel): { params: ModelParams; inputs: { terms: Float32Array; surfaces: Int32Array } } {
+  forEngines({ a, b, c }: ErrorModel): { params: ModelParams; inputs: { terms: Float32Array; surfaces: Int32Array } } {
     const surfaces = new Int32Array(2 * this.frames);
     for (const { kind, sweeps, offset } of this.parts) {
       const slot = ['absorption', 'modulation'].indexOf(kind);
       for (const i of slot < 0 ? [] : sweeps)
         for (let frame = this.first[i]; frame < this.first[i + 1]; frame++) surfaces[2 * frame + slot] = offset;
     }
-    return { params: { pivot: this.pivot, a, b }, inputs: { terms: new Float32Array(this.table()), surfaces } };
+    return { params: { pivot: this.pivot, a, b, c }, inputs: { terms: new Float32Array(this.table()), surfaces } };
   }
 
   /** Each frame's scale at 1/d² = 0 and its B, with G = scale·exp(−B/2d²) before the surfaces. */

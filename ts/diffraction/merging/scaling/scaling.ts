@@ -8,10 +8,11 @@ import { CORRECTIONS } from '../options.js';
 import { ReflectionSet } from '../reflection-set.js';
 import type { Setting } from '../setting.js';
 import { totalsOf } from '../tally.js';
-import { describeErrors, fitErrors, type ErrorFit } from './error-model.js';
+import { anomalousVariance, describeErrors, fitErrors, withLinearTerm, type ErrorFit } from './error-model.js';
 import { fitScales, misfitOf } from './fit.js';
 import { findBadFrames, frameStatistics, type FrameStatistics } from './frames.js';
 import type { ErrorModel, ScaleModel } from './model.js';
+import { absorptionSurface, fineModulationSurface, modulationSurface } from './terms.js';
 
 export interface Scaling {
   model: ScaleModel;
@@ -37,7 +38,12 @@ export interface Rejected {
 export const FIRST_SCALE_WIDTH = 5;
 const DECAY_WIDTHS = [20, 5];
 const HELD_OUT = 0.25;
-export const FIRST_ERRORS: ErrorModel = { a: 1, b: 0.1 };
+/**
+ * Weights and outliers come from errors that describe the bulk of the data: deviations count up to this many σ, so
+ * that outliers cannot widen their own limit. The errors that are written describe all that was kept.
+ */
+const ROBUST_CAP = 2;
+export const FIRST_ERRORS: ErrorModel = { a: 1, b: 0.1, c: 0 };
 
 const limitOf = ({ options }: Job): number => options.outlierLimit ?? 6;
 
@@ -52,7 +58,7 @@ export async function reject(
   const limit = outliers ? limitOf(set.job) : Infinity;
   const limits = {
     limit,
-    mateLimit: limit * Math.max(1.25, errors.mateRatio),
+    anomalous: outliers ? await anomalousVariance(set, model, errors, wilson) : 0,
     // An acentric E² exceeds this once in a hundred data sets of this size.
     wilsonLimit: log(100 * Math.max(set.job.measured, 1000)),
   };
@@ -75,7 +81,7 @@ export async function reject(
 export async function scaleRoughly(set: ReflectionSet, start: ScaleModel, wilson: WilsonCurve): Promise<Scaling> {
   const quickly = { tolerance: 3e-4 };
   let model = await fitScales(set, start, FIRST_ERRORS, quickly);
-  const errors = await fitErrors(set, model, FIRST_ERRORS, 4);
+  const errors = await fitErrors(set, model, FIRST_ERRORS, ROBUST_CAP);
   await reject(set, { model, errors, wilson });
   model = await fitScales(set, model, errors, quickly);
   return { model, errors, wilson };
@@ -107,7 +113,7 @@ export async function chooseTerms(job: Job, setting: Setting, start: Scaling): P
     if (!kept) return false;
     [model, baseline] = [fitted, { ...baseline, chiSquared }];
     if (gain > 0.2) {
-      errors = await fitErrors(working, model, errors, limitOf(job));
+      errors = await fitErrors(working, model, errors, ROBUST_CAP);
       await settle();
     }
     return true;
@@ -117,15 +123,19 @@ export async function chooseTerms(job: Job, setting: Setting, start: Scaling): P
   const decay = (degrees: number): Promise<boolean> =>
     attempt(`decay over ${degrees}°`, model.withCurves('decay', degrees));
   const decays = allowed.includes('decay') && (await decay(DECAY_WIDTHS[0]));
-  for (const kind of ['absorption', 'modulation'] as const)
-    if (allowed.includes(kind)) await attempt(kind, model.withSurfaces(kind));
+  if (allowed.includes('absorption')) await attempt('absorption', model.withSurfaces('absorption', absorptionSurface));
+  if (
+    allowed.includes('modulation') &&
+    (await attempt('modulation', model.withSurfaces('modulation', modulationSurface)))
+  )
+    await attempt('fine modulation', model.withSurfaces('modulation', fineModulationSurface));
   const frame = Math.min(...job.dataset.sweeps.map(degreesPerFrame));
   // Flicker shows only at the finest widths, so one width that does not help is not the end.
   for (let width = FIRST_SCALE_WIDTH / 4, failures = 0; width > frame / 16 && failures < 2; width /= 4)
     if (!(await attempt(`frame scales over ${Number(width.toPrecision(2))}°`, model.withCurves('scale', width))))
       failures++;
   if (decays) await decay(DECAY_WIDTHS[1]);
-  errors = await fitErrors(working, model, errors, limitOf(job));
+  errors = await fitErrors(working, model, errors, ROBUST_CAP);
   working.free();
   heldOut.free();
   return { ...start, model, errors, trials };
@@ -144,7 +154,7 @@ export async function scaleAll(
   { fit, outliers }: { fit: boolean; outliers: boolean },
 ): Promise<FinalScaling> {
   const { minImageCc = -Infinity } = set.job.options;
-  const cap = outliers ? limitOf(set.job) : 1000;
+  const cap = outliers ? 2 * limitOf(set.job) : 1000;
   let { model, errors } = start;
   let badFrames: Uint8Array = new Uint8Array(model.frames);
   const rejectNow = (): Promise<Rejected> => reject(set, { ...start, model, errors }, outliers, badFrames);
@@ -152,7 +162,7 @@ export async function scaleAll(
     if (!fit) return;
     await rejectNow();
     model = await fitScales(set, model, errors, { evaluations: sampleShare(set.job) < 1 ? 6 : 30, tolerance: 5e-6 });
-    errors = await fitErrors(set, model, errors, cap);
+    errors = await fitErrors(set, model, errors, ROBUST_CAP);
   };
 
   await refit();
@@ -165,6 +175,8 @@ export async function scaleAll(
     frames = await frameStatistics(set, model, errors, start.wilson);
   }
   model = model.normalised((frame) => frames[frame].observations > 0 && !badFrames[frame]);
-  errors = await (fit ? fitErrors : describeErrors)(set, model, errors, cap);
+  errors = fit
+    ? await withLinearTerm(set, model, await fitErrors(set, model, errors, cap), cap)
+    : await describeErrors(set, model, errors, cap);
   return { ...start, model, errors, rejected, badFrames, frames };
 }

@@ -32,7 +32,7 @@ function surface(cells: number, deviations: number[], basisAt: (cell: number) =>
   const size = deviations.length;
   const rows = Array.from({ length: cells }, (_, cell) => basisAt(cell));
   const width = rows[0][0].length;
-  const which = new Uint8Array(cells * width);
+  const which = new Uint16Array(cells * width);
   const basis = new Float64Array(cells * width);
   rows.forEach(([parameters, values], cell) => {
     which.set(parameters, cell * width);
@@ -58,7 +58,7 @@ function surface(cells: number, deviations: number[], basisAt: (cell: number) =>
       return sums;
     },
     matrices(weights) {
-      const restraint = new BandMatrix(size, size - 1);
+      const restraint = new BandMatrix(size, which[width - 1] - which[0]);
       deviations.forEach((deviation, i) => restraint.add(i, i, 1 / (deviation * deviation)));
       const normal = restraint.copy();
       for (let cell = 0; cell < cells; cell++)
@@ -102,31 +102,32 @@ function directionOf(cell: number): [number, number, number] {
   return [x / length, y / length, z / length];
 }
 
-let absorption: Term | undefined;
-let modulation: Term | undefined;
+function once(make: () => Term): () => Term {
+  let term: Term | undefined;
+  return () => (term ??= make());
+}
 
 /** Over the diffracted beam's direction in the crystal. The incident beam's absorption is part of the frame's scale. */
-export function absorptionSurface(): Term {
+export const absorptionSurface = once(() => {
   const deviations = harmonics(0, 0, 1).map((_, i) => 0.04 / Math.floor(Math.sqrt(i + 1)));
   const all = deviations.map((_, i) => i);
-  return (absorption ??= surface(DIRECTION_SIDE * DIRECTION_SIDE, deviations, (cell) => [
-    all,
-    harmonics(...directionOf(cell)),
-  ]));
-}
-
-const KNOTS = 9;
+  return surface(DIRECTION_SIDE * DIRECTION_SIDE, deviations, (cell) => [all, harmonics(...directionOf(cell))]);
+});
 
 /** Over the detector's face, bilinear between knots. */
-export function modulationSurface(): Term {
-  return (modulation ??= surface(PIXEL_SIDE * PIXEL_SIDE, new Array(KNOTS * KNOTS).fill(0.03), (cell) => {
+function detectorSurface(knots: number, deviation: number): Term {
+  return surface(PIXEL_SIDE * PIXEL_SIDE, new Array(knots * knots).fill(deviation), (cell) => {
     const [x, y] = [cell % PIXEL_SIDE, Math.floor(cell / PIXEL_SIDE)].map(
-      (at) => ((at + 0.5) * (KNOTS - 1)) / PIXEL_SIDE,
+      (at) => ((at + 0.5) * (knots - 1)) / PIXEL_SIDE,
     );
-    const [corner, s, t] = [Math.floor(y) * KNOTS + Math.floor(x), x % 1, y % 1];
+    const [corner, s, t] = [Math.floor(y) * knots + Math.floor(x), x % 1, y % 1];
     return [
-      [corner, corner + 1, corner + KNOTS, corner + KNOTS + 1],
+      [corner, corner + 1, corner + knots, corner + knots + 1],
       [(1 - s) * (1 - t), s * (1 - t), (1 - s) * t, s * t],
     ];
-  }));
+  });
 }
+
+export const modulationSurface = once(() => detectorSurface(9, 0.03));
+/** For shadows and uneven modules. */
+export const fineModulationSurface = once(() => detectorSurface(25, 0.05));

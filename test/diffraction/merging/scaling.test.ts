@@ -1,0 +1,175 @@
+import { describe, expect, test } from 'vitest';
+import { frenchWilsonEngine } from '#dist/diffraction/merging/engines.js';
+import { harmonics } from '#dist/diffraction/merging/scaling/terms.js';
+import { DETECTOR, makeObservations, stream } from '../../support/observations.js';
+import { useRuntime } from '../../support/runtime.js';
+import { correlation, deviationVariances, mean, mergeOf, mtzRows } from './support.js';
+
+const CRYSTAL = { spaceGroup: 'P212121', cell: [35, 44, 52, 90, 90, 90], frames: 180 };
+const keptIn = ({ corrections }) => corrections.filter(({ kept }) => kept).map(({ term }) => term.split(' ')[0]);
+
+/** Σ|I − k·truth| / ΣI for the best k. */
+async function misfitToTruth(bytes, { hkl, truth }) {
+  const rows = await mtzRows(bytes);
+  const known = new Map(
+    Array.from(truth, (value, i) => [String(rows.symmetry.toAsu([...hkl.subarray(3 * i, 3 * i + 3)]).hkl), value]),
+  );
+  const expected = rows.map(({ H, K, L }) => known.get(`${H},${K},${L}`));
+  const total = mean(rows.map(({ IMEAN }) => IMEAN));
+  return mean(rows.map(({ IMEAN }, i) => Math.abs(IMEAN - (expected[i] * total) / mean(expected)))) / total;
+}
+
+describe('scaling', async () => {
+  const scaleAt = (z) => 1 + 0.3 * Math.sin(z / 20);
+  const effect = ({ z, inverseDSquared, direction: [u, v, w], x, y }) =>
+    scaleAt(z) *
+    Math.exp((-(z / 30) * inverseDSquared) / 2 + 0.25 * u * v + 0.1 * (w * w - v * v)) *
+    (1 + 0.05 * Math.sin(x / 90) * Math.sin((y - DETECTOR.size / 2) / 110));
+  const hard = await makeObservations({ ...CRYSTAL, effect, relativeError: 0.025 });
+  hard.sigma = hard.sigma.map((sigma) => sigma / 1.4);
+  const run = await mergeOf(hard);
+
+  test('finds decay, absorption and modulation, and the true intensities', async () => {
+    const { frames, overall } = run.result;
+    expect(keptIn(run.result)).toEqual(expect.arrayContaining(['decay', 'absorption', 'modulation']));
+    expect(Math.abs(frames[179].b - frames[0].b - 6)).toBeLessThan(0.6);
+    expect(
+      correlation(
+        frames.map(({ scale }) => scale),
+        frames.map((_, z) => scaleAt(z + 0.5)),
+      ),
+    ).toBeGreaterThan(0.97);
+    expect(await misfitToTruth(run.files['merged.mtz'], hard)).toBeLessThan(0.02);
+    expect(Math.abs(run.result.wilsonB + 12 - 15)).toBeLessThan(4); // Point atoms, where carbon's form factor is assumed.
+    expect(overall.completeness).toBeGreaterThan(0.98);
+  });
+
+  test('recovers the error model', async () => {
+    const { a, isa } = run.result.errorModel;
+    expect(Math.abs(a / 1.4 - 1)).toBeLessThan(0.06);
+    expect(Math.abs(isa / 40 - 1)).toBeLessThan(0.15);
+    for (const variance of await deviationVariances(run.files['unmerged.mtz'], false))
+      expect(Math.abs(variance - 1)).toBeLessThan(0.2);
+  });
+
+  test('gives the same bytes in ranges of reflections, and on two threads', async () => {
+    const notes = [];
+    const { files } = await mergeOf(hard, { memory: 1, threads: 2, onNote: (note) => notes.push(note) });
+    expect(notes.join()).toContain('in ranges of reflections');
+    for (const name of ['merged.mtz', 'unmerged.mtz', 'result.json', 'report.html'])
+      expect(Buffer.compare(files[name], run.files[name]), name).toBe(0);
+  });
+
+  test('keeps no correction that the data do not need, and no outlier that they have', async () => {
+    const observations = await makeObservations({ ...CRYSTAL, anomalous: 0.06 });
+    let spoilt = 0;
+    for (let row = 50; row < observations.intensity.length; row += 307) {
+      if (observations.truth[row] < 1000) continue;
+      observations.intensity[row] *= spoilt++ % 2 ? 6 : 0.02;
+    }
+    const { result, files } = await mergeOf(observations);
+    expect(keptIn(result)).toEqual([]);
+    expect(Math.abs(result.rows.discordant + result.rows.beyondWilson - spoilt)).toBeLessThanOrEqual(4);
+    // An anomalous signal is neither an error nor an outlier.
+    expect(Math.abs(result.errorModel.isa / 50 - 1)).toBeLessThan(0.15);
+    expect(result.overall.ccAnom).toBeGreaterThan(0.8);
+    expect(result.overall.bijvoetExcess).toBeGreaterThan(10);
+    expect(result.twinning.suspected).toBe(false);
+    const flags = (await mtzRows(files['merged.mtz'])).map(({ FreeR_flag }) => FreeR_flag);
+    expect([Math.max(...flags), Math.round(100 * mean(flags.map((flag) => flag === 0)))]).toEqual([19, 5]);
+  });
+
+  test('follows flicker, and leaves out blank frames and those that do not correlate', async () => {
+    const { normal, uniform } = stream(3);
+    const flicker = Array.from({ length: 180 }, (_, frame) => (frame === 40 ? 0 : 1 + 0.08 * normal()));
+    const observations = await makeObservations({ ...CRYSTAL, effect: ({ z }) => flicker[Math.floor(z)] });
+    observations.z.forEach(
+      (z, row) => Math.floor(z) === 99 && (observations.intensity[row] = -2500 * Math.log(uniform())),
+    );
+    const { result, record } = await mergeOf(observations, { minImageCc: 0.5, corrections: [] });
+    expect(result.frames.filter(({ used }) => !used).map(({ batch }) => batch)).toEqual([41, 100]);
+    expect(record.warnings.join()).toContain('41, 100');
+    const used = result.frames.filter((frame) => frame.used);
+    expect(
+      correlation(
+        used.map(({ scale }) => scale),
+        used.map(({ batch }) => flicker[batch - 1]),
+      ),
+    ).toBeGreaterThan(0.99);
+  });
+
+  test('cuts the resolution where the signal ends, and refuses noise', async () => {
+    const observations = await makeObservations({ ...CRYSTAL, wilsonB: 130, noise: 20 });
+    const { result } = await mergeOf(observations, { corrections: [] });
+    // With a mean I of Σ and seven observations, CC½ = Σ²/(Σ² + 20²·2/7), which is 0.3 at Σ = 7, or 3.15 Å.
+    expect(result.resolution.by).toBe('ccHalf');
+    expect(Math.abs(result.overall.dMin - 3.15)).toBeLessThan(0.12);
+    expect((await mergeOf(observations, { corrections: [], dMin: 2.8 })).result.overall.dMin).toBeCloseTo(2.8, 2);
+    await expect(mergeOf(await makeObservations({ ...CRYSTAL, strength: 0 }), { corrections: [] })).rejects.toThrow(
+      'the data are noise',
+    );
+  });
+
+  test('a few observations are merged as they are, with a warning', async () => {
+    const observations = {
+      cell: [10, 11, 12, 90, 90, 90],
+      sweeps: [{ frames: 2, start: 0, step: 1 }],
+      hkl: [1, 2, 3, 1, 2, 3, -1, -2, -3, 2, 0, 0],
+      intensity: [10, 20, 40, NaN],
+      sigma: [1, 2, 2, 1],
+      z: [0.5, 1.5, 1, 1],
+    };
+    const { result, files, record } = await mergeOf(observations);
+    expect(record.warnings.join()).toContain('too few');
+    expect(result.rows.unmeasured).toBe(1);
+    const [row] = await mtzRows(files['merged.mtz']);
+    expect([row['I(+)'], row['I(-)'], row['N(+)']]).toEqual([12, 40, 2]);
+    expect(row.IMEAN).toBeCloseTo(25 / 1.5, 5);
+    expect(row.SIGIMEAN).toBeCloseTo(1.5 ** -0.5, 6);
+    await expect(mergeOf({ ...observations, sigma: [1] })).rejects.toThrow('sigma has 1 values for 4');
+    await expect(mergeOf({ ...observations, sweep: [0, 0, 1, 0] })).rejects.toThrow('sweep[2] is 1');
+    await expect(mergeOf(observations, { dMin: 3, dMax: 2 })).rejects.toThrow('--d-min');
+  });
+});
+
+test('the spherical harmonics are orthonormal', () => {
+  const points = Array.from({ length: 3000 }, (_, i) => {
+    const z = 1 - (2 * i + 1) / 3000;
+    const [radius, azimuth] = [Math.sqrt(1 - z * z), i * Math.PI * (3 - Math.sqrt(5))];
+    return harmonics(radius * Math.cos(azimuth), radius * Math.sin(azimuth), z);
+  });
+  for (let i = 0; i < 48; i++)
+    for (let j = 0; j <= i; j++) expect(mean(points.map((y) => y[i] * y[j]))).toBeCloseTo(Number(i === j), 2);
+});
+
+describe('French and Wilson', () => {
+  const backend = useRuntime(1);
+
+  test('amplitudes equal a plain integration of the posterior', async () => {
+    const [sigma, prior] = [2, 5];
+    const cases = [0, 1].flatMap((centric) =>
+      [-7.9, -3, 0, 1.5, 9, 60, 199, 230].map((intensity) => ({ centric, intensity })),
+    );
+    const intensities = Float32Array.from(
+      cases.flatMap(({ centric, intensity }) => [0.1, 1, centric, intensity, sigma, -8.1, sigma, NaN, NaN]),
+    );
+    const { amplitudes } = await backend.runtime.evaluate(
+      frenchWilsonEngine,
+      { wilsonStep: 1 },
+      { intensities, wilson: Float32Array.of(prior, prior) },
+    );
+    cases.forEach(({ centric, intensity }, i) => {
+      const sums = [0, 0, 0];
+      for (let f = 0.001; f < 17; f += 0.002) {
+        const density =
+          Math.exp(-((f * f - intensity) ** 2) / (2 * sigma * sigma)) *
+          (centric ? Math.exp((-f * f) / (2 * prior)) : f * Math.exp((-f * f) / prior));
+        sums.forEach((_, n) => (sums[n] += density * f ** n));
+      }
+      const expected = sums[1] / sums[0];
+      expect(amplitudes[6 * i] / expected).toBeCloseTo(1, 3);
+      expect(amplitudes[6 * i + 1] / Math.sqrt(sums[2] / sums[0] - expected ** 2)).toBeCloseTo(1, 2);
+      expect([...amplitudes.subarray(6 * i + 2, 6 * i + 6)]).toEqual([NaN, NaN, NaN, NaN]);
+    });
+  });
+});

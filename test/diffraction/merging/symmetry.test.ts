@@ -1,0 +1,146 @@
+import { describe, expect, test } from 'vitest';
+import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { TO_PRIMITIVE } from '#dist/diffraction/crystal/unit-cell.js';
+import { merge } from '#dist/diffraction/merging/merge.js';
+import { IDENTITY, multiply } from '#dist/runtime/vec3.js';
+import { makeObservations, reindexed } from '../../support/observations.js';
+import { correlation, inMemory, mergeOf, mtzRows } from './support.js';
+
+const QUICK = { corrections: [], formats: [] };
+const SKEW = [1, 1, 0, 0, 0, 1, 0, -1, 0];
+const effect = ({ z, inverseDSquared }) => (1 + 0.4 * Math.sin(z / 25)) * Math.exp(-0.02 * z * inverseDSquared);
+
+/** In a primitive basis that hides the conventional one. */
+async function hidden(spaceGroup, cell, options = {}) {
+  const observations = await makeObservations({ spaceGroup, cell, effect, frames: 180, dMin: 3, ...options });
+  return reindexed(observations, multiply(SKEW, TO_PRIMITIVE[(await findSpaceGroup(spaceGroup)).centring]));
+}
+
+describe('the space group from the intensities', () => {
+  test.each([
+    ['P 1', [26, 31, 37, 95, 101, 107]],
+    ['P 1 21 1', [26, 41, 33, 90, 90.1, 90]],
+    ['C 1 2 1', [61, 32, 33, 90, 104, 90]],
+    ['P 21 21 21', [29, 36, 43, 90, 90, 90]],
+    ['P 21 21 2', [36, 43, 29, 90, 90, 90]],
+    ['P 21 21 21', [36, 36.1, 43, 90, 90, 90]],
+    ['C 2 2 21', [35, 55, 41, 90, 90, 90]],
+    ['I 2 2 2', [35, 43, 51, 90, 90, 90]],
+    ['F 2 2 2', [45, 53, 64, 90, 90, 90]],
+    ['P 41', [33, 33, 47, 90, 90, 90]],
+    ['I 4', [47, 47, 37, 90, 90, 90]],
+    ['P 41 21 2', [37, 37, 49, 90, 90, 90]],
+    ['I 41 2 2', [42, 42, 70, 90, 90, 90]],
+    ['P 31', [36, 36, 44, 90, 90, 120]],
+    ['R 3', [62, 62, 33, 90, 90, 120]],
+    ['P 3 1 2', [37, 37, 41, 90, 90, 120]],
+    ['P 31 2 1', [37, 37, 45, 90, 90, 120]],
+    ['R 3 2', [56, 56, 51, 90, 90, 120]],
+    ['P 63', [38, 38, 44, 90, 90, 120]],
+    ['P 61 2 2', [36, 36, 63, 90, 90, 120]],
+    ['P 21 3', [42, 42, 42, 90, 90, 90]],
+    ['I 2 3', [52, 52, 52, 90, 90, 90]],
+    ['F 2 3', [66, 66, 66, 90, 90, 90]],
+    ['P 43 3 2', [47, 47, 47, 90, 90, 90]],
+    ['F 41 3 2', [70, 70, 70, 90, 90, 90]],
+  ])('%s with the cell %j', async (spaceGroup, cell) => {
+    const { result } = await mergeOf(await hidden(spaceGroup, cell), QUICK);
+    expect(result.spaceGroup).toBe(spaceGroup);
+    // Triclinic axes are kept as they were given.
+    if (spaceGroup !== 'P 1') result.cell.forEach((value, i) => expect(value).toBeCloseTo(cell[i], 2));
+  });
+
+  test('a triclinic crystal with a cubic cell stays triclinic', async () => {
+    const { result } = await mergeOf(await hidden('P1', [33, 33, 33, 90, 90, 90]), QUICK);
+    expect([result.spaceGroup, result.symmetry.metricLattice]).toEqual(['P 1', 'cP']);
+  });
+
+  test('an axis along the spindle, and the enantiomorph, are undecided', async () => {
+    const options = { spaceGroup: 'P43212', cell: [45, 45, 49, 90, 90, 90], turn: IDENTITY, frames: 40, start: 70 };
+    const { result, record } = await mergeOf(await makeObservations(options), QUICK);
+    expect(result.symmetry.axes.map(({ verdict }) => verdict)).toEqual([
+      'undecided: not measured',
+      'screw axis: l = 4n',
+    ]);
+    expect(result.symmetry.possible).toEqual(['P 41 2 2', 'P 43 2 2', 'P 41 21 2', 'P 43 21 2']);
+    expect(result.symmetry.undecided.join()).toMatch(/h00 is undecided.*enantiomorph is undecided/);
+    expect(record.warnings.join()).toContain('h00 is undecided');
+  });
+
+  test('a partial twin keeps its true group and is reported', async () => {
+    const twin = { law: [0, 1, 0, 1, 0, 0, 0, 0, -1], fraction: 0.22 };
+    const { result, record } = await mergeOf(
+      await hidden('P4', [70, 70, 47, 90, 90, 90], { twin, frames: 100 }),
+      QUICK,
+    );
+    expect(result.spaceGroup).toBe('P 4');
+    expect(Math.abs(result.twinning.fraction - 0.22)).toBeLessThan(0.1);
+    expect(record.warnings.join()).toContain('may be twinned');
+  });
+});
+
+describe('a group that is imposed', () => {
+  test.each([
+    ['P 21 2 21', 'P21212', [36, 43, 29, 90, 90, 90], [36, 29, 43, 90, 90, 90]],
+    ['I 1 2 1', 'C2', [61, 32, 33, 90, 114, 90], [33, 32, 56.318, 90, 98.36, 90]],
+    ['P 1 21/c 1', 'P21/c', [33, 29, 26, 90, 101, 90], [33, 29, 26, 90, 101, 90]],
+    ['R 3:R', 'R3', [62, 62, 33, 90, 90, 120], [37.448, 37.448, 37.448, 111.75, 111.75, 111.75]],
+  ])('%s gets the axes that its symbol needs', async (spaceGroup, truth, cell, expected) => {
+    const { result } = await mergeOf(await hidden(truth, cell), { ...QUICK, spaceGroup });
+    expect(result.spaceGroup).toBe(spaceGroup);
+    result.cell.forEach((value, i) => expect(value).toBeCloseTo(expected[i], 1));
+    expect(result.overall.rMeas).toBeLessThan(0.08);
+  });
+
+  test('is refused if the cell cannot have it, and warned of if the intensities do not', async () => {
+    const observations = await hidden('P21', [26, 41, 33, 90, 90.1, 90]);
+    await expect(mergeOf(observations, { spaceGroup: 'P6' })).rejects.toThrow(/P 6 does not fit the cell.*at most oP/);
+    const { record } = await mergeOf(observations, { ...QUICK, spaceGroup: 'P222', dMin: 3 });
+    expect(record.warnings.join()).toContain('do not have the symmetry of P 2 2 2');
+  });
+});
+
+describe('a crystal that can be indexed in two ways', async () => {
+  const crystal = { spaceGroup: 'P41', cell: [40, 40, 47, 90, 90, 90], frames: 90, dMin: 3, anomalous: 0.03 };
+  const other = reindexed(
+    await makeObservations({ ...crystal, seed: 2, start: 70, strength: 900 }),
+    [0, 1, 0, 1, 0, 0, 0, 0, -1],
+  );
+  const first = (await mergeOf(await makeObservations(crystal), { corrections: [], seed: 5 })).files;
+
+  test('takes the indexing and the free flags of a reference', async () => {
+    const options = { ...inMemory({ 'ref.mtz': first['merged.mtz'] }), reference: 'ref.mtz', corrections: [] };
+    const { result, files } = await mergeOf(other, options);
+    expect(result.symmetry.indexings.map(({ cc }) => Math.round(cc) + 0)).toEqual([1, 0]);
+    const theirs = new Map((await mtzRows(first['merged.mtz'])).map((row) => [`${row.H} ${row.K} ${row.L}`, row]));
+    const pairs = (await mtzRows(files['merged.mtz']))
+      .map((row) => [row, theirs.get(`${row.H} ${row.K} ${row.L}`)])
+      .filter(([, b]) => b);
+    const agreement = (value) =>
+      correlation(
+        ...[0, 1].map((i) =>
+          pairs.filter((pair) => !Number.isNaN(value(pair[0]) + value(pair[1]))).map((pair) => value(pair[i])),
+        ),
+      );
+    expect(agreement((row) => row.IMEAN)).toBeGreaterThan(0.99);
+    expect(agreement((row) => row['I(+)'] - row['I(-)'])).toBeGreaterThan(0.5);
+    expect(pairs.every(([a, b]) => a.FreeR_flag === b.FreeR_flag)).toBe(true);
+  });
+
+  test('is indexed alike across files, which are scaled together', async () => {
+    const second = (await mergeOf(other, { corrections: [] })).files;
+    const files = inMemory({ 'a.mtz': first['unmerged.mtz'], 'b.mtz': second['unmerged.mtz'] });
+    const { result } = await merge({ ...files, ...QUICK, unmerged: ['a.mtz', 'b.mtz'] });
+    expect(result.symmetry.laueGroup).toBe('4/m');
+    expect(result.overall.ccHalf).toBeGreaterThan(0.99);
+    expect([result.frames[45].batch, result.frames[135].batch]).toEqual([46, 146]);
+    expect(result.frames[45].scale / result.frames[135].scale / (5000 / 900)).toBeCloseTo(1, 1);
+  });
+
+  test('is refused against another crystal form', async () => {
+    const options = { ...inMemory({ 'ref.mtz': first['merged.mtz'] }), reference: 'ref.mtz' };
+    await expect(mergeOf(await hidden('P1', [26, 31, 37, 95, 101, 107]), options)).rejects.toThrow(
+      'is not that of ref.mtz',
+    );
+  });
+});
