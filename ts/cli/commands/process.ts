@@ -9,5 +9,6 @@ export default (program: Command): void => {
   withFlags(command, 'Indexing and integration:', CRYSTAL_FLAGS);
   withPartialFlags(withMergingFlags(withSpotFlags(withImages(command))));
   command.option('--all-spots', 'search every frame of a long sweep for spots, not a fifth of them');
+  command.option('--no-prescan', "do not look for hot pixels, the beam stop's shadow and the beam centre");
   analysisCommand(command, async () => (await import('../../diffraction/process/process.js')).processAnalysis);
 };

@@ -9,5 +9,6 @@ export default (program: Command): void => {
     .command('stills')
     .description('index serial stills with a known --cell, integrate and merge them');
   withMergingFlags(withSpotFlags(withImages(withFlags(command, 'Indexing and integration:', CRYSTAL_FLAGS))));
+  command.option('--no-prescan', "do not look for hot pixels and the beam stop's shadow");
   analysisCommand(command, async () => (await import('../../diffraction/stills/stills.js')).stillsAnalysis);
 };

@@ -50,6 +50,8 @@ export interface Indexing {
   indexed: IndexedObservations[];
   /** The share of the spots off ice rings that are indexed. */
   fraction: number;
+  /** See `Solution`. */
+  evidence: number;
   rmsd: Fit['rmsd'];
   /** The spots that refinement used, and their residuals. */
   sample: { spots: IndexedObservations[]; residuals: Float64Array[] };
@@ -240,6 +242,7 @@ export async function indexSweeps(
     constrained,
     indexed,
     fraction: offIce / countOf(spots),
+    evidence: solution.evidence,
     rmsd: fit.rmsd,
     sample: { spots: used, residuals: fit.residuals },
     axis,

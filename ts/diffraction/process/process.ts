@@ -1,23 +1,26 @@
 // `isobit process`: rotation images to merged intensities.
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
-import { square, sum } from '../../runtime/linalg.js';
+import { sum } from '../../runtime/linalg.js';
 import type { RunOptions } from '../../runtime/run/options.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import { findSpaceGroup } from '../crystal/space-group.js';
 import type { UnitCell } from '../crystal/unit-cell.js';
-import { estimateImages, openImages } from '../images/open.js';
+import { keepingWarnings, openSweeps, scanIfAsked } from '../images/commands/common.js';
+import { QUANTITIES } from '../images/geometry.js';
+import { estimateImages } from '../images/open.js';
 import { type ImageOverrides, SPOT_FLAGS, type SpotOptions, checkOptions } from '../images/options.js';
 import { beamCentreOf, detectorDistance } from '../images/placement.js';
 import type { Sweep } from '../images/sweep.js';
-import { type Indexing, indexSweeps } from '../indexing/index-sweeps.js';
+import { type Indexing } from '../indexing/index-sweeps.js';
 import { knownLattice } from '../indexing/known-cell.js';
 import { type SweepIntegration, integrateSweeps, predictBlock } from '../integration/integrate-sweeps.js';
 import { checkIntegratedOptions, mergeIntegrated } from '../merging/merge-integrated.js';
 import type { MergingOptions, PartialOptions } from '../merging/options.js';
+import { distanceFromBeam, indexFromBestCentre } from './beam-search.js';
 import { CRYSTAL_FLAGS, type CrystalOptions } from './options.js';
-import { fixed, framePicture, indexingSection, indexingSummary, percent, spotsOn } from './report.js';
-import { type ProcessResult, indexingResult } from './result.js';
+import { fixed, predictedPicture, indexingSection, indexingSummary, percent, spotsOn } from './report.js';
+import { type ProcessResult, type Scan, indexingResult } from './result.js';
 import { type SearchedSpots, searchSpots } from './spot-search.js';
 
 export interface ProcessOptions extends ImageOverrides, SpotOptions, CrystalOptions, MergingOptions, PartialOptions {
@@ -25,16 +28,8 @@ export interface ProcessOptions extends ImageOverrides, SpotOptions, CrystalOpti
   images: string[];
   /** Searches every frame of a long sweep for spots, and not just enough for indexing and refinement. */
   allSpots?: boolean;
-}
-
-/** A context that also keeps its warnings, for the report. */
-export function keepingWarnings(outer: AnalysisContext): { context: AnalysisContext; warnings: Set<string> } {
-  const warnings = new Set<string>();
-  const warn = (message: string): void => {
-    if (!warnings.has(message)) outer.warn(message);
-    warnings.add(message);
-  };
-  return { context: { ...outer, warn }, warnings };
+  /** False skips the search for hot pixels, the beam stop's shadow and the beam centre. */
+  prescan?: boolean;
 }
 
 function warnOfIndexing(
@@ -56,11 +51,7 @@ function warnOfIndexing(
       centre: beamCentreOf(detector, beam.direction),
       distance: detectorDistance(detector),
     }));
-    if (
-      stated.centre &&
-      refined.centre &&
-      square(stated.centre[0] - refined.centre[0]) + square(stated.centre[1] - refined.centre[1]) > 25
-    )
+    if (stated.centre && refined.centre && distanceFromBeam(geometry, stated.centre) > 5)
       warn(`The beam centre is at ${fixed(refined.centre, 1)}, not the stated ${fixed(stated.centre, 1)}.`);
     if (Math.abs(refined.distance / stated.distance - 1) > 0.02)
       warn(
@@ -77,7 +68,7 @@ function warnOfIntegration({ warn }: AnalysisContext, integrations: readonly Swe
 }
 
 async function run(options: ProcessOptions, outer: AnalysisContext): Promise<AnalysisOutput<ProcessResult>> {
-  const { context, warnings } = keepingWarnings(outer);
+  const context = keepingWarnings(outer);
   const { runtime } = context;
   checkOptions(CRYSTAL_FLAGS, options);
   checkOptions(SPOT_FLAGS, options);
@@ -87,27 +78,37 @@ async function run(options: ProcessOptions, outer: AnalysisContext): Promise<Ana
       ? undefined
       : await findSpaceGroup(options.spaceGroup, options.cell as UnitCell | undefined);
   const known = options.cell && knownLattice(runtime, options.cell, group?.centring);
-  const sweeps = await openImages(context.files, options.images, options);
-  for (const sweep of sweeps) {
+  const stated = await openSweeps(context, options, QUANTITIES);
+  for (const sweep of stated) {
     if (sweep.scan.step === 0)
       throw new InputError(
         `${sweep.name}: the frames are stills. Use "isobit stills", or give --oscillation if the header is wrong.`,
       );
-    sweep.warnings.forEach(context.warn);
   }
 
-  const spots: SearchedSpots[] = [];
-  for (const sweep of sweeps) spots.push(await searchSpots(context, sweep, options));
+  const [sweeps, scans, spots]: [Sweep[], Scan[], SearchedSpots[]] = [[], [], []];
+  for (const header of stated) {
+    const [sweep, scan] = await scanIfAsked(context, header, options.prescan ?? true);
+    sweeps.push(sweep);
+    scans.push(scan);
+    spots.push(await searchSpots(context, sweep, options));
+  }
   context.progress('indexing');
   const page = import('../../report/page.js');
-  const indexing = await indexSweeps(runtime, sweeps, spots, known);
+  const indexing = await indexFromBestCentre(
+    runtime,
+    sweeps,
+    spots,
+    scans[0]?.beamCentres.map(({ x, y }) => [x, y]) ?? [],
+    known,
+  );
   warnOfIndexing(context, sweeps, indexing);
   const { data, integrations } = await integrateSweeps(context, sweeps, spots, indexing, options);
   warnOfIntegration(context, integrations);
   const merged = await mergeIntegrated(context, data, { ...options, refineCell: indexing.refineCell });
   runtime.free(data);
 
-  const own = indexingResult(spots, indexing, integrations);
+  const own = indexingResult(scans, spots, indexing, integrations);
   const frame = Math.floor(spots[0].z[Math.floor(spots[0].count / 2)] ?? 0);
   const predictions = await predictBlock(
     runtime,
@@ -121,7 +122,7 @@ async function run(options: ProcessOptions, outer: AnalysisContext): Promise<Ana
     spots,
     indexing,
     integrations,
-    await framePicture(runtime, sweeps[0], frame, spotsOn(spots[0], frame), predictions),
+    await predictedPicture(context, sweeps[0], frame, spotsOn(spots[0], frame), predictions),
   );
   return {
     result: { ...merged.result, ...own },
@@ -130,7 +131,7 @@ async function run(options: ProcessOptions, outer: AnalysisContext): Promise<Ana
     report: (await page).renderReport({
       title: 'Rotation data',
       subtitle: sweeps.map(({ name }) => name).join(', '),
-      warnings: [...warnings],
+      warnings: context.warnings,
       sections: [...merged.sections, section],
     }),
   };

@@ -1,9 +1,9 @@
 // The parts of the report and the summary that come before scaling.
 import type { Block, Picture, Section } from '../../report/report.js';
 import { range, square, sum } from '../../runtime/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
-import { readFrame } from '../images/frames.js';
-import { MASKED, type Sweep } from '../images/sweep.js';
+import type { AnalysisContext } from '../../runtime/analysis.js';
+import { framePicture, prescanText } from '../images/commands/common.js';
+import type { Sweep } from '../images/sweep.js';
 import type { Indexing } from '../indexing/index-sweeps.js';
 import type { SpotList } from '../indexing/observations.js';
 import { SHELLS } from '../integration/engines.js';
@@ -17,39 +17,25 @@ export const fixed = (values: readonly number[], digits: number): string =>
 export const percent = (part: number, whole: number): string => `${((100 * part) / Math.max(whole, 1)).toFixed(1)}%`;
 
 /** A frame with the spots found on it and those predicted to be at least a tenth on it. Frees the predictions. */
-export async function framePicture(
-  runtime: Runtime,
+export async function predictedPicture(
+  context: AnalysisContext,
   sweep: Sweep,
   frame: number,
   spots: Pick<SpotList, 'x' | 'y'>,
   { predicted }: Predictions,
 ): Promise<Picture> {
-  const [values, { centre, partiality }] = await Promise.all([
-    readFrame(runtime, sweep, frame),
-    runtime.take({ centre: predicted.centre, partiality: predicted.partiality }),
-  ]);
-  runtime.free(predicted);
+  const { centre, partiality } = await context.runtime.take(predicted);
   const shown = range(partiality.length).filter((i) => partiality[i] > 0.1);
-  const mask = new Uint8Array(values.length);
-  for (let i = 0; i < values.length; i++) if (values[i] === MASKED) mask[i] = 1;
-  return {
-    kind: 'picture',
-    title: `Frame ${frame + 1}`,
-    width: sweep.detector.width,
-    height: sweep.detector.height,
-    values,
-    mask,
-    overlays: [
-      { name: 'Found', shape: 'circle', x: spots.x, y: spots.y, radius: 3 },
-      {
-        name: 'Predicted',
-        shape: 'square',
-        x: shown.map((i) => centre[2 * i]),
-        y: shown.map((i) => centre[2 * i + 1]),
-        radius: 4,
-      },
-    ],
-  };
+  return framePicture(context, sweep, frame, [
+    { name: 'Found', shape: 'circle', x: spots.x, y: spots.y, radius: 3 },
+    {
+      name: 'Predicted',
+      shape: 'square',
+      x: shown.map((i) => centre[2 * i]),
+      y: shown.map((i) => centre[2 * i + 1]),
+      radius: 4,
+    },
+  ]);
 }
 
 export function spotsOn({ count, box, x, y }: SearchedSpots, frame: number): Pick<SpotList, 'x' | 'y'> {
@@ -123,7 +109,15 @@ export function indexingSection(
   const { sizes } = integrations[0];
   const shells = range(SHELLS).map((shell) => square(((shell + 0.5) / SHELLS) * sizes.maxLength));
   const blocks: Block[] = [
-    { kind: 'facts', rows: factsOf(result) },
+    {
+      kind: 'facts',
+      rows: [
+        ...factsOf(result),
+        ...result.sweeps.flatMap(({ prescan }): [string, string][] =>
+          prescan ? [['Pre-scan', prescanText(prescan)]] : [],
+        ),
+      ],
+    },
     {
       kind: 'table',
       title: 'Lattices',

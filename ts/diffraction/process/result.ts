@@ -1,6 +1,7 @@
 // What `process` reports of spots, geometry and integration.
 import { square, sum } from '../../runtime/linalg.js';
 import { DEGREE, type Mat3, type Vec3 } from '../../runtime/vec3.js';
+import type { SweepSummary } from '../images/commands/common.js';
 import { beamCentreOf, detectorDistance } from '../images/placement.js';
 import type { AxisChoice, Indexing, LatticeTrial } from '../indexing/index-sweeps.js';
 import type { SweepIntegration } from '../integration/integrate-sweeps.js';
@@ -8,7 +9,11 @@ import type { IntegratedOutput } from '../merging/merge-integrated.js';
 import { orientationAt } from '../sweep-model.js';
 import type { SearchedSpots } from './spot-search.js';
 
+/** What the pre-scan found, if it ran. */
+export type Scan = SweepSummary['prescan'];
+
 export interface SweepResult {
+  prescan: Scan;
   frames: number;
   /** Long sweeps are searched for spots only in part. */
   framesSearched: number;
@@ -47,6 +52,7 @@ export interface IndexingResult {
 export type ProcessResult = IntegratedOutput['result'] & IndexingResult;
 
 export function indexingResult(
+  scans: readonly Scan[],
   spots: readonly SearchedSpots[],
   indexing: Indexing,
   integrations: readonly SweepIntegration[],
@@ -55,6 +61,7 @@ export function indexingResult(
     const { detector, beam, goniometer, scan } = sweep.geometry;
     const { rocking, sizes, dMin, reflections } = integrations[s];
     return {
+      prescan: scans[s],
       frames: scan.frames,
       framesSearched: sum(spots[s].runs.map(([first, end]) => end - first)),
       spots: spots[s].count,

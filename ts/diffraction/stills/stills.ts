@@ -9,7 +9,9 @@ import { DEGREE, type Mat3, inverse, matrixOf, multiply } from '../../runtime/ve
 import { findSpaceGroup } from '../crystal/space-group.js';
 import { type Centring, type UnitCell, basisOfCell, cellOfBasis } from '../crystal/unit-cell.js';
 import { findSpots } from '../images/find-spots.js';
-import { estimateImages, openImages } from '../images/open.js';
+import { keepingWarnings, openSweeps, scanIfAsked } from '../images/commands/common.js';
+import { QUANTITIES } from '../images/geometry.js';
+import { estimateImages } from '../images/open.js';
 import { type ImageOverrides, SPOT_FLAGS, type SpotOptions, checkOptions } from '../images/options.js';
 import { beamCentreOf } from '../images/placement.js';
 import type { Sweep } from '../images/sweep.js';
@@ -17,8 +19,8 @@ import { primitiveBasis } from '../indexing/known-cell.js';
 import { checkIntegratedOptions } from '../merging/merge-integrated.js';
 import type { MergingOptions } from '../merging/options.js';
 import { CRYSTAL_FLAGS, type CrystalOptions } from '../process/options.js';
-import { keepingWarnings } from '../process/process.js';
-import { framePicture } from '../process/report.js';
+
+import { predictedPicture } from '../process/report.js';
 import { MIN_SPOTS, type Still, indexStills, withShiftRemoved, withoutRotation } from './index-stills.js';
 import { StillIntegrator, type StillReflections, predictStills } from './integrate-stills.js';
 import { type MergedStills, mergeAll } from './merge.js';
@@ -29,6 +31,8 @@ export interface StillsOptions extends ImageOverrides, SpotOptions, CrystalOptio
   images: string[];
   /** The conventional cell. It counts as primitive unless `spaceGroup` gives a centring. */
   cell: readonly number[];
+  /** False skips the search for hot pixels and the beam stop's shadow. */
+  prescan?: boolean;
 }
 
 export type StillsResult = Omit<MergedStills['result'], 'frames'> & StillsFindings;
@@ -78,8 +82,8 @@ class Collection {
       if (this.picture) continue;
       const best = indexed.reduce((most, still) => (still.indexed.length > most.indexed.length ? still : most));
       const found = { x: best.spots.map((i) => spots.x[i]), y: best.spots.map((i) => spots.y[i]) };
-      this.picture = await framePicture(
-        runtime,
+      this.picture = await predictedPicture(
+        context,
         sweep,
         best.frame,
         found,
@@ -114,7 +118,7 @@ class Collection {
 }
 
 async function run(options: StillsOptions, outer: AnalysisContext): Promise<AnalysisOutput<StillsResult>> {
-  const { context, warnings } = keepingWarnings(outer);
+  const context = keepingWarnings(outer);
   if (options.cell === undefined) throw new InputError('stills need their cell: give --cell a,b,c,al,be,ga');
   checkOptions(CRYSTAL_FLAGS, options);
   checkOptions(SPOT_FLAGS, options);
@@ -122,11 +126,8 @@ async function run(options: StillsOptions, outer: AnalysisContext): Promise<Anal
   const group =
     options.spaceGroup === undefined ? undefined : await findSpaceGroup(options.spaceGroup, options.cell as UnitCell);
   const collection = new Collection(context, options, group?.centring ?? 'P');
-  const sweeps = await openImages(context.files, options.images, options);
-  for (const sweep of sweeps) {
-    sweep.warnings.forEach(context.warn);
-    await collection.add(sweep);
-  }
+  const sweeps = await openSweeps(context, options, QUANTITIES);
+  for (const sweep of sweeps) await collection.add((await scanIfAsked(context, sweep, options.prescan ?? true))[0]);
 
   const { findings } = collection;
   const cells = findings.frames.flatMap(({ cell }) => (cell ? [cell] : []));
@@ -149,7 +150,7 @@ async function run(options: StillsOptions, outer: AnalysisContext): Promise<Anal
     result: { ...merged.result, ...findings },
     files: merged.files,
     summary: stillsSummary(findings) + merged.summary,
-    report: renderReport({ title: 'Serial stills', subtitle: sweeps[0].name, warnings: [...warnings], sections }),
+    report: renderReport({ title: 'Serial stills', subtitle: sweeps[0].name, warnings: context.warnings, sections }),
   };
 }
 
