@@ -16,4 +16,9 @@ fuzz: all build/fuzz/dispatcher
 	node tools/fuzz-seeds.js build/fuzz/corpus
 	cd build/fuzz && ./dispatcher -fork=1 -print_funcs=0 -timeout=5 -ignore_timeouts=1 -ignore_ooms=1 -max_total_time=$(FUZZ_SECONDS) corpus
 
+# The readers written in TypeScript, from a new seed each time. A failure prints the seed for PROPERTY_SEED.
+.PHONY: fuzz-readers
+fuzz-readers: all
+	FUZZ_SECONDS=$(FUZZ_SECONDS) PROPERTY_SEED=$${PROPERTY_SEED:-$$(date +%s)} $(BIN)/vitest run --testTimeout 0 test/damaged-files
+
 -include $(wildcard $(FUZZ_OBJECTS:.o=.d))

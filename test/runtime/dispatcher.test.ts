@@ -7,12 +7,8 @@ import { casesOf } from '#dist/runtime/conformance.js';
 import { decode, encode } from '#dist/runtime/protocol.js';
 import { openSidecar } from '#dist/runtime/sidecar/node.js';
 import { openWasm } from '#dist/runtime/wasm/node.js';
+import { propertySettings } from '../support/properties.js';
 
-const settings = (share) => ({
-  seed: Number(process.env.PROPERTY_SEED ?? 1),
-  numRuns: share * Number(process.env.PROPERTY_RUNS ?? 40),
-  endOnFailure: true,
-});
 const open = () => (process.platform === 'linux' ? openSidecar('native', { threads: 1 }) : openWasm({ threads: 1 }));
 
 const small = fc.integer({ min: -1, max: 6 });
@@ -46,7 +42,7 @@ test('any list of operations gets the same verdicts on both backends', async () 
       expect(await verdicts(other, list)).toEqual(expected);
       accepted += expected.filter((verdict) => verdict === 'done').length;
     }),
-    settings(10),
+    propertySettings(10),
   );
   expect(accepted).toBeGreaterThan(50);
 });
@@ -68,7 +64,7 @@ test('a truncated message is refused, and a damaged one is survived', async () =
         }
       },
     ),
-    settings(5),
+    propertySettings(5),
   );
 });
 
@@ -131,7 +127,7 @@ describe('an engine survives damaged parameters and arrays', () => {
     await fc
       .assert(
         fc.asyncProperty(example, damages, (i, list) => survives(examples[i], list)),
-        settings(1),
+        propertySettings(1),
       )
       .finally(() => runtime.close());
   });
