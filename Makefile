@@ -49,8 +49,8 @@ clean:
 .PHONY: demo bench
 demo: all
 	@rm -rf build/demo
-	node dist/cli/main.js simulate sweep --out build/demo/sweep
-	node dist/cli/main.js process build/demo/sweep/images --out build/demo/processed
+	node dist/cli/isobit.cjs simulate sweep --out build/demo/sweep
+	node dist/cli/isobit.cjs process build/demo/sweep/images --out build/demo/processed
 	@echo "The report is build/demo/processed/report.html"
 
 # `make bench JOBS=process` runs some of them.

@@ -37,7 +37,7 @@ export function isobit(name, ...args) {
     process.execPath,
     '--import',
     peak,
-    join(root, 'dist/cli/main.js'),
+    join(root, 'dist/cli/isobit.cjs'),
     ...args,
     '--out',
     out,

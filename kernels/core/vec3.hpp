@@ -78,10 +78,17 @@ struct Rotation {
   f64 cosine, sine;
 
   ISOBIT_HD Rotation(Vec3 axis, f64 radians) : axis(axis), cosine(math::cos(radians)), sine(math::sin(radians)) {}
+  // By series, to 1e-12 for up to 0.1 radians.
+  ISOBIT_HD static Rotation slight(Vec3 axis, f64 x) {
+    const f64 x2 = x * x;
+    return {axis, 1 - x2 * (0.5 - x2 * (1.0 / 24 - x2 * (1.0 / 720))),
+            x * (1 - x2 * (1.0 / 6 - x2 * (1.0 / 120 - x2 * (1.0 / 5040))))};
+  }
   ISOBIT_HD Vec3 operator()(Vec3 v) const { return turn(v, sine); }
   ISOBIT_HD Vec3 undo(Vec3 v) const { return turn(v, -sine); }
 
  private:
+  ISOBIT_HD Rotation(Vec3 axis, f64 cosine, f64 sine) : axis(axis), cosine(cosine), sine(sine) {}
   ISOBIT_HD Vec3 turn(Vec3 v, f64 s) const {
     return cosine * v + s * cross(axis, v) + ((1 - cosine) * dot(axis, v)) * axis;
   }

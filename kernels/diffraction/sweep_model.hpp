@@ -121,7 +121,7 @@ struct SweepModel : Instrument {
     for (int i = 0; i < 2; ++i) {
       const f64 turn = clamp(turnToSphere(p), -0.1, 0.1);
       turned += turn;
-      p = Rotation(axis, turn)(p);
+      p = Rotation::slight(axis, turn)(p);
     }
     return turned;
   }

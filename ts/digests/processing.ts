@@ -6,7 +6,7 @@ export default {
   'indexing.search': '1e2fc3e1dd6ff7ade930da11d2f0f36c4c8d8ef6d0e559bd1cd42f2e55ff8a7e',
   'indexing.sharpen': 'e73acec9370bb36cad02d1d1ea5d1ce12e62526d66bf24776e101ced1e0baaec',
   'indexing.assign': '7ae5f12bf5fa03765c9e4961cd6ca12b821267a56eb0d3ae42b0f879ce3b5e74',
-  'indexing.normalEquations': 'a134c2e15453cb88a1b2001a02206c6c67540a739f68b289b8a5d7c2c07f750f',
+  'indexing.normalEquations': '9199507f9f97bd7cbc0a34535145cd759e3373ee37e0a795f0032ac079f09d4d',
   'prediction.rotation': 'd3babe1bc1d6ea1b2c2c277fa0481405c630b344078d0cc1a8b177b3a0829985',
   'prediction.stills': 'c0dec6b0d3f5490efb54222ed9fdd089d39f1ba734d079d574ed9e72c40078c3',
   'prediction.label': 'c24f3fbe1290f7d9b71b2fa59cdbe7525c76ebc9be5ecc343c06808ae7430061',

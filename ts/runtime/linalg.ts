@@ -3,7 +3,7 @@
 /** Solves A·x = b for a symmetric n×n matrix, of which the lower triangle is read. Undefined unless it is positive definite. */
 export function solvePositive(matrix: ArrayLike<number>, b: ArrayLike<number>): Float64Array | undefined {
   const n = b.length;
-  const lower = Float64Array.from(matrix);
+  const lower = new Float64Array(matrix);
   const x = Float64Array.from(b);
   for (let i = 0; i < n; i++) {
     for (let j = 0; j <= i; j++) {
@@ -24,7 +24,26 @@ export function solvePositive(matrix: ArrayLike<number>, b: ArrayLike<number>): 
 
 /** The element at that share of the sorted values; NaN if there are none. */
 export function quantile(values: ArrayLike<number>, share: number): number {
-  return Float64Array.from(values).sort()[Math.min(values.length - 1, Math.floor(share * values.length))] ?? NaN;
+  // Hoare's selection. A NaN counts as the largest value.
+  const a = new Float64Array(values);
+  for (let i = 0; i < a.length; i++) if (a[i] !== a[i]) a[i] = Infinity;
+  const k = Math.min(a.length - 1, Math.floor(share * a.length));
+  for (let low = 0, high = a.length - 1; low < high;) {
+    const pivot = a[k];
+    let i = low;
+    let j = high;
+    while (i <= j) {
+      while (a[i] < pivot) i++;
+      while (pivot < a[j]) j--;
+      if (i > j) break;
+      const swapped = a[i];
+      a[i++] = a[j];
+      a[j--] = swapped;
+    }
+    if (j < k) low = i;
+    if (k < i) high = j;
+  }
+  return a[k] ?? NaN;
 }
 
 export const median = (values: ArrayLike<number>): number => quantile(values, 0.5);
@@ -38,7 +57,18 @@ export const sum = (values: Iterable<number>): number => {
 };
 
 /** 0, 1, … count − 1 */
-export const range = (count: number): number[] => Array.from({ length: count }, (_, i) => i);
+export function range(count: number): number[] {
+  const values: number[] = [];
+  for (let i = 0; i + 1 <= count; i++) values.push(i);
+  return values;
+}
+
+/** Those of 0, 1, … count − 1 that pass a test. */
+export function indicesWhere(count: number, test: (i: number) => unknown): number[] {
+  const indices: number[] = [];
+  for (let i = 0; i < count; i++) if (test(i)) indices.push(i);
+  return indices;
+}
 
 /** At most `count` of the items, evenly spread. */
 export const thinned = <T>(items: readonly T[], count: number): T[] =>

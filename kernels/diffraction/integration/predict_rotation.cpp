@@ -7,8 +7,6 @@
 namespace isobit::diffraction {
 namespace {
 
-// How far the crystal may be from its orientation in the middle of the frames, in radians.
-constexpr f64 DRIFT = 0.03;
 // A reflection centred further than this outside the frames is left out, however wide it is.
 constexpr f64 MARGIN = 0.35;
 
@@ -40,17 +38,20 @@ struct Predictor {
     const f64 a = dot(model.s0, start - along), b = dot(model.s0, cross(model.axis, start));
     const f64 c = -dot(start, start) / 2 - dot(model.s0, along), amplitude2 = a * a + b * b;
     if (!(c * c < amplitude2)) return false;
-    f64 phi = math::atan2(b, a) + (entering ? 1 : -1) * math::acos(c / std::sqrt(amplitude2)) - lowAngle();
+    // atan2(b, a) ± acos(c/amplitude), as one angle.
+    const f64 s = (entering ? 1 : -1) * std::sqrt(amplitude2 - c * c);
+    f64 phi = math::atan2(b * c + a * s, a * c - b * s) - lowAngle();
     phi += lowAngle() + 2 * PI * (turn - std::floor(phi / (2 * PI)));
     if (phi > lowAngle() + width() + 2 * MARGIN) return false;
     f64 z = (phi - model.start) / model.step;
+    Vec3 p;
     if (model.knots.size > 9) {
-      Vec3 p;
       z += model.settle(model.orientation(z) * h, phi, p) / model.step;
       if (!(std::fabs(model.turnToSphere(p)) < 1e-4)) return false;
+    } else {
+      p = Rotation(model.axis, phi)(start);
     }
     frame = f32(z);
-    const Vec3 p = pointAt(h, frame);
     Pixel at;
     i32 from;
     if (!(std::fabs(zeta(p)) >= minZeta) || norm(p) > maxLength ||
@@ -70,10 +71,18 @@ struct NearSphere {
   }
 };
 
-Mat3 orientationOnHost(SweepModel model, f64 z) {
+// The orientation in the middle of the frames, and a bound on how far it moves a lattice point over them, in radians.
+Mat3 middleOrientation(SweepModel model, i32 first, i32 end, f64& drift) {
   const std::vector<f64> knots = toHost(model.knots);
   model.knots.data = knots.data();
-  return model.orientation(z);
+  const Mat3 middle = model.orientation((first + end) / 2.0);
+  drift = 0;
+  for (int i = 0; i <= 256; ++i) {
+    const Mat3 change = (model.orientation(first + (end - first) * (i / 256.0)) + -1.0 * middle) * inverse(middle);
+    drift =
+        greater(drift, 1.2 * std::sqrt(dot(change.a, change.a) + dot(change.b, change.b) + dot(change.c, change.c)));
+  }
+  return middle;
 }
 
 void predictRotation(Call& call) {
@@ -81,13 +90,14 @@ void predictRotation(Call& call) {
   require(std::fabs(model.step) >= 1e-7, "prediction needs a rotation");
   const i32 first = i32(call["first"].integer(0, model.frames - 1)),
             end = i32(call["end"].integer(first + 1, model.frames));
+  f64 wander;
   const Predictor predictor{model,
                             Rocking(call),
                             first,
                             end,
                             call["minZeta"].number(1e-3, 1),
                             1 / call["dMin"].number(0.05, 1e4),
-                            orientationOnHost(model, (first + end) / 2.0)};
+                            middleOrientation(model, first, end, wander)};
   const Rocking& rocking = predictor.rocking;
   require(predictor.width() < 200 * PI, "the sweep has more than 100 turns");
 
@@ -95,7 +105,7 @@ void predictRotation(Call& call) {
   predictor.middle.store(middle.data());
   const Buffer<f64> orientation(middle);
   const NearSphere near{Rotation(model.axis, model.angle((first + end) / 2.0)).undo(model.s0),
-                        predictor.width() / 2 + rocking.reach * rocking.spread + (model.knots.size > 9 ? DRIFT : 0),
+                        predictor.width() / 2 + rocking.reach * rocking.spread + 2 * wander,
                         rocking.reach * rocking.radius};
   const PointList list =
       latticePoints(LatticeRows(axisLengths(predictor.middle), 1.005 * predictor.maxLength), orientation.span(), near);

@@ -38,6 +38,7 @@ struct Regions {
         trim(f32(call["trim"].number(0, 0.45))),
         trimBias(f32(call["trimBias"].number(0, 1))),
         radial(call.input<i32>("radial")) {
+    require(radial.size <= 1 << 20, "the radial background is too long");
     requireWithin(radial, 1, (1 << 16) + 1, "the radial background is out of range");
     const f32 sigma = sizes.largest();
     maxReach = lesser(i32(sigma * outerRadius(sigma * sigma)) + 1, 22);
@@ -51,10 +52,6 @@ struct Regions {
   }
 
   Index scratchBytes() const { return 4 * Team::room<f32>(patchRoom) + 3 * Team::room<f32>(signalRoom); }
-
-  ISOBIT_HD i32 radialAt(f32 length) const {
-    return radial[i32(clamp(length * (f32(radial.size) / sizes.maxLength), 0.0f, f32(radial.size - 1)))];
-  }
 };
 
 class Region {
@@ -230,11 +227,16 @@ class Region {
 
     // Where the background curves, as on the solvent ring, the ring's mean is not that under the spot.
     if (regions_.radial.size == 0) return team_.forEach(signals, [&](i32 n) { under[n] = background; });
-    const auto expected = team_.total(area, [&](i32 i) {
-      return inRing(i) ? Tuple<i32, 2>{1, regions_.radialAt(lengthAt(i))} : Tuple<i32, 2>{};
-    });
-    const f32 scale = background * f32(expected[0]) / f32(greater(expected[1], 1));
-    team_.forEach(signals, [&](i32 n) { under[n] = scale * f32(regions_.radialAt(lengthAt(place[n]))); });
+    const i32 *const table = regions_.radial.data, *const values = ring;
+    const f32* const us = u;
+    i32* const entry = reinterpret_cast<i32*>(spare);
+    const f32 perLength = f32(regions_.radial.size) / regions_.sizes.maxLength, last = f32(regions_.radial.size - 1);
+    const f32 middle = shape.length * perLength, slope = shape.sigmaU * shape.lengthPerPixel * perLength;
+    team_.forEach(area, [=](i32 i) { entry[i] = i32(clamp(middle + slope * us[i], 0.0f, last)); });
+    const u32 limit = ringLimit;
+    const i32 expected = team_.total(area, [=](i32 i) { return table[entry[i]] & -i32(u32(values[i]) <= limit); });
+    const f32 scale = background * f32(ringPixels) / f32(greater(expected, 1));
+    team_.forEach(signals, [&](i32 n) { under[n] = scale * f32(table[entry[place[n]]]); });
   }
 
   Team& team_;

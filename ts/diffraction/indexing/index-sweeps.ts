@@ -1,6 +1,6 @@
 // From the spots of one crystal's sweeps to a refined model of the experiment.
 import { AnalysisError } from '../../runtime/errors.js';
-import { range, square, sum, thinned } from '../../runtime/linalg.js';
+import { indicesWhere, range, square, sum, thinned } from '../../runtime/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { type Mat3, type Vec3, cross, inverse, scale, unit } from '../../runtime/vec3.js';
 import { type BravaisLattice, bravaisLattices } from '../crystal/bravais.js';
@@ -69,7 +69,7 @@ const AXIS_CHOICES = [
 ] as const;
 export type AxisChoice = (typeof AXIS_CHOICES)[number];
 
-const REFINEMENT_SPOTS = 8000;
+const REFINEMENT_SPOTS = 6000;
 
 function withAxis({ detector, beam, goniometer, scan }: SweepGeometry, choice: AxisChoice): SweepGeometry {
   const across = unit(cross(beam.direction, goniometer.axis));
@@ -103,7 +103,7 @@ async function extend(
   const everywhere = spots.map(({ source }) => range(source.length));
   if (spots.length > 1)
     ({ model } = await solve(runtime, withDeviations(model, false), sampleOf(spots, everywhere, 3000), 3));
-  return solve(runtime, withDeviations(model, true), sampleOf(spots, everywhere, REFINEMENT_SPOTS), 2);
+  return solve(runtime, withDeviations(model, true), sampleOf(spots, everywhere, REFINEMENT_SPOTS / 2), 2);
 }
 
 interface Found {
@@ -201,11 +201,11 @@ export async function indexSweeps(
   lists: readonly SpotList[],
   known?: KnownLattice,
 ): Promise<Indexing> {
-  const everySpot = lists.map((list, s) => observe(list, headers[s].scan.frames, () => true));
+  const everySpot = lists.map((list, s) => observe(list, headers[s].scan.frames));
   const spots = everySpot.map((all, s) =>
     subset(
       all,
-      range(all.source.length).filter((n) => !lists[s].ice?.[all.source[n]]),
+      indicesWhere(all.source.length, (n) => !lists[s].ice?.[all.source[n]]),
     ),
   );
   if (countOf(spots) < 20)
@@ -229,11 +229,13 @@ export async function indexSweeps(
   const constrained = isShort(headers);
   if (constrained) ({ model } = await solve(runtime, withSymmetry(model, lattice.rotations), sample, 2));
   const used = (await assign(runtime, model, sample)).indexed;
-  const fit = await refine(runtime, model, used, 2);
+  const fit = await refine(runtime, model, used, 1);
   const { indexed } = await assign(runtime, fit.model, everySpot);
   await runtime.checkpoint('indexing', assignEngine, { hkl: used[0].hkl });
   await runtime.checkpoint('geometry refinement', normalEquationsEngine, { residuals: fit.residuals[0] });
-  const offIce = sum(indexed.map(({ source }, s) => source.filter((i) => !lists[s].ice?.[i]).length));
+  const offIce = sum(
+    indexed.map(({ source }, s) => indicesWhere(source.length, (n) => !lists[s].ice?.[source[n]]).length),
+  );
 
   return {
     sweeps: sweepsOf(fit.model),
@@ -247,6 +249,6 @@ export async function indexSweeps(
     sample: { spots: used, residuals: fit.residuals },
     axis,
     refineCell: async (rotations) =>
-      (await refine(runtime, withSymmetry(fit.model, rotations), used, 3)).model.orientation,
+      (await refine(runtime, withSymmetry(fit.model, rotations), used, 2)).model.orientation,
   };
 }

@@ -172,8 +172,8 @@ export interface Prior {
 export interface Parameters {
   count: number;
   priors: Prior[];
-  /** The parameters that can move a sweep's spots. */
-  affecting(sweep: number): number[];
+  /** The parameters that can move a sweep's spots, in rising order: all of them, or those near each knot. */
+  affecting(sweep: number): { shared: number[]; knots: number[][] };
   shifted(shifts: ArrayLike<number>): Model;
 }
 
@@ -217,7 +217,12 @@ export function parametersOf(model: Model): Parameters {
   return {
     count,
     priors,
-    affecting: (sweep) => [...crystal, ...instruments[model.instrumentOf[sweep]], ...knots[sweep]],
+    affecting: (sweep) => ({
+      shared: [...crystal, ...instruments[model.instrumentOf[sweep]]],
+      knots: range(knots[sweep].length / DEVIATIONS).map((k) =>
+        knots[sweep].slice(k * DEVIATIONS, (k + 1) * DEVIATIONS),
+      ),
+    }),
     shifted(shifts) {
       const strained = withMetric(model.orientation, (metric) =>
         matrixOf((i) => freedoms.reduce((total, freedom, k) => total + shifts[3 + k] * freedom[i], metric[i])),

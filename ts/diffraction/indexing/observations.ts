@@ -1,5 +1,5 @@
 // Spots as indexing and refinement use them.
-import { range, square } from '../../runtime/linalg.js';
+import { clamp, indicesWhere, quantile, square, thinned } from '../../runtime/linalg.js';
 
 /** A sweep's spots. Positions are in pixels and in frames from the sweep's start; variances are about the centroid. */
 export interface SpotList {
@@ -30,53 +30,66 @@ export interface IndexedObservations extends Observations {
   hkl: Int32Array;
 }
 
-export function observe(spots: SpotList, frames: number, keep: (i: number) => boolean): Observations {
-  const source = Int32Array.from(
-    range(spots.x.length)
-      .filter(keep)
-      .sort((a, b) => spots.z[a] - spots.z[b]),
-  );
-  const positions = new Float64Array(3 * source.length);
-  const sigmas = new Float64Array(3 * source.length);
-  const counts = Float64Array.from(source, (i) => Math.max(spots.counts[i], 1));
-  source.forEach((i, n) => {
-    const variances = [spots.varianceX, spots.varianceY, spots.varianceZ].map((list) => (list?.[i] ?? 0.5) + 1 / 12);
-    // Counting statistics, and a floor for all that the model leaves out.
-    for (let axis = 0; axis < 3; axis++)
-      sigmas[3 * n + axis] = Math.sqrt(variances[axis] / counts[n] + 0.01 * (1 + variances[axis]));
+export function observe(spots: SpotList, frames: number): Observations {
+  const { x, y, z, varianceX, varianceY, varianceZ, runs = [[0, frames]] } = spots;
+  // A counting sort by sixteenths of a frame, which is all the order that is needed.
+  const slotOf = (i: number): number => clamp(Math.floor(16 * z[i]), 0, 16 * frames) || 0;
+  const next = new Int32Array(16 * frames + 2);
+  for (let i = 0; i < z.length; i++) next[slotOf(i) + 1]++;
+  for (let slot = 1; slot < next.length; slot++) next[slot] += next[slot - 1];
+  const [source, counts] = [new Int32Array(z.length), new Float64Array(z.length)];
+  const [positions, sigmas] = [new Float64Array(3 * z.length), new Float64Array(3 * z.length)];
+  // Counting statistics, and a floor for all that the model leaves out.
+  const sigmaOf = (variance: number, total: number): number => Math.sqrt(variance / total + 0.01 * (1 + variance));
+  const widthOf = (variances: ArrayLike<number> | undefined, i: number): number =>
+    (variances ? variances[i] : 0.5) + 1 / 12;
+  for (let i = 0; i < z.length; i++) {
+    const n = next[slotOf(i)]++;
+    source[n] = i;
+    counts[n] = Math.max(spots.counts[i], 1);
+    positions[3 * n] = x[i];
+    positions[3 * n + 1] = y[i];
+    positions[3 * n + 2] = z[i];
+    sigmas[3 * n] = sigmaOf(widthOf(varianceX, i), counts[n]);
+    sigmas[3 * n + 1] = sigmaOf(widthOf(varianceY, i), counts[n]);
+    sigmas[3 * n + 2] = sigmaOf(widthOf(varianceZ, i), counts[n]);
     // A spot that an end of the search cuts has its centroid inside, though its centre may be well outside.
-    const [first, end] = spots.runs?.find((run) => spots.z[i] < run[1]) ?? [0, frames];
-    const fromEnd = Math.min(spots.z[i] - first, end - spots.z[i]);
-    if (square(fromEnd) < 4 * variances[2] + 0.25) sigmas[3 * n + 2] *= 4;
-    positions.set([spots.x[i], spots.y[i], spots.z[i]], 3 * n);
-  });
+    let run = 0;
+    while (run + 1 < runs.length && z[i] >= runs[run][1]) run++;
+    if (square(Math.min(z[i] - runs[run][0], runs[run][1] - z[i])) < 4 * widthOf(varianceZ, i) + 0.25)
+      sigmas[3 * n + 2] *= 4;
+  }
   return { source, positions, sigmas, counts };
+}
+
+function pick<T extends Int32Array | Float64Array>(values: T, width: number, places: readonly number[]): T {
+  const picked = values.slice(0, width * places.length) as T;
+  for (let n = 0; n < places.length; n++)
+    for (let k = 0; k < width; k++) picked[width * n + k] = values[width * places[n] + k];
+  return picked;
 }
 
 /** The observations at the given places, which must rise. */
 export function subset<T extends Observations>(all: T, places: readonly number[]): T {
-  const columns = Object.entries(all).map(([name, values]: [string, Int32Array | Float64Array]) => {
-    const width = values.length / all.source.length || 0;
-    const picked = values.slice(0, width * places.length);
-    places.forEach((place, n) => {
-      for (let k = 0; k < width; k++) picked[width * n + k] = values[width * place + k];
-    });
-    return [name, picked];
-  });
-  return Object.fromEntries(columns);
+  if (places.length === all.source.length) return all;
+  return Object.fromEntries(
+    Object.entries(all).map(([name, values]) => [name, pick(values, values.length / all.source.length, places)]),
+  ) as unknown as T;
 }
 
 /** The places of the observations from frame `first` to `end`. */
-export const placesBetween = (all: Observations, first: number, end: number): number[] =>
-  range(all.source.length).filter((n) => all.positions[3 * n + 2] >= first && all.positions[3 * n + 2] <= end);
+export const placesBetween = ({ source, positions }: Observations, first: number, end: number): number[] =>
+  indicesWhere(source.length, (n) => positions[3 * n + 2] >= first && positions[3 * n + 2] <= end);
 
-export const strongest = (all: Observations, places: readonly number[], count: number): number[] =>
-  places.length <= count
-    ? [...places]
-    : [...places]
-        .sort((a, b) => all.counts[b] - all.counts[a])
-        .slice(0, count)
-        .sort((a, b) => a - b);
+/** Where spots tie at the cut, an even sample of them is kept. */
+export function strongest({ counts }: Observations, places: readonly number[], count: number): number[] {
+  if (places.length <= count) return [...places];
+  const least = quantile(pick(counts, 1, places), 1 - count / places.length);
+  return thinned(
+    places.filter((n) => counts[n] >= least),
+    count,
+  );
+}
 
 export const countOf = (sweeps: readonly Observations[]): number =>
   sweeps.reduce((total, { source }) => total + source.length, 0);

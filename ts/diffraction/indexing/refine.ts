@@ -31,7 +31,7 @@ function segmentsOf({ positions }: IndexedObservations, sweep: SweepModel): Int3
   const starts = [0];
   for (let n = 1; n < positions.length / 3; n++) {
     const start = starts[starts.length - 1];
-    if (n - start >= 192 || positions[3 * n + 2] - positions[3 * start + 2] > longest) starts.push(n);
+    if (n - start >= 400 || positions[3 * n + 2] - positions[3 * start + 2] > longest) starts.push(n);
   }
   return Int32Array.from(positions.length > 0 ? [...starts, positions.length / 3] : starts);
 }
@@ -39,7 +39,7 @@ function segmentsOf({ positions }: IndexedObservations, sweep: SweepModel): Int3
 interface Column {
   parameter: number;
   /** The derivatives of the raw quantities. */
-  values: number[];
+  values: Float64Array;
 }
 
 /** For each segment, how the parameters move the raw quantities. By differences, as the model is nearly linear. */
@@ -58,23 +58,31 @@ function columnsOf(
   const shifts = new Float64Array(parameters.count);
   const sweep = sweepOf(model, s);
   const here = rawOf(sweepOf(parameters.shifted(shifts), s));
-  const derivatives = parameters.affecting(s).map((parameter) => {
-    shifts.fill(0)[parameter] = STEP;
-    return {
-      parameter,
-      all: rawOf(sweepOf(parameters.shifted(shifts), s)).map((value, i) => (value - here[i]) / STEP),
-    };
-  });
+  const differences = (moved: readonly number[]): number[] => {
+    shifts.fill(0);
+    for (const parameter of moved) shifts[parameter] = STEP;
+    return rawOf(sweepOf(parameters.shifted(shifts), s)).map((value, i) => (value - here[i]) / STEP);
+  };
+  const { shared, knots } = parameters.affecting(s);
+  const derivatives = shared.map((parameter) => ({ parameter, all: differences([parameter]) }));
+  // A knot's parameters move only that knot, so one difference serves all the knots.
+  const ofKnots = (knots[0] ?? []).map((_, i) => differences(knots.map((knot) => knot[i])));
   return Array.from(segments.subarray(1), (end, n) => {
     const z = (positions[3 * segments[n] + 2] + positions[3 * end - 1]) / 2;
     const [k, t] = knotBefore(sweep.knots.length, sweep.geometry.scan.frames, z);
     const columns: Column[] = [];
     for (const { parameter, all } of derivatives) {
-      const values = new Array<number>(RAW);
-      for (let i = 0; i < 9; i++) values[i] = (1 - t) * all[12 + 9 * k + i] + t * (all[21 + 9 * k + i] ?? 0);
+      const values = new Float64Array(RAW);
+      for (let i = 0; i < 9; i++) values[i] = (1 - t) * all[12 + 9 * k + i] + t * all[(t > 0 ? 21 : 12) + 9 * k + i];
       for (let i = 9; i < RAW; i++) values[i] = all[i - 9];
-      if (values.some((value) => value !== 0)) columns.push({ parameter, values });
+      columns.push({ parameter, values });
     }
+    for (let knot = k; knot < Math.min(k + 2, knots.length); knot++)
+      knots[knot].forEach((parameter, n) => {
+        const values = new Float64Array(RAW);
+        for (let i = 0; i < 9; i++) values[i] = (knot === k ? 1 - t : t) * ofKnots[n][12 + 9 * knot + i];
+        columns.push({ parameter, values });
+      });
     return columns;
   });
 }
@@ -120,7 +128,7 @@ function gaussNewtonStep(
 
 /** The robust width on each axis, from a sample of the spots. */
 function widths(residuals: Float64Array[]): [number, number, number] {
-  const stride = 3 * Math.ceil(residuals.reduce((total, { length }) => total + length / 3, 1) / 2000);
+  const stride = 3 * Math.ceil(residuals.reduce((total, { length }) => total + length / 3, 1) / 1000);
   const width = (axis: number): number => {
     const sizes: number[] = [];
     for (const values of residuals) for (let i = axis; i < values.length; i += stride) sizes.push(Math.abs(values[i]));
@@ -143,7 +151,7 @@ export async function refine(
   );
   let scales = [1, 1, 1];
   let residuals: Float64Array[] = [];
-let deviations: Float64Array[] = [];
+  let deviations: Float64Array[] = [];
   for (let step = -1; step <= steps; step++) {
     // The first pass only learns the scales and the last only reports, so neither needs sums.
     const solving = step >= 0 && step < steps;
@@ -166,11 +174,9 @@ let deviations: Float64Array[] = [];
       }),
     );
     residuals = sums.map((sum) => sum.residuals);
-deviations = sums.map((sum) => sum.deviations);
+    deviations = sums.map((sum) => sum.deviations);
     // The floor keeps noiseless spots from making the weights infinite.
-    scales = widths(deviations).map((width) =>
-      width > 0.02 ? width : 0.02,
-    );
+    scales = widths(deviations).map((width) => (width > 0.02 ? width : 0.02));
     if (!solving) continue;
     const parameters = parametersOf(model);
     const shifts = gaussNewtonStep(
@@ -187,8 +193,7 @@ deviations = sums.map((sum) => sum.deviations);
   residuals.forEach((values, s) => {
     for (let i = 0; i < values.length; i += 3) {
       let chi2 = 0;
-      for (let axis = 0; axis < 3; axis++)
-        chi2 += square(deviations[s][i + axis] / scales[axis]);
+      for (let axis = 0; axis < 3; axis++) chi2 += square(deviations[s][i + axis] / scales[axis]);
       if (!(chi2 <= REJECT)) continue;
       inliers++;
       for (let axis = 0; axis < 3; axis++) squares[axis] += square(values[i + axis]);

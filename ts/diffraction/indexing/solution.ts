@@ -1,5 +1,5 @@
 // Assigns indices, refines, and judges whether the outcome can be believed.
-import { median, range, square, sum, thinned } from '../../runtime/linalg.js';
+import { indicesWhere, median, range, square, sum, thinned } from '../../runtime/linalg.js';
 import { cos, log } from '../../runtime/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE, determinant } from '../../runtime/vec3.js';
@@ -45,12 +45,13 @@ export async function assign(runtime: Runtime, model: Model, spots: readonly Obs
   let sampled = 0;
   let evenness = 1;
   const indexed = nearest.map(({ hkl, offsets }, s) => {
-    const places = range(hkl.length / 3).filter(
+    const places = indicesWhere(
+      hkl.length / 3,
       (n) =>
         square(offsets[3 * n]) + square(offsets[3 * n + 1]) + square(offsets[3 * n + 2]) < square(TOLERANCE) &&
         (hkl[3 * n] || hkl[3 * n + 1] || hkl[3 * n + 2]),
     );
-    for (const n of thinned(places, 1000)) {
+    for (const n of thinned(places, 500)) {
       sampled++;
       for (let axis = 0; axis < 3; axis++) cosines[axis] += cos(2 * Math.PI * offsets[3 * n + axis]);
     }

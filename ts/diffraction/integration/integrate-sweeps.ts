@@ -1,5 +1,6 @@
 // Integrates indexed rotation sweeps into the tables that scaling takes.
 import type { DeviceArray, ElementType } from '../../runtime/device-array.js';
+import type { Engine } from '../../runtime/engine.js';
 import { clamp, median, range, square, sum, thinned } from '../../runtime/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE } from '../../runtime/vec3.js';
@@ -116,6 +117,11 @@ async function learn(
   return { ...prediction, fitted };
 }
 
+/** A long sweep's whole column would take longer to digest than to make. */
+async function checkpointStart(runtime: Runtime, stage: string, engine: Engine, column: DeviceArray): Promise<void> {
+  await runtime.checkpoint(stage, engine, { start: await runtime.read(column, 0, Math.min(column.length, 1 << 17)) });
+}
+
 type Tables = Pick<IntegratedData, 'reflections' | 'partials'>;
 
 /** Joins blocks' columns end to end, and frees them. `sweep` numbers each block. */
@@ -179,7 +185,12 @@ export async function integrateSweeps(
     const { geometry } = sweep;
     const dMin = Math.max(options.dMin ?? 0, detectorResolution(geometry));
     const { source } = indexing.indexed[s];
-    const sizes = initialSizes(spots[s], thinned([...source], 2000), (indexing.rmsd[0] + indexing.rmsd[1]) / 2, dMin);
+    const sizes = initialSizes(
+      spots[s],
+      thinned(range(source.length), 2000).map((n) => source[n]),
+      (indexing.rmsd[0] + indexing.rmsd[1]) / 2,
+      dMin,
+    );
     const integrator = new Integrator(context, sweeps[s], geometry, sizes, options);
     context.progress('learning profiles');
     const start = {
@@ -198,9 +209,9 @@ export async function integrateSweeps(
     const block = await predictBlock(runtime, sweep, prediction, 0, geometry.scan.frames);
     const { drift, lag, ...predicted } = block.predicted;
     runtime.free(drift, lag);
-    await runtime.checkpoint('prediction', predictRotationEngine, { position: predicted.position });
+    await checkpointStart(runtime, 'prediction', predictRotationEngine, predicted.position);
     const measured = await integrator.integrate(block);
-    await runtime.checkpoint('integration', integrateEngine, { fit: measured.fit });
+    await checkpointStart(runtime, 'integration', integrateEngine, measured.fit);
     runtime.free(predicted.centre);
     parts.push({ ...predicted, ...measured, sweep: s });
     integrations.push({

@@ -8,31 +8,30 @@ const POINTS = PROFILE_SIDE * PROFILE_SIDE;
 const PRIOR_WEIGHT = 256 * 2000;
 
 /** Convolves with [1 2 1]/4 each way. */
-function blur(values: Float64Array): Float64Array {
-  for (const step of [1, PROFILE_SIDE]) {
-    const from = values;
-    values = new Float64Array(POINTS);
-    for (let i = step; i < POINTS - step; i++) values[i] = (from[i - step] + 2 * from[i] + from[i + step]) / 4;
-  }
-  return values;
+function blur(values: Float64Array, spare: Float64Array): void {
+  for (let i = 1; i < POINTS - 1; i++) spare[i] = values[i - 1] + 2 * values[i] + values[i + 1];
+  for (let i = PROFILE_SIDE; i < POINTS - PROFILE_SIDE; i++)
+    values[i] = (spare[i - PROFILE_SIDE] + 2 * spare[i] + spare[i + PROFILE_SIDE]) / 16;
 }
 
 /** `parent` plus as much of the regions' smoothed difference from it as their weight supports. */
 function refined(parent: Float64Array, sums: Float64Array, regions: readonly number[], blurs: number): Float64Array {
-  let [excess, weight]: Float64Array[] = [new Float64Array(POINTS), new Float64Array(POINTS)];
+  const [excess, weight, spare] = range(3).map(() => new Float64Array(POINTS));
   for (const region of regions)
     for (let i = 0, at = 2 * region * POINTS; i < POINTS; i++, at += 2) {
       excess[i] += sums[at] - sums[at + 1] * parent[i];
       weight[i] += sums[at + 1];
     }
-  for (let i = 0; i < blurs; i++) [excess, weight] = [blur(excess), blur(weight)];
-  return parent.map((value, i) => Math.max(0, value + excess[i] / (weight[i] + PRIOR_WEIGHT)));
+  for (let i = 0; i < blurs; i++) for (const values of [excess, weight]) blur(values, spare);
+  for (let i = 0; i < POINTS; i++) excess[i] = Math.max(0, parent[i] + excess[i] / (weight[i] + PRIOR_WEIGHT));
+  return excess;
 }
 
 /** Each region's profile leans on its shell's, that on the whole detector's, and that on a Gaussian. */
 export function smoothProfiles(fixedPoint: BigInt64Array): Float32Array {
   const words = new Int32Array(fixedPoint.buffer, fixedPoint.byteOffset, 2 * fixedPoint.length);
-  const sums = new Float64Array(fixedPoint.length).map((_, i) => (words[2 * i] >>> 0) + 0x100000000 * words[2 * i + 1]);
+  const sums = new Float64Array(fixedPoint.length);
+  for (let i = 0; i < sums.length; i++) sums[i] = (words[2 * i] >>> 0) + 0x100000000 * words[2 * i + 1];
   const sigmas = (i: number): number => (i - (PROFILE_SIDE - 1) / 2) / POINTS_PER_SIGMA;
   const gaussian = Float64Array.from(
     range(POINTS),

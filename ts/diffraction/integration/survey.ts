@@ -22,7 +22,8 @@ interface StrongPartial {
   block: SurveyedBlock;
   reflection: number;
   partial: number;
-  row: Float32Array;
+  /** Where its fields start in the block's rows. */
+  at: number;
 }
 
 /** Those above 10σ, or above 4σ where that leaves too few. */
@@ -34,7 +35,7 @@ export function strongPartials(blocks: readonly SurveyedBlock[]): StrongPartial[
         for (let partial = block.firstPartial[reflection]; partial < block.firstPartial[reflection + 1]; partial++) {
           const at = SURVEY_FIELDS * partial;
           if (block.rows[at + COUNTS] > signal * Math.sqrt(block.rows[at + VARIANCE]))
-            found.push({ block, reflection, partial, row: block.rows.subarray(at, at + SURVEY_FIELDS) });
+            found.push({ block, reflection, partial, at });
         }
     return found;
   };
@@ -45,18 +46,22 @@ export function strongPartials(blocks: readonly SurveyedBlock[]): StrongPartial[
 /** A shell with few spots takes its size from those beside it. */
 export function fitSizes(strong: readonly StrongPartial[], previous: SpotSizes): SpotSizes {
   if (strong.length < 5) return previous;
-  const shellOf = ({ row }: StrongPartial): number =>
-    Math.min(Math.floor((row[LENGTH] / previous.maxLength) * SHELLS), SHELLS - 1);
+  const shellOf = ({ block, at }: StrongPartial): number =>
+    Math.min(Math.floor((block.rows[at + LENGTH] / previous.maxLength) * SHELLS), SHELLS - 1);
+  const members = range(SHELLS).map((): StrongPartial[] => []);
+  for (const partial of strong) members[shellOf(partial)].push(partial);
   const shells = range(SHELLS).map((shell) => {
     for (let reach = 0; ; reach++) {
-      const near = strong.filter((partial) => Math.abs(shellOf(partial) - shell) <= reach);
+      const near = members
+        .slice(Math.max(0, shell - reach), shell + reach + 1)
+        .flatMap((partials) => thinned(partials, 500));
       if (near.length >= Math.min(30, strong.length)) return near;
     }
   });
   const sigmas = (field: number): number[] =>
     shells.map((partials) =>
       clamp(
-        Math.sqrt(Math.max(0, median(partials.map(({ row }) => row[field])))),
+        Math.sqrt(Math.max(0, median(partials.map(({ block, at }) => block.rows[at + field])))),
         1.5 * SPOT_SIGMA_LIMITS[0],
         SPOT_SIGMA_LIMITS[1],
       ),
@@ -68,12 +73,13 @@ export function fitSizes(strong: readonly StrongPartial[], previous: SpotSizes):
 export function fitFollowing(strong: readonly StrongPartial[], previous: readonly number[]): number[] {
   const matrix = [10, 0, 0, 10];
   const gradient = previous.map((value) => -10 * value);
-  for (const { block, reflection, partial, row } of strong)
+  for (const { block, reflection, partial, at } of thinned(strong, 1000))
     for (let axis = 0; axis < 2; axis++) {
       const motion = [0, 2].map((k) => (block.lag?.[partial] ?? 0) * (block.drift?.[4 * reflection + k + axis] ?? 0));
-      const weight = 1 / (0.1 + square(row[OFFSET + axis]) + square(motion[0]) + square(motion[1]));
+      const offset = block.rows[at + OFFSET + axis];
+      const weight = 1 / (0.1 + square(offset) + square(motion[0]) + square(motion[1]));
       for (let i = 0; i < 4; i++) matrix[i] += weight * motion[i >> 1] * motion[i & 1];
-      for (let i = 0; i < 2; i++) gradient[i] += weight * motion[i] * row[OFFSET + axis];
+      for (let i = 0; i < 2; i++) gradient[i] += weight * motion[i] * offset;
     }
   const change = solvePositive(matrix, gradient) ?? [0, 0];
   return previous.map((value, i) => clamp(value + change[i], -0.5, 1.5));
@@ -91,7 +97,7 @@ function rockingCurves(strong: readonly StrongPartial[], step: number): RockingC
   const once = strong.filter(
     ({ block, reflection }, i) => block !== strong[i - 1]?.block || reflection !== strong[i - 1].reflection,
   );
-  return once.flatMap(({ block, reflection }) => {
+  return thinned(once, 700).flatMap(({ block, reflection }) => {
     const partials = range(block.firstPartial[reflection + 1] - block.firstPartial[reflection]).map(
       (i) => block.firstPartial[reflection] + i,
     );
@@ -124,7 +130,7 @@ export function fitRocking(
   if (all.length < 8) return undefined;
   const curves = thinned(
     all,
-    clamp(Math.floor((3000 * all.length) / sum(all.map(({ edges }) => edges.length))), 100, 500),
+    clamp(Math.floor((2000 * all.length) / sum(all.map(({ edges }) => edges.length))), 100, 500),
   );
   const typical = median(curves.map(({ d }) => d));
   // By the width at a typical resolution, and the share of its square that is due to the lattice point's size.

@@ -1,6 +1,6 @@
 // The parts of the report and the summary that come before scaling.
 import type { Block, Picture, Section } from '../../report/report.js';
-import { range, square, sum } from '../../runtime/linalg.js';
+import { indicesWhere, range, square, sum } from '../../runtime/linalg.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
 import { framePicture, prescanText } from '../images/commands/common.js';
 import type { Sweep } from '../images/sweep.js';
@@ -39,7 +39,7 @@ export async function predictedPicture(
 }
 
 export function spotsOn({ count, box, x, y }: SearchedSpots, frame: number): Pick<SpotList, 'x' | 'y'> {
-  const here = range(count).filter((i) => box[6 * i + 4] <= frame && frame < box[6 * i + 5]);
+  const here = indicesWhere(count, (i) => box[6 * i + 4] <= frame && frame < box[6 * i + 5]);
   return { x: here.map((i) => x[i]), y: here.map((i) => y[i]) };
 }
 
@@ -143,7 +143,9 @@ export function indexingSection(
           name: 'Indexed',
           style: 'dashed',
           x: frames,
-          y: perFrame((s) => indexing.indexed[s].positions.filter((_, i) => i % 3 === 2)),
+          y: perFrame((s) =>
+            range(indexing.indexed[s].source.length).map((n) => indexing.indexed[s].positions[3 * n + 2]),
+          ),
         },
       ],
     },

@@ -278,6 +278,7 @@ const settingsOf = (options: SimulationOptions): Settings => ({
 
 export const simulateSweepAnalysis: Analysis<SimulationOptions, SimulatedSweep> = {
   name: 'simulate sweep',
+  optionNames: Object.keys(SIMULATION_FLAGS),
   async estimate(options) {
     checkOptions(SIMULATION_FLAGS, options);
     const { size, frames } = settingsOf(options);
