@@ -51,7 +51,7 @@ Arguments parseArguments(int count, char** words) {
   }
 }
 
-int acceptClient() {
+int startAndAccept(u32 threads) {
   // A signal here would strand the socket's folder.
   sigset_t all, before;
   sigfillset(&all);
@@ -61,6 +61,8 @@ int acceptClient() {
     const Listener listener;
     printf("isobit-sidecar %s %s\n", BUILD_ID, listener.path().c_str());
     fflush(stdout);
+    // The parent may be busy for a while, and a card takes long to start.
+    device::start(threads);
     client = listener.accept(STDIN_FILENO);
   }
   sigprocmask(SIG_SETMASK, &before, nullptr);
@@ -70,11 +72,10 @@ int acceptClient() {
 void run(const Arguments& arguments) {
   // A terminal sends these to the whole process group, and they are the parent's to act on.
   for (const int ignored : {SIGINT, SIGHUP, SIGPIPE}) signal(ignored, SIG_IGN);
-  const int client = acceptClient();
+  const int client = startAndAccept(arguments.threads);
   if (client < 0) return;
   static std::atomic<bool> busy;
   std::thread([] { watchParent(busy); }).detach();
-  device::start(arguments.threads);
   serve(client, arguments.sharedMemory, busy);
 }
 

@@ -1,5 +1,6 @@
 // The worker behind the static page: one job, away from the thread that draws.
 import { ANALYSES } from '../analyses.js';
+import { listImages } from '../diffraction/images/inputs.js';
 import { memoryFileSystem } from '../io/source.js';
 import type { Analysis } from '../runtime/analysis.js';
 import { InputError } from '../runtime/errors.js';
@@ -27,8 +28,9 @@ const tell = (message: JobMessage): void => postMessage(message);
 const folderOf = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf('/'))) || '.';
 
 async function run({ command, files }: Job): Promise<Outcome> {
+  const fileSystem = memoryFileSystem(files);
   const common: RunOptions = {
-    fileSystem: memoryFileSystem(files),
+    fileSystem,
     onProgress: (progress) => tell({ progress }),
     onWarning: (warning) => tell({ warning }),
   };
@@ -40,7 +42,10 @@ async function run({ command, files }: Job): Promise<Outcome> {
 
   const paths = files.map(([path]) => path).sort();
   const folders = [...new Set(paths.map(folderOf))];
-  const records = paths.filter((path) => /(^|\/)run\.json$/.test(path));
+  const records: string[] = [];
+  // A simulation's folder holds a record too, but is dropped for its frames.
+  for (const [path, file] of files)
+    if (/(^|\/)run\.json$/.test(path) && !/"command": "simulate/.test(await file.text())) records.push(path);
   if (records.length > 1) throw new InputError(`There are several runs here (${records.join(', ')}): drop one.`);
   if (records.length === 1) {
     const { describeVerification, verify } = await import('../checks/verify.js');
@@ -48,14 +53,16 @@ async function run({ command, files }: Job): Promise<Outcome> {
     return { succeeded: verification.reproduced, status: describeVerification(verification) };
   }
 
-  // A folder is passed as such, so that the analysis picks the images among its files.
-  const images = [...new Set(paths.map((path) => (path.includes('/') ? folderOf(path) : path)))];
+  const found = await Promise.all(folders.map((folder) => listImages(fileSystem, [folder]).catch(() => [])));
+  // Without a known suffix among them, the readers say what each file is.
+  const images = found.flat().length > 0 ? found.flat() : paths;
+  const poni = paths.find((path) => path.endsWith('.poni'));
   const analysis = (await ANALYSES[command]()) as Analysis<object, unknown>;
   const {
     record,
     summary,
     files: made,
-  } = await runAnalysis<object, unknown>(analysis, { images, ...common } as object);
+  } = await runAnalysis<object, unknown>(analysis, { images, poni, ...common } as object);
   const { threads } = record.backend;
   const why = crossOriginIsolated ? '' : ', as this page is not cross-origin isolated';
   const status = `Finished in ${record.seconds.toFixed(1)} s on ${threads} thread${threads > 1 ? 's' : ''}${why}.`;
