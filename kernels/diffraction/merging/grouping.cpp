@@ -49,6 +49,29 @@ void survey(Call& call) {
 }
 ISOBIT_ENGINE("merging.survey", survey);
 
+// Every `stride`th row from row `first`, as h, k, l, x, y, z and the sweep, which is −1 for a row without a
+// measurement.
+void sampleRows(Call& call) {
+  const Table table(call);
+  const Index first = Index(call["first"].integer(0, 1 << 30)), stride = Index(call["stride"].integer(1, 1 << 20));
+  const auto sample = outputRecords<Tuple<f32, 7>, f32>(
+      call, "sample", first < table.indices.size ? (table.indices.size - first - 1) / stride + 1 : 0);
+  parallelFor(
+      sample.size, ISOBIT_KERNEL(Index i) {
+        const Index row = first + i * stride;
+        const Miller index = table.indices[row];
+        const f32* const at = &table.position[3 * row];
+        sample[i] = {f32(index.h),
+                     f32(index.k),
+                     f32(index.l),
+                     storable(at[0]),
+                     storable(at[1]),
+                     storable(at[2]),
+                     table.isMeasured(row) ? f32(table.sweep[row]) : -1};
+      });
+}
+ISOBIT_ENGINE("merging.sample", sampleRows);
+
 // Numbers the indices in a box in order of h, k and l. A sort key is that number above 7 bits of ISYM.
 struct IndexBox {
   static constexpr int ISYM_BITS = 7;

@@ -1,4 +1,5 @@
-// MTZ files. gemmi parses the header; the rows are used where they lie.
+// MTZ files. gemmi parses the header; the rows never enter its memory.
+import { memorySource, type ByteSource } from '../../io/source.js';
 import { InputError } from '../../runtime/errors.js';
 import { callGemmi } from './gemmi.js';
 import { findSpaceGroup, spaceGroupOfOperators, type SpaceGroup, type SymmetryOperator } from './space-group.js';
@@ -43,46 +44,43 @@ export interface Mtz {
   data: Float32Array;
 }
 
-type Header = Omit<Mtz, 'spaceGroup' | 'data'> & { rows: number; groupName: string; missing: number | null };
+/** A file whose rows are still to be read. They start at `MTZ_PREAMBLE`. */
+export interface OpenMtz extends Omit<Mtz, 'data'> {
+  rows: number;
+  bigEndian: boolean;
+  /** The number that stands for a missing value, in an old file that does not use NaN. */
+  missing: number | null;
+}
+
+type Header = Omit<OpenMtz, 'spaceGroup' | 'bigEndian'> & { groupName: string };
 
 /** The bytes before the first row. */
 export const MTZ_PREAMBLE = 80;
+/** Room for a million batch headers. */
+const LONGEST_HEADER = 1 << 30;
 
 export const isMtz = (bytes: Uint8Array): boolean => String.fromCharCode(...bytes.subarray(0, 4)) === 'MTZ ';
 
-function rowsOf(bytes: Uint8Array, values: number, bigEndian: boolean, missing: number | null): Float32Array {
-  const start = bytes.byteOffset + MTZ_PREAMBLE;
-  if (!bigEndian && missing === null && start % 4 === 0) return new Float32Array(bytes.buffer, start, values);
-  const view = new DataView(bytes.buffer, start);
-  return Float32Array.from({ length: values }, (_, i) => {
-    const value = view.getFloat32(4 * i, !bigEndian);
-    return value === missing ? NaN : value;
-  });
-}
-
-async function parse(bytes: Uint8Array): Promise<Mtz> {
-  if (!isMtz(bytes)) throw new InputError(bytes.length ? "it does not start with 'MTZ '" : 'it is empty');
-  const cutShort = new InputError(`it ends after ${bytes.length} bytes, before the end of its header`);
-  if (bytes.length < MTZ_PREAMBLE) throw cutShort;
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  const bigEndian = bytes[9] >> 4 === 1;
+async function parse(source: ByteSource): Promise<OpenMtz> {
+  const start = await source.read(0, Math.min(source.size, MTZ_PREAMBLE));
+  if (!isMtz(start)) throw new InputError(source.size ? "it does not start with 'MTZ '" : 'it is empty');
+  const cutShort = new InputError(`it ends after ${source.size} bytes, before the end of its header`);
+  if (start.length < MTZ_PREAMBLE) throw cutShort;
+  const view = new DataView(start.buffer, start.byteOffset, start.length);
+  const bigEndian = start[9] >> 4 === 1;
   const word = view.getInt32(4, !bigEndian);
   const headerStart = 4 * ((word === -1 ? Number(view.getBigInt64(12, !bigEndian)) : word) - 1);
   if (headerStart < MTZ_PREAMBLE)
     throw new InputError('its header position is not set, as in a file that was never closed');
-  const records = bytes.subarray(headerStart);
-  if (!/MTZENDOFHEADERS/i.test(new TextDecoder().decode(records))) throw cutShort;
+  if (headerStart >= source.size) throw cutShort;
+  const records = await source.read(headerStart, Math.min(source.size - headerStart, LONGEST_HEADER));
+  if (!/MTZENDOFHEADERS/i.test(new TextDecoder().decode(records.slice(-(1 << 24))))) throw cutShort;
 
-  const { rows, groupName, missing, ...header } = await callGemmi<Header>('mtzHeader', records, Number(bigEndian));
-  const values = rows * header.columns.length;
-  if (rows < 0 || MTZ_PREAMBLE + 4 * values > headerStart)
-    throw new InputError(`its header counts ${rows} rows, more than the file holds`);
-  if (
-    header.columns
-      .slice(0, 3)
-      .map(({ type }) => type)
-      .join('') !== 'HHH'
-  )
+  const { groupName, ...header } = await callGemmi<Header>('mtzHeader', records, Number(bigEndian));
+  const rowBytes = 4 * header.columns.length;
+  if (header.rows < 0 || MTZ_PREAMBLE + header.rows * rowBytes > headerStart)
+    throw new InputError(`its header counts ${header.rows} rows, more than the file holds`);
+  if (![0, 1, 2].every((i) => header.columns[i]?.type === 'H'))
     throw new InputError('its first three columns are not Miller indices');
   // gemmi gives a cube of 1 Å for a missing cell.
   const cell = [header.cell, ...header.datasets.map((dataset) => dataset.cell)].find(
@@ -92,22 +90,38 @@ async function parse(bytes: Uint8Array): Promise<Mtz> {
   const triplets = header.operators.map(({ triplet }) => triplet);
   const spaceGroup =
     (triplets.length && (await spaceGroupOfOperators(triplets))) || (await findSpaceGroup(groupName, cell));
-  const operators = triplets.length ? header.operators : spaceGroup.operators;
-  return { ...header, cell, spaceGroup, operators, data: rowsOf(bytes, values, bigEndian, missing) };
+  return {
+    ...header,
+    cell,
+    spaceGroup,
+    operators: triplets.length ? header.operators : spaceGroup.operators,
+    bigEndian,
+  };
 }
 
-/** `name` is for messages. The result's `data` may share `bytes`' memory. */
-export async function readMtz(bytes: Uint8Array, name: string): Promise<Mtz> {
+export async function openMtz(source: ByteSource): Promise<OpenMtz> {
   try {
-    return await parse(bytes);
+    return await parse(source);
   } catch (error) {
-    if (error instanceof InputError) throw new InputError(`${name}: not a usable MTZ file: ${error.message}`);
+    if (error instanceof InputError) throw new InputError(`${source.name}: not a usable MTZ file: ${error.message}`);
     throw error;
   }
 }
 
+/** `name` is for messages. */
+export async function readMtz(bytes: Uint8Array, name: string): Promise<Mtz> {
+  const { rows, bigEndian, missing, ...header } = await openMtz(memorySource(name, bytes));
+  const view = new DataView(bytes.buffer, bytes.byteOffset + MTZ_PREAMBLE);
+  const data = new Float32Array(rows * header.columns.length);
+  for (let i = 0; i < data.length; i++) {
+    const value = view.getFloat32(4 * i, !bigEndian);
+    data[i] = value === missing ? NaN : value;
+  }
+  return { ...header, data };
+}
+
 /** The position of the first column with one of these labels, tried in order, or −1. */
-export function findColumn(mtz: Mtz, ...labels: string[]): number {
+export function findColumn(mtz: Pick<Mtz, 'columns'>, ...labels: string[]): number {
   const names = mtz.columns.map(({ label }) => label.toUpperCase());
   return labels.map((label) => names.indexOf(label.toUpperCase())).find((at) => at >= 0) ?? -1;
 }

@@ -52,7 +52,8 @@ export interface Dataset {
   extras?: { columns: Omit<MtzColumn, 'dataset'>[]; values: DeviceArray<'f32'> };
 }
 
-export const rowsOf = ({ tables }: Dataset): number => tables.reduce((rows, { sweep }) => rows + sweep.length, 0);
+export const rowsOf = ({ tables }: Pick<Dataset, 'tables'>): number =>
+  tables.reduce((rows, { sweep }) => rows + sweep.length, 0);
 
 /** Frames are numbered through all the sweeps. The last element is their total. */
 export function firstFrames(sweeps: readonly Pick<Sweep, 'frames'>[]): number[] {

@@ -10,6 +10,7 @@ import {
   PIXEL_SIDE,
   type IndexParams,
   type ModelParams,
+  type MtzRowParams,
   type PARTIALS,
   type SCALED_RUNS,
   type SelectionParams,
@@ -18,7 +19,7 @@ import {
 import { symmetryParams } from './setting.js';
 
 type Floats<Name extends string> = Record<Name, 'f32'>;
-type Cases<Params, In extends Record<string, 'f32' | 'i32' | 'u32' | 'u64' | 'u8'>> = Case<Params, In>[];
+type Cases<Params, In extends Record<string, 'f32' | 'i32' | 'u32' | 'u64' | 'u8' | 'f64'>> = Case<Params, In>[];
 
 const SIZES = [0, 1, 33, 2500];
 const GROUPS = ['P1', 'I2', 'P43212', 'Fd-3m'];
@@ -41,7 +42,9 @@ export function indexCases(random: Random): Promise<Cases<IndexParams, Floats<'e
 
 export async function tableCases(
   random: Random,
-): Promise<Cases<SelectionParams & { firstRow: number }, typeof TABLE & Floats<'sweeps' | 'beams'>>> {
+): Promise<
+  Cases<SelectionParams & Record<'firstRow' | 'first' | 'stride', number>, typeof TABLE & Floats<'sweeps' | 'beams'>>
+> {
   const indexing = await Promise.all(GROUPS.map((_, i) => indexParams(i)));
   const halved: Mat3 = [6, 6, 0, -6, 6, 0, 0, 0, 12];
   return SIZES.map((size, i) => ({
@@ -54,6 +57,8 @@ export async function tableCases(
       everyAxis: true,
       seed: 7,
       firstRow: 5,
+      first: i,
+      stride: 7,
     },
     inputs: {
       hkl: integers(3 * size, () => random.integer(21) - 10),
@@ -207,6 +212,48 @@ export function partialCases(
         flags: Uint8Array.from({ length: 3 * size }, () => (random.integer(10) ? 3 : random.integer(8))),
         sweeps: Float32Array.of(0, FRAMES, 0.005, 0.001, 0.0001),
         states: floats(3 * FRAMES, (j) => (j === 14 ? 0 : random.uniform(-0.2, 0.2) + (j % 3 ? 1 : 0))),
+      },
+    };
+  });
+}
+
+export function mtzCases(
+  random: Random,
+): Cases<MtzRowParams, { rows: 'u8'; inverses: 'i32'; sweepOfBatch: 'i32'; sweeps: 'f64' }> {
+  const width = 9;
+  return SIZES.map((size, i) => {
+    const bigEndian = i === 2;
+    const view = new DataView(new ArrayBuffer(4 * width * size));
+    for (let row = 0; row < size; row++) {
+      const [batch, isym] = [
+        1 + random.integer(40),
+        1 + random.integer(row === 2000 ? 200 : 4) + (row % 90 === 89 ? 256 : 0),
+      ];
+      const index = [0, 1, 2].map(() => random.integer(30) - 9);
+      const values = [
+        ...index,
+        isym,
+        batch,
+        row % 31 ? random.uniform(-9, 900) : -999,
+        random.uniform(1, 9),
+        random.uniform(0, 2),
+        batch / 4 + random.uniform(),
+      ];
+      values.forEach((value, column) => view.setFloat32(4 * (row * width + column), value, !bigEndian));
+    }
+    return {
+      params: {
+        width,
+        columns: [0, 1, 2, 3, 4, 5, 6, -1, -1, 7, 7, -1, 6, 7, 8],
+        bigEndian,
+        missing: [-999],
+        batchEnd: 100,
+      },
+      inputs: {
+        rows: new Uint8Array(view.buffer),
+        inverses: Int32Array.of(...IDENTITY, -1, 0, 0, 0, 1, 0, 0, 0, -1),
+        sweepOfBatch: integers(41, (batch) => Number(batch > 20)),
+        sweeps: Float64Array.of(1, 360, 0.25, 21, 0, 0),
       },
     };
   });

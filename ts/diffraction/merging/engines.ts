@@ -18,6 +18,10 @@ export const FRAME_SUMS = [
   'deviation', 'intensity',
 ] as const;
 export const COMBINE_COUNTS = ['combined', 'overloaded', 'nearAxis', 'tooPartial'] as const;
+// prettier-ignore
+export const MTZ_FIELDS = [
+  'h', 'k', 'l', 'isym', 'batch', 'intensity', 'sigma', 'profile', 'profileSigma', 'scale', 'fraction', 'flag', 'x', 'y', 'angle',
+] as const;
 export const OBSERVATION_WORDS = 8;
 export const DIRECTION_SIDE = 64;
 export const PIXEL_SIDE = 48;
@@ -56,6 +60,16 @@ export interface ModelParams {
   c: number;
 }
 
+export interface MtzRowParams {
+  width: number;
+  /** For each of `MTZ_FIELDS`. */
+  columns: number[];
+  bigEndian: boolean;
+  /** The number that stands for a missing value, if one does. */
+  missing: number[];
+  batchEnd: number;
+}
+
 type WilsonParams = { wilsonStep: number };
 type PartialParams = { leastZeta: number; preferFit: boolean };
 
@@ -82,6 +96,27 @@ export const surveyEngine = defineEngine({
   agreement: 'exact',
   memory: (_, { sweep }) => sweep / 100,
   cases: async (random) => (await examples()).tableCases(random),
+});
+
+export const sampleEngine = defineEngine({
+  name: 'merging.sample',
+  params: shape<{ first: number; stride: number }>(),
+  inputs: TABLE,
+  outputs: { sample: 'f32' },
+  agreement: 'exact',
+  memory: ({ stride }, { sweep }) => (28 * sweep) / stride,
+  cases: async (random) => (await examples()).tableCases(random),
+});
+
+export const mtzRowsEngine = defineEngine({
+  name: 'merging.mtzRows',
+  params: shape<MtzRowParams>(),
+  inputs: { rows: 'u8', inverses: 'i32', sweepOfBatch: 'i32', sweeps: 'f64' },
+  outputs: { ...TABLE, fractions: 'f32', batches: 'u32' },
+  results: shape<{ firstFault: number; hasPartials: number }>(),
+  agreement: 'exact',
+  memory: ({ width }, { rows }) => (10 * rows) / width,
+  cases: async (random) => (await examples()).mtzCases(random),
 });
 
 export const censusEngine = defineEngine({
@@ -276,6 +311,8 @@ export const combineEngine = defineEngine({
 
 export const mergingEngines = [
   surveyEngine,
+  sampleEngine,
+  mtzRowsEngine,
   censusEngine,
   selectEngine,
   sortEngine,

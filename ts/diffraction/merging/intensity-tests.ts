@@ -68,7 +68,7 @@ function meanLOfTwin(fraction: number): number {
   return ((a * a + b * b) / 2 - 2 * a * b * mixed) / q;
 }
 
-const MOST_PAIRS = 60_000;
+const MOST_PAIRS = 40_000;
 /** Even steps keep the two reflections alike under pseudo-centring. */
 const STEPS = [
   [2, 0, 0],

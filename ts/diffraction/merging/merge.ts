@@ -1,6 +1,6 @@
 // `isobit merge`: unmerged files, or observations in memory, to merged intensities.
-import { compressionOf, readFile } from '../../io/compression.js';
-import type { FileSystem } from '../../io/source.js';
+import { compressionOf, openContent } from '../../io/compression.js';
+
 import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import type { RunOptions } from '../../runtime/run/options.js';
@@ -8,11 +8,19 @@ import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
 import { IDENTITY, inverse, multiply } from '../../runtime/vec3.js';
 import { isMtz } from '../crystal/mtz.js';
 import { roundMatrix, sameMatrix } from '../crystal/point-group.js';
-import { withDistinctBatches, type Dataset, type Table } from './dataset.js';
+import { withDistinctBatches, type Dataset } from './dataset.js';
 import { plainText } from './formats/line-reader.js';
 import { readUnmergedMtz, type ReadOptions } from './formats/mtz-reader.js';
-import { BYTES_PER_OBSERVATION, capacityOf, startJob } from './job.js';
-import { completeInput, inputOf, reindexInput, sliceTable, type Input, type Observations } from './observations.js';
+import { BYTES_PER_OBSERVATION, capacityOf, startJob, type Job } from './job.js';
+import {
+  completeInput,
+  inputOf,
+  reindexInput,
+  joinInputs,
+  type Input,
+  type Observations,
+  type Placement,
+} from './observations.js';
 import { checkMergingOptions, type MergingOptions } from './options.js';
 import { loadReference, scaleAndMerge } from './pipeline.js';
 import type { MergingResult } from './result.js';
@@ -24,84 +32,57 @@ export interface MergeOptions extends MergingOptions, ReadOptions {
   unmerged: string[];
 }
 
+const LONGEST_TEXT = 0xffffffff;
 const baseName = (path: string): string => path.replace(/.*[\\/]/, '');
 
-async function readInput(files: FileSystem, path: string, options: ReadOptions): Promise<Input> {
-  const bytes = await readFile(files, path);
-  let input: Input;
-  if (isMtz(bytes)) input = await readUnmergedMtz(bytes, path, options);
-  else {
-    const text = plainText(bytes);
-    if (text.find((byte) => byte > 0x20) !== 0x21)
-      throw new InputError(
-        `${path}: ${bytes.length ? 'is neither an MTZ file nor an XDS reflection file' : 'is empty'}`,
-      );
-    if (options.unscale)
-      throw new InputError(`${path}: XDS's files do not keep their scales, so --unscale cannot apply`);
-    input = await (await import('./formats/xds-reader.js')).readXds(text, path);
-  }
-  if (input.table.sweep.length === 0) throw new InputError(`${path}: holds no reflections`);
-  return completeInput(input);
-}
+/** Rows go to WebAssembly, and to a card that cannot hold them all, in parts of at most this many. */
+const PART_ROWS = 1 << 20;
 
-/** Tables go to the backend in parts of this many rows at most. */
-const PART_ROWS = 1 << 21;
-
-/** The inputs must share a basis. A card keeps the tables; WebAssembly copies each part in when it is needed. */
-async function datasetOf({ runtime }: AnalysisContext, inputs: Input[], options: MergingOptions): Promise<Dataset> {
+/** `mayStay` is false for inputs that are still to be reindexed. */
+function placer({ runtime }: AnalysisContext, options: MergingOptions, mayStay: boolean): (rows: number) => Placement {
   const capacity = capacityOf(runtime, options);
-  const resident =
-    runtime.backend === 'cuda' && inputs.reduce((rows, { table }) => rows + table.sweep.length, 0) <= capacity;
-  const tables: Table[] = [];
-  let sweepsBefore = 0;
-  for (const { table, sweeps } of inputs) {
-    const size = resident ? table.sweep.length : Math.min(PART_ROWS, capacity);
-    for (let first = 0; first < table.sweep.length; first += size) {
-      const part = sliceTable(table, first, first + size);
-      if (sweepsBefore > 0) part.sweep = part.sweep.map((sweep) => sweep + sweepsBefore);
-      tables.push(
-        !resident
-          ? part
-          : {
-              hkl: await runtime.upload('i32', part.hkl),
-              intensity: await runtime.upload('f32', part.intensity),
-              sigma: await runtime.upload('f32', part.sigma),
-              position: await runtime.upload('f32', part.position),
-              sweep: await runtime.upload('i32', part.sweep),
-            },
-      );
-    }
-    sweepsBefore += sweeps.length;
-  }
-  const [{ cell, group }] = inputs;
-  return { cell, group, keepAxes: true, sweeps: withDistinctBatches(inputs.flatMap(({ sweeps }) => sweeps)), tables };
+  return (rows) =>
+    mayStay && runtime.backend !== 'wasm' && rows <= capacity
+      ? { resident: true, partRows: 16 * PART_ROWS }
+      : { resident: false, partRows: Math.min(PART_ROWS, capacity) };
 }
+
+async function readInput(context: AnalysisContext, path: string, options: MergeOptions): Promise<Input> {
+  const place = placer(context, options, options.unmerged.length === 1);
+  const source = await openContent(context.files, path);
+  if (isMtz(await source.read(0, Math.min(4, source.size))))
+    return completeInput(context.runtime, await readUnmergedMtz(context.runtime, source, options, place), place);
+  if (source.size > LONGEST_TEXT) throw new InputError(`${path}: is over 4 GiB, the limit for a text file`);
+  const text = plainText(await source.read(0, source.size));
+  if (text.find((byte) => byte > 0x20) !== 0x21)
+    throw new InputError(`${path}: ${source.size ? 'is neither an MTZ file nor an XDS reflection file' : 'is empty'}`);
+  if (options.unscale) throw new InputError(`${path}: XDS's files do not keep their scales, so --unscale cannot apply`);
+  return completeInput(context.runtime, await (await import('./formats/xds-reader.js')).readXds(text, path), place);
+}
+
+const datasetOf = (input: Input): Dataset => ({ ...input, keepAxes: true, sweeps: withDistinctBatches(input.sweeps) });
 
 /** Reindexes every later input like the first: by the reference if there is one, and otherwise by the first itself. */
-async function indexAlike(context: AnalysisContext, inputs: Input[], options: MergingOptions): Promise<void> {
-  const onItsOwn = async <T>(
-    input: Input,
-    use: (job: Awaited<ReturnType<typeof startJob>>) => Promise<T>,
-  ): Promise<T> => {
-    const dataset = await datasetOf(context, [input], options);
-    const outcome = await use(await startJob(context, dataset, options));
-    context.runtime.free(dataset.tables);
-    return outcome;
-  };
+async function combined(context: AnalysisContext, inputs: Input[], options: MergingOptions): Promise<Input> {
   const [first, ...others] = inputs;
+  if (others.length === 0) return first;
+  const jobOf = (input: Input): Promise<Job> => startJob(context, datasetOf(input), options);
   const given = await loadReference(context, options);
-  const { reference, change } = await onItsOwn(first, async (job) =>
-    given
-      ? { reference: given, change: (await matchReference(job, given, first.name))[0].setting.change }
-      : asReference(job, baseName(first.name)),
-  );
+  const { reference, change } = given
+    ? {
+        reference: given,
+        change: (await matchReference(await jobOf(first), given, baseName(first.name)))[0].setting.change,
+      }
+    : await asReference(await jobOf(first), baseName(first.name));
   for (const input of others) {
-    const [{ setting }] = await onItsOwn(input, (job) => matchReference(job, reference, baseName(input.name)));
+    const [{ setting }] = await matchReference(await jobOf(input), reference, baseName(input.name));
     const toFirst = roundMatrix(multiply(inverse(change), setting.change), 12);
     if (sameMatrix(toFirst, IDENTITY)) continue;
     context.note(`${input.name}: reindexed as ${describeChange(toFirst)} to match ${first.name}`);
     reindexInput(input, toFirst);
   }
+  const tables = await joinInputs(context.runtime, inputs, placer(context, options, true));
+  return { ...first, sweeps: inputs.flatMap(({ sweeps }) => sweeps), tables };
 }
 
 async function mergeInputs(
@@ -112,7 +93,7 @@ async function mergeInputs(
   const warnings = new Set<string>();
   const context = { ...outer, warn: (message: string): void => (warnings.add(message), outer.warn(message)) };
   const page = import('../../report/page.js');
-  if (inputs.length > 1) await indexAlike(context, inputs, options);
+  const dataset = datasetOf(await combined(context, inputs, options));
   const wavelengths = inputs
     .flatMap(({ sweeps }) => sweeps.map(({ wavelength }) => wavelength))
     .filter((wavelength) => wavelength > 0);
@@ -120,11 +101,7 @@ async function mergeInputs(
     context.warn(
       'The sweeps have different wavelengths, so their anomalous differences should not be merged. The files give the first.',
     );
-  const { result, files, summary, sections } = await scaleAndMerge(
-    context,
-    await datasetOf(context, inputs, options),
-    options,
-  );
+  const { result, files, summary, sections } = await scaleAndMerge(context, dataset, options);
   const subtitle = inputs.map(({ name }) => baseName(name)).join(', ');
   return {
     result,
@@ -160,7 +137,7 @@ export const mergeAnalysis: Analysis<MergeOptions, MergingResult> = {
     const inputs: Input[] = [];
     for (const path of unmerged) {
       context.progress('reading', inputs.length, unmerged.length);
-      inputs.push(await readInput(context.files, path, options));
+      inputs.push(await readInput(context, path, options));
     }
     return mergeInputs(context, inputs, options);
   },
@@ -180,8 +157,7 @@ export function mergeObservations(
     estimate: async () => sizeOf(observations?.intensity?.length ?? 0),
     async run(own, context) {
       checkMergingOptions(own);
-      const input = await inputOf(observations);
-      if (input.table.sweep.length === 0) throw new InputError('observations: there are none');
+      const input = await completeInput(context.runtime, await inputOf(observations), placer(context, own, true));
       return mergeInputs(context, [input], own);
     },
   };

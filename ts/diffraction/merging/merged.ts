@@ -8,6 +8,7 @@ import type { ErrorModel, ScaleModel } from './scaling/model.js';
 /** Rows with the columns of `MERGED`, in order of h, k and l. Each has at least one accepted observation. */
 export class Merged {
   readonly count: number;
+  private limits?: [number, number];
 
   constructor(readonly values: Float32Array) {
     this.count = values.length / MERGED_WIDTH;
@@ -25,31 +26,28 @@ export class Merged {
     return this.at(row, MERGED.plusCount) + this.at(row, MERGED.minusCount);
   }
 
-  filter(keep: (row: number) => boolean): Merged {
-    const spans: number[] = [];
+  /** Moves the kept rows up in place, which leaves this object unusable. */
+  keep(wanted: (row: number) => boolean): Merged {
     let kept = 0;
-    for (let row = 0; row < this.count; row++) {
-      if (!keep(row)) continue;
-      kept++;
-      if (spans[spans.length - 1] === row) spans[spans.length - 1]++;
-      else spans.push(row, row + 1);
+    for (let start = 0, end = 0; start < this.count; start = ++end) {
+      while (end < this.count && wanted(end)) end++;
+      if (kept < start) this.values.copyWithin(kept * MERGED_WIDTH, start * MERGED_WIDTH, end * MERGED_WIDTH);
+      kept += end - start;
     }
-    if (kept === this.count) return this;
-    const values = new Float32Array(kept * MERGED_WIDTH);
-    for (let i = 0, at = 0; i < spans.length; at += (spans[i + 1] - spans[i]) * MERGED_WIDTH, i += 2)
-      values.set(this.values.subarray(spans[i] * MERGED_WIDTH, spans[i + 1] * MERGED_WIDTH), at);
-    return new Merged(values);
+    return new Merged(this.values.subarray(0, kept * MERGED_WIDTH));
   }
 
-  /** The least and the greatest 1/d², up to a limit. */
-  extent(limit = Infinity): [number, number] {
-    let [low, high] = [Infinity, 0];
-    for (let row = 0; row < this.count; row++) {
-      const value = this.at(row, MERGED.inverseDSquared);
-      if (value < low) low = value;
-      if (value > high && value <= Math.fround(limit)) high = value;
+  /** The least and the greatest 1/d². */
+  extent(): [number, number] {
+    if (!this.limits) {
+      let [low, high] = [Infinity, 0];
+      for (let at = MERGED.inverseDSquared; at < this.values.length; at += MERGED_WIDTH) {
+        if (this.values[at] < low) low = this.values[at];
+        if (this.values[at] > high) high = this.values[at];
+      }
+      this.limits = [low, high];
     }
-    return [low, high];
+    return this.limits;
   }
 }
 
@@ -75,7 +73,7 @@ export async function mergeSet(
     }
   }
   const all = new Merged(values);
-  return all.filter((row) => all.at(row, MERGED.sigma) > 0 && !Number.isNaN(all.at(row, MERGED.intensity)));
+  return all.keep((row) => all.at(row, MERGED.sigma) > 0 && !Number.isNaN(all.at(row, MERGED.intensity)));
 }
 
 const WILSON_POINTS = 512;

@@ -34,7 +34,7 @@ export function missOf(
   { start, step }: Sweep,
   sightings: readonly Sighting[],
 ): number {
-  const misses = sightings.slice(0, 200).map(({ hkl, z }) => {
+  const misses = sightings.map(({ hkl, z }) => {
     const p = apply(rotation(axis, (start + z * step) * DEGREE), apply(orientation, hkl));
     return Math.abs(dot(p, beam) + dot(p, p) / 2) / (norm(p) * norm(beam));
   });
@@ -48,9 +48,11 @@ function fitBeam(orientation: Mat3, sweep: Sweep, sightings: readonly Sighting[]
   for (const { hkl, z } of sightings) {
     const p = apply(orientation, hkl);
     const angle = (z - sweep.frames / 2) * sweep.step * DEGREE;
-    const terms = [1, cos(angle), sin(angle)].flatMap((factor) => scale(unit(p), factor));
+    const along = unit(p);
+    const terms = [...along, ...scale(along, cos(angle)), ...scale(along, sin(angle))];
+    const height = norm(p) / 2;
     for (let i = 0; i < 9; i++) {
-      right[i] -= (terms[i] * norm(p)) / 2;
+      right[i] -= terms[i] * height;
       for (let j = 0; j <= i; j++) normal.add(i, j, terms[i] * terms[j]);
     }
   }

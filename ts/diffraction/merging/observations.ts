@@ -1,11 +1,12 @@
 // Unmerged intensities on the host, as readers and callers give them, and their way to a `Dataset`.
 import { InputError } from '../../runtime/errors.js';
 import type { HostArrays } from '../../runtime/engine.js';
+import { isDeviceArray, type Runtime } from '../../runtime/runtime.js';
 import { IDENTITY, inverse, multiply, type Mat3 } from '../../runtime/vec3.js';
 import { findSpaceGroup, type SpaceGroup } from '../crystal/space-group.js';
 import { isUnitCell, type UnitCell } from '../crystal/unit-cell.js';
-import type { Sweep } from './dataset.js';
-import type { TABLE } from './engines.js';
+import { rowsOf, type Sweep, type Table } from './dataset.js';
+import { sampleEngine, type TABLE } from './engines.js';
 import { findMounting, type Sighting } from './mounting.js';
 import { inTwelfths, settingOf } from './setting.js';
 import { cellDistance } from './symmetry/lattice.js';
@@ -44,7 +45,13 @@ export interface Input {
   cell: UnitCell;
   group: SpaceGroup;
   sweeps: Sweep[];
-  table: HostTable;
+  tables: Table[];
+}
+
+/** Where a source's rows go. A card keeps them. WebAssembly copies each part in when it is needed. */
+export interface Placement {
+  resident: boolean;
+  partRows: number;
 }
 
 export const MOST_FRAMES = 1_000_000;
@@ -69,30 +76,56 @@ export function sliceTable(
   };
 }
 
-const SIGHTINGS = 1500;
+async function placed(runtime: Runtime, table: Table, { resident, partRows }: Placement): Promise<Table[]> {
+  if (isDeviceArray(table.sweep)) return [table];
+  const parts: Table[] = [];
+  for (let first = 0; first < table.sweep.length; first += partRows) {
+    const part = sliceTable(table as HostTable, first, first + partRows);
+    if (!resident) parts.push(part);
+    else {
+      const [hkl, sweep] = await Promise.all([part.hkl, part.sweep].map((array) => runtime.upload('i32', array)));
+      const [intensity, sigma, position] = await Promise.all(
+        [part.intensity, part.sigma, part.position].map((array) => runtime.upload('f32', array)),
+      );
+      parts.push({ hkl, sweep, intensity, sigma, position });
+    }
+  }
+  return parts;
+}
 
-/** Checks the cell against the group, and works out from the rows what the headers do not say. */
-export function completeInput(input: Input): Input {
-  const { name, cell, group, table } = input;
+const SAMPLED_ROWS = 30_000;
+const SIGHTINGS = 400;
+
+/** Checks the cell against the group, places the rows, and works out from them what the headers do not say. */
+export async function completeInput(
+  runtime: Runtime,
+  input: Input,
+  place: (rows: number) => Placement,
+): Promise<Input> {
+  const { name, cell, group } = input;
+  const rows = rowsOf(input);
+  if (rows === 0) throw new InputError(`${name}: holds no reflections`);
   if (!isUnitCell(cell)) throw new InputError(`${name}: ${(cell as number[]).join(', ')} is not a unit cell`);
   if (cellDistance(settingOf(group, IDENTITY, cell).cell, cell) > 0.015)
     throw new InputError(`${name}: the cell ${cell.join(', ')} does not have the symmetry of ${group.name}`);
-  const { hkl, position, sweep, sigma } = table;
-  const sightings = input.sweeps.map((): Sighting[] => []);
+  const tables: Table[] = [];
+  for (const table of input.tables) tables.push(...(await placed(runtime, table, place(rows))));
+
+  const all = input.sweeps.map((): Sighting[] => []);
   const extent = [0, 0];
-  // An odd stride with no small factor does not fall in step with the order of the rows.
-  const stride = 6 * Math.floor(sweep.length / (6 * SIGHTINGS * input.sweeps.length)) + 1;
-  for (let row = 0; row < sweep.length; row += stride) {
-    if (
-      !(sigma[row] > 0) ||
-      !Number.isFinite(position[3 * row + 2]) ||
-      !(hkl[3 * row] | hkl[3 * row + 1] | hkl[3 * row + 2])
-    )
-      continue;
-    sightings[sweep[row]].push({ hkl: [hkl[3 * row], hkl[3 * row + 1], hkl[3 * row + 2]], z: position[3 * row + 2] });
-    for (const i of [0, 1])
-      if (position[3 * row + i] > extent[i] && position[3 * row + i] < 1e5) extent[i] = position[3 * row + i];
+  // A stride with no small factor does not fall in step with the order of the rows.
+  const stride = 6 * Math.floor(rows / (6 * Math.max(SAMPLED_ROWS, SIGHTINGS * all.length))) + 1;
+  let first = 0;
+  for (const table of tables) {
+    const { sample } = await runtime.evaluate(sampleEngine, { first, stride }, table);
+    first += (sample.length / 7) * stride - table.sweep.length;
+    for (let at = 0; at < sample.length; at += 7) {
+      all[sample[at + 6]]?.push({ hkl: [sample[at], sample[at + 1], sample[at + 2]], z: sample[at + 5] });
+      for (let i = 0; i < 2; i++)
+        if (sample[at + 3 + i] > extent[i] && sample[at + 3 + i] < 1e5) extent[i] = sample[at + 3 + i];
+    }
   }
+  const sightings = all.map((list) => list.filter((_, i) => i % Math.ceil(list.length / SIGHTINGS) === 0));
   const measuredSize =
     extent[0] > 0 && extent[1] > 0 ? ([Math.ceil(extent[0]), Math.ceil(extent[1])] as const) : undefined;
   const sweeps = input.sweeps.map((stated, i) => {
@@ -100,7 +133,7 @@ export function completeInput(input: Input): Input {
     const detectorSize = measuredSize && (stated.detectorSize ?? measuredSize);
     return { ...stated, mounting, detectorSize, detector: mounting === stated.mounting ? stated.detector : undefined };
   });
-  return { ...input, sweeps };
+  return { ...input, sweeps, tables };
 }
 
 export async function inputOf(observations: Observations): Promise<Input> {
@@ -150,11 +183,11 @@ export async function inputOf(observations: Observations): Promise<Input> {
   }
   const cell = Array.from(observations.cell) as unknown as UnitCell;
   const group = await findSpaceGroup(observations.spaceGroup ?? 1, cell);
-  return completeInput({
+  return {
     name,
     cell,
     group,
-    table,
+    tables: [table],
     sweeps: sweeps.map(({ frames, start, step, wavelength = 0 }) => ({
       frames,
       start,
@@ -162,22 +195,43 @@ export async function inputOf(observations: Observations): Promise<Input> {
       wavelength,
       firstBatch: 1,
     })),
-  });
+  };
 }
 
-/** In place. A row that the change takes off the lattice becomes unmeasured. */
-export function reindexInput({ table: { hkl, sigma }, sweeps }: Input, change: Mat3): void {
+/** In place, on an input that is on the host. A row that the change takes off the lattice becomes unmeasured. */
+export function reindexInput({ tables, sweeps }: Input, change: Mat3): void {
   const m = inTwelfths(change);
-  for (let row = 0; row < sigma.length; row++) {
-    const h = hkl[3 * row];
-    const k = hkl[3 * row + 1];
-    const l = hkl[3 * row + 2];
-    for (let i = 0; i < 3; i++) {
-      const twelfths = m[3 * i] * h + m[3 * i + 1] * k + m[3 * i + 2] * l;
-      hkl[3 * row + i] = twelfths / 12;
-      if (twelfths % 12 !== 0) sigma[row] = 0;
+  for (const { hkl, sigma } of tables as HostTable[]) {
+    for (let row = 0; row < sigma.length; row++) {
+      const h = hkl[3 * row];
+      const k = hkl[3 * row + 1];
+      const l = hkl[3 * row + 2];
+      for (let i = 0; i < 3; i++) {
+        const twelfths = m[3 * i] * h + m[3 * i + 1] * k + m[3 * i + 2] * l;
+        hkl[3 * row + i] = twelfths / 12;
+        if (twelfths % 12 !== 0) sigma[row] = 0;
+      }
     }
   }
   for (const { mounting } of sweeps)
     if (mounting) mounting.orientation = multiply(mounting.orientation, inverse(change));
+}
+
+/** The parts of several inputs on the host as those of one, with their sweeps numbered through. */
+export async function joinInputs(
+  runtime: Runtime,
+  inputs: Input[],
+  place: (rows: number) => Placement,
+): Promise<Table[]> {
+  const placement = place(inputs.reduce((rows, input) => rows + rowsOf(input), 0));
+  const tables: Table[] = [];
+  let before = 0;
+  for (const input of inputs) {
+    for (const table of input.tables as HostTable[])
+      tables.push(
+        ...(await placed(runtime, { ...table, sweep: table.sweep.map((sweep) => sweep + before) }, placement)),
+      );
+    before += input.sweeps.length;
+  }
+  return tables;
 }

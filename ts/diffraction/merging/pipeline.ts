@@ -118,23 +118,42 @@ function frameResults({ sweeps, appliedScales }: Dataset, { model, frames, badFr
   );
 }
 
-function observationsIn(merged: Merged): number {
-  let count = 0;
-  for (let row = 0; row < merged.count; row++) count += merged.observations(row);
-  return count;
+interface Cut {
+  merged: Merged;
+  limit: ResolutionLimit;
+  /** Of 1/d², with the absent reflections: of all the data, and of what the limit leaves. */
+  edge: number;
+  extentWithAbsences: [number, number];
+  /** The observations left out. */
+  absent: number;
+  beyond: number;
 }
 
-/** Cuts the merged data at their resolution limit, and counts what that and the absences leave out. */
-function cut(
-  all: Merged,
-  options: MergingOptions,
-  automatic: boolean,
-): { merged: Merged; limit: ResolutionLimit; absent: number; beyond: number } {
-  const present = options.rejection === false ? all : all.filter((row) => !all.at(row, MERGED.absent));
+/** Takes the absent reflections out of the merged data, and cuts them at their resolution limit. */
+function cut(all: Merged, options: MergingOptions, automatic: boolean): Cut {
+  const absences: number[] = [];
+  let [absent, beyond] = [0, 0];
+  const present = all.keep((row) => {
+    if (options.rejection === false || !all.at(row, MERGED.absent)) return true;
+    absences.push(all.at(row, MERGED.inverseDSquared));
+    absent += all.observations(row);
+    return false;
+  });
   const limit = resolutionLimit(present, automatic ? (options.ccHalfLimit ?? 0.3) : 0);
-  const merged = present.filter((row) => present.at(row, MERGED.inverseDSquared) <= Math.fround(limit.inverseDSquared));
-  const [given, allowed, kept] = [all, present, merged].map(observationsIn);
-  return { merged, limit, absent: given - allowed, beyond: allowed - kept };
+  const greatest = Math.fround(limit.inverseDSquared);
+  const edge = absences.reduce((most, value) => Math.max(most, value), present.extent()[1]);
+  const merged =
+    greatest >= edge
+      ? present
+      : present.keep((row) => {
+          const inside = present.at(row, MERGED.inverseDSquared) <= greatest;
+          if (!inside) beyond += present.observations(row);
+          return inside;
+        });
+  const extentWithAbsences = absences
+    .filter((value) => value <= greatest)
+    .reduce<[number, number]>(([low, high], value) => [Math.min(low, value), Math.max(high, value)], merged.extent());
+  return { merged, limit, edge, extentWithAbsences, absent, beyond };
 }
 
 export async function scaleAndMerge(
@@ -182,7 +201,11 @@ export async function scaleAndMerge(
 
   context.progress('merging');
   const all = await mergeSet(set, final.model, final.errors, final.errors.matesApart);
-  const { merged, limit, absent, beyond } = cut(all, options, !tooFew && options.dMin === undefined);
+  const { merged, limit, edge, extentWithAbsences, absent, beyond } = cut(
+    all,
+    options,
+    !tooFew && options.dMin === undefined,
+  );
   if (merged.count === 0)
     throw new AnalysisError(
       'every observation was rejected' + (options.minImageCc === undefined ? '' : ': lower --min-image-cc'),
@@ -205,7 +228,7 @@ export async function scaleAndMerge(
     resolution: {
       by: options.dMin === undefined ? limit.by : 'option',
       dMin: statistics.overall.dMin,
-      edge: 1 / Math.sqrt(all.extent()[1]),
+      edge: 1 / Math.sqrt(edge),
     },
     symmetry: symmetry.result,
     corrections,
@@ -247,7 +270,7 @@ export async function scaleAndMerge(
     lattice: decision.lattice,
     reference,
     limit: limit.inverseDSquared,
-    extentWithAbsences: all.extent(limit.inverseDSquared),
+    extentWithAbsences,
     onlyUnmerged,
   });
   set.free();

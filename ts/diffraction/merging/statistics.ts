@@ -54,10 +54,28 @@ export class Correlation {
     this.xy += dx * (y - this.y);
   }
 
+  include(other: Correlation): void {
+    const count = this.count + other.count;
+    if (other.count === 0) return;
+    const [dx, dy, weight] = [other.x - this.x, other.y - this.y, (this.count * other.count) / count];
+    this.xx += other.xx + weight * dx * dx;
+    this.yy += other.yy + weight * dy * dy;
+    this.xy += other.xy + weight * dx * dy;
+    this.x += (dx * other.count) / count;
+    this.y += (dy * other.count) / count;
+    this.count = count;
+  }
+
   value(): number {
     return this.count > 2 ? this.xy / Math.sqrt(this.xx * this.yy) : NaN;
   }
 }
+
+// prettier-ignore
+const ADDITIVE = [
+  'observations', 'unique', 'mates', 'intensity', 'signal', 'repeatedSum', 'merge', 'meas', 'pim', 'mateSum',
+  'mateDeviation', 'chiSquared', 'freedom', 'pairs', 'bijvoet',
+] as const;
 
 class ShellSums {
   observations = 0;
@@ -106,6 +124,13 @@ class ShellSums {
     this.pairs++;
     this.bijvoet += (difference * difference) / (plus * plus + minus * minus);
     this.differences.add(v[at + MERGED.firstDifference], v[at + MERGED.secondDifference]);
+  }
+
+  include(other: ShellSums): this {
+    for (const key of ADDITIVE) this[key] += other[key];
+    this.halves.include(other.halves);
+    this.differences.include(other.differences);
+    return this;
   }
 
   statistics(low: number, high: number, possible: number, acentric: number): ShellStatistics {
@@ -175,7 +200,9 @@ export async function shellStatistics(
   const total = (parity: number): number =>
     possible.reduce((sum, value, i) => (i % 2 === parity ? sum + value : sum), 0);
   return {
-    overall: sumByShell(merged, Float32Array.from(extent))[0].statistics(extent[0], extent[1], total(0), total(1)),
+    overall: sums
+      .reduce((all, shell) => all.include(shell), new ShellSums())
+      .statistics(extent[0], extent[1], total(0), total(1)),
     shells: sums.map((shell, i) => shell.statistics(edges[i], edges[i + 1], possible[4 * i], possible[4 * i + 1])),
   };
 }

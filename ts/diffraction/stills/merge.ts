@@ -56,7 +56,7 @@ export async function mergeAll(
   });
   return scaleAndMerge(
     context,
-    { cell, group: input.group, keepAxes: true, sweeps: input.sweeps, tables: [input.table] },
+    { cell, group: input.group, keepAxes: true, sweeps: input.sweeps, tables: input.tables },
     options,
   );
 }

@@ -1,9 +1,12 @@
 // Unmerged MTZ files, as DIALS, MOSFLM, POINTLESS, AIMLESS and isobit write them.
+import type { ByteSource } from '../../../io/source.js';
 import { InputError } from '../../../runtime/errors.js';
+import type { Runtime } from '../../../runtime/runtime.js';
 import { inverse, transpose } from '../../../runtime/vec3.js';
-import { findColumn, readMtz, type Mtz } from '../../crystal/mtz.js';
-import type { Sweep } from '../dataset.js';
-import { MOST_FRAMES, emptyTable, type HostTable, type Input } from '../observations.js';
+import { MTZ_PREAMBLE, findColumn, openMtz, type OpenMtz } from '../../crystal/mtz.js';
+import type { Sweep, Table } from '../dataset.js';
+import { MTZ_FIELDS, mtzRowsEngine } from '../engines.js';
+import { MOST_FRAMES, emptyTable, type HostTable, type Input, type Placement } from '../observations.js';
 
 export interface ReadOptions {
   /** Divides an MTZ file's intensities by its SCALEUSED column. */
@@ -11,7 +14,7 @@ export interface ReadOptions {
 }
 
 /** Batches are one sweep while their angles run on evenly, also across a gap in their numbers. */
-function sweepsOf({ batches, datasets }: Mtz, used: Set<number>): Sweep[] {
+function sweepsOf({ batches, datasets }: OpenMtz, used: Set<number>): Sweep[] {
   const headers = new Map(batches.map((batch) => [batch.number, batch]));
   const sweeps: (Sweep & { dataset: number })[] = [];
   for (const number of [...new Set([...used, ...headers.keys()])].sort((a, b) => a - b)) {
@@ -50,103 +53,177 @@ function sweepsOf({ batches, datasets }: Mtz, used: Set<number>): Sweep[] {
 /** The limits on the recorded fraction within which MOSFLM's partials are taken to be a whole reflection. */
 const WHOLE = [0.95, 1.05];
 
-/** Adds up the rows flagged M = 1: one reflection's parts lie on consecutive batches. */
-function sumPartials(table: HostTable, parts: { row: number; batch: number; fraction: number }[]): void {
-  const { hkl, intensity, sigma, position } = table;
+/** Adds up the rows flagged M = 1, which have a fraction: one reflection's parts lie on consecutive batches. */
+function sumPartials({ hkl, intensity, sigma, position, sweep }: HostTable, fractions: Float32Array): void {
+  const parts = [...fractions.keys()].filter((row) => fractions[row] !== -1);
+  const z = (row: number): number => position[3 * row + 2];
   const order = (a: number, b: number): number =>
-    hkl[3 * a] - hkl[3 * b] || hkl[3 * a + 1] - hkl[3 * b + 1] || hkl[3 * a + 2] - hkl[3 * b + 2];
-  parts.sort((a, b) => order(a.row, b.row) || a.batch - b.batch);
+    hkl[3 * a] - hkl[3 * b] ||
+    hkl[3 * a + 1] - hkl[3 * b + 1] ||
+    hkl[3 * a + 2] - hkl[3 * b + 2] ||
+    sweep[a] - sweep[b];
+  parts.sort((a, b) => order(a, b) || z(a) - z(b));
   for (let start = 0, end = 1; start < parts.length; start = end++) {
-    while (
-      end < parts.length &&
-      order(parts[start].row, parts[end].row) === 0 &&
-      parts[end].batch === parts[end - 1].batch + 1
-    )
+    while (end < parts.length && order(parts[start], parts[end]) === 0 && z(parts[end]) === z(parts[end - 1]) + 1)
       end++;
-    let [sum, variance, fraction, z] = [0, 0, 0, 0];
-    for (const part of parts.slice(start, end)) {
-      sum += intensity[part.row];
-      variance += sigma[part.row] > 0 ? sigma[part.row] * sigma[part.row] : NaN;
-      fraction += part.fraction;
-      z += part.fraction * position[3 * part.row + 2];
-      sigma[part.row] = 0;
+    let [sum, variance, fraction, moment] = [0, 0, 0, 0];
+    for (const row of parts.slice(start, end)) {
+      sum += intensity[row];
+      variance += sigma[row] > 0 ? sigma[row] * sigma[row] : NaN;
+      fraction += fractions[row];
+      moment += fractions[row] * z(row);
+      sigma[row] = 0;
     }
-    if (!(fraction >= WHOLE[0] && fraction <= WHOLE[1])) continue;
-    const { row } = parts[start];
-    [intensity[row], sigma[row], position[3 * row + 2]] = [sum, Math.sqrt(variance), z / fraction];
+    const row = parts[start];
+    if (fraction >= WHOLE[0] && fraction <= WHOLE[1])
+      [intensity[row], sigma[row], position[3 * row + 2]] = [sum, Math.sqrt(variance), moment / fraction];
   }
 }
 
-export async function readUnmergedMtz(bytes: Uint8Array, name: string, { unscale }: ReadOptions): Promise<Input> {
-  const mtz = await readMtz(bytes, name);
-  const { data, columns } = mtz;
-  const width = columns.length;
-  const rows = data.length / width;
+/** The position of each field's column; −1 for one that the file lacks. */
+function layoutOf(mtz: OpenMtz, name: string, { unscale }: ReadOptions): Record<(typeof MTZ_FIELDS)[number], number> {
   const at = (...labels: string[]): number => findColumn(mtz, ...labels);
-  const [isymAt, batchAt, scaleAt, fractionAt, flagAt] = [
+  const [isym, batch, scale, intensity] = [
     at('M/ISYM', 'M_ISYM'),
     at('BATCH'),
     at('SCALEUSED'),
-    at('FRACTIONCALC'),
-    at('FLAG'),
+    at('I', 'IOBS', 'I-obs', 'IPR'),
   ];
-  const [xAt, yAt, angleAt, profileAt, profileSigmaAt] = [at('XDET'), at('YDET'), at('ROT'), at('IPR'), at('SIGIPR')];
-  const plainAt = at('I', 'IOBS', 'I-obs', 'IPR');
-  const plainSigmaAt = plainAt < 0 ? -1 : at(`SIG${columns[plainAt].label}`, 'SIGI');
-  const labels = columns.map(({ label }) => label).join(' ');
-  if (isymAt < 0 || batchAt < 0)
+  const sigma = intensity < 0 ? -1 : at(`SIG${mtz.columns[intensity].label}`, 'SIGI');
+  const labels = mtz.columns.map(({ label }) => label).join(' ');
+  if (isym < 0 || batch < 0)
     throw new InputError(
       `${name}: has no M/ISYM and BATCH columns, so it is already merged (its columns are ${labels})`,
     );
-  if (plainSigmaAt < 0) throw new InputError(`${name}: has no I and SIGI columns (its columns are ${labels})`);
-  if (unscale && scaleAt < 0) throw new InputError(`${name}: has no SCALEUSED column for --unscale to divide out`);
+  if (sigma < 0) throw new InputError(`${name}: has no I and SIGI columns (its columns are ${labels})`);
+  if (unscale && scale < 0) throw new InputError(`${name}: has no SCALEUSED column for --unscale to divide out`);
   // In a scaled file, I is the best estimate. Before scaling, the profile fit is.
-  const preferProfile = profileAt >= 0 && profileSigmaAt >= 0 && scaleAt < 0;
+  const [profile, profileSigma] = scale < 0 && at('IPR') >= 0 ? [at('IPR'), at('SIGIPR')] : [-1, -1];
+  const others = { fraction: at('FRACTIONCALC'), flag: at('FLAG'), x: at('XDET'), y: at('YDET'), angle: at('ROT') };
+  return {
+    h: 0,
+    k: 1,
+    l: 2,
+    isym,
+    batch,
+    intensity,
+    sigma,
+    profile,
+    profileSigma,
+    scale: unscale ? scale : -1,
+    ...others,
+  };
+}
 
-  const used = new Set<number>();
-  for (let row = 0, seen = new Uint8Array(MOST_FRAMES); row < rows; row++) {
-    const batch = data[row * width + batchAt];
-    if (seen[batch] === undefined) throw new InputError(`${name}: row ${row + 1} has the batch number ${batch}`);
-    if (seen[batch] === 0) used.add(batch);
-    seen[batch] = 1;
-  }
-  const sweeps = sweepsOf(mtz, used);
-  const sweepOfBatch = new Int32Array(MOST_FRAMES);
+interface Decoded {
+  tables: Table[];
+  /** For each table that holds partials. */
+  fractions: (Float32Array | undefined)[];
+  used: Set<number>;
+}
+
+async function decode(
+  runtime: Runtime,
+  source: ByteSource,
+  mtz: OpenMtz,
+  columns: number[],
+  sweeps: Sweep[],
+  { resident, partRows }: Placement,
+): Promise<Decoded> {
+  const width = mtz.columns.length;
+  const params = {
+    width,
+    columns,
+    bigEndian: mtz.bigEndian,
+    missing: mtz.missing === null ? [] : [mtz.missing],
+    batchEnd: MOST_FRAMES,
+  };
+  const sweepOfBatch = new Int32Array(
+    sweeps.reduce((end, { firstBatch, frames }) => Math.max(end, firstBatch + frames), 1),
+  );
   sweeps.forEach(({ firstBatch, frames }, i) => sweepOfBatch.fill(i, firstBatch, firstBatch + frames));
-  const inverses = Float64Array.from(mtz.operators.flatMap(({ rotation }) => inverse(transpose(rotation))));
-
-  const table = emptyTable(rows);
-  const { hkl, intensity, sigma, position } = table;
-  const parts: Parameters<typeof sumPartials>[1] = [];
-  for (let row = 0, from = 0; row < rows; row++, from += width) {
-    const isym = data[from + isymAt] & 255;
-    if (isym < 1 || isym > 2 * mtz.operators.length)
+  const constants = {
+    inverses: Int32Array.from(mtz.operators.flatMap(({ rotation }) => inverse(transpose(rotation)))),
+    sweepOfBatch,
+    sweeps: sweeps.length
+      ? Float64Array.from(sweeps.flatMap(({ firstBatch, start, step }) => [firstBatch, start, step]))
+      : new Float64Array(3),
+  };
+  const decoded: Decoded = { tables: [], fractions: [], used: new Set() };
+  for (let first = 0; first < mtz.rows; first += partRows) {
+    const length = 4 * width * Math.min(partRows, mtz.rows - first);
+    const rows = await runtime.load(length, [
+      { source, offset: MTZ_PREAMBLE + 4 * width * first, length, destination: 0 },
+    ]);
+    const { firstFault, hasPartials, fractions, batches, ...table } = await runtime.call(mtzRowsEngine, params, {
+      ...constants,
+      rows,
+    });
+    if (firstFault < table.sweep.length) {
+      const view = new DataView((await runtime.read(rows, 4 * width * firstFault, 4 * width)).buffer);
+      const [h, k, l, isym, batch] = columns.slice(0, 5).map((column) => view.getFloat32(4 * column, !mtz.bigEndian));
       throw new InputError(
-        `${name}: row ${row + 1} has M/ISYM ${data[from + isymAt]}, but the file lists ${mtz.operators.length} symmetry operators`,
+        `${source.name}: row ${first + firstFault + 1} is damaged: index ${h} ${k} ${l}, batch ${batch}, M/ISYM ${isym} of ${mtz.operators.length} operators`,
       );
-    const sign = isym & 1 ? 1 : -1;
-    for (let i = 0, m = 9 * ((isym - 1) >> 1); i < 3; i++, m += 3)
-      hkl[3 * row + i] =
-        sign * (inverses[m] * data[from] + inverses[m + 1] * data[from + 1] + inverses[m + 2] * data[from + 2]);
-    const profile = preferProfile && data[from + profileSigmaAt] > 0;
-    const scale = unscale ? data[from + scaleAt] : 1;
-    intensity[row] = data[from + (profile ? profileAt : plainAt)] / scale;
-    sigma[row] =
-      flagAt >= 0 && data[from + flagAt] > 0 ? 0 : data[from + (profile ? profileSigmaAt : plainSigmaAt)] / scale;
-
-    const batch = data[from + batchAt];
-    const { firstBatch, start, step } = sweeps[(table.sweep[row] = sweepOfBatch[batch])];
-    const middle = batch - firstBatch + 0.5;
-    const ahead = angleAt < 0 ? NaN : data[from + angleAt] - start - middle * step;
-    const frames = (ahead - 360 * Math.round(ahead / 360)) / step;
-    position[3 * row] = xAt < 0 ? NaN : data[from + xAt];
-    position[3 * row + 1] = yAt < 0 ? NaN : data[from + yAt];
-    position[3 * row + 2] = middle + (Math.abs(frames * step) < 10 ? frames : 0);
-    if (data[from + isymAt] >= 256)
-      parts.push({ row, batch, fraction: fractionAt < 0 ? NaN : data[from + fractionAt] });
+    }
+    (await runtime.read(batches)).forEach((word, i) => {
+      for (let bit = 0; word !== 0 && bit < 32; bit++) if ((word >>> bit) & 1) decoded.used.add(32 * i + bit);
+    });
+    decoded.fractions.push(hasPartials ? await runtime.read(fractions) : undefined);
+    runtime.free(rows, fractions, batches);
+    decoded.tables.push(resident ? table : await runtime.take(table));
   }
-  if (parts.length > 0 && fractionAt < 0)
+  return decoded;
+}
+
+/** On the host and in one table, as a reflection's parts may lie anywhere in the file. */
+async function withPartialsSummed(runtime: Runtime, { tables, fractions }: Decoded, rows: number): Promise<HostTable> {
+  const whole = emptyTable(rows);
+  const allFractions = new Float32Array(rows).fill(-1);
+  let first = 0;
+  for (const [i, table] of tables.entries()) {
+    const part = (await runtime.take(table)) as HostTable;
+    for (const key of Object.keys(whole) as (keyof HostTable)[])
+      whole[key].set(part[key], (first * whole[key].length) / rows);
+    allFractions.set(fractions[i] ?? [], first);
+    first += part.sweep.length;
+  }
+  sumPartials(whole, allFractions);
+  return whole;
+}
+
+export async function readUnmergedMtz(
+  runtime: Runtime,
+  source: ByteSource,
+  options: ReadOptions,
+  place: (rows: number) => Placement,
+): Promise<Input> {
+  const { name } = source;
+  const mtz = await openMtz(source);
+  const layout = layoutOf(mtz, name, options);
+  const strayHeader = mtz.batches.find(({ number }) => !(number >= 0 && number < MOST_FRAMES));
+  if (strayHeader) throw new InputError(`${name}: has a header for batch ${strayHeader.number}`);
+  const decodeFor = (sweeps: Sweep[]): Promise<Decoded> =>
+    decode(
+      runtime,
+      source,
+      mtz,
+      MTZ_FIELDS.map((field) => layout[field]),
+      sweeps,
+      place(mtz.rows),
+    );
+
+  // The headers nearly always describe just the batches that the rows use. If not, the rows are read again.
+  const stated = sweepsOf(mtz, new Set(mtz.batches.map(({ number }) => number)));
+  let decoded = await decodeFor(stated);
+  const sweeps = sweepsOf(mtz, decoded.used);
+  if (JSON.stringify(sweeps) !== JSON.stringify(stated)) {
+    runtime.free(decoded.tables);
+    decoded = await decodeFor(sweeps);
+  }
+  const hasPartials = decoded.fractions.some(Boolean);
+  if (hasPartials && layout.fraction < 0)
     throw new InputError(`${name}: holds partials (M = 1) but no FRACTIONCALC column to add them up by`);
-  sumPartials(table, parts);
-  return { name, cell: mtz.cell, group: mtz.spaceGroup, sweeps, table };
+  const tables = hasPartials ? [await withPartialsSummed(runtime, decoded, mtz.rows)] : decoded.tables;
+  return { name, cell: mtz.cell, group: mtz.spaceGroup, sweeps, tables };
 }

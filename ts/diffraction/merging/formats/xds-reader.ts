@@ -193,5 +193,5 @@ export async function readXds(bytes: Uint8Array, name: string): Promise<Input> {
   ordered.forEach(([, { index }], i) => (renumbered[index] = i));
   for (let row = 0; row < rows; row++)
     table.position[3 * row + 2] -= sweeps[(table.sweep[row] = renumbered[table.sweep[row]])].firstBatch - 1;
-  return { name, cell, group: await findSpaceGroup(number || 1), sweeps, table: sliceTable(table, 0, rows) };
+  return { name, cell, group: await findSpaceGroup(number || 1), sweeps, tables: [sliceTable(table, 0, rows)] };
 }

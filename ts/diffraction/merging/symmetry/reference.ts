@@ -75,7 +75,7 @@ export function referenceOf(name: string, merged: Merged, { group, cell }: Setti
   return { name, group, cell, normalised, freeFlags: new Map() };
 }
 
-/** The distinct ways to index data like the reference, best first. `merged` is in P1, with the indices as given. */
+/** The distinct ways to index data like the reference, best first. `merged` is in P1, with the indices as given, and is used up. */
 export function rankIndexings(reference: Reference, lattice: Lattice, merged: Merged, wilson: WilsonCurve): Indexing[] {
   const rotations = laueRotations(reference.group);
   const distinct: Setting[] = [];
@@ -85,7 +85,7 @@ export function rankIndexings(reference: Reference, lattice: Lattice, merged: Me
   }
   const symmetry = new ReflectionSymmetry(reference.group);
   const limit = wilson.limitOfSignal(2);
-  const strong = merged.filter((row) => merged.at(row, MERGED.inverseDSquared) <= limit);
+  const strong = merged.keep((row) => merged.at(row, MERGED.inverseDSquared) <= limit);
   const indexings = distinct.map((setting): Indexing => {
     const correlation = new Correlation();
     for (let row = 0; row < strong.count; row += Math.ceil(strong.count / MOST_COMPARED)) {
