@@ -5,8 +5,7 @@ import { fftEngine, sumEngine } from '../../dist/runtime/core-engines.js';
 export const toyAnalysis = (meddle) => ({
   name: 'toy',
   optionNames: ['inputs', 'transform', 'extraFile'],
-  async run({ inputs: names, transform, extraFile }, context) {
-    const { runtime, files } = context;
+  async prepare({ inputs: names }, files) {
     const numbers = [];
     for (const name of names)
       for (const path of (await files.isFolder(name)) ? await files.list(name) : [name]) {
@@ -19,7 +18,10 @@ export const toyAnalysis = (meddle) => ({
             .map(Number),
         );
       }
-    const values = Float64Array.from(numbers);
+    return Float64Array.from(numbers);
+  },
+  async run({ transform, extraFile }, context, values) {
+    const { runtime } = context;
     await runtime.checkpoint('reading', sumEngine, { values });
     context.progress('adding', 1, 2);
     await context.write('parts/count.txt', `${values.length}\n`);

@@ -37,13 +37,15 @@ export interface JobSize {
 }
 
 /** `run` may be called again on another backend after a fault, so it keeps no state outside itself. */
-export interface Analysis<Options, Result> {
+export interface Analysis<Options, Result, Prepared = unknown> {
   /** The command, as in "process" or "simulate sweep". Its key in ts/analyses.ts, where `verify` finds it. */
   readonly name: string;
   /** The names of its own options, so that a misspelt one is refused rather than ignored. */
   readonly optionNames?: readonly string[];
   /** For `auto`, before any backend starts: look at file sizes or one header, no more. Without it, a job is small. */
   estimate?(options: Options, files: FileSystem): Promise<JobSize>;
+  /** Work that needs no backend, such as reading headers. It is done while the backend starts, and handed to `run`. */
+  prepare?(options: Options, files: FileSystem): Promise<Prepared>;
   /** The options are plain JSON values, as run.json stores them; inputs are named by path. */
-  run(options: Options, context: AnalysisContext): Promise<AnalysisOutput<Result>>;
+  run(options: Options, context: AnalysisContext, prepared: Prepared): Promise<AnalysisOutput<Result>>;
 }

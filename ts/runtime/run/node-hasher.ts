@@ -37,6 +37,7 @@ export function nodeHasher(threads: number): InputHasher {
   const lanes: Lane[] = [];
   const mostLanes = Math.min(8, Math.ceil(threads / 2));
   let seen = 0;
+  let closed = false;
 
   // Tasks are dealt out at once, because the main thread may be busy for long stretches.
   function deal(task: HashTask): Promise<HashReply> {
@@ -51,7 +52,7 @@ export function nodeHasher(threads: number): InputHasher {
     async digest(source: ByteSource) {
       const { path, size } = source;
       seen += size;
-      if (!path || seen < BYTES_PER_WORKER / 2) return serial.digest(source);
+      if (closed || !path || seen < BYTES_PER_WORKER / 2) return serial.digest(source);
       const replies: Promise<HashReply>[] = [];
       for (let first = 0; first < chunkCount(size); first += CHUNKS_PER_TASK)
         replies.push(deal({ path, size, first, count: Math.min(CHUNKS_PER_TASK, chunkCount(size) - first) }));
@@ -63,6 +64,7 @@ export function nodeHasher(threads: number): InputHasher {
       return root.digest('hex');
     },
     close() {
+      closed = true;
       serial.close();
       for (const { worker } of lanes.splice(0)) void worker.terminate();
     },

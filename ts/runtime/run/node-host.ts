@@ -4,6 +4,8 @@ import { delimiter, join } from 'node:path';
 import { nodeFileSystem } from '../../io/node-files.js';
 import type { BackendName } from '../protocol.js';
 import { buildId, createSharedMemory, howToBuild, isBuilt } from '../sidecar/node-location.js';
+import { openSidecar } from '../sidecar/node.js';
+import { openWasm } from '../wasm/node.js';
 import type { Host } from './host.js';
 import { nodeHasher } from './node-hasher.js';
 import { nodeOutputFolder } from './node-output.js';
@@ -54,8 +56,5 @@ export const host: Host = {
   },
   installedBackends: () => ['wasm', ...(['native', 'cuda'] as const).filter(isBuilt)],
   advice,
-  async open(backend, options) {
-    if (backend === 'wasm') return (await import('../wasm/node.js')).openWasm(options);
-    return (await import('../sidecar/node.js')).openSidecar(backend, options);
-  },
+  open: (backend, options) => (backend === 'wasm' ? openWasm(options) : openSidecar(backend, options)),
 };

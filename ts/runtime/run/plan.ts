@@ -2,6 +2,7 @@
 // what is free or at a timing, so one input on one card always takes one path.
 import type { JobSize } from '../analysis.js';
 import { BackendError } from '../errors.js';
+import type { BackendName } from '../protocol.js';
 import type { Runtime } from '../runtime.js';
 import type { Host } from './host.js';
 import type { BackendChoice } from './options.js';
@@ -18,6 +19,8 @@ export interface Plan {
 export interface PlanRequest {
   choice: BackendChoice;
   estimate(): Promise<JobSize | undefined>;
+  /** Starts other work, once a backend is on its way. */
+  meanwhile?(): void;
   threads: number;
   signal: AbortSignal;
   warn(message: string): void;
@@ -25,14 +28,20 @@ export interface PlanRequest {
 
 const gibibytes = (bytes: number): string => `${(bytes / (1 << 30)).toFixed(1)} GiB`;
 
+function open(host: Host, backend: BackendName, request: PlanRequest): Promise<Runtime> {
+  const opening = host.open(backend, request);
+  request.meanwhile?.();
+  return opening;
+}
+
 export async function fallBack(host: Host, request: PlanRequest, cause: string): Promise<Plan> {
   request.warn(`${cause}; using WebAssembly instead`);
-  return { runtime: await host.open('wasm', request), reason: 'as a fallback' };
+  return { runtime: await open(host, 'wasm', request), reason: 'as a fallback' };
 }
 
 export async function plan(host: Host, request: PlanRequest): Promise<Plan> {
-  if (request.choice !== 'auto') return { runtime: await host.open(request.choice, request), reason: 'as asked' };
-  const onWasm = async (reason: string): Promise<Plan> => ({ runtime: await host.open('wasm', request), reason });
+  if (request.choice !== 'auto') return { runtime: await open(host, request.choice, request), reason: 'as asked' };
+  const onWasm = async (reason: string): Promise<Plan> => ({ runtime: await open(host, 'wasm', request), reason });
 
   const accelerator = host.accelerator();
   if ('absent' in accelerator && !accelerator.worthWarning) return onWasm(accelerator.absent);
@@ -43,7 +52,7 @@ export async function plan(host: Host, request: PlanRequest): Promise<Plan> {
 
   let runtime: Runtime;
   try {
-    runtime = await host.open(accelerator.backend, request);
+    runtime = await open(host, accelerator.backend, request);
   } catch (error) {
     if (!(error instanceof BackendError)) throw error;
     return fallBack(host, request, error.message);

@@ -106,9 +106,19 @@ export async function runAnalysis<Options, Result>(
     note: (message) => common.onNote?.(message),
   };
   const estimate: PlanRequest['estimate'] = async () => analysis.estimate?.(structuredClone(options), inputs.files);
-  const request: PlanRequest = { choice, estimate, threads, signal, warn: shared.warn };
-  const tryOn = (planned: Plan): Promise<Attempt<Result>> =>
-    attempt((context) => analysis.run(structuredClone(options), context), planned, shared, folder, inspection);
+  // Each attempt gets its own, as it may change what it is given.
+  let preparing: Promise<unknown> | undefined;
+  const meanwhile = (): void => {
+    preparing ??= (async () => analysis.prepare?.(structuredClone(options), inputs.files))();
+    preparing.catch(() => {});
+  };
+  const run = async (context: AnalysisContext): Promise<AnalysisOutput<Result>> => {
+    const prepared = await preparing;
+    preparing = undefined;
+    return analysis.run(structuredClone(options), context, prepared);
+  };
+  const request: PlanRequest = { choice, estimate, meanwhile, threads, signal, warn: shared.warn };
+  const tryOn = (planned: Plan): Promise<Attempt<Result>> => attempt(run, planned, shared, folder, inspection);
 
   let finished: Attempt<Result> | undefined;
   try {
