@@ -62,6 +62,8 @@ export interface Transport {
   close(): Promise<void>;
 }
 
+export const totalLength = (parts: Uint8Array[]): number => parts.reduce((sum, part) => sum + part.length, 0);
+
 interface Failure {
   error: 'request' | 'data' | 'device';
   message: string;

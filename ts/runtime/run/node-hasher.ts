@@ -1,5 +1,6 @@
 // Tree digests of local files on worker threads, which read the page cache beside the analysis.
 import { createHash } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import type { ByteSource } from '../../io/source.js';
 import { InputError } from '../errors.js';
@@ -52,6 +53,8 @@ export function nodeHasher(threads: number): InputHasher {
     async digest(source: ByteSource) {
       const { path, size } = source;
       seen += size;
+      // The first files of a long sweep go to the workers too, once the others have been seen.
+      if (seen < BYTES_PER_WORKER / 2) await setImmediate();
       if (closed || !path || seen < BYTES_PER_WORKER / 2) return serial.digest(source);
       const replies: Promise<HashReply>[] = [];
       for (let first = 0; first < chunkCount(size); first += CHUNKS_PER_TASK)

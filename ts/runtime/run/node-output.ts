@@ -1,11 +1,14 @@
 // Writes a run's files whole or not at all: into a hidden folder first, then into place by renaming.
 import * as fs from 'node:fs';
-import { writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
+import { promisify } from 'node:util';
 import { InputError } from '../errors.js';
 import type { OutputFolder } from './host.js';
 import { isOutputName, type RunRecord } from './record.js';
+
+// The one in node:fs/promises comes back to the main thread after every 512 KiB.
+const writeFile = promisify(fs.writeFile);
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const CAUSES: Record<string, string> = {

@@ -57,10 +57,6 @@ export class SidecarProcess {
     this.expectAnswer(true);
   }
 
-  get pid(): number | undefined {
-    return this.child.pid;
-  }
-
   /** Restarts the watchdog, or stops it. */
   expectAnswer(expected: boolean): void {
     this.ticks = { silent: 0, waiting: 0 };

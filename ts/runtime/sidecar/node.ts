@@ -2,7 +2,7 @@
 import { connect, type Socket } from 'node:net';
 import { availableParallelism } from 'node:os';
 import { BackendError } from '../errors.js';
-import { MAX_BULK_BYTES, type Transport } from '../protocol.js';
+import { MAX_BULK_BYTES, totalLength, type Transport } from '../protocol.js';
 import { Runtime } from '../runtime.js';
 import { type Reply, replyReader, requestFrame } from './frames.js';
 import { createSharedMemory, type SharedMemory, type SidecarKind } from './node-location.js';
@@ -24,8 +24,6 @@ interface Exchange {
   reject(reason: unknown): void;
 }
 
-const totalLength = (parts: Uint8Array[]): number => parts.reduce((sum, part) => sum + part.length, 0);
-
 function eachAtOffset(parts: Uint8Array[], offset: number, visit: (offset: number, part: Uint8Array) => void): void {
   for (const part of parts) {
     visit(offset, part);
@@ -33,10 +31,10 @@ function eachAtOffset(parts: Uint8Array[], offset: number, visit: (offset: numbe
   }
 }
 
-export class SidecarTransport implements Transport {
+class SidecarTransport implements Transport {
   readonly readsFiles = true;
-  readonly process: SidecarProcess;
-  readonly memory?: SharedMemory;
+  private readonly process: SidecarProcess;
+  private readonly memory?: SharedMemory;
   private socket?: Socket;
   private failure?: { reason: unknown };
   private readonly unsent: Exchange[] = [];

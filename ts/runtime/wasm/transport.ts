@@ -1,6 +1,6 @@
 // The WebAssembly backend. An exchange runs on the calling thread, helped by workers that start when first needed.
 import { BackendError } from '../errors.js';
-import type { Transport } from '../protocol.js';
+import { totalLength, type Transport } from '../protocol.js';
 import { type EngineExports, instantiate, type WorkerStart } from './instance.js';
 
 /** What differs between Node and a browser. */
@@ -16,8 +16,6 @@ export interface WasmHost {
 const INITIAL_PAGES = 256;
 const MAXIMUM_PAGES = 1 << 16;
 const STACK_BYTES = 1 << 20;
-
-const totalLength = (parts: Uint8Array[]): number => parts.reduce((sum, part) => sum + part.length, 0);
 
 /** A memory, with the module's instance on it and its workers. */
 interface Machine {
