@@ -24,23 +24,13 @@ ISOBIT_DEVICE i32 blockElements(const Decoding& job, Index frame) {
   return job.area / elements > extent.length / 5 ? 0 : elements;
 }
 
-ISOBIT_DEVICE bool walkBlocks(const Decoding& job, Index frame, i32 elements, Span<Block> blocks) {
-  const Index end = job.extents[frame].offset + job.extents[frame].length, whole = job.area / 8 * 8;
-  Index at = job.extents[frame].offset + CHUNK_HEADER_BYTES;
-  for (Index first = 0, i = 0; first < whole; first += elements) {
-    if (end - at < 4) return false;
-    const u32 length = bigEndian32(&job.bytes[at]);
-    if (length > u64(lesser<Index>(end - at - 4, INT32_MAX))) return false;
-    blocks[i++] = {at + 4, i32(length), i32(frame), i32(first), i32(lesser<Index>(elements, whole - first))};
-    at += 4 + length;
-  }
-  if (end - at < (job.area - whole) * job.type.bytes) return false;
-  Tally tally{};
-  for (Index i = whole; i < job.area; ++i, at += job.type.bytes)
-    job.pixels[frame * job.area + i] =
-        job.rule.apply(job.type.read(&job.bytes[at]), job.mask.size && job.mask[i], tally);
-  job.count(frame, tally);
-  return true;
+void walkBlocks(BlockWalk& walk) {
+  const BlockWalk job = walk;
+  parallelFor(job.sizes.size, ISOBIT_KERNEL(Index frame) {
+    BlockCursor cursor(job, frame);
+    while (!cursor.done()) cursor.step(&job.decoding.bytes[cursor.at]);
+    cursor.finish(job.decoding);
+  }, 16);
 }
 
 ISOBIT_DEVICE inline void decodeBlock(const Team& team, const Decoding& job, const Block& block, u8* planes,
@@ -85,16 +75,8 @@ void listBlocks(Decoding job, BlockList& list) {
   }
   list.blocks = Buffer<Block>(firstBlocks.back());
   const Buffer<Index> firstBuffer(firstBlocks);
-  const auto firsts = firstBuffer.span();
-  const auto blocks = zeroed(list.blocks.span());
-  forEachTeam(
-      sizes.size, 0, ISOBIT_KERNEL(Team & team, Index frame) {
-        team.once([&] {
-          if (!sizes[frame] ||
-              !walkBlocks(job, frame, sizes[frame], blocks.slice(firsts[frame], firsts[frame + 1] - firsts[frame])))
-            job.refuse(frame);
-        });
-      });
+  BlockWalk walk{job, sizes, firstBuffer.span(), zeroed(list.blocks.span())};
+  schedule(walk, walkBlocks);
 }
 
 }  // namespace

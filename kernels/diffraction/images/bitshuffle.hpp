@@ -72,6 +72,46 @@ struct Block {
   i32 frame, first, elements;  // no elements: nothing to do
 };
 
+struct BlockWalk {
+  Decoding decoding;
+  // Per frame: the elements in a block, or 0 for a bad header; and the place of its first block in `blocks`.
+  Span<const i32> sizes;
+  Span<const Index> firsts;
+  Span<Block> blocks;  // start as zeros
+};
+
+// Goes through one frame's blocks and lists them.
+struct BlockCursor {
+  Index at, end;
+  i32 frame, elements, first = 0, whole;
+  Block* next;
+  bool sound;
+
+  ISOBIT_DEVICE BlockCursor(const BlockWalk& job, Index frame)
+      : at(job.decoding.extents[frame].offset + CHUNK_HEADER_BYTES), end(job.decoding.extents[frame].offset + job.decoding.extents[frame].length),
+        frame(i32(frame)), elements(job.sizes[frame]), whole(i32(job.decoding.area / 8 * 8)), next(job.blocks.data + job.firsts[frame]), sound(elements > 0) {}
+
+  ISOBIT_DEVICE bool done() const { return !sound || first >= whole; }
+
+  // `header` holds the four bytes at `at`.
+  ISOBIT_DEVICE void step(const u8* header) {
+    sound = end - at >= 4 && bigEndian32(header) <= u32(lesser<Index>(end - at - 4, INT32_MAX));
+    if (!sound) return;
+    const i32 length = i32(bigEndian32(header));
+    *next++ = {at + 4, length, frame, first, lesser(elements, whole - first)};
+    at += 4 + Index(length);
+    first += elements;
+  }
+
+  ISOBIT_DEVICE void finish(const Decoding& job) const {
+    if (!sound || end - at < (job.area - whole) * job.type.bytes) return job.refuse(frame);
+    Tally tally{};
+    for (Index i = whole; i < job.area; ++i)
+      job.pixels[frame * job.area + i] = job.rule.apply(job.type.read(&job.bytes[at + (i - whole) * job.type.bytes]), job.mask.size && job.mask[i], tally);
+    job.count(frame, tally);
+  }
+};
+
 // Where every block of a batch is. Finding them also refuses damaged frames, and writes the up to 7 elements that
 // follow a frame's last block as they are.
 struct BlockList {

@@ -35,7 +35,9 @@ void countLevels(Bins bins, Span<const i32> pixels, Index frames, Span<u32> hist
         const i32* const codes = bins.codes.data;
         u32* const local = team.scratch<u32>(SLOTS);
         team.forEach(slots * room, [&](i32 i) { local[i] = 0; });
-        bins.forEachPixel(team, tile, [&](Index place) {
+        const u32 common = lesser(greater(room - 1, 0), i32(EXACT_LEVELS));
+    const auto placeOf = [=](i32 code, i32 value) { return ((code >= 0) & (u32(value) < common) & (window.slotOf(code) < slots)) ? window.slotOf(code) * room + value : ELSEWHERE; };
+    bins.scatter(team, tile, values, local, placeOf, [](i32) { return 1u; }, [&](Index place) {
           const i32 code = codes[place], value = values[place];
           if (code < 0 || !isCount(value)) return;
           const u32 slot = window.slotOf(code);

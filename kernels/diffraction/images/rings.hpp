@@ -42,6 +42,7 @@ ISOBIT_HD inline f64 azimuthPast(const Vector& at, f64 start) {
 // A pixel's code is sector << 16 | ring, or negative if it is in no bin.
 constexpr i32 NO_BIN = -1;
 constexpr i32 TILE = 64;
+constexpr u32 ELSEWHERE = ~0u;
 // A correction of 1, in fixed point. A tile's worth of them fits 32 bits.
 constexpr i32 UNIT_WEIGHT = 1'000'000;
 
@@ -108,6 +109,37 @@ struct Bins {
 #else
     for (Index y = tile.top; y < tile.top + tile.rows; ++y)
       team.forEach(tile.columns, [&, start = y * width + tile.left](i32 x) { visit(start + x); });
+#endif
+  }
+
+  // Adds amountOf(value) to local[indexOf(code, value)] for each pixel of a tile. Where that index is ELSEWHERE, it calls
+  // otherwise(place) instead. A CPU works out a row's indices in SIMD first.
+  template <class IndexOf, class AmountOf, class Otherwise>
+  ISOBIT_DEVICE void scatter([[maybe_unused]] const Team& team, const Tile& tile, const i32* values, u32* local, IndexOf indexOf, AmountOf amountOf, Otherwise otherwise) const {
+#ifdef __CUDACC__
+    forEachPixel(team, tile, [&](Index place) {
+      const u32 index = indexOf(codes[place], values[place]);
+      if (index == ELSEWHERE) otherwise(place);
+      else atomic::add(local[index], amountOf(values[place]));
+    });
+#else
+    const i32 columns = tile.columns;
+    for (Index y = tile.top; y < tile.top + tile.rows; ++y) {
+      const Index start = y * width + tile.left;
+      const i32 *const rowCodes = &codes[start], *const row = values + start;
+      u32 indices[TILE], exceptions = 0;
+      for (i32 x = 0; x < columns; ++x) exceptions += (indices[x] = indexOf(rowCodes[x], row[x])) == ELSEWHERE;
+      // Neighbours often share an index, and would wait for each other's stores.
+      if (columns == TILE && exceptions == 0) {
+        for (i32 x = 0; x < TILE / 4; ++x)
+          for (i32 k = 0; k < TILE; k += TILE / 4) local[indices[x + k]] += amountOf(row[x + k]);
+        continue;
+      }
+      for (i32 x = 0; x < columns; ++x) {
+        if (indices[x] == ELSEWHERE) otherwise(start + x);
+        else local[indices[x]] += amountOf(row[x]);
+      }
+    }
 #endif
   }
 };

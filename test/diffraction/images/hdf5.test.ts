@@ -2,7 +2,9 @@
 import { describe, expect, test } from 'vitest';
 import { framesOf, readStack } from '#dist/diffraction/images/formats/hdf5-frames.js';
 import { plainFormat } from '#dist/diffraction/images/header.js';
-import { MASKED, openImages, readFrame, SATURATED } from '#dist/diffraction/images/index.js';
+import { readFrame } from '#dist/diffraction/images/frames.js';
+import { openImages } from '#dist/diffraction/images/open.js';
+import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
 import { chunkFile } from '#dist/io/hdf5/chunk-file.js';
 import { Hdf5Object } from '#dist/io/hdf5/object.js';
 import { nodeFileSystem } from '#dist/io/node-files.js';

@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import { noisyFrames } from '#dist/diffraction/images/engine-cases.js';
-import { MASKED, openImages, readFrame, SATURATED } from '#dist/diffraction/images/index.js';
+import { readFrame } from '#dist/diffraction/images/frames.js';
+import { openImages } from '#dist/diffraction/images/open.js';
+import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
 import { memoryFileSystem } from '#dist/io/source.js';
 import { Random } from '#dist/runtime/random.js';
 import { apply, rotation, unit } from '#dist/runtime/vec3.js';

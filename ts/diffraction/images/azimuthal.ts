@@ -112,7 +112,7 @@ export async function integrateAzimuthally(
         await onFrame(first + frame, { ...centres, ...binSums(bins, own, 1) });
       }
       if (options.regions) regionSums.push(...(await summer.sum(shape, pixels)));
-      progress('Integrating', first + count, sweep.frames.length);
+      progress('integrating', first + count, sweep.frames.length);
     }
     if (!onFrame) total = BigInt64Array.from(await runtime.read(sums));
     const profile = { ...centres, ...binSums(bins, total, sweep.frames.length) };

@@ -94,23 +94,26 @@ export async function findSpots(
   const ringTest =
     options.finder === 'adaptive' ? await RingTest.make(runtime, sweep, options.sigmaRing ?? 5) : undefined;
   const searched = options.frames ?? [...sweep.frames.keys()];
+  const unjoined: Parameters<SpotJoiner['add']>[] = [];
+ const join = (): void => unjoined.splice(0).forEach((batch) => joiner.add(...batch));
   let done = 0;
   let flags: DeviceArray<'u32'> | undefined;
   try {
-    for await (const { first, count, pixels, errors, saturated } of frameBatches(runtime, sweep, options)) {
+    for await (const { first, count, pixels, errors, saturated } of frameBatches(runtime, sweep, { frames: options.frames, batchSize: options.batchSize, meanwhile: join })) {
       const shape = { width, height, frames: count };
       ({ flags } = await runtime.call(strongPixels, { ...shape, gain, sigmaBackground, sigmaStrong }, { pixels }));
       await ringTest?.narrow(shape, pixels, flags);
       const limits = { joinFrames, minPixels, maxPixels, gatherPixels };
-      joiner.add(first, count, await runtime.evaluate(extractSpots, { ...shape, ...limits }, { pixels, flags }));
+      unjoined.push([first, count, await runtime.evaluate(extractSpots, { ...shape, ...limits }, { pixels, flags })]);
       runtime.free(flags);
       errorPixels.set(errors, first);
       saturatedPixels.set(saturated, first);
-      context.progress('Finding spots', (done += count), searched.length);
+      context.progress('finding spots', (done += count), searched.length);
     }
   } finally {
     runtime.free(flags, ringTest?.bins.arrays);
   }
+  join();
   joiner.close();
   const spots = collector.finish();
   const iceRings = sweep.unknown.length === 0 ? flagIceRings(sweep, spots) : [];

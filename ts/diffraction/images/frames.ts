@@ -25,6 +25,8 @@ export interface BatchOptions {
   keep?: boolean;
   /** Gives the stored values, widened to 32 bits, with no preprocessing. */
   asStored?: boolean;
+  /** Called once for each batch, while a sidecar decodes it: the place for host work left from the batch before. */
+  meanwhile?(): void;
 }
 
 export type FrameSource = Pick<Sweep, 'frames' | 'format' | 'mask'> & { detector: { width: number; height: number } };
@@ -100,10 +102,8 @@ export async function* frameBatches(
       }
       const bytes = await loading[0].bytes;
       const params = { width, height, extents: loading[0].extents, format, asStored: options.asStored ?? false };
-      const { pixels, errors, saturated, damaged } = await runtime.call(DECODERS[format.encoding], params, {
-        bytes,
-        mask,
-      });
+      const decoding = runtime.call(DECODERS[format.encoding], params, { bytes, mask });
+ const [{ pixels, errors, saturated, damaged }] = await Promise.all([decoding, Promise.resolve().then(options.meanwhile)]);
       runtime.free(bytes);
       loading.shift();
       const refused = damaged.map((frame) => sweep.frames[first + frame]).find((frame) => frame !== undefined);

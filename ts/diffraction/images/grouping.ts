@@ -31,9 +31,8 @@ export function compareNames(a: readonly string[], b: readonly string[]): number
 /** By how much the one number that tells two names apart has grown; 0 if they differ in any other way. */
 function numberGap(before: string, after: string): number {
   const [a, b] = [nameParts(before), nameParts(after)];
-  const differing = a.flatMap((part, i) => (part === b[i] ? [] : [i]));
-  const [i] = differing;
-  return a.length === b.length && differing.length === 1 && i % 2 ? Number(b[i]) - Number(a[i]) : 0;
+  const i = a.findIndex((part, k) => part !== b[k]);
+  return a.length === b.length && i % 2 === 1 && a.every((part, k) => k <= i || part === b[k]) ? Number(b[i]) - Number(a[i]) : 0;
 }
 
 type Measure = number | readonly number[] | undefined;

@@ -96,6 +96,7 @@ export function overlay<T extends object>(base: T, over: Partial<T>): T {
   return merged;
 }
 
-export const latin1 = (bytes: Uint8Array): string =>
-  LATIN1.decode(bytes.buffer instanceof ArrayBuffer ? bytes : bytes.slice());
-const LATIN1 = new TextDecoder('latin1');
+const UTF8 = new TextDecoder();
+
+/** Bytes that are not UTF-8 become U+FFFD. Browsers decode no shared memory, hence the copy. */
+export const textIn = (bytes: Uint8Array): string => UTF8.decode(bytes.buffer instanceof ArrayBuffer ? bytes : bytes.slice());

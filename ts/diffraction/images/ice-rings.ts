@@ -1,5 +1,5 @@
 // Recognises the powder rings of hexagonal ice in a list of spots.
-import type { SweepGeometry } from '../experiment.js';
+import { ringGeometry, type Instrument } from './rings.js';
 import type { Spots } from './spot-list.js';
 
 /** The strong rings' spacings in Å at 100 K (a = 4.497 Å, c = 7.321 Å). */
@@ -11,51 +11,51 @@ const HALF_WIDTH = 0.001;
 const RELATIVE_HALF_WIDTH = 0.004;
 
 /** 1/d in 1/Å at each position on the detector. */
-export function inverseSpacings(
-  { detector, beam }: Pick<SweepGeometry, 'detector' | 'beam'>,
-  x: ArrayLike<number>,
-  y: ArrayLike<number>,
-): Float64Array {
-  const { origin, fast, slow, pixelSize } = detector;
-  return new Float64Array(x.length).map((_, i) => {
-    let along = 0;
-    let squared = 0;
-    for (let k = 0; k < 3; k++) {
-      const position = origin[k] + x[i] * pixelSize[0] * fast[k] + y[i] * pixelSize[1] * slow[k];
-      along += position * beam.direction[k];
-      squared += position * position;
-    }
-    return Math.sqrt(Math.max(0, 2 - (2 * along) / Math.sqrt(squared))) / beam.wavelength;
-  });
+export function inverseSpacings(instrument: Instrument, x: ArrayLike<number>, y: ArrayLike<number>): Float64Array {
+  const { origin, fastStep, slowStep } = ringGeometry(instrument);
+  const inverse = new Float64Array(x.length);
+  for (let i = 0; i < inverse.length; i++) {
+    const u = origin[0] + x[i] * fastStep[0] + y[i] * slowStep[0];
+    const v = origin[1] + x[i] * fastStep[1] + y[i] * slowStep[1];
+    const along = origin[2] + x[i] * fastStep[2] + y[i] * slowStep[2];
+    inverse[i] = Math.sqrt(Math.max(0, 2 - (2 * along) / Math.sqrt(u * u + v * v + along * along))) / instrument.beam.wavelength;
+  }
+  return inverse;
+}
+
+/** Steps of 1/d up to 1/Å. */
+const STEPS = 8192;
+
+/** For each step, the ring that it is on, counted from 1, or that it is beside, counted from −1. */
+function iceBands(): Int8Array {
+  const bands = new Int8Array(STEPS);
+  for (const [widths, sign] of [[3, -1], [1, 1]]) {
+    ICE_RINGS.forEach((spacing, i) => {
+      const half = widths * (HALF_WIDTH + RELATIVE_HALF_WIDTH / spacing);
+      bands.fill(sign * (i + 1), Math.round(STEPS * (1 / spacing - half)), Math.round(STEPS * (1 / spacing + half)));
+    });
+  }
+  return bands;
+}
+
+/** How many of `bands` are on and beside each ring. */
+function tally(bands: Int8Array): { on: number; beside: number }[] {
+  const counts = new Int32Array(256);
+  for (let i = 0; i < bands.length; i++) counts[128 + bands[i]]++;
+  return ICE_RINGS.map((_, i) => ({ on: counts[129 + i], beside: counts[127 - i] }));
 }
 
 /**
  * Flags the spots on every ring that holds clearly more of them than the bands beside it, and gives those rings'
  * spacings. A crystal's own reflections can crowd one band, so a single such ring is not taken for ice.
  */
-export function flagIceRings(geometry: Pick<SweepGeometry, 'detector' | 'beam'>, spots: Spots): number[] {
-  const rings = ICE_RINGS.map((spacing) => ({
-    spacing,
-    centre: 1 / spacing,
-    half: HALF_WIDTH + RELATIVE_HALF_WIDTH / spacing,
-    on: 0,
-    beside: 0,
-  }));
-  // The ring that each small step of 1/d is on (from 1) or beside (from −1).
-  const STEPS = 8192;
-  const bands = new Int8Array(STEPS).map((_, step) => {
-    const within = (widths: number): number =>
-      1 + rings.findIndex(({ centre, half }) => Math.abs((step + 0.5) / STEPS - centre) < widths * half);
-    return within(1) || -within(3);
-  });
-  const bandOf = Int8Array.from(
-    inverseSpacings(geometry, spots.x, spots.y),
-    (s) => bands.at(Math.floor(s * STEPS)) ?? 0,
-  );
-  for (const band of bandOf) if (band) rings[Math.abs(band) - 1][band > 0 ? 'on' : 'beside']++;
-  const steps = (band: number): number => bands.reduce((sum, other) => sum + Number(other === band), 0);
-  const icy = rings.map(({ on, beside }, i) => {
-    const share = steps(i + 1) / Math.max(1, steps(-i - 1));
+export function flagIceRings(instrument: Instrument, spots: Spots): number[] {
+  const [bands, inverse] = [iceBands(), inverseSpacings(instrument, spots.x, spots.y)];
+  const bandOf = new Int8Array(spots.count);
+  for (let i = 0; i < bandOf.length; i++) bandOf[i] = inverse[i] < 1 ? bands[Math.floor(inverse[i] * STEPS)] : 0;
+  const widths = tally(bands);
+  const icy = tally(bandOf).map(({ on, beside }, i) => {
+    const share = widths[i].on / widths[i].beside;
     const expected = (beside + 1) * share;
     return on > 1.5 * expected + 4 * Math.sqrt(expected * (1 + share)) + 3;
   });

@@ -4,10 +4,7 @@ import type { AzintOptions, AzintResult } from './commands/azint.js';
 import type { SpotsOptions, SpotsResult } from './commands/spots.js';
 
 export type { AzintOptions, AzintResult, SpotsOptions, SpotsResult };
-export { readFrame, readSquares } from './frames.js';
-export { openImages } from './open.js';
-export type { ImageOverrides, SpotOptions } from './options.js';
-export { MASKED, SATURATED, type Sweep } from './sweep.js';
+export type { AzimuthalOptions, ImageOverrides, SpotOptions } from './options.js';
 
 /** `isobit spots`: finds the strong spots in detector images. */
 export const spots = async (options: SpotsOptions & RunOptions): Promise<Run<SpotsResult>> =>

@@ -22,10 +22,20 @@ export function nonzeroElements(bytes: Uint8Array, count: number): Uint8Array {
   return mask;
 }
 
+/** Masks are mostly zeros, so they are gone through four pixels at a time. */
+function forEachMasked(mask: Uint8Array, visit: (pixel: number) => void): void {
+  const words = new Int32Array(mask.buffer, mask.byteOffset & ~3, mask.byteOffset % 4 ? 0 : mask.length >> 2);
+  for (let word = 0; word < words.length; word++) {
+    if (words[word] === 0) continue;
+    for (let i = 4 * word; i < 4 * word + 4; i++) if (mask[i] !== 0) visit(i);
+  }
+  for (let i = 4 * words.length; i < mask.length; i++) if (mask[i] !== 0) visit(i);
+}
+
 export function unite(one: Uint8Array | undefined, other: Uint8Array | undefined): Uint8Array | undefined {
   if (!one || !other) return one ?? other;
   const both = one.slice();
-  for (let i = 0; i < both.length; i++) both[i] |= other[i];
+  forEachMasked(other, (pixel) => (both[pixel] = 1));
   return both;
 }
 
@@ -36,7 +46,7 @@ export const withMask = (sweep: Sweep, mask: Uint8Array | undefined): Sweep => (
 
 export function countMasked(mask: Uint8Array | undefined = new Uint8Array(0)): number {
   let count = 0;
-  for (let i = 0; i < mask.length; i++) if (mask[i] !== 0) count++;
+  forEachMasked(mask, () => count++);
   return count;
 }
 

@@ -32,10 +32,10 @@ export function ringGeometry({ detector, beam }: Instrument): RingGeometry {
   };
 }
 
-/** The least and the greatest 2·sin θ on the detector. */
+/** The limits of 2·sin θ on the detector. The lower one has a margin, as the edge is only sampled. */
 export function chordRange({ detector, beam }: Instrument): [number, number] {
   const { width, height } = detector;
-  const STEPS = 256;
+  const STEPS = 64;
   const edge = Array.from({ length: STEPS + 1 }, (_, i) => i / STEPS).flatMap((t) => [
     [t, 0],
     [t, 1],
@@ -46,7 +46,7 @@ export function chordRange({ detector, beam }: Instrument): [number, number] {
     norm(subtract(unit(pixelPosition(detector, u * width, v * height)), beam.direction)),
   );
   const [x, y] = beamCentreOf(detector, beam.direction) ?? [-1, -1];
-  return [x >= 0 && x <= width && y >= 0 && y <= height ? 0 : Math.min(...chords), Math.max(...chords)];
+  return [x >= 0 && x <= width && y >= 0 && y <= height ? 0 : 0.98 * Math.min(...chords), Math.max(...chords)];
 }
 
 /** Rings over the whole detector that are `pixels` wide where it is nearest. */
@@ -80,16 +80,14 @@ export interface BinSums {
 
 /** From what azimuthalSums added up over some frames. */
 export function binSums({ totals }: PixelBins, sums: BigInt64Array, frames: number): BinSums {
-  const [bins, times] = [totals.length / SUMS_PER_BIN, BigInt(frames)];
-  const usable = (k: number, one: number): Float64Array =>
-    new Float64Array(bins).map(
-      (_, bin) =>
-        Number(BigInt.asIntN(64, times * totals[SUMS_PER_BIN * bin + k] - sums[SUMS_PER_BIN * bin + k])) / one,
-    );
-  return {
-    counts: new Float64Array(bins).map((_, bin) => Number(sums[SUMS_PER_BIN * bin])),
-    pixels: usable(1, 1),
-    solidAngle: usable(2, UNIT_WEIGHT),
-    polarised: usable(3, UNIT_WEIGHT),
-  };
+  const times = BigInt(frames);
+  const [counts, pixels, solidAngle, polarised] = Array.from({ length: SUMS_PER_BIN }, () => new Float64Array(totals.length / SUMS_PER_BIN));
+  const usable = (at: number): number => Number(BigInt.asIntN(64, times * totals[at] - sums[at]));
+  for (let bin = 0, at = 0; bin < counts.length; bin++, at += SUMS_PER_BIN) {
+    counts[bin] = Number(sums[at]);
+    pixels[bin] = usable(at + 1);
+    solidAngle[bin] = usable(at + 2) / UNIT_WEIGHT;
+    polarised[bin] = usable(at + 3) / UNIT_WEIGHT;
+  }
+  return { counts, pixels, solidAngle, polarised };
 }

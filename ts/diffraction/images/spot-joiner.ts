@@ -76,7 +76,7 @@ export class SpotJoiner {
   private open = new Set<Part>();
 
   /** `finished` gets each whole spot as a record at an offset, in no fixed order. It must copy what it keeps. */
-  constructor(private readonly finished: (records: Float64Array, at: number, members: Member[]) => void) {}
+  constructor(private readonly finished: (records: Float64Array, at: number, members?: Member[]) => void) {}
 
   add(first: number, count: number, { records, head, tail, members }: Extracted): void {
     const total = records.length / FIELDS;
@@ -107,7 +107,7 @@ export class SpotJoiner {
     this.close(new Set(this.edge.parts));
     for (let n = 0; n < total; n++) {
       const part = parts[n];
-      if (!part || (!part.into && !this.open.has(part))) this.finished(records, n * FIELDS, membersOf[n] ?? []);
+      if (!part || (!part.into && !this.open.has(part))) this.finished(records, n * FIELDS, membersOf[n]);
     }
   }
 

@@ -59,7 +59,7 @@ export class SpotCollector {
     return squared <= maxPeakOffset * maxPeakOffset;
   }
 
-  add(records: Float64Array, at: number, members: Member[]): void {
+  add(records: Float64Array, at: number, members?: Member[]): void {
     if (!this.passes(records, at)) return;
     const to = this.count++ * FIELDS;
     if (to === this.records.length) {
@@ -68,7 +68,7 @@ export class SpotCollector {
       this.records = larger;
     }
     for (let field = 0; field < FIELDS; field++) this.records[to + field] = records[at + field];
-    if (this.gatherWidth) this.members.push(members);
+    if (this.gatherWidth) this.members.push(members ?? []);
   }
 
   finish(): Spots {

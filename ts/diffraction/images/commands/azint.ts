@@ -14,6 +14,7 @@ import {
   counted,
   estimate,
   framePicture,
+  IMAGE_OPTION_NAMES,
   keepingWarnings,
   MAX_SECTIONS,
   openSweeps,
@@ -144,6 +145,7 @@ function centred(sweep: Sweep, found: SweepSummary['prescan']): Sweep {
 
 export const azintAnalysis: Analysis<AzintOptions, AzintResult> = {
   name: 'azint',
+  optionNames: [...IMAGE_OPTION_NAMES, ...Object.keys(AZIMUTHAL_FLAGS), 'findBeamCentre', 'perFrame'],
   estimate,
   async run(options, outer) {
     checkOptions(AZIMUTHAL_FLAGS, options);

@@ -5,7 +5,7 @@ import type { AnalysisContext, JobSize } from '../../../runtime/analysis.js';
 import { readFrame } from '../frames.js';
 import { countMasked } from '../masks.js';
 import { estimateImages, openImages } from '../open.js';
-import type { ImageOverrides } from '../options.js';
+import { IMAGE_FLAGS, type ImageOverrides } from '../options.js';
 import { beamCentreOf, detectorDistance } from '../placement.js';
 import { prescan, type Prescan } from '../prescan/prescan.js';
 import { MASKED, type Quantity, type Sweep } from '../sweep.js';
@@ -16,6 +16,8 @@ export interface ImageOptions extends ImageOverrides {
   /** Masks hot pixels and the beam stop's shadow first, and looks for the beam centre. */
   prescan?: boolean;
 }
+
+export const IMAGE_OPTION_NAMES = ['images', 'prescan', ...Object.keys(IMAGE_FLAGS)];
 
 export interface SweepSummary {
   /** The first file's. */

@@ -12,6 +12,7 @@ import {
   counted,
   estimate,
   framePicture,
+  IMAGE_OPTION_NAMES,
   keepingWarnings,
   MAX_SECTIONS,
   openSweeps,
@@ -146,6 +147,7 @@ async function sweepSection(
 
 export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult> = {
   name: 'spots',
+  optionNames: [...IMAGE_OPTION_NAMES, ...Object.keys(SPOT_FLAGS), 'pixels'],
   estimate,
   async run(options, outer) {
     checkOptions(SPOT_FLAGS, options);

@@ -1,30 +1,31 @@
 // Crystallographic Binary Files: a CIF header, a MIME header, and pixels that are plain or byte-offset compressed.
 import { InputError } from '../../../runtime/errors.js';
-import { checkImageSize, latin1, overlay, plainFormat, type ImageFile, type ImageHeader } from '../header.js';
+import { checkImageSize, textIn, overlay, plainFormat, type ImageFile, type ImageHeader } from '../header.js';
 import { PIXEL_BYTES, type PixelFormat, type PixelType } from '../sweep.js';
 import { parseImgCif } from './imgcif.js';
 import { parsePilatusHeader } from './pilatus.js';
 import type { StoredFile } from './stored-file.js';
 
 export const BINARY_BOUNDARY = '--CIF-BINARY-FORMAT-SECTION--';
-/** The last three of the four bytes 0C 1A 04 D5, which some writers do not give in full. */
-const START_OF_DATA = '\x1a\x04\xd5';
 const MAX_HEADER_BYTES = 16 << 20;
 /** An escape to 64 bits takes 1 + 2 + 4 + 8 bytes. */
 const MAX_BYTES_PER_PIXEL = 15;
 
-export const isCbf = (head: Uint8Array): boolean => /^\s*###\s?CBF/i.test(latin1(head.subarray(0, 32)));
+export const isCbf = (head: Uint8Array): boolean => /^\s*###\s?CBF/i.test(textIn(head.subarray(0, 32)));
 
-async function headerText(file: StoredFile): Promise<string> {
+/** The header as text, and where the pixels start. */
+async function readHeader(file: StoredFile): Promise<{ text: string; offset: number }> {
   for (let size = file.head.length; ; size *= 4) {
     await file.extendHead(size);
-    const text = latin1(file.head);
-    const end = text.indexOf(START_OF_DATA);
-    if (end >= 0) return text.slice(0, end);
-    if (/Content-Transfer-Encoding:\s*(?!BINARY)[A-Z][-\w]+\s/i.test(text)) {
+    const { head } = file;
+    for (let at = head.indexOf(0xd5); at >= 0; at = head.indexOf(0xd5, at + 1)) {
+      // The pixels follow 0C 1A 04 D5, of which some writers leave out the first.
+      if (head[at - 1] === 0x04 && head[at - 2] === 0x1a) return { text: textIn(head.subarray(0, at - 2)), offset: at + 1 };
+    }
+    if (/Content-Transfer-Encoding:\s*(?!BINARY)[A-Z][-\w]+\s/i.test(textIn(head))) {
       throw new InputError(`${file.name}: its pixels are encoded as text; only binary CBF is supported`);
     }
-    if (file.head.length < size || size >= MAX_HEADER_BYTES) {
+    if (head.length < size || size >= MAX_HEADER_BYTES) {
       throw new InputError(`${file.name}: truncated or damaged: no pixel data follow the CBF header`);
     }
   }
@@ -43,18 +44,19 @@ function pixelFormat(name: string, mime: string): PixelFormat {
 
 export async function readCbf(file: StoredFile): Promise<ImageFile> {
   const { name } = file;
-  const text = await headerText(file);
+  const { text, offset } = await readHeader(file);
   const boundary = text.lastIndexOf(BINARY_BOUNDARY);
   const [cif, mime] = [text.slice(0, Math.max(boundary, 0)), text.slice(Math.max(boundary, 0))];
+  const fields = new Map(Array.from(mime.matchAll(/X-Binary-([-\w]+):\s*(\S+)/gi), (match) => [match[1].toLowerCase(), match[2]]));
   const field = (key: string): number => {
-    const value = new RegExp(`X-Binary-${key}:\\s*(\\S+)`, 'i').exec(mime)?.[1];
+    const value = fields.get(key.toLowerCase());
     if (value === undefined) throw new InputError(`${name}: the CBF header has no X-Binary-${key}`);
     return Number(value);
   };
   const [width, height, length] = ['Size-Fastest-Dimension', 'Size-Second-Dimension', 'Size'].map(field);
   checkImageSize(name, width, height);
   const pixels = width * height;
-  if (/Number-of-Elements/i.test(mime) && field('Number-of-Elements') !== pixels) {
+  if (fields.has('number-of-elements') && field('Number-of-Elements') !== pixels) {
     throw new InputError(
       `${name}: the CBF header gives ${field('Number-of-Elements')} pixels for ${width} × ${height}`,
     );
@@ -74,5 +76,5 @@ export async function readCbf(file: StoredFile): Promise<ImageFile> {
     header = overlay(overlay(header, full), { polarisationFraction: stated.polarisationFraction });
     format.saturation = Math.min(format.saturation, (overload ?? Infinity) - 1);
   }
-  return { name, header, frames: [file.frame(text.length + START_OF_DATA.length, length)] };
+  return { name, header, frames: [file.frame(offset, length)] };
 }

@@ -3,6 +3,7 @@ import type { Vec3 } from '../../../runtime/vec3.js';
 import { finite, pair, positive, type ImageHeader } from '../header.js';
 import { KEV_ANGSTROM } from '../sensor.js';
 
+const LINE = /^#[ \t]*([A-Za-z]\w*)[ \t:=]*([^\r\n]*)/gm;
 const NUMBER = /[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?/gi;
 const MILLIMETRES: Record<string, number> = { m: 1000, cm: 10, mm: 1, um: 1e-3, microns: 1e-3 };
 
@@ -16,8 +17,11 @@ function rotationAxis(text: string | undefined): Vec3 | undefined {
 
 export function parsePilatusHeader(text: string): Partial<ImageHeader> & { countCutoff?: number } {
   const lines = new Map<string, string>();
-  for (const [, key, value] of text.matchAll(/^#[ \t]*([A-Za-z]\w*)[ \t:=]*([^\r\n]*)/gm)) {
-    if (!lines.has(key.toLowerCase())) lines.set(key.toLowerCase(), value);
+  let sensorMaterial: string | undefined;
+  for (let match = LINE.exec(text); match; match = LINE.exec(text)) {
+    const key = match[1].toLowerCase();
+    if (!lines.has(key)) lines.set(key, match[2]);
+    if (/^sensor,? *thickness/i.test(match[2])) sensorMaterial ??= key;
   }
   const numbers = (key: string): number[] => (lines.get(key)?.match(NUMBER) ?? []).map(Number);
   const number = (key: string): number | undefined => finite(numbers(key)[0]);
@@ -35,7 +39,6 @@ export function parsePilatusHeader(text: string): Partial<ImageHeader> & { count
   if (beamCentre && beamUnit && pixelSize) {
     beamCentre = [(beamCentre[0] * beamUnit) / pixelSize[0], (beamCentre[1] * beamUnit) / pixelSize[1]];
   }
-  const sensorMaterial = [...lines].find(([, value]) => /^sensor,? *thickness/i.test(value))?.[0];
   const energy = /\beV\b/.test(lines.get('energy') ?? '') ? positive(number('energy')) : undefined;
   const polarisation = number('polarization');
   const intensity = positive(number('flux')) ?? positive(number('filter_transmission')) ?? 1;

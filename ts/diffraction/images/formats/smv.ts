@@ -1,6 +1,6 @@
 // SMV, from ADSC and Rigaku CCDs and many converters: "KEY=value;" lines in braces, then plain pixels.
 import { InputError } from '../../../runtime/errors.js';
-import { checkImageSize, finite, latin1, pair, plainFormat, positive, type ImageFile } from '../header.js';
+import { checkImageSize, finite, textIn, pair, plainFormat, positive, type ImageFile } from '../header.js';
 import { PIXEL_BYTES, type PixelType } from '../sweep.js';
 import type { StoredFile } from './stored-file.js';
 
@@ -23,14 +23,14 @@ const TYPES = new Map<string, PixelType>([
   ['float_ieee', 'f32'],
 ]);
 
-export const isSmv = (head: Uint8Array): boolean => /^\{\s*HEADER_BYTES\s*=/.test(latin1(head.subarray(0, 32)));
+export const isSmv = (head: Uint8Array): boolean => /^\{\s*HEADER_BYTES\s*=/.test(textIn(head.subarray(0, 32)));
 
 export async function readSmv(file: StoredFile): Promise<ImageFile> {
   const { name } = file;
-  const headerBytes = Number(/=\s*(\d+)/.exec(latin1(file.head.subarray(0, 64)))?.[1]);
+  const headerBytes = Number(/=\s*(\d+)/.exec(textIn(file.head.subarray(0, 64)))?.[1]);
   if (!(headerBytes <= MAX_HEADER_BYTES)) throw new InputError(`${name}: the SMV header's HEADER_BYTES is absurd`);
   await file.extendHead(headerBytes);
-  const text = latin1(file.head.subarray(0, headerBytes)).split('}')[0];
+  const text = textIn(file.head.subarray(0, headerBytes)).split('}')[0];
   const fields = new Map(
     [...text.matchAll(/^\s*(\w+)\s*=([^;\n]*);/gm)].map(([, key, value]) => [key.toUpperCase(), value.trim()]),
   );

@@ -1,6 +1,6 @@
 // Greyscale TIFF 6.0, in strips or tiles, with the headers that PILATUS and marCCD detectors put in it.
 import { InputError } from '../../../runtime/errors.js';
-import { checkImageSize, latin1, MAX_PIXELS, plainFormat, type ImageFile, type ImageHeader } from '../header.js';
+import { checkImageSize, textIn, MAX_PIXELS, plainFormat, type ImageFile, type ImageHeader } from '../header.js';
 import { PIXEL_BYTES, type Frame, type PixelFormat, type PixelType } from '../sweep.js';
 import { MARCCD_HEADER_BYTES, MARCCD_TAG, parseMarCcdHeader } from './marccd.js';
 import { parsePilatusHeader } from './pilatus.js';
@@ -29,7 +29,7 @@ const MAX_PAGES = 100_000;
 const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
 export function isTiff(head: Uint8Array): boolean {
-  return ['II*\0', 'MM\0*', 'II+\0', 'MM\0+'].includes(latin1(head.subarray(0, 4)));
+  return ['II*\0', 'MM\0*', 'II+\0', 'MM\0+'].includes(textIn(head.subarray(0, 4)));
 }
 
 /** One image file directory. */
@@ -70,7 +70,7 @@ class Directory {
     return (await this.numbers(tag))[0] ?? otherwise;
   }
   async text(tag: number): Promise<string> {
-    return latin1((await this.value(tag)).bytes);
+    return textIn((await this.value(tag)).bytes);
   }
 }
 
@@ -114,7 +114,7 @@ async function readHeader(file: StoredFile, page: Directory): Promise<ImageHeade
   const [width, height] = [await page.number(TAG.width, 0), await page.number(TAG.height, 0)];
   checkImageSize(file.name, width, height);
   const format = await pixelFormat(file.name, page);
-  if (page.has(MARCCD_TAG) || latin1(file.head.subarray(1028, 1032)) === 'MMX\0') {
+  if (page.has(MARCCD_TAG) || textIn(file.head.subarray(1028, 1032)) === 'MMX\0') {
     return { width, height, format, ...parseMarCcdHeader(await file.read(0, MARCCD_HEADER_BYTES), format) };
   }
   const description = await page.text(TAG.description);

@@ -20,18 +20,12 @@ export interface BeamCentre {
 /** Each usable value's rank, from −127 to 127, so that no bright ring or spot outweighs the rest. */
 function ranked(image: Int32Array): Int32Array {
   const sorted = image.filter((value) => value >= 0).sort();
-  const below = (value: number): number => {
-    let low = 0;
-    for (let high = sorted.length; low < high;) {
-      const middle = (low + high) >> 1;
-      if (sorted[middle] < value) low = middle + 1;
-      else high = middle;
-    }
-    return low;
-  };
-  return image.map((value) =>
-    value < 0 ? MASKED : Math.round(MAX_SYMMETRY_VALUE * ((below(value) + below(value + 1)) / sorted.length - 1)),
-  );
+  const ranks = new Map<number, number>();
+  for (let first = 0, end = 0; first < sorted.length; first = end) {
+    while (end < sorted.length && sorted[end] === sorted[first]) end++;
+    ranks.set(sorted[first], Math.round(MAX_SYMMETRY_VALUE * ((first + end) / sorted.length - 1)));
+  }
+  return image.map((value) => ranks.get(value) ?? MASKED);
 }
 
 /** The best centres of symmetry, wherever the header puts the beam. The cells must be at most 256 a side. */
@@ -66,7 +60,8 @@ const MAX_ROUNDS = 8;
 function profileOf({ counts, polarised }: BinSums, rings: number, takes: (sector: number) => boolean): Float64Array {
   const [sum, weight] = [new Float64Array(rings), new Float64Array(rings)];
   for (let sector = 0; sector < SECTORS; sector++) {
-    for (let ring = 0; ring < rings && takes(sector); ring++) {
+ if (!takes(sector)) continue;
+   for (let ring = 0; ring < rings; ring++) {
       sum[ring] += counts[sector * rings + ring];
       weight[ring] += polarised[sector * rings + ring];
     }
@@ -79,59 +74,67 @@ function slopeOf(profile: Float64Array, span: number): Float64Array {
     let [rise, run] = [0, 0];
     for (let k = 1; k <= span && ring >= k && ring + k < profile.length; k++) {
       const difference = profile[ring + k] - profile[ring - k];
-      if (difference === difference) [rise, run] = [rise + k * difference, run + 2 * k * k];
+      if (Number.isNaN(difference)) continue;
+ rise += k * difference;
+ run += 2 * k * k;
     }
     return rise / run;
   });
+}
+
+/** What the sectors have in common, and how each differs. NaN where there are no pixels. */
+interface Profiles {
+  mean: Float64Array;
+  /** The mean of the even sectors, and of the odd ones. */
+  halves: Float64Array[];
+  /** Sector by sector. */
+  residuals: Float64Array;
+  weights: Float64Array;
+}
+
+function compareSectors(sums: BinSums, rings: number): Profiles {
+  const mean = profileOf(sums, rings, () => true);
+  const residuals = sums.counts.map((count, bin) => count / sums.polarised[bin] - mean[bin % rings]);
+  const sizes = new Float64Array(SECTORS);
+  for (let ring = 0; ring < rings; ring++) {
+    // A spot or a grain moves one sector of one ring, which counts only as far as the others differ too.
+    let usable = 0;
+    for (let bin = ring; bin < residuals.length; bin += rings) if (Number.isFinite(residuals[bin])) sizes[usable++] = Math.abs(residuals[bin]);
+    const limit = 4 * sizes.subarray(0, usable).sort()[usable >> 1];
+    for (let bin = ring; bin < residuals.length; bin += rings) residuals[bin] = Math.max(-limit, Math.min(limit, residuals[bin]));
+  }
+  const halves = [0, 1].map((parity) => profileOf(sums, rings, (sector) => sector % 2 === parity));
+  return { mean, halves, residuals, weights: sums.polarised };
 }
 
 /**
  * How far out, in rings, each sector's profile lies from the mean one, allowing each its own scale. The slope of the odd
  * sectors is multiplied by that of the even ones, so that their noise does not shrink the result.
  */
-function sectorShifts(sums: BinSums, rings: number, span: number): { angle: number; shift: number; weight: number }[] {
-  const mean = profileOf(sums, rings, () => true);
-  const [even, odd] = [0, 1].map((parity) => profileOf(sums, rings, (sector) => sector % 2 === parity));
-  const [wideEven, wideOdd, fineEven, fineOdd] = [
-    slopeOf(even, span),
-    slopeOf(odd, span),
-    slopeOf(even, 1),
-    slopeOf(odd, 1),
-  ];
-  const residual = (sector: number, ring: number): number =>
-    sums.counts[sector * rings + ring] / sums.polarised[sector * rings + ring] - mean[ring];
-  const sectors = Array.from({ length: SECTORS }, (_, sector) => sector);
-  // A spot or a grain moves one sector of one ring, which counts only as far as the others differ too.
-  const limit = mean.map(
-    (_, ring) => 4 * median(sectors.map((sector) => Math.abs(residual(sector, ring))).filter(Number.isFinite)),
-  );
-  return sectors.flatMap((sector) => {
-    let [pp, pf, wp, wf, pr, wr] = [0, 0, 0, 0, 0, 0];
-    for (let ring = 0; ring < rings; ring++) {
-      const [level, wide, fine] = [
-        mean[ring],
-        (wideEven[ring] + wideOdd[ring]) / 2,
-        (fineEven[ring] + fineOdd[ring]) / 2,
-      ];
-      const off = Math.max(-limit[ring], Math.min(limit[ring], residual(sector, ring)));
-      if (!(level > 0 && Number.isFinite(off + wide + fine))) continue;
-      const weight = sums.polarised[sector * rings + ring] / level;
-      pp += weight * level * level;
-      pf += weight * level * fine;
-      wp += weight * wide * level;
+function sectorShifts({ mean, halves, residuals, weights }: Profiles, span: number): { angle: number; shift: number; weight: number }[] {
+  const [wideEven, wideOdd] = halves.map((half) => slopeOf(half, span));
+  const [fineEven, fineOdd] = halves.map((half) => slopeOf(half, 1));
+  const shifts = [];
+  for (let sector = 0; sector < SECTORS; sector++) {
+    // Weighted sums of products of the level, the fine and the wide slope, and the residual.
+    let [ll, lf, wl, wf, lr, wr] = [0, 0, 0, 0, 0, 0];
+    for (let ring = 0, bin = sector * mean.length; ring < mean.length; ring++, bin++) {
+      const level = mean[ring];
+      const wide = (wideEven[ring] + wideOdd[ring]) / 2;
+      const fine = (fineEven[ring] + fineOdd[ring]) / 2;
+      if (!(level > 0 && Number.isFinite(residuals[bin] + wide + fine))) continue;
+      const weight = weights[bin] / level;
+      ll += weight * level * level;
+      lf += weight * level * fine;
+      wl += weight * wide * level;
       wf += (weight * (wideEven[ring] * fineOdd[ring] + wideOdd[ring] * fineEven[ring])) / 2;
-      pr += weight * level * off;
-      wr += weight * wide * off;
+      lr += weight * level * residuals[bin];
+      wr += weight * wide * residuals[bin];
     }
-    const information = wf - (wp * pf) / pp;
-    return information > 0
-      ? {
-          angle: (2 * Math.PI * (sector + 0.5)) / SECTORS - Math.PI,
-          shift: -(wr - (wp * pr) / pp) / information,
-          weight: information,
-        }
-      : [];
-  });
+    const weight = wf - (wl * lf) / ll;
+    if (weight > 0) shifts.push({ angle: (2 * Math.PI * (sector + 0.5)) / SECTORS - Math.PI, shift: ((wl * lr) / ll - wr) / weight, weight });
+  }
+  return shifts;
 }
 
 /** The offset whose projections the shifts are, with Tukey's weights against the sectors that disagree. */
@@ -182,9 +185,8 @@ async function stepToCentre(
     azimuthRange: WHOLE_TURN,
     corrections: true,
   };
-  const fits = await withCellSums(runtime, cells, image, binning, (sums) =>
-    SLOPE_SPANS.flatMap((span) => fitOffset(sectorShifts(sums, rings, span)) ?? []),
-  );
+  const profiles = await withCellSums(runtime, cells, image, binning, (sums) => compareSectors(sums, rings));
+ const fits = SLOPE_SPANS.flatMap((span) => fitOffset(sectorShifts(profiles, span)) ?? []);
   if (fits.length === 0) return undefined;
   const { offset, error } = fits.reduce((best, fit) => (fit.error < best.error ? fit : best));
   const perCell = (fastStep[0] * slowStep[1] - fastStep[1] * slowStep[0]) / ringWidth;

@@ -59,7 +59,7 @@ async function project(
       const projected = runtime.call(projectFrames, params, { ...inputs, thresholds: levels.thresholds, projection });
       runtime.free(levels);
       await projected;
-      progress('Pre-scan', frames.indexOf(first) + count, frames.length);
+      progress('pre-scan', frames.indexOf(first) + count, frames.length);
     }
   } finally {
     runtime.free(bins.arrays);
