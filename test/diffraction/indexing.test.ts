@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { basisOfCell } from '#dist/diffraction/crystal/unit-cell.js';
 import { exampleSweep } from '#dist/diffraction/example-sweep.js';
-import { findSpots } from '#dist/diffraction/images/index.js';
+import { findSpots } from '#dist/diffraction/images/find-spots.js';
 import { beamCentreOf } from '#dist/diffraction/images/placement.js';
 import { NORMAL_COLUMNS, normalEquationsEngine } from '#dist/diffraction/indexing/engines.js';
 import { indexSweeps } from '#dist/diffraction/indexing/index-sweeps.js';

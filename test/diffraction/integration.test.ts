@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { ReflectionSymmetry, findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
 import { exampleSweep } from '#dist/diffraction/example-sweep.js';
-import { MASKED, SATURATED, findSpots } from '#dist/diffraction/images/index.js';
+import { findSpots } from '#dist/diffraction/images/find-spots.js';
+import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
 import { indexSweeps } from '#dist/diffraction/indexing/index-sweeps.js';
 import { MEASURED, PROFILE_VALUES, integrateEngine, layoutEngine } from '#dist/diffraction/integration/engines.js';
 import { integrateSweeps, predictBlock } from '#dist/diffraction/integration/integrate-sweeps.js';

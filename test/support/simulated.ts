@@ -1,4 +1,4 @@
-import { openImages } from '#dist/diffraction/images/index.js';
+import { openImages } from '#dist/diffraction/images/open.js';
 import { simulateSweepAnalysis } from '#dist/diffraction/simulation/simulate-sweep.js';
 import { memoryFileSystem } from '#dist/io/source.js';
 

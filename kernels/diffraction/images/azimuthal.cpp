@@ -26,20 +26,28 @@ void addUp(Bins bins, Span<const i32> weights, Span<const i32> pixels, Index fra
           if (bins.indexOf(code) >= 0) atomic::add(sums[frame * stride + bins.indexOf(code) * SUMS + sum], value);
         };
         team.forEach(SUMS * slots, [&](i32 i) { local[i] = 0; });
-    const auto addRare = [&](Index place) {
-      const i32 code = codes[place];
-      if (code < 0) return;
-      if (values && isCount(values[place])) return addToTotal(code, COUNTS, values[place]);
-      const u32 slot = window.slotOf(code);
-      for (int sum = LOST_PIXELS; sum < SUMS; ++sum) {
-        const i32 lost = sum == LOST_PIXELS ? 1 : weights[2 * place + sum - LOST_SOLID_ANGLE];
-        if (slot < slots) addInTeam(local[sum * slots + slot], lost);
-        else addToTotal(code, sum, lost);
-      }
-    };
-    const auto slotOf = [=](i32 code, i32 value) { return ((code >= 0) & (u32(value) < LARGE_COUNT) & (window.slotOf(code) < slots)) ? window.slotOf(code) : ELSEWHERE; };
-    if (values) bins.scatter(team, tile, values, local, slotOf, [](i32 value) { return u32(value); }, addRare);
-    else bins.forEachPixel(team, tile, addRare);
+        const auto addRare = [&](Index place) {
+          const i32 code = codes[place];
+          if (code < 0) return;
+          if (values && isCount(values[place])) return addToTotal(code, COUNTS, values[place]);
+          const u32 slot = window.slotOf(code);
+          for (int sum = LOST_PIXELS; sum < SUMS; ++sum) {
+            const i32 lost = sum == LOST_PIXELS ? 1 : weights[2 * place + sum - LOST_SOLID_ANGLE];
+            if (slot < slots)
+              addInTeam(local[sum * slots + slot], lost);
+            else
+              addToTotal(code, sum, lost);
+          }
+        };
+        const auto slotOf = [=](i32 code, i32 value) {
+          return ((code >= 0) & (u32(value) < LARGE_COUNT) & (window.slotOf(code) < slots)) ? window.slotOf(code)
+                                                                                            : ELSEWHERE;
+        };
+        if (values)
+          bins.scatter(
+              team, tile, values, local, slotOf, [](i32 value) { return u32(value); }, addRare);
+        else
+          bins.forEachPixel(team, tile, addRare);
         for (int sum = 0; sum < SUMS; ++sum)
           team.forEach(slots, [&](i32 slot) {
             if (local[sum * slots + slot]) addToTotal(window.codeOf(slot), sum, local[sum * slots + slot]);

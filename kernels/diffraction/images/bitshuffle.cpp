@@ -26,11 +26,14 @@ ISOBIT_DEVICE i32 blockElements(const Decoding& job, Index frame) {
 
 void walkBlocks(BlockWalk& walk) {
   const BlockWalk job = walk;
-  parallelFor(job.sizes.size, ISOBIT_KERNEL(Index frame) {
-    BlockCursor cursor(job, frame);
-    while (!cursor.done()) cursor.step(&job.decoding.bytes[cursor.at]);
-    cursor.finish(job.decoding);
-  }, 16);
+  parallelFor(
+      job.sizes.size,
+      ISOBIT_KERNEL(Index frame) {
+        BlockCursor cursor(job, frame);
+        while (!cursor.done()) cursor.step(&job.decoding.bytes[cursor.at]);
+        cursor.finish(job.decoding);
+      },
+      16);
 }
 
 ISOBIT_DEVICE inline void decodeBlock(const Team& team, const Decoding& job, const Block& block, u8* planes,

@@ -88,8 +88,13 @@ struct BlockCursor {
   bool sound;
 
   ISOBIT_DEVICE BlockCursor(const BlockWalk& job, Index frame)
-      : at(job.decoding.extents[frame].offset + CHUNK_HEADER_BYTES), end(job.decoding.extents[frame].offset + job.decoding.extents[frame].length),
-        frame(i32(frame)), elements(job.sizes[frame]), whole(i32(job.decoding.area / 8 * 8)), next(job.blocks.data + job.firsts[frame]), sound(elements > 0) {}
+      : at(job.decoding.extents[frame].offset + CHUNK_HEADER_BYTES),
+        end(job.decoding.extents[frame].offset + job.decoding.extents[frame].length),
+        frame(i32(frame)),
+        elements(job.sizes[frame]),
+        whole(i32(job.decoding.area / 8 * 8)),
+        next(job.blocks.data + job.firsts[frame]),
+        sound(elements > 0) {}
 
   ISOBIT_DEVICE bool done() const { return !sound || first >= whole; }
 
@@ -107,7 +112,8 @@ struct BlockCursor {
     if (!sound || end - at < (job.area - whole) * job.type.bytes) return job.refuse(frame);
     Tally tally{};
     for (Index i = whole; i < job.area; ++i)
-      job.pixels[frame * job.area + i] = job.rule.apply(job.type.read(&job.bytes[at + (i - whole) * job.type.bytes]), job.mask.size && job.mask[i], tally);
+      job.pixels[frame * job.area + i] = job.rule.apply(job.type.read(&job.bytes[at + (i - whole) * job.type.bytes]),
+                                                        job.mask.size && job.mask[i], tally);
     job.count(frame, tally);
   }
 };

@@ -36,22 +36,28 @@ void countLevels(Bins bins, Span<const i32> pixels, Index frames, Span<u32> hist
         u32* const local = team.scratch<u32>(SLOTS);
         team.forEach(slots * room, [&](i32 i) { local[i] = 0; });
         const u32 common = lesser(greater(room - 1, 0), i32(EXACT_LEVELS));
-    const auto placeOf = [=](i32 code, i32 value) { return ((code >= 0) & (u32(value) < common) & (window.slotOf(code) < slots)) ? window.slotOf(code) * room + value : ELSEWHERE; };
-    bins.scatter(team, tile, values, local, placeOf, [](i32) { return 1u; }, [&](Index place) {
-          const i32 code = codes[place], value = values[place];
-          if (code < 0 || !isCount(value)) return;
-          const u32 slot = window.slotOf(code);
-          const i32 level = levelOf(value);
-          if (slot < slots && level < room - 1)
-            addInTeam(local[slot * room + level], 1);
-          else if (bins.indexOf(code) >= 0)
-            atomic::add(histograms[(frame * bins.count() + bins.indexOf(code)) * LEVELS + level], 1);
-          if (value < EXACT_LEVELS) return;
-          if (slot < slots && level < LEVELS - 1)
-            addInTeam(local[slot * room + room - 1], value - lowestAt(level));
-          else if (bins.indexOf(code) >= 0)
-            atomic::add(remainders[frame * bins.count() + bins.indexOf(code)], value - lowestAt(level));
-        });
+        const auto placeOf = [=](i32 code, i32 value) {
+          return ((code >= 0) & (u32(value) < common) & (window.slotOf(code) < slots))
+                     ? window.slotOf(code) * room + value
+                     : ELSEWHERE;
+        };
+        bins.scatter(
+            team, tile, values, local, placeOf, [](i32) { return 1u; },
+            [&](Index place) {
+              const i32 code = codes[place], value = values[place];
+              if (code < 0 || !isCount(value)) return;
+              const u32 slot = window.slotOf(code);
+              const i32 level = levelOf(value);
+              if (slot < slots && level < room - 1)
+                addInTeam(local[slot * room + level], 1);
+              else if (bins.indexOf(code) >= 0)
+                atomic::add(histograms[(frame * bins.count() + bins.indexOf(code)) * LEVELS + level], 1);
+              if (value < EXACT_LEVELS) return;
+              if (slot < slots && level < LEVELS - 1)
+                addInTeam(local[slot * room + room - 1], value - lowestAt(level));
+              else if (bins.indexOf(code) >= 0)
+                atomic::add(remainders[frame * bins.count() + bins.indexOf(code)], value - lowestAt(level));
+            });
         team.forEach(slots * room, [&](i32 i) {
           if (local[i] == 0 || bins.indexOf(window.codeOf(i / room)) < 0) return;
           const Index bin = frame * bins.count() + bins.indexOf(window.codeOf(i / room));

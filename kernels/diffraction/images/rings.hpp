@@ -112,15 +112,18 @@ struct Bins {
 #endif
   }
 
-  // Adds amountOf(value) to local[indexOf(code, value)] for each pixel of a tile. Where that index is ELSEWHERE, it calls
-  // otherwise(place) instead. A CPU works out a row's indices in SIMD first.
+  // Adds amountOf(value) to local[indexOf(code, value)] for each pixel of a tile. Where that index is ELSEWHERE, it
+  // calls otherwise(place) instead. A CPU works out a row's indices in SIMD first.
   template <class IndexOf, class AmountOf, class Otherwise>
-  ISOBIT_DEVICE void scatter([[maybe_unused]] const Team& team, const Tile& tile, const i32* values, u32* local, IndexOf indexOf, AmountOf amountOf, Otherwise otherwise) const {
+  ISOBIT_DEVICE void scatter([[maybe_unused]] const Team& team, const Tile& tile, const i32* values, u32* local,
+                             IndexOf indexOf, AmountOf amountOf, Otherwise otherwise) const {
 #ifdef __CUDACC__
     forEachPixel(team, tile, [&](Index place) {
       const u32 index = indexOf(codes[place], values[place]);
-      if (index == ELSEWHERE) otherwise(place);
-      else atomic::add(local[index], amountOf(values[place]));
+      if (index == ELSEWHERE)
+        otherwise(place);
+      else
+        atomic::add(local[index], amountOf(values[place]));
     });
 #else
     const i32 columns = tile.columns;
@@ -136,8 +139,10 @@ struct Bins {
         continue;
       }
       for (i32 x = 0; x < columns; ++x) {
-        if (indices[x] == ELSEWHERE) otherwise(start + x);
-        else local[indices[x]] += amountOf(row[x]);
+        if (indices[x] == ELSEWHERE)
+          otherwise(start + x);
+        else
+          local[indices[x]] += amountOf(row[x]);
       }
     }
 #endif

@@ -37,7 +37,7 @@ void searchStrips(StrongPixelSearch& search) {
             for (int k = 0; k < WINDOW; ++k) sums.packed += packed[i + k];
             if (!job.mayStandOut(pixels[y * width + x], sums.packed)) return;
             for (int k = 0; k < WINDOW; ++k) sums.squares += squares[i + k];
-            if (job.mayBeDispersed(sums) && job.isStrong(pixels, x, y))
+            if (job.mayBeDispersed(sums) && job.isStrong(pixels, x, y, sums))
               atomic::setBits(job.flags.word(frame * height + y, x), 1u << x % 32);
           });
         }

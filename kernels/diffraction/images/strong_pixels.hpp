@@ -52,30 +52,36 @@ struct StrongPixelSearch {
   // The same for the float32 tests.
   f32 signalFactor, dispersionFactor, dispersionSigma;
 
-  ISOBIT_HD bool isStrong(const i32* frame, i32 x, i32 y) const {
+  ISOBIT_HD bool passes(i32 pixel, i32 n, i64 sum, i64 squares) const {
+    if (!isCount(pixel) || n < 2) return false;
+    const f64 expected = gain * f64(sum);
+    return f64(n * squares - sum * sum) > expected * (n - 1 + sigmaBackground * std::sqrt(2.0 * (n - 1))) &&
+           f64(i64(n) * lesser(pixel, i32(MAX_COUNT)) - sum) > sigmaStrong * std::sqrt(expected * n);
+  }
+
+  // The running sums are exact unless a pixel of the window was clipped.
+  ISOBIT_HD bool isStrong(const i32* frame, i32 x, i32 y, WindowSums sums) const {
     const i32 pixel = frame[Index(y) * shape.width + x];
+    if (sums.packed >> WindowSums::CLIPPED_SHIFT == 0)
+      return passes(pixel, sums.packed >> WindowSums::COUNT_SHIFT, sums.packed & WindowSums::SUM_BITS, sums.squares);
     i32 n = 0;
     i64 sum = 0, squares = 0;
     for (i32 j = greater(y - WINDOW_RADIUS, 0); j < lesser(y + WINDOW_RADIUS + 1, shape.height); ++j)
-      for (i32 i = greater(x - WINDOW_RADIUS, 0); i < lesser(x + WINDOW_RADIUS + 1, shape.width); ++i) {
-        const i32 other = frame[Index(j) * shape.width + i];
-        const i32 value = isCount(other) ? lesser(other, MAX_COUNT) : 0;
+      for (i32 i = x - WINDOW_RADIUS; i <= x + WINDOW_RADIUS; ++i) {
+        const i32 other = u32(i) < u32(shape.width) ? frame[Index(j) * shape.width + i] : MASKED;
+        const i32 value = isCount(other) ? lesser(other, i32(MAX_COUNT)) : 0;
         n += isCount(other);
         sum += value;
         squares += i64(value) * value;
       }
-    if (!isCount(pixel) || n < 2) return false;
-    const f64 expected = gain * f64(sum);
-    return f64(n * squares - sum * sum) > expected * (n - 1 + sigmaBackground * std::sqrt(2.0 * (n - 1))) &&
-           f64(i64(n) * lesser(pixel, MAX_COUNT) - sum) > sigmaStrong * std::sqrt(expected * n);
+    return passes(pixel, n, sum, squares);
   }
 
   // Clipping the neighbours lowers the mean, so it only lets more pixels through.
   ISOBIT_HD bool mayStandOut(i32 pixel, u32 packed) const {
-    if (pixel <= 0 || pixel >= WindowSums::CLIP) return pixel > 0;
     const i32 sum = packed & WindowSums::SUM_BITS, n = packed >> WindowSums::COUNT_SHIFT & WindowSums::COUNT_BITS;
-    const f32 excess = f32(n * pixel - sum);
-    return excess > 0 && excess * excess > signalFactor * f32(n * sum);
+    const f32 excess = f32(n * clamp(pixel, 0, i32(WindowSums::CLIP)) - sum);
+    return (pixel >= WindowSums::CLIP) | (excess * std::abs(excess) > signalFactor * f32(n * sum));
   }
 
   ISOBIT_HD bool mayBeDispersed(WindowSums sums) const {

@@ -106,3 +106,16 @@ export function exposed(random, { width, height }, frames, mean) {
     return level < 0 ? level : poisson(random, level);
   });
 }
+
+export const contextOf = (runtime) => ({ runtime, progress() {}, note() {}, warn() {} });
+
+/** A binary file with some of its text replaced. */
+export const edited = (bytes, pattern, replacement) =>
+  new Uint8Array(Buffer.from(Buffer.from(bytes).toString('latin1').replace(pattern, replacement), 'latin1'));
+
+export function smvFile() {
+  const fields = `HEADER_BYTES=  512;DIM=2;BYTE_ORDER=big_endian;TYPE=unsigned_short;SIZE1=13;SIZE2=11;PIXEL_SIZE=0.1;DISTANCE=120;
+    WAVELENGTH=0.9795;BEAM_CENTER_X=0.5;BEAM_CENTER_Y=0.7;OSC_START=30;OSC_RANGE=1;IMAGE_PEDESTAL=40;CCD_IMAGE_SATURATION=100;`;
+  const header = Buffer.from(`{\n${fields.replace(/;\s*/g, ';\n')}}`.padEnd(512));
+  return new Uint8Array(Buffer.concat([header, Buffer.from(Uint16Array.from(fixtureFrame(0)).buffer).swap16()]));
+}

@@ -95,11 +95,15 @@ export async function findSpots(
     options.finder === 'adaptive' ? await RingTest.make(runtime, sweep, options.sigmaRing ?? 5) : undefined;
   const searched = options.frames ?? [...sweep.frames.keys()];
   const unjoined: Parameters<SpotJoiner['add']>[] = [];
- const join = (): void => unjoined.splice(0).forEach((batch) => joiner.add(...batch));
+  const join = (): void => unjoined.splice(0).forEach((batch) => joiner.add(...batch));
   let done = 0;
   let flags: DeviceArray<'u32'> | undefined;
   try {
-    for await (const { first, count, pixels, errors, saturated } of frameBatches(runtime, sweep, { frames: options.frames, batchSize: options.batchSize, meanwhile: join })) {
+    for await (const { first, count, pixels, errors, saturated } of frameBatches(runtime, sweep, {
+      frames: options.frames,
+      batchSize: options.batchSize,
+      meanwhile: join,
+    })) {
       const shape = { width, height, frames: count };
       ({ flags } = await runtime.call(strongPixels, { ...shape, gain, sigmaBackground, sigmaStrong }, { pixels }));
       await ringTest?.narrow(shape, pixels, flags);

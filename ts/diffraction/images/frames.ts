@@ -103,7 +103,10 @@ export async function* frameBatches(
       const bytes = await loading[0].bytes;
       const params = { width, height, extents: loading[0].extents, format, asStored: options.asStored ?? false };
       const decoding = runtime.call(DECODERS[format.encoding], params, { bytes, mask });
- const [{ pixels, errors, saturated, damaged }] = await Promise.all([decoding, Promise.resolve().then(options.meanwhile)]);
+      const [{ pixels, errors, saturated, damaged }] = await Promise.all([
+        decoding,
+        Promise.resolve().then(options.meanwhile),
+      ]);
       runtime.free(bytes);
       loading.shift();
       const refused = damaged.map((frame) => sweep.frames[first + frame]).find((frame) => frame !== undefined);

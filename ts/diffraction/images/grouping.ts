@@ -32,7 +32,9 @@ export function compareNames(a: readonly string[], b: readonly string[]): number
 function numberGap(before: string, after: string): number {
   const [a, b] = [nameParts(before), nameParts(after)];
   const i = a.findIndex((part, k) => part !== b[k]);
-  return a.length === b.length && i % 2 === 1 && a.every((part, k) => k <= i || part === b[k]) ? Number(b[i]) - Number(a[i]) : 0;
+  return a.length === b.length && i % 2 === 1 && a.every((part, k) => k <= i || part === b[k])
+    ? Number(b[i]) - Number(a[i])
+    : 0;
 }
 
 type Measure = number | readonly number[] | undefined;

@@ -99,4 +99,5 @@ export function overlay<T extends object>(base: T, over: Partial<T>): T {
 const UTF8 = new TextDecoder();
 
 /** Bytes that are not UTF-8 become U+FFFD. Browsers decode no shared memory, hence the copy. */
-export const textIn = (bytes: Uint8Array): string => UTF8.decode(bytes.buffer instanceof ArrayBuffer ? bytes : bytes.slice());
+export const textIn = (bytes: Uint8Array): string =>
+  UTF8.decode(bytes.buffer instanceof ArrayBuffer ? bytes : bytes.slice());

@@ -18,7 +18,8 @@ export function inverseSpacings(instrument: Instrument, x: ArrayLike<number>, y:
     const u = origin[0] + x[i] * fastStep[0] + y[i] * slowStep[0];
     const v = origin[1] + x[i] * fastStep[1] + y[i] * slowStep[1];
     const along = origin[2] + x[i] * fastStep[2] + y[i] * slowStep[2];
-    inverse[i] = Math.sqrt(Math.max(0, 2 - (2 * along) / Math.sqrt(u * u + v * v + along * along))) / instrument.beam.wavelength;
+    inverse[i] =
+      Math.sqrt(Math.max(0, 2 - (2 * along) / Math.sqrt(u * u + v * v + along * along))) / instrument.beam.wavelength;
   }
   return inverse;
 }
@@ -29,7 +30,10 @@ const STEPS = 8192;
 /** For each step, the ring that it is on, counted from 1, or that it is beside, counted from −1. */
 function iceBands(): Int8Array {
   const bands = new Int8Array(STEPS);
-  for (const [widths, sign] of [[3, -1], [1, 1]]) {
+  for (const [widths, sign] of [
+    [3, -1],
+    [1, 1],
+  ]) {
     ICE_RINGS.forEach((spacing, i) => {
       const half = widths * (HALF_WIDTH + RELATIVE_HALF_WIDTH / spacing);
       bands.fill(sign * (i + 1), Math.round(STEPS * (1 / spacing - half)), Math.round(STEPS * (1 / spacing + half)));

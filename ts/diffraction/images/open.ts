@@ -5,6 +5,7 @@ import { baseName, type FileSystem } from '../../io/source.js';
 import type { JobSize } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import { isCbf, readCbf } from './formats/cbf.js';
+import { isEdf, readEdf } from './formats/edf.js';
 import { isNpy, readNpyMask } from './formats/npy.js';
 import { parsePoni, type Poni } from './formats/poni.js';
 import { isSmv, readSmv } from './formats/smv.js';
@@ -23,10 +24,11 @@ async function readImageFile(file: StoredFile): Promise<ImageFile> {
   if (isCbf(head)) return readCbf(file);
   if (isTiff(head)) return readTiff(file);
   if (isSmv(head)) return readSmv(file);
+  if (isEdf(head)) return readEdf(file);
   const isHdf5 = [0, 512, 1024, 2048].some((at) => hasHdf5Signature(head, at));
   if (isHdf5) return (await import('./formats/nxmx.js')).readNxmx(file.fileSystem, name);
   throw new InputError(
-    `${name}: ${head.length ? 'not an image in a supported format (CBF, HDF5, marCCD, SMV or TIFF)' : 'the file is empty'}`,
+    `${name}: ${head.length ? 'not an image in a supported format (CBF, HDF5, marCCD, SMV, TIFF or EDF)' : 'the file is empty'}`,
   );
 }
 
@@ -35,7 +37,7 @@ async function readMask(file: StoredFile): Promise<MaskImage> {
   const { name, header, frames } = await readImageFile(file);
   const { width, height, format } = header;
   if (format.encoding !== 'raw' || !frames[0])
-    throw new InputError(`${name}: a mask must be a TIFF, SMV or .npy file, or an uncompressed CBF`);
+    throw new InputError(`${name}: a mask must be a TIFF, EDF, SMV or .npy file, or an uncompressed CBF`);
   const bytes = (await frameBytes(frames[0])).subarray(0, width * height * PIXEL_BYTES[format.type]);
   return { name, width, height, mask: nonzeroElements(bytes, width * height) };
 }

@@ -47,7 +47,7 @@ export async function readRegions(fileSystem: FileSystem, path: string): Promise
   try {
     json = JSON.parse(text);
   } catch (error) {
-    throw new InputError(`${path}: regions must be a JSON list (${(error as Error).message})`);
+    throw new InputError(`${path}: regions must be a JSON list (${(error as Error).message.replace(/\s+/g, ' ')})`);
   }
   const parsed = z
     .array(region)

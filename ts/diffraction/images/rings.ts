@@ -81,7 +81,10 @@ export interface BinSums {
 /** From what azimuthalSums added up over some frames. */
 export function binSums({ totals }: PixelBins, sums: BigInt64Array, frames: number): BinSums {
   const times = BigInt(frames);
-  const [counts, pixels, solidAngle, polarised] = Array.from({ length: SUMS_PER_BIN }, () => new Float64Array(totals.length / SUMS_PER_BIN));
+  const [counts, pixels, solidAngle, polarised] = Array.from(
+    { length: SUMS_PER_BIN },
+    () => new Float64Array(totals.length / SUMS_PER_BIN),
+  );
   const usable = (at: number): number => Number(BigInt.asIntN(64, times * totals[at] - sums[at]));
   for (let bin = 0, at = 0; bin < counts.length; bin++, at += SUMS_PER_BIN) {
     counts[bin] = Number(sums[at]);

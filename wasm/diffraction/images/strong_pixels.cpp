@@ -91,7 +91,7 @@ void searchBand(const StrongPixelSearch& job, Index frame, i32 top, u32* scratch
         WindowSums sums{};
         for (i32 k = x - WINDOW_RADIUS; k <= x + WINDOW_RADIUS; ++k)
           sums = {sums.packed + columns.packed[k], sums.squares + columns.squares[k]};
-        if (x < width && job.mayBeDispersed(sums) && job.isStrong(pixels, x, y))
+        if (x < width && job.mayBeDispersed(sums) && job.isStrong(pixels, x, y, sums))
           job.flags.word(frame * height + y, x) |= 1u << x % 32;
       }
   }

@@ -1,6 +1,6 @@
-// Finds the blocks of bitshuffle chunks. Each block's length says where the next begins, and a chain of a thousand reads
-// from device memory would take longer than the decoding. So a thread block brings the chunk through shared memory,
-// where one thread follows the chain.
+// Finds the blocks of bitshuffle chunks. Each block's length says where the next begins, and a chain of a thousand
+// reads from device memory would take longer than the decoding. So a thread block brings the chunk through shared
+// memory, where one thread follows the chain.
 #include "diffraction/images/bitshuffle.hpp"
 
 namespace isobit::images {
@@ -14,10 +14,12 @@ __global__ void __launch_bounds__(THREADS) walkKernel(const __grid_constant__ Bl
   BlockCursor cursor(job, blockIdx.x);
   for (Index at = cursor.done() ? -1 : cursor.at; at >= 0; at = resumeAt) {
     const Index start = at / 16 * 16;
-    for (int i = threadIdx.x; i < VECTORS && start + 16 * i < cursor.end; i += THREADS) window[i] = reinterpret_cast<const uint4*>(&job.decoding.bytes[start])[i];
+    for (int i = threadIdx.x; i < VECTORS && start + 16 * i < cursor.end; i += THREADS)
+      window[i] = reinterpret_cast<const uint4*>(&job.decoding.bytes[start])[i];
     __syncthreads();
     if (threadIdx.x == 0) {
-      while (!cursor.done() && cursor.at + 4 <= start + 16 * VECTORS) cursor.step(reinterpret_cast<const u8*>(window) + (cursor.at - start));
+      while (!cursor.done() && cursor.at + 4 <= start + 16 * VECTORS)
+        cursor.step(reinterpret_cast<const u8*>(window) + (cursor.at - start));
       resumeAt = cursor.done() ? -1 : cursor.at;
     }
     __syncthreads();

@@ -17,24 +17,29 @@ __device__ Four acrossWindow(const Four& own) {
   const u32 firstTwo = own[0] + own[1], lastTwo = own[2] + own[3], all = firstTwo + lastTwo;
   const auto left = [](u32 value) { return __shfl_up_sync(~0u, value, 1); };
   const auto right = [](u32 value) { return __shfl_down_sync(~0u, value, 1); };
-  return {{all + left(all - own[0]), all + left(lastTwo) + right(own[0]), all + left(own[3]) + right(firstTwo), all + right(all - own[3])}};
+  return {{all + left(all - own[0]), all + left(lastTwo) + right(own[0]), all + left(own[3]) + right(firstTwo),
+           all + right(all - own[3])}};
 }
 
-__device__ __noinline__ void decide(const StrongPixelSearch& job, Index frame, i32 x, i32 y) {
-  if (job.isStrong(&job.pixels[frame * job.shape.area()], x, y)) atomic::setBits(job.flags.word(frame * job.shape.height + y, x), 1u << x % 32);
+__device__ __noinline__ void decide(const StrongPixelSearch& job, Index frame, i32 x, i32 y, WindowSums sums) {
+  if (job.isStrong(&job.pixels[frame * job.shape.area()], x, y, sums))
+    atomic::setBits(job.flags.word(frame * job.shape.height + y, x), 1u << x % 32);
 }
 
-__global__ void __launch_bounds__(THREADS) searchKernel(const __grid_constant__ StrongPixelSearch job, i32 across, i32 down) {
+__global__ void __launch_bounds__(THREADS)
+    searchKernel(const __grid_constant__ StrongPixelSearch job, i32 across, i32 down) {
   const i32 width = job.shape.width, height = job.shape.height, lane = threadIdx.x % TEAM_LANES;
   const Index strip = (Index(blockIdx.x) * THREADS + threadIdx.x) / TEAM_LANES, frame = strip / (across * down);
   if (frame >= job.shape.frames) return;
-  const i32 x = i32(strip % across) * STRIP_WIDTH + (lane - 1) * PER_LANE, top = i32(strip / across % down) * STRIP_HEIGHT;
+  const i32 x = i32(strip % across) * STRIP_WIDTH + (lane - 1) * PER_LANE,
+            top = i32(strip / across % down) * STRIP_HEIGHT;
   const i32 bottom = lesser(top + STRIP_HEIGHT, height);
   const i32* const pixels = &job.pixels[frame * job.shape.area()];
   const auto loadRow = [&](i32 y) {
     Tuple<i32, PER_LANE> row;
 #pragma unroll
-    for (int k = 0; k < PER_LANE; ++k) row[k] = u32(y) < u32(height) && u32(x + k) < u32(width) ? __ldg(pixels + y * width + x + k) : MASKED;
+    for (int k = 0; k < PER_LANE; ++k)
+      row[k] = u32(y) < u32(height) && u32(x + k) < u32(width) ? __ldg(pixels + y * width + x + k) : MASKED;
     return row;
   };
 
@@ -55,13 +60,21 @@ __global__ void __launch_bounds__(THREADS) searchKernel(const __grid_constant__ 
       }
       if (y < top || y >= bottom) continue;
       const Four sums = acrossWindow(packed), sumsOfSquares = acrossWindow(squares);
+      // Few pixels stand out, so the lanes' first ones are decided together, then their second ones.
       u32 candidates = 0;
 #pragma unroll
       for (int k = 0; k < PER_LANE; ++k) {
         const i32 centre = rows[(slot + WINDOW - WINDOW_RADIUS) % WINDOW][k] & WindowSums::CLIP;
-        if (job.mayStandOut(centre, sums[k]) && job.mayBeDispersed({sums[k], sumsOfSquares[k]})) candidates |= 1 << k;
+        candidates |= u32(job.mayStandOut(centre, sums[k])) << k;
       }
-      for (; candidates && lane > 0 && lane < TEAM_LANES - 1; candidates &= candidates - 1) decide(job, frame, x + lowestBit(candidates), y);
+      for (; candidates && lane > 0 && lane < TEAM_LANES - 1; candidates &= candidates - 1) {
+        const int k = lowestBit(candidates);
+        const auto pick = [k](const Four& four) {
+          return k < 2 ? (k ? four[1] : four[0]) : k == 2 ? four[2] : four[3];
+        };
+        const WindowSums window{pick(sums), pick(sumsOfSquares)};
+        if (job.mayBeDispersed(window)) decide(job, frame, x + k, y, window);
+      }
     }
   }
 }
@@ -69,7 +82,8 @@ __global__ void __launch_bounds__(THREADS) searchKernel(const __grid_constant__ 
 void search(StrongPixelSearch& job) {
   const Index across = divideUp(job.shape.width, STRIP_WIDTH), down = divideUp(job.shape.height, STRIP_HEIGHT);
   if (job.shape.frames == 0) return;
-  searchKernel<<<divideUp(across * down * job.shape.frames * TEAM_LANES, THREADS), THREADS, 0, device::stream()>>>(job, i32(across), i32(down));
+  searchKernel<<<divideUp(across * down * job.shape.frames * TEAM_LANES, THREADS), THREADS, 0, device::stream()>>>(
+      job, i32(across), i32(down));
   device::check(cudaGetLastError());
 }
 ISOBIT_TUNED(StrongPixelSearch, search);

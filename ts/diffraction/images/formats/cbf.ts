@@ -20,7 +20,8 @@ async function readHeader(file: StoredFile): Promise<{ text: string; offset: num
     const { head } = file;
     for (let at = head.indexOf(0xd5); at >= 0; at = head.indexOf(0xd5, at + 1)) {
       // The pixels follow 0C 1A 04 D5, of which some writers leave out the first.
-      if (head[at - 1] === 0x04 && head[at - 2] === 0x1a) return { text: textIn(head.subarray(0, at - 2)), offset: at + 1 };
+      if (head[at - 1] === 0x04 && head[at - 2] === 0x1a)
+        return { text: textIn(head.subarray(0, at - 2)), offset: at + 1 };
     }
     if (/Content-Transfer-Encoding:\s*(?!BINARY)[A-Z][-\w]+\s/i.test(textIn(head))) {
       throw new InputError(`${file.name}: its pixels are encoded as text; only binary CBF is supported`);
@@ -47,7 +48,9 @@ export async function readCbf(file: StoredFile): Promise<ImageFile> {
   const { text, offset } = await readHeader(file);
   const boundary = text.lastIndexOf(BINARY_BOUNDARY);
   const [cif, mime] = [text.slice(0, Math.max(boundary, 0)), text.slice(Math.max(boundary, 0))];
-  const fields = new Map(Array.from(mime.matchAll(/X-Binary-([-\w]+):\s*(\S+)/gi), (match) => [match[1].toLowerCase(), match[2]]));
+  const fields = new Map(
+    Array.from(mime.matchAll(/X-Binary-([-\w]+):\s*(\S+)/gi), (match) => [match[1].toLowerCase(), match[2]]),
+  );
   const field = (key: string): number => {
     const value = fields.get(key.toLowerCase());
     if (value === undefined) throw new InputError(`${name}: the CBF header has no X-Binary-${key}`);

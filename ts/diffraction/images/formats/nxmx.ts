@@ -47,7 +47,8 @@ async function onlyStack(root: Hdf5Object): Promise<Stack | undefined> {
   const byRank: Hdf5Object[][] = [];
   for (const object of objects) {
     (byRank[(await object.shape())?.length ?? 0] ??= []).push(object);
-    for (const [name, link] of await object.links()) if ('address' in link) objects.add((await object.get(name))!);
+    for (const [name, link] of await object.links())
+      objects.add(('address' in link && (await object.get(name))) || root);
   }
   const found = byRank[3] ?? byRank[2] ?? [];
   if (found.length > 1)

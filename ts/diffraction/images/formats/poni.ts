@@ -75,11 +75,12 @@ export function poniHeader(poni: Poni, header: ImageHeader): Partial<ImageHeader
   if (!pixelSize) throw new InputError(`${poni.name}: neither it nor the image gives the pixel size; use --pixel-size`);
   const [r1, r2, r3] = poni.rotations;
   const turn = multiply(rotation([0, 0, 1], r3), multiply(rotation([0, 1, 0], -r2), rotation([1, 0, 0], -r1)));
+  const [flipSlow, flipFast] = [poni.orientation <= 2, poni.orientation === 1 || poni.orientation === 4];
+  // pyFAI flips the pixels, turns the detector, and flips the laboratory back.
   const place = (v: Vec3): Vec3 => {
     const [t1, t2, t3] = apply(turn, v);
-    return [t2, -t1, -t3];
+    return [flipFast ? -t2 : t2, flipSlow ? t1 : -t1, -t3];
   };
-  const [flipSlow, flipFast] = [poni.orientation <= 2, poni.orientation === 1 || poni.orientation === 4];
   const origin = place([
     (flipSlow ? header.height * pixelSize[1] : 0) - poni.poni[0],
     (flipFast ? header.width * pixelSize[0] : 0) - poni.poni[1],

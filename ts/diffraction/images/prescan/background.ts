@@ -10,8 +10,6 @@ export interface Background {
   image: DeviceArray<'i32'>;
 }
 
-export const median = (values: ArrayLike<number>): number => Float64Array.from(values).sort()[values.length >> 1];
-
 /** The instrument with cells for pixels. */
 export function inCells({ detector, beam }: Instrument, cell: number): Instrument {
   const { width, height, pixelSize } = detector;

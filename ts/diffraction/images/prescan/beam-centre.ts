@@ -1,11 +1,12 @@
 // The beam centre from the scattering that is the same all round the beam: background, or powder rings.
+import { median, sum } from '../../../runtime/linalg.js';
 import { cos, sin } from '../../../runtime/math.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { beamCentreOf, withBeamCentre } from '../placement.js';
 import { MAX_SYMMETRY_VALUE, symmetryCentres, type Binning } from '../ring-engines.js';
 import { chordRange, ringGeometry, WHOLE_TURN, type BinSums, type Instrument } from '../rings.js';
 import { MASKED } from '../sweep.js';
-import { inCells, median, withCellSums, type Background } from './background.js';
+import { inCells, withCellSums, type Background } from './background.js';
 
 export interface BeamCentre {
   /** In pixels. */
@@ -56,17 +57,22 @@ const SLOPE_SPANS = [1, 3, 9, 27];
 const MAX_TANGENT = 1.73;
 const MAX_ROUNDS = 8;
 
-/** The corrected profile of the sectors that `takes` accepts; NaN where they have no pixels. */
-function profileOf({ counts, polarised }: BinSums, rings: number, takes: (sector: number) => boolean): Float64Array {
-  const [sum, weight] = [new Float64Array(rings), new Float64Array(rings)];
+/** The ratio of two sums over the sectors that `takes` accepts; NaN where they have no pixels. */
+function profileOf(
+  counts: Float64Array,
+  weights: Float64Array,
+  takes: (sector: number) => boolean = () => true,
+): Float64Array {
+  const rings = counts.length / SECTORS;
+  const [total, weight] = [new Float64Array(rings), new Float64Array(rings)];
   for (let sector = 0; sector < SECTORS; sector++) {
- if (!takes(sector)) continue;
-   for (let ring = 0; ring < rings; ring++) {
-      sum[ring] += counts[sector * rings + ring];
-      weight[ring] += polarised[sector * rings + ring];
+    if (!takes(sector)) continue;
+    for (let ring = 0; ring < rings; ring++) {
+      total[ring] += counts[sector * rings + ring];
+      weight[ring] += weights[sector * rings + ring];
     }
   }
-  return sum.map((value, ring) => value / weight[ring]);
+  return total.map((value, ring) => value / weight[ring]);
 }
 
 function slopeOf(profile: Float64Array, span: number): Float64Array {
@@ -75,8 +81,8 @@ function slopeOf(profile: Float64Array, span: number): Float64Array {
     for (let k = 1; k <= span && ring >= k && ring + k < profile.length; k++) {
       const difference = profile[ring + k] - profile[ring - k];
       if (Number.isNaN(difference)) continue;
- rise += k * difference;
- run += 2 * k * k;
+      rise += k * difference;
+      run += 2 * k * k;
     }
     return rise / run;
   });
@@ -85,35 +91,54 @@ function slopeOf(profile: Float64Array, span: number): Float64Array {
 /** What the sectors have in common, and how each differs. NaN where there are no pixels. */
 interface Profiles {
   mean: Float64Array;
-  /** The mean of the even sectors, and of the odd ones. */
+  /** The mean of the even sectors, and of the odd ones. Not corrected: the corrections move with the trial centre. */
   halves: Float64Array[];
+  /** What corrects a ring's mean. */
+  correction: Float64Array;
   /** Sector by sector. */
   residuals: Float64Array;
   weights: Float64Array;
 }
 
 function compareSectors(sums: BinSums, rings: number): Profiles {
-  const mean = profileOf(sums, rings, () => true);
+  const mean = profileOf(sums.counts, sums.polarised);
   const residuals = sums.counts.map((count, bin) => count / sums.polarised[bin] - mean[bin % rings]);
   const sizes = new Float64Array(SECTORS);
   for (let ring = 0; ring < rings; ring++) {
     // A spot or a grain moves one sector of one ring, which counts only as far as the others differ too.
     let usable = 0;
-    for (let bin = ring; bin < residuals.length; bin += rings) if (Number.isFinite(residuals[bin])) sizes[usable++] = Math.abs(residuals[bin]);
+    for (let bin = ring; bin < residuals.length; bin += rings)
+      if (Number.isFinite(residuals[bin])) sizes[usable++] = Math.abs(residuals[bin]);
     const limit = 4 * sizes.subarray(0, usable).sort()[usable >> 1];
-    for (let bin = ring; bin < residuals.length; bin += rings) residuals[bin] = Math.max(-limit, Math.min(limit, residuals[bin]));
+    for (let bin = ring; bin < residuals.length; bin += rings)
+      residuals[bin] = Math.max(-limit, Math.min(limit, residuals[bin]));
   }
-  const halves = [0, 1].map((parity) => profileOf(sums, rings, (sector) => sector % 2 === parity));
-  return { mean, halves, residuals, weights: sums.polarised };
+  const halves = [0, 1].map((parity) => profileOf(sums.counts, sums.pixels, (sector) => sector % 2 === parity));
+  return { mean, halves, correction: profileOf(sums.pixels, sums.polarised), residuals, weights: sums.polarised };
+}
+
+/** Whether two halves of the data slope the same way beyond chance. A flat background says nothing of its centre. */
+function slopesAgree(one: Float64Array, other: Float64Array, span: number): boolean {
+  const rings = [...one.keys()].filter((ring) => Number.isFinite(one[ring] + other[ring]));
+  const [agreement, independent] = [
+    sum(rings.map((ring) => Math.sign(one[ring] * other[ring]))) / rings.length,
+    rings.length / span,
+  ];
+  return independent >= 8 && agreement > Math.min(0.7, 3 / Math.sqrt(independent));
 }
 
 /**
  * How far out, in rings, each sector's profile lies from the mean one, allowing each its own scale. The slope of the odd
  * sectors is multiplied by that of the even ones, so that their noise does not shrink the result.
  */
-function sectorShifts({ mean, halves, residuals, weights }: Profiles, span: number): { angle: number; shift: number; weight: number }[] {
-  const [wideEven, wideOdd] = halves.map((half) => slopeOf(half, span));
-  const [fineEven, fineOdd] = halves.map((half) => slopeOf(half, 1));
+function sectorShifts(
+  { mean, halves, correction, residuals, weights }: Profiles,
+  span: number,
+): { angle: number; shift: number; weight: number }[] {
+  const slopes = (over: number): Float64Array[] =>
+    halves.map((half) => slopeOf(half, over).map((slope, ring) => slope * correction[ring]));
+  const [[wideEven, wideOdd], [fineEven, fineOdd]] = [slopes(span), slopes(1)];
+  if (!slopesAgree(wideEven, wideOdd, span)) return [];
   const shifts = [];
   for (let sector = 0; sector < SECTORS; sector++) {
     // Weighted sums of products of the level, the fine and the wide slope, and the residual.
@@ -132,7 +157,12 @@ function sectorShifts({ mean, halves, residuals, weights }: Profiles, span: numb
       wr += weight * wide * residuals[bin];
     }
     const weight = wf - (wl * lf) / ll;
-    if (weight > 0) shifts.push({ angle: (2 * Math.PI * (sector + 0.5)) / SECTORS - Math.PI, shift: ((wl * lr) / ll - wr) / weight, weight });
+    if (weight > 0)
+      shifts.push({
+        angle: (2 * Math.PI * (sector + 0.5)) / SECTORS - Math.PI,
+        shift: ((wl * lr) / ll - wr) / weight,
+        weight,
+      });
   }
   return shifts;
 }
@@ -147,8 +177,9 @@ function fitOffset(shifts: ReturnType<typeof sectorShifts>): { offset: number[];
   let trust = rows.map(() => 1);
   let fit = { offset: [0, 0], error: Infinity };
   for (let round = 0; round < 6; round++) {
-    const sum = (i: number, j: number): number => rows.reduce((total, row, k) => total + trust[k] * row[i] * row[j], 0);
-    const [xx, xy, yy, xs, ys] = [sum(0, 0), sum(0, 1), sum(1, 1), sum(0, 2), sum(1, 2)];
+    const moment = (i: number, j: number): number =>
+      rows.reduce((total, row, k) => total + trust[k] * row[i] * row[j], 0);
+    const [xx, xy, yy, xs, ys] = [moment(0, 0), moment(0, 1), moment(1, 1), moment(0, 2), moment(1, 2)];
     const determinant = xx * yy - xy * xy;
     const offset = [(yy * xs - xy * ys) / determinant, (xx * ys - xy * xs) / determinant];
     const misfits = rows.map(([x, y, shift]) => Math.abs(shift - x * offset[0] - y * offset[1]));
@@ -186,7 +217,7 @@ async function stepToCentre(
     corrections: true,
   };
   const profiles = await withCellSums(runtime, cells, image, binning, (sums) => compareSectors(sums, rings));
- const fits = SLOPE_SPANS.flatMap((span) => fitOffset(sectorShifts(profiles, span)) ?? []);
+  const fits = SLOPE_SPANS.flatMap((span) => fitOffset(sectorShifts(profiles, span)) ?? []);
   if (fits.length === 0) return undefined;
   const { offset, error } = fits.reduce((best, fit) => (fit.error < best.error ? fit : best));
   const perCell = (fastStep[0] * slowStep[1] - fastStep[1] * slowStep[0]) / ringWidth;

@@ -1,8 +1,8 @@
 // The gain of a detector that integrates charge, from how much its background varies.
 import type { AnalysisContext } from '../../../runtime/analysis.js';
+import { median } from '../../../runtime/linalg.js';
 import { readFrame } from '../frames.js';
 import { SATURATED, type Sweep } from '../sweep.js';
-import { median } from './background.js';
 
 const SIDE = 7;
 /** The median of χ² over its degrees of freedom, for the 48 of a window. */

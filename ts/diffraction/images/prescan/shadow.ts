@@ -1,9 +1,10 @@
 // The shadow of the beam stop and its arm: where the background is far below what the rest of its ring has.
 import type { DeviceArray } from '../../../runtime/device-array.js';
+import { median } from '../../../runtime/linalg.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { shadowMask } from '../ring-engines.js';
 import { resolutionRings, type BinSums, type Instrument } from '../rings.js';
-import { inCells, median, withCellSums, type Background } from './background.js';
+import { inCells, withCellSums, type Background } from './background.js';
 
 const SECTORS = 16;
 /** In cells. */
