@@ -7,9 +7,9 @@ import { BackendError } from '../errors.js';
 import { buildId, howToBuild, isBuilt, type SidecarKind, sidecarPath } from './node-location.js';
 
 const TICK_MS = 250;
-const DEFAULT_SILENCE_SECONDS = 20;
+const DEFAULT_SILENCE_SECONDS = 10;
 /** A sidecar that keeps its pulse may take this many times longer over one request. */
-const BUSY_FACTOR = 30;
+const BUSY_FACTOR = 60;
 /** How long a sidecar has to leave. One stuck in a driver may not even answer SIGKILL, so no wait is endless. */
 const GRACE_MS = 2000;
 
