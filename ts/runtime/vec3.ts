@@ -22,13 +22,23 @@ export const cross = (a: Vec3, b: Vec3): Vec3 => [
 
 export const row = (m: Mat3, i: number): Vec3 => [m[3 * i], m[3 * i + 1], m[3 * i + 2]];
 export const column = (m: Mat3, j: number): Vec3 => [m[j], m[3 + j], m[6 + j]];
-export const fromRows = (a: Vec3, b: Vec3, c: Vec3): Mat3 => [...a, ...b, ...c];
-export const fromColumns = (a: Vec3, b: Vec3, c: Vec3): Mat3 => transpose(fromRows(a, b, c));
+export const fromRows = (a: Vec3, b: Vec3, c: Vec3): Mat3 => [a[0], a[1], a[2], b[0], b[1], b[2], c[0], c[1], c[2]];
+export const fromColumns = (a: Vec3, b: Vec3, c: Vec3): Mat3 => [a[0], b[0], c[0], a[1], b[1], c[1], a[2], b[2], c[2]];
 export const transpose = (m: Mat3): Mat3 => [m[0], m[3], m[6], m[1], m[4], m[7], m[2], m[5], m[8]];
 export const determinant = (m: Mat3): number => dot(row(m, 0), cross(row(m, 1), row(m, 2)));
 
 /** The matrix whose element at row-major position `i` is `element(i)`. */
-export const matrixOf = (element: (i: number) => number): Mat3 => IDENTITY.map((_, i) => element(i)) as unknown as Mat3;
+export const matrixOf = (element: (i: number) => number): Mat3 => [
+  element(0),
+  element(1),
+  element(2),
+  element(3),
+  element(4),
+  element(5),
+  element(6),
+  element(7),
+  element(8),
+];
 
 /** m·v */
 export const apply = (m: Mat3, v: Vec3): Vec3 => [
@@ -38,8 +48,12 @@ export const apply = (m: Mat3, v: Vec3): Vec3 => [
 ];
 
 /** a·b */
-export const multiply = (a: Mat3, b: Mat3): Mat3 =>
-  fromColumns(apply(a, column(b, 0)), apply(a, column(b, 1)), apply(a, column(b, 2)));
+export function multiply(a: Mat3, b: Mat3): Mat3 {
+  const product: [...Mat3] = [0, 0, 0, 0, 0, 0, 0, 0, 0];
+  for (let i = 0; i < 9; i += 3)
+    for (let j = 0; j < 3; j++) product[i + j] = a[i] * b[j] + a[i + 1] * b[3 + j] + a[i + 2] * b[6 + j];
+  return product;
+}
 
 export function inverse(m: Mat3): Mat3 {
   const [a, b, c] = [row(m, 0), row(m, 1), row(m, 2)];

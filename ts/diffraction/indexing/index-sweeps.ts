@@ -208,8 +208,8 @@ export async function indexSweeps(
       indicesWhere(all.source.length, (n) => !lists[s].ice?.[all.source[n]]),
     ),
   );
-  if (countOf(spots) < 20)
-    throw new AnalysisError(`${countOf(spots)} spots are too few to index: at least 20 are needed`);
+  if (countOf(spots) < 25)
+    throw new AnalysisError(`${countOf(spots)} spots are too few to index: at least 25 are needed`);
   const { solution, axis } = await search(runtime, headers, spots, known);
   solution.indexed.forEach(({ source }, s) => {
     const tried = solution.offsets[s].length / 3;

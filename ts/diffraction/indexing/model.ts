@@ -98,7 +98,7 @@ export const withSymmetry = (model: Model, rotations: readonly Mat3[]): Model =>
 const SYMMETRIC_PLACES = [0, 3, 4, 3, 1, 5, 4, 5, 2];
 
 /** Orthogonal changes of the metric that keep its symmetry, each of about the metric's own size. */
-function metricFreedoms({ orientation, rotations }: Model): Mat3[] {
+export function metricFreedoms({ orientation, rotations }: Model): Mat3[] {
   const metric = metricOfBasis(inverse(orientation));
   const inner = (a: Mat3, b: Mat3): number => a.reduce((total, value, i) => total + value * b[i], 0);
   const freedoms: Mat3[] = [];
@@ -146,6 +146,13 @@ function corrected(header: SweepGeometry, c: readonly number[]): SweepGeometry {
   };
 }
 
+/**
+ * How far refinement has tilted the beam or a detector from the headers, in degrees. A wrong origin fits well once
+ * they are tilted by the angle at which that lattice point diffracts.
+ */
+export const tiltOf = ({ corrections }: Model): number =>
+  Math.max(...corrections.flatMap((c) => [c[3], c[4], c[6]].map((angle = 0) => Math.abs(angle)))) / DEGREE;
+
 export function sweepOf(model: Model, s: number): SweepModel {
   const values = model.deviations[s];
   const knots = range(values.length / DEVIATIONS).map((k) => {
@@ -181,8 +188,7 @@ export interface Parameters {
  * The priors matter only where the spots say little. That of the distance is tight for short data: there it trades
  * against the cell's size, and small distortions of the detector, which are not random, would decide it.
  */
-export function parametersOf(model: Model): Parameters {
-  const freedoms = metricFreedoms(model);
+export function parametersOf(model: Model, freedoms: readonly Mat3[]): Parameters {
   const priors: Prior[] = [];
   const next = (value: number, sigma: number): number => priors.push({ parameter: priors.length, value, sigma }) - 1;
   const crystal = range(3 + freedoms.length).map(() => next(0, 0.1));

@@ -4,7 +4,7 @@ import { median, solvePositive, square } from '../../runtime/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { type SweepModel, knotBefore, modelParams, mountedKnots } from '../sweep-model.js';
 import { NORMAL_COLUMNS, normalEquationsEngine } from './engines.js';
-import { type Model, type Parameters, parametersOf, sweepOf } from './model.js';
+import { type Model, type Parameters, metricFreedoms, parametersOf, sweepOf } from './model.js';
 import type { IndexedObservations } from './observations.js';
 
 export interface Fit {
@@ -27,7 +27,7 @@ const MAD_TO_SIGMA = 1.4826;
 
 /** Runs of spots close enough in angle to share the weights of two knots. */
 function segmentsOf({ positions }: IndexedObservations, sweep: SweepModel): Int32Array {
-  const longest = sweep.geometry.scan.frames / (8 * (sweep.knots.length - 1));
+  const longest = sweep.geometry.scan.frames / (4 * (sweep.knots.length - 1));
   const starts = [0];
   for (let n = 1; n < positions.length / 3; n++) {
     const start = starts[starts.length - 1];
@@ -40,6 +40,9 @@ interface Column {
   parameter: number;
   /** The derivatives of the raw quantities. */
   values: Float64Array;
+  /** Where they are not zero: a parameter moves either the crystal or the instrument. */
+  first: number;
+  end: number;
 }
 
 /** For each segment, how the parameters move the raw quantities. By differences, as the model is nearly linear. */
@@ -75,16 +78,42 @@ function columnsOf(
       const values = new Float64Array(RAW);
       for (let i = 0; i < 9; i++) values[i] = (1 - t) * all[12 + 9 * k + i] + t * all[(t > 0 ? 21 : 12) + 9 * k + i];
       for (let i = 9; i < RAW; i++) values[i] = all[i - 9];
-      columns.push({ parameter, values });
+      const ofCrystal = values[0] !== 0 || values.subarray(1, 9).some((value) => value !== 0);
+      columns.push({ parameter, values, first: ofCrystal ? 0 : 9, end: ofCrystal ? 9 : RAW });
     }
     for (let knot = k; knot < Math.min(k + 2, knots.length); knot++)
       knots[knot].forEach((parameter, n) => {
         const values = new Float64Array(RAW);
         for (let i = 0; i < 9; i++) values[i] = (knot === k ? 1 - t : t) * ofKnots[n][12 + 9 * knot + i];
-        columns.push({ parameter, values });
+        columns.push({ parameter, values, first: 0, end: 9 });
       });
     return columns;
   });
+}
+
+/** Adds Cᵀ·N·C to the lower triangle of the matrix, and likewise to the gradient. */
+function addSegment(
+  columns: readonly Column[],
+  normal: Float64Array,
+  matrix: Float64Array,
+  gradient: Float64Array,
+): void {
+  const product = new Float64Array(NORMAL_COLUMNS);
+  for (let a = 0; a < columns.length; a++) {
+    const { parameter, first, end, values } = columns[a];
+    for (let j = 0; j <= RAW; j++) {
+      let total = 0;
+      for (let i = first; i < end; i++) total += values[i] * normal[j * NORMAL_COLUMNS + i];
+      product[j] = total;
+    }
+    gradient[parameter] += product[RAW];
+    for (let b = 0; b <= a; b++) {
+      const other = columns[b];
+      let total = 0;
+      for (let j = other.first; j < other.end; j++) total += product[j] * other.values[j];
+      matrix[parameter * gradient.length + other.parameter] += total;
+    }
+  }
 }
 
 function gaussNewtonStep(
@@ -94,25 +123,10 @@ function gaussNewtonStep(
 ): Float64Array | undefined {
   const matrix = new Float64Array(count * count);
   const gradient = new Float64Array(count);
-  const product = new Float64Array(NORMAL_COLUMNS);
   columns.forEach((segments, s) =>
-    segments.forEach((segment, n) => {
-      const normal = normals[s].subarray(n * NORMAL_COLUMNS * NORMAL_COLUMNS);
-      for (const a of segment) {
-        product.fill(0);
-        for (let i = 0; i < RAW; i++) {
-          const value = a.values[i];
-          if (value !== 0) for (let j = 0; j <= RAW; j++) product[j] += value * normal[i * NORMAL_COLUMNS + j];
-        }
-        gradient[a.parameter] += product[RAW];
-        for (const b of segment) {
-          if (b.parameter > a.parameter) break;
-          let total = 0;
-          for (let j = 0; j < RAW; j++) total += product[j] * b.values[j];
-          matrix[a.parameter * count + b.parameter] += total;
-        }
-      }
-    }),
+    segments.forEach((segment, n) =>
+      addSegment(segment, normals[s].subarray(n * NORMAL_COLUMNS * NORMAL_COLUMNS), matrix, gradient),
+    ),
   );
   for (const { parameter, other, value, sigma } of priors) {
     const weight = 1 / square(sigma);
@@ -145,9 +159,10 @@ export async function refine(
   steps: number,
 ): Promise<Fit> {
   let model = start;
+  const freedoms = metricFreedoms(model);
   const segments = observations.map((spots, s) => segmentsOf(spots, sweepOf(model, s)));
   const columns = observations.map(({ positions }, s) =>
-    positions.length > 0 && steps > 0 ? columnsOf(model, parametersOf(model), s, positions, segments[s]) : [],
+    positions.length > 0 && steps > 0 ? columnsOf(model, parametersOf(model, freedoms), s, positions, segments[s]) : [],
   );
   let scales = [1, 1, 1];
   let residuals: Float64Array[] = [];
@@ -178,7 +193,7 @@ export async function refine(
     // The floor keeps noiseless spots from making the weights infinite.
     scales = widths(deviations).map((width) => (width > 0.02 ? width : 0.02));
     if (!solving) continue;
-    const parameters = parametersOf(model);
+    const parameters = parametersOf(model, freedoms);
     const shifts = gaussNewtonStep(
       parameters,
       columns,

@@ -2,10 +2,10 @@
 import { indicesWhere, median, range, square, sum, thinned } from '../../runtime/linalg.js';
 import { cos, log } from '../../runtime/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { DEGREE, determinant } from '../../runtime/vec3.js';
+import { DEGREE, determinant, matrixOf } from '../../runtime/vec3.js';
 import { inverseResolutionAt, modelParams, mountedKnots, reciprocalPixel } from '../sweep-model.js';
 import { assignEngine } from './engines.js';
-import { type Model, sweepOf } from './model.js';
+import { type Model, sweepOf, tiltOf } from './model.js';
 import { type IndexedObservations, type Observations, countOf, subset } from './observations.js';
 import { type Fit, refine } from './refine.js';
 
@@ -69,7 +69,20 @@ export async function assign(runtime: Runtime, model: Model, spots: readonly Obs
   };
 }
 
-export function evidenceOf({ model, inliers, spread }: Fit, indexed: readonly Observations[]): number {
+/** Spots in one plane of a lattice say nothing of the third axis. */
+function inOnePlane(indexed: readonly IndexedObservations[]): boolean {
+  const points = indexed.flatMap(({ hkl }) =>
+    thinned(range(hkl.length / 3), 100).map((n) => hkl.subarray(3 * n, 3 * n + 3)),
+  );
+  const mean = range(3).map((i) => sum(points.map((h) => h[i])) / points.length);
+  const covariance = matrixOf(
+    (i) => sum(points.map((h) => (h[i % 3] - mean[i % 3]) * h[Math.floor(i / 3)])) / points.length,
+  );
+  return !(determinant(covariance) > 0.05 * (covariance[0] + covariance[4] + covariance[8]));
+}
+
+function evidenceOf({ model, inliers, spread }: Fit, indexed: readonly IndexedObservations[]): number {
+  if (inOnePlane(indexed)) return 0;
   const s = indexed.reduce((best, { source }, i) => (source.length > indexed[best].source.length ? i : best), 0);
   const { positions, source } = indexed[s];
   const header = model.headers[s];
@@ -82,7 +95,11 @@ export function evidenceOf({ model, inliers, spread }: Fit, indexed: readonly Ob
     (volume, sigma, axis) => volume * 3 * Math.sqrt(square(sigma) + square(0.02)) * sizes[axis],
     (4 * Math.PI) / 3,
   );
-  return inliers > 0 ? inliers * log(1 + Math.abs(determinant(model.orientation)) / ellipsoid) : 0;
+  // The search and the refinement can between them fit a dozen spots to almost any cell.
+  const spare = inliers - 12;
+  return spare > 0
+    ? (spare * log(1 + Math.abs(determinant(model.orientation)) / ellipsoid)) / (1 + square(tiltOf(model) / 4))
+    : 0;
 }
 
 /** Alternates indexing and refinement. */
@@ -106,17 +123,18 @@ export async function solve(
  * Why a solution cannot be believed, if it cannot. A wrong lattice can index over half the spots, when two of its
  * axes are right, but they scatter evenly along the third. So the fewer spots are indexed, the closer they must fit.
  */
-export function doubt({ indexed, fraction, evenness, sharpness, evidence }: Solution): string | undefined {
+export function doubt({ indexed, fraction, evenness, sharpness, evidence, model }: Solution): string | undefined {
   const count = sum(indexed.map(({ source }) => source.length));
   const percent = `${Math.round(100 * fraction)}%`;
-  if (count < 20) return `only ${count} spots are indexed`;
-  // The search and the refinement can between them fit a few dozen spots loosely to almost any cell.
-  if (evidence < 150) return `${count} spots are too few for so loose a fit`;
+  if (count < 25) return `only ${count} spots are indexed`;
+
+  if (evidence < 150) return `its ${count} spots are too few, or fit too loosely, to rule out chance`;
   if (fraction < (count < 50 ? 0.7 : 0.3)) return `only ${percent} of the spots are indexed`;
   // Stray spots and other crystals are there throughout. A wrong origin or axis fits only near the wedge it came from.
   if (fraction < 0.75 && evenness < 0.4)
     return 'it fits only part of the sweep (if the crystal moved, process that part alone)';
   if (sharpness < (fraction > 0.75 ? 0.75 : fraction > 0.55 ? 0.82 : 0.88))
     return `${percent} of the spots are near lattice points, but scatter too widely about them`;
+  if (tiltOf(model) > 2) return `it needs the beam, the axis or the detector tilted by ${tiltOf(model).toFixed(1)}°`;
   return undefined;
 }

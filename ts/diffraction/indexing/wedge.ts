@@ -137,16 +137,22 @@ async function withOrigin(
     return start;
   const few = spots.map((all) => subset(all, strongest(all, range(all.source.length), 300)));
   let origins = nearbyOrigins(start, place, candidate.phases);
-  let best = await solve(runtime, origins[0].model, few, 2);
-  for (let moves = 0; moves < 12; moves++) {
-    const others = origins.slice(1);
-    const trials = await Promise.all(others.map(({ model }) => solve(runtime, model, few, 2)));
+  let here = await solve(runtime, origins[0].model, few, 2);
+  let best = here;
+  for (let moves = 0, pixels = 0; moves < 16; moves++) {
+    const trials = await Promise.all(
+      origins.slice(1).map(async ({ model }) => {
+        const rough = await solve(runtime, model, few, 1);
+        return rough.evidence > 0.8 * here.evidence ? solve(runtime, rough.model, few, 1) : rough;
+      }),
+    );
+    const next = trials.reduce((most, trial) => (trial.evidence > most.evidence ? trial : most));
+    if (!(next.evidence > here.evidence)) break;
+    here = next;
+    pixels += origins[1 + trials.indexOf(next)].pixels;
     // The margin keeps the nearer origin where the spots cannot tell.
-    const gains = trials.map(({ evidence }, i) => evidence / (1.02 + others[i].pixels / 500));
-    const gain = Math.max(...gains);
-    if (!(gain > best.evidence)) break;
-    best = trials[gains.indexOf(gain)];
-    origins = nearbyOrigins(best.model, place, [0, 0, 0]);
+    if (here.evidence > (1.02 + pixels / 1000) * best.evidence) [best, pixels] = [here, 0];
+    origins = nearbyOrigins(here.model, place, [0, 0, 0]);
   }
   return best.model;
 }
