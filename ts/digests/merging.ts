@@ -2,6 +2,8 @@
 // prettier-ignore
 export default {
   'merging.survey': 'f151480aab3a68cb47e96afd3dae4c3cfc68662a30fbfb21780ba94ea02fc301',
+  'merging.sample': '91cd53cb5de462987f45af3f179200591ab8956718ca0613735f33fece193617',
+  'merging.mtzRows': '1ccb1708c8113848e17a07521157c81af6bd9879f91ece525e8944acdb68750e',
   'merging.census': 'f847cf8ef08183f7a01fee77c1659b77fd7796dfa20e7e800c2d9a467a24f4fa',
   'merging.select': 'eefd0481a9f76b899c55f35e517763efb12cce88432b18f0e107e2c356acb01a',
   'merging.sort': '1b581a9b3a5a74643c52d443899ca4bb1f640818c52b00b432c563296305f5e3',
@@ -21,4 +23,7 @@ export default {
   'merging.rockingSums': 'c2a4dc7e1c61765026ed4b1df0934121665cc43f41ca8f20831b4f98ddc7800f',
   'merging.partialScaleSums': '6e0b066bd97e05d0c6693d928e85bda8266d0539c707ed55de03a8165099455b',
   'merging.combine': '0d52687ab74e6d30f2af258f0f85cd1908d45ac67597e97c5c3d9b1f311679af',
+  'merging.otherEquivalents': '64b7209ac4b0d22d91543eace2f9195f96c0def611532ebe340f08b27a69ec40',
+  'merging.stillSums': '14a3da15300edd47699494274a4d698a4ba09024b6348e6613e0fcf7c119b2c6',
+  'merging.wholeStills': '6493407629d542020cab61c3c911639f1048ecb7d350386b48e2599f88d1370f',
 };

@@ -9,7 +9,7 @@
 
 namespace {
 
-std::string request;
+std::string request, attachment;
 
 const char* reply(json::Text text) {
   static json::Text kept;
@@ -68,14 +68,11 @@ json::Text describeDataset(const gemmi::Mtz::Dataset& dataset) {
                        {"wavelength", json::number(dataset.wavelength)}});
 }
 
-json::Text describeBatch(gemmi::Mtz::Batch batch, bool swapped) {
-  if (swapped) {  // gemmi leaves batch headers in the file's byte order.
-    for (int& word : batch.ints) gemmi::swap_four_bytes(&word);
-    for (float& word : batch.floats) gemmi::swap_four_bytes(&word);
-  }
-  return json::object({{"number", json::number(batch.number)},
-                       {"ints", json::array(batch.ints, json::number)},
-                       {"floats", json::array(batch.floats, json::number)}});
+// A long sweep has a million words of batch headers, which go in the attachment: a batch's integers, then its floats.
+json::Text describeBatch(const gemmi::Mtz::Batch& batch) {
+  attachment.append(reinterpret_cast<const char*>(batch.ints.data()), 4 * batch.ints.size());
+  attachment.append(reinterpret_cast<const char*>(batch.floats.data()), 4 * batch.floats.size());
+  return '[' + std::to_string(batch.number) + ',' + std::to_string(batch.ints.size()) + ',' + std::to_string(batch.floats.size()) + ']';
 }
 
 }  // namespace
@@ -90,8 +87,13 @@ void __wrap___cxa_throw(std::exception* thrown, void*, void*) { hostFail(thrown-
 
 EMSCRIPTEN_KEEPALIVE char* reserveRequest(size_t size) {
   request.resize(size);
+  attachment.clear();
   return request.data();
 }
+
+// Bytes that go with the last reply.
+EMSCRIPTEN_KEEPALIVE const char* attachmentStart() { return attachment.data(); }
+EMSCRIPTEN_KEEPALIVE size_t attachmentSize() { return attachment.size(); }
 
 // A Hermann–Mauguin symbol or a CCP4 number. The angles tell rhombohedral from hexagonal axes.
 EMSCRIPTEN_KEEPALIVE const char* groupByName(double alpha, double gamma) {
@@ -105,22 +107,13 @@ EMSCRIPTEN_KEEPALIVE const char* groupByOperators() {
   return reply(describeGroup(gemmi::find_spacegroup_by_ops(gemmi::split_centering_vectors(ops))));
 }
 
-// Every tabulated setting of one group of International Tables.
-EMSCRIPTEN_KEEPALIVE const char* settingsOfGroup(int number) {
-  std::vector<const gemmi::SpaceGroup*> settings;
-  for (const gemmi::SpaceGroup& group : gemmi::spacegroup_tables::main)
-    if (group.number == number) settings.push_back(&group);
-  return reply(json::array(settings, describeGroup));
-}
-
 // The records that follow an MTZ file's rows. The rows themselves are never copied here.
-EMSCRIPTEN_KEEPALIVE const char* mtzHeader(int swapped) {
+EMSCRIPTEN_KEEPALIVE const char* mtzHeader() {
   gemmi::Mtz mtz;
   gemmi::MemoryStream stream(request.data(), request.size());
   mtz.header_offset = 1;
   mtz.read_main_headers(stream);
   mtz.read_history_and_batch_headers(stream);
-  const auto batch = [&](const gemmi::Mtz::Batch& b) { return describeBatch(b, swapped); };
   return reply(json::object({{"title", json::string(mtz.title)},
                              {"rows", json::number(mtz.nreflections)},
                              {"cell", describeCell(mtz.cell)},
@@ -129,7 +122,7 @@ EMSCRIPTEN_KEEPALIVE const char* mtzHeader(int swapped) {
                              {"missing", json::number(mtz.valm)},
                              {"columns", json::array(mtz.columns, describeColumn)},
                              {"datasets", json::array(mtz.datasets, describeDataset)},
-                             {"batches", json::array(mtz.batches, batch)},
+                             {"batches", json::array(mtz.batches, describeBatch)},
                              {"history", json::array(mtz.history, json::string)}}));
 }
 

@@ -13,7 +13,7 @@ struct Moments {
 // of it that is above e⁻¹⁸ of its peak. Four interleaved sums let the loop run in SIMD lanes.
 ISOBIT_HD inline Moments posterior(f32 h, bool centric) {
   constexpr i32 POINTS = 64, LANES = 4;
-  if (h > 100) return {::sqrtf(h) * (1 - (centric ? 0.375f : 0.125f) / (h * h)), 0.5f / ::sqrtf(h)};
+  if (h > 30) return {::sqrtf(h) * (1 - (centric ? 0.375f : 0.125f) / (h * h)), 0.5f / ::sqrtf(h)};
   const f32 low = ::sqrtf(greater(h - 6, 0.0f)), high = ::sqrtf(h > 0 ? h + 6 : 36 / (::sqrtf(h * h + 36) - h));
   const f32 step = (high - low) / POINTS, centre = (low + high) / 2;
   const f32 below = lesser(h, 0.0f), peak = greater(h, 0.0f), slope = centric ? 0 : 1;
@@ -32,50 +32,51 @@ ISOBIT_HD inline Moments posterior(f32 h, bool centric) {
   return {centre + mean, ::sqrtf(total(2) / total(0) - mean * mean)};
 }
 
-// `values` has I and σ of the mean, of I(+) and of I(−).
-struct Intensities {
-  f32 inverseDSquared, epsilon, centric;
-  f32 values[3][2];
+// In the order of MERGED_COLUMNS in ts/diffraction/merging/formats/merged-mtz.ts. Each pair is a value and its σ, for the
+// mean, I(+) and I(−).
+struct FileRow {
+  f32 h, k, l, free;
+  Moments intensities[3], amplitudes[3];
+  f32 counts[2];
 };
 
-// F and σ for the mean and each mate. An intensity more than 4σ below zero is no measurement of a positive one.
-void frenchWilson(Call& call) {
-  const auto given = recordsOf<const Intensities>(call.input<f32>("intensities"));
+// The rows of the merged file. A centric reflection has its mean as both mates, as in CCP4's programs. An intensity
+// more than 4σ below zero is no measurement of a positive one, and gets no amplitude.
+//
+// The free flag comes from a random number that depends only on the seed and on the index under the lattice's symmetry,
+// so twin mates share it, and so does another data set in the same setting. With a `freeFraction` of 0 it is that number.
+void fileRows(Call& call) {
+  const auto merged = recordsOf<const Merged>(call.input<f32>("merged"));
   const WilsonCurve wilson(call);
-  const auto amplitudes = call.output<f32>("amplitudes", 6 * i64(given.size));
-  parallelFor(
-      3 * given.size,
-      ISOBIT_KERNEL(Index i) {
-        const Intensities& row = given[i / 3];
-        const f32 intensity = row.values[i % 3][0], sigma = row.values[i % 3][1];
-        const f32 prior = wilson.expected(row.inverseDSquared, row.epsilon) * (row.centric != 0 ? 2 : 1);
-        const bool usable = sigma > 0 && intensity >= -4 * sigma;
-        const Moments u =
-            usable ? posterior(intensity / sigma - sigma / prior, row.centric != 0) : Moments{missing(), missing()};
-        amplitudes[2 * i] = storable(u.mean * ::sqrtf(sigma));
-        amplitudes[2 * i + 1] = storable(u.deviation * ::sqrtf(sigma));
-      },
-      256);
-}
-ISOBIT_ENGINE("merging.frenchWilson", frenchWilson);
-
-// A number in (0, 1) for each reflection that depends only on the seed and on its index under the lattice's symmetry.
-// Twin mates get the same, and so does another data set in the same setting.
-void freeLots(Call& call) {
-  const auto indices = recordsOf<const Miller>(call.input<i32>("hkl"));
   const Symmetry lattice = Symmetry::from(call["symmetry"]);
   const IntegerMatrix change = IntegerMatrix::from(call["changeInTwelfths"], 1200);
   const u64 seed = call["seed"].integer(0, i64(1) << 53);
-  const auto lots = call.output<f64>("lots", indices.size);
-  parallelFor(
-      indices.size, ISOBIT_KERNEL(Index i) {
-        const Miller scaled = isPlausible(indices[i]) ? change * indices[i] : Miller{};
-        Miller index{scaled.h / 12, scaled.k / 12, scaled.l / 12};
-        if (isPlausible(index)) lattice.toAsu(index);
-        lots[i] = Random(seed, itemOf(index), FREE_SET).uniform();
-      });
+  const f64 freeFraction = call["freeFraction"].number(0, 1);
+  const auto rows = outputRecords<FileRow, f32>(call, "rows", merged.size);
+  parallelFor(rows.size, ISOBIT_KERNEL(Index u) {
+    const Merged& m = merged[u];
+    const auto whole = [](f32 index) { return i32(clamp(index, 1.0f - MAX_INDEX, MAX_INDEX - 1.0f)); };
+    const Miller twelfths = change * Miller{whole(m.h), whole(m.k), whole(m.l)};
+    Miller index{twelfths.h / 12, twelfths.k / 12, twelfths.l / 12};
+    if (isPlausible(index)) lattice.toAsu(index);
+    const f64 lot = Random(seed, itemOf(index), FREE_SET).uniform();
+
+    const bool centric = m.centric != 0;
+    const Moments mean{m.intensity, m.sigma};
+    FileRow row{m.h, m.k, m.l, f32(freeFraction > 0 ? ::floor(lot / freeFraction) : lot),
+                {mean, centric ? mean : Moments{m.plus, m.plusSigma}, centric ? mean : Moments{m.minus, m.minusSigma}}, {},
+                {m.plusCount, centric ? m.plusCount : m.minusCount}};
+    const f32 prior = wilson.expected(m.inverseDSquared, m.epsilon) * (centric ? 2.0f : 1.0f);
+    for (int i = 0; i < 3; ++i) {
+      const f32 intensity = row.intensities[i].mean, sigma = row.intensities[i].deviation;
+      const Moments root = sigma > 0 && intensity >= -4 * sigma ? posterior(intensity / sigma - sigma / prior, centric) : Moments{missing(), missing()};
+      row.intensities[i] = {storable(intensity), storable(sigma)};
+      row.amplitudes[i] = {storable(root.mean * ::sqrtf(sigma)), storable(root.deviation * ::sqrtf(sigma))};
+    }
+    rows[u] = row;
+  }, 256);
 }
-ISOBIT_ENGINE("merging.freeLots", freeLots);
+ISOBIT_ENGINE("merging.fileRows", fileRows);
 
 }  // namespace
 }  // namespace isobit::merging

@@ -5,18 +5,6 @@
 namespace isobit::merging {
 namespace {
 
-// In the order of MERGED in ts/diffraction/merging/engines.ts. NaN stands for what was not measured.
-struct Merged {
-  f32 h, k, l, inverseDSquared, epsilon, centric, absent;
-  f32 intensity, sigma, plus, plusSigma, minus, minusSigma, plusCount, minusCount;
-  // ΣI and Σ|I − ⟨I⟩|, for the R factors; then the same within the mates, with R_meas's factor.
-  f32 sum, deviation, mateSum, mateDeviation;
-  // Σ(I − ⟨I⟩)²/σ² about the means that the error model used, and its degrees of freedom.
-  f32 chiSquared, freedom;
-  // The means of two random halves, and their anomalous differences.
-  f32 half[2], halfDifference[2];
-};
-
 // Deals observations into two halves of equal size, each split being equally likely.
 struct Halves {
   i32 left, toFirst;

@@ -31,6 +31,18 @@ struct Unique {
   u8 epsilon, centric, absent, unused;
 };
 
+// In the order of MERGED in ts/diffraction/merging/engines.ts. NaN stands for what was not measured.
+struct Merged {
+  f32 h, k, l, inverseDSquared, epsilon, centric, absent;
+  f32 intensity, sigma, plus, plusSigma, minus, minusSigma, plusCount, minusCount;
+  // ΣI and Σ|I − ⟨I⟩|, for the R factors; then the same within the mates, with R_meas's factor.
+  f32 sum, deviation, mateSum, mateDeviation;
+  // Σ(I − ⟨I⟩)²/σ² about the means that the error model used, and its degrees of freedom.
+  f32 chiSquared, freedom;
+  // The means of two random halves, and their anomalous differences.
+  f32 half[2], halfDifference[2];
+};
+
 constexpr i32 DIRECTION_SIDE = 64, DIRECTION_CELLS = DIRECTION_SIDE * DIRECTION_SIDE;
 constexpr i32 PIXEL_SIDE = 48, PIXEL_CELLS = PIXEL_SIDE * PIXEL_SIDE;
 

@@ -1,5 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { frenchWilsonEngine } from '#dist/diffraction/merging/engines.js';
+import { MERGED_WIDTH, fileRowsEngine } from '#dist/diffraction/merging/engines.js';
+import { inTwelfths, symmetryParams } from '#dist/diffraction/merging/setting.js';
+import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { IDENTITY } from '#dist/runtime/vec3.js';
 import { harmonics } from '#dist/diffraction/merging/scaling/terms.js';
 import { DETECTOR, makeObservations, stream } from '../../support/observations.js';
 import { useRuntime } from '../../support/runtime.js';
@@ -148,16 +151,12 @@ describe('French and Wilson', () => {
   test('amplitudes equal a plain integration of the posterior', async () => {
     const [sigma, prior] = [2, 5];
     const cases = [0, 1].flatMap((centric) =>
-      [-7.9, -3, 0, 1.5, 9, 60, 199, 230].map((intensity) => ({ centric, intensity })),
+      [-7.9, -3, 0, 1.5, 9, 60, 62, 230].map((intensity) => ({ centric, intensity })),
     );
-    const intensities = Float32Array.from(
-      cases.flatMap(({ centric, intensity }) => [0.1, 1, centric, intensity, sigma, -8.1, sigma, NaN, NaN]),
-    );
-    const { amplitudes } = await backend.runtime.evaluate(
-      frenchWilsonEngine,
-      { wilsonStep: 1 },
-      { intensities, wilson: Float32Array.of(prior, prior) },
-    );
+    const merged = new Float32Array(MERGED_WIDTH * cases.length);
+    cases.forEach(({ centric, intensity }, i) => merged.set([1, 2, 3, 0.1, 1, centric, 0, intensity, sigma, -8.1, sigma, NaN, NaN], MERGED_WIDTH * i));
+    const params = { wilsonStep: 1, symmetry: symmetryParams(await findSpaceGroup(1)), changeInTwelfths: inTwelfths(IDENTITY), seed: 0, freeFraction: 0.05 };
+    const { rows } = await backend.runtime.evaluate(fileRowsEngine, params, { merged, wilson: Float32Array.of(prior, prior) });
     cases.forEach(({ centric, intensity }, i) => {
       const sums = [0, 0, 0];
       for (let f = 0.001; f < 17; f += 0.002) {
@@ -167,9 +166,10 @@ describe('French and Wilson', () => {
         sums.forEach((_, n) => (sums[n] += density * f ** n));
       }
       const expected = sums[1] / sums[0];
-      expect(amplitudes[6 * i] / expected).toBeCloseTo(1, 3);
-      expect(amplitudes[6 * i + 1] / Math.sqrt(sums[2] / sums[0] - expected ** 2)).toBeCloseTo(1, 2);
-      expect([...amplitudes.subarray(6 * i + 2, 6 * i + 6)]).toEqual([NaN, NaN, NaN, NaN]);
-    });
+      const [f, deviation, ...mates] = rows.subarray(18 * i + 10, 18 * i + 16);
+      expect(f / expected).toBeCloseTo(1, 3);
+      expect(deviation / Math.sqrt(sums[2] / sums[0] - expected ** 2)).toBeCloseTo(1, 2);
+      expect(mates).toEqual(centric ? [f, deviation, f, deviation] : [NaN, NaN, NaN, NaN]);
+});
   });
 });

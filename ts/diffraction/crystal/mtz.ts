@@ -52,7 +52,7 @@ export interface OpenMtz extends Omit<Mtz, 'data'> {
   missing: number | null;
 }
 
-type Header = Omit<OpenMtz, 'spaceGroup' | 'bigEndian'> & { groupName: string };
+type Header = Omit<OpenMtz, 'spaceGroup' | 'bigEndian' | 'batches'> & { groupName: string; batches: [number: number, ints: number, floats: number][] };
 
 /** The bytes before the first row. */
 export const MTZ_PREAMBLE = 80;
@@ -60,6 +60,16 @@ export const MTZ_PREAMBLE = 80;
 const LONGEST_HEADER = 1 << 30;
 
 export const isMtz = (bytes: Uint8Array): boolean => String.fromCharCode(...bytes.subarray(0, 4)) === 'MTZ ';
+
+function batchesOf(sizes: Header['batches'], words: DataView, bigEndian: boolean): MtzBatch[] {
+  let at = 0;
+  return sizes.map(([number, intCount, floatCount]) => {
+    const batch: MtzBatch = { number, ints: [], floats: [] };
+    for (let i = 0; i < intCount; i++, at += 4) batch.ints.push(words.getInt32(at, !bigEndian));
+    for (let i = 0; i < floatCount; i++, at += 4) batch.floats.push(words.getFloat32(at, !bigEndian));
+    return batch;
+  });
+}
 
 async function parse(source: ByteSource): Promise<OpenMtz> {
   const start = await source.read(0, Math.min(source.size, MTZ_PREAMBLE));
@@ -74,9 +84,10 @@ async function parse(source: ByteSource): Promise<OpenMtz> {
     throw new InputError('its header position is not set, as in a file that was never closed');
   if (headerStart >= source.size) throw cutShort;
   const records = await source.read(headerStart, Math.min(source.size - headerStart, LONGEST_HEADER));
-  if (!/MTZENDOFHEADERS/i.test(new TextDecoder().decode(records.slice(-(1 << 24))))) throw cutShort;
+  if (!/MTZENDOFHEADERS/i.test(new TextDecoder().decode(records.slice(-(1 << 20))))) throw cutShort;
 
-  const { groupName, ...header } = await callGemmi<Header>('mtzHeader', records, Number(bigEndian));
+  const { reply, attachment } = await callGemmi<Header>('mtzHeader', records);
+ const { groupName, batches, ...header } = reply;
   const rowBytes = 4 * header.columns.length;
   if (header.rows < 0 || MTZ_PREAMBLE + header.rows * rowBytes > headerStart)
     throw new InputError(`its header counts ${header.rows} rows, more than the file holds`);
@@ -96,7 +107,7 @@ async function parse(source: ByteSource): Promise<OpenMtz> {
     spaceGroup,
     operators: triplets.length ? header.operators : spaceGroup.operators,
     bigEndian,
-  };
+ batches: batchesOf(batches, attachment, bigEndian) };
 }
 
 export async function openMtz(source: ByteSource): Promise<OpenMtz> {

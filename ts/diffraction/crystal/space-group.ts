@@ -50,7 +50,7 @@ export async function findSpaceGroup(name: string | number, cell?: UnitCell): Pr
     .trim();
   const group = /^0*$/.test(symbol)
     ? null
-    : await callGemmi<SpaceGroup | null>('groupByName', symbol, cell?.[3] ?? 0, cell?.[5] ?? 0);
+    : (await callGemmi<SpaceGroup | null>('groupByName', symbol, cell?.[3] ?? 0, cell?.[5] ?? 0)).reply;
   if (!group)
     throw new InputError(`'${name}' is not a space group. Give a symbol such as P43212, or a number such as 96.`);
   return group;
@@ -58,11 +58,8 @@ export async function findSpaceGroup(name: string | number, cell?: UnitCell): Pr
 
 /** From all its operators, centring included, if it is a tabulated setting. */
 export async function spaceGroupOfOperators(triplets: readonly string[]): Promise<SpaceGroup | undefined> {
-  return (await callGemmi<SpaceGroup | null>('groupByOperators', triplets.join(';'))) ?? undefined;
+  return (await callGemmi<SpaceGroup | null>('groupByOperators', triplets.join(';'))).reply ?? undefined;
 }
-
-/** Every tabulated setting of a group of International Tables. */
-export const settingsOf = (number: number): Promise<SpaceGroup[]> => callGemmi('settingsOfGroup', '', number);
 
 /** The primitive operators as they act on Miller indices (h′ = R·h), in the order that an MTZ file's ISYM counts. */
 export const indexOperators = (group: SpaceGroup): Mat3[] =>

@@ -48,6 +48,7 @@ export interface Dataset {
   tables: Table[];
   /** What each frame's counts have been divided by already; 0 for a frame that was left out. */
   appliedScales?: Float64Array;
+  appliedB?: Float64Array;
   /** More columns for the unmerged file, row by row. */
   extras?: { columns: Omit<MtzColumn, 'dataset'>[]; values: DeviceArray<'f32'> };
 }

@@ -6,14 +6,17 @@ import { findSpaceGroup } from '../crystal/space-group.js';
 import { reciprocalMetric } from '../crystal/unit-cell.js';
 import {
   DIRECTION_SIDE,
-  OBSERVATION_WORDS,
+  MERGED, MERGED_WIDTH, OBSERVATION_WORDS,
   PIXEL_SIDE,
+  STILL_TERMS,
   type IndexParams,
   type ModelParams,
   type MtzRowParams,
   type PARTIALS,
   type SCALED_RUNS,
   type SelectionParams,
+  type STILLS,
+  type StillParams,
   type TABLE,
 } from './engines.js';
 import { symmetryParams } from './setting.js';
@@ -171,19 +174,22 @@ export function runCases(random: Random): Cases<RunParams, RunInputs> {
   });
 }
 
-export function rowCases(
-  random: Random,
-): Cases<{ width: number; wilsonStep: number }, Floats<'rows' | 'intensities' | 'wilson'>> {
-  return SIZES.map((size) => {
-    const intensity = (): number =>
-      random.integer(9) ? random.uniform(-1, 9) * random.uniform(0, 9) * random.uniform(0, 30) : NaN;
-    const columns = [() => random.uniform(0, 0.3), () => 1 + random.integer(3), () => random.integer(2)];
-    const rows = floats(9 * size, (j) =>
-      j % 9 < 3 ? columns[j % 9]() : (j % 9) % 2 ? intensity() : random.uniform(1, 30),
-    );
+type RowParams = IndexParams & { changeInTwelfths: Mat3 } & Record<'width' | 'wilsonStep' | 'seed' | 'freeFraction', number>;
+
+export async function rowCases(random: Random): Promise<Cases<RowParams, Floats<'rows' | 'merged' | 'wilson'>>> {
+  const indexing = await Promise.all(GROUPS.map((_, i) => indexParams(i)));
+  const valueOf = (column: number): number => {
+    if (column <= MERGED.l) return random.integer(21) - 10;
+    if (column === MERGED.inverseDSquared) return random.uniform(0, 0.3);
+    if (column < MERGED.intensity) return random.integer(2) + Number(column === MERGED.epsilon);
+    if (column % 2 === MERGED.sigma % 2) return random.uniform(1, 30);
+    return random.integer(9) ? random.uniform(-1, 9) * random.uniform(0, 9) * random.uniform(0, 30) : NaN;
+  };
+  return [0, 1, 33, 700].map((size, i) => {
+    const rows = floats(MERGED_WIDTH * size, (j) => valueOf(j % MERGED_WIDTH));
     return {
-      params: { width: 9, wilsonStep: 0.1 },
-      inputs: { rows, intensities: rows, wilson: Float32Array.of(700, 40, 0.5) },
+      params: { ...indexing[i], changeInTwelfths: matrixOf((j) => 12 * IDENTITY[j]), width: MERGED_WIDTH, wilsonStep: 0.1, seed: 2, freeFraction: i === 2 ? 0 : 0.05 },
+      inputs: { rows, merged: rows, wilson: Float32Array.of(700, 40, 0.5) },
     };
   });
 }
@@ -254,6 +260,34 @@ export function mtzCases(
         inverses: Int32Array.of(...IDENTITY, -1, 0, 0, 0, 1, 0, 0, 0, -1),
         sweepOfBatch: integers(41, (batch) => Number(batch > 20)),
         sweeps: Float64Array.of(1, 360, 0.25, 21, 0, 0),
+      },
+    };
+  });
+}
+
+export function stillCases(random: Random): Cases<StillParams, typeof STILLS> {
+  return [0, 1, 41].map((stills) => {
+    const first = new Int32Array(stills + 1);
+    for (let still = 0; still < stills; still++)
+      first[still + 1] = first[still] + (still % 7 === 3 ? 0 : random.integer(150));
+    const rows = first[stills];
+    return {
+      params: {
+        metric: reciprocalMetric([30, 30, 30, 90, 90, 90]),
+        centre: [200, 220, 90],
+        pivot: 0.05,
+        relativeError: 0.1,
+        lagError: 0.2,
+      },
+      inputs: {
+        first,
+        hkl: integers(3 * rows, () => random.integer(21) - 10),
+        intensity: floats(rows, () => random.uniform(-50, 1000)),
+        sigma: floats(rows, () => random.uniform(5, 30)),
+        lag: floats(rows, () => random.uniform(-2.5, 2.5)),
+        position: floats(3 * rows, () => random.uniform(0, 400)),
+        others: floats(2 * rows, (i) => (i % 9 ? random.uniform(-20, 900) : 0)),
+        crystals: floats(STILL_TERMS * stills, () => random.uniform(-0.3, 0.3)),
       },
     };
   });

@@ -25,6 +25,7 @@ export const MTZ_FIELDS = [
 export const OBSERVATION_WORDS = 8;
 export const DIRECTION_SIDE = 64;
 export const PIXEL_SIDE = 48;
+export const STILL_TERMS = 6;
 export const LEVEL_BINS = 1025;
 
 export interface SymmetryParams {
@@ -70,6 +71,14 @@ export interface MtzRowParams {
   batchEnd: number;
 }
 
+export interface StillParams {
+  metric: Mat3;
+  centre: Vec3;
+  pivot: number;
+  relativeError: number;
+  lagError: number;
+}
+
 type WilsonParams = { wilsonStep: number };
 type PartialParams = { leastZeta: number; preferFit: boolean };
 
@@ -80,6 +89,11 @@ export const SCALED_RUNS = { ...RUNS, terms: 'f32', surfaces: 'i32' } as const;
 export const PARTIALS = {
   zeta: 'f32', d: 'f32', position: 'f32', correction: 'f32', sweep: 'i32', firstPartial: 'i32',
   frame: 'i32', sum: 'f32', sumVariance: 'f32', fit: 'f32', fitVariance: 'f32', flags: 'u8', sweeps: 'f32', states: 'f32',
+} as const;
+
+// prettier-ignore
+export const STILLS = {
+  hkl: 'i32', intensity: 'f32', sigma: 'f32', lag: 'f32', position: 'f32', first: 'i32', others: 'f32', crystals: 'f32',
 } as const;
 
 const examples = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
@@ -259,24 +273,14 @@ export const rangesEngine = defineEngine({
   cases: async (random) => (await examples()).rowCases(random),
 });
 
-export const frenchWilsonEngine = defineEngine({
-  name: 'merging.frenchWilson',
-  params: shape<WilsonParams>(),
-  inputs: { intensities: 'f32', wilson: 'f32' },
-  outputs: { amplitudes: 'f32' },
+export const fileRowsEngine = defineEngine({
+  name: 'merging.fileRows',
+  params: shape<WilsonParams & { symmetry: SymmetryParams; changeInTwelfths: Mat3; seed: number; freeFraction: number }>(),
+  inputs: { merged: 'f32', wilson: 'f32' },
+  outputs: { rows: 'f32' },
   agreement: 'exact',
-  memory: (_, { intensities }) => 3 * intensities,
+  memory: (_, { merged }) => 3 * merged,
   cases: async (random) => (await examples()).rowCases(random),
-});
-
-export const freeLotsEngine = defineEngine({
-  name: 'merging.freeLots',
-  params: shape<{ symmetry: SymmetryParams; changeInTwelfths: Mat3; seed: number }>(),
-  inputs: { hkl: 'i32' },
-  outputs: { lots: 'f64' },
-  agreement: 'exact',
-  memory: (_, { hkl }) => 3 * hkl,
-  cases: async (random) => (await examples()).tableCases(random),
 });
 
 export const rockingSumsEngine = defineEngine({
@@ -309,6 +313,28 @@ export const combineEngine = defineEngine({
   cases: async (random) => (await examples()).partialCases(random),
 });
 
+export const otherEquivalentsEngine = defineEngine({ ...expectedEngine, name: 'merging.otherEquivalents' });
+
+export const stillSumsEngine = defineEngine({
+  name: 'merging.stillSums',
+  params: shape<StillParams>(),
+  inputs: STILLS,
+  outputs: { sums: 'f32' },
+  agreement: 'exact',
+  memory: (_, { first }) => 124 * first,
+  cases: async (random) => (await examples()).stillCases(random),
+});
+
+export const wholeStillsEngine = defineEngine({
+  name: 'merging.wholeStills',
+  params: shape<StillParams>(),
+  inputs: STILLS,
+  outputs: { whole: 'f32', wholeSigma: 'f32', fractions: 'f32' },
+  agreement: 'exact',
+  memory: (_, { lag }) => 12 * lag,
+  cases: async (random) => (await examples()).stillCases(random),
+});
+
 export const mergingEngines = [
   surveyEngine,
   sampleEngine,
@@ -327,9 +353,11 @@ export const mergingEngines = [
   expectedEngine,
   unmergedEngine,
   rangesEngine,
-  frenchWilsonEngine,
-  freeLotsEngine,
+  fileRowsEngine,
   rockingSumsEngine,
   partialScaleSumsEngine,
   combineEngine,
+  otherEquivalentsEngine,
+  stillSumsEngine,
+  wholeStillsEngine,
 ];

@@ -8,7 +8,7 @@ import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
 import { IDENTITY, inverse, multiply } from '../../runtime/vec3.js';
 import { isMtz } from '../crystal/mtz.js';
 import { roundMatrix, sameMatrix } from '../crystal/point-group.js';
-import { withDistinctBatches, type Dataset } from './dataset.js';
+import { rowsOf, withDistinctBatches, type Dataset } from './dataset.js';
 import { plainText } from './formats/line-reader.js';
 import { readUnmergedMtz, type ReadOptions } from './formats/mtz-reader.js';
 import { BYTES_PER_OBSERVATION, capacityOf, startJob, type Job } from './job.js';
@@ -85,6 +85,9 @@ async function combined(context: AnalysisContext, inputs: Input[], options: Merg
   return { ...first, sweeps: inputs.flatMap(({ sweeps }) => sweeps), tables };
 }
 
+/** Beyond this, writing the scaled observations takes longer than all the rest on a card. */
+const MOST_ROWS_LISTED = 2_000_000;
+
 async function mergeInputs(
   outer: AnalysisContext,
   inputs: Input[],
@@ -101,7 +104,9 @@ async function mergeInputs(
     context.warn(
       'The sweeps have different wavelengths, so their anomalous differences should not be merged. The files give the first.',
     );
-  const { result, files, summary, sections } = await scaleAndMerge(context, dataset, options);
+  const large = options.formats === undefined && rowsOf(dataset) > MOST_ROWS_LISTED;
+  if (large) context.note('unmerged.mtz is left out of a set this large: --formats mtz,unmerged writes it');
+  const { result, files, summary, sections } = await scaleAndMerge(context, dataset, large ? { ...options, formats: ['mtz'] } : options);
   const subtitle = inputs.map(({ name }) => baseName(name)).join(', ');
   return {
     result,

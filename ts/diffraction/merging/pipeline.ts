@@ -36,10 +36,14 @@ export interface MergingOutput {
   warnings: string[];
 }
 
-/** What a source of partials can do besides giving its fulls. */
+/** What the source of the data knows, and can do, besides giving them. */
 export interface Source {
   /** The conventional cell that the user expects. */
   cell?: UnitCell;
+  /** Says that no test or scaling is worth trying. */
+  tooFew?: boolean;
+  /** Says that the intensities are on one scale already, and need only their errors fitted. */
+  scaled?: boolean;
   /** The cell of the given indices, refined under these rotations. */
   refineCell?(rotations: Mat3[]): Promise<UnitCell>;
   /** The data with partly recorded reflections kept, for a sweep too short to merge. */
@@ -92,7 +96,10 @@ async function unitScaling(set: ReflectionSet): Promise<Scaling> {
   return { model, wilson, errors: await describeErrors(set, model, ERRORS_AS_GIVEN, 1000) };
 }
 
-function frameResults({ sweeps, appliedScales }: Dataset, { model, frames, badFrames }: FinalScaling): FrameResult[] {
+function frameResults(
+  { sweeps, appliedScales, appliedB }: Dataset,
+  { model, frames, badFrames }: FinalScaling,
+): FrameResult[] {
   const { scale, b } = model.frameScales();
   const first = firstFrames(sweeps);
   return sweeps.flatMap((sweep, i) =>
@@ -106,7 +113,7 @@ function frameResults({ sweeps, appliedScales }: Dataset, { model, frames, badFr
         sweep: i + 1,
         angle,
         scale: scale[at] * applied,
-        b: b[at],
+        b: b[at] + (appliedB?.[at] ?? 0),
         used,
         observations,
         rejected,
@@ -175,7 +182,7 @@ export async function scaleAndMerge(
   let job = await startJob(context, dataset, options);
   if (job.measured > job.capacity)
     context.note(`${job.measured} observations do not fit in memory at once, and go through in ranges of reflections`);
-  const decision = await decideSymmetry(job, { group, cell: source.cell, reference });
+  const decision = await decideSymmetry(job, { group, cell: source.cell, reference, tooFew: source.tooFew });
   const symmetry = await describeSymmetry(decision, dataset);
   let { setting, scaling } = decision;
   const tooFew = !scaling;
@@ -186,7 +193,8 @@ export async function scaleAndMerge(
   context.progress('scaling', 0, 2);
   let corrections: Trial[] = [];
   if (tooFew && source.withEveryPartial) job = await startJob(context, await source.withEveryPartial(), options);
-  if (scaling && fit) {
+  if (scaling && source.scaled) scaling = { ...scaling, model: scaling.model.withParts([]) };
+  else if (scaling && fit) {
     if (source.rescale) [job, scaling] = await scalePartials(job, setting, scaling, source.rescale);
     ({ trials: corrections, ...scaling } = await chooseTerms(job, setting, scaling));
   }

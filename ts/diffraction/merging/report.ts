@@ -158,11 +158,17 @@ function againstFrame({ result: { frames, corrections, scaled }, sweeps }: Repor
   const plot = (title: string, y: Plot['y'], value: (frame: FrameResult) => number, caption?: string): Plot => {
     // A gap between sweeps, and the frames that were left out as points.
     const points = frames.flatMap((frame, i) => {
-      const point = [single ? frame.batch : i + 1, value(frame), Number(frame.used)];
+      const point = [
+        single ? frame.batch : i + 1,
+        frame.observations || sweeps[0].step ? value(frame) : NaN,
+        Number(frame.used),
+      ];
       return i > 0 && frames[i - 1].sweep !== frame.sweep ? [[NaN, NaN, 1], point] : [point];
     });
     const x = points.map(([at]) => at);
-    const series: Series[] = [{ x, y: points.map(([, y, used]) => (used ? y : NaN)) }];
+    const series: Series[] = [
+      { x, y: points.map(([, y, used]) => (used ? y : NaN)), style: sweeps[0].step ? 'line' : 'points' },
+    ];
     if (points.some(([, , used]) => !used))
       series.push({ name: 'Left out', x, y: points.map(([, y, used]) => (used ? NaN : y)), style: 'points' });
     return {

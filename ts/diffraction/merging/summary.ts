@@ -65,11 +65,13 @@ function spansOf(numbers: number[]): string {
 
 export function warningsOf({ overall, shells, twinning, frames, rows, errorModel, scaled }: MergingResult): string[] {
   const percent = (share: number): string => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
+  // Stills never agree well one by one.
+  const rotated = Number.isFinite(frames[0].angle);
   const unused = frames.filter(({ used }) => !used).map(({ batch }) => batch);
   const doubtful = frames.filter(({ used, cc }) => used && cc < 0.3).map(({ batch }) => batch);
   const outliers = (rows.discordant + rows.beyondWilson) / (rows.given - rows.unmeasured);
   const damage = frames.reduce(
-    (most, { b, used, observations }) => (used && observations ? Math.max(most, b) : most),
+    (most, { b, used, observations }) => (used && observations && rotated ? Math.max(most, b) : most),
     0,
   );
   return [
@@ -83,6 +85,7 @@ export function warningsOf({ overall, shells, twinning, frames, rows, errorModel
     outliers > 0.02 &&
       `${percent(outliers)} of the observations were rejected as outliers. Look for ice rings, shadows or a second lattice.`,
     scaled &&
+      rotated &&
       (errorModel.isa < 5 || shells[0].rMeas > 0.25) &&
       `Strong equivalents agree poorly (ISa ${fixed(errorModel.isa, 1)}, Rmeas ${fixed(shells[0].rMeas, 2)} in the inner shell). Check the space group, the indexing and overloads.`,
     damage > 10 &&

@@ -1,10 +1,11 @@
 // The merged file: intensities, French–Wilson amplitudes and free flags.
 import { inverse, multiply } from '../../../runtime/vec3.js';
-import { writeMtz, type MtzHeader } from '../../crystal/mtz-writer.js';
+import type { MtzHeader } from '../../crystal/mtz-writer.js';
 import { ReflectionSymmetry } from '../../crystal/space-group.js';
-import { MERGED, MERGED_WIDTH, freeLotsEngine, frenchWilsonEngine } from '../engines.js';
+import { MERGED_WIDTH, fileRowsEngine } from '../engines.js';
 import { inTwelfths, symmetryParams } from '../setting.js';
 import { keyOf } from '../symmetry/reference.js';
+import { MtzBuilder } from './mtz-builder.js';
 import type { Products } from './outputs.js';
 
 // prettier-ignore
@@ -15,9 +16,11 @@ export const MERGED_COLUMNS = {
   'N(+)': 'I', 'N(-)': 'I',
 };
 export const MERGED_FILE_WIDTH = Object.keys(MERGED_COLUMNS).length;
-const [FREE, INTENSITIES, AMPLITUDES, COUNTS] = [3, 4, 10, 16];
+export const FREE_COLUMN = 3;
+const PART_ROWS = 1 << 18;
 
 export interface MergedRows {
+ file: Uint8Array;
   /** With `MERGED_COLUMNS`. */
   values: Float32Array;
   /** The flag of the free set. */
@@ -38,53 +41,30 @@ function conventionOf(flags: Iterable<number>): { freeFlag: number; flagOf(lot: 
   return { freeFlag: counts.size === 2 ? byRarity[0][0] : Math.min(...counts.keys()), flagOf };
 }
 
-async function addFreeFlags({ set, merged, lattice, reference }: Products, values: Float32Array): Promise<number> {
+export async function mergedMtz(products: Products): Promise<MergedRows> {
+  const { set, merged, lattice, reference } = products;
   const { runtime, context, options } = set.job;
-  const holohedry = (await lattice.laueClass(lattice.rotations)).setting;
-  const hkl = new Int32Array(3 * merged.count);
-  for (let row = 0; row < merged.count; row++) for (let i = 0; i < 3; i++) hkl[3 * row + i] = merged.at(row, i);
-  const changeInTwelfths = inTwelfths(multiply(holohedry.change, inverse(set.setting.change)));
-  const { lots } = await runtime.evaluate(
-    freeLotsEngine,
-    { symmetry: symmetryParams(holohedry.group), changeInTwelfths, seed: context.seed },
-    { hkl },
-  );
+  const { wilson, wilsonStep } = products.wilson;
   const theirs = reference && conventionOf(reference.freeFlags.values());
   if (reference && !theirs) context.warn(`${reference.name} has no free set, so a new one was drawn.`);
-  const symmetry = reference && theirs && new ReflectionSymmetry(reference.group);
-  const fraction = options.freeFraction ?? 0.05;
-  for (let row = 0; row < merged.count; row++) {
-    const copied = symmetry && reference.freeFlags.get(keyOf(symmetry.toAsu(merged.index(row)).hkl));
-    values[row * MERGED_FILE_WIDTH + FREE] = copied ?? theirs?.flagOf(lots[row]) ?? Math.floor(lots[row] / fraction);
+  const holohedry = (await lattice.laueClass(lattice.rotations)).setting;
+  const params = {
+    wilsonStep,
+    symmetry: symmetryParams(holohedry.group),
+    changeInTwelfths: inTwelfths(multiply(holohedry.change, inverse(set.setting.change))),
+    seed: context.seed,
+    freeFraction: theirs ? 0 : (options.freeFraction ?? 0.05),
+  };
+  const builder = new MtzBuilder(runtime, mtzHeader(products, 'Merged intensities and amplitudes', Object.entries(MERGED_COLUMNS)), merged.count);
+  for (let first = 0; first < merged.count; first += PART_ROWS) {
+    const part = merged.values.subarray(first * MERGED_WIDTH, (first + PART_ROWS) * MERGED_WIDTH);
+    await builder.append((await runtime.call(fileRowsEngine, params, { merged: part, wilson })).rows);
   }
-  return theirs?.freeFlag ?? 0;
-}
-
-/** A centric reflection has its mean as both mates, as in CCP4's programs. */
-export async function mergedRows(products: Products): Promise<MergedRows> {
-  const { set, merged, wilson } = products;
-  const values = new Float32Array(merged.count * MERGED_FILE_WIDTH);
-  const intensities = new Float32Array(9 * merged.count);
-  const from = merged.values;
-  for (let row = 0, at = 0, to = 0; row < merged.count; row++, at += MERGED_WIDTH, to += MERGED_FILE_WIDTH) {
-    const centric = from[at + MERGED.centric] !== 0;
-    for (let i = 0; i < 3; i++) {
-      values[to + i] = from[at + i];
-      intensities[9 * row + i] = from[at + MERGED.inverseDSquared + i];
-    }
-    for (let i = 0; i < 6; i++)
-      values[to + INTENSITIES + i] = intensities[9 * row + 3 + i] = from[at + MERGED.intensity + (centric ? i % 2 : i)];
-    values[to + COUNTS] = from[at + MERGED.plusCount];
-    values[to + COUNTS + 1] = from[at + (centric ? MERGED.plusCount : MERGED.minusCount)];
+  if (theirs) {
+    const symmetry = new ReflectionSymmetry(reference.group);
+    builder.rewrite(FREE_COLUMN, (row, lot) => reference.freeFlags.get(keyOf(symmetry.toAsu(merged.index(row)).hkl)) ?? theirs.flagOf(lot));
   }
-  const { amplitudes } = await set.job.runtime.evaluate(
-    frenchWilsonEngine,
-    { wilsonStep: wilson.wilsonStep },
-    { intensities, wilson: wilson.wilson },
-  );
-  for (let row = 0; row < merged.count; row++)
-    for (let i = 0; i < 6; i++) values[row * MERGED_FILE_WIDTH + AMPLITUDES + i] = amplitudes[6 * row + i];
-  return { values, freeFlag: await addFreeFlags(products, values) };
+  return { file: builder.finish(merged.extent()), values: builder.values, freeFlag: theirs?.freeFlag ?? 0 };
 }
 
 export function mtzHeader(
@@ -107,5 +87,3 @@ export function mtzHeader(
   };
 }
 
-export const mergedMtz = (products: Products, { values }: MergedRows): Uint8Array =>
-  writeMtz(mtzHeader(products, 'Merged intensities and amplitudes', Object.entries(MERGED_COLUMNS)), values);

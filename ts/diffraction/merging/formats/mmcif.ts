@@ -1,6 +1,6 @@
 // PDBx/mmCIF, as the Protein Data Bank takes it: a block of merged data with their statistics, then the unmerged data.
 import type { ShellStatistics } from '../statistics.js';
-import { MERGED_COLUMNS, MERGED_FILE_WIDTH, type MergedRows } from './merged-mtz.js';
+import { FREE_COLUMN, MERGED_COLUMNS, MERGED_FILE_WIDTH, type MergedRows } from './merged-mtz.js';
 import type { Products } from './outputs.js';
 import { encodeLines, mapped } from './text.js';
 import type { Unmerged } from './unmerged-mtz.js';
@@ -94,7 +94,7 @@ function* reflnLines({ values, freeFlag }: MergedRows): Generator<string> {
   yield* loop('refln', ['wavelength_id', 'crystal_id', 'scale_group_code', 'status', ...Object.values(REFLN)]);
   const width = Object.keys(REFLN).length;
   for (let at = 0; at < values.length; at += MERGED_FILE_WIDTH)
-    yield `1 1 1 ${values[at + 3] === freeFlag ? 'f' : 'o'} ${Array.from(values.subarray(at, at + width), value).join(' ')}`;
+    yield `1 1 1 ${values[at + FREE_COLUMN] === freeFlag ? 'f' : 'o'} ${Array.from(values.subarray(at, at + width), value).join(' ')}`;
   yield '#';
 }
 

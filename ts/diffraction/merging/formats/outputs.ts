@@ -5,7 +5,7 @@ import type { MergingResult } from '../result.js';
 import type { Scaling } from '../scaling/scaling.js';
 import type { Lattice } from '../symmetry/lattice.js';
 import type { Reference } from '../symmetry/reference.js';
-import { mergedMtz, mergedRows } from './merged-mtz.js';
+import { mergedMtz } from './merged-mtz.js';
 import { unmergedMtz } from './unmerged-mtz.js';
 
 export interface Products {
@@ -30,8 +30,8 @@ export async function writeOutputs(products: Products): Promise<Record<string, U
     formats.delete('mmcif');
   }
   const files: Record<string, Uint8Array> = {};
-  const merged = formats.has('mtz') || formats.has('mmcif') ? await mergedRows(products) : undefined;
-  if (merged && formats.has('mtz')) files['merged.mtz'] = mergedMtz(products, merged);
+  const merged = formats.has('mtz') || formats.has('mmcif') ? await mergedMtz(products) : undefined;
+  if (merged && formats.has('mtz')) files['merged.mtz'] = merged.file;
   formats.delete('mtz');
   const unmerged = formats.size > 0 ? await unmergedMtz(products) : undefined;
   if (formats.size > 0 && !unmerged)

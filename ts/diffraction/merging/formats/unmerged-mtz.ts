@@ -13,14 +13,15 @@ import {
   type Mat3,
   type Vec3,
 } from '../../../runtime/vec3.js';
-import { BATCH_FLOATS, BATCH_INTS, MTZ_PREAMBLE, type MtzBatch } from '../../crystal/mtz.js';
-import { mtzEnvelope } from '../../crystal/mtz-writer.js';
+import { BATCH_FLOATS, BATCH_INTS,  type MtzBatch } from '../../crystal/mtz.js';
+
 import { indexOperators } from '../../crystal/space-group.js';
 import { basisOfCell, cellOfMetric, reciprocalMetric } from '../../crystal/unit-cell.js';
 import type { Sweep } from '../dataset.js';
-import { rangesEngine, unmergedEngine } from '../engines.js';
+import {  unmergedEngine } from '../engines.js';
 import type { Setting } from '../setting.js';
 import { mtzHeader } from './merged-mtz.js';
+import { MtzBuilder } from './mtz-builder.js';
 import type { Products } from './outputs.js';
 
 const COLUMNS = {
@@ -36,8 +37,6 @@ const COLUMNS = {
   YDET: 'R',
   ROT: 'R',
 };
-/** Values come from the backend in parts of this many, so that only the file itself is held whole. */
-const PART = 1 << 22;
 const LARGEST_FILE = 0xfff00000;
 
 /** Busing and Levy's U, in the Cambridge frame: z along the rotation axis and x as near the beam as that allows. */
@@ -118,49 +117,29 @@ export async function unmergedMtz(products: Products): Promise<Unmerged | undefi
   const { runtime, dataset } = set.job;
   const extras = dataset.extras?.columns ?? [];
   const columns = [...Object.entries(COLUMNS), ...extras.map(({ label, type }): [string, string] => [label, type])];
-  const width = columns.length;
+  
   const header = {
     ...mtzHeader(products, 'Unmerged intensities', columns),
     sortedBy: 4,
     batches: dataset.sweeps.flatMap((sweep) => batchHeaders(sweep, set.setting)),
   };
-  const limits = Float64Array.from({ length: 2 * width + 2 }, (_, i) => (i % 2 ? -Infinity : Infinity));
-  const room = MTZ_PREAMBLE + 4 * width * set.observations + 1024 * header.batches.length + 80 * 512;
-  if (room > LARGEST_FILE) return undefined;
+  if (MtzBuilder.sizeFor(header, set.observations) > LARGEST_FILE) return undefined;
 
-  const file = new Uint8Array(room);
-  const values = new Float32Array(file.buffer, MTZ_PREAMBLE, width * set.observations);
-  const labels = Float32Array.from(
+ const builder = new MtzBuilder(runtime, header, set.observations);
+const labels = Float32Array.from(
     dataset.sweeps.flatMap(({ frames, firstBatch, start, step }) =>
       Array.from({ length: frames }, (_, frame) => [firstBatch + frame, step ? start : NaN, step]).flat(),
     ),
   );
   const { params, inputs } = scaling.model.forEngines(scaling.errors);
-  let filled = 0;
+  
   for (const range of set.ranges) {
     const { rows } = await runtime.call(
       unmergedEngine,
       { ...params, extraColumns: extras.length, greatestInverseDSquared: limit },
       { ...inputs, ...range, labels, extras: dataset.extras?.values ?? new Float32Array() },
     );
-    const { ranges } = await runtime.evaluate(rangesEngine, { width }, { rows });
-    ranges.forEach((value, i) => (limits[i] = (i % 2 ? Math.max : Math.min)(limits[i], value)));
-    for (let first = 0; first < rows.length; first += PART)
-      values.set(await runtime.read(rows, first, Math.min(PART, rows.length - first)), filled + first);
-    filled += rows.length;
-    runtime.free(rows);
+    await builder.append(rows);
   }
-  limits.set(products.extentWithAbsences, 2 * width);
-  const [before, after] = mtzEnvelope(
-    header,
-    filled / width,
-    limits.map((value) => (Number.isFinite(value) ? value + 0 : 0)),
-  );
-  const end = MTZ_PREAMBLE + 4 * filled;
-  file.set(before);
-  file.set(after, end);
-  return {
-    file: file.subarray(0, end + after.length),
-    rows: () => rowsOf(values.subarray(0, filled), width, products),
-  };
+  return { file: builder.finish(products.extentWithAbsences), rows: () => rowsOf(builder.values, columns.length, products) };
 }

@@ -16,6 +16,16 @@ export class BandMatrix {
     this.lower[i * this.band + j + this.band] += value;
   }
 
+  /** Adds weight·v·vᵀ, where v has values[k] at positions[k] for k from `first` to below `end`, in rising positions. */
+  addSquare(positions: Uint16Array, values: Float64Array, first: number, end: number, weight: number): void {
+    const { band, lower } = this;
+    for (let i = first; i < end; i++) {
+      const row = (positions[i] + 1) * band;
+      const factor = weight * values[i];
+      for (let j = first; j <= i; j++) lower[row + positions[j]] += factor * values[j];
+    }
+  }
+
   /** Adds weight·(Σ stencil[k]·x[i + k])² for every i. */
   restrain(stencil: readonly number[], weight: number): this {
     for (let i = 0; i + stencil.length <= this.size; i++)

@@ -23,6 +23,7 @@ export interface Expectations {
   /** Chooses among the settings of the group. */
   cell?: UnitCell;
   reference?: Reference;
+  tooFew?: boolean;
 }
 
 export interface SymmetryDecision {
@@ -201,7 +202,8 @@ export async function decideSymmetry(job: Job, expected: Expectations): Promise<
   const indexings = reference
     ? await matchReference(job, { ...reference, group: expected.group ?? reference.group })
     : [];
-  if (isNarrow(dataset.sweeps) || job.measured === 0) return decideFromMetric(job, expected, indexings);
+  if (expected.tooFew || isNarrow(dataset.sweeps) || job.measured === 0)
+    return decideFromMetric(job, expected, indexings);
   const lattice = new Lattice(dataset, METRIC_TOLERANCE);
   const latticeSet = await ReflectionSet.sort(job, (await lattice.laueClass(lattice.rotations)).setting, {
     lots: [0, sampleShare(job)],
