@@ -76,5 +76,5 @@ test('a large picture is a valid PNG that keeps a one-pixel spot and its mask', 
   const at = png.indexOf('IDAT');
   const end = at + 4 + png.readUInt32BE(at - 4);
   expect(png.readUInt32BE(end)).toBe(crc32(png.subarray(at, end)));
-  expect([...inflateSync(png.subarray(at + 4, end)).subarray(1, 8)]).toEqual([32, 0, 0, 0, 0, 31, 0]);
+  expect([...inflateSync(png.subarray(at + 4, end)).subarray(1, 5)]).toEqual([0xf0, 0, 0x0e, 0]);
 });

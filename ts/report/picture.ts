@@ -5,8 +5,8 @@ import { pngAddress } from './png.js';
 import type { Overlay, Picture } from './report.js';
 
 const LONGEST_SIDE = 1000;
-/** Few levels keep a noisy frame's file small. The index after them is the mask's. */
-const LEVELS = 32;
+/** Few greys keep a frame's file small. The index after the levels is the mask's. */
+const LEVELS = { grey: 15, heat: 255 };
 const MASK_COLOUR = [255, 214, 153];
 // prettier-ignore
 const RAMPS = {
@@ -14,33 +14,43 @@ const RAMPS = {
   heat: [[0, 0, 4], [87, 16, 110], [188, 55, 84], [249, 142, 9], [252, 255, 164]],
 };
 
-function paletteOf(ramp: number[][]): Uint8Array {
-  const levels = Array.from({ length: LEVELS }, (_, level) => {
-    const position = (level * (ramp.length - 1)) / (LEVELS - 1);
+function paletteOf(ramp: number[][], count: number): Uint8Array {
+  const levels = Array.from({ length: count }, (_, level) => {
+    const position = (level * (ramp.length - 1)) / (count - 1);
     const stop = Math.min(Math.floor(position), ramp.length - 2);
     return ramp[stop].map((value, i) => Math.round(value + (ramp[stop + 1][i] - value) * (position - stop)));
   });
   return Uint8Array.from([...levels.flat(), ...MASK_COLOUR]);
 }
 
-/** The greatest unmasked value of each bin, so that one-pixel spots survive; −∞ where all is masked. */
-function binned({ width, height, values, mask }: Picture, bin: number, columns: number, rows: number): Float32Array {
-  const greatest = new Float32Array(columns * rows).fill(-Infinity);
-  for (let y = 0; y < height; y++) {
-    let to = Math.floor(y / bin) * columns;
-    for (let x = 0, from = y * width, inBin = 0; x < width; x++, from++) {
-      if (values[from] > greatest[to] && !mask?.[from]) greatest[to] = values[from];
-      if (++inBin === bin) {
-        inBin = 0;
-        to++;
-      }
-    }
+function binLine({ width, values, mask }: Picture, y: number, bin: number, greatest: Float32Array): void {
+  for (let to = 0, from = y * width, end = from + width; from < end; to++) {
+    let most = greatest[to];
+    for (const stop = Math.min(end, from + bin); from < stop; from++)
+      if (values[from] > most && (mask === undefined || !mask[from])) most = values[from];
+    greatest[to] = most;
   }
+}
+
+/** The greatest unmasked value of each bin, so that one-pixel spots survive; −∞ where all is masked. */
+function binned(picture: Picture, bin: number, columns: number, rows: number): Float32Array {
+  const greatest = new Float32Array(columns * rows).fill(-Infinity);
+  for (let y = 0; y < picture.height; y++) binLine(picture, y, bin, greatest.subarray(Math.floor(y / bin) * columns));
   return greatest;
 }
 
+function quantised(values: Float32Array, low: number, high: number, levels: number): Uint8Array {
+  const pixels = new Uint8Array(values.length);
+  const factor = (levels - 1) / (high - low);
+  for (let i = 0; i < values.length; i++) {
+    const level = (values[i] - low) * factor + 0.5;
+    pixels[i] = values[i] === -Infinity ? levels : level < levels ? (level > 0 ? level : 0) : levels - 1;
+  }
+  return pixels;
+}
+
 function usualRange(values: Float32Array): [number, number] {
-  const stride = Math.ceil(values.length / 20011);
+  const stride = Math.ceil(values.length / 5003);
   const sample = Float32Array.from({ length: values.length / stride }, (_, i) => values[i * stride])
     .filter(Number.isFinite)
     .sort();
@@ -69,11 +79,8 @@ export function drawPicture(picture: Picture): Markup {
   const [columns, rows] = [Math.ceil(width / bin), Math.ceil(height / bin)];
   const values = binned(picture, bin, columns, rows);
   const [low, high] = picture.range ?? usualRange(values);
-  const pixels = new Uint8Array(values.length);
-  for (let i = 0; i < values.length; i++) {
-    const level = Math.round(((values[i] - low) * (LEVELS - 1)) / (high - low));
-    pixels[i] = values[i] === -Infinity ? LEVELS : Math.max(0, Math.min(LEVELS - 1, level));
-  }
+  const levels = LEVELS[picture.colours ?? 'grey'];
+  const pixels = quantised(values, low, high, levels);
   const ramp = RAMPS[picture.colours ?? 'grey'];
   const gradient = `linear-gradient(90deg,${ramp.map((colour) => `rgb(${colour.join()})`).join()});width:5em;margin-left:.35em`;
   const box = (name: string, label: Markup | undefined, text: string, checked: boolean): Markup =>
@@ -86,7 +93,7 @@ export function drawPicture(picture: Picture): Markup {
     );
   const legend = [
     element('span', {}, format('.3~g')(low), swatch(gradient), format('.3~g')(high)),
-    pixels.includes(LEVELS) && element('span', {}, swatch(`rgb(${MASK_COLOUR.join()})`), 'Masked'),
+    pixels.includes(levels) && element('span', {}, swatch(`rgb(${MASK_COLOUR.join()})`), 'Masked'),
     overlays.map(({ name }, i) => box(`layer${i}`, swatch(colourOf(i)), name, true)),
     box('zoom', undefined, 'Enlarge', false),
   ];
@@ -96,7 +103,7 @@ export function drawPicture(picture: Picture): Markup {
     element('image', {
       width: columns * bin,
       height: rows * bin,
-      href: pngAddress(columns, rows, pixels, paletteOf(ramp)),
+      href: pngAddress(columns, rows, pixels, paletteOf(ramp, levels)),
     }),
     overlays.map((overlay, i) =>
       element('path', {

@@ -18,18 +18,31 @@ function chunk(type: string, data: Uint8Array): Uint8Array {
   return bytes;
 }
 
-/** `palette` holds red, green and blue for each value in `pixels`. */
+function pack(line: Uint8Array, to: Uint8Array): void {
+  for (let x = 0; x < line.length; x++) to[x >> 1] |= line[x] << (x & 1 ? 0 : 4);
+}
+
+/** Noise does not compress, and trying takes a tenth of a second, so large images are stored as they are. */
+const LARGEST_COMPRESSED = 100_000;
+
+/** `palette` holds red, green and blue for each value in `pixels`. With 16 colours or fewer, a pixel takes four bits. */
 export function pngAddress(width: number, height: number, pixels: Uint8Array, palette: Uint8Array): string {
-  const header = Uint8Array.of(0, 0, 0, 0, 0, 0, 0, 0, 8, 3, 0, 0, 0);
+  const packed = palette.length <= 3 * 16;
+  const header = Uint8Array.of(0, 0, 0, 0, 0, 0, 0, 0, packed ? 4 : 8, 3, 0, 0, 0);
   new DataView(header.buffer).setUint32(0, width);
   new DataView(header.buffer).setUint32(4, height);
-  const lines = new Uint8Array((width + 1) * height); // Each starts with 0, for no filter.
-  for (let y = 0; y < height; y++) lines.set(pixels.subarray(y * width, (y + 1) * width), y * (width + 1) + 1);
+  const length = 1 + (packed ? Math.ceil(width / 2) : width); // Each line starts with 0, for no filter.
+  const lines = new Uint8Array(length * height);
+  for (let y = 0; y < height; y++) {
+    const line = pixels.subarray(y * width, (y + 1) * width);
+    if (packed) pack(line, lines.subarray(y * length + 1));
+    else lines.set(line, y * length + 1);
+  }
   const parts = [
     Uint8Array.of(0x89, 0x50, 0x4e, 0x47, 13, 10, 26, 10),
     chunk('IHDR', header),
     chunk('PLTE', palette),
-    chunk('IDAT', zlibSync(lines, { level: 1 })),
+    chunk('IDAT', zlibSync(lines, { level: lines.length > LARGEST_COMPRESSED ? 0 : 3 })),
     chunk('IEND', new Uint8Array()),
   ];
   let text = '';

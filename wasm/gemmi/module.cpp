@@ -72,7 +72,8 @@ json::Text describeDataset(const gemmi::Mtz::Dataset& dataset) {
 json::Text describeBatch(const gemmi::Mtz::Batch& batch) {
   attachment.append(reinterpret_cast<const char*>(batch.ints.data()), 4 * batch.ints.size());
   attachment.append(reinterpret_cast<const char*>(batch.floats.data()), 4 * batch.floats.size());
-  return '[' + std::to_string(batch.number) + ',' + std::to_string(batch.ints.size()) + ',' + std::to_string(batch.floats.size()) + ']';
+  return '[' + std::to_string(batch.number) + ',' + std::to_string(batch.ints.size()) + ',' +
+         std::to_string(batch.floats.size()) + ']';
 }
 
 }  // namespace

@@ -32,8 +32,8 @@ ISOBIT_HD inline Moments posterior(f32 h, bool centric) {
   return {centre + mean, ::sqrtf(total(2) / total(0) - mean * mean)};
 }
 
-// In the order of MERGED_COLUMNS in ts/diffraction/merging/formats/merged-mtz.ts. Each pair is a value and its σ, for the
-// mean, I(+) and I(−).
+// In the order of MERGED_COLUMNS in ts/diffraction/merging/formats/merged-mtz.ts. Each pair is a value and its σ, for
+// the mean, I(+) and I(−).
 struct FileRow {
   f32 h, k, l, free;
   Moments intensities[3], amplitudes[3];
@@ -44,7 +44,8 @@ struct FileRow {
 // more than 4σ below zero is no measurement of a positive one, and gets no amplitude.
 //
 // The free flag comes from a random number that depends only on the seed and on the index under the lattice's symmetry,
-// so twin mates share it, and so does another data set in the same setting. With a `freeFraction` of 0 it is that number.
+// so twin mates share it, and so does another data set in the same setting. With a `freeFraction` of 0 it is that
+// number.
 void fileRows(Call& call) {
   const auto merged = recordsOf<const Merged>(call.input<f32>("merged"));
   const WilsonCurve wilson(call);
@@ -53,28 +54,38 @@ void fileRows(Call& call) {
   const u64 seed = call["seed"].integer(0, i64(1) << 53);
   const f64 freeFraction = call["freeFraction"].number(0, 1);
   const auto rows = outputRecords<FileRow, f32>(call, "rows", merged.size);
-  parallelFor(rows.size, ISOBIT_KERNEL(Index u) {
-    const Merged& m = merged[u];
-    const auto whole = [](f32 index) { return i32(clamp(index, 1.0f - MAX_INDEX, MAX_INDEX - 1.0f)); };
-    const Miller twelfths = change * Miller{whole(m.h), whole(m.k), whole(m.l)};
-    Miller index{twelfths.h / 12, twelfths.k / 12, twelfths.l / 12};
-    if (isPlausible(index)) lattice.toAsu(index);
-    const f64 lot = Random(seed, itemOf(index), FREE_SET).uniform();
+  parallelFor(
+      rows.size,
+      ISOBIT_KERNEL(Index u) {
+        const Merged& m = merged[u];
+        const auto whole = [](f32 index) { return i32(clamp(index, 1.0f - MAX_INDEX, MAX_INDEX - 1.0f)); };
+        const Miller twelfths = change * Miller{whole(m.h), whole(m.k), whole(m.l)};
+        Miller index{twelfths.h / 12, twelfths.k / 12, twelfths.l / 12};
+        if (isPlausible(index)) lattice.toAsu(index);
+        const f64 lot = Random(seed, itemOf(index), FREE_SET).uniform();
 
-    const bool centric = m.centric != 0;
-    const Moments mean{m.intensity, m.sigma};
-    FileRow row{m.h, m.k, m.l, f32(freeFraction > 0 ? ::floor(lot / freeFraction) : lot),
-                {mean, centric ? mean : Moments{m.plus, m.plusSigma}, centric ? mean : Moments{m.minus, m.minusSigma}}, {},
-                {m.plusCount, centric ? m.plusCount : m.minusCount}};
-    const f32 prior = wilson.expected(m.inverseDSquared, m.epsilon) * (centric ? 2.0f : 1.0f);
-    for (int i = 0; i < 3; ++i) {
-      const f32 intensity = row.intensities[i].mean, sigma = row.intensities[i].deviation;
-      const Moments root = sigma > 0 && intensity >= -4 * sigma ? posterior(intensity / sigma - sigma / prior, centric) : Moments{missing(), missing()};
-      row.intensities[i] = {storable(intensity), storable(sigma)};
-      row.amplitudes[i] = {storable(root.mean * ::sqrtf(sigma)), storable(root.deviation * ::sqrtf(sigma))};
-    }
-    rows[u] = row;
-  }, 256);
+        const bool centric = m.centric != 0;
+        const Moments mean{m.intensity, m.sigma};
+        FileRow row{
+            m.h,
+            m.k,
+            m.l,
+            f32(freeFraction > 0 ? ::floor(lot / freeFraction) : lot),
+            {mean, centric ? mean : Moments{m.plus, m.plusSigma}, centric ? mean : Moments{m.minus, m.minusSigma}},
+            {},
+            {m.plusCount, centric ? m.plusCount : m.minusCount}};
+        const f32 prior = wilson.expected(m.inverseDSquared, m.epsilon) * (centric ? 2.0f : 1.0f);
+        for (int i = 0; i < 3; ++i) {
+          const f32 intensity = row.intensities[i].mean, sigma = row.intensities[i].deviation;
+          const Moments root = sigma > 0 && intensity >= -4 * sigma
+                                   ? posterior(intensity / sigma - sigma / prior, centric)
+                                   : Moments{missing(), missing()};
+          row.intensities[i] = {storable(intensity), storable(sigma)};
+          row.amplitudes[i] = {storable(root.mean * ::sqrtf(sigma)), storable(root.deviation * ::sqrtf(sigma))};
+        }
+        rows[u] = row;
+      },
+      256);
 }
 ISOBIT_ENGINE("merging.fileRows", fileRows);
 

@@ -154,9 +154,20 @@ describe('French and Wilson', () => {
       [-7.9, -3, 0, 1.5, 9, 60, 62, 230].map((intensity) => ({ centric, intensity })),
     );
     const merged = new Float32Array(MERGED_WIDTH * cases.length);
-    cases.forEach(({ centric, intensity }, i) => merged.set([1, 2, 3, 0.1, 1, centric, 0, intensity, sigma, -8.1, sigma, NaN, NaN], MERGED_WIDTH * i));
-    const params = { wilsonStep: 1, symmetry: symmetryParams(await findSpaceGroup(1)), changeInTwelfths: inTwelfths(IDENTITY), seed: 0, freeFraction: 0.05 };
-    const { rows } = await backend.runtime.evaluate(fileRowsEngine, params, { merged, wilson: Float32Array.of(prior, prior) });
+    cases.forEach(({ centric, intensity }, i) =>
+      merged.set([1, 2, 3, 0.1, 1, centric, 0, intensity, sigma, -8.1, sigma, NaN, NaN], MERGED_WIDTH * i),
+    );
+    const params = {
+      wilsonStep: 1,
+      symmetry: symmetryParams(await findSpaceGroup(1)),
+      changeInTwelfths: inTwelfths(IDENTITY),
+      seed: 0,
+      freeFraction: 0.05,
+    };
+    const { rows } = await backend.runtime.evaluate(fileRowsEngine, params, {
+      merged,
+      wilson: Float32Array.of(prior, prior),
+    });
     cases.forEach(({ centric, intensity }, i) => {
       const sums = [0, 0, 0];
       for (let f = 0.001; f < 17; f += 0.002) {
@@ -170,6 +181,6 @@ describe('French and Wilson', () => {
       expect(f / expected).toBeCloseTo(1, 3);
       expect(deviation / Math.sqrt(sums[2] / sums[0] - expected ** 2)).toBeCloseTo(1, 2);
       expect(mates).toEqual(centric ? [f, deviation, f, deviation] : [NaN, NaN, NaN, NaN]);
-});
+    });
   });
 });

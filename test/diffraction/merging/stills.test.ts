@@ -13,14 +13,25 @@ const cell = [36, 36, 44, 90, 90, 120];
 async function stillsOf(count) {
   const { hkl, truth, x, y, d } = await makeObservations({ spaceGroup: 'P31', cell, frames: 180, dMin: 2.6 });
   const { uniform, normal } = stream(5);
-  const ways = [([h, k, l]) => [h, k, l], ([h, k, l]) => [-h, -k, l], ([h, k, l]) => [k, h, -l], ([h, k, l]) => [-k, -h, -l]];
-  const crystals = Array.from({ length: count }, () => ({ scale: Math.exp(0.8 * normal()), b: 8 * normal(), width: Math.exp(0.15 * normal()), offset: 0.2 * normal() }));
+  const ways = [
+    ([h, k, l]) => [h, k, l],
+    ([h, k, l]) => [-h, -k, l],
+    ([h, k, l]) => [k, h, -l],
+    ([h, k, l]) => [-k, -h, -l],
+  ];
+  const crystals = Array.from({ length: count }, () => ({
+    scale: Math.exp(0.8 * normal()),
+    b: 8 * normal(),
+    width: Math.exp(0.15 * normal()),
+    offset: 0.2 * normal(),
+  }));
   const columns = { hkl: [], intensity: [], sigma: [], lag: [], position: [], first: [0] };
   crystals.forEach(({ scale, b, width, offset }, still) => {
     const way = ways[Math.floor(4 * uniform())];
     for (let n = 0; n < 250; n++) {
       const [row, lag] = [Math.floor(uniform() * truth.length), 5 * uniform() - 2.5];
-      const counts = truth[row] * scale * Math.exp(-b / (2 * d[row] ** 2) - ((lag + offset + 0.05 * normal()) / width) ** 2 / 2);
+      const counts =
+        truth[row] * scale * Math.exp(-b / (2 * d[row] ** 2) - ((lag + offset + 0.05 * normal()) / width) ** 2 / 2);
       columns.hkl.push(...way(hkl.subarray(3 * row, 3 * row + 3)));
       columns.intensity.push(counts + Math.sqrt(counts + 50) * normal());
       columns.sigma.push(Math.sqrt(counts + 50));
@@ -29,8 +40,20 @@ async function stillsOf(count) {
     }
     columns.first.push(columns.lag.length);
   });
-  const table = Object.fromEntries(Object.entries(columns).map(([name, list]) => [name, (['hkl', 'first'].includes(name) ? Int32Array : Float32Array).from(list)]));
-  return { table, crystals, cell, wavelength: 1, truth: new Map(Array.from(truth, (value, row) => [hkl.subarray(3 * row, 3 * row + 3).join(), value])), ways };
+  const table = Object.fromEntries(
+    Object.entries(columns).map(([name, list]) => [
+      name,
+      (['hkl', 'first'].includes(name) ? Int32Array : Float32Array).from(list),
+    ]),
+  );
+  return {
+    table,
+    crystals,
+    cell,
+    wavelength: 1,
+    truth: new Map(Array.from(truth, (value, row) => [hkl.subarray(3 * row, 3 * row + 3).join(), value])),
+    ways,
+  };
 }
 
 describe('stills', () => {
@@ -42,12 +65,24 @@ describe('stills', () => {
     expect([result.spaceGroup, result.ambiguity.ways.length]).toEqual(['P 31', 4]);
     const rows = await mtzRows(files['merged.mtz']);
     const agreements = stills.ways.map((way) => {
-      const pairs = rows.map(({ H, K, L, IMEAN }) => [IMEAN, stills.truth.get(way([H, K, L]).join())]).filter(([, known]) => known !== undefined);
+      const pairs = rows
+        .map(({ H, K, L, IMEAN }) => [IMEAN, stills.truth.get(way([H, K, L]).join())])
+        .filter(([, known]) => known !== undefined);
       return correlation(...[0, 1].map((i) => pairs.map((pair) => pair[i])));
     });
     expect(Math.max(...agreements)).toBeGreaterThan(0.997);
-    expect(correlation(result.frames.map(({ b }) => b), stills.crystals.map(({ b }) => b))).toBeGreaterThan(0.99);
-    expect(correlation(result.frames.map(({ scale }) => Math.log(scale)), stills.crystals.map(({ scale }) => Math.log(scale)))).toBeGreaterThan(0.97);
+    expect(
+      correlation(
+        result.frames.map(({ b }) => b),
+        stills.crystals.map(({ b }) => b),
+      ),
+    ).toBeGreaterThan(0.99);
+    expect(
+      correlation(
+        result.frames.map(({ scale }) => Math.log(scale)),
+        stills.crystals.map(({ scale }) => Math.log(scale)),
+      ),
+    ).toBeGreaterThan(0.97);
   });
 
   test('that are too few give unmerged intensities and a warning', async () => {

@@ -1,10 +1,11 @@
 // Calls into gemmi's WebAssembly module (wasm/gemmi/module.cpp).
 import { InputError } from '../../runtime/errors.js';
 
-type EntryPoint = 'groupByName' | 'groupByOperators' |  'mtzHeader';
-type Exports = Record<EntryPoint | 'reserveRequest' | 'attachmentStart' | 'attachmentSize' | '_initialize', (...numbers: number[]) => number> & {
-  memory: WebAssembly.Memory;
-};
+type EntryPoint = 'groupByName' | 'groupByOperators' | 'mtzHeader';
+type Exports = Record<
+  EntryPoint | 'reserveRequest' | 'attachmentStart' | 'attachmentSize' | '_initialize',
+  (...numbers: number[]) => number
+> & { memory: WebAssembly.Memory };
 
 let compiled: Promise<WebAssembly.Module> | undefined;
 
@@ -41,14 +42,20 @@ async function instantiate(): Promise<Exports> {
 }
 
 /** gemmi's complaints become `InputError`s, to which the caller adds the file's name. */
-export async function callGemmi<T>(entry: EntryPoint, request: string | Uint8Array, ...numbers: number[]): Promise<{ reply: T; attachment: DataView }> {
- const gemmi = idle ?? (await instantiate());
+export async function callGemmi<T>(
+  entry: EntryPoint,
+  request: string | Uint8Array,
+  ...numbers: number[]
+): Promise<{ reply: T; attachment: DataView }> {
+  const gemmi = idle ?? (await instantiate());
   idle = undefined;
   const bytes = typeof request === 'string' ? new TextEncoder().encode(request) : request;
   const address = gemmi.reserveRequest(bytes.length);
   new Uint8Array(gemmi.memory.buffer).set(bytes, address);
   const reply = textAt(gemmi, gemmi[entry](...numbers));
-  const attachment = new DataView(new Uint8Array(gemmi.memory.buffer, gemmi.attachmentStart(), gemmi.attachmentSize()).slice().buffer);
- idle = gemmi;
- return { reply: JSON.parse(reply) as T, attachment };
+  const attachment = new DataView(
+    new Uint8Array(gemmi.memory.buffer, gemmi.attachmentStart(), gemmi.attachmentSize()).slice().buffer,
+  );
+  idle = gemmi;
+  return { reply: JSON.parse(reply) as T, attachment };
 }

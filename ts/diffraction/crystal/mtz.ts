@@ -52,7 +52,10 @@ export interface OpenMtz extends Omit<Mtz, 'data'> {
   missing: number | null;
 }
 
-type Header = Omit<OpenMtz, 'spaceGroup' | 'bigEndian' | 'batches'> & { groupName: string; batches: [number: number, ints: number, floats: number][] };
+type Header = Omit<OpenMtz, 'spaceGroup' | 'bigEndian' | 'batches'> & {
+  groupName: string;
+  batches: [number: number, ints: number, floats: number][];
+};
 
 /** The bytes before the first row. */
 export const MTZ_PREAMBLE = 80;
@@ -87,7 +90,7 @@ async function parse(source: ByteSource): Promise<OpenMtz> {
   if (!/MTZENDOFHEADERS/i.test(new TextDecoder().decode(records.slice(-(1 << 20))))) throw cutShort;
 
   const { reply, attachment } = await callGemmi<Header>('mtzHeader', records);
- const { groupName, batches, ...header } = reply;
+  const { groupName, batches, ...header } = reply;
   const rowBytes = 4 * header.columns.length;
   if (header.rows < 0 || MTZ_PREAMBLE + header.rows * rowBytes > headerStart)
     throw new InputError(`its header counts ${header.rows} rows, more than the file holds`);
@@ -107,7 +110,8 @@ async function parse(source: ByteSource): Promise<OpenMtz> {
     spaceGroup,
     operators: triplets.length ? header.operators : spaceGroup.operators,
     bigEndian,
- batches: batchesOf(batches, attachment, bigEndian) };
+    batches: batchesOf(batches, attachment, bigEndian),
+  };
 }
 
 export async function openMtz(source: ByteSource): Promise<OpenMtz> {

@@ -6,7 +6,9 @@ import { findSpaceGroup } from '../crystal/space-group.js';
 import { reciprocalMetric } from '../crystal/unit-cell.js';
 import {
   DIRECTION_SIDE,
-  MERGED, MERGED_WIDTH, OBSERVATION_WORDS,
+  MERGED,
+  MERGED_WIDTH,
+  OBSERVATION_WORDS,
   PIXEL_SIDE,
   STILL_TERMS,
   type IndexParams,
@@ -174,7 +176,10 @@ export function runCases(random: Random): Cases<RunParams, RunInputs> {
   });
 }
 
-type RowParams = IndexParams & { changeInTwelfths: Mat3 } & Record<'width' | 'wilsonStep' | 'seed' | 'freeFraction', number>;
+type RowParams = IndexParams & { changeInTwelfths: Mat3 } & Record<
+    'width' | 'wilsonStep' | 'seed' | 'freeFraction',
+    number
+  >;
 
 export async function rowCases(random: Random): Promise<Cases<RowParams, Floats<'rows' | 'merged' | 'wilson'>>> {
   const indexing = await Promise.all(GROUPS.map((_, i) => indexParams(i)));
@@ -188,7 +193,14 @@ export async function rowCases(random: Random): Promise<Cases<RowParams, Floats<
   return [0, 1, 33, 700].map((size, i) => {
     const rows = floats(MERGED_WIDTH * size, (j) => valueOf(j % MERGED_WIDTH));
     return {
-      params: { ...indexing[i], changeInTwelfths: matrixOf((j) => 12 * IDENTITY[j]), width: MERGED_WIDTH, wilsonStep: 0.1, seed: 2, freeFraction: i === 2 ? 0 : 0.05 },
+      params: {
+        ...indexing[i],
+        changeInTwelfths: matrixOf((j) => 12 * IDENTITY[j]),
+        width: MERGED_WIDTH,
+        wilsonStep: 0.1,
+        seed: 2,
+        freeFraction: i === 2 ? 0 : 0.05,
+      },
       inputs: { rows, merged: rows, wilson: Float32Array.of(700, 40, 0.5) },
     };
   });

@@ -275,7 +275,9 @@ export const rangesEngine = defineEngine({
 
 export const fileRowsEngine = defineEngine({
   name: 'merging.fileRows',
-  params: shape<WilsonParams & { symmetry: SymmetryParams; changeInTwelfths: Mat3; seed: number; freeFraction: number }>(),
+  params: shape<
+    WilsonParams & { symmetry: SymmetryParams; changeInTwelfths: Mat3; seed: number; freeFraction: number }
+  >(),
   inputs: { merged: 'f32', wilson: 'f32' },
   outputs: { rows: 'f32' },
   agreement: 'exact',

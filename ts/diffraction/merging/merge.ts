@@ -21,7 +21,7 @@ import {
   type Observations,
   type Placement,
 } from './observations.js';
-import { checkMergingOptions, type MergingOptions } from './options.js';
+import { MERGING_OPTION_NAMES, checkMergingOptions, type MergingOptions } from './options.js';
 import { loadReference, scaleAndMerge } from './pipeline.js';
 import type { MergingResult } from './result.js';
 import { describeChange } from './setting.js';
@@ -106,7 +106,11 @@ async function mergeInputs(
     );
   const large = options.formats === undefined && rowsOf(dataset) > MOST_ROWS_LISTED;
   if (large) context.note('unmerged.mtz is left out of a set this large: --formats mtz,unmerged writes it');
-  const { result, files, summary, sections } = await scaleAndMerge(context, dataset, large ? { ...options, formats: ['mtz'] } : options);
+  const { result, files, summary, sections } = await scaleAndMerge(
+    context,
+    dataset,
+    large ? { ...options, formats: ['mtz'] } : options,
+  );
   const subtitle = inputs.map(({ name }) => baseName(name)).join(', ');
   return {
     result,
@@ -125,6 +129,7 @@ const BYTES_PER_ROW = 44;
 
 export const mergeAnalysis: Analysis<MergeOptions, MergingResult> = {
   name: 'merge',
+  optionNames: [...MERGING_OPTION_NAMES, 'unmerged', 'unscale'],
   async estimate({ unmerged }, files) {
     let bytes = 0;
     for (const path of Array.isArray(unmerged) ? unmerged : []) {
@@ -159,6 +164,7 @@ export function mergeObservations(
 ): Promise<Run<MergingResult>> {
   const analysis: Analysis<MergingOptions, MergingResult> = {
     name: 'mergeObservations',
+    optionNames: MERGING_OPTION_NAMES,
     estimate: async () => sizeOf(observations?.intensity?.length ?? 0),
     async run(own, context) {
       checkMergingOptions(own);

@@ -80,3 +80,14 @@ export function checkMergingOptions(options: MergingOptions & PartialOptions): v
     if (!Array.isArray(given) || !given.every((item) => known.includes(item)))
       throw new InputError(`${flagOf(name)} takes ${known.join(', ')}, not '${given}'`);
 }
+
+// prettier-ignore
+export const MERGING_OPTION_NAMES = [
+  'spaceGroup', 'dMin', 'dMax', 'ccHalfLimit', 'reference', 'minImageCc', 'scaling', 'corrections', 'rejection',
+  'outlierLimit', 'shells', 'freeFraction', 'formats', 'memory',
+] as const satisfies readonly (keyof MergingOptions)[];
+export const PARTIAL_OPTION_NAMES = [
+  'minZeta',
+  'minFraction',
+  'intensities',
+] as const satisfies readonly (keyof PartialOptions)[];

@@ -20,7 +20,7 @@ export const FREE_COLUMN = 3;
 const PART_ROWS = 1 << 18;
 
 export interface MergedRows {
- file: Uint8Array;
+  file: Uint8Array;
   /** With `MERGED_COLUMNS`. */
   values: Float32Array;
   /** The flag of the free set. */
@@ -55,14 +55,21 @@ export async function mergedMtz(products: Products): Promise<MergedRows> {
     seed: context.seed,
     freeFraction: theirs ? 0 : (options.freeFraction ?? 0.05),
   };
-  const builder = new MtzBuilder(runtime, mtzHeader(products, 'Merged intensities and amplitudes', Object.entries(MERGED_COLUMNS)), merged.count);
+  const builder = new MtzBuilder(
+    runtime,
+    mtzHeader(products, 'Merged intensities and amplitudes', Object.entries(MERGED_COLUMNS)),
+    merged.count,
+  );
   for (let first = 0; first < merged.count; first += PART_ROWS) {
     const part = merged.values.subarray(first * MERGED_WIDTH, (first + PART_ROWS) * MERGED_WIDTH);
     await builder.append((await runtime.call(fileRowsEngine, params, { merged: part, wilson })).rows);
   }
   if (theirs) {
     const symmetry = new ReflectionSymmetry(reference.group);
-    builder.rewrite(FREE_COLUMN, (row, lot) => reference.freeFlags.get(keyOf(symmetry.toAsu(merged.index(row)).hkl)) ?? theirs.flagOf(lot));
+    builder.rewrite(
+      FREE_COLUMN,
+      (row, lot) => reference.freeFlags.get(keyOf(symmetry.toAsu(merged.index(row)).hkl)) ?? theirs.flagOf(lot),
+    );
   }
   return { file: builder.finish(merged.extent()), values: builder.values, freeFlag: theirs?.freeFlag ?? 0 };
 }
@@ -86,4 +93,3 @@ export function mtzHeader(
     sortedBy: 3,
   };
 }
-

@@ -18,7 +18,11 @@ export class MtzBuilder {
     return MTZ_PREAMBLE + 4 * columns.length * rows + 1024 * batches.length + 80 * 512;
   }
 
-  constructor(private readonly runtime: Runtime, private readonly header: MtzHeader, mostRows: number) {
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly header: MtzHeader,
+    mostRows: number,
+  ) {
     this.width = header.columns.length;
     this.file = new Uint8Array(MtzBuilder.sizeFor(header, mostRows));
     this.limits = Float64Array.from({ length: 2 * this.width + 2 }, (_, i) => (i % 2 ? -Infinity : Infinity));
@@ -55,7 +59,11 @@ export class MtzBuilder {
   finish(extent: readonly [number, number]): Uint8Array {
     const { file, limits, width, filled } = this;
     limits.set(extent, 2 * width);
-    const [before, after] = mtzEnvelope(this.header, filled / width, limits.map((value) => (Number.isFinite(value) ? value + 0 : 0)));
+    const [before, after] = mtzEnvelope(
+      this.header,
+      filled / width,
+      limits.map((value) => (Number.isFinite(value) ? value + 0 : 0)),
+    );
     const end = MTZ_PREAMBLE + 4 * filled;
     file.set(before);
     file.set(after, end);

@@ -13,12 +13,12 @@ import {
   type Mat3,
   type Vec3,
 } from '../../../runtime/vec3.js';
-import { BATCH_FLOATS, BATCH_INTS,  type MtzBatch } from '../../crystal/mtz.js';
+import { BATCH_FLOATS, BATCH_INTS, type MtzBatch } from '../../crystal/mtz.js';
 
 import { indexOperators } from '../../crystal/space-group.js';
 import { basisOfCell, cellOfMetric, reciprocalMetric } from '../../crystal/unit-cell.js';
 import type { Sweep } from '../dataset.js';
-import {  unmergedEngine } from '../engines.js';
+import { unmergedEngine } from '../engines.js';
 import type { Setting } from '../setting.js';
 import { mtzHeader } from './merged-mtz.js';
 import { MtzBuilder } from './mtz-builder.js';
@@ -117,7 +117,7 @@ export async function unmergedMtz(products: Products): Promise<Unmerged | undefi
   const { runtime, dataset } = set.job;
   const extras = dataset.extras?.columns ?? [];
   const columns = [...Object.entries(COLUMNS), ...extras.map(({ label, type }): [string, string] => [label, type])];
-  
+
   const header = {
     ...mtzHeader(products, 'Unmerged intensities', columns),
     sortedBy: 4,
@@ -125,14 +125,14 @@ export async function unmergedMtz(products: Products): Promise<Unmerged | undefi
   };
   if (MtzBuilder.sizeFor(header, set.observations) > LARGEST_FILE) return undefined;
 
- const builder = new MtzBuilder(runtime, header, set.observations);
-const labels = Float32Array.from(
+  const builder = new MtzBuilder(runtime, header, set.observations);
+  const labels = Float32Array.from(
     dataset.sweeps.flatMap(({ frames, firstBatch, start, step }) =>
       Array.from({ length: frames }, (_, frame) => [firstBatch + frame, step ? start : NaN, step]).flat(),
     ),
   );
   const { params, inputs } = scaling.model.forEngines(scaling.errors);
-  
+
   for (const range of set.ranges) {
     const { rows } = await runtime.call(
       unmergedEngine,
@@ -141,5 +141,8 @@ const labels = Float32Array.from(
     );
     await builder.append(rows);
   }
-  return { file: builder.finish(products.extentWithAbsences), rows: () => rowsOf(builder.values, columns.length, products) };
+  return {
+    file: builder.finish(products.extentWithAbsences),
+    rows: () => rowsOf(builder.values, columns.length, products),
+  };
 }

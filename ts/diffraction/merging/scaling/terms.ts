@@ -61,8 +61,9 @@ function surface(cells: number, deviations: number[], basisAt: (cell: number) =>
       const restraint = new BandMatrix(size, which[width - 1] - which[0]);
       deviations.forEach((deviation, i) => restraint.add(i, i, 1 / (deviation * deviation)));
       const normal = restraint.copy();
-      for (let cell = 0; cell < cells; cell++) if (weights[cell] > 0) normal.addSquare(which, basis, cell * width, (cell + 1) * width, weights[cell]);
-return { restraint, normal };
+      for (let cell = 0; cell < cells; cell++)
+        if (weights[cell] > 0) normal.addSquare(which, basis, cell * width, (cell + 1) * width, weights[cell]);
+      return { restraint, normal };
     },
   };
 }
