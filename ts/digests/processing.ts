@@ -14,7 +14,7 @@ export default {
   'integration.survey': 'c8d150fcfc8aa4f3f6cbb4fe337072f7f25ffa05cba31160c2dec97baa489ffb',
   'integration.profiles': '4db1030c9685a25d46ed9362975f2953d6f73a04dbaa31583204678cd3a86a8e',
   'integration.integrate': 'c4a6e75d0331a1b19af53d5daac6f88641662e97b9968b25ce3601bb23ae2dfb',
-  'simulation.intensities': '83a938f4f4f4eeb5e373008fe5098620b72b8959d9a944e8e7ff0b727521b2c6',
+  'simulation.intensities': '8411a527c41b3d2f49c36a50e887db7dab891606eda1bd38bd7d0034b15d9c9b',
   'simulation.scatter': '97ad91482ec94673ae01a741839a5013fc71fd93110aa66035d8d94213e1ff6a',
   'simulation.photons': '53e8f17a4f9103c13f422a2ef41139a5c91f9f95bf52007cb37f59af3ecda6d8',
   'simulation.render': '4c0a28603bbef6a401dece80896fd91eacb71d648417eed39aa09cd200d68f1f',

@@ -23,17 +23,18 @@ void wilsonIntensities(Call& call) {
   const auto hkl = call.input<i32>("hkl"), operators = call.input<i32>("operators");
   require(hkl.size % 3 == 0 && operators.size % 12 == 0 && operators.size > 0,
           "the indices or operators are not whole");
-  requireWithin(hkl, -10000, 10000, "a Miller index is too large");
+  requireWithin(hkl, -4000, 4000, "a Miller index is too large");
   requireWithin(operators, -24, 25, "an operator is out of range");
   const u64 seed = call["seed"].integer(0, i64(1) << 53);
   const f64 anomalous = call["anomalous"].number(0, 1);
+  for (const Param& element : call["toConventional"].list()) element.integer(-100, 100);
   const auto toConventional = Matrix3<i32>::at(call["toConventional"].tuple<9>().values);
   const auto intensity = call.output<f32>("intensity", hkl.size / 3);
   parallelFor(
       intensity.size,
       ISOBIT_KERNEL(Index i) {
         const auto h = toConventional * Vector3<i32>::at(&hkl[3 * i]);
-        const auto code = [](Vector3<i32> g) { return (i64(g.x) * (1 << 20) + g.y) * (1 << 20) + g.z; };
+        const auto code = [](Vector3<i32> g) { return (i64(g.x) * (1 << 16) + g.y) * (1 << 16) + g.z; };
         i64 plus = INT64_MIN, minus = INT64_MIN;
         i32 fixing = 0, identities = 0;
         bool absent = false;

@@ -6,10 +6,10 @@ import type { RunOptions } from '../../runtime/run/options.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import { findSpaceGroup } from '../crystal/space-group.js';
 import type { UnitCell } from '../crystal/unit-cell.js';
-import { keepingWarnings, openSweeps, scanIfAsked } from '../images/commands/common.js';
-import { QUANTITIES } from '../images/geometry.js';
+import { keepingWarnings, scanIfAsked } from '../images/commands/common.js';
+
 import { estimateImages } from '../images/open.js';
-import { type ImageOverrides, SPOT_FLAGS, type SpotOptions, checkOptions } from '../images/options.js';
+import { type ImageOverrides, type SpotOptions } from '../images/options.js';
 import { beamCentreOf, detectorDistance } from '../images/placement.js';
 import type { Sweep } from '../images/sweep.js';
 import { type Indexing } from '../indexing/index-sweeps.js';
@@ -18,7 +18,8 @@ import { type SweepIntegration, integrateSweeps, predictBlock } from '../integra
 import { checkIntegratedOptions, mergeIntegrated } from '../merging/merge-integrated.js';
 import type { MergingOptions, PartialOptions } from '../merging/options.js';
 import { distanceFromBeam, indexFromBestCentre } from './beam-search.js';
-import { CRYSTAL_FLAGS, type CrystalOptions } from './options.js';
+import { openChecked } from './open.js';
+import type { CrystalOptions } from './options.js';
 import { fixed, predictedPicture, indexingSection, indexingSummary, percent, spotsOn } from './report.js';
 import { type ProcessResult, type Scan, indexingResult } from './result.js';
 import { type SearchedSpots, searchSpots } from './spot-search.js';
@@ -67,19 +68,22 @@ function warnOfIntegration({ warn }: AnalysisContext, integrations: readonly Swe
     warn('Too few strong reflections span two frames to measure the mosaicity, so it is only a guess.');
 }
 
-async function run(options: ProcessOptions, outer: AnalysisContext): Promise<AnalysisOutput<ProcessResult>> {
+async function run(
+  options: ProcessOptions,
+  outer: AnalysisContext,
+  stated: Sweep[],
+): Promise<AnalysisOutput<ProcessResult>> {
   const context = keepingWarnings(outer);
   const { runtime } = context;
-  checkOptions(CRYSTAL_FLAGS, options);
-  checkOptions(SPOT_FLAGS, options);
+
   await checkIntegratedOptions(context, options);
   const group =
     options.spaceGroup === undefined
       ? undefined
       : await findSpaceGroup(options.spaceGroup, options.cell as UnitCell | undefined);
   const known = options.cell && knownLattice(runtime, options.cell, group?.centring);
-  const stated = await openSweeps(context, options, QUANTITIES);
   for (const sweep of stated) {
+    sweep.warnings.forEach((warning) => context.warn(warning));
     if (sweep.scan.step === 0)
       throw new InputError(
         `${sweep.name}: the frames are stills. Use "isobit stills", or give --oscillation if the header is wrong.`,
@@ -137,13 +141,14 @@ async function run(options: ProcessOptions, outer: AnalysisContext): Promise<Ana
   };
 }
 
-export const processAnalysis: Analysis<ProcessOptions, ProcessResult> = {
+export const processAnalysis: Analysis<ProcessOptions, ProcessResult, Sweep[]> = {
   name: 'process',
   async estimate({ images }, files) {
     const { pixels, deviceBytes } = await estimateImages(files, images);
     // For a spot to every 500 pixels.
     return { cpuSeconds: 0.7 + 1.2e-8 * pixels, deviceBytes: deviceBytes + pixels / 4 };
   },
+  prepare: openChecked,
   run,
 };
 

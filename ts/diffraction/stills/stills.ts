@@ -9,16 +9,17 @@ import { DEGREE, type Mat3, inverse, matrixOf, multiply } from '../../runtime/ve
 import { findSpaceGroup } from '../crystal/space-group.js';
 import { type Centring, type UnitCell, basisOfCell, cellOfBasis } from '../crystal/unit-cell.js';
 import { findSpots } from '../images/find-spots.js';
-import { keepingWarnings, openSweeps, scanIfAsked } from '../images/commands/common.js';
-import { QUANTITIES } from '../images/geometry.js';
+import { keepingWarnings, scanIfAsked } from '../images/commands/common.js';
+
 import { estimateImages } from '../images/open.js';
-import { type ImageOverrides, SPOT_FLAGS, type SpotOptions, checkOptions } from '../images/options.js';
+import { type ImageOverrides, type SpotOptions } from '../images/options.js';
 import { beamCentreOf } from '../images/placement.js';
 import type { Sweep } from '../images/sweep.js';
 import { primitiveBasis } from '../indexing/known-cell.js';
 import { checkIntegratedOptions } from '../merging/merge-integrated.js';
 import type { MergingOptions } from '../merging/options.js';
-import { CRYSTAL_FLAGS, type CrystalOptions } from '../process/options.js';
+import { openChecked } from '../process/open.js';
+import type { CrystalOptions } from '../process/options.js';
 
 import { predictedPicture } from '../process/report.js';
 import { MIN_SPOTS, type Still, indexStills, withShiftRemoved, withoutRotation } from './index-stills.js';
@@ -117,16 +118,19 @@ class Collection {
   }
 }
 
-async function run(options: StillsOptions, outer: AnalysisContext): Promise<AnalysisOutput<StillsResult>> {
+async function run(
+  options: StillsOptions,
+  outer: AnalysisContext,
+  sweeps: Sweep[],
+): Promise<AnalysisOutput<StillsResult>> {
   const context = keepingWarnings(outer);
   if (options.cell === undefined) throw new InputError('stills need their cell: give --cell a,b,c,al,be,ga');
-  checkOptions(CRYSTAL_FLAGS, options);
-  checkOptions(SPOT_FLAGS, options);
+
   await checkIntegratedOptions(context, options);
   const group =
     options.spaceGroup === undefined ? undefined : await findSpaceGroup(options.spaceGroup, options.cell as UnitCell);
   const collection = new Collection(context, options, group?.centring ?? 'P');
-  const sweeps = await openSweeps(context, options, QUANTITIES);
+  for (const { warnings } of sweeps) warnings.forEach((warning) => context.warn(warning));
   for (const sweep of sweeps) await collection.add((await scanIfAsked(context, sweep, options.prescan ?? true))[0]);
 
   const { findings } = collection;
@@ -154,12 +158,13 @@ async function run(options: StillsOptions, outer: AnalysisContext): Promise<Anal
   };
 }
 
-export const stillsAnalysis: Analysis<StillsOptions, StillsResult> = {
+export const stillsAnalysis: Analysis<StillsOptions, StillsResult, Sweep[]> = {
   name: 'stills',
   async estimate({ images }, files) {
     const { pixels, deviceBytes } = await estimateImages(files, images);
     return { cpuSeconds: 0.3 + 2e-8 * pixels, deviceBytes: 3 * deviceBytes };
   },
+  prepare: openChecked,
   run,
 };
 
