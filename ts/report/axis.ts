@@ -37,7 +37,8 @@ export function placeAxis(axis: Axis, values: Iterable<number>, from: number, to
   let [low, high] = [Infinity, -Infinity];
   for (const value of values) {
     const t = transform(value);
-    if (Number.isFinite(t)) [low, high] = [Math.min(low, t), Math.max(high, t)];
+    if (t < low && t > -Infinity) low = t;
+    if (t > high && t < Infinity) high = t;
   }
   if (low > high) [low, high] = [0, 1];
   if (low === high) [low, high] = [low - (Math.abs(low) / 10 || 1), high + (Math.abs(high) / 10 || 1)];
@@ -49,7 +50,10 @@ export function placeAxis(axis: Axis, values: Iterable<number>, from: number, to
   if (!(high > low)) high = low + 1;
   scale.domain([low, high]);
 
-  const place = (value: number): number => (Number.isFinite(transform(value)) ? scale(transform(value)) : NaN);
+  const place = (value: number): number => {
+    const at = from + ((transform(value) - low) / (high - low)) * (to - from);
+    return Number.isFinite(at) ? at : NaN;
+  };
   const ticks =
     axis.scale === 'resolution'
       ? resolutionTicks(Math.max(low, 0), high).map((d) => ({ at: place(1 / (d * d)), label: String(d) }))

@@ -8,7 +8,7 @@ const [WIDTH, HEIGHT] = [520, 300];
 const [LEFT, RIGHT, TOP, BOTTOM] = [64, WIDTH - 18, 8, HEIGHT - 42];
 
 type Point = [number, number];
-const isFinitePoint = ([x, y]: Point): boolean => Number.isFinite(x) && Number.isFinite(y);
+const isFinitePoint = (point: Point): boolean => Number.isFinite(point[0] + point[1]);
 
 /** A long line looks the same from the lowest and highest point in each half unit of x. */
 function thin(points: Point[]): Point[] {
@@ -79,15 +79,16 @@ function drawAxes(plot: Plot, x: PlacedAxis, y: PlacedAxis): Child {
   ];
 }
 
-function* valuesAlong(plot: Plot, axis: 'x' | 'y'): Generator<number> {
-  for (const series of plot.series) {
-    for (let i = 0; i < series.x.length; i++) {
-      if (!isFinitePoint([series.x[i], series.y[i]])) continue;
-      yield series[axis][i];
-      if (axis === 'y' && series.error) yield* [series.y[i] - series.error[i], series.y[i] + series.error[i]];
+function valuesAlong(plot: Plot, axis: 'x' | 'y'): number[] {
+  const values = (plot.guides ?? []).map((guide) => (guide as Partial<Record<'x' | 'y', number>>)[axis] ?? NaN);
+  for (const { x, y, error } of plot.series) {
+    for (let i = 0; i < x.length; i++) {
+      if (!Number.isFinite(x[i]) || !Number.isFinite(y[i])) continue;
+      values.push(axis === 'x' ? x[i] : y[i]);
+      if (axis === 'y' && error) values.push(y[i] - error[i], y[i] + error[i]);
     }
   }
-  for (const guide of plot.guides ?? []) yield (guide as Partial<Record<'x' | 'y', number>>)[axis] ?? NaN;
+  return values;
 }
 
 export function drawPlot(plot: Plot): Markup {

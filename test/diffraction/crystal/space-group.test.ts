@@ -62,7 +62,7 @@ describe('MTZ files', async () => {
     spaceGroup: await findSpaceGroup('H3'),
     columns: ['H', 'K', 'L', 'I'].map((label) => ({ label, type: label === 'I' ? 'J' : 'H', dataset: 0 })),
     datasets: [{ id: 0, name: 'HKL_base', cell, wavelength: 0.9795 }],
-    batches: [{ number: 7, ints: Array(29).fill(3), floats: Array(156).fill(0.5) }],
+    batches: [{ number: 7, ints: new Int32Array(29).fill(3), floats: new Float32Array(156).fill(0.5) }],
     history: ['one line'],
   };
   const data = Float32Array.of(1, 1, 0, 5.5, 3, 0, 0, NaN);

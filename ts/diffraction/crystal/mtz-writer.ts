@@ -22,12 +22,10 @@ const limit = (value: number): string =>
   (Math.abs(value) < 1e11 ? value.toFixed(4) : value.toExponential(8)).padStart(17);
 
 function record(text: string): Uint8Array {
-  return new TextEncoder().encode(
-    text
-      .replace(/[^ -~]/g, '?')
-      .slice(0, RECORD)
-      .padEnd(RECORD),
-  );
+  const bytes = new Uint8Array(RECORD).fill(0x20);
+  for (let i = 0; i < Math.min(text.length, RECORD); i++)
+    bytes[i] = text[i] >= ' ' && text[i] <= '~' ? text.charCodeAt(i) : 0x3f;
+  return bytes;
 }
 
 function rangesOf({ columns, cell }: MtzHeader, data: Float32Array): MtzRanges {
@@ -88,8 +86,8 @@ function headerParts(header: MtzHeader, rows: number, ranges: MtzRanges): Uint8A
     ...header.batches.flatMap(({ number, ints, floats }) => [
       record(`BH ${integer(number, 8)}${sizes}`),
       record('TITLE'),
-      new Uint8Array(Int32Array.from(ints).buffer),
-      new Uint8Array(Float32Array.from(floats).buffer),
+      new Uint8Array(new Int32Array(ints).buffer),
+      new Uint8Array(new Float32Array(floats).buffer),
       record('BHCH      PHI'),
     ]),
     record('MTZENDOFHEADERS'),

@@ -22,8 +22,8 @@ export interface MtzDataset {
 
 export interface MtzBatch {
   number: number;
-  ints: number[];
-  floats: number[];
+  ints: Int32Array;
+  floats: Float32Array;
 }
 
 export const BATCH_INTS = 29;
@@ -65,12 +65,16 @@ const LONGEST_HEADER = 1 << 30;
 export const isMtz = (bytes: Uint8Array): boolean => String.fromCharCode(...bytes.subarray(0, 4)) === 'MTZ ';
 
 function batchesOf(sizes: Header['batches'], words: DataView, bigEndian: boolean): MtzBatch[] {
-  let at = 0;
-  return sizes.map(([number, intCount, floatCount]) => {
-    const batch: MtzBatch = { number, ints: [], floats: [] };
-    for (let i = 0; i < intCount; i++, at += 4) batch.ints.push(words.getInt32(at, !bigEndian));
-    for (let i = 0; i < floatCount; i++, at += 4) batch.floats.push(words.getFloat32(at, !bigEndian));
-    return batch;
+  const { buffer } = words;
+  for (let at = 0; bigEndian && at < buffer.byteLength; at += 4) words.setInt32(at, words.getInt32(at), true);
+  let end = 0;
+  return sizes.map(([number, ints, floats]) => {
+    end += 4 * (ints + floats);
+    return {
+      number,
+      ints: new Int32Array(buffer, end - 4 * (ints + floats), ints),
+      floats: new Float32Array(buffer, end - 4 * floats, floats),
+    };
   });
 }
 

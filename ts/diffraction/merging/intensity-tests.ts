@@ -68,7 +68,7 @@ function meanLOfTwin(fraction: number): number {
   return ((a * a + b * b) / 2 - 2 * a * b * mixed) / q;
 }
 
-const MOST_PAIRS = 40_000;
+const MOST_PAIRS = 24_000;
 /** Even steps keep the two reflections alike under pseudo-centring. */
 const STEPS = [
   [2, 0, 0],
@@ -89,14 +89,22 @@ export function testTwinning(merged: Merged, wilson: WilsonCurve): Twinning | un
   for (let row = 0; row < merged.count; row += Math.ceil((STEPS.length * merged.count) / MOST_PAIRS)) {
     if (!usable(row)) continue;
     const own = wilson.normalised(merged, row);
-    [count, first, second] = [count + 1, first + own, second + own * own];
-    const [h, k, l] = merged.index(row);
-    for (const [dh, dk, dl] of STEPS) {
-      const neighbour = findRow(merged, h + dh, k + dk, l + dl);
+    count++;
+    first += own;
+    second += own * own;
+    for (const step of STEPS) {
+      const neighbour = findRow(
+        merged,
+        merged.at(row, 0) + step[0],
+        merged.at(row, 1) + step[1],
+        merged.at(row, 2) + step[2],
+      );
       const other = usable(neighbour) ? wilson.normalised(merged, neighbour) : NaN;
       if (!(own + other > 0)) continue;
       const size = Math.min(1, Math.abs(own - other) / (own + other));
-      [pairs, sum, squares] = [pairs + 1, sum + size, squares + size * size];
+      pairs++;
+      sum += size;
+      squares += size * size;
       histogram[Math.max(1, Math.ceil(20 * size))]++;
     }
   }

@@ -155,22 +155,15 @@ function againstResolution({ result: { shells, overall, resolution }, wilson, cu
 
 function againstFrame({ result: { frames, corrections, scaled }, sweeps }: ReportData): Block[] {
   const single = sweeps.length === 1;
+  const rotated = sweeps[0].step !== 0;
+  // With a gap between sweeps.
+  const places = frames.flatMap((frame, i) => (i > 0 && frames[i - 1].sweep !== frame.sweep ? [NaN, i] : i));
+  const x = places.map((i) => (single ? frames[i].batch : i + 1));
   const plot = (title: string, y: Plot['y'], value: (frame: FrameResult) => number, caption?: string): Plot => {
-    // A gap between sweeps, and the frames that were left out as points.
-    const points = frames.flatMap((frame, i) => {
-      const point = [
-        single ? frame.batch : i + 1,
-        frame.observations || sweeps[0].step ? value(frame) : NaN,
-        Number(frame.used),
-      ];
-      return i > 0 && frames[i - 1].sweep !== frame.sweep ? [[NaN, NaN, 1], point] : [point];
-    });
-    const x = points.map(([at]) => at);
-    const series: Series[] = [
-      { x, y: points.map(([, y, used]) => (used ? y : NaN)), style: sweeps[0].step ? 'line' : 'points' },
-    ];
-    if (points.some(([, , used]) => !used))
-      series.push({ name: 'Left out', x, y: points.map(([, y, used]) => (used ? NaN : y)), style: 'points' });
+    const values = (used: boolean): number[] =>
+      places.map((i) => (frames[i]?.used === used && (rotated || frames[i].observations) ? value(frames[i]) : NaN));
+    const series: Series[] = [{ x, y: values(true), style: rotated ? 'line' : 'points' }];
+    if (frames.some(({ used }) => !used)) series.push({ name: 'Left out', x, y: values(false), style: 'points' });
     return {
       kind: 'plot',
       title,

@@ -67,5 +67,7 @@ export function rounded<T>(value: T): T {
     return (Number.isInteger(value) ? value + 0 : Number.isFinite(value) ? Number(value.toPrecision(7)) : NaN) as T;
   if (Array.isArray(value)) return value.map(rounded) as T;
   if (typeof value !== 'object' || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, rounded(item)])) as T;
+  const copy = { ...value };
+  for (const key in copy) copy[key] = rounded(copy[key]);
+  return copy;
 }

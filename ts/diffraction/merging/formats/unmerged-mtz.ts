@@ -56,9 +56,9 @@ function cambridgeGeometry(
 
 /** The positions are those of `MTZBAT` in CCP4's mtzdata.h. */
 function batchHeaders(sweep: Sweep, setting: Setting): MtzBatch[] {
-  const ints = new Array<number>(BATCH_INTS).fill(0);
-  const floats = new Float64Array(BATCH_FLOATS);
-  ints.splice(0, 3, BATCH_INTS + BATCH_FLOATS, BATCH_INTS, BATCH_FLOATS);
+  const ints = new Int32Array(BATCH_INTS);
+  const floats = new Float32Array(BATCH_FLOATS);
+  ints.set([BATCH_INTS + BATCH_FLOATS, BATCH_INTS, BATCH_FLOATS]);
   Object.assign(ints, { 12: 1, 14: 2, 15: 1, 17: 1, 19: 1, 20: 1 }); // Crystal, 3-D data, scan axis, axes, detectors, data set.
   floats.set(setting.cell);
   floats.set([0, 0, 1], 38);
@@ -76,7 +76,7 @@ function batchHeaders(sweep: Sweep, setting: Setting): MtzBatch[] {
   if (sweep.detectorSize) floats.set([0, sweep.detectorSize[0], 0, sweep.detectorSize[1]], 113);
   return Array.from({ length: sweep.frames }, (_, frame) => {
     floats.set([sweep.start + frame * sweep.step, sweep.start + (frame + 1) * sweep.step], 36);
-    return { number: sweep.firstBatch + frame, ints, floats: Array.from(floats) };
+    return { number: sweep.firstBatch + frame, ints, floats: floats.slice() };
   });
 }
 

@@ -4,6 +4,7 @@ import { bravaisLattices } from '../../crystal/bravais.js';
 import { conventionalSetting, type LatticeSymbol } from '../../crystal/conventional.js';
 import {
   changeGroup,
+  contains,
   generateGroup,
   generatedGroups,
   roundMatrix,
@@ -62,6 +63,16 @@ const HEXAGONAL = generateGroup([
 /** The greatest relative difference of the lengths, and of the angles in radians. */
 export const cellDistance = (a: UnitCell, b: UnitCell): number =>
   Math.max(...a.map((value, i) => Math.abs(value - b[i]) / (i < 3 ? b[i] : 57.3)));
+
+/** The first of each set of settings of one group that its own rotations relate. */
+export function distinctSettings(settings: readonly Setting[]): Setting[] {
+  const rotations = settings.length > 0 ? laueRotations(settings[0].group) : [];
+  const seen: Mat3[] = [];
+  return settings.filter(
+    ({ change }) =>
+      !contains(seen, change) && seen.push(...rotations.map((rotation) => roundMatrix(multiply(rotation, change), 12))),
+  );
+}
 
 /** Rotations are in a primitive basis. A `Setting`'s change starts from the indices as given. */
 export class Lattice {

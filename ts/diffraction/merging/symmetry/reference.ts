@@ -2,16 +2,16 @@
 import { InputError } from '../../../runtime/errors.js';
 import { apply, type Vec3 } from '../../../runtime/vec3.js';
 import { findColumn, readMtz } from '../../crystal/mtz.js';
-import { sameMatrix, roundMatrix } from '../../crystal/point-group.js';
-import { ReflectionSymmetry, laueRotations, type SpaceGroup } from '../../crystal/space-group.js';
+
+import { ReflectionSymmetry, type SpaceGroup } from '../../crystal/space-group.js';
 import { product, reciprocalMetric, type UnitCell } from '../../crystal/unit-cell.js';
-import { multiply } from '../../../runtime/vec3.js';
+
 import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
 import { sumOf } from '../scaling/band-matrix.js';
 import type { Setting } from '../setting.js';
 import { Correlation } from '../statistics.js';
-import type { Lattice } from './lattice.js';
+import { distinctSettings, type Lattice } from './lattice.js';
 
 /** Both maps are by `keyOf` an index in the asymmetric unit. Either may be empty. */
 export interface Reference {
@@ -77,12 +77,7 @@ export function referenceOf(name: string, merged: Merged, { group, cell }: Setti
 
 /** The distinct ways to index data like the reference, best first. `merged` is in P1, with the indices as given, and is used up. */
 export function rankIndexings(reference: Reference, lattice: Lattice, merged: Merged, wilson: WilsonCurve): Indexing[] {
-  const rotations = laueRotations(reference.group);
-  const distinct: Setting[] = [];
-  for (const setting of lattice.settingsNear(reference.group, reference.cell, CELL_TOLERANCE)) {
-    const images = rotations.map((rotation) => roundMatrix(multiply(rotation, setting.change), 12));
-    if (!distinct.some(({ change }) => images.some((image) => sameMatrix(image, change)))) distinct.push(setting);
-  }
+  const distinct = distinctSettings(lattice.settingsNear(reference.group, reference.cell, CELL_TOLERANCE));
   const symmetry = new ReflectionSymmetry(reference.group);
   const limit = wilson.limitOfSignal(2);
   const strong = merged.keep((row) => merged.at(row, MERGED.inverseDSquared) <= limit);

@@ -13,7 +13,7 @@ import { ERRORS_AS_GIVEN, ScaleModel } from '../scaling/model.js';
 import { FIRST_SCALE_WIDTH, scaleRoughly, type Scaling } from '../scaling/scaling.js';
 import { settingOf, type Setting } from '../setting.js';
 import { describeAxes, survivors, witnessesOf, type AxisEvidence, type Witness } from './absences.js';
-import { Lattice, cellDistance, isWithoutScrews } from './lattice.js';
+import { Lattice, cellDistance, distinctSettings, isWithoutScrews } from './lattice.js';
 import { rankLaueGroups, scoreOperators, type LaueCandidate, type OperatorScore } from './laue.js';
 import { rankIndexings, referenceOf, type Indexing, type Reference } from './reference.js';
 
@@ -152,7 +152,7 @@ async function chooseGroup(
   const { numbers } = await lattice.laueClass(rotations);
   const groups: SpaceGroup[] = [];
   for (const number of numbers) groups.push(await findSpaceGroup(number));
-  const placed = lattice.placements(groups[0], rotations);
+  const placed = distinctSettings(lattice.placements(groups[0], rotations));
   const all = groups.flatMap((group) => nearestFirst(placed, wanted.cell).map((setting) => ({ ...setting, group })));
   const possible = survivors(all, witnesses);
   const own = wanted.setting
