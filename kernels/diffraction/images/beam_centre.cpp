@@ -75,7 +75,7 @@ Buffer<f32> convolve(Grid grid) {
 }
 
 struct Peak {
-  i32 place = -1;
+  i64 place = -1;
   f64 score = LOWEST_SCORE;
 };
 
@@ -108,7 +108,7 @@ Peak bestPeak(Grid grid, Scorer scorer, Span<const f32> sums, Span<const i32> ta
       });
   forEachTeam(
       list.size, 0, ISOBIT_KERNEL(Team & team, Index n) {
-        const i32 x = list[n].place % grid.side, y = list[n].place / grid.side;
+        const i32 x = i32(list[n].place) % grid.side, y = i32(list[n].place) / grid.side;
         // A pixel's square is at most 2¹⁴ and there are at most 2¹⁶.
         using Sums = Tuple<i32, 4>;
         const i32 left = greater(x - grid.width + 1, 0), right = lesser(x + 1, grid.width);
@@ -152,7 +152,7 @@ void symmetryCentres(Call& call) {
     for (i64 left = call["peaks"].integer(1, 16); left > 0; --left) {
       const Peak peak = bestPeak(grid, scorer, sums.span(), Buffer<i32>(taken).span());
       if (peak.place < 0) break;
-      taken.push_back(peak.place);
+      taken.push_back(i32(peak.place));
       centres.insert(centres.end(),
                      {0.5 * (peak.place % grid.side + 1), 0.5 * (peak.place / grid.side + 1), peak.score});
     }

@@ -7,7 +7,7 @@ import { HDF5_SIGNATURE } from './space.js';
 
 /** The B-tree is one node of twice this many entries. */
 const TREE_K = 128;
-export const MAX_CHUNKS_PER_FILE = 2 * TREE_K;
+const MAX_CHUNKS_PER_FILE = 2 * TREE_K;
 
 const uint = (size: number, ...values: number[]): number[] =>
   values.flatMap((value) => Array.from({ length: size }, (_, i) => Number((BigInt(value) >> BigInt(8 * i)) & 255n)));
@@ -27,6 +27,7 @@ export function chunkFile(
   filter: Filter,
   chunks: readonly Uint8Array[],
 ): Uint8Array {
+  if (chunks.length > MAX_CHUNKS_PER_FILE) throw new RangeError(`a file holds at most ${MAX_CHUNKS_PER_FILE} chunks`);
   const { width, height, elementBytes } = frame;
   const key = (i: number): number[] => [...uint(4, chunks[i]?.length ?? 0, 0), ...uint(8, i, 0, 0, 0)];
   // Each part has the same length whatever the addresses in it, so they are at fixed places.

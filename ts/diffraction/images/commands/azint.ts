@@ -5,6 +5,7 @@ import type { Analysis } from '../../../runtime/analysis.js';
 import { AnalysisError } from '../../../runtime/errors.js';
 import { sum } from '../../../runtime/linalg.js';
 import { integrateAzimuthally, type Profile } from '../azimuthal.js';
+import { openImages } from '../open.js';
 import { AZIMUTHAL_FLAGS, checkOptions, type AzimuthalOptions } from '../options.js';
 import { withBeamCentre } from '../placement.js';
 import { readRegions, type Region, type RegionSum } from '../regions.js';
@@ -17,7 +18,6 @@ import {
   IMAGE_OPTION_NAMES,
   keepingWarnings,
   MAX_SECTIONS,
-  openSweeps,
   pointText,
   prescanText,
   scanIfAsked,
@@ -143,21 +143,23 @@ function centred(sweep: Sweep, found: SweepSummary['prescan']): Sweep {
   return { ...sweep, detector, unknown: sweep.unknown.filter((quantity) => quantity !== 'beamCentre') };
 }
 
-export const azintAnalysis: Analysis<AzintOptions, AzintResult> = {
+export const azintAnalysis: Analysis<AzintOptions, AzintResult, Sweep[]> = {
   name: 'azint',
   optionNames: [...IMAGE_OPTION_NAMES, ...Object.keys(AZIMUTHAL_FLAGS), 'findBeamCentre', 'perFrame'],
   estimate,
-  async run(options, outer) {
+  prepare(options, files) {
     checkOptions(AZIMUTHAL_FLAGS, options);
+    const centre: Quantity[] = options.findBeamCentre ? [] : ['beamCentre'];
+    return openImages(files, options.images, options, ['pixelSize', 'distance', ...centre]);
+  },
+  async run(options, outer, sweeps) {
     const context = keepingWarnings(outer);
     const regions = options.roi === undefined ? undefined : await readRegions(context.files, options.roi);
-    const needed: Quantity[] = options.findBeamCentre
-      ? ['pixelSize', 'distance']
-      : ['pixelSize', 'distance', 'beamCentre'];
     const result: AzintResult = { sweeps: [] };
     const [sections, lines]: [{ title: string; blocks: Block[] }[], string[]] = [[], []];
     let [table, regionTable] = [PROFILE_COLUMNS, 'sweep,frame,region,sum_counts,n_pixels,mean,maximum,n_saturated\n'];
-    for (const opened of await openSweeps(context, options, needed)) {
+    for (const opened of sweeps) {
+      opened.warnings.forEach(context.warn);
       const [scanned, found] = await scanIfAsked(context, opened, options.prescan || options.findBeamCentre);
       const masked = options.prescan ? scanned : { ...scanned, mask: opened.mask };
       const sweep = options.findBeamCentre ? centred(masked, found) : masked;
@@ -212,11 +214,11 @@ export const azintAnalysis: Analysis<AzintOptions, AzintResult> = {
       ]);
       const blocks: Block[] = [
         sweepFacts(sweep, summary, [['Bins', bins]]),
-        await framePicture(context, sweep, sweep.frames.findIndex(Boolean)),
         ...profileBlocks(profile, options.unit === 'q', regions ?? [], regionSums),
         ...(rows
           ? [{ kind: 'table' as const, title: 'Regions', columns: ['Region', 'Counts', 'Pixels', 'Mean'], rows }]
           : []),
+        await framePicture(context, sweep, sweep.frames.findIndex(Boolean)),
       ];
       sections.push({ title: sweep.name, blocks });
     }

@@ -2,12 +2,14 @@
 import { renderReport } from '../../../report/page.js';
 import type { Block, Section } from '../../../report/report.js';
 import type { Analysis, AnalysisContext } from '../../../runtime/analysis.js';
-import { sum } from '../../../runtime/linalg.js';
+import { range, sum } from '../../../runtime/linalg.js';
 import { findSpots, type FoundSpots } from '../find-spots.js';
+import { readSquares } from '../frames.js';
 import { inverseSpacings } from '../ice-rings.js';
+import { openImages } from '../open.js';
 import { checkOptions, SPOT_FLAGS, type SpotOptions } from '../options.js';
 import { withGain } from '../prescan/gain.js';
-import type { Sweep } from '../sweep.js';
+import { SATURATED, type Sweep } from '../sweep.js';
 import {
   counted,
   estimate,
@@ -15,7 +17,6 @@ import {
   IMAGE_OPTION_NAMES,
   keepingWarnings,
   MAX_SECTIONS,
-  openSweeps,
   prescanText,
   scanIfAsked,
   scanText,
@@ -96,6 +97,46 @@ function resolutionPlots(sweep: Sweep, spots: FoundSpots, inverse: Float64Array)
   ];
 }
 
+/** The squares about a frame's strongest spots, side by side. */
+async function gallery({ runtime }: AnalysisContext, sweep: Sweep, spots: FoundSpots, frame: number): Promise<Block[]> {
+  const [RADIUS, ACROSS, MOST] = [7, 12, 36];
+  const chosen = range(spots.count)
+    .filter((i) => Math.floor(spots.z[i]) === frame)
+    .sort((a, b) => spots.counts[b] - spots.counts[a])
+    .slice(0, MOST);
+  if (chosen.length === 0) return [];
+  const squares = await readSquares(
+    runtime,
+    sweep,
+    chosen.map((i) => ({ x: spots.x[i], y: spots.y[i], frame })),
+    RADIUS,
+  );
+  const side = 2 * RADIUS + 1;
+  const [width, height] = [ACROSS * (side + 1) - 1, Math.ceil(chosen.length / ACROSS) * (side + 1) - 1];
+  const values = new Float32Array(width * height).fill(NaN);
+  chosen.forEach((_, n) => {
+    const square = squares.subarray(n * side * side, (n + 1) * side * side);
+    const peak = Math.max(1, ...square.filter((value) => value !== SATURATED));
+    const corner = (Math.floor(n / ACROSS) * width + (n % ACROSS)) * (side + 1);
+    square.forEach(
+      (value, i) => (values[corner + Math.floor(i / side) * width + (i % side)] = Math.sqrt(value / peak)),
+    );
+  });
+  const caption = `Squares of ${side} pixels, each as the square root of its share of its own peak.`;
+  return [
+    {
+      kind: 'picture',
+      title: `The strongest spots of frame ${frame + 1}`,
+      width,
+      height,
+      values,
+      range: [0, 1],
+      colours: 'grey',
+      caption,
+    },
+  ];
+}
+
 async function sweepSection(
   context: AnalysisContext,
   sweep: Sweep,
@@ -138,24 +179,30 @@ async function sweepSection(
     title: sweep.name,
     blocks: [
       facts,
-      await framePicture(context, sweep, frame, [marks]),
+
       ...byFrame,
       ...(inverse ? resolutionPlots(sweep, spots, inverse) : []),
+      ...(await gallery(context, sweep, spots, frame)),
+      await framePicture(context, sweep, frame, [marks]),
     ],
   };
 }
 
-export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult> = {
+export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
   name: 'spots',
   optionNames: [...IMAGE_OPTION_NAMES, ...Object.keys(SPOT_FLAGS), 'pixels'],
   estimate,
-  async run(options, outer) {
+  prepare(options, files) {
     checkOptions(SPOT_FLAGS, options);
+    return openImages(files, options.images, options, []);
+  },
+  async run(options, outer, sweeps) {
     const context = keepingWarnings(outer);
     const result: SpotsResult = { spots: 0, sweeps: [] };
     const [sections, lines]: [Section[], string[]] = [[], []];
     let [table, pixelTable] = [SPOT_COLUMNS, 'spot,x,y,frame,counts\n'];
-    for (const opened of await openSweeps(context, options, [])) {
+    for (const opened of sweeps) {
+      opened.warnings.forEach(context.warn);
       const [sweep, found] = await scanIfAsked(
         context,
         options.prescan ? opened : await withGain(context, opened),

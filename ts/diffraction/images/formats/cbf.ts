@@ -70,10 +70,10 @@ export async function readCbf(file: StoredFile): Promise<ImageFile> {
     throw new InputError(`${name}: truncated or damaged: ${length} bytes cannot hold ${width} × ${height} pixels`);
   }
 
-  const { countCutoff, ...stated } = parsePilatusHeader(cif);
-  let header: ImageHeader = { ...stated, width, height, format };
+  const { stated, countCutoff } = parsePilatusHeader(cif);
+  let header: ImageHeader = Object.assign(stated, { width, height, format });
   format.saturation = Math.min(format.saturation, countCutoff ?? Infinity);
-  if (/^\s*_(axis|diffrn_radiation_wavelength)\./im.test(cif)) {
+  if (/\s_(axis|diffrn_radiation_wavelength)\./i.test(cif)) {
     const { overload, ...full } = parseImgCif(name, cif, [width, height]);
     // The imgCIF part is a beamline's template, whose polarisation is seldom more than the dictionary's example.
     header = overlay(overlay(header, full), { polarisationFraction: stated.polarisationFraction });

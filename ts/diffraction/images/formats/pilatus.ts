@@ -15,7 +15,7 @@ function rotationAxis(text: string | undefined): Vec3 | undefined {
   return /^X\b/i.test(text) ? [sense, 0, 0] : undefined;
 }
 
-export function parsePilatusHeader(text: string): Partial<ImageHeader> & { countCutoff?: number } {
+export function parsePilatusHeader(text: string): { stated: Partial<ImageHeader>; countCutoff?: number } {
   const lines = new Map<string, string>();
   let sensorMaterial: string | undefined;
   for (let match = LINE.exec(text); match; match = LINE.exec(text)) {
@@ -42,7 +42,7 @@ export function parsePilatusHeader(text: string): Partial<ImageHeader> & { count
   const energy = /\beV\b/.test(lines.get('energy') ?? '') ? positive(number('energy')) : undefined;
   const polarisation = number('polarization');
   const intensity = positive(number('flux')) ?? positive(number('filter_transmission')) ?? 1;
-  return {
+  const stated = {
     pixelSize,
     distance: lengths('detector_distance')[0],
     // The detector's server writes (0, 0) until it is told better.
@@ -58,6 +58,6 @@ export function parsePilatusHeader(text: string): Partial<ImageHeader> & { count
     start: number('start_angle'),
     step: number('angle_increment'),
     dose: intensity * (positive(number('exposure_time')) ?? 1),
-    countCutoff: positive(number('count_cutoff')),
   };
+  return { stated, countCutoff: positive(number('count_cutoff')) };
 }

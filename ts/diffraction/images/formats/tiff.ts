@@ -119,7 +119,7 @@ async function readHeader(file: StoredFile, page: Directory): Promise<ImageHeade
   }
   const description = await page.text(TAG.description);
   if (!/^# *(Pixel_size|Detector)/m.test(description)) return { width, height, format };
-  const { countCutoff = Infinity, ...stated } = parsePilatusHeader(description);
+  const { stated, countCutoff = Infinity } = parsePilatusHeader(description);
   return { ...stated, width, height, format: { ...format, saturation: Math.min(format.saturation, countCutoff) } };
 }
 

@@ -114,8 +114,12 @@ export async function prescan(context: Context, stated: Sweep): Promise<Prescan>
       facing > NEARLY_SQUARE_ON ? await centresOfSymmetry(runtime, instrument, await cellsOf(MAX_SYMMETRY_SIDE)) : [];
     const header = facing > FAIRLY_SQUARE_ON ? [beamCentreOf(sweep.detector, sweep.beam.direction)!] : [];
     const starts = [...symmetric.slice(0, 1).map(({ x, y }) => [x, y]), ...header];
-    // The shadow needs a rough centre, and the fine centre needs the shadow out of the way.
-    const rough = await fitFrom(runtime, instrument, background, starts);
+    // The shadow needs a rough centre, which a header that the symmetry confirms is, and the fine centre needs the shadow out of the way.
+    const confirmed =
+      symmetric.length > 0 &&
+      starts.length > 1 &&
+      starts[0].every((value, i) => Math.abs(value - starts[1][i]) <= symmetric[0].uncertainty);
+    const rough = confirmed ? undefined : await fitFrom(runtime, instrument, background, starts);
     const trial = rough ? [rough.x, rough.y] : sweep.unknown.includes('beamCentre') ? starts[0] : undefined;
     const centred = trial
       ? { ...instrument, detector: withBeamCentre(sweep.detector, trial, sweep.beam.direction) }
@@ -126,7 +130,7 @@ export async function prescan(context: Context, stated: Sweep): Promise<Prescan>
       context.warn(`${sweep.name}: the background is too uneven to find the beam stop's shadow; mask it with --mask`);
     const unshadowed = { cell: background.cell, image: shadow.unshadowed };
     const fine =
-      isPlausible && shadow.share > 0
+      (confirmed || shadow.share > 0) && isPlausible
         ? await fitFrom(runtime, instrument, unshadowed, trial ? [trial] : starts)
         : rough;
 
