@@ -146,6 +146,7 @@ if (wanted('card') && hasCard()) {
   console.log(runtime.info.device);
   for (const [label, size, frames, format, ...flags] of [
     ['4.5 Mpixel HDF5 (target: 4000)', '2070,2167', 1800, 'hdf5'],
+    ['4.5 Mpixel HDF5 with ten times the background', '2070,2167', 900, 'hdf5', '--background', 20],
     ['2.5 Mpixel CBF', '1475,1679', 900, 'cbf', '--distance', 190],
   ]) {
     const folder = simulate('long', size, frames, format, ...flags);

@@ -86,8 +86,8 @@ export async function relocate(record: StoredRecord, search: Search): Promise<Re
       async open(name) {
         const source = found.get(name);
         if (!source) throw new InputError(`${name}: no such file among the recorded run's inputs`);
-        const { size, path, read, readInto } = source;
-        return { name, size, path, read: read.bind(source), readInto: readInto?.bind(source) };
+        const { size, path, read } = source;
+        return { name, size, path, read: read.bind(source) };
       },
       list: async (folder) => [...(folders.get(folder) ?? [])],
       isFolder: async (path) => folders.has(path),

@@ -47,10 +47,6 @@ function fileSource(name: string, size: number): ByteSource {
       naming(name, () => fill(offset, bytes));
       return bytes;
     },
-    async readInto(offset, target) {
-      checkRange({ name, size }, offset, target.length);
-      naming(name, () => fill(offset, target));
-    },
   };
 }
 

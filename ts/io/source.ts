@@ -9,8 +9,6 @@ export interface ByteSource {
   readonly path?: string;
   /** Exactly `length` bytes, which the caller must not change. A range that passes the end is an InputError. */
   read(offset: number, length: number): Promise<Uint8Array>;
-  /** Fills `target` without a copy in between, where the source can. */
-  readInto?(offset: number, target: Uint8Array): Promise<void>;
 }
 
 export interface FileSystem {

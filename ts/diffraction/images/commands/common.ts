@@ -4,7 +4,7 @@ import type { Facts, Overlay, Picture } from '../../../report/report.js';
 import type { AnalysisContext, JobSize } from '../../../runtime/analysis.js';
 import { readFrame } from '../frames.js';
 import { countMasked } from '../masks.js';
-import { estimateImages, openImages } from '../open.js';
+import { estimateImages } from '../open.js';
 import { IMAGE_FLAGS, type ImageOverrides } from '../options.js';
 import { beamCentreOf, detectorDistance } from '../placement.js';
 import { prescan, type Prescan } from '../prescan/prescan.js';
@@ -46,16 +46,6 @@ export function keepingWarnings(context: AnalysisContext): AnalysisContext & { w
     context.warn(message);
   };
   return { ...context, warnings, warn };
-}
-
-export async function openSweeps(
-  context: AnalysisContext,
-  options: ImageOptions,
-  needed: readonly Quantity[],
-): Promise<Sweep[]> {
-  const sweeps = await openImages(context.files, options.images, options, needed);
-  for (const { warnings } of sweeps) warnings.forEach((warning) => context.warn(warning));
-  return sweeps;
 }
 
 export async function scanIfAsked(

@@ -2,7 +2,7 @@
 import { renderReport } from '../../../report/page.js';
 import type { Block, Section } from '../../../report/report.js';
 import type { Analysis, AnalysisContext } from '../../../runtime/analysis.js';
-import { range, sum } from '../../../runtime/linalg.js';
+import { clamp, range, sum } from '../../../runtime/linalg.js';
 import { findSpots, type FoundSpots } from '../find-spots.js';
 import { readSquares } from '../frames.js';
 import { inverseSpacings } from '../ice-rings.js';
@@ -72,7 +72,7 @@ function pixelRows(firstSpot: number, { offsets, pixels }: NonNullable<FoundSpot
 }
 
 function resolutionPlots(sweep: Sweep, spots: FoundSpots, inverse: Float64Array): Block[] {
-  const BINS = 200;
+  const BINS = clamp(Math.round(spots.count / 20), 20, 200);
   const highest = inverse.reduce((most, s) => Math.max(most, s * s), 0);
   const histogram = new Float64Array(BINS);
   for (const s of inverse) histogram[Math.min(BINS - 1, Math.floor((BINS * s * s) / highest))]++;
