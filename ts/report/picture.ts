@@ -49,12 +49,14 @@ function quantised(values: Float32Array, low: number, high: number, levels: numb
   return pixels;
 }
 
-function usualRange(values: Float32Array): [number, number] {
+function usualRange(values: Float32Array, isFrame: boolean): [number, number] {
   const stride = Math.ceil(values.length / 5003);
   const sample = Float32Array.from({ length: values.length / stride }, (_, i) => values[i * stride])
     .filter(Number.isFinite)
     .sort();
-  const [low = 0, high = 0] = [0.01, 0.998].map((share) => sample[Math.floor(share * sample.length)]);
+  const [low = 0, bulk = 0, top = 0] = [0.01, 0.9, 0.998].map((share) => sample[Math.floor(share * sample.length)]);
+  // On a frame, strong spots may saturate so that the background and the weak ones show.
+  const high = isFrame && bulk > low ? Math.min(top, low + 6 * (bulk - low)) : top;
   return [low, high > low ? high : low + 1];
 }
 
@@ -78,7 +80,7 @@ export function drawPicture(picture: Picture): Markup {
   const bin = Math.ceil(Math.max(width, height) / LONGEST_SIDE);
   const [columns, rows] = [Math.ceil(width / bin), Math.ceil(height / bin)];
   const values = binned(picture, bin, columns, rows);
-  const [low, high] = picture.range ?? usualRange(values);
+  const [low, high] = picture.range ?? usualRange(values, picture.colours !== 'heat');
   const levels = LEVELS[picture.colours ?? 'grey'];
   const pixels = quantised(values, low, high, levels);
   const ramp = RAMPS[picture.colours ?? 'grey'];

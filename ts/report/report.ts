@@ -93,7 +93,7 @@ export interface Picture {
   height: number;
   /** Row by row, the top row first. */
   values: ArrayLike<number>;
-  /** The values at the two ends of the colours. By default the 1st and 99.8th percentiles. */
+  /** The values at the two ends of the colours. By default they come from percentiles of the values. */
   range?: readonly [number, number];
   /** `grey` runs from white to black, as detector frames are shown. */
   colours?: 'grey' | 'heat';

@@ -4,7 +4,7 @@ import type { Sweep } from './dataset.js';
 import type { WilsonCurve } from './merged.js';
 import type { FrameResult, MergingResult } from './result.js';
 import type { ResolutionLimit, ShellStatistics } from './statistics.js';
-import { SHELL_COLUMNS, fixed } from './summary.js';
+import { SHELL_COLUMNS, fixed, isaText } from './summary.js';
 
 export interface ReportData {
   result: MergingResult;
@@ -85,7 +85,7 @@ function tableOne({ result, sweeps }: ReportData): Facts[] {
             ? `a = ${fixed(errorModel.a, 3)}, b = ${fixed(errorModel.b, 4)}${errorModel.c ? `, c = ${errorModel.c.toPrecision(3)}` : ''}`
             : 'as given',
         ],
-        ['ISa', fixed(errorModel.isa, 1)],
+        ['ISa', isaText(errorModel.isa)],
         ['Twinning test, ⟨|L|⟩', twinning ? fixed(twinning.meanL, 3) : 'too few reflections'],
         ['Rows given', String(rows.given)],
         ['Without a usable measurement', String(rows.unmeasured)],
@@ -113,7 +113,7 @@ function againstResolution({ result: { shells, overall, resolution }, wilson, cu
   const plot = (title: string, y: Plot['y'], lines: Series[], guides?: Plot['guides']): Plot => ({
     kind: 'plot',
     title,
-    x: RESOLUTION,
+    x: { ...RESOLUTION, max: 1 / (resolution.edge * resolution.edge) },
     y,
     series: lines,
     guides,

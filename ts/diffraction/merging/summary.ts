@@ -5,6 +5,9 @@ import type { ShellStatistics } from './statistics.js';
 export const fixed = (value: number, decimals: number): string =>
   Number.isFinite(value) ? value.toFixed(decimals) : '-';
 
+/** Data cannot tell a systematic error of less than half a per cent from none. */
+export const isaText = (isa: number): string => (isa > 200 ? 'above 200' : fixed(isa, 1));
+
 type Column = readonly [heading: string, text: (shell: ShellStatistics) => string];
 
 export const SHELL_COLUMNS: readonly Column[] = [
@@ -38,7 +41,7 @@ export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string 
   const lines = table.map((row) => row.map((cell, j) => cell.padStart(widths[j])).join('  '));
   const kept = result.corrections.filter((trial) => trial.kept).map(({ term }) => term);
   const facts = [
-    result.scaled && `ISa ${fixed(errorModel.isa, 1)}`,
+    result.scaled && `ISa ${isaText(errorModel.isa)}`,
     `${rows.discordant + rows.beyondWilson} outliers`,
     Number.isFinite(result.wilsonB) && `Wilson B ${fixed(result.wilsonB, 1)} Å²`,
     twinning && `⟨|L|⟩ ${fixed(twinning.meanL, 3)}`,
