@@ -3,7 +3,7 @@ import type { AnalysisContext } from '../../runtime/analysis.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { extractSpots, strongPixels, type FrameShape } from './engines.js';
-import { frameBatches, type BatchOptions } from './frames.js';
+import { frameBatches, framesPerBatch, type BatchOptions } from './frames.js';
 import { requireGeometry } from './geometry.js';
 import { flagIceRings } from './ice-rings.js';
 import { checkOptions, SPOT_FLAGS, type SpotOptions } from './options.js';
@@ -96,12 +96,14 @@ export async function findSpots(
   const searched = options.frames ?? [...sweep.frames.keys()];
   const unjoined: Parameters<SpotJoiner['add']>[] = [];
   const join = (): void => unjoined.splice(0).forEach((batch) => joiner.add(...batch));
+  // The host's work on a batch's first and last frames takes longer than a card takes for all the others.
+  const batchSize = options.batchSize ?? framesPerBatch(runtime, width * height, 2);
   let done = 0;
   let flags: DeviceArray<'u32'> | undefined;
   try {
     for await (const { first, count, pixels, errors, saturated } of frameBatches(runtime, sweep, {
       frames: options.frames,
-      batchSize: options.batchSize,
+      batchSize,
       meanwhile: join,
     })) {
       const shape = { width, height, frames: count };

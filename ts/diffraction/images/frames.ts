@@ -37,8 +37,9 @@ const MAX_BATCH_PIXELS = 1 << 27;
 /** A CPU's batch is small enough to stay in its cache from one engine to the next, but has a frame for each thread. */
 const CPU_BATCH_PIXELS = 1 << 22;
 
-export function framesPerBatch({ backend, info }: Runtime, area: number): number {
-  const most = Math.min(MAX_BATCH_PIXELS, info.memory / 32);
+/** `onCard` scales a card's batch, for work that needs little memory beyond the pixels. */
+export function framesPerBatch({ backend, info }: Runtime, area: number, onCard = 1): number {
+  const most = Math.min(MAX_BATCH_PIXELS * (backend === 'cuda' ? onCard : 1), info.memory / 32);
   const suits =
     backend === 'cuda' ? most : Math.max(1, Math.round(CPU_BATCH_PIXELS / area / info.threads)) * info.threads * area;
   return Math.max(1, Math.min(256, Math.floor(Math.min(most, suits) / area)));
