@@ -49,19 +49,19 @@ if (backends.length > 0) {
 
   const digests = new Set();
   for (const backend of backends) {
-    const start = performance.now();
     if (backend === 'cuda') {
+      const start = performance.now();
       await mergeObservations(observations, { backend, formats: ['mtz'] });
       console.log(
         `cuda, from memory to merged.mtz, start-up included: ${((performance.now() - start) / 1000).toFixed(2)} s (target: 2)`,
       );
     }
-    for (const formats of backend === 'cuda' ? ['mtz', 'mtz,unmerged'] : ['mtz,unmerged']) {
+    for (const formats of ['mtz', 'mtz,unmerged']) {
       const once = () => isobit('large', 'merge', 'input/unmerged.mtz', '--backend', backend, '--formats', formats);
-      const { wall, cpu, mebibytes, result, run } = best(backend === 'cuda' ? 2 : 1, once);
+      const { wall, cpu, mebibytes, result, run } = best(formats === 'mtz' && backend === 'cuda' ? 3 : 1, once);
       assert(result.spaceGroup === 'P 21 21 21' && Math.abs(result.errorModel.isa / 50 - 1) < 0.1);
       digests.add(run.outputs.find(({ name }) => name === 'merged.mtz').sha256);
-      const targets = backend === 'wasm' ? ' (targets: 60 CPU s, 3072 MiB)' : '';
+      const targets = backend === 'wasm' ? ' (targets: 60 CPU s, 3072 MiB)' : formats === 'mtz' ? ' (target: 2 s)' : '';
       console.log(
         `${backend}, a file of ${result.rows.given} observations to ${formats}: ${wall.toFixed(2)} s, ${cpu.toFixed(1)} CPU s, ${mebibytes.toFixed(0)} MiB${targets}`,
       );

@@ -1,13 +1,15 @@
 // `isobit merge`: unmerged files, or observations in memory, to merged intensities.
 import { compressionOf, openContent } from '../../io/compression.js';
 
+import type { ByteSource, FileSystem } from '../../io/source.js';
 import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import type { RunOptions } from '../../runtime/run/options.js';
 import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
 import { IDENTITY, inverse, multiply } from '../../runtime/vec3.js';
-import { isMtz } from '../crystal/mtz.js';
+import { isMtz, openMtz, type OpenMtz } from '../crystal/mtz.js';
 import { roundMatrix, sameMatrix } from '../crystal/point-group.js';
+import { findSpaceGroup } from '../crystal/space-group.js';
 import { rowsOf, withDistinctBatches, type Dataset } from './dataset.js';
 import { plainText } from './formats/line-reader.js';
 import { readUnmergedMtz, type ReadOptions } from './formats/mtz-reader.js';
@@ -24,6 +26,7 @@ import {
 import { MERGING_OPTION_NAMES, checkMergingOptions, type MergingOptions } from './options.js';
 import { loadReference, scaleAndMerge } from './pipeline.js';
 import type { MergingResult } from './result.js';
+import { absorptionSurface } from './scaling/terms.js';
 import { describeChange } from './setting.js';
 import { asReference, matchReference } from './symmetry/symmetry.js';
 
@@ -47,11 +50,21 @@ function placer({ runtime }: AnalysisContext, options: MergingOptions, mayStay: 
       : { resident: false, partRows: Math.min(PART_ROWS, capacity) };
 }
 
-async function readInput(context: AnalysisContext, path: string, options: MergeOptions): Promise<Input> {
+interface Opened {
+  source: ByteSource;
+  mtz?: OpenMtz;
+}
+
+async function open(files: FileSystem, path: string): Promise<Opened> {
+  const source = await openContent(files, path);
+  return { source, mtz: isMtz(await source.read(0, Math.min(4, source.size))) ? await openMtz(source) : undefined };
+}
+
+async function readInput(context: AnalysisContext, { source, mtz }: Opened, options: MergeOptions): Promise<Input> {
   const place = placer(context, options, options.unmerged.length === 1);
-  const source = await openContent(context.files, path);
-  if (isMtz(await source.read(0, Math.min(4, source.size))))
-    return completeInput(context.runtime, await readUnmergedMtz(context.runtime, source, options, place), place);
+  const path = source.name;
+  if (mtz)
+    return completeInput(context.runtime, await readUnmergedMtz(context.runtime, source, mtz, options, place), place);
   if (source.size > LONGEST_TEXT) throw new InputError(`${path}: is over 4 GiB, the limit for a text file`);
   const text = plainText(await source.read(0, source.size));
   if (text.find((byte) => byte > 0x20) !== 0x21)
@@ -120,6 +133,12 @@ async function mergeInputs(
   };
 }
 
+/** What every merge needs, made ready while the backend starts. */
+async function warmUp(): Promise<void> {
+  await Promise.all([import('../../report/page.js'), findSpaceGroup(1)]);
+  absorptionSurface();
+}
+
 const sizeOf = (observations: number): JobSize => ({
   cpuSeconds: 1.5e-6 * observations,
   deviceBytes: BYTES_PER_OBSERVATION * observations,
@@ -127,7 +146,7 @@ const sizeOf = (observations: number): JobSize => ({
 /** The shortest rows in use, so that the count errs on the high side. */
 const BYTES_PER_ROW = 44;
 
-export const mergeAnalysis: Analysis<MergeOptions, MergingResult> = {
+export const mergeAnalysis: Analysis<MergeOptions, MergingResult, Opened> = {
   name: 'merge',
   optionNames: [...MERGING_OPTION_NAMES, 'unmerged', 'unscale'],
   async estimate({ unmerged }, files) {
@@ -138,16 +157,20 @@ export const mergeAnalysis: Analysis<MergeOptions, MergingResult> = {
     }
     return sizeOf(bytes / BYTES_PER_ROW);
   },
-  async run(options, context) {
+  async prepare(options, files) {
     checkMergingOptions(options);
     const { unmerged } = options;
     if (!Array.isArray(unmerged) || unmerged.length === 0) throw new InputError('unmerged must list at least one file');
     const repeated = unmerged.find((path, i) => unmerged.indexOf(path) !== i);
     if (repeated) throw new InputError(`${repeated}: is given twice, which would count its observations twice`);
+    const [first] = await Promise.all([open(files, unmerged[0]), warmUp()]);
+    return first;
+  },
+  async run(options, context, first) {
     const inputs: Input[] = [];
-    for (const path of unmerged) {
-      context.progress('reading', inputs.length, unmerged.length);
-      inputs.push(await readInput(context, path, options));
+    for (const [i, path] of options.unmerged.entries()) {
+      context.progress('reading', i, options.unmerged.length);
+      inputs.push(await readInput(context, i === 0 ? first : await open(context.files, path), options));
     }
     return mergeInputs(context, inputs, options);
   },
@@ -166,6 +189,7 @@ export function mergeObservations(
     name: 'mergeObservations',
     optionNames: MERGING_OPTION_NAMES,
     estimate: async () => sizeOf(observations?.intensity?.length ?? 0),
+    prepare: warmUp,
     async run(own, context) {
       checkMergingOptions(own);
       const input = await completeInput(context.runtime, await inputOf(observations), placer(context, own, true));

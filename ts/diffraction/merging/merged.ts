@@ -37,6 +37,11 @@ export class Merged {
     return new Merged(this.values.subarray(0, kept * MERGED_WIDTH));
   }
 
+  /** Rows this far apart are enough for a smooth curve. Being odd, it does not fall in step with a centring. */
+  get stride(): number {
+    return 1 + 2 * Math.floor(this.count / 250_000);
+  }
+
   /** The least and the greatest 1/d². */
   extent(): [number, number] {
     if (!this.limits) {
@@ -88,7 +93,7 @@ export class WilsonCurve {
   constructor(merged: Merged) {
     this.wilsonStep = Math.max(merged.extent()[1], 1e-6) / WILSON_POINTS;
     const sums = new Float64Array(5 * (WILSON_POINTS + 1));
-    for (let row = 0; row < merged.count; row++) {
+    for (let row = 0, { stride } = merged; row < merged.count; row += stride) {
       if (merged.at(row, MERGED.absent)) continue;
       const at = 5 * Math.floor(merged.at(row, MERGED.inverseDSquared) / this.wilsonStep);
       // The plain mean, as the weighted one is low where the equivalents are not really equivalent.

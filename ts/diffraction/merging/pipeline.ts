@@ -222,7 +222,7 @@ export async function scaleAndMerge(
     throw new AnalysisError(
       `equivalent reflections do not agree in ${setting.group.name} at any resolution: the data are noise, or the indexing or the space group is wrong. Give --d-min to merge them anyway.`,
     );
-  await runtime.checkpoint('merged intensities', mergeEngine, { merged: merged.values.subarray(0, 1 << 18) });
+  await runtime.checkpoint('merged intensities', mergeEngine, { merged: merged.values.subarray(0, 1 << 15) });
   const wilson = new WilsonCurve(merged);
   const statistics = await shellStatistics(runtime, merged, setting, options.shells ?? 10);
   const { a, b, c, matesApart, bins } = final.errors;

@@ -169,9 +169,9 @@ function equalVolumes([low, high]: readonly [number, number], shells: number): F
   });
 }
 
-function sumByShell(merged: Merged, edges: Float32Array): ShellSums[] {
+function sumByShell(merged: Merged, edges: Float32Array, stride = 1): ShellSums[] {
   const shells = Array.from(edges.subarray(1), () => new ShellSums());
-  for (let at = 0, shell = 0; at < merged.values.length; at += MERGED_WIDTH) {
+  for (let at = 0, shell = 0; at < merged.values.length; at += stride * MERGED_WIDTH) {
     const inverseDSquared = merged.values[at + MERGED.inverseDSquared];
     while (shell > 0 && inverseDSquared < edges[shell]) shell--;
     while (shell + 1 < shells.length && inverseDSquared >= edges[shell + 1]) shell++;
@@ -244,7 +244,7 @@ export function resolutionLimit(merged: Merged, ccHalfLimit: number): Resolution
   const extent = merged.extent();
   const count = Math.max(1, Math.min(50, Math.floor(Math.sqrt(merged.count) / 4)));
   const edges = Float32Array.from({ length: count + 1 }, (_, i) => extent[0] + ((extent[1] - extent[0]) * i) / count);
-  const shells = sumByShell(merged, edges)
+  const shells = sumByShell(merged, edges, merged.stride)
     .map((sums, i) => ({
       sums,
       inverseDSquared: (edges[i] + edges[i + 1]) / 2,

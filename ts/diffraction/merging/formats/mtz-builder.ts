@@ -6,7 +6,7 @@ import { mtzEnvelope, type MtzHeader } from '../../crystal/mtz-writer.js';
 import { rangesEngine } from '../engines.js';
 
 /** Values are read in parts of this many, so that only the file itself is held whole. */
-const PART = 1 << 20;
+const PART = 1 << 21;
 
 export class MtzBuilder {
   private readonly file: Uint8Array;

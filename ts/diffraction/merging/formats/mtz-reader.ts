@@ -3,7 +3,7 @@ import type { ByteSource } from '../../../io/source.js';
 import { InputError } from '../../../runtime/errors.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { inverse, transpose } from '../../../runtime/vec3.js';
-import { MTZ_PREAMBLE, findColumn, openMtz, type OpenMtz } from '../../crystal/mtz.js';
+import { MTZ_PREAMBLE, findColumn, type OpenMtz } from '../../crystal/mtz.js';
 import type { Sweep, Table } from '../dataset.js';
 import { MTZ_FIELDS, mtzRowsEngine } from '../engines.js';
 import { MOST_FRAMES, emptyTable, type HostTable, type Input, type Placement } from '../observations.js';
@@ -195,11 +195,12 @@ async function withPartialsSummed(runtime: Runtime, { tables, fractions }: Decod
 export async function readUnmergedMtz(
   runtime: Runtime,
   source: ByteSource,
+  mtz: OpenMtz,
   options: ReadOptions,
   place: (rows: number) => Placement,
 ): Promise<Input> {
   const { name } = source;
-  const mtz = await openMtz(source);
+
   const layout = layoutOf(mtz, name, options);
   const strayHeader = mtz.batches.find(({ number }) => !(number >= 0 && number < MOST_FRAMES));
   if (strayHeader) throw new InputError(`${name}: has a header for batch ${strayHeader.number}`);

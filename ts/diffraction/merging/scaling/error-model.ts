@@ -72,7 +72,7 @@ function factorsFor(bins: Bin[]): Float64Array {
   const rows = bins.map(({ variance, shares }) => shares.map((share) => (share * mean) / variance));
   const weights = rows.map(() => 1);
   let factors: Float64Array = new Float64Array(3).fill(1);
-  for (let round = 0; round < 8; round++) {
+  for (let round = 0; round < 15; round++) {
     // A weak pull towards equal factors decides where all the intensities are weak, or all strong.
     const normal = new BandMatrix(3, 2).restrain([1], 1e-3);
     const right = new Float64Array(3).fill(1e-3);
@@ -80,10 +80,13 @@ function factorsFor(bins: Bin[]): Float64Array {
       normal.restrain(terms, weights[bin]);
       terms.forEach((term, i) => (right[i] += weights[bin] * term));
     });
-    factors = normal.solver()(right).map((factor) => Math.min(30, Math.max(0.05, factor)));
+    factors = normal
+      .solver()(right)
+      .map((factor) => Math.min(30, Math.max(0.05, factor)));
     rows.forEach((terms, bin) => {
-      const misfit = Math.min(0.3, Math.abs(sumOf(terms.map((term, i) => term * factors[i])) - 1)) / 0.08;
-      weights[bin] += (1 + misfit * misfit - weights[bin]) / 3;
+      const left = 1 / sumOf(terms.map((term, i) => term * factors[i])) - 1;
+      const squared = Math.min(0.09, left * left) / (0.008 + 4 / bins[bin].count);
+      weights[bin] += (1 + squared * squared - weights[bin]) / 5;
     });
   }
   return factors.map((factor) => mean * factor);

@@ -27,8 +27,13 @@ export function curve(frames: number, smoothness: Smoothness): Term {
   };
 }
 
-/** `basisAt` gives the functions that are not zero in a cell, as [parameter, value] in rising order. */
-function surface(cells: number, deviations: number[], basisAt: (cell: number) => [number[], number[]]): Term {
+/** `basisAt` gives the functions that are not zero in a cell, as [parameter, value] in rising order. The normal matrix, which only guides the steps, may take a `standIn` for a cell. */
+function surface(
+  cells: number,
+  deviations: number[],
+  basisAt: (cell: number) => [number[], number[]],
+  standIn = (cell: number): number => cell,
+): Term {
   const size = deviations.length;
   const rows = Array.from({ length: cells }, (_, cell) => basisAt(cell));
   const width = rows[0][0].length;
@@ -61,8 +66,10 @@ function surface(cells: number, deviations: number[], basisAt: (cell: number) =>
       const restraint = new BandMatrix(size, which[width - 1] - which[0]);
       deviations.forEach((deviation, i) => restraint.add(i, i, 1 / (deviation * deviation)));
       const normal = restraint.copy();
+      const pooled = new Float64Array(cells);
+      for (let cell = 0; cell < cells; cell++) pooled[standIn(cell)] += weights[cell];
       for (let cell = 0; cell < cells; cell++)
-        if (weights[cell] > 0) normal.addSquare(which, basis, cell * width, (cell + 1) * width, weights[cell]);
+        if (pooled[cell] > 0) normal.addSquare(which, basis, cell * width, (cell + 1) * width, pooled[cell]);
       return { restraint, normal };
     },
   };
@@ -110,7 +117,12 @@ function once(make: () => Term): () => Term {
 export const absorptionSurface = once(() => {
   const deviations = harmonics(0, 0, 1).map((_, i) => 0.04 / Math.floor(Math.sqrt(i + 1)));
   const all = deviations.map((_, i) => i);
-  return surface(DIRECTION_SIDE * DIRECTION_SIDE, deviations, (cell) => [all, harmonics(...directionOf(cell))]);
+  return surface(
+    DIRECTION_SIDE * DIRECTION_SIDE,
+    deviations,
+    (cell) => [all, harmonics(...directionOf(cell))],
+    (cell) => cell & ~(DIRECTION_SIDE + 1),
+  );
 });
 
 /** Over the detector's face, bilinear between knots. */
