@@ -3,6 +3,9 @@ import { ReflectionSymmetry } from '#dist/diffraction/crystal/space-group.js';
 import { mergeObservations } from '#dist/diffraction/merging/merge.js';
 import { memoryFileSystem } from '#dist/io/source.js';
 
+import { mean } from '../../support/simulated.js';
+
+export { correlation, mean } from '../../support/simulated.js';
 export const ON_WASM = { backend: 'wasm', threads: 1 };
 
 export const mergeOf = (observations, options = {}) => mergeObservations(observations, { ...ON_WASM, ...options });
@@ -16,14 +19,6 @@ export async function mtzRows(bytes) {
     Object.fromEntries(labels.map((label, i) => [label, mtz.data[row * labels.length + i]])),
   );
   return Object.assign(rows, { mtz, symmetry: new ReflectionSymmetry(mtz.spaceGroup) });
-}
-
-export const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
-
-export function correlation(x, y) {
-  const [mx, my] = [mean(x), mean(y)];
-  const moment = (u, mu, v, mv) => mean(u.map((value, i) => (value - mu) * (v[i] - mv)));
-  return moment(x, mx, y, my) / Math.sqrt(moment(x, mx, x, mx) * moment(y, my, y, my));
 }
 
 /** From an unmerged file alone: the variance of the normalised deviations in ten equal bins of intensity. */
