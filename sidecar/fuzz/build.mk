@@ -14,7 +14,7 @@ build/fuzz/dispatcher: $(FUZZ_OBJECTS)
 .PHONY: fuzz
 fuzz: all build/fuzz/dispatcher
 	node tools/fuzz-seeds.js build/fuzz/corpus
-	cd build/fuzz && ./dispatcher -fork=1 -print_funcs=0 -timeout=5 -ignore_timeouts=1 -ignore_ooms=1 -max_total_time=$(FUZZ_SECONDS) corpus
+	cd build/fuzz && ./dispatcher -fork=1 -timeout=5 -ignore_timeouts=1 -ignore_ooms=1 -max_total_time=$(FUZZ_SECONDS) corpus
 
 # The readers written in TypeScript, from a new seed each time. A failure prints the seed for PROPERTY_SEED.
 .PHONY: fuzz-readers
