@@ -136,14 +136,20 @@ test('an abort ends a run even if the analysis never looks', async () => {
 test.each([
   [{ cpuSeconds: 1, deviceBytes: 1 }, 'wasm', /too small/, []],
   [{ cpuSeconds: 100, deviceBytes: 8e9 }, 'cuda', /needs 7.5 GiB/, ['cuda']],
-  [{ cpuSeconds: 100, deviceBytes: 8.1e9 }, 'wasm', /of the 7.5 GiB usable on a card/, ['cuda']],
+  [{ cpuSeconds: 100, deviceBytes: 8.1e9 }, 'wasm', /^as a fallback,.* of the 7.5 GiB usable on a card/, ['cuda']],
 ])('auto plans from the size %o and 80%% of the card', async (size, backend, reason, started) => {
   const opened = [];
   const withCard = {
     accelerator: () => ({ backend: 'cuda', forEveryJob: false }),
     open: async (name) => (opened.push(name), { backend: name, info: { memory: 1e10, device: 'a card' }, close() {} }),
   };
-  const planned = await plan(withCard, { choice: 'auto', estimate: async () => size });
-  expect(planned).toMatchObject({ runtime: { backend }, reason: expect.stringMatching(reason) });
+  const warnings = [];
+  const planned = await plan(withCard, {
+    choice: 'auto',
+    estimate: async () => size,
+    warn: (text) => warnings.push(text),
+  });
+  expect(planned.runtime.backend).toBe(backend);
+  expect([planned.reason, ...warnings].join()).toMatch(reason);
   expect(opened.filter((name) => name !== 'wasm')).toEqual(started);
 });

@@ -18,6 +18,8 @@ export type HashReply = { leaves: Uint8Array } | { failure: string };
 // A worker takes as long to start as these bytes take to hash.
 const BYTES_PER_WORKER = 48 << 20;
 const CHUNKS_PER_TASK = 8;
+// Idle workers leave during the run, so that its end need not wait for them.
+const IDLE_MS = 200;
 
 interface Lane {
   worker: Worker;
@@ -39,6 +41,9 @@ export function nodeHasher(threads: number): InputHasher {
   const mostLanes = Math.min(8, Math.ceil(threads / 2));
   let seen = 0;
   let closed = false;
+
+  const dismiss = (): void => lanes.splice(0).forEach(({ worker }) => void worker.terminate());
+  const idle = setTimeout(() => lanes.every(({ waiting }) => waiting.length === 0) && dismiss(), IDLE_MS).unref();
 
   // Tasks are dealt out at once, because the main thread may be busy for long stretches.
   function deal(task: HashTask): Promise<HashReply> {
@@ -64,12 +69,14 @@ export function nodeHasher(threads: number): InputHasher {
         if ('failure' in reply) throw new InputError(`${source.name}: ${reply.failure}`);
         root.update(reply.leaves);
       }
+      if (!closed) idle.refresh();
       return root.digest('hex');
     },
     close() {
       closed = true;
       serial.close();
-      for (const { worker } of lanes.splice(0)) void worker.terminate();
+      clearTimeout(idle);
+      dismiss();
     },
   };
 }

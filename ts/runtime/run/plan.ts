@@ -61,5 +61,5 @@ export async function plan(host: Host, request: PlanRequest): Promise<Plan> {
   const need = `the job needs ${gibibytes(deviceBytes)} of the ${gibibytes(usable)} usable`;
   if (deviceBytes <= usable) return { runtime, reason: need };
   await runtime.close();
-  return onWasm(`${need} on ${runtime.info.device}`);
+  return fallBack(host, request, `${need} on ${runtime.info.device}`);
 }
