@@ -108,7 +108,7 @@ describe('XDS_ASCII', () => {
     ['in UTF-16', Buffer.from(`\uFEFF${xds}`, 'utf16le')],
     ['with tabs and blank lines', xds.replace(/(?<=\d) +(?=[-\d])/g, '\t').replaceAll('\n', '\n\n')],
     ["with Fortran's D", xds.replace(/(?<=\d)E(?=[+-])/g, 'D')],
-    ['with a rejected row', xds.replace('!END_OF_DATA', ' 1 1 1 9.0E+09 -1.0E+00 5 5 5 1 100 100 0\n!END_OF_DATA')],
+    ['with a rejected row', xds.replace('!END_OF_DATA', ' 1 1 1 9.0E+09 -1.0E+00 5 5 5 1 100 100 0 0\n!END_OF_DATA')],
   ])('merges again %s', async (_, content) => expectSameMerge(await mergeFile(content)));
 
   test('holds several sweeps', async () => {
@@ -131,12 +131,12 @@ describe('XDS_ASCII', () => {
     [xds.replace(/!UNIT_CELL_CONSTANTS.*\n/, ''), 'no UNIT_CELL_CONSTANTS='],
     [xds.replace('SPACE_GROUP_NUMBER= 5', 'SPACE_GROUP_NUMBER= 75'), 'does not have the symmetry of P 4'],
     [
-      xds.replace('!END_OF_HEADER\n', '!END_OF_HEADER\n 1 1 1 2,5 1 5 5 5 1 100 100 0\n'),
+      xds.replace('!END_OF_HEADER\n', '!END_OF_HEADER\n 1 1 1 2,5 1 5 5 5 1 100 100 0 0\n'),
       /line \d+: '2,5' is not a number/,
     ],
     [
       xds.replace('!END_OF_HEADER\n', '!END_OF_HEADER\n 1 1 1 2.5 1 5 5\n'),
-      /line \d+: 7 items, where the header promises 12/,
+      /line \d+: 7 items, where the header promises 13/,
     ],
     [xds + xds, 'give each file separately'],
   ])('is refused when damaged, %#', (content, message) => expect(mergeFile(content)).rejects.toThrow(message));

@@ -116,14 +116,19 @@ describe('partials', () => {
     expect(Math.abs(mean(angles) - 0.25 * (mean(observations.z) + 0.2))).toBeLessThan(0.1);
   });
 
-  test('of a sweep too short to scale give the lattice and unmerged intensities', async () => {
+  test('of a sweep too short to scale give the lattice and unmerged intensities, corrected for the flux', async () => {
     const observations = await makeObservations({ ...CRYSTAL, frames: 4 });
-    const { result, files, warnings } = await mergeData(await integrated(observations, [1, 1, 1, 1]));
+    const flux = Float64Array.of(0.5, 1.5, 0.7, 1.3);
+    const data = await integrated(observations, flux);
+    data.sweeps[0].flux = flux;
+    const { result, files, warnings } = await mergeData(data);
     expect([result.lattice, result.scaled, Object.keys(files)]).toEqual(['tP', false, ['unmerged.mtz']]);
     expect(warnings.join()).toContain('too few to scale');
     const rows = await mtzRows(files['unmerged.mtz']);
     expect(rows.length).toBe(observations.z.length - 1);
     expect(Math.min(...rows.map(({ FRACTIONCALC }) => FRACTIONCALC))).toBeLessThan(0.55);
     expect(mean(rows.map(({ ISUM }) => ISUM)) / mean(observations.truth)).toBeCloseTo(1, 1);
+    expect(result.frames.map(({ scale }) => scale)).toEqual([...flux]);
+    expect(result.overall.rMeas).toBeLessThan(0.04);
   });
 });

@@ -1,4 +1,5 @@
 // From integration's partials to fulls: the rocking curves refitted along each sweep, and a scale for each frame.
+import { sum as sumOf } from '../../runtime/linalg.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Inputs } from '../../runtime/engine.js';
 import { exp } from '../../runtime/math.js';
@@ -8,7 +9,7 @@ import type { IntegratedData } from '../integrated.js';
 import { degreesPerFrame, firstFrames } from './dataset.js';
 import { COMBINE_COUNTS, combineEngine, partialScaleSumsEngine, rockingSumsEngine, type PARTIALS } from './engines.js';
 import type { PartialOptions } from './options.js';
-import { smooth, sumOf } from './scaling/band-matrix.js';
+import { smooth } from './scaling/band-matrix.js';
 import { totalsOf } from './tally.js';
 
 export type Fulls = Record<'intensity' | 'sigma' | 'centroid' | 'extras', DeviceArray<'f32'>>;

@@ -93,6 +93,10 @@ export function warningsOf({ overall, shells, twinning, frames, rows, errorModel
       `Strong equivalents agree poorly (ISa ${fixed(errorModel.isa, 1)}, Rmeas ${fixed(shells[0].rMeas, 2)} in the inner shell). Check the space group, the indexing and overloads.`,
     damage > 10 &&
       `B rises by ${damage.toFixed(0)} Å² over the data, which suggests radiation damage. Consider leaving out the last frames.`,
+    twinning !== null &&
+      twinning.pairs > 1000 &&
+      twinning.meanL > 0.57 &&
+      `⟨|L|⟩ is ${twinning.meanL.toFixed(3)}, as for a centrosymmetric structure (0.637) or a pseudo-translation. Groups with an inversion are never proposed: give one with --space-group.`,
     twinning?.suspected &&
       `The crystal may be twinned: ⟨|L|⟩ is ${twinning.meanL.toFixed(3)}, against 0.5 untwinned and 0.375 for a perfect twin. Twinning can imitate a higher Laue group.`,
   ].filter((message) => typeof message === 'string');

@@ -1,4 +1,5 @@
 // Symmetric positive definite band matrices: the restraints and preconditioners of the scale model.
+import { sum as sumOf } from '../../../runtime/linalg.js';
 
 export class BandMatrix {
   private readonly lower: Float64Array;
@@ -83,12 +84,6 @@ export class BandMatrix {
     };
   }
 }
-
-export const sumOf = (values: Iterable<number>): number => {
-  let sum = 0;
-  for (const value of values) sum += value;
-  return sum;
-};
 
 export interface Smoothness {
   /** The width over which values are averaged, in frames. */

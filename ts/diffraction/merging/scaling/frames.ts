@@ -1,10 +1,11 @@
 // How each frame agrees with the rest, and which frames to leave out.
+import { sum as sumOf } from '../../../runtime/linalg.js';
 import { log } from '../../../runtime/math.js';
 import { degreesPerFrame, firstFrames } from '../dataset.js';
 import { FRAME_SUMS, frameSumsEngine } from '../engines.js';
 import type { WilsonCurve } from '../merged.js';
 import type { ReflectionSet } from '../reflection-set.js';
-import { smooth, sumOf } from './band-matrix.js';
+import { smooth } from './band-matrix.js';
 import type { ErrorModel, ScaleModel } from './model.js';
 
 export type FrameSums = Record<(typeof FRAME_SUMS)[number], number>;

@@ -1,11 +1,11 @@
 // The scale model: an observed intensity is G times the true one, with
 //   ln G = k(frame) − B(frame)·(1/d² − pivot)/2 + absorption(direction) + modulation(pixel).
 // The pivot, a typical 1/d², keeps k and B nearly independent during the fit.
+import { sum as sumOf } from '../../../runtime/linalg.js';
 import { exp } from '../../../runtime/math.js';
 import { degreesPerFrame, firstFrames, type Sweep } from '../dataset.js';
 import type { ModelParams } from '../engines.js';
 import type { Correction } from '../options.js';
-import { sumOf } from './band-matrix.js';
 import { curve, type Term } from './terms.js';
 
 /** σ′² = a²(σ² + cI + b²I²). The linear term is for counting errors that were misjudged, and is usually 0. */

@@ -1,5 +1,6 @@
 // Post-refinement of stills: each crystal's scale, B, rocking width and tilt against the mean of all the others.
 // kernels/diffraction/merging/stills.cpp has the model.
+import { sum as sumOf } from '../../../runtime/linalg.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import { exp, log } from '../../../runtime/math.js';
 import type { Vec3 } from '../../../runtime/vec3.js';
@@ -9,7 +10,7 @@ import { STILL_TERMS as TERMS, otherEquivalentsEngine, stillSumsEngine, wholeSti
 import { startJob, type MergingContext } from '../job.js';
 import type { MergingOptions } from '../options.js';
 import { ReflectionSet } from '../reflection-set.js';
-import { BandMatrix, sumOf } from '../scaling/band-matrix.js';
+import { BandMatrix } from '../scaling/band-matrix.js';
 import { ScaleModel } from '../scaling/model.js';
 import type { Setting } from '../setting.js';
 

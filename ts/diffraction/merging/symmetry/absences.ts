@@ -1,10 +1,10 @@
 // Screw axes and glide planes, from the reflections that they would extinguish.
+import { sum as sumOf } from '../../../runtime/linalg.js';
 import { exp, log } from '../../../runtime/math.js';
 import { apply, inverse, multiply, scale, type Vec3 } from '../../../runtime/vec3.js';
 import { ReflectionSymmetry } from '../../crystal/space-group.js';
 import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
-import { sumOf } from '../scaling/band-matrix.js';
 import type { Setting } from '../setting.js';
 
 /** A reflection that some operator leaves in place, under the indices as given. */

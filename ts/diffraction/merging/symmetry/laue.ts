@@ -1,12 +1,12 @@
 // The Laue group, from how well the intensities that each rotation of the lattice relates agree. The approach is
 // Evans's (Acta Cryst. D62, 72, 2006): score each rotation, then each group by all the rotations in and out of it.
+import { sum as sumOf } from '../../../runtime/linalg.js';
 import { exp, log } from '../../../runtime/math.js';
 import { inverse, multiply, type Mat3 } from '../../../runtime/vec3.js';
 import { contains, roundMatrix, sameMatrix, type RotationGroup } from '../../crystal/point-group.js';
 import { operatorSumsEngine } from '../engines.js';
 import type { WilsonCurve } from '../merged.js';
 import type { ReflectionSet } from '../reflection-set.js';
-import { sumOf } from '../scaling/band-matrix.js';
 import { ERRORS_AS_GIVEN, type ScaleModel } from '../scaling/model.js';
 import type { Lattice } from './lattice.js';
 

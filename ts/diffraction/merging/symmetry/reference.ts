@@ -1,4 +1,5 @@
 // A reference data set: which of the possible indexings matches it, and its free flags.
+import { sum as sumOf } from '../../../runtime/linalg.js';
 import { InputError } from '../../../runtime/errors.js';
 import { apply, type Vec3 } from '../../../runtime/vec3.js';
 import { findColumn, readMtz } from '../../crystal/mtz.js';
@@ -8,7 +9,6 @@ import { product, reciprocalMetric, type UnitCell } from '../../crystal/unit-cel
 
 import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
-import { sumOf } from '../scaling/band-matrix.js';
 import type { Setting } from '../setting.js';
 import { Correlation } from '../statistics.js';
 import { distinctSettings, type Lattice } from './lattice.js';

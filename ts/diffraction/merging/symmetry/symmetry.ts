@@ -1,4 +1,5 @@
 // The course of the symmetry decision: lattice, Laue group, screw axes, and the user's or a reference's say.
+import { sum as sumOf } from '../../../runtime/linalg.js';
 import { AnalysisError, InputError } from '../../../runtime/errors.js';
 import { IDENTITY, type Mat3 } from '../../../runtime/vec3.js';
 import { isSubgroup, sameGroup, type RotationGroup } from '../../crystal/point-group.js';
@@ -7,7 +8,6 @@ import type { UnitCell } from '../../crystal/unit-cell.js';
 import { sampleShare, type Job } from '../job.js';
 import { WilsonCurve, mergeSet, type Merged } from '../merged.js';
 import { ReflectionSet } from '../reflection-set.js';
-import { sumOf } from '../scaling/band-matrix.js';
 import { wilsonScales } from '../scaling/frames.js';
 import { ERRORS_AS_GIVEN, ScaleModel } from '../scaling/model.js';
 import { FIRST_SCALE_WIDTH, scaleRoughly, type Scaling } from '../scaling/scaling.js';
