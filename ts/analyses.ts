@@ -2,6 +2,8 @@
 import type { Analysis } from './runtime/analysis.js';
 
 export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> = {
+  'find-sources': async () => (await import('./cubes/find-sources.js')).findSourcesAnalysis,
+  'simulate cube': async () => (await import('./cubes/simulate-cube.js')).simulateCubeAnalysis,
   spots: async () => (await import('./diffraction/images/commands/spots.js')).spotsAnalysis,
   azint: async () => (await import('./diffraction/images/commands/azint.js')).azintAnalysis,
   stills: async () => (await import('./diffraction/stills/stills.js')).stillsAnalysis,

@@ -1,4 +1,5 @@
 // The table of engines. Being listed here puts an engine in the conformance suite and the self-test.
+import { cubeEngines } from './cubes/engines.js';
 import { processingEngines } from './diffraction/engines.js';
 import { imageEngines } from './diffraction/images/engines.js';
 import { mergingEngines } from './diffraction/merging/engines.js';
@@ -11,6 +12,7 @@ export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   images: imageEngines,
   processing: processingEngines,
   merging: mergingEngines,
+  cubes: cubeEngines,
 };
 
 export const ENGINES: readonly Engine[] = Object.values(ENGINE_AREAS).flat();

@@ -1,5 +1,6 @@
 // The package's public interface, in Node and in browsers.
 export * from './checks/index.js';
+export * from './cubes/index.js';
 export * from './diffraction/crystal/index.js';
 export * from './diffraction/images/index.js';
 export * from './diffraction/index.js';

@@ -1,6 +1,7 @@
 // The arguments and flags of the commands that read detector images.
 import { Option, type Command } from 'commander';
-import { flagName, IMAGE_FLAGS, SPOT_FLAGS, type Flag } from '../diffraction/images/options.js';
+import { flagName, type Flag } from '../runtime/flags.js';
+import { IMAGE_FLAGS, SPOT_FLAGS } from '../diffraction/images/options.js';
 import { number, numbers } from './arguments.js';
 
 function optionFor(name: string, flag: Flag): Option {

@@ -1,7 +1,8 @@
 // What each engine's cases must give on WebAssembly. `make digests` writes the files beside this one.
 import core from './core.js';
+import cubes from './cubes.js';
 import images from './images.js';
 import merging from './merging.js';
 import processing from './processing.js';
 
-export const DIGESTS: Readonly<Record<string, string>> = { ...core, ...images, ...merging, ...processing };
+export const DIGESTS: Readonly<Record<string, string>> = { ...core, ...cubes, ...images, ...merging, ...processing };

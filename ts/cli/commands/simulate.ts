@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { CUBE_SIMULATION_FLAGS } from '../../cubes/options.js';
 import { SIMULATION_FLAGS } from '../../diffraction/simulation/options.js';
 import { analysisCommand } from '../analysis-command.js';
 import { withFlags } from '../image-flags.js';
@@ -9,5 +10,10 @@ export default (program: Command): void => {
   analysisCommand(
     withFlags(sweep, 'The experiment:', SIMULATION_FLAGS),
     async () => (await import('../../diffraction/simulation/simulate-sweep.js')).simulateSweepAnalysis,
+  );
+  const cube = simulate.command('cube').description('an HI cube with galaxies, and its weights');
+  analysisCommand(
+    withFlags(cube, 'The observation:', CUBE_SIMULATION_FLAGS),
+    async () => (await import('../../cubes/simulate-cube.js')).simulateCubeAnalysis,
   );
 };

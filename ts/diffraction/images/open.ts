@@ -16,7 +16,8 @@ import { groupFrames, type FrameGroup } from './grouping.js';
 import { MAX_FRAMES, type ImageFile } from './header.js';
 import { listImages } from './inputs.js';
 import { nonzeroElements, unite, userMask, type MaskImage } from './masks.js';
-import { checkOptions, IMAGE_FLAGS, type ImageOverrides } from './options.js';
+import { checkOptions } from '../../runtime/flags.js';
+import { IMAGE_FLAGS, type ImageOverrides } from './options.js';
 import { frameBytes, PIXEL_BYTES, type Quantity, type Sweep } from './sweep.js';
 
 async function readImageFile(file: StoredFile): Promise<ImageFile> {

@@ -1,5 +1,5 @@
 // The options of every command that reads images, with their flags and limits. It loads nothing heavy, as --help reads it.
-import { InputError } from '../../runtime/errors.js';
+import type { Flags } from '../../runtime/flags.js';
 
 /** Pixel coordinates are fast first, from the outer corner of the first stored pixel. */
 export interface ImageOverrides {
@@ -55,22 +55,6 @@ export interface SpotOptions {
   /** Between the brightest pixel and the centroid, in pixels. 2 by default. */
   maxPeakOffset?: number;
 }
-
-export interface Flag {
-  /** As the help shows it, as in "x,y". */
-  value: string;
-  help: string;
-  /** Text, which may be limited to some words; otherwise numbers. */
-  text?: true | readonly string[];
-  /** How many numbers a list may have. Without it the value is one number. */
-  lengths?: readonly number[];
-  /** Each use of the flag adds that many numbers to a list. */
-  repeats?: number;
-  range?: readonly [number, number];
-  whole?: boolean;
-}
-
-export type Flags<Options> = Record<keyof Options, Flag>;
 
 export const IMAGE_FLAGS: Flags<ImageOverrides> = {
   poni: { value: 'file', text: true, help: "a pyFAI calibration, in place of the header's geometry" },
@@ -155,28 +139,6 @@ export const SPOT_FLAGS: Flags<SpotOptions> = {
     help: "between a spot's brightest pixel and its centroid (default: 2)",
   },
 };
-
-export const flagName = (option: string): string =>
-  `--${option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-
-function fault(flag: Flag, value: unknown): string | undefined {
-  if (flag.text === true) return typeof value === 'string' && value !== '' ? undefined : 'name a file';
-  if (flag.text) return flag.text.includes(value as string) ? undefined : `be one of ${flag.text.join(', ')}`;
-  const { lengths, repeats, range: [low, high] = [-Infinity, Infinity], whole } = flag;
-  const list: unknown[] = lengths || repeats ? (Array.isArray(value) ? value : [NaN]) : [value];
-  if (lengths ? !lengths.includes(list.length) : list.length % (repeats ?? 1) !== 0) return `be given as ${flag.value}`;
-  const fits = (item: unknown): boolean =>
-    typeof item === 'number' && item >= low && item <= high && (!whole || Number.isInteger(item));
-  return list.every(fits) ? undefined : `be ${whole ? 'whole and ' : ''}from ${low} to ${high}`;
-}
-
-/** Checks those of `options` that the flags describe. */
-export function checkOptions<Options>(flags: Flags<Options>, options: NoInfer<Options>): void {
-  for (const option in flags) {
-    const must = options[option] === undefined ? undefined : fault(flags[option], options[option]);
-    if (must) throw new InputError(`${flagName(option)} must ${must}, not ${options[option]}`);
-  }
-}
 
 export interface AzimuthalOptions {
   /** What the rings are equal steps of: 2θ in degrees by default, or q = 4π·sin θ/λ in 1/Å. */

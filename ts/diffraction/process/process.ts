@@ -16,9 +16,9 @@ import { type Indexing } from '../indexing/index-sweeps.js';
 import { knownLattice } from '../indexing/known-cell.js';
 import { type SweepIntegration, integrateSweeps, predictBlock } from '../integration/integrate-sweeps.js';
 import { checkIntegratedOptions, mergeIntegrated } from '../merging/merge-integrated.js';
-import type { MergingOptions, PartialOptions } from '../merging/options.js';
+import { type MergingOptions, PARTIAL_OPTION_NAMES, type PartialOptions } from '../merging/options.js';
 import { distanceFromBeam, indexFromBestCentre } from './beam-search.js';
-import { openChecked } from './open.js';
+import { SHARED_OPTION_NAMES, openChecked } from './open.js';
 import type { CrystalOptions } from './options.js';
 import { fixed, predictedPicture, indexingSection, indexingSummary, percent, spotsOn } from './report.js';
 import { type ProcessResult, type Scan, indexingResult } from './result.js';
@@ -143,6 +143,7 @@ async function run(
 
 export const processAnalysis: Analysis<ProcessOptions, ProcessResult, Sweep[]> = {
   name: 'process',
+  optionNames: [...SHARED_OPTION_NAMES, ...PARTIAL_OPTION_NAMES, 'allSpots'],
   async estimate({ images }, files) {
     const { pixels, deviceBytes } = await estimateImages(files, images);
     // For a spot to every 500 pixels.

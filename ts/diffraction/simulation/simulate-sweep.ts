@@ -40,7 +40,7 @@ import {
   symmetriseMetric,
 } from '../crystal/unit-cell.js';
 import { framesPerBatch } from '../images/frames.js';
-import { checkOptions } from '../images/options.js';
+import { checkOptions } from '../../runtime/flags.js';
 import { detectorDistance, withBeamCentre } from '../images/placement.js';
 import { frameWriter } from '../images/writer.js';
 import { primitiveBasis } from '../indexing/known-cell.js';

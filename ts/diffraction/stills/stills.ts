@@ -18,7 +18,7 @@ import type { Sweep } from '../images/sweep.js';
 import { primitiveBasis } from '../indexing/known-cell.js';
 import { checkIntegratedOptions } from '../merging/merge-integrated.js';
 import type { MergingOptions } from '../merging/options.js';
-import { openChecked } from '../process/open.js';
+import { SHARED_OPTION_NAMES, openChecked } from '../process/open.js';
 import type { CrystalOptions } from '../process/options.js';
 
 import { predictedPicture } from '../process/report.js';
@@ -160,6 +160,7 @@ async function run(
 
 export const stillsAnalysis: Analysis<StillsOptions, StillsResult, Sweep[]> = {
   name: 'stills',
+  optionNames: SHARED_OPTION_NAMES,
   async estimate({ images }, files) {
     const { pixels, deviceBytes } = await estimateImages(files, images);
     return { cpuSeconds: 0.3 + 2e-8 * pixels, deviceBytes: 3 * deviceBytes };

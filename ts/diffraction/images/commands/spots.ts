@@ -7,7 +7,8 @@ import { findSpots, type FoundSpots } from '../find-spots.js';
 import { readSquares } from '../frames.js';
 import { inverseSpacings } from '../ice-rings.js';
 import { openImages } from '../open.js';
-import { checkOptions, SPOT_FLAGS, type SpotOptions } from '../options.js';
+import { checkOptions } from '../../../runtime/flags.js';
+import { SPOT_FLAGS, type SpotOptions } from '../options.js';
 import { withGain } from '../prescan/gain.js';
 import { SATURATED, type Sweep } from '../sweep.js';
 import {

@@ -1,0 +1,33 @@
+// A box of voxels, with x fastest. A blank voxel is NaN.
+#pragma once
+
+#include "core/engine.hpp"
+#include "core/launch.hpp"
+#include "core/vec3.hpp"
+
+namespace isobit::cubes {
+
+using Triple = Vector3<i32>;
+
+inline Triple tripleOf(const Param& param, i64 low, i64 high) {
+  require(param.list().size() == 3, "a triple has three numbers");
+  return {i32(param.items[0].integer(low, high)), i32(param.items[1].integer(low, high)),
+          i32(param.items[2].integer(low, high))};
+}
+
+constexpr i32 MAX_SIDE = 1 << 20;
+
+inline i64 volume(Triple size) { return i64(size.x) * size.y * size.z; }
+
+ISOBIT_HD inline f32 blank() { return bitCast<f32>(u32(0x7fc00000)); }
+
+// body(team, y, z) for every row of a box.
+template <class Body>
+void forEachRow(Triple size, Body body) {
+  require(i64(size.y) * size.z <= INT32_MAX, "the box has too many rows");
+  forEachTeam(
+      Index(size.y) * size.z, 0,
+      ISOBIT_KERNEL(Team & team, Index row) { body(team, i32(row) % size.y, i32(row) / size.y); });
+}
+
+}  // namespace isobit::cubes

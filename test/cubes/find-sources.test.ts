@@ -1,0 +1,182 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { gaussianBank, generalFilter, haloOf, paddedSize, runFilters } from '#dist/cubes/filters.js';
+import { openCube, readBox } from '#dist/cubes/fits/cube.js';
+import { link } from '#dist/cubes/link.js';
+import { findSources, memoryFileSystem, simulateCube } from '#dist/index.js';
+import { Random } from '#dist/runtime/random.js';
+import { dataPath, describeWithData, readReference } from '../support/data';
+import { useRuntime } from '../support/runtime';
+
+const backend = useRuntime();
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+test.each([false, true])('the filters equal a direct sum (weighted: %s)', async (weighted) => {
+  const { runtime } = backend;
+  const random = new Random(4);
+  const bank = [
+    ...gaussianBank([0, 3], [0, 3, 11]),
+    generalFilter(
+      Float32Array.from({ length: 24 }, () => random.normal()),
+      [2, 3, 4],
+    ),
+  ];
+  const [core, halo] = [[9, 5, 7], haloOf(bank)];
+  const padded = paddedSize(core, halo);
+  const [signal, precision] = [0, 1].map(() =>
+    Float32Array.from({ length: padded[0] * padded[1] * padded[2] }, () => random.uniform()),
+  );
+  const section = {
+    core,
+    halo,
+    padded,
+    signal: await runtime.upload('f32', signal),
+    precision: await runtime.upload('f32', precision.slice(0, weighted ? undefined : 0)),
+  };
+  let count = 0;
+  for await (const { filter, filtered } of runFilters(runtime, bank, section)) {
+    const { passes } = bank.find(({ filters }) => filters.includes(filter));
+    const kernel = passes.reduce(
+      (taps, pass) =>
+        taps.flatMap((a) =>
+          pass.map((b) => ({ weight: a.weight * b.weight, offset: a.offset.map((value, i) => value + b.offset[i]) })),
+        ),
+      filter.taps,
+    );
+    const values = await runtime.read(filtered);
+    for (const [x, y, z] of [
+      [0, 0, 0],
+      [8, 4, 6],
+      [3, 2, 4],
+    ]) {
+      const over = (array, power) =>
+        kernel.reduce(
+          (total, { weight, offset: [i, j, k] }) =>
+            total +
+            weight ** power *
+              (array?.[((halo[2] + z + k) * padded[1] + halo[1] + y + j) * padded[0] + halo[0] + x + i] ?? 1),
+          0,
+        );
+      expect(values[((z / filter.step) * core[1] + y) * padded[0] + x]).toBeCloseTo(
+        over(signal, 1) / (weighted ? Math.sqrt(over(precision, 2) / over(null, 2)) : 1),
+        5,
+      );
+    }
+    count++;
+  }
+  expect(count).toBe(7);
+});
+
+test('linking joins what a search of all pairs joins', () => {
+  const random = new Random(9);
+  const voxels = Array.from({ length: 8000 }, (_, i) => [
+    Math.floor(i / 400),
+    Math.floor(i / 20) % 20,
+    i % 20,
+    random.integer(2) ? 5 : -5,
+  ]).filter(() => random.uniform() < 0.03);
+  const labels = voxels.map((_, i) => i);
+  for (const [i, a] of voxels.entries())
+    for (const [j, b] of voxels.entries()) {
+      if (a[3] !== b[3] || Math.abs(a[0] - b[0]) > 1 || Math.abs(a[1] - b[1]) > 2 || Math.abs(a[2] - b[2]) > 2)
+        continue;
+      const [from, to] = [Math.max(labels[i], labels[j]), Math.min(labels[i], labels[j])];
+      labels.forEach((label, k) => label === from && (labels[k] = to));
+    }
+  const runs = {
+    runs: Int32Array.from(voxels.flatMap(([z, y, x]) => [z, y, x, x + 1])),
+    peaks: Float32Array.from(voxels, (voxel) => voxel[3]),
+  };
+  expect(link(runs, [2, 2, 1]).map((detection) => detection.runs)).toEqual(
+    [...new Set(labels)].map((label) => [...labels.keys()].filter((i) => labels[i] === label)),
+  );
+});
+
+describe('in a simulated cube', () => {
+  let galaxies, files, found;
+  const search = (options = {}, contents = files) =>
+    findSources({
+      cube: 'cube.fits',
+      fileSystem: memoryFileSystem(Object.entries(contents)),
+      backend: 'wasm',
+      ...options,
+    });
+  const nearest = ({ catalogue }, g) =>
+    catalogue.find((s) => Math.hypot(s.x - g.x, s.y - g.y) < 3 && Math.abs(s.z - g.z) < 2 + g.width / 4);
+  beforeAll(async () => {
+    ({
+      result: { galaxies },
+      files,
+    } = await simulateCube({ size: [150, 140, 200], galaxies: 14, snr: [12, 40], widths: [3, 30], seed: 2 }));
+    found = await search();
+  });
+
+  test('galaxies are found with their fluxes, widths and a mask that matches', async () => {
+    const pairs = galaxies.map((g) => [g, nearest(found.result, g)]).filter(([, source]) => source);
+    expect(pairs.length).toBeGreaterThan(11);
+    expect(found.result.sources).toBeLessThan(16);
+    expect(Math.abs(median(pairs.map(([g, s]) => s.flux / g.flux)) - 1)).toBeLessThan(0.08);
+    expect(Math.abs(median(pairs.map(([g, s]) => s.w50 / g.width)) - 1)).toBeLessThan(0.2);
+    expect(median(pairs.map(([g, s]) => Math.abs(s.flux - g.flux) / s.fluxError))).toBeLessThan(1.3);
+    const mask = await openCube(memoryFileSystem(Object.entries(found.files)), 'mask.fits');
+    const ids = await readBox(backend.runtime, mask, { origin: [0, 0, 0], size: mask.size });
+    for (const { id, voxels } of found.result.catalogue)
+      expect(ids.reduce((total, value) => total + (value === id), 0)).toBe(voxels);
+  });
+
+  test('the outputs do not depend on how it is cut, or on threads', async () => {
+    const cut = await search({ memory: 48, threads: 1 });
+    expect(cut.record.engines.find(({ name }) => name === 'cubes.runs').calls).toBeGreaterThan(6);
+    for (const name of ['catalogue.csv', 'mask.fits', 'moment1.fits'])
+      expect(Buffer.compare(cut.files[name], found.files[name])).toBe(0);
+  });
+
+  test('weights, a baseline, blank channels and flags change only what they should', async () => {
+    const cube = files['cube.fits'].slice();
+    const view = new DataView(cube.buffer, 2880);
+    for (let i = 0; i < 150 * 140 * 200; i++)
+      view.setFloat32(4 * i, i % 150 < 2 || i < 150 * 140 ? NaN : view.getFloat32(4 * i) + 5e-4);
+    const { xMin, xMax, yMin, yMax, zMin, zMax, ...hidden } = found.result.catalogue[3];
+    const { result } = await search(
+      { weights: 'weights.fits', flagRegion: [xMin, xMax, yMin, yMax, zMin, zMax] },
+      { ...files, 'cube.fits': cube },
+    );
+    expect(nearest(result, { ...hidden, width: 4 })).toBeUndefined();
+    expect(galaxies.filter((g) => nearest(result, g)).length).toBeGreaterThan(10);
+    expect(result.sources).toBeLessThan(15);
+  });
+
+  test('pure noise gives at most one source', async () => {
+    const { result } = await search({}, (await simulateCube({ size: [150, 140, 200], galaxies: 0 })).files);
+    expect(result.reliabilityJudged).toBe(true);
+    expect(result.sources).toBeLessThan(2);
+  });
+});
+
+describeWithData('against SoFiA-2', () => {
+  const run = async (name) => {
+    const { file, source_finding } = readReference('cubes', name);
+    return {
+      theirs: source_finding?.default?.catalogue,
+      ...(await findSources({ cube: dataPath('cubes', name, file), cubelets: 'none' })).result,
+    };
+  };
+
+  test('wein069 has its two bright sources', async () => {
+    const { theirs, catalogue } = await run('wein069');
+    for (const { x, y, z, f_sum } of theirs.slice(0, 2)) {
+      const ours = catalogue.find((source) => Math.hypot(source.x - x, source.y - y, source.z - z) < 4);
+      expect(ours.flux / f_sum).toBeGreaterThan(0.9);
+      expect(ours.flux / f_sum).toBeLessThan(1.5);
+    }
+  });
+
+  test('ngc6946 is one galaxy', async () => {
+    const { theirs, catalogue } = await run('ngc6946');
+    expect(catalogue).toHaveLength(1);
+    expect(Math.abs(catalogue[0].sum / theirs[0].f_sum - 1)).toBeLessThan(0.15);
+  });
+
+  test.each(['axis_order', 'iras2a_4d'])('%s is searched, though too small to judge', async (name) => {
+    expect((await run(name)).reliabilityJudged).toBe(false);
+  });
+});

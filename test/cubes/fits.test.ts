@@ -1,0 +1,87 @@
+import { describe, expect, test } from 'vitest';
+import { cardsFor, openCube, readBox } from '#dist/cubes/fits/cube.js';
+import { emptyImage, imageBytes } from '#dist/cubes/fits/header.js';
+import { skyOf } from '#dist/cubes/fits/sky.js';
+import { spectralOf } from '#dist/cubes/fits/spectral.js';
+import { nodeFileSystem } from '#dist/io/node-files.js';
+import { memoryFileSystem } from '#dist/io/source.js';
+import { dataPath, describeWithData, readReference } from '../support/data';
+import { useRuntime } from '../support/runtime';
+
+const backend = useRuntime();
+const open = (bytes) => openCube(memoryFileSystem([['cube.fits', bytes]]), 'cube.fits');
+
+/** To 0.01 pixel. */
+function expectWorld({ sky, spectral }, [x, y, z], [longitude, latitude, value]) {
+  const [ours, pixel] = [sky.toWorld(x, y), Math.hypot(sky.matrix[0], sky.matrix[1])];
+  const turn = ((ours[0] - longitude + 540) % 360) - 180;
+  expect(Math.hypot(turn * Math.cos((latitude * Math.PI) / 180), ours[1] - latitude) / pixel).toBeLessThan(0.01);
+  expect(Math.abs((spectral.toWorld(z) - value) / spectral.step)).toBeLessThan(0.01);
+}
+
+describe('a cube', () => {
+  test.each([
+    [8, 'setUint8'],
+    [16, 'setInt16'],
+    [32, 'setInt32'],
+    [64, 'setBigInt64'],
+    [-32, 'setFloat32'],
+    [-64, 'setFloat64'],
+  ])('with BITPIX %i and its axes shuffled reads scaled, with blanks', async (bitpix, set) => {
+    const { bytes, view } = emptyImage(bitpix, [5, 2, 3, 4], {
+      CTYPE1: 'FREQ',
+      CTYPE2: 'STOKES',
+      CTYPE3: 'DEC--SIN',
+      CTYPE4: 'RA---SIN',
+      BSCALE: 0.5,
+      BZERO: -3,
+      BLANK: 41,
+    });
+    for (let i = 0; i < 120; i++) view[set]((i * Math.abs(bitpix)) / 8, bitpix === 64 ? BigInt(i) : i);
+    const values = await readBox(backend.runtime, await open(bytes), { origin: [1, 1, 1], size: [3, 2, 4] });
+    const stored = values.map(
+      (_, i) => 30 * (1 + (i % 3)) + 10 * (1 + (Math.floor(i / 3) % 2)) + 1 + Math.floor(i / 6),
+    );
+    expect(values).toEqual(stored.map((value) => (value === 41 && bitpix > 0 ? NaN : 0.5 * value - 3)));
+  });
+
+  test('that is truncated, flat or no FITS file is refused by name', async () => {
+    const cube = imageBytes(new Float32Array(8000), [20, 20, 20], {});
+    await expect(open(cube.subarray(0, 9000))).rejects.toThrow(/cube.fits: truncated/);
+    await expect(open(imageBytes(new Float32Array(400), [20, 20], {}))).rejects.toThrow(/is not a cube/);
+    await expect(open(new Uint8Array(5000))).rejects.toThrow(/not a FITS file/);
+  });
+
+  test.each(['JY/BEAM', 'beam-1 Jy', 'Jy beam**-1'])('in %s is in janskys per beam', async (unit) => {
+    expect((await open(imageBytes(new Float32Array(8), [2, 2, 2], { BUNIT: unit }))).isJyPerBeam).toBe(true);
+  });
+});
+
+describeWithData('against astropy', () => {
+  test('invented headers give its world coordinates, also after being written again', () => {
+    for (const { header, points } of Object.values(readReference('cubes/wcs_headers').cases)) {
+      const read = (cards) => ({ sky: skyOf(cards, [1, 2]), spectral: spectralOf(cards, 3) });
+      const cut = read(cardsFor(read(header), [7, 8, 9], 3));
+      for (const { pixel, world } of points) {
+        expectWorld(read(header), pixel, world);
+        expectWorld(cut, [pixel[0] - 7, pixel[1] - 8, pixel[2] - 9], world);
+      }
+    }
+  });
+
+  test.each(['wein069', 'ngc6946', 'ngc4036_field', 'axis_order', 'iras2a_4d'])(
+    '%s gives its voxels and coordinates',
+    async (name) => {
+      const { file, data, wcs } = readReference('cubes', name);
+      const cube = await openCube(nodeFileSystem, dataPath('cubes', name, file));
+      const inOrder = (values) => cube.order.map((axis) => values[axis]);
+      for (const { pixel, world } of wcs.points) expectWorld(cube, inOrder(pixel), inOrder(world));
+      for (const { pixel, value } of data.samples.filter((sample) =>
+        sample.pixel.every((place, axis) => place === 0 || cube.order.includes(axis)),
+      )) {
+        const [ours] = await readBox(backend.runtime, cube, { origin: inOrder(pixel), size: [1, 1, 1] });
+        expect(ours).toBeCloseTo(value, 7);
+      }
+    },
+  );
+});

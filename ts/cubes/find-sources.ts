@@ -1,0 +1,232 @@
+// `isobit find-sources`: a spectral-line cube to a catalogue, a mask and moment maps.
+import type { FileSystem } from '../io/source.js';
+import { checkOptions } from '../runtime/flags.js';
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analysis.js';
+import { AnalysisError, InputError } from '../runtime/errors.js';
+import { clamp, range } from '../runtime/linalg.js';
+import type { RunOptions } from '../runtime/run/options.js';
+import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
+import { catalogueFiles } from './catalogue.js';
+import { type FilterNoise, detect } from './detect.js';
+import { type Triple, volume } from './engines.js';
+import { type FilterGroup, gaussianBank, generalFilter } from './filters.js';
+import { type Box, openCube, readBox } from './fits/cube.js';
+import { type Detection, FEWEST_NEGATIVES, coresOf, link, reliabilityOf, withFragmentsJoined } from './link.js';
+import { type Cutout, type Source, drawMask, fluxScale, measure, overlap, project } from './measure.js';
+import { measureNoise } from './noise.js';
+import { SOURCE_FLAGS, type SourceOptions } from './options.js';
+import { FieldProducts, sourceFiles } from './products.js';
+import { MOST_SHOWN, type Spectrum, reportOf, summaryOf } from './report.js';
+import { type Input, grown, sectionVoxels } from './sections.js';
+
+export interface FindSourcesOptions extends SourceOptions {
+  /** A FITS file. */
+  cube: string;
+}
+
+export interface SourcesResult {
+  /** Their number. */
+  sources: number;
+  /** Within the size limits, before the cut on reliability. */
+  detections: { positive: number; negative: number };
+  /** False where too few detections are negative. */
+  reliabilityJudged: boolean;
+  fluxUnit: string;
+  filters: FilterNoise[];
+  catalogue: Source[];
+}
+
+/** In pixels, where the header has no beam. */
+const USUAL_BEAM = 4;
+const MAX_KERNEL = 32_768;
+/** A source's box is held whole while it is measured. */
+const MAX_SOURCE_VOXELS = 1 << 28;
+/** Where reliability cannot be judged, a source needs a score this far over the threshold. */
+const UNJUDGED_MARGIN = 1.5;
+
+async function openInput(options: FindSourcesOptions, files: FileSystem): Promise<Input> {
+  checkOptions(SOURCE_FLAGS, options);
+  if (typeof options.cube !== 'string') throw new InputError('cube must name a FITS file');
+  if (options.weights && options.noise) throw new InputError('give --weights or --noise, not both');
+  const cube = await openCube(files, options.cube, options);
+  const other = options.weights ?? options.noise;
+  const weights =
+    other === undefined ? undefined : { cube: await openCube(files, other), isNoise: options.noise !== undefined };
+  if (weights && `${weights.cube.size}` !== `${cube.size}`)
+    throw new InputError(
+      `${other}: has ${weights.cube.size.join(' × ')} voxels, but the cube has ${cube.size.join(' × ')}`,
+    );
+  const { flagRegion = [], flagChannels = [] } = options;
+  const flagged = [
+    ...flagRegion,
+    ...range(flagChannels.length / 2).flatMap((i) => [
+      0,
+      cube.size[0],
+      0,
+      cube.size[1],
+      flagChannels[2 * i],
+      flagChannels[2 * i + 1],
+    ]),
+  ];
+  for (let i = 0; i < flagged.length; i += 2)
+    if (flagged[i] > flagged[i + 1] || flagged[i] >= cube.size[(i % 6) / 2])
+      throw new InputError(
+        `the flagged range ${flagged[i]},${flagged[i + 1]} of ${'xyz'[(i % 6) / 2]} is reversed, or outside the cube's ${cube.size.join(' × ')} voxels`,
+      );
+  return { cube, weights, flagged };
+}
+
+async function bankOf(
+  { runtime, files }: AnalysisContext,
+  options: SourceOptions,
+  beam: number,
+): Promise<FilterGroup[]> {
+  const bank = gaussianBank(
+    options.spatialFilters ?? [0, beam, 2 * beam],
+    options.spectralFilters ?? [2.5, 5.5, 11, 22, 42],
+  );
+  if (options.kernel === undefined) return bank;
+  const kernel = await openCube(files, options.kernel);
+  if (volume(kernel.size) > MAX_KERNEL)
+    throw new InputError(
+      `${options.kernel}: a kernel may have up to ${MAX_KERNEL} voxels, not ${kernel.size.join(' × ')}`,
+    );
+  const values = await readBox(runtime, kernel, { origin: [0, 0, 0], size: kernel.size });
+  if (!values.some(Boolean)) throw new InputError(`${options.kernel}: the kernel is all zeros`);
+  return [...bank, generalFilter(values, kernel.size)];
+}
+
+async function cutOut({ runtime }: AnalysisContext, { cube, flagged }: Input, box: Box): Promise<Cutout> {
+  if (volume(box.size) > MAX_SOURCE_VOXELS)
+    throw new AnalysisError(
+      `a detection spans ${box.size.join(' × ')} voxels, too many to measure. If it is an artefact, flag it or give --max-size.`,
+    );
+  const values = await readBox(runtime, cube, box);
+  const [width, height] = box.size;
+  for (let i = 0; i < flagged.length; i += 6) {
+    const [x0, x1, y0, y1, z0, z1] = range(6).map((k) =>
+      clamp(flagged[i + k] + (k & 1) - box.origin[k >> 1], 0, box.size[k >> 1]),
+    );
+    for (let z = z0; z < z1; z++)
+      for (let y = y0; y < y1; y++) values.fill(NaN, (z * height + y) * width + x0, (z * height + y) * width + x1);
+  }
+  return { ...box, values, mask: new Uint8Array(values.length) };
+}
+
+const perAxis = ([pixels, channels]: readonly number[]): Triple => [pixels, pixels, channels];
+
+async function run(
+  options: FindSourcesOptions,
+  context: AnalysisContext,
+  input: Input,
+): Promise<AnalysisOutput<SourcesResult>> {
+  const { cube } = input;
+  const warnings = [...cube.warnings];
+  const { threshold = 4, reliability: least = 0.8 } = options;
+  const beam = clamp(cube.beam?.width ?? USUAL_BEAM, 1.5, 20);
+  const voxels = sectionVoxels(context.runtime, options.memory) / (input.weights ? 2 : 1);
+  const bank = await bankOf(context, options, beam);
+  const window = options.noiseWindow ?? [Math.max(48, 12 * beam, cube.size[0] / 8), 96];
+  const noise = await measureNoise(context, input, voxels, {
+    window,
+    robust: options.statistics !== 'plain',
+    localMean: options.mean !== 'zero',
+  });
+  const { filters, ...found } = await detect(context, { input, noise, bank, threshold, voxels });
+
+  context.progress('linking');
+  const [smallest, largest] = [perAxis(options.minSize ?? [1, 1]), perAxis(options.maxSize ?? [Infinity, Infinity])];
+  const radius = perAxis(options.linkRadius ?? [2, 2]);
+  const detections = link(found, radius).filter(({ size }) =>
+    size.every((length, i) => length >= smallest[i] && length <= largest[i]),
+  );
+  const positive = detections.filter(({ peak }) => peak > 0);
+  const reliability = reliabilityOf(detections, threshold);
+  if (!reliability && least > 0)
+    warnings.push(
+      `Reliability cannot be judged from ${detections.length - positive.length} negative detections (${FEWEST_NEGATIVES} are needed), so sources are those with a score of ${threshold + UNJUDGED_MARGIN} or more.`,
+    );
+  const cores = positive
+    .filter(
+      ({ peak }) => least === 0 || (reliability ? reliability(peak) >= least : peak >= threshold + UNJUDGED_MARGIN),
+    )
+    .flatMap((detection) => coresOf(detection, found, radius, threshold));
+  const kept = withFragmentsJoined(cores, found);
+  warnings.forEach((warning) => context.warn(warning));
+
+  const growth = perAxis(options.grow ?? [Math.round(beam / 2), 1]);
+  // Room for the grown mask, and around it for measuring the noise.
+  const boxOf = (detection: Detection): Box =>
+    grown(detection, perAxis([growth[0] + Math.ceil(2 * beam), growth[2] + 5]), cube.size);
+  const reaches = kept.map((detection) => grown(detection, growth, cube.size));
+  const field = new FieldProducts(cube);
+  const [catalogue, spectra]: [Source[], Spectrum[]] = [[], []];
+  let next = kept.length > 0 ? cutOut(context, input, boxOf(kept[0])) : undefined;
+  for (const [n, detection] of kept.entries()) {
+    const cutout = await next!;
+    if (n + 1 < kept.length) (next = cutOut(context, input, boxOf(kept[n + 1]))).catch(() => {});
+    const touches = drawMask(
+      cutout,
+      found.runs,
+      kept.filter((_, other) => overlap(cutout, reaches[other])),
+      detection,
+      growth,
+    );
+    const projections = project(cutout);
+    context.progress('measuring sources', n + 1, kept.length);
+    // A filter can fire inside a blank region, next to something bright.
+    if (!projections.voxels.some(Boolean)) continue;
+    const id = catalogue.length + 1;
+    const measured = measure(cube, cutout, projections);
+    catalogue.push({
+      id,
+      ...measured,
+      score: detection.peak,
+      reliability: reliability?.(detection.peak) ?? null,
+      flags: measured.flags + 8 * Number(touches),
+    });
+    field.add(id, cutout, projections);
+    if (id <= MOST_SHOWN) spectra.push({ firstChannel: cutout.origin[2], values: projections.spectrum });
+    if (options.cubelets !== 'none')
+      await Promise.all(
+        Object.entries(sourceFiles(cube, cutout, projections)).map(([name, content]) =>
+          context.write(`cubelets/${id}_${name}`, content),
+        ),
+      );
+  }
+
+  const fluxUnit = fluxScale(cube, cube.size[2] / 2).unit;
+  const counts = { positive: positive.length, negative: detections.length - positive.length };
+  const result = {
+    sources: catalogue.length,
+    detections: counts,
+    reliabilityJudged: reliability !== undefined,
+    fluxUnit,
+    filters,
+    catalogue,
+  };
+  const { renderReport } = await import('../report/page.js');
+  return {
+    result,
+    files: { ...catalogueFiles(cube, fluxUnit, catalogue), ...field.files() },
+    summary: summaryOf(result),
+    report: renderReport(
+      reportOf(cube, result, { map: field.map, spectra, detections, channels: noise.channels, warnings }),
+    ),
+  };
+}
+
+export const findSourcesAnalysis: Analysis<FindSourcesOptions, SourcesResult, Input> = {
+  name: 'find-sources',
+  optionNames: ['cube', ...Object.keys(SOURCE_FLAGS)],
+  async estimate({ cube }, files) {
+    const voxels = typeof cube === 'string' ? (await files.open(cube)).size / 4 : 0;
+    return { cpuSeconds: 1e-7 * voxels, deviceBytes: 32 * Math.min(voxels, 1 << 25) };
+  },
+  prepare: openInput,
+  run,
+};
+
+/** Finds the line emission in a FITS cube, and measures each source. */
+export const findSources = (options: FindSourcesOptions & RunOptions): Promise<Run<SourcesResult>> =>
+  runAnalysis(findSourcesAnalysis, options);

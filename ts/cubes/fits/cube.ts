@@ -1,0 +1,203 @@
+// A FITS cube with its axes in any order, read a box at a time.
+import { openContent } from '../../io/compression.js';
+import type { ByteSource, FileSystem } from '../../io/source.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import { InputError } from '../../runtime/errors.js';
+import { range } from '../../runtime/linalg.js';
+import type { ByteRange, Runtime } from '../../runtime/runtime.js';
+import { type Storage, type Triple, decodeEngine, volume } from '../engines.js';
+import { type FitsImage, type Header, findImage, numberIn, textIn } from './header.js';
+import { type Sky, skyCards, skyOf } from './sky.js';
+import { type Spectral, isSpectral, spectralCards, spectralOf } from './spectral.js';
+
+export interface Box {
+  origin: Triple;
+  size: Triple;
+}
+
+export interface Beam {
+  /** Full widths at half maximum and the position angle, in degrees. */
+  major: number;
+  minor: number;
+  angle: number;
+  /** Its solid angle, and its mean full width, in pixels. */
+  area: number;
+  width: number;
+}
+
+export interface Cube extends FitsImage {
+  source: ByteSource;
+  /** The file's axes, from 0, that are x, y and z. Of any other axis the first plane is used. */
+  order: Triple;
+  size: Triple;
+  storage: Storage;
+  sky: Sky;
+  spectral: Spectral;
+  unit: string;
+  isJyPerBeam: boolean;
+  beam?: Beam;
+  warnings: string[];
+}
+
+export interface CubeOverrides {
+  /** The beam's major and, if it differs, minor axis in arcseconds. */
+  beam?: readonly number[];
+  /** Hz */
+  restFrequency?: number;
+}
+
+const MAX_SIDE = 1 << 17;
+
+function axisOrder(name: string, { header, axes }: FitsImage): Triple {
+  const types = axes.map((_, i) => textIn(header, `CTYPE${i + 1}`).toUpperCase());
+  const tests = [
+    (type: string) => /^(RA\b|RA-|.LON)/.test(type),
+    (type: string) => /^(DEC|.LAT)/.test(type),
+    isSpectral,
+  ];
+  const named = tests.map((test) => types.findIndex(test));
+  // Unnamed axes fill the gaps in order: long ones before those of length 1.
+  const spare = range(axes.length)
+    .filter((i) => !named.includes(i) && !/^(STOKES|POL)/.test(types[i]))
+    .sort((a, b) => Number(axes[a] === 1) - Number(axes[b] === 1));
+  const order = named.map((axis) => (axis >= 0 ? axis : spare.shift()));
+  if (order.includes(undefined))
+    throw new InputError(
+      `${name}: is not a cube: it has ${axes.join(' × ')} values, and needs two sky axes and a spectral one`,
+    );
+  return order as unknown as Triple;
+}
+
+function beamOf(header: Header, { matrix }: Sky, size: Triple, given?: readonly number[]): Beam | undefined {
+  const stated = given
+    ? [given[0] / 3600, (given[1] ?? given[0]) / 3600]
+    : [numberIn(header, 'BMAJ') ?? 0, numberIn(header, 'BMIN', 'BMAJ') ?? 0];
+  const [major, minor] = [Math.max(...stated), Math.min(...stated)];
+  const width = Math.sqrt((major * minor) / Math.abs(matrix[0] * matrix[3] - matrix[1] * matrix[2]));
+  if (!(minor > 0 && width > 0.3 && width < Math.min(200, Math.max(30, size[0], size[1])))) return undefined;
+  return {
+    major,
+    minor,
+    angle: (numberIn(header, 'BPA') ?? 0) % 180,
+    area: (Math.PI / (4 * Math.LN2)) * width * width,
+    width,
+  };
+}
+
+export async function openCube(files: FileSystem, path: string, overrides: CubeOverrides = {}): Promise<Cube> {
+  const source = await openContent(files, path);
+  const image = await findImage(source);
+  const { header, axes } = image;
+  const order = axisOrder(path, image);
+  const size = order.map((axis) => axes[axis]) as unknown as Triple;
+  if (Math.max(...size) > MAX_SIDE)
+    throw new InputError(`${path}: an axis of ${Math.max(...size)} is beyond the limit of ${MAX_SIDE}`);
+  const sky = skyOf(header, [order[0] + 1, order[1] + 1]);
+  const spectral = spectralOf(header, order[2] + 1, overrides.restFrequency);
+  const beam = beamOf(header, sky, size, overrides.beam);
+  if (overrides.beam && !beam)
+    throw new InputError(
+      `--beam ${overrides.beam} is under 0.3 pixels of ${path}, or wider than its field: give it in arcseconds`,
+    );
+  const unit = textIn(header, 'BUNIT');
+  const warnings = range(axes.length)
+    .filter((axis) => !order.includes(axis) && axes[axis] > 1)
+    .map(
+      (axis) =>
+        `Only the first of the ${axes[axis]} planes of axis ${axis + 1} (${header[`CTYPE${axis + 1}`] || 'unnamed'}) is searched.`,
+    );
+  if (!beam)
+    warnings.push(
+      `The header has ${header.BMAJ === undefined ? 'no beam' : `an impossible beam (BMAJ = ${header.BMAJ})`}, so fluxes are plain sums and their errors ignore that neighbouring pixels share their noise. Give --beam.`,
+    );
+  if (!sky.toWorld)
+    warnings.push(`The projection of "${sky.types.join('", "')}" is unknown, so the catalogue has no sky positions.`);
+  const storage = {
+    bitpix: numberIn(header, 'BITPIX')!,
+    scale: numberIn(header, 'BSCALE') ?? 1,
+    zero: numberIn(header, 'BZERO') ?? 0,
+    blank: numberIn(header, 'BLANK'),
+  };
+  const isJyPerBeam = /^(jy\/beam|jy\/b|jybeam-1|beam-1jy|jansky\/beam)$/.test(
+    unit.toLowerCase().replace(/[\s.*^()]/g, ''),
+  );
+  return {
+    ...image,
+    source,
+    order,
+    size,
+    storage,
+    sky,
+    spectral,
+    unit: isJyPerBeam ? 'Jy/beam' : unit,
+    isJyPerBeam,
+    beam,
+    warnings,
+  };
+}
+
+/** The cards of an output with `dimensions` axes, in the order x, y, z, that starts at a voxel of this cube. */
+export function cardsFor({ sky, spectral, beam }: Cube, [x, y, z]: Triple, dimensions: 2 | 3, unit?: string): Header {
+  return {
+    ...skyCards(sky, x, y),
+    ...(dimensions === 3 && spectralCards(spectral, z)),
+    BUNIT: unit,
+    BMAJ: beam?.major,
+    BMIN: beam?.minor,
+    BPA: beam?.angle,
+  };
+}
+
+/** How many elements are read for each voxel of a box: the file's fastest axis is always read whole. */
+export const readFactor = ({ order, axes }: Cube, { size }: Box): number => axes[0] / (size[order.indexOf(0)] ?? 1);
+
+/** Starts reading at once. The function gives the voxels, which the caller frees. */
+export function startReading(runtime: Runtime, cube: Cube, { origin, size }: Box): () => Promise<DeviceArray<'f32'>> {
+  const { axes, order, source, offset, storage } = cube;
+  const first = axes.map((_, axis) => (axis === 0 ? 0 : (origin[order.indexOf(axis)] ?? 0)));
+  const counts = axes.map((length, axis) => (axis === 0 ? length : (size[order.indexOf(axis)] ?? 1)));
+  const stridesOf = (lengths: number[]): number[] =>
+    lengths.map((_, axis) => lengths.slice(0, axis).reduce((a, b) => a * b, 1));
+  const [inFile, packed] = [stridesOf(axes), stridesOf(counts)];
+  const bytesEach = Math.abs(storage.bitpix) / 8;
+  // Up to and including the first axis that is cut, the bytes are contiguous.
+  const cut = counts.findIndex((count, axis) => count < axes[axis] || axis === axes.length - 1);
+  const run = packed[cut] * counts[cut];
+  const total = counts.reduce((a, b) => a * b);
+  const ranges = range(total / run).map((n): ByteRange => {
+    const element = first.reduce(
+      (sum, start, axis) => sum + (start + (Math.floor((n * run) / packed[axis]) % counts[axis])) * inFile[axis],
+      0,
+    );
+    return { source, offset: offset + element * bytesEach, length: run * bytesEach, destination: n * run * bytesEach };
+  });
+  const loading = runtime.load(total * bytesEach, ranges);
+  // A failure is reported when the voxels are asked for.
+  loading.catch(() => {});
+  return async () => {
+    const bytes = await loading;
+    const strides = order.map((axis) => packed[axis]) as unknown as Triple;
+    const decoded = runtime.call(
+      decodeEngine,
+      { ...storage, size, start: origin[order.indexOf(0)] ?? 0, strides },
+      { bytes },
+    );
+    runtime.free(bytes);
+    return (await decoded).values;
+  };
+}
+
+export async function readBox(runtime: Runtime, cube: Cube, box: Box): Promise<Float32Array> {
+  const values = new Float32Array(volume(box.size));
+  const [width, height, depth] = box.size;
+  // In slabs, as whole rows of the file are read even for a narrow box.
+  const channels = Math.max(1, Math.floor((1 << 24) / (width * height * readFactor(cube, box))));
+  for (let z = 0; z < depth; z += channels) {
+    const slab: Box = {
+      origin: [box.origin[0], box.origin[1], box.origin[2] + z],
+      size: [width, height, Math.min(channels, depth - z)],
+    };
+    values.set((await runtime.take({ part: await startReading(runtime, cube, slab)() })).part, z * width * height);
+  }
+  return values;
+}

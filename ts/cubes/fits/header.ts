@@ -1,0 +1,129 @@
+// FITS headers (FITS Standard 4.0): reading the first image of a file, and writing images.
+import type { ByteSource } from '../../io/source.js';
+import { InputError } from '../../runtime/errors.js';
+
+export type Value = string | number | boolean;
+export type Header = Readonly<Record<string, Value | undefined>>;
+
+const BLOCK = 2880;
+const CARD = 80;
+/** Long histories reach a few thousand blocks. */
+const MAX_HEADER_BYTES = 64 << 20;
+const padded = (bytes: number): number => BLOCK * Math.ceil(bytes / BLOCK);
+
+function valueOf(text: string): Value | undefined {
+  const quoted = /^\s*'((?:[^']|'')*)'/.exec(text);
+  if (quoted) return quoted[1].replaceAll("''", "'").trim();
+  const word = text.split('/')[0].trim();
+  if (word === 'T' || word === 'F') return word === 'T';
+  const number = Number(word.replace(/d/i, 'e'));
+  return word === '' ? undefined : Number.isNaN(number) ? word : number;
+}
+
+/** Numbers are sometimes written in quotes. */
+export function numberIn(header: Header, ...keys: string[]): number | undefined {
+  return keys
+    .map((key) => header[key])
+    .map((value) => (typeof value === 'string' && value !== '' ? Number(value) : value))
+    .find(Number.isFinite) as number | undefined;
+}
+
+export const textIn = (header: Header, key: string): string => String(header[key] ?? '');
+
+async function readHeader(source: ByteSource, start: number): Promise<{ header: Header; end: number }> {
+  const header: Record<string, Value | undefined> = Object.create(null);
+  for (let at = start; at + BLOCK <= source.size && at - start < MAX_HEADER_BYTES; at += BLOCK) {
+    const block = String.fromCharCode(...(await source.read(at, BLOCK)));
+    if (at === 0 && !block.startsWith('SIMPLE')) break;
+    for (let i = 0; i < BLOCK; i += CARD) {
+      const key = block.slice(i, i + 8).trim();
+      if (key === 'END') return { header, end: at + BLOCK };
+      if (block[i + 8] === '=') header[key] ??= valueOf(block.slice(i + 9, i + CARD));
+    }
+  }
+  throw new InputError(
+    `${source.name}: ${start === 0 ? 'is not a FITS file, or its header is cut short' : 'a FITS header is cut short'}`,
+  );
+}
+
+export interface FitsImage {
+  header: Header;
+  /** The first axis is the fastest. */
+  axes: number[];
+  /** Of the data, in bytes. */
+  offset: number;
+}
+
+/** The first image that has data. An extension inherits the primary header's cards. */
+export async function findImage(source: ByteSource): Promise<FitsImage> {
+  const fail = (problem: string): never => {
+    throw new InputError(`${source.name}: ${problem}`);
+  };
+  let primary: Header | undefined;
+  for (let at = 0; at === 0 || at + BLOCK <= source.size;) {
+    const { header, end } = await readHeader(source, at);
+    const [bitpix = 0, count = 0] = [numberIn(header, 'BITPIX'), numberIn(header, 'NAXIS')];
+    if (![8, 16, 32, 64, -32, -64].includes(bitpix) || !(Number.isInteger(count) && count >= 0 && count < 1000))
+      fail(`BITPIX ${header.BITPIX} or NAXIS ${header.NAXIS} is not valid`);
+    const axes = Array.from({ length: count }, (_, i) => numberIn(header, `NAXIS${i + 1}`) ?? NaN);
+    if (!axes.every((length) => Number.isInteger(length) && length >= 0))
+      fail(`its axis lengths, ${axes.join(', ')}, are not valid`);
+    const bytes = count === 0 ? 0 : (axes.reduce((a, b) => a * b) * Math.abs(bitpix)) / 8;
+    if (header.ZIMAGE === true) fail('it is tile-compressed; unpack it with funpack first');
+    if (bytes > 0 && (at === 0 || header.XTENSION === 'IMAGE')) {
+      if (end + bytes > source.size)
+        fail(`truncated: ${axes.join(' × ')} values need ${end + bytes} bytes, but it has ${source.size}`);
+      return { header: { ...primary, ...header }, axes, offset: end };
+    }
+    primary ??= header;
+    at = end + padded(bytes + Math.max(0, numberIn(header, 'PCOUNT') ?? 0));
+  }
+  return fail('it holds no image');
+}
+
+function card(key: string, value: Value): string {
+  const text =
+    typeof value === 'string'
+      ? `'${value
+          .replace(/[^ -~]/g, '?')
+          .slice(0, 33)
+          .replaceAll("'", "''")
+          .padEnd(8)}'`
+      : (typeof value === 'boolean' ? (value ? 'T' : 'F') : String(value).toUpperCase()).padStart(20);
+  return `${key.padEnd(8)}= ${text}`.padEnd(CARD);
+}
+
+export function headerBytes(bitpix: number, axes: readonly number[], header: Header): Uint8Array {
+  const cards = {
+    SIMPLE: true,
+    BITPIX: bitpix,
+    NAXIS: axes.length,
+    ...Object.fromEntries(axes.map((length, i) => [`NAXIS${i + 1}`, length])),
+    ...header,
+  };
+  const text = `${Object.entries(cards)
+    .flatMap(([key, value]) => (value === undefined ? [] : card(key, value as Value)))
+    .join('')}END`;
+  return new TextEncoder().encode(text.padEnd(padded(text.length)));
+}
+
+/** A file's header, with room for its data, which `view` covers. */
+export function emptyImage(
+  bitpix: number,
+  axes: readonly number[],
+  header: Header,
+): { bytes: Uint8Array; view: DataView } {
+  const start = headerBytes(bitpix, axes, header);
+  const bytes = new Uint8Array(start.length + padded((axes.reduce((a, b) => a * b) * Math.abs(bitpix)) / 8));
+  bytes.set(start);
+  return { bytes, view: new DataView(bytes.buffer, start.length) };
+}
+
+export function imageBytes(values: Float32Array | Uint8Array, axes: readonly number[], header: Header): Uint8Array {
+  const { bytes, view } = emptyImage(values instanceof Uint8Array ? 8 : -32, axes, header);
+  if (values instanceof Uint8Array) bytes.set(values, view.byteOffset);
+  else for (let i = 0; i < values.length; i++) view.setFloat32(4 * i, values[i] === values[i] ? values[i] : NaN);
+  return bytes;
+}
+
+export const paddingAfter = (dataBytes: number): number => padded(dataBytes) - dataBytes;

@@ -1,0 +1,86 @@
+// Cuts a cube into sections that fit the backend, and streams them, weighted and flagged.
+import type { DeviceArray } from '../runtime/device-array.js';
+import { range } from '../runtime/linalg.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { type Triple, weighEngine } from './engines.js';
+import { type Box, type Cube, readFactor, startReading } from './fits/cube.js';
+
+export interface Input {
+  cube: Cube;
+  weights?: { cube: Cube; isNoise: boolean };
+  /** Six numbers each: the lowest and highest x, y and z, from 0. */
+  flagged: readonly number[];
+}
+
+/** The most voxels in a section with its halo. A voxel takes about 32 bytes while it is filtered. */
+export function sectionVoxels({ backend, info }: Runtime, mebibytes?: number): number {
+  const bytes = mebibytes ? mebibytes * (1 << 20) : backend === 'cuda' ? 0.8 * info.memory : 3 << 28;
+  return Math.min(bytes / 32, 1 << 28);
+}
+
+/**
+ * Sections of whole rows that waste the least on halos. Their first row and channel are multiples of `grain`.
+ * A section is never thinner than that, whatever the budget.
+ */
+export function planSections(cube: Cube, voxels: number, halo: Triple, grain: Triple): Box[] {
+  const [width, height, depth] = cube.size;
+  const split = (length: number, parts: number, multiple: number): number =>
+    multiple * Math.ceil(length / parts / multiple);
+  let best = { rows: grain[1], channels: grain[2], cost: Infinity };
+  for (let parts = 1; parts <= Math.ceil(height / grain[1]); parts++) {
+    const rows = split(height, parts, grain[1]);
+    const plane = (width + 2 * halo[0] + 16) * (rows + 2 * halo[1]);
+    const fits = (channels: number): boolean =>
+      plane *
+        (channels + 2 * halo[2]) *
+        Math.max(1, readFactor(cube, { origin: [0, 0, 0], size: [width, rows, channels] }) / 4) <=
+      voxels;
+    const most = grain[2] * Math.floor((voxels / plane - 2 * halo[2]) / grain[2]);
+    const channels = split(depth, Math.ceil(depth / most), grain[2]);
+    const cost = Math.ceil(height / rows) * Math.ceil(depth / channels) * plane * (channels + 2 * halo[2]);
+    if (most > 0 && fits(channels) && cost < best.cost) best = { rows, channels, cost };
+  }
+  const { rows, channels } = best;
+  return range(Math.ceil(depth / channels)).flatMap((k) =>
+    range(Math.ceil(height / rows)).map((j): Box => ({
+      origin: [0, j * rows, k * channels],
+      size: [width, Math.min(rows, height - j * rows), Math.min(channels, depth - k * channels)],
+    })),
+  );
+}
+
+/** The box with a margin, cut to the cube. */
+export function grown({ origin, size }: Box, margin: Triple, limits: Triple): Box {
+  const low = origin.map((value, i) => Math.max(0, value - margin[i]));
+  const lengths = origin.map((value, i) => Math.min(limits[i], value + size[i] + margin[i]) - low[i]);
+  return { origin: low as unknown as Triple, size: lengths as unknown as Triple };
+}
+
+export interface Voxels {
+  box: Box;
+  /** Multiplied by `weights`, which holds √weight and is empty if there are none. */
+  values: DeviceArray<'f32'>;
+  weights: DeviceArray<'f32'>;
+}
+
+/** The next box is read while one is worked on. Each is freed when the next is asked for, if not before. */
+export async function* streamBoxes(
+  runtime: Runtime,
+  { cube, weights, flagged }: Input,
+  boxes: readonly Box[],
+): AsyncGenerator<Voxels> {
+  const start = (box: Box): (() => Promise<DeviceArray<'f32'>>)[] => [
+    startReading(runtime, cube, box),
+    weights ? startReading(runtime, weights.cube, box) : () => runtime.allocate('f32', 0),
+  ];
+  let next = start(boxes[0]);
+  for (const [n, box] of boxes.entries()) {
+    const arrays = { values: await next[0](), weights: await next[1]() };
+    if (n + 1 < boxes.length) next = start(boxes[n + 1]);
+    const regions = Int32Array.from(flagged, (value, i) => value - box.origin[(i % 6) >> 1]);
+    if (weights || regions.length > 0)
+      await runtime.call(weighEngine, { size: box.size, isNoise: weights?.isNoise ?? false }, { ...arrays, regions });
+    yield { box, ...arrays };
+    runtime.free(arrays);
+  }
+}
