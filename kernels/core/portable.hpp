@@ -41,14 +41,22 @@ ISOBIT_HD inline To bitCast(From from) {
 
 // Comparisons rather than fmin and fmax, whose treatment of NaN and −0 differs between targets.
 template <class T>
-ISOBIT_HD constexpr T lesser(T a, T b) { return b < a ? b : a; }
+ISOBIT_HD constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
 template <class T>
-ISOBIT_HD constexpr T greater(T a, T b) { return a < b ? b : a; }
+ISOBIT_HD constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
 // A NaN gives `low`, so the result is always safe to convert to an integer.
 template <class T>
-ISOBIT_HD constexpr T clamp(T value, T low, T high) { return lesser(greater(low, value), high); }
+ISOBIT_HD constexpr T clamp(T value, T low, T high) {
+  return lesser(greater(low, value), high);
+}
 template <class T>
-ISOBIT_HD constexpr T square(T value) { return value * value; }
+ISOBIT_HD constexpr T square(T value) {
+  return value * value;
+}
 ISOBIT_HD constexpr Index divideUp(Index count, Index size) { return (count + size - 1) / size; }
 
 // A view of device memory. Only kernels may read through it.
@@ -60,7 +68,9 @@ struct Span {
   ISOBIT_HD T& operator[](Index i) const { return data[i]; }
   ISOBIT_HD Span slice(Index first, Index count) const { return {data + first, count}; }
   template <class U, class = std::enable_if_t<std::is_same_v<U, const T> && !std::is_const_v<T>>>
-  ISOBIT_HD operator Span<U>() const { return {data, size}; }
+  ISOBIT_HD operator Span<U>() const {
+    return {data, size};
+  }
 };
 
 // N values that add element by element, for making several sums in one pass.

@@ -73,8 +73,8 @@ struct Row {
   }
 };
 
-// Gives each spot's residuals, observed minus predicted, those over their sigmas, and for each segment of spots the matrix Σ rowᵀ·row.
-// A spot's weights fall as 1/(1 + χ²/robustness), and a spot whose χ² is over `reject` has none.
+// Gives each spot's residuals, observed minus predicted, those over their sigmas, and for each segment of spots the
+// matrix Σ rowᵀ·row. A spot's weights fall as 1/(1 + χ²/robustness), and a spot whose χ² is over `reject` has none.
 void normalEquations(Call& call) {
   const SweepModel model(call);
   require(model.step != 0, "refinement needs a rotation");
@@ -87,7 +87,7 @@ void normalEquations(Call& call) {
   const f64 robustness = call["robustness"].number(), reject = call["reject"].number();
   const auto residuals = call.output<f64>("residuals", spots.size);
   const auto deviations = call.output<f64>("deviations", spots.size);
-const auto normals = call.output<f64>("normals", i64(segments.size - 1) * COLUMNS * COLUMNS);
+  const auto normals = call.output<f64>("normals", i64(segments.size - 1) * COLUMNS * COLUMNS);
   const Buffer<f64> jacobian(i64(spots.size) * COLUMNS);
   const Span<f64> rows = jacobian.span();
 
@@ -103,10 +103,10 @@ const auto normals = call.output<f64>("normals", i64(segments.size - 1) * COLUMN
         const Vec3 residual = hits ? Vec3{spot.x - at.x, spot.y - at.y, -turned / model.step} : Vec3{1e6, 1e6, 1e6};
         residual.store(&residuals[3 * i]);
         // Near the axis a spot crosses the sphere slowly, so its angle is uncertain in proportion.
-const f64 zeta = greater(std::fabs(dot(model.axis, unit(cross(s1, model.s0)))), 1e-3);
-const Vec3 sigma{sigmas[3 * i], sigmas[3 * i + 1], sigmas[3 * i + 2] / (zeta == zeta ? zeta : 1)};
-Vec3{residual.x / sigma.x, residual.y / sigma.y, residual.z / sigma.z}.store(&deviations[3 * i]);
-const Vec3 precision{1 / (scales.x * sigma.x), 1 / (scales.y * sigma.y), 1 / (scales.z * sigma.z)};
+        const f64 zeta = greater(std::fabs(dot(model.axis, unit(cross(s1, model.s0)))), 1e-3);
+        const Vec3 sigma{sigmas[3 * i], sigmas[3 * i + 1], sigmas[3 * i + 2] / (zeta == zeta ? zeta : 1)};
+        Vec3{residual.x / sigma.x, residual.y / sigma.y, residual.z / sigma.z}.store(&deviations[3 * i]);
+        const Vec3 precision{1 / (scales.x * sigma.x), 1 / (scales.y * sigma.y), 1 / (scales.z * sigma.z)};
         const f64 chi2 =
             square(residual.x * precision.x) + square(residual.y * precision.y) + square(residual.z * precision.z);
         f64* const mine = &rows[3 * COLUMNS * i];
