@@ -1,8 +1,11 @@
+import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { cardsFor, openCube, readBox } from '#dist/cubes/fits/cube.js';
 import { emptyImage, imageBytes } from '#dist/cubes/fits/header.js';
 import { skyOf } from '#dist/cubes/fits/sky.js';
 import { spectralOf } from '#dist/cubes/fits/spectral.js';
+import { maskFile } from '#dist/cubes/mask-file.js';
+import { Random } from '#dist/runtime/random.js';
 import { nodeFileSystem } from '#dist/io/node-files.js';
 import { memoryFileSystem } from '#dist/io/source.js';
 import { dataPath, describeWithData, readReference } from '../support/data';
@@ -84,4 +87,18 @@ describeWithData('against astropy', () => {
       }
     },
   );
+});
+
+test.each([3, 300, 40_000])('a gzipped mask of %i sources holds the bytes of the plain one', async (sources) => {
+  const cube = { ...(await open(imageBytes(new Float32Array(8), [2, 2, 2], {}))), size: [301, 200, 90] };
+  const random = new Random(sources);
+  const runs = [];
+  for (let at = 0; at < 900_000; at += runs.at(-2) + random.integer(random.integer(20) ? 600 : 400_000))
+    runs.push(at, 1 + random.integer(300), 1 + random.integer(sources));
+  expect(
+    Buffer.compare(
+      gunzipSync(maskFile(cube, runs, sources, 0)['mask.fits.gz']),
+      maskFile(cube, runs, sources)['mask.fits'],
+    ),
+  ).toBe(0);
 });

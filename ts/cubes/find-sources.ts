@@ -4,6 +4,7 @@ import { checkOptions } from '../runtime/flags.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analysis.js';
 import { AnalysisError, InputError } from '../runtime/errors.js';
 import { clamp, range } from '../runtime/linalg.js';
+import { log } from '../runtime/math.js';
 import type { RunOptions } from '../runtime/run/options.js';
 import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
 import { catalogueFiles } from './catalogue.js';
@@ -122,7 +123,9 @@ async function run(
 ): Promise<AnalysisOutput<SourcesResult>> {
   const { cube } = input;
   const warnings = [...cube.warnings];
-  const { threshold = 4, reliability: least = 0.8 } = options;
+  // In a large cube the threshold rises so as to keep to a few thousand detections of noise, which is plenty.
+  const { threshold = Math.sqrt(16 + 2 * log(Math.max(1, volume(cube.size) / 2e8))), reliability: least = 0.8 } =
+    options;
   const beam = clamp(cube.beam?.width ?? USUAL_BEAM, 1.5, 20);
   const voxels = sectionVoxels(context.runtime, options.memory) / (input.weights ? 2 : 1);
   const bank = await bankOf(context, options, beam);
@@ -144,7 +147,7 @@ async function run(
   const reliability = reliabilityOf(detections, threshold);
   if (!reliability && least > 0)
     warnings.push(
-      `Reliability cannot be judged from ${detections.length - positive.length} negative detections (${FEWEST_NEGATIVES} are needed), so sources are those with a score of ${threshold + UNJUDGED_MARGIN} or more.`,
+      `Reliability cannot be judged from ${detections.length - positive.length} negative detections (${FEWEST_NEGATIVES} are needed), so sources are those with a score of ${(threshold + UNJUDGED_MARGIN).toFixed(1)} or more.`,
     );
   const cores = positive
     .filter(

@@ -68,7 +68,11 @@ export const SOURCE_FLAGS: Flags<SourceOptions> = {
     help: 'full widths of Gaussians (default: 2.5,5.5,11,22,42)',
   },
   kernel: { value: 'cube', text: true, help: 'a small FITS cube to use as one more filter' },
-  threshold: { value: 'score', range: [2.5, 1000], help: 'about that many σ in a middling filter (default: 4)' },
+  threshold: {
+    value: 'score',
+    range: [2.5, 1000],
+    help: 'about that many σ in a middling filter (default: 4, and more above 200 Mvoxel)',
+  },
   noiseWindow: {
     ...sizes,
     range: [6, 12_000],

@@ -1,15 +1,11 @@
-// The mask cube, the moment maps, and each source's cubelet and spectrum.
-import { gzipSync } from 'fflate';
+// The field's mask and moment maps, and each source's cubelet and spectrum.
 import { range, square } from '../runtime/linalg.js';
 import { cell } from './catalogue.js';
-import { volume } from './engines.js';
-import { type Cube, cardsFor } from './fits/cube.js';
-import { headerBytes, imageBytes, paddingAfter } from './fits/header.js';
-import type { Cutout, Projections } from './measure.js';
 
-/** A larger mask is written gzipped, as it is nearly all zeros. */
-const MAX_PLAIN_MASK = 1 << 28;
-const GZIP_BLOCK = 1 << 16;
+import { type Cube, cardsFor } from './fits/cube.js';
+import { imageBytes } from './fits/header.js';
+import { maskFile } from './mask-file.js';
+import type { Cutout, Projections } from './measure.js';
 
 /** The three moments as images. `mean` is in channels from the box's first. */
 function momentFiles(
@@ -104,37 +100,9 @@ export class FieldProducts {
       { origin: [0, 0, 0], size: this.cube.size },
       { map: this.map, mean, dispersion },
     );
-    return { ...this.maskFile(), ...Object.fromEntries(moments.map((bytes, order) => [`moment${order}.fits`, bytes])) };
-  }
-
-  private maskFile(): Record<string, Uint8Array> {
-    const { cube, runs } = this;
-    const each = this.sources < 256 ? 1 : this.sources < 32_768 ? 2 : 4;
-    const header = headerBytes(8 * each, cube.size, cardsFor(cube, [0, 0, 0], 3));
-    const length = each * volume(cube.size) + paddingAfter(each * volume(cube.size));
-    const blocks = new Map<number, Uint8Array>();
-    const blockAt = (n: number): Uint8Array => new Uint8Array(Math.min(GZIP_BLOCK, length - n * GZIP_BLOCK));
-    const runsOf = new Map<number, number[]>();
-    for (let i = 0; i < runs.length; i += 3)
-      for (let n = Math.floor((each * runs[i]) / GZIP_BLOCK); n * GZIP_BLOCK < each * (runs[i] + runs[i + 1]); n++)
-        (runsOf.get(n) ?? runsOf.set(n, []).get(n)!).push(i);
-    // A gzip file may have many members, so one block of zeros is compressed once and repeated.
-    const zipped = length > MAX_PLAIN_MASK;
-    const stored = (bytes: Uint8Array): Uint8Array => (zipped ? gzipSync(bytes, { level: 1, mtime: 0 }) : bytes);
-    const count = Math.ceil(length / GZIP_BLOCK);
-    for (const n of new Set([...runsOf.keys(), count - 1])) {
-      const block = blockAt(n);
-      for (const i of runsOf.get(n) ?? []) {
-        const start = each * runs[i] - n * GZIP_BLOCK;
-        for (let at = Math.max(start, 0); at < Math.min(start + each * runs[i + 1], block.length); at++)
-          block[at] = runs[i + 2] >> (8 * (each - 1 - (at % each)));
-      }
-      blocks.set(n, stored(block));
-    }
-    const zeros = stored(new Uint8Array(GZIP_BLOCK));
-    const parts = [stored(header), ...range(count).map((n) => blocks.get(n) ?? zeros)];
-    const bytes = new Uint8Array(parts.reduce((total, part) => total + part.length, 0));
-    parts.reduce((at, part) => (bytes.set(part, at), at + part.length), 0);
-    return { [zipped ? 'mask.fits.gz' : 'mask.fits']: bytes };
+    return {
+      ...maskFile(this.cube, this.runs, this.sources),
+      ...Object.fromEntries(moments.map((bytes, order) => [`moment${order}.fits`, bytes])),
+    };
   }
 }
