@@ -70,7 +70,7 @@ async function* paddedSections(
 /** Boxes spread through the channels that have data. They depend on the cube alone, not on the backend's memory. */
 function sampleBoxes({ input, noise }: Search): Box[] {
   const [width, height, depth] = input.cube.size;
-  const wanted = clamp(volume(input.cube.size) / 8, 2e6, 24e6);
+  const wanted = clamp(volume(input.cube.size) / 8, 2e6, 12e6);
   if (volume(input.cube.size) <= 2 * wanted) return [{ origin: [0, 0, 0], size: [width, height, depth] }];
   const channels = Math.min(depth, 128);
   const rows = Math.min(height, Math.ceil(wanted / 3 / width / channels));

@@ -25,8 +25,8 @@ export interface FilterGroup {
 export const MAX_STEP = 8;
 export const FWHM_PER_SIGMA = Math.sqrt(8 * Math.LN2);
 
-/** To 2.5σ, with unit sum, centred `middle` voxels along an axis. */
-export function gaussian(fwhm: number, axis: number, middle = 0, reach = 2.5): Taps {
+/** To 2.2σ, which loses under 0.5% of a source's S/N, with unit sum, centred `middle` voxels along an axis. */
+export function gaussian(fwhm: number, axis: number, middle = 0, reach = 2.2): Taps {
   const sigma = Math.max(fwhm / FWHM_PER_SIGMA, 0.01);
   const first = Math.ceil(middle - reach * sigma - 0.25);
   const places = range(Math.floor(middle + reach * sigma + 0.25) - first + 1).map((i) => first + i);

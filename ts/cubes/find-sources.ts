@@ -42,6 +42,7 @@ const USUAL_BEAM = 4;
 const MAX_KERNEL = 32_768;
 /** A source's box is held whole while it is measured. */
 const MAX_SOURCE_VOXELS = 1 << 28;
+const READ_AHEAD = 6;
 /** Where reliability cannot be judged, a source needs a score this far over the threshold. */
 const UNJUDGED_MARGIN = 1.5;
 
@@ -129,7 +130,7 @@ async function run(
   const beam = clamp(cube.beam?.width ?? USUAL_BEAM, 1.5, 20);
   const voxels = sectionVoxels(context.runtime, options.memory) / (input.weights ? 2 : 1);
   const bank = await bankOf(context, options, beam);
-  const window = options.noiseWindow ?? [Math.max(48, 12 * beam, cube.size[0] / 8), 96];
+  const window = options.noiseWindow ?? [Math.max(48, 12 * beam, cube.size[0] / 5), 96];
   const noise = await measureNoise(context, input, voxels, {
     window,
     robust: options.statistics !== 'plain',
@@ -164,10 +165,15 @@ async function run(
   const reaches = kept.map((detection) => grown(detection, growth, cube.size));
   const field = new FieldProducts(cube);
   const [catalogue, spectra]: [Source[], Spectrum[]] = [[], []];
-  let next = kept.length > 0 ? cutOut(context, input, boxOf(kept[0])) : undefined;
+  const reading: Promise<Cutout>[] = [];
   for (const [n, detection] of kept.entries()) {
-    const cutout = await next!;
-    if (n + 1 < kept.length) (next = cutOut(context, input, boxOf(kept[n + 1]))).catch(() => {});
+    for (const next of kept.slice(n + reading.length, n + READ_AHEAD)) {
+      if (reading.length > 0 && volume(next.size) > MAX_SOURCE_VOXELS / 64) break;
+      reading.push(cutOut(context, input, boxOf(next)));
+      // A failure is reported when its turn comes.
+      reading.at(-1)!.catch(() => {});
+    }
+    const cutout = await reading.shift()!;
     const touches = drawMask(
       cutout,
       found.runs,

@@ -21,21 +21,41 @@ export function link({ runs, peaks }: Runs, radius: Triple): Detection[] {
     while (parent[i] !== i) i = parent[i] = parent[parent[i]];
     return i;
   };
-  // For each step back in z, a cursor that only moves forward to the first run that can still be in reach.
-  for (let back = 0; back <= radius[2]; back++)
-    for (let i = 0, cursor = 0; i < count; i++) {
-      const z = runs[4 * i] - back;
-      const y = runs[4 * i + 1];
-      while (runs[4 * cursor] < z || (runs[4 * cursor] === z && runs[4 * cursor + 1] < y - radius[1])) cursor++;
-      for (let j = cursor; j < i && runs[4 * j] === z && runs[4 * j + 1] <= y + radius[1]; j++) {
+  // Runs that touch differ only in level, and are one span. Five numbers each: z, y, first x, end and first run.
+  const spans = new Int32Array(5 * count);
+  let end = 0;
+  for (let i = 0; i < count; i++) {
+    const at = 4 * i;
+    if (
+      i > 0 &&
+      runs[at + 2] === runs[at - 1] &&
+      runs[at + 1] === runs[at - 3] &&
+      runs[at] === runs[at - 4] &&
+      peaks[i] * peaks[i - 1] > 0
+    ) {
+      spans[end - 2] = runs[at + 3];
+      parent[i] = spans[end - 1];
+    } else {
+      for (let k = 0; k < 4; k++) spans[end++] = runs[at + k];
+      spans[end++] = i;
+    }
+  }
+  // For each step back in z, a cursor that only moves forward to the first span that can still be in reach.
+  const [reachX, reachY, reachZ] = radius;
+  for (let back = 0; back <= reachZ; back++)
+    for (let i = 0, cursor = 0; i < end; i += 5) {
+      const z = spans[i] - back;
+      const y = spans[i + 1];
+      while (spans[cursor] < z || (spans[cursor] === z && spans[cursor + 1] < y - reachY)) cursor += 5;
+      for (let j = cursor; j < i && spans[j] === z && spans[j + 1] <= y + reachY; j += 5) {
         if (
-          runs[4 * j + 2] >= runs[4 * i + 3] + radius[0] ||
-          runs[4 * i + 2] >= runs[4 * j + 3] + radius[0] ||
-          peaks[i] * peaks[j] < 0
+          spans[j + 2] >= spans[i + 3] + reachX ||
+          spans[i + 2] >= spans[j + 3] + reachX ||
+          peaks[spans[i + 4]] * peaks[spans[j + 4]] < 0
         )
           continue;
-        const a = root(i);
-        const b = root(j);
+        const a = root(spans[i + 4]);
+        const b = root(spans[j + 4]);
         parent[Math.max(a, b)] = Math.min(a, b);
       }
     }

@@ -134,15 +134,18 @@ export function project({ size, values, mask }: Cutout): Projections {
   const [spectrum, voxels] = [new Float64Array(size[2]), new Int32Array(size[2])];
   const [map, positive, first, second] = range(4).map(() => new Float64Array(area));
   const outside: number[] = [];
-  const every = 2 * Math.floor(volume(size) / 40_000) + 1;
-  let [peak, hasBlanks] = [-Infinity, false];
+  const every = 2 * Math.floor(volume(size) / 10_000) + 1;
+  let peak = -Infinity;
+  let hasBlanks = false;
+  for (let i = 0; i < values.length; i += every) if (mask[i] === 0 && values[i]) outside.push(Math.abs(values[i]));
   for (let z = 0, i = 0; z < size[2]; z++)
     for (let pixel = 0; pixel < area; pixel++, i++) {
+      if (mask[i] !== 1) continue;
       const value = values[i];
-      if (mask[i] !== 1) {
-        if (mask[i] === 0 && value && i % every === 0) outside.push(Math.abs(value));
-      } else if (value !== value) [mask[i], hasBlanks] = [0, true];
-      else {
+      if (value !== value) {
+        mask[i] = 0;
+        hasBlanks = true;
+      } else {
         spectrum[z] += value;
         voxels[z]++;
         map[pixel] += value;

@@ -77,14 +77,16 @@ function fitNoise(
       // At the ends of the band the window slides inwards, so that a line never fills it.
       const first = Math.max(0, Math.min((k - 1) * cell[2], depth - 3 * cell[2]));
       let count = 0;
+      let above = 0;
       for (let z = first; z < Math.min(depth, first + 3 * cell[2]); z++) {
         const at = 2 * (z * tiles + tile);
         if (!(moments[at + 1] > 0)) continue;
+        if (moments[at] > 0) above++;
         means[count] = moments[at] / channels[z];
         squares[count++] = square(moments[at + 1] / channels[z]);
       }
       // A baseline holds three channels in four to one side of zero. Emission does not, and must not be taken off.
-      const isOffset = !robust || level(means, count, true, 0.25) * level(means, count, true, 0.75) > 0;
+      const isOffset = !robust || Math.abs(above / count - 0.5) > 0.25;
       grid[2 * (k * tiles + tile)] = localMean && isOffset ? level(means, count, robust, 0.5) : 0;
       grid[2 * (k * tiles + tile) + 1] = level(squares, count, robust, 0.4);
     }

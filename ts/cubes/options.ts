@@ -76,7 +76,7 @@ export const SOURCE_FLAGS: Flags<SourceOptions> = {
   noiseWindow: {
     ...sizes,
     range: [6, 12_000],
-    help: 'over which the mean and σ around a voxel are taken (default: 12 beams and 96 channels)',
+    help: 'over which the mean and σ around a voxel are taken (default: 12 beams or a fifth of the field, and 96 channels)',
   },
   statistics: {
     value: 'kind',
