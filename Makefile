@@ -54,6 +54,6 @@ demo: all
 	@echo "The report is build/demo/processed/report.html"
 
 # `make bench JOBS=process` runs some of them.
-JOBS ?= $(basename $(notdir $(wildcard bench/*.js)))
+JOBS ?= process stills images merge cubes
 bench: all
 	@for job in $(JOBS); do node bench/$$job.js || exit; done
