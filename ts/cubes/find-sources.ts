@@ -129,6 +129,7 @@ async function run(
     options;
   const beam = clamp(cube.beam?.width ?? USUAL_BEAM, 1.5, 20);
   const voxels = sectionVoxels(context.runtime, options.memory) / (input.weights ? 2 : 1);
+  const page = import('../report/page.js');
   const bank = await bankOf(context, options, beam);
   const window = options.noiseWindow ?? [Math.max(48, 12 * beam, cube.size[0] / 5), 96];
   const noise = await measureNoise(context, input, voxels, {
@@ -214,7 +215,7 @@ async function run(
     filters,
     catalogue,
   };
-  const { renderReport } = await import('../report/page.js');
+  const { renderReport } = await page;
   return {
     result,
     files: { ...catalogueFiles(cube, fluxUnit, catalogue), ...field.files() },

@@ -41,7 +41,8 @@ export function maskFile(
     for (const { size, member } of zeros) for (; end - at >= size; at += size) members.push(member);
     waiting.push([patterns[0], (end - at) / each]);
   };
-  for (const n of range(runs.length / 3).sort((a, b) => runs[3 * a] - runs[3 * b])) {
+  const starts = new Float64Array(runs.length / 3).map((_, n) => runs[3 * n]);
+  for (const n of range(starts.length).sort((a, b) => starts[a] - starts[b])) {
     skipTo(each * runs[3 * n]);
     waiting.push([patterns[runs[3 * n + 2]], runs[3 * n + 1]]);
     at = each * (runs[3 * n] + runs[3 * n + 1]);

@@ -94,7 +94,11 @@ export function drawMask(
   own: Detection,
   growth: Triple,
 ): boolean {
-  const count = (): number => cutout.mask.reduce((total, value) => total + (value & 1), 0);
+  const count = (): number => {
+    let total = 0;
+    for (let i = 0; i < cutout.mask.length; i++) total += cutout.mask[i] & 1;
+    return total;
+  };
   paint(cutout, runs, own, growth, 1);
   if (near.length === 1) return false;
   const alone = count();
@@ -128,6 +132,19 @@ export interface Projections {
   hasBlanks: boolean;
 }
 
+/** From the sums of w, w·z and w·z², whose arrays it reuses. */
+export function momentsOf(
+  weights: Float64Array,
+  first: Float64Array,
+  second: Float64Array,
+): Pick<Projections, 'mean' | 'dispersion'> {
+  for (let i = 0; i < weights.length; i++) {
+    first[i] /= weights[i];
+    second[i] = Math.sqrt(Math.max(0, second[i] / weights[i] - square(first[i])));
+  }
+  return { mean: first, dispersion: second };
+}
+
 /** Blank voxels leave the mask. */
 export function project({ size, values, mask }: Cutout): Projections {
   const area = size[0] * size[1];
@@ -156,9 +173,16 @@ export function project({ size, values, mask }: Cutout): Projections {
         second[pixel] += value * z * z;
       }
     }
-  const mean = first.map((total, i) => total / positive[i]);
-  const dispersion = second.map((total, i) => Math.sqrt(Math.max(0, total / positive[i] - square(mean[i]))));
-  return { spectrum, voxels, map, mean, dispersion, noise: 1.4826 * median(outside), peak, hasBlanks };
+
+  return {
+    spectrum,
+    voxels,
+    map,
+    ...momentsOf(positive, first, second),
+    noise: 1.4826 * median(outside),
+    peak,
+    hasBlanks,
+  };
 }
 
 /** What turns a sum of voxels at a channel into a flux, and that flux's unit. */
@@ -176,13 +200,18 @@ export function fluxScale({ beam, isJyPerBeam, unit, spectral }: Cube, z: number
 
 function extentOf({ origin, size, mask }: Cutout): number[] {
   const extent = [Infinity, -1, Infinity, -1, Infinity, -1];
+  const include = (axis: number, low: number, high = low): void => {
+    extent[2 * axis] = Math.min(extent[2 * axis], origin[axis] + low);
+    extent[2 * axis + 1] = Math.max(extent[2 * axis + 1], origin[axis] + high);
+  };
   for (let row = 0; row < size[1] * size[2]; row++) {
+    const next = mask.indexOf(1, row * size[0]);
+    if (next < 0) break;
+    row = Math.floor(next / size[0]);
     const line = mask.subarray(row * size[0], (row + 1) * size[0]);
-    if (!line.includes(1)) continue;
-    const [y, z] = [row % size[1], Math.floor(row / size[1])];
-    [line.indexOf(1), line.lastIndexOf(1), y, y, z, z].forEach(
-      (place, k) => (extent[k] = (k & 1 ? Math.max : Math.min)(extent[k], place + origin[k >> 1])),
-    );
+    include(0, line.indexOf(1), line.lastIndexOf(1));
+    include(1, row % size[1]);
+    include(2, Math.floor(row / size[1]));
   }
   return extent;
 }

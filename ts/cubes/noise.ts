@@ -107,7 +107,7 @@ export async function measureNoise(
   const moments = new Float32Array(2 * cells[0] * cells[1] * size[2]);
   const boxes = planSections(
     input.cube,
-    Math.min(voxels, runtime.backend === 'cuda' ? 1 << 27 : 1 << 22),
+    Math.min(voxels, runtime.backend === 'cuda' ? 1 << 26 : 1 << 22),
     [0, 0, 0],
     [1, side, 1],
   );

@@ -5,7 +5,7 @@ import { cell } from './catalogue.js';
 import { type Cube, cardsFor } from './fits/cube.js';
 import { imageBytes } from './fits/header.js';
 import { maskFile } from './mask-file.js';
-import type { Cutout, Projections } from './measure.js';
+import { type Cutout, type Projections, momentsOf } from './measure.js';
 
 /** The three moments as images. `mean` is in channels from the box's first. */
 function momentFiles(
@@ -80,21 +80,18 @@ export class FieldProducts {
       this.sums[1][pixel] += map[i] * z;
       this.sums[2][pixel] += map[i] * (square(z) + square(dispersion[i]));
     }
-    for (let row = 0; row < size[1] * size[2]; row++) {
+    for (let first = mask.indexOf(1), end = 0; first >= 0; first = mask.indexOf(1, end)) {
+      const row = Math.floor(first / size[0]);
+      for (end = first + 1; end < (row + 1) * size[0] && mask[end] === 1;) end++;
       const start =
         ((origin[2] + Math.floor(row / size[1])) * height + origin[1] + (row % size[1])) * width + origin[0];
-      for (let x = 0; x < size[0]; x++) {
-        const first = x;
-        while (x < size[0] && mask[row * size[0] + x] === 1) x++;
-        if (x > first) this.runs.push(start + first, x - first, id);
-      }
+      this.runs.push(start + first - row * size[0], end - first, id);
     }
   }
 
   files(): Record<string, Uint8Array> {
     const [weights, first, second] = this.sums;
-    const mean = first.map((total, i) => total / weights[i]);
-    const dispersion = second.map((total, i) => Math.sqrt(Math.max(0, total / weights[i] - square(mean[i]))));
+    const { mean, dispersion } = momentsOf(weights, first, second);
     const moments = momentFiles(
       this.cube,
       { origin: [0, 0, 0], size: this.cube.size },
