@@ -2,6 +2,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { gaussianBank, generalFilter, haloOf, paddedSize, runFilters } from '#dist/cubes/filters.js';
 import { openCube, readBox } from '#dist/cubes/fits/cube.js';
 import { link } from '#dist/cubes/link.js';
+import { planSections } from '#dist/cubes/sections.js';
 import { findSources, memoryFileSystem, simulateCube } from '#dist/index.js';
 import { Random } from '#dist/runtime/random.js';
 import { dataPath, describeWithData, readReference } from '../support/data';
@@ -143,6 +144,11 @@ describe('in a simulated cube', () => {
     expect(nearest(result, { ...hidden, width: 4 })).toBeUndefined();
     expect(galaxies.filter((g) => nearest(result, g)).length).toBeGreaterThan(10);
     expect(result.sources).toBeLessThan(15);
+  });
+
+  test('sections are never much thinner than their halos', () => {
+    const cube = { size: [80, 70, 60], order: [0, 1, 2], axes: [80, 70, 60] };
+    expect(planSections(cube, 1000, [140, 140, 370], [1, 1, 8])).toHaveLength(1);
   });
 
   test('pure noise gives at most one source', async () => {

@@ -1,9 +1,12 @@
 // Cuts a cube into sections that fit the backend, and streams them, weighted and flagged.
 import type { DeviceArray } from '../runtime/device-array.js';
+import { InputError } from '../runtime/errors.js';
 import { range } from '../runtime/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { type Triple, weighEngine } from './engines.js';
 import { type Box, type Cube, readFactor, startReading } from './fits/cube.js';
+
+const MOST_VOXELS = 1 << 28;
 
 export interface Input {
   cube: Cube;
@@ -15,15 +18,24 @@ export interface Input {
 /** The most voxels in a section with its halo. A voxel takes about 32 bytes while it is filtered. */
 export function sectionVoxels({ backend, info }: Runtime, mebibytes?: number): number {
   const bytes = mebibytes ? mebibytes * (1 << 20) : backend === 'cuda' ? 0.8 * info.memory : 3 << 28;
-  return Math.min(bytes / 32, 1 << 28);
+  return Math.min(bytes / 32, MOST_VOXELS);
 }
 
 /**
  * Sections of whole rows that waste the least on halos. Their first row and channel are multiples of `grain`.
- * A section is never thinner than that, whatever the budget.
+ * Whatever the budget, a section is not made thinner than its halo, which would then be nearly all the work.
  */
-export function planSections(cube: Cube, voxels: number, halo: Triple, grain: Triple): Box[] {
+export function planSections(cube: Cube, budget: number, halo: Triple, grain: Triple): Box[] {
   const [width, height, depth] = cube.size;
+  const least = [1, 2].reduce(
+    (total, i) => total * (Math.min(cube.size[i], halo[i]) + grain[i] + 2 * halo[i]),
+    width + 2 * halo[0] + 16,
+  );
+  if (least > MOST_VOXELS)
+    throw new InputError(
+      `${cube.source.name}: the filters reach ${halo[0]} pixels and ${halo[2]} channels, too far for rows of ${width} pixels`,
+    );
+  const voxels = Math.max(budget, least);
   const split = (length: number, parts: number, multiple: number): number =>
     multiple * Math.ceil(length / parts / multiple);
   let best = { rows: grain[1], channels: grain[2], cost: Infinity };
