@@ -53,7 +53,7 @@ demo: all
 	node dist/cli/isobit.cjs process build/demo/sweep/images --out build/demo/processed
 	@echo "The report is build/demo/processed/report.html"
 
-# `make bench JOBS=process` runs some of them.
+# `make bench JOBS=process` runs one of them.
 JOBS ?= process stills images merge cubes
 bench: all
 	@for job in $(JOBS); do node bench/$$job.js || exit; done
