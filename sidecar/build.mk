@@ -8,12 +8,13 @@ CUDA_ARCH ?= $(eval CUDA_ARCH := $(or $(shell nvidia-smi --query-gpu=compute_cap
 
 NATIVE_LIBS = $(eval NATIVE_LIBS := $(call provide,native-libs))$(NATIVE_LIBS)
 CUFFT = $(eval CUFFT := $(call provide,cufft))$(CUFFT)
+NVRTC = $(eval NVRTC := $(call provide,nvrtc))$(NVRTC)
 MSGPACK_HEADERS ?= $(eval MSGPACK_HEADERS := $(call provide,msgpack))$(MSGPACK_HEADERS)
 
 # These launch nothing, so the host compiler builds them for CUDA too.
 SERVER_SOURCES := $(wildcard sidecar/*.cpp) kernels/core/dispatcher.cpp kernels/core/engine.cpp
 ENGINE_SOURCES := $(filter-out $(SERVER_SOURCES),$(KERNEL_SOURCES))
-NATIVE_SOURCES := $(SERVER_SOURCES) $(ENGINE_SOURCES) sidecar/native/device.cpp
+NATIVE_SOURCES := $(SERVER_SOURCES) $(ENGINE_SOURCES) $(wildcard sidecar/native/*.cpp)
 CUDA_SOURCES := $(ENGINE_SOURCES) $(shell find sidecar/cuda -name '*.cu' | sort)
 NATIVE_OBJECTS := $(NATIVE_SOURCES:%=$(SIDECAR_DIR)/native/%.o)
 SANITIZED_OBJECTS := $(NATIVE_SOURCES:%=$(SANITIZED)/%.o)
@@ -23,7 +24,7 @@ HOST_FLAGS = $(KERNEL_FLAGS) -Isidecar -isystem $(MSGPACK_HEADERS) -idirafter $(
 FFTW_LINK = $(if $(filter-out /usr,$(NATIVE_LIBS)),$(NATIVE_LIBS)/lib/libfftw3f.so -Xlinker -rpath=$(NATIVE_LIBS)/lib,-lfftw3f)
 SANITIZERS := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 CUDA_FLAGS = -std=c++20 -O2 -fmad=false --extended-lambda --expt-relaxed-constexpr -Ikernels -Isidecar \
-  -isystem $(CUFFT)/include -Xcompiler=-ffp-contract=off,-fno-math-errno,-fno-strict-aliasing \
+  -isystem $(CUFFT)/include -isystem $(NVRTC)/include -Xcompiler=-ffp-contract=off,-fno-math-errno,-fno-strict-aliasing \
   -gencode=arch=compute_75,code=sm_$(CUDA_ARCH) -gencode=arch=compute_75,code=compute_75
 
 .PHONY: sidecar native sanitize addon FORCE
@@ -56,7 +57,7 @@ $(SANITIZED)/isobit-native: $(SANITIZED_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
 
 $(SIDECAR_DIR)/isobit-cuda: $(CUDA_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
 	@echo "nvcc -o $@"
-	@$(NVCC) --no-device-link $^ $(foreach lib,$(CUFFT)/lib64 $(CUFFT)/lib,-L$(lib) -Xlinker -rpath=$(lib)) -lcufft -o $@
+	@$(NVCC) --no-device-link $^ $(foreach lib,$(addsuffix /lib64,$(CUFFT) $(NVRTC)) $(addsuffix /lib,$(CUFFT) $(NVRTC)),-L$(lib) -Xlinker -rpath=$(lib)) -lcufft -ldl -o $@
 
 # $(call remember,TEXT): writes the target only if its text would change.
 remember = @mkdir -p $(@D) && echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@

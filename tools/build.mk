@@ -16,7 +16,7 @@ memcheck: all sidecar
 TEST_NEEDS += package
 browser: dist/browser/index.html
 
-MODULES := build/ts.stamp dist/diffraction/crystal/gemmi-binary.js
+MODULES := build/ts.stamp dist/diffraction/crystal/gemmi-binary.js dist/formula/libraries.js
 PRODUCTS += dist/cli/isobit.cjs
 
 dist/cli/isobit.cjs: $(MODULES) tools/bundle.js

@@ -37,7 +37,7 @@ async function bundleCli(launcher) {
     outfile,
     platform: 'node',
     format: 'cjs',
-    external: ['h5wasm'],
+    external: ['h5wasm', 'assemblyscript'],
     plugins: [keepUrls],
     banner: { js: `'use strict';\nconst bundleUrl = require('node:url').pathToFileURL(__filename);` },
   });

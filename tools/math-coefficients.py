@@ -80,12 +80,14 @@ SINGLE = [
 banner = "// Written by tools/math-coefficients.py; change that instead.\n"
 cpp = [banner + '#pragma once\n\n#include "core/portable.hpp"\n\nnamespace isobit::math::detail {\n']
 ts = [banner + "import { single } from './math-bits.js';\n"]
+simd = [banner]
 
 for names, values in CONSTANTS:
     for name, value in zip(names.split(), values):
         kind, suffix = ("f32", "f") if name.endswith("F") else ("f64", "")
         cpp.append(f"constexpr {kind} k{name} = {float(value)!r}{suffix};")
         ts.append(f"export const k{name}: number = {float(value)!r};")
+        simd += [f"const k{name}: f64 = {float(value)!r};"] if kind == "f64" else []
 
 for table, kind, suffix, rounded, step in [
     (DOUBLE, "f64", "", float, "p * t + {}"),
@@ -98,6 +100,9 @@ for table, kind, suffix, rounded, step in [
         cpp += [f"  p = p * t + {c!r}{suffix};".replace("+ -", "- ") for c in rest] + ["  return p;\n}"]
         ts.append(f"\n/** {comment} */\nexport function {name}(t: number): number {{\n  let p: number = {first!r};")
         ts += [f"  p = {step.format(repr(c))};".replace("+ -", "- ") for c in rest] + ["  return p;\n}"]
+        if name in ("expTail", "logTail", "sinTail", "cosTail"):
+            simd.append(f"\n// {comment}\n@inline function {name}(t: v128): v128 {{\n  let p = f64x2.splat({first!r});")
+            simd += [f"  p = f64x2.add(f64x2.mul(p, t), f64x2.splat({c!r}));" for c in rest] + ["  return p;\n}"]
 
 with mp.workprec(1400):
     digits = [int(mp.floor(2 / mp.pi * 2 ** (24 * (j + 1)))) % 2**24 for j in range(51)]
@@ -107,6 +112,10 @@ cpp.append(f"\n// {comment}\nISOBIT_HD inline f64 twoOverPiDigit(i32 j) {{\n  st
 cpp.append("  return j < 0 ? 0 : digits[j];\n}\n\n}  // namespace isobit::math::detail")
 ts.append(f"\n/** {comment} */\nexport const kTwoOverPiDigits: number[] = [{listed}];")
 
-for path, lines in [("kernels/core/math_coefficients.hpp", cpp), ("ts/runtime/math-coefficients.ts", ts)]:
+for path, lines in [
+    ("kernels/core/math_coefficients.hpp", cpp),
+    ("ts/runtime/math-coefficients.ts", ts),
+    ("wasm/formula/coefficients.as", simd),
+]:
     with open(path, "w", encoding="utf-8") as file:
         file.write("\n".join(lines) + "\n")

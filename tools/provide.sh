@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets one pinned tool or source tree into the cache, once, and prints where it is.
-# Usage: tools/provide.sh emcc | clang-format | cufft | native-libs | fftw | gemmi | msgpack
+# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | native-libs | fftw | gemmi | msgpack
 # Only the path goes to standard output. Nothing is written inside the checkout.
 set -euo pipefail
 
@@ -92,6 +92,16 @@ conda_emcc() {
   answer "$prefix/wrapper/emcc"
 }
 
+# cuda_library TITLE HEADER NAME CONDA_PACKAGE: prints a folder with include/HEADER and the library in lib/ or lib64/.
+cuda_library() {
+  have nvcc || fail "no nvcc on PATH. Install the CUDA toolkit, or use 'make native' for the sidecar without CUDA."
+  local toolkit root
+  toolkit=$(nvcc --dryrun -x cu -c /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p')
+  for root in "$toolkit" "$toolkit/targets/x86_64-linux" /usr; do [ -e "$root/include/$2" ] && answer "$root"; done
+  nvcc --version | grep -q 'release 13\.' && conda_install "$3" "$4" && answer "$(echo "$cache/$3"/targets/*-linux)"
+  fail "this CUDA toolkit has no $1. Install its $1 development package."
+}
+
 case $1 in
 emcc)
   [ -e "$cache/emscripten-3.1.58/.complete" ] && conda_emcc
@@ -107,15 +117,8 @@ clang-format)
   apt_install clang-format-14 && answer "$(command -v clang-format-14)"
   fail "no clang-format 14. Install it as clang-format-14, or install micromamba or conda."
   ;;
-cufft)
-  # Prints a folder with include/cufft.h and lib/libcufft.so (or lib64/).
-  have nvcc || fail "no nvcc on PATH. Install the CUDA toolkit, or use 'make native' for the sidecar without CUDA."
-  toolkit=$(nvcc --dryrun -x cu -c /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p')
-  for root in "$toolkit" "$toolkit/targets/x86_64-linux" /usr; do [ -e "$root/include/cufft.h" ] && answer "$root"; done
-  nvcc --version | grep -q 'release 13\.' && conda_install cufft-12.0 libcufft-dev=12.0.0.61 &&
-    answer "$(echo "$cache"/cufft-12.0/targets/*-linux)"
-  fail "this CUDA toolkit has no cuFFT. Install its cuFFT development package."
-  ;;
+cufft) cuda_library cuFFT cufft.h cufft-12.0 libcufft-dev=12.0.0.61 ;;
+nvrtc) cuda_library NVRTC nvrtc.h nvrtc-13.0 cuda-nvrtc-dev=13.0.88 ;;
 native-libs)
   # Prints the prefix that holds FFTW for the sidecar. Users run this too, so it never asks for sudo.
   echo '#include <fftw3.h>' | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1 && answer /usr

@@ -3,12 +3,14 @@ import { cubeEngines } from './cubes/engines.js';
 import { processingEngines } from './diffraction/engines.js';
 import { imageEngines } from './diffraction/images/engines.js';
 import { mergingEngines } from './diffraction/merging/engines.js';
+import { formulaEngines } from './formula/engines.js';
 import { coreEngines } from './runtime/core-engines.js';
 import type { Engine } from './runtime/engine.js';
 import { runtimeEngines } from './runtime/engines.js';
 
 export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   core: [...coreEngines, ...runtimeEngines],
+  formula: formulaEngines,
   images: imageEngines,
   processing: processingEngines,
   merging: mergingEngines,

@@ -20,7 +20,8 @@ dist/runtime/wasm/isobit.wasm: build/wasm/fftw.o $(WASM_OBJECTS) wasm/stack.s
 	@mkdir -p $(@D) && echo "emcc -o $@"
 	@$(EMCC) -O0 -Wno-unused-command-line-argument $(WASM_FLAGS) $^ -o $@ --no-entry -sDEFAULT_TO_CXX -sSTANDALONE_WASM -sWASM_BIGINT -sASSERTIONS=0 \
 	  -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=16MB \
-	  -sMAXIMUM_MEMORY=4GB -sTOTAL_STACK=1MB --profiling-funcs -Wl,--import-memory,--shared-memory,--no-check-features
+	  -sMAXIMUM_MEMORY=4GB -sTOTAL_STACK=1MB --profiling-funcs -Wl,--import-memory,--shared-memory,--no-check-features \
+	  -sALLOW_TABLE_GROWTH -Wl,--export-table
 
 PRODUCTS += dist/runtime/wasm/isobit.wasm
 -include $(WASM_OBJECTS:.o=.d)

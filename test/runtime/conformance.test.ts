@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
 import { ENGINES } from '#dist/engines.js';
+import { PROGRAM_SERVICES } from '#dist/formula/kernel.js';
 import { checkEngine } from '#dist/runtime/conformance.js';
 import { isBuilt } from '#dist/runtime/sidecar/node-location.js';
 import { openSidecar } from '#dist/runtime/sidecar/node.js';
@@ -12,7 +13,8 @@ if (existsSync('/dev/nvidiactl') && isBuilt('cuda')) runtimes.push(await openSid
 afterAll(() => Promise.all(runtimes.map((runtime) => runtime.close())));
 
 test('the table lists exactly the engines that each backend has', () => {
-  for (const { info } of runtimes) expect(info.engines).toEqual(ENGINES.map(({ name }) => name).sort());
+  const names = ENGINES.filter(({ perform }) => !perform).map(({ name }) => name);
+  for (const { info } of runtimes) expect(info.engines).toEqual([...names, ...PROGRAM_SERVICES].sort());
 });
 
 test.each(ENGINES)('$name agrees on every backend', async (engine) => {

@@ -107,7 +107,7 @@ describe('an engine survives damaged parameters and arrays', () => {
   const draw = fc.noBias(fc.nat());
   const damages = fc.array(fc.tuple(fc.boolean(), fc.tuple(draw, draw, draw)), { minLength: 1, maxLength: 2 });
 
-  test.each(ENGINES)('$name', async (engine) => {
+  test.each(ENGINES.filter(({ perform }) => !perform))('$name', async (engine) => {
     const bytesOf = ({ inputs }) => Object.values(inputs).reduce((sum, array) => sum + array.byteLength, 0);
     const cases = await casesOf(engine);
     const quick = cases.filter((example) => bytesOf(example) < 300_000);

@@ -1,6 +1,8 @@
-// The one declaration of an engine. Its arithmetic is the C++ function registered under the same name.
+// The one declaration of an engine. Its arithmetic is the C++ function registered under the same name, or a
+// compiled program.
 import type { DeviceArray, ElementType, HostArray } from './device-array.js';
 import type { Random } from './random.js';
+import type { Runtime } from './runtime.js';
 
 export type ArrayTypes = Readonly<Record<string, ElementType>>;
 export type DeviceArrays<Types extends ArrayTypes> = { [Name in keyof Types]: DeviceArray<Types[Name]> };
@@ -25,6 +27,8 @@ export interface Engine<
   Results extends object = object,
 > {
   name: string;
+  /** What its time is counted under, if not its name. */
+  label?: string;
   /** Numbers, booleans, text, and plain lists and records of them: `shape<{…}>()`. */
   params: Params;
   inputs: In;
@@ -36,6 +40,8 @@ export interface Engine<
   memory(params: Params, lengths: Record<keyof In, number>): number;
   /** Small inputs for the conformance suite and the self-test, with odd and empty sizes among them. */
   cases(random: Random): Case<NoInfer<Params>, NoInfer<In>>[] | Promise<Case<NoInfer<Params>, NoInfer<In>>[]>;
+  /** For an engine whose arithmetic is a compiled program, in the place of a C++ function. */
+  perform?(runtime: Runtime, params: Params, inputs: Inputs<In>): Promise<DeviceArrays<Out> & Results>;
 }
 
 /** Stands for a type in a declaration. */

@@ -10,7 +10,7 @@ export const MATH_FUNCTIONS = 'exp expm1 log log1p pow sin cos tan asin acos ata
 const SPECIAL = [0, 0.5, 1, 2, 3, 709.9, 745, 5e-324, 1e-40, Number.MAX_VALUE, Infinity, NaN].flatMap((x) => [x, -x]);
 
 /** Every pair of special values, then random ones: most near 1, and some of any size. */
-function mathArguments(random: Random): { first: Float64Array; second: Float64Array } {
+export function mathArguments(random: Random): { first: Float64Array; second: Float64Array } {
   const any = (i: number): number => {
     const exponent = i % 8 === 0 ? random.integer(2040) - 1020 : random.integer(14) - 4;
     return random.uniform(-1, 1) * random.uniform() * twoTo(exponent);

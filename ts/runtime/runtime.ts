@@ -173,6 +173,7 @@ export class Runtime {
     inputs: Inputs<NoInfer<In>>,
   ): Promise<DeviceArrays<Out> & Results> {
     this.hooks.signal?.throwIfAborted();
+    if (engine.perform) return engine.perform(this, params, inputs);
     const uploads: Promise<unknown>[] = [];
     const temporaries: DeviceArray[] = [];
     const inputHandles: Record<string, number> = {};
@@ -198,8 +199,7 @@ export class Runtime {
     // A failed upload is the cause of a failed call, and settles before it.
     const [reply] = await Promise.all([called, ...uploads]);
 
-    const time = this.times.get(engine.name) ?? { calls: 0, seconds: 0 };
-    this.times.set(engine.name, { calls: time.calls + 1, seconds: time.seconds + reply.seconds });
+    this.countTime(engine.label ?? engine.name, reply.seconds);
     const arrays = Object.entries(reply.outputs).map(([name, [type, length]]) => {
       this.live.add(outputs[name]);
       if (type !== engine.outputs[name])
@@ -233,6 +233,11 @@ export class Runtime {
   /** Marks what a stage produced, so that `verify` can name the first one that differs. Keep the arrays small. */
   async checkpoint(stage: string, engine: Pick<Engine, 'name' | 'agreement'>, arrays: Checkpointed): Promise<void> {
     await this.hooks.onCheckpoint?.(stage, engine, arrays);
+  }
+
+  countTime(name: string, seconds: number): void {
+    const time = this.times.get(name) ?? { calls: 0, seconds: 0 };
+    this.times.set(name, { calls: time.calls + 1, seconds: time.seconds + seconds });
   }
 
   /** How many arrays the backend holds for this runtime. */

@@ -13,6 +13,7 @@ export const host: Host = {
   outputFolder() {
     throw new InputError('a browser has no folders to write to: leave "out" unset and take the files returned');
   },
+  programCache: { get: async () => undefined, set: async () => {} },
   accelerator: () => ({ absent: 'a browser has no sidecar', worthWarning: false }),
   installedBackends: () => ['wasm'],
   advice: (backend) =>

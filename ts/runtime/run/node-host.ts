@@ -9,6 +9,7 @@ import { openWasm } from '../wasm/node.js';
 import type { Host } from './host.js';
 import { nodeHasher } from './node-hasher.js';
 import { nodeOutputFolder } from './node-output.js';
+import { nodeProgramCache } from './node-program-cache.js';
 import { MAX_THREADS } from './options.js';
 
 // The second device is WSL's.
@@ -43,6 +44,7 @@ export const host: Host = {
   files: () => nodeFileSystem,
   hasher: nodeHasher,
   outputFolder: nodeOutputFolder,
+  programCache: nodeProgramCache,
   accelerator() {
     const { ISOBIT_AUTO, ISOBIT_SIDECAR_DIR } = process.env;
     if (ISOBIT_AUTO === 'cuda' || ISOBIT_AUTO === 'native') return { backend: ISOBIT_AUTO, forEveryJob: true };

@@ -32,9 +32,22 @@ export async function instantiate(
   memory: WebAssembly.Memory,
   startWorkers = (): void => {},
 ): Promise<EngineExports> {
+  // Compiled programs, as places in this thread's table of functions.
+  const programs = new Map<number, number>();
+  const linkProgram = (key: number, address: number, length: number): number => {
+    if (!programs.has(key)) {
+      if ((address >>> 0) + length > memory.buffer.byteLength) memory.grow(0);
+      const code = new WebAssembly.Module(new Uint8Array(memory.buffer, address >>> 0, length).slice());
+      const { run } = new WebAssembly.Instance(code, { env: { memory }, engines: exports }).exports;
+      const table = exports.__indirect_function_table as WebAssembly.Table;
+      programs.set(key, table.grow(1));
+      table.set(table.length - 1, run);
+    }
+    return programs.get(key) as number;
+  };
   const imports: WebAssembly.Imports = {
     env: { memory, emscripten_notify_memory_growth() {} },
-    host: { seconds: () => performance.now() / 1000, startWorkers },
+    host: { seconds: () => performance.now() / 1000, startWorkers, linkProgram },
   };
   // The C library asks for more (streams, the clock, the environment) than engines use: all of it is empty.
   for (const { module: group, name, kind } of WebAssembly.Module.imports(module)) {
@@ -45,7 +58,8 @@ export async function instantiate(
       throw new WebAssembly.RuntimeError(`the engines called ${name}`);
     };
   }
-  return (await WebAssembly.instantiate(module, imports)).exports as unknown as EngineExports;
+  const { exports } = await WebAssembly.instantiate(module, imports);
+  return exports as unknown as EngineExports;
 }
 
 /** Runs tasks until the thread is terminated. */

@@ -1,0 +1,87 @@
+// Compiled programs on the card. NVRTC is 100 MB, so it is loaded only when a program is not in the cache.
+#include <cuda.h>
+#include <dlfcn.h>
+#include <nvrtc.h>
+
+#include <map>
+
+#include "formula/backend.hpp"
+
+namespace isobit::device {
+namespace {
+
+void* openLibrary(const std::string& name) {
+  void* const library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library) throw DeviceError("compiled formulas need " + name + ": " + dlerror());
+  return library;
+}
+
+void* nvrtc() {
+  static void* const library = openLibrary("libnvrtc.so." + std::to_string(CUDART_VERSION / 1000));
+  return library;
+}
+
+void* driver() {
+  static void* const library = openLibrary("libcuda.so.1");
+  return library;
+}
+
+template <class Function>
+Function* find(void* library, const char* name) {
+  void* const symbol = dlsym(library, name);
+  if (!symbol) throw DeviceError(std::string("this CUDA has no ") + name);
+  return reinterpret_cast<Function*>(symbol);
+}
+#define FROM(library, function) find<decltype(function)>(library(), #function)
+
+void checkDriver(CUresult status) {
+  if (status == CUDA_SUCCESS) return;
+  const char* message = "an unknown error";
+  FROM(driver, cuGetErrorString)(status, &message);
+  throw DeviceError(std::string("CUDA: ") + message);
+}
+
+int capability(cudaDeviceAttr part) {
+  int value;
+  check(cudaDeviceGetAttribute(&value, part, 0));
+  return value;
+}
+
+}  // namespace
+
+std::vector<u8> compileProgram(const std::string& source) {
+  const std::string architecture =
+      "-arch=sm_" + std::to_string(10 * capability(cudaDevAttrComputeCapabilityMajor) +
+                                   capability(cudaDevAttrComputeCapabilityMinor));
+  const char* const options[] = {architecture.c_str(), "-std=c++20", "-fmad=false", "-w"};
+  nvrtcProgram program;
+  if (FROM(nvrtc, nvrtcCreateProgram)(&program, source.c_str(), "program.cu", 0, nullptr, nullptr) != NVRTC_SUCCESS)
+    throw DeviceError("NVRTC did not start");
+  const bool compiled = FROM(nvrtc, nvrtcCompileProgram)(program, std::size(options), options) == NVRTC_SUCCESS;
+  std::size_t size = 0;
+  (compiled ? FROM(nvrtc, nvrtcGetCUBINSize) : FROM(nvrtc, nvrtcGetProgramLogSize))(program, &size);
+  std::vector<u8> bytes(size);
+  (compiled ? FROM(nvrtc, nvrtcGetCUBIN) : FROM(nvrtc, nvrtcGetProgramLog))(program, reinterpret_cast<char*>(bytes.data()));
+  FROM(nvrtc, nvrtcDestroyProgram)(&program);
+  if (!compiled) throw DeviceError("NVRTC failed: " + std::string(bytes.begin(), bytes.end()).substr(0, 2000));
+  return bytes;
+}
+
+void launchProgram(i64 key, Span<const u8> code, const ProgramLaunch& launch) {
+  static std::map<i64, CUfunction> loaded;
+  static const auto launchKernel = FROM(driver, cuLaunchKernel);
+  if (!loaded.count(key)) {
+    // The copy also makes the runtime's context the current one.
+    const std::vector<u8> bytes = toHost(code);
+    CUmodule module;
+    CUfunction function;
+    checkDriver(FROM(driver, cuModuleLoadData)(&module, bytes.data()));
+    checkDriver(FROM(driver, cuModuleGetFunction)(&function, module, "run"));
+    loaded[key] = function;
+  }
+  void* parameters[] = {const_cast<ProgramLaunch*>(&launch)};
+  const Index blocks = divideUp(Index(launch.rows) * launch.chunks, PROGRAM_BLOCK_THREADS / PROGRAM_LANES);
+  checkDriver(launchKernel(loaded[key], blocks, 1, 1, PROGRAM_BLOCK_THREADS, 1, 1, 0, stream(), parameters, nullptr));
+}
+
+}  // namespace isobit::device

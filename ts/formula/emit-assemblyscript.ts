@@ -1,0 +1,236 @@
+// A schedule as AssemblyScript for two items to a vector. Branches and loops run under masks, one for each block.
+// A varying integer fills both halves of its 64-bit lane, so that its comparisons give masks as wide as a real's.
+// wasm/formula/ has the functions that it calls.
+import { ELEMENTARY, type Operation, type ValueType } from './expression.js';
+import { ASSEMBLYSCRIPT_LIBRARY } from './libraries.js';
+import type { ArraySlot, Operand, Schedule, Step } from './schedule.js';
+
+const TYPES = { real: 'f64', int: 'i32', bool: 'bool', block: 'v128' };
+const SHIFTS = { f64: 3, i64: 3, f32: 2, i32: 2 };
+type ByOperation = Partial<Record<Operation, string>>;
+const SIGNS: ByOperation = { add: '+', sub: '-', mul: '*', div: '/', intAdd: '+', intSub: '-', intMul: '*', lt: '<', le: '<=', eq: '==', and: '&&', or: '||' };
+const SCALAR_CALLS: ByOperation = { neg: '-', not: '!', abs: 'abs<f64>', sqrt: 'sqrt<f64>', floor: 'floor<f64>', toReal: 'f64', toInt: 'i32', quotient: 'quotient' };
+const VECTOR_CALLS: ByOperation = {
+  ...Object.fromEntries('add sub mul div neg abs sqrt floor'.split(' ').map((op) => [op, `f64x2.${op}`])),
+  ...Object.fromEntries('and or not'.split(' ').map((op) => [op, `v128.${op}`])),
+  intAdd: 'i32x4.add',
+  intSub: 'i32x4.sub',
+  intMul: 'i32x4.mul',
+};
+const COMPARISONS: Partial<Record<ValueType, ByOperation>> = {
+  real: { lt: 'f64x2.lt', le: 'f64x2.le', eq: 'f64x2.eq', min: 'f64x2.pmin', max: 'f64x2.pmax' },
+  int: { lt: 'i32x4.lt_s', le: 'i32x4.le_s', eq: 'i32x4.eq', min: 'i32x4.min_s', max: 'i32x4.max_s' },
+};
+/** The maths that wasm/formula/ has for vectors. The rest goes lane by lane. */
+const VECTOR_MATHS: readonly string[] = ['exp', 'log', 'sin', 'cos', 'pow'];
+
+function scalar({ name, type, constant }: Operand): string {
+  if (constant === undefined) return name;
+  if (type !== 'real') return type === 'int' ? `i32(${constant})` : String(constant !== 0);
+  const size = Number.isFinite(constant) ? Math.abs(constant).toExponential() : String(Math.abs(constant));
+  return `f64(${constant < 0 || Object.is(constant, -0) ? '-' : ''}${size})`;
+}
+
+function vector(operand: Operand): string {
+  if (operand.varying) return operand.name;
+  if (operand.type === 'bool') return `i32x4.splat(-i32(${scalar(operand)}))`;
+  return `${operand.type === 'int' ? 'i32x4' : 'f64x2'}.splat(${scalar(operand)})`;
+}
+
+function lane(operand: Operand, which: number): string {
+  if (!operand.varying) return scalar(operand);
+  if (operand.consecutive) return `(${operand.name}First + ${which})`;
+  return operand.type === 'int' ? `i32x4.extract_lane(${operand.name}, ${2 * which})` : `f64x2.extract_lane(${operand.name}, ${which})`;
+}
+
+function scalarComputation(op: Operation, args: Operand[]): string {
+  const [a, b, c] = args.map(scalar);
+  if (SIGNS[op]) return `${a} ${SIGNS[op]} ${b}`;
+  if (op === 'min' || op === 'max') return `${op === 'min' ? `${b} < ${a}` : `${a} < ${b}`} ? ${b} : ${a}`;
+  if (op === 'select') return `${a} ? ${b} : ${c}`;
+  if (op === 'word') return `f64x2.extract_lane(${word(args)}, 0)`;
+  return `${SCALAR_CALLS[op] ?? `${op}One`}(${args.map(scalar).join(', ')})`;
+}
+
+/** Words 0 and 2 of both lanes' blocks are in one vector, and words 1 and 3 in another. */
+function word([{ name }, { constant = 0 }]: Operand[]): string {
+  return `${constant < 2 ? 'lowUniforms' : 'highUniforms'}(${name}${constant % 2 ? 'Odd' : ''})`;
+}
+
+function vectorComputation(op: Operation, args: Operand[]): string {
+  const [a, b, c] = args.map(vector);
+  const builtin = VECTOR_CALLS[op] ?? COMPARISONS[args[0].type]?.[op];
+  if (op === 'select') return `v128.bitselect(${b}, ${c}, ${a})`;
+  if (op === 'word') return word(args);
+  if (builtin || !(op in ELEMENTARY) || VECTOR_MATHS.includes(op)) return `${builtin ?? `${op}Both`}(${args.map(vector).join(', ')})`;
+  return `reals(${[0, 1].map((which) => `${op}One(${args.map((arg) => lane(arg, which)).join(', ')})`).join(', ')})`;
+}
+
+const address = ({ slot, type }: ArraySlot, index: string): string => `array${slot} + (usize(${index}) << ${SHIFTS[type]})`;
+
+function loading(array: ArraySlot, index: Operand): string {
+  const within = (which: number): string => address(array, `min<u32>(${lane(index, which)}, last${array.slot})`);
+  const one = (which: number): string => `${array.type === 'f32' ? 'f64' : ''}(load<${array.type}>(${within(which)}))`;
+  if (!index.varying) return one(0);
+  // The second lane may lie in the padding that follows every array.
+  if (index.consecutive && array.type === 'f64') return `v128.load(${within(0)}, 0, 8)`;
+  return `${array.type === 'i32' ? 'ints' : 'reals'}(${one(0)}, ${one(1)})`;
+}
+
+const escapes = (steps: Step[], kind: 'break' | 'stop'): boolean =>
+  steps.some(
+    (step) =>
+      step.kind === kind ||
+      (step.kind === 'if' && escapes([...step.then, ...step.otherwise], kind)) ||
+      (step.kind === 'loop' && kind === 'stop' && escapes(step.body, kind)),
+  );
+
+class Emitter {
+  readonly lines: string[] = [];
+  /** The mask of each open block. Every block is the body of a loop statement, so `break` leaves it. */
+  private readonly masks = [{ name: 'live', isLoop: false }];
+  private maskCount = 0;
+
+  steps(steps: Step[]): void {
+    for (const step of steps) this.step(step);
+  }
+
+  private get mask(): string {
+    return this.masks[this.masks.length - 1].name;
+  }
+
+  private define({ name, type, varying }: Operand, value: string): void {
+    this.lines.push(`let ${name}: ${varying ? 'v128' : TYPES[type]} = ${value};`);
+  }
+
+  private step(step: Step): void {
+    const { lines, mask } = this;
+    switch (step.kind) {
+      case 'compute':
+        return this.compute(step);
+      case 'number':
+        return this.define(step.result, `${TYPES[step.result.type]}(load<f64>(numbers, ${8 * step.slot}))`);
+      case 'load':
+        return this.define(step.result, loading(step.array, step.index));
+      case 'sums':
+        for (const total of step.totals) this.define(total, total.varying ? 'f64x2.splat(0)' : '0');
+        lines.push(`for (let ${step.index.name} = 0; ${step.index.name} < ${scalar(step.count)}; ${step.index.name}++) {`);
+        this.steps(step.body);
+        step.totals.forEach(({ name, varying }, i) =>
+          lines.push(varying ? `${name} = f64x2.add(${name}, ${step.terms[i].name});` : `${name} += ${scalar(step.terms[i])};`),
+        );
+        return void lines.push('}');
+      case 'declare':
+      case 'copy':
+        return this.define(step.result, vector(step.value));
+      case 'assign': {
+        const [{ name }, value] = [step.variable, vector(step.value)];
+        return void lines.push(`${name} = ${step.nested ? `v128.bitselect(${value}, ${name}, ${mask})` : value};`);
+      }
+      case 'if':
+        this.branch(`v128.and(${mask}, ${vector(step.test)})`, step.then);
+        this.branch(`v128.andnot(${mask}, ${vector(step.test)})`, step.otherwise);
+        return this.leaveIfEmpty(step);
+      case 'loop':
+        return this.loop(step);
+      case 'break':
+      case 'stop':
+        return this.escape(step.kind, mask);
+      case 'store':
+      case 'tally':
+        return this.write(step);
+      case 'accumulate':
+        return void lines.push(`sum${step.sum} = f64x2.add(sum${step.sum}, v128.and(${vector(step.value)}, ${mask}));`);
+    }
+  }
+
+  private compute({ result, op, args }: Step & { kind: 'compute' }): void {
+    if (op === 'philox') {
+      this.lines.push(`let ${result.name} = philoxBoth(${args.map(vector).join(', ')});`, `let ${result.name}Odd = oddWords;`);
+      return;
+    }
+    this.define(result, (result.varying ? vectorComputation : scalarComputation)(op, args));
+    if (result.consecutive) this.lines.push(`let ${result.name}First = ${lane(args[0], 0)} + ${lane(args[1], 0)};`);
+  }
+
+  private open(lanes: string, isLoop: boolean): string {
+    const name = `mask${this.maskCount++}`;
+    this.lines.push(`let ${name} = ${lanes};`);
+    this.masks.push({ name, isLoop });
+    return name;
+  }
+
+  private branch(lanes: string, steps: Step[]): void {
+    if (steps.length === 0) return;
+    const mask = this.open(lanes, false);
+    // A lone break or stop only changes masks, which is cheaper than a branch that may be mispredicted.
+    const bare = steps.length === 1 && (steps[0].kind === 'break' || steps[0].kind === 'stop');
+    if (!bare) this.lines.push(`if (v128.any_true(${mask})) do {`);
+    this.steps(steps);
+    if (!bare) this.lines.push('} while (false);');
+    this.masks.pop();
+  }
+
+  private loop(step: Step & { kind: 'loop' }): void {
+    const { index, count, body } = step;
+    const mask = this.open(this.mask, true);
+    this.lines.push(`for (let ${index.name} = 0; ${count.varying ? 'true' : `${index.name} < ${scalar(count)}`}; ${index.name}++) {`);
+    if (count.varying) this.lines.push(`${mask} = v128.and(${mask}, i32x4.lt_s(${vector(index)}, ${count.name}));`);
+    this.lines.push(`if (!v128.any_true(${mask})) break;`);
+    this.steps(body);
+    this.lines.push('}');
+    this.masks.pop();
+    this.leaveIfEmpty(step);
+  }
+
+  private leaveIfEmpty(step: Step): void {
+    if (escapes([step], 'break') || escapes([step], 'stop')) this.lines.push(`if (!v128.any_true(${this.mask})) break;`);
+  }
+
+  /** Takes the lanes out of every block up to the loop's, or the item's. The innermost goes last: it names them. */
+  private escape(kind: 'break' | 'stop', lanes: string): void {
+    const outermost = kind === 'stop' ? 0 : this.masks.findLastIndex(({ isLoop }) => isLoop);
+    for (const { name } of this.masks.slice(outermost)) this.lines.push(`${name} = v128.andnot(${name}, ${lanes});`);
+  }
+
+  private write({ kind, array, index, value }: Step & { kind: 'store' | 'tally' }): void {
+    for (const which of [0, 1]) {
+      const [at, number] = [address(array, lane(index, which)), lane(value, which)];
+      const stored = kind === 'tally' ? `load<i64>(${at}) + i64(${number})` : `${array.type}(${number})`;
+      const wanted = `i32x4.extract_lane(${this.mask}, ${2 * which}) && u32(${lane(index, which)}) < length${array.slot}`;
+      this.lines.push(`if (${wanted}) store<${array.type}>(${at}, ${stored});`);
+    }
+  }
+}
+
+function emitted(steps: Step[]): string {
+  const emitter = new Emitter();
+  emitter.steps(steps);
+  return emitter.lines.join('\n');
+}
+
+/** The function is a `ProgramEntry` of kernels/formula/program.hpp. */
+export function emitAssemblyScript({ arrays, sums, prologue, body }: Schedule): string {
+  const eachSum = (line: (sum: number) => string): string => Array.from({ length: sums }, (_, sum) => line(sum)).join('\n');
+  const places = arrays.map(
+    (_, slot) =>
+      `let array${slot} = arrayAddress(launch, ${slot}, copy), length${slot} = arrayLength(launch, ${slot}), last${slot} = max<u32>(length${slot}, 1) - 1;`,
+  );
+  return `${ASSEMBLYSCRIPT_LIBRARY}
+export function run(launch: usize, numbers: usize, row: i32, first: i32, end: i32, copy: u32, sums: usize): void {
+${places.join('\n')}
+${emitted(prologue)}
+for (let pair = 0; pair < ${sums > 0 ? 'LANES' : 1}; pair += 2) {
+${eachSum((sum) => `let sum${sum} = f64x2.splat(0);`)}
+for (let itemFirst = first + pair; itemFirst < end; itemFirst += ${sums > 0 ? 'LANES' : 2}) {
+let item = i32x4.add(i32x4.splat(itemFirst), i32x4(0, 0, 1, 1));
+let live = i32x4.lt_s(item, i32x4.splat(end));
+do {
+${emitted(body)}
+} while (false);
+}
+${eachSum((sum) => `v128.store(sums + usize(8 * (${sum} * LANES + pair)), sum${sum});`)}
+}
+}
+`;
+}

@@ -1,0 +1,145 @@
+// A program compiled for a backend, and its runs.
+import { host } from '#host';
+import type { DeviceArray, HostArray } from '../runtime/device-array.js';
+import { type ArrayTypes, type Engine, shape } from '../runtime/engine.js';
+import { sha256 } from '../runtime/run/digest.js';
+import { isDeviceArray, type Runtime } from '../runtime/runtime.js';
+import { VERSION } from '../runtime/version.js';
+import { compileAssemblyScript } from './assemblyscript.js';
+import { emitAssemblyScript } from './emit-assemblyscript.js';
+import { emitCuda } from './emit-cuda.js';
+import { evaluator } from './evaluate.js';
+import type { Program } from './program.js';
+import { type Schedule, scheduleOf } from './schedule.js';
+
+/** The backends' engines behind every kernel. They take code, so they have no cases of their own. */
+export const PROGRAM_SERVICES = ['formula.compile', 'formula.run'];
+const MAX_NUMBERS_IN_A_MESSAGE = 1 << 15;
+const PROGRAMS_KEPT_IN_MEMORY = 200;
+
+/** By name, or in the order that the program declares them. */
+export type Parameters = Readonly<Record<string, number>> | ArrayLike<number>;
+
+export interface Run {
+  items: number;
+  /** Inputs may be host arrays, which are uploaded for this run. */
+  arrays?: Readonly<Record<string, DeviceArray | HostArray>>;
+  /** For one row. */
+  parameters?: Parameters;
+  /** For a kernel compiled for several rows. */
+  rows?: readonly Parameters[];
+}
+
+const service = <Results extends object, Out extends ArrayTypes>(
+  name: string,
+  inputs: ArrayTypes,
+  outputs: Out,
+): Engine<object, ArrayTypes, Out, Results> => ({
+  name,
+  params: shape(),
+  inputs,
+  outputs,
+  agreement: 'exact',
+  memory: () => 0,
+  cases: () => [],
+});
+
+const inMemory = new Map<string, Promise<Uint8Array>>();
+
+async function machineCode(runtime: Runtime, source: string, digest: string): Promise<Uint8Array> {
+  const cached = await host.programCache.get(digest);
+  if (cached) return cached;
+  let code: Uint8Array;
+  if (runtime.backend === 'wasm') code = await compileAssemblyScript(source);
+  else {
+    const compiler = service('formula.compile', { source: 'u8' }, { code: 'u8' } as const);
+    ({ code } = await runtime.evaluate(compiler, {}, { source: new TextEncoder().encode(source) }));
+  }
+  await host.programCache.set(digest, code);
+  return code;
+}
+
+export class Kernel {
+  private readonly numbersOf: (parameters: ArrayLike<number>) => Float64Array;
+  private readonly engine: Engine<object, ArrayTypes, Record<never, never>, { sums?: number[] }>;
+
+  private constructor(
+    private readonly runtime: Runtime,
+    readonly program: Program,
+    private readonly schedule: Schedule,
+    private readonly oneRow: boolean,
+    private readonly key: number,
+    private readonly code: DeviceArray<'u8'>,
+  ) {
+    this.numbersOf = evaluator(schedule.numbers, program.parameters);
+    const inputs = Object.fromEntries(program.arrays.map(({ type }, slot) => [slot, type]));
+    this.engine = { ...service('formula.run', { ...inputs, code: 'u8' }, {}), label: program.name };
+  }
+
+  /** With `rows`, a run may have several sets of parameter values; without, a card holds the one set for free. */
+  static async compile(runtime: Runtime, program: Program, { rows = false } = {}): Promise<Kernel> {
+    const started = performance.now();
+    const schedule = scheduleOf(program);
+    const source = runtime.backend === 'wasm' ? emitAssemblyScript(schedule) : emitCuda(schedule, !rows);
+    const target = [VERSION, runtime.backend, runtime.info.device, host.describe().system];
+    const digest = await sha256(new TextEncoder().encode([...target, source].join('\n')));
+    let pending = inMemory.get(digest);
+    if (!pending) {
+      if (inMemory.size >= PROGRAMS_KEPT_IN_MEMORY) inMemory.clear();
+      inMemory.set(digest, (pending = machineCode(runtime, source, digest)));
+      pending.catch(() => inMemory.delete(digest));
+    }
+    const code = await runtime.upload('u8', await pending);
+    runtime.countTime('compiling', (performance.now() - started) / 1000);
+    return new Kernel(runtime, program, schedule, !rows, parseInt(digest.slice(0, 13), 16), code);
+  }
+
+  /** Roughly, operations for one item. */
+  get cost(): number {
+    return Math.max(1, this.schedule.cost);
+  }
+
+  /** How many rows one run may have. */
+  get mostRows(): number {
+    const { numbers, sums } = this.schedule;
+    return this.oneRow ? 1 : Math.max(1, Math.floor(MAX_NUMBERS_IN_A_MESSAGE / Math.max(1, numbers.length, sums)));
+  }
+
+  /** Gives the sums as [row][sum]. Like every request, it is sent in order with those made around it. */
+  async run({ items, arrays = {}, parameters = [], rows = [parameters] }: Run): Promise<number[]> {
+    const { program, schedule } = this;
+    if (rows.length > this.mostRows) throw new RangeError(`${program.name}: too many rows`);
+    if (items === 0 || rows.length === 0) return new Array<number>(rows.length * program.sums).fill(0);
+    const inputs: Record<string, DeviceArray | HostArray> = { code: this.code };
+    program.arrays.forEach(({ name, role }, slot) => {
+      if (!Object.hasOwn(arrays, name)) throw new TypeError(`${program.name}: array '${name}' is missing`);
+      if (role !== 'input' && !isDeviceArray(arrays[name])) throw new TypeError(`${program.name}: '${name}' must be on the backend`);
+      inputs[slot] = arrays[name];
+    });
+    const numbers: number[] = [];
+    for (const row of rows) for (const number of this.numbersOf(this.inOrder(row))) numbers.push(number);
+    const types = program.arrays.map(({ type }) => type);
+    const params = { key: this.key, items, rows: rows.length, sums: schedule.sums, cost: this.cost, types, numbers };
+    return (await this.runtime.call(this.engine, params, inputs)).sums ?? [];
+  }
+
+  /** Closing the runtime does this too. */
+  free(): void {
+    this.runtime.free(this.code);
+  }
+
+  private inOrder(parameters: Parameters): ArrayLike<number> {
+    const { name: label, parameters: symbols } = this.program;
+    if (Array.isArray(parameters) || ArrayBuffer.isView(parameters)) {
+      const values = parameters as ArrayLike<number>;
+      if (values.length !== symbols.length) throw new TypeError(`${label}: it has ${symbols.length} parameters`);
+      return values;
+    }
+    return symbols.map(({ name }) => {
+      if (!Object.hasOwn(parameters, name)) throw new TypeError(`${label}: parameter '${name}' is missing`);
+      return (parameters as Record<string, number>)[name];
+    });
+  }
+}
+
+export const compileProgram = Kernel.compile;

@@ -1,0 +1,66 @@
+// Written by tools/math-coefficients.py; change that instead.
+
+const kLog2E: f64 = 1.4426950408889634;
+const kLn2High: f64 = 0.6931471805601177;
+const kLn2Low: f64 = -1.7239444525614835e-13;
+const kTwoOverPi: f64 = 0.6366197723675814;
+const kHalfPi: f64 = 1.5707963267948966;
+const kHalfPiLow: f64 = 6.123233995736766e-17;
+const kHalfPi1: f64 = 1.5707963267341256;
+const kHalfPi2: f64 = 6.077100506303966e-11;
+const kHalfPi3: f64 = 2.0222662487111665e-21;
+const kHalfPi4: f64 = 8.4784276603689e-32;
+const kTwoThirds: f64 = 0.6666666666666666;
+const kTwoThirdsLow: f64 = 3.700743415417188e-17;
+
+// (exp(t) - 1 - t) / t², for t in [-0.3467, 0.3467].
+@inline function expTail(t: v128): v128 {
+  let p = f64x2.splat(2.0914707069612355e-09);
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(2.510524515390137e-08));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(2.7557273594799413e-07));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(2.755725533255441e-06));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(2.480158732558584e-05));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.00019841269874873975));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.0013888888888883737));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.00833333333332612));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.04166666666666667));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.1666666666666667));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.5));
+  return p;
+}
+
+// (2 atanh(s) - 2s - 2s³/3) / s⁵ with t = s², for t in [0, 0.0295].
+@inline function logTail(t: v128): v128 {
+  let p = f64x2.splat(0.11725771221811145);
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.11705988156500907));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.13334813971292003));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.15384594791762352));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.1818181833699257));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.2222222222164882));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.2857142857142938));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.4));
+  return p;
+}
+
+// (sin(r) - r) / r³ with t = r², for t in [0, 0.62].
+@inline function sinTail(t: v128): v128 {
+  let p = f64x2.splat(-7.586389554705215e-13);
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(1.6058526388142101e-10));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-2.505210619936182e-08));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(2.7557319219243677e-06));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-0.0001984126984126494));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.008333333333333331));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-0.16666666666666666));
+  return p;
+}
+
+// (cos(r) - 1 + r²/2) / r⁴ with t = r², for t in [0, 0.62].
+@inline function cosTail(t: v128): v128 {
+  let p = f64x2.splat(-1.138218421447753e-11);
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(2.0876140031390975e-09));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-2.755731724172776e-07));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(2.48015872987077e-05));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-0.0013888888888887359));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.041666666666666664));
+  return p;
+}
