@@ -65,9 +65,12 @@ std::vector<Tally> bindArrays(Call& call, ProgramLaunch& launch) {
   for (std::size_t slot = 0; slot < types.size(); ++slot) {
     const std::string& type = types[slot].text();
     ProgramArray& array = launch.arrays[slot];
-    if (type == "f64") array = arrayOf(call.update<f64>(name(slot).c_str()));
-    else if (type == "f32") array = arrayOf(call.update<f32>(name(slot).c_str()));
-    else if (type == "i32") array = arrayOf(call.update<i32>(name(slot).c_str()));
+    if (type == "f64")
+      array = arrayOf(call.update<f64>(name(slot).c_str()));
+    else if (type == "f32")
+      array = arrayOf(call.update<f32>(name(slot).c_str()));
+    else if (type == "i32")
+      array = arrayOf(call.update<i32>(name(slot).c_str()));
     else {
       const Span<i64> target = call.update<i64>(name(slot).c_str());
       array = arrayOf(target);

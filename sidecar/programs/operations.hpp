@@ -19,8 +19,10 @@ ISOBIT_LANE f64 word(const Tuple<u32, 4>& block, i32 which) { return (block[whic
 
 template <int count, bool oneRow>
 ISOBIT_LANE const f64* numbersOf(const ProgramLaunch& launch, i32 row) {
-  if constexpr (oneRow && count <= PROGRAM_INLINE_NUMBERS) return launch.inlineNumbers;
-  else return reinterpret_cast<const f64*>(launch.numbers) + i64(row) * count;
+  if constexpr (oneRow && count <= PROGRAM_INLINE_NUMBERS)
+    return launch.inlineNumbers;
+  else
+    return reinterpret_cast<const f64*>(launch.numbers) + i64(row) * count;
 }
 
 template <class T>

@@ -1,8 +1,16 @@
 // What each engine's cases must give on WebAssembly. `make digests` writes the files beside this one.
 import core from './core.js';
 import cubes from './cubes.js';
+import formula from './formula.js';
 import images from './images.js';
 import merging from './merging.js';
 import processing from './processing.js';
 
-export const DIGESTS: Readonly<Record<string, string>> = { ...core, ...cubes, ...images, ...merging, ...processing };
+export const DIGESTS: Readonly<Record<string, string>> = {
+  ...core,
+  ...cubes,
+  ...formula,
+  ...images,
+  ...merging,
+  ...processing,
+};

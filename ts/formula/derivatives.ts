@@ -18,7 +18,11 @@ const plain = ({ guard, value }: Adjoint): Expr => select(guard, value, 0);
 function shares(node: Expr, adjoint: Expr, varies: (node: Expr) => boolean): Share[] {
   const [a, b, c] = node.args;
   const one = real(1);
-  const times = (operand: Expr, partial: () => Expr, when?: Expr): Share => [operand, () => adjoint.mul(partial()), when];
+  const times = (operand: Expr, partial: () => Expr, when?: Expr): Share => [
+    operand,
+    () => adjoint.mul(partial()),
+    when,
+  ];
   const over = (divisor: () => Expr): Share[] => [[a, () => adjoint.div(divisor())]];
   const choice = (test: Expr, first: Expr, second: Expr): Share[] => [
     times(first, () => one, test),
@@ -71,7 +75,9 @@ function shares(node: Expr, adjoint: Expr, varies: (node: Expr) => boolean): Sha
     }
     case 'erf':
     case 'erfc':
-      return [times(a, () => apply('exp', a.square().neg()).mul(node.op === 'erf' ? TWO_OVER_ROOT_PI : -TWO_OVER_ROOT_PI))];
+      return [
+        times(a, () => apply('exp', a.square().neg()).mul(node.op === 'erf' ? TWO_OVER_ROOT_PI : -TWO_OVER_ROOT_PI)),
+      ];
     case 'min':
       return choice(b.lt(a), b, a);
     case 'max':

@@ -8,8 +8,30 @@ import type { ArraySlot, Operand, Schedule, Step } from './schedule.js';
 const TYPES = { real: 'f64', int: 'i32', bool: 'bool', block: 'v128' };
 const SHIFTS = { f64: 3, i64: 3, f32: 2, i32: 2 };
 type ByOperation = Partial<Record<Operation, string>>;
-const SIGNS: ByOperation = { add: '+', sub: '-', mul: '*', div: '/', intAdd: '+', intSub: '-', intMul: '*', lt: '<', le: '<=', eq: '==', and: '&&', or: '||' };
-const SCALAR_CALLS: ByOperation = { neg: '-', not: '!', abs: 'abs<f64>', sqrt: 'sqrt<f64>', floor: 'floor<f64>', toReal: 'f64', toInt: 'i32', quotient: 'quotient' };
+const SIGNS: ByOperation = {
+  add: '+',
+  sub: '-',
+  mul: '*',
+  div: '/',
+  intAdd: '+',
+  intSub: '-',
+  intMul: '*',
+  lt: '<',
+  le: '<=',
+  eq: '==',
+  and: '&&',
+  or: '||',
+};
+const SCALAR_CALLS: ByOperation = {
+  neg: '-',
+  not: '!',
+  abs: 'abs<f64>',
+  sqrt: 'sqrt<f64>',
+  floor: 'floor<f64>',
+  toReal: 'f64',
+  toInt: 'i32',
+  quotient: 'quotient',
+};
 const VECTOR_CALLS: ByOperation = {
   ...Object.fromEntries('add sub mul div neg abs sqrt floor'.split(' ').map((op) => [op, `f64x2.${op}`])),
   ...Object.fromEntries('and or not'.split(' ').map((op) => [op, `v128.${op}`])),
@@ -40,7 +62,9 @@ function vector(operand: Operand): string {
 function lane(operand: Operand, which: number): string {
   if (!operand.varying) return scalar(operand);
   if (operand.consecutive) return `(${operand.name}First + ${which})`;
-  return operand.type === 'int' ? `i32x4.extract_lane(${operand.name}, ${2 * which})` : `f64x2.extract_lane(${operand.name}, ${which})`;
+  return operand.type === 'int'
+    ? `i32x4.extract_lane(${operand.name}, ${2 * which})`
+    : `f64x2.extract_lane(${operand.name}, ${which})`;
 }
 
 function scalarComputation(op: Operation, args: Operand[]): string {
@@ -62,11 +86,13 @@ function vectorComputation(op: Operation, args: Operand[]): string {
   const builtin = VECTOR_CALLS[op] ?? COMPARISONS[args[0].type]?.[op];
   if (op === 'select') return `v128.bitselect(${b}, ${c}, ${a})`;
   if (op === 'word') return word(args);
-  if (builtin || !(op in ELEMENTARY) || VECTOR_MATHS.includes(op)) return `${builtin ?? `${op}Both`}(${args.map(vector).join(', ')})`;
+  if (builtin || !(op in ELEMENTARY) || VECTOR_MATHS.includes(op))
+    return `${builtin ?? `${op}Both`}(${args.map(vector).join(', ')})`;
   return `reals(${[0, 1].map((which) => `${op}One(${args.map((arg) => lane(arg, which)).join(', ')})`).join(', ')})`;
 }
 
-const address = ({ slot, type }: ArraySlot, index: string): string => `array${slot} + (usize(${index}) << ${SHIFTS[type]})`;
+const address = ({ slot, type }: ArraySlot, index: string): string =>
+  `array${slot} + (usize(${index}) << ${SHIFTS[type]})`;
 
 function loading(array: ArraySlot, index: Operand): string {
   const within = (which: number): string => address(array, `min<u32>(${lane(index, which)}, last${array.slot})`);
@@ -114,10 +140,14 @@ class Emitter {
         return this.define(step.result, loading(step.array, step.index));
       case 'sums':
         for (const total of step.totals) this.define(total, total.varying ? 'f64x2.splat(0)' : '0');
-        lines.push(`for (let ${step.index.name} = 0; ${step.index.name} < ${scalar(step.count)}; ${step.index.name}++) {`);
+        lines.push(
+          `for (let ${step.index.name} = 0; ${step.index.name} < ${scalar(step.count)}; ${step.index.name}++) {`,
+        );
         this.steps(step.body);
         step.totals.forEach(({ name, varying }, i) =>
-          lines.push(varying ? `${name} = f64x2.add(${name}, ${step.terms[i].name});` : `${name} += ${scalar(step.terms[i])};`),
+          lines.push(
+            varying ? `${name} = f64x2.add(${name}, ${step.terms[i].name});` : `${name} += ${scalar(step.terms[i])};`,
+          ),
         );
         return void lines.push('}');
       case 'declare':
@@ -146,7 +176,10 @@ class Emitter {
 
   private compute({ result, op, args }: Step & { kind: 'compute' }): void {
     if (op === 'philox') {
-      this.lines.push(`let ${result.name} = philoxBoth(${args.map(vector).join(', ')});`, `let ${result.name}Odd = oddWords;`);
+      this.lines.push(
+        `let ${result.name} = philoxBoth(${args.map(vector).join(', ')});`,
+        `let ${result.name}Odd = oddWords;`,
+      );
       return;
     }
     this.define(result, (result.varying ? vectorComputation : scalarComputation)(op, args));
@@ -174,7 +207,9 @@ class Emitter {
   private loop(step: Step & { kind: 'loop' }): void {
     const { index, count, body } = step;
     const mask = this.open(this.mask, true);
-    this.lines.push(`for (let ${index.name} = 0; ${count.varying ? 'true' : `${index.name} < ${scalar(count)}`}; ${index.name}++) {`);
+    this.lines.push(
+      `for (let ${index.name} = 0; ${count.varying ? 'true' : `${index.name} < ${scalar(count)}`}; ${index.name}++) {`,
+    );
     if (count.varying) this.lines.push(`${mask} = v128.and(${mask}, i32x4.lt_s(${vector(index)}, ${count.name}));`);
     this.lines.push(`if (!v128.any_true(${mask})) break;`);
     this.steps(body);
@@ -184,7 +219,8 @@ class Emitter {
   }
 
   private leaveIfEmpty(step: Step): void {
-    if (escapes([step], 'break') || escapes([step], 'stop')) this.lines.push(`if (!v128.any_true(${this.mask})) break;`);
+    if (escapes([step], 'break') || escapes([step], 'stop'))
+      this.lines.push(`if (!v128.any_true(${this.mask})) break;`);
   }
 
   /** Takes the lanes out of every block up to the loop's, or the item's. The innermost goes last: it names them. */
@@ -211,7 +247,8 @@ function emitted(steps: Step[]): string {
 
 /** The function is a `ProgramEntry` of kernels/formula/program.hpp. */
 export function emitAssemblyScript({ arrays, sums, prologue, body }: Schedule): string {
-  const eachSum = (line: (sum: number) => string): string => Array.from({ length: sums }, (_, sum) => line(sum)).join('\n');
+  const eachSum = (line: (sum: number) => string): string =>
+    Array.from({ length: sums }, (_, sum) => line(sum)).join('\n');
   const places = arrays.map(
     (_, slot) =>
       `let array${slot} = arrayAddress(launch, ${slot}, copy), length${slot} = arrayLength(launch, ${slot}), last${slot} = max<u32>(length${slot}, 1) - 1;`,

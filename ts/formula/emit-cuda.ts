@@ -5,9 +5,28 @@ import { CUDA_AFTER, CUDA_BEFORE } from './libraries.js';
 import type { ArraySlot, Operand, Schedule, Step } from './schedule.js';
 
 const TYPES = { real: 'f64', int: 'i32', bool: 'bool', block: 'Tuple<u32, 4>' };
-const SIGNS: Partial<Record<Operation, string>> = { add: '+', sub: '-', mul: '*', div: '/', lt: '<', le: '<=', eq: '==', and: '&', or: '|' };
+const SIGNS: Partial<Record<Operation, string>> = {
+  add: '+',
+  sub: '-',
+  mul: '*',
+  div: '/',
+  lt: '<',
+  le: '<=',
+  eq: '==',
+  and: '&',
+  or: '|',
+};
 const WRAPPING: Partial<Record<Operation, string>> = { intAdd: '+', intSub: '-', intMul: '*' };
-const CALLS: Partial<Record<Operation, string>> = { abs: '::fabs', sqrt: '::sqrt', floor: '::floor', min: 'lesser', max: 'greater', toReal: 'f64', neg: '-', not: '!' };
+const CALLS: Partial<Record<Operation, string>> = {
+  abs: '::fabs',
+  sqrt: '::sqrt',
+  floor: '::floor',
+  min: 'lesser',
+  max: 'greater',
+  toReal: 'f64',
+  neg: '-',
+  not: '!',
+};
 
 function text({ name, type, constant }: Operand): string {
   if (constant === undefined) return name;
@@ -26,7 +45,8 @@ function computation(op: Operation, args: string[]): string {
 }
 
 const arrayOf = ({ slot }: ArraySlot): string => `launch.arrays[${slot}]`;
-const counting = (index: Operand, count: Operand): string => `for (i32 ${index.name} = 0; ${index.name} < ${text(count)}; ++${index.name})`;
+const counting = (index: Operand, count: Operand): string =>
+  `for (i32 ${index.name} = 0; ${index.name} < ${text(count)}; ++${index.name})`;
 const lines = (steps: Step[]): string => steps.map(line).join('\n');
 
 function line(step: Step): string {

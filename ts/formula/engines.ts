@@ -93,7 +93,10 @@ export const walkEngine = defineEngine({
   cases: (random) =>
     [0, 1, 131, 70_001].map((items) => ({
       params: { items, seed: 1e15 + items, first: 4294967290, drifts: [0, -0.7] },
-      inputs: { weights: Float32Array.from({ length: 5 }, () => random.normal()), limits: Int32Array.of(3, 0, 9, 1, -2, 12, 5) },
+      inputs: {
+        weights: Float32Array.from({ length: 5 }, () => random.normal()),
+        limits: Int32Array.of(3, 0, 9, 1, -2, 12, 5),
+      },
     })),
   async perform(runtime, { items, seed, first, drifts }, inputs) {
     const kernel = await compileProgram(runtime, walkProgram(), { rows: true });

@@ -6,9 +6,14 @@ type Arithmetic = (a: number, b: number, c: number) => number;
 const [ADD, SUB, MUL, OTHER] = [0, 1, 2, 3];
 
 /** A function from the inputs' values to the outputs'. Inputs may be any nodes, and must cover every symbol. */
-export function evaluator(outputs: readonly Expr[], inputs: readonly Expr[]): (values: ArrayLike<number>) => Float64Array {
+export function evaluator(
+  outputs: readonly Expr[],
+  inputs: readonly Expr[],
+): (values: ArrayLike<number>) => Float64Array {
   const slots = new Map(inputs.map((input, i) => [input, i]));
-  const nodes = nodesOf(outputs, (node) => (slots.has(node) ? [] : valueOperands(node))).filter((node) => !slots.has(node));
+  const nodes = nodesOf(outputs, (node) => (slots.has(node) ? [] : valueOperands(node))).filter(
+    (node) => !slots.has(node),
+  );
   const memory = new Float64Array(inputs.length + nodes.length);
   const steps: number[] = [];
   const functions: Arithmetic[] = [];

@@ -310,7 +310,9 @@ export function sums(count: Value, terms: (index: Expr) => readonly Value[]): Ex
 /** `value`, whose first derivatives come from these partial derivatives and not from how it was computed. */
 export function withPartials(value: Expr, partials: readonly (readonly [input: Expr, partial: Expr])[]): Expr {
   const varying = partials.filter(([input]) => input.op !== 'constant');
-  return varying.length === 0 && value.op === 'constant' ? value : Expr.node('ruled', 'real', [value, ...varying.flat()]);
+  return varying.length === 0 && value.op === 'constant'
+    ? value
+    : Expr.node('ruled', 'real', [value, ...varying.flat()]);
 }
 
 /**
@@ -352,7 +354,10 @@ export function rebuild(node: Expr, args: readonly Expr[]): Expr {
     case 'sum':
       return sumOver(a, b, c);
     case 'ruled':
-      return withPartials(a, args.flatMap((input, i) => (i % 2 ? [[input, args[i + 1]] as const] : [])));
+      return withPartials(
+        a,
+        args.flatMap((input, i) => (i % 2 ? [[input, args[i + 1]] as const] : [])),
+      );
     default:
       return Expr.node(node.op, node.type, args);
   }

@@ -20,15 +20,18 @@ export function expressionOf(tree: Syntax, text: string, scope: Scope): Expr {
   if (tree.kind === 'number') return real(tree.value);
   if (tree.kind === 'name') {
     const value = scope.value(tree.name) ?? CONSTANTS.get(tree.name);
-    if (value === undefined) return refuse(`'${tree.name}' is unknown${scope.unknown ? `: ${scope.unknown(tree.name)}` : ''}`);
+    if (value === undefined)
+      return refuse(`'${tree.name}' is unknown${scope.unknown ? `: ${scope.unknown(tree.name)}` : ''}`);
     return typeof value === 'number' ? real(value) : value;
   }
   if (tree.kind === 'list') return refuse('a list stands where a number belongs');
-  if (tree.kind !== 'call') return refuse('text in quotes stands where a number belongs; a name with spaces goes in `backticks`');
+  if (tree.kind !== 'call')
+    return refuse('text in quotes stands where a number belongs; a name with spaces goes in `backticks`');
   const special = scope.call?.(tree, scope);
   if (special) return special;
   if (tree.name === '~') refuse("'~' has no meaning here");
-  const known = FUNCTIONS.get(tree.name) ?? refuse(`'${tree.name}' is not a function. There are: ${FUNCTION_NAMES.join(', ')}`);
+  const known =
+    FUNCTIONS.get(tree.name) ?? refuse(`'${tree.name}' is not a function. There are: ${FUNCTION_NAMES.join(', ')}`);
   const args = tree.args.map((arg) => expressionOf(arg, text, scope));
   if (args.length > 2 && (tree.name === 'min' || tree.name === 'max')) return args.reduce((a, b) => known(a, b));
   if (args.length !== known.length || tree.named.size > 0)

@@ -90,6 +90,10 @@ const NAMED: Table = {
 };
 
 /** Each takes as many arguments as its `length`. */
-export const FUNCTIONS: ReadonlyMap<string, (...args: Expr[]) => Expr> = new Map(Object.entries({ ...OPERATORS, ...NAMED }));
+export const FUNCTIONS: ReadonlyMap<string, (...args: Expr[]) => Expr> = new Map(
+  Object.entries({ ...OPERATORS, ...NAMED }),
+);
 export const FUNCTION_NAMES: readonly string[] = Object.keys(NAMED).sort();
-export const CONSTANTS: ReadonlyMap<string, number> = new Map(Object.entries({ pi: Math.PI, π: Math.PI, inf: Infinity }));
+export const CONSTANTS: ReadonlyMap<string, number> = new Map(
+  Object.entries({ pi: Math.PI, π: Math.PI, inf: Infinity }),
+);

@@ -18,7 +18,7 @@ export function nodesOf(roots: readonly Expr[], operands: Operands = (node) => n
     seen.add(node);
     stack.push([node, true]);
     const args = operands(node);
-    for (let i = args.length; i-- > 0; ) stack.push([args[i], false]);
+    for (let i = args.length; i-- > 0;) stack.push([args[i], false]);
   }
   return order;
 }

@@ -113,7 +113,8 @@ export class Kernel {
     const inputs: Record<string, DeviceArray | HostArray> = { code: this.code };
     program.arrays.forEach(({ name, role }, slot) => {
       if (!Object.hasOwn(arrays, name)) throw new TypeError(`${program.name}: array '${name}' is missing`);
-      if (role !== 'input' && !isDeviceArray(arrays[name])) throw new TypeError(`${program.name}: '${name}' must be on the backend`);
+      if (role !== 'input' && !isDeviceArray(arrays[name]))
+        throw new TypeError(`${program.name}: '${name}' must be on the backend`);
       inputs[slot] = arrays[name];
     });
     const numbers: number[] = [];

@@ -38,7 +38,8 @@ function tokensOf(text: string): Token[] {
     if (!groups) throw formulaError(text, at, `'${[...text.slice(at, at + 2)][0]}' has no meaning here`);
     const { number, name, quoted, sign } = groups;
     if (number) tokens.push({ kind: 'number', text: number, at });
-    else if (sign || WORDS.has(name)) tokens.push({ kind: 'sign', text: SPELLINGS.get(sign) ?? WORDS.get(name) ?? sign, at });
+    else if (sign || WORDS.has(name))
+      tokens.push({ kind: 'sign', text: SPELLINGS.get(sign) ?? WORDS.get(name) ?? sign, at });
     else if (name || quoted !== undefined) tokens.push({ kind: 'name', text: name ?? quoted, at });
     else if (!groups.space) tokens.push({ kind: 'text', text: groups.text ?? groups.single, at });
   }
@@ -79,7 +80,7 @@ class Parser {
 
   private chain(signs: string[], operand: () => Syntax): Syntax {
     let left = operand();
-    for (let sign; (sign = this.accept(...signs)); ) left = call(sign, left, operand());
+    for (let sign; (sign = this.accept(...signs));) left = call(sign, left, operand());
     return left;
   }
 
@@ -96,12 +97,22 @@ class Parser {
     if (!sign) return test;
     const first = this.deeper(() => this.choice());
     this.expect(':');
-    return call({ ...sign, text: 'if' }, test, first, this.deeper(() => this.choice()));
+    return call(
+      { ...sign, text: 'if' },
+      test,
+      first,
+      this.deeper(() => this.choice()),
+    );
   }
 
   private negation(): Syntax {
     const sign = this.accept('!');
-    return sign ? call(sign, this.deeper(() => this.negation())) : this.comparison();
+    return sign
+      ? call(
+          sign,
+          this.deeper(() => this.negation()),
+        )
+      : this.comparison();
   }
 
   // `a < x < b` means both, as in mathematics.
@@ -109,7 +120,7 @@ class Parser {
     const operand = (): Syntax => this.chain(['+', '-'], () => this.chain(['*', '/', '%'], () => this.signed()));
     let left = operand();
     let all: Syntax | undefined;
-    for (let sign; (sign = this.accept(...COMPARISONS)); ) {
+    for (let sign; (sign = this.accept(...COMPARISONS));) {
       const test = call(sign, left, (left = operand()));
       all = all ? call({ ...sign, text: '&&' }, all, test) : test;
     }
@@ -125,7 +136,13 @@ class Parser {
     }
     const base = this.deeper(() => this.primary());
     const power = this.accept('^');
-    return power ? call(power, base, this.deeper(() => this.signed())) : base;
+    return power
+      ? call(
+          power,
+          base,
+          this.deeper(() => this.signed()),
+        )
+      : base;
   }
 
   private primary(): Syntax {
@@ -159,7 +176,13 @@ class Parser {
   }
 }
 
-const call = ({ text, at }: Token, ...args: Syntax[]): Syntax => ({ kind: 'call', name: text, args, named: new Map(), at });
+const call = ({ text, at }: Token, ...args: Syntax[]): Syntax => ({
+  kind: 'call',
+  name: text,
+  args,
+  named: new Map(),
+  at,
+});
 
 export const parseFormula = (text: string): Syntax => new Parser(text).whole();
 

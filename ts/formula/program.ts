@@ -157,7 +157,8 @@ export class ProgramBuilder {
 
   private array(name: string | Expr, role: ProgramArray['role'], type: ProgramArray['type']): ProgramArray {
     const symbol = typeof name === 'string' ? Expr.symbol(name) : name;
-    if (this.arrays.some((array) => array.name === symbol.name)) throw new TypeError(`two arrays are named '${symbol.name}'`);
+    if (this.arrays.some((array) => array.name === symbol.name))
+      throw new TypeError(`two arrays are named '${symbol.name}'`);
     this.arrays.push({ name: symbol.name, role, type, symbol });
     return this.arrays[this.arrays.length - 1];
   }

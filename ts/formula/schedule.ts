@@ -107,7 +107,7 @@ class Scheduler {
   }
 
   private fresh(type: ValueType, varying: boolean): Operand {
-    return { name: `v${this.names++}`, type, varying };
+    return { name: `t${this.names++}`, type, varying };
   }
 
   private define(symbol: Expr, scope: Scope, operand: Operand): Operand {
@@ -154,7 +154,12 @@ class Scheduler {
       }
       case 'store':
       case 'tally':
-        return { kind: statement.kind, array: this.slot(statement.array.symbol), index: get(statement.index), value: get(statement.value) };
+        return {
+          kind: statement.kind,
+          array: this.slot(statement.array.symbol),
+          index: get(statement.index),
+          value: get(statement.value),
+        };
       case 'accumulate':
         return { kind: 'accumulate', sum: statement.sum, value: get(statement.value) };
       default:
@@ -164,7 +169,8 @@ class Scheduler {
 
   private variable(symbol: Expr, scope: Scope): [Operand, Scope] {
     const found = this.variables.get(symbol);
-    if (!found || !encloses(found[1], scope)) throw new TypeError(`${this.program.name}: a variable is used outside its block`);
+    if (!found || !encloses(found[1], scope))
+      throw new TypeError(`${this.program.name}: a variable is used outside its block`);
     return found;
   }
 
@@ -181,7 +187,9 @@ class Scheduler {
       const parts = valueOperands(node).map((arg) => this.traits.get(arg) as Traits);
       const bound = node.op === 'sum' ? node.args[0] : undefined;
       this.traits.set(node, {
-        onHost: parts.every(({ onHost }) => onHost) && (node.op in ARITHMETIC || node.op === 'constant' || node.op === 'ruled'),
+        onHost:
+          parts.every(({ onHost }) => onHost) &&
+          (node.op in ARITHMETIC || node.op === 'constant' || node.op === 'ruled'),
         varying: parts.some(({ varying }) => varying),
         scope: parts.reduce((inner, { scope }) => (scope.depth > inner.depth ? scope : inner), this.outside),
         indices: [...new Set(parts.flatMap(({ indices }) => indices))].filter((index) => index !== bound),
@@ -197,7 +205,9 @@ class Scheduler {
     if (known) return known;
     const traits = this.traits.get(node) ?? this.traitsOf(node);
     if (!traits || (node.op === 'symbol' && !traits.onHost)) {
-      const { name } = traits ? node : nodesOf([node], valueOperands).find((part) => part.op === 'symbol' && !this.traits.has(part))!;
+      const { name } = traits
+        ? node
+        : nodesOf([node], valueOperands).find((part) => part.op === 'symbol' && !this.traits.has(part))!;
       throw new TypeError(`${this.program.name}: '${name}' has no value where it is used`);
     }
     if (traits.onHost) return this.number(node);
@@ -206,10 +216,16 @@ class Scheduler {
     if (node.op === 'sum') return this.sums(node, home);
     const result = this.fresh(node.type, traits.varying);
     if (node.op === 'load') {
-      home.steps.push({ kind: 'load', result, array: this.slot(node.args[0]), index: this.operand(node.args[1], home) });
+      home.steps.push({
+        kind: 'load',
+        result,
+        array: this.slot(node.args[0]),
+        index: this.operand(node.args[1], home),
+      });
     } else {
       const args = node.args.map((arg) => this.operand(arg, home));
-      result.consecutive = node.op === 'intAdd' && args.some((arg) => arg.consecutive) && args.some((arg) => !arg.varying);
+      result.consecutive =
+        node.op === 'intAdd' && args.some((arg) => arg.consecutive) && args.some((arg) => !arg.varying);
       home.steps.push({ kind: 'compute', result, op: node.op, args });
     }
     this.cost += home.weight * costOf(node);

@@ -12,7 +12,9 @@ std::vector<u8> device::compileProgram(const std::string&) {
   throw RequestError("programs for WebAssembly are compiled by the library");
 }
 
-ProgramEntry device::linkProgram(i64 key, Span<const u8> code) { return hostLinkProgram(f64(key), code.data, code.size); }
+ProgramEntry device::linkProgram(i64 key, Span<const u8> code) {
+  return hostLinkProgram(f64(key), code.data, code.size);
+}
 
 #define EXPORT_MATH(name, ...) __attribute__((used, export_name("math." #name))) f64 name##ForPrograms(__VA_ARGS__)
 #define OF_ONE(name) \

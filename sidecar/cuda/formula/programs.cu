@@ -50,9 +50,8 @@ int capability(cudaDeviceAttr part) {
 }  // namespace
 
 std::vector<u8> compileProgram(const std::string& source) {
-  const std::string architecture =
-      "-arch=sm_" + std::to_string(10 * capability(cudaDevAttrComputeCapabilityMajor) +
-                                   capability(cudaDevAttrComputeCapabilityMinor));
+  const std::string architecture = "-arch=sm_" + std::to_string(10 * capability(cudaDevAttrComputeCapabilityMajor) +
+                                                                capability(cudaDevAttrComputeCapabilityMinor));
   const char* const options[] = {architecture.c_str(), "-std=c++20", "-fmad=false", "-w"};
   nvrtcProgram program;
   if (FROM(nvrtc, nvrtcCreateProgram)(&program, source.c_str(), "program.cu", 0, nullptr, nullptr) != NVRTC_SUCCESS)
@@ -61,7 +60,8 @@ std::vector<u8> compileProgram(const std::string& source) {
   std::size_t size = 0;
   (compiled ? FROM(nvrtc, nvrtcGetCUBINSize) : FROM(nvrtc, nvrtcGetProgramLogSize))(program, &size);
   std::vector<u8> bytes(size);
-  (compiled ? FROM(nvrtc, nvrtcGetCUBIN) : FROM(nvrtc, nvrtcGetProgramLog))(program, reinterpret_cast<char*>(bytes.data()));
+  (compiled ? FROM(nvrtc, nvrtcGetCUBIN) : FROM(nvrtc, nvrtcGetProgramLog))(program,
+                                                                            reinterpret_cast<char*>(bytes.data()));
   FROM(nvrtc, nvrtcDestroyProgram)(&program);
   if (!compiled) throw DeviceError("NVRTC failed: " + std::string(bytes.begin(), bytes.end()).substr(0, 2000));
   return bytes;
