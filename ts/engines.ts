@@ -7,6 +7,7 @@ import { formulaEngines } from './formula/engines.js';
 import { coreEngines } from './runtime/core-engines.js';
 import type { Engine } from './runtime/engine.js';
 import { runtimeEngines } from './runtime/engines.js';
+import { restraintEngines } from './structure/restraints/engines.js';
 
 export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   core: [...coreEngines, ...runtimeEngines],
@@ -15,6 +16,7 @@ export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   processing: processingEngines,
   merging: mergingEngines,
   cubes: cubeEngines,
+  restraints: restraintEngines,
 };
 
 export const ENGINES: readonly Engine[] = Object.values(ENGINE_AREAS).flat();

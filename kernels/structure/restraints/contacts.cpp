@@ -1,0 +1,207 @@
+// Lists each atom's neighbours in the crystal: those that it may come to touch, and those whose B should be like its
+// own. Only the model's own atoms are binned, wrapped into the cell; an atom is taken back through each operator to
+// find them.
+#include "core/launch.hpp"
+#include "core/primitives.hpp"
+#include "structure/restraints/images.hpp"
+
+namespace isobit::restraints {
+namespace {
+
+// As in ts/structure/restraints/atom-types.ts. The alternative conformation's number stands above these, from bit 8.
+enum Trait : i32 { DONOR = 1, ACCEPTOR = 2, POLAR_HYDROGEN = 4, HYDROGEN = 8, METAL_ION = 16, SPECIAL = 32 };
+
+struct Sizes {
+  f32 radius, ionRadius, occupancy;
+};
+
+constexpr i32 UNBONDED = 4;
+
+// The atoms up to three bonds from one. An entry is 2 × atom, plus 1 if the path leaves the model for a symmetry mate.
+struct Bonded {
+  static constexpr i32 MOST = 96;
+  i32 entries[MOST], ends[UNBONDED];
+
+  ISOBIT_DEVICE Bonded(i32 atom, Span<const i32> starts, Span<const i32> bonds) {
+    i32 count = ends[0] = 1;
+    entries[0] = 2 * atom;
+    for (i32 step = 1, from = 0; step < UNBONDED; ends[step++] = count)
+      for (; from < ends[step - 1]; ++from)
+        for (i32 k = starts[entries[from] / 2]; k < starts[entries[from] / 2 + 1] && count < MOST; ++k) {
+          const i32 entry = bonds[k] ^ (entries[from] & 1);
+          if (find(entry, count) == count) entries[count++] = entry;
+        }
+  }
+  ISOBIT_DEVICE i32 separation(i32 atom, bool mate) const {
+    const i32 place = find(2 * atom + mate, ends[3]);
+    return place < ends[0] ? 0 : place < ends[1] ? 1 : place < ends[2] ? 2 : place < ends[3] ? 3 : UNBONDED;
+  }
+
+ private:
+  ISOBIT_DEVICE i32 find(i32 entry, i32 count) const {
+    i32 place = 0;
+    while (place < count && entries[place] != entry) ++place;
+    return place;
+  }
+};
+
+// How near two atoms may come before they repel, or 0. It must not depend on which is first.
+ISOBIT_HD inline f32 limitOf(i32 a, i32 b, Sizes first, Sizes second, i32 separation) {
+  const bool hydrogen = (a | b) & HYDROGEN;
+  const f32 touching = first.radius + second.radius;
+  if (separation < 3 || (separation == 3 && hydrogen)) return 0;
+  if ((a | b) & METAL_ION) return hydrogen ? 0 : first.ionRadius + second.ionRadius;
+  if (separation == 3) return touching - 0.6f;
+  if ((a & DONOR && b & ACCEPTOR) || (b & DONOR && a & ACCEPTOR)) return touching - 0.4f;
+  if (a & POLAR_HYDROGEN && b & ACCEPTOR) return second.radius + 0.1f;
+  if (b & POLAR_HYDROGEN && a & ACCEPTOR) return first.radius + 0.1f;
+  return touching;
+}
+
+struct Search {
+  Images images;
+  Span<const f64> positions;
+  Span<const i32> traits, bondStarts, bonds;
+  Span<const Sizes> sizes;
+  // The atoms in the order of their bins, and where each bin starts.
+  Span<const i32> binned, binStarts;
+  Mat3 fractionalisation;
+  i32 bins[3], reach[3];
+  f64 margin, cutoff, neighbourRadius;
+  // 1/σ² of the relative difference in B, for atoms one, two, three and more bonds apart.
+  Tuple<f32, UNBONDED> weights;
+
+  ISOBIT_HD i32 unwrappedBin(Vec3 fractional, int axis) const {
+    return floorToInt(clamp(fractional[axis], -1e4, 1e4) * bins[axis]);
+  }
+  ISOBIT_HD i32 cellOfBin(i32 bin, int axis) const { return (bin >= 0 ? bin : bin - bins[axis] + 1) / bins[axis]; }
+  ISOBIT_HD i32 wrapped(i32 bin, int axis) const { return bin - cellOfBin(bin, axis) * bins[axis]; }
+
+  // emit(isNeighbourInB, atom, image, value), in a fixed order.
+  template <class Emit>
+  ISOBIT_DEVICE void visit(i32 i, Span<const Tuple<i32, 3>> cells, Emit emit) const {
+    const Bonded bonded(i, bondStarts, bonds);
+    const Mat3 lattice = images.orthogonalisation();
+    for (i32 op = 0; op < images.operators; ++op) {
+      const Vec3 back = transpose(images.rotation(op)) * (Vec3::at(&positions[3 * i]) - images.translation(op));
+      const Vec3 fractional = fractionalisation * back;
+      const i32 centre[3] = {unwrappedBin(fractional, 0), unwrappedBin(fractional, 1), unwrappedBin(fractional, 2)};
+      for (i32 a = centre[0] - reach[0]; a <= centre[0] + reach[0]; ++a)
+        for (i32 b = centre[1] - reach[1]; b <= centre[1] + reach[1]; ++b) {
+          const i32 row = (wrapped(a, 0) * bins[1] + wrapped(b, 1)) * bins[2];
+          for (i32 c = centre[2] - reach[2]; c <= centre[2] + reach[2]; ++c) {
+            const i32 bin = row + wrapped(c, 2), first = binStarts[bin], end = binStarts[bin + 1];
+            if (first == end) continue;
+            const i32 cell[3] = {cellOfBin(a, 0), cellOfBin(b, 1), cellOfBin(c, 2)};
+            for (i32 k = first; k < end; ++k) {
+              const i32 j = binned[k], da = cell[0] - cells[j][0], db = cell[1] - cells[j][1],
+                        dc = cell[2] - cells[j][2];
+              Vec3 apart = Vec3::at(&positions[3 * j]) - back;
+              if (da | db | dc) apart = apart + lattice * Vec3{f64(da), f64(db), f64(dc)};
+              if (dot(apart, apart) < cutoff * cutoff && da == i8(da) && db == i8(db) && dc == i8(dc))
+                consider(i, j, Images::code(op, da, db, dc), norm(apart), bonded, emit);
+            }
+          }
+        }
+    }
+  }
+
+ private:
+  template <class Emit>
+  ISOBIT_DEVICE void consider(i32 i, i32 j, i32 image, f64 length, const Bonded& bonded, Emit emit) const {
+    const i32 a = traits[i], b = traits[j];
+    if (a >> 8 && b >> 8 && a >> 8 != b >> 8) return;
+    if (i == j && (image == 0 || (a & SPECIAL && length < 1))) return;
+    i32 separation = bonded.separation(j, image != 0);
+    // The mates of an atom on a special position are the atom itself.
+    if (image != 0 && (a | b) & SPECIAL) separation = lesser(separation, bonded.separation(j, false));
+    // Partly occupied sites that add up to one or less need not be filled at once, unless they are of one conformer.
+    const bool together = separation < UNBONDED || (image == 0 && a >> 8 && a >> 8 == b >> 8) ||
+                          sizes[i].occupancy + sizes[j].occupancy > 1.001f;
+    if (!together || separation == 0) return;
+    const f32 limit = limitOf(a, b, sizes[i], sizes[j], separation);
+    if (limit > 0 && length < limit + margin) emit(false, j, image, limit);
+    if (!((a | b) & HYDROGEN) && i != j && length < neighbourRadius) emit(true, j, image, weights[separation - 1]);
+  }
+};
+
+void findContacts(Call& call) {
+  Search search{};
+  search.traits = call.input<i32>("traits");
+  const Index atoms = recordsIn(search.traits, 1);
+  search.images = Images::of(call);
+  search.positions = call.input<f64>("positions", 3 * atoms);
+  search.sizes = {reinterpret_cast<const Sizes*>(call.input<f32>("sizes", 3 * atoms).data), atoms};
+  search.bondStarts = call.input<i32>("bondStarts", atoms + 1), search.bonds = call.input<i32>("bonds");
+  requireOffsets(search.bondStarts, search.bonds.size, "bondStarts does not index bonds");
+  requireWithin(search.bonds, 0, 2 * atoms, "a bond is to no atom");
+  search.margin = call["margin"].number(0, 4), search.neighbourRadius = call["neighbourRadius"].number(0, 8);
+  search.cutoff = greater(search.neighbourRadius, 2 * call["largestRadius"].number(0.5, 4) + search.margin);
+  search.weights = call["weights"].tuple<UNBONDED, f32>();
+  const Mat3 fractionalisation = search.fractionalisation = inverse(Mat3::at(toHost(search.images.table).data()));
+  const Vec3 rows[3] = {fractionalisation.a, fractionalisation.b, fractionalisation.c};
+  for (int axis = 0; axis < 3; ++axis) {
+    const f64 spans = 1 / (norm(rows[axis]) * search.cutoff);
+    require(spans >= 0.25, "the cell is too thin");
+    search.bins[axis] = i32(clamp(spans, 1.0, 128.0)),
+    search.reach[axis] = i32(std::ceil(lesser(4.0, 1 / lesser(spans, 1.0))));
+  }
+
+  const Buffer<u64> keyBuffer(atoms);
+  const Buffer<i32> orderBuffer(atoms), startBuffer(search.bins[0] * search.bins[1] * search.bins[2] + 1);
+  const Buffer<Tuple<i32, 3>> cellBuffer(atoms);
+  const auto keys = keyBuffer.span();
+  const auto order = orderBuffer.span(), binStarts = startBuffer.span();
+  const auto cells = cellBuffer.span();
+  parallelFor(
+      atoms, ISOBIT_KERNEL(Index i) {
+        const Vec3 fractional = fractionalisation * Vec3::at(&search.positions[3 * i]);
+        i32 key = 0;
+        for (int axis = 0; axis < 3; ++axis) {
+          const i32 bin = search.unwrappedBin(fractional, axis);
+          cells[i][axis] = search.cellOfBin(bin, axis), key = key * search.bins[axis] + search.wrapped(bin, axis);
+        }
+        keys[i] = u64(key), order[i] = i32(i);
+      });
+  sortPairs(keys, order, 21);
+  parallelFor(
+      binStarts.size, ISOBIT_KERNEL(Index bin) {
+        Index low = 0, high = atoms;
+        while (low < high) {
+          const Index middle = (low + high) / 2;
+          if (keys[middle] < u64(bin))
+            low = middle + 1;
+          else
+            high = middle;
+        }
+        binStarts[bin] = i32(low);
+      });
+  search.binned = order, search.binStarts = binStarts;
+
+  const auto starts = zeroed(call.output<i32>("contactStarts", 2 * atoms + 1));
+  parallelFor(
+      atoms,
+      ISOBIT_KERNEL(Index i) {
+        i32 repulsions = 0, neighbours = 0;
+        search.visit(i32(i), cells, [&](bool inB, i32, i32, f32) { ++(inB ? neighbours : repulsions); });
+        starts[i] = repulsions, starts[atoms + i] = neighbours;
+      },
+      64);
+  const i32 total = exclusiveScan(starts);
+  const auto partners = call.output<i32>("contactAtoms", total), images = call.output<i32>("contactImages", total);
+  const auto values = call.output<f32>("contactValues", total);
+  parallelFor(
+      atoms,
+      ISOBIT_KERNEL(Index i) {
+        i32 repulsion = starts[i], neighbour = starts[atoms + i];
+        search.visit(i32(i), cells, [&](bool inB, i32 j, i32 image, f32 value) {
+          const i32 k = inB ? neighbour++ : repulsion++;
+          partners[k] = j, images[k] = image, values[k] = value;
+        });
+      },
+      64);
+}
+ISOBIT_ENGINE("restraints.contacts", findContacts);
+
+}  // namespace
+}  // namespace isobit::restraints

@@ -1,0 +1,9 @@
+// Written by `make digests`.
+// prettier-ignore
+export default {
+  'restraints.place': '8f14ec481739a40a27142d4274447f95d6bb044981237e544967dc1f33c45b76',
+  'restraints.contacts': '527c1ec2b76ce76cbdb5387805e6817f36adf234918cffd6467329a72a0208b2',
+  'restraints.evaluate': 'e582c92984eb56293430ab428e13b3e98d67bb56c57e211de2d336d928c49a08',
+  'restraints.collect': '62ab510ca677416256b9706bf4363e646c2f10095ff2f3de28939027fd78dacf',
+  'restraints.precondition': '3cc3938d1094254a4e3f5207ae054975ff79d0750f4bdca7e664f0190ecdda91',
+};

@@ -1,0 +1,49 @@
+// The options of refinement, which `refine` and `process --model` share. It loads nothing heavy, as --help reads it.
+import type { Flags } from '../../runtime/flags.js';
+
+export interface RefinementOptions {
+  /** The folder of a CCP4 monomer library. By default `$CLIBD_MON`, or else what `isobit monomers` has downloaded. */
+  monlib?: string;
+  /** Restraint dictionaries in CIF, whose monomers, links and modifications replace the library's. */
+  ligand?: string[];
+  /** Macro-cycles. */
+  cycles?: number;
+  /** Of the likelihood beside the restraints. Without it, trials choose. */
+  weight?: number;
+  /** Of the similarity of neighbouring B. Without it, trials choose. */
+  bWeight?: number;
+  /** `riding` uses hydrogens but leaves them out of the output; `write` is the default for a model that has them. */
+  hydrogens?: 'riding' | 'write' | 'none';
+  /** How many weight trials may run at once. Results do not depend on it. */
+  trialsAtOnce?: number;
+}
+
+export const DEFAULT_CYCLES = 8;
+
+export const REFINEMENT_FLAGS: Flags<Omit<RefinementOptions, 'ligand'>> = {
+  monlib: {
+    value: 'dir',
+    text: true,
+    help: 'a CCP4 monomer library (default: $CLIBD_MON, or what "isobit monomers" fetched)',
+  },
+  cycles: { value: 'n', range: [0, 200], whole: true, help: `macro-cycles (default: ${DEFAULT_CYCLES})` },
+  weight: {
+    value: 'w',
+    range: [0.001, 1000],
+    help: 'the weight of the data against the restraints (default: by trials)',
+  },
+  bWeight: { value: 'w', range: [0, 1000], help: 'the weight of similarity in B (default: by trials)' },
+  hydrogens: {
+    value: 'use',
+    text: ['riding', 'write', 'none'],
+    help: 'use riding hydrogens, also write them, or use none (default: write them if the model has any)',
+  },
+  trialsAtOnce: {
+    value: 'n',
+    range: [1, 16],
+    whole: true,
+    help: 'weight trials side by side; no result depends on it (default: as fit)',
+  },
+};
+
+export const REFINEMENT_OPTION_NAMES = [...Object.keys(REFINEMENT_FLAGS), 'ligand'];

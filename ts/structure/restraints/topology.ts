@@ -1,0 +1,153 @@
+// All that the restraint engines need of one model in its crystal. The refined atoms keep the model's order, and the
+// riding hydrogens follow them.
+import { IDENTITY } from '../../runtime/vec3.js';
+import { type Model, atomLabel, positionOf } from '../model.js';
+import { HYDROGEN, METAL_ION, POLAR_HYDROGEN, SPECIAL } from './atom-types.js';
+import { BOND, METAL } from './dictionary.js';
+import { type BondGraph, type Hydrogens, rideHydrogens } from './hydrogens.js';
+import type { Images } from './images.js';
+import type { Library } from './library.js';
+import { LinkFinder, type ResidueLink } from './links.js';
+import { type RestraintList, inverted, listRestraints } from './restraint-list.js';
+import { matchTemplates } from './templates.js';
+
+/** The arrays that stay on the backend. engines.ts describes them. */
+export interface TopologyArrays extends RestraintList {
+  symmetry: Float64Array;
+  carriers: Int32Array;
+  offsets: Float64Array;
+  carriedStarts: Int32Array;
+  carried: Int32Array;
+  bondStarts: Int32Array;
+  bonds: Int32Array;
+  traits: Int32Array;
+  sizes: Float32Array;
+  sites: Int32Array;
+  projectors: Float64Array;
+}
+
+export interface Topology {
+  /** Without hydrogens, and with atoms on special positions put exactly there. */
+  model: Model;
+  links: ResidueLink[];
+  hydrogens: Hydrogens;
+  arrays: TopologyArrays;
+  /** The largest van der Waals radius. */
+  largestRadius: number;
+  warnings: string[];
+}
+
+const HYDROGEN_RADIUS = 1.2;
+/** An atom this near its own image is on a special position. A disordered molecule may lie just beside one. */
+const SPECIAL_REACH = { lone: 0.8, bonded: 0.2 };
+
+function bondGraph(
+  { kinds, starts, slotAtoms, slotImages }: RestraintList,
+  count: number,
+  withMetals: boolean,
+  carriers: readonly number[] = [],
+): BondGraph {
+  const [owners, entries]: number[][] = [[], []];
+  const join = (a: number, b: number, toMate: boolean): void => {
+    owners.push(a, b);
+    entries.push(2 * b + Number(toMate), 2 * a + Number(toMate));
+  };
+  for (let r = 0; r < kinds.length; r++)
+    if (kinds[r] === BOND || (withMetals && kinds[r] === METAL))
+      join(slotAtoms[starts[r]], slotAtoms[starts[r] + 1], slotImages[starts[r]] !== slotImages[starts[r] + 1]);
+  for (let h = 0; 4 * h < carriers.length; h++) join(carriers[4 * h], count + h, false);
+  const { starts: bondStarts, items } = inverted(owners, count + carriers.length / 4);
+  for (let k = 0; k < items.length; k++) items[k] = entries[items[k]];
+  return { starts: bondStarts, bonds: items };
+}
+
+/** Moves atoms onto their special positions. */
+function findSites(
+  model: Model,
+  images: Images,
+  { starts }: BondGraph,
+  warnings: string[],
+): Pick<TopologyArrays, 'sites' | 'projectors'> {
+  const { atoms } = model;
+  const [sites, projectors] = [new Int32Array(atoms.count), [...IDENTITY]];
+  for (const [i] of images.nearPairs(atoms.xyz, SPECIAL_REACH.lone, true)) {
+    const reach = starts[i + 1] > starts[i] ? SPECIAL_REACH.bonded : SPECIAL_REACH.lone;
+    const { position, projector, multiplicity } = images.site(positionOf(atoms, i), reach);
+    if (multiplicity === 1) continue;
+    atoms.xyz.set(position, 3 * i);
+    sites[i] = projectors.push(...projector) / 9 - 1;
+    if (atoms.occupancy[i] * multiplicity > 1.05)
+      warnings.push(
+        `${atomLabel(model, i)} is on a special position with an occupancy of ${atoms.occupancy[i].toFixed(2)}, which is kept. A full site there has ${(1 / multiplicity).toFixed(2)}.`,
+      );
+  }
+  return { sites, projectors: Float64Array.from(projectors) };
+}
+
+/** Nitrogens at the breaks in a chain, whose dictionary hydrogens are those of a free amine. */
+function afterBreaks({ atoms, residues }: Model, links: readonly ResidueLink[]): number[] {
+  const linked = new Set(links.map((link) => atoms.residue[link.atoms[1]]));
+  const found: number[] = [];
+  residues.forEach(({ chain, first, end, hetero }, r) => {
+    if (hetero || linked.has(r) || residues[r - 1]?.chain !== chain) return;
+    for (let i = first; i < end; i++) if (atoms.name[i] === 'N') found.push(i);
+  });
+  return found;
+}
+
+/** `given` has no hydrogens. */
+export function buildTopology(given: Model, library: Library, images: Images, withHydrogens: boolean): Topology {
+  const model = { ...given, atoms: { ...given.atoms, xyz: given.atoms.xyz.slice() } };
+  const { count, altloc, occupancy, residue, element } = model.atoms;
+  const { links, warnings } = new LinkFinder(model, library, images);
+  const matching = matchTemplates(model, library, links);
+  const list = listRestraints(model, matching, links);
+  const covalent = bondGraph(list, count, false);
+  const { sites, projectors } = findSites(model, images, covalent, warnings);
+
+  const bare = new Set([
+    ...links.flatMap(({ type, atoms, image }) => (type.id && !image ? [] : atoms)),
+    ...afterBreaks(model, links),
+  ]);
+  const hydrogens = withHydrogens
+    ? rideHydrogens(model, matching, covalent, bare)
+    : { carriers: [], offsets: [], name: [], altloc: [], occupancy: [] };
+  const total = count + hydrogens.name.length;
+  const conformers = [...new Set(['', ...altloc])];
+  const [traits, sizes] = [new Int32Array(total), new Float32Array(3 * total)];
+  let largestRadius = HYDROGEN_RADIUS;
+  for (let i = 0; i < count; i++) {
+    const type = matching.templates[residue[i]].types[matching.places[i]];
+    traits[i] = type.traits | (sites[i] && SPECIAL) | (conformers.indexOf(altloc[i]) << 8);
+    sizes[3 * i] = type.radius;
+    sizes[3 * i + 1] = type.ionRadius;
+    // A special position's images add up to a whole atom.
+    sizes[3 * i + 2] = sites[i] ? 1 : occupancy[i];
+    if (!(type.traits & METAL_ION)) largestRadius = Math.max(largestRadius, type.radius);
+  }
+  for (let i = count, h = 0; i < total; i++, h++) {
+    const polar = element[hydrogens.carriers[4 * h]] === 'N' ? POLAR_HYDROGEN : 0;
+    traits[i] = HYDROGEN | polar | (conformers.indexOf(hydrogens.altloc[h]) << 8);
+    sizes[3 * i] = HYDROGEN_RADIUS;
+    sizes[3 * i + 2] = hydrogens.occupancy[h];
+  }
+
+  const { starts: bondStarts, bonds } = bondGraph(list, count, true, hydrogens.carriers);
+  const { starts: carriedStarts, items: carried } = inverted(hydrogens.carriers, count);
+  const [carriers, offsets] = [Int32Array.from(hydrogens.carriers), Float64Array.from(hydrogens.offsets)];
+  const arrays = {
+    ...list,
+    symmetry: images.table,
+    carriers,
+    offsets,
+    carriedStarts,
+    carried,
+    bondStarts,
+    bonds,
+    traits,
+    sizes,
+    sites,
+    projectors,
+  };
+  return { model, links, hydrogens, arrays, largestRadius, warnings };
+}
