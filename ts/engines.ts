@@ -8,6 +8,7 @@ import { coreEngines } from './runtime/core-engines.js';
 import type { Engine } from './runtime/engine.js';
 import { runtimeEngines } from './runtime/engines.js';
 import { restraintEngines } from './structure/restraints/engines.js';
+import { structureEngines } from './structure/engines.js';
 
 export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   core: [...coreEngines, ...runtimeEngines],
@@ -17,6 +18,7 @@ export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   merging: mergingEngines,
   cubes: cubeEngines,
   restraints: restraintEngines,
+  structure: structureEngines,
 };
 
 export const ENGINES: readonly Engine[] = Object.values(ENGINE_AREAS).flat();

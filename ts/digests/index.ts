@@ -5,6 +5,7 @@ import formula from './formula.js';
 import images from './images.js';
 import merging from './merging.js';
 import processing from './processing.js';
+import structure from './structure.js';
 import restraints from './restraints.js';
 
 export const DIGESTS: Readonly<Record<string, string>> = {
@@ -14,5 +15,6 @@ export const DIGESTS: Readonly<Record<string, string>> = {
   ...images,
   ...merging,
   ...processing,
+  ...structure,
   ...restraints,
 };

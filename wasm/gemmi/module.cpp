@@ -2,6 +2,7 @@
 // parsed and integers come back, never anything that went through libm.
 #include <emscripten.h>
 
+#include <gemmi/it92.hpp>
 #include <gemmi/mtz.hpp>
 #include <gemmi/symmetry.hpp>
 
@@ -106,6 +107,21 @@ EMSCRIPTEN_KEEPALIVE const char* groupByOperators() {
   std::vector<gemmi::Op> ops;
   for (const std::string& triplet : gemmi::split_str(request, ';')) ops.push_back(gemmi::parse_triplet(triplet));
   return reply(describeGroup(gemmi::find_spacegroup_by_ops(gemmi::split_centering_vectors(ops))));
+}
+
+// The X-ray form factors of International Tables C (1992), in the attachment: nine floats for each atomic number.
+EMSCRIPTEN_KEEPALIVE const char* formFactors() {
+  for (const auto& element : gemmi::IT92<float>::data)
+    attachment.append(reinterpret_cast<const char*>(element.coefs.data()), 9 * sizeof(float));
+  return reply("null");
+}
+
+// The names of all tabulated settings with only proper rotations.
+EMSCRIPTEN_KEEPALIVE const char* sohnckeGroups() {
+  std::vector<std::string> names;
+  for (const gemmi::SpaceGroup& group : gemmi::spacegroup_tables::main)
+    if (group.is_sohncke()) names.push_back(group.xhm());
+  return reply(json::array(names, json::string));
 }
 
 // The records that follow an MTZ file's rows. The rows themselves are never copied here.

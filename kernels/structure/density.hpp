@@ -1,0 +1,121 @@
+// The electron density of one copy of a model: five Gaussians an atom, gathered over bricks of the grid.
+#pragma once
+
+#include "structure/floats.hpp"
+#include "structure/grid.hpp"
+
+namespace isobit::structure {
+
+constexpr int GAUSSIANS = 5;
+// The rows of the table of form factors, by atomic number. Each is a1…a4, b1…b4 and c.
+constexpr int ELEMENTS = 99;
+
+struct Atoms {
+  Span<const f64> xyz, b, occupancy;
+  // Cartesian U11, U22, U33, U12, U13, U23, with zeros for an isotropic atom. Empty if all are.
+  Span<const f32> u;
+  Span<const u8> element;
+  Span<const f32> formFactors;
+
+  // From the inputs of those names.
+  static Atoms from(const Call& call) {
+    const auto element = call.input<u8>("element");
+    const i64 count = element.size;
+    const Atoms atoms{call.input<f64>("xyz", 3 * count),
+                      call.input<f64>("b", count),
+                      call.input<f64>("occupancy", count),
+                      call.input<f32>("u"),
+                      element,
+                      call.input<f32>("formFactors", 9 * ELEMENTS)};
+    require(atoms.u.size == 0 || atoms.u.size == 6 * count, "u has six numbers an atom, or none");
+    return atoms;
+  }
+  ISOBIT_HD Index count() const { return element.size; }
+};
+
+// How atoms are sampled: `blur` is added to each B, and about `tail` of an atom's electrons lie beyond its radius.
+struct Sampling {
+  f32 blur, tail;
+
+  static Sampling from(const Param& param) {
+    return {f32(param["blur"].number(-1e4, 1e4)), f32(param["tail"].number(1e-9, 0.1))};
+  }
+};
+
+// An atom on a grid. Its density is taper(r²) × Σ amplitude·2^(exponent·r²), in electrons per Å³.
+// For a Gaussian of total width B, exponent = −4π²·log₂e / B.
+struct Blob {
+  Anchor anchor;
+  // It lies within this many points of its anchor along each axis. Negative for an atom with no occupancy.
+  i32 reach[3];
+  i32 anisotropic;
+  f32 radiusSquared, taperSlope;
+  f32 amplitude[GAUSSIANS], exponent[GAUSSIANS];
+
+  // Falls from 1 to 0 over the last tenth of r², so that a moving atom changes the grid continuously.
+  template <class T>
+  ISOBIT_HD T taper(T r2) const {
+    return atMost(atLeast((radiusSquared - r2) * taperSlope, 0.0f), 1.0f);
+  }
+};
+
+// An anisotropic atom's exponents, as the factors of x², y², z², xy, xz and yz.
+struct BlobShape {
+  f32 exponent[GAUSSIANS][6];
+};
+
+// The density at (x, y, z) from an atom, for f32 or Floats. `shape` is read only for an anisotropic one.
+template <class T>
+ISOBIT_HD inline T densityAt(const Blob& blob, const BlobShape* shape, T x, f32 y, f32 z) {
+  const T r2 = x * x + (y * y + z * z);
+  T sum{};
+  if (blob.anisotropic) {
+    for (int g = 0; g < GAUSSIANS; ++g) {
+      const f32* e = shape->exponent[g];
+      sum += blob.amplitude[g] *
+             twoTo(x * (e[0] * x + (e[3] * y + e[4] * z)) + (y * (e[1] * y + e[5] * z) + e[2] * z * z));
+    }
+  } else {
+    for (int g = 0; g < GAUSSIANS; ++g) sum += blob.amplitude[g] * twoTo(blob.exponent[g] * r2);
+  }
+  return sum * blob.taper(r2);
+}
+
+struct Blobs {
+  Buffer<Blob> blobs;
+  // Empty unless the atoms have `u`.
+  Buffer<BlobShape> shapes;
+
+  Blobs(const Grid& grid, const Atoms& atoms, Sampling sampling);
+};
+
+// Every point adds the atoms that reach it in the model's order, so all schedules give the same bits.
+void drawDensity(const Grid& grid, const Blobs& blobs, Span<f32> density);
+
+// One byte for each row of the grid: whether any atom may reach it. For `inverseTransform`.
+Buffer<u8> rowsReached(const Grid& grid, Span<const Blob> blobs);
+
+// For the schedules of drawDensity.
+struct DensityJob {
+  Grid grid;
+  Span<const Blob> blobs;
+  Span<const BlobShape> shapes;
+  Span<f32> density;
+};
+
+// An atom in a brick. Its anchor is at `point`, which is outside the cell for a lattice image.
+struct Visit {
+  i32 atom, point[3];
+};
+
+// The visits of each brick, in the model's order. Bricks count with x fastest.
+struct Bricks {
+  i32 counts[3];
+  Buffer<i32> offsets{0};
+  Buffer<Visit> visits{0};
+
+  Bricks(const Grid& grid, Span<const Blob> blobs, Tuple<i32, 3> edges);
+  Index count() const { return Index(counts[0]) * counts[1] * counts[2]; }
+};
+
+}  // namespace isobit::structure

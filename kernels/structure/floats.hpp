@@ -1,0 +1,77 @@
+// Floats that share their arithmetic: a SIMD vector on a CPU, and one float on a card. Each sees the same operations.
+#pragma once
+
+#include <math.h>
+
+#include "core/portable.hpp"
+
+namespace isobit::structure {
+
+#ifdef __CUDACC__
+
+using Floats = f32;
+using Ints = i32;
+ISOBIT_HD inline Ints truncated(Floats x) { return i32(x); }
+ISOBIT_HD inline Floats squareRoot(Floats x) { return ::sqrtf(x); }
+ISOBIT_HD inline Floats gathered(const u8* table, Ints at) { return table[at]; }
+
+#else
+
+using Floats = f32 __attribute__((vector_size(16)));
+using Ints = i32 __attribute__((vector_size(16)));
+inline Ints truncated(Floats x) { return __builtin_convertvector(x, Ints); }
+inline Floats gathered(const u8* table, Ints at) {
+  return __builtin_convertvector((Ints{table[at[0]], table[at[1]], table[at[2]], table[at[3]]}), Floats);
+}
+#ifdef __wasm_simd128__
+inline Floats squareRoot(Floats x) { return __builtin_wasm_sqrt_f32x4(x); }
+inline Floats atLeast(Floats x, f32 low) { return __builtin_wasm_pmax_f32x4(low - Floats{}, x); }
+inline Floats atMost(Floats x, f32 high) { return __builtin_wasm_pmin_f32x4(high - Floats{}, x); }
+#else
+inline Floats squareRoot(Floats x) { return Floats{::sqrtf(x[0]), ::sqrtf(x[1]), ::sqrtf(x[2]), ::sqrtf(x[3])}; }
+inline Floats atLeast(Floats x, f32 low) { return low < x ? x : low - Floats{}; }
+inline Floats atMost(Floats x, f32 high) { return x < high ? x : high - Floats{}; }
+#endif
+using Bits = u32 __attribute__((vector_size(16)));
+inline Floats timesTwoTo(Floats x, Floats biased) { return Floats(Bits(x) + (Bits(biased) << 23)); }
+
+#endif
+
+constexpr int FLOATS = sizeof(Floats) / sizeof(f32);
+
+// A NaN gives the limit.
+ISOBIT_HD inline f32 atLeast(f32 x, f32 low) { return low < x ? x : low; }
+ISOBIT_HD inline f32 atMost(f32 x, f32 high) { return x < high ? x : high; }
+// x·2^k, where the low bits of `biased` hold k.
+ISOBIT_HD inline f32 timesTwoTo(f32 x, f32 biased) {
+  return bitCast<f32>(bitCast<u32>(x) + (bitCast<u32>(biased) << 23));
+}
+
+ISOBIT_HD inline Floats loadFloats(const f32* from) {
+#ifdef __CUDACC__
+  return *from;
+#else
+  Floats values;
+  memcpy(&values, from, sizeof values);
+  return values;
+#endif
+}
+
+ISOBIT_HD inline void storeFloats(f32* to, Floats values) {
+#ifdef __CUDACC__
+  *to = values;
+#else
+  memcpy(to, &values, sizeof values);
+#endif
+}
+
+constexpr f32 LOG2_E = 1.44269504f;
+
+// 2^x to 4 parts in a million, for f32 or Floats below 127. It stops falling at 2^−60, well above the subnormals.
+template <class T>
+ISOBIT_HD inline T twoTo(T exponent) {
+  const T x = atLeast(exponent, -60.0f), biased = x + 0x1.8p23f, f = x - (biased - 0x1.8p23f);
+  return timesTwoTo(1.0f + f * (0.6931242f + f * (0.24022349f + f * (0.055906425f + f * 0.009671013f))), biased);
+}
+
+}  // namespace isobit::structure

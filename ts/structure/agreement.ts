@@ -1,0 +1,143 @@
+// How well a model's structure factors agree with the data: the scale, R factors, σA and maps.
+import type { Crystal, ModelFactors } from './crystal.js';
+import { makeMaps, type DifferencePeak } from './maps.js';
+import type { Model } from './model.js';
+import type { MapOptions } from './options.js';
+import type { ReflectionData } from './reflections.js';
+import { applyScale, fitScale, type Scale } from './scale.js';
+import { makeShells } from './shells.js';
+import { amplitudesOf, fitSigmaA, mapCoefficients } from './sigma-a.js';
+
+export interface RFactors {
+  /** Σ|F_obs − |F_model|| / ΣF_obs */
+  rWork: number;
+  /** Null without free reflections. */
+  rFree: number | null;
+  work: number;
+  free: number;
+}
+
+export interface ShellAgreement extends RFactors {
+  dMax: number;
+  dMin: number;
+  meanFObs: number;
+  meanFModel: number;
+  /** The mean figure of merit. */
+  fom: number;
+}
+
+export interface Agreement extends RFactors, Scale {
+  /** Of the amplitudes, over the working set. */
+  correlation: number;
+  fom: number;
+  shells: ShellAgreement[];
+  sigmaA: { d: number; sigmaA: number }[];
+  /** The largest of the mFo − DFc map. */
+  peaks: DifferencePeak[];
+}
+
+/** A scaled model, on the host. */
+export interface Scaled extends RFactors {
+  scale: Scale;
+  fCalc: Float32Array;
+  fModel: Float32Array;
+  amplitudes: Float32Array;
+}
+
+/** For each of `count` shells. */
+function rByShell(
+  { fObs, free }: ReflectionData,
+  amplitudes: Float32Array,
+  count: number,
+  shellOf?: Int32Array,
+): RFactors[] {
+  const sums = new Float64Array(6 * count);
+  for (let r = 0; r < fObs.length; r++) {
+    const at = (shellOf ? 6 * shellOf[r] : 0) + 3 * free[r];
+    sums[at] += Math.abs(fObs[r] - amplitudes[r]);
+    sums[at + 1] += fObs[r];
+    sums[at + 2]++;
+  }
+  return Array.from({ length: count }, (_, shell) => {
+    const [residual, total, work, freeResidual, freeTotal, free] = sums.subarray(6 * shell);
+    return { rWork: total ? residual / total : 0, rFree: freeTotal ? freeResidual / freeTotal : null, work, free };
+  });
+}
+
+export const rFactors = (data: ReflectionData, amplitudes: Float32Array): RFactors => rByShell(data, amplitudes, 1)[0];
+
+/** Fits the scale unless one is given. */
+export async function scaleFactors(crystal: Crystal, factors: ModelFactors, given?: Scale): Promise<Scaled> {
+  const { runtime, data } = crystal;
+  const scale = given ?? (await fitScale(crystal, factors));
+  const scaled = await applyScale(crystal, factors, scale);
+  const [fModel, fCalc] = await Promise.all([
+    runtime.read(scaled.fModel),
+    factors.fCalc instanceof Float32Array ? factors.fCalc : runtime.read(factors.fCalc),
+  ]);
+  runtime.free(scaled);
+  const amplitudes = amplitudesOf(fModel);
+  return { scale, fCalc, fModel, amplitudes, ...rFactors(data, amplitudes) };
+}
+
+/** With its bulk solvent. */
+export async function scaleModel(crystal: Crystal, model: Model): Promise<Scaled & { solventFraction: number }> {
+  const factors = await crystal.factorsOf(model.atoms);
+  try {
+    const scaled = await scaleFactors(crystal, factors);
+    return { ...scaled, solventFraction: factors.solventFraction };
+  } finally {
+    crystal.runtime.free(factors);
+  }
+}
+
+function correlationOf({ fObs, free }: ReflectionData, amplitudes: Float32Array): number {
+  let [n, x, y, xx, yy, xy] = [0, 0, 0, 0, 0, 0];
+  for (let r = 0; r < fObs.length; r++) {
+    if (free[r]) continue;
+    n++;
+    x += fObs[r];
+    y += amplitudes[r];
+    xx += fObs[r] * fObs[r];
+    yy += amplitudes[r] * amplitudes[r];
+    xy += fObs[r] * amplitudes[r];
+  }
+  const spread = (n * xx - x * x) * (n * yy - y * y);
+  return spread > 0 ? (n * xy - x * y) / Math.sqrt(spread) : 0;
+}
+
+/** The figures of a scaled model, and its files: maps.mtz and the CCP4 maps. */
+export async function assess(
+  crystal: Crystal,
+  model: Model,
+  scaled: Scaled,
+  options: MapOptions = {},
+): Promise<{ agreement: Agreement; files: Record<string, Uint8Array> }> {
+  const { data } = crystal;
+  const { amplitudes, scale, rWork, rFree, work, free } = scaled;
+  const errors = fitSigmaA(data, amplitudes);
+  const coefficients = mapCoefficients(data, amplitudes, errors, scale.kOverall);
+  const { files, peaks } = await makeMaps(crystal, model, { ...scaled, ...coefficients }, options);
+
+  const { count, of, edges } = makeShells(data.s2, () => Math.max(500, data.count / 20.4));
+  const sums = new Float64Array(3 * count);
+  for (let r = 0; r < data.count; r++) {
+    sums[3 * of[r]] += data.fObs[r];
+    sums[3 * of[r] + 1] += amplitudes[r];
+    sums[3 * of[r] + 2] += coefficients.fom[r];
+  }
+  const shells = rByShell(data, amplitudes, count, of).map((factors, i): ShellAgreement => {
+    const [meanFObs, meanFModel, fom] = sums.slice(3 * i, 3 * i + 3).map((sum) => sum / (factors.work + factors.free));
+    return { dMax: 1 / Math.sqrt(edges[i]), dMin: 1 / Math.sqrt(edges[i + 1]), ...factors, meanFObs, meanFModel, fom };
+  });
+  const agreement = {
+    ...{ rWork, rFree, work, free },
+    ...scale,
+    correlation: correlationOf(data, amplitudes),
+    fom: shells.reduce((sum, shell) => sum + shell.fom * (shell.work + shell.free), 0) / data.count,
+    shells,
+    sigmaA: errors.shells.map(({ s2, sigmaA }) => ({ d: 1 / Math.sqrt(s2), sigmaA })),
+    peaks,
+  };
+  return { agreement, files };
+}

@@ -1,0 +1,141 @@
+// Reads the measurements of an MTZ or structure-factor mmCIF file.
+import { findSpaceGroup, indexOperators, type SpaceGroup } from '../../diffraction/crystal/space-group.js';
+import { metricOfCell, symmetriseMetric, type UnitCell } from '../../diffraction/crystal/unit-cell.js';
+import { InputError } from '../../runtime/errors.js';
+import { frenchWilson } from '../french-wilson.js';
+import type { Model } from '../model.js';
+import type { DataOptions } from '../options.js';
+import { classify, inverseDSquared, pickRows, reflectionData, rowsWhere, uniqueRows } from '../reflections.js';
+import type { Measurements, ReflectionData } from '../reflections.js';
+import { chooseObserved, columnNamed, findFreeColumn, freeFlagOf, observedLabels, type Observed } from './columns.js';
+import { STATUS, readReflectionTable, type ReflectionTable } from './reflection-table.js';
+
+/** Of Friedel mates, the mean of those present. NaN where none is. */
+function meanOf({ parts, intensities }: Observed): Pick<Measurements, 'fObs' | 'sigma'> {
+  const columns = parts.map(({ value, sigma }) => ({ values: value.values(), sigmas: sigma?.values() }));
+  const { length } = columns[0].values;
+  const [fObs, sigma] = [new Float32Array(length), new Float32Array(length)];
+  for (let r = 0; r < length; r++) {
+    let [count, sum, variance] = [0, 0, 0];
+    for (let part = 0; part < columns.length; part++) {
+      const value = columns[part].values[r];
+      const deviation = columns[part].sigmas?.[r] ?? 0;
+      // Programs without NaN write a missing value as 0 ± 0, or with a negative σ.
+      if (!(Math.abs(value) < 1e18) || deviation < 0 || (value === 0 && !deviation) || (value < 0 && !intensities))
+        continue;
+      count++;
+      sum += value;
+      variance += deviation < 1e18 ? deviation * deviation : 0;
+    }
+    fObs[r] = sum / count;
+    sigma[r] = Math.sqrt(variance) / count;
+  }
+  return { fObs, sigma };
+}
+
+function indicesOf({ name, columns }: ReflectionTable): Int32Array {
+  const axes = columns.slice(0, 3).map((column) => column.values());
+  const hkl = new Int32Array(3 * axes[0].length);
+  axes.forEach((values, axis) => {
+    for (let r = 0; r < values.length; r++)
+      if ((hkl[3 * r + axis] = values[r]) !== (values[r] | 0) || !Number.isInteger(values[r]))
+        throw new InputError(`${name}: row ${r + 1} has ${values[r]} for a Miller index`);
+  });
+  return hkl;
+}
+
+function freeSetOf(
+  table: ReflectionTable,
+  options: DataOptions,
+  measured: Float32Array,
+  notes: string[],
+): Pick<ReflectionData, 'free' | 'freeSet'> {
+  const free = new Uint8Array(measured.length);
+  if (options.freeColumn === 'none') return { free };
+  const listed = options.columns
+    ?.split(',')
+    .map((label) => columnNamed(table, label))
+    .find(({ type }) => 'IR'.includes(type));
+  const column = options.freeColumn ? columnNamed(table, options.freeColumn) : (listed ?? findFreeColumn(table));
+  if (!column && options.freeFlag !== undefined)
+    throw new InputError(
+      `${table.name} has no column of free flags that --free-flag could apply to. Name one with --free-column.`,
+    );
+  if (!column) return { free };
+  const flags = column.values();
+  for (let r = 0; r < flags.length; r++) if (Number.isNaN(measured[r])) flags[r] = NaN;
+  const isStatus = column.label === STATUS.label;
+  const flag = options.freeFlag ?? (isStatus ? STATUS.free : freeFlagOf(flags));
+  let [count, total] = [0, 0];
+  for (let r = 0; r < flags.length; r++) {
+    count += free[r] = Number(flags[r] === flag);
+    total += Number(!Number.isNaN(measured[r]));
+  }
+  if (flag !== undefined && count > 0 && count <= 0.55 * total)
+    return { free, freeSet: { column: column.label, flag: isStatus ? 'f' : flag } };
+  if (options.freeFlag !== undefined)
+    throw new InputError(
+      `${table.name}: ${count} of ${total} reflections have ${column.label} = ${flag}, which is no free set`,
+    );
+  notes.push(`${table.name}: ${column.label} marks no free set, so there is no R-free`);
+  return { free: free.fill(0) };
+}
+
+/** Whether a cell has a group's symmetry, to about 1%. */
+export function suitsCell(group: SpaceGroup, cell: UnitCell): boolean {
+  const metric = metricOfCell(cell);
+  const symmetric = symmetriseMetric(metric, indexOperators(group));
+  return metric.every((value, i) => Math.abs(value - symmetric[i]) < 0.01 * cell[i % 3] * cell[Math.floor(i / 3)]);
+}
+
+/** From a file's inflated bytes. `model` supplies the cell or the group if the file lacks one. */
+export async function readReflections(
+  bytes: Uint8Array,
+  name: string,
+  options: DataOptions = {},
+  model?: Pick<Model, 'name' | 'cell' | 'spaceGroup'>,
+): Promise<ReflectionData> {
+  if ((options.dMin ?? 0) >= (options.dMax ?? Infinity)) throw new InputError('--d-min must be less than --d-max');
+  const table = await readReflectionTable(bytes, name);
+  const { notes } = table;
+  const cell = table.cell ?? model?.cell;
+  const symbol = options.spaceGroup ?? (table.spaceGroup ? undefined : model?.spaceGroup);
+  let spaceGroup = symbol ? await findSpaceGroup(symbol, cell) : table.spaceGroup;
+  if (!cell) throw new InputError(`${name} gives no unit cell`);
+  if (!spaceGroup) throw new InputError(`${name} gives no space group. Give one with --space-group.`);
+  if (!table.cell || (symbol && !options.spaceGroup))
+    notes.push(`${name} lacks its cell or space group, so that of ${model!.name} is used`);
+  if (!suitsCell(spaceGroup, cell) && spaceGroup.name[0] === 'R')
+    spaceGroup = await findSpaceGroup(spaceGroup.name.replace(/:.*/, ''), cell);
+  if (!suitsCell(spaceGroup, cell))
+    throw new InputError(
+      `${name}: the cell ${cell.map((value) => value.toFixed(2)).join(' ')} does not have the symmetry of ${spaceGroup.name}`,
+    );
+
+  const { observed, note } = chooseObserved(table, options.columns?.split(','));
+  if (note) notes.push(note);
+  const { fObs, sigma } = meanOf(observed);
+  const rejected = table.rejected ? rowsWhere(fObs.length, (r) => table.rejected![r] && !Number.isNaN(fObs[r])) : [];
+  for (const r of rejected) fObs[r] = NaN;
+  if (rejected.length)
+    notes.push(`${name}: ${rejected.length} reflections are left out, as their status is neither o nor f`);
+  const { free, freeSet } = freeSetOf(table, options, fObs, notes);
+  const rows = pickRows(
+    { hkl: indicesOf(table), fObs, sigma, free },
+    rowsWhere(fObs.length, (r) => !Number.isNaN(fObs[r])),
+  );
+  const unique = uniqueRows(name, spaceGroup, rows);
+  const repeats = rows.fObs.length - unique.fObs.length;
+  if (repeats)
+    notes.push(`${name}: ${repeats} rows repeat a reflection or a symmetry mate of one, and were averaged with it`);
+  if (observed.intensities && unique.fObs.length) {
+    const { epsilon, centric } = classify(spaceGroup, unique.hkl);
+    frenchWilson(unique.fObs, unique.sigma, inverseDSquared(cell, unique.hkl), epsilon, centric);
+  }
+  const data = reflectionData(
+    { name, cell, spaceGroup, columns: observedLabels(observed), freeSet, notes },
+    unique,
+    options,
+  );
+  return data.free.includes(1) ? data : { ...data, freeSet: undefined };
+}

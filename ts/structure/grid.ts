@@ -1,0 +1,64 @@
+// Grids over the unit cell, and the cell and symmetry as engines take them.
+import { TRANSLATION_PARTS, type SpaceGroup } from '../diffraction/crystal/space-group.js';
+import { basisOfCell, type UnitCell } from '../diffraction/crystal/unit-cell.js';
+import { InputError } from '../runtime/errors.js';
+import { inverse, transpose, type Mat3, type Vec3 } from '../runtime/vec3.js';
+
+export interface Grid {
+  /** Points along a, b and c. The first is the fastest. */
+  size: Vec3;
+  toCartesian: Mat3;
+}
+
+export interface SymmetryParams {
+  /** For each primitive operator, its rotation and then its translation in 24ths. */
+  operators: number[];
+  centring: number[];
+}
+
+/** From fractional coordinates. */
+export const toCartesian = (cell: UnitCell): Mat3 => transpose(basisOfCell(cell));
+/** From Miller indices to the Cartesian scattering vector, whose length is 1/d. */
+export const toScattering = (cell: UnitCell): Mat3 => inverse(basisOfCell(cell));
+
+export const symmetryParams = ({ operators, primitiveOperators }: SpaceGroup): SymmetryParams => ({
+  operators: operators
+    .slice(0, primitiveOperators)
+    .flatMap(({ rotation, translation }) => [...rotation, ...translation]),
+  centring: operators.flatMap(({ translation }, i) => (i % primitiveOperators ? [] : translation)),
+});
+
+export const divisor = (a: number, b: number): number => (b ? divisor(b, a % b) : Math.abs(a));
+
+/** The least multiple of `factor`, from `least` up, with no prime factor above 5. */
+export function smoothSize(least: number, factor = 2): number {
+  for (let size = Math.ceil(Math.max(least, 4) / factor - 1e-9) * factor; ; size += factor) {
+    let rest = size;
+    for (const prime of [2, 3, 5]) while (rest % prime === 0) rest /= prime;
+    if (rest === 1) return size;
+  }
+}
+
+const MOST_POINTS = 1 << 28;
+
+/** A grid no coarser than `spacing` along each edge, which the group maps onto itself. */
+export function gridFor(cell: UnitCell, group: SpaceGroup | undefined, spacing: number): Grid {
+  const operators = group?.operators ?? [];
+  const along = (axis: number): number => {
+    const tied = [0, 1, 2].filter(
+      (other) => other === axis || operators.some(({ rotation: r }) => r[3 * axis + other] || r[3 * other + axis]),
+    );
+    const step = operators
+      .flatMap(({ translation }) => tied.map((i) => translation[i]))
+      .reduce(divisor, TRANSLATION_PARTS / 2);
+    return smoothSize(Math.min(Math.max(...tied.map((i) => cell[i])) / spacing, 1 << 20), TRANSLATION_PARTS / step);
+  };
+  const size: Vec3 = [along(0), along(1), along(2)];
+  if (size[0] * size[1] * size[2] > MOST_POINTS || Math.max(...size) > 1 << 14)
+    throw new InputError(
+      `this cell needs a grid of ${size.join(' × ')} points, which is too many. Lower the resolution with --d-min.`,
+    );
+  return { size, toCartesian: toCartesian(cell) };
+}
+
+export const gridPoints = ({ size }: Pick<Grid, 'size'>): number => size[0] * size[1] * size[2];

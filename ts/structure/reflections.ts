@@ -1,0 +1,248 @@
+// Merged amplitudes, one for each reflection of the asymmetric unit.
+import { ReflectionSymmetry, indexOperators, type SpaceGroup } from '../diffraction/crystal/space-group.js';
+import { changeCell, reciprocalMetric, type UnitCell } from '../diffraction/crystal/unit-cell.js';
+import { InputError } from '../runtime/errors.js';
+import { IDENTITY, apply, type Mat3 } from '../runtime/vec3.js';
+
+/** Rows in any order, under any of their symmetric indices. */
+export interface Measurements {
+  /** h, k and l of each. */
+  hkl: Int32Array;
+  fObs: Float32Array;
+  /** Zero where the file gives none. */
+  sigma: Float32Array;
+  /** 1 for the free set. */
+  free: Uint8Array;
+}
+
+/** Sorted by h, k and l in CCP4's asymmetric unit. Every row has an amplitude. */
+export interface ReflectionData extends Measurements {
+  /** The file's name, for messages. */
+  name: string;
+  cell: UnitCell;
+  spaceGroup: SpaceGroup;
+  count: number;
+  /** 1/d² */
+  s2: Float64Array;
+  /** Not counting the centring. */
+  epsilon: Uint8Array;
+  centric: Uint8Array;
+  dMin: number;
+  dMax: number;
+  /** Measured reflections that the group says are absent. Another group may not. */
+  absent: Measurements;
+  /** The labels that were used. */
+  columns: string[];
+  /** The free set's column and its value there. */
+  freeSet?: { column: string; flag: number | string };
+  /** What the reader chose, changed or left out, for the user. */
+  notes: string[];
+}
+
+type Source = Pick<ReflectionData, 'name' | 'cell' | 'spaceGroup' | 'columns' | 'freeSet' | 'notes'>;
+
+/** An index, with a row's number, fits in a float64. */
+const MOST_INDEX = 1023;
+const MOST_ROWS = 1 << 20;
+
+export function pickRows({ hkl, fObs, sigma, free }: Measurements, rows: ArrayLike<number>): Measurements {
+  const { length } = rows;
+  const picked = {
+    hkl: new Int32Array(3 * length),
+    fObs: new Float32Array(length),
+    sigma: new Float32Array(length),
+    free: new Uint8Array(length),
+  };
+  for (let i = 0; i < length; i++) {
+    const r = rows[i];
+    for (let axis = 0; axis < 3; axis++) picked.hkl[3 * i + axis] = hkl[3 * r + axis];
+    picked.fObs[i] = fObs[r];
+    picked.sigma[i] = sigma[r];
+    picked.free[i] = free[r];
+  }
+  return picked;
+}
+
+export function inverseDSquared(cell: UnitCell, hkl: Int32Array): Float64Array {
+  const [hh, hk, hl, , kk, kl, , , ll] = reciprocalMetric(cell);
+  const s2 = new Float64Array(hkl.length / 3);
+  for (let r = 0; r < s2.length; r++) {
+    const h = hkl[3 * r];
+    const k = hkl[3 * r + 1];
+    const l = hkl[3 * r + 2];
+    s2[r] = h * h * hh + k * k * kk + l * l * ll + 2 * (h * k * hk + h * l * hl + k * l * kl);
+  }
+  return s2;
+}
+
+/** Moves the indices into the asymmetric unit, and gives the rows in order of them. */
+function sortIntoAsu(
+  name: string,
+  symmetry: ReflectionSymmetry,
+  hkl: Int32Array,
+): { order: Int32Array; keys: Float64Array } {
+  const keys = new Float64Array(hkl.length / 3);
+  const order = new Int32Array(keys.length);
+  const index: [number, number, number] = [0, 0, 0];
+  let sorted = true;
+  for (let r = 0; r < keys.length; r++) {
+    for (let axis = 0; axis < 3; axis++) index[axis] = hkl[3 * r + axis];
+    if (!symmetry.isInAsu(index)) hkl.set(symmetry.toAsu(index).hkl, 3 * r);
+    for (let axis = 0; axis < 3; axis++) {
+      if (Math.abs(hkl[3 * r + axis]) > MOST_INDEX)
+        throw new InputError(`${name}: the index ${index.join(' ')} is beyond ±${MOST_INDEX}`);
+      keys[r] = keys[r] * 2048 + hkl[3 * r + axis] + 1024;
+    }
+    if (r > 0 && keys[r] < keys[r - 1]) sorted = false;
+    order[r] = r;
+  }
+  if (!sorted && keys.length > MOST_ROWS) order.sort((a, b) => keys[a] - keys[b] || a - b);
+  else if (!sorted)
+    order.set(
+      keys
+        .map((key, r) => key * MOST_ROWS + r)
+        .sort()
+        .map((tagged) => tagged % MOST_ROWS),
+    );
+  return { order, keys };
+}
+
+/** Replaces each run of equal keys with its weighted mean. It is free if any of its rows is. */
+function averageDuplicates(rows: Measurements, order: Int32Array, keys: Float64Array): Int32Array {
+  const { fObs, sigma, free } = rows;
+  const kept = new Int32Array(order.length);
+  let count = 0;
+  for (let start = 0, end = 1; start < order.length; start = end++) {
+    const first = (kept[count++] = order[start]);
+    while (end < order.length && keys[order[end]] === keys[first]) end++;
+    if (end === start + 1) continue;
+    const run = order.subarray(start, end);
+    const weighted = run.every((r) => sigma[r] > 0);
+    let [total, sum] = [0, 0];
+    for (const r of run) {
+      const weight = weighted ? 1 / (sigma[r] * sigma[r]) : 1;
+      total += weight;
+      sum += weight * fObs[r];
+      free[first] |= free[r];
+    }
+    // Copies of one measurement are no new evidence.
+    if (run.some((r) => fObs[r] !== fObs[first])) sigma[first] = weighted ? 1 / Math.sqrt(total) : 0;
+    fObs[first] = sum / total;
+  }
+  return kept.subarray(0, count);
+}
+
+/** ε, whether centric, and whether absent. An absent reflection still has its ε. */
+export function classify(group: SpaceGroup, hkl: Int32Array): Record<'epsilon' | 'centric' | 'absent', Uint8Array> {
+  const count = hkl.length / 3;
+  const [epsilon, centric, absent] = [new Uint8Array(count).fill(1), new Uint8Array(count), new Uint8Array(count)];
+  const rotations = indexOperators(group);
+  group.operators.forEach(({ translation }, op) => {
+    if (op === 0 || (op > rotations.length && op % rotations.length)) return;
+    const [a, b, c, d, e, f, g, i, j] = rotations[op % rotations.length].map((value) => value | 0);
+    for (let r = 0; r < count; r++) {
+      const h = hkl[3 * r];
+      const k = hkl[3 * r + 1];
+      const l = hkl[3 * r + 2];
+      const [x, y, z] = [a * h + b * k + c * l, d * h + e * k + f * l, g * h + i * k + j * l];
+      if (x + h === 0 && y + k === 0 && z + l === 0) centric[r] = 1;
+      else if (x === h && y === k && z === l) {
+        if (op < rotations.length) epsilon[r]++;
+        if ((h * translation[0] + k * translation[1] + l * translation[2]) % 24) absent[r] = 1;
+      }
+    }
+  });
+  return { epsilon, centric, absent };
+}
+
+/** One row for each distinct reflection, in order. `rows` is changed. */
+export function uniqueRows(name: string, group: SpaceGroup, rows: Measurements): Measurements {
+  const { order, keys } = sortIntoAsu(name, new ReflectionSymmetry(group), rows.hkl);
+  return pickRows(rows, averageDuplicates(rows, order, keys));
+}
+
+/** From the result of `uniqueRows`. Rows with no amplitude, or outside the limits in ångströms, are dropped. */
+export function reflectionData(
+  source: Source,
+  unique: Measurements,
+  limits: { dMin?: number; dMax?: number } = {},
+): ReflectionData {
+  const { name, cell, spaceGroup, columns, freeSet, notes } = source;
+  const { dMin = 0, dMax = Infinity } = limits;
+  const [all, classes] = [inverseDSquared(cell, unique.hkl), classify(spaceGroup, unique.hkl)];
+  const [kept, absent]: number[][] = [[], []];
+  const [s2, epsilon, centric] = [new Float64Array(all.length), classes.epsilon, classes.centric];
+  let [low, high] = [Infinity, 0];
+  for (let r = 0; r < all.length; r++) {
+    if (!(unique.fObs[r] >= 0 && all[r] > 0 && all[r] * dMin * dMin <= 1 && all[r] * dMax * dMax >= 1)) continue;
+    if (classes.absent[r]) {
+      absent.push(r);
+      continue;
+    }
+    const at = kept.push(r) - 1;
+    s2[at] = all[r];
+    epsilon[at] = epsilon[r];
+    centric[at] = centric[r];
+    low = Math.min(low, all[r]);
+    high = Math.max(high, all[r]);
+  }
+  const count = kept.length;
+  if (!count)
+    throw new InputError(
+      `${name}: no measured reflections${dMin || dMax < Infinity ? ' within the resolution limits' : ''}`,
+    );
+  return {
+    ...{ name, cell, spaceGroup, columns, freeSet, notes, count },
+    ...(count === all.length ? unique : pickRows(unique, kept)),
+    s2: s2.slice(0, count),
+    epsilon: epsilon.slice(0, count),
+    centric: centric.slice(0, count),
+    dMin: 1 / Math.sqrt(high),
+    dMax: 1 / Math.sqrt(low),
+    absent: pickRows(unique, absent),
+  };
+}
+
+/** The same measurements in another space group, with the indices h′ = change·h. */
+export function inSetting(data: ReflectionData, spaceGroup: SpaceGroup, change: Mat3 = IDENTITY): ReflectionData {
+  const count = data.count + data.absent.fObs.length;
+  const rows = pickRows(data, new Int32Array(count));
+  for (const key of ['hkl', 'fObs', 'sigma', 'free'] as const) {
+    rows[key].set(data[key]);
+    rows[key].set(data.absent[key], data[key].length);
+  }
+  const { hkl, fObs } = rows;
+  for (let at = 0; change !== IDENTITY && at < hkl.length; at += 3) {
+    const index = apply(change, [hkl[at], hkl[at + 1], hkl[at + 2]]);
+    if (index.some((value) => Math.abs(value - Math.round(value)) > 0.01)) fObs[at / 3] = NaN;
+    else hkl.set(index.map(Math.round), at);
+  }
+  const cell = change === IDENTITY ? data.cell : changeCell(change, data.cell);
+  const measured = pickRows(
+    rows,
+    [...fObs.keys()].filter((r) => fObs[r] >= 0),
+  );
+  return reflectionData({ ...data, cell, spaceGroup }, uniqueRows(data.name, spaceGroup, measured));
+}
+
+/** The reflections to a resolution in ångströms. */
+export const toResolution = (data: ReflectionData, dMin: number): ReflectionData =>
+  dMin <= data.dMin
+    ? data
+    : {
+        ...reflectionData(
+          data,
+          pickRows(
+            data,
+            rowsWhere(data.count, (r) => data.s2[r] * dMin * dMin <= 1),
+          ),
+        ),
+        absent: data.absent,
+      };
+
+export function rowsWhere(count: number, test: (row: number) => unknown): Int32Array {
+  const rows = new Int32Array(count);
+  let found = 0;
+  for (let r = 0; r < count; r++) if (test(r)) rows[found++] = r;
+  return rows.slice(0, found);
+}

@@ -1,0 +1,70 @@
+// Atoms as the engines take them, and how finely they are sampled.
+import { callGemmi } from '../diffraction/crystal/gemmi.js';
+import { square } from '../runtime/linalg.js';
+import { log } from '../runtime/math.js';
+import { atomicNumber } from './elements.js';
+import { isAnisotropic, isHydrogen, type Atoms } from './model.js';
+
+export interface Scatterers {
+  xyz: Float64Array;
+  b: Float64Array;
+  occupancy: Float64Array;
+  /** Empty if all atoms are isotropic. */
+  u: Float32Array;
+  /** Atomic numbers. */
+  element: Uint8Array;
+  formFactors: Float32Array;
+}
+
+export interface Sampling {
+  /** Added to every B, in Å², and taken out of the structure factors again. */
+  blur: number;
+  /** The share of an atom's electrons that may lie beyond its radius. */
+  tail: number;
+}
+
+let table: Promise<Float32Array> | undefined;
+
+/** Those of International Tables C (1992) for neutral atoms: a1…a4, b1…b4 and c for each atomic number. */
+export const formFactors = (): Promise<Float32Array> =>
+  (table ??= callGemmi('formFactors', '').then(({ attachment }) => new Float32Array(attachment.buffer)));
+
+export async function scatterersOf({ xyz, b, occupancy, u, element }: Atoms): Promise<Scatterers> {
+  const numbers = new Uint8Array(element.map(atomicNumber));
+  return { xyz, b, occupancy, u: new Float32Array(u ?? []), element: numbers, formFactors: await formFactors() };
+}
+
+/** No atom is sharper than this B, along any direction. */
+export function leastB(atoms: Atoms): number {
+  let least = Infinity;
+  for (let i = 0; i < atoms.count; i++) {
+    let b = atoms.b[i];
+    if (isAnisotropic(atoms, i)) {
+      const [xx, yy, zz, xy, xz, yz] = atoms.u!.subarray(6 * i, 6 * i + 6);
+      const mean = (xx + yy + zz) / 3;
+      const rest = square(xx - mean) + square(yy - mean) + square(zz - mean) + 2 * (xy * xy + xz * xz + yz * yz);
+      b = 8 * Math.PI * Math.PI * (mean - Math.sqrt((2 / 3) * rest));
+    }
+    if (atoms.occupancy[i] !== 0) least = Math.min(least, b);
+  }
+  return Number.isFinite(least) ? Math.max(least, -50) : 0;
+}
+
+/**
+ * For a grid spacing of dMin / (2·rate). The blur holds the nearest alias of the sharpest atom, at `dMin`, to `alias`
+ * of its true value.
+ */
+export const samplingFor = (dMin: number, rate: number, sharpestB: number, alias = 2e-3, tail = 5e-5): Sampling => ({
+  blur: Math.min(1e4, Math.max(0, (-log(alias) * dMin * dMin) / (rate * (rate - 1)) - sharpestB)),
+  tail,
+});
+
+/** Refmac's, as gemmi has them. */
+export const MASK_RULE = { probe: 1, shrink: 0.8, island: 50 };
+const MASK_RADII: Record<string, number> = { C: 2, N: 1.12, O: 1.08 };
+
+/** In ångströms; zero for hydrogens and unoccupied atoms, which displace no solvent. */
+export const maskRadii = ({ element, occupancy }: Pick<Atoms, 'element' | 'occupancy'>): Float32Array =>
+  new Float32Array(
+    element.map((symbol, i) => (isHydrogen(symbol) || !(occupancy[i] > 0) ? 0 : (MASK_RADII[symbol] ?? 1.6))),
+  );

@@ -1,0 +1,90 @@
+// Resolution shells, and smooth curves through their means.
+import { clamp } from '../runtime/linalg.js';
+
+/** Shells of reflections, from low resolution to high. */
+export interface Shells {
+  count: number;
+  /** Each reflection's shell. */
+  of: Int32Array;
+  /** The mean 1/d² of the counted reflections in each. */
+  centres: Float64Array;
+  /** The limits in 1/d², one more than the shells. */
+  edges: number[];
+}
+
+const SLICES = 2048;
+
+/**
+ * Shells that each hold about `size(n)` counted reflections, where n is the number in the shells before.
+ * All are counted unless `counted` says which.
+ */
+export function makeShells(s2: Float64Array, size: (before: number) => number, counted?: Uint8Array): Shells {
+  let [low, high] = [Infinity, 0];
+  for (let r = 0; r < s2.length; r++) {
+    if (s2[r] < low) low = s2[r];
+    if (s2[r] > high) high = s2[r];
+  }
+  const of = new Int32Array(s2.length);
+  const [counts, sums] = [new Int32Array(SLICES), new Float64Array(SLICES)];
+  let total = 0;
+  for (let r = 0; r < s2.length; r++) {
+    const slice = (of[r] = Math.min(SLICES - 1, Math.floor((s2[r] / high) * SLICES)));
+    if (counted && !counted[r]) continue;
+    counts[slice]++;
+    sums[slice] += s2[r];
+    total++;
+  }
+  const shellOfSlice = new Int32Array(SLICES);
+  const [edges, centres] = [[low], [] as number[]];
+  for (let slice = 0, before = 0, held = 0, sum = 0; slice < SLICES; slice++) {
+    shellOfSlice[slice] = centres.length;
+    held += counts[slice];
+    sum += sums[slice];
+    const full = held >= size(before) && total - before - held >= size(before + held) / 2;
+    if (!full && slice < SLICES - 1) continue;
+    edges.push(((slice + 1) / SLICES) * high);
+    centres.push(sum / Math.max(held, 1));
+    [before, held, sum] = [before + held, 0, 0];
+  }
+  for (let r = 0; r < of.length; r++) of[r] = shellOfSlice[of[r]];
+  return { count: centres.length, of, centres: Float64Array.from(centres), edges };
+}
+
+/** Fine at low resolution, where the mean intensity changes fastest. */
+export const wilsonShells = (s2: Float64Array): Shells =>
+  makeShells(s2, (before) => clamp(before / 4, 50, Math.max(250, s2.length / 80)));
+
+/** The mean of `values` in each shell. */
+export function shellMeans({ count, of }: Shells, values: ArrayLike<number>): Float64Array {
+  const [sums, counts] = [new Float64Array(count), new Int32Array(count)];
+  for (let r = 0; r < of.length; r++) {
+    sums[of[r]] += values[r];
+    counts[of[r]]++;
+  }
+  return sums.map((sum, shell) => sum / Math.max(counts[shell], 1));
+}
+
+/** For each reflection, the line between the shells' values. It is flat beyond the first and last centres. */
+export function interpolate({ count, of, centres }: Shells, s2: Float64Array, values: ArrayLike<number>): Float64Array {
+  const curve = new Float64Array(s2.length);
+  for (let r = 0; r < s2.length; r++) {
+    const shell = of[r];
+    const other = s2[r] > centres[shell] ? Math.min(shell + 1, count - 1) : Math.max(shell - 1, 0);
+    const share = other === shell ? 0 : (s2[r] - centres[shell]) / (centres[other] - centres[shell]);
+    curve[r] = values[shell] + share * (values[other] - values[shell]);
+  }
+  return curve;
+}
+
+/** The local mean of F²/ε for each reflection. */
+export function meanIntensity(
+  shells: Shells,
+  s2: Float64Array,
+  f: ArrayLike<number>,
+  epsilon: Uint8Array,
+): Float64Array {
+  const intensities = new Float64Array(s2.length);
+  for (let r = 0; r < s2.length; r++) intensities[r] = (f[r] * f[r]) / epsilon[r];
+  const means = shellMeans(shells, intensities).map((mean) => Math.max(mean, 1e-30));
+  return interpolate(shells, s2, means);
+}

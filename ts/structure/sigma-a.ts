@@ -1,0 +1,134 @@
+// σA by maximum likelihood (Read, Acta Cryst. A42, 140, 1986), and the map coefficients that it weights.
+import { clamp } from '../runtime/linalg.js';
+import { exp } from '../runtime/math.js';
+import { rowsWhere, type ReflectionData } from './reflections.js';
+import { interpolate, makeShells, meanIntensity, wilsonShells } from './shells.js';
+
+/** The true F is D·F_model plus a Gaussian error whose mean square is Σ. */
+export interface ErrorModel {
+  /** D of each reflection. */
+  d: Float32Array;
+  /** Σ of each reflection, on the scale of F_obs² and with its ε. It includes the typical error of measurement. */
+  variance: Float32Array;
+  /** The fitted values, each at a 1/d². */
+  shells: { s2: number; sigmaA: number }[];
+  /** False if the free set is too small, so that all reflections were used. */
+  fromFreeSet: boolean;
+}
+
+const FEWEST_FREE = 200;
+const MOST_FITTED = 5000;
+
+/** I1(x)/I0(x), to 2e-5. The series are from Abramowitz and Stegun, 9.8.1 and 9.8.3. */
+export function besselRatio(x: number): number {
+  if (x < 3.75) {
+    const t = (x * x) / (3.75 * 3.75);
+    const i0 =
+      1 + t * (3.5156229 + t * (3.0899424 + t * (1.2067492 + t * (0.2659732 + t * (0.0360768 + t * 0.0045813)))));
+    return (
+      (x *
+        (0.5 +
+          t *
+            (0.87890594 +
+              t * (0.51498869 + t * (0.15084934 + t * (0.02658733 + t * (0.00301532 + t * 0.00032411))))))) /
+      i0
+    );
+  }
+  // A least-squares polynomial in 1/x.
+  const t = 1 / x;
+  return 1 - t * (0.499273 + t * (0.1569 + t * (-0.310893 + t * (2.43774 + t * -2.883499))));
+}
+
+/** The mean cosine of the phase error, for x = F_obs·D·F_model / Σ. */
+const figureOfMerit = (x: number, centric: number): number => (centric ? 1 - 2 / (exp(2 * x) + 1) : besselRatio(2 * x));
+
+export function amplitudesOf(factors: Float32Array): Float32Array {
+  const amplitudes = new Float32Array(factors.length / 2);
+  for (let r = 0; r < amplitudes.length; r++)
+    amplitudes[r] = Math.sqrt(factors[2 * r] * factors[2 * r] + factors[2 * r + 1] * factors[2 * r + 1]);
+  return amplitudes;
+}
+
+/** The likelihood is greatest where σA equals the mean of m·E_obs·E_model. Both E have a mean square of 1. */
+function solveShell(products: number[], centric: number[]): number {
+  let [low, high] = [0, 1];
+  for (let step = 0; step < 14; step++) {
+    const sigmaA = (low + high) / 2;
+    const factor = sigmaA / (1 - sigmaA * sigmaA);
+    let excess = 0;
+    for (let i = 0; i < products.length; i++)
+      excess += (2 - centric[i]) * (figureOfMerit(factor * products[i], centric[i]) * products[i] - sigmaA);
+    if (excess > 0) low = sigmaA;
+    else high = sigmaA;
+  }
+  return clamp((low + high) / 2, 0.02, 0.9995);
+}
+
+/** `amplitudes` are those of the scaled F_model. */
+export function fitSigmaA(data: ReflectionData, amplitudes: Float32Array): ErrorModel {
+  const { count, s2, fObs, epsilon, centric } = data;
+  const wilson = wilsonShells(s2);
+  const [observed, modelled] = [fObs, amplitudes].map((f) => meanIntensity(wilson, s2, f, epsilon));
+  const freeRows = rowsWhere(count, (r) => data.free[r]);
+  const fromFreeSet = freeRows.length >= FEWEST_FREE;
+  const stride = Math.ceil((fromFreeSet ? freeRows.length : count) / MOST_FITTED);
+  const rows = fromFreeSet ? freeRows.filter((_, i) => i % stride === 0) : rowsWhere(count, (r) => r % stride === 0);
+  const counted = new Uint8Array(count);
+  for (const r of rows) counted[r] = 1;
+  const shells = makeShells(s2, (before) => clamp(before / 2, 60, Math.max(100, rows.length / 16)), counted);
+
+  const members = Array.from(shells.centres, (): number[] => []);
+  for (const r of rows) members[shells.of[r]].push(r);
+  const fitted = members.map((shell) => {
+    let [total, sumObserved, sumModelled] = [0, 1e-30, 1e-30];
+    for (const r of shell) {
+      const weight = 2 - centric[r];
+      total += weight;
+      sumObserved += (weight * fObs[r] * fObs[r]) / (epsilon[r] * observed[r]);
+      sumModelled += (weight * amplitudes[r] * amplitudes[r]) / (epsilon[r] * modelled[r]);
+    }
+    const norm = total / Math.sqrt(sumObserved * sumModelled);
+    const products = shell.map(
+      (r) => (norm * fObs[r] * amplitudes[r]) / (epsilon[r] * Math.sqrt(observed[r] * modelled[r])),
+    );
+    return solveShell(
+      products,
+      shell.map((r) => centric[r]),
+    );
+  });
+  // Small shells are noisy, so inner ones are averaged with their neighbours.
+  const smooth = fitted.map((value, i) =>
+    i > 0 && i + 1 < fitted.length ? (fitted[i - 1] + 2 * value + fitted[i + 1]) / 4 : value,
+  );
+  const sigmaA = interpolate(shells, s2, smooth);
+  const [d, variance] = [new Float32Array(count), new Float32Array(count)];
+  for (let r = 0; r < count; r++) {
+    d[r] = sigmaA[r] * Math.sqrt(observed[r] / modelled[r]);
+    variance[r] = epsilon[r] * observed[r] * (1 - sigmaA[r] * sigmaA[r]);
+  }
+  return { d, variance, shells: smooth.map((value, i) => ({ s2: shells.centres[i], sigmaA: value })), fromFreeSet };
+}
+
+export interface MapCoefficients {
+  /** m of each reflection. */
+  fom: Float32Array;
+  /** Signed amplitudes along the model's phase, in electrons: 2mFo − DFc (mFo if centric), and mFo − DFc. */
+  best: Float32Array;
+  difference: Float32Array;
+}
+
+export function mapCoefficients(
+  { count, fObs, centric }: ReflectionData,
+  amplitudes: Float32Array,
+  { d, variance }: ErrorModel,
+  kOverall: number,
+): MapCoefficients {
+  const [fom, best, difference] = [new Float32Array(count), new Float32Array(count), new Float32Array(count)];
+  for (let r = 0; r < count; r++) {
+    const expected = d[r] * amplitudes[r];
+    const weighted = (fom[r] = figureOfMerit((fObs[r] * expected) / variance[r], centric[r])) * fObs[r];
+    best[r] = (centric[r] ? weighted : 2 * weighted - expected) / kOverall;
+    difference[r] = (weighted - expected) / kOverall;
+  }
+  return { fom, best, difference };
+}
