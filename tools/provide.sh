@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets one pinned tool or source tree into the cache, once, and prints where it is.
-# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | native-libs | fftw | gemmi | msgpack
+# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | native-libs | fftw | gemmi | jsroot | msgpack
 # Only the path goes to standard output. Nothing is written inside the checkout.
 set -euo pipefail
 
@@ -55,12 +55,12 @@ debian_source() {
   (cd "$3" && "${apt[@]}" source --download-only --only-source "$1=$2") && tar -xf "$3/$1"_*.orig.tar.* -C "$3/tree" --strip-components 1
 }
 
+sha256() { if have sha256sum; then sha256sum; else shasum -a 256; fi | cut -d' ' -f1; }
+
 # The SHA-256 of the files that the build reads. Debian repacks tarballs, so the archive's own would not do.
 tree_digest() {
-  local sha=(sha256sum)
-  have sha256sum || sha=(shasum -a 256)
   (cd "$1" && shift && find "$@" -type f \( -name '*.h' -o -name '*.hpp' -o -name '*.c' \) -not -path '*/third_party/*' |
-    LC_ALL=C sort | xargs cat | "${sha[@]}" | cut -d' ' -f1)
+    LC_ALL=C sort | xargs cat | sha256)
 }
 
 # source_tree NAME DEBIAN_PACKAGE DEBIAN_VERSION UPSTREAM_URL DIGEST FOLDER...
@@ -136,6 +136,18 @@ gemmi)
   source_tree gemmi-0.5.7 gemmi 0.5.7+ds-2 https://github.com/project-gemmi/gemmi/archive/refs/tags/v0.5.7.tar.gz \
     434a8c25277f6bfd84d17418d58d08a42a77f390796a8fd958ddcb4be2838f25 include
   answer "$cache/gemmi-0.5.7"
+  ;;
+jsroot)
+  # Not a dependency in package.json: it would bring a browser emulator and compile a drawing library, both unused.
+  if [ ! -d "$cache/jsroot-7.11.2" ]; then
+    work=$(mktemp -d "$cache/download.XXXXXX")
+    trap 'rm -rf "$work"' EXIT
+    (cd "$work" && npm pack --silent jsroot@7.11.2) || fail "could not get jsroot from the npm registry"
+    [ "$(sha256 <"$work/jsroot-7.11.2.tgz")" = 1f238fe69332b2bd788b6f5e8cc1b2038b5759b0c3534306ad25762494661d70 ] ||
+      fail "jsroot does not match its pinned digest"
+    tar -xzf "$work/jsroot-7.11.2.tgz" -C "$work" package/modules package/LICENSE && mv "$work/package" "$cache/jsroot-7.11.2"
+  fi
+  answer "$cache/jsroot-7.11.2"
   ;;
 msgpack)
   # Prints a folder that holds msgpack's headers and no others, so that it is safe on emcc's include path.

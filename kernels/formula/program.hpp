@@ -12,6 +12,8 @@ constexpr int PROGRAM_LANES = 32;
 constexpr int PROGRAM_ARRAYS = 64;
 // With these, a launch stays within the 4 KiB that every card takes as a kernel's parameters.
 constexpr int PROGRAM_INLINE_NUMBERS = 368;
+// As the `copy` of a CPU thread: all threads add to the one tally, atomically.
+constexpr u32 PROGRAM_SHARED_COPY = ~0u;
 constexpr int PROGRAM_BLOCK_THREADS = 128;
 
 struct ProgramArray {

@@ -28,12 +28,13 @@ struct Tally {
   Buffer<i64> copies;
 };
 
-// A CPU thread has a copy of each tally to itself. On a card, copies spread the atomic additions.
-u32 tallyCopies([[maybe_unused]] i64 elements) {
+// A CPU thread has a copy of each tally to itself. On a card, copies spread the atomic additions. Large tallies have
+// no copies, which would take longer to clear and add than the run.
+u32 tallyCopies(i64 elements) {
 #ifdef __CUDACC__
   return u32(clamp<i64>((1 << 20) / greater<i64>(elements, 1), 1, 128));
 #else
-  return device::workerCount();
+  return elements <= 1 << 21 ? device::workerCount() : 1;
 #endif
 }
 
@@ -98,7 +99,7 @@ void runChunks(i64 key, Span<const u8> code, const ProgramLaunch& launch, Span<c
                  for (Index i = from; i < to; ++i) {
                    const i32 row = i32(i / launch.chunks), chunk = i32(i % launch.chunks), first = chunk * size;
                    entry(&launch, numbers.data + row * perRow, row, first, lesser(first + size, launch.items),
-                         launch.copies > 1 ? worker : 0, laneSums);
+                         launch.copies == device::workerCount() ? worker : PROGRAM_SHARED_COPY, laneSums);
                    for (Index sum = 0; sum < sums; ++sum) {
                      f64* const lanes = laneSums + sum * PROGRAM_LANES;
 #pragma GCC unroll 5

@@ -47,7 +47,10 @@ ISOBIT_LANE void tally(const ProgramArray& array, u32 copy, i32 index, f64 value
 #ifdef __CUDACC__
   asm volatile("red.global.add.u64 [%0], %1;" ::"l"(place), "l"(added));
 #else
-  *place += added;
+  if (copy == PROGRAM_SHARED_COPY)
+    __atomic_fetch_add(place, added, __ATOMIC_RELAXED);
+  else
+    *place += added;
 #endif
 }
 

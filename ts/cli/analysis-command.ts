@@ -1,6 +1,7 @@
 // Gives a command the flags, messages and output that every analysis has.
 import type { Command } from 'commander';
 import type { Analysis } from '../runtime/analysis.js';
+import { AnalysisError } from '../runtime/errors.js';
 import { backendOption, integer, threadsOption } from './arguments.js';
 
 /**
@@ -37,9 +38,10 @@ export function analysisCommand<Options, Result>(
         import('../runtime/run/run-analysis.js'),
         import('./messages.js'),
       ]);
-      const { result, summary } = await withMessages(quiet, (callbacks) =>
+      const { result, summary, failure } = await withMessages(quiet, (callbacks) =>
         runAnalysis(analysis, { ...({ ...operands, ...flags } as Options), ...callbacks }),
       );
       console.log(json ? JSON.stringify(result, null, 2) : summary.trimEnd());
+      if (failure) throw new AnalysisError(failure);
     });
 }

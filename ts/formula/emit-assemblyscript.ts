@@ -232,9 +232,10 @@ class Emitter {
   private write({ kind, array, index, value }: Step & { kind: 'store' | 'tally' }): void {
     for (const which of [0, 1]) {
       const [at, number] = [address(array, lane(index, which)), lane(value, which)];
-      const stored = kind === 'tally' ? `load<i64>(${at}) + i64(${number})` : `${array.type}(${number})`;
+      const action =
+        kind === 'tally' ? `tally(${at}, copy, ${number})` : `store<${array.type}>(${at}, ${array.type}(${number}))`;
       const wanted = `i32x4.extract_lane(${this.mask}, ${2 * which}) && u32(${lane(index, which)}) < length${array.slot}`;
-      this.lines.push(`if (${wanted}) store<${array.type}>(${at}, ${stored});`);
+      this.lines.push(`if (${wanted}) ${action};`);
     }
   }
 }

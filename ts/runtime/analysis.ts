@@ -27,6 +27,8 @@ export interface AnalysisOutput<Result> {
   report?: string;
   /** A few lines for standard output. */
   summary: string;
+  /** Why the answer cannot be trusted. The files are written all the same, and the command exits with 1. */
+  failure?: string;
 }
 
 export interface JobSize {

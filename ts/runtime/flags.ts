@@ -7,6 +7,10 @@ export interface Flag {
   help: string;
   /** Text, which may be limited to some words; otherwise numbers. */
   text?: true | readonly string[];
+  /** Each use of the flag adds a text to a list. The library may also take a record, which its reader checks. */
+  list?: true;
+  /** True or false, and on the command line without a value. */
+  switch?: true;
   /** How many numbers a list may have. Without it the value is one number. */
   lengths?: readonly number[];
   /** Each use of the flag adds that many numbers to a list. */
@@ -21,7 +25,12 @@ export const flagName = (option: string): string =>
   `--${option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
 function fault(flag: Flag, value: unknown): string | undefined {
-  if (flag.text === true) return typeof value === 'string' && value !== '' ? undefined : 'name a file';
+  if (flag.switch) return typeof value === 'boolean' ? undefined : 'be true or false';
+  if (flag.list) {
+    const valid = Array.isArray(value) ? value.every((item) => typeof item === 'string') : typeof value === 'object';
+    return valid && value !== null ? undefined : `be a list of ${flag.value}`;
+  }
+  if (flag.text === true) return typeof value === 'string' && value !== '' ? undefined : `be given as ${flag.value}`;
   if (flag.text) return flag.text.includes(value as string) ? undefined : `be one of ${flag.text.join(', ')}`;
   const { lengths, repeats, range: [low, high] = [-Infinity, Infinity], whole } = flag;
   const list: unknown[] = lengths || repeats ? (Array.isArray(value) ? value : [NaN]) : [value];

@@ -11,6 +11,11 @@ function arrayLength(launch: usize, slot: usize): u32 {
   return load<u32>(launch + 16 * slot, 8);
 }
 
+@inline function tally(address: usize, copy: u32, value: f64): void {
+  if (copy == u32.MAX_VALUE) atomic.add<i64>(address, i64(value));
+  else store<i64>(address, load<i64>(address) + i64(value));
+}
+
 @inline function reals(first: f64, second: f64): v128 {
   return f64x2.replace_lane(f64x2.splat(first), 1, second);
 }

@@ -17,6 +17,8 @@ export interface Run<Result> {
   /** run.json */
   record: RunRecord;
   summary: string;
+  /** Set when the analysis ran to its end, but its answer cannot be trusted. */
+  failure?: string;
   /** The output files by name, except bulky ones, such as simulated frames, that have gone to `out`. */
   files: Record<string, Uint8Array>;
 }
@@ -129,7 +131,7 @@ export async function runAnalysis<Options, Result>(
     });
 
     const { outputs, stages } = finished;
-    const { result, summary, report, files = {} } = finished.output;
+    const { result, summary, failure, report, files = {} } = finished.output;
     const all = { ...files, 'result.json': json(result), ...(report !== undefined && { 'report.html': report }) };
     await Promise.all(Object.entries(all).map(([name, content]) => outputs.add(name, content, true)));
     const inputRecords = await untilAborted(inputs.finish(), signal);
@@ -158,7 +160,7 @@ export async function runAnalysis<Options, Result>(
     await outputs.add('run.json', json(record), true);
     signal.throwIfAborted();
     folder?.commit(analysis.name, inputs.paths());
-    return { result, record, summary, files: outputs.kept };
+    return { result, record, summary, ...(failure && { failure }), files: outputs.kept };
   } finally {
     hasher.close();
     await finished?.outputs.close();

@@ -1,0 +1,101 @@
+// Opens a table in any format that is read.
+import { InputError } from '../../runtime/errors.js';
+import { openContent, readText } from '../compression.js';
+import { baseName, type FileSystem } from '../source.js';
+import { delimitedTable } from './delimited.js';
+import { isNpy, npyTable } from './npy.js';
+import type { Table, TableOptions } from './table.js';
+
+/** The longest text that a JavaScript engine holds. */
+const MAX_TEXT_BYTES = 500e6;
+
+/** A file, a folder of .npy files that are one column each, or such files by their columns' names. */
+export type TableSource = string | Readonly<Record<string, string>>;
+
+async function joinedTable(files: FileSystem, name: string, paths: [name: string, path: string][]): Promise<Table> {
+  if (paths.length === 0) throw new InputError(`${name}: there are no columns, which are .npy files`);
+  return {
+    name,
+    names: paths.map(([column]) => column),
+    place: (row) => `row ${row} (from 0)`,
+    async read(places, asText) {
+      const columns = await Promise.all(
+        places.map(async (place) => {
+          const source = await openContent(files, paths[place][1]);
+          const table = isNpy(await source.read(0, Math.min(6, source.size))) ? await npyTable(source) : undefined;
+          if (table?.names.length !== 1) throw new InputError(`${source.name}: it is not a .npy file of one column`);
+          return (await table.read([0], new Set(asText.has(place) ? [0] : [])))[0];
+        }),
+      );
+      const odd = columns.findIndex(({ values }) => values.length !== columns[0].values.length);
+      if (odd >= 0)
+        throw new InputError(`${name}: columns ${paths[places[0]][0]} and ${paths[places[odd]][0]} differ in length`);
+      return columns;
+    },
+  };
+}
+
+async function tableAt(
+  files: FileSystem,
+  path: TableSource,
+  options: TableOptions,
+  wanted: readonly string[],
+  warn: (message: string) => void,
+): Promise<Table> {
+  if (typeof path !== 'string') return joinedTable(files, 'the data', Object.entries(path));
+  if (await files.isFolder(path)) {
+    const paths = (await files.list(path)).filter((file) => /\.npy(\.gz)?$/.test(file));
+    return joinedTable(
+      files,
+      path,
+      paths.map((file) => [baseName(file).replace(/\.npy(\.gz)?$/, ''), file]),
+    );
+  }
+  const source = await openContent(files, path);
+  const head = await source.read(0, Math.min(8, source.size));
+  const magic = String.fromCharCode(...head);
+  if (isNpy(head)) return npyTable(source);
+  if (magic.startsWith('root\0')) return (await import('./root.js')).rootTable(source, options.tree);
+  if (magic.startsWith('PK\x03\x04'))
+    throw new InputError(`${path}: it is a zip archive. Save a spreadsheet as CSV, or unzip a .npz file into a folder`);
+  if (source.size > MAX_TEXT_BYTES)
+    throw new InputError(`${path}: text over 500 MB cannot be read. Save it as .npy or ROOT`);
+  return delimitedTable(path, await readText(files, path), options, wanted, warn);
+}
+
+/** `wanted` are names that the user has mentioned; they help to find a text's header. */
+export async function openTable(
+  files: FileSystem,
+  path: TableSource,
+  options: TableOptions = {},
+  wanted: readonly string[] = [],
+  warn: (message: string) => void = () => {},
+): Promise<Table> {
+  const table = await tableAt(files, path, options, wanted, warn);
+  const given = options.columns?.split(',').map((name) => name.trim());
+  if (!given) return table;
+  if (given.length > table.names.length)
+    throw new InputError(
+      `${table.name}: --columns gives ${given.length} names, but there are ${table.names.length} columns`,
+    );
+  return { ...table, names: table.names.map((name, j) => given[j] || name) };
+}
+
+/** The column of that name; failing that, the one in another case or with units after it; or `col1`, `col2`, …. */
+export function findColumn(table: Table, name: string): number | undefined {
+  const plain = (text: string): string =>
+    text
+      .replace(/\s*(\(.*\)|\[.*\])$/, '')
+      .replace(/\s+/g, '_')
+      .toLowerCase();
+  for (const same of [(other: string) => other === name, (other: string) => plain(other) === plain(name)]) {
+    const places = table.names.flatMap((other, j) => (same(other) ? [j] : []));
+    if (places.length > 1)
+      throw new InputError(
+        `${table.name}: "${name}" could be column ${places.map((j) => j + 1).join(' or ')}. Call it ${places.map((j) => `col${j + 1}`).join(' or ')}`,
+      );
+    if (places.length === 1) return places[0];
+  }
+  const place = Number(/^col(\d+)$/.exec(name)?.[1]) - 1;
+  return place >= 0 && place < table.names.length ? place : undefined;
+}

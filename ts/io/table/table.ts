@@ -1,0 +1,41 @@
+// A table of named columns, whatever its format.
+
+export interface Column {
+  /** NaN where a cell is empty. */
+  values: Float64Array;
+  /** Of a column of text: each value is a place in this list. */
+  labels?: string[];
+}
+
+export interface Table {
+  /** The path, for messages. */
+  readonly name: string;
+  readonly names: readonly string[];
+  /** The columns at these places. Those in `asText` may hold text; any other text is an error. */
+  read(places: readonly number[], asText: ReadonlySet<number>): Promise<Column[]>;
+  /** Where a row is, for messages, as in "line 12". It works once the table has been read. */
+  place(row: number): string;
+}
+
+export interface TableOptions {
+  /** Names for the columns, with commas between them, in place of the file's. */
+  columns?: string;
+  separator?: 'comma' | 'semicolon' | 'tab' | 'bar' | 'space';
+  decimal?: 'point' | 'comma';
+  /** The tree of a ROOT file that has several. */
+  tree?: string;
+}
+
+/** Numbers each text once. */
+export class Labels {
+  private readonly codes = new Map<string, number>();
+
+  get list(): string[] {
+    return [...this.codes.keys()];
+  }
+
+  code(text: string): number {
+    if (!this.codes.has(text)) this.codes.set(text, this.codes.size);
+    return this.codes.get(text) as number;
+  }
+}
