@@ -10,4 +10,5 @@ export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> =
   process: async () => (await import('./diffraction/process/process.js')).processAnalysis,
   merge: async () => (await import('./diffraction/merging/merge.js')).mergeAnalysis,
   'simulate sweep': async () => (await import('./diffraction/simulation/simulate-sweep.js')).simulateSweepAnalysis,
+  trace: async () => (await import('./neutrons/trace.js')).traceAnalysis,
 };

@@ -5,4 +5,5 @@ export * from './diffraction/crystal/index.js';
 export * from './diffraction/images/index.js';
 export * from './diffraction/index.js';
 export * from './diffraction/merging/index.js';
+export * from './neutrons/index.js';
 export * from './runtime/index.js';

@@ -1,6 +1,7 @@
 // A grid of values as an image, with overlays that check boxes switch without any script.
 import { format } from 'd3-format';
 import { colourOf, coordinate, element, figure, swatch, type Markup } from './markup.js';
+import { framed } from './plot.js';
 import { pngAddress } from './png.js';
 import type { Overlay, Picture } from './report.js';
 
@@ -99,9 +100,7 @@ export function drawPicture(picture: Picture): Markup {
     overlays.map(({ name }, i) => box(`layer${i}`, swatch(colourOf(i)), name, true)),
     box('zoom', undefined, 'Enlarge', false),
   ];
-  const drawing = element(
-    'svg',
-    { viewBox: `0 0 ${width} ${height}`, role: 'img', 'aria-label': picture.title },
+  const layers = [
     element('image', {
       width: columns * bin,
       height: rows * bin,
@@ -114,9 +113,13 @@ export function drawPicture(picture: Picture): Markup {
         d: outline(overlay, (Math.max(width, height) * (4 + i)) / 700),
       }),
     ),
-  );
+  ];
+  const viewBox = `0 0 ${width} ${height}`;
+  const drawing = picture.axes
+    ? framed(picture.title, picture.axes, viewBox, layers)
+    : element('svg', { viewBox, role: 'img', 'aria-label': picture.title }, layers);
   return figure(
-    'picture',
+    picture.axes ? 'plot' : 'picture',
     picture.title,
     picture.caption,
     element('div', { class: 'legend' }, legend),

@@ -63,7 +63,33 @@ function drawGuide(guide: Guide, x: PlacedAxis, y: PlacedAxis): Child {
   return [element('path', { class: 'guide', d }), guide.label && element('text', label, guide.label)];
 }
 
-function drawAxes(plot: Plot, x: PlacedAxis, y: PlacedAxis): Child {
+function drawLabels({ labels = [] }: Plot, x: PlacedAxis, y: PlacedAxis): Child {
+  const drawn: Point[] = [];
+  return labels.map((label) => {
+    const [left, top] = [x.place(label.x), y.place(label.y)];
+    if (!isFinitePoint([left, top]) || drawn.some(([a, b]) => Math.abs(a - left) < 11 && Math.abs(b - top) < 80))
+      return undefined;
+    drawn.push([left, top]);
+    // In the upper third it hangs instead, to stay within the frame.
+    const hangs = top < TOP + (BOTTOM - TOP) / 3;
+    const place = { x: -top + (hangs ? -6 : 6), y: left + 4, 'text-anchor': hangs ? 'end' : undefined };
+    return element('text', { ...place, transform: 'rotate(-90)', 'font-size': 11 }, label.text);
+  });
+}
+
+/** Axes around a drawing, which is stretched to fill them. `viewBox` is the drawing's own. */
+export function framed(title: string, axes: Pick<Plot, 'x' | 'y'>, viewBox: string, drawing: Child): Markup {
+  const [x, y] = [placeAxis(axes.x, [], LEFT, RIGHT, false), placeAxis(axes.y, [], BOTTOM, TOP, true)];
+  const window = { x: LEFT, y: TOP, width: RIGHT - LEFT, height: BOTTOM - TOP };
+  return element(
+    'svg',
+    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: 'img', 'aria-label': title },
+    drawAxes(axes, x, y),
+    element('svg', { ...window, viewBox, preserveAspectRatio: 'none' }, drawing),
+  );
+}
+
+function drawAxes(plot: Pick<Plot, 'x' | 'y'>, x: PlacedAxis, y: PlacedAxis): Child {
   const grid = [
     ...x.ticks.map(({ at }) => `M${coordinate(at)} ${TOP}V${BOTTOM}`),
     ...y.ticks.map(({ at }) => `M${LEFT} ${coordinate(at)}H${RIGHT}`),
@@ -111,6 +137,7 @@ export function drawPlot(plot: Plot): Markup {
         plot.guides?.map((guide) => drawGuide(guide, x, y)),
         plot.series.map((series, i) => drawSeries(series, colourOf(i), x, y)),
       ),
+      drawLabels(plot, x, y),
     ),
     legend.some(Boolean) && element('div', { class: 'legend' }, legend),
   );

@@ -71,6 +71,8 @@ export interface Plot {
   y: Axis;
   series: readonly Series[];
   guides?: readonly Guide[];
+  /** Text that rises from points. One that would cover an earlier one is left out. */
+  labels?: readonly { x: number; y: number; text: string }[];
   caption?: string;
 }
 
@@ -100,5 +102,7 @@ export interface Picture {
   /** Pixels that are not zero here, or whose value is NaN, get a colour of their own. */
   mask?: ArrayLike<number>;
   overlays?: readonly Overlay[];
+  /** With these it is drawn like a plot, stretched between the limits. The top row is at y's `max`. */
+  axes?: Record<'x' | 'y', Required<Omit<Axis, 'scale'>>>;
   caption?: string;
 }

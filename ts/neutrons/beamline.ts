@@ -1,0 +1,167 @@
+// From an instrument's entries to its components: checked, placed, and with their files read.
+import { type FileSystem, sibling } from '../io/source.js';
+import { InputError } from '../runtime/errors.js';
+import { isOutputName } from '../runtime/run/record.js';
+import type { Component, ComponentContext, ComponentType, Neighbour, Source } from './component.js';
+import { CHOPPERS } from './components/choppers.js';
+import { GUIDES } from './components/guides.js';
+import { MCPL_COMPONENTS } from './components/mcpl.js';
+import { monitorND } from './components/monitor-nd.js';
+import { MONITORS } from './components/monitors.js';
+import { monochromatorFlat } from './components/monochromator.js';
+import { SAMPLES } from './components/samples.js';
+import { SLITS } from './components/slits.js';
+import { SOURCES } from './components/sources.js';
+import { UNION } from './components/union.js';
+import { constantScope } from './instr/c-block.js';
+import { RAY_NAMES } from './instr/read-instr.js';
+import { type Entry, faultOf, into, place } from './instrument.js';
+import type { LawType } from './samples/law.js';
+import { LAWS } from './samples/laws.js';
+import { demand, explained, settingsOf } from './settings.js';
+import { bind, type Expression, expressionsOf } from './text/expression.js';
+
+/** What a program adds to the built-in kinds, or puts in their place. */
+export interface Extensions {
+  components?: readonly ComponentType[];
+  laws?: readonly LawType[];
+}
+
+export interface Station extends Neighbour {
+  entry: Entry;
+  component: Component;
+  when?: Expression;
+}
+
+export interface Beamline {
+  stations: Station[];
+  source: Source;
+  warnings: string[];
+}
+
+const BUILT_IN = [
+  SOURCES,
+  MCPL_COMPONENTS,
+  SLITS,
+  GUIDES,
+  monochromatorFlat,
+  CHOPPERS,
+  MONITORS,
+  monitorND,
+  SAMPLES,
+  UNION,
+].flat();
+const MOST_BINS = 1 << 22;
+const MOST_COPIES = 1e7;
+const RESERVED = ['result.json', 'run.json', 'report.html', 'mccode.sim', 'mccode.dat', 'scan.csv'];
+
+const byType = <T extends { type: string }>(all: readonly T[]): Map<string, T> =>
+  new Map(all.map((each) => [each.type, each]));
+
+/** A monitor's table for McStas's tools and its CSV file, or an MCPL file. */
+export function filesOf({ name, component: { monitor, output } }: Station): string[] {
+  if (output) return [output.filename];
+  if (!monitor || monitor.unwritten || monitor.axes.length === 0) return [];
+  const given = monitor.filename ?? name;
+  return [given.includes('.') ? given : `${given}.dat`, `${name}.csv`];
+}
+
+function checkOutputs(station: Station, taken: Set<string>): void {
+  const axes = station.component.monitor?.axes ?? [];
+  demand(axes.length <= 2, 'a monitor may have at most two axes');
+  for (const { label, min, max, bins } of axes) {
+    demand(min < max && Number.isFinite(max - min), `the limits of ${label} must rise, not run from ${min} to ${max}`);
+    demand(Number.isInteger(bins) && bins > 0, `${label} must have a whole number of bins from 1, not ${bins}`);
+  }
+  demand(axes.reduce((all, { bins }) => all * bins, 1) <= MOST_BINS, `a monitor may have at most ${MOST_BINS} bins`);
+  for (const file of filesOf(station)) {
+    demand(
+      isOutputName(file) && !/[/\p{Cc}]/u.test(file),
+      `filename must be a plain name, not ${JSON.stringify(file)}`,
+    );
+    demand(!taken.has(file.toLowerCase()), `another output is already named ${file}`);
+    taken.add(file.toLowerCase());
+  }
+}
+
+function conditionOf({ when }: Entry): Expression | undefined {
+  if (typeof when !== 'string') return when;
+  return bind(expressionsOf(when, 'when', 'c')[0], constantScope, (name) => RAY_NAMES.includes(name));
+}
+
+const isNever = (when?: Expression): boolean => when?.kind === 'value' && (when.value as { value: number }).value === 0;
+
+/** `path` is the instrument's file, if it has one. */
+export async function beamlineOf(
+  entries: readonly Entry[],
+  files: FileSystem,
+  path: string,
+  added: Extensions,
+): Promise<Beamline> {
+  const [types, laws] = [byType([...BUILT_IN, ...(added.components ?? [])]), byType([...LAWS, ...(added.laws ?? [])])];
+  const neighbours: Neighbour[] = place(entries).map((placement, i) => ({
+    name: entries[i].name,
+    type: entries[i].type,
+    placement,
+  }));
+  const [warnings, stations, taken]: [string[], Station[], Set<string>] = [[], [], new Set(RESERVED)];
+  let [source, copies]: [Source | undefined, number] = [undefined, 1];
+
+  async function locate(name: string): Promise<string> {
+    const beside = /^([/\\]|\w:)/.test(name) ? name : sibling(path, name);
+    for (const candidate of [beside, name])
+      if ((await files.isFile(candidate)) || (await files.isFolder(candidate))) return candidate;
+    return beside;
+  }
+
+  for (const [index, entry] of entries.entries()) {
+    const context: ComponentContext = {
+      ...{ name: entry.name, files, locate, neighbours, index, laws },
+      warn: (message) => warnings.push(message),
+      target(steps) {
+        demand(neighbours[index + steps], `target_index=${steps} points to no component`);
+        return into(neighbours[index].placement, neighbours[index + steps].placement.origin);
+      },
+    };
+    await explained(
+      (message) => faultOf(entry, message),
+      async () => {
+        const definition = types.get(entry.type);
+        demand(definition, `this type is not supported. There are: ${[...types.keys()].sort().join(', ')}`);
+        const component = await definition.make(settingsOf(definition.parameters, entry.parameters ?? {}), context);
+        const station = { ...neighbours[index], entry, component, when: conditionOf(entry) };
+        neighbours[index].component = component;
+        // Instruments choose among sources by a parameter.
+        if (component.source && isNever(station.when)) return;
+        demand(!component.source || !source, 'it is a second source');
+        demand(
+          !component.source || (station.when?.kind ?? 'value') === 'value',
+          "a source's WHEN cannot depend on the ray",
+        );
+        demand(!component.part || !station.when, 'WHEN is not supported on the parts of a Union');
+        demand(
+          source || (entry.group === undefined && entry.split === undefined),
+          'GROUP and SPLIT must come after the source',
+        );
+        demand(
+          entry.split === undefined || entry.group === undefined || entries[index - 1].group !== entry.group,
+          'only the first of a GROUP may have SPLIT',
+        );
+        source ??= component.source;
+        demand(source || !component.trace, 'it comes before any source');
+        demand(
+          !source || (source.intensity > 1e-100 && source.intensity < 1e100),
+          `its intensity, about ${source?.intensity}, is out of range`,
+        );
+        demand(
+          (copies *= entry.split ?? 1) <= MOST_COPIES,
+          `the SPLITs up to here make more than ${MOST_COPIES} copies of a ray`,
+        );
+        checkOutputs(station, taken);
+        stations.push(component.source ? { ...station, when: undefined } : station);
+      },
+    );
+  }
+  if (!source) throw new InputError(`${path || 'the instrument'}: it has no source`);
+  return { stations, source, warnings };
+}

@@ -1,0 +1,96 @@
+// What a kind of component is.
+import type { Expr } from '../formula/expression.js';
+import type { FileSystem } from '../io/source.js';
+import type { Vec3 } from '../runtime/vec3.js';
+import type { Placement } from './instrument.js';
+import type { McplFormat } from './mcpl.js';
+import type { Ray } from './ray.js';
+import type { LawType } from './samples/law.js';
+import type { ParameterTable, Settings } from './settings.js';
+
+export interface MonitorAxis {
+  /** With its unit, as in "Wavelength [AA]". */
+  label: string;
+  /** Heads its column, as in "L". */
+  symbol: string;
+  min: number;
+  max: number;
+  bins: number;
+}
+
+export interface Monitor {
+  title: string;
+  /** None, one or two. */
+  axes: readonly MonitorAxis[];
+  /** NAME.dat by default. */
+  filename?: string;
+  /** Only its totals are reported. */
+  unwritten?: boolean;
+}
+
+export interface Source {
+  /** About how many neutrons a second it gives. Monitors hold weights from far below to far above a ray's share of this. */
+  intensity: number;
+  /** Rays that come from a file: each of its particles serves `repeats` rays in a row. */
+  list?: { particles: number; repeats: number; read(first: number, count: number): Promise<Float64Array> };
+}
+
+/** What the kernel does for a component. */
+export interface Services {
+  /** The number of rays in the whole run. */
+  rays: Expr;
+  /** Adds the ray's weight to the monitor's bin at these coordinates, if it has one. */
+  record(...coordinates: Expr[]): void;
+  /** @internal The values of the listed particle that this ray repeats, and whether it is the first to. */
+  listed(): { values: Expr[]; isFirst: Expr };
+  /** @internal Adds the ray to the component's MCPL file. */
+  save(): void;
+}
+
+export interface Component {
+  /** Describes what happens to a ray. It is called once, to build the kernel. Without it, rays pass by. */
+  trace?(ray: Ray, services: Services): void;
+  monitor?: Monitor;
+  source?: Source;
+  /** @internal */
+  output?: McplFormat & { filename: string; counted: boolean };
+  /** Lines through points of its frame, for the report's drawing. */
+  outline?: readonly (readonly Vec3[])[];
+  /** @internal For later components that build on this one. */
+  part?: unknown;
+}
+
+/** A component of the instrument, as others see it. `component` is there once it has been made. */
+export interface Neighbour {
+  name: string;
+  type: string;
+  placement: Placement;
+  component?: Component;
+}
+
+export interface ComponentContext {
+  name: string;
+  files: FileSystem;
+  /** Finds a file that a parameter names: beside the instrument's file, or else as it is written. */
+  locate(name: string): Promise<string>;
+  /** Where the component so many places further down the list stands, in this one's frame. */
+  target(steps: number): Vec3;
+  warn(message: string): void;
+  /** @internal */
+  neighbours: readonly Neighbour[];
+  /** @internal Its place among them. */
+  index: number;
+  /** @internal */
+  laws: ReadonlyMap<string, LawType>;
+}
+
+export interface ComponentType<Table extends ParameterTable = ParameterTable> {
+  /** As instruments name it. */
+  type: string;
+  parameters: Table;
+  /** An InputError thrown here reaches the user with the component's name and line. */
+  make(settings: Settings<Table>, context: ComponentContext): Component | Promise<Component>;
+}
+
+export const defineComponent = <Table extends ParameterTable>(definition: ComponentType<Table>): ComponentType =>
+  definition as unknown as ComponentType;

@@ -1,0 +1,125 @@
+// A ray between four flat mirrors. As in McStas, it is left at its last reflection, not at the exit.
+import { type Expr, select } from '../../formula/expression.js';
+import { f } from '../../formula/formula.js';
+import type { Ray } from '../ray.js';
+import { dot, minus, times, type Vector, vectorOf } from '../vector.js';
+import type { Mirror } from './supermirror.js';
+
+export const MOST_REFLECTIONS = 100_000;
+
+/** At +x, −x, +y and −y. */
+export type Walls = readonly [Mirror, Mirror, Mirror, Mirror];
+
+/** Half widths in x and y at its two ends. */
+export interface Segment {
+  start: Expr;
+  length: Expr;
+  entrance: readonly Expr[];
+  exit: readonly Expr[];
+}
+
+export function enter(ray: Ray, halves: readonly Expr[]): void {
+  ray.flyToPlane();
+  ray.take();
+  const [x, y] = ray.position;
+  ray.absorb(x.abs().lt(halves[0]).and(y.abs().lt(halves[1])).and(ray.velocity[2].gt(0)).not());
+}
+
+/**
+ * Between parallel mirrors that are alike, every reflection has the same angle. So the flight is unfolded into a
+ * straight line, and the reflections are counted, not followed.
+ */
+export function passParallel(ray: Ray, { length, entrance }: Segment, walls: Walls): void {
+  const [r, v] = [ray.position, ray.velocity];
+  const duration = length.div(v[2]);
+  const axes = entrance.map((half, i) => {
+    const count = f`floor((${r[i]} + ${v[i]} * ${duration}) * (0.5 / ${half}) + 0.5)`;
+    const last = select(count.eq(0), 0, f`((2 * ${count} - sign(${count})) * ${half} - ${r[i]}) / ${v[i]}`);
+    const passed = ray.variable(1);
+    ray.if(count.ne(0), () => {
+      const reflectivity = walls[2 * i](ray, v[i]);
+      passed.value = select(reflectivity.gt(0), f`exp(abs(${count}) * log(${reflectivity}))`, 0);
+    });
+    return { count, last, passed: passed.value, sign: f`1 - 2 * (${count} - 2 * floor(${count} / 2))` };
+  });
+  ray.weight = ray.weight.mul(axes[0].passed).mul(axes[1].passed);
+  ray.absorb(ray.weight.eq(0));
+  ray.fly(axes[0].last.max(axes[1].last));
+  const unfolded = ray.position;
+  ray.position = axes.map(({ count, sign }, i) => f`${sign} * (${unfolded[i]} - 2 * ${entrance[i]} * ${count})`);
+  ray.velocity = axes.map(({ sign }, i) => sign.mul(v[i]));
+}
+
+/** Turns the ray at a wall with this unit normal. */
+export function reflect(ray: Ray, normal: Vector, reflectivity: (normalSpeed: Expr) => Expr): void {
+  const normalSpeed = dot(ray.velocity, normal);
+  ray.velocity = minus(ray.velocity, times(normal, normalSpeed.mul(2)));
+  const factor = reflectivity(normalSpeed);
+  ray.weight = ray.weight.mul(factor);
+  ray.absorb(ray.weight.eq(0));
+}
+
+function either(ray: Ray, condition: Expr, first: () => Expr, second: () => Expr): Expr {
+  const value = ray.variable(0);
+  ray.if(
+    condition,
+    () => (value.value = first()),
+    () => (value.value = second()),
+  );
+  return value.value;
+}
+
+export function passTapered(ray: Ray, { start, length, entrance, exit }: Segment, walls: Walls): void {
+  const slopes = entrance.map((half, i) => exit[i].sub(half).div(length));
+  const cosines = slopes.map((slope) => f`1 / sqrt(1 + ${slope}^2)`);
+  ray.loop(MOST_REFLECTIONS + 1, (round) => {
+    ray.giveUp(round.eq(MOST_REFLECTIONS));
+    const [r, v] = [ray.position, ray.velocity];
+    const depth = r[2].sub(start);
+    // Times are compared as gap / rate, so that only the nearest needs a division.
+    const [toX, toY] = slopes.map((slope, i) => {
+      const sides = [1, -1].map((sign) => ({
+        gap: f`max(${entrance[i]} + ${slope} * ${depth} - ${sign} * ${r[i]}, 0)`,
+        rate: f`${sign} * ${v[i]} - ${slope} * ${v[2]}`,
+      }));
+      return nearer(sides[0], sides[1]);
+    });
+    const wall = nearer(toX, toY);
+    const time = wall.gap.div(wall.rate);
+    const ahead = depth.add(v[2].mul(time));
+    // A steep taper can send a ray back out of the entrance.
+    ray.absorb(v[2].le(0));
+    ray.break(wall.rate.gt(0).and(ahead.lt(length)).not());
+    ray.fly(time);
+    const [isX, isPlus] = [wall.isFirst, select(wall.isFirst, toX.isFirst, toY.isFirst)];
+    const [slope, cosine] = [select(isX, slopes[0], slopes[1]), select(isX, cosines[0], cosines[1])];
+    const outward = select(isPlus, cosine, cosine.neg());
+    const normal = vectorOf((i) => [select(isX, outward, 0), select(isX, 0, outward), slope.mul(cosine).neg()][i]);
+    reflect(ray, normal, (speed) => {
+      const among = ([a, b]: readonly Mirror[]): Expr =>
+        a === b
+          ? a(ray, speed)
+          : either(
+              ray,
+              isPlus,
+              () => a(ray, speed),
+              () => b(ray, speed),
+            );
+      return new Set(walls).size === 1
+        ? among(walls)
+        : either(
+            ray,
+            isX,
+            () => among(walls),
+            () => among(walls.slice(2)),
+          );
+    });
+  });
+}
+
+type Approach = Record<'gap' | 'rate', Expr>;
+
+function nearer(a: Approach, b: Approach): Approach & { isFirst: Expr } {
+  const isFirst = a.rate.gt(0).and(b.rate.le(0).or(a.gap.mul(b.rate).le(b.gap.mul(a.rate))));
+  return { isFirst, gap: select(isFirst, a.gap, b.gap), rate: select(isFirst, a.rate, b.rate) };
+}

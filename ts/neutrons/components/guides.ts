@@ -1,0 +1,245 @@
+// Supermirror guides: straight, tapered, profiled and curved.
+import { real, select } from '../../formula/expression.js';
+import { f } from '../../formula/formula.js';
+import { readText } from '../../io/compression.js';
+import { range, square, thinned } from '../../runtime/linalg.js';
+import { cos, sin } from '../../runtime/math.js';
+import type { Vec3 } from '../../runtime/vec3.js';
+import { type Component, type ComponentContext, defineComponent } from '../component.js';
+import { any, count, demand, fixed, fraction, notNegative, positive, text } from '../settings.js';
+import { parseTable } from '../text/table.js';
+import { vectorOf } from '../vector.js';
+import { centred, outlineOf, tube } from './aperture.js';
+import { enter, MOST_REFLECTIONS, passParallel, passTapered, reflect, type Walls } from './guide-walls.js';
+import { type Coating, measuredMirror, type Mirror, supermirror } from './supermirror.js';
+
+const OPENINGS = { w1: positive(), h1: positive(), w2: notNegative(0), h2: notNegative(0), l: positive() };
+const coating = (R0: number, Qc: number, alpha: number, m: number): Record<keyof Coating, ReturnType<typeof any>> => ({
+  R0: fraction(R0),
+  Qc: notNegative(Qc),
+  alpha: notNegative(alpha),
+  m: notNegative(m),
+  W: notNegative(0.003),
+});
+
+function flatGuide(settings: Record<keyof typeof OPENINGS, number>, walls: Walls): Component {
+  const { w1, h1, l } = settings;
+  const [w2, h2] = [settings.w2 || w1, settings.h2 || h1];
+  return {
+    outline: tube([outlineOf(centred(w1, h1)), outlineOf(centred(w2, h2), l)]),
+    trace(ray) {
+      const [entrance, exit] = [
+        [w1, h1],
+        [w2, h2],
+      ].map((sizes) => sizes.map((size) => ray.number(size / 2)));
+      const segment = { start: real(0), length: ray.number(l), entrance, exit };
+      enter(ray, entrance);
+      // Where an exit is given, the kernel holds both ways, so that a scan of its size compiles once.
+      const isParallel = settings.w2 || settings.h2 ? ray.number(Number(w1 === w2 && h1 === h2)) : 1;
+      const canUnfold = walls[0] === walls[1] && walls[2] === walls[3];
+      ray.if(
+        canUnfold ? isParallel : 0,
+        () => passParallel(ray, segment, walls),
+        () => passTapered(ray, segment, walls),
+      );
+    },
+  };
+}
+
+const allOf = (mirror: Mirror): Walls => [mirror, mirror, mirror, mirror];
+
+const guides = ['Guide', 'Guide_simple'].map((type) =>
+  defineComponent({
+    type,
+    parameters: { ...OPENINGS, ...coating(0.99, 0.0219, 6.07, 2), reflect: text('') },
+    make: async (settings, context) =>
+      flatGuide(
+        settings,
+        allOf(settings.reflect ? await measuredMirror(settings.reflect, context) : supermirror(settings)),
+      ),
+  }),
+);
+
+/** McStas's most used guide, for the coating of each wall. There is no gravity here either. */
+const guideGravity = defineComponent({
+  type: 'Guide_gravity',
+  parameters: {
+    ...{ ...OPENINGS, ...coating(0.995, 0.0218, 4.38, 1), d: any(0.0005), nelements: count(1) },
+    ...{
+      mleft: any(-1),
+      mright: any(-1),
+      mtop: any(-1),
+      mbottom: any(-1),
+      aleft: any(-1),
+      aright: any(-1),
+      atop: any(-1),
+      abottom: any(-1),
+    },
+    ...fixed({ nslit: 1, nhslit: 1, G: 0, wavy: 0, wavy_z: 0, wavy_tb: 0, wavy_lr: 0, nu: 0, phase: 0, reflect: '' }),
+    ...fixed({ chamfers: 0, chamfers_z: 0, chamfers_lr: 0, chamfers_tb: 0 }),
+  },
+  make(settings) {
+    const common = supermirror(settings);
+    const wall = (side: 'left' | 'right' | 'top' | 'bottom'): Mirror => {
+      const [m, alpha] = [settings[`m${side}`], settings[`a${side}`]];
+      return m < 0 && alpha < 0
+        ? common
+        : supermirror({ ...settings, m: m < 0 ? settings.m : m, alpha: alpha < 0 ? settings.alpha : alpha });
+    };
+    return flatGuide(settings, [wall('left'), wall('right'), wall('top'), wall('bottom')]);
+  },
+});
+
+/** The width at z of a guide whose foci lie `before` its entrance and `after` its exit. 0 is no focus. */
+function profile(kind: string, width: number, length: number, before: number, after: number): (z: number) => number {
+  if (kind === 'straight' || (before === 0 && after === 0)) return () => width;
+  const slant = (distance: number): number => Math.sqrt(square(distance) + square(width / 2));
+  if (kind === 'elliptical') {
+    const [major, focal] = [(slant(before) + slant(length + after)) / 2, (before + length + after) / 2];
+    return (z) => 2 * Math.sqrt((square(major) - square(focal)) * (1 - square((before + z - focal) / major)));
+  }
+  demand(before === 0 || after === 0, 'a parabola has its focus before the entrance or after the exit, not both');
+  const distance = (z: number): number => (before ? before + z : length + after - z);
+  const latus = 2 * (slant(distance(0)) - distance(0));
+  return (z) => 2 * Math.sqrt(latus * (distance(z) + latus / 4));
+}
+
+/** Each row of the file, after three lines of heading, is a segment's heights and widths at its two ends. */
+async function listedSegments(name: string, { files, locate }: ComponentContext): Promise<number[][]> {
+  const path = await locate(name);
+  const rows = parseTable((await readText(files, path)).replace(/^(.*(\r\n?|\n)){3}/, '\n\n\n'), path).rows;
+  demand(
+    rows.every(({ values }) => values.length === 4 && values.every((size) => size > 0)),
+    `${path}: each row must be four sizes above 0`,
+  );
+  return rows.map(({ values: [h1, h2, w1, w2] }) => [w1, h1, w2, h2]);
+}
+
+const guideTapering = defineComponent({
+  type: 'Guide_tapering',
+  parameters: {
+    ...{
+      option: text(),
+      w1: notNegative(0),
+      h1: notNegative(0),
+      l: positive(),
+      segno: count(800),
+      R0: fraction(0.99),
+      W: positive(0.003),
+    },
+    ...{
+      linw: notNegative(0),
+      loutw: notNegative(0),
+      linh: notNegative(0),
+      louth: notNegative(0),
+      ...fixed({ curvature: 0, curvature_v: 0 }),
+    },
+    ...{
+      Qcx: notNegative(0.021),
+      Qcy: notNegative(0.021),
+      alphax: notNegative(6.07),
+      alphay: notNegative(6.07),
+      mx: notNegative(1),
+      my: notNegative(1),
+    },
+  },
+  async make(settings, context) {
+    const { option, w1, h1, l, segno, R0, W } = settings;
+    let segments: number[][];
+    if (option.startsWith('file=')) segments = await listedSegments(option.slice(5), context);
+    else {
+      demand(
+        /^(straight|elliptical|parabolical)$/.test(option),
+        'option must be straight, elliptical, parabolical or file=NAME',
+      );
+      demand(w1 > 0 && h1 > 0, 'w1 and h1 must be above 0');
+      const sizes = [
+        profile(option, w1, l, settings.linw, settings.loutw),
+        profile(option, h1, l, settings.linh, settings.louth),
+      ];
+      segments = range(segno).map((i) => [i, i + 1].flatMap((end) => sizes.map((size) => size((l * end) / segno))));
+    }
+    const sides = supermirror({ R0, W, Qc: settings.Qcx, alpha: settings.alphax, m: settings.mx });
+    const others = supermirror({ R0, W, Qc: settings.Qcy, alpha: settings.alphay, m: settings.my });
+    const sections = segments.map(([w, h], i) => outlineOf(centred(w, h), (l * i) / segments.length));
+    const [, , w2, h2] = segments.at(-1)!;
+    return {
+      outline: tube([...thinned(sections, 24), outlineOf(centred(w2, h2), l)]),
+      trace(ray) {
+        const [halves, length] = [ray.table(segments.flat().map((size) => size / 2)), ray.number(l / segments.length)];
+        enter(ray, [halves(0), halves(1)]);
+        ray.loop(ray.number(segments.length), (i) => {
+          const [entrance, exit] = [
+            [0, 1],
+            [2, 3],
+          ].map((columns) => columns.map((column) => halves(i.mul(4).add(column))));
+          const start = length.mul(i);
+          ray.fly(start.sub(ray.position[2]).div(ray.velocity[2]));
+          ray.absorb(
+            f`max(abs(${ray.position[0]}) - ${entrance[0]}, abs(${ray.position[1]}) - ${entrance[1]}) > 1e-12`,
+          );
+          passTapered(ray, { start, length, entrance, exit }, [sides, sides, others, others]);
+        });
+      },
+    };
+  },
+});
+
+/** Its axis is an arc of radius `curvature`, which bends toward +x if that is positive. */
+const guideCurved = defineComponent({
+  type: 'Guide_curved',
+  parameters: {
+    w1: positive(),
+    h1: positive(),
+    l: positive(),
+    curvature: any(2700),
+    ...coating(0.995, 0.0218, 4.38, 2),
+  },
+  make(settings) {
+    const { w1, h1, l, curvature } = settings;
+    demand(
+      Math.abs(curvature) > Math.max(w1, l / 1.5),
+      'curvature is a radius, and must exceed both w1 and two thirds of l',
+    );
+    const mirror = supermirror(settings);
+    const sectionAt = (angle: number): Vec3[] =>
+      outlineOf(centred(w1, h1)).map(([x, y]) => [
+        curvature - (curvature - x) * cos(angle),
+        y,
+        (curvature - x) * sin(angle),
+      ]);
+    return {
+      outline: tube(range(25).map((i) => sectionAt((i * l) / 24 / curvature))),
+      trace(ray) {
+        const [centre, w, h, length] = [curvature, w1 / 2, h1 / 2, l].map((value) => ray.number(value));
+        const [radius, sine, cosine] = [centre.abs(), length.div(centre).sin(), length.div(centre).cos()];
+        enter(ray, [w, h]);
+        ray.loop(MOST_REFLECTIONS + 1, (round) => {
+          ray.giveUp(round.eq(MOST_REFLECTIONS));
+          const [[x, y, z], [vx, vy, vz]] = [ray.position, ray.velocity];
+          // The squared distance from the centre, less the axis's, is a·t² + 2b·t + c. This form keeps the digits of c.
+          const [a, b, c] = [
+            f`${vx}^2 + ${vz}^2`,
+            f`(${x} - ${centre}) * ${vx} + ${z} * ${vz}`,
+            f`${x} * (${x} - 2 * ${centre}) + ${z}^2`,
+          ];
+          const [outer, inner] = [1, -1].map(
+            (sign) => f`${b}^2 - ${a} * (${c} - ${w} * (${w} + 2 * ${sign} * ${radius}))`,
+          );
+          const toSide = select(b.lt(0).and(inner.gt(0)), b.neg().sub(inner.sqrt()), outer.max(0).sqrt().sub(b)).div(a);
+          const toLid = select(vy.eq(0), Infinity, f`(sign(${vy}) * ${h} - ${y}) / ${vy}`);
+          const time = toSide.min(toLid);
+          // The exit is the plane through the centre at the end of the arc.
+          ray.break(f`(${x} + ${vx} * ${time} - ${centre}) * ${sine} + (${z} + ${vz} * ${time}) * ${cosine} >= 0`);
+          ray.fly(time);
+          const [dx, dz] = [ray.position[0].sub(centre), ray.position[2]];
+          const radial = select(toLid.lt(toSide), 0, f`1 / hypot(${dx}, ${dz})`);
+          const normal = vectorOf((i) => [dx.mul(radial), toLid.lt(toSide), dz.mul(radial)][i]);
+          reflect(ray, normal, (speed) => mirror(ray, speed));
+        });
+      },
+    };
+  },
+});
+
+export const GUIDES = [...guides, guideGravity, guideTapering, guideCurved];

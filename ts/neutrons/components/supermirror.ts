@@ -1,0 +1,63 @@
+// The reflectivity of a guide's wall.
+import { type Expr, int, select } from '../../formula/expression.js';
+import { f } from '../../formula/formula.js';
+import { readText } from '../../io/compression.js';
+import { InputError } from '../../runtime/errors.js';
+import type { ComponentContext } from '../component.js';
+import { countUpTo, type Ray } from '../ray.js';
+import { parseTable } from '../text/table.js';
+import { K2V } from '../units.js';
+
+export type Coating = Record<'R0' | 'Qc' | 'alpha' | 'm' | 'W', number>;
+
+/** From 0 to 1, of the speed at right angles to the wall. */
+export type Mirror = (ray: Ray, normalSpeed: Expr) => Expr;
+
+/** With alpha = W = 0, McStas takes the curve from m alone, by Jacobsen's fit to measured mirrors. */
+function curveOf({ R0, Qc, alpha, m, W }: Coating): Coating & { beta: number } {
+  if (alpha !== 0 || W !== 0) return { R0: m > 0 && Qc > 0 && W > 0 ? R0 : 0, Qc, alpha, m, W: W || 1, beta: 0 };
+  const edge = 0.9853 * m + 0.1978;
+  const x = 0.9853 * edge - 0.7875;
+  return {
+    R0: m > 0 ? R0 : 0,
+    Qc,
+    m: edge,
+    W: 0.0022 - 0.0002 * x,
+    alpha: 5.0944 + 0.2304 * x,
+    beta: 68.1137 - 7.6251 * x,
+  };
+}
+
+export const supermirror =
+  (coating: Coating): Mirror =>
+  (ray, normalSpeed) => {
+    const { R0, Qc, alpha, beta, m, W } = ray.numbers(curveOf(coating));
+    const q = normalSpeed.abs().mul(2 / K2V);
+    const [x, beyond] = [f`(${q} - ${m} * ${Qc}) * (1 / ${W})`, f`${q} - min(${m}, 1) * ${Qc}`];
+    const reflectivity = ray.variable(R0);
+    // ½(1 − tanh x) is 1 / (1 + exp 2x).
+    ray.if(beyond.gt(0), () => {
+      const slope = f`1 - ${beyond} * (${alpha} - ${beta} * ${beyond})`;
+      reflectivity.value = select(x.gt(10), 0, f`max(0, ${R0} * ${slope} / (1 + exp(2 * ${x})))`);
+    });
+    return reflectivity.value;
+  };
+
+/** From a file of q (1/Å) and reflectivity, with straight lines between its rows and level ones beyond. */
+export async function measuredMirror(name: string, { files, locate }: ComponentContext): Promise<Mirror> {
+  const path = await locate(name);
+  const { rows } = parseTable(await readText(files, path), path);
+  const bad = rows.find(({ values }, i) => !(values[1] >= 0) || values[0] <= rows[i - 1]?.values[0]);
+  if (bad || rows.length < 2)
+    throw new InputError(`${path}, line ${(bad ?? rows[0]).line}: expected rows of rising q, each with a reflectivity`);
+  return (ray, normalSpeed) => {
+    const [qs, values] = [0, 1].map((column) => ray.table(rows.map((row) => row.values[column])));
+    const q = normalSpeed.abs().mul(2 / K2V);
+    const upper = countUpTo(qs, rows.length, q)
+      .max(int(1))
+      .min(rows.length - 1);
+    const lower = upper.sub(1);
+    const share = f`min(max((${q} - ${qs(lower)}) / (${qs(upper)} - ${qs(lower)}), 0), 1)`;
+    return f`min(${values(lower)} + ${share} * (${values(upper)} - ${values(lower)}), 1)`;
+  };
+}

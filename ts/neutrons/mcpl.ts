@@ -1,0 +1,150 @@
+// MCPL 3 particle lists (Kittelmann et al., 2017, doi:10.1016/j.cpc.2017.04.012).
+import { concatenate, openContent } from '../io/compression.js';
+import type { ByteSource, FileSystem } from '../io/source.js';
+import { InputError } from '../runtime/errors.js';
+import { VS2E } from './units.js';
+
+/** A ray in an array: position, velocity, spin, time and weight. */
+export const RAY_LENGTH = 11;
+
+const NEUTRON = 2112;
+const RAY_COUNT = 'stat:sum:initial_ray_count:';
+const FIXED_BYTES = 48;
+/** MeV per squared speed. */
+const VS2MEV = VS2E * 1e-9;
+
+export interface McplFile {
+  source: ByteSource;
+  particles: number;
+  program: string;
+  comments: string[];
+  headerBytes: number;
+  particleBytes: number;
+  littleEndian: boolean;
+  polarised: boolean;
+  single: boolean;
+  /** Where all particles share one. */
+  pdg?: number;
+  weight?: number;
+  /** What a weight is multiplied by to give neutrons a second. */
+  scale: number;
+}
+
+const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+export async function openMcpl(files: FileSystem, path: string): Promise<McplFile> {
+  const source = await openContent(files, path);
+  const fault = (message: string): InputError => new InputError(`${path}: ${message}`);
+  const magic = String.fromCharCode(...(await source.read(0, Math.min(8, source.size))));
+  if (!/^MCPL\d{3}[LB]$/.test(magic)) throw fault('not an MCPL file');
+  if (magic.slice(4, 7) !== '003') throw fault(`MCPL version ${Number(magic.slice(4, 7))} is not supported, only 3`);
+  const littleEndian = magic[7] === 'L';
+  let at = 8;
+  const take = async (length: number): Promise<Uint8Array> => source.read((at += length) - length, length);
+  const fixed = viewOf(await take(FIXED_BYTES - 8));
+  const declared = Number(fixed.getBigUint64(0, littleEndian));
+  const [commentCount, blobs, flagged, polarised, single, pdg, particleBytes, hasWeight] = Array.from(
+    { length: 8 },
+    (_, i) => fixed.getUint32(8 + 4 * i, littleEndian),
+  );
+  const weight = hasWeight ? viewOf(await take(8)).getFloat64(0, littleEndian) : undefined;
+  const expected =
+    (single ? 4 : 8) * (7 + (polarised ? 3 : 0) + (hasWeight ? 0 : 1)) + (pdg ? 0 : 4) + (flagged ? 4 : 0);
+  if (particleBytes !== expected || 4 * (commentCount + 2 * blobs) > source.size) throw fault('the header is damaged');
+  const texts: string[] = [];
+  for (let i = 0; i < 1 + commentCount + 2 * blobs; i++) {
+    const bytes = await take(viewOf(await take(4)).getUint32(0, littleEndian));
+    if (i <= commentCount) texts.push(new TextDecoder().decode(bytes));
+  }
+  const [program, ...comments] = texts;
+  const held = (source.size - at) / particleBytes;
+  if (declared !== held)
+    throw fault(
+      `the header counts ${declared} particles, but the file holds ${Math.floor(held)}: it is truncated, or was never closed (see mcpltool --repair)`,
+    );
+  const rays = Number(comments.find((comment) => comment.startsWith(RAY_COUNT))?.slice(RAY_COUNT.length) ?? 1);
+  if (!(rays > 0 && rays < Infinity)) throw fault(`its initial_ray_count is ${rays}, so its weights have no scale`);
+  const layout = { littleEndian, polarised: polarised !== 0, single: single !== 0, pdg: pdg | 0 || undefined, weight };
+  return { source, particles: held, program, comments, headerBytes: at, particleBytes, ...layout, scale: 1 / rays };
+}
+
+/** Particles that are not neutrons come as rays of zero weight. */
+export async function readRays(file: McplFile, first: number, count: number): Promise<Float64Array> {
+  const { particleBytes, littleEndian, single } = file;
+  const view = viewOf(await file.source.read(file.headerBytes + first * particleBytes, count * particleBytes));
+  const rays = new Float64Array(count * RAY_LENGTH);
+  let at = 0;
+  const next = (): number =>
+    single ? view.getFloat32((at += 4) - 4, littleEndian) : view.getFloat64((at += 8) - 8, littleEndian);
+  for (let i = 0, to = 0; i < count; at = ++i * particleBytes, to += RAY_LENGTH) {
+    let all = 0;
+    if (file.polarised) for (let k = 6; k < 9; k++) all += rays[to + k] = next();
+    for (let k = 0; k < 3; k++) all += rays[to + k] = next() / 100;
+    const [a, b, c, time, weight] = [next(), next(), next(), next(), file.weight ?? next()];
+    if ((file.pdg ?? view.getInt32(at, littleEndian)) !== NEUTRON) continue;
+    // The direction's largest component is left out, and its sign is the energy's. Where that is x or y, 1/z stands in for it.
+    const missing = Math.abs(a) > 1 ? 0 : Math.abs(b) > 1 ? 1 : 2;
+    const [u, v] = [missing === 0 ? 1 / a : a, missing === 1 ? 1 / b : b];
+    if (!Number.isFinite(all + u + v + c + time + weight) || weight < 0)
+      throw new InputError(
+        `${file.source.name}: particle ${first + i} has a negative weight, or a value that is not finite`,
+      );
+    const rest = (c < 0 || Object.is(c, -0) ? -1 : 1) * Math.sqrt(Math.max(0, 1 - u * u - v * v));
+    const speed = Math.sqrt(Math.abs(c) / VS2MEV);
+    rays[to + 3] = speed * (missing === 0 ? rest : u);
+    rays[to + 4] = speed * (missing === 1 ? rest : v);
+    rays[to + 5] = speed * (missing === 0 ? u : missing === 1 ? v : rest);
+    rays[to + 9] = time / 1000;
+    rays[to + 10] = weight * file.scale;
+  }
+  return rays;
+}
+
+export interface McplFormat {
+  polarised: boolean;
+  single: boolean;
+  /** The rays launched. With it, weights are stored times this number, which the header records. */
+  launched?: number;
+}
+
+const bytesPerParticle = ({ polarised, single }: McplFormat): number => (single ? 4 : 8) * (polarised ? 11 : 8);
+
+export function packRays(rays: Float64Array, format: McplFormat): Uint8Array {
+  const values = new (format.single ? Float32Array : Float64Array)(
+    (rays.length / RAY_LENGTH) * (format.polarised ? 11 : 8),
+  );
+  for (let from = 0, to = 0; from < rays.length; from += RAY_LENGTH) {
+    if (format.polarised) for (let k = 6; k < 9; k++) values[to++] = rays[from + k];
+    for (let k = 0; k < 3; k++) values[to++] = 100 * rays[from + k];
+    const [vx, vy, vz] = [rays[from + 3], rays[from + 4], rays[from + 5]];
+    const squared = vx * vx + vy * vy + vz * vz;
+    const speed = Math.sqrt(squared) || 1;
+    const missing = Math.abs(vz) >= Math.max(Math.abs(vx), Math.abs(vy)) ? 2 : Math.abs(vx) >= Math.abs(vy) ? 0 : 1;
+    values[to++] = missing === 0 ? speed / vz : vx / speed;
+    values[to++] = missing === 1 ? speed / vz : vy / speed;
+    values[to++] = (rays[from + 3 + missing] < 0 ? -VS2MEV : VS2MEV) * squared;
+    values[to++] = 1000 * rays[from + 9];
+    values[to++] = rays[from + 10] * (format.launched ?? 1);
+  }
+  return new Uint8Array(values.buffer);
+}
+
+/** A whole file, from parts made by `packRays`. */
+export function mcplFile(
+  parts: readonly Uint8Array[],
+  format: McplFormat,
+  program: string,
+  comment: string,
+): Uint8Array {
+  const comments = [comment, ...(format.launched ? [RAY_COUNT + String(format.launched).padStart(24)] : [])];
+  const fixed = new Uint8Array(FIXED_BYTES);
+  const size = bytesPerParticle(format);
+  fixed.set(new TextEncoder().encode('MCPL003L'));
+  viewOf(fixed).setBigUint64(8, BigInt(parts.reduce((count, part) => count + part.length / size, 0)), true);
+  [comments.length, 0, 0, format.polarised, format.single, NEUTRON, size, 0].forEach((value, i) =>
+    viewOf(fixed).setUint32(16 + 4 * i, Number(value), true),
+  );
+  const texts = [program, ...comments].map((text) => new TextEncoder().encode(text));
+  const sized = texts.flatMap((bytes) => [new Uint8Array(Uint32Array.of(bytes.length).buffer), bytes]);
+  return concatenate([fixed, ...sized, ...parts]);
+}

@@ -1,0 +1,77 @@
+// What a monitor shows at the end of a run.
+import { AnalysisError } from '../../runtime/errors.js';
+import type { Station } from '../beamline.js';
+import type { Monitor, MonitorAxis } from '../component.js';
+import type { Histogram, Tally } from '../tally.js';
+
+/** In neutrons a second. `count` is the rays. */
+export interface MonitorTotal {
+  intensity: number;
+  error: number;
+  count: number;
+  /** Along each axis, weighted by intensity, from the bins' centres. Null where nothing arrived. */
+  mean: (number | null)[];
+  deviation: (number | null)[];
+}
+
+export interface Reading {
+  station: Station;
+  monitor: Monitor;
+  /** The first axis runs fastest. */
+  bins: Histogram;
+  /** Summed onto each axis. */
+  profiles: Histogram[];
+  total: MonitorTotal;
+}
+
+/** Rounded, so that 0.3 is not written as 0.30000000000000004. */
+export const centresOf = ({ min, max, bins }: MonitorAxis): number[] =>
+  Array.from({ length: bins }, (_, i) =>
+    Number(((min * (2 * (bins - i) - 1) + max * (2 * i + 1)) / (2 * bins)).toPrecision(13)),
+  );
+
+export function readingOf(station: Station, tally: Tally): Reading {
+  if (tally.misfits > 0)
+    throw new AnalysisError(
+      `${tally.misfits} rays reached ${station.name} with a weight that is negative, not a number, or 10^14 times the source's; check the formulas and tables before it`,
+    );
+  const monitor = station.component.monitor!;
+  const { axes } = monitor;
+  const bins = tally.histogram();
+  const profiles = axes.map((axis, i) => summed(bins, axis.bins, i ? axes[0].bins : 1));
+  const all = summed(profiles[0] ?? bins, 1, 1);
+  const moment = (i: number, term: (centre: number) => number): number | null =>
+    all.intensity[0] > 0
+      ? centresOf(axes[i]).reduce((sum, centre, k) => sum + term(centre) * profiles[i].intensity[k], 0) /
+        all.intensity[0]
+      : null;
+  const mean = axes.map((_, i) => moment(i, (centre) => centre));
+  const deviation = mean.map((middle, i) =>
+    middle === null ? null : Math.sqrt(moment(i, (x) => (x - middle) * (x - middle))!),
+  );
+  return {
+    station,
+    monitor,
+    bins,
+    profiles,
+    total: { intensity: all.intensity[0], error: all.error[0], count: all.count[0], mean, deviation },
+  };
+}
+
+/** Onto an axis of `length` bins that lie `stride` apart. */
+function summed({ intensity, error, count }: Histogram, length: number, stride: number): Histogram {
+  const sums = {
+    intensity: new Float64Array(length),
+    error: new Float64Array(length),
+    count: new Float64Array(length),
+  };
+  // Errors are squared relative to the largest, as their own squares may underflow.
+  const largest = error.reduce((most, value) => Math.max(most, value), 0) || 1;
+  for (let bin = 0; bin < count.length; bin++) {
+    const to = Math.floor(bin / stride) % length;
+    sums.intensity[to] += intensity[bin];
+    sums.error[to] += (error[bin] / largest) * (error[bin] / largest);
+    sums.count[to] += count[bin];
+  }
+  return { ...sums, error: sums.error.map((sum) => Math.sqrt(sum) * largest) };
+}

@@ -1,0 +1,132 @@
+// Runs a range of an instrument's rays on a backend. Rays are keyed by their number, so ranges add up to the whole run.
+import { compileProgram, type Kernel } from '../formula/kernel.js';
+import { defineProgram, type Program } from '../formula/program.js';
+import type { DeviceArray } from '../runtime/device-array.js';
+import { InputError } from '../runtime/errors.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { Beamline } from './beamline.js';
+import { type McplFormat, packRays, RAY_LENGTH } from './mcpl.js';
+import type { BeamlineProgram } from './program.js';
+import { MOST_ADDITIONS, Tally } from './tally.js';
+
+export interface RayRange {
+  seed: number;
+  first: number;
+  count: number;
+  /** The rays in the whole run. */
+  total: number;
+}
+
+export interface Sums {
+  /** In the order of the program's monitors. */
+  tallies: Tally[];
+  /** For each station, the rays that it gave up. */
+  stuck: number[];
+  /** For each of the program's outputs, its particles in the order of the rays. */
+  particles: Uint8Array[][];
+}
+
+const FIRST_LAUNCH = 1 << 14;
+/** A launch that is quicker is followed by a larger one. Their sizes do not change the result. */
+const SHORT_SECONDS = 0.1;
+const MOST_LAUNCHED = 1 << 30;
+/** The most rays that a launch reads from a list, or has room to save. */
+const MOST_HELD = 1 << 20;
+const MOST_MCPL_BYTES = 2e9;
+
+export const mcplFormatOf = (output: McplFormat & { counted: boolean }, rays: number): McplFormat => ({
+  ...output,
+  launched: output.counted ? rays : undefined,
+});
+
+const gatherProgram = (): Program =>
+  defineProgram('neutrons.gather', (k) => {
+    const [slots, saved, write] = [k.input('slots', 'i32'), k.input('saved'), k.output('rays')];
+    write(k.item, saved(slots(k.item.quotient(RAY_LENGTH)).mul(RAY_LENGTH).add(k.item.remainder(RAY_LENGTH))));
+  });
+
+/** Only the rays that reached an output are brought to the host. */
+async function savedRays(
+  runtime: Runtime,
+  gather: Kernel,
+  saved: DeviceArray,
+  filled: Int32Array,
+  start: number,
+): Promise<Float64Array> {
+  let count = 0;
+  for (let i = 0; i < filled.length; i++) if (filled[i]) filled[count++] = start + i;
+  if (count === 0) return new Float64Array(0);
+  const rays = await runtime.allocate('f64', count * RAY_LENGTH);
+  await gather.run({ items: rays.length, arrays: { slots: filled.subarray(0, count), saved, rays } });
+  return (await runtime.take({ rays })).rays;
+}
+
+export async function runRays(
+  runtime: Runtime,
+  { source: { list }, stations }: Beamline,
+  { program, numbers, tables, monitors, lengths, outputs, copies }: BeamlineProgram,
+  { seed, first, count, total }: RayRange,
+  progress: (done: number) => void = () => {},
+): Promise<Sums> {
+  const kernel = await compileProgram(runtime, program);
+  const gather = outputs.length > 0 ? await compileProgram(runtime, gatherProgram()) : undefined;
+  const sums: Sums = {
+    tallies: monitors.map(({ layout }) => new Tally(layout)),
+    stuck: stations.map(() => 0),
+    particles: outputs.map(() => []),
+  };
+  const places = outputs.reduce((all, output) => all + output.count, 0);
+  const between = Math.floor(MOST_ADDITIONS / copies);
+  const most = Math.max(
+    1,
+    Math.floor(Math.min(MOST_LAUNCHED, list ? MOST_HELD * list.repeats : Infinity, MOST_HELD / places, count)),
+  );
+  const held = {
+    tables: await runtime.upload('f64', tables),
+    saved: await runtime.allocate('f64', most * places * RAY_LENGTH),
+  };
+  let [size, savedBytes] = [Math.ceil(FIRST_LAUNCH / copies), 0];
+
+  async function launch(from: number, items: number, cells: Record<string, DeviceArray>): Promise<void> {
+    const [firstListed, lastListed] = [from, from + items - 1].map((ray) => Math.floor(ray / (list?.repeats ?? 1)));
+    const listed = (await list?.read(firstListed, lastListed - firstListed + 1)) ?? new Float64Array(0);
+    const filled = gather && (await runtime.allocate('i32', items * places));
+    const arrays = { ...held, ...cells, listed, ...(filled && { filled }) };
+    await kernel.run({ items, parameters: [seed, from, items, firstListed, ...numbers], arrays });
+    for (const [i, { station, first: place, count: width }] of outputs.entries()) {
+      const marks = await runtime.read(filled!, place * items, width * items);
+      const rays = await savedRays(runtime, gather!, held.saved, marks, place * items);
+      sums.particles[i].push(packRays(rays, mcplFormatOf(station.component.output!, total)));
+      if ((savedBytes += sums.particles[i].at(-1)!.length) > MOST_MCPL_BYTES)
+        throw new InputError(
+          `component ${station.name}: its MCPL file passes 2 GB after ${from + items} rays; trace fewer`,
+        );
+    }
+    runtime.free(filled);
+  }
+
+  for (let done = 0; done < count;) {
+    const cells = {
+      small: await runtime.allocate('i64', lengths.small),
+      large: await runtime.allocate('i64', lengths.large),
+    };
+    for (const end = Math.min(done + between, count); done < end; progress(done)) {
+      const [items, started] = [Math.min(size, most, end - done), performance.now()];
+      await launch(first + done, items, cells);
+      // Reading waits for a card to finish.
+      await runtime.read(cells.small, 0, 1);
+      done += items;
+      const seconds = (performance.now() - started) / 1000;
+      if (seconds < SHORT_SECONDS) size = Math.min(size * (seconds < SHORT_SECONDS / 8 ? 8 : 2), most);
+    }
+    const read = await runtime.take(cells);
+    monitors.forEach(({ array, offset, layout }, i) =>
+      sums.tallies[i].add(read[array].subarray(offset, offset + layout.length)),
+    );
+    sums.stuck = sums.stuck.map((before, i) => before + Number(read.small[i]));
+  }
+  runtime.free(held);
+  kernel.free();
+  gather?.free();
+  return sums;
+}

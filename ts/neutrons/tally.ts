@@ -1,0 +1,139 @@
+// A monitor's sums, in integers, so that any order and any split of the rays gives the same bits.
+//
+// Σp and Σp² are long fixed-point numbers of 32-bit digits. Each digit has a 64-bit cell, whose upper half takes the
+// carries of up to 2^32 additions. A weight adds its leading 33 to 64 bits to the two digits that they fall in, so a
+// bin of faint rays is as precise as one of bright rays.
+import { type Expr, real, select, type Value } from '../formula/expression.js';
+import type { Monitor } from './component.js';
+
+const DIGIT = 0x100000000;
+/** The heaviest weight that fits, in bits above a ray's share of the source. */
+const HEADROOM = 48;
+/** A cell takes this many additions before it is read. */
+export const MOST_ADDITIONS = 0x80000000;
+
+/** Exact, from 2^−1022 to 2^1023. */
+export function twoTo(exponent: number): number {
+  let power = 1;
+  for (let i = 0; i < Math.abs(exponent); i++) power *= exponent > 0 ? 2 : 0.5;
+  return power;
+}
+
+export function exponentOf(value: number): number {
+  const bits = new DataView(new ArrayBuffer(8));
+  bits.setFloat64(0, value);
+  return (bits.getUint16(0) >> 4) - 1023;
+}
+
+/** The cells are planes of one cell a bin: the count, the digits of Σp, and those of Σp². One more counts weights that do not fit. */
+export class TallyLayout {
+  readonly bins: number;
+  /** The digits that a weight may start in. Large monitors get fewer, to bound their memory. */
+  readonly range: number;
+  readonly length: number;
+
+  /** `exponent` is that of a ray's share of the source. */
+  constructor(
+    { axes }: Pick<Monitor, 'axes'>,
+    private readonly exponent: number,
+  ) {
+    this.bins = axes.reduce((all, { bins }) => all * bins, 1);
+    this.range = this.bins <= 1 << 13 ? 16 : this.bins <= 1 << 17 ? 8 : 4;
+    this.length = this.bins * (3 * this.range + 3) + 1;
+  }
+
+  /** A weight times this is in units of the second digit. */
+  get scale(): number {
+    return twoTo(32 * this.range - HEADROOM - this.exponent);
+  }
+
+  /** The plane of the lowest digit of Σp, and of Σp². */
+  get starts(): [number, number] {
+    return [1, this.range + 2];
+  }
+}
+
+/** Adds a weight, already scaled, to a bin. `bins` is the layout's, as a number that the kernel is given. */
+export function addWeight(
+  add: (cell: Expr, value: Value) => void,
+  layout: TallyLayout,
+  bins: Expr,
+  bin: Expr,
+  scaled: Expr,
+): void {
+  let [leading, digit] = [scaled, real(0)];
+  for (let step = layout.range / 2; step >= 1; step /= 2) {
+    const isAbove = leading.ge(twoTo(32 * step));
+    [leading, digit] = [leading.mul(select(isAbove, twoTo(-32 * step), 1)), digit.add(select(isAbove, step, 0))];
+  }
+  const isLarge = leading.ge(0x10000);
+  const squared = leading.square().mul(select(isLarge, 1 / DIGIT, 1));
+  add(bin, 1);
+  [
+    [leading, digit],
+    [squared, digit.mul(2).add(isLarge)],
+  ].forEach(([value, place], i) => {
+    const cell = place.add(layout.starts[i]).mul(bins).add(bin);
+    add(cell, value.sub(value.floor()).mul(DIGIT));
+    add(cell.add(bins), value);
+  });
+}
+
+export const fits = (layout: TallyLayout, scaled: Expr): Expr => scaled.ge(0).and(scaled.lt(twoTo(32 * layout.range)));
+
+export interface Histogram {
+  intensity: Float64Array;
+  error: Float64Array;
+  count: Float64Array;
+}
+
+/** Sums of cells, each as its two halves: exact for 2^21 readings, and the same however the rays were divided among them. */
+export class Tally {
+  private readonly low: Float64Array;
+  private readonly high: Float64Array;
+
+  constructor(readonly layout: TallyLayout) {
+    [this.low, this.high] = [new Float64Array(layout.length), new Float64Array(layout.length)];
+  }
+
+  add(cells: BigInt64Array): void {
+    const halves = new Uint32Array(cells.buffer, cells.byteOffset, 2 * cells.length);
+    for (let i = 0; i < cells.length; i++) {
+      // Most pages stay untouched.
+      if (halves[2 * i]) this.low[i] += halves[2 * i];
+      if (halves[2 * i + 1]) this.high[i] += halves[2 * i + 1];
+    }
+  }
+
+  /** The rays whose weight was negative, too large or not a number. */
+  get misfits(): number {
+    return this.low[this.layout.length - 1] + DIGIT * this.high[this.layout.length - 1];
+  }
+
+  histogram(): Histogram {
+    const { bins, range, scale, starts } = this.layout;
+    // Carries are passed up first, which makes the digits unique; then they are added from the lowest.
+    const sumOf = (start: number, digits: number, lowest: number): Float64Array => {
+      const [sums, carries] = [new Float64Array(bins), new Float64Array(bins)];
+      for (let digit = 0, unit = lowest; digit < digits + 2; digit++, unit *= DIGIT)
+        for (let bin = 0, cell = (start + digit) * bins; bin < bins; bin++, cell++) {
+          const whole = carries[bin] + (digit < digits ? this.low[cell] : 0);
+          const high = digit < digits ? this.high[cell] : 0;
+          if (whole === 0 && high === 0) continue;
+          const carry = Math.floor(whole / DIGIT);
+          sums[bin] += (whole - carry * DIGIT) * unit;
+          carries[bin] = carry + high;
+        }
+      return sums;
+    };
+    // The squares are held below the scale, where they cannot overflow.
+    const shift = twoTo(8 * range);
+    return {
+      count: sumOf(0, 1, 1),
+      intensity: sumOf(starts[0], range + 1, 1 / DIGIT).map((sum) => sum / scale),
+      error: sumOf(starts[1], 2 * range + 1, 1 / (DIGIT * shift * shift)).map(
+        (sum) => (Math.sqrt(sum) * shift) / scale,
+      ),
+    };
+  }
+}
