@@ -16,7 +16,7 @@ const instrOf = (name) => join(root, name, `${name}.instr`);
 const seconds = ({ run }, engine) => run.engines.find(({ name }) => name === engine)?.seconds ?? 0;
 const rate = (value) => value.toExponential(2);
 // An empty cache, so that the first run of each instrument compiles.
-process.env.ISOBIT_CACHE_DIR = join(scratch, 'cache');
+process.env.ISOBIT_CACHE = join(scratch, 'cache');
 
 function check(holds, message) {
   if (holds) return;

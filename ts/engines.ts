@@ -4,6 +4,7 @@ import { processingEngines } from './diffraction/engines.js';
 import { imageEngines } from './diffraction/images/engines.js';
 import { mergingEngines } from './diffraction/merging/engines.js';
 import { formulaEngines } from './formula/engines.js';
+import { neutronEngines } from './neutrons/engines.js';
 import { coreEngines } from './runtime/core-engines.js';
 import type { Engine } from './runtime/engine.js';
 import { runtimeEngines } from './runtime/engines.js';
@@ -17,6 +18,7 @@ export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   processing: processingEngines,
   merging: mergingEngines,
   cubes: cubeEngines,
+  neutrons: neutronEngines,
   restraints: restraintEngines,
   structure: structureEngines,
 };

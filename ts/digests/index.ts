@@ -4,6 +4,7 @@ import cubes from './cubes.js';
 import formula from './formula.js';
 import images from './images.js';
 import merging from './merging.js';
+import neutrons from './neutrons.js';
 import processing from './processing.js';
 import structure from './structure.js';
 import restraints from './restraints.js';
@@ -14,6 +15,7 @@ export const DIGESTS: Readonly<Record<string, string>> = {
   ...formula,
   ...images,
   ...merging,
+  ...neutrons,
   ...processing,
   ...structure,
   ...restraints,
