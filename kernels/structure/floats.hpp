@@ -11,7 +11,7 @@ namespace isobit::structure {
 
 using Floats = f32;
 using Ints = i32;
-ISOBIT_HD inline Ints truncated(Floats x) { return i32(x); }
+ISOBIT_HD inline bool anyOf(Ints flags) { return flags; }
 ISOBIT_HD inline Floats squareRoot(Floats x) { return ::sqrtf(x); }
 ISOBIT_HD inline Floats gathered(const u8* table, Ints at) { return table[at]; }
 
@@ -19,7 +19,7 @@ ISOBIT_HD inline Floats gathered(const u8* table, Ints at) { return table[at]; }
 
 using Floats = f32 __attribute__((vector_size(16)));
 using Ints = i32 __attribute__((vector_size(16)));
-inline Ints truncated(Floats x) { return __builtin_convertvector(x, Ints); }
+inline bool anyOf(Ints flags) { return (flags[0] | flags[1]) | (flags[2] | flags[3]); }
 inline Floats gathered(const u8* table, Ints at) {
   return __builtin_convertvector((Ints{table[at[0]], table[at[1]], table[at[2]], table[at[3]]}), Floats);
 }
@@ -63,6 +63,13 @@ ISOBIT_HD inline void storeFloats(f32* to, Floats values) {
 #else
   memcpy(to, &values, sizeof values);
 #endif
+}
+
+// The nearest integers within ±`most`, which is below 2²², for f32 or Floats.
+template <class T>
+ISOBIT_HD inline auto nearestInts(T x, f32 most) {
+  using Whole = std::conditional_t<sizeof(T) == sizeof(f32), i32, Ints>;
+  return bitCast<Whole>(atMost(atLeast(x, -most), most) + 0x1.8p23f) - 0x4b400000;
 }
 
 constexpr f32 LOG2_E = 1.44269504f;

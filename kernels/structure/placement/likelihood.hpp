@@ -1,0 +1,81 @@
+// The likelihood of normalised amplitudes, given the bodies already placed and one more (Read, Acta Cryst. D57, 1373,
+// 2001). ts/structure/placement/target.ts makes the rows.
+#pragma once
+
+#include "structure/bessel.hpp"
+#include "structure/placement/transform.hpp"
+
+namespace isobit::structure {
+
+struct Row {
+  f32 h, k, l, eObs;
+  // 1, or ½ for a centric reflection.
+  f32 weight;
+  // The variance of E_obs with no model, and the part of it that the placed bodies explain.
+  f32 variance, explained;
+  // The body's σA is strength·solvent·exp(−decay·rms²), and `norm` makes an E of its structure factor.
+  f32 solvent, decay, norm;
+  // The sum of σA·E over the placed bodies.
+  f32 placedRe, placedIm;
+
+  ISOBIT_HD Miller index() const {
+    const auto whole = [](f32 x) { return i32(clamp(x, -16384.0f, 16384.0f)); };
+    return {whole(h), whole(k), whole(l)};
+  }
+  ISOBIT_HD Complex placed() const { return {placedRe, placedIm}; }
+};
+
+// A body's place, x′ = rotation·x + centre, and how well it is thought to model what is there.
+struct Pose {
+  Mat3f rotation;
+  Vec3f centre;
+  f32 strength, rmsSquared;
+
+  ISOBIT_HD f32 sigmaA(const Row& row) const { return strength * row.solvent * twoTo(atMost(-LOG2_E * row.decay * rmsSquared, 0.0f)); }
+};
+
+template <class Record>
+Span<const Record> records(Span<const f32> words) {
+  constexpr Index SIZE = sizeof(Record) / sizeof(f32);
+  require(words.size % SIZE == 0, "an array does not hold whole records");
+  return {reinterpret_cast<const Record*>(words.data), words.size / SIZE};
+}
+
+// exp(2πi·turns), to 1e-5.
+ISOBIT_HD inline Complex phasor(f32 turns) {
+  // A quarter of the angle, doubled twice.
+  const f32 x = f32(PI / 2) * (turns - ((turns + 0x1.8p23f) - 0x1.8p23f)), x2 = x * x;
+  const f32 s = x * (1 + x2 * (-1.0f / 6 + x2 * (1.0f / 120 - x2 * (1.0f / 5040))));
+  const f32 c = 1 + x2 * (-0.5f + x2 * (1.0f / 24 + x2 * (-1.0f / 720 + x2 * (1.0f / 40320))));
+  const Complex half{c * c - s * s, 2 * s * c};
+  return half * half;
+}
+
+struct Rice {
+  // The log-likelihood, less terms in E_obs alone, and its derivatives by the model's E and by the variance.
+  f32 value, byVariance;
+  Complex byModel;
+
+  ISOBIT_HD Rice(const Row& row, Complex model, f32 variance) {
+    const f32 inverse = 1 / atLeast(variance, 0.02f), squared = dot(model, model), amplitude = ::sqrtf(squared);
+    const f32 x = atLeast(2 * row.weight * row.eObs * amplitude * inverse, 0.0f), both = row.eObs * row.eObs + squared;
+    const Bessel b = row.weight < 1 ? hyperbolic(x) : bessel(x);
+    value = row.weight * (math::logf(inverse) - both * inverse) + b.log;
+    byVariance = variance > 0.02f ? row.weight * inverse * ((both - 2 * b.ratio * row.eObs * amplitude) * inverse - 1) : 0;
+    byModel = 2 * row.weight * inverse * (b.ratio * row.eObs / atLeast(amplitude, 1e-12f) - 1) * model;
+  }
+};
+
+// What the placement engines share.
+struct Scene {
+  Symmetry symmetry;
+  // From Miller indices to the scattering vector.
+  Mat3f reciprocal;
+  Span<const Row> rows;
+
+  static Scene from(const Call& call) {
+    return {Symmetry::from(call["symmetry"]), Mat3f::at(call["reciprocal"].tuple<9, f32>().values), records<Row>(call.input<f32>("rows"))};
+  }
+};
+
+}  // namespace isobit::structure

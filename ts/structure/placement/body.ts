@@ -1,0 +1,112 @@
+// A rigid body on a backend: the molecular transform of its atoms.
+import type { DeviceArray } from '../../runtime/device-array.js';
+import { InputError } from '../../runtime/errors.js';
+import { square } from '../../runtime/linalg.js';
+import { cbrt } from '../../runtime/math.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { apply, subtract, type Mat3, type Vec3 } from '../../runtime/vec3.js';
+import { smoothSize } from '../grid.js';
+import { isHydrogen, type Atoms, type Transform } from '../model.js';
+import { rowsWhere } from '../reflections.js';
+import { samplingFor, scatterersOf } from '../scatterers.js';
+import { POSE, molecularTransformEngine, type TransformShape } from './engines.js';
+
+/** The atoms of a body without its hydrogens, about their centre. */
+export interface Outline {
+  /** Positions in the model's atoms. */
+  members: Int32Array;
+  centre: Vec3;
+  /** Twice the furthest reach from the centre along each axis. */
+  extent: Vec3;
+  /** Of gyration. */
+  radius: number;
+}
+
+export interface Body extends Outline {
+  shape: TransformShape;
+  /** The transform can be read up to this 1/d. */
+  limit: number;
+  transform: DeviceArray<'f32'>;
+  /** The mean of |M|² at even steps from 0 to `limit`. */
+  power: Float32Array;
+}
+
+/** A body's atoms go to rotation·(x − body.centre) + centre. Its σA is about strength·exp(−2π²·rms²/3d²). */
+export interface Pose {
+  rotation: Mat3;
+  centre: Vec3;
+  strength: number;
+  rms: number;
+}
+
+/** The box is this many times the body's extent, which keeps the error of interpolation near 1%. */
+const OVERSAMPLING = 2.8;
+const RATE = 1.2;
+const MOST_POINTS = 1 << 25;
+
+const triple = (value: (axis: number) => number): Vec3 => [value(0), value(1), value(2)];
+
+export function outlineOf(atoms: Atoms, name: string, keep: (atom: number) => boolean = () => true): Outline {
+  const { xyz } = atoms;
+  const members = rowsWhere(atoms.count, (i) => atoms.occupancy[i] > 0 && !isHydrogen(atoms.element[i]) && keep(i));
+  if (!members.length) throw new InputError(`${name}: every atom is a hydrogen or has no occupancy`);
+  const centre = triple((axis) => members.reduce((sum, i) => sum + xyz[3 * i + axis], 0) / members.length);
+  const extent = triple((axis) => 2 * members.reduce((most, i) => Math.max(most, Math.abs(xyz[3 * i + axis] - centre[axis])), 3));
+  const spread = triple((axis) => members.reduce((sum, i) => sum + square(xyz[3 * i + axis] - centre[axis]), 0));
+  if (Math.max(...extent) > 5000) throw new InputError(`${name}: its atoms lie thousands of ångströms apart. Is one misplaced?`);
+  return { members, centre, extent, radius: Math.max(1, Math.sqrt((spread[0] + spread[1] + spread[2]) / members.length)) };
+}
+
+/** The finest resolution at which a body's transform stays within its budget of memory. */
+export const finestFor = ({ extent: [x, y, z] }: Outline): number =>
+  2 * RATE * OVERSAMPLING * Math.max(cbrt((x * y * z) / MOST_POINTS), Math.max(x, y, z) / 1000);
+
+/** Free it with `runtime.free`. */
+export async function transformBody(runtime: Runtime, atoms: Atoms, outline: Outline, dMin: number): Promise<Body> {
+  const { members, centre, extent } = outline;
+  const edges = triple((axis) => OVERSAMPLING * extent[axis]);
+  const limit = 1.01 / dMin;
+  const kept = limit + Math.sqrt(edges.reduce((sum, edge) => sum + 1 / (edge * edge), 0));
+  const shape = { most: triple((axis) => Math.ceil(limit * edges[axis]) + 1), edges };
+  const all = await scatterersOf(atoms);
+  const { length } = members;
+  const [xyz, b, occupancy] = [new Float64Array(3 * length), new Float64Array(length), new Float64Array(length)];
+  const element = new Uint8Array(length);
+  let sharpest = Infinity;
+  members.forEach((atom, i) => {
+    occupancy[i] = atoms.occupancy[atom];
+    for (let axis = 0; axis < 3; axis++) {
+      xyz[3 * i + axis] = atoms.xyz[3 * atom + axis] - centre[axis];
+      // Linear interpolation fades an atom by sinc² of its place in the box, so it is made that much heavier.
+      const x2 = square((Math.PI * xyz[3 * i + axis]) / edges[axis]);
+      occupancy[i] *= 1 + x2 / 3 + (x2 * x2) / 15;
+    }
+    b[i] = Math.max(atoms.b[atom], 0);
+    element[i] = all.element[atom];
+    sharpest = Math.min(sharpest, b[i]);
+  });
+  const params = {
+    grid: { size: triple((axis) => smoothSize(2 * RATE * kept * edges[axis])), toCartesian: [edges[0], 0, 0, 0, edges[1], 0, 0, 0, edges[2]] as const },
+    shape,
+    sampling: samplingFor(1 / kept, RATE, sharpest, 0.03, 3e-4),
+    dMin: 1 / kept,
+    limit,
+  };
+  const inputs = { xyz, b, occupancy, element, u: new Float32Array(), formFactors: all.formFactors };
+  const { transform, power } = await runtime.call(molecularTransformEngine, params, inputs);
+  return { ...outline, shape, limit, transform, ...(await runtime.take({ power })) };
+}
+
+export const packPoses = (poses: readonly Pose[]): Float32Array =>
+  new Float32Array(poses.flatMap(({ rotation, centre, strength, rms }) => [...rotation, ...centre, strength, rms * rms]));
+
+export function unpackPose(values: Float32Array, i: number): Pose {
+  const [a, b, c, d, e, f, g, h, k, x, y, z, strength, rmsSquared] = values.subarray(POSE * i, POSE * (i + 1));
+  return { rotation: [a, b, c, d, e, f, g, h, k], centre: [x, y, z], strength, rms: Math.sqrt(rmsSquared) };
+}
+
+/** What a pose does to the model's own coordinates. */
+export const transformOf = (body: Outline, { rotation, centre }: Pose): Transform => ({
+  rotation,
+  translation: subtract(centre, apply(rotation, body.centre)),
+});
