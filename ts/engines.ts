@@ -10,6 +10,7 @@ import type { Engine } from './runtime/engine.js';
 import { runtimeEngines } from './runtime/engines.js';
 import { restraintEngines } from './structure/restraints/engines.js';
 import { structureEngines } from './structure/engines.js';
+import { placementEngines } from './structure/placement/engines.js';
 
 export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   core: [...coreEngines, ...runtimeEngines],
@@ -20,7 +21,7 @@ export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   cubes: cubeEngines,
   neutrons: neutronEngines,
   restraints: restraintEngines,
-  structure: structureEngines,
+  structure: [...structureEngines, ...placementEngines],
 };
 
 export const ENGINES: readonly Engine[] = Object.values(ENGINE_AREAS).flat();

@@ -31,7 +31,9 @@ struct Pose {
   Vec3f centre;
   f32 strength, rmsSquared;
 
-  ISOBIT_HD f32 sigmaA(const Row& row) const { return strength * row.solvent * twoTo(atMost(-LOG2_E * row.decay * rmsSquared, 0.0f)); }
+  ISOBIT_HD f32 sigmaA(const Row& row) const {
+    return strength * row.solvent * twoTo(atMost(-LOG2_E * row.decay * rmsSquared, 0.0f));
+  }
 };
 
 template <class Record>
@@ -61,7 +63,8 @@ struct Rice {
     const f32 x = atLeast(2 * row.weight * row.eObs * amplitude * inverse, 0.0f), both = row.eObs * row.eObs + squared;
     const Bessel b = row.weight < 1 ? hyperbolic(x) : bessel(x);
     value = row.weight * (math::logf(inverse) - both * inverse) + b.log;
-    byVariance = variance > 0.02f ? row.weight * inverse * ((both - 2 * b.ratio * row.eObs * amplitude) * inverse - 1) : 0;
+    byVariance =
+        variance > 0.02f ? row.weight * inverse * ((both - 2 * b.ratio * row.eObs * amplitude) * inverse - 1) : 0;
     byModel = 2 * row.weight * inverse * (b.ratio * row.eObs / atLeast(amplitude, 1e-12f) - 1) * model;
   }
 };
@@ -74,7 +77,8 @@ struct Scene {
   Span<const Row> rows;
 
   static Scene from(const Call& call) {
-    return {Symmetry::from(call["symmetry"]), Mat3f::at(call["reciprocal"].tuple<9, f32>().values), records<Row>(call.input<f32>("rows"))};
+    return {Symmetry::from(call["symmetry"]), Mat3f::at(call["reciprocal"].tuple<9, f32>().values),
+            records<Row>(call.input<f32>("rows"))};
   }
 };
 

@@ -8,7 +8,17 @@ namespace {
 
 // Turns about the body's own axes in radians, shifts in ångströms, the strength and rms².
 enum Parameter { TURN = 0, SHIFT = 3, STRENGTH = 6, RMS_SQUARED, PARAMETERS };
-enum Sum { GAIN, OBS, CALC, OBS_OBS, CALC_CALC, OBS_CALC, SLOPE, PRODUCTS = SLOPE + PARAMETERS, SUMS = PRODUCTS + packed(PARAMETERS, 0) };
+enum Sum {
+  GAIN,
+  OBS,
+  CALC,
+  OBS_OBS,
+  CALC_CALC,
+  OBS_CALC,
+  SLOPE,
+  PRODUCTS = SLOPE + PARAMETERS,
+  SUMS = PRODUCTS + packed(PARAMETERS, 0)
+};
 
 struct BodyFactor {
   Complex value, slope[6];
@@ -16,7 +26,8 @@ struct BodyFactor {
 
 // The structure factor of a posed body and all its symmetry images, not yet normalised.
 template <bool SLOPES>
-ISOBIT_HD inline BodyFactor factorOf(const Scene& scene, const MolecularTransform& transform, const Pose& pose, Miller m) {
+ISOBIT_HD inline BodyFactor factorOf(const Scene& scene, const MolecularTransform& transform, const Pose& pose,
+                                     Miller m) {
   BodyFactor f{};
   const Mat3f back = transpose(pose.rotation);
   for (i32 op = 0; op < scene.symmetry.count; ++op) {
@@ -28,7 +39,8 @@ ISOBIT_HD inline BodyFactor factorOf(const Scene& scene, const MolecularTransfor
       // Turning the body by ω moves q by −ω × q.
       const Complex x = phase * body.slope[0], y = phase * body.slope[1], z = phase * body.slope[2];
       const Complex advanced = f32(2 * PI) * Complex{-term.im, term.re};
-      const Complex slopes[6] = {q.z * y - q.y * z, q.x * z - q.z * x, q.y * x - q.x * y, s.x * advanced, s.y * advanced, s.z * advanced};
+      const Complex slopes[6] = {q.z * y - q.y * z, q.x * z - q.z * x, q.y * x - q.x * y,
+                                 s.x * advanced,    s.y * advanced,    s.z * advanced};
       for (int p = 0; p < 6; ++p) f.slope[p] = f.slope[p] + slopes[p];
     }
   }
@@ -49,35 +61,38 @@ std::vector<f64> sumsOf(const Scene& scene, const MolecularTransform& transform,
   const Buffer<f64> totalBuffer(i64(poses.size) * COUNT);
   const auto parts = partBuffer.span();
   const auto totals = totalBuffer.span();
-  forEachTeam(parts.size, 0, ISOBIT_KERNEL(Team & team, Index item) {
-    const Pose pose = poses[item / chunks];
-    const Index first = item % chunks * CHUNK;
-    const Sums part = team.sum(i32(lesser<Index>(CHUNK, scene.rows.size - first)), [&](i32 i) {
-      const Row& row = scene.rows[first + i];
-      const BodyFactor f = factorOf<(COUNT > SLOPE)>(scene, transform, pose, row.index());
-      const f32 sigmaA = pose.sigmaA(row), explained = row.explained + sigmaA * sigmaA;
-      const Complex own = sigmaA * row.norm * f.value, model = row.placed() + own;
-      const Rice rice(row, model, row.variance - explained);
-      const f32 wilson = -row.weight * (math::logf(row.variance) + row.eObs * row.eObs / row.variance);
-      const f32 eCalc = ::sqrtf(dot(model, model) / atLeast(explained, 1e-20f));
-      Sums sums{{rice.value - wilson, row.eObs, eCalc, row.eObs * row.eObs, eCalc * eCalc, row.eObs * eCalc}};
-      if constexpr (COUNT > SLOPE) {
-        f32* const slopes = &sums[SLOPE];
-        for (int p = 0; p < 6; ++p) slopes[p] = sigmaA * row.norm * dot(rice.byModel, f.slope[p]);
-        const f32 byLogSigmaA = dot(rice.byModel, own) - 2 * sigmaA * sigmaA * rice.byVariance;
-        slopes[STRENGTH] = byLogSigmaA / atLeast(pose.strength, 1e-6f);
-        slopes[RMS_SQUARED] = -row.decay * byLogSigmaA;
-        for (int p = 0; p < PARAMETERS; ++p)
-          for (int q = 0; q <= p; ++q) sums[PRODUCTS + packed(p, q)] = slopes[p] * slopes[q];
-      }
-      return sums;
-    });
-    team.once([&] { parts[item] = part; });
-  });
-  forEachTeam(totals.size, 0, ISOBIT_KERNEL(Team & team, Index s) {
-    const f64 total = team.sum(i32(chunks), [&](i32 chunk) { return f64(parts[s / COUNT * chunks + chunk][s % COUNT]); });
-    team.once([&] { totals[s] = total; });
-  });
+  forEachTeam(
+      parts.size, 0, ISOBIT_KERNEL(Team & team, Index item) {
+        const Pose pose = poses[item / chunks];
+        const Index first = item % chunks * CHUNK;
+        const Sums part = team.sum(i32(lesser<Index>(CHUNK, scene.rows.size - first)), [&](i32 i) {
+          const Row& row = scene.rows[first + i];
+          const BodyFactor f = factorOf<(COUNT > SLOPE)>(scene, transform, pose, row.index());
+          const f32 sigmaA = pose.sigmaA(row), explained = row.explained + sigmaA * sigmaA;
+          const Complex own = sigmaA * row.norm * f.value, model = row.placed() + own;
+          const Rice rice(row, model, row.variance - explained);
+          const f32 wilson = -row.weight * (math::logf(row.variance) + row.eObs * row.eObs / row.variance);
+          const f32 eCalc = ::sqrtf(dot(model, model) / atLeast(explained, 1e-20f));
+          Sums sums{{rice.value - wilson, row.eObs, eCalc, row.eObs * row.eObs, eCalc * eCalc, row.eObs * eCalc}};
+          if constexpr (COUNT > SLOPE) {
+            f32* const slopes = &sums[SLOPE];
+            for (int p = 0; p < 6; ++p) slopes[p] = sigmaA * row.norm * dot(rice.byModel, f.slope[p]);
+            const f32 byLogSigmaA = dot(rice.byModel, own) - 2 * sigmaA * sigmaA * rice.byVariance;
+            slopes[STRENGTH] = byLogSigmaA / atLeast(pose.strength, 1e-6f);
+            slopes[RMS_SQUARED] = -row.decay * byLogSigmaA;
+            for (int p = 0; p < PARAMETERS; ++p)
+              for (int q = 0; q <= p; ++q) sums[PRODUCTS + packed(p, q)] = slopes[p] * slopes[q];
+          }
+          return sums;
+        });
+        team.once([&] { parts[item] = part; });
+      });
+  forEachTeam(
+      totals.size, 0, ISOBIT_KERNEL(Team & team, Index s) {
+        const f64 total =
+            team.sum(i32(chunks), [&](i32 chunk) { return f64(parts[s / COUNT * chunks + chunk][s % COUNT]); });
+        team.once([&] { totals[s] = total; });
+      });
   return toHost(totals);
 }
 
@@ -115,7 +130,8 @@ class Ascent {
       const bool convex = seen > 0.1 * expected;
       for (int p = 0; p < PARAMETERS; ++p)
         for (int q = 0; q < PARAMETERS; ++q)
-          curvature_[p][q] = scale * curvature_[p][q] + (convex ? change[p] * change[q] / seen - scale * bent[p] * bent[q] / expected : 0);
+          curvature_[p][q] = scale * curvature_[p][q] +
+                             (convex ? change[p] * change[q] / seen - scale * bent[p] * bent[q] / expected : 0);
     }
     if (found[GAIN] > sums[GAIN]) {
       pose = trial;
@@ -131,7 +147,8 @@ class Ascent {
     f64 normal[PARAMETERS][PARAMETERS], unit[PARAMETERS], stiffness = 0;
     for (int p = 0; p < PARAMETERS; ++p) {
       const int e = p - STRENGTH;
-      free_[p] = e < 0 || (limits.low[e] < limits.high[e] && (sums[SLOPE + p] > 0 ? errors[e] < f32(limits.high[e]) : errors[e] > f32(limits.low[e])));
+      free_[p] = e < 0 || (limits.low[e] < limits.high[e] &&
+                           (sums[SLOPE + p] > 0 ? errors[e] < f32(limits.high[e]) : errors[e] > f32(limits.low[e])));
       unit[p] = p < SHIFT ? 0.8 * limits.radius : p == STRENGTH ? 4 : 1;
       if (e < 0) stiffness += curvature_[p][p] / square(unit[p]);
     }
@@ -143,7 +160,8 @@ class Ascent {
     }
     done = !solvePositive(PARAMETERS, normal, step_);
     f64 squared = 0, gain = 0;
-    for (int p = 0; p < PARAMETERS; ++p) squared += square(unit[p] * step_[p]), gain += 0.5 * step_[p] * sums[SLOPE + p];
+    for (int p = 0; p < PARAMETERS; ++p)
+      squared += square(unit[p] * step_[p]), gain += 0.5 * step_[p] * sums[SLOPE + p];
     length_ = lesser(std::sqrt(squared), trust_);
     done = done || !(gain * length_ > tolerance * std::sqrt(squared) && squared < 1e30);
     if (done) return pose;
@@ -181,7 +199,8 @@ void refinePoses(Call& call) {
   const MolecularTransform transform = MolecularTransform::from(call);
   std::vector<Pose> trials = toHost(records<Pose>(call.input<f32>("poses"))), poses = trials;
   const auto strength = call["strength"].tuple<2>(), rms = call["rms"].tuple<2>();
-  const Limits limits{call["radius"].number(1e-3, 1e4), call["longestStep"].number(0, 100),
+  const Limits limits{call["radius"].number(1e-3, 1e4),
+                      call["longestStep"].number(0, 100),
                       {clamp(strength[0], 0.0, 2.0), square(clamp(rms[0], 0.0, 100.0))},
                       {clamp(strength[1], 0.0, 2.0), square(clamp(rms[1], 0.0, 100.0))}};
   const i64 steps = call["steps"].integer(0, 1000);

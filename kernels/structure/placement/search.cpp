@@ -25,15 +25,19 @@ void rotationFunction(Call& call) {
   const auto rotations = call.input<f32>("rotations");
   const auto prior = records<Pose>(call.input<f32>("prior", sizeof(Pose) / sizeof(f32)));
   require(rotations.size % 36 == 0, "orientations come in fours");
-  const Index count = rotations.size / 9, groups = count / FLOATS, rows = scene.rows.size, chunks = divideUp(rows, CHUNK);
+  const Index count = rotations.size / 9, groups = count / FLOATS, rows = scene.rows.size,
+              chunks = divideUp(rows, CHUNK);
   const i32 copies = scene.symmetry.count;
   const Buffer<Probe> probeBuffer(i64(rows) * copies);
   const auto probes = probeBuffer.span();
-  parallelFor(rows, ISOBIT_KERNEL(Index r) {
-    const Row& row = scene.rows[r];
-    const f32 slope = Rice(row, row.placed(), row.variance - row.explained).byVariance, share = square(prior[0].sigmaA(row));
-    for (i32 op = 0; op < copies; ++op) probes[r * copies + op] = {scene.reciprocal * scene.symmetry.image(row.index(), op).vector(), slope, share};
-  });
+  parallelFor(
+      rows, ISOBIT_KERNEL(Index r) {
+        const Row& row = scene.rows[r];
+        const f32 slope = Rice(row, row.placed(), row.variance - row.explained).byVariance,
+                  share = square(prior[0].sigmaA(row));
+        for (i32 op = 0; op < copies; ++op)
+          probes[r * copies + op] = {scene.reciprocal * scene.symmetry.image(row.index(), op).vector(), slope, share};
+      });
   const Buffer<f32> partBuffer(2 * i64(count) * chunks);
   const auto parts = partBuffer.span();
   // Neighbouring lanes take different orientations through the same reflections.
@@ -44,7 +48,8 @@ void rotationFunction(Call& call) {
         // Row `axis` of the transposed rotation, in samples.
         Floats back[3][3];
         for (int axis = 0; axis < 3; ++axis)
-          for (int i = 0; i < 3; ++i) back[axis][i] = shape.edges[axis] * loadFloats(&rotations[(3 * i + axis) * count + first]);
+          for (int i = 0; i < 3; ++i)
+            back[axis][i] = shape.edges[axis] * loadFloats(&rotations[(3 * i + axis) * count + first]);
         const f32 perLevel = 1 / (INTENSITY_STEPS * f32(copies));
         const f32 most[3] = {f32(shape.most[0]), f32(shape.most[1]), f32(shape.most[2])};
         Floats product{}, power{};
@@ -55,7 +60,8 @@ void rotationFunction(Call& call) {
             const auto nearest = [&](int axis) {
               return nearestInts(back[axis][0] * s.x + back[axis][1] * s.y + back[axis][2] * s.z, most[axis]);
             };
-            levels += gathered(&intensities[intensities.size / 2], (nearest(2) * shape.span(1) + nearest(1)) * shape.span(0) + nearest(0));
+            levels += gathered(&intensities[intensities.size / 2],
+                               (nearest(2) * shape.span(1) + nearest(1)) * shape.span(0) + nearest(0));
           }
           const Floats excess = probes[r * copies].share * (levels * perLevel - 1.0f);
           product += probes[r * copies].slope * excess;
@@ -66,11 +72,13 @@ void rotationFunction(Call& call) {
       },
       4);
   const auto scores = call.output<f32>("scores", count);
-  parallelFor(count, ISOBIT_KERNEL(Index i) {
-    f32 product = 0, power = 1e-30f;
-    for (Index chunk = 0; chunk < chunks; ++chunk) product += parts[2 * chunk * count + i], power += parts[(2 * chunk + 1) * count + i];
-    scores[i] = product / ::sqrtf(power);
-  });
+  parallelFor(
+      count, ISOBIT_KERNEL(Index i) {
+        f32 product = 0, power = 1e-30f;
+        for (Index chunk = 0; chunk < chunks; ++chunk)
+          product += parts[2 * chunk * count + i], power += parts[(2 * chunk + 1) * count + i];
+        scores[i] = product / ::sqrtf(power);
+      });
 }
 ISOBIT_ENGINE("structure.rotationFunction", rotationFunction);
 
@@ -97,7 +105,8 @@ ISOBIT_DEVICE inline void addTo(u32& sum, f32 value) {
 }
 
 // The terms of one reflection. Indices beyond the grid fold back, which leaves the values on it exact.
-ISOBIT_DEVICE inline void addTerms(const Scene& scene, const MolecularTransform& transform, const Pose& pose, const Row& row, const Period& period, u32* spectrum) {
+ISOBIT_DEVICE inline void addTerms(const Scene& scene, const MolecularTransform& transform, const Pose& pose,
+                                   const Row& row, const Period& period, u32* spectrum) {
   const Rice rice(row, row.placed(), row.variance - row.explained);
   const Mat3f back = transpose(pose.rotation);
   const Miller m = row.index();
@@ -126,10 +135,15 @@ ISOBIT_DEVICE inline void addTerms(const Scene& scene, const MolecularTransform&
     const i32 index[3] = {image.h, image.k, image.l};
     // Alone, only differences of indices matter, and those are multiples of the repeats.
     for (int axis = 0; axis < 3; ++axis)
-      places[op][axis] = period.repeats[axis] ? wrapped((index[axis] - (phased ? 0 : origin[axis])) / period.repeats[axis], period.size[axis]) : 0;
-    copies[op] = factor * (scene.symmetry.phase(m, op) * transform.at(back * (scene.reciprocal * image.vector())).value);
+      places[op][axis] =
+          period.repeats[axis]
+              ? wrapped((index[axis] - (phased ? 0 : origin[axis])) / period.repeats[axis], period.size[axis])
+              : 0;
+    copies[op] =
+        factor * (scene.symmetry.phase(m, op) * transform.at(back * (scene.reciprocal * image.vector())).value);
     if (phased) add(places[op], zero, 0.5f * (copies[op] * conjugate(rice.byModel)));
-    for (i32 other = 0; other < op; ++other) add(places[op], places[other], rice.byVariance * (copies[op] * conjugate(copies[other])));
+    for (i32 other = 0; other < op; ++other)
+      add(places[op], places[other], rice.byVariance * (copies[op] * conjugate(copies[other])));
   }
 }
 
@@ -145,28 +159,34 @@ struct Highest {
 // only the shoulder of a peak, and the run's share of the map's variance.
 void findPeaks(const Period& period, Span<const f32> maps, Span<f32> peaks) {
   const Index points = period.points(), length = divideUp(points, PEAKS);
-  forEachTeam(peaks.size / 5, 0, ISOBIT_KERNEL(Team & team, Index item) {
-    const f32* const map = &maps[item / PEAKS * points];
-    const Index first = item % PEAKS * length;
-    const i32 count = i32(clamp<Index>(points - first, 0, length));
-    const f32 squares = team.sum(count, [&](i32 i) { return square(map[first + i]); });
-    const Highest best = team.reduce(
-        count, Highest{-3e38f, 0}, [&](i32 i) { return Highest{map[first + i], i32(first) + i}; },
-        [](Highest a, Highest b) { return b.value > a.value || (b.value == a.value && b.at < a.at) ? b : a; });
-    team.once([&] {
-      f32* const peak = &peaks[5 * item];
-      peak[3] = best.value, peak[4] = squares / f32(points);
-      for (i32 axis = 0, stride = 1; axis < 3; stride *= period.size[axis++]) {
-        const i32 size = period.size[axis], i = best.at / stride % size;
-        peak[axis] = 0;
-        if (!period.repeats[axis]) continue;
-        const f32 before = map[best.at + (wrapped(i - 1, size) - i) * stride], after = map[best.at + (wrapped(i + 1, size) - i) * stride];
-        const f32 bend = 2 * best.value - before - after, shift = bend > 0 ? clamp(0.5f * (after - before) / bend, -1.0f, 1.0f) : 0;
-        peak[axis] = (f32(i) + shift) / f32(size);
-        peak[3] = before > best.value || after > best.value ? -3e38f : peak[3] + 0.25f * shift * (after - before);
-      }
-    });
-  });
+  forEachTeam(
+      peaks.size / 5, 0, ISOBIT_KERNEL(Team & team, Index item) {
+        const f32* const map = &maps[item / PEAKS * points];
+        const Index first = item % PEAKS * length;
+        const i32 count = i32(clamp<Index>(points - first, 0, length));
+        const f32 squares = team.sum(count, [&](i32 i) { return square(map[first + i]); });
+        const Highest best = team.reduce(
+            count, Highest{-3e38f, 0},
+            [&](i32 i) {
+              return Highest{map[first + i], i32(first) + i};
+            },
+            [](Highest a, Highest b) { return b.value > a.value || (b.value == a.value && b.at < a.at) ? b : a; });
+        team.once([&] {
+          f32* const peak = &peaks[5 * item];
+          peak[3] = best.value, peak[4] = squares / f32(points);
+          for (i32 axis = 0, stride = 1; axis < 3; stride *= period.size[axis++]) {
+            const i32 size = period.size[axis], i = best.at / stride % size;
+            peak[axis] = 0;
+            if (!period.repeats[axis]) continue;
+            const f32 before = map[best.at + (wrapped(i - 1, size) - i) * stride],
+                      after = map[best.at + (wrapped(i + 1, size) - i) * stride];
+            const f32 bend = 2 * best.value - before - after,
+                      shift = bend > 0 ? clamp(0.5f * (after - before) / bend, -1.0f, 1.0f) : 0;
+            peak[axis] = (f32(i) + shift) / f32(size);
+            peak[3] = before > best.value || after > best.value ? -3e38f : peak[3] + 0.25f * shift * (after - before);
+          }
+        });
+      });
 }
 
 // For each pose's orientation, the function of the body's centre over the cell, and its peaks.
@@ -199,12 +219,15 @@ void translationFunction(Call& call) {
         count * shares,
         ISOBIT_KERNEL(Index item) {
           u32* const spectrum = &sums[2 * (item / shares) * period.spectrumSize()];
-          for (Index r = item % shares; r < scene.rows.size; r += shares) addTerms(scene, transform, poses[first + item / shares], scene.rows[r], period, spectrum);
+          for (Index r = item % shares; r < scene.rows.size; r += shares)
+            addTerms(scene, transform, poses[first + item / shares], scene.rows[r], period, spectrum);
         },
         1);
     // Without its constant term a map has a mean of zero.
-    parallelFor(sums.size, ISOBIT_KERNEL(Index i) { words[i] = f32(i32(sums[i])) * (1 / FIXED_POINT); });
-    parallelFor(count, ISOBIT_KERNEL(Index i) { words[2 * i * period.spectrumSize()] = 0; });
+    parallelFor(
+        sums.size, ISOBIT_KERNEL(Index i) { words[i] = f32(i32(sums[i])) * (1 / FIXED_POINT); });
+    parallelFor(
+        count, ISOBIT_KERNEL(Index i) { words[2 * i * period.spectrumSize()] = 0; });
     inverseRealFft({{period.size[2], period.size[1], period.size[0]}, batch}, complexes(words), mapBuffer.span());
     findPeaks(period, mapBuffer.span(), peaks.slice(first * PEAKS * 5, count * PEAKS * 5));
   }
@@ -225,36 +248,41 @@ void countClashes(Call& call) {
   const Index own = divideUp(trace.size, 4) * 4, length = own + divideUp(placed.size, 4) * 4;
   const Buffer<f32> pointBuffer(3 * i64(poses.size) * length);
   const auto points = pointBuffer.span();
-  parallelFor(poses.size * length, ISOBIT_KERNEL(Index item) {
-    const Pose& pose = poses[item / length];
-    const Index i = item % length;
-    const Vec3f x = toFractional * (i < own ? pose.rotation * trace[lesser(i, trace.size - 1)] + pose.centre : placed[lesser(i - own, placed.size - 1)]);
-    for (int axis = 0; axis < 3; ++axis) points[(item / length * 3 + axis) * length + i] = x[axis];
-  });
-  const auto clashes = zeroed(call.output<i32>("clashes", poses.size));
-  forEachTeam(poses.size * probes.size, 0, ISOBIT_KERNEL(Team & team, Index item) {
-    const Index p = item / probes.size;
-    const Vec3f probe = toFractional * (poses[p].rotation * probes[item % probes.size] + poses[p].centre);
-    const f32* const others = &points[3 * p * length];
-    i32 hits = 0;
-    for (i32 image = 0; !hits && image < symmetry.count * symmetry.centrings; ++image) {
-      const Vec3 at = symmetry.moved({probe.x, probe.y, probe.z}, image);
-      const f32 from[3] = {f32(at.x), f32(at.y), f32(at.z)};
-      hits = team.total(i32(length / FLOATS), [&](i32 group) {
-        Floats d[3], cells{};
-        for (int axis = 0; axis < 3; ++axis) {
-          const Floats apart = loadFloats(others + axis * length + group * FLOATS) - from[axis], whole = (apart + 0x1.8p23f) - 0x1.8p23f;
-          d[axis] = apart - whole, cells += whole * whole;
-        }
-        const Mat3f& m = toCartesian;
-        const Floats x = m.a.x * d[0] + m.a.y * d[1] + m.a.z * d[2], y = m.b.y * d[1] + m.b.z * d[2], z = m.c.z * d[2];
-        // The body does not clash with itself, but may with its neighbour along the lattice.
-        const f32 leastCells = image == 0 && group * FLOATS < own ? 0.5f : -1.0f;
-        return i32(anyOf((x * x + y * y + z * z < reach) & (cells > leastCells)));
+  parallelFor(
+      poses.size * length, ISOBIT_KERNEL(Index item) {
+        const Pose& pose = poses[item / length];
+        const Index i = item % length;
+        const Vec3f x = toFractional * (i < own ? pose.rotation * trace[lesser(i, trace.size - 1)] + pose.centre
+                                                : placed[lesser(i - own, placed.size - 1)]);
+        for (int axis = 0; axis < 3; ++axis) points[(item / length * 3 + axis) * length + i] = x[axis];
       });
-    }
-    if (hits) team.once([&] { atomic::add(clashes[p], 1); });
-  });
+  const auto clashes = zeroed(call.output<i32>("clashes", poses.size));
+  forEachTeam(
+      poses.size * probes.size, 0, ISOBIT_KERNEL(Team & team, Index item) {
+        const Index p = item / probes.size;
+        const Vec3f probe = toFractional * (poses[p].rotation * probes[item % probes.size] + poses[p].centre);
+        const f32* const others = &points[3 * p * length];
+        i32 hits = 0;
+        for (i32 image = 0; !hits && image < symmetry.count * symmetry.centrings; ++image) {
+          const Vec3 at = symmetry.moved({probe.x, probe.y, probe.z}, image);
+          const f32 from[3] = {f32(at.x), f32(at.y), f32(at.z)};
+          hits = team.total(i32(length / FLOATS), [&](i32 group) {
+            Floats d[3], cells{};
+            for (int axis = 0; axis < 3; ++axis) {
+              const Floats apart = loadFloats(others + axis * length + group * FLOATS) - from[axis],
+                           whole = (apart + 0x1.8p23f) - 0x1.8p23f;
+              d[axis] = apart - whole, cells += whole * whole;
+            }
+            const Mat3f& m = toCartesian;
+            const Floats x = m.a.x * d[0] + m.a.y * d[1] + m.a.z * d[2], y = m.b.y * d[1] + m.b.z * d[2],
+                         z = m.c.z * d[2];
+            // The body does not clash with itself, but may with its neighbour along the lattice.
+            const f32 leastCells = image == 0 && group * FLOATS < own ? 0.5f : -1.0f;
+            return i32(anyOf((x * x + y * y + z * z < reach) & (cells > leastCells)));
+          });
+        }
+        if (hits) team.once([&] { atomic::add(clashes[p], 1); });
+      });
 }
 ISOBIT_ENGINE("structure.clashes", countClashes);
 

@@ -18,15 +18,16 @@ void meanPower(const MolecularTransform& transform, f32 limit, Span<f32> power) 
   }
   const Buffer<Vec3f> buffer(spiral);
   const auto directions = buffer.span();
-  forEachTeam(power.size, 0, ISOBIT_KERNEL(Team & team, Index shell) {
-    const f32 total = team.sum(DIRECTIONS, [&](i32 i) {
-      // Spread over the shell's thickness, which evens out the speckle.
-      const f32 radius = (f32(shell) + f32(i * 7 % 16 - 7.5f) / 12) * limit / SHELLS;
-      const Complex value = transform.at(lesser(radius, limit) * directions[i]).value;
-      return dot(value, value);
-    });
-    team.once([&] { power[shell] = total / DIRECTIONS; });
-  });
+  forEachTeam(
+      power.size, 0, ISOBIT_KERNEL(Team & team, Index shell) {
+        const f32 total = team.sum(DIRECTIONS, [&](i32 i) {
+          // Spread over the shell's thickness, which evens out the speckle.
+          const f32 radius = (f32(shell) + f32(i * 7 % 16 - 7.5f) / 12) * limit / SHELLS;
+          const Complex value = transform.at(lesser(radius, limit) * directions[i]).value;
+          return dot(value, value);
+        });
+        team.once([&] { power[shell] = total / DIRECTIONS; });
+      });
 }
 
 // The grid is an orthogonal box around atoms that are centred on the origin. `dMin` bounds what is kept, and `limit`,
@@ -46,13 +47,17 @@ void transformBody(Call& call) {
   }
   const SpectrumView view = spectrum.view();
   const i32 row = shape.most[0] + 1;
-  forEachTeam(values.size / row, 0, ISOBIT_KERNEL(Team & team, Index line) {
-    team.forEach(row, [&](i32 h) {
-      const Miller m{h, i32(line) % shape.span(1) - shape.most[1], i32(line) / shape.span(1) - shape.most[2]};
-      const Index at = view.locate(m);
-      values[line * row + h] = at < 0 ? Complex{} : volume * twoTo(atMost(0.25f * LOG2_E * sampling.blur * view.inverseDSquared(m), 60.0f)) * conjugate(view.values[at]);
-    });
-  });
+  forEachTeam(
+      values.size / row, 0, ISOBIT_KERNEL(Team & team, Index line) {
+        team.forEach(row, [&](i32 h) {
+          const Miller m{h, i32(line) % shape.span(1) - shape.most[1], i32(line) / shape.span(1) - shape.most[2]};
+          const Index at = view.locate(m);
+          values[line * row + h] =
+              at < 0 ? Complex{}
+                     : volume * twoTo(atMost(0.25f * LOG2_E * sampling.blur * view.inverseDSquared(m), 60.0f)) *
+                           conjugate(view.values[at]);
+        });
+      });
   meanPower({shape, values}, limit, power);
 }
 ISOBIT_ENGINE("structure.molecularTransform", transformBody);
@@ -65,16 +70,19 @@ void normaliseTransform(Call& call) {
   const f32 perShell = f32(SHELLS / call["limit"].number(1e-6, 100));
   const auto intensities = call.output<u8>("intensities", shape.wholeSize());
   const i32 row = shape.most[0] + 1;
-  parallelFor(transform.values.size, ISOBIT_KERNEL(Index i) {
-    const i32 h = i32(i) % row, line = i32(i) / row, k = line % shape.span(1) - shape.most[1], l = line / shape.span(1) - shape.most[2];
-    const Vec3f s{f32(h) / shape.edges.x, f32(k) / shape.edges.y, f32(l) / shape.edges.z};
-    const f32 place = atMost(norm(s) * perShell, SHELLS - 0.001f), low = power[i32(place)];
-    const f32 mean = low + (place - f32(i32(place))) * (power[i32(place) + 1] - low);
-    const u8 level = u8(clamp(INTENSITY_STEPS * dot(transform.values[i], transform.values[i]) / mean + 0.5f, 0.0f, 255.0f));
-    const Index at = Index(line) * shape.span(0) + shape.most[0] + h;
-    intensities[at] = level;
-    if (h > 0) intensities[intensities.size - 1 - at] = level;
-  });
+  parallelFor(
+      transform.values.size, ISOBIT_KERNEL(Index i) {
+        const i32 h = i32(i) % row, line = i32(i) / row, k = line % shape.span(1) - shape.most[1],
+                  l = line / shape.span(1) - shape.most[2];
+        const Vec3f s{f32(h) / shape.edges.x, f32(k) / shape.edges.y, f32(l) / shape.edges.z};
+        const f32 place = atMost(norm(s) * perShell, SHELLS - 0.001f), low = power[i32(place)];
+        const f32 mean = low + (place - f32(i32(place))) * (power[i32(place) + 1] - low);
+        const u8 level =
+            u8(clamp(INTENSITY_STEPS * dot(transform.values[i], transform.values[i]) / mean + 0.5f, 0.0f, 255.0f));
+        const Index at = Index(line) * shape.span(0) + shape.most[0] + h;
+        intensities[at] = level;
+        if (h > 0) intensities[intensities.size - 1 - at] = level;
+      });
 }
 ISOBIT_ENGINE("structure.normaliseTransform", normaliseTransform);
 

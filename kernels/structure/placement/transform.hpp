@@ -75,7 +75,8 @@ struct MolecularTransform {
     const auto turned = [&](f32 edge, Complex c) { return Complex{edge * sign * c.re, edge * c.im}; };
     const Complex value = mix(ends);
     return {{value.re, sign * value.im},
-            {turned(shape.edges.x, {ends[2] - ends[0], ends[3] - ends[1]}), turned(shape.edges.y, mix(alongY)), turned(shape.edges.z, mix(alongZ))}};
+            {turned(shape.edges.x, {ends[2] - ends[0], ends[3] - ends[1]}), turned(shape.edges.y, mix(alongY)),
+             turned(shape.edges.z, mix(alongZ))}};
   }
 };
 

@@ -51,10 +51,18 @@ export function outlineOf(atoms: Atoms, name: string, keep: (atom: number) => bo
   const members = rowsWhere(atoms.count, (i) => atoms.occupancy[i] > 0 && !isHydrogen(atoms.element[i]) && keep(i));
   if (!members.length) throw new InputError(`${name}: every atom is a hydrogen or has no occupancy`);
   const centre = triple((axis) => members.reduce((sum, i) => sum + xyz[3 * i + axis], 0) / members.length);
-  const extent = triple((axis) => 2 * members.reduce((most, i) => Math.max(most, Math.abs(xyz[3 * i + axis] - centre[axis])), 3));
+  const extent = triple(
+    (axis) => 2 * members.reduce((most, i) => Math.max(most, Math.abs(xyz[3 * i + axis] - centre[axis])), 3),
+  );
   const spread = triple((axis) => members.reduce((sum, i) => sum + square(xyz[3 * i + axis] - centre[axis]), 0));
-  if (Math.max(...extent) > 5000) throw new InputError(`${name}: its atoms lie thousands of ångströms apart. Is one misplaced?`);
-  return { members, centre, extent, radius: Math.max(1, Math.sqrt((spread[0] + spread[1] + spread[2]) / members.length)) };
+  if (Math.max(...extent) > 5000)
+    throw new InputError(`${name}: its atoms lie thousands of ångströms apart. Is one misplaced?`);
+  return {
+    members,
+    centre,
+    extent,
+    radius: Math.max(1, Math.sqrt((spread[0] + spread[1] + spread[2]) / members.length)),
+  };
 }
 
 /** The finest resolution at which a body's transform stays within its budget of memory. */
@@ -86,7 +94,10 @@ export async function transformBody(runtime: Runtime, atoms: Atoms, outline: Out
     sharpest = Math.min(sharpest, b[i]);
   });
   const params = {
-    grid: { size: triple((axis) => smoothSize(2 * RATE * kept * edges[axis])), toCartesian: [edges[0], 0, 0, 0, edges[1], 0, 0, 0, edges[2]] as const },
+    grid: {
+      size: triple((axis) => smoothSize(2 * RATE * kept * edges[axis])),
+      toCartesian: [edges[0], 0, 0, 0, edges[1], 0, 0, 0, edges[2]] as const,
+    },
     shape,
     sampling: samplingFor(1 / kept, RATE, sharpest, 0.03, 3e-4),
     dMin: 1 / kept,
@@ -98,7 +109,9 @@ export async function transformBody(runtime: Runtime, atoms: Atoms, outline: Out
 }
 
 export const packPoses = (poses: readonly Pose[]): Float32Array =>
-  new Float32Array(poses.flatMap(({ rotation, centre, strength, rms }) => [...rotation, ...centre, strength, rms * rms]));
+  new Float32Array(
+    poses.flatMap(({ rotation, centre, strength, rms }) => [...rotation, ...centre, strength, rms * rms]),
+  );
 
 export function unpackPose(values: Float32Array, i: number): Pose {
   const [a, b, c, d, e, f, g, h, k, x, y, z, strength, rmsSquared] = values.subarray(POSE * i, POSE * (i + 1));

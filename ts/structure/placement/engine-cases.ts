@@ -13,15 +13,27 @@ const SHAPE: TransformShape = { most: [8, 9, 10], edges: [18, 20, 22] };
 export const exampleBody = (
   random: Random,
   atoms: number,
-): { params: { grid: Grid; shape: TransformShape; sampling: Sampling; dMin: number; limit: number }; inputs: Scatterers } => ({
-  params: { grid: { size: [20, 24, 25], toCartesian: [18, 0, 0, 0, 20, 0, 0, 0, 22] }, shape: SHAPE, sampling: { blur: 30, tail: 1e-3 }, dMin: 2.3, limit: 0.35 },
+): {
+  params: { grid: Grid; shape: TransformShape; sampling: Sampling; dMin: number; limit: number };
+  inputs: Scatterers;
+} => ({
+  params: {
+    grid: { size: [20, 24, 25], toCartesian: [18, 0, 0, 0, 20, 0, 0, 0, 22] },
+    shape: SHAPE,
+    sampling: { blur: 30, tail: 1e-3 },
+    dMin: 2.3,
+    limit: 0.35,
+  },
   inputs: exampleAtoms(random, atoms),
 });
 
-export const examplePoints = (random: Random, count: number): Float32Array => Float32Array.from({ length: 3 * count }, () => 4 * random.normal());
+export const examplePoints = (random: Random, count: number): Float32Array =>
+  Float32Array.from({ length: 3 * count }, () => 4 * random.normal());
 
 /** The last has a body already placed. */
-export function exampleScenes(random: Random): ({ params: SceneParams } & Record<'rows' | 'transform' | 'poses', Float32Array>)[] {
+export function exampleScenes(
+  random: Random,
+): ({ params: SceneParams } & Record<'rows' | 'transform' | 'poses', Float32Array>)[] {
   return exampleCrystals().map(({ grid, symmetry, hkl }, n) => {
     const placed = n === 3 ? 0.3 : 0;
     const row = (r: number): number[] => [

@@ -51,7 +51,16 @@ export const normaliseTransformEngine = defineEngine({
 /** `strength` and `rms` are the limits of those two. `scores` has each pose's log-likelihood gain and correlation. */
 export const refinePosesEngine = defineEngine({
   name: 'structure.refinePoses',
-  params: shape<SceneParams & { radius: number; longestStep: number; strength: number[]; rms: number[]; steps: number; tolerance: number }>(),
+  params: shape<
+    SceneParams & {
+      radius: number;
+      longestStep: number;
+      strength: number[];
+      rms: number[];
+      steps: number;
+      tolerance: number;
+    }
+  >(),
   inputs: { rows: 'f32', transform: 'f32', poses: 'f32' },
   outputs: { refined: 'f32' },
   results: shape<{ scores: number[] }>(),
@@ -59,7 +68,15 @@ export const refinePosesEngine = defineEngine({
   memory: (_, { rows, poses }) => (2 * rows * poses) / (ROW * POSE),
   cases: (random) =>
     exampleScenes(random).map(({ params, ...inputs }, i) => ({
-      params: { ...params, radius: 4, longestStep: 0.5, strength: [0.1, 0.8], rms: [0.2, 2], steps: i === 1 ? 0 : 4, tolerance: 1e-3 },
+      params: {
+        ...params,
+        radius: 4,
+        longestStep: 0.5,
+        strength: [0.1, 0.8],
+        rms: [0.2, 2],
+        steps: i === 1 ? 0 : 4,
+        tolerance: 1e-3,
+      },
       inputs,
     })),
 });
@@ -71,7 +88,11 @@ export const bodyFactorsEngine = defineEngine({
   outputs: { part: 'f32' },
   agreement: 'exact',
   memory: (_, { rows }) => rows,
-  cases: (random) => exampleScenes(random).map(({ params, rows, transform, poses }) => ({ params, inputs: { rows, transform, pose: poses.slice(0, POSE) } })),
+  cases: (random) =>
+    exampleScenes(random).map(({ params, rows, transform, poses }) => ({
+      params,
+      inputs: { rows, transform, pose: poses.slice(0, POSE) },
+    })),
 });
 
 export const rotationEngine = defineEngine({
@@ -86,7 +107,10 @@ export const rotationEngine = defineEngine({
       params,
       inputs: {
         rows,
-        intensities: Uint8Array.from({ length: params.shape.most.reduce((size, most) => size * (2 * most + 1), 1) }, () => random.integer(100)),
+        intensities: Uint8Array.from(
+          { length: params.shape.most.reduce((size, most) => size * (2 * most + 1), 1) },
+          () => random.integer(100),
+        ),
         rotations: Float32Array.from({ length: 9 * 12 }, () => random.uniform(-1, 1)),
         prior: poses.slice(0, POSE),
       },
@@ -104,7 +128,10 @@ export const translationEngine = defineEngine({
   cases: (random) =>
     exampleScenes(random)
       .filter((_, i) => i === 0 || i === 3)
-      .map(({ params, ...inputs }, i) => ({ params: { ...params, size: (i ? [12, 10, 15] : [2, 2, 2]) satisfies Vec3, repeats: [i, i, i] satisfies Vec3 }, inputs })),
+      .map(({ params, ...inputs }, i) => ({
+        params: { ...params, size: (i ? [12, 10, 15] : [2, 2, 2]) satisfies Vec3, repeats: [i, i, i] satisfies Vec3 },
+        inputs,
+      })),
 });
 
 export const clashesEngine = defineEngine({
@@ -117,8 +144,21 @@ export const clashesEngine = defineEngine({
   cases: (random) =>
     exampleScenes(random).map(({ params, poses }, i) => ({
       params: { symmetry: params.symmetry, toCartesian: [14, -2, 1, 0, 12, 3, 0, 0, 17] satisfies Mat3, distance: 2 },
-      inputs: { poses, probes: examplePoints(random, 21), trace: examplePoints(random, 35), placed: examplePoints(random, 3 * i) },
+      inputs: {
+        poses,
+        probes: examplePoints(random, 21),
+        trace: examplePoints(random, 35),
+        placed: examplePoints(random, 3 * i),
+      },
     })),
 });
 
-export const placementEngines: readonly Engine[] = [molecularTransformEngine, normaliseTransformEngine, refinePosesEngine, bodyFactorsEngine, rotationEngine, translationEngine, clashesEngine];
+export const placementEngines: readonly Engine[] = [
+  molecularTransformEngine,
+  normaliseTransformEngine,
+  refinePosesEngine,
+  bodyFactorsEngine,
+  rotationEngine,
+  translationEngine,
+  clashesEngine,
+];

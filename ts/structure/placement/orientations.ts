@@ -17,7 +17,8 @@ function matrixOfQuaternion(w: number, x: number, y: number, z: number): Mat3 {
   ];
 }
 
-export const randomRotation = (random: Random): Mat3 => matrixOfQuaternion(random.normal(), random.normal(), random.normal(), random.normal());
+export const randomRotation = (random: Random): Mat3 =>
+  matrixOfQuaternion(random.normal(), random.normal(), random.normal(), random.normal());
 
 /** The group's proper rotations in the Cartesian frame, the identity first. */
 export function cartesianRotations(cell: UnitCell, group: SpaceGroup): Mat3[] {
@@ -28,7 +29,15 @@ export function cartesianRotations(cell: UnitCell, group: SpaceGroup): Mat3[] {
 
 /** The trace of aᵀ·b, which is 1 + 2·cos of the angle between them. */
 export const overlap = (a: Mat3, b: Mat3): number =>
-  a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3] + a[4] * b[4] + a[5] * b[5] + a[6] * b[6] + a[7] * b[7] + a[8] * b[8];
+  a[0] * b[0] +
+  a[1] * b[1] +
+  a[2] * b[2] +
+  a[3] * b[3] +
+  a[4] * b[4] +
+  a[5] * b[5] +
+  a[6] * b[6] +
+  a[7] * b[7] +
+  a[8] * b[8];
 
 /** The least over the symmetry, in radians. */
 export const angleBetween = (a: Mat3, b: Mat3, symmetry: readonly Mat3[]): number =>

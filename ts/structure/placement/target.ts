@@ -50,7 +50,8 @@ function expectedAmplitudes(data: ReflectionData, chosen: Int32Array, s2: Float6
     for (let p = 0; p < n; p++) {
       const t = tensors[p];
       const isotropic = ((t[0] + t[1] + t[2]) * s2[i]) / 3;
-      forms[n * i + p] = t[0] * x * x + t[1] * y * y + t[2] * z * z + 2 * (t[3] * x * y + t[4] * x * z + t[5] * y * z) - isotropic;
+      forms[n * i + p] =
+        t[0] * x * x + t[1] * y * y + t[2] * z * z + 2 * (t[3] * x * y + t[4] * x * z + t[5] * y * z) - isotropic;
     }
   }
   const shells = wilsonShells(s2);
@@ -62,7 +63,8 @@ function expectedAmplitudes(data: ReflectionData, chosen: Int32Array, s2: Float6
       const excess = Math.min((f[i] * f[i]) / (epsilon[i] * mean[i]), 8) - 1;
       for (let p = 0; p < n; p++) {
         slope[p] += excess * forms[n * i + p];
-        for (let q = 0; q <= p; q++) normal[n * p + q] += forms[n * i + p] * forms[n * i + q] + (p === q ? 1e-4 * s2[i] * s2[i] : 0);
+        for (let q = 0; q <= p; q++)
+          normal[n * p + q] += forms[n * i + p] * forms[n * i + q] + (p === q ? 1e-4 * s2[i] * s2[i] : 0);
       }
     }
     const step = solvePositive(normal, slope) ?? slope.fill(0);
@@ -112,7 +114,8 @@ export function resolutionOfCount({ s2, free, dMin }: ReflectionData, count: num
   const BINS = 1024;
   const counts = new Int32Array(BINS + 1);
   for (let r = 0; r < s2.length; r++) counts[Math.floor(s2[r] * dMin * dMin * BINS)] += 1 - free[r];
-  for (let bin = 0, total = 0; bin < BINS; bin++) if ((total += counts[bin]) >= count) return dMin * Math.sqrt(BINS / (bin + 1));
+  for (let bin = 0, total = 0; bin < BINS; bin++)
+    if ((total += counts[bin]) >= count) return dMin * Math.sqrt(BINS / (bin + 1));
   return dMin;
 }
 
@@ -151,12 +154,21 @@ export class Target {
     this.params = { symmetry: symmetryParams(spaceGroup), reciprocal: toScattering(cell), shape: body.shape };
   }
 
-  static async open(runtime: Runtime, normalised: Normalised, body: Body, placed: readonly { body: Body; pose: Pose }[] = []): Promise<Target> {
+  static async open(
+    runtime: Runtime,
+    normalised: Normalised,
+    body: Body,
+    placed: readonly { body: Body; pose: Pose }[] = [],
+  ): Promise<Target> {
     const { cell, spaceGroup } = normalised.data;
     const scene = { symmetry: symmetryParams(spaceGroup), reciprocal: toScattering(cell) };
     const parts = await Promise.all(
       placed.map(({ body: other, pose }) =>
-        runtime.evaluate(bodyFactorsEngine, { ...scene, shape: other.shape }, { rows: rowsFor(normalised.rows, other), transform: other.transform, pose: packPoses([pose]) }),
+        runtime.evaluate(
+          bodyFactorsEngine,
+          { ...scene, shape: other.shape },
+          { rows: rowsFor(normalised.rows, other), transform: other.transform, pose: packPoses([pose]) },
+        ),
       ),
     );
     const rows = rowsFor(normalised.rows, body);
@@ -186,7 +198,11 @@ export class Target {
       steps,
       tolerance,
     };
-    const { refined, scores } = await this.runtime.evaluate(refinePosesEngine, params, { rows, transform: body.transform, poses: packPoses(poses) });
+    const { refined, scores } = await this.runtime.evaluate(refinePosesEngine, params, {
+      rows,
+      transform: body.transform,
+      poses: packPoses(poses),
+    });
     return poses.map((_, i) => ({ ...unpackPose(refined, i), llg: scores[2 * i], correlation: scores[2 * i + 1] }));
   }
 }
