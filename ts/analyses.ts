@@ -8,6 +8,7 @@ export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> =
   azint: async () => (await import('./diffraction/images/commands/azint.js')).azintAnalysis,
   stills: async () => (await import('./diffraction/stills/stills.js')).stillsAnalysis,
   process: async () => (await import('./diffraction/process/process.js')).processAnalysis,
+  refine: async () => (await import('./structure/refinement/refine.js')).refineAnalysis,
   merge: async () => (await import('./diffraction/merging/merge.js')).mergeAnalysis,
   'simulate sweep': async () => (await import('./diffraction/simulation/simulate-sweep.js')).simulateSweepAnalysis,
   trace: async () => (await import('./neutrons/trace.js')).traceAnalysis,

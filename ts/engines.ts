@@ -8,7 +8,7 @@ import { neutronEngines } from './neutrons/engines.js';
 import { coreEngines } from './runtime/core-engines.js';
 import type { Engine } from './runtime/engine.js';
 import { runtimeEngines } from './runtime/engines.js';
-import { restraintEngines } from './structure/restraints/engines.js';
+import { refinementEngines } from './structure/refinement/engines.js';
 import { structureEngines } from './structure/engines.js';
 import { placementEngines } from './structure/placement/engines.js';
 
@@ -20,7 +20,7 @@ export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   merging: mergingEngines,
   cubes: cubeEngines,
   neutrons: neutronEngines,
-  restraints: restraintEngines,
+  refinement: refinementEngines,
   structure: [...structureEngines, ...placementEngines],
 };
 

@@ -7,7 +7,7 @@ import merging from './merging.js';
 import neutrons from './neutrons.js';
 import processing from './processing.js';
 import structure from './structure.js';
-import restraints from './restraints.js';
+import refinement from './refinement.js';
 
 export const DIGESTS: Readonly<Record<string, string>> = {
   ...core,
@@ -18,5 +18,5 @@ export const DIGESTS: Readonly<Record<string, string>> = {
   ...neutrons,
   ...processing,
   ...structure,
-  ...restraints,
+  ...refinement,
 };

@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import { InputError } from '../../runtime/errors.js';
-import { ligandOption } from '../refinement-flags.js';
 
 export default (program: Command): void =>
   void program
@@ -9,7 +8,7 @@ export default (program: Command): void =>
     .argument('<models...>', 'PDB or mmCIF files')
     .option('--into <dir>', 'the folder to fill (default: the cache, where refinement looks)')
     .option('--from <url>', 'a mirror of the library (default: a pinned commit of MonomerLibrary/monomers on GitHub)')
-    .addOption(ligandOption())
+    .option('--ligand <cif...>', 'your own dictionaries, whose monomers need no download')
     .action(async (models: string[], flags) => {
       const { downloadMonomers } = await import('../../structure/restraints/node-download.js');
       const { folder, fetched, kept, unknown } = await downloadMonomers({ models, ...flags });

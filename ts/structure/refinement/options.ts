@@ -20,12 +20,13 @@ export interface RefinementOptions {
 
 export const DEFAULT_CYCLES = 8;
 
-export const REFINEMENT_FLAGS: Flags<Omit<RefinementOptions, 'ligand'>> = {
+export const REFINEMENT_FLAGS: Flags<RefinementOptions> = {
   monlib: {
     value: 'dir',
     text: true,
     help: 'a CCP4 monomer library (default: $CLIBD_MON, or what "isobit monomers" fetched)',
   },
+  ligand: { value: 'cif', list: true, help: 'a restraint dictionary of your own; may be repeated' },
   cycles: { value: 'n', range: [0, 200], whole: true, help: `macro-cycles (default: ${DEFAULT_CYCLES})` },
   weight: {
     value: 'w',
@@ -45,5 +46,3 @@ export const REFINEMENT_FLAGS: Flags<Omit<RefinementOptions, 'ligand'>> = {
     help: 'weight trials side by side; no result depends on it (default: as fit)',
   },
 };
-
-export const REFINEMENT_OPTION_NAMES = [...Object.keys(REFINEMENT_FLAGS), 'ligand'];

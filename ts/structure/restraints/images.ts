@@ -11,6 +11,8 @@ export interface NearImage {
   distance: number;
 }
 
+const shiftOf = (image: number): Vec3 => [(image << 16) >> 24, (image << 8) >> 24, image >> 24];
+
 export class Images {
   /** The engines' `symmetry` array. */
   readonly table: Float64Array;
@@ -37,8 +39,16 @@ export class Images {
   apply(image: number, x: Vec3): Vec3 {
     if (image === 0) return x;
     const { rotation, translation } = this.operators[image & 255];
-    const shift = apply(this.toCartesian, [(image << 16) >> 24, (image << 8) >> 24, image >> 24]);
+    const shift = apply(this.toCartesian, shiftOf(image));
     return add(apply(rotation, add(x, shift)), translation);
+  }
+
+  /** As model files write it, such as `2_655`: the operator's number, and the lattice shift that follows it. */
+  codeOf(image: number): string {
+    const shift = apply(this.group.operators[image & 255].rotation, shiftOf(image));
+    return shift.every((cells) => Math.abs(cells) < 5)
+      ? `${(image & 255) + 1}_${shift.map((cells) => cells + 5).join('')}`
+      : '';
   }
 
   /** For each operator, the image of `x` nearest to `target`, if it is within `radius`; the nearest first. */

@@ -19,6 +19,8 @@ export interface ResidueLink {
   altloc: string;
   /** Follows from the order of the chain, or else from a record of the model or from its geometry. */
   origin: 'chain' | 'record' | 'geometry';
+  /** The record gave the type's name. */
+  named?: boolean;
 }
 
 /** In ångströms. Bonds are recognised in models with errors of a few tenths. */
@@ -32,6 +34,8 @@ const fits = ({ monomer, group }: LinkSide, { name, groups }: Monomer): boolean 
 
 export class LinkFinder {
   readonly links: ResidueLink[] = [];
+  /** Records that gave no restraint. */
+  readonly unusedLinks: Link[] = [];
   readonly warnings: string[] = [];
   private readonly bonded = new Set<string>();
   private readonly byId: Map<string, LinkType>;
@@ -119,7 +123,8 @@ export class LinkFinder {
     return from(alpha) - from(oxygen) < (stated ? 0.6 : substituted ? 0 : -0.4);
   }
 
-  private followRecord({ ends, id }: Link): void {
+  private followRecord(record: Link): void {
+    const { ends, id } = record;
     const { atoms } = this.model;
     const label = ends.map((end: ResidueId & { atom: string }) => `${residueLabel(end)}/${end.atom}`).join(' to ');
     const toMate = Boolean(ends[0].image && ends[1].image) && ends[0].image !== ends[1].image;
@@ -132,13 +137,13 @@ export class LinkFinder {
       const image = (itself ?? near.find(({ image }) => image !== 0 || a !== b))?.image;
       if (image === undefined || (atoms.altloc[a] && atoms.altloc[b] && atoms.altloc[a] !== atoms.altloc[b])) continue;
       const altloc = atoms.altloc[a] || atoms.altloc[b];
-      if (!this.addMatching(a, b, image, altloc, 'record', id)) this.addPlain(a, b, image, altloc);
-      made = true;
+      if (this.addMatching(a, b, image, altloc, 'record', id) || this.addPlain(a, b, image, altloc)) made = true;
     }
-    if (!made)
-      this.warnings.push(
-        `The link from ${label} is not restrained: ${pairs.length ? `its atoms are over ${REACH.record} Å apart` : 'the model lacks one of its atoms'}.`,
-      );
+    if (made) return;
+    this.unusedLinks.push(record);
+    this.warnings.push(
+      `The link from ${label} is not restrained: ${pairs.length ? 'its atoms are too far apart for a bond' : 'the model lacks one of its atoms'}.`,
+    );
   }
 
   /** Disulfides and glycosidic bonds that have no record. */
@@ -216,7 +221,7 @@ export class LinkFinder {
           bond.atoms.some((atom, k) => ownName(monomers[bond.sides[k]], atom) !== name[[i, j][bond.sides[k]]])
         )
           continue;
-        const link: ResidueLink = { type, atoms: [i, j], image: imageOfSecond, altloc, origin };
+        const link: ResidueLink = { type, atoms: [i, j], image: imageOfSecond, altloc, origin, named: type.id === id };
         const named = type.sides.filter(({ monomer }) => monomer).length;
         const score =
           1000 * Number(type.id === id) + 100 * Number(type === polymer) + 10 * named + this.handsAgreeing(link);
@@ -252,7 +257,7 @@ export class LinkFinder {
   }
 
   /** A bond with no angles, for a link that the library lacks. Its type has no id. */
-  private addPlain(a: number, b: number, image: number, altloc: string): void {
+  private addPlain(a: number, b: number, image: number, altloc: string): boolean {
     const { element, name } = this.model.atoms;
     const metal = isMetal(element[a]) || isMetal(element[b]);
     const present = norm(subtract(this.position(a), this.position(b, image)));
@@ -262,12 +267,7 @@ export class LinkFinder {
       : { ideal: singleBondLength(element[a], element[b]), sigma: 0.02 };
     const label = `${atomLabel(this.model, a)} to ${atomLabel(this.model, b)}`;
     // Some programs write hydrogen bonds as links.
-    if (!metal && present > target.ideal + 0.9) {
-      this.warnings.push(
-        `The link from ${label} is not restrained: at ${present.toFixed(2)} Å it is not a covalent bond.`,
-      );
-      return;
-    }
+    if (!metal && present > target.ideal + 0.9) return false;
     if (!metal)
       this.warnings.push(
         `The library has no link from ${label}, so only its length is restrained, to ${target.ideal.toFixed(2)} Å. A link dictionary given with --ligand would add its angles.`,
@@ -287,5 +287,6 @@ export class LinkFinder {
       altloc,
       origin: 'record',
     });
+    return true;
   }
 }

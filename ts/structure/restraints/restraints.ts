@@ -1,5 +1,5 @@
 // A model's restraints on a backend, and the arrays that one minimiser at a time works in.
-import type { DeviceArray, HostArray } from '../../runtime/device-array.js';
+import type { DeviceArray, ElementType, HostArray } from '../../runtime/device-array.js';
 import type { DeviceArrays } from '../../runtime/engine.js';
 import { exp, log } from '../../runtime/math.js';
 import { type Runtime, elementTypeOf } from '../../runtime/runtime.js';
@@ -14,11 +14,8 @@ import {
 } from './engines.js';
 import type { Topology, TopologyArrays } from './topology.js';
 
-type Resident<Arrays> = {
-  [Name in keyof Arrays]: DeviceArray<
-    Arrays[Name] extends Int32Array ? 'i32' : Arrays[Name] extends Float32Array ? 'f32' : 'f64'
-  >;
-};
+type TypeOf<Array> = { [Type in ElementType]: Array extends HostArray<Type> ? Type : never }[ElementType];
+type Resident<Arrays> = { [Name in keyof Arrays]: DeviceArray<TypeOf<Arrays[Name]>> };
 
 export async function uploadAll<Arrays extends object>(runtime: Runtime, arrays: Arrays): Promise<Resident<Arrays>> {
   const entries = Object.entries(arrays).map(async ([name, array]: [string, HostArray]) => [
@@ -32,6 +29,7 @@ export async function uploadAll<Arrays extends object>(runtime: Runtime, arrays:
 const [LOWEST_B, HIGHEST_B] = [1, 600];
 
 export const bOfParameter = (u: number): number => LOWEST_B + (HIGHEST_B - LOWEST_B) / (1 + exp(-u));
+export const bPerParameter = (b: number): number => ((b - LOWEST_B) * (HIGHEST_B - b)) / (HIGHEST_B - LOWEST_B);
 
 /** Near its limits B could hardly move, so it starts away from them. */
 export function parameterOfB(b: number): number {

@@ -1,7 +1,7 @@
 // All that the restraint engines need of one model in its crystal. The refined atoms keep the model's order, and the
 // riding hydrogens follow them.
 import { IDENTITY } from '../../runtime/vec3.js';
-import { type Model, atomLabel, positionOf } from '../model.js';
+import { type Link, type Model, atomLabel, positionOf } from '../model.js';
 import { HYDROGEN, METAL_ION, POLAR_HYDROGEN, SPECIAL } from './atom-types.js';
 import { BOND, METAL } from './dictionary.js';
 import { type BondGraph, type Hydrogens, rideHydrogens } from './hydrogens.js';
@@ -30,6 +30,8 @@ export interface Topology {
   /** Without hydrogens, and with atoms on special positions put exactly there. */
   model: Model;
   links: ResidueLink[];
+  /** The model's records that gave no restraint. */
+  unusedLinks: Link[];
   hydrogens: Hydrogens;
   arrays: TopologyArrays;
   /** The largest van der Waals radius. */
@@ -99,7 +101,7 @@ function afterBreaks({ atoms, residues }: Model, links: readonly ResidueLink[]):
 export function buildTopology(given: Model, library: Library, images: Images, withHydrogens: boolean): Topology {
   const model = { ...given, atoms: { ...given.atoms, xyz: given.atoms.xyz.slice() } };
   const { count, altloc, occupancy, residue, element } = model.atoms;
-  const { links, warnings } = new LinkFinder(model, library, images);
+  const { links, unusedLinks, warnings } = new LinkFinder(model, library, images);
   const matching = matchTemplates(model, library, links);
   const list = listRestraints(model, matching, links);
   const covalent = bondGraph(list, count, false);
@@ -149,5 +151,5 @@ export function buildTopology(given: Model, library: Library, images: Images, wi
     sites,
     projectors,
   };
-  return { model, links, hydrogens, arrays, largestRadius, warnings };
+  return { model, links, unusedLinks, hydrogens, arrays, largestRadius, warnings };
 }

@@ -6,4 +6,6 @@ export default {
   'restraints.evaluate': 'e582c92984eb56293430ab428e13b3e98d67bb56c57e211de2d336d928c49a08',
   'restraints.collect': '62ab510ca677416256b9706bf4363e646c2f10095ff2f3de28939027fd78dacf',
   'restraints.precondition': '3cc3938d1094254a4e3f5207ae054975ff79d0750f4bdca7e664f0190ecdda91',
+  'refinement.likelihood': 'aa593aba4c5607994963d8a88489c8d4d31684ce5170bf9d06920f1cc851e916',
+  'refinement.adjoint': 'f2f7c83555275a096a5fa6a1b49f66df313d11a6e80b642a731220f553223eae',
 };

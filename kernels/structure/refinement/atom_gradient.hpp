@@ -1,0 +1,110 @@
+// The derivatives of Σ map × density with respect to one isotropic atom's x, y, z and B, in float32.
+#pragma once
+
+#include "core/team.hpp"
+#include "structure/density.hpp"
+
+namespace isobit::structure {
+
+// For f32 or Floats. `moved` is the sum for the position, but for a factor of −2; `widened` is that for B.
+template <class T>
+struct AtomSums {
+  T moved[3], widened;
+
+  ISOBIT_HD friend AtomSums operator+(const AtomSums& a, const AtomSums& b) {
+    return {{a.moved[0] + b.moved[0], a.moved[1] + b.moved[1], a.moved[2] + b.moved[2]}, a.widened + b.widened};
+  }
+};
+
+struct AtomSlopes {
+  const Blob blob;
+  // Each Gaussian's exponent in natural units, and 1/B.
+  f32 natural[GAUSSIANS], perB[GAUSSIANS], leastPerB;
+
+  ISOBIT_HD explicit AtomSlopes(const Blob& blob) : blob(blob), leastPerB(1e30f) {
+    for (int g = 0; g < GAUSSIANS; ++g) {
+      natural[g] = blob.exponent[g] * (1 / LOG2_E), perB[g] = natural[g] * f32(-1 / (4 * PI * PI));
+      leastPerB = lesser(leastPerB, perB[g]);
+    }
+  }
+
+  // Adds the points at (x, y, z) from the atom, where the map has `value`.
+  template <class T>
+  ISOBIT_HD void add(AtomSums<T>& sums, T value, T x, f32 y, f32 z) const {
+    const T r2 = x * x + (y * y + z * z);
+    T density{}, byR2{}, byR2Squared{};
+    for (int g = 0; g < GAUSSIANS; ++g) {
+      const T term = blob.amplitude[g] * twoTo(blob.exponent[g] * r2), slope = natural[g] * term;
+      density += term, byR2 += slope, byR2Squared += perB[g] * slope;
+    }
+    // A Gaussian widens as heat spreads: its derivative by B is its Laplacian over 16π².
+    const T byB = f32(1.5 / (4 * PI * PI)) * byR2 - r2 * byR2Squared;
+    // The taper has a slope of its own, and moves out with the widest Gaussian.
+    const T taper = blob.taper(r2);
+    const T edge = taper * (1.0f - taper) > 0.0f ? blob.taperSlope * density : T{};
+    const T pull = value * (taper * byR2 - edge);
+    sums.moved[0] += pull * x, sums.moved[1] += pull * y, sums.moved[2] += pull * z;
+    sums.widened += value * (taper * byB + leastPerB * r2 * edge);
+  }
+};
+
+#ifdef __CUDACC__
+
+// The lanes walk the atom's box side by side.
+ISOBIT_DEVICE inline AtomSums<f32> sumOverAtom(Team& team, const Grid& grid, const Blob& blob, Span<const f32> map) {
+  if (blob.reach[0] < 0) return {};
+  const AtomSlopes slopes(blob);
+  const i32 width = 2 * blob.reach[0] + 1, height = 2 * blob.reach[1] + 1,
+            points = width * height * (2 * blob.reach[2] + 1);
+  const f32 perWidth = 1.0f / f32(width), perHeight = 1.0f / f32(height);
+  // A box of 2²² points or more is too large for this division, but stays within the grid.
+  const auto quotient = [](i32 i, f32 inverse) { return i32((f32(i) + 0.5f) * inverse); };
+  AtomSums<f32> sums{};
+  team.forEach(points, [&](i32 point) {
+    const i32 row = quotient(point, perWidth), plane = quotient(row, perHeight);
+    const i32 i = point - row * width - blob.reach[0], j = row - plane * height - blob.reach[1],
+              k = plane - blob.reach[2];
+    const Vec3f start = grid.rowStart(blob.anchor, j, k);
+    const f32 x = start.x + grid.xx * f32(i);
+    if (!(x * x + (start.y * start.y + start.z * start.z) < blob.radiusSquared)) return;
+    const Index at =
+        Index(wrapped(blob.anchor.point[2] + k, grid.nz)) * grid.ny + wrapped(blob.anchor.point[1] + j, grid.ny);
+    slopes.add(sums, map[at * grid.nx + wrapped(blob.anchor.point[0] + i, grid.nx)], x, start.y, start.z);
+  });
+  return team.sum(TEAM_LANES, [&](i32) { return sums; });
+}
+
+#else
+
+// Vectors walk each row's chord of the atom's sphere.
+inline AtomSums<f32> sumOverAtom(Team&, const Grid& grid, const Blob& blob, Span<const f32> map) {
+  const AtomSlopes slopes(blob);
+  const Floats steps = grid.xx * Floats{0, 1, 2, 3};
+  const f32 perStep = 1 / grid.xx;
+  AtomSums<Floats> sums{};
+  for (i32 k = -blob.reach[2]; k <= blob.reach[2]; ++k) {
+    const Index plane = Index(wrapped(blob.anchor.point[2] + k, grid.nz)) * grid.ny;
+    for (i32 j = -blob.reach[1]; j <= blob.reach[1]; ++j) {
+      const Vec3f start = grid.rowStart(blob.anchor, j, k);
+      const f32 room = blob.radiusSquared - (start.y * start.y + start.z * start.z);
+      if (!(room > 0)) continue;
+      const f32 half = ::sqrtf(room), limit = f32(blob.reach[0]);
+      const i32 first = i32(::ceilf(clamp((-half - start.x) * perStep, -limit, limit)));
+      const i32 last = i32(::floorf(clamp((half - start.x) * perStep, -limit, limit)));
+      const f32* const row = &map[(plane + wrapped(blob.anchor.point[1] + j, grid.ny)) * grid.nx];
+      for (i32 i = first; i <= last; i += FLOATS) {
+        const i32 at = wrapped(blob.anchor.point[0] + i, grid.nx);
+        const auto around = [&](i32 lane) { return row[wrapped(at + lane, grid.nx)]; };
+        const Floats value =
+            at + FLOATS <= grid.nx ? loadFloats(row + at) : Floats{around(0), around(1), around(2), around(3)};
+        slopes.add(sums, value, (start.x + grid.xx * f32(i)) + steps, start.y, start.z);
+      }
+    }
+  }
+  const auto total = [](Floats lanes) { return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]); };
+  return {{total(sums.moved[0]), total(sums.moved[1]), total(sums.moved[2])}, total(sums.widened)};
+}
+
+#endif
+
+}  // namespace isobit::structure

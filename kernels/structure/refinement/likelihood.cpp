@@ -1,0 +1,109 @@
+// The likelihood of the working amplitudes given a model, and its gradient for every atom: a density gather, two
+// transforms and a gradient gather, whatever the number of atoms. Grids are float32 and totals float64.
+#include "core/launch.hpp"
+#include "structure/bessel.hpp"
+#include "structure/refinement/adjoint.hpp"
+#include "structure/refinement/atom_gradient.hpp"
+#include "structure/refinement/observation.hpp"
+
+namespace isobit::structure {
+namespace {
+
+struct Term {
+  f64 value;
+  Complex derivative;
+};
+
+// −ln L of Rice's distribution, or Woolfson's for a centric reflection, less what does not depend on the model.
+ISOBIT_HD inline Term termOf(const Observation& seen, Complex fCalc) {
+  const Complex model = seen.scale * fCalc + seen.solvent;
+  const f32 amplitude = ::sqrtf(dot(model, model)), precision = (seen.centric != 0 ? 0.5f : 1.0f) / seen.variance;
+  const f32 x = clamp(2 * precision * seen.amplitude * amplitude, 0.0f, 1e30f);
+  const Bessel b = seen.centric != 0 ? hyperbolic(x) : bessel(x);
+  const f32 slope = 2 * precision * (1 - b.ratio * seen.amplitude / greater(amplitude, 1e-20f));
+  return {f64(precision) * square(f64(seen.amplitude) - amplitude) + (f64(x) - b.log), (seen.scale * slope) * model};
+}
+
+// What turns a composed sum over the blurred grid into the crystal's F.
+ISOBIT_HD inline f32 unblurring(const SpectrumView& spectrum, Miller m, f32 pointVolume, f32 blur) {
+  return pointVolume * math::expf(lesser(0.25f * blur * spectrum.inverseDSquared(m), 40.0f));
+}
+
+void takeAllBack(const SpectrumView& spectrum, const Symmetry& symmetry, Span<const i32> hkl,
+                 Span<const Complex> derivatives) {
+  zeroed(spectrum.values);
+  parallelFor(
+      derivatives.size, ISOBIT_KERNEL(Index r) { takeBack(spectrum, symmetry, Miller::at(hkl, r), derivatives[r]); },
+      1024);
+}
+
+// Adds `weight` times the gradient to `atomGradient`.
+void evaluateLikelihood(Call& call) {
+  const Grid grid = Grid::from(call["grid"]);
+  const Symmetry symmetry = Symmetry::from(call["symmetry"]);
+  const Sampling sampling = Sampling::from(call["sampling"]);
+  const Atoms atoms = Atoms::from(call);
+  require(atoms.u.size == 0, "only isotropic atoms are refined");
+  const f64 weight = call["weight"].number(0, 1e9);
+  const auto observations = observationsOf(call.input<f32>("observations"));
+  const auto hkl = call.input<i32>("hkl", 3 * i64(observations.size));
+  const auto gradient = call.update<f64>("atomGradient", 4 * i64(atoms.count()));
+
+  const Buffer<f32> gridBuffer(grid.points());
+  const Span<f32> values = gridBuffer.span();
+  const Blobs blobs(grid, atoms, sampling);
+  drawDensity(grid, blobs, values);
+  Spectrum spectrum(grid, call["dMin"].number(0.05, 1e4));
+  spectrum.transform(values);
+
+  const Buffer<f64> termBuffer(observations.size);
+  const Buffer<Complex> derivativeBuffer(observations.size);
+  const Span<f64> terms = termBuffer.span();
+  const Span<Complex> derivatives = derivativeBuffer.span();
+  const SpectrumView view = spectrum.view();
+  const f32 pointVolume = f32(grid.pointVolume());
+  parallelFor(
+      terms.size,
+      ISOBIT_KERNEL(Index r) {
+        const Miller m = Miller::at(hkl, r);
+        const f32 factor = unblurring(view, m, pointVolume, sampling.blur);
+        const Term term = termOf(observations[r], factor * view.compose(symmetry, m));
+        terms[r] = term.value, derivatives[r] = factor * term.derivative;
+      },
+      1024);
+  takeAllBack(view, symmetry, hkl, derivatives);
+  const Span<const Blob> each = blobs.blobs.span();
+  spectrum.inverseTransform(values, rowsReached(grid, each).span());
+
+  forEachTeam(
+      each.size, 0, ISOBIT_KERNEL(Team & team, Index i) {
+        const AtomSums<f32> sums = sumOverAtom(team, grid, each[i], values);
+        team.once([&] {
+          for (int axis = 0; axis < 3; ++axis) gradient[4 * i + axis] -= 2 * weight * sums.moved[axis];
+          gradient[4 * i + 3] += weight * sums.widened;
+        });
+      });
+  call.result("target", orderedSum<f64>(terms.size, ElementOf<f64>{terms}));
+}
+ISOBIT_ENGINE("refinement.likelihood", evaluateLikelihood);
+
+// The two linear halves of an evaluation, each on an input of its own, so that they can be checked as adjoints.
+void transformBothWays(Call& call) {
+  const Grid grid = Grid::from(call["grid"]);
+  const Symmetry symmetry = Symmetry::from(call["symmetry"]);
+  const auto derivatives = complexes(call.input<f32>("derivatives"));
+  const auto hkl = call.input<i32>("hkl", 3 * i64(derivatives.size));
+  const auto density = call.input<f32>("density", grid.points());
+  const auto factors = complexes(call.output<f32>("factors", 2 * i64(derivatives.size)));
+  Spectrum spectrum(grid, call["dMin"].number(0.05, 1e4));
+  spectrum.transform(density);
+  const SpectrumView view = spectrum.view();
+  parallelFor(
+      factors.size, ISOBIT_KERNEL(Index r) { factors[r] = view.compose(symmetry, Miller::at(hkl, r)); });
+  takeAllBack(view, symmetry, hkl, derivatives);
+  spectrum.inverseTransform(call.output<f32>("map", grid.points()));
+}
+ISOBIT_ENGINE("refinement.adjoint", transformBothWays);
+
+}  // namespace
+}  // namespace isobit::structure

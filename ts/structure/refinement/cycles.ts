@@ -1,0 +1,157 @@
+// The macro-cycles of a refinement, and the trials that choose its weights.
+import type { AnalysisContext } from '../../runtime/analysis.js';
+import { clamp, range, sum } from '../../runtime/linalg.js';
+import { type Geometry, geometryOf } from '../restraints/geometry.js';
+import { type Restraints, type Workspace, bOfParameter, parameterOfB, parametersOf } from '../restraints/restraints.js';
+import type { Scale } from '../scale.js';
+import { type DataTerm, type Fit } from './data-term.js';
+import { type Problem, minimiseLbfgs } from './lbfgs.js';
+import { DEFAULT_CYCLES, type RefinementOptions } from './options.js';
+import { type Tried, WeightSearch, type Weights } from './weights.js';
+
+/** The model after a macro-cycle, with the weights used in it. Cycle 0 is the start. */
+export interface Cycle extends Weights {
+  cycle: number;
+  rWork: number;
+  rFree: number | null;
+  bondRmsd: number;
+  angleRmsd: number;
+}
+
+export interface Trial extends Cycle {
+  chosen: boolean;
+}
+
+export interface Course {
+  /** Of the refined model. */
+  fit: Fit;
+  cycles: Cycle[];
+  trials: Trial[];
+  evaluations: number;
+}
+
+const ITERATIONS = 7;
+/** A macro-cycle ends early when a step gains less than this for each atom. */
+const TOLERANCE = 0.003;
+/** One step moves an atom along an axis, or B's parameter, by no more than this. */
+const LONGEST_STEP = 0.5;
+/** A typical atom's stiffness under its bonds, in 1/Å². */
+const BOND_STIFFNESS = 4e4;
+/** Neighbours' densities overlap, so moving together they are stiffer than the data's diagonal says. */
+const OVERLAP = 1.5;
+/** Holds back atoms that the data hardly see, in position and in B's parameter. */
+const DAMPING = [10, 2];
+
+interface Outcome extends Tried {
+  parameters: Float64Array;
+  fit?: Fit;
+}
+
+/** The whole target at one set of weights. An evaluation is one message to the backend. */
+export function problemOf(
+  restraints: Restraints,
+  data: DataTerm,
+  space: Workspace,
+  { weight, bWeight }: Weights,
+  curvature: number,
+): Problem {
+  const dataWeight = OVERLAP * weight;
+  const degree = clamp(Math.round(Math.sqrt(BOND_STIFFNESS / (dataWeight * curvature + DAMPING[0]))), 6, 48);
+  return {
+    async evaluate(x) {
+      const [, energy, target, gradient] = await Promise.all([
+        restraints.place(space, x),
+        restraints.energy(space, bWeight),
+        data.target(space, weight),
+        restraints.gradient(space),
+      ]);
+      return { value: energy + weight * target, gradient };
+    },
+    precondition: (vector) =>
+      restraints.precondition(space, vector, data.curvatures, { degree, bWeight, dataWeight, damping: DAMPING }),
+    limit(step) {
+      for (let i = 0; i < step.length; i++) step[i] = Math.min(Math.max(step[i], -LONGEST_STEP), LONGEST_STEP);
+    },
+  };
+}
+
+/** Moves the scale's isotropic B into the atoms, where it belongs. Undefined if it is too small to matter. */
+function absorbOverallB(parameters: Float64Array, scale: Scale): [Float64Array, Scale] | undefined {
+  const shift = sum(scale.bOverall.slice(0, 3)) / 3;
+  if (Math.abs(shift) < 2) return undefined;
+  const shifted = parameters.slice();
+  for (let i = 3; i < shifted.length; i += 4) {
+    const b = bOfParameter(shifted[i]);
+    shifted[i] = parameterOfB(Math.max(b + shift, b / 2));
+  }
+  return [shifted, { ...scale, bOverall: scale.bOverall.map((value, i) => (i < 3 ? value - shift : value)) }];
+}
+
+/** `spaces` are the workspaces of the trials that may run at once. The first is left holding the refined model. */
+export async function runCycles(
+  { progress }: Pick<AnalysisContext, 'progress'>,
+  restraints: Restraints,
+  data: DataTerm,
+  spaces: Workspace[],
+  { cycles = DEFAULT_CYCLES, weight, bWeight }: RefinementOptions,
+): Promise<Course> {
+  const [main] = spaces;
+  const search = new WeightSearch({ weight, bWeight }, cycles, data.crystal.data);
+  const measure = async (space: Workspace): Promise<Geometry> =>
+    geometryOf(restraints.topology, await restraints.runtime.read(space.deviations));
+  const rowOf = (cycle: number, { weights, geometry }: Outcome, { rWork, rFree }: Fit): Cycle => ({
+    ...{ cycle, rWork, rFree, bondRmsd: geometry.bond.rmsd, angleRmsd: geometry.angle.rmsd },
+    ...weights,
+  });
+  const course = { cycles: [] as Cycle[], trials: [] as Trial[], evaluations: 0 };
+  let parameters = parametersOf(restraints.topology.model.atoms);
+  let scale: Scale | undefined;
+
+  for (let cycle = 0; ; cycle++) {
+    progress('refining', cycle, cycles);
+    const { weights } = search;
+    data.sampleFor(parameters, cycle < cycles ? 'minimising' : 'final');
+    await Promise.all([restraints.place(main, parameters), restraints.findContacts(main), data.drawMask(main)]);
+    const [, geometry, fitted] = await Promise.all([
+      restraints.energy(main, weights.bWeight),
+      measure(main),
+      data.fit(main, scale),
+    ]);
+    let fit = fitted;
+    course.cycles.push(rowOf(cycle, { weights, parameters, geometry }, fit));
+    if (cycle === cycles) return { ...course, fit };
+
+    const absorbed = absorbOverallB(parameters, fit.scale);
+    if (absorbed) {
+      data.sampleFor((parameters = absorbed[0]), 'minimising');
+      [, fit] = await Promise.all([restraints.place(main, parameters), data.fit(main, absorbed[1])]);
+    }
+    const curvature = await data.hold(fit, parameters);
+
+    // Each trial starts from the same point and shares nothing that it changes, so their order cannot matter.
+    const tried = search.candidates(cycle + 1, geometry);
+    const outcomes: Outcome[] = [];
+    const waiting = range(tried.length);
+    const work = async (space: Workspace): Promise<void> => {
+      for (let t = waiting.shift(); t !== undefined; t = waiting.shift()) {
+        const problem = problemOf(restraints, data, space, tried[t], curvature);
+        const { x, evaluations } = await minimiseLbfgs(problem, parameters, {
+          iterations: ITERATIONS,
+          tolerance: TOLERANCE * restraints.refined,
+        });
+        course.evaluations += evaluations;
+        const [geometry, own] = await Promise.all([
+          measure(space),
+          tried.length > 1 ? data.fit(space, fit.scale) : undefined,
+        ]);
+        outcomes[t] = { weights: tried[t], parameters: x, geometry, fit: own };
+      }
+    };
+    await Promise.all(spaces.map(work));
+    const chosen = search.choose(outcomes);
+    for (const outcome of outcomes)
+      if (outcome.fit) course.trials.push({ ...rowOf(cycle + 1, outcome, outcome.fit), chosen: outcome === chosen });
+    ({ parameters } = chosen);
+    scale = (chosen.fit ?? fit).scale;
+  }
+}

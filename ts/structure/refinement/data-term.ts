@@ -1,0 +1,233 @@
+// The data's part of the target: what a macro-cycle fits to the model as it stands, and the likelihood that follows.
+import type { DeviceArray } from '../../runtime/device-array.js';
+import { range, square, sum } from '../../runtime/linalg.js';
+import { exp } from '../../runtime/math.js';
+import { type Scaled, rFactors } from '../agreement.js';
+import type { Crystal } from '../crystal.js';
+import { atomicNumber } from '../elements.js';
+import { atomFactorsEngine } from '../engines.js';
+import { type Grid, gridFor } from '../grid.js';
+import type { Atoms } from '../model.js';
+import { type ReflectionData, pickRows, rowsWhere } from '../reflections.js';
+import { inverted } from '../restraints/restraint-list.js';
+import { type Workspace, bOfParameter, bPerParameter, uploadAll } from '../restraints/restraints.js';
+import type { Topology } from '../restraints/topology.js';
+import { type Scale, applyScale, fitScale } from '../scale.js';
+import { type Sampling, formFactors, maskRadii, samplingFor, scatterersOf } from '../scatterers.js';
+import { amplitudesOf, fitSigmaA } from '../sigma-a.js';
+import { OBSERVATION_FLOATS, likelihoodEngine } from './engines.js';
+
+/** The grid's spacing is dMin / (2·RATE). */
+const RATE = 1.25;
+/** The alias and the tail of `samplingFor`. The first makes F_calc good to about 1%, far within any model's error. */
+const ACCURACY = { minimising: [0.05, 5e-3], final: [3e-3, 1e-4] };
+/**
+ * The mask stands still within a macro-cycle, but follows the atoms into the next, and so takes back much of what their
+ * moves gained at low resolution. Unless those terms count less, surface side chains wander after errors in the solvent
+ * model. Babinet's factor 1 − k·exp(−B·s²/4), with these k and B, is what is left of a move.
+ */
+const BABINET = { k: 0.8, b: 140 };
+
+export const densityGrid = ({ cell, dMin }: ReflectionData): Grid => gridFor(cell, undefined, dMin / (2 * RATE));
+export const maskSpacing = ({ dMin }: ReflectionData): number => Math.min(dMin / 3, 0.4);
+
+/** A model scaled to the data. */
+export interface Fit extends Scaled {
+  /** For each reflection, the factors in F_model = kOverall·(F_calc + kMask·F_mask). */
+  kOverall: Float32Array;
+  kMask: Float32Array;
+}
+
+const SHELLS = 24;
+/** B's parameter, at the ends of the table of curvatures, and the steps between. */
+const [LEAST_PARAMETER, MOST_PARAMETER, PARAMETER_STEPS] = [-6, 2, 32];
+
+/** In the order of the spectrum, where h runs fastest, so that neighbours share cache lines. */
+function workingRows({ count, free, hkl }: ReflectionData): Int32Array {
+  const sortedBy = (rows: Int32Array, axis: number): Int32Array =>
+    inverted(
+      rows.map((r) => hkl[3 * r + axis] + 1024),
+      2048,
+    ).items.map((i) => rows[i]);
+  return [1, 2].reduce(
+    sortedBy,
+    rowsWhere(count, (r) => !free[r]),
+  );
+}
+
+export class DataTerm {
+  private readonly grid: Grid;
+  /** Of each working reflection's variance. */
+  private readonly inflation: Float32Array;
+  private sampling!: Sampling;
+  private fMask?: DeviceArray<'f32'>;
+
+  private constructor(
+    readonly crystal: Crystal,
+    private readonly topology: Topology,
+    private readonly working: Int32Array,
+    private readonly factors: Float32Array,
+    private readonly arrays: {
+      occupancy: DeviceArray<'f64'>;
+      element: DeviceArray<'u8'>;
+      formFactors: DeviceArray<'f32'>;
+      u: DeviceArray<'f32'>;
+      radii: DeviceArray<'f32'>;
+      /** Of the working set alone: the likelihood never sees a free reflection. */
+      hkl: DeviceArray<'i32'>;
+      observations: DeviceArray<'f32'>;
+      curvatures: DeviceArray<'f32'>;
+    },
+  ) {
+    this.grid = densityGrid(crystal.data);
+    this.inflation = new Float32Array(working.length).map(
+      (_, i) => 1 / square(1 - BABINET.k * exp((-BABINET.b * crystal.data.s2[working[i]]) / 4)),
+    );
+  }
+
+  static async open(crystal: Crystal, topology: Topology): Promise<DataTerm> {
+    const [{ data, runtime }, { model, hydrogens, arrays }] = [crystal, topology];
+    const [working, factors, count] = [workingRows(data), await formFactors(), arrays.traits.length];
+    const [occupancy, element, radii] = [
+      new Float64Array(count),
+      new Uint8Array(count).fill(1),
+      new Float32Array(count),
+    ];
+    occupancy.set(model.atoms.occupancy);
+    occupancy.set(hydrogens.occupancy, model.atoms.count);
+    element.set(model.atoms.element.map(atomicNumber));
+    radii.set(maskRadii(model.atoms));
+    const resident = await uploadAll(runtime, {
+      occupancy,
+      element,
+      radii,
+      formFactors: factors,
+      u: new Float32Array(),
+      hkl: pickRows(data, working).hkl,
+      observations: new Float32Array(OBSERVATION_FLOATS * working.length),
+      curvatures: new Float32Array(2 * model.atoms.count),
+    });
+    return new DataTerm(crystal, topology, working, factors, resident);
+  }
+
+  /** For the preconditioner. */
+  get curvatures(): DeviceArray<'f32'> {
+    return this.arrays.curvatures;
+  }
+
+  /** Sets the blur for a macro-cycle that starts from these parameters. It allows the sharpest atom to sharpen. */
+  sampleFor(parameters: Float64Array, purpose: keyof typeof ACCURACY): void {
+    let least = Infinity;
+    for (let i = 3; i < parameters.length; i += 4) least = Math.min(least, parameters[i]);
+    this.sampling = samplingFor(this.crystal.data.dMin, RATE, 0.8 * bOfParameter(least), ...ACCURACY[purpose]);
+  }
+
+  /** Draws the solvent around the atoms as last placed in `space`, for every workspace to use. */
+  async drawMask(space: Workspace): Promise<void> {
+    const { crystal } = this;
+    crystal.runtime.free(this.fMask);
+    this.fMask = (await crystal.maskFactors(space.positions, this.arrays.radii, maskSpacing(crystal.data))).fMask;
+  }
+
+  /** Scales the atoms as last placed in a workspace, or other atoms, with the mask last drawn. */
+  async fit(atoms: Workspace | Atoms, start?: Scale): Promise<Fit> {
+    const { crystal, grid, sampling } = this;
+    const { runtime, data, symmetry, hkl } = crystal;
+    const scatterers =
+      'positions' in atoms ? { ...this.arrays, xyz: atoms.positions, b: atoms.bFactors } : await scatterersOf(atoms);
+    const made = await runtime.call(
+      atomFactorsEngine,
+      { grid, symmetry, sampling, dMin: data.dMin },
+      { ...scatterers, hkl },
+    );
+    const factors = { ...made, fMask: this.fMask! };
+    const scale = await fitScale(crystal, factors, { start });
+    const arrays = await runtime.take({ ...made, ...(await applyScale(crystal, factors, scale)) });
+    const amplitudes = amplitudesOf(arrays.fModel);
+    return { scale, amplitudes, ...arrays, ...rFactors(data, amplitudes) };
+  }
+
+  /** Fits D and Σ, and fixes the likelihood for a macro-cycle. Gives a typical atom's curvature in position. */
+  async hold({ amplitudes, kOverall, kMask }: Fit, parameters: Float64Array): Promise<number> {
+    const { crystal, working } = this;
+    const { runtime, data } = crystal;
+    const { fObs, centric, epsilon, s2, spaceGroup, dMin } = data;
+    const reading = runtime.read(this.fMask!);
+    const { d, variance } = fitSigmaA(data, amplitudes);
+    const fMask = await reading;
+    const observations = new Float32Array(OBSERVATION_FLOATS * working.length);
+    const information = new Float64Array(SHELLS);
+    for (let i = 0, at = 0; i < working.length; i++) {
+      const r = working[i];
+      const scale = d[r] * kOverall[r];
+      // Σ already holds a typical error of measurement, so only a worse one counts.
+      const spread = Math.max(variance[r], (2 - centric[r]) * square(data.sigma[r])) * this.inflation[i];
+      observations[at++] = scale * kMask[r] * fMask[2 * r];
+      observations[at++] = scale * kMask[r] * fMask[2 * r + 1];
+      observations[at++] = fObs[r];
+      observations[at++] = scale;
+      observations[at++] = spread;
+      observations[at++] = centric[r];
+      // Fisher's information about F_calc. A reflection much weaker than its error holds little.
+      const signal = square(d[r] * amplitudes[r]);
+      information[Math.min(SHELLS - 1, Math.floor(SHELLS * s2[r] * dMin * dMin))] +=
+        (scale * scale * epsilon[r] * signal) / (spread * (signal + spread));
+    }
+    const copies = square(spaceGroup.operators.length) / spaceGroup.primitiveOperators;
+    const curvatures = this.curvaturesOf(
+      parameters,
+      information.map((value) => copies * value),
+    );
+    await Promise.all([
+      runtime.write(this.arrays.observations, observations),
+      runtime.write(this.arrays.curvatures, curvatures),
+    ]);
+    let total = 0;
+    for (let i = 0; i < curvatures.length; i += 2) total += curvatures[i];
+    return (2 * total) / curvatures.length;
+  }
+
+  /** The diagonal of the expected Hessian, as if atoms did not overlap: in position, and in B's parameter. */
+  private curvaturesOf(parameters: Float64Array, information: Float64Array): Float32Array {
+    const { element, occupancy, count } = this.topology.model.atoms;
+    const s2 = range(SHELLS).map((shell) => (shell + 0.5) / (SHELLS * square(this.crystal.data.dMin)));
+    const step = (MOST_PARAMETER - LEAST_PARAMETER) / PARAMETER_STEPS;
+    const bs = range(PARAMETER_STEPS + 2).map((k) => bOfParameter(LEAST_PARAMETER + k * step));
+    const falls = bs.map((b) => s2.map((x) => exp((-b * x) / 2)));
+    const tableOf = (symbol: string): number[] => {
+      const row = this.factors.subarray(9 * atomicNumber(symbol));
+      const weights = s2.map(
+        (x, shell) =>
+          information[shell] * square(row[8] + sum(range(4).map((g) => row[g] * exp((-row[4 + g] * x) / 4)))),
+      );
+      return bs.flatMap((b, k) => [
+        sum(s2.map((x, shell) => weights[shell] * falls[k][shell] * x)) * ((4 * Math.PI * Math.PI) / 3),
+        sum(s2.map((x, shell) => weights[shell] * falls[k][shell] * x * x)) * square(bPerParameter(b) / 4),
+      ]);
+    };
+    const tables = new Map([...new Set(element)].map((symbol) => [symbol, tableOf(symbol)]));
+    const curvatures = new Float32Array(2 * count);
+    for (let i = 0; i < count; i++) {
+      const table = tables.get(element[i])!;
+      const place = Math.min(Math.max((parameters[4 * i + 3] - LEAST_PARAMETER) / step, 0), PARAMETER_STEPS);
+      const k = Math.floor(place);
+      for (let which = 0; which < 2; which++) {
+        const low = table[2 * k + which];
+        curvatures[2 * i + which] = square(occupancy[i]) * (low + (place - k) * (table[2 * k + 2 + which] - low));
+      }
+    }
+    return curvatures;
+  }
+
+  /** −ln L of the atoms as last placed in `space`. It adds `weight` times the gradient to `space.atomGradient`. */
+  async target(space: Workspace, weight: number): Promise<number> {
+    const { crystal, grid, sampling } = this;
+    const params = { grid, symmetry: crystal.symmetry, sampling, dMin: crystal.data.dMin, weight };
+    const inputs = { ...this.arrays, xyz: space.positions, b: space.bFactors, atomGradient: space.atomGradient };
+    return (await crystal.runtime.call(likelihoodEngine, params, inputs)).target;
+  }
+
+  free(): void {
+    this.crystal.runtime.free(this.arrays, this.fMask);
+  }
+}

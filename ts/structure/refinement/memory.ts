@@ -1,0 +1,82 @@
+// The memory plan of a refinement, made before anything is allocated, and the workspaces that it allows.
+import { cellVolume } from '../../diffraction/crystal/unit-cell.js';
+import type { AnalysisContext } from '../../runtime/analysis.js';
+import { BackendError } from '../../runtime/errors.js';
+import { gridPoints } from '../grid.js';
+import type { ReflectionData } from '../reflections.js';
+import { SLOT_FLOATS } from '../restraints/engines.js';
+import type { Restraints, Workspace } from '../restraints/restraints.js';
+import type { Topology } from '../restraints/topology.js';
+import { densityGrid, maskSpacing } from './data-term.js';
+
+/** Of the backend's total memory, as for every job. */
+const USABLE = 0.8;
+const MOST_MASK_POINTS = 1 << 26;
+/** For an atom: its contacts, and its Gaussians and visits to bricks at the largest B. */
+const BYTES_AN_ATOM = 400 + 4000;
+/** For a reflection: indices, amplitudes, F_calc, F_mask, scales, the likelihood's terms and the scale fit's table. */
+const BYTES_A_REFLECTION = 200;
+
+export interface Reserve {
+  /** Bytes that all trials share. Calls run one after another, so that includes the grids. */
+  shared: number;
+  /** Bytes for each trial that runs at once. */
+  trial: number;
+}
+
+export function reserveFor({ arrays }: Topology, data: ReflectionData): Reserve {
+  const spacing = maskSpacing(data);
+  const maskPoints = Math.min((1.3 * cellVolume(data.cell)) / (spacing * spacing * spacing), MOST_MASK_POINTS);
+  const tables = Object.values(arrays).reduce((bytes, array) => bytes + array.byteLength, 0);
+  // A grid, its spectrum and the transform's work area.
+  const grids = 13 * Math.max(gridPoints(densityGrid(data)), maskPoints);
+  return {
+    shared: tables + grids + BYTES_AN_ATOM * arrays.traits.length + BYTES_A_REFLECTION * data.count,
+    trial:
+      250 * arrays.traits.length +
+      4 * (SLOT_FLOATS + 1) * arrays.slotAtoms.length +
+      12 * arrays.kinds.length +
+      32 * data.count,
+  };
+}
+
+const mebibytes = (bytes: number): string => `${Math.ceil(bytes / (1 << 20))} MiB`;
+
+/**
+ * How many of the `wanted` trials may run at once. A card without room for one throws BackendError, upon which `auto`
+ * goes on with WebAssembly.
+ */
+export function planMemory(
+  { runtime, note }: Pick<AnalysisContext, 'runtime' | 'note'>,
+  { shared, trial }: Reserve,
+  wanted: number,
+): number {
+  const usable = USABLE * runtime.info.memory;
+  const fitting = Math.min(wanted, Math.floor((usable - shared) / trial));
+  if (fitting < 1 && runtime.backend !== 'wasm')
+    throw new BackendError(
+      `refinement needs ${mebibytes(shared + trial)} of the ${mebibytes(usable)} usable on ${runtime.info.device}`,
+    );
+  const trials = Math.max(fitting, 1);
+  const short = trials < wanted ? `, as ${wanted} do not fit` : '';
+  note(
+    `refinement: ${mebibytes(shared + trials * trial)} of the ${mebibytes(usable)} usable; weight trials ${trials} at a time${short}`,
+  );
+  return trials;
+}
+
+/** A trial's workspace that cannot be made is left out. The first is needed. */
+export async function makeWorkspaces(
+  { note }: Pick<AnalysisContext, 'note'>,
+  restraints: Pick<Restraints, 'workspace'>,
+  count: number,
+): Promise<Workspace[]> {
+  const spaces = [await restraints.workspace()];
+  try {
+    while (spaces.length < count) spaces.push(await restraints.workspace());
+  } catch (error) {
+    if (!(error instanceof BackendError)) throw error;
+    note(`refinement: weight trials ${spaces.length} at a time, as there was no room for more (${error.message})`);
+  }
+  return spaces;
+}

@@ -1,0 +1,123 @@
+// `isobit refine`: a placed model and merged data to a refined model and its maps.
+import { findSpaceGroup } from '../../diffraction/crystal/space-group.js';
+import { readFile } from '../../io/compression.js';
+import { type FileSystem, baseName } from '../../io/source.js';
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
+import { InputError } from '../../runtime/errors.js';
+import { type Flags, checkOptions } from '../../runtime/flags.js';
+import type { RunOptions } from '../../runtime/run/options.js';
+import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import { readModel } from '../formats/model-file.js';
+import { readReflections } from '../formats/reflection-file.js';
+import type { Model } from '../model.js';
+import { DATA_FLAGS, type DataOptions, MAP_FLAGS, type MapOptions } from '../options.js';
+import type { ReflectionData } from '../reflections.js';
+import { type DataSummary, dataLine, summariseData } from '../report.js';
+import { defaultLibrary } from '../restraints/library-location.js';
+import { openLibrary } from '../restraints/library.js';
+import { REFINEMENT_FLAGS, type RefinementOptions } from './options.js';
+import {
+  type Refinement,
+  type Restrained,
+  refineModel,
+  restrain,
+  withNewFreeSet,
+  withoutHydrogens,
+} from './refine-model.js';
+import { refinementSections, refinementSummary } from './report.js';
+
+export interface RefineOptions extends RefinementOptions, DataOptions, MapOptions {
+  /** A PDB or mmCIF file, placed in the data's cell. */
+  model: string;
+  /** An MTZ or structure-factor mmCIF file. */
+  data: string;
+}
+
+export interface RefineResult extends Refinement, DataSummary {}
+
+interface Input {
+  data: ReflectionData;
+  restrained: Restrained;
+  warnings: string[];
+}
+
+const FLAGS: Flags<RefinementOptions & DataOptions & MapOptions> = { ...REFINEMENT_FLAGS, ...DATA_FLAGS, ...MAP_FLAGS };
+
+/** Refinement moves atoms by an ångström or so, and neither places a model nor reindexes data. */
+async function mismatches(model: Model, data: ReflectionData): Promise<string[]> {
+  const { cell } = model;
+  if (!cell) return [];
+  const group = await findSpaceGroup(model.spaceGroup ?? 'P 1', cell).catch(() => undefined);
+  const found = [
+    ...(group && group.name !== data.spaceGroup.name
+      ? [`space group (${group.name}, not ${data.spaceGroup.name})`]
+      : []),
+    ...(cell.some((value, i) => Math.abs(value / data.cell[i] - 1) > 0.01)
+      ? [`cell (${cell.map((value) => value.toFixed(2)).join(' ')})`]
+      : []),
+  ];
+  return found.map(
+    (what) =>
+      `${model.name} has another ${what} than ${data.name}, whose own is used. "isobit validate" fits a model to another crystal first.`,
+  );
+}
+
+async function prepare(options: RefineOptions, files: FileSystem): Promise<Input> {
+  checkOptions(FLAGS, options);
+  if (typeof options.model !== 'string' || typeof options.data !== 'string')
+    throw new InputError('model and data must each name a file');
+  const [modelBytes, dataBytes] = await Promise.all([readFile(files, options.model), readFile(files, options.data)]);
+  const model = readModel(modelBytes, options.model);
+  const [library, data] = await Promise.all([
+    openLibrary(files, withoutHydrogens(model), options),
+    readReflections(dataBytes, options.data, options, model),
+  ]);
+  return {
+    data,
+    restrained: restrain(model, library, data, options),
+    warnings: [...model.notes, ...data.notes, ...(await mismatches(model, data))],
+  };
+}
+
+async function run(
+  options: RefineOptions,
+  context: AnalysisContext,
+  input: Input,
+): Promise<AnalysisOutput<RefineResult>> {
+  const page = import('../../report/page.js');
+  const warnings: string[] = [];
+  const warn = (message: string): void => context.warn(warnings[warnings.push(message) - 1]);
+  input.warnings.forEach(warn);
+  const data =
+    input.data.freeSet || options.freeColumn === 'none' ? input.data : withNewFreeSet(input.data, context.seed);
+  if (data !== input.data)
+    warn(`${data.name} has no free set, so one was drawn. It is in maps.mtz: use that file from now on.`);
+  const { result, files } = await refineModel({ ...context, warn }, input.restrained, data, options);
+  const facts = summariseData(data);
+  return {
+    result: { ...result, ...facts },
+    files,
+    summary: `${dataLine(facts)}\n${refinementSummary(result)}`,
+    report: (await page).renderReport({
+      title: 'Refinement',
+      subtitle: `${baseName(options.model)} against ${baseName(options.data)}`,
+      warnings,
+      sections: refinementSections(result, facts),
+    }),
+  };
+}
+
+export const refineAnalysis: Analysis<RefineOptions, RefineResult, Input> = {
+  name: 'refine',
+  optionNames: ['model', 'data', ...Object.keys(FLAGS)],
+  // Even a small protein repays a card. The memory is planned in memory.ts, once the files are read.
+  async estimate({ data }, files) {
+    return { cpuSeconds: typeof data === 'string' ? 2e-5 * (await files.open(data)).size : 0, deviceBytes: 0 };
+  },
+  prepare,
+  run,
+};
+
+/** Refines the positions and B of a model's atoms against merged data, under a monomer library's restraints. */
+export const refine = (options: RefineOptions & RunOptions): Promise<Run<RefineResult>> =>
+  runAnalysis(refineAnalysis, { ...options, monlib: options?.monlib ?? defaultLibrary() });

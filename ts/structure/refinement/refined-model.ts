@@ -1,0 +1,125 @@
+// The model that a refinement leaves, with the records of the links that it used, and its files.
+import { VERSION } from '../../runtime/version.js';
+import { norm, subtract } from '../../runtime/vec3.js';
+import type { Agreement } from '../agreement.js';
+import { cifLoop, cifPairs, cifText } from '../formats/cif.js';
+import { writeMmcif } from '../formats/mmcif-writer.js';
+import { writePdb } from '../formats/pdb-writer.js';
+import { type AtomAddress, type Link, type Model, assemble, atomRecords, positionOf } from '../model.js';
+import type { ReflectionData } from '../reflections.js';
+import type { Geometry } from '../restraints/geometry.js';
+import type { Images } from '../restraints/images.js';
+import type { Topology } from '../restraints/topology.js';
+import { isMetal } from '../elements.js';
+
+/** Of all atoms, as the engines order them. */
+export interface Placed {
+  xyz: Float64Array;
+  b: Float64Array;
+}
+
+/** The links that were restrained, at their new lengths, and the records of those that could not be. */
+function linksOf(
+  { model, links, unusedLinks }: Topology,
+  images: Images,
+  placed: Placed,
+): Pick<Model, 'links' | 'cisPeptides'> {
+  const { atoms, residues } = model;
+  const address = (i: number, image: number, altloc: string): AtomAddress => {
+    const { chain, number, insertion, name } = residues[atoms.residue[i]];
+    return {
+      chain,
+      number,
+      insertion,
+      name,
+      atom: atoms.name[i],
+      altloc: altloc && atoms.altloc[i],
+      image: images.codeOf(image),
+    };
+  };
+  const records = links.filter(
+    ({ origin, atoms: ends }) => origin !== 'chain' || ends.some((i) => residues[atoms.residue[i]].hetero),
+  );
+  return {
+    links: [
+      ...records.map(({ type, atoms: [a, b], image, altloc, named }): Link => {
+        const metal = isMetal(atoms.element[a]) || isMetal(atoms.element[b]);
+        return {
+          kind: metal ? 'metal' : atoms.name[a] === 'SG' && atoms.name[b] === 'SG' ? 'disulfide' : 'covalent',
+          ends: [address(a, 0, altloc), address(b, image, altloc)],
+          distance: norm(subtract(positionOf(placed, a), images.apply(image, positionOf(placed, b)))),
+          id: named ? type.id : undefined,
+        };
+      }),
+      ...unusedLinks,
+    ],
+    cisPeptides: links
+      .filter(({ type }) => /^(P|NM)?CIS$/.test(type.id))
+      .map(({ atoms: [a, b] }) => ({ ends: [address(a, 0, ''), address(b, 0, '')] })),
+  };
+}
+
+export function refinedModel(topology: Topology, images: Images, placed: Placed, withHydrogens: boolean): Model {
+  const { model, hydrogens } = topology;
+  const { count, residue } = model.atoms;
+  const atoms = { ...model.atoms, xyz: placed.xyz.slice(0, 3 * count), b: placed.b.slice(0, count), u: undefined };
+  const refined = { ...model, atoms, ...linksOf(topology, images, placed) };
+  if (!withHydrogens) return refined;
+  const records = atomRecords(refined);
+  const byResidue = model.residues.map(({ first, end }) => records.slice(first, end));
+  hydrogens.name.forEach((atom, h) => {
+    const parent = hydrogens.carriers[4 * h];
+    const own = { atom, element: 'H', charge: 0, altloc: hydrogens.altloc[h], occupancy: hydrogens.occupancy[h] };
+    byResidue[residue[parent]].push({ ...records[parent], ...own, xyz: positionOf(placed, count + h) });
+  });
+  return { ...refined, ...assemble(byResidue.flat()) };
+}
+
+export function modelFiles(
+  model: Model,
+  data: ReflectionData,
+  fit: Agreement,
+  { bond, angle }: Geometry,
+  riding: boolean,
+): Record<string, string> {
+  const [rWork, rFree, dMin, dMax] = [
+    fit.rWork.toFixed(4),
+    fit.rFree?.toFixed(4),
+    data.dMin.toFixed(2),
+    data.dMax.toFixed(2),
+  ];
+  const remarks = [
+    'REFINEMENT.',
+    `  PROGRAM     : ISOBIT ${VERSION}`,
+    ` RESOLUTION RANGE HIGH (ANGSTROMS) : ${dMin}`,
+    ` RESOLUTION RANGE LOW  (ANGSTROMS) : ${dMax}`,
+    ` NUMBER OF REFLECTIONS             : ${data.count}`,
+    ` R VALUE            (WORKING SET) : ${rWork}`,
+    ` FREE R VALUE                     : ${rFree ?? 'NULL'}`,
+    ` FREE R VALUE TEST SET COUNT      : ${fit.free}`,
+    ` BOND LENGTHS                 (A) : ${bond.rmsd.toFixed(4)}`,
+    ` BOND ANGLES            (DEGREES) : ${angle.rmsd.toFixed(2)}`,
+    ...(riding ? [' HYDROGENS HAVE BEEN ADDED IN THE RIDING POSITIONS'] : []),
+  ];
+  const method = 'X-RAY DIFFRACTION';
+  const categories =
+    cifPairs('software', { pdbx_ordinal: 1, name: 'isobit', version: VERSION, classification: 'refinement' }) +
+    cifPairs('refine', {
+      entry_id: 'model',
+      pdbx_refine_id: method,
+      ls_d_res_high: dMin,
+      ls_d_res_low: dMax,
+      ls_number_reflns_obs: data.count,
+      ls_number_reflns_R_free: fit.free,
+      ls_R_factor_R_work: rWork,
+      ls_R_factor_R_free: rFree,
+      solvent_model_param_ksol: fit.kSol.toFixed(3),
+      solvent_model_param_bsol: fit.bSol.toFixed(1),
+      details: riding ? 'Hydrogens were added in their riding positions' : undefined,
+    }) +
+    cifLoop('refine_ls_restr', 'pdbx_refine_id type number dev_ideal', [
+      [cifText(method), 'r_bond_refined_d', bond.count, bond.rmsd.toFixed(4)],
+      [cifText(method), 'r_angle_refined_deg', angle.count, angle.rmsd.toFixed(2)],
+    ]);
+  return { 'refined.pdb': writePdb(model, remarks), 'refined.cif': writeMmcif(model, categories) };
+}
