@@ -10,6 +10,8 @@ export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> =
   process: async () => (await import('./diffraction/process/process.js')).processAnalysis,
   refine: async () => (await import('./structure/refinement/refine.js')).refineAnalysis,
   merge: async () => (await import('./diffraction/merging/merge.js')).mergeAnalysis,
+  validate: async () => (await import('./structure/validation/validate.js')).validateAnalysis,
+  mr: async () => (await import('./structure/replacement/mr.js')).mrAnalysis,
   'simulate sweep': async () => (await import('./diffraction/simulation/simulate-sweep.js')).simulateSweepAnalysis,
   trace: async () => (await import('./neutrons/trace.js')).traceAnalysis,
 };

@@ -7,3 +7,4 @@ export * from './diffraction/index.js';
 export * from './diffraction/merging/index.js';
 export * from './neutrons/index.js';
 export * from './runtime/index.js';
+export * from './structure/index.js';

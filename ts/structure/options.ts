@@ -31,3 +31,53 @@ export interface MapOptions {
 export const MAP_FLAGS: Flags<MapOptions> = {
   mapExtent: { value: 'part', help: 'what the CCP4 maps cover (default: asu)', text: ['asu', 'cell', 'model', 'none'] },
 };
+
+export interface ValidationOptions extends MapOptions {
+  /**
+   * `auto` moves the model as one rigid body if that lowers R-work, and `chains` then moves each chain on its own.
+   * `off` leaves it where it is.
+   */
+  rigidBody?: 'auto' | 'chains' | 'off';
+  /** `auto` tries the other ways to index the data, and the model's own space group. */
+  indexing?: 'auto' | 'given';
+}
+
+export const VALIDATION_FLAGS: Flags<ValidationOptions> = {
+  rigidBody: {
+    value: 'mode',
+    help: 'move the model, or each chain, if that fits better (default: auto)',
+    text: ['auto', 'chains', 'off'],
+  },
+  indexing: {
+    value: 'mode',
+    help: "try other indexings and the model's space group (default: auto)",
+    text: ['auto', 'given'],
+  },
+  ...MAP_FLAGS,
+};
+
+export interface SearchOptions extends MapOptions {
+  /** The expected rms error of the search models' coordinates, in Å. */
+  rms?: number;
+  /** The resolution at which solutions are judged, in Å. By default it follows from the size of the job. */
+  searchResolution?: number;
+  /** `open` tries those that the measured absences allow, `all` every one of the point group, and `given` no other. */
+  groups?: 'open' | 'all' | 'given';
+  /** The greatest share of a body's trace that may clash. */
+  clashes?: number;
+  /** What the search models' B column holds. */
+  bColumn?: 'auto' | 'b' | 'plddt';
+}
+
+export const SEARCH_FLAGS: Flags<SearchOptions> = {
+  rms: {
+    value: 'd',
+    help: "the models' expected coordinate error, in Å (default: 0.9, then refined)",
+    range: [0.2, 2.5],
+  },
+  searchResolution: { value: 'd', help: 'the finest resolution of the search, in Å', range: [0.5, 30] },
+  groups: { value: 'which', help: 'the space groups to try (default: open)', text: ['open', 'all', 'given'] },
+  clashes: { value: 'share', help: 'the share of Cα atoms that may clash (default: 0.1)', range: [0, 1] },
+  bColumn: { value: 'kind', help: "what the models' B column holds (default: auto)", text: ['auto', 'b', 'plddt'] },
+  ...MAP_FLAGS,
+};

@@ -116,12 +116,16 @@ EMSCRIPTEN_KEEPALIVE const char* formFactors() {
   return reply("null");
 }
 
-// The names of all tabulated settings with only proper rotations.
-EMSCRIPTEN_KEEPALIVE const char* sohnckeGroups() {
-  std::vector<std::string> names;
-  for (const gemmi::SpaceGroup& group : gemmi::spacegroup_tables::main)
-    if (group.is_sohncke()) names.push_back(group.xhm());
-  return reply(json::array(names, json::string));
+// The tabulated settings that differ from the named one only in their translations, itself included.
+EMSCRIPTEN_KEEPALIVE const char* similarGroups() {
+  const gemmi::GroupOps own = gemmi::get_spacegroup_by_name(request).operations();
+  std::vector<const gemmi::SpaceGroup*> found;
+  for (const gemmi::SpaceGroup& group : gemmi::spacegroup_tables::main) {
+    if (!group.is_sohncke()) continue;
+    const gemmi::GroupOps ops = group.operations();
+    if (ops.has_same_centring(own) && ops.has_same_rotations(own)) found.push_back(&group);
+  }
+  return reply(json::array(found, describeGroup));
 }
 
 // The records that follow an MTZ file's rows. The rows themselves are never copied here.

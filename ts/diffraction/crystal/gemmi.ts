@@ -1,7 +1,7 @@
 // Calls into gemmi's WebAssembly module (wasm/gemmi/module.cpp).
 import { InputError } from '../../runtime/errors.js';
 
-type EntryPoint = 'groupByName' | 'groupByOperators' | 'sohnckeGroups' | 'formFactors' | 'mtzHeader';
+type EntryPoint = 'groupByName' | 'groupByOperators' | 'similarGroups' | 'formFactors' | 'mtzHeader';
 type Exports = Record<
   EntryPoint | 'reserveRequest' | 'attachmentStart' | 'attachmentSize' | '_initialize',
   (...numbers: number[]) => number

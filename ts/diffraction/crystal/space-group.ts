@@ -61,6 +61,11 @@ export async function spaceGroupOfOperators(triplets: readonly string[]): Promis
   return (await callGemmi<SpaceGroup | null>('groupByOperators', triplets.join(';'))).reply ?? undefined;
 }
 
+/** The tabulated settings of chiral crystals with a group's rotations and centring: they differ only in screw axes. */
+export async function similarGroups(group: SpaceGroup): Promise<SpaceGroup[]> {
+  return (await callGemmi<SpaceGroup[]>('similarGroups', group.name)).reply;
+}
+
 /** The primitive operators as they act on Miller indices (h′ = R·h), in the order that an MTZ file's ISYM counts. */
 export const indexOperators = (group: SpaceGroup): Mat3[] =>
   group.operators.slice(0, group.primitiveOperators).map(({ rotation }) => transpose(rotation));

@@ -1,0 +1,13 @@
+export type { Agreement, ShellAgreement } from './agreement.js';
+export { readCcp4, writeCcp4, type DensityMap } from './formats/ccp4.js';
+export { writeMmcif } from './formats/mmcif-writer.js';
+export { readModel } from './formats/model-file.js';
+export { writePdb } from './formats/pdb-writer.js';
+export { readReflections } from './formats/reflection-file.js';
+export type { DifferencePeak } from './maps.js';
+export type { Model } from './model.js';
+export type { ReflectionData } from './reflections.js';
+export { mr, type MrOptions } from './replacement/mr.js';
+export type { Placement, ReplacementResult } from './replacement/search.js';
+export type { ValidationResult } from './validation/validate-model.js';
+export { validate, type ValidateOptions } from './validation/validate.js';

@@ -1,0 +1,118 @@
+// Search models made ready for a search, and how many copies the cell has room for.
+import { cellVolume } from '../../diffraction/crystal/unit-cell.js';
+import { InputError } from '../../runtime/errors.js';
+import { median, square, sum, thinned } from '../../runtime/linalg.js';
+import { exp } from '../../runtime/math.js';
+import { subtract } from '../../runtime/vec3.js';
+import { atomicNumber } from '../elements.js';
+import { isHydrogen, isWater, positionOf, selectAtoms, type Model } from '../model.js';
+import type { SearchOptions } from '../options.js';
+import { outlineOf, type Outline } from '../placement/body.js';
+import type { ReflectionData } from '../reflections.js';
+
+export interface SearchModel {
+  model: Model;
+  /** In the asymmetric unit. By default as many are placed as are found, up to what the cell can hold. */
+  copies?: number;
+}
+
+export interface Component extends SearchModel {
+  outline: Outline;
+  /** In daltons, with its hydrogens. */
+  mass: number;
+  /** Points about 4 Å apart that outline it, from its centre, and a sample of them. */
+  trace: Float32Array;
+  probes: Float32Array;
+}
+
+/** Å³ per dalton: of protein itself, and the mode among crystals (Matthews, 1968; Kantardjieff and Rupp, 2003). */
+const [PROTEIN_VOLUME, USUAL_VOLUME] = [1.23, 2.35];
+export const LEAST_SOLVENT = 0.25;
+/** The mass of a protein over the atomic numbers of its heavy atoms. */
+const DALTONS_PER_ELECTRON = 2.13;
+const MOST_PROBES = 250;
+const LEAST_PLDDT = 70;
+
+/** A predicted model has no cell, and one confidence from 0 to 100 for each residue, mostly high. */
+function looksPredicted({ cell, atoms, residues }: Model): boolean {
+  const level = residues.every(({ first, end }) => atoms.b.subarray(first, end).every((b) => b === atoms.b[first]));
+  return (
+    !cell &&
+    level &&
+    new Set(atoms.b).size > 10 &&
+    atoms.b.every((b) => b > 0 && b <= 100) &&
+    median(atoms.b) > LEAST_PLDDT
+  );
+}
+
+/** Keeps the confident residues, with the B of their likely error (Oeffner and others, Acta Cryst. D78, 1303, 2022). */
+function fromPlddt(model: Model): Model {
+  const percent = model.atoms.b.some((b) => b > 1) ? 1 : 100;
+  const kept = selectAtoms(model, (i) => percent * model.atoms.b[i] >= LEAST_PLDDT);
+  const b = kept.atoms.b.map(
+    (plddt) => ((8 * Math.PI * Math.PI) / 3) * square(1.5 * exp(4 * (0.7 - (percent * plddt) / 100))),
+  );
+  return { ...kept, atoms: { ...kept.atoms, b } };
+}
+
+/** Cα and nucleotide atoms, or where there are few of those, every eighth atom. */
+function traceOf({ atoms }: Model, { members, centre }: Outline): number[][] {
+  const marked = [...members].filter(
+    (i) =>
+      atoms.altloc[i] <= 'A' &&
+      (atoms.name[i] === 'CA' ? atoms.element[i] === 'C' : /^(P|C4['*]|C2)$/.test(atoms.name[i])),
+  );
+  const chosen = marked.length > members.length / 20 ? marked : thinned([...members], Math.ceil(members.length / 8));
+  return chosen.map((i) => [...subtract(positionOf(atoms, i), centre)]);
+}
+
+/** Without waters and hydrogens. `note` is told what else was changed. */
+export function prepareComponent(
+  { model: given, copies }: SearchModel,
+  { bColumn = 'auto' }: SearchOptions,
+  note: (text: string) => void,
+): Component {
+  let model = selectAtoms(
+    given,
+    (i) => !isHydrogen(given.atoms.element[i]) && !isWater(given.residues[given.atoms.residue[i]]),
+  );
+  if (bColumn === 'plddt' || (bColumn === 'auto' && looksPredicted(model))) {
+    const before = model.residues.length;
+    model = fromPlddt(model);
+    note(
+      `its B column is read as pLDDT: ${model.residues.length} of ${before} residues reach ${LEAST_PLDDT} and are kept`,
+    );
+  }
+  if (!model.atoms.count) throw new InputError(`${given.name}: no atoms are left to search with`);
+  // Models from other methods often leave the occupancy at zero.
+  if (!model.atoms.occupancy.some((value) => value > 0)) model.atoms.occupancy.fill(1);
+  const outline = outlineOf(model.atoms, model.name);
+  const electrons = sum(
+    Array.from(outline.members, (i) => model.atoms.occupancy[i] * atomicNumber(model.atoms.element[i])),
+  );
+  const trace = traceOf(model, outline);
+  return {
+    model,
+    copies,
+    outline,
+    mass: DALTONS_PER_ELECTRON * electrons,
+    trace: new Float32Array(trace.flat()),
+    probes: new Float32Array(thinned(trace, MOST_PROBES).flat()),
+  };
+}
+
+type Crystal = Pick<ReflectionData, 'cell' | 'spaceGroup'>;
+const unitVolume = ({ cell, spaceGroup }: Crystal): number => cellVolume(cell) / spaceGroup.operators.length;
+
+/** The share of the cell that is left by this mass in the asymmetric unit. */
+export const solventContent = (crystal: Crystal, mass: number): number =>
+  1 - (PROTEIN_VOLUME * mass) / unitVolume(crystal);
+
+/** The copies given, and for the other components the one number that brings the cell nearest to the usual packing. */
+export function likelyCopies(crystal: Crystal, components: readonly Component[]): number[] {
+  const given = sum(components.map(({ mass, copies = 0 }) => mass * copies));
+  const set = sum(components.map(({ mass, copies }) => (copies ? 0 : mass)));
+  // Loose crystals are commoner than tight ones, so the count is rounded mostly down.
+  const sets = Math.max(1, Math.floor((unitVolume(crystal) / USUAL_VOLUME - given) / (set || 1) + 0.3));
+  return components.map(({ copies }) => copies ?? sets);
+}

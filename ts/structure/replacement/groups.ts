@@ -1,0 +1,72 @@
+// The space groups that a data set leaves open: those of its point group that its axial reflections do not rule out.
+import { similarGroups, type SpaceGroup } from '../../diffraction/crystal/space-group.js';
+import { range } from '../../runtime/linalg.js';
+import type { SearchOptions } from '../options.js';
+import {
+  classify,
+  inverseDSquared,
+  pickRows,
+  rowsWhere,
+  type Measurements,
+  type ReflectionData,
+} from '../reflections.js';
+import { shellMeans, wilsonShells } from '../shells.js';
+
+export interface OpenGroups {
+  /** Its own first, then those with at least its absences. */
+  likely: SpaceGroup[];
+  /** Those that would have reflections which the file lacks, or which are weak. */
+  possible: SpaceGroup[];
+}
+
+/** Every screw axis shows among these. */
+const PROBES = Int32Array.from(range(7 * 7 * 7).flatMap((n) => [n % 7, Math.floor(n / 7) % 7, Math.floor(n / 49)]));
+
+/** Of the rows that a screw axis could extinguish, which are clearly present. */
+function axialRows(data: ReflectionData): { hkl: Int32Array; present: boolean[] } {
+  const shells = wilsonShells(data.s2);
+  const means = shellMeans(
+    shells,
+    data.fObs.map((f, r) => (f * f) / data.epsilon[r]),
+  );
+  const judge = ({ hkl, fObs, sigma }: Measurements): boolean[] =>
+    Array.from(inverseDSquared(data.cell, hkl), (s2, r) => {
+      const shell = shells.edges.findLastIndex((edge, i) => i === 0 || (edge <= s2 && i < shells.count));
+      return fObs[r] > 6 * sigma[r] && fObs[r] * fObs[r] > 0.3 * means[shell];
+    });
+  const axial = pickRows(
+    data,
+    rowsWhere(data.count, (r) => data.epsilon[r] > 1),
+  );
+  return {
+    hkl: Int32Array.from([...axial.hkl, ...data.absent.hkl]),
+    present: [...judge(axial), ...judge(data.absent)],
+  };
+}
+
+export async function openGroups(data: ReflectionData, choice: SearchOptions['groups']): Promise<OpenGroups> {
+  const own = data.spaceGroup;
+  if (choice === 'given') return { likely: [own], possible: [] };
+  const absences = (group: SpaceGroup): Uint8Array => classify(group, PROBES).absent;
+  // Settings that differ only in their origin are one group.
+  const all = new Map<string, SpaceGroup>();
+  for (const group of [own, ...(await similarGroups(own))]) {
+    const key = `${group.number} ${absences(group).join('')}`;
+    if (!all.has(key)) all.set(key, group);
+  }
+  const others = [...all.values()].slice(1);
+  if (choice === 'all') return { likely: [own, ...others], possible: [] };
+
+  const { hkl, present } = axialRows(data);
+  // One strong reflection among many may be a fault.
+  const contradicted = (group: SpaceGroup): boolean => {
+    const { absent } = classify(group, hkl);
+    const predicted = rowsWhere(present.length, (r) => absent[r]);
+    return predicted.filter((r) => present[r]).length > 0.1 * predicted.length;
+  };
+  const open = others.filter((group) => !contradicted(group));
+  const ownAbsences = absences(own);
+  const isLikely = (group: SpaceGroup): boolean =>
+    contradicted(own) || absences(group).every((absent, i) => absent >= ownAbsences[i]);
+  return { likely: [own, ...open.filter(isLikely)], possible: open.filter((group) => !isLikely(group)) };
+}

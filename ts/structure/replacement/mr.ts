@@ -1,0 +1,67 @@
+// `isobit mr`: merged data and search models to a placed model and its maps.
+import { baseName, type FileSystem } from '../../io/source.js';
+import type { Analysis } from '../../runtime/analysis.js';
+import { InputError } from '../../runtime/errors.js';
+import { checkOptions, type Flags } from '../../runtime/flags.js';
+import type { RunOptions } from '../../runtime/run/options.js';
+import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
+import { readReflections } from '../formats/reflection-file.js';
+import { openModel, passOnNotes, readInput } from '../inputs.js';
+import { DATA_FLAGS, SEARCH_FLAGS, type DataOptions, type SearchOptions } from '../options.js';
+import type { ReflectionData } from '../reflections.js';
+import type { SearchModel } from './component.js';
+import { searchModels, type ReplacementResult } from './search.js';
+
+export interface MrOptions extends DataOptions, SearchOptions {
+  /** A merged MTZ or structure-factor mmCIF file. */
+  data: string;
+  /** PDB or mmCIF files, each with an optional number of copies: `model.pdb:2`. */
+  search: string[];
+}
+
+const FLAGS: Flags<DataOptions & SearchOptions> = { ...DATA_FLAGS, ...SEARCH_FLAGS };
+const MOST_COPIES = 200;
+
+async function openSearchModel(files: FileSystem, text: string): Promise<SearchModel> {
+  const [, path, count] = /^(.+):([^:/\\]*)$/.exec(text) ?? [];
+  // A file's own name may hold a colon.
+  const counted = path && !(await files.isFile(text)) && (/^\d+$/.test(count) || (await files.isFile(path)));
+  if (!counted) return { model: await openModel(files, text, 'search') };
+  if (!/^\d+$/.test(count) || Number(count) < 1 || Number(count) > MOST_COPIES)
+    throw new InputError(`--search ${text}: the number of copies must be whole and from 1 to ${MOST_COPIES}`);
+  return { model: await openModel(files, path, 'search'), copies: Number(count) };
+}
+
+export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], ReflectionData]> = {
+  name: 'mr',
+  optionNames: ['data', 'search', ...Object.keys(FLAGS)],
+  estimate: async () => ({ cpuSeconds: 10, deviceBytes: 1 << 30 }),
+  async prepare(options, files) {
+    checkOptions(FLAGS, options);
+    const { search } = options;
+    if (!Array.isArray(search) || !search.length || search.some((text) => typeof text !== 'string'))
+      throw new InputError('give one or more search models: --search MODEL[:COPIES]');
+    const data = await readReflections(await readInput(files, options.data, 'data'), options.data, options);
+    const models: SearchModel[] = [];
+    for (const text of search) models.push(await openSearchModel(files, text));
+    return [models, data];
+  },
+  async run(options, context, [models, data]) {
+    const notes = passOnNotes(context, [...models.map(({ model }) => model), data]);
+    const page = import('../../report/page.js');
+    const { result, files, sections, summary, warnings, failure } = await searchModels(context, models, data, options);
+    const subtitle = `${models.map(({ model }) => baseName(model.name)).join(', ')} in ${baseName(data.name)}`;
+    const shown = [...(failure ? [`There is ${failure}`] : []), ...notes, ...warnings];
+    return {
+      result,
+      files,
+      summary,
+      failure,
+      report: (await page).renderReport({ title: 'Molecular replacement', subtitle, warnings: shown, sections }),
+    };
+  },
+};
+
+/** Places search models in a crystal. Without a solution, `result.solved` is false and the run has a `failure`. */
+export const mr = (options: MrOptions & RunOptions): Promise<Run<ReplacementResult>> =>
+  runAnalysis(mrAnalysis, options);

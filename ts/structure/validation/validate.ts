@@ -1,0 +1,59 @@
+// `isobit validate`: a model and merged data to R factors, maps and a verdict.
+import { baseName } from '../../io/source.js';
+import type { Analysis } from '../../runtime/analysis.js';
+import { checkOptions, type Flags } from '../../runtime/flags.js';
+import type { RunOptions } from '../../runtime/run/options.js';
+import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
+import { readReflections } from '../formats/reflection-file.js';
+import { openModel, passOnNotes, readInput } from '../inputs.js';
+import type { Model } from '../model.js';
+import { DATA_FLAGS, VALIDATION_FLAGS, type DataOptions, type ValidationOptions } from '../options.js';
+import type { ReflectionData } from '../reflections.js';
+import { validateModel, type ValidationResult } from './validate-model.js';
+
+export interface ValidateOptions extends DataOptions, ValidationOptions {
+  /** A PDB or mmCIF file. */
+  model: string;
+  /** A merged MTZ or structure-factor mmCIF file. */
+  data: string;
+}
+
+const FLAGS: Flags<DataOptions & ValidationOptions> = { ...DATA_FLAGS, ...VALIDATION_FLAGS };
+
+export const validateAnalysis: Analysis<ValidateOptions, ValidationResult, [Model, ReflectionData]> = {
+  name: 'validate',
+  optionNames: ['model', 'data', ...Object.keys(FLAGS)],
+  async estimate({ data }, files) {
+    const bytes = typeof data === 'string' ? (await files.open(data)).size : 0;
+    return { cpuSeconds: 3e-7 * bytes, deviceBytes: (1 << 29) + 200 * bytes };
+  },
+  async prepare(options, files) {
+    checkOptions(FLAGS, options);
+    const bytes = readInput(files, options.data, 'data');
+    // A fault in the model is reported first.
+    bytes.catch(() => {});
+    const model = await openModel(files, options.model, 'model');
+    return [model, await readReflections(await bytes, options.data, options, model)];
+  },
+  async run(options, context, [model, data]) {
+    const notes = passOnNotes(context, [model, data]);
+    const page = import('../../report/page.js');
+    const { result, files, sections, summary, warnings } = await validateModel(context, model, data, options);
+    const subtitle = `${baseName(model.name)} against ${baseName(data.name)}`;
+    return {
+      result,
+      files,
+      summary,
+      report: (await page).renderReport({
+        title: 'Model validation',
+        subtitle,
+        warnings: [...notes, ...warnings],
+        sections,
+      }),
+    };
+  },
+};
+
+/** Scores a model against merged data, makes its maps, and says whether it fits better than chance. */
+export const validate = (options: ValidateOptions & RunOptions): Promise<Run<ValidationResult>> =>
+  runAnalysis(validateAnalysis, options);
