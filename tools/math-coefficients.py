@@ -100,7 +100,7 @@ for table, kind, suffix, rounded, step in [
         cpp += [f"  p = p * t + {c!r}{suffix};".replace("+ -", "- ") for c in rest] + ["  return p;\n}"]
         ts.append(f"\n/** {comment} */\nexport function {name}(t: number): number {{\n  let p: number = {first!r};")
         ts += [f"  p = {step.format(repr(c))};".replace("+ -", "- ") for c in rest] + ["  return p;\n}"]
-        if name in ("expTail", "logTail", "sinTail", "cosTail"):
+        if name in ("expTail", "logTail", "sinTail", "cosTail", "atanTail", "asinTail"):
             simd.append(f"\n// {comment}\n@inline function {name}(t: v128): v128 {{\n  let p = f64x2.splat({first!r});")
             simd += [f"  p = f64x2.add(f64x2.mul(p, t), f64x2.splat({c!r}));" for c in rest] + ["  return p;\n}"]
 

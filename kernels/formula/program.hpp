@@ -12,14 +12,14 @@ constexpr int PROGRAM_LANES = 32;
 constexpr int PROGRAM_ARRAYS = 64;
 // With these, a launch stays within the 4 KiB that every card takes as a kernel's parameters.
 constexpr int PROGRAM_INLINE_NUMBERS = 368;
-// As the `copy` of a CPU thread: all threads add to the one tally, atomically.
-constexpr u32 PROGRAM_SHARED_COPY = ~0u;
 constexpr int PROGRAM_BLOCK_THREADS = 128;
 
 struct ProgramArray {
   u64 address;
   u32 length;
-  u32 stride;  // between the copies of a tally, in elements; else 0
+  // A tally's copies lie end to end, and a thread or block adds to copy `its number & copyMask`. CPU threads have one
+  // each, or else the mask is 0 and they add atomically.
+  u32 copyMask;
 };
 
 // wasm/formula/program.as reads `arrays` by its offsets.
@@ -28,7 +28,6 @@ struct ProgramLaunch {
   u64 numbers;    // the address of [row][number]
   u64 chunkSums;  // the address of [row][sum][chunk]
   i32 rows, items, steps, chunks;
-  u32 copies;                                 // of each tally
   f64 inlineNumbers[PROGRAM_INLINE_NUMBERS];  // the first numbers again, where a card needs no registers for them
 };
 

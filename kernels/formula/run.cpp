@@ -26,15 +26,26 @@ i32 stepsForSums(i64 items) {
 struct Tally {
   Span<i64> target;
   Buffer<i64> copies;
+  u32 count;
 };
 
 // A CPU thread has a copy of each tally to itself. On a card, copies spread the atomic additions. Large tallies have
 // no copies, which would take longer to clear and add than the run.
 u32 tallyCopies(i64 elements) {
 #ifdef __CUDACC__
-  return u32(clamp<i64>((1 << 20) / greater<i64>(elements, 1), 1, 128));
+  u32 copies = 128;
+  while (copies > 1 && copies * elements > 1 << 20) copies /= 2;
+  return copies;
 #else
   return elements <= 1 << 21 ? device::workerCount() : 1;
+#endif
+}
+
+u32 copyMask(u32 copies) {
+#ifdef __CUDACC__
+  return copies - 1;
+#else
+  return copies == device::workerCount() ? ~0u : 0;
 #endif
 }
 
@@ -57,11 +68,6 @@ std::vector<Tally> bindArrays(Call& call, ProgramLaunch& launch) {
   const std::vector<Param>& types = call["types"].list();
   require(types.size() <= PROGRAM_ARRAYS, "a program has too many arrays");
   const auto name = [](std::size_t slot) { return std::to_string(slot); };
-  i64 tallied = 0;
-  for (std::size_t slot = 0; slot < types.size(); ++slot)
-    if (types[slot].text() == "i64") tallied += call.update<i64>(name(slot).c_str()).size;
-  launch.copies = tallyCopies(tallied);
-
   std::vector<Tally> tallies;
   for (std::size_t slot = 0; slot < types.size(); ++slot) {
     const std::string& type = types[slot].text();
@@ -75,9 +81,11 @@ std::vector<Tally> bindArrays(Call& call, ProgramLaunch& launch) {
     else {
       const Span<i64> target = call.update<i64>(name(slot).c_str());
       array = arrayOf(target);
-      if (launch.copies == 1) continue;
-      tallies.push_back({target, Buffer<i64>(i64(target.size) * launch.copies)});
-      array = {addressOf(zeroed(tallies.back().copies.span())), array.length, array.length};
+      const u32 copies = tallyCopies(target.size);
+      array.copyMask = copyMask(copies);
+      if (copies == 1) continue;
+      tallies.push_back({target, Buffer<i64>(i64(target.size) * copies), copies});
+      array.address = addressOf(zeroed(tallies.back().copies.span()));
     }
   }
   return tallies;
@@ -98,8 +106,8 @@ void runChunks(i64 key, Span<const u8> code, const ProgramLaunch& launch, Span<c
                  f64* const laneSums = scratch.span().data + worker * sums * PROGRAM_LANES;
                  for (Index i = from; i < to; ++i) {
                    const i32 row = i32(i / launch.chunks), chunk = i32(i % launch.chunks), first = chunk * size;
-                   entry(&launch, numbers.data + row * perRow, row, first, lesser(first + size, launch.items),
-                         launch.copies == device::workerCount() ? worker : PROGRAM_SHARED_COPY, laneSums);
+                   entry(&launch, numbers.data + row * perRow, row, first, lesser(first + size, launch.items), worker,
+                         laneSums);
                    for (Index sum = 0; sum < sums; ++sum) {
                      f64* const lanes = laneSums + sum * PROGRAM_LANES;
 #pragma GCC unroll 5
@@ -165,7 +173,7 @@ void runProgram(Call& call) {
   runChunks(key, code, launch, numbers.span(), chunkSums.span(), sums, cost);
 #endif
 
-  for (const Tally& tally : tallies) addCopies(tally.target, tally.copies.span(), launch.copies);
+  for (const Tally& tally : tallies) addCopies(tally.target, tally.copies.span(), tally.count);
   if (sums == 0) return;
   for (Index count = launch.chunks; count > 1; count = divideUp(count, FAN_IN))
     chunkSums = addGroups(chunkSums.span(), count);

@@ -10,7 +10,7 @@ extern "C" __global__ void __launch_bounds__(PROGRAM_BLOCK_THREADS) run(const __
   if (row >= launch.rows || chunk >= launch.chunks) return;
   const i32 size = launch.steps * PROGRAM_LANES, first = chunk * size;
   f64 sums[SUMS + 1] = {};
-  runLane(launch, row, first + lane, lesser(first + size, launch.items), blockIdx.x % launch.copies, sums);
+  runLane(launch, row, first + lane, lesser(first + size, launch.items), blockIdx.x, sums);
 #pragma unroll
   for (int i = 0; i < SUMS; ++i) {
     f64 sum = sums[i];

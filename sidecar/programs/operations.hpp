@@ -43,11 +43,11 @@ ISOBIT_LANE void store(const ProgramArray& array, i32 index, Value value) {
 ISOBIT_LANE void tally(const ProgramArray& array, u32 copy, i32 index, f64 value) {
   const u64 added = u64(toLong(value));
   if (u32(index) >= array.length || added == 0) return;
-  u64* const place = reinterpret_cast<u64*>(array.address) + (u64(copy) * array.stride + index);
+  u64* const place = reinterpret_cast<u64*>(array.address) + (u64(copy & array.copyMask) * array.length + index);
 #ifdef __CUDACC__
   asm volatile("red.global.add.u64 [%0], %1;" ::"l"(place), "l"(added));
 #else
-  if (copy == PROGRAM_SHARED_COPY)
+  if (array.copyMask == 0)
     __atomic_fetch_add(place, added, __ATOMIC_RELAXED);
   else
     *place += added;

@@ -44,7 +44,7 @@ const COMPARISONS: Partial<Record<ValueType, ByOperation>> = {
   int: { lt: 'i32x4.lt_s', le: 'i32x4.le_s', eq: 'i32x4.eq', min: 'i32x4.min_s', max: 'i32x4.max_s' },
 };
 /** The maths that wasm/formula/ has for vectors. The rest goes lane by lane. */
-const VECTOR_MATHS: readonly string[] = ['exp', 'log', 'sin', 'cos', 'pow'];
+const VECTOR_MATHS: readonly string[] = ['exp', 'log', 'sin', 'cos', 'pow', 'atan2', 'asin'];
 
 function scalar({ name, type, constant }: Operand): string {
   if (constant === undefined) return name;
@@ -230,10 +230,12 @@ class Emitter {
   }
 
   private write({ kind, array, index, value }: Step & { kind: 'store' | 'tally' }): void {
+    if (kind === 'tally') {
+      const place = ['array', 'length', 'copies'].map((name) => name + array.slot);
+      return void this.lines.push(`tallyBoth(${[...place, vector(index), vector(value), this.mask].join(', ')});`);
+    }
     for (const which of [0, 1]) {
-      const [at, number] = [address(array, lane(index, which)), lane(value, which)];
-      const action =
-        kind === 'tally' ? `tally(${at}, copy, ${number})` : `store<${array.type}>(${at}, ${array.type}(${number}))`;
+      const action = `store<${array.type}>(${address(array, lane(index, which))}, ${array.type}(${lane(value, which)}))`;
       const wanted = `i32x4.extract_lane(${this.mask}, ${2 * which}) && u32(${lane(index, which)}) < length${array.slot}`;
       this.lines.push(`if (${wanted}) ${action};`);
     }
@@ -252,7 +254,7 @@ export function emitAssemblyScript({ arrays, sums, prologue, body }: Schedule): 
     Array.from({ length: sums }, (_, sum) => line(sum)).join('\n');
   const places = arrays.map(
     (_, slot) =>
-      `let array${slot} = arrayAddress(launch, ${slot}, copy), length${slot} = arrayLength(launch, ${slot}), last${slot} = max<u32>(length${slot}, 1) - 1;`,
+      `let array${slot} = arrayAddress(launch, ${slot}, copy), copies${slot} = copyMask(launch, ${slot}), length${slot} = arrayLength(launch, ${slot}), last${slot} = max<u32>(length${slot}, 1) - 1;`,
   );
   return `${ASSEMBLYSCRIPT_LIBRARY}
 export function run(launch: usize, numbers: usize, row: i32, first: i32, end: i32, copy: u32, sums: usize): void {

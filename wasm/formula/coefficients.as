@@ -64,3 +64,40 @@ const kTwoThirdsLow: f64 = 3.700743415417188e-17;
   p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.041666666666666664));
   return p;
 }
+
+// (atan(r) - r) / r³ with t = r², for t in [0, 0.25].
+@inline function atanTail(t: v128): v128 {
+  let p = f64x2.splat(-0.009215792047089858);
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.025006503566489507));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-0.03806653672057366));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.04628024868570153));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-0.05240099507994713));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.05879578429582425));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-0.06666435677235948));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.07692294712540285));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-0.09090908620322523));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.11111111100917376));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-0.14285714285599188));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.19999999999999488));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-0.3333333333333333));
+  return p;
+}
+
+// (asin(r) - r) / r³ with t = r², for t in [0, 0.25].
+@inline function asinTail(t: v128): v128 {
+  let p = f64x2.splat(0.02961201126495512);
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(-0.01924167174674304));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.019554513336123378));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.0030448799094556773));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.009319560794767446));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.009621842970100282));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.011566459612121669));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.01396378001220357));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.017352816540325496));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.02237215744350722));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.03038194447553234));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.044642857142551895));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.07500000000000118));
+  p = f64x2.add(f64x2.mul(p, t), f64x2.splat(0.16666666666666666));
+  return p;
+}

@@ -137,3 +137,31 @@ function powBoth(x: v128, y: v128): v128 {
   if (anyLarge(x)) value = reals(cosOne(f64x2.extract_lane(x, 0)), cosOne(f64x2.extract_lane(x, 1)));
   return value;
 }
+
+@inline function withSignOf(size: v128, sign: v128): v128 {
+  return v128.bitselect(sign, size, f64x2.splat(-0.0));
+}
+@inline function atan2Both(y: v128, x: v128): v128 {
+  const a = f64x2.abs(y), b = f64x2.abs(x), zero = f64x2.splat(0), one = f64x2.splat(1), equal = f64x2.eq(a, b);
+  const flat = v128.and(f64x2.le(f64x2.add(a, a), b), f64x2.lt(a, b)), steep = v128.and(f64x2.le(f64x2.add(b, b), a), f64x2.lt(b, a));
+  const shrink = v128.bitselect(f64x2.splat(0.25), one, f64x2.gt(a, one)), sa = f64x2.mul(shrink, a), sb = f64x2.mul(shrink, b);
+  const above = v128.bitselect(a, v128.bitselect(f64x2.neg(b), f64x2.sub(sa, sb), steep), flat);
+  const below = v128.bitselect(b, v128.bitselect(a, f64x2.add(sa, sb), steep), flat);
+  const octant = v128.andnot(v128.bitselect(f64x2.splat(2), one, steep), v128.or(flat, v128.and(equal, f64x2.eq(a, zero))));
+  const sign = v128.and(x, f64x2.splat(-0.0));
+  const eighths = v128.bitselect(f64x2.sub(f64x2.splat(4), octant), octant, f64x2.lt(v128.or(sign, one), zero));
+  const t = v128.xor(v128.andnot(f64x2.div(above, below), equal), sign), z = f64x2.mul(t, t);
+  const rest = f64x2.add(f64x2.mul(f64x2.mul(t, z), atanTail(z)), f64x2.mul(eighths, f64x2.splat(0.5 * kHalfPiLow)));
+  return withSignOf(f64x2.add(f64x2.mul(eighths, f64x2.splat(0.5 * kHalfPi)), f64x2.add(t, rest)), y);
+}
+// Beyond 1, the square root is NaN.
+@inline function asinBoth(x: v128): v128 {
+  const a = f64x2.abs(x), small = f64x2.le(a, f64x2.splat(0.5));
+  const z = v128.bitselect(f64x2.mul(a, a), f64x2.mul(f64x2.splat(0.5), f64x2.sub(f64x2.splat(1), a)), small);
+  const s = f64x2.sqrt(z), square = f64x2.mul(s, s), tail = f64x2.mul(f64x2.mul(v128.bitselect(a, s, small), z), asinTail(z));
+  const lost = f64x2.div(f64x2.sub(f64x2.sub(z, square), productError(s, s, square)), f64x2.mul(f64x2.splat(2), s));
+  const base = f64x2.splat(kHalfPi), lead = f64x2.mul(f64x2.splat(-2), s), head = f64x2.add(base, lead);
+  const rest = f64x2.mul(f64x2.splat(-2), f64x2.add(tail, v128.and(lost, f64x2.gt(z, f64x2.splat(0)))));
+  const large = f64x2.add(head, f64x2.add(f64x2.add(sumError(base, lead, head), f64x2.splat(kHalfPiLow)), rest));
+  return withSignOf(v128.bitselect(f64x2.add(a, tail), large, small), x);
+}

@@ -5,15 +5,30 @@ const LANES: i32 = 32;
 
 // The layout is ProgramLaunch's, in kernels/formula/program.hpp.
 function arrayAddress(launch: usize, slot: usize, copy: u32): usize {
-  return load<u32>(launch + 16 * slot) + 8 * copy * load<u32>(launch + 16 * slot, 12);
+  return load<u32>(launch + 16 * slot) + 8 * (copy & copyMask(launch, slot)) * arrayLength(launch, slot);
+}
+function copyMask(launch: usize, slot: usize): u32 {
+  return load<u32>(launch + 16 * slot, 12);
 }
 function arrayLength(launch: usize, slot: usize): u32 {
   return load<u32>(launch + 16 * slot, 8);
 }
 
-@inline function tally(address: usize, copy: u32, value: f64): void {
-  if (copy == u32.MAX_VALUE) atomic.add<i64>(address, i64(value));
-  else store<i64>(address, load<i64>(address) + i64(value));
+// A lane that is masked, or outside the array, adds zero to the first element, which saves a branch.
+@inline function tallyBoth(array: usize, length: u32, copies: u32, index: v128, value: v128, mask: v128): void {
+  const wanted = v128.and(mask, i32x4.lt_u(index, i32x4.splat(length)));
+  const offsets = i32x4.shl(v128.and(index, wanted), 3), kept = f64x2.trunc(v128.and(value, wanted));
+  const first = array + i32x4.extract_lane(offsets, 0), second = array + i32x4.extract_lane(offsets, 2);
+  if (copies != 0 && i64x2.all_true(f64x2.lt(f64x2.abs(kept), f64x2.splat(2251799813685248.0)))) {
+    const whole = i64x2.sub(f64x2.add(kept, f64x2.splat(ROUNDER)), f64x2.splat(ROUNDER));
+    store<i64>(first, load<i64>(first) + i64x2.extract_lane(whole, 0));
+    store<i64>(second, load<i64>(second) + i64x2.extract_lane(whole, 1));
+  } else tallyAtomically(first, second, kept);
+}
+function tallyAtomically(first: usize, second: usize, values: v128): void {
+  const a = i64(f64x2.extract_lane(values, 0)), b = i64(f64x2.extract_lane(values, 1));
+  if (a != 0) atomic.add<i64>(first, a);
+  if (b != 0) atomic.add<i64>(second, b);
 }
 
 @inline function reals(first: f64, second: f64): v128 {
