@@ -1,5 +1,5 @@
 // Written by `make digests`.
 // prettier-ignore
 export default {
-  'neutrons.trace': '6bfd1c7926dc067739f128aeb95b15b11ae5430d65a2541d6e1868358e520587',
+  'neutrons.trace': 'a5cc6e8be7ca492174e6d1af748f11261d1e02cf70a0c81c99b85d6ed02a4be2',
 };

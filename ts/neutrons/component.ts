@@ -1,5 +1,5 @@
 // What a kind of component is.
-import type { Expr } from '../formula/expression.js';
+import type { Expr, Value } from '../formula/expression.js';
 import type { FileSystem } from '../io/source.js';
 import type { Vec3 } from '../runtime/vec3.js';
 import type { Placement } from './instrument.js';
@@ -40,7 +40,7 @@ export interface Services {
   /** The number of rays in the whole run. */
   rays: Expr;
   /** Adds the ray's weight to the monitor's bin at these coordinates, if it has one. */
-  record(...coordinates: Expr[]): void;
+  record(coordinates: readonly Expr[], when?: Value): void;
   /** @internal The values of the listed particle that this ray repeats, and whether it is the first to. */
   listed(): { values: Expr[]; isFirst: Expr };
   /** @internal Adds the ray to the component's MCPL file. */

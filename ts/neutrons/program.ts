@@ -11,7 +11,7 @@ import { RAY_LENGTH } from './mcpl.js';
 import { Ray } from './ray.js';
 import { transformInto } from './samples/crossing.js';
 import { demand } from './settings.js';
-import { addWeight, exponentOf, fits, TallyLayout } from './tally.js';
+import { addDigits, digitsOf, exponentOf, fits, TallyLayout } from './tally.js';
 import { rotated, transformed } from './vector.js';
 
 /** A monitor's cells in one of the tally arrays. */
@@ -61,6 +61,7 @@ class Assembler {
   private readonly index: Expr;
   private readonly items: Expr;
   private readonly firstListed: Expr;
+  private readonly scales = new Map<number, Expr>();
   private readonly arrays = new Map<string, unknown>();
   /** Which of a ray's copies this is. */
   private copy: Expr = int(0);
@@ -126,13 +127,14 @@ class Assembler {
     const array = layout.bins <= SMALL_BINS ? 'small' : 'large';
     const offset = (this.lengths[array] += layout.length) - layout.length;
     demand(this.lengths[array] <= MOST_CELLS, 'the monitors up to here have too many bins between them');
+    if (!this.scales.has(layout.range)) this.scales.set(layout.range, this.number(layout.scale));
     this.monitors.push({ station, layout, array, offset });
-    return (...coordinates) => {
+    return (coordinates, when = 1) => {
       demand(coordinates.length === monitor.axes.length, 'record needs a coordinate for each axis of the monitor');
       const { ray, number } = this;
       const add = (cell: Expr, value: Value): void => this.tally(array)(cell.add(start), value);
       const start = number(offset);
-      let [bin, isBinned] = [real(0), bool(1)];
+      let [bin, isBinned] = [real(0), bool(when)];
       for (let i = coordinates.length; i-- > 0;) {
         const { min, max, bins } = ray.numbers(monitor.axes[i]);
         const place = real(coordinates[i])
@@ -141,12 +143,15 @@ class Assembler {
           .floor();
         [bin, isBinned] = [bin.mul(bins).add(place), isBinned.and(place.ge(0)).and(place.lt(bins))];
       }
-      const scaled = ray.weight.mul(number(layout.scale));
-      ray.if(isBinned, () => {
+      const scaled = ray.weight.mul(this.scales.get(layout.range)!);
+      const digits = digitsOf(layout, scaled);
+      // Worked out before the branch, the digits serve every monitor that gets this weight.
+      for (const value of digits.flat()) ray.variable(value);
+      this.builder.if(isBinned, () => {
         ray.take();
-        ray.if(
+        this.builder.if(
           fits(layout, scaled),
-          () => addWeight(add, layout, number(layout.bins), bin, scaled),
+          () => addDigits(add, number(layout.bins), bin, digits),
           () => add(number(layout.length - 1), 1),
         );
       });

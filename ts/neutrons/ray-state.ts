@@ -49,6 +49,14 @@ export class RayState {
     this.cells.forEach((cell, i) => (cell.known = cell.changes === changes[i] ? cell.known : undefined));
   }
 
+  /** Wraps a block that only reads. */
+  reading<T>(block: () => T): T {
+    const known = this.cells.map((cell) => cell.known);
+    const result = block();
+    this.cells.forEach((cell, i) => (cell.known = known[i]));
+    return result;
+  }
+
   /** Wraps one of its blocks. A block that repeats knows nothing at its start. */
   within(block: () => void, repeats: boolean): void {
     const known = this.cells.map((cell) => cell.known);

@@ -111,7 +111,10 @@ export class Ray {
       // Each place in the program has its own stream, and within loops a count keeps the rounds apart.
       const counter = this.loops > 0 ? this.draws.value : int(0);
       if (this.loops > 0) this.draws.value = counter.add(1);
-      this.unused = uniforms(this.surroundings.seed, this.surroundings.index, this.purposes++, counter);
+      const [a, b, c, d] = uniforms(this.surroundings.seed, this.surroundings.index, this.purposes++, counter);
+      // The last 7 bits of each make a fifth number, which is independent of their first 25. Sources need five.
+      const mixed = f`${a} * 2^25 % 1 + ${b} * 2^18 + ${c} * 2^11 + ${d} * 2^4`;
+      this.unused = [a, b, c, d, mixed.sub(mixed.floor())];
     }
     return this.unused.shift()!;
   }
@@ -172,6 +175,14 @@ export class Ray {
     let left = before.length;
     this.state.around(() => this.builder.if(test, side(then), side(otherwise)));
     this.unused = before.slice(before.length - left);
+  }
+
+  /** One of two values, of which only the chosen is worked out. Neither may change the ray or draw random numbers. */
+  either(condition: Value, first: () => Value, second: () => Value): Expr {
+    const value = this.variable(0);
+    const [then, otherwise] = [first, second].map((side) => () => void (value.value = this.state.reading(side)));
+    this.builder.if(condition, then, otherwise);
+    return value.value;
   }
 
   /** At most `count` rounds, numbered from 0. */

@@ -53,14 +53,8 @@ export class TallyLayout {
   }
 }
 
-/** Adds a weight, already scaled, to a bin. `bins` is the layout's, as a number that the kernel is given. */
-export function addWeight(
-  add: (cell: Expr, value: Value) => void,
-  layout: TallyLayout,
-  bins: Expr,
-  bin: Expr,
-  scaled: Expr,
-): void {
+/** For a weight that is already scaled, and for its square: the lower of its two planes, and what each of them gets. */
+export function digitsOf(layout: TallyLayout, scaled: Expr): Expr[][] {
   let [leading, digit] = [scaled, real(0)];
   for (let step = layout.range / 2; step >= 1; step /= 2) {
     const isAbove = leading.ge(twoTo(32 * step));
@@ -68,15 +62,20 @@ export function addWeight(
   }
   const isLarge = leading.ge(0x10000);
   const squared = leading.square().mul(select(isLarge, 1 / DIGIT, 1));
-  add(bin, 1);
-  [
+  const sums = [
     [leading, digit],
     [squared, digit.mul(2).add(isLarge)],
-  ].forEach(([value, place], i) => {
-    const cell = place.add(layout.starts[i]).mul(bins).add(bin);
-    add(cell, value.sub(value.floor()).mul(DIGIT));
-    add(cell.add(bins), value);
-  });
+  ];
+  return sums.map(([value, place], i) => [place.add(layout.starts[i]), value.sub(value.floor()).mul(DIGIT), value]);
+}
+
+/** `bins` is the layout's, as a number that the kernel is given. */
+export function addDigits(add: (cell: Expr, value: Value) => void, bins: Expr, bin: Expr, digits: Expr[][]): void {
+  add(bin, 1);
+  for (const [plane, low, high] of digits) {
+    add(plane.mul(bins).add(bin), low);
+    add(plane.mul(bins).add(bin).add(bins), high);
+  }
 }
 
 export const fits = (layout: TallyLayout, scaled: Expr): Expr => scaled.ge(0).and(scaled.lt(twoTo(32 * layout.range)));

@@ -1,5 +1,5 @@
 // Disk and Fermi choppers.
-import { apply, type Expr, select } from '../../formula/expression.js';
+import { apply, type Expr, real, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { asin } from '../../runtime/math.js';
 import { DEGREE } from '../../runtime/vec3.js';
@@ -51,9 +51,8 @@ const diskChopper = defineComponent({
         const [x, y] = [ray.position[0], ray.position[1].add(p.axle)];
         const squared = f`${x}^2 + ${y}^2`;
         ray.absorb(f`${squared} < (${p.radius} - ${p.height})^2 || (${p.abs_out} != 0 && ${squared} > ${p.radius}^2)`);
-        const slip = ray.variable(0);
-        ray.if(p.jitter.gt(0), () => (slip.value = ray.normal().mul(p.jitter)));
-        const angle = apply('atan2', x, y).add(p.lag).add(slip.value.mul(p.omega));
+        const slip = settings.jitter ? ray.normal().mul(p.jitter) : real(0);
+        const angle = apply('atan2', x, y).add(p.lag).add(slip.mul(p.omega));
         if (settings.isfirst) {
           // A steady beam gets its times from the opening, and its weight from the share of the time that is open.
           const pulse = f`floor(${p.n_pulse} * ${ray.uniform()}) * ${p.pitch} / abs(${p.omega})`;

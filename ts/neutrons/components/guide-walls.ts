@@ -1,11 +1,12 @@
 // A ray between four flat mirrors. As in McStas, it is left at its last reflection, not at the exit.
-import { type Expr, select } from '../../formula/expression.js';
+import { type Expr, real, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import type { Ray } from '../ray.js';
 import { dot, minus, times, type Vector, vectorOf } from '../vector.js';
 import type { Mirror } from './supermirror.js';
 
 export const MOST_REFLECTIONS = 100_000;
+const SQUARINGS = 5;
 
 /** At +x, −x, +y and −y. */
 export type Walls = readonly [Mirror, Mirror, Mirror, Mirror];
@@ -25,6 +26,22 @@ export function enter(ray: Ray, halves: readonly Expr[]): void {
   ray.absorb(x.abs().lt(halves[0]).and(y.abs().lt(halves[1])).and(ray.velocity[2].gt(0)).not());
 }
 
+/** For a base from 0 to 1 and a whole exponent. Squaring is quicker than a logarithm for the usual few reflections. */
+function power(ray: Ray, base: Expr, exponent: Expr): Expr {
+  let [result, rest] = [real(1), exponent];
+  for (let bit = 0; bit < SQUARINGS; bit++, base = base.square()) {
+    const half = rest.div(2).floor();
+    [result, rest] = [result.mul(select(rest.eq(half.mul(2)), 1, base)), half];
+  }
+  return result.mul(
+    ray.either(
+      rest.gt(0),
+      () => f`exp(${rest} * log(${base}))`,
+      () => 1,
+    ),
+  );
+}
+
 /**
  * Between parallel mirrors that are alike, every reflection has the same angle. So the flight is unfolded into a
  * straight line, and the reflections are counted, not followed.
@@ -35,12 +52,12 @@ export function passParallel(ray: Ray, { length, entrance }: Segment, walls: Wal
   const axes = entrance.map((half, i) => {
     const count = f`floor((${r[i]} + ${v[i]} * ${duration}) * (0.5 / ${half}) + 0.5)`;
     const last = select(count.eq(0), 0, f`((2 * ${count} - sign(${count})) * ${half} - ${r[i]}) / ${v[i]}`);
-    const passed = ray.variable(1);
-    ray.if(count.ne(0), () => {
-      const reflectivity = walls[2 * i](ray, v[i]);
-      passed.value = select(reflectivity.gt(0), f`exp(abs(${count}) * log(${reflectivity}))`, 0);
-    });
-    return { count, last, passed: passed.value, sign: f`1 - 2 * (${count} - 2 * floor(${count} / 2))` };
+    return {
+      count,
+      last,
+      passed: power(ray, walls[2 * i](ray, v[i]), count.abs()),
+      sign: f`1 - 2 * (${count} - 2 * floor(${count} / 2))`,
+    };
   });
   ray.weight = ray.weight.mul(axes[0].passed).mul(axes[1].passed);
   ray.absorb(ray.weight.eq(0));
@@ -57,16 +74,6 @@ export function reflect(ray: Ray, normal: Vector, reflectivity: (normalSpeed: Ex
   const factor = reflectivity(normalSpeed);
   ray.weight = ray.weight.mul(factor);
   ray.absorb(ray.weight.eq(0));
-}
-
-function either(ray: Ray, condition: Expr, first: () => Expr, second: () => Expr): Expr {
-  const value = ray.variable(0);
-  ray.if(
-    condition,
-    () => (value.value = first()),
-    () => (value.value = second()),
-  );
-  return value.value;
 }
 
 export function passTapered(ray: Ray, { start, length, entrance, exit }: Segment, walls: Walls): void {
@@ -99,16 +106,14 @@ export function passTapered(ray: Ray, { start, length, entrance, exit }: Segment
       const among = ([a, b]: readonly Mirror[]): Expr =>
         a === b
           ? a(ray, speed)
-          : either(
-              ray,
+          : ray.either(
               isPlus,
               () => a(ray, speed),
               () => b(ray, speed),
             );
       return new Set(walls).size === 1
         ? among(walls)
-        : either(
-            ray,
+        : ray.either(
             isX,
             () => among(walls),
             () => among(walls.slice(2)),

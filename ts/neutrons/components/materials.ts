@@ -4,8 +4,8 @@ import { f } from '../../formula/formula.js';
 import { readText } from '../../io/compression.js';
 import type { ComponentContext } from '../component.js';
 import type { Ray } from '../ray.js';
-import type { Material, Scattering } from '../samples/law.js';
-import { anyAngle, powderMaterial } from '../samples/laws.js';
+import type { Material } from '../samples/law.js';
+import { anyAngle, anyDirection, powderMaterial } from '../samples/laws.js';
 import { parsePowderFile } from '../samples/powder-lines.js';
 import { any, demand, fixed, flag, notNegative, positive, type Settings, text } from '../settings.js';
 import { PER_METRE, VS2E } from '../units.js';
@@ -22,7 +22,7 @@ export function incoherentMaterial(
   scattering: number,
   absorption: number,
   { f_QE = 0, gamma = 0, Etrans = 0, deltaE = 0 }: Broadening = {},
-  turn = (ray: Ray): Scattering => ({ cosine: anyAngle(ray) }),
+  turn = anyDirection,
 ): Material {
   const gain = (ray: Ray): Expr =>
     deltaE

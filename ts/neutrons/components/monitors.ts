@@ -90,7 +90,11 @@ export function monitorOf(
     outline: surface.outline,
     trace(ray, { record }) {
       const before = ray.all;
-      ray.if(surface.reach(ray), () => record(...axes.map((axis) => axis.of(ray))));
+      const isReached = surface.reach(ray);
+      record(
+        axes.map((axis) => axis.of(ray)),
+        isReached,
+      );
       if (settings.restore_neutron) ray.all = before;
     },
   };
@@ -241,16 +245,12 @@ const powderSqe = defineComponent({
     demand(settings.Emin < settings.Ei, 'Emin must be below Ei');
     const reach = (ray: Ray): Expr => {
       const [vx, vy, vz] = ray.velocity;
-      const seen = ray.variable(1);
-      ray.if(
-        ray.number(Number(inPlane.min > -180 || inPlane.max < 180 || outOfPlane.min > -90 || outOfPlane.max < 90)),
-        () => {
-          const within = (angle: Expr, { min, max }: typeof inPlane): Expr =>
-            angle.ge(ray.number(min)).and(angle.le(ray.number(max)));
-          seen.value = within(degrees(vx, vz), inPlane).and(within(degrees(vy, f`hypot(${vx}, ${vz})`), outOfPlane));
-        },
-      );
-      return seen.value;
+      const isLimited = inPlane.min > -180 || inPlane.max < 180 || outOfPlane.min > -90 || outOfPlane.max < 90;
+      const within = (angle: Expr, { min, max }: typeof inPlane): Expr =>
+        angle.ge(ray.number(min)).and(angle.le(ray.number(max)));
+      const isSeen = (): Expr =>
+        within(degrees(vx, vz), inPlane).and(within(degrees(vy, f`hypot(${vx}, ${vz})`), outOfPlane));
+      return ray.either(ray.number(Number(isLimited)), isSeen, () => 1);
     };
     const transfer = (ray: Ray): Expr => {
       const [vx, vy, vz] = ray.velocity;

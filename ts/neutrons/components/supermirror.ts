@@ -34,13 +34,9 @@ export const supermirror =
     const { R0, Qc, alpha, beta, m, W } = ray.numbers(curveOf(coating));
     const q = normalSpeed.abs().mul(2 / K2V);
     const [x, beyond] = [f`(${q} - ${m} * ${Qc}) * (1 / ${W})`, f`${q} - min(${m}, 1) * ${Qc}`];
-    const reflectivity = ray.variable(R0);
     // ½(1 − tanh x) is 1 / (1 + exp 2x).
-    ray.if(beyond.gt(0), () => {
-      const slope = f`1 - ${beyond} * (${alpha} - ${beta} * ${beyond})`;
-      reflectivity.value = select(x.gt(10), 0, f`max(0, ${R0} * ${slope} / (1 + exp(2 * ${x})))`);
-    });
-    return reflectivity.value;
+    const falling = f`max(0, (1 - ${beyond} * (${alpha} - ${beta} * ${beyond})) / (1 + exp(2 * min(${x}, 10))))`;
+    return R0.mul(select(beyond.le(0), 1, select(x.gt(10), 0, falling)));
   };
 
 /** From a file of q (1/Å) and reflectivity, with straight lines between its rows and level ones beyond. */

@@ -3,7 +3,7 @@ import { multiply, transpose } from '../../runtime/vec3.js';
 import { type ComponentContext, type ComponentType, defineComponent } from '../component.js';
 import { into } from '../instrument.js';
 import type { Material } from '../samples/law.js';
-import { anyAngle, mixture } from '../samples/laws.js';
+import { anyDirection, mixture } from '../samples/laws.js';
 import type { Body } from '../samples/shape.js';
 import {
   any,
@@ -90,13 +90,7 @@ const makeMaterial = defineComponent({
   make({ process_string, my_absorption, absorber }, context) {
     if (absorber)
       return {
-        part: {
-          material: {
-            absorption: my_absorption,
-            scattering: 0,
-            scatter: (ray) => ({ cosine: anyAngle(ray) }),
-          } satisfies Material,
-        },
+        part: { material: { absorption: my_absorption, scattering: 0, scatter: anyDirection } satisfies Material },
       };
     demand(process_string, 'give process_string, or absorber=1');
     const parts = process_string.split(',').map((name) => partNamed<Process>(name, 'process', context));

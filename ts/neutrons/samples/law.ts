@@ -24,6 +24,8 @@ export interface Scatterer {
 export interface Scattering {
   /** Of the angle through which the ray turns. The azimuth is then uniform. */
   cosine?: Value;
+  /** Says that `cosine` is uniform, so that it may be measured from any direction. */
+  isotropic?: boolean;
   /** In place of `cosine`, a unit vector. */
   direction?: Vector;
   speed?: Value;

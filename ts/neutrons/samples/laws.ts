@@ -14,6 +14,8 @@ const Q_RANGE = { Qmin: notNegative(0), Qmax: positive() };
 
 export const anyAngle = (ray: Ray): Expr => f`2 * ${ray.uniform()} - 1`;
 
+export const anyDirection = (ray: Ray): Scattering => ({ cosine: anyAngle(ray), isotropic: true });
+
 /** The wave numbers before and after a loss of E. The second is 0 where the neutron has too little. */
 function waveNumbers(speed: Expr, E: Expr): [Expr, Expr] {
   const ki = speed.mul(1 / K2V);
@@ -39,7 +41,7 @@ const drawReachableQ = (ray: Ray, [ki, kf]: [Expr, Expr], Qmin: Expr, Qmax: Expr
 const isotropic = defineLaw({
   type: 'Isotropic',
   parameters: COEFFICIENTS,
-  make: (settings) => ({ ...settings, scatter: (ray) => ({ cosine: anyAngle(ray) }) }),
+  make: (settings) => ({ ...settings, scatter: anyDirection }),
 });
 
 const constantQE = defineLaw({

@@ -36,8 +36,6 @@ function volumeOf([a, b, c, ...angles]: number[]): number | undefined {
   return a * b * c * Math.sqrt(1 - x * x - y * y - z * z + 2 * x * y * z) || undefined;
 }
 
-const isNear = (a: number, b: number): boolean => Math.abs(a - b) <= 1e-4 * a;
-
 export function parsePowderFile(text: string, path: string): PowderFile {
   const { rows, header } = parseTable(text, path);
   const column = (...names: string[]): ((row: number[]) => number) | undefined => {
@@ -68,12 +66,12 @@ export function parsePowderFile(text: string, path: string): PowderFile {
       return { q: size * (1 - 1e-6 * (strain?.(values) ?? 0)), j: j(values), squared, values };
     })
     .filter((row) => row.q > 0 && row.q < Infinity && row.j > 0);
-  // A Laue list has a row for each of the j equivalent reflections, and each row counts once.
-  for (let start = 0, end = 1; start < all.length; start = end++) {
-    const { q, j, squared } = all[start];
-    while (end < all.length && all[end].j === j && isNear(q, all[end].q) && isNear(squared, all[end].squared)) end++;
-    if ((end - start) % j === 0) for (let i = start; i < end; i++) all[i].j = 1;
-  }
+  // A Laue list has a row for each of the j equivalent reflections, so each row counts once. Friedel pairs show that it is one.
+  const indices = ['h', 'k', 'l'].map((name, i) => column(name) ?? ((row: number[]) => row[i]));
+  const keyOf = (row: number[], sign: number): string => indices.map((index) => sign * index(row) + 0).join();
+  const listed = new Set(all.map(({ values }) => keyOf(values, 1)));
+  if (all.filter(({ values }) => listed.has(keyOf(values, -1))).length > all.length / 2)
+    for (const row of all) row.j = 1;
   const [volume = 1 / header('V_rho')[0] || undefined] = header('Vc', 'V_0');
   return {
     lines: all.map(({ q, j, squared, values }) => ({

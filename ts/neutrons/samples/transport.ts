@@ -4,7 +4,7 @@ import { bool, type Expr, int, real, select } from '../../formula/expression.js'
 import { f } from '../../formula/formula.js';
 import type { Ray } from '../ray.js';
 import { THERMAL_SPEED } from '../units.js';
-import { deflected, times } from '../vector.js';
+import { deflected, times, vectorOf } from '../vector.js';
 import { isInside, spanOf } from './crossing.js';
 import { chosenScattering, type Material, type Scattering, scatteringOf } from './law.js';
 import { bodiesOf, type Solid } from './shape.js';
@@ -139,7 +139,7 @@ export function transport(ray: Ray, regions: readonly Region[], sampling: Sampli
     const drawn = chosenScattering(ray, speed, choices, (i) => region.lt(filled[i]));
     ray.weight = ray.weight.mul(drawn.weight!);
     ray.absorb(ray.weight.abs().le(sampling.leastWeight ?? 0));
-    const before = times(ray.velocity, real(1).div(speed));
+    const before = drawn.isotropic ? vectorOf((i) => Number(i === 2)) : times(ray.velocity, real(1).div(speed));
     const direction =
       drawn.direction ?? (drawn.cosine === undefined ? before : deflected(before, real(drawn.cosine), ray.uniform()));
     ray.velocity = times(direction, drawn.speed ?? speed);
