@@ -85,7 +85,7 @@ export class DataTerm {
     );
   }
 
-  static async open(crystal: Crystal, topology: Topology): Promise<DataTerm> {
+  static async open(crystal: Crystal, topology: Topology, hydrogensScatter: boolean): Promise<DataTerm> {
     const [{ data, runtime }, { model, hydrogens, arrays }] = [crystal, topology];
     const [working, factors, count] = [workingRows(data), await formFactors(), arrays.traits.length];
     const [occupancy, element, radii] = [
@@ -94,7 +94,7 @@ export class DataTerm {
       new Float32Array(count),
     ];
     occupancy.set(model.atoms.occupancy);
-    occupancy.set(hydrogens.occupancy, model.atoms.count);
+    if (hydrogensScatter) occupancy.set(hydrogens.occupancy, model.atoms.count);
     element.set(model.atoms.element.map(atomicNumber));
     radii.set(maskRadii(model.atoms));
     const resident = await uploadAll(runtime, {

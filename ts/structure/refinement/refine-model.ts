@@ -20,7 +20,7 @@ import type { RefinementOptions } from './options.js';
 import { modelFiles, refinedModel } from './refined-model.js';
 import { TRIALS_IN_A_SET, type Weights } from './weights.js';
 
-/** The R factors are those of the model with its riding hydrogens. */
+/** The R factors are those of the model with its riding hydrogens, where those scatter. */
 export interface Refinement extends Agreement, Weights {
   /** Of covalent bonds between atoms other than hydrogen, in ångströms. */
   bondRmsd: number;
@@ -53,6 +53,11 @@ export interface Restrained {
 
 const MOST_OUTLIERS = 50;
 const FEWEST_WORKING = 50;
+/**
+ * In ångströms. At lower resolution hydrogens that are not written only repel: their scattering no longer lowers R-free,
+ * and the other atoms would be fitted to make room for it.
+ */
+const HYDROGENS_SCATTER_TO = 2.5;
 
 /** Hydrogens are made anew, so a model's own are set aside before its residues are looked up. */
 export function withoutHydrogens(model: Model): Model {
@@ -107,9 +112,10 @@ export async function refineModel(
   // WebAssembly's calls keep every thread busy, one call at a time.
   const wanted = Math.min(options.trialsAtOnce ?? (runtime.backend === 'wasm' ? 1 : TRIALS_IN_A_SET), TRIALS_IN_A_SET);
   const trialsAtOnce = planMemory(context, reserveFor(topology, data), wanted);
+  const hydrogensScatter = writeHydrogens || data.dMin < HYDROGENS_SCATTER_TO;
   const [crystal, restraints] = await Promise.all([Crystal.open(runtime, data), Restraints.upload(runtime, topology)]);
   const [term, spaces] = await Promise.all([
-    DataTerm.open(crystal, topology),
+    DataTerm.open(crystal, topology, hydrogensScatter),
     makeWorkspaces(context, restraints, trialsAtOnce),
   ]);
   const { fit, cycles, trials, evaluations } = await runCycles(context, restraints, term, spaces, options);
@@ -127,7 +133,7 @@ export async function refineModel(
   const riding = topology.hydrogens.name.length;
   const [{ agreement, files }, written] = await Promise.all([
     assess(crystal, model, fit, options),
-    riding && !writeHydrogens ? term.fit(model.atoms, fit.scale) : fit,
+    riding && hydrogensScatter && !writeHydrogens ? term.fit(model.atoms, fit.scale) : fit,
   ]);
   runtime.free(spaces);
   term.free();
