@@ -7,7 +7,7 @@ export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> =
   spots: async () => (await import('./diffraction/images/commands/spots.js')).spotsAnalysis,
   azint: async () => (await import('./diffraction/images/commands/azint.js')).azintAnalysis,
   stills: async () => (await import('./diffraction/stills/stills.js')).stillsAnalysis,
-  process: async () => (await import('./diffraction/process/process.js')).processAnalysis,
+  process: async () => (await import('./process.js')).processAnalysis,
   refine: async () => (await import('./structure/refinement/refine.js')).refineAnalysis,
   merge: async () => (await import('./diffraction/merging/merge.js')).mergeAnalysis,
   validate: async () => (await import('./structure/validation/validate.js')).validateAnalysis,

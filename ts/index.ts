@@ -6,5 +6,6 @@ export * from './diffraction/images/index.js';
 export * from './diffraction/index.js';
 export * from './diffraction/merging/index.js';
 export * from './neutrons/index.js';
+export { processImages, type ProcessOptions, type ProcessResult } from './process.js';
 export * from './runtime/index.js';
 export * from './structure/index.js';

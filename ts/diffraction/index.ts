@@ -1,5 +1,4 @@
-export { processImages, type ProcessOptions } from './process/process.js';
-export type { ProcessResult, SweepResult } from './process/result.js';
+export type { SweepResult } from './process/result.js';
 export type { SimulationOptions } from './simulation/options.js';
 export { simulateSweep, type SimulatedSweep } from './simulation/simulate-sweep.js';
 export type { StillResult } from './stills/report.js';

@@ -7,6 +7,8 @@ export { readReflections } from './formats/reflection-file.js';
 export type { DifferencePeak } from './maps.js';
 export type { Model } from './model.js';
 export type { ReflectionData } from './reflections.js';
+export type { Refinement } from './refinement/refine-model.js';
+export { refine, type RefineOptions, type RefineResult } from './refinement/refine.js';
 export { mr, type MrOptions } from './replacement/mr.js';
 export type { Placement, ReplacementResult } from './replacement/search.js';
 export type { ValidationResult } from './validation/validate-model.js';

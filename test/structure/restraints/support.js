@@ -3,7 +3,7 @@ import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
 import { memoryFileSystem } from '#dist/io/source.js';
 import { add, cross, scale, subtract, unit } from '#dist/runtime/vec3.js';
 import { assemble } from '#dist/structure/model.js';
-import { Images } from '#dist/structure/restraints/images.js';
+import { CodedImages } from '#dist/structure/restraints/images.js';
 import { openLibrary } from '#dist/structure/restraints/library.js';
 import { buildTopology } from '#dist/structure/restraints/topology.js';
 
@@ -147,7 +147,7 @@ export const modelOf = (records, more = {}) => ({
 export const linkOf = (...ends) => ({ kind: 'covalent', ends: ends.map((end) => ({ image: '', ...end })) });
 
 export async function topologyOf(model, { files = filesWith(), monlib = 'lib', ligand, hydrogens = true } = {}) {
-  const images = new Images(model.cell, await findSpaceGroup(model.spaceGroup, model.cell));
+  const images = new CodedImages(model.cell, await findSpaceGroup(model.spaceGroup, model.cell));
   return buildTopology(model, await openLibrary(files, model, { monlib, ligand }), images, hydrogens);
 }
 

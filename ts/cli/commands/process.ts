@@ -1,14 +1,19 @@
 import type { Command } from 'commander';
 import { CRYSTAL_FLAGS } from '../../diffraction/process/options.js';
+import { MODEL_FLAGS } from '../../structure/refinement/options.js';
 import { analysisCommand } from '../analysis-command.js';
 import { withFlags, withImages, withSpotFlags } from '../image-flags.js';
 import { withMergingFlags, withPartialFlags } from '../merging-flags.js';
+import { withRefinementFlags } from '../refinement-flags.js';
 
 export default (program: Command): void => {
-  const command = program.command('process').description('rotation images to a merged MTZ file');
+  const command = program
+    .command('process')
+    .description('rotation images to a merged MTZ file, and with --model to a refined model');
   withFlags(command, 'Indexing and integration:', CRYSTAL_FLAGS);
   withPartialFlags(withMergingFlags(withSpotFlags(withImages(command))));
   command.option('--all-spots', 'search every frame of a long sweep for spots, not a fifth of them');
   command.option('--no-prescan', "do not look for hot pixels, the beam stop's shadow and the beam centre");
-  analysisCommand(command, async () => (await import('../../diffraction/process/process.js')).processAnalysis);
+  withRefinementFlags(withFlags(command, 'With a model:', MODEL_FLAGS));
+  analysisCommand(command, async () => (await import('../../process.js')).processAnalysis);
 };

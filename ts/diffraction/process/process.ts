@@ -1,9 +1,9 @@
-// `isobit process`: rotation images to merged intensities.
-import type { Analysis, AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
+// Rotation images to merged intensities: all of `isobit process` but what it does with a model (ts/process.ts).
+import type { FileSystem } from '../../io/source.js';
+import type { Section } from '../../report/report.js';
+import type { AnalysisContext, JobSize } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import { sum } from '../../runtime/linalg.js';
-import type { RunOptions } from '../../runtime/run/options.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import { findSpaceGroup } from '../crystal/space-group.js';
 import type { UnitCell } from '../crystal/unit-cell.js';
 import { keepingWarnings, scanIfAsked } from '../images/commands/common.js';
@@ -18,13 +18,13 @@ import { type SweepIntegration, integrateSweeps, predictBlock } from '../integra
 import { checkIntegratedOptions, mergeIntegrated } from '../merging/merge-integrated.js';
 import { type MergingOptions, PARTIAL_OPTION_NAMES, type PartialOptions } from '../merging/options.js';
 import { distanceFromBeam, indexFromBestCentre } from './beam-search.js';
-import { SHARED_OPTION_NAMES, openChecked } from './open.js';
+import { SHARED_OPTION_NAMES } from './open.js';
 import type { CrystalOptions } from './options.js';
 import { fixed, predictedPicture, indexingSection, indexingSummary, percent, spotsOn } from './report.js';
-import { type ProcessResult, type Scan, indexingResult } from './result.js';
+import { type SweepsResult, type Scan, indexingResult } from './result.js';
 import { type SearchedSpots, searchSpots } from './spot-search.js';
 
-export interface ProcessOptions extends ImageOverrides, SpotOptions, CrystalOptions, MergingOptions, PartialOptions {
+export interface SweepOptions extends ImageOverrides, SpotOptions, CrystalOptions, MergingOptions, PartialOptions {
   /** Image files, a folder of them, or HDF5 master files: one or more sweeps of one crystal. */
   images: string[];
   /** Searches every frame of a long sweep for spots, and not just enough for indexing and refinement. */
@@ -68,11 +68,28 @@ function warnOfIntegration({ warn }: AnalysisContext, integrations: readonly Swe
     warn('Too few strong reflections span two frames to measure the mosaicity, so it is only a guess.');
 }
 
-async function run(
-  options: ProcessOptions,
+/** The data merged once. */
+export interface Processed {
+  result: SweepsResult;
+  files: Record<string, Uint8Array>;
+  summary: string;
+  sections: Section[];
+  /** They have also gone to the context's `warn`. */
+  warnings: string[];
+}
+
+/** Integrated reflections, held on the backend until `free`. */
+export interface Integrated {
+  /** `changes` replace options of the run. Any file that they name is opened in `files`. */
+  merge(changes?: MergingOptions, files?: FileSystem): Promise<Processed>;
+  free(): void;
+}
+
+export async function integrateImages(
+  options: SweepOptions,
   outer: AnalysisContext,
   stated: Sweep[],
-): Promise<AnalysisOutput<ProcessResult>> {
+): Promise<Integrated> {
   const context = keepingWarnings(outer);
   const { runtime } = context;
 
@@ -98,7 +115,6 @@ async function run(
     spots.push(await searchSpots(context, sweep, options));
   }
   context.progress('indexing');
-  const page = import('../../report/page.js');
   const indexing = await indexFromBestCentre(
     runtime,
     sweeps,
@@ -109,8 +125,6 @@ async function run(
   warnOfIndexing(context, sweeps, indexing);
   const { data, integrations } = await integrateSweeps(context, sweeps, spots, indexing, options);
   warnOfIntegration(context, integrations);
-  const merged = await mergeIntegrated(context, data, { ...options, refineCell: indexing.refineCell });
-  runtime.free(data);
 
   const own = indexingResult(scans, spots, indexing, integrations);
   const frame = Math.floor(spots[0].z[Math.floor(spots[0].count / 2)] ?? 0);
@@ -129,30 +143,25 @@ async function run(
     await predictedPicture(context, sweeps[0], frame, spotsOn(spots[0], frame), predictions),
   );
   return {
-    result: { ...merged.result, ...own },
-    files: merged.files,
-    summary: indexingSummary(own) + merged.summary,
-    report: (await page).renderReport({
-      title: 'Rotation data',
-      subtitle: sweeps.map(({ name }) => name).join(', '),
-      warnings: context.warnings,
-      sections: [...merged.sections, section],
-    }),
+    async merge(changes, files = outer.files) {
+      const merging = keepingWarnings({ ...outer, files });
+      const merged = await mergeIntegrated(merging, data, { ...options, ...changes, refineCell: indexing.refineCell });
+      return {
+        result: { ...merged.result, ...own },
+        files: merged.files,
+        summary: indexingSummary(own) + merged.summary,
+        sections: [...merged.sections, section],
+        warnings: [...context.warnings, ...merging.warnings],
+      };
+    },
+    free: () => runtime.free(data),
   };
 }
 
-export const processAnalysis: Analysis<ProcessOptions, ProcessResult, Sweep[]> = {
-  name: 'process',
-  optionNames: [...SHARED_OPTION_NAMES, ...PARTIAL_OPTION_NAMES, 'allSpots'],
-  async estimate({ images }, files) {
-    const { pixels, deviceBytes } = await estimateImages(files, images);
-    // For a spot to every 500 pixels.
-    return { cpuSeconds: 0.7 + 1.2e-8 * pixels, deviceBytes: deviceBytes + pixels / 4 };
-  },
-  prepare: openChecked,
-  run,
-};
+export const SWEEP_OPTION_NAMES = [...SHARED_OPTION_NAMES, ...PARTIAL_OPTION_NAMES, 'allSpots'];
 
-/** Finds spots, indexes, refines, integrates, scales and merges one or more sweeps of a crystal. */
-export const processImages = (options: ProcessOptions & RunOptions): Promise<Run<ProcessResult>> =>
-  runAnalysis(processAnalysis, options);
+export async function estimateSweeps({ images }: SweepOptions, files: FileSystem): Promise<JobSize> {
+  const { pixels, deviceBytes } = await estimateImages(files, images);
+  // For a spot to every 500 pixels.
+  return { cpuSeconds: 0.7 + 1.2e-8 * pixels, deviceBytes: deviceBytes + pixels / 4 };
+}

@@ -49,7 +49,7 @@ export interface IndexingResult {
   sweeps: SweepResult[];
 }
 
-export type ProcessResult = IntegratedOutput['result'] & IndexingResult;
+export type SweepsResult = IntegratedOutput['result'] & IndexingResult;
 
 export function indexingResult(
   scans: readonly Scan[],

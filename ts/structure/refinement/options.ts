@@ -1,5 +1,6 @@
 // The options of refinement, which `refine` and `process --model` share. It loads nothing heavy, as --help reads it.
 import type { Flags } from '../../runtime/flags.js';
+import { SEARCH_FLAGS, type SearchOptions, VALIDATION_FLAGS, type ValidationOptions } from '../options.js';
 
 export interface RefinementOptions {
   /** The folder of a CCP4 monomer library. By default `$CLIBD_MON`, or else what `isobit monomers` has downloaded. */
@@ -45,4 +46,19 @@ export const REFINEMENT_FLAGS: Flags<RefinementOptions> = {
     whole: true,
     help: 'weight trials side by side; no result depends on it (default: as fit)',
   },
+};
+
+/** What `process` takes with a model, besides the options of refinement. */
+export interface ModelOptions extends ValidationOptions, SearchOptions {
+  /** A PDB or mmCIF file, to fit to the merged data, search with if it does not fit, and refine. */
+  model?: string;
+  /** Of the model in the asymmetric unit, if there is a search. By default as many as are found. */
+  copies?: number;
+}
+
+export const MODEL_FLAGS: Flags<ModelOptions> = {
+  model: { value: 'file', text: true, help: 'a PDB or mmCIF model to place, if need be, and to refine' },
+  copies: { value: 'n', range: [1, 200], whole: true, help: 'copies to search for (default: as many as are found)' },
+  ...VALIDATION_FLAGS,
+  ...SEARCH_FLAGS,
 };

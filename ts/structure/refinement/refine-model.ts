@@ -9,15 +9,16 @@ import { type Model, isHydrogen, selectAtoms } from '../model.js';
 import type { MapOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
 import { type Geometry, type Outlier, geometryOf, outliersOf } from '../restraints/geometry.js';
-import { Images } from '../restraints/images.js';
+import { CodedImages } from '../restraints/images.js';
 import type { Library } from '../restraints/library.js';
 import { Restraints } from '../restraints/restraints.js';
 import { type Topology, buildTopology } from '../restraints/topology.js';
 import { type Cycle, type Trial, runCycles } from './cycles.js';
 import { DataTerm } from './data-term.js';
+import { likelihoodEngine } from './engines.js';
 import { makeWorkspaces, planMemory, reserveFor } from './memory.js';
 import type { RefinementOptions } from './options.js';
-import { modelFiles, refinedModel } from './refined-model.js';
+import { refinedFiles, refinedModel } from './refined-model.js';
 import { TRIALS_IN_A_SET, type Weights } from './weights.js';
 
 /** The R factors are those of the model with its riding hydrogens, where those scatter. */
@@ -46,11 +47,13 @@ export interface Refinement extends Agreement, Weights {
 
 export interface Restrained {
   topology: Topology;
-  images: Images;
+  images: CodedImages;
   writeHydrogens: boolean;
   notes: string[];
 }
 
+/** Rounding in the transforms grows as a minimiser iterates on them. */
+const BETWEEN_BACKENDS = { tolerance: 0.002 };
 const MOST_OUTLIERS = 50;
 const FEWEST_WORKING = 50;
 /**
@@ -71,7 +74,7 @@ export function withoutHydrogens(model: Model): Model {
 export function restrain(
   given: Model,
   library: Library,
-  { cell, spaceGroup }: ReflectionData,
+  { cell, spaceGroup }: Pick<ReflectionData, 'cell' | 'spaceGroup'>,
   { hydrogens }: RefinementOptions,
 ): Restrained {
   const model = { ...withoutHydrogens(given), cell, spaceGroup: spaceGroup.mtzName };
@@ -80,7 +83,7 @@ export function restrain(
   if (hadHydrogens)
     notes.push(`${model.name}: its hydrogens are ${hydrogens === 'none' ? 'left out' : 'replaced by riding ones'}`);
   if (model.atoms.u) notes.push(`${model.name}: its anisotropic atoms are refined and written as isotropic`);
-  const images = new Images(cell, spaceGroup);
+  const images = new CodedImages(cell, spaceGroup);
   const topology = buildTopology(model, library, images, hydrogens !== 'none');
   return { topology, images, writeHydrogens: hydrogens ? hydrogens === 'write' : hadHydrogens, notes };
 }
@@ -162,7 +165,10 @@ export async function refineModel(
     ...rest,
   };
   warnOfOutcome(context, result);
-  return { result, files: { ...modelFiles(model, data, agreement, geometry, riding > 0), ...files } };
+  // The 1 makes the tolerance an absolute one in R.
+  const rFactors = Float64Array.of(rWork, rFree ?? 0, result.bondRmsd, 1);
+  await runtime.checkpoint('refined model', { name: likelihoodEngine.name, agreement: BETWEEN_BACKENDS }, { rFactors });
+  return { result, files: { ...refinedFiles(model, data, agreement, geometry, riding > 0), ...files } };
 }
 
 function warnOfOutcome(

@@ -1,14 +1,12 @@
 // `isobit refine`: a placed model and merged data to a refined model and its maps.
 import { findSpaceGroup } from '../../diffraction/crystal/space-group.js';
-import { readFile } from '../../io/compression.js';
 import { type FileSystem, baseName } from '../../io/source.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
-import { InputError } from '../../runtime/errors.js';
 import { type Flags, checkOptions } from '../../runtime/flags.js';
 import type { RunOptions } from '../../runtime/run/options.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
-import { readModel } from '../formats/model-file.js';
 import { readReflections } from '../formats/reflection-file.js';
+import { openModel, passOnNotes, readInput } from '../inputs.js';
 import type { Model } from '../model.js';
 import { DATA_FLAGS, type DataOptions, MAP_FLAGS, type MapOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
@@ -58,25 +56,19 @@ async function mismatches(model: Model, data: ReflectionData): Promise<string[]>
   ];
   return found.map(
     (what) =>
-      `${model.name} has another ${what} than ${data.name}, whose own is used. "isobit validate" fits a model to another crystal first.`,
+      `The model has another ${what} than the data, whose own is used. "isobit validate" fits a model to another crystal first.`,
   );
 }
 
 async function prepare(options: RefineOptions, files: FileSystem): Promise<Input> {
   checkOptions(FLAGS, options);
-  if (typeof options.model !== 'string' || typeof options.data !== 'string')
-    throw new InputError('model and data must each name a file');
-  const [modelBytes, dataBytes] = await Promise.all([readFile(files, options.model), readFile(files, options.data)]);
-  const model = readModel(modelBytes, options.model);
+  const model = await openModel(files, options.model, 'model');
+  const dataBytes = await readInput(files, options.data, 'data');
   const [library, data] = await Promise.all([
     openLibrary(files, withoutHydrogens(model), options),
     readReflections(dataBytes, options.data, options, model),
   ]);
-  return {
-    data,
-    restrained: restrain(model, library, data, options),
-    warnings: [...model.notes, ...data.notes, ...(await mismatches(model, data))],
-  };
+  return { data, restrained: restrain(model, library, data, options), warnings: await mismatches(model, data) };
 }
 
 async function run(
@@ -85,13 +77,13 @@ async function run(
   input: Input,
 ): Promise<AnalysisOutput<RefineResult>> {
   const page = import('../../report/page.js');
-  const warnings: string[] = [];
+  const warnings = passOnNotes(context, [input.restrained.topology.model, input.data]);
   const warn = (message: string): void => context.warn(warnings[warnings.push(message) - 1]);
   input.warnings.forEach(warn);
   const data =
     input.data.freeSet || options.freeColumn === 'none' ? input.data : withNewFreeSet(input.data, context.seed);
   if (data !== input.data)
-    warn(`${data.name} has no free set, so one was drawn. It is in maps.mtz: use that file from now on.`);
+    warn('The data have no free set, so one was drawn. It is in maps.mtz: use that file from now on.');
   const { result, files } = await refineModel({ ...context, warn }, input.restrained, data, options);
   const facts = summariseData(data);
   return {

@@ -8,7 +8,7 @@ import { writePdb } from '../formats/pdb-writer.js';
 import { type AtomAddress, type Link, type Model, assemble, atomRecords, positionOf } from '../model.js';
 import type { ReflectionData } from '../reflections.js';
 import type { Geometry } from '../restraints/geometry.js';
-import type { Images } from '../restraints/images.js';
+import type { CodedImages } from '../restraints/images.js';
 import type { Topology } from '../restraints/topology.js';
 import { isMetal } from '../elements.js';
 
@@ -21,7 +21,7 @@ export interface Placed {
 /** The links that were restrained, at their new lengths, and the records of those that could not be. */
 function linksOf(
   { model, links, unusedLinks }: Topology,
-  images: Images,
+  images: CodedImages,
   placed: Placed,
 ): Pick<Model, 'links' | 'cisPeptides'> {
   const { atoms, residues } = model;
@@ -59,7 +59,7 @@ function linksOf(
   };
 }
 
-export function refinedModel(topology: Topology, images: Images, placed: Placed, withHydrogens: boolean): Model {
+export function refinedModel(topology: Topology, images: CodedImages, placed: Placed, withHydrogens: boolean): Model {
   const { model, hydrogens } = topology;
   const { count, residue } = model.atoms;
   const atoms = { ...model.atoms, xyz: placed.xyz.slice(0, 3 * count), b: placed.b.slice(0, count), u: undefined };
@@ -75,7 +75,7 @@ export function refinedModel(topology: Topology, images: Images, placed: Placed,
   return { ...refined, ...assemble(byResidue.flat()) };
 }
 
-export function modelFiles(
+export function refinedFiles(
   model: Model,
   data: ReflectionData,
   fit: Agreement,

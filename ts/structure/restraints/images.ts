@@ -13,7 +13,7 @@ export interface NearImage {
 
 const shiftOf = (image: number): Vec3 => [(image << 16) >> 24, (image << 8) >> 24, image >> 24];
 
-export class Images {
+export class CodedImages {
   /** The engines' `symmetry` array. */
   readonly table: Float64Array;
   private readonly toCartesian: Mat3;

@@ -6,7 +6,7 @@ import type { Link, Model, ResidueId } from '../model.js';
 import { atomLabel, findAtoms, positionOf, residueLabel, samePosition } from '../model.js';
 import { coordination, singleBondLength } from './atom-types.js';
 import { BOND, CHIRAL, METAL, type LinkSide, type LinkType, type Monomer, type Rule, ownName } from './dictionary.js';
-import type { Images } from './images.js';
+import type { CodedImages } from './images.js';
 import type { Library } from './library.js';
 
 export interface ResidueLink {
@@ -44,7 +44,7 @@ export class LinkFinder {
   constructor(
     private readonly model: Model,
     private readonly library: Library,
-    private readonly images: Images,
+    private readonly images: CodedImages,
   ) {
     this.byId = new Map(library.links.toReversed().map((type) => [type.id, type]));
     this.statedCis = new Set(model.cisPeptides.map(({ ends }) => residueLabel(ends[1])));

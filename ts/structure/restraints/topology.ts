@@ -5,7 +5,7 @@ import { type Link, type Model, atomLabel, positionOf } from '../model.js';
 import { HYDROGEN, METAL_ION, POLAR_HYDROGEN, SPECIAL } from './atom-types.js';
 import { BOND, METAL } from './dictionary.js';
 import { type BondGraph, type Hydrogens, rideHydrogens } from './hydrogens.js';
-import type { Images } from './images.js';
+import type { CodedImages } from './images.js';
 import type { Library } from './library.js';
 import { LinkFinder, type ResidueLink } from './links.js';
 import { type RestraintList, inverted, listRestraints } from './restraint-list.js';
@@ -66,7 +66,7 @@ function bondGraph(
 /** Moves atoms onto their special positions. */
 function findSites(
   model: Model,
-  images: Images,
+  images: CodedImages,
   { starts }: BondGraph,
   warnings: string[],
 ): Pick<TopologyArrays, 'sites' | 'projectors'> {
@@ -98,7 +98,7 @@ function afterBreaks({ atoms, residues }: Model, links: readonly ResidueLink[]):
 }
 
 /** `given` has no hydrogens. */
-export function buildTopology(given: Model, library: Library, images: Images, withHydrogens: boolean): Topology {
+export function buildTopology(given: Model, library: Library, images: CodedImages, withHydrogens: boolean): Topology {
   const model = { ...given, atoms: { ...given.atoms, xyz: given.atoms.xyz.slice() } };
   const { count, altloc, occupancy, residue, element } = model.atoms;
   const { links, unusedLinks, warnings } = new LinkFinder(model, library, images);

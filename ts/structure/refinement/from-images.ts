@@ -1,0 +1,126 @@
+// What `process --model` does after integration: merging, validation, a search if the model does not fit, and refinement.
+import { findSpaceGroup } from '../../diffraction/crystal/space-group.js';
+import { keepingWarnings } from '../../diffraction/images/commands/common.js';
+import type { MergingOptions } from '../../diffraction/merging/options.js';
+import type { Integrated, Processed } from '../../diffraction/process/process.js';
+import { type FileSystem, memoryFileSystem } from '../../io/source.js';
+import type { Section } from '../../report/report.js';
+import type { AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
+import { readReflections } from '../formats/reflection-file.js';
+import { openModel, passOnNotes } from '../inputs.js';
+import type { Model } from '../model.js';
+import type { ReflectionData } from '../reflections.js';
+import { type ReplacementResult, type SearchOutcome, searchModels } from '../replacement/search.js';
+import { rLine, summariseData } from '../report.js';
+import { type Library, openLibrary } from '../restraints/library.js';
+import { type ModelOutcome, type ValidationResult, validateModel } from '../validation/validate-model.js';
+import type { ModelOptions, RefinementOptions } from './options.js';
+import { type Refinement, refineModel, restrain, withoutHydrogens } from './refine-model.js';
+import { refinementSections, refinementSummary } from './report.js';
+
+export interface ModelResult extends Pick<Refinement, 'rWork' | 'rFree' | 'bondRmsd' | 'angleRmsd'> {
+  /** Of the model as given. */
+  validation: ValidationResult;
+  /** Only if the model did not fit. */
+  search?: ReplacementResult;
+  refinement: Refinement;
+}
+
+export interface StartingModel {
+  model: Model;
+  library: Library;
+}
+
+type Options = MergingOptions & ModelOptions & RefinementOptions;
+type Output = Omit<AnalysisOutput<Processed['result'] & Partial<ModelResult>>, 'report'> &
+  Pick<Processed, 'sections' | 'warnings'>;
+
+const MERGED = 'merged.mtz';
+
+/** Finds whatever is wrong with the model or its dictionaries before any image is read. */
+export async function openStartingModel(files: FileSystem, path: string, options: Options): Promise<StartingModel> {
+  const model = await openModel(files, path, 'model');
+  const library = await openLibrary(files, withoutHydrogens(model), options);
+  restrain(
+    model,
+    library,
+    { cell: [999, 999, 999, 90, 90, 90], spaceGroup: await findSpaceGroup(1) },
+    { hydrogens: 'none' },
+  );
+  return { model, library };
+}
+
+/** The model where it fits, or else where a search puts it. */
+async function place(
+  context: AnalysisContext,
+  model: Model,
+  data: ReflectionData,
+  options: Options,
+): Promise<[ModelOutcome<ValidationResult>, SearchOutcome?]> {
+  const shared = { ...options, mapExtent: 'none' } as const;
+  // Its warnings are of use only if the model fits.
+  const validation = await validateModel({ ...context, warn() {} }, model, data, shared);
+  if (validation.result.fits) {
+    validation.warnings.forEach((warning) => context.warn(warning));
+    return [validation];
+  }
+  context.note('the model does not fit as it is, so it is searched for');
+  const groups = options.groups ?? (options.spaceGroup === undefined ? undefined : 'given');
+  return [validation, await searchModels(context, [{ model, copies: options.copies }], data, { ...shared, groups })];
+}
+
+const under = (heading: string, sections: readonly Section[]): Section[] =>
+  sections.map((section) => ({ ...section, title: `${heading}: ${section.title.toLowerCase()}` }));
+
+export async function mergeAndRefine(
+  outer: AnalysisContext,
+  integrated: Integrated,
+  { model, library }: StartingModel,
+  options: Options,
+): Promise<Output> {
+  const formats = options.formats && [...new Set(['mtz', ...options.formats] as const)];
+  let merged = await integrated.merge({ formats });
+  const notes = passOnNotes(outer, [model]);
+  if (!merged.files[MERGED])
+    return { ...merged, failure: 'the data are too few to merge, so the model was not refined' };
+  const context = keepingWarnings(outer);
+  let data = await readReflections(merged.files[MERGED], MERGED);
+  const [validation, search] = await place(context, model, data, options);
+  const placed = search ?? validation;
+  const steps = { validation: validation.result, ...(search && { search: search.result }) };
+  const placing = search
+    ? search.summary
+    : `The model fits as it is${validation.result.rigidBody.applied ? ', after a rigid-body move' : ''}: ${rLine(validation.result)}\n`;
+  const placingSections = under(search ? 'Search' : 'Starting model', placed.sections.slice(0, 1));
+  if (!placed.model) {
+    const failure = `the data were merged, but the model does not fit them, and the search has ${search?.failure}`;
+    const warnings = [failure[0].toUpperCase() + failure.slice(1), ...merged.warnings, ...notes, ...context.warnings];
+    return {
+      ...merged,
+      result: { ...merged.result, ...steps },
+      summary: merged.summary + placing,
+      sections: [...placingSections, ...merged.sections],
+      warnings,
+      failure,
+    };
+  }
+
+  if (placed.data !== data) {
+    // The model has settled what the intensities could not. Its map coefficients carry the indexing and the free set.
+    const files = memoryFileSystem([['model.mtz', placed.files['maps.mtz'] as Uint8Array]]);
+    merged = await integrated.merge(
+      { formats, reference: 'model.mtz', spaceGroup: placed.data.spaceGroup.name },
+      files,
+    );
+    data = await readReflections(merged.files[MERGED], MERGED);
+  }
+  const { result, files } = await refineModel(context, restrain(placed.model, library, data, options), data, options);
+  const { rWork, rFree, bondRmsd, angleRmsd } = result;
+  return {
+    result: { ...merged.result, rWork, rFree, bondRmsd, angleRmsd, ...steps, refinement: result },
+    files: { ...merged.files, ...placed.files, ...files },
+    summary: `${merged.summary}\n${placing}The model settles the space group as ${data.spaceGroup.name}.\n${refinementSummary(result)}`,
+    sections: [...refinementSections(result, summariseData(data)), ...placingSections, ...merged.sections],
+    warnings: [...merged.warnings, ...notes, ...context.warnings],
+  };
+}
