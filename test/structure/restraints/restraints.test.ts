@@ -182,6 +182,17 @@ test('each conformation has its own restraints and hydrogens, and does not repel
   ]);
 });
 
+test('conformations of different residue types are each linked into the chain', async () => {
+  const second = (sequence, altloc) =>
+    peptide(sequence).flatMap((atom) => (atom.number === 2 ? { ...atom, altloc, occupancy: 0.5 } : []));
+  const [first, third] = [1, 3].map((number) => peptide('AAA').filter((atom) => atom.number === number));
+  const topology = await topologyOf(modelOf([...first, ...second('AAA', 'A'), ...second('ACA', 'B'), ...third]));
+  const { geometry, outliers } = await open(topology);
+  expect(linkIds(topology)).toEqual(['TRANS', 'TRANS', 'TRANS', 'TRANS']);
+  expect((await geometry()).bond).toMatchObject({ count: 21, rmsd: expect.closeTo(0, 3) });
+  expect(await outliers()).toEqual([]);
+});
+
 test('links: a break in the chain, a disulfide with a mate, a metal, and a record that is out of date', async () => {
   const model = crowded();
   model.links.push(

@@ -126,7 +126,7 @@ export async function runCycles(
       data.sampleFor((parameters = absorbed[0]), 'minimising');
       [, fit] = await Promise.all([restraints.place(main, parameters), data.fit(main, absorbed[1])]);
     }
-    const curvature = await data.hold(fit, parameters);
+    const curvature = await data.hold(fit, data.errorsOf(fit), parameters);
 
     // Each trial starts from the same point and shares nothing that it changes, so their order cannot matter.
     const tried = search.candidates(cycle + 1, geometry);

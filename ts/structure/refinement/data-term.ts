@@ -14,7 +14,7 @@ import { type Workspace, bOfParameter, bPerParameter, uploadAll } from '../restr
 import type { Topology } from '../restraints/topology.js';
 import { type Scale, applyScale, fitScale } from '../scale.js';
 import { type Sampling, formFactors, maskRadii, samplingFor, scatterersOf } from '../scatterers.js';
-import { amplitudesOf, fitSigmaA } from '../sigma-a.js';
+import { type ErrorModel, amplitudesOf, fitSigmaA } from '../sigma-a.js';
 import { OBSERVATION_FLOATS, likelihoodEngine } from './engines.js';
 
 /** The grid's spacing is dMin / (2·RATE). */
@@ -147,14 +147,21 @@ export class DataTerm {
     return { scale, amplitudes, ...arrays, ...rFactors(data, amplitudes) };
   }
 
-  /** Fits D and Σ, and fixes the likelihood for a macro-cycle. Gives a typical atom's curvature in position. */
-  async hold({ amplitudes, kOverall, kMask }: Fit, parameters: Float64Array): Promise<number> {
+  /** D and Σ, from the free set where that is large enough. */
+  errorsOf({ amplitudes }: Fit): ErrorModel {
+    return fitSigmaA(this.crystal.data, amplitudes);
+  }
+
+  /** Fixes the likelihood for a macro-cycle. Gives a typical atom's curvature in position. */
+  async hold(
+    { amplitudes, kOverall, kMask }: Fit,
+    { d, variance }: ErrorModel,
+    parameters: Float64Array,
+  ): Promise<number> {
     const { crystal, working } = this;
     const { runtime, data } = crystal;
     const { fObs, centric, epsilon, s2, spaceGroup, dMin } = data;
-    const reading = runtime.read(this.fMask!);
-    const { d, variance } = fitSigmaA(data, amplitudes);
-    const fMask = await reading;
+    const fMask = await runtime.read(this.fMask!);
     const observations = new Float32Array(OBSERVATION_FLOATS * working.length);
     const information = new Float64Array(SHELLS);
     for (let i = 0, at = 0; i < working.length; i++) {

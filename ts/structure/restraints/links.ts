@@ -130,6 +130,7 @@ export class LinkFinder {
     const toMate = Boolean(ends[0].image && ends[1].image) && ends[0].image !== ends[1].image;
     const pairs = findAtoms(this.model, ends[0]).flatMap((a) => findAtoms(this.model, ends[1]).map((b) => [a, b]));
     let made = false;
+    const before = this.links.length;
     for (const [a, b] of pairs) {
       // The file's numbering of operators is its own, so the nearest image is the one meant.
       const near = this.images.near(this.position(b), this.position(a), REACH.record);
@@ -139,6 +140,8 @@ export class LinkFinder {
       const altloc = atoms.altloc[a] || atoms.altloc[b];
       if (this.addMatching(a, b, image, altloc, 'record', id) || this.addPlain(a, b, image, altloc)) made = true;
     }
+    // Around a metal on a special position, the records of further mates repeat one restraint.
+    if (made && toMate && this.links.length === before) this.unusedLinks.push(record);
     if (made) return;
     this.unusedLinks.push(record);
     this.warnings.push(
@@ -174,22 +177,22 @@ export class LinkFinder {
     });
   }
 
-  private key(a: number, b: number, altloc: string): string {
+  private key(a: number, b: number, image: number, altloc: string): string {
     const { residue, name } = this.model.atoms;
-    return [`${residue[a]} ${name[a]}`, `${residue[b]} ${name[b]}`].sort().join(' ') + ` ${altloc}`;
+    return [`${residue[a]} ${name[a]}`, `${residue[b]} ${name[b]}`].sort().join(' ') + ` ${image !== 0} ${altloc}`;
   }
 
-  private has(a: number, b: number, altloc: string): boolean {
+  private has(a: number, b: number, image: number, altloc: string): boolean {
     const { residue, name } = this.model.atoms;
     const same = (i: number, j: number): boolean => residue[i] === residue[j] && name[i] === name[j];
     const joins = ({ origin, atoms: [i, j] }: ResidueLink): boolean =>
       origin === 'chain' && ((same(i, a) && same(j, b)) || (same(i, b) && same(j, a)));
-    return this.bonded.has(this.key(a, b, altloc)) || this.links.some(joins);
+    return this.bonded.has(this.key(a, b, image, altloc)) || (image === 0 && this.links.some(joins));
   }
 
   private add(link: ResidueLink): void {
     this.links.push(link);
-    if (link.origin !== 'chain') this.bonded.add(this.key(...link.atoms, link.altloc));
+    if (link.origin !== 'chain') this.bonded.add(this.key(...link.atoms, link.image, link.altloc));
   }
 
   /** Adds the library's best link between two atoms, if it has one. */
@@ -201,7 +204,7 @@ export class LinkFinder {
     origin: ResidueLink['origin'],
     id?: string,
   ): boolean {
-    if (this.has(a, b, altloc)) return true;
+    if (this.has(a, b, image, altloc)) return true;
     const { name, residue } = this.model.atoms;
     const reverse =
       image &&

@@ -1,0 +1,154 @@
+import { describe, expect, test } from 'vitest';
+import { Random } from '#dist/runtime/random.js';
+import { Crystal } from '#dist/structure/crystal.js';
+import { gridFor, gridPoints, symmetryParams } from '#dist/structure/grid.js';
+import { problemOf } from '#dist/structure/refinement/cycles.js';
+import { DataTerm } from '#dist/structure/refinement/data-term.js';
+import { adjointEngine, likelihoodEngine } from '#dist/structure/refinement/engines.js';
+import { Restraints, parametersOf } from '#dist/structure/restraints/restraints.js';
+import { scatterersOf } from '#dist/structure/scatterers.js';
+import { useRuntime } from '../../support/runtime';
+import { modelOf, peptide, shaken, topologyOf } from '../restraints/support.js';
+import { dataOf } from './support.js';
+
+const backend = useRuntime();
+const dot = (a, b) => a.reduce((sum, value, i) => sum + value * b[i], 0);
+
+describe.each([
+  ['C 1 2 1', [34, 15, 19, 90, 107, 90]],
+  ['I 21 3', [42, 42, 42, 90, 90, 90]],
+  ['P 61 2 2', [27, 27, 40, 90, 90, 120]],
+  ['R 3', [33, 33, 22, 90, 90, 120]],
+])('in %s', (spaceGroup, cell) => {
+  const truth = modelOf(peptide('ACAA', [6, 2, 3]), { cell, spaceGroup });
+  const start = modelOf(shaken(peptide('ACAA', [6, 2, 3]), new Random(1), 0.15), { cell, spaceGroup });
+
+  test('the adjoint passes the dot-product test', async () => {
+    const random = new Random(2);
+    const data = await dataOf(backend.runtime, truth, 3);
+    expect([data.centric.some(Boolean) || spaceGroup === 'R 3', data.epsilon.some((epsilon) => epsilon > 1)]).toEqual([
+      true,
+      true,
+    ]);
+    const params = { grid: gridFor(cell, undefined, 1.2), symmetry: symmetryParams(data.spaceGroup), dMin: 3 };
+    const [density, derivatives] = [gridPoints(params.grid), 2 * data.count].map((length) =>
+      Float32Array.from({ length }, () => random.normal()),
+    );
+    const { factors, map } = await backend.runtime.evaluate(adjointEngine, params, {
+      hkl: data.hkl,
+      density,
+      derivatives,
+    });
+    const typical = Math.sqrt(dot(factors, factors));
+    expect(typical).toBeGreaterThan(100);
+    expect(Math.abs(dot(factors, derivatives) - dot(density, map))).toBeLessThan(1e-5 * typical);
+  });
+
+  test("the target is Rice's and Woolfson's, from a direct sum of F", async () => {
+    const data = await dataOf(backend.runtime, truth, 4);
+    const { operators } = data.spaceGroup;
+    const [atoms, grid] = [await scatterersOf(start.atoms), gridFor(cell, undefined, 1.1)];
+    const [a, b, c, , d, e, , , f] = grid.toCartesian;
+    const fractional = (x, y, z) => [(x - (b * (y - (e * z) / f)) / d - (c * z) / f) / a, (y - (e * z) / f) / d, z / f];
+    // The mean of exp(x·(cos φ − 1)) over the phase is exp(−x)·I0(x), or over two phases exp(−x)·cosh x.
+    const mean = (x, phases) =>
+      Array.from({ length: phases }, (_, k) => Math.exp(x * (Math.cos((2 * Math.PI * k) / phases) - 1))).reduce(
+        (sum, term) => sum + term,
+      ) / phases;
+    let expected = 0;
+    const observations = Array.from(data.s2).flatMap((s2, r) => {
+      const [h, seen] = [
+        data.hkl.subarray(3 * r, 3 * r + 3),
+        [5, -3, data.fObs[r], 1.8, 900 * data.epsilon[r], data.centric[r]],
+      ];
+      let [re, im] = seen;
+      atoms.element.forEach((z, i) => {
+        const row = atoms.formFactors.subarray(9 * z);
+        const form =
+          [0, 1, 2, 3].reduce((sum, g) => sum + row[g] * Math.exp((-row[4 + g] * s2) / 4), row[8]) *
+          Math.exp((-atoms.b[i] * s2) / 4);
+        const x = fractional(...atoms.xyz.subarray(3 * i, 3 * i + 3));
+        for (const { rotation, translation } of operators) {
+          const phase =
+            2 *
+            Math.PI *
+            dot(
+              [...h],
+              translation.map((shift, k) => shift / 24 + dot(x, rotation.slice(3 * k))),
+            );
+          [re, im] = [re + seen[3] * form * Math.cos(phase), im + seen[3] * form * Math.sin(phase)];
+        }
+      });
+      const [amplitude, precision] = [Math.hypot(re, im), (data.centric[r] ? 0.5 : 1) / seen[4]];
+      expected +=
+        precision * (seen[2] - amplitude) ** 2 -
+        Math.log(mean(2 * precision * seen[2] * amplitude, data.centric[r] ? 2 : 2000));
+      return seen;
+    });
+    const params = {
+      grid,
+      symmetry: symmetryParams(data.spaceGroup),
+      sampling: { blur: 90, tail: 1e-6 },
+      dMin: 4,
+      weight: 1,
+    };
+    const inputs = {
+      ...atoms,
+      hkl: data.hkl,
+      observations: Float32Array.from(observations),
+      atomGradient: new Float64Array(4 * start.atoms.count),
+    };
+    expect((await backend.runtime.call(likelihoodEngine, params, inputs)).target / expected).toBeCloseTo(1, 3);
+  });
+
+  /** The likelihood with riding hydrogens, as a macro-cycle sets it up, and next to nothing of the restraints. */
+  async function likelihoodOf(data, { sampling = 'minimising', spoilFree = false } = {}) {
+    const [{ runtime }, topology] = [backend, await topologyOf(start)];
+    const [restraints, x] = [await Restraints.upload(runtime, topology), parametersOf(start.atoms)];
+    const [term, space] = [
+      await DataTerm.open(await Crystal.open(runtime, data), topology, true),
+      await restraints.workspace(),
+    ];
+    term.sampleFor(x, sampling);
+    await Promise.all([restraints.place(space, x), restraints.findContacts(space), term.drawMask(space)]);
+    const fit = await term.fit(space);
+    const errors = term.errorsOf(fit);
+    if (spoilFree) data.free.forEach((free, r) => free && (data.fObs[r] = NaN));
+    const { evaluate } = problemOf(
+      restraints,
+      term,
+      space,
+      { weight: 1e8, bWeight: 0 },
+      await term.hold(fit, errors, x),
+    );
+    return { x, evaluate, ...(await evaluate(x)) };
+  }
+
+  // A step can carry grid points across the ends of an atom's taper, which the coarser sampling makes higher.
+  test.each([
+    ['final', 0.003],
+    ['minimising', 0.02],
+  ])('the gradient in position and B equals finite differences (%s)', async (sampling, tolerance) => {
+    const { x, evaluate, gradient } = await likelihoodOf(await dataOf(backend.runtime, truth, 2.5), { sampling });
+    for (const [isB, step] of [
+      [false, 0.004],
+      [true, 0.02],
+    ]) {
+      const all = [...x.keys()].filter((k) => (k % 4 === 3) === isB);
+      const size = Math.sqrt(all.reduce((sum, k) => sum + gradient[k] ** 2, 0) / all.length);
+      for (const k of all.filter((_, i) => i % 4 === 0)) {
+        const at = async (shift) => (await evaluate(x.with(k, x[k] + shift))).value;
+        expect(Math.abs(((await at(step)) - (await at(-step))) / (2 * step) - gradient[k]) / size).toBeLessThan(
+          tolerance,
+        );
+      }
+    }
+  });
+
+  test('free reflections do not enter it', async () => {
+    const data = await dataOf(backend.runtime, truth, 3);
+    const { gradient } = await likelihoodOf(data);
+    expect((await likelihoodOf(data, { spoilFree: true })).gradient).toEqual(gradient);
+    expect(gradient.every(Number.isFinite)).toBe(true);
+  });
+});

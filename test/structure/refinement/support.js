@@ -1,0 +1,50 @@
+// Data calculated from a model, for refinements whose answer is known.
+import { writeMtz } from '#dist/diffraction/crystal/mtz-writer.js';
+import { ReflectionSymmetry, findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { Random } from '#dist/runtime/random.js';
+import { Crystal } from '#dist/structure/crystal.js';
+import { reflectionData } from '#dist/structure/reflections.js';
+
+/** The model's amplitudes with bulk solvent and 3% of noise. One in ten is free. */
+export async function dataOf(runtime, model, dMin) {
+  const [{ cell }, random] = [model, new Random(7)];
+  const spaceGroup = await findSpaceGroup(model.spaceGroup, cell);
+  const [symmetry, [H, K, L], indices] = [
+    new ReflectionSymmetry(spaceGroup),
+    cell.map((edge) => Math.floor(edge / dMin)),
+    [],
+  ];
+  for (let h = -H; h <= H; h++)
+    for (let k = -K; k <= K; k++) for (let l = -L; l <= L; l++) if (symmetry.isInAsu([h, k, l])) indices.push(h, k, l);
+  const length = indices.length / 3;
+  const free = Uint8Array.from({ length }, () => random.uniform() < 0.1);
+  const source = { name: 'data.mtz', cell, spaceGroup, columns: [], notes: [], freeSet: { column: 'FREE', flag: 0 } };
+  const data = reflectionData(
+    source,
+    { hkl: Int32Array.from(indices), fObs: new Float32Array(length), sigma: new Float32Array(length), free },
+    { dMin },
+  );
+  const crystal = await Crystal.open(runtime, data);
+  const { fCalc, fMask } = await runtime.take(await crystal.factorsOf(model.atoms));
+  crystal.close();
+  data.s2.forEach((s2, r) => {
+    const solvent = 0.35 * Math.exp(-10 * s2);
+    const amplitude =
+      2 * Math.hypot(fCalc[2 * r] + solvent * fMask[2 * r], fCalc[2 * r + 1] + solvent * fMask[2 * r + 1]);
+    [data.fObs[r], data.sigma[r]] = [amplitude * (1 + 0.03 * random.normal()), 0.03 * amplitude];
+  });
+  return data;
+}
+
+export function mtzOf({ cell, spaceGroup, hkl, fObs, sigma, free }, withFlags = true) {
+  const types = { H: 'H', K: 'H', L: 'H', FP: 'F', SIGFP: 'Q', ...(withFlags && { FREE: 'I' }) };
+  const columns = Object.entries(types).map(([label, type]) => ({ label, type, dataset: 0 }));
+  const rows = [...fObs].flatMap((f, r) =>
+    [...hkl.subarray(3 * r, 3 * r + 3), f, sigma[r], 1 - free[r]].slice(0, columns.length),
+  );
+  const datasets = [{ id: 0, name: 'HKL_base', cell, wavelength: 0 }];
+  return writeMtz(
+    { title: '', cell, spaceGroup, columns, datasets, batches: [], history: [] },
+    Float32Array.from(rows),
+  );
+}
