@@ -1,4 +1,4 @@
-// Refinement: `node bench/refine.js [quality] [speed] [peer] [CASE…]`. Each result is checked against its target.
+// Refinement: `node bench/refine.js [quality] [peer] [speed] [pipelines] [CASE…]`. Each result is checked against its target.
 // gemmi's Python module ($PYTHON, or python3) scores the models, and Servalcat runs beside them, where they are installed.
 import { spawnSync } from 'node:child_process';
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
@@ -24,7 +24,7 @@ if (!existsSync(models)) {
 }
 const words = process.argv.slice(2);
 const chosen = (all) => (all.some((word) => words.includes(word)) ? all.filter((word) => words.includes(word)) : all);
-const [parts, cases] = [chosen(['quality', 'speed', 'peer']), chosen(['5orl', '1g8a', '3io0', '4iid', 'hewl'])];
+const [parts, cases] = [chosen(['quality', 'peer', 'speed', 'pipelines']), chosen(['5orl', '1g8a', '3io0', '4iid', 'hewl'])];
 const card = hasCard();
 
 const inflated = (path) => (path.endsWith('.gz') ? gunzipSync(readFileSync(path)) : readFileSync(path));
@@ -122,6 +122,22 @@ function quality(name) {
   check(wasm.cpu <= peer.cpu, "no more CPU time than Servalcat's");
 }
 
+/** A search's solution refined, and frames to a refined model. */
+function pipelines() {
+  const flags = ['--monlib', monlib, '--backend', card ? 'cuda' : 'wasm'];
+  const fall = ({ cycles, rFree }) => `R-free from ${cycles[0].rFree.toFixed(3)} to ${rFree.toFixed(3)}`;
+  const [mtz, search] = ['data.mtz.gz', 'search_3a5e.pdb.gz'].map((file) => join(models, 'mr_rnase', file));
+  const placed = isobit('rnase-placed', 'mr', mtz, '--search', search, ...flags.slice(2));
+  const { result } = isobit('rnase', 'refine', join(placed.out, 'placed.pdb'), mtz, ...flags);
+  console.log(`RNase Sa from its search solution: ${fall(result)}`);
+  check(result.rFree <= placed.result.rFree - 0.03, 'a fall of 0.03');
+
+  const [images, [model, reference]] = [join(data, 'diffraction/simulated_lysozyme/images'), inputsOf('hewl')];
+  const whole = isobit('lysozyme', 'process', images, '--model', model, '--reference', reference, ...flags);
+  console.log(`lysozyme from frames: ${whole.result.spaceGroup}, ${fall(whole.result.refinement)}; ${whole.wall.toFixed(1)} s, ${whole.cpu.toFixed(1)} CPU s`);
+  check(whole.result.spaceGroup === 'P 43 21 2' && whole.result.rFree <= 0.22, 'P 43 21 2 and 0.22');
+}
+
 /** 4iid at 3.6 Å in its subgroup P 1 21 1, with twice the atoms and both halves of each reflection. */
 async function largeCase() {
   const [modelPath, dataPath] = inputsOf('4iid');
@@ -183,6 +199,7 @@ async function speed(runtime, label, [modelPath, dataPath], limit) {
 }
 
 if (parts.includes('quality') || parts.includes('peer')) cases.forEach(quality);
+if (parts.includes('pipelines')) pipelines();
 if (parts.includes('speed')) {
   const runtime = await host.open(card ? 'cuda' : 'wasm', { threads: host.cores() });
   await speed(runtime, '5orl', inputsOf('5orl'), 1);

@@ -6,13 +6,19 @@
 namespace isobit::restraints {
 namespace {
 
+// A unit vector, unless the vector is shorter than `least`: then it shrinks with it. So a hydrogen passes smoothly through
+// its parent when a centre inverts or its frame goes straight, where a jump would stop the minimiser.
 struct Direction {
+  bool isShort;
   f64 length;
   Vec3 along;
 
-  ISOBIT_HD explicit Direction(Vec3 v) : length(std::sqrt(dot(v, v) + 1e-12)), along((1 / length) * v) {}
+  ISOBIT_HD explicit Direction(Vec3 v, f64 least = 0.3)
+      : isShort(!(norm(v) > least)), length(isShort ? least : norm(v)), along((1 / length) * v) {}
   // From a derivative with respect to `along` to one with respect to the vector.
-  ISOBIT_HD Vec3 back(Vec3 derivative) const { return (1 / length) * (derivative - dot(derivative, along) * along); }
+  ISOBIT_HD Vec3 back(Vec3 derivative) const {
+    return (1 / length) * (isShort ? derivative : derivative - dot(derivative, along) * along);
+  }
 };
 
 // A hydrogen rides on its parent and three more atoms, of which the first `bonded` are the parent's neighbours. The
@@ -25,7 +31,7 @@ struct Frame {
       : u(x[1] - x[0]),
         v(x[2] - x[0]),
         w(x[3] - x[0]),
-        axis(u.along + f64(bonded > 1) * v.along + f64(bonded > 2) * w.along),
+        axis(u.along + f64(bonded > 1) * v.along + f64(bonded > 2) * w.along, 0.5),
         normal(cross(u.along, v.along)),
         hasV(bonded > 1),
         hasW(bonded > 2) {}

@@ -69,9 +69,7 @@ export function problemOf(
     },
     precondition: (vector) =>
       restraints.precondition(space, vector, data.curvatures, { degree, bWeight, dataWeight, damping: DAMPING }),
-    limit(step) {
-      for (let i = 0; i < step.length; i++) step[i] = Math.min(Math.max(step[i], -LONGEST_STEP), LONGEST_STEP);
-    },
+    longestStep: LONGEST_STEP,
   };
 }
 

@@ -10,8 +10,8 @@ export interface Problem {
   evaluate(x: Float64Array): Promise<Evaluation>;
   /** Multiplies by a positive definite guess at the inverse Hessian, at the point last evaluated. */
   precondition(vector: Float32Array): Promise<Float32Array>;
-  /** May shorten parts of a step that go too far. */
-  limit?(step: Float32Array): void;
+  /** No element of a step is longer. */
+  longestStep?: number;
 }
 
 export interface Stopping {
@@ -70,6 +70,17 @@ async function descent(problem: Problem, gradient: Float32Array, pairs: readonly
   return direction;
 }
 
+/** Cuts back only the elements that go too far, so that a few do not hold up the rest, unless that leads uphill. */
+function limited(step: Float32Array, gradient: Float32Array, longest = Infinity): Float32Array {
+  const cut = new Float32Array(step.length);
+  let farthest = 0;
+  for (let i = 0; i < step.length; i++) {
+    cut[i] = Math.min(Math.max(step[i], -longest), longest);
+    farthest = Math.max(farthest, Math.abs(step[i]));
+  }
+  return farthest <= longest || dot(cut, gradient) < 0 ? cut : step.map((length) => (length * longest) / farthest);
+}
+
 /** The last point that it evaluates is the one that it gives. */
 export async function minimiseLbfgs(
   problem: Problem,
@@ -79,8 +90,7 @@ export async function minimiseLbfgs(
   let [x, here, evaluations] = [start, await problem.evaluate(start), 1];
   const pairs: Pair[] = [];
   for (let iteration = 0; iteration < iterations; iteration++) {
-    const step = await descent(problem, here.gradient, pairs);
-    problem.limit?.(step);
+    const step = limited(await descent(problem, here.gradient, pairs), here.gradient, problem.longestStep);
     let slope = dot(step, here.gradient);
     let found: [Float64Array, Evaluation] | undefined;
     let tries = 0;

@@ -46,6 +46,7 @@ export class WeightSearch {
   private readonly directions: Record<keyof Weights, number[]>;
   private readonly hasFreeSet: boolean;
   private readonly leastBWeight: number;
+  private room = 0;
   private varied: keyof Weights = 'bWeight';
 
   constructor(
@@ -67,10 +68,10 @@ export class WeightSearch {
   candidates(cycle: number, geometry: Geometry): Weights[] {
     const { weights, directions } = this;
     const times = (key: keyof Weights, factor: number): Weights => ({ ...weights, [key]: weights[key] * factor });
-    if (cycle <= SETTLING_CYCLES) return [weights];
-    const room = 0.95 * headroom(geometry);
+    const [roomBefore, room] = [this.room, (this.room = 0.95 * headroom(geometry))];
+    // Geometry that is bad but mending fast says nothing about the weight.
+    if (cycle <= SETTLING_CYCLES || (room < 0.95 && room > 1.5 * roomBefore)) return [weights];
     if (this.fixed.weight === undefined && (room < 0.95 || !this.hasFreeSet)) {
-      directions.weight = directions.weight.filter((direction) => direction < 0);
       return [
         times(
           'weight',
