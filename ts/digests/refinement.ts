@@ -1,10 +1,10 @@
 // Written by `make digests`.
 // prettier-ignore
 export default {
-  'restraints.place': '8f14ec481739a40a27142d4274447f95d6bb044981237e544967dc1f33c45b76',
+  'restraints.place': 'e08936997919178c68074e549216bbacc755c47f353a371fd1a9ecf6994544fb',
   'restraints.contacts': '527c1ec2b76ce76cbdb5387805e6817f36adf234918cffd6467329a72a0208b2',
   'restraints.evaluate': 'e582c92984eb56293430ab428e13b3e98d67bb56c57e211de2d336d928c49a08',
-  'restraints.collect': '62ab510ca677416256b9706bf4363e646c2f10095ff2f3de28939027fd78dacf',
+  'restraints.collect': '6c618d94a0073b8e15e009dae7cca1851540041edd95a7cba101018ffb0ccb2d',
   'restraints.precondition': '3cc3938d1094254a4e3f5207ae054975ff79d0750f4bdca7e664f0190ecdda91',
   'refinement.likelihood': 'aa593aba4c5607994963d8a88489c8d4d31684ce5170bf9d06920f1cc851e916',
   'refinement.adjoint': 'f2f7c83555275a096a5fa6a1b49f66df313d11a6e80b642a731220f553223eae',
