@@ -142,9 +142,8 @@ void findContacts(Call& call) {
   const Vec3 rows[3] = {fractionalisation.a, fractionalisation.b, fractionalisation.c};
   for (int axis = 0; axis < 3; ++axis) {
     const f64 spans = 1 / (norm(rows[axis]) * search.cutoff);
-    require(spans >= 0.25, "the cell is too thin");
-    search.bins[axis] = i32(clamp(spans, 1.0, 128.0)),
-    search.reach[axis] = i32(std::ceil(lesser(4.0, 1 / lesser(spans, 1.0))));
+    require(spans >= 0.5, "the cell is too thin");
+    search.bins[axis] = i32(clamp(spans, 1.0, 128.0)), search.reach[axis] = spans < 1 ? 2 : 1;
   }
 
   const Buffer<u64> keyBuffer(atoms);

@@ -28,9 +28,9 @@ export function refinementSummary(result: Refinement): string {
   ].join('\n');
 }
 
-const UNITS = { bond: ' Å', angle: '°', torsion: '°', chiral: ' Å³', plane: ' Å', metal: ' Å', contact: ' Å' };
-const measure = (kind: Outlier['kind'], value: number): string =>
-  fixed(value, UNITS[kind] === '°' ? 2 : 3) + UNITS[kind];
+const UNITS = { bond: 'Å', angle: '°', torsion: '°', chiral: 'Å³', plane: 'Å', metal: 'Å', contact: 'Å' };
+const named = (kind: Outlier['kind']): string => `${kind} (${UNITS[kind]})`;
+const measure = (kind: Outlier['kind'], value: number): string => fixed(value, UNITS[kind] === '°' ? 2 : 3);
 
 function outlierTable({ outliers, outlierCount }: Refinement): Table {
   return {
@@ -38,7 +38,7 @@ function outlierTable({ outliers, outlierCount }: Refinement): Table {
     title: 'Worst outliers',
     columns: ['Restraint', 'Atoms', 'Ideal', 'Deviation', 'σ'],
     rows: outliers.map(({ kind, atoms, ideal, deviation, z }) => [
-      kind,
+      named(kind),
       atoms.join(', '),
       ideal === null ? '' : measure(kind, ideal),
       measure(kind, deviation),
@@ -78,8 +78,8 @@ export function refinementSections(result: Refinement, data: DataSummary): Secti
           rows: [
             ['Atoms', `${result.atoms}, and ${result.ridingHydrogens} riding hydrogens`],
             ['R-work, R-free as written', `${rText(asWritten.rWork)}, ${rText(asWritten.rFree)}`],
-            ['Bonds, rms deviation', measure('bond', result.bondRmsd)],
-            ['Angles, rms deviation', measure('angle', result.angleRmsd)],
+            ['Bonds, rms deviation (Å)', result.bondRmsd.toFixed(4)],
+            ['Angles, rms deviation (°)', measure('angle', result.angleRmsd)],
             ['Mean B (Å²)', result.meanB.toFixed(1)],
             ['Rms shift (Å)', result.shift.toFixed(2)],
           ],
@@ -119,7 +119,7 @@ export function refinementSections(result: Refinement, data: DataSummary): Secti
           title: 'Restraints',
           columns: ['Kind', 'Number', 'Rms deviation', 'In σ'],
           rows: KIND_NAMES.filter((kind) => geometry[kind].count).map((kind) => [
-            kind,
+            named(kind),
             `${geometry[kind].count}`,
             measure(kind, geometry[kind].rmsd),
             geometry[kind].rmsz.toFixed(2),
