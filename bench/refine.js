@@ -24,7 +24,10 @@ if (!existsSync(models)) {
 }
 const words = process.argv.slice(2);
 const chosen = (all) => (all.some((word) => words.includes(word)) ? all.filter((word) => words.includes(word)) : all);
-const [parts, cases] = [chosen(['quality', 'peer', 'speed', 'pipelines']), chosen(['5orl', '1g8a', '3io0', '4iid', 'hewl'])];
+const [parts, cases] = [
+  chosen(['quality', 'peer', 'speed', 'pipelines']),
+  chosen(['5orl', '1g8a', '3io0', '4iid', 'hewl']),
+];
 const card = hasCard();
 
 const inflated = (path) => (path.endsWith('.gz') ? gunzipSync(readFileSync(path)) : readFileSync(path));
@@ -109,9 +112,12 @@ function quality(name) {
     '--monlib',
     monlib,
   ];
+  // Its log of a shaken model's outliers runs to megabytes.
   const peer = timed([
-    'env',
-    'OMP_NUM_THREADS=1',
+    'sh',
+    '-c',
+    'OMP_NUM_THREADS=1 "$@" >/dev/null',
+    'sh',
     'servalcat',
     'refine_xtal_norefmac',
     ...flags,
@@ -134,7 +140,9 @@ function pipelines() {
 
   const [images, [model, reference]] = [join(data, 'diffraction/simulated_lysozyme/images'), inputsOf('hewl')];
   const whole = isobit('lysozyme', 'process', images, '--model', model, '--reference', reference, ...flags);
-  console.log(`lysozyme from frames: ${whole.result.spaceGroup}, ${fall(whole.result.refinement)}; ${whole.wall.toFixed(1)} s, ${whole.cpu.toFixed(1)} CPU s`);
+  console.log(
+    `lysozyme from frames: ${whole.result.spaceGroup}, ${fall(whole.result.refinement)}; ${whole.wall.toFixed(1)} s, ${whole.cpu.toFixed(1)} CPU s`,
+  );
   check(whole.result.spaceGroup === 'P 43 21 2' && whole.result.rFree <= 0.22, 'P 43 21 2 and 0.22');
 }
 
