@@ -1,5 +1,5 @@
 // Written by `make digests`.
 // prettier-ignore
 export default {
-  'neutrons.trace': 'a5cc6e8be7ca492174e6d1af748f11261d1e02cf70a0c81c99b85d6ed02a4be2',
+  'neutrons.trace': '6a5cba07de599225d3c93927ec22748135f0961c6f2e8366b20fe1079c132a36',
 };

@@ -68,7 +68,7 @@ export async function openMcpl(files: FileSystem, path: string): Promise<McplFil
   return { source, particles: held, program, comments, headerBytes: at, particleBytes, ...layout, scale: 1 / rays };
 }
 
-/** Particles that are not neutrons come as rays of zero weight. */
+/** Particles that are not neutrons come as rays of zeros. */
 export async function readRays(file: McplFile, first: number, count: number): Promise<Float64Array> {
   const { particleBytes, littleEndian, single } = file;
   const view = viewOf(await file.source.read(file.headerBytes + first * particleBytes, count * particleBytes));

@@ -168,9 +168,9 @@ export class Ray {
     const before = this.unused;
     const side = (body: () => void) => (): void => {
       // Only one side runs, so both may use the same spare random numbers.
-      const spare = (this.unused = [...before]);
+      this.unused = [...before];
       this.state.within(body, false);
-      left = Math.min(left, spare.length);
+      left = Math.min(left, this.unused.filter((spare) => before.includes(spare)).length);
     };
     let left = before.length;
     this.state.around(() => this.builder.if(test, side(then), side(otherwise)));

@@ -88,25 +88,26 @@ export interface Histogram {
 
 /** Sums of cells, each as its two halves: exact for 2^21 readings, and the same however the rays were divided among them. */
 export class Tally {
-  private readonly low: Float64Array;
-  private readonly high: Float64Array;
+  /** The sum of the cells' lower halves at 2i, and of their upper halves at 2i + 1. */
+  readonly halves: Float64Array;
 
   constructor(readonly layout: TallyLayout) {
-    [this.low, this.high] = [new Float64Array(layout.length), new Float64Array(layout.length)];
+    this.halves = new Float64Array(2 * layout.length);
   }
 
   add(cells: BigInt64Array): void {
-    const halves = new Uint32Array(cells.buffer, cells.byteOffset, 2 * cells.length);
-    for (let i = 0; i < cells.length; i++) {
-      // Most pages stay untouched.
-      if (halves[2 * i]) this.low[i] += halves[2 * i];
-      if (halves[2 * i + 1]) this.high[i] += halves[2 * i + 1];
-    }
+    this.merge(new Uint32Array(cells.buffer, cells.byteOffset, 2 * cells.length));
+  }
+
+  /** Adds another range of rays. */
+  merge(halves: Float64Array | Uint32Array): void {
+    // Most are zero, and their pages stay untouched.
+    for (let i = 0; i < halves.length; i++) if (halves[i]) this.halves[i] += halves[i];
   }
 
   /** The rays whose weight was negative, too large or not a number. */
   get misfits(): number {
-    return this.low[this.layout.length - 1] + DIGIT * this.high[this.layout.length - 1];
+    return this.halves.at(-2)! + DIGIT * this.halves.at(-1)!;
   }
 
   histogram(): Histogram {
@@ -116,8 +117,8 @@ export class Tally {
       const [sums, carries] = [new Float64Array(bins), new Float64Array(bins)];
       for (let digit = 0, unit = lowest; digit < digits + 2; digit++, unit *= DIGIT)
         for (let bin = 0, cell = (start + digit) * bins; bin < bins; bin++, cell++) {
-          const whole = carries[bin] + (digit < digits ? this.low[cell] : 0);
-          const high = digit < digits ? this.high[cell] : 0;
+          const whole = carries[bin] + (digit < digits ? this.halves[2 * cell] : 0);
+          const high = digit < digits ? this.halves[2 * cell + 1] : 0;
           if (whole === 0 && high === 0) continue;
           const carry = Math.floor(whole / DIGIT);
           sums[bin] += (whole - carry * DIGIT) * unit;

@@ -59,7 +59,7 @@ const mcplInput = defineComponent({
         ray.all = values;
         if (!settings.polarisationuse) ray.spin = [0, 0, 0];
         const energy = dot(ray.velocity, ray.velocity).mul(VS2E);
-        ray.absorb(ray.weight.eq(0).or(energy.le(numbers.Emin)).or(energy.gt(numbers.Emax)));
+        ray.absorb(energy.le(numbers.Emin).or(energy.gt(numbers.Emax)));
         ray.weight = ray.weight.div(numbers.repeats);
         ray.take();
         ray.if(isFirst.not().and(ray.number(v_smear + pos_smear + dir_smear).gt(0)), () => {

@@ -7,7 +7,7 @@ import { type Component, type ComponentContext, defineComponent } from '../compo
 import type { Ray } from '../ray.js';
 import { nearPlane, toward, type Window } from '../samples/focusing.js';
 import { type Material, materialOf, type Scatterer } from '../samples/law.js';
-import { mixture } from '../samples/laws.js';
+import { mixture } from '../samples/mixtures.js';
 import { wiresOf } from '../samples/outline.js';
 import { type Body, type Shape, solidOf } from '../samples/shape.js';
 import { type Region, type Sampling, transport } from '../samples/transport.js';

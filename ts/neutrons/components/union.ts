@@ -3,7 +3,8 @@ import { multiply, transpose } from '../../runtime/vec3.js';
 import { type ComponentContext, type ComponentType, defineComponent } from '../component.js';
 import { into } from '../instrument.js';
 import type { Material } from '../samples/law.js';
-import { anyDirection, mixture } from '../samples/laws.js';
+import { anyDirection } from '../samples/laws.js';
+import { mixture } from '../samples/mixtures.js';
 import type { Body } from '../samples/shape.js';
 import {
   any,

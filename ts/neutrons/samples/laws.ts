@@ -1,12 +1,13 @@
 // The built-in scattering laws. Q is in 1/Å, and E, the energy that the neutron loses, in meV.
-import { Expr, real, select, total } from '../../formula/expression.js';
+import { Expr, real, select } from '../../formula/expression.js';
 import { f, formula } from '../../formula/formula.js';
 import { dependenceOn } from '../../formula/graph.js';
-import { sum } from '../../runtime/linalg.js';
+
 import { countUpTo, type Ray } from '../ray.js';
 import { any, data, demand, demandOrder, flag, notNegative, positive, text } from '../settings.js';
 import { K2V, KS2E, PER_METRE } from '../units.js';
-import { chosenScattering, defineLaw, type Law, type Material, type Scattering, scatteringOf } from './law.js';
+import { defineLaw, type Law, type Material, type Scattering } from './law.js';
+import { composite } from './mixtures.js';
 import type { PowderLine } from './powder-lines.js';
 
 const COEFFICIENTS = { scattering: notNegative(), absorption: notNegative(0) };
@@ -165,31 +166,7 @@ const powder = defineLaw({
   },
 });
 
-/** The parts' scattering adds up, and each is drawn in proportion to its weight. With `average`, their mean attenuates. */
-export function mixture(
-  parts: readonly Material[],
-  weights: readonly number[],
-  absorption: number,
-  average = false,
-): Material {
-  const scattering = (ray: Ray, speed: Expr): Expr =>
-    total(parts.map((part) => scatteringOf(part, ray, speed))).div(average ? parts.length : 1);
-  return {
-    absorption,
-    scattering,
-    scatter(ray, speed) {
-      const [pick, all] = [ray.uniform(), scattering(ray, speed)];
-      const choices = parts.map((part, i) => (): Scattering => {
-        const drawn = part.scatter(ray, speed);
-        const share = select(all.gt(0), scatteringOf(part, ray, speed).div(all), 0);
-        return { ...drawn, weight: share.mul(ray.number(sum(weights) / weights[i])).mul(drawn.weight ?? 1) };
-      });
-      return chosenScattering(ray, speed, choices, (i) => pick.lt(ray.number(sum(weights.slice(0, i)) / sum(weights))));
-    },
-  };
-}
-
-const composite = defineLaw({
+const container = defineLaw({
   type: 'Composite',
   parameters: { laws: data(), weights: data(null), average: flag() },
   async make({ laws, weights: given, average }, materialOf) {
@@ -201,8 +178,8 @@ const composite = defineLaw({
     );
     const parts: Material[] = [];
     for (const law of laws as Law[]) parts.push(await materialOf(law));
-    return mixture(parts, weights, sum(parts.map(({ absorption }) => absorption)) / parts.length, average === 1);
+    return composite(parts, weights, average === 1);
   },
 });
 
-export const LAWS = [isotropic, constantQE, dispersion, sqe, powder, composite];
+export const LAWS = [isotropic, constantQE, dispersion, sqe, powder, container];
