@@ -66,7 +66,7 @@ struct BlobShape {
 
 // The density at (x, y, z) from an atom, for f32 or Floats. `shape` is read only for an anisotropic one.
 template <class T>
-ISOBIT_HD inline T densityAt(const Blob& blob, const BlobShape* shape, T x, f32 y, f32 z) {
+ISOBIT_INLINE T densityAt(const Blob& blob, const BlobShape* shape, T x, f32 y, f32 z) {
   const T r2 = x * x + (y * y + z * z);
   T sum{};
   if (blob.anisotropic) {

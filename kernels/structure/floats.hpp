@@ -37,6 +37,9 @@ inline Floats timesTwoTo(Floats x, Floats biased) { return Floats(Bits(x) + (Bit
 
 #endif
 
+// For the arithmetic of an inner loop, which is larger than a compiler would inline unasked.
+#define ISOBIT_INLINE ISOBIT_HD inline __attribute__((always_inline))
+
 constexpr int FLOATS = sizeof(Floats) / sizeof(f32);
 
 // A NaN gives the limit.
@@ -70,6 +73,12 @@ template <class T>
 ISOBIT_HD inline auto nearestInts(T x, f32 most) {
   using Whole = std::conditional_t<sizeof(T) == sizeof(f32), i32, Ints>;
   return bitCast<Whole>(atMost(atLeast(x, -most), most) + 0x1.8p23f) - 0x4b400000;
+}
+
+// The nearest whole numbers, below 2²².
+template <class T>
+ISOBIT_HD inline T nearestWhole(T x) {
+  return (x + 0x1.8p23f) - 0x1.8p23f;
 }
 
 constexpr f32 LOG2_E = 1.44269504f;

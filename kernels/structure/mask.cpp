@@ -17,7 +17,6 @@ ISOBIT_HD inline i32 onesIn(u32 word) {
 }
 
 ISOBIT_HD inline i32 lowestOne(u32 word) { return onesIn((word & (0 - word)) - 1); }
-ISOBIT_HD inline u32 lowBits(i32 count) { return count >= 32 ? ~0u : (1u << count) - 1; }
 
 // Clears the bits from `first` to `end` − 1 of a row.
 ISOBIT_DEVICE inline void clearBits(u32* row, i32 first, i32 end) {
@@ -32,46 +31,35 @@ ISOBIT_DEVICE inline void clearBits(u32* row, i32 first, i32 end) {
   }
 }
 
-void clearSpheres(const Grid& grid, const Symmetry& symmetry, Span<const f64> xyz, Span<const f32> radii, f32 probe,
-                  Span<u32> solvent) {
-  const i32 words = wordsInRow(grid);
-  parallelFor(
-      solvent.size, ISOBIT_KERNEL(Index i) { solvent[i] = lowBits(grid.nx - i32(i % words) * 32); });
-  // A card gives each sphere several threads, which share out its planes.
-#ifdef __CUDACC__
+// Several threads share out the planes of each sphere.
+void clearSpheres(SpheresJob& whole) {
   constexpr i32 SHARES = 8;
-#else
-  constexpr i32 SHARES = 1;
-#endif
-  const i64 items = i64(radii.size) * symmetry.count * symmetry.centrings * SHARES;
-  require(items < INT32_MAX, "too many atoms for a mask");
+  const SpheresJob job = whole;
   parallelFor(
-      items,
+      job.count() * SHARES,
       ISOBIT_KERNEL(Index item) {
-        const i32 sphere = i32(item) / SHARES, atom = sphere % i32(radii.size);
-        if (!(radii[atom] > 0)) return;
-        const f32 radius = lesser(radii[atom], 10.0f) + probe, perAngstrom = 1 / grid.xx;
-        const Anchor anchor =
-            grid.anchor(symmetry.moved(grid.toFractional * Vec3::at(&xyz[3 * atom]), sphere / i32(radii.size)));
+        const Grid& grid = job.grid;
+        const auto [anchor, radius] = job.sphere(i32(item / SHARES));
+        const f32 perAngstrom = 1 / grid.xx;
         const i32 reachJ = grid.reach(radius, 1), reachK = grid.reach(radius, 2);
-        for (i32 k = i32(item) % SHARES - reachK; k <= reachK; k += SHARES) {
+        for (i32 k = i32(item % SHARES) - reachK; k <= reachK; k += SHARES) {
           const Index plane = Index(wrapped(anchor.point[2] + k, grid.nz)) * grid.ny;
           for (i32 j = -reachJ; j <= reachJ; ++j) {
             const Vec3f d = grid.rowStart(anchor, j, k);
             const f32 left = radius * radius - (d.y * d.y + d.z * d.z);
             if (!(left > 0)) continue;
             const f32 half = ::sqrtf(left);
-            const i32 low = -floorToInt((half + d.x) * perAngstrom);
-            const i32 count = i32(lesser<i64>(i64(floorToInt((half - d.x) * perAngstrom)) - low + 1, grid.nx));
+            const i32 low = -stepsWithin((half + d.x) * perAngstrom);
+            const i32 count = lesser(stepsWithin((half - d.x) * perAngstrom) - low + 1, grid.nx);
             if (count <= 0) continue;
             const i32 first = wrapped(anchor.point[0] + low, grid.nx);
-            u32* const row = &solvent[(plane + wrapped(anchor.point[1] + j, grid.ny)) * words];
+            u32* const row = &job.solvent[(plane + wrapped(anchor.point[1] + j, grid.ny)) * wordsInRow(grid)];
             clearBits(row, first, lesser(first + count, grid.nx));
             if (first + count > grid.nx) clearBits(row, 0, first + count - grid.nx);
           }
         }
       },
-      256);
+      1024);
 }
 
 // A stretch of solvent along a row.
@@ -278,7 +266,12 @@ ISOBIT_ENGINE("structure.maskFactors", maskFactors);
 void drawMask(const Grid& grid, const Symmetry& symmetry, Span<const f64> xyz, Span<const f32> radii, MaskRule rule,
               Span<u32> solvent) {
   require(solvent.size == grid.rows() * wordsInRow(grid) && xyz.size == 3 * radii.size, "a mask's arrays do not fit");
-  clearSpheres(grid, symmetry, xyz, radii, rule.probe, solvent);
+  require(i64(radii.size) * symmetry.count * symmetry.centrings < 1 << 27, "too many atoms for a mask");
+  const i32 words = wordsInRow(grid), nx = grid.nx;
+  parallelFor(
+      solvent.size, ISOBIT_KERNEL(Index i) { solvent[i] = lowBits(nx - i32(i) % words * 32); });
+  SpheresJob job{grid, symmetry, xyz, radii, rule.probe, solvent};
+  schedule(job, clearSpheres);
   if (rule.island > 0) fillIslands(grid, floorToInt(rule.island / grid.pointVolume()), solvent);
   if (rule.shrink > 0) growSolvent(grid, rule.shrink, solvent);
 }

@@ -23,6 +23,12 @@ enum Column { S_X, S_Y, S_Z, F_OBS, CALC_RE, CALC_IM, MASK_RE, MASK_IM, COLUMNS 
 
 constexpr f64 MOST_K_SOL = 1, LEAST_B_SOL = 0, MOST_B_SOL = 300;
 
+#ifdef __CUDACC__
+#define ISOBIT_UNROLL _Pragma("unroll")
+#else
+#define ISOBIT_UNROLL _Pragma("GCC unroll 9")
+#endif
+
 struct Trial {
   f32 p[PARAMETERS];
   // 1/c² of the loss 2c²(√(1 + r²/c²) − 1). Zero gives least squares.
@@ -79,11 +85,11 @@ std::vector<f64> sumsOf(Span<const f32> table, const std::vector<Trial>& hostTri
           sums[MODELLED] += model;
           // The loss bends as the weight cubed, which overshoots, while the weight alone converges slowly.
           const Floats weight = 1.0f / root;
-#pragma GCC unroll 9
+          ISOBIT_UNROLL
           for (int i = 0; i < PARAMETERS; ++i) {
             slopes[i] *= weight;
             sums[SLOPE + i] += slopes[i] * residual;
-#pragma GCC unroll 9
+            ISOBIT_UNROLL
             for (int j = 0; j <= i; ++j) sums[NORMAL + packed(i, j)] += slopes[i] * slopes[j];
           }
         }

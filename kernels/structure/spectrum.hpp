@@ -22,25 +22,33 @@ struct SpectrumView {
     return dot(s, s);
   }
 
+  // If it holds for a reflection, it holds for its symmetry mates.
+  ISOBIT_HD bool withinLimit(Miller m) const { return inverseDSquared(m) <= limitSquared; }
+
   // Where S(m) is if m.h ≥ 0, and otherwise S(−m), its conjugate. −1 beyond the limit.
   // On the plane h = 0 both mates are stored, so whoever writes one must write the other.
-  ISOBIT_HD Index locate(Miller m) const {
-    if (m.h < 0) m = -m;
-    if (m.h > most[0] || greater(m.k, -m.k) > most[1] || greater(m.l, -m.l) > most[2]) return -1;
-    if (!(inverseDSquared(m) <= limitSquared)) return -1;
-    return (Index(m.l < 0 ? m.l + nz : m.l) * ny + (m.k < 0 ? m.k + ny : m.k)) * width + m.h;
+  ISOBIT_HD Index locate(Miller m) const { return withinLimit(m) ? place(m) : -1; }
+
+  // `locate` for a reflection that is within the limit. −1 if the grid is too coarse for it.
+  ISOBIT_HD Index place(Miller m) const {
+    const i32 flip = m.h < 0 ? -1 : 1, h = flip * m.h, k = flip * m.k, l = flip * m.l;
+    if (h > most[0] || u32(k + most[1]) > u32(2 * most[1]) || u32(l + most[2]) > u32(2 * most[2])) return -1;
+    return (Index(l + (l < 0) * nz) * ny + (k + (k < 0) * ny)) * width + h;
   }
 
-  // Σ value·exp(+2πi m·x): the sign of a structure factor.
-  ISOBIT_HD Complex factor(Miller m) const {
-    const Index at = locate(m);
-    return at < 0 ? Complex{} : m.h < 0 ? values[at] : conjugate(values[at]);
+  // Σ value·exp(+2πi m·x), the sign of a structure factor, for a reflection that is within the limit.
+  ISOBIT_HD Complex read(Miller m) const {
+    const Index at = place(m);
+    return at < 0 ? Complex{} : Complex{values[at].re, values[at].im * f32(2 * (m.h < 0) - 1)};
   }
+
+  ISOBIT_HD Complex factor(Miller m) const { return withinLimit(m) ? read(m) : Complex{}; }
 
   // The same sum over every copy in the cell. Times the volume of a grid point, it is the crystal's F.
   ISOBIT_HD Complex compose(const Symmetry& symmetry, Miller m) const {
     Complex sum{};
-    for (i32 op = 0; op < symmetry.count; ++op) sum = sum + symmetry.phase(m, op) * factor(symmetry.image(m, op));
+    if (!withinLimit(m)) return sum;
+    for (i32 op = 0; op < symmetry.count; ++op) sum = sum + symmetry.phase(m, op) * read(symmetry.image(m, op));
     return f32(symmetry.centringFactor(m)) * sum;
   }
 };

@@ -5,8 +5,8 @@ import type { Model } from './model.js';
 import type { MapOptions } from './options.js';
 import type { ReflectionData } from './reflections.js';
 import { applyScale, fitScale, type Scale } from './scale.js';
-import { makeShells } from './shells.js';
-import { amplitudesOf, fitSigmaA, mapCoefficients } from './sigma-a.js';
+import { makeShells, shellMeans } from './shells.js';
+import { amplitudesOf, fitSigmaA } from './sigma-a.js';
 
 export interface RFactors {
   /** Σ|F_obs − |F_model|| / ΣF_obs */
@@ -116,18 +116,13 @@ export async function assess(
   const { data } = crystal;
   const { amplitudes, scale, rWork, rFree, work, free } = scaled;
   const errors = fitSigmaA(data, amplitudes);
-  const coefficients = mapCoefficients(data, amplitudes, errors, scale.kOverall);
-  const { files, peaks } = await makeMaps(crystal, model, { ...scaled, ...coefficients }, options);
+  const { files, peaks, fom: merits } = await makeMaps(crystal, model, scaled, errors, options);
 
-  const { count, of, edges } = makeShells(data.s2, () => Math.max(500, data.count / 20.4));
-  const sums = new Float64Array(3 * count);
-  for (let r = 0; r < data.count; r++) {
-    sums[3 * of[r]] += data.fObs[r];
-    sums[3 * of[r] + 1] += amplitudes[r];
-    sums[3 * of[r] + 2] += coefficients.fom[r];
-  }
+  const binned = makeShells(data.s2, () => Math.max(500, data.count / 20.4));
+  const { count, of, edges } = binned;
+  const means = [data.fObs, amplitudes, merits].map((values) => shellMeans(binned, values));
   const shells = rByShell(data, amplitudes, count, of).map((factors, i): ShellAgreement => {
-    const [meanFObs, meanFModel, fom] = sums.slice(3 * i, 3 * i + 3).map((sum) => sum / (factors.work + factors.free));
+    const [meanFObs, meanFModel, fom] = means.map((values) => values[i]);
     return { dMax: 1 / Math.sqrt(edges[i]), dMin: 1 / Math.sqrt(edges[i + 1]), ...factors, meanFObs, meanFModel, fom };
   });
   const agreement = {

@@ -122,6 +122,36 @@ export const applyScaleEngine = defineEngine({
     }),
 });
 
+/** `rows` are those of maps.mtz, and `ranges` each column's least and greatest value in each run of rows. */
+export const mapCoefficientsEngine = defineEngine({
+  name: 'structure.mapCoefficients',
+  params: shape<{ scale: number; flagged: boolean }>(),
+  inputs: {
+    hkl: 'i32',
+    fObs: 'f32',
+    sigma: 'f32',
+    centric: 'u8',
+    free: 'u8',
+    fCalc: 'f32',
+    fModel: 'f32',
+    d: 'f32',
+    variance: 'f32',
+  },
+  outputs: { rows: 'f32', ranges: 'f32', fom: 'f32', best: 'f32', difference: 'f32' },
+  agreement: 'exact',
+  memory: (_, { fObs }) => 80 * fObs,
+  cases: (random) =>
+    exampleCrystals().map((crystal, i) => {
+      const { hkl, fObs, fCalc, fMask: fModel } = exampleScaling(random, crystal);
+      const [sigma, d, variance] = [10, 1, 2e4].map((most) => fObs.map(() => random.uniform(0, most)));
+      const [centric, free] = [4, 20].map((odds) => Uint8Array.from(fObs, () => Number(!random.integer(odds))));
+      return {
+        params: { scale: 2, flagged: i > 1 },
+        inputs: { hkl, fObs, sigma, centric, free, fCalc, fModel, d, variance },
+      };
+    }),
+});
+
 /** Grid points from `origin`, which may lie outside the cell. */
 export interface Box {
   origin: Vec3;
@@ -134,7 +164,7 @@ export const mapEngine = defineEngine({
   params: shape<{ grid: Grid; symmetry: SymmetryParams; dMin: number; box: Box; peakLevel: number }>(),
   inputs: { hkl: 'i32', coefficients: 'f32' },
   outputs: { values: 'f32', peaks: 'f32' },
-  results: shape<{ rms: number }>(),
+  results: shape<{ rms: number; range: number[] }>(),
   agreement: TO_ROUNDING,
   memory: ({ grid, box }) => 12 * gridPoints(grid) + 4 * gridPoints(box),
   cases: (random) =>
@@ -157,5 +187,6 @@ export const structureEngines: readonly Engine[] = [
   maskFactorsEngine,
   fitScalesEngine,
   applyScaleEngine,
+  mapCoefficientsEngine,
   mapEngine,
 ];

@@ -1,16 +1,18 @@
 // The σA-weighted maps of a model, as coefficients and as CCP4 maps, and the peaks of the difference map.
-import { writeMtz } from '../diffraction/crystal/mtz-writer.js';
-import { atan2 } from '../runtime/math.js';
-import { DEGREE, apply, inverse, type Vec3 } from '../runtime/vec3.js';
+import { mtzEnvelope } from '../diffraction/crystal/mtz-writer.js';
+import { concatenate } from '../io/compression.js';
+import type { DeviceArray } from '../runtime/device-array.js';
+import { apply, inverse, type Vec3 } from '../runtime/vec3.js';
+import type { Scaled } from './agreement.js';
 import type { Crystal } from './crystal.js';
-import { mapEngine, type Box } from './engines.js';
+import { mapCoefficientsEngine, mapEngine, type Box } from './engines.js';
 import { writeCcp4, type DensityMap } from './formats/ccp4.js';
 import { gridFor, type Grid } from './grid.js';
 import { Images, asymmetricBox } from './images.js';
 import { atomLabel, isHydrogen, transformPositions, type Model } from './model.js';
 import type { MapOptions } from './options.js';
-import type { ReflectionData } from './reflections.js';
-import type { MapCoefficients } from './sigma-a.js';
+import { rowsWhere, type ReflectionData } from './reflections.js';
+import type { ErrorModel } from './sigma-a.js';
 
 export interface DifferencePeak {
   /** In multiples of the map's rms; negative where the model has too much density. */
@@ -21,45 +23,27 @@ export interface DifferencePeak {
   distance: number;
 }
 
-/** On the host. The complex ones are pairs. */
-export interface Phased extends MapCoefficients {
-  fCalc: Float32Array;
-  fModel: Float32Array;
-  amplitudes: Float32Array;
-}
-
-const PEAK_LEVEL = 3;
+/** In multiples of the rms. */
+const [PEAK_LEVEL, NO_PEAKS] = [3, 1e30];
 const MOST_PEAKS = 20;
 /** Around the model, in ångströms. */
 const MARGIN = 5;
 
+/** In the order of `MapRow` in kernels/structure/maps.cpp. */
 // prettier-ignore
 const COLUMNS = {
   H: 'H', K: 'H', L: 'H', FP: 'F', SIGFP: 'Q', FC: 'F', PHIC: 'P', FC_ALL: 'F', PHIC_ALL: 'P',
   FWT: 'F', PHWT: 'P', DELFWT: 'F', PHDELWT: 'P', FOM: 'W', FreeR_flag: 'I',
 };
 
-function mapsMtz(data: ReflectionData, { fCalc, fModel, amplitudes, best, difference, fom }: Phased): Uint8Array {
-  const { cell, spaceGroup, count, hkl, freeSet } = data;
+function mapsMtz(data: ReflectionData, rows: Float32Array, runs: Float32Array): Uint8Array {
+  const { cell, spaceGroup, count, freeSet, dMin, dMax } = data;
   const labels = Object.entries(COLUMNS).slice(0, freeSet ? undefined : -1);
-  const rows = new Float32Array(count * labels.length);
-  for (let r = 0, at = 0; r < count; r++) {
-    const phase = atan2(fModel[2 * r + 1], fModel[2 * r]) / DEGREE;
-    const opposite = phase > 0 ? phase - 180 : phase + 180;
-    for (let axis = 0; axis < 3; axis++) rows[at++] = hkl[3 * r + axis];
-    rows[at++] = data.fObs[r];
-    rows[at++] = data.sigma[r];
-    rows[at++] = Math.sqrt(fCalc[2 * r] * fCalc[2 * r] + fCalc[2 * r + 1] * fCalc[2 * r + 1]);
-    rows[at++] = atan2(fCalc[2 * r + 1], fCalc[2 * r]) / DEGREE;
-    rows[at++] = amplitudes[r];
-    rows[at++] = phase;
-    rows[at++] = Math.abs(best[r]);
-    rows[at++] = best[r] < 0 ? opposite : phase;
-    rows[at++] = Math.abs(difference[r]);
-    rows[at++] = difference[r] < 0 ? opposite : phase;
-    rows[at++] = fom[r];
-    if (freeSet) rows[at++] = 1 - data.free[r];
-  }
+  const ranges = Float64Array.from([...runs.subarray(0, 2 * labels.length), 1 / (dMax * dMax), 1 / (dMin * dMin)]);
+  runs.forEach((value, i) => {
+    const at = i % (2 * labels.length);
+    ranges[at] = (i % 2 ? Math.max : Math.min)(ranges[at], value);
+  });
   const header = {
     title: 'Map coefficients',
     cell,
@@ -70,7 +54,8 @@ function mapsMtz(data: ReflectionData, { fCalc, fModel, amplitudes, best, differ
     history: ['From isobit: FWT is 2mFo-DFc and DELFWT is mFo-DFc'],
     sortedBy: 3,
   };
-  return writeMtz(header, rows);
+  const [before, after] = mtzEnvelope(header, count, ranges);
+  return concatenate([before, new Uint8Array(rows.buffer), after]);
 }
 
 const triple = (value: (axis: number) => number): Vec3 => [value(0), value(1), value(2)];
@@ -107,10 +92,13 @@ function describePeaks(
   model: Model,
   fractional: Float64Array,
 ): DifferencePeak[] {
-  const order = Array.from({ length: found.length / 4 }, (_, i) => 4 * i).sort(
-    (a, b) => Math.abs(found[b + 3]) - Math.abs(found[a + 3]),
-  );
-  const heavy = [...model.atoms.element.keys()].filter((i) => !isHydrogen(model.atoms.element[i]));
+  const heights = new Float32Array(found.length / 4).map((_, i) => Math.abs(found[4 * i + 3]));
+  // The box may hold several images of a peak.
+  const cut = heights.toSorted()[Math.max(0, heights.length - 8 * MOST_PEAKS)];
+  const order = rowsWhere(heights.length, (i) => heights[i] >= cut)
+    .sort((a, b) => heights[b] - heights[a])
+    .map((i) => 4 * i);
+  const heavy = rowsWhere(model.atoms.count, (i) => !isHydrogen(model.atoms.element[i]));
   const sites = new Float64Array(3 * heavy.length).map((_, at) => fractional[3 * heavy[Math.floor(at / 3)] + (at % 3)]);
   const peaks: DifferencePeak[] = [];
   for (const at of order) {
@@ -127,43 +115,45 @@ function describePeaks(
   return peaks;
 }
 
-/** maps.mtz and, unless their extent is `none`, the two CCP4 maps. */
+/** maps.mtz and, unless their extent is `none`, the two CCP4 maps. `fom` is each reflection's figure of merit. */
 export async function makeMaps(
   crystal: Crystal,
   model: Model,
-  phased: Phased,
+  { fCalc, fModel, scale }: Scaled,
+  { d, variance }: ErrorModel,
   { mapExtent = 'asu' }: MapOptions,
-): Promise<{ files: Record<string, Uint8Array>; peaks: DifferencePeak[] }> {
-  const { runtime, data, symmetry, hkl } = crystal;
-  const { cell, spaceGroup, dMin } = data;
+): Promise<{ files: Record<string, Uint8Array>; peaks: DifferencePeak[]; fom: Float32Array }> {
+  const { runtime, data, symmetry, hkl, fObs } = crystal;
+  const { cell, spaceGroup, dMin, sigma, centric, free } = data;
   const grid = gridFor(cell, spaceGroup, dMin / 3);
   const images = new Images(cell, spaceGroup);
   const fractional = transformPositions(model.atoms.xyz, { rotation: images.toFractional, translation: [0, 0, 0] });
   const synthesise = async (
-    signed: Float32Array,
+    coefficients: DeviceArray<'f32'>,
     extent: MapOptions['mapExtent'],
-    peakLevel: number,
+    peakLevel = NO_PEAKS,
   ): Promise<DensityMap & { peaks: Float32Array }> => {
-    const coefficients = new Float32Array(2 * data.count);
-    for (let i = 0; i < coefficients.length; i++)
-      coefficients[i] = (phased.fModel[i] * signed[i >> 1]) / (phased.amplitudes[i >> 1] || 1);
     const box = boxOf(extent, grid, data, fractional);
     const made = await runtime.evaluate(mapEngine, { grid, symmetry, dMin, box, peakLevel }, { hkl, coefficients });
     return { cell, spaceGroup, sampling: grid.size, ...box, ...made };
   };
-  const NO_PEAKS = 1e30;
-  const pending = Promise.all([
-    synthesise(phased.difference, 'asu', PEAK_LEVEL),
-    mapExtent === 'none' ? undefined : synthesise(phased.best, mapExtent, NO_PEAKS),
-    mapExtent === 'none' || mapExtent === 'asu' ? undefined : synthesise(phased.difference, mapExtent, NO_PEAKS),
-  ]);
-  // The requests leave at this await, so a sidecar works while the table is made.
-  await undefined;
-  const files: Record<string, Uint8Array> = { 'maps.mtz': mapsMtz(data, phased) };
-  const [searched, best, difference = searched] = await pending;
-  if (best) {
-    files['2fofc.ccp4'] = writeCcp4(best, 'isobit: 2mFo-DFc');
-    files['fofc.ccp4'] = writeCcp4(difference, 'isobit: mFo-DFc');
-  }
-  return { files, peaks: describePeaks(searched.peaks, searched.rms, grid, images, model, fractional) };
+  const { best, difference, ...table } = await runtime.call(
+    mapCoefficientsEngine,
+    { scale: scale.kOverall, flagged: !!data.freeSet },
+    { hkl, fObs, sigma, centric, free, fCalc, fModel, d, variance },
+  );
+  const [{ rows, ranges, fom }, searched, bestMap, differenceMap = searched] = await Promise.all([
+    runtime.take(table),
+    synthesise(difference, 'asu', PEAK_LEVEL),
+    mapExtent === 'none' ? undefined : synthesise(best, mapExtent),
+    mapExtent === 'none' || mapExtent === 'asu' ? undefined : synthesise(difference, mapExtent),
+  ]).finally(() => runtime.free(best, difference));
+  const files = {
+    'maps.mtz': mapsMtz(data, rows, ranges),
+    ...(bestMap && {
+      '2fofc.ccp4': writeCcp4(bestMap, 'isobit: 2mFo-DFc'),
+      'fofc.ccp4': writeCcp4(differenceMap, 'isobit: mFo-DFc'),
+    }),
+  };
+  return { files, fom, peaks: describePeaks(searched.peaks, searched.rms, grid, images, model, fractional) };
 }

@@ -1,6 +1,6 @@
 // An atomic model: what PDB and mmCIF files hold, with the atoms as parallel arrays.
 import type { UnitCell } from '../diffraction/crystal/unit-cell.js';
-import { apply, multiply, transpose, type Mat3, type Vec3 } from '../runtime/vec3.js';
+import { multiply, transpose, type Mat3, type Vec3 } from '../runtime/vec3.js';
 
 export interface ResidueId {
   /** The author's chain name; empty where the file has none. */
@@ -192,11 +192,11 @@ export function findAtoms({ atoms, residues }: Model, address: Omit<AtomAddress,
 }
 
 export function transformPositions(xyz: Float64Array, { rotation, translation }: Transform): Float64Array {
-  const moved = new Float64Array(xyz.length);
-  for (let i = 0; i < xyz.length; i += 3) {
-    const turned = apply(rotation, [xyz[i], xyz[i + 1], xyz[i + 2]]);
-    for (let axis = 0; axis < 3; axis++) moved[i + axis] = turned[axis] + translation[axis];
-  }
+  const [moved, m] = [new Float64Array(xyz.length), Float64Array.from([...rotation, ...translation])];
+  for (let i = 0; i < xyz.length; i += 3)
+    for (let axis = 0; axis < 3; axis++)
+      moved[i + axis] =
+        m[3 * axis] * xyz[i] + m[3 * axis + 1] * xyz[i + 1] + m[3 * axis + 2] * xyz[i + 2] + m[9 + axis];
   return moved;
 }
 

@@ -1,5 +1,10 @@
 // Merged amplitudes, one for each reflection of the asymmetric unit.
-import { ReflectionSymmetry, indexOperators, type SpaceGroup } from '../diffraction/crystal/space-group.js';
+import {
+  ReflectionSymmetry,
+  TRANSLATION_PARTS,
+  indexOperators,
+  type SpaceGroup,
+} from '../diffraction/crystal/space-group.js';
 import { changeCell, reciprocalMetric, type UnitCell } from '../diffraction/crystal/unit-cell.js';
 import { InputError } from '../runtime/errors.js';
 import { IDENTITY, apply, type Mat3 } from '../runtime/vec3.js';
@@ -47,6 +52,9 @@ const MOST_ROWS = 1 << 20;
 
 export function pickRows({ hkl, fObs, sigma, free }: Measurements, rows: ArrayLike<number>): Measurements {
   const { length } = rows;
+  let same = length === fObs.length;
+  for (let i = 0; same && i < length; i++) same = rows[i] === i;
+  if (same) return { hkl: hkl.slice(), fObs: fObs.slice(), sigma: sigma.slice(), free: free.slice() };
   const picked = {
     hkl: new Int32Array(3 * length),
     fObs: new Float32Array(length),
@@ -137,20 +145,27 @@ export function classify(group: SpaceGroup, hkl: Int32Array): Record<'epsilon' |
   const count = hkl.length / 3;
   const [epsilon, centric, absent] = [new Uint8Array(count).fill(1), new Uint8Array(count), new Uint8Array(count)];
   const rotations = indexOperators(group);
-  group.operators.forEach(({ translation }, op) => {
-    if (op === 0 || (op > rotations.length && op % rotations.length)) return;
-    const [a, b, c, d, e, f, g, i, j] = rotations[op % rotations.length].map((value) => value | 0);
+  const relate = (m: Int32Array, t: Int32Array, counted: number): void => {
     for (let r = 0; r < count; r++) {
       const h = hkl[3 * r];
       const k = hkl[3 * r + 1];
       const l = hkl[3 * r + 2];
-      const [x, y, z] = [a * h + b * k + c * l, d * h + e * k + f * l, g * h + i * k + j * l];
-      if (x + h === 0 && y + k === 0 && z + l === 0) centric[r] = 1;
-      else if (x === h && y === k && z === l) {
-        if (op < rotations.length) epsilon[r]++;
-        if ((h * translation[0] + k * translation[1] + l * translation[2]) % 24) absent[r] = 1;
+      const x = m[0] * h + m[1] * k + m[2] * l;
+      if (x !== h && x + h !== 0) continue;
+      const y = m[3] * h + m[4] * k + m[5] * l;
+      const z = m[6] * h + m[7] * k + m[8] * l;
+      if (((x + h) | (y + k) | (z + l)) === 0) centric[r] = 1;
+      else if (((x - h) | (y - k) | (z - l)) === 0) {
+        epsilon[r] += counted;
+        if ((h * t[0] + k * t[1] + l * t[2] + (TRANSLATION_PARTS << 16)) % TRANSLATION_PARTS) absent[r] = 1;
       }
     }
+  };
+  // The primitive operators, and the centring translations on their own.
+  group.operators.forEach(({ translation }, op) => {
+    const primitive = op < rotations.length;
+    if (op > 0 && (primitive || op % rotations.length === 0))
+      relate(Int32Array.from(rotations[op % rotations.length]), Int32Array.from(translation), Number(primitive));
   });
   return { epsilon, centric, absent };
 }

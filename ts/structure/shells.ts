@@ -55,7 +55,7 @@ export const wilsonShells = (s2: Float64Array): Shells =>
   makeShells(s2, (before) => clamp(before / 4, 50, Math.max(250, s2.length / 80)));
 
 /** The mean of `values` in each shell. */
-export function shellMeans({ count, of }: Shells, values: ArrayLike<number>): Float64Array {
+export function shellMeans({ count, of }: Shells, values: Float32Array): Float64Array {
   const [sums, counts] = [new Float64Array(count), new Int32Array(count)];
   for (let r = 0; r < of.length; r++) {
     sums[of[r]] += values[r];
@@ -77,13 +77,8 @@ export function interpolate({ count, of, centres }: Shells, s2: Float64Array, va
 }
 
 /** The local mean of F²/ε for each reflection. */
-export function meanIntensity(
-  shells: Shells,
-  s2: Float64Array,
-  f: ArrayLike<number>,
-  epsilon: Uint8Array,
-): Float64Array {
-  const intensities = new Float64Array(s2.length);
+export function meanIntensity(shells: Shells, s2: Float64Array, f: Float32Array, epsilon: Uint8Array): Float64Array {
+  const intensities = new Float32Array(s2.length);
   for (let r = 0; r < s2.length; r++) intensities[r] = (f[r] * f[r]) / epsilon[r];
   const means = shellMeans(shells, intensities).map((mean) => Math.max(mean, 1e-30));
   return interpolate(shells, s2, means);

@@ -1,4 +1,4 @@
-// σA by maximum likelihood (Read, Acta Cryst. A42, 140, 1986), and the map coefficients that it weights.
+// σA by maximum likelihood (Read, Acta Cryst. A42, 140, 1986).
 import { clamp } from '../runtime/linalg.js';
 import { exp } from '../runtime/math.js';
 import { rowsWhere, type ReflectionData } from './reflections.js';
@@ -20,7 +20,7 @@ const FEWEST_FREE = 200;
 const MOST_FITTED = 5000;
 
 /** I1(x)/I0(x), to 2e-5. The series are from Abramowitz and Stegun, 9.8.1 and 9.8.3. */
-export function besselRatio(x: number): number {
+function besselRatio(x: number): number {
   if (x < 3.75) {
     const t = (x * x) / (3.75 * 3.75);
     const i0 =
@@ -107,28 +107,4 @@ export function fitSigmaA(data: ReflectionData, amplitudes: Float32Array): Error
     variance[r] = epsilon[r] * observed[r] * (1 - sigmaA[r] * sigmaA[r]);
   }
   return { d, variance, shells: smooth.map((value, i) => ({ s2: shells.centres[i], sigmaA: value })), fromFreeSet };
-}
-
-export interface MapCoefficients {
-  /** m of each reflection. */
-  fom: Float32Array;
-  /** Signed amplitudes along the model's phase, in electrons: 2mFo − DFc (mFo if centric), and mFo − DFc. */
-  best: Float32Array;
-  difference: Float32Array;
-}
-
-export function mapCoefficients(
-  { count, fObs, centric }: ReflectionData,
-  amplitudes: Float32Array,
-  { d, variance }: ErrorModel,
-  kOverall: number,
-): MapCoefficients {
-  const [fom, best, difference] = [new Float32Array(count), new Float32Array(count), new Float32Array(count)];
-  for (let r = 0; r < count; r++) {
-    const expected = d[r] * amplitudes[r];
-    const weighted = (fom[r] = figureOfMerit((fObs[r] * expected) / variance[r], centric[r])) * fObs[r];
-    best[r] = (centric[r] ? weighted : 2 * weighted - expected) / kOverall;
-    difference[r] = (weighted - expected) / kOverall;
-  }
-  return { fom, best, difference };
 }

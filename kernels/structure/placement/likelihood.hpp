@@ -44,12 +44,13 @@ Span<const Record> records(Span<const f32> words) {
 }
 
 // exp(2πi·turns), to 1e-5.
-ISOBIT_HD inline Complex phasor(f32 turns) {
+template <class T>
+ISOBIT_INLINE Waves<T> phasor(T turns) {
   // A quarter of the angle, doubled twice.
-  const f32 x = f32(PI / 2) * (turns - ((turns + 0x1.8p23f) - 0x1.8p23f)), x2 = x * x;
-  const f32 s = x * (1 + x2 * (-1.0f / 6 + x2 * (1.0f / 120 - x2 * (1.0f / 5040))));
-  const f32 c = 1 + x2 * (-0.5f + x2 * (1.0f / 24 + x2 * (-1.0f / 720 + x2 * (1.0f / 40320))));
-  const Complex half{c * c - s * s, 2 * s * c};
+  const T x = f32(PI / 2) * (turns - nearestWhole(turns)), x2 = x * x;
+  const T s = x * (1.0f + x2 * (-1.0f / 6 + x2 * (1.0f / 120 - x2 * (1.0f / 5040))));
+  const T c = 1.0f + x2 * (-0.5f + x2 * (1.0f / 24 + x2 * (-1.0f / 720 + x2 * (1.0f / 40320))));
+  const Waves<T> half{c * c - s * s, 2.0f * s * c};
   return half * half;
 }
 

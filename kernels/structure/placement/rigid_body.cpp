@@ -20,34 +20,73 @@ enum Sum {
   SUMS = PRODUCTS + packed(PARAMETERS, 0)
 };
 
-struct BodyFactor {
-  Complex value, slope[6];
+constexpr i32 CHUNK = 128;
+
+// A posed body's structure factors over a chunk of rows, with all its symmetry images but not yet normalised, and
+// their derivatives by the turns and shifts. It lives in a team's scratch memory.
+template <bool SLOPES>
+class BodyFactors {
+ public:
+  static constexpr int WAVES = SLOPES ? 7 : 1;
+  static constexpr Index BYTES =
+      Team::room<f32>((3 + 2 * WAVES) * CHUNK) + Team::room<Mat3f>(48) + Team::room<Vec3f>(48);
+
+  ISOBIT_DEVICE BodyFactors(Team& team, const Scene& scene, const MolecularTransform& transform, const Pose& pose,
+                            Span<const Row> rows)
+      : parts_(team.scratch<f32>((3 + 2 * WAVES) * CHUNK)) {
+    // For each operator, the scattering vector and the phase of the centre as linear functions of the indices.
+    const Symmetry& symmetry = scene.symmetry;
+    Mat3f* const toScattering = team.scratch<Mat3f>(48);
+    Vec3f* const toTurns = team.scratch<Vec3f>(48);
+    team.forEach(symmetry.count, [&](i32 op) {
+      toScattering[op] = scene.reciprocal * transpose(Mat3f::at(symmetry.rotations[op]));
+      toTurns[op] =
+          transpose(toScattering[op]) * pose.centre + (1.0f / Symmetry::PARTS) * Vec3f::at(symmetry.translations[op]);
+    });
+    f32* const indices = parts_ + 2 * WAVES * CHUNK;
+    team.forEach(CHUNK, [&](i32 i) {
+      const Vec3f index = i < rows.size ? rows[i].index().vector() : Vec3f{};
+      for (int axis = 0; axis < 3; ++axis) indices[axis * CHUNK + i] = index[axis];
+    });
+    const Mat3f back = transpose(pose.rotation);
+    team.forEach(i32(divideUp(rows.size, FLOATS)), [&](i32 group) {
+      const f32* const from = indices + group * FLOATS;
+      const Vector3<Floats> h{loadFloats(from), loadFloats(from + CHUNK), loadFloats(from + 2 * CHUNK)};
+      Waves<Floats> sums[WAVES] = {};
+      for (i32 op = 0; op < symmetry.count; ++op) {
+        const Vector3<Floats> s = times(toScattering[op], h), q = times(back, s);
+        const Interpolated<Floats> body = transform.at(q);
+        const Waves<Floats> phase = phasor(toTurns[op].x * h.x + toTurns[op].y * h.y + toTurns[op].z * h.z),
+                            term = phase * body.value;
+        sums[0] = sums[0] + term;
+        if constexpr (SLOPES) {
+          // Turning the body by ω moves q by −ω × q.
+          const Waves<Floats> x = phase * body.slope[0], y = phase * body.slope[1], z = phase * body.slope[2];
+          const Waves<Floats> advanced{f32(-2 * PI) * term.im, f32(2 * PI) * term.re};
+          const Waves<Floats> slopes[6] = {q.z * y - q.y * z, q.x * z - q.z * x, q.y * x - q.x * y,
+                                           s.x * advanced,    s.y * advanced,    s.z * advanced};
+          for (int p = 0; p < 6; ++p) sums[1 + p] = sums[1 + p] + slopes[p];
+        }
+      }
+      for (int w = 0; w < WAVES; ++w) {
+        storeFloats(parts_ + 2 * w * CHUNK + group * FLOATS, sums[w].re);
+        storeFloats(parts_ + (2 * w + 1) * CHUNK + group * FLOATS, sums[w].im);
+      }
+    });
+  }
+
+  ISOBIT_DEVICE Complex value(i32 row) const { return slope(row, -1); }
+  ISOBIT_DEVICE Complex slope(i32 row, int p) const {
+    return {parts_[(2 * p + 2) * CHUNK + row], parts_[(2 * p + 3) * CHUNK + row]};
+  }
+
+ private:
+  f32* parts_;
 };
 
-// The structure factor of a posed body and all its symmetry images, not yet normalised.
-template <bool SLOPES>
-ISOBIT_HD inline BodyFactor factorOf(const Scene& scene, const MolecularTransform& transform, const Pose& pose,
-                                     Miller m) {
-  BodyFactor f{};
-  const Mat3f back = transpose(pose.rotation);
-  for (i32 op = 0; op < scene.symmetry.count; ++op) {
-    const Vec3f s = scene.reciprocal * scene.symmetry.image(m, op).vector(), q = back * s;
-    const Interpolated body = transform.at(q);
-    const Complex phase = scene.symmetry.phase(m, op) * phasor(dot(s, pose.centre)), term = phase * body.value;
-    f.value = f.value + term;
-    if constexpr (SLOPES) {
-      // Turning the body by ω moves q by −ω × q.
-      const Complex x = phase * body.slope[0], y = phase * body.slope[1], z = phase * body.slope[2];
-      const Complex advanced = f32(2 * PI) * Complex{-term.im, term.re};
-      const Complex slopes[6] = {q.z * y - q.y * z, q.x * z - q.z * x, q.y * x - q.x * y,
-                                 s.x * advanced,    s.y * advanced,    s.z * advanced};
-      for (int p = 0; p < 6; ++p) f.slope[p] = f.slope[p] + slopes[p];
-    }
-  }
-  return f;
+ISOBIT_HD inline Span<const Row> chunkOf(Span<const Row> rows, Index chunk) {
+  return rows.slice(chunk * CHUNK, lesser<Index>(CHUNK, rows.size - chunk * CHUNK));
 }
-
-constexpr i32 CHUNK = 128;
 
 // For each pose, the first COUNT sums. Those of the slopes' products estimate the curvature (Berndt, Hall, Hall and
 // Hausman, 1974).
@@ -62,21 +101,21 @@ std::vector<f64> sumsOf(const Scene& scene, const MolecularTransform& transform,
   const auto parts = partBuffer.span();
   const auto totals = totalBuffer.span();
   forEachTeam(
-      parts.size, 0, ISOBIT_KERNEL(Team & team, Index item) {
+      parts.size, BodyFactors<(COUNT > SLOPE)>::BYTES, ISOBIT_KERNEL(Team & team, Index item) {
         const Pose pose = poses[item / chunks];
-        const Index first = item % chunks * CHUNK;
-        const Sums part = team.sum(i32(lesser<Index>(CHUNK, scene.rows.size - first)), [&](i32 i) {
-          const Row& row = scene.rows[first + i];
-          const BodyFactor f = factorOf<(COUNT > SLOPE)>(scene, transform, pose, row.index());
+        const auto rows = chunkOf(scene.rows, item % chunks);
+        const BodyFactors<(COUNT > SLOPE)> f(team, scene, transform, pose, rows);
+        const Sums part = team.sum(i32(rows.size), [&](i32 i) {
+          const Row& row = rows[i];
           const f32 sigmaA = pose.sigmaA(row), explained = row.explained + sigmaA * sigmaA;
-          const Complex own = sigmaA * row.norm * f.value, model = row.placed() + own;
+          const Complex own = sigmaA * row.norm * f.value(i), model = row.placed() + own;
           const Rice rice(row, model, row.variance - explained);
           const f32 wilson = -row.weight * (math::logf(row.variance) + row.eObs * row.eObs / row.variance);
           const f32 eCalc = ::sqrtf(dot(model, model) / atLeast(explained, 1e-20f));
           Sums sums{{rice.value - wilson, row.eObs, eCalc, row.eObs * row.eObs, eCalc * eCalc, row.eObs * eCalc}};
           if constexpr (COUNT > SLOPE) {
             f32* const slopes = &sums[SLOPE];
-            for (int p = 0; p < 6; ++p) slopes[p] = sigmaA * row.norm * dot(rice.byModel, f.slope[p]);
+            for (int p = 0; p < 6; ++p) slopes[p] = sigmaA * row.norm * dot(rice.byModel, f.slope(i, p));
             const f32 byLogSigmaA = dot(rice.byModel, own) - 2 * sigmaA * sigmaA * rice.byVariance;
             slopes[STRENGTH] = byLogSigmaA / atLeast(pose.strength, 1e-6f);
             slopes[RMS_SQUARED] = -row.decay * byLogSigmaA;
@@ -241,15 +280,17 @@ void bodyFactors(Call& call) {
   const MolecularTransform transform = MolecularTransform::from(call);
   const auto pose = records<Pose>(call.input<f32>("pose", sizeof(Pose) / sizeof(f32)));
   const auto part = call.output<f32>("part", 3 * i64(scene.rows.size));
-  parallelFor(
-      scene.rows.size,
-      ISOBIT_KERNEL(Index r) {
-        const Row& row = scene.rows[r];
-        const f32 sigmaA = pose[0].sigmaA(row);
-        const Complex e = sigmaA * row.norm * factorOf<false>(scene, transform, pose[0], row.index()).value;
-        part[3 * r] = e.re, part[3 * r + 1] = e.im, part[3 * r + 2] = sigmaA * sigmaA;
-      },
-      255);
+  forEachTeam(
+      divideUp(scene.rows.size, CHUNK), BodyFactors<false>::BYTES, ISOBIT_KERNEL(Team & team, Index chunk) {
+        const auto rows = chunkOf(scene.rows, chunk);
+        const BodyFactors<false> f(team, scene, transform, pose[0], rows);
+        team.forEach(i32(rows.size), [&](i32 i) {
+          const f32 sigmaA = pose[0].sigmaA(rows[i]);
+          const Complex e = sigmaA * rows[i].norm * f.value(i);
+          f32* const to = &part[3 * (chunk * CHUNK + i)];
+          to[0] = e.re, to[1] = e.im, to[2] = sigmaA * sigmaA;
+        });
+      });
 }
 ISOBIT_ENGINE("structure.bodyFactors", bodyFactors);
 

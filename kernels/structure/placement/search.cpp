@@ -17,6 +17,7 @@ struct Probe {
 
 // Each orientation's correlation between the body's intensities, summed over its symmetric copies, and what the data
 // have left to explain. `rotations` holds the nine elements one after another, each for a multiple of 4 orientations.
+// Reflections whose weight is below `least` times the rms of the weights are left out.
 void rotationFunction(Call& call) {
   constexpr i32 CHUNK = 512;
   const Scene scene = Scene::from(call);
@@ -38,6 +39,9 @@ void rotationFunction(Call& call) {
         for (i32 op = 0; op < copies; ++op)
           probes[r * copies + op] = {scene.reciprocal * scene.symmetry.image(row.index(), op).vector(), slope, share};
       });
+  const f64 squares = orderedSum<f64>(
+      rows, ISOBIT_KERNEL(Index r) { return f64(square(probes[r * copies].slope * probes[r * copies].share)); });
+  const f32 least = f32(lesser(square(call["least"].number(0, 100)) * squares / f64(greater<Index>(rows, 1)), 1e30));
   const Buffer<f32> partBuffer(2 * i64(count) * chunks);
   const auto parts = partBuffer.span();
   // Neighbouring lanes take different orientations through the same reflections.
@@ -54,6 +58,7 @@ void rotationFunction(Call& call) {
         const f32 most[3] = {f32(shape.most[0]), f32(shape.most[1]), f32(shape.most[2])};
         Floats product{}, power{};
         for (Index r = chunk * CHUNK; r < lesser(rows, (chunk + 1) * CHUNK); ++r) {
+          if (square(probes[r * copies].slope * probes[r * copies].share) < least) continue;
           Floats levels{};
           for (i32 op = 0; op < copies; ++op) {
             const Vec3f s = probes[r * copies + op].s;
@@ -108,6 +113,9 @@ ISOBIT_DEVICE inline void addTo(u32& sum, f32 value) {
 ISOBIT_DEVICE inline void addTerms(const Scene& scene, const MolecularTransform& transform, const Pose& pose,
                                    const Row& row, const Period& period, u32* spectrum) {
   const Rice rice(row, row.placed(), row.variance - row.explained);
+  // Half of the reflections are so near their expected intensity that they hold a twelfth of the signal.
+  const bool phased = row.explained > 0, telling = square(rice.byVariance) > 0.5f;
+  if (!phased && !telling) return;
   const Mat3f back = transpose(pose.rotation);
   const Miller m = row.index();
   const f32 factor = pose.sigmaA(row) * row.norm;
@@ -116,20 +124,23 @@ ISOBIT_DEVICE inline void addTerms(const Scene& scene, const MolecularTransform&
     i32 u[3], mate[3];
     for (int axis = 0; axis < 3; ++axis) {
       u[axis] = from[axis] - less[axis];
-      u[axis] += u[axis] < 0 ? period.size[axis] : 0;
-      mate[axis] = u[axis] ? period.size[axis] - u[axis] : 0;
+      u[axis] += u[axis] >> 31 & period.size[axis];
+      mate[axis] = (period.size[axis] - u[axis]) & -u[axis] >> 31;
     }
-    const auto put = [&](const i32* at, f32 im) {
-      u32* const to = spectrum + 2 * ((Index(at[2]) * period.size[1] + at[1]) * period.width() + at[0]);
+    const auto put = [&](i32 x, i32 y, i32 z, f32 im) {
+      u32* const to = spectrum + 2 * ((Index(z) * period.size[1] + y) * period.width() + x);
       addTo(to[0], c.re), addTo(to[1], im);
     };
-    if (u[0] < period.width()) put(u, c.im);
-    if (mate[0] < period.width()) put(mate, -c.im);
+    // One of u and −u is in the stored half, or on its faces both are.
+    const i32 flip = -i32(u[0] >= period.width());
+    const auto pick = [&](int axis) { return u[axis] ^ ((u[axis] ^ mate[axis]) & flip); };
+    put(pick(0), pick(1), pick(2), c.im * f32(1 + 2 * flip));
+    if (u[0] == mate[0]) put(mate[0], mate[1], mate[2], -c.im);
   };
   Complex copies[48];
   i32 places[48][3];
   const i32 zero[3] = {}, origin[3] = {m.h, m.k, m.l};
-  const bool phased = row.explained > 0;
+  
   for (i32 op = 0; op < scene.symmetry.count; ++op) {
     const Miller image = scene.symmetry.image(m, op);
     const i32 index[3] = {image.h, image.k, image.l};
@@ -139,10 +150,9 @@ ISOBIT_DEVICE inline void addTerms(const Scene& scene, const MolecularTransform&
           period.repeats[axis]
               ? wrapped((index[axis] - (phased ? 0 : origin[axis])) / period.repeats[axis], period.size[axis])
               : 0;
-    copies[op] =
-        factor * (scene.symmetry.phase(m, op) * transform.at(back * (scene.reciprocal * image.vector())).value);
+    copies[op] = factor * (scene.symmetry.phase(m, op) * transform.valueAt(back * (scene.reciprocal * image.vector())));
     if (phased) add(places[op], zero, 0.5f * (copies[op] * conjugate(rice.byModel)));
-    for (i32 other = 0; other < op; ++other)
+    for (i32 other = 0; telling && other < op; ++other)
       add(places[op], places[other], rice.byVariance * (copies[op] * conjugate(copies[other])));
   }
 }
@@ -155,7 +165,7 @@ struct Highest {
   i32 at;
 };
 
-// Writes each run's highest point: its place as a fraction of the period, its height above the mean, or −∞ if it is
+// Writes each run's highest point: its place as a fraction of the period, its height above the mean, or zeros if it is
 // only the shoulder of a peak, and the run's share of the map's variance.
 void findPeaks(const Period& period, Span<const f32> maps, Span<f32> peaks) {
   const Index points = period.points(), length = divideUp(points, PEAKS);
@@ -165,15 +175,17 @@ void findPeaks(const Period& period, Span<const f32> maps, Span<f32> peaks) {
         const Index first = item % PEAKS * length;
         const i32 count = i32(clamp<Index>(points - first, 0, length));
         const f32 squares = team.sum(count, [&](i32 i) { return square(map[first + i]); });
-        const Highest best = team.reduce(
-            count, Highest{-3e38f, 0},
-            [&](i32 i) {
-              return Highest{map[first + i], i32(first) + i};
-            },
-            [](Highest a, Highest b) { return b.value > a.value || (b.value == a.value && b.at < a.at) ? b : a; });
+        // Positive floats order as their bits do, and integer loops run in SIMD lanes.
+        const auto bitsAt = [&](i32 i) { return bitCast<i32>(map[first + i]); };
+        const i32 top = team.reduce(count, 0, bitsAt, [](i32 a, i32 b) { return greater(a, b); });
+        const i32 where = team.reduce(
+            count, count, [&](i32 i) { return bitsAt(i) == top ? i : count; },
+            [](i32 a, i32 b) { return lesser(a, b); });
+        const Highest best{bitCast<f32>(top), where < count ? i32(first) + where : 0};
         team.once([&] {
           f32* const peak = &peaks[5 * item];
           peak[3] = best.value, peak[4] = squares / f32(points);
+          bool isPeak = top > 0;
           for (i32 axis = 0, stride = 1; axis < 3; stride *= period.size[axis++]) {
             const i32 size = period.size[axis], i = best.at / stride % size;
             peak[axis] = 0;
@@ -183,8 +195,10 @@ void findPeaks(const Period& period, Span<const f32> maps, Span<f32> peaks) {
             const f32 bend = 2 * best.value - before - after,
                       shift = bend > 0 ? clamp(0.5f * (after - before) / bend, -1.0f, 1.0f) : 0;
             peak[axis] = (f32(i) + shift) / f32(size);
-            peak[3] = before > best.value || after > best.value ? -3e38f : peak[3] + 0.25f * shift * (after - before);
+            isPeak = isPeak && before <= best.value && after <= best.value;
+            peak[3] += 0.25f * shift * (after - before);
           }
+          if (!isPeak) peak[0] = peak[1] = peak[2] = peak[3] = 0;
         });
       });
 }
@@ -270,7 +284,7 @@ void countClashes(Call& call) {
             Floats d[3], cells{};
             for (int axis = 0; axis < 3; ++axis) {
               const Floats apart = loadFloats(others + axis * length + group * FLOATS) - from[axis],
-                           whole = (apart + 0x1.8p23f) - 0x1.8p23f;
+                           whole = nearestWhole(apart);
               d[axis] = apart - whole, cells += whole * whole;
             }
             const Mat3f& m = toCartesian;

@@ -23,7 +23,7 @@ void meanPower(const MolecularTransform& transform, f32 limit, Span<f32> power) 
         const f32 total = team.sum(DIRECTIONS, [&](i32 i) {
           // Spread over the shell's thickness, which evens out the speckle.
           const f32 radius = (f32(shell) + f32(i * 7 % 16 - 7.5f) / 12) * limit / SHELLS;
-          const Complex value = transform.at(lesser(radius, limit) * directions[i]).value;
+          const Complex value = transform.valueAt(lesser(radius, limit) * directions[i]);
           return dot(value, value);
         });
         team.once([&] { power[shell] = total / DIRECTIONS; });

@@ -8,7 +8,7 @@ export default (program: Command): void => {
     .command('mr')
     .description('place search models in a crystal by molecular replacement')
     .argument('<data>', 'a merged MTZ or structure-factor mmCIF file')
-    .requiredOption('--search <model[:copies]...>', 'a PDB or mmCIF file for each component, and its copies if known');
+    .requiredOption('--search <model...>', 'a PDB or mmCIF file for each component; model.pdb:2 asks for two copies');
   analysisCommand(
     withFlags(withFlags(command, 'The data:', DATA_FLAGS), 'The search:', SEARCH_FLAGS),
     async () => (await import('../../structure/replacement/mr.js')).mrAnalysis,

@@ -132,7 +132,8 @@ export async function readMtz(bytes: Uint8Array, name: string): Promise<Mtz> {
   const { rows, bigEndian, missing, ...header } = await openMtz(memorySource(name, bytes));
   const view = new DataView(bytes.buffer, bytes.byteOffset + MTZ_PREAMBLE);
   const data = new Float32Array(rows * header.columns.length);
-  for (let i = 0; i < data.length; i++) {
+  new Uint8Array(data.buffer).set(bytes.subarray(MTZ_PREAMBLE, MTZ_PREAMBLE + data.byteLength));
+  for (let i = 0; (bigEndian || missing !== null) && i < data.length; i++) {
     const value = view.getFloat32(4 * i, !bigEndian);
     data[i] = value === missing ? NaN : value;
   }

@@ -14,6 +14,8 @@ export interface DensityMap {
   size: Vec3;
   /** With a fastest and c slowest. */
   values: Float32Array;
+  /** The least, the greatest and the mean of the values. Worked out if absent. */
+  range?: readonly number[];
   /** Over the whole cell. */
   rms: number;
 }
@@ -24,23 +26,22 @@ const [SIZE, MODE, ORIGIN, SAMPLING, CELL, AXES, RANGE, GROUP, EXTENDED, KIND, V
   0, 3, 4, 7, 10, 16, 19, 22, 23, 26, 27, 52, 53, 54, 55,
 ];
 
+const rangeOf = (values: Float32Array): number[] => [
+  values.reduce((a, b) => Math.min(a, b), Infinity),
+  values.reduce((a, b) => Math.max(a, b), -Infinity),
+  values.reduce((a, b) => a + b, 0) / values.length,
+];
+
 export function writeCcp4(map: DensityMap, label: string): Uint8Array {
   const { values, spaceGroup } = map;
   const start = HEADER + RECORD * spaceGroup.operators.length;
   const bytes = new Uint8Array(start + values.byteLength);
   const [ints, floats] = [new Int32Array(bytes.buffer), new Float32Array(bytes.buffer)];
   const text = (at: number, content: string): void => bytes.set(new TextEncoder().encode(content), at);
-  let [least, most, total] = [Infinity, -Infinity, 0];
-  for (let i = 0; i < values.length; i++) {
-    const value = values[i];
-    if (value < least) least = value;
-    if (value > most) most = value;
-    total += value;
-  }
   ints.set([...map.size, 2, ...map.origin, ...map.sampling], SIZE);
   floats.set(map.cell, CELL);
   ints.set([1, 2, 3], AXES);
-  floats.set([least, most, total / values.length], RANGE);
+  floats.set(map.range ?? rangeOf(values), RANGE);
   ints.set([spaceGroup.ccp4, start - HEADER], GROUP);
   text(4 * KIND, 'CCP4');
   ints[VERSION] = 20140;

@@ -16,7 +16,9 @@ function meanOf({ parts, intensities }: Observed): Pick<Measurements, 'fObs' | '
   const { length } = columns[0].values;
   const [fObs, sigma] = [new Float32Array(length), new Float32Array(length)];
   for (let r = 0; r < length; r++) {
-    let [count, sum, variance] = [0, 0, 0];
+    let count = 0;
+    let sum = 0;
+    let variance = 0;
     for (let part = 0; part < columns.length; part++) {
       const value = columns[part].values[r];
       const deviation = columns[part].sigmas?.[r] ?? 0;
@@ -38,7 +40,7 @@ function indicesOf({ name, columns }: ReflectionTable): Int32Array {
   const hkl = new Int32Array(3 * axes[0].length);
   axes.forEach((values, axis) => {
     for (let r = 0; r < values.length; r++)
-      if ((hkl[3 * r + axis] = values[r]) !== (values[r] | 0) || !Number.isInteger(values[r]))
+      if ((hkl[3 * r + axis] = values[r] | 0) !== values[r])
         throw new InputError(`${name}: row ${r + 1} has ${values[r]} for a Miller index`);
   });
   return hkl;

@@ -97,14 +97,14 @@ export const bodyFactorsEngine = defineEngine({
 
 export const rotationEngine = defineEngine({
   name: 'structure.rotationFunction',
-  params: shape<SceneParams>(),
+  params: shape<SceneParams & { least: number }>(),
   inputs: { rows: 'f32', intensities: 'u8', rotations: 'f32', prior: 'f32' },
   outputs: { scores: 'f32' },
   agreement: 'exact',
   memory: (_, { rows, rotations }) => 40 * rows + (rows * rotations) / 6000,
   cases: (random) =>
-    exampleScenes(random).map(({ params, rows, poses }) => ({
-      params,
+    exampleScenes(random).map(({ params, rows, poses }, i) => ({
+      params: { ...params, least: (i % 2) / 2 },
       inputs: {
         rows,
         intensities: Uint8Array.from(

@@ -37,16 +37,20 @@ export const sigmaAOf = ({ strength, rms }: Pick<Pose, 'strength' | 'rms'>, s2: 
 /** For each of the chosen rows, what divides F into E: its resolution, its ε and the data's anisotropy. */
 function expectedAmplitudes(data: ReflectionData, chosen: Int32Array, s2: Float64Array): Float64Array {
   const count = chosen.length;
-  const [epsilon, f, factor] = [new Uint8Array(count), new Float64Array(count), new Float64Array(count).fill(1)];
+  const [epsilon, f, factor] = [new Uint8Array(count), new Float32Array(count), new Float64Array(count).fill(1)];
   const tensors = symmetricTensors(data.cell, data.spaceGroup);
   const n = count < 300 || tensors.length < 2 ? 0 : tensors.length;
   const m = toScattering(data.cell);
   const forms = new Float64Array(n * count);
   for (let i = 0; i < count; i++) {
     const r = chosen[i];
-    [epsilon[i], f[i]] = [data.epsilon[r], data.fObs[r]];
-    const [h, k, l] = [data.hkl[3 * r], data.hkl[3 * r + 1], data.hkl[3 * r + 2]];
-    const [x, y, z] = [m[0] * h + m[1] * k + m[2] * l, m[3] * h + m[4] * k + m[5] * l, m[6] * h + m[7] * k + m[8] * l];
+    epsilon[i] = data.epsilon[r];
+    f[i] = data.fObs[r];
+    const h = data.hkl[3 * r];
+    const k = data.hkl[3 * r + 1];
+    const x = m[0] * h;
+    const y = m[3] * h + m[4] * k;
+    const z = m[6] * h + m[7] * k + m[8] * data.hkl[3 * r + 2];
     for (let p = 0; p < n; p++) {
       const t = tensors[p];
       const isotropic = ((t[0] + t[1] + t[2]) * s2[i]) / 3;

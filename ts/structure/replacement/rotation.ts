@@ -1,6 +1,6 @@
 // The rotation search: a grid of orientations, its distinct peaks, and a finer look around each.
 import type { DeviceArray } from '../../runtime/device-array.js';
-import { square } from '../../runtime/linalg.js';
+import { square, sum, thinned } from '../../runtime/linalg.js';
 import { cbrt, cos } from '../../runtime/math.js';
 import { multiply, type Mat3 } from '../../runtime/vec3.js';
 import { packPoses, type Pose } from '../placement/body.js';
@@ -15,13 +15,19 @@ export interface Orientation {
 }
 
 /** The most reflections × copies × orientations of one grid, and of one launch. */
-const [MOST_TERMS, LAUNCH_TERMS] = [2e9, 5e8];
+const [MOST_TERMS, LAUNCH_TERMS] = [3e9, 5e8];
+
+/** A first pass takes the reflections whose weight is over this times the rms: 30% of them, with 85% of the signal. */
+const TELLING = 0.85;
+/** Orientations that give the function's mean and deviation. */
+const SAMPLED = 300;
 
 async function scoresOf(
   target: Target,
   intensities: DeviceArray<'u8'>,
   prior: Pose,
   orientations: readonly Mat3[],
+  least = 0,
 ): Promise<Float32Array> {
   const terms = (target.rows.length / ROW) * target.normalised.data.spaceGroup.primitiveOperators;
   const size = 4 * Math.ceil(LAUNCH_TERMS / (4 * Math.max(terms, 1e3)));
@@ -32,12 +38,11 @@ async function scoresOf(
     const rotations = new Float32Array(9 * padded);
     for (let i = 0; i < count; i++)
       for (let element = 0; element < 9; element++) rotations[element * padded + i] = orientations[first + i][element];
-    const { scores } = await target.runtime.evaluate(rotationEngine, target.params, {
-      rows: target.rows,
-      intensities,
-      rotations,
-      prior: packPoses([prior]),
-    });
+    const { scores } = await target.runtime.evaluate(
+      rotationEngine,
+      { ...target.params, least },
+      { rows: target.rows, intensities, rotations, prior: packPoses([prior]) },
+    );
     all.set(scores.subarray(0, count), first);
   }
   return all;
@@ -55,13 +60,17 @@ export async function searchRotations(
   // An error of half a step then moves the atoms by about dMin / 5.
   const affordable = cbrt((8 * Math.PI * Math.PI * target.rows.length) / ROW / MOST_TERMS);
   const step = Math.min(0.2, Math.max(dMin / (2 * target.body.radius), affordable, 0.04));
-  const grid = orientationGrid(step, symmetry);
-  const scores = await scoresOf(target, intensities, prior, grid);
-  const mean = scores.reduce((sum, score) => sum + score, 0) / scores.length;
-  const deviation = Math.sqrt(scores.reduce((sum, score) => sum + square(score - mean), 0) / scores.length) || 1;
+  const whole = orientationGrid(step, symmetry);
+  const rough = await scoresOf(target, intensities, prior, whole, TELLING);
+  const cut = rough.toSorted()[Math.max(0, whole.length - Math.max(12 * count, Math.ceil(whole.length / 20)))];
+  const grid = whole.filter((_, i) => rough[i] >= cut);
+  const [scores, sample] = await Promise.all(
+    [grid, thinned(whole, SAMPLED)].map((some) => scoresOf(target, intensities, prior, some)),
+  );
+  const mean = sum(sample) / sample.length;
+  const deviation = Math.sqrt(sum(sample.map((score) => square(score - mean))) / sample.length) || 1;
 
-  const cut = scores.toSorted()[Math.max(0, scores.length - 40 * count)];
-  const ranked = [...scores.keys()].filter((i) => scores[i] >= cut).sort((a, b) => scores[b] - scores[a]);
+  const ranked = [...scores.keys()].sort((a, b) => scores[b] - scores[a]);
   const [peaks, mates]: Mat3[][] = [[], []];
   const close = 1 + 2 * cos(1.4 * step);
   for (const i of ranked) {

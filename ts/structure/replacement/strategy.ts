@@ -92,10 +92,10 @@ export class Strategy {
   }
 
   /** The components that are needed, or else those that there is room for. The heaviest come first. */
-  private wanted(placed: readonly Copy[]): Probe[] {
+  private wanted(placed: readonly Copy[], leastSolvent = LEAST_SOLVENT): Probe[] {
     const needed = this.probes.filter((probe) => this.lacking(probe, placed));
     const fits = (probe: Probe): boolean =>
-      !probe.copies && this.solvent(placed) - (1 - solventContent(this.data, probe.mass)) >= LEAST_SOLVENT;
+      !probe.copies && this.solvent(placed) - (1 - solventContent(this.data, probe.mass)) >= leastSolvent;
     return (needed.length ? needed : this.probes.filter(fits)).toSorted((a, b) => b.mass - a.mass);
   }
 
@@ -169,7 +169,7 @@ export class Strategy {
       .sort((a, b) => b.found.gain - a.found.gain)
       .filter(({ found }, i, all) => !i || all[i - 1].found.gain - found.gain > 0.3);
     for (const first of tentative.slice(0, 3)) {
-      const [probe] = this.wanted([first]);
+      const [probe] = this.wanted([first], LEAST_SOLVENT + 0.1);
       if (!probe) continue;
       const attempt = await this.attempt(probe, [first], [first.found.group], 1);
       if (!isDecisive(attempt)) continue;
