@@ -1,5 +1,6 @@
 // How well a model's structure factors agree with the data: the scale, R factors, σA and maps.
 import type { Crystal, ModelFactors } from './crystal.js';
+import { atomFactorsEngine } from './engines.js';
 import { makeMaps, type DifferencePeak } from './maps.js';
 import type { Model } from './model.js';
 import type { MapOptions } from './options.js';
@@ -43,6 +44,9 @@ export interface Scaled extends RFactors {
   fModel: Float32Array;
   amplitudes: Float32Array;
 }
+
+/** For `verify`: what fits that iterate on Fourier transforms may differ by. */
+export const BETWEEN_BACKENDS = { tolerance: 1e-3 };
 
 /** For each of `count` shells. */
 function rByShell(
@@ -134,5 +138,11 @@ export async function assess(
     sigmaA: errors.shells.map(({ s2, sigmaA }) => ({ d: 1 / Math.sqrt(s2), sigmaA })),
     peaks,
   };
+  const figures = Float64Array.from([rWork, rFree ?? 0, ...shells.map((shell) => shell.rWork)]);
+  await crystal.runtime.checkpoint(
+    'R factors',
+    { name: atomFactorsEngine.name, agreement: BETWEEN_BACKENDS },
+    { figures },
+  );
   return { agreement, files };
 }

@@ -140,7 +140,7 @@ ISOBIT_DEVICE inline void addTerms(const Scene& scene, const MolecularTransform&
   Complex copies[48];
   i32 places[48][3];
   const i32 zero[3] = {}, origin[3] = {m.h, m.k, m.l};
-  
+
   for (i32 op = 0; op < scene.symmetry.count; ++op) {
     const Miller image = scene.symmetry.image(m, op);
     const i32 index[3] = {image.h, image.k, image.l};
