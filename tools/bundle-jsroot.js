@@ -33,6 +33,7 @@ await build({
   format: 'esm',
   target: 'es2022',
   minifyWhitespace: true,
+  define: { 'import.meta': 'undefined' },
   logLevel: 'error',
   plugins: [replaceImports],
   banner: { js: `/*! JSROOT and fzstd\n${licences.join('\n')}*/` },

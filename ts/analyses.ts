@@ -4,6 +4,12 @@ import type { Analysis } from './runtime/analysis.js';
 export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> = {
   'find-sources': async () => (await import('./cubes/find-sources.js')).findSourcesAnalysis,
   'simulate cube': async () => (await import('./cubes/simulate-cube.js')).simulateCubeAnalysis,
+  fit: async () => (await import('./fitting/fit/fit.js')).fitAnalysis,
+  curve: async () => (await import('./fitting/curve/curve.js')).curveAnalysis,
+  scan: async () => (await import('./fitting/scan/scan.js')).scanAnalysis,
+  sample: async () => (await import('./fitting/sample/sample.js')).sampleAnalysis,
+  toys: async () => (await import('./fitting/toys/toys.js')).toysAnalysis,
+  'simulate events': async () => (await import('./fitting/toys/simulate-events.js')).simulateEventsAnalysis,
   spots: async () => (await import('./diffraction/images/commands/spots.js')).spotsAnalysis,
   azint: async () => (await import('./diffraction/images/commands/azint.js')).azintAnalysis,
   stills: async () => (await import('./diffraction/stills/stills.js')).stillsAnalysis,

@@ -3,6 +3,7 @@ import { cubeEngines } from './cubes/engines.js';
 import { processingEngines } from './diffraction/engines.js';
 import { imageEngines } from './diffraction/images/engines.js';
 import { mergingEngines } from './diffraction/merging/engines.js';
+import { fittingEngines } from './fitting/engines.js';
 import { formulaEngines } from './formula/engines.js';
 import { neutronEngines } from './neutrons/engines.js';
 import { coreEngines } from './runtime/core-engines.js';
@@ -15,6 +16,7 @@ import { placementEngines } from './structure/placement/engines.js';
 export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   core: [...coreEngines, ...runtimeEngines],
   formula: formulaEngines,
+  fitting: fittingEngines,
   images: imageEngines,
   processing: processingEngines,
   merging: mergingEngines,

@@ -6,6 +6,7 @@ export * from './diffraction/images/index.js';
 export * from './diffraction/index.js';
 export * from './diffraction/merging/index.js';
 export * from './formula/index.js';
+export * from './fitting/index.js';
 export * from './neutrons/index.js';
 export { processImages, type ProcessOptions, type ProcessResult } from './process.js';
 export * from './runtime/index.js';

@@ -1,6 +1,7 @@
 // What each engine's cases must give on WebAssembly. `make digests` writes the files beside this one.
 import core from './core.js';
 import cubes from './cubes.js';
+import fitting from './fitting.js';
 import formula from './formula.js';
 import images from './images.js';
 import merging from './merging.js';
@@ -12,6 +13,7 @@ import refinement from './refinement.js';
 export const DIGESTS: Readonly<Record<string, string>> = {
   ...core,
   ...cubes,
+  ...fitting,
   ...formula,
   ...images,
   ...merging,

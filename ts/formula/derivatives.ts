@@ -105,7 +105,7 @@ export function differentiable(node: Expr): readonly Expr[] {
 /** ∂output/∂input for each input. Inputs may be any nodes, and are held independent of one another. */
 export function gradient(output: Expr, inputs: readonly Expr[]): Expr[] {
   const leaves = new Set(inputs);
-  const varies = dependenceOn(leaves);
+  const varies = dependenceOn(leaves, differentiable);
   const adjoints = new Map<Expr, Adjoint>([[output, { guard: bool(1), value: real(1) }]]);
   const below = (node: Expr): readonly Expr[] => (leaves.has(node) ? [] : differentiable(node).filter(varies));
   for (const node of nodesOf([output], below).reverse()) {

@@ -26,19 +26,22 @@ export function nodesOf(roots: readonly Expr[], operands: Operands = (node) => n
 export const symbolsOf = (roots: readonly Expr[]): Expr[] => nodesOf(roots).filter(({ op }) => op === 'symbol');
 
 /** A test of whether an expression holds any node that `isSource` picks. */
-export function dependence(isSource: (node: Expr) => boolean): (node: Expr) => boolean {
+export function dependence(
+  isSource: (node: Expr) => boolean,
+  operands: Operands = (node) => node.args,
+): (node: Expr) => boolean {
   const known = new Map<Expr, boolean>();
   return (root) => {
     if (!known.has(root))
-      for (const node of nodesOf([root], (node) => (known.has(node) ? [] : node.args)))
-        if (!known.has(node)) known.set(node, isSource(node) || node.args.some((arg) => known.get(arg)));
+      for (const node of nodesOf([root], (node) => (known.has(node) ? [] : operands(node))))
+        if (!known.has(node)) known.set(node, isSource(node) || operands(node).some((arg) => known.get(arg)));
     return known.get(root) as boolean;
   };
 }
 
-export function dependenceOn(sources: Iterable<Expr>): (node: Expr) => boolean {
+export function dependenceOn(sources: Iterable<Expr>, operands?: Operands): (node: Expr) => boolean {
   const set = new Set(sources);
-  return dependence((node) => set.has(node));
+  return dependence((node) => set.has(node), operands);
 }
 
 /** The largest expressions that `accept` takes, leaving out constants. */

@@ -78,7 +78,7 @@ export class ProgramBuilder {
   }
 
   /** An array to write. Writing outside it does nothing. No two items may write one element. */
-  output(name: string, type: ArrayType = 'f64'): (index: Value, value: Value) => void {
+  output(name: string | Expr, type: ArrayType = 'f64'): (index: Value, value: Value) => void {
     const array = this.array(name, 'output', type);
     return (index, value) =>
       this.add({ kind: 'store', array, index: int(index), value: type === 'i32' ? int(value) : real(value) });
@@ -88,7 +88,7 @@ export class ProgramBuilder {
    * An `i64` array to add to, from any item. The value is rounded toward zero and saturates; the sum wraps. Adding
    * outside the array does nothing.
    */
-  tally(name: string): (index: Value, value: Value) => void {
+  tally(name: string | Expr): (index: Value, value: Value) => void {
     const array = this.array(name, 'tally', 'i64');
     return (index, value) => this.add({ kind: 'tally', array, index: int(index), value: real(value) });
   }

@@ -1,4 +1,5 @@
 // A report as one HTML file that needs no network and runs no script. Equal reports give equal bytes.
+import { drawCorner } from './corner.js';
 import { Markup, element, figure } from './markup.js';
 import { drawPicture } from './picture.js';
 import { drawPlot } from './plot.js';
@@ -47,6 +48,8 @@ function drawBlock(block: Block): Markup {
       return drawPlot(block);
     case 'picture':
       return drawPicture(block);
+    case 'corner':
+      return drawCorner(block);
   }
 }
 

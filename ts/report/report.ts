@@ -15,7 +15,7 @@ export interface Section {
   blocks: readonly Block[];
 }
 
-export type Block = Paragraph | Facts | Table | Plot | Picture;
+export type Block = Paragraph | Facts | Table | Plot | Picture | Corner;
 
 export interface Paragraph {
   kind: 'text';
@@ -73,6 +73,23 @@ export interface Plot {
   guides?: readonly Guide[];
   /** Text that rises from points. One that would cover an earlier one is left out. */
   labels?: readonly { x: number; y: number; text: string }[];
+  caption?: string;
+}
+
+/** Shares of a probability in equal cells between each parameter's limits. `values` has the first parameter fastest. */
+export interface JointDensity {
+  width: number;
+  height: number;
+  values: ArrayLike<number>;
+}
+
+/** The distribution of each parameter, and the regions that hold 68% and 95% of each pair. */
+export interface Corner {
+  kind: 'corner';
+  title: string;
+  parameters: readonly { name: string; min: number; max: number; x: ArrayLike<number>; density: ArrayLike<number> }[];
+  /** `pairs[i][j]` for j < i has parameter j across and parameter i up. */
+  pairs: readonly (readonly JointDensity[])[];
   caption?: string;
 }
 

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { CUBE_SIMULATION_FLAGS } from '../../cubes/options.js';
 import { SIMULATION_FLAGS } from '../../diffraction/simulation/options.js';
 import { analysisCommand } from '../analysis-command.js';
+import { withFittingFlags } from '../fitting-command.js';
 import { withFlags } from '../image-flags.js';
 
 export default (program: Command): void => {
@@ -15,5 +16,13 @@ export default (program: Command): void => {
   analysisCommand(
     withFlags(cube, 'The observation:', CUBE_SIMULATION_FLAGS),
     async () => (await import('../../cubes/simulate-cube.js')).simulateCubeAnalysis,
+  );
+  const events = simulate
+    .command('events')
+    .description('events from a density; without --pdf, a peak on a background')
+    .argument('[data]', 'real events, for any column that the model is conditional on');
+  analysisCommand(
+    withFittingFlags(events, 'events'),
+    async () => (await import('../../fitting/toys/simulate-events.js')).simulateEventsAnalysis,
   );
 };

@@ -95,6 +95,34 @@ function headerOf(
   return best && merit(best) >= 0 ? best : undefined;
 }
 
+/** The first row of data: it follows any preamble, which may itself hold a few lines that look like data. */
+function firstRow(
+  lines: readonly string[],
+  split: Dialect['split'],
+  width: number,
+  numeric: number[],
+  spaced: boolean,
+): number {
+  let first = -1;
+  let [clean, others, afterText] = [0, 0, true];
+  for (let i = 0; i < lines.length && clean < SAMPLED_LINES; i++) {
+    if (isSkipped(lines[i])) continue;
+    const cells = split(lines[i]);
+    const numbers = (numeric.length > 0 ? numeric.map((j) => cells[j] ?? '') : cells).filter(looksNumeric).length;
+    const texts = numeric.filter((j) => !isMissing(cells[j] ?? '') && !looksNumeric(cells[j])).length;
+    const fits = spaced
+      ? cells.length === width
+      : filled(cells).length <= width && (numbers > 1 || cells.length >= width);
+    // One bad cell leaves a row of data, which the reader then refuses; so a header is mostly text.
+    const isData = fits && numbers > 0 && numbers >= texts;
+    if (isData && (first < 0 || (afterText && others > clean))) [first, clean, others] = [i, 0, 0];
+    if (isData && texts === 0) clean++;
+    else others++;
+    afterText = !isData;
+  }
+  return Math.max(first, 0);
+}
+
 /** `wanted` are names that the user has mentioned, which tell a header from a title or a row of units. */
 export function dialectOf(
   name: string,
@@ -112,23 +140,7 @@ export function dialectOf(
   const dialect = (separator: Separator, rows: string[][]): Dialect => {
     const [split, width] = [splitter(separator), rows[0].length];
     const numeric = range(width).filter((j) => 2 * rows.filter((cells) => looksNumeric(cells[j])).length > rows.length);
-    const isData = (line: string): boolean => {
-      const cells = isSkipped(line) ? [] : split(line);
-      const numbers = numeric.filter((j) => looksNumeric(cells[j] ?? '')).length;
-      const texts = numeric.filter((j) => !isMissing(cells[j] ?? '')).length - numbers;
-      // One bad cell leaves a row of data, which the reader then refuses; so a header is mostly text.
-      return (
-        numbers > 0 &&
-        numbers >= texts &&
-        (separator === 'space'
-          ? cells.length === width
-          : filled(cells).length <= width && (numbers > 1 || cells.length >= width))
-      );
-    };
-    const first =
-      numeric.length > 0
-        ? lines.findIndex(isData)
-        : lines.findIndex((line) => !isSkipped(line) && split(line).some(looksNumeric));
+    const first = firstRow(lines, split, width, numeric, separator === 'space');
     const { decimal: proven, doubtful } = decimalOf(rows.flat());
     let decimal = options.decimal ?? proven;
     if (!decimal && doubtful && (doubtful.includes(',') || separator === 'semicolon'))

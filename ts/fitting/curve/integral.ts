@@ -1,0 +1,161 @@
+// integral(f, t, from, to) in a curve's formula.
+//
+// Where f depends on no column, as in a luminosity distance, it is evaluated at one set of Gauss-Legendre nodes over
+// all the rows' limits, and each row's integral is a fixed combination of those values. Otherwise each row has a rule
+// of its own.
+import { evaluator } from '../../formula/evaluate.js';
+import { Expr, real, sumOver, total } from '../../formula/expression.js';
+import { nodesOf, substitute, symbolsOf } from '../../formula/graph.js';
+import { range, sum } from '../../runtime/linalg.js';
+import { inner, type Vector } from '../../runtime/matrix.js';
+import type { Computation } from '../stages/computation.js';
+import { compositeRule, gaussLegendre, legendre } from '../stages/gauss-legendre.js';
+
+const SHARED_NODES = [4, 8, 12, 16, 20, 24, 32, 48];
+const OWN_NODES = [16, 32, 64, 128, 256, 512, 1024];
+const UNTESTED_NODES = 64;
+const ROWS_TESTED = 12;
+
+export interface Integral {
+  /** Stands for it in the formula. */
+  symbol: Expr;
+  variable: Expr;
+  integrand: Expr;
+  from: Expr;
+  to: Expr;
+}
+
+export interface Quadrature {
+  computation: Computation;
+  columns: ReadonlyMap<Expr, Float64Array>;
+  rows: number;
+  /** Parameter values at which the rules must be accurate. */
+  trials: readonly Vector[];
+  warn(message: string): void;
+}
+
+const onHost = (roots: readonly Expr[], known: readonly Expr[]): boolean =>
+  symbolsOf(roots).every((symbol) => known.includes(symbol)) &&
+  !nodesOf(roots).some(({ op }) => op === 'sum' || op === 'load');
+
+/** The coefficient of each Legendre polynomial, per unit value at each node. */
+function expansionAt(n: number): { nodes: Float64Array; shares: number[][] } {
+  const { nodes, weights } = gaussLegendre(n);
+  const values = Array.from(nodes, (node) => legendre(n, 2 * node - 1));
+  return { nodes, shares: range(n).map((k) => range(n).map((j) => (2 * k + 1) * weights[j] * values[j][k])) };
+}
+
+function sharedRule(
+  { variable, integrand, from, to }: Integral,
+  { computation, columns, rows, trials }: Quadrature,
+): Expr | undefined {
+  const names = [...columns.keys()];
+  if (!onHost([integrand], [variable, ...computation.free]) || !onHost([from, to], names)) return undefined;
+  const limitsOf = evaluator([from, to], names);
+  const limits = range(rows).map((row) => limitsOf([...columns.values()].map((values) => values[row])));
+  const [low, high] = [Math.min, Math.max].map((pick) =>
+    limits.reduce((sofar, [a, b]) => pick(sofar, a, b), limits[0][0]),
+  );
+  if (!(low < high && Number.isFinite(high - low))) return undefined;
+
+  const valueAt = evaluator([integrand], [variable, ...computation.free]);
+  const isEnough = (n: number): boolean => {
+    const { nodes, shares } = expansionAt(n + 2);
+    return trials.every((trial) => {
+      const values = nodes.map((node) => valueAt([low + node * (high - low), ...trial])[0]);
+      const sizes = values.map(Math.abs);
+      const left = sum(shares.slice(n).map((share) => Math.abs(inner(share, values))));
+      return !(
+        left >
+        computation.accuracy * Math.max(Math.min(...sizes), 1e-4 * Math.max(...sizes)) + 1e-15 * Math.max(...sizes)
+      );
+    });
+  };
+  const n = SHARED_NODES.find(isEnough);
+  if (n === undefined || n * rows > 1 << 25) return undefined;
+
+  const { nodes, shares } = expansionAt(n);
+  // ∫Pₖ = (Pₖ₊₁ − Pₖ₋₁) / (2k + 1).
+  const areas = (t: number): number[] => {
+    const values = legendre(n, (2 * (t - low)) / (high - low) - 1);
+    return range(n).map((k) => (((values[k + 1] - (values[k - 1] ?? 0)) / (2 * k + 1)) * (high - low)) / 2);
+  };
+  const weights = new Float64Array(n * rows);
+  limits.forEach(([a, b], row) => {
+    const [first, last] = [areas(a), areas(b)];
+    for (let k = 0; k < n; k++)
+      for (let j = 0; j < n; j++) weights[j * rows + row] += shares[k][j] * (last[k] - first[k]);
+  });
+  const weightAt = computation.lookUp(weights);
+  const terms = range(n).map((j) =>
+    weightAt(computation.index.add(j * rows)).mul(
+      substitute([integrand], new Map([[variable, real(low + nodes[j] * (high - low))]]))[0],
+    ),
+  );
+  // Four shorter chains of additions, which a processor overlaps.
+  return total(range(4).map((chain) => total(terms.filter((_, j) => j % 4 === chain))));
+}
+
+/** The integrand times dt/du, for u from 0 to 1. */
+function onUnitInterval({ variable, integrand, from, to }: Integral, u: Expr): Expr {
+  const rest = real(1).sub(u);
+  const [up, down] = [u.div(rest), rest.div(u)];
+  const [rising, falling] = [real(1).div(rest.square()), real(1).div(u.square())];
+  let [t, slope] = [from.add(to.sub(from).mul(u)), to.sub(from)];
+  if (to.is(Infinity)) [t, slope] = from.is(-Infinity) ? [up.sub(down), rising.add(falling)] : [from.add(up), rising];
+  else if (from.is(-Infinity)) [t, slope] = [to.sub(down), falling];
+  return substitute([integrand], new Map([[variable, t]]))[0].mul(slope);
+}
+
+function ownRule(integral: Integral, { computation, columns, rows, trials, warn }: Quadrature): Expr {
+  const u = Expr.symbol('u');
+  const value = onUnitInterval(integral, u);
+  const inputs = [u, ...computation.free, ...columns.keys()];
+  let n: number | undefined = UNTESTED_NODES;
+  if (onHost([value], inputs)) {
+    const valueAt = evaluator([value], inputs);
+    const tested = range(ROWS_TESTED).map((k) =>
+      [...columns.values()].map((values) => values[Math.round((k * (rows - 1)) / (ROWS_TESTED - 1))]),
+    );
+    const sums = (count: number): number[][] => {
+      const { nodes, weights } = compositeRule(count, true);
+      return trials.map((trial) =>
+        tested.map((row) =>
+          inner(
+            weights,
+            nodes.map((node) => valueAt([node, ...trial, ...row])[0]),
+          ),
+        ),
+      );
+    };
+    const agree = (coarse: number[][], fine: number[][]): boolean =>
+      fine.every(
+        (each, t) =>
+          !(sum(each.map((area, k) => Math.abs(area - coarse[t][k]))) > computation.accuracy * sum(each.map(Math.abs))),
+      );
+    n = OWN_NODES.find((count) => agree(sums(count), sums(2 * count)));
+    if (n === undefined)
+      warn(
+        `the integral over ${integral.variable.name} has not converged with ${(n = OWN_NODES[OWN_NODES.length - 1])} nodes`,
+      );
+  }
+  const [node, rule] = [Expr.symbol('node', 'int'), compositeRule(n, true)];
+  return sumOver(
+    node,
+    n,
+    substitute([value], new Map([[u, computation.lookUp(rule.nodes)(node)]]))[0].mul(
+      computation.lookUp(rule.weights)(node),
+    ),
+  );
+}
+
+/** The roots with each integral's symbol replaced by its rule. Inner integrals come first in the list. */
+export function withIntegrals(roots: readonly Expr[], integrals: readonly Integral[], quadrature: Quadrature): Expr[] {
+  const rules = new Map<Expr, Expr>();
+  for (const integral of integrals) {
+    const [integrand, from, to] = substitute([integral.integrand, integral.from, integral.to], rules);
+    const plain = { ...integral, integrand, from, to };
+    rules.set(integral.symbol, sharedRule(plain, quadrature) ?? ownRule(plain, quadrature));
+  }
+  return substitute(roots, rules);
+}

@@ -1,0 +1,219 @@
+// A curve through data with errors: from options to residuals on the backend.
+import { Expr, int, real, sumOver, total } from '../../formula/expression.js';
+import { substitute, symbolsOf } from '../../formula/graph.js';
+import type { TableSource } from '../../io/table/open.js';
+import { AnalysisError, InputError } from '../../runtime/errors.js';
+import type { Vector } from '../../runtime/matrix.js';
+import { type Constraint, type NamedColumn, Names, refuse, sourceOf } from '../model/names.js';
+import type { Parameter } from '../model/parameters.js';
+import { type Context, cutsOf, readRows, requireEach, type Rows, tableOf } from '../model/rows.js';
+import type { CurveModelOptions, DataOptions, ModelOptions } from '../options.js';
+import { Computation } from '../stages/computation.js';
+import { Points } from '../stages/points.js';
+import { tabulate, valuesAtPoints } from '../stages/stages.js';
+import { whiteningOf } from './covariance.js';
+import { type Integral, withIntegrals } from './integral.js';
+import { type Loss, LOSSES } from './losses.js';
+
+export interface CurveData extends DataOptions, ModelOptions, CurveModelOptions {
+  data?: TableSource;
+}
+
+/** The formula and its rows, before any rule is chosen for its integrals. */
+export interface CurveSource {
+  names: Names;
+  constraints: Constraint[];
+  rows: Rows;
+  /** The left side of the formula, as the user wrote it. */
+  label: string;
+  y: Float64Array;
+  prediction: Expr;
+  integrals: Integral[];
+  /** Those of the right side. */
+  predictors: NamedColumn[];
+  columns: Map<Expr, Float64Array>;
+  /** Each point's error, if it is known; or a formula, if it depends on parameters. */
+  errors?: Float64Array;
+  fittedSigma?: Expr;
+  whitening?: Float64Array;
+  loss: Loss;
+  lossScale: number;
+  accuracy?: number;
+}
+
+function sigmaOf(names: Names, text: string): Expr {
+  const column = names.table?.names.includes(text) ? names.column(text) : undefined;
+  return column?.symbol ?? real(names.expression(sourceOf(text)));
+}
+
+export async function readCurve(
+  options: CurveData,
+  parameters: readonly Parameter[],
+  context: Context,
+  prepare?: (names: Names) => void,
+): Promise<CurveSource> {
+  if (options.formula === undefined)
+    throw new InputError("there is no model: give --formula 'y ~ …', or --model with a file");
+  if (options.covariance !== undefined && (options.loss ?? 'squares') !== 'squares')
+    throw new InputError('a robust --loss needs independent errors, not --covariance');
+  context.progress('reading');
+  const names = new Names(options, parameters, await tableOf(options, context));
+  const integrals: Integral[] = [];
+  names.special = (call, text, local) => {
+    if (call.name !== 'integral') return undefined;
+    const [body, name, ...limits] = call.args;
+    if (limits.length !== 2 || name.kind !== 'name')
+      return refuse({ tree: call, text }, 'it is integral(FORMULA, VARIABLE, FROM, TO)');
+    const [variable, symbol] = [Expr.symbol(name.name), Expr.symbol('an integral')];
+    const [from, to] = limits.map((tree) => real(names.expression({ tree, text }, local)));
+    integrals.push({
+      symbol,
+      variable,
+      from,
+      to,
+      integrand: real(names.expression({ tree: body, text }, new Map(local).set(name.name, variable))),
+    });
+    return symbol;
+  };
+  const { tree, text } = sourceOf(options.formula);
+  if (tree.kind !== 'call' || tree.name !== '~')
+    throw new InputError(`--formula ${text}: it must be "y ~ formula", with the measured column on the left`);
+  const prediction = real(names.expression({ tree: tree.args[1], text }));
+  const predictors = names.columnsIn([
+    prediction,
+    ...integrals.flatMap(({ integrand, from, to }) => [integrand, from, to]),
+  ]);
+  names.special = undefined;
+  const label = text.slice(0, tree.at).trim();
+  const response = names.ofData('--formula', label);
+  const sigma = options.sigma === undefined ? undefined : sigmaOf(names, options.sigma);
+  const isFitted = !!sigma && names.free.some(({ symbol }) => symbolsOf([sigma]).includes(symbol));
+  if (isFitted && options.covariance !== undefined)
+    throw new InputError('--sigma may not depend on a parameter together with --covariance');
+  const constraints = names.constraints(options);
+  prepare?.(names);
+  names.requireAllUsed();
+
+  const symbols = [...new Set([...predictors, ...names.columnsIn(sigma && isFitted ? [sigma] : [])])].map(
+    ({ symbol }) => symbol,
+  );
+  const rows = await readRows(
+    names,
+    [response, sigma && !isFitted ? sigma : real(1), ...symbols],
+    cutsOf(names, options),
+    [],
+    context,
+  );
+  const [y, sigmas, ...values] = rows.values;
+  requireEach(rows, y, Number.isFinite, label, 'finite');
+  const mayBeZero = options.covariance !== undefined;
+  requireEach(
+    rows,
+    sigmas,
+    (error) => (error > 0 || (mayBeZero && error === 0)) && error < Infinity,
+    `the error (${options.sigma})`,
+    'above 0',
+  );
+  const known = sigma && !isFitted ? sigmas : undefined;
+  const correlated =
+    options.covariance === undefined ? undefined : await whiteningOf(context.files, options.covariance, rows, known);
+  const loss = LOSSES[options.loss ?? 'squares'];
+  const columns = new Map(symbols.map((symbol, j) => [symbol, values[j]]));
+  const source = {
+    names,
+    constraints,
+    rows,
+    label,
+    y,
+    prediction,
+    integrals,
+    predictors,
+    columns,
+    loss,
+    accuracy: options.accuracy,
+  };
+  return {
+    ...source,
+    errors: known,
+    ...correlated,
+    fittedSigma: isFitted ? sigma : undefined,
+    lossScale: options.lossScale ?? loss.scale,
+  };
+}
+
+/** Its expressions are of the computation's index, which runs over the rows. */
+export class Curve {
+  readonly computation: Computation;
+  readonly points: Points;
+  readonly prediction: Expr;
+  /** (y − prediction) / error; where errors are correlated, y − prediction. */
+  readonly residual: Expr;
+  /** ln(error), where that depends on parameters. */
+  readonly logSigma: Expr;
+  /** In errors; in y's unit where they are not known. */
+  readonly lossScale: Expr;
+  readonly pulls: Expr[];
+  private whitening?: (index: Expr) => Expr;
+  private predict?: ReturnType<typeof valuesAtPoints>;
+
+  /** Integrals are made accurate at each of `trials`. */
+  constructor(
+    readonly source: CurveSource,
+    trials: readonly Vector[],
+    { runtime, warn }: Context,
+  ) {
+    const { names, rows, columns, errors, fittedSigma, whitening } = source;
+    const computation = (this.computation = new Computation(
+      runtime,
+      names.free.map(({ symbol }) => symbol),
+      source.accuracy,
+    ));
+    const read = (values: Float64Array): Expr => computation.lookUp(values)(computation.index);
+    const [integrated] = withIntegrals([source.prediction], source.integrals, {
+      computation,
+      columns,
+      rows: rows.count,
+      trials,
+      warn,
+    });
+    const [prediction, sigma] = substitute(
+      [integrated, fittedSigma ?? real(1)],
+      new Map([...columns].map(([symbol, values]) => [symbol, read(values)])),
+    );
+    const difference = read(source.y).sub(prediction);
+    this.points = new Points(computation, [], computation.setting(rows.count));
+    this.prediction = prediction;
+    this.residual =
+      errors && !whitening ? difference.mul(read(errors.map((error) => 1 / error))) : difference.div(sigma);
+    this.logSigma = sigma.log();
+    this.lossScale = computation.setting(source.lossScale);
+    this.pulls = source.constraints.map(({ value, mean, sigma }) => value.sub(mean).div(sigma));
+  }
+
+  /** Values that are independent with unit variance, from those of the rows. */
+  whitened(value: Expr): Expr {
+    const { computation, points, source } = this;
+    if (!source.whitening) return value;
+    const [j, valueAt] = [Expr.symbol('row', 'int'), tabulate('fitting.residuals', computation, points.count, value)];
+    const factor = (this.whitening ??= computation.lookUp(source.whitening));
+    return sumOver(j, points.count, factor(computation.index.add(j.mul(int(points.count)))).mul(valueAt(j)));
+  }
+
+  /** The sum of the losses and the constraints' squares. */
+  chi2With(sum: (term: Expr) => Expr, residual = this.whitened(this.residual)): Expr {
+    return sum(this.source.loss.value(residual, this.lossScale)).add(total(this.pulls.map((pull) => pull.square())));
+  }
+
+  async predictions(values: Vector): Promise<Float64Array> {
+    return (await (this.predict ??= valuesAtPoints('fitting.curve', this.points, [this.prediction]))({ values }))[0];
+  }
+
+  async explainFailure(values: Vector): Promise<never> {
+    const predicted = await this.predictions(values);
+    const row = predicted.findIndex((value) => !Number.isFinite(value));
+    if (row < 0) throw new AnalysisError('χ² or its slope is not finite at the starting values: try others');
+    throw new AnalysisError(
+      `${this.source.rows.place(row)}: the formula gives ${predicted[row]} here at the starting values`,
+    );
+  }
+}

@@ -1,0 +1,107 @@
+// `isobit fit`: a maximum-likelihood fit of a density to events.
+import { csvOfColumns } from '../../io/csv.js';
+import type { AnalysisContext } from '../../runtime/analysis.js';
+import { InputError } from '../../runtime/errors.js';
+import { range } from '../../runtime/linalg.js';
+import { inner } from '../../runtime/matrix.js';
+import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import { fittingAnalysis, type Output, secondsPerPoint } from '../analysis.js';
+import { type Estimates, estimatesOf, requestsOf } from '../minimise/estimates.js';
+import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
+import type { ErrorOptions } from '../options.js';
+import { bestFit, likelihoodOf, type LikelihoodOptions, startOf } from './open.js';
+import { projectionsOf } from './projections.js';
+import { reportOf, summaryOf } from './report.js';
+import { binCentre } from './sample.js';
+import { requireComponents, sWeightsOf } from './sweights.js';
+
+export interface FitOptions extends LikelihoodOptions, ErrorOptions {
+  sweights?: boolean;
+}
+
+export interface FitResult extends Estimates {
+  /** At the minimum, with any constraints. In a χ² fit, half the χ². */
+  nll: number;
+  nllAtStart: number;
+  chi2?: number;
+  /** How many were fitted. */
+  events: number;
+  sumOfWeights: number;
+  /** Pearson's χ² of each plotted observable, over the bins that expect any events. */
+  goodness: Record<string, { chi2: number; bins: number }>;
+}
+
+async function run(options: FitOptions, context: AnalysisContext): Promise<Output<FitResult>> {
+  const { likelihood, events, sample } = await likelihoodOf(options, context);
+  const { density, form } = likelihood;
+  const { names } = density;
+  requestsOf(names.free, options);
+  if (options.sweights) requireComponents(density);
+  if (options.sweights && options.counts !== undefined) throw new InputError('--sweights needs events, not counts');
+
+  const start = await startOf(likelihood, context);
+  const best = await bestFit(likelihood, start, context);
+  const { estimates, failure } = await estimatesOf(
+    names.parameters,
+    likelihood.problem(),
+    best,
+    await likelihood.correctedCovariance(best),
+    options,
+    context,
+  );
+  context.progress('drawing');
+  const projections = await projectionsOf(density, sample, form.binning, best.x, context);
+  const goodness = projections
+    .map(({ name, pulls }) => [name, pulls.filter(Number.isFinite)] as const)
+    .map(([name, pulls]) => [name, { chi2: inner(pulls, pulls), bins: pulls.length }]);
+  const { valid, ...rest } = estimates;
+  const result: FitResult = {
+    valid,
+    nll: best.value,
+    nllAtStart: start.value,
+    ...(form.chi2 && { chi2: 2 * best.value }),
+    events: options.counts === undefined ? events.count : events.sumOfWeights,
+    sumOfWeights: events.sumOfWeights,
+    ...rest,
+    goodness: Object.fromEntries(goodness),
+  };
+
+  const files: Record<string, string> = {};
+  projections.forEach(({ name, axis, data, errors, expected, pulls }, d) => {
+    const centres = range(axis.bins).map((bin) => binCentre(axis, bin));
+    files[`projection${d + 1}.csv`] = csvOfColumns([
+      [name, centres],
+      ['data', data],
+      ['error', errors],
+      ['model', expected],
+      ['pull', pulls],
+    ]);
+  });
+  if (options.sweights && valid) {
+    const own = density.columns.flatMap(({ name, labels }, j) => (labels ? [] : [[name, events.columns[j]] as const]));
+    files['sweights.csv'] = csvOfColumns([
+      ['row', events.rows.kept ?? range(events.count)],
+      ...own,
+      ...(await sWeightsOf(density, events, best.x)),
+    ]);
+  }
+  return {
+    result,
+    files,
+    failure,
+    summary: summaryOf(result),
+    report: reportOf(options.pdf as string, result, projections),
+  };
+}
+
+export const fitAnalysis = fittingAnalysis<FitOptions, FitResult>({
+  name: 'fit',
+  command: 'fit',
+  cpuSeconds: (options, bytes) =>
+    options.bins ? 0 : (bytes / 16) * secondsPerPoint(options) * (options.minos ? 200 : 40),
+  run,
+});
+
+/** Fits a density to events by maximum likelihood. An invalid fit has `result.valid` false, and says why in `failure`. */
+export const fit = (options: WithData<FitOptions>): Promise<Run<FitResult>> =>
+  runAnalysis(fitAnalysis, withArraysAsFiles(options));

@@ -1,0 +1,122 @@
+// A density or a likelihood kept on a backend, for scripts that evaluate it themselves.
+import { host } from '#host';
+import { InputError } from '../../runtime/errors.js';
+import { type RunOptions, splitOptions } from '../../runtime/run/options.js';
+import { plan } from '../../runtime/run/plan.js';
+import { EVERY_FLAG, flagsOf } from '../flags.js';
+import { type Estimates, estimatesOf } from '../minimise/estimates.js';
+import { withModelFile } from '../model/assignments.js';
+import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
+import { Names } from '../model/names.js';
+import { type Parameter, parametersOf, placeOf } from '../model/parameters.js';
+import type { Context } from '../model/rows.js';
+import type { ErrorOptions, ModelOptions, PdfOptions } from '../options.js';
+import { buildDensity, partsAt, rangeNames } from '../pdf/density.js';
+import { bestFit, likelihoodOf, type LikelihoodOptions, startOf } from './open.js';
+
+/** Free parameters that are left out have their starting values. */
+export type ParameterValues = Readonly<Record<string, number>>;
+
+export interface OpenedLikelihood {
+  /** Calls made together are evaluated together. The value is not finite where the parameters make no density. */
+  evaluate(values?: ParameterValues): Promise<{ nll: number; gradient: Record<string, number> }>;
+  fit(options?: ErrorOptions & { start?: ParameterValues }): Promise<Estimates & { nll: number }>;
+  close(): Promise<void>;
+}
+
+/** Runs `use` with a backend, which is closed if it fails. */
+async function withBackend<Options extends ModelOptions, T>(
+  all: Options & RunOptions,
+  cpuSeconds: number,
+  use: (options: Options, context: Context) => Promise<T>,
+): Promise<T> {
+  const flags = flagsOf('fit');
+  const [own, common] = splitOptions<Options>(all, ['data', ...Object.keys(flags)]);
+  const {
+    backend: choice = 'auto',
+    threads = host.cores(),
+    seed = 0,
+    signal = new AbortController().signal,
+    onWarning: warn = () => {},
+  } = common;
+  const files = common.fileSystem ?? host.files();
+  const options = await withModelFile(own, flags, EVERY_FLAG, files);
+  const { runtime } = await plan(host, {
+    choice,
+    threads,
+    signal,
+    warn,
+    estimate: async () => ({ cpuSeconds, deviceBytes: 0 }),
+  });
+  runtime.hooks = { signal };
+  try {
+    return await use(options, { runtime, files, seed, warn, note: () => {}, progress: () => {} });
+  } catch (error) {
+    await runtime.close();
+    throw error;
+  }
+}
+
+function inOrder(free: readonly Parameter[], values: ParameterValues = {}): number[] {
+  const ordered = free.map(({ start }) => start);
+  for (const [name, value] of Object.entries(values)) ordered[placeOf(free, name, 'values')] = value;
+  return ordered;
+}
+
+/** Loads the events and compiles the model once. `auto` takes a card if there is one. */
+export function openLikelihood(options: WithData<LikelihoodOptions>): Promise<OpenedLikelihood> {
+  return withBackend<LikelihoodOptions, OpenedLikelihood>(
+    withArraysAsFiles(options),
+    Infinity,
+    async (merged, context) => {
+      const { likelihood } = await likelihoodOf(merged, context);
+      const { free, parameters } = likelihood.density.names;
+      const problem = likelihood.problem();
+      await startOf(likelihood, context);
+      return {
+        async evaluate(values) {
+          const { value, gradient } = await problem.evaluate(inOrder(free, values));
+          return { nll: value, gradient: Object.fromEntries(free.map(({ name }, i) => [name, gradient[i]])) };
+        },
+        async fit({ start, ...errors } = {}) {
+          const best = await bestFit(likelihood, await startOf(likelihood, context, inOrder(free, start)), context);
+          return {
+            nll: best.value,
+            ...(
+              await estimatesOf(parameters, problem, best, await likelihood.correctedCovariance(best), errors, context)
+            ).estimates,
+          };
+        },
+        close: () => context.runtime.close(),
+      };
+    },
+  );
+}
+
+/** The normalised density at points, given as columns, with the parameters at their starting values. It is 0 outside the ranges. */
+export function densityAt(
+  options: ModelOptions & PdfOptions & RunOptions,
+  points: Readonly<Record<string, ArrayLike<number>>>,
+): Promise<Float64Array> {
+  return withBackend(options, 0, async (merged, { runtime, files, warn }) => {
+    const names = new Names(
+      merged,
+      await parametersOf(merged, files),
+      undefined,
+      [...rangeNames(merged), ...Object.keys(points)],
+      true,
+    );
+    const density = buildDensity(runtime, names, merged);
+    const columns = density.columns.map(({ name }) => Float64Array.from(points[name] ?? []));
+    const lacking = density.columns.find((_, j) => columns[j].length === 0 || columns[j].length !== columns[0].length);
+    if (lacking) throw new InputError(`the points need a value of ${lacking.name} each`);
+    const values = inOrder(names.free);
+    await density.computation.refine({ values }, warn);
+    const [result] = await partsAt(density, values, columns);
+    await runtime.close();
+    const limits = density.columns.map(({ symbol }) => density.shape.box.get(symbol) ?? [-Infinity, Infinity]);
+    return result.map((value, i) =>
+      limits.some(([low, high], j) => columns[j][i] < low || columns[j][i] > high) ? 0 : value,
+    );
+  });
+}

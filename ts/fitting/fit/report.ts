@@ -1,0 +1,67 @@
+// The page and the summary of a likelihood fit.
+import type { Block, Report, Section } from '../../report/report.js';
+import { range } from '../../runtime/linalg.js';
+import { estimateSections, estimatesText } from '../minimise/report.js';
+import type { FitResult } from './fit.js';
+import type { Projection } from './projections.js';
+import { binCentre, binWidth } from './sample.js';
+
+function plotsOf({ name, axis, data, errors, pulls, curves, generated }: Projection): Block[] {
+  const centres = range(axis.bins).map((bin) => binCentre(axis, bin));
+  const x = { label: name, min: axis.range[0], max: axis.range[1] };
+  const filled = data.filter((content) => content > 0);
+  const [least, most] = [Math.min(...filled), Math.max(...filled)];
+  const label = `Events per ${+binWidth(axis).toPrecision(3)}`;
+  const lines = curves.map((curve, k) => ({ ...curve, style: k === 0 ? ('line' as const) : ('dashed' as const) }));
+  const series = [{ name: 'data', x: centres, y: data, error: errors, style: 'points' as const }, ...lines];
+  const caption = generated ? `The model is drawn from ${generated} generated events.` : undefined;
+  return [
+    { kind: 'plot', title: `Data and model in ${name}`, x, y: { label }, series, caption },
+    ...(most > 100 * least
+      ? [
+          {
+            kind: 'plot',
+            title: 'On a logarithmic scale',
+            x,
+            y: { label, scale: 'log', min: least / 3 },
+            series,
+          } as const,
+        ]
+      : []),
+    {
+      kind: 'plot',
+      title: `Pulls in ${name}`,
+      x,
+      y: { label: '(data − model) / error' },
+      series: [{ x: centres, y: pulls, style: 'points' }],
+      guides: [{ y: -2 }, { y: 0 }, { y: 2 }],
+    },
+  ];
+}
+
+export const projectionSections = (projections: readonly Projection[]): Section[] =>
+  projections.map((projection) => ({ title: projection.name, blocks: plotsOf(projection) }));
+
+function factsOf({ valid, nll, chi2, events, sumOfWeights, edm, goodness }: FitResult): [string, string][] {
+  return [
+    ['Status', valid ? 'valid' : 'INVALID'],
+    ['Events', String(events)],
+    ...(sumOfWeights === events ? [] : [['Sum of weights', String(+sumOfWeights.toPrecision(8))] as [string, string]]),
+    chi2 === undefined ? ['Negative log-likelihood', nll.toFixed(4)] : ['χ²', chi2.toFixed(4)],
+    ['Distance to the minimum', edm.toExponential(1)],
+    ...Object.entries(goodness).map(([name, { chi2, bins }]): [string, string] => [
+      `χ² of the plot in ${name}`,
+      `${chi2.toFixed(1)} in ${bins} bins`,
+    ]),
+  ];
+}
+
+export const summaryOf = (result: FitResult): string =>
+  `${estimatesText(result)}\n${factsOf(result)
+    .map((fact) => fact.join(': '))
+    .join('\n')}`;
+
+export function reportOf(pdf: string, result: FitResult, projections: readonly Projection[]): Omit<Report, 'warnings'> {
+  const [first, ...others] = estimateSections(result, factsOf(result));
+  return { title: 'Likelihood fit', subtitle: pdf, sections: [first, ...projectionSections(projections), ...others] };
+}

@@ -1,0 +1,97 @@
+// Estimates in the summary and on the page, for every kind of fit.
+import type { Block, Section } from '../../report/report.js';
+import type { Estimate, Estimates } from './estimates.js';
+
+const exponentOf = (x: number): number => Number(x.toExponential().split('e')[1]);
+
+/** `value` to the third digit of `error`. */
+export function rounded(value: number | null | undefined, error: number | null | undefined = value): string {
+  if (value === null || value === undefined || !Number.isFinite(value)) return '–';
+  if (!error || !Number.isFinite(error)) return String(+value.toPrecision(8));
+  const last = exponentOf(error) - 2;
+  if (last >= -9 && last <= 3) return value.toFixed(Math.max(0, -last));
+  return value.toExponential(Math.min(16, Math.max(0, exponentOf(value) - last)));
+}
+
+function cellsOf([name, { value, error, minos, fixed, atLimit }]: [string, Estimate], withMinos: boolean): string[] {
+  const sides = minos ? [rounded(minos[0], error), minos[1] === null ? '–' : `+${rounded(minos[1], error)}`] : ['', ''];
+  return [
+    name,
+    rounded(value, error),
+    fixed ? '' : rounded(error),
+    ...(withMinos ? sides : []),
+    fixed ? 'fixed' : atLimit ? 'at a limit' : '',
+  ];
+}
+
+function tableOf({ parameters }: Estimates): { columns: string[]; rows: string[][] } {
+  const withMinos = Object.values(parameters).some(({ minos }) => minos);
+  return {
+    columns: ['Parameter', 'Value', 'Error', ...(withMinos ? ['MINOS down', 'MINOS up'] : []), ''],
+    rows: Object.entries(parameters).map((entry) => cellsOf(entry, withMinos)),
+  };
+}
+
+/** Rows of cells as lines of text, the first column flush left. */
+export function aligned(rows: readonly (readonly string[])[]): string {
+  const widths = rows[0].map((_, j) => Math.max(...rows.map((row) => row[j].length)));
+  return rows
+    .map((row) =>
+      row
+        .map((cell, j) => (j === 0 ? cell.padEnd(widths[j]) : cell.padStart(widths[j])))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}
+
+export function estimatesText(estimates: Estimates): string {
+  const { columns, rows } = tableOf(estimates);
+  return aligned([columns, ...rows]);
+}
+
+export function estimateSections(estimates: Estimates, facts: readonly (readonly [string, string])[]): Section[] {
+  const { free, correlation, profiles = {}, contours = [], parameters } = estimates;
+  const blocks: Block[] = [
+    { kind: 'table', title: 'Parameters', ...tableOf(estimates) },
+    { kind: 'facts', title: 'The fit', rows: facts },
+  ];
+  if (correlation && free.length > 1)
+    blocks.push({
+      kind: 'table',
+      title: 'Correlations',
+      columns: ['', ...free],
+      rows: correlation.map((row, i) => [free[i], ...row.map((value) => value.toFixed(2))]),
+    });
+  const plots = Object.entries(profiles).map(([name, { values, rises }]): Block => ({
+    kind: 'plot',
+    title: `Profile of ${name}`,
+    x: { label: name },
+    y: { label: 'Rise of −2 ln L', min: 0 },
+    series: [{ x: values, y: rises.map((rise) => 2 * rise) }],
+    guides: [
+      { y: 1, label: '1σ' },
+      { y: 4, label: '2σ' },
+    ],
+  }));
+  for (const pair of new Set(contours.map(({ parameters }) => parameters.join('\0')))) {
+    const [first, second] = pair.split('\0');
+    const curves = contours
+      .filter(({ parameters }) => parameters.join('\0') === pair)
+      .map(({ x, y, probability }) => ({ name: `${Math.round(100 * probability)}%`, x, y }));
+    const best = {
+      name: 'best fit',
+      x: [parameters[first].value],
+      y: [parameters[second].value],
+      style: 'points',
+    } as const;
+    plots.push({
+      kind: 'plot',
+      title: `Contours of ${first} and ${second}`,
+      x: { label: first },
+      y: { label: second },
+      series: [...curves, best],
+    });
+  }
+  return [{ title: 'Result', blocks }, ...(plots.length > 0 ? [{ title: 'Profile likelihood', blocks: plots }] : [])];
+}

@@ -1,0 +1,120 @@
+// Options of the form NAME=VALUE, and model files.
+import { readText } from '../../io/compression.js';
+import type { FileSystem } from '../../io/source.js';
+import { formula } from '../../formula/formula.js';
+import { InputError } from '../../runtime/errors.js';
+import { checkOptions, type Flag, flagName } from '../../runtime/flags.js';
+import type { Assignments, ModelOptions } from '../options.js';
+
+export interface Assignment {
+  name: string;
+  /** Empty if there was no "=". */
+  value: string;
+  /** The option as the user would type it, for messages. */
+  shown: string;
+}
+
+function textsOf(given: Assignments | number = []): readonly string[] {
+  if (typeof given === 'number') return [String(given)];
+  if (Array.isArray(given)) return given;
+  return Object.entries(given).map(
+    ([name, value]) =>
+      `${name}=${[value]
+        .flat()
+        .map((part) => part ?? '')
+        .join(':')}`,
+  );
+}
+
+/** Of several for one name, the last counts, in the place of the first. */
+export function assignmentsOf(option: string, given?: Assignments | number): Assignment[] {
+  const all = textsOf(given).map((text): [string, Assignment] => {
+    const [, left, value = ''] = /^((?:`[^`]*`|[^=])*)(?:=(.*))?$/s.exec(text) as RegExpExecArray;
+    const name = left.trim().replace(/^`([^`]*)`$/, '$1');
+    const shown = `${flagName(option)} ${text}`;
+    if (name === '') throw new InputError(`${shown}: it needs a name before the "="`);
+    return [name, { name, value: value.trim(), shown }];
+  });
+  return [...new Map(all).values()];
+}
+
+/** The numbers between colons, each of which may be a formula of constants. An empty one is undefined. */
+export function numbersOf(
+  { value, shown }: Assignment,
+  form: string,
+  counts: readonly number[],
+): (number | undefined)[] {
+  const refuse = (): never => {
+    throw new InputError(`${shown}: it must be given as ${form}`);
+  };
+  const parts = value.split(':');
+  if (!counts.includes(parts.length)) refuse();
+  return parts.map((part) => {
+    if (part.trim() === '') return undefined;
+    try {
+      const number = formula(part, {}).value;
+      return Number.isNaN(number) ? refuse() : number;
+    } catch {
+      return refuse();
+    }
+  });
+}
+
+/** `LO:HI:N` as that many points, ends included. */
+export function axisOf(assignment: Assignment): Float64Array {
+  const [low = NaN, high = NaN, count = NaN] = numbersOf(assignment, 'P=LO:HI:N', [3]);
+  if (!(Number.isFinite(high - low) && low < high && Number.isInteger(count) && count >= 2 && count <= 1 << 24))
+    throw new InputError(`${assignment.shown}: it needs LO below HI, and from 2 to 16 million points`);
+  return Float64Array.from({ length: count }, (_, i) =>
+    i === count - 1 ? high : low + (i * (high - low)) / (count - 1),
+  );
+}
+
+/** Its statements with their line numbers. One goes on while a bracket is open, or a line ends in an operator. */
+function statementsOf(text: string): [line: number, statement: string][] {
+  const statements: [number, string][] = [];
+  let open = false;
+  text.split(/\r\n?|\n/).forEach((raw, i) => {
+    const line = raw.replace(/^((?:"[^"]*"|'[^']*'|`[^`]*`|[^#])*)#.*/, '$1').trim();
+    if (line === '') return;
+    if (open) statements[statements.length - 1][1] += ` ${line}`;
+    else statements.push([i + 1, line]);
+    const sofar = statements[statements.length - 1][1].replace(/"[^"]*"|'[^']*'|`[^`]*`/g, '0');
+    open = sofar.split(/[([]/).length > sofar.split(/[)\]]/).length || /[-+*/^,~=]$/.test(sofar);
+  });
+  return statements;
+}
+
+/** Checks the options, and puts those of their model file before them. `known` are the flags of every command. */
+export async function withModelFile<Options extends ModelOptions>(
+  options: Options,
+  flags: Readonly<Record<string, Flag>>,
+  known: Readonly<Record<string, Flag>>,
+  files: FileSystem,
+): Promise<Options> {
+  const given = { ...options } as Record<string, unknown>;
+  if (typeof given.bins === 'number') given.bins = textsOf(given.bins);
+  checkOptions(flags, given);
+  if (options.model === undefined) return given as Options;
+  const merged: Record<string, unknown> = {};
+  for (const [line, statement] of statementsOf(await readText(files, options.model))) {
+    const [, word, rest] = /^(?:--)?([\w-]*)\s*=?\s*(.*)$/s.exec(statement) as RegExpExecArray;
+    const name = Object.keys(known).find((option) => flagName(option) === `--${word}`);
+    if (!name || name === 'model')
+      throw new InputError(
+        `${options.model}, line ${line}: "${word || statement}" is not an option. A line starts with one such as param, range, define or pdf`,
+      );
+    // One file serves several commands, each of which takes what it knows.
+    if (!Object.hasOwn(flags, name)) continue;
+    const { list, text } = flags[name];
+    merged[name] = list
+      ? [...textsOf(merged[name] as string[]), rest]
+      : text
+        ? rest
+        : flags[name].switch || Number(rest);
+  }
+  checkOptions(flags, merged);
+  for (const [name, value] of Object.entries(given))
+    merged[name] = flags[name]?.list ? [...textsOf(merged[name] as string[]), ...textsOf(value as Assignments)] : value;
+  return merged as Options;
+}

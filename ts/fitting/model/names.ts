@@ -1,0 +1,179 @@
+// What the names in a model's formulas stand for: parameters, definitions and columns, in that order.
+import { Expr, real } from '../../formula/expression.js';
+import { expressionOf, type Scope } from '../../formula/formula.js';
+import { CONSTANTS } from '../../formula/functions.js';
+import { symbolsOf } from '../../formula/graph.js';
+import { formulaError, parseFormula, type Syntax } from '../../formula/parse.js';
+import { findColumn } from '../../io/table/open.js';
+import { Labels, type Table } from '../../io/table/table.js';
+import { InputError } from '../../runtime/errors.js';
+import type { ModelOptions } from '../options.js';
+import { assignmentsOf, numbersOf } from './assignments.js';
+import type { Parameter } from './parameters.js';
+
+/** A part of a formula, with the whole text for messages. */
+export interface Source {
+  tree: Syntax;
+  text: string;
+}
+
+export interface NamedColumn {
+  name: string;
+  symbol: Expr;
+  /** In the table. Without it, the column is `derived` from others, or is to be generated. */
+  place?: number;
+  derived?: Expr;
+  /** The texts that formulas compare it with. Its values are their codes, and −1 for any other text. */
+  labels?: Labels;
+}
+
+export interface Constraint {
+  name: string;
+  value: Expr;
+  mean: number;
+  sigma: number;
+}
+
+export const sourceOf = (text: string): Source => ({ tree: parseFormula(text), text });
+export const refuse = ({ tree, text }: Source, cause: string): never => {
+  throw formulaError(text, tree.at, cause);
+};
+
+export class Names {
+  readonly columns: NamedColumn[] = [];
+  /** Calls that a kind of model adds to the usual functions. */
+  special?: (call: Syntax & { kind: 'call' }, text: string, local: ReadonlyMap<string, Expr>) => Expr | undefined;
+  private readonly definitions = new Map<string, Source>();
+  private readonly expanding = new Set<string>();
+  private readonly used = new Set<string>();
+
+  /** `observables` are names that stand for columns even where the table lacks them or a definition gives them. */
+  constructor(
+    options: ModelOptions,
+    readonly parameters: readonly Parameter[],
+    readonly table: Table | undefined,
+    private readonly observables: readonly string[] = [],
+    private readonly generating = false,
+  ) {
+    for (const { name, value, shown } of assignmentsOf('define', options.define)) {
+      if (parameters.some((parameter) => parameter.name === name))
+        throw new InputError(`${shown}: ${name} is a parameter too`);
+      this.definitions.set(name, sourceOf(value));
+    }
+  }
+
+  get free(): Parameter[] {
+    return this.parameters.filter(({ fixed }) => !fixed);
+  }
+
+  /** `local` names hide all others, also inside definitions. */
+  expression({ tree, text }: Source, local: ReadonlyMap<string, Expr> = new Map()): Expr {
+    const scope: Scope = {
+      value: (name) => local.get(name) ?? this.value(name, local),
+      unknown: (name) => this.advice(name),
+      call: (call) => this.textComparison(call, text) ?? this.special?.(call, text, local),
+    };
+    return expressionOf(tree, text, scope);
+  }
+
+  /** Follows a name to what it defines, for things that are not numbers, and hands that to `use`. */
+  resolved<T>(source: Source, use: (source: Source) => T): T {
+    const { tree } = source;
+    if (tree.kind !== 'name' || !this.definitions.has(tree.name) || this.observables.includes(tree.name))
+      return use(source);
+    return this.expanded(tree.name, (defined) => this.resolved(defined, use));
+  }
+
+  /** A formula that may use columns, but no free parameter. */
+  ofData(option: string, text: string): Expr {
+    const whole = !this.definitions.has(text) && this.table?.names.includes(text) ? this.column(text) : undefined;
+    const value = whole?.symbol ?? real(this.expression(sourceOf(text)));
+    const free = this.free.find(({ symbol }) => symbolsOf([value]).includes(symbol));
+    if (free) throw new InputError(`${option} ${text}: it may not depend on the parameter ${free.name}`);
+    return value;
+  }
+
+  column(name: string): NamedColumn | undefined {
+    const known = this.columns.find((column) => column.name === name);
+    if (known) return known;
+    const isObservable = this.observables.includes(name);
+    if (isObservable && this.definitions.has(name) && !this.generating)
+      return this.added({ name, derived: this.expanded(name, ({ text }) => this.ofData('--define', text)) });
+    const place = this.table && findColumn(this.table, name);
+    if (place === undefined) return isObservable && this.generating ? this.added({ name }) : undefined;
+    return this.columns.find((column) => column.place === place) ?? this.added({ name, place });
+  }
+
+  /** A column of categories. In generating events it need not exist yet. */
+  category(source: Source): NamedColumn {
+    const { tree } = source;
+    const name = tree.kind === 'name' ? tree.name : refuse(source, "a column's name belongs here");
+    return (
+      this.column(name) ??
+      (this.generating ? this.added({ name }) : refuse(source, `'${name}' is unknown: ${this.advice(name)}`))
+    );
+  }
+
+  constraints({ constrain }: ModelOptions): Constraint[] {
+    return assignmentsOf('constrain', constrain).map((assignment) => {
+      const [mean = NaN, sigma = NaN] = numbersOf(assignment, 'P=MEAN:SIGMA', [2]);
+      if (!(Number.isFinite(mean + sigma) && sigma > 0))
+        throw new InputError(`${assignment.shown}: it needs a mean, and a sigma above 0`);
+      const value = this.expression(sourceOf(assignment.name));
+      if (this.columnsIn([value]).length > 0)
+        throw new InputError(`${assignment.shown}: only parameters can be constrained`);
+      return { name: assignment.name, value, mean, sigma };
+    });
+  }
+
+  columnsIn(roots: readonly Expr[]): NamedColumn[] {
+    const symbols = new Set(symbolsOf(roots));
+    return this.columns.filter(({ symbol }) => symbols.has(symbol));
+  }
+
+  requireAllUsed(): void {
+    const idle = this.free.find(({ name }) => !this.used.has(name));
+    if (idle) throw new InputError(`the parameter ${idle.name} appears nowhere in the model`);
+  }
+
+  advice(name: string, asColumn = false): string {
+    if (!this.table && asColumn) return `declare it with --range ${name}=LO:HI`;
+    if (!this.table)
+      return `declare a parameter with --param ${name}=START, or an observable with --range ${name}=LO:HI`;
+    const { names } = this.table;
+    const listed = names.length > 40 ? `${names.slice(0, 40).join(', ')}, …` : names.join(', ');
+    const naming = names[0] === 'col1' ? ' (--columns names them)' : '';
+    const columns = `the columns of ${this.table.name} are ${listed}${naming}`;
+    return asColumn ? columns : `--param ${name}=START declares a parameter, and ${columns}`;
+  }
+
+  private added(column: Omit<NamedColumn, 'symbol'>): NamedColumn {
+    this.columns.push({ ...column, symbol: Expr.symbol(column.name) });
+    return this.columns[this.columns.length - 1];
+  }
+
+  private expanded<T>(name: string, use: (source: Source) => T): T {
+    if (this.expanding.has(name)) throw new InputError(`--define ${name}: it is defined by itself`);
+    this.expanding.add(name);
+    const result = use(this.definitions.get(name) as Source);
+    this.expanding.delete(name);
+    return result;
+  }
+
+  private value(name: string, local: ReadonlyMap<string, Expr>): Expr | undefined {
+    this.used.add(name);
+    const parameter = this.parameters.find((candidate) => candidate.name === name);
+    if (parameter) return parameter.symbol;
+    if (this.definitions.has(name) && !this.observables.includes(name))
+      return this.expanded(name, (source) => this.expression(source, local));
+    return CONSTANTS.has(name) && !this.table?.names.includes(name) ? undefined : this.column(name)?.symbol;
+  }
+
+  private textComparison({ name, args }: Syntax & { kind: 'call' }, text: string): Expr | undefined {
+    const literal = args.find(({ kind }) => kind === 'text');
+    if ((name !== '==' && name !== '!=') || literal?.kind !== 'text') return undefined;
+    const column = this.category({ tree: args[literal === args[0] ? 1 : 0], text });
+    const same = column.symbol.eq((column.labels ??= new Labels()).code(literal.name));
+    return name === '==' ? same : same.not();
+  }
+}

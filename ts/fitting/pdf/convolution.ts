@@ -1,0 +1,146 @@
+// A line shape convolved with a resolution. Both are tabulated with one step, their products are summed by the
+// trapezoid rule with Gregory's corrections at the ends, and events interpolate the result with a quintic.
+import { Expr, int, product, real, select, sumOver, total } from '../../formula/expression.js';
+import { substitute } from '../../formula/graph.js';
+import { range } from '../../runtime/linalg.js';
+import { gaussLegendre } from '../stages/gauss-legendre.js';
+import { Points } from '../stages/points.js';
+import { hint } from '../stages/quadrature.js';
+import { sumOverPoints, tabulate, valuesAtPoints } from '../stages/stages.js';
+import type { Arguments, ShapeKind } from './arguments.js';
+import { limitsOf, type Shape } from './shape.js';
+
+const FEWEST_STEPS = 256;
+const MOST_LEVELS = 8;
+const PROBES = 4099;
+const STENCIL = [-2, -1, 0, 1, 2, 3];
+const END_WEIGHTS = [3 / 8, 7 / 6, 23 / 24];
+
+/** Lagrange's polynomial through the stencil's values, at `fraction` of the way from the 0th to the next. */
+const interpolated = (value: (offset: number) => Expr, fraction: Expr): Expr =>
+  total(
+    STENCIL.map((offset) => {
+      const others = STENCIL.filter((other) => other !== offset);
+      const scale = others.reduce((all, other) => all / (offset - other), 1);
+      return product(others.map((other) => fraction.sub(other)))
+        .mul(scale)
+        .mul(value(offset));
+    }),
+  );
+
+function convolve(args: Arguments): Shape {
+  const { computation, names } = args.builder;
+  const { index } = computation;
+  const outline = args.builder.outline(args.all('line')[0], args.box);
+  if (outline.observables.length !== 1) args.refuse('the line must be of one observable');
+  const [x] = outline.observables;
+  const [low, high] = limitsOf(outline, x);
+  const from = args.has('from') ? args.constant('from') : low - (high - low) / 2;
+  const to = args.has('to') ? args.constant('to') : high + (high - low) / 2;
+  if (!(from < to && Number.isFinite(to - from))) args.refuse("'from' must lie below 'to'");
+  const line = args.shape('line', new Map(args.box).set(x, [from, to]));
+  const resolution = args.shape('resolution', new Map(args.box).set(x, [low - to, high - from]));
+  if (names.columnsIn([line.raw, resolution.raw]).some(({ symbol }) => symbol !== x) || resolution.observables[0] !== x)
+    args.refuse(`both must be of ${x.name} alone`);
+
+  // The line is at from + j·h, the result at low + (i − 2)·h, and the resolution at their difference, for k = i − j + n.
+  const n = computation.setting(FEWEST_STEPS);
+  const h = real(to - from).div(n);
+  const cells = real(high - low)
+    .div(h)
+    .floor()
+    .add(1);
+  const [outputs, nearest] = [cells.add(STENCIL.length), real(low - to).sub(h.mul(2))];
+  const at = (shape: Shape, place: Expr): Expr => substitute([shape.raw], new Map([[x, place]]))[0];
+  const counted = (count: Expr): Expr => computation.derivedSetting(count);
+
+  // Zeros on both sides of the line let every output run over the same differences.
+  const j = real(index).sub(outputs);
+  const fromEnd = j.min(n.sub(j));
+  const weight = END_WEIGHTS.reduce((inner, end, k) => select(fromEnd.eq(k), end, inner), real(1));
+  const lineAt = tabulate(
+    'fitting.table',
+    computation,
+    counted(n.add(outputs.mul(2)).add(1)),
+    select(fromEnd.ge(0), at(line, h.mul(j).add(from)).mul(weight), 0),
+  );
+  const differences = n.add(outputs);
+  const resolutionAt = tabulate(
+    'fitting.table',
+    computation,
+    counted(differences),
+    at(resolution, nearest.add(h.mul(index))),
+  );
+  const [first, end] = (resolution.reach ?? [real(-Infinity), real(Infinity)]).map((limit, side) =>
+    hint(
+      limit
+        .sub(nearest)
+        .div(h)
+        .floor()
+        .add(2 * side)
+        .max(0)
+        .min(differences),
+    ),
+  );
+  const step = Expr.symbol('difference', 'int');
+  const k = step.add(int(first));
+  const term = resolutionAt(k).mul(lineAt(index.add(int(n.add(outputs)).sub(k))));
+  const resultAt = tabulate(
+    'fitting.convolution',
+    computation,
+    counted(outputs),
+    sumOver(step, end.sub(first), term).mul(h),
+  );
+
+  const valueAt = (place: Expr): Expr => {
+    const steps = place.sub(low).div(h);
+    return interpolated((offset) => resultAt(int(steps.floor()).add(offset + 2)), steps.sub(steps.floor()));
+  };
+  const probe = valuesAtPoints('fitting.probe', new Points(computation, [], computation.setting(PROBES)), [
+    valueAt(
+      real(index)
+        .add(0.5)
+        .mul((high - low) / PROBES)
+        .add(low),
+    ),
+  ]);
+  computation.resolutions.push({
+    what: `the convolution in ${x.name}`,
+    // This is the error summed over the range, of which a fit sees little.
+    tolerance: 100 * computation.accuracy,
+    level: 0,
+    mostLevels: MOST_LEVELS,
+    roots: [line.raw, resolution.raw],
+    apply: (level) => computation.set(n, FEWEST_STEPS << level),
+    probe: async (row) => (await probe(row))[0],
+  });
+
+  return {
+    observables: [x],
+    box: new Map([[x, [low, high]]]),
+    raw: valueAt(x).max(0),
+    marks: new Map([
+      [x, [...(line.marks?.get(x) ?? []).map(hint), ...range(16).map((i) => real(low + (i * (high - low)) / 16))]],
+    ]),
+    // Three nodes are exact for each cell's quintic.
+    integral() {
+      const { nodes, weights } = gaussLegendre(3);
+      const share = real(high - low)
+        .div(h)
+        .sub(index)
+        .min(1);
+      const values = range(3).map((g) =>
+        interpolated((offset) => resultAt(index.add(offset + 2)), share.mul(nodes[g])).mul(weights[g]),
+      );
+      return sumOverPoints(
+        'fitting.integral',
+        new Points(computation, [], counted(cells)),
+        total(values).mul(share).mul(h),
+      );
+    },
+  };
+}
+
+export const CONVOLUTIONS: Readonly<Record<string, ShapeKind>> = {
+  convolve: { signature: 'line, resolution, from=, to=', build: convolve },
+};

@@ -1,0 +1,120 @@
+// From the text of --pdf to a normalised density.
+import type { Expr } from '../../formula/expression.js';
+import { InputError } from '../../runtime/errors.js';
+import type { Vector } from '../../runtime/matrix.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { assignmentsOf, numbersOf } from '../model/assignments.js';
+import { type NamedColumn, type Names, refuse, type Source, sourceOf } from '../model/names.js';
+import type { ModelOptions, PdfOptions } from '../options.js';
+import { Computation } from '../stages/computation.js';
+import { Points } from '../stages/points.js';
+import { valuesAtPoints } from '../stages/stages.js';
+import { Arguments, type Builder, type ShapeKind } from './arguments.js';
+import { BACKGROUNDS } from './backgrounds.js';
+import { COMPOSITES } from './composites.js';
+import { CONVOLUTIONS } from './convolution.js';
+import { HISTOGRAMS } from './histogram.js';
+import { MIXING } from './mixing.js';
+import { PEAKS } from './peaks.js';
+import { densityOf, type Interval, type Shape, type Workshop } from './shape.js';
+import { THREE_BODY } from './three-body.js';
+
+export const SHAPES: ReadonlyMap<string, ShapeKind> = new Map(
+  Object.entries({ ...PEAKS, ...BACKGROUNDS, ...HISTOGRAMS, ...COMPOSITES, ...CONVOLUTIONS, ...THREE_BODY, ...MIXING }),
+);
+// crystal_ball and CrystalBall are crystalBall.
+const plainName = (name: string): string => name.replaceAll('_', '').toLowerCase();
+const BY_PLAIN_NAME = new Map([...SHAPES].map(([name, kind]) => [plainName(name), kind]));
+for (const [alias, name] of Object.entries({
+  sum: 'add',
+  composition: 'compose',
+  convolution: 'convolve',
+  smoothedhistogram: 'histogram',
+  voigt: 'voigtian',
+  gauss: 'gaussian',
+}))
+  BY_PLAIN_NAME.set(alias, SHAPES.get(name) as ShapeKind);
+
+export interface Density extends Workshop {
+  shape: Shape;
+  value: Expr;
+  /** The observables, and then the columns that it is conditional on. */
+  columns: NamedColumn[];
+}
+
+export const rangeNames = ({ range }: PdfOptions): string[] => assignmentsOf('range', range).map(({ name }) => name);
+
+export function rangesOf(names: Names, { range }: PdfOptions): Map<Expr, Interval> {
+  const ranges = new Map<Expr, Interval>();
+  for (const assignment of assignmentsOf('range', range)) {
+    const { name, shown } = assignment;
+    const [low = -Infinity, high = Infinity] = numbersOf(assignment, 'X=LO:HI', [2]);
+    const column = names.column(name);
+    if (!(low < high)) throw new InputError(`${shown}: LO must be below HI`);
+    if (!column) throw new InputError(`${shown}: there is no such column; ${names.advice(name, true)}`);
+    ranges.set(column.symbol, [low, high]);
+  }
+  return ranges;
+}
+
+function builderOn(workshop: Workshop): Builder {
+  const { names, computation } = workshop;
+  const kindOf = ({ tree }: Source): ShapeKind | undefined =>
+    tree.kind === 'call' ? BY_PLAIN_NAME.get(plainName(tree.name)) : undefined;
+  // A named shape that is used twice is integrated once.
+  const built = new Map<Source['tree'], [Shape['box'], Shape]>();
+  const builder: Builder = {
+    ...workshop,
+    isShape: (source) => names.resolved(source, (defined) => kindOf(defined) !== undefined),
+    outline: (source, box) =>
+      builderOn({ ...workshop, computation: new Computation(computation.runtime, computation.free) }).shape(
+        source,
+        box,
+      ),
+    shape: (source, box) =>
+      names.resolved(source, (defined) => {
+        const kind =
+          kindOf(defined) ?? refuse(defined, `a shape belongs here. There are: ${[...SHAPES.keys()].join(', ')}`);
+        if (built.get(defined.tree)?.[0] !== box)
+          built.set(defined.tree, [box, kind.build(new Arguments(builder, defined, box, kind.signature))]);
+        return built.get(defined.tree)?.[1] as Shape;
+      }),
+  };
+  return builder;
+}
+
+export function buildDensity(runtime: Runtime, names: Names, options: ModelOptions & PdfOptions): Density {
+  if (options.pdf === undefined) throw new InputError('there is no model: give --pdf, or --model with a file');
+  const computation = new Computation(
+    runtime,
+    names.free.map(({ symbol }) => symbol),
+    options.accuracy,
+  );
+  const workshop: Workshop = {
+    names,
+    computation,
+    ranges: rangesOf(names, options),
+    categories: new Map(),
+    windows: new Map(),
+  };
+  names.special = (call, text) =>
+    BY_PLAIN_NAME.has(plainName(call.name))
+      ? refuse({ tree: call, text }, `${call.name} is a shape, and a number belongs here`)
+      : undefined;
+  const shape = builderOn(workshop).shape(sourceOf(options.pdf), new Map());
+  const value = densityOf(workshop, shape);
+  const observables = shape.observables.flatMap((symbol) => names.columnsIn([symbol]));
+  if (shape.total && computation.isPerItem(shape.total)) throw new InputError('a yield may not depend on a column');
+  return { ...workshop, shape, value, columns: [...new Set([...observables, ...names.columnsIn([value])])] };
+}
+
+/** The density and then each component's part of it. */
+export function partsAt(density: Density, values: Vector, columns: readonly Float64Array[]): Promise<Float64Array[]> {
+  const points = new Points(
+    density.computation,
+    density.columns.map(({ symbol }) => symbol),
+  );
+  points.fill(new Map(density.columns.map(({ symbol }, j) => [symbol, columns[j]])), columns[0].length);
+  const parts = (density.shape.components ?? []).map(({ share, density }) => share.mul(density));
+  return valuesAtPoints('fitting.density', points, [density.value, ...parts])({ values });
+}

@@ -1,0 +1,116 @@
+// A shape: a function of some observables, and what is needed to make a density of it.
+import { type Expr, real, select } from '../../formula/expression.js';
+import { apply, polynomialOf } from '../../formula/expression.js';
+import { dependenceOn } from '../../formula/graph.js';
+import type { Names } from '../model/names.js';
+import type { Computation } from '../stages/computation.js';
+import { type Axis, hint, integrate } from '../stages/quadrature.js';
+
+export type Interval = readonly [low: number, high: number];
+/** The range of each observable. A composite may hand its parts another. */
+export type Box = ReadonlyMap<Expr, Interval>;
+
+export interface Shape {
+  /** Those that it is normalised over. It is conditional on any other column that it uses. */
+  observables: readonly Expr[];
+  box: Box;
+  /** On any scale. */
+  raw: Expr;
+  /** The function as its definition gives it, where `raw` is on another scale. */
+  defined?: Expr;
+  /** Of `raw` over the box, where there is a better way than the general one. */
+  integral?(): Expr;
+  /** Where it jumps, has a kink or peaks. They may depend on earlier observables. */
+  marks?: ReadonlyMap<Expr, readonly Expr[]>;
+  /** It is zero outside these, which may depend on earlier observables. */
+  support?: ReadonlyMap<Expr, readonly [Expr, Expr]>;
+  /** Of one observable: it is below 1e-30 of its peak outside these. */
+  reach?: readonly [Expr, Expr];
+  /** It has a root-like singularity at a mark. */
+  singular?: boolean;
+  /** The expected number of events, of an extended model. */
+  total?: Expr;
+  /** Of a sum: its terms, as densities times their shares. */
+  components?: readonly Component[];
+  /** Of a three-body shape: itself times another function of its two observables. */
+  times?(efficiency: Shape): Shape;
+}
+
+export interface Component {
+  name: string;
+  share: Expr;
+  density: Expr;
+}
+
+/** What shapes are built with. */
+export interface Workshop {
+  names: Names;
+  computation: Computation;
+  /** The ranges that the user gave, and those that shapes supply where the user gave none. */
+  ranges: Map<Expr, Interval>;
+  /** The values that each column of categories takes. */
+  categories: Map<Expr, number[]>;
+  /** For generating an observable of infinite range: an interval that holds all but nothing. */
+  windows: Map<Expr, readonly [Expr, Expr]>;
+}
+
+export const limitsOf = ({ box }: Pick<Shape, 'box'>, observable: Expr): Interval => box.get(observable) as Interval;
+
+export function axesOf(shape: Shape): Axis[] {
+  return shape.observables.map((symbol, d) => {
+    const [low, high] = limitsOf(shape, symbol).map(real);
+    const isInner = dependenceOn(shape.observables.slice(d));
+    const support = shape.support?.get(symbol);
+    const [from, to] = support && !support.some(isInner) ? [low.max(support[0]), high.min(support[1])] : [low, high];
+    const marks = (shape.marks?.get(symbol) ?? []).filter((mark) => !isInner(mark));
+    return { symbol, low: from, high: from.max(to), marks, singular: shape.singular ?? false };
+  });
+}
+
+const integrals = new WeakMap<Shape, Expr>();
+
+export function integralOf({ computation, names }: Workshop, shape: Shape): Expr {
+  const isColumn = (node: Expr): boolean => names.columns.some(({ symbol }) => symbol === node);
+  if (!integrals.has(shape))
+    integrals.set(shape, shape.integral?.() ?? integrate(computation, shape.raw, axesOf(shape), isColumn));
+  return integrals.get(shape) as Expr;
+}
+
+/** Over `observables`, which may be more than its own: it is flat in the others. */
+export function densityOf(
+  workshop: Workshop,
+  shape: Shape,
+  { observables, box }: Pick<Shape, 'observables' | 'box'> = shape,
+): Expr {
+  const widths = observables
+    .filter((symbol) => !shape.observables.includes(symbol))
+    .map((symbol) => limitsOf({ box }, symbol));
+  return shape.raw.div(widths.reduce((all, [low, high]) => all.mul(high - low), integralOf(workshop, shape)));
+}
+
+/** What shapes of the same observables, or of different ones, have together. */
+export function united(shapes: readonly Shape[]): Pick<Shape, 'observables' | 'box' | 'marks' | 'singular'> {
+  const marks = new Map<Expr, Expr[]>();
+  for (const [symbol, more] of shapes.flatMap((shape) => [...(shape.marks ?? [])]))
+    marks.set(symbol, [...(marks.get(symbol) ?? []), ...more]);
+  // The observables of a shape whose support is curved go in its order.
+  const ordered = [...shapes.filter(({ support }) => support), ...shapes];
+  return {
+    observables: [...new Set(ordered.flatMap(({ observables }) => observables))],
+    box: new Map(shapes.flatMap(({ box }) => [...box])),
+    marks,
+    singular: shapes.some(({ singular }) => singular),
+  };
+}
+
+/** Hints at so many widths to either side of a peak. */
+export const around = (centre: Expr, width: Expr, steps: readonly number[]): Expr[] =>
+  steps.flatMap((step) => [-step, step]).map((step) => hint(centre.add(width.mul(step))));
+
+/** (eᵘ − 1) / u, smooth through 0. */
+export const relativeExp = (u: Expr): Expr =>
+  select(
+    u.abs().lt(0.01),
+    polynomialOf(u, [1, 1 / 2, 1 / 6, 1 / 24, 1 / 120, 1 / 720, 1 / 5040]),
+    apply('expm1', u).div(u),
+  );

@@ -1,0 +1,67 @@
+// The corner plot and the traces of a run's chains.
+import type { Block, Corner, JointDensity, Section } from '../../report/report.js';
+import { quantile, range, thinned } from '../../runtime/linalg.js';
+
+const MOST_IN_THE_CORNER = 8;
+const CELLS = 48;
+const TRACES = 4;
+
+/** Each cell averaged with its neighbours along one axis, by weights 1, 2, 1. */
+const smoothed = (values: Float64Array, stride: number): Float64Array =>
+  values.map((value, i) => {
+    const along = Math.floor(i / stride) % CELLS;
+    return 2 * value + values[along > 0 ? i - stride : i] + values[along < CELLS - 1 ? i + stride : i];
+  });
+
+/** `columns` hold each parameter's draws as [step][walker]. */
+export function chainSections(
+  names: readonly string[],
+  columns: readonly Float64Array[],
+  walkers: number,
+  thin: number,
+): Section[] {
+  const axes = columns.slice(0, MOST_IN_THE_CORNER).map((values, d) => {
+    const [min, max] = [quantile(values, 0.0005), quantile(values, 0.9995)];
+    const cells = Int32Array.from(values, (value) =>
+      value >= min && value < max ? (CELLS * (value - min)) / (max - min) : -1,
+    );
+    const density = new Float64Array(CELLS);
+    for (const cell of cells) if (cell >= 0) density[cell]++;
+    return {
+      name: names[d],
+      min,
+      max,
+      x: range(CELLS).map((cell) => min + ((cell + 0.5) * (max - min)) / CELLS),
+      density,
+      cells,
+    };
+  });
+  const joint = (across: Int32Array, up: Int32Array): JointDensity => {
+    const counts = new Float64Array(CELLS * CELLS);
+    for (let i = 0; i < up.length; i++) if (across[i] >= 0 && up[i] >= 0) counts[up[i] * CELLS + across[i]]++;
+    return { width: CELLS, height: CELLS, values: smoothed(smoothed(counts, 1), CELLS) };
+  };
+  const caption = `The regions hold 68% and 95%.${names.length > axes.length ? ` The first ${axes.length} parameters are shown.` : ''}`;
+  const corner: Corner = {
+    kind: 'corner',
+    title: 'Marginal posteriors',
+    caption,
+    parameters: axes,
+    pairs: axes.map((up, i) => axes.slice(0, i).map((across) => joint(across.cells, up.cells))),
+  };
+  const steps = thinned(range(columns[0].length / walkers), 300);
+  const traces = names.map((label, d): Block => ({
+    kind: 'plot',
+    title: `Trace of ${label}`,
+    x: { label: 'Step after the warm-up' },
+    y: { label },
+    series: range(Math.min(TRACES, walkers)).map((walker) => ({
+      x: steps.map((step) => (step + 1) * thin),
+      y: steps.map((step) => columns[d][step * walkers + walker]),
+    })),
+  }));
+  return [
+    { title: 'Posterior', blocks: [corner] },
+    { title: 'Chains', blocks: traces },
+  ];
+}

@@ -1,0 +1,89 @@
+// The marginals and profiles of a whole grid, gathered block by block.
+import { range } from '../../runtime/linalg.js';
+import { exp } from '../../runtime/math.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { projectEngine } from '../engines.js';
+import { type Block, type BlockValues, indicesOf, pointsIn } from './blocks.js';
+
+/** Along each side of a pair's surface; a longer axis has its neighbours joined. */
+const MOST_CELLS = 256;
+const MOST_AXES_PAIRED = 8;
+
+/** The grid seen along one or two axes, each cell joining `groups` points. The last axis runs fastest. */
+export interface Projection {
+  axes: number[];
+  groups: number[];
+  shape: number[];
+  /** In units of exp(scale). */
+  mass: Float64Array;
+  least: Float64Array;
+}
+
+/** What is kept of a block. */
+export interface BlockTotals {
+  mass: Float64Array;
+  least: Float64Array;
+  scale: number;
+  /** The least χ², and its place in the block. */
+  best: number[];
+  undefinedPoints: number;
+}
+
+export class GridTotals {
+  /** Each axis, and then each pair. */
+  readonly projections: Projection[];
+  scale = -Infinity;
+  best = { chi2: Infinity, indices: [] as number[] };
+  undefinedPoints = 0;
+
+  constructor(readonly shape: readonly number[]) {
+    const all = range(shape.length);
+    const pairs = all.slice(0, MOST_AXES_PAIRED).flatMap((second) => range(second).map((first) => [first, second]));
+    const groupOf = (d: number, size = 1): number => (shape[d] > MOST_CELLS * size ? groupOf(d, 2 * size) : size);
+    this.projections = [...all.map((d) => [d]), ...pairs].map((axes) => {
+      const groups = axes.map((d) => (axes.length === 1 ? 1 : groupOf(d)));
+      const sizes = axes.map((d, k) => Math.ceil(shape[d] / groups[k]));
+      return {
+        axes,
+        groups,
+        shape: sizes,
+        mass: new Float64Array(pointsIn(sizes)),
+        least: new Float64Array(pointsIn(sizes)).fill(Infinity),
+      };
+    });
+  }
+
+  project(runtime: Runtime, { size }: Block, values: BlockValues): Promise<BlockTotals> {
+    const projections = this.projections.map(({ axes, groups }) =>
+      size.map((length, d) => groups[axes.indexOf(d)] ?? length),
+    );
+    return runtime.evaluate(projectEngine, { shape: size, projections }, values);
+  }
+
+  /** Blocks are added in their order, so that the sums do not depend on who computed them. */
+  add({ first, size }: Block, { mass, least, scale, best, undefinedPoints }: BlockTotals): void {
+    this.undefinedPoints += undefinedPoints;
+    if (best[0] < this.best.chi2)
+      this.best = { chi2: best[0], indices: indicesOf(best[1], size).map((i, d) => first[d] + i) };
+    if (scale > this.scale) {
+      const shrink = exp(this.scale - scale);
+      for (const projection of this.projections)
+        for (let i = 0; i < projection.mass.length; i++) projection.mass[i] *= shrink;
+      this.scale = scale;
+    }
+    const factor = exp(scale - this.scale) || 0;
+    let at = 0;
+    for (const projection of this.projections) {
+      const { axes, groups, shape } = projection;
+      const [[top, rows], [left, columns] = [0, 1]] = axes.map((d, k) => [
+        Math.floor(first[d] / groups[k]),
+        Math.ceil(size[d] / groups[k]),
+      ]);
+      for (let row = 0; row < rows; row++)
+        for (let cell = (top + row) * (shape[1] ?? 1) + left, end = cell + columns; cell < end; cell++, at++) {
+          projection.mass[cell] += factor * mass[at];
+          if (least[at] < projection.least[cell]) projection.least[cell] = least[at];
+        }
+    }
+  }
+}

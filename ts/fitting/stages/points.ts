@@ -1,0 +1,183 @@
+// The points that a stage runs over: events, bins or the nodes of an integral, in parts of a fixed size.
+import { type Expr, int } from '../../formula/expression.js';
+import { costOf, frontier, nodesOf, substitute, symbolsOf, valueOperands } from '../../formula/graph.js';
+import { load } from '../../formula/program.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import type { Arrays, Computation, StageKernel, State } from './computation.js';
+
+/** Fewer operations than this are cheaper to repeat than to read. */
+const WORTH_CACHING = 24;
+const NUMBERS_IN_A_PART = 1 << 26;
+
+interface Part {
+  first: number;
+  length: number;
+  /** Set if it stays on the backend. */
+  arrays?: Arrays;
+}
+
+export class Points {
+  /** How many there are. A change sets up their stages again. */
+  readonly count: Expr;
+  /** A row may take only the points from `first` to before `end`, as a toy does of all the toys' events. */
+  readonly first: Expr;
+  readonly end: Expr;
+  /** The most points that one row takes, where rows take their own. Set it before any stage is made. */
+  span?: number;
+  /** The bytes that may stay on the backend. */
+  budget = Infinity;
+  mostInAPart = 1 << 24;
+  /** Counts the times that the columns were filled. */
+  readonly version: Expr;
+  private readonly arrays = new Map<Expr, Expr>();
+  private contents: ReadonlyMap<Expr, Float64Array> = new Map();
+  private fillings = 0;
+
+  /** `columns` are the symbols that stand for a point's values. */
+  constructor(
+    readonly computation: Computation,
+    columns: readonly Expr[] = [],
+    count = computation.setting(0),
+  ) {
+    this.count = count;
+    this.version = computation.setting(0);
+    [this.first, this.end] = [computation.rowInput(0), computation.rowInput(Infinity)];
+    for (const column of columns) this.arrays.set(column, computation.array());
+  }
+
+  fill(contents: ReadonlyMap<Expr, Float64Array>, count: number): void {
+    this.contents = contents;
+    this.computation.set(this.count, count);
+    this.computation.set(this.version, ++this.fillings);
+  }
+
+  /** The expressions with their columns read at the computation's index. */
+  reading(roots: readonly Expr[]): Expr[] {
+    return substitute(
+      roots,
+      new Map([...this.arrays].map(([column, array]) => [column, load(array, this.computation.index)])),
+    );
+  }
+
+  /** The expression with its columns read from whole arrays that stay on the backend, in no parts. */
+  readingWhole(root: Expr): Expr {
+    const { computation, contents } = this;
+    const columns = symbolsOf([root]).filter((symbol) => contents.has(symbol));
+    return substitute(
+      [root],
+      new Map(columns.map((column) => [column, load(computation.array(contents.get(column)), computation.index)])),
+    )[0];
+  }
+
+  get hasColumns(): boolean {
+    return this.arrays.size > 0;
+  }
+
+  slice({ first, length }: Part): Map<Expr, Float64Array> {
+    return new Map(
+      [...this.arrays].map(([column, array]) => [
+        array,
+        (this.contents.get(column) as Float64Array).subarray(first, first + length),
+      ]),
+    );
+  }
+
+  /** It follows from the model alone, so that sums do not depend on the memory. */
+  partSize(cached: number): number {
+    if (this.span !== undefined || !this.hasColumns) return Infinity;
+    let size = this.mostInAPart;
+    while (size * (this.arrays.size + cached) > NUMBERS_IN_A_PART) size /= 2;
+    return size;
+  }
+}
+
+/** One stage's view of its points, with what does not depend on the parameters computed once and kept. */
+export class CachedPoints {
+  /** The roots, reading the cache. */
+  readonly roots: Expr[];
+  /** What the stage rests on beside them. */
+  readonly hidden: Expr[];
+  private readonly cached: Expr[];
+  private readonly cache: Expr;
+  private filler?: StageKernel;
+  private parts: Part[] = [];
+
+  constructor(
+    private readonly points: Points,
+    roots: readonly Expr[],
+  ) {
+    const { computation } = points;
+    const read = points.reading(roots);
+    const cost = (node: Expr): number =>
+      nodesOf([node], (part) => (computation.isPerItem(part) ? valueOperands(part) : [])).reduce(
+        (sum, part) => sum + costOf(part),
+        0,
+      );
+    const indices = new Set(nodesOf(read).flatMap((node) => (node.op === 'sum' ? [node.args[0]] : [])));
+    const inLoop = (node: Expr): boolean => indices.size > 0 && nodesOf([node]).some((part) => indices.has(part));
+    this.cached = frontier(read, (node) => !computation.varies(node)).filter(
+      (node) => node.type === 'real' && computation.isPerItem(node) && cost(node) >= WORTH_CACHING && !inLoop(node),
+    );
+    this.cache = computation.array();
+    this.roots = substitute(read, new Map(this.cached.map((node, j) => [node, load(this.cache, this.placeOf(j))])));
+    this.hidden = [...this.cached, points.count, points.version];
+  }
+
+  async setUp(state: State): Promise<void> {
+    const { computation, count, budget } = this.points;
+    this.free();
+    if (this.cached.length > 0)
+      this.filler ??= await computation.kernel(
+        'fitting.cache',
+        [...this.cached, ...this.cached.map((_, j) => this.placeOf(j))],
+        (k, bound) => {
+          const write = k.output(this.cache);
+          this.cached.forEach((_, j) => write(bound[this.cached.length + j], bound[j]));
+        },
+      );
+    const [all, size] = [state[computation.slotOf(count)], this.points.partSize(this.cached.length)];
+    for (let first = 0; first < all; first += size) this.parts.push({ first, length: Math.min(size, all - first) });
+    let held = 0;
+    for (const part of this.parts) {
+      held += 8 * part.length * (this.points.slice(part).size + this.cached.length);
+      if (held <= budget) part.arrays = await this.brought(part, state);
+    }
+  }
+
+  /** The results of `run` for each part, in order. A part that does not stay is copied while the one before it runs. */
+  async eachPart<T>(state: State, run: (items: number, arrays: Arrays, first: number) => Promise<T>): Promise<T[]> {
+    const results: Promise<T>[] = [];
+    for (const part of this.parts) {
+      const arrays = part.arrays ?? (await Promise.all([this.brought(part, state), results.at(-1)]))[0];
+      const result = run(this.points.span ?? part.length, arrays, part.first);
+      results.push(
+        part.arrays ? result : result.finally(() => this.points.computation.runtime.free([...arrays.values()])),
+      );
+    }
+    return Promise.all(results);
+  }
+
+  free(): void {
+    for (const part of this.parts.splice(0)) this.points.computation.runtime.free([...(part.arrays?.values() ?? [])]);
+  }
+
+  private placeOf(column: number): Expr {
+    const { computation, count } = this.points;
+    return computation.index.add(int(count.min(this.points.partSize(this.cached.length))).mul(column));
+  }
+
+  private async brought(part: Part, state: State): Promise<Arrays> {
+    const { computation } = this.points;
+    const { runtime } = computation;
+    const uploads = [...this.points.slice(part)].map(async ([array, values]): Promise<[Expr, DeviceArray]> => [
+      array,
+      await runtime.upload('f64', values),
+    ]);
+    const arrays = new Map(await Promise.all(uploads));
+    if (this.filler) {
+      arrays.set(this.cache, await runtime.allocate('f64', this.parts[0].length * this.cached.length));
+      await this.filler.run([state], part.length, arrays);
+    }
+    return arrays;
+  }
+}

@@ -1,0 +1,151 @@
+// `isobit toys`: the pulls of many fits to generated samples.
+import { csvText } from '../../io/csv.js';
+import type { Block } from '../../report/report.js';
+import { range, square, sum } from '../../runtime/linalg.js';
+import { exp } from '../../runtime/math.js';
+import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import { fittingAnalysis, type Output, secondsPerPoint } from '../analysis.js';
+import { aligned, rounded } from '../minimise/report.js';
+import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
+import type { Context } from '../model/rows.js';
+import { type GenerationOptions, toyModelOf } from './model.js';
+import { fitToys, type ToyFit } from './toy-fits.js';
+
+const DEFAULT_TOYS = 200;
+const PULL_BINS = 20;
+
+export interface ToysOptions extends GenerationOptions {
+  toys?: number;
+}
+
+export interface PullSummary {
+  truth: number;
+  /** Of the fitted values and their errors. */
+  mean: number;
+  spread: number;
+  meanError: number;
+  /** Of (value − truth) / error, with their standard errors. */
+  pullMean: number;
+  pullMeanError: number;
+  pullWidth: number;
+  pullWidthError: number;
+}
+
+export interface ToysResult {
+  toys: number;
+  /** How many fits were valid. Only they are summarised. */
+  valid: number;
+  parameters: Record<string, PullSummary>;
+}
+
+function momentsOf(values: readonly number[]): [mean: number, spread: number] {
+  const mean = sum(values) / values.length;
+  return [mean, Math.sqrt(sum(values.map((value) => square(value - mean))) / (values.length - 1))];
+}
+
+function pullPlot(name: string, pulls: readonly number[]): Block {
+  const width = 10 / PULL_BINS;
+  const x = range(PULL_BINS).map((bin) => -5 + (bin + 0.5) * width);
+  const y = x.map((centre) => pulls.filter((pull) => pull >= centre - width / 2 && pull < centre + width / 2).length);
+  const fine = range(101).map((i) => i / 10 - 5);
+  const normal = fine.map((z) => (pulls.length * width * exp((-z * z) / 2)) / Math.sqrt(2 * Math.PI));
+  const series = [
+    { name: 'toys', x, y, error: y.map(Math.sqrt), style: 'points' as const },
+    { name: 'standard normal', x: fine, y: normal },
+  ];
+  return {
+    kind: 'plot',
+    title: `Pulls of ${name}`,
+    x: { label: '(value − truth) / error' },
+    y: { label: 'Toys' },
+    series,
+  };
+}
+
+function outputOf(
+  pdf: string,
+  truths: readonly { name: string; start: number }[],
+  fits: readonly ToyFit[],
+  { warn }: Pick<Context, 'warn'>,
+): Output<ToysResult> {
+  const valid = fits.filter((fit) => fit.valid);
+  const pulls = truths.map(({ start }, i) =>
+    valid.map(({ values, errors }) => (values[i] - start) / errors[i]).filter(Number.isFinite),
+  );
+  const summaries = truths.map(({ name, start }, i): [string, PullSummary] => {
+    const [[mean, spread], [pullMean, pullWidth], n] = [
+      momentsOf(valid.map(({ values }) => values[i])),
+      momentsOf(pulls[i]),
+      pulls[i].length,
+    ];
+    const [meanError] = momentsOf(valid.map(({ errors }) => errors[i]).filter(Number.isFinite));
+    return [
+      name,
+      {
+        truth: start,
+        mean,
+        spread,
+        meanError,
+        pullMean,
+        pullMeanError: pullWidth / Math.sqrt(n),
+        pullWidth,
+        pullWidthError: pullWidth / Math.sqrt(2 * n - 2),
+      },
+    ];
+  });
+  if (valid.length < fits.length)
+    warn(`${fits.length - valid.length} of ${fits.length} fits are invalid, and left out`);
+  const columns = ['Parameter', 'Truth', 'Mean', 'Spread', 'Mean error', 'Pull mean', 'Pull width'];
+  const withError = (value: number, error: number): string => `${value.toFixed(3)} ± ${error.toFixed(3)}`;
+  const rows = summaries.map(([name, s]) => [
+    name,
+    ...[s.truth, s.mean, s.spread, s.meanError].map((value) => rounded(value, s.spread)),
+    withError(s.pullMean, s.pullMeanError),
+    withError(s.pullWidth, s.pullWidthError),
+  ]);
+  const header = ['toy', 'events', 'valid', 'nll', ...truths.flatMap(({ name }) => [name, `${name} error`])];
+  const lines = fits.map(({ events, valid, nll, values, errors }, toy) => [
+    toy,
+    events,
+    +valid,
+    nll,
+    ...values.flatMap((value, i) => [value, errors[i]]),
+  ]);
+  return {
+    result: { toys: fits.length, valid: valid.length, parameters: Object.fromEntries(summaries) },
+    files: { 'toys.csv': csvText(header, lines) },
+    summary: `${aligned([columns, ...rows])}\n${valid.length} of ${fits.length} fits are valid`,
+    failure: 2 * valid.length < fits.length ? 'most of the toy fits are invalid' : undefined,
+    report: {
+      title: 'Toy fits',
+      subtitle: pdf,
+      sections: [
+        {
+          title: 'Result',
+          blocks: [{ kind: 'table', columns, rows, caption: `From ${valid.length} valid fits of ${fits.length}.` }],
+        },
+        { title: 'Pulls', blocks: truths.map(({ name }, i) => pullPlot(name, pulls[i])) },
+      ],
+    },
+  };
+}
+
+export const toysAnalysis = fittingAnalysis<ToysOptions, ToysResult>({
+  name: 'toys',
+  command: 'toys',
+  cpuSeconds: (options) => (options.toys ?? DEFAULT_TOYS) * (options.events ?? 1e4) * secondsPerPoint(options) * 30,
+  async run(options, context) {
+    const { toys = DEFAULT_TOYS } = options;
+    const model = await toyModelOf(options, toys, context);
+    return outputOf(
+      options.pdf as string,
+      model.density.names.free,
+      await fitToys(model, options, 0, toys, context),
+      context,
+    );
+  },
+});
+
+/** Generates samples at the parameters' starting values, and fits each. */
+export const fitToySamples = (options: WithData<ToysOptions>): Promise<Run<ToysResult>> =>
+  runAnalysis(toysAnalysis, withArraysAsFiles(options));

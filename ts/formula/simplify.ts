@@ -1,0 +1,40 @@
+// Rewritings that save work for each item. They change the rounding, and so are made before a backend is chosen.
+import { type Expr, product, real, total } from './expression.js';
+import { rewrite } from './graph.js';
+
+type Test = (node: Expr) => boolean;
+
+/** Divisions by what all items share become products, and shared factors are gathered. */
+export function regroup(roots: readonly Expr[], isPerItem: Test): Expr[] {
+  const split = (node: Expr): [Expr, Expr] => {
+    if (!isPerItem(node)) return [node, real(1)];
+    if (node.op !== 'mul' || node.args.every(isPerItem)) return [real(1), node];
+    return isPerItem(node.args[0]) ? [node.args[1], node.args[0]] : [node.args[0], node.args[1]];
+  };
+  return rewrite(roots, (node) => {
+    if (!isPerItem(node) || (node.op !== 'mul' && node.op !== 'div') || node.args.every(isPerItem)) return node;
+    if (node.op === 'div' && isPerItem(node.args[1])) return node;
+    const [[a, x], [b, y]] = [split(node.args[0]), split(node.op === 'div' ? real(1).div(node.args[1]) : node.args[1])];
+    return a.mul(b).mul(x.mul(y));
+  });
+}
+
+/** ln(value) as the part that differs between items and the part that does not. An exponential needs no logarithm. */
+export function logarithmOf(value: Expr, isPerItem: Test): { perItem: Expr; shared: Expr } {
+  const exponents: Expr[] = [];
+  const factors: [Expr, boolean][] = [];
+  const gather = (node: Expr, below: boolean): void => {
+    if (isPerItem(node) && (node.op === 'mul' || node.op === 'div')) {
+      gather(node.args[0], below);
+      gather(node.args[1], below !== (node.op === 'div'));
+    } else if (node.op === 'exp') exponents.push(below ? node.args[0].neg() : node.args[0]);
+    else factors.push([node, below]);
+  };
+  gather(value, false);
+  const part = (perItem: boolean): Expr => {
+    const side = (below: boolean): Expr =>
+      product(factors.filter(([node, where]) => where === below && isPerItem(node) === perItem).map(([node]) => node));
+    return total(exponents.filter((node) => isPerItem(node) === perItem)).add(side(false).div(side(true)).log());
+  };
+  return { perItem: part(true), shared: part(false) };
+}
