@@ -11,9 +11,22 @@ describeWithData('least squares on public data', () => {
   test('the light curve has its exact solution', async () => {
     const { exact } = readReference('fits', 'light-curve');
     const data = dataPath('fits', 'light-curve', 'light_curve.csv');
-    const result = await curve({ data, formula: 'flux ~ a*time + b', sigma: 'error', param: ['a=3', 'b=12'], minos: true });
+    const result = await curve({
+      data,
+      formula: 'flux ~ a*time + b',
+      sigma: 'error',
+      param: ['a=3', 'b=12'],
+      minos: true,
+    });
     const { a, b } = result.parameters;
-    const pairs = [[a.value, exact.a], [b.value, exact.b], [a.error, exact.sigma_a], [b.error, exact.sigma_b], [result.chi2, exact.chi2_min], [result.covariance[0][1], exact.cov_ab]];
+    const pairs = [
+      [a.value, exact.a],
+      [b.value, exact.b],
+      [a.error, exact.sigma_a],
+      [b.error, exact.sigma_b],
+      [result.chi2, exact.chi2_min],
+      [result.covariance[0][1], exact.cov_ab],
+    ];
     for (const [ours, theirs] of pairs) expect(digits(ours, theirs)).toBeGreaterThan(9);
     expect(a.minos).toEqual([expect.closeTo(-exact.sigma_a, 4), expect.closeTo(exact.sigma_a, 4)]);
   });
@@ -34,17 +47,23 @@ describeWithData('least squares on public data', () => {
     }
   });
 
-  test.each(PANTHEON.flatMap((name) => ['lcdm', 'wcdm'].map((model) => [name, model])))('Pantheon %s %s', async (name, model) => {
-    const reference = readReference('fits', 'pantheon-supernovae').cases[name][model];
-    const param = Object.entries(reference.parameters).map(([key, p]) => `${key}=${[p.start, ...p.limits].join(':')}`);
-    const result = await curve({ ...pantheonOptions(name), param, fix: reference.fixed, minos: true });
-    expect(result.chi2).toBeCloseTo(reference.chi2_min, 5);
-    for (const [key, { value, hesse, minos }] of Object.entries(reference.parameters)) {
-      const ours = result.parameters[key];
-      expect(Math.abs(ours.value - value) / hesse).toBeLessThan(0.002);
-      for (const ratio of [ours.error / hesse, ours.minos[0] / minos[0], ours.minos[1] / minos[1]]) expect(Math.abs(ratio - 1)).toBeLessThan(0.005);
-    }
-  });
+  test.each(PANTHEON.flatMap((name) => ['lcdm', 'wcdm'].map((model) => [name, model])))(
+    'Pantheon %s %s',
+    async (name, model) => {
+      const reference = readReference('fits', 'pantheon-supernovae').cases[name][model];
+      const param = Object.entries(reference.parameters).map(
+        ([key, p]) => `${key}=${[p.start, ...p.limits].join(':')}`,
+      );
+      const result = await curve({ ...pantheonOptions(name), param, fix: reference.fixed, minos: true });
+      expect(result.chi2).toBeCloseTo(reference.chi2_min, 5);
+      for (const [key, { value, hesse, minos }] of Object.entries(reference.parameters)) {
+        const ours = result.parameters[key];
+        expect(Math.abs(ours.value - value) / hesse).toBeLessThan(0.002);
+        for (const ratio of [ours.error / hesse, ours.minos[0] / minos[0], ours.minos[1] / minos[1]])
+          expect(Math.abs(ratio - 1)).toBeLessThan(0.005);
+      }
+    },
+  );
 });
 
 describe('least squares on made data', () => {
@@ -72,13 +91,22 @@ describe('least squares on made data', () => {
 
   test('limits and constraints hold', async () => {
     const data = { y: [1, 2, 3] };
-    expect((await curve({ data, formula: 'y ~ c', sigma: '1', param: ['c=0:-1:1.5'] })).parameters.c).toMatchObject({ value: 1.5, atLimit: true });
-    const { c } = (await curve({ data, formula: 'y ~ c', sigma: '1', param: ['c=0'], constrain: ['c=6:1'] })).parameters;
+    expect((await curve({ data, formula: 'y ~ c', sigma: '1', param: ['c=0:-1:1.5'] })).parameters.c).toMatchObject({
+      value: 1.5,
+      atLimit: true,
+    });
+    const { c } = (await curve({ data, formula: 'y ~ c', sigma: '1', param: ['c=0'], constrain: ['c=6:1'] }))
+      .parameters;
     expect([c.value, c.error]).toEqual([expect.closeTo(3, 9), expect.closeTo(0.5, 9)]);
   });
 
   test('parameters that cannot be told apart make an invalid fit', async () => {
-    const { result, failure } = await fitCurve({ data: { x, y: x.map((value) => value + random.normal()) }, formula: 'y ~ a*b*x', param: { a: 1, b: 2 }, backend: 'wasm' });
+    const { result, failure } = await fitCurve({
+      data: { x, y: x.map((value) => value + random.normal()) },
+      formula: 'y ~ a*b*x',
+      param: { a: 1, b: 2 },
+      backend: 'wasm',
+    });
     expect([result.valid, failure]).toEqual([false, expect.stringContaining('a and b')]);
   });
 
@@ -93,6 +121,8 @@ describe('least squares on made data', () => {
   ])('%j is refused', async (more, message) => {
     const texts = { 'a.csv': 'x,y,e\n1,2,1\n2,3,1\n3,5,0\n', 'short.txt': '1 0\n0 1\n' };
     const fileSystem = memoryFileSystem(Object.entries(texts).map(([name, text]) => [name, Buffer.from(text)]));
-    await expect(curve({ data: 'a.csv', formula: 'y ~ a*x', param: ['a=1'], fileSystem, ...more })).rejects.toThrow(message);
+    await expect(curve({ data: 'a.csv', formula: 'y ~ a*x', param: ['a=1'], fileSystem, ...more })).rejects.toThrow(
+      message,
+    );
   });
 });

@@ -3,7 +3,9 @@ import { dataPath, readReference } from '../support/data.js';
 export const PANTHEON = ['full_stat', 'binned_stat_sys'];
 
 export function pantheonOptions(name) {
-  const [data, covariance] = readReference('fits', 'pantheon-supernovae').cases[name].files.map((file) => dataPath('fits', 'pantheon-supernovae', file));
+  const [data, covariance] = readReference('fits', 'pantheon-supernovae').cases[name].files.map((file) =>
+    dataPath('fits', 'pantheon-supernovae', file),
+  );
   return {
     data,
     ...(covariance && { covariance }),

@@ -16,6 +16,8 @@ import type { Curve } from './model.js';
 
 /** Below this many derivatives, a second search costs nothing that a user would notice. */
 const SMALL_PROBLEM = 1e5;
+/** For the Hessian, in errors: χ² has no kinks to average over. */
+const SMOOTH_STEP = 0.003;
 const SIGMAS_PER_MAD = 1.4826;
 
 export interface CurveFit {
@@ -131,7 +133,7 @@ export async function solveCurve(curve: Curve, start: Vector): Promise<CurveFit>
   let metric = normal.map((row) => row.map((value) => value / variance));
   // With known errors χ² is a likelihood, and its own curvature gives theirs, as in MINUIT.
   if (source.errors && isPlain && converged && inverse(metric, 1e-9)) {
-    const hessian = await hesse(problem, point, metric);
+    const hessian = await hesse(problem, point, metric, SMOOTH_STEP);
     if (inverse(hessian, 1e-9)) metric = hessian;
   }
   const best: Fitted = {

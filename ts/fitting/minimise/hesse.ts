@@ -4,7 +4,7 @@ import { eigensystem, type Matrix, matrixOf, type Vector } from '../../runtime/m
 import { isFinitePoint, type Point, pointAt, type Problem } from './problem.js';
 
 /** In errors with the other parameters held. Wide enough to average over kinks, and narrow for the third derivative. */
-const STEP = 0.1;
+const STEP = 0.05;
 
 /** The gradient's change per unit of one parameter. It steps one way only if asked to, or at a limit. */
 async function column(problem: Problem, point: Point, i: number, size: number, bothWays: boolean): Promise<Vector> {
@@ -36,9 +36,9 @@ export const roughHessian = (problem: Problem, point: Point): Promise<Matrix> =>
   );
 
 /** `guess` gives the steps. They are taken again where it was far off. */
-export async function hesse(problem: Problem, point: Point, guess: Matrix): Promise<Matrix> {
+export async function hesse(problem: Problem, point: Point, guess: Matrix, size = STEP): Promise<Matrix> {
   const stepOf = (curvature: number, i: number): number => {
-    const step = curvature > 0 ? STEP / Math.sqrt(curvature) : 1e-4 * guessedScale(problem, point.x[i], i);
+    const step = curvature > 0 ? size / Math.sqrt(curvature) : 1e-4 * guessedScale(problem, point.x[i], i);
     return Math.max(Math.min(step, (problem.high[i] - problem.low[i]) / 100), 1e-12 * Math.abs(point.x[i]));
   };
   const stepsOf = (matrix: Matrix): number[] => matrix.map((row, i) => stepOf(row[i], i));
