@@ -1,8 +1,9 @@
 // Symmetry images of positions: the nearest one, and a box that holds one of each.
 import { TRANSLATION_PARTS, type SpaceGroup, type SymmetryOperator } from '../diffraction/crystal/space-group.js';
 import type { UnitCell } from '../diffraction/crystal/unit-cell.js';
-import { add, apply, inverse, norm, scale, subtract, type Mat3, type Vec3 } from '../runtime/vec3.js';
+import { add, apply, inverse, norm, row, scale, subtract, type Mat3, type Vec3 } from '../runtime/vec3.js';
 import { toCartesian } from './grid.js';
+import { transformPositions } from './model.js';
 
 /** On fractional coordinates. */
 export const moved = ({ rotation, translation }: SymmetryOperator, x: Vec3): Vec3 =>
@@ -33,6 +34,28 @@ export class Images {
 
   distance(a: Vec3, b: Vec3): number {
     return Math.min(...this.near(a, b).map((image) => norm(subtract(image, b))));
+  }
+
+  /** For each position, how many operators leave it within `distance` of itself: more than one at a special position. */
+  multiplicities(xyz: Float64Array, distance: number): Uint8Array {
+    const fractional = transformPositions(xyz, { rotation: this.toFractional, translation: [0, 0, 0] });
+    const counts = new Uint8Array(xyz.length / 3).fill(1);
+    const reach = [0, 1, 2].map((axis) => distance * norm(row(this.toFractional, axis)));
+    for (const { rotation, translation } of this.group.operators.slice(1)) {
+      const image = transformPositions(fractional, {
+        rotation,
+        translation: scale(translation, 1 / TRANSLATION_PARTS),
+      });
+      for (let at = 0; at < image.length; at += 3) {
+        let axis = 0;
+        for (; axis < 3; axis++) {
+          const apart = image[at + axis] - fractional[at + axis];
+          if (Math.abs(apart - Math.floor(apart + 0.5)) > reach[axis]) break;
+        }
+        if (axis === 3) counts[at / 3]++;
+      }
+    }
+    return counts;
   }
 
   /** Of the atoms at `fractional`, the one nearest to any image of `point`, and that image. */

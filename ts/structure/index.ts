@@ -10,6 +10,7 @@ export type { ReflectionData } from './reflections.js';
 export type { Refinement } from './refinement/refine-model.js';
 export { refine, type RefineOptions, type RefineResult } from './refinement/refine.js';
 export { mr, type MrOptions } from './replacement/mr.js';
-export type { Placement, ReplacementResult } from './replacement/search.js';
+export type { Placement } from './replacement/assembly.js';
+export type { ReplacementResult } from './replacement/search.js';
 export type { ValidationResult } from './validation/validate-model.js';
 export { validate, type ValidateOptions } from './validation/validate.js';

@@ -182,35 +182,38 @@ class Ascent {
 
   // Sets `done` instead if the step would gain less than `tolerance`.
   Pose propose(const Limits& limits, f64 tolerance) {
-    const f64 errors[2] = {pose.strength, pose.rmsSquared};
-    f64 normal[PARAMETERS][PARAMETERS], unit[PARAMETERS], stiffness = 0;
+    const f32 errors[2] = {pose.strength, pose.rmsSquared};
+    const auto room = [&](int e, f64 towards) {
+      return towards > 0 ? f32(limits.high[e]) - errors[e] : errors[e] - f32(limits.low[e]);
+    };
+    f64 unit[PARAMETERS];
     for (int p = 0; p < PARAMETERS; ++p) {
       const int e = p - STRENGTH;
-      free_[p] = e < 0 || (limits.low[e] < limits.high[e] &&
-                           (sums[SLOPE + p] > 0 ? errors[e] < f32(limits.high[e]) : errors[e] > f32(limits.low[e])));
+      free_[p] = e < 0 || (limits.low[e] < limits.high[e] && room(e, sums[SLOPE + p]) > 0);
       unit[p] = p < SHIFT ? 0.8 * limits.radius : p == STRENGTH ? 4 : 1;
-      if (e < 0) stiffness += curvature_[p][p] / square(unit[p]);
     }
-    for (int p = 0; p < PARAMETERS; ++p) {
-      for (int q = 0; q < PARAMETERS; ++q) normal[p][q] = free_[p] && free_[q] ? curvature_[p][q] : p == q;
-      // Holds the body still along a polar axis.
-      normal[p][p] += 1e-4 * stiffness * square(unit[p]) + 1e-20;
-      step_[p] = free_[p] ? sums[SLOPE + p] : 0;
+    // A parameter at a limit is also held if the others would push it beyond.
+    for (bool again = true; again && !done;) {
+      again = false, done = !solveStep(unit);
+      for (int e = 0; e < 2; ++e)
+        if (free_[STRENGTH + e] && !(room(e, step_[STRENGTH + e]) > 0)) free_[STRENGTH + e] = false, again = true;
     }
-    done = !solvePositive(PARAMETERS, normal, step_);
     f64 squared = 0, gain = 0;
     for (int p = 0; p < PARAMETERS; ++p)
       squared += square(unit[p] * step_[p]), gain += 0.5 * step_[p] * sums[SLOPE + p];
-    length_ = lesser(std::sqrt(squared), trust_);
-    done = done || !(gain * length_ > tolerance * std::sqrt(squared) && squared < 1e30);
+    f64 share = lesser(1.0, trust_ / std::sqrt(squared));
+    done = done || !(gain * share > tolerance && squared < 1e30);
     if (done) return pose;
-    for (f64& part : step_) part *= length_ / std::sqrt(squared);
+    // A step stops just past the first limit that it meets, and is then cut back to it.
+    for (int e = 0; e < 2; ++e)
+      if (const f64 step = step_[STRENGTH + e]; step != 0)
+        share = lesser(share, (room(e, step) + 1e-4) / greater(step, -step));
+    length_ = share * std::sqrt(squared);
+    for (f64& part : step_) part *= share;
     Pose trial = pose;
     f32* const moved[2] = {&trial.strength, &trial.rmsSquared};
-    for (int e = 0; e < 2; ++e) {
+    for (int e = 0; e < 2; ++e)
       if (free_[STRENGTH + e]) *moved[e] = f32(clamp(errors[e] + step_[STRENGTH + e], limits.low[e], limits.high[e]));
-      step_[STRENGTH + e] = *moved[e] - errors[e];
-    }
     // Cayley's form is a rotation for any step.
     const Vec3f g = 0.5f * Vec3f::at(step_ + TURN);
     const Mat3f skew{{0, -g.z, g.y}, {g.z, 0, -g.x}, {-g.y, g.x, 0}};
@@ -220,6 +223,18 @@ class Ascent {
   }
 
  private:
+  bool solveStep(const f64* unit) {
+    f64 normal[PARAMETERS][PARAMETERS], stiffness = 0;
+    for (int p = 0; p < STRENGTH; ++p) stiffness += curvature_[p][p] / square(unit[p]);
+    for (int p = 0; p < PARAMETERS; ++p) {
+      for (int q = 0; q < PARAMETERS; ++q) normal[p][q] = free_[p] && free_[q] ? curvature_[p][q] : p == q;
+      // Holds the body still along a polar axis.
+      normal[p][p] += 1e-4 * stiffness * square(unit[p]) + 1e-20;
+      step_[p] = free_[p] ? sums[SLOPE + p] : 0;
+    }
+    return solvePositive(PARAMETERS, normal, step_);
+  }
+
   f64 curvature_[PARAMETERS][PARAMETERS], step_[PARAMETERS], trust_, length_;
   bool free_[PARAMETERS];
   int steps_ = 0;

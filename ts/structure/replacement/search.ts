@@ -3,46 +3,24 @@ import { baseName } from '../../io/source.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import { sum } from '../../runtime/linalg.js';
-import { apply, multiply, norm, subtract, type Mat3, type Vec3 } from '../../runtime/vec3.js';
 import { assess, scaleModel, type Agreement } from '../agreement.js';
 import { Crystal } from '../crystal.js';
 import { modelFiles } from '../formats/model-output.js';
-import { Images, nearestIntegers } from '../images.js';
-import { joinModels, transformModel } from '../model.js';
+import { writePdb } from '../formats/pdb-writer.js';
 import type { SearchOptions } from '../options.js';
-import { finestFor, transformBody, transformOf, type Pose } from '../placement/body.js';
+import { finestFor, transformBody } from '../placement/body.js';
 import { normaliseTransformEngine } from '../placement/engines.js';
-import type { NullTest } from '../placement/null-test.js';
+
 import { normalise, resolutionOfCount } from '../placement/target.js';
 import { inSetting, type ReflectionData } from '../reflections.js';
 import { summariseData, type DataSummary } from '../report.js';
-import { checkEnough, inCellOf, type ModelOutcome } from '../validation/validate-model.js';
+import { checkEnough, type ModelOutcome } from '../validation/validate-model.js';
+import { assembleCopies, type Placement } from './assembly.js';
 import { likelyCopies, prepareComponent, solventContent, type Component, type SearchModel } from './component.js';
 import { openGroups } from './groups.js';
 import { searchSections, searchSummary } from './report.js';
 import type { Probe } from './step.js';
-import { DECISIVE, Strategy, type Accepted, type Attempt } from './strategy.js';
-
-export interface Placement {
-  /** The search model's file, and its place among those given. */
-  model: string;
-  component: number;
-  /** Its chains in placed.pdb. */
-  chains: string[];
-  /** x′ = rotation·x + translation takes the search model's own coordinates to their place. Rows of the matrix. */
-  rotation: number[][];
-  translation: Vec3;
-  /** The log-likelihood that it added when it was found. */
-  llg: number;
-  rotationZ: number;
-  translationZ: number;
-  /** On the scale √(2·llg). */
-  nullTest: NullTest;
-  /** The share of its trace that clashes. */
-  clashes: number;
-  /** The coordinate error that the likelihood ascribes to it, in Å. */
-  rms: number;
-}
+import { DECISIVE, Strategy, type Attempt } from './strategy.js';
 
 export interface SearchAttempt {
   component: number;
@@ -95,29 +73,6 @@ async function probeOf(
   };
 }
 
-/** Puts the first copy in the cell, and each other at its symmetry image that is nearest to those before it. */
-function gathered(placed: readonly Accepted[], images: Images): Pose[] {
-  const { toCartesian, toFractional, group } = images;
-  const poses: Pose[] = [];
-  for (const { pose } of placed) {
-    const outside = nearestIntegers(subtract(apply(toFractional, pose.centre), [0.4, 0.4, 0.4]));
-    let best = {
-      distance: Infinity,
-      rotation: pose.rotation,
-      centre: subtract(pose.centre, apply(toCartesian, outside)),
-    };
-    for (const other of poses) {
-      images.near(pose.centre, other.centre).forEach((centre, op) => {
-        const turn: Mat3 = multiply(multiply(toCartesian, group.operators[op].rotation), toFractional);
-        const distance = norm(subtract(centre, other.centre));
-        if (distance < best.distance - 1e-3) best = { distance, rotation: multiply(turn, pose.rotation), centre };
-      });
-    }
-    poses.push({ ...pose, rotation: best.rotation, centre: best.centre });
-  }
-  return poses;
-}
-
 const describeAttempt = (
   probes: readonly Probe[],
   { probe, beside, dMin, orientations, byGroup, candidates, test, accepted }: Attempt,
@@ -132,17 +87,22 @@ const describeAttempt = (
   accepted,
 });
 
-function failureOf({ components, attempts }: ReplacementResult): string {
+function failureOf({ components }: ReplacementResult, attempts: readonly Attempt[]): string {
   const last = attempts.slice(attempts.findLastIndex(({ accepted }) => accepted) + 1);
-  const best = Math.max(...last.map(({ z }) => z ?? -Infinity));
-  const cause = Number.isFinite(best)
-    ? `the best pose reaches z = ${best.toFixed(1)} against its null, where ${DECISIVE} is needed`
-    : 'every pose clashes';
+  const best = Math.max(...last.map(({ test }) => test?.z ?? -Infinity));
+  const clashing = Math.max(...last.map(({ clashingZ }) => clashingZ));
+  const cause =
+    (Number.isFinite(best)
+      ? `the best pose reaches z = ${best.toFixed(1)} against its null, where ${DECISIVE} is needed.`
+      : 'every pose clashes.') +
+    (clashing >= DECISIVE
+      ? ` One with a TFZ of ${clashing.toFixed(1)} was dropped for its clashes: trim the model, or raise --clashes.`
+      : '');
   if (!components.some(({ copiesFound }) => copiesFound)) return `no solution: ${cause}`;
   const counts = components.map(
     ({ model, copiesGiven, copiesFound }) => `${copiesFound} of ${copiesGiven ?? 1} for ${model}`,
   );
-  return `no complete solution: ${counts.join(', ')}. For the next copy ${cause}. Ask for fewer copies to get the partial solution.`;
+  return `no complete solution: ${counts.join(', ')}, which partial.pdb holds. For the next copy ${cause}`;
 }
 
 export async function searchModels(
@@ -220,46 +180,26 @@ export async function searchModels(
     searchResolution: dMin,
     attempts: attempts.map((attempt) => describeAttempt(probes, attempt)),
   };
-  if (!solved)
+  if (!solved) {
+    const partial = placed.length ? assembleCopies(placed, probes, { ...given, spaceGroup: group! }).model : undefined;
+    const files: SearchOutcome['files'] = partial ? { 'partial.pdb': writePdb(partial) } : {};
     return {
       result,
       data,
-      files: {},
+      files,
       sections: searchSections(result),
       summary: searchSummary(result),
       warnings,
-      failure: failureOf(result),
+      failure: failureOf(result, attempts),
     };
+  }
 
   if (data !== given)
     warn(
       `The data are labelled ${given.spaceGroup.name}, but the solution is in ${group!.name}. maps.mtz has the data in that group.`,
     );
-  const ordered = placed.toSorted((a, b) => probes.indexOf(a.probe) - probes.indexOf(b.probe));
-  const transforms = gathered(ordered, new Images(data.cell, data.spaceGroup)).map((pose, i) =>
-    transformOf(ordered[i].body, pose),
-  );
-  const model = inCellOf(joinModels(ordered.map(({ probe }, i) => transformModel(probe.model, transforms[i]))), data);
-  // A link to a symmetry image belongs to the search model's own crystal.
-  model.links = model.links.filter(({ ends }) => (ends[0].image || '1_555') === (ends[1].image || '1_555'));
-  let firstResidue = 0;
-  result.placements = ordered.map(({ probe, pose, found, test }, i) => ({
-    model: nameOf(probe),
-    component: probes.indexOf(probe),
-    chains: [
-      ...new Set(
-        model.residues.slice(firstResidue, (firstResidue += probe.model.residues.length)).map(({ chain }) => chain),
-      ),
-    ],
-    rotation: [0, 3, 6].map((at) => transforms[i].rotation.slice(at, at + 3)),
-    translation: transforms[i].translation,
-    llg: found.gain,
-    rotationZ: found.rotationZ,
-    translationZ: found.translationZ,
-    nullTest: test,
-    clashes: found.clashes,
-    rms: pose.rms,
-  }));
+  const { model, placements } = assembleCopies(placed, probes, data);
+  result.placements = placements;
   context.progress('structure factors and maps');
   const crystal = await Crystal.open(runtime, data);
   try {

@@ -62,6 +62,8 @@ export interface Step {
   /** Of the best, on the scale √(2·gain). Absent if nothing packs. */
   test?: NullTest;
   orientations: Orientation[];
+  /** The highest translation z among the poses that were dropped for their clashes. */
+  clashingZ: number;
   /** The greatest gain in each group, at the step's own resolution. */
   byGroup: { group: SpaceGroup; gain: number }[];
 }
@@ -69,6 +71,8 @@ export interface Step {
 const CLASH_DISTANCE = 3;
 /** Before refinement a right pose may clash this much more. */
 const CLASH_ALLOWANCE = 0.15;
+/** A pose with this share of clashes lies on top of another copy. */
+const OVERLAID = 0.5;
 const [REFINED, FINALISTS, REPLICATES] = [16, 4, 12];
 const NULL_PURPOSE = 62;
 const LEAST_DEVIATION = 0.5;
@@ -141,6 +145,11 @@ export async function searchStep(
     ...probe.prior,
     strength: Math.min(probe.prior.strength, mostStrength),
   };
+  let clashingZ = 0;
+  const packs = (z: number, clashes: number, allowance = 0): boolean => {
+    if (clashes > mostClashes + allowance && clashes < OVERLAID) clashingZ = Math.max(clashingZ, z);
+    return clashes <= mostClashes + allowance;
+  };
   const stages = new Map<string, Promise<Stage>>();
   const stageOf = (group: SpaceGroup, dMin: number): Promise<Stage> => {
     const key = `${group.name} ${dMin}`;
@@ -182,7 +191,7 @@ export async function searchStep(
     });
     return (await Promise.all(improved))
       .flat()
-      .filter(({ clashes }) => clashes <= mostClashes)
+      .filter(({ translationZ, clashes }) => packs(translationZ, clashes))
       .sort(byGain);
   };
   const symmetry = cartesianRotations(search.normalised.data.cell, groups[0]);
@@ -219,7 +228,7 @@ export async function searchStep(
       const { target } = await stageOf(group, effort.dMin);
       const positions = await searchTranslations(target, starts, 2);
       const shares = await clashShares(search, group, probe, placed, positions);
-      const packing = range(positions.length).filter((i) => shares[i] <= mostClashes + CLASH_ALLOWANCE);
+      const packing = range(positions.length).filter((i) => packs(positions[i].z, shares[i], CLASH_ALLOWANCE));
       const scored = await refine(
         group,
         packing.map((i) => positions[i]),
@@ -244,7 +253,7 @@ export async function searchStep(
       gain: refined.find((candidate) => candidate.group === group)?.gain ?? 0,
     }));
     const candidates = distinct(await improve(refined.slice(0, FINALISTS), search.normalised.dMin, 12));
-    if (!candidates.length) return { candidates, orientations, byGroup };
+    if (!candidates.length) return { candidates, orientations, byGroup, clashingZ };
 
     context.progress('null replicates');
     const [{ group, gain }] = candidates;
@@ -268,7 +277,7 @@ export async function searchStep(
       replicates.map((replicate) => onScale(replicate.gain)),
       LEAST_DEVIATION,
     );
-    return { candidates, test, orientations, byGroup };
+    return { candidates, test, orientations, byGroup, clashingZ };
   } finally {
     for (const stage of await Promise.allSettled(stages.values()))
       if (stage.status === 'fulfilled') stage.value.target.close();

@@ -34,6 +34,9 @@ const STEPS = range(27).map((n): Vec3 => [(n % 3) - 1, (Math.floor(n / 3) % 3) -
 export const similarCells = (a: UnitCell, b: UnitCell): boolean =>
   a.every((value, i) => Math.abs(value - b[i]) <= (i < 3 ? EDGE_TOLERANCE * b[i] : ANGLE_TOLERANCE));
 
+/** Of equivalent changes, the one to name has the most on its diagonal, and then the fewest minus signs. */
+const plainness = (m: Mat3): number => m.reduce((total, value, i) => total + value * (i % 4 ? 1 : 10), 0);
+
 function toReduced(cell: UnitCell, { centring }: SpaceGroup): Mat3 {
   const primitive: Mat3 = TO_PRIMITIVE[centring];
   return multiply(reducingChange(multiply(primitive, basisOfCell(cell))), primitive);
@@ -76,7 +79,7 @@ export async function indexingsFor(model: Model, data: ReflectionData): Promise<
   if (model.cell) targets.push([model.cell, (await groupOfModel(model)) ?? data.spaceGroup]);
   for (const [cell, group] of targets) {
     const rotations = laueRotations(group);
-    const plainest = changesTo(data, cell, group).sort((a, b) => b[0] + b[4] + b[8] - (a[0] + a[4] + a[8]));
+    const plainest = changesTo(data, cell, group).sort((a, b) => plainness(b) - plainness(a));
     for (const change of plainest) {
       const mates = rotations.map((rotation) => roundMatrix(multiply(rotation, change), 12));
       if (

@@ -53,6 +53,7 @@ export function validationSections(result: ValidationResult): Section[] {
             ['Atoms', `${atoms.all}`],
             ['Hydrogens', `${atoms.hydrogens}`],
             ['Anisotropic atoms', `${atoms.anisotropic}`],
+            ['On special positions', `${atoms.special}`],
             ['Solvent in the mask', `${(100 * result.solventFraction).toFixed(0)}%`],
           ],
         },

@@ -7,7 +7,8 @@ import { IDENTITY } from '../../runtime/vec3.js';
 import { assess, scaleModel, type Agreement, type RFactors } from '../agreement.js';
 import { Crystal } from '../crystal.js';
 import { modelFiles } from '../formats/model-output.js';
-import { isAnisotropic, isHydrogen, transformPositions, type Model } from '../model.js';
+import { Images } from '../images.js';
+import { atomLabel, isAnisotropic, isHydrogen, transformPositions, type Model } from '../model.js';
 import type { ValidationOptions } from '../options.js';
 import { transformOf } from '../placement/body.js';
 import { angleBetween } from '../placement/orientations.js';
@@ -23,7 +24,7 @@ export interface ValidationResult extends Agreement, DataSummary {
   nullTest: RigidFit['nullTest'];
   /** The share of the cell that the mask gives to solvent. */
   solventFraction: number;
-  atoms: { all: number; hydrogens: number; anisotropic: number };
+  atoms: { all: number; hydrogens: number; anisotropic: number; special: number };
   /** `applied` says whether the figures are of the moved model. `shift` is its atoms' rms, and `angle` in degrees. */
   rigidBody: { applied: boolean; shift: number; angle: number; asGiven: Pick<RFactors, 'rWork' | 'rFree'> };
   /** How the data were reindexed: `h,k,l` if not at all. */
@@ -47,6 +48,8 @@ export interface ModelOutcome<Result> {
 
 /** A move must lower R-work by this much. */
 const LEAST_GAIN = 0.002;
+/** An atom this near its own image, in ångströms, is on a special position. */
+const SPECIAL_DISTANCE = 0.2;
 const FEWEST_REFLECTIONS = 20;
 
 export function checkEnough({ name, count, free }: ReflectionData): void {
@@ -130,6 +133,12 @@ export async function validateModel(
     }
     context.progress('maps');
     const { agreement, files } = await assess(crystal, model, scaled, options);
+    const shared = new Images(data.cell, data.spaceGroup).multiplicities(model.atoms.xyz, SPECIAL_DISTANCE);
+    const overfull = shared.findIndex((copies, i) => copies > 1 && copies * model.atoms.occupancy[i] > 1.1);
+    if (fits && overfull >= 0)
+      warnings.push(
+        `${atomLabel(model, overfull)} is on a special position, where its occupancy should be 1/${shared[overfull]} at most. Occupancies are used as written.`,
+      );
     const count = (test: (element: string, i: number) => boolean): number => model.atoms.element.filter(test).length;
     const result: ValidationResult = {
       fits,
@@ -140,6 +149,7 @@ export async function validateModel(
         all: model.atoms.count,
         hydrogens: count(isHydrogen),
         anisotropic: count((_, i) => isAnisotropic(model.atoms, i)),
+        special: count((_, i) => shared[i] > 1),
       },
       nullTest: fit.nullTest,
       rigidBody,

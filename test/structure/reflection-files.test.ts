@@ -1,0 +1,140 @@
+import { expect, test } from 'vitest';
+import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { readCcp4, readReflections, writeCcp4 } from '#dist/index.js';
+import { Random } from '#dist/runtime/random.js';
+import { frenchWilson } from '#dist/structure/french-wilson.js';
+import { emptyData, encode, mtzOf } from './support.js';
+
+const random = new Random(1);
+const empty = await emptyData([30, 30, 40, 90, 90, 120], 'P 31', 3);
+const data = { ...empty, fObs: empty.fObs.map(() => Math.round(random.uniform(100, 900))) };
+const { fObs, sigma, free, count } = data;
+const measured = { 'F:F': fObs, 'SIGF:Q': sigma };
+const read = (columns, options, source = data) => readReflections(mtzOf(source, columns), 'x.mtz', options);
+const rowsOf = ({ hkl, fObs, free }) => ({ hkl, fObs, free });
+
+test('calculated columns are never used, even when named or when there are no others', async () => {
+  const calculated = {
+    'FC:F': sigma,
+    'PHIC:P': sigma,
+    'FWT:F': sigma,
+    'F-model:F': sigma,
+    'FX:F': sigma,
+    'PHX:P': sigma,
+  };
+  expect(await read({ ...calculated, ...measured })).toMatchObject({ columns: ['F', 'SIGF'], fObs, notes: [] });
+  await expect(read(calculated)).rejects.toThrow(/no measured amplitudes/);
+  await expect(read({ ...calculated, ...measured }, { columns: 'FC' })).rejects.toThrow(/FC is a calculated column/);
+});
+
+test('of several data sets the first is used, with a note, unless another is named', async () => {
+  const columns = { ...measured, 'F2:F': (r) => 2 * fObs[r], 'SIGF2:Q': sigma, 'T:I': free };
+  expect((await read(columns)).notes).toEqual([expect.stringContaining('also has F2')]);
+  expect(await read(columns, { columns: 'f2,SIGF2,T' })).toMatchObject({ fObs: fObs.map((f) => 2 * f), free });
+  await expect(read(columns, { columns: 'FP' })).rejects.toThrow(/no column 'FP'. It has F, SIGF, F2/);
+});
+
+test('Friedel mates give the mean of those present', async () => {
+  const mates = {
+    'F(+):G': (r) => (r % 3 ? fObs[r] + 5 : NaN),
+    'SIGF(+):L': sigma,
+    'F(-):G': (r) => fObs[r] - (r % 3 ? 5 : 0),
+    'SIGF(-):L': sigma,
+  };
+  expect((await read(mates)).fObs).toEqual(fObs);
+});
+
+test('strong intensities give their square roots', async () => {
+  const found = await read({ 'IMEAN:J': (r) => fObs[r] ** 2, 'SIGIMEAN:Q': () => 100 });
+  expect(Math.max(...found.fObs.map((f, r) => Math.abs(f / fObs[r] - 1)))).toBeLessThan(1e-3);
+});
+
+test.each([0, 1])("weak intensities give French and Wilson's posterior mean (centric: %i)", (centric) => {
+  const intensities = [-3, -1, 0, 1, 4, 17];
+  const values = Float32Array.from(intensities);
+  const ones = (Type) => new Type(6).fill(1);
+  frenchWilson(values, ones(Float32Array), ones(Float64Array), ones(Uint8Array), new Uint8Array(6).fill(centric));
+  intensities.forEach((intensity, r) => {
+    let [total, first] = [0, 0];
+    for (let f = 5e-4; f < 8; f += 1e-3) {
+      const weight = Math.exp(-((f * f - intensity) ** 2) / 2 - (f * f) / (3 * (1 + centric))) * (centric ? 1 : f);
+      total += weight;
+      first += weight * f;
+    }
+    expect(values[r]).toBeCloseTo(first / total, 2);
+  });
+});
+
+test.each([
+  ['CCP4', (r) => (free[r] ? 0 : 1 + (r % 19)), 0],
+  ['CCP4 with unflagged rows', (r) => (free[r] ? 0 : (r % 19) - 1 || 5), 0],
+  ['Phenix', free, 1],
+  ['reversed', (r) => 1 - free[r], 0],
+  ['SHELX', (r) => 1 - 2 * free[r], -1],
+])('the free set is found in the convention: %s', async (_, flags, flag) => {
+  expect(await read({ ...measured, 'R-free-flags:I': flags })).toMatchObject({ free, freeSet: { flag } });
+});
+
+test('the free set can be chosen or dropped, and a column that marks none is said to', async () => {
+  const columns = { ...measured, 'FreeR_flag:I': (r) => r % 10 };
+  expect((await read(columns, { freeFlag: 3 })).free).toEqual(free.map((_, r) => r % 10 === 3));
+  expect((await read(columns, { freeColumn: 'none' })).freeSet).toBeUndefined();
+  await expect(read(columns, { freeFlag: 11 })).rejects.toThrow(/which is no free set/);
+  expect((await read({ ...measured, 'FREE:I': () => 0 })).notes).toEqual([
+    expect.stringContaining('marks no free set'),
+  ]);
+});
+
+test('symmetry mates in a merged file are averaged, whatever their order', async () => {
+  // Each reflection again as the Friedel mate of its image under the three-fold, in reverse order.
+  const mates = [...fObs.keys()]
+    .reverse()
+    .flatMap((r) => [-data.hkl[3 * r + 1], data.hkl[3 * r] + data.hkl[3 * r + 1], -data.hkl[3 * r + 2]]);
+  const row = (r) => (r < count ? count - 1 - r : r - count);
+  const columns = {
+    'F:F': (r) => fObs[row(r)] + (r < count ? 8 : -8),
+    'SIGF:Q': () => 2,
+    'FREE:I': (r) => free[row(r)],
+  };
+  const found = await read(columns, {}, { ...data, hkl: [...mates, ...data.hkl] });
+  expect(rowsOf(found)).toEqual(rowsOf(data));
+  expect(found.notes).toEqual([expect.stringContaining(`${count} rows repeat`)]);
+});
+
+test('a structure-factor mmCIF gives the same rows, and may leave its cell to the model', async () => {
+  const loop = `loop_ ${'index_h index_k index_l status F_calc F_meas_au F_meas_sigma_au'.replace(/\w+/g, '_refln.$&')}
+    ${Array.from(fObs, (f, r) => `${data.hkl.slice(3 * r, 3 * r + 3).join(' ')} ${free[r] ? 'f' : 'o'} 7 ${f} 1`).join('\n')}
+    40 0 0 x 7 ? ?`;
+  const model = { name: 'm.pdb', cell: data.cell, spaceGroup: 'P 31' };
+  expect(rowsOf(await readReflections(encode(`data_x\n${loop}`), 'x.cif', {}, model))).toEqual(rowsOf(data));
+  await expect(readReflections(encode(`data_x\n${loop}`), 'x.cif')).rejects.toThrow(/x.cif gives no unit cell/);
+});
+
+test('unmerged data, a wrong group and empty limits are refused', async () => {
+  await expect(read({ ...measured, 'BATCH:B': () => 1 })).rejects.toThrow(/unmerged. Run `isobit merge`/);
+  await expect(read(measured, { spaceGroup: 'P 4' })).rejects.toThrow(/does not have the symmetry of P 4/);
+  await expect(read(measured, { dMax: 2 })).rejects.toThrow(/no measured reflections within/);
+});
+
+test('a CCP4 map is read back, also with its axes in another order', async () => {
+  const values = Float32Array.from({ length: 24 }, (_, i) => i);
+  const map = {
+    cell: [30, 30, 40, 90, 90, 120],
+    spaceGroup: await findSpaceGroup('P31'),
+    sampling: [6, 6, 9],
+    origin: [-1, 0, 2],
+    size: [2, 3, 4],
+    values,
+    rms: 2,
+  };
+  const bytes = writeCcp4(map, 'label');
+  expect(await readCcp4(bytes, 'x')).toEqual(map);
+  new Int32Array(bytes.buffer).set([3, 1, 2], 16);
+  const turned = await readCcp4(bytes, 'x');
+  expect([turned.size, turned.origin, [...turned.values.slice(0, 4)]]).toEqual([
+    [3, 4, 2],
+    [0, 2, -1],
+    [0, 2, 4, 6],
+  ]);
+  await expect(readCcp4(bytes.subarray(0, -4), 'x')).rejects.toThrow(/x: not a usable CCP4 map: it ends after/);
+});

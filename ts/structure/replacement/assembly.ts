@@ -1,0 +1,89 @@
+// The placed copies as one compact model.
+import { baseName } from '../../io/source.js';
+import { apply, multiply, norm, subtract, type Mat3, type Vec3 } from '../../runtime/vec3.js';
+import { Images, nearestIntegers } from '../images.js';
+import { joinModels, transformModel, type Model } from '../model.js';
+import { transformOf, type Pose } from '../placement/body.js';
+import type { NullTest } from '../placement/null-test.js';
+import type { ReflectionData } from '../reflections.js';
+import { inCellOf } from '../validation/validate-model.js';
+import type { Probe } from './step.js';
+import type { Accepted } from './strategy.js';
+
+export interface Placement {
+  /** The search model's file, and its place among those given. */
+  model: string;
+  component: number;
+  /** Its chains in placed.pdb. */
+  chains: string[];
+  /** x′ = rotation·x + translation takes the search model's own coordinates to their place. Rows of the matrix. */
+  rotation: number[][];
+  translation: Vec3;
+  /** The log-likelihood that it added when it was found. */
+  llg: number;
+  rotationZ: number;
+  translationZ: number;
+  /** On the scale √(2·llg). */
+  nullTest: NullTest;
+  /** The share of its trace that clashes. */
+  clashes: number;
+  /** The coordinate error that the likelihood ascribes to it, in Å. */
+  rms: number;
+}
+
+/** Puts the first copy in the cell, and each other at its symmetry image that is nearest to those before it. */
+function gathered(placed: readonly Accepted[], images: Images): Pose[] {
+  const { toCartesian, toFractional, group } = images;
+  const poses: Pose[] = [];
+  for (const { pose } of placed) {
+    const outside = nearestIntegers(subtract(apply(toFractional, pose.centre), [0.4, 0.4, 0.4]));
+    let best = {
+      distance: Infinity,
+      rotation: pose.rotation,
+      centre: subtract(pose.centre, apply(toCartesian, outside)),
+    };
+    for (const other of poses) {
+      images.near(pose.centre, other.centre).forEach((centre, op) => {
+        const turn: Mat3 = multiply(multiply(toCartesian, group.operators[op].rotation), toFractional);
+        const distance = norm(subtract(centre, other.centre));
+        if (distance < best.distance - 1e-3) best = { distance, rotation: multiply(turn, pose.rotation), centre };
+      });
+    }
+    poses.push({ ...pose, rotation: best.rotation, centre: best.centre });
+  }
+  return poses;
+}
+
+/** In the order of the components. */
+export function assembleCopies(
+  placed: readonly Accepted[],
+  probes: readonly Probe[],
+  data: ReflectionData,
+): { model: Model; placements: Placement[] } {
+  const ordered = placed.toSorted((a, b) => probes.indexOf(a.probe) - probes.indexOf(b.probe));
+  const transforms = gathered(ordered, new Images(data.cell, data.spaceGroup)).map((pose, i) =>
+    transformOf(ordered[i].body, pose),
+  );
+  const model = inCellOf(joinModels(ordered.map(({ probe }, i) => transformModel(probe.model, transforms[i]))), data);
+  // A link to a symmetry image belongs to the search model's own crystal.
+  model.links = model.links.filter(({ ends }) => (ends[0].image || '1_555') === (ends[1].image || '1_555'));
+  let firstResidue = 0;
+  const placements = ordered.map(({ probe, pose, found, test }, i) => ({
+    model: baseName(probe.model.name),
+    component: probes.indexOf(probe),
+    chains: [
+      ...new Set(
+        model.residues.slice(firstResidue, (firstResidue += probe.model.residues.length)).map(({ chain }) => chain),
+      ),
+    ],
+    rotation: [0, 3, 6].map((at) => transforms[i].rotation.slice(at, at + 3)),
+    translation: transforms[i].translation,
+    llg: found.gain,
+    rotationZ: found.rotationZ,
+    translationZ: found.translationZ,
+    nullTest: test,
+    clashes: found.clashes,
+    rms: pose.rms,
+  }));
+  return { model, placements };
+}
