@@ -26,7 +26,7 @@ const GAP_SHARE = 0.25;
 /** A change of weight must lower the score by this much. */
 const LEAST_GAIN = 2e-4;
 /** The least weight on B, over dMin². At low resolution free B would mimic errors in the solvent model. */
-const LEAST_B_WEIGHT = 0.05;
+const LEAST_B_WEIGHT = 0.025;
 /** The most that rms z may be, and the power of the weight with which it grows. */
 const LIMITS = [
   { kind: 'bond', rmsz: 0.95, power: 0.75 },
