@@ -1,4 +1,5 @@
 // `isobit trace` beside McStas on one core, and on a card. Every result is checked against the references.
+// The parts are `cpu`, `card` and, only when it is named, `many`.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -47,7 +48,11 @@ function mcstas(name, rays) {
 
 function onOneCore() {
   if (!installed('mcstas')) console.log("McStas is not on PATH (conda-forge's mcstas-core), so it is left out.");
-  for (const [name, rays] of [['guide', 2e7], ['tof_disk', 3e7], ['sphere_multiple', 2e7]]) {
+  for (const [name, rays] of [
+    ['guide', 2e7],
+    ['tof_disk', 3e7],
+    ['sphere_multiple', 2e7],
+  ]) {
     const run = (count) => isobit(name, 'trace', instrOf(name), '--rays', count, '--backend', 'wasm', '--threads', 1);
     const compiling = seconds(run(1), 'compiling');
     const ours = best(2, () => run(rays), 'cpu');
@@ -89,7 +94,13 @@ function compareLines({ result }) {
 }
 
 function onTheCard() {
-  const sphere = withAssembly('isotropic_sphere', 'lambda0=10, dlambda=9.5', 1, 'order=1', 'PSD_monitor_4PI(radius=3, nx=30, ny=30)');
+  const sphere = withAssembly(
+    'isotropic_sphere',
+    'lambda0=10, dlambda=9.5',
+    1,
+    'order=1',
+    'PSD_monitor_4PI(radius=3, nx=30, ny=30)',
+  );
   const lines = 'IQE_monitor(Ei=500, Qmax=32, nQ=128, Emin=-25, Emax=500, nE=105)';
   const nitride = withAssembly('UN', 'E0=500, dE=5', 1.1, 'multiple_scattering=1, direct_beam=0', lines);
   for (const [name, path, rays, target, judge] of [
@@ -97,14 +108,40 @@ function onTheCard() {
     ['isotropic sphere', sphere, 2e10, 5e9, (run) => compare('sphere_single', run)],
     ['UN, multiple scattering', nitride, 3e9, 2e8, compareLines],
   ]) {
-    const run = (count, backend) => isobit(`${name} ${count} ${backend}`, 'trace', path, '--rays', count, '--backend', backend);
+    const run = (count, backend) =>
+      isobit(`${name} ${count} ${backend}`, 'trace', path, '--rays', count, '--backend', backend);
     const [small, twin, large] = [run(1e7, 'cuda'), run(1e7, 'wasm'), run(rays, 'cuda')];
-    check(JSON.stringify(small.run.outputs) === JSON.stringify(twin.run.outputs), `${name} differs between the backends`);
+    check(
+      JSON.stringify(small.run.outputs) === JSON.stringify(twin.run.outputs),
+      `${name} differs between the backends`,
+    );
     console.log(
       `${name}, CUDA: ${rate(rays / seconds(large, 'neutrons.trace'))} rays/s in the kernel (target ${rate(target)}), ${rate(rays / large.wall)} over the whole command for ${rate(rays)} rays; compiling ${seconds(small, 'compiling').toFixed(2)} s; ${judge(large)}`,
     );
   }
 }
 
+/** Every ray has one weight and lands in the monitor, so the count and the intensity are known exactly. */
+function manyRays() {
+  const path = join(scratch, 'many.instr');
+  writeFileSync(
+    path,
+    `DEFINE INSTRUMENT many() TRACE
+     COMPONENT source = Source_div(xwidth=0.01, yheight=0.01, focus_aw=RAD2DEG/100, focus_ah=RAD2DEG/100, lambda0=5, dlambda=0.5, flux=1e4) AT (0,0,0) ABSOLUTE
+     COMPONENT all = L_monitor(Lmin=4.5, Lmax=5.5, nL=1000) AT (0,0,0) ABSOLUTE
+     END`,
+  );
+  const { result, wall } = isobit('many', 'trace', path, '--rays', 1e12, '--backend', 'cuda');
+  const { intensity, error, count } = result.monitors.all;
+  check(
+    count === 1e12 && Math.abs(intensity - 1) < 1e-9 && Math.abs(error * 1e6 - 1) < 1e-9,
+    'the sums of 1e12 rays are wrong',
+  );
+  console.log(
+    `1e12 rays, CUDA: ${count} counted in ${wall.toFixed(0)} s; the intensity is off by ${rate(intensity - 1)}`,
+  );
+}
+
+if (parts.includes('many') && hasCard()) manyRays();
 if (parts.includes('cpu')) onOneCore();
 if (parts.includes('card') && hasCard()) onTheCard();

@@ -119,6 +119,38 @@ test('WHEN, GROUP and SPLIT route and share the rays', async () => {
   expect(monitors.c7.count / monitors.c7.intensity / 2e5).toBeCloseTo(6, 6);
 });
 
+test('hundreds of components give the beam of the few that they are cut from', async () => {
+  const source = ['Source_div', 0, { xwidth: 0.02, yheight: 0.02, focus_aw: 1, focus_ah: 1, lambda0: 4 }];
+  const width = (z) => 0.03 - 0.0002 * z;
+  const run = async (pieces) => {
+    const [length, strip] = [60 / pieces, 0.016 / pieces];
+    const guides = Array.from({ length: pieces }, (_, i) => [
+      [
+        'Guide',
+        i * length,
+        { w1: width(i * length), w2: width((i + 1) * length), h1: 0.02, l: length },
+        { rotated: i % 2 ? [0, 0, 180] : undefined },
+      ],
+      ...(((i + 1) * length) % 20 === 0 ? [['Monitor', (i + 1) * length, { restore_neutron: 1 }]] : []),
+    ]);
+    const slits = guides.map((_, i) => [
+      'Slit',
+      61,
+      { xmin: (i - 0.5) * strip, xmax: (i + 0.5) * strip, yheight: 1 },
+      { group: 'g', at: [strip / 2, 0, 61] },
+    ]);
+    return Object.values(
+      (await traced([source, ...guides.flat(), ...slits, ['PSD_monitor', 62]], { rays: 1e4 })).monitors,
+    );
+  };
+  const [few, many] = [await run(3), await run(240)];
+  expect(many).toHaveLength(4);
+  many.forEach(({ intensity, count }, i) =>
+    expect([intensity / few[i].intensity, count]).toEqual([expect.closeTo(1, 7), few[i].count]),
+  );
+  expect(few[3].count).toBeGreaterThan(1000);
+});
+
 test('a damaged instrument or assembly gives a program or a clear refusal', async () => {
   const folder = `${ROOT}examples/neutrons/`;
   const names = ['spectrometer.instr', ...readdirSync(`${folder}can`).map((name) => `can/${name}`)];

@@ -1,5 +1,5 @@
 // Written by `make digests`.
 // prettier-ignore
 export default {
-  'neutrons.trace': '6a5cba07de599225d3c93927ec22748135f0961c6f2e8366b20fe1079c132a36',
+  'neutrons.trace': '9e857628c50baebccf3d95855765ec13bf5da078d2e8738555f3282582e9737c',
 };

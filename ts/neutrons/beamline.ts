@@ -147,6 +147,7 @@ export async function beamlineOf(
           entry.split === undefined || entry.group === undefined || entries[index - 1].group !== entry.group,
           'only the first of a GROUP may have SPLIT',
         );
+        demand(!component.output || entry.group === undefined, 'it cannot be in a GROUP');
         source ??= component.source;
         demand(source || !component.trace, 'it comes before any source');
         demand(

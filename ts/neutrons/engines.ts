@@ -7,7 +7,7 @@ type Line = [type: string, z: number, parameters: Record<string, unknown>, more?
 
 const BEAMLINE: Line[] = [
   ['Moderator', 0, { radius: 0.02, Emin: 3, Emax: 12, dist: 1, focus_xw: 0.03, focus_yh: 0.03 }],
-  ['Guide', 1, { w1: 0.03, h1: 0.03, l: 2 }],
+  ...Array.from({ length: 16 }, (_, i): Line => ['Guide', 1 + i / 8, { w1: 0.03, h1: 0.03, l: 0.12 }]),
   ['Guide', 3, { w1: 0.03, h1: 0.03, w2: 0.02, h2: 0.025, l: 1, m: 3 }],
   ['Guide_curved', 4, { w1: 0.02, h1: 0.03, l: 1, curvature: 300 }],
   ['DiskChopper', 5.1, { theta_0: 100, radius: 0.3, yheight: 0.1, nu: 90, jitter: 1e-5 }],
@@ -22,12 +22,24 @@ const coefficients = { scattering: 60, absorption: 9 };
 const LAWS = [
   { type: 'Isotropic', ...coefficients },
   { type: 'E_Q', ...coefficients, E: '5 + 3*sin(Q)', S: 'exp(-Q^2/30)', Qmax: 9 },
-  { type: 'SQE', ...coefficients, Qmax: 8, Emin: -5, Emax: 20, Q_edges: [0, 3, 8], E_edges: [-5, 20], table: [0.1, 0.02] },
+  {
+    type: 'SQE',
+    ...coefficients,
+    Qmax: 8,
+    Emin: -5,
+    Emax: 20,
+    Q_edges: [0, 3, 8],
+    E_edges: [-5, 20],
+    table: [0.1, 0.02],
+  },
   { type: 'Powder', volume: 60, lines: [2.7, 3.1, 4.4, 20].map((q) => ({ q, strength: 40, width: 0.01 })) },
 ];
 const CONE = { kind: 'rotation', axis: [1, 0, 1], angle: 40, body: { kind: 'cone', radius: 0.01, height: 0.02 } };
 const scatterers = [
-  { shape: { kind: 'union', parts: [CONE, { kind: 'sphere', radius: 0.004 }] }, law: { type: 'Composite', laws: LAWS } },
+  {
+    shape: { kind: 'union', parts: [CONE, { kind: 'sphere', radius: 0.004 }] },
+    law: { type: 'Composite', laws: LAWS },
+  },
   { shape: { kind: 'hollowCylinder', inRadius: 0.008, outRadius: 0.01, height: 0.03 }, law: LAWS[0] },
 ];
 
@@ -44,12 +56,21 @@ export const traceEngine = defineEngine({
   outputs: { sums: 'f64' },
   agreement: 'exact',
   memory: () => 1 << 24,
-  cases: () => [0, 1].map((instrument) => ({ params: { instrument, seed: 7, first: 1e12 - 9000, count: 20_001 }, inputs: {} })),
+  cases: () =>
+    [0, 1].map((instrument) => ({ params: { instrument, seed: 7, first: 1e12 - 9000, count: 20_001 }, inputs: {} })),
   async perform(runtime, { instrument, ...range }) {
-    const [{ beamlineOf }, { programOf }, { runRays }] = await Promise.all([import('./beamline.js'), import('./program.js'), import('./run-rays.js')]);
-    const entries = [BEAMLINE, SAMPLE][instrument].map(
-      ([type, z, parameters, more], i): PlacedComponent => ({ name: `c${i}`, type, parameters, at: [0, 0, z], ...more }),
-    );
+    const [{ beamlineOf }, { programOf }, { runRays }] = await Promise.all([
+      import('./beamline.js'),
+      import('./program.js'),
+      import('./run-rays.js'),
+    ]);
+    const entries = [BEAMLINE, SAMPLE][instrument].map(([type, z, parameters, more], i): PlacedComponent => ({
+      name: `c${i}`,
+      type,
+      parameters,
+      at: [0, 0, z],
+      ...more,
+    }));
     const beamline = await beamlineOf(entries, memoryFileSystem([]), '', {});
     const { tallies } = await runRays(runtime, beamline, programOf(beamline, 2e12), { ...range, total: 2e12 });
     const sums = tallies.flatMap((tally) => Object.values(tally.histogram()).flatMap((values) => [...values]));

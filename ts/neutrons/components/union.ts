@@ -1,6 +1,6 @@
 // McStas's Union components: processes make materials, materials fill bodies, and a master traces them together.
 import { multiply, transpose } from '../../runtime/vec3.js';
-import { type ComponentContext, type ComponentType, defineComponent } from '../component.js';
+import { type ComponentContext, type ComponentType, defineComponent, type Neighbour } from '../component.js';
 import { into } from '../instrument.js';
 import type { Material } from '../samples/law.js';
 import { anyDirection } from '../samples/laws.js';
@@ -44,6 +44,12 @@ function partNamed<Part>(name: string, key: string, { neighbours }: ComponentCon
     `no earlier component is a ${key} named "${name}"`,
   );
   return part as Part;
+}
+
+/** The components between the last one of this type and the current one. */
+function since(type: string, { neighbours, index }: ComponentContext): Neighbour[] {
+  const earlier = neighbours.slice(0, index);
+  return earlier.slice(earlier.map((neighbour) => neighbour.type).lastIndexOf(type) + 1);
 }
 
 const markers = ['Union_init', 'Union_stop'].map((type) => defineComponent({ type, parameters: {}, make: () => ({}) }));
@@ -93,8 +99,11 @@ const makeMaterial = defineComponent({
       return {
         part: { material: { absorption: my_absorption, scattering: 0, scatter: anyDirection } satisfies Material },
       };
-    demand(process_string, 'give process_string, or absorber=1');
-    const parts = process_string.split(',').map((name) => partNamed<Process>(name, 'process', context));
+    // Without a list, it takes the processes since the last material.
+    const recent = since('Union_make_material', context).filter(({ type }) => type.endsWith('_process'));
+    const names = process_string ? process_string.split(',') : recent.map(({ name }) => name);
+    demand(names.length > 0, 'give process_string, or absorber=1');
+    const parts = names.map((name) => partNamed<Process>(name, 'process', context));
     const weights = parts.map(({ share }) => (parts.every((part) => part.share > 0) ? share : 1));
     return {
       part: {
@@ -167,16 +176,15 @@ const master = defineComponent({
   parameters: {
     ...INIT,
     verbal: any(0),
+    history_limit: any(0),
     list_verbal: any(0),
     finally_verbal: any(0),
     allow_inside_start: any(0),
     ...fixed({ enable_tagging: 0 }),
   },
-  make(_, { neighbours, index }) {
-    const own = neighbours[index].placement;
-    const earlier = neighbours.slice(0, index);
-    const filled = earlier
-      .slice(earlier.map(({ type }) => type).lastIndexOf('Union_master') + 1)
+  make(_, context) {
+    const own = context.neighbours[context.index].placement;
+    const filled = since('Union_master', context)
       .filter(({ type }) => bodies.some((body) => body.type === type))
       .map(({ placement, component }) => ({ placement, ...(component!.part as Filled) }))
       .sort((a, b) => b.priority - a.priority);

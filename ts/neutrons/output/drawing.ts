@@ -45,22 +45,28 @@ function view(title: string, stations: readonly Station[], axis: number, caption
   };
 }
 
+/** A plot's width over its height. */
+const ASPECT = 1.75;
+
+function closeUp(samples: readonly Station[], axis: number): Plot {
+  const caption = 'To scale. Each body is drawn whole, whether it is added or cut away.';
+  const plot = view(`The sample from ${axis ? 'the side' : 'above'}`, samples, axis, caption);
+  const series = plot.series.map((each) => ({ ...each, name: undefined }));
+  const [[left, right], [bottom, top]] = (['x', 'y'] as const).map((key) => {
+    const values = series.flatMap((each) => Array.from(each[key])).filter(Number.isFinite);
+    return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+  });
+  const half = 0.55 * Math.max(top - bottom, (right - left) / ASPECT);
+  const x = { ...plot.x, min: (left + right) / 2 - ASPECT * half, max: (left + right) / 2 + ASPECT * half };
+  const y = { ...plot.y, min: (bottom + top) / 2 - half, max: (bottom + top) / 2 + half };
+  return { ...plot, x, y, series, labels: [] };
+}
+
 export function drawingOf(stations: readonly Station[]): Plot[] {
   const shown = stations.filter(({ component }) => component.trace);
-  const caption = 'The two axes have different scales.';
   const samples = shown.filter((station) => kindOf(station) === 'Sample');
-  const closeUp = (axis: number): Plot => ({
-    ...view(
-      `The sample from ${axis ? 'the side' : 'above'}`,
-      samples,
-      axis,
-      `${caption} Each body is drawn whole, whether it is added or cut away.`,
-    ),
-    labels: [],
-  });
-  return [
-    view('From above', shown, 0, caption),
-    view('From the side', shown, 1, caption),
-    ...(samples.length > 0 ? [0, 1].map(closeUp) : []),
-  ];
+  const whole = ['From above', 'From the side'].map((title, axis) =>
+    view(title, shown, axis, 'The two axes have different scales.'),
+  );
+  return samples.length > 0 ? [...whole, closeUp(samples, 0), closeUp(samples, 1)] : whole;
 }
