@@ -112,3 +112,18 @@ test.each([
   editRecord(dir, edit);
   await expect(check({ dir })).rejects.toMatchObject({ name: 'InputError', message: expect.stringMatching(message) });
 });
+
+onLinux('only the essentials of a result are held to the tolerance of its last stage', async () => {
+  const { dir } = await recorded({ transform: true });
+  const drifting = (essentials) => async () => {
+    const toy = toyAnalysis();
+    const run = async (...args) =>
+      toy.run(...args).then((output) => ({ ...output, result: { ...output.result, seed: 4 } }));
+    return { ...toy, run, essentials };
+  };
+  const reproduced = async (backend, essentials) =>
+    (await verify({ dir, backend }, { toy: drifting(essentials) })).reproduced;
+  expect(await reproduced('native', ({ sum }) => sum)).toBe(true);
+  expect(await reproduced('native', undefined)).toBe(false);
+  expect(await reproduced('wasm', ({ sum }) => sum)).toBe(false);
+});

@@ -116,13 +116,12 @@ test.each([
   ['R 3', [24, 24, 16, 90, 90, 120], 2],
 ])('the mask in %s is exactly the plain one', async (symbol, cell, residues) => {
   const [model, group] = [globule(3, residues, [3.1, 1.2, 0.7]), await findSpaceGroup(symbol)];
-  // Six carbons enclose a pocket.
-  model.atoms.element.fill('C', 0, 6);
-  for (const i of range(6))
-    model.atoms.xyz.set(
-      [7, 0.2, 7].map((x, axis) => x + (i % 3 === axis) * (i < 3 ? 3.6 : -3.6)),
-      3 * i,
-    );
+  // Carbons at the corners and faces of a cube enclose a pocket.
+  const around = range(27)
+    .map((n) => [(n % 3) - 1, (Math.floor(n / 3) % 3) - 1, Math.floor(n / 9) - 1])
+    .filter((step) => dot(step, step) % 2);
+  model.atoms.element.fill('C', 0, around.length);
+  model.atoms.xyz.set(around.flatMap((step) => [0, 0, 7].map((x, axis) => x + (3.8 * step[axis]) / norm(step))));
   const grid = gridFor(cell, group, 0.6);
   const { solvent } = await backend.runtime.evaluate(
     maskEngine,

@@ -69,7 +69,8 @@ describe('a crystal in R 3', () => {
   });
 
   test('an atom on the three-fold is counted, and named if it has more than its share', async () => {
-    const water = globule(8, 1, [0, 0, 5]);
+    const water = globule(8, 1);
+    water.atoms.xyz.set([0, 0, 5]);
     const withWater = joinModels([model, selectAtoms(water, (i) => i === 0)]);
     const { result, warnings } = await check(withWater, data, { mapExtent: 'none' });
     expect([result.atoms.special, warnings]).toEqual([

@@ -99,6 +99,7 @@ async function compare(
   storedResult: unknown,
   run: Rerun,
   onWasm: () => Promise<Rerun>,
+  { essentials }: Analysis<object, unknown>,
 ): Promise<Finding[]> {
   const [was, now] = [record, run.record].map(
     ({ outputs }) => new Map(outputs.map(({ name, sha256 }) => [name, sha256])),
@@ -123,7 +124,9 @@ async function compare(
   const bothWasm = record.backend.used === 'wasm' && run.record.backend.used === 'wasm';
   const last = stages.at(-1);
   const tolerance = !beyond && !bothWasm && last?.index === run.record.stages.length - 1 ? last.tolerance : undefined;
-  const inResult = storedResult && jsonDifference(storedResult, JSON.parse(JSON.stringify(run.result)), tolerance);
+  const compared = (result: unknown): unknown => (tolerance && essentials ? essentials(result) : result);
+  const inResult =
+    storedResult && jsonDifference(compared(storedResult), compared(JSON.parse(JSON.stringify(run.result))), tolerance);
   for (const name of science) {
     if (!was.has(name) || !now.has(name)) {
       findings.push({
@@ -180,7 +183,7 @@ export async function verify(options: VerifyOptions, analyses = ANALYSES): Promi
     const storedResult = await readWhole(files, `${dir}/result.json`)
       .then((bytes) => JSON.parse(new TextDecoder().decode(bytes)))
       .catch(() => undefined); // already reported as missing or changed
-    findings.push(...(await compare(record, storedResult, run, () => rerun('wasm'))));
+    findings.push(...(await compare(record, storedResult, run, () => rerun('wasm'), analysis)));
     return conclude(run.record.backend.used);
   } catch (error) {
     if (!(error instanceof AnalysisError)) throw error;

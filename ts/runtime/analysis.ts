@@ -48,6 +48,11 @@ export interface Analysis<Options, Result, Prepared = unknown> {
   estimate?(options: Options, files: FileSystem): Promise<JobSize>;
   /** Work that needs no backend, such as reading headers. It is done while the backend starts, and handed to `run`. */
   prepare?(options: Options, files: FileSystem): Promise<Prepared>;
+  /**
+   * The part of a result that `verify` holds to the tolerance of a last stage that agrees only to rounding: all of it by
+   * default. It leaves out values near zero and those that magnify rounding, and must bear a result with keys missing.
+   */
+  essentials?(result: Result): unknown;
   /** The options are plain JSON values, as run.json stores them; inputs are named by path. */
   run(options: Options, context: AnalysisContext, prepared: Prepared): Promise<AnalysisOutput<Result>>;
 }

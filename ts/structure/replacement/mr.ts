@@ -46,6 +46,7 @@ export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], 
     for (const text of search) models.push(await openSearchModel(files, text));
     return [models, data];
   },
+  essentials: ({ solved, spaceGroup, components, rWork, rFree }) => ({ solved, spaceGroup, components, rWork, rFree }),
   async run(options, context, [models, data]) {
     const notes = passOnNotes(context, [...models.map(({ model }) => model), data]);
     const page = import('../../report/page.js');

@@ -9,7 +9,7 @@ import { modelFiles } from '../formats/model-output.js';
 import { writePdb } from '../formats/pdb-writer.js';
 import type { SearchOptions } from '../options.js';
 import { finestFor, transformBody } from '../placement/body.js';
-import { normaliseTransformEngine } from '../placement/engines.js';
+import { molecularTransformEngine, normaliseTransformEngine } from '../placement/engines.js';
 
 import { normalise, resolutionOfCount } from '../placement/target.js';
 import { inSetting, type ReflectionData } from '../reflections.js';
@@ -156,6 +156,8 @@ export async function searchModels(
       ),
     ),
   );
+  const power = Float32Array.from(probes.flatMap(({ body }) => [...body.power]));
+  await runtime.checkpoint('molecular transforms', molecularTransformEngine, { power });
   const search = { context, normalised: normalise(given, dMin), mostClashes: options.clashes ?? 0.1 };
   const strategy = new Strategy(search, given, probes, await openGroups(given, options.groups));
   const { group, placed, attempts } = await strategy.run();

@@ -145,6 +145,8 @@ export async function searchStep(
     ...probe.prior,
     strength: Math.min(probe.prior.strength, mostStrength),
   };
+  const progress = (done: number): void =>
+    context.progress(`search for copy ${placed.length + 1}`, done, groups.length + 2);
   let clashingZ = 0;
   const packs = (z: number, clashes: number, allowance = 0): boolean => {
     if (clashes > mostClashes + allowance && clashes < OVERLAID) clashingZ = Math.max(clashingZ, z);
@@ -213,6 +215,7 @@ export async function searchStep(
   };
 
   try {
+    progress(0);
     // Groups of one point group share their rotation function.
     const { target: first } = await stageOf(groups[0], effort.dMin);
     const count = Math.max(
@@ -224,7 +227,7 @@ export async function searchStep(
     const starts = orientations.map(({ rotation }) => ({ ...prior, rotation }));
     const found: Candidate[] = [];
     for (const group of groups) {
-      context.progress(`translation search in ${group.name}`, groups.indexOf(group), groups.length);
+      progress(1 + groups.indexOf(group));
       const { target } = await stageOf(group, effort.dMin);
       const positions = await searchTranslations(target, starts, 2);
       const shares = await clashShares(search, group, probe, placed, positions);
@@ -255,7 +258,7 @@ export async function searchStep(
     const candidates = distinct(await improve(refined.slice(0, FINALISTS), search.normalised.dMin, 12));
     if (!candidates.length) return { candidates, orientations, byGroup, clashingZ };
 
-    context.progress('null replicates');
+    progress(groups.length + 1);
     const [{ group, gain }] = candidates;
     const random = new Random(context.seed, placed.length, NULL_PURPOSE);
     const turned = range(REPLICATES).map(() => ({ ...prior, rotation: randomRotation(random) }));

@@ -107,7 +107,7 @@ export class Strategy {
     known?: Effort['known'],
   ): Promise<Attempt> {
     const effort = { ...effortOf(this.search, this.data, probe, level), known };
-    this.search.context.progress(`rotation search for copy ${placed.length + 1}`, level, LEVELS.length);
+
     const step = await searchStep(this.search, probe, placed, groups, effort);
     const attempt = { ...step, probe, beside: placed.length, dMin: effort.dMin, accepted: false };
     this.course.attempts.push(attempt);

@@ -35,6 +35,7 @@ export const validateAnalysis: Analysis<ValidateOptions, ValidationResult, [Mode
     const model = await openModel(files, options.model, 'model');
     return [model, await readReflections(await bytes, options.data, options, model)];
   },
+  essentials: ({ fits, spaceGroup, reindexed, rWork, rFree }) => ({ fits, spaceGroup, reindexed, rWork, rFree }),
   async run(options, context, [model, data]) {
     const notes = passOnNotes(context, [model, data]);
     const page = import('../../report/page.js');
