@@ -67,6 +67,17 @@ describe('a shaken helix', () => {
     expect((await run({ hydrogens: 'none', ...options })).record.outputs).toEqual(first.record.outputs);
   });
 
+  test('refines alike in a sidecar with its trials side by side, and that run verifies on WebAssembly', async () => {
+    const cwd = temporaryFolder({ ...libraryFiles, 'model.pdb': writePdb(start), 'data.mtz': mtzOf(data) });
+    const [model, mtz, monlib, out] = ['model.pdb', 'data.mtz', 'lib', 'out'].map((name) => join(cwd, name));
+    const notes = [];
+    const options = { hydrogens: 'none', cycles: 5, mapExtent: 'none', threads: 1, onNote: (note) => notes.push(note) };
+    const { result } = await refine({ ...options, model, data: mtz, monlib, out, backend: 'native' });
+    expect(notes).toContainEqual(expect.stringMatching(/weight trials 3 at a time/));
+    expect(Math.abs(result.rFree - first.result.rFree)).toBeLessThan(0.002);
+    expect(await verify({ dir: out, backend: 'wasm' })).toMatchObject({ reproduced: true });
+  });
+
   test('keeps given weights, writes hydrogens when asked, and takes them in again', async () => {
     const { result, files } = await run({ weight: 2, bWeight: 1, cycles: 3, hydrogens: 'write' });
     expect(result).toMatchObject({ weight: 2, bWeight: 1, trials: [], asWritten: { rFree: result.rFree } });

@@ -230,6 +230,12 @@ describe('dictionaries', () => {
 
   const renamed = (from, to) =>
     modelOf(peptide('AA').map((atom) => (atom.atom === from && atom.number === 1 ? { ...atom, atom: to } : atom)));
+  test('an older name for an atom is understood', async () => {
+    expect((await topologyOf(renamed('O', 'OT1'))).arrays.kinds).toEqual(
+      (await topologyOf(renamed('O', 'O'))).arrays.kinds,
+    );
+  });
+
   const own = (text) => ({ files: filesWith({ 'my.cif': text }), ligand: ['my.cif'] });
   test.each([
     [

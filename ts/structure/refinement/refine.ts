@@ -106,6 +106,13 @@ export const refineAnalysis: Analysis<RefineOptions, RefineResult, Input> = {
   async estimate({ data }, files) {
     return { cpuSeconds: typeof data === 'string' ? 2e-5 * (await files.open(data)).size : 0, deviceBytes: 0 };
   },
+  // The last stage holds the R factors. Lists of outliers, peaks and trials magnify rounding.
+  essentials: ({ spaceGroup, reflections, atoms, ridingHydrogens }) => ({
+    spaceGroup,
+    reflections,
+    atoms,
+    ridingHydrogens,
+  }),
   prepare,
   run,
 };
