@@ -8,7 +8,7 @@ import type { Mat3 } from '../runtime/vec3.js';
 import { atomFactorsEngine, maskFactorsEngine, type SCATTERER_TYPES } from './engines.js';
 import { gridFor, symmetryParams, toScattering, type SymmetryParams } from './grid.js';
 import type { Atoms } from './model.js';
-import { rowsWhere, type ReflectionData } from './reflections.js';
+import { workingRows, type ReflectionData } from './reflections.js';
 import { MASK_RULE, leastB, maskRadii, samplingFor, scatterersOf } from './scatterers.js';
 
 /** A pair of floats for each reflection, on the backend or the host. */
@@ -40,7 +40,7 @@ export class Crystal {
   }
 
   static async open(runtime: Runtime, data: ReflectionData): Promise<Crystal> {
-    const working = rowsWhere(data.count, (r) => !data.free[r]);
+    const working = workingRows(data);
     const arrays = await Promise.all([
       runtime.upload('i32', data.hkl),
       runtime.upload('f32', data.fObs),

@@ -140,32 +140,48 @@ function averageDuplicates(rows: Measurements, order: Int32Array, keys: Float64A
   return kept.subarray(0, count);
 }
 
+type Classes = Record<'epsilon' | 'centric' | 'absent', Uint8Array>;
+
+/** Notes the reflections that one operator, `m` on the indices with the translation `t`, leaves in place or inverts. */
+function relate(
+  hkl: Int32Array,
+  m: Int32Array,
+  t: Int32Array,
+  counted: number,
+  { epsilon, centric, absent }: Classes,
+): void {
+  const { imul } = Math;
+  for (let r = 0; r < epsilon.length; r++) {
+    const h = hkl[3 * r];
+    const k = hkl[3 * r + 1];
+    const l = hkl[3 * r + 2];
+    const x = imul(m[0], h) + imul(m[1], k) + imul(m[2], l);
+    if (x !== h && x + h !== 0) continue;
+    const y = imul(m[3], h) + imul(m[4], k) + imul(m[5], l);
+    const z = imul(m[6], h) + imul(m[7], k) + imul(m[8], l);
+    const inverted = Number(((x + h) | (y + k) | (z + l)) === 0);
+    const fixed = Number(((x - h) | (y - k) | (z - l)) === 0);
+    if (!(inverted | fixed)) continue;
+    centric[r] |= inverted;
+    epsilon[r] += fixed & counted;
+    absent[r] |= fixed & Number((((imul(h, t[0]) + imul(k, t[1]) + imul(l, t[2])) % TRANSLATION_PARTS) | 0) !== 0);
+  }
+}
+
 /** ε, whether centric, and whether absent. An absent reflection still has its ε. */
-export function classify(group: SpaceGroup, hkl: Int32Array): Record<'epsilon' | 'centric' | 'absent', Uint8Array> {
+export function classify(group: SpaceGroup, hkl: Int32Array): Classes {
   const count = hkl.length / 3;
   const [epsilon, centric, absent] = [new Uint8Array(count).fill(1), new Uint8Array(count), new Uint8Array(count)];
   const rotations = indexOperators(group);
-  const relate = (m: Int32Array, t: Int32Array, counted: number): void => {
-    for (let r = 0; r < count; r++) {
-      const h = hkl[3 * r];
-      const k = hkl[3 * r + 1];
-      const l = hkl[3 * r + 2];
-      const x = m[0] * h + m[1] * k + m[2] * l;
-      if (x !== h && x + h !== 0) continue;
-      const y = m[3] * h + m[4] * k + m[5] * l;
-      const z = m[6] * h + m[7] * k + m[8] * l;
-      if (((x + h) | (y + k) | (z + l)) === 0) centric[r] = 1;
-      else if (((x - h) | (y - k) | (z - l)) === 0) {
-        epsilon[r] += counted;
-        if ((h * t[0] + k * t[1] + l * t[2] + (TRANSLATION_PARTS << 16)) % TRANSLATION_PARTS) absent[r] = 1;
-      }
-    }
-  };
   // The primitive operators, and the centring translations on their own.
   group.operators.forEach(({ translation }, op) => {
     const primitive = op < rotations.length;
     if (op > 0 && (primitive || op % rotations.length === 0))
-      relate(Int32Array.from(rotations[op % rotations.length]), Int32Array.from(translation), Number(primitive));
+      relate(hkl, Int32Array.from(rotations[op % rotations.length]), Int32Array.from(translation), Number(primitive), {
+        epsilon,
+        centric,
+        absent,
+      });
   });
   return { epsilon, centric, absent };
 }
@@ -185,7 +201,8 @@ export function reflectionData(
   const { name, cell, spaceGroup, columns, freeSet, notes } = source;
   const { dMin = 0, dMax = Infinity } = limits;
   const [all, classes] = [inverseDSquared(cell, unique.hkl), classify(spaceGroup, unique.hkl)];
-  const [kept, absent]: number[][] = [[], []];
+  const [kept, absent] = [new Int32Array(all.length), [] as number[]];
+  let count = 0;
   const [s2, epsilon, centric] = [new Float64Array(all.length), classes.epsilon, classes.centric];
   let [low, high] = [Infinity, 0];
   for (let r = 0; r < all.length; r++) {
@@ -194,22 +211,23 @@ export function reflectionData(
       absent.push(r);
       continue;
     }
-    const at = kept.push(r) - 1;
+    const at = count++;
+    kept[at] = r;
     s2[at] = all[r];
     epsilon[at] = epsilon[r];
     centric[at] = centric[r];
     low = Math.min(low, all[r]);
     high = Math.max(high, all[r]);
   }
-  const count = kept.length;
+
   if (!count)
     throw new InputError(
       `${name}: no measured reflections${dMin || dMax < Infinity ? ' within the resolution limits' : ''}`,
     );
   return {
     ...{ name, cell, spaceGroup, columns, freeSet, notes, count },
-    ...(count === all.length ? unique : pickRows(unique, kept)),
-    s2: s2.slice(0, count),
+    ...(count === all.length ? unique : pickRows(unique, kept.subarray(0, count))),
+    s2: s2.subarray(0, count),
     epsilon: epsilon.slice(0, count),
     centric: centric.slice(0, count),
     dMin: 1 / Math.sqrt(high),
@@ -240,20 +258,37 @@ export function inSetting(data: ReflectionData, spaceGroup: SpaceGroup, change: 
   return reflectionData({ ...data, cell, spaceGroup }, uniqueRows(data.name, spaceGroup, measured));
 }
 
-/** The reflections to a resolution in ångströms. */
-export const toResolution = (data: ReflectionData, dMin: number): ReflectionData =>
-  dMin <= data.dMin
-    ? data
-    : {
-        ...reflectionData(
-          data,
-          pickRows(
-            data,
-            rowsWhere(data.count, (r) => data.s2[r] * dMin * dMin <= 1),
-          ),
-        ),
-        absent: data.absent,
-      };
+/** The working set to a resolution in ångströms, which may be empty. */
+export function workingSetTo(data: ReflectionData, dMin: number): ReflectionData {
+  const rows = workingRows(data, (1 + 1e-9) / (dMin * dMin));
+  const [s2, epsilon, centric] = [
+    new Float64Array(rows.length),
+    new Uint8Array(rows.length),
+    new Uint8Array(rows.length),
+  ];
+  for (let i = 0; i < rows.length; i++) {
+    s2[i] = data.s2[rows[i]];
+    epsilon[i] = data.epsilon[rows[i]];
+    centric[i] = data.centric[rows[i]];
+  }
+  return {
+    ...data,
+    ...pickRows(data, rows),
+    count: rows.length,
+    s2,
+    epsilon,
+    centric,
+    dMin: Math.max(dMin, data.dMin),
+  };
+}
+
+/** Up to a 1/d², if one is given. */
+export function workingRows({ free, s2 }: Pick<ReflectionData, 'free' | 's2'>, limit = Infinity): Int32Array {
+  const rows = new Int32Array(free.length);
+  let found = 0;
+  for (let r = 0; r < free.length; r++) if (s2[r] <= limit && !free[r]) rows[found++] = r;
+  return rows.subarray(0, found);
+}
 
 export function rowsWhere(count: number, test: (row: number) => unknown): Int32Array {
   const rows = new Int32Array(count);

@@ -8,7 +8,7 @@ import { inverse, matrixOf, multiply, transpose } from '../runtime/vec3.js';
 import type { Crystal, ModelFactors } from './crystal.js';
 import { applyScaleEngine, fitScalesEngine } from './engines.js';
 import { toCartesian } from './grid.js';
-import { rowsWhere } from './reflections.js';
+import { workingRows } from './reflections.js';
 
 /** F_model = kOverall·exp(−sᵀ·B·s/4)·(F_calc + kSol·exp(−bSol·s²/4)·F_mask), with |s| = 1/d. */
 export interface Scale {
@@ -79,10 +79,11 @@ export async function fitScale(
   };
   let start = options.start && parametersOf(options.start);
   if (!start) {
-    const stride = Math.ceil(data.count / COARSE_ROWS);
+    const working = workingRows(data);
+    const stride = Math.ceil(working.length / COARSE_ROWS);
     start = await fit(
       SOLVENT_STARTS,
-      rowsWhere(data.count, (r) => r % stride === 0 && !data.free[r]),
+      new Int32Array(Math.ceil(working.length / stride) || 0).map((_, i) => working[i * stride]),
       true,
     );
   }

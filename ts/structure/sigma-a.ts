@@ -49,19 +49,38 @@ export function amplitudesOf(factors: Float32Array): Float32Array {
   return amplitudes;
 }
 
+function excessAt(sigmaA: number, products: Float64Array, centric: Uint8Array): number {
+  const factor = sigmaA / (1 - sigmaA * sigmaA);
+  let excess = 0;
+  for (let i = 0; i < products.length; i++)
+    excess += (2 - centric[i]) * (figureOfMerit(factor * products[i], centric[i]) * products[i] - sigmaA);
+  return excess;
+}
+
 /** The likelihood is greatest where σA equals the mean of m·E_obs·E_model. Both E have a mean square of 1. */
-function solveShell(products: number[], centric: number[]): number {
-  let [low, high] = [0, 1];
-  for (let step = 0; step < 14; step++) {
-    const sigmaA = (low + high) / 2;
-    const factor = sigmaA / (1 - sigmaA * sigmaA);
-    let excess = 0;
-    for (let i = 0; i < products.length; i++)
-      excess += (2 - centric[i]) * (figureOfMerit(factor * products[i], centric[i]) * products[i] - sigmaA);
-    if (excess > 0) low = sigmaA;
-    else high = sigmaA;
+function solveShell(products: Float64Array, centric: Uint8Array): number {
+  let [low, high, above, below] = [0, 1, NaN, NaN];
+  for (let step = 0; step < 8; step++) {
+    const middle = (low + high) / 2;
+    const excess = excessAt(middle, products, centric);
+    if (excess > 0) [low, above] = [middle, excess];
+    else [high, below] = [middle, excess];
   }
-  return clamp((low + high) / 2, 0.02, 0.9995);
+  return clamp(low + (high - low) * (above / (above - below) || 0.5), 0.02, 0.998);
+}
+
+function errorsOf(
+  sigmaA: Float64Array,
+  observed: Float64Array,
+  modelled: Float64Array,
+  epsilon: Uint8Array,
+): Pick<ErrorModel, 'd' | 'variance'> {
+  const errors = { d: new Float32Array(sigmaA.length), variance: new Float32Array(sigmaA.length) };
+  for (let r = 0; r < sigmaA.length; r++) {
+    errors.d[r] = sigmaA[r] * Math.sqrt(observed[r] / modelled[r]);
+    errors.variance[r] = epsilon[r] * observed[r] * (1 - sigmaA[r] * sigmaA[r]);
+  }
+  return errors;
 }
 
 /** `amplitudes` are those of the scaled F_model. */
@@ -91,20 +110,16 @@ export function fitSigmaA(data: ReflectionData, amplitudes: Float32Array): Error
     const products = shell.map(
       (r) => (norm * fObs[r] * amplitudes[r]) / (epsilon[r] * Math.sqrt(observed[r] * modelled[r])),
     );
-    return solveShell(
-      products,
-      shell.map((r) => centric[r]),
-    );
+    return solveShell(new Float64Array(products), new Uint8Array(shell.map((r) => centric[r])));
   });
   // Small shells are noisy, so inner ones are averaged with their neighbours.
   const smooth = fitted.map((value, i) =>
     i > 0 && i + 1 < fitted.length ? (fitted[i - 1] + 2 * value + fitted[i + 1]) / 4 : value,
   );
   const sigmaA = interpolate(shells, s2, smooth);
-  const [d, variance] = [new Float32Array(count), new Float32Array(count)];
-  for (let r = 0; r < count; r++) {
-    d[r] = sigmaA[r] * Math.sqrt(observed[r] / modelled[r]);
-    variance[r] = epsilon[r] * observed[r] * (1 - sigmaA[r] * sigmaA[r]);
-  }
-  return { d, variance, shells: smooth.map((value, i) => ({ s2: shells.centres[i], sigmaA: value })), fromFreeSet };
+  return {
+    ...errorsOf(sigmaA, observed, modelled, epsilon),
+    shells: smooth.map((value, i) => ({ s2: shells.centres[i], sigmaA: value })),
+    fromFreeSet,
+  };
 }

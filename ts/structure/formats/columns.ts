@@ -113,8 +113,14 @@ export const findFreeColumn = ({ columns }: ReflectionTable): Column | undefined
 /** CCP4 numbers many sets and keeps 0 free. Programs that write two values differ, so there the rarer is free. */
 export function freeFlagOf(flags: Float32Array): number | undefined {
   const counts = new Map<number, number>();
-  for (let r = 0; r < flags.length; r++)
-    if (!Number.isNaN(flags[r])) counts.set(flags[r], (counts.get(flags[r]) ?? 0) + 1);
+  // Flags are nearly always small whole numbers, which a table counts faster.
+  const small = new Int32Array(256);
+  for (let r = 0; r < flags.length; r++) {
+    const flag = flags[r];
+    if ((flag & 255) === flag) small[flag]++;
+    else if (!Number.isNaN(flag)) counts.set(flag, (counts.get(flag) ?? 0) + 1);
+  }
+  small.forEach((count, flag) => count && counts.set(flag, count));
   // Beside two other values, a negative one means no flag.
   const proper = [...counts].filter(([flag]) => flag >= 0);
   const sets = proper.length >= 2 ? proper : [...counts];

@@ -36,13 +36,15 @@ function meanOf({ parts, intensities }: Observed): Pick<Measurements, 'fObs' | '
 }
 
 function indicesOf({ name, columns }: ReflectionTable): Int32Array {
-  const axes = columns.slice(0, 3).map((column) => column.values());
-  const hkl = new Int32Array(3 * axes[0].length);
-  axes.forEach((values, axis) => {
-    for (let r = 0; r < values.length; r++)
-      if ((hkl[3 * r + axis] = values[r] | 0) !== values[r])
-        throw new InputError(`${name}: row ${r + 1} has ${values[r]} for a Miller index`);
-  });
+  const [h, k, l] = columns.slice(0, 3).map((column) => column.values());
+  const hkl = new Int32Array(3 * h.length);
+  for (let r = 0; r < h.length; r++) {
+    hkl[3 * r] = h[r];
+    hkl[3 * r + 1] = k[r];
+    hkl[3 * r + 2] = l[r];
+    if (hkl[3 * r] !== h[r] || hkl[3 * r + 1] !== k[r] || hkl[3 * r + 2] !== l[r])
+      throw new InputError(`${name}: row ${r + 1} has ${h[r]} ${k[r]} ${l[r]} for its Miller indices`);
+  }
   return hkl;
 }
 
@@ -122,10 +124,13 @@ export async function readReflections(
   if (rejected.length)
     notes.push(`${name}: ${rejected.length} reflections are left out, as their status is neither o nor f`);
   const { free, freeSet } = freeSetOf(table, options, fObs, notes);
-  const rows = pickRows(
-    { hkl: indicesOf(table), fObs, sigma, free },
-    rowsWhere(fObs.length, (r) => !Number.isNaN(fObs[r])),
-  );
+  const all = { hkl: indicesOf(table), fObs, sigma, free };
+  const rows = fObs.includes(NaN)
+    ? pickRows(
+        all,
+        rowsWhere(fObs.length, (r) => !Number.isNaN(fObs[r])),
+      )
+    : all;
   const unique = uniqueRows(name, spaceGroup, rows);
   const repeats = rows.fObs.length - unique.fObs.length;
   if (repeats)

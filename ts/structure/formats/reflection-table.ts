@@ -39,15 +39,17 @@ const REFLN_TYPES = {
   F_calc: 'F', F_calc_au: 'F', pdbx_FWT: 'F', pdbx_DELFWT: 'F',
 };
 
+function strided(data: Float32Array, first: number, stride: number): Float32Array {
+  const values = new Float32Array(data.length / stride);
+  for (let r = 0; r < values.length; r++) values[r] = data[r * stride + first];
+  return values;
+}
+
 async function mtzTable(bytes: Uint8Array, name: string): Promise<ReflectionTable> {
   const { cell, spaceGroup, columns, batches, data } = await readMtz(bytes, name);
   if (batches.length || columns.some(({ type }) => type === 'B'))
     throw new InputError(`${name}: these reflections are unmerged. Run \`isobit merge\` on them first.`);
-  const valuesOf = (at: number): Float32Array => {
-    const values = new Float32Array(data.length / columns.length);
-    for (let r = 0; r < values.length; r++) values[r] = data[r * columns.length + at];
-    return values;
-  };
+  const valuesOf = (at: number): Float32Array => strided(data, at, columns.length);
   return {
     name,
     cell,

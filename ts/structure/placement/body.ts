@@ -46,16 +46,25 @@ const MOST_POINTS = 1 << 25;
 
 const triple = (value: (axis: number) => number): Vec3 => [value(0), value(1), value(2)];
 
+/** The mean, twice the furthest reach from it, and the sum of the squared distances from it. */
+function momentsAlong(xyz: Float64Array, members: Int32Array, axis: number): number[] {
+  let [mean, reach, squares] = [0, 3, 0];
+  for (let i = 0; i < members.length; i++) mean += xyz[3 * members[i] + axis] / members.length;
+  for (let i = 0; i < members.length; i++) {
+    const distance = Math.abs(xyz[3 * members[i] + axis] - mean);
+    reach = Math.max(reach, distance);
+    squares += distance * distance;
+  }
+  return [mean, 2 * reach, squares];
+}
+
 export function outlineOf(atoms: Atoms, name: string, keep: (atom: number) => boolean = () => true): Outline {
   const { xyz } = atoms;
   const members = rowsWhere(atoms.count, (i) => atoms.occupancy[i] > 0 && !isHydrogen(atoms.element[i]) && keep(i));
   if (!members.length) throw new InputError(`${name}: every atom is a hydrogen or has no occupancy`);
-  const centre = triple((axis) => members.reduce((sum, i) => sum + xyz[3 * i + axis], 0) / members.length);
-  const extent = triple(
-    (axis) => 2 * members.reduce((most, i) => Math.max(most, Math.abs(xyz[3 * i + axis] - centre[axis])), 3),
-  );
-  const spread = triple((axis) => members.reduce((sum, i) => sum + square(xyz[3 * i + axis] - centre[axis]), 0));
-  if (Math.max(...extent) > 5000)
+  const moments = [0, 1, 2].map((axis) => momentsAlong(xyz, members, axis));
+  const [centre, extent, spread] = [0, 1, 2].map((which) => triple((axis) => moments[axis][which]));
+  if (!(Math.max(...extent) <= 5000))
     throw new InputError(`${name}: its atoms lie thousands of ångströms apart. Is one misplaced?`);
   return {
     members,

@@ -4,7 +4,7 @@ import { clamp, solvePositive, square } from '../../runtime/linalg.js';
 import { exp } from '../../runtime/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { symmetryParams, toScattering } from '../grid.js';
-import { rowsWhere, type ReflectionData } from '../reflections.js';
+import { rowsWhere, workingRows, type ReflectionData } from '../reflections.js';
 import { symmetricTensors } from '../scale.js';
 import { meanIntensity, wilsonShells } from '../shells.js';
 import { packPoses, unpackPose, type Body, type Pose } from './body.js';
@@ -85,7 +85,7 @@ function expectedAmplitudes(data: ReflectionData, chosen: Int32Array, s2: Float6
 
 /** The working set to `dMin`. */
 export function normalise(data: ReflectionData, dMin: number): Normalised {
-  const chosen = rowsWhere(data.count, (r) => !data.free[r] && data.s2[r] * dMin * dMin <= 1 + 1e-9);
+  const chosen = workingRows(data, (1 + 1e-9) / (dMin * dMin));
   const s2 = new Float64Array(chosen.length).map((_, i) => data.s2[chosen[i]]);
   const expected = expectedAmplitudes(data, chosen, s2);
   const rows = new Float32Array(ROW * chosen.length);
@@ -109,7 +109,7 @@ export function truncate({ data, dMin, rows }: Normalised, limit: number): Norma
   if (limit <= dMin) return { data, dMin, rows };
   const kept = rowsWhere(rows.length / ROW, (i) => rows[ROW * i + DECAY] * limit * limit <= DECAY_PER_S2);
   const fewer = new Float32Array(ROW * kept.length);
-  for (let i = 0; i < fewer.length; i++) fewer[i] = rows[ROW * kept[Math.floor(i / ROW)] + (i % ROW)];
+  for (let i = 0; i < kept.length; i++) for (let j = 0; j < ROW; j++) fewer[ROW * i + j] = rows[ROW * kept[i] + j];
   return { data, dMin: limit, rows: fewer };
 }
 

@@ -19,7 +19,7 @@ import { refineJointly } from '../placement/joint.js';
 import { nullTest, type NullTest } from '../placement/null-test.js';
 import { randomRotation } from '../placement/orientations.js';
 import { Target, normalise, resolutionOfCount, truncate, type Normalised, type Scored } from '../placement/target.js';
-import { inSetting, toResolution, type ReflectionData } from '../reflections.js';
+import { inSetting, workingSetTo, type ReflectionData } from '../reflections.js';
 import type { Indexing } from './indexings.js';
 
 export interface RigidFit {
@@ -59,11 +59,11 @@ export async function fitRigidly(
   const fine = Math.max(Math.min(resolutionOfCount(data, FINE), 6), finestFor(outline), data.dMin);
   const coarse = Math.max(Math.min(resolutionOfCount(data, COARSE), 9), fine);
   const body = await transformBody(runtime, model.atoms, outline, fine);
-  const low = toResolution(data, fine);
+  const low = workingSetTo(data, fine);
   const start: Pose = { rotation: IDENTITY, centre: outline.centre, strength: 0.8, rms: 1 };
   const tried = await Promise.all(
     indexings.map(async ({ group, change }, i) => {
-      const normalised = normalise(i ? inSetting(low, group, change) : low, fine);
+      const normalised = normalise(i && low.count ? inSetting(low, group, change) : low, fine);
       const stages = await Promise.all(
         [coarse, fine].map((dMin) => Target.open(runtime, truncate(normalised, dMin), body)),
       );

@@ -12,7 +12,7 @@ import { atomLabel, isAnisotropic, isHydrogen, transformPositions, type Model } 
 import type { ValidationOptions } from '../options.js';
 import { transformOf } from '../placement/body.js';
 import { angleBetween } from '../placement/orientations.js';
-import { inSetting, type ReflectionData } from '../reflections.js';
+import { inSetting, workingRows, type ReflectionData } from '../reflections.js';
 import { summariseData, type DataSummary } from '../report.js';
 import { changeText, groupOfModel, indexingsFor, similarCells } from './indexings.js';
 import { validationSections, validationSummary } from './report.js';
@@ -52,8 +52,8 @@ const LEAST_GAIN = 0.002;
 const SPECIAL_DISTANCE = 0.2;
 const FEWEST_REFLECTIONS = 20;
 
-export function checkEnough({ name, count, free }: ReflectionData): void {
-  const working = free.reduce((left, flag) => left - flag, count);
+export function checkEnough(data: ReflectionData): void {
+  const [{ name }, working] = [data, workingRows(data).length];
   if (working < FEWEST_REFLECTIONS)
     throw new InputError(`${name}: ${working} working reflections are too few to judge a model by`);
 }
