@@ -38,3 +38,16 @@ export function logarithmOf(value: Expr, isPerItem: Test): { perItem: Expr; shar
   };
   return { perItem: part(true), shared: part(false) };
 }
+
+/** In each chain of additions, the terms that `isLate` picks come last, so that the sum of the others can be shared. */
+export function withTermsLast(roots: readonly Expr[], isLate: Test): Expr[] {
+  const termsOf = (node: Expr): Expr[] => {
+    if (!isLate(node) || (node.op !== 'add' && node.op !== 'sub')) return [node];
+    return [...termsOf(node.args[0]), ...termsOf(node.args[1]).map((term) => (node.op === 'sub' ? term.neg() : term))];
+  };
+  return rewrite(roots, (node) => {
+    const terms = termsOf(node);
+    const early = terms.filter((term) => !isLate(term));
+    return early.length > 1 && terms.length < 16 ? total([...early, ...terms.filter(isLate)]) : node;
+  });
+}

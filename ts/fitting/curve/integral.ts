@@ -14,6 +14,9 @@ import { compositeRule, gaussLegendre, legendre } from '../stages/gauss-legendre
 const SHARED_NODES = [4, 8, 12, 16, 20, 24, 32, 48];
 const OWN_NODES = [16, 32, 64, 128, 256, 512, 1024];
 const UNTESTED_NODES = 64;
+/** What a polynomial leaves of the integrand oscillates, so its integral is this much smaller. */
+const SMOOTHING = 30;
+const ROUGHER = 1000;
 const ROWS_TESTED = 12;
 
 export interface Integral {
@@ -31,6 +34,10 @@ export interface Quadrature {
   rows: number;
   /** Parameter values at which the rules must be accurate. */
   trials: readonly Vector[];
+  /** Others, at which they may be rougher. */
+  outskirts: readonly Vector[];
+  /** Each rule adds a test of whether it is at least roughly right at further values. */
+  checks: ((values: Vector) => boolean)[];
   warn(message: string): void;
 }
 
@@ -45,10 +52,22 @@ function expansionAt(n: number): { nodes: Float64Array; shares: number[][] } {
   return { nodes, shares: range(n).map((k) => range(n).map((j) => (2 * k + 1) * weights[j] * values[j][k])) };
 }
 
-function sharedRule(
-  { variable, integrand, from, to }: Integral,
-  { computation, columns, rows, trials }: Quadrature,
-): Expr | undefined {
+function fewestNodes(
+  counts: readonly number[],
+  isEnough: (n: number, trial: Vector, accuracy: number) => boolean,
+  { computation: { accuracy }, trials, outskirts, checks }: Quadrature,
+): number | undefined {
+  const n = counts.find(
+    (count) =>
+      trials.every((trial) => isEnough(count, trial, accuracy)) &&
+      outskirts.every((trial) => isEnough(count, trial, ROUGHER * accuracy)),
+  );
+  if (n !== undefined) checks.push((values) => isEnough(n, values, ROUGHER * accuracy));
+  return n;
+}
+
+function sharedRule({ variable, integrand, from, to }: Integral, quadrature: Quadrature): Expr | undefined {
+  const { computation, columns, rows } = quadrature;
   const names = [...columns.keys()];
   if (!onHost([integrand], [variable, ...computation.free]) || !onHost([from, to], names)) return undefined;
   const limitsOf = evaluator([from, to], names);
@@ -59,19 +78,14 @@ function sharedRule(
   if (!(low < high && Number.isFinite(high - low))) return undefined;
 
   const valueAt = evaluator([integrand], [variable, ...computation.free]);
-  const isEnough = (n: number): boolean => {
+  const isEnough = (n: number, trial: Vector, accuracy: number): boolean => {
     const { nodes, shares } = expansionAt(n + 2);
-    return trials.every((trial) => {
-      const values = nodes.map((node) => valueAt([low + node * (high - low), ...trial])[0]);
-      const sizes = values.map(Math.abs);
-      const left = sum(shares.slice(n).map((share) => Math.abs(inner(share, values))));
-      return !(
-        left >
-        computation.accuracy * Math.max(Math.min(...sizes), 1e-4 * Math.max(...sizes)) + 1e-15 * Math.max(...sizes)
-      );
-    });
+    const values = nodes.map((node) => valueAt([low + node * (high - low), ...trial])[0]);
+    const [least, most] = [Math.min, Math.max].map((pick) => pick(...values.map(Math.abs)));
+    const left = sum(shares.slice(n).map((share) => Math.abs(inner(share, values))));
+    return !(left > SMOOTHING * accuracy * Math.max(least, 1e-4 * most) + 1e-15 * most);
   };
-  const n = SHARED_NODES.find(isEnough);
+  const n = fewestNodes(SHARED_NODES, isEnough, quadrature);
   if (n === undefined || n * rows > 1 << 25) return undefined;
 
   const { nodes, shares } = expansionAt(n);
@@ -107,7 +121,8 @@ function onUnitInterval({ variable, integrand, from, to }: Integral, u: Expr): E
   return substitute([integrand], new Map([[variable, t]]))[0].mul(slope);
 }
 
-function ownRule(integral: Integral, { computation, columns, rows, trials, warn }: Quadrature): Expr {
+function ownRule(integral: Integral, quadrature: Quadrature): Expr {
+  const { computation, columns, rows, warn } = quadrature;
   const u = Expr.symbol('u');
   const value = onUnitInterval(integral, u);
   const inputs = [u, ...computation.free, ...columns.keys()];
@@ -117,23 +132,20 @@ function ownRule(integral: Integral, { computation, columns, rows, trials, warn 
     const tested = range(ROWS_TESTED).map((k) =>
       [...columns.values()].map((values) => values[Math.round((k * (rows - 1)) / (ROWS_TESTED - 1))]),
     );
-    const sums = (count: number): number[][] => {
-      const { nodes, weights } = compositeRule(count, true);
-      return trials.map((trial) =>
-        tested.map((row) =>
-          inner(
-            weights,
-            nodes.map((node) => valueAt([node, ...trial, ...row])[0]),
+    const isEnough = (count: number, trial: Vector, accuracy: number): boolean => {
+      const [coarse, fine] = [count, 2 * count]
+        .map((size) => compositeRule(size, true))
+        .map(({ nodes, weights }) =>
+          tested.map((row) =>
+            inner(
+              weights,
+              nodes.map((node) => valueAt([node, ...trial, ...row])[0]),
+            ),
           ),
-        ),
-      );
+        );
+      return !(sum(fine.map((area, k) => Math.abs(area - coarse[k]))) > accuracy * sum(fine.map(Math.abs)));
     };
-    const agree = (coarse: number[][], fine: number[][]): boolean =>
-      fine.every(
-        (each, t) =>
-          !(sum(each.map((area, k) => Math.abs(area - coarse[t][k]))) > computation.accuracy * sum(each.map(Math.abs))),
-      );
-    n = OWN_NODES.find((count) => agree(sums(count), sums(2 * count)));
+    n = fewestNodes(OWN_NODES, isEnough, quadrature);
     if (n === undefined)
       warn(
         `the integral over ${integral.variable.name} has not converged with ${(n = OWN_NODES[OWN_NODES.length - 1])} nodes`,

@@ -153,14 +153,17 @@ export class Curve {
   /** In errors; in y's unit where they are not known. */
   readonly lossScale: Expr;
   readonly pulls: Expr[];
+  /** Whether each integral is still good at other values. */
+  readonly checks: ((values: Vector) => boolean)[] = [];
   private whitening?: (index: Expr) => Expr;
   private predict?: ReturnType<typeof valuesAtPoints>;
 
-  /** Integrals are made accurate at each of `trials`. */
+  /** Integrals are made accurate at each of `trials`, and roughly so at `outskirts`. */
   constructor(
     readonly source: CurveSource,
     trials: readonly Vector[],
     { runtime, warn }: Context,
+    outskirts: readonly Vector[] = [],
   ) {
     const { names, rows, columns, errors, fittedSigma, whitening } = source;
     const computation = (this.computation = new Computation(
@@ -174,6 +177,8 @@ export class Curve {
       columns,
       rows: rows.count,
       trials,
+      outskirts,
+      checks: this.checks,
       warn,
     });
     const [prediction, sigma] = substitute(

@@ -3,6 +3,7 @@ import { gradient } from '../../formula/derivatives.js';
 import { Expr, select, total } from '../../formula/expression.js';
 import { logarithmOf } from '../../formula/simplify.js';
 import { AnalysisError } from '../../runtime/errors.js';
+import { exp } from '../../runtime/math.js';
 import { cholesky, type Matrix, matrixOf, multiplied, type Vector } from '../../runtime/matrix.js';
 import type { Fitted } from '../minimise/migrad.js';
 import { batched, type Problem, type Slope } from '../minimise/problem.js';
@@ -92,6 +93,7 @@ export class Likelihood {
     this.points.fill(contents, sample.count);
     computation.set(this.sumOfWeights, sample.sumOfWeights);
     this.sample = sample;
+    computation.meanDensity = async (row) => exp(-(await this.evaluate(row)).value / sample.sumOfWeights);
   }
 
   problem(inputs?: Row['inputs']): Problem {

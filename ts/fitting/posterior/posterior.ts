@@ -56,12 +56,12 @@ export interface Posterior extends Model {
   terms(summer: Summer): Marginal;
 }
 
-/** The start, and values spread over the limits, at which integrals must hold. */
+/** Values spread over the limits. */
 function trialsOf(free: readonly Parameter[]): Vector[] {
   const random = new Random(0);
   const anywhere = ({ start, low, high }: Parameter): number =>
     Number.isFinite(high - low) ? low + (high - low) * clamp(random.uniform(-0.5, 1.5), 0.01, 0.99) : start;
-  return [free.map(({ start }) => start), ...range(TRIALS).map(() => free.map(anywhere))];
+  return range(TRIALS).map(() => free.map(anywhere));
 }
 
 async function modelOf(
@@ -103,7 +103,7 @@ async function modelOf(
       "a likelihood needs the data's errors: give --sigma, which may be a parameter, or --covariance",
     );
   const source = await readCurve(options, parameters, context, prepare);
-  const curve = new Curve(source, trialsOf(source.names.free), context);
+  const curve = new Curve(source, [source.names.free.map(({ start }) => start)], context, trialsOf(source.names.free));
   const linear = linearAmong(curve, mayBeLinear, priors);
   function marginal(summer: Summer): Marginal {
     const widths = curve.logSigma.is(0) ? curve.logSigma : summer.sum(curve.logSigma);
@@ -112,7 +112,11 @@ async function modelOf(
     const plain = chi2 ? { chi2, log: chi2.mul(-0.5), values: [] } : marginalOf(curve, linear, priors, summer);
     return { ...plain, chi2: plain.chi2.add(widths.mul(2)), log: plain.log.sub(widths) };
   }
-  const sections = async (values: Vector): Promise<Section[]> => [await curveSection(curve, values, context)];
+  async function sections(values: Vector): Promise<Section[]> {
+    if (!curve.checks.every((isGood) => isGood(values)))
+      context.warn('an integral is too coarse at the best values: start nearer to them, or lower --accuracy');
+    return [await curveSection(curve, values, context)];
+  }
   return {
     names: source.names,
     points: curve.points,

@@ -15,7 +15,7 @@ import { type Chains, readChains } from './stored.js';
 
 const MOST_NUMBERS = 1 << 28;
 
-export const stepsOf = ({ steps, sampler }: SamplerSettings): number => steps ?? (sampler === 'nuts' ? 1000 : 3000);
+export const stepsOf = ({ steps, sampler }: SamplerSettings): number => steps ?? (sampler === 'nuts' ? 1000 : 2000);
 
 interface Mode {
   x: Vector;
@@ -121,8 +121,8 @@ export async function runChains(
   const {
     sampler: kind = 'ensemble',
     thin = 1,
-    warmUp = 500,
-    walkers = kind === 'nuts' ? 4 : Math.max(32, 6 * n),
+    warmUp = kind === 'nuts' ? 500 : 200,
+    walkers = kind === 'nuts' ? 4 : Math.max(64, 6 * n),
   } = settings;
   if (kind === 'ensemble' && walkers < 2 * n + 2 && settings.resume === undefined)
     throw new InputError(`--walkers: ${n} parameters need ${2 * n + 2} walkers or more`);

@@ -66,7 +66,7 @@ export function ensembleSampler(target: Target, seed: number): Sampler {
     const halves = [order.slice(0, order.length >> 1), order.slice(order.length >> 1)];
     for (const [half, moving] of halves.entries()) {
       const choice = shared.uniform();
-      const move = (choice < 0.15 ? stretch : choice < 0.5 ? evolve : draw)(
+      const move = (choice < 0.1 ? stretch : choice < 0.35 ? evolve : draw)(
         halves[1 - half].map((walker) => positions[walker]),
       );
       const tries = moving

@@ -152,7 +152,7 @@ export const sampleAnalysis = fittingAnalysis<SampleOptions, SampleResult>({
   command: 'sample',
   // A card's round trip outweighs a small evaluation.
   cpuSeconds: (options, bytes) =>
-    stepsOf(options) * Math.max(0, (options.walkers ?? 32) * (bytes / 40) * secondsPerPoint(options) - 3e-3),
+    stepsOf(options) * Math.max(0, (options.walkers ?? 64) * (bytes / 40) * secondsPerPoint(options) - 3e-3),
   run,
 });
 

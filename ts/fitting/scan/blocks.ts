@@ -1,7 +1,7 @@
 // A grid cut into blocks, and the posterior at every point of a block.
 import { Expr, int, select, sumOver, total } from '../../formula/expression.js';
 import { costOf, dependenceOn, frontier, nodesOf, substitute, valueOperands } from '../../formula/graph.js';
-import { regroup } from '../../formula/simplify.js';
+import { regroup, withTermsLast } from '../../formula/simplify.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import { clamp, range, sum } from '../../runtime/linalg.js';
 import { evaluatorOf, innerPointsOf, logWeightsOf, stagedSummer } from '../posterior/evaluate.js';
@@ -88,7 +88,7 @@ function byRows(posterior: Posterior): GridEvaluator {
 
 /** The terms' sums as loops over the data, with what depends on the data alone computed beforehand. */
 async function withLoops(posterior: Posterior): Promise<{ roots: Expr[]; cost: number }> {
-  const { points, count, names } = posterior;
+  const { points, count, names, outer } = posterior;
   const { computation } = points;
   const terms = new Map<Expr, Expr>();
   const placeholder = (term: Expr): Expr => {
@@ -97,7 +97,7 @@ async function withLoops(posterior: Posterior): Promise<{ roots: Expr[]; cost: n
     return symbol;
   };
   const { chi2, log } = posterior.terms({ sum: placeholder, kept: (value) => value });
-  const bodies = [...terms.values()];
+  const bodies = withTermsLast([...terms.values()], dependenceOn([outer[outer.length - 1].symbol]));
   const work = (roots: Expr[]): number =>
     sum(nodesOf(roots, (node) => (computation.isPerItem(node) ? valueOperands(node) : [])).map(costOf));
   const isInLoop = dependenceOn(nodesOf(bodies).flatMap(({ op, args }) => (op === 'sum' ? [args[0]] : [])));

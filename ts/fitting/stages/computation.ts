@@ -63,6 +63,8 @@ export class Computation {
   readonly index = Expr.symbol('index', 'int');
   readonly row = Expr.symbol('row', 'int');
   readonly resolutions: Resolution[] = [];
+  /** The geometric mean of the density over the events, where there are any. It judges integrals that differ between them. */
+  meanDensity?: (row: Row) => Promise<number>;
   /** How many rows are evaluated at once. Tables lower it. */
   mostRows = 1024;
   /** Whether an expression needs a program, and cannot be had on the host. */

@@ -17,6 +17,8 @@ interface Part {
 }
 
 export class Points {
+  /** Changing it changes the order of sums; only tests do. */
+  static mostInAPart = 1 << 24;
   /** How many there are. A change sets up their stages again. */
   readonly count: Expr;
   /** A row may take only the points from `first` to before `end`, as a toy does of all the toys' events. */
@@ -26,7 +28,6 @@ export class Points {
   span?: number;
   /** The bytes that may stay on the backend. */
   budget = Infinity;
-  mostInAPart = 1 << 24;
   /** Counts the times that the columns were filled. */
   readonly version: Expr;
   private readonly arrays = new Map<Expr, Expr>();
@@ -85,7 +86,7 @@ export class Points {
   /** It follows from the model alone, so that sums do not depend on the memory. */
   partSize(cached: number): number {
     if (this.span !== undefined || !this.hasColumns) return Infinity;
-    let size = this.mostInAPart;
+    let size = Points.mostInAPart;
     while (size * (this.arrays.size + cached) > NUMBERS_IN_A_PART) size /= 2;
     return size;
   }

@@ -21,7 +21,7 @@ export interface Axis {
 }
 
 const MOST_NODES = 3e6;
-/** For an integral that each event has its own of, and whose convergence is not tested. */
+/** To begin with, for an integral that each event has its own of. */
 const NODES_PER_EVENT = 32;
 
 /** A mark near which the integrand is smooth but quick. Moving it changes nothing, so it has no derivative. */
@@ -131,6 +131,15 @@ export function integrate(
   const term = weighted(grid.weight, substitute([integrand], grid.at)[0]);
   if (perEvent) {
     grid.apply(NODES_PER_EVENT);
+    computation.resolutions.push({
+      what: `each event's integral over ${axes.map(({ symbol }) => symbol.name).join(' and ')}`,
+      tolerance: 100 * computation.accuracy,
+      level: 0,
+      mostLevels: axes.length === 1 ? 5 : 1,
+      roots: [integrand],
+      apply: (level) => grid.apply(NODES_PER_EVENT << level),
+      probe: async (row) => [(await computation.meanDensity?.(row)) ?? 1],
+    });
     return sumOver(index, grid.count, term);
   }
   const integral = sumOverPoints('fitting.integral', new Points(computation, [], grid.count), term);

@@ -44,7 +44,7 @@ function readerOf({ type }: Field, labels: Labels): ((view: DataView, at: number
 }
 
 async function layoutOf(source: ByteSource): Promise<{ rows: number; fields: Field[] }> {
-  const head = new DataView((await source.read(0, 12)).slice().buffer);
+  const head = new DataView(new Uint8Array(await source.read(0, 12)).buffer);
   const [textAt, length] = head.getUint8(6) === 1 ? [10, head.getUint16(8, true)] : [12, head.getUint32(8, true)];
   const text = new TextDecoder(head.getUint8(6) < 3 ? 'latin1' : 'utf-8').decode(
     (await source.read(textAt, length)).slice(),

@@ -1,0 +1,83 @@
+import { gzipSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { csvText } from '#dist/io/csv.js';
+import { memoryFileSystem } from '#dist/io/source.js';
+import { npyBytes } from '#dist/io/table/npy.js';
+import { findColumn, openTable } from '#dist/io/table/open.js';
+import { dataPath, describeWithData, readReference } from '../support/data.js';
+import { nodeFileSystem } from '#dist/io/node-files.js';
+import { readFileSync } from 'node:fs';
+
+async function read(content, names = ['x', 'y'], options = {}) {
+  const table = await openTable(memoryFileSystem([['t', Buffer.from(content)]]), 't', options, names);
+  const columns = await table.read(
+    names.map((name) => findColumn(table, name)),
+    new Set(),
+  );
+  return columns.map(({ values }) => [...values]);
+}
+const CLEAN = [
+  [1.5, -2, 3000],
+  [0.25, 5, 6],
+];
+
+test.each([
+  ['commas', 'x,y\n1.5,0.25\n-2,5\n3e3,6'],
+  ['semicolons and decimal commas', '\uFEFFsep=;\r\nx;y;\r\n1,5;0,25;\r\n−2;5;\r\n3.000,0;6;\r\n;;\r\n'],
+  ['tabs, a title and units', 'Run 7\tby day\n\nx\ty\ns\tmV\n1.5\t0.25\n-2\t5\n3000\t6\n'],
+  ['spaces under a commented header', '# made today\n# x y\n 1.5   0.25\n# pause\n-2 5 # odd\n3.0D3 6\n'],
+  ['spaces and decimal commas', 'x y\n1,5 0,25\n-2 5\n3000 6\n'],
+  ['quotes', '"note","X (s)","Y"\n"a, ""b""\nc","1.5",0.25\n,"-2",5\nd,"3,000.0",6\n'],
+  ['joined files', 'x,y\n1.5,0.25\nx,y\n-2,5\n3000,6\n'],
+  ['a Markdown table', '| x | y |\n|---|---|\n| 1.5 | 0.25 |\n| -2 | 5 |\n| 3000 | 6 |\n'],
+  ['a preamble with numbers', 'Gain,20\nBias,5\nx,y\n1.5,0.25\n-2,5\n3000,6\n'],
+  ['gzip and UTF-16', gzipSync(Buffer.from('\uFEFFx\ty\n1.5\t0.25\n-2\t5\n3000\t6\n', 'utf16le'))],
+  ['NumPy records', npyBytes(Float64Array.of(1.5, 0.25, -2, 5, 3000, 6), [3], ['x', 'y'])],
+])('%s', async (_, content) => expect(await read(content)).toEqual(CLEAN));
+
+test('without a header, columns go by number or by --columns', async () => {
+  expect(await read('1.5 0.25\n-2 5\n3000 6\n', ['col1', 'col2'])).toEqual(CLEAN);
+  expect(
+    await read(npyBytes(Float64Array.of(1.5, 0.25, -2, 5, 3000, 6), [3, 2]), ['x', 'y'], { columns: 'x,y' }),
+  ).toEqual(CLEAN);
+});
+
+test('one column with decimal commas, and empty cells', async () => {
+  expect(await read('x\n1,5\n2,25\n', ['x'])).toEqual([[1.5, 2.25]]);
+  expect(await read('x,y\n1,\n2,NA\n,3\n4,5\n')).toEqual([
+    [1, 2, NaN, 4],
+    [NaN, NaN, 3, 5],
+  ]);
+});
+
+test.each([
+  ['x,y\n1,oops\n2,3\n4,5\n', /t, line 2: "oops" in column y/],
+  ['x y\n1 2\n3\n4 5\n', /line 3: it has 1 values where other rows have 2/],
+  ['x\ty\n1,234\t2\n5,678\t3\n', /"1,234" could have a decimal mark or a mark of thousands/],
+  ['1,5\n2,25\n', /could be two numbers or one/],
+  ['x,y,x\n1,2,3\n', /could be column 1 or 3/],
+  ['x,y\n', /no rows of numbers/],
+  [npyBytes(new Float64Array(8), [4], ['x', 'y']).subarray(0, 150), /truncated/],
+])('%j is refused', (content, message) => expect(read(content)).rejects.toThrow(message));
+
+test('text that a spreadsheet would run stays text', () => {
+  expect(csvText(['=1+1', 'a,b'], [[-1, '@x']])).toBe(`'=1+1,"a,b"\n-1,'@x\n`);
+});
+
+describeWithData('ROOT', () => {
+  const path = dataPath('fits', 'cms-z-mumu-root', 'uproot-Zmumu.root');
+
+  test("every branch has uproot's sum", async () => {
+    const { branch_sums: sums, branches } = readReference('fits', 'cms-z-mumu-root');
+    const table = await openTable(nodeFileSystem, path);
+    expect(table.names).toEqual(Object.keys(branches));
+    const columns = await table.read(
+      Object.keys(sums).map((name) => findColumn(table, name)),
+      new Set(),
+    );
+    Object.values(sums).forEach((sum, j) => expect(columns[j].values.reduce((a, b) => a + b) / sum).toBeCloseTo(1, 10));
+  });
+
+  test('a truncated file is refused', () =>
+    expect(read(readFileSync(path).subarray(0, 100_000), ['M'])).rejects.toMatchObject({ name: 'InputError' }));
+});
