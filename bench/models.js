@@ -169,7 +169,10 @@ async function benchUnrelated(runtimes) {
         };
         const run = await measure(runtime, mrAnalysis, options, 1);
         const z = Math.max(...run.result.attempts.map((attempt) => attempt.z ?? 0));
-        console.log(`${name} with the model of ${other}: z ${z.toFixed(1)} at most\n${describe(runtime, run)}`);
+        const llg = Math.max(...run.result.attempts.map((attempt) => attempt.llg ?? 0));
+        console.log(
+          `${name} with the model of ${other}: z ${z.toFixed(1)}, LLG ${llg.toFixed(0)} at most\n${describe(runtime, run)}`,
+        );
         assert(!run.result.solved);
       }
     }

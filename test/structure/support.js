@@ -136,9 +136,9 @@ export function rmsDistance(a, b) {
 }
 
 export function correlation(a, b) {
-  const [x, y] = [a, b].map((values) =>
-    Array.from(values, (value) => value - values.reduce((p, q) => p + q) / values.length),
-  );
+  const centred = (values, mean = values.reduce((p, q) => p + q) / values.length) =>
+    Array.from(values, (value) => value - mean);
+  const [x, y] = [centred(a), centred(b)];
   const product = (u, v) => u.reduce((sum, value, i) => sum + value * v[i], 0);
   return product(x, y) / Math.sqrt(product(x, x) * product(y, y));
 }

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { findColumn, readMtz } from '#dist/diffraction/crystal/mtz.js';
 import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
-import { memoryFileSystem, readCcp4, readModel, validate, writeMmcif, writePdb } from '#dist/index.js';
+import { memoryFileSystem, readCcp4, readModel, readReflections, validate, writeMmcif, writePdb } from '#dist/index.js';
 import { norm, rotation, subtract, unit, apply, add } from '#dist/runtime/vec3.js';
 import { mapEngine } from '#dist/structure/engines.js';
 import { symmetryParams, toCartesian } from '#dist/structure/grid.js';
@@ -77,6 +77,23 @@ describe('a crystal in R 3', () => {
       1,
       [expect.stringMatching(/B.MET 1.CA is on a special position.*1.3/)],
     ]);
+  });
+
+  test('a stray atom does not change the verdict, and maps.cif holds the data', async () => {
+    const { result, files } = await check(
+      joinModels([model, selectAtoms(globule(9, 1, [999, 999, 999]), (i) => i === 0)]),
+      data,
+      { sfCif: true, mapExtent: 'none' },
+    );
+    expect(result.fits).toBe(true);
+    const again = await readReflections(files['maps.cif'], 'maps.cif');
+    expect(again).toMatchObject({
+      hkl: data.hkl,
+      free: data.free,
+      spaceGroup: data.spaceGroup,
+      columns: ['F_meas_au', 'F_meas_sigma_au'],
+    });
+    expect(correlation(again.fObs, data.fObs)).toBeCloseTo(1, 9);
   });
 
   test('data in the other indexing, or on rhombohedral axes, are brought to the model', async () => {

@@ -7,6 +7,7 @@ import type { Scaled } from './agreement.js';
 import type { Crystal } from './crystal.js';
 import { mapCoefficientsEngine, mapEngine, type Box } from './engines.js';
 import { writeCcp4, type DensityMap } from './formats/ccp4.js';
+import { writeReflectionCif } from './formats/reflection-cif.js';
 import { gridFor, type Grid } from './grid.js';
 import { Images, asymmetricBox } from './images.js';
 import { atomLabel, isHydrogen, transformPositions, type Model } from './model.js';
@@ -121,7 +122,7 @@ export async function makeMaps(
   model: Model,
   { fCalc, fModel, scale }: Scaled,
   { d, variance }: ErrorModel,
-  { mapExtent = 'asu' }: MapOptions,
+  { mapExtent = 'asu', sfCif }: MapOptions,
 ): Promise<{ files: Record<string, Uint8Array>; peaks: DifferencePeak[]; fom: Float32Array }> {
   const { runtime, data, symmetry, hkl, fObs } = crystal;
   const { cell, spaceGroup, dMin, sigma, centric, free } = data;
@@ -150,6 +151,11 @@ export async function makeMaps(
   ]).finally(() => runtime.free(best, difference));
   const files = {
     'maps.mtz': mapsMtz(data, rows, ranges),
+    ...(sfCif && {
+      'maps.cif': new TextEncoder().encode(
+        writeReflectionCif(data, Object.keys(COLUMNS).slice(0, rows.length / data.count), rows),
+      ),
+    }),
     ...(bestMap && {
       '2fofc.ccp4': writeCcp4(bestMap, 'isobit: 2mFo-DFc'),
       'fofc.ccp4': writeCcp4(differenceMap, 'isobit: mFo-DFc'),

@@ -26,10 +26,13 @@ export const DATA_FLAGS: Flags<DataOptions> = {
 export interface MapOptions {
   /** What the CCP4 maps cover. A box around the asymmetric unit by default, which Coot and gemmi expand. */
   mapExtent?: 'asu' | 'cell' | 'model' | 'none';
+  /** Also writes maps.cif, a structure-factor mmCIF. */
+  sfCif?: boolean;
 }
 
 export const MAP_FLAGS: Flags<MapOptions> = {
   mapExtent: { value: 'part', help: 'what the CCP4 maps cover (default: asu)', text: ['asu', 'cell', 'model', 'none'] },
+  sfCif: { value: '', help: 'also write the data and map coefficients as maps.cif', switch: true },
 };
 
 export interface ValidationOptions extends MapOptions {

@@ -4,9 +4,9 @@ import { InputError } from '../../runtime/errors.js';
 import { square } from '../../runtime/linalg.js';
 import { cbrt } from '../../runtime/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { apply, subtract, type Mat3, type Vec3 } from '../../runtime/vec3.js';
+import { apply, norm, subtract, type Mat3, type Vec3 } from '../../runtime/vec3.js';
 import { smoothSize } from '../grid.js';
-import { isHydrogen, type Atoms, type Transform } from '../model.js';
+import { isHydrogen, positionOf, type Atoms, type Transform } from '../model.js';
 import { rowsWhere } from '../reflections.js';
 import { samplingFor, scatterersOf } from '../scatterers.js';
 import { POSE, molecularTransformEngine, type TransformShape } from './engines.js';
@@ -41,6 +41,8 @@ export interface Pose {
 
 /** The box is this many times the body's extent, which keeps the error of interpolation near 1%. */
 const OVERSAMPLING = 2.8;
+/** An atom this many radii of gyration out would only blow up the box. */
+const STRAY = 6;
 const RATE = 1.2;
 const MOST_POINTS = 1 << 25;
 
@@ -64,14 +66,12 @@ export function outlineOf(atoms: Atoms, name: string, keep: (atom: number) => bo
   if (!members.length) throw new InputError(`${name}: every atom is a hydrogen or has no occupancy`);
   const moments = [0, 1, 2].map((axis) => momentsAlong(xyz, members, axis));
   const [centre, extent, spread] = [0, 1, 2].map((which) => triple((axis) => moments[axis][which]));
+  const radius = Math.max(1, Math.sqrt((spread[0] + spread[1] + spread[2]) / members.length));
+  const isNear = (i: number): boolean => norm(subtract(positionOf(atoms, i), centre)) < STRAY * radius;
+  if (Math.max(...extent) > 2.01 * STRAY * radius) return outlineOf(atoms, name, (i) => keep(i) && isNear(i));
   if (!(Math.max(...extent) <= 5000))
     throw new InputError(`${name}: its atoms lie thousands of ångströms apart. Is one misplaced?`);
-  return {
-    members,
-    centre,
-    extent,
-    radius: Math.max(1, Math.sqrt((spread[0] + spread[1] + spread[2]) / members.length)),
-  };
+  return { members, centre, extent, radius };
 }
 
 /** The finest resolution at which a body's transform stays within its budget of memory. */

@@ -1,6 +1,6 @@
 // The placed copies as one compact model.
 import { baseName } from '../../io/source.js';
-import { apply, multiply, norm, subtract, type Mat3, type Vec3 } from '../../runtime/vec3.js';
+import { apply, determinant, multiply, norm, subtract, type Mat3, type Vec3 } from '../../runtime/vec3.js';
 import { Images, nearestIntegers } from '../images.js';
 import { joinModels, transformModel, type Model } from '../model.js';
 import { transformOf, type Pose } from '../placement/body.js';
@@ -46,7 +46,8 @@ function gathered(placed: readonly Accepted[], images: Images): Pose[] {
       images.near(pose.centre, other.centre).forEach((centre, op) => {
         const turn: Mat3 = multiply(multiply(toCartesian, group.operators[op].rotation), toFractional);
         const distance = norm(subtract(centre, other.centre));
-        if (distance < best.distance - 1e-3) best = { distance, rotation: multiply(turn, pose.rotation), centre };
+        if (distance < best.distance - 1e-3 && determinant(turn) > 0)
+          best = { distance, rotation: multiply(turn, pose.rotation), centre };
       });
     }
     poses.push({ ...pose, rotation: best.rotation, centre: best.centre });

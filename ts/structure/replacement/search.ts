@@ -20,7 +20,7 @@ import { likelyCopies, prepareComponent, solventContent, type Component, type Se
 import { openGroups } from './groups.js';
 import { searchSections, searchSummary } from './report.js';
 import type { Probe } from './step.js';
-import { DECISIVE, Strategy, type Attempt } from './strategy.js';
+import { DECISIVE, LEAST_GAIN, Strategy, type Attempt } from './strategy.js';
 
 export interface SearchAttempt {
   component: number;
@@ -55,6 +55,8 @@ export type SearchOutcome = Omit<ModelOutcome<ReplacementResult>, 'model'> &
 
 /** Solutions are judged on about this many reflections × symmetry operators, and between these resolutions. */
 const JUDGED_TERMS = 80_000;
+/** Wrong poses seldom reach this in the translation function. */
+const STRONG_TFZ = 10;
 const [FINEST, COARSEST] = [2.3, 4.5];
 
 async function probeOf(
@@ -89,13 +91,13 @@ const describeAttempt = (
 
 function failureOf({ components }: ReplacementResult, attempts: readonly Attempt[]): string {
   const last = attempts.slice(attempts.findLastIndex(({ accepted }) => accepted) + 1);
-  const best = Math.max(...last.map(({ test }) => test?.z ?? -Infinity));
+  const [best] = last.filter(({ test }) => test).sort((a, b) => b.candidates[0].gain - a.candidates[0].gain);
   const clashing = Math.max(...last.map(({ clashingZ }) => clashingZ));
   const cause =
-    (Number.isFinite(best)
-      ? `the best pose reaches z = ${best.toFixed(1)} against its null, where ${DECISIVE} is needed.`
+    (best
+      ? `the best pose has a log-likelihood gain of ${best.candidates[0].gain.toFixed(0)} and z = ${best.test!.z.toFixed(1)} against its null, where ${LEAST_GAIN} and ${DECISIVE} are needed.`
       : 'every pose clashes.') +
-    (clashing >= DECISIVE
+    (clashing >= STRONG_TFZ
       ? ` One with a TFZ of ${clashing.toFixed(1)} was dropped for its clashes: trim the model, or raise --clashes.`
       : '');
   if (!components.some(({ copiesFound }) => copiesFound)) return `no solution: ${cause}`;

@@ -13,6 +13,8 @@ import { searchStep, type Candidate, type Copy, type Effort, type Probe, type Se
 
 /** A copy is accepted this far above its null. The best of a search's wrong poses reaches about 5. */
 export const DECISIVE = 8;
+/** It must also gain this much. Wrong poses reach about 30, however few translations the null had to choose from. */
+export const LEAST_GAIN = 45;
 
 export interface Accepted extends Copy {
   found: Candidate;
@@ -185,4 +187,5 @@ export class Strategy {
   }
 }
 
-const isDecisive = ({ test }: Step): boolean => !!test && test.z >= DECISIVE;
+const isDecisive = ({ test, candidates }: Step): boolean =>
+  !!test && test.z >= DECISIVE && candidates[0].gain >= LEAST_GAIN;
