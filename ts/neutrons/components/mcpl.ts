@@ -1,14 +1,24 @@
 // Rays from and to MCPL files.
 import { f } from '../../formula/formula.js';
+import type { FileSystem } from '../../io/source.js';
 import { DEGREE } from '../../runtime/vec3.js';
 import { defineComponent } from '../component.js';
-import { openMcpl, RAY_LENGTH, readRays } from '../mcpl.js';
+import { type McplFile, openMcpl, RAY_LENGTH, readRays } from '../mcpl.js';
 import { any, count, demand, demandOrder, fixed, flag, fraction, notNegative, text } from '../settings.js';
 import { VS2E } from '../units.js';
 import { deflected, dot, plus, times, unit, vectorOf } from '../vector.js';
 
 /** The particles that are read at a time in search of a typical weight. */
 const SAMPLED = 1 << 16;
+
+/** The points of a scan share a file, which may have been inflated in memory. */
+const opened = new WeakMap<FileSystem, Map<string, Promise<McplFile>>>();
+
+function openOnce(files: FileSystem, path: string): Promise<McplFile> {
+  const known = opened.get(files) ?? new Map<string, Promise<McplFile>>();
+  opened.set(files, known.set(path, known.get(path) ?? openMcpl(files, path)));
+  return known.get(path)!;
+}
 
 const mcplInput = defineComponent({
   type: 'MCPL_input',
@@ -36,7 +46,7 @@ const mcplInput = defineComponent({
       ['', '.gz', '.mcpl', '.mcpl.gz'].map((suffix) => context.locate(filename + suffix)),
     );
     const present = await Promise.all(paths.map((path) => context.files.isFile(path)));
-    const file = await openMcpl(context.files, paths[Math.max(present.indexOf(true), 0)]);
+    const file = await openOnce(context.files, paths[Math.max(present.indexOf(true), 0)]);
     let heaviest = 0;
     for (let first = 0; first < file.particles && heaviest === 0; first += SAMPLED) {
       const rays = await readRays(file, first, Math.min(SAMPLED, file.particles - first));
