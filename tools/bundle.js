@@ -58,7 +58,9 @@ async function bundleBrowser(outdir) {
     job: 'dist/page/job.js',
     'browser-worker': 'dist/runtime/wasm/browser-worker.js',
   };
-  const made = await build({ ...COMMON, entryPoints, outdir, format: 'esm', splitting: true });
+  // AssemblyScript imports these only in Node.
+  const external = ['fs', 'module', 'path', 'url', 'node:*'];
+  const made = await build({ ...COMMON, entryPoints, outdir, format: 'esm', splitting: true, external });
   writeNotices(made, join(outdir, 'LICENSES.txt'));
   copyFileSync('LICENSE', join(outdir, 'LICENSE'));
   copyFileSync('dist/runtime/wasm/isobit.wasm', join(outdir, 'isobit.wasm'));
