@@ -23,5 +23,9 @@ export const TRACE_FLAGS: Flags<Pick<TraceOptions, 'rays' | 'param' | 'scan'>> =
     help: 'the rays to launch, as in 1e8 (default: 1e6, or all of an MCPL source)',
   },
   param: { value: 'name=value', list: true, help: 'the same as an assignment (may be repeated)' },
-  scan: { value: 'name=first:last:points', list: true, help: 'run at each value of a parameter (several move together)' },
+  scan: {
+    value: 'name=first:last:points',
+    list: true,
+    help: 'run at each value of a parameter (several move together)',
+  },
 };
