@@ -39,7 +39,7 @@ async function timeGrid(formula, curve, side) {
   );
   const [key, kernel] = [card ? 'wall' : 'cpu', runtime.times.get('fitting.grid').seconds / runs];
   console.log(
-    `${formula}, ${side}² × 1,000: ${(1000 * warm[key]).toPrecision(3)} ms ${key} with marginals, ${(1000 * kernel).toPrecision(3)} ms for the points; ${cold[key].toPrecision(3)} s from cold`,
+    `${formula}, ${side}² × 1,000: ${(1000 * warm[key]).toPrecision(3)} ms ${key} with marginals, ${(1000 * kernel).toPrecision(3)} ms for the points and ${((1000 * runtime.times.get('fitting.project').seconds) / runs).toPrecision(3)} for their sums; ${cold[key].toPrecision(3)} s from cold`,
   );
   return { ...warm, y, chi2 };
 }

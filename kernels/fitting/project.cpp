@@ -8,6 +8,8 @@ namespace {
 
 // One thread adds this many at most, in order.
 constexpr Index RUN = 64;
+// Along the last axis, where longer runs would put a warp's threads too far apart.
+constexpr Index LAST_AXIS_RUN = 8;
 
 // The posterior's mass and the least χ² in each cell.
 struct Cells {
@@ -46,10 +48,11 @@ void project(Cells cells, std::vector<Index> shape, const std::vector<Index>& gr
   Index inner = cells.mass.size;
   for (std::size_t d = 0; d < shape.size(); ++d) {
     inner /= shape[d];
-    for (Index left = groups[d]; left > 1 && shape[d] > 1; left = divideUp(left, RUN)) {
-      held = joinAlong(cells, shape[d], inner, lesser(left, RUN));
+    const Index run = inner == 1 ? LAST_AXIS_RUN : RUN;
+    for (Index left = groups[d]; left > 1 && shape[d] > 1; left = divideUp(left, run)) {
+      held = joinAlong(cells, shape[d], inner, lesser(left, run));
       cells = {held.mass.span(), held.least.span()};
-      shape[d] = divideUp(shape[d], lesser(left, RUN));
+      shape[d] = divideUp(shape[d], lesser(left, run));
     }
   }
   require(cells.mass.size == mass.size, "a group is neither a power of two nor a whole axis");

@@ -216,6 +216,16 @@ describe('events in parts', () => {
   });
 });
 
+test.runIf(process.platform === 'linux')('parts spread over devices give the bytes of one device', async () => {
+  const usual = Points.mostInAPart;
+  Points.mostInAPart = 256;
+  const options = { ...gaussian, pdf: 'convolve(gaussian(x, mean, sigma), gaussian(x, 0, 1))', accuracy: 1e-6 };
+  const runs = [await fit(options), await fit({ ...options, backend: 'native', devices: [0, 1, 2], memory: 4e-6 })];
+  Points.mostInAPart = usual;
+  expect(runs[1].record.backend.device.split(' + ')).toHaveLength(3);
+  expect(runs[1].record.outputs).toEqual(runs[0].record.outputs);
+});
+
 describe('what goes wrong is said', () => {
   test.each([
     [

@@ -2,7 +2,7 @@
 import type { Command } from 'commander';
 import type { Analysis } from '../runtime/analysis.js';
 import { AnalysisError } from '../runtime/errors.js';
-import { backendOption, integer, threadsOption } from './arguments.js';
+import { backendOption, devices, integer, threadsOption } from './arguments.js';
 
 /**
  * Completes a command whose own arguments and options are declared. The analysis gets each under its name in camel
@@ -21,6 +21,7 @@ export function analysisCommand<Options, Result>(
   command
     .option('--out <dir>', 'the folder for the results', `isobit-${command.name()}`)
     .addOption(backendOption('where the engines run').default('auto'))
+    .option('--devices <list>', 'spread the job over cards: all, or numbers from 0 among those visible', devices)
     .addOption(threadsOption())
     .option('--seed <n>', 'the seed of all random numbers', integer, 0)
     .option('--json', 'print result.json instead of the summary')

@@ -33,6 +33,8 @@ export function numbers(count: number): (text: string) => number[] {
   };
 }
 
+export const devices = (text: string): 'all' | number[] => (text === 'all' ? text : text.split(',').map(integer));
+
 export const backendOption = (description: string): Option =>
   new Option('--backend <name>', description).choices(BACKEND_CHOICES);
 

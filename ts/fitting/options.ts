@@ -132,7 +132,7 @@ export const PDF_FLAGS: Flags<PdfOptions> = {
   memory: {
     value: 'GiB',
     range: [0, 1e6],
-    help: 'the most that events may hold on the backend; the rest is copied for each evaluation',
+    help: 'the most that events may hold on each device; the rest is copied for each evaluation',
   },
 };
 

@@ -4,6 +4,8 @@ import type { Runtime } from './runtime.js';
 
 export interface AnalysisContext {
   readonly runtime: Runtime;
+  /** One for each of `devices`, with `runtime` first. Results may not depend on their number. */
+  readonly runtimes: readonly Runtime[];
   /** Every file opened here is digested and listed in run.json. */
   readonly files: FileSystem;
   readonly seed: number;

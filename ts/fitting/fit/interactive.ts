@@ -2,7 +2,7 @@
 import { host } from '#host';
 import { InputError } from '../../runtime/errors.js';
 import { type RunOptions, splitOptions } from '../../runtime/run/options.js';
-import { plan } from '../../runtime/run/plan.js';
+import { closeAll, plan } from '../../runtime/run/plan.js';
 import { EVERY_FLAG, flagsOf } from '../flags.js';
 import { type Estimates, estimatesOf } from '../minimise/estimates.js';
 import { withModelFile } from '../model/assignments.js';
@@ -41,18 +41,19 @@ async function withBackend<Options extends ModelOptions, T>(
   } = common;
   const files = common.fileSystem ?? host.files();
   const options = await withModelFile(own, flags, EVERY_FLAG, files);
-  const { runtime } = await plan(host, {
+  const { runtime, runtimes } = await plan(host, {
+ devices: common.devices,
     choice,
     threads,
     signal,
     warn,
     estimate: async () => ({ cpuSeconds, deviceBytes: 0 }),
   });
-  runtime.hooks = { signal };
+  for (const each of runtimes) each.hooks = { signal };
   try {
-    return await use(options, { runtime, files, seed, warn, note: () => {}, progress: () => {} });
+    return await use(options, { runtime, runtimes, files, seed, warn, note: () => {}, progress: () => {} });
   } catch (error) {
-    await runtime.close();
+    await closeAll(runtimes);
     throw error;
   }
 }
@@ -87,7 +88,7 @@ export function openLikelihood(options: WithData<LikelihoodOptions>): Promise<Op
             ).estimates,
           };
         },
-        close: () => context.runtime.close(),
+        close: async () => void (await closeAll(context.runtimes ?? [])),
       };
     },
   );
@@ -98,7 +99,7 @@ export function densityAt(
   options: ModelOptions & PdfOptions & RunOptions,
   points: Readonly<Record<string, ArrayLike<number>>>,
 ): Promise<Float64Array> {
-  return withBackend(options, 0, async (merged, { runtime, files, warn }) => {
+  return withBackend(options, 0, async (merged, { runtime, runtimes = [], files, warn }) => {
     const names = new Names(
       merged,
       await parametersOf(merged, files),
@@ -106,14 +107,14 @@ export function densityAt(
       [...rangeNames(merged), ...Object.keys(points)],
       true,
     );
-    const density = buildDensity(runtime, names, merged);
+    const density = buildDensity([runtime], names, merged);
     const columns = density.columns.map(({ name }) => Float64Array.from(points[name] ?? []));
     const lacking = density.columns.find((_, j) => columns[j].length === 0 || columns[j].length !== columns[0].length);
     if (lacking) throw new InputError(`the points need a value of ${lacking.name} each`);
     const values = inOrder(names.free);
     await density.computation.refine({ values }, warn);
     const [result] = await partsAt(density, values, columns);
-    await runtime.close();
+    await closeAll(runtimes);
     const limits = density.columns.map(({ symbol }) => density.shape.box.get(symbol) ?? [-Infinity, Infinity]);
     return result.map((value, i) =>
       limits.some(([low, high], j) => columns[j][i] < low || columns[j][i] > high) ? 0 : value,

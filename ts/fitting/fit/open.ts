@@ -32,7 +32,7 @@ export async function likelihoodOf(
   parameters?: readonly Parameter[],
   prepare?: (names: Names) => void,
 ): Promise<OpenLikelihood> {
-  const { runtime, files } = context;
+  const { runtime, runtimes = [runtime], files } = context;
   context.progress('reading');
   const names = new Names(
     options,
@@ -40,7 +40,7 @@ export async function likelihoodOf(
     await tableOf(options, context),
     rangeNames(options),
   );
-  const density = buildDensity(runtime, names, options);
+  const density = buildDensity(runtimes, names, options);
   const constraints = names.constraints(options);
   prepare?.(names);
   names.requireAllUsed();
@@ -53,8 +53,7 @@ export async function likelihoodOf(
     weighted: sample.weights !== undefined,
     constraints,
   });
-  likelihood.points.budget =
-    options.memory === undefined ? SHARE_OF_MEMORY * runtime.info.memory : options.memory * GIB;
+  likelihood.points.budgets = runtimes.map(({ info }) => (options.memory === undefined ? SHARE_OF_MEMORY * info.memory : options.memory * GIB));
   likelihood.fill(sample);
   return { likelihood, events, sample };
 }

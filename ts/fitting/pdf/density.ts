@@ -67,7 +67,7 @@ function builderOn(workshop: Workshop): Builder {
     ...workshop,
     isShape: (source) => names.resolved(source, (defined) => kindOf(defined) !== undefined),
     outline: (source, box) =>
-      builderOn({ ...workshop, computation: new Computation(computation.runtime, computation.free) }).shape(
+      builderOn({ ...workshop, computation: new Computation(computation.runtimes, computation.free) }).shape(
         source,
         box,
       ),
@@ -83,10 +83,9 @@ function builderOn(workshop: Workshop): Builder {
   return builder;
 }
 
-export function buildDensity(runtime: Runtime, names: Names, options: ModelOptions & PdfOptions): Density {
+export function buildDensity(runtimes: readonly Runtime[], names: Names, options: ModelOptions & PdfOptions): Density {
   if (options.pdf === undefined) throw new InputError('there is no model: give --pdf, or --model with a file');
-  const computation = new Computation(
-    runtime,
+  const computation = new Computation(runtimes,
     names.free.map(({ symbol }) => symbol),
     options.accuracy,
   );

@@ -219,7 +219,7 @@ async function byItems(posterior: Posterior): Promise<GridEvaluator> {
   }
   return {
     evaluate,
-    pointsInABlock: powerOfTwoBelow(clamp(OPERATIONS_IN_A_BLOCK / (cost * innerPoints.length), 1 << 15, 1 << 23)),
+    pointsInABlock: powerOfTwoBelow(clamp(OPERATIONS_IN_A_BLOCK / (cost * innerPoints.length), 1 << 15, 1 << 24)),
   };
 }
 

@@ -46,7 +46,7 @@ export interface Resolution {
 }
 
 export interface StageKernel {
-  run(states: readonly State[], items: number, arrays?: Arrays): Promise<number[]>;
+  run(states: readonly State[], items: number, arrays?: Arrays, device?: number): Promise<number[]>;
 }
 
 interface Link {
@@ -78,18 +78,23 @@ export class Computation {
   private readonly base: number[] = [];
   private readonly varying = new Set<Expr>([this.row]);
   private readonly settings = new Set<Expr>();
-  private readonly arrays = new Map<Expr, DeviceArray | Float64Array | undefined>();
+  private readonly arrays = new Map<Expr, DeviceArray[] | Float64Array | undefined>();
   private readonly derived: (() => void)[] = [];
   private readonly links: Link[] = [];
   private readonly producers = new Map<Expr, Link>();
 
   constructor(
-    readonly runtime: Runtime,
+    /** Parts of the events are spread over them; every device has its own copy of tables. */
+    readonly runtimes: readonly Runtime[],
     readonly free: readonly Expr[],
     readonly accuracy = 1e-9,
   ) {
     for (const symbol of free) this.varying.add(this.hostSymbol(symbol));
     this.carries = dependenceOn(free, differentiable);
+  }
+
+  get runtime(): Runtime {
+    return this.runtimes[0];
   }
 
   /** A number that holds for all rows, and changes seldom. */
@@ -140,8 +145,10 @@ export class Computation {
     return symbol;
   }
 
-  setArray(symbol: Expr, contents: DeviceArray | Float64Array): void {
-    this.runtime.free(this.arrays.get(symbol));
+  /** Values for every device, or each device's own array. */
+  setArray(symbol: Expr, contents: DeviceArray[] | Float64Array): void {
+    const before = this.arrays.get(symbol);
+    if (Array.isArray(before)) before.forEach((array, device) => this.runtimes[device].free(array));
     this.arrays.set(symbol, contents);
   }
 
@@ -193,13 +200,17 @@ export class Computation {
       }
       describe(k, bound);
     });
-    const kernel = await compileProgram(this.runtime, program, { rows: true });
+    const kernels = await Promise.all(this.runtimes.map((runtime) => compileProgram(runtime, program, { rows: true })));
     const slots = program.parameters.map((symbol) => this.slotOf(symbol));
-    this.mostRows = Math.min(this.mostRows, kernel.mostRows);
+    this.mostRows = Math.min(this.mostRows, kernels[0].mostRows);
     return {
-      run: (states, items, given) => {
-        const arrays = program.arrays.map(({ name, symbol }) => [name, given?.get(symbol) ?? this.arrays.get(symbol)]);
-        return kernel.run({
+      run: (states, items, given, device = 0) => {
+        const held = (symbol: Expr): unknown => {
+          const contents = this.arrays.get(symbol);
+          return Array.isArray(contents) ? contents[device] : contents;
+        };
+        const arrays = program.arrays.map(({ name, symbol }) => [name, given?.get(symbol) ?? held(symbol)]);
+        return kernels[device].run({
           items,
           arrays: Object.fromEntries(arrays),
           rows: states.map((state) => slots.map((slot) => state[slot])),
@@ -280,7 +291,7 @@ export class Computation {
 
   private async setUp(links: readonly Link[]): Promise<void> {
     for (const [symbol, contents] of this.arrays)
-      if (contents instanceof Float64Array) this.arrays.set(symbol, await this.runtime.upload('f64', contents));
+      if (contents instanceof Float64Array) this.arrays.set(symbol, await Promise.all(this.runtimes.map((runtime) => runtime.upload('f64', contents))));
     for (const link of links) {
       const settings = link.settings.map((symbol) => this.base[this.slotOf(symbol)]).join();
       if (link.setUpFor === settings) continue;

@@ -12,6 +12,7 @@ const NUMBERS_IN_A_PART = 1 << 26;
 interface Part {
   first: number;
   length: number;
+  device: number;
   /** Set if it stays on the backend. */
   arrays?: Arrays;
 }
@@ -26,8 +27,8 @@ export class Points {
   readonly end: Expr;
   /** The most points that one row takes, where rows take their own. Set it before any stage is made. */
   span?: number;
-  /** The bytes that may stay on the backend. */
-  budget = Infinity;
+  /** The bytes that may stay on each device. */
+  budgets: readonly number[] = [];
   /** Counts the times that the columns were filled. */
   readonly version: Expr;
   private readonly arrays = new Map<Expr, Expr>();
@@ -74,7 +75,7 @@ export class Points {
     return this.arrays.size > 0;
   }
 
-  slice({ first, length }: Part): Map<Expr, Float64Array> {
+  slice({ first, length }: Pick<Part, 'first' | 'length'>): Map<Expr, Float64Array> {
     return new Map(
       [...this.arrays].map(([column, array]) => [
         array,
@@ -125,8 +126,8 @@ export class CachedPoints {
   }
 
   async setUp(state: State): Promise<void> {
-    const { computation, count, budget } = this.points;
-    this.free();
+    const { computation, count, budgets } = this.points;
+    for (const part of this.parts.splice(0)) this.free(part);
     if (this.cached.length > 0)
       this.filler ??= await computation.kernel(
         'fitting.cache',
@@ -137,29 +138,32 @@ export class CachedPoints {
         },
       );
     const [all, size] = [state[computation.slotOf(count)], this.points.partSize(this.cached.length)];
-    for (let first = 0; first < all; first += size) this.parts.push({ first, length: Math.min(size, all - first) });
-    let held = 0;
+    for (let first = 0; first < all; first += size) this.parts.push({ first, length: Math.min(size, all - first), device: this.parts.length % computation.runtimes.length });
+    const held = computation.runtimes.map(() => 0);
     for (const part of this.parts) {
-      held += 8 * part.length * (this.points.slice(part).size + this.cached.length);
-      if (held <= budget) part.arrays = await this.brought(part, state);
+      held[part.device] += 8 * part.length * (this.points.slice(part).size + this.cached.length);
+      if (held[part.device] <= (budgets[part.device] ?? Infinity)) part.arrays = await this.brought(part, state);
     }
   }
 
   /** The results of `run` for each part, in order. A part that does not stay is copied while the one before it runs. */
-  async eachPart<T>(state: State, run: (items: number, arrays: Arrays, first: number) => Promise<T>): Promise<T[]> {
+  async eachPart<T>(state: State, run: (items: number, arrays: Arrays, device: number) => Promise<T>): Promise<T[]> {
     const results: Promise<T>[] = [];
-    for (const part of this.parts) {
-      const arrays = part.arrays ?? (await Promise.all([this.brought(part, state), results.at(-1)]))[0];
-      const result = run(this.points.span ?? part.length, arrays, part.first);
-      results.push(
-        part.arrays ? result : result.finally(() => this.points.computation.runtime.free([...arrays.values()])),
-      );
-    }
+    const onEach = this.points.computation.runtimes.map(async (_, device) => {
+      let previous: Promise<T> | undefined;
+      for (const [i, part] of this.parts.entries()) {
+        if (part.device !== device) continue;
+        const arrays = part.arrays ?? (await Promise.all([this.brought(part, state), previous]))[0];
+        const result = run(this.points.span ?? part.length, arrays, device);
+        results[i] = previous = part.arrays ? result : result.finally(() => this.free({ ...part, arrays }));
+      }
+    });
+    await Promise.all(onEach);
     return Promise.all(results);
   }
 
-  free(): void {
-    for (const part of this.parts.splice(0)) this.points.computation.runtime.free([...(part.arrays?.values() ?? [])]);
+  private free({ device, arrays }: Part): void {
+    this.points.computation.runtimes[device].free([...(arrays?.values() ?? [])]);
   }
 
   private placeOf(column: number): Expr {
@@ -168,8 +172,7 @@ export class CachedPoints {
   }
 
   private async brought(part: Part, state: State): Promise<Arrays> {
-    const { computation } = this.points;
-    const { runtime } = computation;
+    const runtime = this.points.computation.runtimes[part.device];
     const uploads = [...this.points.slice(part)].map(async ([array, values]): Promise<[Expr, DeviceArray]> => [
       array,
       await runtime.upload('f64', values),
@@ -177,7 +180,7 @@ export class CachedPoints {
     const arrays = new Map(await Promise.all(uploads));
     if (this.filler) {
       arrays.set(this.cache, await runtime.allocate('f64', this.parts[0].length * this.cached.length));
-      await this.filler.run([state], part.length, arrays);
+      await this.filler.run([state], part.length, arrays, part.device);
     }
     return arrays;
   }

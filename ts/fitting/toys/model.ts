@@ -73,7 +73,7 @@ async function binnedToys(
 export async function toyModelOf(options: GenerationOptions, samples: number, context: Context): Promise<ToyModel> {
   const table = options.data === undefined ? undefined : await tableOf(options, context);
   const names = new Names(options, await parametersOf(options, context.files), table, rangeNames(options), !table);
-  const density = buildDensity(context.runtime, names, options);
+  const density = buildDensity([context.runtime], names, options);
   const { computation, shape } = density;
   const truth = names.free.map(({ start }) => start);
   const binning = binningOf(density, { ...options, counts: undefined });

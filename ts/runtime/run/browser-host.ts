@@ -16,6 +16,7 @@ export const host: Host = {
   programCache: { get: async () => undefined, set: async () => {} },
   accelerator: () => ({ absent: 'a browser has no sidecar', worthWarning: false }),
   installedBackends: () => ['wasm'],
+  cards: () => 0,
   advice: (backend) =>
     backend === 'wasm' && !globalThis.crossOriginIsolated ? ['Threads need a cross-origin isolated page.'] : [],
   async open(backend, options) {

@@ -35,7 +35,9 @@ export interface Host {
   accelerator(): Accelerator;
   /** The backends that are installed, whether or not they work. */
   installedBackends(): BackendName[];
+  /** How many cards this process may use. */
+  cards(): number;
   /** What would make a backend work here, or work better. */
   advice(backend: BackendName): string[];
-  open(backend: BackendName, options: { threads: number; signal?: AbortSignal }): Promise<Runtime>;
+  open(backend: BackendName, options: { threads: number; signal?: AbortSignal; device?: number }): Promise<Runtime>;
 }

@@ -3,6 +3,7 @@ import { availableParallelism, hostname } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { nodeFileSystem } from '../../io/node-files.js';
 import type { BackendName } from '../protocol.js';
+import { cardCount } from '../sidecar/node-devices.js';
 import { buildId, createSharedMemory, howToBuild, isBuilt } from '../sidecar/node-location.js';
 import { openSidecar } from '../sidecar/node.js';
 import { openWasm } from '../wasm/node.js';
@@ -57,6 +58,7 @@ export const host: Host = {
       : { absent: 'there is no CUDA card or sidecar here', worthWarning: false };
   },
   installedBackends: () => ['wasm', ...(['native', 'cuda'] as const).filter(isBuilt)],
+  cards: cardCount,
   advice,
   open: (backend, options) => (backend === 'wasm' ? openWasm(options) : openSidecar(backend, options)),
 };

@@ -6,6 +6,7 @@ export const BACKEND_CHOICES = ['auto', 'wasm', 'cuda', 'native'] as const;
 export type BackendChoice = (typeof BACKEND_CHOICES)[number];
 
 export const MAX_THREADS = 256;
+const MAX_DEVICES = 32;
 
 export interface Progress {
   stage: string;
@@ -18,6 +19,8 @@ export interface RunOptions {
   out?: string;
   /** `auto` by default. */
   backend?: BackendChoice;
+  /** Cards to spread the job over, from 0 among those visible; the first by default. Results do not depend on them. */
+  devices?: 'all' | readonly number[];
   /** Every core by default. Results do not depend on it. */
   threads?: number;
   /** 0 by default. */
@@ -31,7 +34,10 @@ export interface RunOptions {
   onNote?(message: string): void;
 }
 
-export function checkRunOptions({ out, backend, threads, seed }: RunOptions): void {
+export function checkRunOptions({ out, backend, devices, threads, seed }: RunOptions): void {
+  const isList = Array.isArray(devices) && devices.length > 0 && devices.length <= MAX_DEVICES && devices.every((device) => Number.isInteger(device) && device >= 0);
+  if (devices !== undefined && devices !== 'all' && !isList) throw new InputError(`devices must be "all" or up to ${MAX_DEVICES} numbers from 0, not ${devices}`);
+  if (devices !== undefined && backend === 'wasm') throw new InputError('devices are cards, which the wasm backend does not use');
   if (out !== undefined && (typeof out !== 'string' || out === '')) throw new InputError('out must name a folder');
   if (backend !== undefined && !BACKEND_CHOICES.includes(backend))
     throw new InputError(`backend must be one of ${BACKEND_CHOICES.join(', ')}, not "${backend}"`);
@@ -44,8 +50,8 @@ export function checkRunOptions({ out, backend, threads, seed }: RunOptions): vo
 /** Separates an analysis's own options from the common ones. */
 export function splitOptions<Options>(all: Options & RunOptions, names?: readonly string[]): [Options, RunOptions] {
   if (typeof all !== 'object' || all === null) throw new InputError('the options must be an object');
-  const { out, backend, threads, seed, fileSystem, signal, onProgress, onWarning, onNote, ...own } = all;
-  const common = { out, backend, threads, seed, fileSystem, signal, onProgress, onWarning, onNote };
+  const { out, backend, devices, threads, seed, fileSystem, signal, onProgress, onWarning, onNote, ...own } = all;
+  const common = { out, backend, devices, threads, seed, fileSystem, signal, onProgress, onWarning, onNote };
   checkRunOptions(common);
   const unknown = names && Object.keys(own).find((name) => !names.includes(name));
   if (unknown) throw new InputError(`there is no option "${unknown}"; the options are ${[...names].sort().join(', ')}`);

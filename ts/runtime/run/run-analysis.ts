@@ -7,7 +7,7 @@ import type { OutputFolder } from './host.js';
 import { logInputs } from './inputs.js';
 import { type RunOptions, splitOptions } from './options.js';
 import { Outputs } from './outputs.js';
-import { fallBack, type Plan, plan, type PlanRequest } from './plan.js';
+import { closeAll, fallBack, type Plan, plan, type PlanRequest } from './plan.js';
 import { RECORD_FORMAT, type RunRecord, type StageRecord } from './record.js';
 import { recordStages, type StageListener } from './stages.js';
 
@@ -37,6 +37,7 @@ interface Attempt<Result> {
 }
 
 const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
+const devicesOf = (runtimes: Plan['runtimes']): string => runtimes.map(({ info }) => info.device).join(' + ');
 const microseconds = (seconds: number): number => Math.round(seconds * 1e6) / 1e6;
 
 function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
@@ -51,25 +52,25 @@ function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
 /** One try on one backend, which it closes. */
 async function attempt<Result>(
   run: (context: AnalysisContext) => Promise<AnalysisOutput<Result>>,
-  { runtime, reason }: Plan,
-  shared: Omit<AnalysisContext, 'runtime' | 'write'>,
+  { runtime, runtimes, reason }: Plan,
+  shared: Omit<AnalysisContext, 'runtime' | 'runtimes' | 'write'>,
   folder: OutputFolder | undefined,
   { onStage, digestsOnly }: Inspection,
 ): Promise<Attempt<Result>> {
   const outputs = new Outputs(folder);
   const stages: StageRecord[] = [];
-  runtime.hooks = { signal: shared.signal, onCheckpoint: recordStages(runtime, stages, onStage) };
+  for (const each of runtimes) each.hooks = { signal: shared.signal, onCheckpoint: recordStages(each, stages, onStage) };
   const write: AnalysisContext['write'] = (name, content) => outputs.add(name, content, !folder && !digestsOnly);
   try {
     shared.note(
-      `backend: ${runtime.backend}${runtime.backend === 'cuda' ? `, ${runtime.info.device}` : ''} (${reason})`,
+      `backend: ${runtime.backend}${runtime.backend === 'cuda' || runtimes.length > 1 ? `, ${devicesOf(runtimes)}` : ''} (${reason})`,
     );
-    return { output: await untilAborted(run({ ...shared, runtime, write }), shared.signal), outputs, stages };
+    return { output: await untilAborted(run({ ...shared, runtime, runtimes, write }), shared.signal), outputs, stages };
   } catch (error) {
     await outputs.close();
     throw error;
   } finally {
-    await runtime.close();
+    await closeAll(runtimes);
   }
 }
 
@@ -92,7 +93,7 @@ export async function runAnalysis<Options, Result>(
   const hasher = host.hasher(threads);
   const inputs = logInputs(common.fileSystem ?? host.files(), hasher);
   const warnings = new Set<string>();
-  const shared: Omit<AnalysisContext, 'runtime' | 'write'> = {
+  const shared: Omit<AnalysisContext, 'runtime' | 'runtimes' | 'write'> = {
     files: inputs.files,
     seed,
     signal,
@@ -119,7 +120,7 @@ export async function runAnalysis<Options, Result>(
     preparing = undefined;
     return analysis.run(structuredClone(options), context, prepared);
   };
-  const request: PlanRequest = { choice, estimate, meanwhile, threads, signal, warn: shared.warn };
+  const request: PlanRequest = { choice, devices: common.devices, estimate, meanwhile, threads, signal, warn: shared.warn };
   const tryOn = (planned: Plan): Promise<Attempt<Result>> => attempt(run, planned, shared, folder, inspection);
 
   let finished: Attempt<Result> | undefined;
@@ -136,6 +137,8 @@ export async function runAnalysis<Options, Result>(
     await Promise.all(Object.entries(all).map(([name, content]) => outputs.add(name, content, true)));
     const inputRecords = await untilAborted(inputs.finish(), signal);
     const { backend, info, times } = planned.runtime;
+    for (const [name, { calls, seconds }] of planned.runtimes.slice(1).flatMap((other) => [...other.times]))
+      times.set(name, { calls: calls + (times.get(name)?.calls ?? 0), seconds: seconds + (times.get(name)?.seconds ?? 0) });
     const record: RunRecord = {
       format: RECORD_FORMAT,
       command: analysis.name,
@@ -145,7 +148,7 @@ export async function runAnalysis<Options, Result>(
       started: started.toISOString(),
       seconds: (Date.now() - started.getTime()) / 1000,
       out: folder?.path,
-      backend: { requested: choice, used: backend, device: info.device, threads: info.threads, reason: planned.reason },
+      backend: { requested: choice, used: backend, device: devicesOf(planned.runtimes), threads: info.threads, reason: planned.reason },
       engines: [...times].map(([name, { calls, seconds }]) => ({
         name,
         backend,

@@ -4,6 +4,7 @@ import { rmdirSync, rmSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { dirname } from 'node:path';
 import { BackendError } from '../errors.js';
+import { environmentFor } from './node-devices.js';
 import { buildId, howToBuild, isBuilt, type SidecarKind, sidecarPath } from './node-location.js';
 
 const TICK_MS = 250;
@@ -32,12 +33,14 @@ export class SidecarProcess {
     private readonly kind: SidecarKind,
     threads: number,
     sharedMemory?: number,
+    device?: number,
   ) {
     if (!isBuilt(kind)) throw this.error(`is missing (no ${sidecarPath(kind)}): ${howToBuild(kind)}`);
     const shared = sharedMemory === undefined ? [] : [sharedMemory];
     const flags = ['--threads', String(threads), ...(shared.length ? ['--shared-memory', '3'] : [])];
+    const env = device === undefined || kind !== 'cuda' ? process.env : environmentFor(device);
     try {
-      this.child = spawn(sidecarPath(kind), flags, { stdio: ['pipe', 'pipe', 'pipe', ...shared] });
+      this.child = spawn(sidecarPath(kind), flags, { env, stdio: ['pipe', 'pipe', 'pipe', ...shared] });
     } catch (error) {
       throw this.error(`could not start: ${(error as Error).message}`);
     }

@@ -10,6 +10,8 @@ import { SidecarProcess } from './node-process.js';
 
 export interface SidecarOptions {
   threads?: number;
+  /** The card, from 0 among those visible. */
+  device?: number;
   /** False sends bulk data through the socket. */
   sharedMemory?: boolean;
   /** Ends the sidecar at once. */
@@ -48,7 +50,7 @@ class SidecarTransport implements Transport {
     signal?.throwIfAborted();
     this.memory = sharedMemory ? createSharedMemory(2 * MAX_BULK_BYTES) : undefined;
     try {
-      this.process = new SidecarProcess(kind, threads, this.memory?.descriptor);
+      this.process = new SidecarProcess(kind, threads, this.memory?.descriptor, options.device);
     } catch (error) {
       this.memory?.close();
       throw error;
