@@ -171,7 +171,7 @@ test.each([
     pdf,
     range: { x: [-30, 30], ...range },
     param: { p: 0.4, q: 0.8 },
-    accuracy: 1e-7,
+    accuracy: pdf.startsWith('mixing') ? 1e-7 : 1e-10,
     backend,
   });
   const at = (p, q) => likelihood.evaluate({ p: 0.4 + p, q: 0.8 + q });

@@ -166,7 +166,8 @@ export class Curve {
     outskirts: readonly Vector[] = [],
   ) {
     const { names, rows, columns, errors, fittedSigma, whitening } = source;
-    const computation = (this.computation = new Computation([runtime],
+    const computation = (this.computation = new Computation(
+      [runtime],
       names.free.map(({ symbol }) => symbol),
       source.accuracy,
     ));

@@ -42,7 +42,7 @@ async function withBackend<Options extends ModelOptions, T>(
   const files = common.fileSystem ?? host.files();
   const options = await withModelFile(own, flags, EVERY_FLAG, files);
   const { runtime, runtimes } = await plan(host, {
- devices: common.devices,
+    devices: common.devices,
     choice,
     threads,
     signal,

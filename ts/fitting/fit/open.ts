@@ -53,7 +53,9 @@ export async function likelihoodOf(
     weighted: sample.weights !== undefined,
     constraints,
   });
-  likelihood.points.budgets = runtimes.map(({ info }) => (options.memory === undefined ? SHARE_OF_MEMORY * info.memory : options.memory * GIB));
+  likelihood.points.budgets = runtimes.map(({ info }) =>
+    options.memory === undefined ? SHARE_OF_MEMORY * info.memory : options.memory * GIB,
+  );
   likelihood.fill(sample);
   return { likelihood, events, sample };
 }

@@ -9,7 +9,8 @@ import { InputError } from '../../runtime/errors.js';
 import type { DataOptions } from '../options.js';
 import type { Names } from './names.js';
 
-export type Context = Pick<AnalysisContext, 'runtime' | 'files' | 'seed' | 'warn' | 'note' | 'progress'> & Partial<Pick<AnalysisContext, 'runtimes'>>;
+export type Context = Pick<AnalysisContext, 'runtime' | 'files' | 'seed' | 'warn' | 'note' | 'progress'> &
+  Partial<Pick<AnalysisContext, 'runtimes'>>;
 
 export interface Rows {
   count: number;

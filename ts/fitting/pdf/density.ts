@@ -85,7 +85,8 @@ function builderOn(workshop: Workshop): Builder {
 
 export function buildDensity(runtimes: readonly Runtime[], names: Names, options: ModelOptions & PdfOptions): Density {
   if (options.pdf === undefined) throw new InputError('there is no model: give --pdf, or --model with a file');
-  const computation = new Computation(runtimes,
+  const computation = new Computation(
+    runtimes,
     names.free.map(({ symbol }) => symbol),
     options.accuracy,
   );

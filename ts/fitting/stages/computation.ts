@@ -291,7 +291,8 @@ export class Computation {
 
   private async setUp(links: readonly Link[]): Promise<void> {
     for (const [symbol, contents] of this.arrays)
-      if (contents instanceof Float64Array) this.arrays.set(symbol, await Promise.all(this.runtimes.map((runtime) => runtime.upload('f64', contents))));
+      if (contents instanceof Float64Array)
+        this.arrays.set(symbol, await Promise.all(this.runtimes.map((runtime) => runtime.upload('f64', contents))));
     for (const link of links) {
       const settings = link.settings.map((symbol) => this.base[this.slotOf(symbol)]).join();
       if (link.setUpFor === settings) continue;

@@ -138,7 +138,12 @@ export class CachedPoints {
         },
       );
     const [all, size] = [state[computation.slotOf(count)], this.points.partSize(this.cached.length)];
-    for (let first = 0; first < all; first += size) this.parts.push({ first, length: Math.min(size, all - first), device: this.parts.length % computation.runtimes.length });
+    for (let first = 0; first < all; first += size)
+      this.parts.push({
+        first,
+        length: Math.min(size, all - first),
+        device: this.parts.length % computation.runtimes.length,
+      });
     const held = computation.runtimes.map(() => 0);
     for (const part of this.parts) {
       held[part.device] += 8 * part.length * (this.points.slice(part).size + this.cached.length);

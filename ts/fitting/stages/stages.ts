@@ -41,7 +41,9 @@ export function sumOverPoints(name: string, points: Points, term: Expr): Expr {
       await view.setUp(state);
     },
     async run(states) {
-      const parts = await view.eachPart(states[0], (items, arrays, device) => kernel.run(states, items, arrays, device));
+      const parts = await view.eachPart(states[0], (items, arrays, device) =>
+        kernel.run(states, items, arrays, device),
+      );
       states.forEach((state, row) =>
         slots.forEach((slot, j) => (state[slot] = parts.reduce((sum, sums) => sum + sums[row * slots.length + j], 0))),
       );
@@ -77,9 +79,17 @@ export function tabulate(name: string, computation: Computation, count: Expr, va
         columns.forEach((_, j) => write(bound[columns.length + j], bound[j]));
       });
       const length = (varies ? ROWS_OF_TABLES : 1) * columns.length * state[computation.slotOf(count)];
-      computation.setArray(table, await Promise.all(computation.runtimes.map((runtime) => runtime.allocate('f64', length))));
+      computation.setArray(
+        table,
+        await Promise.all(computation.runtimes.map((runtime) => runtime.allocate('f64', length))),
+      );
     },
-    run: (states) => Promise.all(computation.runtimes.map((_, device) => kernel.run(states, states[0][computation.slotOf(count)], undefined, device))),
+    run: (states) =>
+      Promise.all(
+        computation.runtimes.map((_, device) =>
+          kernel.run(states, states[0][computation.slotOf(count)], undefined, device),
+        ),
+      ),
   };
   computation.add(stage, [table]);
   return (index) =>

@@ -35,9 +35,15 @@ export interface RunOptions {
 }
 
 export function checkRunOptions({ out, backend, devices, threads, seed }: RunOptions): void {
-  const isList = Array.isArray(devices) && devices.length > 0 && devices.length <= MAX_DEVICES && devices.every((device) => Number.isInteger(device) && device >= 0);
-  if (devices !== undefined && devices !== 'all' && !isList) throw new InputError(`devices must be "all" or up to ${MAX_DEVICES} numbers from 0, not ${devices}`);
-  if (devices !== undefined && backend === 'wasm') throw new InputError('devices are cards, which the wasm backend does not use');
+  const isList =
+    Array.isArray(devices) &&
+    devices.length > 0 &&
+    devices.length <= MAX_DEVICES &&
+    devices.every((device) => Number.isInteger(device) && device >= 0);
+  if (devices !== undefined && devices !== 'all' && !isList)
+    throw new InputError(`devices must be "all" or up to ${MAX_DEVICES} numbers from 0, not ${devices}`);
+  if (devices !== undefined && backend === 'wasm')
+    throw new InputError('devices are cards, which the wasm backend does not use');
   if (out !== undefined && (typeof out !== 'string' || out === '')) throw new InputError('out must name a folder');
   if (backend !== undefined && !BACKEND_CHOICES.includes(backend))
     throw new InputError(`backend must be one of ${BACKEND_CHOICES.join(', ')}, not "${backend}"`);

@@ -33,13 +33,17 @@ export interface PlanRequest {
 const gibibytes = (bytes: number): string => `${(bytes / (1 << 30)).toFixed(1)} GiB`;
 
 const planOf = (runtimes: Runtime[], reason: string): Plan => ({ runtime: runtimes[0], runtimes, reason });
-export const closeAll = (runtimes: readonly Runtime[]): Promise<unknown> => Promise.all(runtimes.map((runtime) => runtime.close()));
+export const closeAll = (runtimes: readonly Runtime[]): Promise<unknown> =>
+  Promise.all(runtimes.map((runtime) => runtime.close()));
 
 /** All of the devices, or none. They share the threads. */
 async function open(host: Host, backend: BackendName, request: PlanRequest): Promise<Runtime[]> {
   const { devices, threads, signal } = request;
-  const chosen = backend === 'wasm' || !devices ? [undefined] : devices === 'all' ? range(Math.max(1, host.cards())) : devices;
-  const opening = Promise.allSettled(chosen.map((device) => host.open(backend, { threads: Math.ceil(threads / chosen.length), signal, device })));
+  const chosen =
+    backend === 'wasm' || !devices ? [undefined] : devices === 'all' ? range(Math.max(1, host.cards())) : devices;
+  const opening = Promise.allSettled(
+    chosen.map((device) => host.open(backend, { threads: Math.ceil(threads / chosen.length), signal, device })),
+  );
   request.meanwhile?.();
   const outcomes = await opening;
   const runtimes = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
@@ -73,8 +77,11 @@ export async function plan(host: Host, request: PlanRequest): Promise<Plan> {
     return fallBack(host, request, error.message);
   }
   const usable = ({ info }: Runtime): number => USABLE_MEMORY * info.memory;
-  const need = (runtime: Runtime): string => `the job needs ${gibibytes(deviceBytes)} of the ${gibibytes(usable(runtime))} usable`;
-  const [fitting, small] = [true, false].map((fits) => runtimes.filter((runtime) => deviceBytes <= usable(runtime) === fits));
+  const need = (runtime: Runtime): string =>
+    `the job needs ${gibibytes(deviceBytes)} of the ${gibibytes(usable(runtime))} usable`;
+  const [fitting, small] = [true, false].map((fits) =>
+    runtimes.filter((runtime) => deviceBytes <= usable(runtime) === fits),
+  );
   await closeAll(small);
   if (fitting.length === 0) return fallBack(host, request, `${need(small[0])} on ${small[0].info.device}`);
   for (const runtime of small) request.warn(`${need(runtime)} on ${runtime.info.device}, which is left out`);

@@ -59,7 +59,8 @@ async function attempt<Result>(
 ): Promise<Attempt<Result>> {
   const outputs = new Outputs(folder);
   const stages: StageRecord[] = [];
-  for (const each of runtimes) each.hooks = { signal: shared.signal, onCheckpoint: recordStages(each, stages, onStage) };
+  for (const each of runtimes)
+    each.hooks = { signal: shared.signal, onCheckpoint: recordStages(each, stages, onStage) };
   const write: AnalysisContext['write'] = (name, content) => outputs.add(name, content, !folder && !digestsOnly);
   try {
     shared.note(
@@ -120,7 +121,15 @@ export async function runAnalysis<Options, Result>(
     preparing = undefined;
     return analysis.run(structuredClone(options), context, prepared);
   };
-  const request: PlanRequest = { choice, devices: common.devices, estimate, meanwhile, threads, signal, warn: shared.warn };
+  const request: PlanRequest = {
+    choice,
+    devices: common.devices,
+    estimate,
+    meanwhile,
+    threads,
+    signal,
+    warn: shared.warn,
+  };
   const tryOn = (planned: Plan): Promise<Attempt<Result>> => attempt(run, planned, shared, folder, inspection);
 
   let finished: Attempt<Result> | undefined;
@@ -138,7 +147,10 @@ export async function runAnalysis<Options, Result>(
     const inputRecords = await untilAborted(inputs.finish(), signal);
     const { backend, info, times } = planned.runtime;
     for (const [name, { calls, seconds }] of planned.runtimes.slice(1).flatMap((other) => [...other.times]))
-      times.set(name, { calls: calls + (times.get(name)?.calls ?? 0), seconds: seconds + (times.get(name)?.seconds ?? 0) });
+      times.set(name, {
+        calls: calls + (times.get(name)?.calls ?? 0),
+        seconds: seconds + (times.get(name)?.seconds ?? 0),
+      });
     const record: RunRecord = {
       format: RECORD_FORMAT,
       command: analysis.name,
@@ -148,7 +160,13 @@ export async function runAnalysis<Options, Result>(
       started: started.toISOString(),
       seconds: (Date.now() - started.getTime()) / 1000,
       out: folder?.path,
-      backend: { requested: choice, used: backend, device: devicesOf(planned.runtimes), threads: info.threads, reason: planned.reason },
+      backend: {
+        requested: choice,
+        used: backend,
+        device: devicesOf(planned.runtimes),
+        threads: info.threads,
+        reason: planned.reason,
+      },
       engines: [...times].map(([name, { calls, seconds }]) => ({
         name,
         backend,

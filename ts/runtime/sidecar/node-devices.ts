@@ -11,7 +11,11 @@ function visibleCards(): string[] | undefined {
 
 export function cardCount(): number {
   try {
-    return visibleCards()?.length ?? execFileSync('nvidia-smi', ['-L'], { encoding: 'utf8', stdio: 'pipe' }).match(/^GPU /gm)?.length ?? 0;
+    return (
+      visibleCards()?.length ??
+      execFileSync('nvidia-smi', ['-L'], { encoding: 'utf8', stdio: 'pipe' }).match(/^GPU /gm)?.length ??
+      0
+    );
   } catch {
     return 0;
   }
@@ -21,6 +25,8 @@ export function cardCount(): number {
 export function environmentFor(device: number): NodeJS.ProcessEnv {
   const visible = visibleCards();
   if (visible && device >= visible.length)
-    throw new InputError(`--devices: there is no device ${device}; they count from 0 among the ${visible.length} in CUDA_VISIBLE_DEVICES`);
+    throw new InputError(
+      `--devices: there is no device ${device}; they count from 0 among the ${visible.length} in CUDA_VISIBLE_DEVICES`,
+    );
   return { ...process.env, CUDA_VISIBLE_DEVICES: visible?.[device] ?? String(device) };
 }
