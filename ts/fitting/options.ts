@@ -188,12 +188,7 @@ export const SAMPLER_FLAGS: Flags<SamplerSettings> = {
     whole: true,
     help: 'after the warm-up (default: 2000 for ensemble, 1000 for nuts)',
   },
-  warmUp: {
-    value: 'n',
-    range: [0, 1e8],
-    whole: true,
-    help: 'steps that are discarded (default: 200 for ensemble, 500 for nuts)',
-  },
+  warmUp: { value: 'n', range: [0, 1e8], whole: true, help: 'steps that are discarded (default: 400)' },
   walkers: {
     value: 'n',
     range: [2, 1e5],

@@ -83,12 +83,14 @@ function breitWigner(args: Arguments): Shape {
 }
 
 function relativisticBreitWigner(args: Arguments): Shape {
-  const { x, base } = args.single();
+  const { x, low, base } = args.single();
   const [mass, width] = args.numbers('mass', 'width');
   return {
     ...base,
     raw: f`1 / ((${x}^2 - ${mass}^2)^2 + (${mass} * ${width})^2)`,
-    marks: new Map([[x, around(mass, width.div(2), LORENTZIAN_STEPS)]]),
+    marks: new Map([
+      [x, [mass, ...(low < 0 ? [mass.neg()] : [])].flatMap((peak) => around(peak, width.div(2), LORENTZIAN_STEPS))],
+    ]),
   };
 }
 

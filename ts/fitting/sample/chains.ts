@@ -121,7 +121,7 @@ export async function runChains(
   const {
     sampler: kind = 'ensemble',
     thin = 1,
-    warmUp = kind === 'nuts' ? 500 : 200,
+    warmUp = 400,
     walkers = kind === 'nuts' ? 4 : Math.max(64, 6 * n),
   } = settings;
   if (kind === 'ensemble' && walkers < 2 * n + 2 && settings.resume === undefined)
