@@ -101,7 +101,7 @@ async function benchValidation(runtimes) {
     const options = { model: path(name, 'model.pdb.gz'), data: path(name, 'data.mtz.gz') };
     const runs = [];
     for (const runtime of runtimes)
-      runs.push(await measure(runtime, validateAnalysis, options, runtime.backend === 'wasm' ? 4 : 8));
+      runs.push(await measure(runtime, validateAnalysis, options, runtime.backend === 'wasm' ? 4 : 12));
     const [{ rWork, rFree, fits }] = runs.map(({ result }) => result);
     const seconds = gemmiSeconds(options, columns);
     console.log(

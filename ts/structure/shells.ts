@@ -14,26 +14,45 @@ export interface Shells {
 
 const SLICES = 2048;
 
+/** Each reflection's thin slice of 1/d², and the number and the summed 1/d² of the counted ones in each slice. */
+function sliced(
+  s2: Float64Array,
+  counted?: Uint8Array,
+): { low: number; high: number; of: Int32Array; counts: Int32Array; sums: Float64Array } {
+  const slices = {
+    low: Infinity,
+    high: 1e-30,
+    of: new Int32Array(s2.length),
+    counts: new Int32Array(SLICES),
+    sums: new Float64Array(SLICES),
+  };
+  const { of, counts, sums } = slices;
+  for (let r = 0; r < s2.length; r++) {
+    if (s2[r] < slices.low) slices.low = s2[r];
+    if (s2[r] > slices.high) slices.high = s2[r];
+  }
+  const perSlice = (SLICES - 1e-6) / slices.high;
+  for (let r = 0; r < s2.length; r++) {
+    const slice = (of[r] = (s2[r] * perSlice) | 0);
+    if (counted && !counted[r]) continue;
+    counts[slice]++;
+    sums[slice] += s2[r];
+  }
+  return slices;
+}
+
+function relabel(labels: Int32Array, table: Int32Array): Int32Array {
+  for (let r = 0; r < labels.length; r++) labels[r] = table[labels[r]];
+  return labels;
+}
+
 /**
  * Shells that each hold about `size(n)` counted reflections, where n is the number in the shells before.
  * All are counted unless `counted` says which.
  */
 export function makeShells(s2: Float64Array, size: (before: number) => number, counted?: Uint8Array): Shells {
-  let [low, high] = [Infinity, 0];
-  for (let r = 0; r < s2.length; r++) {
-    if (s2[r] < low) low = s2[r];
-    if (s2[r] > high) high = s2[r];
-  }
-  const of = new Int32Array(s2.length);
-  const [counts, sums] = [new Int32Array(SLICES), new Float64Array(SLICES)];
-  let total = 0;
-  for (let r = 0; r < s2.length; r++) {
-    const slice = (of[r] = Math.min(SLICES - 1, Math.floor((s2[r] / high) * SLICES)));
-    if (counted && !counted[r]) continue;
-    counts[slice]++;
-    sums[slice] += s2[r];
-    total++;
-  }
+  const { low, high, of, counts, sums } = sliced(s2, counted);
+  const total = counts.reduce((all, count) => all + count, 0);
   const shellOfSlice = new Int32Array(SLICES);
   const [edges, centres] = [[low], [] as number[]];
   for (let slice = 0, before = 0, held = 0, sum = 0; slice < SLICES; slice++) {
@@ -46,8 +65,7 @@ export function makeShells(s2: Float64Array, size: (before: number) => number, c
     centres.push(sum / Math.max(held, 1));
     [before, held, sum] = [before + held, 0, 0];
   }
-  for (let r = 0; r < of.length; r++) of[r] = shellOfSlice[of[r]];
-  return { count: centres.length, of, centres: Float64Array.from(centres), edges };
+  return { count: centres.length, of: relabel(of, shellOfSlice), centres: Float64Array.from(centres), edges };
 }
 
 /** Fine at low resolution, where the mean intensity changes fastest. */

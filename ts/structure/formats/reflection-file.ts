@@ -35,8 +35,7 @@ function meanOf({ parts, intensities }: Observed): Pick<Measurements, 'fObs' | '
   return { fObs, sigma };
 }
 
-function indicesOf({ name, columns }: ReflectionTable): Int32Array {
-  const [h, k, l] = columns.slice(0, 3).map((column) => column.values());
+function indicesOf(name: string, h: Float32Array, k: Float32Array, l: Float32Array): Int32Array {
   const hkl = new Int32Array(3 * h.length);
   for (let r = 0; r < h.length; r++) {
     hkl[3 * r] = h[r];
@@ -124,7 +123,8 @@ export async function readReflections(
   if (rejected.length)
     notes.push(`${name}: ${rejected.length} reflections are left out, as their status is neither o nor f`);
   const { free, freeSet } = freeSetOf(table, options, fObs, notes);
-  const all = { hkl: indicesOf(table), fObs, sigma, free };
+  const [h, k, l] = table.columns.slice(0, 3).map((column) => column.values());
+  const all = { hkl: indicesOf(name, h, k, l), fObs, sigma, free };
   const rows = fObs.includes(NaN)
     ? pickRows(
         all,

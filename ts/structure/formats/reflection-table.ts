@@ -1,7 +1,8 @@
 // The columns of a merged MTZ or structure-factor mmCIF file, typed as MTZ types them.
-import { isMtz, readMtz } from '../../diffraction/crystal/mtz.js';
+import { MTZ_PREAMBLE, isMtz, openMtz, readMtz } from '../../diffraction/crystal/mtz.js';
 import { findSpaceGroup, spaceGroupOfOperators, type SpaceGroup } from '../../diffraction/crystal/space-group.js';
 import { isUnitCell, type UnitCell } from '../../diffraction/crystal/unit-cell.js';
+import { memorySource } from '../../io/source.js';
 import { InputError } from '../../runtime/errors.js';
 import { cifNumber, decodeText, isCif, parseCif, type CifBlock } from './cif.js';
 import { cifCell, cifSpaceGroup } from './mmcif-reader.js';
@@ -46,9 +47,13 @@ function strided(data: Float32Array, first: number, stride: number): Float32Arra
 }
 
 async function mtzTable(bytes: Uint8Array, name: string): Promise<ReflectionTable> {
-  const { cell, spaceGroup, columns, batches, data } = await readMtz(bytes, name);
+  const { cell, spaceGroup, columns, batches, rows, bigEndian, missing } = await openMtz(memorySource(name, bytes));
   if (batches.length || columns.some(({ type }) => type === 'B'))
     throw new InputError(`${name}: these reflections are unmerged. Run \`isobit merge\` on them first.`);
+  const inPlace = !bigEndian && missing === null && bytes.byteOffset % 4 === 0;
+  const data = inPlace
+    ? new Float32Array(bytes.buffer, bytes.byteOffset + MTZ_PREAMBLE, rows * columns.length)
+    : (await readMtz(bytes, name)).data;
   const valuesOf = (at: number): Float32Array => strided(data, at, columns.length);
   return {
     name,

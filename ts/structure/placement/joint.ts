@@ -26,9 +26,9 @@ export async function refineJointly<T extends Placed>(
     const others = current.filter((other) => other !== moving);
     const target = await Target.open(runtime, normalised, moving.body, others);
     const [pose] = await target.refine([moving.pose], {
-      steps: 20,
+      steps: 30,
       mostStrength: spareStrength(others),
-      tolerance: 0.01,
+      tolerance: 0.002,
     });
     target.close();
     current[turn % current.length] = { ...moving, pose };

@@ -123,7 +123,7 @@ export function resolutionOfCount({ s2, free, dMin }: ReflectionData, count: num
   return dMin;
 }
 
-function rowsFor(normalised: Float32Array, { power, limit }: Body): Float32Array {
+function rowsFor(normalised: Float32Array, power: Float32Array, limit: number): Float32Array {
   const rows = normalised.slice();
   const last = power.length - 1;
   for (let at = 0; at < rows.length; at += ROW) {
@@ -171,11 +171,15 @@ export class Target {
         runtime.evaluate(
           bodyFactorsEngine,
           { ...scene, shape: other.shape },
-          { rows: rowsFor(normalised.rows, other), transform: other.transform, pose: packPoses([pose]) },
+          {
+            rows: rowsFor(normalised.rows, other.power, other.limit),
+            transform: other.transform,
+            pose: packPoses([pose]),
+          },
         ),
       ),
     );
-    const rows = rowsFor(normalised.rows, body);
+    const rows = rowsFor(normalised.rows, body.power, body.limit);
     for (const { part } of parts) {
       for (let i = 0, at = 0; i < part.length; i += 3, at += ROW) {
         rows[at + PLACED] += part[i];
