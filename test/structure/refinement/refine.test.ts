@@ -4,7 +4,10 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { processImages, readModel, readReflections, refine, verify, writePdb } from '#dist/index.js';
 import { BackendError } from '#dist/runtime/errors.js';
 import { Random } from '#dist/runtime/random.js';
-import { makeWorkspaces, planMemory } from '#dist/structure/refinement/memory.js';
+import { makeWorkspaces, planDevices, planMemory } from '#dist/structure/refinement/memory.js';
+import { refineAnalysis } from '#dist/structure/refinement/refine.js';
+import { useDevices } from '../../support/devices';
+import { testContext } from '../../support/simulated';
 import { dataPath, describeWithData, readReference } from '../../support/data';
 import { temporaryFolder } from '../../support/folders';
 import { TINY_SWEEP, isobit } from '../../support/processes';
@@ -78,6 +81,24 @@ describe('a shaken helix', () => {
     expect(await verify({ dir: out, backend: 'wasm' })).toMatchObject({ reproduced: true });
   });
 
+  describe.runIf(process.platform === 'linux')('with its trials on several devices', () => {
+    const devices = useDevices();
+    test('gives the same bytes', async () => {
+      const options = { model: 'model.pdb', data: 'data.mtz', monlib: 'lib', cycles: 5, mapExtent: 'none' };
+      const files = filesWith({ 'model.pdb': writePdb(start), 'data.mtz': mtzOf(data) });
+      const input = await refineAnalysis.prepare(options, files);
+      const on = (count) => refineAnalysis.run(options, { ...testContext(), ...devices.on(count) }, input);
+      const alone = await on(1);
+      for (const count of [2, 3]) {
+        const { result, files } = await on(count);
+        expect(result).toEqual(alone.result);
+        for (const name in files) expect(Buffer.from(files[name]).equals(Buffer.from(alone.files[name]))).toBe(true);
+        expect(devices.calls('refinement.likelihood').filter(Boolean)).toHaveLength(count);
+        expect(await devices.held()).toEqual([0, 0, 0]);
+      }
+    });
+  });
+
   test('keeps given weights, writes hydrogens when asked, and takes them in again', async () => {
     const { result, files } = await run({ weight: 2, bWeight: 1, cycles: 3, hydrogens: 'write' });
     expect(result).toMatchObject({ weight: 2, bWeight: 1, trials: [], asWritten: { rFree: result.rFree } });
@@ -147,6 +168,25 @@ describe('the memory plan', () => {
   test('declines a card without room for one, which makes `auto` fall back', () => {
     expect(() => plan('cuda', 80)).toThrow(new BackendError('refinement needs 70 MiB of the 64 MiB usable on a card'));
     expect(plan('wasm', 80)).toBe(1);
+  });
+
+  test('shares the trials among the cards that have room', () => {
+    const notes = [];
+    const shares = (memories, wanted = 3) => {
+      const runtimes = memories.map((memory) => ({
+        backend: 'cuda',
+        info: { memory: memory * MIB, device: `card ${memory}` },
+      }));
+      const context = { runtime: runtimes[0], runtimes, note: (text) => notes.push(text) };
+      return planDevices(context, { shared: 60 * MIB, trial: 10 * MIB }, wanted)
+        .map(({ runtime, trials }) => [runtime.info.memory / MIB, trials])
+        .flat();
+    };
+    expect(shares([500, 80, 600])).toEqual([500, 2, 600, 1]);
+    expect(notes[0]).toMatch(/card 80 has no room/);
+    expect(shares([90, 600])).toEqual([90, 1, 600, 2]);
+    expect(shares([500, 600, 700, 800])).toEqual([500, 1, 600, 1, 700, 1]);
+    expect(shares([500, 600], 1)).toEqual([500, 1]);
   });
 
   test('leaves out a trial whose arrays cannot be made', async () => {

@@ -3,14 +3,14 @@ import type { AnalysisContext } from '../../runtime/analysis.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { extractSpots, strongPixels, type FrameShape } from './engines.js';
-import { frameBatches, framesPerBatch, type BatchOptions } from './frames.js';
+import { spreadFrames, type BatchOptions, type Devices } from './frames.js';
 import { requireGeometry } from './geometry.js';
 import { flagIceRings } from './ice-rings.js';
 import { checkOptions } from '../../runtime/flags.js';
 import { SPOT_FLAGS, type SpotOptions } from './options.js';
 import { keepAboveRings, ringBackground } from './ring-engines.js';
 import { makeBins, resolutionRings, type PixelBins } from './rings.js';
-import { SpotJoiner } from './spot-joiner.js';
+import { SpotJoiner, type Extracted } from './spot-joiner.js';
 import { SpotCollector, type Spots } from './spot-list.js';
 import type { Sweep } from './sweep.js';
 
@@ -32,29 +32,34 @@ export interface FindSpotsOptions extends SpotOptions, Pick<BatchOptions, 'frame
 /** In pixels: thin enough to follow an ice ring. */
 const RING_WIDTH = 3;
 
+/** For each frame of a batch, and each ring. */
+type RingMeans = Record<'profile' | 'background', ArrayLike<number>>;
+
 /** The adaptive finder's test against the background of a pixel's resolution ring. */
 class RingTest {
-  private constructor(
-    private readonly runtime: Runtime,
-    readonly bins: PixelBins,
-    private readonly params: { gain: number; sigma: number },
-    private readonly sums: NonNullable<FoundSpots['rings']>,
-  ) {}
+  readonly binning: ReturnType<typeof resolutionRings>;
+  private readonly params: { gain: number; sigma: number };
+  private readonly sums: NonNullable<FoundSpots['rings']>;
 
-  static async make(runtime: Runtime, sweep: Sweep, sigma: number): Promise<RingTest> {
+  constructor(sweep: Sweep, sigma: number) {
     requireGeometry(sweep, ['beamCentre']);
-    const binning = resolutionRings(sweep, RING_WIDTH, 1);
+    this.binning = resolutionRings(sweep, RING_WIDTH, 1);
     const {
       rings,
       radialRange: [low, high],
-    } = binning;
+    } = this.binning;
     const chord = new Float64Array(rings).map((_, ring) => low + ((ring + 0.5) * (high - low)) / rings);
-    const sums = { chord, profile: new Float64Array(rings), background: new Float64Array(rings) };
-    return new RingTest(runtime, await makeBins(runtime, sweep, binning), { gain: sweep.detector.gain, sigma }, sums);
+    this.sums = { chord, profile: new Float64Array(rings), background: new Float64Array(rings) };
+    this.params = { gain: sweep.detector.gain, sigma };
   }
 
-  async narrow(shape: FrameShape, pixels: DeviceArray<'i32'>, flags: DeviceArray<'u32'>): Promise<void> {
-    const { runtime, bins, sums } = this;
+  async narrow(
+    runtime: Runtime,
+    bins: PixelBins,
+    shape: FrameShape,
+    pixels: DeviceArray<'i32'>,
+    flags: DeviceArray<'u32'>,
+  ): Promise<RingMeans> {
     const [params, inputs] = [
       { ...shape, ...bins.counts, ...this.params },
       { pixels, ...bins.arrays },
@@ -62,11 +67,16 @@ class RingTest {
     const { thresholds, ...means } = await runtime.call(ringBackground, params, inputs);
     const narrowed = runtime.call(keepAboveRings, params, { ...inputs, thresholds, flags });
     runtime.free(thresholds);
-    const [{ profile, background }] = await Promise.all([runtime.take(means), narrowed]);
-    profile.forEach((value, i) => {
-      sums.profile[i % bins.counts.rings] += value;
-      sums.background[i % bins.counts.rings] += background[i];
-    });
+    return (await Promise.all([runtime.take(means), narrowed]))[0];
+  }
+
+  /** Batches must come in order, as the sums round. */
+  add({ profile, background }: RingMeans): void {
+    const { sums, binning } = this;
+    for (let i = 0; i < profile.length; i++) {
+      sums.profile[i % binning.rings] += profile[i];
+      sums.background[i % binning.rings] += background[i];
+    }
   }
 
   means(frames: number): FoundSpots['rings'] {
@@ -77,12 +87,11 @@ class RingTest {
 
 /** Spots are joined across the frames of a rotation, but not across those of stills. */
 export async function findSpots(
-  context: Pick<AnalysisContext, 'runtime' | 'progress'>,
+  context: Devices & Pick<AnalysisContext, 'progress'>,
   sweep: Sweep,
   options: FindSpotsOptions = {},
 ): Promise<FoundSpots> {
   checkOptions(SPOT_FLAGS, options);
-  const { runtime } = context;
   const { width, height, gain } = sweep.detector;
   const { sigmaBackground = 6, sigmaStrong = 3, maxPixels = 1000, maxPeakOffset = 2, gatherPixels = false } = options;
   // A CCD spreads even one photon, or a cosmic ray, over several pixels.
@@ -92,39 +101,43 @@ export async function findSpots(
   const joiner = new SpotJoiner(collector.add.bind(collector));
   const [errorPixels, saturatedPixels] = [new Int32Array(sweep.frames.length), new Int32Array(sweep.frames.length)];
 
-  const ringTest =
-    options.finder === 'adaptive' ? await RingTest.make(runtime, sweep, options.sigmaRing ?? 5) : undefined;
+  const ringTest = options.finder === 'adaptive' ? new RingTest(sweep, options.sigmaRing ?? 5) : undefined;
   const searched = options.frames ?? [...sweep.frames.keys()];
-  const unjoined: Parameters<SpotJoiner['add']>[] = [];
-  const join = (): void => unjoined.splice(0).forEach((batch) => joiner.add(...batch));
-  // The host's work on a batch's first and last frames takes longer than a card takes for all the others.
-  const batchSize = options.batchSize ?? framesPerBatch(runtime, width * height, 2);
-  let done = 0;
-  let flags: DeviceArray<'u32'> | undefined;
-  try {
-    for await (const { first, count, pixels, errors, saturated } of frameBatches(runtime, sweep, {
-      frames: options.frames,
-      batchSize,
-      meanwhile: join,
-    })) {
-      const shape = { width, height, frames: count };
-      ({ flags } = await runtime.call(strongPixels, { ...shape, gain, sigmaBackground, sigmaStrong }, { pixels }));
-      await ringTest?.narrow(shape, pixels, flags);
-      const limits = { joinFrames, minPixels, maxPixels, gatherPixels };
-      unjoined.push([first, count, await runtime.evaluate(extractSpots, { ...shape, ...limits }, { pixels, flags })]);
-      runtime.free(flags);
-      errorPixels.set(errors, first);
-      saturatedPixels.set(saturated, first);
-      context.progress('finding spots', (done += count), searched.length);
+  const unjoined = new Map<number, { first: number; count: number; extracted: Extracted; means?: RingMeans }>();
+  let [joined, done] = [0, 0];
+  const join = (): void => {
+    for (let batch; (batch = unjoined.get(joined)); unjoined.delete(joined++)) {
+      joiner.add(batch.first, batch.count, batch.extracted);
+      if (batch.means) ringTest?.add(batch.means);
     }
-  } finally {
-    runtime.free(flags, ringTest?.bins.arrays);
-  }
+  };
+  // The host's work on a batch's first and last frames takes longer than a card takes for all the others.
+  const batching = { frames: searched, batchSize: options.batchSize, onCard: 2, meanwhile: join };
+  await spreadFrames(context, sweep, batching, async (runtime, batches) => {
+    const bins = ringTest && (await makeBins(runtime, sweep, ringTest.binning));
+    let flags: DeviceArray<'u32'> | undefined;
+    try {
+      for await (const { index, first, count, pixels, errors, saturated } of batches) {
+        const shape = { width, height, frames: count };
+        ({ flags } = await runtime.call(strongPixels, { ...shape, gain, sigmaBackground, sigmaStrong }, { pixels }));
+        const means = bins && (await ringTest.narrow(runtime, bins, shape, pixels, flags));
+        const limits = { joinFrames, minPixels, maxPixels, gatherPixels };
+        const extracted = await runtime.evaluate(extractSpots, { ...shape, ...limits }, { pixels, flags });
+        unjoined.set(index, { first, count, extracted, means });
+        runtime.free(flags);
+        errorPixels.set(errors, first);
+        saturatedPixels.set(saturated, first);
+        context.progress('finding spots', (done += count), searched.length);
+      }
+    } finally {
+      runtime.free(flags, bins?.arrays);
+    }
+  });
   join();
   joiner.close();
   const spots = collector.finish();
   const iceRings = sweep.unknown.length === 0 ? flagIceRings(sweep, spots) : [];
-  await runtime.checkpoint('spots', extractSpots, { x: spots.x, y: spots.y, z: spots.z, counts: spots.counts });
+  await context.runtime.checkpoint('spots', extractSpots, { x: spots.x, y: spots.y, z: spots.z, counts: spots.counts });
   const rings = ringTest?.means(searched.filter((frame) => sweep.frames[frame]).length);
   return { ...spots, iceRings, errorPixels, saturatedPixels, rings };
 }

@@ -1,6 +1,8 @@
 // Streams a sweep's frames to the backend, decoded and preprocessed, a batch at a time.
+import type { AnalysisContext } from '../../runtime/analysis.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import { InputError } from '../../runtime/errors.js';
+import { sum } from '../../runtime/linalg.js';
 import type { ByteRange, Runtime } from '../../runtime/runtime.js';
 import { DECODERS, gatherSquares, type DecodeParams } from './engines.js';
 import type { Sweep } from './sweep.js';
@@ -31,6 +33,11 @@ export interface BatchOptions {
 
 export type FrameSource = Pick<Sweep, 'frames' | 'format' | 'mask'> & { detector: { width: number; height: number } };
 
+/** Without `runtimes`, `runtime` works alone. */
+export type Devices = Pick<AnalysisContext, 'runtime'> & Partial<Pick<AnalysisContext, 'runtimes'>>;
+
+type Run = Pick<FrameBatch, 'first' | 'count'>;
+
 /** How many batches are being read while one is worked on. */
 const READ_AHEAD = 2;
 const MAX_BATCH_PIXELS = 1 << 27;
@@ -45,14 +52,16 @@ export function framesPerBatch({ backend, info }: Runtime, area: number, onCard 
   return Math.max(1, Math.min(256, Math.floor(Math.min(most, suits) / area)));
 }
 
-function planBatches(frames: readonly number[], total: number, size: number): { first: number; count: number }[] {
-  const batches: { first: number; count: number }[] = [];
+/** The batches take the `sizes` in turn. */
+function planBatches(frames: readonly number[], total: number, sizes: readonly number[]): Run[] {
+  const batches: Run[] = [];
   frames.forEach((frame, i) => {
     if (!Number.isInteger(frame) || frame < 0 || frame >= total || frame <= frames[i - 1]) {
       throw new RangeError(`frame indices must rise from 0 to ${total - 1}`);
     }
     const last = batches.at(-1);
-    if (last && last.first + last.count === frame && last.count < size) last.count++;
+    if (last && last.first + last.count === frame && last.count < sizes[(batches.length - 1) % sizes.length])
+      last.count++;
     else batches.push({ first: frame, count: 1 });
   });
   return batches;
@@ -90,10 +99,57 @@ export async function* frameBatches(
   sweep: FrameSource,
   options: BatchOptions = {},
 ): AsyncGenerator<FrameBatch> {
+  const size = options.batchSize ?? framesPerBatch(runtime, sweep.detector.width * sweep.detector.height);
+  const plan = planBatches(options.frames ?? [...sweep.frames.keys()], sweep.frames.length, [size]);
+  yield* decodeBatches(runtime, sweep, plan, options);
+}
+
+/**
+ * Deals the batches to the devices in turn, each of the size that suits its memory, and calls `work` once for the first
+ * device and for every other that gets any. `index` is a batch's place among all of them. Of several failures, that of
+ * the earliest batch is thrown, as on one device.
+ */
+export async function spreadFrames(
+  { runtime: alone, runtimes = [alone] }: Devices,
+  sweep: FrameSource,
+  options: BatchOptions & { onCard?: number },
+  work: (runtime: Runtime, batches: AsyncIterable<FrameBatch & { index: number }>) => Promise<void>,
+): Promise<void> {
+  const { frames = [...sweep.frames.keys()], batchSize, onCard } = options;
+  const area = sweep.detector.width * sweep.detector.height;
+  const most = runtimes.map((runtime) => batchSize ?? framesPerBatch(runtime, area, onCard));
+  // Batches shrink until the frames fill whole rounds, so that no device sits out the last.
+  const rounds = frames.length / sum(most);
+  const sizes = most.length > 1 ? most.map((size) => Math.ceil((size * rounds) / Math.ceil(rounds))) : most;
+  const plan = planBatches(frames, sweep.frames.length, sizes);
+  const failure: { index: number; error?: unknown } = { index: Infinity };
+  const onEach = runtimes.slice(0, Math.max(1, plan.length)).map(async (runtime, device) => {
+    const own = plan.filter((_, i) => i % runtimes.length === device);
+    let index = device;
+    async function* batches(): AsyncGenerator<FrameBatch & { index: number }> {
+      for await (const batch of decodeBatches(runtime, sweep, own, options)) {
+        yield { ...batch, index };
+        if ((index += runtimes.length) > failure.index) return;
+      }
+    }
+    try {
+      await work(runtime, batches());
+    } catch (error) {
+      if (index < failure.index) Object.assign(failure, { index, error });
+    }
+  });
+  await Promise.all(onEach);
+  if (failure.index < Infinity) throw failure.error;
+}
+
+async function* decodeBatches(
+  runtime: Runtime,
+  sweep: FrameSource,
+  plan: readonly Run[],
+  options: BatchOptions,
+): AsyncGenerator<FrameBatch> {
   const { format, detector } = sweep;
   const { width, height } = detector;
-  const size = options.batchSize ?? framesPerBatch(runtime, width * height);
-  const plan = planBatches(options.frames ?? [...sweep.frames.keys()], sweep.frames.length, size);
   const loading: Loading[] = [];
   const mask = await runtime.upload('u8', sweep.mask ?? new Uint8Array(0));
   try {

@@ -1,11 +1,14 @@
 // Learns a data set's spot shapes and background from a few frames, and then measures every predicted spot.
 // Rotations and stills differ only in how their spots are predicted.
 import type { AnalysisContext } from '../../runtime/analysis.js';
+import { copyTo, gatherInto, mapArrays } from '../../runtime/copies.js';
+import type { DeviceArray, HostArray } from '../../runtime/device-array.js';
 import type { DeviceArrays } from '../../runtime/engine.js';
 import { clamp, median, minimise, range, square, sum } from '../../runtime/linalg.js';
 import { erf, exp } from '../../runtime/math.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
-import { type FrameSource, frameBatches } from '../images/frames.js';
+import { type Devices, type FrameSource, spreadFrames } from '../images/frames.js';
 import type { SpotList } from '../indexing/observations.js';
 import { modelParams, reciprocalPixel } from '../sweep-model.js';
 import {
@@ -32,7 +35,7 @@ export interface IntegrationOptions {
   maxPerFrame?: number;
 }
 
-export type IntegrationContext = Pick<AnalysisContext, 'runtime' | 'progress'>;
+export type IntegrationContext = Devices & Pick<AnalysisContext, 'progress'>;
 
 /** The predictions for frames `first` to `end` − 1. */
 export interface Block {
@@ -56,6 +59,15 @@ export function initialSizes(spots: SpotList, indexed: ArrayLike<number>, error:
     median(Array.from(indexed, (i) => ((spots.varianceX?.[i] ?? 1) + (spots.varianceY?.[i] ?? 1)) / 2)) || 1;
   const sigmas = range(SHELLS).map(() => 1.2 * Math.sqrt(variance + 0.2 + square(error)));
   return { maxLength: 1 / dMin, across: sigmas, along: sigmas };
+}
+
+/** Integer sums add. In any other array only one device has written an element, and the rest have left it zero. */
+function combine(into: HostArray, from: HostArray): void {
+  if (into instanceof BigInt64Array) return (from as BigInt64Array).forEach((value, i) => void (into[i] += value));
+  const [to, bits] = [into, from].map((array) =>
+    array.BYTES_PER_ELEMENT === 4 ? new Int32Array(array.buffer) : new Uint8Array(array.buffer),
+  );
+  for (let i = 0; i < to.length; i++) to[i] |= bits[i];
 }
 
 export class Integrator {
@@ -86,8 +98,8 @@ export class Integrator {
     for (const block of blocks) {
       const { position, zeta, d, firstPartial, frame, drift, lag } = block.predicted;
       const rows = await runtime.allocate('f32', SURVEY_FIELDS * frame.length);
-      await this.eachBatch(block, (params, inputs) =>
-        runtime.call(surveyEngine, { ...params, ringsEvery }, { ...inputs, rows, rings }),
+      await this.eachBatch(block, {}, { rows, rings }, (device, params, inputs) =>
+        device.call(surveyEngine, { ...params, ringsEvery }, inputs),
       );
       const columns = Object.entries({ position, zeta, d, firstPartial, frame, drift, lag, rows }).map(
         async ([name, array]) => [name, array && (await runtime.read(array))],
@@ -103,8 +115,8 @@ export class Integrator {
     const { runtime } = this.context;
     const sums = await runtime.allocate('i64', 2 * PROFILE_VALUES);
     for (const block of blocks)
-      await this.eachBatch(block, (params, inputs) =>
-        runtime.call(profilesEngine, { ...params, minSignal: 6, maxWeight: 2000 }, { ...inputs, sums }),
+      await this.eachBatch(block, {}, { sums }, (device, params, inputs) =>
+        device.call(profilesEngine, { ...params, minSignal: 6, maxWeight: 2000 }, inputs),
       );
     this.profiles = smoothProfiles((await runtime.take({ sums })).sums);
     await runtime.checkpoint('profiles', profilesEngine, { profiles: this.profiles });
@@ -122,20 +134,27 @@ export class Integrator {
       'f32',
       this.profiles ?? smoothProfiles(new BigInt64Array(2 * PROFILE_VALUES)),
     );
-    this.dropped += await this.eachBatch(block, async (params, inputs) => {
-      await runtime.call(integrateEngine, params, { ...inputs, ...measured, profiles });
-      progress('integrating', block.first + params.first + params.count, this.geometry.scan.frames);
+    let done = block.first;
+    this.dropped += await this.eachBatch(block, { profiles }, measured, async (device, params, inputs) => {
+      await device.call(integrateEngine, params, inputs);
+      progress('integrating', (done += params.count), this.geometry.scan.frames);
     });
     runtime.free(profiles);
     return measured;
   }
 
-  /** Gives the number of partials that the cap left out. */
-  private async eachBatch(
+  /**
+   * Gives the number of partials that the cap left out. A further device gets copies of the `constant` arrays and zeros
+   * for the `updated` ones, which are gathered at the end.
+   */
+  private async eachBatch<Constant extends Record<string, DeviceArray>, Updated extends Record<string, DeviceArray>>(
     { first, end, frames = range(end - first).map((i) => first + i), predicted }: Block,
+    constant: Constant,
+    updated: Updated,
     work: (
+      device: Runtime,
       params: RegionParams,
-      inputs: DeviceArrays<typeof LAYOUT & { pixels: 'i32'; radial: 'i32' }>,
+      inputs: DeviceArrays<typeof LAYOUT & { pixels: 'i32'; radial: 'i32' }> & Constant & Updated,
     ) => Promise<unknown>,
   ): Promise<number> {
     const { runtime } = this.context;
@@ -145,15 +164,33 @@ export class Integrator {
       runtime.call(layoutEngine, { width, height, first, end, cap }, predicted),
       runtime.upload('i32', this.radial),
     ]);
+    const others = new Map<Runtime, Updated>();
+    const made: [Runtime, object][] = [];
     try {
-      for await (const batch of frameBatches(runtime, this.frames, { frames }))
-        await work(
-          { ...this.common, sizes: this.sizes, first: batch.first - first, count: batch.count },
-          { ...layout, radial, pixels: batch.pixels },
+      await spreadFrames(this.context, this.frames, { frames }, async (device, batches) => {
+        let [given, own] = [{ ...layout, radial, ...constant }, updated];
+        if (device !== runtime) {
+          made.push([device, (given = await mapArrays(given, (array) => copyTo(device, [runtime, array])))]);
+          made.push([device, (own = await mapArrays(updated, ({ type, length }) => device.allocate(type, length)))]);
+          others.set(device, own);
+        }
+        for await (const batch of batches)
+          await work(
+            device,
+            { ...this.common, sizes: this.sizes, first: batch.first - first, count: batch.count },
+            { ...given, ...own, pixels: batch.pixels },
+          );
+      });
+      for (const [name, array] of Object.entries(updated))
+        await gatherInto(
+          [runtime, array],
+          [...others].map(([device, own]) => [device, own[name]]),
+          combine,
         );
       return predicted.frame.length - layout.order.length;
     } finally {
       runtime.free(layout, radial);
+      for (const [device, arrays] of made) device.free(arrays);
     }
   }
 }

@@ -30,6 +30,13 @@ export interface Course {
   evaluations: number;
 }
 
+/** The model and the data on one device, with a workspace for each trial that may run there at once. */
+export interface Site {
+  restraints: Restraints;
+  data: DataTerm;
+  spaces: Workspace[];
+}
+
 const ITERATIONS = 7;
 /** A macro-cycle ends early when a step gains less than this for each atom. */
 const TOLERANCE = 0.003;
@@ -85,18 +92,27 @@ function absorbOverallB(parameters: Float64Array, scale: Scale): [Float64Array, 
   return [shifted, { ...scale, bOverall: scale.bOverall.map((value, i) => (i < 3 ? value - shift : value)) }];
 }
 
-/** `spaces` are the workspaces of the trials that may run at once. The first is left holding the refined model. */
+/** Deals `count` trials to the sites' first workspaces, then to their second, and so on, and then round again. */
+function dealTrials(sites: readonly Site[], count: number): Map<Workspace, number[]> {
+  const most = Math.max(...sites.map(({ spaces }) => spaces.length));
+  const order = range(most).flatMap((k) => sites.flatMap(({ spaces }) => spaces[k] ?? []));
+  return new Map(order.slice(0, count).map((space, k) => [space, range(count).filter((t) => t % order.length === k)]));
+}
+
+/** The first site leads each macro-cycle, and its first workspace is left holding the refined model. */
 export async function runCycles(
   { progress }: Pick<AnalysisContext, 'progress'>,
-  restraints: Restraints,
-  data: DataTerm,
-  spaces: Workspace[],
+  sites: readonly Site[],
   { cycles = DEFAULT_CYCLES, weight, bWeight }: RefinementOptions,
 ): Promise<Course> {
-  const [main] = spaces;
+  const {
+    restraints,
+    data,
+    spaces: [main],
+  } = sites[0];
   const search = new WeightSearch({ weight, bWeight }, cycles, data.crystal.data);
-  const measure = async (space: Workspace): Promise<Geometry> =>
-    geometryOf(restraints.topology, await restraints.runtime.read(space.deviations));
+  const measure = async ({ topology, runtime }: Restraints, space: Workspace): Promise<Geometry> =>
+    geometryOf(topology, await runtime.read(space.deviations));
   const rowOf = (cycle: number, { weights, geometry }: Outcome, { rWork, rFree }: Fit): Cycle => ({
     ...{ cycle, rWork, rFree, bondRmsd: geometry.bond.rmsd, angleRmsd: geometry.angle.rmsd },
     ...weights,
@@ -112,13 +128,14 @@ export async function runCycles(
     await Promise.all([restraints.place(main, parameters), restraints.findContacts(main), data.drawMask(main)]);
     const [, geometry, fitted] = await Promise.all([
       restraints.energy(main, weights.bWeight),
-      measure(main),
+      measure(restraints, main),
       data.fit(main, scale),
     ]);
     let fit = fitted;
     course.cycles.push(rowOf(cycle, { weights, parameters, geometry }, fit));
     if (cycle === cycles) return { ...course, fit };
 
+    const placed = parameters;
     const absorbed = absorbOverallB(parameters, fit.scale);
     if (absorbed) {
       data.sampleFor((parameters = absorbed[0]), 'minimising');
@@ -129,23 +146,33 @@ export async function runCycles(
     // Each trial starts from the same point and shares nothing that it changes, so their order cannot matter.
     const tried = search.candidates(cycle + 1, geometry);
     const outcomes: Outcome[] = [];
-    const waiting = range(tried.length);
-    const work = async (space: Workspace): Promise<void> => {
-      for (let t = waiting.shift(); t !== undefined; t = waiting.shift()) {
-        const problem = problemOf(restraints, data, space, tried[t], curvature);
+    const dealt = dealTrials(sites, tried.length);
+    const work = async (site: Site, space: Workspace): Promise<void> => {
+      for (const t of dealt.get(space) ?? []) {
+        const problem = problemOf(site.restraints, site.data, space, tried[t], curvature);
         const { x, evaluations } = await minimiseLbfgs(problem, parameters, {
           iterations: ITERATIONS,
           tolerance: TOLERANCE * restraints.refined,
         });
         course.evaluations += evaluations;
         const [geometry, own] = await Promise.all([
-          measure(space),
-          tried.length > 1 ? data.fit(space, fit.scale) : undefined,
+          measure(site.restraints, space),
+          tried.length > 1 ? site.data.fit(space, fit.scale) : undefined,
         ]);
         outcomes[t] = { weights: tried[t], parameters: x, geometry, fit: own };
       }
     };
-    await Promise.all(spaces.map(work));
+    const onEach = sites.map(async (site) => {
+      const [first] = site.spaces;
+      if (site !== sites[0] && dealt.has(first))
+        await Promise.all([
+          site.restraints.place(first, placed),
+          site.restraints.findContacts(first),
+          site.data.follow(data),
+        ]);
+      await Promise.all(site.spaces.map((space) => work(site, space)));
+    });
+    await Promise.all(onEach);
     const chosen = search.choose(outcomes);
     for (const outcome of outcomes)
       if (outcome.fit) course.trials.push({ ...rowOf(cycle + 1, outcome, outcome.fit), chosen: outcome === chosen });

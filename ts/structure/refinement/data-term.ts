@@ -61,6 +61,8 @@ export class DataTerm {
   private readonly inflation: Float32Array;
   private sampling!: Sampling;
   private fMask?: DeviceArray<'f32'>;
+  /** What `hold` last fixed. */
+  private held?: Record<'fMask' | 'observations' | 'curvatures', Float32Array>;
 
   private constructor(
     readonly crystal: Crystal,
@@ -185,6 +187,7 @@ export class DataTerm {
       parameters,
       information.map((value) => copies * value),
     );
+    this.held = { fMask, observations, curvatures };
     await Promise.all([
       runtime.write(this.arrays.observations, observations),
       runtime.write(this.arrays.curvatures, curvatures),
@@ -192,6 +195,18 @@ export class DataTerm {
     let total = 0;
     for (let i = 0; i < curvatures.length; i += 2) total += curvatures[i];
     return (2 * total) / curvatures.length;
+  }
+
+  /** Takes over the macro-cycle that the same term on another device holds. */
+  async follow({ sampling, held }: DataTerm): Promise<void> {
+    const { runtime } = this.crystal;
+    this.sampling = sampling;
+    runtime.free(this.fMask);
+    [this.fMask] = await Promise.all([
+      runtime.upload('f32', held!.fMask),
+      runtime.write(this.arrays.observations, held!.observations),
+      runtime.write(this.arrays.curvatures, held!.curvatures),
+    ]);
   }
 
   /** The diagonal of the expected Hessian, as if atoms did not overlap: in position, and in B's parameter. */

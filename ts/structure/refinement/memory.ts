@@ -2,6 +2,7 @@
 import { cellVolume } from '../../diffraction/crystal/unit-cell.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
 import { BackendError } from '../../runtime/errors.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { gridPoints } from '../grid.js';
 import type { ReflectionData } from '../reflections.js';
 import { SLOT_FLOATS } from '../restraints/engines.js';
@@ -63,6 +64,36 @@ export function planMemory(
     `refinement: ${mebibytes(shared + trials * trial)} of the ${mebibytes(usable)} usable; weight trials ${trials} at a time${short}`,
   );
   return trials;
+}
+
+/** The devices that share the `wanted` trials, and how many each runs at once. A further one without room is left out. */
+export function planDevices(
+  {
+    runtime: first,
+    runtimes = [first],
+    note,
+  }: Pick<AnalysisContext, 'runtime' | 'note'> & Partial<Pick<AnalysisContext, 'runtimes'>>,
+  reserve: Reserve,
+  wanted: number,
+): { runtime: Runtime; trials: number }[] {
+  const used = runtimes
+    .filter((runtime, device) => {
+      const fits = device === 0 || reserve.shared + reserve.trial <= USABLE * runtime.info.memory;
+      if (!fits) note(`refinement: ${runtime.info.device} has no room for a weight trial, and is left out`);
+      return fits;
+    })
+    .slice(0, wanted);
+  let left = wanted;
+  return used.map((runtime, k) => {
+    const where = used.length > 1 ? ` (device ${k + 1} of ${used.length})` : '';
+    const trials = planMemory(
+      { runtime, note: (text) => note(text + where) },
+      reserve,
+      Math.ceil(left / (used.length - k)),
+    );
+    left -= trials;
+    return { runtime, trials };
+  });
 }
 
 /** A trial's workspace that cannot be made is left out. The first is needed. */

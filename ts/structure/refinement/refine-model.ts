@@ -13,10 +13,10 @@ import { CodedImages } from '../restraints/images.js';
 import type { Library } from '../restraints/library.js';
 import { Restraints } from '../restraints/restraints.js';
 import { type Topology, buildTopology } from '../restraints/topology.js';
-import { type Cycle, type Trial, runCycles } from './cycles.js';
+import { type Cycle, type Site, type Trial, runCycles } from './cycles.js';
 import { DataTerm } from './data-term.js';
 import { likelihoodEngine } from './engines.js';
-import { makeWorkspaces, planMemory, reserveFor } from './memory.js';
+import { makeWorkspaces, planDevices, reserveFor } from './memory.js';
 import type { RefinementOptions } from './options.js';
 import { refinedFiles, refinedModel } from './refined-model.js';
 import { TRIALS_IN_A_SET, type Weights } from './weights.js';
@@ -99,7 +99,7 @@ export function withNewFreeSet(data: ReflectionData, seed: number): ReflectionDa
 }
 
 export async function refineModel(
-  context: Pick<AnalysisContext, 'runtime' | 'progress' | 'note' | 'warn'>,
+  context: Pick<AnalysisContext, 'runtime' | 'progress' | 'note' | 'warn'> & Partial<Pick<AnalysisContext, 'runtimes'>>,
   { topology, images, writeHydrogens, notes }: Restrained,
   data: ReflectionData,
   options: RefinementOptions & MapOptions,
@@ -114,18 +114,29 @@ export async function refineModel(
     throw new InputError(`${topology.model.name}: every occupancy is zero`);
   // WebAssembly's calls keep every thread busy, one call at a time.
   const wanted = Math.min(options.trialsAtOnce ?? (runtime.backend === 'wasm' ? 1 : TRIALS_IN_A_SET), TRIALS_IN_A_SET);
-  const trialsAtOnce = planMemory(context, reserveFor(topology, data), wanted);
+  const planned = planDevices(context, reserveFor(topology, data), wanted);
   const hydrogensScatter = writeHydrogens || data.dMin < HYDROGENS_SCATTER_TO;
-  const [crystal, restraints] = await Promise.all([Crystal.open(runtime, data), Restraints.upload(runtime, topology)]);
-  const [term, spaces] = await Promise.all([
-    DataTerm.open(crystal, topology, hydrogensScatter),
-    makeWorkspaces(context, restraints, trialsAtOnce),
-  ]);
-  const { fit, cycles, trials, evaluations } = await runCycles(context, restraints, term, spaces, options);
+  const sites = await Promise.all(
+    planned.map(async ({ runtime, trials }): Promise<Site> => {
+      const [crystal, restraints] = await Promise.all([
+        Crystal.open(runtime, data),
+        Restraints.upload(runtime, topology),
+      ]);
+      const [term, spaces] = await Promise.all([
+        DataTerm.open(crystal, topology, hydrogensScatter),
+        makeWorkspaces(context, restraints, trials),
+      ]);
+      return { restraints, data: term, spaces };
+    }),
+  );
+  const { fit, cycles, trials, evaluations } = await runCycles(context, sites, options);
   if (!Number.isFinite(fit.rWork)) throw new AnalysisError(`${topology.model.name} cannot be scaled to ${data.name}`);
 
   context.progress('maps');
-  const [main] = spaces;
+  const {
+    data: term,
+    spaces: [main],
+  } = sites[0];
   const [xyz, b, deviations, overlaps] = await Promise.all([
     runtime.read(main.positions),
     runtime.read(main.bFactors),
@@ -135,13 +146,15 @@ export async function refineModel(
   const model = refinedModel(topology, images, { xyz, b }, writeHydrogens);
   const riding = topology.hydrogens.name.length;
   const [{ agreement, files }, written] = await Promise.all([
-    assess(crystal, model, fit, options),
+    assess(term.crystal, model, fit, options),
     riding && hydrogensScatter && !writeHydrogens ? term.fit(model.atoms, fit.scale) : fit,
   ]);
-  runtime.free(spaces);
-  term.free();
-  restraints.free();
-  crystal.close();
+  for (const site of sites) {
+    site.restraints.runtime.free(site.spaces);
+    site.data.free();
+    site.restraints.free();
+    site.data.crystal.close();
+  }
 
   const [geometry, outliers] = [geometryOf(topology, deviations), outliersOf(topology, deviations, overlaps)];
   const { count, xyz: before } = topology.model.atoms;

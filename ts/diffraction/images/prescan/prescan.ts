@@ -1,9 +1,10 @@
 // A look at a few frames before any processing: hot pixels, the beam stop's shadow, and where the beam seems to be.
 import type { AnalysisContext } from '../../../runtime/analysis.js';
+import { gatherInto, type Held } from '../../../runtime/copies.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { dot } from '../../../runtime/vec3.js';
-import { frameBatches } from '../frames.js';
+import { spreadFrames, type Devices } from '../frames.js';
 import { countMasked, unite, withMask } from '../masks.js';
 import { beamCentreOf, detectorNormal, withBeamCentre } from '../placement.js';
 import { backgroundImage, hotPixels, MAX_SYMMETRY_SIDE, projectFrames, ringBackground } from '../ring-engines.js';
@@ -23,7 +24,7 @@ export interface Prescan {
   beamCentres: BeamCentre[];
 }
 
-type Context = Pick<AnalysisContext, 'runtime' | 'progress' | 'note' | 'warn'>;
+type Context = Devices & Pick<AnalysisContext, 'progress' | 'note' | 'warn'>;
 
 const SAMPLED_FRAMES = 12;
 /** With fewer frames, nothing tells a hot pixel from a reflection. */
@@ -41,28 +42,49 @@ function sampleOf({ frames }: Sweep): number[] {
   return Array.from({ length: count }, (_, i) => present[Math.floor(((i + 0.5) * present.length) / count)]);
 }
 
-async function project(
-  { runtime, progress }: Context,
-  sweep: Sweep,
-  frames: number[],
-  projection: DeviceArray<'u32'>,
-): Promise<void> {
+/** A pixel's words are its sum, its maximum, and three counts of frames in a byte each, none of which can carry. */
+function addProjection(into: Uint32Array, from: Uint32Array): void {
+  for (let at = 0; at < into.length; at += 3) {
+    into[at] += from[at];
+    into[at + 1] = Math.max(into[at + 1], from[at + 1]);
+    into[at + 2] += from[at + 2];
+  }
+}
+
+/** Each device sums its own frames, and those sums are then added to the first device's `whole`. */
+async function project(context: Context, sweep: Sweep, frames: number[], whole: DeviceArray<'u32'>): Promise<void> {
   const { width, height, gain } = sweep.detector;
-  const bins = await makeBins(runtime, sweep, resolutionRings(sweep, Math.max(4, (width + height) / 400), 8));
+  const binning = resolutionRings(sweep, Math.max(4, (width + height) / 400), 8);
+  const others: Held<'u32'>[] = [];
+  let done = 0;
   try {
-    for await (const { first, count, pixels } of frameBatches(runtime, sweep, { frames })) {
-      const [params, inputs] = [
-        { width, height, frames: count, ...bins.counts },
-        { pixels, ...bins.arrays },
-      ];
-      const levels = await runtime.call(ringBackground, { ...params, gain, sigma: 5 }, inputs);
-      const projected = runtime.call(projectFrames, params, { ...inputs, thresholds: levels.thresholds, projection });
-      runtime.free(levels);
-      await projected;
-      progress('pre-scan', frames.indexOf(first) + count, frames.length);
-    }
+    await spreadFrames(context, sweep, { frames }, async (runtime, batches) => {
+      const projection = runtime === context.runtime ? whole : await runtime.allocate('u32', whole.length);
+      if (projection !== whole) others.push([runtime, projection]);
+      const bins = await makeBins(runtime, sweep, binning);
+      try {
+        for await (const { count, pixels } of batches) {
+          const [params, inputs] = [
+            { width, height, frames: count, ...bins.counts },
+            { pixels, ...bins.arrays },
+          ];
+          const levels = await runtime.call(ringBackground, { ...params, gain, sigma: 5 }, inputs);
+          const projected = runtime.call(projectFrames, params, {
+            ...inputs,
+            thresholds: levels.thresholds,
+            projection,
+          });
+          runtime.free(levels);
+          await projected;
+          context.progress('pre-scan', (done += count), frames.length);
+        }
+      } finally {
+        runtime.free(bins.arrays);
+      }
+    });
+    await gatherInto([context.runtime, whole], others, addProjection);
   } finally {
-    runtime.free(bins.arrays);
+    for (const [runtime, projection] of others) runtime.free(projection);
   }
 }
 
