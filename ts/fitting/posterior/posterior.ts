@@ -56,6 +56,10 @@ export interface Posterior extends Model {
   terms(summer: Summer): Marginal;
 }
 
+/** The grid's values along each outer parameter. */
+export const axesOf = ({ outer, axes }: Posterior): Float64Array[] =>
+  outer.map((parameter) => axes.get(parameter) as Float64Array);
+
 /** Values spread over the limits. */
 function trialsOf(free: readonly Parameter[]): Vector[] {
   const random = new Random(0);

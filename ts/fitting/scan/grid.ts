@@ -1,7 +1,8 @@
 // Runs through a grid, keeping only its totals.
 import type { Context } from '../model/rows.js';
 import type { Posterior } from '../posterior/posterior.js';
-import { type Block, blocksOf, gridEvaluatorOf, type GridEvaluator, pointsIn } from './blocks.js';
+import { type Block, blocksOf, type GridEvaluator, pointsIn } from './blocks.js';
+import { gridEvaluatorOf } from './evaluator.js';
 import { type BlockTotals, GridTotals } from './totals.js';
 
 export interface ScannedGrid {

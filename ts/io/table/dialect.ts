@@ -22,7 +22,7 @@ export interface Dialect {
 
 const COMMENT = /^\s*"?(#(?!N\/A)|%|!|\/\/)+/;
 /** Blank lines, comments, and rules such as "-----". */
-export const isSkipped = (line: string): boolean => /^[\s,;|"=+:_-]*$/.test(line) || COMMENT.test(line);
+export const isSkipped = (line: string): boolean => /^([\s,;|"=+:_-]*|```\w*)$/.test(line) || COMMENT.test(line);
 
 function splitter(separator: Separator): (line: string) => string[] {
   const mark = SEPARATORS[separator];

@@ -1,0 +1,167 @@
+// A block of the grid as one program. Each item is a few neighbouring points, and loops over the data once for all.
+import { Expr, int, select, sumOver, total } from '../../formula/expression.js';
+import { costOf, dependenceOn, frontier, nodesOf, substitute, valueOperands } from '../../formula/graph.js';
+import { regroup, withTermsLast } from '../../formula/simplify.js';
+import { clamp, range, sum } from '../../runtime/linalg.js';
+import { innerPointsOf, logWeightsOf } from '../posterior/evaluate.js';
+import { axesOf, type Posterior } from '../posterior/posterior.js';
+import { Points } from '../stages/points.js';
+import { valuesAtPoints } from '../stages/stages.js';
+import { type Block, blocksOf, type BlockValues, type GridEvaluator, pointsIn, powerOfTwoBelow } from './blocks.js';
+
+/** A few hundredths of a second on a card. */
+const OPERATIONS_IN_A_BLOCK = 2e11;
+/** A smaller grid needs all its items to fill a card, and would not repay compiling a longer program. */
+const WORTH_TILES = 1 << 18;
+
+interface Layout {
+  pointsInABlock: number;
+  /** An item is `tile` points along this axis, which share whatever does not depend on it. */
+  axis: number;
+  tile: number;
+}
+
+/** It follows from the model and the grid alone. */
+function layoutOf(posterior: Posterior, terms: readonly Expr[]): Layout {
+  const { outer, count, points } = posterior;
+  const { isPerItem, varies } = points.computation;
+  const nodes = nodesOf(terms, (node) => (isPerItem(node) ? valueOperands(node) : [])).filter(isPerItem);
+  const work = (counts: (node: Expr) => boolean): number => sum(nodes.filter(counts).map(costOf));
+  const cost = count * Math.max(1, work(varies)) * innerPointsOf(posterior).length;
+  const pointsInABlock = powerOfTwoBelow(clamp(OPERATIONS_IN_A_BLOCK / cost, 1 << 15, 1 << 24));
+  const shape = axesOf(posterior).map(({ length }) => length);
+  const { size } = blocksOf(shape, pointsInABlock).at(0);
+  const own = outer.map(({ symbol }, d) => (size[d] < 16 ? Infinity : work(dependenceOn([symbol]))));
+  const axis = own.lastIndexOf(Math.min(...own));
+  return {
+    pointsInABlock,
+    axis,
+    tile: pointsIn(shape) < WORTH_TILES ? 1 : own[axis] < 24 ? 8 : own[axis] < 200 ? 2 : 1,
+  };
+}
+
+/** The terms' sums as loops over the data, with what depends on the data alone computed beforehand. */
+async function withLoops(posterior: Posterior): Promise<{ roots: Expr[] } & Layout> {
+  const { points, names, outer } = posterior;
+  const { computation } = points;
+  const terms = new Map<Expr, Expr>();
+  const placeholder = (term: Expr): Expr => {
+    const symbol = Expr.symbol('a sum');
+    terms.set(symbol, regroup([points.readingWhole(term)], computation.isPerItem)[0]);
+    return symbol;
+  };
+  const { chi2, log } = posterior.terms({ sum: placeholder, kept: (value) => value });
+  const layout = layoutOf(posterior, [...terms.values()]);
+  const bodies = withTermsLast([...terms.values()], dependenceOn([outer[layout.axis].symbol]));
+  const isInLoop = dependenceOn(nodesOf(bodies).flatMap(({ op, args }) => (op === 'sum' ? [args[0]] : [])));
+  const known = frontier(bodies, (node) => !computation.varies(node)).filter(
+    (node) => node.type === 'real' && computation.isPerItem(node) && node.op !== 'load' && !isInLoop(node),
+  );
+  const columns =
+    known.length > 0
+      ? await valuesAtPoints(
+          'fitting.columns',
+          new Points(computation, [], points.count),
+          known,
+        )({ values: names.free.map(({ start }) => start) })
+      : [];
+  const row = Expr.symbol('row', 'int');
+  const simple = substitute(
+    bodies,
+    new Map([
+      [computation.index, row],
+      ...known.map((node, j) => [node, computation.lookUp(columns[j])(row)] as const),
+    ]),
+  );
+  const sums = new Map([...terms.keys()].map((symbol, j) => [symbol, sumOver(row, points.count, simple[j])]));
+  return { roots: substitute([chi2, log], sums), ...layout };
+}
+
+export async function byItems(posterior: Posterior): Promise<GridEvaluator> {
+  const { outer, inner, points, names } = posterior;
+  const { computation } = points;
+  const [axes, innerPoints] = [axesOf(posterior), innerPointsOf(posterior)];
+  const { roots, axis, tile, pointsInABlock } = await withLoops(posterior);
+
+  const [firsts, sizes] = [0, 1].map(() => axes.map(() => computation.rowInput(0)));
+  const lengths = sizes.map(int);
+  const indices: Expr[] = [];
+  lengths.reduceRight((rest, length, d) => {
+    const count = d === axis ? length.add(tile - 1).quotient(tile) : length;
+    indices[d] = rest.remainder(count);
+    return rest.quotient(count);
+  }, computation.index);
+  const [valueAt, weightAt] = [
+    axes.map((values) => computation.lookUp(values)),
+    axes.map((values) => computation.lookUp(logWeightsOf(values))),
+  ];
+  const round = Expr.symbol('inner point', 'int');
+  const nuisances = inner.map(
+    ({ parameter }, j) =>
+      [parameter.symbol, computation.lookUp(innerPoints.map(({ values }) => values[j]))(round)] as const,
+  );
+  const innerWeight = computation.lookUp(innerPoints.map(({ logWeight }) => logWeight))(round);
+  const each = range(tile).flatMap((t) => {
+    const along = indices[axis].mul(tile).add(t);
+    const within = indices.with(axis, along.min(lengths[axis].sub(1)));
+    const at = within.map((i, d) => i.add(int(firsts[d])));
+    const [chi2, log] = substitute(
+      roots,
+      new Map([...outer.map(({ symbol }, d) => [symbol, valueAt[d](at[d])] as const), ...nuisances]),
+    );
+    const place = select(
+      along.lt(lengths[axis]),
+      within.reduce((outer, i, d) => outer.mul(lengths[d]).add(i)),
+      -1,
+    );
+    return [place, total(at.map((i, d) => weightAt[d](i))), chi2, inner.length > 0 ? log.add(innerWeight) : log];
+  });
+
+  const outputs = [computation.array(), computation.array()];
+  const plan = computation.planFor(each);
+  await plan.ready();
+  const kernel = await computation.kernel('fitting.grid', each, (k, bound) => {
+    const [writeChi2, writeMass] = outputs.map((array) => k.output(array));
+    let results = range(tile).map((t) => bound.slice(4 * t + 2, 4 * t + 4));
+    if (inner.length > 0) {
+      // The least χ², and the logarithm of a sum, kept as its greatest term and the sum's ratio to that.
+      const held = results.map(() => [NaN, -Infinity, 0].map((value) => k.variable(value)));
+      k.loop(innerPoints.length, (index) => {
+        const now = substitute(results.flat(), new Map([[round, index]]));
+        held.forEach(([least, peak, ratio], t) => {
+          const [chi2, log, lowest, highest, sofar] = [
+            now[2 * t],
+            now[2 * t + 1],
+            least.value,
+            peak.value,
+            ratio.value,
+          ];
+          const [share, counts, rises] = [log.sub(highest).abs().neg().exp(), log.abs().lt(Infinity), log.gt(highest)];
+          least.value = select(chi2.lt(lowest).or(lowest.ne(lowest)), chi2, lowest);
+          ratio.value = select(counts, select(rises, sofar.mul(share).add(1), sofar.add(share)), sofar);
+          peak.value = select(counts.and(rises), log, highest);
+        });
+      });
+      results = held.map(([least, peak, ratio]) => [least.value, peak.value.add(ratio.value.log())]);
+    }
+    results.forEach(
+      ([chi2, log], t) => (writeChi2(bound[4 * t], chi2), writeMass(bound[4 * t], log.add(bound[4 * t + 1]))),
+    );
+  });
+  const [state] = await plan.states([{ values: names.free.map(({ start }) => start) }]);
+
+  async function evaluate({ first, size }: Block): Promise<BlockValues> {
+    const [chi2, logMass] = await Promise.all(outputs.map(() => computation.runtime.allocate('f64', pointsIn(size))));
+    [...firsts, ...sizes].forEach((symbol, j) => (state[computation.slotOf(symbol)] = [...first, ...size][j]));
+    await kernel.run(
+      [state],
+      pointsIn(size.with(axis, Math.ceil(size[axis] / tile))),
+      new Map([
+        [outputs[0], chi2],
+        [outputs[1], logMass],
+      ]),
+    );
+    return { chi2, logMass };
+  }
+  return { evaluate, pointsInABlock };
+}
