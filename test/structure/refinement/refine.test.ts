@@ -84,7 +84,14 @@ describe('a shaken helix', () => {
   describe.runIf(process.platform === 'linux')('with its trials on several devices', () => {
     const devices = useDevices();
     test('gives the same bytes', async () => {
-      const options = { model: 'model.pdb', data: 'data.mtz', monlib: 'lib', cycles: 5, mapExtent: 'none' };
+      const options = {
+        model: 'model.pdb',
+        data: 'data.mtz',
+        monlib: 'lib',
+        cycles: 5,
+        hydrogens: 'none',
+        mapExtent: 'none',
+      };
       const files = filesWith({ 'model.pdb': writePdb(start), 'data.mtz': mtzOf(data) });
       const input = await refineAnalysis.prepare(options, files);
       const on = (count) => refineAnalysis.run(options, { ...testContext(), ...devices.on(count) }, input);
