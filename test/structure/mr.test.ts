@@ -1,7 +1,7 @@
 // The long public cases (mr_4iid, mr_mdm2, mr_beta_blip and unrelated models) are in bench/models.js.
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
 import { mr, readModel, writePdb } from '#dist/index.js';
 import { Random } from '#dist/runtime/random.js';
@@ -21,6 +21,7 @@ import { openGroups } from '#dist/structure/replacement/groups.js';
 import { searchModels } from '#dist/structure/replacement/search.js';
 import { searchTranslations } from '#dist/structure/replacement/translation.js';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
+import { useDevices, withMemory } from '../support/devices.js';
 import { temporaryFolder } from '../support/folders.js';
 import { placementError } from '../support/placements.js';
 import { isobit } from '../support/processes.js';
@@ -101,6 +102,29 @@ test.each([
   const { truth, data } = await crystalOf([[small, centre]], cell, symbol, 3.2);
   const { result, warnings } = await solve({ truth, data: inSetting(data, await findSpaceGroup(label)) }, [small]);
   expect([result.spaceGroup, warnings.length]).toEqual([symbol, Number(symbol !== label)]);
+});
+
+describe.runIf(process.platform === 'linux')('on several devices', () => {
+  const devices = useDevices();
+  const ENGINES = ['rotationFunction', 'translationFunction', 'refinePoses'];
+  test('a search gives the same bytes, and passes over a device without room', async () => {
+    const { data } = await crystalOf([[small, [2, 3, 4]]], [34, 41, 48, 90, 90, 90], 'P 21 21 21', 3.2);
+    const search = async (on) => {
+      const { result, files } = await searchModels({ ...contextOf(), ...on }, [{ model: small }], data, {
+        mapExtent: 'none',
+      });
+      return { result, files: Object.values(files).map((file) => Buffer.from(file).toString('base64')) };
+    };
+    const alone = await search(devices.on(1));
+    expect(alone.result.solved).toBe(true);
+    expect(await search(devices.on(3))).toEqual(alone);
+    for (const name of ENGINES) expect(devices.calls(`structure.${name}`)).not.toContain(0);
+
+    const [first, second, third] = devices.on(3).runtimes;
+    expect(await search({ runtime: first, runtimes: [first, withMemory(second, 1000), third] })).toEqual(alone);
+    for (const name of ENGINES) expect(devices.calls(`structure.${name}`).map(Boolean)).toEqual([true, false, true]);
+    expect(await devices.held()).toEqual([0, 0, 0]);
+  });
 });
 
 test('measured axial reflections decide which groups are open', async () => {

@@ -1,4 +1,5 @@
 // The likelihood target of rigid bodies: the working set's normalised amplitudes, and the bodies already placed.
+import { Mirror } from '../../runtime/copies.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import { clamp, solvePositive, square } from '../../runtime/linalg.js';
 import { exp } from '../../runtime/math.js';
@@ -153,6 +154,8 @@ export class Target {
     readonly rows: DeviceArray<'f32'>,
     /** Whether there are bodies beside it, which fix the origin. */
     readonly accompanied: boolean,
+    /** Spreads orientations and poses over the devices. */
+    readonly mirror: Mirror,
   ) {
     const { cell, spaceGroup } = normalised.data;
     this.params = { symmetry: symmetryParams(spaceGroup), reciprocal: toScattering(cell), shape: body.shape };
@@ -163,6 +166,7 @@ export class Target {
     normalised: Normalised,
     body: Body,
     placed: readonly { body: Body; pose: Pose }[] = [],
+    mirror = new Mirror([runtime]),
   ): Promise<Target> {
     const { cell, spaceGroup } = normalised.data;
     const scene = { symmetry: symmetryParams(spaceGroup), reciprocal: toScattering(cell) };
@@ -187,11 +191,11 @@ export class Target {
         rows[at + EXPLAINED] += part[i + 2];
       }
     }
-    return new Target(runtime, normalised, body, await runtime.upload('f32', rows), placed.length > 0);
+    return new Target(runtime, normalised, body, await runtime.upload('f32', rows), placed.length > 0, mirror);
   }
 
   close(): void {
-    this.runtime.free(this.rows);
+    this.mirror.free(this.rows);
   }
 
   /** Every pose on its own. With no steps they are only scored. */
@@ -206,11 +210,19 @@ export class Target {
       steps,
       tolerance,
     };
-    const { refined, scores } = await this.runtime.evaluate(refinePosesEngine, params, {
-      rows,
-      transform: body.transform,
-      poses: packPoses(poses),
-    });
-    return poses.map((_, i) => ({ ...unpackPose(refined, i), llg: scores[2 * i], correlation: scores[2 * i + 1] }));
+    const scratch = (2 * rows.length * poses.length) / ROW;
+    const runs = await this.mirror.split(
+      poses,
+      { rows, transform: body.transform },
+      scratch,
+      async (runtime, some, arrays) => {
+        const { refined, scores } = await runtime.evaluate(refinePosesEngine, params, {
+          ...arrays,
+          poses: packPoses(some),
+        });
+        return some.map((_, i) => ({ ...unpackPose(refined, i), llg: scores[2 * i], correlation: scores[2 * i + 1] }));
+      },
+    );
+    return runs.flat();
   }
 }

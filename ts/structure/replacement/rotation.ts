@@ -2,6 +2,7 @@
 import type { DeviceArray } from '../../runtime/device-array.js';
 import { square, sum, thinned } from '../../runtime/linalg.js';
 import { cbrt, cos } from '../../runtime/math.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { multiply, type Mat3 } from '../../runtime/vec3.js';
 import { packPoses, type Pose } from '../placement/body.js';
 import { ROW, rotationEngine } from '../placement/engines.js';
@@ -29,6 +30,24 @@ async function scoresOf(
   orientations: readonly Mat3[],
   least = 0,
 ): Promise<Float32Array> {
+  const { rows, mirror } = target;
+  const scratch = 40 * rows.length + LAUNCH_TERMS / 50;
+  const runs = await mirror.split(orientations, { rows, intensities }, scratch, (runtime, some, arrays) =>
+    scoresOn(runtime, arrays, target, prior, some, least),
+  );
+  const all = new Float32Array(orientations.length);
+  runs.reduce((first, run) => (all.set(run, first), first + run.length), 0);
+  return all;
+}
+
+async function scoresOn(
+  runtime: Runtime,
+  arrays: { rows: DeviceArray<'f32'>; intensities: DeviceArray<'u8'> },
+  target: Target,
+  prior: Pose,
+  orientations: readonly Mat3[],
+  least: number,
+): Promise<Float32Array> {
   const terms = (target.rows.length / ROW) * target.normalised.data.spaceGroup.primitiveOperators;
   const size = 4 * Math.ceil(LAUNCH_TERMS / (4 * Math.max(terms, 1e3)));
   const all = new Float32Array(orientations.length);
@@ -38,10 +57,10 @@ async function scoresOf(
     const rotations = new Float32Array(9 * padded);
     for (let i = 0; i < count; i++)
       for (let element = 0; element < 9; element++) rotations[element * padded + i] = orientations[first + i][element];
-    const { scores } = await target.runtime.evaluate(
+    const { scores } = await runtime.evaluate(
       rotationEngine,
       { ...target.params, least },
-      { rows: target.rows, intensities, rotations, prior: packPoses([prior]) },
+      { ...arrays, rotations, prior: packPoses([prior]) },
     );
     all.set(scores.subarray(0, count), first);
   }

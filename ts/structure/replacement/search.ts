@@ -1,6 +1,7 @@
 // Molecular replacement on models and data in memory.
 import { baseName } from '../../io/source.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
+import { Mirror } from '../../runtime/copies.js';
 import { InputError } from '../../runtime/errors.js';
 import { sum } from '../../runtime/linalg.js';
 import { assess, scaleModel, type Agreement } from '../agreement.js';
@@ -160,10 +161,11 @@ export async function searchModels(
   );
   const power = Float32Array.from(probes.flatMap(({ body }) => [...body.power]));
   await runtime.checkpoint('molecular transforms', molecularTransformEngine, { power });
-  const search = { context, normalised: normalise(given, dMin), mostClashes: options.clashes ?? 0.1 };
+  const mirror = new Mirror(context.runtimes ?? [runtime]);
+  const search = { context, mirror, normalised: normalise(given, dMin), mostClashes: options.clashes ?? 0.1 };
   const strategy = new Strategy(search, given, probes, await openGroups(given, options.groups));
   const { group, placed, attempts } = await strategy.run();
-  runtime.free(probes.map(({ body, intensities }) => [body.transform, intensities]));
+  mirror.free(...probes.flatMap(({ body, intensities }) => [body.transform, intensities]));
 
   const solved = probes.every((probe) => !strategy.lacking(probe));
   const data = solved && group!.name !== given.spaceGroup.name ? inSetting(given, group!) : given;

@@ -1,6 +1,7 @@
 // One step of a search: the best place for one more copy, and whether it beats its null.
 import type { SpaceGroup } from '../../diffraction/crystal/space-group.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
+import type { Mirror } from '../../runtime/copies.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import { range } from '../../runtime/linalg.js';
 import { Random } from '../../runtime/random.js';
@@ -41,6 +42,8 @@ export interface Candidate {
 
 export interface Search {
   context: AnalysisContext;
+  /** Holds the probes' arrays on further devices. */
+  mirror: Mirror;
   /** To the resolution at which solutions are judged. */
   normalised: Normalised;
   mostClashes: number;
@@ -91,12 +94,12 @@ interface Stage {
 }
 
 async function openStage(
-  { context }: Search,
+  { context, mirror }: Search,
   normalised: Normalised,
   probe: Probe,
   placed: readonly Copy[],
 ): Promise<Stage> {
-  const target = await Target.open(context.runtime, normalised, probe.body, placed);
+  const target = await Target.open(context.runtime, normalised, probe.body, placed, mirror);
   const nothing: Pose = { rotation: IDENTITY, centre: [0, 0, 0], strength: 0, rms: 1 };
   return { target, baseline: placed.length ? (await target.refine([nothing], { steps: 0 }))[0].llg : 0 };
 }

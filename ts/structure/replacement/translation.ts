@@ -1,7 +1,7 @@
 // The translation search: for each orientation, the best places in the cell.
 import { range, sum } from '../../runtime/linalg.js';
 import { IDENTITY, apply, type Vec3 } from '../../runtime/vec3.js';
-import { divisor, smoothSize, toCartesian } from '../grid.js';
+import { divisor, gridPoints, smoothSize, toCartesian } from '../grid.js';
 import { packPoses, type Pose } from '../placement/body.js';
 import { PEAKS, translationEngine } from '../placement/engines.js';
 import type { Target } from '../placement/target.js';
@@ -43,8 +43,13 @@ export async function searchTranslations(
   const period = periodOf(target);
   if (!period.repeats.some(Boolean))
     return orientations.map((pose, orientation) => ({ ...pose, centre: [0, 0, 0], orientation, z: 0 }));
-  const inputs = { rows: target.rows, transform: target.body.transform, poses: packPoses(orientations) };
-  const { peaks } = await target.runtime.evaluate(translationEngine, { ...target.params, ...period }, inputs);
+  const held = { rows: target.rows, transform: target.body.transform };
+  const scratch = 12 * Math.max(1 << 24, gridPoints(period));
+  const runs = await target.mirror.split(orientations, held, scratch, (runtime, some, arrays) =>
+    runtime.evaluate(translationEngine, { ...target.params, ...period }, { ...arrays, poses: packPoses(some) }),
+  );
+  const peaks = new Float32Array(5 * PEAKS * orientations.length);
+  runs.reduce((first, run) => (peaks.set(run.peaks, first), first + run.peaks.length), 0);
   const frame = toCartesian(target.normalised.data.cell);
   return orientations.flatMap((pose, orientation) => {
     const candidates = range(PEAKS).map((n) => 5 * (orientation * PEAKS + n));
