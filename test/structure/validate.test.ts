@@ -225,6 +225,13 @@ describeWithData('deposited models', () => {
       expect(Math.abs(gap + 0.005)).toBeLessThan(0.01);
   });
 
+  test('without its low resolution, a refined model still settles where it is', async () => {
+    const [model, data] = ['model.pdb.gz', 'data.mtz.gz'].map((file) => dataPath('models', 'hewl', file));
+    expect(
+      (await validate({ model, data, dMax: 2.5, mapExtent: 'none', backend: 'wasm' })).result.rigidBody.shift,
+    ).toBeLessThan(0.05);
+  });
+
   test("5orl's rigid start comes home, and its maps are those of the file's own coefficients", async () => {
     const { result, files } = await run('5orl/rigid_start.pdb.gz', '5orl/data.mtz.gz');
     expect(

@@ -11,7 +11,7 @@ export default {
   'structure.map': '3fcbe012378c38ad30f5ee7858fb1322e1d5663ea65a4ded7d81ce3dea39fdf5',
   'structure.molecularTransform': '631ae3b8e0b79329c22ee4d4b36b30bd6b7d42a3f10dfd312934c12ee6b54c72',
   'structure.normaliseTransform': '3663ea520d24703036681a7bb420ec18d033fcfcdeba4b0471ad65616a51d73a',
-  'structure.refinePoses': '38856e4fb0d80633d43a4e01e0a1975f80beb4687051c5626ae8fe6a95c13228',
+  'structure.refinePoses': '8d950c6a30eaa1ead977b56dacafd9d458f4db57b72c3dd0d3050a2f6e93e06c',
   'structure.bodyFactors': '95c8f204d8361d517c342043c6e0f062505bab7d67360524413bcda97abd460c',
   'structure.rotationFunction': '774c5be6dd5be5e4f54cf8820d7526870740063d707807fe96b33f93e5e6a121',
   'structure.translationFunction': '126bf5632e7352899ad969442b5d99db503fc94a67fff2356b7d11857407cc9a',

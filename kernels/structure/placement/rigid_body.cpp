@@ -1,24 +1,9 @@
 // The likelihood of a rigid body's pose, its Jacobian, and the refinement of many poses at once.
 #include "core/launch.hpp"
-#include "structure/placement/likelihood.hpp"
-#include "structure/solve.hpp"
+#include "structure/placement/ascent.hpp"
 
-namespace isobit::structure {
+namespace isobit::structure::rigid {
 namespace {
-
-// Turns about the body's own axes in radians, shifts in ångströms, the strength and rms².
-enum Parameter { TURN = 0, SHIFT = 3, STRENGTH = 6, RMS_SQUARED, PARAMETERS };
-enum Sum {
-  GAIN,
-  OBS,
-  CALC,
-  OBS_OBS,
-  CALC_CALC,
-  OBS_CALC,
-  SLOPE,
-  PRODUCTS = SLOPE + PARAMETERS,
-  SUMS = PRODUCTS + packed(PARAMETERS, 0)
-};
 
 constexpr i32 CHUNK = 128;
 
@@ -135,111 +120,6 @@ std::vector<f64> sumsOf(const Scene& scene, const MolecularTransform& transform,
   return toHost(totals);
 }
 
-struct Limits {
-  // The body's radius of gyration, which makes a turn a distance, and the longest step, in ångströms.
-  f64 radius, longestStep;
-  // Of the strength and rms². Equal limits hold a parameter where it starts.
-  f64 low[2], high[2];
-};
-
-// A quasi-Newton ascent within a trust radius. The products of the slopes give the first curvature its shape.
-class Ascent {
- public:
-  Pose pose;
-  f64 sums[SUMS];
-  bool done = false;
-
-  void start(const Pose& first, const f64* found, const Limits& limits) {
-    pose = first, trust_ = limits.longestStep;
-    memcpy(sums, found, sizeof sums);
-    for (int p = 0; p < PARAMETERS; ++p)
-      for (int q = 0; q < PARAMETERS; ++q) curvature_[p][q] = sums[PRODUCTS + packed(p, q)];
-  }
-
-  void observe(const Pose& trial, const f64* found) {
-    f64 change[PARAMETERS], bent[PARAMETERS] = {}, seen = 0, expected = 0;
-    for (int p = 0; p < PARAMETERS; ++p) {
-      change[p] = free_[p] ? sums[SLOPE + p] - found[SLOPE + p] : 0;
-      for (int q = 0; q < PARAMETERS; ++q) bent[p] += curvature_[p][q] * step_[q];
-      seen += change[p] * step_[p], expected += bent[p] * step_[p];
-    }
-    if (expected > 0) {
-      // The whole is first rescaled towards what the step met, and then given the BFGS update.
-      const f64 ratio = clamp(seen / expected, 0.25, 8.0), scale = steps_++ ? std::sqrt(ratio) : ratio;
-      const bool convex = seen > 0.1 * expected;
-      for (int p = 0; p < PARAMETERS; ++p)
-        for (int q = 0; q < PARAMETERS; ++q)
-          curvature_[p][q] = scale * curvature_[p][q] +
-                             (convex ? change[p] * change[q] / seen - scale * bent[p] * bent[q] / expected : 0);
-    }
-    if (found[GAIN] > sums[GAIN]) {
-      pose = trial;
-      memcpy(sums, found, sizeof sums);
-    } else {
-      trust_ = 0.4 * length_;
-    }
-  }
-
-  // Sets `done` instead if the step would gain less than `tolerance`.
-  Pose propose(const Limits& limits, f64 tolerance) {
-    const f32 errors[2] = {pose.strength, pose.rmsSquared};
-    const auto room = [&](int e, f64 towards) {
-      return towards > 0 ? f32(limits.high[e]) - errors[e] : errors[e] - f32(limits.low[e]);
-    };
-    f64 unit[PARAMETERS];
-    for (int p = 0; p < PARAMETERS; ++p) {
-      const int e = p - STRENGTH;
-      free_[p] = e < 0 || (limits.low[e] < limits.high[e] && room(e, sums[SLOPE + p]) > 0);
-      unit[p] = p < SHIFT ? 0.8 * limits.radius : p == STRENGTH ? 4 : 1;
-    }
-    // A parameter at a limit is also held if the others would push it beyond.
-    for (bool again = true; again && !done;) {
-      again = false, done = !solveStep(unit);
-      for (int e = 0; e < 2; ++e)
-        if (free_[STRENGTH + e] && !(room(e, step_[STRENGTH + e]) > 0)) free_[STRENGTH + e] = false, again = true;
-    }
-    f64 squared = 0, gain = 0;
-    for (int p = 0; p < PARAMETERS; ++p)
-      squared += square(unit[p] * step_[p]), gain += 0.5 * step_[p] * sums[SLOPE + p];
-    f64 share = lesser(1.0, trust_ / std::sqrt(squared));
-    done = done || !(gain * share > tolerance && squared < 1e30);
-    if (done) return pose;
-    // A step stops just past the first limit that it meets, and is then cut back to it.
-    for (int e = 0; e < 2; ++e)
-      if (const f64 step = step_[STRENGTH + e]; step != 0)
-        share = lesser(share, (room(e, step) + 1e-4) / greater(step, -step));
-    length_ = share * std::sqrt(squared);
-    for (f64& part : step_) part *= share;
-    Pose trial = pose;
-    f32* const moved[2] = {&trial.strength, &trial.rmsSquared};
-    for (int e = 0; e < 2; ++e)
-      if (free_[STRENGTH + e]) *moved[e] = f32(clamp(errors[e] + step_[STRENGTH + e], limits.low[e], limits.high[e]));
-    // Cayley's form is a rotation for any step.
-    const Vec3f g = 0.5f * Vec3f::at(step_ + TURN);
-    const Mat3f skew{{0, -g.z, g.y}, {g.z, 0, -g.x}, {-g.y, g.x, 0}};
-    trial.rotation = pose.rotation + 2 / (1 + dot(g, g)) * (pose.rotation * (skew + skew * skew));
-    trial.centre = pose.centre + Vec3f::at(step_ + SHIFT);
-    return trial;
-  }
-
- private:
-  bool solveStep(const f64* unit) {
-    f64 normal[PARAMETERS][PARAMETERS], stiffness = 0;
-    for (int p = 0; p < STRENGTH; ++p) stiffness += curvature_[p][p] / square(unit[p]);
-    for (int p = 0; p < PARAMETERS; ++p) {
-      for (int q = 0; q < PARAMETERS; ++q) normal[p][q] = free_[p] && free_[q] ? curvature_[p][q] : p == q;
-      // Holds the body still along a polar axis.
-      normal[p][p] += 1e-4 * stiffness * square(unit[p]) + 1e-20;
-      step_[p] = free_[p] ? sums[SLOPE + p] : 0;
-    }
-    return solvePositive(PARAMETERS, normal, step_);
-  }
-
-  f64 curvature_[PARAMETERS][PARAMETERS], step_[PARAMETERS], trust_, length_;
-  bool free_[PARAMETERS];
-  int steps_ = 0;
-};
-
 // The log-likelihood gain over Wilson's distribution, and the correlation of E_obs with E_calc.
 void addScores(std::vector<f64>& scores, const f64* sums, f64 n) {
   const f64 spread = (n * sums[OBS_OBS] - square(sums[OBS])) * (n * sums[CALC_CALC] - square(sums[CALC]));
@@ -310,4 +190,4 @@ void bodyFactors(Call& call) {
 ISOBIT_ENGINE("structure.bodyFactors", bodyFactors);
 
 }  // namespace
-}  // namespace isobit::structure
+}  // namespace isobit::structure::rigid
