@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { memoryFileSystem, processImages, simulateSweep } from '#dist/index.js';
+import { fitCurve, memoryFileSystem, processImages, simulateSweep } from '#dist/index.js';
 import { findChromium, QUIET_CHROMIUM, serveSite } from './support/site.js';
 
 const executablePath = findChromium();
@@ -91,5 +91,14 @@ describe.runIf(executablePath || process.env.CI)('in Chromium', () => {
     })()`);
     expect(record).toMatchObject({ backend: { threads: 2 }, outputs: simulated.record.outputs });
     await expect.poll(() => page.workers().length, { timeout: 30_000 }).toBe(1);
+  });
+
+  test("a formula is compiled in the page, and gives Node's bytes", async () => {
+    const options = { data: { x: [1, 2, 3], y: [2.6, 7.5, 20] }, formula: 'y ~ a*exp(x)', param: { a: 2 }, threads: 2 };
+    const page = await open('isolated');
+    const outputs = await page.evaluate(
+      `import('./isobit.js').then(async ({ fitCurve }) => (await fitCurve(${JSON.stringify(options)})).record.outputs)`,
+    );
+    expect(outputs).toEqual((await fitCurve(options)).record.outputs);
   });
 });

@@ -183,6 +183,20 @@ test.each([
   });
 });
 
+test.each([
+  ['two equal components', 'add(f, gaussian(x, 0, a), gaussian(x, 0, b))', ['f=0.5:0:1', 'a=2', 'b=2']],
+  ['a fraction of 0', 'add(f, gaussian(x, 0, a), gaussian(x, 0, b))', ['f=0:0:1', 'a=1.5', 'b=3']],
+  ['yields of 1', 'add(n, gaussian(x, 0, a), m, gaussian(x, 0, b))', ['n=1', 'm=1', 'a=1.5', 'b=3']],
+])('a start with %s still finds the minimum', async (_, pdf, param) => {
+  const data = { x: x.map((value, i) => (value - 1) * (i % 2 ? 0.5 : 2)) };
+  const { valid, parameters } = (await fit({ ...gaussian, data, pdf, param })).result;
+  expect([valid, ...[parameters.a.value, parameters.b.value].sort()]).toEqual([
+    true,
+    expect.closeTo(1, 0.7),
+    expect.closeTo(4, 0.3),
+  ]);
+});
+
 describe('events in parts', () => {
   const backends = useRuntime();
 

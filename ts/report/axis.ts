@@ -2,7 +2,7 @@
 // on every JavaScript engine.
 import { format } from 'd3-format';
 import { scaleLinear } from 'd3-scale';
-import { log } from '../runtime/math.js';
+import { log, pow } from '../runtime/math.js';
 import type { Axis } from './report.js';
 
 export interface PlacedAxis {
@@ -16,6 +16,7 @@ const tickText = (value: number): string =>
   format(Math.abs(value) >= 1e6 || (value !== 0 && Math.abs(value) < 1e-4) ? '~e' : '~f')(value);
 
 function decadeTicks(low: number, high: number): number[] {
+  if (high - low < 0.5) return scaleLinear([pow(10, low), pow(10, high)], [0, 1]).ticks(TICKS);
   const steps = high - low < 1 ? [1, 2, 3, 4, 5, 7] : high - low < 2.5 ? [1, 2, 5] : [1];
   const stride = Math.ceil((high - low) / 8);
   const values = [];

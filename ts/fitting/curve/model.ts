@@ -75,7 +75,7 @@ export async function readCurve(
     });
     return symbol;
   };
-  const { tree, text } = sourceOf(options.formula);
+  const { tree, text } = sourceOf(options.formula.replace(/^((?:`[^`]*`|[^`~=<>!])*)=(?!=)/, '$1~'));
   if (tree.kind !== 'call' || tree.name !== '~')
     throw new InputError(`--formula ${text}: it must be "y ~ formula", with the measured column on the left`);
   const prediction = real(names.expression({ tree: tree.args[1], text }));

@@ -76,7 +76,13 @@ export async function startOf(
 export async function bestFit(likelihood: Likelihood, start: Point, { warn, progress }: Context): Promise<Fitted> {
   const problem = likelihood.problem();
   progress('minimising');
-  let best = await minimise(problem, start);
+  // On a limit, as at a fraction of 0, other parameters may have no effect at all.
+  const inside = start.x.map((x, i) => {
+    const margin = 0.01 * Math.min(problem.high[i] - problem.low[i], Math.max(Math.abs(x), 1));
+    return x === problem.low[i] ? x + margin : x === problem.high[i] ? x - margin : x;
+  });
+  const moved = inside.some((x, i) => x !== start.x[i]) ? await pointAt(problem, inside) : start;
+  let best = await minimise(problem, isFinitePoint(moved) ? moved : start);
   for (let round = 0; round < 3 && (await likelihood.density.computation.refine({ values: best.x }, warn)); round++)
     best = await minimise(problem, await pointAt(problem, best.x), best.metric);
   return best;

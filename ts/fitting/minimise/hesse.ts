@@ -51,6 +51,19 @@ export async function hesse(problem: Problem, point: Point, guess: Matrix, size 
   }
 }
 
+/** The direction that curves down most, a standard error long, if any does. */
+export function downwardOf(hessian: Matrix, among: Vector): number[] | undefined {
+  const scales = among.map((i) => Math.sqrt(Math.abs(hessian[i][i])));
+  const { values, vectors } = eigensystem(
+    matrixOf(among.length, among.length, (k, l) => hessian[among[k]][among[l]] / (scales[k] * scales[l]) || 0),
+  );
+  const least = Math.min(...values);
+  const vector = vectors[values.indexOf(least)];
+  return least < -1e-4
+    ? hessian.map((_, i) => vector[among.indexOf(i)] / (scales[among.indexOf(i)] * Math.sqrt(-least)) || 0)
+    : undefined;
+}
+
 /** The nearest matrix that a descent can use: each direction's curvature made positive, and none far below the rest. */
 export function madePositive(hessian: Matrix, problem: Problem, x: Vector, least: number): Matrix {
   const n = x.length;

@@ -12,7 +12,7 @@ import {
   submatrix,
   type Vector,
 } from '../../runtime/matrix.js';
-import { hesse, madePositive, roughHessian } from './hesse.js';
+import { downwardOf, hesse, madePositive, roughHessian } from './hesse.js';
 import { isFinitePoint, type Minimum, type Point, pointAt, type Problem } from './problem.js';
 
 /** The minimum is then within 0.002 standard errors. */
@@ -139,6 +139,27 @@ export function covarianceOf(hessian: Matrix, atLimit: readonly boolean[], singu
     : inverse(hessian, singular);
 }
 
+/** A lower point beside a saddle, such as two equal components make. */
+async function offTheSaddle(
+  problem: Problem,
+  at: Point,
+  hessian: Matrix,
+  atLimit: readonly boolean[],
+): Promise<Point | undefined> {
+  const direction = downwardOf(
+    hessian,
+    range(at.x.length).filter((i) => !atLimit[i]),
+  );
+  if (!direction) return undefined;
+  const tries = [1, -1, 0.1, -0.1].map((length) =>
+    pointAt(
+      problem,
+      at.x.map((x, i) => clamp(x + length * direction[i], problem.low[i], problem.high[i])),
+    ),
+  );
+  return (await Promise.all(tries)).find((point) => isFinitePoint(point) && point.value < at.value - TOLERANCE);
+}
+
 /** MIGRAD and then HESSE, again for as long as the true Hessian shows that the minimum is further on. */
 export async function minimise(problem: Problem, start: Point, known?: Matrix): Promise<Fitted> {
   for (let round = 0; ; round++) {
@@ -148,6 +169,11 @@ export async function minimise(problem: Problem, start: Point, known?: Matrix): 
       (x, i) => Math.min(x - problem.low[i], problem.high[i] - x) * Math.sqrt(minimum.metric[i][i]) < 1e-3,
     );
     const covariance = covarianceOf(hessian, atLimit);
+    const lower = covariance || round === 5 ? undefined : await offTheSaddle(problem, minimum, hessian, atLimit);
+    if (lower) {
+      [start, known] = [lower, undefined];
+      continue;
+    }
     known = cholesky(hessian, 1e-9) ? hessian : madePositive(hessian, problem, minimum.x, 1e-6);
     const edm = newtonStep(problem, minimum, known)?.edm ?? Infinity;
     const stuck = round > 0 && minimum.value >= start.value;

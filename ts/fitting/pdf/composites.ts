@@ -32,7 +32,7 @@ function add(args: Arguments): Shape {
     ...whole,
     raw: total(densities.map((density, k) => shares[k].mul(density))),
     integral: () => sum,
-    total: extended ? sum : undefined,
+    total: extended ? select(sum.gt(0), sum, NaN) : undefined,
     components: densities.map((density, k) => ({ name: nameOf(sources[k], k), share: shares[k].div(sum), density })),
     support: shapes.every(({ support }) => support) ? shapes[0].support : undefined,
     reach: reaches.length === shapes.length ? reaches.reduce((a, b) => [a[0].min(b[0]), a[1].max(b[1])]) : undefined,

@@ -67,22 +67,20 @@ export class GridTotals {
       this.best = { chi2: best[0], indices: indicesOf(best[1], size).map((i, d) => first[d] + i) };
     if (scale > this.scale) {
       const shrink = exp(this.scale - scale);
-      for (const projection of this.projections)
-        for (let i = 0; i < projection.mass.length; i++) projection.mass[i] *= shrink;
+      for (const { mass: sums } of this.projections) for (let i = 0; i < sums.length; i++) sums[i] *= shrink;
       this.scale = scale;
     }
     const factor = exp(scale - this.scale) || 0;
     let at = 0;
-    for (const projection of this.projections) {
-      const { axes, groups, shape } = projection;
+    for (const { axes, groups, shape, mass: sums, least: lowest } of this.projections) {
       const [[top, rows], [left, columns] = [0, 1]] = axes.map((d, k) => [
         Math.floor(first[d] / groups[k]),
         Math.ceil(size[d] / groups[k]),
       ]);
       for (let row = 0; row < rows; row++)
         for (let cell = (top + row) * (shape[1] ?? 1) + left, end = cell + columns; cell < end; cell++, at++) {
-          projection.mass[cell] += factor * mass[at];
-          if (least[at] < projection.least[cell]) projection.least[cell] = least[at];
+          sums[cell] += factor * mass[at];
+          if (least[at] < lowest[cell]) lowest[cell] = least[at];
         }
     }
   }
