@@ -51,16 +51,20 @@ export async function hesse(problem: Problem, point: Point, guess: Matrix, size 
   }
 }
 
-/** The direction that curves down most, a standard error long, if any does. */
-export function downwardOf(hessian: Matrix, among: Vector): number[] | undefined {
-  const scales = among.map((i) => Math.sqrt(Math.abs(hessian[i][i])));
-  const { values, vectors } = eigensystem(
-    matrixOf(among.length, among.length, (k, l) => hessian[among[k]][among[l]] / (scales[k] * scales[l]) || 0),
-  );
+/** The direction that curves down most, a standard error long, if any does. Parameters without effect take no part. */
+export function downwardOf(
+  hessian: Matrix,
+  problem: Problem,
+  x: Vector,
+  held: readonly boolean[],
+): number[] | undefined {
+  const scales = x.map((_, i) => Math.sqrt(Math.abs(hessian[i][i])));
+  const among = range(x.length).filter((i) => !held[i] && scales[i] * guessedScale(problem, x[i], i) > 0.01);
+  const { values, vectors } = eigensystem(among.map((i) => among.map((j) => hessian[i][j] / (scales[i] * scales[j]))));
   const least = Math.min(...values);
   const vector = vectors[values.indexOf(least)];
   return least < -1e-4
-    ? hessian.map((_, i) => vector[among.indexOf(i)] / (scales[among.indexOf(i)] * Math.sqrt(-least)) || 0)
+    ? scales.map((scale, i) => vector[among.indexOf(i)] / (scale * Math.sqrt(-least)) || 0)
     : undefined;
 }
 

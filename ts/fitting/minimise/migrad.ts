@@ -146,10 +146,7 @@ async function offTheSaddle(
   hessian: Matrix,
   atLimit: readonly boolean[],
 ): Promise<Point | undefined> {
-  const direction = downwardOf(
-    hessian,
-    range(at.x.length).filter((i) => !atLimit[i]),
-  );
+  const direction = downwardOf(hessian, problem, at.x, atLimit);
   if (!direction) return undefined;
   const tries = [1, -1, 0.1, -0.1].map((length) =>
     pointAt(
