@@ -10,4 +10,5 @@ export * from './fitting/index.js';
 export * from './neutrons/index.js';
 export { processImages, type ProcessOptions, type ProcessResult } from './process.js';
 export * from './runtime/index.js';
+export * from './shards/index.js';
 export * from './structure/index.js';

@@ -94,6 +94,40 @@ void threshold(Call& call) {
 }
 ISOBIT_ENGINE("cubes.threshold", threshold);
 
+// The values of a filter's output that are beyond ±cut, in order, with their places in an array of `size`.
+void findCandidates(Call& call) {
+  const Triple size = tripleOf(call["size"], 0, MAX_SIDE);
+  require(volume(size) <= INT32_MAX, "the box is too large");
+  const i32 pitch = i32(call["pitch"].integer(size.x, 2 * MAX_SIDE));
+  const auto filtered = call.input<f32>("filtered", volume({pitch, size.y, size.z}));
+  const f32 cut = f32(call["cut"].number(0, 1e30));
+  const Buffer<i32> startBuffer(i64(size.y) * size.z + 1);
+  const Span<i32> starts = zeroed(startBuffer.span());
+  forEachRow(
+      size, ISOBIT_KERNEL(Team & team, i32 y, i32 z) {
+        const Index number = Index(z) * size.y + y;
+        const f32* const row = &filtered[number * pitch];
+        const i32 count = team.total(size.x, [=](i32 x) { return i32(std::fabs(row[x]) > cut); });
+        team.once([&] { starts[number] = count; });
+      });
+  const i32 count = exclusiveScan(starts);
+  const auto places = call.output<i32>("places", count);
+  const auto values = call.output<f32>("values", count);
+  forEachRow(
+      size, ISOBIT_KERNEL(Team & team, i32 y, i32 z) {
+        const Index number = Index(z) * size.y + y;
+        if (starts[number] == starts[number + 1]) return;
+        const f32* const row = &filtered[number * pitch];
+        team.compact(
+            size.x, [&](i32 x) { return std::fabs(row[x]) > cut; },
+            [&](i32 x, i32 rank) {
+              places[starts[number] + rank] = i32(number * size.x + x);
+              values[starts[number] + rank] = row[x];
+            });
+      });
+}
+ISOBIT_ENGINE("cubes.candidates", findCandidates);
+
 // A score to half a unit, up to 8.
 ISOBIT_HD i32 levelOf(f32 score) { return i32(2 * clamp(score, -8.0f, 8.0f)) + (score > 0) - (score < 0); }
 ISOBIT_HD bool begins(const f32* row, i32 x) {

@@ -148,7 +148,7 @@ describe('in a simulated cube', () => {
 
   test('sections are never much thinner than their halos', () => {
     const cube = { size: [80, 70, 60], order: [0, 1, 2], axes: [80, 70, 60] };
-    expect(planSections(cube, 1000, [140, 140, 370], [1, 1, 8])).toHaveLength(1);
+    expect(planSections(cube, { first: 0, end: cube.size[2] }, 1000, [140, 140, 370], [1, 1, 8])).toHaveLength(1);
   });
 
   test('pure noise gives at most one source', async () => {

@@ -2,7 +2,20 @@
 import type { Command } from 'commander';
 import type { Analysis } from '../runtime/analysis.js';
 import { AnalysisError } from '../runtime/errors.js';
+import { isSharded, type ShardedCommand } from '../shards/commands.js';
 import { backendOption, devices, integer, threadsOption } from './arguments.js';
+import { splitShardFlags, withShardFlags, wordsOfJob } from './shard-flags.js';
+
+interface Outcome {
+  result: unknown;
+  summary: string;
+  failure?: string;
+}
+
+export function printOutcome({ result, summary, failure }: Outcome, json: boolean): void {
+  console.log(json ? JSON.stringify(result, null, 2) : summary.trimEnd());
+  if (failure) throw new AnalysisError(failure);
+}
 
 /**
  * Completes a command whose own arguments and options are declared. The analysis gets each under its name in camel
@@ -18,6 +31,7 @@ export function analysisCommand<Options, Result>(
   command: Command,
   load: () => Promise<Analysis<Options, Result>>,
 ): void {
+  if (isSharded(command.name())) withShardFlags(command);
   command
     .option('--out <dir>', 'the folder for the results', `isobit-${command.name()}`)
     .addOption(backendOption('where the engines run').default('auto'))
@@ -27,7 +41,10 @@ export function analysisCommand<Options, Result>(
     .option('--json', 'print result.json instead of the summary')
     .option('--quiet', 'print no progress')
     .action(async () => {
-      const { json, quiet, ...flags } = command.opts();
+      const { json, quiet, ...given } = command.opts();
+      const [{ shard, slurm, printScript, sbatch }, flags] = isSharded(command.name())
+        ? splitShardFlags(command, given)
+        : [{ sbatch: [] }, given];
       const operands = Object.fromEntries(
         command.registeredArguments.map((argument, i) => [
           argument.name().replace(/-(.)/g, (_, letter: string) => letter.toUpperCase()),
@@ -39,10 +56,25 @@ export function analysisCommand<Options, Result>(
         import('../runtime/run/run-analysis.js'),
         import('./messages.js'),
       ]);
-      const { result, summary, failure } = await withMessages(quiet, (callbacks) =>
-        runAnalysis(analysis, { ...({ ...operands, ...flags } as Options), ...callbacks }),
-      );
-      console.log(json ? JSON.stringify(result, null, 2) : summary.trimEnd());
-      if (failure) throw new AnalysisError(failure);
+      const options = { ...operands, ...flags } as Options & { out: string };
+      const outcome = await withMessages(quiet, async (callbacks): Promise<Outcome> => {
+        if (shard) {
+          const { runShard } = await import('../shards/shard.js');
+          return runShard({ command: analysis.name as ShardedCommand, options, shard, ...callbacks });
+        }
+        if (!slurm) return runAnalysis(analysis, { ...options, ...callbacks });
+        const { runOnSlurm, scriptFor } = await import('../shards/node-slurm.js');
+        const request = {
+          analysis: analysis as Analysis<object, unknown>,
+          options: { ...options, ...callbacks },
+          words: wordsOfJob(command, process.argv.slice(process.argv.indexOf(command.name(), 2) + 1)),
+          count: slurm,
+          sbatch,
+        };
+        if (!printScript) return runOnSlurm(request);
+        const script = await scriptFor(request);
+        return { result: { script }, summary: script };
+      });
+      printOutcome(outcome, json);
     });
 }

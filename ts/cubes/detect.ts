@@ -1,28 +1,20 @@
 // Runs the filter bank over a cube and gives the voxels that stand out, as runs along x.
 import type { AnalysisContext } from '../runtime/analysis.js';
 import { AnalysisError } from '../runtime/errors.js';
-import { clamp, range, sum } from '../runtime/linalg.js';
-import { log } from '../runtime/math.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { type Triple, negativeNoiseEngine, runsEngine, standardiseEngine, thresholdEngine, volume } from './engines.js';
-import { type Filter, type FilterGroup, MAX_STEP, type Padded, haloOf, paddedSize, runFilters } from './filters.js';
+import { divide, once, type Span, type Task } from '../runtime/units.js';
+import { type Candidates, runsOfCandidates, sectionCandidates } from './candidates.js';
+import { runsEngine, tileMomentsEngine } from './engines.js';
+import { measureFilters, type Runs, type Scales, type Search, sectionRuns } from './filtering.js';
+import { haloOf, MAX_STEP } from './filters.js';
 import type { Box } from './fits/cube.js';
-import type { NoiseModel } from './noise.js';
-import { type Input, grown, planSections, streamBoxes } from './sections.js';
+import { fitNoise, measureMoments, noiseCells, type NoiseModel, noiseReach, type NoiseSettings } from './noise.js';
+import { planSections } from './sections.js';
 
-export interface Search {
-  input: Input;
-  noise: NoiseModel;
-  bank: readonly FilterGroup[];
-  threshold: number;
+export interface Request extends Omit<Search, 'noise'> {
+  settings: NoiseSettings;
   /** The most voxels in a section. */
-  voxels: number;
-}
-
-/** Four numbers a run: z, y, the first x and the end. A peak is the run's score furthest from 0. */
-export interface Runs {
-  runs: Int32Array;
-  peaks: Float32Array;
+  voxelsOn(runtime: Runtime): number;
 }
 
 export interface FilterNoise {
@@ -33,129 +25,136 @@ export interface FilterNoise {
   threshold: number;
 }
 
-async function* paddedSections(
+/** What the filters need to know first. `scales` is absent where no channel in reach has data. */
+interface Calibration {
+  moments: Float32Array;
+  search: Search;
+  scales?: Scales;
+}
+
+/** A band of channels: its tiles' moments, and for each section its runs, or from a shard its candidates. */
+interface Searched {
+  moments: Float32Array;
+  sections: (Runs | Candidates)[];
+}
+
+/** A unit of work is MAX_STEP channels. */
+const bandOf = ({ first, end }: Span, depth: number): Span => ({
+  first: first * MAX_STEP,
+  end: Math.min(depth, end * MAX_STEP),
+});
+
+const sectionsOf = ({ input, bank, voxelsOn }: Request, runtime: Runtime, band: Span): Box[] =>
+  planSections(input.cube, band, voxelsOn(runtime), haloOf(bank), [1, 1, MAX_STEP]);
+
+/** The filters' noise is sampled in the first of the bands that has data. */
+async function calibrate(
+  { runtime, progress }: AnalysisContext,
+  request: Request,
+  moments: Float32Array,
+  bands: Span[],
+): Promise<Calibration> {
+  const { size } = request.input.cube;
+  const noise = fitNoise(moments, size[2], noiseCells(size, request.settings), request.settings);
+  const search = { ...request, noise };
+  const band = bands.find(({ first, end }) => noise.channels.subarray(first, end).some((level) => level > 0));
+  progress("measuring the filters' noise");
+  return { moments, search, scales: band && (await measureFilters(runtime, search, band)) };
+}
+
+/** The runs of a section whose candidates are too few for the whole cube's scales, filtered again. */
+async function refiltered(
   runtime: Runtime,
-  { input, noise, bank, threshold }: Search,
-  cores: readonly Box[],
-): AsyncGenerator<Padded & { box: Box }> {
-  const halo = haloOf(bank);
-  const { cell, cells } = noise;
-  const model = {
-    grid: await runtime.upload('f32', noise.grid),
-    channels: await runtime.upload('f32', noise.channels),
-  };
-  // Clipping keeps a bright source from spreading far under the wide filters, but must let any filter fire.
-  const clip = threshold + 2;
-  let n = 0;
-  for await (const { box, values, weights } of streamBoxes(
-    runtime,
-    input,
-    cores.map((core) => grown(core, halo, input.cube.size)),
-  )) {
-    const core = cores[n++];
-    const padded = paddedSize(core.size, halo);
-    const margin = halo.map((value, i) => value - (core.origin[i] - box.origin[i])) as unknown as Triple;
-    const arrays = await runtime.call(
-      standardiseEngine,
-      { ...box, padded, margin, cell, cells, clip },
-      { values, weights, ...model },
-    );
-    runtime.free(values, weights);
-    yield { box: core, core: core.size, halo, padded, ...arrays };
-    runtime.free(arrays);
-  }
-  runtime.free(model);
-}
-
-/** Boxes spread through the channels that have data. They depend on the cube alone, not on the backend's memory. */
-function sampleBoxes({ input, noise }: Search): Box[] {
-  const [width, height, depth] = input.cube.size;
-  const wanted = clamp(volume(input.cube.size) / 8, 2e6, 12e6);
-  if (volume(input.cube.size) <= 2 * wanted) return [{ origin: [0, 0, 0], size: [width, height, depth] }];
-  const channels = Math.min(depth, 128);
-  const rows = Math.min(height, Math.ceil(wanted / 3 / width / channels));
-  const live = range(depth).filter((z) => noise.channels[z] > 0);
-  return [0.2, 0.5, 0.8].map((share) => {
-    const z = clamp(live[Math.floor(share * live.length)] - (channels >> 1), 0, depth - channels);
-    return { origin: [0, Math.floor((height - rows) * (0.2 + 0.6 * share)), z], size: [width, rows, channels] };
-  });
-}
-
-/** The r.m.s. of each filter's negative values, without those far out in the tail. */
-async function measureFilters(runtime: Runtime, search: Search): Promise<Map<Filter, number>> {
-  const sums = new Map(
-    search.bank.flatMap(({ filters }) => filters.map((filter) => [filter, { count: 0, squares: 0 }] as const)),
-  );
-  for await (const section of paddedSections(runtime, search, sampleBoxes(search))) {
-    // Near an edge a filter sees zeros, and so less noise.
-    const edge = Math.min(section.halo[0] >> 1, section.core[0] >> 2);
-    const columns = { pitch: section.padded[0], first: edge, end: section.core[0] - edge };
-    for await (const { filter, filtered } of runFilters(runtime, search.bank, section)) {
-      const rough = await runtime.call(negativeNoiseEngine, { ...columns, limit: 1e30 }, { filtered });
-      const { count, squares } = await runtime.call(
-        negativeNoiseEngine,
-        { ...columns, limit: 4 * Math.sqrt(rough.squares / rough.count) || 0 },
-        { filtered },
-      );
-      Object.assign(sums.get(filter)!, {
-        count: sums.get(filter)!.count + count,
-        squares: sums.get(filter)!.squares + squares,
-      });
-    }
-  }
-  const measured = [...sums]
-    .filter(([, { count }]) => count >= 5)
-    .map(([filter, { count, squares }]) => [filter, Math.sqrt(squares / count)] as const);
-  if (measured.length === 0)
-    throw new AnalysisError(`${search.input.cube.source.name}: too few voxels are below the mean to measure the noise`);
-  return new Map(measured);
+  request: Request,
+  search: Search,
+  scales: Scales,
+  box: Box,
+): Promise<Runs[]> {
+  const [top, bottom] = [box.origin[1], box.origin[1] + box.size[1]];
+  // The shard may have had more memory.
+  const cores = sectionsOf(request, runtime, { first: box.origin[2], end: box.origin[2] + box.size[2] })
+    .map(({ origin: [x, y, z], size: [width, rows, channels] }): Box => {
+      const first = Math.max(y, top);
+      return { origin: [x, first, z], size: [width, Math.min(y + rows, bottom) - first, channels] };
+    })
+    .filter(({ size }) => size[1] > 0);
+  const parts: Runs[] = [];
+  for await (const part of sectionRuns(runtime, search, scales, cores)) parts.push(part);
+  return parts;
 }
 
 export async function detect(
-  { runtime, progress }: AnalysisContext,
-  search: Search,
-): Promise<Runs & { filters: FilterNoise[] }> {
-  const { bank, threshold } = search;
-  progress("measuring the filters' noise");
-  const sigmas = await measureFilters(runtime, search);
-  // A narrow filter has more independent chances to fire on noise than a wide one, by the square of their noise. The
-  // bonus on (value/σ)² evens that out, so that one score is as rare by chance in every filter.
-  const typical = sum([...sigmas.values()].map(log)) / sigmas.size;
-  const bonusOf = (sigma: number): number =>
-    clamp(4 * (typical - log(sigma)), (-threshold * threshold) / 3, (threshold * threshold) / 3);
+  context: AnalysisContext,
+  request: Request,
+): Promise<Runs & { filters: FilterNoise[]; noise: NoiseModel }> {
+  const { input, bank, threshold, settings, voxelsOn } = request;
+  const { size, source } = input.cube;
+  const whole = { first: 0, end: size[2] };
+  const cells = noiseCells(size, settings);
+  const perChannel = 2 * cells.cells[0] * cells.cells[1];
+  const isWhole = ({ first, end }: Span): boolean => first === 0 && end === size[2];
 
-  const cores = planSections(search.input.cube, search.voxels, haloOf(bank), [1, 1, MAX_STEP]);
-  const parts: Runs[] = [];
-  for await (const section of paddedSections(runtime, search, cores)) {
-    const { origin, size } = section.box;
-    const scores = await runtime.allocate('f32', volume(size));
-    for await (const { filter, filtered } of runFilters(runtime, bank, section)) {
-      const sigma = sigmas.get(filter);
-      if (sigma)
-        await runtime.call(
-          thresholdEngine,
-          { size, pitch: section.padded[0], step: filter.step, sigma, bonus: bonusOf(sigma), threshold },
-          { filtered, scores },
-        );
-    }
-    const part = await runtime.evaluate(runsEngine, { size }, { scores });
-    runtime.free(scores);
-    for (let i = 0; i < part.runs.length; i += 4) {
-      part.runs[i] += origin[2];
-      part.runs[i + 1] += origin[1];
-    }
-    progress('filtering', parts.push(part), cores.length);
+  // A shard's noise model is exact wherever its filters reach. Its scales come from its slab, and are only a guide.
+  let own: Promise<Calibration> | undefined;
+  const calibrationFor = once(async (share: Span) => {
+    const [slab, halo] = [bandOf(share, size[2]), haloOf(bank)[2]];
+    const reached = { first: Math.max(0, slab.first - halo), end: Math.min(size[2], slab.end + halo) };
+    const moments = await measureMoments(context, input, voxelsOn, cells, noiseReach(cells, reached, size[2]));
+    return calibrate(context, request, moments, [slab, reached]);
+  });
+
+  async function compute(task: Task): Promise<Searched> {
+    const { runtime, share, advance } = task;
+    const { moments, search, scales } = await (own = calibrationFor(share));
+    const band = bandOf(task, size[2]);
+    const cores = sectionsOf(request, runtime, band);
+    const sections: Searched['sections'] = [];
+    const found = isWhole(bandOf(share, size[2]))
+      ? sectionRuns(runtime, search, checked(scales), cores)
+      : sectionCandidates(runtime, search, scales, cores);
+    for await (const section of found)
+      advance(Math.floor((sections.push(section) * (task.end - task.first)) / cores.length));
+    return { moments: moments.subarray(band.first * perChannel, band.end * perChannel), sections };
   }
-  const all = inOrder(parts, search.input.cube.size[2]);
-  await runtime.checkpoint('detection', runsEngine, { peaks: all.peaks });
-  return {
-    ...all,
-    filters: [...sigmas].map(([{ name }, sigma]) => ({
-      name,
-      sigma,
-      threshold: Math.sqrt(threshold * threshold - bonusOf(sigma)),
-    })),
-  };
+
+  function checked(scales: Scales | undefined): Scales {
+    if (!scales) throw new AnalysisError(`${source.name}: every channel is blank, zero or flagged`);
+    if (scales.size === 0)
+      throw new AnalysisError(`${source.name}: too few voxels are below the mean to measure the noise`);
+    return scales;
+  }
+
+  const moments = new Float32Array(perChannel * size[2]);
+  const sections: Searched['sections'] = [];
+  const counts = [Math.ceil(size[2] / MAX_STEP)];
+  // One piece for each device, as every cut costs two halos.
+  for await (const { first, value } of divide(context, { stage: 'filtering', counts, turns: 1, compute })) {
+    moments.set(value.moments, first * MAX_STEP * perChannel);
+    sections.push(...value.sections);
+  }
+  const { search, ...calibration } = await (own ?? calibrate(context, request, moments, [whole]));
+  const scales = checked(calibration.scales);
+  await context.runtime.checkpoint('noise', tileMomentsEngine, { channels: search.noise.channels });
+
+  const parts: Runs[] = [];
+  for (const [n, section] of sections.entries()) {
+    const runs = 'runs' in section ? section : runsOfCandidates(section, search, scales);
+    if (runs) parts.push(runs);
+    else {
+      const { box } = section as Candidates;
+      context.note(`a section from channel ${box.origin[2]} is filtered again: its noise is unlike the cube's`);
+      parts.push(...(await refiltered(context.runtime, request, search, scales, box)));
+    }
+    if (!own) context.progress('scoring', n + 1, sections.length);
+  }
+  const all = inOrder(parts, size[2]);
+  await context.runtime.checkpoint('detection', runsEngine, { peaks: all.peaks });
+  const filters = [...scales].map(([{ name }, { sigma, bonus }]) => ({
+    name,
+    sigma,
+    threshold: Math.sqrt(threshold * threshold - bonus),
+  }));
+  return { ...all, filters, noise: search.noise };
 }
 
 /** By z, y and x. Sections of one channel come in order of y, so a stable sort by z is enough. */

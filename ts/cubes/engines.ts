@@ -187,6 +187,20 @@ export const thresholdEngine = defineEngine({
     })),
 });
 
+export const candidatesEngine = defineEngine({
+  name: 'cubes.candidates',
+  params: shape<{ size: Triple; pitch: number; cut: number }>(),
+  inputs: { filtered: 'f32' },
+  outputs: { places: 'i32', values: 'f32' },
+  agreement: 'exact',
+  memory: ({ size }) => volume(size) / 10,
+  cases: (random) =>
+    SIZES.map((size) => ({
+      params: { size, pitch: 80, cut: 1.5 },
+      inputs: { filtered: finite(random, 80 * size[1] * size[2]) },
+    })),
+});
+
 /** Four numbers a run: z, y, the first x and the end. */
 export const runsEngine = defineEngine({
   name: 'cubes.runs',
@@ -218,6 +232,7 @@ export const cubeEngines = [
   normaliseEngine,
   negativeNoiseEngine,
   thresholdEngine,
+  candidatesEngine,
   runsEngine,
   whiteNoiseEngine,
 ];

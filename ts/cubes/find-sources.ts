@@ -14,7 +14,6 @@ import { type FilterGroup, gaussianBank, generalFilter } from './filters.js';
 import { type Box, openCube, readBox } from './fits/cube.js';
 import { type Detection, FEWEST_NEGATIVES, coresOf, link, reliabilityOf, withFragmentsJoined } from './link.js';
 import { type Cutout, type Source, drawMask, fluxScale, measure, overlap, project } from './measure.js';
-import { measureNoise } from './noise.js';
 import { SOURCE_FLAGS, type SourceOptions } from './options.js';
 import { FieldProducts, sourceFiles } from './products.js';
 import { MOST_SHOWN, type Spectrum, reportOf, summaryOf } from './report.js';
@@ -128,16 +127,16 @@ async function run(
   const { threshold = Math.sqrt(16 + 2 * log(Math.max(1, volume(cube.size) / 2e8))), reliability: least = 0.8 } =
     options;
   const beam = clamp(cube.beam?.width ?? USUAL_BEAM, 1.5, 20);
-  const voxels = sectionVoxels(context.runtime, options.memory) / (input.weights ? 2 : 1);
   const page = import('../report/page.js');
   const bank = await bankOf(context, options, beam);
   const window = options.noiseWindow ?? [Math.max(48, 12 * beam, cube.size[0] / 5), 96];
-  const noise = await measureNoise(context, input, voxels, {
-    window,
-    robust: options.statistics !== 'plain',
-    localMean: options.mean !== 'zero',
+  const { filters, noise, ...found } = await detect(context, {
+    input,
+    bank,
+    threshold,
+    settings: { window, robust: options.statistics !== 'plain', localMean: options.mean !== 'zero' },
+    voxelsOn: (runtime) => sectionVoxels(runtime, options.memory) / (input.weights ? 2 : 1),
   });
-  const { filters, ...found } = await detect(context, { input, noise, bank, threshold, voxels });
 
   context.progress('linking');
   const [smallest, largest] = [perAxis(options.minSize ?? [1, 1]), perAxis(options.maxSize ?? [Infinity, Infinity])];

@@ -1,7 +1,7 @@
 // Joins runs of one sign into detections, across the whole cube, and judges each by the negative ones.
 import { median, range, square } from '../runtime/linalg.js';
 import { exp, log } from '../runtime/math.js';
-import type { Runs } from './detect.js';
+import type { Runs } from './filtering.js';
 import type { Triple } from './engines.js';
 import type { Box } from './fits/cube.js';
 

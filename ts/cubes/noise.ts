@@ -1,14 +1,18 @@
 // The local mean and standard deviation around every voxel: a level for each channel, times a smooth grid.
 import type { AnalysisContext } from '../runtime/analysis.js';
-import { AnalysisError } from '../runtime/errors.js';
-import { quantile, square } from '../runtime/linalg.js';
+import { clamp, quantile, square } from '../runtime/linalg.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { divide, type Span } from '../runtime/units.js';
 import { type Triple, tileMomentsEngine, volume } from './engines.js';
 import { type Input, planSections, streamBoxes } from './sections.js';
 
-export interface NoiseModel {
+export interface NoiseCells {
   /** The size of the grid's cells in voxels, and their number. The window about a voxel is three cells each way. */
   cell: Triple;
   cells: Triple;
+}
+
+export interface NoiseModel extends NoiseCells {
   /** Each cell's mean and σ, in units of the channel's level. */
   grid: Float32Array;
   /** NaN for an empty channel. */
@@ -55,12 +59,31 @@ function smooth(grid: Float32Array, [nx, ny, nz]: Triple): Float32Array {
   );
 }
 
+export function noiseCells(size: Triple, { window }: NoiseSettings): NoiseCells {
+  const side = Math.min(Math.max(Math.round(window[0] / 3), Math.ceil(size[0] / 4096)), 4096);
+  const cell: Triple = [side, side, Math.round(window[1] / 3)];
+  return { cell, cells: size.map((length, i) => Math.ceil(length / cell[i])) as unknown as Triple };
+}
+
+/** The first channel of a cell's window. At the ends of the band it slides inwards, so that a line never fills it. */
+const windowStart = (k: number, channels: number, depth: number): number =>
+  Math.max(0, Math.min((k - 1) * channels, depth - 3 * channels));
+
+/** The channels whose moments fix the model over a band: the windows of the cells that its voxels lie between. */
+export function noiseReach({ cell, cells }: NoiseCells, { first, end }: Span, depth: number): Span {
+  const cellAt = (z: number): number => clamp(Math.floor(z / cell[2] - 0.5), 0, cells[2] - 1);
+  const last = Math.min(cellAt(end) + 1, cells[2] - 1);
+  return {
+    first: windowStart(cellAt(first), cell[2], depth),
+    end: Math.min(depth, windowStart(last, cell[2], depth) + 3 * cell[2]),
+  };
+}
+
 /** `moments` has the mean and σ of every tile of every channel. */
-function fitNoise(
+export function fitNoise(
   moments: Float32Array,
   depth: number,
-  cell: Triple,
-  cells: Triple,
+  { cell, cells }: NoiseCells,
   { robust, localMean }: NoiseSettings,
 ): NoiseModel {
   const tiles = cells[0] * cells[1];
@@ -74,8 +97,7 @@ function fitNoise(
   const grid = new Float32Array(2 * volume(cells));
   for (let k = 0; k < cells[2]; k++)
     for (let tile = 0; tile < tiles; tile++) {
-      // At the ends of the band the window slides inwards, so that a line never fills it.
-      const first = Math.max(0, Math.min((k - 1) * cell[2], depth - 3 * cell[2]));
+      const first = windowStart(k, cell[2], depth);
       let count = 0;
       let above = 0;
       for (let z = first; z < Math.min(depth, first + 3 * cell[2]); z++) {
@@ -93,38 +115,37 @@ function fitNoise(
   return { cell, cells, channels, grid: smooth(grid, cells) };
 }
 
-/** Reads the whole cube once. */
-export async function measureNoise(
-  { runtime, progress }: AnalysisContext,
+/** Reads a band once. The moments of other channels are zero, as those of empty ones are. */
+export async function measureMoments(
+  { runtime, runtimes, progress }: AnalysisContext,
   input: Input,
-  voxels: number,
-  settings: NoiseSettings,
-): Promise<NoiseModel> {
-  const { size, source } = input.cube;
-  const side = Math.min(Math.max(Math.round(settings.window[0] / 3), Math.ceil(size[0] / 4096)), 4096);
-  const cell: Triple = [side, side, Math.round(settings.window[1] / 3)];
-  const cells = size.map((length, i) => Math.ceil(length / cell[i])) as unknown as Triple;
-  const moments = new Float32Array(2 * cells[0] * cells[1] * size[2]);
-  const boxes = planSections(
-    input.cube,
-    Math.min(voxels, runtime.backend === 'cuda' ? 1 << 26 : 1 << 22),
-    [0, 0, 0],
-    [1, side, 1],
+  voxelsOn: (runtime: Runtime) => number,
+  { cell: [side], cells }: NoiseCells,
+  band: Span,
+): Promise<Float32Array> {
+  const moments = new Float32Array(2 * cells[0] * cells[1] * input.cube.size[2]);
+  const pieces = divide(
+    { runtime, runtimes, progress },
+    {
+      stage: 'measuring the noise',
+      counts: [band.end - band.first],
+      async compute({ runtime, first, end, advance }) {
+        const own = { first: band.first + first, end: band.first + end };
+        const voxels = Math.min(voxelsOn(runtime), runtime.backend === 'cuda' ? 1 << 26 : 1 << 22);
+        const boxes = planSections(input.cube, own, voxels, [0, 0, 0], [1, side, 1]);
+        for await (const { box, values } of streamBoxes(runtime, input, boxes)) {
+          const part = (await runtime.evaluate(tileMomentsEngine, { size: box.size, side }, { values })).moments;
+          const perChannel = part.length / box.size[2];
+          for (let z = 0; z < box.size[2]; z++)
+            moments.set(
+              part.subarray(z * perChannel, (z + 1) * perChannel),
+              2 * cells[0] * ((box.origin[2] + z) * cells[1] + box.origin[1] / side),
+            );
+          advance(box.origin[2] - own.first);
+        }
+      },
+    },
   );
-  let done = 0;
-  for await (const { box, values } of streamBoxes(runtime, input, boxes)) {
-    const part = (await runtime.evaluate(tileMomentsEngine, { size: box.size, side }, { values })).moments;
-    const perChannel = part.length / box.size[2];
-    for (let z = 0; z < box.size[2]; z++)
-      moments.set(
-        part.subarray(z * perChannel, (z + 1) * perChannel),
-        2 * cells[0] * ((box.origin[2] + z) * cells[1] + box.origin[1] / side),
-      );
-    progress('measuring the noise', ++done, boxes.length);
-  }
-  const noise = fitNoise(moments, size[2], cell, cells, settings);
-  if (!noise.channels.some((value) => value > 0))
-    throw new AnalysisError(`${source.name}: every channel is blank, zero or flagged`);
-  await runtime.checkpoint('noise', tileMomentsEngine, { channels: noise.channels });
-  return noise;
+  for await (const piece of pieces) void piece;
+  return moments;
 }

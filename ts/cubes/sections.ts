@@ -3,6 +3,7 @@ import type { DeviceArray } from '../runtime/device-array.js';
 import { InputError } from '../runtime/errors.js';
 import { range } from '../runtime/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
+import type { Span } from '../runtime/units.js';
 import { type Triple, weighEngine } from './engines.js';
 import { type Box, type Cube, readFactor, startReading } from './fits/cube.js';
 
@@ -22,11 +23,11 @@ export function sectionVoxels({ backend, info }: Runtime, mebibytes?: number): n
 }
 
 /**
- * Sections of whole rows that waste the least on halos. Their first row and channel are multiples of `grain`.
+ * A band of channels in sections of whole rows that waste the least on halos. Their first row and channel are multiples of `grain`.
  * Whatever the budget, a section is not made thinner than its halo, which would then be nearly all the work.
  */
-export function planSections(cube: Cube, budget: number, halo: Triple, grain: Triple): Box[] {
-  const [width, height, depth] = cube.size;
+export function planSections(cube: Cube, band: Span, budget: number, halo: Triple, grain: Triple): Box[] {
+  const [width, height, depth] = [cube.size[0], cube.size[1], band.end - band.first];
   const least = [1, 2].reduce(
     (total, i) => total * (Math.min(cube.size[i], halo[i]) + grain[i] + 2 * halo[i]),
     width + 2 * halo[0] + 16,
@@ -55,7 +56,7 @@ export function planSections(cube: Cube, budget: number, halo: Triple, grain: Tr
   const { rows, channels } = best;
   return range(Math.ceil(depth / channels)).flatMap((k) =>
     range(Math.ceil(height / rows)).map((j): Box => ({
-      origin: [0, j * rows, k * channels],
+      origin: [0, j * rows, band.first + k * channels],
       size: [width, Math.min(rows, height - j * rows), Math.min(channels, depth - k * channels)],
     })),
   );

@@ -9,6 +9,7 @@ export default {
   'cubes.normalise': '75779dd9f91e47e3d763724cb8e7a253435c8bccba132604478ccf1dbb579ae1',
   'cubes.negativeNoise': '5878fc9f678020327444be630c1748291806a85fb85c99fa303053185dfeb6c5',
   'cubes.threshold': '78a2e3ef751fdd436f395674fb3fee800c106e97daa94c8fa398f02bb0390ec7',
+  'cubes.candidates': '9d71e6d808f82f57d109b03a057d98bfcda7a412b906327ee70ebf72c440ae79',
   'cubes.runs': 'e3915e4928e26bb2063c5ccf2cd6abc5088a654175bde11c8052a2fe0716982d',
   'cubes.whiteNoise': '48481202186061d315e477bff82fc90abdf181047565c79fa9f19bdde86e9de0',
 };

@@ -5,7 +5,7 @@ import type { Context } from './model/rows.js';
 import { posteriorOf } from './posterior/posterior.js';
 import { scanGrid } from './scan/grid.js';
 import { toyModelOf } from './toys/model.js';
-import { fitToys } from './toys/toy-fits.js';
+import { toyFitterOf } from './toys/toy-fits.js';
 
 const TABLE = 'x,y,e\n0.1,0.4,0.1\n0.5,0.9,0.2\n1.1,1.1,0.1\n1.7,1.6,0.3\n2.5,1.7,0.2\n';
 
@@ -16,7 +16,7 @@ async function toys(context: Context): Promise<number[]> {
     param: ['m=2', 's=0.3:0.01:2', 'b=100'],
     accuracy: 1e-6,
   };
-  const fits = await fitToys(await toyModelOf(options, 3, context), options, 0, 3, context);
+  const fits = await (await toyFitterOf(await toyModelOf(options, 3, context), options, context.seed))(0, 3);
   return fits.flatMap(({ nll, values, errors }) => [nll, ...values, ...errors]);
 }
 

@@ -39,6 +39,25 @@ export const mcplFormatOf = (output: McplFormat & { counted: boolean }, rays: nu
   launched: output.counted ? rays : undefined,
 });
 
+export const noSums = ({ stations }: Beamline, { monitors, outputs }: BeamlineProgram): Sums => ({
+  tallies: monitors.map(({ layout }) => new Tally(layout)),
+  stuck: stations.map(() => 0),
+  particles: outputs.map(() => []),
+});
+
+/** Adds the range of rays that follows those in `sums`. */
+export function addRange(
+  sums: Sums,
+  { halves, stuck, particles }: Omit<Sums, 'tallies'> & { halves: Float64Array[] },
+  { outputs }: BeamlineProgram,
+): void {
+  sums.tallies.forEach((tally, i) => tally.merge(halves[i]));
+  sums.stuck = sums.stuck.map((before, i) => before + stuck[i]);
+  sums.particles = sums.particles.map((before, i) => before.concat(particles[i]));
+  if (sums.particles.flat().reduce((bytes, { length }) => bytes + length, 0) > MOST_MCPL_BYTES)
+    throw new InputError(`component ${outputs.at(-1)!.station.name}: its MCPL file passes 2 GB; trace fewer rays`);
+}
+
 const gatherProgram = (): Program =>
   defineProgram('neutrons.gather', (k) => {
     const [slots, saved, write] = [k.input('slots', 'i32'), k.input('saved'), k.output('rays')];
@@ -63,18 +82,16 @@ async function savedRays(
 
 export async function runRays(
   runtime: Runtime,
-  { source: { list }, stations }: Beamline,
-  { program, numbers, tables, monitors, lengths, outputs, copies }: BeamlineProgram,
+  beamline: Beamline,
+  compiled: BeamlineProgram,
   { seed, first, count, total }: RayRange,
   progress: (done: number) => void = () => {},
 ): Promise<Sums> {
+  const { list } = beamline.source;
+  const { program, numbers, tables, monitors, lengths, outputs, copies } = compiled;
   const kernel = await compileProgram(runtime, program);
   const gather = outputs.length > 0 ? await compileProgram(runtime, gatherProgram()) : undefined;
-  const sums: Sums = {
-    tallies: monitors.map(({ layout }) => new Tally(layout)),
-    stuck: stations.map(() => 0),
-    particles: outputs.map(() => []),
-  };
+  const sums = noSums(beamline, compiled);
   const places = outputs.reduce((all, output) => all + output.count, 0);
   const between = Math.floor(MOST_ADDITIONS / copies);
   const most = Math.max(

@@ -5,6 +5,7 @@ import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analy
 import { checkOptions } from '../runtime/flags.js';
 import type { RunOptions } from '../runtime/run/options.js';
 import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
+import { divide, perGroup } from '../runtime/units.js';
 import { type Beamline, beamlineOf, type Extensions, filesOf } from './beamline.js';
 import { type InstrFile, type Parameters, parseInstr } from './instr/read-instr.js';
 import { entriesOf } from './instrument.js';
@@ -14,8 +15,8 @@ import { monitorFiles, scanFiles, type ScanPoint, type Simulation } from './outp
 import { type MonitorTotal, type Reading, readingOf } from './output/reading.js';
 import { reportOf, summaryOf } from './output/report.js';
 import { pointsOf } from './parameters.js';
-import { programOf } from './program.js';
-import { mcplFormatOf, runRays } from './run-rays.js';
+import { type BeamlineProgram, programOf } from './program.js';
+import { addRange, mcplFormatOf, noSums, runRays, type Sums } from './run-rays.js';
 import { demand } from './settings.js';
 
 export interface TraceResult {
@@ -73,22 +74,14 @@ async function prepare(options: TraceOptions, files: FileSystem, added: Extensio
 const raysOf = ({ source: { list } }: Beamline, asked = USUAL_RAYS): number =>
   list ? list.particles * list.repeats : asked;
 
-async function tracePoint(
+async function outputsOf(
   context: AnalysisContext,
   beamline: Beamline,
+  program: BeamlineProgram,
+  sums: Sums,
   simulation: Simulation,
   folder: string,
-  progress: (done: number) => void,
 ): Promise<{ readings: Reading[]; files: [string, string | Uint8Array][] }> {
-  const { rays, seed } = simulation;
-  const program = programOf(beamline, rays);
-  const sums = await runRays(
-    context.runtime,
-    beamline,
-    program,
-    { seed, first: 0, count: rays, total: rays },
-    progress,
-  );
   sums.stuck.forEach(
     (count, i) => count > 0 && context.warn(`${count} rays never left ${beamline.stations[i].name}, and were dropped.`),
   );
@@ -99,7 +92,7 @@ async function tracePoint(
     const output = station.component.output!;
     const bytes = mcplFile(
       sums.particles[i],
-      mcplFormatOf(output, rays),
+      mcplFormatOf(output, simulation.rays),
       `isobit ${simulation.instrument}`,
       `Output by COMPONENT: ${station.name}`,
     );
@@ -116,30 +109,38 @@ async function run(
   const warnings = new Set<string>();
   const context = { ...given, warn: (message: string) => (warnings.add(message), given.warn(message)) };
   const page = import('../report/page.js');
-  const all = points.reduce((sum, { beamline }) => sum + raysOf(beamline, options.rays), 0);
-  const results: ScanPoint[] = [];
-  let [readings, simulation, files, before]: [
-    Reading[],
-    Simulation | undefined,
-    [string, string | Uint8Array][],
-    number,
-  ] = [[], undefined, [], 0];
-  for (const [i, { parameters, beamline }] of points.entries()) {
-    const rays = raysOf(beamline, options.rays);
+  const { seed } = context;
+  const counts = points.map(({ beamline }) => raysOf(beamline, options.rays));
+  for (const [i, { beamline }] of points.entries()) {
     beamline.warnings.forEach(context.warn);
-    if (rays !== (options.rays ?? rays))
-      context.warn(`The MCPL source gives ${rays} rays, whatever --rays says; repeat_count gives more.`);
-    simulation = { instrument: name, rays, seed: context.seed, parameters };
-    const progress = (done: number): void => context.progress('tracing', before + done, all);
-    progress(0);
-    ({ readings, files } = await tracePoint(
-      context,
-      beamline,
-      simulation,
-      scanned.length > 0 ? `${i}/` : '',
-      progress,
-    ));
-    before += rays;
+    if (counts[i] !== (options.rays ?? counts[i]))
+      context.warn(`The MCPL source gives ${counts[i]} rays, whatever --rays says; repeat_count gives more.`);
+  }
+  const programAt = perGroup(context, (point) => programOf(points[point].beamline, counts[point]));
+  // A unit is a ray. An empty list of them still needs a piece, for its empty monitors.
+  const pieces = divide(context, {
+    stage: 'tracing',
+    counts: counts.map((rays) => Math.max(1, rays)),
+    turns: 2,
+    async compute({ runtime, group, first, end, advance }) {
+      advance(0);
+      const range = { seed, first, count: Math.min(end, counts[group]) - first, total: counts[group] };
+      const { tallies, ...sums } = await runRays(runtime, points[group].beamline, programAt(group), range, advance);
+      return { ...sums, halves: tallies.map(({ halves }) => halves) };
+    },
+  });
+  const results: ScanPoint[] = [];
+  let [readings, files]: [Reading[], [string, string | Uint8Array][]] = [[], []];
+  let simulation: Simulation | undefined;
+  let sums: Sums | undefined;
+  for await (const { group: i, first, end, value } of pieces) {
+    const [{ parameters, beamline }, program] = [points[i], programAt(i)];
+    sums = first === 0 ? noSums(beamline, program) : sums!;
+    addRange(sums, value, program);
+    if (end < counts[i]) continue;
+    simulation = { instrument: name, rays: counts[i], seed, parameters };
+    const folder = scanned.length > 0 ? `${i}/` : '';
+    ({ readings, files } = await outputsOf(context, beamline, program, sums, simulation, folder));
     if (scanned.length > 0) await Promise.all(files.map(([file, content]) => context.write(file, content)));
     results.push({
       parameters,

@@ -1,11 +1,14 @@
 // What an analysis is. run/run-analysis.ts turns one into an exported function, and cli/analysis-command.ts into a command.
 import type { FileSystem } from '../io/source.js';
 import type { Runtime } from './runtime.js';
+import type { Parts } from './units.js';
 
 export interface AnalysisContext {
   readonly runtime: Runtime;
   /** One for each of `devices`, with `runtime` first. Results may not depend on their number. */
   readonly runtimes: readonly Runtime[];
+  /** Set in a shard and in a gather, for `divide`. */
+  readonly parts?: Parts;
   /** Every file opened here is digested and listed in run.json. */
   readonly files: FileSystem;
   readonly seed: number;

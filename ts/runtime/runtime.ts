@@ -26,6 +26,7 @@ export type Checkpointed = Readonly<Record<string, DeviceArray | HostArray>>;
 export interface RuntimeHooks {
   /** Once aborted, every request throws its reason. */
   signal?: AbortSignal;
+  onLoad?(ranges: readonly ByteRange[]): void;
   onCheckpoint?(stage: string, engine: Pick<Engine, 'name' | 'agreement'>, arrays: Checkpointed): Promise<void>;
 }
 
@@ -154,6 +155,7 @@ export class Runtime {
    * files itself, in the background, so a failure to read may instead surface at the array's first use.
    */
   load(length: number, ranges: readonly ByteRange[]): Promise<DeviceArray<'u8'>> {
+    this.hooks.onLoad?.(ranges);
     return this.create('u8', length, false, (array) => {
       const direct: FileRange[] = [];
       const steps: Promise<unknown>[] = [];

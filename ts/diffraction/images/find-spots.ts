@@ -85,34 +85,44 @@ class RingTest {
   }
 }
 
-/** Spots are joined across the frames of a rotation, but not across those of stills. */
-export async function findSpots(
+/** What is found on consecutive frames. */
+export interface SearchedBatch {
+  first: number;
+  count: number;
+  extracted: Extracted;
+  means?: RingMeans;
+  errors: number[];
+  saturated: number[];
+}
+
+const ringTestOf = (sweep: Sweep, { finder, sigmaRing = 5 }: SpotOptions): RingTest | undefined =>
+  finder === 'adaptive' ? new RingTest(sweep, sigmaRing) : undefined;
+
+const sizeLimits = (sweep: Sweep, options: SpotOptions): { minPixels: number; maxPixels: number } => ({
+  // A CCD spreads even one photon, or a cosmic ray, over several pixels.
+  minPixels: options.minPixels ?? (sweep.format.bias > 0 || !sweep.gainKnown ? 6 : 3),
+  maxPixels: options.maxPixels ?? 1000,
+});
+
+/** Hands the batches to `take` in order. */
+export async function searchFrames(
   context: Devices & Pick<AnalysisContext, 'progress'>,
   sweep: Sweep,
-  options: FindSpotsOptions = {},
-): Promise<FoundSpots> {
-  checkOptions(SPOT_FLAGS, options);
+  options: FindSpotsOptions,
+  take: (batch: SearchedBatch) => void,
+): Promise<void> {
   const { width, height, gain } = sweep.detector;
-  const { sigmaBackground = 6, sigmaStrong = 3, maxPixels = 1000, maxPeakOffset = 2, gatherPixels = false } = options;
-  // A CCD spreads even one photon, or a cosmic ray, over several pixels.
-  const minPixels = options.minPixels ?? (sweep.format.bias > 0 || !sweep.gainKnown ? 6 : 3);
-  const joinFrames = sweep.scan.step !== 0;
-  const collector = new SpotCollector({ minPixels, maxPixels, maxPeakOffset }, gatherPixels ? width : undefined);
-  const joiner = new SpotJoiner(collector.add.bind(collector));
-  const [errorPixels, saturatedPixels] = [new Int32Array(sweep.frames.length), new Int32Array(sweep.frames.length)];
-
-  const ringTest = options.finder === 'adaptive' ? new RingTest(sweep, options.sigmaRing ?? 5) : undefined;
+  const { sigmaBackground = 6, sigmaStrong = 3, gatherPixels = false } = options;
+  const limits = { joinFrames: sweep.scan.step !== 0, ...sizeLimits(sweep, options), gatherPixels };
+  const ringTest = ringTestOf(sweep, options);
   const searched = options.frames ?? [...sweep.frames.keys()];
-  const unjoined = new Map<number, { first: number; count: number; extracted: Extracted; means?: RingMeans }>();
-  let [joined, done] = [0, 0];
-  const join = (): void => {
-    for (let batch; (batch = unjoined.get(joined)); unjoined.delete(joined++)) {
-      joiner.add(batch.first, batch.count, batch.extracted);
-      if (batch.means) ringTest?.add(batch.means);
-    }
+  const waiting = new Map<number, SearchedBatch>();
+  let [taken, done] = [0, 0];
+  const handOver = (): void => {
+    for (let batch; (batch = waiting.get(taken)); waiting.delete(taken++)) take(batch);
   };
   // The host's work on a batch's first and last frames takes longer than a card takes for all the others.
-  const batching = { frames: searched, batchSize: options.batchSize, onCard: 2, meanwhile: join };
+  const batching = { frames: searched, batchSize: options.batchSize, onCard: 2, meanwhile: handOver };
   await spreadFrames(context, sweep, batching, async (runtime, batches) => {
     const bins = ringTest && (await makeBins(runtime, sweep, ringTest.binning));
     let flags: DeviceArray<'u32'> | undefined;
@@ -121,23 +131,57 @@ export async function findSpots(
         const shape = { width, height, frames: count };
         ({ flags } = await runtime.call(strongPixels, { ...shape, gain, sigmaBackground, sigmaStrong }, { pixels }));
         const means = bins && (await ringTest.narrow(runtime, bins, shape, pixels, flags));
-        const limits = { joinFrames, minPixels, maxPixels, gatherPixels };
         const extracted = await runtime.evaluate(extractSpots, { ...shape, ...limits }, { pixels, flags });
-        unjoined.set(index, { first, count, extracted, means });
+        waiting.set(index, { first, count, extracted, means, errors, saturated });
         runtime.free(flags);
-        errorPixels.set(errors, first);
-        saturatedPixels.set(saturated, first);
         context.progress('finding spots', (done += count), searched.length);
       }
     } finally {
       runtime.free(flags, bins?.arrays);
     }
   });
-  join();
-  joiner.close();
-  const spots = collector.finish();
-  const iceRings = sweep.unknown.length === 0 ? flagIceRings(sweep, spots) : [];
-  await context.runtime.checkpoint('spots', extractSpots, { x: spots.x, y: spots.y, z: spots.z, counts: spots.counts });
-  const rings = ringTest?.means(searched.filter((frame) => sweep.frames[frame]).length);
-  return { ...spots, iceRings, errorPixels, saturatedPixels, rings };
+  handOver();
+}
+
+/** Makes a sweep's spots from its batches, which come in order and may have been cut anywhere. */
+export interface SpotAssembly {
+  add(batch: SearchedBatch): void;
+  finish(runtime: Runtime): Promise<FoundSpots>;
+}
+
+export function spotAssembly(sweep: Sweep, options: FindSpotsOptions): SpotAssembly {
+  const { maxPeakOffset = 2, gatherPixels, frames: searched = [...sweep.frames.keys()] } = options;
+  const limits = { ...sizeLimits(sweep, options), maxPeakOffset };
+  const collector = new SpotCollector(limits, gatherPixels ? sweep.detector.width : undefined);
+  const joiner = new SpotJoiner(collector.add.bind(collector));
+  const [errorPixels, saturatedPixels] = [new Int32Array(sweep.frames.length), new Int32Array(sweep.frames.length)];
+  const ringTest = ringTestOf(sweep, options);
+  return {
+    add({ first, count, extracted, means, errors, saturated }) {
+      joiner.add(first, count, extracted);
+      if (means) ringTest?.add(means);
+      errorPixels.set(errors, first);
+      saturatedPixels.set(saturated, first);
+    },
+    async finish(runtime) {
+      joiner.close();
+      const spots = collector.finish();
+      const iceRings = sweep.unknown.length === 0 ? flagIceRings(sweep, spots) : [];
+      await runtime.checkpoint('spots', extractSpots, { x: spots.x, y: spots.y, z: spots.z, counts: spots.counts });
+      const rings = ringTest?.means(searched.filter((frame) => sweep.frames[frame]).length);
+      return { ...spots, iceRings, errorPixels, saturatedPixels, rings };
+    },
+  };
+}
+
+/** Spots are joined across the frames of a rotation, but not across those of stills. */
+export async function findSpots(
+  context: Devices & Pick<AnalysisContext, 'progress'>,
+  sweep: Sweep,
+  options: FindSpotsOptions = {},
+): Promise<FoundSpots> {
+  checkOptions(SPOT_FLAGS, options);
+  const assembly = spotAssembly(sweep, options);
+  await searchFrames(context, sweep, options, assembly.add);
+  return assembly.finish(context.runtime);
 }

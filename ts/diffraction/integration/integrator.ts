@@ -88,6 +88,12 @@ export class Integrator {
     this.common = { model: modelParams(geometry), gain: geometry.detector.gain, trim, trimBias: trimBias(trim) };
   }
 
+  /** With what this one has learnt, on other devices. */
+  on(context: IntegrationContext): Integrator {
+    const { frames, geometry, sizes, options, radial, profiles } = this;
+    return Object.assign(new Integrator(context, frames, geometry, sizes, options), { radial, profiles });
+  }
+
   /** Sums the spots of the blocks with the present sizes, and learns the radial background from their rings. */
   async survey(blocks: readonly Block[]): Promise<SurveyedBlock[]> {
     const { runtime } = this.context;

@@ -92,7 +92,7 @@ function refitRocking({ rows, d, lag }: SurveyedBlock, { rocking, dMin }: Window
 export class StillIntegrator {
   private constructor(
     private readonly runtime: Runtime,
-    private readonly geometry: SweepGeometry,
+    readonly geometry: SweepGeometry,
     readonly integrator: Integrator,
     readonly window: Window,
   ) {}
@@ -144,6 +144,10 @@ export class StillIntegrator {
     await integrator.learnProfiles([block]);
     runtime.free(block);
     return new StillIntegrator(runtime, geometry, integrator, window);
+  }
+
+  on(context: IntegrationContext): StillIntegrator {
+    return new StillIntegrator(context.runtime, this.geometry, this.integrator.on(context), this.window);
   }
 
   async integrate(indexed: readonly Still[]): Promise<StillReflections> {

@@ -5,15 +5,14 @@ import { AnalysisError, InputError } from '../../runtime/errors.js';
 import { median, range } from '../../runtime/linalg.js';
 import type { RunOptions } from '../../runtime/run/options.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
-import { DEGREE, type Mat3, inverse, matrixOf, multiply } from '../../runtime/vec3.js';
+import { divide, perGroup } from '../../runtime/units.js';
+import { type Mat3, inverse, matrixOf, multiply } from '../../runtime/vec3.js';
 import { findSpaceGroup } from '../crystal/space-group.js';
 import { type Centring, type UnitCell, basisOfCell, cellOfBasis } from '../crystal/unit-cell.js';
-import { findSpots } from '../images/find-spots.js';
 import { keepingWarnings, scanIfAsked } from '../images/commands/common.js';
 
 import { estimateImages } from '../images/open.js';
 import { type ImageOverrides, type SpotOptions } from '../images/options.js';
-import { beamCentreOf } from '../images/placement.js';
 import type { Sweep } from '../images/sweep.js';
 import { primitiveBasis } from '../indexing/known-cell.js';
 import { checkIntegratedOptions } from '../merging/merge-integrated.js';
@@ -22,8 +21,9 @@ import { SHARED_OPTION_NAMES, openChecked } from '../process/open.js';
 import type { CrystalOptions } from '../process/options.js';
 
 import { predictedPicture } from '../process/report.js';
-import { MIN_SPOTS, type Still, indexStills, withShiftRemoved, withoutRotation } from './index-stills.js';
-import { StillIntegrator, type StillReflections, predictStills } from './integrate-stills.js';
+import { type MeasuredBlock, StillRun, blockCount } from './blocks.js';
+import { MIN_SPOTS } from './index-stills.js';
+import { type StillReflections, predictStills } from './integrate-stills.js';
 import { type MergedStills, mergeAll } from './merge.js';
 import { type StillsFindings, stillsSection, stillsSummary } from './report.js';
 
@@ -37,9 +37,6 @@ export interface StillsOptions extends ImageOverrides, SpotOptions, CrystalOptio
 }
 
 export type StillsResult = Omit<MergedStills['result'], 'frames'> & StillsFindings;
-
-/** Frames go through in blocks of this many, so that memory for spots does not grow with their number. */
-const BLOCK_FRAMES = 256;
 
 class Collection {
   readonly findings: StillsFindings = { spots: 0, hits: 0, indexed: 0, frames: [], runs: [] };
@@ -59,61 +56,64 @@ class Collection {
     this.toConventional = matrixOf((i) => Math.round(change[i]));
   }
 
-  async add(header: Sweep): Promise<void> {
+  /** A unit of work is a block of frames. */
+  async addAll(sweeps: readonly Sweep[]): Promise<void> {
     const { context, options, findings, primitive } = this;
-    const { runtime } = context;
-    let geometry = withoutRotation(header);
-    const sweep = { ...header, scan: geometry.scan };
-    const quiet = { runtime, progress: (): void => context.signal.throwIfAborted() };
-    const before = findings.frames.length;
-    let integrator: StillIntegrator | undefined;
-    for (let first = 0; first < sweep.scan.frames; first += BLOCK_FRAMES) {
-      context.progress('stills', first, sweep.scan.frames);
-      const frames = range(Math.min(BLOCK_FRAMES, sweep.scan.frames - first)).map((i) => first + i);
-      const spots = await findSpots(quiet, sweep, { ...options, frames });
-      for (let round = 0; round < 2 && !integrator; round++)
-        geometry = withShiftRemoved(geometry, await indexStills(runtime, geometry, spots, frames, primitive, true));
-      const stills = await indexStills(runtime, geometry, spots, frames, primitive);
-      for (const still of stills) this.record(still);
-      const indexed = stills.filter(({ basis }) => basis);
-      if (indexed.length === 0) continue;
-      integrator ??= await StillIntegrator.learn(quiet, sweep, geometry, spots, indexed, options);
-      const measured = await integrator.integrate(indexed);
-      this.reflections.push({ ...measured, frame: measured.frame.map((frame) => before + frame) });
-      if (this.picture) continue;
-      const best = indexed.reduce((most, still) => (still.indexed.length > most.indexed.length ? still : most));
-      const found = { x: best.spots.map((i) => spots.x[i]), y: best.spots.map((i) => spots.y[i]) };
-      this.picture = await predictedPicture(
-        context,
-        sweep,
-        best.frame,
-        found,
-        await predictStills(runtime, geometry, integrator.window, [best]),
-      );
-    }
-    if (!integrator) return;
-    const { spread, radius } = integrator.window.rocking;
-    findings.runs.push({
-      beamCentre: beamCentreOf(geometry.detector, geometry.beam.direction) ?? null,
-      mosaicity: spread / DEGREE,
-      pointRadius: radius,
+    // Its warnings wait for the sweep's turn.
+    const scanned = perGroup(context, async (group) => {
+      const own = keepingWarnings({ ...context, warn() {} });
+      const [sweep] = await scanIfAsked(own, sweeps[group], options.prescan ?? true);
+      return { sweep, warnings: own.warnings };
     });
-    if (integrator.integrator.dropped > 0)
-      context.warn(
-        `${integrator.integrator.dropped} reflections were left out on crowded frames: see --max-per-frame.`,
-      );
+    const runOf = perGroup(context, async (group) =>
+      StillRun.learn(context, (await scanned(group)).sweep, primitive, options),
+    );
+    const counts = sweeps.map(blockCount);
+    const blocks = divide(context, {
+      stage: 'blocks of stills',
+      counts,
+      most: 1,
+      async compute({ runtime, group, first, advance }) {
+        advance(0);
+        const warnings = first === 0 ? (await scanned(group)).warnings : [];
+        return { warnings, ...(await (await runOf(group)).measure(runtime, first)) };
+      },
+    });
+    let [before, dropped] = [0, 0];
+    for await (const { group, first, end, value } of blocks) {
+      const { warnings, stills, reflections, lesson } = value;
+      if (first === 0) [before, dropped] = [findings.frames.length, 0];
+      warnings.forEach((warning) => context.warn(warning));
+      for (const still of stills) this.record(still);
+      if (reflections)
+        this.reflections.push({ ...reflections, frame: reflections.frame.map((frame) => before + frame) });
+      if (lesson) {
+        const { run, geometry, window, best, found } = lesson;
+        findings.runs.push(run);
+        this.picture ??= await predictedPicture(
+          context,
+          (await scanned(group)).sweep,
+          best.frame,
+          found,
+          await predictStills(context.runtime, geometry, window, [best]),
+        );
+      }
+      dropped += value.dropped;
+      if (end === counts[group] && dropped > 0)
+        context.warn(`${dropped} reflections were left out on crowded frames: see --max-per-frame.`);
+    }
   }
 
-  private record({ spots, indexed, basis }: Still): void {
+  private record({ spots, indexed, basis }: MeasuredBlock['stills'][number]): void {
     const conventional = basis && multiply(this.toConventional, basis);
     this.findings.frames.push({
-      spots: spots.length,
-      indexed: indexed.length,
+      spots,
+      indexed,
       cell: conventional ? cellOfBasis(conventional) : null,
       basis: conventional ?? null,
     });
-    this.findings.spots += spots.length;
-    this.findings.hits += Number(spots.length >= MIN_SPOTS);
+    this.findings.spots += spots;
+    this.findings.hits += Number(spots >= MIN_SPOTS);
     this.findings.indexed += Number(basis !== undefined);
   }
 }
@@ -131,7 +131,7 @@ async function run(
     options.spaceGroup === undefined ? undefined : await findSpaceGroup(options.spaceGroup, options.cell as UnitCell);
   const collection = new Collection(context, options, group?.centring ?? 'P');
   for (const { warnings } of sweeps) warnings.forEach((warning) => context.warn(warning));
-  for (const sweep of sweeps) await collection.add((await scanIfAsked(context, sweep, options.prescan ?? true))[0]);
+  await collection.addAll(sweeps);
 
   const { findings } = collection;
   const cells = findings.frames.flatMap(({ cell }) => (cell ? [cell] : []));

@@ -1,9 +1,15 @@
 // Runs through a grid, keeping only its totals.
+import type { Runtime } from '../../runtime/runtime.js';
+import { divide, once } from '../../runtime/units.js';
+import type { AnalysisContext } from '../../runtime/analysis.js';
 import type { Context } from '../model/rows.js';
 import type { Posterior } from '../posterior/posterior.js';
 import { type Block, blocksOf, type GridEvaluator, pointsIn } from './blocks.js';
 import { gridEvaluatorOf } from './evaluator.js';
 import { type BlockTotals, GridTotals } from './totals.js';
+
+/** About as many bytes of totals as a piece holds. */
+const PIECE_BYTES = 32 << 20;
 
 export interface ScannedGrid {
   totals: GridTotals;
@@ -15,34 +21,61 @@ export interface ScannedGrid {
 export const shapeOf = ({ outer, axes }: Posterior): number[] =>
   outer.map((parameter) => axes.get(parameter)?.length ?? 0);
 
+/** A unit of work is a block. Without `copyOn`, which gives the same posterior on another device, one device has them all. */
 export async function scanGrid(
   posterior: Posterior,
   keepSurface: boolean,
-  { runtime, progress }: Context,
+  context: Context & Pick<AnalysisContext, 'parts'> & { copyOn?(runtime: Runtime): Promise<Posterior> },
   known?: GridEvaluator,
 ): Promise<ScannedGrid> {
+  const { runtime: main, runtimes = [main], copyOn } = context;
   const shape = shapeOf(posterior);
   const evaluator = known ?? (await gridEvaluatorOf(posterior));
+  const evaluatorOn = once(async (runtime: Runtime) =>
+    runtime === main ? evaluator : gridEvaluatorOf(await copyOn!(runtime)),
+  );
   const blocks = blocksOf(shape, evaluator.pointsInABlock);
   const totals = new GridTotals(shape);
   const surface = keepSurface ? new Float64Array(pointsIn(shape)) : undefined;
-  async function compute(block: Block): Promise<BlockTotals> {
-    const values = await evaluator.evaluate(block);
-    const start = block.first.reduce((place, i, d) => place * shape[d] + i, 0);
-    const [projected] = await Promise.all([
+  async function compute(runtime: Runtime, block: Block): Promise<BlockTotals & { chi2?: Float64Array }> {
+    const values = await (await evaluatorOn(runtime)).evaluate(block);
+    const [projected, chi2] = await Promise.all([
       totals.project(runtime, block, values),
-      surface && runtime.read(values.chi2).then((chi2) => surface.set(chi2, start)),
+      surface && runtime.read(values.chi2),
     ]);
     runtime.free(values);
-    return projected;
+    return { ...projected, chi2 };
   }
-  // The next block is under way while this one is added.
-  let next = compute(blocks.at(0));
-  for (let index = 0; index < blocks.count; index++) {
-    progress('scanning', index, blocks.count);
-    const current = next;
-    if (index + 1 < blocks.count) (next = compute(blocks.at(index + 1))).catch(() => {});
-    totals.add(blocks.at(index), await current);
-  }
+  const { size } = blocks.at(0);
+  const cells = totals.projections.reduce(
+    (all, { axes, groups }) => all + pointsIn(axes.map((d, k) => Math.ceil(size[d] / groups[k]))),
+    0,
+  );
+  const pieces = divide(
+    { ...context, runtimes: copyOn ? runtimes : [main] },
+    {
+      stage: 'scanning',
+      counts: [blocks.count],
+      most: Math.max(8, Math.floor(PIECE_BYTES / (1024 + 16 * cells + (surface ? 8 * pointsIn(size) : 0)))),
+      async compute({ runtime, first, end, advance }) {
+        const done = [];
+        // The next block is under way while this one is read.
+        let next = compute(runtime, blocks.at(first));
+        for (let index = first; index < end; index++) {
+          const current = next;
+          if (index + 1 < end) (next = compute(runtime, blocks.at(index + 1))).catch(() => {});
+          advance(done.push(await current));
+        }
+        return done;
+      },
+    },
+  );
+  for await (const { first, value } of pieces)
+    for (const [i, { chi2, ...projected }] of value.entries()) {
+      const block = blocks.at(first + i);
+      const start = block.first.reduce((place, index, d) => place * shape[d] + index, 0);
+      if (chi2) surface!.set(chi2, start);
+      totals.add(block, projected);
+    }
   return { totals, evaluator, surface };
 }

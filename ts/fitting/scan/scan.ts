@@ -6,6 +6,7 @@ import { InputError } from '../../runtime/errors.js';
 import { sum } from '../../runtime/linalg.js';
 import { log } from '../../runtime/math.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { fittingAnalysis, type Output, secondsPerPoint } from '../analysis.js';
 import { CONTOUR_LEVELS } from '../minimise/profile.js';
 import { aligned, rounded } from '../minimise/report.js';
@@ -150,15 +151,23 @@ async function run(options: ScanOptions, context: AnalysisContext): Promise<Outp
   const keep = options.surface === 'all' || (options.surface !== 'none' && points <= SURFACE_BY_DEFAULT);
   const { computation } = posterior.points;
   const { free } = posterior.names;
-  await computation.refine({ values: free.map(({ start }) => start) }, context.warn);
-  let scanned = await scanGrid(posterior, keep, context);
+  const refinedAt = [free.map(({ start }) => start)];
+  await computation.refine({ values: refinedAt[0] }, context.warn);
+  async function copyOn(runtime: Runtime): Promise<Posterior> {
+    const copy = await posteriorOf(options, true, { ...context, runtime, runtimes: [runtime], warn() {}, note() {} });
+    for (const values of refinedAt) await copy.points.computation.refine({ values }, () => {});
+    return copy;
+  }
+  let scanned = await scanGrid(posterior, keep, { ...context, copyOn });
   // Again, if the integrals prove too coarse at the best point.
   const at = free.map(
     (parameter) =>
       posterior.axes.get(parameter)?.[scanned.totals.best.indices[posterior.outer.indexOf(parameter)]] ??
       parameter.start,
   );
-  if (await computation.refine({ values: at }, context.warn)) scanned = await scanGrid(posterior, keep, context);
+  refinedAt.push(at);
+  if (await computation.refine({ values: at }, context.warn))
+    scanned = await scanGrid(posterior, keep, { ...context, copyOn });
   return outputOf(options, posterior, scanned, context);
 }
 

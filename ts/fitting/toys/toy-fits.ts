@@ -6,7 +6,6 @@ import { Likelihood } from '../fit/likelihood.js';
 import type { Sample } from '../fit/sample.js';
 import { minimise } from '../minimise/migrad.js';
 import { isFinitePoint, pointAt } from '../minimise/problem.js';
-import type { Context } from '../model/rows.js';
 import { type GenerationOptions, PURPOSES, type ToyModel } from './model.js';
 
 const POINTS_IN_A_GROUP = 1 << 22;
@@ -41,14 +40,15 @@ function joined(samples: readonly Sample[]): Sample {
   };
 }
 
-/** Toys `first` to before `end`. Each depends on the seed and its number alone, and starts from the truth. */
-export async function fitToys(
+/** Gives the fits of toys `first` to before `end`, and says how many are done. */
+export type ToyFitter = (first: number, end: number, advance?: (done: number) => void) => Promise<ToyFit[]>;
+
+/** Each toy depends on the seed and its number alone, and starts from the truth. */
+export async function toyFitterOf(
   { density, truth, binning, expected, sample }: ToyModel,
   options: GenerationOptions,
-  first: number,
-  end: number,
-  { seed, progress }: Context,
-): Promise<ToyFit[]> {
+  seed: number,
+): Promise<ToyFitter> {
   const { names, computation, shape } = density;
   if (shape.total && options.events !== undefined)
     throw new InputError("--events: the model's yields set the number of events");
@@ -56,7 +56,7 @@ export async function fitToys(
   names.requireAllUsed();
   // A count that is ten standard deviations up does not occur.
   const span = binning
-    ? (await sample(first)).count
+    ? (await sample(0)).count
     : Math.ceil(expected + (shape.total ? 10 * Math.sqrt(expected) + 30 : 0));
   const likelihood = new Likelihood(density, {
     binning,
@@ -71,39 +71,41 @@ export async function fitToys(
     Math.min(MOST_IN_A_GROUP, Math.floor(POINTS_IN_A_GROUP / span / Math.ceil(truth.length / 4))),
   );
 
-  const fits: ToyFit[] = [];
-  for (let from = first; from < end; from += size) {
-    const samples: Sample[] = [];
-    for (let toy = from; toy < Math.min(from + size, end); toy++) samples.push(await sample(toy));
-    likelihood.fill(joined(samples));
-    let [at, done] = [0, fits.length];
-    const group = samples.map(async ({ count, sumOfWeights }, k): Promise<ToyFit> => {
-      // A constraint stands for a measurement, which each toy repeats.
-      const random = new Random(seed, from + k, PURPOSES.constraints);
-      const means = constraints.map(
-        ({ sigma }, j) => [likelihood.constraintMeans[j], centres[j] + sigma * random.normal()] as const,
-      );
-      const problem = likelihood.problem(
-        new Map([
-          [likelihood.points.first, at],
-          [likelihood.points.end, (at += count)],
-          [likelihood.sumOfWeights, sumOfWeights],
-          ...means,
-        ]),
-      );
-      const start = await pointAt(problem, truth);
-      const best = isFinitePoint(start) ? await minimise(problem, start) : undefined;
-      progress('fitting toys', ++done, end - first);
-      const errors = range(truth.length).map((i) => Math.sqrt(best?.covariance?.[i][i] || NaN));
-      return {
-        events: sumOfWeights,
-        valid: !!(best?.converged && best.covariance),
-        nll: best?.value ?? NaN,
-        values: best?.x ?? errors,
-        errors,
-      };
-    });
-    fits.push(...(await Promise.all(group)));
-  }
-  return fits;
+  return async (first, end, advance) => {
+    const fits: ToyFit[] = [];
+    for (let from = first; from < end; from += size) {
+      const samples: Sample[] = [];
+      for (let toy = from; toy < Math.min(from + size, end); toy++) samples.push(await sample(toy));
+      likelihood.fill(joined(samples));
+      let [at, done] = [0, fits.length];
+      const group = samples.map(async ({ count, sumOfWeights }, k): Promise<ToyFit> => {
+        // A constraint stands for a measurement, which each toy repeats.
+        const random = new Random(seed, from + k, PURPOSES.constraints);
+        const means = constraints.map(
+          ({ sigma }, j) => [likelihood.constraintMeans[j], centres[j] + sigma * random.normal()] as const,
+        );
+        const problem = likelihood.problem(
+          new Map([
+            [likelihood.points.first, at],
+            [likelihood.points.end, (at += count)],
+            [likelihood.sumOfWeights, sumOfWeights],
+            ...means,
+          ]),
+        );
+        const start = await pointAt(problem, truth);
+        const best = isFinitePoint(start) ? await minimise(problem, start) : undefined;
+        advance?.(++done);
+        const errors = range(truth.length).map((i) => Math.sqrt(best?.covariance?.[i][i] || NaN));
+        return {
+          events: sumOfWeights,
+          valid: !!(best?.converged && best.covariance),
+          nll: best?.value ?? NaN,
+          values: best?.x ?? errors,
+          errors,
+        };
+      });
+      fits.push(...(await Promise.all(group)));
+    }
+    return fits;
+  };
 }

@@ -4,14 +4,17 @@ import type { Block } from '../../report/report.js';
 import { range, square, sum } from '../../runtime/linalg.js';
 import { exp } from '../../runtime/math.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { divide, once } from '../../runtime/units.js';
 import { fittingAnalysis, type Output, secondsPerPoint } from '../analysis.js';
 import { aligned, rounded } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { Context } from '../model/rows.js';
 import { type GenerationOptions, toyModelOf } from './model.js';
-import { fitToys, type ToyFit } from './toy-fits.js';
+import { type ToyFit, toyFitterOf } from './toy-fits.js';
 
 const DEFAULT_TOYS = 200;
+const MOST_IN_A_PIECE = 1 << 14;
 const PULL_BINS = 20;
 
 export interface ToysOptions extends GenerationOptions {
@@ -136,13 +139,19 @@ export const toysAnalysis = fittingAnalysis<ToysOptions, ToysResult>({
   cpuSeconds: (options) => (options.toys ?? DEFAULT_TOYS) * (options.events ?? 1e4) * secondsPerPoint(options) * 30,
   async run(options, context) {
     const { toys = DEFAULT_TOYS } = options;
-    const model = await toyModelOf(options, toys, context);
-    return outputOf(
-      options.pdf as string,
-      model.density.names.free,
-      await fitToys(model, options, 0, toys, context),
-      context,
-    );
+    const modelOn = once((runtime: Runtime) => toyModelOf(options, toys, { ...context, runtime, runtimes: [runtime] }));
+    const fitterOn = once(async (runtime: Runtime) => toyFitterOf(await modelOn(runtime), options, context.seed));
+    const { free } = (await modelOn(context.runtime)).density.names;
+    const pieces = divide(context, {
+      stage: 'fitting toys',
+      counts: [toys],
+      most: MOST_IN_A_PIECE,
+      turns: 2,
+      compute: async ({ runtime, first, end, advance }) => (await fitterOn(runtime))(first, end, advance),
+    });
+    const fits: ToyFit[] = [];
+    for await (const { value } of pieces) fits.push(...value);
+    return outputOf(options.pdf as string, free, fits, context);
   },
 });
 

@@ -27,33 +27,42 @@ export function withOneNaN(array: Float32Array | Float64Array): Float32Array | F
 
 export const chunkCount = (size: number): number => Math.ceil(size / CHUNK_BYTES);
 
-export async function treeDigest(source: ByteSource, signal?: AbortSignal): Promise<string> {
-  const leaves = new Uint8Array(32 * chunkCount(source.size));
-  for (let chunk = 0; 32 * chunk < leaves.length; chunk++) {
+async function leavesOf(source: ByteSource, first: number, count: number, signal?: AbortSignal): Promise<Uint8Array> {
+  const leaves = new Uint8Array(32 * count);
+  for (let i = 0; i < count; i++) {
     signal?.throwIfAborted();
-    const offset = chunk * CHUNK_BYTES;
-    leaves.set(await sha256Bytes(await source.read(offset, Math.min(CHUNK_BYTES, source.size - offset))), 32 * chunk);
+    const offset = (first + i) * CHUNK_BYTES;
+    leaves.set(await sha256Bytes(await source.read(offset, Math.min(CHUNK_BYTES, source.size - offset))), 32 * i);
   }
-  return sha256(leaves);
+  return leaves;
 }
+
+export const treeDigest = async (source: ByteSource, signal?: AbortSignal): Promise<string> =>
+  sha256(await leavesOf(source, 0, chunkCount(source.size), signal));
 
 /** Makes tree digests beside a running analysis. */
 export interface InputHasher {
   digest(source: ByteSource): Promise<string>;
+  /** The binary SHA-256s of `count` chunks from chunk `first`, joined. */
+  leaves(source: ByteSource, first: number, count: number): Promise<Uint8Array>;
   /** Abandons what is unfinished. */
   close(): void;
 }
+
+export const hasherOver = (leaves: InputHasher['leaves'], close: () => void): InputHasher => ({
+  digest: async (source) => sha256(await leaves(source, 0, chunkCount(source.size))),
+  leaves,
+  close,
+});
 
 /** One source at a time, on the calling thread. */
 export function serialHasher(): InputHasher {
   const closing = new AbortController();
   let last: Promise<unknown> = Promise.resolve();
-  return {
-    digest(source) {
-      const digest = last.then(() => treeDigest(source, closing.signal));
-      last = digest.catch(() => {});
-      return digest;
-    },
-    close: () => closing.abort(),
+  const leaves: InputHasher['leaves'] = (source, first, count) => {
+    const digests = last.then(() => leavesOf(source, first, count, closing.signal));
+    last = digests.catch(() => {});
+    return digests;
   };
+  return hasherOver(leaves, () => closing.abort());
 }

@@ -1,10 +1,9 @@
 // Tree digests of local files on worker threads, which read the page cache beside the analysis.
-import { createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import type { ByteSource } from '../../io/source.js';
 import { InputError } from '../errors.js';
-import { CHUNK_BYTES, chunkCount, serialHasher, type InputHasher } from './digest.js';
+import { CHUNK_BYTES, hasherOver, serialHasher, type InputHasher } from './digest.js';
 
 /** Chunks `first` to `first + count - 1` of a file. */
 export interface HashTask {
@@ -54,29 +53,28 @@ export function nodeHasher(threads: number): InputHasher {
     return new Promise((resolve) => lane.waiting.push(resolve));
   }
 
-  return {
-    async digest(source: ByteSource) {
-      const { path, size } = source;
-      seen += size;
-      // The first files of a long sweep go to the workers too, once the others have been seen.
-      if (seen < BYTES_PER_WORKER / 2) await setImmediate();
-      if (closed || !path || seen < BYTES_PER_WORKER / 2) return serial.digest(source);
-      const replies: Promise<HashReply>[] = [];
-      for (let first = 0; first < chunkCount(size); first += CHUNKS_PER_TASK)
-        replies.push(deal({ path, size, first, count: Math.min(CHUNKS_PER_TASK, chunkCount(size) - first) }));
-      const root = createHash('sha256');
-      for (const reply of await Promise.all(replies)) {
-        if ('failure' in reply) throw new InputError(`${source.name}: ${reply.failure}`);
-        root.update(reply.leaves);
-      }
-      if (!closed) idle.refresh();
-      return root.digest('hex');
-    },
-    close() {
-      closed = true;
-      serial.close();
-      clearTimeout(idle);
-      dismiss();
-    },
-  };
+  async function leaves(source: ByteSource, start: number, count: number): Promise<Uint8Array> {
+    const { path, size } = source;
+    seen += Math.min(count * CHUNK_BYTES, size - start * CHUNK_BYTES);
+    // The first files of a long sweep go to the workers too, once the others have been seen.
+    if (seen < BYTES_PER_WORKER / 2) await setImmediate();
+    if (closed || !path || seen < BYTES_PER_WORKER / 2) return serial.leaves(source, start, count);
+    const replies: Promise<HashReply>[] = [];
+    for (let done = 0; done < count; done += CHUNKS_PER_TASK)
+      replies.push(deal({ path, size, first: start + done, count: Math.min(CHUNKS_PER_TASK, count - done) }));
+    const all = new Uint8Array(32 * count);
+    for (const [task, reply] of (await Promise.all(replies)).entries()) {
+      if ('failure' in reply) throw new InputError(`${source.name}: ${reply.failure}`);
+      all.set(reply.leaves, 32 * CHUNKS_PER_TASK * task);
+    }
+    if (!closed) idle.refresh();
+    return all;
+  }
+
+  return hasherOver(leaves, () => {
+    closed = true;
+    serial.close();
+    clearTimeout(idle);
+    dismiss();
+  });
 }

@@ -62,6 +62,8 @@ export interface RunRecord {
   folders: Record<string, string[]>;
   /** Files that it found but did not open. */
   probed: string[];
+  /** Of a gathered run: where each shard ran, and how long it took. */
+  parts?: { shard: string; seconds: number; backend: string; device: string; hostname?: string }[];
 }
 
 /** Whether a name stays inside the output folder, on every system. */

@@ -3,6 +3,7 @@ import { host } from '#host';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../analysis.js';
 import { BackendError } from '../errors.js';
 import { VERSION } from '../version.js';
+import type { InputHasher } from './digest.js';
 import type { OutputFolder } from './host.js';
 import { logInputs } from './inputs.js';
 import { type RunOptions, splitOptions } from './options.js';
@@ -23,11 +24,16 @@ export interface Run<Result> {
   files: Record<string, Uint8Array>;
 }
 
-/** For `verify`. */
+/** For `verify`, shards and `gather`. */
 export interface Inspection {
   onStage?: StageListener;
   /** Keeps only the digests of bulky files. */
   digestsOnly?: boolean;
+  /** The run closes it. */
+  hasher?: InputHasher;
+  /** Gives the name and text of a last file, which takes the place of result.json and run.json. */
+  seal?(record: RunRecord): Promise<[string, string]>;
+  parts?: RunRecord['parts'];
 }
 
 interface Attempt<Result> {
@@ -91,7 +97,7 @@ export async function runAnalysis<Options, Result>(
   signal.throwIfAborted();
   const started = new Date();
   const folder = common.out === undefined ? undefined : host.outputFolder(common.out);
-  const hasher = host.hasher(threads);
+  const { hasher = host.hasher(threads), seal, parts } = inspection;
   const inputs = logInputs(common.fileSystem ?? host.files(), hasher);
   const warnings = new Set<string>();
   const shared: Omit<AnalysisContext, 'runtime' | 'runtimes' | 'write'> = {
@@ -142,7 +148,11 @@ export async function runAnalysis<Options, Result>(
 
     const { outputs, stages } = finished;
     const { result, summary, failure, report, files = {} } = finished.output;
-    const all = { ...files, 'result.json': json(result), ...(report !== undefined && { 'report.html': report }) };
+    const all = {
+      ...files,
+      ...(!seal && { 'result.json': json(result) }),
+      ...(report !== undefined && { 'report.html': report }),
+    };
     await Promise.all(Object.entries(all).map(([name, content]) => outputs.add(name, content, true)));
     const inputRecords = await untilAborted(inputs.finish(), signal);
     const { backend, info, times } = planned.runtime;
@@ -177,8 +187,10 @@ export async function runAnalysis<Options, Result>(
       outputs: await outputs.list(),
       stages,
       ...inputRecords,
+      ...(parts && { parts }),
     };
-    await outputs.add('run.json', json(record), true);
+    const [name, text] = seal ? await untilAborted(seal(record), signal) : ['run.json', json(record)];
+    await outputs.add(name, text, true);
     signal.throwIfAborted();
     folder?.commit(analysis.name, inputs.paths());
     return { result, record, summary, ...(failure && { failure }), files: outputs.kept };

@@ -3,7 +3,8 @@ import { renderReport } from '../../../report/page.js';
 import type { Block, Section } from '../../../report/report.js';
 import type { Analysis, AnalysisContext } from '../../../runtime/analysis.js';
 import { clamp, range, sum } from '../../../runtime/linalg.js';
-import { findSpots, type FoundSpots } from '../find-spots.js';
+import { divide, perGroup } from '../../../runtime/units.js';
+import { type FoundSpots, type SearchedBatch, searchFrames, spotAssembly, type SpotAssembly } from '../find-spots.js';
 import { readSquares } from '../frames.js';
 import { inverseSpacings } from '../ice-rings.js';
 import { openImages } from '../open.js';
@@ -47,6 +48,8 @@ export interface SpotsResult {
   })[];
 }
 
+/** One piece's spots are joined while the next is searched. */
+const FRAMES_IN_A_PIECE = 400;
 const SPOT_COLUMNS = 'sweep,x_px,y_px,z_frame,counts,pixels,d_angstrom,ice,sigma_x_px,sigma_y_px,sigma_z_frame\n';
 
 function spotRows(number: number, spots: FoundSpots, inverse: Float64Array | undefined): string {
@@ -202,14 +205,38 @@ export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
     const result: SpotsResult = { spots: 0, sweeps: [] };
     const [sections, lines]: [Section[], string[]] = [[], []];
     let [table, pixelTable] = [SPOT_COLUMNS, 'spot,x,y,frame,counts\n'];
-    for (const opened of sweeps) {
-      opened.warnings.forEach(context.warn);
+    const search = { ...options, frames: undefined, gatherPixels: options.pixels };
+    // Its warnings wait for the sweep's turn.
+    const scanned = perGroup(context, async (group) => {
+      const [opened, own] = [sweeps[group], keepingWarnings({ ...context, warn() {} })];
       const [sweep, found] = await scanIfAsked(
-        context,
-        options.prescan ? opened : await withGain(context, opened),
+        own,
+        options.prescan ? opened : await withGain(own, opened),
         options.prescan,
       );
-      const spots = await findSpots(context, sweep, { ...options, frames: undefined, gatherPixels: options.pixels });
+      return { sweep, found, warnings: [...opened.warnings, ...own.warnings] };
+    });
+    const pieces = divide(context, {
+      stage: 'finding spots',
+      counts: sweeps.map(({ frames }) => frames.length),
+      most: FRAMES_IN_A_PIECE,
+      turns: 2,
+      async compute({ runtime, group, first, end, advance }) {
+        const batches: SearchedBatch[] = [];
+        const frames = range(end - first).map((i) => first + i);
+        const device = { runtime, progress: (_: string, done = 0): void => advance(done) };
+        await searchFrames(device, (await scanned(group)).sweep, { ...search, frames }, (batch) => batches.push(batch));
+        return batches;
+      },
+    });
+    let assembly: SpotAssembly | undefined;
+    for await (const { group, first, end, value: batches } of pieces) {
+      const { sweep, found, warnings } = await scanned(group);
+      if (first === 0) warnings.forEach(context.warn);
+      assembly = first === 0 ? spotAssembly(sweep, search) : assembly!;
+      batches.forEach(assembly.add);
+      if (end < sweep.frames.length) continue;
+      const spots = await assembly.finish(context.runtime);
       if (sweep.unknown.length > 0)
         context.warn(
           `${sweep.name}: the geometry is incomplete, so the spots have no resolutions, and ice is not sought`,

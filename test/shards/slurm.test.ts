@@ -1,0 +1,126 @@
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { temporaryFolder } from '../support/folders';
+import { isobit, ROOT, run, start } from '../support/processes';
+import { listenersOf, missingPrograms, startSlurm, until } from '../support/slurm';
+import { INSTRUMENT, resultsIn } from './support';
+
+const AWKWARD = `it's a "100%j" $(touch x) \`y\`; a\\b`;
+
+test('--print-script submits nothing, and the flags of Slurm need --slurm', async () => {
+  const cwd = temporaryFolder({ 'a.instr': INSTRUMENT });
+  const { stdout } = await isobit('trace a.instr --slurm 4 --print-script --gpus 1 --account x --out o'.split(' '), {
+    cwd,
+  });
+  expect(stdout).toMatch(/sbatch .*--account=x --gpus=1 --array=0-3 /);
+  expect(stdout).toMatch(/--shard "\$SLURM_ARRAY_TASK_ID\/4" --out "\$parts" a.instr\n/);
+  expect(existsSync(join(cwd, 'o'))).toBe(false);
+  for (const [words, message] of [
+    ['a.instr --partition p', /--partition is for use with --slurm/],
+    ['a.instr --shard 3/3', /I from 0 to N − 1/],
+    ['a.instr --shard 0/3 --slurm 3', /cannot be used with/],
+    ['a.instr --slurm 2', /needs sbatch/],
+    ['b.instr --slurm 2', /b.instr: no such file/],
+  ]) {
+    const env = { PATH: '/nonexistent' };
+    expect(await isobit(['trace', ...words.split(' ')], { cwd, env })).toMatchObject({
+      status: 2,
+      stderr: expect.stringMatching(message),
+    });
+  }
+});
+
+if (missingPrograms.length > 0)
+  console.warn(`Skipping the tests on Slurm: ${missingPrograms.join(', ')} not installed.`);
+
+describe.skipIf(missingPrograms.length > 0)('on a one-node Slurm', () => {
+  let cluster;
+  beforeAll(async () => void (cluster = await startSlurm()));
+  afterAll(async () => {
+    cluster?.slurm('scancel', '--partition=open,closed');
+    await cluster?.stop();
+  });
+
+  const queue = () => cluster.slurm('squeue', '--noheader', '--array', '--format=%i %T');
+  async function submitted(words, cwd) {
+    const job = start(process.execPath, [`${ROOT}dist/cli/isobit.cjs`, ...words], { cwd, env: cluster.env });
+    await until(() => /submitted/.test(job.output.stderr) || job.child.exitCode !== null, 'the submission');
+    return { ...job, array: /as job (\d+)/.exec(job.output.stderr)?.[1] };
+  }
+
+  test('its daemons listen on loopback alone', () =>
+    expect(cluster.ports.flatMap(listenersOf)).toEqual(['0100007F', '0100007F']));
+
+  test.each(['trace', 'find-sources'])(
+    '%s gathers to the bytes of one run, after a task is killed',
+    async (command) => {
+      const cwd = temporaryFolder({ [`${AWKWARD}.instr`]: INSTRUMENT });
+      if (command !== 'trace')
+        await isobit(['simulate', 'cube', '--size', '48,48,200', '--galaxies', '8', '--out', AWKWARD], { cwd });
+      const job =
+        command === 'trace'
+          ? [command, `${AWKWARD}.instr`, '--rays', '30000', 'm=3']
+          : [command, `${AWKWARD}/cube.fits`];
+      const [out, parts] = [`out ${AWKWARD}`, join(cwd, `out ${AWKWARD}`, 'parts-3')];
+      const single = await isobit([...job, '--out', 'single'], { cwd });
+
+      // Task 1 stalls before its first line of isobit, so that it is sure to be running when it is killed.
+      const stall = join(cwd, 'stall.cjs');
+      writeFileSync(
+        stall,
+        `if (process.env.SLURM_ARRAY_TASK_ID === '1') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);`,
+      );
+      const words = [...job, '--slurm', '3', '--partition', 'open', '--time', '5', '--out', out];
+      const first = await submitted([...words, `--sbatch=--export=ALL,NODE_OPTIONS=--require ${stall}`], cwd);
+      await until(() => existsSync(join(parts, 'shard-1.log')), 'task 1');
+      cluster.slurm('scancel', '--full', '--signal=KILL', `${first.array}_1`);
+      expect(await first.finished).toMatchObject({
+        status: 1,
+        stderr: expect.stringMatching(/1 of the 3 shards did not finish: 1\./),
+      });
+      expect(existsSync(join(cwd, out, 'result.json'))).toBe(false);
+
+      const written = () => [0, 2].map((index) => statSync(join(parts, `part-${index}-of-3.json`)).mtimeMs);
+      const before = written();
+      expect(await isobit(words, { cwd, env: cluster.env })).toMatchObject({
+        status: 0,
+        stdout: single.stdout,
+        stderr: expect.stringMatching(/submitted shards 1 of 3/),
+      });
+      expect(written()).toEqual(before);
+      expect(resultsIn(join(cwd, out))).toEqual(resultsIn(join(cwd, 'single')));
+      expect(JSON.parse(readFileSync(join(cwd, out, 'run.json'), 'utf8')).parts).toHaveLength(3);
+      expect(existsSync(join(cwd, 'x'))).toBe(false);
+    },
+  );
+
+  test('Ctrl-C cancels the jobs, also those that an earlier call left behind', async () => {
+    const cwd = temporaryFolder({ 'a.instr': INSTRUMENT });
+    const words = 'trace a.instr --slurm 2 --partition closed --time 7'.split(' ');
+    const first = await submitted(words, cwd);
+    expect(cluster.slurm('squeue', '--noheader', '--format=%P %l')).toBe('closed 7:00\nclosed 7:00');
+    first.child.kill('SIGKILL');
+    expect((await isobit([...words, '--seed', '1'], { cwd, env: cluster.env })).stderr).toMatch(
+      /another job is writing/,
+    );
+    const second = await submitted(words, cwd);
+    expect(second.output.stderr).toMatch(`following jobs ${first.array} and`);
+    second.child.kill('SIGINT');
+    expect((await second.finished).stderr).toMatch(/are cancelled/);
+    await until(() => queue() === '', 'an empty queue', 10);
+  });
+
+  test("the printed script runs by itself, and Slurm's refusals are passed on", async () => {
+    const cwd = temporaryFolder({ 'a.instr': INSTRUMENT });
+    const words = 'trace a.instr --rays 1000 --slurm 1 --out o'.split(' ');
+    writeFileSync(join(cwd, 'job.sh'), (await isobit([...words, '--print-script'], { cwd })).stdout);
+    expect((await run('sh', ['job.sh'], { cwd, env: cluster.env })).status).toBe(0);
+    await until(() => existsSync(join(cwd, 'o/parts-1/gather.status')), 'the gather');
+    expect(JSON.parse(readFileSync(join(cwd, 'o/result.json'), 'utf8')).rays).toBe(1000);
+    expect(await isobit([...words, '--partition', 'absent'], { cwd, env: cluster.env })).toMatchObject({
+      status: 2,
+      stderr: expect.stringMatching(/Slurm refused the job: .*invalid partition/),
+    });
+  });
+});

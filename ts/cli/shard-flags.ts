@@ -1,0 +1,70 @@
+// The flags of the commands that can be cut into shards.
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Shard } from '../shards/commands.js';
+import { positiveInteger } from './arguments.js';
+
+/** Those that go to sbatch under their own names. */
+const PASSED_ON = {
+  partition: ['name', 'the partition for --slurm'],
+  account: ['name', 'the account for --slurm'],
+  time: ['limit', 'the time limit of each job, as in 2:00:00'],
+  gpus: ['count', 'the cards for each job, as in 1 or a100:2'],
+};
+
+export interface ShardFlags {
+  shard?: Shard;
+  slurm?: number;
+  printScript?: boolean;
+  /** Whole options, as in "--mem=8G". */
+  sbatch: string[];
+}
+
+function shard(text: string): Shard {
+  const [, index, count] = (/^\s*(\d+)\/(\d+)\s*$/.exec(text) ?? []).map(Number);
+  if (!(index < count)) throw new InvalidArgumentError('It must be I/N, with I from 0 to N − 1.');
+  return { index, count };
+}
+
+function sbatchOption(text: string, before: string[] = []): string[] {
+  if (!text.startsWith('-')) throw new InvalidArgumentError('It must be one whole option, as in --sbatch=--mem=8G.');
+  return [...before, text];
+}
+
+const shardOptions = (): Option[] => [
+  new Option('--shard <I/N>', 'compute only part I, from 0, of N; isobit gather joins the parts')
+    .argParser(shard)
+    .conflicts('slurm'),
+  new Option('--slurm <N>', 'submit N shards and their gather to Slurm, and wait').argParser(positiveInteger),
+  ...Object.entries(PASSED_ON).map(([name, [value, help]]) => new Option(`--${name} <${value}>`, help)),
+  new Option('--sbatch <option>', 'any other option of sbatch, as in --sbatch=--mem=8G; repeat it').argParser(
+    sbatchOption,
+  ),
+  new Option('--print-script', 'print the script that submits the jobs, and submit nothing'),
+];
+
+export function withShardFlags(command: Command): void {
+  for (const option of shardOptions()) command.addOption(option.helpGroup('Clusters:'));
+}
+
+/** Separates them from the analysis's options. */
+export function splitShardFlags(command: Command, flags: object): [ShardFlags, Record<string, unknown>] {
+  const { shard, slurm, printScript, sbatch = [], ...rest } = flags as Partial<ShardFlags> & Record<string, unknown>;
+  const passed = Object.keys(PASSED_ON).flatMap((name) => (name in rest ? `--${name}=${rest[name]}` : []));
+  for (const name of Object.keys(PASSED_ON)) delete rest[name];
+  const stray = passed[0]?.split('=')[0] ?? (sbatch.length > 0 ? '--sbatch' : printScript && '--print-script');
+  if (stray && slurm === undefined) command.error(`error: ${stray} is for use with --slurm N`);
+  return [{ shard, slurm, printScript, sbatch: [...passed, ...sbatch] }, rest];
+}
+
+/** The words after the command's name, without the flags above and those that say where results go. */
+export function wordsOfJob(command: Command, words: readonly string[]): string[] {
+  const dropped = ['--out', '--json', '--quiet', ...shardOptions().map(({ long }) => long)];
+  const kept: string[] = [];
+  for (let i = 0; i < words.length; i++) {
+    if (words[i] === '--') return [...kept, ...words.slice(i)];
+    const option = command.options.find(({ long }) => long === words[i].split('=')[0]);
+    const together = option?.required && !words[i].includes('=') ? [words[i], words[++i]] : [words[i]];
+    if (!option || !dropped.includes(option.long)) kept.push(...together);
+  }
+  return kept;
+}

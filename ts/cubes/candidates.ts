@@ -1,0 +1,91 @@
+// How a shard searches its slab without knowing the filters' noise, which is a measure of the whole cube: it keeps
+// every filtered value that may pass the threshold, and the gather scores them.
+import { square } from '../runtime/linalg.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { candidatesEngine } from './engines.js';
+import { filtersOf, paddedSections, type Runs, type Scales, type Search } from './filtering.js';
+import { type Filter, runFilters } from './filters.js';
+import type { Box } from './fits/cube.js';
+
+/** The cut of a shard, as a share of the one that its own slab's noise gives. */
+const MARGIN = 0.85;
+const NO_CANDIDATES = 1e30;
+
+export interface Candidates {
+  box: Box;
+  /** For each filter, its values beyond ±cut, with their rising places among the planes of its output. */
+  filters: { cut: number; places: Int32Array; values: Float32Array }[];
+}
+
+/** As in cubes.threshold. */
+function cutOf(scales: Scales, filter: Filter, threshold: number): number {
+  const scale = scales.get(filter);
+  return scale ? Math.fround(scale.sigma * Math.sqrt(Math.max(square(threshold) - scale.bonus, 0))) : NO_CANDIDATES;
+}
+
+/** Without `scales` the slab is blank, and its filters give zeros. */
+export async function* sectionCandidates(
+  runtime: Runtime,
+  search: Search,
+  scales: Scales | undefined,
+  cores: readonly Box[],
+): AsyncGenerator<Candidates> {
+  for await (const section of paddedSections(runtime, search, cores)) {
+    const { box } = section;
+    const filters: Candidates['filters'] = [];
+    for await (const { filter, filtered } of runFilters(runtime, search.bank, section)) {
+      const cut = scales ? Math.fround(MARGIN * cutOf(scales, filter, search.threshold)) : 0;
+      const size = [box.size[0], box.size[1], Math.ceil(box.size[2] / filter.step)] as const;
+      const params = { size, pitch: section.padded[0], cut };
+      filters.push({ cut, ...(await runtime.evaluate(candidatesEngine, params, { filtered })) });
+    }
+    yield { box, filters };
+  }
+}
+
+const levelOf = (score: number): number => Math.trunc(2 * Math.max(-8, Math.min(8, score))) + Math.sign(score);
+
+/** What cubes.threshold and cubes.runs give for the section, to the bit. Undefined if the shard cut too high to tell. */
+export function runsOfCandidates(
+  { box, filters }: Candidates,
+  { bank, threshold }: Search,
+  scales: Scales,
+): Runs | undefined {
+  const lists = filtersOf(bank).flatMap((filter, i) => {
+    const scale = scales.get(filter);
+    const needed = cutOf(scales, filter, threshold);
+    return scale ? { ...filters[i], ...scale, step: filter.step, needed, next: 0 } : [];
+  });
+  if (lists.some(({ cut, needed }) => cut > needed)) return undefined;
+  const [width, rows, depth] = box.size;
+  const scores = new Float32Array(width * rows);
+  const [runs, peaks]: number[][] = [[], []];
+  for (let z = 0; z < depth; z++) {
+    const scored: number[] = [];
+    for (const list of lists) {
+      const { places, values, sigma, bonus, step, needed } = list;
+      const start = Math.floor(z / step) * scores.length;
+      let i = list.next;
+      for (; i < places.length && places[i] < start + scores.length; i++) {
+        if (!(Math.abs(values[i]) > needed)) continue;
+        const score = Math.fround(Math.sqrt(Math.max(square(values[i] / sigma) + bonus, 1e-6)));
+        const at = places[i] - start;
+        if (scores[at] === 0) scored.push(at);
+        if (score > Math.abs(scores[at])) scores[at] = values[i] < 0 ? -score : score;
+      }
+      if ((z + 1) % step === 0) list.next = i;
+    }
+    for (const at of Int32Array.from(scored).sort()) {
+      const [x, score, last] = [at % width, scores[at], peaks.length - 1];
+      if (x > 0 && levelOf(scores[at - 1]) === levelOf(score)) {
+        runs[4 * last + 3]++;
+        if (Math.abs(score) > Math.abs(peaks[last])) peaks[last] = score;
+      } else {
+        runs.push(box.origin[2] + z, box.origin[1] + Math.floor(at / width), x, x + 1);
+        peaks.push(score);
+      }
+    }
+    for (const at of scored) scores[at] = 0;
+  }
+  return { runs: Int32Array.from(runs), peaks: Float32Array.from(peaks) };
+}

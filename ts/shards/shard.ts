@@ -1,0 +1,129 @@
+// `--shard I/N`: runs an analysis as far as its divided work, and stores one share of that.
+import { host } from '#host';
+import { ANALYSES } from '../analyses.js';
+import type { Analysis, AnalysisContext } from '../runtime/analysis.js';
+import { InputError } from '../runtime/errors.js';
+import { sum } from '../runtime/linalg.js';
+import { sha256 } from '../runtime/run/digest.js';
+import { checkRunOptions, type RunOptions } from '../runtime/run/options.js';
+import type { RunRecord } from '../runtime/run/record.js';
+import { runAnalysis } from '../runtime/run/run-analysis.js';
+import type { Parts } from '../runtime/units.js';
+import { encodeValue } from './codec.js';
+import {
+  isSharded,
+  MAX_SHARDS,
+  partName,
+  type Shard,
+  SHARDED_COMMANDS,
+  type ShardedCommand,
+  shardText,
+} from './commands.js';
+import { ReadingLog } from './fingerprints.js';
+import { type PartRecord, partText, pieceName, shareOf } from './part.js';
+
+export interface ShardOptions extends RunOptions {
+  command: ShardedCommand;
+  /** The command's own options, with its inputs named by path. */
+  options: object;
+  shard: Shard;
+}
+
+export interface ShardResult {
+  shard: Shard;
+  /** This shard has units `first` to before `end` of the job's `units`. */
+  first: number;
+  end: number;
+  units: number;
+  /** Of its stored pieces. */
+  bytes: number;
+}
+
+export interface ShardRun {
+  result: ShardResult;
+  summary: string;
+  /** The part's files by name, except the pieces if they have gone to `out`. */
+  files: Record<string, Uint8Array>;
+}
+
+type Stored = Pick<PartRecord, 'counts' | 'pieces'>;
+
+/** Unwinds the analysis, which has nothing more to do in a shard. */
+class ShareStored extends Error {
+  constructor(readonly stored: Stored) {
+    super('the shard is stored');
+  }
+}
+
+function storing(shard: Shard, { write }: AnalysisContext): Parts {
+  // eslint-disable-next-line require-yield
+  return async function* (counts, compute) {
+    const pieces: Stored['pieces'] = [];
+    for await (const { value, ...piece } of compute(shareOf(counts, shard))) {
+      const bytes = encodeValue(value);
+      await write(pieceName(shard, pieces.length), bytes);
+      pieces.push({ ...piece, size: bytes.length, sha256: await sha256(bytes) });
+    }
+    throw new ShareStored({ counts: [...counts], pieces });
+  };
+}
+
+function checkShard(shard: Shard): void {
+  const { index, count } = shard ?? {};
+  if (!(Number.isInteger(index) && Number.isInteger(count) && index >= 0 && index < count && count <= MAX_SHARDS))
+    throw new InputError(`a shard is I/N, with I from 0 to N − 1 and N up to ${MAX_SHARDS}, not ${index}/${count}`);
+}
+
+export async function runShard({ command, options, shard: given, ...others }: ShardOptions): Promise<ShardRun> {
+  if (!isSharded(command)) throw new InputError(`only ${SHARDED_COMMANDS.join(', ')} have shards, not "${command}"`);
+  checkShard(given);
+  const all: RunOptions = { ...options, ...others };
+  checkRunOptions(all);
+  const shard = { index: given.index, count: given.count };
+  const analysis = (await ANALYSES[command]()) as Analysis<object, unknown>;
+  const log = new ReadingLog(all.fileSystem ?? host.files());
+  const hasher = host.hasher(all.threads ?? host.cores());
+  let stored: Stored;
+
+  const asShard: Analysis<object, ShardResult> = {
+    // Under its own name it would clear away a whole run's files in the same folder.
+    name: `${command} --shard`,
+    optionNames: analysis.optionNames,
+    prepare: analysis.prepare,
+    async estimate(own, files) {
+      const size = (await analysis.estimate?.(own, files)) ?? { cpuSeconds: 0, deviceBytes: 0 };
+      return { ...size, cpuSeconds: size.cpuSeconds / shard.count };
+    },
+    async run(own, context, prepared) {
+      for (const runtime of context.runtimes) runtime.hooks.onLoad = log.onLoad;
+      try {
+        await analysis.run(own, { ...context, parts: storing(shard, context) }, prepared);
+        throw new Error(`${command} did not divide its work`);
+      } catch (error) {
+        if (!(error instanceof ShareStored)) throw error;
+        ({ stored } = error);
+      }
+      const [{ first, end }, units] = [shareOf(stored.counts, shard), sum(stored.counts)];
+      const result = { shard, first, end, units, bytes: sum(stored.pieces.map(({ size }) => size)) };
+      const summary = `Shard ${shardText(shard)} has done ${end - first} of the job's ${units} units. Join the parts with: isobit gather`;
+      return { result, summary };
+    },
+  };
+
+  async function seal(record: RunRecord): Promise<[string, string]> {
+    const { options, seed, versions, started, backend, engines, folders, probed } = record;
+    const inputs = await log.fingerprints(hasher);
+    const seconds = (Date.now() - Date.parse(started)) / 1000;
+    const job = { command, options: options as PartRecord['options'], seed, shard, versions };
+    const part = { ...job, started, seconds, backend, engines, ...stored, inputs, folders, probed };
+    return [`${partName(shard)}.json`, await partText(part)];
+  }
+
+  const { result, summary, files } = await runAnalysis(
+    asShard,
+    { ...all, fileSystem: log.files },
+    // No input is digested whole.
+    { hasher: { ...hasher, digest: async () => '' }, seal },
+  );
+  return { result, summary, files };
+}
