@@ -61,16 +61,14 @@ const JOBS = {
   'stills, in three blocks': [
     'stills',
     async () => {
-      const files = await simulated('sweep', {
-        size: [200, 200],
-        frames: 24,
-        oscillation: 0,
-        photons: 5000,
-        mosaicity: 0.2,
-      });
-      const frames = files.filter(([name]) => name.endsWith('.cbf'));
-      // Eight at the start of each block, and the rest missing.
-      return frames.map(([, content], i) => [`images/still_${1001 + 256 * (i >> 3) + (i & 7)}.cbf`, content]);
+      const stills = async (options) =>
+        (await simulated('sweep', { size: [200, 200], oscillation: 0, mosaicity: 0.2, ...options }))
+          .filter(([name]) => name.endsWith('.cbf'))
+          .map(([, content]) => content);
+      const [hits, [blank]] = [await stills({ frames: 24, photons: 5000 }), await stills({ frames: 1, photons: 1 })];
+      // Eight hits at the start of each block.
+      const frameAt = (i) => (i % 256 < 8 ? hits[8 * (i >> 8) + (i % 256)] : blank);
+      return Array.from({ length: 520 }, (_, i) => [`images/still_${1001 + i}.cbf`, frameAt(i)]);
     },
     { images: ['images'], cell: [58.1, 58.1, 41.3, 90, 90, 90], spaceGroup: 'P43212' },
     [3],
@@ -78,7 +76,7 @@ const JOBS = {
   'scan of a curve': [
     'scan',
     async () => [['line.csv', bytes(LINE)]],
-    { data: 'line.csv', formula: 'y ~ a*x + b', sigma: '1', grid: ['a=1:3:3000', 'b=-3:5:3000'], surface: 'none' },
+    { data: 'line.csv', formula: 'y ~ a*x + b', sigma: '1', grid: ['a=1:3:4200', 'b=-3:5:4100'], surface: 'none' },
     [2],
   ],
   'scan of a density, with its surface': [
