@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { densityAt } from '#dist/index.js';
+import { densityAt, openLikelihood } from '#dist/index.js';
 import { gaussLegendre } from '#dist/fitting/stages/gauss-legendre.js';
 import { describeWithData, readReference } from '../support/data.js';
 
@@ -33,6 +33,20 @@ describeWithData('reference values', () => {
         ]
       : [{ x: range }, { x }];
     expectClose(await at(text, ranges, points, { accuracy: accuracy ? 1e-14 : 1e-11 }), density, accuracy);
+  });
+
+  test('a density too small for float64 still has its logarithm', async () => {
+    const { parameters, range, x, ln_density: logs } = shapes.find((shape) => shape.ln_density);
+    const likelihood = await openLikelihood({
+      data: { x },
+      pdf: 'gaussian(x, mean, sigma)',
+      param: parameters,
+      range: { x: range },
+      backend: 'wasm',
+    });
+    const { nll } = await likelihood.evaluate();
+    await likelihood.close();
+    expectClose([-nll], [logs.reduce((a, b) => a + b)]);
   });
 
   const points = { s12: body.points_s12_s13.map((p) => p[0]), s13: body.points_s12_s13.map((p) => p[1]) };

@@ -186,7 +186,7 @@ export const SAMPLER_FLAGS: Flags<SamplerSettings> = {
     value: 'n',
     range: [10, 1e8],
     whole: true,
-    help: 'after the warm-up (default: 2000 for ensemble, 1000 for nuts)',
+    help: 'after the warm-up (default: 3000 for ensemble, 2000 for nuts)',
   },
   warmUp: { value: 'n', range: [0, 1e8], whole: true, help: 'steps that are discarded (default: 400)' },
   walkers: {

@@ -10,7 +10,7 @@ import { Expr, real, total } from '../../formula/expression.js';
 import type { Sample } from './sample.js';
 
 export function requireComponents({ shape }: Density): readonly Component[] {
-  if (!shape.components || shape.components.length < 2)
+  if (!shape.components || shape.components.length < 2 || shape.components[0].isCategory)
     throw new InputError('--sweights needs a model that is a sum, add(…), of two or more shapes');
   return shape.components;
 }

@@ -9,7 +9,11 @@ import { densityOf, type Shape, united } from './shape.js';
 
 const definedOf = ({ raw, defined }: Shape): Expr => defined ?? raw;
 const nameOf = ({ tree }: Source, k: number): string =>
-  tree.kind === 'name' ? tree.name : `${(tree as { name: string }).name} ${k + 1}`;
+  tree.kind === 'name' || tree.kind === 'text'
+    ? tree.name
+    : tree.kind === 'number'
+      ? String(tree.value)
+      : `${tree.kind === 'call' ? tree.name : 'piece'} ${k + 1}`;
 
 function add(args: Arguments): Shape {
   const { builder } = args;
@@ -92,7 +96,7 @@ function compose(args: Arguments): Shape {
 }
 
 /** Each piece is normalised by itself. With yields, each piece's own count is fitted too. */
-function categorised(args: Arguments, shapes: Shape[], tests: Expr[]): Shape {
+function categorised(args: Arguments, sources: Source[], shapes: Shape[], tests: Expr[]): Shape {
   const whole = united(shapes);
   const totals = shapes.flatMap((shape) => shape.total ?? []);
   if (totals.length > 0 && totals.length < shapes.length) args.refuse('either all pieces have yields, or none');
@@ -103,6 +107,12 @@ function categorised(args: Arguments, shapes: Shape[], tests: Expr[]): Shape {
     raw: values.reduceRight((others, value, k) => select(tests[k], value, others), real(0)),
     integral: () => sum ?? real(1),
     total: sum,
+    components: values.map((value, k) => ({
+      name: nameOf(sources[k], k),
+      share: real(1).div(sum ?? 1),
+      density: select(tests[k], value, 0),
+      isCategory: true,
+    })),
   };
 }
 
@@ -119,6 +129,7 @@ function simultaneous(args: Arguments): Shape {
   args.builder.categories.set(column.symbol, codes);
   return categorised(
     args,
+    args.items('values'),
     shapes,
     codes.map((code) => column.symbol.eq(code)),
   );
@@ -147,7 +158,7 @@ function map(args: Arguments): Shape {
         selector,
         sources.map((_, k) => k),
       );
-    return categorised(args, shapes, tests);
+    return categorised(args, sources, shapes, tests);
   }
   const raw = shapes.reduceRight((rest, shape, k) => select(tests[k], definedOf(shape), rest), real(0));
   const borders = new Map(whole.observables.map((x) => [x, tests.flatMap((test) => kinksOf(test, x))]));

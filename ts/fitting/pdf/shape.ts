@@ -40,6 +40,8 @@ export interface Component {
   name: string;
   share: Expr;
   density: Expr;
+  /** It is the whole model where a column has one value, and is only drawn. */
+  isCategory?: boolean;
 }
 
 /** What shapes are built with. */

@@ -15,7 +15,7 @@ import { type Chains, readChains } from './stored.js';
 
 const MOST_NUMBERS = 1 << 28;
 
-export const stepsOf = ({ steps, sampler }: SamplerSettings): number => steps ?? (sampler === 'nuts' ? 1000 : 2000);
+export const stepsOf = ({ steps, sampler }: SamplerSettings): number => steps ?? (sampler === 'nuts' ? 2000 : 3000);
 
 interface Mode {
   x: Vector;

@@ -8,7 +8,7 @@ import { covarianceOfPoints, randomFor, type Sampler, type SamplerState, type Ta
 
 const MOST_DOUBLINGS = 10;
 const DIVERGENCE = 1000;
-const WANTED_ACCEPTANCE = 0.85;
+const WANTED_ACCEPTANCE = 0.9;
 /** Shares of the warm-up after which the covariance is estimated anew, from the steps since the last. */
 const WINDOWS = [0.15, 0.3, 0.5, 0.85, 1];
 

@@ -88,7 +88,9 @@ export async function mergeAndRefine(
   const [validation, search] = await place(context, model, data, options);
   const placed = search ?? validation;
   const steps = { validation: validation.result, ...(search && { search: search.result }) };
-  const placing = search ? `${search.summary.trimEnd()}\n` : `The model fits as it is${validation.result.rigidBody.applied ? ', after a rigid-body move' : ''}: ${rLine(validation.result)}\n`;
+  const placing = search
+    ? `${search.summary.trimEnd()}\n`
+    : `The model fits as it is${validation.result.rigidBody.applied ? ', after a rigid-body move' : ''}: ${rLine(validation.result)}\n`;
   const placingSections = under(search ? 'Search' : 'Starting model', placed.sections.slice(0, 1));
   if (!placed.model) {
     const failure = `the data were merged, but the model does not fit them, and the search has ${search?.failure}`;
