@@ -54,6 +54,6 @@ demo: all
 	@echo "The report is build/demo/processed/report.html"
 
 # `make bench JOBS=process` runs one of them.
-JOBS ?= process stills images merge cubes neutrons models refine fits grids
+JOBS ?= process stills images merge cubes neutrons models refine fits grids shards
 bench: all
 	@for job in $(JOBS); do node bench/$$job.js || exit; done

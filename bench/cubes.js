@@ -1,8 +1,9 @@
 // `isobit find-sources`: what it finds beside SoFiA-2 (as `sofia` on PATH), its speed, and its memory on long cubes.
 // Usage: node bench/cubes.js [finding] [memory] [card]
 import assert from 'node:assert';
-import { appendFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { longCube } from './support/long-cube.js';
 import { best, hasCard, installed, isobit, scratch, slowestEngines, timed } from './support/measure.js';
 
 const wanted = (job) => process.argv.length === 2 || process.argv.includes(job);
@@ -104,37 +105,6 @@ if (wanted('finding')) {
         `${name}: ${total('found')} of ${100 * all.length} galaxies; ${total('real')} of ${total('listed')} sources real; median flux over truth above S/N 8 ${median(all.flatMap(({ ratios }) => ratios)).toFixed(3)}; ${((33.55 * all.length) / total('cpu')).toFixed(1)} Mvoxel per CPU s`,
       );
   }
-}
-
-/** A simulated cube of 1024 × 1024 × 128 voxels with 10 galaxies, repeated along the spectral axis. */
-function longCube(repeats, backend) {
-  const { out } = isobit(
-    'part',
-    'simulate',
-    'cube',
-    '--size',
-    '1024,1024,128',
-    '--galaxies',
-    10,
-    '--snr',
-    '8,30',
-    '--widths',
-    '3,30',
-    '--backend',
-    backend,
-  );
-  const part = readFileSync(join(out, 'cube.fits'));
-  const path = join(scratch, 'long.fits');
-  writeFileSync(
-    path,
-    part
-      .toString('latin1', 0, 2880)
-      .replace(/(NAXIS3 {2}= ) +128/, (_, key) => key + String(128 * repeats).padStart(20)),
-    'latin1',
-  );
-  for (let i = 0; i < repeats; i++) appendFileSync(path, part.subarray(2880, 2880 + 2 ** 29));
-  rmSync(out, { recursive: true });
-  return path;
 }
 
 for (const [job, backend, repeats] of [

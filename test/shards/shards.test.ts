@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { ANALYSES } from '#dist/analyses.js';
 import { gather, InputError, memoryFileSystem, runShard } from '#dist/index.js';
+import { treeDigest } from '#dist/runtime/run/digest.js';
 import { runAnalysis } from '#dist/runtime/run/run-analysis.js';
 import { isBuilt } from '#dist/runtime/sidecar/node-location.js';
 import { decodeValue, encodeValue } from '#dist/shards/codec.js';
@@ -134,6 +135,35 @@ describe('a cube', () => {
     const read = [...channels].filter((z) => z > 4);
     expect(Math.min(...read)).toBeGreaterThan(510);
     expect(Math.max(...read)).toBeLessThan(1281);
+  });
+
+  test('is not digested again by the gather, unless its stamp has changed', async () => {
+    const inputs = await simulated('cube', { size: [64, 64, 800], galaxies: 1 });
+    let [stamp, chunks] = ['as it was', 0];
+    function stamped(files) {
+      const base = memoryFileSystem(files);
+      async function open(name) {
+        const source = await base.open(name);
+        const read = (at, length) => ((chunks += +(length === 4 << 20 && at % length === 0)), source.read(at, length));
+        return { ...source, stamp, read };
+      }
+      return { ...base, open };
+    }
+    const parts = [];
+    for (const index of [0, 1]) {
+      const shard = { index, count: 2 };
+      const { files } = await runShard({ command: 'find-sources', options, shard, fileSystem: stamped(inputs) });
+      parts.push(...Object.entries(files));
+    }
+    const digested = async () => {
+      chunks = 0;
+      const { record } = await gather({ parts: ['.'], fileSystem: stamped([...inputs, ...parts]) });
+      return [chunks, record.inputs[0].sha256Tree];
+    };
+    const expected = await treeDigest(await memoryFileSystem(inputs).open('cube.fits'));
+    expect(await digested()).toEqual([0, expected]);
+    stamp = 'touched';
+    expect(await digested()).toEqual([3, expected]);
   });
 
   test('whose slabs have unlike noise is filtered again where a shard cut too high', async () => {

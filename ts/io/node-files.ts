@@ -23,7 +23,10 @@ function naming<T>(path: string, action: () => T): T {
   }
 }
 
-function fileSource(name: string, size: number): ByteSource {
+/** Some file systems keep times to the second or two, so a second change within this may not show. */
+const TIME_GRAIN_MS = 2000;
+
+function fileSource(name: string, { size, ino, mtimeMs, ctimeMs }: Stats): ByteSource {
   const path = resolve(name);
   const fill = (offset: number, target: Uint8Array): void => {
     const descriptor = openSync(path, 'r');
@@ -41,6 +44,7 @@ function fileSource(name: string, size: number): ByteSource {
     name,
     size,
     path,
+    stamp: Date.now() - ctimeMs > TIME_GRAIN_MS ? [ino, size, mtimeMs, ctimeMs].join(' ') : undefined,
     async read(offset, length) {
       checkRange({ name, size }, offset, length);
       const bytes = new Uint8Array(length);
@@ -64,7 +68,7 @@ export const nodeFileSystem: FileSystem = {
   async open(path) {
     const stats = naming(path, () => statSync(path));
     if (stats.isDirectory()) throw new InputError(`${path}: ${CAUSES.EISDIR}`);
-    if (stats.isFile()) return fileSource(path, stats.size);
+    if (stats.isFile()) return fileSource(path, stats);
     if (!stats.isFIFO()) throw new InputError(`${path}: not a regular file`);
     // A pipe, as from a shell's <(…), can be read only once.
     const { readFile } = await import('node:fs/promises');

@@ -7,6 +7,8 @@ export interface ByteSource {
   readonly size: number;
   /** An absolute path, set only when the bytes are a plain local file, so that the sidecar can read ranges itself. */
   readonly path?: string;
+  /** Of a local file: it stays the same only while the file does. Absent if the file was changed a moment ago. */
+  readonly stamp?: string;
   /** Exactly `length` bytes, which the caller must not change. A range that passes the end is an InputError. */
   read(offset: number, length: number): Promise<Uint8Array>;
 }

@@ -1,7 +1,7 @@
-// Ties a part to its inputs without reading them whole: a shard digests the chunks that it worked on, and the gather,
-// which digests everything for run.json, compares.
+// Ties a part to its inputs without reading them whole. A shard digests the chunks that it worked on. The gather puts
+// those digests together for run.json, and reads a chunk itself only if no shard vouches for it in the file as it is.
 import type { ByteSource, FileSystem } from '../io/source.js';
-import { CHUNK_BYTES, chunkCount, type InputHasher, sha256 } from '../runtime/run/digest.js';
+import { CHUNK_BYTES, chunkCount, hex, type InputHasher, sha256 } from '../runtime/run/digest.js';
 import type { ByteRange } from '../runtime/runtime.js';
 import type { PartRecord } from './part.js';
 
@@ -10,8 +10,20 @@ export type Fingerprint = PartRecord['inputs'][number];
 /** Every shard reads every file's header, but would read the whole sweep if that made it digest a chunk of each. */
 const HEAD_BYTES = 16 << 10;
 
-export const headOf = async (source: ByteSource): Promise<string> =>
+const headOf = async (source: ByteSource): Promise<string> =>
   sha256(await source.read(0, Math.min(source.size, HEAD_BYTES)));
+
+/** The runs of consecutive chunks that pass the test. */
+function runsOf(chunks: number, passes: (chunk: number) => boolean): { first: number; count: number }[] {
+  const runs: { first: number; count: number }[] = [];
+  for (let chunk = 0; chunk < chunks; chunk++) {
+    if (!passes(chunk)) continue;
+    const last = runs.at(-1);
+    if (last && last.first + last.count === chunk) last.count++;
+    else runs.push({ first: chunk, count: 1 });
+  }
+  return runs;
+}
 
 export class ReadingLog {
   readonly files: FileSystem;
@@ -56,35 +68,46 @@ export class ReadingLog {
   fingerprints(hasher: InputHasher): Promise<Fingerprint[]> {
     const fingerprint = async (name: string): Promise<Fingerprint> => {
       const source = this.opened.get(name)!;
-      const { path, size } = source;
-      const runs: { first: number; count: number }[] = [];
-      this.amounts.get(path ?? name)!.forEach((amount, chunk) => {
-        if (2 * amount < Math.min(CHUNK_BYTES, size - chunk * CHUNK_BYTES)) return;
-        const last = runs.at(-1);
-        if (last && last.first + last.count === chunk) last.count++;
-        else runs.push({ first: chunk, count: 1 });
-      });
-      const chunks = runs.map(async (run) => ({
-        ...run,
-        sha256: await sha256(await hasher.leaves(source, run.first, run.count)),
+      const { path, size, stamp } = source;
+      const amounts = this.amounts.get(path ?? name)!;
+      const isWorkedOn = (chunk: number): boolean =>
+        2 * amounts[chunk] >= Math.min(CHUNK_BYTES, size - chunk * CHUNK_BYTES);
+      const digests = runsOf(amounts.length, isWorkedOn).map(async ({ first, count }) => ({
+        first,
+        sha256: hex(await hasher.leaves(source, first, count)),
       }));
-      const [head, digested] = await Promise.all([headOf(source), Promise.all(chunks)]);
-      return { name, path, size, head, chunks: digested };
+      const [head, chunks] = await Promise.all([headOf(source), Promise.all(digests)]);
+      return { name, path, size, stamp, head, chunks };
     };
     return Promise.all([...this.opened.keys()].sort().map(fingerprint));
   }
 }
 
-/** A whole input, as the gather finds it. */
-export interface Digested {
-  size: number;
-  head: string;
-  leaves: Uint8Array;
-}
+const bytesOfHex = (text: string): Uint8Array =>
+  new Uint8Array(text.length >> 1).map((_, i) => parseInt(text.slice(2 * i, 2 * i + 2), 16));
 
-export async function matches({ size, head, chunks }: Fingerprint, input: Digested): Promise<boolean> {
-  if (size !== input.size || head !== input.head) return false;
-  for (const { first, count, sha256: expected } of chunks)
-    if ((await sha256(input.leaves.subarray(32 * first, 32 * (first + count)))) !== expected) return false;
-  return true;
+/** The file's tree digest, and the place of the first fingerprint that is of another file, or −1. */
+export async function compareInput(
+  source: ByteSource,
+  fingerprints: readonly Fingerprint[],
+  hasher: InputHasher,
+): Promise<{ digest: string; stranger: number }> {
+  const count = chunkCount(source.size);
+  const [leaves, isKnown] = [new Uint8Array(32 * count), new Uint8Array(count)];
+  for (const { stamp, chunks } of fingerprints)
+    for (const { first, sha256: text } of stamp !== undefined && stamp === source.stamp ? chunks : []) {
+      leaves.set(bytesOfHex(text), 32 * first);
+      isKnown.fill(1, first, first + text.length / 64);
+    }
+  const reading = runsOf(count, (chunk) => !isKnown[chunk]).map(async ({ first, count }) =>
+    leaves.set(await hasher.leaves(source, first, count), 32 * first),
+  );
+  const [present] = await Promise.all([headOf(source), ...reading]);
+  const stranger = fingerprints.findIndex(
+    ({ size, head, chunks }) =>
+      size !== source.size ||
+      head !== present ||
+      chunks.some(({ first, sha256: text }) => hex(leaves.subarray(32 * first, 32 * first + text.length / 2)) !== text),
+  );
+  return { digest: await sha256(leaves), stranger };
 }

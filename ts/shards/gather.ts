@@ -5,14 +5,14 @@ import { baseName, type ByteSource, type FileSystem } from '../io/source.js';
 import type { Analysis, AnalysisContext } from '../runtime/analysis.js';
 import { InputError } from '../runtime/errors.js';
 import { range, sum } from '../runtime/linalg.js';
-import { chunkCount, type InputHasher, sha256 } from '../runtime/run/digest.js';
+import type { InputHasher } from '../runtime/run/digest.js';
 import { checkRunOptions, type RunOptions } from '../runtime/run/options.js';
 import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
 import type { Done, Parts, Span } from '../runtime/units.js';
 import { VERSION } from '../runtime/version.js';
 import { decodeValue } from './codec.js';
 import { partName, shardText } from './commands.js';
-import { type Digested, headOf, matches } from './fingerprints.js';
+import { compareInput, type Fingerprint } from './fingerprints.js';
 import { isPartName, jobDifference, jobFacts, type Part, readPart, readPiece } from './part.js';
 
 export interface GatherOptions extends Omit<RunOptions, 'seed'> {
@@ -86,7 +86,7 @@ function inputsOf(files: FileSystem, parts: readonly Part[], places: readonly st
     for (const candidate of [...offered, recorded, name]) {
       if (!(await files.isFile(candidate))) continue;
       const source = await files.open(candidate);
-      return { name, size: source.size, path: source.path, read: source.read.bind(source) };
+      return { name, size: source.size, path: source.path, stamp: source.stamp, read: source.read.bind(source) };
     }
     throw new InputError(`cannot find the input ${recorded}: name the folder that now holds it with --inputs`);
   }
@@ -105,20 +105,18 @@ async function checkInputs(
   hasher: InputHasher,
   parts: readonly Part[],
 ): Promise<Map<string, string>> {
-  const names = new Set(parts.flatMap(({ inputs }) => inputs.map(({ name }) => name)));
-  const digest = async (name: string): Promise<[string, Digested]> => {
-    const source = await files.open(name);
-    const [head, leaves] = await Promise.all([headOf(source), hasher.leaves(source, 0, chunkCount(source.size))]);
-    return [name, { size: source.size, head, leaves }];
-  };
-  const found = new Map(await Promise.all([...names].map(digest)));
+  const readers = new Map<string, (Fingerprint & { part: Part })[]>();
   for (const part of parts)
-    for (const input of part.inputs)
-      if (!(await matches(input, found.get(input.name)!)))
-        throw foreign(part, `the ${input.name} that it read is not the present one. Run its shard again`);
-  return new Map(
-    await Promise.all([...found].map(async ([name, { leaves }]) => [name, await sha256(leaves)] as const)),
-  );
+    for (const input of part.inputs) {
+      if (!readers.has(input.name)) readers.set(input.name, []);
+      readers.get(input.name)!.push({ ...input, part });
+    }
+  const checked = [...readers].map(async ([name, fingerprints]): Promise<[string, string]> => {
+    const { digest, stranger } = await compareInput(await files.open(name), fingerprints, hasher);
+    if (stranger < 0) return [name, digest];
+    throw foreign(fingerprints[stranger].part, `the ${name} that it read is not the present one. Run its shard again`);
+  });
+  return new Map(await Promise.all(checked));
 }
 
 function reading(files: FileSystem, parts: readonly Part[], { progress, note }: AnalysisContext): Parts {

@@ -29,9 +29,10 @@ const schema = z.object({
       name: z.string(),
       path: z.optional(z.string()),
       size: whole,
+      stamp: z.optional(z.string()),
       head: z.string(),
-      /** The runs of 4 MiB chunks that the shard worked on, each with the SHA-256 of its chunks' digests. */
-      chunks: z.array(z.object({ first: whole, count: whole, sha256: z.string() })),
+      /** The runs of 4 MiB chunks that the shard worked on, with their SHA-256s in hexadecimal, joined. */
+      chunks: z.array(z.object({ first: whole, sha256: z.string().check(z.regex(/^[0-9a-f]*$/)) })),
     }),
   ),
   folders: z.record(z.string(), z.array(z.string())),

@@ -105,7 +105,7 @@ export async function runShard({ command, options, shard: given, ...others }: Sh
       }
       const [{ first, end }, units] = [shareOf(stored.counts, shard), sum(stored.counts)];
       const result = { shard, first, end, units, bytes: sum(stored.pieces.map(({ size }) => size)) };
-      const summary = `Shard ${shardText(shard)} has done ${end - first} of the job's ${units} units. Join the parts with: isobit gather`;
+      const summary = `Shard ${shardText(shard)} has done ${end - first} of the job's ${units} units. \`isobit gather\` joins the parts.`;
       return { result, summary };
     },
   };
