@@ -6,8 +6,8 @@
 namespace isobit::restraints {
 namespace {
 
-// A unit vector, unless the vector is shorter than `least`: then it shrinks with it. So a hydrogen passes smoothly through
-// its parent when a centre inverts or its frame goes straight, where a jump would stop the minimiser.
+// A unit vector, unless the vector is shorter than `least`: then it shrinks with it. So a hydrogen passes smoothly
+// through its parent when a centre inverts or its frame goes straight, where a jump would stop the minimiser.
 struct Direction {
   bool isShort;
   f64 length;
