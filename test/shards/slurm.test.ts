@@ -77,7 +77,7 @@ describe.skipIf(missingPrograms.length > 0)('on a one-node Slurm', () => {
       cluster.slurm('scancel', '--full', '--signal=KILL', `${first.array}_1`);
       expect(await first.finished).toMatchObject({
         status: 1,
-        stderr: expect.stringMatching(/1 of the 3 shards did not finish: 1\./),
+        stderr: expect.stringMatching(/shards (waiting|running)[^]*1 of the 3 shards did not finish: 1\./),
       });
       expect(existsSync(join(cwd, out, 'result.json'))).toBe(false);
 
