@@ -6,6 +6,8 @@ export default defineConfig({
   resolve: { alias: { '#dist': fileURLToPath(new URL('dist', import.meta.url)) } },
   test: {
     include: ['test/**/*.test.ts'],
+    // The default leaves a core idle.
+    maxWorkers: '100%',
     testTimeout: 180_000,
     hookTimeout: 180_000,
     server: { deps: { external: [/\/dist\//] } },

@@ -3,8 +3,6 @@ import type { Command } from 'commander';
 import { IMAGE_FLAGS, SPOT_FLAGS } from '../diffraction/images/options.js';
 import { withFlags } from './flags.js';
 
-export { withFlags };
-
 /** Adds `<images...>` and the flags of ImageOverrides. */
 export const withImages = (command: Command): Command =>
   withFlags(

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { AZIMUTHAL_FLAGS } from '../../diffraction/images/options.js';
 import { analysisCommand } from '../analysis-command.js';
-import { withFlags, withImages } from '../image-flags.js';
+import { withFlags } from '../flags.js';
+import { withImages } from '../image-flags.js';
 
 export default (program: Command): void =>
   analysisCommand(

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { SOURCE_FLAGS } from '../../cubes/options.js';
 import { analysisCommand } from '../analysis-command.js';
-import { withFlags } from '../image-flags.js';
+import { withFlags } from '../flags.js';
 
 export default (program: Command): void => {
   const command = program

@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { CRYSTAL_FLAGS } from '../../diffraction/process/options.js';
 import { MODEL_FLAGS } from '../../structure/refinement/options.js';
 import { analysisCommand } from '../analysis-command.js';
-import { withFlags, withImages, withSpotFlags } from '../image-flags.js';
+import { withFlags } from '../flags.js';
+import { withImages, withSpotFlags } from '../image-flags.js';
 import { withMergingFlags, withPartialFlags } from '../merging-flags.js';
 import { withRefinementFlags } from '../refinement-flags.js';
 

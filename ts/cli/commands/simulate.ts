@@ -3,7 +3,7 @@ import { CUBE_SIMULATION_FLAGS } from '../../cubes/options.js';
 import { SIMULATION_FLAGS } from '../../diffraction/simulation/options.js';
 import { analysisCommand } from '../analysis-command.js';
 import { withFittingFlags } from '../fitting-command.js';
-import { withFlags } from '../image-flags.js';
+import { withFlags } from '../flags.js';
 
 export default (program: Command): void => {
   const simulate = program.command('simulate').description('write realistic inputs, with the truth behind them');

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { CRYSTAL_FLAGS } from '../../diffraction/process/options.js';
 import { analysisCommand } from '../analysis-command.js';
-import { withFlags, withImages, withSpotFlags } from '../image-flags.js';
+import { withFlags } from '../flags.js';
+import { withImages, withSpotFlags } from '../image-flags.js';
 import { withMergingFlags } from '../merging-flags.js';
 
 export default (program: Command): void => {
