@@ -58,6 +58,11 @@ test('the tarball simulates and processes with nothing but Node', async () => {
   expect(existsSync(join(project, 'node_modules/isobit/dist/browser/index.html'))).toBe(true);
 });
 
+test('what needs Node is exported apart', async () => {
+  const code = "console.log(typeof (await import('isobit/node')).downloadMonomers)";
+  expect(await succeed(process.execPath, ['--input-type=module', '-e', code], { cwd: project })).toBe('function\n');
+});
+
 test('its types check a program, and catch a wrong option', async () => {
   const program = `import { processImages } from 'isobit';
     const lattice: string = (await processImages({ images: ['a'], backend: 'wasm' })).result.lattice;

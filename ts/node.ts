@@ -1,0 +1,2 @@
+// The part of the public interface that needs Node, exported as `isobit/node`.
+export { type Download, downloadMonomers, type DownloadOptions } from './structure/restraints/node-download.js';
