@@ -53,7 +53,6 @@ demo: all
 	node dist/cli/isobit.cjs process build/demo/sweep/images --out build/demo/processed
 	@echo "The report is build/demo/processed/report.html"
 
-# `make bench JOBS=process` runs one of them.
-JOBS ?= process stills images merge cubes neutrons models refine fits grids shards
+# `make bench JOBS="process cubes:card"` runs some areas, or some of their jobs.
 bench: all
-	@for job in $(JOBS); do node bench/$$job.js || exit; done
+	@node bench/run.js $(JOBS)

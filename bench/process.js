@@ -1,15 +1,39 @@
 // `isobit process` from files to MTZ: beside DIALS on the CPU, and on long sweeps on the card.
-// Usage: node bench/process.js [dials] [memory] [cbf] [hdf5]
-import assert from 'node:assert';
+// Jobs: lysozyme on WebAssembly; cbf and hdf5 on the card.
 import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { best, data, hasCard, installed, isobit, scratch, slowestEngines, timed } from './support/measure.js';
+import { best, data, inputBytes, installed, isobit, scratch, slowestEngines, timed } from './support/measure.js';
+import { clock, onCard, row, runFlags, wanted } from './support/rows.js';
+import { LONG_SWEEPS, OPERATIONS, simulateFrames } from './support/sweeps.js';
 
-const wanted = (job) => process.argv.length === 2 || process.argv.includes(job);
+const processed = (images) => best(3, () => isobit('processed', 'process', images, ...runFlags), clock);
+
+/** Every pixel is decoded and stored; a fifth are searched for spots; each reflection has some 500 pixels, passed over twice. */
+const workOf = ({ run, result }, pixels) => ({
+  command: true,
+  files: inputBytes(run),
+  bytes: 8 * pixels,
+  f32: pixels * (OPERATIONS.decode + OPERATIONS.spots / 5) + result.sweeps[0].predicted * 500 * 2 * 20,
+  trips: 100,
+});
+
+function dials(files) {
+  const steps = [
+    ['dials.import', ...files],
+    ['dials.find_spots', 'imported.expt', 'nproc=1'],
+    ['dials.index', 'imported.expt', 'strong.refl'],
+    ['dials.refine', 'indexed.expt', 'indexed.refl', 'scan_varying=False'],
+    ['dials.integrate', 'refined.expt', 'refined.refl', 'nproc=1', 'd_min=1.8'],
+    ['dials.symmetry', 'integrated.expt', 'integrated.refl', 'output.html=None'],
+    ['dials.scale', 'symmetrized.expt', 'symmetrized.refl', 'nproc=1', 'output.html=None'],
+    ['dials.merge', 'scaled.expt', 'scaled.refl', 'output.html=None'],
+  ];
+  return { name: 'DIALS', seconds: steps.reduce((total, step) => total + timed(step).cpu, 0) };
+}
+
 const lysozyme = join(data, 'diffraction/simulated_lysozyme/images');
-
-if (wanted('dials') && existsSync(lysozyme)) {
+if (!onCard && wanted('lysozyme') && existsSync(lysozyme)) {
   const images = join(scratch, 'lysozyme');
   mkdirSync(images);
   const files = readdirSync(lysozyme).map((name) => {
@@ -17,83 +41,30 @@ if (wanted('dials') && existsSync(lysozyme)) {
     writeFileSync(path, gunzipSync(readFileSync(join(lysozyme, name))));
     return path;
   });
-  const ours = best(3, () => isobit('ours', 'process', images, '--backend', 'wasm', '--threads', 1), 'cpu');
-  assert(ours.result.overall.unique > 9500 && ours.result.overall.rMeas < 0.035);
-  console.log(
-    `simulated_lysozyme, WebAssembly: ${ours.cpu.toFixed(2)} CPU s, ${ours.wall.toFixed(2)} s (${slowestEngines(ours.run)})`,
-  );
-  if (installed('dials.import')) {
-    const steps = [
-      ['dials.import', ...files],
-      ['dials.find_spots', 'imported.expt', 'nproc=1'],
-      ['dials.index', 'imported.expt', 'strong.refl'],
-      ['dials.refine', 'indexed.expt', 'indexed.refl', 'scan_varying=False'],
-      ['dials.integrate', 'refined.expt', 'refined.refl', 'nproc=1', 'd_min=1.8'],
-      ['dials.symmetry', 'integrated.expt', 'integrated.refl', 'output.html=None'],
-      ['dials.scale', 'symmetrized.expt', 'symmetrized.refl', 'nproc=1', 'output.html=None'],
-      ['dials.merge', 'scaled.expt', 'scaled.refl', 'output.html=None'],
-    ];
-    const cpu = steps.reduce((total, step) => total + timed(step).cpu, 0);
-    console.log(
-      `simulated_lysozyme, DIALS: ${cpu.toFixed(1)} CPU s, ${(cpu / ours.cpu).toFixed(1)} times ours (target: 10)`,
-    );
-  } else console.log('DIALS is not on PATH');
+  const ours = processed(images);
+  row({
+    job: '`process`: lysozyme, 100 frames of 0.3 Mpixel',
+    holds: ours.result.overall.unique > 9500 && ours.result.overall.rMeas < 0.035,
+    seconds: ours.cpu,
+    peer: installed('dials.import') ? dials(files) : undefined,
+    target: { timesPeer: 20 },
+    work: workOf(ours, 100 * 487 * 619),
+    note: slowestEngines(ours.run),
+  });
 }
 
-if (wanted('memory')) {
-  for (const frames of [30, 120]) {
-    const sweep = isobit(
-      'sweep',
-      'simulate',
-      'sweep',
-      '--size',
-      '1475,1679',
-      '--cell',
-      '20,25,30,90,90,90',
-      '--distance',
-      250,
-      '--frames',
-      frames,
-    );
-    const { mebibytes, cpu } = isobit('small', 'process', join(sweep.out, 'images'), '--backend', 'wasm');
-    console.log(
-      `${frames} frames of 2.5 Mpixel with few spots, WebAssembly: ${mebibytes.toFixed(0)} MiB at the peak, ${cpu.toFixed(1)} CPU s`,
-    );
-    rmSync(sweep.out, { recursive: true });
-  }
-}
-
-const CRYSTAL = ['--cell', '79.1,79.1,38,90,90,90', '--space-group', 'P43212', '--mosaicity', 0.06, '--beam-stop', 25];
-const LONG = {
-  cbf: { target: 3, flags: ['--size', '1475,1679', '--frames', 900, '--oscillation', 0.2, '--distance', 190] },
-  hdf5: {
-    target: 5,
-    flags: [
-      '--size',
-      '2068,2162',
-      '--frames',
-      1800,
-      '--oscillation',
-      0.1,
-      '--pixel-size',
-      0.075,
-      '--distance',
-      115,
-      '--background',
-      0.5,
-    ],
-  },
-};
-for (const [format, { target, flags }] of Object.entries(LONG)) {
-  if (!wanted(format) || !hasCard()) continue;
-  const sweep = isobit('sweep', 'simulate', 'sweep', ...CRYSTAL, ...flags, '--format', format, '--backend', 'cuda');
-  const { wall, result, run } = best(3, () =>
-    isobit('long', 'process', join(sweep.out, 'images'), '--backend', 'cuda'),
-  );
-  assert(result.lattice === 'tP' && result.overall.ccHalf > 0.99);
-  console.log(
-    `${sweep.result.frames} frames of ${flags[1]} pixels, ${format}, ${run.backend.device}: ${wall.toFixed(2)} s (target: ${target}), ${result.sweeps[0].predicted} reflections`,
-  );
-  console.log(`  ${slowestEngines(run, 12)}`);
-  rmSync(sweep.out, { recursive: true });
+for (const [format, sweep] of Object.entries(LONG_SWEEPS)) {
+  if (!onCard || !wanted(format)) continue;
+  const images = simulateFrames(sweep);
+  const ours = processed(images);
+  row({
+    job: `\`process\`: ${sweep.title}`,
+    holds: ours.result.lattice === 'tP' && ours.result.overall.ccHalf > 0.99,
+    seconds: ours.wall,
+    peer: format === 'hdf5' ? { name: 'XDS', seconds: (74 * 1800) / 2045, published: 'other hardware' } : undefined,
+    target: { seconds: 3 },
+    work: workOf(ours, sweep.pixels),
+    note: slowestEngines(ours.run, 12),
+  });
+  rmSync(images, { recursive: true });
 }

@@ -10,6 +10,9 @@ export const data = process.env.ISOBIT_DATA ?? join(root, '../shared/data');
 export const scratch = mkdtempSync(join(tmpdir(), 'isobit-bench-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 
+// Where this is set, Node spends 0.1 s of every start on certificates that no benchmark needs.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 export const installed = (program) => spawnSync('sh', ['-c', 'command -v "$0"', program]).status === 0;
 export const hasCard = () => installed('nvidia-smi') && spawnSync('nvidia-smi').status === 0;
 
@@ -68,3 +71,5 @@ export const slowestEngines = ({ engines }, count = 8) =>
     .slice(0, count)
     .map(({ name, seconds }) => `${name} ${seconds.toFixed(2)}`)
     .join(', ');
+
+export const inputBytes = ({ inputs }) => inputs.reduce((total, { size }) => total + size, 0);

@@ -1,0 +1,49 @@
+// Makes docs/pictures/: runs each page's worked example, and photographs figures of its report in Chromium.
+// Usage: node tools/doc-pictures.js [NAME]...
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { chromium } from 'playwright-core';
+import { findChromium, QUIET_CHROMIUM } from '../test/support/site.js';
+
+/** `commands` run in a folder that has examples/. `figures` are titles in the report that the last one writes. */
+const PICTURES = {
+  processing: {
+    commands: [
+      ['simulate', 'sweep', '--out', 'sweep'],
+      ['process', 'sweep/images', '--out', 'processed'],
+    ],
+    figures: ['Frame 30', 'Correlation between half sets'],
+  },
+};
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PICTURES);
+const browser = await chromium.launch({ executablePath: findChromium(), args: QUIET_CHROMIUM });
+for (const name of names) {
+  const { commands, figures } = PICTURES[name];
+  const cwd = mkdtempSync(join(tmpdir(), 'isobit-pictures-'));
+  symlinkSync(join(root, 'examples'), join(cwd, 'examples'));
+  for (const command of commands)
+    execFileSync(process.execPath, [join(root, 'dist/cli/isobit.cjs'), ...command, '--quiet'], { cwd });
+  const last = commands.at(-1);
+  const page = await browser.newPage({ viewport: { width: 1000, height: 480 } });
+  await page.goto(pathToFileURL(join(cwd, last[last.indexOf('--out') + 1], 'report.html')).href);
+  await page.evaluate((titles) => {
+    const { document } = globalThis;
+    const all = [...document.querySelectorAll('figure')];
+    const titleOf = (figure) => figure.querySelector('h3')?.textContent;
+    const chosen = titles.map((title) => all.find((figure) => titleOf(figure)?.startsWith(title)));
+    if (!chosen.length || !chosen.every(Boolean)) throw new Error(`the figures are: ${all.map(titleOf).join('; ')}`);
+    const blocks = document.querySelector('.blocks');
+    for (const figure of chosen) figure.style.gridColumn = 'auto';
+    blocks.replaceChildren(...chosen);
+    blocks.style.cssText = `padding:12px;grid-template-columns:repeat(${Math.min(2, chosen.length)},1fr)`;
+    document.body.replaceChildren(blocks);
+  }, figures);
+  await page.locator('.blocks').screenshot({ path: join(root, 'docs/pictures', `${name}.png`) });
+  rmSync(cwd, { recursive: true });
+}
+await browser.close();
