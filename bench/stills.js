@@ -1,17 +1,19 @@
-// The known-cell indexer, on lists of 250 reciprocal vectors of which a fifth are strays.
-// Usage: node bench/stills.js
-import assert from 'node:assert';
+// Serial stills: the known-cell indexer alone, and the whole command. Jobs: indexer, command.
 import { basisOfCell } from '../dist/diffraction/crystal/unit-cell.js';
 import { orientKnownCell } from '../dist/diffraction/indexing/known-cell.js';
 import { Random } from '../dist/runtime/random.js';
 import { host } from '../dist/runtime/run/node-host.js';
 import { apply, inverse, multiply, norm, rotation, unit } from '../dist/runtime/vec3.js';
-import { hasCard } from './support/measure.js';
+import { best, inputBytes, isobit, slowestEngines } from './support/measure.js';
+import { fastest } from './support/peers.js';
+import { backend, clock, onCard, row, runFlags, wanted } from './support/rows.js';
+import { LYSOZYME, OPERATIONS, simulateFrames, sweepOf } from './support/sweeps.js';
 
 const cell = basisOfCell([38, 79, 79, 90, 90, 90]);
 const random = new Random(1);
 const direction = () => unit([random.normal(), random.normal(), random.normal()]);
 
+/** 250 reciprocal vectors, of which a fifth are strays. */
 function still() {
   const orientation = multiply(rotation(direction(), random.uniform(0, Math.PI)), inverse(cell));
   const spots = [];
@@ -28,21 +30,38 @@ function still() {
   return spots;
 }
 
-const distinct = Array.from({ length: 64 }, still);
-for (const [backend, blocks] of hasCard()
-  ? [
-      ['wasm', 1],
-      ['cuda', 20],
-    ]
-  : [['wasm', 1]]) {
+/** For each still: 3 lengths in 10,000 directions against 64 spots, at a product of 5 operations and a rounding of 3. */
+const INDEXING = 3 * 1e4 * 64 * 8;
+
+if (wanted('indexer')) {
   const runtime = await host.open(backend, { threads: 1 });
+  const distinct = Array.from({ length: 64 }, still);
   const block = [...distinct, ...distinct, ...distinct, ...distinct];
-  await orientKnownCell(runtime, cell, block.slice(0, 4));
-  const start = performance.now();
-  for (let i = 0; i < blocks; i++)
-    assert((await orientKnownCell(runtime, cell, block)).filter(({ indexed }) => indexed >= 195).length > 250);
-  console.log(
-    `${runtime.info.device}: ${((1000 * blocks * block.length) / (performance.now() - start)).toFixed(0)} stills/s`,
-  );
+  const times = await fastest(onCard ? 10 : 2, () => orientKnownCell(runtime, cell, block));
   await runtime.close();
+  row({
+    job: 'Indexing 256 stills of a known cell, 250 spots each',
+    holds: times.value.filter(({ indexed }) => indexed >= 195).length > 250,
+    seconds: times[clock],
+    target: onCard ? { seconds: 256 / 2000 } : undefined,
+    work: { f32: 256 * INDEXING, trips: 2 },
+  });
+}
+
+if (wanted('command')) {
+  const sweep = sweepOf(onCard ? 1000 : 40, [1475, 1679], 'cbf', '--oscillation', 0, '--distance', 250);
+  const images = simulateFrames(sweep);
+  const ours = best(2, () => isobit('stills', 'stills', images, ...LYSOZYME, ...runFlags), clock);
+  row({
+    job: `\`stills\`: ${sweep.title}`,
+    holds: ours.result.frames.filter(({ indexed }) => indexed).length > 0.9 * sweep.frames,
+    seconds: ours[clock],
+    work: {
+      command: true,
+      files: inputBytes(ours.run),
+      bytes: 8 * sweep.pixels,
+      f32: sweep.pixels * (OPERATIONS.decode + OPERATIONS.spots) + sweep.frames * INDEXING,
+    },
+    note: slowestEngines(ours.run),
+  });
 }

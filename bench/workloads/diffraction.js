@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { isobit } from '../support/measure.js';
+import { unmergedFile } from '../support/unmerged.js';
 
 const made = new Map();
 /** Frames of 2.5 Mpixel from a lysozyme crystal. */
@@ -40,5 +41,11 @@ export default [
       'P43212',
     ],
     holds: (result) => result.frames.filter(({ indexed }) => indexed).length > 0.9 * result.frames.length,
+  },
+  {
+    name: 'merge',
+    size: (scale) => `${Math.round(300 * scale)},000 observations`,
+    args: async (scale) => ['merge', await unmergedFile(0.03 * scale)],
+    holds: ({ spaceGroup }) => spaceGroup === 'P 21 21 21',
   },
 ];
