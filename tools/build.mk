@@ -16,7 +16,7 @@ memcheck: all sidecar
 TEST_NEEDS += package
 browser: dist/browser/index.html
 
-MODULES := build/ts.stamp dist/diffraction/crystal/gemmi-binary.js dist/formula/libraries.js dist/io/table/jsroot.js
+MODULES := build/ts.stamp dist/diffraction/crystal/gemmi-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
 PRODUCTS += dist/cli/isobit.cjs
 
 dist/io/table/jsroot.js: tools/bundle-jsroot.js node_modules/.package-lock.json

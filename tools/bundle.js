@@ -31,14 +31,20 @@ async function bundleCli(launcher) {
         return { contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', url) };
       }),
   };
+  // AssemblyScript awaits at its top level, which CommonJS cannot.
+  const keepCompiler = {
+    name: 'keep-compiler',
+    setup: ({ onResolve }) =>
+      onResolve({ filter: /\/asc\.js$/ }, () => ({ path: '../formula/asc.js', external: true })),
+  };
   const made = await build({
     ...COMMON,
     entryPoints: ['dist/cli/main.js'],
     outfile,
     platform: 'node',
     format: 'cjs',
-    external: ['h5wasm', 'assemblyscript'],
-    plugins: [keepUrls],
+    external: ['h5wasm'],
+    plugins: [keepUrls, keepCompiler],
     banner: { js: `'use strict';\nconst bundleUrl = require('node:url').pathToFileURL(__filename);` },
   });
   writeNotices(made, `${outfile}.LICENSES.txt`);
@@ -64,6 +70,7 @@ async function bundleBrowser(outdir) {
   writeNotices(made, join(outdir, 'LICENSES.txt'));
   copyFileSync('LICENSE', join(outdir, 'LICENSE'));
   copyFileSync('dist/runtime/wasm/isobit.wasm', join(outdir, 'isobit.wasm'));
+  copyFileSync('dist/formula/binaryen.wasm', join(outdir, 'binaryen.wasm'));
   copyFileSync('ts/page/index.html', join(outdir, 'index.html'));
 }
 

@@ -4,3 +4,7 @@ PRODUCTS += $(FORMULA_LIBRARIES)
 
 $(FORMULA_LIBRARIES): tools/formula-libraries.js $(wildcard wasm/formula/*.as sidecar/programs/* kernels/core/*.hpp kernels/formula/*.hpp)
 	@mkdir -p $(@D) && node $< >$@
+
+PRODUCTS += dist/formula/asc.js
+dist/formula/asc.js: tools/bundle-assemblyscript.js node_modules/.package-lock.json
+	@node $< $@
