@@ -21,6 +21,11 @@ inline i64 volume(Triple size) { return i64(size.x) * size.y * size.z; }
 
 ISOBIT_HD inline f32 blank() { return bitCast<f32>(u32(0x7fc00000)); }
 
+// Between FITS's byte order and that of every backend.
+ISOBIT_HD inline u32 reversed(u32 bits) {
+  return bits << 24 | (bits & 0xff00) << 8 | (bits >> 8 & 0xff00) | bits >> 24;
+}
+
 // body(team, y, z) for every row of a box.
 template <class Body>
 void forEachRow(Triple size, Body body) {

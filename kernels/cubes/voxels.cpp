@@ -1,11 +1,12 @@
 // From a FITS file's bytes to voxels of unit noise. Float32, with float64 sums.
-#include "cubes/box.hpp"
+#include "cubes/bank.hpp"
 
 namespace isobit::cubes {
 namespace {
 
 template <class Bits>
 ISOBIT_HD Bits bigEndian(const u8* bytes) {
+  if constexpr (sizeof(Bits) == 4) return reversed(*reinterpret_cast<const u32*>(bytes));
   Bits bits = 0;
   for (unsigned i = 0; i < sizeof(Bits); ++i) bits = Bits(u64(bits) << 8 | bytes[i]);
   return bits;
@@ -26,6 +27,12 @@ void decodeAs(Span<const u8> bytes, Storage storage, Triple size, Span<f32> valu
             &bytes[Index((storage.start + y * storage.strideY + z * storage.strideZ) * sizeof(Bits))];
         f32* const to = &values[(Index(z) * size.y + y) * size.x];
         const Index stride = Index(storage.strideX * sizeof(Bits));
+        // Nearly every cube is stored so, and this loop vectorises.
+        if (plain && stride == 4)
+          return team.forEach(size.x, [=](i32 x) {
+            const f32 value = bitCast<f32>(bigEndian<u32>(from + 4 * x));
+            to[x] = std::fabs(value) < 1e30f ? value : blank();
+          });
         team.forEach(size.x, [=](i32 x) {
           const Stored stored = bitCast<Stored>(bigEndian<Bits>(from + x * stride));
           const f32 value = plain ? f32(stored) : f32(storage.zero + storage.scale * f64(stored));
@@ -150,6 +157,18 @@ struct Between {
   }
 };
 
+void zeroAround(Span<f32> array, Triple padded, Triple margin, Triple size) {
+  zeroed(array.slice(array.size - BANK_SLACK, BANK_SLACK));
+  forEachRow(
+      padded, ISOBIT_KERNEL(Team & team, i32 y, i32 z) {
+        f32* const row = &array[(Index(z) * padded.y + y) * padded.x];
+        const bool crosses = u32(y - margin.y) < u32(size.y) && u32(z - margin.z) < u32(size.z);
+        const i32 end = crosses ? margin.x + size.x : 0;
+        team.forEach(crosses ? margin.x : 0, [=](i32 x) { row[x] = 0; });
+        team.forEach(padded.x - end, [=](i32 x) { row[end + x] = 0; });
+      });
+}
+
 // Gives (value − local mean)/local σ, clipped, in an array of `padded` size where the box starts at `margin` and all
 // else is 0. `grid` has the mean and σ of each cell, both in units of their channel's σ. With weights, `signal` is also
 // multiplied by each voxel's 1/σ, whose square is `precision`.
@@ -163,8 +182,10 @@ void standardise(Call& call) {
   require((weights.size == 0 || weights.size == values.size) && origin.z + size.z <= channels.size && cells.x <= 4096,
           "the weights, channels or grid do not fit");
   const f32 clip = f32(call["clip"].number(0, 1e30));
-  const auto signal = zeroed(call.output<f32>("signal", volume(padded))),
-             precision = zeroed(call.output<f32>("precision", weights.size ? volume(padded) : 0));
+  const auto signal = call.output<f32>("signal", volume(padded) + BANK_SLACK),
+             precision = call.output<f32>("precision", weights.size ? signal.size : 0);
+  for (const Span<f32> array : {signal, precision})
+    if (array.size) zeroAround(array, padded, margin, size);
   require(i64(size.y) * size.z <= INT32_MAX, "the box has too many rows");
   forEachTeam(
       Index(size.y) * size.z, Team::room<f32>(2 * cells.x), ISOBIT_KERNEL(Team & team, Index row) {

@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { gaussianBank, generalFilter, haloOf, paddedSize, runFilters } from '#dist/cubes/filters.js';
+import { filterEngine } from '#dist/cubes/engines.js';
+import { bankCall, gaussianBank, generalFilter, haloOf, outputLength, paddedSize, SLACK } from '#dist/cubes/filters.js';
 import { openCube, readBox } from '#dist/cubes/fits/cube.js';
 import { link } from '#dist/cubes/link.js';
 import { planSections } from '#dist/cubes/sections.js';
@@ -21,32 +22,27 @@ test.each([false, true])('the filters equal a direct sum (weighted: %s)', async 
       [2, 3, 4],
     ),
   ];
-  const [core, halo] = [[9, 5, 7], haloOf(bank)];
+  const [core, halo] = [[270, 5, 71], haloOf(bank)];
   const padded = paddedSize(core, halo);
   const [signal, precision] = [0, 1].map(() =>
-    Float32Array.from({ length: padded[0] * padded[1] * padded[2] }, () => random.uniform()),
+    Float32Array.from({ length: padded[0] * padded[1] * padded[2] + SLACK }, () => random.uniform()),
   );
-  const section = {
-    core,
-    halo,
-    padded,
-    signal: await runtime.upload('f32', signal),
-    precision: await runtime.upload('f32', precision.slice(0, weighted ? undefined : 0)),
-  };
-  let count = 0;
-  for await (const { filter, filtered } of runFilters(runtime, bank, section)) {
-    const { passes } = bank.find(({ filters }) => filters.includes(filter));
-    const kernel = passes.reduce(
-      (taps, pass) =>
-        taps.flatMap((a) =>
-          pass.map((b) => ({ weight: a.weight * b.weight, offset: a.offset.map((value, i) => value + b.offset[i]) })),
-        ),
-      filter.taps,
+  const [params, tables] = bankCall(bank, { padded, corner: halo, size: core });
+  const inputs = { signal, precision: precision.slice(0, weighted ? undefined : 0), ...tables };
+  let { filtered: values } = await runtime.evaluate(filterEngine, params, inputs);
+  for (const [{ gather, across }, filter] of bank.flatMap((group) => group.filters.map((each) => [group, each]))) {
+    const kernel = gather.flatMap(({ weight, offset: [i, j, k] }) =>
+      across.weights.flatMap((a, x) =>
+        filter.line.weights.map((b, z) => ({
+          weight: weight * a * b,
+          offset: [i + across.start + x, j, k + filter.line.start + z],
+        })),
+      ),
     );
-    const values = await runtime.read(filtered);
     for (const [x, y, z] of [
       [0, 0, 0],
-      [8, 4, 6],
+      [269, 4, 70],
+      [255, 1, 64],
       [3, 2, 4],
     ]) {
       const over = (array, power) =>
@@ -57,14 +53,14 @@ test.each([false, true])('the filters equal a direct sum (weighted: %s)', async 
               (array?.[((halo[2] + z + k) * padded[1] + halo[1] + y + j) * padded[0] + halo[0] + x + i] ?? 1),
           0,
         );
-      expect(values[((z / filter.step) * core[1] + y) * padded[0] + x]).toBeCloseTo(
+      expect(values[((z / filter.step) * core[1] + y) * core[0] + x]).toBeCloseTo(
         over(signal, 1) / (weighted ? Math.sqrt(over(precision, 2) / over(null, 2)) : 1),
         5,
       );
     }
-    count++;
+    values = values.subarray(outputLength(filter, core));
   }
-  expect(count).toBe(7);
+  expect(values).toHaveLength(0);
 });
 
 test('linking joins what a search of all pairs joins', () => {

@@ -2,25 +2,18 @@
 // every filtered value that may pass the threshold, and the gather scores them.
 import { square } from '../runtime/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
+import type { Box } from './box.js';
 import { candidatesEngine } from './engines.js';
-import { filtersOf, paddedSections, type Runs, type Scales, type Search } from './filtering.js';
-import { type Filter, runFilters } from './filters.js';
-import type { Box } from './fits/cube.js';
+import { paddedSections, type Runs, scaleIn, type Scales, type Search } from './filtering.js';
+import { bankCall, type Filter, filtersOf, outputLength } from './filters.js';
 
 /** The cut of a shard, as a share of the one that its own slab's noise gives. */
 const MARGIN = 0.85;
-const NO_CANDIDATES = 1e30;
 
 export interface Candidates {
   box: Box;
   /** For each filter, its values beyond ±cut, with their rising places among the planes of its output. */
   filters: { cut: number; places: Int32Array; values: Float32Array }[];
-}
-
-/** As in cubes.threshold. */
-function cutOf(scales: Scales, filter: Filter, threshold: number): number {
-  const scale = scales.get(filter);
-  return scale ? Math.fround(scale.sigma * Math.sqrt(Math.max(square(threshold) - scale.bonus, 0))) : NO_CANDIDATES;
 }
 
 /** Without `scales` the slab is blank, and its filters give zeros. */
@@ -30,31 +23,31 @@ export async function* sectionCandidates(
   scales: Scales | undefined,
   cores: readonly Box[],
 ): AsyncGenerator<Candidates> {
-  for await (const section of paddedSections(runtime, search, cores)) {
-    const { box } = section;
-    const filters: Candidates['filters'] = [];
-    for await (const { filter, filtered } of runFilters(runtime, search.bank, section)) {
-      const cut = scales ? Math.fround(MARGIN * cutOf(scales, filter, search.threshold)) : 0;
-      const size = [box.size[0], box.size[1], Math.ceil(box.size[2] / filter.step)] as const;
-      const params = { size, pitch: section.padded[0], cut };
-      filters.push({ cut, ...(await runtime.evaluate(candidatesEngine, params, { filtered })) });
-    }
+  const cutOf = (filter: Filter): number => (scales ? Math.fround(MARGIN * scaleIn(scales, filter).cut) : 0);
+  for await (const { box, view, arrays } of paddedSections(runtime, search, cores)) {
+    const [params, tables] = bankCall(search.bank, view, (filter) => ({ cut: cutOf(filter), sigma: 1, bonus: 0 }));
+    const { places, values } = await runtime.evaluate(candidatesEngine, params, { ...arrays, ...tables });
+    let [start, end] = [0, 0];
+    const filters = filtersOf(search.bank).map((filter) => {
+      const [first, length] = [end, outputLength(filter, box.size)];
+      for (; end < places.length && places[end] < start + length; end++) places[end] -= start;
+      start += length;
+      return { cut: cutOf(filter), places: places.slice(first, end), values: values.slice(first, end) };
+    });
     yield { box, filters };
   }
 }
 
 const levelOf = (score: number): number => Math.trunc(2 * Math.max(-8, Math.min(8, score))) + Math.sign(score);
 
-/** What cubes.threshold and cubes.runs give for the section, to the bit. Undefined if the shard cut too high to tell. */
-export function runsOfCandidates(
-  { box, filters }: Candidates,
-  { bank, threshold }: Search,
-  scales: Scales,
-): Runs | undefined {
+/** Of two of one size, the positive one. */
+const stronger = (a: number, b: number): number => (a + b >= 0 ? Math.max(a, b) : Math.min(a, b));
+
+/** What cubes.score and cubes.runs give for the section, to the bit. Undefined if the shard cut too high to tell. */
+export function runsOfCandidates({ box, filters }: Candidates, { bank }: Search, scales: Scales): Runs | undefined {
   const lists = filtersOf(bank).flatMap((filter, i) => {
     const scale = scales.get(filter);
-    const needed = cutOf(scales, filter, threshold);
-    return scale ? { ...filters[i], ...scale, step: filter.step, needed, next: 0 } : [];
+    return scale ? { ...scale, ...filters[i], step: filter.step, needed: scale.cut, next: 0 } : [];
   });
   if (lists.some(({ cut, needed }) => cut > needed)) return undefined;
   const [width, rows, depth] = box.size;
@@ -71,7 +64,7 @@ export function runsOfCandidates(
         const score = Math.fround(Math.sqrt(Math.max(square(values[i] / sigma) + bonus, 1e-6)));
         const at = places[i] - start;
         if (scores[at] === 0) scored.push(at);
-        if (score > Math.abs(scores[at])) scores[at] = values[i] < 0 ? -score : score;
+        scores[at] = stronger(scores[at], values[i] < 0 ? -score : score);
       }
       if ((z + 1) % step === 0) list.next = i;
     }

@@ -1,4 +1,5 @@
 // The catalogue as CSV and as a VOTable.
+import { csvText } from '../io/csv.js';
 import type { Cube } from './fits/cube.js';
 import type { Source } from './measure.js';
 
@@ -41,14 +42,15 @@ function columnsOf({ unit, sky }: Cube, fluxUnit: string): Column[] {
   ];
 }
 
-export const cell = (value: number | null | undefined): string =>
-  Number.isFinite(value) ? String(Number(value!.toPrecision(10))) : '';
+/** To ten digits; undefined, for an empty cell, where there is no value. */
+export const rounded = (value: number | null | undefined): number | undefined =>
+  Number.isInteger(value) ? value! : Number.isFinite(value) ? Number(value!.toPrecision(10)) : undefined;
 const escaped = (text: string): string =>
   text.replace(/[^ -~]/g, '?').replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 export function catalogueFiles(cube: Cube, fluxUnit: string, sources: readonly Source[]): Record<string, string> {
   const columns = columnsOf(cube, fluxUnit);
-  const rows = sources.map((source) => columns.map(({ key }) => cell(source[key])));
+  const rows = sources.map((source) => columns.map(({ key }) => rounded(source[key])));
   const field = ({ key, unit, ucd, whole }: Column): string =>
     `<FIELD name="${key}" datatype="${whole ? 'long' : 'double'}" ucd="${ucd}"${unit && ` unit="${escaped(unit.replace(/^Jy /, 'Jy.'))}"`}/>`;
   const xml = [
@@ -56,11 +58,14 @@ export function catalogueFiles(cube: Cube, fluxUnit: string, sources: readonly S
     '<VOTABLE version="1.3" xmlns="http://www.ivoa.net/xml/VOTable/v1.3"><RESOURCE><TABLE name="sources">',
     ...columns.map(field),
     '<DATA><TABLEDATA>',
-    ...rows.map((row) => `<TR>${row.map((value) => `<TD>${value}</TD>`).join('')}</TR>`),
+    ...rows.map((row) => `<TR>${row.map((value) => `<TD>${value ?? ''}</TD>`).join('')}</TR>`),
     '</TABLEDATA></DATA></TABLE></RESOURCE></VOTABLE>\n',
   ];
   return {
-    'catalogue.csv': [columns.map(({ key }) => key), ...rows].map((row) => `${row.join(',')}\n`).join(''),
+    'catalogue.csv': csvText(
+      columns.map(({ key }) => key),
+      rows,
+    ),
     'catalogue.xml': xml.join('\n'),
   };
 }

@@ -3,11 +3,11 @@ import type { AnalysisContext } from '../runtime/analysis.js';
 import { AnalysisError } from '../runtime/errors.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { divide, once, type Span, type Task } from '../runtime/units.js';
+import type { Box } from './box.js';
 import { type Candidates, runsOfCandidates, sectionCandidates } from './candidates.js';
 import { runsEngine, tileMomentsEngine } from './engines.js';
 import { measureFilters, type Runs, type Scales, type Search, sectionRuns } from './filtering.js';
 import { haloOf, MAX_STEP } from './filters.js';
-import type { Box } from './fits/cube.js';
 import { fitNoise, measureMoments, noiseCells, type NoiseModel, noiseReach, type NoiseSettings } from './noise.js';
 import { planSections } from './sections.js';
 

@@ -1,20 +1,8 @@
-// The engines of source finding. Boxes have x fastest, and a blank voxel is NaN.
+// The engines of kernels/cubes. All are exact. Boxes have x fastest, and a blank voxel is NaN.
 import { defineEngine, shape } from '../runtime/engine.js';
-import type { Random } from '../runtime/random.js';
+import { type Triple, volume } from './box.js';
 
-/** x, y and z: two sky axes and the spectral one. */
-export type Triple = readonly [number, number, number];
-
-export const volume = ([x, y, z]: Triple): number => x * y * z;
-
-const SIZES: Triple[] = [
-  [0, 3, 2],
-  [1, 1, 1],
-  [67, 19, 11],
-];
-const noise = (random: Random, length: number): Float32Array =>
-  Float32Array.from({ length }, () => (random.integer(40) ? random.normal() : NaN));
-const finite = (random: Random, length: number): Float32Array => noise(random, length).map((value) => value || 0);
+const cases = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
 
 export interface Storage {
   bitpix: number;
@@ -23,26 +11,16 @@ export interface Storage {
   blank?: number;
 }
 
+export type DecodeParams = Storage & { size: Triple; start: number; strides: Triple };
+
 export const decodeEngine = defineEngine({
   name: 'cubes.decode',
-  params: shape<Storage & { size: Triple; start: number; strides: Triple }>(),
+  params: shape<DecodeParams>(),
   inputs: { bytes: 'u8' },
   outputs: { values: 'f32' },
   agreement: 'exact',
   memory: ({ size }) => 4 * volume(size),
-  cases: (random) =>
-    [8, 16, 32, 64, -32, -64, -32].map((bitpix, n) => ({
-      params: {
-        bitpix,
-        scale: n > 5 ? 1 : 0.3,
-        zero: n > 5 ? 0 : -2,
-        blank: 7,
-        size: [n === 1 ? 0 : 35, 3, 2] as const,
-        start: 1,
-        strides: [3, 1, 105] as const,
-      },
-      inputs: { bytes: Uint8Array.from({ length: 8 * 211 }, () => random.integer(256)) },
-    })),
+  cases: async (random) => (await cases()).decodeCases(random),
 });
 
 /** Updates `values` and `weights`, which may be empty. */
@@ -53,15 +31,7 @@ export const weighEngine = defineEngine({
   outputs: {},
   agreement: 'exact',
   memory: () => 0,
-  cases: (random) =>
-    SIZES.map((size, n) => ({
-      params: { size, isNoise: n === 1 },
-      inputs: {
-        values: noise(random, volume(size)),
-        weights: noise(random, volume(size)),
-        regions: Int32Array.of(-5, 40, 2, 9, 3, 4),
-      },
-    })),
+  cases: async (random) => (await cases()).weighCases(random),
 });
 
 /** The mean and the standard deviation of each tile of each channel. */
@@ -72,145 +42,106 @@ export const tileMomentsEngine = defineEngine({
   outputs: { moments: 'f32' },
   agreement: 'exact',
   memory: ({ size, side }) => (8 * volume(size)) / (side * side),
-  cases: (random) =>
-    [16, 50].flatMap((side) =>
-      SIZES.map((size) => ({ params: { size, side }, inputs: { values: noise(random, volume(size)) } })),
-    ),
+  cases: async (random) => (await cases()).momentCases(random),
 });
+
+export interface StandardiseParams {
+  size: Triple;
+  origin: Triple;
+  padded: Triple;
+  margin: Triple;
+  cell: Triple;
+  cells: Triple;
+  clip: number;
+}
 
 export const standardiseEngine = defineEngine({
   name: 'cubes.standardise',
-  params: shape<{
-    size: Triple;
-    origin: Triple;
-    padded: Triple;
-    margin: Triple;
-    cell: Triple;
-    cells: Triple;
-    clip: number;
-  }>(),
+  params: shape<StandardiseParams>(),
   inputs: { values: 'f32', weights: 'f32', grid: 'f32', channels: 'f32' },
   outputs: { signal: 'f32', precision: 'f32' },
   agreement: 'exact',
   memory: ({ padded }) => 8 * volume(padded),
-  cases: (random) =>
-    [0, 1].flatMap((weighted) =>
-      SIZES.map((size) => ({
-        params: {
-          size,
-          origin: [0, 5, 2] as const,
-          padded: [80, 22, 13] as const,
-          margin: [4, 1, 2] as const,
-          cell: [16, 16, 4] as const,
-          cells: [5, 2, 4] as const,
-          clip: 2,
-        },
-        inputs: {
-          values: noise(random, volume(size)),
-          weights: finite(random, weighted * volume(size)),
-          grid: Float32Array.from({ length: 80 }, () => random.uniform(0.5, 1)),
-          channels: noise(random, 13).map(Math.abs),
-        },
-      })),
-    ),
+  cases: async (random) => (await cases()).standardiseCases(random),
 });
 
-/** filtered[line·length + i] = Σ taps[k]·values[line·lineStride + i + offsets[k]]. `length` is a multiple of 16. */
-export const convolveEngine = defineEngine({
-  name: 'cubes.convolve',
-  params: shape<{ lines: number; length: number; lineStride: number }>(),
-  inputs: { values: 'f32', taps: 'f32', offsets: 'i32' },
+/** Part of a bank's weights. Along an axis, the first is `start` voxels away. */
+export interface TapRange {
+  first: number;
+  count: number;
+  start: number;
+}
+
+/** A value beyond ±cut has the score ±√((value/sigma)² + bonus). */
+export interface FilterScale {
+  cut: number;
+  sigma: number;
+  bonus: number;
+}
+
+/** Voxel (x, y, z) is element corner + x + y·rowPitch + z·planePitch of the signal. `bankCall` makes these. */
+export interface BankParams {
+  size: Triple;
+  corner: number;
+  rowPitch: number;
+  planePitch: number;
+  groups: { gather: TapRange; across: TapRange; filters: (FilterScale & { taps: TapRange; step: number })[] }[];
+}
+
+const bankEngine = {
+  params: shape<BankParams>(),
+  inputs: { signal: 'f32', precision: 'f32', weights: 'f32', offsets: 'i32' },
+  agreement: 'exact',
+} as const;
+
+/** Every filter's planes, one filter after another. */
+export const filterEngine = defineEngine({
+  ...bankEngine,
+  name: 'cubes.filter',
   outputs: { filtered: 'f32' },
-  agreement: 'exact',
-  memory: ({ lines, length }) => 4 * lines * length,
-  cases: (random) =>
-    [
-      [0, 16],
-      [1, 16],
-      [7, 592],
-      [1, 80_000],
-    ].map(([lines, length]) => ({
-      params: { lines, length, lineStride: 1201 },
-      inputs: {
-        values: finite(random, 1201 * lines + length + 700),
-        taps: finite(random, 9),
-        offsets: Int32Array.from({ length: 9 }, () => random.integer(700)),
-      },
-    })),
+  memory: ({ size, groups }, { signal }) =>
+    4 * volume(size) * groups.flatMap(({ filters }) => filters).length + 8 * signal,
+  cases: async (random) => (await cases()).bankCases(random),
 });
 
-/** Updates `filtered`. */
-export const normaliseEngine = defineEngine({
-  name: 'cubes.normalise',
-  params: shape<object>(),
-  inputs: { filtered: 'f32', variance: 'f32' },
-  outputs: {},
-  agreement: 'exact',
-  memory: () => 0,
-  cases: (random) =>
-    [0, 33].map((length) => ({
-      params: {},
-      inputs: { filtered: finite(random, length), variance: finite(random, length) },
-    })),
+/** Each voxel's highest score: the bits of its size, doubled, plus 1 if it is positive. */
+export const scoreEngine = defineEngine({
+  ...bankEngine,
+  name: 'cubes.score',
+  outputs: { scores: 'u32' },
+  memory: (_, { signal }) => 12 * signal,
+  cases: async (random) => (await cases()).bankCases(random),
+});
+
+/** The values of cubes.filter that are beyond their cuts, with their rising places. */
+export const candidatesEngine = defineEngine({
+  ...bankEngine,
+  name: 'cubes.candidates',
+  outputs: { places: 'i32', values: 'f32' },
+  memory: (_, { signal }) => 12 * signal,
+  cases: async (random) => (await cases()).bankCases(random),
 });
 
 export const negativeNoiseEngine = defineEngine({
   name: 'cubes.negativeNoise',
-  params: shape<{ pitch: number; first: number; end: number; limit: number }>(),
+  params: shape<{ first: number; count: number }>(),
   inputs: { filtered: 'f32' },
   outputs: {},
   results: shape<{ count: number; squares: number }>(),
   agreement: 'exact',
   memory: () => 0,
-  cases: (random) =>
-    [0, 2100].map((rows) => ({
-      params: { pitch: 16, first: 1, end: 14, limit: 2 },
-      inputs: { filtered: finite(random, 16 * rows) },
-    })),
-});
-
-/** Updates `scores`. */
-export const thresholdEngine = defineEngine({
-  name: 'cubes.threshold',
-  params: shape<{ size: Triple; pitch: number; step: number; sigma: number; bonus: number; threshold: number }>(),
-  inputs: { filtered: 'f32', scores: 'f32' },
-  outputs: {},
-  agreement: 'exact',
-  memory: () => 0,
-  cases: (random) =>
-    SIZES.map((size) => ({
-      params: { size, pitch: 80, step: 4, sigma: 0.7, bonus: -1, threshold: 3 },
-      inputs: {
-        filtered: finite(random, 80 * size[1] * Math.ceil(size[2] / 4)),
-        scores: finite(random, volume(size)).map((value) => 3 * value),
-      },
-    })),
-});
-
-export const candidatesEngine = defineEngine({
-  name: 'cubes.candidates',
-  params: shape<{ size: Triple; pitch: number; cut: number }>(),
-  inputs: { filtered: 'f32' },
-  outputs: { places: 'i32', values: 'f32' },
-  agreement: 'exact',
-  memory: ({ size }) => volume(size) / 10,
-  cases: (random) =>
-    SIZES.map((size) => ({
-      params: { size, pitch: 80, cut: 1.5 },
-      inputs: { filtered: finite(random, 80 * size[1] * size[2]) },
-    })),
+  cases: async (random) => (await cases()).negativeNoiseCases(random),
 });
 
 /** Four numbers a run: z, y, the first x and the end. */
 export const runsEngine = defineEngine({
   name: 'cubes.runs',
   params: shape<{ size: Triple }>(),
-  inputs: { scores: 'f32' },
+  inputs: { scores: 'u32' },
   outputs: { runs: 'i32', peaks: 'f32' },
   agreement: 'exact',
   memory: ({ size }) => volume(size) / 10,
-  cases: (random) =>
-    SIZES.map((size) => ({ params: { size }, inputs: { scores: finite(random, volume(size)).map(Math.trunc) } })),
+  cases: async (random) => (await cases()).runCases(random),
 });
 
 export const whiteNoiseEngine = defineEngine({
@@ -223,16 +154,27 @@ export const whiteNoiseEngine = defineEngine({
   cases: () => [0, 5001].map((pairs) => ({ params: { seed: 3, stream: 9, pairs }, inputs: {} })),
 });
 
+/** Gives big-endian floats. */
+export const scaleNoiseEngine = defineEngine({
+  name: 'cubes.scaleNoise',
+  params: shape<{ gain: number; unit: number }>(),
+  inputs: { noise: 'f32', field: 'f32', band: 'f32' },
+  outputs: { cube: 'u32', weights: 'u32' },
+  agreement: 'exact',
+  memory: (_, { noise }) => 8 * noise,
+  cases: async (random) => (await cases()).scaleNoiseCases(random),
+});
+
 export const cubeEngines = [
   decodeEngine,
   weighEngine,
   tileMomentsEngine,
   standardiseEngine,
-  convolveEngine,
-  normaliseEngine,
-  negativeNoiseEngine,
-  thresholdEngine,
+  filterEngine,
+  scoreEngine,
   candidatesEngine,
+  negativeNoiseEngine,
   runsEngine,
   whiteNoiseEngine,
+  scaleNoiseEngine,
 ];

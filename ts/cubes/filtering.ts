@@ -1,13 +1,30 @@
 // Runs the filter bank over sections of a cube, for the filters' noise and for the voxels that stand out.
-import { clamp, range, sum } from '../runtime/linalg.js';
+import type { DeviceArray } from '../runtime/device-array.js';
+import { clamp, range, square, sum } from '../runtime/linalg.js';
 import { log } from '../runtime/math.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Span } from '../runtime/units.js';
-import { type Triple, negativeNoiseEngine, runsEngine, standardiseEngine, thresholdEngine, volume } from './engines.js';
-import { type Filter, type FilterGroup, type Padded, haloOf, paddedSize, runFilters } from './filters.js';
-import type { Box } from './fits/cube.js';
+import { type Box, grown, triple } from './box.js';
+import {
+  filterEngine,
+  type FilterScale,
+  negativeNoiseEngine,
+  runsEngine,
+  scoreEngine,
+  standardiseEngine,
+} from './engines.js';
+import {
+  bankCall,
+  type Filter,
+  type FilterGroup,
+  filtersOf,
+  haloOf,
+  outputLength,
+  paddedSize,
+  type View,
+} from './filters.js';
 import type { NoiseModel } from './noise.js';
-import { type Input, grown, streamBoxes } from './sections.js';
+import { type Input, streamBoxes } from './sections.js';
 
 export interface Search {
   input: Input;
@@ -22,16 +39,27 @@ export interface Runs {
   peaks: Float32Array;
 }
 
-/** A filter's score is ±√((value/sigma)² + bonus). */
-export type Scales = Map<Filter, { sigma: number; bonus: number }>;
+export type Scales = Map<Filter, FilterScale>;
 
-export const filtersOf = (bank: readonly FilterGroup[]): Filter[] => bank.flatMap(({ filters }) => filters);
+/** For a filter whose noise is not known. */
+const NEVER: FilterScale = { cut: 1e30, sigma: 1, bonus: 0 };
+export const scaleIn = (scales: Scales, filter: Filter): FilterScale => scales.get(filter) ?? NEVER;
+
+/** A section inside its halo, with zeros beyond the cube. `precision` is empty unless the filters are weighted. */
+interface Section {
+  box: Box;
+  view: View;
+  arrays: { signal: DeviceArray<'f32'>; precision: DeviceArray<'f32'> };
+}
+
+/** Neighbouring rows share their noise, so a filter's is measured on one in this many. */
+const SAMPLED_ROWS = 3;
 
 export async function* paddedSections(
   runtime: Runtime,
   { input, noise, bank, threshold }: Search,
   cores: readonly Box[],
-): AsyncGenerator<Padded & { box: Box }> {
+): AsyncGenerator<Section> {
   const halo = haloOf(bank);
   const { cell, cells } = noise;
   const model = {
@@ -48,14 +76,14 @@ export async function* paddedSections(
   )) {
     const core = cores[n++];
     const padded = paddedSize(core.size, halo);
-    const margin = halo.map((value, i) => value - (core.origin[i] - box.origin[i])) as unknown as Triple;
+    const margin = triple((i) => halo[i] - (core.origin[i] - box.origin[i]));
     const arrays = await runtime.call(
       standardiseEngine,
       { ...box, padded, margin, cell, cells, clip },
       { values, weights, ...model },
     );
     runtime.free(values, weights);
-    yield { box: core, core: core.size, halo, padded, ...arrays };
+    yield { box: core, view: { padded, corner: halo, size: core.size }, arrays };
     runtime.free(arrays);
   }
   runtime.free(model);
@@ -78,21 +106,24 @@ function sampleBoxes({ input, noise }: Search, { first, end }: Span): Box[] {
 /** The r.m.s. of each filter's negative values, without those far out in the tail. A filter with too few is left out. */
 export async function measureFilters(runtime: Runtime, search: Search, band: Span): Promise<Scales> {
   const sums = new Map(filtersOf(search.bank).map((filter) => [filter, { count: 0, squares: 0 }]));
-  for await (const section of paddedSections(runtime, search, sampleBoxes(search, band))) {
+  for await (const { view, arrays } of paddedSections(runtime, search, sampleBoxes(search, band))) {
+    const [[x, y, z], [width, rows, depth]] = [view.corner, view.size];
     // Near an edge a filter sees zeros, and so less noise.
-    const edge = Math.min(section.halo[0] >> 1, section.core[0] >> 2);
-    const columns = { pitch: section.padded[0], first: edge, end: section.core[0] - edge };
-    for await (const { filter, filtered } of runFilters(runtime, search.bank, section)) {
-      const rough = await runtime.call(negativeNoiseEngine, { ...columns, limit: 1e30 }, { filtered });
-      const { count, squares } = await runtime.call(
-        negativeNoiseEngine,
-        { ...columns, limit: 4 * Math.sqrt(rough.squares / rough.count) || 0 },
-        { filtered },
+    const edge = Math.min(x >> 1, width >> 2);
+    const size = [width - 2 * edge, Math.ceil(rows / SAMPLED_ROWS), depth] as const;
+    for (const group of search.bank) {
+      const [params, tables] = bankCall([group], { ...view, corner: [x + edge, y, z], size, rowStep: SAMPLED_ROWS });
+      const { filtered } = await runtime.call(filterEngine, params, { ...arrays, ...tables });
+      const lengths = group.filters.map((filter) => outputLength(filter, size));
+      await Promise.all(
+        group.filters.map(async (filter, n) => {
+          const part = { first: sum(lengths.slice(0, n)), count: lengths[n] };
+          const { count, squares } = await runtime.call(negativeNoiseEngine, part, { filtered });
+          sums.get(filter)!.count += count;
+          sums.get(filter)!.squares += squares;
+        }),
       );
-      Object.assign(sums.get(filter)!, {
-        count: sums.get(filter)!.count + count,
-        squares: sums.get(filter)!.squares + squares,
-      });
+      runtime.free(filtered);
     }
   }
   const measured = [...sums]
@@ -101,9 +132,12 @@ export async function measureFilters(runtime: Runtime, search: Search, band: Spa
   // A narrow filter has more independent chances to fire on noise than a wide one, by the square of their noise. The
   // bonus on (value/σ)² evens that out, so that one score is as rare by chance in every filter.
   const typical = sum(measured.map(([, sigma]) => log(sigma))) / measured.length;
-  const most = (search.threshold * search.threshold) / 3;
+  const least = square(search.threshold);
   return new Map(
-    measured.map(([filter, sigma]) => [filter, { sigma, bonus: clamp(4 * (typical - log(sigma)), -most, most) }]),
+    measured.map(([filter, sigma]) => {
+      const bonus = clamp(4 * (typical - log(sigma)), -least / 3, least / 3);
+      return [filter, { cut: Math.fround(sigma * Math.sqrt(least - bonus)), sigma, bonus }];
+    }),
   );
 }
 
@@ -114,19 +148,10 @@ export async function* sectionRuns(
   scales: Scales,
   cores: readonly Box[],
 ): AsyncGenerator<Runs> {
-  const { bank, threshold } = search;
-  for await (const section of paddedSections(runtime, search, cores)) {
-    const { origin, size } = section.box;
-    const scores = await runtime.allocate('f32', volume(size));
-    for await (const { filter, filtered } of runFilters(runtime, bank, section)) {
-      const scale = scales.get(filter);
-      if (scale)
-        await runtime.call(
-          thresholdEngine,
-          { size, pitch: section.padded[0], step: filter.step, ...scale, threshold },
-          { filtered, scores },
-        );
-    }
+  for await (const { box, view, arrays } of paddedSections(runtime, search, cores)) {
+    const { origin, size } = box;
+    const [params, tables] = bankCall(search.bank, view, (filter) => scaleIn(scales, filter));
+    const { scores } = await runtime.call(scoreEngine, params, { ...arrays, ...tables });
     const part = await runtime.evaluate(runsEngine, { size }, { scores });
     runtime.free(scores);
     for (let i = 0; i < part.runs.length; i += 4) {

@@ -2,22 +2,23 @@
 import type { FileSystem } from '../io/source.js';
 import { checkOptions } from '../runtime/flags.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analysis.js';
-import { AnalysisError, InputError } from '../runtime/errors.js';
+import { InputError } from '../runtime/errors.js';
 import { clamp, range } from '../runtime/linalg.js';
 import { log } from '../runtime/math.js';
 import type { RunOptions } from '../runtime/run/options.js';
 import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
+import { type Box, grown, overlap, type Triple, volume } from './box.js';
 import { catalogueFiles } from './catalogue.js';
+import { type Cutout, cutOut, drawMask, MAX_SOURCE_VOXELS } from './cutout.js';
 import { type FilterNoise, detect } from './detect.js';
-import { type Triple, volume } from './engines.js';
 import { type FilterGroup, gaussianBank, generalFilter } from './filters.js';
-import { type Box, openCube, readBox } from './fits/cube.js';
+import { openCube, readBox } from './fits/cube.js';
 import { type Detection, FEWEST_NEGATIVES, coresOf, link, reliabilityOf, withFragmentsJoined } from './link.js';
-import { type Cutout, type Source, drawMask, fluxScale, measure, overlap, project } from './measure.js';
+import { type Source, fluxScale, measure, project } from './measure.js';
 import { SOURCE_FLAGS, type SourceOptions } from './options.js';
 import { FieldProducts, sourceFiles } from './products.js';
 import { MOST_SHOWN, type Spectrum, reportOf, summaryOf } from './report.js';
-import { type Input, grown, sectionVoxels } from './sections.js';
+import { type Input, sectionVoxels } from './sections.js';
 
 export interface FindSourcesOptions extends SourceOptions {
   /** A FITS file. */
@@ -39,9 +40,8 @@ export interface SourcesResult {
 /** In pixels, where the header has no beam. */
 const USUAL_BEAM = 4;
 const MAX_KERNEL = 32_768;
-/** A source's box is held whole while it is measured. */
-const MAX_SOURCE_VOXELS = 1 << 28;
-const READ_AHEAD = 6;
+/** The sources that are being read, or written, while one is measured. */
+const OVERLAP = 8;
 /** Where reliability cannot be judged, a source needs a score this far over the threshold. */
 const UNJUDGED_MARGIN = 1.5;
 
@@ -97,23 +97,6 @@ async function bankOf(
   return [...bank, generalFilter(values, kernel.size)];
 }
 
-async function cutOut({ runtime }: AnalysisContext, { cube, flagged }: Input, box: Box): Promise<Cutout> {
-  if (volume(box.size) > MAX_SOURCE_VOXELS)
-    throw new AnalysisError(
-      `a detection spans ${box.size.join(' × ')} voxels, too many to measure. If it is an artefact, flag it or give --max-size.`,
-    );
-  const values = await readBox(runtime, cube, box);
-  const [width, height] = box.size;
-  for (let i = 0; i < flagged.length; i += 6) {
-    const [x0, x1, y0, y1, z0, z1] = range(6).map((k) =>
-      clamp(flagged[i + k] + (k & 1) - box.origin[k >> 1], 0, box.size[k >> 1]),
-    );
-    for (let z = z0; z < z1; z++)
-      for (let y = y0; y < y1; y++) values.fill(NaN, (z * height + y) * width + x0, (z * height + y) * width + x1);
-  }
-  return { ...box, values, mask: new Uint8Array(values.length) };
-}
-
 const perAxis = ([pixels, channels]: readonly number[]): Triple => [pixels, pixels, channels];
 
 async function run(
@@ -166,10 +149,12 @@ async function run(
   const field = new FieldProducts(cube);
   const [catalogue, spectra]: [Source[], Spectrum[]] = [[], []];
   const reading: Promise<Cutout>[] = [];
+  const writing: Promise<unknown>[] = [];
+  const isLarge = ({ size }: Box): boolean => volume(size) > MAX_SOURCE_VOXELS / 64;
   for (const [n, detection] of kept.entries()) {
-    for (const next of kept.slice(n + reading.length, n + READ_AHEAD)) {
-      if (reading.length > 0 && volume(next.size) > MAX_SOURCE_VOXELS / 64) break;
-      reading.push(cutOut(context, input, boxOf(next)));
+    for (const next of kept.slice(n + reading.length, n + OVERLAP)) {
+      if (reading.length > 0 && isLarge(next)) break;
+      reading.push(cutOut(context.runtime, input, boxOf(next)));
       // A failure is reported when its turn comes.
       reading.at(-1)!.catch(() => {});
     }
@@ -184,7 +169,7 @@ async function run(
     const projections = project(cutout);
     context.progress('measuring sources', n + 1, kept.length);
     // A filter can fire inside a blank region, next to something bright.
-    if (!projections.voxels.some(Boolean)) continue;
+    if (projections.runs.length === 0) continue;
     const id = catalogue.length + 1;
     const measured = measure(cube, cutout, projections);
     catalogue.push({
@@ -196,13 +181,14 @@ async function run(
     });
     field.add(id, cutout, projections);
     if (id <= MOST_SHOWN) spectra.push({ firstChannel: cutout.origin[2], values: projections.spectrum });
-    if (options.cubelets !== 'none')
-      await Promise.all(
-        Object.entries(sourceFiles(cube, cutout, projections)).map(([name, content]) =>
-          context.write(`cubelets/${id}_${name}`, content),
-        ),
-      );
+    if (options.cubelets === 'none') continue;
+    const files = Object.entries(sourceFiles(cube, cutout, projections));
+    writing.push(Promise.all(files.map(([name, content]) => context.write(`cubelets/${id}_${name}`, content))));
+    writing.at(-1)!.catch(() => {});
+    if (isLarge(detection)) await Promise.all(writing.splice(0));
+    else if (writing.length > OVERLAP) await writing.shift();
   }
+  await Promise.all(writing);
 
   const fluxUnit = fluxScale(cube, cube.size[2] / 2).unit;
   const counts = { positive: positive.length, negative: detections.length - positive.length };

@@ -1,9 +1,8 @@
 // Joins runs of one sign into detections, across the whole cube, and judges each by the negative ones.
 import { median, range, square } from '../runtime/linalg.js';
 import { exp, log } from '../runtime/math.js';
+import { type Box, contains, type Triple } from './box.js';
 import type { Runs } from './filtering.js';
-import type { Triple } from './engines.js';
-import type { Box } from './fits/cube.js';
 
 export interface Detection extends Box {
   /** Its score furthest from 0: negative for a negative detection. */
@@ -106,11 +105,9 @@ export function withFragmentsJoined(sources: readonly Detection[], { runs }: Run
   const voxels = sources.map((source) =>
     source.runs.reduce((total, i) => total + runs[4 * i + 3] - runs[4 * i + 2], 0),
   );
-  const inside = (a: Box, b: Box): boolean =>
-    a.origin.every((low, i) => low >= b.origin[i] && low + a.size[i] <= b.origin[i] + b.size[i]);
   const largestFirst = range(sources.length).sort((a, b) => voxels[b] - voxels[a]);
   const hosts = sources.map((source, n) =>
-    largestFirst.find((other) => voxels[n] < FRAGMENT * voxels[other] && inside(source, sources[other])),
+    largestFirst.find((other) => voxels[n] < FRAGMENT * voxels[other] && contains(sources[other], source)),
   );
   return sources.flatMap((source, n) =>
     hosts[n] === undefined

@@ -2,7 +2,7 @@
 import { gzipSync } from 'fflate';
 import { type ByteRun, gzipRuns } from '../io/gzip-runs.js';
 import { range } from '../runtime/linalg.js';
-import { volume } from './engines.js';
+import { volume } from './box.js';
 import { type Cube, cardsFor } from './fits/cube.js';
 import { emptyImage, headerBytes, paddingAfter } from './fits/header.js';
 

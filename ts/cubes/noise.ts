@@ -3,7 +3,8 @@ import type { AnalysisContext } from '../runtime/analysis.js';
 import { clamp, quantile, square } from '../runtime/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { divide, type Span } from '../runtime/units.js';
-import { type Triple, tileMomentsEngine, volume } from './engines.js';
+import { type Triple, triple, volume } from './box.js';
+import { tileMomentsEngine } from './engines.js';
 import { type Input, planSections, streamBoxes } from './sections.js';
 
 export interface NoiseCells {
@@ -62,7 +63,7 @@ function smooth(grid: Float32Array, [nx, ny, nz]: Triple): Float32Array {
 export function noiseCells(size: Triple, { window }: NoiseSettings): NoiseCells {
   const side = Math.min(Math.max(Math.round(window[0] / 3), Math.ceil(size[0] / 4096)), 4096);
   const cell: Triple = [side, side, Math.round(window[1] / 3)];
-  return { cell, cells: size.map((length, i) => Math.ceil(length / cell[i])) as unknown as Triple };
+  return { cell, cells: triple((i) => Math.ceil(size[i] / cell[i])) };
 }
 
 /** The first channel of a cell's window. At the ends of the band it slides inwards, so that a line never fills it. */

@@ -1,11 +1,12 @@
 // The field's mask and moment maps, and each source's cubelet and spectrum.
+import { csvText } from '../io/csv.js';
 import { range, square } from '../runtime/linalg.js';
-import { cell } from './catalogue.js';
-
+import { rounded } from './catalogue.js';
+import type { Cutout } from './cutout.js';
 import { type Cube, cardsFor } from './fits/cube.js';
-import { imageBytes } from './fits/header.js';
+import { emptyImage, imageBytes } from './fits/header.js';
 import { maskFile } from './mask-file.js';
-import { type Cutout, type Projections, momentsOf } from './measure.js';
+import { type Projections, momentsOf } from './measure.js';
 
 /** The three moments as images. `mean` is in channels from the box's first. */
 function momentFiles(
@@ -20,7 +21,9 @@ function momentFiles(
   for (let i = 0; i < map.length; i++) {
     const z = origin[2] + mean[i];
     images[0][i] = map[i] && map[i] * width(z === z ? z : middle);
-    if (z === z && map[i] > 0) [images[1][i], images[2][i]] = [toWorld(z), dispersion[i] * width(z)];
+    if (!(z === z && map[i] > 0)) continue;
+    images[1][i] = toWorld(z);
+    images[2][i] = dispersion[i] * width(z);
   }
   return images.map((values, order) =>
     imageBytes(
@@ -38,21 +41,30 @@ function momentFiles(
 
 /** The files of one source, by the ends of their names. */
 export function sourceFiles(cube: Cube, cutout: Cutout, projections: Projections): Record<string, Uint8Array | string> {
-  const { origin, size, values, mask } = cutout;
+  const { origin, size, values } = cutout;
+  const { runs } = projections;
+  const mask = emptyImage(8, size, cardsFor(cube, origin, 3));
+  for (let i = 0; i < runs.length; i += 3) {
+    const row = mask.view.byteOffset + runs[i] * size[0];
+    mask.bytes.fill(1, row + runs[i + 1], row + runs[i + 2]);
+  }
   const perBeam = cube.isJyPerBeam && cube.beam ? cube.beam.area : NaN;
   const rows = range(size[2]).map((k) => {
     const [z, total] = [origin[2] + k, projections.spectrum[k]];
-    return `${[z, cube.spectral.frequency(z), cube.spectral.velocity(z), total, total / perBeam, projections.voxels[k]].map(cell).join(',')}\n`;
+    return [
+      z,
+      cube.spectral.frequency(z),
+      cube.spectral.velocity(z),
+      total,
+      total / perBeam,
+      projections.voxels[k],
+    ].map(rounded);
   });
   return {
     'cube.fits': imageBytes(values, size, cardsFor(cube, origin, 3, cube.unit)),
-    'mask.fits': imageBytes(
-      mask.map((value) => value & 1),
-      size,
-      cardsFor(cube, origin, 3),
-    ),
+    'mask.fits': mask.bytes,
     ...Object.fromEntries(momentFiles(cube, cutout, projections).map((bytes, order) => [`moment${order}.fits`, bytes])),
-    'spectrum.csv': `z,frequency,velocity,sum,fluxDensity,voxels\n${rows.join('')}`,
+    'spectrum.csv': csvText(['z', 'frequency', 'velocity', 'sum', 'fluxDensity', 'voxels'], rows),
   };
 }
 
@@ -68,7 +80,7 @@ export class FieldProducts {
     [this.map, ...this.sums] = range(4).map(() => new Float64Array(cube.size[0] * cube.size[1]));
   }
 
-  add(id: number, { origin, size, mask }: Cutout, { map, mean, dispersion }: Projections): void {
+  add(id: number, { origin, size }: Cutout, { map, mean, dispersion, runs }: Projections): void {
     const [width, height] = this.cube.size;
     this.sources = id;
     for (let i = 0; i < map.length; i++) {
@@ -80,12 +92,11 @@ export class FieldProducts {
       this.sums[1][pixel] += map[i] * z;
       this.sums[2][pixel] += map[i] * (square(z) + square(dispersion[i]));
     }
-    for (let first = mask.indexOf(1), end = 0; first >= 0; first = mask.indexOf(1, end)) {
-      const row = Math.floor(first / size[0]);
-      for (end = first + 1; end < (row + 1) * size[0] && mask[end] === 1;) end++;
+    for (let i = 0; i < runs.length; i += 3) {
+      const row = runs[i];
       const start =
         ((origin[2] + Math.floor(row / size[1])) * height + origin[1] + (row % size[1])) * width + origin[0];
-      this.runs.push(start + first - row * size[0], end - first, id);
+      this.runs.push(start + runs[i + 1], runs[i + 2] - runs[i + 1], id);
     }
   }
 

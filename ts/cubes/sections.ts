@@ -4,8 +4,9 @@ import { InputError } from '../runtime/errors.js';
 import { range } from '../runtime/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Span } from '../runtime/units.js';
-import { type Triple, weighEngine } from './engines.js';
-import { type Box, type Cube, readFactor, startReading } from './fits/cube.js';
+import type { Box, Triple } from './box.js';
+import { weighEngine } from './engines.js';
+import { type Cube, readFactor, startReading } from './fits/cube.js';
 
 const MOST_VOXELS = 1 << 28;
 
@@ -30,7 +31,7 @@ export function planSections(cube: Cube, band: Span, budget: number, halo: Tripl
   const [width, height, depth] = [cube.size[0], cube.size[1], band.end - band.first];
   const least = [1, 2].reduce(
     (total, i) => total * (Math.min(cube.size[i], halo[i]) + grain[i] + 2 * halo[i]),
-    width + 2 * halo[0] + 16,
+    width + 2 * halo[0],
   );
   if (least > MOST_VOXELS)
     throw new InputError(
@@ -42,7 +43,7 @@ export function planSections(cube: Cube, band: Span, budget: number, halo: Tripl
   let best = { rows: grain[1], channels: grain[2], cost: Infinity };
   for (let parts = 1; parts <= Math.ceil(height / grain[1]); parts++) {
     const rows = split(height, parts, grain[1]);
-    const plane = (width + 2 * halo[0] + 16) * (rows + 2 * halo[1]);
+    const plane = (width + 2 * halo[0]) * (rows + 2 * halo[1]);
     const fits = (channels: number): boolean =>
       plane *
         (channels + 2 * halo[2]) *
@@ -60,13 +61,6 @@ export function planSections(cube: Cube, band: Span, budget: number, halo: Tripl
       size: [width, Math.min(rows, height - j * rows), Math.min(channels, depth - k * channels)],
     })),
   );
-}
-
-/** The box with a margin, cut to the cube. */
-export function grown({ origin, size }: Box, margin: Triple, limits: Triple): Box {
-  const low = origin.map((value, i) => Math.max(0, value - margin[i]));
-  const lengths = origin.map((value, i) => Math.min(limits[i], value + size[i] + margin[i]) - low[i]);
-  return { origin: low as unknown as Triple, size: lengths as unknown as Triple };
 }
 
 export interface Voxels {

@@ -1,4 +1,5 @@
 // `isobit simulate cube`: galaxies in noise that is correlated over the beam and varies over the field and the band.
+import { csvText } from '../io/csv.js';
 import { checkOptions } from '../runtime/flags.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analysis.js';
 import { InputError } from '../runtime/errors.js';
@@ -7,9 +8,10 @@ import { cos, erf, exp, log, sin } from '../runtime/math.js';
 import { Random } from '../runtime/random.js';
 import type { RunOptions } from '../runtime/run/options.js';
 import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
-import { cell } from './catalogue.js';
-import { type Triple, volume, whiteNoiseEngine } from './engines.js';
-import { FWHM_PER_SIGMA, gaussian, haloOf, paddedSize, runFilters } from './filters.js';
+import { type Triple, volume } from './box.js';
+import { rounded } from './catalogue.js';
+import { filterEngine, scaleNoiseEngine, whiteNoiseEngine } from './engines.js';
+import { bankCall, circular, FWHM_PER_SIGMA, gaussian, haloOf, paddedSize, SLACK, UNCHANGED } from './filters.js';
 import { emptyImage } from './fits/header.js';
 import { HI_FREQUENCY } from './fits/spectral.js';
 import { CUBE_SIMULATION_FLAGS, type CubeSimulationOptions } from './options.js';
@@ -57,19 +59,53 @@ function lineProfile({ width, profile, z }: Omit<Galaxy, 'flux'>, channel: numbe
   );
 }
 
+/** An interferometer's noise has the beam as its autocorrelation, so white noise is smoothed by a narrower Gaussian. */
+async function addNoise(
+  { runtime, seed, progress }: AnalysisContext,
+  [width, height, depth]: Triple,
+  beam: number,
+  levels: { field: Float32Array; band: Float32Array },
+  data: { cube: DataView; weights: DataView },
+): Promise<void> {
+  const line = gaussian(beam / Math.SQRT2, 0, 4);
+  const bank = [circular(line, [{ name: 'beam', line: UNCHANGED, step: 1 }])];
+  const [corner, gain] = [haloOf(bank), sum(line.weights.map(square))];
+  const field = await runtime.upload('f32', levels.field);
+  const slab = Math.ceil((1 << 22) / (width * height));
+  for (let first = 0; first < depth; first += slab) {
+    const size: Triple = [width, height, Math.min(slab, depth - first)];
+    const padded = paddedSize(size, corner);
+    const pairs = Math.ceil((volume(padded) + SLACK) / 2);
+    const { noise } = await runtime.call(whiteNoiseEngine, { seed, stream: 1 + first, pairs }, {});
+    const [params, tables] = bankCall(bank, { padded, corner, size });
+    const { filtered } = await runtime.call(filterEngine, params, {
+      signal: noise,
+      precision: new Float32Array(),
+      ...tables,
+    });
+    const band = levels.band.subarray(first, first + size[2]);
+    const words = await runtime.evaluate(scaleNoiseEngine, { gain, unit: NOISE }, { noise: filtered, field, band });
+    runtime.free(noise, filtered);
+    for (const name of ['cube', 'weights'] as const)
+      new Uint32Array(data[name].buffer, data[name].byteOffset).set(words[name], first * width * height);
+    progress('simulating', first + size[2], depth);
+  }
+  runtime.free(field);
+}
+
 async function run(options: CubeSimulationOptions, context: AnalysisContext): Promise<AnalysisOutput<SimulatedCube>> {
   checkOptions(CUBE_SIMULATION_FLAGS, options);
-  const { runtime, seed } = context;
+  const { seed } = context;
   const { beam = 4, galaxies: count = 100, snr = [2, 30], widths = [3, 55], variation = 0.3 } = options;
   const size = (options.size ?? [256, 256, 512]) as Triple;
   if (volume(size) > MAX_VOXELS)
     throw new InputError(`--size ${size} is over the limit of ${MAX_VOXELS / 1e6} million voxels`);
   const [width, height, depth] = size;
   const random = new Random(seed);
-  const band = range(depth).map(
-    (z) => NOISE * (1 + (variation / 3) * sin((9 * z) / depth)) * (random.uniform() < 0.01 ? 1 + 2 * variation : 1),
+  const band = new Float32Array(depth).map(
+    (_, z) => NOISE * (1 + (variation / 3) * sin((9 * z) / depth)) * (random.uniform() < 0.01 ? 1 + 2 * variation : 1),
   );
-  const field = new Float64Array(width * height).map(
+  const field = new Float32Array(width * height).map(
     (_, i) => 1 + 2 * variation * (square((i % width) / width - 0.5) + square(Math.floor(i / width) / height - 0.5)),
   );
   const header = {
@@ -95,29 +131,7 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
   const cube = emptyImage(-32, size, { ...header, BUNIT: 'Jy/beam', BMAJ: beam * PIXEL, BMIN: beam * PIXEL, BPA: 0 });
   const weights = emptyImage(-32, size, header);
 
-  // An interferometer's noise has the beam as its autocorrelation, so white noise is smoothed by a narrower Gaussian.
-  const [across, down] = [0, 1].map((axis) => gaussian(beam / Math.SQRT2, axis, 0, 4));
-  const bank = [{ passes: [across], filters: [{ name: 'beam', taps: down, step: 1 }] }];
-  const gain = sum(across.map(({ weight }) => square(weight)));
-  const slab = Math.ceil((1 << 22) / (width * height));
-  const precision = await runtime.allocate('f32', 0);
-  for (let first = 0; first < depth; first += slab) {
-    const [core, halo]: Triple[] = [[width, height, Math.min(slab, depth - first)], haloOf(bank)];
-    const padded = paddedSize(core, halo);
-    const { noise } = await runtime.call(whiteNoiseEngine, { seed, stream: 1 + first, pairs: volume(padded) / 2 }, {});
-    for await (const { filtered } of runFilters(runtime, bank, { core, halo, padded, signal: noise, precision })) {
-      const values = await runtime.read(filtered);
-      for (let row = 0; row < height * core[2]; row++)
-        for (let x = 0, at = 4 * (first * height + row) * width; x < width; x++, at += 4) {
-          const sigma = band[first + Math.floor(row / height)] * field[(row % height) * width + x];
-          cube.view.setFloat32(at, (values[row * padded[0] + x] * sigma) / gain);
-          weights.view.setFloat32(at, square(NOISE / sigma));
-        }
-    }
-    runtime.free(noise);
-    context.progress('simulating', first + core[2], depth);
-  }
-  runtime.free(precision);
+  await addNoise(context, size, beam, { field, band }, { cube: cube.view, weights: weights.view });
 
   const beamArea = (Math.PI / (4 * Math.LN2)) * square(beam);
   const logUniform = ([low, high]: readonly number[]): number => exp(random.uniform(log(low), log(high)));
@@ -161,14 +175,12 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
     return { ...shape, flux: (total * CHANNEL) / beamArea };
   });
 
-  await context.write('cube.fits', cube.bytes);
-  await context.write('weights.fits', weights.bytes);
-  const rows = galaxies.map(
-    (g) => `${[g.x, g.y, g.z, g.flux, g.snr, g.width, g.extent].map(cell).join(',')},${g.profile}\n`,
-  );
+  await Promise.all([context.write('cube.fits', cube.bytes), context.write('weights.fits', weights.bytes)]);
+  const columns = ['x', 'y', 'z', 'flux', 'snr', 'width', 'extent'] as const;
+  const rows = galaxies.map((galaxy) => [...columns.map((key) => rounded(galaxy[key])), galaxy.profile]);
   return {
     result: { size, galaxies },
-    files: { 'truth.csv': `x,y,z,flux,snr,width,extent,profile\n${rows.join('')}` },
+    files: { 'truth.csv': csvText([...columns, 'profile'], rows) },
     summary: `${count} galaxies in ${size.join(' × ')} voxels: cube.fits, weights.fits and truth.csv`,
   };
 }

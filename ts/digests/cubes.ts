@@ -1,15 +1,15 @@
 // Written by `make digests`.
 // prettier-ignore
 export default {
-  'cubes.decode': '18e9af6934b972590df735500f5cdedb045afcafb928ebddb7e664ea29cc9ef0',
+  'cubes.decode': '571975ca1cb1099acdf5c300cc5d604a3cc57bf5e918d9d926a7d9ad02eb3ce9',
   'cubes.weigh': 'e417bb32631311d9c02c96827e83446037016ab793e56f4d230745da73de3ce7',
   'cubes.tileMoments': '38784961a84ce67c2779c722a4cb172f2609fd45254f79ac9965abddfb1d2404',
-  'cubes.standardise': 'dd3360718101e6e3169e734519b498df9053e8dd522510fe23c768ca781378f4',
-  'cubes.convolve': '77ed0eb27376e6fd0dcbbb9c5e79398abcdd906a1f8b64f857a268b4ed8f09b7',
-  'cubes.normalise': '75779dd9f91e47e3d763724cb8e7a253435c8bccba132604478ccf1dbb579ae1',
-  'cubes.negativeNoise': '5878fc9f678020327444be630c1748291806a85fb85c99fa303053185dfeb6c5',
-  'cubes.threshold': '78a2e3ef751fdd436f395674fb3fee800c106e97daa94c8fa398f02bb0390ec7',
-  'cubes.candidates': '9d71e6d808f82f57d109b03a057d98bfcda7a412b906327ee70ebf72c440ae79',
-  'cubes.runs': 'e3915e4928e26bb2063c5ccf2cd6abc5088a654175bde11c8052a2fe0716982d',
+  'cubes.standardise': 'f1ea8530080d2f3d7a5874cffb483e09f60d10d0adcc6d27619e4e69c927085a',
+  'cubes.filter': '9e9368ff84baea911bdb0ead870d02fe2a95da00a567e51e4c2fe5f746b79704',
+  'cubes.score': 'a2fa6c3fe0b2d523e8246be4d670b3d0f0bcf749a52a3d4e5db448004bda43d4',
+  'cubes.candidates': '83d4f3ab9571c0a9aa41413d483d4100f0a97072a9bee4c9797e9a68c18cb1ce',
+  'cubes.negativeNoise': '4625df447aaa2e0dcad829a5ebe2c8a1993f3cb42e11aa1dac519020324f4ad1',
+  'cubes.runs': 'da6a3636ab3f87bf7a63bc9cb9dfa64c316907b44adf97767a1abf8f980ff869',
   'cubes.whiteNoise': '48481202186061d315e477bff82fc90abdf181047565c79fa9f19bdde86e9de0',
+  'cubes.scaleNoise': 'e63f226f71c93512f2d7c0befa33fb4f741d86c4160044b3c2a413f1ede17220',
 };

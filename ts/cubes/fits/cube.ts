@@ -5,15 +5,11 @@ import type { DeviceArray } from '../../runtime/device-array.js';
 import { InputError } from '../../runtime/errors.js';
 import { range } from '../../runtime/linalg.js';
 import type { ByteRange, Runtime } from '../../runtime/runtime.js';
-import { type Storage, type Triple, decodeEngine, volume } from '../engines.js';
+import { type Box, type Triple, triple, volume } from '../box.js';
+import { decodeEngine, type Storage } from '../engines.js';
 import { type FitsImage, type Header, findImage, numberIn, textIn } from './header.js';
 import { type Sky, skyCards, skyOf } from './sky.js';
 import { type Spectral, isSpectral, spectralCards, spectralOf } from './spectral.js';
-
-export interface Box {
-  origin: Triple;
-  size: Triple;
-}
 
 export interface Beam {
   /** Full widths at half maximum and the position angle, in degrees. */
@@ -65,7 +61,7 @@ function axisOrder(name: string, { header, axes }: FitsImage): Triple {
     throw new InputError(
       `${name}: is not a cube: it has ${axes.join(' × ')} values, and needs two sky axes and a spectral one`,
     );
-  return order as unknown as Triple;
+  return triple((i) => order[i]!);
 }
 
 function beamOf(header: Header, { matrix }: Sky, size: Triple, given?: readonly number[]): Beam | undefined {
@@ -89,7 +85,7 @@ export async function openCube(files: FileSystem, path: string, overrides: CubeO
   const image = await findImage(source);
   const { header, axes } = image;
   const order = axisOrder(path, image);
-  const size = order.map((axis) => axes[axis]) as unknown as Triple;
+  const size = triple((i) => axes[order[i]]);
   if (Math.max(...size) > MAX_SIDE)
     throw new InputError(`${path}: an axis of ${Math.max(...size)} is beyond the limit of ${MAX_SIDE}`);
   const sky = skyOf(header, [order[0] + 1, order[1] + 1]);
@@ -148,25 +144,31 @@ export function cardsFor({ sky, spectral, beam }: Cube, [x, y, z]: Triple, dimen
   };
 }
 
-/** How many elements are read for each voxel of a box: the file's fastest axis is always read whole. */
+/** A read costs as much as this many bytes more, and one load has at most so many reads. */
+const [READ_COST, MOST_READS] = [1 << 14, 1 << 16];
+
+/** The most elements that are read for each voxel of a box, as the file's fastest axis is usually read whole. */
 export const readFactor = ({ order, axes }: Cube, { size }: Box): number => axes[0] / (size[order.indexOf(0)] ?? 1);
 
 /** Starts reading at once. The function gives the voxels, which the caller frees. */
 export function startReading(runtime: Runtime, cube: Cube, { origin, size }: Box): () => Promise<DeviceArray<'f32'>> {
   const { axes, order, source, offset, storage } = cube;
-  const first = axes.map((_, axis) => (axis === 0 ? 0 : (origin[order.indexOf(axis)] ?? 0)));
-  const counts = axes.map((length, axis) => (axis === 0 ? length : (size[order.indexOf(axis)] ?? 1)));
+  const bytesEach = Math.abs(storage.bitpix) / 8;
+  const first = axes.map((_, axis) => origin[order.indexOf(axis)] ?? 0);
+  const counts = axes.map((_, axis) => size[order.indexOf(axis)] ?? 1);
+  const wholeRows = (axes[0] - counts[0]) * bytesEach < READ_COST || volume(size) / counts[0] > MOST_READS;
+  const start = wholeRows ? first[0] : 0;
+  if (wholeRows) [first[0], counts[0]] = [0, axes[0]];
   const stridesOf = (lengths: number[]): number[] =>
     lengths.map((_, axis) => lengths.slice(0, axis).reduce((a, b) => a * b, 1));
   const [inFile, packed] = [stridesOf(axes), stridesOf(counts)];
-  const bytesEach = Math.abs(storage.bitpix) / 8;
   // Up to and including the first axis that is cut, the bytes are contiguous.
   const cut = counts.findIndex((count, axis) => count < axes[axis] || axis === axes.length - 1);
   const run = packed[cut] * counts[cut];
   const total = counts.reduce((a, b) => a * b);
   const ranges = range(total / run).map((n): ByteRange => {
     const element = first.reduce(
-      (sum, start, axis) => sum + (start + (Math.floor((n * run) / packed[axis]) % counts[axis])) * inFile[axis],
+      (sum, low, axis) => sum + (low + (Math.floor((n * run) / packed[axis]) % counts[axis])) * inFile[axis],
       0,
     );
     return { source, offset: offset + element * bytesEach, length: run * bytesEach, destination: n * run * bytesEach };
@@ -176,28 +178,27 @@ export function startReading(runtime: Runtime, cube: Cube, { origin, size }: Box
   loading.catch(() => {});
   return async () => {
     const bytes = await loading;
-    const strides = order.map((axis) => packed[axis]) as unknown as Triple;
-    const decoded = runtime.call(
-      decodeEngine,
-      { ...storage, size, start: origin[order.indexOf(0)] ?? 0, strides },
-      { bytes },
-    );
+    const strides = triple((i) => packed[order[i]]);
+    const decoded = runtime.call(decodeEngine, { ...storage, size, start, strides }, { bytes });
     runtime.free(bytes);
     return (await decoded).values;
   };
 }
 
 export async function readBox(runtime: Runtime, cube: Cube, box: Box): Promise<Float32Array> {
-  const values = new Float32Array(volume(box.size));
   const [width, height, depth] = box.size;
   // In slabs, as whole rows of the file are read even for a narrow box.
   const channels = Math.max(1, Math.floor((1 << 24) / (width * height * readFactor(cube, box))));
+  const read = async (slab: Box): Promise<Float32Array> =>
+    (await runtime.take({ values: await startReading(runtime, cube, slab)() })).values;
+  if (channels >= depth) return read(box);
+  const values = new Float32Array(volume(box.size));
   for (let z = 0; z < depth; z += channels) {
     const slab: Box = {
       origin: [box.origin[0], box.origin[1], box.origin[2] + z],
       size: [width, height, Math.min(channels, depth - z)],
     };
-    values.set((await runtime.take({ part: await startReading(runtime, cube, slab)() })).part, z * width * height);
+    values.set(await read(slab), z * width * height);
   }
   return values;
 }

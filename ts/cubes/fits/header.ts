@@ -119,10 +119,12 @@ export function emptyImage(
   return { bytes, view: new DataView(bytes.buffer, start.length) };
 }
 
-export function imageBytes(values: Float32Array | Uint8Array, axes: readonly number[], header: Header): Uint8Array {
-  const { bytes, view } = emptyImage(values instanceof Uint8Array ? 8 : -32, axes, header);
-  if (values instanceof Uint8Array) bytes.set(values, view.byteOffset);
-  else for (let i = 0; i < values.length; i++) view.setFloat32(4 * i, values[i] === values[i] ? values[i] : NaN);
+/** With one pattern for every NaN. */
+export function imageBytes(values: Float32Array, axes: readonly number[], header: Header): Uint8Array {
+  const { bytes, view } = emptyImage(-32, axes, header);
+  const words = new Int32Array(values.buffer, values.byteOffset, values.length);
+  for (let i = 0; i < words.length; i++)
+    view.setInt32(4 * i, (words[i] & 0x7fffffff) > 0x7f800000 ? 0x7fc00000 : words[i]);
   return bytes;
 }
 

@@ -1,0 +1,53 @@
+// From the voxels' scores to the runs that linking works on.
+#include "core/primitives.hpp"
+#include "cubes/bank.hpp"
+
+namespace isobit::cubes {
+namespace {
+
+// A score to half a unit, up to 8.
+ISOBIT_HD i32 levelOf(u32 key) {
+  const f32 score = scoreOf(key);
+  return i32(2 * clamp(score, -8.0f, 8.0f)) + (score > 0) - (score < 0);
+}
+ISOBIT_HD bool begins(const u32* row, i32 x) {
+  return row[x] != 0 && (x == 0 || levelOf(row[x]) != levelOf(row[x - 1]));
+}
+
+// The runs of scores of one level along x, in order: z, y, the first x and the end, and the score furthest from 0.
+void findRuns(Call& call) {
+  const Triple size = tripleOf(call["size"], 0, MAX_SIDE);
+  const auto scores = call.input<u32>("scores", volume(size));
+  const Buffer<i32> startBuffer(i64(size.y) * size.z + 1);
+  const Span<i32> starts = zeroed(startBuffer.span());
+  forEachRow(
+      size, ISOBIT_KERNEL(Team & team, i32 y, i32 z) {
+        const u32* const row = &scores[(Index(z) * size.y + y) * size.x];
+        if (team.total(size.x, [=](i32 x) { return i32(row[x] != 0); }) == 0) return;
+        const i32 count = team.total(size.x, [&](i32 x) { return i32(begins(row, x)); });
+        team.once([&] { starts[Index(z) * size.y + y] = count; });
+      });
+  const i32 count = exclusiveScan(starts);
+  const auto runs = call.output<i32>("runs", i64(4) * count);
+  const auto peaks = call.output<f32>("peaks", count);
+  forEachRow(
+      size, ISOBIT_KERNEL(Team & team, i32 y, i32 z) {
+        const Index number = Index(z) * size.y + y;
+        if (starts[number] == starts[number + 1]) return;
+        const u32* const row = &scores[number * size.x];
+        team.compact(
+            size.x, [&](i32 x) { return begins(row, x); },
+            [&](i32 x, i32 rank) {
+              i32 end = x + 1;
+              u32 peak = row[x];
+              for (; end < size.x && levelOf(row[end]) == levelOf(row[x]); ++end) peak = greater(peak, row[end]);
+              const Index n = starts[number] + rank;
+              runs[4 * n] = z, runs[4 * n + 1] = y, runs[4 * n + 2] = x, runs[4 * n + 3] = end;
+              peaks[n] = scoreOf(peak);
+            });
+      });
+}
+ISOBIT_ENGINE("cubes.runs", findRuns);
+
+}  // namespace
+}  // namespace isobit::cubes
