@@ -1,124 +1,103 @@
-// `isobit find-sources`: what it finds beside SoFiA-2 (as `sofia` on PATH), its speed, and its memory on long cubes.
-// Usage: node bench/cubes.js [finding] [memory] [card]
-import assert from 'node:assert';
-import { readFileSync, writeFileSync } from 'node:fs';
+// `isobit find-sources` and `simulate cube`: beside SoFiA-2 on the CPU, and on a long cube on the card.
+// Jobs: simulate, search, and weighted on WebAssembly; long on the card. On request: finding, which counts the galaxies
+// found in ten cubes, and memory, which searches 6.4 GB.
 import { join } from 'node:path';
-import { longCube } from './support/long-cube.js';
-import { best, hasCard, installed, isobit, scratch, slowestEngines, timed } from './support/measure.js';
+import { longCube, PART_VOXELS } from './support/long-cube.js';
+import { best, inputBytes, installed, isobit, slowestEngines } from './support/measure.js';
+import { check, clock, named, onCard, row, runFlags, wanted } from './support/rows.js';
+import { sofia } from './support/sofia.js';
 
-const wanted = (job) => process.argv.length === 2 || process.argv.includes(job);
+const VOXELS = 256 * 256 * 512;
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
-/** A source is real if a galaxy is within its own size of it; each galaxy takes its nearest source. */
+/** A source is real if its centroid is within a galaxy's own size of that galaxy, which then counts as found. */
 function score(sources, galaxies) {
   const distance = (s, g) =>
     Math.hypot((s.x - g.x) / (g.extent + 1), (s.y - g.y) / (g.extent + 1), (s.z - g.z) / (0.6 * g.width + 4));
-  const inBox = (s, g) => ['x', 'y', 'z'].every((axis) => g[axis] >= s[`${axis}Min`] && g[axis] <= s[`${axis}Max`]);
-  const claimed = new Map();
-  for (const source of sources) {
-    const galaxy = galaxies
-      .filter((g) => distance(source, g) < 1 || inBox(source, g))
-      .sort((a, b) => distance(source, a) - distance(source, b))[0];
-    if (galaxy) claimed.set(galaxy, [...(claimed.get(galaxy) ?? []), source]);
-  }
-  const ratios = [...claimed].filter(([g]) => g.snr > 8).map(([g, [source]]) => source.flux / g.flux);
-  return { listed: sources.length, real: [...claimed.values()].flat().length, found: claimed.size, ratios };
+  const pairs = sources
+    .map((source) => [galaxies.toSorted((a, b) => distance(source, a) - distance(source, b))[0], source])
+    .filter(([galaxy, source]) => distance(source, galaxy) < 1);
+  const found = [...new Map(pairs)];
+  const ratios = found.filter(([{ snr }]) => snr > 8).map(([galaxy, source]) => source.flux / galaxy.flux);
+  return { listed: sources.length, real: pairs.length, found: found.length, ratios };
 }
 
-/** It is given the true weights, which isobit is not. */
-function sofia(cube) {
-  const settings = {
-    'input.data': cube,
-    'pipeline.threads': 1,
-    'input.weights': cube.replace(/cube.fits$/, 'weights.fits'),
-    'scaleNoise.enable': true,
-    'scaleNoise.mode': 'spectral',
-    'scfind.threshold': 3.8,
-    'scfind.kernelsXY': '0, 4, 8',
-    'scfind.kernelsZ': '0, 3, 7, 15, 31',
-    'linker.radiusXY': 2,
-    'linker.radiusZ': 2,
-    'linker.minSizeXY': 3,
-    'linker.minSizeZ': 3,
-    'reliability.enable': true,
-    'reliability.threshold': 0.9,
-    'reliability.plot': false,
-    'parameter.physical': true,
-    'parameter.wcs': true,
-    'output.directory': scratch,
-    'output.filename': 'sofia',
-    'output.overwrite': true,
-  };
+const simulated = (seed, ...flags) => isobit('cube', 'simulate', 'cube', '--seed', seed, ...flags);
+const searched = (cube, ...flags) => isobit('found', 'find-sources', cube, ...flags);
 
-  writeFileSync(
-    join(scratch, 'sofia.par'),
-    Object.entries(settings)
-      .map(([key, value]) => `${key} = ${value}\n`)
-      .join(''),
-  );
-  const { cpu } = timed(['sofia', 'sofia.par']);
-  const lines = readFileSync(join(scratch, 'sofia_cat.txt'), 'utf8').split('\n');
-  const names = lines
-    .find((line) => / x_min /.test(line))
-    .slice(1)
-    .trim()
-    .split(/\s+/);
-  const rows = lines
-    .filter((line) => line.trim() && !line.startsWith('#'))
-    .map((line) =>
-      line
-        .replace(/"[^"]*"/, '0')
-        .trim()
-        .split(/\s+/)
-        .map(Number),
+/**
+ * The noise must be known before the filters run, so the input is read twice. A voxel meets 186 taps of a product and a
+ * sum each, and takes some 30 operations to decode, standardise and compare; so does its weight.
+ */
+const workOf = ({ run }, voxels, sources = 1) => ({
+  command: true,
+  files: 2 * inputBytes(run),
+  bytes: 8 * sources * voxels,
+  f32: sources * voxels * (2 * 186 + 30),
+  trips: 10,
+});
+
+if (!onCard && ['simulate', 'search', 'weighted'].some(wanted)) {
+  const made = best(2, () => simulated(1, ...runFlags), clock);
+  const [cube, weights] = ['cube.fits', 'weights.fits'].map((name) => join(made.out, name));
+  if (wanted('simulate'))
+    row({
+      job: '`simulate cube`: 256 × 256 × 512 voxels',
+      holds: made.result.galaxies.length === 100,
+      seconds: made.cpu,
+      // Half a block of Philox and half a polar pair a voxel, and 22 taps.
+      work: { command: true, files: 8 * VOXELS, bytes: 8 * VOXELS, f32: VOXELS * (50 + 20 + 44) },
+      note: slowestEngines(made.run),
+    });
+  const peer = installed('sofia') && ['search', 'weighted'].some(wanted) ? sofia(cube) : undefined;
+  for (const [job, what, ...flags] of [
+    ['search', '256 × 256 × 512 voxels, 15 filters', '--cubelets', 'none'],
+    ['weighted', 'the same with weights and cubelets', '--weights', weights],
+  ]) {
+    if (!wanted(job)) continue;
+    const ours = best(3, () => searched(cube, ...flags, ...runFlags), clock);
+    const { listed, real } = score(ours.result.catalogue, made.result.galaxies);
+    row({
+      job: `\`find-sources\`: ${what}`,
+      holds: real > 50 && listed - real < 3,
+      seconds: ours.cpu,
+      peer: peer && { name: 'SoFiA-2', seconds: peer.cpu },
+      target: { timesPeer: 3 },
+      work: workOf(ours, VOXELS, job === 'weighted' ? 2 : 1),
+      note: slowestEngines(ours.run),
+    });
+  }
+}
+
+if (onCard ? wanted('long') : named('memory')) {
+  const repeats = onCard ? 30 : 12;
+  const [path, voxels] = [longCube(repeats), repeats * PART_VOXELS];
+  for (const [what, ...flags] of [['', '--cubelets', 'none'], ...(onCard ? [[', with cubelets']] : [])]) {
+    const ours = best(onCard ? 2 : 1, () => searched(path, ...flags, ...runFlags));
+    check(onCard || ours.mebibytes < 2048, 'it took over 2 GiB');
+    row({
+      job: `\`find-sources\`: 1024 × 1024 × ${128 * repeats} voxels, ${((4 * voxels) / 1e9).toFixed(1)} GB${what}`,
+      holds: ours.result.sources >= 8 * repeats && ours.result.sources <= 11 * repeats,
+      seconds: ours[clock],
+      target: onCard ? { seconds: voxels / 0.7e9 } : undefined,
+      work: workOf(ours, voxels),
+      note: `${ours.result.sources} sources, ${ours.mebibytes.toFixed(0)} MiB; ${slowestEngines(ours.run)}`,
+    });
+  }
+}
+
+if (named('finding')) {
+  const scores = { isobit: [], 'SoFiA-2': [] };
+  for (let seed = 1; seed <= 10; seed++) {
+    const { out, result } = simulated(seed);
+    const cube = join(out, 'cube.fits');
+    scores.isobit.push(score(searched(cube, '--cubelets', 'none').result.catalogue, result.galaxies));
+    if (installed('sofia')) scores['SoFiA-2'].push(score(sofia(cube).sources, result.galaxies));
+  }
+  for (const [name, all] of Object.entries(scores).filter(([, { length }]) => length > 0)) {
+    const total = (key) => all.reduce((sum, each) => sum + each[key], 0);
+    console.error(
+      `${name}: ${total('found')} of ${100 * all.length} galaxies; ${total('real')} of ${total('listed')} sources real; median flux over truth above S/N 8 ${median(all.flatMap(({ ratios }) => ratios)).toFixed(3)}`,
     );
-  const key = (name) => (name === 'f_sum' ? 'flux' : name.replace(/_m/, 'M'));
-  return { cpu, sources: rows.map((row) => Object.fromEntries(names.map((name, i) => [key(name), row[i]]))) };
-}
-
-if (wanted('finding')) {
-  const runs = { isobit: [], 'SoFiA-2': [] };
-  for (let seed = 1; seed <= Number(process.env.CUBES ?? 5); seed++) {
-    const { out, result } = isobit('cube', 'simulate', 'cube', '--seed', seed);
-    const ours = isobit(
-      'found',
-      'find-sources',
-      join(out, 'cube.fits'),
-      '--backend',
-      'wasm',
-      '--threads',
-      1,
-      '--cubelets',
-      'none',
-    );
-    runs.isobit.push({ cpu: ours.cpu, ...score(ours.result.catalogue, result.galaxies) });
-    if (seed === 1) console.log(slowestEngines(ours.run));
-    if (!installed('sofia')) continue;
-    const peer = sofia(join(out, 'cube.fits'));
-    runs['SoFiA-2'].push({ cpu: peer.cpu, ...score(peer.sources, result.galaxies) });
   }
-  for (const [name, all] of Object.entries(runs)) {
-    const total = (key) => all.reduce((sum, run) => sum + run[key], 0);
-    if (all.length === 0) console.log(`${name} is not on PATH`);
-    else
-      console.log(
-        `${name}: ${total('found')} of ${100 * all.length} galaxies; ${total('real')} of ${total('listed')} sources real; median flux over truth above S/N 8 ${median(all.flatMap(({ ratios }) => ratios)).toFixed(3)}; ${((33.55 * all.length) / total('cpu')).toFixed(1)} Mvoxel per CPU s`,
-      );
-  }
-}
-
-for (const [job, backend, repeats] of [
-  ['memory', 'wasm', 12],
-  ['card', 'cuda', 30],
-]) {
-  if (job === 'card' ? !(wanted(job) && hasCard()) : !process.argv.includes(job)) continue;
-  const path = longCube(repeats, hasCard() ? 'cuda' : 'wasm');
-  const { wall, mebibytes, result, run } = best(job === 'card' ? 2 : 1, () =>
-    isobit('found', 'find-sources', path, '--backend', backend, '--cubelets', 'none'),
-  );
-  assert(result.sources > 8 * repeats);
-  console.log(
-    `${((repeats * 2 ** 29) / 1e9).toFixed(1)} GB, ${run.backend.device}: ${wall.toFixed(1)} s, ${((repeats * 2 ** 27) / wall / 1e9).toFixed(2)} Gvoxel/s, ${mebibytes.toFixed(0)} MiB, ${result.sources} sources`,
-  );
-  console.log(`  ${slowestEngines(run)}`);
 }

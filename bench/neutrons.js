@@ -1,39 +1,26 @@
-// `isobit trace` beside McStas on one core, and on a card. Every result is checked against the references.
-// The parts are `cpu`, `card` and, only when it is named, `many`.
+// `isobit trace` beside McStas on one core, and on the card. Every result is checked against the references.
+// Jobs: guide, choppers and sphere on WebAssembly; guide, sphere and nitride on the card; on request, many (10¹² rays).
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { binsOf, chiSquareOf, referenceBinsOf, totalOf, zOf } from '../test/support/monitors.js';
-import { best, data, hasCard, installed, isobit, scratch, timed } from './support/measure.js';
+import { best, data, installed, isobit, scratch, timed } from './support/measure.js';
+import { check, clock, named, onCard, row, runFlags, wanted } from './support/rows.js';
 
 const root = join(data, 'neutrons');
-if (!existsSync(root)) {
-  console.log(`neutrons: skipped, as there are no data at ${root}`);
-  process.exit();
-}
-const parts = process.argv.length > 2 ? process.argv.slice(2) : ['cpu', 'card'];
 const referenceOf = (name) => JSON.parse(readFileSync(join(root, name, 'reference.json'), 'utf8'));
 const instrOf = (name) => join(root, name, `${name}.instr`);
 const seconds = ({ run }, engine) => run.engines.find(({ name }) => name === engine)?.seconds ?? 0;
-const rate = (value) => value.toExponential(2);
 // An empty cache, so that the first run of each instrument compiles.
 process.env.ISOBIT_CACHE = join(scratch, 'cache');
 
-function check(holds, message) {
-  if (holds) return;
-  console.error(`FAILED: ${message}`);
-  process.exitCode = 1;
-}
-
-function compare(name, { out }) {
+function agrees(name, { out }) {
   const figures = Object.entries(referenceOf(name).monitors).map(([monitor, { I, err, axes, files }]) => {
     const ours = binsOf(readFileSync(join(out, `${monitor}.dat`)));
     const theirs = referenceBinsOf(readFileSync(join(root, name, files[0]), 'utf8'), axes);
     return { z: Math.abs(zOf(totalOf(ours), [I, err])), ...chiSquareOf(ours, theirs) };
   });
-  const [z, chi2] = ['z', 'chi2'].map((key) => Math.max(...figures.map((figure) => figure[key])));
-  check(z < 4 && chi2 < 1.5, `${name} disagrees with McStas`);
-  return `|z| ≤ ${z.toFixed(2)}, χ²/bin ≤ ${chi2.toFixed(2)}`;
+  return figures.every(({ z, chi2 }) => z < 4 && chi2 < 1.5);
 }
 
 function mcstas(name, rays) {
@@ -44,30 +31,6 @@ function mcstas(name, rays) {
   let runs = 0;
   const { cpu } = best(2, () => timed([program, '-n', rays, '-s', 1, '-d', join(scratch, `${name}-${runs++}`)]), 'cpu');
   return { cpu, compiling: translating.cpu + compiling.cpu, out: join(scratch, `${name}-0`) };
-}
-
-function onOneCore() {
-  if (!installed('mcstas')) console.log("McStas is not on PATH (conda-forge's mcstas-core), so it is left out.");
-  for (const [name, rays] of [
-    ['guide', 2e7],
-    ['tof_disk', 3e7],
-    ['sphere_multiple', 2e7],
-  ]) {
-    const run = (count) => isobit(name, 'trace', instrOf(name), '--rays', count, '--backend', 'wasm', '--threads', 1);
-    const compiling = seconds(run(1), 'compiling');
-    const ours = best(2, () => run(rays), 'cpu');
-    console.log(
-      `${name}, WebAssembly: ${rate(rays / ours.cpu)} rays per CPU second of the whole command; compiling ${compiling.toFixed(2)} s; ${compare(name, ours)}`,
-    );
-    if (!installed('mcstas')) continue;
-    const peer = mcstas(name, rays);
-    const errors = Object.entries(ours.result.monitors).map(
-      ([monitor, { error }]) => error / totalOf(binsOf(readFileSync(join(peer.out, `${monitor}.dat`))))[1],
-    );
-    console.log(
-      `  McStas: ${rate(rays / peer.cpu)}, compiling ${peer.compiling.toFixed(1)} s. isobit is ${(peer.cpu / ours.cpu).toFixed(2)} times as fast (target 1.5), with at most ${Math.max(...errors).toFixed(3)} times the error`,
-    );
-  }
 }
 
 function withAssembly(name, source, z, sample, monitor) {
@@ -84,45 +47,91 @@ function withAssembly(name, source, z, sample, monitor) {
   return path;
 }
 
-function compareLines({ result }) {
+function hasNitrideLines({ result }) {
   const { total } = referenceOf('mcvine_samples/UN').orders_1_to_5;
   const incident = 1e4 * 0.01 * 0.01 * 10 * 0.008 * 0.008;
   const { intensity, error } = result.monitors.sphere;
-  const z = zOf([intensity / incident, error / incident], total);
-  check(Math.abs(z) < 4, 'UN disagrees with the reference');
-  return `z = ${z.toFixed(2)}, relative error ${((error / intensity) * Math.sqrt(result.rays)).toFixed(2)}/√rays`;
+  return Math.abs(zOf([intensity / incident, error / incident], total)) < 4;
 }
 
-function onTheCard() {
-  const sphere = withAssembly(
-    'isotropic_sphere',
-    'lambda0=10, dlambda=9.5',
-    1,
-    'order=1',
-    'PSD_monitor_4PI(radius=3, nx=30, ny=30)',
-  );
-  const lines = 'IQE_monitor(Ei=500, Qmax=32, nQ=128, Emin=-25, Emax=500, nE=105)';
-  const nitride = withAssembly('UN', 'E0=500, dE=5', 1.1, 'multiple_scattering=1, direct_beam=0', lines);
-  for (const [name, path, rays, target, judge] of [
-    ['guide', instrOf('guide'), 1e10, 2e9, (run) => compare('guide', run)],
-    ['isotropic sphere', sphere, 2e10, 5e9, (run) => compare('sphere_single', run)],
-    ['UN, multiple scattering', nitride, 3e9, 2e8, compareLines],
-  ]) {
-    const run = (count, backend) =>
-      isobit(`${name} ${count} ${backend}`, 'trace', path, '--rays', count, '--backend', backend);
-    const [small, twin, large] = [run(1e7, 'cuda'), run(1e7, 'wasm'), run(rays, 'cuda')];
-    check(
-      JSON.stringify(small.run.outputs) === JSON.stringify(twin.run.outputs),
-      `${name} differs between the backends`,
+// What an average ray needs, in float64 operations and blocks of four random numbers. A source takes 40 operations and
+// 1.25 blocks; reaching a plane and testing a window, 15; a look at a guide's four walls, 45, and a reflection, 45;
+// crossing a sphere, 30, and scattering in it, 130 and a block; a monitor's bin and sums, 25, or 70 with two angles.
+const PHILOX = 100;
+const workOf = (rays, { f64, blocks }) => ({ command: true, f64: rays * f64, f32: rays * blocks * PHILOX, trips: 2 });
+const RAYS = {
+  guide: { f64: 40 + 15 + 3 * 90 + 3 * 20, blocks: 1.25 },
+  choppers: { f64: 40 + 15 + 2 * 90 + 60, blocks: 1.5 },
+  once: { f64: 40 + 2 * 30 + 130 + 70, blocks: 2.25 },
+  often: { f64: 40 + 30 + 2 * (30 + 130) + 70, blocks: 3.25 },
+  fiveOrders: { f64: 40 + 5 * (2 * 30 + 130 + 70), blocks: 6.25 },
+};
+
+/** The first, short run compiles. */
+function traced(path, rays, flags = runFlags) {
+  const compiling = seconds(isobit('traced', 'trace', path, '--rays', 1, ...flags), 'compiling');
+  return { compiling, ...best(onCard ? 1 : 2, () => isobit('traced', 'trace', path, '--rays', rays, ...flags), clock) };
+}
+
+const title = (what, rays) => `\`trace\`: ${what}, ${rays.toExponential().replace('+', '')} rays`;
+
+function besideMcStas(what, name, rays, ray) {
+  const ours = traced(instrOf(name), rays);
+  const peer = installed('mcstas') ? mcstas(name, rays) : undefined;
+  for (const [monitor, { error }] of peer ? Object.entries(ours.result.monitors) : [])
+    check(error < 1.01 * totalOf(binsOf(readFileSync(join(peer.out, `${monitor}.dat`))))[1], `the error of ${monitor}`);
+  row({
+    job: title(what, rays),
+    holds: agrees(name, ours),
+    seconds: ours.cpu,
+    peer: peer && { name: 'McStas', seconds: peer.cpu },
+    target: { timesPeer: 1.5 },
+    work: workOf(rays, ray),
+    note: `compiling, which is not counted: ${ours.compiling.toFixed(2)} s; McStas's ${peer?.compiling.toFixed(2)} s`,
+  });
+}
+
+/** The rates are in rays a second: the target, and mcvine.acc's own. */
+function onTheCard(what, path, rays, ray, [target, published], holds) {
+  const outputsOn = (...flags) => JSON.stringify(isobit('twin', 'trace', path, '--rays', 1e6, ...flags).run.outputs);
+  const ours = traced(path, rays);
+  const isRight = holds(ours);
+  check(outputsOn(...runFlags) === outputsOn('--backend', 'wasm'), `${what} differs between the backends`);
+  row({
+    job: title(what, rays),
+    holds: isRight,
+    seconds: ours.wall,
+    peer: { name: 'mcvine.acc', seconds: rays / published, published: 'a smaller card' },
+    target: { seconds: rays / target },
+    work: workOf(rays, ray),
+    note: `kernel ${seconds(ours, 'neutrons.trace').toFixed(2)} s; compiling, which is not counted: ${ours.compiling.toFixed(2)} s`,
+  });
+}
+
+if (!existsSync(root)) console.error(`neutrons: skipped, as there are no data at ${root}`);
+else if (onCard) {
+  if (wanted('guide'))
+    onTheCard('a guide and three monitors', instrOf('guide'), 1e10, RAYS.guide, [2e9, 1e8], (run) =>
+      agrees('guide', run),
     );
-    console.log(
-      `${name}, CUDA: ${rate(rays / seconds(large, 'neutrons.trace'))} rays/s in the kernel (target ${rate(target)}), ${rate(rays / large.wall)} over the whole command for ${rate(rays)} rays; compiling ${seconds(small, 'compiling').toFixed(2)} s; ${judge(large)}`,
-    );
+  if (wanted('sphere')) {
+    const monitor = 'PSD_monitor_4PI(radius=3, nx=30, ny=30)';
+    const path = withAssembly('isotropic_sphere', 'lambda0=10, dlambda=9.5', 1, 'order=1', monitor);
+    onTheCard('a sphere, one scattering', path, 2e10, RAYS.once, [5e9, 3e8], (run) => agrees('sphere_single', run));
   }
+  if (wanted('nitride')) {
+    const monitor = 'IQE_monitor(Ei=500, Qmax=32, nQ=128, Emin=-25, Emax=500, nE=105)';
+    const path = withAssembly('UN', 'E0=500, dE=5', 1.1, 'multiple_scattering=1, direct_beam=0', monitor);
+    onTheCard('uranium nitride, five orders', path, 1e9, RAYS.fiveOrders, [2e8, 6e6], hasNitrideLines);
+  }
+} else {
+  if (wanted('guide')) besideMcStas('a guide and three monitors', 'guide', 1e7, RAYS.guide);
+  if (wanted('choppers')) besideMcStas('two guides and two choppers', 'tof_disk', 2e7, RAYS.choppers);
+  if (wanted('sphere')) besideMcStas('a sphere, all orders', 'sphere_multiple', 1e7, RAYS.often);
 }
 
-/** Every ray has one weight and lands in the monitor, so the count and the intensity are known exactly. */
-function manyRays() {
+// Every ray has one weight and lands in the monitor, so the count and the intensity are known exactly.
+if (named('many')) {
   const path = join(scratch, 'many.instr');
   writeFileSync(
     path,
@@ -131,17 +140,12 @@ function manyRays() {
      COMPONENT all = L_monitor(Lmin=4.5, Lmax=5.5, nL=1000) AT (0,0,0) ABSOLUTE
      END`,
   );
-  const { result, wall } = isobit('many', 'trace', path, '--rays', 1e12, '--backend', 'cuda');
-  const { intensity, error, count } = result.monitors.all;
-  check(
-    count === 1e12 && Math.abs(intensity - 1) < 1e-9 && Math.abs(error * 1e6 - 1) < 1e-9,
-    'the sums of 1e12 rays are wrong',
-  );
-  console.log(
-    `1e12 rays, CUDA: ${count} counted in ${wall.toFixed(0)} s; the intensity is off by ${rate(intensity - 1)}`,
-  );
+  const ours = traced(path, 1e12);
+  const { intensity, error, count } = ours.result.monitors.all;
+  row({
+    job: title('a source and a monitor', 1e12),
+    holds: count === 1e12 && Math.abs(intensity - 1) < 1e-9 && Math.abs(error * 1e6 - 1) < 1e-9,
+    seconds: ours[clock],
+    work: workOf(1e12, { f64: 40 + 15 + 25, blocks: 1.25 }),
+  });
 }
-
-if (parts.includes('many') && hasCard()) manyRays();
-if (parts.includes('cpu')) onOneCore();
-if (parts.includes('card') && hasCard()) onTheCard();
