@@ -1,7 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { filterEngine } from '#dist/cubes/engines.js';
+import { filterEngine, noiseLevelsEngine } from '#dist/cubes/engines.js';
 import { bankCall, gaussianBank, generalFilter, haloOf, outputLength, paddedSize, SLACK } from '#dist/cubes/filters.js';
 import { openCube, readBox } from '#dist/cubes/fits/cube.js';
+import { lineChannels } from '#dist/cubes/line-profile.js';
 import { link } from '#dist/cubes/link.js';
 import { planSections } from '#dist/cubes/sections.js';
 import { findSources, memoryFileSystem, simulateCube } from '#dist/index.js';
@@ -63,6 +64,43 @@ test.each([false, true])('the filters equal a direct sum (weighted: %s)', async 
   expect(values).toHaveLength(0);
 });
 
+test('noise levels are the quantiles that sorting gives', async () => {
+  const random = new Random(2);
+  const moments = Float32Array.from({ length: 2 * 41 * 30 }, (_, i) =>
+    i % 17 ? random.normal() + (i % 2 ? 9 : -2) : NaN,
+  );
+  const params = { tiles: 41, side: 10, robust: true, localMean: true };
+  const { channels, grid } = await backend.runtime.evaluate(noiseLevelsEngine, params, { moments });
+  const at = (values, share) =>
+    values
+      .filter((value) => value === value)
+      .sort()
+      .find((_, i, all) => i + 1 > share * all.length);
+  expect(channels).toEqual(
+    channels.map((_, z) =>
+      at(
+        new Float32Array(41).map((_, i) => moments[2 * (41 * z + i) + 1]),
+        0.4,
+      ),
+    ),
+  );
+  const means = channels.map((level, z) => (moments[82 * z + 11] > 0 ? moments[82 * z + 10] / level : NaN));
+  expect(grid[10]).toBe(at(means, 0.5));
+});
+
+test("a line's channels leave out noise, but not a second horn", () => {
+  const voxels = new Int32Array(60).fill(1);
+  const narrow = new Float64Array(60).map((_, z) => (z >= 48 && z < 52 ? 4 : 0.3));
+  expect(lineChannels(narrow, voxels, 1)).toEqual({ first: 47, end: 53 });
+  expect(
+    lineChannels(
+      narrow.map((value, z) => (z === 5 ? 9 : 3 * value - 0.6)),
+      voxels,
+      1,
+    ),
+  ).toEqual({ first: 0, end: 53 });
+});
+
 test('linking joins what a search of all pairs joins', () => {
   const random = new Random(9);
   const voxels = Array.from({ length: 8000 }, (_, i) => [
@@ -121,10 +159,18 @@ describe('in a simulated cube', () => {
   });
 
   test('the outputs do not depend on how it is cut, or on threads', async () => {
-    const cut = await search({ memory: 48, threads: 1 });
+    const cut = await search({ memory: 30, threads: 1 });
     expect(cut.record.engines.find(({ name }) => name === 'cubes.runs').calls).toBeGreaterThan(6);
     for (const name of ['catalogue.csv', 'mask.fits', 'moment1.fits'])
       expect(Buffer.compare(cut.files[name], found.files[name])).toBe(0);
+  });
+
+  test('a sidecar, which holds the cube and its weights, gives the same files', async () => {
+    const [held, streamed] = await Promise.all(
+      ['native', 'wasm'].map((backend) => search({ weights: 'weights.fits', backend })),
+    );
+    expect(held.record.engines.map(({ name }) => name)).toContain('cubes.fetch');
+    expect(held.record.outputs).toEqual(streamed.record.outputs);
   });
 
   test('weights, a baseline, blank channels and flags change only what they should', async () => {

@@ -17,12 +17,14 @@ export interface Cutout extends Box {
 }
 
 /** With flagged voxels blank, and an empty mask. */
-export async function cutOut(runtime: Runtime, { cube, flagged }: Input, box: Box): Promise<Cutout> {
+export async function cutOut(runtime: Runtime, { cube, flagged, held }: Input, box: Box): Promise<Cutout> {
   if (volume(box.size) > MAX_SOURCE_VOXELS)
     throw new AnalysisError(
       `a detection spans ${box.size.join(' × ')} voxels, too many to measure. If it is an artefact, flag it or give --max-size.`,
     );
-  const values = await readBox(runtime, cube, box);
+  const values = held?.isFull
+    ? (await runtime.take({ part: await held.fetch(cube, box) })).part
+    : await readBox(runtime, cube, box);
   const [width, height] = box.size;
   for (let i = 0; i < flagged.length; i += 6) {
     const [x0, x1, y0, y1, z0, z1] = range(6).map((k) =>

@@ -55,7 +55,7 @@ async function calibrate(
   bands: Span[],
 ): Promise<Calibration> {
   const { size } = request.input.cube;
-  const noise = fitNoise(moments, size[2], noiseCells(size, request.settings), request.settings);
+  const noise = await fitNoise(runtime, moments, noiseCells(size, request.settings), request.settings);
   const search = { ...request, noise };
   const band = bands.find(({ first, end }) => noise.channels.subarray(first, end).some((level) => level > 0));
   progress("measuring the filters' noise");

@@ -2,7 +2,7 @@
 import type { Case } from '../runtime/engine.js';
 import type { Random } from '../runtime/random.js';
 import { type Triple, volume } from './box.js';
-import type { BankParams, DecodeParams, StandardiseParams } from './engines.js';
+import type { BankParams, BoxParams, DecodeParams, LevelParams, StandardiseParams } from './engines.js';
 import { bankCall, gaussianBank, generalFilter, haloOf, paddedSize, SLACK } from './filters.js';
 
 type Floats<Names extends string> = Record<Names, 'f32'>;
@@ -33,6 +33,12 @@ export const decodeCases = (random: Random): Case<DecodeParams, { bytes: 'u8' }>
     inputs: { bytes: Uint8Array.from({ length: 8 * 211 }, () => random.integer(256)) },
   }));
 
+export const boxCases = (random: Random): Case<BoxParams, Floats<'cube' | 'values'>>[] =>
+  SIZES.map((size) => ({
+    params: { whole: [70, 20, 13], origin: [3, 1, 1], size },
+    inputs: { cube: finite(random, 70 * 20 * 13), values: finite(random, volume(size)) },
+  }));
+
 export const weighCases = (
   random: Random,
 ): Case<{ size: Triple; isNoise: boolean }, Floats<'values' | 'weights'> & { regions: 'i32' }>[] =>
@@ -49,6 +55,12 @@ export const momentCases = (random: Random): Case<{ size: Triple; side: number }
   [16, 50].flatMap((side) =>
     SIZES.map((size) => ({ params: { size, side }, inputs: { values: noise(random, volume(size)) } })),
   );
+
+export const levelCases = (random: Random): Case<LevelParams, Floats<'moments'>>[] =>
+  [0, 1, 50, 70].map((depth, n) => ({
+    params: { tiles: n === 1 ? 1 : 37, side: 12, robust: n < 3, localMean: n > 0 },
+    inputs: { moments: noise(random, 2 * (n === 1 ? 1 : 37) * depth).map((value) => value + 0.7) },
+  }));
 
 export const standardiseCases = (
   random: Random,

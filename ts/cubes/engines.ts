@@ -1,6 +1,6 @@
 // The engines of kernels/cubes. All are exact. Boxes have x fastest, and a blank voxel is NaN.
 import { defineEngine, shape } from '../runtime/engine.js';
-import { type Triple, volume } from './box.js';
+import { type Box, type Triple, volume } from './box.js';
 
 const cases = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
 
@@ -23,6 +23,30 @@ export const decodeEngine = defineEngine({
   cases: async (random) => (await cases()).decodeCases(random),
 });
 
+/** A box in a cube of size `whole`. */
+export type BoxParams = Box & { whole: Triple };
+
+/** Updates `cube`. */
+export const storeEngine = defineEngine({
+  name: 'cubes.store',
+  params: shape<BoxParams>(),
+  inputs: { cube: 'f32', values: 'f32' },
+  outputs: {},
+  agreement: 'exact',
+  memory: () => 0,
+  cases: async (random) => (await cases()).boxCases(random),
+});
+
+export const fetchEngine = defineEngine({
+  name: 'cubes.fetch',
+  params: shape<BoxParams>(),
+  inputs: { cube: 'f32' },
+  outputs: { values: 'f32' },
+  agreement: 'exact',
+  memory: ({ size }) => 4 * volume(size),
+  cases: async (random) => (await cases()).boxCases(random),
+});
+
 /** Updates `values` and `weights`, which may be empty. */
 export const weighEngine = defineEngine({
   name: 'cubes.weigh',
@@ -43,6 +67,25 @@ export const tileMomentsEngine = defineEngine({
   agreement: 'exact',
   memory: ({ size, side }) => (8 * volume(size)) / (side * side),
   cases: async (random) => (await cases()).momentCases(random),
+});
+
+export interface LevelParams {
+  tiles: number;
+  /** The channels in a cell. */
+  side: number;
+  robust: boolean;
+  localMean: boolean;
+}
+
+/** Each channel's noise level, and each cell's mean and variance in units of that. */
+export const noiseLevelsEngine = defineEngine({
+  name: 'cubes.noiseLevels',
+  params: shape<LevelParams>(),
+  inputs: { moments: 'f32' },
+  outputs: { channels: 'f32', grid: 'f32' },
+  agreement: 'exact',
+  memory: (_, { moments }) => 4 * moments,
+  cases: async (random) => (await cases()).levelCases(random),
 });
 
 export interface StandardiseParams {
@@ -167,8 +210,11 @@ export const scaleNoiseEngine = defineEngine({
 
 export const cubeEngines = [
   decodeEngine,
+  storeEngine,
+  fetchEngine,
   weighEngine,
   tileMomentsEngine,
+  noiseLevelsEngine,
   standardiseEngine,
   filterEngine,
   scoreEngine,

@@ -7,18 +7,18 @@ import { clamp, range } from '../runtime/linalg.js';
 import { log } from '../runtime/math.js';
 import type { RunOptions } from '../runtime/run/options.js';
 import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
-import { type Box, grown, overlap, type Triple, volume } from './box.js';
+import { type Triple, volume } from './box.js';
 import { catalogueFiles } from './catalogue.js';
-import { type Cutout, cutOut, drawMask, MAX_SOURCE_VOXELS } from './cutout.js';
 import { type FilterNoise, detect } from './detect.js';
 import { type FilterGroup, gaussianBank, generalFilter } from './filters.js';
 import { openCube, readBox } from './fits/cube.js';
-import { type Detection, FEWEST_NEGATIVES, coresOf, link, reliabilityOf, withFragmentsJoined } from './link.js';
-import { type Source, fluxScale, measure, project } from './measure.js';
+import { HeldCubes } from './held.js';
+import { FEWEST_NEGATIVES, coresOf, link, reliabilityOf, withFragmentsJoined } from './link.js';
+import { fluxScale, type Source } from './measure.js';
+import { measureSources } from './measure-sources.js';
 import { SOURCE_FLAGS, type SourceOptions } from './options.js';
-import { FieldProducts, sourceFiles } from './products.js';
-import { MOST_SHOWN, type Spectrum, reportOf, summaryOf } from './report.js';
-import { type Input, sectionVoxels } from './sections.js';
+import { reportOf, summaryOf } from './report.js';
+import { type Input, memoryOf, sectionVoxels } from './sections.js';
 
 export interface FindSourcesOptions extends SourceOptions {
   /** A FITS file. */
@@ -40,8 +40,6 @@ export interface SourcesResult {
 /** In pixels, where the header has no beam. */
 const USUAL_BEAM = 4;
 const MAX_KERNEL = 32_768;
-/** The sources that are being read, or written, while one is measured. */
-const OVERLAP = 8;
 /** Where reliability cannot be judged, a source needs a score this far over the threshold. */
 const UNJUDGED_MARGIN = 1.5;
 
@@ -102,9 +100,14 @@ const perAxis = ([pixels, channels]: readonly number[]): Triple => [pixels, pixe
 async function run(
   options: FindSourcesOptions,
   context: AnalysisContext,
-  input: Input,
+  opened: Input,
 ): Promise<AnalysisOutput<SourcesResult>> {
-  const { cube } = input;
+  const { cube, weights } = opened;
+  const { runtime, runtimes, parts } = context;
+  const cubes = weights ? [cube, weights.cube] : [cube];
+  const readsAll = !parts && runtimes.length === 1;
+  const held = readsAll ? await HeldCubes.on(runtime, cubes, memoryOf(runtime, options.memory)) : undefined;
+  const input = { ...opened, held };
   const warnings = [...cube.warnings];
   // In a large cube the threshold rises so as to keep to a few thousand detections of noise, which is plenty.
   const { threshold = Math.sqrt(16 + 2 * log(Math.max(1, volume(cube.size) / 2e8))), reliability: least = 0.8 } =
@@ -118,7 +121,7 @@ async function run(
     bank,
     threshold,
     settings: { window, robust: options.statistics !== 'plain', localMean: options.mean !== 'zero' },
-    voxelsOn: (runtime) => sectionVoxels(runtime, options.memory) / (input.weights ? 2 : 1),
+    voxelsOn: (each) => sectionVoxels(input, memoryOf(each, options.memory)),
   });
 
   context.progress('linking');
@@ -142,53 +145,14 @@ async function run(
   warnings.forEach((warning) => context.warn(warning));
 
   const growth = perAxis(options.grow ?? [Math.round(beam / 2), 1]);
-  // Room for the grown mask, and around it for measuring the noise.
-  const boxOf = (detection: Detection): Box =>
-    grown(detection, perAxis([growth[0] + Math.ceil(2 * beam), growth[2] + 5]), cube.size);
-  const reaches = kept.map((detection) => grown(detection, growth, cube.size));
-  const field = new FieldProducts(cube);
-  const [catalogue, spectra]: [Source[], Spectrum[]] = [[], []];
-  const reading: Promise<Cutout>[] = [];
-  const writing: Promise<unknown>[] = [];
-  const isLarge = ({ size }: Box): boolean => volume(size) > MAX_SOURCE_VOXELS / 64;
-  for (const [n, detection] of kept.entries()) {
-    for (const next of kept.slice(n + reading.length, n + OVERLAP)) {
-      if (reading.length > 0 && isLarge(next)) break;
-      reading.push(cutOut(context.runtime, input, boxOf(next)));
-      // A failure is reported when its turn comes.
-      reading.at(-1)!.catch(() => {});
-    }
-    const cutout = await reading.shift()!;
-    const touches = drawMask(
-      cutout,
-      found.runs,
-      kept.filter((_, other) => overlap(cutout, reaches[other])),
-      detection,
-      growth,
-    );
-    const projections = project(cutout);
-    context.progress('measuring sources', n + 1, kept.length);
-    // A filter can fire inside a blank region, next to something bright.
-    if (projections.runs.length === 0) continue;
-    const id = catalogue.length + 1;
-    const measured = measure(cube, cutout, projections);
-    catalogue.push({
-      id,
-      ...measured,
-      score: detection.peak,
-      reliability: reliability?.(detection.peak) ?? null,
-      flags: measured.flags + 8 * Number(touches),
-    });
-    field.add(id, cutout, projections);
-    if (id <= MOST_SHOWN) spectra.push({ firstChannel: cutout.origin[2], values: projections.spectrum });
-    if (options.cubelets === 'none') continue;
-    const files = Object.entries(sourceFiles(cube, cutout, projections));
-    writing.push(Promise.all(files.map(([name, content]) => context.write(`cubelets/${id}_${name}`, content))));
-    writing.at(-1)!.catch(() => {});
-    if (isLarge(detection)) await Promise.all(writing.splice(0));
-    else if (writing.length > OVERLAP) await writing.shift();
-  }
-  await Promise.all(writing);
+  const { catalogue, spectra, field } = await measureSources(context, input, kept, {
+    runs: found.runs,
+    growth,
+    beam,
+    reliability,
+    cubelets: options.cubelets !== 'none',
+  });
+  held?.free();
 
   const fluxUnit = fluxScale(cube, cube.size[2] / 2).unit;
   const counts = { positive: positive.length, negative: detections.length - positive.length };
@@ -214,9 +178,9 @@ async function run(
 export const findSourcesAnalysis: Analysis<FindSourcesOptions, SourcesResult, Input> = {
   name: 'find-sources',
   optionNames: ['cube', ...Object.keys(SOURCE_FLAGS)],
-  async estimate({ cube }, files) {
+  async estimate({ cube, weights, noise }, files) {
     const voxels = typeof cube === 'string' ? (await files.open(cube)).size / 4 : 0;
-    return { cpuSeconds: 1e-7 * voxels, deviceBytes: 32 * Math.min(voxels, 1 << 25) };
+    return { cpuSeconds: 4e-8 * voxels * ((weights ?? noise) ? 2 : 1), deviceBytes: 20 * Math.min(voxels, 1 << 25) };
   },
   prepare: openInput,
   run,

@@ -8,7 +8,7 @@ import { emptyImage, headerBytes, paddingAfter } from './fits/header.js';
 
 /** In bytes. A larger mask is written gzipped, as it is nearly all zeros. */
 const MAX_PLAIN = 1 << 28;
-/** Longer gaps are filled with members that hold this many zeros, or 16 or 256 times as many, compressed once. */
+/** Longer gaps are filled with members that hold this many zeros, or 8 or 64 times as many, compressed once. */
 const GAP = 1 << 14;
 
 /** `runs` has three numbers each: the first voxel, the length and the source. They must not overlap. */
@@ -29,7 +29,7 @@ export function maskFile(
     return { 'mask.fits': bytes };
   }
 
-  const zeros = [256, 16, 1].map((gaps) => ({
+  const zeros = [64, 8, 1].map((gaps) => ({
     size: gaps * GAP,
     member: gzipSync(new Uint8Array(gaps * GAP), { mtime: 0 }),
   }));

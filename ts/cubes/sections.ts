@@ -7,6 +7,7 @@ import type { Span } from '../runtime/units.js';
 import type { Box, Triple } from './box.js';
 import { weighEngine } from './engines.js';
 import { type Cube, readFactor, startReading } from './fits/cube.js';
+import type { HeldCubes } from './held.js';
 
 const MOST_VOXELS = 1 << 28;
 
@@ -15,13 +16,16 @@ export interface Input {
   weights?: { cube: Cube; isNoise: boolean };
   /** Six numbers each: the lowest and highest x, y and z, from 0. */
   flagged: readonly number[];
+  held?: HeldCubes;
 }
 
-/** The most voxels in a section with its halo. A voxel takes about 32 bytes while it is filtered. */
-export function sectionVoxels({ backend, info }: Runtime, mebibytes?: number): number {
-  const bytes = mebibytes ? mebibytes * (1 << 20) : backend === 'cuda' ? 0.8 * info.memory : 3 << 28;
-  return Math.min(bytes / 32, MOST_VOXELS);
-}
+/** The bytes to plan for. A CPU is fastest with sections that are not much larger than their halos need. */
+export const memoryOf = ({ backend, info }: Runtime, mebibytes?: number): number =>
+  mebibytes ? mebibytes * (1 << 20) : backend === 'cuda' ? 0.8 * info.memory : 3 << 27;
+
+/** The most voxels in a section with its halo. A voxel takes about 20 bytes while it is filtered, and so does its weight. */
+export const sectionVoxels = ({ weights, held }: Input, memory: number): number =>
+  Math.min((memory - (held?.bytes ?? 0)) / 20, MOST_VOXELS) / (weights ? 2 : 1);
 
 /**
  * A band of channels in sections of whole rows that waste the least on halos. Their first row and channel are multiples of `grain`.
@@ -73,12 +77,21 @@ export interface Voxels {
 /** The next box is read while one is worked on. Each is freed when the next is asked for, if not before. */
 export async function* streamBoxes(
   runtime: Runtime,
-  { cube, weights, flagged }: Input,
+  { cube, weights, flagged, held }: Input,
   boxes: readonly Box[],
 ): AsyncGenerator<Voxels> {
+  function startOn(each: Cube, box: Box): () => Promise<DeviceArray<'f32'>> {
+    if (held?.isFull) return () => held.fetch(each, box);
+    const finish = startReading(runtime, each, box);
+    return async () => {
+      const values = await finish();
+      await held?.store(each, box, values);
+      return values;
+    };
+  }
   const start = (box: Box): (() => Promise<DeviceArray<'f32'>>)[] => [
-    startReading(runtime, cube, box),
-    weights ? startReading(runtime, weights.cube, box) : () => runtime.allocate('f32', 0),
+    startOn(cube, box),
+    weights ? startOn(weights.cube, box) : () => runtime.allocate('f32', 0),
   ];
   let next = start(boxes[0]);
   for (const [n, box] of boxes.entries()) {
