@@ -1,5 +1,7 @@
 #include "connection.hpp"
 
+#include <poll.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -33,6 +35,14 @@ bool receive(int socket, void* data, std::size_t size) {
     done += greater<ssize_t>(got, 0);
   }
   return true;
+}
+
+// A pipeline's next request usually follows within a millisecond, and waking a core that has gone to sleep takes a
+// good part of that.
+void lingerFor(int socket) {
+  const f64 until = device::seconds() + 1e-3;
+  pollfd request{socket, POLLIN, 0};
+  while (poll(&request, 1, 0) == 0 && device::seconds() < until) sched_yield();
 }
 
 // A client that has left shows at the next receive.
@@ -84,6 +94,7 @@ void serve(int socket, int sharedMemory, std::atomic<bool>& busy) {
     busy = true;
     reply(socket, dispatcher.answer(message, in, out), shared ? std::span<u8>() : out, false);
     busy = false;
+    lingerFor(socket);
   }
 }
 

@@ -71,9 +71,6 @@ void fill(void* to, u8 byte, std::size_t bytes) { __builtin_memset(to, byte, byt
 void synchronize() {}
 f64 seconds() { return hostSeconds(); }
 
-void load(void*, std::vector<FileRange>) { throw RequestError("WebAssembly reads no files"); }
-void awaitLoad(const void*) {}
-
 u32 workerCount() { return threadCount; }
 
 void runTasks(Index count, Task task, const void* context) {

@@ -8,6 +8,9 @@ namespace isobit {
 namespace {
 
 constexpr i64 MAX_SAFE = i64(1) << 53;
+// Beyond these, an output is quicker through the bulk block, even at the cost of a second exchange.
+constexpr Index MAX_ENCLOSED_BYTES = 128 << 10;
+constexpr std::size_t MAX_ENCLOSING_REPLY = 1 << 20;
 
 Param toParam(const msgpack::object& object, std::string name) {
   Param param;
@@ -83,6 +86,12 @@ void unifyNans(std::span<u8> bytes, Bits infinity, Bits quiet) {
   }
 }
 
+void download(const Array& array, const u8* from, std::span<u8> host) {
+  if (!host.empty()) device::download(host.data(), from, host.size());
+  if (array.type == "f32") unifyNans<u32>(host, 0x7f800000, 0x7fc00000);
+  if (array.type == "f64") unifyNans<u64>(host, 0x7ff0000000000000, 0x7ff8000000000000);
+}
+
 // The bytes that an operation names, in an array and in the exchange's bulk data.
 template <class Byte>
 std::pair<u8*, std::span<Byte>> transfer(const Param& operation, const Array& array, std::span<Byte> bulk) {
@@ -104,6 +113,12 @@ class Dispatcher::Writer {
   Writer& list(std::size_t items) { return packer().pack_array(u32(items)), *this; }
   Writer& text(const std::string& value) {
     return packer().pack_str(u32(value.size())).pack_str_body(value.data(), u32(value.size())), *this;
+  }
+  // Room for binary data, which lasts until the next write.
+  std::span<u8> binary(std::size_t size) {
+    packer().pack_bin(u32(size));
+    bytes.resize(bytes.size() + size);
+    return {reinterpret_cast<u8*>(bytes.data()) + bytes.size() - size, size};
   }
   // Always float64: msgpack's own packer makes integers of whole numbers, which would arrive as BigInts when large.
   Writer& number(f64 value) {
@@ -158,9 +173,7 @@ void Dispatcher::perform(const Param& operation, std::span<const u8> bulkIn, std
   } else if (kind == "read") {
     const Array& array = find(operation["handle"]);
     const auto [source, bulk] = transfer(operation, array, bulkOut);
-    if (!bulk.empty()) device::download(bulk.data(), source, bulk.size());
-    if (array.type == "f32") unifyNans<u32>(bulk, 0x7f800000, 0x7fc00000);
-    if (array.type == "f64") unifyNans<u64>(bulk, 0x7ff0000000000000, 0x7ff8000000000000);
+    download(array, source, bulk);
   } else if (kind == "copy") {
     const Span<u8> from = find(operation["source"]).bytes.span(), to = find(operation["handle"]).bytes.span();
     require(from.data != to.data, "an array is copied onto itself");
@@ -212,13 +225,21 @@ void Dispatcher::call(const Param& operation, Writer& reply) {
   // All or none of the outputs are stored.
   const Param& handles = operation["outputs"];
   require(handles.items.size() == call.outputs_.size(), "the engine's outputs are not the declared ones");
+  const bool enclose = operation.has("enclose") && operation["enclose"].flag();
   std::map<i64, Array*> made;
   for (auto& [name, array] : call.outputs_) {
     const i64 handle = handles[name.c_str()].integer(0, MAX_SAFE);
     require(!arrays_.count(handle) && made.emplace(handle, &array).second, "the handle is in use");
   }
   reply.record(3).text("seconds").number(device::seconds() - start).text("outputs").record(made.size());
-  for (const auto& [name, array] : call.outputs_) reply.text(name).list(2).text(array.type).number(f64(array.length));
+  for (const auto& [name, array] : call.outputs_) {
+    const Span<u8> bytes = array.bytes.span();
+    const bool enclosed = enclose && bytes.size <= MAX_ENCLOSED_BYTES && reply.bytes.size() < MAX_ENCLOSING_REPLY;
+    reply.text(name).list(enclosed ? 3 : 2).text(array.type).number(f64(array.length));
+    if (!enclosed) continue;
+    download(array, bytes.data, reply.binary(bytes.size));
+    made.erase(handles[name.c_str()].integer(0, MAX_SAFE));
+  }
   for (const auto& [handle, array] : made) arrays_.emplace(handle, std::move(*array));
   reply.text("results").record(call.numbers_.size() + call.lists_.size());
   for (const auto& [name, value] : call.numbers_) reply.text(name).number(value);

@@ -22,14 +22,17 @@ export interface FileRange {
   destination: number;
 }
 
-/** Offsets and lengths are in bytes, except the length of `allocate`. `bulk` is an offset into the bulk block. */
+/**
+ * Offsets and lengths are in bytes, except the length of `allocate`. `bulk` is an offset into the bulk block.
+ * With `enclose`, a call's small outputs come back in its reply, and get no handle.
+ */
 export type Operation =
   | { op: 'hello'; version: number }
   | { op: 'allocate'; handle: number; type: ElementType; length: number; zeroed: boolean }
   | { op: 'write' | 'read'; handle: number; offset: number; length: number; bulk?: number }
   | { op: 'copy'; handle: number; offset: number; source: number; sourceOffset: number; length: number }
   | { op: 'load'; handle: number; ranges: FileRange[] }
-  | { op: 'call'; engine: string; params: object; inputs: Record<string, number>; outputs: Record<string, number> }
+  | { op: 'call'; engine: string; params: object; inputs: Record<string, number>; outputs: Record<string, number>; enclose?: boolean }
   | { op: 'free'; handle: number };
 
 export interface Hello {
@@ -46,7 +49,7 @@ export interface Hello {
 
 export interface CallReply {
   seconds: number;
-  outputs: Record<string, [ElementType, number]>;
+  outputs: Record<string, [type: ElementType, length: number, enclosed?: Uint8Array]>;
   results: Record<string, number | number[]>;
 }
 

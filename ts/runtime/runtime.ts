@@ -151,8 +151,8 @@ export class Runtime {
   }
 
   /**
-   * An array of `length` bytes filled from ranges; bytes that no range covers are undefined. A sidecar reads local
-   * files itself, in the background, so a failure to read may instead surface at the array's first use.
+   * An array of `length` bytes filled from ranges; bytes that no range covers are undefined. The backend reads local
+   * files itself; a sidecar does so in the background, so a failure to read may instead surface at the array's first use.
    */
   load(length: number, ranges: readonly ByteRange[]): Promise<DeviceArray<'u8'>> {
     this.hooks.onLoad?.(ranges);
@@ -169,46 +169,12 @@ export class Runtime {
   }
 
   /** Gives the engine's outputs, which the caller frees, together with its results. */
-  async call<Params extends object, In extends ArrayTypes, Out extends ArrayTypes, Results extends object>(
+  call<Params extends object, In extends ArrayTypes, Out extends ArrayTypes, Results extends object>(
     engine: Engine<Params, In, Out, Results>,
     params: NoInfer<Params>,
     inputs: Inputs<NoInfer<In>>,
   ): Promise<DeviceArrays<Out> & Results> {
-    this.hooks.signal?.throwIfAborted();
-    if (engine.perform) return engine.perform(this, params, inputs);
-    const uploads: Promise<unknown>[] = [];
-    const temporaries: DeviceArray[] = [];
-    const inputHandles: Record<string, number> = {};
-    for (const name of Object.keys(engine.inputs)) {
-      let input: DeviceArray | HostArray | undefined = inputs[name];
-      if (!input) throw new TypeError(`${engine.name}: input '${name}' is missing`);
-      if (!isDeviceArray(input)) {
-        const [array, made] = this.begin(elementTypeOf(input), input.length, false);
-        uploads.push(made, ...this.transfer('write', array, 0, input));
-        temporaries.push((input = array));
-      }
-      inputHandles[name] = input.handle;
-    }
-    const outputs = Object.fromEntries(Object.keys(engine.outputs).map((name) => [name, this.nextHandle++]));
-    const called = this.channel.submit<CallReply>({
-      op: 'call',
-      engine: engine.name,
-      params,
-      inputs: inputHandles,
-      outputs,
-    });
-    this.free(temporaries);
-    // A failed upload is the cause of a failed call, and settles before it.
-    const [reply] = await Promise.all([called, ...uploads]);
-
-    this.countTime(engine.label ?? engine.name, reply.seconds);
-    const arrays = Object.entries(reply.outputs).map(([name, [type, length]]) => {
-      this.live.add(outputs[name]);
-      if (type !== engine.outputs[name])
-        throw new TypeError(`${engine.name}: output '${name}' is ${type}, not as declared`);
-      return [name, { handle: outputs[name], type, length }];
-    });
-    return { ...reply.results, ...Object.fromEntries(arrays) };
+    return this.invoke(engine, params, inputs, false);
   }
 
   /** Calls an engine and brings its outputs to the host. */
@@ -217,7 +183,7 @@ export class Runtime {
     params: NoInfer<Params>,
     inputs: Inputs<NoInfer<In>>,
   ): Promise<HostArrays<Out> & Results> {
-    return (await this.take(await this.call(engine, params, inputs))) as unknown as HostArrays<Out> & Results;
+    return (await this.take(await this.invoke(engine, params, inputs, true))) as unknown as HostArrays<Out> & Results;
   }
 
   /** Frees arrays, also those inside plain records and lists. Freeing twice does nothing. */
@@ -251,6 +217,53 @@ export class Runtime {
   close(): Promise<void> {
     this.live.clear();
     return this.transport.close();
+  }
+
+  /** With `enclose`, some of the outputs may already be on the host. */
+  private async invoke<Params extends object, In extends ArrayTypes, Out extends ArrayTypes, Results extends object>(
+    engine: Engine<Params, In, Out, Results>,
+    params: Params,
+    inputs: Inputs<In>,
+    enclose: boolean,
+  ): Promise<DeviceArrays<Out> & Results> {
+    this.hooks.signal?.throwIfAborted();
+    if (engine.perform) return engine.perform(this, params, inputs);
+    const uploads: Promise<unknown>[] = [];
+    const temporaries: DeviceArray[] = [];
+    const inputHandles: Record<string, number> = {};
+    for (const name of Object.keys(engine.inputs)) {
+      let input: DeviceArray | HostArray | undefined = inputs[name];
+      if (!input) throw new TypeError(`${engine.name}: input '${name}' is missing`);
+      if (!isDeviceArray(input)) {
+        const [array, made] = this.begin(elementTypeOf(input), input.length, false);
+        uploads.push(made, ...this.transfer('write', array, 0, input));
+        temporaries.push((input = array));
+      }
+      inputHandles[name] = input.handle;
+    }
+    const outputs = Object.fromEntries(Object.keys(engine.outputs).map((name) => [name, this.nextHandle++]));
+    const called = this.channel.submit<CallReply>({
+      op: 'call',
+      engine: engine.name,
+      params,
+      inputs: inputHandles,
+      outputs,
+      ...(enclose && { enclose }),
+    });
+    this.free(temporaries);
+    // A failed upload is the cause of a failed call, and settles before it.
+    const [reply] = await Promise.all([called, ...uploads]);
+
+    this.countTime(engine.label ?? engine.name, reply.seconds);
+    const arrays = Object.entries(reply.outputs).map(([name, [type, length, enclosed]]) => {
+      if (!enclosed) this.live.add(outputs[name]);
+      if (type !== engine.outputs[name])
+        throw new TypeError(`${engine.name}: output '${name}' is ${type}, not as declared`);
+      // The copy aligns the bytes.
+      if (enclosed) return [name, new ARRAY_TYPES[type](new Uint8Array(enclosed).buffer)];
+      return [name, { handle: outputs[name], type, length }];
+    });
+    return { ...reply.results, ...Object.fromEntries(arrays) };
   }
 
   private begin<T extends ElementType>(type: T, length: number, zeroed: boolean): [DeviceArray<T>, Promise<unknown>] {

@@ -58,6 +58,13 @@ ISOBIT_ENGINE("indexing.assign", assign);
 
 // A row of the Jacobian: by the orientation's 9 elements, then s0, origin, fast and slow; last, the residual.
 constexpr int COLUMNS = 22;
+// The elements of the normal matrix that one item sums: a row suits a CPU's vectors, and one element a card's threads.
+#ifdef __CUDACC__
+constexpr int RUN = 1;
+#else
+constexpr int RUN = COLUMNS;
+#endif
+constexpr int RUNS = COLUMNS / RUN;
 
 struct Row {
   f64* values;
@@ -132,14 +139,20 @@ void normalEquations(Call& call) {
       },
       128);
 
+  if (reject < 0) return void(zeroed(normals));
+
   // Each element is summed over the rows in order.
-  parallelFor((segments.size - 1) * COLUMNS,
+  parallelFor((segments.size - 1) * COLUMNS * RUNS,
               ISOBIT_KERNEL(Index task) {
-                const Index segment = task / COLUMNS, a = task % COLUMNS;
-                f64 sums[COLUMNS] = {};
-                for (Index row = 3 * Index(segments[segment]); row < 3 * Index(segments[segment + 1]); ++row)
-                  for (int b = 0; b < COLUMNS; ++b) sums[b] += rows[row * COLUMNS + a] * rows[row * COLUMNS + b];
-                for (int b = 0; b < COLUMNS; ++b) normals[task * COLUMNS + b] = sums[b];
+                const Index segment = task / (COLUMNS * RUNS), a = task / RUNS % COLUMNS, first = task % RUNS * RUN;
+                f64 sums[RUN] = {};
+                const Index end = 3 * Index(segments[segment + 1]);
+#ifdef __CUDACC__
+#pragma unroll 16
+#endif
+                for (Index row = 3 * Index(segments[segment]); row < end; ++row)
+                  for (int b = 0; b < RUN; ++b) sums[b] += rows[row * COLUMNS + a] * rows[row * COLUMNS + first + b];
+                for (int b = 0; b < RUN; ++b) normals[task * RUN + b] = sums[b];
               },
               COLUMNS);
 }

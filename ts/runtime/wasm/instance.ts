@@ -27,17 +27,37 @@ export interface WorkerStart {
   stackTop: number;
 }
 
+/** Fills each target from its offset in a local file, or throws. */
+export type RangeReader = (path: string, ranges: { offset: number; target: Uint8Array }[]) => void;
+
 export async function instantiate(
   module: WebAssembly.Module,
   memory: WebAssembly.Memory,
+  readRanges?: RangeReader,
   startWorkers = (): void => {},
 ): Promise<EngineExports> {
+  // Growing by nothing refreshes the buffer, in case another thread grew the memory.
+  const view = (address: number, length: number): Uint8Array => {
+    if ((address >>> 0) + length > memory.buffer.byteLength) memory.grow(0);
+    return new Uint8Array(memory.buffer, address >>> 0, length);
+  };
+  const readFile = (...[path, pathBytes, pieces, count, complaint, complaintBytes]: number[]): void => {
+    try {
+      if (!readRanges) throw new Error('files cannot be read by their paths here');
+      const words = new Float64Array(view(pieces, 24 * count).slice().buffer);
+      const ranges = Array.from({ length: count }, (_, i) => ({ offset: words[3 * i], target: view(words[3 * i + 2], words[3 * i + 1]) }));
+      readRanges(new TextDecoder().decode(view(path, pathBytes).slice()), ranges);
+    } catch (error) {
+      // Node words it as "ENOENT: no such file or directory, open '…'".
+      const cause = (error as Error).message.replace(/^E[A-Z]+: ([^,]*).*/s, '$1');
+      view(complaint, complaintBytes).set(new TextEncoder().encode(cause).subarray(0, complaintBytes));
+    }
+  };
   // Compiled programs, as places in this thread's table of functions.
   const programs = new Map<number, number>();
   const linkProgram = (key: number, address: number, length: number): number => {
     if (!programs.has(key)) {
-      if ((address >>> 0) + length > memory.buffer.byteLength) memory.grow(0);
-      const code = new WebAssembly.Module(new Uint8Array(memory.buffer, address >>> 0, length).slice());
+      const code = new WebAssembly.Module(view(address, length).slice());
       const { run } = new WebAssembly.Instance(code, { env: { memory }, engines: exports }).exports;
       const table = exports.__indirect_function_table as WebAssembly.Table;
       programs.set(key, table.grow(1));
@@ -47,7 +67,7 @@ export async function instantiate(
   };
   const imports: WebAssembly.Imports = {
     env: { memory, emscripten_notify_memory_growth() {} },
-    host: { seconds: () => performance.now() / 1000, startWorkers, linkProgram },
+    host: { seconds: () => performance.now() / 1000, startWorkers, linkProgram, readFile },
   };
   // The C library asks for more (streams, the clock, the environment) than engines use: all of it is empty.
   for (const { module: group, name, kind } of WebAssembly.Module.imports(module)) {
@@ -63,8 +83,8 @@ export async function instantiate(
 }
 
 /** Runs tasks until the thread is terminated. */
-export async function serve({ module, memory, worker, stackTop }: WorkerStart): Promise<void> {
-  const exports = await instantiate(module, memory);
+export async function serve({ module, memory, worker, stackTop }: WorkerStart, readRanges?: RangeReader): Promise<void> {
+  const exports = await instantiate(module, memory, readRanges);
   exports.setStack(stackTop);
   try {
     exports.serve(worker);

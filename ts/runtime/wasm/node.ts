@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { Runtime } from '../runtime.js';
+import { readRanges } from './node-ranges.js';
 import { wasmTransport } from './transport.js';
 
 let compiled: Promise<WebAssembly.Module> | undefined;
@@ -13,6 +14,7 @@ export async function openWasm({ threads = availableParallelism() }: { threads?:
     module: await compiled,
     threads,
     mayBlock: true,
+    readRanges,
     startWorker(workerData) {
       const worker = new Worker(new URL('node-worker.js', import.meta.url), { workerData, execArgv: [] });
       // The main thread reports a task that failed, and does the work of a worker that never started.

@@ -1,7 +1,7 @@
 // The WebAssembly backend. An exchange runs on the calling thread, helped by workers that start when first needed.
 import { BackendError } from '../errors.js';
 import { totalLength, type Transport } from '../protocol.js';
-import { type EngineExports, instantiate, type WorkerStart } from './instance.js';
+import { type EngineExports, instantiate, type RangeReader, type WorkerStart } from './instance.js';
 
 /** What differs between Node and a browser. */
 export interface WasmHost {
@@ -9,6 +9,8 @@ export interface WasmHost {
   threads: number;
   /** False on a browser's main thread. */
   mayBlock: boolean;
+  /** Where there are local files. The workers must have it too. */
+  readRanges?: RangeReader;
   /** Starts a thread that passes the message to `serve`. */
   startWorker(start: WorkerStart): { terminate(): unknown };
 }
@@ -47,7 +49,7 @@ async function startMachine(host: WasmHost): Promise<Machine> {
     return new Uint8Array(memory.buffer, address, length);
   };
 
-  const exports: EngineExports = await instantiate(module, memory, () => {
+  const exports: EngineExports = await instantiate(module, memory, host.readRanges, () => {
     for (let worker = 1; worker < threads; worker++)
       workers.push(host.startWorker({ module, memory, worker, stackTop: stacks + worker * STACK_BYTES }));
   });
@@ -88,7 +90,7 @@ export async function wasmTransport(host: WasmHost): Promise<Transport> {
   let machine: Machine | undefined = place < 0 ? await startMachine(host) : idle.splice(place, 1)[0];
   let lastPause = performance.now();
   return {
-    readsFiles: false,
+    readsFiles: host.readRanges !== undefined,
     async exchange(request, send, receive) {
       if (!machine) throw new BackendError('the runtime is closed');
       const reply = machine.exchange(request, send, receive);
