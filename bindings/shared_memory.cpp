@@ -11,6 +11,13 @@
 namespace {
 
 // JavaScript copies in and out, and never holds a view that unmapping could leave dangling.
+// A fresh array takes longer to fault in, 4 KiB at a time, than to fill. This is only advice.
+void useHugePages(uint8_t* data, int64_t length) {
+  constexpr uintptr_t PAGE = 2 << 20;
+  const uintptr_t first = (uintptr_t(data) + PAGE - 1) & -PAGE, end = (uintptr_t(data) + length) & -PAGE;
+  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
+}
+
 class SharedMemory : public Napi::ObjectWrap<SharedMemory> {
  public:
   explicit SharedMemory(const Napi::CallbackInfo& info) : ObjectWrap(info) {
@@ -46,6 +53,7 @@ class SharedMemory : public Napi::ObjectWrap<SharedMemory> {
     const int64_t length = array.ByteLength();
     if (offset < 0 || offset > size_ - length) throw Napi::RangeError::New(info.Env(), "outside the shared memory");
     if (length == 0) return;
+    if (!inward) useHugePages(array.Data(), length);
     inward ? memcpy(data_ + offset, array.Data(), length) : memcpy(array.Data(), data_ + offset, length);
   }
 

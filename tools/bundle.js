@@ -1,5 +1,6 @@
 // Joins the built modules into few files. Usage: node tools/bundle.js cli | browser
 import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { build } from 'esbuild';
@@ -48,11 +49,22 @@ async function bundleCli(launcher) {
     banner: { js: `'use strict';\nconst bundleUrl = require('node:url').pathToFileURL(__filename);` },
   });
   writeNotices(made, `${outfile}.LICENSES.txt`);
-  // The list of commands is printed without loading any.
-  const help = JSON.stringify(execFileSync(process.execPath, [outfile, '--help'], { encoding: 'utf8' }).trimEnd());
-  const wantsHelp = `process.argv.length === 3 && ['--help', '-h'].includes(process.argv[2])`;
-  const text = `#!/usr/bin/env node\nif (${wantsHelp}) console.log(${help});\nelse require('./program.cjs');\n`;
-  writeFileSync(launcher, text, { mode: 0o755 });
+  const help = execFileSync(process.execPath, ['dist/cli/main.js', '--help'], { encoding: 'utf8' }).trimEnd();
+  // As ts/cli/launch.ts runs it: ASCII, which V8 holds in half the memory, and with its imports through the launcher.
+  const program = readFileSync(outfile, 'utf8')
+    .replace(/[\u0080-\uffff]/g, (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, '0')}`)
+    .replace(/(?<![.\w$])import\(/g, 'importModule(');
+  writeFileSync(outfile, program);
+  const digest = createHash('sha256').update(program).digest('hex');
+  await build({
+    ...COMMON,
+    entryPoints: ['dist/cli/launch.js'],
+    outfile: launcher,
+    platform: 'node',
+    format: 'cjs',
+    banner: { js: '#!/usr/bin/env node' },
+    define: { HELP: JSON.stringify(help), PROGRAM_DIGEST: JSON.stringify(digest) },
+  });
 }
 
 // The static page and the library, as one flat folder that any host can serve.

@@ -9,6 +9,7 @@ import {
   integrateImages,
 } from './diffraction/process/process.js';
 import type { SweepsResult } from './diffraction/process/result.js';
+import { pageOf } from './report/report.js';
 import type { Analysis } from './runtime/analysis.js';
 import { InputError } from './runtime/errors.js';
 import { type Flags, checkOptions, flagName } from './runtime/flags.js';
@@ -61,7 +62,6 @@ export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], 
     ];
   },
   async run(options, context, [sweeps, start]) {
-    const page = import('./report/page.js');
     const integrated = await integrateImages(options, context, sweeps);
     const { sections, warnings, ...output } = start
       ? await (await withModel()).mergeAndRefine(context, integrated, start, options)
@@ -71,7 +71,7 @@ export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], 
       start ? 'Rotation data and model' : 'Rotation data',
       sweeps.map(({ name }) => name).join(', '),
     ];
-    return { ...output, report: (await page).renderReport({ title, subtitle, warnings, sections }) };
+    return { ...output, report: pageOf({ title, subtitle, warnings, sections }) };
   },
 };
 

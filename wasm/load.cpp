@@ -36,7 +36,8 @@ void load(void* buffer, std::vector<FileRange> ranges) {
         bytes = 0;
       }
       const u64 length = lesser(TASK_BYTES, range.length - done);
-      pieces.push_back({f64(range.offset + done), f64(length), f64(reinterpret_cast<u32>(buffer) + range.destination + done)});
+      pieces.push_back(
+          {f64(range.offset + done), f64(length), f64(reinterpret_cast<u32>(buffer) + range.destination + done)});
       ++readings.back().count;
       bytes += length;
     }

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 // The `isobit` command. Each file in commands/ default-exports a function that adds its command to the program.
 // Those files load their analyses only when they run, which keeps --help quick.
 import { readdirSync } from 'node:fs';

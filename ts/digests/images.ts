@@ -9,6 +9,7 @@ export default {
   'images.strongPixels': '661084fa03287c93b170d751e7fbcc24415688466ac5b70279d34c57ef8f8187',
   'images.extractSpots': 'ee307937ad69e82481445d503dbc2b7c5c67db16ff2a063802c1e4d6f0b031a1',
   'images.gatherSquares': '0214165b3786dfaeda27545455ae9dda2c83f57ef6f5c331d36affcab92efc89',
+  'images.preview': '22abea430c1a4ca14d8a0f68de43a1bf5afc533b22af561b52493237cd041924',
   'images.pixelBins': '90ff9da90655cda5e9118a39dcd5531b8c097778a4792107cc114948704dd917',
   'images.azimuthalSums': 'dfb0095a1b90f9df7c4618fa73055ead04fb60e87a8c07aee58da0c0df85c351',
   'images.regionMap': '857f5751fc6026d9a4f36e1eff884c0a956dcbd0e26e92ea2f35bd6a2ae27bee',

@@ -3,9 +3,8 @@ import { format } from 'd3-format';
 import { colourOf, coordinate, element, figure, swatch, type Markup } from './markup.js';
 import { framed } from './plot.js';
 import { pngAddress } from './png.js';
-import type { Overlay, Picture } from './report.js';
+import { binOf, type Overlay, type Picture } from './report.js';
 
-const LONGEST_SIDE = 1000;
 /** Few greys keep a frame's file small. The index after the levels is the mask's. */
 const LEVELS = { grey: 15, heat: 255 };
 const MASK_COLOUR = [255, 214, 153];
@@ -78,9 +77,9 @@ function outline({ shape, x, y, radius }: Overlay, defaultRadius: number): strin
 
 export function drawPicture(picture: Picture): Markup {
   const { width, height, overlays = [] } = picture;
-  const bin = Math.ceil(Math.max(width, height) / LONGEST_SIDE);
+  const bin = picture.bin ?? binOf(width, height);
   const [columns, rows] = [Math.ceil(width / bin), Math.ceil(height / bin)];
-  const values = binned(picture, bin, columns, rows);
+  const values = picture.bin ? new Float32Array(picture.values) : binned(picture, bin, columns, rows);
   const [low, high] = picture.range ?? usualRange(values, picture.colours !== 'heat');
   const levels = LEVELS[picture.colours ?? 'grey'];
   const pixels = quantised(values, low, high, levels);

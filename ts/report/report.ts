@@ -9,6 +9,9 @@ export interface Report {
   sections: readonly Section[];
 }
 
+/** An analysis's `report`. The code that draws it is loaded only then. */
+export const pageOf = (report: Report) => async (): Promise<string> => (await import('./page.js')).renderReport(report);
+
 /** Blocks flow side by side where the window is wide enough. */
 export interface Section {
   title: string;
@@ -104,6 +107,9 @@ export interface Overlay {
   radius?: number;
 }
 
+/** The side of the squares of pixels that a picture shows as one. */
+export const binOf = (width: number, height: number): number => Math.ceil(Math.max(width, height) / 1000);
+
 /** A detector frame, a map or any other grid of values. Large ones are binned, keeping each bin's maximum. */
 export interface Picture {
   kind: 'picture';
@@ -112,6 +118,8 @@ export interface Picture {
   height: number;
   /** Row by row, the top row first. */
   values: ArrayLike<number>;
+  /** Says that `values` are already the maxima of squares of this side, from `binOf`, with −∞ where all is masked. */
+  bin?: number;
   /** The values at the two ends of the colours. By default they come from percentiles of the values. */
   range?: readonly [number, number];
   /** `grey` runs from white to black, as detector frames are shown. */

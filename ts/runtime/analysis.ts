@@ -28,8 +28,8 @@ export interface AnalysisOutput<Result> {
   result: Result;
   /** The data files, by name. */
   files?: Record<string, Uint8Array | string>;
-  /** Becomes report.html. */
-  report?: string;
+  /** Becomes report.html. A function is called while the data files are being written. */
+  report?: string | (() => Promise<string>);
   /** A few lines for standard output. */
   summary: string;
   /** Why the answer cannot be trusted. The files are written all the same, and the command exits with 1. */

@@ -11,6 +11,8 @@ import { BackendError, InputError } from './errors.js';
 export const PROTOCOL_VERSION = 1;
 /** The most bulk bytes that one exchange carries each way. */
 export const MAX_BULK_BYTES = 64 << 20;
+/** What one usually carries: a small block stays in the cache, and its pages are touched for the first time only once. */
+export const BULK_PIECE_BYTES = 16 << 20;
 const MAX_OPERATIONS = 4096;
 
 export type BackendName = 'wasm' | 'native' | 'cuda';
@@ -32,7 +34,14 @@ export type Operation =
   | { op: 'write' | 'read'; handle: number; offset: number; length: number; bulk?: number }
   | { op: 'copy'; handle: number; offset: number; source: number; sourceOffset: number; length: number }
   | { op: 'load'; handle: number; ranges: FileRange[] }
-  | { op: 'call'; engine: string; params: object; inputs: Record<string, number>; outputs: Record<string, number>; enclose?: boolean }
+  | {
+      op: 'call';
+      engine: string;
+      params: object;
+      inputs: Record<string, number>;
+      outputs: Record<string, number>;
+      enclose?: boolean;
+    }
   | { op: 'free'; handle: number };
 
 export interface Hello {
@@ -99,7 +108,7 @@ export class Channel {
   submit<Result>(operation: Operation, bytes?: Uint8Array): Promise<Result> {
     if (this.pending.length >= MAX_OPERATIONS) this.flush();
     if (bytes && (operation.op === 'write' || operation.op === 'read')) {
-      if (this.bulk[operation.op].bytes + bytes.length > MAX_BULK_BYTES) this.flush();
+      if (this.bulk[operation.op].bytes + bytes.length > BULK_PIECE_BYTES) this.flush();
       const block = this.bulk[operation.op];
       operation.bulk = block.bytes;
       block.parts.push(bytes);

@@ -8,7 +8,7 @@ import {
   Channel,
   type FileRange,
   type Hello,
-  MAX_BULK_BYTES,
+  BULK_PIECE_BYTES,
   PROTOCOL_VERSION,
   type Transport,
 } from './protocol.js';
@@ -293,8 +293,8 @@ export class Runtime {
     if (elementTypeOf(data) !== array.type) throw new TypeError(`the array holds ${array.type}`);
     const bytes = bytesOf(data);
     const steps: Promise<unknown>[] = [];
-    for (let done = 0; done < bytes.length; done += MAX_BULK_BYTES) {
-      const part = bytes.subarray(done, done + MAX_BULK_BYTES);
+    for (let done = 0; done < bytes.length; done += BULK_PIECE_BYTES) {
+      const part = bytes.subarray(done, done + BULK_PIECE_BYTES);
       steps.push(
         this.channel.submit(
           { op, handle: array.handle, offset: first * elementBytes(array.type) + done, length: part.length },

@@ -235,5 +235,24 @@ void gatherSquares(Call& call) {
 }
 ISOBIT_ENGINE("images.gatherSquares", gatherSquares);
 
+// The greatest pixel in each square of side `bin`, for a picture; −∞ where all are masked.
+void preview(Call& call) {
+  const FrameShape shape = FrameShape::of(call);
+  const auto pixels = call.input<i32>("pixels", shape.size());
+  const Index bin = call["bin"].integer(1, 1024), columns = divideUp(shape.width, bin),
+              rows = divideUp(shape.height, bin);
+  const auto greatest = call.output<f32>("greatest", columns * rows * shape.frames);
+  parallelFor(
+      greatest.size, ISOBIT_KERNEL(Index i) {
+        const Index left = i % columns * bin, top = i / columns % rows * bin, frame = i / columns / rows;
+        i32 most = MASKED;
+        for (Index y = top; y < lesser<Index>(top + bin, shape.height); ++y)
+          for (Index x = left; x < lesser<Index>(left + bin, shape.width); ++x)
+            most = greater(most, pixels[(frame * shape.height + y) * shape.width + x]);
+        greatest[i] = most == MASKED ? -INFINITY : f32(most);
+      });
+}
+ISOBIT_ENGINE("images.preview", preview);
+
 }  // namespace
 }  // namespace isobit::images

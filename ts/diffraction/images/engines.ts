@@ -109,6 +109,17 @@ export const gatherSquares = defineEngine({
   cases: async (random) => (await cases()).squareCases(random),
 });
 
+/** The greatest pixel in each square of side `bin`, frame by frame; −∞ where all are masked. */
+export const preview = defineEngine({
+  name: 'images.preview',
+  params: shape<FrameShape & { bin: number }>(),
+  inputs: { pixels: 'i32' },
+  outputs: { greatest: 'f32' },
+  agreement: 'exact',
+  memory: ({ bin }, { pixels }) => (4 * pixels) / (bin * bin),
+  cases: async (random) => (await cases()).frameCases(random, (i) => ({ bin: 1 + i })),
+});
+
 export const imageEngines: Engine[] = [
   ...Object.values(DECODERS),
   encodeByteOffset,
@@ -116,5 +127,6 @@ export const imageEngines: Engine[] = [
   strongPixels,
   extractSpots,
   gatherSquares,
+  preview,
   ...ringEngines,
 ];

@@ -4,7 +4,7 @@ import type { DeviceArray } from '../../runtime/device-array.js';
 import { InputError } from '../../runtime/errors.js';
 import { sum } from '../../runtime/linalg.js';
 import type { ByteRange, Runtime } from '../../runtime/runtime.js';
-import { DECODERS, gatherSquares, type DecodeParams } from './engines.js';
+import { DECODERS, gatherSquares, preview, type DecodeParams } from './engines.js';
 import type { Sweep } from './sweep.js';
 
 /** Consecutive frames. Their pixels are MASKED, SATURATED or counts without the bias. */
@@ -195,6 +195,19 @@ export async function readFrame(
 ): Promise<Int32Array> {
   for await (const { pixels } of frameBatches(runtime, sweep, { ...options, frames: [frame] }))
     return await runtime.read(pixels);
+  throw new RangeError(`there is no frame ${frame}`);
+}
+
+/** One frame for a picture: the greatest pixel in each square of side `bin`, or −∞ where all are masked. */
+export async function previewFrame(
+  runtime: Runtime,
+  sweep: FrameSource,
+  frame: number,
+  bin: number,
+): Promise<Float32Array> {
+  const { width, height } = sweep.detector;
+  for await (const { pixels } of frameBatches(runtime, sweep, { frames: [frame] }))
+    return (await runtime.evaluate(preview, { width, height, frames: 1, bin }, { pixels })).greatest;
   throw new RangeError(`there is no frame ${frame}`);
 }
 

@@ -1,7 +1,6 @@
 // Masks: one byte per pixel, nonzero where the pixel is not to be used.
 import { InputError } from '../../runtime/errors.js';
 import type { ImageOverrides } from './options.js';
-import type { Sweep } from './sweep.js';
 
 export interface MaskImage {
   name: string;
@@ -18,7 +17,8 @@ export function nonzeroElements(bytes: Uint8Array, count: number): Uint8Array {
   const unit = size % 4 === 0 ? 4 : 1;
   const units = unit === 4 ? new Int32Array(aligned.buffer, aligned.byteOffset, (count * size) / 4) : aligned;
   const perElement = size / unit;
-  for (let i = 0, end = count * perElement; i < end; i++) if (units[i] !== 0) mask[Math.floor(i / perElement)] = 1;
+  for (let part = 0; part < perElement; part++)
+    for (let i = 0; i < count; i++) if (units[i * perElement + part] !== 0) mask[i] = 1;
   return mask;
 }
 
@@ -32,17 +32,19 @@ function forEachMasked(mask: Uint8Array, visit: (pixel: number) => void): void {
   for (let i = 4 * words.length; i < mask.length; i++) if (mask[i] !== 0) visit(i);
 }
 
+/** Masks in `mask` what is masked in `other`, and gives the number of those pixels. */
+export function addMask(mask: Uint8Array, other: Uint8Array): number {
+  let count = 0;
+  forEachMasked(other, (pixel) => (count += mask[pixel] = 1));
+  return count;
+}
+
 export function unite(one: Uint8Array | undefined, other: Uint8Array | undefined): Uint8Array | undefined {
   if (!one || !other) return one ?? other;
   const both = one.slice();
-  forEachMasked(other, (pixel) => (both[pixel] = 1));
+  addMask(both, other);
   return both;
 }
-
-export const withMask = (sweep: Sweep, mask: Uint8Array | undefined): Sweep => ({
-  ...sweep,
-  mask: unite(sweep.mask, mask),
-});
 
 export function countMasked(mask: Uint8Array | undefined = new Uint8Array(0)): number {
   let count = 0;

@@ -56,7 +56,7 @@ export async function orientKnownCell(
   stills.forEach((spots, n) => {
     const squares = spots.map((p) => dot(p, p));
     const outwards = range(spots.length).sort((a, b) => squares[a] - squares[b]);
-    outwards.forEach((i, rank) => vectors.set(spots[i], 3 * (offsets[n] + rank)));
+    for (let k = 0; k < 3 * spots.length; k++) vectors[3 * offsets[n] + k] = spots[outwards[Math.floor(k / 3)]][k % 3];
     offsets[n + 1] = offsets[n] + spots.length;
   });
   // The sampling depends on the cell alone, so that a still's result does not depend on the others in its call.

@@ -164,6 +164,17 @@ export async function refine(
   const columns = observations.map(({ positions }, s) =>
     positions.length > 0 && steps > 0 ? columnsOf(model, parametersOf(model, freedoms), s, positions, segments[s]) : [],
   );
+  const held = await Promise.all(
+    observations.map(async ({ positions, hkl, sigmas }, s) => {
+      const arrays = [
+        runtime.upload('f64', positions),
+        runtime.upload('i32', hkl),
+        runtime.upload('f64', sigmas),
+        runtime.upload('i32', segments[s]),
+      ] as const;
+      return Promise.all(arrays);
+    }),
+  );
   let scales = [1, 1, 1];
   let residuals: Float64Array[] = [];
   let deviations: Float64Array[] = [];
@@ -171,7 +182,7 @@ export async function refine(
     // The first pass only learns the scales and the last only reports, so neither needs sums.
     const solving = step >= 0 && step < steps;
     const sums = await Promise.all(
-      observations.map(({ positions, hkl, sigmas }, s) => {
+      held.map(([spots, hkl, sigmas, segments], s) => {
         const sweep = sweepOf(model, s);
         const params = {
           model: modelParams(sweep.geometry),
@@ -181,10 +192,10 @@ export async function refine(
         };
         return runtime.evaluate(normalEquationsEngine, params, {
           knots: mountedKnots(sweep),
-          spots: positions,
+          spots,
           hkl,
           sigmas,
-          segments: segments[s],
+          segments,
         });
       }),
     );
@@ -202,6 +213,7 @@ export async function refine(
     const next = shifts && parameters.shifted(shifts);
     if (next?.orientation.every(Number.isFinite)) model = next;
   }
+  runtime.free(held);
 
   const squares = [0, 0, 0];
   let inliers = 0;

@@ -2,11 +2,13 @@
 import { compressionOf, openContent } from '../../io/compression.js';
 
 import type { ByteSource, FileSystem } from '../../io/source.js';
+import { pageOf } from '../../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import type { RunOptions } from '../../runtime/run/options.js';
 import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
 import { IDENTITY, inverse, multiply } from '../../runtime/vec3.js';
+import { keepingWarnings } from '../../runtime/warnings.js';
 import { isMtz, openMtz, type OpenMtz } from '../crystal/mtz.js';
 import { roundMatrix, sameMatrix } from '../crystal/point-group.js';
 import { findSpaceGroup } from '../crystal/space-group.js';
@@ -106,9 +108,7 @@ async function mergeInputs(
   inputs: Input[],
   options: MergingOptions,
 ): Promise<AnalysisOutput<MergingResult>> {
-  const warnings = new Set<string>();
-  const context = { ...outer, warn: (message: string): void => (warnings.add(message), outer.warn(message)) };
-  const page = import('../../report/page.js');
+  const context = keepingWarnings(outer);
   const dataset = datasetOf(await combined(context, inputs, options));
   const wavelengths = inputs
     .flatMap(({ sweeps }) => sweeps.map(({ wavelength }) => wavelength))
@@ -129,7 +129,7 @@ async function mergeInputs(
     result,
     files,
     summary,
-    report: (await page).renderReport({ title: 'Scaling and merging', subtitle, warnings: [...warnings], sections }),
+    report: pageOf({ title: 'Scaling and merging', subtitle, warnings: context.warnings, sections }),
   };
 }
 

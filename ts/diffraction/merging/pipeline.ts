@@ -4,6 +4,7 @@ import type { Section } from '../../report/report.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import { AnalysisError } from '../../runtime/errors.js';
 import type { Mat3 } from '../../runtime/vec3.js';
+import { keepingWarnings } from '../../runtime/warnings.js';
 import { findSpaceGroup, latticeOf } from '../crystal/space-group.js';
 import type { UnitCell } from '../crystal/unit-cell.js';
 import { firstFrames, rowsOf, type Dataset } from './dataset.js';
@@ -169,9 +170,8 @@ export async function scaleAndMerge(
   options: MergingOptions,
   source: Source = {},
 ): Promise<MergingOutput> {
-  const warnings: string[] = [];
-  const context = { ...outer, warn: (message: string): void => (warnings.push(message), outer.warn(message)) };
-  const { runtime } = context;
+  const context = keepingWarnings(outer);
+  const { runtime, warnings } = context;
   const reference = await loadReference(context, options);
   const group =
     options.spaceGroup === undefined

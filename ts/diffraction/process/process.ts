@@ -4,10 +4,10 @@ import type { Section } from '../../report/report.js';
 import type { AnalysisContext, JobSize } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import { sum } from '../../runtime/linalg.js';
+import { keepingWarnings } from '../../runtime/warnings.js';
 import { findSpaceGroup } from '../crystal/space-group.js';
 import type { UnitCell } from '../crystal/unit-cell.js';
-import { keepingWarnings, scanIfAsked } from '../images/commands/common.js';
-
+import { scanIfAsked } from '../images/commands/common.js';
 import { estimateImages } from '../images/open.js';
 import { type ImageOverrides, type SpotOptions } from '../images/options.js';
 import { beamCentreOf, detectorDistance } from '../images/placement.js';

@@ -2,7 +2,7 @@
 import type { Block, Picture, Section } from '../../report/report.js';
 import { indicesWhere, range, square, sum } from '../../runtime/linalg.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
-import { framePicture, prescanText } from '../images/commands/common.js';
+import { framePicture, prescanText } from '../images/commands/sweep-report.js';
 import type { Sweep } from '../images/sweep.js';
 import type { Indexing } from '../indexing/index-sweeps.js';
 import type { SpotList } from '../indexing/observations.js';

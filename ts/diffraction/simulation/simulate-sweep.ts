@@ -1,4 +1,5 @@
 // `isobit simulate sweep`: frames of a crystal with random, Wilson-distributed intensities, and the truth behind them.
+import { csvText } from '../../io/csv.js';
 import type { Analysis, AnalysisContext } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import { range, square } from '../../runtime/linalg.js';
@@ -135,9 +136,9 @@ async function trueIntensities(
   );
   const rows = unique.map((h, n) => {
     const factor = 1000 * exp((-bFactor * product(metric, h, h)) / 2);
-    return `${h},${(factor * intensity[2 * n]).toPrecision(6)},${(factor * intensity[2 * n + 1]).toPrecision(6)}\n`;
+    return [...h, ...[0, 1].map((mate) => Number((factor * intensity[2 * n + mate]).toPrecision(6)))];
   });
-  return `h,k,l,I_plus,I_minus\n${rows.join('')}`;
+  return csvText(['h', 'k', 'l', 'I_plus', 'I_minus'], rows);
 }
 
 /** Frames are predicted this many at a time, which bounds the memory. */

@@ -30,7 +30,7 @@ export interface MeasuredBlock {
     run: StillsFindings['runs'][number];
     geometry: SweepGeometry;
     window: Window;
-    best: Still;
+    best: Pick<Still, 'frame' | 'basis'>;
     found: { x: number[]; y: number[] };
   };
 }
@@ -89,7 +89,7 @@ export class StillRun {
         },
         geometry,
         window,
-        best,
+        best: { frame: best.frame, basis: best.basis },
         found: { x: best.spots.map((i) => spots.x[i]), y: best.spots.map((i) => spots.y[i]) },
       };
     }

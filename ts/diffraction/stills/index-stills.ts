@@ -1,26 +1,15 @@
 // Indexes stills with a known cell, and corrects the beam centre from many of them.
-import { median, minimise, range, square, sum, thinned } from '../../runtime/linalg.js';
+import { indicesWhere, median, minimise, range, square, sum, thinned } from '../../runtime/linalg.js';
 import { cos, exp, log } from '../../runtime/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import {
-  IDENTITY,
-  type Mat3,
-  type Vec3,
-  add,
-  apply,
-  dot,
-  inverse,
-  norm,
-  row,
-  scale,
-  subtract,
-} from '../../runtime/vec3.js';
+import { IDENTITY, type Mat3, type Vec3, add, apply, dot, inverse, norm, row, scale } from '../../runtime/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
 import type { FoundSpots } from '../images/find-spots.js';
 import { detectorDistance } from '../images/placement.js';
+import { reciprocalEngine } from '../indexing/engines.js';
 import { type StillLattice, orientKnownCell } from '../indexing/known-cell.js';
-import { reciprocalVectors } from '../indexing/wedge.js';
 import type { RockingWidth } from '../integrated.js';
+import { modelParams } from '../sweep-model.js';
 
 export interface Still {
   frame: number;
@@ -30,7 +19,7 @@ export interface Still {
   /** The rows a, b and c of the primitive cell in the laboratory; absent if the frame is not indexed. */
   basis?: Mat3;
   /** The lattice points of the indexed spots. */
-  points: Vec3[];
+  points(): Vec3[];
   shift: Vec3;
 }
 
@@ -39,19 +28,37 @@ const TOLERANCE = 0.25;
 const MOST_SPOTS = 600;
 export const MIN_SPOTS = 10;
 
-const nearest = (h: Vec3): Vec3 => [Math.round(h[0]), Math.round(h[1]), Math.round(h[2])];
-
-/** A search over all orientations fits about ten spots of any list, and more of a long one, by chance. */
-function convincing(cell: Mat3, basis: Mat3, offsets: readonly Vec3[], spots: number): boolean {
-  const byChance = spots * 8 * TOLERANCE * TOLERANCE * TOLERANCE;
-  if (offsets.length < byChance + 4 * Math.sqrt(byChance) + 7 || offsets.length < 0.25 * spots) return false;
-  // Offsets that are even over the tolerance give 0.64: that is how a lattice with one wrong axis shows.
-  const sharp = (axis: number): boolean =>
-    sum(offsets.map((offset) => cos(2 * Math.PI * offset[axis]))) > 0.76 * offsets.length;
-  return range(3).every((axis) => sharp(axis) && Math.abs(norm(row(basis, axis)) / norm(row(cell, axis)) - 1) < 0.04);
+/** A spot's Miller indices before rounding, into `h`. Says whether all three are within the tolerance. */
+function indexOf({ basis, shift }: StillLattice, vectors: Float64Array, spot: number, h: Float64Array): boolean {
+  const x = vectors[3 * spot] - shift[0];
+  const y = vectors[3 * spot + 1] - shift[1];
+  const z = vectors[3 * spot + 2] - shift[2];
+  for (let axis = 0; axis < 3; axis++) {
+    h[axis] = basis[3 * axis] * x + basis[3 * axis + 1] * y + basis[3 * axis + 2] * z;
+    if (!(Math.abs(h[axis] - Math.round(h[axis])) < TOLERANCE)) return false;
+  }
+  return true;
 }
 
-/** The stills of consecutive frames, from the spots found on them. `geometry` must have no rotation. */
+/** A search over all orientations fits about ten spots of any list, and more of a long one, by chance. */
+function convincing(cell: Mat3, lattice: StillLattice, vectors: Float64Array, spots: readonly number[]): boolean {
+  const [h, sharpness] = [new Float64Array(3), new Float64Array(3)];
+  let count = 0;
+  for (const spot of spots) {
+    if (!indexOf(lattice, vectors, spot, h)) continue;
+    count++;
+    for (let axis = 0; axis < 3; axis++) sharpness[axis] += cos(2 * Math.PI * (h[axis] - Math.round(h[axis])));
+  }
+  const byChance = spots.length * 8 * TOLERANCE * TOLERANCE * TOLERANCE;
+  if (count < byChance + 4 * Math.sqrt(byChance) + 7 || count < 0.25 * spots.length) return false;
+  // Offsets that are even over the tolerance give 0.64: that is how a lattice with one wrong axis shows.
+  return range(3).every(
+    (axis) =>
+      sharpness[axis] > 0.76 * count && Math.abs(norm(row(lattice.basis, axis)) / norm(row(cell, axis)) - 1) < 0.04,
+  );
+}
+
+/** The stills of consecutive frames, from the spots found on them. `geometry` must come from `withoutRotation`. */
 export async function indexStills(
   runtime: Runtime,
   geometry: SweepGeometry,
@@ -60,47 +67,44 @@ export async function indexStills(
   cell: Mat3,
   fitShift = false,
 ): Promise<Still[]> {
-  const positions = new Float64Array(3 * spots.count).map((_, i) =>
-    i % 3 === 2 ? 0 : [spots.x, spots.y][i % 3][Math.floor(i / 3)],
-  );
-  const vectors = await reciprocalVectors(runtime, geometry, positions);
-  const stills = frames.map((frame): Still => ({ frame, spots: [], indexed: [], points: [], shift: [0, 0, 0] }));
-  for (let i = 0; i < spots.count; i++) stills[Math.floor(spots.z[i]) - frames[0]].spots.push(i);
-  const allHits = stills
-    .map((still) => ({
-      still,
-      used: still.spots
-        .filter((i) => !spots.ice[i])
-        .sort((a, b) => spots.counts[b] - spots.counts[a])
-        .slice(0, MOST_SPOTS),
-    }))
-    .filter(({ used }) => used.length >= MIN_SPOTS);
+  const { count, x, y, z, counts, ice } = spots;
+  const stills = frames.map((frame): Still => ({ frame, spots: [], indexed: [], points: () => [], shift: [0, 0, 0] }));
+  const usable = frames.map((): number[] => []);
+  const positions = new Float64Array(3 * count);
+  for (let i = 0; i < count; i++) {
+    positions[3 * i] = x[i];
+    positions[3 * i + 1] = y[i];
+    stills[Math.floor(z[i]) - frames[0]].spots.push(i);
+    if (!ice[i]) usable[Math.floor(z[i]) - frames[0]].push(i);
+  }
+  const inputs = { knots: Float64Array.from(IDENTITY), spots: positions };
+  const { vectors } = await runtime.evaluate(reciprocalEngine, { model: modelParams(geometry) }, inputs);
+  const vectorOf = (i: number): Vec3 => [vectors[3 * i], vectors[3 * i + 1], vectors[3 * i + 2]];
+
+  const allHits = indicesWhere(frames.length, (n) => usable[n].length >= MIN_SPOTS);
   // A few dozen stills fix the beam centre.
   const hits = fitShift ? thinned(allHits, 32) : allHits;
+  const used = hits.map((n) => usable[n].sort((a, b) => counts[b] - counts[a]).slice(0, MOST_SPOTS));
   const lattices = await orientKnownCell(
     runtime,
     cell,
-    hits.map(({ used }) => used.map((i) => vectors[i])),
+    used.map((list) => list.map(vectorOf)),
     { fitShift },
   );
 
-  const offsetOf = ({ basis, shift }: StillLattice, i: number): Vec3 => {
-    const h = apply(basis, subtract(vectors[i], shift));
-    return subtract(h, nearest(h));
-  };
-  const within = ([h, k, l]: Vec3): boolean =>
-    Math.abs(h) < TOLERANCE && Math.abs(k) < TOLERANCE && Math.abs(l) < TOLERANCE;
-  hits.forEach(({ still, used }, n) => {
-    const { basis, shift } = lattices[n];
-    if (!convincing(cell, basis, used.map((i) => offsetOf(lattices[n], i)).filter(within), used.length)) return;
-    const orientation = inverse(basis);
-    const indexed = still.spots.filter((i) => within(offsetOf(lattices[n], i)));
-    Object.assign(still, {
-      basis,
-      shift,
-      indexed,
-      points: indexed.map((i) => apply(orientation, nearest(apply(basis, subtract(vectors[i], shift))))),
-    });
+  const h = new Float64Array(3);
+  lattices.forEach((lattice, n) => {
+    if (!convincing(cell, lattice, vectors, used[n])) return;
+    const { basis, shift } = lattice;
+    const indexed = stills[hits[n]].spots.filter((i) => indexOf(lattice, vectors, i, h));
+    const points = (): Vec3[] => {
+      const orientation = inverse(basis);
+      return indexed.map((i) => {
+        indexOf(lattice, vectors, i, h);
+        return apply(orientation, [Math.round(h[0]), Math.round(h[1]), Math.round(h[2])]);
+      });
+    };
+    Object.assign(stills[hits[n]], { basis, shift, indexed, points });
   });
   return stills;
 }

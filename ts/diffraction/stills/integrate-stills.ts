@@ -1,5 +1,5 @@
 // Predicts and integrates indexed stills.
-import { clamp, range, solvePositive, square, thinned } from '../../runtime/linalg.js';
+import { clamp, indicesWhere, range, solvePositive, square, thinned } from '../../runtime/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { type Mat3, inverse } from '../../runtime/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
@@ -42,7 +42,7 @@ export async function predictStills(
   runtime: Runtime,
   geometry: SweepGeometry,
   window: Window,
-  stills: readonly Still[],
+  stills: readonly Pick<Still, 'frame' | 'basis'>[],
 ): Promise<Block> {
   const frames = stills.map(({ frame }) => frame);
   const inputs = {
@@ -115,7 +115,7 @@ export class StillIntegrator {
       ...fitExcitation(
         geometry,
         thinned(
-          stills.flatMap(({ points }) => points),
+          stills.flatMap(({ points }) => points()),
           3000,
         ),
       ),
@@ -159,19 +159,21 @@ export class StillIntegrator {
       ...(await this.integrator.integrate(block)),
     });
     await runtime.checkpoint('integration', integrateEngine, { fit: all.fit });
-    const kept = range(all.flags.length).filter(
+    const kept = indicesWhere(
+      all.flags.length,
       (i) => (all.flags[i] & (PartialFlag.fitted | PartialFlag.overloaded)) === PartialFlag.fitted,
     );
-    const column = (value: (i: number) => number): Float32Array =>
-      new Float32Array(kept.length).map((_, n) => value(kept[n]));
-    return {
-      hkl: new Int32Array(3 * kept.length).map((_, n) => all.hkl[3 * kept[Math.floor(n / 3)] + (n % 3)]),
-      frame: new Int32Array(kept.length).map((_, n) => all.frame[kept[n]]),
-      intensity: column((i) => all.fit[i] * all.correction[i]),
-      sigma: column((i) => Math.sqrt(all.fitVariance[i]) * all.correction[i]),
-      lag: column((i) => all.lag[i]),
-      x: column((i) => all.centre[2 * i]),
-      y: column((i) => all.centre[2 * i + 1]),
-    };
+    const [hkl, frame] = [new Int32Array(3 * kept.length), new Int32Array(kept.length)];
+    const [intensity, sigma, lag, x, y] = range(5).map(() => new Float32Array(kept.length));
+    kept.forEach((i, n) => {
+      for (let axis = 0; axis < 3; axis++) hkl[3 * n + axis] = all.hkl[3 * i + axis];
+      frame[n] = all.frame[i];
+      intensity[n] = all.fit[i] * all.correction[i];
+      sigma[n] = Math.sqrt(all.fitVariance[i]) * all.correction[i];
+      lag[n] = all.lag[i];
+      x[n] = all.centre[2 * i];
+      y[n] = all.centre[2 * i + 1];
+    });
+    return { hkl, frame, intensity, sigma, lag, x, y };
   }
 }

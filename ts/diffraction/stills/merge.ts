@@ -1,7 +1,7 @@
 // Hands the reflections of all stills to scaling and merging.
 import type { AnalysisContext } from '../../runtime/analysis.js';
 import { sum } from '../../runtime/linalg.js';
-import { type Mat3, apply } from '../../runtime/vec3.js';
+import type { Mat3 } from '../../runtime/vec3.js';
 import type { SpaceGroup } from '../crystal/space-group.js';
 import type { UnitCell } from '../crystal/unit-cell.js';
 import type { MergingOptions } from '../merging/options.js';
@@ -35,8 +35,11 @@ export function mergeAll(
     sigma.set(block.sigma, row);
     lag.set(block.lag, row);
     for (let i = 0; i < block.frame.length; i++, row++) {
-      hkl.set(apply(stills.toConventional, [block.hkl[3 * i], block.hkl[3 * i + 1], block.hkl[3 * i + 2]]), 3 * row);
-      position.set([block.x[i], block.y[i], block.frame[i] + 0.5], 3 * row);
+      for (let axis = 0; axis < 3; axis++)
+        for (let k = 0; k < 3; k++) hkl[3 * row + axis] += stills.toConventional[3 * axis + k] * block.hkl[3 * i + k];
+      position[3 * row] = block.x[i];
+      position[3 * row + 1] = block.y[i];
+      position[3 * row + 2] = block.frame[i] + 0.5;
       first[block.frame[i] + 1]++;
     }
   }

@@ -1,5 +1,5 @@
 // `isobit stills`: serial stills of a known cell to merged intensities.
-import type { Picture } from '../../report/report.js';
+import { pageOf, type Picture } from '../../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
 import { AnalysisError, InputError } from '../../runtime/errors.js';
 import { median, range } from '../../runtime/linalg.js';
@@ -7,10 +7,10 @@ import type { RunOptions } from '../../runtime/run/options.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import { divide, perGroup } from '../../runtime/units.js';
 import { type Mat3, inverse, matrixOf, multiply } from '../../runtime/vec3.js';
+import { keepingWarnings } from '../../runtime/warnings.js';
 import { findSpaceGroup } from '../crystal/space-group.js';
 import { type Centring, type UnitCell, basisOfCell, cellOfBasis } from '../crystal/unit-cell.js';
-import { keepingWarnings, scanIfAsked } from '../images/commands/common.js';
-
+import { scanIfAsked } from '../images/commands/common.js';
 import { estimateImages } from '../images/open.js';
 import { type ImageOverrides, type SpotOptions } from '../images/options.js';
 import type { Sweep } from '../images/sweep.js';
@@ -148,13 +148,12 @@ async function run(
     { ...collection, cell, group, wavelength: sweeps[0].beam.wavelength, frames: findings.frames.length },
     options,
   );
-  const { renderReport } = await import('../../report/page.js');
   const sections = [stillsSection(findings, collection.picture), ...merged.sections];
   return {
     result: { ...merged.result, ...findings },
     files: merged.files,
     summary: stillsSummary(findings) + merged.summary,
-    report: renderReport({ title: 'Serial stills', subtitle: sweeps[0].name, warnings: context.warnings, sections }),
+    report: pageOf({ title: 'Serial stills', subtitle: sweeps[0].name, warnings: context.warnings, sections }),
   };
 }
 

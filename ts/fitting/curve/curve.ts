@@ -81,7 +81,7 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
     ['Degrees of freedom', String(freedom)],
     ['Errors', errors ? "from the data's own" : 'scaled by the residuals'],
   ];
-  const files: Record<string, string> = {};
+  const files: Record<string, string | Uint8Array> = {};
   if (rows.count <= MOST_ROWS_WRITTEN) {
     const predicted = await curve.predictions(fit.best.x);
     const predictors = source.predictors.flatMap(({ name, symbol, labels }) =>

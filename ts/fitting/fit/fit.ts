@@ -66,7 +66,7 @@ async function run(options: FitOptions, context: AnalysisContext): Promise<Outpu
     goodness: Object.fromEntries(goodness),
   };
 
-  const files: Record<string, string> = {};
+  const files: Record<string, string | Uint8Array> = {};
   projections.forEach(({ name, axis, data, errors, expected, pulls }, d) => {
     const centres = range(axis.bins).map((bin) => binCentre(axis, bin));
     files[`projection${d + 1}.csv`] = csvOfColumns([

@@ -148,12 +148,12 @@ export async function runAnalysis<Options, Result>(
 
     const { outputs, stages } = finished;
     const { result, summary, failure, report, files = {} } = finished.output;
-    const all = {
-      ...files,
-      ...(!seal && { 'result.json': json(result) }),
-      ...(report !== undefined && { 'report.html': report }),
+    const all = { ...files, ...(!seal && { 'result.json': json(result) }) };
+    const addReport = async (): Promise<void> => {
+      if (report !== undefined)
+        await outputs.add('report.html', typeof report === 'string' ? report : await report(), true);
     };
-    await Promise.all(Object.entries(all).map(([name, content]) => outputs.add(name, content, true)));
+    await Promise.all([...Object.entries(all).map(([name, content]) => outputs.add(name, content, true)), addReport()]);
     const inputRecords = await untilAborted(inputs.finish(), signal);
     const { backend, info, times } = planned.runtime;
     for (const [name, { calls, seconds }] of planned.runtimes.slice(1).flatMap((other) => [...other.times]))

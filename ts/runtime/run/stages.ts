@@ -1,5 +1,6 @@
 // Records what each stage of a pipeline produced.
 import type { HostArray } from '../device-array.js';
+import { range } from '../linalg.js';
 import { elementTypeOf, isDeviceArray, type Runtime, type RuntimeHooks } from '../runtime.js';
 import { sha256, withOneNaN } from './digest.js';
 import type { ArrayRecord, StageRecord } from './record.js';
@@ -14,6 +15,18 @@ export const blockStart = (length: number, block: number, blocks: number): numbe
 /** Told of each stage's arrays as they are recorded. */
 export type StageListener = (index: number, arrays: Record<string, HostArray>) => void;
 
+/** The sum and the largest size of the finite values, and the number of NaNs. */
+function totalsOf(values: Float64Array): Float64Array {
+  const totals = new Float64Array(3);
+  for (let i = 0; i < values.length; i++) {
+    const size = Math.abs(values[i]);
+    totals[0] += size < Infinity ? values[i] : 0;
+    totals[1] = size < Infinity && size > totals[1] ? size : totals[1];
+    totals[2] += size === size ? 0 : 1;
+  }
+  return totals;
+}
+
 async function describeArray(array: HostArray, sampled: boolean): Promise<ArrayRecord> {
   const { length } = array;
   // One array type keeps the loop compiled for it.
@@ -24,20 +37,12 @@ async function describeArray(array: HostArray, sampled: boolean): Promise<ArrayR
       ? array
       : new Float64Array(array);
   const blocks = Math.min(BLOCKS, length);
-  const sums: number[] = [];
-  let largest = 0;
-  let hasNaN = false;
-  for (let block = 0; block < blocks; block++) {
-    let sum = 0;
-    for (let i = blockStart(length, block, blocks), end = blockStart(length, block + 1, blocks); i < end; i++) {
-      const size = Math.abs(values[i]);
-      if (size < Infinity) {
-        sum += values[i];
-        if (size > largest) largest = size;
-      } else if (size !== size) hasNaN = true;
-    }
-    sums.push(Number.isFinite(sum) ? sum : 0);
-  }
+  const parts = range(blocks).map((block) =>
+    totalsOf(values.subarray(blockStart(length, block, blocks), blockStart(length, block + 1, blocks))),
+  );
+  const sums = parts.map(([sum]) => (Number.isFinite(sum) ? sum : 0));
+  const largest = Math.max(0, ...parts.map((part) => part[1]));
+  const hasNaN = parts.some((part) => part[2]);
   const count = Math.min(SAMPLES, length);
   const sample = (_: unknown, i: number): number => values[blockStart(length, i, count)];
   const samples = sampled ? Array.from({ length: count }, sample).map((v) => (Number.isFinite(v) ? v : 0)) : undefined;

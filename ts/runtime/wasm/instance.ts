@@ -45,7 +45,10 @@ export async function instantiate(
     try {
       if (!readRanges) throw new Error('files cannot be read by their paths here');
       const words = new Float64Array(view(pieces, 24 * count).slice().buffer);
-      const ranges = Array.from({ length: count }, (_, i) => ({ offset: words[3 * i], target: view(words[3 * i + 2], words[3 * i + 1]) }));
+      const ranges = Array.from({ length: count }, (_, i) => ({
+        offset: words[3 * i],
+        target: view(words[3 * i + 2], words[3 * i + 1]),
+      }));
       readRanges(new TextDecoder().decode(view(path, pathBytes).slice()), ranges);
     } catch (error) {
       // Node words it as "ENOENT: no such file or directory, open '…'".
@@ -83,7 +86,10 @@ export async function instantiate(
 }
 
 /** Runs tasks until the thread is terminated. */
-export async function serve({ module, memory, worker, stackTop }: WorkerStart, readRanges?: RangeReader): Promise<void> {
+export async function serve(
+  { module, memory, worker, stackTop }: WorkerStart,
+  readRanges?: RangeReader,
+): Promise<void> {
   const exports = await instantiate(module, memory, readRanges);
   exports.setStack(stackTop);
   try {

@@ -1,6 +1,6 @@
 // What `process --model` does after integration: merging, validation, a search if the model does not fit, and refinement.
 import { findSpaceGroup } from '../../diffraction/crystal/space-group.js';
-import { keepingWarnings } from '../../diffraction/images/commands/common.js';
+import { keepingWarnings } from '../../runtime/warnings.js';
 import type { MergingOptions } from '../../diffraction/merging/options.js';
 import type { Integrated, Processed } from '../../diffraction/process/process.js';
 import { type FileSystem, memoryFileSystem } from '../../io/source.js';

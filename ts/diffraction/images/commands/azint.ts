@@ -1,34 +1,27 @@
 // `isobit azint`: azimuthal integration, and sums over regions of interest.
-import { renderReport } from '../../../report/page.js';
-import type { Block } from '../../../report/report.js';
+import { type Cell, csvText } from '../../../io/csv.js';
+import { type Block, pageOf } from '../../../report/report.js';
 import type { Analysis } from '../../../runtime/analysis.js';
 import { AnalysisError } from '../../../runtime/errors.js';
+import { checkOptions } from '../../../runtime/flags.js';
 import { sum } from '../../../runtime/linalg.js';
+import { keepingWarnings } from '../../../runtime/warnings.js';
 import { integrateAzimuthally, type Profile } from '../azimuthal.js';
 import { openImages } from '../open.js';
-import { checkOptions } from '../../../runtime/flags.js';
 import { AZIMUTHAL_FLAGS, type AzimuthalOptions } from '../options.js';
 import { withBeamCentre } from '../placement.js';
 import { readRegions, type Region, type RegionSum } from '../regions.js';
 import type { Quantity, Sweep } from '../sweep.js';
+import { profileBlocks, radialMeans } from './azint-report.js';
 import {
-  cell,
-  counted,
   estimate,
-  framePicture,
   IMAGE_OPTION_NAMES,
-  keepingWarnings,
-  MAX_SECTIONS,
-  pointText,
-  prescanText,
   scanIfAsked,
-  scanText,
   summarise,
-  sweepFacts,
-  textCell,
   type ImageOptions,
   type SweepSummary,
 } from './common.js';
+import { counted, framePicture, MAX_SECTIONS, pointText, prescanText, scanText, sweepFacts } from './sweep-report.js';
 
 export interface AzintOptions extends ImageOptions, AzimuthalOptions {
   /** Integrates about the centre that the rings or the background show, in place of the stated one. */
@@ -51,14 +44,22 @@ export interface AzintResult {
   })[];
 }
 
-const PROFILE_COLUMNS =
-  'two_theta_deg,q_per_angstrom,azimuth_deg,n_pixels,sum_counts,mean_uncorrected,mean_solid_angle,mean_solid_angle_polarization,sigma,sweep\n';
+// prettier-ignore
+const PROFILE_COLUMNS = [
+  'two_theta_deg', 'q_per_angstrom', 'azimuth_deg', 'n_pixels', 'sum_counts', 'mean_uncorrected', 'mean_solid_angle',
+  'mean_solid_angle_polarization', 'sigma', 'sweep',
+];
+const REGION_COLUMNS = ['sweep', 'frame', 'region', 'sum_counts', 'n_pixels', 'mean', 'maximum', 'n_saturated'];
+
+/** Undefined, an empty cell, stands for a value that does not exist. */
+const cell = (value: number, digits = 8): number | undefined =>
+  Number.isFinite(value) ? Number(value.toPrecision(digits)) : undefined;
 
 function profileRows(
   number: number,
   { twoTheta, q, azimuth, counts, pixels, solidAngle, polarised }: Profile,
   gain: number,
-): string {
+): Cell[][] {
   return Array.from(counts, (total, bin) => {
     const [ring, sector] = [bin % twoTheta.length, Math.floor(bin / twoTheta.length)];
     const means = [
@@ -67,74 +68,30 @@ function profileRows(
       total / polarised[bin],
       Math.sqrt(gain * total) / polarised[bin],
     ];
-    return `${[cell(twoTheta[ring]), cell(q[ring]), cell(azimuth[sector]), pixels[bin], total, ...means.map((mean) => cell(mean)), number].join()}\n`;
-  }).join('');
-}
-
-function regionRows(number: number, regions: readonly Region[], sums: RegionSum[][]): string {
-  const row = (frame: number, { counts, pixels, saturated, maximum }: RegionSum, i: number): string =>
-    `${[number, frame + 1, textCell(regions[i].name), counts, pixels, cell(counts / pixels), maximum, saturated].join()}\n`;
-  return sums.flatMap((ofFrame, frame) => ofFrame.map((found, i) => row(frame, found, i))).join('');
-}
-
-/** The corrected mean of each ring, over all its sectors. */
-function radialMeans({ twoTheta, counts, polarised }: Profile): Float64Array {
-  const [total, weight] = [new Float64Array(twoTheta.length), new Float64Array(twoTheta.length)];
-  counts.forEach((count, bin) => {
-    total[bin % total.length] += count;
-    weight[bin % total.length] += polarised[bin];
+    return [
+      cell(twoTheta[ring]),
+      cell(q[ring]),
+      cell(azimuth[sector]),
+      pixels[bin],
+      total,
+      ...means.map((mean) => cell(mean)),
+      number,
+    ];
   });
-  return total.map((count, ring) => count / weight[ring]);
 }
 
-function profileBlocks(profile: Profile, byQ: boolean, regions: readonly Region[], sums: RegionSum[][]): Block[] {
-  const { twoTheta, q, azimuth, counts, polarised } = profile;
-  const caption = 'Corrected for solid angle and polarisation.';
-  const series = [{ x: byQ ? q : twoTheta, y: radialMeans(profile) }];
-  const blocks: Block[] = [
-    {
-      kind: 'plot',
-      title: 'Radial profile',
-      x: { label: byQ ? 'q (1/Å)' : '2θ (°)' },
-      y: { label: 'Counts per pixel', min: 0 },
-      series,
-      caption,
-    },
+function regionRows(number: number, regions: readonly Region[], sums: RegionSum[][]): Cell[][] {
+  const row = (frame: number, { counts, pixels, saturated, maximum }: RegionSum, i: number): Cell[] => [
+    number,
+    frame + 1,
+    regions[i].name,
+    counts,
+    pixels,
+    cell(counts / pixels),
+    maximum,
+    saturated,
   ];
-  if (azimuth.length > 1) {
-    // Each sector takes as many rows as make the picture readable.
-    const [width, rows] = [twoTheta.length, Math.ceil(twoTheta.length / 3 / azimuth.length)];
-    const values = new Float32Array(counts.length * rows).map((_, i) => {
-      const bin = Math.floor(i / width / rows) * width + (i % width);
-      return counts[bin] / polarised[bin];
-    });
-    blocks.push({
-      kind: 'picture',
-      title: 'By azimuth',
-      width,
-      height: azimuth.length * rows,
-      values,
-      colours: 'heat',
-      caption: 'Rings from left to right, and sectors from top to bottom. With the right geometry, rings are straight.',
-    });
-  }
-  if (regions.length > 0 && sums.length > 1) {
-    const traces = regions
-      .slice(0, 8)
-      .map(({ name }, i) => ({
-        name,
-        x: sums.map((_, frame) => frame + 1),
-        y: sums.map((ofFrame) => (ofFrame[i].pixels ? ofFrame[i].counts : NaN)),
-      }));
-    blocks.push({
-      kind: 'plot',
-      title: 'Regions by frame',
-      x: { label: 'Frame' },
-      y: { label: 'Counts', min: 0 },
-      series: traces,
-    });
-  }
-  return blocks;
+  return sums.flatMap((ofFrame, frame) => ofFrame.map((found, i) => row(frame, found, i)));
 }
 
 function centred(sweep: Sweep, found: SweepSummary['prescan']): Sweep {
@@ -158,7 +115,7 @@ export const azintAnalysis: Analysis<AzintOptions, AzintResult, Sweep[]> = {
     const regions = options.roi === undefined ? undefined : await readRegions(context.files, options.roi);
     const result: AzintResult = { sweeps: [] };
     const [sections, lines]: [{ title: string; blocks: Block[] }[], string[]] = [[], []];
-    let [table, regionTable] = [PROFILE_COLUMNS, 'sweep,frame,region,sum_counts,n_pixels,mean,maximum,n_saturated\n'];
+    const [tables, regionTables]: Cell[][][][] = [[], []];
     for (const opened of sweeps) {
       opened.warnings.forEach(context.warn);
       const [scanned, found] = await scanIfAsked(context, opened, options.prescan || options.findBeamCentre);
@@ -169,7 +126,7 @@ export const azintAnalysis: Analysis<AzintOptions, AzintResult, Sweep[]> = {
         if (sweep.frames[frame])
           await context.write(
             `frames/profile_${number}_${String(frame + 1).padStart(5, '0')}.csv`,
-            PROFILE_COLUMNS + profileRows(number, own, gain),
+            csvText(PROFILE_COLUMNS, profileRows(number, own, gain)),
           );
       };
       const { profile, regionSums } = await integrateAzimuthally(context, sweep, {
@@ -199,8 +156,8 @@ export const azintAnalysis: Analysis<AzintOptions, AzintResult, Sweep[]> = {
       };
 
       result.sweeps.push(summary);
-      table += profileRows(number, profile, gain);
-      regionTable += regionRows(number, regions ?? [], regionSums);
+      tables.push(profileRows(number, profile, gain));
+      regionTables.push(regionRows(number, regions ?? [], regionSums));
       const bins = counted(summary.rings, 'ring') + (summary.sectors > 1 ? ` of ${summary.sectors} sectors` : '');
       lines.push(
         `${sweep.name}: ${scanText(summary)} in ${bins} about ${pointText(summary.beamCentre ?? []) || 'a beam that misses the detector'}; the strongest is at 2θ = ${strongestTwoTheta.toFixed(3)}°`,
@@ -211,7 +168,7 @@ export const azintAnalysis: Analysis<AzintOptions, AzintResult, Sweep[]> = {
         name,
         `${counts}`,
         `${pixels}`,
-        cell(counts / pixels, 5),
+        `${cell(counts / pixels, 5) ?? ''}`,
       ]);
       const blocks: Block[] = [
         sweepFacts(sweep, summary, [['Bins', bins]]),
@@ -225,8 +182,11 @@ export const azintAnalysis: Analysis<AzintOptions, AzintResult, Sweep[]> = {
     }
     return {
       result,
-      files: { 'profile.csv': table, ...(regions && { 'roi.csv': regionTable }) },
-      report: renderReport({ title: 'Azimuthal integration', warnings: context.warnings, sections }),
+      files: {
+        'profile.csv': csvText(PROFILE_COLUMNS, tables.flat()),
+        ...(regions && { 'roi.csv': csvText(REGION_COLUMNS, regionTables.flat()) }),
+      },
+      report: pageOf({ title: 'Azimuthal integration', warnings: context.warnings, sections }),
       summary: lines.join('\n'),
     };
   },

@@ -1,32 +1,27 @@
 // `isobit spots`: the strong spots of every sweep, as a table.
-import { renderReport } from '../../../report/page.js';
-import type { Block, Section } from '../../../report/report.js';
-import type { Analysis, AnalysisContext } from '../../../runtime/analysis.js';
-import { clamp, range, sum } from '../../../runtime/linalg.js';
+import { type Column, csvOfColumns } from '../../../io/csv.js';
+import { pageOf, type Section } from '../../../report/report.js';
+import type { Analysis } from '../../../runtime/analysis.js';
+import { checkOptions } from '../../../runtime/flags.js';
+import { range, sum } from '../../../runtime/linalg.js';
 import { divide, perGroup } from '../../../runtime/units.js';
+import { keepingWarnings } from '../../../runtime/warnings.js';
 import { type FoundSpots, type SearchedBatch, searchFrames, spotAssembly, type SpotAssembly } from '../find-spots.js';
-import { readSquares } from '../frames.js';
 import { inverseSpacings } from '../ice-rings.js';
 import { openImages } from '../open.js';
-import { checkOptions } from '../../../runtime/flags.js';
 import { SPOT_FLAGS, type SpotOptions } from '../options.js';
 import { withGain } from '../prescan/gain.js';
-import { SATURATED, type Sweep } from '../sweep.js';
+import type { Sweep } from '../sweep.js';
 import {
-  counted,
   estimate,
-  framePicture,
   IMAGE_OPTION_NAMES,
-  keepingWarnings,
-  MAX_SECTIONS,
-  prescanText,
   scanIfAsked,
-  scanText,
   summarise,
-  sweepFacts,
   type ImageOptions,
   type SweepSummary,
 } from './common.js';
+import { sweepSection } from './spots-report.js';
+import { counted, MAX_SECTIONS, prescanText, scanText } from './sweep-report.js';
 
 export interface SpotsOptions extends ImageOptions, SpotOptions {
   /** Also writes every spot's strong pixels, to pixels.csv. */
@@ -50,146 +45,28 @@ export interface SpotsResult {
 
 /** One piece's spots are joined while the next is searched. */
 const FRAMES_IN_A_PIECE = 400;
-const SPOT_COLUMNS = 'sweep,x_px,y_px,z_frame,counts,pixels,d_angstrom,ice,sigma_x_px,sigma_y_px,sigma_z_frame\n';
 
-function spotRows(number: number, spots: FoundSpots, inverse: Float64Array | undefined): string {
-  const { x, y, z, counts, pixels, ice, varianceX, varianceY, varianceZ } = spots;
-  // Several times quicker than toFixed, which matters for a million spots.
-  const brief = (value: number): number => Math.round(value * 1000) / 1000;
-  const rows = new Array<string>(spots.count);
-  for (let i = 0; i < spots.count; i++) {
-    const spacing = inverse?.[i] ? brief(1 / inverse[i]) : '';
-    const widths = `${brief(Math.sqrt(varianceX[i]))},${brief(Math.sqrt(varianceY[i]))},${brief(Math.sqrt(varianceZ[i]))}`;
-    rows[i] =
-      `${number},${brief(x[i])},${brief(y[i])},${brief(z[i])},${counts[i]},${pixels[i]},${spacing},${ice[i]},${widths}\n`;
-  }
-  return rows.join('');
-}
-
-function pixelRows(firstSpot: number, { offsets, pixels }: NonNullable<FoundSpots['gathered']>): string {
-  const rows: string[] = [];
-  for (let spot = 0; spot + 1 < offsets.length; spot++) {
-    for (let i = offsets[spot]; i < offsets[spot + 1]; i++)
-      rows.push(`${firstSpot + spot},${pixels.subarray(4 * i, 4 * i + 4).join()}\n`);
-  }
-  return rows.join('');
-}
-
-function resolutionPlots(sweep: Sweep, spots: FoundSpots, inverse: Float64Array): Block[] {
-  const BINS = clamp(Math.round(spots.count / 20), 20, 200);
-  const highest = inverse.reduce((most, s) => Math.max(most, s * s), 0);
-  const histogram = new Float64Array(BINS);
-  for (const s of inverse) histogram[Math.min(BINS - 1, Math.floor((BINS * s * s) / highest))]++;
-  const x = { label: 'Resolution (Å)', scale: 'resolution' } as const;
-  const guides = spots.iceRings.map((spacing) => ({ x: 1 / (spacing * spacing), label: 'ice' }));
-  const series = [
-    { x: histogram.map((_, bin) => ((bin + 0.5) * highest) / BINS), y: histogram, style: 'steps' as const },
-  ];
-  const plots: Block[] = spots.count
-    ? [{ kind: 'plot', title: 'Spots by resolution', x, y: { label: 'Spots', min: 0 }, series, guides }]
-    : [];
-  if (!spots.rings) return plots;
-  const { chord, profile, background } = spots.rings;
-  const at = chord.map((value) => (value * value) / (sweep.beam.wavelength * sweep.beam.wavelength));
-  const means = [
-    { name: 'All pixels', x: at, y: profile },
-    { name: 'Background', x: at, y: background },
-  ];
+function spotColumns(sweep: number, spots: FoundSpots, inverse: Float64Array | undefined): Column[] {
   return [
-    ...plots,
-    { kind: 'plot', title: 'Radial profile', x, y: { label: 'Counts per pixel', min: 0 }, series: means },
+    ['sweep', new Int32Array(spots.count).fill(sweep)],
+    ['x_px', spots.x, 3],
+    ['y_px', spots.y, 3],
+    ['z_frame', spots.z, 3],
+    ['counts', spots.counts],
+    ['pixels', spots.pixels],
+    ['d_angstrom', (inverse ?? new Float64Array(spots.count)).map((value) => (value ? 1 / value : NaN)), 3],
+    ['ice', spots.ice],
+    ['sigma_x_px', spots.varianceX.map(Math.sqrt), 3],
+    ['sigma_y_px', spots.varianceY.map(Math.sqrt), 3],
+    ['sigma_z_frame', spots.varianceZ.map(Math.sqrt), 3],
   ];
 }
 
-/** The squares about a frame's strongest spots, side by side. */
-async function gallery({ runtime }: AnalysisContext, sweep: Sweep, spots: FoundSpots, frame: number): Promise<Block[]> {
-  const [RADIUS, ACROSS, MOST] = [7, 12, 36];
-  const chosen = range(spots.count)
-    .filter((i) => Math.floor(spots.z[i]) === frame)
-    .sort((a, b) => spots.counts[b] - spots.counts[a])
-    .slice(0, MOST);
-  if (chosen.length === 0) return [];
-  const squares = await readSquares(
-    runtime,
-    sweep,
-    chosen.map((i) => ({ x: spots.x[i], y: spots.y[i], frame })),
-    RADIUS,
-  );
-  const side = 2 * RADIUS + 1;
-  const [width, height] = [ACROSS * (side + 1) - 1, Math.ceil(chosen.length / ACROSS) * (side + 1) - 1];
-  const values = new Float32Array(width * height).fill(NaN);
-  chosen.forEach((_, n) => {
-    const square = squares.subarray(n * side * side, (n + 1) * side * side);
-    const peak = Math.max(1, ...square.filter((value) => value !== SATURATED));
-    const corner = (Math.floor(n / ACROSS) * width + (n % ACROSS)) * (side + 1);
-    square.forEach(
-      (value, i) => (values[corner + Math.floor(i / side) * width + (i % side)] = Math.sqrt(value / peak)),
-    );
-  });
-  const caption = `Squares of ${side} pixels, each as the square root of its share of its own peak.`;
-  return [
-    {
-      kind: 'picture',
-      title: `The strongest spots of frame ${frame + 1}`,
-      width,
-      height,
-      values,
-      range: [0, 1],
-      colours: 'grey',
-      caption,
-    },
-  ];
-}
-
-async function sweepSection(
-  context: AnalysisContext,
-  sweep: Sweep,
-  summary: SpotsResult['sweeps'][number],
-  spots: FoundSpots,
-  inverse?: Float64Array,
-): Promise<Section> {
-  const { spotsPerFrame, iceRings } = summary;
-  const frame = spotsPerFrame.reduce(
-    (best, count, i) => (count > spotsPerFrame[best] ? i : best),
-    sweep.frames.findIndex(Boolean),
-  );
-  const seen = (_: number, i: number): boolean => spots.box[6 * i + 4] <= frame && frame < spots.box[6 * i + 5];
-  const marks = {
-    name: 'Spots',
-    shape: 'circle',
-    x: spots.x.filter(seen),
-    y: spots.y.filter(seen),
-    radius: Math.max(4, sweep.detector.width / 200),
-  } as const;
-  const facts = sweepFacts(sweep, summary, [
-    ['Spots', `${spots.count}`],
-    [
-      'Ice rings',
-      iceRings.length
-        ? `${iceRings.join(', ')} Å, with ${counted(summary.iceSpots, 'spot')}`
-        : inverse
-          ? 'none'
-          : 'not sought',
-    ],
-    ['Gap and error pixels', `${Math.round(summary.errorPixels / (summary.frames - sweep.missing.length))} a frame`],
-    ['Saturated pixels', `${summary.saturatedPixels}`],
-  ]);
-  const series = [{ x: spotsPerFrame.map((_, i) => i + 1), y: spotsPerFrame, style: 'steps' as const }];
-  const byFrame: Block[] =
-    summary.frames > 1
-      ? [{ kind: 'plot', title: 'Spots by frame', x: { label: 'Frame' }, y: { label: 'Spots', min: 0 }, series }]
-      : [];
-  return {
-    title: sweep.name,
-    blocks: [
-      facts,
-
-      ...byFrame,
-      ...(inverse ? resolutionPlots(sweep, spots, inverse) : []),
-      ...(await gallery(context, sweep, spots, frame)),
-      await framePicture(context, sweep, frame, [marks]),
-    ],
-  };
+function pixelColumns(firstSpot: number, { offsets, pixels }: NonNullable<FoundSpots['gathered']>): Column[] {
+  const spot = new Int32Array(pixels.length / 4);
+  for (let i = 0; i + 1 < offsets.length; i++) spot.fill(firstSpot + i, offsets[i], offsets[i + 1]);
+  const fields = ['x', 'y', 'frame', 'counts'].map((name, k): Column => [name, spot.map((_, i) => pixels[4 * i + k])]);
+  return [['spot', spot], ...fields];
 }
 
 export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
@@ -204,7 +81,7 @@ export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
     const context = keepingWarnings(outer);
     const result: SpotsResult = { spots: 0, sweeps: [] };
     const [sections, lines]: [Section[], string[]] = [[], []];
-    let [table, pixelTable] = [SPOT_COLUMNS, 'spot,x,y,frame,counts\n'];
+    const [tables, pixelTables]: Column[][][] = [[], []];
     const search = { ...options, frames: undefined, gatherPixels: options.pixels };
     // Its warnings wait for the sweep's turn.
     const scanned = perGroup(context, async (group) => {
@@ -255,8 +132,8 @@ export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
         saturatedPixels,
       };
 
-      table += spotRows(result.sweeps.push(summary), spots, inverse);
-      if (spots.gathered) pixelTable += pixelRows(result.spots + 1, spots.gathered);
+      tables.push(spotColumns(result.sweeps.push(summary), spots, inverse));
+      if (spots.gathered) pixelTables.push(pixelColumns(result.spots + 1, spots.gathered));
       result.spots += spots.count;
       if (sections.length < MAX_SECTIONS) sections.push(await sweepSection(context, sweep, summary, spots, inverse));
       lines.push(
@@ -267,8 +144,11 @@ export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
     const total = `${counted(result.spots, 'spot')} in ${counted(result.sweeps.length, 'sweep')}`;
     return {
       result,
-      files: { 'spots.csv': table, ...(options.pixels && { 'pixels.csv': pixelTable }) },
-      report: renderReport({ title: 'Spots', subtitle: total, warnings: context.warnings, sections }),
+      files: {
+        'spots.csv': csvOfColumns(...tables),
+        ...(options.pixels && { 'pixels.csv': csvOfColumns(...pixelTables) }),
+      },
+      report: pageOf({ title: 'Spots', subtitle: total, warnings: context.warnings, sections }),
       summary: [...lines, ...(result.sweeps.length > 1 ? [total] : [])].join('\n'),
     };
   },

@@ -3,7 +3,7 @@ import { median, sum } from '../../../runtime/linalg.js';
 import { cos, sin } from '../../../runtime/math.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { beamCentreOf, withBeamCentre } from '../placement.js';
-import { MAX_SYMMETRY_VALUE, symmetryCentres, type Binning } from '../ring-engines.js';
+import { MAX_SYMMETRY_SIDE, MAX_SYMMETRY_VALUE, symmetryCentres, type Binning } from '../ring-engines.js';
 import { chordRange, ringGeometry, WHOLE_TURN, type BinSums, type Instrument } from '../rings.js';
 import { MASKED } from '../sweep.js';
 import { inCells, withCellSums, type Background } from './background.js';
@@ -18,15 +18,23 @@ export interface BeamCentre {
   uncertainty: number;
 }
 
+const PLACES = MAX_SYMMETRY_SIDE * MAX_SYMMETRY_SIDE;
+
 /** Each usable value's rank, from −127 to 127, so that no bright ring or spot outweighs the rest. */
 function ranked(image: Int32Array): Int32Array {
-  const sorted = image.filter((value) => value >= 0).sort();
-  const ranks = new Map<number, number>();
-  for (let first = 0, end = 0; first < sorted.length; first = end) {
-    while (end < sorted.length && sorted[end] === sorted[first]) end++;
-    ranks.set(sorted[first], Math.round(MAX_SYMMETRY_VALUE * ((first + end) / sorted.length - 1)));
+  // Each value sorts with its place in the bits below it.
+  const keys = new Float64Array(image.length);
+  let count = 0;
+  for (let i = 0; i < image.length; i++) if (image[i] >= 0) keys[count++] = image[i] * PLACES + i;
+  keys.subarray(0, count).sort();
+  const ranks = new Int32Array(image.length).fill(MASKED);
+  for (let first = 0, end = 0; first < count; first = end) {
+    const base = Math.floor(keys[first] / PLACES) * PLACES;
+    while (end < count && keys[end] < base + PLACES) end++;
+    const rank = Math.round(MAX_SYMMETRY_VALUE * ((first + end) / count - 1));
+    for (let i = first; i < end; i++) ranks[keys[i] - base] = rank;
   }
-  return image.map((value) => ranks.get(value) ?? MASKED);
+  return ranks;
 }
 
 /** The best centres of symmetry, wherever the header puts the beam. The cells must be at most 256 a side. */

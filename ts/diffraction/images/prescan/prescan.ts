@@ -5,7 +5,7 @@ import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { dot } from '../../../runtime/vec3.js';
 import { spreadFrames, type Devices } from '../frames.js';
-import { countMasked, unite, withMask } from '../masks.js';
+import { addMask } from '../masks.js';
 import { beamCentreOf, detectorNormal, withBeamCentre } from '../placement.js';
 import { backgroundImage, hotPixels, MAX_SYMMETRY_SIDE, projectFrames, ringBackground } from '../ring-engines.js';
 import { makeBins, resolutionRings, type Instrument } from '../rings.js';
@@ -156,16 +156,16 @@ export async function prescan(context: Context, stated: Sweep): Promise<Prescan>
         ? await fitFrom(runtime, instrument, unshadowed, trial ? [trial] : starts)
         : rough;
 
-    const [hotMask, shadowMask] = [
-      await runtime.read(hot.mask),
-      isPlausible ? await runtime.read(shadow.mask) : undefined,
-    ];
+    const mask = sweep.mask?.slice() ?? new Uint8Array(width * height);
     const beamCentres = [...(fine ? [fine] : []), ...symmetric];
-    const counts = { hotPixels: countMasked(hotMask), shadowPixels: countMasked(shadowMask) };
+    const counts = {
+      hotPixels: addMask(mask, await runtime.read(hot.mask)),
+      shadowPixels: isPlausible ? addMask(mask, await runtime.read(shadow.mask)) : 0,
+    };
     await runtime.checkpoint('pre-scan', hotPixels, {
       found: Float64Array.of(...Object.values(counts), ...beamCentres.flatMap(({ x, y }) => [x, y])),
     });
-    return { sweep: withMask(sweep, unite(hotMask, shadowMask)), ...counts, beamCentres };
+    return { sweep: { ...sweep, mask }, ...counts, beamCentres };
   } finally {
     runtime.free(held);
   }

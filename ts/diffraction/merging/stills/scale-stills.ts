@@ -3,6 +3,7 @@
 import { sum as sumOf } from '../../../runtime/linalg.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import { exp, log } from '../../../runtime/math.js';
+import { elementTypeOf, type Runtime } from '../../../runtime/runtime.js';
 import type { Vec3 } from '../../../runtime/vec3.js';
 import { reciprocalMetric } from '../../crystal/unit-cell.js';
 import type { Dataset } from '../dataset.js';
@@ -26,6 +27,16 @@ export interface StillTable {
   first: Int32Array;
 }
 
+type HeldTable = { [Name in keyof StillTable]: DeviceArray<StillTable[Name] extends Int32Array ? 'i32' : 'f32'> };
+
+async function upload(runtime: Runtime, table: StillTable): Promise<HeldTable> {
+  const columns = Object.entries(table).map(async ([name, values]) => [
+    name,
+    await runtime.upload(elementTypeOf(values), values),
+  ]);
+  return Object.fromEntries(await Promise.all(columns));
+}
+
 const ROUNDS = 8;
 const TRIANGLE = (TERMS * (TERMS + 1)) / 2;
 const SUMS = TRIANGLE + TERMS + 4;
@@ -43,12 +54,13 @@ function beamAndReach({ position }: StillTable): Vec3 {
 
 export class StillScales {
   private readonly terms: Float64Array;
+  private readonly centre: Vec3;
   private means = FIRST_SPREADS.map(() => 0);
   private spreads = FIRST_SPREADS;
   private relativeError = 0.5;
   private lagError = 0.3;
   private pivot = 0;
-  private held: { others?: DeviceArray<'f32'>; whole?: Record<string, DeviceArray> } = {};
+  private held: { table?: HeldTable; others?: DeviceArray<'f32'>; whole?: Record<string, DeviceArray> } = {};
 
   constructor(
     private readonly context: MergingContext,
@@ -56,12 +68,14 @@ export class StillScales {
     private readonly crystal: Omit<Dataset, 'tables'>,
   ) {
     this.terms = new Float64Array(TERMS * (table.first.length - 1));
+    this.centre = beamAndReach(table);
   }
 
   /** The data as they now scale. They last until the next call, or `free`. */
   async dataset(): Promise<Dataset> {
     const { runtime } = this.context;
-    const { hkl, position, first } = this.table;
+    const { first } = this.table;
+    const { hkl, position } = (this.held.table ??= await upload(runtime, this.table));
     this.held.others ??= await runtime.allocate('f32', 2 * this.table.lag.length);
     runtime.free(this.held.whole);
     const { whole, wholeSigma, fractions } = (this.held.whole = await runtime.call(
@@ -148,16 +162,10 @@ export class StillScales {
 
   private params(): typeof stillSumsEngine.params {
     const { pivot, relativeError, lagError } = this;
-    return {
-      metric: reciprocalMetric(this.crystal.cell),
-      centre: beamAndReach(this.table),
-      pivot,
-      relativeError,
-      lagError,
-    };
+    return { metric: reciprocalMetric(this.crystal.cell), centre: this.centre, pivot, relativeError, lagError };
   }
 
-  private inputs(): StillTable & { crystals: Float32Array; others: DeviceArray<'f32'> } {
-    return { ...this.table, crystals: new Float32Array(this.terms), others: this.held.others! };
+  private inputs(): HeldTable & { crystals: Float32Array; others: DeviceArray<'f32'> } {
+    return { ...this.held.table!, crystals: new Float32Array(this.terms), others: this.held.others! };
   }
 }
