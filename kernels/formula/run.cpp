@@ -188,5 +188,8 @@ void compileProgram(Call& call) {
 }
 ISOBIT_ENGINE("formula.compile", compileProgram);
 
+void prepareCompiler(Call&) { device::prepareCompiler(); }
+ISOBIT_ENGINE("formula.prepare", prepareCompiler);
+
 }  // namespace
 }  // namespace isobit

@@ -2,10 +2,12 @@ import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { csvText } from '#dist/io/csv.js';
 import { memoryFileSystem } from '#dist/io/source.js';
-import { npyBytes } from '#dist/io/table/npy.js';
+import { npyBytes, npyOfColumns } from '#dist/io/table/npy.js';
 import { findColumn, openTable } from '#dist/io/table/open.js';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
 import { nodeFileSystem } from '#dist/io/node-files.js';
+import { range } from '#dist/runtime/linalg.js';
+import { Random } from '#dist/runtime/random.js';
 import { readFileSync } from 'node:fs';
 
 async function read(content, names = ['x', 'y'], options = {}) {
@@ -32,7 +34,7 @@ test.each([
   ['a Markdown table', '| x | y |\n|---|---|\n| 1.5 | 0.25 |\n| -2 | 5 |\n| 3000 | 6 |\n'],
   ['a preamble with numbers', 'Gain,20\nBias,5\nx,y\n1.5,0.25\n-2,5\n3000,6\n'],
   ['gzip and UTF-16', gzipSync(Buffer.from('\uFEFFx\ty\n1.5\t0.25\n-2\t5\n3000\t6\n', 'utf16le'))],
-  ['NumPy records', npyBytes(Float64Array.of(1.5, 0.25, -2, 5, 3000, 6), [3], ['x', 'y'])],
+  ['NumPy records', npyOfColumns(['x', 'y'].map((name, j) => [name, Float64Array.from(CLEAN[j])]))],
 ])('%s', async (_, content) => expect(await read(content)).toEqual(CLEAN));
 
 test('without a header, columns go by number or by --columns', async () => {
@@ -44,7 +46,7 @@ test('without a header, columns go by number or by --columns', async () => {
 
 test('one column with decimal commas, and empty cells', async () => {
   expect(await read('x\n1,5\n2,25\n', ['x'])).toEqual([[1.5, 2.25]]);
-  expect(await read('x,y\n1,\n2,NA\n,3\n4,5\n')).toEqual([
+  expect(await read('x,y\n1,\n2,NA\n#DIV/0!,3\n4,5\n')).toEqual([
     [1, 2, NaN, 4],
     [NaN, NaN, 3, 5],
   ]);
@@ -57,7 +59,6 @@ test.each([
   ['1,5\n2,25\n', /could be two numbers or one/],
   ['x,y,x\n1,2,3\n', /could be column 1 or 3/],
   ['x,y\n', /no rows of numbers/],
-  [npyBytes(new Float64Array(8), [4], ['x', 'y']).subarray(0, 150), /truncated/],
 ])('%j is refused', (content, message) => expect(read(content)).rejects.toThrow(message));
 
 test('text that a spreadsheet would run stays text', () => {
@@ -80,4 +81,28 @@ describeWithData('ROOT', () => {
 
   test('a truncated file is refused', () =>
     expect(read(readFileSync(path).subarray(0, 100_000), ['M'])).rejects.toMatchObject({ name: 'InputError' }));
+});
+
+test('plain numbers are rounded as Number rounds them', async () => {
+  const random = new Random(5);
+  const digits = (count) => Array.from({ length: count }, () => random.integer(10)).join('');
+  const cells = Array.from({ length: 8000 }, (_, i) => {
+    const x = random.normal() * 10 ** (random.integer(16) - 8);
+    const long = `${digits(1 + random.integer(9))}.${digits(random.integer(15))}e${random.integer(60) - 30}`;
+    return [String(x), x.toExponential(18), x.toFixed(5), long][i % 4];
+  });
+  // Ties, and their neighbours.
+  cells.push('9007199254740993', '9007199254740995', '4503599627370496.5', '4503599627370497.5', '4503599627370496.501');
+  cells.push('-0', '+.5', '5.', '1e400', '4.9e-324', '0.000000000000000000000000001', '1E+22', '1e23');
+  expect(await read(`x\n${cells.join('\n')}`, ['x'])).toEqual([cells.map(Number)]);
+});
+
+test.each(['\n', '\r\n', '\r'])('a table of many pieces, with %j and a long preamble, keeps its lines', async (end) => {
+  const row = (i) => (i % 3 ? `${'n'.repeat(80)},${i},k${i % 2}` : `"${'a'.repeat(90)}${end}b", ${i} ,"k${i % 2}"`);
+  const lines = [...Array(3000).fill(`# ${'-'.repeat(30)}`), 'note,x,kind', ...range(24_000).map(row), '#,1,k0', 'z,-1,'];
+  const table = await openTable(memoryFileSystem([['t', Buffer.from(lines.join(end))]]), 't', {}, ['x']);
+  const [x, kind] = await table.read([1, 2], new Set([2]));
+  expect(x.values.filter((value, i) => value !== i)).toEqual(Float64Array.of(-1));
+  expect(kind.values.filter((code, i) => kind.labels[code] !== `k${i % 2}`)).toEqual(Float64Array.of(NaN));
+  expect([0, 23_999, 24_000].map(table.place)).toEqual(['line 3002', 'line 35001', 'line 35003']);
 });

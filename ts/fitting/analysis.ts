@@ -1,4 +1,5 @@
 // What the fitting commands share as analyses.
+import { prepareCompiler } from '../formula/kernel.js';
 import { baseName, type FileSystem } from '../io/source.js';
 import type { TableSource } from '../io/table/open.js';
 import type { Report } from '../report/report.js';
@@ -47,6 +48,7 @@ export function fittingAnalysis<Options extends ModelOptions & { data?: TableSou
     }),
     prepare,
     async run(_, context, options) {
+      prepareCompiler(context.runtime);
       const warnings = new Set<string>();
       const warn = (message: string): void => context.warn((warnings.add(message), message));
       const { report, ...output } = await run(options, { ...context, warn });

@@ -9,7 +9,7 @@ const [ADD, SUB, MUL, OTHER] = [0, 1, 2, 3];
 export function evaluator(
   outputs: readonly Expr[],
   inputs: readonly Expr[],
-): (values: ArrayLike<number>) => Float64Array {
+): (values: ArrayLike<number>) => number[] {
   const slots = new Map(inputs.map((input, i) => [input, i]));
   const nodes = nodesOf(outputs, (node) => (slots.has(node) ? [] : valueOperands(node))).filter(
     (node) => !slots.has(node),
@@ -41,8 +41,9 @@ export function evaluator(
       else if (kind === SUB) memory[tape[at + 1]] = a - b;
       else memory[tape[at + 1]] = functions[kind - OTHER](a, b, memory[tape[at + 4]]);
     }
-    const answer = new Float64Array(results.length);
-    for (let i = 0; i < results.length; i++) answer[i] = memory[results[i]];
+    // Not a typed array, which takes a microsecond to make.
+    const answer: number[] = [];
+    for (let i = 0; i < results.length; i++) answer.push(memory[results[i]]);
     return answer;
   };
 }

@@ -13,7 +13,7 @@ import type { Program } from './program.js';
 import { type Schedule, scheduleOf } from './schedule.js';
 
 /** The backends' engines behind every kernel. They take code, so they have no cases of their own. */
-export const PROGRAM_SERVICES = ['formula.compile', 'formula.run'];
+export const PROGRAM_SERVICES = ['formula.compile', 'formula.prepare', 'formula.run'];
 const MAX_NUMBERS_IN_A_MESSAGE = 1 << 15;
 const PROGRAMS_KEPT_IN_MEMORY = 200;
 
@@ -44,6 +44,11 @@ const service = <Results extends object, Out extends ArrayTypes>(
   cases: () => [],
 });
 
+/** Lets a card's compiler load while the card starts and the data are read. */
+export function prepareCompiler(runtime: Runtime): void {
+  if (runtime.backend === 'cuda' && !process.env.NOPREP) runtime.call(service('formula.prepare', {}, {}), {}, {}).catch(() => {});
+}
+
 const inMemory = new Map<string, Promise<Uint8Array>>();
 
 async function machineCode(runtime: Runtime, source: string, digest: string): Promise<Uint8Array> {
@@ -60,7 +65,7 @@ async function machineCode(runtime: Runtime, source: string, digest: string): Pr
 }
 
 export class Kernel {
-  private readonly numbersOf: (parameters: ArrayLike<number>) => Float64Array;
+  private readonly numbersOf: (parameters: ArrayLike<number>) => number[];
   private readonly engine: Engine<object, ArrayTypes, Record<never, never>, { sums?: number[] }>;
 
   private constructor(
@@ -118,7 +123,7 @@ export class Kernel {
       inputs[slot] = arrays[name];
     });
     const numbers: number[] = [];
-    for (const row of rows) for (const number of this.numbersOf(this.inOrder(row))) numbers.push(number);
+    for (const row of rows) numbers.push(...this.numbersOf(this.inOrder(row)));
     const types = program.arrays.map(({ type }) => type);
     const params = { key: this.key, items, rows: rows.length, sums: schedule.sums, cost: this.cost, types, numbers };
     return (await this.runtime.call(this.engine, params, inputs)).sums ?? [];

@@ -51,3 +51,14 @@ export function withTermsLast(roots: readonly Expr[], isLate: Test): Expr[] {
     return early.length > 1 && terms.length < 16 ? total([...early, ...terms.filter(isLate)]) : node;
   });
 }
+
+/** w·(A ± B) becomes w·A ± w·B where A is early alone, B late alone and w neither, so that each product can be shared. */
+export function withFactorsInside(roots: readonly Expr[], isEarly: Test, isLate: Test): Expr[] {
+  return rewrite(roots, (node) => {
+    if (node.op !== 'mul') return node;
+    const [factor, both] = isLate(node.args[0]) ? node.args.toReversed() : node.args;
+    if (isEarly(factor) || isLate(factor) || (both.op !== 'add' && both.op !== 'sub')) return node;
+    const [a, b] = both.args;
+    return isEarly(a) && !isLate(a) && isLate(b) && !isEarly(b) ? factor.mul(a)[both.op](factor.mul(b)) : node;
+  });
+}

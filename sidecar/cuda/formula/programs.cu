@@ -1,9 +1,11 @@
-// Compiled programs on the card. NVRTC is 100 MB, so it is loaded only when a program is not in the cache.
+// Compiled programs on the card. NVRTC is 100 MB, so only the commands that have programs load it.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <map>
+#include <thread>
+#include <utility>
 
 #include "formula/backend.hpp"
 
@@ -47,24 +49,56 @@ int capability(cudaDeviceAttr part) {
   return value;
 }
 
+void checkCompiler(nvrtcResult status) {
+  if (status != NVRTC_SUCCESS) throw DeviceError(std::string("NVRTC: ") + FROM(nvrtc, nvrtcGetErrorString)(status));
+}
+
+struct Program {
+  nvrtcProgram handle = nullptr;
+
+  explicit Program(const std::string& source) {
+    checkCompiler(FROM(nvrtc, nvrtcCreateProgram)(&handle, source.c_str(), "program.cu", 0, nullptr, nullptr));
+  }
+  ~Program() { FROM(nvrtc, nvrtcDestroyProgram)(&handle); }
+
+  std::string log() const {
+    std::size_t size = 0;
+    checkCompiler(FROM(nvrtc, nvrtcGetProgramLogSize)(handle, &size));
+    std::vector<char> text(size + 1);
+    checkCompiler(FROM(nvrtc, nvrtcGetProgramLog)(handle, text.data()));
+    return text.data();
+  }
+};
+
 }  // namespace
 
 std::vector<u8> compileProgram(const std::string& source) {
   const std::string architecture = "-arch=sm_" + std::to_string(10 * capability(cudaDevAttrComputeCapabilityMajor) +
                                                                 capability(cudaDevAttrComputeCapabilityMinor));
+  // By default divisions and roots are correctly rounded, and subnormal numbers are kept.
   const char* const options[] = {architecture.c_str(), "-std=c++20", "-fmad=false", "-w"};
-  nvrtcProgram program;
-  if (FROM(nvrtc, nvrtcCreateProgram)(&program, source.c_str(), "program.cu", 0, nullptr, nullptr) != NVRTC_SUCCESS)
-    throw DeviceError("NVRTC did not start");
-  const bool compiled = FROM(nvrtc, nvrtcCompileProgram)(program, std::size(options), options) == NVRTC_SUCCESS;
+  const Program program(source);
+  const nvrtcResult status = FROM(nvrtc, nvrtcCompileProgram)(program.handle, std::size(options), options);
+  if (status != NVRTC_SUCCESS)
+    throw DeviceError(std::string("NVRTC: ") + FROM(nvrtc, nvrtcGetErrorString)(status) + ": " + program.log().substr(0, 2000));
   std::size_t size = 0;
-  (compiled ? FROM(nvrtc, nvrtcGetCUBINSize) : FROM(nvrtc, nvrtcGetProgramLogSize))(program, &size);
-  std::vector<u8> bytes(size);
-  (compiled ? FROM(nvrtc, nvrtcGetCUBIN) : FROM(nvrtc, nvrtcGetProgramLog))(program,
-                                                                            reinterpret_cast<char*>(bytes.data()));
-  FROM(nvrtc, nvrtcDestroyProgram)(&program);
-  if (!compiled) throw DeviceError("NVRTC failed: " + std::string(bytes.begin(), bytes.end()).substr(0, 2000));
-  return bytes;
+  checkCompiler(FROM(nvrtc, nvrtcGetCUBINSize)(program.handle, &size));
+  std::vector<u8> code(size);
+  checkCompiler(FROM(nvrtc, nvrtcGetCUBIN)(program.handle, reinterpret_cast<char*>(code.data())));
+  return code;
+}
+
+// NVRTC loads much of itself at its first program, even an empty one. It may compile on several threads at once.
+void prepareCompiler() {
+  static bool started = false;
+  if (std::exchange(started, true)) return;
+  std::thread([] {
+    try {
+      compileProgram("");
+    } catch (const std::exception&) {
+      // The first real program fails likewise, and says why.
+    }
+  }).detach();
 }
 
 void launchProgram(i64 key, Span<const u8> code, const ProgramLaunch& launch) {

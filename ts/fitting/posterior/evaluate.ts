@@ -74,6 +74,22 @@ export function evaluatorOf(
       outerPlaces[i] >= 0 ? x[outerPlaces[i]] : innerPlaces[i] >= 0 ? nuisance[innerPlaces[i]] : start,
     );
 
+  const withLinear = (values: number[], output: Vector): number[] => {
+    linear.forEach((parameter, j) => (values[free.indexOf(parameter)] = output[2 + slopes.length + j]));
+    return values;
+  };
+
+  if (inner.length === 0)
+    return async (batch) => {
+      const rows = batch.map((x) => ({ values: whole(x, []) }));
+      return (await evaluate(rows)).map((output, b) => ({
+        log: output[0] < Infinity ? output[0] : -Infinity,
+        chi2: output[1],
+        gradient: output.slice(2, 2 + slopes.length),
+        values: withLinear(rows[b].values, output),
+        shares: [1],
+      }));
+    };
   return async (batch) => {
     const rows = batch.flatMap((x) => grid.map(({ values }) => ({ values: whole(x, values) })));
     const outputs = await evaluate(rows);
@@ -83,15 +99,13 @@ export function evaluatorOf(
       const peak = logs.reduce((best, value, k) => (value > logs[best] ? k : best), 0);
       const weights = logs.map((value, k) => (k === peak ? 1 : exp(value - logs[peak]) || 0));
       const all = weights.reduce((sum, weight) => sum + weight);
-      const { values } = rows[b * grid.length + peak];
-      linear.forEach((parameter, j) => (values[free.indexOf(parameter)] = own[peak][2 + slopes.length + j]));
       return {
         log: logs[peak] + (all === 1 ? 0 : log(all)),
         chi2: own.reduce((least, output) => (output[1] < least || least !== least ? output[1] : least), NaN),
         gradient: slopes.map(
           (_, j) => own.reduce((sum, output, k) => (weights[k] > 0 ? sum + weights[k] * output[2 + j] : sum), 0) / all,
         ),
-        values,
+        values: withLinear(rows[b * grid.length + peak].values, own[peak]),
         shares: weights.map((weight) => weight / all),
       };
     });

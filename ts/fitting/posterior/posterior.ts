@@ -60,6 +60,8 @@ export interface Posterior extends Model {
 export const axesOf = ({ outer, axes }: Posterior): Float64Array[] =>
   outer.map((parameter) => axes.get(parameter) as Float64Array);
 
+export const shapeOf = (posterior: Posterior): number[] => axesOf(posterior).map(({ length }) => length);
+
 /** Values spread over the limits. */
 function trialsOf(free: readonly Parameter[]): Vector[] {
   const random = new Random(0);

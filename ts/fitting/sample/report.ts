@@ -22,11 +22,12 @@ export function chainSections(
 ): Section[] {
   const axes = columns.slice(0, MOST_IN_THE_CORNER).map((values, d) => {
     const [min, max] = [quantile(values, 0.0005), quantile(values, 0.9995)];
-    const cells = Int32Array.from(values, (value) =>
-      value >= min && value < max ? (CELLS * (value - min)) / (max - min) : -1,
-    );
-    const density = new Float64Array(CELLS);
-    for (const cell of cells) if (cell >= 0) density[cell]++;
+    const [cells, density] = [new Int32Array(values.length).fill(-1), new Float64Array(CELLS)];
+    for (let i = 0; i < values.length; i++) {
+      if (!(values[i] >= min && values[i] < max)) continue;
+      cells[i] = Math.min((CELLS * (values[i] - min)) / (max - min), CELLS - 1);
+      density[cells[i]]++;
+    }
     return {
       name: names[d],
       min,

@@ -3,7 +3,7 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { divide, once } from '../../runtime/units.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
 import type { Context } from '../model/rows.js';
-import type { Posterior } from '../posterior/posterior.js';
+import { type Posterior, shapeOf } from '../posterior/posterior.js';
 import { type Block, blocksOf, type GridEvaluator, pointsIn } from './blocks.js';
 import { gridEvaluatorOf } from './evaluator.js';
 import { type BlockTotals, GridTotals } from './totals.js';
@@ -17,9 +17,6 @@ export interface ScannedGrid {
   /** χ² at every point, the last axis fastest. */
   surface?: Float64Array;
 }
-
-export const shapeOf = ({ outer, axes }: Posterior): number[] =>
-  outer.map((parameter) => axes.get(parameter)?.length ?? 0);
 
 /** A unit of work is a block. Without `copyOn`, which gives the same posterior on another device, one device has them all. */
 export async function scanGrid(

@@ -1,47 +1,33 @@
-// A block of the grid as one program. Each item is a few neighbouring points, and loops over the data once for all.
-import { Expr, int, select, sumOver, total } from '../../formula/expression.js';
+// A block of the grid as one program. Each item is a tile of neighbouring points, and loops over the data once for all.
+import { bool, Expr, int, select, sumOver, total } from '../../formula/expression.js';
 import { costOf, dependenceOn, frontier, nodesOf, substitute, valueOperands } from '../../formula/graph.js';
-import { regroup, withTermsLast } from '../../formula/simplify.js';
+import { regroup, withFactorsInside, withTermsLast } from '../../formula/simplify.js';
 import { clamp, range, sum } from '../../runtime/linalg.js';
 import { innerPointsOf, logWeightsOf } from '../posterior/evaluate.js';
-import { axesOf, type Posterior } from '../posterior/posterior.js';
+import { axesOf, type Posterior, shapeOf } from '../posterior/posterior.js';
 import { Points } from '../stages/points.js';
 import { valuesAtPoints } from '../stages/stages.js';
-import { type Block, blocksOf, type BlockValues, type GridEvaluator, pointsIn, powerOfTwoBelow } from './blocks.js';
+import { type Block, blocksOf, type BlockValues, type GridEvaluator, indicesOf, pointsIn, powerOfTwoBelow } from './blocks.js';
+import { tileOf } from './tiles.js';
 
 /** A few hundredths of a second on a card. */
 const OPERATIONS_IN_A_BLOCK = 2e11;
-/** A smaller grid needs all its items to fill a card, and would not repay compiling a longer program. */
-const WORTH_TILES = 1 << 18;
 
-interface Layout {
-  pointsInABlock: number;
-  /** An item is `tile` points along this axis, which share whatever does not depend on it. */
-  axis: number;
-  tile: number;
-}
-
-/** It follows from the model and the grid alone. */
-function layoutOf(posterior: Posterior, terms: readonly Expr[]): Layout {
+/** Both follow from the model and the grid alone. `axis` is the one on which least of the work depends. */
+function layoutOf(posterior: Posterior, terms: readonly Expr[]): { pointsInABlock: number; axis: number } {
   const { outer, count, points } = posterior;
   const { isPerItem, varies } = points.computation;
   const nodes = nodesOf(terms, (node) => (isPerItem(node) ? valueOperands(node) : [])).filter(isPerItem);
   const work = (counts: (node: Expr) => boolean): number => sum(nodes.filter(counts).map(costOf));
   const cost = count * Math.max(1, work(varies)) * innerPointsOf(posterior).length;
   const pointsInABlock = powerOfTwoBelow(clamp(OPERATIONS_IN_A_BLOCK / cost, 1 << 15, 1 << 24));
-  const shape = axesOf(posterior).map(({ length }) => length);
-  const { size } = blocksOf(shape, pointsInABlock).at(0);
+  const { size } = blocksOf(shapeOf(posterior), pointsInABlock).at(0);
   const own = outer.map(({ symbol }, d) => (size[d] < 16 ? Infinity : work(dependenceOn([symbol]))));
-  const axis = own.lastIndexOf(Math.min(...own));
-  return {
-    pointsInABlock,
-    axis,
-    tile: pointsIn(shape) < WORTH_TILES ? 1 : own[axis] < 24 ? 8 : own[axis] < 200 ? 2 : 1,
-  };
+  return { pointsInABlock, axis: own.lastIndexOf(Math.min(...own)) };
 }
 
 /** The terms' sums as loops over the data, with what depends on the data alone computed beforehand. */
-async function withLoops(posterior: Posterior): Promise<{ roots: Expr[] } & Layout> {
+async function withLoops(posterior: Posterior): Promise<{ roots: Expr[]; tile: number[]; pointsInABlock: number }> {
   const { points, names, outer } = posterior;
   const { computation } = points;
   const terms = new Map<Expr, Expr>();
@@ -51,8 +37,10 @@ async function withLoops(posterior: Posterior): Promise<{ roots: Expr[] } & Layo
     return symbol;
   };
   const { chi2, log } = posterior.terms({ sum: placeholder, kept: (value) => value });
-  const layout = layoutOf(posterior, [...terms.values()]);
-  const bodies = withTermsLast([...terms.values()], dependenceOn([outer[layout.axis].symbol]));
+  const { pointsInABlock, axis } = layoutOf(posterior, [...terms.values()]);
+  const symbols = outer.map(({ symbol }) => symbol);
+  const [isLate, isEarly] = [dependenceOn([symbols[axis]]), dependenceOn(symbols.toSpliced(axis, 1))];
+  const bodies = withFactorsInside(withTermsLast([...terms.values()], isLate), isEarly, isLate);
   const isInLoop = dependenceOn(nodesOf(bodies).flatMap(({ op, args }) => (op === 'sum' ? [args[0]] : [])));
   const known = frontier(bodies, (node) => !computation.varies(node)).filter(
     (node) => node.type === 'real' && computation.isPerItem(node) && node.op !== 'load' && !isInLoop(node),
@@ -74,20 +62,24 @@ async function withLoops(posterior: Posterior): Promise<{ roots: Expr[] } & Layo
     ]),
   );
   const sums = new Map([...terms.keys()].map((symbol, j) => [symbol, sumOver(row, points.count, simple[j])]));
-  return { roots: substitute([chi2, log], sums), ...layout };
+  const [roots, shape] = [substitute([chi2, log], sums), shapeOf(posterior)];
+  const { size } = blocksOf(shape, pointsInABlock).at(0);
+  const rounds = posterior.count * innerPointsOf(posterior).length;
+  const work = { roots, terms: simple, rounds, symbols, size, points: pointsIn(shape) };
+  return { roots, pointsInABlock, tile: tileOf(work, computation.runtime.backend === 'cuda') };
 }
 
 export async function byItems(posterior: Posterior): Promise<GridEvaluator> {
   const { outer, inner, points, names } = posterior;
   const { computation } = points;
   const [axes, innerPoints] = [axesOf(posterior), innerPointsOf(posterior)];
-  const { roots, axis, tile, pointsInABlock } = await withLoops(posterior);
+  const { roots, tile, pointsInABlock } = await withLoops(posterior);
 
   const [firsts, sizes] = [0, 1].map(() => axes.map(() => computation.rowInput(0)));
   const lengths = sizes.map(int);
   const indices: Expr[] = [];
   lengths.reduceRight((rest, length, d) => {
-    const count = d === axis ? length.add(tile - 1).quotient(tile) : length;
+    const count = tile[d] > 1 ? length.add(tile[d] - 1).quotient(tile[d]) : length;
     indices[d] = rest.remainder(count);
     return rest.quotient(count);
   }, computation.index);
@@ -101,16 +93,16 @@ export async function byItems(posterior: Posterior): Promise<GridEvaluator> {
       [parameter.symbol, computation.lookUp(innerPoints.map(({ values }) => values[j]))(round)] as const,
   );
   const innerWeight = computation.lookUp(innerPoints.map(({ logWeight }) => logWeight))(round);
-  const each = range(tile).flatMap((t) => {
-    const along = indices[axis].mul(tile).add(t);
-    const within = indices.with(axis, along.min(lengths[axis].sub(1)));
+  const each = range(pointsIn(tile)).flatMap((t) => {
+    const along = indicesOf(t, tile).map((step, d) => indices[d].mul(tile[d]).add(step));
+    const within = along.map((i, d) => (tile[d] > 1 ? i.min(lengths[d].sub(1)) : i));
     const at = within.map((i, d) => i.add(int(firsts[d])));
     const [chi2, log] = substitute(
       roots,
       new Map([...outer.map(({ symbol }, d) => [symbol, valueAt[d](at[d])] as const), ...nuisances]),
     );
     const place = select(
-      along.lt(lengths[axis]),
+      along.reduce((inside, i, d) => (tile[d] > 1 ? inside.and(i.lt(lengths[d])) : inside), bool(1)),
       within.reduce((outer, i, d) => outer.mul(lengths[d]).add(i)),
       -1,
     );
@@ -122,7 +114,7 @@ export async function byItems(posterior: Posterior): Promise<GridEvaluator> {
   await plan.ready();
   const kernel = await computation.kernel('fitting.grid', each, (k, bound) => {
     const [writeChi2, writeMass] = outputs.map((array) => k.output(array));
-    let results = range(tile).map((t) => bound.slice(4 * t + 2, 4 * t + 4));
+    let results = range(pointsIn(tile)).map((t) => bound.slice(4 * t + 2, 4 * t + 4));
     if (inner.length > 0) {
       // The least χ², and the logarithm of a sum, kept as its greatest term and the sum's ratio to that.
       const held = results.map(() => [NaN, -Infinity, 0].map((value) => k.variable(value)));
@@ -155,7 +147,7 @@ export async function byItems(posterior: Posterior): Promise<GridEvaluator> {
     [...firsts, ...sizes].forEach((symbol, j) => (state[computation.slotOf(symbol)] = [...first, ...size][j]));
     await kernel.run(
       [state],
-      pointsIn(size.with(axis, Math.ceil(size[axis] / tile))),
+      pointsIn(size.map((length, d) => Math.ceil(length / tile[d]))),
       new Map([
         [outputs[0], chi2],
         [outputs[1], logMass],

@@ -15,10 +15,10 @@ import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { Context } from '../model/rows.js';
 import type { ScanSettings } from '../options.js';
 import { checkInnerGrid, evaluatorOf, logWeightsOf, NARROWEST, NEGLIGIBLE_EDGE } from '../posterior/evaluate.js';
-import { type ModelOfData, type Posterior, posteriorOf } from '../posterior/posterior.js';
+import { axesOf, type ModelOfData, type Posterior, posteriorOf, shapeOf } from '../posterior/posterior.js';
 import { summaryTable } from '../posterior/summary.js';
 import { pointsIn } from './blocks.js';
-import { scanGrid, type ScannedGrid, shapeOf } from './grid.js';
+import { scanGrid, type ScannedGrid } from './grid.js';
 import { curvesOf, densityAlong, type GridInterval, intervalOf } from './intervals.js';
 import { gridSections } from './report.js';
 
@@ -82,7 +82,7 @@ async function outputOf(
   const { outer, names, improper } = posterior;
   const { totals, surface } = scanned;
   const { projections, best, shape } = totals;
-  const grid = outer.map((parameter) => posterior.axes.get(parameter) as Float64Array);
+  const grid = axesOf(posterior);
   if (totals.scale === -Infinity) return posterior.explainFailure(names.free.map(({ start }) => start));
   await checkGrid(posterior, grid, scanned, context);
   const x = best.indices.map((i, d) => grid[d][i]);

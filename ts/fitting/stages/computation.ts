@@ -17,7 +17,7 @@ export interface Row {
 }
 
 /** The values of every host symbol, for one row. */
-export type State = Float64Array;
+export type State = number[];
 export type Arrays = ReadonlyMap<Expr, DeviceArray | Float64Array>;
 
 export interface Stage {
@@ -82,6 +82,8 @@ export class Computation {
   private readonly derived: (() => void)[] = [];
   private readonly links: Link[] = [];
   private readonly producers = new Map<Expr, Link>();
+  /** Counts the changes of settings and arrays. */
+  private changes = 0;
 
   constructor(
     /** Parts of the events are spread over them; every device has its own copy of tables. */
@@ -125,6 +127,7 @@ export class Computation {
   }
 
   set(symbol: Expr, value: number): void {
+    this.changes++;
     this.base[this.slotOf(symbol)] = value;
     for (const update of this.derived) update();
   }
@@ -141,6 +144,7 @@ export class Computation {
   /** An array that programs may `load` from. Without contents, each run is given them. */
   array(contents?: Float64Array): Expr {
     const symbol = Expr.symbol(`array${this.arrays.size}`);
+    this.changes++;
     this.arrays.set(symbol, contents);
     return symbol;
   }
@@ -149,6 +153,7 @@ export class Computation {
   setArray(symbol: Expr, contents: DeviceArray[] | Float64Array): void {
     const before = this.arrays.get(symbol);
     if (Array.isArray(before)) before.forEach((array, device) => this.runtimes[device].free(array));
+    this.changes++;
     this.arrays.set(symbol, contents);
   }
 
@@ -205,14 +210,14 @@ export class Computation {
     this.mostRows = Math.min(this.mostRows, kernels[0].mostRows);
     return {
       run: (states, items, given, device = 0) => {
-        const held = (symbol: Expr): unknown => {
-          const contents = this.arrays.get(symbol);
-          return Array.isArray(contents) ? contents[device] : contents;
-        };
-        const arrays = program.arrays.map(({ name, symbol }) => [name, given?.get(symbol) ?? held(symbol)]);
+        const arrays: Record<string, DeviceArray | Float64Array> = {};
+        for (const { name, symbol } of program.arrays) {
+          const contents = given?.get(symbol) ?? this.arrays.get(symbol);
+          if (contents) arrays[name] = Array.isArray(contents) ? contents[device] : contents;
+        }
         return kernels[device].run({
           items,
-          arrays: Object.fromEntries(arrays),
+          arrays,
           rows: states.map((state) => slots.map((slot) => state[slot])),
         });
       },
@@ -231,13 +236,18 @@ export class Computation {
     const rounds = Array.from({ length: 1 + Math.max(-1, ...links.map(({ round }) => round)) }, (_, round) =>
       links.filter((link) => link.varies && link.round === round),
     );
+    let readyAt = -1;
     return {
-      ready: () => this.setUp(links),
+      ready: async () => {
+        const { changes } = this;
+        if (readyAt !== changes) await this.setUp(links);
+        readyAt = changes;
+      },
       states: async (rows) => {
         const states = rows.map(({ values, inputs }) => {
-          const state = Float64Array.from(this.base);
-          state.set(values);
-          for (const [symbol, value] of inputs ?? []) state[this.slotOf(symbol)] = value;
+          const state = this.base.slice();
+          for (let i = 0; i < values.length; i++) state[i] = values[i];
+          if (inputs) for (const [symbol, value] of inputs) state[this.slotOf(symbol)] = value;
           return state;
         });
         for (const round of rounds) await Promise.all(round.map(({ stage }) => stage.run(states)));
@@ -247,12 +257,12 @@ export class Computation {
   }
 
   /** A function from rows to the values of expressions that are not per item. */
-  onHost(outputs: readonly Expr[]): (rows: readonly Row[]) => Promise<Float64Array[]> {
+  onHost(outputs: readonly Expr[]): (rows: readonly Row[]) => Promise<number[][]> {
     const plan = this.planFor(outputs);
     const evaluate = evaluator(outputs, [...this.slots.keys()]);
     return async (rows) => {
       await plan.ready();
-      const results: Float64Array[] = [];
+      const results: number[][] = [];
       for (let first = 0; first < rows.length; first += this.mostRows)
         for (const state of await plan.states(rows.slice(first, first + this.mostRows))) results.push(evaluate(state));
       return results;
@@ -296,7 +306,7 @@ export class Computation {
     for (const link of links) {
       const settings = link.settings.map((symbol) => this.base[this.slotOf(symbol)]).join();
       if (link.setUpFor === settings) continue;
-      const state = Float64Array.from(this.base);
+      const state = this.base.slice();
       await link.stage.setUp(state);
       if (!link.varies) {
         await link.stage.run([state]);

@@ -44,9 +44,12 @@ export function sumOverPoints(name: string, points: Points, term: Expr): Expr {
       const parts = await view.eachPart(states[0], (items, arrays, device) =>
         kernel.run(states, items, arrays, device),
       );
-      states.forEach((state, row) =>
-        slots.forEach((slot, j) => (state[slot] = parts.reduce((sum, sums) => sum + sums[row * slots.length + j], 0))),
-      );
+      for (let row = 0, at = 0; row < states.length; row++)
+        for (let j = 0; j < slots.length; j++, at++) {
+          let sum = 0;
+          for (const sums of parts) sum += sums[at];
+          states[row][slots[j]] = sum;
+        }
     },
   };
   computation.add(stage, results);

@@ -1,6 +1,6 @@
 // `isobit simulate events`: one sample from a density, with the truth behind it.
 import { csvOfColumns, csvText } from '../../io/csv.js';
-import { npyBytes } from '../../io/table/npy.js';
+import { npyOfColumns } from '../../io/table/npy.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
 import { range } from '../../runtime/linalg.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
@@ -48,12 +48,7 @@ async function run(given: SimulateEventsOptions, context: AnalysisContext): Prom
         range(count).map((i) => table.map(([, values], j) => labels[j]?.[values[i]] ?? values[i])),
       ),
     );
-  else if (file.endsWith('csv')) await context.write(file, csvOfColumns(table));
-  else {
-    const records = new Float64Array(count * table.length);
-    table.forEach(([, values], j) => values.forEach((value, i) => (records[i * table.length + j] = value)));
-    await context.write(file, npyBytes(records, [count], header));
-  }
+  else await context.write(file, (file.endsWith('csv') ? csvOfColumns : npyOfColumns)(table));
   const result: SimulatedEvents = {
     events: sumOfWeights,
     file,

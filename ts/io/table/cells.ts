@@ -3,7 +3,7 @@
 export type Decimal = 'point' | 'comma';
 
 const PLAIN = /^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$/;
-const MISSING = /^(|-+|[–—?.]|[+-]?nan|na|n\/a|n\.a\.|#n\/a|null|none)$/i;
+const MISSING = /^(|-+|[–—?.]|[+-]?nan|na|n\/a|n\.a\.|null|none|#n\/a|#name\?|#(div\/0|value|ref|num|null)!)$/i;
 // Digits in threes, between spaces, apostrophes or the mark that is not the decimal one.
 const GROUPED = {
   point: /^[+-]?[1-9]\d{0,2}([,'’\s]\d{3})+(\.\d*)?$/,

@@ -6,7 +6,7 @@ import { type Decimal, decimalOf, isMissing, looksNumeric } from './cells.js';
 import type { TableOptions } from './table.js';
 
 // In order of preference where two read the rows equally well.
-const SEPARATORS = { tab: '\t', semicolon: ';', bar: '|', comma: ',', space: ' ' };
+export const SEPARATORS = { tab: '\t', semicolon: ';', bar: '|', comma: ',', space: ' ' };
 type Separator = keyof typeof SEPARATORS;
 const SAMPLED_LINES = 400;
 
@@ -20,7 +20,8 @@ export interface Dialect {
   header?: string[];
 }
 
-const COMMENT = /^\s*"?(#(?!N\/A)|%|!|\/\/)+/;
+// A spreadsheet's errors start with # too.
+const COMMENT = /^\s*"?(#(?!N\/A|NAME\?|(?:DIV\/0|VALUE|REF|NUM|NULL)!)|%|!|\/\/)+/;
 /** Blank lines, comments, and rules such as "-----". */
 export const isSkipped = (line: string): boolean => /^([\s,;|"=+:_-]*|```\w*)$/.test(line) || COMMENT.test(line);
 

@@ -1,35 +1,27 @@
-// NumPy's .npy arrays (format versions 1 to 3): a list of numbers, a matrix, or records with named fields.
+// NumPy's .npy arrays as tables: a list of numbers, a matrix, or records with named fields.
 import { InputError } from '../../runtime/errors.js';
 import { range } from '../../runtime/linalg.js';
 import type { ByteSource } from '../source.js';
-import { type Column, Labels, type Table } from './table.js';
+import { type NpyField, npyHeaderBytes, readNpyHeader } from './npy-header.js';
+import { Labels, type Table } from './table.js';
 
-const PIECE_BYTES = 1 << 26;
+const PIECE_BYTES = 1 << 20;
 
-export const isNpy = (head: Uint8Array): boolean => String.fromCharCode(...head.subarray(0, 6)) === '\x93NUMPY';
+type Reader = (view: DataView, at: number) => number;
 
-interface Field {
-  name: string;
-  /** NumPy's code, as in "<f8". */
-  type: string;
-  /** Of its first element, and from one to the next, in bytes. */
-  offset: number;
-  stride: number;
+function fromHalf(bits: number): number {
+  const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, bits & 1023];
+  if (exponent === 31) return fraction ? NaN : sign * Infinity;
+  return (sign * (exponent ? (1024 + fraction) * (1 << (exponent - 1)) : fraction)) / (1 << 24);
 }
 
-const sizeOf = (type: string): number => Number(type.slice(2)) * (type[1] === 'U' ? 4 : 1);
-
-function readerOf({ type }: Field, labels: Labels): ((view: DataView, at: number) => number) | undefined {
+/** Undefined unless the type is a real number's. */
+export function numberReaderOf(type: string): Reader | undefined {
   const little = type[0] !== '>';
-  const text = (view: DataView, at: number): number => {
-    const codes = range(Number(type.slice(2))).map((i) =>
-      type[1] === 'U' ? view.getUint32(at + 4 * i, little) : view.getUint8(at + i),
-    );
-    return labels.code(String.fromCodePoint(...codes.filter((code) => code > 0 && code < 0x110000)));
-  };
-  const readers: Record<string, (view: DataView, at: number) => number> = {
+  const readers: Record<string, Reader> = {
     f8: (view, at) => view.getFloat64(at, little),
     f4: (view, at) => view.getFloat32(at, little),
+    f2: (view, at) => fromHalf(view.getUint16(at, little)),
     i8: (view, at) => Number(view.getBigInt64(at, little)),
     u8: (view, at) => Number(view.getBigUint64(at, little)),
     i4: (view, at) => view.getInt32(at, little),
@@ -38,103 +30,95 @@ function readerOf({ type }: Field, labels: Labels): ((view: DataView, at: number
     u2: (view, at) => view.getUint16(at, little),
     i1: (view, at) => view.getInt8(at),
     u1: (view, at) => view.getUint8(at),
-    b1: (view, at) => view.getUint8(at),
+    b1: (view, at) => +(view.getUint8(at) !== 0),
   };
-  return 'US'.includes(type[1]) ? text : readers[type.slice(1)];
+  return readers[type.slice(1)];
 }
 
-async function layoutOf(source: ByteSource): Promise<{ rows: number; fields: Field[] }> {
-  const head = new DataView(new Uint8Array(await source.read(0, 12)).buffer);
-  const [textAt, length] = head.getUint8(6) === 1 ? [10, head.getUint16(8, true)] : [12, head.getUint32(8, true)];
-  const text = new TextDecoder(head.getUint8(6) < 3 ? 'latin1' : 'utf-8').decode(
-    (await source.read(textAt, length)).slice(),
-  );
-  const shape = /'shape':\s*\(([\d,\sL]*)\)/.exec(text)?.[1].match(/\d+/g)?.map(Number) ?? [];
-  const plain = /'descr':\s*'([<>|=]\w+)'/.exec(text)?.[1];
-  const [rows, columns = 1] = shape;
-  const start = textAt + length;
-  const refuse = (): never => {
-    throw new InputError(
-      `${source.name}: the array must have one or two dimensions, or be a list of records of plain fields`,
-    );
+function textReaderOf({ type, size }: NpyField, labels: Labels): Reader {
+  const step = type[1] === 'U' ? 4 : 1;
+  return (view, at) => {
+    let text = '';
+    for (let i = at; i < at + size; i += step) {
+      const code = step === 4 ? view.getUint32(i, type[0] !== '>') : view.getUint8(i);
+      if (code > 0 && code < 0x110000) text += String.fromCodePoint(code);
+    }
+    return labels.code(text);
   };
-  if (rows === undefined || shape.length > (plain ? 2 : 1)) refuse();
-  if (plain) {
-    const size = sizeOf(plain);
-    if (!(size * rows * columns <= source.size - start) || columns > source.size)
-      throw new InputError(`${source.name}: it is truncated, or holds Python objects`);
-    const [across, down] = /'fortran_order':\s*True/.test(text) ? [rows * size, size] : [size, columns * size];
-    return {
-      rows,
-      fields: range(columns).map((j) => ({
-        name: `col${j + 1}`,
-        type: plain,
-        offset: start + j * across,
-        stride: down,
-      })),
-    };
-  }
-  const list = /'descr':\s*\[(.*)\]/s.exec(text)?.[1] ?? refuse();
-  const pair = /\((['"])(.*?)\1,\s*'([<>|=][a-zA-Z]\d+)'\),?\s*/g;
-  if (list.replace(pair, '') !== '') refuse();
-  let stride = 0;
-  const fields = [...list.matchAll(pair)].map(([, , name, type]) => ({
-    name,
-    type,
-    offset: start + (stride += sizeOf(type)) - sizeOf(type),
-  }));
-  if (stride * rows > source.size - start) throw new InputError(`${source.name}: it is truncated`);
-  return { rows, fields: fields.filter(({ name }) => name !== '').map((field) => ({ ...field, stride })) };
 }
 
-async function readField(source: ByteSource, field: Field, rows: number, mayBeText: boolean): Promise<Column> {
-  const { name, type, offset, stride } = field;
-  const labels = new Labels();
-  const isText = 'US'.includes(type[1]);
-  const element = readerOf(field, labels);
-  if (!element || (isText && !mayBeText))
-    throw new InputError(`${source.name}: column ${name} holds '${type}', not numbers that can be read`);
-  const values = new Float64Array(rows);
+/** Fields whose rows lie `stride` bytes apart, and whose offsets count from the file's start, in one pass. */
+async function readFields(
+  source: ByteSource,
+  fields: readonly { field: NpyField; element: Reader; values: Float64Array }[],
+  stride: number,
+  rows: number,
+): Promise<void> {
+  const from = fields.reduce((least, { field }) => Math.min(least, field.offset), Infinity);
+  const to = fields.reduce((most, { field }) => Math.max(most, field.offset + field.size), 0);
   const step = Math.ceil(PIECE_BYTES / stride);
   for (let first = 0; first < rows; first += step) {
     const count = Math.min(step, rows - first);
-    const bytes = await source.read(offset + first * stride, (count - 1) * stride + sizeOf(type));
+    const bytes = await source.read(from + first * stride, (count - 1) * stride + to - from);
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    if (type === '<f8' && stride === 8) new Uint8Array(values.buffer).set(bytes, 8 * first);
-    else for (let i = 0; i < count; i++) values[first + i] = element(view, i * stride);
+    for (const { field, element, values } of fields) {
+      if (field.type === '<f8' && stride === 8) new Uint8Array(values.buffer, 8 * first, bytes.length).set(bytes);
+      else for (let i = 0; i < count; i++) values[first + i] = element(view, field.offset - from + i * stride);
+    }
   }
-  return { values, labels: isText ? labels.list : undefined };
 }
 
 export async function npyTable(source: ByteSource): Promise<Table> {
-  const { rows, fields } = await layoutOf(source);
+  const { shape, fortranOrder, fields: own, itemSize, start } = await readNpyHeader(source);
+  const isPlain = own[0]?.name === '';
+  const [rows, width = 1] = shape;
+  if (rows === undefined || shape.length > (isPlain ? 2 : 1))
+    throw new InputError(`${source.name}: the array must have one or two dimensions, or be a list of records`);
+  if (rows * width * itemSize > source.size - start || width > source.size)
+    throw new InputError(`${source.name}: it is truncated`);
+  const [across, stride] = fortranOrder ? [rows * itemSize, itemSize] : [itemSize, width * itemSize];
+  const fields = isPlain
+    ? range(width).map((j) => ({ ...own[0], name: `col${j + 1}`, offset: start + j * across }))
+    : own.map((field) => ({ ...field, offset: start + field.offset }));
   return {
     name: source.name,
     names: fields.map(({ name }) => name),
-    read: (places, asText) =>
-      Promise.all(places.map((place) => readField(source, fields[place], rows, asText.has(place)))),
+    async read(places, asText) {
+      const columns = places.map((place) => {
+        const field = fields[place];
+        const labels = 'US'.includes(field.type[1]) && asText.has(place) ? new Labels() : undefined;
+        const element = labels ? textReaderOf(field, labels) : numberReaderOf(field.type);
+        if (!element)
+          throw new InputError(`${source.name}: column ${field.name} holds '${field.type}', not numbers that can be read`);
+        return { field, element, labels, values: new Float64Array(rows) };
+      });
+      const passes = fortranOrder || columns.length === 0 ? columns.map((column) => [column]) : [columns];
+      for (const together of passes) await readFields(source, together, stride, rows);
+      return columns.map(({ values, labels }) => ({ values, labels: labels?.list }));
+    },
     place: (row) => `row ${row} (from 0)`,
   };
 }
 
-/** Float64 values of the given shape, last index fastest; or, with `names`, that many records of those fields. */
-export function npyBytes(values: Float64Array, shape: readonly number[], names?: readonly string[]): Uint8Array {
-  const quoted = (name: string): string => `'${name.replace(/[\\'\n\r]/g, '_')}'`;
-  const type = names ? `[${names.map((name) => `(${quoted(name)}, '<f8')`).join(', ')}]` : `'<f8'`;
-  const text = new TextEncoder().encode(
-    `{'descr': ${type}, 'fortran_order': False, 'shape': (${shape.join(', ')},), }`,
-  );
-  const [version, textAt] = text.length < 65000 && text.every((byte) => byte < 128) ? [1, 10] : [3, 12];
-  const start = 64 * Math.ceil((textAt + text.length + 1) / 64);
-  const bytes = new Uint8Array(start + values.byteLength).fill(32, 0, start);
-  bytes.set([0x93, ...new TextEncoder().encode('NUMPY'), version, 0]);
-  new DataView(bytes.buffer).setUint32(8, start - textAt, true);
-  bytes.set(text, textAt);
-  bytes[start - 1] = 10;
-  const stored = new Float64Array(bytes.buffer, start);
-  // NaN is written in one pattern.
-  for (let i = 0; i < values.length; i++)
-    if (values[i] === values[i]) stored[i] = values[i];
-    else bytes.set([0xf8, 0x7f], start + 8 * i + 6);
+/** The columns side by side, after a header. NaN is written in one pattern. */
+function fileOf(header: Uint8Array, columns: readonly Float64Array[]): Uint8Array {
+  const bytes = new Uint8Array(header.length + columns.length * columns[0].byteLength);
+  bytes.set(header);
+  const stored = new Float64Array(bytes.buffer, header.length);
+  columns.forEach((values, j) => {
+    for (let i = 0, at = j; i < values.length; i++, at += columns.length)
+      if (values[i] === values[i]) stored[at] = values[i];
+      else bytes.set([0xf8, 0x7f], header.length + 8 * at + 6);
+  });
   return bytes;
+}
+
+/** An array of the given shape, last index fastest. */
+export const npyBytes = (values: Float64Array, shape: readonly number[]): Uint8Array =>
+  fileOf(npyHeaderBytes(shape), [values]);
+
+/** Records with a field for each column. */
+export function npyOfColumns(columns: readonly (readonly [name: string, values: Float64Array])[]): Uint8Array {
+  const [names, values] = [columns.map(([name]) => name), columns.map(([, values]) => values)];
+  return fileOf(npyHeaderBytes([values[0].length], names), values);
 }

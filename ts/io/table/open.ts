@@ -1,13 +1,14 @@
 // Opens a table in any format that is read.
 import { InputError } from '../../runtime/errors.js';
 import { openContent, readText } from '../compression.js';
-import { baseName, type FileSystem } from '../source.js';
+import { baseName, type FileSystem, memorySource } from '../source.js';
 import { delimitedTable } from './delimited.js';
-import { isNpy, npyTable } from './npy.js';
+import { isNpy } from './npy-header.js';
+import { npyTable } from './npy.js';
 import type { Table, TableOptions } from './table.js';
 
 /** The longest text that a JavaScript engine holds. */
-const MAX_TEXT_BYTES = 500e6;
+const MAX_UTF16_BYTES = 1e9;
 
 /** A file, a folder of .npy files that are one column each, or such files by their columns' names. */
 export type TableSource = string | Readonly<Record<string, string>>;
@@ -58,9 +59,10 @@ async function tableAt(
   if (magic.startsWith('root\0')) return (await import('./root.js')).rootTable(source, options.tree);
   if (magic.startsWith('PK\x03\x04'))
     throw new InputError(`${path}: it is a zip archive. Save a spreadsheet as CSV, or unzip a .npz file into a folder`);
-  if (source.size > MAX_TEXT_BYTES)
-    throw new InputError(`${path}: text over 500 MB cannot be read. Save it as .npy or ROOT`);
-  return delimitedTable(path, await readText(files, path), options, wanted, warn);
+  if (!/^(\xff\xfe|\xfe\xff)/.test(magic)) return delimitedTable(source, options, wanted, warn);
+  if (source.size > MAX_UTF16_BYTES) throw new InputError(`${path}: UTF-16 over 1 GB cannot be read. Save it as UTF-8`);
+  const recoded = new TextEncoder().encode(await readText(files, path));
+  return delimitedTable(memorySource(path, recoded), options, wanted, warn);
 }
 
 /** `wanted` are names that the user has mentioned; they help to find a text's header. */
