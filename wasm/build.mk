@@ -9,14 +9,10 @@ MSGPACK_HEADERS = $(eval MSGPACK_HEADERS := $(call provide,msgpack))$(MSGPACK_HE
 
 build/wasm/%.o: %.cpp wasm/build.mk
 	@mkdir -p $(@D) && echo "emcc $<"
-	@$(EMCC) $(KERNEL_FLAGS) -O3 $(WASM_FLAGS) -Iwasm -isystem $(FFTW_SOURCE)/api -isystem $(MSGPACK_HEADERS) -MMD -MP -c $< -o $@
-
-build/wasm/fftw.o: wasm/fftw/compile.sh wasm/fftw/config.h
-	@mkdir -p $(@D)
-	@object=$$(wasm/fftw/compile.sh $(lastword $(EMCC)) $(FFTW_SOURCE)) && cp "$$object" $@
+	@$(EMCC) $(KERNEL_FLAGS) -O3 $(WASM_FLAGS) -Iwasm -isystem $(FFTW_SOURCE) -isystem $(FFTW_SOURCE)/dft/scalar/codelets -isystem $(MSGPACK_HEADERS) -MMD -MP -c $< -o $@
 
 # Linking at -O0 skips Binaryen, which gains nothing measurable and takes longer than all else in a rebuild.
-dist/runtime/wasm/isobit.wasm: build/wasm/fftw.o $(WASM_OBJECTS) wasm/stack.s
+dist/runtime/wasm/isobit.wasm: $(WASM_OBJECTS) wasm/stack.s
 	@mkdir -p $(@D) && echo "emcc -o $@"
 	@$(EMCC) -O0 -Wno-unused-command-line-argument $(WASM_FLAGS) $^ -o $@ --no-entry -sDEFAULT_TO_CXX -sSTANDALONE_WASM -sWASM_BIGINT -sASSERTIONS=0 \
 	  -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=16MB \

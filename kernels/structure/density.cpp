@@ -26,11 +26,13 @@ void describeAtoms(const Grid& grid, const Atoms& atoms, Sampling sampling, Span
           blob.anisotropic = 1;
         }
         const f32* factors = &atoms.formFactors[9 * lesser<i32>(atoms.element[i], ELEMENTS - 1)];
-        const f32 electrons = factors[0] + factors[1] + factors[2] + factors[3] + factors[8];
+        const f32 electrons = atLeast(factors[0] + factors[1] + factors[2] + factors[3] + factors[8], 6.0f);
         const f32 occupancy = f32(clamp(atoms.occupancy[i], -1e4, 1e4));
-        for (int g = 0; g < GAUSSIANS; ++g) {
-          const f32 a = factors[g < 4 ? g : 8];
-          const f32 b = atLeast((g < 4 ? factors[4 + g] : 0) + mean + sampling.blur, 0.5f);
+        for (int term = 0; term < GAUSSIANS; ++term) {
+          const f32 a = factors[term < 4 ? term : 8];
+          if (a == 0) continue;
+          const i32 g = blob.gaussians++;
+          const f32 b = atLeast((term < 4 ? factors[4 + term] : 0) + mean + sampling.blur, 0.5f);
           f32 cube = b * b * b;
           blob.exponent[g] = -FOUR_PI_SQUARED * LOG2_E / b;
           if (blob.anisotropic) {
@@ -178,7 +180,8 @@ void gatherByTiles(DensityJob& whole) {
               const Vec3f d = grid.rowStart(blob.anchor, y - visit.point[1], z - visit.point[2]);
               const f32 dx = d.x + grid.xx * f32(x - visit.point[0]);
               if (dx * dx + (d.y * d.y + d.z * d.z) < blob.radiusSquared)
-                sum += densityAt(blob, blob.anisotropic ? &job.shapes[visit.atom] : nullptr, dx, d.y, d.z);
+                sum +=
+                    densityAt(blob, blob.gaussians, blob.anisotropic ? &job.shapes[visit.atom] : nullptr, dx, d.y, d.z);
             }
             sums[lane] = sum;
           });
@@ -191,18 +194,42 @@ void gatherByTiles(DensityJob& whole) {
       });
 }
 
+#ifndef __CUDACC__
+Buffer<u8> rowsReached(const Grid& grid, Span<const Blob> blobs) {
+  Buffer<u8> buffer(grid.rows());
+  const auto rows = zeroed(buffer.span());
+  const i32 ny = grid.ny, nz = grid.nz;
+  for (Index i = 0; i < blobs.size; ++i) {
+    const Blob& blob = blobs[i];
+    const i32 first = wrapped(blob.anchor.point[1] - blob.reach[1], ny), count = lesser(2 * blob.reach[1] + 1, ny);
+    for (i32 k = -blob.reach[2], last = blob.reach[2]; k <= last; ++k) {
+      u8* const plane = &rows[wrapped(blob.anchor.point[2] + k, nz) * ny];
+      // A few more rows do no harm.
+      if (first + count + 8 <= ny)
+        for (i32 j = 0; j < count; j += 8) memset(plane + first + lesser(j, greater(count - 8, 0)), 1, 8);
+      else
+        for (i32 j = 0; j < count; ++j) plane[wrapped(first + j, ny)] = 1;
+    }
+  }
+  return buffer;
+}
+#endif
+
 void drawAtoms(Call& call) {
   const Grid grid = Grid::from(call["grid"]);
   const Blobs blobs(grid, Atoms::from(call), Sampling::from(call["sampling"]));
-  drawDensity(grid, blobs, call.output<f32>("density", grid.points()));
+  drawDensity(grid, blobs, zeroed(call.output<f32>("density", grid.points())));
 }
 ISOBIT_ENGINE("structure.density", drawAtoms);
 
 }  // namespace
 
 Blobs::Blobs(const Grid& grid, const Atoms& atoms, Sampling sampling)
-    : blobs(atoms.count()), shapes(atoms.u.size ? atoms.count() : 0) {
+    : blobs(atoms.count()), shapes(atoms.u.size ? atoms.count() : 0), rows(0) {
   describeAtoms(grid, atoms, sampling, blobs.span(), shapes.span());
+#ifndef __CUDACC__
+  rows = rowsReached(grid, blobs.span());
+#endif
 }
 
 Bricks::Bricks(const Grid& grid, Span<const Blob> blobs, Tuple<i32, 3> edges) {
@@ -212,25 +239,8 @@ Bricks::Bricks(const Grid& grid, Span<const Blob> blobs, Tuple<i32, 3> edges) {
 
 void drawDensity(const Grid& grid, const Blobs& blobs, Span<f32> density) {
   require(density.size == grid.points(), "a density does not fit its grid");
-  DensityJob job{grid, blobs.blobs.span(), blobs.shapes.span(), density};
+  DensityJob job{grid, blobs.blobs.span(), blobs.shapes.span(), blobs.rows.span(), density};
   schedule(job, gatherByTiles);
-}
-
-Buffer<u8> rowsReached(const Grid& grid, Span<const Blob> blobs) {
-#ifdef __CUDACC__
-  return Buffer<u8>(0);  // cuFFT transforms every row.
-#else
-  Buffer<u8> buffer(grid.rows());
-  const auto rows = zeroed(buffer.span());
-  for (Index i = 0; i < blobs.size; ++i) {
-    const Blob& blob = blobs[i];
-    for (i32 k = -blob.reach[2]; k <= blob.reach[2]; ++k) {
-      u8* const plane = &rows[wrapped(blob.anchor.point[2] + k, grid.nz) * grid.ny];
-      for (i32 j = -blob.reach[1]; j <= blob.reach[1]; ++j) plane[wrapped(blob.anchor.point[1] + j, grid.ny)] = 1;
-    }
-  }
-  return buffer;
-#endif
 }
 
 }  // namespace isobit::structure

@@ -1,4 +1,4 @@
-// The electron density of one copy of a model: five Gaussians an atom, gathered over bricks of the grid.
+// The electron density of one copy of a model: up to five Gaussians an atom, gathered over bricks of the grid.
 #pragma once
 
 #include "structure/floats.hpp"
@@ -7,7 +7,8 @@
 namespace isobit::structure {
 
 constexpr int GAUSSIANS = 5;
-// The rows of the table of form factors, by atomic number. Each is a1…a4, b1…b4 and c.
+// The rows of the table of form factors, by atomic number. Each is a1…a4, b1…b4 and c. A term that is zero costs
+// nothing.
 constexpr int ELEMENTS = 99;
 
 struct Atoms {
@@ -34,6 +35,7 @@ struct Atoms {
 };
 
 // How atoms are sampled: `blur` is added to each B, and about `tail` of an atom's electrons lie beyond its radius.
+// An atom lighter than carbon may lose as many as carbon does.
 struct Sampling {
   f32 blur, tail;
 
@@ -50,6 +52,8 @@ struct Blob {
   i32 reach[3];
   i32 anisotropic;
   f32 radiusSquared, taperSlope;
+  // How many of these are in use.
+  i32 gaussians;
   f32 amplitude[GAUSSIANS], exponent[GAUSSIANS];
 
   // Falls from 1 to 0 over the last tenth of r², so that a moving atom changes the grid continuously.
@@ -64,42 +68,52 @@ struct BlobShape {
   f32 exponent[GAUSSIANS][6];
 };
 
-// The density at (x, y, z) from an atom, for f32 or Floats. `shape` is read only for an anisotropic one.
+// The density at (x, y, z) from an atom, for f32 or Floats. `shape` is null for an isotropic one.
 template <class T>
-ISOBIT_INLINE T densityAt(const Blob& blob, const BlobShape* shape, T x, f32 y, f32 z) {
+ISOBIT_INLINE T densityAt(const Blob& blob, i32 gaussians, const BlobShape* shape, T x, f32 y, f32 z) {
   const T r2 = x * x + (y * y + z * z);
   T sum{};
-  if (blob.anisotropic) {
-    for (int g = 0; g < GAUSSIANS; ++g) {
+  if (shape) {
+    for (int g = 0; g < gaussians; ++g) {
       const f32* e = shape->exponent[g];
       sum += blob.amplitude[g] *
              twoTo(x * (e[0] * x + (e[3] * y + e[4] * z)) + (y * (e[1] * y + e[5] * z) + e[2] * z * z));
     }
   } else {
-    for (int g = 0; g < GAUSSIANS; ++g) sum += blob.amplitude[g] * twoTo(blob.exponent[g] * r2);
+    for (int g = 0; g < gaussians; ++g) sum += blob.amplitude[g] * twoTo(blob.exponent[g] * r2);
   }
   return sum * blob.taper(r2);
+}
+
+// body(blob.gaussians), with the count known to the compiler where it is small, so that loops over it unroll.
+template <class Body>
+ISOBIT_INLINE auto withGaussians(const Blob& blob, Body body) {
+  if (blob.gaussians == 1) return body(std::integral_constant<i32, 1>());
+  if (blob.gaussians == 2) return body(std::integral_constant<i32, 2>());
+  if (blob.gaussians == 3) return body(std::integral_constant<i32, 3>());
+  return body(blob.gaussians);
 }
 
 struct Blobs {
   Buffer<Blob> blobs;
   // Empty unless the atoms have `u`.
   Buffer<BlobShape> shapes;
+  // One byte for each row of the grid: whether any atom may reach it. Empty on a card, which transforms every row.
+  Buffer<u8> rows;
 
   Blobs(const Grid& grid, const Atoms& atoms, Sampling sampling);
 };
 
 // Every point adds the atoms that reach it in the model's order, so all schedules give the same bits.
+// Rows that `blobs.rows` does not flag may be left as they were.
 void drawDensity(const Grid& grid, const Blobs& blobs, Span<f32> density);
-
-// One byte for each row of the grid: whether any atom may reach it. For `inverseTransform`.
-Buffer<u8> rowsReached(const Grid& grid, Span<const Blob> blobs);
 
 // For the schedules of drawDensity.
 struct DensityJob {
   Grid grid;
   Span<const Blob> blobs;
   Span<const BlobShape> shapes;
+  Span<const u8> rows;
   Span<f32> density;
 };
 

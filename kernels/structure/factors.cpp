@@ -14,16 +14,18 @@ void atomFactors(Call& call) {
   const auto hkl = call.input<i32>("hkl");
   const auto factors = complexes(call.output<f32>("fCalc", hkl.size / 3 * 2));
   const Buffer<f32> density(grid.points());
-  drawDensity(grid, Blobs(grid, Atoms::from(call), sampling), density.span());
+  const Blobs blobs(grid, Atoms::from(call), sampling);
+  drawDensity(grid, blobs, density.span());
   Spectrum spectrum(grid, call["dMin"].number());
-  spectrum.transform(density.span());
+  spectrum.transform(density.span(), blobs.rows.span());
+  spectrum.compose(symmetry, hkl, factors);
   const SpectrumView view = spectrum.view();
   const f32 volume = f32(grid.pointVolume());
   parallelFor(
       factors.size,
       ISOBIT_KERNEL(Index r) {
         const Miller m = Miller::at(hkl, r);
-        factors[r] = volume * math::expf(0.25f * sampling.blur * view.inverseDSquared(m)) * view.compose(symmetry, m);
+        factors[r] = volume * math::expf(lesser(0.25f * sampling.blur * view.inverseDSquared(m), 40.0f)) * factors[r];
       },
       1024);
 }

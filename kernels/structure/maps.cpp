@@ -144,26 +144,21 @@ void synthesise(Call& call) {
   const auto coefficients = complexes(call.input<f32>("coefficients", hkl.size / 3 * 2));
   Spectrum spectrum(grid, call["dMin"].number());
   const SpectrumView view = spectrum.view();
-  zeroed(view.values);
   const f32 perVolume = f32(1 / grid.volume());
+  const Buffer<Complex> shareBuffer(coefficients.size);
+  const auto shares = shareBuffer.span();
   // By Parseval's theorem, each reflection adds |F|²/V² to the map's variance once for each of its distinct images.
   const f64 variance = orderedSum<f64>(
       coefficients.size, ISOBIT_KERNEL(Index r) {
         const Miller m = Miller::at(hkl, r);
+        shares[r] = {};
         if (!view.withinLimit(m)) return 0.0;
-        i32 repeats = 0;
-        for (i32 op = 0; op < symmetry.count; ++op) {
-          const Miller to = symmetry.image(m, op);
-          repeats += !((to.h - m.h) | (to.k - m.k) | (to.l - m.l)) + !((to.h + m.h) | (to.k + m.k) | (to.l + m.l));
-          const Complex f = perVolume * (coefficients[r] * conjugate(symmetry.phase(m, op)));
-          const Index at = view.place(to);
-          if (at < 0) continue;
-          view.values[at] = {f.re, f.im * f32(2 * (to.h < 0) - 1)};
-          if (to.h == 0) view.values[view.place(-to)] = f;
-        }
-        return f64(square(perVolume) * dot(coefficients[r], coefficients[r])) * (2 * symmetry.count) /
-               greater(repeats, 1);
+        const i32 repeats = greater(symmetry.repeats(m), 1);
+        // `decompose` halves its terms, counts the centring, and adds those that land on one point.
+        shares[r] = 2 * perVolume / f32(repeats * symmetry.centrings) * coefficients[r];
+        return f64(square(perVolume) * dot(coefficients[r], coefficients[r])) * (2 * symmetry.count) / repeats;
       });
+  spectrum.decompose(symmetry, hkl, shares);
   const Buffer<f32> mapBuffer(grid.points());
   const auto map = mapBuffer.span();
   spectrum.inverseTransform(map, rowsAround(grid, box).span());

@@ -3,18 +3,9 @@
 #include "core/atomic.hpp"
 #include "core/launch.hpp"
 #include "core/primitives.hpp"
-#include "structure/spectrum.hpp"
 
 namespace isobit::structure {
 namespace {
-
-ISOBIT_HD inline i32 onesIn(u32 word) {
-#ifdef __CUDA_ARCH__
-  return __popc(word);
-#else
-  return __builtin_popcount(word);
-#endif
-}
 
 ISOBIT_HD inline i32 lowestOne(u32 word) { return onesIn((word & (0 - word)) - 1); }
 
@@ -43,7 +34,8 @@ void clearSpheres(SpheresJob& whole) {
         const f32 perAngstrom = 1 / grid.xx;
         const i32 reachJ = grid.reach(radius, 1), reachK = grid.reach(radius, 2);
         for (i32 k = i32(item % SHARES) - reachK; k <= reachK; k += SHARES) {
-          const Index plane = Index(wrapped(anchor.point[2] + k, grid.nz)) * grid.ny;
+          const Index z = wrapped(anchor.point[2] + k, grid.nz), plane = z * grid.ny;
+          if (!job.planes[z]) continue;
           for (i32 j = -reachJ; j <= reachJ; ++j) {
             const Vec3f d = grid.rowStart(anchor, j, k);
             const f32 left = radius * radius - (d.y * d.y + d.z * d.z);
@@ -172,108 +164,86 @@ std::vector<StencilRow> stencilOf(const Grid& grid, f32 radius) {
   return stencil;
 }
 
-// Every point within `radius` of solvent becomes solvent.
-void growSolvent(const Grid& grid, f32 radius, Span<u32> solvent) {
+// The planes within `steps` of a flagged one.
+std::vector<u8> widened(const std::vector<u8>& planes, i32 steps) {
+  const i32 count = i32(planes.size());
+  std::vector<u8> wide(count);
+  for (i32 z = 0; z < count; ++z)
+    for (i32 k = -steps; planes[z] && k <= steps; ++k) wide[wrapped(z + k, count)] = 1;
+  return wide;
+}
+
+// In the planes wanted, every point within `radius` of solvent becomes solvent.
+void growSolvent(const Grid& grid, f32 radius, const std::vector<u8>& wanted, Span<u32> solvent) {
   const i32 words = wordsInRow(grid), nx = grid.nx, ny = grid.ny, nz = grid.nz;
   const Buffer<StencilRow> stencilBuffer(stencilOf(grid, radius));
   const Buffer<u64> windowBuffer(solvent.size);
+  const Buffer<u8> wantedBuffer(wanted), nearBuffer(widened(wanted, grid.reach(radius, 2)));
+  const Span<const u8> grown = wantedBuffer.span(), near = nearBuffer.span();
   const Span<const StencilRow> stencil = stencilBuffer.span();
   // Each word with 16 bits of the periodic row on either side.
   const auto windows = windowBuffer.span();
   parallelFor(
-      solvent.size, ISOBIT_KERNEL(Index i) {
-        const i32 word = i32(i % words);
-        const u32* const row = &solvent[i - word];
-        u64 window = 0;
-        for (i32 filled = 0, x = wrapped(word * 32 - 16, nx); filled < 64;) {
-          const i32 taken = lesser(32 - x % 32, nx - x);
-          window |= u64(row[x / 32] >> x % 32) << filled;
-          filled += taken;
-          x = x + taken == nx ? 0 : x + taken;
+      grid.rows(),
+      ISOBIT_KERNEL(Index row) {
+        if (!near[i32(row) / ny]) return;
+        const u32* const bits = &solvent[row * words];
+        for (i32 word = 0; word < words; ++word) {
+          u64 window = 0;
+          for (i32 filled = 0, x = wrapped(word * 32 - 16, nx); filled < 64;) {
+            const i32 taken = lesser(32 - (x & 31), nx - x);
+            window |= u64(bits[x >> 5] >> (x & 31)) << filled;
+            filled += taken;
+            x = x + taken == nx ? 0 : x + taken;
+          }
+          windows[row * words + word] = window;
         }
-        windows[i] = window;
-      });
+      },
+      512);
   parallelFor(
-      solvent.size, ISOBIT_KERNEL(Index i) {
-        const i32 word = i32(i) % words, row = i32(i) / words, y = row % ny, z = row / ny;
-        const u32 all = lowBits(nx - word * 32);
-        u32 bits = solvent[i];
-        for (Index s = 0; s < stencil.size && (bits & all) != all; ++s) {
+      grid.rows(),
+      ISOBIT_KERNEL(Index row) {
+        const i32 y = i32(row) % ny, z = i32(row) / ny;
+        if (!grown[z]) return;
+        u32* const bits = &solvent[row * words];
+        for (Index s = 0; s < stencil.size; ++s) {
           const StencilRow step = stencil[s];
-          const u64 window = windows[(Index(wrapped(z + step.k, nz)) * ny + wrapped(y + step.j, ny)) * words + word];
-          for (i32 shift = step.low; window && shift <= step.high; ++shift) bits |= u32(window >> (16 + shift));
+          const u64* const from = &windows[(Index(wrapped(z + step.k, nz)) * ny + wrapped(y + step.j, ny)) * words];
+          for (i32 shift = step.low; shift <= step.high; ++shift)
+            for (i32 word = 0; word < words; ++word) bits[word] |= u32(from[word] >> (16 + shift));
         }
-        solvent[i] = bits & all;
-      });
-}
-
-void maskInto(Call& call, const Grid& grid, Span<u32> solvent) {
-  const auto radii = call.input<f32>("radii");
-  drawMask(grid, Symmetry::from(call["symmetry"]), call.input<f64>("xyz", 3 * i64(radii.size)), radii,
-           MaskRule::from(call["rule"]), solvent);
+        bits[words - 1] &= lowBits(nx - (words - 1) * 32);
+      },
+      256);
 }
 
 void maskBits(Call& call) {
   const Grid grid = Grid::from(call["grid"]);
-  maskInto(call, grid, call.output<u32>("solvent", grid.rows() * wordsInRow(grid)));
+  drawMask(call, grid, Symmetry::from(call["symmetry"]), std::vector<u8>(grid.nz, 1),
+           call.output<u32>("solvent", grid.rows() * wordsInRow(grid)));
 }
 ISOBIT_ENGINE("structure.mask", maskBits);
 
-// The transform of a solvent of one electron per Å³.
-void maskFactors(Call& call) {
-  const Grid grid = Grid::from(call["grid"]);
-  const auto hkl = call.input<i32>("hkl");
-  const auto factors = complexes(call.output<f32>("fMask", hkl.size / 3 * 2));
-  const i32 words = wordsInRow(grid), nx = grid.nx;
-  const Buffer<u32> bitBuffer(grid.rows() * words);
-  const Buffer<f32> valueBuffer(grid.points());
-  const auto bits = bitBuffer.span();
-  const auto values = valueBuffer.span();
-  maskInto(call, grid, bits);
-#ifdef __CUDACC__
-  parallelFor(
-      values.size, ISOBIT_KERNEL(Index i) {
-        const u32 row = u32(i) / nx, x = u32(i) % nx;
-        values[i] = f32(bits[row * words + x / 32] >> x % 32 & 1);
-      });
-#else
-  parallelFor(bits.size, [=](Index i) {
-    using Words = u32 __attribute__((vector_size(16)));
-    const i32 x = i % words * 32, count = lesser(32, nx - x);
-    f32* const to = &values[i / words * nx + x];
-    i32 bit = 0;
-    for (; bit + 4 <= count; bit += 4) {
-      const Words ones = Words(((bits[i] >> bit) & Words{1, 2, 4, 8}) != 0) & bitCast<u32>(1.0f);
-      memcpy(to + bit, &ones, sizeof ones);
-    }
-    for (; bit < count; ++bit) to[bit] = f32(bits[i] >> bit & 1);
-  });
-#endif
-  Spectrum spectrum(grid, call["dMin"].number());
-  spectrum.transform(values);
-  const SpectrumView view = spectrum.view();
-  const f32 volume = f32(grid.pointVolume());
-  parallelFor(
-      factors.size, ISOBIT_KERNEL(Index r) { factors[r] = volume * view.factor(Miller::at(hkl, r)); });
-  const i32 solventPoints = orderedSum<i32>(
-      bits.size, ISOBIT_KERNEL(Index i) { return onesIn(bits[i]); });
-  call.result("solventFraction", f64(solventPoints) / f64(grid.points()));
-}
-ISOBIT_ENGINE("structure.maskFactors", maskFactors);
-
 }  // namespace
 
-void drawMask(const Grid& grid, const Symmetry& symmetry, Span<const f64> xyz, Span<const f32> radii, MaskRule rule,
+void drawMask(const Call& call, const Grid& grid, const Symmetry& symmetry, const std::vector<u8>& wanted,
               Span<u32> solvent) {
-  require(solvent.size == grid.rows() * wordsInRow(grid) && xyz.size == 3 * radii.size, "a mask's arrays do not fit");
+  // In ångströms. Planes further from those wanted stay solvent, so a pocket that reaches them is not filled.
+  constexpr f32 LONGEST_POCKET = 10;
+  const auto radii = call.input<f32>("radii");
+  const auto xyz = call.input<f64>("xyz", 3 * i64(radii.size));
+  const MaskRule rule = MaskRule::from(call["rule"]);
   require(i64(radii.size) * symmetry.count * symmetry.centrings < 1 << 27, "too many atoms for a mask");
   const i32 words = wordsInRow(grid), nx = grid.nx;
   parallelFor(
-      solvent.size, ISOBIT_KERNEL(Index i) { solvent[i] = lowBits(nx - i32(i) % words * 32); });
-  SpheresJob job{grid, symmetry, xyz, radii, rule.probe, solvent};
+      grid.rows(), ISOBIT_KERNEL(Index row) {
+        for (i32 word = 0; word < words; ++word) solvent[row * words + word] = lowBits(nx - word * 32);
+      });
+  const Buffer<u8> drawn(widened(wanted, grid.reach(rule.shrink + LONGEST_POCKET, 2)));
+  SpheresJob job{grid, symmetry, xyz, radii, rule.probe, drawn.span(), solvent};
   schedule(job, clearSpheres);
   if (rule.island > 0) fillIslands(grid, floorToInt(rule.island / grid.pointVolume()), solvent);
-  if (rule.shrink > 0) growSolvent(grid, rule.shrink, solvent);
+  if (rule.shrink > 0) growSolvent(grid, rule.shrink, wanted, solvent);
 }
 
 }  // namespace isobit::structure

@@ -23,6 +23,14 @@ ISOBIT_HD inline i32 wordsInRow(const Grid& grid) { return (grid.nx + 31) / 32; 
 
 ISOBIT_HD inline u32 lowBits(i32 count) { return count >= 32 ? ~0u : (1u << count) - 1; }
 
+ISOBIT_HD inline i32 onesIn(u32 word) {
+#ifdef __CUDA_ARCH__
+  return __popc(word);
+#else
+  return __builtin_popcount(word);
+#endif
+}
+
 // The whole steps within a distance in steps, for f32 or Floats. A point right on a sphere may fall on either side.
 template <class T>
 ISOBIT_HD inline auto stepsWithin(T steps) {
@@ -36,6 +44,8 @@ struct SpheresJob {
   Span<const f64> xyz;
   Span<const f32> radii;
   f32 probe;
+  // Flags the planes to draw.
+  Span<const u8> planes;
   Span<u32> solvent;
 
   struct Sphere {
@@ -53,8 +63,9 @@ struct SpheresJob {
   }
 };
 
-// From every symmetry image of each atom whose radius is positive.
-void drawMask(const Grid& grid, const Symmetry& symmetry, Span<const f64> xyz, Span<const f32> radii, MaskRule rule,
+// From every symmetry image of each atom whose radius is positive, as the call's `xyz`, `radii` and `rule` give them.
+// Only the planes that `wanted` flags are sure to be right.
+void drawMask(const Call& call, const Grid& grid, const Symmetry& symmetry, const std::vector<u8>& wanted,
               Span<u32> solvent);
 
 }  // namespace isobit::structure

@@ -9,7 +9,7 @@ namespace isobit::structure {
 // Holds S(h) = Σ value·exp(−2πi h·x) for h ≥ 0. What lies beyond the limit is undefined.
 struct SpectrumView {
   Span<Complex> values;
-  // The complex values in a row, and the grid's rows and planes.
+  // The complex values in a row, the rows in a plane, and the planes.
   i32 width, ny, nz;
   // The greatest |h|, |k| and |l| within the limit.
   i32 most[3];
@@ -25,32 +25,16 @@ struct SpectrumView {
   // If it holds for a reflection, it holds for its symmetry mates.
   ISOBIT_HD bool withinLimit(Miller m) const { return inverseDSquared(m) <= limitSquared; }
 
-  // Where S(m) is if m.h ≥ 0, and otherwise S(−m), its conjugate. −1 beyond the limit.
-  // On the plane h = 0 both mates are stored, so whoever writes one must write the other.
-  ISOBIT_HD Index locate(Miller m) const { return withinLimit(m) ? place(m) : -1; }
-
-  // `locate` for a reflection that is within the limit. −1 if the grid is too coarse for it.
-  ISOBIT_HD Index place(Miller m) const {
-    const i32 flip = m.h < 0 ? -1 : 1, h = flip * m.h, k = flip * m.k, l = flip * m.l;
-    if (h > most[0] || u32(k + most[1]) > u32(2 * most[1]) || u32(l + most[2]) > u32(2 * most[2])) return -1;
-    return (Index(l + (l < 0) * nz) * ny + (k + (k < 0) * ny)) * width + h;
+  // Where S(m) is if m.h ≥ 0, and otherwise S(−m), its conjugate. −1 if the grid is too coarse for it.
+  // On the plane h = 0 both mates are stored, so whoever writes one must write the other. It has no branches.
+  ISOBIT_HD i32 place(Miller m) const {
+    const i32 flip = m.h >> 31, h = (m.h ^ flip) - flip, k = (m.k ^ flip) - flip, l = (m.l ^ flip) - flip;
+    const bool held = (h <= most[0]) & (u32(k + most[1]) <= u32(2 * most[1])) & (u32(l + most[2]) <= u32(2 * most[2]));
+    return i32((u32(l + (l >> 31 & nz)) * ny + (k + (k >> 31 & ny))) * width + h) | (i32(held) - 1);
   }
 
-  // Σ value·exp(+2πi m·x), the sign of a structure factor, for a reflection that is within the limit.
-  ISOBIT_HD Complex read(Miller m) const {
-    const Index at = place(m);
-    return at < 0 ? Complex{} : Complex{values[at].re, values[at].im * f32(2 * (m.h < 0) - 1)};
-  }
-
-  ISOBIT_HD Complex factor(Miller m) const { return withinLimit(m) ? read(m) : Complex{}; }
-
-  // The same sum over every copy in the cell. Times the volume of a grid point, it is the crystal's F.
-  ISOBIT_HD Complex compose(const Symmetry& symmetry, Miller m) const {
-    Complex sum{};
-    if (!withinLimit(m)) return sum;
-    for (i32 op = 0; op < symmetry.count; ++op) sum = sum + symmetry.phase(m, op) * read(symmetry.image(m, op));
-    return f32(symmetry.centringFactor(m)) * sum;
-  }
+  // The same, and −1 beyond the limit.
+  ISOBIT_HD i32 locate(Miller m) const { return withinLimit(m) ? place(m) : -1; }
 };
 
 // Its layout differs between backends: reach its values through `locate`.
@@ -60,14 +44,26 @@ class Spectrum {
   Spectrum(const Grid& grid, f64 dMin);
   const SpectrumView& view() const { return view_; }
 
-  // On a CPU, rows of zeros and columns beyond the limit cost nothing.
-  void transform(Span<const f32> values);
+  // `rowsUsed` flags the grid's rows that are not all zero, or is empty if any may be so. A CPU does not read the
+  // others, and spends nothing on them or on columns beyond the limit.
+  void transform(Span<const f32> values, Span<const u8> rowsUsed = {});
 
   // value(x) = Σ S(h)·exp(+2πi h·x) over both halves. The spectrum must be zero beyond the limit, and is destroyed.
   // If `rowsWanted` is not empty, only the rows that it flags are sure to be written.
   void inverseTransform(Span<f32> values, Span<const u8> rowsWanted = {});
 
+  // For each reflection, Σ value·exp(+2πi h·x) over every copy of the grid in the cell, or 0 beyond the limit. Times
+  // the volume of a grid point, it is the crystal's F.
+  void compose(const Symmetry& symmetry, Span<const i32> hkl, Span<Complex> factors) const;
+
+  // The adjoint of `compose`. From ∂T/∂Re F + i·∂T/∂Im F, it makes the spectrum whose inverse transform is the
+  // derivative of T by each grid point. No two reflections may be equivalent.
+  void decompose(const Symmetry& symmetry, Span<const i32> hkl, Span<const Complex> derivatives);
+
  private:
+  // Zeroes all that an inverse transform reads.
+  void clear();
+
   Grid grid_;
   Buffer<Complex> buffer_{0};
   SpectrumView view_;

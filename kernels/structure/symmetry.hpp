@@ -80,6 +80,18 @@ struct Symmetry {
     return turns[u32(m.h * t[0] + m.k * t[1] + m.l * t[2] + (PARTS << 20)) % PARTS];
   }
 
+  // How many operators take a reflection to itself or to its Friedel mate.
+  ISOBIT_HD i32 repeats(Miller m) const {
+    i32 found = 0;
+    for (i32 op = 0; op < count; ++op) {
+      const i8* r = rotations[op];
+      if (const i32 h = m.h * r[0] + m.k * r[3] + m.l * r[6]; h != m.h && h != -m.h) continue;
+      const Miller to = image(m, op);
+      found += !((to.h - m.h) | (to.k - m.k) | (to.l - m.l)) + !((to.h + m.h) | (to.k + m.k) | (to.l + m.l));
+    }
+    return found;
+  }
+
   // The sum of the centring vectors' phases: their number, or 0 for a reflection that they extinguish.
   ISOBIT_HD i32 centringFactor(Miller m) const {
     for (i32 i = 1; i < centrings; ++i)

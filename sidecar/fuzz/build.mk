@@ -1,6 +1,6 @@
 # `make fuzz`: libFuzzer on the dispatcher and the engines, under ASan and UBSan. It needs clang++ with its runtimes.
 FUZZ_SECONDS ?= 60
-FUZZ_SOURCES := $(KERNEL_SOURCES) sidecar/native/device.cpp sidecar/fuzz/dispatcher_target.cpp
+FUZZ_SOURCES := $(KERNEL_SOURCES) sidecar/native/device.cpp sidecar/native/fft_lines.cpp sidecar/fuzz/dispatcher_target.cpp
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%=build/fuzz/%.o)
 
 build/fuzz/%.o: %

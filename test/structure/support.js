@@ -11,7 +11,7 @@ import { toCartesian, toScattering } from '#dist/structure/grid.js';
 import { assemble, positionOf } from '#dist/structure/model.js';
 import { reflectionData } from '#dist/structure/reflections.js';
 import { applyScale } from '#dist/structure/scale.js';
-import { formFactors } from '#dist/structure/scatterers.js';
+import { formFactors } from '#dist/structure/form-factors.js';
 import { amplitudesOf } from '#dist/structure/sigma-a.js';
 import { dataPath } from '../support/data.js';
 

@@ -84,7 +84,7 @@ export class Crystal {
   async factorsOf(
     atoms: Atoms,
   ): Promise<{ fCalc: DeviceArray<'f32'>; fMask: DeviceArray<'f32'>; solventFraction: number }> {
-    const scatterers = await scatterersOf(atoms);
+    const scatterers = await scatterersOf(atoms, this.data.dMin);
     const [fCalc, mask] = await Promise.all([
       this.atomFactors(scatterers, leastB(atoms)),
       this.maskFactors(atoms.xyz, maskRadii(atoms)),

@@ -60,7 +60,10 @@ export function exampleAtoms(random: Random, count: number): Scatterers {
     u: Float32Array.from(count > 10 ? range(count).flatMap(tensor) : []),
     element: Uint8Array.from({ length: count }, () => 1 + random.integer(16)),
     formFactors: Float32Array.from(
-      range(99).flatMap((z) => [0.4 * z, 0.2 * z, 0.25 * z, 0.1 * z, 20, 10, 0.5, 50, 0.05 * z]),
+      range(99).flatMap((z) => {
+        const [a, b, c, d, e] = [0.4, 0.2, 0.25, 0.1, 0.05].map((share, g) => (g <= z % 5 ? share * z : 0));
+        return [a, b, c, d, 20, 10, 0.5, 50, e];
+      }),
     ),
   };
 }

@@ -1,8 +1,8 @@
 // Atoms as the engines take them, and how finely they are sampled.
-import { callGemmi } from '../diffraction/crystal/gemmi.js';
 import { square } from '../runtime/linalg.js';
 import { log } from '../runtime/math.js';
 import { atomicNumber } from './elements.js';
+import { shortFormFactors } from './form-factors.js';
 import { isAnisotropic, isHydrogen, type Atoms } from './model.js';
 
 export interface Scatterers {
@@ -23,15 +23,15 @@ export interface Sampling {
   tail: number;
 }
 
-let table: Promise<Float32Array> | undefined;
-
-/** Those of International Tables C (1992) for neutral atoms: a1…a4, b1…b4 and c for each atomic number. */
-export const formFactors = (): Promise<Float32Array> =>
-  (table ??= callGemmi('formFactors', '').then(({ attachment }) => new Float32Array(attachment.buffer)));
-
-export async function scatterersOf({ xyz, b, occupancy, u, element }: Atoms): Promise<Scatterers> {
+/** The form factors are good to `tolerance` up to `dMin`. */
+export async function scatterersOf(
+  { xyz, b, occupancy, u, element }: Atoms,
+  dMin: number,
+  tolerance = 3e-4,
+): Promise<Scatterers> {
   const numbers = new Uint8Array(element.map(atomicNumber));
-  return { xyz, b, occupancy, u: new Float32Array(u ?? []), element: numbers, formFactors: await formFactors() };
+  const formFactors = await shortFormFactors(numbers, dMin, tolerance);
+  return { xyz, b, occupancy, u: new Float32Array(u ?? []), element: numbers, formFactors };
 }
 
 /** No atom is sharper than this B, along any direction. */

@@ -44,17 +44,22 @@ void clearBySlabs(const SpheresJob& job) {
   const Buffer<SpheresJob::Sphere> buffer(job.count());
   const auto spheres = buffer.span();
   parallelFor(spheres.size, [&](Index i) { spheres[i] = job.sphere(i32(i)); });
-  const i32 slabs = lesser<i32>(job.grid.nz, device::workerCount() > 1 ? 2 * device::workerCount() : 1);
+  std::vector<i32> drawn;
+  for (i32 z = 0; z < job.grid.nz; ++z)
+    if (job.planes[z]) drawn.push_back(z);
+  const Index count = drawn.size(),
+              slabs = lesser<Index>(count, device::workerCount() > 1 ? 3 * device::workerCount() : 1);
   parallelFor(
       slabs,
       [&](Index slab) {
         const Grid grid = job.grid;
-        const i32 first = i32(slab * grid.nz / slabs), end = i32((slab + 1) * grid.nz / slabs);
+        const i32 first = drawn[slab * count / slabs], last = drawn[(slab + 1) * count / slabs - 1];
         for (Index i = 0; i < spheres.size; ++i) {
           if (spheres[i].radius == 0) continue;
-          const i32 reach = grid.reach(spheres[i].radius, 2);
+          const i32 reach = grid.reach(spheres[i].radius, 2), centre = spheres[i].anchor.point[2];
+          if (wrapped(centre + reach - first, grid.nz) > last - first + 2 * reach) continue;
           for (i32 k = -reach; k <= reach; ++k)
-            if (const i32 z = wrapped(spheres[i].anchor.point[2] + k, grid.nz); z >= first && z < end)
+            if (const i32 z = wrapped(centre + k, grid.nz); z >= first && z <= last && job.planes[z])
               clearPlane(grid, spheres[i], k, &job.solvent[Index(z) * grid.ny * wordsInRow(grid)]);
         }
       },

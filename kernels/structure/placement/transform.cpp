@@ -42,8 +42,9 @@ void transformBody(Call& call) {
   Spectrum spectrum(grid, call["dMin"].number());
   {
     const Buffer<f32> density(grid.points());
-    drawDensity(grid, Blobs(grid, Atoms::from(call), sampling), density.span());
-    spectrum.transform(density.span());
+    const Blobs blobs(grid, Atoms::from(call), sampling);
+    drawDensity(grid, blobs, density.span());
+    spectrum.transform(density.span(), blobs.rows.span());
   }
   const SpectrumView view = spectrum.view();
   const i32 row = shape.most[0] + 1;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/team.hpp"
-#include "structure/density.hpp"
+#include "structure/chords.hpp"
 
 namespace isobit::structure {
 
@@ -24,16 +24,16 @@ struct AtomSlopes {
   ISOBIT_HD explicit AtomSlopes(const Blob& blob) : blob(blob), leastPerB(1e30f) {
     for (int g = 0; g < GAUSSIANS; ++g) {
       natural[g] = blob.exponent[g] * (1 / LOG2_E), perB[g] = natural[g] * f32(-1 / (4 * PI * PI));
-      leastPerB = lesser(leastPerB, perB[g]);
+      if (g < blob.gaussians) leastPerB = lesser(leastPerB, perB[g]);
     }
   }
 
   // Adds the points at (x, y, z) from the atom, where the map has `value`.
   template <class T>
-  ISOBIT_HD void add(AtomSums<T>& sums, T value, T x, f32 y, f32 z) const {
+  ISOBIT_INLINE void add(AtomSums<T>& sums, i32 gaussians, T value, T x, f32 y, f32 z) const {
     const T r2 = x * x + (y * y + z * z);
     T density{}, byR2{}, byR2Squared{};
-    for (int g = 0; g < GAUSSIANS; ++g) {
+    for (int g = 0; g < GAUSSIANS && g < gaussians; ++g) {
       const T term = blob.amplitude[g] * twoTo(blob.exponent[g] * r2), slope = natural[g] * term;
       density += term, byR2 += slope, byR2Squared += perB[g] * slope;
     }
@@ -69,40 +69,36 @@ ISOBIT_DEVICE inline AtomSums<f32> sumOverAtom(Team& team, const Grid& grid, con
     if (!(x * x + (start.y * start.y + start.z * start.z) < blob.radiusSquared)) return;
     const Index at =
         Index(wrapped(blob.anchor.point[2] + k, grid.nz)) * grid.ny + wrapped(blob.anchor.point[1] + j, grid.ny);
-    slopes.add(sums, map[at * grid.nx + wrapped(blob.anchor.point[0] + i, grid.nx)], x, start.y, start.z);
+    slopes.add(sums, blob.gaussians, map[at * grid.nx + wrapped(blob.anchor.point[0] + i, grid.nx)], x, start.y,
+               start.z);
   });
   return team.sum(TEAM_LANES, [&](i32) { return sums; });
 }
 
 #else
 
-// Vectors walk each row's chord of the atom's sphere.
-inline AtomSums<f32> sumOverAtom(Team&, const Grid& grid, const Blob& blob, Span<const f32> map) {
+template <class Count>
+AtomSums<f32> sumOverRows(const Grid grid, const Blob blob, Count gaussians, Span<const f32> map) {
   const AtomSlopes slopes(blob);
-  const Floats steps = grid.xx * Floats{0, 1, 2, 3};
-  const f32 perStep = 1 / grid.xx;
+  const Floats lanes = grid.xx * Floats{0, 1, 2, 3};
+  const auto [reachX, reachY, reachZ] = blob.reach;
+  const auto [x, y, z] = blob.anchor.point;
+  const i32 nx = grid.nx;
   AtomSums<Floats> sums{};
-  for (i32 k = -blob.reach[2]; k <= blob.reach[2]; ++k) {
-    const Index plane = Index(wrapped(blob.anchor.point[2] + k, grid.nz)) * grid.ny;
-    for (i32 j = -blob.reach[1]; j <= blob.reach[1]; ++j) {
-      const Vec3f start = grid.rowStart(blob.anchor, j, k);
-      const f32 room = blob.radiusSquared - (start.y * start.y + start.z * start.z);
-      if (!(room > 0)) continue;
-      const f32 half = ::sqrtf(room), limit = f32(blob.reach[0]);
-      const i32 first = i32(::ceilf(clamp((-half - start.x) * perStep, -limit, limit)));
-      const i32 last = i32(::floorf(clamp((half - start.x) * perStep, -limit, limit)));
-      const f32* const row = &map[(plane + wrapped(blob.anchor.point[1] + j, grid.ny)) * grid.nx];
-      for (i32 i = first; i <= last; i += FLOATS) {
-        const i32 at = wrapped(blob.anchor.point[0] + i, grid.nx);
-        const auto around = [&](i32 lane) { return row[wrapped(at + lane, grid.nx)]; };
-        const Floats value =
-            at + FLOATS <= grid.nx ? loadFloats(row + at) : Floats{around(0), around(1), around(2), around(3)};
-        slopes.add(sums, value, (start.x + grid.xx * f32(i)) + steps, start.y, start.z);
-      }
-    }
-  }
+  const Steps steps{{-reachX, -reachY, -reachZ}, {reachX, reachY, reachZ}};
+  forEachChordVector(grid, blob, steps, y, z, [&, x = x](i32 row, i32 i, Vec3f d) {
+    const f32* const from = &map[Index(row) * nx];
+    const auto around = [&](i32 lane) { return from[wrapped(x + i + lane, nx)]; };
+    const Floats value =
+        u32(x + i) <= u32(nx - FLOATS) ? loadFloats(from + x + i) : Floats{around(0), around(1), around(2), around(3)};
+    slopes.add(sums, gaussians, value, (d.x + grid.xx * f32(i)) + lanes, d.y, d.z);
+  });
   const auto total = [](Floats lanes) { return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]); };
   return {{total(sums.moved[0]), total(sums.moved[1]), total(sums.moved[2])}, total(sums.widened)};
+}
+
+inline AtomSums<f32> sumOverAtom(Team&, const Grid& grid, const Blob& blob, Span<const f32> map) {
+  return withGaussians(blob, [&](auto gaussians) { return sumOverRows(grid, blob, gaussians, map); });
 }
 
 #endif

@@ -2,9 +2,9 @@
 // transforms and a gradient gather, whatever the number of atoms. Grids are float32 and totals float64.
 #include "core/launch.hpp"
 #include "structure/bessel.hpp"
-#include "structure/refinement/adjoint.hpp"
 #include "structure/refinement/atom_gradient.hpp"
 #include "structure/refinement/observation.hpp"
+#include "structure/spectrum.hpp"
 
 namespace isobit::structure {
 namespace {
@@ -29,14 +29,6 @@ ISOBIT_HD inline f32 unblurring(const SpectrumView& spectrum, Miller m, f32 poin
   return pointVolume * math::expf(lesser(0.25f * blur * spectrum.inverseDSquared(m), 40.0f));
 }
 
-void takeAllBack(const SpectrumView& spectrum, const Symmetry& symmetry, Span<const i32> hkl,
-                 Span<const Complex> derivatives) {
-  zeroed(spectrum.values);
-  parallelFor(
-      derivatives.size, ISOBIT_KERNEL(Index r) { takeBack(spectrum, symmetry, Miller::at(hkl, r), derivatives[r]); },
-      1024);
-}
-
 // Adds `weight` times the gradient to `atomGradient`.
 void evaluateLikelihood(Call& call) {
   const Grid grid = Grid::from(call["grid"]);
@@ -54,7 +46,7 @@ void evaluateLikelihood(Call& call) {
   const Blobs blobs(grid, atoms, sampling);
   drawDensity(grid, blobs, values);
   Spectrum spectrum(grid, call["dMin"].number(0.05, 1e4));
-  spectrum.transform(values);
+  spectrum.transform(values, blobs.rows.span());
 
   const Buffer<f64> termBuffer(observations.size);
   const Buffer<Complex> derivativeBuffer(observations.size);
@@ -62,18 +54,19 @@ void evaluateLikelihood(Call& call) {
   const Span<Complex> derivatives = derivativeBuffer.span();
   const SpectrumView view = spectrum.view();
   const f32 pointVolume = f32(grid.pointVolume());
+  spectrum.compose(symmetry, hkl, derivatives);
   parallelFor(
       terms.size,
       ISOBIT_KERNEL(Index r) {
         const Miller m = Miller::at(hkl, r);
         const f32 factor = unblurring(view, m, pointVolume, sampling.blur);
-        const Term term = termOf(observations[r], factor * view.compose(symmetry, m));
+        const Term term = termOf(observations[r], factor * derivatives[r]);
         terms[r] = term.value, derivatives[r] = factor * term.derivative;
       },
       1024);
-  takeAllBack(view, symmetry, hkl, derivatives);
+  spectrum.decompose(symmetry, hkl, derivatives);
   const Span<const Blob> each = blobs.blobs.span();
-  spectrum.inverseTransform(values, rowsReached(grid, each).span());
+  spectrum.inverseTransform(values, blobs.rows.span());
 
   forEachTeam(
       each.size, 0, ISOBIT_KERNEL(Team & team, Index i) {
@@ -97,10 +90,8 @@ void transformBothWays(Call& call) {
   const auto factors = complexes(call.output<f32>("factors", 2 * i64(derivatives.size)));
   Spectrum spectrum(grid, call["dMin"].number(0.05, 1e4));
   spectrum.transform(density);
-  const SpectrumView view = spectrum.view();
-  parallelFor(
-      factors.size, ISOBIT_KERNEL(Index r) { factors[r] = view.compose(symmetry, Miller::at(hkl, r)); });
-  takeAllBack(view, symmetry, hkl, derivatives);
+  spectrum.compose(symmetry, hkl, factors);
+  spectrum.decompose(symmetry, hkl, derivatives);
   spectrum.inverseTransform(call.output<f32>("map", grid.points()));
 }
 ISOBIT_ENGINE("refinement.adjoint", transformBothWays);

@@ -85,14 +85,21 @@ struct Search {
     for (i32 op = 0; op < images.operators; ++op) {
       const Vec3 back = transpose(images.rotation(op)) * (Vec3::at(&positions[3 * i]) - images.translation(op));
       const Vec3 fractional = fractionalisation * back;
-      const i32 centre[3] = {unwrappedBin(fractional, 0), unwrappedBin(fractional, 1), unwrappedBin(fractional, 2)};
-      for (i32 a = centre[0] - reach[0]; a <= centre[0] + reach[0]; ++a)
-        for (i32 b = centre[1] - reach[1]; b <= centre[1] + reach[1]; ++b) {
-          const i32 row = (wrapped(a, 0) * bins[1] + wrapped(b, 1)) * bins[2];
-          for (i32 c = centre[2] - reach[2]; c <= centre[2] + reach[2]; ++c) {
-            const i32 bin = row + wrapped(c, 2), first = binStarts[bin], end = binStarts[bin + 1];
-            if (first == end) continue;
-            const i32 cell[3] = {cellOfBin(a, 0), cellOfBin(b, 1), cellOfBin(c, 2)};
+      // Along each axis, the bins within reach and the cells that they are in.
+      i32 near[3][5], cellOf[3][5];
+      for (int axis = 0; axis < 3; ++axis) {
+        const i32 lowest = unwrappedBin(fractional, axis) - reach[axis];
+        for (i32 n = 0, cell = cellOfBin(lowest, axis), bin = lowest - cell * bins[axis]; n <= 2 * reach[axis]; ++n) {
+          near[axis][n] = bin, cellOf[axis][n] = cell;
+          if (++bin == bins[axis]) bin = 0, ++cell;
+        }
+      }
+      for (i32 a = 0; a <= 2 * reach[0]; ++a)
+        for (i32 b = 0; b <= 2 * reach[1]; ++b) {
+          const i32 row = (near[0][a] * bins[1] + near[1][b]) * bins[2];
+          for (i32 c = 0; c <= 2 * reach[2]; ++c) {
+            const i32 first = binStarts[row + near[2][c]], end = binStarts[row + near[2][c] + 1];
+            const i32 cell[3] = {cellOf[0][a], cellOf[1][b], cellOf[2][c]};
             for (i32 k = first; k < end; ++k) {
               const i32 j = binned[k], da = cell[0] - cells[j][0], db = cell[1] - cells[j][1],
                         dc = cell[2] - cells[j][2];
@@ -112,6 +119,9 @@ struct Search {
     const i32 a = traits[i], b = traits[j];
     if (a >> 8 && b >> 8 && a >> 8 != b >> 8) return;
     if (i == j && (image == 0 || (a & SPECIAL && length < 1))) return;
+    // Most pairs within the cutoff are too far apart for either list.
+    const f32 widest = greater(sizes[i].radius + sizes[j].radius, sizes[i].ionRadius + sizes[j].ionRadius);
+    if (length >= widest + 0.1 + margin && ((a | b) & HYDROGEN || length >= neighbourRadius)) return;
     i32 separation = bonded.separation(j, image != 0);
     // The mates of an atom on a special position are the atom itself.
     if (image != 0 && (a | b) & SPECIAL) separation = lesser(separation, bonded.separation(j, false));

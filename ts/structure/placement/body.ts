@@ -85,7 +85,7 @@ export async function transformBody(runtime: Runtime, atoms: Atoms, outline: Out
   const limit = 1.01 / dMin;
   const kept = limit + Math.sqrt(edges.reduce((sum, edge) => sum + 1 / (edge * edge), 0));
   const shape = { most: triple((axis) => Math.ceil(limit * edges[axis]) + 1), edges };
-  const all = await scatterersOf(atoms);
+  const all = await scatterersOf(atoms, 1 / kept, 1e-2);
   const { length } = members;
   const [xyz, b, occupancy] = [new Float64Array(3 * length), new Float64Array(length), new Float64Array(length)];
   const element = new Uint8Array(length);

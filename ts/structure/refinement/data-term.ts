@@ -1,11 +1,13 @@
 // The data's part of the target: what a macro-cycle fits to the model as it stands, and the likelihood that follows.
 import type { DeviceArray } from '../../runtime/device-array.js';
+import type { Inputs } from '../../runtime/engine.js';
 import { range, square, sum } from '../../runtime/linalg.js';
 import { exp } from '../../runtime/math.js';
 import { type Scaled, rFactors } from '../agreement.js';
 import type { Crystal } from '../crystal.js';
 import { atomicNumber } from '../elements.js';
-import { atomFactorsEngine } from '../engines.js';
+import { atomFactorsEngine, type SCATTERER_TYPES } from '../engines.js';
+import { formFactorAt, shortFormFactors } from '../form-factors.js';
 import { type Grid, gridFor } from '../grid.js';
 import type { Atoms } from '../model.js';
 import { type ReflectionData, pickRows, rowsWhere } from '../reflections.js';
@@ -13,14 +15,18 @@ import { inverted } from '../restraints/restraint-list.js';
 import { type Workspace, bOfParameter, bPerParameter, uploadAll } from '../restraints/restraints.js';
 import type { Topology } from '../restraints/topology.js';
 import { type Scale, applyScale, fitScale } from '../scale.js';
-import { type Sampling, formFactors, maskRadii, samplingFor, scatterersOf } from '../scatterers.js';
+import { type Sampling, maskRadii, samplingFor, scatterersOf } from '../scatterers.js';
 import { type ErrorModel, amplitudesOf, fitSigmaA } from '../sigma-a.js';
 import { OBSERVATION_FLOATS, likelihoodEngine } from './engines.js';
 
 /** The grid's spacing is dMin / (2·RATE). */
 const RATE = 1.25;
-/** The alias and the tail of `samplingFor`. The first makes F_calc good to about 1%, far within any model's error. */
-const ACCURACY = { minimising: [0.05, 5e-3], final: [3e-3, 1e-4] };
+/** See `samplingFor` and `shortFormFactors`. The first makes F_calc good to about 1%, far within any model's error. */
+const ACCURACY = {
+  minimising: { alias: 0.05, tail: 5e-3, forms: 1e-2 },
+  final: { alias: 3e-3, tail: 1e-4, forms: 3e-4 },
+};
+type Purpose = keyof typeof ACCURACY;
 /**
  * The mask stands still within a macro-cycle, but follows the atoms into the next, and so takes back much of what their
  * moves gained at low resolution. Unless those terms count less, surface side chains wander after errors in the solvent
@@ -60,6 +66,7 @@ export class DataTerm {
   /** Of each working reflection's variance. */
   private readonly inflation: Float32Array;
   private sampling!: Sampling;
+  private purpose!: Purpose;
   private fMask?: DeviceArray<'f32'>;
   /** What `hold` last fixed. */
   private held?: Record<'fMask' | 'observations' | 'curvatures', Float32Array>;
@@ -68,11 +75,10 @@ export class DataTerm {
     readonly crystal: Crystal,
     private readonly topology: Topology,
     private readonly working: Int32Array,
-    private readonly factors: Float32Array,
+    private readonly factors: Record<Purpose, Float32Array>,
     private readonly arrays: {
       occupancy: DeviceArray<'f64'>;
       element: DeviceArray<'u8'>;
-      formFactors: DeviceArray<'f32'>;
       u: DeviceArray<'f32'>;
       radii: DeviceArray<'f32'>;
       /** Of the working set alone: the likelihood never sees a free reflection. */
@@ -89,7 +95,7 @@ export class DataTerm {
 
   static async open(crystal: Crystal, topology: Topology, hydrogensScatter: boolean): Promise<DataTerm> {
     const [{ data, runtime }, { model, hydrogens, arrays }] = [crystal, topology];
-    const [working, factors, count] = [workingRows(data), await formFactors(), arrays.traits.length];
+    const [working, count] = [workingRows(data), arrays.traits.length];
     const [occupancy, element, radii] = [
       new Float64Array(count),
       new Uint8Array(count).fill(1),
@@ -99,11 +105,13 @@ export class DataTerm {
     if (hydrogensScatter) occupancy.set(hydrogens.occupancy, model.atoms.count);
     element.set(model.atoms.element.map(atomicNumber));
     radii.set(maskRadii(model.atoms));
+    const factorsFor = (purpose: Purpose): Promise<Float32Array> =>
+      shortFormFactors(element, data.dMin, ACCURACY[purpose].forms);
+    const factors = { minimising: await factorsFor('minimising'), final: await factorsFor('final') };
     const resident = await uploadAll(runtime, {
       occupancy,
       element,
       radii,
-      formFactors: factors,
       u: new Float32Array(),
       hkl: pickRows(data, working).hkl,
       observations: new Float32Array(OBSERVATION_FLOATS * working.length),
@@ -118,10 +126,16 @@ export class DataTerm {
   }
 
   /** Sets the blur for a macro-cycle that starts from these parameters. It allows the sharpest atom to sharpen. */
-  sampleFor(parameters: Float64Array, purpose: keyof typeof ACCURACY): void {
+  sampleFor(parameters: Float64Array, purpose: Purpose): void {
     let least = Infinity;
     for (let i = 3; i < parameters.length; i += 4) least = Math.min(least, parameters[i]);
-    this.sampling = samplingFor(this.crystal.data.dMin, RATE, 0.8 * bOfParameter(least), ...ACCURACY[purpose]);
+    const { alias, tail } = ACCURACY[(this.purpose = purpose)];
+    this.sampling = samplingFor(this.crystal.data.dMin, RATE, 0.8 * bOfParameter(least), alias, tail);
+  }
+
+  private scatterersIn({ positions, bFactors }: Workspace): Inputs<typeof SCATTERER_TYPES> {
+    const { occupancy, element, u } = this.arrays;
+    return { xyz: positions, b: bFactors, occupancy, element, u, formFactors: this.factors[this.purpose] };
   }
 
   /** Draws the solvent around the atoms as last placed in `space`, for every workspace to use. */
@@ -135,8 +149,7 @@ export class DataTerm {
   async fit(atoms: Workspace | Atoms, start?: Scale): Promise<Fit> {
     const { crystal, grid, sampling } = this;
     const { runtime, data, symmetry, hkl } = crystal;
-    const scatterers =
-      'positions' in atoms ? { ...this.arrays, xyz: atoms.positions, b: atoms.bFactors } : await scatterersOf(atoms);
+    const scatterers = 'positions' in atoms ? this.scatterersIn(atoms) : await scatterersOf(atoms, data.dMin);
     const made = await runtime.call(
       atomFactorsEngine,
       { grid, symmetry, sampling, dMin: data.dMin },
@@ -198,9 +211,9 @@ export class DataTerm {
   }
 
   /** Takes over the macro-cycle that the same term on another device holds. */
-  async follow({ sampling, held }: DataTerm): Promise<void> {
+  async follow({ sampling, purpose, held }: DataTerm): Promise<void> {
     const { runtime } = this.crystal;
-    this.sampling = sampling;
+    [this.sampling, this.purpose] = [sampling, purpose];
     runtime.free(this.fMask);
     [this.fMask] = await Promise.all([
       runtime.upload('f32', held!.fMask),
@@ -217,10 +230,8 @@ export class DataTerm {
     const bs = range(PARAMETER_STEPS + 2).map((k) => bOfParameter(LEAST_PARAMETER + k * step));
     const falls = bs.map((b) => s2.map((x) => exp((-b * x) / 2)));
     const tableOf = (symbol: string): number[] => {
-      const row = this.factors.subarray(9 * atomicNumber(symbol));
       const weights = s2.map(
-        (x, shell) =>
-          information[shell] * square(row[8] + sum(range(4).map((g) => row[g] * exp((-row[4 + g] * x) / 4)))),
+        (x, shell) => information[shell] * square(formFactorAt(this.factors.final, atomicNumber(symbol), x)),
       );
       return bs.flatMap((b, k) => [
         sum(s2.map((x, shell) => weights[shell] * falls[k][shell] * x)) * ((4 * Math.PI * Math.PI) / 3),
@@ -245,7 +256,7 @@ export class DataTerm {
   async target(space: Workspace, weight: number): Promise<number> {
     const { crystal, grid, sampling } = this;
     const params = { grid, symmetry: crystal.symmetry, sampling, dMin: crystal.data.dMin, weight };
-    const inputs = { ...this.arrays, xyz: space.positions, b: space.bFactors, atomGradient: space.atomGradient };
+    const inputs = { ...this.arrays, ...this.scatterersIn(space), atomGradient: space.atomGradient };
     return (await crystal.runtime.call(likelihoodEngine, params, inputs)).target;
   }
 

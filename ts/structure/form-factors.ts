@@ -1,0 +1,89 @@
+// X-ray form factors as sums of Gaussians, and shorter sums that do as well up to a resolution (Agarwal, Acta Cryst.
+// A34, 791, 1978). Drawing an atom costs in proportion to their number.
+import { callGemmi } from '../diffraction/crystal/gemmi.js';
+import { range, solvePositive, square } from '../runtime/linalg.js';
+import { exp } from '../runtime/math.js';
+
+/** The numbers of an element: a1…a4, b1…b4 and c. */
+const ROW = 9;
+const CARBON = 6;
+const SAMPLES = 12;
+/** The b, in Å², from which sums of one, two and three Gaussians are fitted. */
+const STARTS = [[12], [5, 32], [1.5, 13, 45]];
+
+let table: Promise<Float32Array> | undefined;
+
+/** Those of International Tables C (1992) for neutral atoms: a row for each atomic number. */
+export const formFactors = (): Promise<Float32Array> =>
+  (table ??= callGemmi('formFactors', '').then(({ attachment }) => new Float32Array(attachment.buffer)));
+
+/** In electrons, at 1/d² = `s2`. */
+export function formFactorAt(factors: Float32Array, element: number, s2: number): number {
+  let total = factors[ROW * element + 8];
+  for (let g = ROW * element; g < ROW * element + 4; g++) total += factors[g] * exp((-factors[g + 4] * s2) / 4);
+  return total;
+}
+
+interface Samples {
+  /** 1/4d² */
+  x: number[];
+  f: number[];
+  /** The error allowed. */
+  allowed: number[];
+}
+
+/** By Gauss–Newton steps. Gives the a and then the b, or nothing if no step meets the samples. */
+function fitGaussians({ x, f, allowed }: Samples, widths: number[]): number[] | undefined {
+  const [count, size] = [widths.length, 2 * widths.length];
+  const p = [...widths.map(() => f[0] / count), ...widths];
+  const slopes = new Float64Array(size);
+  for (let step = 0; step < 3 + 3 * count; step++) {
+    const [normal, right] = [new Float64Array(size * size), new Float64Array(size)];
+    let worst = 0;
+    for (let i = 0; i < x.length; i++) {
+      let residual = f[i] / allowed[i];
+      for (let g = 0; g < count; g++) {
+        slopes[g] = exp(-p[count + g] * x[i]) / allowed[i];
+        slopes[count + g] = -x[i] * p[g] * slopes[g];
+        residual -= p[g] * slopes[g];
+      }
+      worst = Math.max(worst, Math.abs(residual));
+      for (let a = 0; a < size; a++) {
+        right[a] += slopes[a] * residual;
+        for (let b = 0; b <= a; b++) normal[a * size + b] += slopes[a] * slopes[b] * (a === b ? 1 + 1e-9 : 1);
+      }
+    }
+    if (worst <= 1) return p;
+    const change = solvePositive(normal, right);
+    if (!change) return undefined;
+    // Every a and b stays positive.
+    const share = Math.min(1, ...p.map((value, i) => (change[i] < 0 ? (-0.7 * value) / change[i] : 1)));
+    change.forEach((value, i) => (p[i] += share * value));
+  }
+  return undefined;
+}
+
+/**
+ * A table in which each of `elements` has as few Gaussians as keep within `tolerance` of its form factor, or of
+ * carbon's if that is larger, up to `dMin`.
+ */
+export async function shortFormFactors(elements: Uint8Array, dMin: number, tolerance: number): Promise<Float32Array> {
+  const full = await formFactors();
+  const short = full.slice();
+  // Closer at the ends, where errors gather.
+  const s2 = range(SAMPLES)
+    .map((i) => i / (SAMPLES - 1))
+    .map((t) => (t * t * (3 - 2 * t)) / square(dMin));
+  const least = s2.map((value) => formFactorAt(full, CARBON, value));
+  for (const element of new Set(elements)) {
+    const f = s2.map((value) => formFactorAt(full, element, value));
+    const allowed = f.map((value, i) => tolerance * Math.max(value, least[i]));
+    const samples = { x: s2.map((value) => value / 4), f, allowed };
+    const p = STARTS.reduce<number[] | undefined>((found, start) => found ?? fitGaussians(samples, start), undefined);
+    if (!p) continue;
+    short.fill(0, ROW * element, ROW * (element + 1));
+    short.set(p.slice(0, p.length / 2), ROW * element);
+    short.set(p.slice(p.length / 2), ROW * element + 4);
+  }
+  return short;
+}
