@@ -1,7 +1,8 @@
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { cardsFor, openCube, readBox } from '#dist/cubes/fits/cube.js';
-import { emptyImage, imageBytes } from '#dist/cubes/fits/header.js';
+import { catalogueFiles } from '#dist/cubes/catalogue.js';
+import { emptyImage, headerBytes, imageBytes } from '#dist/cubes/fits/header.js';
 import { skyOf } from '#dist/cubes/fits/sky.js';
 import { spectralOf } from '#dist/cubes/fits/spectral.js';
 import { maskFile } from '#dist/cubes/mask-file.js';
@@ -57,6 +58,73 @@ describe('a cube', () => {
 
   test.each(['JY/BEAM', 'beam-1 Jy', 'Jy beam**-1'])('in %s is in janskys per beam', async (unit) => {
     expect((await open(imageBytes(new Float32Array(8), [2, 2, 2], { BUNIT: unit }))).isJyPerBeam).toBe(true);
+  });
+});
+
+describe('a header', () => {
+  const unit = (...cards) =>
+    Buffer.from(
+      [...cards, 'END']
+        .map((card) => card.padEnd(80))
+        .join('')
+        .padEnd(2880),
+    );
+  const empty = ['SIMPLE  = T', 'BITPIX  = 8', 'NAXIS   = 0'];
+  const axes = ['BITPIX  = 8', 'NAXIS   = 3', 'NAXIS1  = 1', 'NAXIS2  = 1', 'NAXIS3  = 1'];
+  const file = (...units) => open(Buffer.concat([...units, Buffer.alloc(2880, 7)]));
+
+  test('of an extension inherits long strings, but no scaling', async () => {
+    const primary = unit(
+      ...empty,
+      'BZERO   = 100',
+      'BLANK   = 7',
+      "BUNIT   = 'Jy/&'",
+      "CONTINUE  'be&'",
+      "CONTINUE  'am' / a comment",
+    );
+    const cube = await file(primary, unit("XTENSION= 'IMAGE'", ...axes));
+    expect(cube.unit).toBe('Jy/beam');
+    expect([...(await readBox(backend.runtime, cube, { origin: [0, 0, 0], size: [1, 1, 1] }))]).toEqual([7]);
+  });
+
+  test('of tiles or of visibilities is refused', async () => {
+    await expect(file(unit(...empty), unit("XTENSION= 'BINTABLE'", ...axes, 'ZIMAGE  = T'))).rejects.toThrow(/funpack/);
+    await expect(file(unit('SIMPLE  = T', ...axes, 'GROUPS  = T'))).rejects.toThrow(/random groups/);
+  });
+
+  test('is written with strings of up to 68 characters, and their quotes in pairs', () => {
+    const text = Buffer.from(headerBytes(8, [], { BUNIT: `${'a'.repeat(65)}''` })).toString();
+    expect(text.slice(240, 320)).toBe(`BUNIT   = '${'a'.repeat(65)}''' `);
+  });
+
+  // Channel 200 according to astropy 8.
+  test.each([
+    ['VELO-F2V', 9e6, 2e5, 'm/s', 51013997.32],
+    ['FREQ-W2F', 1.3e9, 1e6, 'Hz', 1533575317.6],
+    ['WAVE-V2W', 0.22, 1e-4, 'm', 0.240858398047],
+    ['ZOPT-F2W', 0.05, 1e-3, '', 0.294014084507],
+    ['VRAD-V2F', 9000, 200, 'km/s', 46384492.6741],
+    ['FREQ-LOG', 1.3, 1e-3, 'GHz', 1513874043.1],
+  ])('with an axis of %s is not taken as linear', (CTYPE1, CRVAL1, CDELT1, CUNIT1, world) => {
+    const axis = spectralOf({ CTYPE1, CRVAL1, CDELT1, CUNIT1, CRPIX1: 3, RESTFRQ: 1.42e9 }, 1);
+    expect(axis.toWorld(200) / world).toBeCloseTo(1, 9);
+  });
+
+  test('with a tabulated axis or a distortion gives warnings, and no wrong coordinates', async () => {
+    const cards = { CTYPE1: 'RA---TAN', CTYPE2: 'DEC--TAN', CTYPE3: 'FREQ-TAB', PV1_1: 1 };
+    const { spectral, sky, warnings } = await open(imageBytes(new Float32Array(8), [2, 2, 2], cards));
+    expect([spectral.frequency(1), spectral.toWorld(1), sky.toWorld]).toEqual([undefined, 1, undefined]);
+    expect(warnings.join()).toMatch(/no sky positions.*FREQ-TAB/);
+  });
+
+  test('gives a VOTable its frame, and only units that the standard knows', async () => {
+    const cards = { CTYPE1: 'RA---SIN', CTYPE2: 'DEC--SIN', EPOCH: 1950, BUNIT: 'W.U. <' };
+    const xml = catalogueFiles(await open(imageBytes(new Float32Array(8), [2, 2, 2], cards)), 'Jy Hz', [])[
+      'catalogue.xml'
+    ];
+    expect(xml).toMatch(
+      /system="eq_FK4" equinox="B1950"[^]*"ra".* ref="sky"[^]*unit="Jy.Hz"[^]*<DESCRIPTION>In W.U. &#60;</,
+    );
   });
 });
 

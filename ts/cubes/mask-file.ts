@@ -1,5 +1,6 @@
 // The mask cube, in which each voxel holds the number of its source.
 import { gzipSync } from 'fflate';
+import { concatenate } from '../io/compression.js';
 import { type ByteRun, gzipRuns } from '../io/gzip-runs.js';
 import { range } from '../runtime/linalg.js';
 import { volume } from './box.js';
@@ -49,7 +50,5 @@ export function maskFile(
   }
   skipTo(length + paddingAfter(length));
   members.push(gzipRuns(waiting));
-  const bytes = new Uint8Array(members.reduce((total, member) => total + member.length, 0));
-  members.reduce((start, member) => (bytes.set(member, start), start + member.length), 0);
-  return { 'mask.fits.gz': bytes };
+  return { 'mask.fits.gz': concatenate(members) };
 }

@@ -108,6 +108,8 @@ export async function openCube(files: FileSystem, path: string, overrides: CubeO
     );
   if (!sky.toWorld)
     warnings.push(`The projection of "${sky.types.join('", "')}" is unknown, so the catalogue has no sky positions.`);
+  if (spectral.unread)
+    warnings.push(`A spectral axis of type ${spectral.unread} cannot be read, so the results are in channels.`);
   const storage = {
     bitpix: numberIn(header, 'BITPIX')!,
     scale: numberIn(header, 'BSCALE') ?? 1,

@@ -32,13 +32,18 @@ export const textIn = (header: Header, key: string): string => String(header[key
 
 async function readHeader(source: ByteSource, start: number): Promise<{ header: Header; end: number }> {
   const header: Record<string, Value | undefined> = Object.create(null);
+  let last = '';
   for (let at = start; at + BLOCK <= source.size && at - start < MAX_HEADER_BYTES; at += BLOCK) {
     const block = String.fromCharCode(...(await source.read(at, BLOCK)));
     if (at === 0 && !block.startsWith('SIMPLE')) break;
     for (let i = 0; i < BLOCK; i += CARD) {
       const key = block.slice(i, i + 8).trim();
       if (key === 'END') return { header, end: at + BLOCK };
-      if (block[i + 8] === '=') header[key] ??= valueOf(block.slice(i + 9, i + CARD));
+      const value = block.slice(i + 9, i + CARD);
+      // A long string ends with "&", and goes on in the next card.
+      if (key === 'CONTINUE' && textIn(header, last).endsWith('&'))
+        header[last] = textIn(header, last).slice(0, -1) + (valueOf(value) ?? '');
+      else if ((last = block[i + 8] === '=' && header[key] === undefined ? key : '')) header[key] = valueOf(value);
     }
   }
   throw new InputError(
@@ -54,7 +59,7 @@ export interface FitsImage {
   offset: number;
 }
 
-/** The first image that has data. An extension inherits the primary header's cards. */
+/** The first image that has data. An extension inherits the primary header's cards, but for those that describe stored values. */
 export async function findImage(source: ByteSource): Promise<FitsImage> {
   const fail = (problem: string): never => {
     throw new InputError(`${source.name}: ${problem}`);
@@ -68,12 +73,17 @@ export async function findImage(source: ByteSource): Promise<FitsImage> {
     const axes = Array.from({ length: count }, (_, i) => numberIn(header, `NAXIS${i + 1}`) ?? NaN);
     if (!axes.every((length) => Number.isInteger(length) && length >= 0))
       fail(`its axis lengths, ${axes.join(', ')}, are not valid`);
+    if (header.GROUPS === true) fail('it holds random groups, such as visibilities, and not an image');
     const bytes = count === 0 ? 0 : (axes.reduce((a, b) => a * b) * Math.abs(bitpix)) / 8;
     if (header.ZIMAGE === true) fail('it is tile-compressed; unpack it with funpack first');
     if (bytes > 0 && (at === 0 || header.XTENSION === 'IMAGE')) {
       if (end + bytes > source.size)
         fail(`truncated: ${axes.join(' × ')} values need ${end + bytes} bytes, but it has ${source.size}`);
-      return { header: { ...primary, ...header }, axes, offset: end };
+      return {
+        header: { ...primary, BSCALE: undefined, BZERO: undefined, BLANK: undefined, ...header },
+        axes,
+        offset: end,
+      };
     }
     primary ??= header;
     at = end + padded(bytes + Math.max(0, numberIn(header, 'PCOUNT') ?? 0));
@@ -81,14 +91,20 @@ export async function findImage(source: ByteSource): Promise<FitsImage> {
   return fail('it holds no image');
 }
 
+const MAX_STRING = 68;
+
 function card(key: string, value: Value): string {
+  // A quote is doubled, and no pair may be cut in two.
+  const quoted = (text: string): string =>
+    `'${text
+      .replace(/[^ -~]/g, '?')
+      .replaceAll("'", "''")
+      .slice(0, MAX_STRING)
+      .replace(/(?<!')(('')*)'$/, '$1')
+      .padEnd(8)}'`;
   const text =
     typeof value === 'string'
-      ? `'${value
-          .replace(/[^ -~]/g, '?')
-          .slice(0, 33)
-          .replaceAll("'", "''")
-          .padEnd(8)}'`
+      ? quoted(value)
       : (typeof value === 'boolean' ? (value ? 'T' : 'F') : String(value).toUpperCase()).padStart(20);
   return `${key.padEnd(8)}= ${text}`.padEnd(CARD);
 }

@@ -127,12 +127,16 @@ export function skyOf(header: Header, axes: Pair): Sky {
   const cards = {
     PV2_1: numberIn(header, `PV${axes[1]}_1`),
     PV2_2: numberIn(header, `PV${axes[1]}_2`),
-    LONPOLE: numberIn(header, 'LONPOLE'),
-    LATPOLE: numberIn(header, 'LATPOLE'),
+    LONPOLE: numberIn(header, `PV${axes[0]}_3`, 'LONPOLE'),
+    LATPOLE: numberIn(header, `PV${axes[0]}_4`, 'LATPOLE'),
     RADESYS: header.RADESYS ?? header.RADECSYS,
     EQUINOX: numberIn(header, 'EQUINOX', 'EPOCH'),
   };
-  const project = types[1].length === 8 ? projectionOf(types[1].slice(5).toUpperCase(), reference, cards) : undefined;
+  const code = types[1].slice(5).toUpperCase();
+  // These move the reference point off its usual native place, or on TAN are the terms of a distortion.
+  const [phi, theta] = [1, 2].map((m) => numberIn(header, `PV${axes[0]}_${m}`));
+  const isMoved = Boolean(phi) || (theta !== undefined && theta !== (/CAR|SFL|GLS/.test(code) ? 0 : 90));
+  const project = code.length === 3 && !isMoved ? projectionOf(code, reference, cards) : undefined;
   const toWorld = (x: number, y: number): [number, number] => {
     const [dx, dy] = [x - referencePixel[0], y - referencePixel[1]];
     const [longitude, latitude] = project!(matrix[0] * dx + matrix[1] * dy, matrix[2] * dx + matrix[3] * dy);

@@ -1,11 +1,13 @@
 // Spectral coordinates, after Greisen et al. (2006), doi:10.1051/0004-6361:20053818, with the AIPS conventions. SI units.
+import { square } from '../../runtime/linalg.js';
+import { exp } from '../../runtime/math.js';
 import { type Header, numberIn, textIn } from './header.js';
 
 const C = 299_792_458;
 export const HI_FREQUENCY = 1_420_405_751.768;
 
 export interface Spectral {
-  /** In the standard's words: FREQ, VRAD, VOPT, VELO, WAVE, VOPT-F2W; or as given, if unknown. */
+  /** In the standard's words: FREQ, VRAD, VOPT, VELO, WAVE or ZOPT, perhaps with -F2W or the like; or as given, if unknown. */
   type: string;
   unit: string;
   /** From 0. */
@@ -14,6 +16,8 @@ export interface Spectral {
   step: number;
   restFrequency?: number;
   frame?: string;
+  /** The header's type, if the axis is not even in anything that is known here. It is then counted in channels. */
+  unread?: string;
   /** The axis's own quantity at a channel. */
   toWorld(z: number): number;
   /** Hz; undefined where the header does not allow it. */
@@ -27,6 +31,7 @@ const MULTIPLES: [RegExp, number][] = [
   [/^(km|khz)/i, 1e3],
   [/^mhz/i, 1e6],
   [/^ghz/i, 1e9],
+  [/^thz/i, 1e12],
   [/^cm/i, 1e-2],
   [/^mm/i, 1e-3],
   [/^(um|micron)/i, 1e-6],
@@ -36,22 +41,59 @@ const MULTIPLES: [RegExp, number][] = [
 
 export const isSpectral = (type: string): boolean => /^(FREQ|VRAD|VOPT|VELO|FELO|WAVE|AWAV|ZOPT)/i.test(type);
 
+/** A quantity as a function of the frequency over the rest frequency, that function's slope, and its inverse. */
+interface Variable {
+  at(ratio: number): number;
+  slope(ratio: number): number;
+  ratioAt(value: number): number;
+}
+
+const linear = (zero: number, slope: number): Variable => ({
+  at: (r) => zero + slope * r,
+  slope: () => slope,
+  ratioAt: (value) => (value - zero) / slope,
+});
+const inverse = (zero: number, scale: number): Variable => ({
+  at: (r) => zero + scale / r,
+  slope: (r) => -scale / (r * r),
+  ratioAt: (value) => scale / (value - zero),
+});
+
+/** The keys are the quantities, and the letters that name them in an algorithm code. */
+function variablesAt(rest: number): Map<string, Variable> {
+  const [FREQ, WAVE] = [linear(0, rest), inverse(0, C / rest)];
+  const VELO: Variable = {
+    at: (r) => (C * (1 - r * r)) / (1 + r * r),
+    slope: (r) => (-4 * C * r) / square(1 + r * r),
+    ratioAt: (v) => Math.sqrt((C - v) / (C + v)),
+  };
+  const derived = { VRAD: linear(C, -C), VOPT: inverse(-C, C), ZOPT: inverse(-1, 1) };
+  return new Map(Object.entries({ FREQ, WAVE, VELO, ...derived, F: FREQ, W: WAVE, V: VELO }));
+}
+
+/** The standard's name for what a header says, which may be in the words of AIPS. */
+function standardType(given: string, header: Header): string {
+  const [kind, suffix] = [given.slice(0, 4), given.slice(5, 8)];
+  if (kind === 'FELO') return 'VOPT-F2W';
+  if (kind === 'VELO' && (suffix in FRAMES || given === 'VELOCITY'))
+    return (numberIn(header, 'VELREF') ?? 0) > 256 ? 'VRAD' : 'VOPT';
+  return isSpectral(given) && !/^-(.2.|LOG|TAB|GRI|GRA)$/.test(given.slice(4)) ? kind : given;
+}
+
 /** `axis` is the header's number for it, from 1. */
 export function spectralOf(header: Header, axis: number, restOverride?: number): Spectral {
   const given = textIn(header, `CTYPE${axis}`).toUpperCase();
-  const [kind, suffix] = [given.slice(0, 4), given.slice(5, 8)];
-  const isAips = suffix in FRAMES || given === 'VELOCITY';
-  const radio = (numberIn(header, 'VELREF') ?? 0) > 256;
-  const linear = kind === 'VELO' && isAips ? (radio ? 'VRAD' : 'VOPT') : isSpectral(given) ? kind : given;
-  const type = kind === 'FELO' ? 'VOPT-F2W' : /^[FWV]2[FWV]$/.test(suffix) ? `${kind}-${suffix}` : linear;
+  const type = standardType(given, header);
+  const [quantity, algorithm] = isSpectral(type) ? type.split('-') : [''];
+  const givenUnit = textIn(header, `CUNIT${axis}`);
   const multiple =
-    MULTIPLES.find(([pattern]) => pattern.test(textIn(header, `CUNIT${axis}`).replace(/^s(\*\*)?-1[ .]*/, '')))?.[1] ??
-    1;
+    (quantity && MULTIPLES.find(([pattern]) => pattern.test(givenUnit.replace(/^s(\*\*)?-1[ .]*/, '')))?.[1]) || 1;
   const reference = (numberIn(header, `CRVAL${axis}`) ?? 0) * multiple;
+  const [pc, cd] = ['PC', 'CD'].map((name) =>
+    numberIn(header, `${name}${axis}_${axis}`, `${name}0${axis}_0${axis}`, `${name}00${axis}00${axis}`),
+  );
   const step =
-    multiple *
-    (numberIn(header, `CD${axis}_${axis}`) ??
-      (numberIn(header, `CDELT${axis}`) ?? 1) * (numberIn(header, `PC${axis}_${axis}`) ?? 1));
+    multiple * (pc === undefined && cd !== undefined ? cd : (numberIn(header, `CDELT${axis}`) ?? 1) * (pc ?? 1));
   const referencePixel = (numberIn(header, `CRPIX${axis}`) ?? 0) - 1;
   const stated = [
     restOverride,
@@ -62,27 +104,25 @@ export function spectralOf(header: Header, axis: number, restOverride?: number):
   ];
   const rest = stated.find((value) => value !== undefined && value > 0 && value < Infinity);
 
-  // An axis that is even in frequency, but labelled in optical velocity or wavelength.
-  const base = type === 'VOPT-F2W' ? C + reference : type === 'WAVE-F2W' ? reference : undefined;
+  // Only a change between a velocity and a frequency or wavelength depends on the rest frequency.
+  const variables = variablesAt(rest ?? 1);
+  const isAbsolute = quantity === 'FREQ' || quantity === 'WAVE';
+  const own = variables.get(quantity);
+  const even =
+    /^.2[FWV]$/.test(algorithm) && (rest || !isAbsolute || algorithm[0] !== 'V')
+      ? variables.get(algorithm[0])
+      : undefined;
+  if (algorithm && algorithm !== 'LOG' && !(own && even))
+    return { ...spectralOf({ CTYPE1: 'CHANNEL', CRPIX1: 1 }, 1), unread: given };
   const toWorld = (z: number): number => {
     const offset = (z - referencePixel) * step;
-    return reference + (base ? offset / (1 - offset / base) : offset);
+    if (algorithm === 'LOG') return reference * exp(offset / reference);
+    if (!own || !even) return reference + offset;
+    const ratio = own.ratioAt(reference);
+    return own.at(even.ratioAt(even.at(ratio) + (offset * even.slope(ratio)) / own.slope(ratio)));
   };
-  const ratios: Record<string, (v: number) => number> = {
-    VRAD: (v) => 1 - v / C,
-    VOPT: (v) => C / (C + v),
-    VELO: (v) => Math.sqrt((C - v) / (C + v)),
-    ZOPT: (z) => 1 / (1 + z),
-  };
-  const quantity = type.slice(0, 4);
   const frequency = (z: number): number | undefined =>
-    quantity === 'FREQ'
-      ? toWorld(z)
-      : quantity === 'WAVE'
-        ? C / toWorld(z)
-        : rest && Object.hasOwn(ratios, quantity)
-          ? rest * ratios[quantity](toWorld(z))
-          : undefined;
+    own && (rest || isAbsolute) ? (rest ?? 1) * own.ratioAt(toWorld(z)) : undefined;
   const isVelocity = ['VRAD', 'VOPT', 'VELO'].includes(quantity);
   return {
     type,
@@ -91,9 +131,9 @@ export function spectralOf(header: Header, axis: number, restOverride?: number):
     step,
     toWorld,
     frequency,
-    unit: isVelocity ? 'm/s' : quantity === 'FREQ' ? 'Hz' : /WAVE|AWAV/.test(quantity) ? 'm' : '',
+    unit: isVelocity ? 'm/s' : quantity === 'FREQ' ? 'Hz' : /WAVE|AWAV/.test(quantity) ? 'm' : givenUnit,
     restFrequency: rest,
-    frame: textIn(header, 'SPECSYS') || FRAMES[suffix],
+    frame: textIn(header, 'SPECSYS') || FRAMES[given.slice(5, 8)],
     velocity: (z) => (isVelocity ? toWorld(z) : rest && frequency(z) ? C * (rest / frequency(z)! - 1) : undefined),
   };
 }
