@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { temporaryFolder } from '../support/folders';
@@ -29,6 +29,28 @@ test('--print-script submits nothing, and the flags of Slurm need --slurm', asyn
       stderr: expect.stringMatching(message),
     });
   }
+});
+
+test('jobs that go to another cluster are followed and cancelled there', async () => {
+  const logging = (name, answer) => [name, `#!/bin/sh\necho "${name} $*" >>calls\n${answer}\n`];
+  const programs = [
+    logging('sbatch', 'case "$*" in *--array*) echo "11;far" ;; *) echo "12;far" ;; esac'),
+    logging('squeue', 'echo "CLUSTER: far"; echo "11_0 PENDING"'),
+    logging('scancel', ''),
+  ];
+  const cwd = temporaryFolder({ 'a.instr': INSTRUMENT, ...Object.fromEntries(programs) });
+  for (const [name] of programs) chmodSync(join(cwd, name), 0o755);
+  const words = 'trace a.instr --slurm 2 --sbatch=--clusters=near,far'.split(' ');
+  const job = start(process.execPath, [`${ROOT}dist/cli/isobit.cjs`, ...words], {
+    cwd,
+    env: { PATH: `${cwd}:/usr/bin:/bin` },
+  });
+  await until(() => /shards waiting/.test(job.output.stderr), 'the queue');
+  job.child.kill('SIGINT');
+  expect((await job.finished).status).toBe(1);
+  expect(readFileSync(join(cwd, 'calls'), 'utf8')).toMatch(
+    /--clusters=far --dependency=afterok:11 .*\nsqueue --clusters=far [^]*scancel --clusters=far 11 12\n$/,
+  );
 });
 
 if (missingPrograms.length > 0)
@@ -94,6 +116,22 @@ describe.skipIf(missingPrograms.length > 0)('on a one-node Slurm', () => {
       expect(existsSync(join(cwd, 'x'))).toBe(false);
     },
   );
+
+  test('a program submits a job by its options', async () => {
+    const cwd = temporaryFolder({ [`${AWKWARD}.instr`]: INSTRUMENT });
+    const options = { instrument: `${AWKWARD}.instr`, rays: 1000, param: { m: 3 } };
+    const script = `
+      import { trace } from '${ROOT}dist/index.js';
+      import { runOnSlurm } from '${ROOT}dist/node.js';
+      const options = ${JSON.stringify(options)};
+      const { result } = await runOnSlurm({ command: 'trace', options, shards: 2, seed: 5, out: 'o' });
+      console.log(JSON.stringify([result, (await trace({ ...options, seed: 5 })).result]));`;
+    writeFileSync(join(cwd, 'submit.mjs'), script);
+    const [gathered, single] = JSON.parse(
+      (await run(process.execPath, ['submit.mjs'], { cwd, env: cluster.env })).stdout,
+    );
+    expect(gathered).toEqual(single);
+  });
 
   test('Ctrl-C cancels the jobs, also those that an earlier call left behind', async () => {
     const cwd = temporaryFolder({ 'a.instr': INSTRUMENT });

@@ -63,7 +63,7 @@ export function analysisCommand<Options, Result>(
           return runShard({ command: analysis.name as ShardedCommand, options, shard, ...callbacks });
         }
         if (!slurm) return runAnalysis(analysis, { ...options, ...callbacks });
-        const { runOnSlurm, scriptFor } = await import('../shards/node-slurm.js');
+        const { runOnSlurm, scriptFor } = await import('./slurm.js');
         const request = {
           analysis: analysis as Analysis<object, unknown>,
           options: { ...options, ...callbacks },

@@ -19,7 +19,7 @@ export interface ShardFlags {
   sbatch: string[];
 }
 
-function shard(text: string): Shard {
+export function shard(text: string): Shard {
   const [, index, count] = (/^\s*(\d+)\/(\d+)\s*$/.exec(text) ?? []).map(Number);
   if (!(index < count)) throw new InvalidArgumentError('It must be I/N, with I from 0 to N − 1.');
   return { index, count };

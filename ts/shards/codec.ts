@@ -1,4 +1,5 @@
 // A piece's value as bytes that give the same bits back. docs/clusters.md describes the layout.
+import { concatenate } from '../io/compression.js';
 import { ARRAY_TYPES, type ElementType, type HostArray } from '../runtime/device-array.js';
 import { elementTypeOf } from '../runtime/runtime.js';
 
@@ -32,10 +33,7 @@ export function encodeValue(value: unknown): Uint8Array {
     }
     return { $: elementTypeOf(item as HostArray), length: (item as HostArray).length };
   });
-  const head = new TextEncoder().encode(`${text}\n`);
-  const all = new Uint8Array(body.reduce((length, part) => length + part.length, head.length));
-  [head, ...body].reduce((at, part) => (all.set(part, at), at + part.length), 0);
-  return all;
+  return concatenate([new TextEncoder().encode(`${text}\n`), ...body]);
 }
 
 export function decodeValue(all: Uint8Array): unknown {

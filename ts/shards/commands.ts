@@ -1,9 +1,15 @@
+import { InputError } from '../runtime/errors.js';
+
 /** The commands whose work goes through `divide`, and so can be cut into shards. */
 export const SHARDED_COMMANDS = ['trace', 'find-sources', 'stills', 'spots', 'scan', 'toys'] as const;
 export type ShardedCommand = (typeof SHARDED_COMMANDS)[number];
 
 export const isSharded = (command: string): command is ShardedCommand =>
   SHARDED_COMMANDS.includes(command as ShardedCommand);
+
+export function checkSharded(command: string): void {
+  if (!isSharded(command)) throw new InputError(`only ${SHARDED_COMMANDS.join(', ')} have shards, not "${command}"`);
+}
 
 export const MAX_SHARDS = 100_000;
 

@@ -3,19 +3,36 @@ import { spawn } from 'node:child_process';
 import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { host } from '#host';
+import { ANALYSES } from '../analyses.js';
 import type { Analysis } from '../runtime/analysis.js';
 import { AnalysisError, InputError } from '../runtime/errors.js';
 import { range } from '../runtime/linalg.js';
 import { type RunOptions, splitOptions } from '../runtime/run/options.js';
 import { VERSION } from '../runtime/version.js';
-import { MAX_SHARDS, partName, type ShardedCommand } from './commands.js';
+import { checkSharded, MAX_SHARDS, partName, type ShardedCommand } from './commands.js';
 import { type Job, jobDifference, readPart, readPiece } from './part.js';
 import { GATHER_FILES, logName, rangesOf, slurmScript, type Submission } from './slurm-script.js';
 
-export interface SlurmRequest extends Pick<Submission, 'words' | 'sbatch' | 'count'> {
-  analysis: Analysis<object, unknown>;
-  options: RunOptions & { out: string };
+export interface SlurmOptions extends Omit<RunOptions, 'fileSystem'> {
+  command: ShardedCommand;
+  /** The command's own options, with its inputs named by path. */
+  options: object;
+  shards: number;
+  out: string;
+  /** Whole options of sbatch, as in "--partition=gpu". */
+  sbatch?: readonly string[];
+  /** @internal The same job as the user typed it, which makes a script that is easier to edit. */
+  typed?: { program: readonly string[]; words: readonly string[] };
+}
+
+export interface SlurmRun {
+  /** result.json */
+  result: unknown;
+  summary: string;
+  /** Set when the analysis ran to its end, but its answer cannot be trusted. */
+  failure?: string;
 }
 
 /** The numbers of the jobs under way, kept in the parts' folder for a rerun to find. */
@@ -24,9 +41,10 @@ interface Queued {
   job: Job;
   shards?: string;
   gather?: string;
+  /** Where sbatch names one. */
+  cluster?: string;
 }
 
-const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 /** Slurm's manual asks for few calls of squeue, so the wait grows with the job's age. */
 const POLL_MS = { least: 300, most: 15_000, share: 0.05 };
 const MOST_FAILED_POLLS = 20;
@@ -50,6 +68,9 @@ function call(program: string, words: string[], input = ''): Promise<{ ok: boole
 
 const textOf = (path: string): string => (existsSync(path) ? readFileSync(path, 'utf8') : '');
 const lastLine = (path: string): string => textOf(path).trimEnd().split('\n').at(-1)!;
+const clusterOf = ({ cluster }: Queued): string[] => (cluster ? [`--clusters=${cluster}`] : []);
+const cancel = (queued: Queued): ReturnType<typeof call> =>
+  call('scancel', [...clusterOf(queued), ...numbersOf(queued)]);
 const numbersOf = ({ shards, gather }: Queued): string[] => [shards, gather].filter((id) => id !== undefined);
 
 /** Whether a sound part of this job is there, newer than its inputs. The gather checks their contents. */
@@ -78,22 +99,35 @@ async function missingShards(folder: string, job: Job): Promise<number[]> {
   return missing;
 }
 
-async function planSubmission({ analysis, options, words, sbatch, count }: SlurmRequest): Promise<[Submission, Job]> {
-  if (count > MAX_SHARDS) throw new InputError(`--slurm takes up to ${MAX_SHARDS} shards, not ${count}`);
-  const [own, { backend = 'auto', threads, seed = 0 }] = splitOptions<object>(options, analysis.optionNames);
+async function planSubmission({
+  command,
+  options: given,
+  shards: count,
+  sbatch = [],
+  typed,
+  ...common
+}: SlurmOptions): Promise<[Submission, Job]> {
+  checkSharded(command);
+  if (!(Number.isInteger(count) && count > 0 && count <= MAX_SHARDS))
+    throw new InputError(`Slurm takes from 1 to ${MAX_SHARDS} shards, not ${count}`);
+  if (typeof common.out !== 'string') throw new InputError('out must name a folder that the nodes can see');
+  if (!Array.isArray(sbatch) || !sbatch.every((word) => /^-/.test(word)))
+    throw new InputError('sbatch must list whole options, as in "--mem=8G"');
+  const analysis = (await ANALYSES[command]()) as Analysis<object, unknown>;
+  const options = { ...given, ...common };
+  const [own, { backend = 'auto', threads, devices, seed = 0 }] = splitOptions<object>(options, analysis.optionNames);
   // Bad input is better found here than in every job.
   host.outputFolder(options.out);
   await analysis.estimate?.(structuredClone(own), host.files());
   await analysis.prepare?.(structuredClone(own), host.files());
-  const command = analysis.name as ShardedCommand;
   const versions = { isobit: VERSION, ...host.describe() };
   const job: Job = { command, options: own as Job['options'], seed, shard: { count }, versions };
   const out = resolve(options.out);
   const partsFolder = join(out, `parts-${count}`);
   const submission: Submission = {
-    program: [process.execPath, process.argv[1]],
+    program: typed?.program ?? [process.execPath, fileURLToPath(new URL('../cli/isobit.cjs', import.meta.url))],
     command,
-    words,
+    words: typed?.words ?? { json: JSON.stringify({ command, options: own, backend, threads, devices, seed }) },
     gatherFlags: [
       ...(backend === 'auto' ? [] : ['--backend', backend]),
       ...(threads ? ['--threads', `${threads}`] : []),
@@ -108,15 +142,16 @@ async function planSubmission({ analysis, options, words, sbatch, count }: Slurm
   return [submission, job];
 }
 
-export const scriptFor = async (request: SlurmRequest): Promise<string> =>
+/** The shell script that `runOnSlurm` would submit. */
+export const slurmScriptFor = async (request: SlurmOptions): Promise<string> =>
   slurmScript((await planSubmission(request))[0]);
 
 /** The state of each task that Slurm still remembers, by "JOB" or "JOB_INDEX". Undefined if it does not answer. */
 async function statesOf(queued: Queued): Promise<Map<string, string> | undefined> {
   const flags = ['--noheader', '--array', '--states=all', '--format=%i %T', `--jobs=${numbersOf(queued)}`];
-  const { ok, stdout, stderr } = await call('squeue', flags);
+  const { ok, stdout, stderr } = await call('squeue', [...clusterOf(queued), ...flags]);
   if (!ok && !/Invalid job id/.test(stderr)) return undefined;
-  return new Map([...stdout.matchAll(/^(\S+) (\S+)/gm)].map(([, task, state]) => [task, state]));
+  return new Map([...stdout.matchAll(/^(\d\S*) (\S+)/gm)].map(([, task, state]) => [task, state]));
 }
 
 const isActive = (states: Map<string, string>): boolean => [...states.values()].some((state) => !ENDED.test(state));
@@ -135,7 +170,7 @@ async function stillQueued(path: string, job: Job): Promise<Queued | undefined> 
   const difference = jobDifference(queued.job, job);
   if (difference)
     throw new InputError(
-      `another job is writing to this folder (${difference}): choose another --out, or scancel ${numbersOf(queued).join(' ')}`,
+      `another job is writing to this folder (${difference}): choose another --out, or scancel ${[...clusterOf(queued), ...numbersOf(queued)].join(' ')}`,
     );
   return queued;
 }
@@ -143,9 +178,10 @@ async function stillQueued(path: string, job: Job): Promise<Queued | undefined> 
 async function submit(submission: Submission, job: Job): Promise<Queued> {
   const { ok, stdout, stderr } = await call('/bin/sh', ['-s'], slurmScript(submission));
   const numberOf = (name: string): string | undefined => new RegExp(`^${name} (\\d+)`, 'm').exec(stdout)?.[1];
-  const queued: Queued = { format: 1, job, shards: numberOf('shards'), gather: numberOf('gather') };
+  const cluster = /^\w+ \d+;(\S+)/m.exec(stdout)?.[1];
+  const queued: Queued = { format: 1, job, shards: numberOf('shards'), gather: numberOf('gather'), cluster };
   if (ok && queued.gather) return queued;
-  if (queued.shards) await call('scancel', [queued.shards]);
+  if (queued.shards) await cancel(queued);
   throw new InputError(`Slurm refused the job: ${stderr.trim().split('\n').join('; ') || stdout.trim()}`);
 }
 
@@ -154,7 +190,7 @@ async function follow(
   queued: Queued,
   count: number,
   onProgress: RunOptions['onProgress'],
-  signal: AbortSignal,
+  signal?: AbortSignal,
 ): Promise<Map<string, string>> {
   const [known, started] = [new Map<string, string>(), Date.now()];
   for (let failures = 0; ;) {
@@ -181,7 +217,7 @@ async function outcomeOf(
   queued: Queued,
   states: Map<string, string>,
   onWarning: RunOptions['onWarning'],
-): Promise<{ result: unknown; summary: string; failure?: string }> {
+): Promise<SlurmRun> {
   const [summary, log, status] = (['summary', 'log', 'status'] as const).map((name) =>
     join(partsFolder, GATHER_FILES[name]),
   );
@@ -208,17 +244,16 @@ async function outcomeOf(
   );
 }
 
-export async function runOnSlurm(request: SlurmRequest): ReturnType<typeof outcomeOf> {
-  const { onNote, onProgress, onWarning } = request.options;
+/** Submits the shards that are missing and their gather, and waits. `signal` cancels the jobs. */
+export async function runOnSlurm(request: SlurmOptions): Promise<SlurmRun> {
+  const { onNote, onProgress, onWarning, signal } = request;
   const [submission, job] = await planSubmission(request);
   if (/ENOENT/.test((await call('sbatch', ['--version'])).stderr))
     throw new InputError('--slurm needs sbatch, which is not on PATH; --print-script shows what would be submitted');
   const { partsFolder, missing, count } = submission;
   const record = join(partsFolder, 'jobs.json');
-  const interrupt = new AbortController();
-  const onSignal = (name: NodeJS.Signals): void => interrupt.abort(name);
   let queued = await stillQueued(record, job);
-  for (const name of SIGNALS) process.on(name, onSignal);
+  signal?.throwIfAborted();
   let states: Map<string, string>;
   try {
     if (queued) onNote?.(`following jobs ${numbersOf(queued).join(' and ')}, which were submitted earlier`);
@@ -228,17 +263,15 @@ export async function runOnSlurm(request: SlurmRequest): ReturnType<typeof outco
       const shards = queued.shards ? `shards ${rangesOf(missing)} of ${count} as job ${queued.shards}, and ` : '';
       onNote?.(`submitted ${shards}the gather as job ${queued.gather}; parts and logs are in ${partsFolder}`);
     }
-    states = await follow(queued, count, onProgress, interrupt.signal);
+    states = await follow(queued, count, onProgress, signal);
   } catch (error) {
-    if (!interrupt.signal.aborted || !queued) throw error;
-    const { ok, stderr } = await call('scancel', numbersOf(queued));
+    if (!signal?.aborted || !queued) throw error;
+    const { ok, stderr } = await cancel(queued);
     const jobs = `jobs ${numbersOf(queued).join(' and ')}`;
     if (ok) rmSync(record, { force: true });
-    throw new AnalysisError(
-      ok ? `interrupted: ${jobs} are cancelled, and finished parts are kept` : `${jobs} go on: ${stderr.trim()}`,
-    );
-  } finally {
-    for (const name of SIGNALS) process.off(name, onSignal);
+    if (!ok) throw new AnalysisError(`${jobs} go on: ${stderr.trim()}`);
+    onNote?.(`${jobs} are cancelled, and finished parts are kept`);
+    throw signal.reason;
   }
   rmSync(record, { force: true });
   return outcomeOf(submission, queued, states, onWarning);

@@ -10,15 +10,7 @@ import type { RunRecord } from '../runtime/run/record.js';
 import { runAnalysis } from '../runtime/run/run-analysis.js';
 import type { Parts } from '../runtime/units.js';
 import { encodeValue } from './codec.js';
-import {
-  isSharded,
-  MAX_SHARDS,
-  partName,
-  type Shard,
-  SHARDED_COMMANDS,
-  type ShardedCommand,
-  shardText,
-} from './commands.js';
+import { checkSharded, MAX_SHARDS, partName, type Shard, type ShardedCommand, shardText } from './commands.js';
 import { ReadingLog } from './fingerprints.js';
 import { type PartRecord, partText, pieceName, shareOf } from './part.js';
 
@@ -75,7 +67,7 @@ function checkShard(shard: Shard): void {
 }
 
 export async function runShard({ command, options, shard: given, ...others }: ShardOptions): Promise<ShardRun> {
-  if (!isSharded(command)) throw new InputError(`only ${SHARDED_COMMANDS.join(', ')} have shards, not "${command}"`);
+  checkSharded(command);
   checkShard(given);
   const all: RunOptions = { ...options, ...others };
   checkRunOptions(all);

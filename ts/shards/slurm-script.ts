@@ -4,8 +4,8 @@ export interface Submission {
   /** The words that start isobit. */
   program: readonly string[];
   command: string;
-  /** What follows the command's name, but for --shard and --out. */
-  words: readonly string[];
+  /** What follows the command's name, but for --shard and --out; or the whole job, for `isobit run-shard`. */
+  words: readonly string[] | { json: string };
   gatherFlags: readonly string[];
   /** The user's, which come last and so override the defaults. */
   sbatch: readonly string[];
@@ -52,11 +52,19 @@ export function slurmScript(job: Submission): string {
       '',
     ];
   }
+  const place = `--shard "$SLURM_ARRAY_TASK_ID/${count}" --out "$parts"`;
   const shards = submit('shards', `--array=${rangesOf(missing)}`, [
     `exec >"$parts/${logName('$SLURM_ARRAY_TASK_ID')}" 2>&1`,
-    `exec ${line([...program, command])} --shard "$SLURM_ARRAY_TASK_ID/${count}" --out "$parts" ${line(words)}`,
+    ...('json' in words
+      ? [`exec ${line(program)} run-shard ${place} <<'JOB'`, words.json, 'JOB']
+      : [`exec ${line([...program, command])} ${place} ${line(words)}`]),
   ]);
-  const dependency = missing.length > 0 ? '--dependency="afterok:${shards%%;*}" --kill-on-invalid-dep=yes' : '';
+  // With --clusters, sbatch chooses one and answers "NUMBER;CLUSTER". A dependency holds only within that cluster.
+  const cluster = 'case $shards in *";"*) cluster=${shards#*;} ;; *) cluster= ;; esac';
+  const dependency =
+    missing.length > 0
+      ? '${cluster:+--clusters="$cluster"} --dependency="afterok:${shards%%;*}" --kill-on-invalid-dep=yes'
+      : '';
   const { summary, log, status } = GATHER_FILES;
   const gather = submit('gather', dependency, [
     `${line(program)} gather "$parts" ${line(['--out', job.out, ...job.gatherFlags])} >"$parts/${summary}" 2>"$parts/${log}"`,
@@ -65,6 +73,6 @@ export function slurmScript(job: Submission): string {
     'exit $status',
   ]);
   const start = ['#!/bin/sh', '# Run this with sh: it calls sbatch itself.', 'set -e', ...variables];
-  const clean = ['mkdir -p "$parts"', `rm -f "$parts/${status}"`, ''];
-  return [...start, ...clean, ...(missing.length > 0 ? shards : []), ...gather].join('\n');
+  const clean = ['mkdir -p "$parts"', `rm -f "$parts/${status}"`, 'unset SBATCH_ARRAY_INX SBATCH_WAIT', ''];
+  return [...start, ...clean, ...(missing.length > 0 ? [...shards, cluster] : []), ...gather].join('\n');
 }

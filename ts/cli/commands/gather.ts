@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
 import { printOutcome } from '../analysis-command.js';
 import { backendOption, threadsOption } from '../arguments.js';
+import { shard } from '../shard-flags.js';
 
-export default (program: Command): void =>
-  void program
+export default (program: Command): void => {
+  program
     .command('gather')
     .description('join the parts that --shard wrote into the results of a single run')
     .argument('<dirs...>', 'the folders that hold the parts')
@@ -18,3 +19,11 @@ export default (program: Command): void =>
       const { withMessages } = await import('../messages.js');
       printOutcome(await withMessages(quiet, (callbacks) => gather({ parts, ...options, ...callbacks })), json);
     });
+  // What the jobs that `runOnSlurm` submits for a program run: it has options, and no command line.
+  program
+    .command('run-shard', { hidden: true })
+    .description('run a shard of the job that standard input gives as JSON')
+    .requiredOption('--shard <I/N>', 'which', shard)
+    .requiredOption('--out <dir>', 'the folder for the part')
+    .action(async (place) => (await import('../slurm.js')).runShardOfInput(place));
+};
