@@ -46,7 +46,7 @@ const service = <Results extends object, Out extends ArrayTypes>(
 
 /** Lets a card's compiler load while the card starts and the data are read. */
 export function prepareCompiler(runtime: Runtime): void {
-  if (runtime.backend === 'cuda' && !process.env.NOPREP) runtime.call(service('formula.prepare', {}, {}), {}, {}).catch(() => {});
+  if (runtime.backend === 'cuda') runtime.call(service('formula.prepare', {}, {}), {}, {}).catch(() => {});
 }
 
 const inMemory = new Map<string, Promise<Uint8Array>>();

@@ -5,7 +5,10 @@ import { costOf, dependenceOn, nodesOf, valueOperands } from '../../formula/grap
 import { range, sum } from '../../runtime/linalg.js';
 import { pointsIn } from './blocks.js';
 
-/** `sums` stay in registers; a CPU may hold more, at `SPILL` operations each. Below `worth` operations for each point of a tile, the time goes to compiling. */
+/**
+ * `sums` stay in registers, and a CPU may hold more at `SPILL` operations each. A block must have `items` tiles to keep
+ * the backend busy, and the grid `worth` operations for each point of a tile to repay compiling it.
+ */
 const CPU = { sums: 6, mostSums: 64, items: 1 << 8, worth: 3e7 };
 const CARD = { sums: 32, mostSums: 32, items: 1 << 16, worth: 1e9 };
 const SPILL = 0.5;
@@ -41,15 +44,17 @@ export function tileOf({ roots, terms, rounds, symbols, size, points }: TiledWor
     sumsIn(tile) <= limits.mostSums &&
     pointsIn(size) >= limits.items * pointsIn(tile) &&
     points * rounds * costPerPoint(tile) >= limits.worth * pointsIn(tile) &&
-    operationsIn(everything.filter(({ op }) => op !== 'sum'), tile) <= LONGEST_PROGRAM;
+    operationsIn(
+      everything.filter(({ op }) => op !== 'sum'),
+      tile,
+    ) <= LONGEST_PROGRAM;
 
-  if (process.env.TILE) return process.env.TILE.split(',').map(Number);
   for (let tile = size.map(() => 1); ;) {
     const [best] = range(size.length)
       .map((d) => tile.with(d, 2 * tile[d]))
       .filter(isAllowed)
       .sort((a, b) => costPerPoint(a) - costPerPoint(b));
-    if (!best || LEAST_GAIN * costPerPoint(best) > costPerPoint(tile)) return process.env.SHOW && console.log(tile), tile;
+    if (!best || LEAST_GAIN * costPerPoint(best) > costPerPoint(tile)) return tile;
     tile = best;
   }
 }
