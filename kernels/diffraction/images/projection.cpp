@@ -33,17 +33,21 @@ void projectFrames(Call& call) {
   const auto projection = asProjection(call.update<u32>("projection", 3 * i64(shape.area())));
   parallelFor(
       projection.size, ISOBIT_KERNEL(Index place) {
-        Projected& so = projection[place];
+        // The counts of frames go as one word, of which no byte carries.
+        u32* const words = reinterpret_cast<u32*>(&projection[place]);
+        u32 sum = words[0], maximum = words[1], frames = words[2];
         const Index bin = bins.indexOf(bins.codes[place]);
         for (Index frame = 0; frame < shape.frames; ++frame) {
           const i32 value = pixels[frame * shape.area() + place];
-          if (bin >= 0 && value > thresholds[frame * bins.count() + bin]) ++so.lit;
-          if (value == SATURATED) ++so.saturated;
-          if (!isCount(value)) continue;
-          so.sum += lesser<u32>(value, MAX_COUNT);
-          so.maximum = greater(so.maximum, lesser<u32>(value, MAX_COUNT));
-          ++so.usable;
+          const u32 count = isCount(value) ? lesser<u32>(value, MAX_COUNT) : 0;
+          const bool lit = bin >= 0 && value > thresholds[frame * bins.count() + bin];
+          sum += count;
+          maximum = greater(maximum, count);
+          frames += u32(isCount(value)) + (u32(value == SATURATED) << 8) + (u32(lit) << 16);
         }
+        words[0] = sum;
+        words[1] = maximum;
+        words[2] = frames;
       });
 }
 ISOBIT_ENGINE("images.projectFrames", projectFrames);

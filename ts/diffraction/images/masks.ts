@@ -9,16 +9,16 @@ export interface MaskImage {
   mask: Uint8Array;
 }
 
-/** For elements of any size and type. */
-export function nonzeroElements(bytes: Uint8Array, count: number): Uint8Array {
+/** For elements of any size and type. Of little-endian words of 32 bits, only the `bits` count. */
+export function nonzeroElements(bytes: Uint8Array, count: number, bits = -1): Uint8Array {
   const size = Math.floor(bytes.length / count);
   const mask = new Uint8Array(count);
-  const aligned = bytes.byteOffset % 4 === 0 ? bytes : bytes.slice();
+  const aligned = bytes.byteOffset % 4 === 0 ? bytes : new Uint8Array(bytes);
   const unit = size % 4 === 0 ? 4 : 1;
   const units = unit === 4 ? new Int32Array(aligned.buffer, aligned.byteOffset, (count * size) / 4) : aligned;
   const perElement = size / unit;
   for (let part = 0; part < perElement; part++)
-    for (let i = 0; i < count; i++) if (units[i * perElement + part] !== 0) mask[i] = 1;
+    for (let i = 0; i < count; i++) if (units[i * perElement + part] & bits) mask[i] = 1;
   return mask;
 }
 

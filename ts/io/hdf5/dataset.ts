@@ -141,7 +141,7 @@ export class Dataset {
     if (length > MAX_READ_BYTES) this.space.damaged(`a chunk claims ${length} bytes`);
     const stored = await this.space.source.read(this.space.base + address, length);
     return undoFilters(this.fileSystem, filters, stored, size).catch(() =>
-      this.space.damaged(`a chunk of ${this.parts.name} cannot be decompressed`),
+      this.space.damaged(`a chunk of ${this.parts.name} cannot be decompressed, or fails its checksum`),
     );
   }
 

@@ -175,6 +175,19 @@ function unshuffleBytes(stored: Uint8Array, elementBytes: number): Uint8Array {
   return out;
 }
 
+/** Checks Fletcher's sum of big-endian 16-bit words. HDF5 before 1.6.3 stored its halves with their bytes swapped. */
+function withoutChecksum(stored: Uint8Array): Uint8Array {
+  const bytes = stored.subarray(0, -4);
+  const sums = [0, 0];
+  for (let i = 0; i < bytes.length; i += 2) {
+    sums[0] = (sums[0] + 256 * bytes[i] + (i + 1 < bytes.length ? bytes[i + 1] : 0)) % 0xffff;
+    sums[1] = (sums[1] + sums[0]) % 0xffff;
+  }
+  const view = new DataView(stored.buffer, stored.byteOffset + bytes.length, 4);
+  check([true, false].some((order) => sums.every((sum, i) => view.getUint16(2 * i, order) % 0xffff === sum)));
+  return bytes;
+}
+
 /** Gives exactly `size` bytes, or throws. */
 export async function undoFilters(
   fileSystem: FileSystem,
@@ -190,7 +203,7 @@ export async function undoFilters(
     else if (id === FILTER.lzf) bytes = decodeLzf(bytes, entered);
     else if (id === FILTER.lz4) bytes = decodeLz4(bytes, entered);
     else if (id === FILTER.bitshuffle) bytes = decodeBitshuffle(bytes, entered, values);
-    else bytes = bytes.subarray(0, -4);
+    else bytes = withoutChecksum(bytes);
   }
   check(bytes.length === size);
   return bytes;

@@ -11,6 +11,29 @@ constexpr Index RUN = 4096;
 
 v128_t load(const void* from) { return wasm_v128_load(from); }
 
+// PixelRule::apply on 16 little-endian integers, with a byte of `mask` for each. Gaps make a tenth of a frame come
+// here.
+[[gnu::always_inline]] inline void applyRule(const PixelRule& rule, const StoredType& type, v128_t mask, i32* pixels,
+                                             v128_t (&counted)[2]) {
+  const int spare = 32 - 8 * type.bytes;
+  const v128_t free8 = wasm_i8x16_eq(mask, wasm_i32x4_splat(0)), bias = wasm_i32x4_splat(rule.bias);
+  for (int k = 0; k < 4; ++k) {
+    const v128_t free16 = k < 2 ? wasm_i16x8_extend_low_i8x16(free8) : wasm_i16x8_extend_high_i8x16(free8);
+    const v128_t unmasked = k % 2 ? wasm_i32x4_extend_high_i16x8(free16) : wasm_i32x4_extend_low_i16x8(free16);
+    const v128_t raised = wasm_i32x4_shl(load(pixels + 4 * k), spare);
+    const v128_t stored = type.isSigned ? wasm_i32x4_shr(raised, spare) : wasm_u32x4_shr(raised, spare);
+    const v128_t error = wasm_v128_or(wasm_i32x4_lt(stored, wasm_i32x4_splat(rule.lowest)),
+                                      wasm_i32x4_gt(stored, wasm_i32x4_splat(rule.highest)));
+    const v128_t usable = wasm_v128_andnot(unmasked, error);
+    const v128_t saturated = wasm_v128_and(usable, wasm_i32x4_gt(stored, wasm_i32x4_splat(rule.saturation)));
+    counted[0] = wasm_i32x4_sub(counted[0], wasm_v128_and(error, unmasked));
+    counted[1] = wasm_i32x4_sub(counted[1], saturated);
+    const v128_t counts = wasm_i32x4_sub(wasm_i32x4_max(stored, bias), bias);
+    const v128_t value = wasm_v128_bitselect(wasm_i32x4_splat(SATURATED), counts, saturated);
+    wasm_v128_store(pixels + 4 * k, wasm_v128_bitselect(value, wasm_i32x4_splat(MASKED), usable));
+  }
+}
+
 // Widens and preprocesses, in place, pixels that hold their stored bytes with zeros or anything in the spare ones.
 void finishRun(const Decoding& job, Index frame, Index first, Index count) {
   i32* const pixels = &job.pixels[frame * job.area + first];
@@ -25,6 +48,7 @@ void finishRun(const Decoding& job, Index frame, Index first, Index count) {
   const v128_t lowest = wasm_i32x4_splat(rule.lowest), range = wasm_i32x4_splat(top - rule.lowest),
                bias = wasm_i32x4_splat(rule.bias);
   Tally tally{};
+  v128_t counted[2] = {};
   for (Index i = 0; i < count; i += 16) {
     if (plain && top >= rule.lowest && i + 16 <= count) {
       v128_t values[4], furthest = wasm_i32x4_splat(0);
@@ -36,10 +60,14 @@ void finishRun(const Decoding& job, Index frame, Index first, Index count) {
           wasm_v128_store(pixels + i + 4 * k, wasm_i32x4_sub(wasm_i32x4_max(values[k], bias), bias));
         continue;
       }
+      applyRule(rule, type, mask ? load(mask + i) : wasm_i32x4_splat(0), pixels + i, counted);
+      continue;
     }
     for (Index j = i; j < lesser(i + 16, count); ++j)
       pixels[j] = rule.apply(type.widen(pixels[j] & kept), mask && mask[j], tally);
   }
+  for (int kind = 0; kind < 2; ++kind)
+    for (int lane = 0; lane < 4; ++lane) tally[kind] += counted[kind][lane];
   job.count(frame, tally);
 }
 

@@ -1,10 +1,20 @@
 // The geometry in an NXmx entry, or in an EIGER master file from before NXmx.
 import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { InputError } from '../../../runtime/errors.js';
-import { apply, cross, dot, scale, type Vec3 } from '../../../runtime/vec3.js';
+import { clamp } from '../../../runtime/linalg.js';
+import { apply, cross, dot, scale, unit, type Vec3 } from '../../../runtime/vec3.js';
 import { chainPosition, chainRotation, goniometerOf } from '../axes.js';
 import { finite, pair, positive, type ImageHeader } from '../header.js';
-import { childOfClass, childrenOfClass, measures, numbersOf, readChain, textOf, type Transformation } from './nexus.js';
+import {
+  childOfClass,
+  childrenOfClass,
+  measures,
+  numbersOf,
+  readChain,
+  textOf,
+  turnAround,
+  type Transformation,
+} from './nexus.js';
 
 const METRES = 1000;
 const ANGSTROMS = 1e-7;
@@ -78,21 +88,42 @@ export async function readDetector(
   return { ...simple, pixelSize: simple.pixelSize ?? stated.pixelSize };
 }
 
-export async function readBeam(parents: (Hdf5Object | undefined)[]): Promise<Partial<ImageHeader>> {
+/** From the Stokes parameters I, Q and U. */
+function polarisationOf([total, q, u]: number[]): Partial<ImageHeader> {
+  const linear = u ? Math.sqrt(q * q + u * u) : q;
+  if (!(Math.abs(linear) <= 1.0001 * total)) return {};
+  const polarisationFraction = finite(clamp((1 + linear / total) / 2, 0, 1));
+  // The plane lies at half the angle of (Q, U) from x.
+  return { polarisationFraction, ...(u && { polarisationAxis: unit(turnAround([linear + q, u, 0])) }) };
+}
+
+export async function readBeam(parents: (Hdf5Object | undefined)[], warnings: string[]): Promise<Partial<ImageHeader>> {
   for (const parent of parents) {
     const beam = await childOfClass(parent, 'NXbeam', 'beam');
     const field = (await beam?.get('incident_wavelength')) ?? (await parent?.get('monochromator/wavelength'));
-    const wavelength = tidy((await measures(field, ANGSTROMS))[0] / ANGSTROMS);
+    const all = await measures(field, ANGSTROMS);
+    const wavelength = tidy(all[0] / ANGSTROMS);
     if (!wavelength) continue;
+    if (all.some((other) => Math.abs(other / all[0] - 1) > 1e-3))
+      warnings.push(
+        `its wavelength varies by shot or is a spectrum; the first, ${wavelength} Å, is used for all frames`,
+      );
     const stokes =
       (await beam?.get('incident_polarization_stokes')) ?? (await beam?.get('incident_polarisation_stokes'));
-    const [total, horizontal] = await numbersOf(stokes);
-    return {
-      wavelength,
-      polarisationFraction: Math.abs(horizontal) <= total ? finite((1 + horizontal / total) / 2) : undefined,
-    };
+    return { wavelength, ...polarisationOf(await numbersOf(stokes)) };
   }
   return {};
+}
+
+/** What reached the sample in each frame, in any unit. */
+export async function readDoses(instrument: Hdf5Object | undefined, frames: number): Promise<number[] | undefined> {
+  const beam = await childOfClass(instrument, 'NXbeam', 'beam');
+  const named = textOf(await beam?.attribute('flux'));
+  for (const name of [...(named ? [named] : []), 'total_flux_integrated', 'total_flux', 'flux_integrated', 'flux']) {
+    const doses = await numbersOf(await beam?.get(name));
+    if (doses.length >= frames && doses.every(positive)) return doses;
+  }
+  return undefined;
 }
 
 /** The step that the fields beside a rotation state, for one that has too few settings to show it. */

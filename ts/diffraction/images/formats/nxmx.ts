@@ -3,12 +3,11 @@ import { openContent } from '../../../io/compression.js';
 import { Hdf5Object } from '../../../io/hdf5/object.js';
 import type { FileSystem } from '../../../io/source.js';
 import { InputError } from '../../../runtime/errors.js';
-import { MAX_FRAMES, plainFormat, positive, TYPE_MAXIMUM, type ImageFile } from '../header.js';
-import { nonzeroElements } from '../masks.js';
-import type { PixelFormat } from '../sweep.js';
-import { framesOf, pixelTypeOf, readStack, sameType, type Stack } from './hdf5-frames.js';
-import { childOfClass, childrenOfClass, numbersOf, textOf } from './nexus.js';
-import { readBeam, readDetector, readGoniometer } from './nxmx-geometry.js';
+import { MAX_FRAMES, type ImageFile } from '../header.js';
+import { framesOf, readStack, sameType, type Stack } from './hdf5-frames.js';
+import { childOfClass, childrenOfClass, textOf } from './nexus.js';
+import { readBeam, readDetector, readDoses, readGoniometer } from './nxmx-geometry.js';
+import { pixelFormat, readMask, readScaling } from './nxmx-pixels.js';
 
 /** Joins data_000001, data_000002 and so on. One that is absent stands for as many missing frames as the others have. */
 async function numberedStack(group: Hdf5Object, names: string[]): Promise<Stack | undefined> {
@@ -73,50 +72,6 @@ async function findStack(root: Hdf5Object, entry: Hdf5Object, detector: Hdf5Obje
 const listed = (names: string[]): string =>
   names.slice(0, 4).join(', ') + (names.length > 4 ? ` and ${names.length - 4} more` : '');
 
-async function readMask(
-  detector: Hdf5Object | undefined,
-  { width, height }: Stack,
-  warnings: string[],
-): Promise<Uint8Array | undefined> {
-  const field = (await detector?.get('pixel_mask')) ?? (await detector?.get('detectorSpecific/pixel_mask'));
-  const dataset = await field?.dataset();
-  if (!dataset) {
-    if ((await detector?.links())?.has('pixel_mask'))
-      warnings.push('the file with its pixel mask is missing, so bad pixels may pass for spots');
-    return undefined;
-  }
-  // The size fields of a mask may be swapped too; its bytes are still in the frames' order.
-  const { shape } = dataset.parts;
-  if (shape.length === 2 && shape[0] * shape[1] === width * height)
-    return nonzeroElements(await dataset.read(), width * height);
-  warnings.push(
-    `its pixel mask of ${shape.toReversed().join(' × ')} does not fit frames of ${width} × ${height}, and is not used`,
-  );
-  return undefined;
-}
-
-async function pixelFormat(
-  name: string,
-  detector: Hdf5Object | undefined,
-  stack: Stack,
-  hasMask: boolean,
-): Promise<PixelFormat> {
-  const format = plainFormat(pixelTypeOf(name, stack.type), stack.type.bigEndian);
-  const field = async (path: string): Promise<number | undefined> =>
-    positive((await numbersOf(await detector?.get(path)))[0]);
-  const stated =
-    (await field('saturation_value')) ??
-    (await field('detectorSpecific/countrate_correction_count_cutoff')) ??
-    Infinity;
-  if (stack.type.kind !== 'unsigned') return { ...format, saturation: Math.min(format.saturation, stated) };
-  // The two highest values are codes, at the depth of the image even where it is stored in a wider type.
-  const bits = await field('bit_depth_image');
-  const top = Math.min(TYPE_MAXIMUM[format.type], bits === 8 ? 0xff : bits === 16 ? 0xffff : Infinity);
-  // A counter that can reach them gives overloads the same value as gaps. Then only the mask tells them apart.
-  const sharesCode = hasMask && top <= 0xffff && stated >= top - 2;
-  return { ...format, highest: sharesCode ? top : top - 2, saturation: Math.min(stated, top - 2) };
-}
-
 async function findEntry(root: Hdf5Object): Promise<Hdf5Object> {
   const entries = await childrenOfClass(root, 'NXentry');
   for (const entry of entries) if (textOf(await (await entry.get('definition'))?.values()) === 'NXmx') return entry;
@@ -149,17 +104,17 @@ export async function readNxmx(fileSystem: FileSystem, path: string): Promise<Im
   }
   const mask = await readMask(detector, stack, warnings);
   const { encoding, frames } = framesOf(path, stack);
+  const { gain, bias } = await readScaling(await childOfClass(entry, 'NXdata', 'data'));
   const header = {
     // The frames' own size counts: data_size is often given fast first, against the standard.
     width: stack.width,
     height: stack.height,
-    format: { ...(await pixelFormat(path, detector, stack, mask !== undefined)), encoding },
-    gain: 1,
+    format: { ...(await pixelFormat(path, detector, stack, mask !== undefined)), encoding, bias },
+    gain,
     ...(await readDetector(detector, warnings)),
-    ...(await readBeam([instrument, sample])),
+    ...(await readBeam([instrument, sample], warnings)),
     ...goniometer,
   };
-  const flux = await numbersOf(await (await childOfClass(instrument, 'NXbeam', 'beam'))?.get('total_flux'));
-  const doses = flux.length >= frames.length && flux.every(positive) ? flux : undefined;
+  const doses = await readDoses(instrument, frames.length);
   return { name: path, header, frames, starts: starts.length > 1 ? starts : undefined, doses, mask, warnings };
 }
