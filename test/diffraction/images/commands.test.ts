@@ -19,7 +19,7 @@ function rowsOf(bytes) {
     .map((line) => line.split(','));
   return rows.map((row) =>
     Object.fromEntries(
-      names.map((name, i) => [name, row[i] === '' ? NaN : row[i].startsWith('"') ? row[i] : Number(row[i])]),
+      names.map((name, i) => [name, row[i] === '' ? NaN : name === 'region' ? row[i] : Number(row[i])]),
     ),
   );
 }
@@ -104,7 +104,7 @@ test('regions may overlap, and their names stay text', async () => {
   );
   const rows = rowsOf(files['roi.csv']);
   expect(rows.map((row) => [row.sum_counts, row.n_pixels, row.maximum])).toEqual(expected);
-  expect(rows[0].region).toBe(`"'=1+1 <b>"`);
+  expect(rows[0].region).toBe("'=1+1 <b>");
   expect(new TextDecoder().decode(files['report.html'])).not.toContain('1 <b>');
   const misspelt = await onFrames(noisy, { 'r.json': '[{"type": "circle", "centre": [1, 2], "radius": "3"}]' });
   await expect(azint({ ...misspelt, roi: 'r.json' })).rejects.toThrow(/^r.json: region 1, radius: /);

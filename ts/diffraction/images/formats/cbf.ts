@@ -1,4 +1,5 @@
 // Crystallographic Binary Files: a CIF header, a MIME header, and pixels that are plain or byte-offset compressed.
+import { baseName } from '../../../io/source.js';
 import { InputError } from '../../../runtime/errors.js';
 import { checkImageSize, textIn, overlay, plainFormat, type ImageFile, type ImageHeader } from '../header.js';
 import { PIXEL_BYTES, type PixelFormat, type PixelType } from '../sweep.js';
@@ -43,6 +44,12 @@ function pixelFormat(name: string, mime: string): PixelFormat {
   throw new InputError(`${name}: the CBF compression ${conversion} is not supported; only BYTE_OFFSET and none are`);
 }
 
+/** A compressed file would have to be inflated to tell. */
+async function hasFurtherImage(file: StoredFile, end: number, leastBytes: number): Promise<boolean> {
+  const left = file.compressed ? 0 : file.source.size - end;
+  return left > leastBytes && /X-Binary-Size:/i.test(textIn(await file.read(end, Math.min(left, 1 << 16))));
+}
+
 export async function readCbf(file: StoredFile): Promise<ImageFile> {
   const { name } = file;
   const { text, offset } = await readHeader(file);
@@ -74,10 +81,16 @@ export async function readCbf(file: StoredFile): Promise<ImageFile> {
   let header: ImageHeader = Object.assign(stated, { width, height, format });
   format.saturation = Math.min(format.saturation, countCutoff ?? Infinity);
   if (/\s_(axis|diffrn_radiation_wavelength)\./i.test(cif)) {
-    const { overload, ...full } = parseImgCif(name, cif, [width, height]);
+    const { overload, bias, undefinedValue, ...full } = parseImgCif(name, cif);
     // The imgCIF part is a beamline's template, whose polarisation is seldom more than the dictionary's example.
     header = overlay(overlay(header, full), { polarisationFraction: stated.polarisationFraction });
     format.saturation = Math.min(format.saturation, (overload ?? Infinity) - 1);
+    format.bias = bias;
+    if (undefinedValue && undefinedValue > format.saturation)
+      format.highest = Math.min(format.highest, undefinedValue - 1);
   }
-  return { name, header, frames: [file.frame(offset, length)] };
+  const warnings = (await hasFurtherImage(file, offset + length, least))
+    ? [`${baseName(name)} holds more than one image; only the first is read`]
+    : undefined;
+  return { name, header, frames: [file.frame(offset, length)], warnings };
 }

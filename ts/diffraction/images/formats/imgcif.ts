@@ -1,6 +1,7 @@
 // The geometry in a full imgCIF header (International Tables for Crystallography, volume G, chapters 3.7 and 4.6).
 import { InputError } from '../../../runtime/errors.js';
-import { add, apply, cross, norm, scale, unit, type Vec3 } from '../../../runtime/vec3.js';
+import { cos, sin } from '../../../runtime/math.js';
+import { add, apply, cross, DEGREE, norm, scale, unit, type Vec3 } from '../../../runtime/vec3.js';
 import { chainPosition, chainRotation, goniometerOf, type Axis } from '../axes.js';
 import { finite, positive, type ImageHeader } from '../header.js';
 
@@ -84,7 +85,7 @@ class ImgCif {
   }
 }
 
-function readDetector(cif: ImgCif, size: readonly [number, number]): Partial<ImageHeader> {
+function readDetector(cif: ImgCif): Partial<ImageHeader> {
   if (cif.rows('array_structure_list').length > 2) cif.fail('describes several panels; only one is supported');
   const directions = ['1', '2'].map((precedence) => {
     const index = cif.find('array_structure_list', 'precedence', precedence);
@@ -96,9 +97,8 @@ function readDetector(cif: ImgCif, size: readonly [number, number]): Partial<Ima
     // The dictionary measures to the first pixel's centre, but writers that give 0 mean its corner.
     const centre = numberOf(row.displacement) ?? 0;
     const corner = centre === 0 ? 0 : centre - increment / 2;
-    const reversed = index.direction?.toLowerCase() === 'decreasing';
-    const shift = scale(along, reversed ? corner + increment * size[Number(precedence) - 1] : corner);
-    return { chain, shift, step: scale(along, reversed ? -increment : increment), pixel: Math.abs(increment) };
+    // Both figures follow the pixels as they are stored: a `direction` of "decreasing" changes only their numbering.
+    return { chain, shift: scale(along, corner), step: scale(along, increment), pixel: Math.abs(increment) };
   });
   const [fast, slow] = directions;
   if (!fast || !slow) return {};
@@ -128,22 +128,49 @@ function readGoniometer(cif: ImgCif): Partial<ImageHeader> {
   return scanned < 0 ? {} : { ...goniometerOf(chain, scanned), step: steps[scanned] };
 }
 
-export function parseImgCif(
-  name: string,
-  text: string,
-  size: readonly [number, number],
-): Partial<ImageHeader> & { overload?: number } {
-  const cif = new ImgCif(name, text);
-  const ratio = cif.first('diffrn_radiation', 'polarizn_source_ratio');
+/** Where the header gives no angle, the plane of polarisation is level. */
+function polarisationAxisOf(cif: ImgCif): Vec3 | undefined {
+  const angle = DEGREE * (cif.first('diffrn_radiation', 'polarizn_source_norm') ?? 0);
+  if (angle !== 0) return [cos(angle), -sin(angle), 0];
   const gravity = cif.find('axis', 'equipment', 'gravity')?.id;
   const horizontal = gravity === undefined ? undefined : cross(cif.axis(gravity).vector, [0, 0, -1]);
+  return horizontal && norm(horizontal) > 0 ? unit(horizontal) : undefined;
+}
+
+/** What the stored values mean. */
+interface Intensities {
+  gain?: number;
+  bias: number;
+  overload?: number;
+  /** The code for a pixel that has no value, if it is not negative. */
+  undefinedValue?: number;
+}
+
+function readIntensities(cif: ImgCif): Intensities {
+  const item = (name: string): number | undefined => cif.first('array_intensities', name);
+  const linearity = cif.rows('array_intensities')[0]?.linearity?.toLowerCase() ?? 'linear';
+  if (/sqrt|log/.test(linearity)) cif.fail(`says that the pixels are ${linearity}; only linear ones are supported`);
+  const scaling = (linearity.includes('scaling') && positive(item('scaling'))) || 1;
+  const offset = (linearity.includes('offset') && item('offset')) || 0;
+  if (offset > 0) cif.fail('adds an offset above zero to the pixels, which is not supported');
+  const gain = positive(item('gain'));
   return {
-    ...readDetector(cif, size),
+    gain: gain && gain / scaling,
+    bias: Math.round(Math.abs(offset) / scaling),
+    overload: positive(item('overload')),
+    undefinedValue: positive(item('undefined_value')),
+  };
+}
+
+export function parseImgCif(name: string, text: string): Partial<ImageHeader> & Intensities {
+  const cif = new ImgCif(name, text);
+  const ratio = cif.first('diffrn_radiation', 'polarizn_source_ratio');
+  return {
+    ...readDetector(cif),
     ...readGoniometer(cif),
+    ...readIntensities(cif),
     wavelength: positive(cif.first('diffrn_radiation_wavelength', 'wavelength')),
     polarisationFraction: ratio !== undefined && Math.abs(ratio) <= 1 ? (1 + ratio) / 2 : undefined,
-    polarisationAxis: horizontal && norm(horizontal) > 0 ? unit(horizontal) : undefined,
-    gain: positive(cif.first('array_intensities', 'gain')),
-    overload: positive(cif.first('array_intensities', 'overload')),
+    polarisationAxis: polarisationAxisOf(cif),
   };
 }
