@@ -6,21 +6,32 @@
 namespace isobit::cubes {
 namespace {
 
-// Unit Gaussian noise for the simulator, keyed by the seed, `stream` and the place.
+// Unit Gaussian noise by Marsaglia's polar method, keyed by the seed, `stream` and the place.
 void whiteNoise(Call& call) {
   const u64 seed = call["seed"].integer(0, i64(1) << 53);
   const u32 stream = u32(call["stream"].integer(0, INT32_MAX));
-  const auto noise = call.output<f32>("noise", 2 * call["pairs"].integer(0, 1 << 29));
+  const Index pairs = Index(call["pairs"].integer(0, 1 << 29));
+  const auto noise = call.output<f32>("noise", 2 * i64(pairs));
+  // Points in the unit disc: the x of each in the first half, and the y in the second. A word gives both, each to
+  // 16 bits, which is ample for noise that is then smoothed. A point outside is overwritten by the next.
+  constexpr Index BATCH = 32;
   parallelFor(
-      noise.size / 2, ISOBIT_KERNEL(Index i) {
-        Random random(seed, i, stream);
-        // Marsaglia's polar method.
-        f32 a, b;
-        do {
-          a = f32(2 * random.uniform() - 1), b = f32(2 * random.uniform() - 1);
-        } while (a * a + b * b >= 1);
-        const f32 factor = std::sqrt(-2 * math::logf(a * a + b * b) / (a * a + b * b));
-        noise[2 * i] = a * factor, noise[2 * i + 1] = b * factor;
+      divideUp(pairs, BATCH),
+      ISOBIT_KERNEL(Index batch) {
+        Random random(seed, batch, stream);
+        for (Index i = batch * BATCH, end = lesser(i + BATCH, pairs); i < end;) {
+          const u32 bits = random.bits();
+          const f32 x = (f32(i16(bits)) + 0.5f) * 0x1p-15f, y = (f32(i16(bits >> 16)) + 0.5f) * 0x1p-15f;
+          noise[i] = x, noise[pairs + i] = y;
+          i += x * x + y * y < 1;
+        }
+      },
+      256);
+  parallelFor(
+      pairs, ISOBIT_KERNEL(Index i) {
+        const f32 x = noise[i], y = noise[pairs + i], squared = x * x + y * y;
+        const f32 factor = std::sqrt(-2 * math::logf(squared) / squared);
+        noise[i] = x * factor, noise[pairs + i] = y * factor;
       });
 }
 ISOBIT_ENGINE("cubes.whiteNoise", whiteNoise);

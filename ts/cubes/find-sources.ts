@@ -1,5 +1,6 @@
 // `isobit find-sources`: a spectral-line cube to a catalogue, a mask and moment maps.
 import type { FileSystem } from '../io/source.js';
+import { pageOf } from '../report/report.js';
 import { checkOptions } from '../runtime/flags.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analysis.js';
 import { InputError } from '../runtime/errors.js';
@@ -7,6 +8,7 @@ import { clamp, range } from '../runtime/linalg.js';
 import { log } from '../runtime/math.js';
 import type { RunOptions } from '../runtime/run/options.js';
 import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
+import { keepingWarnings } from '../runtime/warnings.js';
 import { type Triple, volume } from './box.js';
 import { catalogueFiles } from './catalogue.js';
 import { type FilterNoise, detect } from './detect.js';
@@ -99,21 +101,21 @@ const perAxis = ([pixels, channels]: readonly number[]): Triple => [pixels, pixe
 
 async function run(
   options: FindSourcesOptions,
-  context: AnalysisContext,
+  given: AnalysisContext,
   opened: Input,
 ): Promise<AnalysisOutput<SourcesResult>> {
   const { cube, weights } = opened;
-  const { runtime, runtimes, parts } = context;
+  const context = keepingWarnings(given);
+  const { runtime, runtimes, parts, warn, warnings } = context;
   const cubes = weights ? [cube, weights.cube] : [cube];
   const readsAll = !parts && runtimes.length === 1;
   const held = readsAll ? await HeldCubes.on(runtime, cubes, memoryOf(runtime, options.memory)) : undefined;
   const input = { ...opened, held };
-  const warnings = [...cube.warnings];
+  cube.warnings.forEach(warn);
   // In a large cube the threshold rises so as to keep to a few thousand detections of noise, which is plenty.
   const { threshold = Math.sqrt(16 + 2 * log(Math.max(1, volume(cube.size) / 2e8))), reliability: least = 0.8 } =
     options;
   const beam = clamp(cube.beam?.width ?? USUAL_BEAM, 1.5, 20);
-  const page = import('../report/page.js');
   const bank = await bankOf(context, options, beam);
   const window = options.noiseWindow ?? [Math.max(48, 12 * beam, cube.size[0] / 5), 96];
   const { filters, noise, ...found } = await detect(context, {
@@ -133,7 +135,7 @@ async function run(
   const positive = detections.filter(({ peak }) => peak > 0);
   const reliability = reliabilityOf(detections, threshold);
   if (!reliability && least > 0)
-    warnings.push(
+    warn(
       `Reliability cannot be judged from ${detections.length - positive.length} negative detections (${FEWEST_NEGATIVES} are needed), so sources are those with a score of ${(threshold + UNJUDGED_MARGIN).toFixed(1)} or more.`,
     );
   const cores = positive
@@ -142,7 +144,6 @@ async function run(
     )
     .flatMap((detection) => coresOf(detection, found, radius, threshold));
   const kept = withFragmentsJoined(cores, found);
-  warnings.forEach((warning) => context.warn(warning));
 
   const growth = perAxis(options.grow ?? [Math.round(beam / 2), 1]);
   const { catalogue, spectra, field } = await measureSources(context, input, kept, {
@@ -164,14 +165,11 @@ async function run(
     filters,
     catalogue,
   };
-  const { renderReport } = await page;
   return {
     result,
     files: { ...catalogueFiles(cube, fluxUnit, catalogue), ...field.files() },
     summary: summaryOf(result),
-    report: renderReport(
-      reportOf(cube, result, { map: field.map, spectra, detections, channels: noise.channels, warnings }),
-    ),
+    report: pageOf(reportOf(cube, result, { map: field.map, spectra, detections, channels: noise.channels, warnings })),
   };
 }
 

@@ -38,6 +38,7 @@ export interface SimulatedCube {
 }
 
 const [NOISE, PIXEL, CHANNEL] = [1e-3, 6 / 3600, 18_500];
+const USUAL_SIZE: Triple = [256, 256, 512];
 /** Each file is made in memory. */
 const MAX_VOXELS = 400e6;
 
@@ -97,7 +98,7 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
   checkOptions(CUBE_SIMULATION_FLAGS, options);
   const { seed } = context;
   const { beam = 4, galaxies: count = 100, snr = [2, 30], widths = [3, 55], variation = 0.3 } = options;
-  const size = (options.size ?? [256, 256, 512]) as Triple;
+  const size = (options.size ?? USUAL_SIZE) as Triple;
   if (volume(size) > MAX_VOXELS)
     throw new InputError(`--size ${size} is over the limit of ${MAX_VOXELS / 1e6} million voxels`);
   const [width, height, depth] = size;
@@ -188,6 +189,10 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
 export const simulateCubeAnalysis: Analysis<CubeSimulationOptions, SimulatedCube> = {
   name: 'simulate cube',
   optionNames: Object.keys(CUBE_SIMULATION_FLAGS),
+  estimate: async ({ size = USUAL_SIZE }) => ({
+    cpuSeconds: 1.5e-8 * size.reduce((a, b) => a * b),
+    deviceBytes: 1 << 28,
+  }),
   run,
 };
 

@@ -13,6 +13,6 @@ export default {
   'cubes.candidates': '83d4f3ab9571c0a9aa41413d483d4100f0a97072a9bee4c9797e9a68c18cb1ce',
   'cubes.negativeNoise': '4625df447aaa2e0dcad829a5ebe2c8a1993f3cb42e11aa1dac519020324f4ad1',
   'cubes.runs': 'da6a3636ab3f87bf7a63bc9cb9dfa64c316907b44adf97767a1abf8f980ff869',
-  'cubes.whiteNoise': '48481202186061d315e477bff82fc90abdf181047565c79fa9f19bdde86e9de0',
+  'cubes.whiteNoise': 'b60ce6a2e9396c29bf70b8efeb7dce5ba0a17c176e382c64fa755680e801728e',
   'cubes.scaleNoise': 'e63f226f71c93512f2d7c0befa33fb4f741d86c4160044b3c2a413f1ede17220',
 };

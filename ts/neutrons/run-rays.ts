@@ -39,18 +39,23 @@ export const mcplFormatOf = (output: McplFormat & { counted: boolean }, rays: nu
   launched: output.counted ? rays : undefined,
 });
 
-export const noSums = ({ stations }: Beamline, { monitors, outputs }: BeamlineProgram): Sums => ({
+const noSums = ({ stations }: Beamline, { monitors, outputs }: BeamlineProgram): Sums => ({
   tallies: monitors.map(({ layout }) => new Tally(layout)),
   stuck: stations.map(() => 0),
   particles: outputs.map(() => []),
 });
 
+/** Sums as a shard stores them. */
+export type StoredSums = Omit<Sums, 'tallies'> & { halves: Float64Array[] };
+
+/** Takes their arrays over. */
+export const sumsOf = ({ halves, ...others }: StoredSums, { monitors }: BeamlineProgram): Sums => ({
+  ...others,
+  tallies: monitors.map(({ layout }, i) => new Tally(layout, halves[i])),
+});
+
 /** Adds the range of rays that follows those in `sums`. */
-export function addRange(
-  sums: Sums,
-  { halves, stuck, particles }: Omit<Sums, 'tallies'> & { halves: Float64Array[] },
-  { outputs }: BeamlineProgram,
-): void {
+export function addRange(sums: Sums, { halves, stuck, particles }: StoredSums, { outputs }: BeamlineProgram): void {
   sums.tallies.forEach((tally, i) => tally.merge(halves[i]));
   sums.stuck = sums.stuck.map((before, i) => before + stuck[i]);
   sums.particles = sums.particles.map((before, i) => before.concat(particles[i]));

@@ -13,7 +13,7 @@ const HEADROOM = 48;
 export const MOST_ADDITIONS = 0x80000000;
 
 /** Exact, from 2^−1022 to 2^1023. */
-export function twoTo(exponent: number): number {
+function twoTo(exponent: number): number {
   let power = 1;
   for (let i = 0; i < Math.abs(exponent); i++) power *= exponent > 0 ? 2 : 0.5;
   return power;
@@ -91,18 +91,27 @@ export class Tally {
   /** The sum of the cells' lower halves at 2i, and of their upper halves at 2i + 1. */
   readonly halves: Float64Array;
 
-  constructor(readonly layout: TallyLayout) {
-    this.halves = new Float64Array(2 * layout.length);
+  constructor(
+    readonly layout: TallyLayout,
+    halves: Float64Array = new Float64Array(2 * layout.length),
+  ) {
+    this.halves = halves;
   }
 
+  // Most cells are zero, and their pages stay untouched.
   add(cells: BigInt64Array): void {
-    this.merge(new Uint32Array(cells.buffer, cells.byteOffset, 2 * cells.length));
+    const [{ halves }, words] = [this, new Int32Array(cells.buffer, cells.byteOffset, 2 * cells.length)];
+    for (let i = 0; i < words.length; i += 2) {
+      if ((words[i] | words[i + 1]) === 0) continue;
+      halves[i] += words[i] >>> 0;
+      halves[i + 1] += words[i + 1] >>> 0;
+    }
   }
 
   /** Adds another range of rays. */
-  merge(halves: Float64Array | Uint32Array): void {
-    // Most are zero, and their pages stay untouched.
-    for (let i = 0; i < halves.length; i++) if (halves[i]) this.halves[i] += halves[i];
+  merge(others: Float64Array): void {
+    const { halves } = this;
+    for (let i = 0; i < others.length; i++) if (others[i] !== 0) halves[i] += others[i];
   }
 
   /** The rays whose weight was negative, too large or not a number. */

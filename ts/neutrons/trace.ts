@@ -1,22 +1,24 @@
 // `isobit trace`: an instrument to its monitors' tables.
 import { readText } from '../io/compression.js';
 import { baseName, type FileSystem } from '../io/source.js';
+import { pageOf } from '../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analysis.js';
 import { checkOptions } from '../runtime/flags.js';
 import type { RunOptions } from '../runtime/run/options.js';
 import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
 import { divide, perGroup } from '../runtime/units.js';
+import { keepingWarnings } from '../runtime/warnings.js';
 import { type Beamline, beamlineOf, type Extensions, filesOf } from './beamline.js';
 import { type InstrFile, type Parameters, parseInstr } from './instr/read-instr.js';
-import { entriesOf } from './instrument.js';
+import { entriesOf, type Entry } from './instrument.js';
 import { mcplFile } from './mcpl.js';
 import { TRACE_FLAGS, type TraceOptions } from './options.js';
-import { monitorFiles, scanFiles, type ScanPoint, type Simulation } from './output/monitor-files.js';
+import { monitorFiles, type OutputFile, scanFiles, type ScanPoint, type Simulation } from './output/monitor-files.js';
 import { type MonitorTotal, type Reading, readingOf } from './output/reading.js';
 import { reportOf, summaryOf } from './output/report.js';
 import { pointsOf } from './parameters.js';
 import { type BeamlineProgram, programOf } from './program.js';
-import { addRange, mcplFormatOf, noSums, runRays, type Sums } from './run-rays.js';
+import { addRange, mcplFormatOf, runRays, type Sums, sumsOf } from './run-rays.js';
 import { demand } from './settings.js';
 
 export interface TraceResult {
@@ -35,6 +37,11 @@ interface Job {
 }
 
 const USUAL_RAYS = 1e6;
+const COSTS: [RegExp, number][] = [
+  [/^(Arm|Progress_bar|Union_[^m])/, 0],
+  [/Source|Moderator|Guide/, 6e-8],
+  [/Sample|Incoherent|Powder|Union_master/, 2.5e-7],
+];
 
 async function instrumentOf({ instrument }: TraceOptions, files: FileSystem): Promise<InstrFile> {
   if (typeof instrument === 'string') {
@@ -81,12 +88,12 @@ async function outputsOf(
   sums: Sums,
   simulation: Simulation,
   folder: string,
-): Promise<{ readings: Reading[]; files: [string, string | Uint8Array][] }> {
+): Promise<{ readings: Reading[]; files: OutputFile[] }> {
   sums.stuck.forEach(
     (count, i) => count > 0 && context.warn(`${count} rays never left ${beamline.stations[i].name}, and were dropped.`),
   );
   const readings = program.monitors.map(({ station }, i) => readingOf(station, sums.tallies[i]));
-  const files: [string, string | Uint8Array][] = monitorFiles(readings, simulation);
+  const files: OutputFile[] = monitorFiles(readings, simulation);
   for (const [i, { station }] of program.outputs.entries()) {
     const { gzipSync } = await import('fflate');
     const output = station.component.output!;
@@ -106,9 +113,7 @@ async function run(
   given: AnalysisContext,
   { name, scanned, points }: Job,
 ): Promise<AnalysisOutput<TraceResult>> {
-  const warnings = new Set<string>();
-  const context = { ...given, warn: (message: string) => (warnings.add(message), given.warn(message)) };
-  const page = import('../report/page.js');
+  const context = keepingWarnings(given);
   const { seed } = context;
   const counts = points.map(({ beamline }) => raysOf(beamline, options.rays));
   for (const [i, { beamline }] of points.entries()) {
@@ -130,17 +135,17 @@ async function run(
     },
   });
   const results: ScanPoint[] = [];
-  let [readings, files]: [Reading[], [string, string | Uint8Array][]] = [[], []];
+  let [readings, files]: [Reading[], OutputFile[]] = [[], []];
   let simulation: Simulation | undefined;
   let sums: Sums | undefined;
   for await (const { group: i, first, end, value } of pieces) {
     const [{ parameters, beamline }, program] = [points[i], programAt(i)];
-    sums = first === 0 ? noSums(beamline, program) : sums!;
-    addRange(sums, value, program);
+    if (first === 0) sums = sumsOf(value, program);
+    else addRange(sums!, value, program);
     if (end < counts[i]) continue;
     simulation = { instrument: name, rays: counts[i], seed, parameters };
     const folder = scanned.length > 0 ? `${i}/` : '';
-    ({ readings, files } = await outputsOf(context, beamline, program, sums, simulation, folder));
+    ({ readings, files } = await outputsOf(context, beamline, program, sums!, simulation, folder));
     if (scanned.length > 0) await Promise.all(files.map(([file, content]) => context.write(file, content)));
     results.push({
       parameters,
@@ -160,22 +165,34 @@ async function run(
     results.every(({ monitors }) => monitors[monitor].count === 0),
   );
   if (dark.length > 0) context.warn(`No ray was counted by ${dark.join(', ')}.`);
-  const { renderReport } = await page;
   return {
     result,
     files: Object.fromEntries(files),
     summary: summaryOf(result),
-    report: renderReport(reportOf(result, stations, readings, [...warnings])),
+    report: pageOf(reportOf(result, stations, readings, context.warnings)),
   };
+}
+
+/** Roughly, on one WebAssembly thread. Rays are lost on the way, so each component costs less than the one before. */
+function secondsPerRay(entries: readonly Entry[]): number {
+  let [seconds, share] = [0, 1];
+  for (const { type, split = 1 } of entries) {
+    share *= split;
+    seconds += share * (COSTS.find(([pattern]) => pattern.test(type))?.[1] ?? 3e-8);
+    if (/Guide|Slit/.test(type)) share *= 0.7;
+    else if (/Chopper|Monochromator/.test(type)) share *= 0.3;
+  }
+  return seconds;
 }
 
 const analysisWith = (added: Extensions): Analysis<TraceOptions, TraceResult, Job> => ({
   name: 'trace',
   optionNames: ['instrument', 'rays', 'param', 'assignments', 'scan'],
-  estimate: async (options) => ({
-    cpuSeconds: 3e-7 * (options.rays ?? USUAL_RAYS) * pointsOf(options).points.length,
-    deviceBytes: 1 << 29,
-  }),
+  async estimate(options, files) {
+    const { points } = pointsOf(options);
+    const { entries } = (await instrumentOf(options, files)).evaluate(points[0]);
+    return { cpuSeconds: secondsPerRay(entries) * (options.rays ?? USUAL_RAYS) * points.length, deviceBytes: 1 << 29 };
+  },
   prepare: (options, files) => prepare(options, files, added),
   run,
 });

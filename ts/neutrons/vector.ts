@@ -12,7 +12,7 @@ export const times = (a: Vector, factor: Value): Vector => vectorOf((i) => a[i].
 export const dot = (a: Vector, b: Vector): Expr => a[0].mul(b[0]).add(a[1].mul(b[1])).add(a[2].mul(b[2]));
 export const length = (a: Vector): Expr => dot(a, a).sqrt();
 export const unit = (a: Vector): Vector => times(a, real(1).div(length(a)));
-export const cross = (a: Vector, b: Vector): Vector =>
+const cross = (a: Vector, b: Vector): Vector =>
   vectorOf((i) => f`${a[(i + 1) % 3]} * ${b[(i + 2) % 3]} - ${a[(i + 2) % 3]} * ${b[(i + 1) % 3]}`);
 
 /** Σ factor · vector */

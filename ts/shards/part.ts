@@ -7,7 +7,7 @@ import { sha256 } from '../runtime/run/digest.js';
 import type { Span } from '../runtime/units.js';
 import { MAX_SHARDS, partName, type Shard, SHARDED_COMMANDS } from './commands.js';
 
-export const PART_FORMAT = 1;
+const PART_FORMAT = 1;
 const MAX_PART_BYTES = 256 << 20;
 
 const whole = z.int().check(z.nonnegative());

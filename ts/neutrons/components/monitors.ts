@@ -190,7 +190,7 @@ const FLAT_MONITORS = [
 
 /** Just inside the limit, so that a ray at 180° or at a pole has a bin. */
 const below = (angle: Expr, limit: number): Expr => angle.min(limit - 1e-11).max(-limit);
-export const latitudeOf = (ray: Ray, radius: number): Expr =>
+const latitudeOf = (ray: Ray, radius: number): Expr =>
   apply('asin', f`min(max(${ray.position[1]} * ${ray.number(1 / radius)}, -1), 1)`).mul(1 / DEGREE);
 
 const sphere = defineComponent({

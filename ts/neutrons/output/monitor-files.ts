@@ -1,4 +1,5 @@
 // Monitors as files: in McStas's text format, with the mccode.sim that lists them, and as CSV.
+import { type Column, csvOfColumns, csvText } from '../../io/csv.js';
 import { range } from '../../runtime/linalg.js';
 import { filesOf } from '../beamline.js';
 import type { Parameters } from '../instr/read-instr.js';
@@ -11,10 +12,13 @@ export interface Simulation {
   parameters: Parameters;
 }
 
+export type OutputFile = [name: string, content: string | Uint8Array];
+
 type Fields = [string, string | number][];
 
 /** The sums hold nine digits of each weight. */
-const shown = (value: number | null): string => (value ? String(Number(value.toPrecision(9))) : '0');
+const rounded = (value: number | null): number => (value ? Number(value.toPrecision(9)) : 0);
+const shown = (value: number | null): string => String(rounded(value));
 const lines = (fields: Fields, prefix: string): string =>
   fields.map(([name, value]) => `${prefix}${name}: ${String(value).replace(/\p{Cc}/gu, ' ')}\n`).join('');
 const block = (kind: string, name: string, fields: Fields): string =>
@@ -76,33 +80,26 @@ function dataFields(
   });
 }
 
-function filesOfMonitor(reading: Reading, simulation: Simulation): [string, string][] {
+function filesOfMonitor(reading: Reading, simulation: Simulation): OutputFile[] {
   const { station, monitor, bins } = reading;
   const [table, csv] = filesOf(station);
-  const [xs, ys] = monitor.axes.map((axis) => centresOf(axis).map(String));
-  const columns = [Array.from(bins.intensity, shown), Array.from(bins.error, shown), Array.from(bins.count, String)];
-  const rows = (gap: string): string =>
-    columns[0]
-      .map(
-        (intensity, i) =>
-          `${xs[i % xs.length]}${ys ? gap + ys[Math.floor(i / xs.length)] : ''}${gap}${intensity}${gap}${columns[1][i]}${gap}${columns[2][i]}\n`,
-      )
-      .join('');
-  const grids = (): string[] =>
-    [
-      ['Data', 'I'],
-      ['Errors', 'I_err'],
-      ['Events', 'N'],
-    ].flatMap(([kind, name], k) => [
-      `# ${kind} [${station.name}/${table}] ${name}:\n`,
-      ...range(ys.length).map((j) => `${columns[k].slice(j * xs.length, (j + 1) * xs.length).join(' ')}\n`),
-    ]);
+  const [xs, ys] = monitor.axes.map(centresOf);
+  const [intensity, error, count] = [bins.intensity.map(rounded), bins.error.map(rounded), bins.count];
+  const grid = (kind: string, name: string, values: Float64Array): string[] => [
+    `# ${kind} [${station.name}/${table}] ${name}:`,
+    ...range(ys.length).map((j) => values.subarray(j * xs.length, (j + 1) * xs.length).join(' ')),
+  ];
+  const rows = ys
+    ? [...grid('Data', 'I', intensity), ...grid('Errors', 'I_err', error), ...grid('Events', 'N', count)]
+    : xs.map((x, i) => `${x} ${intensity[i]} ${error[i]} ${count[i]}`);
   const heading = lines([...simulationFields(simulation), ...dataFields(reading, simulation)], '# ');
-  // A heading of only these characters cannot be a spreadsheet's formula.
-  const names = monitor.axes.map(({ symbol }) => symbol.replace(/\W/g, '_'));
+  const centres = monitor.axes.map(({ symbol }, axis): Column => [
+    symbol.replace(/\W/g, '_'),
+    count.map((_, i) => (axis === 0 ? xs[i % xs.length] : ys[Math.floor(i / xs.length)])),
+  ]);
   return [
-    [table, heading + (ys ? grids().join('') : rows(' '))],
-    [csv, `${names.join()},intensity,error,count\n${rows(',')}`],
+    [table, `${heading}${rows.join('\n')}\n`],
+    [csv, csvOfColumns([...centres, ['intensity', intensity], ['error', error], ['count', count]])],
   ];
 }
 
@@ -119,7 +116,7 @@ function opening(simulation: Simulation): string {
   return `mcstas simulation description file, written by isobit.\n\n${about}${block('simulation', 'trace', simulationFields(simulation))}`;
 }
 
-export function monitorFiles(readings: readonly Reading[], simulation: Simulation): [string, string][] {
+export function monitorFiles(readings: readonly Reading[], simulation: Simulation): OutputFile[] {
   const written = readings.filter(({ station }) => filesOf(station).length > 0);
   const index =
     opening(simulation) + written.map((reading) => block('data', '', dataFields(reading, simulation))).join('');
@@ -137,18 +134,15 @@ export function scanFiles(
   points: readonly ScanPoint[],
   names: string[],
   simulation: Simulation,
-): [string, string][] {
+): OutputFile[] {
   const all = Object.keys(points[0].monitors);
-  const rows = (monitors: string[], gap: string, keys: ('intensity' | 'error' | 'count')[]): string =>
-    points
-      .map((point) => [
-        ...scanned.map((name) => point.parameters[name]),
-        ...monitors.flatMap((name) =>
-          keys.map((key) => (key === 'count' ? point.monitors[name].count : shown(point.monitors[name][key]))),
-        ),
-      ])
-      .map((row) => `${row.join(gap)}\n`)
-      .join('');
+  const rows = (monitors: string[], keys: ('intensity' | 'error' | 'count')[]): (string | number)[][] =>
+    points.map((point) => [
+      ...scanned.map((name) => point.parameters[name]),
+      ...monitors.flatMap((name) =>
+        keys.map((key) => (key === 'count' ? point.monitors[name].count : rounded(point.monitors[name][key]))),
+      ),
+    ]);
   const fields: Fields = Object.entries({
     type: `multiarray_1d(${points.length})`,
     title: `Scan of ${scanned.join(', ')}`,
@@ -171,8 +165,14 @@ export function scanFiles(
   );
   const columns = [...scanned, ...all.flatMap((name) => [`${name}_intensity`, `${name}_error`, `${name}_count`])];
   return [
-    ['mccode.dat', heading + rows(names, ' ', ['intensity', 'error'])],
+    [
+      'mccode.dat',
+      heading +
+        rows(names, ['intensity', 'error'])
+          .map((row) => `${row.join(' ')}\n`)
+          .join(''),
+    ],
     ['mccode.sim', opening(simulation) + block('data', '', fields)],
-    ['scan.csv', `${columns.join()}\n${rows(all, ',', ['intensity', 'error', 'count'])}`],
+    ['scan.csv', csvText(columns, rows(all, ['intensity', 'error', 'count']))],
   ];
 }

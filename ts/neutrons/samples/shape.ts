@@ -9,7 +9,7 @@ export type Body =
   | { kind: 'cylinder' | 'cone'; radius: number; height: number }
   | { kind: 'block' | 'pyramid'; width: number; height: number; thickness: number };
 
-export type Operation = 'union' | 'intersection' | 'difference';
+type Operation = 'union' | 'intersection' | 'difference';
 
 /** In metres and degrees: width along x, height along y, thickness along z. */
 export type Shape =

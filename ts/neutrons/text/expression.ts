@@ -26,7 +26,7 @@ const LEVELS = [['||'], ['&&'], ['==', '!='], ['<', '<=', '>', '>='], ['+', '-']
 const MAX_DEPTH = 100;
 const MAX_TERMS = 2000;
 
-export const FUNCTIONS = new Map<string, (...operands: number[]) => number>(
+const FUNCTIONS = new Map<string, (...operands: number[]) => number>(
   Object.entries({
     ...{ sqrt: Math.sqrt, fabs: Math.abs, abs: Math.abs, floor: Math.floor, ceil: Math.ceil, trunc: Math.trunc },
     ...{ fmin: Math.min, fmax: Math.max, exp: math.exp, log: math.log, pow: math.pow, erf: math.erf, cbrt: math.cbrt },
@@ -212,7 +212,7 @@ function hasIntegerType(expression: Expression, scope: Scope): boolean {
   }
 }
 
-export const mentions = (expression: Expression, test: (name: string) => boolean): boolean =>
+const mentions = (expression: Expression, test: (name: string) => boolean): boolean =>
   expression.kind === 'name'
     ? test(expression.name)
     : expression.kind === 'apply' && expression.operands.some((operand) => mentions(operand, test));
