@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { overlapsAmong } from '#dist/cubes/box.js';
 import { filterEngine, noiseLevelsEngine } from '#dist/cubes/engines.js';
 import { bankCall, gaussianBank, generalFilter, haloOf, outputLength, paddedSize, SLACK } from '#dist/cubes/filters.js';
 import { openCube, readBox } from '#dist/cubes/fits/cube.js';
@@ -101,6 +102,15 @@ test("a line's channels leave out noise, but not a second horn", () => {
   ).toEqual({ first: 0, end: 53 });
 });
 
+test('the overlaps of boxes are those of a search of all pairs', () => {
+  const random = new Random(5);
+  const [place, length] = [() => random.integer(300), () => 1 + random.integer(140)];
+  const boxes = Array.from({ length: 60 }, () => ({ origin: [0, 1, 2].map(place), size: [0, 1, 2].map(length) }));
+  const meet = (a, b) =>
+    a.origin.every((low, i) => Math.max(low, b.origin[i]) < Math.min(low + a.size[i], b.origin[i] + b.size[i]));
+  expect(boxes.map(overlapsAmong(boxes))).toEqual(boxes.map((a) => [...boxes.keys()].filter((n) => meet(a, boxes[n]))));
+});
+
 test('linking joins what a search of all pairs joins', () => {
   const random = new Random(9);
   const voxels = Array.from({ length: 8000 }, (_, i) => [
@@ -121,7 +131,7 @@ test('linking joins what a search of all pairs joins', () => {
     runs: Int32Array.from(voxels.flatMap(([z, y, x]) => [z, y, x, x + 1])),
     peaks: Float32Array.from(voxels, (voxel) => voxel[3]),
   };
-  expect(link(runs, [2, 2, 1]).map((detection) => detection.runs)).toEqual(
+  expect(link(runs, [2, 2, 1]).map((detection) => [...detection.runs])).toEqual(
     [...new Set(labels)].map((label) => [...labels.keys()].filter((i) => labels[i] === label)),
   );
 });

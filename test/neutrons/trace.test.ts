@@ -8,6 +8,7 @@ import { defineComponent, f, memoryFileSystem, trace } from '#dist/index.js';
 import { nodeFileSystem } from '#dist/io/node-files.js';
 import { beamlineOf } from '#dist/neutrons/beamline.js';
 import { parseInstr } from '#dist/neutrons/instr/read-instr.js';
+import { openMcpl, readRays } from '#dist/neutrons/mcpl.js';
 import { programOf } from '#dist/neutrons/program.js';
 import { runRays } from '#dist/neutrons/run-rays.js';
 import { Tally, TallyLayout } from '#dist/neutrons/tally.js';
@@ -130,6 +131,33 @@ test("a scan's points are one kernel, and each is the run that its value gives",
     /^Ei,energy_intensity,energy_error,energy_count,.*\n10,.*\n20,.*\n30,/,
   );
 });
+
+test.each(['L', 'B'])(
+  'an MCPL file of byte order %s, with doubles, codes, flags and one weight, is read',
+  async (order) => {
+    const put = (type, ...values) =>
+      values
+        .map((value) => Buffer.from(type.of(value).buffer))
+        .map((bytes) => (order === 'B' ? bytes.reverse() : bytes));
+    const particle = (code) => [
+      ...put(Float64Array, 100, 200, 300, 0.6, 0, -5.22703725e-9, 2),
+      ...put(Int32Array, code, 9),
+    ];
+    const bytes = Buffer.concat([
+      Buffer.from(`MCPL003${order}`),
+      ...put(BigUint64Array, 2n),
+      ...put(Int32Array, 0, 0, 1, 0, 0, 0, 64, 1),
+      ...put(Float64Array, 0.25),
+      ...put(Int32Array, 1),
+      Buffer.from('x'),
+      ...particle(22),
+      ...particle(2112),
+    ]);
+    const rays = await readRays(await openMcpl(memoryFileSystem([['a.mcpl', bytes]]), 'a.mcpl'), 0, 2);
+    const expected = [...Array(11).fill(0), 1, 2, 3, 600, 0, -800, 0, 0, 0, 0.002, 0.25];
+    expect([...rays]).toEqual(expected.map((value) => expect.closeTo(value, 9)));
+  },
+);
 
 test.each([0, 1])('rays come back from an MCPL file as they went in (doubleprec=%d)', async (doubleprec) => {
   const around = { radius: 2, nx: 9, ny: 7, restore_neutron: 1 };

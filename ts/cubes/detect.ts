@@ -1,6 +1,7 @@
 // Runs the filter bank over a cube and gives the voxels that stand out, as runs along x.
 import type { AnalysisContext } from '../runtime/analysis.js';
 import { AnalysisError } from '../runtime/errors.js';
+import { range, sum } from '../runtime/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { divide, once, type Span, type Task } from '../runtime/units.js';
 import type { Box } from './box.js';
@@ -157,17 +158,21 @@ export async function detect(
   return { ...all, filters, noise: search.noise };
 }
 
-/** By z, y and x. Sections of one channel come in order of y, so a stable sort by z is enough. */
+/** By z, y and x. Sections of one channel come in order of y, so it is enough to put their channels in order. */
 function inOrder(parts: readonly Runs[], depth: number): Runs {
-  const next = new Int32Array(depth + 1);
-  for (const { runs } of parts) for (let i = 0; i < runs.length; i += 4) next[runs[i] + 1]++;
-  for (let z = 0; z < depth; z++) next[z + 1] += next[z];
-  const all = { runs: new Int32Array(4 * next[depth]), peaks: new Float32Array(next[depth]) };
+  const channels = range(depth).map((): Runs[] => []);
   for (const { runs, peaks } of parts)
-    for (let i = 0; i < peaks.length; i++) {
-      const n = next[runs[4 * i]]++;
-      all.peaks[n] = peaks[i];
-      for (let k = 0; k < 4; k++) all.runs[4 * n + k] = runs[4 * i + k];
+    for (let first = 0, end = 0; first < peaks.length; first = end) {
+      while (end < peaks.length && runs[4 * end] === runs[4 * first]) end++;
+      channels[runs[4 * first]].push({ runs: runs.subarray(4 * first, 4 * end), peaks: peaks.subarray(first, end) });
     }
+  const count = sum(parts.map(({ peaks }) => peaks.length));
+  const all = { runs: new Int32Array(4 * count), peaks: new Float32Array(count) };
+  let at = 0;
+  for (const { runs, peaks } of channels.flat()) {
+    all.runs.set(runs, 4 * at);
+    all.peaks.set(peaks, at);
+    at += peaks.length;
+  }
   return all;
 }

@@ -15,10 +15,11 @@ import { type FilterNoise, detect } from './detect.js';
 import { type FilterGroup, gaussianBank, generalFilter } from './filters.js';
 import { openCube, readBox } from './fits/cube.js';
 import { HeldCubes } from './held.js';
-import { FEWEST_NEGATIVES, coresOf, link, reliabilityOf, withFragmentsJoined } from './link.js';
+import { coresOf, link, withFragmentsJoined } from './link.js';
 import { fluxScale, type Source } from './measure.js';
 import { measureSources } from './measure-sources.js';
 import { SOURCE_FLAGS, type SourceOptions } from './options.js';
+import { FEWEST_NEGATIVES, reliabilityOf } from './reliability.js';
 import { reportOf, summaryOf } from './report.js';
 import { type Input, memoryOf, sectionVoxels } from './sections.js';
 
@@ -109,7 +110,7 @@ async function run(
   const { runtime, runtimes, parts, warn, warnings } = context;
   const cubes = weights ? [cube, weights.cube] : [cube];
   const readsAll = !parts && runtimes.length === 1;
-  const held = readsAll ? await HeldCubes.on(runtime, cubes, memoryOf(runtime, options.memory)) : undefined;
+  const held = readsAll ? await HeldCubes.on(runtime, cubes, memoryOf(runtime, cube, options.memory)) : undefined;
   const input = { ...opened, held };
   cube.warnings.forEach(warn);
   // In a large cube the threshold rises so as to keep to a few thousand detections of noise, which is plenty.
@@ -123,7 +124,7 @@ async function run(
     bank,
     threshold,
     settings: { window, robust: options.statistics !== 'plain', localMean: options.mean !== 'zero' },
-    voxelsOn: (each) => sectionVoxels(input, memoryOf(each, options.memory)),
+    voxelsOn: (each) => sectionVoxels(input, memoryOf(each, cube, options.memory)),
   });
 
   context.progress('linking');

@@ -1,81 +1,118 @@
-// Joins runs of one sign into detections, across the whole cube, and judges each by the negative ones.
-import { median, range, square } from '../runtime/linalg.js';
-import { exp, log } from '../runtime/math.js';
-import { type Box, contains, type Triple } from './box.js';
+// Joins runs of one sign into detections, across the whole cube, and detections into sources.
+import { type Box, contains, overlapsAmong, type Triple } from './box.js';
 import type { Runs } from './filtering.js';
 
 export interface Detection extends Box {
   /** Its score furthest from 0: negative for a negative detection. */
   peak: number;
   /** Places in the list of runs. */
-  runs: number[];
+  runs: Int32Array;
 }
 
-/** Voxels are joined if they are within `radius` on every axis. Detections come in the order of their first voxels. */
-export function link({ runs, peaks }: Runs, radius: Triple): Detection[] {
-  const count = peaks.length;
-  const parent = new Int32Array(count).map((_, i) => i);
-  const root = (start: number): number => {
-    let i = start;
-    while (parent[i] !== i) i = parent[i] = parent[parent[i]];
-    return i;
-  };
-  // Runs that touch differ only in level, and are one span. Five numbers each: z, y, first x, end and first run.
-  const spans = new Int32Array(5 * count);
+/** Union–find, in which a set's root is its first member. */
+function rootOf(parents: Int32Array, start: number): number {
+  let i = start;
+  while (parents[i] !== i) i = parents[i] = parents[parents[i]];
+  return i;
+}
+
+/** Runs that touch differ only in level, and are one span. Five numbers each: z, y, first x, end and first run. */
+function spansOf({ runs, peaks }: Runs, parents: Int32Array): Int32Array {
+  const spans = new Int32Array(5 * peaks.length);
   let end = 0;
-  for (let i = 0; i < count; i++) {
-    const at = 4 * i;
-    if (
-      i > 0 &&
-      runs[at + 2] === runs[at - 1] &&
-      runs[at + 1] === runs[at - 3] &&
-      runs[at] === runs[at - 4] &&
-      peaks[i] * peaks[i - 1] > 0
-    ) {
-      spans[end - 2] = runs[at + 3];
-      parent[i] = spans[end - 1];
-    } else {
+  for (let i = 0, at = 0; i < peaks.length; i++, at += 4) {
+    const touches =
+      i > 0 && runs[at + 2] === runs[at - 1] && runs[at + 1] === runs[at - 3] && runs[at] === runs[at - 4];
+    if (touches && peaks[i] * peaks[i - 1] > 0) spans[end - 2] = runs[at + 3];
+    else {
       for (let k = 0; k < 4; k++) spans[end++] = runs[at + k];
       spans[end++] = i;
     }
+    parents[i] = spans[end - 1];
   }
-  // For each step back in z, a cursor that only moves forward to the first span that can still be in reach.
-  const [reachX, reachY, reachZ] = radius;
-  for (let back = 0; back <= reachZ; back++)
-    for (let i = 0, cursor = 0; i < end; i += 5) {
-      const z = spans[i] - back;
-      const y = spans[i + 1];
-      while (spans[cursor] < z || (spans[cursor] === z && spans[cursor + 1] < y - reachY)) cursor += 5;
-      for (let j = cursor; j < i && spans[j] === z && spans[j + 1] <= y + reachY; j += 5) {
-        if (
-          spans[j + 2] >= spans[i + 3] + reachX ||
-          spans[i + 2] >= spans[j + 3] + reachX ||
-          peaks[spans[i + 4]] * peaks[spans[j + 4]] < 0
-        )
-          continue;
-        const a = root(spans[i + 4]);
-        const b = root(spans[j + 4]);
-        parent[Math.max(a, b)] = Math.min(a, b);
-      }
+  return spans.subarray(0, end);
+}
+
+/** Joins each span to the earlier ones in reach that lie `back` channels before it. */
+function joinSpans(
+  spans: Int32Array,
+  peaks: Float32Array,
+  parents: Int32Array,
+  reachX: number,
+  reachY: number,
+  back: number,
+): void {
+  // The cursor only moves forward, to the first span that can still be in reach.
+  for (let i = 0, cursor = 0; i < spans.length; i += 5) {
+    const z = spans[i] - back;
+    const y = spans[i + 1];
+    const left = spans[i + 2] - reachX;
+    const right = spans[i + 3] + reachX;
+    let own = rootOf(parents, spans[i + 4]);
+    while (spans[cursor] < z || (spans[cursor] === z && spans[cursor + 1] < y - reachY)) cursor += 5;
+    for (let j = cursor; j < i && spans[j] === z && spans[j + 1] <= y + reachY; j += 5) {
+      if (spans[j + 2] >= right || spans[j + 3] <= left || parents[spans[j + 4]] === own) continue;
+      const other = rootOf(parents, spans[j + 4]);
+      if (peaks[own] * peaks[other] < 0) continue;
+      parents[Math.max(own, other)] = Math.min(own, other);
+      own = Math.min(own, other);
     }
-  const groups = new Map<number, number[]>();
-  for (let i = 0; i < count; i++) {
-    const first = root(i);
-    if (first === i) groups.set(i, [i]);
-    else groups.get(first)!.push(i);
   }
-  return [...groups.values()].map((members) => {
-    let [left, right, top, bottom, peak] = [Infinity, 0, Infinity, 0, 0];
-    for (const i of members) {
-      left = Math.min(left, runs[4 * i + 2]);
-      right = Math.max(right, runs[4 * i + 3]);
-      top = Math.min(top, runs[4 * i + 1]);
-      bottom = Math.max(bottom, runs[4 * i + 1] + 1);
-      if (Math.abs(peaks[i]) > Math.abs(peak)) peak = peaks[i];
+}
+
+/** The members of each set, rising, in the order of the sets' roots. */
+function setsOf(parents: Int32Array): Int32Array[] {
+  const [next, members] = [new Int32Array(parents.length), new Int32Array(parents.length)];
+  for (let i = 0; i < parents.length; i++) next[(parents[i] = rootOf(parents, i))]++;
+  const sets: Int32Array[] = [];
+  for (let i = 0, end = 0; i < parents.length; i++) {
+    if (parents[i] === i) {
+      const first = end;
+      sets.push(members.subarray(first, (end += next[i])));
+      next[i] = first;
     }
-    const [front, back] = [runs[4 * members[0]], runs[4 * members[members.length - 1]] + 1];
-    return { origin: [left, top, front], size: [right - left, bottom - top, back - front], peak, runs: members };
-  });
+    members[next[parents[i]]++] = i;
+  }
+  return sets;
+}
+
+function detectionOf({ runs, peaks }: Runs, members: Int32Array): Detection {
+  let [left, right, top, bottom, peak] = [Infinity, 0, Infinity, 0, 0];
+  for (let n = 0; n < members.length; n++) {
+    const i = members[n];
+    left = Math.min(left, runs[4 * i + 2]);
+    right = Math.max(right, runs[4 * i + 3]);
+    top = Math.min(top, runs[4 * i + 1]);
+    bottom = Math.max(bottom, runs[4 * i + 1] + 1);
+    if (Math.abs(peaks[i]) > Math.abs(peak)) peak = peaks[i];
+  }
+  const [front, back] = [runs[4 * members[0]], runs[4 * members[members.length - 1]] + 1];
+  return { origin: [left, top, front], size: [right - left, bottom - top, back - front], peak, runs: members };
+}
+
+/** Voxels are joined if they are within `radius` on every axis. Detections come in the order of their first voxels. */
+export function link(found: Runs, radius: Triple): Detection[] {
+  const parents = new Int32Array(found.peaks.length);
+  const spans = spansOf(found, parents);
+  for (let back = 0; back <= radius[2]; back++) joinSpans(spans, found.peaks, parents, radius[0], radius[1], back);
+  return setsOf(parents).map((members) => detectionOf(found, members));
+}
+
+function runsAbove({ runs, peaks }: Runs, members: Int32Array, least: number): Runs & { places: Int32Array } {
+  const kept = {
+    runs: new Int32Array(4 * members.length),
+    peaks: new Float32Array(members.length),
+    places: new Int32Array(members.length),
+  };
+  let count = 0;
+  for (let n = 0; n < members.length; n++) {
+    const i = members[n];
+    if (peaks[i] < least) continue;
+    for (let k = 0; k < 4; k++) kept.runs[4 * count + k] = runs[4 * i + k];
+    kept.peaks[count] = peaks[i];
+    kept.places[count++] = i;
+  }
+  return { ...kept, peaks: kept.peaks.subarray(0, count) };
 }
 
 /** A source keeps the voxels above this share of its peak score, or above this many times the threshold. */
@@ -85,17 +122,13 @@ const [CORE_SHARE, CORE_LEVEL] = [0.55, 1.75];
  * Drops a detection's outskirts, where wide filters found it spread over noise that happened to be high: they would
  * bias its flux, and join it to its neighbours. Each part that is left and stands well above the cut is a source.
  */
-export function coresOf(detection: Detection, { runs, peaks }: Runs, radius: Triple, threshold: number): Detection[] {
+export function coresOf(detection: Detection, found: Runs, radius: Triple, threshold: number): Detection[] {
   const least = Math.min(CORE_SHARE * detection.peak, CORE_LEVEL * threshold);
-  const places = detection.runs.filter((i) => peaks[i] >= least);
-  if (places.length === detection.runs.length) return [detection];
-  const own = {
-    runs: new Int32Array(4 * places.length).map((_, k) => runs[4 * places[k >> 2] + (k & 3)]),
-    peaks: Float32Array.from(places, (i) => peaks[i]),
-  };
+  const own = runsAbove(found, detection.runs, least);
+  if (own.peaks.length === detection.runs.length) return [detection];
   return link(own, radius)
     .filter(({ peak }) => peak === detection.peak || peak >= least + threshold)
-    .map((part) => ({ ...part, runs: part.runs.map((i) => places[i]) }));
+    .map((part) => ({ ...part, runs: part.runs.map((i) => own.places[i]) }));
 }
 
 /** A source with under this share of another's voxels, and inside its box, is one of its outlying clouds. */
@@ -105,56 +138,18 @@ export function withFragmentsJoined(sources: readonly Detection[], { runs }: Run
   const voxels = sources.map((source) =>
     source.runs.reduce((total, i) => total + runs[4 * i + 3] - runs[4 * i + 2], 0),
   );
-  const largestFirst = range(sources.length).sort((a, b) => voxels[b] - voxels[a]);
-  const hosts = sources.map((source, n) =>
-    largestFirst.find((other) => voxels[n] < FRAGMENT * voxels[other] && contains(sources[other], source)),
+  const overlapping = overlapsAmong(sources);
+  const hosts = sources.map(
+    (source, n): number | undefined =>
+      overlapping(source)
+        .filter((other) => voxels[n] < FRAGMENT * voxels[other] && contains(sources[other], source))
+        .sort((a, b) => voxels[b] - voxels[a])[0],
   );
+  const parts = sources.map((source) => [source.runs]);
+  for (const [n, host] of hosts.entries()) if (host !== undefined) parts[host].push(sources[n].runs);
   return sources.flatMap((source, n) =>
     hosts[n] === undefined
-      ? [
-          {
-            ...source,
-            runs: source.runs.concat(
-              ...sources.filter((_, other) => hosts[other] === n).map((fragment) => fragment.runs),
-            ),
-          },
-        ]
+      ? { ...source, runs: parts[n].length > 1 ? Int32Array.from(parts[n].flatMap((part) => [...part])) : source.runs }
       : [],
   );
-}
-
-export const FEWEST_NEGATIVES = 10;
-
-/**
- * Noise makes as many negative detections as positive ones. Their number falls as exp(−β·score²/2), with β near 1;
- * those far beyond that are artefacts, which count as they lie. Real sources are taken to be even in log score. A
- * detection's reliability is the share of real ones among those of its score. Undefined with too few negatives.
- */
-export function reliabilityOf(
-  detections: readonly Detection[],
-  threshold: number,
-): ((score: number) => number) | undefined {
-  const [negative, positive] = [-1, 1].map((sign) =>
-    detections.map(({ peak }) => sign * peak).filter((score) => score > 0),
-  );
-  if (negative.length < FEWEST_NEGATIVES) return undefined;
-  const excess = (score: number): number => (square(score) - square(threshold)) / 2;
-  const scale = Math.max(median(negative.map(excess)) / Math.LN2, 0.5);
-  const ordinary = negative.filter((score) => excess(score) < scale * (log(negative.length) + 4));
-  // Twenty imagined detections of pure noise steady the slope.
-  const slope = (ordinary.length + 20) / (ordinary.reduce((total, score) => total + excess(score), 0) + 20);
-  const artefacts = negative.filter((score) => excess(score) >= scale * (log(negative.length) + 4));
-  const rare = Math.sqrt(square(threshold) + (2 * log(ordinary.length)) / slope);
-  const within = (scores: number[], low: number, high: number): number =>
-    range(scores.length).filter((i) => scores[i] >= low && scores[i] < high).length;
-  const real = Math.max(0.3, within(positive, rare, 2 * rare) - 1 - within(artefacts, rare, 2 * rare)) / Math.LN2;
-  const strong = positive.filter((score) => score >= rare);
-  return (score) => {
-    const byNoise = ordinary.length * slope * square(score) * exp(-slope * excess(score));
-    const alike = within(artefacts, score / 1.25, score * 1.25);
-    return (
-      (real / (real + byNoise)) *
-      (alike > 0 ? Math.max(0, 1 - alike / Math.max(1, within(strong, score / 1.25, score * 1.25))) : 1)
-    );
-  };
 }

@@ -25,8 +25,9 @@ export function maskFile(
   const patterns = range(sources + 1).map((id) => range(each).map((k) => (id >> (8 * (each - 1 - k))) & 255));
   if (length <= maxPlain) {
     const { bytes, view } = emptyImage(8 * each, cube.size, cards);
+    const data = bytes.subarray(view.byteOffset);
     for (let i = 0; i < runs.length; i += 3)
-      for (let k = 0; k < each * runs[i + 1]; k++) view.setUint8(each * runs[i] + k, patterns[runs[i + 2]][k % each]);
+      for (let k = 0; k < each * runs[i + 1]; k++) data[each * runs[i] + k] = patterns[runs[i + 2]][k % each];
     return { 'mask.fits': bytes };
   }
 

@@ -1,6 +1,6 @@
 // Takes each source in turn through its cutout, its measurements and its files.
 import type { AnalysisContext } from '../runtime/analysis.js';
-import { type Box, grown, overlap, type Triple, triple, volume } from './box.js';
+import { type Box, grown, overlapsAmong, type Triple, triple, volume } from './box.js';
 import { type Cutout, cutOut, drawMask, MAX_SOURCE_VOXELS } from './cutout.js';
 import type { Detection } from './link.js';
 import { measure, project, type Source } from './measure.js';
@@ -35,7 +35,7 @@ export async function measureSources(
       triple((i) => growth[i] + (i < 2 ? Math.ceil(2 * beam) : 5)),
       cube.size,
     );
-  const reaches = kept.map((detection) => grown(detection, growth, cube.size));
+  const reaching = overlapsAmong(kept.map((detection) => grown(detection, growth, cube.size)));
   const field = new FieldProducts(cube);
   const [catalogue, spectra]: [Source[], Spectrum[]] = [[], []];
   const reading: Promise<Cutout>[] = [];
@@ -52,7 +52,7 @@ export async function measureSources(
     const touches = drawMask(
       cutout,
       runs,
-      kept.filter((_, other) => overlap(cutout, reaches[other])),
+      reaching(cutout).map((other) => kept[other]),
       detection,
       growth,
     );

@@ -1,5 +1,6 @@
 // The report and the summary of `find-sources`.
 import type { Block, Report } from '../report/report.js';
+import { alignedText } from '../report/text-table.js';
 import { range } from '../runtime/linalg.js';
 import type { SourcesResult } from './find-sources.js';
 import type { Cube } from './fits/cube.js';
@@ -42,11 +43,9 @@ export function summaryOf({ sources, detections, fluxUnit, catalogue }: SourcesR
       .slice(0, 10)
       .map(rowOf),
   ];
-  const widths = COLUMNS.map((_, i) => Math.max(...rows.map((row) => row[i].length)));
-  return [
-    `${headline} The strongest, with fluxes in ${fluxUnit || "the cube's unit"}:`,
-    ...rows.map((row) => row.map((text, i) => text.padStart(widths[i])).join('  ')),
-  ].join('\n');
+  return [`${headline} The strongest, with fluxes in ${fluxUnit || "the cube's unit"}:`, ...alignedText(rows)].join(
+    '\n',
+  );
 }
 
 export function reportOf(

@@ -1,10 +1,10 @@
 // Cuts a cube into sections that fit the backend, and streams them, weighted and flagged.
 import type { DeviceArray } from '../runtime/device-array.js';
 import { InputError } from '../runtime/errors.js';
-import { range } from '../runtime/linalg.js';
+import { clamp, range } from '../runtime/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Span } from '../runtime/units.js';
-import type { Box, Triple } from './box.js';
+import { type Box, type Triple, volume } from './box.js';
 import { weighEngine } from './engines.js';
 import { type Cube, readFactor, startReading } from './fits/cube.js';
 import type { HeldCubes } from './held.js';
@@ -19,9 +19,11 @@ export interface Input {
   held?: HeldCubes;
 }
 
-/** The bytes to plan for. A CPU is fastest with sections that are not much larger than their halos need. */
-export const memoryOf = ({ backend, info }: Runtime, mebibytes?: number): number =>
-  mebibytes ? mebibytes * (1 << 20) : backend === 'cuda' ? 0.8 * info.memory : 3 << 27;
+/** The bytes to plan for. On a CPU, a small cube is not given much, as memory is slow the first time that it is touched. */
+export function memoryOf({ backend, info }: Runtime, { size }: Cube, mebibytes?: number): number {
+  if (mebibytes) return mebibytes * (1 << 20);
+  return backend === 'cuda' ? 0.8 * info.memory : clamp(2 * volume(size), 3 << 27, 1 << 30);
+}
 
 /** The most voxels in a section with its halo. A voxel takes about 20 bytes while it is filtered, and so does its weight. */
 export const sectionVoxels = ({ weights, held }: Input, memory: number): number =>
@@ -55,7 +57,9 @@ export function planSections(cube: Cube, band: Span, budget: number, halo: Tripl
       voxels;
     const most = grain[2] * Math.floor((voxels / plane - 2 * halo[2]) / grain[2]);
     const channels = split(depth, Math.ceil(depth / most), grain[2]);
-    const cost = Math.ceil(height / rows) * Math.ceil(depth / channels) * plane * (channels + 2 * halo[2]);
+    // A halo's rows are only read, but its channels are also smoothed over the sky, which takes twice as long.
+    const cost =
+      Math.ceil(height / rows) * Math.ceil(depth / channels) * (plane + 2 * width * rows) * (channels + 2 * halo[2]);
     if (most > 0 && fits(channels) && cost < best.cost) best = { rows, channels, cost };
   }
   const { rows, channels } = best;

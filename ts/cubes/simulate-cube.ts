@@ -12,7 +12,7 @@ import { type Triple, volume } from './box.js';
 import { rounded } from './catalogue.js';
 import { filterEngine, scaleNoiseEngine, whiteNoiseEngine } from './engines.js';
 import { bankCall, circular, FWHM_PER_SIGMA, gaussian, haloOf, paddedSize, SLACK, UNCHANGED } from './filters.js';
-import { emptyImage } from './fits/header.js';
+import { emptyImage, reversedBytes } from './fits/header.js';
 import { HI_FREQUENCY } from './fits/spectral.js';
 import { CUBE_SIMULATION_FLAGS, type CubeSimulationOptions } from './options.js';
 
@@ -58,6 +58,18 @@ function lineProfile({ width, profile, z }: Omit<Galaxy, 'flux'>, channel: numbe
       ),
     ) / 48
   );
+}
+
+const float = new Float32Array(1);
+const floatBits = new Int32Array(float.buffer);
+
+/** Adds `factor` times the values to a file's floats, from `first` on. */
+function addToRow(words: Int32Array, first: number, values: readonly number[], factor: number): void {
+  for (let i = 0; i < values.length; i++) {
+    floatBits[0] = reversedBytes(words[first + i]);
+    float[0] += factor * values[i];
+    words[first + i] = reversedBytes(floatBits[0]);
+  }
 }
 
 /** An interferometer's noise has the beam as its autocorrelation, so white noise is smoothed by a narrower Gaussian. */
@@ -136,6 +148,7 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
 
   const beamArea = (Math.PI / (4 * Math.LN2)) * square(beam);
   const logUniform = ([low, high]: readonly number[]): number => exp(random.uniform(log(low), log(high)));
+  const words = new Int32Array(cube.bytes.buffer, cube.view.byteOffset);
   const galaxies = range(count).map((): Galaxy => {
     const [line, extent] = [logUniform(widths), beam * Math.sqrt(1 + square(logUniform([0.3, 2])))];
     const [x, y, z] = [extent, extent, line].map((margin, i) =>
@@ -166,12 +179,8 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
     );
     for (const channel of near(z, 1.7 * line + 3, depth)) {
       const share = total * lineProfile(shape, channel);
-      rows.forEach((row, j) =>
-        columns.forEach((column, i) => {
-          const at = 4 * ((channel * height + row) * width + column);
-          cube.view.setFloat32(at, cube.view.getFloat32(at) + share * alongX[i] * alongY[j]);
-        }),
-      );
+      for (const [j, row] of rows.entries())
+        addToRow(words, (channel * height + row) * width + columns[0], alongX, share * alongY[j]);
     }
     return { ...shape, flux: (total * CHANNEL) / beamArea };
   });

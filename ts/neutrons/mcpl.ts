@@ -68,23 +68,47 @@ export async function openMcpl(files: FileSystem, path: string): Promise<McplFil
   return { source, particles: held, program, comments, headerBytes: at, particleBytes, ...layout, scale: 1 / rays };
 }
 
+/** The particles' floats, `length` for each, and their PDG codes. Typed arrays are ten times as fast as a DataView. */
+function fieldsOf(file: McplFile, stored: Uint8Array, length: number): { floats: Float64Array; codes: Int32Array } {
+  const bytes = new Uint8Array(stored);
+  const [each, count] = [file.single ? 4 : 8, bytes.length / file.particleBytes];
+  if (!file.littleEndian)
+    for (let at = 0, size; at < bytes.length; at += size) {
+      size = at % file.particleBytes < each * length ? each : 4;
+      bytes.subarray(at, at + size).reverse();
+    }
+  const [words, stride, used] = [new Int32Array(bytes.buffer), file.particleBytes / 4, (each * length) / 4];
+  const [packed, codes] = [new Int32Array(count * used), new Int32Array(count)];
+  for (let i = 0; i < count; i++) {
+    for (let k = 0; k < used; k++) packed[i * used + k] = words[i * stride + k];
+    codes[i] = file.pdg ?? words[i * stride + used];
+  }
+  const floats = file.single ? new Float64Array(new Float32Array(packed.buffer)) : new Float64Array(packed.buffer);
+  return { floats, codes };
+}
+
 /** Particles that are not neutrons come as rays of zeros. */
 export async function readRays(file: McplFile, first: number, count: number): Promise<Float64Array> {
-  const { particleBytes, littleEndian, single } = file;
-  const view = viewOf(await file.source.read(file.headerBytes + first * particleBytes, count * particleBytes));
+  const { particleBytes, polarised } = file;
+  const length = 7 + (polarised ? 3 : 0) + (file.weight === undefined ? 1 : 0);
+  const stored = await file.source.read(file.headerBytes + first * particleBytes, count * particleBytes);
+  const { floats, codes } = fieldsOf(file, stored, length);
   const rays = new Float64Array(count * RAY_LENGTH);
-  let at = 0;
-  const next = (): number =>
-    single ? view.getFloat32((at += 4) - 4, littleEndian) : view.getFloat64((at += 8) - 8, littleEndian);
-  for (let i = 0, to = 0; i < count; at = ++i * particleBytes, to += RAY_LENGTH) {
+  for (let i = 0, to = 0; i < count; i++, to += RAY_LENGTH) {
+    if (codes[i] !== NEUTRON) continue;
+    let at = i * length;
     let all = 0;
-    if (file.polarised) for (let k = 6; k < 9; k++) all += rays[to + k] = next();
-    for (let k = 0; k < 3; k++) all += rays[to + k] = next() / 100;
-    const [a, b, c, time, weight] = [next(), next(), next(), next(), file.weight ?? next()];
-    if ((file.pdg ?? view.getInt32(at, littleEndian)) !== NEUTRON) continue;
+    if (polarised) for (let k = 6; k < 9; k++) all += rays[to + k] = floats[at++];
+    for (let k = 0; k < 3; k++) all += rays[to + k] = floats[at++] / 100;
+    const a = floats[at];
+    const b = floats[at + 1];
+    const c = floats[at + 2];
+    const time = floats[at + 3];
+    const weight = file.weight ?? floats[at + 4];
     // The direction's largest component is left out, and its sign is the energy's. Where that is x or y, 1/z stands in for it.
     const missing = Math.abs(a) > 1 ? 0 : Math.abs(b) > 1 ? 1 : 2;
-    const [u, v] = [missing === 0 ? 1 / a : a, missing === 1 ? 1 / b : b];
+    const u = missing === 0 ? 1 / a : a;
+    const v = missing === 1 ? 1 / b : b;
     if (!Number.isFinite(all + u + v + c + time + weight) || weight < 0)
       throw new InputError(
         `${file.source.name}: particle ${first + i} has a negative weight, or a value that is not finite`,
@@ -116,7 +140,9 @@ export function packRays(rays: Float64Array, format: McplFormat): Uint8Array {
   for (let from = 0, to = 0; from < rays.length; from += RAY_LENGTH) {
     if (format.polarised) for (let k = 6; k < 9; k++) values[to++] = rays[from + k];
     for (let k = 0; k < 3; k++) values[to++] = 100 * rays[from + k];
-    const [vx, vy, vz] = [rays[from + 3], rays[from + 4], rays[from + 5]];
+    const vx = rays[from + 3];
+    const vy = rays[from + 4];
+    const vz = rays[from + 5];
     const squared = vx * vx + vy * vy + vz * vz;
     const speed = Math.sqrt(squared) || 1;
     const missing = Math.abs(vz) >= Math.max(Math.abs(vx), Math.abs(vy)) ? 2 : Math.abs(vx) >= Math.abs(vy) ? 0 : 1;

@@ -1,7 +1,8 @@
 // Where a beamline's tables, monitors and saved rays lie in the arrays of its program.
+import { exponentOf } from '../runtime/math-bits.js';
 import type { Beamline, Station } from './beamline.js';
 import { demand } from './settings.js';
-import { exponentOf, TallyLayout } from './tally.js';
+import { TallyLayout } from './tally.js';
 
 /** A monitor's cells in one of the tally arrays. */
 export interface MonitorPlace {

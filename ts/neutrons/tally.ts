@@ -4,6 +4,7 @@
 // carries of up to 2^32 additions. A weight adds its leading 33 to 64 bits to the two digits that they fall in, so a
 // bin of faint rays is as precise as one of bright rays.
 import { type Expr, real, select, type Value } from '../formula/expression.js';
+import { twoTo } from '../runtime/math-bits.js';
 import type { Monitor } from './component.js';
 
 const DIGIT = 0x100000000;
@@ -11,19 +12,6 @@ const DIGIT = 0x100000000;
 const HEADROOM = 48;
 /** A cell takes this many additions before it is read. */
 export const MOST_ADDITIONS = 0x80000000;
-
-/** Exact, from 2^−1022 to 2^1023. */
-function twoTo(exponent: number): number {
-  let power = 1;
-  for (let i = 0; i < Math.abs(exponent); i++) power *= exponent > 0 ? 2 : 0.5;
-  return power;
-}
-
-export function exponentOf(value: number): number {
-  const bits = new DataView(new ArrayBuffer(8));
-  bits.setFloat64(0, value);
-  return (bits.getUint16(0) >> 4) - 1023;
-}
 
 /** The cells are planes of one cell a bin: the count, the digits of Σp, and those of Σp². One more counts weights that do not fit. */
 export class TallyLayout {

@@ -135,12 +135,17 @@ export function emptyImage(
   return { bytes, view: new DataView(bytes.buffer, start.length) };
 }
 
+/** To and from FITS's byte order. A DataView takes ten times as long. */
+export const reversedBytes = (word: number): number =>
+  (word << 24) | ((word & 0xff00) << 8) | ((word >>> 8) & 0xff00) | (word >>> 24);
+
 /** With one pattern for every NaN. */
 export function imageBytes(values: Float32Array, axes: readonly number[], header: Header): Uint8Array {
   const { bytes, view } = emptyImage(-32, axes, header);
   const words = new Int32Array(values.buffer, values.byteOffset, values.length);
+  const stored = new Int32Array(bytes.buffer, view.byteOffset, words.length);
   for (let i = 0; i < words.length; i++)
-    view.setInt32(4 * i, (words[i] & 0x7fffffff) > 0x7f800000 ? 0x7fc00000 : words[i]);
+    stored[i] = reversedBytes((words[i] & 0x7fffffff) > 0x7f800000 ? 0x7fc00000 : words[i]);
   return bytes;
 }
 

@@ -1,5 +1,6 @@
 // The report and the summary of `trace`.
 import type { Block, Picture, Plot, Report, Section } from '../../report/report.js';
+import { alignedText } from '../../report/text-table.js';
 import { log } from '../../runtime/math.js';
 import type { Station } from '../beamline.js';
 import type { TraceResult } from '../trace.js';
@@ -50,11 +51,7 @@ function tableOf({ monitors, scan }: TraceResult): string[][] {
 
 export function summaryOf(result: TraceResult): string {
   const rows = tableOf(result);
-  const widths = rows[0].map((_, i) => Math.max(...rows.map((row) => row[i].length)));
-  const lines = rows.map((row) =>
-    row.map((text, i) => (i ? text.padStart(widths[i]) : text.padEnd(widths[i]))).join('  '),
-  );
-  return [`${headlineOf(result)}.`, ...(rows.length > 1 ? lines : [])].join('\n');
+  return [`${headlineOf(result)}.`, ...(rows.length > 1 ? alignedText(rows, { namesFirst: true }) : [])].join('\n');
 }
 
 /** The brightest bin, and whether it calls for a logarithmic scale. */
