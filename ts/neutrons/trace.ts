@@ -1,5 +1,4 @@
 // `isobit trace`: an instrument to its monitors' tables.
-import { prepareCompiler } from '../formula/kernel.js';
 import { readText } from '../io/compression.js';
 import { baseName, type FileSystem } from '../io/source.js';
 import { pageOf } from '../report/report.js';
@@ -114,7 +113,6 @@ async function run(
   given: AnalysisContext,
   { name, scanned, points }: Job,
 ): Promise<AnalysisOutput<TraceResult>> {
-  given.runtimes.forEach(prepareCompiler);
   const context = keepingWarnings(given);
   const { seed } = context;
   const counts = points.map(({ beamline }) => raysOf(beamline, options.rays));
