@@ -17,6 +17,17 @@ const PICTURES = {
     ],
     figures: ['Frame 30', 'Correlation between half sets'],
   },
+  cubes: {
+    commands: [
+      ['simulate', 'cube', '--out', 'sky'],
+      ['find-sources', 'sky/cube.fits', '--weights', 'sky/weights.fits', '--out', 'found'],
+    ],
+    figures: ['Moment 0', 'Source 37'],
+  },
+  neutrons: {
+    commands: [['trace', 'examples/neutrons/spectrometer.instr', 'Ei=25', '--rays', '1e7', '--out', 'run']],
+    figures: ['The sample from above', 'sqe: Powder'],
+  },
 };
 
 const root = fileURLToPath(new URL('..', import.meta.url));
