@@ -41,11 +41,13 @@ Param toParam(const msgpack::object& object, std::string name) {
       break;
     case msgpack::type::ARRAY:
       param.kind = Param::Kind::list;
+      param.items.reserve(object.via.array.size);
       for (u32 i = 0; i < object.via.array.size; ++i)
         param.items.push_back(toParam(object.via.array.ptr[i], param.name));
       break;
     case msgpack::type::MAP:
       param.kind = Param::Kind::record;
+      param.items.reserve(object.via.map.size);
       for (u32 i = 0; i < object.via.map.size; ++i) {
         const auto& [key, value] = object.via.map.ptr[i];
         require(key.type == msgpack::type::STR && key.via.str.size <= 64, "a key is not a short text");
@@ -122,8 +124,9 @@ class Dispatcher::Writer {
   }
   // Always float64: msgpack's own packer makes integers of whole numbers, which would arrive as BigInts when large.
   Writer& number(f64 value) {
-    bytes += char(0xcb);
-    for (int shift = 56; shift >= 0; shift -= 8) bytes += char(bitCast<u64>(value) >> shift);
+    char packed[9] = {char(0xcb)};
+    for (int i = 1; i < 9; ++i) packed[i] = char(bitCast<u64>(value) >> (64 - 8 * i));
+    write(packed, sizeof packed);
     return *this;
   }
 

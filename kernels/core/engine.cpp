@@ -12,8 +12,9 @@ bool Param::has(const char* key) const {
 
 const Param& Param::operator[](const char* key) const {
   if (kind != Kind::record) refuse("a record");
+  // A view is compared inline, where std::string calls into the library.
   for (const Param& item : items)
-    if (item.name == key) return item;
+    if (std::string_view(item.name) == key) return item;
   throw RequestError(std::string("'") + key + "' is missing");
 }
 

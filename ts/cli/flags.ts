@@ -4,10 +4,11 @@ import { flagName, type Flag } from '../runtime/flags.js';
 import { number, numbers } from './arguments.js';
 
 function optionFor(name: string, flag: Flag): Option {
-  if (flag.switch) return new Option(flagName(name), flag.help);
+  if (flag.switch) return new Option(flagName(name).replace('--', flag.switch === 'off' ? '--no-' : '--'), flag.help);
   const option = new Option(`${flagName(name)} <${flag.value}>`, flag.help);
   const { text, lengths, repeats } = flag;
   if (flag.list) return option.argParser((value, before: string[] = []) => [...before, value]);
+  if (flag.among) return option.argParser((value) => (value === 'none' ? [] : value.toLowerCase().split(/\s*,\s*/)));
   if (text) return text === true ? option : option.choices(text);
   if (repeats) return option.argParser((value, before: number[] = []) => [...before, ...numbers(repeats)(value)]);
   if (!lengths) return option.argParser(number);

@@ -2,6 +2,7 @@
 // so V8's bytecode for each command is kept in the cache.
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
@@ -11,11 +12,20 @@ import { nodeProgramCache } from '../runtime/run/node-program-cache.js';
 declare const HELP: string;
 declare const PROGRAM_DIGEST: string;
 
+/**
+ * Node 20 spends a quarter of a short job's CPU time on optimising functions that are soon done with. Spare cores do that
+ * for nothing, and gain a tenth by it; with one or two threads it is better to optimise later.
+ */
+function optimiseLater(): boolean {
+  const threads = Number(/ --threads[ =](\d+)/.exec(process.argv.join(' '))?.[1] ?? availableParallelism());
+  const later = threads <= 2 && process.versions.v8.startsWith('11.');
+  if (later) setFlagsFromString('--interrupt-budget=400000');
+  return later;
+}
+
 async function launch(command: string): Promise<void> {
-  // Node 20 has no middle tier, and spends a quarter of a short job's CPU time on optimising functions that are soon done with.
-  if (process.versions.v8.startsWith('11.')) setFlagsFromString('--interrupt-budget=400000');
   const filename = join(__dirname, 'program.cjs');
-  const key = `command-${/^[a-z-]{1,20}$/.test(command) ? command : 'other'}`;
+  const key = `command-${/^[a-z-]{1,20}$/.test(command) ? command : 'other'}${optimiseLater() ? '-later' : ''}`;
   const stored = await nodeProgramCache.get(key);
   const digest = Buffer.from(PROGRAM_DIGEST);
   // V8 checks its own version and flags, but of the source only the length.

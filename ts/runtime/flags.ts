@@ -9,8 +9,10 @@ export interface Flag {
   text?: true | readonly string[];
   /** Each use of the flag adds a text to a list. The library may also take a record, which its reader checks. */
   list?: true;
-  /** True or false, and on the command line without a value. */
-  switch?: true;
+  /** A list of some of these words: on the command line with commas between them, or "none". */
+  among?: readonly string[];
+  /** True or false, and on the command line without a value. One that is on by default is `off`, as in --no-scaling. */
+  switch?: true | 'off';
   /** How many numbers a list may have. Without it the value is one number. */
   lengths?: readonly number[];
   /** Each use of the flag adds that many numbers to a list. */
@@ -26,6 +28,11 @@ export const flagName = (option: string): string =>
 
 function fault(flag: Flag, value: unknown): string | undefined {
   if (flag.switch) return typeof value === 'boolean' ? undefined : 'be true or false';
+  const { among } = flag;
+  if (among)
+    return Array.isArray(value) && value.every((item) => among.includes(item))
+      ? undefined
+      : `be some of ${among.join(', ')}`;
   if (flag.list) {
     const valid = Array.isArray(value) ? value.every((item) => typeof item === 'string') : typeof value === 'object';
     return valid && value !== null ? undefined : `be a list of ${flag.value}`;

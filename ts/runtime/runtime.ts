@@ -99,8 +99,13 @@ export class Runtime {
     count = array.length - first,
   ): Promise<HostArray<T>> {
     const data = new ARRAY_TYPES[array.type](count) as HostArray<T>;
-    await Promise.all(this.transfer('read', array, first, data));
+    await this.readInto(data, array, first);
     return data;
+  }
+
+  /** Fills `data` from element `first`. */
+  async readInto<T extends ElementType>(data: HostArray<T>, array: DeviceArray<T>, first = 0): Promise<void> {
+    await Promise.all(this.transfer('read', array, first, data));
   }
 
   /** Reads every array in a record, such as a call's outputs, and frees them. Other fields pass through. */

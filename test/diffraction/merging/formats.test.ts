@@ -168,6 +168,6 @@ test('the command names a bad flag and exits with 2', () => {
   const run = () =>
     execFileSync('node', ['dist/cli/main.js', 'merge', 'package.json', '--formats', 'pdf'], { stdio: 'pipe' });
   expect(run).toThrow(
-    expect.objectContaining({ status: 2, message: expect.stringContaining('--formats) takes mtz, unmerged') }),
+    expect.objectContaining({ status: 2, message: expect.stringContaining('--formats must be some of mtz, unmerged') }),
   );
 });

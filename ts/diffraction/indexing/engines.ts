@@ -3,7 +3,7 @@ import { defineEngine, shape } from '../../runtime/engine.js';
 import type { Mat3 } from '../../runtime/vec3.js';
 import type { ModelParams } from '../sweep-model.js';
 
-const cases = (): Promise<typeof import('./cases.js')> => import('./cases.js');
+const cases = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
 
 /** Spots (x, y, z) to reciprocal vectors at φ = 0. */
 export const reciprocalEngine = defineEngine({

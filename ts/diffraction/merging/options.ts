@@ -1,5 +1,6 @@
 // The options of scaling and merging, which `merge` and `process` share.
 import { InputError } from '../../runtime/errors.js';
+import { checkOptions, type Flags } from '../../runtime/flags.js';
 
 export const FORMATS = ['mtz', 'unmerged', 'mmcif', 'xds', 'shelx'] as const;
 export type Format = (typeof FORMATS)[number];
@@ -46,48 +47,59 @@ export interface PartialOptions {
   intensities?: 'profile' | 'sum';
 }
 
-const RANGES = {
-  dMin: [0.1, 1000],
-  dMax: [0.1, 1e6],
-  ccHalfLimit: [0, 0.999],
-  minImageCc: [-1, 1],
-  outlierLimit: [2, 1000],
-  shells: [1, 200],
-  freeFraction: [0.001, 0.5],
-  memory: [1, 1e7],
-  minZeta: [0, 1],
-  minFraction: [0.01, 1],
-} as const;
+export const MERGING_FLAGS: Flags<MergingOptions> = {
+  spaceGroup: {
+    value: 'symbol',
+    text: true,
+    help: 'impose a space group, as P43212 or 96 (default: from the intensities)',
+  },
+  dMin: {
+    value: 'Å',
+    range: [0.1, 1000],
+    help: 'the high-resolution limit (default: where CC½ falls to --cc-half-limit)',
+  },
+  dMax: { value: 'Å', range: [0.1, 1e6], help: 'the low-resolution limit' },
+  ccHalfLimit: { value: 'cc', range: [0, 0.999], help: 'the CC½ of the automatic limit; 0 keeps all (default: 0.3)' },
+  reference: { value: 'mtz', text: true, help: 'take the indexing, space group and free flags of a merged file' },
+  minImageCc: { value: 'cc', range: [-1, 1], help: 'leave out frames that correlate less with the rest' },
+  corrections: {
+    value: 'list',
+    among: CORRECTIONS,
+    help: `those to try, from ${CORRECTIONS.join(',')}, or none (default: all)`,
+  },
+  scaling: { value: '', switch: 'off', help: 'leave intensities and their errors as they are' },
+  rejection: { value: '', switch: 'off', help: 'keep every observation, systematic absences included' },
+  outlierLimit: { value: 'sigmas', range: [2, 1000], help: 'the deviation that makes an outlier (default: 6)' },
+  shells: { value: 'n', range: [1, 200], whole: true, help: 'resolution shells in the statistics (default: 10)' },
+  freeFraction: { value: 'share', range: [0.001, 0.5], help: 'the size of a new free set (default: 0.05)' },
+  formats: {
+    value: 'list',
+    among: FORMATS,
+    help: `the files to write, from ${FORMATS.join(',')} (default: mtz,unmerged)`,
+  },
+  memory: {
+    value: 'MiB',
+    range: [1, 1e7],
+    help: "the backend's memory to plan scaling for; results do not depend on it",
+  },
+};
 
-const flagOf = (name: string): string =>
-  `${name} (--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)})`;
+export const PARTIAL_FLAGS: Flags<PartialOptions> = {
+  minZeta: { value: 'zeta', range: [0, 1], help: 'leave out reflections nearer the rotation axis (default: 0.05)' },
+  minFraction: {
+    value: 'share',
+    range: [0.01, 1],
+    help: 'leave out reflections of which less was recorded (default: 0.5)',
+  },
+  intensities: { value: 'method', text: ['profile', 'sum'], help: 'which measurement to merge (default: profile)' },
+};
 
 export function checkMergingOptions(options: MergingOptions & PartialOptions): void {
-  for (const [name, [low, high]] of Object.entries(RANGES)) {
-    const value = options[name as keyof typeof RANGES];
-    if (value !== undefined && !(typeof value === 'number' && value >= low && value <= high))
-      throw new InputError(`${flagOf(name)} must be a number from ${low} to ${high}, not ${value}`);
-  }
-  if (!Number.isInteger(options.shells ?? 1)) throw new InputError(`${flagOf('shells')} must be a whole number`);
-  if ((options.dMin ?? 0) >= (options.dMax ?? Infinity))
-    throw new InputError(`${flagOf('dMin')} must be below ${flagOf('dMax')}`);
-  const lists: [string, unknown, readonly string[]][] = [
-    ['formats', options.formats ?? [], FORMATS],
-    ['corrections', options.corrections ?? [], CORRECTIONS],
-    ['intensities', [options.intensities ?? 'sum'], ['profile', 'sum']],
-  ];
-  for (const [name, given, known] of lists)
-    if (!Array.isArray(given) || !given.every((item) => known.includes(item)))
-      throw new InputError(`${flagOf(name)} takes ${known.join(', ')}, not '${given}'`);
+  // A program may give the space group's number as a number.
+  checkOptions(MERGING_FLAGS, { ...options, spaceGroup: options.spaceGroup?.toString() });
+  checkOptions(PARTIAL_FLAGS, options);
+  if ((options.dMin ?? 0) >= (options.dMax ?? Infinity)) throw new InputError('--d-min must be below --d-max');
 }
 
-// prettier-ignore
-export const MERGING_OPTION_NAMES = [
-  'spaceGroup', 'dMin', 'dMax', 'ccHalfLimit', 'reference', 'minImageCc', 'scaling', 'corrections', 'rejection',
-  'outlierLimit', 'shells', 'freeFraction', 'formats', 'memory',
-] as const satisfies readonly (keyof MergingOptions)[];
-export const PARTIAL_OPTION_NAMES = [
-  'minZeta',
-  'minFraction',
-  'intensities',
-] as const satisfies readonly (keyof PartialOptions)[];
+export const MERGING_OPTION_NAMES = Object.keys(MERGING_FLAGS);
+export const PARTIAL_OPTION_NAMES = Object.keys(PARTIAL_FLAGS);

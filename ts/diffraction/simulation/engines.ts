@@ -4,8 +4,8 @@ import type { Mat3 } from '../../runtime/vec3.js';
 import { LAYOUT, type SpotSizes } from '../integration/engines.js';
 import type { ModelParams } from '../sweep-model.js';
 
-const regionCases = async (): Promise<typeof import('../integration/cases.js').regionCases> =>
-  (await import('../integration/cases.js')).regionCases;
+const regionCases = async (): Promise<typeof import('../integration/engine-cases.js').regionCases> =>
+  (await import('../integration/engine-cases.js')).regionCases;
 
 /** Normalised intensities with a space group's symmetry and absences. */
 export const intensitiesEngine = defineEngine({

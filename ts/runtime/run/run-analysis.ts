@@ -72,7 +72,10 @@ async function attempt<Result>(
     shared.note(
       `backend: ${runtime.backend}${runtime.backend === 'cuda' || runtimes.length > 1 ? `, ${devicesOf(runtimes)}` : ''} (${reason})`,
     );
-    return { output: await untilAborted(run({ ...shared, runtime, runtimes, write }), shared.signal), outputs, stages };
+    const output = await untilAborted(run({ ...shared, runtime, runtimes, write }), shared.signal);
+    // A sidecar with requests outstanding, if only to free arrays, is killed and waited for. An idle one leaves by itself.
+    await Promise.allSettled(runtimes.map((each) => each.arraysHeld()));
+    return { output, outputs, stages };
   } catch (error) {
     await outputs.close();
     throw error;

@@ -5,9 +5,6 @@ import { MTZ_PREAMBLE } from '../../crystal/mtz.js';
 import { mtzEnvelope, type MtzHeader } from '../../crystal/mtz-writer.js';
 import { rangesEngine } from '../engines.js';
 
-/** Values are read in parts of this many, so that only the file itself is held whole. */
-const PART = 1 << 21;
-
 export class MtzBuilder {
   private readonly file: Uint8Array;
   private readonly limits: Float64Array;
@@ -38,8 +35,7 @@ export class MtzBuilder {
     const { ranges } = await runtime.evaluate(rangesEngine, { width }, { rows });
     ranges.forEach((value, i) => (limits[i] = (i % 2 ? Math.max : Math.min)(limits[i], value)));
     this.filled += rows.length;
-    for (let first = 0; first < rows.length; first += PART)
-      this.values.set(await runtime.read(rows, first, Math.min(PART, rows.length - first)), filled + first);
+    await runtime.readInto(this.values.subarray(filled), rows);
     runtime.free(rows);
   }
 
