@@ -1,29 +1,27 @@
-// `isobit validate` and `isobit mr` on the public cases, each checked, beside gemmi if Python has it (as $GEMMI_PYTHON).
-// Usage: node bench/models.js [validate] [mr] [unrelated] [wasm] [cuda]
-import assert from 'node:assert';
+// `isobit validate` and `isobit mr` on the public cases, each checked, with gemmi beside the first on the CPU.
+// Jobs: validate and mr. On request: all, for every case; unrelated, for searches that must fail.
 import { spawnSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
-import { nodeFileSystem } from '../dist/io/node-files.js';
-import { openSidecar } from '../dist/runtime/sidecar/node.js';
-import { openWasm } from '../dist/runtime/wasm/node.js';
+import { statSync } from 'node:fs';
+import { findSpaceGroup } from '../dist/diffraction/crystal/space-group.js';
 import { readModel } from '../dist/structure/formats/model-file.js';
 import { mrAnalysis } from '../dist/structure/replacement/mr.js';
 import { validateAnalysis } from '../dist/structure/validation/validate.js';
 import { placementError } from '../test/support/placements.js';
-import { data, hasCard, isobit, scratch } from './support/measure.js';
+import { best, isobit, scratch, slowestEngines } from './support/measure.js';
+import { check, clock, named, onCard, row, runFlags, wanted } from './support/rows.js';
+import {
+  addWork,
+  casePath,
+  inflated,
+  openBackend,
+  partsOf,
+  present,
+  python,
+  referenceOf,
+  warm,
+} from './support/structure.js';
 
-const wanted = (word, among) => process.argv.includes(word) || !among.some((other) => process.argv.includes(other));
-const [JOBS, BACKENDS] = [
-  ['validate', 'mr', 'unrelated'],
-  ['wasm', 'cuda'],
-];
-const path = (...parts) => join(data, 'models', ...parts);
-const referenceOf = (name) => JSON.parse(readFileSync(path(name, 'reference.json'), 'utf8'));
-
-/** SOURCES.md's recipe for R factors: no files read, no maps and no null. Prints the least CPU time of three. */
+/** The recipe of the cases' SOURCES.md for R factors: no files read, no maps and no null. Prints the least CPU time of three. */
 const GEMMI = `
 import gemmi, sys, time, numpy as np
 st, mtz, labels = gemmi.read_structure(sys.argv[1]), gemmi.read_mtz_file(sys.argv[2]), sys.argv[3:5]
@@ -45,149 +43,124 @@ for _ in range(3):
     times.append(time.process_time() - start)
 print(min(times))`;
 
-function gemmiSeconds({ model, data }, columns) {
-  const { status, stdout } = spawnSync(process.env.GEMMI_PYTHON ?? 'python3', ['-c', GEMMI, model, data, ...columns], {
+function gemmi({ model, data }, columns) {
+  const { status, stdout } = spawnSync(python, ['-c', GEMMI, model, data, ...columns], {
     cwd: scratch,
     encoding: 'utf8',
   });
-  return status === 0 ? Number(stdout) : undefined;
+  return status === 0 ? { name: 'gemmi, R factors only', seconds: Number(stdout) } : undefined;
 }
 
-/** From reading the files to the finished outputs in memory, on a backend that is already running. The best of a few. */
-async function measure(runtime, analysis, options, repeats) {
-  const quiet = () => {};
-  const context = {
-    runtime,
-    files: nodeFileSystem,
-    seed: 0,
-    signal: new AbortController().signal,
-    progress: quiet,
-    warn: quiet,
-    note: quiet,
-  };
-  const runs = [];
-  while (runs.length < repeats) {
-    runtime.times.clear();
-    const [start, usage] = [performance.now(), process.cpuUsage()];
-    const { result, files } = await analysis.run(options, context, await analysis.prepare(options, nodeFileSystem));
-    const { user, system } = process.cpuUsage(usage);
-    const seconds = runtime.backend === 'wasm' ? (user + system) / 1e6 : (performance.now() - start) / 1000;
-    const digest = [JSON.stringify(result), ...Object.values(files)]
-      .reduce((hash, bytes) => hash.update(bytes), createHash('sha256'))
-      .digest('hex');
-    const engines = [...runtime.times].sort((a, b) => b[1].seconds - a[1].seconds);
-    const slowest = engines.slice(0, 5).map(([name, time]) => `${name.split('.')[1]} ${time.seconds.toFixed(3)}`);
-    runs.push({ result, seconds, digest, slowest: slowest.join(', ') });
-  }
-  assert(
-    runs.every(({ digest }) => digest === runs[0].digest),
-    'a run did not repeat its own bytes',
+const bytesOf = (...paths) => paths.reduce((total, path) => total + statSync(path).size, 0);
+
+/** A pose is 100 operations for each reflection and operator. */
+const poseWork = async ({ spaceGroup }, poses, reflections) => ({
+  f32: 100 * poses * reflections * (await findSpaceGroup(spaceGroup)).primitiveOperators,
+});
+
+function scoringWork(result, atoms) {
+  const { factors, mask, scale, maps } = partsOf(result, atoms);
+  return addWork(factors, mask(Math.min(0.6, result.dMin / 2)), scale, maps);
+}
+
+async function validation(runtime, name) {
+  const options = { model: casePath(name, 'model.pdb.gz'), data: casePath(name, 'data.mtz.gz') };
+  if (!present(options.model, options.data)) return;
+  const { gemmi_model: theirs, columns } = referenceOf(name);
+  const holds = ({ fits, rWork, rFree }) => fits && rWork <= theirs.r_work + 0.005 && rFree <= theirs.r_free + 0.005;
+  const { result, seconds, note } = await warm(runtime, validateAnalysis, options, onCard ? 12 : 5);
+  // The model and its ten null replicates take twelve steps against 700 reflections.
+  const work = addWork(scoringWork(result, result.atoms.all), await poseWork(result, 11 * 12, 700), {
+    files: bytesOf(options.model, options.data),
+    trips: 12,
+  });
+  const job = `\`validate\`: ${name.toUpperCase()}, ${result.atoms.all.toLocaleString('en')} atoms at ${result.dMin.toFixed(1)} Å`;
+  row({
+    job: `${job}, without start-up`,
+    holds: holds(result),
+    seconds,
+    peer: onCard ? undefined : gemmi(options, columns),
+    target: onCard ? (name === '5orl' ? { seconds: 0.1 } : undefined) : { timesPeer: 1 / 1.5 },
+    work,
+    note: `R ${result.rWork.toFixed(4)}/${result.rFree.toFixed(4)}; ${note}`,
+  });
+  if (name !== '5orl') return;
+  const whole = best(3, () => isobit(name, 'validate', options.model, options.data, ...runFlags), clock);
+  row({
+    job,
+    holds: holds(whole.result),
+    seconds: whole[clock],
+    work: { ...work, command: true },
+    note: slowestEngines(whole.run),
+  });
+}
+
+async function search(runtime, name, ...chosen) {
+  if (!present(casePath(name))) return;
+  const reference = referenceOf(name);
+  const searches = chosen.map((i) => reference.searches[i]);
+  const options = { data: casePath(name, reference.data), search: searches.map(({ file }) => casePath(name, file)) };
+  if (!present(options.data)) return;
+  const models = options.search.map((file) => readModel(inflated(file), file));
+  const truth = searches.flatMap(({ placements }, i) =>
+    placements.map((placement) => ({ ...placement, model: models[i] })),
   );
-  return { ...runs.toSorted((a, b) => a.seconds - b.seconds)[0], first: runs[0].seconds };
-}
-
-const describe = (runtime, { seconds, first, slowest }) =>
-  `  ${runtime.backend}: ${seconds.toFixed(3)} ${runtime.backend === 'wasm' ? 'CPU ' : ''}s (first ${first.toFixed(2)}); ${slowest}`;
-
-function checkAgreement(results) {
-  const gap = Math.max(...results.map(({ rWork }) => Math.abs(rWork - results[0].rWork)));
-  if (results.length > 1) console.log(`  the backends' R-work differ by ${gap.toExponential(1)}`);
-  assert(gap <= 1e-4);
-}
-
-async function benchValidation(runtimes) {
-  for (const name of ['5orl', '1g8a', '3io0', '4iid', 'hewl']) {
-    const { gemmi_model: peer, columns } = referenceOf(name);
-    const options = { model: path(name, 'model.pdb.gz'), data: path(name, 'data.mtz.gz') };
-    const runs = [];
-    for (const runtime of runtimes)
-      runs.push(await measure(runtime, validateAnalysis, options, runtime.backend === 'wasm' ? 4 : 12));
-    const [{ rWork, rFree, fits }] = runs.map(({ result }) => result);
-    const seconds = gemmiSeconds(options, columns);
-    console.log(
-      `validate ${name}: R ${rWork.toFixed(4)}/${rFree.toFixed(4)}; gemmi ${peer.r_work}/${peer.r_free} in ${(seconds ?? peer.cpu_s.total).toFixed(2)} CPU s${seconds ? '' : ' (as recorded)'}`,
-    );
-    runs.forEach((run, i) => console.log(describe(runtimes[i], run)));
-    assert(fits && rWork <= peer.r_work + 0.005 && rFree <= peer.r_free + 0.005);
-    checkAgreement(runs.map(({ result }) => result));
-    for (const { backend } of name === '5orl' ? runtimes : [])
-      console.log(
-        `  the whole command on ${backend}: ${isobit(name, 'validate', options.model, options.data, '--backend', backend).wall.toFixed(2)} s`,
-      );
-  }
-}
-
-async function benchSearches(runtimes) {
-  const cases = [
-    ['mr_5orl', 0],
-    ['mr_1g8a', 0],
-    ['mr_mdm2', 0],
-    ['mr_rnase', 0],
-    ['mr_rnase', 1],
-    ['mr_beta_blip', 0, 1],
-    ['mr_4iid', 0],
-  ];
-  for (const [name, ...chosen] of cases) {
-    const reference = referenceOf(name);
-    const searches = chosen.map((i) => reference.searches[i]);
-    const options = { data: path(name, reference.data), search: searches.map(({ file }) => path(name, file)) };
-    const models = options.search.map((file) => readModel(gunzipSync(readFileSync(file)), file));
-    const truth = searches.flatMap(({ placements }, i) =>
-      placements.map((placement) => ({ ...placement, model: models[i] })),
-    );
-    const results = [];
-    console.log(`${name} with ${searches.map(({ file }) => file).join(' and ')}`);
-    for (const runtime of runtimes) {
-      const run = await measure(runtime, mrAnalysis, options, runtime.backend === 'wasm' ? 1 : 2);
-      const { solved, placements, rWork } = run.result;
-      assert(solved && placements.length === truth.length);
-      const error = await placementError(
-        run.result,
-        truth,
-        placements.map((placement) => ({ ...placement, model: models[placement.component] })),
-      );
-      const z = placements.map(({ nullTest }) => nullTest.z.toFixed(0)).join(', ');
-      console.log(
-        `${describe(runtime, run)}\n    ${error.toFixed(2)} Å from the reference, R ${rWork.toFixed(5)}, z ${z}`,
-      );
-      assert(error < 1);
-      results.push(run.result);
-    }
-    checkAgreement(results);
-  }
+  const { result, seconds, note } = await warm(runtime, mrAnalysis, options, onCard ? 3 : 1);
+  check(result.solved && result.placements.length === truth.length, `${name} is solved`);
+  const found = result.placements.map((placement) => ({ ...placement, model: models[placement.component] }));
+  const error = await placementError(result, truth, found);
+  const atoms = found.reduce((total, { model }) => total + model.atoms.count, 0);
+  // For each copy, on 1,200 reflections: the 20,000 orientations of a 9° grid at 20 operations a reflection, a map of
+  // 16 points a reflection for each of 24 orientations and 12 replicates, and ten steps for 28 poses.
+  const copies = found.length;
+  const work = addWork(scoringWork(result, atoms), await poseWork(result, copies * 280, 1200), {
+    f32: copies * 1200 * (20_000 * 20 + 36 * 16 * 55),
+    files: bytesOf(options.data, ...options.search),
+    trips: 30 * copies,
+  });
+  row({
+    job: `\`mr\`: ${name.slice(3).toUpperCase()}, ${copies === 1 ? 'one copy' : `${copies} copies`} in ${result.spaceGroup}, without start-up`,
+    holds: error < 1,
+    seconds,
+    target: copies === 1 ? { seconds: onCard ? 2 : 60 } : onCard ? { seconds: 10 } : undefined,
+    work,
+    note: `${error.toFixed(2)} Å from the reference, R ${result.rWork.toFixed(5)}, z ${found.map(({ nullTest }) => nullTest.z.toFixed(0))}; ${note}`,
+  });
 }
 
 /** Each data set with the search models of the others. WebAssembly takes only one of them. */
-async function benchUnrelated(runtimes) {
+async function unrelated(runtime) {
   const names = ['mr_rnase', 'mr_mdm2', 'mr_1g8a', 'mr_5orl', 'mr_beta_blip'];
-  for (const runtime of runtimes) {
-    for (const name of names) {
-      for (const other of names.filter((model) => model !== name).slice(0, runtime.backend === 'wasm' ? 1 : 3)) {
-        const options = {
-          data: path(name, referenceOf(name).data),
-          search: [path(other, referenceOf(other).searches[0].file)],
-        };
-        const run = await measure(runtime, mrAnalysis, options, 1);
-        const z = Math.max(...run.result.attempts.map((attempt) => attempt.z ?? 0));
-        const llg = Math.max(...run.result.attempts.map((attempt) => attempt.llg ?? 0));
-        console.log(
-          `${name} with the model of ${other}: z ${z.toFixed(1)}, LLG ${llg.toFixed(0)} at most\n${describe(runtime, run)}`,
-        );
-        assert(!run.result.solved);
-      }
+  for (const name of names)
+    for (const other of names.filter((model) => model !== name).slice(0, onCard ? 3 : 1)) {
+      const options = {
+        data: casePath(name, referenceOf(name).data),
+        search: [casePath(other, referenceOf(other).searches[0].file)],
+      };
+      const { result, seconds } = await warm(runtime, mrAnalysis, options, 1);
+      const [z, llg] = ['z', 'llg'].map((key) => Math.max(...result.attempts.map((attempt) => attempt[key] ?? 0)));
+      console.error(
+        `${name} with the model of ${other}: z ${z.toFixed(1)}, LLG ${llg.toFixed(0)} at most; ${seconds.toFixed(1)} s`,
+      );
+      check(!result.solved, 'an unrelated model is not placed');
     }
-  }
 }
 
-if (existsSync(path())) {
-  const runtimes = [];
-  if (wanted('wasm', BACKENDS)) runtimes.push(await openWasm({ threads: 1 }));
-  if (wanted('cuda', BACKENDS) && hasCard()) runtimes.push(await openSidecar('cuda'));
-  try {
-    if (wanted('validate', JOBS)) await benchValidation(runtimes);
-    if (wanted('mr', JOBS)) await benchSearches(runtimes);
-    if (wanted('unrelated', JOBS)) await benchUnrelated(runtimes);
-  } finally {
-    await Promise.all(runtimes.map((runtime) => runtime.close()));
-  }
-} else console.log(`models: skipped, as there are no data at ${path()}`);
+const runtime = await openBackend();
+const all = named('all');
+if (all || wanted('validate'))
+  for (const name of ['5orl', '4iid', ...(all ? ['1g8a', '3io0', 'hewl'] : [])]) await validation(runtime, name);
+const SEARCHES = [
+  ['mr_5orl', 0],
+  ['mr_mdm2', 0],
+  ['mr_beta_blip', 0, 1],
+];
+const FURTHER = [
+  ['mr_1g8a', 0],
+  ['mr_rnase', 0],
+  ['mr_rnase', 1],
+  ['mr_4iid', 0],
+];
+if (all || wanted('mr')) for (const chosen of [...SEARCHES, ...(all ? FURTHER : [])]) await search(runtime, ...chosen);
+if (named('unrelated')) await unrelated(runtime);
+await runtime.close();

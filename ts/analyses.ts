@@ -19,5 +19,6 @@ export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> =
   validate: async () => (await import('./structure/validation/validate.js')).validateAnalysis,
   mr: async () => (await import('./structure/replacement/mr.js')).mrAnalysis,
   'simulate sweep': async () => (await import('./diffraction/simulation/simulate-sweep.js')).simulateSweepAnalysis,
+  'simulate crystal': async () => (await import('./structure/simulation/simulate-crystal.js')).simulateCrystalAnalysis,
   trace: async () => (await import('./neutrons/trace.js')).traceAnalysis,
 };

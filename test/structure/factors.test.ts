@@ -7,7 +7,8 @@ import { range, thinned } from '#dist/runtime/linalg.js';
 import { Random } from '#dist/runtime/random.js';
 import { apply, dot, inverse, norm, subtract, transpose } from '#dist/runtime/vec3.js';
 import { Crystal } from '#dist/structure/crystal.js';
-import { mapEngine, maskEngine } from '#dist/structure/engines.js';
+import { mapEngine, maskEngine, maskFactorsEngine } from '#dist/structure/engines.js';
+import { formFactorAt, formFactors, shortFormFactors } from '#dist/structure/form-factors.js';
 import { gridFor, symmetryParams } from '#dist/structure/grid.js';
 import { asymmetricBox, moved, nearestIntegers } from '#dist/structure/images.js';
 import { positionOf } from '#dist/structure/model.js';
@@ -25,7 +26,7 @@ const indexOf = ({ hkl }, r) => [...hkl.subarray(3 * r, 3 * r + 3)];
 async function factorError(model, data, expected) {
   const crystal = await Crystal.open(backend.runtime, data);
   const found = await backend.runtime.read(
-    await crystal.atomFactors(await scatterersOf(model.atoms), leastB(model.atoms)),
+    await crystal.atomFactors(await scatterersOf(model.atoms, data.dMin), leastB(model.atoms)),
   );
   const total = (term) => expected.reduce((sum, sample) => sum + term(sample), 0);
   return (
@@ -133,6 +134,58 @@ test.each([
   expect(plain.islands).toBeGreaterThan(0);
   expect(plain.solvent).toContain(true);
   expect(plain.solvent.filter((expected, i) => expected !== !!bit(i)).length).toBe(0);
+});
+
+// The planes that are made lie around a mirror at z = 0, 1/8 or none, and the longest cell leaves most of them undrawn.
+test.each([
+  ['P 61 2 2', [20, 20, 110, 90, 90, 120]],
+  ['P 41 2 2', [21, 21, 37, 90, 90, 90]],
+  ['I 21 21 21', [24, 26, 31, 90, 90, 90]],
+  ['R 3', [30, 30, 27, 90, 90, 120]],
+  ['P 21 3', [29, 29, 29, 90, 90, 90]],
+])('F_mask in %s is the plain sum over the whole mask', async (symbol, cell) => {
+  const [{ atoms }, data] = [globule(3, 9, [6, 2, 3]), await emptyData(cell, symbol, 4)];
+  const grid = gridFor(cell, data.spaceGroup, 0.9);
+  const params = { grid, symmetry: symmetryParams(data.spaceGroup), rule: MASK_RULE };
+  const hkl = Int32Array.from(thinned(range(data.count), 8).flatMap((r) => indexOf(data, r)));
+  const inputs = { xyz: atoms.xyz, radii: maskRadii(atoms) };
+  const { solvent } = await backend.runtime.evaluate(maskEngine, params, inputs);
+  const { fMask, solventFraction } = await backend.runtime.evaluate(
+    maskFactorsEngine,
+    { ...params, dMin: 4 },
+    { ...inputs, hkl },
+  );
+  const [[nx, ny, nz], sums] = [grid.size, new Float64Array(fMask.length)];
+  let points = 0;
+  for (let i = 0; i < nx * ny * nz; i++) {
+    const [x, row] = [i % nx, Math.floor(i / nx)];
+    if (!((solvent[row * Math.ceil(nx / 32) + (x >> 5)] >>> (x % 32)) & 1)) continue;
+    points++;
+    for (let r = 0; r < 8; r++) {
+      const turns =
+        (hkl[3 * r] * x) / nx + (hkl[3 * r + 1] * (row % ny)) / ny + (hkl[3 * r + 2] * Math.floor(row / ny)) / nz;
+      sums[2 * r] += Math.cos(2 * Math.PI * turns);
+      sums[2 * r + 1] += Math.sin(2 * Math.PI * turns);
+    }
+  }
+  expect(solventFraction).toBeCloseTo(points / (nx * ny * nz), 5);
+  sums.forEach((sum, i) => expect(fMask[i]).toBeCloseTo((sum * cellVolume(cell)) / (nx * ny * nz), 1));
+});
+
+test.each([0.8, 1.2, 2, 4])('short form factors hold their tolerance to %f Å, for every element', async (dMin) => {
+  const [full, elements] = [await formFactors(), Uint8Array.from(range(98), (i) => i + 1)];
+  for (const tolerance of [1e-2, 3e-4]) {
+    const short = await shortFormFactors(elements, dMin, tolerance);
+    const errors = [...elements].flatMap((z) =>
+      range(30).map((i, _, all, s2 = i / 29 / dMin ** 2) => {
+        const f = formFactorAt(full, z, s2);
+        return Math.abs(formFactorAt(short, z, s2) - f) / Math.max(f, formFactorAt(full, 6, s2));
+      }),
+    );
+    expect(Math.max(...errors)).toBeLessThan(1.3 * tolerance);
+    // Carbon, nitrogen and oxygen have lost their fourth Gaussian.
+    if (dMin > 1) expect([6, 7, 8].map((z) => short[9 * z + 3])).toEqual([0, 0, 0]);
+  }
 });
 
 test('the scale fit recovers its parameters despite outliers, and ignores the free set', async () => {

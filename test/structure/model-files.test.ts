@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readModel, writeMmcif, writePdb } from '#dist/index.js';
-import { cifText, parseCif } from '#dist/structure/formats/cif.js';
+import { cifText, parseCif } from '#dist/io/cif.js';
 import { atomLabel, atomRecords, joinModels } from '#dist/structure/model.js';
 import { describeWithData } from '../support/data.js';
 import { propertySettings } from '../support/properties.js';
+import { linkOf, modelOf, peptide } from './restraints/support.js';
 import { encode, globule, publicFile } from './support.js';
 
 const PDB = `SSBOND   1 CYS A    1    CYS A    1                          1555   2655  2.03
@@ -110,4 +111,21 @@ describeWithData('deposited models', () => {
     expect([model.atoms.count, model.links.length]).toEqual([atoms, links]);
     expect(writePdb(read(writeMmcif(model))) === writePdb(read(writePdb(model)))).toBe(true);
   });
+});
+
+test('a written mmCIF has the parents and the mandatory items that the PDBx dictionary asks for', () => {
+  const records = peptide('AaC');
+  const ends = [records[0], records.at(-1)];
+  const model = modelOf(records, { links: [linkOf(...ends)], cisPeptides: [{ ends: [records[0], records[5]] }] });
+  const [block] = parseCif(writeMmcif(model), 'x');
+  for (const [child, parent] of [
+    ['atom_site.type_symbol', 'atom_type.symbol'],
+    ['atom_site.label_comp_id', 'chem_comp.id'],
+    ['atom_site.label_asym_id', 'struct_asym.id'],
+    ['struct_conn.conn_type_id', 'struct_conn_type.id'],
+  ]) {
+    const [used, defined] = [child, parent].map((tag) => block.table(tag.split('.')[0]).column(tag.split('.')[1]));
+    expect([...new Set(used)]).toEqual(defined);
+  }
+  expect(block.table('struct_mon_prot_cis').has('label_alt_id')).toBe(true);
 });

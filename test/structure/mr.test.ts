@@ -47,8 +47,9 @@ const errorOf = (result, truth, models) =>
   );
 
 async function solve({ truth, data }, models, { runtime = backend.runtime, ...options } = {}) {
+  const context = contextOf(runtime);
   const outcome = await searchModels(
-    contextOf(runtime),
+    context,
     models.map((model) => ({ model })),
     data,
     options,
@@ -56,7 +57,7 @@ async function solve({ truth, data }, models, { runtime = backend.runtime, ...op
   expect(outcome.result.placements).toHaveLength(truth.length);
   expect(await errorOf(outcome.result, truth, models)).toBeLessThan(0.25);
   expect(outcome.result.rWork).toBeLessThan(0.36);
-  return outcome;
+  return { ...outcome, warnings: context.warnings };
 }
 
 const [small, large] = [globule(1, 30), globule(2, 45)];

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { mergedHeader, writeMtz } from '#dist/diffraction/crystal/mtz-writer.js';
 import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
 import { readCcp4, readReflections, writeCcp4 } from '#dist/index.js';
 import { Random } from '#dist/runtime/random.js';
@@ -32,6 +33,31 @@ test('of several data sets the first is used, with a note, unless another is nam
   expect((await read(columns)).notes).toEqual([expect.stringContaining('also has F2')]);
   expect(await read(columns, { columns: 'f2,SIGF2,T' })).toMatchObject({ fObs: fObs.map((f) => 2 * f), free });
   await expect(read(columns, { columns: 'FP' })).rejects.toThrow(/no column 'FP'. It has F, SIGF, F2/);
+});
+
+test("data sets may share labels, and each has its own crystal's cell", async () => {
+  const soaked = [30.6, 30.6, 41, 90, 90, 120];
+  const types = ['H:H', 'K:H', 'L:H', 'F:F', 'SIGF:Q', 'F:F', 'SIGF:Q'].map((key) => key.split(':'));
+  const header = mergedHeader('', data, types);
+  header.datasets.push({ id: 2, name: 'soak', cell: soaked, wavelength: 1 });
+  header.columns.slice(5).forEach((column) => (column.dataset = 2));
+  const rows = [...fObs].flatMap((f, r) => [...data.hkl.subarray(3 * r, 3 * r + 3), f, 1, 2 * f, 3]);
+  const bytes = writeMtz(header, Float32Array.from(rows));
+  const [native, soak] = await Promise.all(
+    [{}, { columns: 'soak/F' }].map((options) => readReflections(bytes, 'x', options)),
+  );
+  expect(native).toMatchObject({
+    cell: data.cell,
+    fObs,
+    notes: [expect.stringContaining('also has soak/F; isobit/F is used')],
+  });
+  expect(soak).toMatchObject({ cell: soaked, fObs: fObs.map((f) => 2 * f), sigma: fObs.map(() => 3) });
+});
+
+test("an MTZ file with a VAX's numbers is refused", async () => {
+  const bytes = mtzOf(data, measured);
+  bytes.set([0x22, 0x41], 8);
+  await expect(readReflections(bytes, 'x')).rejects.toThrow(/format of a VAX/);
 });
 
 test('Friedel mates give the mean of those present', async () => {
@@ -137,4 +163,25 @@ test('a CCP4 map is read back, also with its axes in another order', async () =>
     [0, 2, 4, 6],
   ]);
   await expect(readCcp4(bytes.subarray(0, -4), 'x')).rejects.toThrow(/x: not a usable CCP4 map: it ends after/);
+});
+
+test("a map is read with MRC2014's half precision, origin in ångströms and unset rms, also big-endian without a stamp", async () => {
+  const bytes = new Uint8Array(1024 + 80 + 8);
+  const view = new DataView(bytes.buffer);
+  const ints = { 0: 4, 1: 1, 2: 1, 3: 12, 7: 10, 8: 10, 9: 10, 16: 1, 17: 2, 18: 3, 23: 80 };
+  const reals = { 10: 20, 11: 20, 12: 20, 13: 90, 14: 90, 15: 90, 49: -4, 51: 6, 54: -1 };
+  for (const [word, value] of Object.entries(ints)) view.setInt32(4 * word, value);
+  for (const [word, value] of Object.entries(reals)) view.setFloat32(4 * word, value);
+  bytes.set(encode('MAP '), 208);
+  bytes.set(encode('X,Y,Z * -X,Y+1/2,-Z'.padEnd(80)), 1024);
+  [0x3c00, 0xc100, 0x0001, 0x7bff].forEach((bits, i) => view.setUint16(1104 + 2 * i, bits));
+  const map = await readCcp4(bytes, 'x');
+  expect([[...map.values], map.origin, map.spaceGroup.name]).toEqual([
+    [1, -2.5, 2 ** -24, 65504],
+    [-2, 0, 3],
+    'P 1 21 1',
+  ]);
+  expect(map.rms).toBeCloseTo((65504.5 * Math.sqrt(3)) / 4, 0);
+  view.setFloat32(4 * 49, 0.7);
+  await expect(readCcp4(bytes, 'x')).rejects.toThrow(/origin is between grid points/);
 });

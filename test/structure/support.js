@@ -2,17 +2,18 @@
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { writeMtz } from '#dist/diffraction/crystal/mtz-writer.js';
-import { ReflectionSymmetry, findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
 import { Random } from '#dist/runtime/random.js';
 import { add, apply, dot, inverse, norm, scale, subtract, transpose, unit } from '#dist/runtime/vec3.js';
+import { keepingWarnings } from '#dist/runtime/warnings.js';
 import { Crystal } from '#dist/structure/crystal.js';
 import { atomicNumber } from '#dist/structure/elements.js';
-import { toCartesian, toScattering } from '#dist/structure/grid.js';
+import { toCartesian } from '#dist/structure/grid.js';
 import { assemble, positionOf } from '#dist/structure/model.js';
-import { reflectionData } from '#dist/structure/reflections.js';
 import { applyScale } from '#dist/structure/scale.js';
 import { formFactors } from '#dist/structure/form-factors.js';
 import { amplitudesOf } from '#dist/structure/sigma-a.js';
+import { completeData } from '#dist/structure/simulation/simulate-crystal.js';
 import { dataPath } from '../support/data.js';
 
 export const encode = (text) => new TextEncoder().encode(text);
@@ -40,31 +41,7 @@ export function globule(seed, residues, centre = [0, 0, 0]) {
   return { name: 'globule', ...assemble(records), links: [], cisPeptides: [], notes: [] };
 }
 
-/** Every reflection to `dMin`, with amplitudes of 1 and every twentieth free. */
-export async function emptyData(cell, symbol, dMin) {
-  const spaceGroup = await findSpaceGroup(symbol, cell);
-  const symmetry = new ReflectionSymmetry(spaceGroup);
-  const [[H, K, L], reciprocal] = [cell.map((edge) => Math.floor(edge / dMin)), toScattering(cell)];
-  const indices = [];
-  for (let h = -H; h <= H; h++)
-    for (let k = -K; k <= K; k++)
-      for (let l = -L; l <= L; l++) {
-        const index = [h, k, l];
-        if (symmetry.isInAsu(index) && norm(apply(reciprocal, index)) * dMin <= 1 && !symmetry.isAbsent(index))
-          indices.push(h, k, l);
-      }
-  const fObs = new Float32Array(indices.length / 3).fill(1);
-  const rows = {
-    hkl: Int32Array.from(indices),
-    fObs,
-    sigma: fObs.slice(),
-    free: Uint8Array.from(fObs, (_, r) => r % 20 === 7),
-  };
-  return reflectionData(
-    { name: 'made', cell, spaceGroup, columns: [], freeSet: { column: 'FREE', flag: 0 }, notes: [] },
-    rows,
-  );
-}
+export const emptyData = async (cell, symbol, dMin) => completeData(cell, await findSpaceGroup(symbol, cell), dMin);
 
 export const TRUE_SCALE = { kOverall: 0.5, kSol: 0.36, bSol: 45, bOverall: [4, 4, 4, 0, 0, 0] };
 
@@ -144,4 +121,4 @@ export function correlation(a, b) {
 }
 
 /** What `validateModel` and `searchModels` need of a run. */
-export const contextOf = (runtime) => ({ runtime, seed: 0, progress() {}, warn() {}, note() {} });
+export const contextOf = (runtime) => keepingWarnings({ runtime, seed: 0, progress() {}, warn() {}, note() {} });

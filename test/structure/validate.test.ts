@@ -19,7 +19,10 @@ import { useRuntime } from '../support/runtime.js';
 import { contextOf, correlation, encode, globule, mtzOf, publicFile, rmsDistance, simulateData } from './support.js';
 
 const backend = useRuntime();
-const check = (model, data, options) => validateModel(contextOf(backend.runtime), model, data, options);
+async function check(model, data, options) {
+  const context = contextOf(backend.runtime);
+  return { ...(await validateModel(context, model, data, options)), warnings: context.warnings };
+}
 
 function nudged(model, centre, degrees, shift) {
   const turn = rotation(unit([1, 2, -1]), (degrees * Math.PI) / 180);

@@ -8,6 +8,8 @@ import { exp } from '../runtime/math.js';
 const ROW = 9;
 const CARBON = 6;
 const SAMPLES = 12;
+/** In ångströms. Beyond it few elements can spare a Gaussian, and the samples would miss errors. */
+const FINEST = 0.8;
 /** The b, in Å², from which sums of one, two and three Gaussians are fitted. */
 const STARTS = [[12], [5, 32], [1.5, 13, 45]];
 
@@ -69,6 +71,7 @@ function fitGaussians({ x, f, allowed }: Samples, widths: number[]): number[] | 
  */
 export async function shortFormFactors(elements: Uint8Array, dMin: number, tolerance: number): Promise<Float32Array> {
   const full = await formFactors();
+  if (dMin < FINEST) return full;
   const short = full.slice();
   // Closer at the ends, where errors gather.
   const s2 = range(SAMPLES)

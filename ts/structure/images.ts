@@ -2,7 +2,7 @@
 import { TRANSLATION_PARTS, type SpaceGroup, type SymmetryOperator } from '../diffraction/crystal/space-group.js';
 import type { UnitCell } from '../diffraction/crystal/unit-cell.js';
 import { add, apply, inverse, norm, row, scale, subtract, type Mat3, type Vec3 } from '../runtime/vec3.js';
-import { toCartesian } from './grid.js';
+import { divisor, toCartesian } from './grid.js';
 import { transformPositions } from './model.js';
 
 /** On fractional coordinates. */
@@ -112,11 +112,18 @@ export function asymmetricBox({ name, operators }: SpaceGroup): Vec3 {
     }
     return false;
   };
+  const translations = operators.flatMap(({ translation }) => translation).reduce(divisor, 12);
   const covers = (limit: Vec3): boolean => {
+    // Larger cubes do as well where the box and the translations are made of them.
+    const size = limit.reduce(divisor, translations);
+    const count = 24 / size;
+    const cubes = count * count * count;
     // A stride that is prime to 24 finds a gap early.
-    for (let n = 0, cube = 0; n < 24 * 24 * 24; n++, cube = (cube + 5003) % (24 * 24 * 24)) {
-      const [x, y, z] = [STEPS * (cube % 24), STEPS * (((cube / 24) | 0) % 24), STEPS * ((cube / 576) | 0) + 1];
-      if (!inBox(x + 1, y + 2, z, limit) || !inBox(x + 2, y + 1, z, limit)) return false;
+    for (let n = 0, cube = 0; n < cubes; n++, cube = (cube + 5003) % cubes) {
+      const x = STEPS * size * (cube % count);
+      const y = STEPS * size * (((cube / count) | 0) % count);
+      const z = STEPS * size * ((cube / (count * count)) | 0) + size;
+      if (!inBox(x + size, y + 2 * size, z, limit) || !inBox(x + 2 * size, y + size, z, limit)) return false;
     }
     return true;
   };

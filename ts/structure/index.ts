@@ -12,5 +12,7 @@ export { refine, type RefineOptions, type RefineResult } from './refinement/refi
 export { mr, type MrOptions } from './replacement/mr.js';
 export type { Placement } from './replacement/assembly.js';
 export type { ReplacementResult } from './replacement/search.js';
+export type { CrystalSimulationOptions } from './options.js';
+export { simulateCrystal, type SimulatedCrystal } from './simulation/simulate-crystal.js';
 export type { ValidationResult } from './validation/validate-model.js';
 export { validate, type ValidateOptions } from './validation/validate.js';

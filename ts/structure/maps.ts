@@ -1,5 +1,5 @@
 // The σA-weighted maps of a model, as coefficients and as CCP4 maps, and the peaks of the difference map.
-import { mtzEnvelope } from '../diffraction/crystal/mtz-writer.js';
+import { mergedHeader, mtzEnvelope } from '../diffraction/crystal/mtz-writer.js';
 import { concatenate } from '../io/compression.js';
 import type { DeviceArray } from '../runtime/device-array.js';
 import { apply, inverse, type Vec3 } from '../runtime/vec3.js';
@@ -38,23 +38,15 @@ const COLUMNS = {
 };
 
 function mapsMtz(data: ReflectionData, rows: Float32Array, runs: Float32Array): Uint8Array {
-  const { cell, spaceGroup, count, freeSet, dMin, dMax } = data;
+  const { count, freeSet, dMin, dMax } = data;
   const labels = Object.entries(COLUMNS).slice(0, freeSet ? undefined : -1);
   const ranges = Float64Array.from([...runs.subarray(0, 2 * labels.length), 1 / (dMax * dMax), 1 / (dMin * dMin)]);
   runs.forEach((value, i) => {
     const at = i % (2 * labels.length);
     ranges[at] = (i % 2 ? Math.max : Math.min)(ranges[at], value);
   });
-  const header = {
-    title: 'Map coefficients',
-    cell,
-    spaceGroup,
-    columns: labels.map(([label, type]) => ({ label, type, dataset: 'HI'.includes(type) ? 0 : 1 })),
-    datasets: ['HKL_base', 'isobit'].map((name, id) => ({ id, name, cell, wavelength: 0 })),
-    batches: [],
-    history: ['From isobit: FWT is 2mFo-DFc and DELFWT is mFo-DFc'],
-    sortedBy: 3,
-  };
+  const history = ['From isobit: FWT is 2mFo-DFc and DELFWT is mFo-DFc'];
+  const header = { ...mergedHeader('Map coefficients', data, labels), history };
   const [before, after] = mtzEnvelope(header, count, ranges);
   return concatenate([before, new Uint8Array(rows.buffer), after]);
 }
@@ -152,9 +144,7 @@ export async function makeMaps(
   const files = {
     'maps.mtz': mapsMtz(data, rows, ranges),
     ...(sfCif && {
-      'maps.cif': new TextEncoder().encode(
-        writeReflectionCif(data, Object.keys(COLUMNS).slice(0, rows.length / data.count), rows),
-      ),
+      'maps.cif': writeReflectionCif(data, Object.keys(COLUMNS).slice(0, rows.length / data.count), rows),
     }),
     ...(bestMap && {
       '2fofc.ccp4': writeCcp4(bestMap, 'isobit: 2mFo-DFc'),

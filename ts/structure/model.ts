@@ -179,10 +179,25 @@ export const selectAtoms = (model: Model, keep: (atom: number) => boolean): Mode
   ...assemble(atomRecords(model).filter((_, i) => keep(i))),
 });
 
+const byNumber = new WeakMap<Residue[], Map<number, Residue[]>>();
+
+/** The residues of all chains with one number. A model's residues are indexed at the first call. */
+function residuesNumbered(residues: Residue[], wanted: number): Residue[] {
+  let index = byNumber.get(residues);
+  if (!index) {
+    byNumber.set(residues, (index = new Map()));
+    for (const residue of residues) {
+      if (!index.has(residue.number)) index.set(residue.number, []);
+      index.get(residue.number)!.push(residue);
+    }
+  }
+  return index.get(wanted) ?? [];
+}
+
 /** The atoms at an address: one for each conformation if it names none. */
 export function findAtoms({ atoms, residues }: Model, address: Omit<AtomAddress, 'image'>): number[] {
   const found: number[] = [];
-  for (const residue of residues) {
+  for (const residue of residuesNumbered(residues, address.number)) {
     if (!samePosition(residue, address) || residue.name !== address.name) continue;
     for (let i = residue.first; i < residue.end; i++)
       if (atoms.name[i] === address.atom && (!address.altloc || !atoms.altloc[i] || atoms.altloc[i] === address.altloc))

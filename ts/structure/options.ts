@@ -1,4 +1,4 @@
-// The options of `validate` and `mr`, and those of any command that reads merged data.
+// The options of `validate`, `mr` and `simulate crystal`, and those of any command that reads merged data.
 import type { Flags } from '../runtime/flags.js';
 
 export interface DataOptions {
@@ -83,4 +83,23 @@ export const SEARCH_FLAGS: Flags<SearchOptions> = {
   clashes: { value: 'share', help: 'the share of Cα atoms that may clash (default: 0.1)', range: [0, 1] },
   bColumn: { value: 'kind', help: "what the models' B column holds (default: auto)", text: ['auto', 'b', 'plddt'] },
   ...MAP_FLAGS,
+};
+
+export interface CrystalSimulationOptions {
+  /** In the asymmetric unit. Each has five atoms. */
+  residues?: number;
+  spaceGroup?: string;
+  dMin?: number;
+  /** The error of an amplitude of the mean size, as a share of it. */
+  noise?: number;
+  /** The rms error of start.pdb and search.pdb, in Å. */
+  shake?: number;
+}
+
+export const CRYSTAL_SIMULATION_FLAGS: Flags<CrystalSimulationOptions> = {
+  residues: { value: 'n', help: 'in the asymmetric unit (default: 150)', range: [10, 40_000], whole: true },
+  spaceGroup: { value: 'symbol', help: 'the cell is made to suit it (default: P 21 21 21)', text: true },
+  dMin: { value: 'd', help: 'the resolution, in Å (default: 2)', range: [0.7, 8] },
+  noise: { value: 'share', help: 'the error of a mean amplitude (default: 0.08)', range: [0, 1] },
+  shake: { value: 'd', help: 'the rms error of start.pdb and search.pdb, in Å (default: 0.4)', range: [0, 3] },
 };

@@ -83,7 +83,7 @@ export function shellMeans({ count, of }: Shells, values: Float32Array): Float64
 }
 
 /** For each reflection, the line between the shells' values. It is flat beyond the first and last centres. */
-export function interpolate({ count, of, centres }: Shells, s2: Float64Array, values: ArrayLike<number>): Float64Array {
+export function interpolate({ count, of, centres }: Shells, s2: Float64Array, values: Float64Array): Float64Array {
   const curve = new Float64Array(s2.length);
   for (let r = 0; r < s2.length; r++) {
     const shell = of[r];
@@ -94,10 +94,14 @@ export function interpolate({ count, of, centres }: Shells, s2: Float64Array, va
   return curve;
 }
 
+function reducedIntensities(f: Float32Array, epsilon: Uint8Array): Float32Array {
+  const intensities = new Float32Array(f.length);
+  for (let r = 0; r < f.length; r++) intensities[r] = (f[r] * f[r]) / epsilon[r];
+  return intensities;
+}
+
 /** The local mean of F²/ε for each reflection. */
 export function meanIntensity(shells: Shells, s2: Float64Array, f: Float32Array, epsilon: Uint8Array): Float64Array {
-  const intensities = new Float32Array(s2.length);
-  for (let r = 0; r < s2.length; r++) intensities[r] = (f[r] * f[r]) / epsilon[r];
-  const means = shellMeans(shells, intensities).map((mean) => Math.max(mean, 1e-30));
+  const means = shellMeans(shells, reducedIntensities(f, epsilon)).map((mean) => Math.max(mean, 1e-30));
   return interpolate(shells, s2, means);
 }

@@ -2,7 +2,7 @@
 import { clamp } from '../runtime/linalg.js';
 import { exp } from '../runtime/math.js';
 import { rowsWhere, type ReflectionData } from './reflections.js';
-import { interpolate, makeShells, meanIntensity, wilsonShells } from './shells.js';
+import { interpolate, makeShells, meanIntensity, wilsonShells, type Shells } from './shells.js';
 
 /** The true F is D·F_model plus a Gaussian error whose mean square is Σ. */
 export interface ErrorModel {
@@ -83,11 +83,23 @@ function errorsOf(
   return errors;
 }
 
-/** `amplitudes` are those of the scaled F_model. */
-export function fitSigmaA(data: ReflectionData, amplitudes: Float32Array): ErrorModel {
-  const { count, s2, fObs, epsilon, centric } = data;
-  const wilson = wilsonShells(s2);
-  const [observed, modelled] = [fObs, amplitudes].map((f) => meanIntensity(wilson, s2, f, epsilon));
+/** What the fit takes from the data alone. */
+interface Plan {
+  wilson: Shells;
+  /** The local mean of F_obs²/ε. */
+  observed: Float64Array;
+  shells: Shells;
+  /** The rows that each shell is fitted to. */
+  members: number[][];
+  fromFreeSet: boolean;
+}
+
+const plans = new WeakMap<ReflectionData, Plan>();
+
+/** Made once for each data set, as a refinement fits σA in every cycle. */
+export function planSigmaA(data: ReflectionData): Plan {
+  if (plans.has(data)) return plans.get(data)!;
+  const { count, s2, fObs, epsilon } = data;
   const freeRows = rowsWhere(count, (r) => data.free[r]);
   const fromFreeSet = freeRows.length >= FEWEST_FREE;
   const stride = Math.ceil((fromFreeSet ? freeRows.length : count) / MOST_FITTED);
@@ -95,9 +107,19 @@ export function fitSigmaA(data: ReflectionData, amplitudes: Float32Array): Error
   const counted = new Uint8Array(count);
   for (const r of rows) counted[r] = 1;
   const shells = makeShells(s2, (before) => clamp(before / 2, 60, Math.max(100, rows.length / 16)), counted);
-
   const members = Array.from(shells.centres, (): number[] => []);
   for (const r of rows) members[shells.of[r]].push(r);
+  const wilson = wilsonShells(s2);
+  const plan = { wilson, observed: meanIntensity(wilson, s2, fObs, epsilon), shells, members, fromFreeSet };
+  plans.set(data, plan);
+  return plan;
+}
+
+/** `amplitudes` are those of the scaled F_model. */
+export function fitSigmaA(data: ReflectionData, amplitudes: Float32Array): ErrorModel {
+  const { s2, fObs, epsilon, centric } = data;
+  const { wilson, observed, shells, members, fromFreeSet } = planSigmaA(data);
+  const modelled = meanIntensity(wilson, s2, amplitudes, epsilon);
   const fitted = members.map((shell) => {
     let [total, sumObserved, sumModelled] = [0, 1e-30, 1e-30];
     for (const r of shell) {
@@ -116,7 +138,7 @@ export function fitSigmaA(data: ReflectionData, amplitudes: Float32Array): Error
   const smooth = fitted.map((value, i) =>
     i > 0 && i + 1 < fitted.length ? (fitted[i - 1] + 2 * value + fitted[i + 1]) / 4 : value,
   );
-  const sigmaA = interpolate(shells, s2, smooth);
+  const sigmaA = interpolate(shells, s2, Float64Array.from(smooth));
   return {
     ...errorsOf(sigmaA, observed, modelled, epsilon),
     shells: smooth.map((value, i) => ({ s2: shells.centres[i], sigmaA: value })),

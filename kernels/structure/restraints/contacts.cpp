@@ -65,6 +65,8 @@ struct Search {
   Span<const Sizes> sizes;
   // The atoms in the order of their bins, and where each bin starts.
   Span<const i32> binned, binStarts;
+  // In the same order, their positions within the cell: a quick test that most pairs fail.
+  Span<const Vec3f> inCell;
   Mat3 fractionalisation;
   i32 bins[3], reach[3];
   f64 margin, cutoff, neighbourRadius;
@@ -77,11 +79,17 @@ struct Search {
   ISOBIT_HD i32 cellOfBin(i32 bin, int axis) const { return (bin >= 0 ? bin : bin - bins[axis] + 1) / bins[axis]; }
   ISOBIT_HD i32 wrapped(i32 bin, int axis) const { return bin - cellOfBin(bin, axis) * bins[axis]; }
 
+  ISOBIT_HD static Vec3f withinCell(Vec3 position, const i32* cell, const Mat3& lattice) {
+    const Vec3 within = position - lattice * Vec3::at(cell);
+    return {f32(within.x), f32(within.y), f32(within.z)};
+  }
+
   // emit(isNeighbourInB, atom, image, value), in a fixed order.
   template <class Emit>
   ISOBIT_DEVICE void visit(i32 i, Span<const Tuple<i32, 3>> cells, Emit emit) const {
     const Bonded bonded(i, bondStarts, bonds);
     const Mat3 lattice = images.orthogonalisation();
+    const f32 roughCutoff = f32(square(cutoff + 0.05));
     for (i32 op = 0; op < images.operators; ++op) {
       const Vec3 back = transpose(images.rotation(op)) * (Vec3::at(&positions[3 * i]) - images.translation(op));
       const Vec3 fractional = fractionalisation * back;
@@ -99,8 +107,11 @@ struct Search {
           const i32 row = (near[0][a] * bins[1] + near[1][b]) * bins[2];
           for (i32 c = 0; c <= 2 * reach[2]; ++c) {
             const i32 first = binStarts[row + near[2][c]], end = binStarts[row + near[2][c] + 1];
+            if (first == end) continue;
             const i32 cell[3] = {cellOf[0][a], cellOf[1][b], cellOf[2][c]};
+            const Vec3f here = withinCell(back, cell, lattice);
             for (i32 k = first; k < end; ++k) {
+              if (const Vec3f d = inCell[k] - here; dot(d, d) > roughCutoff) continue;
               const i32 j = binned[k], da = cell[0] - cells[j][0], db = cell[1] - cells[j][1],
                         dc = cell[2] - cells[j][2];
               Vec3 apart = Vec3::at(&positions[3 * j]) - back;
@@ -185,7 +196,14 @@ void findContacts(Call& call) {
         }
         binStarts[bin] = i32(low);
       });
-  search.binned = order, search.binStarts = binStarts;
+  const Buffer<Vec3f> inCellBuffer(atoms);
+  const auto inCell = inCellBuffer.span();
+  parallelFor(
+      atoms, ISOBIT_KERNEL(Index k) {
+        inCell[k] = Search::withinCell(Vec3::at(&search.positions[3 * order[k]]), cells[order[k]].values,
+                                       search.images.orthogonalisation());
+      });
+  search.binned = order, search.binStarts = binStarts, search.inCell = inCell;
 
   const auto starts = zeroed(call.output<i32>("contactStarts", 2 * atoms + 1));
   parallelFor(

@@ -1,11 +1,12 @@
 // A small monomer library with round numbers, and peptides built from it.
 import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
 import { memoryFileSystem } from '#dist/io/source.js';
-import { add, cross, scale, subtract, unit } from '#dist/runtime/vec3.js';
+import { add } from '#dist/runtime/vec3.js';
 import { assemble } from '#dist/structure/model.js';
 import { CodedImages } from '#dist/structure/restraints/images.js';
 import { openLibrary } from '#dist/structure/restraints/library.js';
 import { buildTopology } from '#dist/structure/restraints/topology.js';
+import { extend } from '#dist/structure/simulation/helices.js';
 
 /** `rows` are separated by commas, and each gets `id` in front. */
 const loop = (category, tags, id, rows) =>
@@ -97,19 +98,7 @@ export const filesWith = (others = {}) =>
     }).map(([name, content]) => [name, typeof content === 'string' ? new TextEncoder().encode(content) : content]),
   );
 
-/** The point bonded to c, at an angle to b and a torsion from a. */
-export function extend(a, b, c, length, angle, torsion) {
-  const [along, radian] = [unit(subtract(c, b)), Math.PI / 180];
-  const normal = unit(cross(subtract(b, a), along));
-  const across = add(
-    scale(cross(normal, along), Math.cos(torsion * radian)),
-    scale(normal, Math.sin(torsion * radian)),
-  );
-  return add(
-    c,
-    add(scale(along, -length * Math.cos(angle * radian)), scale(across, length * Math.sin(angle * radian))),
-  );
-}
+export { extend };
 
 export const record = (name, number, atom, xyz, more = {}) => ({
   ...{ chain: 'A', number, insertion: '', name, atom, altloc: '', hetero: !/ALA|CYS/.test(name) },

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { CUBE_SIMULATION_FLAGS } from '../../cubes/options.js';
 import { SIMULATION_FLAGS } from '../../diffraction/simulation/options.js';
+import { CRYSTAL_SIMULATION_FLAGS } from '../../structure/options.js';
 import { analysisCommand } from '../analysis-command.js';
 import { withFittingFlags } from '../fitting-command.js';
 import { withFlags } from '../flags.js';
@@ -11,6 +12,11 @@ export default (program: Command): void => {
   analysisCommand(
     withFlags(sweep, 'The experiment:', SIMULATION_FLAGS),
     async () => (await import('../../diffraction/simulation/simulate-sweep.js')).simulateSweepAnalysis,
+  );
+  const crystal = simulate.command('crystal').description('merged data of a made-up protein, with models of it');
+  analysisCommand(
+    withFlags(crystal, 'The crystal:', CRYSTAL_SIMULATION_FLAGS),
+    async () => (await import('../../structure/simulation/simulate-crystal.js')).simulateCrystalAnalysis,
   );
   const cube = simulate.command('cube').description('an HI cube with galaxies, and its weights');
   analysisCommand(

@@ -14,6 +14,26 @@ export type MtzHeader = Omit<Mtz, 'data' | 'operators'> & {
   sortedBy: number;
 };
 
+/** For rows sorted by their indices. The indices, batches and free flags go in the base data set, as CCP4 has them. */
+export function mergedHeader(
+  title: string,
+  { cell, spaceGroup }: Pick<Mtz, 'cell' | 'spaceGroup'>,
+  columns: readonly (readonly [label: string, type: string])[],
+  wavelength = 0,
+): MtzHeader {
+  const isBase = (label: string, type: string): boolean => 'HYB'.includes(type) || label === 'FreeR_flag';
+  return {
+    title,
+    cell,
+    spaceGroup,
+    columns: columns.map(([label, type]) => ({ label, type, dataset: isBase(label, type) ? 0 : 1 })),
+    datasets: ['HKL_base', 'isobit'].map((name, id) => ({ id, name, cell, wavelength: id ? wavelength : 0 })),
+    batches: [],
+    history: [],
+    sortedBy: 3,
+  };
+}
+
 const integer = (value: number, width: number): string => String(value).padStart(width);
 const fixed = (value: number, width: number, decimals: number): string =>
   ` ${value.toFixed(decimals).padStart(width - 1)}`;

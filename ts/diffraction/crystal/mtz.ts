@@ -2,7 +2,13 @@
 import { memorySource, type ByteSource } from '../../io/source.js';
 import { InputError } from '../../runtime/errors.js';
 import { callGemmi } from './gemmi.js';
-import { findSpaceGroup, spaceGroupOfOperators, type SpaceGroup, type SymmetryOperator } from './space-group.js';
+import {
+  findSpaceGroup,
+  spaceGroupOfOperators,
+  suitsCell,
+  type SpaceGroup,
+  type SymmetryOperator,
+} from './space-group.js';
 import { isUnitCell, type UnitCell } from './unit-cell.js';
 
 export interface MtzColumn {
@@ -64,6 +70,9 @@ const LONGEST_HEADER = 1 << 30;
 
 export const isMtz = (bytes: Uint8Array): boolean => String.fromCharCode(...bytes.subarray(0, 4)) === 'MTZ ';
 
+/** gemmi gives a cube of 1 Å for a missing cell. */
+const isGiven = (cell: UnitCell): boolean => isUnitCell(cell) && cell[0] !== 1;
+
 function batchesOf(sizes: Header['batches'], words: DataView, bigEndian: boolean): MtzBatch[] {
   const { buffer } = words;
   for (let at = 0; bigEndian && at < buffer.byteLength; at += 4) words.setInt32(at, words.getInt32(at), true);
@@ -84,6 +93,8 @@ async function parse(source: ByteSource): Promise<OpenMtz> {
   const cutShort = new InputError(`it ends after ${source.size} bytes, before the end of its header`);
   if (start.length < MTZ_PREAMBLE) throw cutShort;
   const view = new DataView(start.buffer, start.byteOffset, start.length);
+  // The machine stamp's first half-byte is the format of the reals: 1 and 4 are IEEE's, and 0 is unset.
+  if ([2, 3, 5].includes(start[8] >> 4)) throw new InputError('its numbers are in the format of a VAX, Cray or Convex');
   const bigEndian = start[9] >> 4 === 1;
   const word = view.getInt32(4, !bigEndian);
   const headerStart = 4 * ((word === -1 ? Number(view.getBigInt64(12, !bigEndian)) : word) - 1);
@@ -100,10 +111,7 @@ async function parse(source: ByteSource): Promise<OpenMtz> {
     throw new InputError(`its header counts ${header.rows} rows, more than the file holds`);
   if (![0, 1, 2].every((i) => header.columns[i]?.type === 'H'))
     throw new InputError('its first three columns are not Miller indices');
-  // gemmi gives a cube of 1 Å for a missing cell.
-  const cell = [header.cell, ...header.datasets.map((dataset) => dataset.cell)].find(
-    (c) => isUnitCell(c) && c[0] !== 1,
-  );
+  const cell = [header.cell, ...header.datasets.map((dataset) => dataset.cell)].find(isGiven);
   if (!cell) throw new InputError('it has no valid unit cell');
   const triplets = header.operators.map(({ triplet }) => triplet);
   const spaceGroup =
@@ -138,6 +146,12 @@ export async function readMtz(bytes: Uint8Array, name: string): Promise<Mtz> {
     data[i] = value === missing ? NaN : value;
   }
   return { ...header, data };
+}
+
+/** That of the column's own crystal. The file's overall cell is only its first crystal's, and stands in for a bad one. */
+export function cellOfColumn({ cell, spaceGroup, columns, datasets }: Omit<Mtz, 'data'>, column: number): UnitCell {
+  const own = datasets.find(({ id }) => id === columns[column].dataset)?.cell;
+  return own && isGiven(own) && suitsCell(spaceGroup, own) ? own : cell;
 }
 
 /** The position of the first column with one of these labels, tried in order, or −1. */

@@ -4,7 +4,7 @@ import { apply, determinant, dot, matrixOf, scale, transpose, type Mat3, type Ve
 import type { LatticeSymbol } from './conventional.js';
 import { callGemmi } from './gemmi.js';
 import { contains } from './point-group.js';
-import type { Centring, UnitCell } from './unit-cell.js';
+import { metricOfCell, symmetriseMetric, type Centring, type UnitCell } from './unit-cell.js';
 
 /** Translations are whole multiples of one part in this many. */
 export const TRANSLATION_PARTS = 24;
@@ -69,6 +69,13 @@ export async function similarGroups(group: SpaceGroup): Promise<SpaceGroup[]> {
 /** The primitive operators as they act on Miller indices (h′ = R·h), in the order that an MTZ file's ISYM counts. */
 export const indexOperators = (group: SpaceGroup): Mat3[] =>
   group.operators.slice(0, group.primitiveOperators).map(({ rotation }) => transpose(rotation));
+
+/** Whether a cell has a group's symmetry, to about 1%. */
+export function suitsCell(group: SpaceGroup, cell: UnitCell): boolean {
+  const metric = metricOfCell(cell);
+  const symmetric = symmetriseMetric(metric, indexOperators(group));
+  return metric.every((value, i) => Math.abs(value - symmetric[i]) < 0.01 * cell[i % 3] * cell[Math.floor(i / 3)]);
+}
 
 /** The proper rotations of the Laue group, on Miller indices. */
 export function laueRotations(group: SpaceGroup): Mat3[] {

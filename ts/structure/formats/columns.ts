@@ -14,15 +14,16 @@ const SIGMA_TYPES = 'QLM';
 const CALCULATED =
   /^(\w+\.)*([FI][-_]?(C|CALC|CAL|MODEL|MOD|MASK|BULK|SOL|PART\d*)($|[^A-Z])|(DEL)?FWT|2?M?FO[-_]?D?FC|PDBX_(DEL)?FWT|(DEL)?FAN|ANOM)/i;
 
-const labelsOf = ({ parts }: Observed): string[] =>
+export const observedLabels = ({ parts }: Observed): string[] =>
   parts.flatMap(({ value, sigma }) => (sigma ? [value.label, sigma.label] : [value.label]));
-export { labelsOf as observedLabels };
 
 function sigmaOf(columns: Column[], value: Column): Column | undefined {
   const sigmas = columns.filter(({ type }) => SIGMA_TYPES.includes(type));
   const next = columns[columns.indexOf(value) + 1];
+  const named = sigmas.filter(({ label }) => label.toUpperCase() === `SIG${value.label.toUpperCase()}`);
   return (
-    sigmas.find(({ label }) => label.toUpperCase() === `SIG${value.label.toUpperCase()}`) ??
+    named.find(({ dataset }) => dataset?.name === value.dataset?.name) ??
+    named[0] ??
     sigmas.find((sigma) => sigma === next)
   );
 }
@@ -53,15 +54,22 @@ function candidatesOf({ columns }: ReflectionTable): Observed[] {
   return [...found.filter(({ parts }) => parts[0].sigma), ...found.filter(({ parts }) => !parts[0].sigma)];
 }
 
+/** With its data set's name in front, where another column has the same label. */
+const distinctLabel = (columns: Column[], column: Column): string =>
+  columns.some((other) => other !== column && other.label === column.label)
+    ? `${column.dataset?.name}/${column.label}`
+    : column.label;
+
 export function columnNamed({ name, columns }: ReflectionTable, label: string): Column {
   const wanted = label.trim().replace(/^_refln\./i, '');
   const column =
-    columns.find((c) => c.label === wanted) ?? columns.find((c) => c.label.toUpperCase() === wanted.toUpperCase());
+    columns.find((c) => c.label === wanted || `${c.dataset?.name}/${c.label}` === wanted) ??
+    columns.find((c) => c.label.toUpperCase() === wanted.toUpperCase());
   if (column) return column;
   throw new InputError(
     `${name} has no column '${wanted}'. It has ${columns
       .slice(3)
-      .map((c) => c.label)
+      .map((c) => distinctLabel(columns, c))
       .join(', ')}.`,
   );
 }
@@ -81,11 +89,11 @@ export function chooseObserved(table: ReflectionTable, labels?: string[]): { obs
     const rivals = candidates.filter(
       (other) => other !== observed && other.parts[0].value.type === observed.parts[0].value.type,
     );
-    const others = rivals.map(({ parts }) => parts[0].value.label).join(', ');
+    const others = rivals.map(({ parts }) => distinctLabel(columns, parts[0].value)).join(', ');
     return {
       observed,
       note: others
-        ? `${name} also has ${others}; ${observed.parts[0].value.label} is used. Choose another with --columns.`
+        ? `${name} also has ${others}; ${distinctLabel(columns, observed.parts[0].value)} is used. Choose another with --columns.`
         : undefined,
     };
   }

@@ -1,20 +1,13 @@
 // Models in PDBx/mmCIF. Chains and residues go by the author's names, as in the PDB format.
+import { cifCell, cifSpaceGroup } from '../../diffraction/crystal/cif.js';
 import { InputError } from '../../runtime/errors.js';
 import { matrixOf } from '../../runtime/vec3.js';
 import { elementSymbol, guessElement } from '../elements.js';
 import type { AtomAddress, AtomRecord, CisPeptide, Link, Model, ResidueId, Transform } from '../model.js';
-import { cifNumber, parseCif, type CifBlock, type CifTable, type CifValue } from './cif.js';
+import { cifNumber, parseCif, type CifBlock, type CifTable, type CifValue } from '../../io/cif.js';
 import { finishModel } from './model-parts.js';
 
-export const CELL_TAGS = ['length_a', 'length_b', 'length_c', 'angle_alpha', 'angle_beta', 'angle_gamma'];
 const TENSOR = ['[1][1]', '[2][2]', '[3][3]', '[1][2]', '[1][3]', '[2][3]'];
-
-export const cifCell = (block: CifBlock): number[] => CELL_TAGS.map((tag) => cifNumber(block.value('cell', tag)));
-export const cifSpaceGroup = (block: CifBlock): CifValue =>
-  block.value('symmetry', 'space_group_name_H-M') ??
-  block.value('space_group', 'name_H-M_alt') ??
-  block.value('symmetry', 'Int_Tables_number') ??
-  block.value('space_group', 'IT_number');
 
 /** `tag` makes a column's name from one such as `auth_seq_id`. */
 function residuesOf(

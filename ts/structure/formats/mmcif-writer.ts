@@ -1,8 +1,8 @@
 // Writes a model as PDBx/mmCIF, with the entities and label_ identifiers that the format adds to the author's names.
+import { cellCategories } from '../../diffraction/crystal/cif.js';
 import { findAtoms, isAnisotropic, isWater, polymerResidues, samePosition } from '../model.js';
 import type { Model, ResidueId } from '../model.js';
-import { cifLoop, cifPairs, cifText } from './cif.js';
-import { CELL_TAGS } from './mmcif-reader.js';
+import { cifLoop, cifPairs, cifText } from '../../io/cif.js';
 import { fixed } from './model-parts.js';
 
 interface Label {
@@ -93,21 +93,42 @@ export function writeMmcif(model: Model, categories = ''): string {
         residues.findIndex((residue) => samePosition(residue, end)),
       ),
     ),
+    '.',
     1,
     omega === undefined ? '?' : fixed(omega, 2),
   ]);
   const residueTags = 'label_comp_id label_asym_id label_seq_id pdbx_PDB_ins_code auth_asym_id auth_seq_id';
-  const lengths = cell && Object.fromEntries(CELL_TAGS.map((tag, i) => [tag, fixed(cell[i], 4)]));
+  /** The parents of the names in the loops. */
+  const distinct = (category: string, tag: string, values: string[]): string =>
+    cifLoop(
+      category,
+      tag,
+      [...new Set(values)].map((value) => [cifText(value)]),
+    );
   return [
     'data_model\n#\n',
     cifPairs('entry', { id: 'model' }),
-    lengths ? cifPairs('cell', { entry_id: 'model', ...lengths }) : '',
-    lengths ? cifPairs('symmetry', { entry_id: 'model', 'space_group_name_H-M': model.spaceGroup ?? 'P 1' }) : '',
+    cell ? cellCategories('model', cell, model.spaceGroup ?? 'P 1') : '',
     categories,
     cifLoop(
       'entity',
       'id type',
       entities.map((type, n) => [n + 1, type]),
+    ),
+    cifLoop(
+      'chem_comp',
+      'id type',
+      [...new Set(residues.map(({ name }) => name))].map((name) => [cifText(name), '.']),
+    ),
+    distinct(
+      'atom_type',
+      'symbol',
+      [...new Set(atoms.element)].map((element) => element.toUpperCase()),
+    ),
+    distinct(
+      'struct_conn_type',
+      'id',
+      model.links.map(({ kind }) => types[kind]),
     ),
     cifLoop('struct_asym', 'id entity_id', asyms),
     cifLoop(
@@ -117,7 +138,7 @@ export function writeMmcif(model: Model, categories = ''): string {
     ),
     cifLoop(
       'struct_mon_prot_cis',
-      `pdbx_id ${residueTags} ${residueTags.replace(/(?:pdbx_)?(\S+)/g, 'pdbx_$1_2')} pdbx_PDB_model_num pdbx_omega_angle`,
+      `pdbx_id ${residueTags} ${residueTags.replace(/(?:pdbx_)?(\S+)/g, 'pdbx_$1_2')} label_alt_id pdbx_PDB_model_num pdbx_omega_angle`,
       cis,
     ),
     cifLoop(

@@ -2,7 +2,7 @@
 import { isMtz } from '../../diffraction/crystal/mtz.js';
 import { InputError } from '../../runtime/errors.js';
 import type { Model } from '../model.js';
-import { decodeText, isCif } from './cif.js';
+import { decodeText, isCif } from '../../io/cif.js';
 import { readMmcif } from './mmcif-reader.js';
 import { readPdb } from './pdb-reader.js';
 

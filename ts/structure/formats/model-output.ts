@@ -1,29 +1,64 @@
-// A placed model in both formats, with its R factors.
-import type { RFactors } from '../agreement.js';
+// A placed or refined model in both formats, with its figures in the header.
+import { cifLoop, cifPairs, cifText } from '../../io/cif.js';
+import { VERSION } from '../../runtime/version.js';
+import type { Agreement } from '../agreement.js';
 import type { Model } from '../model.js';
-import { cifPairs } from './cif.js';
+import type { ReflectionData } from '../reflections.js';
+import type { Geometry } from '../restraints/geometry.js';
 import { writeMmcif } from './mmcif-writer.js';
 import { writePdb } from './pdb-writer.js';
 
+const METHOD = 'X-RAY DIFFRACTION';
+
+/** Without `restrained`, the model was moved as rigid bodies. The remarks have the columns of the PDB's template for Refmac. */
 export function modelFiles(
   stem: string,
   model: Model,
-  { rWork, rFree, dMin }: Pick<RFactors, 'rWork' | 'rFree'> & { dMin: number },
+  data: ReflectionData,
+  fit: Agreement,
+  restrained?: { geometry: Geometry; riding: boolean },
 ): Record<string, string> {
-  const [work, free, limit] = [rWork.toFixed(4), rFree?.toFixed(4), dMin.toFixed(2)];
+  const [rWork, rFree] = [fit.rWork.toFixed(4), fit.rFree?.toFixed(4)];
+  const [dMin, dMax] = [data.dMin.toFixed(2), data.dMax.toFixed(2)];
+  const { bond, angle } = restrained?.geometry ?? {};
+  const details = restrained ? restrained.riding && 'Hydrogens were added in riding positions' : 'Rigid body';
   const remarks = [
     'REFINEMENT.',
-    '  PROGRAM     : ISOBIT (RIGID BODY)',
-    `  RESOLUTION RANGE HIGH (ANGSTROMS) : ${limit}`,
-    `  R VALUE            (WORKING SET) : ${work}`,
-    `  FREE R VALUE                     : ${free ?? 'NULL'}`,
+    `  PROGRAM     : ISOBIT ${VERSION}`,
+    `  RESOLUTION RANGE HIGH (ANGSTROMS) : ${dMin}`,
+    `  RESOLUTION RANGE LOW  (ANGSTROMS) : ${dMax}`,
+    `  NUMBER OF REFLECTIONS             : ${data.count}`,
+    `  R VALUE            (WORKING SET) : ${rWork}`,
+    `  FREE R VALUE                     : ${rFree ?? 'NULL'}`,
+    `  FREE R VALUE TEST SET COUNT      : ${fit.free}`,
+    ...(bond ? [`  BOND LENGTHS                 (A) : ${bond.rmsd.toFixed(4)}`] : []),
+    ...(angle ? [`  BOND ANGLES            (DEGREES) : ${angle.rmsd.toFixed(2)}`] : []),
+    ...(details ? [` OTHER REFINEMENT REMARKS: ${details.toUpperCase()}`] : []),
   ];
-  const refine = {
-    entry_id: 'model',
-    pdbx_refine_id: 'X-RAY DIFFRACTION',
-    ls_d_res_high: limit,
-    ls_R_factor_R_work: work,
-    ls_R_factor_R_free: free,
-  };
-  return { [`${stem}.pdb`]: writePdb(model, remarks), [`${stem}.cif`]: writeMmcif(model, cifPairs('refine', refine)) };
+  const categories = [
+    cifPairs('software', {
+      pdbx_ordinal: 1,
+      name: 'isobit',
+      version: VERSION,
+      classification: restrained ? 'refinement' : 'phasing',
+    }),
+    cifPairs('refine', {
+      entry_id: 'model',
+      pdbx_refine_id: METHOD,
+      ls_d_res_high: dMin,
+      ls_d_res_low: dMax,
+      ls_number_reflns_obs: data.count,
+      ls_number_reflns_R_free: fit.free,
+      ls_R_factor_R_work: rWork,
+      ls_R_factor_R_free: rFree,
+      solvent_model_param_ksol: fit.kSol.toFixed(3),
+      solvent_model_param_bsol: fit.bSol.toFixed(1),
+      details: details || undefined,
+    }),
+    cifLoop('refine_ls_restr', 'pdbx_refine_id type number dev_ideal', [
+      ...(bond ? [[cifText(METHOD), 'r_bond_refined_d', bond.count, bond.rmsd.toFixed(4)]] : []),
+      ...(angle ? [[cifText(METHOD), 'r_angle_refined_deg', angle.count, angle.rmsd.toFixed(2)]] : []),
+    ]),
+  ];
+  return { [`${stem}.pdb`]: writePdb(model, remarks), [`${stem}.cif`]: writeMmcif(model, categories.join('')) };
 }

@@ -1,8 +1,8 @@
 // Writes amplitudes and map coefficients as a structure-factor mmCIF, as the Protein Data Bank takes them.
+import { cifReal, reflectionBlock } from '../../diffraction/crystal/cif.js';
+import { encodeLines, mapped } from '../../diffraction/merging/formats/text.js';
+import { cifLoopHeader } from '../../io/cif.js';
 import type { ReflectionData } from '../reflections.js';
-import { cifLoop, cifPairs } from './cif.js';
-import { CELL_TAGS } from './mmcif-reader.js';
-import { fixed } from './model-parts.js';
 
 /** The items of `_refln`, by the labels of maps.mtz. */
 // prettier-ignore
@@ -17,20 +17,15 @@ export function writeReflectionCif(
   { cell, spaceGroup, free }: ReflectionData,
   labels: string[],
   rows: Float32Array,
-): string {
+): Uint8Array {
   const columns = Object.keys(TAGS).map((label) => labels.indexOf(label));
-  const values = Array.from(free, (flag, r) => [
-    `1 1 1 ${flag ? 'f' : 'o'}`,
-    ...columns.map((column) => Number(rows[r * labels.length + column].toPrecision(6))),
-  ]);
-  return [
-    'data_model\n#\n',
-    cifPairs('cell', { entry_id: 'model', ...Object.fromEntries(CELL_TAGS.map((tag, i) => [tag, fixed(cell[i], 4)])) }),
-    cifPairs('symmetry', {
-      entry_id: 'model',
-      'space_group_name_H-M': spaceGroup.mtzName,
-      Int_Tables_number: spaceGroup.number,
-    }),
-    cifLoop('refln', `crystal_id wavelength_id scale_group_code status ${Object.values(TAGS).join(' ')}`, values),
-  ].join('');
+  const tags = ['crystal_id', 'wavelength_id', 'scale_group_code', 'status', ...Object.values(TAGS)];
+  return encodeLines(
+    [reflectionBlock('model', cell, spaceGroup) + cifLoopHeader('refln', tags)],
+    mapped(
+      free,
+      (flag, r) =>
+        `1 1 1 ${flag ? 'f' : 'o'} ${columns.map((column) => cifReal(rows[r * labels.length + column])).join(' ')}`,
+    ),
+  );
 }

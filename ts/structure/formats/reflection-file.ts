@@ -1,6 +1,5 @@
 // Reads the measurements of an MTZ or structure-factor mmCIF file.
-import { findSpaceGroup, indexOperators, type SpaceGroup } from '../../diffraction/crystal/space-group.js';
-import { metricOfCell, symmetriseMetric, type UnitCell } from '../../diffraction/crystal/unit-cell.js';
+import { findSpaceGroup, suitsCell } from '../../diffraction/crystal/space-group.js';
 import { InputError } from '../../runtime/errors.js';
 import { frenchWilson } from '../french-wilson.js';
 import type { Model } from '../model.js';
@@ -84,13 +83,6 @@ function freeSetOf(
   return { free: free.fill(0) };
 }
 
-/** Whether a cell has a group's symmetry, to about 1%. */
-export function suitsCell(group: SpaceGroup, cell: UnitCell): boolean {
-  const metric = metricOfCell(cell);
-  const symmetric = symmetriseMetric(metric, indexOperators(group));
-  return metric.every((value, i) => Math.abs(value - symmetric[i]) < 0.01 * cell[i % 3] * cell[Math.floor(i / 3)]);
-}
-
 /** From a file's inflated bytes. `model` supplies the cell or the group if the file lacks one. */
 export async function readReflections(
   bytes: Uint8Array,
@@ -101,7 +93,9 @@ export async function readReflections(
   if ((options.dMin ?? 0) >= (options.dMax ?? Infinity)) throw new InputError('--d-min must be less than --d-max');
   const table = await readReflectionTable(bytes, name);
   const { notes } = table;
-  const cell = table.cell ?? model?.cell;
+  const { observed, note } = chooseObserved(table, options.columns?.split(','));
+  if (note) notes.push(note);
+  const cell = observed.parts[0].value.dataset?.cell ?? table.cell ?? model?.cell;
   const symbol = options.spaceGroup ?? (table.spaceGroup ? undefined : model?.spaceGroup);
   let spaceGroup = symbol ? await findSpaceGroup(symbol, cell) : table.spaceGroup;
   if (!cell) throw new InputError(`${name} gives no unit cell`);
@@ -115,8 +109,6 @@ export async function readReflections(
       `${name}: the cell ${cell.map((value) => value.toFixed(2)).join(' ')} does not have the symmetry of ${spaceGroup.name}`,
     );
 
-  const { observed, note } = chooseObserved(table, options.columns?.split(','));
-  if (note) notes.push(note);
   const { fObs, sigma } = meanOf(observed);
   const rejected = table.rejected ? rowsWhere(fObs.length, (r) => table.rejected![r] && !Number.isNaN(fObs[r])) : [];
   for (const r of rejected) fObs[r] = NaN;

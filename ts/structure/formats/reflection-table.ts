@@ -1,16 +1,18 @@
 // The columns of a merged MTZ or structure-factor mmCIF file, typed as MTZ types them.
-import { MTZ_PREAMBLE, isMtz, openMtz, readMtz } from '../../diffraction/crystal/mtz.js';
+import { cifCell, cifSpaceGroup } from '../../diffraction/crystal/cif.js';
+import { MTZ_PREAMBLE, cellOfColumn, isMtz, openMtz, readMtz } from '../../diffraction/crystal/mtz.js';
 import { findSpaceGroup, spaceGroupOfOperators, type SpaceGroup } from '../../diffraction/crystal/space-group.js';
 import { isUnitCell, type UnitCell } from '../../diffraction/crystal/unit-cell.js';
 import { memorySource } from '../../io/source.js';
 import { InputError } from '../../runtime/errors.js';
-import { cifNumber, decodeText, isCif, parseCif, type CifBlock } from './cif.js';
-import { cifCell, cifSpaceGroup } from './mmcif-reader.js';
+import { cifNumber, decodeText, isCif, parseCif, type CifBlock } from '../../io/cif.js';
 
 export interface Column {
   label: string;
   /** CCP4's letter. */
   type: string;
+  /** Of an MTZ file's column. Labels need be unique only within a data set, and each has its own crystal's cell. */
+  dataset?: { name: string; cell: UnitCell };
   /** NaN is a missing value. */
   values(): Float32Array;
 }
@@ -20,6 +22,7 @@ export interface ReflectionTable {
   /** A structure-factor mmCIF may leave both to the model's file. */
   cell?: UnitCell;
   spaceGroup?: SpaceGroup;
+  rows: number;
   /** The first three are the indices. */
   columns: Column[];
   /** The rows that the file itself says not to use. */
@@ -47,7 +50,8 @@ function strided(data: Float32Array, first: number, stride: number): Float32Arra
 }
 
 async function mtzTable(bytes: Uint8Array, name: string): Promise<ReflectionTable> {
-  const { cell, spaceGroup, columns, batches, rows, bigEndian, missing } = await openMtz(memorySource(name, bytes));
+  const mtz = await openMtz(memorySource(name, bytes));
+  const { cell, spaceGroup, columns, datasets, batches, rows, bigEndian, missing } = mtz;
   if (batches.length || columns.some(({ type }) => type === 'B'))
     throw new InputError(`${name}: these reflections are unmerged. Run \`isobit merge\` on them first.`);
   const inPlace = !bigEndian && missing === null && bytes.byteOffset % 4 === 0;
@@ -59,7 +63,13 @@ async function mtzTable(bytes: Uint8Array, name: string): Promise<ReflectionTabl
     name,
     cell,
     spaceGroup,
-    columns: columns.map(({ label, type }, at) => ({ label, type, values: () => valuesOf(at) })),
+    rows,
+    columns: columns.map(({ label, type, dataset }, at) => ({
+      label,
+      type,
+      dataset: { name: datasets.find(({ id }) => id === dataset)?.name ?? '', cell: cellOfColumn(mtz, at) },
+      values: () => valuesOf(at),
+    })),
     notes: [],
   };
 }
@@ -115,6 +125,7 @@ async function cifTable(text: string, name: string): Promise<ReflectionTable> {
     name,
     cell,
     spaceGroup: (await groupOf(block, cell, name)) ?? (await groupOf(blocks[0], cell, name)),
+    rows: table.rows,
     columns,
     rejected: status.includes('o')
       ? Uint8Array.from(status, (value = 'o') => Number(/^[xhl<]$/.test(value)))

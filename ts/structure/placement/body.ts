@@ -128,7 +128,7 @@ export function unpackPose(values: Float32Array, i: number): Pose {
 }
 
 /** What a pose does to the model's own coordinates. */
-export const transformOf = (body: Outline, { rotation, centre }: Pose): Transform => ({
+export const transformOf = (body: Outline, { rotation, centre }: Pick<Pose, 'rotation' | 'centre'>): Transform => ({
   rotation,
   translation: subtract(centre, apply(rotation, body.centre)),
 });

@@ -167,23 +167,21 @@ export class DataTerm {
     return fitSigmaA(this.crystal.data, amplitudes);
   }
 
-  /** Fixes the likelihood for a macro-cycle. Gives a typical atom's curvature in position. */
-  async hold(
+  /** The likelihood's table, and the information about F_calc in each shell. */
+  private observationsOf(
     { amplitudes, kOverall, kMask }: Fit,
     { d, variance }: ErrorModel,
-    parameters: Float64Array,
-  ): Promise<number> {
-    const { crystal, working } = this;
-    const { runtime, data } = crystal;
-    const { fObs, centric, epsilon, s2, spaceGroup, dMin } = data;
-    const fMask = await runtime.read(this.fMask!);
+    fMask: Float32Array,
+  ): { observations: Float32Array; information: Float64Array } {
+    const { working, inflation } = this;
+    const { fObs, sigma, centric, epsilon, s2, dMin } = this.crystal.data;
     const observations = new Float32Array(OBSERVATION_FLOATS * working.length);
     const information = new Float64Array(SHELLS);
     for (let i = 0, at = 0; i < working.length; i++) {
       const r = working[i];
       const scale = d[r] * kOverall[r];
       // Σ already holds a typical error of measurement, so only a worse one counts.
-      const spread = Math.max(variance[r], (2 - centric[r]) * square(data.sigma[r])) * this.inflation[i];
+      const spread = Math.max(variance[r], (2 - centric[r]) * square(sigma[r])) * inflation[i];
       observations[at++] = scale * kMask[r] * fMask[2 * r];
       observations[at++] = scale * kMask[r] * fMask[2 * r + 1];
       observations[at++] = fObs[r];
@@ -195,6 +193,17 @@ export class DataTerm {
       information[Math.min(SHELLS - 1, Math.floor(SHELLS * s2[r] * dMin * dMin))] +=
         (scale * scale * epsilon[r] * signal) / (spread * (signal + spread));
     }
+    return { observations, information };
+  }
+
+  /** Fixes the likelihood for a macro-cycle. Gives a typical atom's curvature in position. */
+  async hold(fit: Fit, errors: ErrorModel, parameters: Float64Array): Promise<number> {
+    const {
+      runtime,
+      data: { spaceGroup },
+    } = this.crystal;
+    const fMask = await runtime.read(this.fMask!);
+    const { observations, information } = this.observationsOf(fit, errors, fMask);
     const copies = square(spaceGroup.operators.length) / spaceGroup.primitiveOperators;
     const curvatures = this.curvaturesOf(
       parameters,

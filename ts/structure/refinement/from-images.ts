@@ -1,11 +1,11 @@
 // What `process --model` does after integration: merging, validation, a search if the model does not fit, and refinement.
 import { findSpaceGroup } from '../../diffraction/crystal/space-group.js';
-import { keepingWarnings } from '../../runtime/warnings.js';
 import type { MergingOptions } from '../../diffraction/merging/options.js';
 import type { Integrated, Processed } from '../../diffraction/process/process.js';
 import { type FileSystem, memoryFileSystem } from '../../io/source.js';
 import type { Section } from '../../report/report.js';
 import type { AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
+import { keepingWarnings } from '../../runtime/warnings.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes } from '../inputs.js';
 import type { Model } from '../model.js';
@@ -59,9 +59,10 @@ async function place(
 ): Promise<[ModelOutcome<ValidationResult>, SearchOutcome?]> {
   const shared = { ...options, mapExtent: 'none' } as const;
   // Its warnings are of use only if the model fits.
-  const validation = await validateModel({ ...context, warn() {} }, model, data, shared);
+  const silent = keepingWarnings({ ...context, warn() {} });
+  const validation = await validateModel(silent, model, data, shared);
   if (validation.result.fits) {
-    validation.warnings.forEach((warning) => context.warn(warning));
+    silent.warnings.forEach((warning) => context.warn(warning));
     return [validation];
   }
   context.note('the model does not fit as it is, so it is searched for');

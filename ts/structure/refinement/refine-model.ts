@@ -5,6 +5,7 @@ import { sum } from '../../runtime/linalg.js';
 import { Random } from '../../runtime/random.js';
 import { type Agreement, type RFactors, assess } from '../agreement.js';
 import { Crystal } from '../crystal.js';
+import { modelFiles } from '../formats/model-output.js';
 import { type Model, isHydrogen, selectAtoms } from '../model.js';
 import type { MapOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
@@ -18,7 +19,7 @@ import { DataTerm } from './data-term.js';
 import { likelihoodEngine } from './engines.js';
 import { makeWorkspaces, planDevices, reserveFor } from './memory.js';
 import type { RefinementOptions } from './options.js';
-import { refinedFiles, refinedModel } from './refined-model.js';
+import { refinedModel } from './refined-model.js';
 import { TRIALS_IN_A_SET, type Weights } from './weights.js';
 
 /** The R factors are those of the model with its riding hydrogens, where those scatter. */
@@ -181,7 +182,10 @@ export async function refineModel(
   // The 1 makes the tolerance an absolute one in R.
   const rFactors = Float64Array.of(rWork, rFree ?? 0, result.bondRmsd, 1);
   await runtime.checkpoint('refined model', { name: likelihoodEngine.name, agreement: BETWEEN_BACKENDS }, { rFactors });
-  return { result, files: { ...refinedFiles(model, data, agreement, geometry, riding > 0), ...files } };
+  return {
+    result,
+    files: { ...modelFiles('refined', model, data, agreement, { geometry, riding: riding > 0 }), ...files },
+  };
 }
 
 function warnOfOutcome(

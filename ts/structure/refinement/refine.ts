@@ -1,19 +1,22 @@
 // `isobit refine`: a placed model and merged data to a refined model and its maps.
 import { findSpaceGroup } from '../../diffraction/crystal/space-group.js';
 import { type FileSystem, baseName } from '../../io/source.js';
+import { pageOf } from '../../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
 import { type Flags, checkOptions } from '../../runtime/flags.js';
 import type { RunOptions } from '../../runtime/run/options.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import { keepingWarnings } from '../../runtime/warnings.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
+import { estimateJob, refinementSeconds } from '../job-size.js';
 import type { Model } from '../model.js';
 import { DATA_FLAGS, type DataOptions, MAP_FLAGS, type MapOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
 import { type DataSummary, dataLine, summariseData } from '../report.js';
 import { defaultLibrary } from '../restraints/library-location.js';
 import { openLibrary } from '../restraints/library.js';
-import { REFINEMENT_FLAGS, type RefinementOptions } from './options.js';
+import { DEFAULT_CYCLES, REFINEMENT_FLAGS, type RefinementOptions } from './options.js';
 import {
   type Refinement,
   type Restrained,
@@ -73,27 +76,25 @@ async function prepare(options: RefineOptions, files: FileSystem): Promise<Input
 
 async function run(
   options: RefineOptions,
-  context: AnalysisContext,
+  outer: AnalysisContext,
   input: Input,
 ): Promise<AnalysisOutput<RefineResult>> {
-  const page = import('../../report/page.js');
-  const warnings = passOnNotes(context, [input.restrained.topology.model, input.data]);
-  const warn = (message: string): void => context.warn(warnings[warnings.push(message) - 1]);
-  input.warnings.forEach(warn);
+  const [notes, context] = [passOnNotes(outer, [input.restrained.topology.model, input.data]), keepingWarnings(outer)];
+  input.warnings.forEach((warning) => context.warn(warning));
   const data =
     input.data.freeSet || options.freeColumn === 'none' ? input.data : withNewFreeSet(input.data, context.seed);
   if (data !== input.data)
-    warn('The data have no free set, so one was drawn. It is in maps.mtz: use that file from now on.');
-  const { result, files } = await refineModel({ ...context, warn }, input.restrained, data, options);
+    context.warn('The data have no free set, so one was drawn. It is in maps.mtz: use that file from now on.');
+  const { result, files } = await refineModel(context, input.restrained, data, options);
   const facts = summariseData(data);
   return {
     result: { ...result, ...facts },
     files,
     summary: `${dataLine(facts)}\n${refinementSummary(result)}`,
-    report: (await page).renderReport({
+    report: pageOf({
       title: 'Refinement',
       subtitle: `${baseName(options.model)} against ${baseName(options.data)}`,
-      warnings,
+      warnings: [...notes, ...context.warnings],
       sections: refinementSections(result, facts),
     }),
   };
@@ -102,10 +103,8 @@ async function run(
 export const refineAnalysis: Analysis<RefineOptions, RefineResult, Input> = {
   name: 'refine',
   optionNames: ['model', 'data', ...Object.keys(FLAGS)],
-  // Even a small protein repays a card. The memory is planned in memory.ts, once the files are read.
-  async estimate({ data }, files) {
-    return { cpuSeconds: typeof data === 'string' ? 2e-5 * (await files.open(data)).size : 0, deviceBytes: 0 };
-  },
+  estimate: (options, files) =>
+    estimateJob(options, files, (size) => refinementSeconds(size, options.cycles ?? DEFAULT_CYCLES)),
   // The last stage holds the R factors. Lists of outliers, peaks and trials magnify rounding.
   essentials: ({ spaceGroup, reflections, atoms, ridingHydrogens }) => ({
     spaceGroup,

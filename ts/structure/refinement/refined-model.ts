@@ -1,13 +1,6 @@
-// The model that a refinement leaves, with the records of the links that it used, and its files.
-import { VERSION } from '../../runtime/version.js';
+// The model that a refinement leaves, with the records of the links that it used.
 import { norm, subtract } from '../../runtime/vec3.js';
-import type { Agreement } from '../agreement.js';
-import { cifLoop, cifPairs, cifText } from '../formats/cif.js';
-import { writeMmcif } from '../formats/mmcif-writer.js';
-import { writePdb } from '../formats/pdb-writer.js';
 import { type AtomAddress, type Link, type Model, assemble, atomRecords, positionOf } from '../model.js';
-import type { ReflectionData } from '../reflections.js';
-import type { Geometry } from '../restraints/geometry.js';
 import type { CodedImages } from '../restraints/images.js';
 import type { Topology } from '../restraints/topology.js';
 import { isMetal } from '../elements.js';
@@ -73,53 +66,4 @@ export function refinedModel(topology: Topology, images: CodedImages, placed: Pl
     byResidue[residue[parent]].push({ ...records[parent], ...own, xyz: positionOf(placed, count + h) });
   });
   return { ...refined, ...assemble(byResidue.flat()) };
-}
-
-export function refinedFiles(
-  model: Model,
-  data: ReflectionData,
-  fit: Agreement,
-  { bond, angle }: Geometry,
-  riding: boolean,
-): Record<string, string> {
-  const [rWork, rFree, dMin, dMax] = [
-    fit.rWork.toFixed(4),
-    fit.rFree?.toFixed(4),
-    data.dMin.toFixed(2),
-    data.dMax.toFixed(2),
-  ];
-  const remarks = [
-    'REFINEMENT.',
-    `  PROGRAM     : ISOBIT ${VERSION}`,
-    ` RESOLUTION RANGE HIGH (ANGSTROMS) : ${dMin}`,
-    ` RESOLUTION RANGE LOW  (ANGSTROMS) : ${dMax}`,
-    ` NUMBER OF REFLECTIONS             : ${data.count}`,
-    ` R VALUE            (WORKING SET) : ${rWork}`,
-    ` FREE R VALUE                     : ${rFree ?? 'NULL'}`,
-    ` FREE R VALUE TEST SET COUNT      : ${fit.free}`,
-    ` BOND LENGTHS                 (A) : ${bond.rmsd.toFixed(4)}`,
-    ` BOND ANGLES            (DEGREES) : ${angle.rmsd.toFixed(2)}`,
-    ...(riding ? [' HYDROGENS HAVE BEEN ADDED IN THE RIDING POSITIONS'] : []),
-  ];
-  const method = 'X-RAY DIFFRACTION';
-  const categories =
-    cifPairs('software', { pdbx_ordinal: 1, name: 'isobit', version: VERSION, classification: 'refinement' }) +
-    cifPairs('refine', {
-      entry_id: 'model',
-      pdbx_refine_id: method,
-      ls_d_res_high: dMin,
-      ls_d_res_low: dMax,
-      ls_number_reflns_obs: data.count,
-      ls_number_reflns_R_free: fit.free,
-      ls_R_factor_R_work: rWork,
-      ls_R_factor_R_free: rFree,
-      solvent_model_param_ksol: fit.kSol.toFixed(3),
-      solvent_model_param_bsol: fit.bSol.toFixed(1),
-      details: riding ? 'Hydrogens were added in their riding positions' : undefined,
-    }) +
-    cifLoop('refine_ls_restr', 'pdbx_refine_id type number dev_ideal', [
-      [cifText(method), 'r_bond_refined_d', bond.count, bond.rmsd.toFixed(4)],
-      [cifText(method), 'r_angle_refined_deg', angle.count, angle.rmsd.toFixed(2)],
-    ]);
-  return { 'refined.pdb': writePdb(model, remarks), 'refined.cif': writeMmcif(model, categories) };
 }

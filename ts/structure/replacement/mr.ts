@@ -1,12 +1,15 @@
 // `isobit mr`: merged data and search models to a placed model and its maps.
 import { baseName, type FileSystem } from '../../io/source.js';
+import { pageOf } from '../../report/report.js';
 import type { Analysis } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import { checkOptions, type Flags } from '../../runtime/flags.js';
 import type { RunOptions } from '../../runtime/run/options.js';
 import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
+import { keepingWarnings } from '../../runtime/warnings.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
+import { estimateJob, searchSeconds } from '../job-size.js';
 import { DATA_FLAGS, SEARCH_FLAGS, type DataOptions, type SearchOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
 import type { SearchModel } from './component.js';
@@ -35,7 +38,7 @@ async function openSearchModel(files: FileSystem, text: string): Promise<SearchM
 export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], ReflectionData]> = {
   name: 'mr',
   optionNames: ['data', 'search', ...Object.keys(FLAGS)],
-  estimate: async () => ({ cpuSeconds: 10, deviceBytes: 1 << 30 }),
+  estimate: (options, files) => estimateJob(options, files, searchSeconds),
   async prepare(options, files) {
     checkOptions(FLAGS, options);
     const { search } = options;
@@ -47,18 +50,17 @@ export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], 
     return [models, data];
   },
   essentials: ({ solved, spaceGroup, components, rWork, rFree }) => ({ solved, spaceGroup, components, rWork, rFree }),
-  async run(options, context, [models, data]) {
-    const notes = passOnNotes(context, [...models.map(({ model }) => model), data]);
-    const page = import('../../report/page.js');
-    const { result, files, sections, summary, warnings, failure } = await searchModels(context, models, data, options);
+  async run(options, outer, [models, data]) {
+    const [notes, context] = [passOnNotes(outer, [...models.map(({ model }) => model), data]), keepingWarnings(outer)];
+    const { result, files, sections, summary, failure } = await searchModels(context, models, data, options);
     const subtitle = `${models.map(({ model }) => baseName(model.name)).join(', ')} in ${baseName(data.name)}`;
-    const shown = [...(failure ? [`There is ${failure}`] : []), ...notes, ...warnings];
+    const warnings = [...(failure ? [`There is ${failure}`] : []), ...notes, ...context.warnings];
     return {
       result,
       files,
       summary,
       failure,
-      report: (await page).renderReport({ title: 'Molecular replacement', subtitle, warnings: shown, sections }),
+      report: pageOf({ title: 'Molecular replacement', subtitle, warnings, sections }),
     };
   },
 };

@@ -116,11 +116,7 @@ export async function searchModels(
 ): Promise<SearchOutcome> {
   const { runtime } = context;
   checkEnough(given);
-  const warnings: string[] = [];
-  const warn = (text: string): void => {
-    warnings.push(text);
-    context.warn(text);
-  };
+  const warn = (text: string): void => context.warn(text);
   const nameOf = ({ model }: SearchModel): string => baseName(model.name);
   const components = models.map((model) =>
     prepareComponent(model, options, (text) => warn(`${nameOf(model)}: ${text}`)),
@@ -195,7 +191,6 @@ export async function searchModels(
       files,
       sections: searchSections(result),
       summary: searchSummary(result),
-      warnings,
       failure: failureOf(result, attempts),
     };
   }
@@ -211,7 +206,7 @@ export async function searchModels(
   try {
     const { agreement, files } = await assess(crystal, model, await scaleModel(crystal, model), options);
     Object.assign(result, agreement);
-    const written = modelFiles('placed', model, { ...agreement, dMin: data.dMin });
+    const written = modelFiles('placed', model, data, agreement);
     return {
       result,
       model,
@@ -219,7 +214,6 @@ export async function searchModels(
       files: { ...written, ...files },
       sections: searchSections(result, agreement),
       summary: searchSummary(result),
-      warnings,
     };
   } finally {
     crystal.close();

@@ -3,7 +3,7 @@ import { InputError } from '../../runtime/errors.js';
 import { range } from '../../runtime/linalg.js';
 import type { Vec3 } from '../../runtime/vec3.js';
 import { elementSymbol } from '../elements.js';
-import { type CifBlock, type CifTable, cifNumber } from '../formats/cif.js';
+import { type CifBlock, type CifTable, cifNumber } from '../../io/cif.js';
 
 /** As in kernels/structure/restraints/terms.hpp. */
 export const [BOND, ANGLE, TORSION, CHIRAL, PLANE, METAL] = range(6);

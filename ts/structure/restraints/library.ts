@@ -2,7 +2,7 @@
 import { readFile } from '../../io/compression.js';
 import type { FileSystem } from '../../io/source.js';
 import { InputError } from '../../runtime/errors.js';
-import { type CifBlock, decodeText, parseCif } from '../formats/cif.js';
+import { type CifBlock, decodeText, parseCif } from '../../io/cif.js';
 import { type Model, type Residue, isWater, residueLabel } from '../model.js';
 import { type AtomTypes, readAtomTypes } from './atom-types.js';
 import type { LinkType, Modification, Monomer } from './dictionary.js';

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { readFile } from '../../io/compression.js';
 import { nodeFileSystem } from '../../io/node-files.js';
 import { AnalysisError, InputError } from '../../runtime/errors.js';
-import { decodeText, parseCif } from '../formats/cif.js';
+import { decodeText, parseCif } from '../../io/cif.js';
 import { readModel } from '../formats/model-file.js';
 import { isWater } from '../model.js';
 import { LIBRARY_COMMIT, LIST_FILE, TYPES_FILE, libraryCache, monomerFile } from './library-location.js';

@@ -42,8 +42,6 @@ export interface ModelOutcome<Result> {
   files: Record<string, Uint8Array | string>;
   sections: Section[];
   summary: string;
-  /** Those given to `context.warn`, for the report. */
-  warnings: string[];
 }
 
 /** A move must lower R-work by this much. */
@@ -165,10 +163,9 @@ export async function validateModel(
       result,
       model,
       data,
-      files: { ...files, ...(rigidBody.applied && modelFiles('placed', model, result)) },
+      files: { ...files, ...(rigidBody.applied && modelFiles('placed', model, data, agreement)) },
       sections: validationSections(result),
       summary: validationSummary(result),
-      warnings,
     };
   } finally {
     crystal.close();

@@ -1,11 +1,14 @@
 // `isobit validate`: a model and merged data to R factors, maps and a verdict.
 import { baseName } from '../../io/source.js';
+import { pageOf } from '../../report/report.js';
 import type { Analysis } from '../../runtime/analysis.js';
 import { checkOptions, type Flags } from '../../runtime/flags.js';
 import type { RunOptions } from '../../runtime/run/options.js';
 import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
+import { keepingWarnings } from '../../runtime/warnings.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
+import { estimateJob, validationSeconds } from '../job-size.js';
 import type { Model } from '../model.js';
 import { DATA_FLAGS, VALIDATION_FLAGS, type DataOptions, type ValidationOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
@@ -23,10 +26,7 @@ const FLAGS: Flags<DataOptions & ValidationOptions> = { ...DATA_FLAGS, ...VALIDA
 export const validateAnalysis: Analysis<ValidateOptions, ValidationResult, [Model, ReflectionData]> = {
   name: 'validate',
   optionNames: ['model', 'data', ...Object.keys(FLAGS)],
-  async estimate({ data }, files) {
-    const bytes = typeof data === 'string' ? (await files.open(data)).size : 0;
-    return { cpuSeconds: 3e-7 * bytes, deviceBytes: (1 << 29) + 200 * bytes };
-  },
+  estimate: (options, files) => estimateJob(options, files, validationSeconds),
   async prepare(options, files) {
     checkOptions(FLAGS, options);
     const bytes = readInput(files, options.data, 'data');
@@ -36,22 +36,12 @@ export const validateAnalysis: Analysis<ValidateOptions, ValidationResult, [Mode
     return [model, await readReflections(await bytes, options.data, options, model)];
   },
   essentials: ({ fits, spaceGroup, reindexed, rWork, rFree }) => ({ fits, spaceGroup, reindexed, rWork, rFree }),
-  async run(options, context, [model, data]) {
-    const notes = passOnNotes(context, [model, data]);
-    const page = import('../../report/page.js');
-    const { result, files, sections, summary, warnings } = await validateModel(context, model, data, options);
+  async run(options, outer, [model, data]) {
+    const [notes, context] = [passOnNotes(outer, [model, data]), keepingWarnings(outer)];
+    const { result, files, sections, summary } = await validateModel(context, model, data, options);
     const subtitle = `${baseName(model.name)} against ${baseName(data.name)}`;
-    return {
-      result,
-      files,
-      summary,
-      report: (await page).renderReport({
-        title: 'Model validation',
-        subtitle,
-        warnings: [...notes, ...warnings],
-        sections,
-      }),
-    };
+    const warnings = [...notes, ...context.warnings];
+    return { result, files, summary, report: pageOf({ title: 'Model validation', subtitle, warnings, sections }) };
   },
 };
 

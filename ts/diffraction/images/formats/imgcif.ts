@@ -1,4 +1,5 @@
 // The geometry in a full imgCIF header (International Tables for Crystallography, volume G, chapters 3.7 and 4.6).
+import { cifRows } from '../../../io/cif.js';
 import { InputError } from '../../../runtime/errors.js';
 import { cos, sin } from '../../../runtime/math.js';
 import { add, apply, cross, DEGREE, norm, scale, unit, type Vec3 } from '../../../runtime/vec3.js';
@@ -6,34 +7,6 @@ import { chainPosition, chainRotation, goniometerOf, type Axis } from '../axes.j
 import { finite, positive, type ImageHeader } from '../header.js';
 
 type Row = Record<string, string | undefined>;
-
-/** A text field, a comment, a quoted string or a bare word. */
-const TOKEN = /^;([^]*?)^;|#.*|'(.*?)'(?=\s|$)|"(.*?)"(?=\s|$)|(\S+)/gm;
-
-/** The rows of each category. The null values "." and "?" are left out. */
-function parseCategories(text: string): Map<string, Row[]> {
-  const categories = new Map<string, Row[]>();
-  let tags: [category: string, item: string][] = [];
-  let inLoop = false;
-  let values = 0;
-  for (const [, field, single, double, word] of text.matchAll(TOKEN)) {
-    const value = field ?? single ?? double ?? word;
-    if (value === undefined) continue;
-    if (word?.toLowerCase() === 'loop_') {
-      [tags, inLoop, values] = [[], true, 0];
-    } else if (word?.startsWith('_')) {
-      if (!inLoop || values > 0) [tags, inLoop, values] = [[], false, 0];
-      const [category, item = ''] = word.slice(1).toLowerCase().split('.');
-      tags.push([category, item]);
-    } else if (tags.length > 0 && (inLoop || values === 0)) {
-      const [category, item] = tags[values % tags.length];
-      if (!categories.has(category)) categories.set(category, []);
-      const row = (categories.get(category)![Math.floor(values++ / tags.length)] ??= Object.create(null) as Row);
-      if (word !== '.' && word !== '?') row[item] = value;
-    }
-  }
-  return categories;
-}
 
 /** Without its standard uncertainty. */
 const numberOf = (text: string | undefined): number | undefined => finite(parseFloat(text ?? ''));
@@ -44,7 +17,7 @@ class ImgCif {
     private readonly name: string,
     text: string,
   ) {
-    this.categories = parseCategories(text);
+    this.categories = cifRows(text);
   }
 
   rows(category: string): Row[] {

@@ -1,6 +1,6 @@
 // The merged file: intensities, French–Wilson amplitudes and free flags.
 import { inverse, multiply } from '../../../runtime/vec3.js';
-import type { MtzHeader } from '../../crystal/mtz-writer.js';
+import { mergedHeader, type MtzHeader } from '../../crystal/mtz-writer.js';
 import { ReflectionSymmetry } from '../../crystal/space-group.js';
 import { MERGED_WIDTH, fileRowsEngine } from '../engines.js';
 import { inTwelfths, symmetryParams } from '../setting.js';
@@ -81,15 +81,6 @@ export function mtzHeader(
 ): MtzHeader {
   const { group, cell } = set.setting;
   const { wavelength } = set.job.dataset.sweeps[0];
-  const isBase = (type: string): boolean => 'HYB'.includes(type);
-  return {
-    title,
-    cell,
-    spaceGroup: group,
-    columns: columns.map(([label, type]) => ({ label, type, dataset: isBase(type) || label === 'FreeR_flag' ? 0 : 1 })),
-    datasets: ['HKL_base', 'isobit'].map((name, id) => ({ id, name, cell, wavelength: id ? wavelength : 0 })),
-    batches: [],
-    history: [`From isobit, ${result.scaled ? 'scaled' : 'not scaled'}`],
-    sortedBy: 3,
-  };
+  const history = [`From isobit, ${result.scaled ? 'scaled' : 'not scaled'}`];
+  return { ...mergedHeader(title, { cell, spaceGroup: group }, columns, wavelength), history };
 }

@@ -1,21 +1,15 @@
 // PDBx/mmCIF, as the Protein Data Bank takes it: a block of merged data with their statistics, then the unmerged data.
+import { cifLoop, cifLoopHeader, cifPairs } from '../../../io/cif.js';
+import { cifReal, reflectionBlock } from '../../crystal/cif.js';
 import type { ShellStatistics } from '../statistics.js';
 import { FREE_COLUMN, MERGED_COLUMNS, MERGED_FILE_WIDTH, type MergedRows } from './merged-mtz.js';
 import type { Products } from './outputs.js';
 import { encodeLines, mapped } from './text.js';
 import type { Unmerged } from './unmerged-mtz.js';
 
-const value = (x: number): string => (Number.isFinite(x) ? String(Number(x.toPrecision(6))) : '?');
-const pairs = (category: string, items: Record<string, string | number>): string[] => [
-  ...Object.entries(items).map(
-    ([name, item]) => `_${category}.${name} ${typeof item === 'number' ? value(item) : item}`,
-  ),
-  '#',
-];
-const loop = (category: string, names: readonly string[]): string[] => [
-  'loop_',
-  ...names.map((name) => `_${category}.${name}`),
-];
+/** Counts keep all their digits. */
+const value = (x: number): string => (Number.isInteger(x) ? String(x) : cifReal(x));
+const known = (x: number): string | undefined => (Number.isFinite(x) ? value(x) : undefined);
 
 // prettier-ignore
 const REFLN: Partial<Record<keyof typeof MERGED_COLUMNS, string>> = {
@@ -26,25 +20,11 @@ const REFLN: Partial<Record<keyof typeof MERGED_COLUMNS, string>> = {
   'F(+)': 'pdbx_F_plus', 'SIGF(+)': 'pdbx_F_plus_sigma', 'F(-)': 'pdbx_F_minus', 'SIGF(-)': 'pdbx_F_minus_sigma',
 };
 
-function crystalLines({ set }: Products, block: string): string[] {
-  const { group, cell } = set.setting;
-  const names = ['length_a', 'length_b', 'length_c', 'angle_alpha', 'angle_beta', 'angle_gamma'];
-  return [
-    `data_${block}`,
-    ...pairs('entry', { id: 'isobit' }),
-    ...pairs('software', { pdbx_ordinal: 1, name: 'isobit', classification: "'data scaling'" }),
-    ...pairs('cell', { entry_id: 'isobit', ...Object.fromEntries(names.map((name, i) => [name, cell[i].toFixed(4)])) }),
-    ...pairs('symmetry', {
-      entry_id: 'isobit',
-      'space_group_name_H-M': `'${group.mtzName}'`,
-      Int_Tables_number: group.number,
-    }),
-    ...pairs('exptl_crystal', { id: 1 }),
-    ...pairs('diffrn_radiation_wavelength', { id: 1, wavelength: set.job.dataset.sweeps[0].wavelength || NaN }),
-  ];
-}
+const opening = ({ set: { setting, job } }: Products, block: string): string =>
+  reflectionBlock(block, setting.cell, setting.group, job.dataset.sweeps[0].wavelength) +
+  cifPairs('software', { pdbx_ordinal: 1, name: 'isobit', classification: 'data scaling' });
 
-function statisticsLines({ result: { overall, shells, wilsonB } }: Products): string[] {
+function statistics({ result: { overall, shells, wilsonB } }: Products): string {
   const common = (shell: ShellStatistics): Record<string, number> => ({
     pdbx_redundancy: shell.multiplicity,
     pdbx_Rrim_I_all: shell.rMeas,
@@ -65,33 +45,32 @@ function statisticsLines({ result: { overall, shells, wilsonB } }: Products): st
     Rmerge_I_obs: shell.rMerge,
     ...common(shell),
   }));
-  return [
-    ...pairs('reflns', {
-      entry_id: 'isobit',
-      pdbx_ordinal: 1,
-      pdbx_diffrn_id: 1,
-      d_resolution_low: overall.dMax,
-      d_resolution_high: overall.dMin,
-      pdbx_number_measured_all: String(overall.observations),
-      number_obs: String(overall.unique),
-      percent_possible_obs: 100 * overall.completeness,
-      pdbx_netI_over_sigmaI: overall.iOverSigma,
-      pdbx_Rmerge_I_obs: overall.rMerge,
-      B_iso_Wilson_estimate: wilsonB,
-      ...common(overall),
-    }),
-    ...loop('reflns_shell', Object.keys(rows[0])),
-    ...rows.map((row) =>
-      Object.values(row)
-        .map((x) => (Number.isInteger(x) ? x : value(x)))
-        .join(' '),
-    ),
-    '#',
-  ];
+  const figures = {
+    pdbx_ordinal: 1,
+    pdbx_diffrn_id: 1,
+    d_resolution_low: overall.dMax,
+    d_resolution_high: overall.dMin,
+    pdbx_number_measured_all: overall.observations,
+    number_obs: overall.unique,
+    percent_possible_obs: 100 * overall.completeness,
+    pdbx_netI_over_sigmaI: overall.iOverSigma,
+    pdbx_Rmerge_I_obs: overall.rMerge,
+    B_iso_Wilson_estimate: wilsonB,
+    ...common(overall),
+  };
+  const pairs = Object.fromEntries(Object.entries(figures).map(([tag, figure]) => [tag, known(figure)]));
+  return (
+    cifPairs('reflns', { entry_id: 'isobit', ...pairs }) +
+    cifLoop(
+      'reflns_shell',
+      Object.keys(rows[0]).join(' '),
+      rows.map((row) => Object.values(row).map(value)),
+    )
+  );
 }
 
 function* reflnLines({ values, freeFlag }: MergedRows): Generator<string> {
-  yield* loop('refln', ['wavelength_id', 'crystal_id', 'scale_group_code', 'status', ...Object.values(REFLN)]);
+  yield cifLoopHeader('refln', ['wavelength_id', 'crystal_id', 'scale_group_code', 'status', ...Object.values(REFLN)]);
   const width = Object.keys(REFLN).length;
   for (let at = 0; at < values.length; at += MERGED_FILE_WIDTH)
     yield `1 1 1 ${values[at + FREE_COLUMN] === freeFlag ? 'f' : 'o'} ${Array.from(values.subarray(at, at + width), value).join(' ')}`;
@@ -99,8 +78,12 @@ function* reflnLines({ values, freeFlag }: MergedRows): Generator<string> {
 }
 
 function* unmergedLines(products: Products, unmerged: Unmerged): Generator<string> {
-  yield* crystalLines(products, 'unmerged');
-  yield* [...loop('diffrn', ['id', 'crystal_id']), ...products.set.job.dataset.sweeps.map((_, i) => `${i + 1} 1`), '#'];
+  const sweeps = products.set.job.dataset.sweeps.map((_, i) => [i + 1, 1]);
+  yield (
+    opening(products, 'unmerged') +
+    cifLoop('diffrn', 'id crystal_id', sweeps) +
+    cifPairs('diffrn_scale_group', { code: 1 })
+  );
   const names = [
     'index_h',
     'index_k',
@@ -112,19 +95,17 @@ function* unmergedLines(products: Products, unmerged: Unmerged): Generator<strin
     'pdbx_detector_x',
     'pdbx_detector_y',
   ];
-  yield* loop('diffrn_refln', ['diffrn_id', 'id', ...names]);
+  yield cifLoopHeader('diffrn_refln', ['diffrn_id', 'id', 'scale_group_code', 'standard_code', ...names]);
   yield* mapped(
     unmerged.rows(),
     ({ sweep, hkl, intensity, sigma, angle, batch, x, y }, i) =>
-      `${sweep + 1} ${i + 1} ${[...hkl, intensity, sigma, angle, batch, x, y].map(value).join(' ')}`,
+      `${sweep + 1} ${i + 1} 1 . ${[...hkl, intensity, sigma, angle, batch, x, y].map(value).join(' ')}`,
   );
 }
 
 export const writeMmcif = (products: Products, merged: MergedRows, unmerged: Unmerged | undefined): Uint8Array =>
   encodeLines(
-    crystalLines(products, 'merged'),
-    pairs('diffrn', { id: 1, crystal_id: 1 }),
-    statisticsLines(products),
+    [opening(products, 'merged') + cifPairs('diffrn', { id: 1, crystal_id: 1 }) + statistics(products)],
     reflnLines(merged),
     unmerged ? unmergedLines(products, unmerged) : [],
   );

@@ -3,7 +3,7 @@ import type { ByteSource } from '../../../io/source.js';
 import { InputError } from '../../../runtime/errors.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { inverse, transpose } from '../../../runtime/vec3.js';
-import { MTZ_PREAMBLE, findColumn, type OpenMtz } from '../../crystal/mtz.js';
+import { MTZ_PREAMBLE, cellOfColumn, findColumn, type OpenMtz } from '../../crystal/mtz.js';
 import type { Sweep, Table } from '../dataset.js';
 import { MTZ_FIELDS, mtzRowsEngine } from '../engines.js';
 import { MOST_FRAMES, emptyTable, type HostTable, type Input, type Placement } from '../observations.js';
@@ -226,5 +226,5 @@ export async function readUnmergedMtz(
   if (hasPartials && layout.fraction < 0)
     throw new InputError(`${name}: holds partials (M = 1) but no FRACTIONCALC column to add them up by`);
   const tables = hasPartials ? [await withPartialsSummed(runtime, decoded, mtz.rows)] : decoded.tables;
-  return { name, cell: mtz.cell, group: mtz.spaceGroup, sweeps, tables };
+  return { name, cell: cellOfColumn(mtz, layout.intensity), group: mtz.spaceGroup, sweeps, tables };
 }

@@ -1,5 +1,5 @@
-// The syntax of CIF 1.1, for models, structure factors and monomer libraries. Tags are matched in any case.
-import { InputError } from '../../runtime/errors.js';
+// The syntax of CIF 1.1, for models, reflections, monomer libraries and image headers. Tags are matched in any case.
+import { InputError } from '../runtime/errors.js';
 
 /** Undefined stands for CIF's `?` and `.`. */
 export type CifValue = string | undefined;
@@ -74,12 +74,23 @@ class Scanner {
   constructor(
     private readonly text: string,
     private readonly file: string,
+    /** Takes a quote or a text field that never closes as a plain word. */
+    private readonly lenient = false,
   ) {
     this.next();
   }
 
   fail(cause: string, line = this.line): never {
     throw new InputError(`${this.file}, line ${line}: ${cause}`);
+  }
+
+  /** A quote closes only before white space, and on its own line. −1 if it does not. */
+  private quoteEnd(start: number): number {
+    const { text } = this;
+    let end = start + 1;
+    for (; text.charCodeAt(end) !== text.charCodeAt(start) || text.charCodeAt(end + 1) > SPACE; end++)
+      if (end >= text.length || text.charCodeAt(end) === NEWLINE) return -1;
+    return end;
   }
 
   next(): void {
@@ -92,20 +103,16 @@ class Scanner {
     }
     this.kind = at < text.length ? Token.Value : Token.End;
     if (this.kind === Token.End) return;
-    let end = at + 1;
-    if (code === SEMICOLON && text.charCodeAt(at - 1) === NEWLINE) {
-      end = text.indexOf('\n;', at);
-      if (end < 0) this.fail('a text field opens with ; and never closes');
-      this.value = text.slice(at + 1, end);
-      this.line += this.value.split('\n').length;
-      this.at = end + 2;
-    } else if (code === QUOTE || code === DOUBLE_QUOTE) {
-      // A quote closes only before white space.
-      for (; text.charCodeAt(end) !== code || text.charCodeAt(end + 1) > SPACE; end++)
-        if (end >= text.length || text.charCodeAt(end) === NEWLINE) this.fail('a quoted value is not closed');
-      this.value = text.slice(at + 1, end);
-      this.at = end + 1;
+    const isField = code === SEMICOLON && text.charCodeAt(at - 1) === NEWLINE;
+    const close = isField ? text.indexOf('\n;', at) : code === QUOTE || code === DOUBLE_QUOTE ? this.quoteEnd(at) : 0;
+    if (close < 0 && !this.lenient)
+      this.fail(isField ? 'a text field opens with ; and never closes' : 'a quoted value is not closed');
+    if (close > 0) {
+      this.value = text.slice(at + 1, close);
+      if (isField) this.line += this.value.split('\n').length;
+      this.at = close + (isField ? 2 : 1);
     } else {
+      let end = at + 1;
       while (text.charCodeAt(end) > SPACE) end++;
       const word = text.slice(at, end);
       this.value = word === '?' || word === '.' ? undefined : word;
@@ -132,11 +139,14 @@ function store(block: CifBlock, tag: string, values: CifValue[], scanner: Scanne
   table.columns.set(name, values);
 }
 
+const withNewlines = (text: string): string => (text.includes('\r') ? text.replace(/\r*\n|\r/g, '\n') : text);
+
 /** Without a byte-order mark, and with \n at the end of each line. */
 export function decodeText(bytes: Uint8Array): string {
   const mark = 256 * bytes[0] + bytes[1];
-  const text = new TextDecoder(mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8').decode(bytes);
-  return text.includes('\r') ? text.replace(/\r*\n|\r/g, '\n') : text;
+  return withNewlines(
+    new TextDecoder(mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8').decode(bytes),
+  );
 }
 
 export const isCif = (text: string): boolean => /^\s*(data_|global_)/im.test(text.slice(0, 1 << 16));
@@ -178,6 +188,27 @@ export function parseCif(source: string | Uint8Array, file: string): CifBlock[] 
   return blocks;
 }
 
+/**
+ * The rows of each category, in lower case, of a text that need not be whole or well-formed, as an image's header often
+ * is not. Blocks are joined, and a later value replaces an earlier one.
+ */
+export function cifRows(text: string): Map<string, Record<string, CifValue>[]> {
+  const categories = new Map<string, Record<string, CifValue>[]>();
+  let [tags, inLoop, values] = [[] as string[][], false, 0];
+  for (const scanner = new Scanner(withNewlines(text), '', true); scanner.kind !== Token.End; scanner.next()) {
+    const { kind, value } = scanner;
+    if (kind !== Token.Value && (kind !== Token.Tag || !inLoop || values > 0))
+      [tags, inLoop, values] = [[], kind === Token.Loop, 0];
+    if (kind === Token.Tag) tags.push(value!.slice(1).toLowerCase().split('.'));
+    if (kind !== Token.Value || !tags.length || (!inLoop && values > 0)) continue;
+    const [category, item = ''] = tags[values % tags.length];
+    if (!categories.has(category)) categories.set(category, []);
+    const row = (categories.get(category)![Math.floor(values++ / tags.length)] ??= Object.create(null));
+    if (value !== undefined) row[item] = value;
+  }
+  return categories;
+}
+
 /** A value as CIF writes it. An empty one becomes `missing`. */
 export function cifText(value: string | number | undefined, missing = '?'): string {
   if (value === undefined || value === '') return missing;
@@ -187,10 +218,14 @@ export function cifText(value: string | number | undefined, missing = '?'): stri
   return text.includes("'") ? `\n;${text}\n;\n` : `'${text}'`;
 }
 
+/** Without a last newline. */
+export const cifLoopHeader = (category: string, tags: readonly string[]): string =>
+  ['loop_', ...tags.map((tag) => `_${category}.${tag}`)].join('\n');
+
 /** A loop of rows whose values are already `cifText`. Nothing if there are no rows. */
 export const cifLoop = (category: string, tags: string, rows: readonly (readonly (string | number)[])[]): string =>
   rows.length
-    ? `loop_\n${tags.replace(/\s*(\S+)\s*/g, `_${category}.$1\n`)}${rows.map((row) => row.join(' ')).join('\n')}\n#\n`
+    ? `${cifLoopHeader(category, tags.trim().split(/\s+/))}\n${rows.map((row) => row.join(' ')).join('\n')}\n#\n`
     : '';
 
 export const cifPairs = (category: string, pairs: Record<string, string | number | undefined>): string =>
