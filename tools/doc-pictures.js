@@ -12,7 +12,7 @@ import { findChromium, QUIET_CHROMIUM } from '../test/support/site.js';
 const PICTURES = {
   processing: {
     commands: [
-      ['simulate', 'sweep', '--out', 'sweep'],
+      ['simulate', 'sweep', '--oscillation', '1.5', '--out', 'sweep'],
       ['process', 'sweep/images', '--out', 'processed'],
     ],
     figures: ['Frame 30', 'Correlation between half sets'],

@@ -1,9 +1,11 @@
 // Rewrites ts/digests/ from this build, for every area of engines or those named, and says which engines changed.
+// Also rewrites the table of engines.
 import { writeFileSync } from 'node:fs';
 import { DIGESTS } from '../dist/digests/index.js';
 import { ENGINE_AREAS } from '../dist/engines.js';
 import { casesOf, outcomesDigest, runCase } from '../dist/runtime/conformance.js';
 import { openWasm } from '../dist/runtime/wasm/node.js';
+import { engineTable } from './engine-table.js';
 
 const runtime = await openWasm();
 for (const area of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(ENGINE_AREAS)) {
@@ -20,3 +22,4 @@ for (const area of process.argv.length > 2 ? process.argv.slice(2) : Object.keys
   writeFileSync(new URL(`../ts/digests/${area}.ts`, import.meta.url), text);
 }
 await runtime.close();
+writeFileSync(new URL('../docs/engines.md', import.meta.url), engineTable());

@@ -1,4 +1,5 @@
 // The result in a few lines for the terminal, and what deserves a warning.
+import { alignedText } from '../../report/text-table.js';
 import type { MergingResult } from './result.js';
 import type { ShellStatistics } from './statistics.js';
 
@@ -37,8 +38,7 @@ export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string 
     SHELL_COLUMNS.map(([name]) => name),
     ...[...shells, overall].map((shell) => SHELL_COLUMNS.map(([, text]) => text(shell))),
   ];
-  const widths = SHELL_COLUMNS.map((_, j) => Math.max(...table.map((row) => row[j].length)));
-  const lines = table.map((row) => row.map((cell, j) => cell.padStart(widths[j])).join('  '));
+  const lines = alignedText(table);
   const kept = result.corrections.filter((trial) => trial.kept).map(({ term }) => term);
   const facts = [
     result.scaled && `ISa ${isaText(errorModel.isa)}`,
