@@ -1,7 +1,6 @@
 // `isobit merge`: unmerged files, or observations in memory, to merged intensities.
 import { compressionOf, openContent } from '../../io/compression.js';
-
-import type { ByteSource, FileSystem } from '../../io/source.js';
+import { baseName, type ByteSource, type FileSystem } from '../../io/source.js';
 import { pageOf } from '../../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
@@ -38,7 +37,6 @@ export interface MergeOptions extends MergingOptions, ReadOptions {
 }
 
 const LONGEST_TEXT = 0xffffffff;
-const baseName = (path: string): string => path.replace(/.*[\\/]/, '');
 
 /** Rows go to WebAssembly, and to a card that cannot hold them all, in parts of at most this many. */
 const PART_ROWS = 1 << 20;

@@ -1,5 +1,6 @@
 // Scaling and merging from start to end, for `merge` and `process` alike.
 import { readFile } from '../../io/compression.js';
+import { baseName } from '../../io/source.js';
 import type { Section } from '../../report/report.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import { AnalysisError } from '../../runtime/errors.js';
@@ -57,9 +58,7 @@ export async function loadReference(
   { files }: MergingContext,
   { reference }: MergingOptions,
 ): Promise<Reference | undefined> {
-  return reference === undefined
-    ? undefined
-    : readReference(await readFile(files, reference), reference.replace(/.*[\\/]/, ''));
+  return reference === undefined ? undefined : readReference(await readFile(files, reference), baseName(reference));
 }
 
 const PARTIAL_ROUNDS = 2;

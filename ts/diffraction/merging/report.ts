@@ -1,10 +1,12 @@
 // The merging sections of a report page.
+import { fixed } from '../../report/numbers.js';
 import type { Block, Facts, Plot, Section, Series, Table } from '../../report/report.js';
 import type { Sweep } from './dataset.js';
 import type { WilsonCurve } from './merged.js';
 import type { FrameResult, MergingResult } from './result.js';
 import type { ResolutionLimit, ShellStatistics } from './statistics.js';
-import { SHELL_COLUMNS, fixed, isaText } from './summary.js';
+import { SHELL_COLUMNS, isaText } from './summary.js';
+import { symmetryBlocks } from './symmetry/report.js';
 
 export interface ReportData {
   result: MergingResult;
@@ -200,86 +202,6 @@ function againstFrame({ result: { frames, corrections, scaled }, sweeps }: Repor
   ];
 }
 
-const SOURCES = {
-  intensities: 'The Laue group was found from the intensities',
-  option: 'The space group was given',
-  reference: "The space group and the indexing are the reference's",
-  file: "The space group is the input file's",
-  metric: 'The lattice was found from the cell',
-};
-
-function symmetryBlocks({ result: { symmetry } }: ReportData): Block[] {
-  const { operators, laueGroups, axes, indexings, possible } = symmetry;
-  const table = <Row>(
-    title: string,
-    columns: string[],
-    rows: Row[],
-    cells: (row: Row) => string[],
-    marked?: (row: Row, i: number) => boolean,
-  ): Table[] =>
-    rows.length === 0
-      ? []
-      : [
-          {
-            kind: 'table',
-            title,
-            columns,
-            rows: rows.map(cells),
-            marked: rows.flatMap((row, i) => (marked?.(row, i) ? [i] : [])),
-          },
-        ];
-  const opening = `${SOURCES[symmetry.source]}. The cell allows at most ${symmetry.metricLattice}, and the indices were changed as ${symmetry.reindex}.`;
-  const measured = axes.filter(({ reflections }) => reflections.length > 0);
-  const axial: Plot = {
-    kind: 'plot',
-    title: 'Axial reflections',
-    x: { label: 'Index', min: 0 },
-    y: { label: 'I/σ' },
-    series: measured.map(({ axis, reflections }) => ({
-      name: axis,
-      style: 'points',
-      x: reflections.map(({ index }) => index),
-      y: reflections.map(({ iOverSigma }) => iOverSigma),
-    })),
-    guides: [{ y: 0 }],
-  };
-  return [
-    {
-      kind: 'text',
-      text: [opening, ...symmetry.undecided, possible.length ? `The absences allow ${possible.join(', ')}.` : ''].join(
-        ' ',
-      ),
-    },
-    ...table(
-      'Rotations of the lattice',
-      ['Rotation', 'Pairs', 'CC'],
-      operators,
-      ({ name, pairs, cc }) => [name, String(pairs), fixed(cc, 3)],
-      (row) => row.inGroup,
-    ),
-    ...table(
-      'Laue groups',
-      ['Group', 'Probability'],
-      laueGroups,
-      ({ name, probability }) => [name, fixed(probability, 3)],
-      (row) => row.chosen,
-    ),
-    ...table('Screw axes', ['Axis', 'Reflections', 'Verdict'], axes, ({ axis, reflections, verdict }) => [
-      axis,
-      String(reflections.length),
-      verdict,
-    ]),
-    ...(measured.length > 0 ? [axial] : []),
-    ...table(
-      'Indexing against the reference',
-      ['Indices', 'Pairs', 'CC'],
-      indexings,
-      ({ reindex, pairs, cc }) => [reindex, String(pairs), fixed(cc, 3)],
-      (_, i) => i === 0,
-    ),
-  ];
-}
-
 function distributions({ result: { errorModel, twinning } }: ReportData): Block[] {
   const bins = errorModel.bins.filter(({ intensity }) => intensity > 0);
   const errors: Plot = {
@@ -321,7 +243,7 @@ function distributions({ result: { errorModel, twinning } }: ReportData): Block[
 
 export function mergingSections(data: ReportData): Section[] {
   const first = { title: 'Table 1', blocks: tableOne(data) };
-  const symmetry = { title: 'Symmetry', blocks: symmetryBlocks(data) };
+  const symmetry = { title: 'Symmetry', blocks: symmetryBlocks(data.result.symmetry) };
   if (data.result.symmetry.operators.length === 0) return [first, symmetry];
   return [
     first,

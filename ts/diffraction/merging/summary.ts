@@ -1,10 +1,8 @@
 // The result in a few lines for the terminal, and what deserves a warning.
+import { fixed } from '../../report/numbers.js';
 import { alignedText } from '../../report/text-table.js';
 import type { MergingResult } from './result.js';
 import type { ShellStatistics } from './statistics.js';
-
-export const fixed = (value: number, decimals: number): string =>
-  Number.isFinite(value) ? value.toFixed(decimals) : '-';
 
 /** Data cannot tell a systematic error of less than half a per cent from none. */
 export const isaText = (isa: number): string => (isa > 200 ? 'above 200' : fixed(isa, 1));

@@ -1,5 +1,6 @@
 // Rotation images to merged intensities: all of `isobit process` but what it does with a model (ts/process.ts).
 import type { FileSystem } from '../../io/source.js';
+import { fixed, percent } from '../../report/numbers.js';
 import type { Section } from '../../report/report.js';
 import type { AnalysisContext, JobSize } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
@@ -20,7 +21,7 @@ import { type MergingOptions, PARTIAL_OPTION_NAMES, type PartialOptions } from '
 import { distanceFromBeam, indexFromBestCentre } from './beam-search.js';
 import { SHARED_OPTION_NAMES } from './open.js';
 import type { CrystalOptions } from './options.js';
-import { fixed, predictedPicture, indexingSection, indexingSummary, percent, spotsOn } from './report.js';
+import { indexingSection, indexingSummary, predictedPicture, spotsOn } from './report.js';
 import { type SweepsResult, type Scan, indexingResult } from './result.js';
 import { type SearchedSpots, searchSpots } from './spot-search.js';
 

@@ -1,4 +1,5 @@
 // The parts of the report and the summary that come before scaling.
+import { fixed, percent } from '../../report/numbers.js';
 import type { Block, Picture, Section } from '../../report/report.js';
 import { indicesWhere, range, square, sum } from '../../runtime/linalg.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
@@ -11,10 +12,6 @@ import type { SweepIntegration } from '../integration/integrate-sweeps.js';
 import type { Block as Predictions } from '../integration/integrator.js';
 import type { IndexingResult } from './result.js';
 import type { SearchedSpots } from './spot-search.js';
-
-export const fixed = (values: readonly number[], digits: number): string =>
-  values.map((value) => value.toFixed(digits)).join(' ');
-export const percent = (part: number, whole: number): string => `${((100 * part) / Math.max(whole, 1)).toFixed(1)}%`;
 
 /** A frame with the spots found on it and those predicted to be at least a tenth on it. Frees the predictions. */
 export async function predictedPicture(

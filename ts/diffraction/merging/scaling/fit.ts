@@ -1,5 +1,6 @@
 // Fits a scale model by L-BFGS. The merged intensities are at their best values in every evaluation, and each term's
 // own normal matrix preconditions the steps, so the method only has to learn how the terms are coupled.
+import { inner } from '../../../runtime/matrix.js';
 import { scaleSumsEngine } from '../engines.js';
 import type { ReflectionSet } from '../reflection-set.js';
 import type { ErrorModel, ScaleModel } from './model.js';
@@ -27,12 +28,6 @@ async function sums(
 export const misfitOf = (set: ReflectionSet, model: ScaleModel, errors: ErrorModel): Promise<Misfit> =>
   sums(set, model, errors, false);
 
-function dot(a: Float64Array, b: Float64Array): number {
-  let sum = 0;
-  for (let i = 0; i < a.length; i++) sum += a[i] * b[i];
-  return sum;
-}
-
 /** a + factor·b */
 function plus(a: Float64Array, factor: number, b: Float64Array): Float64Array {
   const sum = new Float64Array(a.length);
@@ -52,15 +47,15 @@ function nextStep(points: Point[], precondition: (v: Float64Array) => Float64Arr
   const changes = points
     .slice(1)
     .map((point, i) => ({ s: plus(point.x, -1, points[i].x), y: plus(points[i].descent, -1, point.descent), alpha: 0 }))
-    .map((change) => ({ ...change, sy: dot(change.s, change.y) }))
+    .map((change) => ({ ...change, sy: inner(change.s, change.y) }))
     .filter(({ sy }) => sy > 0);
   let step = points[points.length - 1].descent;
   for (const change of changes.toReversed()) {
-    change.alpha = dot(change.s, step) / change.sy;
+    change.alpha = inner(change.s, step) / change.sy;
     step = plus(step, -change.alpha, change.y);
   }
   step = precondition(step);
-  for (const { s, y, sy, alpha } of changes) step = plus(step, alpha - dot(y, step) / sy, s);
+  for (const { s, y, sy, alpha } of changes) step = plus(step, alpha - inner(y, step) / sy, s);
   return step;
 }
 
@@ -91,7 +86,7 @@ export async function fitScales(
   const pointAt = (x: Float64Array, { totals, chiSquared }: typeof initial): Point => {
     const restrained = joined((i) => matrices[i].restraint.times(ofPart(x, i)));
     const pull = joined((i) => parts[i].term.collect(cellsOf(totals, i)));
-    return { x, value: (chiSquared + dot(x, restrained)) / 2, descent: plus(pull, -1, restrained) };
+    return { x, value: (chiSquared + inner(x, restrained)) / 2, descent: plus(pull, -1, restrained) };
   };
 
   const points = [
@@ -104,7 +99,7 @@ export async function fitScales(
   for (let used = 1; used < evaluations; used++) {
     const here = points[points.length - 1];
     step ??= nextStep(points, (v) => joined((i) => solvers[i](ofPart(v, i))));
-    const promised = dot(step, here.descent);
+    const promised = inner(step, here.descent);
     if (!(promised > 2 * tolerance * here.value)) break;
     const x = plus(here.x, 1, step);
     const there = pointAt(x, await sums(set, modelAt(x), errors, false));

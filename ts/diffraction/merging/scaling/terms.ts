@@ -1,5 +1,6 @@
 // The parts of ln G. The engines see only tables, with a cell for each frame, direction or patch of the detector.
 // A term says how its parameters fill its table and what restrains them.
+import { once } from '../../../runtime/units.js';
 import { DIRECTION_SIDE, PIXEL_SIDE } from '../engines.js';
 import { BandMatrix, smoothingRestraint, withDiagonal, type Smoothness } from './band-matrix.js';
 
@@ -108,13 +109,8 @@ function directionOf(cell: number): [number, number, number] {
   return [x / length, y / length, z / length];
 }
 
-function once(make: () => Term): () => Term {
-  let term: Term | undefined;
-  return () => (term ??= make());
-}
-
 /** Over the diffracted beam's direction in the crystal. The incident beam's absorption is part of the frame's scale. */
-export const absorptionSurface = once(() => {
+export const absorptionSurface = once<void, Term>(() => {
   const deviations = harmonics(0, 0, 1).map((_, i) => 0.04 / Math.floor(Math.sqrt(i + 1)));
   const all = deviations.map((_, i) => i);
   return surface(
@@ -139,6 +135,6 @@ function detectorSurface(knots: number, deviation: number): Term {
   });
 }
 
-export const modulationSurface = once(() => detectorSurface(9, 0.03));
+export const modulationSurface = once<void, Term>(() => detectorSurface(9, 0.03));
 /** For shadows and uneven modules. */
-export const fineModulationSurface = once(() => detectorSurface(25, 0.05));
+export const fineModulationSurface = once<void, Term>(() => detectorSurface(25, 0.05));
