@@ -1,18 +1,18 @@
-// Likelihood fits, with events loaded and the model compiled; and once from cold. Usage: node bench/fits.js [toys]
-// $PYTHON with iminuit and numba, or with JAX, gives the peers.
+// Likelihood fits with HESSE, with the events loaded and the model compiled; and one whole command from an empty cache.
+// Jobs: gaussian, ball, width, mixing, command; on request, toys. $PYTHON with iminuit and numba, or JAX, gives the peers.
 import { createHash } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { fitToySamples, memoryFileSystem, openLikelihood, simulateEvents } from '../dist/index.js';
+import { fitToySamples, openLikelihood, simulateEvents } from '../dist/index.js';
 import { erfc } from '../dist/runtime/math.js';
 import { mixingModel } from '../examples/fitting/mixing.js';
-import { hasCard, scratch } from './support/measure.js';
-import { check, fastest, peer } from './support/peers.js';
+import { best, inputBytes, isobit, scratch, slowestEngines } from './support/measure.js';
+import { fastest, peer } from './support/peers.js';
+import { backend, check, clock, named, onCard, row, runFlags, runOptions, wanted } from './support/rows.js';
+import workloads from './workloads/fitting.js';
 
 process.env.ISOBIT_CACHE = join(scratch, 'cache');
-const card = hasCard();
-const backend = card ? { backend: 'cuda' } : { backend: 'wasm', threads: 1 };
 const lineWidth = { model: fileURLToPath(new URL('../examples/fitting/line-width.model', import.meta.url)) };
 
 /** The (i + ½)/count quantiles of a shape, by Newton's method from the one before. */
@@ -34,75 +34,93 @@ function saved(name, values) {
   return join(scratch, name);
 }
 
-async function timeFit(title, options, verify) {
+/**
+ * Of a value and its gradient at one event. A sum of two shapes has two exponentials, a logarithm and a division; one
+ * event in eight lies in a Crystal Ball's tail, which takes a power for one of those.
+ */
+const OPERATIONS = { gaussian: 4, mixture: 82, ball: 95 };
+
+/** No minimiser needs fewer than about five steps, and the Hessian takes a gradient for each parameter, in one more pass. */
+const workOfFit = (parameters, bytes, operations) => ({
+  bytes: 6 * bytes,
+  f64: (5 + parameters) * operations,
+  trips: 6,
+});
+
+/** `iminuit` names a job of peers.py and its file. */
+async function fitRow(job, options, { isRight, iminuit, target, work }) {
   const cold = await fastest(1, async () => {
-    const likelihood = await openLikelihood({ ...options, ...backend });
+    const likelihood = await openLikelihood({ ...options, ...runOptions });
     await likelihood.fit();
     return likelihood;
   });
-  const warm = await fastest(card ? 5 : 2, () => cold.value.fit());
+  const warm = await fastest(onCard ? 5 : 2, () => cold.value.fit());
   await cold.value.close();
-  check(warm.value.valid && verify(warm.value), `${title}: ${JSON.stringify(warm.value).slice(0, 600)}`);
-  const key = card ? 'wall' : 'cpu';
-  console.log(`${title}: ${warm[key].toPrecision(3)} s ${key} with HESSE; ${cold[key].toPrecision(3)} s from cold`);
-  return warm;
-}
-
-function compare(ours, theirs) {
-  if (!theirs) return;
-  check(Math.abs(ours.value.nll - theirs.nll) < 0.01, `iminuit's minimum is ${theirs.nll}, and ours ${ours.value.nll}`);
-  console.log(
-    `  iminuit with numba: ${theirs.cpu.toPrecision(3)} s cpu, ${(theirs.cpu / ours.cpu).toFixed(1)} times as long`,
-  );
+  const theirs = iminuit && !onCard && peer(...iminuit);
+  if (theirs) check(Math.abs(warm.value.nll - theirs.nll) < 0.01, `iminuit's minimum is ${theirs.nll}`);
+  row({
+    job: `\`fit\`, loaded: ${job}`,
+    holds: warm.value.valid && isRight(warm.value),
+    seconds: warm[clock],
+    peer: theirs ? { name: 'iminuit with numba', seconds: theirs.cpu } : undefined,
+    target: target[onCard ? 'card' : 'wasm'],
+    work,
+    note: `${cold[clock].toPrecision(3)} s with loading and compiling`,
+  });
 }
 
 const isNear =
   (truth) =>
   ({ parameters }) =>
     Object.entries(truth).every(
-      ([name, value]) => Math.abs(parameters[name].value - [value].flat()[0]) < 4.5 * parameters[name].error,
+      ([name, { value }]) => Math.abs(parameters[name].value - value) < 4.5 * parameters[name].error,
     );
 
 async function generated(options, events) {
-  const { files, result } = await simulateEvents({ ...options, events, format: 'npy', ...backend });
-  return {
-    data: 'events.npy',
-    fileSystem: memoryFileSystem(Object.entries(files)),
-    truth: Object.fromEntries(Object.entries(result.parameters).map(([name, { value }]) => [name, value])),
-  };
+  const { files, result } = await simulateEvents({ ...options, events, format: 'npy', ...runOptions });
+  return { data: saved('events.npy', files['events.npy']), truth: result.parameters };
 }
 
-async function fits() {
-  const x = shuffled(
-    quantiles(
-      1e7,
-      [-5, 5],
-      (at) => bell((at - 0.2) / 1.1) / 1.1,
-      (at) => bellArea((at - 0.2) / 1.1),
-    ),
+async function gaussian() {
+  const z = (at) => (at - 0.2) / 1.1;
+  const [density, area] = [(at) => bell(z(at)) / 1.1, (at) => bellArea(z(at))];
+  const x = shuffled(quantiles(1e7, [-5, 5], density, area));
+  const events = { data: { x }, range: ['x=-5:5'] };
+  const model = { pdf: 'gaussian(x, mean, sigma)', param: ['mean=0:-10:10', 'sigma=1:0.5:1.5'] };
+  const path = saved('gaussian', x);
+  await fitRow(
+    'Gaussian, 10M events',
+    { ...events, ...model },
+    {
+      isRight: ({ nll }) => Math.abs(nll - 15141641.18427) < 1e-3,
+      iminuit: ['gaussian', path],
+      target: { card: { seconds: 0.01 }, wasm: { timesPeer: 1 } },
+      work: workOfFit(2, 8e7, 1e7 * OPERATIONS.gaussian),
+    },
   );
-  const gaussian = {
-    data: { x },
-    pdf: 'gaussian(x, mean, sigma)',
-    range: ['x=-5:5'],
-    param: ['mean=0:-10:10', 'sigma=1:0.5:1.5'],
-  };
-  const first = await timeFit('Gaussian, 10M events', gaussian, ({ nll }) => Math.abs(nll - 15141641.18427) < 1e-3);
-  if (!card) compare(first, peer('gaussian', saved('gaussian', x)));
 
   const mixture = {
-    ...gaussian,
     pdf: 'add(f, gaussian(x, mean, sigma), exponential(x, c))',
     param: ['f=0.7', 'mean=0', 'sigma=1', 'c=-0.1'],
   };
-  const likelihood = await openLikelihood({ ...mixture, ...backend });
-  const once = await fastest(card ? 300 : 2, () => likelihood.evaluate());
+  const likelihood = await openLikelihood({ ...events, ...mixture, ...runOptions });
+  const once = await fastest(onCard ? 300 : 2, () => likelihood.evaluate());
   await likelihood.close();
-  console.log(`Gaussian + exponential, 10M events, value and gradient: ${(1000 * once.wall).toPrecision(3)} ms`);
-  const jax = card && peer('jax_gradient', saved('gaussian', x));
-  if (jax) check(Math.abs(jax.nll - once.value.nll) < 1e-4, "JAX's likelihood");
-  if (jax) console.log(`  JAX: ${(1000 * jax.wall).toPrecision(3)} ms`);
+  const jax = onCard && peer('jax_gradient', path);
+  const peakArea = Math.sqrt(2 * Math.PI) * (1 - erfc(5 / Math.SQRT2));
+  const at = (value) => (0.7 * bell(value)) / peakArea + (0.03 * Math.exp(-0.1 * value)) / (2 * Math.sinh(0.5));
+  const nll = x.reduce((sum, value) => sum - Math.log(at(value)), 0);
+  row({
+    job: 'One value and gradient: Gaussian + exponential, 10M events',
+    holds: [once.value, ...(jax ? [jax] : [])].every((each) => Math.abs(each.nll - nll) < 1e-3),
+    seconds: once[clock],
+    peer: jax ? { name: 'JAX', seconds: jax.wall } : undefined,
+    target: onCard ? { seconds: 4e-4 } : undefined,
+    work: { bytes: 8e7, f64: 1e7 * OPERATIONS.mixture, trips: 1 },
+  });
+}
 
+async function ball() {
   const tail = (z) => 1 - (1.5 + z) / 2;
   const peak = quantiles(
     3e5,
@@ -116,75 +134,100 @@ async function fits() {
     (at) => 0.3 * Math.exp(-0.3 * at),
     (at) => -Math.exp(-0.3 * at),
   );
-  const mixed = shuffled(Float64Array.from([...peak.map((z) => 5 + z / 2), ...slope]));
-  const param = ['f=0.4:0:1', 'mean=4.9:4:6', 'sigma=0.6:0.2:1', 'alpha=1.2:0.5:3', 'n=4:1.1:20', 'c=-0.2:-1:-0.01'];
-  const ball = {
-    data: { x: mixed },
+  const x = shuffled(Float64Array.from([...peak.map((z) => 5 + z / 2), ...slope]));
+  const options = {
+    data: { x },
     pdf: 'add(f, crystalBall(x, mean, sigma, alpha, n), exponential(x, c))',
     range: ['x=0:10'],
-    param,
+    param: ['f=0.4:0:1', 'mean=4.9:4:6', 'sigma=0.6:0.2:1', 'alpha=1.2:0.5:3', 'n=4:1.1:20', 'c=-0.2:-1:-0.01'],
   };
-  const second = await timeFit(
-    'Crystal Ball + exponential, 1M events',
-    ball,
-    ({ nll }) => Math.abs(nll - 1994521.87) < 2e-3,
-  );
-  if (!card) compare(second, peer('crystal_ball', saved('mixed', mixed)));
+  await fitRow('Crystal Ball + exponential, 1M events', options, {
+    isRight: ({ nll }) => Math.abs(nll - 1994521.87) < 2e-3,
+    iminuit: ['crystal_ball', saved('ball', x)],
+    target: { wasm: { timesPeer: 5 } },
+    work: workOfFit(6, 8e6, 1e6 * OPERATIONS.ball),
+  });
+}
 
-  // Both start away from the truth.
-  const { truth, fileSystem, data } = await generated(lineWidth, 1e6);
-  const path = saved('bins.npy', await (await fileSystem.open(data)).read(0, (await fileSystem.open(data)).size));
-  const away = [
+async function width() {
+  const { data, truth } = await generated(lineWidth, 1e6);
+  const param = [
     'width=1.2e-4:1e-5:1e-3',
     'delta=0:-1e-4:1e-4',
     'epsilon=0:-0.5:1',
     'slope=-3:-20:20',
     'background=0.2:0:1',
   ];
-  await timeFit(
-    'D*+ line width, 2,700 bins',
-    { ...lineWidth, data: path, counts: 'count', param: away },
-    isNear(truth),
+  // At each bin, three Gaussians out to 6σ in steps of a bin, 1,260 terms: a product and a sum for the value and 3 slopes.
+  await fitRow(
+    'D*⁺ line width, 2,700 bins',
+    { ...lineWidth, data, counts: 'count', param },
+    { isRight: isNear(truth), target: { card: { seconds: 0.2 } }, work: workOfFit(5, 0, 2700 * 1260 * 8) },
   );
+}
 
-  const [model, events] = [mixingModel(), card ? 1e6 : 2e4];
-  const { truth: mixingTruth, ...sample } = await generated(model, events);
-  const moved = Object.entries(model.param).map(([name, value]) => [
-    name,
-    [value].flat().map((part, k) => (k > 0 ? part : part * 0.9)),
-  ]);
-  await timeFit(
-    `D0 mixing, ${events} events, 35 parameters`,
-    { ...model, ...sample, param: Object.fromEntries(moved) },
-    isNear(mixingTruth),
+async function mixing() {
+  const [model, events] = [mixingModel(), onCard ? 1e6 : 2e4];
+  const { data, truth } = await generated(model, events);
+  const moved = (value) => [value].flat().map((part, k) => (k > 0 ? part : part * 0.9));
+  const param = Object.fromEntries(Object.entries(model.param).map(([name, value]) => [name, moved(value)]));
+  // An event has 2 × 15 complex amplitudes, each in a product for the value and one for the slopes; its time takes 500.
+  await fitRow(
+    `D⁰ mixing, 35 parameters, ${events.toLocaleString('en')} events`,
+    { ...model, data, param },
+    {
+      isRight: isNear(truth),
+      target: { card: { seconds: 2 } },
+      work: workOfFit(35, events * 30 * 16, events * (30 * 16 + 500)),
+    },
   );
+}
+
+function command() {
+  const { args, size, holds } = workloads.find(({ name }) => name === 'fit');
+  const line = args(1);
+  const fromCold = () => {
+    rmSync(join(process.env.ISOBIT_CACHE, 'programs'), { recursive: true, force: true });
+    return isobit('fit', ...line, ...runFlags);
+  };
+  const ours = best(2, fromCold, clock);
+  const cached = isobit('fit', ...line, ...runFlags);
+  const { events } = ours.result;
+  row({
+    job: `\`fit\`: a new model of 4 parameters, ${size(1)}`,
+    holds: holds(ours.result),
+    seconds: ours[clock],
+    work: { ...workOfFit(4, 8 * events, events * OPERATIONS.mixture), command: true, files: inputBytes(ours.run) },
+    note: `${cached[clock].toPrecision(3)} s with its programs cached; ${slowestEngines(ours.run)}`,
+  });
 }
 
 /** Pulls in standard errors from 0 and 1. The digest of the toys is the same on every backend. */
 async function toys() {
-  const gaussian = {
+  const peak = {
     pdf: 'gaussian(x, mean, sigma)',
     range: ['x=-5:5'],
     param: ['mean=0.2', 'sigma=1.1'],
-    events: card ? 1e6 : 1e4,
+    events: onCard ? 1e6 : 1e4,
   };
   const cases = {
-    Gaussian: gaussian,
+    Gaussian: peak,
     'line width': { ...lineWidth, events: 1e6 },
-    mixing: { ...mixingModel(card ? 15 : 3), events: card ? 1e5 : 5e3 },
+    mixing: { ...mixingModel(onCard ? 15 : 3), events: onCard ? 1e5 : 5e3 },
   };
   for (const [name, options] of Object.entries(cases)) {
-    const { value, wall } = await fastest(1, () => fitToySamples({ ...options, toys: 200, backend: backend.backend }));
+    const { value, wall } = await fastest(1, () => fitToySamples({ ...options, toys: 200, backend }));
     const all = Object.entries(value.result.parameters).flatMap(([key, p]) => [
       [`mean of ${key}`, p.pullMean / p.pullMeanError],
       [`width of ${key}`, (p.pullWidth - 1) / p.pullWidthError],
     ]);
     const [worst, off] = all.reduce((a, b) => (Math.abs(b[1]) > Math.abs(a[1]) ? b : a));
     const digest = createHash('sha256').update(value.files['toys.csv']).digest('hex').slice(0, 12);
-    console.log(
+    console.error(
       `${name}: ${value.result.valid} valid toys of ${options.events} events in ${wall.toFixed(1)} s; furthest of ${all.length} is the ${worst}, ${off.toFixed(2)} standard errors; ${digest}`,
     );
   }
 }
 
-await (process.argv[2] === 'toys' ? toys() : fits());
+for (const [name, job] of Object.entries({ gaussian, ball, width, mixing, command })) if (wanted(name)) await job();
+if (named('toys')) await toys();

@@ -24,10 +24,6 @@ export function peer(job, ...args) {
     env,
   });
   if (status === 0) return JSON.parse(stdout);
-  console.log(`  no peer for ${job}: ${stderr?.trim().split('\n').at(-1) ?? 'no Python'}`);
+  console.error(`  no peer for ${job}: ${stderr?.trim().split('\n').at(-1) ?? 'no Python'}`);
   return undefined;
-}
-
-export function check(holds, what) {
-  if (!holds) throw new Error(`wrong result: ${what}`);
 }

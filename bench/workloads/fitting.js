@@ -12,7 +12,8 @@ const DECAY_START = params('a=1.8', 'tau=2.5:0.1:20', 'w=3.9', 'b=0');
 
 const counted = (usual) => (scale) => Math.round(usual * scale);
 const [fitted, simulated, toys, measured, sampled] = [5e5, 4e6, 30, 5e5, 400].map(counted);
-const side = (scale) => Math.round(1400 * Math.sqrt(scale));
+const side = (scale) => Math.round(1100 * Math.sqrt(scale));
+const shown = (count) => count.toLocaleString('en');
 const isNear = ({ value, error }, truth) => Math.abs(value - truth) < 5 * error;
 
 function events(count) {
@@ -33,8 +34,13 @@ function readings(count) {
 export default [
   {
     name: 'fit',
-    size: (scale) => `${fitted(scale)} events in CSV`,
-    args: (scale) => ['fit', events(fitted(scale)), ...PEAK, ...params('f=0.5:0:1', 'mean=4.8', 'sigma=0.7:0:', 'c=-0.1')],
+    size: (scale) => `${shown(fitted(scale))} events in CSV`,
+    args: (scale) => [
+      'fit',
+      events(fitted(scale)),
+      ...PEAK,
+      ...params('f=0.5:0:1', 'mean=4.8', 'sigma=0.7:0:', 'c=-0.1'),
+    ],
     holds: ({ valid, parameters }) => valid && isNear(parameters.sigma, 0.5),
   },
   {
@@ -45,13 +51,13 @@ export default [
   },
   {
     name: 'simulate events',
-    size: (scale) => `${simulated(scale)} events`,
+    size: (scale) => `${shown(simulated(scale))} events`,
     args: (scale) => ['simulate', 'events', ...PEAK, ...TRUTH, '--events', simulated(scale), '--format', 'npy'],
     holds: (result) => result.events > 0,
   },
   {
     name: 'curve',
-    size: (scale) => `${measured(scale)} points in CSV`,
+    size: (scale) => `${shown(measured(scale))} points in CSV`,
     args: (scale) => ['curve', readings(measured(scale)), ...DECAY, ...DECAY_START],
     holds: ({ valid, parameters }) => valid && isNear(parameters.w, 4),
   },

@@ -9,9 +9,6 @@
 
 namespace isobit::device {
 
-// Starts a compiler that is slow to load, in the background.
-void prepareCompiler();
-
 // Machine code for this device. Throws DeviceError with the compiler's message.
 std::vector<u8> compileProgram(const std::string& source);
 

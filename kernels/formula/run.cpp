@@ -188,8 +188,5 @@ void compileProgram(Call& call) {
 }
 ISOBIT_ENGINE("formula.compile", compileProgram);
 
-void prepareCompiler(Call&) { device::prepareCompiler(); }
-ISOBIT_ENGINE("formula.prepare", prepareCompiler);
-
 }  // namespace
 }  // namespace isobit

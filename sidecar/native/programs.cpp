@@ -29,8 +29,6 @@ struct PrivateFolder {
 
 }  // namespace
 
-void prepareCompiler() {}
-
 std::vector<u8> compileProgram(const std::string& source) {
   const PrivateFolder folder;
   const std::string input = folder.path + "/program.cpp", output = folder.path + "/program.so";

@@ -265,3 +265,31 @@ describe('what goes wrong is said', () => {
     expect([result.valid, failure]).toEqual([false, expect.stringMatching(/a and b look interchangeable/)]);
   });
 });
+
+test('yields without limits find the minimum from far away, and may still end below zero', async () => {
+  const events = Array.from({ length: 2000 }, (_, i) => (i % 3 ? random.uniform(0, 10) : 5 + random.normal() / 2));
+  const pdf = 'add(ns, gaussian(x, m, s), nb, exponential(x, c))';
+  const options = { pdf, range: ['x=0:10'], param: ['ns=700', 'nb=1300', 'm=5', 's=0.5', 'c=0.01'], backend };
+  const likelihood = await openLikelihood({ ...options, data: { x: events } });
+  const { nll } = await likelihood.fit();
+  for (const [ns, nb] of [
+    [1, 1],
+    [1, 1e6],
+    [1e6, 1],
+    [1e-3, 1e-3],
+  ])
+    for (const shape of [
+      { m: 5, s: 1, c: -0.1 },
+      { m: 6, s: 0.3, c: 0.1 },
+    ])
+      expect(await likelihood.fit({ start: { ns, nb, ...shape } })).toMatchObject({
+        valid: true,
+        nll: expect.closeTo(nll, 3),
+      });
+  await likelihood.close();
+
+  const dip = Array.from({ length: 1000 }, (_, i) => i / 100).filter((value, i) => Math.abs(value - 5) > 0.5 || i % 2);
+  const { result } = await fit({ ...options, data: { x: dip }, fix: ['m', 's'] });
+  expect(result.valid).toBe(true);
+  expect(result.parameters.ns.value).toBeLessThan(-3 * result.parameters.ns.error);
+});

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { blocksOf, indicesOf } from '#dist/fitting/scan/blocks.js';
 import { diagnose } from '#dist/fitting/sample/diagnostics.js';
-import { memoryFileSystem, sample, scan } from '#dist/index.js';
+import { gather, memoryFileSystem, runShard, sample, scan } from '#dist/index.js';
 import { Random } from '#dist/runtime/random.js';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
 import { PANTHEON, pantheonOptions } from './support.js';
@@ -259,4 +259,36 @@ test('blocks cover a grid once, in order', () => {
     );
     expect(points).toEqual(Array.from({ length: shape.reduce((a, b) => a * b) }, (_, k) => indicesOf(k, shape)));
   }
+});
+
+test('tiles that pass the ends of both axes give every point its own χ²', async () => {
+  const x = Float64Array.from({ length: 400 }, (_, i) => i / 100);
+  const curve = (t, a, b) => Math.exp(-t / a) * Math.cos(b * t);
+  const data = { x, y: x.map((t) => curve(t, 2, 1)) };
+  const grid = { a: [1, 3, 251], b: [0, 2, 245] };
+  const surface = surfaceOf(
+    await scan({ data, formula: 'y ~ exp(-x/a)*cos(b*x)', sigma: '1', grid, backend }),
+    251 * 245,
+  );
+  for (let place = surface.length - 1; place >= 0; place -= 61) {
+    const [a, b] = [1 + Math.floor(place / 245) / 125, (place % 245) / 122];
+    const chi2 = x.reduce((sum, t, i) => sum + (data.y[i] - curve(t, a, b)) ** 2, 0);
+    expect(surface[place]).toEqual(near(chi2, 1e-10));
+  }
+});
+
+test('a grid is scanned again where its integral is too coarse at the best point, also in a gather', async () => {
+  const events = `x\n${Array.from({ length: 20 }, (_, i) => 0.1 * Math.sin(i * i)).join('\n')}\n`;
+  const files = [['events.csv', new TextEncoder().encode(events)]];
+  const common = () => ({ backend, fileSystem: memoryFileSystem(files) });
+  const model = { data: 'events.csv', range: ['x=-4:6'], grid: ['m=-0.1:0.1:3', 's=0.07:8:40'] };
+  const options = { ...model, pdf: 'formula(x, exp(-((x - m)/s)^2/2))' };
+  const whole = await scan({ ...options, ...common() });
+  const exact = await scan({ ...model, pdf: 'gaussian(x, m, s)', ...common() });
+  expect(whole.result.chi2).toEqual(near(exact.result.chi2, 1e-6));
+  for (const index of [0, 1]) {
+    const part = await runShard({ command: 'scan', options, shard: { index, count: 2 }, ...common() });
+    files.push(...Object.entries(part.files).map(([name, content]) => [`parts/${name}`, content]));
+  }
+  expect((await gather({ parts: ['parts'], ...common() })).record.outputs).toEqual(whole.record.outputs);
 });

@@ -4,13 +4,13 @@ import * as all from './options.js';
 
 export type FlagGroups = Readonly<Record<string, Readonly<Record<string, Flag>>>>;
 
-export const TOY_FLAGS: Flags<{ toys?: number }> = {
+const TOY_FLAGS: Flags<{ toys?: number }> = {
   toys: { value: 'n', range: [1, 1e6], whole: true, help: 'how many samples (default: 200)' },
 };
-export const FORMAT_FLAGS: Flags<{ format?: string }> = {
+const FORMAT_FLAGS: Flags<{ format?: string }> = {
   format: { value: 'name', text: ['csv', 'npy'], help: 'default: csv, or npy for over a million events' },
 };
-export const SWEIGHT_FLAGS: Flags<{ sweights?: boolean }> = {
+const SWEIGHT_FLAGS: Flags<{ sweights?: boolean }> = {
   sweights: { value: '', switch: true, help: "write each event's sWeights, for the terms of a sum" },
 };
 

@@ -5,15 +5,15 @@ const LN_10 = 2.302585092994046;
 const HALF_LN_TWO_PI = 0.9189385332046728;
 const STIRLING = [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156];
 
-export function sinh(x: Expr): Expr {
+function sinh(x: Expr): Expr {
   const grown = apply('expm1', x.abs());
   const size = grown.add(select(x.abs().lt(40), grown.div(grown.add(1)), 1)).mul(0.5);
   return select(x.lt(0), size.neg(), size);
 }
 
-export const cosh = (x: Expr): Expr => x.exp().add(x.neg().exp()).mul(0.5);
+const cosh = (x: Expr): Expr => x.exp().add(x.neg().exp()).mul(0.5);
 
-export function tanh(x: Expr): Expr {
+function tanh(x: Expr): Expr {
   const fallen = apply('expm1', x.abs().mul(-2));
   const size = fallen.neg().div(fallen.add(2));
   return select(x.lt(0), size.neg(), size);
@@ -25,7 +25,7 @@ export function asinh(x: Expr): Expr {
 }
 
 /** ln Γ(x) for x > 0: Stirling's series, ten steps further up where x is small. */
-export function lgamma(x: Expr): Expr {
+function lgamma(x: Expr): Expr {
   const small = x.lt(10);
   const z = select(small, x.add(10), x);
   const inverse = real(1).div(z);

@@ -13,7 +13,7 @@ import type { Program } from './program.js';
 import { type Schedule, scheduleOf } from './schedule.js';
 
 /** The backends' engines behind every kernel. They take code, so they have no cases of their own. */
-export const PROGRAM_SERVICES = ['formula.compile', 'formula.prepare', 'formula.run'];
+export const PROGRAM_SERVICES = ['formula.compile', 'formula.run'];
 const MAX_NUMBERS_IN_A_MESSAGE = 1 << 15;
 const PROGRAMS_KEPT_IN_MEMORY = 200;
 
@@ -43,11 +43,6 @@ const service = <Results extends object, Out extends ArrayTypes>(
   memory: () => 0,
   cases: () => [],
 });
-
-/** Lets a card's compiler load while the card starts and the data are read. */
-export function prepareCompiler(runtime: Runtime): void {
-  if (runtime.backend === 'cuda') runtime.call(service('formula.prepare', {}, {}), {}, {}).catch(() => {});
-}
 
 const inMemory = new Map<string, Promise<Uint8Array>>();
 

@@ -1,26 +1,4 @@
-// Small dense algebra and order statistics for the decisions made on the host.
-
-/** Solves A·x = b for a symmetric n×n matrix, of which the lower triangle is read. Undefined unless it is positive definite. */
-export function solvePositive(matrix: ArrayLike<number>, b: ArrayLike<number>): Float64Array | undefined {
-  const n = b.length;
-  const lower = new Float64Array(matrix);
-  const x = Float64Array.from(b);
-  for (let i = 0; i < n; i++) {
-    for (let j = 0; j <= i; j++) {
-      let sum = lower[i * n + j];
-      for (let k = 0; k < j; k++) sum -= lower[i * n + k] * lower[j * n + k];
-      if (i === j && !(sum > 0)) return undefined;
-      lower[i * n + j] = i === j ? Math.sqrt(sum) : sum / lower[j * n + j];
-    }
-    for (let k = 0; k < i; k++) x[i] -= lower[i * n + k] * x[k];
-    x[i] /= lower[i * n + i];
-  }
-  for (let i = n - 1; i >= 0; i--) {
-    for (let k = i + 1; k < n; k++) x[i] -= lower[k * n + i] * x[k];
-    x[i] /= lower[i * n + i];
-  }
-  return x;
-}
+// Order statistics, sums and searches for the decisions made on the host. Matrices are in matrix.ts.
 
 /** The element at that share of the sorted values; NaN if there are none. */
 export function quantile(values: ArrayLike<number>, share: number): number {
@@ -70,9 +48,13 @@ export function indicesWhere(count: number, test: (i: number) => unknown): numbe
   return indices;
 }
 
+/** At most `count` of 0, 1, … length − 1, evenly spread. */
+export const thinnedRange = (length: number, count: number): number[] =>
+  length <= count ? range(length) : range(count).map((i) => Math.floor(((i + 0.5) * length) / count));
+
 /** At most `count` of the items, evenly spread. */
 export const thinned = <T>(items: readonly T[], count: number): T[] =>
-  items.length <= count ? [...items] : range(count).map((i) => items[Math.floor(((i + 0.5) * items.length) / count)]);
+  thinnedRange(items.length, count).map((i) => items[i]);
 
 /** Where a function with one minimum between the limits is least, by golden section. */
 export function minimise(f: (x: number) => number, low: number, high: number, steps = 16): number {

@@ -22,15 +22,22 @@ export function multiplied(a: Matrix, b: Matrix): Matrix {
   return a.map((row) => applied(columns, row));
 }
 
+/** `value` less the first `count` products, taken off one by one. */
+function lessProducts(value: number, a: ArrayLike<number>, b: ArrayLike<number>, count: number): number {
+  for (let k = 0; k < count; k++) value -= a[k] * b[k];
+  return value;
+}
+
 /** L with L·Lᵀ = A, its row i holding i + 1 numbers. Undefined unless each pivot keeps more than `least` of its diagonal element. */
 export function cholesky(a: readonly ArrayLike<number>[], least = 0): Matrix | undefined {
   const lower: Matrix = [];
   for (let i = 0; i < a.length; i++) {
     const row: number[] = [];
-    for (let j = 0; j < i; j++) row.push((a[i][j] - inner(row, lower[j])) / lower[j][j]);
-    const pivot = a[i][i] - inner(row, row);
+    for (let j = 0; j < i; j++) row.push(lessProducts(a[i][j], row, lower[j], j) / lower[j][j]);
+    const pivot = lessProducts(a[i][i], row, row, i);
     if (!(pivot > least * a[i][i] && pivot > 0 && pivot < Infinity)) return undefined;
-    lower.push([...row, Math.sqrt(pivot)]);
+    row.push(Math.sqrt(pivot));
+    lower.push(row);
   }
   return lower;
 }
@@ -38,7 +45,7 @@ export function cholesky(a: readonly ArrayLike<number>[], least = 0): Matrix | u
 /** x with L·x = b. */
 export function solveLower(lower: Matrix, b: ArrayLike<number>): number[] {
   const x: number[] = [];
-  for (let i = 0; i < lower.length; i++) x.push((b[i] - inner(x, lower[i])) / lower[i][i]);
+  for (let i = 0; i < lower.length; i++) x.push(lessProducts(b[i], lower[i], x, i) / lower[i][i]);
   return x;
 }
 
@@ -50,6 +57,13 @@ export function solveFactored(lower: Matrix, b: ArrayLike<number>): number[] {
     x[i] /= lower[i][i];
   }
   return x;
+}
+
+/** x with A·x = b, from the lower triangle of A's rows laid end to end. Undefined unless A is positive definite. */
+export function solvePositive(matrix: ArrayLike<number>, b: ArrayLike<number>): Float64Array | undefined {
+  const [all, n] = [new Float64Array(matrix), b.length];
+  const lower = cholesky(range(n).map((i) => all.subarray(i * n, (i + 1) * n)));
+  return lower && new Float64Array(solveFactored(lower, b));
 }
 
 /** Of a positive definite matrix; otherwise undefined. */

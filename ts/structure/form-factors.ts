@@ -1,7 +1,8 @@
 // X-ray form factors as sums of Gaussians, and shorter sums that do as well up to a resolution (Agarwal, Acta Cryst.
 // A34, 791, 1978). Drawing an atom costs in proportion to their number.
 import { callGemmi } from '../diffraction/crystal/gemmi.js';
-import { range, solvePositive, square } from '../runtime/linalg.js';
+import { range, square } from '../runtime/linalg.js';
+import { solvePositive } from '../runtime/matrix.js';
 import { exp } from '../runtime/math.js';
 
 /** The numbers of an element: a1…a4, b1…b4 and c. */

@@ -8,8 +8,6 @@ extern "C" __attribute__((import_module("host"), import_name("linkProgram"))) is
 
 namespace isobit {
 
-void device::prepareCompiler() {}
-
 std::vector<u8> device::compileProgram(const std::string&) {
   throw RequestError("programs for WebAssembly are compiled by the library");
 }

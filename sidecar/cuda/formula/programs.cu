@@ -1,11 +1,9 @@
-// Compiled programs on the card. NVRTC is 100 MB, so only the commands that have programs load it.
+// Compiled programs on the card. NVRTC is 100 MB, so it is loaded only when a program is not in the cache.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <map>
-#include <thread>
-#include <utility>
 
 #include "formula/backend.hpp"
 
@@ -80,25 +78,13 @@ std::vector<u8> compileProgram(const std::string& source) {
   const Program program(source);
   const nvrtcResult status = FROM(nvrtc, nvrtcCompileProgram)(program.handle, std::size(options), options);
   if (status != NVRTC_SUCCESS)
-    throw DeviceError(std::string("NVRTC: ") + FROM(nvrtc, nvrtcGetErrorString)(status) + ": " + program.log().substr(0, 2000));
+    throw DeviceError(std::string("NVRTC: ") + FROM(nvrtc, nvrtcGetErrorString)(status) + ": " +
+                      program.log().substr(0, 2000));
   std::size_t size = 0;
   checkCompiler(FROM(nvrtc, nvrtcGetCUBINSize)(program.handle, &size));
   std::vector<u8> code(size);
   checkCompiler(FROM(nvrtc, nvrtcGetCUBIN)(program.handle, reinterpret_cast<char*>(code.data())));
   return code;
-}
-
-// NVRTC loads much of itself at its first program, even an empty one. It may compile on several threads at once.
-void prepareCompiler() {
-  static bool started = false;
-  if (std::exchange(started, true)) return;
-  std::thread([] {
-    try {
-      compileProgram("");
-    } catch (const std::exception&) {
-      // The first real program fails likewise, and says why.
-    }
-  }).detach();
 }
 
 void launchProgram(i64 key, Span<const u8> code, const ProgramLaunch& launch) {

@@ -1,5 +1,6 @@
 // Fits the spots' size, their rocking width and their motion to the strong spots of a few frames.
-import { clamp, median, minimise, range, solvePositive, square, sum, thinned } from '../../runtime/linalg.js';
+import { clamp, median, minimise, range, square, sum, thinned } from '../../runtime/linalg.js';
+import { solvePositive } from '../../runtime/matrix.js';
 import { erf, exp, log } from '../../runtime/math.js';
 import type { RockingWidth } from '../integrated.js';
 import { SHELLS, SPOT_SIGMA_LIMITS, SURVEY_FIELDS, type SpotSizes } from './engines.js';

@@ -1,5 +1,6 @@
 // Predicts and integrates indexed stills.
-import { clamp, indicesWhere, range, solvePositive, square, thinned } from '../../runtime/linalg.js';
+import { clamp, indicesWhere, range, square, thinned } from '../../runtime/linalg.js';
+import { solvePositive } from '../../runtime/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { type Mat3, inverse } from '../../runtime/vec3.js';
 import type { SweepGeometry } from '../experiment.js';

@@ -4,7 +4,8 @@ import type { AnalysisContext } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import { range } from '../../runtime/linalg.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
-import { fittingAnalysis, type Output, secondsPerPoint } from '../analysis.js';
+import { fittingAnalysis, type Output } from '../analysis.js';
+import { parameterCount, secondsPerPoint } from '../effort.js';
 import { type Estimates, estimatesOf, requestsOf } from '../minimise/estimates.js';
 import { estimateSections, estimatesText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
@@ -113,7 +114,7 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
 export const curveAnalysis = fittingAnalysis<CurveOptions, CurveResult>({
   name: 'curve',
   command: 'curve',
-  cpuSeconds: (options, bytes) => (bytes / 24) * secondsPerPoint(options) * 40,
+  cpuSeconds: (options, rows) => rows * (secondsPerPoint(options) + 1e-9 * parameterCount(options)) * (16 + 3 * parameterCount(options)),
   run,
 });
 

@@ -156,6 +156,7 @@ export class Curve {
   /** Whether each integral is still good at other values. */
   readonly checks: ((values: Vector) => boolean)[] = [];
   private whitening?: (index: Expr) => Expr;
+  private latest?: { values: Vector; predicted: Float64Array };
   private predict?: ReturnType<typeof valuesAtPoints>;
 
   /** Integrals are made accurate at each of `trials`, and roughly so at `outskirts`. */
@@ -210,7 +211,9 @@ export class Curve {
   }
 
   async predictions(values: Vector): Promise<Float64Array> {
-    return (await (this.predict ??= valuesAtPoints('fitting.curve', this.points, [this.prediction]))({ values }))[0];
+    this.predict ??= valuesAtPoints('fitting.curve', this.points, [this.prediction]);
+    if (this.latest?.values !== values) this.latest = { values, predicted: (await this.predict({ values }))[0] };
+    return this.latest.predicted;
   }
 
   async explainFailure(values: Vector): Promise<never> {

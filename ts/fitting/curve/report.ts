@@ -1,6 +1,6 @@
 // A curve beside its data, for every command that has one.
 import type { Block, Section, Series } from '../../report/report.js';
-import { range, thinned } from '../../runtime/linalg.js';
+import { range, thinnedRange } from '../../runtime/linalg.js';
 import type { Vector } from '../../runtime/matrix.js';
 import type { Context } from '../model/rows.js';
 import { Curve } from './model.js';
@@ -11,9 +11,12 @@ const CURVE_POINTS = 400;
 /** Of a formula of one column, the curve between the data too. */
 async function smoothCurve({ source }: Curve, values: Vector, context: Context): Promise<Series> {
   const [{ symbol }] = source.predictors;
-  const [low, high] = [Math.min, Math.max].map((pick) =>
-    (source.columns.get(symbol) as Float64Array).reduce((a, b) => pick(a, b)),
-  );
+  const column = source.columns.get(symbol) as Float64Array;
+  let [low, high] = [Infinity, -Infinity];
+  for (let i = 0; i < column.length; i++) {
+    if (column[i] < low) low = column[i];
+    if (column[i] > high) high = column[i];
+  }
   const x = Float64Array.from(range(CURVE_POINTS), (i) => low + (i * (high - low)) / (CURVE_POINTS - 1));
   const plain = {
     rows: { ...source.rows, count: x.length },
@@ -37,7 +40,7 @@ export async function curveSection(curve: Curve, values: Vector, context: Contex
     predictors.length > 0
       ? [columns.get(predictors[0].symbol) as Float64Array, predictors[0].name]
       : [y.map((_, i) => i), 'row'];
-  const shown = thinned(range(y.length), MOST_POINTS).sort((a, b) => x[a] - x[b] || a - b);
+  const shown = thinnedRange(y.length, MOST_POINTS).sort((a, b) => x[a] - x[b] || a - b);
   const of = (column: Float64Array): number[] => shown.map((i) => column[i]);
   const model: Series =
     predictors.length === 1

@@ -29,6 +29,12 @@ export interface CurveFit {
   covariance?: Matrix;
 }
 
+function sumOfSquares(y: Float64Array, errors?: Float64Array): number {
+  let total = 0;
+  for (let i = 0; i < y.length; i++) total += square(errors ? y[i] / errors[i] : y[i]);
+  return total;
+}
+
 function squaresOf(curve: Curve, residual: Expr): Squares {
   const { computation, points, source, pulls } = curve;
   const { free } = source.names;
@@ -45,7 +51,7 @@ function squaresOf(curve: Curve, residual: Expr): Squares {
   return {
     low: free.map(({ low }) => low),
     high: free.map(({ high }) => high),
-    noise: 1e-28 * sum(source.y.map((y, i) => square(y / (source.errors?.[i] ?? 1)))),
+    noise: 1e-28 * sumOfSquares(source.y, source.errors),
     async at(x) {
       const [data, [[loss, ...rows]]] = [await products({ values: x }), await others([{ values: x }])];
       if (!isPlain) data[n][n] = loss;

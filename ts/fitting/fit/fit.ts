@@ -5,7 +5,8 @@ import { InputError } from '../../runtime/errors.js';
 import { range } from '../../runtime/linalg.js';
 import { inner } from '../../runtime/matrix.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
-import { fittingAnalysis, type Output, secondsPerPoint } from '../analysis.js';
+import { fittingAnalysis, type Output } from '../analysis.js';
+import { parameterCount, pointsOf, secondsPerPoint } from '../effort.js';
 import { type Estimates, estimatesOf, requestsOf } from '../minimise/estimates.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { ErrorOptions } from '../options.js';
@@ -97,8 +98,8 @@ async function run(options: FitOptions, context: AnalysisContext): Promise<Outpu
 export const fitAnalysis = fittingAnalysis<FitOptions, FitResult>({
   name: 'fit',
   command: 'fit',
-  cpuSeconds: (options, bytes) =>
-    options.bins ? 0 : (bytes / 16) * secondsPerPoint(options) * (options.minos ? 200 : 40),
+  cpuSeconds: (options, rows) =>
+    pointsOf(options, rows) * secondsPerPoint(options) * (8 + (options.minos ? 12 : 4) * parameterCount(options)),
   run,
 });
 

@@ -96,6 +96,11 @@ export class Likelihood {
     computation.meanDensity = async (row) => exp(-(await this.evaluate(row)).value / sample.sumOfWeights);
   }
 
+  /** The events' summed weights. */
+  get observed(): number {
+    return this.sample?.sumOfWeights ?? NaN;
+  }
+
   problem(inputs?: Row['inputs']): Problem {
     const { free } = this.density.names;
     return {

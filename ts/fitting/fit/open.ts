@@ -9,6 +9,7 @@ import type { DataOptions, ModelOptions, PdfOptions } from '../options.js';
 import { buildDensity, rangeNames } from '../pdf/density.js';
 import { Likelihood } from './likelihood.js';
 import { binned, binningOf, readEvents, type Sample } from './sample.js';
+import { withPositiveYields } from './yields.js';
 
 export interface LikelihoodOptions extends DataOptions, ModelOptions, PdfOptions {
   data?: TableSource;
@@ -82,7 +83,8 @@ export async function bestFit(likelihood: Likelihood, start: Point, { warn, prog
     return x === problem.low[i] ? x + margin : x === problem.high[i] ? x - margin : x;
   });
   const moved = inside.some((x, i) => x !== start.x[i]) ? await pointAt(problem, inside) : start;
-  let best = await minimise(problem, isFinitePoint(moved) ? moved : start);
+  const near = await withPositiveYields(likelihood, problem, isFinitePoint(moved) ? moved : start);
+  let best = await minimise(problem, near, near.metric);
   for (let round = 0; round < 3 && (await likelihood.density.computation.refine({ values: best.x }, warn)); round++)
     best = await minimise(problem, await pointAt(problem, best.x), best.metric);
   return best;

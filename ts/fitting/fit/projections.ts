@@ -1,7 +1,7 @@
 // The data and the fitted model along each observable, for plots and a test of the fit.
 import { real } from '../../formula/expression.js';
 import { AnalysisError } from '../../runtime/errors.js';
-import { clamp, quantile, range, thinned } from '../../runtime/linalg.js';
+import { clamp, quantile, range, thinnedRange } from '../../runtime/linalg.js';
 import type { Vector } from '../../runtime/matrix.js';
 import type { Context } from '../model/rows.js';
 import { type Density, partsAt } from '../pdf/density.js';
@@ -24,18 +24,18 @@ export interface Projection {
   generated?: number;
 }
 
-function histogramOf(axis: BinnedAxis, values: Float64Array, weight: (i: number) => number): Float64Array {
+function histogramOf(axis: BinnedAxis, values: Float64Array, weight?: (i: number) => number): Float64Array {
   const contents = new Float64Array(axis.bins);
   const [low, high] = axis.range;
   for (let i = 0; i < values.length; i++)
-    if (values[i] >= low && values[i] <= high) contents[binOf(axis, values[i])] += weight(i);
+    if (values[i] >= low && values[i] <= high) contents[binOf(axis, values[i])] += weight ? weight(i) : 1;
   return contents;
 }
 
 function axisFor(density: Density, sample: Sample, d: number, fitted?: BinnedAxis): BinnedAxis {
   if (fitted)
     return { ...fitted, bins: range(301).findLast((bins) => bins >= 30 && fitted.bins % bins === 0) ?? fitted.bins };
-  const some = thinned(range(Math.min(sample.count, 1e6)), 20_000).map((i) => sample.columns[d][i]);
+  const some = thinnedRange(sample.count, 20_000).map((i) => sample.columns[d][i]);
   const [low, high] = limitsOf(density.shape, density.columns[d].symbol).map((limit, side) =>
     Number.isFinite(limit) ? limit : quantile(some, side ? 0.999 : 0.001),
   );
@@ -109,7 +109,7 @@ export async function projectionsOf(
 
   return models.map((model, d) => {
     const weight = (i: number): number => sample.weights?.[i] ?? 1;
-    const data = histogramOf(axes[d], sample.columns[d], weight);
+    const data = histogramOf(axes[d], sample.columns[d], sample.weights && weight);
     const squares = sample.weights
       ? histogramOf(axes[d], sample.columns[d], (i) => sample.squares?.[i] ?? weight(i) * weight(i))
       : data;

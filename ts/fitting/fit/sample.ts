@@ -63,11 +63,12 @@ export const binWidth = ({ range: [low, high], bins }: BinnedAxis): number => (h
 export const binCentre = (axis: BinnedAxis, bin: number): number => axis.range[0] + (bin + 0.5) * binWidth(axis);
 
 /** A value on an edge belongs to the bin above it, and the range's upper end to the last. */
-export function binOf(axis: BinnedAxis, x: number): number {
-  const [low, high] = axis.range;
-  const guess = Math.min(Math.floor(((x - low) / (high - low)) * axis.bins), axis.bins - 1);
-  const edge = (bin: number): number => low + (bin * (high - low)) / axis.bins;
-  return x < edge(guess) ? guess - 1 : guess + +(guess + 1 < axis.bins && x >= edge(guess + 1));
+export function binOf({ range: limits, bins }: BinnedAxis, x: number): number {
+  const low = limits[0];
+  const width = limits[1] - low;
+  const guess = Math.min(Math.floor(((x - low) / width) * bins), bins - 1);
+  if (x < low + (guess * width) / bins) return guess - 1;
+  return guess + 1 < bins && x >= low + ((guess + 1) * width) / bins ? guess + 1 : guess;
 }
 
 /** Empty bins, the last observable's fastest, for each category: a value of each conditional column. */

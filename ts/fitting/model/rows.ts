@@ -101,7 +101,7 @@ function countOf(flags: Uint8Array, value: number): number {
   return count;
 }
 
-export function gathered(values: Float64Array, places: ArrayLike<number>): Float64Array {
+function gathered(values: Float64Array, places: ArrayLike<number>): Float64Array {
   const result = new Float64Array(places.length);
   for (let i = 0; i < result.length; i++) result[i] = values[places[i]];
   return result;

@@ -19,7 +19,7 @@ import { PEAKS } from './peaks.js';
 import { densityOf, type Interval, type Shape, type Workshop } from './shape.js';
 import { THREE_BODY } from './three-body.js';
 
-export const SHAPES: ReadonlyMap<string, ShapeKind> = new Map(
+const SHAPES: ReadonlyMap<string, ShapeKind> = new Map(
   Object.entries({ ...PEAKS, ...BACKGROUNDS, ...HISTOGRAMS, ...COMPOSITES, ...CONVOLUTIONS, ...THREE_BODY, ...MIXING }),
 );
 // crystal_ball and CrystalBall are crystalBall.
@@ -44,7 +44,7 @@ export interface Density extends Workshop {
 
 export const rangeNames = ({ range }: PdfOptions): string[] => assignmentsOf('range', range).map(({ name }) => name);
 
-export function rangesOf(names: Names, { range }: PdfOptions): Map<Expr, Interval> {
+function rangesOf(names: Names, { range }: PdfOptions): Map<Expr, Interval> {
   const ranges = new Map<Expr, Interval>();
   for (const assignment of assignmentsOf('range', range)) {
     const { name, shown } = assignment;

@@ -1,6 +1,6 @@
 // The corner plot and the traces of a run's chains.
 import type { Block, Corner, JointDensity, Section } from '../../report/report.js';
-import { quantile, range, thinned } from '../../runtime/linalg.js';
+import { quantile, range, thinnedRange } from '../../runtime/linalg.js';
 
 const MOST_IN_THE_CORNER = 8;
 const CELLS = 48;
@@ -50,7 +50,7 @@ export function chainSections(
     parameters: axes,
     pairs: axes.map((up, i) => axes.slice(0, i).map((across) => joint(across.cells, up.cells))),
   };
-  const steps = thinned(range(columns[0].length / walkers), 300);
+  const steps = thinnedRange(columns[0].length / walkers, 300);
   const traces = names.map((label, d): Block => ({
     kind: 'plot',
     title: `Trace of ${label}`,

@@ -4,7 +4,8 @@ import type { AnalysisContext } from '../../runtime/analysis.js';
 import { quantile, range } from '../../runtime/linalg.js';
 import { type Matrix, matrixOf } from '../../runtime/matrix.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
-import { fittingAnalysis, type Output, secondsPerPoint } from '../analysis.js';
+import { fittingAnalysis, type Output } from '../analysis.js';
+import { pointsOf, secondsPerPoint } from '../effort.js';
 import { aligned } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { SamplerSettings } from '../options.js';
@@ -20,6 +21,8 @@ const LEAST_EFFECTIVE = 400;
 /** Walkers are many and short, which alone raises R-hat by about τ / steps. */
 const HIGHEST_R_HAT = { nuts: 1.01, ensemble: 1.03 };
 const MOST_ROWS_IN_CSV = 200_000;
+/** What a call to a card takes however small it is, and so no gain. */
+const ROUND_TRIP_SECONDS = 1e-4;
 
 export type SampleOptions = ModelOfData & SamplerSettings;
 
@@ -150,9 +153,13 @@ async function run(options: SampleOptions, context: AnalysisContext): Promise<Ou
 export const sampleAnalysis = fittingAnalysis<SampleOptions, SampleResult>({
   name: 'sample',
   command: 'sample',
-  // A card's round trip outweighs a small evaluation.
-  cpuSeconds: (options, bytes) =>
-    stepsOf(options) * Math.max(0, (options.walkers ?? 64) * (bytes / 40) * secondsPerPoint(options) - 3e-3),
+  cpuSeconds(options, rows) {
+    const isNuts = options.sampler === 'nuts';
+    // A step of NUTS is about seven gradients in turn, and one of the ensemble is two calls for half the walkers.
+    const [calls, values] = isNuts ? [7, 14 * (options.walkers ?? 4)] : [2, options.walkers ?? 64];
+    const seconds = values * pointsOf(options, rows) * secondsPerPoint(options);
+    return (stepsOf(options) + (options.warmUp ?? 400)) * Math.max(0, seconds - calls * ROUND_TRIP_SECONDS);
+  },
   run,
 });
 

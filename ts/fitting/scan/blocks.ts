@@ -16,7 +16,8 @@ export interface BlockValues {
 export interface GridEvaluator {
   /** A power of two, from the model alone. */
   pointsInABlock: number;
-  evaluate(block: Block): Promise<BlockValues>;
+  /** `use` must make its requests before it first waits: the next block may then overwrite the values. */
+  evaluate<T>(block: Block, use: (values: BlockValues) => Promise<T>): Promise<T>;
 }
 
 export const pointsIn = (size: readonly number[]): number => size.reduce((all, length) => all * length, 1);

@@ -18,22 +18,18 @@ function byRows(posterior: Posterior): GridEvaluator {
   ];
   const weights = axes.map(logWeightsOf);
   let previous: Promise<unknown> = Promise.resolve();
-  async function evaluate({ first, size }: Block): Promise<BlockValues> {
+  async function evaluate<T>({ first, size }: Block, use: (values: BlockValues) => Promise<T>): Promise<T> {
     const places = range(pointsIn(size)).map((place) => indicesOf(place, size).map((i, d) => first[d] + i));
     const results = await evaluateAll(places.map((place) => place.map((i, d) => axes[d][i])));
     const logMass = Float64Array.from(results, ({ log }, k) => log + sum(places[k].map((i, d) => weights[d][i])));
-    return {
-      chi2: await runtime.upload(
-        'f64',
-        Float64Array.from(results, ({ chi2 }) => chi2),
-      ),
-      logMass: await runtime.upload('f64', logMass),
-    };
+    const chi2 = Float64Array.from(results, (result) => result.chi2);
+    const values = { chi2: await runtime.upload('f64', chi2), logMass: await runtime.upload('f64', logMass) };
+    return use(values).finally(() => runtime.free(values));
   }
   const pointsInABlock = powerOfTwoBelow(Math.max(1, (1 << 14) / innerPointsOf(posterior).length));
   return {
     pointsInABlock,
-    evaluate: (block) => (previous = previous.then(() => evaluate(block))) as Promise<BlockValues>,
+    evaluate: (block, use) => (previous = previous.then(() => evaluate(block, use))) as ReturnType<typeof use>,
   };
 }
 

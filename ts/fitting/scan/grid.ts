@@ -35,12 +35,11 @@ export async function scanGrid(
   const totals = new GridTotals(shape);
   const surface = keepSurface ? new Float64Array(pointsIn(shape)) : undefined;
   async function compute(runtime: Runtime, block: Block): Promise<BlockTotals & { chi2?: Float64Array }> {
-    const values = await (await evaluatorOn(runtime)).evaluate(block);
-    const [projected, chi2] = await Promise.all([
-      totals.project(runtime, block, values),
-      surface && runtime.read(values.chi2),
-    ]);
-    runtime.free(values);
+    const [projected, chi2] = await (
+      await evaluatorOn(runtime)
+    ).evaluate(block, (values) =>
+      Promise.all([totals.project(runtime, block, values), surface && runtime.read(values.chi2)]),
+    );
     return { ...projected, chi2 };
   }
   const { size } = blocks.at(0);

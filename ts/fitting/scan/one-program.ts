@@ -3,15 +3,26 @@ import { bool, Expr, int, select, sumOver, total } from '../../formula/expressio
 import { costOf, dependenceOn, frontier, nodesOf, substitute, valueOperands } from '../../formula/graph.js';
 import { regroup, withFactorsInside, withTermsLast } from '../../formula/simplify.js';
 import { clamp, range, sum } from '../../runtime/linalg.js';
+import { once } from '../../runtime/units.js';
 import { innerPointsOf, logWeightsOf } from '../posterior/evaluate.js';
 import { axesOf, type Posterior, shapeOf } from '../posterior/posterior.js';
 import { Points } from '../stages/points.js';
 import { valuesAtPoints } from '../stages/stages.js';
-import { type Block, blocksOf, type BlockValues, type GridEvaluator, indicesOf, pointsIn, powerOfTwoBelow } from './blocks.js';
+import {
+  type Block,
+  blocksOf,
+  type BlockValues,
+  type GridEvaluator,
+  indicesOf,
+  pointsIn,
+  powerOfTwoBelow,
+} from './blocks.js';
 import { tileOf } from './tiles.js';
 
 /** A few hundredths of a second on a card. */
 const OPERATIONS_IN_A_BLOCK = 2e11;
+/** The points of a tile that share what does not depend on every axis. */
+const USUAL_SHARING = 4;
 
 /** Both follow from the model and the grid alone. `axis` is the one on which least of the work depends. */
 function layoutOf(posterior: Posterior, terms: readonly Expr[]): { pointsInABlock: number; axis: number } {
@@ -19,10 +30,12 @@ function layoutOf(posterior: Posterior, terms: readonly Expr[]): { pointsInABloc
   const { isPerItem, varies } = points.computation;
   const nodes = nodesOf(terms, (node) => (isPerItem(node) ? valueOperands(node) : [])).filter(isPerItem);
   const work = (counts: (node: Expr) => boolean): number => sum(nodes.filter(counts).map(costOf));
-  const cost = count * Math.max(1, work(varies)) * innerPointsOf(posterior).length;
+  const variesAlong = outer.map(({ symbol }) => dependenceOn([symbol]));
+  const unshared = work((node) => varies(node) && variesAlong.every((test) => test(node)));
+  const cost = count * Math.max(1, unshared, work(varies) / USUAL_SHARING) * innerPointsOf(posterior).length;
   const pointsInABlock = powerOfTwoBelow(clamp(OPERATIONS_IN_A_BLOCK / cost, 1 << 15, 1 << 24));
   const { size } = blocksOf(shapeOf(posterior), pointsInABlock).at(0);
-  const own = outer.map(({ symbol }, d) => (size[d] < 16 ? Infinity : work(dependenceOn([symbol]))));
+  const own = variesAlong.map((test, d) => (size[d] < 16 ? Infinity : work(test)));
   return { pointsInABlock, axis: own.lastIndexOf(Math.min(...own)) };
 }
 
@@ -142,18 +155,15 @@ export async function byItems(posterior: Posterior): Promise<GridEvaluator> {
   });
   const [state] = await plan.states([{ values: names.free.map(({ start }) => start) }]);
 
-  async function evaluate({ first, size }: Block): Promise<BlockValues> {
-    const [chi2, logMass] = await Promise.all(outputs.map(() => computation.runtime.allocate('f64', pointsIn(size))));
+  const arraysFor = once((length: number) =>
+    Promise.all(outputs.map(() => computation.runtime.allocate('f64', length))),
+  );
+  async function evaluate<T>({ first, size }: Block, use: (values: BlockValues) => Promise<T>): Promise<T> {
+    const [chi2, logMass] = await arraysFor(pointsIn(size));
     [...firsts, ...sizes].forEach((symbol, j) => (state[computation.slotOf(symbol)] = [...first, ...size][j]));
-    await kernel.run(
-      [state],
-      pointsIn(size.map((length, d) => Math.ceil(length / tile[d]))),
-      new Map([
-        [outputs[0], chi2],
-        [outputs[1], logMass],
-      ]),
-    );
-    return { chi2, logMass };
+    const items = pointsIn(size.map((length, d) => Math.ceil(length / tile[d])));
+    const ran = kernel.run([state], items, new Map([chi2, logMass].map((array, j) => [outputs[j], array])));
+    return (await Promise.all([ran, use({ chi2, logMass })]))[1];
   }
   return { evaluate, pointsInABlock };
 }

@@ -1,6 +1,6 @@
 // The surfaces, profiles and corner plot of a grid.
 import type { Block, Corner, Section } from '../../report/report.js';
-import { range, thinned } from '../../runtime/linalg.js';
+import { range, thinnedRange } from '../../runtime/linalg.js';
 import { densityAlong, planeOf } from './intervals.js';
 import type { GridTotals } from './totals.js';
 
@@ -77,7 +77,7 @@ export function gridSections(
         grid[d][0],
         grid[d][grid[d].length - 1],
       ];
-      const [density, points] = [densityAlong(grid[d], projections[d]), thinned(range(grid[d].length), 1000)];
+      const [density, points] = [densityAlong(grid[d], projections[d]), thinnedRange(grid[d].length, 1000)];
       return { name: names[d], min, max, x: points.map((i) => grid[d][i]), density: points.map((i) => density[i]) };
     }),
     pairs: shown.map((second) => range(second).map((first) => planes[(second * (second - 1)) / 2 + first])),

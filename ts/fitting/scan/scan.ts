@@ -7,7 +7,8 @@ import { sum } from '../../runtime/linalg.js';
 import { log } from '../../runtime/math.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { fittingAnalysis, type Output, secondsPerPoint } from '../analysis.js';
+import { fittingAnalysis, type Output } from '../analysis.js';
+import { pointsOf, secondsPerPoint } from '../effort.js';
 import { CONTOUR_LEVELS } from '../minimise/profile.js';
 import { aligned, rounded } from '../minimise/report.js';
 import { assignmentsOf } from '../model/assignments.js';
@@ -24,6 +25,8 @@ import { gridSections } from './report.js';
 
 const SURFACE_BY_DEFAULT = 1 << 24;
 const LARGEST_SURFACE = 1 << 28;
+/** For each point, on one WebAssembly thread. */
+const SECONDS_FOR_MARGINALS = 2.5e-8;
 
 export type ScanOptions = ModelOfData & ScanSettings;
 
@@ -59,12 +62,12 @@ async function checkGrid(
     if (edges.length > 0) warn(`the posterior touches the ${edges.join(' and the ')} edge of the grid in ${name}`);
     // With the others held, since a tilted ridge is narrower than its marginals.
     const from = Math.max(0, Math.min(best.indices[d] - 1, shape[d] - 3));
-    const values = await evaluator.evaluate({
-      first: best.indices.with(d, from),
-      size: shape.map((length, k) => (k === d ? Math.min(3, length) : 1)),
-    });
+    const size = shape.map((length, k) => (k === d ? Math.min(3, length) : 1));
+    const logs = await evaluator.evaluate({ first: best.indices.with(d, from), size }, ({ logMass }) =>
+      runtime.read(logMass),
+    );
     const weights = logWeightsOf(grid[d]);
-    const [before, at, after] = (await runtime.take(values)).logMass.map((value, k) => value - weights[from + k]);
+    const [before, at, after] = logs.map((value, k) => value - weights[from + k]);
     const curvature = 2 * at - before - after;
     if (shape[d] < 3 || (Number.isFinite(curvature) && curvature * NARROWEST * NARROWEST > 1))
       warn(
@@ -171,17 +174,17 @@ async function run(options: ScanOptions, context: AnalysisContext): Promise<Outp
   return outputOf(options, posterior, scanned, context);
 }
 
-const gridPoints = ({ grid, marginalize }: ScanOptions): number =>
-  pointsIn(
-    [...assignmentsOf('grid', grid), ...assignmentsOf('marginalize', marginalize)].map(
-      ({ value }) => Number(value.split(':')[2]) || 1,
-    ),
-  );
+function cpuSeconds(options: ScanOptions, rows: number): number {
+  const [grid, inner] = [assignmentsOf('grid', options.grid), assignmentsOf('marginalize', options.marginalize)];
+  const points = pointsIn([...grid, ...inner].map(({ value }) => Number(value.split(':')[2]) || 1));
+  const axes = grid.map(({ name }) => name);
+  return points * (SECONDS_FOR_MARGINALS + pointsOf(options, rows) * secondsPerPoint(options, axes));
+}
 
 export const scanAnalysis = fittingAnalysis<ScanOptions, ScanResult>({
   name: 'scan',
   command: 'scan',
-  cpuSeconds: (options, bytes) => gridPoints(options) * (2e-8 + ((bytes / 40) * secondsPerPoint(options)) / 10),
+  cpuSeconds,
   run,
 });
 

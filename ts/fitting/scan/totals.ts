@@ -30,7 +30,7 @@ export interface BlockTotals {
 }
 
 export class GridTotals {
-  /** Each axis, and then each pair. */
+  /** Each axis, and then each pair. They have no cells before the first block. */
   readonly projections: Projection[];
   scale = -Infinity;
   best = { chi2: Infinity, indices: [] as number[] };
@@ -43,13 +43,7 @@ export class GridTotals {
     this.projections = [...all.map((d) => [d]), ...pairs].map((axes) => {
       const groups = axes.map((d) => (axes.length === 1 ? 1 : groupOf(d)));
       const sizes = axes.map((d, k) => Math.ceil(shape[d] / groups[k]));
-      return {
-        axes,
-        groups,
-        shape: sizes,
-        mass: new Float64Array(pointsIn(sizes)),
-        least: new Float64Array(pointsIn(sizes)).fill(Infinity),
-      };
+      return { axes, groups, shape: sizes, mass: new Float64Array(), least: new Float64Array() };
     });
   }
 
@@ -65,6 +59,12 @@ export class GridTotals {
     this.undefinedPoints += undefinedPoints;
     if (best[0] < this.best.chi2)
       this.best = { chi2: best[0], indices: indicesOf(best[1], size).map((i, d) => first[d] + i) };
+    if (pointsIn(size) === pointsIn(this.shape) && undefinedPoints === 0) return this.adopt(mass, least, scale);
+    for (const projection of this.projections) {
+      if (projection.mass.length > 0) break;
+      projection.mass = new Float64Array(pointsIn(projection.shape));
+      projection.least = new Float64Array(pointsIn(projection.shape)).fill(Infinity);
+    }
     if (scale > this.scale) {
       const shrink = exp(this.scale - scale);
       for (const { mass: sums } of this.projections) for (let i = 0; i < sums.length; i++) sums[i] *= shrink;
@@ -82,6 +82,16 @@ export class GridTotals {
           sums[cell] += factor * mass[at];
           if (least[at] < lowest[cell]) lowest[cell] = least[at];
         }
+    }
+  }
+
+  /** The cells of a grid's only block are the totals. */
+  private adopt(mass: Float64Array, least: Float64Array, scale: number): void {
+    this.scale = scale;
+    let at = 0;
+    for (const projection of this.projections) {
+      const end = at + pointsIn(projection.shape);
+      [projection.mass, projection.least, at] = [mass.subarray(at, end), least.subarray(at, end), end];
     }
   }
 }

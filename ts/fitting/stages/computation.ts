@@ -157,8 +157,9 @@ export class Computation {
     this.arrays.set(symbol, contents);
   }
 
+  /** `contents` must not change afterwards. */
   lookUp(contents: ArrayLike<number>): (index: Value) => Expr {
-    const symbol = this.array(Float64Array.from(contents));
+    const symbol = this.array(contents instanceof Float64Array ? contents : Float64Array.from(contents));
     return (index) => load(symbol, index);
   }
 

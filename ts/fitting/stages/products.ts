@@ -1,4 +1,4 @@
-// The matrix Σ weight·fᵢ·fⱼ over points. The functions are written out a piece at a time, and multiplied in tiles.
+// The matrix Σ weight·fᵢ·fⱼ over points. Many functions are written out a piece at a time, and multiplied in tiles.
 import { type Expr, int } from '../../formula/expression.js';
 import { symbolsOf } from '../../formula/graph.js';
 import { load } from '../../formula/program.js';
@@ -6,10 +6,12 @@ import { range } from '../../runtime/linalg.js';
 import { type Matrix, matrixOf } from '../../runtime/matrix.js';
 import type { Row, Stage, StageKernel, State } from './computation.js';
 import type { Points } from './points.js';
-import { eachPiece } from './stages.js';
+import { eachPiece, plainSums } from './stages.js';
 
 const TILE = 4;
 const TILES_AT_ONCE = 256;
+/** The products of this many functions are summed as the functions are computed. */
+const FEW_FUNCTIONS = 10;
 
 function productSums(points: Points, weight: Expr, functions: readonly Expr[]): (state: State) => Promise<Matrix> {
   const { computation } = points;
@@ -76,6 +78,16 @@ export function constantProducts(
 
 /** A function that gives the matrix at a row. */
 export function productsAt(points: Points, weight: Expr, functions: readonly Expr[]): (row: Row) => Promise<Matrix> {
+  // Events would need a second copy on the backend for this.
+  if (functions.length <= FEW_FUNCTIONS && !points.hasColumns) {
+    const terms = functions.flatMap((first, i) => functions.slice(0, i + 1).map((next) => weight.mul(first).mul(next)));
+    const evaluate = points.computation.onHost(plainSums('fitting.products', points, terms));
+    const placeOf = (i: number, j: number): number => (i < j ? placeOf(j, i) : (i * (i + 1)) / 2 + j);
+    return async (row) => {
+      const [sums] = await evaluate([row]);
+      return matrixOf(functions.length, functions.length, (i, j) => sums[placeOf(i, j)]);
+    };
+  }
   const sums = productSums(points, weight, functions);
   const plan = points.computation.planFor([weight, ...functions]);
   return async (row) => {

@@ -13,17 +13,9 @@ const MOST_SUMS = 512;
 const ROWS_OF_TABLES = 64;
 const NUMBERS_IN_A_PIECE = 1 << 21;
 
-/** Σ term over the points. The program also sums its derivatives by each shared expression in it. */
-export function sumOverPoints(name: string, points: Points, term: Expr): Expr {
+/** Adds the stage that sums `terms`, which are made of the view's roots. */
+function addSums(name: string, points: Points, view: CachedPoints, terms: readonly Expr[]): Expr[] {
   const { computation } = points;
-  const { isPerItem, carries } = computation;
-  const view = new CachedPoints(points, regroup([term], isPerItem));
-  const shared = frontier(view.roots, (node) => !isPerItem(node), differentiable).filter(carries);
-  const terms = [view.roots[0], ...gradient(view.roots[0], shared)];
-  if (terms.length > MOST_SUMS)
-    throw new InputError(
-      `the model has ${shared.length} quantities that vary in one sum, and ${MOST_SUMS - 1} is the most`,
-    );
   const results = terms.map(() => computation.result());
   const slots = results.map((result) => computation.slotOf(result));
   const ownRange = points.span !== undefined;
@@ -53,6 +45,25 @@ export function sumOverPoints(name: string, points: Points, term: Expr): Expr {
     },
   };
   computation.add(stage, results);
+  return results;
+}
+
+/** Each term's sum over the points, without derivatives. */
+export function plainSums(name: string, points: Points, terms: readonly Expr[]): Expr[] {
+  const view = new CachedPoints(points, regroup(terms, points.computation.isPerItem));
+  return addSums(name, points, view, view.roots);
+}
+
+/** Σ term over the points. The program also sums its derivatives by each shared expression in it. */
+export function sumOverPoints(name: string, points: Points, term: Expr): Expr {
+  const { isPerItem, carries } = points.computation;
+  const view = new CachedPoints(points, regroup([term], isPerItem));
+  const shared = frontier(view.roots, (node) => !isPerItem(node), differentiable).filter(carries);
+  if (shared.length >= MOST_SUMS)
+    throw new InputError(
+      `the model has ${shared.length} quantities that vary in one sum, and ${MOST_SUMS - 1} is the most`,
+    );
+  const results = addSums(name, points, view, [view.roots[0], ...gradient(view.roots[0], shared)]);
   return withPartials(
     results[0],
     shared.map((node, j) => [node, results[j + 1]]),

@@ -4,7 +4,8 @@ import { npyOfColumns } from '../../io/table/npy.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
 import { range } from '../../runtime/linalg.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
-import { fittingAnalysis, type Output, secondsPerPoint } from '../analysis.js';
+import { fittingAnalysis, type Output } from '../analysis.js';
+import { pointsOf, secondsPerPoint } from '../effort.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import { type GenerationOptions, toyModelOf } from './model.js';
 
@@ -67,7 +68,8 @@ async function run(given: SimulateEventsOptions, context: AnalysisContext): Prom
 export const simulateEventsAnalysis = fittingAnalysis<SimulateEventsOptions, SimulatedEvents>({
   name: 'simulate events',
   command: 'events',
-  cpuSeconds: (options) => (options.bins ? 0 : (options.events ?? 1e5) * 4 * secondsPerPoint(options)),
+  // Beside the density, a try draws random numbers and looks up its cell.
+  cpuSeconds: (options) => pointsOf(options, options.events ?? 1e5) * (secondsPerPoint(options) + 5e-8),
   run,
 });
 

@@ -6,7 +6,8 @@ import { exp } from '../../runtime/math.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { divide, once } from '../../runtime/units.js';
-import { fittingAnalysis, type Output, secondsPerPoint } from '../analysis.js';
+import { fittingAnalysis, type Output } from '../analysis.js';
+import { parameterCount, pointsOf, secondsPerPoint } from '../effort.js';
 import { aligned, rounded } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { Context } from '../model/rows.js';
@@ -136,7 +137,11 @@ function outputOf(
 export const toysAnalysis = fittingAnalysis<ToysOptions, ToysResult>({
   name: 'toys',
   command: 'toys',
-  cpuSeconds: (options) => (options.toys ?? DEFAULT_TOYS) * (options.events ?? 1e4) * secondsPerPoint(options) * 30,
+  cpuSeconds: (options, rows) =>
+    (options.toys ?? DEFAULT_TOYS) *
+    pointsOf(options, options.events ?? (rows || 1e4)) *
+    secondsPerPoint(options) *
+    (8 + 4 * parameterCount(options)),
   async run(options, context) {
     const { toys = DEFAULT_TOYS } = options;
     const modelOn = once((runtime: Runtime) => toyModelOf(options, toys, { ...context, runtime, runtimes: [runtime] }));

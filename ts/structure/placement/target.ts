@@ -1,7 +1,8 @@
 // The likelihood target of rigid bodies: the working set's normalised amplitudes, and the bodies already placed.
 import { Mirror } from '../../runtime/copies.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import { clamp, solvePositive, square } from '../../runtime/linalg.js';
+import { clamp, square } from '../../runtime/linalg.js';
+import { solvePositive } from '../../runtime/matrix.js';
 import { exp } from '../../runtime/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { symmetryParams, toScattering } from '../grid.js';

@@ -1,0 +1,39 @@
+// The first descent of an extended fit. A yield may be negative at the minimum, but far from it that is a trap: the
+// density can turn negative where there are no events, and the likelihood then grows without bound.
+import { gradient } from '../../formula/derivatives.js';
+import { clamp, indicesWhere, sum } from '../../runtime/linalg.js';
+import type { Matrix } from '../../runtime/matrix.js';
+import { migrad } from '../minimise/migrad.js';
+import { isFinitePoint, type Point, pointAt, type Problem } from '../minimise/problem.js';
+import type { Likelihood } from './likelihood.js';
+
+/** Of an equal part of the events, for each yield of a start that is far off. A shape without events cannot find its place. */
+const LEAST_SHARE = 0.5;
+
+/** Descends with the yields kept above zero, having scaled them to the events if they were far off. */
+export async function withPositiveYields(
+  { density: { shape, computation }, observed }: Likelihood,
+  problem: Problem,
+  start: Point,
+): Promise<Point & { metric?: Matrix }> {
+  if (!shape.total) return start;
+  const [{ x }, { low, high }] = [start, problem];
+  const [[expected, ...slopes]] = await computation.onHost([shape.total, ...gradient(shape.total, computation.free)])([
+    { values: x },
+  ]);
+  const yields = indicesWhere(x.length, (i) => slopes[i] === 1 && x[i] > 0);
+  const given = sum(yields.map((i) => x[i]));
+  const wanted = observed - (expected - given);
+  let from = start;
+  if (wanted > 0 && yields.length > 0 && (wanted > 3 * given || given > 3 * wanted)) {
+    const scaled = (i: number): number => wanted * Math.max(x[i] / given, LEAST_SHARE / yields.length);
+    const inside = (i: number): number => clamp(scaled(i), (x[i] + 9 * low[i]) / 10, (x[i] + 9 * high[i]) / 10);
+    const moved = await pointAt(
+      problem,
+      x.map((value, i) => (yields.includes(i) ? inside(i) : value)),
+    );
+    if (isFinitePoint(moved) && moved.value < start.value) from = moved;
+  }
+  if (yields.every((i) => low[i] >= 0)) return from;
+  return migrad({ ...problem, low: low.map((limit, i) => (yields.includes(i) ? Math.max(limit, 0) : limit)) }, from);
+}
