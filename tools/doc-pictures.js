@@ -10,6 +10,19 @@ import { findChromium, QUIET_CHROMIUM } from '../test/support/site.js';
 
 /** `commands` run in a folder that has examples/. `figures` are titles in the report that the last one writes. */
 const PICTURES = {
+  fitting: {
+    commands: [
+      'simulate events --out sim',
+      'fit sim/events.csv --pdf add(f,gaussian(x,mean,sigma),exponential(x,c)) --range x=0:10 --param f=0.5:0:1 --param mean=4 --param sigma=1:0: --param c=-0.1 --out fitted',
+    ].map((line) => line.split(' ')),
+    figures: ['Data and model', 'Pulls'],
+  },
+  curves: {
+    commands: [
+      'scan examples/fitting/decay.csv --model examples/fitting/decay.model --grid tau=2.5:5:200 --grid B=-2:16:200 --marginalize A --out scan',
+    ].map((line) => line.split(' ')),
+    figures: ['Marginal posteriors', 'Data and model'],
+  },
   processing: {
     commands: [
       ['simulate', 'sweep', '--oscillation', '1.5', '--out', 'sweep'],

@@ -2,7 +2,8 @@ import { mkdtempSync, readdirSync, rmSync, statSync, truncateSync } from 'node:f
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test, vi } from 'vitest';
-import { everyOperation, operationsEngine, walkEngine } from '#dist/formula/engines.js';
+import { everyOperation } from '#dist/formula/engine-cases.js';
+import { operationsEngine, walkEngine } from '#dist/formula/engines.js';
 import { evaluator } from '#dist/formula/evaluate.js';
 import { Expr } from '#dist/formula/expression.js';
 import { compileProgram } from '#dist/formula/kernel.js';

@@ -107,7 +107,7 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
     files,
     failure,
     report,
-    summary: `${estimatesText(result)}\n${facts.map((fact) => fact.join(': ')).join('\n')}`,
+    summary: estimatesText(result, facts),
   };
 }
 

@@ -56,10 +56,7 @@ function factsOf({ valid, nll, chi2, events, sumOfWeights, edm, goodness }: FitR
   ];
 }
 
-export const summaryOf = (result: FitResult): string =>
-  `${estimatesText(result)}\n${factsOf(result)
-    .map((fact) => fact.join(': '))
-    .join('\n')}`;
+export const summaryOf = (result: FitResult): string => estimatesText(result, factsOf(result));
 
 export function reportOf(pdf: string, result: FitResult, projections: readonly Projection[]): Omit<Report, 'warnings'> {
   const [first, ...others] = estimateSections(result, factsOf(result));

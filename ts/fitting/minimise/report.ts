@@ -1,5 +1,6 @@
 // Estimates in the summary and on the page, for every kind of fit.
-import type { Block, Section } from '../../report/report.js';
+import type { Block, Section, Table } from '../../report/report.js';
+import { alignedText } from '../../report/text-table.js';
 import type { Estimate, Estimates } from './estimates.js';
 
 const exponentOf = (x: number): number => Number(x.toExponential().split('e')[1]);
@@ -32,25 +33,17 @@ function tableOf({ parameters }: Estimates): { columns: string[]; rows: string[]
   };
 }
 
-/** Rows of cells as lines of text, the first column flush left. */
-export function aligned(rows: readonly (readonly string[])[]): string {
-  const widths = rows[0].map((_, j) => Math.max(...rows.map((row) => row[j].length)));
-  return rows
-    .map((row) =>
-      row
-        .map((cell, j) => (j === 0 ? cell.padEnd(widths[j]) : cell.padStart(widths[j])))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n');
+type Facts = readonly (readonly [string, string])[];
+
+/** A table and the facts below it, for standard output. */
+export function summaryText({ columns, rows }: Pick<Table, 'columns' | 'rows'>, facts: Facts): string {
+  const lines = alignedText([columns, ...rows.map((row) => row.map(String))], { namesFirst: true });
+  return [...lines.map((line) => line.trimEnd()), ...facts.map((fact) => fact.join(': '))].join('\n');
 }
 
-export function estimatesText(estimates: Estimates): string {
-  const { columns, rows } = tableOf(estimates);
-  return aligned([columns, ...rows]);
-}
+export const estimatesText = (estimates: Estimates, facts: Facts): string => summaryText(tableOf(estimates), facts);
 
-export function estimateSections(estimates: Estimates, facts: readonly (readonly [string, string])[]): Section[] {
+export function estimateSections(estimates: Estimates, facts: Facts): Section[] {
   const { free, correlation, profiles = {}, contours = [], parameters } = estimates;
   const blocks: Block[] = [
     { kind: 'table', title: 'Parameters', ...tableOf(estimates) },

@@ -6,7 +6,7 @@ import { type Matrix, matrixOf } from '../../runtime/matrix.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { pointsOf, secondsPerPoint } from '../effort.js';
-import { aligned } from '../minimise/report.js';
+import { summaryText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { SamplerSettings } from '../options.js';
 import { type ModelOfData, posteriorOf } from '../posterior/posterior.js';
@@ -141,7 +141,7 @@ async function run(options: SampleOptions, context: AnalysisContext): Promise<Ou
     ...chainSections(names, columns.slice(0, -1), walkers, thin),
     ...(await posterior.sections(mode)),
   ];
-  const summary = `${aligned([table.columns, ...table.rows])}\n${facts.map((fact) => fact.join(': ')).join('\n')}`;
+  const summary = summaryText(table, facts);
   return {
     result,
     files,

@@ -10,7 +10,7 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { pointsOf, secondsPerPoint } from '../effort.js';
 import { CONTOUR_LEVELS } from '../minimise/profile.js';
-import { aligned, rounded } from '../minimise/report.js';
+import { rounded, summaryText } from '../minimise/report.js';
 import { assignmentsOf } from '../model/assignments.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { Context } from '../model/rows.js';
@@ -140,7 +140,7 @@ async function outputOf(
     ...gridSections(labels, grid, totals, misfit),
     ...(await posterior.sections(values)),
   ];
-  const summary = `${aligned([table.columns, ...table.rows])}\n${facts.map((fact) => fact.join(': ')).join('\n')}`;
+  const summary = summaryText(table, facts);
   return { result, files, summary, report: { title: 'Grid scan', subtitle: options.formula ?? options.pdf, sections } };
 }
 

@@ -8,7 +8,7 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { divide, once } from '../../runtime/units.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { parameterCount, pointsOf, secondsPerPoint } from '../effort.js';
-import { aligned, rounded } from '../minimise/report.js';
+import { rounded, summaryText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { Context } from '../model/rows.js';
 import { type GenerationOptions, toyModelOf } from './model.js';
@@ -118,7 +118,7 @@ function outputOf(
   return {
     result: { toys: fits.length, valid: valid.length, parameters: Object.fromEntries(summaries) },
     files: { 'toys.csv': csvText(header, lines) },
-    summary: `${aligned([columns, ...rows])}\n${valid.length} of ${fits.length} fits are valid`,
+    summary: `${summaryText({ columns, rows }, [])}\n${valid.length} of ${fits.length} fits are valid`,
     failure: 2 * valid.length < fits.length ? 'most of the toy fits are invalid' : undefined,
     report: {
       title: 'Toy fits',
