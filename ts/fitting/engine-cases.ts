@@ -10,21 +10,19 @@ import { scanGrid } from './scan/grid.js';
 import { toyModelOf } from './toys/model.js';
 import { toyFitterOf } from './toys/toy-fits.js';
 
-export const projectCases = (random: Random): { params: Projected; inputs: Record<'chi2' | 'logMass', Float64Array> }[] =>
-    [[1], [3, 5], [7, 130, 9], [2, 4099]].map((sizes) => {
-      const chi2 = Float64Array.from({ length: sizes.reduce((a, b) => a * b) }, (_, i) =>
-        i % 97 === 5 ? NaN : random.integer(4000) / 16,
-      );
-      const projections = [
-        ...range(sizes.length).map((d) => sizes.with(d, 1)),
-        sizes.map(() => 4),
-        sizes.map(() => 128),
-      ];
-      return {
-        params: { shape: sizes, projections },
-        inputs: { chi2, logMass: chi2.map((value) => random.normal() - value / 2) },
-      };
-    });
+export const projectCases = (
+  random: Random,
+): { params: Projected; inputs: Record<'chi2' | 'logMass', Float64Array> }[] =>
+  [[1], [3, 5], [7, 130, 9], [2, 4099]].map((sizes) => {
+    const chi2 = Float64Array.from({ length: sizes.reduce((a, b) => a * b) }, (_, i) =>
+      i % 97 === 5 ? NaN : random.integer(4000) / 16,
+    );
+    const projections = [...range(sizes.length).map((d) => sizes.with(d, 1)), sizes.map(() => 4), sizes.map(() => 128)];
+    return {
+      params: { shape: sizes, projections },
+      inputs: { chi2, logMass: chi2.map((value) => random.normal() - value / 2) },
+    };
+  });
 
 const TABLE = 'x,y,e\n0.1,0.4,0.1\n0.5,0.9,0.2\n1.1,1.1,0.1\n1.7,1.6,0.3\n2.5,1.7,0.2\n';
 

@@ -32,9 +32,7 @@ const exampleEngine = (name: string, tasks: readonly string[]): Engine =>
     agreement: 'exact',
     memory: () => 0,
     cases: () => tasks.map((task) => ({ params: { task }, inputs: {} })),
-    perform: async (runtime, { task }) => ({
-      numbers: await (await cases()).runTask(runtime, task),
-    }),
+    perform: async (runtime, { task }) => ({ numbers: await (await cases()).runTask(runtime, task) }),
   });
 
 export const fittingEngines: Engine[] = [

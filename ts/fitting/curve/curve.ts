@@ -102,19 +102,14 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
     subtitle: options.formula,
     sections: [first, await curveSection(curve, fit.best.x, context), ...others],
   };
-  return {
-    result,
-    files,
-    failure,
-    report,
-    summary: estimatesText(result, facts),
-  };
+  return { result, files, failure, report, summary: estimatesText(result, facts) };
 }
 
 export const curveAnalysis = fittingAnalysis<CurveOptions, CurveResult>({
   name: 'curve',
   command: 'curve',
-  cpuSeconds: (options, rows) => rows * (secondsPerPoint(options) + 1e-9 * parameterCount(options)) * (16 + 3 * parameterCount(options)),
+  cpuSeconds: (options, rows) =>
+    rows * (secondsPerPoint(options) + 1e-9 * parameterCount(options)) * (16 + 3 * parameterCount(options)),
   run,
 });
 

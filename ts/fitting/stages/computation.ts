@@ -216,11 +216,7 @@ export class Computation {
           const contents = given?.get(symbol) ?? this.arrays.get(symbol);
           if (contents) arrays[name] = Array.isArray(contents) ? contents[device] : contents;
         }
-        return kernels[device].run({
-          items,
-          arrays,
-          rows: states.map((state) => slots.map((slot) => state[slot])),
-        });
+        return kernels[device].run({ items, arrays, rows: states.map((state) => slots.map((slot) => state[slot])) });
       },
     };
   }

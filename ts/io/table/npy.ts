@@ -6,6 +6,8 @@ import { type NpyField, npyHeaderBytes, readNpyHeader } from './npy-header.js';
 import { Labels, type Table } from './table.js';
 
 const PIECE_BYTES = 1 << 20;
+/** The usual types, which these read ten times faster than a DataView. */
+const FLOAT_ARRAYS = new Map(Object.entries({ '<f8': Float64Array, '<f4': Float32Array }));
 
 type Reader = (view: DataView, at: number) => number;
 
@@ -62,8 +64,16 @@ async function readFields(
     const bytes = await source.read(from + first * stride, (count - 1) * stride + to - from);
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     for (const { field, element, values } of fields) {
-      if (field.type === '<f8' && stride === 8) new Uint8Array(values.buffer, 8 * first, bytes.length).set(bytes);
-      else for (let i = 0; i < count; i++) values[first + i] = element(view, field.offset - from + i * stride);
+      const at = field.offset - from;
+      const Floats = FLOAT_ARRAYS.get(field.type);
+      if (!Floats || (bytes.byteOffset + at) % field.size || stride % field.size) {
+        for (let i = 0; i < count; i++) values[first + i] = element(view, at + i * stride);
+        continue;
+      }
+      const apart = stride / field.size;
+      const floats = new Floats(bytes.buffer as ArrayBuffer, bytes.byteOffset + at, (count - 1) * apart + 1);
+      if (apart === 1) values.set(floats, first);
+      else for (let i = 0; i < count; i++) values[first + i] = floats[i * apart];
     }
   }
 }
@@ -89,7 +99,9 @@ export async function npyTable(source: ByteSource): Promise<Table> {
         const labels = 'US'.includes(field.type[1]) && asText.has(place) ? new Labels() : undefined;
         const element = labels ? textReaderOf(field, labels) : numberReaderOf(field.type);
         if (!element)
-          throw new InputError(`${source.name}: column ${field.name} holds '${field.type}', not numbers that can be read`);
+          throw new InputError(
+            `${source.name}: column ${field.name} holds '${field.type}', not numbers that can be read`,
+          );
         return { field, element, labels, values: new Float64Array(rows) };
       });
       const passes = fortranOrder || columns.length === 0 ? columns.map((column) => [column]) : [columns];

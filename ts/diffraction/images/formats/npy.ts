@@ -3,7 +3,7 @@ import { readNpyHeader } from '../../../io/table/npy-header.js';
 import { numberReaderOf } from '../../../io/table/npy.js';
 import { InputError } from '../../../runtime/errors.js';
 import { checkImageSize } from '../header.js';
-import type { MaskImage } from '../masks.js';
+import { type MaskImage, nonzeroElements } from '../masks.js';
 import type { StoredFile } from './stored-file.js';
 
 export { isNpy } from '../../../io/table/npy-header.js';
@@ -16,11 +16,13 @@ export async function readNpyMask(file: StoredFile): Promise<MaskImage> {
     throw new InputError(`${name}: a mask must be a two-dimensional array of numbers or booleans`);
   const [height, width] = shape;
   checkImageSize(name, width, height);
-  const bytes = await file.read(start, width * height * itemSize);
+  const count = width * height;
+  const bytes = await file.read(start, count * itemSize);
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  const [across, down] = fortranOrder ? [height * itemSize, itemSize] : [itemSize, width * itemSize];
-  const mask = new Uint8Array(width * height);
-  for (let y = 0; y < height; y++)
-    for (let x = 0; x < width; x++) if (element(view, x * across + y * down) !== 0) mask[y * width + x] = 1;
+  const stored = nonzeroElements(bytes, count);
+  // A float's −0 has a bit set.
+  if (fields[0].type[1] === 'f')
+    for (let i = 0; i < count; i++) if (stored[i] && element(view, i * itemSize) === 0) stored[i] = 0;
+  const mask = fortranOrder ? stored.map((_, i) => stored[(i % width) * height + Math.floor(i / width)]) : stored;
   return { name, width, height, mask };
 }
