@@ -19,13 +19,13 @@ const workload = (name, usual, args, holds) => ({
 export default [
   workload(
     'validate',
-    2000,
+    3000,
     (file) => [file('truth.pdb'), file('data.mtz')],
     ({ fits, rFree }) => fits && rFree < 0.08,
   ),
   workload(
     'mr',
-    400,
+    300,
     (file) => [file('data.mtz'), '--search', `${file('search.pdb')}:1`],
     ({ solved, rWork }) => solved && rWork < 0.35,
   ),

@@ -50,7 +50,7 @@ void mapCoefficients(Call& call) {
         const f32 amplitude = ::sqrtf(dot(fModel[r], fModel[r])), expected = d[r] * amplitude,
                   phase = degrees(fModel[r]);
         const f32 x = clamp(fObs[r] * expected / variance[r], 0.0f, 1e6f),
-                  m = centric[r] ? hyperbolic(x).ratio : bessel(2 * x).ratio;
+                  m = bessel(centric[r] ? x : 2 * x, centric[r] != 0).ratio;
         const f32 both = inElectrons * (centric[r] ? m * fObs[r] : 2 * m * fObs[r] - expected),
                   less = inElectrons * (m * fObs[r] - expected);
         const f32 opposite = phase > 0 ? phase - 180 : phase + 180;

@@ -6,6 +6,6 @@ export default {
   'restraints.evaluate': 'e582c92984eb56293430ab428e13b3e98d67bb56c57e211de2d336d928c49a08',
   'restraints.collect': '6c618d94a0073b8e15e009dae7cca1851540041edd95a7cba101018ffb0ccb2d',
   'restraints.precondition': '3cc3938d1094254a4e3f5207ae054975ff79d0750f4bdca7e664f0190ecdda91',
-  'refinement.likelihood': 'b6de97148981f89df067505cac2fa2d569981b1caa11ad21c1d53aa4e47db6b9',
+  'refinement.likelihood': 'c28886ff79eb3e24e7ba5ab0e42d44a812aab42c7da3c6080f5935958df23a06',
   'refinement.adjoint': '0c6820b344e61371f0d387888cc55dd910af052e1a6f3ff160cf6295774d6bee',
 };

@@ -4,6 +4,7 @@ import type { FileSystem } from '../io/source.js';
 import type { JobSize } from '../runtime/analysis.js';
 import { InputError } from '../runtime/errors.js';
 import { square } from '../runtime/linalg.js';
+import { cbrt } from '../runtime/math.js';
 import { readReflectionTable } from './formats/reflection-table.js';
 import { readInput } from './inputs.js';
 import type { DataOptions } from './options.js';
@@ -18,10 +19,12 @@ export interface CrystalSize {
 
 // The seconds of one WebAssembly thread, fitted to the public cases and to simulated crystals.
 export const validationSeconds = ({ volume, unitVolume, reflections }: CrystalSize): number =>
-  0.05 + 2e-7 * reflections + 2e-8 * volume + 5e-7 * unitVolume;
-export const searchSeconds = (size: CrystalSize): number => 2 + 3e-6 * size.volume + validationSeconds(size);
+  0.04 + 2e-7 * reflections + 2e-8 * volume + 3.5e-7 * unitVolume;
+/** For one component with a clear answer. */
+export const searchSeconds = (size: CrystalSize): number =>
+  2.4e-4 * square(cbrt(size.volume)) + validationSeconds(size) / 4;
 export const refinementSeconds = ({ volume, unitVolume, reflections }: CrystalSize, cycles: number): number =>
-  (cycles + 0.5) * (5e-7 * reflections + 5e-8 * volume + 3e-6 * unitVolume);
+  (cycles + 0.5) * ((1.2e-5 * reflections * unitVolume) / volume + 2.4e-8 * volume);
 
 /** A file that cannot be read makes a small job, which then says why. */
 export async function estimateJob(

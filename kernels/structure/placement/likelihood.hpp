@@ -22,7 +22,6 @@ struct Row {
     const auto whole = [](f32 x) { return i32(clamp(x, -16384.0f, 16384.0f)); };
     return {whole(h), whole(k), whole(l)};
   }
-  ISOBIT_HD Complex placed() const { return {placedRe, placedIm}; }
 };
 
 // A body's place, x′ = rotation·x + centre, and how well it is thought to model what is there.
@@ -31,9 +30,11 @@ struct Pose {
   Vec3f centre;
   f32 strength, rmsSquared;
 
-  ISOBIT_HD f32 sigmaA(const Row& row) const {
-    return strength * row.solvent * twoTo(atMost(-LOG2_E * row.decay * rmsSquared, 0.0f));
+  template <class T>
+  ISOBIT_HD T sigmaA(T solvent, T decay) const {
+    return strength * solvent * twoTo(atMost(-LOG2_E * decay * rmsSquared, 0.0f));
   }
+  ISOBIT_HD f32 sigmaA(const Row& row) const { return sigmaA(row.solvent, row.decay); }
 };
 
 template <class Record>
@@ -54,21 +55,28 @@ ISOBIT_INLINE Waves<T> phasor(T turns) {
   return half * half;
 }
 
+// For f32 or Floats. `eObs` and `weight` are those of a Row.
+template <class T>
 struct Rice {
   // The log-likelihood, less terms in E_obs alone, and its derivatives by the model's E and by the variance.
-  f32 value, byVariance;
-  Complex byModel;
+  T value, byVariance;
+  Waves<T> byModel;
 
-  ISOBIT_HD Rice(const Row& row, Complex model, f32 variance) {
-    const f32 inverse = 1 / atLeast(variance, 0.02f), squared = dot(model, model), amplitude = ::sqrtf(squared);
-    const f32 x = atLeast(2 * row.weight * row.eObs * amplitude * inverse, 0.0f), both = row.eObs * row.eObs + squared;
-    const Bessel b = row.weight < 1 ? hyperbolic(x) : bessel(x);
-    value = row.weight * (math::logf(inverse) - both * inverse) + b.log;
+  ISOBIT_INLINE Rice(T eObs, T weight, Waves<T> model, T variance) {
+    const T inverse = 1.0f / atLeast(variance, 0.02f), squared = dot(model, model), amplitude = squareRoot(squared);
+    const T x = atLeast(2.0f * weight * eObs * amplitude * inverse, 0.0f), both = eObs * eObs + squared;
+    const Bessel<T> b = bessel(x, weight < 1.0f);
+    value = weight * (logOf(inverse) - both * inverse) + b.log;
     byVariance =
-        variance > 0.02f ? row.weight * inverse * ((both - 2 * b.ratio * row.eObs * amplitude) * inverse - 1) : 0;
-    byModel = 2 * row.weight * inverse * (b.ratio * row.eObs / atLeast(amplitude, 1e-12f) - 1) * model;
+        variance > 0.02f ? weight * inverse * ((both - 2.0f * b.ratio * eObs * amplitude) * inverse - 1.0f) : T{};
+    byModel = 2.0f * weight * inverse * (b.ratio * eObs / atLeast(amplitude, 1e-12f) - 1.0f) * model;
   }
 };
+
+// Of the bodies already placed.
+ISOBIT_HD inline Rice<f32> riceOf(const Row& row) {
+  return {row.eObs, row.weight, {row.placedRe, row.placedIm}, row.variance - row.explained};
+}
 
 // What the placement engines share.
 struct Scene {

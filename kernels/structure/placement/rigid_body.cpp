@@ -60,10 +60,13 @@ class BodyFactors {
     });
   }
 
-  ISOBIT_DEVICE Complex value(i32 row) const { return slope(row, -1); }
-  ISOBIT_DEVICE Complex slope(i32 row, int p) const {
-    return {parts_[(2 * p + 2) * CHUNK + row], parts_[(2 * p + 3) * CHUNK + row]};
+  // Of FLOATS rows from one that is a multiple of it.
+  ISOBIT_DEVICE Waves<Floats> values(i32 row) const { return slopes(row, -1); }
+  ISOBIT_DEVICE Waves<Floats> slopes(i32 row, int p) const {
+    return {loadFloats(column(2 * p + 2) + row), loadFloats(column(2 * p + 3) + row)};
   }
+  // One of 3 + 2·WAVES, which a caller may overwrite for the rows that it has read.
+  ISOBIT_DEVICE f32* column(int c) const { return parts_ + c * CHUNK; }
 
  private:
   f32* parts_;
@@ -73,11 +76,44 @@ ISOBIT_HD inline Span<const Row> chunkOf(Span<const Row> rows, Index chunk) {
   return rows.slice(chunk * CHUNK, lesser<Index>(CHUNK, rows.size - chunk * CHUNK));
 }
 
+// Every sum is that of the product of two of these over the rows.
+enum Column { ONE, ROW_GAIN, E_OBS, E_CALC, ROW_SLOPE };
+
+// Replaces the factors of FLOATS rows from `first` with their columns. Those beyond the last row are zero.
+template <bool SLOPES>
+ISOBIT_DEVICE inline void writeColumns(const BodyFactors<SLOPES>& f, const Pose& pose, Span<const Row> rows,
+                                       i32 first) {
+  constexpr int COLUMNS = ROW_SLOPE + (SLOPES ? int(PARAMETERS) : 0);
+  Floats columns[COLUMNS] = {};
+  const auto live = floatsOf([&](i32 i) { return f32(first + i); }) < f32(rows.size);
+  if (first < rows.size) {
+    const auto field = [&](f32 Row::*member) {
+      return floatsOf([&](i32 i) { return rows[lesser<Index>(first + i, rows.size - 1)].*member; });
+    };
+    const Floats eObs = field(&Row::eObs), weight = field(&Row::weight), variance = field(&Row::variance);
+    const Floats decay = field(&Row::decay), sigmaA = pose.sigmaA(field(&Row::solvent), decay);
+    const Floats explained = field(&Row::explained) + sigmaA * sigmaA, scale = sigmaA * field(&Row::norm);
+    const Waves<Floats> own = scale * f.values(first);
+    const Waves<Floats> model = Waves<Floats>{field(&Row::placedRe), field(&Row::placedIm)} + own;
+    const Rice<Floats> rice(eObs, weight, model, variance - explained);
+    columns[ONE] = 1.0f + Floats{}, columns[E_OBS] = eObs;
+    columns[ROW_GAIN] = rice.value + weight * (logOf(variance) + eObs * eObs / variance);
+    columns[E_CALC] = squareRoot(dot(model, model) / atLeast(explained, 1e-20f));
+    if constexpr (SLOPES) {
+      for (int p = 0; p < 6; ++p) columns[ROW_SLOPE + p] = scale * dot(rice.byModel, f.slopes(first, p));
+      const Floats byLogSigmaA = dot(rice.byModel, own) - 2.0f * sigmaA * sigmaA * rice.byVariance;
+      columns[ROW_SLOPE + int(STRENGTH)] = byLogSigmaA / atLeast(pose.strength, 1e-6f);
+      columns[ROW_SLOPE + int(RMS_SQUARED)] = -decay * byLogSigmaA;
+    }
+  }
+  for (int c = 0; c < COLUMNS; ++c) storeFloats(f.column(c) + first, live ? columns[c] : Floats{});
+}
+
 // For each pose, the first COUNT sums. Those of the slopes' products estimate the curvature (Berndt, Hall, Hall and
 // Hausman, 1974).
 template <int COUNT>
 std::vector<f64> sumsOf(const Scene& scene, const MolecularTransform& transform, const std::vector<Pose>& hostPoses) {
-  using Sums = Tuple<f32, (COUNT + 3) / 4 * 4>;
+  using Sums = Tuple<f32, COUNT>;
   const Buffer<Pose> poseBuffer(hostPoses);
   const Span<const Pose> poses = poseBuffer.span();
   const Index chunks = divideUp(scene.rows.size, CHUNK);
@@ -90,26 +126,18 @@ std::vector<f64> sumsOf(const Scene& scene, const MolecularTransform& transform,
         const Pose pose = poses[item / chunks];
         const auto rows = chunkOf(scene.rows, item % chunks);
         const BodyFactors<(COUNT > SLOPE)> f(team, scene, transform, pose, rows);
-        const Sums part = team.sum(i32(rows.size), [&](i32 i) {
-          const Row& row = rows[i];
-          const f32 sigmaA = pose.sigmaA(row), explained = row.explained + sigmaA * sigmaA;
-          const Complex own = sigmaA * row.norm * f.value(i), model = row.placed() + own;
-          const Rice rice(row, model, row.variance - explained);
-          const f32 wilson = -row.weight * (math::logf(row.variance) + row.eObs * row.eObs / row.variance);
-          const f32 eCalc = ::sqrtf(dot(model, model) / atLeast(explained, 1e-20f));
-          Sums sums{{rice.value - wilson, row.eObs, eCalc, row.eObs * row.eObs, eCalc * eCalc, row.eObs * eCalc}};
-          if constexpr (COUNT > SLOPE) {
-            f32* const slopes = &sums[SLOPE];
-            for (int p = 0; p < 6; ++p) slopes[p] = sigmaA * row.norm * dot(rice.byModel, f.slope(i, p));
-            const f32 byLogSigmaA = dot(rice.byModel, own) - 2 * sigmaA * sigmaA * rice.byVariance;
-            slopes[STRENGTH] = byLogSigmaA / atLeast(pose.strength, 1e-6f);
-            slopes[RMS_SQUARED] = -row.decay * byLogSigmaA;
-            for (int p = 0; p < PARAMETERS; ++p)
-              for (int q = 0; q <= p; ++q) sums[PRODUCTS + packed(p, q)] = slopes[p] * slopes[q];
-          }
-          return sums;
-        });
-        team.once([&] { parts[item] = part; });
+        team.forEach(CHUNK / FLOATS, [&](i32 group) { writeColumns(f, pose, rows, group * FLOATS); });
+        const auto add = [&](int sum, int first, int second) {
+          const f32 *const a = f.column(first), *const b = f.column(second);
+          const f32 total = team.sum(CHUNK, [&](i32 i) { return a[i] * b[i]; });
+          team.once([&] { parts[item][sum] = total; });
+        };
+        add(GAIN, ONE, ROW_GAIN), add(OBS, ONE, E_OBS), add(CALC, ONE, E_CALC);
+        add(OBS_OBS, E_OBS, E_OBS), add(CALC_CALC, E_CALC, E_CALC), add(OBS_CALC, E_OBS, E_CALC);
+        for (int p = 0; COUNT > SLOPE && p < PARAMETERS; ++p) {
+          add(SLOPE + p, ONE, ROW_SLOPE + p);
+          for (int q = 0; q <= p; ++q) add(PRODUCTS + packed(p, q), ROW_SLOPE + p, ROW_SLOPE + q);
+        }
       });
   forEachTeam(
       totals.size, 0, ISOBIT_KERNEL(Team & team, Index s) {
@@ -181,7 +209,7 @@ void bodyFactors(Call& call) {
         const BodyFactors<false> f(team, scene, transform, pose[0], rows);
         team.forEach(i32(rows.size), [&](i32 i) {
           const f32 sigmaA = pose[0].sigmaA(rows[i]);
-          const Complex e = sigmaA * rows[i].norm * f.value(i);
+          const Complex e = sigmaA * rows[i].norm * Complex{f.column(0)[i], f.column(1)[i]};
           f32* const to = &part[3 * (chunk * CHUNK + i)];
           to[0] = e.re, to[1] = e.im, to[2] = sigmaA * sigmaA;
         });

@@ -34,8 +34,7 @@ void rotationFunction(Call& call) {
   parallelFor(
       rows, ISOBIT_KERNEL(Index r) {
         const Row& row = scene.rows[r];
-        const f32 slope = Rice(row, row.placed(), row.variance - row.explained).byVariance,
-                  share = square(prior[0].sigmaA(row));
+        const f32 slope = riceOf(row).byVariance, share = square(prior[0].sigmaA(row));
         for (i32 op = 0; op < copies; ++op)
           probes[r * copies + op] = {scene.reciprocal * scene.symmetry.image(row.index(), op).vector(), slope, share};
       });
@@ -112,7 +111,7 @@ ISOBIT_DEVICE inline void addTo(u32& sum, f32 value) {
 // The terms of one reflection. Indices beyond the grid fold back, which leaves the values on it exact.
 ISOBIT_DEVICE inline void addTerms(const Scene& scene, const MolecularTransform& transform, const Pose& pose,
                                    const Row& row, const Period& period, u32* spectrum) {
-  const Rice rice(row, row.placed(), row.variance - row.explained);
+  const Rice<f32> rice = riceOf(row);
   // Half of the reflections are so near their expected intensity that they hold a twelfth of the signal.
   const bool phased = row.explained > 0, telling = square(rice.byVariance) > 0.5f;
   if (!phased && !telling) return;
@@ -151,7 +150,7 @@ ISOBIT_DEVICE inline void addTerms(const Scene& scene, const MolecularTransform&
               ? wrapped((index[axis] - (phased ? 0 : origin[axis])) / period.repeats[axis], period.size[axis])
               : 0;
     copies[op] = factor * (scene.symmetry.phase(m, op) * transform.valueAt(back * (scene.reciprocal * image.vector())));
-    if (phased) add(places[op], zero, 0.5f * (copies[op] * conjugate(rice.byModel)));
+    if (phased) add(places[op], zero, 0.5f * (copies[op] * Complex{rice.byModel.re, -rice.byModel.im}));
     for (i32 other = 0; telling && other < op; ++other)
       add(places[op], places[other], rice.byVariance * (copies[op] * conjugate(copies[other])));
   }

@@ -15,6 +15,7 @@ struct Waves {
   ISOBIT_HD friend Waves operator-(Waves a, Waves b) { return {a.re - b.re, a.im - b.im}; }
   ISOBIT_HD friend Waves operator*(T s, Waves a) { return {s * a.re, s * a.im}; }
   ISOBIT_HD friend Waves operator*(Waves a, Waves b) { return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re}; }
+  ISOBIT_HD friend T dot(Waves a, Waves b) { return a.re * b.re + a.im * b.im; }
 };
 
 // The sample at `at` and the step from it to the next.

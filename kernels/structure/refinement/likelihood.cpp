@@ -19,7 +19,7 @@ ISOBIT_HD inline Term termOf(const Observation& seen, Complex fCalc) {
   const Complex model = seen.scale * fCalc + seen.solvent;
   const f32 amplitude = ::sqrtf(dot(model, model)), precision = (seen.centric != 0 ? 0.5f : 1.0f) / seen.variance;
   const f32 x = clamp(2 * precision * seen.amplitude * amplitude, 0.0f, 1e30f);
-  const Bessel b = seen.centric != 0 ? hyperbolic(x) : bessel(x);
+  const Bessel<f32> b = bessel(x, seen.centric != 0);
   const f32 slope = 2 * precision * (1 - b.ratio * seen.amplitude / greater(amplitude, 1e-20f));
   return {f64(precision) * square(f64(seen.amplitude) - amplitude) + (f64(x) - b.log), (seen.scale * slope) * model};
 }

@@ -4,6 +4,7 @@ import { pageOf } from '../../report/report.js';
 import type { Analysis } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import { checkOptions, type Flags } from '../../runtime/flags.js';
+import { sum } from '../../runtime/linalg.js';
 import type { RunOptions } from '../../runtime/run/options.js';
 import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
 import { keepingWarnings } from '../../runtime/warnings.js';
@@ -38,7 +39,11 @@ async function openSearchModel(files: FileSystem, text: string): Promise<SearchM
 export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], ReflectionData]> = {
   name: 'mr',
   optionNames: ['data', 'search', ...Object.keys(FLAGS)],
-  estimate: (options, files) => estimateJob(options, files, searchSeconds),
+  estimate(options, files) {
+    // Without a count, a further copy is sought in vain.
+    const shares = [options.search].flat().map((text) => Number(/:(\d+)$/.exec(text)?.[1] ?? 1.5));
+    return estimateJob(options, files, (size) => sum(shares) * searchSeconds(size));
+  },
   async prepare(options, files) {
     checkOptions(FLAGS, options);
     const { search } = options;
