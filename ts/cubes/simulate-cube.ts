@@ -97,10 +97,12 @@ async function addNoise(
       ...tables,
     });
     const band = levels.band.subarray(first, first + size[2]);
-    const words = await runtime.evaluate(scaleNoiseEngine, { gain, unit: NOISE }, { noise: filtered, field, band });
-    runtime.free(noise, filtered);
-    for (const name of ['cube', 'weights'] as const)
-      new Uint32Array(data[name].buffer, data[name].byteOffset).set(words[name], first * width * height);
+    const words = await runtime.call(scaleNoiseEngine, { gain, unit: NOISE }, { noise: filtered, field, band });
+    for (const name of ['cube', 'weights'] as const) {
+      const start = data[name].byteOffset + 4 * first * width * height;
+      await runtime.readInto(new Uint32Array(data[name].buffer, start, volume(size)), words[name]);
+    }
+    runtime.free(noise, filtered, words);
     progress('simulating', first + size[2], depth);
   }
   runtime.free(field);
