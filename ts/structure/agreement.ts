@@ -45,8 +45,8 @@ export interface Scaled extends RFactors {
   amplitudes: Float32Array;
 }
 
-/** For `verify`: what fits that iterate on Fourier transforms may differ by. */
-export const BETWEEN_BACKENDS = { tolerance: 1e-3 };
+/** For `verify`: what R in a shell or in a small free set may differ by, after fits that iterate on Fourier transforms. */
+const BETWEEN_BACKENDS = { tolerance: 1e-3 };
 
 /** For each of `count` shells. */
 function rByShell(
@@ -138,7 +138,8 @@ export async function assess(
     sigmaA: errors.shells.map(({ s2, sigmaA }) => ({ d: 1 / Math.sqrt(s2), sigmaA })),
     peaks,
   };
-  const figures = Float64Array.from([rWork, rFree ?? 0, ...shells.map((shell) => shell.rWork)]);
+  // The 1 makes the tolerance an absolute one in R.
+  const figures = Float64Array.from([rWork, rFree ?? 0, ...shells.map((shell) => shell.rWork), 1]);
   await crystal.runtime.checkpoint(
     'R factors',
     { name: atomFactorsEngine.name, agreement: BETWEEN_BACKENDS },

@@ -1,8 +1,17 @@
 // Small crystals for the engines' conformance cases.
 import type { UnitCell } from '../diffraction/crystal/unit-cell.js';
+import type { Case } from '../runtime/engine.js';
 import { range } from '../runtime/linalg.js';
 import type { Random } from '../runtime/random.js';
 import { apply, inverse, norm, transpose, type Mat3, type Vec3 } from '../runtime/vec3.js';
+import type {
+  COEFFICIENT_INPUTS,
+  CoefficientParams,
+  MAP_INPUTS,
+  MapParams,
+  SCALE_FIT_INPUTS,
+  ScaleFitParams,
+} from './engines.js';
 import { toCartesian, toScattering, type Grid, type SymmetryParams } from './grid.js';
 import { MASK_RULE, type Sampling, type Scatterers } from './scatterers.js';
 
@@ -106,3 +115,44 @@ export function exampleScaling(
     fMask,
   };
 }
+
+export const scaleFitCases = (random: Random): Case<ScaleFitParams, typeof SCALE_FIT_INPUTS>[] =>
+  exampleCrystals().map((crystal, i) => {
+    const { reciprocal, scale, ...inputs } = exampleScaling(random, crystal);
+    const directions = scale.map((_, p) => scale.map((_, q) => Number(p === q)));
+    return {
+      params: {
+        reciprocal,
+        starts: [scale, scale.map((value) => value / 2)],
+        directions,
+        rescale: true,
+        robust: i % 2,
+        steps: 8,
+        tolerance: 1e-6,
+      },
+      inputs: { ...inputs, rows: Int32Array.from(inputs.fObs.keys()) },
+    };
+  });
+
+export const coefficientCases = (random: Random): Case<CoefficientParams, typeof COEFFICIENT_INPUTS>[] =>
+  exampleCrystals().map((crystal, i) => {
+    const { hkl, fObs, fCalc, fMask: fModel } = exampleScaling(random, crystal);
+    const [sigma, d, variance] = [10, 1, 2e4].map((most) => fObs.map(() => random.uniform(0, most)));
+    const [centric, free] = [4, 20].map((odds) => Uint8Array.from(fObs, () => Number(!random.integer(odds))));
+    return {
+      params: { scale: 2, flagged: i > 1 },
+      inputs: { hkl, fObs, sigma, centric, free, fCalc, fModel, d, variance },
+    };
+  });
+
+export const mapCases = (random: Random): Case<MapParams, typeof MAP_INPUTS>[] =>
+  exampleCrystals().map(({ grid, symmetry, dMin, hkl }) => {
+    // With h above k above zero, and l above both, no two are mates and none is centric.
+    const general = [...hkl].filter(
+      (_, i, all, at = i - (i % 3)) => all[at + 2] > all[at] && all[at] > all[at + 1] && all[at + 1] > 0,
+    );
+    return {
+      params: { grid, symmetry, dMin, box: { origin: [-3, 0, 2], size: [37, 9, 11] }, peakLevel: 2 },
+      inputs: { hkl: Int32Array.from(general), coefficients: exampleFactors(random, general.length / 3) },
+    };
+  });

@@ -1,7 +1,15 @@
 // The engines of structure factors and maps (kernels/structure/). Complex arrays are pairs of floats.
 import { defineEngine, shape, type Engine } from '../runtime/engine.js';
 import type { Mat3, Vec3 } from '../runtime/vec3.js';
-import { exampleAtoms, exampleCrystals, exampleFactors, exampleMask, exampleScaling } from './engine-cases.js';
+import {
+  coefficientCases,
+  exampleAtoms,
+  exampleCrystals,
+  exampleMask,
+  exampleScaling,
+  mapCases,
+  scaleFitCases,
+} from './engine-cases.js';
 import { gridPoints, type Grid, type SymmetryParams } from './grid.js';
 import type { MASK_RULE, Sampling } from './scatterers.js';
 
@@ -18,7 +26,7 @@ export const SCATTERER_TYPES = {
 } as const;
 
 /** One copy of the atoms, blurred. */
-export const densityEngine = defineEngine({
+const densityEngine = defineEngine({
   name: 'structure.density',
   params: shape<{ grid: Grid; sampling: Sampling }>(),
   inputs: SCATTERER_TYPES,
@@ -71,40 +79,27 @@ export const maskFactorsEngine = defineEngine({
     }),
 });
 
+export interface ScaleFitParams {
+  reciprocal: Mat3;
+  starts: number[][];
+  directions: number[][];
+  rescale: boolean;
+  robust: number;
+  steps: number;
+  tolerance: number;
+}
+export const SCALE_FIT_INPUTS = { hkl: 'i32', fObs: 'f32', fCalc: 'f32', fMask: 'f32', rows: 'i32' } as const;
+
 /** A scale is ln k, k_sol, B_sol and the six elements of B. `fits` has those, the loss and R for each start. */
 export const fitScalesEngine = defineEngine({
   name: 'structure.fitScales',
-  params: shape<{
-    reciprocal: Mat3;
-    starts: number[][];
-    directions: number[][];
-    rescale: boolean;
-    robust: number;
-    steps: number;
-    tolerance: number;
-  }>(),
-  inputs: { hkl: 'i32', fObs: 'f32', fCalc: 'f32', fMask: 'f32', rows: 'i32' },
+  params: shape<ScaleFitParams>(),
+  inputs: SCALE_FIT_INPUTS,
   outputs: {},
   results: shape<{ fits: number[] }>(),
   agreement: 'exact',
   memory: ({ starts }, { rows }) => (32 + 8 * starts.length) * rows,
-  cases: (random) =>
-    exampleCrystals().map((crystal, i) => {
-      const { reciprocal, scale, ...inputs } = exampleScaling(random, crystal);
-      const directions = scale.map((_, p) => scale.map((_, q) => Number(p === q)));
-      return {
-        params: {
-          reciprocal,
-          starts: [scale, scale.map((value) => value / 2)],
-          directions,
-          rescale: true,
-          robust: i % 2,
-          steps: 8,
-          tolerance: 1e-6,
-        },
-        inputs: { ...inputs, rows: Int32Array.from(inputs.fObs.keys()) },
-      };
-    }),
+  cases: scaleFitCases,
 });
 
 /** F_model = kOverall·(F_calc + kMask·F_mask). */
@@ -122,34 +117,31 @@ export const applyScaleEngine = defineEngine({
     }),
 });
 
+export interface CoefficientParams {
+  scale: number;
+  flagged: boolean;
+}
+export const COEFFICIENT_INPUTS = {
+  hkl: 'i32',
+  fObs: 'f32',
+  sigma: 'f32',
+  centric: 'u8',
+  free: 'u8',
+  fCalc: 'f32',
+  fModel: 'f32',
+  d: 'f32',
+  variance: 'f32',
+} as const;
+
 /** `rows` are those of maps.mtz, and `ranges` each column's least and greatest value in each run of rows. */
 export const mapCoefficientsEngine = defineEngine({
   name: 'structure.mapCoefficients',
-  params: shape<{ scale: number; flagged: boolean }>(),
-  inputs: {
-    hkl: 'i32',
-    fObs: 'f32',
-    sigma: 'f32',
-    centric: 'u8',
-    free: 'u8',
-    fCalc: 'f32',
-    fModel: 'f32',
-    d: 'f32',
-    variance: 'f32',
-  },
+  params: shape<CoefficientParams>(),
+  inputs: COEFFICIENT_INPUTS,
   outputs: { rows: 'f32', ranges: 'f32', fom: 'f32', best: 'f32', difference: 'f32' },
   agreement: 'exact',
   memory: (_, { fObs }) => 80 * fObs,
-  cases: (random) =>
-    exampleCrystals().map((crystal, i) => {
-      const { hkl, fObs, fCalc, fMask: fModel } = exampleScaling(random, crystal);
-      const [sigma, d, variance] = [10, 1, 2e4].map((most) => fObs.map(() => random.uniform(0, most)));
-      const [centric, free] = [4, 20].map((odds) => Uint8Array.from(fObs, () => Number(!random.integer(odds))));
-      return {
-        params: { scale: 2, flagged: i > 1 },
-        inputs: { hkl, fObs, sigma, centric, free, fCalc, fModel, d, variance },
-      };
-    }),
+  cases: coefficientCases,
 });
 
 /** Grid points from `origin`, which may lie outside the cell. */
@@ -158,26 +150,25 @@ export interface Box {
   size: Vec3;
 }
 
+export interface MapParams {
+  grid: Grid;
+  symmetry: SymmetryParams;
+  dMin: number;
+  box: Box;
+  peakLevel: number;
+}
+export const MAP_INPUTS = { hkl: 'i32', coefficients: 'f32' } as const;
+
 /** `peaks` are those beyond `peakLevel` times the rms, of either sign: x, y and z in grid steps, and the value. */
 export const mapEngine = defineEngine({
   name: 'structure.map',
-  params: shape<{ grid: Grid; symmetry: SymmetryParams; dMin: number; box: Box; peakLevel: number }>(),
-  inputs: { hkl: 'i32', coefficients: 'f32' },
+  params: shape<MapParams>(),
+  inputs: MAP_INPUTS,
   outputs: { values: 'f32', peaks: 'f32' },
   results: shape<{ rms: number; range: number[] }>(),
   agreement: TO_ROUNDING,
   memory: ({ grid, box }) => 12 * gridPoints(grid) + 4 * gridPoints(box),
-  cases: (random) =>
-    exampleCrystals().map(({ grid, symmetry, dMin, hkl }) => {
-      // With h above k above zero, and l above both, no two are mates and none is centric.
-      const general = [...hkl].filter(
-        (_, i, all, at = i - (i % 3)) => all[at + 2] > all[at] && all[at] > all[at + 1] && all[at + 1] > 0,
-      );
-      return {
-        params: { grid, symmetry, dMin, box: { origin: [-3, 0, 2], size: [37, 9, 11] } satisfies Box, peakLevel: 2 },
-        inputs: { hkl: Int32Array.from(general), coefficients: exampleFactors(random, general.length / 3) },
-      };
-    }),
+  cases: mapCases,
 });
 
 export const structureEngines: readonly Engine[] = [

@@ -16,6 +16,8 @@ export interface SymmetryParams {
   centring: number[];
 }
 
+export const triple = (value: (axis: number) => number): Vec3 => [value(0), value(1), value(2)];
+
 /** From fractional coordinates. */
 export const toCartesian = (cell: UnitCell): Mat3 => transpose(basisOfCell(cell));
 /** From Miller indices to the Cartesian scattering vector, whose length is 1/d. */

@@ -8,7 +8,7 @@ import type { Crystal } from './crystal.js';
 import { mapCoefficientsEngine, mapEngine, type Box } from './engines.js';
 import { writeCcp4, type DensityMap } from './formats/ccp4.js';
 import { writeReflectionCif } from './formats/reflection-cif.js';
-import { gridFor, type Grid } from './grid.js';
+import { gridFor, triple, type Grid } from './grid.js';
 import { Images, asymmetricBox } from './images.js';
 import { atomLabel, isHydrogen, transformPositions, type Model } from './model.js';
 import type { MapOptions } from './options.js';
@@ -50,8 +50,6 @@ function mapsMtz(data: ReflectionData, rows: Float32Array, runs: Float32Array): 
   const [before, after] = mtzEnvelope(header, count, ranges);
   return concatenate([before, new Uint8Array(rows.buffer), after]);
 }
-
-const triple = (value: (axis: number) => number): Vec3 => [value(0), value(1), value(2)];
 
 function boxOf(extent: MapOptions['mapExtent'], grid: Grid, data: ReflectionData, fractional: Float64Array): Box {
   if (extent === 'cell') return { origin: [0, 0, 0], size: grid.size };

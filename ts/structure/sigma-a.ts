@@ -97,7 +97,7 @@ interface Plan {
 const plans = new WeakMap<ReflectionData, Plan>();
 
 /** Made once for each data set, as a refinement fits σA in every cycle. */
-export function planSigmaA(data: ReflectionData): Plan {
+function planSigmaA(data: ReflectionData): Plan {
   if (plans.has(data)) return plans.get(data)!;
   const { count, s2, fObs, epsilon } = data;
   const freeRows = rowsWhere(count, (r) => data.free[r]);

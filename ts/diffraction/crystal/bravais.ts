@@ -39,7 +39,7 @@ const ROWS: Vec3[] = Array.from({ length: 62 }, (_, n): Vec3 => {
 }).filter((v) => v.some((x) => Math.abs(x) === 1));
 
 /** The two-fold axes of a primitive basis within a tolerance in degrees, best first. */
-export function twoFolds(basis: Mat3, tolerance: number): TwoFold[] {
+function twoFolds(basis: Mat3, tolerance: number): TwoFold[] {
   const toReduced = reducingChange(basis);
   const reduced = multiply(toReduced, basis);
   const reciprocalRows = ROWS.map((h) => apply(inverse(reduced), h));

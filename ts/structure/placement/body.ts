@@ -5,7 +5,7 @@ import { square } from '../../runtime/linalg.js';
 import { cbrt } from '../../runtime/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { apply, norm, subtract, type Mat3, type Vec3 } from '../../runtime/vec3.js';
-import { smoothSize } from '../grid.js';
+import { smoothSize, triple } from '../grid.js';
 import { isHydrogen, positionOf, type Atoms, type Transform } from '../model.js';
 import { rowsWhere } from '../reflections.js';
 import { samplingFor, scatterersOf } from '../scatterers.js';
@@ -45,8 +45,6 @@ const OVERSAMPLING = 2.8;
 const STRAY = 6;
 const RATE = 1.2;
 const MOST_POINTS = 1 << 25;
-
-const triple = (value: (axis: number) => number): Vec3 => [value(0), value(1), value(2)];
 
 /** The mean, twice the furthest reach from it, and the sum of the squared distances from it. */
 function momentsAlong(xyz: Float64Array, members: Int32Array, axis: number): number[] {

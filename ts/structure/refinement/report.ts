@@ -1,5 +1,6 @@
 // The summary of a refinement, and its sections of a report.
 import type { Plot, Section, Table } from '../../report/report.js';
+import { alignedText } from '../../report/text-table.js';
 import { fixed } from '../formats/model-parts.js';
 import { type DataSummary, agreementFacts, agreementSections, dataFacts, rLine, rText } from '../report.js';
 import { KIND_NAMES, OUTLIER_Z, type Outlier } from '../restraints/geometry.js';
@@ -14,12 +15,7 @@ const cycleRow = ({ cycle, rWork, rFree, bondRmsd, angleRmsd, weight, bWeight }:
 
 export function refinementSummary(result: Refinement): string {
   const { cycles, bondRmsd, angleRmsd, outlierCount, asWritten, rWork } = result;
-  const table = [CYCLE_COLUMNS, ...cycles.map(cycleRow)].map((row) =>
-    row
-      .map((cell, i) => cell.padStart(CYCLE_COLUMNS[i].length + 2 * Math.sign(i)))
-      .join('')
-      .trimEnd(),
-  );
+  const table = alignedText([CYCLE_COLUMNS, ...cycles.map(cycleRow)]).map((line) => line.trimEnd());
   return [
     ...table,
     `${rLine(result)}${asWritten.rWork === rWork ? '' : ` (as written, without hydrogens: ${rText(asWritten.rWork)}, ${rText(asWritten.rFree)})`}`,

@@ -1,7 +1,7 @@
 // The translation search: for each orientation, the best places in the cell.
 import { range, sum } from '../../runtime/linalg.js';
 import { IDENTITY, apply, type Vec3 } from '../../runtime/vec3.js';
-import { divisor, gridPoints, smoothSize, toCartesian } from '../grid.js';
+import { divisor, gridPoints, smoothSize, toCartesian, triple } from '../grid.js';
 import { packPoses, type Pose } from '../placement/body.js';
 import { PEAKS, translationEngine } from '../placement/engines.js';
 import type { Target } from '../placement/target.js';
@@ -15,8 +15,6 @@ export interface Position extends Pose {
 
 /** Grid points for each dMin. */
 const SAMPLING = 3.2;
-
-const triple = (value: (axis: number) => number): Vec3 => [value(0), value(1), value(2)];
 
 /** The function of a first body repeats wherever the origin could be moved to, and is flat along a polar axis. */
 export function periodOf({ normalised: { data, dMin }, accompanied }: Pick<Target, 'normalised' | 'accompanied'>): {

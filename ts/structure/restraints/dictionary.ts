@@ -66,7 +66,7 @@ export interface Modification {
   rules: (Rule & { action: Action })[];
 }
 
-export const groupName = (text: string | undefined): string | undefined =>
+const groupName = (text: string | undefined): string | undefined =>
   text
     ?.toLowerCase()
     .replace(/^(?:[ld]-)?pept.*/, 'peptide')

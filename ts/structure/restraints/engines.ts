@@ -6,7 +6,8 @@ import type { Random } from '../../runtime/random.js';
 const cases = async (
   name: 'place' | 'contacts' | 'evaluate' | 'collect' | 'precondition',
   random: Random,
-): Promise<never[]> => (await import('./cases.js')).restraintCases(random).map((example) => example[name] as never);
+): Promise<never[]> =>
+  (await import('./engine-cases.js')).restraintCases(random).map((example) => example[name] as never);
 
 const RIDERS = {
   /** x, y, z and B's parameter of each refined atom. */

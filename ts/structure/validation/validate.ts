@@ -35,7 +35,8 @@ export const validateAnalysis: Analysis<ValidateOptions, ValidationResult, [Mode
     const model = await openModel(files, options.model, 'model');
     return [model, await readReflections(await bytes, options.data, options, model)];
   },
-  essentials: ({ fits, spaceGroup, reindexed, rWork, rFree }) => ({ fits, spaceGroup, reindexed, rWork, rFree }),
+  // The last stage holds the R factors.
+  essentials: ({ fits, spaceGroup, reindexed }) => ({ fits, spaceGroup, reindexed }),
   async run(options, outer, [model, data]) {
     const [notes, context] = [passOnNotes(outer, [model, data]), keepingWarnings(outer)];
     const { result, files, sections, summary } = await validateModel(context, model, data, options);
