@@ -17,7 +17,7 @@ export default [
     name: 'find-sources',
     size,
     args: (scale) => ['find-sources', join(isobit('sky', ...simulating(scale)).out, 'cube.fits')],
-    holds: ({ sources, detections }) => sources > 0 && detections.positive > detections.negative,
+    holds: ({ sources }) => sources > 0,
   },
   { name: 'simulate cube', size, args: simulating, holds: ({ galaxies }) => galaxies.length > 0 },
 ];

@@ -78,6 +78,18 @@ __attribute__((noinline)) void smoothPlane(const Bank& bank, const Group& group,
   }
 }
 
+// Less than any variance that a filter's weights, which are not negative, make of these channels of a block.
+void boundVariances(const f32* weights, i32 count, const f32* from, i32 channels, f32* bounds) {
+  f32 total = 0;
+  for (i32 k = 0; k < count; ++k) total += weights[k];
+  f32 least[BLOCK];
+  memcpy(least, from, sizeof least);
+  for (i32 k = 1; k < channels; ++k)
+    for (i32 i = 0; i < BLOCK; ++i) least[i] = lesser(least[i], from[k * PITCH + i]);
+  // Rounding takes off less than this, unless the products underflow.
+  for (i32 i = 0; i < BLOCK; ++i) bounds[i] = least[i] > 1e-25f ? 0.999f * total * least[i] : 0;
+}
+
 // Planes `first` to before `end` of a block of columns, whose variances are `apart` floats further on. `from` is the
 // first plane's first tap.
 template <bool WEIGHTED>
@@ -85,23 +97,32 @@ __attribute__((noinline)) void filterBlock(const Bank& bank, const Filter& filte
                                            const f32* from, Index apart) {
   const i32 count = filter.taps.count, width = lesser(BLOCK, bank.size.x - x);
   const f32 limit = WEIGHTED ? Bank::screenOf(filter) : filter.cut;
+  const f32* const squares = bank.weights[1] + filter.taps.first;
+  // Most sums are too small to stand out even against the bound, and need no variance.
+  f32 bounds[BLOCK];
+  if (WEIGHTED && first < end)
+    boundVariances(squares, count, from + apart, (end - 1 - first) * filter.step + count, bounds);
   for (i32 plane = first; plane < end; ++plane, from += filter.step * PITCH) {
-    f32 sums[BLOCK], variances[BLOCK];
-    if (WEIGHTED) along<PITCH>(bank.weights[1] + filter.taps.first, count, from + apart).store(variances);
     const Block block = along<PITCH>(bank.weights[0] + filter.taps.first, count, from);
-    const auto standsOut = [&](int i) -> Flags {
+    const auto mayStandOut = [&](int i) -> Flags {
       if (!WEIGHTED) return Vector(Flags(block.sums[i]) & INT32_MAX) > limit;
-      Vector variance;
-      memcpy(&variance, variances + 4 * i, sizeof variance);
-      return block.sums[i] * block.sums[i] > limit * variance;
+      Vector bound;
+      memcpy(&bound, bounds + 4 * i, sizeof bound);
+      return block.sums[i] * block.sums[i] > limit * bound;
     };
-    if (!bank.filtered && !any(standsOut)) continue;
+    if (!bank.filtered && !any(mayStandOut)) continue;
+    f32 sums[BLOCK], variances[BLOCK];
     block.store(sums);
+    if (WEIGHTED) along<PITCH>(squares, count, from + apart).store(variances);
     if (bank.filtered) {
       f32* const to = bank.filtered + bank.placeOf(filter, x, y, plane);
       for (i32 i = 0; i < width; ++i) to[i] = WEIGHTED ? Bank::normalised(sums[i], variances[i]) : sums[i];
-    } else
-      for (i32 i = 0; i < width; ++i) bank.offer(filter, x + i, y, plane, sums[i], WEIGHTED ? variances[i] : 0);
+    } else {
+      i32 passing = !WEIGHTED;
+      for (i32 i = 0; WEIGHTED && i < BLOCK; ++i) passing |= sums[i] * sums[i] > limit * variances[i];
+      for (i32 i = 0; passing && i < width; ++i)
+        bank.offer(filter, x + i, y, plane, sums[i], WEIGHTED ? variances[i] : 0);
+    }
   }
 }
 

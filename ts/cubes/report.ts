@@ -1,4 +1,5 @@
 // The report and the summary of `find-sources`.
+import { fixed } from '../report/numbers.js';
 import type { Block, Report } from '../report/report.js';
 import { alignedText } from '../report/text-table.js';
 import { range } from '../runtime/linalg.js';
@@ -16,8 +17,6 @@ export interface Spectrum {
 export const MOST_SHOWN = 200;
 
 const COLUMNS = ['ID', 'x', 'y', 'z', 'RA (°)', 'Dec (°)', 'v (km/s)', 'Flux', 'S/N', 'w50 (ch)', 'Rel.', 'Flags'];
-const fixed = (value: number | null, digits: number): string =>
-  value === null || !Number.isFinite(value) ? '-' : value.toFixed(digits);
 const rowOf = (s: Source): string[] => [
   String(s.id),
   fixed(s.x, 1),
