@@ -5,6 +5,7 @@ import { imageEngines } from './diffraction/images/engines.js';
 import { mergingEngines } from './diffraction/merging/engines.js';
 import { fittingEngines } from './fitting/engines.js';
 import { formulaEngines } from './formula/engines.js';
+import { tableEngines } from './io/table/engines.js';
 import { neutronEngines } from './neutrons/engines.js';
 import { coreEngines } from './runtime/core-engines.js';
 import type { Engine } from './runtime/engine.js';
@@ -16,7 +17,7 @@ import { placementEngines } from './structure/placement/engines.js';
 export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
   core: [...coreEngines, ...runtimeEngines],
   formula: formulaEngines,
-  fitting: fittingEngines,
+  fitting: [...fittingEngines, ...tableEngines],
   images: imageEngines,
   processing: processingEngines,
   merging: mergingEngines,

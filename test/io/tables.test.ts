@@ -1,5 +1,5 @@
 import { gzipSync } from 'node:zlib';
-import { expect, test } from 'vitest';
+import { afterAll, expect, test } from 'vitest';
 import { csvText } from '#dist/io/csv.js';
 import { memoryFileSystem } from '#dist/io/source.js';
 import { npyBytes, npyOfColumns } from '#dist/io/table/npy.js';
@@ -7,11 +7,17 @@ import { findColumn, openTable } from '#dist/io/table/open.js';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
 import { nodeFileSystem } from '#dist/io/node-files.js';
 import { range } from '#dist/runtime/linalg.js';
+import { openWasm } from '#dist/runtime/wasm/node.js';
 import { Random } from '#dist/runtime/random.js';
 import { readFileSync } from 'node:fs';
 
+const runtime = await openWasm({ threads: 2 });
+afterAll(() => runtime.close());
+const open = (content, names, options = {}, context = { runtime }) =>
+  openTable(memoryFileSystem([['t', Buffer.from(content)]]), 't', options, names, context);
+
 async function read(content, names = ['x', 'y'], options = {}) {
-  const table = await openTable(memoryFileSystem([['t', Buffer.from(content)]]), 't', options, names);
+  const table = await open(content, names, options);
   const columns = await table.read(
     names.map((name) => findColumn(table, name)),
     new Set(),
@@ -88,21 +94,69 @@ test('plain numbers are rounded as Number rounds them', async () => {
   const digits = (count) => Array.from({ length: count }, () => random.integer(10)).join('');
   const cells = Array.from({ length: 8000 }, (_, i) => {
     const x = random.normal() * 10 ** (random.integer(16) - 8);
-    const long = `${digits(1 + random.integer(9))}.${digits(random.integer(15))}e${random.integer(60) - 30}`;
-    return [String(x), x.toExponential(18), x.toFixed(5), long][i % 4];
+    const long = `${digits(1 + random.integer(9))}.${digits(random.integer(15))}e${random.integer(i % 8 ? 60 : 600) - (i % 8 ? 30 : 300)}`;
+    return [String(x), x.toExponential(18), x.toFixed(i % 3 ? 5 : 25), long][(i + 3) % 4];
   });
   // Ties, and their neighbours.
-  cells.push('9007199254740993', '9007199254740995', '4503599627370496.5', '4503599627370497.5', '4503599627370496.501');
+  cells.push(
+    '9007199254740993',
+    '9007199254740995',
+    '4503599627370496.5',
+    '4503599627370497.5',
+    '4503599627370496.501',
+  );
   cells.push('-0', '+.5', '5.', '1e400', '4.9e-324', '0.000000000000000000000000001', '1E+22', '1e23');
   expect(await read(`x\n${cells.join('\n')}`, ['x'])).toEqual([cells.map(Number)]);
 });
 
 test.each(['\n', '\r\n', '\r'])('a table of many pieces, with %j and a long preamble, keeps its lines', async (end) => {
-  const row = (i) => (i % 3 ? `${'n'.repeat(80)},${i},k${i % 2}` : `"${'a'.repeat(90)}${end}b", ${i} ,"k${i % 2}"`);
-  const lines = [...Array(3000).fill(`# ${'-'.repeat(30)}`), 'note,x,kind', ...range(24_000).map(row), '#,1,k0', 'z,-1,'];
-  const table = await openTable(memoryFileSystem([['t', Buffer.from(lines.join(end))]]), 't', {}, ['x']);
+  const row = (i) => (i % 3 ? `${'n'.repeat(240)},${i},k${i % 2}` : `"${'a'.repeat(250)}${end}b", ${i} ,"k${i % 2}"`);
+  const lines = [
+    ...Array(3000).fill(`# ${'-'.repeat(30)}`),
+    'note,x,kind',
+    ...range(24_000).map(row),
+    '#,1,k0',
+    'z,-1,',
+  ];
+  const table = await open(lines.join(end), ['x']);
   const [x, kind] = await table.read([1, 2], new Set([2]));
   expect(x.values.filter((value, i) => value !== i)).toEqual(Float64Array.of(-1));
   expect(kind.values.filter((code, i) => kind.labels[code] !== `k${i % 2}`)).toEqual(Float64Array.of(NaN));
   expect([0, 23_999, 24_000].map(table.place)).toEqual(['line 3002', 'line 35001', 'line 35003']);
+});
+
+test.each([',', ';', '\t', ' '])('with %j, the engine and the general reader agree on odd rows', async (separator) => {
+  const random = new Random(7);
+  const pick = (list) => list[random.integer(list.length)];
+  const odd = [
+    '',
+    'NA',
+    ' 3 ',
+    '"4"',
+    '+.5e1',
+    '1e',
+    '1d2',
+    '# x',
+    '%',
+    '-',
+    '"a""b"',
+    '"a',
+    'é',
+    '1,5',
+    '2 3',
+    '"q" ',
+  ];
+  const outcome = async (text, context) => {
+    const table = await open(text, ['x'], {}, context);
+    const columns = await table.read([1, 2], new Set([2]));
+    return [columns, table.place(columns[0].values.length - 1)];
+  };
+  for (let round = 0; round < 60; round++) {
+    const row = (isOdd) =>
+      ['a', random.integer(9), 'k', 7].map((cell) => (isOdd && random.integer(3) === 0 ? pick(odd) : cell));
+    const text = [['n', 'x', 'k', 'z'], ...range(9).map((i) => row(i === 6))]
+      .map((cells) => cells.join(separator))
+      .join('\n');
+    expect(await outcome(text, { runtime }).catch(String), text).toEqual(await outcome(text, {}).catch(String));
+  }
 });

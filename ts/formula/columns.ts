@@ -30,7 +30,7 @@ export async function mapColumns(
     const made = await Promise.all(computed.map(() => runtime.allocate('f64', items)));
     const inputs = used.map((symbol, j) => [`in${j}`, columns.get(symbol)?.subarray(first, first + items)]);
     await kernel.run({ items, arrays: Object.fromEntries([...inputs, ...made.map((array, j) => [`out${j}`, array])]) });
-    for (const [j, i] of computed.entries()) results[i].set(await runtime.read(made[j]), first);
+    for (const [j, i] of computed.entries()) await runtime.readInto(results[i].subarray(first, first + items), made[j]);
     runtime.free(made);
   }
   kernel.free();

@@ -25,12 +25,18 @@ export interface Rows {
 }
 
 /** Every word of the options may be a column's name, and helps to find the header. */
-export function tableOf(options: DataOptions & { data?: TableSource }, { files, warn }: Context): Promise<Table> {
+export function tableOf(options: DataOptions & { data?: TableSource }, context: Context): Promise<Table> {
   const { data, ...others } = options;
   if (typeof data !== 'string' && (typeof data !== 'object' || !data))
     throw new InputError('data must name a file, or hold columns by name');
   const text = JSON.stringify(Object.values(others));
-  return openTable(files, data, options, [...(text.match(/[\p{L}_][\p{L}\p{N}_]*/gu) ?? []), ...text.split('`')], warn);
+  return openTable(
+    context.files,
+    data,
+    options,
+    [...(text.match(/[\p{L}_][\p{L}\p{N}_]*/gu) ?? []), ...text.split('`')],
+    context,
+  );
 }
 
 export const cutsOf = (names: Names, { cut = [] }: DataOptions): Expr[] =>

@@ -164,8 +164,11 @@ export function valuesAtPoints(
     const [state] = await plan.states([row]);
     const results = outputs.map(() => new Float64Array(state[computation.slotOf(points.count)]));
     await pieces(state, async (made, items, first) => {
-      const values = await computation.runtime.read(made);
-      results.forEach((result, j) => result.set(values.subarray(j * items, (j + 1) * items), first));
+      await Promise.all(
+        results.map((result, j) =>
+          computation.runtime.readInto(result.subarray(first, first + items), made, j * items),
+        ),
+      );
     });
     return results;
   };

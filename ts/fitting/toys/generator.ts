@@ -120,7 +120,7 @@ export async function generatorOf(
         items,
         new Map<Expr, DeviceArray>([[excessArray, excess], ...outputs.map((array, j) => [array, made[j]] as const)]),
       );
-      for (const [j, array] of made.entries()) results[j].set(await runtime.read(array), first);
+      await Promise.all(made.map((array, j) => runtime.readInto(results[j].subarray(first, first + items), array)));
       runtime.free(made);
     }
     if ((await runtime.read(excess, heights.length, 1))[0] > 0)

@@ -32,8 +32,11 @@ function splitter(separator: Separator): (line: string) => string[] {
     return (line) =>
       (line.replace(/\s#.*/, '').match(/"[^"]*"|\S+/g) ?? []).map((cell) => cell.replace(/^"(.*)"$/, '$1'));
   const beforeQuote = new RegExp(`(^|[${mark}]) +"`, 'g');
+  const afterQuote = new RegExp(`" +(?=[${mark}])`, 'g');
   return (line) =>
-    line.includes('"') ? format.parseRows(line.trimEnd().replace(beforeQuote, '$1"'))[0] : line.split(mark);
+    line.includes('"')
+      ? format.parseRows(line.trimEnd().replace(beforeQuote, '$1"').replace(afterQuote, '"'))[0]
+      : line.split(mark);
 }
 
 function commonest(values: number[]): number {

@@ -36,8 +36,7 @@ function endOfLine(bytes: Uint8Array, at: number): number {
   return at;
 }
 
-export const afterEnd = (bytes: Uint8Array, end: number): number =>
-  end + (bytes[end] === CR && bytes[end + 1] === LF ? 2 : 1);
+const afterEnd = (bytes: Uint8Array, end: number): number => end + (bytes[end] === CR && bytes[end + 1] === LF ? 2 : 1);
 
 const hasOddQuotes = (line: string): boolean => line.includes('"') && line.split('"').length % 2 === 0;
 

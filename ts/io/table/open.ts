@@ -5,7 +5,7 @@ import { baseName, type FileSystem, memorySource } from '../source.js';
 import { delimitedTable } from './delimited.js';
 import { isNpy } from './npy-header.js';
 import { npyTable } from './npy.js';
-import type { Table, TableOptions } from './table.js';
+import type { Table, TableContext, TableOptions } from './table.js';
 
 /** The longest text that a JavaScript engine holds. */
 const MAX_UTF16_BYTES = 1e9;
@@ -41,7 +41,7 @@ async function tableAt(
   path: TableSource,
   options: TableOptions,
   wanted: readonly string[],
-  warn: (message: string) => void,
+  context: TableContext,
 ): Promise<Table> {
   if (typeof path !== 'string') return joinedTable(files, 'the data', Object.entries(path));
   if (await files.isFolder(path)) {
@@ -59,10 +59,10 @@ async function tableAt(
   if (magic.startsWith('root\0')) return (await import('./root.js')).rootTable(source, options.tree);
   if (magic.startsWith('PK\x03\x04'))
     throw new InputError(`${path}: it is a zip archive. Save a spreadsheet as CSV, or unzip a .npz file into a folder`);
-  if (!/^(\xff\xfe|\xfe\xff)/.test(magic)) return delimitedTable(source, options, wanted, warn);
+  if (!/^(\xff\xfe|\xfe\xff)/.test(magic)) return delimitedTable(source, options, wanted, context);
   if (source.size > MAX_UTF16_BYTES) throw new InputError(`${path}: UTF-16 over 1 GB cannot be read. Save it as UTF-8`);
   const recoded = new TextEncoder().encode(await readText(files, path));
-  return delimitedTable(memorySource(path, recoded), options, wanted, warn);
+  return delimitedTable(memorySource(path, recoded), options, wanted, context);
 }
 
 /** `wanted` are names that the user has mentioned; they help to find a text's header. */
@@ -71,9 +71,9 @@ export async function openTable(
   path: TableSource,
   options: TableOptions = {},
   wanted: readonly string[] = [],
-  warn: (message: string) => void = () => {},
+  context: TableContext = {},
 ): Promise<Table> {
-  const table = await tableAt(files, path, options, wanted, warn);
+  const table = await tableAt(files, path, options, wanted, context);
   const given = options.columns?.split(',').map((name) => name.trim());
   if (!given) return table;
   if (given.length > table.names.length)

@@ -1,4 +1,5 @@
 // A table of named columns, whatever its format.
+import type { Runtime } from '../../runtime/runtime.js';
 
 export interface Column {
   /** NaN where a cell is empty. */
@@ -24,6 +25,12 @@ export interface TableOptions {
   decimal?: 'point' | 'comma';
   /** The tree of a ROOT file that has several. */
   tree?: string;
+}
+
+export interface TableContext {
+  warn?(message: string): void;
+  /** It reads a text's plain rows, many times faster than the host. */
+  runtime?: Runtime;
 }
 
 /** Numbers each text once. */

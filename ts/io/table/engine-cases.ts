@@ -1,0 +1,29 @@
+// Text tables of plain and odd rows.
+import type { Case } from '../../runtime/engine.js';
+import type { Random } from '../../runtime/random.js';
+import type { rowsEngine } from './engines.js';
+
+const ODD_CELLS = ['', 'NA', '.', '1e', '"7"', ' "a', '#', 'é', '9007199254740993', '1e-300', '1e99999', '1 2'];
+const TEXTS = ['GG', '"a b"', '', 'x'.repeat(700)];
+
+export function rowsCases(random: Random): Case<typeof rowsEngine.params, typeof rowsEngine.inputs>[] {
+  const pick = (list: readonly string[]): string => list[random.integer(list.length)];
+  const digits = (most: number): string =>
+    Array.from({ length: 1 + random.integer(most) }, () => random.integer(10)).join('');
+  const table = (separator: string, mark: string, rows: number): ReturnType<typeof rowsCases>[number] => {
+    const exponent = (): string => pick(['', '', `e${random.integer(500) - 250}`, 'E+03']);
+    const number = (): string => `${pick(['', '-', '+', ' '])}${digits(6)}${mark}${digits(18)}${exponent()}`;
+    const cell = (usual: string): string => (random.integer(30) === 0 ? pick(ODD_CELLS) : usual);
+    const row = (): string => [number(), pick(TEXTS), digits(3), pick(TEXTS), number()].map(cell).join(separator);
+    const text = Array.from({ length: rows }, () => row() + pick(['\n', '\n', '\r\n', '\r', '\n\n'])).join('');
+    return {
+      params: { separator: separator.charCodeAt(0), mark: mark.charCodeAt(0) },
+      inputs: {
+        text: new TextEncoder().encode(text),
+        targets: Int32Array.of(2, -1, 0, 3, 1),
+        isText: Int32Array.of(0, 0, 0, 1),
+      },
+    };
+  };
+  return [table(',', '.', 1), table(',', '.', 700), table(';', ',', 90), table('\t', '.', 90), table(' ', '.', 90)];
+}
