@@ -4,7 +4,7 @@ import type { TableSource } from '../io/table/open.js';
 import { pageOf, type Report } from '../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analysis.js';
 import { keepingWarnings } from '../runtime/warnings.js';
-import { rowsIn } from './effort.js';
+import { sizeOf } from './effort.js';
 import { EVERY_FLAG, type FittingCommand, flagsOf } from './flags.js';
 import { withModelFile } from './model/assignments.js';
 import type { ModelOptions } from './options.js';
@@ -32,11 +32,12 @@ export function fittingAnalysis<Options extends ModelOptions & { data?: TableSou
   return {
     name,
     optionNames: ['data', ...Object.keys(flags)],
-    // What does not fit is copied in parts.
-    estimate: async (options, files) => ({
-      cpuSeconds: cpuSeconds(await prepare(options, files), await rowsIn(options.data, files)),
-      deviceBytes: 1 << 30,
-    }),
+    async estimate(given, files) {
+      const options = await prepare(given, files);
+      const { rows, seconds } = await sizeOf(options.data, files);
+      // What does not fit is copied in parts.
+      return { cpuSeconds: seconds + cpuSeconds(options, rows), deviceBytes: 1 << 30 };
+    },
     prepare,
     async run(_, plain, options) {
       const { warnings, ...context } = keepingWarnings(plain);

@@ -13,6 +13,7 @@ const USUAL_COMPRESSION = 2.5;
 const BYTES_IN_A_ROOT_ENTRY = 40;
 /** On one WebAssembly thread. */
 const SECONDS_PER_OPERATION = 2.2e-10;
+const SECONDS_PER_BYTE_OF_TEXT = 3e-9;
 /** Of a sum of squares, or of logarithms that need no logarithm. */
 const LEAST_OPERATIONS = 2;
 const POINTS_THAT_SHARE = 8;
@@ -27,20 +28,25 @@ const OPERATIONS: readonly [RegExp, number][] = [
   [/^(\/|sqrt|hypot)|breitwigner/, 8],
 ];
 
-/** The rows of a table, roughly. */
-export async function rowsIn(data: TableSource | undefined, files: FileSystem): Promise<number> {
+/** A table's rows, and the seconds that the backend takes to read them. */
+export async function sizeOf(
+  data: TableSource | undefined,
+  files: FileSystem,
+): Promise<{ rows: number; seconds: number }> {
+  const binary = (rows = 0): { rows: number; seconds: number } => ({ rows, seconds: 0 });
   const isFolder = typeof data === 'string' && (await files.isFolder(data));
   const paths = isFolder ? (await files.list(data)).filter((path) => path.includes('.npy')) : undefined;
   const [path] = paths ?? (typeof data === 'string' ? [data] : Object.values(data ?? {}));
-  if (typeof path !== 'string') return 0;
+  if (typeof path !== 'string') return binary();
   const source = await files.open(path);
   const { bytes, compression } = await readHead(files, source, HEAD_BYTES);
   // Whatever is wrong with the file is left for its reader to say.
-  if (isNpy(bytes)) return (await readNpyHeader(memorySource(path, bytes)).catch(() => undefined))?.shape[0] ?? 0;
-  if (String.fromCharCode(...bytes.subarray(0, 5)) === 'root\0') return source.size / BYTES_IN_A_ROOT_ENTRY;
+  if (isNpy(bytes)) return binary((await readNpyHeader(memorySource(path, bytes)).catch(() => undefined))?.shape[0]);
+  if (String.fromCharCode(...bytes.subarray(0, 5)) === 'root\0') return binary(source.size / BYTES_IN_A_ROOT_ENTRY);
   let lines = 0;
   for (let at = bytes.indexOf(10); at >= 0; at = bytes.indexOf(10, at + 1)) lines++;
-  return bytes.length < HEAD_BYTES ? lines : (lines * source.size * (compression ? USUAL_COMPRESSION : 1)) / HEAD_BYTES;
+  const size = bytes.length < HEAD_BYTES ? bytes.length : source.size * (compression ? USUAL_COMPRESSION : 1);
+  return { rows: (lines * size) / Math.max(1, bytes.length), seconds: size * SECONDS_PER_BYTE_OF_TEXT };
 }
 
 /** The events, or the bins, that a likelihood sums over. */

@@ -66,7 +66,10 @@ export const binCentre = (axis: BinnedAxis, bin: number): number => axis.range[0
 export function binOf({ range: limits, bins }: BinnedAxis, x: number): number {
   const low = limits[0];
   const width = limits[1] - low;
-  const guess = Math.min(Math.floor(((x - low) / width) * bins), bins - 1);
+  const place = ((x - low) / width) * bins;
+  const guess = Math.min(Math.floor(place), bins - 1);
+  // Only beside an edge can rounding matter.
+  if (place - guess > 0.01 && place - guess < 0.99) return guess;
   if (x < low + (guess * width) / bins) return guess - 1;
   return guess + 1 < bins && x >= low + ((guess + 1) * width) / bins ? guess + 1 : guess;
 }

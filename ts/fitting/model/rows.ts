@@ -73,26 +73,20 @@ export async function readRows(
   const mapped = await mapColumns(runtime, outputs, columns, total);
 
   const dropped = new Uint8Array(total);
-  for (const values of columns.values()) for (let i = 0; i < total; i++) if (values[i] !== values[i]) dropped[i] = 1;
-  const [firstEmpty, empty] = [dropped.indexOf(1), countOf(dropped, 1)];
+  let empty = 0;
+  for (const values of columns.values()) empty += dropOutside(dropped, values, -Infinity, Infinity);
   if (empty > 0)
     warn(
-      `${table.name}: ${empty} row${empty > 1 ? 's are' : ' is'} left out for an empty cell, from ${table.place(firstEmpty)}`,
+      `${table.name}: ${empty} row${empty > 1 ? 's are' : ' is'} left out for an empty cell, from ${table.place(dropped.indexOf(1))}`,
     );
+  let count = total - empty;
   mapped.forEach((values, j) => {
-    const [low, high] = limits[j] ?? [];
-    if (j >= formulas.length) for (let i = 0; i < total; i++) dropped[i] |= +(values[i] === 0);
-    else if (low !== undefined && high !== undefined)
-      for (let i = 0; i < total; i++) dropped[i] |= +!(values[i] >= low && values[i] <= high);
+    if (j >= formulas.length) count -= dropZeros(dropped, values);
+    else if (limits[j]) count -= dropOutside(dropped, values, ...limits[j]);
   });
-  const count = countOf(dropped, 0);
   if (count === 0)
     throw new InputError(`${table.name}: none of its ${total} rows passes the cuts and lies within the ranges`);
-  let kept: Uint32Array | undefined;
-  if (count < total) {
-    kept = new Uint32Array(count);
-    for (let i = 0, at = 0; i < total; i++) if (!dropped[i]) kept[at++] = i;
-  }
+  const kept = count < total ? placesLeft(dropped, count) : undefined;
   const values = mapped.slice(0, formulas.length).map((all) => (kept ? gathered(all, kept) : all));
   return { count, values, total, kept, place: (row) => `${table.name}, ${table.place(kept?.[row] ?? row)}` };
 }
@@ -101,10 +95,31 @@ function refuseMissing(table: Table, name: string): never {
   throw new InputError(`${table.name}: it has no column ${name}`);
 }
 
-function countOf(flags: Uint8Array, value: number): number {
+/** NaN lies outside any limits. This and the next give how many more rows they have dropped. */
+function dropOutside(dropped: Uint8Array, values: Float64Array, low: number, high: number): number {
   let count = 0;
-  for (let i = 0; i < flags.length; i++) if (flags[i] === value) count++;
+  for (let i = 0; i < values.length; i++) {
+    if (values[i] >= low && values[i] <= high) continue;
+    count += 1 - dropped[i];
+    dropped[i] = 1;
+  }
   return count;
+}
+
+function dropZeros(dropped: Uint8Array, values: Float64Array): number {
+  let count = 0;
+  for (let i = 0; i < values.length; i++) {
+    if (values[i] !== 0) continue;
+    count += 1 - dropped[i];
+    dropped[i] = 1;
+  }
+  return count;
+}
+
+function placesLeft(dropped: Uint8Array, count: number): Uint32Array {
+  const places = new Uint32Array(count);
+  for (let i = 0, at = 0; i < dropped.length; i++) if (!dropped[i]) places[at++] = i;
+  return places;
 }
 
 function gathered(values: Float64Array, places: ArrayLike<number>): Float64Array {

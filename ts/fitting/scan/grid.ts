@@ -43,10 +43,7 @@ export async function scanGrid(
     return { ...projected, chi2 };
   }
   const { size } = blocks.at(0);
-  const cells = totals.projections.reduce(
-    (all, { axes, groups }) => all + pointsIn(axes.map((d, k) => Math.ceil(size[d] / groups[k]))),
-    0,
-  );
+  const cells = totals.cellsIn(size);
   const pieces = divide(
     { ...context, runtimes: copyOn ? runtimes : [main] },
     {

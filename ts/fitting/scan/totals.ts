@@ -1,5 +1,5 @@
 // The marginals and profiles of a whole grid, gathered block by block.
-import { range } from '../../runtime/linalg.js';
+import { range, sum } from '../../runtime/linalg.js';
 import { exp } from '../../runtime/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { projectEngine } from '../engines.js';
@@ -47,11 +47,25 @@ export class GridTotals {
     });
   }
 
-  project(runtime: Runtime, { size }: Block, values: BlockValues): Promise<BlockTotals> {
+  /** The cells that a block of this size gives. */
+  cellsIn(size: readonly number[]): number {
+    return sum(
+      this.projections.map(({ axes, groups }) => pointsIn(axes.map((d, k) => Math.ceil(size[d] / groups[k])))),
+    );
+  }
+
+  async project(runtime: Runtime, { size }: Block, values: BlockValues): Promise<BlockTotals> {
     const projections = this.projections.map(({ axes, groups }) =>
       size.map((length, d) => groups[axes.indexOf(d)] ?? length),
     );
-    return runtime.evaluate(projectEngine, { shape: size, projections }, values);
+    const called = runtime.call(projectEngine, { shape: size, projections }, values);
+    // New memory is slow at its first touch, so that is made once the request has left, while a card is at work.
+    const touched = Promise.resolve().then(() => range(2).map(() => new Float64Array(this.cellsIn(size)).fill(0)));
+    const [made, [mass, least]] = await Promise.all([called, touched]);
+    const reads = [runtime.readInto(mass, made.mass), runtime.readInto(least, made.least)];
+    runtime.free(made);
+    await Promise.all(reads);
+    return { ...made, mass, least };
   }
 
   /** Blocks are added in their order, so that the sums do not depend on who computed them. */

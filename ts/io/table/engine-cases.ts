@@ -1,16 +1,17 @@
 // Text tables of plain and odd rows.
 import type { Case } from '../../runtime/engine.js';
 import type { Random } from '../../runtime/random.js';
-import type { rowsEngine } from './engines.js';
+
+type RowsCase = Case<{ separator: number; mark: number }, { text: 'u8'; targets: 'i32'; isText: 'i32' }>;
 
 const ODD_CELLS = ['', 'NA', '.', '1e', '"7"', ' "a', '#', 'é', '9007199254740993', '1e-300', '1e99999', '1 2'];
 const TEXTS = ['GG', '"a b"', '', 'x'.repeat(700)];
 
-export function rowsCases(random: Random): Case<typeof rowsEngine.params, typeof rowsEngine.inputs>[] {
+export function rowsCases(random: Random): RowsCase[] {
   const pick = (list: readonly string[]): string => list[random.integer(list.length)];
   const digits = (most: number): string =>
     Array.from({ length: 1 + random.integer(most) }, () => random.integer(10)).join('');
-  const table = (separator: string, mark: string, rows: number): ReturnType<typeof rowsCases>[number] => {
+  const table = (separator: string, mark: string, rows: number): RowsCase => {
     const exponent = (): string => pick(['', '', `e${random.integer(500) - 250}`, 'E+03']);
     const number = (): string => `${pick(['', '-', '+', ' '])}${digits(6)}${mark}${digits(18)}${exponent()}`;
     const cell = (usual: string): string => (random.integer(30) === 0 ? pick(ODD_CELLS) : usual);
