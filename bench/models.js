@@ -68,7 +68,7 @@ async function validation(runtime, name) {
   if (!present(options.model, options.data)) return;
   const { gemmi_model: theirs, columns } = referenceOf(name);
   const holds = ({ fits, rWork, rFree }) => fits && rWork <= theirs.r_work + 0.005 && rFree <= theirs.r_free + 0.005;
-  const { result, seconds, note } = await warm(runtime, validateAnalysis, options, onCard ? 12 : 5);
+  const { result, seconds, note } = await warm(runtime, validateAnalysis, options, onCard ? 12 : 8);
   // The model and its ten null replicates take twelve steps against 700 reflections.
   const work = addWork(scoringWork(result, result.atoms.all), await poseWork(result, 11 * 12, 700), {
     files: bytesOf(options.model, options.data),

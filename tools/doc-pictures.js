@@ -30,6 +30,20 @@ const PICTURES = {
     ],
     figures: ['Frame 30', 'Correlation between half sets'],
   },
+  models: {
+    commands: [
+      ['simulate', 'crystal', '--out', 'crystal'],
+      ['mr', 'crystal/data.mtz', '--search', 'crystal/search.pdb:1', '--out', 'placed'],
+    ],
+    figures: ['Each copy and its null', 'σA and figure of merit'],
+  },
+  refinement: {
+    commands: [
+      ['simulate', 'crystal', '--out', 'crystal'],
+      ['refine', 'crystal/start.pdb', 'crystal/data.mtz', '--monlib', 'crystal/monomers', '--out', 'refined'],
+    ],
+    figures: ['R factors', 'Mean amplitudes'],
+  },
   cubes: {
     commands: [
       ['simulate', 'cube', '--out', 'sky'],
