@@ -59,14 +59,16 @@ void transformSlowAxes(const FftShape& shape, Span<Complex> spectrum, bool inver
 template <class Real, class Body>
 void transformRows(const FftShape& shape, Span<Real> real, Span<Complex> spectrum, Body body) {
   const i32 length = shape.axes.back(), width = length / 2 + 1;
-  const Index count = Index(shape.rows());
+  // Rows share their rounding with those of their own array alone, so that no array depends on its batch.
+  const Index arrays = shape.axes.size() > 1 ? shape.batch : 1, count = Index(shape.rows()) / arrays;
+  const Index groups = divideUp(count, ROWS);
   const FftLines lines(length);
-  forEachRange(divideUp(count, ROWS), 8, [&](Index first, Index end, u32 worker) {
+  forEachRange(arrays * groups, 8, [&](Index first, Index end, u32 worker) {
     for (Index group = first; group < end; ++group) {
       Real* rows[ROWS];
       Complex* spectra[ROWS];
       for (i32 n = 0; n < ROWS; ++n) {
-        const Index row = lesser(group * ROWS + n, count - 1);
+        const Index row = group / groups * count + lesser(group % groups * ROWS + n, count - 1);
         rows[n] = &real[row * length], spectra[n] = &spectrum[row * width];
       }
       body(lines, worker, rows, spectra, width);

@@ -70,6 +70,20 @@ test('the transform equals a direct sum, and inverts', () =>
     expect(values.every((value, i) => Math.abs(back.transform[i] / points - value) < 1e-5)).toBe(true);
   }));
 
+test("a row of any length transforms to its one wave, and an array's bits do not depend on its batch", async () => {
+  const run = async (axes, batch, values) =>
+    (await backend.runtime.evaluate(fftEngine, { axes, batch, inverse: false }, { values })).transform;
+  for (const length of [...Array.from({ length: 40 }, (_, i) => i + 3), 77, 98, 216, 270, 450, 1024]) {
+    const wave = Math.floor(length / 3);
+    const values = new Float32Array(length).map((_, i) => Math.sin((2 * Math.PI * wave * i) / length));
+    const errors = (await run([length], 1, values)).map((x, i) => Math.abs((2 * x) / length + (i === 2 * wave + 1)));
+    expect(Math.max(...errors)).toBeLessThan(2e-6);
+  }
+  const values = new Float32Array(3 * 5 * 12).map((_, i) => Math.sin(i * i));
+  const [all, last] = [await run([5, 12], 3, values), await run([5, 12], 1, values.slice(120))];
+  expect(all.slice(-last.length)).toEqual(last);
+});
+
 describe('arrays', () => {
   test('are written, cut, joined and read in parts', async () => {
     const { runtime } = backend;

@@ -6,7 +6,7 @@ import { apply, inverse, type Vec3 } from '../runtime/vec3.js';
 import type { Scaled } from './agreement.js';
 import type { Crystal } from './crystal.js';
 import { mapCoefficientsEngine, mapEngine, type Box } from './engines.js';
-import { writeCcp4, type DensityMap } from './formats/ccp4.js';
+import { ccp4File } from './formats/ccp4.js';
 import { writeReflectionCif } from './formats/reflection-cif.js';
 import { gridFor, triple, type Grid } from './grid.js';
 import { Images, asymmetricBox } from './images.js';
@@ -27,6 +27,7 @@ export interface DifferencePeak {
 /** In multiples of the rms. */
 const [PEAK_LEVEL, NO_PEAKS] = [3, 1e30];
 const MOST_PEAKS = 20;
+const [BEST_LABEL, DIFFERENCE_LABEL] = ['isobit: 2mFo-DFc', 'isobit: mFo-DFc'];
 /** Around the model, in ångströms. */
 const MARGIN = 5;
 
@@ -119,14 +120,23 @@ export async function makeMaps(
   const grid = gridFor(cell, spaceGroup, dMin / 3);
   const images = new Images(cell, spaceGroup);
   const fractional = transformPositions(model.atoms.xyz, { rotation: images.toFractional, translation: [0, 0, 0] });
+  /** With a `label`, the values are read straight into a file. */
   const synthesise = async (
     coefficients: DeviceArray<'f32'>,
     extent: MapOptions['mapExtent'],
+    label: string | undefined,
     peakLevel = NO_PEAKS,
-  ): Promise<DensityMap & { peaks: Float32Array }> => {
+  ): Promise<{ file?: Uint8Array; peaks: Float32Array; rms: number }> => {
     const box = boxOf(extent, grid, data, fractional);
-    const made = await runtime.evaluate(mapEngine, { grid, symmetry, dMin, box, peakLevel }, { hkl, coefficients });
-    return { cell, spaceGroup, sampling: grid.size, ...box, ...made };
+    const made = await runtime.call(mapEngine, { grid, symmetry, dMin, box, peakLevel }, { hkl, coefficients });
+    const { rms, range } = made;
+    const file =
+      label === undefined ? undefined : ccp4File({ cell, spaceGroup, sampling: grid.size, ...box, rms, range }, label);
+    const [peaks] = await Promise.all([
+      runtime.read(made.peaks),
+      file && runtime.readInto(file.values, made.values),
+    ]).finally(() => runtime.free(made));
+    return { file: file?.bytes, peaks, rms };
   };
   const { best, difference, ...table } = await runtime.call(
     mapCoefficientsEngine,
@@ -135,19 +145,16 @@ export async function makeMaps(
   );
   const [{ rows, ranges, fom }, searched, bestMap, differenceMap = searched] = await Promise.all([
     runtime.take(table),
-    synthesise(difference, 'asu', PEAK_LEVEL),
-    mapExtent === 'none' ? undefined : synthesise(best, mapExtent),
-    mapExtent === 'none' || mapExtent === 'asu' ? undefined : synthesise(difference, mapExtent),
+    synthesise(difference, 'asu', mapExtent === 'asu' ? DIFFERENCE_LABEL : undefined, PEAK_LEVEL),
+    mapExtent === 'none' ? undefined : synthesise(best, mapExtent, BEST_LABEL),
+    mapExtent === 'none' || mapExtent === 'asu' ? undefined : synthesise(difference, mapExtent, DIFFERENCE_LABEL),
   ]).finally(() => runtime.free(best, difference));
   const files = {
     'maps.mtz': mapsMtz(data, rows, ranges),
     ...(sfCif && {
       'maps.cif': writeReflectionCif(data, Object.keys(COLUMNS).slice(0, rows.length / data.count), rows),
     }),
-    ...(bestMap && {
-      '2fofc.ccp4': writeCcp4(bestMap, 'isobit: 2mFo-DFc'),
-      'fofc.ccp4': writeCcp4(differenceMap, 'isobit: mFo-DFc'),
-    }),
+    ...(bestMap && { '2fofc.ccp4': bestMap.file!, 'fofc.ccp4': differenceMap.file! }),
   };
   return { files, fom, peaks: describePeaks(searched.peaks, searched.rms, grid, images, model, fractional) };
 }

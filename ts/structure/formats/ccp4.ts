@@ -37,16 +37,20 @@ const rangeOf = (values: Float32Array): number[] => [
   values.reduce((a, b) => a + b, 0) / values.length,
 ];
 
-export function writeCcp4(map: DensityMap, label: string): Uint8Array {
-  const { values, spaceGroup } = map;
+/** A file with its header, and the view through which to fill in its values. */
+export function ccp4File(
+  map: Omit<Required<DensityMap>, 'values'>,
+  label: string,
+): { bytes: Uint8Array; values: Float32Array } {
+  const { size, spaceGroup } = map;
   const start = HEADER + RECORD * spaceGroup.operators.length;
-  const bytes = new Uint8Array(start + values.byteLength);
+  const bytes = new Uint8Array(start + 4 * size[0] * size[1] * size[2]);
   const [ints, floats] = [new Int32Array(bytes.buffer), new Float32Array(bytes.buffer)];
   const text = (at: number, content: string): void => bytes.set(new TextEncoder().encode(content), at);
   ints.set([...map.size, 2, ...map.origin, ...map.sampling], SIZE);
   floats.set(map.cell, CELL);
   ints.set([1, 2, 3], AXES);
-  floats.set(map.range ?? rangeOf(values), RANGE);
+  floats.set(map.range, RANGE);
   ints.set([spaceGroup.ccp4, start - HEADER], GROUP);
   text(4 * KIND, 'CCP4');
   ints[VERSION] = 20140;
@@ -61,7 +65,12 @@ export function writeCcp4(map: DensityMap, label: string): Uint8Array {
       .padEnd(10 * RECORD),
   );
   spaceGroup.operators.forEach(({ triplet }, i) => text(HEADER + RECORD * i, triplet.toUpperCase().padEnd(RECORD)));
-  floats.set(values, start / 4);
+  return { bytes, values: floats.subarray(start / 4) };
+}
+
+export function writeCcp4(map: DensityMap, label: string): Uint8Array {
+  const { bytes, values } = ccp4File({ ...map, range: map.range ?? rangeOf(map.values) }, label);
+  values.set(map.values);
   return bytes;
 }
 

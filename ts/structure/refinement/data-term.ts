@@ -63,7 +63,9 @@ function workingRows({ count, free, hkl }: ReflectionData): Int32Array {
 
 export class DataTerm {
   private readonly grid: Grid;
-  /** Of each working reflection's variance. */
+  /** Of each reflection: its row in the likelihood's table, or −1 if it is free. */
+  private readonly places: Int32Array;
+  /** Of each reflection's variance. */
   private readonly inflation: Float32Array;
   private sampling!: Sampling;
   private purpose!: Purpose;
@@ -88,8 +90,10 @@ export class DataTerm {
     },
   ) {
     this.grid = densityGrid(crystal.data);
-    this.inflation = new Float32Array(working.length).map(
-      (_, i) => 1 / square(1 - BABINET.k * exp((-BABINET.b * crystal.data.s2[working[i]]) / 4)),
+    this.places = new Int32Array(crystal.data.count).fill(-1);
+    working.forEach((r, i) => (this.places[r] = i));
+    this.inflation = new Float32Array(
+      crystal.data.s2.map((s2) => 1 / square(1 - BABINET.k * exp((-BABINET.b * s2) / 4))),
     );
   }
 
@@ -173,21 +177,22 @@ export class DataTerm {
     { d, variance }: ErrorModel,
     fMask: Float32Array,
   ): { observations: Float32Array; information: Float64Array } {
-    const { working, inflation } = this;
+    const { working, places, inflation } = this;
     const { fObs, sigma, centric, epsilon, s2, dMin } = this.crystal.data;
     const observations = new Float32Array(OBSERVATION_FLOATS * working.length);
     const information = new Float64Array(SHELLS);
-    for (let i = 0, at = 0; i < working.length; i++) {
-      const r = working[i];
+    for (let r = 0; r < places.length; r++) {
+      if (places[r] < 0) continue;
+      let at = OBSERVATION_FLOATS * places[r];
       const scale = d[r] * kOverall[r];
       // Σ already holds a typical error of measurement, so only a worse one counts.
-      const spread = Math.max(variance[r], (2 - centric[r]) * square(sigma[r])) * inflation[i];
+      const spread = Math.max(variance[r], (2 - centric[r]) * square(sigma[r])) * inflation[r];
       observations[at++] = scale * kMask[r] * fMask[2 * r];
       observations[at++] = scale * kMask[r] * fMask[2 * r + 1];
       observations[at++] = fObs[r];
       observations[at++] = scale;
       observations[at++] = spread;
-      observations[at++] = centric[r];
+      observations[at] = centric[r];
       // Fisher's information about F_calc. A reflection much weaker than its error holds little.
       const signal = square(d[r] * amplitudes[r]);
       information[Math.min(SHELLS - 1, Math.floor(SHELLS * s2[r] * dMin * dMin))] +=
