@@ -14,6 +14,6 @@ export default {
   'structure.refinePoses': 'f9242511ebe7a32d442a4237a9cca97b543fc0491da808622b0ec576c0bd8c43',
   'structure.bodyFactors': '95c8f204d8361d517c342043c6e0f062505bab7d67360524413bcda97abd460c',
   'structure.rotationFunction': '774c5be6dd5be5e4f54cf8820d7526870740063d707807fe96b33f93e5e6a121',
-  'structure.translationFunction': 'b51f593a3b898c8dd950945268138ff9a357f24e8282647f3780cc07d2b6775a',
+  'structure.translationFunction': '17f38a9c1cf9f16c9da3a0aad88a162d4b6ff0f466bc220ffe851666b2bf4e9b',
   'structure.clashes': 'd2472e4b796ed23e5b6d02f33eb524adc786619ceb23721676cf787381cb831f',
 };
