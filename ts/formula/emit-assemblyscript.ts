@@ -1,6 +1,7 @@
 // A schedule as AssemblyScript for two items to a vector. Branches and loops run under masks, one for each block.
 // A varying integer fills both halves of its 64-bit lane, so that its comparisons give masks as wide as a real's.
-// wasm/formula/ has the functions that it calls.
+// wasm/formula/ has the functions that it calls. The loops of items and of sums test at their end: V8 hoists
+// nothing out of a loop that tests first, and would build each constant vector anew in every round.
 import { ELEMENTARY, type Operation, type ValueType } from './expression.js';
 import { ASSEMBLYSCRIPT_LIBRARY } from './libraries.js';
 import type { ArraySlot, Operand, Schedule, Step } from './schedule.js';
@@ -140,16 +141,14 @@ class Emitter {
         return this.define(step.result, loading(step.array, step.index));
       case 'sums':
         for (const total of step.totals) this.define(total, total.varying ? 'f64x2.splat(0)' : '0');
-        lines.push(
-          `for (let ${step.index.name} = 0; ${step.index.name} < ${scalar(step.count)}; ${step.index.name}++) {`,
-        );
+        lines.push(`let ${step.index.name} = 0;`, `if (${scalar(step.count)} > 0) do {`);
         this.steps(step.body);
         step.totals.forEach(({ name, varying }, i) =>
           lines.push(
             varying ? `${name} = f64x2.add(${name}, ${step.terms[i].name});` : `${name} += ${scalar(step.terms[i])};`,
           ),
         );
-        return void lines.push('}');
+        return void lines.push(`} while (++${step.index.name} < ${scalar(step.count)});`);
       case 'declare':
       case 'copy':
         return this.define(step.result, vector(step.value));
@@ -262,13 +261,14 @@ ${places.join('\n')}
 ${emitted(prologue)}
 for (let pair = 0; pair < ${sums > 0 ? 'LANES' : 1}; pair += 2) {
 ${eachSum((sum) => `let sum${sum} = f64x2.splat(0);`)}
-for (let itemFirst = first + pair; itemFirst < end; itemFirst += ${sums > 0 ? 'LANES' : 2}) {
+let itemFirst = first + pair;
+if (itemFirst < end) do {
 let item = i32x4.add(i32x4.splat(itemFirst), i32x4(0, 0, 1, 1));
 let live = i32x4.lt_s(item, i32x4.splat(end));
 do {
 ${emitted(body)}
 } while (false);
-}
+} while ((itemFirst += ${sums > 0 ? 'LANES' : 2}) < end);
 ${eachSum((sum) => `v128.store(sums + usize(8 * (${sum} * LANES + pair)), sum${sum});`)}
 }
 }
