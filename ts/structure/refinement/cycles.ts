@@ -4,7 +4,7 @@ import { clamp, range, sum } from '../../runtime/linalg.js';
 import { type Geometry, geometryOf } from '../restraints/geometry.js';
 import { type Restraints, type Workspace, bOfParameter, parameterOfB, parametersOf } from '../restraints/restraints.js';
 import type { Scale } from '../scale.js';
-import { type DataTerm, type Fit } from './data-term.js';
+import { type DataTerm, type Fit, type Score } from './data-term.js';
 import { type Problem, minimiseLbfgs } from './lbfgs.js';
 import { DEFAULT_CYCLES, type RefinementOptions } from './options.js';
 import { type Tried, WeightSearch, type Weights } from './weights.js';
@@ -51,7 +51,7 @@ const DAMPING = [10, 2];
 
 interface Outcome extends Tried {
   parameters: Float64Array;
-  fit?: Fit;
+  fit?: Score;
 }
 
 /** The whole target at one set of weights. An evaluation is one message to the backend. */
@@ -113,7 +113,7 @@ export async function runCycles(
   const search = new WeightSearch({ weight, bWeight }, cycles, data.crystal.data);
   const measure = async ({ topology, runtime }: Restraints, space: Workspace): Promise<Geometry> =>
     geometryOf(topology, await runtime.read(space.deviations));
-  const rowOf = (cycle: number, { weights, geometry }: Outcome, { rWork, rFree }: Fit): Cycle => ({
+  const rowOf = (cycle: number, { weights, geometry }: Outcome, { rWork, rFree }: Score): Cycle => ({
     ...{ cycle, rWork, rFree, bondRmsd: geometry.bond.rmsd, angleRmsd: geometry.angle.rmsd },
     ...weights,
   });
@@ -157,7 +157,7 @@ export async function runCycles(
         course.evaluations += evaluations;
         const [geometry, own] = await Promise.all([
           measure(site.restraints, space),
-          tried.length > 1 ? site.data.fit(space, fit.scale) : undefined,
+          tried.length > 1 ? site.data.score(space, fit.scale) : undefined,
         ]);
         outcomes[t] = { weights: tried[t], parameters: x, geometry, fit: own };
       }

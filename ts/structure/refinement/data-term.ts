@@ -3,7 +3,7 @@ import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Inputs } from '../../runtime/engine.js';
 import { range, square, sum } from '../../runtime/linalg.js';
 import { exp } from '../../runtime/math.js';
-import { type Scaled, rFactors } from '../agreement.js';
+import { type RFactors, type Scaled, rFactors } from '../agreement.js';
 import type { Crystal } from '../crystal.js';
 import { atomicNumber } from '../elements.js';
 import { atomFactorsEngine, type SCATTERER_TYPES } from '../engines.js';
@@ -43,6 +43,8 @@ export interface Fit extends Scaled {
   kOverall: Float32Array;
   kMask: Float32Array;
 }
+
+export type Score = RFactors & Pick<Fit, 'scale'>;
 
 const SHELLS = 24;
 /** B's parameter, at the ends of the table of curvatures, and the steps between. */
@@ -151,6 +153,25 @@ export class DataTerm {
 
   /** Scales the atoms as last placed in a workspace, or other atoms, with the mask last drawn. */
   async fit(atoms: Workspace | Atoms, start?: Scale): Promise<Fit> {
+    const { runtime, data } = this.crystal;
+    const arrays = await runtime.take(await this.scaled(atoms, start));
+    const amplitudes = amplitudesOf(arrays.fModel);
+    return { amplitudes, ...arrays, ...rFactors(data, amplitudes) };
+  }
+
+  /** The same for its R factors alone, which leaves most arrays on the backend. */
+  async score(atoms: Workspace | Atoms, start: Scale): Promise<Score> {
+    const { runtime, data } = this.crystal;
+    const { scale, ...arrays } = await this.scaled(atoms, start);
+    const fModel = await runtime.read(arrays.fModel);
+    runtime.free(arrays);
+    return { scale, ...rFactors(data, amplitudesOf(fModel)) };
+  }
+
+  private async scaled(
+    atoms: Workspace | Atoms,
+    start?: Scale,
+  ): Promise<Record<'fCalc' | 'fModel' | 'kOverall' | 'kMask', DeviceArray<'f32'>> & { scale: Scale }> {
     const { crystal, grid, sampling } = this;
     const { runtime, data, symmetry, hkl } = crystal;
     const scatterers = 'positions' in atoms ? this.scatterersIn(atoms) : await scatterersOf(atoms, data.dMin);
@@ -161,9 +182,7 @@ export class DataTerm {
     );
     const factors = { ...made, fMask: this.fMask! };
     const scale = await fitScale(crystal, factors, { start });
-    const arrays = await runtime.take({ ...made, ...(await applyScale(crystal, factors, scale)) });
-    const amplitudes = amplitudesOf(arrays.fModel);
-    return { scale, amplitudes, ...arrays, ...rFactors(data, amplitudes) };
+    return { scale, ...made, ...(await applyScale(crystal, factors, scale)) };
   }
 
   /** D and Σ, from the free set where that is large enough. */

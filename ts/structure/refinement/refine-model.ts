@@ -148,7 +148,7 @@ export async function refineModel(
   const riding = topology.hydrogens.name.length;
   const [{ agreement, files }, written] = await Promise.all([
     assess(term.crystal, model, fit, options),
-    riding && hydrogensScatter && !writeHydrogens ? term.fit(model.atoms, fit.scale) : fit,
+    riding && hydrogensScatter && !writeHydrogens ? term.score(model.atoms, fit.scale) : fit,
   ]);
   for (const site of sites) {
     site.restraints.runtime.free(site.spaces);
