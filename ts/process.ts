@@ -31,7 +31,7 @@ export interface ProcessResult extends SweepsResult, Partial<ModelResult> {}
 
 const FLAGS: Flags<ModelOptions & RefinementOptions> = { ...MODEL_FLAGS, ...REFINEMENT_FLAGS };
 /** Of a small protein's search and refinement. */
-const MODEL_SIZE = { cpuSeconds: 20, deviceBytes: 1 << 30 };
+const MODEL_SIZE = { cpuSeconds: 5, deviceBytes: 1 << 30 };
 
 const withModel = (): Promise<typeof import('./structure/refinement/from-images.js')> =>
   import('./structure/refinement/from-images.js');

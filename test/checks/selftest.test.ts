@@ -1,7 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { describeSelftest, selftest } from '#dist/checks/selftest.js';
 import { DIGESTS } from '#dist/digests/index.js';
 import { ENGINES } from '#dist/engines.js';
+import { engineTable } from '../../tools/engine-table.js';
 
 test('every engine gives its shipped digest (after a deliberate change, run `make digests`)', async () => {
   expect(Object.keys(DIGESTS).sort()).toEqual(ENGINES.map(({ name }) => name).sort());
@@ -31,3 +33,7 @@ test.runIf(process.platform === 'linux')(
     );
   },
 );
+
+test('docs/engines.md lists the engines as they are declared (after a change, run `make digests`)', () => {
+  expect(readFileSync(new URL('../../docs/engines.md', import.meta.url), 'utf8')).toBe(engineTable());
+});

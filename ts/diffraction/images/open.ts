@@ -135,5 +135,5 @@ export async function estimateImages(
   const paths = await listImages(fileSystem, inputs);
   const { header, frames } = await readImageFile(await StoredFile.open(new InflatedCache(fileSystem), paths[0]));
   const pixels = header.width * header.height * frames.length * paths.length;
-  return { pixels, cpuSeconds: pixels * 2e-9, deviceBytes: 64 * header.width * header.height };
+  return { pixels, cpuSeconds: pixels * 3.5e-9, deviceBytes: 64 * header.width * header.height };
 }

@@ -164,5 +164,5 @@ export const SWEEP_OPTION_NAMES = [...SHARED_OPTION_NAMES, ...PARTIAL_OPTION_NAM
 export async function estimateSweeps({ images }: SweepOptions, files: FileSystem): Promise<JobSize> {
   const { pixels, deviceBytes } = await estimateImages(files, images);
   // For a spot to every 500 pixels.
-  return { cpuSeconds: 0.7 + 1.2e-8 * pixels, deviceBytes: deviceBytes + pixels / 4 };
+  return { cpuSeconds: 0.7 + 1e-8 * pixels, deviceBytes: deviceBytes + pixels / 4 };
 }

@@ -9,7 +9,7 @@ import type { Host } from './host.js';
 import type { BackendChoice, RunOptions } from './options.js';
 
 /** A job below this is over on a few cores before a card has started. */
-const SMALL_JOB_SECONDS = 3;
+const SMALL_JOB_SECONDS = 1.5;
 const USABLE_MEMORY = 0.8;
 
 export interface Plan {
