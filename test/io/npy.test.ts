@@ -23,7 +23,11 @@ async function read(bytes, names?) {
 }
 
 test.each([
-  ['half precision', npy(header("'>f2'", '(4,)'), '3e00 8001 7bff fc00'), { col1: [1.5, -(2 ** -24), 65504, -Infinity] }],
+  [
+    'half precision',
+    npy(header("'>f2'", '(4,)'), '3e00 8001 7bff fc00'),
+    { col1: [1.5, -(2 ** -24), 65504, -Infinity] },
+  ],
   ['Fortran order', npy(header("'|i1'", '(2, 2)', 'True'), '01 02 03 ff'), { col1: [1, 2], col2: [3, -1] }],
   ['keys in any order', npy(`{"shape":(1L,),"descr":"u1","fortran_order":False}`, '07', 2), { col1: [7] }],
   [

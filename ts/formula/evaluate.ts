@@ -6,10 +6,7 @@ type Arithmetic = (a: number, b: number, c: number) => number;
 const [ADD, SUB, MUL, OTHER] = [0, 1, 2, 3];
 
 /** A function from the inputs' values to the outputs'. Inputs may be any nodes, and must cover every symbol. */
-export function evaluator(
-  outputs: readonly Expr[],
-  inputs: readonly Expr[],
-): (values: ArrayLike<number>) => number[] {
+export function evaluator(outputs: readonly Expr[], inputs: readonly Expr[]): (values: ArrayLike<number>) => number[] {
   const slots = new Map(inputs.map((input, i) => [input, i]));
   const nodes = nodesOf(outputs, (node) => (slots.has(node) ? [] : valueOperands(node))).filter(
     (node) => !slots.has(node),

@@ -138,7 +138,7 @@ async function warmUp(): Promise<void> {
 }
 
 const sizeOf = (observations: number): JobSize => ({
-  cpuSeconds: 1.5e-6 * observations,
+  cpuSeconds: 0.4 + 1.5e-6 * observations,
   deviceBytes: BYTES_PER_OBSERVATION * observations,
 });
 /** The shortest rows in use, so that the count errs on the high side. */

@@ -8,8 +8,8 @@ import type { Runtime } from '../runtime.js';
 import type { Host } from './host.js';
 import type { BackendChoice, RunOptions } from './options.js';
 
-/** A job below this is over on a few cores before a card has started. */
-const SMALL_JOB_SECONDS = 1.5;
+/** Below this, WebAssembly is done before a card has started. It is low, as the card starts while the inputs are read (bench/auto.js). */
+const SMALL_JOB_SECONDS = 0.6;
 const USABLE_MEMORY = 0.8;
 
 export interface Plan {
