@@ -66,6 +66,29 @@ describe.each(['earliest', 'latest'])('the %s file format', (version) => {
   });
 });
 
+describe('a wrong bit is refused', () => {
+  const REFUSAL = /damaged HDF5 file \(.* fails its checksum/;
+  function damaged(name, signature) {
+    const bytes = Buffer.from(fixture(name));
+    for (let at = bytes.indexOf(signature); at >= 0; at = bytes.indexOf(signature, at + 4)) bytes[at + 19] ^= 1;
+    return bytes;
+  }
+
+  test.each('OHDR BTHD BTIN BTLF FRHP FHDB FAHD FADB EAHD EAIB EASB EADB'.split(' '))('in %s', async (signature) => {
+    const readAll = async () => {
+      const root = await Hdf5Object.open(memoryFileSystem([]), memorySource('a.h5', damaged('latest.h5', signature)));
+      for (const name of ['many/link-299', 'long-fixed', 'long-growing', 'long-growing-twice'])
+        await readStack(await root.get(name));
+    };
+    await expect(readAll()).rejects.toThrow(REFUSAL);
+  });
+
+  test.each(['OCHK', '\x89HDF'])('in %j of a master file', async (signature) => {
+    const files = memoryFileSystem([['arm_master.h5', damaged('arm_master.h5', Buffer.from(signature, 'latin1'))]]);
+    await expect(openImages(files, ['arm_master.h5'])).rejects.toThrow(REFUSAL);
+  });
+});
+
 describe('master files', () => {
   const without = (...absent) =>
     memoryFileSystem(

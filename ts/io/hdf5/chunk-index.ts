@@ -3,6 +3,8 @@ import { product, type Dataspace } from './messages.js';
 import { floorLog2, powerOfTwo, type Cursor, type Space } from './space.js';
 import { oldTreeEntries, treeRecords } from './trees.js';
 
+const INDEX = 'a chunk index';
+
 export interface Chunk {
   address: number;
   length: number;
@@ -59,16 +61,29 @@ class ArrayEntries {
     return count > this.perPage ? Math.ceil(count / this.perPage) : 0;
   }
 
-  /** A large block is in pages, each with a checksum, and only those that `written` marks from bit `firstBit` hold anything. */
-  async addBlock(address: number, first: number, count: number, written: Uint8Array, firstBit = 0): Promise<void> {
+  /** The entries follow `prefixBytes`. A large block is in pages, and only those that `written` marks from bit `firstBit` hold anything. */
+  async addBlock(
+    address: number,
+    prefixBytes: number,
+    first: number,
+    count: number,
+    written: Uint8Array,
+    firstBit = 0,
+  ): Promise<void> {
     const { space, entryBytes, perPage } = this;
     this.visit(address);
-    if (count <= perPage) return this.add(await space.read(address, count * entryBytes), first, count);
+    if (count <= perPage)
+      return this.add(await space.checked(INDEX, address, prefixBytes, count * entryBytes), first, count);
     for (let page = 0, bit = firstBit; page < this.pages(count) && bit < 8 * written.length; page++, bit++) {
       if (!(written[bit >> 3] & (0x80 >> (bit & 7)))) continue;
       const onPage = Math.min(perPage, count - page * perPage);
       this.add(
-        await space.read(address + 4 + page * (perPage * entryBytes + 4), onPage * entryBytes),
+        await space.checked(
+          INDEX,
+          address + prefixBytes + 4 + page * (perPage * entryBytes + 4),
+          0,
+          onPage * entryBytes,
+        ),
         first + page * perPage,
         onPage,
       );
@@ -80,10 +95,12 @@ async function readFixedArray(space: Space, { address, chunkBytes }: ChunkedLayo
   const head = (await space.signed('FAHD', address, 32)).skip(2);
   const entries = new ArrayEntries(space, head.uint(1), chunkBytes, powerOfTwo(head.uint(1)));
   const [count, block] = [head.length(), head.address()];
+  head.checksum(INDEX);
   if (block === Infinity) return entries.chunks;
-  const start = block + 6 + space.addressBytes;
-  const written = (await space.read(start, Math.ceil(entries.pages(count) / 8))).bytes;
-  await entries.addBlock(start + written.length, 0, count, written);
+  const [prefixBytes, bitmapBytes] = [6 + space.addressBytes, Math.ceil(entries.pages(count) / 8)];
+  const written =
+    bitmapBytes > 0 ? (await space.checked(INDEX, block, prefixBytes, bitmapBytes)).bytes : new Uint8Array(0);
+  await entries.addBlock(block, prefixBytes + bitmapBytes, 0, count, written);
   return entries.chunks;
 }
 
@@ -93,6 +110,7 @@ async function readExtensibleArray(space: Space, { address, chunkBytes }: Chunke
   const [entryBytes, indexBits, inIndexBlock, smallestBlock, fewestPointers, pageBits] = head.take(6);
   const entries = new ArrayEntries(space, entryBytes, chunkBytes, powerOfTwo(pageBits));
   const indexAddress = head.skip(6 * space.lengthBytes).address();
+  head.checksum(INDEX);
   if (indexAddress === Infinity) return entries.chunks;
   if (indexBits > 64) space.damaged('a bad chunk index');
   const indexBlock = (await space.signed('EAIB', indexAddress, 1 << 16)).skip(2 + space.addressBytes);
@@ -105,16 +123,19 @@ async function readExtensibleArray(space: Space, { address, chunkBytes }: Chunke
     if (level >= 2 * floorLog2(fewestPointers)) {
       const [at, bitmapBytes] = [indexBlock.address(), blocks * Math.ceil(entries.pages(count) / 8)];
       pointers =
-        at === Infinity ? undefined : await space.read(at + prefixBytes, bitmapBytes + blocks * space.addressBytes);
+        at === Infinity
+          ? undefined
+          : await space.checked(INDEX, at, prefixBytes, bitmapBytes + blocks * space.addressBytes);
       written = pointers?.take(bitmapBytes) ?? written;
     }
     for (let block = 0; pointers && block < blocks; block++) {
       const at = pointers.address();
       if (at !== Infinity)
-        await entries.addBlock(at + prefixBytes, first + block * count, count, written, block * entries.pages(count));
+        await entries.addBlock(at, prefixBytes, first + block * count, count, written, block * entries.pages(count));
     }
     first += blocks * count;
   }
+  indexBlock.checksum(INDEX);
   return entries.chunks;
 }
 

@@ -33,18 +33,21 @@ export async function readObjectHeader(space: Space, address: number): Promise<M
   const length = isNew
     ? head.skip((flags & 0x20 ? 16 : 0) + (flags & 0x10 ? 4 : 0)).uint(1 << (flags & 3))
     : head.skip(8).uint(4);
-  const blocks = [{ at: address + (isNew ? head.at : 16), length }];
+  const blocks = [{ at: address, before: isNew ? head.at : 16, length }];
   const padding = isNew ? (flags & 4 ? 2 : 0) : 3;
   const messages: Message[] = [];
   const visit = space.walk();
-  for (const { at, length } of blocks) {
+  for (const { at, before, length } of blocks) {
     visit(at);
-    for (const block = await space.read(at, length); block.left >= (isNew ? 4 : 5) + padding;) {
+    const block = await (isNew
+      ? space.checked("an object's header", at, before, length)
+      : space.read(at + before, length));
+    while (block.left >= (isNew ? 4 : 5) + padding) {
       const [type, size, shared] = [block.uint(isNew ? 1 : 2), block.uint(2), (block.uint(1) & 2) !== 0];
       const body = block.skip(padding).part(size);
       if (type !== MESSAGE.continuation) messages.push({ type, shared, bytes: body.bytes });
       // A new block has a signature before its messages and a checksum after them.
-      else blocks.push({ at: body.address() + (isNew ? 4 : 0), length: body.length() - (isNew ? 8 : 0) });
+      else blocks.push({ at: body.address(), before: isNew ? 4 : 0, length: body.length() - (isNew ? 8 : 0) });
     }
   }
   return messages;

@@ -2,6 +2,7 @@
 // The project reads HDF5 itself because the library gives no access to where the compressed chunks lie.
 import { InputError } from '../../runtime/errors.js';
 import type { ByteSource } from '../source.js';
+import { lookup3 } from './lookup3.js';
 
 export const HDF5_SIGNATURE = [0x89, 0x48, 0x44, 0x46, 0x0d, 0x0a, 0x1a, 0x0a];
 /** No structure but a dataset's own bytes comes near this. */
@@ -62,6 +63,10 @@ export class Cursor {
     if (count > this.left) this.space.damaged('a list is longer than its structure');
     return Array.from({ length: count }, (_, i) => item(i));
   }
+  /** The next four bytes are the checksum of all before them. */
+  checksum(what: string): void {
+    if (lookup3(this.bytes.subarray(0, this.at)) !== this.uint(4)) this.space.damaged(`${what} fails its checksum`);
+  }
   /** Up to and past a zero byte. */
   string(): string {
     return textOf(this.take(this.bytes.indexOf(0, this.at) + 1 - this.at));
@@ -88,6 +93,7 @@ export class Space {
     if (![space.addressBytes, space.lengthBytes].every((size) => [2, 4, 8].includes(size)))
       space.damaged('a bad superblock');
     space.root = block.skip([9, 13, 1, 1][version] + (version < 2 ? 5 : 3) * space.addressBytes).address();
+    if (version >= 2) block.checksum('the superblock');
     return space;
   }
 
@@ -105,6 +111,13 @@ export class Space {
   /** For a structure whose length shows only as it is parsed. */
   readUpTo(address: number, length: number): Promise<Cursor> {
     return this.read(address, Math.max(1, Math.min(length, this.source.size - this.base - address)));
+  }
+  /** `length` bytes, from a structure that has `before` bytes ahead of them and its checksum after them. */
+  async checked(what: string, address: number, before: number, length: number): Promise<Cursor> {
+    const whole = await this.read(address, before + length + 4);
+    const body = whole.skip(before).part(length);
+    whole.checksum(what);
+    return body;
   }
   /** Leaves the cursor after the signature. */
   async signed(signature: string, address: number, length: number): Promise<Cursor> {

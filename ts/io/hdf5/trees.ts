@@ -1,5 +1,6 @@
 // HDF5's B-trees and heaps, which hold a group's links, an object's attributes and a dataset's chunks.
-import { floorLog2, powerOfTwo, type Cursor, type Space } from './space.js';
+import { lookup3 } from './lookup3.js';
+import { Cursor, floorLog2, powerOfTwo, type Space } from './space.js';
 
 /** Every child of a version 1 B-tree's leaves, with the key before it. */
 export async function oldTreeEntries(
@@ -42,6 +43,7 @@ export async function treeRecords(space: Space, address: number): Promise<Cursor
   const records: Cursor[] = [];
   const visit = space.walk();
   const pending = [{ at: head.skip(2).address(), count: head.uint(2), level: depth }];
+  head.skip(space.lengthBytes).checksum('a B-tree');
   while (pending.length > 0) {
     const { at, count, level } = pending.pop()!;
     if (at === Infinity) continue;
@@ -52,6 +54,7 @@ export async function treeRecords(space: Space, address: number): Promise<Cursor
       pending.push({ at: node.address(), count: node.uint(countBytes), level: level - 1 });
       node.skip(totalBytes[level - 1]);
     }
+    node.checksum('a B-tree');
   }
   return records;
 }
@@ -60,30 +63,41 @@ export async function treeRecords(space: Space, address: number): Promise<Cursor
 export async function fractalHeap(space: Space, address: number): Promise<(id: Cursor) => Promise<Cursor | undefined>> {
   const head = (await space.signed('FRHP', address, 256)).skip(3);
   if (head.uint(2) !== 0) space.unsupported('compression of links');
-  const largestObject = head.skip(1).uint(4);
+  const [hasChecksums, largestObject] = [(head.uint(1) & 2) !== 0, head.uint(4)];
   head.skip(10 * space.lengthBytes + 2 * space.addressBytes);
   const [width, startBytes, largestDirect, offsetBits] = [head.uint(2), head.length(), head.length(), head.uint(2)];
   const [root, rootRows] = [head.skip(2).address(), head.uint(2)];
+  head.checksum('a heap');
   if (!(width > 0 && startBytes > 0 && largestDirect < Infinity && offsetBits <= 64)) space.damaged('a bad heap');
   const offsetBytes = Math.ceil(offsetBits / 8);
   const lengthBytes = Math.min(Math.ceil(floorLog2(largestDirect) / 8), bytesToHold(largestObject));
+  const blocks = new Map<number, Promise<Uint8Array>>();
+
+  /** Its checksum is in its header, and is of the whole block with zeros in that place. */
+  async function directBlock(at: number, size: number): Promise<Uint8Array> {
+    const block = (await space.signed('FHDB', at, size)).skip(1 + space.addressBytes + offsetBytes);
+    if (hasChecksums && block.uint(4) !== lookup3(Uint8Array.from(block.bytes).fill(0, block.at - 4, block.at)))
+      space.damaged('a heap fails its checksum');
+    return block.bytes;
+  }
 
   return async (id) => {
     const first = id.uint(1);
     if (first >> 4 === 2) return id.part((first & 15) + 1);
     if (first >> 4 !== 0) return undefined;
-    let [offset, block, indirect] = [id.uint(offsetBytes), root, rootRows > 0];
+    let [offset, block, size, indirect] = [id.uint(offsetBytes), root, startBytes, rootRows > 0];
     for (const visit = space.walk(); indirect;) {
       visit(block);
       // The first two rows have blocks of the starting size, and each further row doubles it.
       const row = offset < width * startBytes ? 0 : 1 + floorLog2(Math.floor(offset / (width * startBytes)));
-      const size = startBytes * powerOfTwo(Math.max(row - 1, 0));
+      size = startBytes * powerOfTwo(Math.max(row - 1, 0));
       const within = offset - (row ? width * size : 0);
       const entry = 5 + offsetBytes + space.addressBytes * (1 + row * width + Math.floor(within / size));
       block = (await space.read(block + entry, space.addressBytes)).address();
       [offset, indirect] = [within % size, size > largestDirect];
     }
-    return space.read(block + offset, id.uint(lengthBytes));
+    if (!blocks.has(block)) blocks.set(block, directBlock(block, size));
+    return new Cursor(space, await blocks.get(block)!).skip(offset).part(id.uint(lengthBytes));
   };
 }
 
