@@ -1,6 +1,5 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { csvOfColumns } from '../../dist/io/csv.js';
 import { Random } from '../../dist/runtime/random.js';
 import { isobit, scratch } from '../support/measure.js';
 
@@ -27,7 +26,7 @@ function readings(count) {
   const x = Float64Array.from({ length: count }, () => +random.uniform(0, 6).toFixed(5));
   const y = x.map((t) => +(2 * Math.exp(-t / 3) * Math.cos(4 * t) + 0.5 + 0.1 * random.normal()).toFixed(5));
   const path = join(scratch, 'readings.csv');
-  writeFileSync(path, csvOfColumns(Object.entries({ x, y, error: x.map(() => 0.1) })));
+  writeFileSync(path, `x,y,error\n${Array.from(x, (t, i) => `${t},${y[i]},0.1\n`).join('')}`);
   return path;
 }
 

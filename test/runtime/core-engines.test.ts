@@ -85,17 +85,16 @@ test("a row of any length transforms to its one wave, and an array's bits do not
 });
 
 describe('arrays', () => {
-  test('are written, cut, joined and read in parts', async () => {
+  test('are written, joined and read in parts', async () => {
     const { runtime } = backend;
     const [zeros, ramp] = await Promise.all([
       runtime.allocate('i32', 3),
       runtime.upload('i32', Int32Array.of(1, 2, 3, 4)),
     ]);
     await runtime.write(zeros, Int32Array.of(9), 1);
-    const middle = await runtime.slice(ramp, 1, 2);
-    const joined = await runtime.concatenate('i32', [zeros, middle]);
-    expect([...(await runtime.read(joined, 1))]).toEqual([9, 0, 2, 3]);
-    runtime.free({ zeros, others: [ramp, middle] }, joined);
+    const joined = await runtime.concatenate('i32', [zeros, ramp]);
+    expect([...(await runtime.read(joined, 1))]).toEqual([9, 0, 1, 2, 3, 4]);
+    runtime.free({ zeros, others: [ramp] }, joined);
     expect(await runtime.arraysHeld()).toBe(0);
     await expect(runtime.read(ramp)).rejects.toThrow(/stale/);
   });

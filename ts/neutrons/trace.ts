@@ -93,7 +93,7 @@ async function outputsOf(
     (count, i) => count > 0 && context.warn(`${count} rays never left ${beamline.stations[i].name}, and were dropped.`),
   );
   const readings = program.monitors.map(({ station }, i) => readingOf(station, sums.tallies[i]));
-  const files: OutputFile[] = monitorFiles(readings, simulation);
+  const files: OutputFile[] = await monitorFiles(context.runtime, readings, simulation);
   for (const [i, { station }] of program.outputs.entries()) {
     const { gzipSync } = await import('fflate');
     const output = station.component.output!;

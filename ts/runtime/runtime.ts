@@ -140,21 +140,6 @@ export class Runtime {
     );
   }
 
-  /** A new array of `count` elements from element `first`. */
-  slice<T extends ElementType>(array: DeviceArray<T>, first: number, count: number): Promise<DeviceArray<T>> {
-    const size = elementBytes(array.type);
-    return this.create(array.type, count, false, ({ handle }) => [
-      this.channel.submit({
-        op: 'copy',
-        handle,
-        offset: 0,
-        source: array.handle,
-        sourceOffset: first * size,
-        length: count * size,
-      }),
-    ]);
-  }
-
   /**
    * An array of `length` bytes filled from ranges; bytes that no range covers are undefined. The backend reads local
    * files itself; a sidecar does so in the background, so a failure to read may instead surface at the array's first use.

@@ -94,7 +94,11 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
       ['model', predicted],
       ['residual', source.y.map((y, i) => y - predicted[i])],
     ] as const;
-    files['residuals.csv'] = csvOfColumns([['row', rows.kept ?? range(rows.count)], ...predictors, ...fitted]);
+    files['residuals.csv'] = await csvOfColumns(context.runtime, [
+      ['row', rows.kept ?? range(rows.count)],
+      ...predictors,
+      ...fitted,
+    ]);
   }
   const [first, ...others] = estimateSections(result, facts);
   const report = {

@@ -68,19 +68,19 @@ async function run(options: FitOptions, context: AnalysisContext): Promise<Outpu
   };
 
   const files: Record<string, string | Uint8Array> = {};
-  projections.forEach(({ name, axis, data, errors, expected, pulls }, d) => {
+  for (const [d, { name, axis, data, errors, expected, pulls }] of projections.entries()) {
     const centres = range(axis.bins).map((bin) => binCentre(axis, bin));
-    files[`projection${d + 1}.csv`] = csvOfColumns([
+    files[`projection${d + 1}.csv`] = await csvOfColumns(context.runtime, [
       [name, centres],
       ['data', data],
       ['error', errors],
       ['model', expected],
       ['pull', pulls],
     ]);
-  });
+  }
   if (options.sweights && valid) {
     const own = density.columns.flatMap(({ name, labels }, j) => (labels ? [] : [[name, events.columns[j]] as const]));
-    files['sweights.csv'] = csvOfColumns([
+    files['sweights.csv'] = await csvOfColumns(context.runtime, [
       ['row', events.rows.kept ?? range(events.count)],
       ...own,
       ...(await sWeightsOf(density, events, best.x)),

@@ -122,7 +122,7 @@ async function run(options: SampleOptions, context: AnalysisContext): Promise<Ou
     ['walker', range(count).map((i) => i % walkers)],
   ] as const;
   if (count <= MOST_ROWS_IN_CSV)
-    files['chain.csv'] = csvOfColumns([
+    files['chain.csv'] = await csvOfColumns(context.runtime, [
       ...places,
       ...[...names, 'logPosterior'].map((name, j) => [name, columns[j]] as const),
     ]);

@@ -49,7 +49,8 @@ async function run(given: SimulateEventsOptions, context: AnalysisContext): Prom
         range(count).map((i) => table.map(([, values], j) => labels[j]?.[values[i]] ?? values[i])),
       ),
     );
-  else await context.write(file, (file.endsWith('csv') ? csvOfColumns : npyOfColumns)(table));
+  else
+    await context.write(file, file.endsWith('csv') ? await csvOfColumns(context.runtime, table) : npyOfColumns(table));
   const result: SimulatedEvents = {
     events: sumOfWeights,
     file,

@@ -1,4 +1,4 @@
-// Text tables of plain and odd rows.
+// Text tables of plain and odd rows, and numbers to write.
 import type { Case } from '../../runtime/engine.js';
 import type { Random } from '../../runtime/random.js';
 
@@ -27,4 +27,17 @@ export function rowsCases(random: Random): RowsCase[] {
     };
   };
   return [table(',', '.', 1), table(',', '.', 700), table(';', ',', 90), table('\t', '.', 90), table(' ', '.', 90)];
+}
+
+export function writeRowsCases(random: Random): Case<object, { values: 'f64'; decimals: 'i32' }>[] {
+  const edges = [0, -0, NaN, Infinity, -Infinity, Number.MIN_VALUE, Number.MAX_VALUE, 1e21, 1e23, 1e-7, -0.5, 0.0625];
+  const anyBits = new Float64Array(Uint8Array.from({ length: 8 * 600 }, () => random.integer(256)).buffer);
+  const usual = Float64Array.from({ length: 900 }, () => 100 * random.normal());
+  const columns: [Float64Array, number[]][] = [
+    [new Float64Array(0), [-1]],
+    [Float64Array.of(...edges, ...edges), [-1, 3]],
+    [anyBits, [-1, -1, 2]],
+    [usual, [-1, 0, 4, 9]],
+  ];
+  return columns.map(([values, decimals]) => ({ params: {}, inputs: { values, decimals: Int32Array.from(decimals) } }));
 }

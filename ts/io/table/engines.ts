@@ -1,4 +1,4 @@
-// The engine that reads the plain rows of a text table: kernels/tables/rows.cpp.
+// The engines that read and write the rows of a text table: kernels/tables/.
 import { defineEngine, type Engine, shape } from '../../runtime/engine.js';
 
 /** A text's value is its offset times this, plus its length. */
@@ -16,4 +16,15 @@ export const rowsEngine = defineEngine({
   cases: async (random) => (await import('./engine-cases.js')).rowsCases(random),
 });
 
-export const tableEngines: Engine[] = [rowsEngine];
+export const writeRowsEngine = defineEngine({
+  name: 'tables.writeRows',
+  params: shape<object>(),
+  /** [column][row]; and for each column the most decimals, or −1 for all. */
+  inputs: { values: 'f64', decimals: 'i32' },
+  outputs: { text: 'u8' },
+  agreement: 'exact',
+  memory: (_, { values }) => 52 * values,
+  cases: async (random) => (await import('./engine-cases.js')).writeRowsCases(random),
+});
+
+export const tableEngines: Engine[] = [rowsEngine, writeRowsEngine];

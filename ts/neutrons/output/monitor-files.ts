@@ -1,6 +1,7 @@
 // Monitors as files: in McStas's text format, with the mccode.sim that lists them, and as CSV.
 import { type Column, csvOfColumns, csvText } from '../../io/csv.js';
 import { range } from '../../runtime/linalg.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { filesOf } from '../beamline.js';
 import type { Parameters } from '../instr/read-instr.js';
 import { centresOf, type MonitorTotal, type Reading } from './reading.js';
@@ -80,7 +81,7 @@ function dataFields(
   });
 }
 
-function filesOfMonitor(reading: Reading, simulation: Simulation): OutputFile[] {
+async function filesOfMonitor(runtime: Runtime, reading: Reading, simulation: Simulation): Promise<OutputFile[]> {
   const { station, monitor, bins } = reading;
   const [table, csv] = filesOf(station);
   const [xs, ys] = monitor.axes.map(centresOf);
@@ -99,7 +100,7 @@ function filesOfMonitor(reading: Reading, simulation: Simulation): OutputFile[] 
   ]);
   return [
     [table, `${heading}${rows.join('\n')}\n`],
-    [csv, csvOfColumns([...centres, ['intensity', intensity], ['error', error], ['count', count]])],
+    [csv, await csvOfColumns(runtime, [...centres, ['intensity', intensity], ['error', error], ['count', count]])],
   ];
 }
 
@@ -116,11 +117,16 @@ function opening(simulation: Simulation): string {
   return `mcstas simulation description file, written by isobit.\n\n${about}${block('simulation', 'trace', simulationFields(simulation))}`;
 }
 
-export function monitorFiles(readings: readonly Reading[], simulation: Simulation): OutputFile[] {
+export async function monitorFiles(
+  runtime: Runtime,
+  readings: readonly Reading[],
+  simulation: Simulation,
+): Promise<OutputFile[]> {
   const written = readings.filter(({ station }) => filesOf(station).length > 0);
   const index =
     opening(simulation) + written.map((reading) => block('data', '', dataFields(reading, simulation))).join('');
-  return [...written.flatMap((reading) => filesOfMonitor(reading, simulation)), ['mccode.sim', index]];
+  const files = await Promise.all(written.map((reading) => filesOfMonitor(runtime, reading, simulation)));
+  return [...files.flat(), ['mccode.sim', index]];
 }
 
 export interface ScanPoint {

@@ -145,8 +145,8 @@ export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
     return {
       result,
       files: {
-        'spots.csv': csvOfColumns(...tables),
-        ...(options.pixels && { 'pixels.csv': csvOfColumns(...pixelTables) }),
+        'spots.csv': await csvOfColumns(context.runtime, ...tables),
+        ...(options.pixels && { 'pixels.csv': await csvOfColumns(context.runtime, ...pixelTables) }),
       },
       report: pageOf({ title: 'Spots', subtitle: total, warnings: context.warnings, sections }),
       summary: [...lines, ...(result.sweeps.length > 1 ? [total] : [])].join('\n'),
