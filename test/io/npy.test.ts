@@ -2,7 +2,8 @@
 import { expect, test } from 'vitest';
 import { readNpyMask } from '#dist/diffraction/images/formats/npy.js';
 import { memorySource } from '#dist/io/source.js';
-import { npyBytes, npyOfColumns, npyTable } from '#dist/io/table/npy.js';
+import { npyBytes, npyRows, npyTable } from '#dist/io/table/npy.js';
+import { npyHeaderBytes } from '#dist/io/table/npy-header.js';
 
 function npy(header, hex, version = 1) {
   const length = Buffer.alloc(version === 1 ? 2 : 4);
@@ -57,7 +58,8 @@ test.each([
 
 test('any name is written and read back', async () => {
   const name = "ψ's\\\n";
-  expect(await read(npyOfColumns([[name, Float64Array.of(2, NaN)]]))).toEqual({ [name]: [2, NaN] });
+  const file = Buffer.concat([npyHeaderBytes([2], [name]), npyRows([Float64Array.of(2, NaN)])]);
+  expect(await read(file)).toEqual({ [name]: [2, NaN] });
 });
 
 test("a mask's −0 is zero, and its header may be long", async () => {

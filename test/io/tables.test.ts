@@ -2,7 +2,8 @@ import { gzipSync } from 'node:zlib';
 import { afterAll, expect, test } from 'vitest';
 import { csvText } from '#dist/io/csv.js';
 import { memoryFileSystem } from '#dist/io/source.js';
-import { npyBytes, npyOfColumns } from '#dist/io/table/npy.js';
+import { npyBytes, npyRows } from '#dist/io/table/npy.js';
+import { npyHeaderBytes } from '#dist/io/table/npy-header.js';
 import { findColumn, openTable } from '#dist/io/table/open.js';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
 import { nodeFileSystem } from '#dist/io/node-files.js';
@@ -40,7 +41,13 @@ test.each([
   ['a Markdown table', '| x | y |\n|---|---|\n| 1.5 | 0.25 |\n| -2 | 5 |\n| 3000 | 6 |\n'],
   ['a preamble with numbers', 'Gain,20\nBias,5\nx,y\n1.5,0.25\n-2,5\n3000,6\n'],
   ['gzip and UTF-16', gzipSync(Buffer.from('\uFEFFx\ty\n1.5\t0.25\n-2\t5\n3000\t6\n', 'utf16le'))],
-  ['NumPy records', npyOfColumns(['x', 'y'].map((name, j) => [name, Float64Array.from(CLEAN[j])]))],
+  [
+    'NumPy records',
+    Buffer.concat([
+      npyHeaderBytes([CLEAN[0].length], ['x', 'y']),
+      npyRows([0, 1].map((j) => Float64Array.from(CLEAN[j]))),
+    ]),
+  ],
 ])('%s', async (_, content) => expect(await read(content)).toEqual(CLEAN));
 
 test('without a header, columns go by number or by --columns', async () => {

@@ -44,6 +44,27 @@ test('without a folder, inputs and outputs can stay in memory', async () => {
   expect(JSON.parse(new TextDecoder().decode(files['result.json'])).sum).toBe(11);
 });
 
+test('a file may come in pieces, or be large', async () => {
+  const pieces = [randomBytes(5), randomBytes(0), randomBytes(3 << 20), Buffer.from('é')];
+  const expected = { 'a/pieces.bin': Buffer.concat(pieces), 'large.bin': Buffer.alloc(33 << 20, 'abc') };
+  const analysis = {
+    name: 'pieces',
+    async run(_, { append, write }) {
+      for (const piece of [...pieces.slice(0, -1), 'é']) await append('a/pieces.bin', piece);
+      await expect(write('a/pieces.bin', '')).rejects.toThrow(/cannot be named/);
+      await write('large.bin', expected['large.bin']);
+      return { result: {}, summary: '' };
+    },
+  };
+  const { out } = setUp();
+  const [inFolder, inMemory] = [await runAnalysis(analysis, { out }), await runAnalysis(analysis, {})];
+  for (const [name, bytes] of Object.entries(expected)) {
+    expect([bytes.equals(readFileSync(join(out, name))), bytes.equals(inMemory.files[name])]).toEqual([true, true]);
+    for (const { record } of [inFolder, inMemory])
+      expect(record.outputs).toContainEqual({ name, size: bytes.length, sha256: sha256(bytes).toString('hex') });
+  }
+});
+
 test('large inputs, hashed on threads, get the documented tree digest', async () => {
   const bytes = Buffer.concat(Array(37).fill(randomBytes((1 << 20) + 1)));
   const leaves = [];

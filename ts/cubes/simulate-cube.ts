@@ -12,7 +12,7 @@ import { type Triple, volume } from './box.js';
 import { rounded } from './catalogue.js';
 import { filterEngine, scaleNoiseEngine, whiteNoiseEngine } from './engines.js';
 import { bankCall, circular, FWHM_PER_SIGMA, gaussian, haloOf, paddedSize, SLACK, UNCHANGED } from './filters.js';
-import { emptyImage, reversedBytes } from './fits/header.js';
+import { headerBytes, paddingAfter, reversedBytes } from './fits/header.js';
 import { HI_FREQUENCY } from './fits/spectral.js';
 import { CUBE_SIMULATION_FLAGS, type CubeSimulationOptions } from './options.js';
 
@@ -39,8 +39,8 @@ export interface SimulatedCube {
 
 const [NOISE, PIXEL, CHANNEL] = [1e-3, 6 / 3600, 18_500];
 const USUAL_SIZE: Triple = [256, 256, 512];
-/** Each file is made in memory. */
-const MAX_VOXELS = 400e6;
+/** The noise is made in whole channels. */
+const MAX_CHANNEL_PIXELS = 8192 * 8192;
 
 /** The share of the flux in each channel about the centre. A disc's flat rotation gives two horns. */
 function lineProfile({ width, profile, z }: Omit<Galaxy, 'flux'>, channel: number): number {
@@ -60,26 +60,40 @@ function lineProfile({ width, profile, z }: Omit<Galaxy, 'flux'>, channel: numbe
   );
 }
 
+/** A galaxy on the grid: its shares of the flux along each axis, from `origin`. */
+interface Stamp {
+  origin: Triple;
+  shares: number[][];
+}
+
 const float = new Float32Array(1);
 const floatBits = new Int32Array(float.buffer);
 
-/** Adds `factor` times the values to a file's floats, from `first` on. */
-function addToRow(words: Int32Array, first: number, values: readonly number[], factor: number): void {
-  for (let i = 0; i < values.length; i++) {
-    floatBits[0] = reversedBytes(words[first + i]);
-    float[0] += factor * values[i];
-    words[first + i] = reversedBytes(floatBits[0]);
-  }
+/** Adds to the file's floats for the channels from `first` on. */
+function addStamp(words: Uint32Array, [width, height]: Triple, first: number, { origin, shares }: Stamp): void {
+  const [alongX, alongY, alongZ] = shares;
+  const end = Math.min(origin[2] + alongZ.length, first + words.length / (width * height));
+  for (let z = Math.max(origin[2], first); z < end; z++)
+    for (let j = 0; j < alongY.length; j++) {
+      const [row, factor] = [
+        ((z - first) * height + origin[1] + j) * width + origin[0],
+        alongZ[z - origin[2]] * alongY[j],
+      ];
+      for (let i = 0; i < alongX.length; i++) {
+        floatBits[0] = reversedBytes(words[row + i]);
+        float[0] += factor * alongX[i];
+        words[row + i] = reversedBytes(floatBits[0]);
+      }
+    }
 }
 
 /** An interferometer's noise has the beam as its autocorrelation, so white noise is smoothed by a narrower Gaussian. */
-async function addNoise(
+async function* noiseSlabs(
   { runtime, seed, progress }: AnalysisContext,
   [width, height, depth]: Triple,
   beam: number,
   levels: { field: Float32Array; band: Float32Array },
-  data: { cube: DataView; weights: DataView },
-): Promise<void> {
+): AsyncGenerator<{ first: number; cube: Uint32Array; weights: Uint32Array }> {
   const line = gaussian(beam / Math.SQRT2, 0, 4);
   const bank = [circular(line, [{ name: 'beam', line: UNCHANGED, step: 1 }])];
   const [corner, gain] = [haloOf(bank), sum(line.weights.map(square))];
@@ -98,11 +112,8 @@ async function addNoise(
     });
     const band = levels.band.subarray(first, first + size[2]);
     const words = await runtime.call(scaleNoiseEngine, { gain, unit: NOISE }, { noise: filtered, field, band });
-    for (const name of ['cube', 'weights'] as const) {
-      const start = data[name].byteOffset + 4 * first * width * height;
-      await runtime.readInto(new Uint32Array(data[name].buffer, start, volume(size)), words[name]);
-    }
-    runtime.free(noise, filtered, words);
+    runtime.free(noise, filtered);
+    yield { first, ...(await runtime.take(words)) };
     progress('simulating', first + size[2], depth);
   }
   runtime.free(field);
@@ -113,9 +124,9 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
   const { seed } = context;
   const { beam = 4, galaxies: count = 100, snr = [2, 30], widths = [3, 55], variation = 0.3 } = options;
   const size = (options.size ?? USUAL_SIZE) as Triple;
-  if (volume(size) > MAX_VOXELS)
-    throw new InputError(`--size ${size} is over the limit of ${MAX_VOXELS / 1e6} million voxels`);
   const [width, height, depth] = size;
+  if (width * height > MAX_CHANNEL_PIXELS)
+    throw new InputError(`--size ${size} is over the limit of 8192² pixels a channel`);
   const random = new Random(seed);
   const band = new Float32Array(depth).map(
     (_, z) => NOISE * (1 + (variation / 3) * sin((9 * z) / depth)) * (random.uniform() < 0.01 ? 1 + 2 * variation : 1),
@@ -143,14 +154,9 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
     SPECSYS: 'BARYCENT',
     RADESYS: 'ICRS',
   };
-  const cube = emptyImage(-32, size, { ...header, BUNIT: 'Jy/beam', BMAJ: beam * PIXEL, BMIN: beam * PIXEL, BPA: 0 });
-  const weights = emptyImage(-32, size, header);
-
-  await addNoise(context, size, beam, { field, band }, { cube: cube.view, weights: weights.view });
-
   const beamArea = (Math.PI / (4 * Math.LN2)) * square(beam);
   const logUniform = ([low, high]: readonly number[]): number => exp(random.uniform(log(low), log(high)));
-  const words = new Int32Array(cube.bytes.buffer, cube.view.byteOffset);
+  const stamps: Stamp[] = [];
   const galaxies = range(count).map((): Galaxy => {
     const [line, extent] = [logUniform(widths), beam * Math.sqrt(1 + square(logUniform([0.3, 2])))];
     const [x, y, z] = [extent, extent, line].map((margin, i) =>
@@ -179,15 +185,23 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
     const [alongX, alongY] = [columns.map((i) => i - x), rows.map((j) => j - y)].map((offsets) =>
       offsets.map((offset) => exp(-square(offset / sigma) / 2) / (sigma * Math.sqrt(2 * Math.PI))),
     );
-    for (const channel of near(z, 1.7 * line + 3, depth)) {
-      const share = total * lineProfile(shape, channel);
-      for (const [j, row] of rows.entries())
-        addToRow(words, (channel * height + row) * width + columns[0], alongX, share * alongY[j]);
-    }
+    const channels = near(z, 1.7 * line + 3, depth);
+    const alongZ = channels.map((channel) => total * lineProfile(shape, channel));
+    stamps.push({ origin: [columns[0], rows[0], channels[0]], shares: [alongX, alongY, alongZ] });
     return { ...shape, flux: (total * CHANNEL) / beamArea };
   });
 
-  await Promise.all([context.write('cube.fits', cube.bytes), context.write('weights.fits', weights.bytes)]);
+  const append = (...pieces: ArrayBufferView[]): Promise<unknown> =>
+    Promise.all(['cube.fits', 'weights.fits'].map((name, i) => context.append(name, new Uint8Array(pieces[i].buffer))));
+  const units = { BUNIT: 'Jy/beam', BMAJ: beam * PIXEL, BMIN: beam * PIXEL, BPA: 0 };
+  await append(headerBytes(-32, size, { ...header, ...units }), headerBytes(-32, size, header));
+  for await (const { first, cube, weights } of noiseSlabs(context, size, beam, { field, band })) {
+    for (const stamp of stamps) addStamp(cube, size, first, stamp);
+    await append(cube, weights);
+  }
+  const padding = new Uint8Array(paddingAfter(4 * volume(size)));
+  await append(padding, padding);
+
   const columns = ['x', 'y', 'z', 'flux', 'snr', 'width', 'extent'] as const;
   const rows = galaxies.map((galaxy) => [...columns.map((key) => rounded(galaxy[key])), galaxy.profile]);
   return {

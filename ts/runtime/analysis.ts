@@ -21,6 +21,8 @@ export interface AnalysisContext {
   note(message: string): void;
   /** Hands over a data file early, so that many large ones need not be held. The name may have folders, with "/". */
   write(name: string, content: Uint8Array | string): Promise<void>;
+  /** The same, a piece at a time, for a file too large to hold. A piece must not change afterwards. */
+  append(name: string, content: Uint8Array | string): Promise<void>;
 }
 
 export interface AnalysisOutput<Result> {

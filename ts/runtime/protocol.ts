@@ -76,6 +76,9 @@ export interface Transport {
 
 export const totalLength = (parts: Uint8Array[]): number => parts.reduce((sum, part) => sum + part.length, 0);
 
+/** Up to whole words. V8 copies to and from a shared memory a byte at a time, five times slower, unless both sides are aligned. */
+export const aligned = (bytes: number): number => 8 * Math.ceil(bytes / 8);
+
 interface Failure {
   error: 'request' | 'data' | 'device';
   message: string;
@@ -108,11 +111,12 @@ export class Channel {
   submit<Result>(operation: Operation, bytes?: Uint8Array): Promise<Result> {
     if (this.pending.length >= MAX_OPERATIONS) this.flush();
     if (bytes && (operation.op === 'write' || operation.op === 'read')) {
-      if (this.bulk[operation.op].bytes + bytes.length > BULK_PIECE_BYTES) this.flush();
+      if (aligned(this.bulk[operation.op].bytes) + bytes.length > BULK_PIECE_BYTES) this.flush();
       const block = this.bulk[operation.op];
-      operation.bulk = block.bytes;
+      operation.bulk = aligned(block.bytes);
+      if (operation.bulk > block.bytes) block.parts.push(new Uint8Array(operation.bulk - block.bytes));
       block.parts.push(bytes);
-      block.bytes += bytes.length;
+      block.bytes = operation.bulk + bytes.length;
     }
     if (this.pending.length === 0) queueMicrotask(() => this.flush());
     return new Promise((resolve, reject) =>

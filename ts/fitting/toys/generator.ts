@@ -20,8 +20,8 @@ const EXCESS_UNIT = 1 / 4096;
 const STREAM_LENGTH = 4294967296;
 const PILOT_STREAMS = 1 << 20;
 
-/** Gives `count` events of a stream, as the density's columns. */
-export type Generator = (stream: number, count: number) => Promise<Float64Array[]>;
+/** Gives `count` events of a stream from number `start`, as the density's columns. */
+export type Generator = (stream: number, count: number, start?: number) => Promise<Float64Array[]>;
 
 /** The categories that are drawn with the observables, and the columns that must come from real events. */
 export function conditionsOf(density: Density, hasData: boolean): { drawn: NamedColumn[]; borrowed: NamedColumn[] } {
@@ -106,7 +106,7 @@ export async function generatorOf(
   );
 
   /** Adds to `excess` what lay above the envelope in each cell, and last the events that were given up. */
-  async function draw(stream: number, count: number, excess: DeviceArray<'i64'>): Promise<Float64Array[]> {
+  async function draw(from: number, count: number, excess: DeviceArray<'i64'>): Promise<Float64Array[]> {
     await plan.ready();
     const [state] = await plan.states([{ values }]);
     const results = columns.map(() => new Float64Array(count));
@@ -114,7 +114,7 @@ export async function generatorOf(
       if (count > EVENTS_AT_ONCE) progress('generating', first, count);
       const items = Math.min(EVENTS_AT_ONCE, count - first);
       const made = await Promise.all(outputs.map(() => runtime.allocate('f64', items)));
-      state[computation.slotOf(numbers[0])] = stream * STREAM_LENGTH + first;
+      state[computation.slotOf(numbers[0])] = from + first;
       await kernel.run(
         [state],
         items,
@@ -136,7 +136,7 @@ export async function generatorOf(
       computation.setArray([heightArray, chanceArray, aliasArray][j], contents),
     );
     const tally = await runtime.allocate('i64', heights.length + 1);
-    await draw(PILOT_STREAMS + round, pilot, tally);
+    await draw((PILOT_STREAMS + round) * STREAM_LENGTH, pilot, tally);
     const excess = Float64Array.from(await runtime.read(tally), (units) => Number(units) * EXCESS_UNIT);
     runtime.free(tally);
     const lost = sum(excess) / pilot;
@@ -148,5 +148,5 @@ export async function generatorOf(
     );
   }
   const none = await runtime.allocate('i64', heights.length + 1);
-  return (stream, count) => draw(stream, count, none);
+  return (stream, count, start = 0) => draw(stream * STREAM_LENGTH + start, count, none);
 }

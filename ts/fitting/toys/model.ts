@@ -20,7 +20,7 @@ import type { GenerationSettings } from '../options.js';
 import { buildDensity, type Density, partsAt, rangeNames } from '../pdf/density.js';
 import { Random } from '../../runtime/random.js';
 import { poisson } from './counts.js';
-import { conditionsOf, generatorOf } from './generator.js';
+import { conditionsOf, type Generator, generatorOf } from './generator.js';
 
 export type GenerationOptions = LikelihoodOptions & GenerationSettings;
 
@@ -35,6 +35,8 @@ export interface ToyModel {
   expected: number;
   /** The events, or the bins, of one sample. */
   sample(index: number): Promise<Sample>;
+  /** Without bins: the same events, for taking a few at a time. */
+  stream?: { countOf(index: number): number; generate: Generator };
 }
 
 /** Poisson counts about the density at the bins' centres, which is what a binned fit assumes. */
@@ -99,11 +101,12 @@ export async function toyModelOf(options: GenerationOptions, samples: number, co
     borrowed.map((column) => [column.symbol, (events as Sample).columns[density.columns.indexOf(column)]]),
   );
   const generate = await generatorOf(density, prototypes, truth, expected * samples, context);
+  const countOf = (index: number): number =>
+    shape.total && options.events === undefined
+      ? poisson(new Random(context.seed, index, PURPOSES.counts), expected)
+      : expected;
   const sample = async (index: number): Promise<Sample> => {
-    const count =
-      shape.total && options.events === undefined
-        ? poisson(new Random(context.seed, index, PURPOSES.counts), expected)
-        : expected;
+    const count = countOf(index);
     return {
       count,
       columns: await generate(index, count),
@@ -111,5 +114,5 @@ export async function toyModelOf(options: GenerationOptions, samples: number, co
       place: (row) => `event ${row} of toy ${index}`,
     };
   };
-  return { density, truth, expected, sample };
+  return { density, truth, expected, sample, stream: { countOf, generate } };
 }

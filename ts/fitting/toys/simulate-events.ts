@@ -1,6 +1,7 @@
 // `isobit simulate events`: one sample from a density, with the truth behind it.
-import { csvOfColumns, csvText } from '../../io/csv.js';
-import { npyOfColumns } from '../../io/table/npy.js';
+import { csvRows, csvRowsOfColumns } from '../../io/csv.js';
+import { npyHeaderBytes } from '../../io/table/npy-header.js';
+import { npyRows } from '../../io/table/npy.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
 import { range } from '../../runtime/linalg.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
@@ -22,6 +23,8 @@ export interface SimulatedEvents {
   parameters: Record<string, { value: number }>;
 }
 
+const EVENTS_IN_A_PIECE = 1 << 20;
+
 /** Without a model: a peak on a falling background. */
 const EXAMPLE = {
   pdf: 'add(f, gaussian(x, mean, sigma), exponential(x, c))',
@@ -32,27 +35,36 @@ const EXAMPLE = {
 async function run(given: SimulateEventsOptions, context: AnalysisContext): Promise<Output<SimulatedEvents>> {
   const options =
     given.pdf === undefined && !given.param && !given.range ? { ...EXAMPLE, events: 100_000, ...given } : given;
-  const { density, sample } = await toyModelOf(options, 1, context);
-  const { count, columns, weights, sumOfWeights } = await sample(0);
-  const table = density.columns
-    .map(({ name }, j) => [name, columns[j]] as const)
-    .concat(weights ? [['count', weights]] : []);
+  const { density, sample, stream } = await toyModelOf(options, 1, context);
+  const bins = stream ? undefined : await sample(0);
+  const count = bins?.count ?? stream!.countOf(0);
+  const header = [...density.columns.map(({ name }) => name), ...(bins ? ['count'] : [])];
   const labels = density.columns.map((column) => column.labels?.list);
   const hasText = labels.some(Boolean);
-  const file = `events.${hasText ? 'csv' : (options.format ?? (count > 1e6 ? 'npy' : 'csv'))}`;
-  const header = table.map(([name]) => name);
-  if (hasText)
-    await context.write(
-      file,
-      csvText(
-        header,
-        range(count).map((i) => table.map(([, values], j) => labels[j]?.[values[i]] ?? values[i])),
-      ),
+  const format = hasText ? 'csv' : (options.format ?? (count > 1e6 ? 'npy' : 'csv'));
+  const file = `events.${format}`;
+  const rowsOf = async (columns: readonly Float64Array[]): Promise<Uint8Array | string> => {
+    if (format === 'npy') return npyRows(columns);
+    if (!hasText)
+      return csvRowsOfColumns(
+        context.runtime,
+        columns.map((values, j) => [header[j], values]),
+      );
+    return csvRows(
+      range(columns[0].length).map((i) => columns.map((values, j) => labels[j]?.[values[i]] ?? values[i])),
     );
-  else
-    await context.write(file, file.endsWith('csv') ? await csvOfColumns(context.runtime, table) : npyOfColumns(table));
+  };
+  await context.append(file, format === 'npy' ? npyHeaderBytes([count], header) : csvRows([header]));
+  if (bins) await context.append(file, await rowsOf([...bins.columns, bins.weights!]));
+  for (let first = 0; stream && first < count; first += EVENTS_IN_A_PIECE) {
+    context.progress('generating', first, count);
+    await context.append(
+      file,
+      await rowsOf(await stream.generate(0, Math.min(EVENTS_IN_A_PIECE, count - first), first)),
+    );
+  }
   const result: SimulatedEvents = {
-    events: sumOfWeights,
+    events: bins?.sumOfWeights ?? count,
     file,
     pdf: options.pdf as string,
     ranges: Object.fromEntries(

@@ -112,16 +112,20 @@ export async function npyTable(source: ByteSource): Promise<Table> {
   };
 }
 
-/** The columns side by side, after a header. NaN is written in one pattern. */
+/** Into zeros. NaN is written in one pattern. */
+function interleave(values: Float64Array, stored: Float64Array, stride: number): void {
+  const words = new Int32Array(stored.buffer, stored.byteOffset);
+  for (let i = 0, at = 0; i < values.length; i++, at += stride)
+    if (values[i] === values[i]) stored[at] = values[i];
+    else words[2 * at + 1] = 0x7ff80000;
+}
+
+/** The columns side by side, after a header. */
 function fileOf(header: Uint8Array, columns: readonly Float64Array[]): Uint8Array {
   const bytes = new Uint8Array(header.length + columns.length * columns[0].byteLength);
   bytes.set(header);
   const stored = new Float64Array(bytes.buffer, header.length);
-  columns.forEach((values, j) => {
-    for (let i = 0, at = j; i < values.length; i++, at += columns.length)
-      if (values[i] === values[i]) stored[at] = values[i];
-      else bytes.set([0xf8, 0x7f], header.length + 8 * at + 6);
-  });
+  columns.forEach((values, j) => interleave(values, stored.subarray(j), columns.length));
   return bytes;
 }
 
@@ -129,8 +133,5 @@ function fileOf(header: Uint8Array, columns: readonly Float64Array[]): Uint8Arra
 export const npyBytes = (values: Float64Array, shape: readonly number[]): Uint8Array =>
   fileOf(npyHeaderBytes(shape), [values]);
 
-/** Records with a field for each column. */
-export function npyOfColumns(columns: readonly (readonly [name: string, values: Float64Array])[]): Uint8Array {
-  const [names, values] = [columns.map(([name]) => name), columns.map(([, values]) => values)];
-  return fileOf(npyHeaderBytes([values[0].length], names), values);
-}
+/** Records with a field for each column, to follow a header. */
+export const npyRows = (columns: readonly Float64Array[]): Uint8Array => fileOf(new Uint8Array(0), columns);

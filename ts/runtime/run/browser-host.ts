@@ -10,6 +10,7 @@ export const host: Host = {
   cores: () => Math.min(navigator.hardwareConcurrency || 1, MAX_THREADS),
   files: () => memoryFileSystem([]),
   hasher: serialHasher,
+  growingDigest: async () => (await import('@noble/hashes/sha2')).sha256.create(),
   outputFolder() {
     throw new InputError('a browser has no folders to write to: leave "out" unset and take the files returned');
   },

@@ -16,6 +16,12 @@ async function sha256Bytes(bytes: Uint8Array): Promise<Uint8Array> {
 
 export const sha256 = async (bytes: Uint8Array): Promise<string> => hex(await sha256Bytes(bytes));
 
+/** A SHA-256 of bytes that come in pieces, made on the calling thread. */
+export interface GrowingDigest {
+  update(bytes: Uint8Array): GrowingDigest;
+  digest(): Uint8Array;
+}
+
 /** A copy fit for digesting: the sign and payload of a NaN are up to the JavaScript engine and the processor. */
 export function withOneNaN(array: Float32Array | Float64Array): Float32Array | Float64Array {
   const copy = array.slice();

@@ -2,12 +2,12 @@
 import type { FileSystem } from '../../io/source.js';
 import type { BackendName } from '../protocol.js';
 import type { Runtime } from '../runtime.js';
-import type { InputHasher } from './digest.js';
+import type { GrowingDigest, InputHasher } from './digest.js';
 
 export interface OutputFolder {
   /** Absolute. */
   readonly path: string;
-  /** Nothing shows under its name before `commit`. */
+  /** Adds to the end of the file. Nothing shows under its name before `commit`. */
   write(name: string, bytes: Uint8Array): Promise<void>;
   /** Puts all the files in place or none. It refuses to replace an input. */
   commit(command: string, inputPaths: string[]): void;
@@ -30,6 +30,7 @@ export interface Host {
   cores(): number;
   files(): FileSystem;
   hasher(threads: number): InputHasher;
+  growingDigest(): Promise<GrowingDigest>;
   outputFolder(path: string): OutputFolder;
   programCache: ProgramCache;
   accelerator(): Accelerator;

@@ -44,6 +44,7 @@ export const host: Host = {
   cores: () => Math.min(availableParallelism(), MAX_THREADS),
   files: () => nodeFileSystem,
   hasher: nodeHasher,
+  growingDigest: async () => (await import('node:crypto')).createHash('sha256'),
   outputFolder: nodeOutputFolder,
   programCache: nodeProgramCache,
   accelerator() {

@@ -8,7 +8,7 @@ import type { OutputFolder } from './host.js';
 import { isOutputName, type RunRecord } from './record.js';
 
 // The one in node:fs/promises comes back to the main thread after every 512 KiB.
-const writeFile = promisify(fs.writeFile);
+const appendFile = promisify(fs.appendFile);
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const CAUSES: Record<string, string> = {
@@ -140,7 +140,7 @@ export function nodeOutputFolder(out: string): OutputFolder {
         const path = join(stage(), 'new', name);
         fs.mkdirSync(dirname(path), { recursive: true });
         names.add(name);
-        await writeFile(path, bytes);
+        await appendFile(path, bytes);
       } catch (error) {
         throw writeError(join(out, name), error);
       }

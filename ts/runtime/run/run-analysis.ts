@@ -36,6 +36,9 @@ export interface Inspection {
   parts?: RunRecord['parts'];
 }
 
+/** What stays the same from one attempt to the next. */
+type SharedContext = Omit<AnalysisContext, 'runtime' | 'runtimes' | 'write' | 'append'>;
+
 interface Attempt<Result> {
   output: AnalysisOutput<Result>;
   outputs: Outputs;
@@ -59,20 +62,22 @@ function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
 async function attempt<Result>(
   run: (context: AnalysisContext) => Promise<AnalysisOutput<Result>>,
   { runtime, runtimes, reason }: Plan,
-  shared: Omit<AnalysisContext, 'runtime' | 'runtimes' | 'write'>,
+  shared: SharedContext,
   folder: OutputFolder | undefined,
   { onStage, digestsOnly }: Inspection,
 ): Promise<Attempt<Result>> {
-  const outputs = new Outputs(folder);
+  const outputs = new Outputs(host, folder);
   const stages: StageRecord[] = [];
   for (const each of runtimes)
     each.hooks = { signal: shared.signal, onCheckpoint: recordStages(each, stages, onStage) };
-  const write: AnalysisContext['write'] = (name, content) => outputs.add(name, content, !folder && !digestsOnly);
+  const keep = !folder && !digestsOnly;
+  const write: AnalysisContext['write'] = (name, content) => outputs.add(name, content, keep);
+  const append: AnalysisContext['append'] = (name, content) => outputs.append(name, content, keep);
   try {
     shared.note(
       `backend: ${runtime.backend}${runtime.backend === 'cuda' || runtimes.length > 1 ? `, ${devicesOf(runtimes)}` : ''} (${reason})`,
     );
-    const output = await untilAborted(run({ ...shared, runtime, runtimes, write }), shared.signal);
+    const output = await untilAborted(run({ ...shared, runtime, runtimes, write, append }), shared.signal);
     // A sidecar with requests outstanding, if only to free arrays, is killed and waited for. An idle one leaves by itself.
     await Promise.allSettled(runtimes.map((each) => each.arraysHeld()));
     return { output, outputs, stages };
@@ -103,7 +108,7 @@ export async function runAnalysis<Options, Result>(
   const { hasher = host.hasher(threads), seal, parts } = inspection;
   const inputs = logInputs(common.fileSystem ?? host.files(), hasher);
   const warnings = new Set<string>();
-  const shared: Omit<AnalysisContext, 'runtime' | 'runtimes' | 'write'> = {
+  const shared: SharedContext = {
     files: inputs.files,
     seed,
     signal,

@@ -1,6 +1,6 @@
 // The WebAssembly backend. An exchange runs on the calling thread, helped by workers that start when first needed.
 import { BackendError } from '../errors.js';
-import { totalLength, type Transport } from '../protocol.js';
+import { aligned, totalLength, type Transport } from '../protocol.js';
 import { type EngineExports, instantiate, type RangeReader, type WorkerStart } from './instance.js';
 
 /** What differs between Node and a browser. */
@@ -60,17 +60,20 @@ async function startMachine(host: WasmHost): Promise<Machine> {
   function exchange(request: Uint8Array, send: Uint8Array[], receive: Uint8Array[]): Uint8Array {
     if (failure) throw failure;
     const [inBytes, outBytes] = [totalLength(send), totalLength(receive)];
-    const start = reserve(request.length + inBytes + outBytes);
-    const bulkIn = start + request.length;
-    let at = start;
-    for (const part of [request, ...send]) view((at += part.length) - part.length, part.length).set(part);
+    const start = reserve(aligned(request.length) + aligned(inBytes) + outBytes);
+    const bulkIn = start + aligned(request.length);
+    const bulkOut = bulkIn + aligned(inBytes);
+    view(start, request.length).set(request);
+    let at = bulkIn;
+    for (const part of send) view((at += part.length) - part.length, part.length).set(part);
     let place: number;
     try {
-      place = exports.answer(start, request.length, bulkIn, inBytes, bulkIn + inBytes, outBytes) >>> 0;
+      place = exports.answer(start, request.length, bulkIn, inBytes, bulkOut, outBytes) >>> 0;
     } catch (cause) {
       // After a trap the module's state cannot be trusted.
       throw (failure = new BackendError(`the WebAssembly engines failed: ${cause}`, { cause }));
     }
+    at = bulkOut;
     for (const part of receive) part.set(view((at += part.length) - part.length, part.length));
     exports.unreserve(start);
     const [address, length] = new Uint32Array(view(place, 8).slice().buffer);
