@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "core/dispatcher.hpp"
+#include "core/launch.hpp"
 #include "core/task_pool.hpp"
 
 #define EXPORT(name) extern "C" __attribute__((used, export_name(#name)))
@@ -50,6 +51,16 @@ void runJob(const void* context, Index i, u32 worker) {
   job.task(job.context, i, worker);
 }
 
+// body(offset, length), on every thread if the bytes are many: fresh memory takes a page fault for each 4 KiB.
+template <class Body>
+void inPieces(std::size_t bytes, Body body) {
+  constexpr std::size_t PIECE = 1 << 20;
+  if (bytes < 4 * PIECE) return body(0, bytes);
+  forEachRange(Index((bytes - 1) / PIECE + 1), 1, [&](Index first, Index end, u32) {
+    body(first * PIECE, lesser((end - first) * PIECE, bytes - first * PIECE));
+  });
+}
+
 }  // namespace
 
 namespace device {
@@ -64,10 +75,18 @@ void* allocate(std::size_t bytes) {
 }
 void release(void* memory) noexcept { free(memory); }
 
-void copy(void* to, const void* from, std::size_t bytes) { __builtin_memmove(to, from, bytes); }
+void copy(void* to, const void* from, std::size_t bytes) {
+  u8* const target = static_cast<u8*>(to);
+  const u8* const source = static_cast<const u8*>(from);
+  const auto piece = [=](std::size_t at, std::size_t length) { __builtin_memmove(target + at, source + at, length); };
+  if (target < source + bytes && source < target + bytes) return piece(0, bytes);
+  inPieces(bytes, piece);
+}
 void upload(void* to, const void* host, std::size_t bytes) { copy(to, host, bytes); }
 void download(void* host, const void* from, std::size_t bytes) { copy(host, from, bytes); }
-void fill(void* to, u8 byte, std::size_t bytes) { __builtin_memset(to, byte, bytes); }
+void fill(void* to, u8 byte, std::size_t bytes) {
+  inPieces(bytes, [=](std::size_t at, std::size_t length) { __builtin_memset(static_cast<u8*>(to) + at, byte, length); });
+}
 void synchronize() {}
 f64 seconds() { return hostSeconds(); }
 
