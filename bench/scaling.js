@@ -1,31 +1,33 @@
 // How time and memory grow at ten times a job's size, and what a second thread gains, on WebAssembly.
 // Usage: node bench/scaling.js [COMMAND]...
-import { isobit } from './support/measure.js';
+import { readFileSync, rmSync } from 'node:fs';
+import { isobitUnder } from './support/measure.js';
 import { check } from './support/rows.js';
 import { duration, figure, table } from './support/tables.js';
 import { workloads } from './support/workloads.js';
 
+// With `--threads 1`, digests, writes and Node's compiler still use a second core, unless the process is held to one.
+const [, core] = /^Cpus_allowed_list:\s*(\d+)/m.exec(readFileSync('/proc/self/status', 'utf8'));
+const ON_ONE_CORE = ['taskset', '-c', core];
+
 const rows = [];
 for (const { name, size, args, holds } of await workloads(process.argv.slice(2))) {
-  const run = (line, threads) => {
-    const times = isobit('scaling', ...line, '--backend', 'wasm', '--threads', threads);
+  const run = (line, threads, wrapper = []) => {
+    const times = isobitUnder(wrapper, 'scaling', ...line, '--backend', 'wasm', '--threads', threads);
     check(holds(times.result), name);
+    rmSync(times.out, { recursive: true });
     return times;
   };
   const usual = await args(1);
   // The first run compiles the model.
   const [, small] = [run(usual, 1), run(usual, 1)];
   const tenfold = await args(10);
-  const [two, one] = [run(tenfold, 2), run(tenfold, 1)];
+  const [held, one, two] = [run(tenfold, 1, ON_ONE_CORE), run(tenfold, 1), run(tenfold, 2)];
   check(JSON.stringify(one.run.outputs) === JSON.stringify(two.run.outputs), `${name} differs on two threads`);
   const cost = ({ wall, mebibytes }) => `${duration(wall)}, ${figure(mebibytes)} MiB`;
-  rows.push([
-    `\`${name}\`: ${size(1)}`,
-    cost(small),
-    cost(one),
-    figure(one.wall / small.wall),
-    (one.wall / two.wall).toFixed(2),
-  ]);
+  const gains = [one, held].map(({ wall }) => (wall / two.wall).toFixed(2));
+  rows.push([`\`${name}\`: ${size(1)}`, cost(small), cost(one), figure(one.wall / small.wall), ...gains]);
   console.error(rows.at(-1).join('; '));
 }
-console.log(table(['Job', 'One thread', 'Ten times the size', 'Time grows', 'Two threads gain'], rows));
+const columns = ['Job', 'One thread', 'Ten times the size', 'Time grows', 'Two threads ÷ one', '÷ one, held to a core'];
+console.log(table(columns, rows));

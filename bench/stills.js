@@ -30,8 +30,8 @@ function still() {
   return spots;
 }
 
-/** For each still: 3 lengths in 10,000 directions against 64 spots, at a product of 5 operations and a rounding of 3. */
-const INDEXING = 3 * 1e4 * 64 * 8;
+/** For each still: 2 axes in 18,700 directions against 64 spots, at a product of 5 operations and a rounding of 3. */
+const INDEXING = 2 * 18_700 * 64 * 8;
 
 if (wanted('indexer')) {
   const runtime = await host.open(backend, { threads: 1 });

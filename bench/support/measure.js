@@ -33,10 +33,14 @@ export function timed(command, cwd = scratch) {
 }
 
 /** Runs an isobit command into a scratch folder. Gives its times, peak memory, result and run record. */
-export function isobit(name, ...args) {
+export const isobit = (name, ...args) => isobitUnder([], name, ...args);
+
+/** The same, started by a program such as taskset. */
+export function isobitUnder(wrapper, name, ...args) {
   const out = join(scratch, name);
   const peak = 'data:text/javascript,process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS))';
   const times = timed([
+    ...wrapper,
     process.execPath,
     '--import',
     peak,
