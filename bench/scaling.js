@@ -1,6 +1,7 @@
 // How time and memory grow at ten times a job's size, and what a second thread gains, on WebAssembly.
-// Usage: node bench/scaling.js [COMMAND]...
+// Usage: node bench/scaling.js [--times 10] [COMMAND]...
 import { readFileSync, rmSync } from 'node:fs';
+import { parseArgs } from 'node:util';
 import { isobitUnder } from './support/measure.js';
 import { check } from './support/rows.js';
 import { duration, figure, table } from './support/tables.js';
@@ -10,8 +11,11 @@ import { workloads } from './support/workloads.js';
 const [, core] = /^Cpus_allowed_list:\s*(\d+)/m.exec(readFileSync('/proc/self/status', 'utf8'));
 const ON_ONE_CORE = ['taskset', '-c', core];
 
+const options = { times: { type: 'string', default: '10' } };
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
+
 const rows = [];
-for (const { name, size, args, holds } of await workloads(process.argv.slice(2))) {
+for (const { name, size, args, holds } of await workloads(positionals)) {
   const run = (line, threads, wrapper = []) => {
     const times = isobitUnder(wrapper, 'scaling', ...line, '--backend', 'wasm', '--threads', threads);
     check(holds(times.result), name);
@@ -21,13 +25,14 @@ for (const { name, size, args, holds } of await workloads(process.argv.slice(2))
   const usual = await args(1);
   // The first run compiles the model.
   const [, small] = [run(usual, 1), run(usual, 1)];
-  const tenfold = await args(10);
-  const [held, one, two] = [run(tenfold, 1, ON_ONE_CORE), run(tenfold, 1), run(tenfold, 2)];
+  const large = await args(Number(values.times));
+  const [first, second] = [0, 1].map(() => [run(large, 1, ON_ONE_CORE), run(large, 1), run(large, 2)]);
+  const [held, one, two] = first.map((times, i) => (times.wall < second[i].wall ? times : second[i]));
   check(JSON.stringify(one.run.outputs) === JSON.stringify(two.run.outputs), `${name} differs on two threads`);
   const cost = ({ wall, mebibytes }) => `${duration(wall)}, ${figure(mebibytes)} MiB`;
   const gains = [one, held].map(({ wall }) => (wall / two.wall).toFixed(2));
   rows.push([`\`${name}\`: ${size(1)}`, cost(small), cost(one), figure(one.wall / small.wall), ...gains]);
   console.error(rows.at(-1).join('; '));
 }
-const columns = ['Job', 'One thread', 'Ten times the size', 'Time grows', 'Two threads ÷ one', '÷ one, held to a core'];
+const columns = ['Job', 'One thread', `${values.times} times the size`, 'Time grows', 'Two threads ÷ one', '÷ one, held to a core'];
 console.log(table(columns, rows));
