@@ -34,5 +34,12 @@ for (const { name, size, args, holds } of await workloads(positionals)) {
   rows.push([`\`${name}\`: ${size(1)}`, cost(small), cost(one), figure(one.wall / small.wall), ...gains]);
   console.error(rows.at(-1).join('; '));
 }
-const columns = ['Job', 'One thread', `${values.times} times the size`, 'Time grows', 'Two threads ÷ one', '÷ one, held to a core'];
+const columns = [
+  'Job',
+  'One thread',
+  `${values.times} times the size`,
+  'Time grows',
+  'Two threads ÷ one',
+  '÷ one, held to a core',
+];
 console.log(table(columns, rows));

@@ -85,7 +85,8 @@ void copy(void* to, const void* from, std::size_t bytes) {
 void upload(void* to, const void* host, std::size_t bytes) { copy(to, host, bytes); }
 void download(void* host, const void* from, std::size_t bytes) { copy(host, from, bytes); }
 void fill(void* to, u8 byte, std::size_t bytes) {
-  inPieces(bytes, [=](std::size_t at, std::size_t length) { __builtin_memset(static_cast<u8*>(to) + at, byte, length); });
+  inPieces(bytes,
+           [=](std::size_t at, std::size_t length) { __builtin_memset(static_cast<u8*>(to) + at, byte, length); });
 }
 void synchronize() {}
 f64 seconds() { return hostSeconds(); }
