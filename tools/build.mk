@@ -6,7 +6,7 @@ digests: all
 
 # On a GPU host: every engine's cases on every backend, compared byte for byte.
 conformance: all native sidecar
-	dist/cli/isobit.cjs selftest --backend native
+	$(BIN)/vitest run test/runtime/conformance
 	dist/cli/isobit.cjs selftest --backend cuda
 
 memcheck: all sidecar
@@ -23,7 +23,7 @@ dist/io/table/jsroot.js: tools/bundle-jsroot.js node_modules/.package-lock.json
 	@node $< $(call provide,jsroot) $@
 
 dist/cli/isobit.cjs: $(MODULES) tools/bundle.js
-	@node tools/bundle.js cli
+	@node tools/bundle.js cli && chmod +x $@
 
 dist/browser/index.html: $(MODULES) tools/bundle.js dist/runtime/wasm/isobit.wasm ts/page/index.html
 	@node tools/bundle.js browser
