@@ -13,17 +13,24 @@ import { speedTable } from './support/tables.js';
 const AREAS = ['process', 'images', 'stills', 'merge', 'models', 'refine', 'fits', 'grids', 'cubes', 'neutrons'];
 const { values, positionals } = parseArgs({ options: { backend: { type: 'string' } }, allowPositionals: true });
 
+// An interrupt ends the area that is running, and the rows so far are still printed.
+let interrupted = false;
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
+
 function rowsOf(backend) {
   const path = join(scratch, `${backend}.jsonl`);
   writeFileSync(path, '');
   for (const request of positionals.length > 0 ? positionals : AREAS) {
+    if (interrupted) break;
     const [area, ...jobs] = request.split(/[:,]/);
-    const { status } = spawnSync(process.execPath, [fileURLToPath(new URL(`${area}.js`, import.meta.url)), ...jobs], {
-      stdio: ['ignore', 2, 2],
-      env: { ...process.env, ISOBIT_BENCH_BACKEND: backend, ISOBIT_BENCH_ROWS: path },
-    });
+    const { status, signal } = spawnSync(
+      process.execPath,
+      [fileURLToPath(new URL(`${area}.js`, import.meta.url)), ...jobs],
+      { stdio: ['ignore', 2, 2], env: { ...process.env, ISOBIT_BENCH_BACKEND: backend, ISOBIT_BENCH_ROWS: path } },
+    );
     if (status === 0) continue;
-    console.error(`FAILED: ${request} on ${backend}`);
+    interrupted = signal === 'SIGINT' || signal === 'SIGTERM';
+    console.error(`${interrupted ? 'INTERRUPTED' : 'FAILED'}: ${request} on ${backend}`);
     process.exitCode = 1;
   }
   return readFileSync(path, 'utf8').split('\n').slice(0, -1).map(JSON.parse);
