@@ -5,7 +5,7 @@
 
 namespace isobit {
 
-ISOBIT_HD inline Tuple<u32, 4> philox(Tuple<u32, 4> counter, u64 key) {
+ISOBIT_INLINE Tuple<u32, 4> philox(Tuple<u32, 4> counter, u64 key) {
   u32 key0 = u32(key), key1 = u32(key >> 32);
   for (int round = 0; round < 10; ++round, key0 += 0x9E3779B9u, key1 += 0xBB67AE85u) {
     const u64 a = u64(0xD2511F53u) * counter[0], b = u64(0xCD9E8D57u) * counter[2];
@@ -20,7 +20,7 @@ class Random {
   ISOBIT_HD Random(u64 seed, u64 item, u32 purpose = 0)
       : seed_(seed), counter_{0, purpose, u32(item), u32(item >> 32)} {}
 
-  ISOBIT_HD u32 bits() {
+  ISOBIT_INLINE u32 bits() {
     if (left_ == 0) {
       block_ = philox(counter_, seed_);
       ++counter_[0];
@@ -34,7 +34,7 @@ class Random {
   }
 
   // In (0, 1), with 32 random bits.
-  ISOBIT_HD f64 uniform() { return (bits() + 0.5) * 0x1p-32; }
+  ISOBIT_INLINE f64 uniform() { return (bits() + 0.5) * 0x1p-32; }
 
  private:
   u64 seed_;

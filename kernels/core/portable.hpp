@@ -13,6 +13,8 @@
 #define ISOBIT_HD
 #define ISOBIT_DEVICE
 #endif
+// For the arithmetic of an inner loop, which is larger than a compiler would inline unasked.
+#define ISOBIT_INLINE ISOBIT_HD inline __attribute__((always_inline))
 // Opens the lambda that is the body of a launch.
 #define ISOBIT_KERNEL [=] ISOBIT_DEVICE
 

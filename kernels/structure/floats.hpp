@@ -36,9 +36,6 @@ inline Floats timesTwoTo(Floats x, Floats biased) { return Floats(Bits(x) + (Bit
 
 #endif
 
-// For the arithmetic of an inner loop, which is larger than a compiler would inline unasked.
-#define ISOBIT_INLINE ISOBIT_HD inline __attribute__((always_inline))
-
 constexpr int FLOATS = sizeof(Floats) / sizeof(f32);
 
 ISOBIT_HD inline bool anyOf(bool flag) { return flag; }

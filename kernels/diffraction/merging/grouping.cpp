@@ -127,7 +127,7 @@ struct Selection {
         everyAxis(call["everyAxis"].flag()),
         seed(call["seed"].integer(0, i64(1) << 53)) {}
 
-  ISOBIT_HD u64 keyOf(const Miller& given) const {
+  ISOBIT_INLINE u64 keyOf(const Miller& given) const {
     const Miller scaled = change * given;
     Miller index{scaled.h / DENOMINATOR, scaled.k / DENOMINATOR, scaled.l / DENOMINATOR};
     if (!(Miller{index.h * DENOMINATOR, index.k * DENOMINATOR, index.l * DENOMINATOR} == scaled) || !isPlausible(index))

@@ -27,6 +27,13 @@ struct IntegerMatrix {
             m[6] * v.h + m[7] * v.k + m[8] * v.l};
   }
 
+  IntegerMatrix operator*(const IntegerMatrix& right) const {
+    IntegerMatrix product{};
+    for (int i = 0; i < 9; ++i)
+      for (int k = 0; k < 3; ++k) product.m[i] += m[i / 3 * 3 + k] * right.m[3 * k + i % 3];
+    return product;
+  }
+
   static IntegerMatrix from(const Param& elements, int limit) {
     require(elements.list().size() == 9, "a matrix has nine elements");
     IntegerMatrix matrix;
@@ -50,6 +57,8 @@ struct Symmetry {
   static constexpr i32 TRANSLATION_PARTS = 24;
   i32 order, centrings, asuKind;
   IntegerMatrix rotations[48], toStandard;
+  // Each rotation, and then `toStandard`.
+  IntegerMatrix standardImages[48];
   i16 translations[48][3], centring[4][3];
 
   ISOBIT_HD bool isInAsu(const Miller& index) const {
@@ -58,12 +67,12 @@ struct Symmetry {
   }
 
   // Moves `index` into the asymmetric unit and gives MTZ's ISYM, or 0 if the operators are not a group.
-  ISOBIT_HD i32 toAsu(Miller& index) const {
+  ISOBIT_INLINE i32 toAsu(Miller& index) const {
     for (i32 i = 0; i < order; ++i) {
-      const Miller image = rotations[i] * index;
-      const auto [h, k, l] = toStandard * image;
+      const auto [h, k, l] = standardImages[i] * index;
       const bool plus = isInStandardAsu(h, k, l);
       if (!plus && !isInStandardAsu(-h, -k, -l)) continue;
+      const Miller image = rotations[i] * index;
       index = plus ? image : -image;
       return 2 * i + (plus ? 1 : 2);
     }
@@ -102,6 +111,7 @@ struct Symmetry {
     };
     for (i32 i = 0; i < symmetry.order; ++i) {
       symmetry.rotations[i] = IntegerMatrix::from(rotations[i], 2);
+      symmetry.standardImages[i] = symmetry.toStandard * symmetry.rotations[i];
       readShift(translations[i], symmetry.translations[i]);
     }
     for (i32 i = 0; i < symmetry.centrings; ++i) readShift(centring[i], symmetry.centring[i]);
@@ -114,7 +124,7 @@ struct Symmetry {
   }
 
   // CCP4's choices, for Laue classes −1, 2/m, mmm, 4/m and 6/m, 4/mmm and 6/mmm, −3, −31m, −3m1, m−3 and m−3m.
-  ISOBIT_HD bool isInStandardAsu(i32 h, i32 k, i32 l) const {
+  ISOBIT_INLINE bool isInStandardAsu(i32 h, i32 k, i32 l) const {
     switch (asuKind) {
       case 0:
         return l > 0 || (l == 0 && (h > 0 || (h == 0 && k >= 0)));
