@@ -10,7 +10,7 @@ import { pointsIn } from './blocks.js';
  * the backend busy, and the grid `worth` operations for each point of a tile to repay compiling it.
  */
 const CPU = { sums: 6, mostSums: 64, items: 1 << 8, worth: 3e7 };
-const CARD = { sums: 32, mostSums: 32, items: 1 << 16, worth: 1e9 };
+const CARD = { sums: 64, mostSums: 64, items: 1 << 16, worth: 1e9 };
 const SPILL = 0.5;
 const LONGEST_PROGRAM = 2000;
 const LEAST_GAIN = 1.03;
