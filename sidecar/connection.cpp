@@ -10,6 +10,7 @@
 #include <bit>
 
 #include "core/dispatcher.hpp"
+#include "start.hpp"
 
 namespace isobit {
 namespace {
@@ -92,6 +93,7 @@ void serve(int socket, int sharedMemory, std::atomic<bool>& busy) {
     if (!receive(socket, message.data(), message.size()) || !(shared || receive(socket, in.data(), in.size())))
       return refuse("the frame is truncated");
     busy = true;
+    for (const auto block : {in, out}) device::expectTransfers(block);
     reply(socket, dispatcher.answer(message, in, out), shared ? std::span<u8>() : out, false);
     busy = false;
     lingerFor(socket);

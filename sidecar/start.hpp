@@ -1,6 +1,8 @@
 // What the sidecar's two builds provide beyond core/device.hpp.
 #pragma once
 
+#include <span>
+
 #include "core/device.hpp"
 
 namespace isobit {
@@ -11,6 +13,8 @@ extern const char BUILD_ID[];
 namespace device {
 // Returns at once. A failure to start is thrown by the first call that needs the device.
 void start(u32 threads);
+// Advice that transfers are about to use this block, which stays mapped, and may later come again at a greater length.
+void expectTransfers(std::span<u8> block) noexcept;
 }  // namespace device
 
 }  // namespace isobit

@@ -4,6 +4,8 @@
 #include <msgpack/pack.hpp>
 #include <msgpack/unpack.hpp>
 
+#include "core/primitives.hpp"
+
 namespace isobit {
 namespace {
 
@@ -76,22 +78,19 @@ Param parse(std::span<const u8> request) {
   }
 }
 
-// Hardware differs in the sign and payload of the NaNs it makes.
-template <class Bits>
-void unifyNans(std::span<u8> bytes, Bits infinity, Bits quiet) {
-  u8* const data = bytes.data();
-  for (std::size_t i = 0, count = bytes.size() / sizeof(Bits); i < count; ++i) {
-    Bits bits;
-    memcpy(&bits, data + i * sizeof bits, sizeof bits);
-    bits = Bits(bits << 1) > Bits(infinity << 1) ? quiet : bits;
-    memcpy(data + i * sizeof bits, &bits, sizeof bits);
-  }
+// The elements that a read touches, in whole or in part.
+template <class Word>
+Span<Word> wordsOf(const Array& array, const u8* from, std::size_t length) {
+  u8* const start = array.bytes.span().data;
+  const Index first = (from - start) / sizeof(Word), end = (from - start + length + sizeof(Word) - 1) / sizeof(Word);
+  return {reinterpret_cast<Word*>(start) + first, end - first};
 }
 
 void download(const Array& array, const u8* from, std::span<u8> host) {
-  if (!host.empty()) device::download(host.data(), from, host.size());
-  if (array.type == "f32") unifyNans<u32>(host, 0x7f800000, 0x7fc00000);
-  if (array.type == "f64") unifyNans<u64>(host, 0x7ff0000000000000, 0x7ff8000000000000);
+  if (host.empty()) return;
+  if (array.type == "f32") unifyNans(wordsOf<u32>(array, from, host.size()));
+  if (array.type == "f64") unifyNans(wordsOf<u64>(array, from, host.size()));
+  device::download(host.data(), from, host.size());
 }
 
 // The bytes that an operation names, in an array and in the exchange's bulk data.

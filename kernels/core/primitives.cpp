@@ -1,9 +1,21 @@
-// The checks of index arrays, and the CPU's scan and sort. CUDA's are in sidecar/cuda/core/primitives.cu.
+// One pattern for NaNs, the checks of index arrays, and the CPU's scan and sort. CUDA's are in
+// sidecar/cuda/core/primitives.cu.
 #include "core/primitives.hpp"
 
 #include "core/launch.hpp"
 
 namespace isobit {
+
+template <class Bits>
+static void unify(Span<Bits> numbers, Bits infinity, Bits quiet) {
+  parallelFor(
+      numbers.size,
+      ISOBIT_KERNEL(Index i) { numbers[i] = Bits(numbers[i] << 1) > Bits(infinity << 1) ? quiet : numbers[i]; },
+      1 << 16);
+}
+
+void unifyNans(Span<u32> numbers) { unify<u32>(numbers, 0x7f800000, 0x7fc00000); }
+void unifyNans(Span<u64> numbers) { unify<u64>(numbers, 0x7ff0000000000000, 0x7ff8000000000000); }
 
 void requireWithin(Span<const i32> indices, i64 low, i64 end, const char* what) {
   require(orderedSum<i32>(

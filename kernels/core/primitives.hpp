@@ -1,4 +1,4 @@
-// Scans, sorts and checks of index arrays, for engines to build on.
+// Scans, sorts, one pattern for NaNs and checks of index arrays, for engines to build on.
 #pragma once
 
 #include "core/device.hpp"
@@ -21,6 +21,11 @@ ISOBIT_HD inline u64 sortKey(f64 value) {
   const u64 bits = bitCast<u64>(value);
   return bits >> 63 ? ~bits : bits | u64(1) << 63;
 }
+
+// Gives every NaN among the bits of float32 or float64 numbers one pattern. Hardware differs in the sign and payload of
+// those it makes, so no engine may depend on either.
+void unifyNans(Span<u32> numbers);
+void unifyNans(Span<u64> numbers);
 
 // Indices come from the client, so an engine checks them before it follows them. Both throw RequestError(what).
 void requireWithin(Span<const i32> indices, i64 low, i64 end, const char* what);

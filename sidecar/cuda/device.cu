@@ -1,9 +1,11 @@
 // The CUDA executor: one stream for all launches, a memory pool, and file reads through pinned buffers.
 #include <cufft.h>
 
+#include <bit>
 #include <chrono>
 #include <cstdlib>
 #include <future>
+#include <map>
 #include <thread>
 
 #include "core/device.hpp"
@@ -22,6 +24,11 @@ std::shared_future<cudaStream_t> launches;
 std::shared_future<u8*> pinned;  // a piece for each reader
 bool hasPool = false;
 FileLoader* loader;
+
+// The bulk blocks by their start, with how much of each is pinned. The card reaches pinned memory directly, whereas
+// the driver copies any other through a buffer of its own.
+std::map<const u8*, std::size_t> blocks;
+constexpr std::size_t LEAST_PINNED = 256 << 10;
 
 Description findCard(u32 threads) {
   int count = 0, driver = 0;
@@ -99,6 +106,21 @@ void start(u32 threads) {
   }).detach();
 }
 
+void expectTransfers(std::span<u8> block) noexcept {
+  std::size_t& held = blocks[block.data()];
+  if (block.size() <= held || (held == 0 && block.size() < LEAST_PINNED)) return;
+  try {
+    synchronize();
+    // One copy cannot span two registrations, nor leave one.
+    if (held) check(cudaHostUnregister(block.data()));
+    held = 0;
+    check(cudaHostRegister(block.data(), std::bit_ceil(block.size()), cudaHostRegisterDefault));
+    held = std::bit_ceil(block.size());
+  } catch (const std::exception&) {
+    // Pageable memory serves too, and a failed card is reported by the request that needs it.
+  }
+}
+
 void check(cudaError_t status) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // so that the next launch is not blamed
@@ -121,9 +143,11 @@ void release(void* memory) noexcept {
   hasPool ? cudaFreeAsync(memory, stream()) : cudaFree(memory);
 }
 
-// A copy from pageable memory has left the host's bytes by the time it returns.
+// A copy from pageable memory has left the host's bytes by the time it returns. One from pinned memory is waited for.
 void upload(void* to, const void* host, std::size_t bytes) {
   if (bytes) check(cudaMemcpyAsync(to, host, bytes, cudaMemcpyHostToDevice, stream()));
+  for (const auto& [start, held] : blocks)
+    if (host >= start && host < start + held) synchronize();
 }
 
 void download(void* host, const void* from, std::size_t bytes) {

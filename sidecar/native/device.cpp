@@ -39,6 +39,8 @@ void start(u32 threads) {
                           [](u32, u8* destination, std::size_t, const FileLoader::Read& read) { read(destination); });
 }
 
+void expectTransfers(std::span<u8>) noexcept {}
+
 Description describe() { return {"native", "host threads", physicalMemory(), threadCount}; }
 
 void* allocate(std::size_t bytes) {
