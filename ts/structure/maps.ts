@@ -1,6 +1,5 @@
 // The σA-weighted maps of a model, as coefficients and as CCP4 maps, and the peaks of the difference map.
 import { mergedHeader, mtzEnvelope } from '../diffraction/crystal/mtz-writer.js';
-import { concatenate } from '../io/compression.js';
 import type { DeviceArray } from '../runtime/device-array.js';
 import { apply, inverse, type Vec3 } from '../runtime/vec3.js';
 import type { Scaled } from './agreement.js';
@@ -38,7 +37,8 @@ const COLUMNS = {
   FWT: 'F', PHWT: 'P', DELFWT: 'F', PHDELWT: 'P', FOM: 'W', FreeR_flag: 'I',
 };
 
-function mapsMtz(data: ReflectionData, rows: Float32Array, runs: Float32Array): Uint8Array {
+/** The file, and the place in it for its rows. */
+function mapsMtz(data: ReflectionData, runs: Float32Array): { bytes: Uint8Array; rows: Float32Array } {
   const { count, freeSet, dMin, dMax } = data;
   const labels = Object.entries(COLUMNS).slice(0, freeSet ? undefined : -1);
   const ranges = Float64Array.from([...runs.subarray(0, 2 * labels.length), 1 / (dMax * dMax), 1 / (dMin * dMin)]);
@@ -49,7 +49,10 @@ function mapsMtz(data: ReflectionData, rows: Float32Array, runs: Float32Array): 
   const history = ['From isobit: FWT is 2mFo-DFc and DELFWT is mFo-DFc'];
   const header = { ...mergedHeader('Map coefficients', data, labels), history };
   const [before, after] = mtzEnvelope(header, count, ranges);
-  return concatenate([before, new Uint8Array(rows.buffer), after]);
+  const bytes = new Uint8Array(before.length + 4 * count * labels.length + after.length);
+  bytes.set(before);
+  bytes.set(after, bytes.length - after.length);
+  return { bytes, rows: new Float32Array(bytes.buffer, before.length, count * labels.length) };
 }
 
 function boxOf(extent: MapOptions['mapExtent'], grid: Grid, data: ReflectionData, fractional: Float64Array): Box {
@@ -143,14 +146,20 @@ export async function makeMaps(
     { scale: scale.kOverall, flagged: !!data.freeSet },
     { hkl, fObs, sigma, centric, free, fCalc, fModel, d, variance },
   );
-  const [{ rows, ranges, fom }, searched, bestMap, differenceMap = searched] = await Promise.all([
-    runtime.take(table),
+  const readTable = async (): Promise<ReturnType<typeof mapsMtz>> => {
+    const file = mapsMtz(data, await runtime.read(table.ranges));
+    await runtime.readInto(file.rows, table.rows);
+    return file;
+  };
+  const [{ bytes, rows }, fom, searched, bestMap, differenceMap = searched] = await Promise.all([
+    readTable(),
+    runtime.read(table.fom),
     synthesise(difference, 'asu', mapExtent === 'asu' ? DIFFERENCE_LABEL : undefined, PEAK_LEVEL),
     mapExtent === 'none' ? undefined : synthesise(best, mapExtent, BEST_LABEL),
     mapExtent === 'none' || mapExtent === 'asu' ? undefined : synthesise(difference, mapExtent, DIFFERENCE_LABEL),
-  ]).finally(() => runtime.free(best, difference));
+  ]).finally(() => runtime.free(best, difference, table));
   const files = {
-    'maps.mtz': mapsMtz(data, rows, ranges),
+    'maps.mtz': bytes,
     ...(sfCif && {
       'maps.cif': writeReflectionCif(data, Object.keys(COLUMNS).slice(0, rows.length / data.count), rows),
     }),
