@@ -101,6 +101,18 @@ ISOBIT_ENGINE("cubes.store", store);
 void fetch(Call& call) { copyBox<false>(call); }
 ISOBIT_ENGINE("cubes.fetch", fetch);
 
+// Without a branch, so that the loop vectorises.
+template <bool IS_NOISE>
+void applyWeights(Span<f32> values, Span<f32> weights) {
+  parallelFor(
+      weights.size, ISOBIT_KERNEL(Index i) {
+        const f32 given = weights[i], root = IS_NOISE ? 1 / given : std::sqrt(given), weighted = values[i] * root;
+        const bool usable = given > 1e-30f;
+        weights[i] = usable ? root : 0;
+        values[i] = usable ? weighted : blank();
+      });
+}
+
 // Blanks the flagged regions: six numbers each, the lowest and the highest x, y and z within the box. If there are
 // weights, or noise levels, turns them into √weight and multiplies the values by that.
 void weigh(Call& call) {
@@ -109,13 +121,7 @@ void weigh(Call& call) {
   const auto regions = call.input<i32>("regions");
   require((weights.size == 0 || weights.size == values.size) && regions.size % 6 == 0,
           "the weights or regions do not fit");
-  const bool isNoise = call["isNoise"].flag();
-  parallelFor(
-      weights.size, ISOBIT_KERNEL(Index i) {
-        const bool usable = weights[i] > 1e-30f;
-        weights[i] = !usable ? 0 : isNoise ? 1 / weights[i] : std::sqrt(weights[i]);
-        values[i] = usable ? values[i] * weights[i] : blank();
-      });
+  (call["isNoise"].flag() ? applyWeights<true> : applyWeights<false>)(values, weights);
   if (regions.size == 0) return;
   forEachRow(
       size, ISOBIT_KERNEL(Team & team, i32 y, i32 z) {
