@@ -53,7 +53,7 @@ function drawBlock(block: Block): Markup {
   }
 }
 
-export function renderReport({ title, subtitle, warnings, sections }: Report): string {
+export function renderReport({ title, subtitle, verdict, warnings, sections }: Report): string {
   const head = element(
     'head',
     {},
@@ -77,6 +77,7 @@ export function renderReport({ title, subtitle, warnings, sections }: Report): s
       subtitle && element('p', {}, subtitle),
       links.length > 2 && element('nav', {}, links),
     ),
+    verdict && element('p', { class: verdict.failed ? 'verdict failed' : 'verdict' }, verdict.text),
     warnings.length > 0 &&
       element(
         'ul',

@@ -1,16 +1,22 @@
 // What a report page can hold. Fields describe their page with these types, and page.ts draws it. All text is plain
 // text: nothing given here is ever read as markup.
+import type { Verdict } from '../runtime/analysis.js';
 
 export interface Report {
   title: string;
   subtitle?: string;
+  /** `pageOf` takes it from the run. */
+  verdict?: Verdict;
   /** In plain words, shown first. */
   warnings: readonly string[];
   sections: readonly Section[];
 }
 
 /** An analysis's `report`. The code that draws it is loaded only then. */
-export const pageOf = (report: Report) => async (): Promise<string> => (await import('./page.js')).renderReport(report);
+export const pageOf =
+  (report: Report) =>
+  async (verdict?: Verdict): Promise<string> =>
+    (await import('./page.js')).renderReport({ verdict, ...report });
 
 /** Blocks flow side by side where the window is wide enough. */
 export interface Section {

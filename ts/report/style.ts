@@ -12,6 +12,8 @@ header p,figcaption{color:#59636e;margin:.2em 0}
 figcaption{font-size:.87em}
 nav{display:flex;flex-wrap:wrap;gap:.2em 1.2em;margin-top:.6em}
 a{color:#0072b2;text-decoration:none}
+.verdict{background:#e9f3fa;border-left:4px solid #0072b2;margin:1.2em 0;padding:.6em 1em;font-weight:600}
+.verdict.failed{background:#fdeae4;border-color:#d55e00}
 .warnings{background:#fff6e0;border-left:4px solid #e69f00;margin:1.2em 0;padding:.6em 1em .6em 2em}
 .blocks{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,430px),1fr));gap:1.4em 2.2em;align-items:start}
 .blocks>p,.wide,.picture{grid-column:1/-1}

@@ -25,15 +25,23 @@ export interface AnalysisContext {
   append(name: string, content: Uint8Array | string): Promise<void>;
 }
 
+/** How a run ended, for the top of its report. */
+export interface Verdict {
+  text: string;
+  failed: boolean;
+}
+
 export interface AnalysisOutput<Result> {
   /** Becomes result.json. Like the data files, it holds no time, host, path or backend. */
   result: Result;
   /** The data files, by name. */
   files?: Record<string, Uint8Array | string>;
   /** Becomes report.html. A function is called while the data files are being written. */
-  report?: string | (() => Promise<string>);
+  report?: string | ((verdict?: Verdict) => Promise<string>);
   /** A few lines for standard output. */
   summary: string;
+  /** What the answer is worth, in a plain sentence or two. It ends the summary and heads the report. */
+  verdict?: string;
   /** Why the answer cannot be trusted. The files are written all the same, and the command exits with 1. */
   failure?: string;
 }

@@ -1,6 +1,6 @@
 // Runs an analysis: plans its backend, falls back after a fault, records the run and writes its files.
 import { host } from '#host';
-import type { Analysis, AnalysisContext, AnalysisOutput } from '../analysis.js';
+import type { Analysis, AnalysisContext, AnalysisOutput, Verdict } from '../analysis.js';
 import { BackendError } from '../errors.js';
 import { VERSION } from '../version.js';
 import type { InputHasher } from './digest.js';
@@ -48,6 +48,15 @@ interface Attempt<Result> {
 const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
 const devicesOf = (runtimes: Plan['runtimes']): string => runtimes.map(({ info }) => info.device).join(' + ');
 const microseconds = (seconds: number): number => Math.round(seconds * 1e6) / 1e6;
+
+const summaryOf = ({ summary, verdict }: AnalysisOutput<unknown>): string =>
+  verdict === undefined ? summary : `${summary.trimEnd()}\nVerdict: ${verdict}`;
+
+/** A failure heads the report even where the analysis gives no verdict of its own. */
+function verdictOf({ verdict, failure }: AnalysisOutput<unknown>): Verdict | undefined {
+  if (verdict !== undefined) return { text: `Verdict: ${verdict}`, failed: failure !== undefined };
+  return failure === undefined ? undefined : { text: `No trustworthy answer: ${failure}`, failed: true };
+}
 
 function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
@@ -155,11 +164,13 @@ export async function runAnalysis<Options, Result>(
     });
 
     const { outputs, stages } = finished;
-    const { result, summary, failure, report, files = {} } = finished.output;
+    const { result, failure, report, files = {} } = finished.output;
+    const summary = summaryOf(finished.output);
+    const verdict = verdictOf(finished.output);
     const all = { ...files, ...(!seal && { 'result.json': json(result) }) };
     const addReport = async (): Promise<void> => {
       if (report !== undefined)
-        await outputs.add('report.html', typeof report === 'string' ? report : await report(), true);
+        await outputs.add('report.html', typeof report === 'string' ? report : await report(verdict), true);
     };
     await Promise.all([...Object.entries(all).map(([name, content]) => outputs.add(name, content, true)), addReport()]);
     const inputRecords = await untilAborted(inputs.finish(), signal);
