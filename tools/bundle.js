@@ -1,6 +1,4 @@
 // Joins the built modules into few files. Usage: node tools/bundle.js cli | browser
-import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { build } from 'esbuild';
@@ -20,8 +18,7 @@ function writeNotices({ metafile }, path) {
 }
 
 // Node takes 0.1 s longer to load the command's modules one by one.
-async function bundleCli(launcher) {
-  const outfile = join(dirname(launcher), 'program.cjs');
+async function bundleCli(outfile) {
   // Each module goes on finding its workers, WebAssembly and sidecars from where it stands in dist/.
   const keepUrls = {
     name: 'keep-urls',
@@ -46,25 +43,11 @@ async function bundleCli(launcher) {
     format: 'cjs',
     external: ['h5wasm'],
     plugins: [keepUrls, keepCompiler],
-    banner: { js: `'use strict';\nconst bundleUrl = require('node:url').pathToFileURL(__filename);` },
+    banner: {
+      js: `#!/usr/bin/env node\n'use strict';\nconst bundleUrl = require('node:url').pathToFileURL(__filename);`,
+    },
   });
   writeNotices(made, `${outfile}.LICENSES.txt`);
-  const help = execFileSync(process.execPath, ['dist/cli/main.js', '--help'], { encoding: 'utf8' }).trimEnd();
-  // As ts/cli/launch.ts runs it: ASCII, which V8 holds in half the memory, and with its imports through the launcher.
-  const program = readFileSync(outfile, 'utf8')
-    .replace(/[\u0080-\uffff]/g, (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, '0')}`)
-    .replace(/(?<![.\w$])import\(/g, 'importModule(');
-  writeFileSync(outfile, program);
-  const digest = createHash('sha256').update(program).digest('hex');
-  await build({
-    ...COMMON,
-    entryPoints: ['dist/cli/launch.js'],
-    outfile: launcher,
-    platform: 'node',
-    format: 'cjs',
-    banner: { js: '#!/usr/bin/env node' },
-    define: { HELP: JSON.stringify(help), PROGRAM_DIGEST: JSON.stringify(digest) },
-  });
 }
 
 // The static page and the library, as one flat folder that any host can serve.

@@ -1,4 +1,4 @@
-import { mkdtempSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs';
+import { chmodSync, mkdtempSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test, vi } from 'vitest';
@@ -91,6 +91,14 @@ test('the cache gives back what it was given, and nothing that is damaged', asyn
   expect([...(await nodeProgramCache.get('key'))]).toEqual(Array(100).fill(7));
   expect(readdirSync(join(folder, 'programs'))).toEqual(['key']);
   expect(statSync(join(folder, 'programs')).mode & 0o777).toBe(0o700);
+  for (const [path, mode] of [
+    ['programs', 0o700],
+    ['programs/key', 0o600],
+  ]) {
+    chmodSync(join(folder, path), 0o777);
+    expect(await nodeProgramCache.get('key'), `${path} may be written by others`).toBeUndefined();
+    chmodSync(join(folder, path), mode);
+  }
   truncateSync(join(folder, 'programs', 'key'), 90);
   expect(await nodeProgramCache.get('key')).toBeUndefined();
   vi.unstubAllEnvs();
