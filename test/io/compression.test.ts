@@ -1,7 +1,7 @@
-import { gzipSync } from 'node:zlib';
+import { deflateSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { readFile, readHead, readText } from '#dist/io/compression.js';
+import { inflateZlib, openContent, readFile, readHead, readText } from '#dist/io/compression.js';
 import { nodeFileSystem } from '#dist/io/node-files.js';
 import { memoryFileSystem } from '#dist/io/source.js';
 
@@ -15,7 +15,7 @@ const TEXT = Buffer.from(Array.from({ length: 60_000 }, (_, i) => `${i % 7}\n`).
 
 describe.each([
   ['zlib', nodeFileSystem.gunzip],
-  ['fflate', undefined],
+  ['pako', undefined],
 ])('with %s', (_, gunzip) => {
   const holding = (content) => ({ ...memoryFileSystem([['file', content]]), gunzip });
 
@@ -30,6 +30,20 @@ describe.each([
     await expect(readFile(holding(stored.subarray(0, -30)), 'file')).rejects.toThrow(
       `file: truncated or damaged ${kind} stream`,
     );
+  });
+
+  test('a changed byte fails the checksum of gzip and of zlib', async () => {
+    const flipped = (stored) => stored.map((byte, i) => (i === 1000 ? byte ^ 1 : byte));
+    const [gzip, zlib] = [gzipSync, deflateSync].map((compress) => compress(TEXT, { level: 0 }));
+    expect(TEXT.equals(await inflateZlib(holding(zlib), zlib, TEXT.length))).toBe(true);
+    await expect(readFile(holding(flipped(gzip)), 'file')).rejects.toThrow(/damaged gzip stream .incorrect data check/);
+    await expect(inflateZlib(holding(zlib), flipped(zlib), TEXT.length)).rejects.toThrow(/incorrect data check/);
+  });
+
+  test('a file that inflates a thousandfold is refused, unless it may be sparse', async () => {
+    const bomb = holding(Buffer.concat(Array(70).fill(gzipSync(Buffer.alloc(1 << 20)))));
+    await expect(readFile(bomb, 'file')).rejects.toThrow('file: it inflates to more than 200 times its size');
+    expect((await openContent(bomb, 'file', { sparse: true })).size).toBe(70 << 20);
   });
 });
 

@@ -91,7 +91,7 @@ export const nodeFileSystem: FileSystem = {
     // With the whole output as its chunk, zlib's thread needs the main thread only once. gzip's trailer has the size.
     const isGzip = bytes[0] === 0x1f && bytes.length > 4;
     const size = isGzip ? new DataView(bytes.buffer, bytes.byteOffset).getUint32(bytes.length - 4, true) : limit;
-    const chunkSize = Math.max(1 << 16, Math.min(size + 1, 1100 * bytes.length, 1 << 28));
+    const chunkSize = Math.max(1 << 16, Math.min(size + 1, 1100 * bytes.length, limit + 1, 1 << 28));
     return plain(await promisify(zlib.unzip)(bytes, { chunkSize, maxOutputLength: limit }));
   },
 };

@@ -81,7 +81,7 @@ function beamOf(header: Header, { matrix }: Sky, size: Triple, given?: readonly 
 }
 
 export async function openCube(files: FileSystem, path: string, overrides: CubeOverrides = {}): Promise<Cube> {
-  const source = await openContent(files, path);
+  const source = await openContent(files, path, { sparse: true });
   const image = await findImage(source);
   const { header, axes } = image;
   const order = axisOrder(path, image);

@@ -128,7 +128,10 @@ export class Hdf5Object {
     const stated = /^([/\\]|\w:)/.test(name) ? [beside, name] : [sibling(here, name), beside];
     for (const path of [...stated, `${beside}.gz`, `${beside}.bz2`]) {
       if (!files.has(path) && (await fileSystem.isFile(path)))
-        files.set(path, await Hdf5Object.open(fileSystem, await openContent(fileSystem, path), this.session));
+        files.set(
+          path,
+          await Hdf5Object.open(fileSystem, await openContent(fileSystem, path, { sparse: true }), this.session),
+        );
       if (files.has(path)) return files.get(path);
     }
     absent.add(baseName(name));

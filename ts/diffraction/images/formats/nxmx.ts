@@ -79,7 +79,7 @@ async function findEntry(root: Hdf5Object): Promise<Hdf5Object> {
 }
 
 export async function readNxmx(fileSystem: FileSystem, path: string): Promise<ImageFile> {
-  const root = await Hdf5Object.open(fileSystem, await openContent(fileSystem, path));
+  const root = await Hdf5Object.open(fileSystem, await openContent(fileSystem, path, { sparse: true }));
   const entry = await findEntry(root);
   const [instrument, sample] = [
     await childOfClass(entry, 'NXinstrument', 'instrument'),

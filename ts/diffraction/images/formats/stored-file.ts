@@ -16,7 +16,7 @@ export class InflatedCache {
   constructor(readonly fileSystem: FileSystem) {}
 
   async content(source: ByteSource): Promise<Uint8Array> {
-    const bytes = this.contents.get(source) ?? (await readContent(this.fileSystem, source));
+    const bytes = this.contents.get(source) ?? (await readContent(this.fileSystem, source, { sparse: true }));
     if (!this.contents.has(source) && bytes.buffer.byteLength <= this.room) {
       this.room -= bytes.buffer.byteLength;
       this.contents.set(source, bytes);
