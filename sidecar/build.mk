@@ -64,8 +64,8 @@ remember = @mkdir -p $(@D) && echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
 $(SIDECAR_DIR)/cuda-arch: FORCE
 	$(call remember,$(CUDA_ARCH))
 
-# The library accepts only a sidecar built from the same engines.
-BUILD_ID := $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' package.json)+$(shell find kernels sidecar/connection.cpp -name '*.[ch]pp' | LC_ALL=C sort | xargs cat | cksum | cut -d' ' -f1)
+# The library accepts only a sidecar built from the same sources, in the same way.
+BUILD_ID := $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' package.json)+$(shell find kernels sidecar -type f | LC_ALL=C sort | xargs cat | cksum | cut -d' ' -f1)
 $(SIDECAR_DIR)/build-id.cpp: FORCE
 	$(call remember,namespace isobit { extern const char BUILD_ID[] = "$(BUILD_ID)"; })
 dist/runtime/sidecar/build-id.txt: FORCE

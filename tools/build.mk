@@ -16,7 +16,12 @@ memcheck: all sidecar
 TEST_NEEDS += package
 browser: dist/browser/index.html
 
-MODULES := build/ts.stamp dist/diffraction/crystal/gemmi-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
+# The tools that bundle packages are among the sources: they decide what is shipped.
+BUILD_SOURCES := $(shell find ts kernels wasm sidecar -type f) $(wildcard tools/bundle*.js) tools/provide.sh Makefile package-lock.json
+dist/runtime/build.js: tools/build-id.js $(BUILD_SOURCES)
+	@node $< $@ $(BUILD_SOURCES)
+
+MODULES := build/ts.stamp dist/runtime/build.js dist/diffraction/crystal/gemmi-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
 PRODUCTS += dist/cli/isobit.cjs
 
 dist/io/table/jsroot.js: tools/bundle-jsroot.js node_modules/.package-lock.json

@@ -1,6 +1,7 @@
 // `isobit process`: rotation images to merged intensities and, given a model, on to a refined one. It joins two fields,
 // and loads the second only for a model.
 import type { Sweep } from './diffraction/images/sweep.js';
+import { mergingNames } from './diffraction/merging/options.js';
 import { openChecked } from './diffraction/process/open.js';
 import {
   SWEEP_OPTION_NAMES,
@@ -15,6 +16,7 @@ import { InputError } from './runtime/errors.js';
 import { type Flags, checkOptions, flagName } from './runtime/flags.js';
 import type { RunOptions } from './runtime/run/options.js';
 import { type Run, runAnalysis } from './runtime/run/run-analysis.js';
+import { refinementNames, searchNames } from './structure/output-names.js';
 import type { ModelResult, StartingModel } from './structure/refinement/from-images.js';
 import {
   MODEL_FLAGS,
@@ -38,6 +40,10 @@ const withModel = (): Promise<typeof import('./structure/refinement/from-images.
 
 export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], StartingModel?]> = {
   name: 'process',
+  outputs: (options) => [
+    ...mergingNames(options),
+    ...(options.model === undefined ? [] : [...searchNames(options), ...refinementNames(options)]),
+  ],
   optionNames: [...SWEEP_OPTION_NAMES, ...Object.keys(FLAGS)],
   async estimate(options, files) {
     const size = await estimateSweeps(options, files);

@@ -1,7 +1,9 @@
+import { createHash } from 'node:crypto';
 import { appendFileSync, cpSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { describeVerification, verify } from '#dist/checks/verify.js';
+import { simulateEvents } from '#dist/index.js';
 import { runAnalysis } from '#dist/runtime/run/run-analysis.js';
 import { contentsOf, temporaryFolder } from '../support/folders.js';
 import { toyAnalysis } from '../support/toy-analysis.js';
@@ -48,6 +50,56 @@ test('inputs are found after moving with the results, moving alone, or being ren
   expect(await check({ dir, inputs: [elsewhere] })).toMatch(/^Reproduced/);
   renameSync(join(elsewhere, 'a.txt'), join(elsewhere, 'z.txt'));
   expect(await check({ dir: join(dir, 'run.json'), inputs: [elsewhere] })).toMatch(/^Reproduced/);
+});
+
+test('in a copied folder, the copies of the inputs are the ones checked', async () => {
+  const { folder } = await recorded();
+  const copy = temporaryFolder();
+  cpSync(folder, copy, { recursive: true });
+  writeFileSync(join(copy, 'frames/b.txt'), '5');
+  expect(await check({ dir: join(copy, 'out') })).toMatch(/^input changed: .*b.txt is not the .*\nNOT reproduced/);
+});
+
+test('a place of inputs must exist, and one that lacks an input is remarked on', async () => {
+  const { dir, folder } = await recorded();
+  await expect(check({ dir, inputs: [join(folder, 'fames')] })).rejects.toThrow(/--inputs .*fames: no such/);
+  expect(await check({ dir, inputs: [temporaryFolder()] })).toMatch(/^note: .*a.txt was read, as --inputs does not/);
+});
+
+test("a run from one home folder is verified from another's", async () => {
+  const theirs = temporaryFolder({ 'frames/a.txt': numbers });
+  onTestFinished(() => vi.unstubAllEnvs());
+  vi.stubEnv('HOME', theirs);
+  await runAnalysis(toyAnalysis(), { inputs: [join(theirs, 'frames')], out: join(theirs, 'out') });
+  expect(await check({ dir: join(theirs, 'out') })).toMatch(/^Reproduced/);
+  const mine = temporaryFolder();
+  renameSync(theirs, join(mine, 'received'));
+  vi.stubEnv('HOME', mine);
+  expect(await check({ dir: join(mine, 'received/out') })).toMatch(/^Reproduced/);
+});
+
+test.each(['report.html', 'values.bin'])('another %s fails, even with its digest put into run.json', async (name) => {
+  const { dir } = await recorded();
+  writeFileSync(join(dir, name), 'forged');
+  const forged = { size: 6, sha256: createHash('sha256').update('forged').digest('hex') };
+  editRecord(dir, ({ outputs }) =>
+    Object.assign(
+      outputs.find((output) => output.name === name),
+      forged,
+    ),
+  );
+  expect(await check({ dir })).toMatch(new RegExp(`the rerun's ${name} is not the recorded one\nNOT reproduced`));
+});
+
+test('a record written by 0.1.0 opens, and its version is named', async () => {
+  const folder = temporaryFolder();
+  cpSync(new URL('fixtures/from-0.1.0', import.meta.url), folder, { recursive: true });
+  const { findings, rerunOn } = await verify({ dir: join(folder, 'events') });
+  expect(rerunOn).toBe('wasm');
+  expect(findings.filter(({ kind }) => /changed|missing/.test(kind))).toEqual([]);
+  expect(findings.at(-1).message).toMatch(/written by isobit 0\.1\.0/);
+  await simulateEvents({ events: 5, out: join(folder, 'events') });
+  expect(await verify({ dir: join(folder, 'events') })).toMatchObject({ reproduced: true, findings: [] });
 });
 
 test('a changed input is reported as that', async () => {

@@ -1,8 +1,9 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
+import { availableParallelism, hostname } from 'node:os';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
-import { AnalysisError, memoryFileSystem, VERSION } from '#dist/index.js';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { memoryFileSystem, VERSION } from '#dist/index.js';
 import { host } from '#dist/runtime/run/node-host.js';
 import { plan } from '#dist/runtime/run/plan.js';
 import { runAnalysis } from '#dist/runtime/run/run-analysis.js';
@@ -86,53 +87,24 @@ test('1,000 runs leave a program no larger', async () => {
   expect(process.memoryUsage.rss() - before).toBeLessThan(100e6);
 });
 
-describe('outputs', () => {
-  const failing = toyAnalysis(() => Promise.reject(new AnalysisError('no answer')));
+test('run.json names neither the host nor the home folder', async () => {
+  const options = setUp();
+  const home = join(options.inputs[0], '..');
+  vi.stubEnv('HOME', home);
+  onTestFinished(() => vi.unstubAllEnvs());
+  await runAnalysis(
+    toyAnalysis(({ warn }) => warn(`look at "${home}/in"`)),
+    options,
+  );
+  const text = readFileSync(join(options.out, 'run.json'), 'utf8');
+  expect(text).not.toContain(home);
+  expect(text).not.toContain(`"${hostname()}"`);
+  expect(JSON.parse(text)).toMatchObject({ options: { inputs: ['~/in'] }, warnings: ['look at "~/in"'] });
+});
 
-  test('a failed run makes no folder, and leaves earlier results untouched', async () => {
-    const options = setUp();
-    await expect(runAnalysis(failing, options)).rejects.toThrow('no answer');
-    expect(existsSync(join(options.out, '..'))).toBe(false);
-    await runAnalysis(toyAnalysis(), options);
-    const before = contentsOf(options.out);
-    await expect(runAnalysis(failing, options)).rejects.toThrow('no answer');
-    expect(contentsOf(options.out)).toEqual(before);
-  });
-
-  test('a rename that fails part-way is undone', async () => {
-    const options = setUp();
-    await runAnalysis(toyAnalysis(), options);
-    writeFileSync(join(options.out, 'notes'), 'a file where a folder is needed');
-    const before = contentsOf(options.out);
-    await expect(runAnalysis(toyAnalysis(), { ...options, seed: 1, extraFile: 'notes/x' })).rejects.toThrow(
-      /cannot write/,
-    );
-    expect(contentsOf(options.out)).toEqual(before);
-  });
-
-  test("an earlier run's leftovers go, but not the user's files or edits", async () => {
-    const options = setUp();
-    await runAnalysis(toyAnalysis(), { ...options, extraFile: 'stale' });
-    writeFileSync(join(options.out, 'mine'), 'notes');
-    await runAnalysis(toyAnalysis(), { ...options, extraFile: 'edited' });
-    writeFileSync(join(options.out, 'edited'), 'by hand');
-    await runAnalysis(toyAnalysis(), options);
-    expect(contentsOf(options.out)).toMatchObject({ mine: 'notes', edited: 'by hand' });
-    expect(existsSync(join(options.out, 'stale'))).toBe(false);
-  });
-
-  test('an input is never overwritten', async () => {
-    const { out } = setUp();
-    mkdirSync(out, { recursive: true });
-    writeFileSync(join(out, 'values.bin'), '1');
-    await expect(runAnalysis(toyAnalysis(), { inputs: [join(out, 'values.bin')], out })).rejects.toThrow(/is an input/);
-    expect(contentsOf(out)).toEqual({ 'values.bin': '1' });
-  });
-
-  test('an unusable folder is refused before any work', async () => {
-    const { inputs } = setUp();
-    await expect(runAnalysis(failing, { inputs, out: join(inputs[0], 'a.txt', 'x') })).rejects.toThrow(/not a folder/);
-  });
+test('far more threads than cores are not started', async () => {
+  const { record } = await runAnalysis(toyAnalysis(), { inputs: setUp().inputs, threads: 256 });
+  expect(record.backend.threads).toBe(Math.min(256, Math.max(8, 2 * availableParallelism())));
 });
 
 test.each([

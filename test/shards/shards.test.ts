@@ -1,4 +1,5 @@
-import { cpSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { nodeFileSystem } from '#dist/io/node-files.js';
+import { cpSync, readdirSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { ANALYSES } from '#dist/analyses.js';
@@ -7,9 +8,9 @@ import { treeDigest } from '#dist/runtime/run/digest.js';
 import { runAnalysis } from '#dist/runtime/run/run-analysis.js';
 import { isBuilt } from '#dist/runtime/sidecar/node-location.js';
 import { decodeValue, encodeValue } from '#dist/shards/codec.js';
-import { shareOf } from '#dist/shards/part.js';
+import { partText, readPart, shareOf } from '#dist/shards/part.js';
 import { temporaryFolder } from '../support/folders';
-import { isobit } from '../support/processes';
+import { isobit, ROOT, run } from '../support/processes';
 import { INSTRUMENT, resultsIn } from './support';
 
 const bytes = (text) => new TextEncoder().encode(text);
@@ -210,6 +211,36 @@ test('the commands gather from another folder, after the inputs have moved, and 
   expect((await isobit([...words, '--inputs', 'moved'], { cwd: folder })).stdout).toBe(single.stdout);
   expect(resultsIn(join(folder, 'all'))).toEqual(resultsIn(join(folder, 'single')));
   expect((await isobit(['verify', 'all'], { cwd: folder })).stdout).toMatch(/^Reproduced to the byte/);
+});
+
+test('a shard replaces its own part, keeps what is damaged, and is refused by another build', async () => {
+  const out = temporaryFolder({ 'a.instr': INSTRUMENT });
+  const shard = (rays) =>
+    runShard({
+      command: 'trace',
+      options: { instrument: join(out, 'a.instr'), rays },
+      shard: { index: 0, count: 1 },
+      out,
+    });
+  await shard(100);
+  await shard(200);
+  expect(readdirSync(out).sort()).toEqual(['a.instr', 'part-0-of-1.0.bin', 'part-0-of-1.json']);
+  writeFileSync(join(out, 'part-0-of-1.0.bin'), 'edited');
+  await shard(300);
+  expect(readFileSync(join(out, 'part-0-of-1.0.bin.damaged'), 'utf8')).toBe('edited');
+  expect((await gather({ parts: [out] })).result.rays).toBe(300);
+
+  const { path, ...part } = await readPart(nodeFileSystem, join(out, 'part-0-of-1.json'));
+  writeFileSync(path, await partText({ ...part, versions: { ...part.versions, build: 'other' } }));
+  await expect(gather({ parts: [out] })).rejects.toThrow(
+    /another isobit must gather it: its build of isobit is "other"/,
+  );
+});
+
+test("the build's id covers the TypeScript, the engines and the packages", async () => {
+  const { stdout } = await run('make', ['--dry-run', '--always-make', 'dist/runtime/build.js'], { cwd: ROOT });
+  for (const source of ['ts/shards/gather.ts', 'kernels/core/math.hpp', 'wasm/build.mk', 'package-lock.json'])
+    expect(stdout.split(/\s/)).toContain(source);
 });
 
 test('gather refuses missing, repeated, damaged and foreign parts by name, and writes nothing', async () => {

@@ -5,6 +5,7 @@ import { fftEngine, sumEngine } from '../../dist/runtime/core-engines.js';
 export const toyAnalysis = (meddle) => ({
   name: 'toy',
   optionNames: ['inputs', 'transform', 'extraFile'],
+  outputs: () => ['values.bin', { folder: 'parts', pattern: /^count/ }],
   async prepare({ inputs: names }, files) {
     const numbers = [];
     for (const name of names)

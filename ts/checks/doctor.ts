@@ -4,7 +4,7 @@ import { sumEngine } from '../runtime/core-engines.js';
 import { BackendError } from '../runtime/errors.js';
 import type { BackendName } from '../runtime/protocol.js';
 import type { RunOptions } from '../runtime/run/options.js';
-import { VERSION } from '../runtime/version.js';
+import { THIS_ISOBIT } from '../runtime/version.js';
 
 export interface BackendHealth {
   backend: BackendName;
@@ -36,7 +36,7 @@ async function examine(backend: BackendName, signal?: AbortSignal): Promise<Back
 
 export async function doctor({ signal }: Pick<RunOptions, 'signal'> = {}): Promise<Diagnosis> {
   const backends = await Promise.all((['wasm', 'cuda', 'native'] as const).map((backend) => examine(backend, signal)));
-  return { versions: { isobit: VERSION, ...host.describe() }, backends };
+  return { versions: { ...THIS_ISOBIT, ...host.describe() }, backends };
 }
 
 export function describeDiagnosis({ versions, backends }: Diagnosis): string {
@@ -44,5 +44,8 @@ export function describeDiagnosis({ versions, backends }: Diagnosis): string {
     `${backend.padEnd(7)} ${works ? 'works' : 'not available'}: ${detail}`,
     ...advice.map((line) => `        ${line}`),
   ]);
-  return [`isobit ${versions.isobit} on ${versions.javascript}, ${versions.system}`, ...lines].join('\n');
+  return [
+    `isobit ${versions.isobit} (build ${versions.build}) on ${versions.javascript}, ${versions.system}`,
+    ...lines,
+  ].join('\n');
 }

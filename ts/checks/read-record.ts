@@ -1,8 +1,10 @@
 // Reads a run.json, which may come from anyone.
 import * as z from 'zod/mini';
+import { host } from '#host';
 import type { FileSystem } from '../io/source.js';
 import { ARRAY_TYPES, type ElementType } from '../runtime/device-array.js';
 import { InputError } from '../runtime/errors.js';
+import { withHome } from '../runtime/run/home-folder.js';
 import { isOutputName, RECORD_FORMAT, type RunRecord } from '../runtime/run/record.js';
 
 const MAX_RECORD_BYTES = 256 << 20;
@@ -51,7 +53,7 @@ export async function readRecord(files: FileSystem, path: string): Promise<Store
   if (parsed.format !== RECORD_FORMAT)
     throw new InputError(`${path}: its format is ${parsed.format}, and this isobit reads ${RECORD_FORMAT}: upgrade it`);
   const { data, error } = schema.safeParse(parsed);
-  if (data) return data;
+  if (data) return withHome(data, host.homes());
   const [{ path: place, message }] = error.issues;
   throw new InputError(`${path}: ${place.join('.')}: ${message === 'Invalid input' ? 'missing or damaged' : message}`);
 }

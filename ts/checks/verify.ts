@@ -10,7 +10,7 @@ import type { BackendName } from '../runtime/protocol.js';
 import { sha256 } from '../runtime/run/digest.js';
 import { type BackendChoice, checkRunOptions, type RunOptions, splitOptions } from '../runtime/run/options.js';
 import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
-import { VERSION } from '../runtime/version.js';
+import { THIS_ISOBIT } from '../runtime/version.js';
 import { jsonDifference, type StageDifference, stageDifferences } from './differences.js';
 import { readRecord, type StoredRecord } from './read-record.js';
 import { type Relocation, relocate } from './relocate.js';
@@ -48,7 +48,6 @@ export interface Verification {
 /** A rerun, with the arrays of its stages. */
 type Rerun = Run<unknown> & { arrays: Record<string, HostArray>[] };
 
-const REPORT = 'report.html';
 const LISTED = 5;
 
 async function readWhole(files: FileSystem, path: string): Promise<Uint8Array> {
@@ -61,7 +60,7 @@ async function checkStoredOutputs(record: StoredRecord, files: FileSystem, dir: 
   for (const { name, size, sha256: expected } of record.outputs) {
     const path = `${dir}/${name}`;
     if (!(await files.isFile(path))) {
-      findings.push({ kind: name === REPORT ? 'note' : 'output missing', message: `${path} is missing` });
+      findings.push({ kind: 'output missing', message: `${path} is missing` });
     } else if ((await files.open(path)).size !== size || (await sha256(await readWhole(files, path))) !== expected) {
       findings.push({ kind: 'output changed', message: `${path} has changed since the run wrote it` });
     }
@@ -72,7 +71,9 @@ async function checkStoredOutputs(record: StoredRecord, files: FileSystem, dir: 
 async function findInputs(record: StoredRecord, files: FileSystem, options: VerifyOptions): Promise<Relocation> {
   const { dir, inputs: places = [], threads = host.cores() } = options;
   const hasher = host.hasher(threads);
-  const relocation = await relocate(record, { files, hasher, dir, places }).finally(() => hasher.close());
+  const relocation = await relocate(record, { files, hasher, dir, places, home: host.homes()[0] }).finally(() =>
+    hasher.close(),
+  );
   const [first, ...others] = relocation.missing;
   if (first === undefined) return relocation;
   const more = others.length > 0 ? ` and ${others.length} more` : '';
@@ -105,7 +106,6 @@ async function compare(
     ({ outputs }) => new Map(outputs.map(({ name, sha256 }) => [name, sha256])),
   );
   const unequal = [...new Set([...was.keys(), ...now.keys()])].filter((name) => was.get(name) !== now.get(name));
-  const science = unequal.filter((name) => name !== REPORT);
   const stages = stageDifferences(record.stages, run.record.stages);
   const findings = stages
     .filter(({ tolerance }) => tolerance)
@@ -113,10 +113,7 @@ async function compare(
       kind: 'rounding',
       message: `stage "${stage}", engine ${engine}: ${amount}`,
     }));
-  if (science.length === 0) {
-    if (unequal.length > 0) findings.push({ kind: 'note', message: `${REPORT} differs, and is not part of the check` });
-    return findings;
-  }
+  if (unequal.length === 0) return findings;
 
   const beyond = stages.find(({ tolerance }) => !tolerance);
   if (beyond) findings.push(await explain(beyond, run, onWasm));
@@ -127,7 +124,7 @@ async function compare(
   const compared = (result: unknown): unknown => (tolerance && essentials ? essentials(result) : result);
   const inResult =
     storedResult && jsonDifference(compared(storedResult), compared(JSON.parse(JSON.stringify(run.result))), tolerance);
-  for (const name of science) {
+  for (const name of unequal) {
     if (!was.has(name) || !now.has(name)) {
       findings.push({
         kind: 'output differs',
@@ -141,6 +138,14 @@ async function compare(
     }
   }
   return findings;
+}
+
+/** Says so if another version or build wrote the record, as that may be all that a difference means. */
+function otherAuthor({ versions: { isobit, build } }: StoredRecord): string | undefined {
+  if (isobit !== THIS_ISOBIT.isobit)
+    return `the record was written by isobit ${isobit}, and this is ${THIS_ISOBIT.isobit}`;
+  if (build === THIS_ISOBIT.build) return undefined;
+  return `the record was written by build ${build} of isobit ${isobit}, and this is build ${THIS_ISOBIT.build}`;
 }
 
 export async function verify(options: VerifyOptions, analyses = ANALYSES): Promise<Verification> {
@@ -157,16 +162,16 @@ export async function verify(options: VerifyOptions, analyses = ANALYSES): Promi
   const findings = await checkStoredOutputs(record, files, dir);
   const conclude = (rerunOn?: BackendName): Verification => {
     const reproduced = findings.every(({ kind }) => kind === 'rounding' || kind === 'note');
-    if (!reproduced && record.versions.isobit !== VERSION)
-      findings.push({
-        kind: 'note',
-        message: `the run was made by isobit ${record.versions.isobit}, and this is ${VERSION}`,
-      });
+    const author = otherAuthor(record);
+    if (author) findings.push({ kind: 'note', message: author });
     return { reproduced, command, recordedOn: record.backend.used, rerunOn, findings };
   };
   const relocation = await findInputs(record, files, { ...options, dir });
   for (const { name, foundAt } of relocation.changed)
     findings.push({ kind: 'input changed', message: `${foundAt} is not the ${name} that the run read` });
+  if (options.inputs?.length)
+    for (const path of relocation.elsewhere)
+      findings.push({ kind: 'note', message: `${path} was read, as --inputs does not hold it` });
   if (relocation.changed.length > 0) return conclude();
 
   const analysis = (await analyses[command]()) as Analysis<object, unknown>;

@@ -176,6 +176,10 @@ async function run(
 
 export const findSourcesAnalysis: Analysis<FindSourcesOptions, SourcesResult, Input> = {
   name: 'find-sources',
+  outputs: () => [
+    { pattern: /^(catalogue\.(csv|xml)|mask\.fits(\.gz)?|moment[012]\.fits)$/ },
+    { folder: 'cubelets', pattern: /^\d+_((cube|mask|moment[012])\.fits|spectrum\.csv)$/ },
+  ],
   optionNames: ['cube', ...Object.keys(SOURCE_FLAGS)],
   async estimate({ cube, weights, noise }, files) {
     const voxels = typeof cube === 'string' ? (await files.open(cube)).size / 4 : 0;

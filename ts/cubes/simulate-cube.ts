@@ -213,6 +213,7 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
 
 export const simulateCubeAnalysis: Analysis<CubeSimulationOptions, SimulatedCube> = {
   name: 'simulate cube',
+  outputs: () => ['cube.fits', 'weights.fits', 'truth.csv'],
   optionNames: Object.keys(CUBE_SIMULATION_FLAGS),
   estimate: async ({ size = USUAL_SIZE }) => ({
     cpuSeconds: 1.5e-8 * size.reduce((a, b) => a * b),

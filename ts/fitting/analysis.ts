@@ -2,7 +2,7 @@
 import { baseName, type FileSystem } from '../io/source.js';
 import type { TableSource } from '../io/table/open.js';
 import { pageOf, type Report } from '../report/report.js';
-import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analysis.js';
+import type { Analysis, AnalysisContext, AnalysisOutput, OutputName } from '../runtime/analysis.js';
 import { keepingWarnings } from '../runtime/warnings.js';
 import { sizeOf } from './effort.js';
 import { EVERY_FLAG, type FittingCommand, flagsOf } from './flags.js';
@@ -14,6 +14,7 @@ export type Output<Result> = Omit<AnalysisOutput<Result>, 'report'> & { report?:
 interface Declaration<Options, Result> {
   name: string;
   command: FittingCommand;
+  outputs(options: Options): OutputName[];
   /** On one WebAssembly thread, from the data's rows. */
   cpuSeconds(options: Options, rows: number): number;
   run(options: Options, context: AnalysisContext): Promise<Output<Result>>;
@@ -23,6 +24,7 @@ interface Declaration<Options, Result> {
 export function fittingAnalysis<Options extends ModelOptions & { data?: TableSource }, Result>({
   name,
   command,
+  outputs,
   cpuSeconds,
   run,
 }: Declaration<Options, Result>): Analysis<Options, Result, Options> {
@@ -39,6 +41,7 @@ export function fittingAnalysis<Options extends ModelOptions & { data?: TableSou
       return { cpuSeconds: seconds + cpuSeconds(options, rows), deviceBytes: 1 << 30 };
     },
     prepare,
+    outputs: (_, options) => outputs(options),
     async run(_, plain, options) {
       const { warnings, ...context } = keepingWarnings(plain);
       const { report, ...output } = await run(options, context);

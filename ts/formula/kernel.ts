@@ -1,10 +1,10 @@
 // A program compiled for a backend, and its runs.
 import { host } from '#host';
+import { BUILD } from '../runtime/build.js';
 import type { DeviceArray, HostArray } from '../runtime/device-array.js';
 import { type ArrayTypes, type Engine, shape } from '../runtime/engine.js';
 import { sha256 } from '../runtime/run/digest.js';
 import { isDeviceArray, type Runtime } from '../runtime/runtime.js';
-import { VERSION } from '../runtime/version.js';
 import { compileAssemblyScript } from './assemblyscript.js';
 import { emitAssemblyScript } from './emit-assemblyscript.js';
 import { emitCuda } from './emit-cuda.js';
@@ -81,7 +81,7 @@ export class Kernel {
     const started = performance.now();
     const schedule = scheduleOf(program);
     const source = runtime.backend === 'wasm' ? emitAssemblyScript(schedule) : emitCuda(schedule, !rows);
-    const target = [VERSION, runtime.backend, runtime.info.device, host.describe().system];
+    const target = [BUILD, runtime.backend, runtime.info.device, host.describe().system];
     const digest = await sha256(new TextEncoder().encode([...target, source].join('\n')));
     let pending = inMemory.get(digest);
     if (!pending) {

@@ -185,8 +185,23 @@ function secondsPerRay(entries: readonly Entry[]): number {
   return seconds;
 }
 
+function outputNames({ scanned, points }: Job): string[] {
+  const ofPoint = ({ beamline }: Job['points'][number]): string[] => [
+    ...beamline.stations.flatMap(filesOf),
+    'mccode.sim',
+  ];
+  if (scanned.length === 0) return ofPoint(points[0]);
+  return [
+    'mccode.sim',
+    'mccode.dat',
+    'scan.csv',
+    ...points.flatMap((point, i) => ofPoint(point).map((name) => `${i}/${name}`)),
+  ];
+}
+
 const analysisWith = (added: Extensions): Analysis<TraceOptions, TraceResult, Job> => ({
   name: 'trace',
+  outputs: (_, job) => outputNames(job),
   optionNames: ['instrument', 'rays', 'param', 'assignments', 'scan'],
   async estimate(options, files) {
     const { points } = pointsOf(options);

@@ -46,6 +46,9 @@ export interface AnalysisOutput<Result> {
   failure?: string;
 }
 
+/** A file's name in the output folder, with "/" between folders; or a family of names, such as numbered frames. */
+export type OutputName = string | { folder?: string; pattern: RegExp };
+
 export interface JobSize {
   /** Roughly how long the engines take on one WebAssembly thread. */
   cpuSeconds: number;
@@ -63,6 +66,8 @@ export interface Analysis<Options, Result, Prepared = unknown> {
   estimate?(options: Options, files: FileSystem): Promise<JobSize>;
   /** Work that needs no backend, such as reading headers. It is done while the backend starts, and handed to `run`. */
   prepare?(options: Options, files: FileSystem): Promise<Prepared>;
+  /** The data files that it may write, so that a file in their way is found before the work starts. */
+  outputs?(options: Options, prepared: Prepared): OutputName[];
   /**
    * The part of a result that `verify` holds to the tolerance of a last stage that agrees only to rounding: all of it by
    * default. It leaves out values near zero and those that magnify rounding, and must bear a result with keys missing.

@@ -1,6 +1,7 @@
 // `isobit gather`: runs an analysis whose divided work comes from stored parts.
 import { host } from '#host';
 import { ANALYSES } from '../analyses.js';
+import { checkPlaces } from '../checks/relocate.js';
 import { baseName, type ByteSource, type FileSystem } from '../io/source.js';
 import type { Analysis, AnalysisContext } from '../runtime/analysis.js';
 import { InputError } from '../runtime/errors.js';
@@ -9,7 +10,7 @@ import type { InputHasher } from '../runtime/run/digest.js';
 import { checkRunOptions, type RunOptions } from '../runtime/run/options.js';
 import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
 import type { Done, Parts, Span } from '../runtime/units.js';
-import { VERSION } from '../runtime/version.js';
+import { THIS_ISOBIT } from '../runtime/version.js';
 import { decodeValue } from './codec.js';
 import { partName, shardText } from './commands.js';
 import { compareInput, type Fingerprint } from './fingerprints.js';
@@ -66,7 +67,7 @@ function inOrder(parts: readonly Part[]): Part[] {
     throw new InputError(
       `${missing.length} of the ${count} parts ${missing.length > 1 ? 'are' : 'is'} missing: shard ${missing.slice(0, LISTED).join(', ')}${more}`,
     );
-  const build = jobDifference(usual, { ...usual, versions: { isobit: VERSION, ...host.describe() } });
+  const build = jobDifference(usual, { ...usual, versions: { ...THIS_ISOBIT, ...host.describe() } });
   if (build) throw new InputError(`${usual.path}: another isobit must gather it: ${build}`);
   return range(count).map((index) => byIndex.get(index)!);
 }
@@ -139,6 +140,7 @@ export async function gather({ parts: places, inputs = [], ...common }: GatherOp
   checkRunOptions(common);
   if (!Array.isArray(places) || places.length === 0) throw new InputError('parts must list the folders of the shards');
   const files = common.fileSystem ?? host.files();
+  await checkPlaces(files, inputs);
   const parts = inOrder(await findParts(files, places));
   const [{ command, options, seed }] = parts;
   const analysis = (await ANALYSES[command]()) as Analysis<object, unknown>;
@@ -165,12 +167,11 @@ export async function gather({ parts: places, inputs = [], ...common }: GatherOp
       { ...options, ...common, seed, fileSystem },
       {
         hasher: { ...hasher, digest: async (source) => digests.get(source.name) ?? hasher.digest(source) },
-        parts: parts.map(({ shard, seconds, backend, versions }) => ({
+        parts: parts.map(({ shard, seconds, backend }) => ({
           shard: shardText(shard),
           seconds,
           backend: backend.used,
           device: backend.device,
-          hostname: versions.hostname,
         })),
       },
     );

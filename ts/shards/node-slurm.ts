@@ -10,7 +10,8 @@ import type { Analysis } from '../runtime/analysis.js';
 import { AnalysisError, InputError } from '../runtime/errors.js';
 import { range } from '../runtime/linalg.js';
 import { type RunOptions, splitOptions } from '../runtime/run/options.js';
-import { VERSION } from '../runtime/version.js';
+import { RECORD_NAME } from '../runtime/run/record.js';
+import { THIS_ISOBIT } from '../runtime/version.js';
 import { checkSharded, MAX_SHARDS, partName, type ShardedCommand } from './commands.js';
 import { type Job, jobDifference, readPart, readPiece } from './part.js';
 import { GATHER_FILES, logName, rangesOf, slurmScript, type Submission } from './slurm-script.js';
@@ -117,10 +118,11 @@ async function planSubmission({
   const options = { ...given, ...common };
   const [own, { backend = 'auto', threads, devices, seed = 0 }] = splitOptions<object>(options, analysis.optionNames);
   // Bad input is better found here than in every job.
-  host.outputFolder(options.out);
+  const folder = host.outputFolder(options.out, { command, recordName: RECORD_NAME });
   await analysis.estimate?.(structuredClone(own), host.files());
-  await analysis.prepare?.(structuredClone(own), host.files());
-  const versions = { isobit: VERSION, ...host.describe() };
+  const prepared = await analysis.prepare?.(structuredClone(own), host.files());
+  folder.claim(['result.json', 'report.html', ...(analysis.outputs?.(own, prepared) ?? [])]);
+  const versions = { ...THIS_ISOBIT, ...host.describe() };
   const job: Job = { command, options: own as Job['options'], seed, shard: { count }, versions };
   const out = resolve(options.out);
   const partsFolder = join(out, `parts-${count}`);

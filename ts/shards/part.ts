@@ -1,9 +1,12 @@
 // What a shard stores: part-I-of-N.json, and a file for each piece. docs/clusters.md describes the format.
 import * as z from 'zod/mini';
+import { host } from '#host';
 import { type FileSystem, sibling } from '../io/source.js';
 import { InputError } from '../runtime/errors.js';
 import { sum } from '../runtime/linalg.js';
 import { sha256 } from '../runtime/run/digest.js';
+import { withHome, withoutHome } from '../runtime/run/home-folder.js';
+import type { OutputRecord } from '../runtime/run/record.js';
 import type { Span } from '../runtime/units.js';
 import { MAX_SHARDS, partName, type Shard, SHARDED_COMMANDS } from './commands.js';
 
@@ -55,7 +58,7 @@ export function shareOf(counts: readonly number[], { index, count }: Shard): Spa
 const checksumOf = (content: object): Promise<string> => sha256(new TextEncoder().encode(JSON.stringify(content)));
 
 export async function partText(record: PartRecord): Promise<string> {
-  const content = { format: PART_FORMAT, ...record };
+  const content = { format: PART_FORMAT, ...record, inputs: withoutHome(record.inputs, host.homes()) };
   return `${JSON.stringify({ ...content, checksum: await checksumOf(content) }, null, 2)}\n`;
 }
 
@@ -79,7 +82,7 @@ export async function readPart(files: FileSystem, path: string): Promise<Part> {
   const { data, error } = schema.safeParse(content);
   if (!data) throw damaged(path, `"${error.issues[0].path.join('.')}" is missing or wrong`);
   if (data.shard.index >= data.shard.count) throw damaged(path, 'it has no place among the shards');
-  return { ...data, path };
+  return { ...withHome(data, host.homes()), path };
 }
 
 export async function readPiece(files: FileSystem, part: Part, piece: number): Promise<Uint8Array> {
@@ -92,6 +95,20 @@ export async function readPiece(files: FileSystem, part: Part, piece: number): P
   return bytes;
 }
 
+/** The files of the sound part that a folder holds for this shard, as they were written. */
+export async function storedFiles(files: FileSystem, folder: string, shard: Shard): Promise<OutputRecord[]> {
+  const name = `${partName(shard)}.json`;
+  try {
+    const { path, pieces } = await readPart(files, `${folder}/${name}`);
+    const source = await files.open(path);
+    const itself = { name, size: source.size, sha256: await sha256(await source.read(0, source.size)) };
+    return [itself, ...pieces.map(({ size, sha256 }, piece) => ({ name: pieceName(shard, piece), size, sha256 }))];
+  } catch (error) {
+    if (error instanceof InputError) return [];
+    throw error;
+  }
+}
+
 export type Job = Pick<PartRecord, 'command' | 'options' | 'seed' | 'versions'> & { shard: Pick<Shard, 'count'> };
 
 /** What makes a job the same job. The machine and the backend do not. */
@@ -99,7 +116,7 @@ export function jobFacts({ command, options, seed, shard, versions }: Job): Map<
   const facts: [string, unknown][] = [
     ['command', command],
     ['version of isobit', versions.isobit],
-    ['build of the engines', versions.engines],
+    ['build of isobit', versions.build],
     ['number of shards', shard.count],
     ['seed', seed],
     ...Object.keys(options)

@@ -12,7 +12,7 @@ import type { Parts } from '../runtime/units.js';
 import { encodeValue } from './codec.js';
 import { checkSharded, MAX_SHARDS, partName, type Shard, type ShardedCommand, shardText } from './commands.js';
 import { ReadingLog } from './fingerprints.js';
-import { type PartRecord, partText, pieceName, shareOf } from './part.js';
+import { type PartRecord, partText, pieceName, shareOf, storedFiles } from './part.js';
 
 export interface ShardOptions extends RunOptions {
   command: ShardedCommand;
@@ -78,8 +78,7 @@ export async function runShard({ command, options, shard: given, ...others }: Sh
   let stored: Stored;
 
   const asShard: Analysis<object, ShardResult> = {
-    // Under its own name it would clear away a whole run's files in the same folder.
-    name: `${command} --shard`,
+    name: command,
     optionNames: analysis.optionNames,
     prepare: analysis.prepare,
     async estimate(own, files) {
@@ -102,20 +101,24 @@ export async function runShard({ command, options, shard: given, ...others }: Sh
     },
   };
 
-  async function seal(record: RunRecord): Promise<[string, string]> {
+  async function seal(record: RunRecord): Promise<string> {
     const { options, seed, versions, started, backend, engines, folders, probed } = record;
     const inputs = await log.fingerprints(hasher);
     const seconds = (Date.now() - Date.parse(started)) / 1000;
     const job = { command, options: options as PartRecord['options'], seed, shard, versions };
     const part = { ...job, started, seconds, backend, engines, ...stored, inputs, folders, probed };
-    return [`${partName(shard)}.json`, await partText(part)];
+    return partText(part);
   }
 
+  const earlierPart = all.out === undefined ? [] : await storedFiles(host.files(), all.out, shard);
   const { result, summary, files } = await runAnalysis(
     asShard,
     { ...all, fileSystem: log.files },
     // No input is digested whole.
-    { hasher: { ...hasher, digest: async () => '' }, seal },
+    {
+      hasher: { ...hasher, digest: async () => '' },
+      part: { recordName: `${partName(shard)}.json`, earlierPart, seal },
+    },
   );
   return { result, summary, files };
 }

@@ -24,7 +24,7 @@ import {
   type Observations,
   type Placement,
 } from './observations.js';
-import { MERGING_OPTION_NAMES, checkMergingOptions, type MergingOptions } from './options.js';
+import { MERGING_OPTION_NAMES, checkMergingOptions, mergingNames, type MergingOptions } from './options.js';
 import { loadReference, scaleAndMerge } from './pipeline.js';
 import type { MergingResult } from './result.js';
 import { absorptionSurface } from './scaling/terms.js';
@@ -146,6 +146,7 @@ const BYTES_PER_ROW = 44;
 
 export const mergeAnalysis: Analysis<MergeOptions, MergingResult, Opened> = {
   name: 'merge',
+  outputs: mergingNames,
   optionNames: [...MERGING_OPTION_NAMES, 'unmerged', 'unscale'],
   async estimate({ unmerged }, files) {
     let bytes = 0;
@@ -185,6 +186,7 @@ export function mergeObservations(
 ): Promise<Run<MergingResult>> {
   const analysis: Analysis<MergingOptions, MergingResult> = {
     name: 'mergeObservations',
+    outputs: mergingNames,
     optionNames: MERGING_OPTION_NAMES,
     estimate: async () => sizeOf(observations?.intensity?.length ?? 0),
     prepare: warmUp,

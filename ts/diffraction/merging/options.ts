@@ -94,6 +94,20 @@ export const PARTIAL_FLAGS: Flags<PartialOptions> = {
   intensities: { value: 'method', text: ['profile', 'sum'], help: 'which measurement to merge (default: profile)' },
 };
 
+const FILES_OF_FORMAT = {
+  mtz: ['merged.mtz'],
+  unmerged: ['unmerged.mtz'],
+  mmcif: ['reflections.cif'],
+  xds: ['XDS_ASCII.HKL'],
+  shelx: ['shelx.hkl', 'shelx.ins'],
+} as const;
+
+export const DEFAULT_FORMATS = ['mtz', 'unmerged'] as const;
+
+/** The files that merging writes, for an analysis's `outputs`. */
+export const mergingNames = ({ formats = DEFAULT_FORMATS }: MergingOptions): string[] =>
+  formats.flatMap((format) => FILES_OF_FORMAT[format]);
+
 export function checkMergingOptions(options: MergingOptions & PartialOptions): void {
   // A program may give the space group's number as a number.
   checkOptions(MERGING_FLAGS, { ...options, spaceGroup: options.spaceGroup?.toString() });

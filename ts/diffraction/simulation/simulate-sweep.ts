@@ -176,6 +176,7 @@ const settingsOf = (options: SimulationOptions): Settings => ({
 
 export const simulateSweepAnalysis: Analysis<SimulationOptions, SimulatedSweep> = {
   name: 'simulate sweep',
+  outputs: () => ['true_intensities.csv', { folder: 'images', pattern: /^frame_(\d+\.cbf|master\.h5|data_\d+\.h5)$/ }],
   optionNames: Object.keys(SIMULATION_FLAGS),
   async estimate(options) {
     checkOptions(SIMULATION_FLAGS, options);

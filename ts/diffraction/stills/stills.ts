@@ -16,7 +16,7 @@ import { type ImageOverrides, type SpotOptions } from '../images/options.js';
 import type { Sweep } from '../images/sweep.js';
 import { primitiveBasis } from '../indexing/known-cell.js';
 import { checkIntegratedOptions } from '../merging/merge-integrated.js';
-import type { MergingOptions } from '../merging/options.js';
+import { mergingNames, type MergingOptions } from '../merging/options.js';
 import { SHARED_OPTION_NAMES, openChecked } from '../process/open.js';
 import type { CrystalOptions } from '../process/options.js';
 
@@ -159,6 +159,7 @@ async function run(
 
 export const stillsAnalysis: Analysis<StillsOptions, StillsResult, Sweep[]> = {
   name: 'stills',
+  outputs: mergingNames,
   optionNames: SHARED_OPTION_NAMES,
   async estimate({ images }, files) {
     const { pixels, deviceBytes } = await estimateImages(files, images);

@@ -112,6 +112,7 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
 export const curveAnalysis = fittingAnalysis<CurveOptions, CurveResult>({
   name: 'curve',
   command: 'curve',
+  outputs: () => ['residuals.csv'],
   cpuSeconds: (options, rows) =>
     rows * (secondsPerPoint(options) + 1e-9 * parameterCount(options)) * (16 + 3 * parameterCount(options)),
   run,

@@ -98,6 +98,7 @@ async function run(options: FitOptions, context: AnalysisContext): Promise<Outpu
 export const fitAnalysis = fittingAnalysis<FitOptions, FitResult>({
   name: 'fit',
   command: 'fit',
+  outputs: ({ sweights }) => [{ pattern: /^projection\d+\.csv$/ }, ...(sweights ? ['sweights.csv'] : [])],
   cpuSeconds: (options, rows) =>
     pointsOf(options, rows) * secondsPerPoint(options) * (8 + (options.minos ? 12 : 4) * parameterCount(options)),
   run,

@@ -153,6 +153,7 @@ async function run(options: SampleOptions, context: AnalysisContext): Promise<Ou
 export const sampleAnalysis = fittingAnalysis<SampleOptions, SampleResult>({
   name: 'sample',
   command: 'sample',
+  outputs: () => ['chain.npy', 'chain.csv', 'state.json'],
   cpuSeconds(options, rows) {
     const isNuts = options.sampler === 'nuts';
     // A step of NUTS is about seven gradients in turn, and one of the ensemble is two calls for half the walkers.

@@ -184,6 +184,7 @@ function cpuSeconds(options: ScanOptions, rows: number): number {
 export const scanAnalysis = fittingAnalysis<ScanOptions, ScanResult>({
   name: 'scan',
   command: 'scan',
+  outputs: () => ['marginals.csv', 'surface.npy'],
   cpuSeconds,
   run,
 });

@@ -81,6 +81,7 @@ async function run(given: SimulateEventsOptions, context: AnalysisContext): Prom
 export const simulateEventsAnalysis = fittingAnalysis<SimulateEventsOptions, SimulatedEvents>({
   name: 'simulate events',
   command: 'events',
+  outputs: () => ['events.csv', 'events.npy'],
   // Beside the density, a try draws random numbers and looks up its cell.
   cpuSeconds: (options) => pointsOf(options, options.events ?? 1e5) * (secondsPerPoint(options) + 5e-8),
   run,

@@ -137,6 +137,7 @@ function outputOf(
 export const toysAnalysis = fittingAnalysis<ToysOptions, ToysResult>({
   name: 'toys',
   command: 'toys',
+  outputs: () => ['toys.csv'],
   cpuSeconds: (options, rows) =>
     (options.toys ?? DEFAULT_TOYS) *
     pointsOf(options, options.events ?? (rows || 1e4)) *

@@ -7,6 +7,7 @@ import { MAX_THREADS } from './options.js';
 
 export const host: Host = {
   describe: () => ({ javascript: navigator.userAgent, system: 'a browser' }),
+  homes: () => [],
   cores: () => Math.min(navigator.hardwareConcurrency || 1, MAX_THREADS),
   files: () => memoryFileSystem([]),
   hasher: serialHasher,

@@ -5,13 +5,12 @@ import type { InputRecord, RunRecord } from './record.js';
 
 export interface InputLog {
   files: FileSystem;
-  /** The absolute paths of the local files opened so far. */
-  paths(): string[];
   /** Waits for the digests. */
   finish(): Promise<Pick<RunRecord, 'inputs' | 'folders' | 'probed'>>;
 }
 
-export function logInputs(base: FileSystem, hasher: InputHasher): InputLog {
+/** `onLocalFile` is told the absolute path of each local file, and may refuse it. */
+export function logInputs(base: FileSystem, hasher: InputHasher, onLocalFile: (path: string) => void): InputLog {
   const opened = new Map<string, Promise<ByteSource>>();
   const sources = new Map<string, { source: ByteSource; digest: Promise<string> }>();
   const folders = new Map<string, string[]>();
@@ -19,6 +18,7 @@ export function logInputs(base: FileSystem, hasher: InputHasher): InputLog {
 
   async function open(name: string): Promise<ByteSource> {
     const source = await base.open(name);
+    if (source.path) onLocalFile(source.path);
     const digest = hasher.digest(source);
     digest.catch(() => {}); // finish() reports it
     sources.set(name, { source, digest });
@@ -51,7 +51,6 @@ export function logInputs(base: FileSystem, hasher: InputHasher): InputLog {
 
   return {
     files,
-    paths: () => [...sources.values()].flatMap(({ source }) => source.path ?? []),
     async finish() {
       const inputs: InputRecord[] = [];
       for (const name of [...sources.keys()].sort()) {

@@ -1,15 +1,15 @@
-import { existsSync } from 'node:fs';
-import { availableParallelism, hostname } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { existsSync, realpathSync } from 'node:fs';
+import { availableParallelism, homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import { nodeFileSystem } from '../../io/node-files.js';
 import type { BackendName } from '../protocol.js';
 import { cardCount } from '../sidecar/node-devices.js';
-import { buildId, createSharedMemory, howToBuild, isBuilt } from '../sidecar/node-location.js';
+import { createSharedMemory, howToBuild, isBuilt } from '../sidecar/node-location.js';
 import { openSidecar } from '../sidecar/node.js';
 import { openWasm } from '../wasm/node.js';
 import type { Host } from './host.js';
 import { nodeHasher } from './node-hasher.js';
-import { nodeOutputFolder } from './node-output.js';
+import { NodeOutputFolder } from './node-output.js';
 import { nodeProgramCache } from './node-program-cache.js';
 import { MAX_THREADS } from './options.js';
 
@@ -34,18 +34,21 @@ function advice(backend: BackendName): string[] {
   return lines;
 }
 
+function homes(): string[] {
+  const home = resolve(homedir());
+  // Some containers have the root as the home folder, and some have none.
+  if (dirname(home) === home || !homedir() || !existsSync(home)) return [];
+  return [...new Set([home, realpathSync(home)])];
+}
+
 export const host: Host = {
-  describe: () => ({
-    engines: buildId(),
-    javascript: `Node ${process.versions.node}`,
-    system: `${process.platform} ${process.arch}`,
-    hostname: hostname(),
-  }),
+  describe: () => ({ javascript: `Node ${process.versions.node}`, system: `${process.platform} ${process.arch}` }),
+  homes,
   cores: () => Math.min(availableParallelism(), MAX_THREADS),
   files: () => nodeFileSystem,
   hasher: nodeHasher,
   growingDigest: async () => (await import('node:crypto')).createHash('sha256'),
-  outputFolder: nodeOutputFolder,
+  outputFolder: (path, writer) => new NodeOutputFolder(path, writer),
   programCache: nodeProgramCache,
   accelerator() {
     const { ISOBIT_AUTO, ISOBIT_SIDECAR_DIR } = process.env;

@@ -1,16 +1,13 @@
-// Writes a run's files whole or not at all: into a hidden folder first, then into place by renaming.
+// A run's output folder. A run never destroys a file that it did not write, an output that was edited since, an input,
+// or a good result in favour of a failed one. docs/results.md has the rules.
 import * as fs from 'node:fs';
-import { hostname } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { promisify } from 'node:util';
+import type { OutputName } from '../analysis.js';
 import { InputError } from '../errors.js';
-import type { OutputFolder } from './host.js';
-import { isOutputName, type RunRecord } from './record.js';
+import type { OutputFolder, Placement, Writer } from './host.js';
+import { type EarlierRun, earlierRunIn, EditDetector, statsOf, takenNames } from './node-ownership.js';
+import { type Move, renameAll, Staging } from './node-staging.js';
 
-// The one in node:fs/promises comes back to the main thread after every 512 KiB.
-const appendFile = promisify(fs.appendFile);
-
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const CAUSES: Record<string, string> = {
   ENOSPC: 'no space is left on the disk',
   EDQUOT: 'the disk quota is used up',
@@ -26,61 +23,15 @@ function writeError(path: string, error: unknown): InputError {
   return new InputError(`${path}: cannot write: ${CAUSES[code ?? ''] ?? message}`, { cause: error });
 }
 
-const unfinished = new Set<() => void>();
-const discardAll = (): void => unfinished.forEach((discard) => discard());
-
-// A signal that the program does not handle still ends it, but only after the clean-up.
-function onSignal(signal: NodeJS.Signals): void {
-  if (process.listenerCount(signal) > 1) return;
-  discardAll();
-  process.kill(process.pid, signal);
-}
-
-function setUnfinished(discard: () => void, state: boolean): void {
-  const before = unfinished.size > 0;
-  unfinished[state ? 'add' : 'delete'](discard);
-  if (before === unfinished.size > 0) return;
-  const change = before ? 'off' : 'on';
-  process[change]('exit', discardAll);
-  for (const signal of SIGNALS) process[change](signal, onSignal);
-}
-
-const stagingPrefix = (): string => `.isobit-${hostname().replace(/\W/g, '')}-`;
-
-/** Removes what killed runs on this host were still writing. */
-function removeAbandoned(folder: string): void {
-  for (const name of fs.readdirSync(folder)) {
-    const owner = name.startsWith(stagingPrefix()) && /^(\d+)-\w{6}$/.exec(name.slice(stagingPrefix().length));
-    // "old" holds earlier results if the run was killed between two renames.
-    if (!owner || fs.existsSync(join(folder, name, 'old'))) continue;
-    try {
-      process.kill(Number(owner[1]), 0);
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code === 'ESRCH')
-        fs.rmSync(join(folder, name), { recursive: true, force: true });
-    }
-  }
-}
-
-/** The untouched files of an earlier run of the same command, which would pass for results of this one. */
-function earlierOutputs(folder: string, command: string): string[] {
+/** Gives the system's errors as messages about `path`. */
+function naming<T>(path: string, action: () => T): T {
   try {
-    const path = join(folder, 'run.json');
-    const record = JSON.parse(fs.readFileSync(path, 'utf8')) as RunRecord;
-    const written = fs.statSync(path).mtimeMs;
-    if (record.command !== command) return [];
-    return record.outputs
-      .filter(({ name, size }) => {
-        const stats = isOutputName(name) && fs.lstatSync(join(folder, name), { throwIfNoEntry: false });
-        return stats && stats.isFile() && stats.size === size && stats.mtimeMs <= written;
-      })
-      .map(({ name }) => name);
-  } catch {
-    return [];
+    return action();
+  } catch (error) {
+    throw writeError(path, error);
   }
 }
 
-/** Finds out before the work starts whether its results can be kept. */
 function checkWritable(out: string): void {
   let existing = resolve(out);
   while (!fs.existsSync(existing) && dirname(existing) !== existing) existing = dirname(existing);
@@ -88,88 +39,156 @@ function checkWritable(out: string): void {
   fs.accessSync(existing, fs.constants.W_OK);
 }
 
-/** Makes every rename, or undoes those made. */
-function renameAll(moves: [from: string, to: string][]): void {
-  let made = 0;
+function realPath(path: string): string | undefined {
   try {
-    for (const folder of new Set(moves.map(([, to]) => dirname(to)))) fs.mkdirSync(folder, { recursive: true });
-    for (; made < moves.length; made++) fs.renameSync(...moves[made]);
-  } catch (error) {
-    for (const [from, to] of moves.slice(0, made).reverse()) fs.renameSync(to, from);
-    throw error;
+    return fs.realpathSync.native(path);
+  } catch {
+    return undefined;
   }
 }
 
-export function nodeOutputFolder(out: string): OutputFolder {
-  try {
-    checkWritable(out);
-  } catch (error) {
-    throw writeError(out, error);
-  }
-  const folder = resolve(out);
-  const names = new Set<string>();
-  let staging: string | undefined;
-  let firstCreated: string | undefined;
+/** The first of `stem`, `stem-2`, `stem-3` and so on that passes the test. */
+function firstSuitable(stem: string, isSuitable: (name: string) => boolean): string {
+  let name = stem;
+  for (let number = 2; !isSuitable(name); number++) name = `${stem}-${number}`;
+  return name;
+}
 
-  function stage(): string {
-    if (staging) return staging;
-    setUnfinished(discard, true);
-    firstCreated = fs.mkdirSync(folder, { recursive: true });
-    removeAbandoned(folder);
-    return (staging = fs.mkdtempSync(join(folder, `${stagingPrefix()}${process.pid}-`)));
+/** The state of a folder that is about to be written. */
+interface Survey {
+  earlier?: EarlierRun;
+  /** The earlier run's files that may go. */
+  replaceable: Set<string>;
+  /** What has the name of an output, and may not go. */
+  inTheWay: string[];
+  /** Why the run may not write there, for the user. */
+  refusal?: string;
+}
+
+export class NodeOutputFolder implements OutputFolder {
+  private readonly path: string;
+  private readonly staging: Staging;
+  private readonly edits = new EditDetector();
+  private readonly inputs = new Set<string>();
+  /** The real paths of the files that the run is going to replace. */
+  private readonly doomed = new Map<string, string>();
+
+  /** `out` is the folder as the user named it. */
+  constructor(
+    private readonly out: string,
+    private readonly writer: Writer,
+  ) {
+    this.path = resolve(out);
+    this.staging = new Staging(this.path);
+    naming(out, () => checkWritable(out));
+    const refusal = this.otherCommand('', this.earlierRun(''));
+    if (refusal) throw new InputError(refusal);
   }
 
-  function discard(): void {
-    if (staging) fs.rmSync(staging, { recursive: true, force: true, maxRetries: 3 });
-    try {
-      for (let path = folder; firstCreated && path.length >= firstCreated.length; path = dirname(path))
-        fs.rmdirSync(path);
-    } catch {
-      // It holds results, or another run's files.
-    }
-    staging = firstCreated = undefined;
-    names.clear();
-    setUnfinished(discard, false);
+  claim(names: readonly OutputName[]): void {
+    naming(this.out, () => {
+      for (const name of takenNames(this.path, [...names, this.writer.recordName]))
+        this.doomed.set(realPath(join(this.path, name)) ?? name, name);
+      for (const input of this.inputs) this.protect(input);
+      const { refusal } = this.survey('', [...this.doomed.values()]);
+      if (refusal) throw new InputError(refusal);
+    });
   }
 
-  return {
-    path: folder,
-    discard,
-    async write(name, bytes) {
-      try {
-        const path = join(stage(), 'new', name);
-        fs.mkdirSync(dirname(path), { recursive: true });
-        names.add(name);
-        await appendFile(path, bytes);
-      } catch (error) {
-        throw writeError(join(out, name), error);
-      }
-    },
-    commit(command, inputPaths) {
-      try {
-        const existing = [...new Set([...names, ...earlierOutputs(folder, command)])].filter((name) =>
-          fs.existsSync(join(folder, name)),
-        );
-        const inputs = new Set(existing.length ? inputPaths.map((path) => fs.realpathSync.native(path)) : []);
-        const replaced = existing.filter((name) => {
-          const isInput = inputs.has(fs.realpathSync.native(join(folder, name)));
-          if (isInput && names.has(name))
-            throw new InputError(`${join(out, name)} is an input and would be overwritten: choose another folder`);
-          if (fs.statSync(join(folder, name)).isDirectory())
-            throw new InputError(`${join(out, name)}: cannot write: a folder has that name`);
-          return !isInput;
-        });
-        // run.json leaves first and arrives last, so that it never vouches for a mixture.
-        const lastIsRecord = (a: string, b: string): number => Number(a === 'run.json') - Number(b === 'run.json');
-        const leaving = replaced.sort(lastIsRecord).reverse();
-        const arriving = [...names].sort(lastIsRecord);
-        renameAll([
-          ...leaving.map((name): [string, string] => [join(folder, name), join(stage(), 'old', name)]),
-          ...arriving.map((name): [string, string] => [join(stage(), 'new', name), join(folder, name)]),
-        ]);
-      } catch (error) {
-        throw writeError(out, error);
-      }
-    },
-  };
+  protect(input: string): void {
+    this.inputs.add(input);
+    const name = this.doomed.size > 0 && this.doomed.get(realPath(input) ?? '');
+    if (name) throw new InputError(this.isInputMessage(name));
+  }
+
+  async write(name: string, bytes: Uint8Array): Promise<void> {
+    await this.staging.append(name, bytes).catch((error) => {
+      throw writeError(join(this.out, name), error);
+    });
+  }
+
+  place(failed: boolean): Placement {
+    return naming(this.out, () => {
+      const names = [...this.staging.names, this.writer.recordName];
+      const isFree = (subfolder: string): boolean => {
+        if (statsOf(join(this.path, subfolder))?.isDirectory() === false) return false;
+        const { earlier, refusal } = this.survey(subfolder, names);
+        return !refusal && !earlier?.good;
+      };
+      const { earlier, refusal } = this.survey('', names);
+      let subfolder = '';
+      if (failed && earlier?.good) subfolder = firstSuitable('failed', isFree);
+      else if (refusal) subfolder = firstSuitable('unplaced', isFree);
+      const shown = join(this.out, subfolder);
+      return {
+        path: join(this.path, subfolder),
+        ...(subfolder &&
+          !refusal && { warning: `${this.out} keeps its good result. This run's files are in ${shown}.` }),
+        commit: () => {
+          naming(shown, () => this.commit(subfolder));
+          if (refusal) throw new InputError(`${refusal}. This run's files are in ${shown}`);
+        },
+      };
+    });
+  }
+
+  discard(): void {
+    this.staging.discard();
+  }
+
+  private commit(subfolder: string): void {
+    const { staging, writer } = this;
+    const { replaceable, inTheWay, refusal } = this.survey(subfolder, [...staging.names]);
+    if (refusal) throw new InputError(refusal);
+    const at = (name: string): string => join(this.path, subfolder, name);
+    const setAside = (name: string): string => firstSuitable(at(`${name}.damaged`), (path) => !statsOf(path));
+    // The record leaves first and arrives last, so that it never vouches for a mixture.
+    const recordLast = (a: string, b: string): number =>
+      Number(a === writer.recordName) - Number(b === writer.recordName);
+    const leaving = [...replaceable].sort(recordLast).reverse();
+    renameAll([
+      ...leaving.map((name): Move => [at(name), staging.leaving(name)]),
+      ...inTheWay.map((name): Move => [at(name), setAside(name)]),
+      ...[...staging.names].sort(recordLast).map((name): Move => [staging.arriving(name), at(name)]),
+    ]);
+  }
+
+  private earlierRun(subfolder: string): EarlierRun | undefined {
+    const { command, earlierPart } = this.writer;
+    return earlierPart ? { command, good: false, outputs: earlierPart } : earlierRunIn(join(this.path, subfolder));
+  }
+
+  private otherCommand(subfolder: string, earlier?: EarlierRun): string | undefined {
+    if (!earlier || earlier.command === this.writer.command) return undefined;
+    return `${join(this.out, subfolder)} holds the results of "${earlier.command}", which could no longer be verified: choose another folder`;
+  }
+
+  private isInputMessage(name: string): string {
+    return `${join(this.out, name)} is an input and would be overwritten: choose another folder`;
+  }
+
+  private survey(subfolder: string, names: readonly string[]): Survey {
+    const folder = join(this.path, subfolder);
+    const earlier = this.earlierRun(subfolder);
+    const unedited = this.edits.unedited(folder, earlier?.outputs ?? []);
+    const taken = takenNames(folder, names);
+    const inputs = new Set(
+      unedited.size + taken.length > 0 ? [...this.inputs].flatMap((path) => realPath(path) ?? []) : [],
+    );
+    const isInput = (name: string): boolean => inputs.has(realPath(join(folder, name)) ?? '');
+    const replaceable = new Set([...unedited].filter((name) => !isInput(name)));
+    const inTheWay = taken.filter((name) => !replaceable.has(name));
+
+    const whyNot = (name: string): string | undefined => {
+      const path = join(this.out, subfolder, name);
+      if (isInput(name)) return this.isInputMessage(join(subfolder, name));
+      // A damaged part is mended by running its shard again, so it is set aside and stops nothing.
+      if (this.writer.earlierPart) return undefined;
+      const wasWritten = earlier?.outputs.some((output) => output.name === name);
+      const history = wasWritten ? 'has been edited since isobit wrote it' : 'is not from the last run in that folder';
+      return `${path} ${history}, and would be overwritten: move it, or choose another folder`;
+    };
+    const refusal = this.otherCommand(subfolder, earlier) ?? inTheWay.map(whyNot).find(Boolean);
+    return { earlier, replaceable, inTheWay, refusal };
+  }
 }

@@ -8,6 +8,10 @@ export type BackendChoice = (typeof BACKEND_CHOICES)[number];
 export const MAX_THREADS = 256;
 const MAX_DEVICES = 32;
 
+/** More threads than cores gain nothing. A few more are allowed, to show that results do not depend on their number. */
+export const threadsToStart = (asked: number | undefined, cores: number): number =>
+  Math.min(asked ?? cores, Math.max(8, 2 * cores));
+
 export interface Progress {
   stage: string;
   done: number;

@@ -5,11 +5,12 @@ import type { BackendName } from '../protocol.js';
 import type { BackendChoice } from './options.js';
 
 export const RECORD_FORMAT = 1;
+export const RECORD_NAME = 'run.json';
 
 export interface InputRecord {
   /** As the options, a folder's listing or another input named it. */
   name: string;
-  /** Absolute, for a local file. */
+  /** Absolute, for a local file. Here and in every other path, "~" stands for the home folder. */
   path?: string;
   size: number;
   sha256Tree: string;
@@ -46,7 +47,7 @@ export interface RunRecord {
   command: string;
   options: object;
   seed: number;
-  /** `isobit`, and what the platform says of itself. */
+  /** `isobit` and its `build`, and what the platform says of itself. */
   versions: Record<string, string>;
   started: string;
   seconds: number;
@@ -55,6 +56,8 @@ export interface RunRecord {
   backend: { requested: BackendChoice; used: BackendName; device: string; threads: number; reason: string };
   engines: { name: string; backend: BackendName; calls: number; seconds: number }[];
   warnings: string[];
+  /** Why the answer cannot be trusted, if so. */
+  failure?: string;
   outputs: OutputRecord[];
   stages: StageRecord[];
   inputs: InputRecord[];
@@ -62,8 +65,8 @@ export interface RunRecord {
   folders: Record<string, string[]>;
   /** Files that it found but did not open. */
   probed: string[];
-  /** Of a gathered run: where each shard ran, and how long it took. */
-  parts?: { shard: string; seconds: number; backend: string; device: string; hostname?: string }[];
+  /** Of a gathered run: on what each shard ran, and how long it took. */
+  parts?: { shard: string; seconds: number; backend: string; device: string }[];
 }
 
 /** Whether a name stays inside the output folder, on every system. */

@@ -2,14 +2,15 @@
 import { host } from '#host';
 import type { Analysis, AnalysisContext, AnalysisOutput, Verdict } from '../analysis.js';
 import { BackendError } from '../errors.js';
-import { VERSION } from '../version.js';
+import { THIS_ISOBIT } from '../version.js';
 import type { InputHasher } from './digest.js';
-import type { OutputFolder } from './host.js';
+import { messagesWithoutHome, withoutHome } from './home-folder.js';
+import type { OutputFolder, Writer } from './host.js';
 import { logInputs } from './inputs.js';
-import { type RunOptions, splitOptions } from './options.js';
+import { type RunOptions, splitOptions, threadsToStart } from './options.js';
 import { Outputs } from './outputs.js';
 import { closeAll, fallBack, type Plan, plan, type PlanRequest } from './plan.js';
-import { RECORD_FORMAT, type RunRecord, type StageRecord } from './record.js';
+import { RECORD_FORMAT, RECORD_NAME, type RunRecord, type StageRecord } from './record.js';
 import { recordStages, type StageListener } from './stages.js';
 
 export interface Run<Result> {
@@ -31,8 +32,8 @@ export interface Inspection {
   digestsOnly?: boolean;
   /** The run closes it. */
   hasher?: InputHasher;
-  /** Gives the name and text of a last file, which takes the place of result.json and run.json. */
-  seal?(record: RunRecord): Promise<[string, string]>;
+  /** Set for a shard, whose part takes the place of result.json and run.json. `seal` gives the part's text. */
+  part?: Omit<Writer, 'command'> & { seal(record: RunRecord): Promise<string> };
   parts?: RunRecord['parts'];
 }
 
@@ -98,6 +99,33 @@ async function attempt<Result>(
   }
 }
 
+/** Every text among the options. Some name inputs that are opened only late in the run. */
+function textsOf(value: unknown): string[] {
+  if (typeof value === 'string') return [value];
+  if (typeof value !== 'object' || value === null) return [];
+  return Object.values(value).flatMap(textsOf);
+}
+
+/** The calls of each engine and their seconds, over all the runtimes. */
+function engineTimes({ runtime: { backend }, runtimes }: Plan): RunRecord['engines'] {
+  const totals = new Map<string, { calls: number; seconds: number }>();
+  for (const [name, { calls, seconds }] of runtimes.flatMap(({ times }) => [...times])) {
+    const before = totals.get(name) ?? { calls: 0, seconds: 0 };
+    totals.set(name, { calls: before.calls + calls, seconds: before.seconds + seconds });
+  }
+  return [...totals].map(([name, { calls, seconds }]) => ({ name, backend, calls, seconds: microseconds(seconds) }));
+}
+
+function fitToShare(record: RunRecord): RunRecord {
+  const homes = host.homes();
+  const { options, out, inputs, folders, probed, backend, warnings, failure } = record;
+  return {
+    ...record,
+    ...withoutHome({ options, out, inputs, folders, probed }, homes),
+    ...messagesWithoutHome({ backend, warnings, failure }, homes),
+  };
+}
+
 /**
  * An exported function is one line over this:
  *
@@ -110,12 +138,15 @@ export async function runAnalysis<Options, Result>(
   inspection: Inspection = {},
 ): Promise<Run<Result>> {
   const [options, common] = splitOptions(allOptions, analysis.optionNames);
-  const { backend: choice = 'auto', threads = host.cores(), seed = 0, signal = new AbortController().signal } = common;
+  const { backend: choice = 'auto', seed = 0, signal = new AbortController().signal } = common;
   signal.throwIfAborted();
   const started = new Date();
-  const folder = common.out === undefined ? undefined : host.outputFolder(common.out);
-  const { hasher = host.hasher(threads), seal, parts } = inspection;
-  const inputs = logInputs(common.fileSystem ?? host.files(), hasher);
+  const { part, parts } = inspection;
+  const writer: Writer = { command: analysis.name, recordName: RECORD_NAME, ...part };
+  const folder = common.out === undefined ? undefined : host.outputFolder(common.out, writer);
+  const threads = threadsToStart(common.threads, host.cores());
+  const hasher = inspection.hasher ?? host.hasher(threads);
+  const inputs = logInputs(common.fileSystem ?? host.files(), hasher, (path) => folder?.protect(path));
   const warnings = new Set<string>();
   const shared: SharedContext = {
     files: inputs.files,
@@ -135,8 +166,15 @@ export async function runAnalysis<Options, Result>(
   const estimate: PlanRequest['estimate'] = async () => analysis.estimate?.(structuredClone(options), inputs.files);
   // Each attempt gets its own, as it may change what it is given.
   let preparing: Promise<unknown> | undefined;
+  const prepare = async (): Promise<unknown> => {
+    const prepared = await analysis.prepare?.(structuredClone(options), inputs.files);
+    if (!common.fileSystem) for (const text of textsOf(options)) folder?.protect(text);
+    const everyRunWrites = part ? [] : ['result.json', 'report.html'];
+    folder?.claim([...everyRunWrites, ...(analysis.outputs?.(options, prepared) ?? [])]);
+    return prepared;
+  };
   const meanwhile = (): void => {
-    preparing ??= (async () => analysis.prepare?.(structuredClone(options), inputs.files))();
+    preparing ??= prepare();
     preparing.catch(() => {});
   };
   const run = async (context: AnalysisContext): Promise<AnalysisOutput<Result>> => {
@@ -157,6 +195,8 @@ export async function runAnalysis<Options, Result>(
 
   let finished: Attempt<Result> | undefined;
   try {
+    if (threads < (common.threads ?? 0))
+      shared.warn(`${threads} threads are started, not ${common.threads}: this machine has ${host.cores()} cores.`);
     let planned = await plan(host, request);
     finished = await tryOn(planned).catch(async (error) => {
       if (!(error instanceof BackendError) || choice !== 'auto' || planned.runtime.backend === 'wasm') throw error;
@@ -167,28 +207,26 @@ export async function runAnalysis<Options, Result>(
     const { result, failure, report, files = {} } = finished.output;
     const summary = summaryOf(finished.output);
     const verdict = verdictOf(finished.output);
-    const all = { ...files, ...(!seal && { 'result.json': json(result) }) };
+    const all = { ...files, ...(!part && { 'result.json': json(result) }) };
     const addReport = async (): Promise<void> => {
       if (report !== undefined)
         await outputs.add('report.html', typeof report === 'string' ? report : await report(verdict), true);
     };
     await Promise.all([...Object.entries(all).map(([name, content]) => outputs.add(name, content, true)), addReport()]);
     const inputRecords = await untilAborted(inputs.finish(), signal);
-    const { backend, info, times } = planned.runtime;
-    for (const [name, { calls, seconds }] of planned.runtimes.slice(1).flatMap((other) => [...other.times]))
-      times.set(name, {
-        calls: calls + (times.get(name)?.calls ?? 0),
-        seconds: seconds + (times.get(name)?.seconds ?? 0),
-      });
-    const record: RunRecord = {
+    const written = await outputs.list();
+    const placement = folder?.place(failure !== undefined);
+    if (placement?.warning) shared.warn(placement.warning);
+    const { backend, info } = planned.runtime;
+    const record = fitToShare({
       format: RECORD_FORMAT,
       command: analysis.name,
       options: options as object,
       seed,
-      versions: { isobit: VERSION, ...host.describe() },
+      versions: { ...THIS_ISOBIT, ...host.describe() },
       started: started.toISOString(),
       seconds: (Date.now() - started.getTime()) / 1000,
-      out: folder?.path,
+      out: placement?.path,
       backend: {
         requested: choice,
         used: backend,
@@ -196,22 +234,17 @@ export async function runAnalysis<Options, Result>(
         threads: info.threads,
         reason: planned.reason,
       },
-      engines: [...times].map(([name, { calls, seconds }]) => ({
-        name,
-        backend,
-        calls,
-        seconds: microseconds(seconds),
-      })),
+      engines: engineTimes(planned),
       warnings: [...warnings],
-      outputs: await outputs.list(),
+      failure,
+      outputs: written,
       stages,
       ...inputRecords,
       ...(parts && { parts }),
-    };
-    const [name, text] = seal ? await untilAborted(seal(record), signal) : ['run.json', json(record)];
-    await outputs.add(name, text, true);
+    });
+    await outputs.add(writer.recordName, part ? await untilAborted(part.seal(record), signal) : json(record), true);
     signal.throwIfAborted();
-    folder?.commit(analysis.name, inputs.paths());
+    placement?.commit();
     return { result, record, summary, ...(failure && { failure }), files: outputs.kept };
   } finally {
     hasher.close();

@@ -12,6 +12,7 @@ import { openModel, passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, refinementSeconds } from '../job-size.js';
 import type { Model } from '../model.js';
 import { DATA_FLAGS, type DataOptions, MAP_FLAGS, type MapOptions } from '../options.js';
+import { refinementNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
 import { type DataSummary, dataLine, summariseData } from '../report.js';
 import { defaultLibrary } from '../restraints/library-location.js';
@@ -102,6 +103,7 @@ async function run(
 
 export const refineAnalysis: Analysis<RefineOptions, RefineResult, Input> = {
   name: 'refine',
+  outputs: refinementNames,
   optionNames: ['model', 'data', ...Object.keys(FLAGS)],
   estimate: (options, files) =>
     estimateJob(options, files, (size) => refinementSeconds(size, options.cycles ?? DEFAULT_CYCLES)),

@@ -12,6 +12,7 @@ import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, searchSeconds } from '../job-size.js';
 import { DATA_FLAGS, SEARCH_FLAGS, type DataOptions, type SearchOptions } from '../options.js';
+import { searchNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
 import type { SearchModel } from './component.js';
 import { searchModels, type ReplacementResult } from './search.js';
@@ -38,6 +39,7 @@ async function openSearchModel(files: FileSystem, text: string): Promise<SearchM
 
 export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], ReflectionData]> = {
   name: 'mr',
+  outputs: searchNames,
   optionNames: ['data', 'search', ...Object.keys(FLAGS)],
   estimate(options, files) {
     // Without a count, a further copy is sought in vain.

@@ -117,6 +117,13 @@ async function run(
 
 export const simulateCrystalAnalysis: Analysis<CrystalSimulationOptions, SimulatedCrystal> = {
   name: 'simulate crystal',
+  outputs: () => [
+    'data.mtz',
+    'truth.pdb',
+    'start.pdb',
+    'search.pdb',
+    ...Object.keys(alanineLibrary()).map((path) => `monomers/${path}`),
+  ],
   optionNames: Object.keys(CRYSTAL_SIMULATION_FLAGS),
   run,
 };

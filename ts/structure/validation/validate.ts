@@ -11,6 +11,7 @@ import { openModel, passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, validationSeconds } from '../job-size.js';
 import type { Model } from '../model.js';
 import { DATA_FLAGS, VALIDATION_FLAGS, type DataOptions, type ValidationOptions } from '../options.js';
+import { validationNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
 import { validateModel, type ValidationResult } from './validate-model.js';
 
@@ -25,6 +26,7 @@ const FLAGS: Flags<DataOptions & ValidationOptions> = { ...DATA_FLAGS, ...VALIDA
 
 export const validateAnalysis: Analysis<ValidateOptions, ValidationResult, [Model, ReflectionData]> = {
   name: 'validate',
+  outputs: validationNames,
   optionNames: ['model', 'data', ...Object.keys(FLAGS)],
   estimate: (options, files) => estimateJob(options, files, validationSeconds),
   async prepare(options, files) {

@@ -103,6 +103,11 @@ function centred(sweep: Sweep, found: SweepSummary['prescan']): Sweep {
 
 export const azintAnalysis: Analysis<AzintOptions, AzintResult, Sweep[]> = {
   name: 'azint',
+  outputs: ({ roi, perFrame }) => [
+    'profile.csv',
+    ...(roi === undefined ? [] : ['roi.csv']),
+    ...(perFrame ? [{ folder: 'frames', pattern: /^profile_\d+_\d+\.csv$/ }] : []),
+  ],
   optionNames: [...IMAGE_OPTION_NAMES, ...Object.keys(AZIMUTHAL_FLAGS), 'findBeamCentre', 'perFrame'],
   estimate,
   prepare(options, files) {

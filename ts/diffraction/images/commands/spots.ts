@@ -71,6 +71,7 @@ function pixelColumns(firstSpot: number, { offsets, pixels }: NonNullable<FoundS
 
 export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
   name: 'spots',
+  outputs: ({ pixels }) => ['spots.csv', ...(pixels ? ['pixels.csv'] : [])],
   optionNames: [...IMAGE_OPTION_NAMES, ...Object.keys(SPOT_FLAGS), 'pixels'],
   estimate,
   prepare(options, files) {

@@ -1,5 +1,6 @@
 // The data files of a merge.
 import type { Merged, WilsonCurve } from '../merged.js';
+import { DEFAULT_FORMATS } from '../options.js';
 import type { ReflectionSet } from '../reflection-set.js';
 import type { MergingResult } from '../result.js';
 import type { Scaling } from '../scaling/scaling.js';
@@ -24,7 +25,7 @@ export interface Products {
 
 export async function writeOutputs(products: Products): Promise<Record<string, Uint8Array>> {
   const { options, context } = products.set.job;
-  const formats = new Set(options.formats ?? ['mtz', 'unmerged']);
+  const formats = new Set<string>(options.formats ?? DEFAULT_FORMATS);
   if (products.onlyUnmerged) {
     formats.add('unmerged').delete('mtz');
     formats.delete('mmcif');

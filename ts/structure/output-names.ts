@@ -1,0 +1,17 @@
+// The files that the commands on a model write, for their analyses' `outputs`.
+import type { MapOptions } from './options.js';
+
+const mapNames = ({ mapExtent, sfCif }: MapOptions): string[] => [
+  'maps.mtz',
+  ...(sfCif ? ['maps.cif'] : []),
+  ...(mapExtent === 'none' ? [] : ['2fofc.ccp4', 'fofc.ccp4']),
+];
+
+export const validationNames = mapNames;
+export const searchNames = (options: MapOptions): string[] => [
+  'placed.pdb',
+  'placed.cif',
+  'partial.pdb',
+  ...mapNames(options),
+];
+export const refinementNames = (options: MapOptions): string[] => ['refined.pdb', 'refined.cif', ...mapNames(options)];
