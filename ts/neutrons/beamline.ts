@@ -3,12 +3,15 @@ import { type FileSystem, sibling } from '../io/source.js';
 import { InputError } from '../runtime/errors.js';
 import { isOutputName } from '../runtime/run/record.js';
 import type { Component, ComponentContext, ComponentType, Neighbour, Source } from './component.js';
-import { CHOPPERS } from './components/choppers.js';
+import { diskChopper } from './components/disk-chopper.js';
+import { fermiChopper } from './components/fermi-chopper.js';
 import { GUIDES } from './components/guides.js';
+import { iqeMonitor } from './components/iqe-monitor.js';
 import { MCPL_COMPONENTS } from './components/mcpl.js';
 import { monitorND } from './components/monitor-nd.js';
 import { MONITORS } from './components/monitors.js';
 import { monochromatorFlat } from './components/monochromator.js';
+import { powderN } from './components/powder-n.js';
 import { SAMPLES } from './components/samples.js';
 import { SLITS } from './components/slits.js';
 import { SOURCES } from './components/sources.js';
@@ -31,6 +34,8 @@ export interface Station extends Neighbour {
   entry: Entry;
   component: Component;
   when?: Expression;
+  /** How many copies of each ray start here, by a SPLIT or a particle list's repeats. */
+  copies?: number;
 }
 
 export interface Beamline {
@@ -45,10 +50,13 @@ const BUILT_IN = [
   SLITS,
   GUIDES,
   monochromatorFlat,
-  CHOPPERS,
+  diskChopper,
+  fermiChopper,
   MONITORS,
   monitorND,
+  iqeMonitor,
   SAMPLES,
+  powderN,
   UNION,
 ].flat();
 const MOST_BINS = 1 << 22;
@@ -58,12 +66,28 @@ const RESERVED = ['result.json', 'run.json', 'report.html', 'mccode.sim', 'mccod
 const byType = <T extends { type: string }>(all: readonly T[]): Map<string, T> =>
   new Map(all.map((each) => [each.type, each]));
 
-/** A monitor's table for McStas's tools and its CSV file, or an MCPL file. */
+/** A monitor's table for McStas's tools and, if it has axes, its CSV file; or an MCPL file. */
 export function filesOf({ name, component: { monitor, output } }: Station): string[] {
   if (output) return [output.filename];
-  if (!monitor || monitor.unwritten || monitor.axes.length === 0) return [];
+  if (!monitor || monitor.unwritten) return [];
   const given = monitor.filename ?? name;
-  return [given.includes('.') ? given : `${given}.dat`, `${name}.csv`];
+  const table = given.includes('.') ? given : `${given}.dat`;
+  return monitor.axes.length > 0 ? [table, `${name}.csv`] : [table];
+}
+
+const isPlainName = (file: string): boolean => isOutputName(file) && !/[/\p{Cc}]/u.test(file);
+const isSingleValue = ({ component }: Station): boolean => component.monitor?.axes.length === 0;
+
+/** The file of a monitor without axes only repeats its total, so it gives way to any other of the same name. */
+function nameSingleValues(stations: readonly Station[], taken: Set<string>, warnings: string[]): void {
+  for (const station of stations.filter(isSingleValue))
+    for (const file of filesOf(station)) {
+      if (!isPlainName(file) || taken.has(file.toLowerCase())) {
+        warnings.push(`${station.name} writes no file, as the name ${JSON.stringify(file)} is taken or is not plain.`);
+        station.component.monitor!.unwritten = true;
+      }
+      taken.add(file.toLowerCase());
+    }
 }
 
 function checkOutputs(station: Station, taken: Set<string>): void {
@@ -74,11 +98,9 @@ function checkOutputs(station: Station, taken: Set<string>): void {
     demand(Number.isInteger(bins) && bins > 0, `${label} must have a whole number of bins from 1, not ${bins}`);
   }
   demand(axes.reduce((all, { bins }) => all * bins, 1) <= MOST_BINS, `a monitor may have at most ${MOST_BINS} bins`);
+  if (isSingleValue(station)) return;
   for (const file of filesOf(station)) {
-    demand(
-      isOutputName(file) && !/[/\p{Cc}]/u.test(file),
-      `filename must be a plain name, not ${JSON.stringify(file)}`,
-    );
+    demand(isPlainName(file), `filename must be a plain name, not ${JSON.stringify(file)}`);
     demand(!taken.has(file.toLowerCase()), `another output is already named ${file}`);
     taken.add(file.toLowerCase());
   }
@@ -91,6 +113,32 @@ function conditionOf({ when }: Entry): Expression | undefined {
 
 const isNever = (when?: Expression): boolean => when?.kind === 'value' && (when.value as { value: number }).value === 0;
 
+/** `source` is the one among the earlier stations, if there is one. */
+function checkPlace(station: Station, earlier: readonly Station[], source: Source | undefined): void {
+  const { entry, component, when } = station;
+  const opensGroup = entry.group !== undefined && earlier.at(-1)?.entry.group !== entry.group;
+  demand(!component.source || !source, 'it is a second source');
+  demand(!component.source || (when?.kind ?? 'value') === 'value', "a source's WHEN cannot depend on the ray");
+  demand(!component.part || !when, 'WHEN is not supported on the parts of a Union');
+  demand(
+    source || (entry.group === undefined && entry.split === undefined),
+    'GROUP and SPLIT must come after the source',
+  );
+  demand(
+    entry.split === undefined || entry.group === undefined || opensGroup,
+    'only the first of a GROUP may have SPLIT',
+  );
+  demand(!component.output || entry.group === undefined, 'it cannot be in a GROUP');
+  demand(source || component.source || !component.trace, 'it comes before any source');
+  const intensity = component.source?.intensity ?? 1;
+  demand(intensity > 1e-100 && intensity < 1e100, `its intensity, about ${intensity}, is out of range`);
+}
+
+function copiesOf({ split }: Entry, { source }: Component): number | undefined {
+  const repeats = source?.list?.repeats ?? 1;
+  return repeats > 1 ? repeats : split;
+}
+
 /** `path` is the instrument's file, if it has one. */
 export async function beamlineOf(
   entries: readonly Entry[],
@@ -98,14 +146,18 @@ export async function beamlineOf(
   path: string,
   added: Extensions,
 ): Promise<Beamline> {
-  const [types, laws] = [byType([...BUILT_IN, ...(added.components ?? [])]), byType([...LAWS, ...(added.laws ?? [])])];
+  const types = byType([...BUILT_IN, ...(added.components ?? [])]);
+  const laws = byType([...LAWS, ...(added.laws ?? [])]);
   const neighbours: Neighbour[] = place(entries).map((placement, i) => ({
     name: entries[i].name,
     type: entries[i].type,
     placement,
   }));
-  const [warnings, stations, taken]: [string[], Station[], Set<string>] = [[], [], new Set(RESERVED)];
-  let [source, copies]: [Source | undefined, number] = [undefined, 1];
+  const warnings: string[] = [];
+  const stations: Station[] = [];
+  const taken = new Set(RESERVED);
+  let source: Source | undefined;
+  let copies = 1;
 
   async function locate(name: string): Promise<string> {
     const beside = /^([/\\]|\w:)/.test(name) ? name : sibling(path, name);
@@ -129,40 +181,26 @@ export async function beamlineOf(
         const definition = types.get(entry.type);
         demand(definition, `this type is not supported. There are: ${[...types.keys()].sort().join(', ')}`);
         const component = await definition.make(settingsOf(definition.parameters, entry.parameters ?? {}), context);
-        const station = { ...neighbours[index], entry, component, when: conditionOf(entry) };
+        const station = {
+          ...neighbours[index],
+          entry,
+          component,
+          when: conditionOf(entry),
+          copies: copiesOf(entry, component),
+        };
         neighbours[index].component = component;
         // Instruments choose among sources by a parameter.
         if (component.source && isNever(station.when)) return;
-        demand(!component.source || !source, 'it is a second source');
-        demand(
-          !component.source || (station.when?.kind ?? 'value') === 'value',
-          "a source's WHEN cannot depend on the ray",
-        );
-        demand(!component.part || !station.when, 'WHEN is not supported on the parts of a Union');
-        demand(
-          source || (entry.group === undefined && entry.split === undefined),
-          'GROUP and SPLIT must come after the source',
-        );
-        demand(
-          entry.split === undefined || entry.group === undefined || entries[index - 1].group !== entry.group,
-          'only the first of a GROUP may have SPLIT',
-        );
-        demand(!component.output || entry.group === undefined, 'it cannot be in a GROUP');
+        checkPlace(station, stations, source);
         source ??= component.source;
-        demand(source || !component.trace, 'it comes before any source');
-        demand(
-          !source || (source.intensity > 1e-100 && source.intensity < 1e100),
-          `its intensity, about ${source?.intensity}, is out of range`,
-        );
-        demand(
-          (copies *= entry.split ?? 1) <= MOST_COPIES,
-          `the SPLITs up to here make more than ${MOST_COPIES} copies of a ray`,
-        );
+        copies *= station.copies ?? 1;
+        demand(copies <= MOST_COPIES, `the SPLITs up to here make more than ${MOST_COPIES} copies of a ray`);
         checkOutputs(station, taken);
         stations.push(component.source ? { ...station, when: undefined } : station);
       },
     );
   }
   if (!source) throw new InputError(`${path || 'the instrument'}: it has no source`);
+  nameSingleValues(stations, taken, warnings);
   return { stations, source, warnings };
 }

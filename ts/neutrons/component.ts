@@ -26,12 +26,16 @@ export interface Monitor {
   filename?: string;
   /** Only its totals are reported. */
   unwritten?: boolean;
+  /** @internal Whether a ray that it counts stays free for the rest of its GROUP. */
+  takesNone?: boolean;
+  /** @internal What each bin is divided by in the files and the report, with the first axis fastest. */
+  acceptance?(): Float64Array;
 }
 
 export interface Source {
   /** About how many neutrons a second it gives. Monitors hold weights from far below to far above a ray's share of this. */
   intensity: number;
-  /** Rays that come from a file: each of its particles serves `repeats` rays in a row. */
+  /** Rays that come from a file: each of its particles is traced `repeats` times. */
   list?: { particles: number; repeats: number; read(first: number, count: number): Promise<Float64Array> };
 }
 
@@ -41,7 +45,7 @@ export interface Services {
   rays: Expr;
   /** Adds the ray's weight to the monitor's bin at these coordinates, if it has one. */
   record(coordinates: readonly Expr[], when?: Value): void;
-  /** @internal The values of the listed particle that this ray repeats, and whether it is the first to. */
+  /** @internal The values of the listed particle that this ray is a copy of, and whether it is the first copy. */
   listed(): { values: Expr[]; isFirst: Expr };
   /** @internal Adds the ray to the component's MCPL file. */
   save(): void;

@@ -4,7 +4,8 @@ import { f } from '../formula/formula.js';
 import { FUNCTIONS } from '../formula/functions.js';
 import { InputError } from '../runtime/errors.js';
 import type { Ray } from './ray.js';
-import type { Expression, Quantity } from './text/expression.js';
+import { commonType, isInteger, type NumberType, type Quantity } from './text/c-types.js';
+import type { Expression } from './text/expression.js';
 
 /** In the order of `Ray.all`. */
 const NAMES = ['x', 'y', 'z', 'vx', 'vy', 'vz', 'sx', 'sy', 'sz', 't', 'p'];
@@ -16,8 +17,6 @@ const remainder = (a: Expr, b: Expr): Expr => a.sub(truncated(a.div(b)).mul(b));
 const OF_C = new Map<string, (...operands: Expr[]) => Expr | undefined>([
   ['neg', (x) => x.neg()],
   ['?:', (test, a, b) => select(test, a, b)],
-  ['(double)', (x) => x],
-  ['(int)', truncated],
   ['trunc', truncated],
   ['round', (x) => f`sign(${x}) * round(abs(${x}))`],
   ['%', remainder],
@@ -27,17 +26,45 @@ const OF_C = new Map<string, (...operands: Expr[]) => Expr | undefined>([
   ['fmax', (a, b) => a.max(b)],
 ]);
 
-function compiled(ray: Ray, expression: Expression): { value: Expr; integer: boolean } {
-  if (expression.kind === 'name') return { value: ray.all[NAMES.indexOf(expression.name)], integer: false };
-  if (expression.kind === 'value')
-    return { value: ray.number((expression.value as Quantity).value), integer: (expression.value as Quantity).integer };
+interface Typed {
+  value: Expr;
+  type: NumberType;
+}
+
+/** These bring their operands to one type first. The others take doubles, or only ask whether an operand is zero. */
+const BALANCED = /^([-+*/%<>]|[<>=!]=|neg|abs)$/;
+const UNSIGNED_RANGE = 0x100000000;
+
+/** Of the integers, only unsigned wraps around here: no other comes near its limits in a condition on a ray. */
+function wrapped(value: Expr, type: NumberType): Typed {
+  return {
+    value: type === 'unsigned' ? f`${value} - ${UNSIGNED_RANGE} * floor(${value} / ${UNSIGNED_RANGE})` : value,
+    type,
+  };
+}
+
+function castTo(type: NumberType, from: Typed): Typed {
+  if (type === from.type) return from;
+  return wrapped(isInteger(type) && !isInteger(from.type) ? truncated(from.value) : from.value, type);
+}
+
+function compiled(ray: Ray, expression: Expression): Typed {
+  if (expression.kind === 'name') return { value: ray.all[NAMES.indexOf(expression.name)], type: 'double' };
+  if (expression.kind === 'value') {
+    const { value, type } = expression.value as Quantity;
+    return { value: ray.number(value), type };
+  }
   const { operation, place } = expression;
   const operands = expression.operands.map((operand) => compiled(ray, operand));
-  const value = (OF_C.get(operation) ?? FUNCTIONS.get(operation))?.(...operands.map((operand) => real(operand.value)));
+  if (operation === 'cast') return castTo(expression.type!, operands[0]);
+  const isBalanced = BALANCED.test(operation);
+  const typed = operation === '?:' ? operands.slice(1) : operands;
+  const type = isBalanced || operation === '?:' ? commonType(...typed.map((operand) => operand.type)) : 'double';
+  const values = operands.map((operand) => real((isBalanced ? castTo(type, operand) : operand).value));
+  const value = (OF_C.get(operation) ?? FUNCTIONS.get(operation))?.(...values);
   if (!value) throw new InputError(`${place}: ${operation} of a ray's values is not supported`);
-  const keepsIntegers = /^([-+*/%]|neg|abs|\?:)$/.test(operation) && operands.every(({ integer }) => integer);
-  const integer = keepsIntegers || operation === '(int)' || value.type === 'bool';
-  return { value: keepsIntegers && operation === '/' ? truncated(value) : value, integer };
+  if (value.type === 'bool') return { value, type: 'int' };
+  return wrapped(isInteger(type) && operation === '/' ? truncated(value) : value, type);
 }
 
 /** The expression is bound: its only names are the ray's. */

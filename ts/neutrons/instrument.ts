@@ -44,6 +44,8 @@ export interface Instrument {
 export interface Entry extends Omit<PlacedComponent, 'when'> {
   when?: string | Expression;
   place?: string;
+  /** In McStas, a GROUP whose first member is switched off by WHEN is skipped by the rays that the component before it took. */
+  inheritsTaken?: boolean;
 }
 
 /** A point r of the frame is origin + axes·r outside it. */
@@ -74,6 +76,10 @@ export const faultOf = ({ place, name, type }: Entry, message: string): InputErr
 
 const KEYS = ['name', 'type', 'parameters', 'at', 'relative', 'rotated', 'rotatedRelative', 'when', 'group', 'split'];
 const MAX_SPLIT = 100_000;
+/** The largest of McStas's example instruments has under 2,000. */
+const MAX_COMPONENTS = 20_000;
+/** In metres. Further out, a position is no longer known to a nanometre. */
+const MAX_DISTANCE = 1e6;
 
 /** Checks the shape of an instrument that a program gave. */
 export function entriesOf(instrument: Instrument): Entry[] {
@@ -90,6 +96,8 @@ export function entriesOf(instrument: Instrument): Entry[] {
 }
 
 export function place(entries: readonly Entry[]): Placement[] {
+  if (entries.length > MAX_COMPONENTS)
+    throw faultOf(entries[MAX_COMPONENTS], `an instrument may have at most ${MAX_COMPONENTS} components`);
   const placed = new Map<string, Placement>();
   return entries.map((entry, i) => {
     const { name, at = [0, 0, 0], rotated, split = 1, group } = entry;
@@ -115,6 +123,8 @@ export function place(entries: readonly Entry[]): Placement[] {
     const placement = rotated
       ? { origin: outOf(parent, at), axes: multiply(base.axes, turned(rotated)), orientation: i + 1 }
       : { ...parent, origin: outOf(parent, at) };
+    if (placement.origin.some((coordinate) => Math.abs(coordinate) > MAX_DISTANCE))
+      throw faultOf(entry, `it stands more than ${MAX_DISTANCE} m from the origin`);
     placed.set(name, placement);
     return placement;
   });

@@ -10,10 +10,7 @@ import { RAY_LENGTH } from './mcpl.js';
 import { Passage } from './passage.js';
 import { Storage } from './storage.js';
 
-/**
- * The program's first parameters are the seed, the number of a launch's first ray, its count of rays, and the number
- * of the first particle in the array "listed". `numbers` are the rest.
- */
+/** The program's first parameters are the seed, the number of a launch's first ray and its count of rays. `numbers` are the rest. */
 export interface BeamlineProgram extends Pick<Storage, 'monitors' | 'outputs' | 'lengths' | 'copies'> {
   program: Program;
   numbers: number[];
@@ -32,19 +29,21 @@ interface Visit {
 /** What the members of a GROUP share. */
 interface Arrival {
   values: Expr[];
-  taken: Variable;
+  /** Whether a member has taken the ray. */
+  settled: Variable;
   survived: Variable;
 }
 
 const arrivalOf = ({ ray }: Passage): Arrival => ({
   values: ray.all,
-  taken: ray.variable(bool(0)),
+  settled: ray.variable(bool(0)),
   survived: ray.variable(bool(0)),
 });
 
 /** A visit's code, apart from its numbers, and those numbers in the order that it asks for them. */
 function formOf(storage: Storage, { from, act }: Visit): { code: string; numbers: number[] } {
   const numbers: number[] = [];
+  let owners: string[] = [];
   const program = defineProgram('a station', (builder) => {
     const [read, write] = [builder.input('numbers'), builder.output('ray')];
     const passage = new Passage(builder, storage, (value) => read(numbers.push(value)));
@@ -52,8 +51,11 @@ function formOf(storage: Storage, { from, act }: Visit): { code: string; numbers
     passage.ray.all = range(RAY_LENGTH).map((i) => read(-1 - i));
     act(passage, arrivalOf(passage));
     passage.ray.all.forEach((value, i) => write(i, value));
+    owners = passage.recorder.owners;
   });
-  return { code: program.arrays.map(({ name }) => name) + emitCuda(scheduleOf(program), true), numbers };
+  // A monitor that has variables of its own shares its code with no other.
+  const names = [...owners, ...program.arrays.map(({ name }) => name)];
+  return { code: names + emitCuda(scheduleOf(program), true), numbers };
 }
 
 /** In a loop, visits of one form share their code, and read their numbers from a table. */
@@ -88,18 +90,20 @@ function passGroup(passage: Passage, storage: Storage, members: readonly number[
   passage.moveTo(home);
   const visits = members.map((member): Visit => ({
     from: home,
-    act: (own, { values, taken, survived }) =>
-      own.ray.if(taken.value.not(), () => {
+    act: (own, { values, settled, survived }) =>
+      own.ray.if(settled.value.not(), () => {
         survived.value = own.ray.tryTo(() => {
           own.ray.all = values;
           own.pass(member);
           own.moveTo(home);
-        }, taken);
+        });
+        settled.value = own.ray.taken.value;
       }),
   }));
+  if (!storage.beamline.stations[members[0]].entry.inheritsTaken) passage.ray.taken.value = 0;
   const arrival = arrivalOf(passage);
   visitAll(passage, storage, visits, arrival);
-  passage.ray.absorb(arrival.taken.value.and(arrival.survived.value).not());
+  passage.ray.absorb(arrival.settled.value.and(arrival.survived.value).not());
 }
 
 function passRow(passage: Passage, storage: Storage, indices: readonly number[]): void {
@@ -113,26 +117,38 @@ function passRow(passage: Passage, storage: Storage, indices: readonly number[])
 
 const standsAlone = ({ component }: Station): boolean => Boolean(component.source ?? component.output);
 
-/** The stations from this one on. `isSplit` says that its SPLIT is done. */
-function passFrom(passage: Passage, storage: Storage, start: number, isSplit = false): void {
-  const [{ ray }, { stations }] = [passage, storage.beamline];
-  for (let index = start, end; index < stations.length; index = end) {
-    const { split, group } = stations[index].entry;
-    if (split !== undefined && !(isSplit && index === start)) {
-      const [count, arrived, copy] = [ray.number(split), ray.all, passage.copy];
-      storage.copies *= split;
-      return ray.loop(count, (round) => {
-        passage.copy = copy.mul(int(count)).add(round);
-        ray.tryTo(() => {
-          ray.all = [...arrived.slice(0, -1), arrived[RAY_LENGTH - 1].div(count)];
-          passFrom(passage, storage, index, true);
-        });
+/** Traces each copy that a station makes of a ray to the end of the instrument. */
+function passCopies(passage: Passage, storage: Storage, index: number): void {
+  const { ray, copy } = passage;
+  const { stations } = storage.beamline;
+  const count = ray.number(stations[index].copies!);
+  const arrived = ray.all;
+  const wasTaken = ray.taken.value;
+  storage.copies *= stations[index].copies!;
+  passage.recorder.amongCopies(stations.slice(index), () =>
+    ray.loop(count, (round) => {
+      passage.copy = copy.mul(int(count)).add(round);
+      ray.tryTo(() => {
+        ray.all = arrived;
+        ray.weight = ray.weight.div(count);
+        ray.taken.value = wasTaken;
+        passFrom(passage, storage, index, true);
       });
-    }
+    }),
+  );
+}
+
+/** The stations from this one on. `isCopied` says that its copies have been made. */
+function passFrom(passage: Passage, storage: Storage, start: number, isCopied = false): void {
+  const { stations } = storage.beamline;
+  for (let index = start, end; index < stations.length; index = end) {
+    const { group } = stations[index].entry;
+    if (stations[index].copies !== undefined && !(isCopied && index === start))
+      return passCopies(passage, storage, index);
     const joins = (next?: Station): boolean =>
       next !== undefined &&
       next.entry.group === group &&
-      next.entry.split === undefined &&
+      next.copies === undefined &&
       ![stations[index], next].some(standsAlone);
     for (end = index + 1; joins(stations[end]);) end++;
     (group === undefined ? passRow : passGroup)(

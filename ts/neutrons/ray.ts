@@ -26,11 +26,12 @@ export interface Surroundings {
 /** A stretch of the instrument that an absorbed ray leaves, for the next copy of a SPLIT or member of a GROUP. */
 interface Attempt {
   alive: Variable;
-  taken?: Variable;
 }
 
 /** In the frame of the current component, in metres and seconds. The weight is in neutrons a second. */
 export class Ray {
+  /** @internal Whether the last component that ran took the ray. McStas calls this SCATTERED. */
+  readonly taken: Variable;
   private readonly builder: ProgramBuilder;
   private readonly state: RayState;
   private readonly draws: Variable;
@@ -45,6 +46,7 @@ export class Ray {
     this.builder = surroundings.builder;
     this.state = new RayState(this.builder, 11);
     this.draws = this.builder.variable(int(0));
+    this.taken = this.builder.variable(bool(0));
   }
 
   get position(): Vector {
@@ -128,11 +130,17 @@ export class Ray {
     this.time = this.time.add(seconds);
   }
 
+  /** Whether the ray is on the plane z = 0, or on its way there. */
+  get isBeforePlane(): Expr {
+    const z = this.position[2];
+    const vz = this.velocity[2];
+    return select(vz.gt(0), z, z.neg()).le(ON_PLANE).and(vz.ne(0));
+  }
+
   /** Flies to z = 0. A ray that is past it is lost. */
   flyToPlane(): void {
-    const [z, vz] = [this.position[2], this.velocity[2]];
-    this.absorb(select(vz.gt(0), z, z.neg()).le(ON_PLANE).and(vz.ne(0)).not());
-    this.fly(z.neg().div(vz));
+    this.absorb(this.isBeforePlane.not());
+    this.fly(this.position[2].neg().div(this.velocity[2]));
     this.state.set(2, 0);
   }
 
@@ -154,7 +162,7 @@ export class Ray {
 
   /** Says that this component has dealt with the ray, so that the rest of its GROUP does not. */
   take(): void {
-    if (this.attempt?.taken) this.attempt.taken.value = 1;
+    this.taken.value = 1;
   }
 
   /** What a branch or a loop works out must leave it in a variable, or in the ray. */
@@ -199,9 +207,9 @@ export class Ray {
   }
 
   /** @internal Absorption within `body` ends only `body`. */
-  tryTo(body: () => void, taken?: Variable): Expr {
+  tryTo(body: () => void): Expr {
     const [outer, absorptions, alive] = [this.attempt, this.absorptions, this.variable(bool(1))];
-    this.attempt = { alive, taken };
+    this.attempt = { alive };
     this.plainLoop(1, body);
     [this.attempt, this.absorptions] = [outer, absorptions];
     return alive.value;

@@ -13,7 +13,7 @@ export interface RayRange {
   seed: number;
   first: number;
   count: number;
-  /** The rays in the whole run. */
+  /** The rays in the whole run, with each repeat of a listed particle. */
   total: number;
 }
 
@@ -99,10 +99,7 @@ export async function runRays(
   const sums = noSums(beamline, compiled);
   const places = outputs.reduce((all, output) => all + output.count, 0);
   const between = Math.floor(MOST_ADDITIONS / copies);
-  const most = Math.max(
-    1,
-    Math.floor(Math.min(MOST_LAUNCHED, list ? MOST_HELD * list.repeats : Infinity, MOST_HELD / places, count)),
-  );
+  const most = Math.max(1, Math.floor(Math.min(MOST_LAUNCHED, list ? MOST_HELD : Infinity, MOST_HELD / places, count)));
   const held = {
     tables: await runtime.upload('f64', tables),
     saved: await runtime.allocate('f64', most * places * RAY_LENGTH),
@@ -110,11 +107,10 @@ export async function runRays(
   let [size, savedBytes] = [Math.ceil(FIRST_LAUNCH / copies), 0];
 
   async function launch(from: number, items: number, cells: Record<string, DeviceArray>): Promise<void> {
-    const [firstListed, lastListed] = [from, from + items - 1].map((ray) => Math.floor(ray / (list?.repeats ?? 1)));
-    const listed = (await list?.read(firstListed, lastListed - firstListed + 1)) ?? new Float64Array(0);
+    const listed = (await list?.read(from, items)) ?? new Float64Array(0);
     const filled = gather && (await runtime.allocate('i32', items * places));
     const arrays = { ...held, ...cells, listed, ...(filled && { filled }) };
-    await kernel.run({ items, parameters: [seed, from, items, firstListed, ...numbers], arrays });
+    await kernel.run({ items, parameters: [seed, from, items, ...numbers], arrays });
     for (const [i, { station, first: place, count: width }] of outputs.entries()) {
       const marks = await runtime.read(filled!, place * items, width * items);
       const rays = await savedRays(runtime, gather!, held.saved, marks, place * items);

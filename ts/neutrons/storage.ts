@@ -56,7 +56,9 @@ export class Storage {
   monitor(station: Station): MonitorPlace {
     const known = this.monitors.find((place) => place.station === station);
     if (known) return known;
-    const layout = new TallyLayout(station.component.monitor!, exponentOf(this.beamline.source.intensity / this.rays));
+    const { stations, source } = this.beamline;
+    const seesCopies = stations.slice(0, stations.indexOf(station) + 1).some(({ copies }) => copies !== undefined);
+    const layout = new TallyLayout(station.component.monitor!, exponentOf(source.intensity / this.rays), seesCopies);
     const array = layout.bins <= SMALL_BINS ? 'small' : 'large';
     this.monitors.push({ station, layout, array, offset: this.lengths[array] });
     demand(

@@ -13,6 +13,12 @@ const HEADROOM = 48;
 /** A cell takes this many additions before it is read. */
 export const MOST_ADDITIONS = 0x80000000;
 
+const RANGES = [
+  { mostBins: 1 << 13, digits: 16 },
+  { mostBins: 1 << 17, digits: 8 },
+  { mostBins: Infinity, digits: 4 },
+];
+
 /** The cells are planes of one cell a bin: the count, the digits of Σp, and those of Σp². One more counts weights that do not fit. */
 export class TallyLayout {
   readonly bins: number;
@@ -20,13 +26,18 @@ export class TallyLayout {
   readonly range: number;
   readonly length: number;
 
-  /** `exponent` is that of a ray's share of the source. */
+  /**
+   * `exponent` is that of a ray's share of the source. A monitor that `seesCopies` of rays has one more bin, which takes
+   * the copies of each ray together.
+   */
   constructor(
     { axes }: Pick<Monitor, 'axes'>,
     private readonly exponent: number,
+    readonly seesCopies = false,
   ) {
-    this.bins = axes.reduce((all, { bins }) => all * bins, 1);
-    this.range = this.bins <= 1 << 13 ? 16 : this.bins <= 1 << 17 ? 8 : 4;
+    const bins = axes.reduce((all, axis) => all * axis.bins, 1);
+    this.bins = bins + Number(seesCopies);
+    this.range = RANGES.find(({ mostBins }) => bins <= mostBins)!.digits;
     this.length = this.bins * (3 * this.range + 3) + 1;
   }
 

@@ -78,8 +78,10 @@ async function prepare(options: TraceOptions, files: FileSystem, added: Extensio
   return job;
 }
 
-const raysOf = ({ source: { list } }: Beamline, asked = USUAL_RAYS): number =>
-  list ? list.particles * list.repeats : asked;
+/** The independent rays of a run. The repeats of a listed particle are its copies. */
+const launchedOf = ({ source }: Beamline, asked = USUAL_RAYS): number => source.list?.particles ?? asked;
+const raysOf = (beamline: Beamline, asked?: number): number =>
+  launchedOf(beamline, asked) * (beamline.source.list?.repeats ?? 1);
 
 async function outputsOf(
   context: AnalysisContext,
@@ -92,7 +94,8 @@ async function outputsOf(
   sums.stuck.forEach(
     (count, i) => count > 0 && context.warn(`${count} rays never left ${beamline.stations[i].name}, and were dropped.`),
   );
-  const readings = program.monitors.map(({ station }, i) => readingOf(station, sums.tallies[i]));
+  const launched = launchedOf(beamline, simulation.rays);
+  const readings = program.monitors.map(({ station }, i) => readingOf(station, sums.tallies[i], launched));
   const files: OutputFile[] = await monitorFiles(context.runtime, readings, simulation);
   for (const [i, { station }] of program.outputs.entries()) {
     const { gzipSync } = await import('fflate');
@@ -116,6 +119,7 @@ async function run(
   const context = keepingWarnings(given);
   const { seed } = context;
   const counts = points.map(({ beamline }) => raysOf(beamline, options.rays));
+  const launched = points.map(({ beamline }) => launchedOf(beamline, options.rays));
   for (const [i, { beamline }] of points.entries()) {
     beamline.warnings.forEach(context.warn);
     if (counts[i] !== (options.rays ?? counts[i]))
@@ -125,11 +129,11 @@ async function run(
   // A unit is a ray. An empty list of them still needs a piece, for its empty monitors.
   const pieces = divide(context, {
     stage: 'tracing',
-    counts: counts.map((rays) => Math.max(1, rays)),
+    counts: launched.map((rays) => Math.max(1, rays)),
     turns: 2,
     async compute({ runtime, group, first, end, advance }) {
       advance(0);
-      const range = { seed, first, count: Math.min(end, counts[group]) - first, total: counts[group] };
+      const range = { seed, first, count: Math.min(end, launched[group]) - first, total: counts[group] };
       const { tallies, ...sums } = await runRays(runtime, points[group].beamline, programAt(group), range, advance);
       return { ...sums, halves: tallies.map(({ halves }) => halves) };
     },
@@ -142,7 +146,7 @@ async function run(
     const [{ parameters, beamline }, program] = [points[i], programAt(i)];
     if (first === 0) sums = sumsOf(value, program);
     else addRange(sums!, value, program);
-    if (end < counts[i]) continue;
+    if (end < launched[i]) continue;
     simulation = { instrument: name, rays: counts[i], seed, parameters };
     const folder = scanned.length > 0 ? `${i}/` : '';
     ({ readings, files } = await outputsOf(context, beamline, program, sums!, simulation, folder));

@@ -1,4 +1,4 @@
-// A ray between four flat mirrors. As in McStas, it is left at its last reflection, not at the exit.
+// A ray between four flat mirrors. It is left at its last reflection, or where a steep taper has turned it back.
 import { type Expr, real, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import type { Ray } from '../ray.js';
@@ -7,6 +7,8 @@ import type { Mirror } from './supermirror.js';
 
 export const MOST_REFLECTIONS = 100_000;
 const SQUARINGS = 5;
+/** In seconds. A wall that is nearer than this is the one that the ray has just left. */
+const LEAST_FLIGHT = 1e-10;
 
 /** At +x, −x, +y and −y. */
 export type Walls = readonly [Mirror, Mirror, Mirror, Mirror];
@@ -17,13 +19,14 @@ export interface Segment {
   length: Expr;
   entrance: readonly Expr[];
   exit: readonly Expr[];
+  /** For a ray that may start outside the walls, and then meets their backs. */
+  isTwoSided?: boolean;
 }
 
-export function enter(ray: Ray, halves: readonly Expr[]): void {
-  ray.flyToPlane();
-  ray.take();
+/** Loses a ray that stands outside an opening of these half widths. */
+export function absorbOutside(ray: Ray, halves: readonly Expr[]): void {
   const [x, y] = ray.position;
-  ray.absorb(x.abs().lt(halves[0]).and(y.abs().lt(halves[1])).and(ray.velocity[2].gt(0)).not());
+  ray.absorb(x.abs().lt(halves[0]).and(y.abs().lt(halves[1])).not());
 }
 
 /** For a base from 0 to 1 and a whole exponent. Squaring is quicker than a logarithm for the usual few reflections. */
@@ -48,7 +51,7 @@ function power(ray: Ray, base: Expr, exponent: Expr): Expr {
  */
 export function passParallel(ray: Ray, { length, entrance }: Segment, walls: Walls): void {
   const [r, v] = [ray.position, ray.velocity];
-  const duration = length.div(v[2]);
+  const duration = length.sub(r[2]).div(v[2]);
   const axes = entrance.map((half, i) => {
     const count = f`floor((${r[i]} + ${v[i]} * ${duration}) * (0.5 / ${half}) + 0.5)`;
     const last = select(count.eq(0), 0, f`((2 * ${count} - sign(${count})) * ${half} - ${r[i]}) / ${v[i]}`);
@@ -74,9 +77,10 @@ export function reflect(ray: Ray, normal: Vector, reflectivity: (normalSpeed: Ex
   const factor = reflectivity(normalSpeed);
   ray.weight = ray.weight.mul(factor);
   ray.absorb(ray.weight.eq(0));
+  ray.take();
 }
 
-export function passTapered(ray: Ray, { start, length, entrance, exit }: Segment, walls: Walls): void {
+export function passTapered(ray: Ray, { start, length, entrance, exit, isTwoSided }: Segment, walls: Walls): void {
   const slopes = entrance.map((half, i) => exit[i].sub(half).div(length));
   const cosines = slopes.map((slope) => f`1 / sqrt(1 + ${slope}^2)`);
   ray.loop(MOST_REFLECTIONS + 1, (round) => {
@@ -85,18 +89,19 @@ export function passTapered(ray: Ray, { start, length, entrance, exit }: Segment
     const depth = r[2].sub(start);
     // Times are compared as gap / rate, so that only the nearest needs a division.
     const [toX, toY] = slopes.map((slope, i) => {
-      const sides = [1, -1].map((sign) => ({
-        gap: f`max(${entrance[i]} + ${slope} * ${depth} - ${sign} * ${r[i]}, 0)`,
-        rate: f`${sign} * ${v[i]} - ${slope} * ${v[2]}`,
-      }));
+      const sides = [1, -1].map((sign): Approach => {
+        const gap = f`${entrance[i]} + ${slope} * ${depth} - ${sign} * ${r[i]}`;
+        const rate = f`${sign} * ${v[i]} - ${slope} * ${v[2]}`;
+        if (!isTwoSided) return { gap: gap.max(0), rate };
+        const isAhead = f`${gap} * ${rate} > ${LEAST_FLIGHT} * ${rate}^2`;
+        return { gap: gap.abs(), rate: select(isAhead, rate.abs(), 0) };
+      });
       return nearer(sides[0], sides[1]);
     });
     const wall = nearer(toX, toY);
     const time = wall.gap.div(wall.rate);
     const ahead = depth.add(v[2].mul(time));
-    // A steep taper can send a ray back out of the entrance.
-    ray.absorb(v[2].le(0));
-    ray.break(wall.rate.gt(0).and(ahead.lt(length)).not());
+    ray.break(v[2].gt(0).and(wall.rate.gt(0)).and(ahead.lt(length)).not());
     ray.fly(time);
     const [isX, isPlus] = [wall.isFirst, select(wall.isFirst, toX.isFirst, toY.isFirst)];
     const [slope, cosine] = [select(isX, slopes[0], slopes[1]), select(isX, cosines[0], cosines[1])];

@@ -1,16 +1,25 @@
 // Supermirror guides: straight, tapered, profiled and curved.
-import { real, select } from '../../formula/expression.js';
+import { type Expr, real, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { readText } from '../../io/compression.js';
 import { range, square, thinned } from '../../runtime/linalg.js';
 import { cos, sin } from '../../runtime/math.js';
 import type { Vec3 } from '../../runtime/vec3.js';
 import { type Component, type ComponentContext, defineComponent } from '../component.js';
+import type { Ray } from '../ray.js';
 import { any, count, demand, fixed, fraction, notNegative, positive, text } from '../settings.js';
 import { parseTable } from '../text/table.js';
 import { vectorOf } from '../vector.js';
 import { centred, outlineOf, tube } from './aperture.js';
-import { enter, MOST_REFLECTIONS, passParallel, passTapered, reflect, type Walls } from './guide-walls.js';
+import {
+  absorbOutside,
+  MOST_REFLECTIONS,
+  passParallel,
+  passTapered,
+  reflect,
+  type Segment,
+  type Walls,
+} from './guide-walls.js';
 import { type Coating, measuredMirror, type Mirror, supermirror } from './supermirror.js';
 
 const OPENINGS = { w1: positive(), h1: positive(), w2: notNegative(0), h2: notNegative(0), l: positive() };
@@ -22,25 +31,46 @@ const coating = (R0: number, Qc: number, alpha: number, m: number): Record<keyof
   W: notNegative(0.003),
 });
 
-function flatGuide(settings: Record<keyof typeof OPENINGS, number>, walls: Walls): Component {
+/** What a kind of guide does at its ends. `between` takes the ray through the reflections. */
+type Ends = (ray: Ray, segment: Segment, between: (segment: Segment) => void) => void;
+
+/** Guide and Guide_simple take every ray that reaches their plane, and let one that flies backward go on. */
+const plainEnds: Ends = (ray, segment, between) => {
+  ray.flyToPlane();
+  ray.take();
+  absorbOutside(ray, segment.entrance);
+  ray.if(ray.velocity[2].gt(0), () => between(segment));
+};
+
+/** Guide_gravity starts a ray that is past its entrance where it stands, takes only what enters, and ends at its exit. */
+const gravityEnds: Ends = (ray, segment, between) => {
+  ray.fly(f`max(-${ray.position[2]} / ${ray.velocity[2]}, 0)`);
+  absorbOutside(ray, segment.entrance);
+  ray.take();
+  ray.absorb(ray.velocity[2].le(0).or(ray.position[2].ge(segment.length)));
+  between({ ...segment, isTwoSided: true });
+  ray.absorb(ray.velocity[2].le(0));
+  ray.fly(segment.length.sub(ray.position[2]).div(ray.velocity[2]));
+};
+
+function flatGuide(settings: Record<keyof typeof OPENINGS, number>, walls: Walls, ends: Ends): Component {
   const { w1, h1, l } = settings;
-  const [w2, h2] = [settings.w2 || w1, settings.h2 || h1];
+  const w2 = settings.w2 || w1;
+  const h2 = settings.h2 || h1;
   return {
     outline: tube([outlineOf(centred(w1, h1)), outlineOf(centred(w2, h2), l)]),
     trace(ray) {
-      const [entrance, exit] = [
-        [w1, h1],
-        [w2, h2],
-      ].map((sizes) => sizes.map((size) => ray.number(size / 2)));
-      const segment = { start: real(0), length: ray.number(l), entrance, exit };
-      enter(ray, entrance);
+      const halves = (...sizes: number[]): Expr[] => sizes.map((size) => ray.number(size / 2));
+      const whole = { start: real(0), length: ray.number(l), entrance: halves(w1, h1), exit: halves(w2, h2) };
       // Where an exit is given, the kernel holds both ways, so that a scan of its size compiles once.
       const isParallel = settings.w2 || settings.h2 ? ray.number(Number(w1 === w2 && h1 === h2)) : 1;
       const canUnfold = walls[0] === walls[1] && walls[2] === walls[3];
-      ray.if(
-        canUnfold ? isParallel : 0,
-        () => passParallel(ray, segment, walls),
-        () => passTapered(ray, segment, walls),
+      ends(ray, whole, (segment) =>
+        ray.if(
+          canUnfold ? isParallel : 0,
+          () => passParallel(ray, segment, walls),
+          () => passTapered(ray, segment, walls),
+        ),
       );
     },
   };
@@ -52,11 +82,12 @@ const guides = ['Guide', 'Guide_simple'].map((type) =>
   defineComponent({
     type,
     parameters: { ...OPENINGS, ...coating(0.99, 0.0219, 6.07, 2), reflect: text('') },
-    make: async (settings, context) =>
-      flatGuide(
-        settings,
-        allOf(settings.reflect ? await measuredMirror(settings.reflect, context) : supermirror(settings)),
-      ),
+    async make(settings, context) {
+      // Walls of m = 0 absorb, whatever the table says.
+      const isMeasured = settings.reflect && settings.m > 0;
+      const mirror = isMeasured ? await measuredMirror(settings.reflect, context) : supermirror(settings);
+      return flatGuide(settings, allOf(mirror), plainEnds);
+    },
   }),
 );
 
@@ -86,7 +117,7 @@ const guideGravity = defineComponent({
         ? common
         : supermirror({ ...settings, m: m < 0 ? settings.m : m, alpha: alpha < 0 ? settings.alpha : alpha });
     };
-    return flatGuide(settings, [wall('left'), wall('right'), wall('top'), wall('bottom')]);
+    return flatGuide(settings, [wall('left'), wall('right'), wall('top'), wall('bottom')], gravityEnds);
   },
 });
 
@@ -167,8 +198,15 @@ const guideTapering = defineComponent({
       outline: tube([...thinned(sections, 24), outlineOf(centred(w2, h2), l)]),
       trace(ray) {
         const [halves, length] = [ray.table(segments.flat().map((size) => size / 2)), ray.number(l / segments.length)];
-        enter(ray, [halves(0), halves(1)]);
+        const arrived = ray.all;
+        ray.flyToPlane();
+        absorbOutside(ray, [halves(0), halves(1)]);
         ray.loop(ray.number(segments.length), (i) => {
+          // McStas hands a ray that flies backward on as it arrived.
+          ray.if(i.gt(0).and(ray.velocity[2].le(0)), () => {
+            ray.all = arrived;
+            ray.break();
+          });
           const [entrance, exit] = [
             [0, 1],
             [2, 3],
@@ -185,7 +223,7 @@ const guideTapering = defineComponent({
   },
 });
 
-/** Its axis is an arc of radius `curvature`, which bends toward +x if that is positive. */
+/** Its axis is an arc of radius `curvature`, which bends toward +x if that is positive. It ends in a plane of constant z. */
 const guideCurved = defineComponent({
   type: 'Guide_curved',
   parameters: {
@@ -212,8 +250,11 @@ const guideCurved = defineComponent({
       outline: tube(range(25).map((i) => sectionAt((i * l) / 24 / curvature))),
       trace(ray) {
         const [centre, w, h, length] = [curvature, w1 / 2, h1 / 2, l].map((value) => ray.number(value));
-        const [radius, sine, cosine] = [centre.abs(), length.div(centre).sin(), length.div(centre).cos()];
-        enter(ray, [w, h]);
+        const radius = centre.abs();
+        const end = centre.mul(length.div(centre).sin());
+        ray.flyToPlane();
+        absorbOutside(ray, [w, h]);
+        ray.take();
         ray.loop(MOST_REFLECTIONS + 1, (round) => {
           ray.giveUp(round.eq(MOST_REFLECTIONS));
           const [[x, y, z], [vx, vy, vz]] = [ray.position, ray.velocity];
@@ -229,13 +270,14 @@ const guideCurved = defineComponent({
           const toSide = select(b.lt(0).and(inner.gt(0)), b.neg().sub(inner.sqrt()), outer.max(0).sqrt().sub(b)).div(a);
           const toLid = select(vy.eq(0), Infinity, f`(sign(${vy}) * ${h} - ${y}) / ${vy}`);
           const time = toSide.min(toLid);
-          // The exit is the plane through the centre at the end of the arc.
-          ray.break(f`(${x} + ${vx} * ${time} - ${centre}) * ${sine} + (${z} + ${vz} * ${time}) * ${cosine} >= 0`);
+          ray.break(f`${vz} <= 0 || ${z} + ${vz} * ${time} >= ${end}`);
           ray.fly(time);
           const [dx, dz] = [ray.position[0].sub(centre), ray.position[2]];
           const radial = select(toLid.lt(toSide), 0, f`1 / hypot(${dx}, ${dz})`);
           const normal = vectorOf((i) => [dx.mul(radial), toLid.lt(toSide), dz.mul(radial)][i]);
-          reflect(ray, normal, (speed) => mirror(ray, speed));
+          // McStas measures the glancing angle in a projection: from above at a side, and along x at the top or bottom.
+          const projected = select(toLid.lt(toSide), f`${vy}^2 + ${vz}^2`, a);
+          reflect(ray, normal, (speed) => mirror(ray, f`${speed} * sqrt((${a} + ${vy}^2) / ${projected})`));
         });
       },
     };

@@ -54,10 +54,6 @@ const mcplInput = defineComponent({
     }
     demand(heaviest > 0, `${file.source.name} holds no neutrons`);
     const repeats = settings.repeat_count || 1;
-    if (repeats > 1)
-      context.warn(
-        `${context.name} repeats each particle, so errors are understated unless later components scatter the copies apart.`,
-      );
     return {
       source: {
         intensity: heaviest * file.particles,
@@ -78,8 +74,10 @@ const mcplInput = defineComponent({
             f`2 * ${ray.uniform()} - 1`,
             ray.uniform(),
           );
-          ray.position = plus(ray.position, times(anywhere, ray.uniform().mul(numbers.pos_smear)));
-          const cosine = f`1 - ${ray.uniform()} * (1 - cos(${numbers.dir_smear} * ${DEGREE}))`;
+          // As in McStas, each coordinate of the shift has its own random length, and the cone's tangent is a sine.
+          const shift = vectorOf((i) => anywhere[i].mul(ray.uniform()).mul(numbers.pos_smear));
+          ray.position = plus(ray.position, shift);
+          const cosine = f`1 - ${ray.uniform()} * (1 - 1 / hypot(1, sin(${numbers.dir_smear} * ${DEGREE})))`;
           const speed = f`${ray.speed} * (1 + ${numbers.v_smear} * (2 * ${ray.uniform()} - 1))`;
           ray.velocity = times(deflected(unit(ray.velocity), cosine, ray.uniform()), speed);
         });

@@ -1,21 +1,22 @@
 // McStas's Monitor_nD, for histograms of one or two variables on a rectangle, disc, banana or sphere.
-import type { Expr } from '../../formula/expression.js';
+import { type Expr, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
+import { DEGREE } from '../../runtime/vec3.js';
 import { defineComponent } from '../component.js';
 import type { Ray } from '../ray.js';
-import { any, count, demand, fixed, notNegative, text } from '../settings.js';
+import { level, withinRadius } from '../samples/crossing.js';
+import { any, count, demand, fixed, notNegative, type Settings, text } from '../settings.js';
 import { K2V } from '../units.js';
-import { rectangleOf } from './aperture.js';
+import { type Aperture, arc, globe, isWithin, outlineOf, type Rectangle, tube } from './aperture.js';
 import {
   type Axis,
   degrees,
   divergenceOf,
   energyOf,
-  flat,
   longitudeOf,
   MONITOR,
   monitorOf,
-  round,
+  type Surface,
   wavelengthOf,
 } from './monitors.js';
 
@@ -26,11 +27,11 @@ const VARIABLES: [string, string, (ray: Ray) => Expr, number?, number?][] = [
   ['t time tof', 'TOF [s]', (ray) => ray.time, 0, 1],
   ['L lambda wavelength', 'Wavelength [Angs]', wavelengthOf, 0, 100],
   ['E energy omega e', 'Energy [meV]', energyOf, 0, 100],
-  ['v', 'Velocity [m/s]', (ray) => ray.speed],
-  ['k wavevector', '|k| [Angs-1]', (ray) => ray.speed.mul(1 / K2V)],
+  ['v', 'Velocity [m/s]', (ray) => ray.speed, 0, 10_000],
+  ['k wavevector', '|k| [Angs-1]', (ray) => ray.speed.mul(1 / K2V), 0, 10],
   ['hd hdiv dx xdiv divergence', 'Hor. Divergence [deg]', divergenceOf(0), -5, 5],
   ['vd vdiv dy ydiv', 'Vert. Divergence [deg]', divergenceOf(1), -5, 5],
-  ['th theta longitude', 'Longitude [deg]', longitudeOf, -180, 180],
+  ['th theta longitude', 'Longitude [deg]', (ray) => select(ray.position[2].eq(0), 0, longitudeOf(ray)), -180, 180],
   [
     'ph phi latitude lattitude',
     'Latitude [deg]',
@@ -40,16 +41,18 @@ const VARIABLES: [string, string, (ray: Ray) => Expr, number?, number?][] = [
   ],
 ];
 const SHAPES = ['square', 'disk', 'banana', 'sphere'];
+const USUAL_BINS = 20;
 
 type Draft = Omit<Axis, 'min' | 'max'> & Partial<Axis>;
 
-function parseOptions(options: string, usualBins: number): { shape?: string; axes: Draft[] } {
+function parseOptions(options: string): { shape?: string; axes: Draft[] } {
   const words = options
     .toLowerCase()
     .split(/[\s,=;[\](){}:]+/)
     .filter(Boolean);
   const axes: Draft[] = [];
-  let [shape, toAll]: [string | undefined, boolean] = [undefined, false];
+  let shape: string | undefined;
+  let toAll = false;
   while (words.length > 0) {
     const word = words.shift()!;
     const variable = VARIABLES.find(([names]) => names.split(' ').includes(word));
@@ -67,7 +70,8 @@ function parseOptions(options: string, usualBins: number): { shape?: string; axe
     };
     if (variable) {
       const [names, label, of, min, max] = variable;
-      axes.push({ symbol: names.split(' ')[0], label, of, min, max, bins: usualBins });
+      axes.push({ symbol: names.split(' ')[0], label, of, min, max, bins: USUAL_BINS });
+      toAll = false;
     } else if (SHAPES.includes(word)) shape = word;
     else if (word === 'all') toAll = true;
     else if (word === 'bins') set({ bins: number() });
@@ -86,44 +90,97 @@ const USERS = Object.fromEntries(
   ]),
 );
 
+const PARAMETERS = {
+  ...MONITOR,
+  options: text(''),
+  radius: notNegative(0),
+  xwidth: notNegative(0),
+  yheight: notNegative(0),
+  bins: count(0, 0),
+  xmin: any(0),
+  xmax: any(0),
+  ymin: any(0),
+  ymax: any(0),
+  min: any(NaN),
+  max: any(NaN),
+  ...fixed({ zdepth: 0, zmin: 0, zmax: 0, geometry: '', nexus_bins: 0, ...(USERS as object) }),
+};
+
+/** Limits that differ hold over a size. */
+const extentOf = (size: number, a: number, b: number): number[] =>
+  a === b ? [-size / 2, size / 2] : [Math.min(a, b), Math.max(a, b)];
+
+/** The shape, and the rectangle that bounds it as seen along z. Half of that one's width is the radius of a round shape. */
+function geometryOf(settings: Settings<typeof PARAMETERS>, named = 'square'): { shape: string; face: Rectangle } {
+  const { radius, yheight } = settings;
+  const isCurved = /banana|sphere/.test(settings.options);
+  // In McStas a radius makes the monitor curved, even where the options name a disk.
+  const curvedShape = yheight ? 'banana' : 'sphere';
+  const shape = radius && !isCurved ? curvedShape : named;
+  const [xmin, xmax] = extentOf(2 * radius || settings.xwidth, settings.xmin, settings.xmax);
+  const [ymin, ymax] = extentOf(yheight || (shape === 'square' ? 0 : xmax - xmin), settings.ymin, settings.ymax);
+  demand(
+    xmin < xmax && ymin < ymax,
+    shape === 'square' ? 'give xwidth and yheight, or their limits' : `a ${shape} needs a radius or an xwidth`,
+  );
+  return { shape, face: { xmin, xmax, ymin, ymax } };
+}
+
+const plane = (aperture: Aperture): Surface => ({
+  outline: [outlineOf(aperture)],
+  restoresMisses: true,
+  reach(ray) {
+    const { isBeforePlane } = ray;
+    ray.fly(ray.position[2].neg().div(ray.velocity[2]));
+    ray.position = [ray.position[0], ray.position[1], 0];
+    return isBeforePlane.and(isWithin(ray, aperture));
+  },
+});
+
+/** A ray is counted where it leaves a sphere or an upright cylinder, if that is within the height. */
+const wall = (isSphere: boolean, radius: number, height: number, outline: Surface['outline']): Surface => ({
+  outline,
+  restoresMisses: true,
+  reach(ray) {
+    const [r, v] = [ray.position, ray.velocity].map((vector) => (isSphere ? vector : level(vector)));
+    const [enters, leaves] = withinRadius(r, v, ray.number(radius));
+    ray.fly(leaves);
+    return f`${enters} < ${leaves} && ${leaves} > 0 && abs(${ray.position[1]}) < ${ray.number(height / 2)}`;
+  },
+});
+
+function surfaceOf(shape: string, face: Rectangle, axes: readonly Axis[]): Surface {
+  const radius = (face.xmax - face.xmin) / 2;
+  const height = face.ymax - face.ymin;
+  if (shape === 'square') return plane(face);
+  if (shape === 'disk') return plane({ radius });
+  if (shape === 'sphere') return wall(true, radius, height, globe(radius));
+  const { min = -180, max = 180 } = axes.find(({ symbol }) => symbol === 'th') ?? {};
+  const rims = [-height / 2, height / 2].map((y) =>
+    arc((c, s) => [radius * s, y, radius * c], min * DEGREE, max * DEGREE),
+  );
+  return wall(false, radius, height, tube(rims));
+}
+
+/** The parameters bins, min and max hold for every variable, over what the options say. */
+function axisOf(draft: Draft, face: Rectangle, settings: Settings<typeof PARAMETERS>): Axis {
+  const [low, high] = draft.symbol === 'x' ? [face.xmin, face.xmax] : [face.ymin, face.ymax];
+  const min = Number.isNaN(settings.min) ? (draft.min ?? low) : settings.min;
+  const max = Number.isNaN(settings.max) ? (draft.max ?? high) : settings.max;
+  demand(min < max, `${draft.label} needs limits=[low high], the lower first`);
+  const bins = settings.bins || draft.bins;
+  // McStas does not apply the limits of a variable that has a single bin.
+  const of = bins === 1 ? (ray: Ray): Expr => ray.number((min + max) / 2) : draft.of;
+  return { ...draft, min, max, bins, of };
+}
+
 export const monitorND = defineComponent({
   type: 'Monitor_nD',
-  parameters: {
-    ...{
-      ...MONITOR,
-      options: text(''),
-      radius: notNegative(0),
-      xwidth: notNegative(0),
-      yheight: notNegative(0),
-      bins: count(0, 0),
-    },
-    ...{ xmin: any(0), xmax: any(0), ymin: any(0), ymax: any(0), min: any(NaN), max: any(NaN) },
-    ...fixed({ zdepth: 0, zmin: 0, zmax: 0, geometry: '', nexus_bins: 0, ...(USERS as object) }),
-  },
+  parameters: PARAMETERS,
   make(settings) {
-    const options = parseOptions(settings.options, 20);
-    const shape = options.shape ?? 'square';
-    demand(
-      options.shape || !settings.radius,
-      `with a radius, options must name the shape: ${SHAPES.slice(1).join(', ')}`,
-    );
-    const radius = settings.radius || settings.xwidth / 2;
-    demand(shape === 'square' || radius > 0, `a ${shape} needs a radius`);
-    demand(shape !== 'banana' || settings.yheight > 0, 'a banana needs a yheight');
-    const yheight = shape === 'banana' ? settings.yheight : 2 * radius;
-    const face = rectangleOf(shape === 'square' ? settings : { ...settings, xwidth: 2 * radius, yheight });
-    const axes = options.axes.map((axis): Axis => {
-      const edges =
-        axis.symbol === 'x' ? [face.xmin, face.xmax] : axis.symbol === 'y' ? [face.ymin, face.ymax] : [NaN, NaN];
-      // The parameters bins, min and max hold for every variable, over what the options say.
-      const min = Number.isNaN(settings.min) ? (axis.min ?? edges[0]) : settings.min;
-      const max = Number.isNaN(settings.max) ? (axis.max ?? edges[1]) : settings.max;
-      demand(min < max, `${axis.label} needs limits=[low high], the lower first`);
-      return { ...axis, min, max, bins: settings.bins || axis.bins };
-    });
-    const longitude = axes.find(({ symbol }) => symbol === 'th');
-    const curved = shape === 'banana' ? round(radius, yheight, longitude?.min, longitude?.max) : round(radius);
-    const surface = shape === 'square' ? flat(face) : shape === 'disk' ? flat({ radius }) : curved;
-    return monitorOf(`Intensity monitor (${shape})`, settings, surface, axes);
+    const options = parseOptions(settings.options);
+    const { shape, face } = geometryOf(settings, options.shape);
+    const axes = options.axes.map((draft) => axisOf(draft, face, settings));
+    return monitorOf(`Intensity monitor (${shape})`, settings, surfaceOf(shape, face, axes), axes);
   },
 });

@@ -4,11 +4,10 @@ import { f } from '../../formula/formula.js';
 import { DEGREE } from '../../runtime/vec3.js';
 import { type Component, type ComponentType, defineComponent, type MonitorAxis } from '../component.js';
 import type { Ray } from '../ray.js';
-import { level, withinRadius } from '../samples/crossing.js';
+import { withinRadius } from '../samples/crossing.js';
 import {
   any,
   count,
-  demand,
   demandOrder,
   fixed,
   flag,
@@ -18,19 +17,9 @@ import {
   type Settings,
   text,
 } from '../settings.js';
-import { K2V, KS2E, TURN, VS2E } from '../units.js';
+import { K2V, TURN, VS2E } from '../units.js';
 import { dot } from '../vector.js';
-import {
-  type Aperture,
-  arc,
-  globe,
-  isWithin,
-  outlineOf,
-  RECTANGLE,
-  type Rectangle,
-  rectangleOf,
-  tube,
-} from './aperture.js';
+import { type Aperture, globe, isWithin, outlineOf, RECTANGLE, type Rectangle, rectangleOf } from './aperture.js';
 
 export interface Axis extends MonitorAxis {
   of(ray: Ray): Expr;
@@ -40,6 +29,8 @@ export interface Axis extends MonitorAxis {
 export interface Surface {
   outline?: Component['outline'];
   reach(ray: Ray): Expr;
+  /** Whether a ray that misses it is handed on as it arrived. */
+  restoresMisses?: boolean;
 }
 
 export const MONITOR = { filename: text(''), restore_neutron: flag(), nowritefile: flag() };
@@ -53,7 +44,7 @@ export const divergenceOf =
     degrees(ray.velocity[axis], ray.velocity[2]);
 export const longitudeOf = (ray: Ray): Expr => degrees(ray.position[0], ray.position[2]);
 
-export const flat = (aperture: Aperture): Surface => ({
+const flat = (aperture: Aperture): Surface => ({
   outline: [outlineOf(aperture)],
   reach(ray) {
     ray.flyToPlane();
@@ -61,20 +52,14 @@ export const flat = (aperture: Aperture): Surface => ({
   },
 });
 
-/** The next crossing of a sphere, or with `height`, of the wall of an upright cylinder. */
-export const round = (radius: number, height?: number, from = -180, to = 180): Surface => ({
-  outline: height
-    ? tube(
-        [-1, 1].map((sign) => arc((c, s) => [radius * s, (sign * height) / 2, radius * c], from * DEGREE, to * DEGREE)),
-      )
-    : globe(radius),
+/** The next crossing of a sphere. */
+const globeOf = (radius: number): Surface => ({
+  outline: globe(radius),
   reach(ray) {
-    const [r, v] = [ray.position, ray.velocity].map((vector) => (height ? level(vector) : vector));
-    const [enters, leaves] = withinRadius(r, v, ray.number(radius));
-    const time = select(enters.lt(0), leaves, enters);
-    const isLevel = height ? f`abs(${ray.position[1]} + ${ray.velocity[1]} * ${time}) < ${ray.number(height / 2)}` : 1;
-    const hits = enters.lt(leaves).and(leaves.gt(0)).and(isLevel);
-    ray.fly(select(hits, time, 0));
+    const [enters, leaves] = withinRadius(ray.position, ray.velocity, ray.number(radius));
+    const hits = enters.lt(leaves).and(leaves.gt(0));
+    const next = select(enters.lt(0), leaves, enters);
+    ray.fly(select(hits, next, 0));
     return hits;
   },
 });
@@ -96,6 +81,7 @@ export function monitorOf(
         isReached,
       );
       if (settings.restore_neutron) ray.all = before;
+      else if (surface.restoresMisses) ray.all = ray.all.map((value, i) => select(isReached, value, before[i]));
     },
   };
 }
@@ -111,11 +97,14 @@ const flatMonitor = <Table extends ParameterTable>(
     parameters: { ...MONITOR, ...RECTANGLE, ...parameters } as typeof MONITOR & typeof RECTANGLE,
     make(settings) {
       const face = rectangleOf(settings);
-      return monitorOf(title, settings, flat(face), axesOf(settings as Settings<Table>, face));
+      const component = monitorOf(title, settings, flat(face), axesOf(settings as Settings<Table>, face));
+      // Alone among McStas's monitors, this one takes no ray in a GROUP.
+      component.monitor!.takesNone = type === 'TOFLambda_monitor';
+      return component;
     },
   });
 
-function between<Name extends string>(
+export function between<Name extends string>(
   values: Record<Name, number>,
   low: Name,
   high: Name,
@@ -157,7 +146,8 @@ const FLAT_MONITORS = [
     'TOF_monitor',
     'Time-of-flight monitor',
     { nt: count(20), tmin: any(0), tmax: any(0), dt: positive(1) },
-    (settings) => [timeOfFlight({ ...settings, tmax: settings.tmax || settings.tmin + settings.nt * settings.dt })],
+    // Without tmax, McStas counts from zero, whatever tmin is.
+    ({ nt, tmin, tmax, dt }) => [timeOfFlight(tmax ? { nt, tmin, tmax } : { nt, tmin: 0, tmax: nt * dt })],
   ),
   flatMonitor(
     'TOFLambda_monitor',
@@ -197,7 +187,7 @@ const sphere = defineComponent({
   type: 'PSD_monitor_4PI',
   parameters: { ...MONITOR, radius: positive(1), nx: count(90), ny: count(90) },
   make: (settings) =>
-    monitorOf('4PI PSD monitor', settings, round(settings.radius), [
+    monitorOf('4PI PSD monitor', settings, globeOf(settings.radius), [
       {
         label: 'Longitude [deg]',
         symbol: 'Lo',
@@ -217,56 +207,4 @@ const sphere = defineComponent({
     ]),
 });
 
-/** MCViNE's ideal direct-geometry spectrometer: Q and E are taken against a beam of energy Ei along z. */
-const powderSqe = defineComponent({
-  type: 'IQE_monitor',
-  parameters: {
-    ...{
-      ...MONITOR,
-      Ei: positive(),
-      Qmin: notNegative(0),
-      Qmax: positive(),
-      nQ: count(100),
-      Emin: any(),
-      Emax: any(),
-      nE: count(100),
-    },
-    ...{
-      min_angle_in_plane: any(-180),
-      max_angle_in_plane: any(180),
-      min_angle_out_of_plane: any(-90),
-      max_angle_out_of_plane: any(90),
-    },
-  },
-  make(settings) {
-    const [inPlane, outOfPlane] = (['in_plane', 'out_of_plane'] as const).map((name) =>
-      between(settings, `min_angle_${name}`, `max_angle_${name}`),
-    );
-    demand(settings.Emin < settings.Ei, 'Emin must be below Ei');
-    const reach = (ray: Ray): Expr => {
-      const [vx, vy, vz] = ray.velocity;
-      const isLimited = inPlane.min > -180 || inPlane.max < 180 || outOfPlane.min > -90 || outOfPlane.max < 90;
-      const within = (angle: Expr, { min, max }: typeof inPlane): Expr =>
-        angle.ge(ray.number(min)).and(angle.le(ray.number(max)));
-      const isSeen = (): Expr =>
-        within(degrees(vx, vz), inPlane).and(within(degrees(vy, f`hypot(${vx}, ${vz})`), outOfPlane));
-      return ray.either(ray.number(Number(isLimited)), isSeen, () => 1);
-    };
-    const transfer = (ray: Ray): Expr => {
-      const [vx, vy, vz] = ray.velocity;
-      return f`sqrt(${vx}^2 + ${vy}^2 + (${vz} - ${K2V} * sqrt(${ray.number(settings.Ei)} / ${KS2E}))^2) * ${1 / K2V}`;
-    };
-    return monitorOf('Powder S(Q,E) monitor', settings, { reach }, [
-      { label: 'Q [1/AA]', symbol: 'Q', bins: settings.nQ, of: transfer, ...between(settings, 'Qmin', 'Qmax') },
-      {
-        label: 'Energy transfer [meV]',
-        symbol: 'E',
-        bins: settings.nE,
-        of: (ray) => ray.number(settings.Ei).sub(energyOf(ray)),
-        ...between(settings, 'Emin', 'Emax'),
-      },
-    ]);
-  },
-});
-
-export const MONITORS = [...FLAT_MONITORS, sphere, powderSqe];
+export const MONITORS = [...FLAT_MONITORS, sphere];

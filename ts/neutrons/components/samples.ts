@@ -1,16 +1,16 @@
-// Samples: McStas's Incoherent and PowderN, MCViNE's assemblies, and scatterers described in TypeScript.
+// Samples of many scatterings: McStas's Incoherent, MCViNE's assemblies, and scatterers described in TypeScript.
 import { type Expr, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { sum } from '../../runtime/linalg.js';
 import { DEGREE, row, type Vec3 } from '../../runtime/vec3.js';
 import { type Component, type ComponentContext, defineComponent } from '../component.js';
 import type { Ray } from '../ray.js';
-import { nearPlane, toward, type Window } from '../samples/focusing.js';
-import { type Material, materialOf, type Scatterer } from '../samples/law.js';
-import { mixture } from '../samples/mixtures.js';
+import { toward, type Window } from '../samples/focusing.js';
+import { materialOf, type Scatterer } from '../samples/law.js';
+import { anyDirection } from '../samples/laws.js';
 import { wiresOf } from '../samples/outline.js';
 import { type Body, type Shape, solidOf } from '../samples/shape.js';
-import { type Region, type Sampling, transport } from '../samples/transport.js';
+import { type Exits, type Region, type Sampling, transport } from '../samples/transport.js';
 import {
   any,
   count,
@@ -25,7 +25,7 @@ import {
   text,
 } from '../settings.js';
 import { PER_METRE } from '../units.js';
-import { incoherentMaterial, POWDER, powderOf } from './materials.js';
+import { incoherentMaterial, SPIN_INCOHERENT } from './materials.js';
 
 export function sampleOf(regions: readonly Region[], sampling: Sampling): Component {
   demand(
@@ -35,7 +35,7 @@ export function sampleOf(regions: readonly Region[], sampling: Sampling): Compon
   return { outline: regions.flatMap(({ solid }) => wiresOf(solid)), trace: (ray) => transport(ray, regions, sampling) };
 }
 
-const GEOMETRY = {
+export const GEOMETRY = {
   ...{
     radius: notNegative(0),
     xwidth: notNegative(0),
@@ -46,27 +46,41 @@ const GEOMETRY = {
   ...{ pack: positive(1), ...fixed({ geometry: '', concentric: 0 }) },
 };
 
-/** With a thickness it is hollow, and has lids unless it `isOpen`. */
-function shapeOf({ radius, xwidth, yheight, zdepth, thickness }: Settings<typeof GEOMETRY>, isOpen: boolean): Shape {
+/** Its outside, and with a thickness its hollow. That has lids unless it `isOpen`. */
+export function bodiesOfSample(settings: Settings<typeof GEOMETRY>, isOpen: boolean): Body[] {
+  const { radius, xwidth, yheight, zdepth, thickness } = settings;
   const isBlock = xwidth > 0 && yheight > 0 && zdepth > 0;
   demand(
     isBlock || radius > 0,
     'give radius (a sphere), radius and yheight (a cylinder), or xwidth, yheight and zdepth',
   );
   const body = (wall: number): Body => {
-    const height = wall && isOpen && (!isBlock || yheight <= 2 * wall) ? 2 * yheight : yheight - 2 * wall;
-    const sizes = isBlock ? [xwidth - 2 * wall, zdepth - 2 * wall, height] : [radius - wall, yheight ? height : 1];
-    demand(
-      sizes.every((size) => size > 0),
-      'thickness leaves no hollow; 0 makes the sample solid',
-    );
-    if (isBlock) return { kind: 'block', width: sizes[0], thickness: sizes[1], height };
-    return yheight ? { kind: 'cylinder', radius: sizes[0], height } : { kind: 'sphere', radius: sizes[0] };
+    const height = isOpen && (!isBlock || yheight <= 2 * wall) ? yheight : yheight - 2 * wall;
+    const least = isBlock ? Math.min(xwidth, zdepth) - 2 * wall : radius - wall;
+    demand(least > 0 && (height > 0 || !yheight), 'thickness leaves no hollow; 0 makes the sample solid');
+    if (isBlock) return { kind: 'block', width: xwidth - 2 * wall, thickness: zdepth - 2 * wall, height };
+    return yheight ? { kind: 'cylinder', radius: radius - wall, height } : { kind: 'sphere', radius: radius - wall };
   };
-  return thickness ? { kind: 'difference', parts: [body(0), body(thickness)] } : body(0);
+  return thickness ? [body(0), body(thickness)] : [body(0)];
 }
 
-const upOf = ({ neighbours, index }: ComponentContext): Vec3 => row(neighbours[index].placement.axes, 1);
+export const shapeOf = (parts: Body[]): Shape => (parts.length > 1 ? { kind: 'difference', parts } : parts[0]);
+
+/** The laboratory's vertical, in the component's frame. */
+export const upOf = ({ neighbours, index }: ComponentContext): Vec3 => row(neighbours[index].placement.axes, 1);
+
+/** In metres. A ray with less material ahead stands on the surface, and is inside only by rounding. */
+const ON_SURFACE = 1e-9;
+
+/** The last flight in McStas's Incoherent, with two quirks that a second sample in the same place brings out. */
+function incoherentExit(ray: Ray, exits: Exits, count: Expr, settings: Record<'order' | 'p_interact', number>): Expr {
+  const { order, p_interact } = ray.numbers({ order: settings.order, p_interact: settings.p_interact });
+  // McStas lets every ray on the surface pass, but weights it as if only some had.
+  const isOnSurface = f`${count} == 0 && ${exits.material} > 0 && ${exits.material} * ${ray.speed} < ${ON_SURFACE}`;
+  ray.weight = select(isOnSurface, f`${ray.weight} / (1 - ${p_interact})`, ray.weight);
+  // It moves a ray on only by its path in the walls, which stops short by the width of the hollow.
+  return select(count.gt(0).and(order.gt(0)), exits.material, exits.materialWithoutVoids);
+}
 
 const incoherent = defineComponent({
   type: 'Incoherent',
@@ -101,53 +115,20 @@ const incoherent = defineComponent({
     const [scattering, absorption] = [settings.sigma_inc, settings.sigma_abs].map(
       (barns) => (PER_METRE * barns) / settings.Vc,
     );
-    const material = incoherentMaterial(
-      scattering,
-      absorption,
-      settings,
-      window && ((ray) => toward(ray, target, window, upOf(context))),
-    );
+    const material = incoherentMaterial(scattering, absorption, settings, (ray) => ({
+      ...(window ? toward(ray, target, window, upOf(context)) : anyDirection(ray)),
+      spin: SPIN_INCOHERENT,
+    }));
     // McStas forces the first collision, and later ones less and less. Their true chance serves where it is greater.
     const chance = (ray: Ray, count: Expr, trueChance: Expr): Expr =>
       select(count.eq(0), ray.number(p_interact), trueChance.max(f`${ray.number(p_interact)} / (4 * ${count} + 1)`));
-    const region = { solid: solidOf(shapeOf(settings, false)), material, packing: settings.pack };
-    return sampleOf([region], { order: settings.order || Infinity, chance: p_interact ? chance : undefined });
-  },
-});
-
-const powderN = defineComponent({
-  type: 'PowderN',
-  parameters: {
-    ...{
-      ...GEOMETRY,
-      ...POWDER,
-      sigma_abs: any(0),
-      sigma_inc: any(0),
-      p_inc: fraction(0.1),
-      p_transmit: fraction(0.1),
-      p_interact: fraction(0.8),
-    },
-    ...{
-      d_phi: { usual: 0, least: 0, most: 180 },
-      tth_sign: any(0),
-      ...fixed({ d_omega: 0, focus_flip: 0, target_index: 0, order: 1 }),
-    },
-  },
-  async make(settings, context) {
-    demand(settings.d_phi || !settings.tth_sign, 'tth_sign needs d_phi');
-    const { coherent, incoherent } = await powderOf(settings, context);
-    const focused = (part: Material, side: number): Material => ({
-      ...part,
-      scatter: (ray, speed) => nearPlane(ray, speed, part.scatter(ray, speed), settings.d_phi * DEGREE, side),
+    const region = { solid: solidOf(shapeOf(bodiesOfSample(settings, false))), material, packing: settings.pack };
+    return sampleOf([region], {
+      order: settings.order || Infinity,
+      chance: p_interact ? chance : undefined,
+      absorbsAtEarlierSpeed: Boolean(settings.deltaE || settings.f_QE),
+      lastFlight: (ray, exits, count) => incoherentExit(ray, exits, count, settings),
     });
-    const parts = [coherent, incoherentMaterial(incoherent, 0)].map((part, i) =>
-      settings.d_phi ? focused(part, i ? 0 : settings.tth_sign) : part,
-    );
-    // As in McStas, a chance of zero becomes a small one, so that nothing is left out.
-    const chances = [settings.p_interact, settings.p_inc, settings.p_transmit].map((chance) => chance || 0.01);
-    const material = mixture(parts, chances.slice(0, 2), coherent.absorption);
-    const region = { solid: solidOf(shapeOf(settings, true)), material, packing: settings.pack };
-    return sampleOf([region], { order: 1, chance: (ray) => ray.number(1 - chances[2] / sum(chances)) });
   },
 });
 
@@ -206,4 +187,4 @@ const sampleAssembly = defineComponent({
   },
 });
 
-export const SAMPLES = [incoherent, powderN, sample, sampleAssembly];
+export const SAMPLES = [incoherent, sample, sampleAssembly];

@@ -9,11 +9,11 @@ import { type Aperture, isWithin, outlineOf, RECTANGLE, rectangleOf, tube } from
 
 const arm = defineComponent({ type: 'Arm', parameters: {}, make: () => ({}) });
 
-/** isobit shows its own progress, so this is an arm. */
+/** isobit shows its own progress. After the source, this is a component that never takes a ray. */
 const progressBar = defineComponent({
   type: 'Progress_bar',
   parameters: { profile: text(''), percent: any(10), flag_save: any(0), minutes: any(0) },
-  make: () => ({}),
+  make: (_, { neighbours }) => (neighbours.some(({ component }) => component?.source) ? { trace() {} } : {}),
 });
 
 /** NaN stands for a value that is not given, as a slit may be closed. */
@@ -61,7 +61,7 @@ const beamstop = defineComponent({
       outline: [outlineOf(face)],
       trace(ray) {
         const time = ray.position[2].neg().div(ray.velocity[2]);
-        ray.if(time.ge(0).and(isWithin(ray, face, plus(ray.position, times(ray.velocity, time)))), () => {
+        ray.if(ray.isBeforePlane.and(isWithin(ray, face, plus(ray.position, times(ray.velocity, time)))), () => {
           ray.take();
           ray.absorb();
         });
@@ -83,16 +83,26 @@ const collimator = defineComponent({
       outline: tube([outlineOf(opening), outlineOf(opening, settings.length)]),
       trace(ray) {
         const { length, transmission } = ray.numbers(settings);
+        const arrived = ray.all;
         ray.flyToPlane();
-        const [velocity, entered] = [ray.velocity, isWithin(ray, opening)];
-        ray.fly(length.div(velocity[2]));
-        const [level, upright] = [settings.divergence, settings.divergenceV].map((minutes, i) => {
-          const slope = ray.number(tan(minutes * ARCMINUTE));
-          return f`if(${slope} > 0, ${transmission} * max(0, 1 - abs(${velocity[i]} / ${velocity[2]}) / ${slope}), 1)`;
-        });
-        ray.weight = ray.weight.mul(level).mul(upright);
-        ray.absorb(entered.and(velocity[2].gt(0)).and(isWithin(ray, opening)).and(ray.weight.ne(0)).not());
-        ray.take();
+        ray.absorb(isWithin(ray, opening).not());
+        const { velocity } = ray;
+        const duration = length.div(velocity[2]);
+        const collimate = (): void => {
+          ray.fly(duration);
+          ray.absorb(isWithin(ray, opening).not());
+          [settings.divergence, settings.divergenceV].forEach((minutes, axis) => {
+            const slope = ray.number(tan(minutes * ARCMINUTE));
+            ray.if(slope.gt(0), () => {
+              const open = f`1 - abs(${velocity[axis]} / ${velocity[2]}) / ${slope}`;
+              ray.absorb(open.lt(0));
+              ray.weight = ray.weight.mul(transmission).mul(open);
+              ray.take();
+            });
+          });
+        };
+        // McStas hands a ray that flies backward on as it arrived.
+        ray.if(duration.ge(0), collimate, () => (ray.all = arrived));
       },
     };
   },

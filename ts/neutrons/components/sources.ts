@@ -1,8 +1,10 @@
 // Sources that draw their rays: Source_simple, Source_div and Moderator.
 import { type Expr, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { DEGREE, norm, type Vec3 } from '../../runtime/vec3.js';
+import { sin } from '../../runtime/math.js';
+import { DEGREE, norm, row, type Vec3 } from '../../runtime/vec3.js';
 import { type ComponentContext, defineComponent } from '../component.js';
+import { LABORATORY } from '../instrument.js';
 import type { Ray } from '../ray.js';
 import { count, demand, demandOrder, flag, notNegative, positive } from '../settings.js';
 import { FULL_WIDTH, K2V, TURN, VS2E } from '../units.js';
@@ -23,13 +25,14 @@ function startOn(ray: Ray, face: Aperture): void {
     const [radius, angle] = [ray.uniform().sqrt().mul(ray.number(face.radius)), ray.uniform().mul(TURN)];
     ray.position = [radius.mul(angle.cos()), radius.mul(angle.sin()), 0];
   } else ray.position = [within(ray, ray.number(face.xmax)), within(ray, ray.number(face.ymax)), 0];
-  ray.take();
 }
 
 interface Focus {
   centre: Vec3;
   width: number;
   height: number;
+  /** The laboratory's vertical in the source's frame, where the source is rotated. The focus stands upright. */
+  up?: Vec3;
 }
 
 function focusOf(
@@ -38,27 +41,31 @@ function focusOf(
 ): Focus {
   const centre: Vec3 = settings.dist ? [0, 0, settings.dist] : context.target(settings.target_index);
   demand(centre[2] > 0, 'give dist, or a target_index whose component lies ahead of the source');
-  return { centre, width: settings.focus_xw, height: settings.focus_yh };
+  const { orientation, axes } = context.neighbours[context.index].placement;
+  const up = orientation === LABORATORY.orientation ? undefined : row(axes, 1);
+  return { centre, width: settings.focus_xw, height: settings.focus_yh, up };
 }
 
 const solidAngleOf = ({ centre, width, height }: Focus): number => (width * height) / (norm(centre) * norm(centre));
 
-/** A direction to a uniform point of the focus, and the solid angle that it stands for, by Lambert's law. */
+/**
+ * A direction to a uniform point of the focus, and the solid angle that it stands for, by Lambert's law. As in McStas, a
+ * focus off the axis takes the place of the source's normal, and its distance that of the path's length along z.
+ */
 function aim(ray: Ray, focus: Focus): [Vector, Expr] {
   const { width, height } = ray.numbers(focus);
   // Along the axis, most terms fold away.
   const isAhead = focus.centre[0] === 0 && focus.centre[1] === 0;
   const centre = vectorOf((i) => (isAhead && i < 2 ? 0 : ray.number(focus.centre[i])));
   const normal = isAhead ? vectorOf((i) => Number(i === 2)) : unit(centre);
-  const [side, rising] = across(
-    normal,
-    vectorOf((i) => Number(i === 1)),
-  );
+  const { up } = focus;
+  const vertical = vectorOf((i) => (up ? ray.number(up[i]) : Number(i === 1)));
+  const [side, rising] = across(normal, vertical);
   const point = combined([1, centre], [within(ray, width.div(2)), side], [within(ray, height.div(2)), rising]);
   const path = minus(point, ray.position);
-  const direction = unit(path);
   const inverse = f`1 / sqrt(${dot(path, path)})`;
-  return [direction, f`${width} * ${height} * ${dot(direction, normal)} * ${direction[2]} * ${inverse}^2`];
+  const direction = times([path[0], path[1], isAhead ? centre[2] : ray.number(norm(focus.centre))], inverse);
+  return [direction, f`${width} * ${height} * (${dot(path, normal)} * ${inverse}^2)^2`];
 }
 
 const BAND = {
@@ -81,7 +88,8 @@ function bandOf({ E0, dE, lambda0, dlambda }: Band): [number, number] {
 function speedIn(ray: Ray, band: Band): Expr {
   const [middle, half] = bandOf(band).map((value) => ray.number(value));
   const value = middle.add(band.gauss ? ray.normal().mul(half) : within(ray, half));
-  if (band.gauss) ray.absorb(value.le(0));
+  // In McStas, a Gaussian's negative wavelengths fly backward.
+  if (band.gauss) ray.absorb(band.lambda0 ? value.eq(0) : value.le(0));
   return band.lambda0 ? f`${TURN * K2V} / ${value}` : value.mul(1 / VS2E).sqrt();
 }
 
@@ -131,8 +139,8 @@ const sourceDiv = defineComponent({
     demand(Math.max(settings.focus_aw, settings.focus_ah) < 180, 'focus_aw and focus_ah must be below 180');
     const face = centred(settings.xwidth, settings.yheight);
     const angles = [settings.focus_aw * DEGREE, settings.focus_ah * DEGREE];
-    const intensity =
-      settings.flux * PER_SQUARE_METRE * areaOf(face) * (2 * bandOf(settings)[1] || 1) * angles[0] * angles[1];
+    const solidAngle = angles[0] * 2 * sin(angles[1] / 2);
+    const intensity = settings.flux * PER_SQUARE_METRE * areaOf(face) * (2 * bandOf(settings)[1] || 1) * solidAngle;
     return {
       source: { intensity },
       outline: [outlineOf(face)],
@@ -176,6 +184,7 @@ const moderator = defineComponent({
         ray.velocity = times(direction, energy.mul(1 / VS2E).sqrt());
         ray.time = f`-1e-6 * ${decay} * log(${ray.uniform()})`;
         ray.weight = solidAngle.mul(ray.number(perSteradian).div(rays));
+        ray.take();
       },
     };
   },

@@ -19,7 +19,7 @@ function curveOf({ R0, Qc, alpha, m, W }: Coating): Coating & { beta: number } {
   const edge = 0.9853 * m + 0.1978;
   const x = 0.9853 * edge - 0.7875;
   return {
-    R0: m > 0 ? R0 : 0,
+    R0: m > 0 && Qc > 0 ? R0 : 0,
     Qc,
     m: edge,
     W: 0.0022 - 0.0002 * x,

@@ -200,7 +200,14 @@ const master = defineComponent({
         packing: 1,
       };
     });
-    return sampleOf(regions, { order: Infinity });
+    return sampleOf(regions, {
+      order: Infinity,
+      // It takes every ray that crosses a body, even one of vacuum, and leaves it at the last surface.
+      lastFlight(ray, exits) {
+        ray.if(exits.bodies.gt(0), () => ray.take());
+        return exits.bodies;
+      },
+    });
   },
 });
 

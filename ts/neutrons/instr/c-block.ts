@@ -1,18 +1,19 @@
 // The plain C of DECLARE and INITIALIZE: declarations, assignments and if. It is interpreted, and the rest is refused.
 import { InputError } from '../../runtime/errors.js';
+import { type NumberType, real, TYPE_WORD, typeOfWords } from '../text/c-types.js';
 import {
+  castTo,
   evaluate,
   type Expression,
   parseExpression,
   quantityOf,
-  real,
   type Scope,
   type Value,
 } from '../text/expression.js';
 import type { Tokens } from '../text/tokens.js';
 import { ARCMINUTE, FULL_WIDTH, K2V, VS2E } from '../units.js';
 
-export type CType = 'double' | 'float' | 'int' | 'string';
+export type CType = NumberType | 'string';
 
 const CONSTANTS = new Map(
   Object.entries({
@@ -62,27 +63,18 @@ function converted(name: string, type: CType, value: Value, place: string): Valu
   if (type === 'string' && typeof value !== 'string' && value.value === 0) return '';
   if ((type === 'string') !== (typeof value === 'string'))
     throw new InputError(`${place}: ${name} must be ${type === 'string' ? 'a string' : 'a number'}`);
-  if (typeof value === 'string') return value;
-  if (type === 'int') return { value: Math.trunc(value.value) + 0, integer: true };
-  return real(type === 'float' ? Math.fround(value.value) : value.value);
+  return typeof value === 'string' ? value : castTo(type as NumberType, value, place);
 }
 
 export type Statement = (variables: Variables) => void;
 
-const TYPE_WORD = /^(const|static|unsigned|signed|double|float|int|long|short|char|MCNUM)$/;
 const MAX_ELEMENTS = 100_000;
 const MAX_DEPTH = 100;
 
 function declaration(tokens: Tokens): Statement {
-  let words = '';
-  while (TYPE_WORD.test(tokens.peek().text)) words += ` ${tokens.next().text}`;
-  const type = /char/.test(words)
-    ? 'string'
-    : /double|MCNUM/.test(words)
-      ? 'double'
-      : /float/.test(words)
-        ? 'float'
-        : 'int';
+  const words: string[] = [];
+  while (TYPE_WORD.test(tokens.peek().text)) words.push(tokens.next().text);
+  const type = words.includes('char') ? 'string' : typeOfWords(words);
   const expression = (): Expression => parseExpression(tokens, 'c');
   const parts = tokens.list(';', (): Statement => {
     if (type !== 'string' && tokens.sees('*')) throw tokens.fault('pointers are not supported');
@@ -126,7 +118,7 @@ function assignment(tokens: Tokens): Statement {
 }
 
 function statement(tokens: Tokens, depth: number): Statement {
-  if (depth > MAX_DEPTH) throw tokens.fault('the statements are too deeply nested');
+  if (depth > MAX_DEPTH) throw tokens.fault(`the statements are too deeply nested (the limit is ${MAX_DEPTH})`);
   if (tokens.take(';')) return () => {};
   if (tokens.take('{')) {
     const body = statements(tokens, '}', depth + 1);

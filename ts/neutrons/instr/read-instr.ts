@@ -2,7 +2,8 @@
 import { InputError } from '../../runtime/errors.js';
 import type { Vec3 } from '../../runtime/vec3.js';
 import type { Entry } from '../instrument.js';
-import { bind, evaluate, type Expression, parseExpression, quantityOf, real, type Scope } from '../text/expression.js';
+import { real } from '../text/c-types.js';
+import { bind, evaluate, type Expression, parseExpression, quantityOf, type Scope } from '../text/expression.js';
 import { Tokens } from '../text/tokens.js';
 import { constantScope, type CType, type Statement, statements, Variables } from './c-block.js';
 
@@ -117,7 +118,8 @@ function componentLine(tokens: Tokens, lines: Line[]): Line {
   return { name, type, place, parameters, at, relative, rotated, rotatedRelative, when, group, split };
 }
 
-function entryOf(line: Line, scope: Scope): Entry {
+/** In WHEN, `rayNames` mean the ray's values. */
+function entryOf(line: Line, scope: Scope, rayNames: readonly string[]): Entry {
   const number = (expression: Expression): number => quantityOf(expression, scope).value;
   const vector = (parts: Expression[]): Vec3 => [number(parts[0]), number(parts[1]), number(parts[2])];
   const plain = (given: Expression | Expression[]): unknown => {
@@ -130,7 +132,8 @@ function entryOf(line: Line, scope: Scope): Entry {
     parameters: Object.fromEntries([...line.parameters].map(([key, given]) => [key, plain(given)])),
     at: vector(line.at),
     rotated: line.rotated && vector(line.rotated),
-    when: line.when && bind(line.when, scope, (name) => RAY_NAMES.includes(name) && scope(name) === undefined),
+    when: line.when && bind(line.when, scope, (name) => rayNames.includes(name)),
+    inheritsTaken: true,
     split: line.split && number(line.split),
   };
 }
@@ -193,7 +196,9 @@ export function parseInstr(text: string, path: string): InstrFile {
       );
       declarations?.(variables);
       initialisation?.(new Variables(variables));
-      return { entries: lines.map((line) => entryOf(line, variables.scope)), parameters };
+      // The ray's names hide the variables of DECLARE, but not the instrument's parameters.
+      const rayNames = RAY_NAMES.filter((name) => !names.includes(name));
+      return { entries: lines.map((line) => entryOf(line, variables.scope, rayNames)), parameters };
     },
   };
 }

@@ -3,9 +3,10 @@ import { openContent, readText } from '../../io/compression.js';
 import { type FileSystem, sibling } from '../../io/source.js';
 import { sum } from '../../runtime/linalg.js';
 import type { Law } from '../samples/law.js';
-import { parsePeaks, parsePowderFile } from '../samples/powder-lines.js';
+import { parsePowderFile } from '../samples/powder-lines.js';
 import { PER_METRE } from '../units.js';
 import type { Cell } from './cross-sections.js';
+import { parsePeaks } from './peaks.js';
 import type { XmlNode } from './xml.js';
 
 export interface KernelContext {
@@ -49,13 +50,13 @@ async function gridOf(node: XmlNode, { files, path }: KernelContext): Promise<Re
     if (!found) throw node.fault(`${file} has no ${entry}/${name}`);
     return (await found.values()).map(Number);
   };
-  const [Q_edges, E_edges, table] = [
-    await read('grid/Q/bin boundaries'),
-    await read('grid/energy/bin boundaries'),
-    await read('data'),
-  ];
+  // Older histograms keep their values one level down.
+  const data = (await root.get(`${entry}/data/storage`)) ? 'data/storage' : 'data';
+  const Q_edges = await read('grid/Q/bin boundaries');
+  const E_edges = await read('grid/energy/bin boundaries');
+  const table = await read(data);
   const columns = E_edges.length - 1;
-  if (`${await (await root.get(`${entry}/data`))!.shape()}` !== `${[Q_edges.length - 1, columns]}`)
+  if (`${await (await root.get(`${entry}/${data}`))!.shape()}` !== `${[Q_edges.length - 1, columns]}`)
     throw node.fault(`the table in ${file} must have a row for each Q and a column for each energy`);
   const centre = (row: number): number => (Q_edges[row] + Q_edges[row + 1]) / 2;
   const mean = sum(table.map((value, i) => value * centre(Math.floor(i / columns)))) / table.length;
@@ -73,7 +74,12 @@ async function powderOf(node: XmlNode, context: KernelContext): Promise<Law> {
     file.absorption === undefined || file.units === undefined
       ? (await context.cell()).absorption
       : (PER_METRE * file.absorption * file.units) / volume;
-  return { type: 'Powder', lines: file.lines, volume, absorption };
+  const lines = file.lines.map(({ debyeWaller = 1, strain = 0, ...line }) => ({
+    ...line,
+    q: line.q * (1 - 1e-6 * strain),
+    strength: line.strength * debyeWaller,
+  }));
+  return { type: 'Powder', lines, volume, absorption };
 }
 
 async function ownPartOf(node: XmlNode, context: KernelContext): Promise<Law> {

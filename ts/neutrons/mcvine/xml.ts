@@ -4,7 +4,8 @@ import { readText } from '../../io/compression.js';
 import { type FileSystem, sibling } from '../../io/source.js';
 import { InputError } from '../../runtime/errors.js';
 import { DEGREE } from '../../runtime/vec3.js';
-import { expressionsOf, quantityOf, real } from '../text/expression.js';
+import { real } from '../text/c-types.js';
+import { expressionsOf, quantityOf } from '../text/expression.js';
 
 /** In metres, meV and degrees. */
 const LENGTHS = { m: 1, meter: 1, cm: 0.01, centimeter: 0.01, mm: 1e-3, millimeter: 1e-3, um: 1e-6, micron: 1e-6 };

@@ -3,6 +3,7 @@ import { type Column, csvOfColumns, csvText } from '../../io/csv.js';
 import { range } from '../../runtime/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { filesOf } from '../beamline.js';
+import type { MonitorAxis } from '../component.js';
 import type { Parameters } from '../instr/read-instr.js';
 import { centresOf, type MonitorTotal, type Reading } from './reading.js';
 
@@ -39,51 +40,60 @@ function simulationFields({ instrument, rays, seed, parameters }: Simulation): F
   ];
 }
 
+function axisFields([x, y]: readonly MonitorAxis[]): Record<string, string> {
+  if (!x) return { xylimits: '0 0 0 0 0 0', variables: 'I I_err N' };
+  const limitsOf = ({ min, max }: MonitorAxis): string => `${shown(min)} ${shown(max)}`;
+  if (!y)
+    return {
+      xvar: x.symbol,
+      yvar: '(I,I_err)',
+      xlabel: x.label,
+      ylabel: 'Intensity',
+      xlimits: limitsOf(x),
+      variables: `${x.symbol} I I_err N`,
+    };
+  return {
+    xvar: x.symbol,
+    yvar: y.symbol,
+    xlabel: x.label,
+    ylabel: y.label,
+    zvar: 'I',
+    zlabel: 'Signal per bin',
+    xylimits: `${limitsOf(x)} ${limitsOf(y)}`,
+    variables: 'I I_err N',
+  };
+}
+
+const valuesOf = ({ intensity, error, count }: MonitorTotal): string => `${shown(intensity)} ${shown(error)} ${count}`;
+
 function dataFields(
   { station, monitor: { title, axes }, bins, total }: Reading,
   { instrument, rays }: Simulation,
 ): Fields {
-  const [x, y] = axes;
   const [least, most] = [Math.min, Math.max].map((pick) => bins.intensity.reduce((a, b) => pick(a, b)));
+  const mean = bins.intensity.reduce((a, b) => a + b) / bins.intensity.length;
   const moments = axes.map((_, i) => `${'XY'[i]}0=${shown(total.mean[i])}; d${'XY'[i]}=${shown(total.deviation[i])};`);
-  const limits = axes.flatMap(({ min, max }) => [shown(min), shown(max)]).join(' ');
-  const own = y
-    ? {
-        xvar: x.symbol,
-        yvar: y.symbol,
-        xlabel: x.label,
-        ylabel: y.label,
-        zvar: 'I',
-        zlabel: 'Signal per bin',
-        xylimits: limits,
-        variables: 'I I_err N',
-      }
-    : {
-        xvar: x.symbol,
-        yvar: '(I,I_err)',
-        xlabel: x.label,
-        ylabel: 'Intensity',
-        xlimits: limits,
-        variables: `${x.symbol} I I_err N`,
-      };
+  const hasAxes = axes.length > 0;
   return Object.entries({
-    type: `array_${axes.length}d(${axes.map(({ bins }) => bins).join(', ')})`,
+    type: hasAxes ? `array_${axes.length}d(${axes.map(({ bins }) => bins).join(', ')})` : 'array_0d',
     Source: instrument,
     component: station.name,
     position: station.placement.origin.map(shown).join(' '),
     title,
     Ncount: rays,
     filename: filesOf(station)[0],
-    statistics: moments.join(' '),
-    signal: `Min=${shown(least)}; Max=${shown(most)}; Mean=${shown(total.intensity / bins.count.length)};`,
-    values: `${shown(total.intensity)} ${shown(total.error)} ${total.count}`,
-    ...own,
+    statistics: hasAxes ? moments.join(' ') : 'None',
+    signal: hasAxes ? `Min=${shown(least)}; Max=${shown(most)}; Mean=${shown(mean)};` : 'None',
+    values: valuesOf(total),
+    ...axisFields(axes),
   });
 }
 
 async function filesOfMonitor(runtime: Runtime, reading: Reading, simulation: Simulation): Promise<OutputFile[]> {
   const { station, monitor, bins } = reading;
   const [table, csv] = filesOf(station);
+  const heading = lines([...simulationFields(simulation), ...dataFields(reading, simulation)], '# ');
+  if (monitor.axes.length === 0) return [[table, `${heading}${valuesOf(reading.total)}\n`]];
   const [xs, ys] = monitor.axes.map(centresOf);
   const [intensity, error, count] = [bins.intensity.map(rounded), bins.error.map(rounded), bins.count];
   const grid = (kind: string, name: string, values: Float64Array): string[] => [
@@ -93,7 +103,6 @@ async function filesOfMonitor(runtime: Runtime, reading: Reading, simulation: Si
   const rows = ys
     ? [...grid('Data', 'I', intensity), ...grid('Errors', 'I_err', error), ...grid('Events', 'N', count)]
     : xs.map((x, i) => `${x} ${intensity[i]} ${error[i]} ${count[i]}`);
-  const heading = lines([...simulationFields(simulation), ...dataFields(reading, simulation)], '# ');
   const centres = monitor.axes.map(({ symbol }, axis): Column => [
     symbol.replace(/\W/g, '_'),
     count.map((_, i) => (axis === 0 ? xs[i % xs.length] : ys[Math.floor(i / xs.length)])),

@@ -17,10 +17,10 @@ export interface MonitorTotal {
 export interface Reading {
   station: Station;
   monitor: Monitor;
-  /** The first axis runs fastest. */
+  /** The first axis runs fastest. They are divided by the monitor's acceptance, if it has one; the total is not. */
   bins: Histogram;
-  /** Summed onto each axis. */
-  profiles: Histogram[];
+  /** Summed onto each axis. Where bins share the copies of rays, the errors of their sums are not known. */
+  profiles: { intensity: Float64Array; error?: Float64Array }[];
   total: MonitorTotal;
 }
 
@@ -30,16 +30,39 @@ export const centresOf = ({ min, max, bins }: MonitorAxis): number[] =>
     Number(((min * (2 * (bins - i) - 1) + max * (2 * i + 1)) / (2 * bins)).toPrecision(13)),
   );
 
-export function readingOf(station: Station, tally: Tally): Reading {
+/** The standard error of a sum over `launched` independent rays, from the root of their summed squares. */
+function scatterOf(sum: number, rootOfSquares: number, launched: number): number {
+  if (rootOfSquares === 0 || launched < 2) return rootOfSquares;
+  const ratio = sum / rootOfSquares;
+  return rootOfSquares * Math.sqrt(Math.max(launched - ratio * ratio, 0) / (launched - 1));
+}
+
+/** For a monitor that sees copies of rays, whose tally ends with a bin for the whole monitor. */
+function withoutLastBin({ intensity, error, count }: Histogram, launched: number): [Histogram, number] {
+  const scatter = error.map((value, bin) => scatterOf(intensity[bin], value, launched));
+  const bins = { intensity: intensity.subarray(0, -1), error: scatter.subarray(0, -1), count: count.subarray(0, -1) };
+  return [bins, scatter.at(-1)!];
+}
+
+function normalised(bins: Histogram, acceptance?: Float64Array): Histogram {
+  if (!acceptance) return bins;
+  const divided = (value: number, bin: number): number => (acceptance[bin] > 0 ? value / acceptance[bin] : 0);
+  return { ...bins, intensity: bins.intensity.map(divided), error: bins.error.map(divided) };
+}
+
+export function readingOf(station: Station, tally: Tally, launched: number): Reading {
   if (tally.misfits > 0)
     throw new AnalysisError(
       `${tally.misfits} rays reached ${station.name} with a weight that is negative, not a number, or 10^14 times the source's; check the formulas and tables before it`,
     );
   const monitor = station.component.monitor!;
   const { axes } = monitor;
-  const bins = tally.histogram();
-  const profiles = axes.map((axis, i) => summed(bins, axis.bins, i ? axes[0].bins : 1));
-  const all = summed(profiles[0] ?? bins, 1, 1);
+  const { seesCopies } = tally.layout;
+  const [sums, totalError] = seesCopies ? withoutLastBin(tally.histogram(), launched) : [tally.histogram()];
+  const profilesOf = (bins: Histogram): Histogram[] =>
+    axes.map((axis, i) => summed(bins, axis.bins, i ? axes[0].bins : 1));
+  const profiles = profilesOf(sums);
+  const all = summed(profiles[0] ?? sums, 1, 1);
   const moment = (i: number, term: (centre: number) => number): number | null =>
     all.intensity[0] > 0
       ? centresOf(axes[i]).reduce((sum, centre, k) => sum + term(centre) * profiles[i].intensity[k], 0) /
@@ -49,12 +72,14 @@ export function readingOf(station: Station, tally: Tally): Reading {
   const deviation = mean.map((middle, i) =>
     middle === null ? null : Math.sqrt(moment(i, (x) => (x - middle) * (x - middle))!),
   );
+  const bins = normalised(sums, monitor.acceptance?.());
+  const shown = bins === sums ? profiles : profilesOf(bins);
   return {
     station,
     monitor,
     bins,
-    profiles,
-    total: { intensity: all.intensity[0], error: all.error[0], count: all.count[0], mean, deviation },
+    profiles: seesCopies && axes.length > 1 ? shown.map(({ intensity }) => ({ intensity })) : shown,
+    total: { intensity: all.intensity[0], error: totalError ?? all.error[0], count: all.count[0], mean, deviation },
   };
 }
 

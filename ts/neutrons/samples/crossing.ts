@@ -52,7 +52,7 @@ function cone(r: Vector, v: Vector, slope: Expr): Span {
   ];
 }
 
-function spanOfBody(body: Body, r: Vector, v: Vector, number: ToExpr): Span {
+export function spanOfBody(body: Body, r: Vector, v: Vector, number: ToExpr): Span {
   const centredSlab = (axis: number, size: number): Span => slab(r[axis], v[axis], number(-size / 2), number(size / 2));
   switch (body.kind) {
     case 'sphere':

@@ -136,11 +136,10 @@ export function powderMaterial(given: readonly PowderLine[], volume: number, abs
   const sums = [0];
   for (const { q, strength } of lines)
     sums.push(sums.at(-1)! + (PER_METRE * 4 * Math.PI * Math.PI * Math.PI * strength) / (volume * volume * q));
-  const [qs, widths, ends] = [
-    [...lines.map(({ q }) => q), Infinity],
-    lines.map(({ width = 0 }) => width),
-    [...sums.slice(1), Infinity],
-  ];
+  const qs = [...lines.map(({ q }) => q), Infinity];
+  const widths = lines.map(({ width = 0 }) => width);
+  const spreads = lines.map(({ spread = 0 }) => spread);
+  const ends = [...sums.slice(1), Infinity];
   const open = (ray: Ray, k: Expr): Expr => ray.table(sums)(countUpTo(ray.table(qs), qs.length, k.mul(2)));
   return {
     absorption,
@@ -148,8 +147,9 @@ export function powderMaterial(given: readonly PowderLine[], volume: number, abs
     scatter(ray, speed) {
       const k = speed.mul(1 / K2V);
       const line = countUpTo(ray.table(ends), ends.length, open(ray, k).mul(ray.uniform()));
-      const spread = widths.some(Boolean) ? ray.normal().mul(ray.table([...widths, 0])(line)) : real(0);
-      const cosine = f`1 - (${ray.table(qs)(line)} * (1 + ${spread}) / ${k})^2 / 2`;
+      const gaussian = widths.some(Boolean) ? ray.normal().mul(ray.table([...widths, 0])(line)) : real(0);
+      const even = spreads.some(Boolean) ? anyAngle(ray).mul(ray.table([...spreads, 0])(line)) : real(0);
+      const cosine = f`1 - (${ray.table(qs)(line)} * (1 + ${gaussian} + ${even}) / ${k})^2 / 2`;
       return { cosine, weight: real(cosine.ge(-1)) };
     },
   };
@@ -160,7 +160,7 @@ const powder = defineLaw({
   parameters: { lines: data(), volume: positive(), absorption: notNegative(0) },
   make({ lines, volume, absorption }) {
     const isLine = (line: PowderLine): boolean =>
-      isNumbers([line?.q, line?.strength, line?.width ?? 0]) && line.q > 0 && line.strength >= 0;
+      isNumbers([line?.q, line?.strength, line?.width ?? 0, line?.spread ?? 0]) && line.q > 0 && line.strength >= 0;
     demand(Array.isArray(lines) && lines.every(isLine), 'each line needs a q above 0 and a strength of at least 0');
     return powderMaterial(lines, volume, absorption);
   },

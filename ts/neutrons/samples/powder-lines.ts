@@ -1,8 +1,7 @@
-// Lists of powder lines: McStas's .laz and .lau files, and the plain form of MCViNE's peaks.py.
+// Lists of powder lines, and McStas's .laz and .lau files of them.
 import { InputError } from '../../runtime/errors.js';
 import { cos } from '../../runtime/math.js';
 import { DEGREE } from '../../runtime/vec3.js';
-import { expressionsOf, quantityOf, real } from '../text/expression.js';
 import { parseTable } from '../text/table.js';
 import { TURN } from '../units.js';
 
@@ -13,11 +12,19 @@ export interface PowderLine {
   strength: number;
   /** The standard deviation of Δd/d. */
   width?: number;
+  /** Half the span over which Δd/d is spread evenly, as in MCViNE. */
+  spread?: number;
+}
+
+/** With the columns that a sample's parameters may replace: a factor of the strength, and a strain in parts per million. */
+export interface ListedLine extends PowderLine {
+  debyeWaller?: number;
+  strain?: number;
 }
 
 /** What the file does not say is undefined. */
 export interface PowderFile {
-  lines: PowderLine[];
+  lines: ListedLine[];
   /** Å³: as stated, and from the cell's edges and angles. */
   volume?: number;
   cellVolume?: number;
@@ -29,6 +36,7 @@ export interface PowderFile {
   /** g/cm³ */
   density?: number;
   debyeWaller?: number;
+  width?: number;
 }
 
 function volumeOf([a, b, c, ...angles]: number[]): number | undefined {
@@ -59,11 +67,11 @@ export function parsePowderFile(text: string, path: string): PowderFile {
     );
   const all = rows
     .map(({ line, values }) => {
-      const size = d ? TURN / d(values) : q ? q(values) : 2 * TURN * inverse!(values);
+      const size = d ? TURN / d(values) : (q?.(values) ?? 2 * TURN * inverse!(values));
       const squared = f2 ? f2(values) : f!(values) * f!(values);
       if (size < 0 || squared < 0 || j(values) < 0)
         throw new InputError(`${path}, line ${line}: a spacing, multiplicity or |F|² is negative`);
-      return { q: size * (1 - 1e-6 * (strain?.(values) ?? 0)), j: j(values), squared, values };
+      return { q: size, j: j(values), squared, values };
     })
     .filter((row) => row.q > 0 && row.q < Infinity && row.j > 0);
   // A Laue list has a row for each of the j equivalent reflections, so each row counts once. Friedel pairs show that it is one.
@@ -76,7 +84,9 @@ export function parsePowderFile(text: string, path: string): PowderFile {
   return {
     lines: all.map(({ q, j, squared, values }) => ({
       q,
-      strength: j * squared * (damping?.(values) || 1),
+      strength: j * squared,
+      debyeWaller: damping && (damping(values) || 1),
+      strain: strain?.(values),
       width: width?.(values),
     })),
     volume,
@@ -87,28 +97,6 @@ export function parsePowderFile(text: string, path: string): PowderFile {
     incoherent: header('sigma_inc', 'sigma_i')[0],
     density: header('density')[0],
     debyeWaller: header('DW', 'Debye_Waller')[0],
+    width: header('delta_d_d/d')[0],
   };
-}
-
-/** The Python is read, not run: it may hold Peak(…) calls with keywords, and assignments of numbers. */
-export function parsePeaks(text: string, path: string): PowderFile {
-  const [lines, names]: [PowderLine[], Map<string, number>] = [[], new Map()];
-  text.split(/\r\n?|\n/).forEach((content, i) => {
-    const place = `${path}, line ${i + 1}`;
-    const value = (formula: string): number =>
-      quantityOf(expressionsOf(formula, place, 'mcvine')[0], (name) =>
-        names.has(name) ? real(names.get(name)!) : undefined,
-      ).value;
-    const rest = content.replace(/#.*/, '').replace(/Peak\(([^()]*)\)\s*,?/g, (_, inner: string) => {
-      const given = Object.fromEntries(inner.split(',').map((pair) => pair.split('=').map((part) => part.trim())));
-      lines.push({ q: value(given.q ?? ''), strength: value(given.multiplicity ?? '') * value(given.F_squared ?? '') });
-      return '';
-    });
-    if (/^\s*(from \S+ import Peak|class cross_sections:|(peaks\s*=\s*\[)?\s*\]?)\s*$/.test(rest)) return;
-    const [, name, formula] = /^\s*(\w+)\s*=(.*)$/.exec(rest) ?? [];
-    if (!name) throw new InputError(`${place}: only Peak(…) and assignments of numbers are supported`);
-    names.set(name, value(formula));
-  });
-  if (lines.length === 0) throw new InputError(`${path}: has no Peak(…)`);
-  return { lines, cellVolume: names.get('unitcell_volume'), units: 1, absorption: names.get('abs') };
 }

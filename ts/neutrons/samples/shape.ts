@@ -44,8 +44,13 @@ export const SIZES = {
 type Pose = Omit<PlacedBody, 'body'>;
 const AT_REST: Pose = { frame: { origin: [0, 0, 0], axes: IDENTITY }, moved: false, turned: false };
 
+const MAX_DEPTH = 100;
+/** In metres. The square of a size must keep the digits of a thin wall. */
+const MAX_SIZE = 1e6;
+
 /** Checks the shape too. */
-export function solidOf(shape: Shape, pose = AT_REST): Solid {
+export function solidOf(shape: Shape, pose = AT_REST, depth = 0): Solid {
+  if (depth > MAX_DEPTH) throw new InputError(`shapes may be nested at most ${MAX_DEPTH} deep`);
   const kind = shape?.kind;
   const { frame } = pose;
   if (Object.hasOwn(SIZES, kind))
@@ -53,6 +58,8 @@ export function solidOf(shape: Shape, pose = AT_REST): Solid {
       const value = (shape as unknown as Record<string, number>)[size];
       if (!Number.isFinite(value) || value < 0 || (value === 0 && size !== 'inRadius'))
         throw new InputError(`the ${size} of a ${kind} must be above 0, not ${value}`);
+      if (value > MAX_SIZE)
+        throw new InputError(`the ${size} of a ${kind} must be at most ${MAX_SIZE} m, not ${value}`);
     }
   switch (kind) {
     case 'sphere':
@@ -77,15 +84,19 @@ export function solidOf(shape: Shape, pose = AT_REST): Solid {
     case 'difference':
       if (!Array.isArray(shape.parts) || shape.parts.length < (kind === 'union' ? 1 : 2))
         throw new InputError(`a ${kind} needs two or more parts`);
-      return { operation: kind, parts: shape.parts.map((part) => solidOf(part, pose)) };
+      return { operation: kind, parts: shape.parts.map((part) => solidOf(part, pose, depth + 1)) };
     case 'translation':
       if (!isVector(shape.vector)) throw new InputError('the vector of a translation must be three finite numbers');
-      return solidOf(shape.body, { ...pose, frame: { ...frame, origin: outOf(frame, shape.vector) }, moved: true });
+      return solidOf(
+        shape.body,
+        { ...pose, frame: { ...frame, origin: outOf(frame, shape.vector) }, moved: true },
+        depth + 1,
+      );
     case 'rotation': {
       if (!isVector(shape.axis) || norm(shape.axis) === 0 || !Number.isFinite(shape.angle))
         throw new InputError('a rotation needs an axis that is not zero, and an angle');
       const axes = multiply(frame.axes, rotation(unit(shape.axis), shape.angle * DEGREE));
-      return solidOf(shape.body, { ...pose, frame: { ...frame, axes }, turned: true });
+      return solidOf(shape.body, { ...pose, frame: { ...frame, axes }, turned: true }, depth + 1);
     }
     default:
       throw new InputError(`there is no shape "${kind}"`);

@@ -3,6 +3,7 @@
 import { bool, type Expr, int, real, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import type { Ray } from '../ray.js';
+import { demand } from '../settings.js';
 import { THERMAL_SPEED } from '../units.js';
 import { deflected, times, vectorOf } from '../vector.js';
 import { isInside, spanOf } from './crossing.js';
@@ -23,24 +24,41 @@ export interface Sampling {
   chance?(ray: Ray, count: Expr, trueChance: Expr): Expr;
   /** Scattered rays that are lighter are dropped. */
   leastWeight?: Expr;
+  /** For how long a ray flies that collides no more, after `count` scatterings. By default, until it leaves the material. */
+  lastFlight?(ray: Ray, exits: Exits, count: Expr): Expr;
+  /** Whether the way out after the last order is absorbed as at the speed before that scattering. */
+  absorbsAtEarlierSpeed?: boolean;
+}
+
+/** Times from now, for a flight that does not collide. All are zero if it meets nothing. */
+export interface Exits {
+  material: Expr;
+  /** The same, less the voids between the pieces of material. */
+  materialWithoutVoids: Expr;
+  /** When it leaves the last body, which may be a void. */
+  bodies: Expr;
 }
 
 const MOST_SCATTERINGS = 100_000;
+/** The kernel's size grows with the bodies, and the time for a flight with their square. A sample in a can has under ten. */
+const MOST_BODIES = 200;
 /** Below this, series keep the digits that 1 − exp(−x) and log(1 − x) would lose. */
 const SMALL = 1e-5;
 
 /** How far a flight gets. Depths are in mean free paths. */
 interface Reach {
-  /** Whether it got to the depth asked for, at `time` and in `region`. If not, it leaves the last material at `time`. */
+  /** Whether it got to the depth asked for, at `time` and in `region`. If not, it has `exits`. */
   collides: Expr;
   time: Expr;
   region: Expr;
   depth: Expr;
+  exits: Exits;
 }
 
 /** `rates` are the regions' collisions a second. */
 function flight(ray: Ray, regions: readonly Region[], rates: readonly Expr[]): (depth: Expr) => Reach {
   const bodies = regions.flatMap(({ solid }) => bodiesOf(solid));
+  demand(bodies.length <= MOST_BODIES, `a sample may have at most ${MOST_BODIES} bodies, not ${bodies.length}`);
   const spans = new Map(
     bodies.map((body) => [body, spanOf(body, ray.position, ray.velocity, (value) => ray.number(value))]),
   );
@@ -48,18 +66,20 @@ function flight(ray: Ray, regions: readonly Region[], rates: readonly Expr[]): (
     const [enters, leaves] = [spans.get(bodies[0])![0].max(0), spans.get(bodies[0])![1]];
     const [hits, depth] = [enters.lt(leaves), leaves.sub(enters).max(0).mul(rates[0])];
     return (wanted) => {
-      const collides = wanted.lt(depth);
-      const time = select(collides, enters.add(wanted.div(rates[0])), select(hits, leaves, 0));
-      return { collides, time, region: int(0), depth };
+      const exit = select(hits, leaves, 0);
+      const exits = { material: exit, materialWithoutVoids: exit, bodies: exit };
+      return { collides: wanted.lt(depth), time: enters.add(wanted.div(rates[0])), region: int(0), depth, exits };
     };
   }
   // A body that the flight misses is no reason to stop.
   const surfaces = [...spans.values()].flatMap((span) => span.map((time) => select(span[0].lt(span[1]), time, -1)));
   return (wanted) => {
-    const [now, time, depth] = [ray.variable(0), ray.variable(0), ray.variable(0)];
-    const [collides, region] = [ray.variable(bool(0)), ray.variable(int(0))];
+    const [now, time, withoutVoids, depth] = [0, 0, 0, 0].map((zero) => ray.variable(zero));
+    const collides = ray.variable(bool(0));
+    const region = ray.variable(int(0));
     ray.loop(surfaces.length, () => {
-      const [start, before] = [now.value, depth.value];
+      const start = now.value;
+      const before = depth.value;
       const end = surfaces.reduce(
         (first, surface) => select(surface.gt(start), first.min(surface), first),
         real(Infinity),
@@ -74,36 +94,40 @@ function flight(ray: Ray, regions: readonly Region[], rates: readonly Expr[]): (
         region.value = holds.reduceRight((later, inside, i) => select(inside, int(i), later), int(0));
         ray.break();
       });
-      [now.value, depth.value, time.value] = [end, after, select(rate.gt(0), end, time.value)];
+      const entered = select(before.gt(0), withoutVoids.value, start);
+      withoutVoids.value = select(rate.gt(0), entered.add(end.sub(start)), withoutVoids.value);
+      time.value = select(rate.gt(0), end, time.value);
+      now.value = end;
+      depth.value = after;
     });
-    return { collides: collides.value, time: time.value, region: region.value, depth: depth.value };
+    const exits = { material: time.value, materialWithoutVoids: withoutVoids.value, bodies: now.value };
+    return { collides: collides.value, time: exits.material, region: region.value, depth: depth.value, exits };
   };
 }
 
-function leave(ray: Ray, when: Expr, time: Expr, factor: Expr): void {
-  ray.if(when, () => {
-    ray.fly(time);
-    ray.weight = ray.weight.mul(factor);
-    ray.absorb(ray.weight.eq(0));
-    ray.break();
-  });
-}
-
 /** Takes the ray to its next collision, or out of the loop. Absorption only ever lowers its weight. */
-function collide(ray: Ray, reach: (depth: Expr) => Reach, count: Expr, isLast: Expr, { chance }: Sampling): Reach {
+function collide(ray: Ray, reach: (depth: Expr) => Reach, count: Expr, isLast: Expr, sampling: Sampling): Reach {
+  const { chance, lastFlight } = sampling;
+  const leave = (when: Expr, exits: Exits, factor: Expr): void =>
+    ray.if(when, () => {
+      ray.fly(lastFlight?.(ray, exits, count) ?? exits.material);
+      ray.weight = ray.weight.mul(factor);
+      ray.absorb(ray.weight.eq(0));
+      ray.break();
+    });
   if (!chance) {
     const next = reach(select(isLast, Infinity, ray.uniform().log().neg()));
     ray.if(isLast, () => (ray.weight = ray.weight.mul(next.depth.neg().exp())));
-    leave(ray, next.collides.not(), next.time, real(1));
+    leave(next.collides.not(), next.exits, real(1));
     return next;
   }
-  const { depth, time } = reach(real(Infinity));
+  const { depth, exits } = reach(real(Infinity));
   const passing = depth.neg().exp();
-  leave(ray, isLast.or(depth.eq(0)), time, passing);
+  leave(isLast.or(depth.eq(0)), exits, passing);
   const colliding = select(depth.lt(SMALL), f`${depth} * (1 - ${depth} / 2)`, f`1 - ${passing}`);
   const forced = chance(ray, count, colliding);
   const pick = ray.uniform();
-  leave(ray, pick.ge(forced), time, passing.div(f`1 - ${forced}`));
+  leave(pick.ge(forced), exits, passing.div(f`1 - ${forced}`));
   const ratio = colliding.div(forced);
   ray.weight = ray.weight.mul(ratio);
   const share = ray.uniform().mul(colliding);
@@ -113,21 +137,26 @@ function collide(ray: Ray, reach: (depth: Expr) => Reach, count: Expr, isLast: E
 export function transport(ray: Ray, regions: readonly Region[], sampling: Sampling): void {
   const isPolarised = ray.spin.some((part) => !part.is(0));
   const order = ray.number(sampling.order);
+  const earlierSpeed = sampling.absorbsAtEarlierSpeed ? ray.variable(ray.speed) : undefined;
   ray.loop(MOST_SCATTERINGS + 1, (count) => {
     ray.giveUp(count.eq(MOST_SCATTERINGS));
     const speed = ray.speed;
+    const isLast = real(count).ge(order);
+    const absorbing = earlierSpeed ? select(isLast, speed.div(earlierSpeed.value), 1) : real(1);
+    if (earlierSpeed) earlierSpeed.value = speed;
     const parts = regions.map(({ material, packing }) => {
       if (!material) return { scattering: real(0), rate: real(0) };
       const scattering = scatteringOf(material, ray, speed).mul(ray.number(packing)).mul(speed);
       // Absorption goes as 1/v per metre, which is a steady rate.
-      return { scattering, rate: scattering.add(ray.number(packing * material.absorption * THERMAL_SPEED)) };
+      const absorption = ray.number(packing * material.absorption * THERMAL_SPEED).mul(absorbing);
+      return { scattering, rate: scattering.add(absorption) };
     });
     const reach = flight(
       ray,
       regions,
       parts.map(({ rate }) => rate),
     );
-    const { time, region } = collide(ray, reach, count, real(count).ge(order), sampling);
+    const { time, region } = collide(ray, reach, count, isLast, sampling);
     ray.fly(time);
     ray.take();
 

@@ -1,26 +1,32 @@
 // Expressions in C, as McStas files have them, or in MCViNE's notation, where ^ and ** are powers and 1/2 is a half.
 import { InputError } from '../../runtime/errors.js';
 import * as math from '../../runtime/math.js';
+import {
+  commonType,
+  converted,
+  integer,
+  isInteger,
+  literal,
+  type NumberType,
+  type Quantity,
+  real,
+  truth,
+  TYPE_WORD,
+  typeOfWords,
+} from './c-types.js';
 import { Tokens } from './tokens.js';
 
-/** C divides integers without remainder, so a number knows which it is. */
-export interface Quantity {
-  value: number;
-  integer: boolean;
-}
 export type Value = Quantity | string | Quantity[];
 
 export type Expression = { place: string } & (
   | { kind: 'value'; value: Value }
   | { kind: 'name'; name: string }
-  /** An operator by its symbol ("neg", "?:", "[]", "(int)" and "(double)" too), or a function by its name. */
-  | { kind: 'apply'; operation: string; operands: Expression[] }
+  /** An operator by its symbol ("neg", "?:" and "[]" too), a function by its name, or a "cast" to a `type`. */
+  | { kind: 'apply'; operation: string; operands: Expression[]; type?: NumberType }
 );
 
 export type Dialect = 'c' | 'mcvine';
 export type Scope = (name: string) => Value | undefined;
-
-export const real = (value: number): Quantity => ({ value, integer: false });
 
 const LEVELS = [['||'], ['&&'], ['==', '!='], ['<', '<=', '>', '>='], ['+', '-'], ['*', '/', '%']];
 const MAX_DEPTH = 100;
@@ -43,7 +49,8 @@ const FUNCTIONS = new Map<string, (...operands: number[]) => number>(
 );
 
 export function parseExpression(tokens: Tokens, dialect: Dialect): Expression {
-  let [depth, terms] = [0, 0];
+  let depth = 0;
+  let terms = 0;
   const apply = (operation: string, ...operands: Expression[]): Expression => ({
     kind: 'apply',
     operation,
@@ -51,8 +58,17 @@ export function parseExpression(tokens: Tokens, dialect: Dialect): Expression {
     place: operands[0]?.place ?? tokens.here,
   });
 
+  const cast = (type: NumberType, operand: Expression): Expression => ({
+    kind: 'apply',
+    operation: 'cast',
+    operands: [operand],
+    type,
+    place: operand.place,
+  });
+
   function primary(): Expression {
-    const [{ kind, text }, place] = [tokens.peek(), tokens.here];
+    const { kind, text } = tokens.peek();
+    const place = tokens.here;
     if (tokens.take('(')) {
       const inner = conditional();
       tokens.expect(')');
@@ -62,10 +78,10 @@ export function parseExpression(tokens: Tokens, dialect: Dialect): Expression {
     tokens.next();
     if (kind === 'text') return { kind: 'value', value: text.slice(1, -1).replace(/\\(["\\])/g, '$1'), place };
     if (kind === 'number') {
-      const integer = dialect === 'c' && /^\d+l?$/i.test(text);
-      if (integer && /^0\d*[1-9]\d/.test(text))
+      if (dialect === 'mcvine') return { kind: 'value', value: real(parseFloat(text)), place };
+      if (/^0+[1-9]\d+[ul]*$/i.test(text))
         throw new InputError(`${place}: C reads ${text} as octal; leave out the leading zero`);
-      return { kind: 'value', value: { value: parseFloat(text), integer }, place };
+      return { kind: 'value', value: literal(text), place };
     }
     const name: Expression = { kind: 'name', name: text, place };
     if (tokens.take('[')) {
@@ -79,6 +95,8 @@ export function parseExpression(tokens: Tokens, dialect: Dialect): Expression {
     const operands = tokens.list(')', conditional);
     if (operands.length !== arity)
       throw new InputError(`${place}: ${text} takes ${arity}, not ${operands.length} values`);
+    // C's abs takes an int, so it drops the fraction of what it is given.
+    if (text === 'abs' && dialect === 'c') return apply(text, cast('int', operands[0]));
     return apply(text, ...operands);
   }
 
@@ -86,9 +104,12 @@ export function parseExpression(tokens: Tokens, dialect: Dialect): Expression {
     if (tokens.take('-')) return apply('neg', unary());
     if (tokens.take('!')) return apply('!', unary());
     if (tokens.take('+')) return unary();
-    if (tokens.sees('(') && tokens.sees(')', 2) && /^(int|long|double|float)$/.test(tokens.peek(1).text)) {
-      const [, type] = [tokens.next(), tokens.next(), tokens.next()];
-      return apply(/int|long/.test(type.text) ? '(int)' : '(double)', unary());
+    if (dialect === 'c' && tokens.sees('(') && TYPE_WORD.test(tokens.peek(1).text)) {
+      tokens.next();
+      const words: string[] = [];
+      while (TYPE_WORD.test(tokens.peek().text) && !tokens.sees('char')) words.push(tokens.next().text);
+      tokens.expect(')');
+      return cast(typeOfWords(words), unary());
     }
     const base = primary();
     if (!tokens.sees('^') && !tokens.sees('**')) return base;
@@ -99,7 +120,9 @@ export function parseExpression(tokens: Tokens, dialect: Dialect): Expression {
 
   const nested = (parse: () => Expression) => (): Expression => {
     if (++depth > MAX_DEPTH || ++terms > MAX_TERMS)
-      throw tokens.fault('the expression is too long or too deeply nested');
+      throw tokens.fault(
+        `the expression is too long or too deeply nested (the limits are ${MAX_TERMS} terms and ${MAX_DEPTH / 2} brackets)`,
+      );
     const parsed = parse();
     depth--;
     return parsed;
@@ -129,30 +152,58 @@ export function expressionsOf(text: string, place: string, dialect: Dialect, cou
     count > 1 ? text.replace(/^\s*[([]([^]*)[)\]]\s*$/, (all, inner) => (/^[^(]*\)/.test(inner) ? all : inner)) : text;
   const tokens = new Tokens(bare, () => place);
   const found = [parseExpression(tokens, dialect)];
-  while (found.length < count && (tokens.expect(','), true)) found.push(parseExpression(tokens, dialect));
+  while (found.length < count) {
+    tokens.expect(',');
+    found.push(parseExpression(tokens, dialect));
+  }
   if (tokens.peek().kind !== 'end') throw tokens.unexpected('an operator or the end');
   return found;
 }
 
-const OPERATORS: Record<string, (a: number, b: number) => number | boolean> = {
-  '+': (a, b) => a + b,
-  '-': (a, b) => a - b,
-  '*': (a, b) => a * b,
-  '/': (a, b) => a / b,
-  '%': (a, b) => a % b,
-  '<': (a, b) => a < b,
-  '<=': (a, b) => a <= b,
-  '>': (a, b) => a > b,
-  '>=': (a, b) => a >= b,
-  '==': (a, b) => a === b,
-  '!=': (a, b) => a !== b,
-  '!': (a) => a === 0,
-  neg: (a) => -a,
-};
+const COMPARISONS = new Map<string, (a: number | bigint, b: number | bigint) => boolean>([
+  ['<', (a, b) => a < b],
+  ['<=', (a, b) => a <= b],
+  ['>', (a, b) => a > b],
+  ['>=', (a, b) => a >= b],
+  ['==', (a, b) => a === b],
+  ['!=', (a, b) => a !== b],
+]);
+
+/** Each for real numbers and for integers. */
+const OPERATORS = new Map<string, [(a: number, b: number) => number, (a: bigint, b: bigint) => bigint]>([
+  ['+', [(a, b) => a + b, (a, b) => a + b]],
+  ['-', [(a, b) => a - b, (a, b) => a - b]],
+  ['*', [(a, b) => a * b, (a, b) => a * b]],
+  ['/', [(a, b) => a / b, (a, b) => a / b]],
+  ['%', [(a, b) => a % b, (a, b) => a % b]],
+  ['neg', [(a) => -a, (a) => -a]],
+  ['abs', [Math.abs, (a) => (a < 0n ? -a : a)]],
+]);
+
+/** An operator, after C has brought its operands to one type. */
+function operate(operation: string, operands: Quantity[], place: string): Quantity {
+  const type = commonType(...operands.map((operand) => operand.type));
+  const [a, b = a] = operands.map((operand) => converted(operand, type)!);
+  const compare = COMPARISONS.get(operation);
+  if (compare) return truth(compare(a.exact ?? a.value, b.exact ?? b.value));
+  const [ofReals, ofIntegers] = OPERATORS.get(operation)!;
+  if (!isInteger(type)) return converted(real(ofReals(a.value, b.value)), type)!;
+  if (b.value === 0 && (operation === '/' || operation === '%'))
+    throw new InputError(`${place}: an integer is divided by zero`);
+  return integer(ofIntegers(a.exact!, b.exact!), type);
+}
+
+export function castTo(type: NumberType, quantity: Quantity, place: string): Quantity {
+  const result = converted(quantity, type);
+  if (!result) throw new InputError(`${place}: ${quantity.value} does not fit the type ${type}`);
+  return result;
+}
+
+const isQuantity = (value: Value): value is Quantity => typeof value === 'object' && 'value' in value;
 
 export function quantityOf(expression: Expression, scope: Scope): Quantity {
   const value = evaluate(expression, scope);
-  if (typeof value === 'object' && 'value' in value) return value;
+  if (isQuantity(value)) return value;
   throw new InputError(
     `${expression.place}: expected a number, but found ${typeof value === 'string' ? `"${value}"` : 'an array'}`,
   );
@@ -164,51 +215,44 @@ export function evaluate(expression: Expression, scope: Scope): Value {
   };
   if (expression.kind === 'value') return expression.value;
   if (expression.kind === 'name') return scope(expression.name) ?? fail(`${expression.name} is not defined`);
-  const { operation, operands } = expression;
+  const { operation, operands, place } = expression;
   const number = (i: number): number => quantityOf(operands[i], scope).value;
-  const whole = (value: number | boolean): Quantity => ({ value: Math.trunc(Number(value)) + 0, integer: true });
   switch (operation) {
     case '&&':
-      return whole(number(0) !== 0 && number(1) !== 0);
+      return truth(number(0) !== 0 && number(1) !== 0);
     case '||':
-      return whole(number(0) !== 0 || number(1) !== 0);
-    case '(int)':
-      return whole(number(0));
-    case '(double)':
-      return real(number(0));
+      return truth(number(0) !== 0 || number(1) !== 0);
+    case '!':
+      return truth(number(0) === 0);
+    case 'cast':
+      return castTo(expression.type!, quantityOf(operands[0], scope), place);
     case '?:': {
       const [chosen, other] = number(0) !== 0 ? [1, 2] : [2, 1];
       const value = evaluate(operands[chosen], scope);
-      return isInteger(value) && !hasIntegerType(operands[other], scope) ? real(value.value) : value;
+      return isQuantity(value) ? castTo(commonType(value.type, typeOf(operands[other], scope)), value, place) : value;
     }
     case '[]': {
       const array = evaluate(operands[0], scope);
-      return (Array.isArray(array) && array[number(1)]) || fail(`there is no element ${number(1)}`);
+      const index = number(1);
+      return (Array.isArray(array) && array[index]) || fail(`there is no element ${index}`);
     }
     case 'strcmp': {
       const [a, b] = operands.map((operand) => evaluate(operand, scope));
-      return typeof a === 'string' && typeof b === 'string'
-        ? whole(a < b ? -1 : a > b)
-        : fail('strcmp takes two strings');
+      if (typeof a !== 'string' || typeof b !== 'string') return fail('strcmp takes two strings');
+      return integer(BigInt(Number(a > b) - Number(a < b)));
     }
   }
   const values = operands.map((operand) => quantityOf(operand, scope));
-  const [a, b] = values.map(({ value }) => value);
-  const integers = values.every(({ integer }) => integer);
-  const result = FUNCTIONS.get(operation)?.(...values.map(({ value }) => value)) ?? OPERATORS[operation](a, b);
-  if (typeof result === 'boolean') return whole(result);
-  if (!integers || (FUNCTIONS.has(operation) && operation !== 'abs')) return real(result);
-  return Number.isFinite(result) ? whole(result) : fail('an integer is divided by zero');
+  if (OPERATORS.has(operation) || COMPARISONS.has(operation)) return operate(operation, values, place);
+  return real(FUNCTIONS.get(operation)!(...values.map(({ value }) => value)));
 }
 
-const isInteger = (value: Value): value is Quantity => typeof value === 'object' && 'value' in value && value.integer;
-
 /** The type of a branch that is not taken, which may well be one that cannot be evaluated. */
-function hasIntegerType(expression: Expression, scope: Scope): boolean {
+function typeOf(expression: Expression, scope: Scope): NumberType {
   try {
-    return isInteger(evaluate(expression, scope));
+    return quantityOf(expression, scope).type;
   } catch {
-    return true;
+    return 'int';
   }
 }
 

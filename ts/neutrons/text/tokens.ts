@@ -11,7 +11,7 @@ const PATTERN = new RegExp(
   [
     // McStas also takes a line that starts with "% " as a comment.
     /(?<skip>\s|\/\*[^]*?\*\/|\/\/.*|(?<=^[ \t]*)%(?:[ \t%].*)?$)/,
-    /(?<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?[fFlL]?)/,
+    /(?<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?:[fF]|[uUlL]{1,3})?)/,
     /(?<name>[A-Za-z_]\w*)/,
     /(?<text>"(?:[^"\\\n]|\\.)*")/,
     /(?<symbol>%\{|%\}|\/\*|\*\*|&&|\|\||\+\+|--|[-+*/<>=!]=|'(?:[^'\\\n]|\\.)'|[^])/,
