@@ -94,7 +94,8 @@ test('a perfect taper trades width for divergence, and a curved guide turns the 
       ['Guide_curved', 0, { w1: 0.02, h1: 0.02, l: 10, curvature, ...PERFECT }],
       ['Monitor', 0, { xwidth: 0.02, yheight: 0.02 }, exit],
     ]);
-    expect(bent.last.count).toBe(2e5);
+    // The walls end in a plane of constant z, so the inner one reaches a little past this monitor.
+    expect(bent.last.count).toBeGreaterThan(0.995 * 2e5);
   }
 });
 

@@ -148,7 +148,7 @@ describeWithData("MCViNE's assemblies", () => {
     ['orders_1_to_5', 'iqe_orders_1_to_5.csv', 1],
   ])('uranium nitride has its lines every 50 meV: %s', async (key, table, multiple_scattering) => {
     const reference = readReference('neutrons', 'mcvine_samples', 'UN')[key];
-    const monitor = { Ei: 500, Qmax: 32, nQ: 32, Emin: -25, Emax: 375, nE: 8, restore_neutron: 1 };
+    const monitor = { Ei: 500, Qmax: 32, nQ: 32, Emin: -25, Emax: 375, nE: 8, normalise: 0 };
     const { monitors, bins } = await traced(
       [
         narrowBeam({ E0: 500, dE: 5 }),
@@ -204,7 +204,7 @@ describeWithData("MCViNE's assemblies", () => {
   });
 
   test("nickel's table comes back from a thin sample", async () => {
-    const { bins } = await qe('Ni_SQE', { Qmin: 3, Qmax: 8, nQ: 5, Emin: -20, Emax: 30, nE: 5 });
+    const { bins } = await qe('Ni_SQE', { Qmin: 3, Qmax: 8, nQ: 5, Emin: -20, Emax: 30, nE: 5, normalise: 0 });
     const table = readFileSync(path('mcvine_samples', 'Ni_SQE', 'sqe.csv'), 'utf8')
       .trim()
       .split('\n')

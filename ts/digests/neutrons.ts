@@ -1,5 +1,5 @@
 // Written by `make digests`.
 // prettier-ignore
 export default {
-  'neutrons.trace': '9e857628c50baebccf3d95855765ec13bf5da078d2e8738555f3282582e9737c',
+  'neutrons.trace': 'c5f593d1909e3bd44dfd1e406baf083fb73eba7ca9089cfd177176fbca257501',
 };

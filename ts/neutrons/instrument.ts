@@ -76,7 +76,7 @@ export const faultOf = ({ place, name, type }: Entry, message: string): InputErr
 
 const KEYS = ['name', 'type', 'parameters', 'at', 'relative', 'rotated', 'rotatedRelative', 'when', 'group', 'split'];
 const MAX_SPLIT = 100_000;
-/** The largest of McStas's example instruments has under 2,000. */
+/** A long guide that is cut into pieces has some hundreds. */
 const MAX_COMPONENTS = 20_000;
 /** In metres. Further out, a position is no longer known to a nanometre. */
 const MAX_DISTANCE = 1e6;

@@ -22,6 +22,9 @@ import {
 } from './guide-walls.js';
 import { type Coating, measuredMirror, type Mirror, supermirror } from './supermirror.js';
 
+/** McStas's own default is 800. */
+const MOST_SEGMENTS = 100_000;
+
 const OPENINGS = { w1: positive(), h1: positive(), w2: notNegative(0), h2: notNegative(0), l: positive() };
 const coating = (R0: number, Qc: number, alpha: number, m: number): Record<keyof Coating, ReturnType<typeof any>> => ({
   R0: fraction(R0),
@@ -154,7 +157,7 @@ const guideTapering = defineComponent({
       w1: notNegative(0),
       h1: notNegative(0),
       l: positive(),
-      segno: count(800),
+      segno: { ...count(800), most: MOST_SEGMENTS },
       R0: fraction(0.99),
       W: positive(0.003),
     },

@@ -135,7 +135,8 @@ export async function readXml(files: FileSystem, path: string): Promise<XmlNode>
       line += text.slice(counted, (counted = element.start)).split(/\r\n?|\n/).length - 1;
       const own = element.children.map((child) => (child.type === 'text' ? (child as unknown as XmlElement).text : ''));
       const node = new XmlNode(element.name, element.attributes, own.join('').trim(), `${file}, line ${line}`);
-      if (++count > MAX_ELEMENTS || depth > MAX_DEPTH) throw node.fault('there are too many elements, or too deep');
+      if (++count > MAX_ELEMENTS || depth > MAX_DEPTH)
+        throw node.fault(`there are too many elements, or too deep (the limits are ${MAX_ELEMENTS} and ${MAX_DEPTH})`);
       for (const [i, child] of element.children.entries()) {
         if (child.type === 'element') node.children.push(await convert(child as XmlElement, depth + 1));
         for (const name of own[i].split('\0').filter((_, k) => k % 2 === 1)) {

@@ -53,14 +53,23 @@ export interface LawType<Table extends ParameterTable = ParameterTable> {
 export const defineLaw = <Table extends ParameterTable>(definition: LawType<Table>): LawType =>
   definition as unknown as LawType;
 
-export async function materialOf(law: Law, laws: ReadonlyMap<string, LawType>): Promise<Material> {
-  const { type, place, ...given } = law ?? {};
-  const definition = laws.get(type);
-  demand(definition, `there is no scattering law "${type}"; there are ${[...laws.keys()].join(', ')}`);
-  return explained(
-    (message) => new InputError(`${place ?? `the law ${type}`}: ${message}`),
-    () => definition.make(settingsOf(definition.parameters, given), (part) => materialOf(part, laws)),
-  );
+/** Each is drawn from at every collision, so the kernel grows with them. */
+const MOST_LAWS = 100;
+
+export function materialOf(whole: Law, laws: ReadonlyMap<string, LawType>): Promise<Material> {
+  let count = 0;
+  async function make(law: Law): Promise<Material> {
+    const { type, place, ...given } = law ?? {};
+    const definition = laws.get(type);
+    demand(definition, `there is no scattering law "${type}"; there are ${[...laws.keys()].join(', ')}`);
+    count++;
+    demand(count <= MOST_LAWS, `a scatterer may have at most ${MOST_LAWS} laws`);
+    return explained(
+      (message) => new InputError(`${place ?? `the law ${type}`}: ${message}`),
+      () => definition.make(settingsOf(definition.parameters, given), make),
+    );
+  }
+  return make(whole);
 }
 
 export const scatteringOf = ({ scattering }: Material, ray: Ray, speed: Expr): Expr =>
