@@ -1,4 +1,5 @@
 // The syntax of CIF 1.1, for models, reflections, monomer libraries and image headers. Tags are matched in any case.
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { InputError } from '../runtime/errors.js';
 
 /** Undefined stands for CIF's `?` and `.`. */
@@ -143,10 +144,7 @@ const withNewlines = (text: string): string => (text.includes('\r') ? text.repla
 
 /** Without a byte-order mark, and with \n at the end of each line. */
 export function decodeText(bytes: Uint8Array): string {
-  const mark = 256 * bytes[0] + bytes[1];
-  return withNewlines(
-    new TextDecoder(mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8').decode(bytes),
-  );
+  return withNewlines(legacyHookDecode(bytes));
 }
 
 export const isCif = (text: string): boolean => /^\s*(data_|global_)/im.test(text.slice(0, 1 << 16));

@@ -1,6 +1,7 @@
 // Files compressed as a whole with gzip or bzip2, recognised by their first bytes and not by their names.
 import { InputError } from '../runtime/errors.js';
 import { memorySource, type ByteSource, type FileSystem } from './source.js';
+import { textOfFile } from './text.js';
 
 export type Compression = 'gzip' | 'bzip2';
 
@@ -115,16 +116,9 @@ export async function openContent(fileSystem: FileSystem, path: string, options?
 export const readFile = async (fileSystem: FileSystem, path: string): Promise<Uint8Array> =>
   readContent(fileSystem, await fileSystem.open(path));
 
-/** A text file in UTF-8, UTF-16 or, failing those, Windows-1252, without its byte-order mark. */
+/** A text file in UTF-8, UTF-16 or Windows-1252, without its byte-order mark. */
 export async function readText(fileSystem: FileSystem, path: string): Promise<string> {
-  const bytes = (await readFile(fileSystem, path)).slice();
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    return new TextDecoder('windows-1252').decode(bytes);
-  }
+  return textOfFile(await readFile(fileSystem, path));
 }
 
 /** A zlib stream, as in HDF5 and TIFF, of at most `size` bytes. */
