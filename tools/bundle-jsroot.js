@@ -23,9 +23,28 @@ const replaceImports = {
   },
 };
 
+// JSROOT skips the checksums of what it inflates. Its reader of trees is given a function that checks them too.
+const CHECKED = `import { R__unzip as unzip } from './io.mjs';
+export * from './io.mjs';
+export const inflated = { check: async () => {} };
+export async function R__unzip(stored, size, quiet, offset = 0) {
+  const content = await unzip(stored, size, true, offset);
+  if (content) await inflated.check(stored, offset, content);
+  return content;
+}`;
+const checkBaskets = {
+  name: 'check-baskets',
+  setup({ onResolve, onLoad }) {
+    const checked = { path: 'checked', namespace: 'checked' };
+    onResolve({ filter: /^checked$/ }, () => checked);
+    onResolve({ filter: /\/io\.mjs$/ }, ({ importer }) => (importer.endsWith('tree.mjs') ? checked : undefined));
+    onLoad({ filter: /./, namespace: 'checked' }, () => ({ contents: CHECKED, resolveDir: modules }));
+  },
+};
+
 await build({
   stdin: {
-    contents: `export { openFile, FileProxy } from './io.mjs'; export { TSelector, treeProcess } from './tree.mjs';`,
+    contents: `export { openFile, FileProxy, inflated, R__unzip } from 'checked'; export { TSelector, treeProcess } from './tree.mjs';`,
     resolveDir: modules,
   },
   outfile,
@@ -35,6 +54,8 @@ await build({
   minifyWhitespace: true,
   define: { 'import.meta': 'undefined' },
   logLevel: 'error',
-  plugins: [replaceImports],
+  plugins: [replaceImports, checkBaskets],
+  // It reports damage on the console as well as to its caller.
+  drop: ['console'],
   banner: { js: `/*! JSROOT and fzstd\n${licences.join('\n')}*/` },
 });

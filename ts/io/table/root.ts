@@ -1,17 +1,53 @@
 // ROOT trees whose branches hold one value for each entry, through JSROOT.
 import { InputError } from '../../runtime/errors.js';
 import type { ByteSource } from '../source.js';
-import { type Branch, type Directory, FileProxy, openFile, type RootFile, treeProcess, TSelector } from './jsroot.js';
+import {
+  type Branch,
+  type Directory,
+  FileProxy,
+  inflated,
+  openFile,
+  R__unzip,
+  type RootFile,
+  treeProcess,
+  TSelector,
+} from './jsroot.js';
+import { checkBlocks } from './root-checksums.js';
 import { type Column, Labels, type Table } from './table.js';
 
-async function treesIn(file: RootFile, folder: Directory, prefix = ''): Promise<string[]> {
-  const paths: string[] = [];
-  for (const { fClassName, fName } of folder.fKeys) {
-    if (/^(TTree|TNtupleD?)$/.test(fClassName)) paths.push(prefix + fName);
-    else if (/^TDirectory/.test(fClassName) && prefix.length < 500)
-      paths.push(...(await treesIn(file, await file.readDirectory(prefix + fName), `${prefix}${fName}/`)));
+inflated.check = checkBlocks;
+
+/** Of a record's key: its length in the file, the length of its content, and its own length. */
+const KEY = { stored: 0, content: 6, own: 14, bytes: 16 };
+const LONGEST_PATH = 500;
+
+/** Each tree's path, with the places of its records: one for each time that it was saved. */
+async function treesIn(
+  file: RootFile,
+  folder: Directory,
+  prefix = '',
+  found = new Map<string, number[]>(),
+): Promise<Map<string, number[]>> {
+  for (const { fClassName, fName, fSeekKey } of folder.fKeys) {
+    const path = prefix + fName;
+    if (/^(TTree|TNtupleD?)$/.test(fClassName)) found.set(path, [...(found.get(path) ?? []), fSeekKey]);
+    else if (/^TDirectory/.test(fClassName) && prefix.length < LONGEST_PATH)
+      await treesIn(file, await file.readDirectory(path), `${path}/`, found);
   }
-  return [...new Set(paths)];
+  return found;
+}
+
+/** For the records that describe a tree. Its baskets are checked as they are read. */
+async function checkRecord(source: ByteSource, offset: number): Promise<void> {
+  const viewOf = async (length: number): Promise<DataView> =>
+    new DataView(new Uint8Array(await source.read(offset, length)).buffer);
+  const key = await viewOf(KEY.bytes);
+  const stored = key.getUint32(KEY.stored);
+  const content = key.getUint32(KEY.content);
+  const keyLength = key.getUint16(KEY.own);
+  if (content <= stored - keyLength) return;
+  if (!(await R__unzip(await viewOf(stored), content, true, keyLength)))
+    throw new Error(`the record at byte ${offset} does not inflate`);
 }
 
 interface Leaf {
@@ -49,12 +85,15 @@ export async function rootTable(source: ByteSource, treeName?: string): Promise<
       ),
   });
   const file = await openFile(proxy).catch(damaged);
-  const trees = await treesIn(file, file).catch(damaged);
+  const records = await treesIn(file, file).catch(damaged);
+  const trees = [...records.keys()];
   const path = treeName === undefined && trees.length === 1 ? trees[0] : trees.find((tree) => tree === treeName);
   if (!path)
     throw new InputError(
       trees.length === 0 ? `${name}: it holds no TTree` : `${name}: give --tree, as one of ${trees.join(', ')}`,
     );
+  for (const offset of [file.fSeekInfo, ...(records.get(path) ?? [])])
+    if (offset > 0) await checkRecord(source, offset).catch(damaged);
   const tree = await file.readObject(path).catch(damaged);
   const leaves = leavesOf(tree);
 
@@ -79,7 +118,10 @@ export async function rootTable(source: ByteSource, treeName?: string): Promise<
     };
     if (tree.fEntries > 0) await treeProcess(tree, selector).catch(damaged);
     if (unreadable) throw new InputError(`${name}: branch ${unreadable} does not hold one number for each entry`);
-    if (entries !== tree.fEntries) damaged(new Error(`${entries} of ${tree.fEntries} entries were read`));
+    if (entries !== tree.fEntries)
+      damaged(
+        new Error(`a basket fails its checksum or does not inflate, after ${entries} of ${tree.fEntries} entries`),
+      );
     return columns.map(({ values, labels }) => ({ values, labels: labels.list.length > 0 ? labels.list : undefined }));
   }
 
