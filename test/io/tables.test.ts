@@ -71,7 +71,7 @@ test.each([
   ['x\ty\n1,234\t2\n5,678\t3\n', /"1,234" could have a decimal mark or a mark of thousands/],
   ['1,5\n2,25\n', /could be two numbers or one/],
   ['x,y,x\n1,2,3\n', /could be column 1 or 3/],
-  ['x,y\n', /no rows of numbers/],
+  ['a title\n', /no rows of numbers/],
 ])('%j is refused', (content, message) => expect(read(content)).rejects.toThrow(message));
 
 test('text that a spreadsheet would run stays text', () => {

@@ -1,6 +1,6 @@
 // Written by `make digests`.
 // prettier-ignore
 export default {
-  'formula.operations': 'e39cb9ee3a4745d7d2349018c398821bb04f6a5502818b5ba85e7264f2a6c7c1',
+  'formula.operations': '2946481f2fe8170a7a8f0923202f14d58bfe9fb6b4e6438bb5cfa7515f2e9270',
   'formula.walk': '41f65df22bec1bce7402b0c49287ba836619c9e19e4e6a295a3e0b8ed7781fe2',
 };

@@ -4,7 +4,7 @@ import type { TableSource } from '../io/table/open.js';
 import { pageOf, type Report } from '../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput, OutputName } from '../runtime/analysis.js';
 import { keepingWarnings } from '../runtime/warnings.js';
-import { sizeOf } from './effort.js';
+import { sizeOf } from './job-size.js';
 import { EVERY_FLAG, type FittingCommand, flagsOf } from './flags.js';
 import { withModelFile } from './model/assignments.js';
 import type { ModelOptions } from './options.js';

@@ -17,6 +17,7 @@ const SIGNS: ByOperation = {
   intAdd: '+',
   intSub: '-',
   intMul: '*',
+  intAnd: '&',
   lt: '<',
   le: '<=',
   eq: '==',
@@ -39,6 +40,7 @@ const VECTOR_CALLS: ByOperation = {
   intAdd: 'i32x4.add',
   intSub: 'i32x4.sub',
   intMul: 'i32x4.mul',
+  intAnd: 'v128.and',
 };
 const COMPARISONS: Partial<Record<ValueType, ByOperation>> = {
   real: { lt: 'f64x2.lt', le: 'f64x2.le', eq: 'f64x2.eq', min: 'f64x2.pmin', max: 'f64x2.pmax' },

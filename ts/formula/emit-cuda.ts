@@ -14,6 +14,7 @@ const SIGNS: Partial<Record<Operation, string>> = {
   le: '<=',
   eq: '==',
   and: '&',
+  intAnd: '&',
   or: '|',
 };
 const WRAPPING: Partial<Record<Operation, string>> = { intAdd: '+', intSub: '-', intMul: '*' };

@@ -11,7 +11,7 @@ export function everyOperation(a: Expr, b: Expr): Expr[] {
     ...[a.add(b), a.sub(b), a.mul(b), a.div(b), a.neg(), a.abs(), a.sqrt(), a.floor(), a.min(b), a.max(b)],
     ...[i.add(j), i.sub(j), i.mul(j), i.quotient(j), i.remainder(j), i.min(j), i.max(j), i.lt(j), i.le(j), i.eq(j)],
     ...[a.lt(b), a.le(b), a.eq(b), a.lt(0).and(b.gt(1)), a.lt(0).or(b.ne(1)), select(a.ge(b), i, j)],
-    ...[a.min(-0), a.max(Infinity), a.add(NaN), a.mul(5e-324), i.max(-2147483648)],
+    ...[a.min(-0), a.max(Infinity), a.add(NaN), a.mul(5e-324), i.max(-2147483648), i.commonBits(j)],
   ].map(real);
 }
 

@@ -28,6 +28,7 @@ export const ARITHMETIC = {
   intAdd: (a, b) => (a + b) | 0,
   intSub: (a, b) => (a - b) | 0,
   intMul: Math.imul,
+  intAnd: (a, b) => a & b,
   quotient: (a, b) => (b > 0 ? (a / b) | 0 : 0),
   toReal: (a) => a,
   toInt: (a) => Math.min(Math.max(a, -2147483648), 2147483647) | 0,
@@ -137,6 +138,11 @@ export class Expr {
   /** Of integers, rounded toward zero. A divisor below 1 gives 0. */
   quotient(divisor: Value): Expr {
     return Expr.node('quotient', 'int', [int(this), int(divisor)]);
+  }
+
+  /** Of integers, the bits that both have. */
+  commonBits(other: Value): Expr {
+    return Expr.node('intAnd', 'int', [int(this), int(other)]);
   }
 
   remainder(divisor: Value): Expr {

@@ -50,11 +50,16 @@ export function frontier(roots: readonly Expr[], accept: (node: Expr) => boolean
   return nodesOf(roots, below).filter((node) => node.op !== 'constant' && accept(node));
 }
 
-/** Rebuilds the graph from the leaves up. `change` gets each node with its operands already changed. */
-export function rewrite(roots: readonly Expr[], change: (node: Expr) => Expr): Expr[] {
+/** Rebuilds the graph from the leaves up. `change` gets each node with its operands already changed. What `isKept` picks stays whole. */
+export function rewrite(
+  roots: readonly Expr[],
+  change: (node: Expr) => Expr,
+  isKept?: (node: Expr) => boolean,
+): Expr[] {
   const made = new Map<Expr, Expr>();
   const get = (node: Expr): Expr => made.get(node) as Expr;
-  for (const node of nodesOf(roots)) made.set(node, change(rebuild(node, node.args.map(get))));
+  for (const node of nodesOf(roots, (node) => (isKept?.(node) ? [] : node.args)))
+    made.set(node, isKept?.(node) ? node : change(rebuild(node, node.args.map(get))));
   return roots.map(get);
 }
 

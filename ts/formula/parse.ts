@@ -1,5 +1,8 @@
-// Formulas as people type them, read into a tree. Nothing of the text reaches generated code.
-import { InputError } from '../runtime/errors.js';
+// Formulas as people type them, read into a tree. Nothing of the text reaches generated code. Where C, which ROOT
+// follows, and Python would group a formula differently, it needs brackets.
+import { formulaError, type Token, tokensOf } from './tokens.js';
+
+export { formulaError };
 
 /** `at` is the place in the text, from 0. Operators are calls, named by their sign. */
 export type Syntax = { at: number } & (
@@ -9,47 +12,33 @@ export type Syntax = { at: number } & (
   | { kind: 'call'; name: string; args: Syntax[]; named: Map<string, Syntax> }
 );
 
-interface Token {
-  kind: 'number' | 'name' | 'text' | 'sign' | 'end';
-  text: string;
-  at: number;
-}
+/** Of brackets, calls, signs and powers within one another. Each level takes some twenty frames of the stack. */
+export const MOST_NESTING = 200;
 
-// A name in backticks may hold any character, as a column's may.
-const TOKEN =
-  /(?<space>\s+|#.*)|(?<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)|(?<name>[\p{L}_][\p{L}\p{N}_]*(?:\.[\p{L}_][\p{L}\p{N}_]*)*)|`(?<quoted>[^`]*)`|"(?<text>[^"]*)"|'(?<single>[^']*)'|(?<sign>\*\*|[<>=!]=|&&|\|\||[-−+*×/%^()[\],<>!?:=~&|])/uy;
-const SPELLINGS = new Map(Object.entries({ '**': '^', '−': '-', '×': '*', '&': '&&', '|': '||' }));
-const WORDS = new Map(Object.entries({ and: '&&', or: '||', not: '!' }));
-const COMPARISONS = ['<', '<=', '>', '>=', '==', '!='];
-const MAX_DEPTH = 200;
+const RISING = ['<', '<='];
+const FALLING = ['>', '>='];
+const COMPARISONS = [...RISING, ...FALLING, '==', '!='];
+const ARITHMETIC_SIGNS = ['+', '-', '*', '/', '%', '<<', '>>'];
+const TESTS = [...COMPARISONS, '&&', '||', '!'];
 
-/** An error that shows the place in the formula. */
-export function formulaError(text: string, at: number, cause: string): InputError {
-  const flat = text.replace(/\s/g, ' ');
-  const shown = flat.length <= 100 ? flat : `…${flat.slice(Math.max(0, at - 40), at + 40)}…`;
-  return new InputError(`in the formula "${shown}", at character ${at + 1}: ${cause}`);
-}
+const call = ({ text, at }: Pick<Token, 'text' | 'at'>, ...args: Syntax[]): Syntax => ({
+  kind: 'call',
+  name: text,
+  args,
+  named: new Map(),
+  at,
+});
 
-function tokensOf(text: string): Token[] {
-  const tokens: Token[] = [];
-  for (let at = 0; at < text.length; at = TOKEN.lastIndex) {
-    TOKEN.lastIndex = at;
-    const groups = TOKEN.exec(text)?.groups;
-    if (!groups) throw formulaError(text, at, `'${[...text.slice(at, at + 2)][0]}' has no meaning here`);
-    const { number, name, quoted, sign } = groups;
-    if (number) tokens.push({ kind: 'number', text: number, at });
-    else if (sign || WORDS.has(name))
-      tokens.push({ kind: 'sign', text: SPELLINGS.get(sign) ?? WORDS.get(name) ?? sign, at });
-    else if (name || quoted !== undefined) tokens.push({ kind: 'name', text: name ?? quoted, at });
-    else if (!groups.space) tokens.push({ kind: 'text', text: groups.text ?? groups.single, at });
-  }
-  return [...tokens, { kind: 'end', text: '', at: text.length }];
-}
+/** Whether its value can only be true or false. */
+const isTest = (tree: Syntax): boolean => tree.kind === 'call' && TESTS.includes(tree.name);
 
+/** Its methods go from the loosest operator to the tightest. */
 class Parser {
   private readonly tokens: Token[];
   private place = 0;
   private depth = 0;
+  /** Comparisons that stand in no brackets, and runs of them joined by & or |. */
+  private readonly bare = new Set<Syntax>();
 
   constructor(private readonly text: string) {
     this.tokens = tokensOf(text);
@@ -57,37 +46,7 @@ class Parser {
 
   whole(): Syntax {
     const tree = this.chain(['~'], () => this.choice());
-    if (this.next.kind !== 'end') this.refuse(this.next.text === '=' ? "'==' to compare" : 'an operator');
-    return tree;
-  }
-
-  private get next(): Token {
-    return this.tokens[this.place];
-  }
-
-  private refuse(expected: string): never {
-    const found = this.next.kind === 'end' ? 'the formula ends' : `found '${this.next.text}'`;
-    throw formulaError(this.text, this.next.at, `expected ${expected}, but ${found}`);
-  }
-
-  private accept(...signs: string[]): Token | undefined {
-    return this.next.kind === 'sign' && signs.includes(this.next.text) ? this.tokens[this.place++] : undefined;
-  }
-
-  private expect(sign: string): void {
-    if (!this.accept(sign)) this.refuse(`'${sign}'`);
-  }
-
-  private chain(signs: string[], operand: () => Syntax): Syntax {
-    let left = operand();
-    for (let sign; (sign = this.accept(...signs));) left = call(sign, left, operand());
-    return left;
-  }
-
-  private deeper(read: () => Syntax): Syntax {
-    if (++this.depth > MAX_DEPTH) throw formulaError(this.text, this.next.at, 'it is nested too deeply');
-    const tree = read();
-    this.depth--;
+    if (this.next.kind !== 'end') this.expected(this.next.text === '=' ? "'==' to compare" : 'an operator');
     return tree;
   }
 
@@ -95,54 +54,79 @@ class Parser {
     const test = this.chain(['||'], () => this.chain(['&&'], () => this.negation()));
     const sign = this.accept('?');
     if (!sign) return test;
-    const first = this.deeper(() => this.choice());
+    const whenTrue = this.deeper(() => this.choice());
     this.expect(':');
-    return call(
-      { ...sign, text: 'if' },
-      test,
-      first,
-      this.deeper(() => this.choice()),
-    );
+    const whenFalse = this.deeper(() => this.choice());
+    return call({ ...sign, text: 'if' }, test, whenTrue, whenFalse);
   }
 
+  /** Python's `not` takes a whole comparison. */
   private negation(): Syntax {
-    const sign = this.accept('!');
-    return sign
-      ? call(
-          sign,
-          this.deeper(() => this.negation()),
-        )
-      : this.comparison();
+    const sign = this.accept('not');
+    if (!sign) return this.bitwise('|', () => this.bitwise('&', () => this.comparison()));
+    const operand = this.deeper(() => this.negation());
+    return call({ ...sign, text: '!' }, operand);
   }
 
-  // `a < x < b` means both, as in mathematics.
-  private comparison(): Syntax {
-    const operand = (): Syntax => this.chain(['+', '-'], () => this.chain(['*', '/', '%'], () => this.signed()));
+  /** C puts these below the comparisons and Python above. Between two tests, only C's reading has a meaning for arrays. */
+  private bitwise(symbol: '&' | '|', operand: () => Syntax): Syntax {
     let left = operand();
-    let all: Syntax | undefined;
-    for (let sign; (sign = this.accept(...COMPARISONS));) {
-      const test = call(sign, left, (left = operand()));
-      all = all ? call({ ...sign, text: '&&' }, all, test) : test;
+    for (let sign = this.accept(symbol); sign; sign = this.accept(symbol)) {
+      const right = operand();
+      const isBare = this.bare.has(left) || this.bare.has(right);
+      const areTests = isTest(left) && isTest(right);
+      if (isBare && !areTests)
+        this.refuse(
+          sign,
+          `'${symbol}' beside a comparison needs brackets, as in (a ${symbol} 1) == 1; between tests, write '${symbol}${symbol}'`,
+        );
+      left = call({ ...sign, text: areTests ? symbol + symbol : symbol }, left, right);
+      if (isBare) this.bare.add(left);
     }
+    return left;
+  }
+
+  /** `a < x < b` means both, as in mathematics. */
+  private comparison(): Syntax {
+    let left = this.shift();
+    let all: Syntax | undefined;
+    const direction = [RISING, FALLING].find((signs) => signs.includes(this.next.text)) ?? [];
+    for (let sign = this.accept(...COMPARISONS); sign; sign = this.accept(...COMPARISONS)) {
+      if (all && !direction.includes(sign.text))
+        this.refuse(sign, 'only comparisons that all rise or all fall may follow one another. Use brackets, or &&');
+      const right = this.shift();
+      const test = call(sign, left, right);
+      all = all ? call({ ...sign, text: '&&' }, all, test) : test;
+      left = right;
+    }
+    if (all) this.bare.add(all);
     return all ?? left;
   }
 
-  // −x^2 is −(x^2), and a^b^c is a^(b^c).
+  private shift(): Syntax {
+    const product = (): Syntax => this.chain(['*', '/', '%'], () => this.signed());
+    return this.chain(['<<', '>>'], () => this.chain(['+', '-'], product));
+  }
+
+  /** −x^2 is −(x^2), and a^b^c is a^(b^c). */
   private signed(): Syntax {
-    const sign = this.accept('-', '+');
-    if (sign) {
-      const operand = this.deeper(() => this.signed());
-      return sign.text === '+' ? operand : call({ ...sign, text: 'negative' }, operand);
-    }
+    const sign = this.accept('-', '+', '!');
+    if (!sign) return this.power();
+    const operand = this.deeper(() => this.signed());
+    if (sign.text === '+') return operand;
+    if (sign.text === '-') return call({ ...sign, text: 'negative' }, operand);
+    const { kind, text } = this.next;
+    if (kind === 'sign' && [...COMPARISONS, ...ARITHMETIC_SIGNS].includes(text))
+      this.refuse(sign, `'!' before '${text}' needs brackets: write !(a ${text} b) or (!a) ${text} b`);
+    return call(sign, operand);
+  }
+
+  private power(): Syntax {
     const base = this.deeper(() => this.primary());
-    const power = this.accept('^');
-    return power
-      ? call(
-          power,
-          base,
-          this.deeper(() => this.signed()),
-        )
-      : base;
+    const sign = this.accept('^');
+    if (!sign) return base;
+    const exponent = this.deeper(() => this.signed());
+    return call(sign, base, exponent);
   }
 
   private primary(): Syntax {
@@ -150,10 +134,11 @@ class Parser {
     if (this.accept('(')) {
       const inner = this.choice();
       this.expect(')');
+      this.bare.delete(inner);
       return inner;
     }
     if (this.accept('[')) return { kind: 'list', items: this.items(']'), at };
-    if (kind === 'sign' || kind === 'end') this.refuse('a number, a name or a bracket');
+    if (kind === 'sign' || kind === 'end') this.expected('a number, a name or a bracket');
     this.place++;
     if (kind === 'number') return { kind, value: Number(text), at };
     if (kind === 'text' || !this.accept('(')) return { kind, name: text, at };
@@ -164,31 +149,55 @@ class Parser {
   private items(close: string, named?: Map<string, Syntax>): Syntax[] {
     const items: Syntax[] = [];
     while (!this.accept(close)) {
-      const [name, sign] = this.tokens.slice(this.place, this.place + 2);
-      if (named && name.kind === 'name' && sign.kind === 'sign' && sign.text === '=') {
+      const name = this.next;
+      const after = this.tokens[this.place + 1];
+      if (named && name.kind === 'name' && after.kind === 'sign' && after.text === '=') {
+        if (named.has(name.text)) this.refuse(name, `'${name.text}' is given twice`);
         this.place += 2;
         named.set(name.text, this.choice());
       } else items.push(this.choice());
       if (this.accept(close)) break;
-      if (!this.accept(',')) this.refuse(`',' or '${close}'`);
+      if (!this.accept(',')) this.expected(`',' or '${close}'`);
     }
     return items;
   }
-}
 
-const call = ({ text, at }: Token, ...args: Syntax[]): Syntax => ({
-  kind: 'call',
-  name: text,
-  args,
-  named: new Map(),
-  at,
-});
+  private get next(): Token {
+    return this.tokens[this.place];
+  }
+
+  private refuse({ at }: Token, cause: string): never {
+    throw formulaError(this.text, at, cause);
+  }
+
+  private expected(what: string): never {
+    const found = this.next.kind === 'end' ? 'the formula ends' : `found '${this.next.text}'`;
+    this.refuse(this.next, `expected ${what}, but ${found}`);
+  }
+
+  private accept(...signs: string[]): Token | undefined {
+    return this.next.kind === 'sign' && signs.includes(this.next.text) ? this.tokens[this.place++] : undefined;
+  }
+
+  private expect(sign: string): void {
+    if (!this.accept(sign)) this.expected(`'${sign}'`);
+  }
+
+  /** Operands between signs, grouped from the left. */
+  private chain(signs: string[], operand: () => Syntax): Syntax {
+    let left = operand();
+    for (let sign = this.accept(...signs); sign; sign = this.accept(...signs)) left = call(sign, left, operand());
+    return left;
+  }
+
+  private deeper(read: () => Syntax): Syntax {
+    this.depth++;
+    if (this.depth > MOST_NESTING)
+      this.refuse(this.next, `it is nested too deeply: ${MOST_NESTING} levels are the most`);
+    const tree = read();
+    this.depth--;
+    return tree;
+  }
+}
 
 export const parseFormula = (text: string): Syntax => new Parser(text).whole();
-
-/** The names that a formula uses as values, in order of appearance. */
-export function namesIn(tree: Syntax): string[] {
-  if (tree.kind === 'name') return [tree.name];
-  const parts = tree.kind === 'list' ? tree.items : tree.kind === 'call' ? [...tree.args, ...tree.named.values()] : [];
-  return [...new Set(parts.flatMap(namesIn))];
-}

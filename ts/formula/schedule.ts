@@ -1,5 +1,6 @@
 // Puts a program's expressions in order and names them: each is computed once, when first needed, and outside every
 // loop that it does not depend on. Both emitters print the result, so both do the same operations.
+import { InputError } from '../runtime/errors.js';
 import { ARITHMETIC, type Expr, type Operation, type ValueType } from './expression.js';
 import { costOf, nodesOf, valueOperands } from './graph.js';
 import type { Block, Program, ProgramArray, Statement } from './program.js';
@@ -66,7 +67,18 @@ interface Traits {
   indices: readonly Expr[];
 }
 
+/** A node whose operands are being made, in the scope that it will be computed in. */
+interface Pending {
+  node: Expr;
+  home: Scope;
+  result: Operand;
+  operands: readonly Expr[];
+  args: Operand[];
+}
+
 const GUESSED_ROUNDS = 30;
+/** A function of WebAssembly may have 50,000 local variables, and the emitter adds some of its own. */
+const MOST_VALUES = 48_000;
 
 const expressionsOf = (statement: Statement): Expr[] => {
   if (statement.kind === 'if') return [statement.test, ...[statement.then, statement.otherwise].flatMap(rootsOf)];
@@ -107,6 +119,8 @@ class Scheduler {
   }
 
   private fresh(type: ValueType, varying: boolean): Operand {
+    if (this.names >= MOST_VALUES)
+      throw new InputError(`the model is too large: with its derivatives it compiles to over ${MOST_VALUES} steps`);
     return { name: `t${this.names++}`, type, varying };
   }
 
@@ -198,8 +212,21 @@ class Scheduler {
     return this.traits.get(root);
   }
 
-  private operand(node: Expr, scope: Scope): Operand {
-    if (node.op === 'ruled') return this.operand(node.args[0], scope);
+  /** It keeps its own stack, as a long sum is a graph deeper than JavaScript's. */
+  private operand(root: Expr, scope: Scope): Operand {
+    const stack: Pending[] = [];
+    let made = this.begin(root, scope, stack);
+    for (let top = stack.at(-1); top; top = stack.at(-1)) {
+      if (made) top.args.push(made);
+      const next = top.operands[top.args.length];
+      made = next ? this.begin(next, top.home, stack) : this.finish(stack.pop() as Pending);
+    }
+    return made as Operand;
+  }
+
+  /** Gives the node's operand if that needs no others, and otherwise puts the node on the stack. */
+  private begin(node: Expr, scope: Scope, stack: Pending[]): Operand | undefined {
+    while (node.op === 'ruled') node = node.args[0];
     if (node.op === 'constant') return { name: '', type: node.type, varying: false, constant: node.value };
     const known = lookUp(node, scope);
     if (known) return known;
@@ -214,16 +241,14 @@ class Scheduler {
 
     const home = this.homeOf(traits, scope);
     if (node.op === 'sum') return this.sums(node, home);
-    const result = this.fresh(node.type, traits.varying);
-    if (node.op === 'load') {
-      home.steps.push({
-        kind: 'load',
-        result,
-        array: this.slot(node.args[0]),
-        index: this.operand(node.args[1], home),
-      });
-    } else {
-      const args = node.args.map((arg) => this.operand(arg, home));
+    const operands = node.op === 'load' ? node.args.slice(1) : node.args;
+    stack.push({ node, home, result: this.fresh(node.type, traits.varying), operands, args: [] });
+    return undefined;
+  }
+
+  private finish({ node, home, result, args }: Pending): Operand {
+    if (node.op === 'load') home.steps.push({ kind: 'load', result, array: this.slot(node.args[0]), index: args[0] });
+    else {
       result.consecutive =
         node.op === 'intAdd' && args.some((arg) => arg.consecutive) && args.some((arg) => !arg.varying);
       home.steps.push({ kind: 'compute', result, op: node.op, args });

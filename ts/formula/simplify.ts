@@ -1,8 +1,18 @@
 // Rewritings that save work for each item. They change the rounding, and so are made before a backend is chosen.
 import { type Expr, product, real, total } from './expression.js';
-import { rewrite } from './graph.js';
+import { dependence, rewrite } from './graph.js';
 
 type Test = (node: Expr) => boolean;
+
+/** The most factors or terms that are taken apart. Shared ones may double with each level of a formula. */
+const MOST_FACTORS = 256;
+const MOST_TERMS = 16;
+
+/** Whether its value jumps where a quotient is exact, as floor(x / 49) and x / 49 < 1 do, so that rounding would show. */
+function jumpsAtTies(isPerItem: Test): Test {
+  const holdsShared = dependence((node) => node.op === 'symbol' && !isPerItem(node));
+  return (node) => node.op === 'floor' || (node.type === 'bool' && !holdsShared(node));
+}
 
 /** Divisions by what all items share become products, and shared factors are gathered. */
 export function regroup(roots: readonly Expr[], isPerItem: Test): Expr[] {
@@ -11,20 +21,29 @@ export function regroup(roots: readonly Expr[], isPerItem: Test): Expr[] {
     if (node.op !== 'mul' || node.args.every(isPerItem)) return [real(1), node];
     return isPerItem(node.args[0]) ? [node.args[1], node.args[0]] : [node.args[0], node.args[1]];
   };
-  return rewrite(roots, (node) => {
-    if (!isPerItem(node) || (node.op !== 'mul' && node.op !== 'div') || node.args.every(isPerItem)) return node;
-    if (node.op === 'div' && isPerItem(node.args[1])) return node;
-    const [[a, x], [b, y]] = [split(node.args[0]), split(node.op === 'div' ? real(1).div(node.args[1]) : node.args[1])];
-    return a.mul(b).mul(x.mul(y));
-  });
+  return rewrite(
+    roots,
+    (node) => {
+      if (!isPerItem(node) || (node.op !== 'mul' && node.op !== 'div') || node.args.every(isPerItem)) return node;
+      if (node.op === 'div' && isPerItem(node.args[1])) return node;
+      const [[a, x], [b, y]] = [
+        split(node.args[0]),
+        split(node.op === 'div' ? real(1).div(node.args[1]) : node.args[1]),
+      ];
+      return a.mul(b).mul(x.mul(y));
+    },
+    jumpsAtTies(isPerItem),
+  );
 }
 
 /** ln(value) as the part that differs between items and the part that does not. An exponential needs no logarithm. */
 export function logarithmOf(value: Expr, isPerItem: Test): { perItem: Expr; shared: Expr } {
   const exponents: Expr[] = [];
   const factors: [Expr, boolean][] = [];
+  let splits = 0;
   const gather = (node: Expr, below: boolean): void => {
-    if (isPerItem(node) && (node.op === 'mul' || node.op === 'div')) {
+    if (isPerItem(node) && (node.op === 'mul' || node.op === 'div') && splits < MOST_FACTORS) {
+      splits++;
       gather(node.args[0], below);
       gather(node.args[1], below !== (node.op === 'div'));
     } else if (node.op === 'exp') exponents.push(below ? node.args[0].neg() : node.args[0]);
@@ -41,14 +60,18 @@ export function logarithmOf(value: Expr, isPerItem: Test): { perItem: Expr; shar
 
 /** In each chain of additions, the terms that `isLate` picks come last, so that the sum of the others can be shared. */
 export function withTermsLast(roots: readonly Expr[], isLate: Test): Expr[] {
-  const termsOf = (node: Expr): Expr[] => {
+  /** Undefined beyond `most` terms. */
+  const termsOf = (node: Expr, most: number): Expr[] | undefined => {
+    if (most < 1) return undefined;
     if (!isLate(node) || (node.op !== 'add' && node.op !== 'sub')) return [node];
-    return [...termsOf(node.args[0]), ...termsOf(node.args[1]).map((term) => (node.op === 'sub' ? term.neg() : term))];
+    const left = termsOf(node.args[0], most - 1);
+    const right = left && termsOf(node.args[1], most - left.length);
+    return right && [...left, ...right.map((term) => (node.op === 'sub' ? term.neg() : term))];
   };
   return rewrite(roots, (node) => {
-    const terms = termsOf(node);
+    const terms = termsOf(node, MOST_TERMS - 1) ?? [];
     const early = terms.filter((term) => !isLate(term));
-    return early.length > 1 && terms.length < 16 ? total([...early, ...terms.filter(isLate)]) : node;
+    return early.length > 1 ? total([...early, ...terms.filter(isLate)]) : node;
   });
 }
 

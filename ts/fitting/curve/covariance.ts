@@ -2,7 +2,7 @@
 import { readFile, readText } from '../../io/compression.js';
 import { type FileSystem, memorySource } from '../../io/source.js';
 import { decimalOf, numberIn } from '../../io/table/cells.js';
-import { isSkipped } from '../../io/table/dialect.js';
+import { isSkipped } from '../../io/table/syntax.js';
 import { isNpy } from '../../io/table/npy-header.js';
 import { npyTable } from '../../io/table/npy.js';
 import { InputError } from '../../runtime/errors.js';
@@ -43,7 +43,7 @@ async function numbersIn(files: FileSystem, path: string): Promise<number[]> {
 export async function whiteningOf(
   files: FileSystem,
   path: string,
-  { count, total, kept }: Rows,
+  { count, account: { read: total }, kept }: Rows,
   sigmas?: Float64Array,
 ): Promise<{ whitening: Float64Array; errors: Float64Array }> {
   let numbers = await numbersIn(files, path);

@@ -5,11 +5,12 @@ import { InputError } from '../../runtime/errors.js';
 import { range } from '../../runtime/linalg.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
-import { parameterCount, secondsPerPoint } from '../effort.js';
+import { parameterCount, secondsPerPoint } from '../job-size.js';
 import { type Estimates, estimatesOf, requestsOf } from '../minimise/estimates.js';
 import { estimateSections, estimatesText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import { parametersOf } from '../model/parameters.js';
+import type { RowAccount } from '../model/rows.js';
 import type { ErrorOptions } from '../options.js';
 import { Curve, type CurveData, readCurve } from './model.js';
 import { curveSection } from './report.js';
@@ -22,7 +23,9 @@ export type CurveOptions = CurveData & ErrorOptions;
 export interface CurveResult extends Estimates {
   /** Without errors, the residual sum of squares; with a robust loss, the sum of that. */
   chi2: number;
+  /** How many rows were used. */
   points: number;
+  rows: RowAccount;
   degreesOfFreedom: number;
   /** Where the data have no errors: the residuals' standard deviation, by which the parameters' errors are scaled. */
   residualSd?: number;
@@ -63,6 +66,7 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
     valid,
     chi2,
     points: rows.count,
+    rows: rows.account,
     degreesOfFreedom: freedom,
     ...(!errors && { residualSd: Math.sqrt(chi2 / freedom) }),
     ...rest,
@@ -74,6 +78,7 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
 
   const facts: [string, string][] = [
     ['Status', valid ? 'valid' : 'INVALID'],
+    ...rows.facts,
     ['Points', String(rows.count)],
     [
       options.loss && options.loss !== 'squares' ? `Loss (${options.loss})` : errors ? 'χ²' : 'Residual sum of squares',

@@ -6,7 +6,7 @@ import { AnalysisError, InputError } from '../../runtime/errors.js';
 import type { Vector } from '../../runtime/matrix.js';
 import { type Constraint, type NamedColumn, Names, refuse, sourceOf } from '../model/names.js';
 import type { Parameter } from '../model/parameters.js';
-import { type Context, cutsOf, readRows, requireEach, type Rows, tableOf } from '../model/rows.js';
+import { type Context, cutsOf, readAllRows, requireEach, type Rows, tableOf, usedRows } from '../model/rows.js';
 import type { CurveModelOptions, DataOptions, ModelOptions } from '../options.js';
 import { Computation } from '../stages/computation.js';
 import { Points } from '../stages/points.js';
@@ -97,13 +97,8 @@ export async function readCurve(
   const symbols = [...new Set([...predictors, ...names.columnsIn(sigma && isFitted ? [sigma] : [])])].map(
     ({ symbol }) => symbol,
   );
-  const rows = await readRows(
-    names,
-    [response, sigma && !isFitted ? sigma : real(1), ...symbols],
-    cutsOf(names, options),
-    [],
-    context,
-  );
+  const formulas = [response, sigma && !isFitted ? sigma : real(1), ...symbols];
+  const rows = usedRows(await readAllRows(names, formulas, cutsOf(names, options), context), context);
   const [y, sigmas, ...values] = rows.values;
   requireEach(rows, y, Number.isFinite, label, 'finite');
   const mayBeZero = options.covariance !== undefined;

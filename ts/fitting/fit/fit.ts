@@ -6,7 +6,7 @@ import { range } from '../../runtime/linalg.js';
 import { inner } from '../../runtime/matrix.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
-import { parameterCount, pointsOf, secondsPerPoint } from '../effort.js';
+import { parameterCount, pointsOf, secondsPerPoint } from '../job-size.js';
 import { type Estimates, estimatesOf, requestsOf } from '../minimise/estimates.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { ErrorOptions } from '../options.js';

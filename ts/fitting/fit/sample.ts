@@ -3,7 +3,7 @@ import { type Expr, real } from '../../formula/expression.js';
 import { InputError } from '../../runtime/errors.js';
 import { range } from '../../runtime/linalg.js';
 import { assignmentsOf } from '../model/assignments.js';
-import { type Context, cutsOf, readRows, requireEach, type Rows } from '../model/rows.js';
+import { type Context, cutsOf, markOutside, readAllRows, requireEach, type Rows, usedRows } from '../model/rows.js';
 import type { DataOptions, PdfOptions } from '../options.js';
 import type { Density } from '../pdf/density.js';
 import { type Interval, limitsOf } from '../pdf/shape.js';
@@ -157,7 +157,9 @@ export async function readEvents(
   const others = [...ranges.keys()].filter((symbol) => !density.columns.some((column) => column.symbol === symbol));
   const formulas = [...symbols, ...others, ...weight.map(real)];
   const limits = [...symbols, ...others].map((symbol) => ranges.get(symbol));
-  const rows = await readRows(names, formulas, cutsOf(names, options), limits, context);
+  const all = await readAllRows(names, formulas, cutsOf(names, options), context);
+  limits.forEach((interval, j) => interval && markOutside(all.fates, all.values[j], ...interval));
+  const rows = usedRows(all, context);
   const sample = {
     count: rows.count,
     columns: rows.values.slice(0, symbols.length),

@@ -1,6 +1,6 @@
 // What the names in a model's formulas stand for: parameters, definitions and columns, in that order.
 import { Expr, real } from '../../formula/expression.js';
-import { expressionOf, type Scope } from '../../formula/formula.js';
+import { expressionOf, type Scope, Usage } from '../../formula/formula.js';
 import { CONSTANTS } from '../../formula/functions.js';
 import { symbolsOf } from '../../formula/graph.js';
 import { formulaError, parseFormula, type Syntax } from '../../formula/parse.js';
@@ -25,6 +25,8 @@ export interface NamedColumn {
   derived?: Expr;
   /** The texts that formulas compare it with. Its values are their codes, and −1 for any other text. */
   labels?: Labels;
+  /** Whether a formula computes with its value. */
+  isNumber?: boolean;
 }
 
 export interface Constraint {
@@ -33,6 +35,12 @@ export interface Constraint {
   mean: number;
   sigma: number;
 }
+
+type Locals = ReadonlyMap<string, Expr>;
+
+const NO_LOCALS: Locals = new Map();
+/** Of shapes, lists and integrands, which are built anew for each use and so may double with each definition. */
+const MOST_EXPANSIONS = 20_000;
 
 export const sourceOf = (text: string): Source => ({ tree: parseFormula(text), text });
 export const refuse = ({ tree, text }: Source, cause: string): never => {
@@ -46,6 +54,10 @@ export class Names {
   private readonly definitions = new Map<string, Source>();
   private readonly expanding = new Set<string>();
   private readonly used = new Set<string>();
+  private readonly usage = new Usage();
+  /** The value of each definition that has been used, under each set of local names. */
+  private readonly values = new Map<Locals, Map<string, Expr>>();
+  private expansions = 0;
 
   /** `observables` are names that stand for columns even where the table lacks them or a definition gives them. */
   constructor(
@@ -67,8 +79,9 @@ export class Names {
   }
 
   /** `local` names hide all others, also inside definitions. */
-  expression({ tree, text }: Source, local: ReadonlyMap<string, Expr> = new Map()): Expr {
+  expression({ tree, text }: Source, local = NO_LOCALS): Expr {
     const scope: Scope = {
+      usage: this.usage,
       value: (name) => local.get(name) ?? this.value(name, local),
       unknown: (name) => this.advice(name),
       call: (call) => this.textComparison(call, text) ?? this.special?.(call, text, local),
@@ -80,7 +93,7 @@ export class Names {
   resolved<T>(source: Source, use: (source: Source) => T): T {
     const { tree } = source;
     if (tree.kind !== 'name' || !this.definitions.has(tree.name) || this.observables.includes(tree.name))
-      return use(source);
+      return this.usage.within(tree, source.text, () => use(source));
     return this.expanded(tree.name, (defined) => this.resolved(defined, use));
   }
 
@@ -88,7 +101,9 @@ export class Names {
   ofData(option: string, text: string): Expr {
     const whole = !this.definitions.has(text) && this.table?.names.includes(text) ? this.column(text) : undefined;
     const value = whole?.symbol ?? real(this.expression(sourceOf(text)));
-    const free = this.free.find(({ symbol }) => symbolsOf([value]).includes(symbol));
+    if (whole) whole.isNumber = true;
+    const symbols = symbolsOf([value]);
+    const free = this.free.find(({ symbol }) => symbols.includes(symbol));
     if (free) throw new InputError(`${option} ${text}: it may not depend on the parameter ${free.name}`);
     return value;
   }
@@ -154,19 +169,38 @@ export class Names {
 
   private expanded<T>(name: string, use: (source: Source) => T): T {
     if (this.expanding.has(name)) throw new InputError(`--define ${name}: it is defined by itself`);
+    this.expansions++;
+    if (this.expansions > MOST_EXPANSIONS)
+      throw new InputError(
+        `--define ${name}: the model is too large: its definitions are expanded over ${MOST_EXPANSIONS} times`,
+      );
+    const source = this.definitions.get(name) as Source;
     this.expanding.add(name);
-    const result = use(this.definitions.get(name) as Source);
+    const result = this.usage.within(source.tree, source.text, () => use(source));
     this.expanding.delete(name);
     return result;
   }
 
-  private value(name: string, local: ReadonlyMap<string, Expr>): Expr | undefined {
+  private definedValue(name: string, local: Locals): Expr {
+    const known = this.values.get(local) ?? new Map<string, Expr>();
+    this.values.set(local, known);
+    if (!known.has(name))
+      known.set(
+        name,
+        this.expanded(name, (source) => this.expression(source, local)),
+      );
+    return known.get(name) as Expr;
+  }
+
+  private value(name: string, local: Locals): Expr | undefined {
     this.used.add(name);
     const parameter = this.parameters.find((candidate) => candidate.name === name);
     if (parameter) return parameter.symbol;
-    if (this.definitions.has(name) && !this.observables.includes(name))
-      return this.expanded(name, (source) => this.expression(source, local));
-    return CONSTANTS.has(name) && !this.table?.names.includes(name) ? undefined : this.column(name)?.symbol;
+    if (this.definitions.has(name) && !this.observables.includes(name)) return this.definedValue(name, local);
+    if (CONSTANTS.has(name) && !this.table?.names.includes(name)) return undefined;
+    const column = this.column(name);
+    if (column) column.isNumber = true;
+    return column?.symbol;
   }
 
   private textComparison({ name, args }: Syntax & { kind: 'call' }, text: string): Expr | undefined {

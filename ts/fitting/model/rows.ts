@@ -1,24 +1,48 @@
-// The rows of a table that a model uses: read, derived and cut.
+// The rows of a table that a model uses: read, derived and cut, with an account of those left out.
+import { LEAST_INEXACT_WHOLE } from '../../formula/arithmetic.js';
 import { mapColumns } from '../../formula/columns.js';
 import type { Expr } from '../../formula/expression.js';
-import { substitute } from '../../formula/graph.js';
+import { nodesOf, substitute } from '../../formula/graph.js';
 import { openTable, type TableSource } from '../../io/table/open.js';
-import type { Table } from '../../io/table/table.js';
+import type { Column, Table } from '../../io/table/table.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
 import type { DataOptions } from '../options.js';
-import type { Names } from './names.js';
+import type { NamedColumn, Names } from './names.js';
 
 export type Context = Pick<AnalysisContext, 'runtime' | 'files' | 'seed' | 'warn' | 'note' | 'progress'> &
   Partial<Pick<AnalysisContext, 'runtimes'>>;
+
+/** What became of a row. It is left out for the first reason that applies. */
+export const FATES = { used: 0, empty: 1, cut: 2, outside: 3 } as const;
+
+/** The last four add up to `read`. */
+export interface RowAccount {
+  read: number;
+  used: number;
+  /** Left out for an empty cell in a column that is used. */
+  empty: number;
+  /** Left out by a cut. */
+  cut: number;
+  /** Left out as they lie outside a range. */
+  outside: number;
+}
+
+/** Formulas' values in every row of a table. */
+export interface AllRows {
+  table: Table;
+  values: Float64Array[];
+  fates: Uint8Array;
+}
 
 export interface Rows {
   count: number;
   /** One for each formula asked for. */
   values: Float64Array[];
-  /** How many the table has. */
-  total: number;
-  /** The table's row for each, where some were dropped. */
+  account: RowAccount;
+  /** The account in words, with the lines that are no rows. */
+  facts: [string, string][];
+  /** The table's row for each, where some were left out. */
   kept?: Uint32Array;
   /** For messages, as in "a.csv, line 12". */
   place(row: number): string;
@@ -30,26 +54,45 @@ export function tableOf(options: DataOptions & { data?: TableSource }, context: 
   if (typeof data !== 'string' && (typeof data !== 'object' || !data))
     throw new InputError('data must name a file, or hold columns by name');
   const text = JSON.stringify(Object.values(others));
-  return openTable(
-    context.files,
-    data,
-    options,
-    [...(text.match(/[\p{L}_][\p{L}\p{N}_]*/gu) ?? []), ...text.split('`')],
-    context,
-  );
+  const words = text.match(/[\p{L}_][\p{L}\p{N}_]*/gu) ?? [];
+  return openTable(context.files, data, options, [...words, ...text.split('`')], context);
 }
 
 export const cutsOf = (names: Names, { cut = [] }: DataOptions): Expr[] =>
   cut.map((text) => names.ofData('--cut', text));
 
-/** The formulas' values in the rows that pass the cuts, lie within `limits`, and have no empty cell that is used. */
-export async function readRows(
+/** The table's codes for a column's texts become those that the formulas compare with. */
+function recoded(table: Table, { name, labels, isNumber }: NamedColumn, read: Column, { warn }: Context): Float64Array {
+  if (!labels) return read.values;
+  if (isNumber)
+    throw new InputError(`${table.name}: column ${name} is compared with text in quotes, and also used as a number`);
+  const found = read.labels ?? [];
+  const compared = labels.list;
+  for (const label of compared)
+    if (!found.includes(label)) warn(`${table.name}: column ${name} never holds '${label}'`);
+  const codes = found.map((label) => compared.indexOf(label));
+  return read.values.map((code) => codes[code] ?? NaN);
+}
+
+/** A mask of 64 bits has lost its lowest ones when it was read. */
+function requireExactBits(names: Names, outputs: readonly Expr[], columns: ReadonlyMap<Expr, Float64Array>): void {
+  const table = names.table as Table;
+  for (const { name, symbol } of names.columnsIn(nodesOf(outputs).filter(({ op }) => op === 'intAnd'))) {
+    const row = columns.get(symbol)?.findIndex((value) => Math.abs(value) >= LEAST_INEXACT_WHOLE) ?? -1;
+    if (row >= 0)
+      throw new InputError(
+        `${table.name}, ${table.place(row)}: ${name} has more than the 53 bits that & and | can test`,
+      );
+  }
+}
+
+/** Marks the rows that have an empty cell in a column that is used, or that fail a cut. */
+export async function readAllRows(
   names: Names,
   formulas: readonly Expr[],
   cuts: readonly Expr[],
-  limits: readonly (readonly [number, number] | undefined)[],
-  { runtime, warn }: Context,
-): Promise<Rows> {
+  context: Context,
+): Promise<AllRows> {
   const table = names.table as Table;
   const derivations = new Map<Expr, Expr>();
   for (const { symbol, derived } of names.columns)
@@ -57,68 +100,85 @@ export async function readRows(
   const outputs = substitute([...formulas, ...cuts], derivations);
   const used = names.columnsIn(outputs);
   const places = used.map(({ place, name }) => place ?? refuseMissing(table, name));
-  const read = await table.read(
-    places.length > 0 ? places : [0],
-    new Set(places.length > 0 ? places.filter((_, j) => used[j].labels) : [0]),
-  );
-  const total = read[0].values.length;
-  const columns = new Map<Expr, Float64Array>();
-  used.forEach(({ symbol, name, labels }, j) => {
-    const { values, labels: found = [] } = read[j];
-    for (const label of labels?.list ?? [])
-      if (!found.includes(label)) warn(`${table.name}: column ${name} never holds '${label}'`);
-    const codes = found.map((label) => labels?.list.indexOf(label) ?? -1);
-    columns.set(symbol, labels ? values.map((code) => codes[code] ?? NaN) : values);
-  });
-  const mapped = await mapColumns(runtime, outputs, columns, total);
-
-  const dropped = new Uint8Array(total);
-  let empty = 0;
-  for (const values of columns.values()) empty += dropOutside(dropped, values, -Infinity, Infinity);
-  if (empty > 0)
-    warn(
-      `${table.name}: ${empty} row${empty > 1 ? 's are' : ' is'} left out for an empty cell, from ${table.place(dropped.indexOf(1))}`,
-    );
-  let count = total - empty;
-  mapped.forEach((values, j) => {
-    if (j >= formulas.length) count -= dropZeros(dropped, values);
-    else if (limits[j]) count -= dropOutside(dropped, values, ...limits[j]);
-  });
-  if (count === 0)
-    throw new InputError(`${table.name}: none of its ${total} rows passes the cuts and lies within the ranges`);
-  const kept = count < total ? placesLeft(dropped, count) : undefined;
-  const values = mapped.slice(0, formulas.length).map((all) => (kept ? gathered(all, kept) : all));
-  return { count, values, total, kept, place: (row) => `${table.name}, ${table.place(kept?.[row] ?? row)}` };
+  const asText = new Set(places.filter((_, j) => used[j].labels));
+  // Formulas of no column still need the number of rows.
+  const read = await (places.length > 0 ? table.read(places, asText) : table.read([0], new Set([0])));
+  const columns = new Map(used.map((column, j) => [column.symbol, recoded(table, column, read[j], context)]));
+  requireExactBits(names, outputs, columns);
+  const fates = new Uint8Array(read[0].values.length);
+  const mapped = await mapColumns(context.runtime, outputs, columns, fates.length);
+  for (const values of columns.values()) markOutside(fates, values, -Infinity, Infinity, FATES.empty);
+  for (const passes of mapped.slice(formulas.length)) markZeros(fates, passes);
+  return { table, values: mapped.slice(0, formulas.length), fates };
 }
 
 function refuseMissing(table: Table, name: string): never {
   throw new InputError(`${table.name}: it has no column ${name}`);
 }
 
-/** NaN lies outside any limits. This and the next give how many more rows they have dropped. */
-function dropOutside(dropped: Uint8Array, values: Float64Array, low: number, high: number): number {
-  let count = 0;
-  for (let i = 0; i < values.length; i++) {
-    if (values[i] >= low && values[i] <= high) continue;
-    count += 1 - dropped[i];
-    dropped[i] = 1;
-  }
-  return count;
+/** NaN lies outside any limits. */
+export function markOutside(
+  fates: Uint8Array,
+  values: Float64Array,
+  low: number,
+  high: number,
+  fate: number = FATES.outside,
+): void {
+  for (let i = 0; i < values.length; i++) if (!(values[i] >= low && values[i] <= high)) fates[i] ||= fate;
 }
 
-function dropZeros(dropped: Uint8Array, values: Float64Array): number {
-  let count = 0;
-  for (let i = 0; i < values.length; i++) {
-    if (values[i] !== 0) continue;
-    count += 1 - dropped[i];
-    dropped[i] = 1;
-  }
-  return count;
+export function markBetween(fates: Uint8Array, values: Float64Array, low: number, high: number): void {
+  for (let i = 0; i < values.length; i++) if (values[i] > low && values[i] < high) fates[i] ||= FATES.outside;
 }
 
-function placesLeft(dropped: Uint8Array, count: number): Uint32Array {
+function markZeros(fates: Uint8Array, values: Float64Array): void {
+  for (let i = 0; i < values.length; i++) if (values[i] === 0) fates[i] ||= FATES.cut;
+}
+
+function accountOf(fates: Uint8Array): RowAccount {
+  const counts = new Float64Array(4);
+  for (let i = 0; i < fates.length; i++) if (fates[i]) counts[fates[i]]++;
+  const [, empty, cut, outside] = counts;
+  return { read: fates.length, used: fates.length - empty - cut - outside, empty, cut, outside };
+}
+
+function factsOf({ read, used, empty, cut, outside }: RowAccount, table: Table): [string, string][] {
+  const reasons = [`${empty} for an empty cell`, `${cut} by a cut`, `${outside} outside a range`].filter(
+    (text) => !text.startsWith('0'),
+  );
+  const rows =
+    reasons.length > 0 ? `${read} read, ${used} used; left out ${reasons.join(', ')}` : `${read} read, all used`;
+  const others = table.otherLines?.() ?? [];
+  const facts: [string, string][] = [['Rows', rows]];
+  return others.length > 0 ? [...facts, ['Other lines', others.join('; ')]] : facts;
+}
+
+/** The rows that are used. There must be some, unless `mayBeNone`. */
+export function usedRows({ table, values, fates }: AllRows, { warn }: Context, mayBeNone = false): Rows {
+  const account = accountOf(fates);
+  const { read, used, empty } = account;
+  if (empty > 0)
+    warn(
+      `${table.name}: ${empty} row${empty > 1 ? 's are' : ' is'} left out for an empty cell, from ${table.place(fates.indexOf(FATES.empty))}`,
+    );
+  if (read === 0 && !mayBeNone) throw new InputError(`${table.name}: it holds no rows of numbers`);
+  if (read > 0 && empty === read) throw new InputError(`${table.name}: each of its ${read} rows has an empty cell`);
+  if (used === 0 && !mayBeNone)
+    throw new InputError(`${table.name}: none of its ${read} rows passes the cuts and lies within the ranges`);
+  const kept = used < read ? placesUsed(fates, used) : undefined;
+  return {
+    count: used,
+    values: values.map((all) => (kept ? gathered(all, kept) : all)),
+    account,
+    facts: factsOf(account, table),
+    kept,
+    place: (row) => `${table.name}, ${table.place(kept?.[row] ?? row)}`,
+  };
+}
+
+function placesUsed(fates: Uint8Array, count: number): Uint32Array {
   const places = new Uint32Array(count);
-  for (let i = 0, at = 0; i < dropped.length; i++) if (!dropped[i]) places[at++] = i;
+  for (let i = 0, at = 0; i < fates.length; i++) if (fates[i] === FATES.used) places[at++] = i;
   return places;
 }
 

@@ -94,7 +94,7 @@ export function densityOf(
 export function united(shapes: readonly Shape[]): Pick<Shape, 'observables' | 'box' | 'marks' | 'singular'> {
   const marks = new Map<Expr, Expr[]>();
   for (const [symbol, more] of shapes.flatMap((shape) => [...(shape.marks ?? [])]))
-    marks.set(symbol, [...(marks.get(symbol) ?? []), ...more]);
+    marks.set(symbol, [...new Set([...(marks.get(symbol) ?? []), ...more])]);
   // The observables of a shape whose support is curved go in its order.
   const ordered = [...shapes.filter(({ support }) => support), ...shapes];
   return {

@@ -5,7 +5,7 @@ import { quantile, range } from '../../runtime/linalg.js';
 import { type Matrix, matrixOf } from '../../runtime/matrix.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
-import { pointsOf, secondsPerPoint } from '../effort.js';
+import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { summaryText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { SamplerSettings } from '../options.js';

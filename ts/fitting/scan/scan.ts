@@ -8,7 +8,7 @@ import { log } from '../../runtime/math.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
-import { pointsOf, secondsPerPoint } from '../effort.js';
+import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { CONTOUR_LEVELS } from '../minimise/profile.js';
 import { rounded, summaryText } from '../minimise/report.js';
 import { assignmentsOf } from '../model/assignments.js';
@@ -177,8 +177,7 @@ async function run(options: ScanOptions, context: AnalysisContext): Promise<Outp
 function cpuSeconds(options: ScanOptions, rows: number): number {
   const [grid, inner] = [assignmentsOf('grid', options.grid), assignmentsOf('marginalize', options.marginalize)];
   const points = pointsIn([...grid, ...inner].map(({ value }) => Number(value.split(':')[2]) || 1));
-  const axes = grid.map(({ name }) => name);
-  return points * (SECONDS_FOR_MARGINALS + pointsOf(options, rows) * secondsPerPoint(options, axes));
+  return points * (SECONDS_FOR_MARGINALS + pointsOf(options, rows) * secondsPerPoint(options));
 }
 
 export const scanAnalysis = fittingAnalysis<ScanOptions, ScanResult>({

@@ -6,7 +6,7 @@ import type { AnalysisContext } from '../../runtime/analysis.js';
 import { range } from '../../runtime/linalg.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
-import { pointsOf, secondsPerPoint } from '../effort.js';
+import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import { type GenerationOptions, toyModelOf } from './model.js';
 

@@ -7,7 +7,7 @@ import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { divide, once } from '../../runtime/units.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
-import { parameterCount, pointsOf, secondsPerPoint } from '../effort.js';
+import { parameterCount, pointsOf, secondsPerPoint } from '../job-size.js';
 import { rounded, summaryText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { Context } from '../model/rows.js';

@@ -1,22 +1,13 @@
-// The lines of a text table, without ever holding all of its text.
+// The lines of a text table in UTF-8, without ever holding all of its text.
 import type { ByteSource } from '../source.js';
-import { isSkipped } from './dialect.js';
+import { isSkipped } from './syntax.js';
 
 const [LF, CR] = [10, 13];
 const LINES_IN_A_CELL = 50;
 const WINDOWS = 64;
 const WINDOW_BYTES = 4096;
 
-const utf8 = new TextDecoder('utf-8', { fatal: true });
-
-/** UTF-8 or, failing that, Windows-1252. */
-function decoded(bytes: Uint8Array): string {
-  try {
-    return utf8.decode(bytes);
-  } catch {
-    return new TextDecoder('windows-1252').decode(bytes);
-  }
-}
+const utf8 = new TextDecoder();
 
 /** Whole lines from `offset`: about `size` bytes of them, and at least one. The file's last line is given an end. */
 export async function wholeLines(source: ByteSource, offset: number, size: number): Promise<Uint8Array> {
@@ -45,6 +36,8 @@ interface TextRow {
   lines: number;
   /** Where the next one starts. */
   next: number;
+  /** Each of its lines, if it has several. */
+  parts?: string[];
   /** Whether a quoted cell was still open where the bytes end. */
   isCut?: boolean;
 }
@@ -53,14 +46,14 @@ interface TextRow {
 export function rowAt(bytes: Uint8Array, at: number): TextRow {
   const lineAt = (from: number): TextRow => {
     const end = endOfLine(bytes, from);
-    return { text: decoded(bytes.subarray(from, end)), lines: 1, next: afterEnd(bytes, end) };
+    return { text: utf8.decode(bytes.subarray(from, end)), lines: 1, next: afterEnd(bytes, end) };
   };
   const first = lineAt(at);
   if (!hasOddQuotes(first.text) || !/(^|[,;\t|])"([^"]|"")*$/.test(first.text) || isSkipped(first.text)) return first;
   for (let row = first; row.lines < LINES_IN_A_CELL;) {
     if (row.next >= bytes.length) return { ...first, isCut: true };
     const { text, next } = lineAt(row.next);
-    row = { text: `${row.text} ${text}`, lines: row.lines + 1, next };
+    row = { text: `${row.text} ${text}`, lines: row.lines + 1, next, parts: [...(row.parts ?? [row.text]), text] };
     if (hasOddQuotes(text)) return row;
   }
   return first;
@@ -75,6 +68,13 @@ function linesIn(bytes: Uint8Array, at = 0): string[] {
     at = row.next;
   }
   return lines;
+}
+
+/** The last line that is neither blank nor a comment, if it lies near the end. */
+export async function lastRowOf(source: ByteSource): Promise<string | undefined> {
+  const offset = Math.max(0, source.size - WINDOW_BYTES);
+  const lines = linesIn(await wholeLines(source, offset, source.size));
+  return lines.slice(offset > 0 ? 1 : 0).findLast((line) => !isSkipped(line));
 }
 
 /** The lines in the first `size` bytes, and a few from each of many places in the rest. */

@@ -99,11 +99,11 @@ export async function readNpyHeader(file: Pick<ByteSource, 'name' | 'read'>): Pr
   return { shape, fortranOrder, fields, itemSize, start: textAt + length };
 }
 
-/** For float64 values of the given shape, last index fastest; or, with `names`, for records of those fields. */
-export function npyHeaderBytes(shape: readonly number[], names?: readonly string[]): Uint8Array {
+/** For values of the given shape, last index fastest; or, with `names`, for records of those fields. */
+export function npyHeaderBytes(shape: readonly number[], names?: readonly string[], element = '<f8'): Uint8Array {
   const escaped = (character: string): string => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`;
   const field = (name: string): string => `('${name.replace(/[\\'\p{Cc}]/gu, escaped)}', '<f8')`;
-  const type = names ? `[${names.map(field).join(', ')}]` : `'<f8'`;
+  const type = names ? `[${names.map(field).join(', ')}]` : `'${element}'`;
   const text = new TextEncoder().encode(
     `{'descr': ${type}, 'fortran_order': False, 'shape': (${shape.join(', ')},), }`,
   );

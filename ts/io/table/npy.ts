@@ -2,6 +2,7 @@
 import { InputError } from '../../runtime/errors.js';
 import { range } from '../../runtime/linalg.js';
 import type { ByteSource } from '../source.js';
+import { isMissing, numberIn } from './cells.js';
 import { type NpyField, npyHeaderBytes, readNpyHeader } from './npy-header.js';
 import { Labels, type Table } from './table.js';
 
@@ -45,7 +46,7 @@ function textReaderOf({ type, size }: NpyField, labels: Labels): Reader {
       const code = step === 4 ? view.getUint32(i, type[0] !== '>') : view.getUint8(i);
       if (code > 0 && code < 0x110000) text += String.fromCodePoint(code);
     }
-    return labels.code(text);
+    return isMissing(text) ? NaN : labels.code(text);
   };
 }
 
@@ -78,7 +79,17 @@ async function readFields(
   }
 }
 
-export async function npyTable(source: ByteSource): Promise<Table> {
+/** A column of text, read as the cells of a text table are. */
+function numbersInTexts(codes: Float64Array, texts: readonly string[], name: string): Float64Array {
+  const numbers = texts.map((text) => numberIn(text, 'point'));
+  const bad = texts.findIndex((text, code) => numbers[code] === undefined || text.includes(','));
+  if (bad >= 0)
+    throw new InputError(`${name}, row ${codes.indexOf(bad)} (from 0): "${texts[bad].slice(0, 60)}" is not a number`);
+  return codes.map((code) => numbers[code] ?? NaN);
+}
+
+/** `shownName` stands for the file's one column in messages. */
+export async function npyTable(source: ByteSource, shownName?: string): Promise<Table> {
   const { shape, fortranOrder, fields: own, itemSize, start } = await readNpyHeader(source);
   const isPlain = own[0]?.name === '';
   const [rows, width = 1] = shape;
@@ -96,7 +107,7 @@ export async function npyTable(source: ByteSource): Promise<Table> {
     async read(places, asText) {
       const columns = places.map((place) => {
         const field = fields[place];
-        const labels = 'US'.includes(field.type[1]) && asText.has(place) ? new Labels() : undefined;
+        const labels = 'US'.includes(field.type[1]) ? new Labels() : undefined;
         const element = labels ? textReaderOf(field, labels) : numberReaderOf(field.type);
         if (!element)
           throw new InputError(
@@ -106,7 +117,10 @@ export async function npyTable(source: ByteSource): Promise<Table> {
       });
       const passes = fortranOrder || columns.length === 0 ? columns.map((column) => [column]) : [columns];
       for (const together of passes) await readFields(source, together, stride, rows);
-      return columns.map(({ values, labels }) => ({ values, labels: labels?.list }));
+      return columns.map(({ field, values, labels }, k) => {
+        if (!labels || asText.has(places[k])) return { values, labels: labels?.list };
+        return { values: numbersInTexts(values, labels.list, shownName ?? `${source.name}, column ${field.name}`) };
+      });
     },
     place: (row) => `row ${row} (from 0)`,
   };
@@ -132,6 +146,22 @@ function fileOf(header: Uint8Array, columns: readonly Float64Array[]): Uint8Arra
 /** An array of the given shape, last index fastest. */
 export const npyBytes = (values: Float64Array, shape: readonly number[]): Uint8Array =>
   fileOf(npyHeaderBytes(shape), [values]);
+
+/** A list of texts, in NumPy's type of fixed-width Unicode. */
+export function npyTextBytes(texts: readonly string[]): Uint8Array {
+  const width = texts.reduce((most, { length }) => Math.max(most, length), 1);
+  const header = npyHeaderBytes([texts.length], undefined, `<U${width}`);
+  const bytes = new Uint8Array(header.length + 4 * width * texts.length);
+  bytes.set(header);
+  const letters = new Uint32Array(bytes.buffer, header.length);
+  texts.forEach((text, row) =>
+    letters.set(
+      Array.from(text, (letter) => letter.codePointAt(0) as number),
+      row * width,
+    ),
+  );
+  return bytes;
+}
 
 /** Records with a field for each column, to follow a header. */
 export const npyRows = (columns: readonly Float64Array[]): Uint8Array => fileOf(new Uint8Array(0), columns);

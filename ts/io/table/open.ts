@@ -1,14 +1,19 @@
 // Opens a table in any format that is read.
 import { InputError } from '../../runtime/errors.js';
-import { openContent, readText } from '../compression.js';
-import { baseName, type FileSystem, memorySource } from '../source.js';
+import { openContent } from '../compression.js';
+import { baseName, type ByteSource, type FileSystem, memorySource } from '../source.js';
+import { isAscii, textOfFile } from '../text.js';
 import { delimitedTable } from './delimited.js';
+import { foreignFormatOf, MAGIC_BYTES } from './formats.js';
 import { isNpy } from './npy-header.js';
 import { npyTable } from './npy.js';
 import type { Table, TableContext, TableOptions } from './table.js';
 
-/** The longest text that a JavaScript engine holds. */
-const MAX_UTF16_BYTES = 1e9;
+/** The longest text that a JavaScript engine holds, in characters. */
+const LONGEST_STRING = 5e8;
+/** A larger file that starts in ASCII is streamed as UTF-8, and never held whole. */
+const BYTES_DECODED_WHOLE = 1 << 24;
+const HEAD_BYTES = 1 << 16;
 
 /** A file, a folder of .npy files that are one column each, or such files by their columns' names. */
 export type TableSource = string | Readonly<Record<string, string>>;
@@ -23,7 +28,9 @@ async function joinedTable(files: FileSystem, name: string, paths: [name: string
       const columns = await Promise.all(
         places.map(async (place) => {
           const source = await openContent(files, paths[place][1]);
-          const table = isNpy(await source.read(0, Math.min(6, source.size))) ? await npyTable(source) : undefined;
+          const table = isNpy(await source.read(0, Math.min(6, source.size)))
+            ? await npyTable(source, `${name}, column ${paths[place][0]}`)
+            : undefined;
           if (table?.names.length !== 1) throw new InputError(`${source.name}: it is not a .npy file of one column`);
           return (await table.read([0], new Set(asText.has(place) ? [0] : [])))[0];
         }),
@@ -34,6 +41,19 @@ async function joinedTable(files: FileSystem, name: string, paths: [name: string
       return columns;
     },
   };
+}
+
+/** The engine that reads rows takes UTF-8. */
+async function inUtf8(source: ByteSource): Promise<ByteSource> {
+  const isLarge = source.size > BYTES_DECODED_WHOLE;
+  const head = await source.read(0, isLarge ? HEAD_BYTES : source.size);
+  if (isAscii(head)) return source;
+  const isUtf16 = head[0] + head[1] === 0xff + 0xfe;
+  if (isUtf16 && source.size > 2 * LONGEST_STRING)
+    throw new InputError(`${source.name}: UTF-16 over 1 GB cannot be read. Save it as UTF-8`);
+  if (!isUtf16 && source.size > LONGEST_STRING) return source;
+  const text = await textOfFile(await source.read(0, source.size));
+  return memorySource(source.name, new TextEncoder().encode(text));
 }
 
 async function tableAt(
@@ -53,16 +73,13 @@ async function tableAt(
     );
   }
   const source = await openContent(files, path);
-  const head = await source.read(0, Math.min(8, source.size));
+  const head = await source.read(0, Math.min(MAGIC_BYTES, source.size));
   const magic = String.fromCharCode(...head);
   if (isNpy(head)) return npyTable(source);
   if (magic.startsWith('root\0')) return (await import('./root.js')).rootTable(source, options.tree);
-  if (magic.startsWith('PK\x03\x04'))
-    throw new InputError(`${path}: it is a zip archive. Save a spreadsheet as CSV, or unzip a .npz file into a folder`);
-  if (!/^(\xff\xfe|\xfe\xff)/.test(magic)) return delimitedTable(source, options, wanted, context);
-  if (source.size > MAX_UTF16_BYTES) throw new InputError(`${path}: UTF-16 over 1 GB cannot be read. Save it as UTF-8`);
-  const recoded = new TextEncoder().encode(await readText(files, path));
-  return delimitedTable(memorySource(path, recoded), options, wanted, context);
+  const foreign = foreignFormatOf(magic);
+  if (foreign) throw new InputError(`${path}: ${foreign}`);
+  return delimitedTable(await inUtf8(source), options, wanted, context);
 }
 
 /** `wanted` are names that the user has mentioned; they help to find a text's header. */

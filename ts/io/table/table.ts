@@ -16,6 +16,8 @@ export interface Table {
   read(places: readonly number[], asText: ReadonlySet<number>): Promise<Column[]>;
   /** Where a row is, for messages, as in "line 12". It works once the table has been read. */
   place(row: number): string;
+  /** Of a text, once it has been read: the lines that are no rows, as in "a title in lines 1 to 3". */
+  otherLines?(): string[];
 }
 
 export interface TableOptions {

@@ -3,9 +3,12 @@ import { InputError } from '../../runtime/errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { ByteSource } from '../source.js';
 import { isMissing, numberIn } from './cells.js';
-import { type Dialect, isSkipped, SEPARATORS } from './dialect.js';
+import type { Dialect } from './dialect.js';
 import { LONGEST_TEXT, rowsEngine } from './engines.js';
+import { isWholeRow } from './header.js';
 import { rowAt, wholeLines } from './lines.js';
+import { ShortRows } from './short-rows.js';
+import { filled, isBinary, isBlank, isSkipped, SEPARATORS } from './syntax.js';
 import { type Column, Labels } from './table.js';
 
 const PIECE_BYTES = 1 << 22;
@@ -22,6 +25,10 @@ const codeOf = (cell: string, labels: Labels): number => (isMissing(cell) ? NaN 
 export class TextPass {
   /** Each row's line, from 1, as the rows at which line − row changes. */
   readonly jumps: { row: number; line: number }[] = [];
+  /** How many lines among the rows were comments, and how many repeated the header. */
+  comments = 0;
+  repeatedHeaders = 0;
+  private shortRows?: ShortRows;
   private rows = 0;
   /** The next one to read, from 0. */
   private line = 0;
@@ -106,28 +113,70 @@ export class TextPass {
 
   /** Gives where the next row starts; or nothing, if this one goes on in the next piece. */
   private readLine(piece: Piece, at: number): number | undefined {
-    const { text, lines, next, isCut } = rowAt(piece.text, at);
+    const { text, lines, next, isCut, parts } = rowAt(piece.text, at);
     if (isCut && piece.offset + piece.text.length < this.source.size) return undefined;
-    if (this.line >= this.dialect.first && !isSkipped(text)) this.readCells(piece, this.dialect.split(text));
+    if (isBinary(text)) this.refuse('it holds binary data, so the file is damaged or is no text');
+    if (parts) this.checkLineBreaks(parts);
+    if (this.line >= this.dialect.first && !isBlank(text)) {
+      if (this.isComment(text)) this.comments++;
+      else this.readCells(piece, this.dialect.split(text));
+    }
     this.line += lines;
     return next;
   }
 
+  private refuse(cause: string): never {
+    throw new InputError(`${this.source.name}, line ${this.line + 1}: ${cause}`);
+  }
+
+  /** Quotes keep a row's first cell from starting a comment, as in "#7",1.5. A spreadsheet also puts them around comments. */
+  private isComment(text: string): boolean {
+    return isSkipped(text) && !(/^\s*"/.test(text) && isWholeRow(text.replace('"', '"_'), this.dialect));
+  }
+
+  /** Two stray quotes look like one cell with line breaks, and would swallow the rows between them. */
+  private checkLineBreaks(parts: readonly string[]): void {
+    const rows = parts.filter((part) => isWholeRow(part.replaceAll('"', ''), this.dialect));
+    if (rows.length > 1 || (rows.length === 1 && !isWholeRow(parts.join(' '), this.dialect)))
+      this.refuse(
+        `a quote opens here and closes only in line ${this.line + parts.length}, with rows in between. Remove the stray quotes`,
+      );
+  }
+
+  /** Joined files repeat their header. */
+  private repeatsHeading(cells: readonly string[]): boolean {
+    const { header, units } = this.dialect;
+    const own = filled(cells).map((cell) => cell.trim());
+    return [header ?? [], ...units].some(
+      (line) => filled(line).length === own.length && own.every((cell, j) => cell === line[j]),
+    );
+  }
+
+  private checkWidth(cells: readonly string[]): void {
+    const { header, width, separator, decimal, wholeRows } = this.dialect;
+    const isSpaced = separator === 'space';
+    const mismatch = `it has ${cells.length} values where other rows have ${width}`;
+    if (filled(cells).length > width || (isSpaced && cells.length > width))
+      this.refuse(header?.length === width ? `it has ${cells.length} values, but the header names ${width}` : mismatch);
+    if (cells.length >= width) return;
+    this.shortRows ??= new ShortRows(wholeRows, width, decimal);
+    if (!this.shortRows.standInPlace(cells, Math.max(...this.places), !isSpaced))
+      this.refuse(`${mismatch}, so they cannot be told apart. Write NA in each empty cell`);
+  }
+
   private readCells(piece: Piece, cells: readonly string[]): void {
-    const { header, width, separator, decimal } = this.dialect;
-    const refuse = (cause: string): never => {
-      throw new InputError(`${this.source.name}, line ${this.line + 1}: ${cause}`);
-    };
-    // Joined files repeat their header.
-    if (header && cells.every((cell, j) => cell.trim() === header[j])) return;
-    if (cells.length !== width && (separator === 'space' || cells.slice(width).some((cell) => cell.trim() !== '')))
-      refuse(`it has ${cells.length} values where other rows have ${width}, so they cannot be told apart`);
+    const { decimal } = this.dialect;
+    if (this.repeatsHeading(cells)) {
+      this.repeatedHeaders++;
+      return;
+    }
+    this.checkWidth(cells);
     const row = this.addRows(piece, this.line, 1);
     this.places.forEach((place, k) => {
       const cell = cells[place] ?? '';
       this.columns[k][row] =
         (this.labels[k] ? codeOf(cell, this.labels[k]) : numberIn(cell, decimal)) ??
-        refuse(`"${cell.slice(0, 60)}" in column ${this.names[place]} is not a number with a decimal ${decimal}`);
+        this.refuse(`"${cell.slice(0, 60)}" in column ${this.names[place]} is not a number with a decimal ${decimal}`);
     });
   }
 

@@ -1,10 +1,9 @@
 // How much work a job is, for `auto`: from the model's text and a glance at the data.
-import { parseFormula, namesIn, type Syntax } from '../formula/parse.js';
+import { tokensOf } from '../formula/tokens.js';
 import { readHead } from '../io/compression.js';
 import { type FileSystem, memorySource } from '../io/source.js';
 import { isNpy, readNpyHeader } from '../io/table/npy-header.js';
 import type { TableSource } from '../io/table/open.js';
-import { sum } from '../runtime/linalg.js';
 import { assignmentsOf } from './model/assignments.js';
 import type { CurveModelOptions, ModelOptions, PdfOptions } from './options.js';
 
@@ -14,19 +13,8 @@ const BYTES_IN_A_ROOT_ENTRY = 40;
 /** On one WebAssembly thread. */
 const SECONDS_PER_OPERATION = 2.2e-10;
 const SECONDS_PER_BYTE_OF_TEXT = 3e-9;
-/** Of a sum of squares, or of logarithms that need no logarithm. */
-const LEAST_OPERATIONS = 2;
-const POINTS_THAT_SHARE = 8;
-
-/** Operations of a call, by the first pattern that its name fits. */
-const OPERATIONS: readonly [RegExp, number][] = [
-  [/^mixing/, 1200],
-  [/^voigt/, 400],
-  [/^johnson|gamma$|^erf|^normalcdf/, 150],
-  [/^(crystal|argus|pow)|breitwigner./, 100],
-  [/^(add|exp|log|ln|a?(rc)?(sin|cos|tan)|cbrt|convol|integral|resonance)|gauss/, 50],
-  [/^(\/|sqrt|hypot)|breitwigner/, 8],
-];
+/** A shape or a function costs about as much as an exponential, and an operator one operation. */
+const OPERATIONS_IN_A_CALL = 50;
 
 /** A table's rows, and the seconds that the backend takes to read them. */
 export async function sizeOf(
@@ -55,21 +43,11 @@ export const pointsOf = ({ bins }: PdfOptions, events: number): number =>
 
 export const parameterCount = ({ param }: ModelOptions): number => assignmentsOf('param', param).length;
 
-/** Of the model at one point. On a grid with those `axes`, neighbours share what depends on only some of them. */
-export function secondsPerPoint(options: ModelOptions & PdfOptions & CurveModelOptions, axes: string[] = []): number {
+/** Of the model at one point. */
+export function secondsPerPoint(options: ModelOptions & PdfOptions & CurveModelOptions): number {
   const defined = assignmentsOf('define', options.define).map(({ value }) => value);
-  const texts = [options.pdf ?? options.formula?.replace(/^[^~=]*[~=]/, '') ?? '0', ...defined];
-  function operationsIn(tree: Syntax): number {
-    if (tree.kind !== 'call') return tree.kind === 'list' ? sum(tree.items.map(operationsIn)) : 0;
-    const name = tree.name.replaceAll('_', '').toLowerCase();
-    const isPower = name === '^' && tree.args[1].kind !== 'number';
-    const own = OPERATIONS.find(([pattern]) => pattern.test(isPower ? 'pow' : name))?.[1] ?? 1;
-    const isShared = axes.some((axis) => !namesIn(tree).includes(axis));
-    // An integrand is computed at a few nodes, and not at every point.
-    const args = name === 'integral' ? [] : tree.args;
-    return own / (isShared ? POINTS_THAT_SHARE : 1) + sum(args.map(operationsIn));
-  }
-  const isLoneExponential = /^\s*(gauss|exp)\w*\([^()]*\)\s*$/i.test(options.pdf ?? '');
-  const operations = isLoneExponential ? 5 : sum(texts.map((text) => operationsIn(parseFormula(text))));
-  return SECONDS_PER_OPERATION * (LEAST_OPERATIONS + operations);
+  const tokens = [options.pdf ?? options.formula ?? '', ...defined].flatMap(tokensOf);
+  const calls = tokens.filter(({ kind }, i) => kind === 'name' && tokens[i + 1].text === '(').length;
+  const operators = tokens.filter(({ kind }) => kind === 'sign').length;
+  return SECONDS_PER_OPERATION * (OPERATIONS_IN_A_CALL * calls + operators);
 }
