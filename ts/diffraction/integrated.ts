@@ -58,6 +58,8 @@ export interface IntegratedSweep {
   /** The columns are a*, b* and c* of the primitive reduced cell in the crystal frame, at mid-sweep. */
   orientation: Mat3;
   rocking: RockingWidth;
+  /** The standard deviation of a spot at low resolution, in pixels. */
+  spotWidth?: number;
   /** Relative exposure × transmission of each frame, where the headers give them. */
   flux?: Float64Array;
 }

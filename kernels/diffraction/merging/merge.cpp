@@ -65,11 +65,13 @@ void merge(Call& call) {
           mateDeviation += factor * absolute(fromMate);
           chiSquared += square(apart ? fromMate : x.value - mean) / x.variance;
           const u32 lots = random.bits();
-          halves.deal(x, lots & 0xffff);
+          // Weights from the common level would tie the halves together, and give noise a CC½.
+          const Scaled alone = set.scaled(i, x.value);
+          halves.deal(alone, lots & 0xffff);
           if (isMinus)
-            minusHalves.deal(x, lots >> 16);
+            minusHalves.deal(alone, lots >> 16);
           else
-            plusHalves.deal(x, lots >> 16);
+            plusHalves.deal(alone, lots >> 16);
         });
         const i32 means = apart ? (plus.count > 0) + (minus.count > 0) : both.count > 0;
         rows[u] = {f32(unique.index.h),

@@ -8,6 +8,11 @@ namespace {
 constexpr Index LEVEL_BINS = 1 + 4 * 256;
 ISOBIT_HD inline Index levelBin(f32 level) { return level > 0 ? 1 + Index(bitCast<u32>(level) >> 21) : 0; }
 
+// A reflection weaker than this many σ is binned as if it were that strong. Its mean is mostly noise, and where the
+// noise is lopsided, as when negative intensities were set to zero, a bin of low means would hold only those that
+// agree.
+constexpr f32 LEAST_LEVEL = 3;
+
 // For each bin: the count of normalised deviations δ, Σδ², and Σδ² weighted by the shares of the variance that are due
 // to b and to c.
 void deviationSums(Call& call) {
@@ -22,7 +27,7 @@ void deviationSums(Call& call) {
         WeightedMean<f32> plus, minus;
         set.eachAccepted(u, [&](Index i) { (set.mateOf(u, i) ? minus : plus).add(set.scaled(i, level)); });
         const WeightedMean<f32> both{plus.weight + minus.weight, plus.sum + minus.sum, plus.count + minus.count};
-        f32 count = 0, squares = 0, proportional = 0, linear = 0;
+        f32 count = 0, squares = 0, proportional = 0, linear = 0, noise = 0;
         set.eachAccepted(u, [&](Index i) {
           const WeightedMean<f32>& run = !apart ? both : set.mateOf(u, i) ? minus : plus;
           const Scaled x = set.scaled(i, level);
@@ -31,11 +36,13 @@ void deviationSums(Call& call) {
           if (run.count < 2 || variance < 1e-4f * x.variance) return;
           const f32 deviation = lesser(square(x.value - run.mean()) / variance, cap);
           count += 1;
+          noise += set.errors.a * set.observations[i].sigma * set.factors[i];
           squares += deviation;
           proportional += deviation * set.errors.proportionalPart(level) / x.variance;
           linear += deviation * set.errors.linearPart(set.factors[i], level) / x.variance;
         });
-        const Index at = 4 * levelBin(level);
+        if (count == 0) return;
+        const Index at = 4 * levelBin(greater(level, LEAST_LEVEL * noise / count));
         tally.add(at, count);
         tally.add(at + 1, squares);
         tally.add(at + 2, proportional);
@@ -173,14 +180,22 @@ ISOBIT_HD inline void testAgainstWilson(const SortedRun& run, Limits limits, Spa
     verdicts[bottom] = verdicts[top] = DISCORDANT;
 }
 
-// Decides afresh about every observation.
+// Beyond the signal, equivalents cannot judge each other. Each is held to Wilson's statistics alone.
+ISOBIT_HD inline void testEachAlone(const SortedRun& run, Limits limits, Span<u8> verdicts) {
+  for (Index rank = 0; rank < run.count; ++rank)
+    testAgainstWilson(SortedRun{run.set, run.u, run.pairs + rank, 1}, limits, verdicts);
+}
+
+// Decides afresh about every observation. One has faded if damage since the frame with `freshB` has weakened it by more
+// than exp(`fadedDecay`), and left its error larger than the intensity that is usual at its resolution.
 void reject(Call& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
   const WilsonCurve wilson(call);
   const auto badFrames = call.input<u8>("badFrames", set.model.frames);
   const f32 limit = square(f32(call["limit"].number())), wilsonLimit = f32(call["wilsonLimit"].number());
-  const f32 anomalous = f32(call["anomalous"].number());
+  const f32 anomalous = f32(call["anomalous"].number()), signalLimit = f32(call["signalLimit"].number());
+  const f32 freshB = f32(call["freshB"].number()), fadedDecay = f32(call["fadedDecay"].number());
   const auto verdicts = call.output<u8>("verdicts", set.observations.size);
   const Buffer<u64> pairBuffer(set.observations.size);
   const auto pairs = pairBuffer.span();
@@ -189,17 +204,23 @@ void reject(Call& call) {
       set.uniques.size, call.output<i64>("tally", REJECTION_KINDS), ISOBIT_KERNEL(Index u, Tally tally) {
         const Index start = set.first[u], end = set.first[u + 1];
         SortedRun run{set, u, pairs.data + start, 0};
+        const f32 expected = wilson.expected(set.uniques[u]);
         for (Index i = start; i < end; ++i) {
-          verdicts[i] = badFrames[set.model.frameOf(set.observations[i])] ? ON_BAD_FRAME : ACCEPTED;
+          const Index frame = set.model.frameOf(set.observations[i]);
+          const f32 decay =
+              0.5f * (set.model.terms[set.model.frames + frame] - freshB) * set.uniques[u].inverseDSquared;
+          const bool faded = decay > fadedDecay && set.scaled(i, 0).variance > square(expected);
+          verdicts[i] = badFrames[frame] ? ON_BAD_FRAME : faded ? FADED : ACCEPTED;
           if (verdicts[i] == ACCEPTED) pairs[start + run.count++] = u64(sortKey(set.value(i))) << 32 | u32(i);
         }
         sortRun(pairs.data + start, run.count);
 
         // Centric intensities have a tail twice as long.
-        const f32 expected = wilson.expected(set.uniques[u]);
         const Limits limits{limit, expected * wilsonLimit * (set.uniques[u].centric ? 2.0f : 1.0f),
                             expected * anomalous};
-        if (run.count >= 3)
+        if (set.uniques[u].inverseDSquared > signalLimit)
+          testEachAlone(run, limits, verdicts);
+        else if (run.count >= 3)
           testAgainstMedian(run, limits, verdicts);
         else if (run.count > 0)
           testAgainstWilson(run, limits, verdicts);

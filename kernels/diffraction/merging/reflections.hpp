@@ -47,7 +47,7 @@ constexpr i32 DIRECTION_SIDE = 64, DIRECTION_CELLS = DIRECTION_SIDE * DIRECTION_
 constexpr i32 PIXEL_SIDE = 48, PIXEL_CELLS = PIXEL_SIDE * PIXEL_SIDE;
 
 // Why an observation is left out, if it is.
-enum Rejection : u8 { ACCEPTED, DISCORDANT, BEYOND_WILSON, ON_BAD_FRAME, REJECTION_KINDS };
+enum Rejection : u8 { ACCEPTED, DISCORDANT, BEYOND_WILSON, ON_BAD_FRAME, FADED, REJECTION_KINDS };
 
 // The uses of one seed.
 enum Purpose : u32 { SAMPLE = 0x6d00, HALVES, FREE_SET };

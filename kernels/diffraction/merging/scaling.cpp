@@ -45,13 +45,16 @@ namespace {
 
 // χ² = Σw(I − G⟨I⟩)² with ⟨I⟩ at its best value. The tally has, for each term of the model, −½ ∂χ²/∂term and, if asked,
 // the diagonal of the normal matrix; then χ² and its degrees of freedom. The weights do not depend on G.
+// Reflections beyond the 1/d² of `signalLimit` are left out.
 void scaleSums(Call& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
   const bool withCurvature = call["curvature"].flag();
+  const f32 signalLimit = f32(call["signalLimit"].number());
   const Index terms = set.model.terms.size, totals = withCurvature ? 2 * terms : terms;
   tallyOver(
       set.uniques.size, call.output<i64>("tally", i64(totals) + 2), ISOBIT_KERNEL(Index u, Tally tally) {
+        if (set.uniques[u].inverseDSquared > signalLimit) return;
         const WeightedMean<f32> run = set.roughMean(u);
         if (run.count < 2) return;
         const f32 mean = run.mean(), decay = set.model.decayFactor(set.uniques[u]);
@@ -96,10 +99,12 @@ enum FrameSum {
 };
 
 // Each observation against the mean of its other equivalents. Outliers count too: a bad frame is made of them.
+// Beyond the 1/d² of `signalLimit`, observations are counted but not compared.
 void frameSums(Call& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
   const WilsonCurve wilson(call);
+  const f32 signalLimit = f32(call["signalLimit"].number());
   tallyOver(
       set.uniques.size, call.output<i64>("tally", i64(set.model.frames) * FRAME_SUMS),
       ISOBIT_KERNEL(Index u, Tally tally) {
@@ -118,7 +123,7 @@ void frameSums(Call& call) {
           tally.add(at + SIGNAL, own.value / ::sqrtf(own.variance));
           tally.add(at + STRENGTH, weight * own.value / expected);
           tally.add(at + STRENGTH_WEIGHT, weight);
-          if (run.count - accepted < 1) continue;
+          if (run.count - accepted < 1 || set.uniques[u].inverseDSquared > signalLimit) continue;
           const f64 ownWeight = accepted ? 1 / own.variance : 0.0f;
           const f32 y = capped(f32((run.sum - ownWeight * own.value) / (run.weight - ownWeight)) / expected);
           tally.count(at + PAIRS);

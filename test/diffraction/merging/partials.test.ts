@@ -129,6 +129,7 @@ describe('partials', () => {
     expect(Math.min(...rows.map(({ FRACTIONCALC }) => FRACTIONCALC))).toBeLessThan(0.55);
     expect(mean(rows.map(({ ISUM }) => ISUM)) / mean(observations.truth)).toBeCloseTo(1, 1);
     expect(result.frames.map(({ scale }) => scale)).toEqual([...flux]);
-    expect(result.overall.rMeas).toBeLessThan(0.06); // Counting errors, on half-recorded reflections.
+    expect(result.overall.repeated).toBeLessThan(6);
+    expect(result.overall.rMeas).toBeNaN();
   });
 });

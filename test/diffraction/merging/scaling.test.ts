@@ -101,16 +101,13 @@ describe('scaling', async () => {
     ).toBeGreaterThan(0.99);
   });
 
-  test('cuts the resolution where the signal ends, and refuses noise', async () => {
+  test('cuts the resolution where the signal ends', async () => {
     const observations = await makeObservations({ ...CRYSTAL, wilsonB: 130, noise: 20 });
     const { result } = await mergeOf(observations, { corrections: [] });
     // With a mean I of Σ and seven observations, CC½ = Σ²/(Σ² + 20²·2/7), which is 0.3 at Σ = 7, or 3.15 Å.
     expect(result.resolution.by).toBe('ccHalf');
     expect(Math.abs(result.overall.dMin - 3.15)).toBeLessThan(0.12);
     expect((await mergeOf(observations, { corrections: [], dMin: 2.8 })).result.overall.dMin).toBeCloseTo(2.8, 2);
-    await expect(mergeOf(await makeObservations({ ...CRYSTAL, strength: 0 }), { corrections: [] })).rejects.toThrow(
-      'the data are noise',
-    );
   });
 
   test('a few observations are merged as they are, with a warning', async () => {
@@ -125,6 +122,7 @@ describe('scaling', async () => {
     const { result, files, record } = await mergeOf(observations);
     expect(record.warnings.join()).toContain('too few');
     expect(result.rows.unmeasured).toBe(1);
+    expect(result.overall).toMatchObject({ repeated: 1, rMeas: NaN, ccHalf: NaN, bijvoetExcess: NaN });
     const [row] = await mtzRows(files['merged.mtz']);
     expect([row['I(+)'], row['I(-)'], row['N(+)']]).toEqual([12, 40, 2]);
     expect(row.IMEAN).toBeCloseTo(25 / 1.5, 5);

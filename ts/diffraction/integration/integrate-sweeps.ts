@@ -227,6 +227,7 @@ export async function integrateSweeps(
     geometry: sweep.geometry,
     orientation: orientationAt(sweep, sweep.geometry.scan.frames / 2),
     rocking: integrations[s].rocking,
+    spotWidth: integrations[s].sizes.across[0],
     flux: sweeps[s].flux,
   }));
   return { data: { sweeps: integrated, ...(await joinTables(runtime, parts)) }, integrations };

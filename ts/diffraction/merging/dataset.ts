@@ -29,6 +29,9 @@ export interface Sweep {
   mounting?: Mounting;
   /** In pixels. Sweeps with equal sizes share a modulation surface; without it there is none. */
   detectorSize?: readonly [number, number];
+  /** The standard deviations of a spot's width and of its rocking curve, in degrees, for the header of XDS_ASCII.HKL. */
+  divergence?: number;
+  mosaicity?: number;
   /** In the frame of `mounting`, for the headers of output files. */
   detector?: Pick<Detector, 'origin' | 'fast' | 'slow' | 'pixelSize'>;
 }

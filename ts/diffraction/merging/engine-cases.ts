@@ -130,7 +130,17 @@ function randomRuns(
 type RunParams = ModelParams &
   Record<'curvature' | 'matesApart', boolean> &
   Record<
-    'wilsonStep' | 'cap' | 'limit' | 'anomalous' | 'wilsonLimit' | 'seed' | 'extraColumns' | 'greatestInverseDSquared',
+    | 'wilsonStep'
+    | 'cap'
+    | 'limit'
+    | 'anomalous'
+    | 'wilsonLimit'
+    | 'freshB'
+    | 'fadedDecay'
+    | 'signalLimit'
+    | 'seed'
+    | 'extraColumns'
+    | 'greatestInverseDSquared',
     number
   >;
 type RunInputs = typeof SCALED_RUNS &
@@ -157,6 +167,9 @@ export function runCases(random: Random): Cases<RunParams, RunInputs> {
         limit: 6,
         anomalous: 0.001,
         wilsonLimit: 3,
+        freshB: -0.05,
+        fadedDecay: 0.005,
+        signalLimit: 0.26,
         seed: 3,
         extraColumns: i,
         greatestInverseDSquared: 0.25,
@@ -165,7 +178,7 @@ export function runCases(random: Random): Cases<RunParams, RunInputs> {
         ...runs,
         terms,
         surfaces: integers(2 * FRAMES, (j) => (j < 6 ? 0 : j % 2 ? modulation : absorption)),
-        wilson: Float32Array.of(700, 400, 200),
+        wilson: Float32Array.of(700, 400, i === 3 ? 10 : 200),
         relations: Uint8Array.from({ length: 24 * 24 }, (_, j) => j % 23),
         badFrames: Uint8Array.from({ length: FRAMES }, (_, frame) => Number(frame === 4)),
         before: new Float32Array(rows),

@@ -61,6 +61,11 @@ export interface ModelParams {
   c: number;
 }
 
+interface SignalParams {
+  /** The 1/d² beyond which the data are noise. */
+  signalLimit: number;
+}
+
 export interface MtzRowParams {
   width: number;
   /** For each of `MTZ_FIELDS`. */
@@ -175,7 +180,7 @@ export const possibleEngine = defineEngine({
 
 export const scaleSumsEngine = defineEngine({
   name: 'merging.scaleSums',
-  params: shape<ModelParams & { curvature: boolean }>(),
+  params: shape<ModelParams & SignalParams & { curvature: boolean }>(),
   inputs: SCALED_RUNS,
   outputs: TALLY,
   agreement: 'exact',
@@ -185,7 +190,7 @@ export const scaleSumsEngine = defineEngine({
 
 export const frameSumsEngine = defineEngine({
   name: 'merging.frameSums',
-  params: shape<ModelParams & WilsonParams>(),
+  params: shape<ModelParams & WilsonParams & SignalParams>(),
   inputs: { ...SCALED_RUNS, wilson: 'f32' },
   outputs: TALLY,
   agreement: 'exact',
@@ -225,7 +230,12 @@ export const bijvoetSumsEngine = defineEngine({
 
 export const rejectEngine = defineEngine({
   name: 'merging.reject',
-  params: shape<ModelParams & WilsonParams & { limit: number; anomalous: number; wilsonLimit: number }>(),
+  params: shape<
+    ModelParams &
+      WilsonParams &
+      SignalParams &
+      Record<'limit' | 'anomalous' | 'wilsonLimit' | 'freshB' | 'fadedDecay', number>
+  >(),
   inputs: { ...SCALED_RUNS, wilson: 'f32', badFrames: 'u8' },
   outputs: { verdicts: 'u8', ...TALLY },
   agreement: 'exact',

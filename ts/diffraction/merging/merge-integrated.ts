@@ -1,7 +1,7 @@
 // Scaling and merging for `process`, on the tables that integration left on the backend.
 import type { Plot } from '../../report/report.js';
 import { exp } from '../../runtime/math.js';
-import { multiply, scale, type Mat3 } from '../../runtime/vec3.js';
+import { cross, DEGREE, dot, multiply, scale, type Mat3 } from '../../runtime/vec3.js';
 import { findSpaceGroup } from '../crystal/space-group.js';
 import { cellOfOrientation, type UnitCell } from '../crystal/unit-cell.js';
 import type { IntegratedData, IntegratedSweep } from '../integrated.js';
@@ -31,7 +31,13 @@ const EXTRA_COLUMNS = Object.entries({ FRACTIONCALC: 'R', LP: 'R', ISUM: 'J', SI
 }));
 const LEAST_LISTED_FRACTION = 0.02;
 
-function sweepOf({ geometry: { scan, beam, goniometer, detector }, orientation }: IntegratedSweep): Sweep {
+function sweepOf({
+  geometry: { scan, beam, goniometer, detector },
+  orientation,
+  rocking,
+  spotWidth = 0,
+}: IntegratedSweep): Sweep {
+  const distance = Math.abs(dot(detector.origin, cross(detector.fast, detector.slow)));
   return {
     ...scan,
     firstBatch: 1,
@@ -41,6 +47,8 @@ function sweepOf({ geometry: { scan, beam, goniometer, detector }, orientation }
       axis: goniometer.axis,
       beam: scale(beam.direction, 1 / beam.wavelength),
     },
+    divergence: (spotWidth * detector.pixelSize[0]) / distance / DEGREE,
+    mosaicity: rocking.spread / DEGREE,
     detectorSize: [detector.width, detector.height],
     detector,
   };

@@ -14,6 +14,7 @@ import { findSpaceGroup } from '../crystal/space-group.js';
 import { rowsOf, withDistinctBatches, type Dataset } from './dataset.js';
 import { plainText } from './formats/line-reader.js';
 import { readUnmergedMtz, type ReadOptions } from './formats/mtz-reader.js';
+import { checkDistinct, checkIndices } from './input-checks.js';
 import { BYTES_PER_OBSERVATION, capacityOf, startJob, type Job } from './job.js';
 import {
   completeInput,
@@ -79,6 +80,7 @@ const datasetOf = (input: Input): Dataset => ({ ...input, keepAxes: true, sweeps
 async function combined(context: AnalysisContext, inputs: Input[], options: MergingOptions): Promise<Input> {
   const [first, ...others] = inputs;
   if (others.length === 0) return first;
+  checkDistinct(inputs);
   const jobOf = (input: Input): Promise<Job> => startJob(context, datasetOf(input), options);
   const given = await loadReference(context, options);
   const { reference, change } = given
@@ -107,6 +109,7 @@ async function mergeInputs(
   options: MergingOptions,
 ): Promise<AnalysisOutput<MergingResult>> {
   const context = keepingWarnings(outer);
+  if (options.dMin === undefined) for (const input of inputs) await checkIndices(context.runtime, input);
   const dataset = datasetOf(await combined(context, inputs, options));
   const wavelengths = inputs
     .flatMap(({ sweeps }) => sweeps.map(({ wavelength }) => wavelength))
@@ -117,7 +120,7 @@ async function mergeInputs(
     );
   const large = options.formats === undefined && rowsOf(dataset) > MOST_ROWS_LISTED;
   if (large) context.note('unmerged.mtz is left out of a set this large: --formats mtz,unmerged writes it');
-  const { result, files, summary, sections } = await scaleAndMerge(
+  const { result, files, summary, sections, verdict, failure } = await scaleAndMerge(
     context,
     dataset,
     large ? { ...options, formats: ['mtz'] } : options,
@@ -127,6 +130,8 @@ async function mergeInputs(
     result,
     files,
     summary,
+    verdict,
+    failure,
     report: pageOf({ title: 'Scaling and merging', subtitle, warnings: context.warnings, sections }),
   };
 }

@@ -22,13 +22,14 @@ import { describeErrors } from './scaling/error-model.js';
 import { ERRORS_AS_GIVEN, ScaleModel } from './scaling/model.js';
 import { chooseTerms, scaleAll, scaleRoughly, type FinalScaling, type Scaling, type Trial } from './scaling/scaling.js';
 import { settingOf, type Setting } from './setting.js';
-import { resolutionLimit, shellStatistics, type ResolutionLimit } from './statistics.js';
+import { coreStatistics, resolutionLimit, shellStatistics, type ResolutionLimit } from './statistics.js';
 import { summaryOf, warningsOf } from './summary.js';
 import { describeSymmetry } from './symmetry/evidence.js';
 import { readReference, type Reference } from './symmetry/reference.js';
 import { decideSymmetry } from './symmetry/symmetry.js';
+import { mergingVerdict, type MergingVerdict } from './verdict.js';
 
-export interface MergingOutput {
+export interface MergingOutput extends MergingVerdict {
   result: MergingResult;
   files: Record<string, Uint8Array>;
   summary: string;
@@ -90,7 +91,7 @@ async function scalePartials(
   return [job, scaling];
 }
 
-async function unitScaling(set: ReflectionSet): Promise<Scaling> {
+async function unitScaling(set: ReflectionSet): Promise<Omit<Scaling, 'signalLimit'>> {
   const model = new ScaleModel(set.job.dataset.sweeps, 0);
   const wilson = new WilsonCurve(await mergeSet(set, model, ERRORS_AS_GIVEN));
   return { model, wilson, errors: await describeErrors(set, model, ERRORS_AS_GIVEN, 1000) };
@@ -217,10 +218,6 @@ export async function scaleAndMerge(
     throw new AnalysisError(
       'every observation was rejected' + (options.minImageCc === undefined ? '' : ': lower --min-image-cc'),
     );
-  if (limit.by === 'none' && fit)
-    throw new AnalysisError(
-      `equivalent reflections do not agree in ${setting.group.name} at any resolution: the data are noise, or the indexing or the space group is wrong. Give --d-min to merge them anyway.`,
-    );
   await runtime.checkpoint('merged intensities', mergeEngine, { merged: merged.values.subarray(0, 1 << 15) });
   const wilson = new WilsonCurve(merged);
   const statistics = await shellStatistics(runtime, merged, setting, options.shells ?? 10);
@@ -282,5 +279,6 @@ export async function scaleAndMerge(
   });
   set.free();
   const sections = mergingSections({ result, sweeps: job.dataset.sweeps, wilson, curve: limit.curve });
-  return { result, files, summary: summaryOf(result, onlyUnmerged), sections, warnings };
+  const verdict = mergingVerdict(result, coreStatistics(merged), tooFew);
+  return { result, files, summary: summaryOf(result, onlyUnmerged), sections, warnings, ...verdict };
 }

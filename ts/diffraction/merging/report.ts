@@ -95,6 +95,7 @@ function tableOne({ result, sweeps }: ReportData): Facts[] {
         ['Systematically absent', String(rows.absent)],
         ['Outliers: discordant, beyond Wilson', `${rows.discordant}, ${rows.beyondWilson}`],
         ['On frames left out', String(rows.onBadFrames)],
+        ['Faded into noise by radiation damage', String(rows.faded)],
       ],
     },
   ];
@@ -203,7 +204,7 @@ function againstFrame({ result: { frames, corrections, scaled }, sweeps }: Repor
 }
 
 function distributions({ result: { errorModel, twinning } }: ReportData): Block[] {
-  const bins = errorModel.bins.filter(({ intensity }) => intensity > 0);
+  const bins = errorModel.bins;
   const errors: Plot = {
     kind: 'plot',
     title: 'Error model',

@@ -29,7 +29,7 @@ export interface SymmetryResult {
   indexings: { reindex: string; cc: number; pairs: number }[];
 }
 
-export interface FrameResult extends Omit<FrameStatistics, 'slope'> {
+export interface FrameResult extends Omit<FrameStatistics, 'slope' | 'slopeError'> {
   batch: number;
   /** From 1. */
   sweep: number;

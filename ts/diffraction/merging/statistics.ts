@@ -12,6 +12,8 @@ export interface ShellStatistics {
   dMin: number;
   observations: number;
   unique: number;
+  /** The unique reflections with more than one observation, on which the R factors and CC½ rest. */
+  repeated: number;
   multiplicity: number;
   completeness: number;
   meanIntensity: number;
@@ -32,6 +34,11 @@ export interface ShellStatistics {
   /** ⟨(ΔI/σ)²⟩ − 1 of the Bijvoet differences: 0 for noise. */
   bijvoetExcess: number;
 }
+
+/** From fewer pairs, a correlation is uncertain by more than 0.25, and is not given. */
+const LEAST_PAIRS = 16;
+/** From fewer reflections, an R factor or a mean square is uncertain by more than a third of itself. */
+const LEAST_REPEATED = 6;
 
 /** Pearson's, by Welford's updates. */
 export class Correlation {
@@ -67,19 +74,20 @@ export class Correlation {
   }
 
   value(): number {
-    return this.count > 2 ? this.xy / Math.sqrt(this.xx * this.yy) : NaN;
+    return this.count >= LEAST_PAIRS ? this.xy / Math.sqrt(this.xx * this.yy) : NaN;
   }
 }
 
 // prettier-ignore
 const ADDITIVE = [
-  'observations', 'unique', 'mates', 'intensity', 'signal', 'repeatedSum', 'merge', 'meas', 'pim', 'mateSum',
+  'observations', 'unique', 'repeated', 'mates', 'intensity', 'signal', 'repeatedSum', 'merge', 'meas', 'pim', 'mateSum',
   'mateDeviation', 'chiSquared', 'freedom', 'pairs', 'bijvoet',
 ] as const;
 
 class ShellSums {
   observations = 0;
   unique = 0;
+  repeated = 0;
   mates = 0;
   intensity = 0;
   signal = 0;
@@ -108,6 +116,7 @@ class ShellSums {
     this.intensity += v[at + MERGED.intensity];
     this.signal += v[at + MERGED.intensity] / v[at + MERGED.sigma];
     if (n < 2) return;
+    this.repeated++;
     this.repeatedSum += v[at + MERGED.sum];
     this.merge += v[at + MERGED.deviation];
     this.meas += v[at + MERGED.deviation] * Math.sqrt(n / (n - 1));
@@ -136,26 +145,29 @@ class ShellSums {
   statistics(low: number, high: number, possible: number, acentric: number): ShellStatistics {
     const ccHalf = this.halves.value();
     const ratio = (part: number, whole: number): number => (whole > 0 ? part / whole : NaN);
+    const overRepeats = (part: number, whole: number): number =>
+      this.repeated < LEAST_REPEATED ? NaN : ratio(part, whole);
     return {
       dMax: 1 / Math.sqrt(low),
       dMin: 1 / Math.sqrt(high),
       observations: this.observations,
       unique: this.unique,
+      repeated: this.repeated,
       multiplicity: this.observations / this.unique,
       completeness: Math.min(1, this.unique / possible),
       meanIntensity: this.intensity / this.unique,
       iOverSigma: this.signal / this.unique,
-      rMerge: ratio(this.merge, this.repeatedSum),
-      rMeas: ratio(this.meas, this.repeatedSum),
-      rPim: ratio(this.pim, this.repeatedSum),
+      rMerge: overRepeats(this.merge, this.repeatedSum),
+      rMeas: overRepeats(this.meas, this.repeatedSum),
+      rPim: overRepeats(this.pim, this.repeatedSum),
       ccHalf,
       ccStar: Math.sqrt((2 * ccHalf) / (1 + ccHalf)),
-      chiSquared: ratio(this.chiSquared, this.freedom),
+      chiSquared: overRepeats(this.chiSquared, this.freedom),
       anomalousCompleteness: Math.min(1, ratio(this.pairs, acentric)),
       anomalousMultiplicity: this.observations / this.mates,
-      anomalousRMeas: ratio(this.mateDeviation, this.mateSum),
+      anomalousRMeas: overRepeats(this.mateDeviation, this.mateSum),
       ccAnom: this.differences.value(),
-      bijvoetExcess: this.bijvoet / this.pairs - 1,
+      bijvoetExcess: this.pairs < LEAST_REPEATED ? NaN : this.bijvoet / this.pairs - 1,
     };
   }
 }
@@ -207,23 +219,46 @@ export async function shellStatistics(
   };
 }
 
+/** The statistics of the strongest part of the data. */
+export type CoreStatistics = Pick<ShellStatistics, 'dMin' | 'ccHalf' | 'rMeas' | 'iOverSigma'>;
+
+/** The core is the innermost of this many shells of equal volume, and as many more as give it enough pairs. */
+const CORE_SHELLS = 10;
+const LEAST_CORE_PAIRS = 100;
+
+export function coreStatistics(merged: Merged): CoreStatistics {
+  const edges = equalVolumes(merged.extent(), CORE_SHELLS);
+  const shells = sumByShell(merged, edges, merged.stride);
+  const hasPairs = shells.reduce((pairs, { halves }) => pairs + halves.count, 0) >= LEAST_PAIRS;
+  const core = new ShellSums();
+  let used = 0;
+  while (used < CORE_SHELLS && (hasPairs ? core.halves.count : core.unique) < LEAST_CORE_PAIRS)
+    core.include(shells[used++]);
+  const { dMin, ccHalf, rMeas, iOverSigma } = core.statistics(edges[0], edges[used], 1, 1);
+  return { dMin, ccHalf, rMeas, iOverSigma };
+}
+
 interface Point {
   at: number;
   value: number;
   weight: number;
 }
 
-/** The nearest curve that never rises (pooling adjacent violators), as points at the middle of each pool. */
-function falling(points: Point[]): Point[] {
-  const pools: Point[] = [];
-  for (let point of points) {
-    while (pools.length > 0 && pools[pools.length - 1].value <= point.value) {
-      const last = pools.pop()!;
-      const weight = last.weight + point.weight;
-      const mean = (key: 'at' | 'value'): number => (last[key] * last.weight + point[key] * point.weight) / weight;
-      point = { at: mean('at'), value: mean('value'), weight };
+/** Neighbouring points as one, at their middle. `first` and `last` are where they start and end. */
+type Pool = Point & { first: number; last: number };
+
+/** The nearest curve that never rises, by pooling adjacent violators. */
+export function falling(points: Point[]): Pool[] {
+  const pools: Pool[] = [];
+  for (const point of points) {
+    let pool = { ...point, first: point.at, last: point.at };
+    while (pools.length > 0 && pools[pools.length - 1].value <= pool.value) {
+      const before = pools.pop()!;
+      const weight = before.weight + pool.weight;
+      const mean = (key: 'at' | 'value'): number => (before[key] * before.weight + pool[key] * pool.weight) / weight;
+      pool = { at: mean('at'), value: mean('value'), weight, first: before.first, last: pool.last };
     }
-    pools.push(point);
+    pools.push(pool);
   }
   return pools;
 }
@@ -253,7 +288,7 @@ export function resolutionLimit(merged: Merged, ccHalfLimit: number): Resolution
     }))
     .filter(({ sums }) => sums.unique > 0);
   const curve = shells.map(({ inverseDSquared, ccHalf, iOverSigma }) => ({ inverseDSquared, ccHalf, iOverSigma }));
-  const paired = shells.filter(({ sums, ccHalf }) => sums.halves.count >= 10 && !Number.isNaN(ccHalf));
+  const paired = shells.filter(({ ccHalf }) => !Number.isNaN(ccHalf));
   const by = paired.length >= 0.6 * shells.length ? 'ccHalf' : 'iOverSigma';
   const limit = by === 'ccHalf' ? ccHalfLimit : LEAST_SIGNAL;
   const smoothed = falling(
@@ -265,6 +300,9 @@ export function resolutionLimit(merged: Merged, ccHalfLimit: number): Resolution
   );
   const below = ccHalfLimit > 0 ? smoothed.findIndex(({ value }) => value < limit) : -1;
   if (below <= 0) return { inverseDSquared: Infinity, by: below < 0 ? 'edge' : 'none', curve };
-  const [from, to] = [smoothed[below - 1], smoothed[below]];
-  return { inverseDSquared: from.at + ((to.at - from.at) * (from.value - limit)) / (from.value - to.value), by, curve };
+  const from = smoothed[below - 1];
+  const to = smoothed[below];
+  const crossing = from.at + ((to.at - from.at) * (from.value - limit)) / (from.value - to.value);
+  // A long stretch of noise is one pool, whose middle is far from where the signal ends.
+  return { inverseDSquared: Math.min(crossing, to.first), by, curve };
 }

@@ -27,6 +27,13 @@ export const SHELL_COLUMNS: readonly Column[] = [
 export const cellLine = ({ cell }: MergingResult): string =>
   cell.map((value, i) => value.toFixed(i < 3 ? 3 : 2)).join(' ');
 
+function correctionsLine({ scaled, corrections, frames }: MergingResult): string {
+  if (!scaled) return 'Not scaled';
+  if (frames.every(({ scale }) => scale === 1)) return 'The intensities are on one scale as they are';
+  const kept = corrections.filter((trial) => trial.kept).map(({ term }) => term);
+  return `Corrected for: ${['frame scales', ...kept].join(', ')}`;
+}
+
 export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string {
   const { overall, shells, errorModel, symmetry, rows, twinning } = result;
   const heading = `Space group ${result.spaceGroup} (${result.lattice}), cell ${cellLine(result)}`;
@@ -37,7 +44,6 @@ export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string 
     ...[...shells, overall].map((shell) => SHELL_COLUMNS.map(([, text]) => text(shell))),
   ];
   const lines = alignedText(table);
-  const kept = result.corrections.filter((trial) => trial.kept).map(({ term }) => term);
   const facts = [
     result.scaled && `ISa ${isaText(errorModel.isa)}`,
     `${rows.discordant + rows.beyondWilson} outliers`,
@@ -51,7 +57,7 @@ export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string 
     ...lines.slice(0, -1),
     `${lines[lines.length - 1]}  overall`,
     '',
-    result.scaled ? `Corrected for: ${['frame scales', ...kept].join(', ')}` : 'Not scaled',
+    correctionsLine(result),
     `${facts.filter(Boolean).join(', ')}\n`,
   ].join('\n');
 }

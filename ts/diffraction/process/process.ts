@@ -18,6 +18,7 @@ import { knownLattice } from '../indexing/known-cell.js';
 import { type SweepIntegration, integrateSweeps, predictBlock } from '../integration/integrate-sweeps.js';
 import { checkIntegratedOptions, mergeIntegrated } from '../merging/merge-integrated.js';
 import { type MergingOptions, PARTIAL_OPTION_NAMES, type PartialOptions } from '../merging/options.js';
+import type { MergingVerdict } from '../merging/verdict.js';
 import { distanceFromBeam, indexFromBestCentre } from './beam-search.js';
 import { SHARED_OPTION_NAMES } from './open.js';
 import type { CrystalOptions } from './options.js';
@@ -70,7 +71,7 @@ function warnOfIntegration({ warn }: AnalysisContext, integrations: readonly Swe
 }
 
 /** The data merged once. */
-export interface Processed {
+export interface Processed extends MergingVerdict {
   result: SweepsResult;
   files: Record<string, Uint8Array>;
   summary: string;
@@ -150,6 +151,8 @@ export async function integrateImages(
       return {
         result: { ...merged.result, ...own },
         files: merged.files,
+        verdict: merged.verdict,
+        failure: merged.failure,
         summary: indexingSummary(own) + merged.summary,
         sections: [...merged.sections, section],
         warnings: [...context.warnings, ...merging.warnings],

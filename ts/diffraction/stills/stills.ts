@@ -152,6 +152,8 @@ async function run(
   return {
     result: { ...merged.result, ...findings },
     files: merged.files,
+    verdict: merged.verdict,
+    failure: merged.failure,
     summary: stillsSummary(findings) + merged.summary,
     report: pageOf({ title: 'Serial stills', subtitle: sweeps[0].name, warnings: context.warnings, sections }),
   };

@@ -82,8 +82,9 @@ export async function mergeAndRefine(
   const formats = options.formats && [...new Set(['mtz', ...options.formats] as const)];
   let merged = await integrated.merge({ formats });
   const notes = passOnNotes(outer, [model]);
+  if (merged.failure) return merged;
   if (!merged.files[MERGED])
-    return { ...merged, failure: 'the data are too few to merge, so the model was not refined' };
+    return { ...merged, verdict: undefined, failure: 'the data are too few to merge, so the model was not refined' };
   const context = keepingWarnings(outer);
   let data = await readReflections(merged.files[MERGED], MERGED);
   const [validation, search] = await place(context, model, data, options);
@@ -102,6 +103,7 @@ export async function mergeAndRefine(
       summary: merged.summary + placing,
       sections: [...placingSections, ...merged.sections],
       warnings,
+      verdict: undefined,
       failure,
     };
   }

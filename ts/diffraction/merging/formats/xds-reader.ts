@@ -119,6 +119,8 @@ function sweepOf(keywords: Keywords, [low, high]: number[]): Sweep {
     start,
     step,
     wavelength,
+    divergence: keywords.number('BEAM_DIVERGENCE_E.S.D.'),
+    mosaicity: keywords.number('REFLECTING_RANGE_E.S.D.'),
     ...geometryOf(keywords, wavelength),
   };
 }

@@ -20,7 +20,7 @@ const exponential = (value: number): string =>
     .padStart(12);
 
 function sweepLines(
-  { firstBatch, frames, start, step, wavelength, mounting, detector, detectorSize }: Sweep,
+  { firstBatch, frames, start, step, wavelength, mounting, detector, detectorSize, divergence, mosaicity }: Sweep,
   { change }: Setting,
 ): string[] {
   const lines = [`DATA_RANGE= ${firstBatch} ${firstBatch + frames - 1}`];
@@ -33,6 +33,11 @@ function sweepLines(
       `STARTING_FRAME= ${firstBatch}`,
     );
   if (wavelength) lines.push(`X-RAY_WAVELENGTH=${numbers([wavelength], 6)}`);
+  // dxtbx cannot open a file without these two, so 0 stands for unknown.
+  lines.push(
+    `REFLECTING_RANGE_E.S.D.=${numbers([mosaicity ?? 0], 5)}`,
+    `BEAM_DIVERGENCE_E.S.D.=${numbers([divergence ?? 0], 5)}`,
+  );
   if (mounting) {
     const basis = multiply(change, inverse(mounting.orientation));
     lines.push(

@@ -10,6 +10,13 @@ export interface Misfit {
   freedom: number;
 }
 
+/** What weighs the observations in a fit. */
+export interface Weighting {
+  errors: ErrorModel;
+  /** The 1/d² beyond which the data are noise, and have no weight. */
+  signalLimit: number;
+}
+
 /** No observation weighs more than one with this relative error, so that a few strong ones cannot set a scale. */
 const LEAST_RELATIVE_ERROR = 0.02;
 const REMEMBERED_STEPS = 12;
@@ -17,16 +24,16 @@ const REMEMBERED_STEPS = 12;
 async function sums(
   set: ReflectionSet,
   model: ScaleModel,
-  { a, b, c }: ErrorModel,
+  { errors: { a, b, c }, signalLimit }: Weighting,
   curvature: boolean,
 ): Promise<Misfit & { totals: Float64Array }> {
   const { params, inputs } = model.forEngines({ a, c, b: Math.max(b, LEAST_RELATIVE_ERROR / a) });
-  const totals = await set.tally(scaleSumsEngine, { ...params, curvature }, inputs);
+  const totals = await set.tally(scaleSumsEngine, { ...params, signalLimit, curvature }, inputs);
   return { totals, chiSquared: totals[totals.length - 2], freedom: totals[totals.length - 1] };
 }
 
-export const misfitOf = (set: ReflectionSet, model: ScaleModel, errors: ErrorModel): Promise<Misfit> =>
-  sums(set, model, errors, false);
+export const misfitOf = (set: ReflectionSet, model: ScaleModel, weighting: Weighting): Promise<Misfit> =>
+  sums(set, model, weighting, false);
 
 /** a + factor·b */
 function plus(a: Float64Array, factor: number, b: Float64Array): Float64Array {
@@ -63,7 +70,7 @@ function nextStep(points: Point[], precondition: (v: Float64Array) => Float64Arr
 export async function fitScales(
   set: ReflectionSet,
   start: ScaleModel,
-  errors: ErrorModel,
+  weighting: Weighting,
   { evaluations = 30, tolerance = 2e-5 } = {},
 ): Promise<ScaleModel> {
   const { parts, cells } = start;
@@ -80,7 +87,8 @@ export async function fitScales(
   const modelAt = (x: Float64Array): ScaleModel =>
     start.withParts(parts.map((part, i) => ({ ...part, parameters: ofPart(x, i) })));
 
-  const initial = await sums(set, start, errors, true);
+  const initial = await sums(set, start, weighting, true);
+  if (initial.freedom === 0) return start;
   const matrices = parts.map(({ term }, i) => term.matrices(cellsOf(initial.totals.subarray(cells), i)));
   const solvers = matrices.map(({ normal }) => normal.solver());
   const pointAt = (x: Float64Array, { totals, chiSquared }: typeof initial): Point => {
@@ -102,7 +110,7 @@ export async function fitScales(
     const promised = inner(step, here.descent);
     if (!(promised > 2 * tolerance * here.value)) break;
     const x = plus(here.x, 1, step);
-    const there = pointAt(x, await sums(set, modelAt(x), errors, false));
+    const there = pointAt(x, await sums(set, modelAt(x), weighting, false));
     if (there.value < here.value) {
       if (points.push(there) > REMEMBERED_STEPS) points.shift();
       step = undefined;

@@ -19,6 +19,8 @@ export interface FrameStatistics {
   cc: number;
   /** The slope of that comparison: 1 where the frame's scale is right. */
   slope: number;
+  /** Its standard error, from the scatter about that line. */
+  slopeError: number;
 }
 
 /** A correlation needs this many pairs. A sparse frame borrows them from its neighbours. */
@@ -29,9 +31,10 @@ async function frameSums(
   model: ScaleModel,
   errors: ErrorModel,
   { wilson, wilsonStep }: WilsonCurve,
+  signalLimit = Infinity,
 ): Promise<FrameSums[]> {
   const { params, inputs } = model.forEngines(errors);
-  const totals = await set.tally(frameSumsEngine, { ...params, wilsonStep }, { ...inputs, wilson });
+  const totals = await set.tally(frameSumsEngine, { ...params, wilsonStep, signalLimit }, { ...inputs, wilson });
   return Array.from({ length: model.frames }, (_, frame) => {
     const sums = {} as FrameSums;
     FRAME_SUMS.forEach((name, i) => (sums[name] = totals[frame * FRAME_SUMS.length + i]));
@@ -52,8 +55,9 @@ export async function frameStatistics(
   model: ScaleModel,
   errors: ErrorModel,
   wilson: WilsonCurve,
+  signalLimit: number,
 ): Promise<FrameStatistics[]> {
-  const all = await frameSums(set, model, errors, wilson);
+  const all = await frameSums(set, model, errors, wilson, signalLimit);
   const first = firstFrames(model.sweeps);
   return model.sweeps.flatMap((_, i) =>
     all.slice(first[i], first[i + 1]).map(({ count, rejected }, frame, sweep) => {
@@ -67,6 +71,7 @@ export async function frameStatistics(
         rMerge: enough && intensity > 0 ? deviation / intensity : NaN,
         cc: !enough ? NaN : spread > 0 ? (w * wxy - wx * wy) / Math.sqrt(spread) : 0,
         slope: enough ? wxy / wyy : NaN,
+        slopeError: enough ? Math.sqrt(Math.max(0, wxx - (wxy * wxy) / wyy) / (pairs * wyy)) : NaN,
       };
     }),
   );
@@ -103,6 +108,9 @@ export async function wilsonScales(
 
 /** Below this share of its sweep's upper quartile, a frame's scale says that the crystal or the beam was gone. */
 const BLANK = 0.05;
+/** A weak frame is no blank: its scale must also be below this share by `BLANK_ERRORS` standard errors. */
+const SURELY_WEAK = 0.5;
+const BLANK_ERRORS = 3;
 
 /** 1 for each frame that is blank, or that correlates less than `leastCc`. */
 export function findBadFrames(
@@ -119,8 +127,10 @@ export function findBadFrames(
     // Where no frame has a signal, none is blank by comparison.
     const hasSignal = statistics.slice(first[i], first[i + 1]).filter(({ cc }) => cc > 0.5).length > frames / 10;
     for (let frame = first[i]; frame < first[i + 1]; frame++) {
-      const { observations, cc, slope } = statistics[frame];
-      const blank = findBlanks && hasSignal && scale[frame] * (Number.isNaN(slope) ? 1 : slope) < BLANK * usual;
+      const { observations, cc, slope, slopeError } = statistics[frame];
+      const share = (scale[frame] * (Number.isNaN(slope) ? 1 : slope)) / usual;
+      const error = (scale[frame] * (slopeError || 0)) / usual;
+      const blank = findBlanks && hasSignal && share < BLANK && share + BLANK_ERRORS * error < SURELY_WEAK;
       bad[frame] = Number(observations > 0 && (blank || cc < leastCc));
     }
   });

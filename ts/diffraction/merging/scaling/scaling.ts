@@ -12,6 +12,7 @@ import { anomalousVariance, describeErrors, fitErrors, withLinearTerm, type Erro
 import { fitScales, misfitOf } from './fit.js';
 import { findBadFrames, frameStatistics, type FrameStatistics } from './frames.js';
 import type { ErrorModel, ScaleModel } from './model.js';
+import { findSignalLimit } from './signal.js';
 import { absorptionSurface, fineModulationSurface, modulationSurface } from './terms.js';
 
 export interface Scaling {
@@ -19,6 +20,8 @@ export interface Scaling {
   errors: ErrorFit;
   /** On the model's scale. */
   wilson: WilsonCurve;
+  /** The 1/d² beyond which the data are noise. */
+  signalLimit: number;
 }
 
 export interface Trial {
@@ -32,12 +35,16 @@ export interface Rejected {
   discordant: number;
   beyondWilson: number;
   onBadFrames: number;
+  /** Measured after radiation damage had taken the signal at their resolution. */
+  faded: number;
 }
 
 /** Smoothing widths in degrees. */
 export const FIRST_SCALE_WIDTH = 5;
 const DECAY_WIDTHS = [20, 5];
 const HELD_OUT = 0.25;
+/** With fewer repeats among the held-out reflections, they cannot judge a term. */
+const LEAST_FREEDOM = 30;
 /**
  * Weights and outliers come from errors that describe the bulk of the data: deviations count up to this many σ, so
  * that outliers cannot widen their own limit. The errors that are written describe all that was kept.
@@ -45,12 +52,15 @@ const HELD_OUT = 0.25;
 const ROBUST_CAP = 2;
 export const FIRST_ERRORS: ErrorModel = { a: 1, b: 0.1, c: 0 };
 
+/** Undoing more decay than this on an observation without signal would only magnify its noise. */
+const FADED_FACTOR = 10;
+
 const limitOf = ({ options }: Job): number => options.outlierLimit ?? 6;
 
 /** Marks the outliers, if `outliers` is set, and the observations on bad frames. */
 export async function reject(
   set: ReflectionSet,
-  { model, errors, wilson }: Scaling,
+  { model, errors, wilson, signalLimit }: Scaling,
   outliers = true,
   badFrames: Uint8Array = new Uint8Array(model.frames),
 ): Promise<Rejected> {
@@ -58,6 +68,11 @@ export async function reject(
   const limit = outliers ? limitOf(set.job) : Infinity;
   const limits = {
     limit,
+    signalLimit,
+    freshB: model
+      .frameScales()
+      .b.reduce((least, b, frame) => (badFrames[frame] ? least : Math.min(least, b)), Infinity),
+    fadedDecay: outliers ? log(FADED_FACTOR) : Infinity,
     anomalous: outliers ? await anomalousVariance(set, model, errors, wilson) : 0,
     // An acentric E² exceeds this once in a hundred data sets of this size.
     wilsonLimit: log(100 * Math.max(set.job.measured, 1000)),
@@ -73,18 +88,19 @@ export async function reject(
     await set.setRejections(range, verdicts);
     tallies.push((await runtime.take({ tally })).tally);
   }
-  const [, discordant, beyondWilson, onBadFrames] = totalsOf(...tallies);
-  return { discordant, beyondWilson, onBadFrames };
+  const [, discordant, beyondWilson, onBadFrames, faded] = totalsOf(...tallies);
+  return { discordant, beyondWilson, onBadFrames, faded };
 }
 
-/** Fits the model as it is, with the errors and outliers that follow. */
+/** Fits the model as it is, with the errors and outliers that follow. Nothing in `set` may have been rejected yet. */
 export async function scaleRoughly(set: ReflectionSet, start: ScaleModel, wilson: WilsonCurve): Promise<Scaling> {
   const quickly = { tolerance: 3e-4 };
-  let model = await fitScales(set, start, FIRST_ERRORS, quickly);
+  const signalLimit = await findSignalLimit(set, start, wilson);
+  let model = await fitScales(set, start, { errors: FIRST_ERRORS, signalLimit }, quickly);
   const errors = await fitErrors(set, model, FIRST_ERRORS, ROBUST_CAP);
-  await reject(set, { model, errors, wilson });
-  model = await fitScales(set, model, errors, quickly);
-  return { model, errors, wilson };
+  await reject(set, { model, errors, wilson, signalLimit });
+  model = await fitScales(set, model, { errors, signalLimit }, quickly);
+  return { model, errors, wilson, signalLimit };
 }
 
 /** Adds one term at a time, and keeps it if it improves the agreement of reflections that it was not fitted to. */
@@ -92,20 +108,21 @@ export async function chooseTerms(job: Job, setting: Setting, start: Scaling): P
   const share = sampleShare(job);
   const heldOut = await ReflectionSet.sort(job, setting, { lots: [0, HELD_OUT * share] });
   const working = await ReflectionSet.sort(job, setting, { lots: [HELD_OUT * share, share] });
+  const { signalLimit } = start;
   let { model, errors } = start;
   let baseline = { chiSquared: 0, freedom: 0 };
   const settle = async (): Promise<void> => {
     for (const set of [working, heldOut]) await reject(set, { ...start, model, errors });
-    model = await fitScales(working, model, errors);
-    baseline = await misfitOf(heldOut, model, errors);
+    model = await fitScales(working, model, { errors, signalLimit });
+    baseline = await misfitOf(heldOut, model, { errors, signalLimit });
   };
   await settle();
 
   const trials: Trial[] = [];
   const attempt = async (term: string, candidate: ScaleModel | undefined): Promise<boolean> => {
-    if (!candidate || baseline.freedom < 30 || !(baseline.chiSquared > 0)) return false;
-    const fitted = await fitScales(working, candidate, errors);
-    const { chiSquared } = await misfitOf(heldOut, fitted, errors);
+    if (!candidate || baseline.freedom < LEAST_FREEDOM || !(baseline.chiSquared > 0)) return false;
+    const fitted = await fitScales(working, candidate, { errors, signalLimit });
+    const { chiSquared } = await misfitOf(heldOut, fitted, { errors, signalLimit });
     const gain = 1 - chiSquared / baseline.chiSquared;
     // A term that fits only noise loses on average, but may gain a few units of χ² by luck.
     const kept = gain > Math.max(1e-3, 4 / baseline.freedom);
@@ -135,6 +152,13 @@ export async function chooseTerms(job: Job, setting: Setting, start: Scaling): P
     if (!(await attempt(`frame scales over ${Number(width.toPrecision(2))}°`, model.withCurves('scale', width))))
       failures++;
   if (decays) await decay(DECAY_WIDTHS[1]);
+  // Data that are on one scale already can only lose by the noise in new scales.
+  const unscaled = model.withParts([]);
+  const asGiven = await misfitOf(heldOut, unscaled, { errors, signalLimit });
+  if (baseline.freedom >= LEAST_FREEDOM && asGiven.chiSquared <= baseline.chiSquared) {
+    model = unscaled;
+    for (const trial of trials) trial.kept = false;
+  }
   errors = await fitErrors(working, model, errors, ROBUST_CAP);
   working.free();
   heldOut.free();
@@ -150,33 +174,39 @@ export interface FinalScaling extends Scaling {
 /** Leaves `set` with its final rejections. With `fit` off, the model and the errors stay as they are. */
 export async function scaleAll(
   set: ReflectionSet,
-  start: Scaling,
+  start: Omit<Scaling, 'signalLimit'>,
   { fit, outliers }: { fit: boolean; outliers: boolean },
 ): Promise<FinalScaling> {
   const { minImageCc = -Infinity } = set.job.options;
   const cap = outliers ? 2 * limitOf(set.job) : 1000;
   let { model, errors } = start;
+  const signalLimit = await findSignalLimit(set, model, start.wilson);
   let badFrames: Uint8Array = new Uint8Array(model.frames);
-  const rejectNow = (): Promise<Rejected> => reject(set, { ...start, model, errors }, outliers, badFrames);
+  const rejectNow = (): Promise<Rejected> => reject(set, { ...start, model, errors, signalLimit }, outliers, badFrames);
   const refit = async (): Promise<void> => {
     if (!fit) return;
     await rejectNow();
-    model = await fitScales(set, model, errors, { evaluations: sampleShare(set.job) < 1 ? 6 : 30, tolerance: 5e-6 });
+    model = await fitScales(
+      set,
+      model,
+      { errors, signalLimit },
+      { evaluations: sampleShare(set.job) < 1 ? 6 : 30, tolerance: 5e-6 },
+    );
     errors = await fitErrors(set, model, errors, ROBUST_CAP);
   };
 
   await refit();
   let rejected = await rejectNow();
-  let frames = await frameStatistics(set, model, errors, start.wilson);
+  let frames = await frameStatistics(set, model, errors, start.wilson, signalLimit);
   badFrames = findBadFrames(frames, model, minImageCc, fit && outliers);
   if (badFrames.includes(1)) {
     await refit();
     rejected = await rejectNow();
-    frames = await frameStatistics(set, model, errors, start.wilson);
+    frames = await frameStatistics(set, model, errors, start.wilson, signalLimit);
   }
   model = model.normalised((frame) => frames[frame].observations > 0 && !badFrames[frame]);
   errors = fit
     ? await withLinearTerm(set, model, await fitErrors(set, model, errors, cap), cap)
     : await describeErrors(set, model, errors, cap);
-  return { ...start, model, errors, rejected, badFrames, frames };
+  return { ...start, model, errors, signalLimit, rejected, badFrames, frames };
 }
