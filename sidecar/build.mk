@@ -5,6 +5,9 @@ SANITIZED := $(SIDECAR_DIR)/sanitized
 NVCC ?= nvcc
 # Machine code for the local card (an H100 where there is none), and PTX that any card from sm_75 up can compile.
 CUDA_ARCH ?= $(eval CUDA_ARCH := $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | sed -n '1s/^\([0-9]*\)\.\([0-9]\)$$/\1\2/p'),90))$(CUDA_ARCH)
+# A card that is newer than the toolkit has only the PTX.
+MACHINE_CODE = $(eval MACHINE_CODE := $(if $(filter sm_$(CUDA_ARCH),$(shell $(NVCC) --list-gpu-code)),-gencode=arch=compute_75$$(COMMA)code=sm_$(CUDA_ARCH)))$(MACHINE_CODE)
+COMMA := ,
 
 NATIVE_LIBS = $(eval NATIVE_LIBS := $(call provide,native-libs))$(NATIVE_LIBS)
 CUFFT = $(eval CUFFT := $(call provide,cufft))$(CUFFT)
@@ -25,7 +28,7 @@ FFTW_LINK = $(if $(filter-out /usr,$(NATIVE_LIBS)),$(NATIVE_LIBS)/lib/libfftw3f.
 SANITIZERS := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 CUDA_FLAGS = -std=c++20 -O2 -fmad=false --extended-lambda --expt-relaxed-constexpr -Ikernels -Isidecar \
   -isystem $(CUFFT)/include -isystem $(NVRTC)/include -Xcompiler=-ffp-contract=off,-fno-math-errno,-fno-strict-aliasing \
-  -gencode=arch=compute_75,code=sm_$(CUDA_ARCH) -gencode=arch=compute_75,code=compute_75
+  $(MACHINE_CODE) -gencode=arch=compute_75,code=compute_75
 
 .PHONY: sidecar native sanitize addon FORCE
 sidecar: $(SIDECAR_DIR)/isobit-cuda addon

@@ -41,7 +41,7 @@ async function bundleCli(outfile) {
     outfile,
     platform: 'node',
     format: 'cjs',
-    external: ['h5wasm', 'jschardet'],
+    external: ['undici', 'h5wasm', 'jschardet'],
     plugins: [keepUrls, keepCompiler],
     banner: {
       js: `#!/usr/bin/env node\n'use strict';\nconst bundleUrl = require('node:url').pathToFileURL(__filename);`,

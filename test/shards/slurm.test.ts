@@ -53,6 +53,25 @@ test('jobs that go to another cluster are followed and cancelled there', async (
   );
 });
 
+test.each([
+  ['a revoked job has ended', 'echo "11_0 REVOKED"; echo "12 REVOKED"', /Shard 0 ended as REVOKED/],
+  [
+    'the end of the gather is seen without asking again',
+    'echo "12 RUNNING"; (sleep 2; cd isobit-trace/parts-1; echo no >gather.log; echo 1 >gather.status) >/dev/null 2>&1 &',
+    /isobit: no\n$/,
+  ],
+])('%s', async (_, answer, message) => {
+  const cwd = temporaryFolder({
+    'a.instr': INSTRUMENT,
+    sbatch: '#!/bin/sh\ncase "$*" in *--array*) echo 11 ;; *) echo 12 ;; esac\n',
+    squeue: `#!/bin/sh\necho asked >>calls\n${answer}\n`,
+  });
+  for (const name of ['sbatch', 'squeue']) chmodSync(join(cwd, name), 0o755);
+  const { stderr } = await isobit('trace a.instr --slurm 1'.split(' '), { cwd, env: { PATH: `${cwd}:/usr/bin:/bin` } });
+  expect(stderr).toMatch(message);
+  expect(readFileSync(join(cwd, 'calls'), 'utf8')).toBe('asked\n');
+});
+
 if (missingPrograms.length > 0)
   console.warn(`Skipping the tests on Slurm: ${missingPrograms.join(', ')} not installed.`);
 

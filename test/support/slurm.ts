@@ -69,7 +69,7 @@ PartitionName=closed Nodes=node State=DOWN
 `,
   );
   const inherited = Object.entries(process.env).filter(([name]) => !/^(SLURM|SBATCH|SQUEUE|SCANCEL)_/.test(name));
-  const env = { ...Object.fromEntries(inherited), PATH, SLURM_CONF: at('slurm.conf') };
+  const env = { ...Object.fromEntries(inherited), PATH, SLURM_CONF: at('slurm.conf'), ISOBIT_SLURM_POLL: '0.5' };
   const slurm = (program, ...words) => execFileSync(program, words, { env, encoding: 'utf8', stdio: 'pipe' }).trim();
   const daemons = [];
   let log = '';

@@ -46,12 +46,14 @@ interface Queued {
   cluster?: string;
 }
 
-/** Slurm's manual asks for few calls of squeue, so the wait grows with the job's age. */
-const POLL_MS = { least: 300, most: 15_000, share: 0.05 };
+/** Each call of squeue holds up the cluster's controller, so Slurm's manual asks for as few as can be. */
+const pollMs = (): number => 1000 * (Number(process.env.ISOBIT_SLURM_POLL) || 60);
+/** Between those calls, the gather's own status file shows when a job has ended. */
+const FILE_POLL_MS = 500;
 const MOST_FAILED_POLLS = 20;
 /** How long a file from a node may take to show on a network file system. */
 const FILE_DELAY_MS = 60_000;
-const ENDED = /^(COMPLETED|CANCELLED|FAILED|TIMEOUT|NODE_FAIL|OUT_OF_MEMORY|BOOT_FAIL|DEADLINE|PREEMPTED)/;
+const ENDED = /^(COMPLETED|CANCELLED|FAILED|TIMEOUT|NODE_FAIL|OUT_OF_MEMORY|BOOT_FAIL|DEADLINE|PREEMPTED|REVOKED)/;
 
 /** In a process group of its own, so that Ctrl-C cannot stop a submission before its number is known. */
 function call(program: string, words: string[], input = ''): Promise<{ ok: boolean; stdout: string; stderr: string }> {
@@ -190,11 +192,11 @@ async function submit(submission: Submission, job: Job): Promise<Queued> {
 /** Waits for the jobs to end, and gives their last known states. */
 async function follow(
   queued: Queued,
-  count: number,
+  { count, partsFolder }: Submission,
   onProgress: RunOptions['onProgress'],
   signal?: AbortSignal,
 ): Promise<Map<string, string>> {
-  const [known, started] = [new Map<string, string>(), Date.now()];
+  const known = new Map<string, string>();
   for (let failures = 0; ;) {
     const states = await statesOf(queued);
     failures = states ? 0 : failures + 1;
@@ -208,8 +210,8 @@ async function follow(
       const stage = isWaiting ? 'shards waiting in the queue' : left.length > 0 ? 'shards running' : 'gathering';
       onProgress?.({ stage, done: count - left.length, total: count });
     }
-    const wait = Math.min(POLL_MS.most, POLL_MS.least + POLL_MS.share * (Date.now() - started));
-    await setTimeout(wait, undefined, { signal });
+    for (const next = Date.now() + pollMs(); Date.now() < next; await setTimeout(FILE_POLL_MS, undefined, { signal }))
+      if (textOf(join(partsFolder, GATHER_FILES.status))) return known;
   }
 }
 
@@ -231,7 +233,8 @@ async function outcomeOf(
   if (code !== '') for (const [, warning] of textOf(log).matchAll(/^warning: (.*)/gm)) onWarning?.(warning);
   // A gather that exits with 1 after a summary has written results that cannot be trusted.
   if (code === '0' || (code === '1' && textOf(summary))) {
-    const result = JSON.parse(textOf(join(out, 'result.json')) || 'null');
+    const folder = /^warning: .* This run's files are in (.*)\.$/m.exec(textOf(log))?.[1] ?? out;
+    const result = JSON.parse(textOf(join(folder, 'result.json')) || 'null');
     return { result, summary: textOf(summary), ...(code === '1' && { failure: cause }) };
   }
   if (code === '1' || code === '2') throw new (code === '2' ? InputError : AnalysisError)(cause);
@@ -265,7 +268,7 @@ export async function runOnSlurm(request: SlurmOptions): Promise<SlurmRun> {
       const shards = queued.shards ? `shards ${rangesOf(missing)} of ${count} as job ${queued.shards}, and ` : '';
       onNote?.(`submitted ${shards}the gather as job ${queued.gather}; parts and logs are in ${partsFolder}`);
     }
-    states = await follow(queued, count, onProgress, signal);
+    states = await follow(queued, submission, onProgress, signal);
   } catch (error) {
     if (!signal?.aborted || !queued) throw error;
     const { ok, stderr } = await cancel(queued);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
+#include <cstdlib>
 #include <map>
 
 #include "formula/backend.hpp"
@@ -68,11 +69,28 @@ struct Program {
   }
 };
 
+// The newest architecture that NVRTC knows and that is no newer than the card's, as 90 for sm_90.
+int newestKnownArchitecture(int card) {
+  int count = 0;
+  checkCompiler(FROM(nvrtc, nvrtcGetNumSupportedArchs)(&count));
+  std::vector<int> known(count);
+  checkCompiler(FROM(nvrtc, nvrtcGetSupportedArchs)(known.data()));
+  int newest = 0;
+  for (const int architecture : known)
+    if (architecture <= card && architecture > newest) newest = architecture;
+  if (newest == 0) throw DeviceError("this NVRTC no longer compiles for sm_" + std::to_string(card));
+  return newest;
+}
+
 }  // namespace
 
+// Machine code for a card that NVRTC knows. A newer card gets PTX, which its driver compiles.
 std::vector<u8> compileProgram(const std::string& source) {
-  const std::string architecture = "-arch=sm_" + std::to_string(10 * capability(cudaDevAttrComputeCapabilityMajor) +
-                                                                capability(cudaDevAttrComputeCapabilityMinor));
+  const int card = 10 * capability(cudaDevAttrComputeCapabilityMajor) + capability(cudaDevAttrComputeCapabilityMinor);
+  // ISOBIT_FORCE_PTX tries the path of a newer card on one that NVRTC knows.
+  const int known = newestKnownArchitecture(std::getenv("ISOBIT_FORCE_PTX") ? card - 1 : card);
+  const bool asPtx = known != card;
+  const std::string architecture = (asPtx ? "-arch=compute_" : "-arch=sm_") + std::to_string(known);
   // By default divisions and roots are correctly rounded, and subnormal numbers are kept.
   const char* const options[] = {architecture.c_str(), "-std=c++20", "-fmad=false", "-w"};
   const Program program(source);
@@ -81,9 +99,10 @@ std::vector<u8> compileProgram(const std::string& source) {
     throw DeviceError(std::string("NVRTC: ") + FROM(nvrtc, nvrtcGetErrorString)(status) + ": " +
                       program.log().substr(0, 2000));
   std::size_t size = 0;
-  checkCompiler(FROM(nvrtc, nvrtcGetCUBINSize)(program.handle, &size));
+  checkCompiler((asPtx ? FROM(nvrtc, nvrtcGetPTXSize) : FROM(nvrtc, nvrtcGetCUBINSize))(program.handle, &size));
   std::vector<u8> code(size);
-  checkCompiler(FROM(nvrtc, nvrtcGetCUBIN)(program.handle, reinterpret_cast<char*>(code.data())));
+  char* const text = reinterpret_cast<char*>(code.data());
+  checkCompiler((asPtx ? FROM(nvrtc, nvrtcGetPTX) : FROM(nvrtc, nvrtcGetCUBIN))(program.handle, text));
   return code;
 }
 

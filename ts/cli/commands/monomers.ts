@@ -8,6 +8,7 @@ export default (program: Command): void =>
     .argument('<models...>', 'PDB or mmCIF files')
     .option('--into <dir>', 'the folder to fill (default: the cache, where refinement looks)')
     .option('--from <url>', 'a mirror of the library (default: a pinned commit of MonomerLibrary/monomers on GitHub)')
+    .option('--digests <url>', "the git trees to check a mirror's files against (default: GitHub's, without --from)")
     .option('--ligand <cif...>', 'your own dictionaries, whose monomers need no download')
     .action(async (models: string[], flags) => {
       const { downloadMonomers } = await import('../../structure/restraints/node-download.js');

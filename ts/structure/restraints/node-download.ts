@@ -10,6 +10,8 @@ import { readModel } from '../formats/model-file.js';
 import { isWater } from '../model.js';
 import { LIBRARY_COMMIT, LIST_FILE, TYPES_FILE, libraryCache, monomerFile } from './library-location.js';
 import { loneAtom, readDictionaries, residueTypes } from './library.js';
+import { blobId, GitDigests } from './node-git-digests.js';
+import { Downloader } from './node-web.js';
 
 export interface DownloadOptions {
   /** PDB or mmCIF files. */
@@ -18,6 +20,8 @@ export interface DownloadOptions {
   into?: string;
   /** The address of a copy of the library. */
   from?: string;
+  /** The address of the git trees that the files are checked against: GitHub's, unless `from` is given. */
+  digests?: string;
   /** Dictionaries whose monomers need no download. */
   ligand?: string[];
   signal?: AbortSignal;
@@ -33,25 +37,8 @@ export interface Download {
 }
 
 const UPSTREAM = `https://raw.githubusercontent.com/MonomerLibrary/monomers/${LIBRARY_COMMIT}`;
+const UPSTREAM_TREES = 'https://api.github.com/repos/MonomerLibrary/monomers/git/trees';
 const AT_ONCE = 6;
-const TIME_LIMIT_MS = 120_000;
-
-/** Undefined if the server has no such file. */
-async function fetchFile(address: string, signal?: AbortSignal): Promise<Uint8Array | undefined> {
-  try {
-    const limit = AbortSignal.timeout(TIME_LIMIT_MS);
-    const response = await fetch(address, { signal: signal ? AbortSignal.any([signal, limit]) : limit });
-    const bytes = new Uint8Array(await response.arrayBuffer());
-    if (response.ok || response.status === 404) return response.ok ? bytes : undefined;
-    throw new Error(`the server answered ${response.status} ${response.statusText}`);
-  } catch (error) {
-    signal?.throwIfAborted();
-    const { message, cause } = error as Error;
-    throw new AnalysisError(
-      `${address}: ${cause instanceof Error ? cause.message : message}. Files already fetched are kept; run it again to get the rest.`,
-    );
-  }
-}
 
 /** A file shows under its name only when it is whole. */
 async function store(path: string, bytes: Uint8Array): Promise<void> {
@@ -70,12 +57,15 @@ export async function downloadMonomers({
   models,
   into,
   from = UPSTREAM,
+  digests = from === UPSTREAM ? UPSTREAM_TREES : undefined,
   ligand,
   signal,
 }: DownloadOptions): Promise<Download> {
   const folder = into ?? libraryCache();
   if (!folder) throw new InputError('there is no home folder for the cache: give --into');
-  if (!/^https?:\/\/./.test(from)) throw new InputError(`--from must be an http or https address, not ${from}`);
+  for (const [flag, address] of Object.entries({ from, digests }))
+    if (address !== undefined && !/^https?:\/\/./.test(address))
+      throw new InputError(`--${flag} must be an http or https address, not ${address}`);
   const download: Download = { folder, fetched: [], kept: [], unknown: [] };
   const own = new Set((await readDictionaries(nodeFileSystem, ligand)).monomers.map(({ name }) => name));
   // Each file with the category that it must hold, and the residue that cannot do without it.
@@ -93,6 +83,8 @@ export async function downloadMonomers({
     }
   }
 
+  const downloader = new Downloader(signal);
+  const expected = digests && new GitDigests(downloader, digests.replace(/\/+$/, ''), LIBRARY_COMMIT);
   const queue = [...wanted];
   const work = async (): Promise<void> => {
     for (let next = queue.shift(); next; next = queue.shift()) {
@@ -102,7 +94,7 @@ export async function downloadMonomers({
         download.kept.push(file);
         continue;
       }
-      const bytes = await fetchFile(address, signal);
+      const bytes = await downloader.get(address);
       if (!bytes && residue === undefined)
         throw new InputError(`${from}: not a CCP4 monomer library, as it has no ${file}`);
       if (!bytes && residue) download.unknown.push(residue);
@@ -110,6 +102,8 @@ export async function downloadMonomers({
       // A proxy's sign-in page must not end up in the cache.
       if (!parseCif(decodeText(bytes), address).some((block) => block.table(category).rows))
         throw new InputError(`${address}: not a file of the monomer library`);
+      if (expected && (await expected.of(file)) !== blobId(bytes))
+        throw new AnalysisError(`${address}: its digest is not that of the library's file, so it is not kept`);
       await store(path, bytes);
       download.fetched.push(file);
     }
@@ -117,6 +111,7 @@ export async function downloadMonomers({
   const failure = (await Promise.allSettled(Array.from({ length: AT_ONCE }, work))).find(
     (end) => end.status === 'rejected',
   );
+  await downloader.close();
   if (failure) throw failure.reason;
   for (const list of [download.fetched, download.kept, download.unknown]) list.sort();
   return download;
