@@ -1,13 +1,16 @@
 // The static page and the browser entry in real Chromium, against Node's digests.
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { fitCurve, memoryFileSystem, processImages, simulateSweep } from '#dist/index.js';
+import { fitCurve, memoryFileSystem, processImages, simulateSweep, spots } from '#dist/index.js';
+import { temporaryFolder } from './support/folders.js';
 import { findChromium, QUIET_CHROMIUM, serveSite } from './support/site.js';
 
 const executablePath = findChromium();
 if (!executablePath) console.warn('skipping the browser tests: there is no chromium on PATH (or set CHROMIUM)');
 const SWEEP = { frames: 12, oscillation: 1, size: [256, 256] };
+const PONI = 'Distance: 0.5\nPoni1: 0.02\nPoni2: 0.02\nRot1: 0\nRot2: 0\nRot3: 0\nWavelength: 1e-10\n';
 
 describe.runIf(executablePath || process.env.CI)('in Chromium', () => {
   let site, browser, simulated, frames, expected;
@@ -69,10 +72,66 @@ describe.runIf(executablePath || process.env.CI)('in Chromium', () => {
     );
   });
 
-  test("on an isolated host, the page verifies Node's run", async () => {
+  test("on an isolated host, the page verifies Node's run, whichever of results and frames come first", async () => {
     const page = await open('isolated');
-    await page.setInputFiles('#files', [...frames, ...asUploads(Object.entries(expected.files))]);
+    const results = asUploads(Object.entries(expected.files));
+    await page.setInputFiles('#files', results);
+    expect(await verdict(page)).toMatch(/^Not verified yet. Now drop the run's inputs: frame_00001.cbf and 11 more/);
+    await page.setInputFiles('#files', frames);
     expect(await verdict(page)).toMatch(/^Reproduced to the byte/);
+
+    await page.selectOption('#command', 'spots');
+    await page.setInputFiles('#files', [...frames, ...results]);
+    expect(await verdict(page)).toMatch(/^Finished/);
+    expect(await page.locator('#outputs').textContent()).toContain('spots.csv');
+    await page.selectOption('#command', 'verify');
+    await page.setInputFiles('#files', results);
+    expect(await verdict(page)).toMatch(/^Reproduced to the byte/);
+  });
+
+  test('a folder gives its own frames, a .poni file counts only if chosen, and each job shows its report', async () => {
+    const within = (folder, count) =>
+      Object.fromEntries(frames.slice(0, count).map(({ name, buffer }) => [`${folder}/${name}`, buffer]));
+    const root = temporaryFolder({
+      ...within('a', 2),
+      ...within('a/other', 3),
+      'a/old.poni': PONI,
+      ...within('b/x', 1),
+      ...within('b/y', 1),
+    });
+    const page = await open('plain');
+    const digestOfSpots = async (options) =>
+      (await spots({ images: [join(root, 'a')], ...options })).record.outputs.find(({ name }) => name === 'spots.csv')
+        .sha256;
+    async function expectSpots(options) {
+      expect(await verdict(page)).toMatch(/^Finished/);
+      expect(await page.locator('#outputs').textContent()).toContain(await digestOfSpots(options));
+      await page.frameLocator('#report').getByRole('heading', { name: 'Spots', level: 1 }).waitFor({ timeout: 20_000 });
+    }
+    await page.selectOption('#command', 'spots');
+    await page.setInputFiles('#folder', join(root, 'a'));
+    await expectSpots({});
+    expect(await page.locator('#warnings').textContent()).toMatch(/a\/other are left out.*old.poni is not used/);
+
+    await page.getByText('Options', { exact: true }).click();
+    await page.getByLabel('--poni').fill('old.poni');
+    await page.click('#again');
+    await expectSpots({ poni: join(root, 'a/old.poni') });
+    expect(await digestOfSpots({})).not.toBe(await digestOfSpots({ poni: join(root, 'a/old.poni') }));
+
+    await page.setInputFiles('#folder', join(root, 'b'));
+    expect(await verdict(page)).toMatch(/b has frames in several folders .b\/x, b\/y/);
+  });
+
+  test('an answer that cannot be trusted is shown as failed, with its files', async () => {
+    const page = await open('isolated');
+    await page.getByText('Options', { exact: true }).click();
+    await page.getByLabel('--space-group').fill('P422');
+    const { files } = await simulateSweep({ ...SWEEP, spaceGroup: 'P4', frames: 30, oscillation: 2 });
+    await page.setInputFiles('#files', asUploads(Object.entries(files).filter(([name]) => name.startsWith('images/'))));
+    expect(await verdict(page)).toMatch(/^Failed: /);
+    expect(await page.getAttribute('#status', 'data-state')).toBe('failed');
+    expect(await page.locator('#outputs').textContent()).toContain('report.html');
   });
 
   test("a bad file's name stays text in the message", async () => {

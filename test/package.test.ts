@@ -58,6 +58,12 @@ test('the tarball simulates and processes with nothing but Node', async () => {
   expect(existsSync(join(project, 'node_modules/isobit/dist/browser/index.html'))).toBe(true);
 });
 
+test('it carries the notices of the libraries in its WebAssembly', () => {
+  const notices = readFileSync(join(project, 'node_modules/isobit/dist/NOTICES.txt'), 'utf8');
+  expect(notices).toMatch(/gemmi .*MPL-2.0.*\nIts source is at https:[^]*Mozilla Public License Version 2.0/);
+  expect(notices).toMatch(/FFTW .*\nIts source is at https:[^]*Matteo Frigo/);
+});
+
 test('what needs Node is exported apart', async () => {
   const code = "console.log(typeof (await import('isobit/node')).downloadMonomers)";
   expect(await succeed(process.execPath, ['--input-type=module', '-e', code], { cwd: project })).toBe('function\n');

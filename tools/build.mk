@@ -22,7 +22,10 @@ dist/runtime/build.js: tools/build-id.js $(BUILD_SOURCES)
 	@node $< $@ $(BUILD_SOURCES)
 
 MODULES := build/ts.stamp dist/runtime/build.js dist/diffraction/crystal/gemmi-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
-PRODUCTS += dist/cli/isobit.cjs
+PRODUCTS += dist/cli/isobit.cjs dist/browser/index.html dist/NOTICES.txt
+
+dist/NOTICES.txt: tools/notices.js tools/provide.sh
+	@node $< $@ $(call provide,gemmi) $(call provide,fftw)
 
 dist/io/table/jsroot.js: tools/bundle-jsroot.js node_modules/.package-lock.json
 	@node $< $(call provide,jsroot) $@
@@ -30,11 +33,11 @@ dist/io/table/jsroot.js: tools/bundle-jsroot.js node_modules/.package-lock.json
 dist/cli/isobit.cjs: $(MODULES) tools/bundle.js
 	@node tools/bundle.js cli && chmod +x $@
 
-dist/browser/index.html: $(MODULES) tools/bundle.js dist/runtime/wasm/isobit.wasm ts/page/index.html
+dist/browser/index.html: $(MODULES) tools/bundle.js dist/runtime/wasm/isobit.wasm dist/NOTICES.txt ts/page/index.html
 	@node tools/bundle.js browser
 
 # Everything that `npm pack` ships. npm runs this when it packs, and when it installs from git.
-package: all browser build/types.stamp
+package: all build/types.stamp
 
 build/types.stamp: $(TS_SOURCES) | all
 	@$(BIN)/tsc --noCheck --incremental false --tsBuildInfoFile null && touch $@

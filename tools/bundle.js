@@ -63,6 +63,7 @@ async function bundleBrowser(outdir) {
   const external = ['fs', 'module', 'path', 'url', 'node:*'];
   const made = await build({ ...COMMON, entryPoints, outdir, format: 'esm', splitting: true, external });
   writeNotices(made, join(outdir, 'LICENSES.txt'));
+  copyFileSync('dist/NOTICES.txt', join(outdir, 'NOTICES.txt'));
   copyFileSync('LICENSE', join(outdir, 'LICENSE'));
   copyFileSync('dist/runtime/wasm/isobit.wasm', join(outdir, 'isobit.wasm'));
   copyFileSync('dist/formula/binaryen.wasm', join(outdir, 'binaryen.wasm'));

@@ -1,16 +1,13 @@
 // The static page: takes files, hands them to a worker (job.ts), and shows what comes back.
+import { byId, make } from './elements.js';
 import type { Job, JobMessage, Outcome } from './job.js';
+import { OptionsForm } from './options-form.js';
+import { type Dropped, recordAmong } from './selection.js';
 
-const byId = <T extends HTMLElement>(id: string): T => document.getElementById(id) as T;
-const make = <Tag extends keyof HTMLElementTagNameMap>(
-  tag: Tag,
-  ...children: (Node | string)[]
-): HTMLElementTagNameMap[Tag] => {
-  const element = document.createElement(tag);
-  element.append(...children);
-  return element;
-};
-
+const menu = byId<HTMLSelectElement>('command');
+const form = new OptionsForm(byId('flags'), 'dropped');
+/** The last drop, the one before it, and whether the last is a run that lacks its inputs. */
+let held = { files: [] as Dropped, earlier: [] as Dropped, wantsInputs: false };
 let worker: Worker | undefined;
 const downloads: string[] = [];
 
@@ -24,7 +21,10 @@ function setState(state: 'ready' | 'working' | 'done' | 'failed', status: string
   worker = undefined;
 }
 
-function show({ succeeded, status, summary = '', files, outputs = [] }: Outcome): void {
+const fail = (error: Error): void => setState('failed', error.message);
+
+function show({ succeeded, status, summary = '', files, outputs = [], wantsInputs = false }: Outcome): void {
+  held.wantsInputs = wantsInputs;
   byId('summary').textContent = summary;
   byId('results').hidden = !files;
   const rows = Object.entries(files ?? {}).map(([name, bytes]) => {
@@ -37,7 +37,11 @@ function show({ succeeded, status, summary = '', files, outputs = [] }: Outcome)
   byId('outputs').replaceChildren(...rows);
   // A frame's links to its own sections would otherwise lead to this page.
   const report = new TextDecoder().decode(files?.['report.html']).replace('<head>', '<head><base href="about:srcdoc">');
-  byId<HTMLIFrameElement>('report').srcdoc = report;
+  // Chromium leaves a sandboxed frame blank once it has been hidden, so each report gets a new one.
+  const frame = make('iframe');
+  frame.setAttribute('sandbox', '');
+  Object.assign(frame, { id: 'report', title: 'Report', srcdoc: report });
+  byId('report').replaceWith(frame);
   setState(succeeded ? 'done' : 'failed', status);
 }
 
@@ -59,19 +63,31 @@ function start(job: Job): void {
   worker.postMessage(job);
 }
 
-function analyse(files: Job['files']): void {
-  const visible = files.filter(([path]) => !/(^|\/)\./.test(path));
-  if (visible.length > 0) start({ command: byId<HTMLSelectElement>('command').value, files: visible });
-  else setState('failed', 'There are no files in that.');
+const runHeld = (): void =>
+  start({ command: menu.value, options: form.values(), files: held.files, earlier: held.earlier });
+
+async function analyse(dropped: Dropped): Promise<void> {
+  const files = dropped.filter(([path]) => !/(^|\/)\./.test(path));
+  if (files.length === 0) return setState('failed', 'There are no files in that.');
+  setState('working', 'Starting');
+  const isAnotherRun = (await recordAmong(files, false)) !== undefined;
+  if (held.wantsInputs && !isAnotherRun && ['auto', 'verify'].includes(menu.value))
+    held.earlier = [...held.earlier, ...files];
+  else held = { files, earlier: held.files, wantsInputs: false };
+  // The numbered frames would swamp the list of files that an option can name.
+  const choices = held.files.filter(([path]) => !/\d\.\w+(\.gz|\.bz2)?$/.test(path) || path.endsWith('.poni'));
+  byId('dropped').replaceChildren(...choices.map(([path]) => make('option', path)));
+  byId<HTMLButtonElement>('again').disabled = false;
+  return runHeld();
 }
 
-async function filesUnder(entry: FileSystemEntry): Promise<Job['files']> {
+async function filesUnder(entry: FileSystemEntry): Promise<Dropped> {
   if (entry.isFile) {
     const file = await new Promise<File>((resolve, reject) => (entry as FileSystemFileEntry).file(resolve, reject));
     return [[entry.fullPath.slice(1), file]];
   }
   const reader = (entry as FileSystemDirectoryEntry).createReader();
-  const files: Job['files'] = [];
+  const files: Dropped = [];
   // A reader gives a hundred entries at a time.
   for (;;) {
     const entries = await new Promise<FileSystemEntry[]>((resolve, reject) => reader.readEntries(resolve, reject));
@@ -80,17 +96,17 @@ async function filesUnder(entry: FileSystemEntry): Promise<Job['files']> {
   }
 }
 
-async function droppedFiles({ items }: DataTransfer): Promise<Job['files']> {
+async function droppedFiles({ items }: DataTransfer): Promise<Dropped> {
   const found = Array.from(items, (item) => {
     const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-    return entry?.isDirectory ? filesUnder(entry) : file ? ([[file.name, file]] as Job['files']) : [];
+    return entry?.isDirectory ? filesUnder(entry) : file ? ([[file.name, file]] as Dropped) : [];
   });
   return (await Promise.all(found)).flat();
 }
 
 for (const input of ['files', 'folder'].map(byId<HTMLInputElement>))
   input.addEventListener('change', () => {
-    analyse(Array.from(input.files ?? [], (file) => [file.webkitRelativePath || file.name, file]));
+    analyse(Array.from(input.files ?? [], (file) => [file.webkitRelativePath || file.name, file])).catch(fail);
     input.value = '';
   });
 // The whole window takes a drop, since one that misses would make the browser leave the page.
@@ -102,9 +118,11 @@ addEventListener('dragleave', () => byId('drop').classList.remove('over'));
 addEventListener('drop', (event) => {
   event.preventDefault();
   byId('drop').classList.remove('over');
-  if (!worker && event.dataTransfer)
-    droppedFiles(event.dataTransfer).then(analyse, (error: Error) => setState('failed', error.message));
+  if (!worker && event.dataTransfer) droppedFiles(event.dataTransfer).then(analyse).catch(fail);
 });
-byId('selftest').addEventListener('click', () => start({ command: 'selftest', files: [] }));
+byId('selftest').addEventListener('click', () => start({ command: 'selftest', options: {}, files: [], earlier: [] }));
+byId('again').addEventListener('click', runHeld);
+menu.addEventListener('change', () => form.showFor(menu.value));
+form.showFor(menu.value);
 byId('cancel').addEventListener('click', () => setState('ready', 'Cancelled.'));
 setState('ready', '');
