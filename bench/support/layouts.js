@@ -341,9 +341,12 @@ class Layout {
       const { type, parameters } = this.draw(SAMPLES);
       const pose = { ...this.pose(), ...d.perhaps(0.3, { rotated: [d.around(50), d.around(50), d.around(50)] }) };
       this.add(type, parameters, { ...pose, ...this.split() });
-      // A second copy overlaps the first, as the halves of a can do.
-      if (d.chance(0.25))
-        this.add(type, parameters, { ...pose, at: [pose.at[0], pose.at[1], this.z + d.oneOf(0, 1e-4)] });
+      // A second copy overlaps the first, as the halves of a can do. Turned copies in one place are left to rounding.
+      const isTurned = pose.rotated || this.frame !== 'origin';
+      if (d.chance(0.25)) {
+        const shift = d.chance(0.5) && !isTurned ? 0 : 1e-4;
+        this.add(type, parameters, { ...pose, at: [pose.at[0], pose.at[1], this.z + shift] });
+      }
     }
     // This monitor cuts through the sample, so it sees where rays were left.
     const cut = { xwidth: 0.2, yheight: 0.2, options: 'x bins=8', restore_neutron: 1 };

@@ -1,5 +1,6 @@
 // Where input bytes come from: local files, files dropped on a page, or memory.
 import { InputError } from '../runtime/errors.js';
+import type { Md5Claim } from './md5.js';
 
 export interface ByteSource {
   /** The path as the user gave it, for messages. */
@@ -22,6 +23,8 @@ export interface FileSystem {
   isFile(path: string): Promise<boolean>;
   /** The platform's decoder of gzip and zlib, which fails beyond `limit` bytes. With `head`, the stream may be cut short. */
   gunzip?(bytes: Uint8Array, options: { limit: number; head?: boolean }): Promise<Uint8Array>;
+  /** @internal A run's own file system has this. It throws the mismatch of an earlier claim, if one is known. */
+  checkMd5Later?(claim: Md5Claim): void;
 }
 
 export function checkRange(source: Pick<ByteSource, 'name' | 'size'>, offset: number, length: number): void {

@@ -113,10 +113,12 @@ function conditionOf({ when }: Entry): Expression | undefined {
 
 const isNever = (when?: Expression): boolean => when?.kind === 'value' && (when.value as { value: number }).value === 0;
 
+const opensGroup = ({ group }: Entry, earlier: readonly Station[]): boolean =>
+  group !== undefined && earlier.at(-1)?.entry.group !== group;
+
 /** `source` is the one among the earlier stations, if there is one. */
 function checkPlace(station: Station, earlier: readonly Station[], source: Source | undefined): void {
   const { entry, component, when } = station;
-  const opensGroup = entry.group !== undefined && earlier.at(-1)?.entry.group !== entry.group;
   demand(!component.source || !source, 'it is a second source');
   demand(!component.source || (when?.kind ?? 'value') === 'value', "a source's WHEN cannot depend on the ray");
   demand(!component.part || !when, 'WHEN is not supported on the parts of a Union');
@@ -125,7 +127,7 @@ function checkPlace(station: Station, earlier: readonly Station[], source: Sourc
     'GROUP and SPLIT must come after the source',
   );
   demand(
-    entry.split === undefined || entry.group === undefined || opensGroup,
+    entry.split === undefined || entry.group === undefined || opensGroup(entry, earlier),
     'only the first of a GROUP may have SPLIT',
   );
   demand(!component.output || entry.group === undefined, 'it cannot be in a GROUP');
@@ -192,6 +194,10 @@ export async function beamlineOf(
         // Instruments choose among sources by a parameter.
         if (component.source && isNever(station.when)) return;
         checkPlace(station, stations, source);
+        if (entry.inheritsTaken && station.when && opensGroup(entry, stations))
+          warnings.push(
+            `Where the WHEN of ${entry.name} is false, rays that the component before it took skip all of GROUP ${entry.group}, as in McStas.`,
+          );
         source ??= component.source;
         copies *= station.copies ?? 1;
         demand(copies <= MOST_COPIES, `the SPLITs up to here make more than ${MOST_COPIES} copies of a ray`);

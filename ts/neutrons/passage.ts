@@ -69,7 +69,9 @@ export class Passage {
     const { ray, frame } = this;
     if (to === frame) return;
     const isTurned = to.orientation !== frame.orientation;
-    const axes = isTurned ? multiply(transpose(frame.axes), to.axes) : LABORATORY.axes;
+    // Frames that are turned alike must not differ by rounding, which would push rays to one side of a shared surface.
+    const isParallel = to.axes.every((part, i) => part === frame.axes[i]);
+    const axes = isParallel ? LABORATORY.axes : multiply(transpose(frame.axes), to.axes);
     const transform = transformInto({ origin: into(frame, to.origin), axes }, this.number, true, isTurned);
     ray.position = transformed(transform, ray.position);
     [ray.velocity, ray.spin] = [rotated(transform, ray.velocity), rotated(transform, ray.spin)];

@@ -10,9 +10,60 @@ import { Hdf5Object } from '#dist/io/hdf5/object.js';
 import { nodeFileSystem } from '#dist/io/node-files.js';
 import { memoryFileSystem, memorySource } from '#dist/io/source.js';
 import { useRuntime } from '../../support/runtime.js';
-import { close, fixture, fixtureFrame, fixturePath } from './support.js';
+import { close, edited, fixture, fixtureFrame, fixturePath } from './support.js';
 
 const backend = useRuntime();
+
+async function sweepOf(dataset) {
+  const stack = await readStack(dataset);
+  const { encoding, frames } = framesOf(dataset.path, stack);
+  const { kind, size, bigEndian } = stack.type;
+  const type = { signed: 'i', unsigned: 'u', float: 'f' }[kind] + 8 * size;
+  return { frames, detector: stack, format: { ...plainFormat(type, bigEndian), encoding } };
+}
+
+describe('rare layouts', () => {
+  const sweepIn = async (name, bytes = fixture('rare.h5')) =>
+    sweepOf(await (await Hdf5Object.open(memoryFileSystem([]), memorySource('rare', bytes))).get(name));
+
+  test.each('from-channel from-grid into-channels covered patched bitshuffle-zstd zstd'.split(' '))(
+    '%s',
+    async (name) => {
+      const sweep = await sweepIn(`same/${name}`);
+      expect(sweep.frames).toHaveLength(name === 'from-grid' ? 6 : 5);
+      for (const frame of sweep.frames.keys())
+        expect(await readFrame(backend.runtime, sweep, frame)).toEqual(fixtureFrame(frame));
+    },
+  );
+
+  test.each([
+    ['filled', 7],
+    ['filled-wider', 7],
+    ['chunks', 7],
+    ['negative', 0xffff],
+    ['unset', 0xffff],
+    ['absent', 0xffff],
+  ])('what %s lacks reads as %i', async (name, fill) => {
+    const pixels = await readFrame(backend.runtime, await sweepIn(`gaps/${name}`), 3, { asStored: true });
+    expect(pixels).toEqual(fixtureFrame(3).fill(fill, 8 * 13));
+  });
+
+  test("a wrong letter in a source's name fails the list's checksum", async () => {
+    await expect(sweepIn('gaps/absent', edited(fixture('rare.h5'), 'absent.h5', 'absent.h6'))).rejects.toThrow(
+      /list of sources fails its checksum/,
+    );
+  });
+
+  test('an unknown filter is named', async () => {
+    const blosc = edited(fixture('rare.h5'), '\x0f\x7d', '\x01\x7d');
+    await expect(sweepIn('same/zstd', blosc)).rejects.toThrow(/filter 32001 \(Blosc\)/);
+  });
+
+  test('a long user block is passed over', async () => {
+    const [sweep] = await openImages(nodeFileSystem, [fixturePath('user-block.h5')], {}, []);
+    expect(await readFrame(backend.runtime, sweep, 4)).toEqual(fixtureFrame(4));
+  });
+});
 
 describe.each(['earliest', 'latest'])('the %s file format', (version) => {
   const root = Hdf5Object.open(
@@ -20,18 +71,12 @@ describe.each(['earliest', 'latest'])('the %s file format', (version) => {
     memorySource(version, fixture(`${version}.h5`)),
   );
 
-  async function sweepIn(name) {
-    const stack = await readStack(await (await root).get(name));
-    const { encoding, frames } = framesOf(name, stack);
-    const { kind, size, bigEndian } = stack.type;
-    const type = { signed: 'i', unsigned: 'u', float: 'f' }[kind] + 8 * size;
-    return { frames, detector: stack, format: { ...plainFormat(type, bigEndian), encoding } };
-  }
+  const sweepIn = async (name) => sweepOf(await (await root).get(name));
 
   test.each(
     `contiguous compact big-endian float plain gzip-tiles lzf lz4 bitshuffle bitshuffle-stacked bitshuffle-alone one-chunk
      one-gzip-chunk implicit room-to-grow growing growing-across growing-twice channels named-type many/link-299
-     interleaved modules numbered`.split(/\s+/),
+     interleaved modules numbered zstd`.split(/\s+/),
   )('%s', async (name) => {
     const sweep = await sweepIn(name);
     expect(sweep.frames).toHaveLength(name === 'numbered' ? 6 : 5);
@@ -60,8 +105,7 @@ describe.each(['earliest', 'latest'])('the %s file format', (version) => {
     ]);
   });
 
-  test('an unknown filter and a circle of links are named', async () => {
-    await expect(sweepIn('zstd')).rejects.toThrow(/filter 32015 \(Zstandard\)/);
+  test('a circle of links is named', async () => {
     await expect(sweepIn('circle')).rejects.toThrow(/leads in a circle/);
   });
 });
@@ -74,14 +118,17 @@ describe('a wrong bit is refused', () => {
     return bytes;
   }
 
-  test.each('OHDR BTHD BTIN BTLF FRHP FHDB FAHD FADB EAHD EAIB EASB EADB'.split(' '))('in %s', async (signature) => {
-    const readAll = async () => {
-      const root = await Hdf5Object.open(memoryFileSystem([]), memorySource('a.h5', damaged('latest.h5', signature)));
-      for (const name of ['many/link-299', 'long-fixed', 'long-growing', 'long-growing-twice'])
-        await readStack(await root.get(name));
-    };
-    await expect(readAll()).rejects.toThrow(REFUSAL);
-  });
+  test.each('OHDR BTHD BTIN BTLF FRHP FHDB FHIB FAHD FADB EAHD EAIB EASB EADB'.split(' '))(
+    'in %s',
+    async (signature) => {
+      const readAll = async () => {
+        const root = await Hdf5Object.open(memoryFileSystem([]), memorySource('a.h5', damaged('latest.h5', signature)));
+        for (const name of ['many/link-299', 'long-fixed', 'long-growing', 'long-growing-twice'])
+          await readStack(await root.get(name));
+      };
+      await expect(readAll()).rejects.toThrow(REFUSAL);
+    },
+  );
 
   test.each(['OCHK', '\x89HDF'])('in %j of a master file', async (signature) => {
     const files = memoryFileSystem([['arm_master.h5', damaged('arm_master.h5', Buffer.from(signature, 'latin1'))]]);
@@ -112,6 +159,16 @@ describe('master files', () => {
     const masked = fixtureFrame(0);
     const expected = fixtureFrame(5).map((value, i) => (masked[i] === 4 ? MASKED : value > 99 ? SATURATED : value));
     expect(await readFrame(backend.runtime, { ...sweep, detector }, 5)).toEqual(expected);
+  });
+
+  test('a link with an absolute path means that file, not its namesake beside the master', async () => {
+    const files = memoryFileSystem([
+      ['run/arm_master.h5', fixture('arm_master.h5')],
+      ['run/arm_000001.h5', fixture('arm_000003.h5')],
+      ['/elsewhere/arm_000001.h5', fixture('arm_000001.h5')],
+    ]);
+    const [sweep] = await openImages(files, ['run/arm_master.h5']);
+    expect(await readFrame(backend.runtime, sweep, 1, { asStored: true })).toEqual(fixtureFrame(1));
   });
 
   test('an EIGER master from before NXmx', async () => {

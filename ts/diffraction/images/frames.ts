@@ -167,15 +167,19 @@ async function* decodeBatches(
       runtime.free(bytes);
       loading.shift();
       const refused = damaged.map((frame) => sweep.frames[first + frame]).find((frame) => frame !== undefined);
+      let isSound = false;
       try {
         if (refused) {
           throw new InputError(
             `${refused.name}: truncated or damaged: its ${format.encoding} stream does not hold ${width} × ${height} pixels`,
           );
         }
+        for (const frame of sweep.frames.slice(first, first + count))
+          if (frame && 'check' in frame) await frame.check?.();
+        isSound = true;
         yield { first, count, pixels, errors, saturated };
       } finally {
-        if (refused || !options.keep) runtime.free(pixels);
+        if (!isSound || !options.keep) runtime.free(pixels);
       }
     }
   } finally {

@@ -6,6 +6,7 @@ import { poniHeader, type Poni } from './formats/poni.js';
 import { overlay, type ImageHeader } from './header.js';
 import type { ImageOverrides } from './options.js';
 import { ALONG_BEAM, detectorDistance, flipped, swung, withBeamCentre, withDistance } from './placement.js';
+import { aimOf, FAR_OFF, faultOf } from './plausibility.js';
 import { sensorAttenuation } from './sensor.js';
 import type { Quantity, Sweep } from './sweep.js';
 
@@ -47,17 +48,81 @@ function placeDetector(name: string, header: ImageHeader, flags: ImageOverrides,
   return flags.beamCentre ? withBeamCentre(detector, flags.beamCentre) : detector;
 }
 
+/** Why the header's value of a quantity is not used. */
+type Faults = Map<Quantity, string>;
+
+/** Refuses a file whose own account of its detector or goniometer is broken, unless flags stand in for it. */
+function refuseBrokenChains(name: string, header: ImageHeader, flags: ImageOverrides): void {
+  const isPlaced = flags.poni !== undefined || (flags.distance !== undefined && flags.beamCentre !== undefined);
+  if (header.detectorFault && !isPlaced)
+    throw new InputError(
+      `${name}: the detector's position is not known: ${header.detectorFault}. Use --poni, or --distance and --beam-centre with any --two-theta.`,
+    );
+  if (header.goniometerFault && flags.oscillation === undefined)
+    throw new InputError(
+      `${name}: the sample's rotation is not known: ${header.goniometerFault}. Use --oscillation, with any --rotation-axis.`,
+    );
+}
+
+/** The header without the values that cannot be right. Those that no flag replaces are noted in `faults`. */
+function withoutImpossible(stated: ImageHeader, flags: ImageOverrides, faults: Faults): ImageHeader {
+  const header = { ...stated };
+  for (const quantity of ['wavelength', 'distance', 'pixelSize'] as const) {
+    // A whole placement holds over the distance beside it.
+    if (quantity === 'distance' && header.placement) continue;
+    const fault = faultOf(quantity, [header[quantity] ?? []].flat());
+    if (fault) header[quantity] = undefined;
+    if (fault && flags[quantity] === undefined) faults.set(quantity, fault);
+  }
+  return header;
+}
+
+function sensorNotes(header: ImageHeader, flags: ImageOverrides, detector: Detector): string[] {
+  const material = header.sensorMaterial;
+  const thickness = flags.sensorThickness ?? header.sensorThickness;
+  if (!thickness || detector.sensorAttenuation > 0 || /^ccd$/i.test(material ?? '')) return [];
+  return [
+    `the attenuation of its sensor, of ${JSON.stringify(material)}, is not known, so parallax and efficiency are not corrected; give the nearest with --sensor-material`,
+  ];
+}
+
+export interface ResolvedGeometry extends Pick<
+  Sweep,
+  'detector' | 'beam' | 'goniometer' | 'format' | 'unknown' | 'gainKnown'
+> {
+  /** For those of the unknown quantities that the header does give. */
+  impossible: Faults;
+  notes: string[];
+}
+
 export function resolveGeometry(
   name: string,
   stated: ImageHeader,
   flags: ImageOverrides,
   poni?: Poni,
-): Pick<Sweep, 'detector' | 'beam' | 'goniometer' | 'format' | 'unknown' | 'gainKnown'> {
+): ResolvedGeometry {
+  refuseBrokenChains(name, stated, flags);
   const [sizeX, sizeY = sizeX] = flags.pixelSize ?? [];
   const sized = flags.pixelSize ? { pixelSize: [sizeX, sizeY] as const } : {};
-  const header = poni ? overlay(stated, { ...poniHeader({ ...poni, ...sized }, stated), twoTheta: 0 }) : stated;
+  const given = poni ? overlay(stated, { ...poniHeader({ ...poni, ...sized }, stated), twoTheta: 0 }) : stated;
+  const impossible: Faults = new Map();
+  const header = withoutImpossible(given, flags, impossible);
   const wavelength = flags.wavelength ?? header.wavelength ?? PLACEHOLDER.wavelength;
-  const detector = placeDetector(name, header, flags, wavelength);
+  let detector = placeDetector(name, header, flags, wavelength);
+  const distanceFault = header.placement && faultOf('distance', [detectorDistance(detector)]);
+  if (distanceFault) impossible.set('distance', distanceFault);
+  const hasDistance = header.placement ? !distanceFault : (flags.distance ?? header.distance) !== undefined;
+  const notes = sensorNotes(header, flags, detector);
+
+  const aim = aimOf(detector, hasDistance);
+  const givenBy = flags.beamCentre ? '--beam-centre' : poni?.name;
+  if (givenBy && aim.isImpossible) throw new InputError(`${name}: with ${givenBy}, ${aim.sentence}`);
+  if (givenBy && aim.offBy > FAR_OFF) notes.push(`with ${givenBy}, ${aim.sentence}`);
+  if (!givenBy && (aim.isImpossible || aim.offBy > FAR_OFF)) {
+    impossible.set('beamCentre', `by the header, ${aim.sentence}`);
+    detector = withBeamCentre(detector, [header.width / 2, header.height / 2]);
+  }
+
   const beam: Beam = {
     wavelength,
     direction: ALONG_BEAM,
@@ -72,7 +137,7 @@ export function resolveGeometry(
   };
   const known: Record<Quantity, unknown> = {
     pixelSize: flags.pixelSize ?? header.pixelSize,
-    distance: header.placement ? detectorDistance(detector) > 1e-6 : (flags.distance ?? header.distance),
+    distance: hasDistance,
     beamCentre: flags.beamCentre ?? header.placement ?? header.beamCentre,
     wavelength: flags.wavelength ?? header.wavelength,
   };
@@ -81,8 +146,10 @@ export function resolveGeometry(
     beam,
     goniometer,
     format: overlay(header.format, { bias: flags.bias, saturation: flags.saturation }),
-    unknown: (Object.keys(known) as Quantity[]).filter((quantity) => !known[quantity]),
+    unknown: (Object.keys(known) as Quantity[]).filter((quantity) => !known[quantity] || impossible.has(quantity)),
     gainKnown: (flags.gain ?? header.gain) !== undefined,
+    impossible,
+    notes,
   };
 }
 
@@ -99,7 +166,10 @@ export const QUANTITIES = Object.keys(ADVICE) as Quantity[];
 export function requireGeometry(
   sweep: Pick<Sweep, 'name' | 'unknown'>,
   needed: readonly Quantity[] = QUANTITIES,
+  impossible: Faults = new Map(),
 ): void {
+  const wrong = needed.find((quantity) => impossible.has(quantity));
+  if (wrong) throw new InputError(`${sweep.name}: ${impossible.get(wrong)}. Use ${ADVICE[wrong][1]} or --poni.`);
   const absent = sweep.unknown.filter((quantity) => needed.includes(quantity)).map((quantity) => ADVICE[quantity]);
   if (absent.length === 0) return;
   const [names, options] = [absent.map(([what]) => what).join(', no '), absent.map(([, flag]) => flag).join(', ')];

@@ -6,6 +6,11 @@ import type { Frame } from './sweep.js';
 
 /** A longer gap starts a new sweep, so that screening shots numbered by their angle stay apart. */
 const MAX_GAP = 10;
+/** In steps. A frame follows on if it starts this near the end of the last, or, for a readback that jitters, this near its place in the scan. */
+const FOLLOWS_WITHIN = 0.1;
+const JITTERS_WITHIN = 0.4;
+/** The weight of each frame in the running mean of how far the start angles are from their places. */
+const OFFSET_WEIGHT = 0.25;
 
 export interface FrameGroup {
   file: ImageFile;
@@ -79,13 +84,17 @@ class Grouper {
   private last?: Shot;
   /** The angle that the headers have advanced by since the group's first frame. */
   private travelled = 0;
+  /** How far the last start angle lies beyond the scan's recent course. */
+  private excess = 0;
+  /** The sum of the squares by which single steps differ from the stated one. */
+  private squaredSurplus = 0;
   constructor(private readonly flags: ImageOverrides) {}
 
   /** How many frames on from the last one a shot is; 0 if it belongs to another sweep. */
   private advance(group: FrameGroup, last: Shot, shot: Shot): number {
     const { startAngle, oscillation } = this.flags;
     const sameFile = shot.file === last.file;
-    if (!sameFile && (shot.file.mask || group.file.mask)) return 0;
+    if (shot.file.mask !== group.file.mask) return 0;
     if (!sameFile && !sameInstrument(group.file.header, shot.file.header)) return 0;
     if (group.step === 0) return (oscillation ?? shot.file.header.step ?? 0) === 0 ? 1 : 0;
     const gap = sameFile ? 1 : numberGap(last.file.name, shot.file.name);
@@ -96,7 +105,8 @@ class Grouper {
     }
     const angle = turned(last.start, shot.start);
     const fits = (frames: number, step: number): boolean =>
-      Math.abs(angle - frames * step) <= 0.1 * Math.abs(step) + 1e-4;
+      Math.abs(angle - frames * step) <= FOLLOWS_WITHIN * Math.abs(step) + 1e-4 ||
+      Math.abs(this.excess + angle - frames * step) <= JITTERS_WITHIN * Math.abs(step);
     const candidates = gap <= MAX_GAP + 1 && !manyInFile ? [gap, 1] : [1];
     if (group.frames.length === 1 && candidates.some((frames) => fits(frames, -group.step))) {
       group.step = -group.step;
@@ -105,7 +115,11 @@ class Grouper {
       );
     }
     const frames = candidates.find((count) => fits(count, group.step)) ?? 0;
-    if (frames) this.travelled += angle;
+    if (frames === 0) return 0;
+    this.travelled += angle;
+    const surplus = angle - frames * group.step;
+    this.excess = (1 - OFFSET_WEIGHT) * (this.excess + surplus);
+    this.squaredSurplus += surplus * surplus;
     return frames;
   }
 
@@ -133,9 +147,13 @@ class Grouper {
     if (group && this.travelled !== 0) {
       const steps = group.frames.length - 1;
       const drift = Math.abs(this.travelled - steps * group.step);
-      if (drift > 0.02 * Math.abs(group.step) + 2e-4 && steps >= 20) group.step = this.travelled / steps;
+      const jitter = Math.sqrt(this.squaredSurplus / steps);
+      if (drift > Math.max(0.02 * Math.abs(group.step) + 2e-4, 3 * jitter) && steps >= 20)
+        group.step = this.travelled / steps;
     }
     this.travelled = 0;
+    this.excess = 0;
+    this.squaredSurplus = 0;
   }
 }
 

@@ -38,9 +38,12 @@ export interface ImageHeader {
   step?: number;
   /** Proportional to the photons that reached the sample during the frame. */
   dose?: number;
+  /** Why the file's position of the detector, or its goniometer, cannot be used. Flags may take their place. */
+  detectorFault?: string;
+  goniometerFault?: string;
 }
 
-/** The frames of one file. */
+/** The frames of one file, or those of them that share a geometry. */
 export interface ImageFile {
   name: string;
   header: ImageHeader;
@@ -60,6 +63,9 @@ export function checkImageSize(name: string, width: number, height: number): voi
       `(the limits are 1 to ${MAX_SIDE} a side and ${MAX_PIXELS} in all)`,
   );
 }
+
+export const panelsRefusal = (name: string, detector: string): InputError =>
+  new InputError(`${name}: the detector has several panels (${detector}); only one flat panel is supported`);
 
 export const TYPE_MAXIMUM: Record<PixelType, number> = {
   u8: 0xff,

@@ -1,6 +1,6 @@
 // Opens whatever a detector wrote, as sweeps. Only headers are read here.
-import { readText } from '../../io/compression.js';
-import { hasHdf5Signature } from '../../io/hdf5/space.js';
+import { openContent, readText } from '../../io/compression.js';
+import { findSuperblock } from '../../io/hdf5/space.js';
 import { baseName, type FileSystem } from '../../io/source.js';
 import type { JobSize } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
@@ -20,22 +20,27 @@ import { checkOptions } from '../../runtime/flags.js';
 import { IMAGE_FLAGS, type ImageOverrides } from './options.js';
 import { frameBytes, PIXEL_BYTES, type Quantity, type Sweep } from './sweep.js';
 
-async function readImageFile(file: StoredFile): Promise<ImageFile> {
-  const { head, name } = file;
-  if (isCbf(head)) return readCbf(file);
-  if (isTiff(head)) return readTiff(file);
-  if (isSmv(head)) return readSmv(file);
-  if (isEdf(head)) return readEdf(file);
-  const isHdf5 = [0, 512, 1024, 2048].some((at) => hasHdf5Signature(head, at));
-  if (isHdf5) return (await import('./formats/nxmx.js')).readNxmx(file.fileSystem, name);
+/** Most files give one. An HDF5 file gives one for each stretch of frames with the same geometry. */
+async function readImageFiles(file: StoredFile): Promise<ImageFile[]> {
+  const { head, name, fileSystem } = file;
+  if (isCbf(head)) return [await readCbf(file)];
+  if (isTiff(head)) return [await readTiff(file)];
+  if (isSmv(head)) return [await readSmv(file)];
+  if (isEdf(head)) return [await readEdf(file)];
+  const content = await openContent(fileSystem, name, { sparse: true });
+  if ((await findSuperblock(content)) !== undefined)
+    return (await import('./formats/nxmx.js')).readNxmx(fileSystem, content);
   throw new InputError(
     `${name}: ${head.length ? 'not an image in a supported format (CBF, HDF5, marCCD, SMV, TIFF or EDF)' : 'the file is empty'}`,
   );
 }
 
+const frameCount = (files: readonly ImageFile[]): number =>
+  files.reduce((count, { frames }) => count + frames.length, 0);
+
 async function readMask(file: StoredFile): Promise<MaskImage> {
   if (isNpy(file.head)) return readNpyMask(file);
-  const { name, header, frames } = await readImageFile(file);
+  const [{ name, header, frames }] = await readImageFiles(file);
   const { width, height, format } = header;
   if (format.encoding !== 'raw' || !frames[0])
     throw new InputError(`${name}: a mask must be a TIFF, EDF, SMV or .npy file, or an uncompressed CBF`);
@@ -64,6 +69,7 @@ function sweepOf(
   flags: ImageOverrides,
   poni: Poni | undefined,
   mask: Uint8Array | undefined,
+  needed: readonly Quantity[],
 ): Sweep {
   const name = baseName(group.file.name);
   const [first, last] = flags.frameRange ?? [1, Infinity];
@@ -79,9 +85,12 @@ function sweepOf(
   }
   if (group.file.header.format.type === 'f32')
     warnings.push('floating-point pixels are rounded to whole counts, and negative ones are masked');
+  const { impossible, notes, ...geometry } = resolveGeometry(name, group.file.header, flags, poni);
+  requireGeometry({ name, ...geometry }, needed, impossible);
+  warnings.push(...impossible.values(), ...notes);
   return {
     name,
-    ...resolveGeometry(name, group.file.header, flags, poni),
+    ...geometry,
     scan: { start: group.start + (first - 1) * group.step, step: group.step, frames: frames.length },
     frames,
     missing,
@@ -112,19 +121,18 @@ export async function openImages(
   const files: ImageFile[] = [];
   let total = 0;
   for (const path of await listImages(fileSystem, inputs, [baseName(overrides.mask ?? '')])) {
-    files.push(await readImageFile(await StoredFile.open(cache, path)));
-    if ((total += files.at(-1)!.frames.length) > MAX_FRAMES)
-      throw new InputError(`${path}: more than ${MAX_FRAMES} frames in all`);
+    const read = await readImageFiles(await StoredFile.open(cache, path));
+    files.push(...read);
+    total += frameCount(read);
+    if (total > MAX_FRAMES) throw new InputError(`${path}: more than ${MAX_FRAMES} frames in all`);
   }
   const masks = new Map<string, Uint8Array | undefined>();
-  const sweeps = groupFrames(files, overrides).map((group) => {
+  return groupFrames(files, overrides).map((group) => {
     const { width, height } = group.file.header;
     const size = `${width} ${height}`;
     if (!masks.has(size)) masks.set(size, userMask(width, height, overrides, maskImage));
-    return sweepOf(group, overrides, poni, masks.get(size));
+    return sweepOf(group, overrides, poni, masks.get(size), needed);
   });
-  for (const sweep of sweeps) requireGeometry(sweep, needed);
-  return sweeps;
 }
 
 /** The size of one pass over the images, from the first file's header alone. */
@@ -133,7 +141,8 @@ export async function estimateImages(
   inputs: readonly string[],
 ): Promise<JobSize & { pixels: number }> {
   const paths = await listImages(fileSystem, inputs);
-  const { header, frames } = await readImageFile(await StoredFile.open(new InflatedCache(fileSystem), paths[0]));
-  const pixels = header.width * header.height * frames.length * paths.length;
+  const files = await readImageFiles(await StoredFile.open(new InflatedCache(fileSystem), paths[0]));
+  const [{ header }] = files;
+  const pixels = header.width * header.height * frameCount(files) * paths.length;
   return { pixels, cpuSeconds: pixels * 3.5e-9, deviceBytes: 64 * header.width * header.height };
 }

@@ -28,7 +28,8 @@ export interface PixelFormat {
 
 /** One frame's encoded bytes: a range of a file, or what a reader assembles on demand. */
 export type Frame =
-  | { name: string; source: ByteSource; offset: number; length: number }
+  /** `check` holds the bytes to the digest that their file gives. It is to be called whenever they are used. */
+  | { name: string; source: ByteSource; offset: number; length: number; check?(): Promise<void> }
   | { name: string; length: number; assemble(): Promise<Uint8Array> };
 
 /** What an experiment needs and a header may leave out. */
@@ -54,5 +55,8 @@ export interface Sweep extends SweepGeometry {
   warnings: readonly string[];
 }
 
-export const frameBytes = (frame: Frame): Promise<Uint8Array> =>
-  'source' in frame ? frame.source.read(frame.offset, frame.length) : frame.assemble();
+export async function frameBytes(frame: Frame): Promise<Uint8Array> {
+  if (!('source' in frame)) return frame.assemble();
+  await frame.check?.();
+  return frame.source.read(frame.offset, frame.length);
+}

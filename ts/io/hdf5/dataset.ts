@@ -37,11 +37,21 @@ export function copyOverlap(from: Uint8Array, fromBox: Box, to: Uint8Array, toBo
   }
 }
 
+/** `length` bytes of one element over and over. */
+export function repeated(element: Uint8Array, length: number): Uint8Array {
+  const bytes = new Uint8Array(length);
+  bytes.set(element.subarray(0, length));
+  for (let done = element.length; done < length; done *= 2) bytes.copyWithin(done, 0, done);
+  return bytes;
+}
+
 export interface DatasetParts extends Dataspace {
   name: string;
   type: Datatype;
   layout: Layout;
   filters: Filter[];
+  /** One element: the value of what was never written, if the file sets one. */
+  fill?: Uint8Array;
 }
 
 /** Stored bytes, and the filters that were applied to them. */
@@ -145,12 +155,12 @@ export class Dataset {
     );
   }
 
-  /** The elements of a box, by default of all. What was never written has `fill` in every byte. */
+  /** The elements of a box, by default of all. Without a fill value, what was never written has `unwritten` in every byte. */
   async read(
     box: Box = { start: this.parts.shape.map(() => 0), shape: this.parts.shape },
-    fill = 0,
+    unwritten = 0,
   ): Promise<Uint8Array> {
-    const { layout, type, shape, name } = this.parts;
+    const { layout, type, shape, name, fill } = this.parts;
     const { source, base } = this.space;
     const length = product(box.shape) * type.size;
     if (layout.kind === 'virtual') this.space.unsupported(`virtual layout, for anything but frames (${name}),`);
@@ -159,7 +169,7 @@ export class Dataset {
     if (range)
       return this.decode({ address: range.offset - base, length: range.length, skipped: 0 }, range.filters, length);
 
-    const bytes = new Uint8Array(length).fill(fill);
+    const bytes = repeated(fill?.length === type.size ? fill : Uint8Array.of(unwritten), length);
     const all = { start: shape.map(() => 0), shape };
     if (layout.kind === 'compact') copyOverlap(layout.bytes, all, bytes, box, type.size);
     if (layout.kind === 'contiguous' && this.isWritten(box)) {

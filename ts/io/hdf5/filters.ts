@@ -3,9 +3,18 @@ import { inflateZlib } from '../compression.js';
 import type { FileSystem } from '../source.js';
 import type { Cursor } from './space.js';
 
-export const FILTER = { deflate: 1, shuffle: 2, fletcher32: 3, lzf: 32000, lz4: 32004, bitshuffle: 32008 } as const;
+export const FILTER = {
+  deflate: 1,
+  shuffle: 2,
+  fletcher32: 3,
+  lzf: 32000,
+  lz4: 32004,
+  bitshuffle: 32008,
+  zstd: 32015,
+} as const;
 /** What bitshuffle's fifth parameter says of the compression that follows. */
 export const BITSHUFFLE_LZ4 = 2;
+const BITSHUFFLE_ZSTD = 3;
 
 export interface Filter {
   id: number;
@@ -30,7 +39,6 @@ const NAMES: Record<number, string> = {
   6: 'scale-offset',
   307: 'bzip2',
   32001: 'Blosc',
-  32015: 'Zstandard',
   32026: 'Blosc2',
 };
 
@@ -39,8 +47,8 @@ export function unsupportedFilter(filters: readonly Filter[]): string | undefine
   const known: readonly number[] = Object.values(FILTER);
   const other = filters.find(({ id }) => !known.includes(id));
   if (other) return `filter ${other.id}${other.id in NAMES ? ` (${NAMES[other.id]})` : ''}`;
-  return filters.some(({ id, values }) => id === FILTER.bitshuffle && (values[4] ?? 0) > BITSHUFFLE_LZ4)
-    ? 'bitshuffle with Zstandard'
+  return filters.some(({ id, values }) => id === FILTER.bitshuffle && (values[4] ?? 0) > BITSHUFFLE_ZSTD)
+    ? 'bitshuffle with an unknown compression'
     : undefined;
 }
 
@@ -81,6 +89,26 @@ function decodeLz4Block(stored: Uint8Array, out: Uint8Array): void {
     to += matched;
   }
   check(to === out.length);
+}
+
+type BlockDecoder = (stored: Uint8Array, out: Uint8Array) => void;
+
+/** Zstandard's own library, which checks a frame's checksum if it has one. */
+async function zstdDecoder(): Promise<BlockDecoder> {
+  const decoder = new (await import('zstddec')).ZSTDDecoder();
+  await decoder.init();
+  return (stored, out) => {
+    // A failure shows as a result of another length.
+    const bytes = decoder.decode(stored, out.length);
+    check(bytes.length === out.length);
+    out.set(bytes);
+  };
+}
+
+async function decodeZstd(stored: Uint8Array, size: number): Promise<Uint8Array> {
+  const out = new Uint8Array(size);
+  (await zstdDecoder())(stored, out);
+  return out;
 }
 
 function decodeLzf(stored: Uint8Array, size: number): Uint8Array {
@@ -140,12 +168,13 @@ function unshuffleBits(planes: Uint8Array, out: Uint8Array, elementBytes: number
   }
 }
 
-function decodeBitshuffle(
+async function decodeBitshuffle(
   stored: Uint8Array,
   size: number,
   [, , elementBytes, blockElements, compression]: number[],
-): Uint8Array {
-  const blocks = compression === BITSHUFFLE_LZ4 ? new Blocks(stored, size) : undefined;
+): Promise<Uint8Array> {
+  const blocks = compression >= BITSHUFFLE_LZ4 ? new Blocks(stored, size) : undefined;
+  const decodeBlock = compression === BITSHUFFLE_ZSTD ? await zstdDecoder() : decodeLz4Block;
   const group = 8 * elementBytes;
   const blockBytes =
     blocks?.blockBytes || blockElements * elementBytes || Math.max(16, Math.floor(8192 / group)) * group;
@@ -154,7 +183,7 @@ function decodeBitshuffle(
   const inflated = new Uint8Array(Math.min(blockBytes, whole));
   for (let at = 0; at < whole; at += blockBytes) {
     const length = Math.min(blockBytes, whole - at);
-    if (blocks) decodeLz4Block(blocks.next(), inflated.subarray(0, length));
+    if (blocks) decodeBlock(blocks.next(), inflated.subarray(0, length));
     unshuffleBits(
       blocks ? inflated.subarray(0, length) : stored.subarray(at, at + length),
       out.subarray(at),
@@ -202,7 +231,8 @@ export async function undoFilters(
     else if (id === FILTER.shuffle) bytes = unshuffleBytes(bytes, values[0]);
     else if (id === FILTER.lzf) bytes = decodeLzf(bytes, entered);
     else if (id === FILTER.lz4) bytes = decodeLz4(bytes, entered);
-    else if (id === FILTER.bitshuffle) bytes = decodeBitshuffle(bytes, entered, values);
+    else if (id === FILTER.bitshuffle) bytes = await decodeBitshuffle(bytes, entered, values);
+    else if (id === FILTER.zstd) bytes = await decodeZstd(bytes, entered);
     else bytes = withoutChecksum(bytes);
   }
   check(bytes.length === size);

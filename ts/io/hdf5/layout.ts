@@ -68,6 +68,7 @@ function parseMappings(body: Cursor): Mapping[] {
     const path = flags & 2 ? earlier().path : body.string();
     mappings.push({ file, path, from: parseSelection(body), to: parseSelection(body) });
   });
+  body.checksum("a virtual dataset's list of sources");
   return mappings;
 }
 

@@ -6,6 +6,7 @@ export const MESSAGE = {
   dataspace: 0x01,
   linkInfo: 0x02,
   datatype: 0x03,
+  oldFillValue: 0x04,
   fillValue: 0x05,
   link: 0x06,
   externalFiles: 0x07,
@@ -96,6 +97,14 @@ export function parseDatatype(body: Cursor): Datatype {
     9: size > 0 && (bits & 15) === 1 && 'heapText',
   };
   return { kind: kinds[first & 15] || 'other', size, bigEndian: (bits & 1) !== 0 && size > 1 };
+}
+
+/** Undefined where the file sets none. */
+export function parseFillValue(body: Cursor): Uint8Array | undefined {
+  const version = body.uint(1);
+  const isSet = version < 3 ? body.skip(2).uint(1) !== 0 : (body.uint(1) & 0x20) !== 0;
+  const size = isSet ? body.bounded(4) : 0;
+  return size > 0 && size < Infinity ? body.take(size) : undefined;
 }
 
 export const product = (values: readonly number[]): number => values.reduce((a, b) => a * b, 1);

@@ -11,6 +11,7 @@ import {
   parseAttribute,
   parseDataspace,
   parseDatatype,
+  parseFillValue,
   parseLink,
   product,
   readObjectHeader,
@@ -120,13 +121,13 @@ export class Hdf5Object {
     return (this.cachedLinks ??= read());
   }
 
-  /** The root of a file that this one names. Data sets get moved and compressed, so it is also sought beside this file. */
+  /** The root of a file that this one names. Data sets get moved and compressed, so one that is not there is sought beside this file. */
   async linkedFile(name: string): Promise<Hdf5Object | undefined> {
     const { fileSystem, files, absent } = this.session;
     const here = this.space.source.name;
     const beside = sibling(here, baseName(name));
-    const stated = /^([/\\]|\w:)/.test(name) ? [beside, name] : [sibling(here, name), beside];
-    for (const path of [...stated, `${beside}.gz`, `${beside}.bz2`]) {
+    const stated = /^([/\\]|\w:)/.test(name) ? name : sibling(here, name);
+    for (const path of [stated, beside, `${beside}.gz`, `${beside}.bz2`]) {
       if (!files.has(path) && (await fileSystem.isFile(path)))
         files.set(
           path,
@@ -173,6 +174,13 @@ export class Hdf5Object {
     return body && parseDataspace(body).shape;
   }
 
+  private async fillValue(): Promise<Uint8Array | undefined> {
+    const body = await this.body(MESSAGE.fillValue);
+    if (body) return parseFillValue(body);
+    const old = await this.body(MESSAGE.oldFillValue);
+    return old?.take(old.uint(4));
+  }
+
   /** Undefined for a group. */
   dataset(): Promise<Dataset | undefined> {
     const open = async (): Promise<Dataset | undefined> => {
@@ -186,6 +194,7 @@ export class Hdf5Object {
         type: parseDatatype(datatype),
         layout: await parseLayout(layout),
         filters: filters ? parseFilters(filters) : [],
+        fill: await this.fillValue(),
       };
       return Dataset.open(this.session.fileSystem, this.space, parts, this.session.recent);
     };

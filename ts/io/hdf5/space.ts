@@ -9,8 +9,14 @@ export const HDF5_SIGNATURE = [0x89, 0x48, 0x44, 0x46, 0x0d, 0x0a, 0x1a, 0x0a];
 const MAX_STRUCTURE_BYTES = 64 << 20;
 const UTF8 = new TextDecoder();
 
-export const hasHdf5Signature = (bytes: Uint8Array, at = 0): boolean =>
-  HDF5_SIGNATURE.every((byte, i) => bytes[at + i] === byte);
+export const hasHdf5Signature = (bytes: Uint8Array): boolean => HDF5_SIGNATURE.every((byte, i) => bytes[i] === byte);
+
+/** Where the superblock is, after a user block of 512 bytes or any greater power of two. Undefined for other files. */
+export async function findSuperblock(source: ByteSource): Promise<number | undefined> {
+  for (let at = 0; at + 8 <= source.size; at = Math.max(512, 2 * at))
+    if (hasHdf5Signature(await source.read(at, 8))) return at;
+  return undefined;
+}
 
 export const textOf = (bytes: Uint8Array): string =>
   UTF8.decode(bytes.slice(0, bytes.includes(0) ? bytes.indexOf(0) : undefined));
@@ -83,9 +89,9 @@ export class Space {
 
   static async open(source: ByteSource): Promise<Space> {
     const space = new Space(source);
-    const starts = async (at: number): Promise<boolean> => hasHdf5Signature(await source.read(at, 8));
-    while (space.base + 8 <= source.size && !(await starts(space.base))) space.base = Math.max(512, 2 * space.base);
-    if (space.base + 8 > source.size) throw new InputError(`${source.name}: not an HDF5 file`);
+    const base = await findSuperblock(source);
+    if (base === undefined) throw new InputError(`${source.name}: not an HDF5 file`);
+    space.base = base;
     const block = (await space.readUpTo(0, 256)).skip(8);
     const version = block.uint(1);
     if (version > 3) space.unsupported(`superblock version ${version}`);

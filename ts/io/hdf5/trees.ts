@@ -81,20 +81,28 @@ export async function fractalHeap(space: Space, address: number): Promise<(id: C
     return block.bytes;
   }
 
+  /** An indirect block is the addresses of so many rows of blocks. */
+  const indirectBlock = (at: number, rows: number): Promise<Cursor> =>
+    space.checked('a heap', at, 5 + space.addressBytes + offsetBytes, rows * width * space.addressBytes);
+
   return async (id) => {
     const first = id.uint(1);
     if (first >> 4 === 2) return id.part((first & 15) + 1);
     if (first >> 4 !== 0) return undefined;
-    let [offset, block, size, indirect] = [id.uint(offsetBytes), root, startBytes, rootRows > 0];
-    for (const visit = space.walk(); indirect;) {
+    let offset = id.uint(offsetBytes);
+    let block = root;
+    let size = startBytes;
+    let rows = rootRows;
+    for (const visit = space.walk(); rows > 0;) {
       visit(block);
       // The first two rows have blocks of the starting size, and each further row doubles it.
       const row = offset < width * startBytes ? 0 : 1 + floorLog2(Math.floor(offset / (width * startBytes)));
       size = startBytes * powerOfTwo(Math.max(row - 1, 0));
       const within = offset - (row ? width * size : 0);
-      const entry = 5 + offsetBytes + space.addressBytes * (1 + row * width + Math.floor(within / size));
-      block = (await space.read(block + entry, space.addressBytes)).address();
-      [offset, indirect] = [within % size, size > largestDirect];
+      const entry = row * width + Math.floor(within / size);
+      block = (await indirectBlock(block, rows)).skip(entry * space.addressBytes).address();
+      offset = within % size;
+      rows = size > largestDirect ? 1 + floorLog2(Math.floor(size / (width * startBytes))) : 0;
     }
     if (!blocks.has(block)) blocks.set(block, directBlock(block, size));
     return new Cursor(space, await blocks.get(block)!).skip(offset).part(id.uint(lengthBytes));

@@ -105,6 +105,15 @@ const incoherent = defineComponent({
   make(settings, context) {
     const { focus_r, focus_xw, focus_yh, focus_aw, focus_ah, p_interact } = settings;
     demand(!focus_xw === !focus_yh && !focus_aw === !focus_ah, 'a focus needs both its width and its height');
+    const { type, name, placement } = context.neighbours[context.index - 1] ?? {};
+    if (
+      type === 'Incoherent' &&
+      p_interact &&
+      `${placement.origin}` === `${context.neighbours[context.index].placement.origin}`
+    )
+      context.warn(
+        `${context.name} and ${name} share a place. As in McStas, rays that the first leaves on a surface of the second may be counted too often or lost; a Union has no such fault.`,
+      );
     let window: Window | undefined = focus_r ? { radius: focus_r } : undefined;
     if (focus_xw) window = { width: focus_xw, height: focus_yh, angular: false };
     if (focus_aw) window = { width: focus_aw * DEGREE, height: focus_ah * DEGREE, angular: true };

@@ -1,5 +1,6 @@
 // Outputs get a plain SHA-256, which sha256sum can check. Inputs get a tree, whose chunks can be hashed in parallel:
 // the SHA-256 of the concatenated SHA-256s of each 4 MiB.
+import { type Md5Claim, portableMd5 } from '../../io/md5.js';
 import type { ByteSource } from '../../io/source.js';
 
 export const CHUNK_BYTES = 4 << 20;
@@ -51,13 +52,16 @@ export interface InputHasher {
   digest(source: ByteSource): Promise<string>;
   /** The binary SHA-256s of `count` chunks from chunk `first`, joined. */
   leaves(source: ByteSource, first: number, count: number): Promise<Uint8Array>;
+  /** The digest that the claimed bytes have, in base 64. */
+  md5(claim: Md5Claim): Promise<string>;
   /** Abandons what is unfinished. */
   close(): void;
 }
 
-export const hasherOver = (leaves: InputHasher['leaves'], close: () => void): InputHasher => ({
+export const hasherOver = (leaves: InputHasher['leaves'], md5: InputHasher['md5'], close: () => void): InputHasher => ({
   digest: async (source) => sha256(await leaves(source, 0, chunkCount(source.size))),
   leaves,
+  md5,
   close,
 });
 
@@ -70,5 +74,5 @@ export function serialHasher(): InputHasher {
     last = digests.catch(() => {});
     return digests;
   };
-  return hasherOver(leaves, () => closing.abort());
+  return hasherOver(leaves, portableMd5, () => closing.abort());
 }

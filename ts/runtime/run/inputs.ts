@@ -1,11 +1,12 @@
 // Watches what an analysis asks of the file system, so that a rerun can be given the same answers.
+import { md5Mismatch } from '../../io/md5.js';
 import type { ByteSource, FileSystem } from '../../io/source.js';
 import type { InputHasher } from './digest.js';
 import type { InputRecord, RunRecord } from './record.js';
 
 export interface InputLog {
   files: FileSystem;
-  /** Waits for the digests. */
+  /** Waits for the digests, and throws if a file's own digest shows damage. */
   finish(): Promise<Pick<RunRecord, 'inputs' | 'folders' | 'probed'>>;
 }
 
@@ -15,6 +16,8 @@ export function logInputs(base: FileSystem, hasher: InputHasher, onLocalFile: (p
   const sources = new Map<string, { source: ByteSource; digest: Promise<string> }>();
   const folders = new Map<string, string[]>();
   const present = new Set<string>();
+  const checks: Promise<void>[] = [];
+  let damage: unknown;
 
   async function open(name: string): Promise<ByteSource> {
     const source = await base.open(name);
@@ -27,6 +30,11 @@ export function logInputs(base: FileSystem, hasher: InputHasher, onLocalFile: (p
 
   const files: FileSystem = {
     gunzip: base.gunzip?.bind(base),
+    checkMd5Later(claim) {
+      if (damage) throw damage;
+      const note = (fault: unknown): void => void (damage ??= fault);
+      checks.push(hasher.md5(claim).then((found) => note(md5Mismatch(claim, found)), note));
+    },
     // Opened once, because a pipe can be read only once.
     open(name) {
       if (!opened.has(name)) opened.set(name, open(name));
@@ -52,6 +60,8 @@ export function logInputs(base: FileSystem, hasher: InputHasher, onLocalFile: (p
   return {
     files,
     async finish() {
+      await Promise.all(checks);
+      if (damage) throw damage;
       const inputs: InputRecord[] = [];
       for (const name of [...sources.keys()].sort()) {
         const { source, digest } = sources.get(name)!;

@@ -1,7 +1,15 @@
 // Crystallographic Binary Files: a CIF header, a MIME header, and pixels that are plain or byte-offset compressed.
 import { baseName } from '../../../io/source.js';
 import { InputError } from '../../../runtime/errors.js';
-import { checkImageSize, textIn, overlay, plainFormat, type ImageFile, type ImageHeader } from '../header.js';
+import {
+  checkImageSize,
+  textIn,
+  overlay,
+  panelsRefusal,
+  plainFormat,
+  type ImageFile,
+  type ImageHeader,
+} from '../header.js';
 import { PIXEL_BYTES, type PixelFormat, type PixelType } from '../sweep.js';
 import { parseImgCif } from './imgcif.js';
 import { parsePilatusHeader } from './pilatus.js';
@@ -44,6 +52,9 @@ function pixelFormat(name: string, mime: string): PixelFormat {
   throw new InputError(`${name}: the CBF compression ${conversion} is not supported; only BYTE_OFFSET and none are`);
 }
 
+/** In base 64. Some writers leave the field empty, or fill it with a stand-in that is no digest. */
+const md5In = (mime: string): string | undefined => /^Content-MD5:[ \t]*([A-Za-z0-9+/]{22}==)/im.exec(mime)?.[1];
+
 /** A compressed file would have to be inflated to tell. */
 async function hasFurtherImage(file: StoredFile, end: number, leastBytes: number): Promise<boolean> {
   const left = file.compressed ? 0 : file.source.size - end;
@@ -54,7 +65,8 @@ export async function readCbf(file: StoredFile): Promise<ImageFile> {
   const { name } = file;
   const { text, offset } = await readHeader(file);
   const boundary = text.lastIndexOf(BINARY_BOUNDARY);
-  const [cif, mime] = [text.slice(0, Math.max(boundary, 0)), text.slice(Math.max(boundary, 0))];
+  const cif = text.slice(0, Math.max(boundary, 0));
+  const mime = text.slice(cif.length);
   const fields = new Map(
     Array.from(mime.matchAll(/X-Binary-([-\w]+):\s*(\S+)/gi), (match) => [match[1].toLowerCase(), match[2]]),
   );
@@ -65,6 +77,8 @@ export async function readCbf(file: StoredFile): Promise<ImageFile> {
   };
   const [width, height, length] = ['Size-Fastest-Dimension', 'Size-Second-Dimension', 'Size'].map(field);
   checkImageSize(name, width, height);
+  if (fields.has('size-third-dimension') && field('Size-Third-Dimension') > 1)
+    throw panelsRefusal(name, `an image of ${field('Size-Third-Dimension')} layers`);
   const pixels = width * height;
   if (fields.has('number-of-elements') && field('Number-of-Elements') !== pixels) {
     throw new InputError(
@@ -77,7 +91,7 @@ export async function readCbf(file: StoredFile): Promise<ImageFile> {
     throw new InputError(`${name}: truncated or damaged: ${length} bytes cannot hold ${width} × ${height} pixels`);
   }
 
-  const { stated, countCutoff } = parsePilatusHeader(cif);
+  const { stated, countCutoff } = parsePilatusHeader(name, cif);
   let header: ImageHeader = Object.assign(stated, { width, height, format });
   format.saturation = Math.min(format.saturation, countCutoff ?? Infinity);
   if (/\s_(axis|diffrn_radiation_wavelength)\./i.test(cif)) {
@@ -92,5 +106,5 @@ export async function readCbf(file: StoredFile): Promise<ImageFile> {
   const warnings = (await hasFurtherImage(file, offset + length, least))
     ? [`${baseName(name)} holds more than one image; only the first is read`]
     : undefined;
-  return { name, header, frames: [file.frame(offset, length)], warnings };
+  return { name, header, frames: [file.frame(offset, length, md5In(mime))], warnings };
 }

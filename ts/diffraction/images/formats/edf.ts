@@ -1,4 +1,5 @@
 // ESRF's data format, in which pyFAI saves masks: "Key = value ;" lines in braces, then plain pixels. It has no geometry.
+import { baseName } from '../../../io/source.js';
 import { InputError } from '../../../runtime/errors.js';
 import { checkImageSize, plainFormat, textIn, type ImageFile } from '../header.js';
 import { PIXEL_BYTES, type PixelType } from '../sweep.js';
@@ -35,5 +36,14 @@ export async function readEdf(file: StoredFile): Promise<ImageFile> {
   if (!/^(None|NoCompression|)$/i.test(field('Compression')))
     throw new InputError(`${name}: compression within an EDF file is not supported`);
   const header = { width, height, format: plainFormat(type, /^High/i.test(field('ByteOrder'))) };
-  return { name, header, frames: [file.frame(end + 1, width * height * PIXEL_BYTES[type])] };
+  const length = width * height * PIXEL_BYTES[type];
+  const frames = [file.frame(end + 1, length)];
+  // A compressed file would have to be inflated to tell.
+  const hasMore = !file.compressed && file.source.size > end + 2 * length;
+  return {
+    name,
+    header,
+    frames,
+    warnings: hasMore ? [`${baseName(name)} holds more than one image; only the first is read`] : [],
+  };
 }

@@ -4,7 +4,7 @@ import { InputError } from '../../../runtime/errors.js';
 import { cos, sin } from '../../../runtime/math.js';
 import { add, apply, cross, DEGREE, norm, scale, unit, type Vec3 } from '../../../runtime/vec3.js';
 import { chainPosition, chainRotation, goniometerOf, type Axis } from '../axes.js';
-import { finite, positive, type ImageHeader } from '../header.js';
+import { finite, panelsRefusal, positive, type ImageHeader } from '../header.js';
 
 type Row = Record<string, string | undefined>;
 
@@ -14,7 +14,7 @@ const numberOf = (text: string | undefined): number | undefined => finite(parseF
 class ImgCif {
   private readonly categories: Map<string, Row[]>;
   constructor(
-    private readonly name: string,
+    readonly name: string,
     text: string,
   ) {
     this.categories = cifRows(text);
@@ -59,7 +59,11 @@ class ImgCif {
 }
 
 function readDetector(cif: ImgCif): Partial<ImageHeader> {
-  if (cif.rows('array_structure_list').length > 2) cif.fail('describes several panels; only one is supported');
+  const panels = Math.max(
+    cif.rows('array_structure_list').length / 2,
+    new Set(cif.rows('array_structure_list_section').map(({ id }) => id)).size,
+  );
+  if (panels > 1) throw panelsRefusal(cif.name, 'as its imgCIF header describes it');
   const directions = ['1', '2'].map((precedence) => {
     const index = cif.find('array_structure_list', 'precedence', precedence);
     const row = index && cif.find('array_structure_list_axis', 'axis_set_id', index.axis_set_id);

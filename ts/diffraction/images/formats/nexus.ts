@@ -3,7 +3,7 @@ import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { InputError } from '../../../runtime/errors.js';
 import { DEGREE, norm, scale, unit, type Vec3 } from '../../../runtime/vec3.js';
 import type { Axis } from '../axes.js';
-import { positive } from '../header.js';
+import { positive, type ImageHeader } from '../header.js';
 
 const MAX_CHAIN = 64;
 
@@ -30,6 +30,23 @@ export const textOf = (values: readonly (number | string)[] | undefined): string
 export async function numbersOf(field: Hdf5Object | undefined): Promise<number[]> {
   return ((await field?.values()) ?? []).map((value) => (value === '' ? NaN : Number(value)));
 }
+
+/** The setting of something that may have one for each frame. */
+export const settingAt = (settings: readonly number[], frame: number): number =>
+  settings[Math.min(frame, settings.length - 1)] ?? 0;
+
+/** A part of the experiment, which a file may let change from frame to frame. */
+export interface Varying {
+  /** Values for each frame, and by how much they may wander within one sweep. */
+  tracks: { settings: readonly number[]; tolerance: number }[];
+  /** For the frames from `first` to before `end`. */
+  headerAt(first: number, end: number): Partial<ImageHeader>;
+}
+
+export const steady = (header: Partial<ImageHeader>): Varying => ({ tracks: [], headerAt: () => header });
+
+export const chainAt = (chain: readonly Transformation[], frame: number): Transformation[] =>
+  chain.map((link) => ({ ...link, setting: settingAt(link.settings, frame) }));
 
 export async function childrenOfClass(group: Hdf5Object | undefined, className: string): Promise<Hdf5Object[]> {
   const found: Hdf5Object[] = [];
@@ -97,8 +114,14 @@ async function readTransformation(
   };
 }
 
-/** From the transformation at `path`, which may be relative to `group`, to the floor. Undefined if a link is missing. */
-export async function readChain(group: Hdf5Object, path: string | undefined): Promise<Transformation[] | undefined> {
+export interface Chain {
+  links: Transformation[];
+  /** Where a `depends_on` names what is not there, the sentence that says so. The links then end early. */
+  fault?: string;
+}
+
+/** From the transformation at `path`, which may be relative to `group`, to the floor. */
+export async function readChain(group: Hdf5Object, path: string | undefined): Promise<Chain> {
   const chain: Transformation[] = [];
   let parent: Hdf5Object | undefined = group;
   for (let next = path; next && next !== '.';) {
@@ -108,9 +131,12 @@ export async function readChain(group: Hdf5Object, path: string | undefined): Pr
     // A path that should be absolute sometimes lacks its first slash.
     parent = (await parent?.get(folder)) ?? (await group.get(`/${folder}`));
     const field: Hdf5Object | undefined = await parent?.get(name);
-    if (!field) return undefined;
+    if (!field) {
+      const holder = chain.at(-1)?.name ?? group.path;
+      return { links: chain, fault: `the depends_on of ${holder} names ${next}, which is not in the file` };
+    }
     chain.push(await readTransformation(field, name, parent));
     next = textOf(await field.attribute('depends_on'));
   }
-  return chain;
+  return { links: chain };
 }

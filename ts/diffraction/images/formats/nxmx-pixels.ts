@@ -5,7 +5,7 @@ import { finite, plainFormat, positive, TYPE_MAXIMUM } from '../header.js';
 import { nonzeroElements, unite } from '../masks.js';
 import type { PixelFormat } from '../sweep.js';
 import { pixelTypeOf, type Stack } from './hdf5-frames.js';
-import { numbersOf } from './nexus.js';
+import { childrenOfClass, numbersOf, textOf } from './nexus.js';
 
 async function maskIn(
   field: Hdf5Object | undefined,
@@ -33,30 +33,46 @@ async function maskIn(
   return nonzeroElements(bytes, width * height, rejecting);
 }
 
-/** The union of pixel_mask and every pixel_mask_N. */
-export async function readMask(
+/** The group of the channel whose frames are read, which may hold its own mask and limits. */
+export async function firstChannel(
   detector: Hdf5Object | undefined,
+  data: Hdf5Object | undefined,
+): Promise<Hdf5Object | undefined> {
+  const name = textOf(await (await data?.get('channel'))?.values());
+  if (name !== undefined) return detector?.get(`${name}_channel`);
+  const channels = await childrenOfClass(detector, 'NXdetector_channel');
+  return channels.find(({ path }) => path.endsWith('/threshold_1_channel')) ?? channels[0];
+}
+
+/** The union of pixel_mask and every pixel_mask_N, in the groups of the channel and the detector. */
+export async function readMask(
+  groups: Hdf5Object[],
   stack: Stack,
   warnings: string[],
 ): Promise<Uint8Array | undefined> {
-  const names = [...((await detector?.links())?.keys() ?? [])].filter((name) => /^pixel_mask(_\d+)?$/.test(name));
-  const fields = new Map<string, Hdf5Object | undefined>();
-  for (const name of names) fields.set(name, await detector?.get(name));
-  const older = !fields.get('pixel_mask') && (await detector?.get('detectorSpecific/pixel_mask'));
-  if (older) fields.set('pixel_mask', older);
   let mask: Uint8Array | undefined;
-  for (const field of fields.values()) mask = unite(mask, await maskIn(field, stack, warnings));
+  for (const group of groups) {
+    const names = [...(await group.links()).keys()].filter((name) => /^pixel_mask(_\d+)?$/.test(name));
+    const fields = new Map<string, Hdf5Object | undefined>();
+    for (const name of names) fields.set(name, await group.get(name));
+    const older = !fields.get('pixel_mask') && (await group.get('detectorSpecific/pixel_mask'));
+    if (older) fields.set('pixel_mask', older);
+    for (const field of fields.values()) mask = unite(mask, await maskIn(field, stack, warnings));
+  }
   return mask;
 }
 
+/** Of the `groups`, the first that has a field decides. */
 export async function pixelFormat(
   name: string,
-  detector: Hdf5Object | undefined,
+  groups: Hdf5Object[],
   stack: Stack,
   hasMask: boolean,
 ): Promise<PixelFormat> {
-  const field = async (path: string): Promise<number | undefined> =>
-    positive((await numbersOf(await detector?.get(path)))[0]);
+  async function field(path: string): Promise<number | undefined> {
+    const values = await Promise.all(groups.map(async (group) => (await numbersOf(await group.get(path)))[0]));
+    return values.find(positive);
+  }
   const lowest = Math.min(Math.ceil((await field('underload_value')) ?? 0), TYPE_MAXIMUM.i32);
   const format = { ...plainFormat(pixelTypeOf(name, stack.type), stack.type.bigEndian), lowest };
   const stated =

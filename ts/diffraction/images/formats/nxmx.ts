@@ -1,13 +1,20 @@
 // EIGER and NXmx master files, and HDF5 files that hold nothing but frames.
-import { openContent } from '../../../io/compression.js';
 import { Hdf5Object } from '../../../io/hdf5/object.js';
-import type { FileSystem } from '../../../io/source.js';
+import type { ByteSource, FileSystem } from '../../../io/source.js';
 import { InputError } from '../../../runtime/errors.js';
-import { MAX_FRAMES, type ImageFile } from '../header.js';
-import { framesOf, readStack, sameType, type Stack } from './hdf5-frames.js';
-import { childOfClass, childrenOfClass, textOf } from './nexus.js';
-import { readBeam, readDetector, readDoses, readGoniometer } from './nxmx-geometry.js';
-import { pixelFormat, readMask, readScaling } from './nxmx-pixels.js';
+import { MAX_FRAMES, panelsRefusal, type ImageFile, type ImageHeader } from '../header.js';
+import { unite } from '../masks.js';
+import { framesOf, readStack, type Stack } from './hdf5-frames.js';
+import { sameType } from './hdf5-planes.js';
+import { childOfClass, childrenOfClass, settingAt, textOf, type Varying } from './nexus.js';
+import { readBeam, readDoses } from './nxmx-beam.js';
+import { readDetector } from './nxmx-detector.js';
+import { readGoniometer } from './nxmx-goniometer.js';
+import { readModule } from './nxmx-module.js';
+import { firstChannel, pixelFormat, readMask, readScaling } from './nxmx-pixels.js';
+
+/** Each stretch of frames with one geometry is a sweep. A file with more is a scan of something that must stand still. */
+const MAX_STRETCHES = 1000;
 
 /** Joins data_000001, data_000002 and so on. One that is absent stands for as many missing frames as the others have. */
 async function numberedStack(group: Hdf5Object, names: string[]): Promise<Stack | undefined> {
@@ -57,64 +64,134 @@ async function onlyStack(root: Hdf5Object): Promise<Stack | undefined> {
   return found[0] && readStack(found[0]);
 }
 
-async function findStack(root: Hdf5Object, entry: Hdf5Object, detector: Hdf5Object | undefined): Promise<Stack> {
+async function stackOfEntry(entry: Hdf5Object, detector: Hdf5Object | undefined): Promise<Stack | undefined> {
   let stack: Stack | undefined;
   for (const group of [await entry.get('data'), ...(await childrenOfClass(entry, 'NXdata')), detector, entry])
     stack ??= group && (await stackIn(group));
-  const absent = [...root.session.absent].filter((name) => !/meta|mask/.test(name));
-  if (absent.length === 0) stack ??= await onlyStack(root);
-  if (stack?.planes.some(Boolean)) return stack;
-  throw new InputError(
-    `${root.space.source.name}: it has no frames${absent.length ? `: its data files (${listed(absent)}) are not beside it` : ''}`,
-  );
+  return stack;
 }
 
 const listed = (names: string[]): string =>
   names.slice(0, 4).join(', ') + (names.length > 4 ? ` and ${names.length - 4} more` : '');
 
-async function findEntry(root: Hdf5Object): Promise<Hdf5Object> {
-  const entries = await childrenOfClass(root, 'NXentry');
-  for (const entry of entries) if (textOf(await (await entry.get('definition'))?.values()) === 'NXmx') return entry;
-  return entries[0] ?? (await root.get('entry')) ?? root;
+/** Every entry that follows NXmx. Without one, the first entry of any kind. */
+async function findEntries(root: Hdf5Object): Promise<{ entries: Hdf5Object[]; others: Hdf5Object[] }> {
+  const all = await childrenOfClass(root, 'NXentry');
+  const entries: Hdf5Object[] = [];
+  for (const entry of all) if (textOf(await (await entry.get('definition'))?.values()) === 'NXmx') entries.push(entry);
+  if (entries.length > 0) return { entries, others: [] };
+  return { entries: [all[0] ?? (await root.get('entry')) ?? root], others: all.slice(1) };
 }
 
-export async function readNxmx(fileSystem: FileSystem, path: string): Promise<ImageFile> {
-  const root = await Hdf5Object.open(fileSystem, await openContent(fileSystem, path, { sparse: true }));
-  const entry = await findEntry(root);
-  const [instrument, sample] = [
-    await childOfClass(entry, 'NXinstrument', 'instrument'),
-    await childOfClass(entry, 'NXsample', 'sample'),
-  ];
+/** Further detectors are often cameras or counters of fluorescence, unless a group makes them the panels of one. */
+async function findDetector(instrument: Hdf5Object | undefined, warnings: string[]): Promise<Hdf5Object | undefined> {
   const detector = await childOfClass(instrument, 'NXdetector', 'detector');
-  const stack = await findStack(root, entry, detector);
-  const absent = [...root.session.absent];
-  const warnings: string[] = [];
-  const { starts = [], ...goniometer } = await readGoniometer(sample);
+  const others = (await childrenOfClass(instrument, 'NXdetector')).filter((other) => other !== detector);
+  const names = listed(others.map(({ path }) => path));
+  if (others.length === 0) return detector;
+  if ((await childrenOfClass(instrument, 'NXdetector_group')).length > 0)
+    throw panelsRefusal(instrument!.name, `a group of ${detector!.path} and ${names}`);
+  warnings.push(`only the detector ${detector!.path} is read, and not ${names}`);
+  return detector;
+}
 
-  const planned = Math.max(stack.planes.length, starts.length);
+/** Drops the frames after the last that exists. `planned` is how many angles the file lists. */
+function trimAborted(stack: Stack, planned: number, absent: string[], warnings: string[]): void {
+  const expected = Math.max(stack.planes.length, planned);
   stack.planes.length = stack.planes.findLastIndex(Boolean) + 1;
-  if (planned > stack.planes.length || absent.length > 0) {
-    const cause =
-      absent.length > 0
-        ? `${listed(absent)} ${absent.length > 1 ? 'are' : 'is'} missing`
-        : 'the collection seems to have been aborted';
-    warnings.push(
-      `${cause}: using the ${stack.planes.filter(Boolean).length} frames that exist${planned > stack.planes.length ? `, of ${planned} planned` : ''}`,
+  const isShort = expected > stack.planes.length;
+  if (!isShort && absent.length === 0) return;
+  const missing = `${listed(absent)} ${absent.length > 1 ? 'are' : 'is'} missing`;
+  const cause = absent.length > 0 ? missing : 'the collection seems to have been aborted';
+  const existing = stack.planes.filter(Boolean).length;
+  warnings.push(`${cause}: using the ${existing} frames that exist${isShort ? `, of ${expected} planned` : ''}`);
+}
+
+/** The frames at which some part of the geometry has moved, and after them the count of all. */
+function boundariesOf(name: string, parts: readonly Varying[], frames: number): number[] {
+  const tracks = parts.flatMap((part) => part.tracks).filter(({ settings }) => settings.length > 1);
+  const boundaries = [0];
+  for (let frame = 1; frame < frames && tracks.length > 0; frame++) {
+    const first = boundaries.at(-1)!;
+    const hasMoved = tracks.some(
+      ({ settings, tolerance }) => Math.abs(settingAt(settings, frame) - settingAt(settings, first)) > tolerance,
     );
+    if (hasMoved) boundaries.push(frame);
   }
-  const mask = await readMask(detector, stack, warnings);
-  const { encoding, frames } = framesOf(path, stack);
-  const { gain, bias } = await readScaling(await childOfClass(entry, 'NXdata', 'data'));
-  const header = {
-    // The frames' own size counts: data_size is often given fast first, against the standard.
-    width: stack.width,
-    height: stack.height,
-    format: { ...(await pixelFormat(path, detector, stack, mask !== undefined)), encoding, bias },
-    gain,
-    ...(await readDetector(detector, warnings)),
-    ...(await readBeam([instrument, sample], warnings)),
-    ...goniometer,
-  };
+  if (boundaries.length > MAX_STRETCHES)
+    throw new InputError(
+      `${name}: the detector, the wavelength or a second axis moves more than ${MAX_STRETCHES} times`,
+    );
+  return [...boundaries, frames];
+}
+
+/** One for each stretch of frames with the same geometry, and none if the entry has no frames. */
+async function readEntry(root: Hdf5Object, entry: Hdf5Object, isAlone: boolean): Promise<ImageFile[]> {
+  const { name } = root.space.source;
+  const { absent } = root.session;
+  const warnings: string[] = [];
+  const instrument = await childOfClass(entry, 'NXinstrument', 'instrument');
+  const sample = await childOfClass(entry, 'NXsample', 'sample');
+  const data = await childOfClass(entry, 'NXdata', 'data');
+  const detector = await findDetector(instrument, warnings);
+  let stack = await stackOfEntry(entry, detector);
+  if (isAlone && absentData(root).length === 0) stack ??= await onlyStack(root);
+  if (!stack?.planes.some(Boolean)) return [];
+  const absentFiles = [...absent];
+  const goniometer = await readGoniometer(sample, warnings);
+  const { starts = [] } = goniometer;
+  trimAborted(stack, starts.length, absentFiles, warnings);
+
+  const module = await readModule(detector, stack, warnings);
+  if (stack.channels > 1) warnings.push(`each frame has ${stack.channels} channels, of which the first is read`);
+  const groups = [await firstChannel(detector, data), detector].filter((group) => group !== undefined);
+  const badPixels = await readMask(groups, stack, warnings);
+  const mask = unite(badPixels, module?.outside);
+  const { encoding, frames } = framesOf(name, stack);
+  const { gain, bias } = await readScaling(data);
+  const format = { ...(await pixelFormat(name, groups, stack, badPixels !== undefined)), encoding, bias };
   const doses = await readDoses(instrument, frames.length);
-  return { name: path, header, frames, starts: starts.length > 1 ? starts : undefined, doses, mask, warnings };
+  const parts = [
+    await readDetector(detector, module, warnings),
+    ...(await readBeam([instrument, sample], frames.length, warnings)),
+    goniometer,
+  ];
+
+  const boundaries = boundariesOf(name, parts, frames.length);
+  return boundaries.slice(1).map((end, i): ImageFile => {
+    const first = boundaries[i];
+    const header: ImageHeader = { width: stack.width, height: stack.height, format, gain };
+    for (const part of parts) Object.assign(header, part.headerAt(first, end));
+    if (starts.length <= 1 && header.start !== undefined) header.start += first * (header.step ?? 0);
+    return {
+      name,
+      header,
+      frames: frames.slice(first, end),
+      starts: starts.length > 1 ? starts.slice(first, end) : undefined,
+      doses: doses?.slice(first, end),
+      mask,
+      warnings,
+    };
+  });
+}
+
+const absentData = (root: Hdf5Object): string[] => [...root.session.absent].filter((name) => !/meta|mask/.test(name));
+
+export async function readNxmx(fileSystem: FileSystem, source: ByteSource): Promise<ImageFile[]> {
+  const root = await Hdf5Object.open(fileSystem, source);
+  const { entries, others } = await findEntries(root);
+  const files: ImageFile[] = [];
+  for (const entry of entries) {
+    const stretches = await readEntry(root, entry, entries.length === 1);
+    files.push(...stretches.filter(({ frames }) => frames.some(Boolean)));
+    if (stretches.length === 0) others.push(entry);
+  }
+  if (files.length === 0) {
+    const absent = absentData(root);
+    const cause = absent.length > 0 ? `: its data files (${listed(absent)}) are not beside it` : '';
+    throw new InputError(`${source.name}: it has no frames${cause}`);
+  }
+  if (others.length > 0)
+    files[0].warnings?.push(`nothing is read from ${listed(others.map(({ path }) => path))}, for want of NXmx frames`);
+  return files;
 }

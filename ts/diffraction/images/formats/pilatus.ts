@@ -1,6 +1,6 @@
 // The "# Name value" lines that PILATUS detectors, and programs that imitate them, write in CBF and TIFF files.
 import type { Vec3 } from '../../../runtime/vec3.js';
-import { finite, pair, positive, type ImageHeader } from '../header.js';
+import { finite, pair, panelsRefusal, positive, type ImageHeader } from '../header.js';
 import { KEV_ANGSTROM } from '../sensor.js';
 
 const LINE = /^#[ \t]*([A-Za-z]\w*)[ \t:=]*([^\r\n]*)/gm;
@@ -15,7 +15,7 @@ function rotationAxis(text: string | undefined): Vec3 | undefined {
   return /^X\b/i.test(text) ? [sense, 0, 0] : undefined;
 }
 
-export function parsePilatusHeader(text: string): { stated: Partial<ImageHeader>; countCutoff?: number } {
+export function parsePilatusHeader(name: string, text: string): { stated: Partial<ImageHeader>; countCutoff?: number } {
   const lines = new Map<string, string>();
   let sensorMaterial: string | undefined;
   for (let match = LINE.exec(text); match; match = LINE.exec(text)) {
@@ -23,6 +23,9 @@ export function parsePilatusHeader(text: string): { stated: Partial<ImageHeader>
     if (!lines.has(key)) lines.set(key, match[2]);
     if (/^sensor,? *thickness/i.test(match[2])) sensorMaterial ??= key;
   }
+  // Its header describes one flat panel like any other's.
+  if (/PILATUS\s*12M|S\/N 120-0100/i.test(lines.get('detector') ?? ''))
+    throw panelsRefusal(name, 'a PILATUS 12M, with 24 panels on a half cylinder');
   const numbers = (key: string): number[] => (lines.get(key)?.match(NUMBER) ?? []).map(Number);
   const number = (key: string): number | undefined => finite(numbers(key)[0]);
   const unitOf = (key: string): number | undefined =>

@@ -1,7 +1,7 @@
 // pyFAI's calibration files, versions 1, 2 and 2.1. Their axis 1 is the slow direction, 2 the fast one and 3 the beam.
 import { InputError } from '../../../runtime/errors.js';
 import { apply, multiply, rotation, type Vec3 } from '../../../runtime/vec3.js';
-import { positive, type ImageHeader } from '../header.js';
+import { panelsRefusal, positive, type ImageHeader } from '../header.js';
 
 export interface Poni {
   name: string;
@@ -23,6 +23,9 @@ const PIXEL_SIZES: [RegExp, number][] = [
   [/^(eiger|jungfrau)/i, 75e-6],
   [/^(lambda|maxipix)/i, 55e-6],
 ];
+
+/** pyFAI's detectors whose pixels do not lie on one flat, even grid. The last takes their positions from a file. */
+const NOT_ONE_PANEL = /aarhus|rapid|xpad|cirpad|pixirad|jungfrau.*cor|nexus/i;
 
 export function parsePoni(name: string, text: string): Poni {
   const fail = (cause: string): never => {
@@ -51,7 +54,11 @@ export function parsePoni(name: string, text: string): Poni {
   }
   const spline = config.splineFile ?? config.splinefile ?? fields.get('splinefile')?.value ?? 'None';
   if (spline !== 'None' && spline !== '') fail('it corrects distortion with a spline file, which is not supported');
-  const tabulated = PIXEL_SIZES.find(([pattern]) => pattern.test(fields.get('detector')?.value ?? ''))?.[1];
+  const detector = fields.get('detector')?.value ?? '';
+  if (NOT_ONE_PANEL.test(detector)) throw panelsRefusal(name, `pyFAI's ${detector}, or its pixels are unevenly spaced`);
+  if (config.x_offset_file || config.y_offset_file)
+    fail('it corrects distortion with files of offsets, which is not supported');
+  const tabulated = PIXEL_SIZES.find(([pattern]) => pattern.test(detector))?.[1];
   const [slow, fast] = [1, 2].map((i) =>
     positive(optional(`PixelSize${i}`) ?? Number(config[`pixel${i}`] ?? tabulated)),
   );

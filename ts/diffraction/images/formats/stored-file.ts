@@ -1,6 +1,7 @@
 // A file of one image, which may be compressed as a whole.
 import { readContent, readHead } from '../../../io/compression.js';
-import { checkRange, type ByteSource, type FileSystem } from '../../../io/source.js';
+import { checkMd5 } from '../../../io/md5.js';
+import { checkRange, memorySource, type ByteSource, type FileSystem } from '../../../io/source.js';
 import type { Frame } from '../sweep.js';
 
 /** Enough for nearly every header. */
@@ -34,6 +35,20 @@ async function inflatedRange(
   const content = await cache.content(source);
   checkRange({ name: source.name, size: content.length }, offset, length);
   return content.subarray(offset, offset + length);
+}
+
+/** Checks a range once, however often it is asked to. */
+function md5Checker(
+  fileSystem: FileSystem,
+  offset: number,
+  length: number,
+  digest?: string,
+): (source: ByteSource) => Promise<void> {
+  let checked: Promise<void> | undefined;
+  return async (source) => {
+    if (digest !== undefined) checked ??= checkMd5(fileSystem, { source, offset, length, digest });
+    return checked;
+  };
 }
 
 /** The frames that this gives do not hold on to it, so that the headers of a long sweep are freed. */
@@ -74,10 +89,26 @@ export class StoredFile {
     return this.compressed ? inflatedRange.bind(null, this.cache, this.source) : this.source.read.bind(this.source);
   }
 
-  frame(offset: number, length: number): Frame {
+  /** `md5` is the digest that the file gives for these bytes, in base 64. */
+  frame(offset: number, length: number, md5?: string): Frame {
     const { name, source } = this;
-    if (this.compressed) return { name, length, assemble: this.reader().bind(null, offset, length) };
-    checkRange(source, offset, length);
-    return { name, source, offset, length };
+    if (!this.compressed) {
+      checkRange(source, offset, length);
+      return {
+        name,
+        source,
+        offset,
+        length,
+        check: md5Checker(this.fileSystem, offset, length, md5).bind(null, source),
+      };
+    }
+    const read = this.reader();
+    const check = md5Checker(this.fileSystem, 0, length, md5);
+    async function assemble(): Promise<Uint8Array> {
+      const bytes = await read(offset, length);
+      await check(memorySource(name, bytes));
+      return bytes;
+    }
+    return { name, length, assemble };
   }
 }

@@ -1,30 +1,29 @@
 // Puts a TIFF's strips or tiles together on the host. Detectors write one plain strip; image programs write these.
-import type { ByteSource } from '../../../io/source.js';
+import { inflateZlib } from '../../../io/compression.js';
+import type { ByteSource, FileSystem } from '../../../io/source.js';
 import { InputError } from '../../../runtime/errors.js';
 import { PIXEL_BYTES, type PixelFormat } from '../sweep.js';
 
 /** Fills `target` as far as `stored` goes, and returns the number of bytes. */
-type Decoder = (stored: Uint8Array, target: Uint8Array) => number | Promise<number>;
+type Decoder = (stored: Uint8Array, target: Uint8Array, fileSystem: FileSystem) => number | Promise<number>;
 
-const copy: Decoder = (stored, target) => {
+const copy = (stored: Uint8Array, target: Uint8Array): number => {
   target.set(stored.subarray(0, target.length));
   return Math.min(stored.length, target.length);
 };
 
-const deflate: Decoder = async (stored, target) => {
-  const { unzlibSync } = await import('fflate');
-  try {
-    return unzlibSync(stored, { out: target }).length;
-  } catch {
-    return 0;
-  }
-};
+/** A stream that fails its Adler-32 gives nothing. */
+const deflate: Decoder = (stored, target, fileSystem) =>
+  inflateZlib(fileSystem, stored, target.length).then(
+    (bytes) => copy(bytes, target),
+    () => 0,
+  );
 
 const packBits: Decoder = (stored, target) => {
   let size = 0;
   for (let at = 0; at < stored.length && size < target.length;) {
     const code = stored[at++];
-    if (code < 128) size += copy(stored.subarray(at, (at += code + 1)), target.subarray(size)) as number;
+    if (code < 128) size += copy(stored.subarray(at, (at += code + 1)), target.subarray(size));
     else if (code > 128) target.fill(stored[at++], size, (size += 257 - code));
   }
   return size;
@@ -85,7 +84,11 @@ function accumulate(row: Uint8Array, { type, bigEndian }: PixelFormat): void {
   }
 }
 
-export async function assemblePieces(read: ByteSource['read'], layout: PieceLayout): Promise<Uint8Array> {
+export async function assemblePieces(
+  fileSystem: FileSystem,
+  read: ByteSource['read'],
+  layout: PieceLayout,
+): Promise<Uint8Array> {
   const { width, height, pieceWidth, pieceHeight, format } = layout;
   const size = PIXEL_BYTES[format.type];
   const image = new Uint8Array(width * height * size);
@@ -94,9 +97,15 @@ export async function assemblePieces(read: ByteSource['read'], layout: PieceLayo
   for (const [i, offset] of layout.offsets.entries()) {
     const [left, top] = [(i % across) * pieceWidth, Math.floor(i / across) * pieceHeight];
     const [columns, rows] = [Math.min(pieceWidth, width - left), Math.min(pieceHeight, height - top)];
-    const decoded = await TIFF_COMPRESSIONS.get(layout.compression)!(await read(offset, layout.lengths[i] ?? 0), piece);
+    const decoded = await TIFF_COMPRESSIONS.get(layout.compression)!(
+      await read(offset, layout.lengths[i] ?? 0),
+      piece,
+      fileSystem,
+    );
     if (decoded < rows * pieceWidth * size) {
-      throw new InputError(`${layout.name}: truncated or damaged: TIFF strip or tile ${i + 1} ends early`);
+      throw new InputError(
+        `${layout.name}: truncated or damaged: TIFF strip or tile ${i + 1} ends early or fails its checksum`,
+      );
     }
     for (let y = 0; y < rows; y++) {
       const row = piece.subarray(y * pieceWidth * size, (y * pieceWidth + columns) * size);

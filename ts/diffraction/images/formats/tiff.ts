@@ -107,7 +107,7 @@ async function frameOf(file: StoredFile, page: Directory, { width, height, forma
   const inOneRun = offsets.every((offset, i) => offset === offsets[0] + i * pieceHeight * width * pixelBytes);
   if (!tiled && compression === 1 && inOneRun) return file.frame(offsets[0], length);
   const layout = { name, width, height, pieceWidth, pieceHeight, offsets, lengths, compression, predictor, format };
-  return { name, length, assemble: assemblePieces.bind(null, file.reader(), layout) };
+  return { name, length, assemble: assemblePieces.bind(null, file.fileSystem, file.reader(), layout) };
 }
 
 async function readHeader(file: StoredFile, page: Directory): Promise<ImageHeader> {
@@ -119,7 +119,7 @@ async function readHeader(file: StoredFile, page: Directory): Promise<ImageHeade
   }
   const description = await page.text(TAG.description);
   if (!/^# *(Pixel_size|Detector)/m.test(description)) return { width, height, format };
-  const { stated, countCutoff = Infinity } = parsePilatusHeader(description);
+  const { stated, countCutoff = Infinity } = parsePilatusHeader(file.name, description);
   return { ...stated, width, height, format: { ...format, saturation: Math.min(format.saturation, countCutoff) } };
 }
 
