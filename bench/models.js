@@ -3,7 +3,7 @@
 import { spawnSync } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { findSpaceGroup } from '../dist/diffraction/crystal/space-group.js';
-import { readModel } from '../dist/structure/formats/model-file.js';
+import { readModel } from '../dist/structure/formats/model-reader.js';
 import { mrAnalysis } from '../dist/structure/replacement/mr.js';
 import { validateAnalysis } from '../dist/structure/validation/validate.js';
 import { placementError } from '../test/support/placements.js';

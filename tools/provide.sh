@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets one pinned tool or source tree into the cache, once, and prints where it is.
-# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | native-libs | fftw | gemmi | jsroot | msgpack
+# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | native-libs | fftw | gemmi | pegtl | jsroot | msgpack
 # Only the path goes to standard output. Nothing is written inside the checkout.
 set -euo pipefail
 
@@ -41,25 +41,29 @@ apt_install() {
 
 # debian_source PACKAGE VERSION DIR: the upstream tarball of a Debian source package, from the mirrors
 # this machine already uses. Private package lists, so it needs no root and changes no setting.
+# A VERSION such as /forky stands for whatever that release of Debian has.
 debian_source() {
   have apt-get || return 1
-  local state=$3/apt
+  local state=$3/apt release='$(RELEASE)' wanted=$1=$2
+  case $2 in /*) release=${2#/} wanted=$1$2 ;; esac
   mkdir -p "$state/lists/partial" "$state/none"
-  apt-get indextargets --no-release-info --format 'deb-src [trusted=yes] $(REPO_URI) $(RELEASE) main' \
+  apt-get indextargets --no-release-info --format 'deb-src [trusted=yes] $(REPO_URI) '"$release main" \
     'Identifier: Packages' 'Component: main' | grep -iE 'debian/ |ubuntu/ ' | sort -u >"$state/sources.list" || return 1
   # The lists go unsigned because every download is checked against its pinned SHA-256.
   local apt=(apt-get -qq -o "Dir::State::Lists=$state/lists" -o "Dir::Etc::SourceList=$state/sources.list"
     -o "Dir::Etc::SourceParts=$state/none" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
     -o "APT::Sandbox::User=$(id -un)")
   "${apt[@]}" update 2>/dev/null || true
-  (cd "$3" && "${apt[@]}" source --download-only --only-source "$1=$2") && tar -xf "$3/$1"_*.orig.tar.* -C "$3/tree" --strip-components 1
+  # Only the upstream tarball is needed. A mirror may already lack the packaging of the revision that its list names.
+  (cd "$3" && "${apt[@]}" source --download-only --only-source "$wanted") || true
+  tar -xf "$3/$1"_*.orig.tar.* -C "$3/tree" --strip-components 1
 }
 
 sha256() { if have sha256sum; then sha256sum; else shasum -a 256; fi | cut -d' ' -f1; }
 
 # The SHA-256 of the files that the build reads. Debian repacks tarballs, so the archive's own would not do.
 tree_digest() {
-  (cd "$1" && shift && find "$@" -type f \( -name '*.h' -o -name '*.hpp' -o -name '*.c' \) -not -path '*/third_party/*' |
+  (cd "$1" && shift && find "$@" -type f \( -name '*.h' -o -name '*.hpp' -o -name '*.c' -o -name '*.cpp' \) -not -path '*/third_party/*' |
     LC_ALL=C sort | xargs cat | sha256)
 }
 
@@ -133,9 +137,15 @@ fftw)
   answer "$cache/fftw-3.3.10"
   ;;
 gemmi)
-  source_tree gemmi-0.5.7 gemmi 0.5.7+ds-2 https://github.com/project-gemmi/gemmi/archive/refs/tags/v0.5.7.tar.gz \
-    434a8c25277f6bfd84d17418d58d08a42a77f390796a8fd958ddcb4be2838f25 include
-  answer "$cache/gemmi-0.5.7"
+  source_tree gemmi-0.7.5 gemmi /forky https://github.com/project-gemmi/gemmi/archive/refs/tags/v0.7.5.tar.gz \
+    36faef0340b3d5fb5f151b864a5e52b8b1bab73014b0bc8018024d2474218c59 include src
+  answer "$cache/gemmi-0.7.5"
+  ;;
+pegtl)
+  # gemmi's CIF parser is built on it, and Debian leaves gemmi's own copy out.
+  source_tree pegtl-3.2.7 tao-pegtl 3.2.7-1 https://github.com/taocpp/PEGTL/archive/refs/tags/3.2.7.tar.gz \
+    2ee5ddc127c58af0ce5bb2ee0755fd62f52c153c403423acb14b42d790125045 include
+  answer "$cache/pegtl-3.2.7"
   ;;
 jsroot)
   # Not a dependency in package.json: it would bring a browser emulator and compile a drawing library, both unused.

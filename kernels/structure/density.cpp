@@ -8,6 +8,12 @@ namespace {
 
 constexpr f32 FOUR_PI_SQUARED = f32(4 * PI * PI), FOUR_PI_TO_THREE_HALVES = 44.546624f;
 
+ISOBIT_HD inline bool isNonzero(const f32* tensor) {
+  for (int e = 0; e < 6; ++e)
+    if (tensor[e] != 0) return true;
+  return false;
+}
+
 void describeAtoms(const Grid& grid, const Atoms& atoms, Sampling sampling, Span<Blob> blobs, Span<BlobShape> shapes) {
   parallelFor(
       blobs.size,
@@ -16,23 +22,24 @@ void describeAtoms(const Grid& grid, const Atoms& atoms, Sampling sampling, Span
         blob.anchor = grid.anchor(grid.toFractional * Vec3::at(&atoms.xyz[3 * i]));
         // The tensor of B, as its mean and the rest. No eigenvalue is further than `spread` from the mean.
         f32 mean = f32(clamp(atoms.b[i], -1e4, 1e4)), rest[6] = {}, spread = 0;
-        if (const f32* u = shapes.size ? &atoms.u[6 * i] : nullptr; u && u[0] + u[1] + u[2] != 0) {
-          mean = 2 * FOUR_PI_SQUARED * (u[0] + u[1] + u[2]) / 3;
+        if (const f32* u = shapes.size ? &atoms.u[6 * i] : nullptr; u && isNonzero(u)) {
+          const f32 isotropic = 2 * FOUR_PI_SQUARED * (u[0] + u[1] + u[2]) / 3;
+          mean += isotropic;
           for (int e = 0; e < 6; ++e) {
-            rest[e] = 2 * FOUR_PI_SQUARED * u[e] - (e < 3 ? mean : 0);
+            rest[e] = 2 * FOUR_PI_SQUARED * u[e] - (e < 3 ? isotropic : 0);
             spread += (e < 3 ? 1 : 2) * rest[e] * rest[e];
           }
           spread = ::sqrtf(spread * (2.0f / 3));
           blob.anisotropic = 1;
         }
-        const f32* factors = &atoms.formFactors[9 * lesser<i32>(atoms.element[i], ELEMENTS - 1)];
-        const f32 electrons = atLeast(factors[0] + factors[1] + factors[2] + factors[3] + factors[8], 6.0f);
+        const f32* factors = &atoms.formFactors[2 * GAUSSIANS * lesser<i32>(atoms.element[i], ELEMENTS - 1)];
+        const f32 electrons = atLeast(factors[0] + factors[1] + factors[2] + factors[3] + factors[4], 6.0f);
         const f32 occupancy = f32(clamp(atoms.occupancy[i], -1e4, 1e4));
         for (int term = 0; term < GAUSSIANS; ++term) {
-          const f32 a = factors[term < 4 ? term : 8];
+          const f32 a = factors[term];
           if (a == 0) continue;
           const i32 g = blob.gaussians++;
-          const f32 b = atLeast((term < 4 ? factors[4 + term] : 0) + mean + sampling.blur, 0.5f);
+          const f32 b = atLeast(factors[GAUSSIANS + term] + mean + sampling.blur, 0.5f);
           f32 cube = b * b * b;
           blob.exponent[g] = -FOUR_PI_SQUARED * LOG2_E / b;
           if (blob.anisotropic) {

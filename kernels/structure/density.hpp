@@ -7,13 +7,13 @@
 namespace isobit::structure {
 
 constexpr int GAUSSIANS = 5;
-// The rows of the table of form factors, by atomic number. Each is a1…a4, b1…b4 and c. A term that is zero costs
+// The rows of the table of form factors, by atomic number. Each is a1…a5 and b1…b5. A term whose a is zero costs
 // nothing.
 constexpr int ELEMENTS = 99;
 
 struct Atoms {
   Span<const f64> xyz, b, occupancy;
-  // Cartesian U11, U22, U33, U12, U13, U23, with zeros for an isotropic atom. Empty if all are.
+  // Cartesian U11, U22, U33, U12, U13, U23, which add to the isotropic B. Empty if all are zero.
   Span<const f32> u;
   Span<const u8> element;
   Span<const f32> formFactors;
@@ -27,7 +27,7 @@ struct Atoms {
                       call.input<f64>("occupancy", count),
                       call.input<f32>("u"),
                       element,
-                      call.input<f32>("formFactors", 9 * ELEMENTS)};
+                      call.input<f32>("formFactors", 2 * GAUSSIANS * ELEMENTS)};
     require(atoms.u.size == 0 || atoms.u.size == 6 * count, "u has six numbers an atom, or none");
     return atoms;
   }

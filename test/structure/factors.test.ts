@@ -26,7 +26,7 @@ const indexOf = ({ hkl }, r) => [...hkl.subarray(3 * r, 3 * r + 3)];
 async function factorError(model, data, expected) {
   const crystal = await Crystal.open(backend.runtime, data);
   const found = await backend.runtime.read(
-    await crystal.atomFactors(await scatterersOf(model.atoms, data.dMin), leastB(model.atoms)),
+    await crystal.atomFactors(scatterersOf(model.atoms, data.dMin), leastB(model.atoms)),
   );
   const total = (term) => expected.reduce((sum, sample) => sum + term(sample), 0);
   return (
@@ -173,9 +173,9 @@ test.each([
 });
 
 test.each([0.8, 1.2, 2, 4])('short form factors hold their tolerance to %f Å, for every element', async (dMin) => {
-  const [full, elements] = [await formFactors(), Uint8Array.from(range(98), (i) => i + 1)];
+  const [full, elements] = [formFactors(), Uint8Array.from(range(98), (i) => i + 1)];
   for (const tolerance of [1e-2, 3e-4]) {
-    const short = await shortFormFactors(elements, dMin, tolerance);
+    const short = shortFormFactors(elements, dMin, tolerance);
     const errors = [...elements].flatMap((z) =>
       range(30).map((i, _, all, s2 = i / 29 / dMin ** 2) => {
         const f = formFactorAt(full, z, s2);

@@ -8,8 +8,8 @@ import { propertySettings } from '../support/properties.js';
 import { linkOf, modelOf, peptide } from './restraints/support.js';
 import { encode, globule, publicFile } from './support.js';
 
-const PDB = `SSBOND   1 CYS A    1    CYS A    1                          1555   2655  2.03
-LINK         OG ASER A   2A               ZN    ZN B   9     1555   1555  2.10
+const PDB = `SSBOND   1 CYS A    1    CYS A    1                          1555   3555  5.55
+LINK         OG ASER A   2A               ZN    ZN B   9     1555   1555  6.71
 CISPEP   1 CYS A    1    SER A    2A         0         4.50
 CRYST1   30.000   30.000   40.000  90.00  90.00 120.00 H 3
 ATOM      1  CA  CYS A   1       1.000   2.000   3.000  1.00 20.00           C
@@ -24,7 +24,12 @@ HETATM    8 CA    CA B  10       9.000   0.000   7.000  1.00 30.00          CA
 END
 `;
 const read = (text) => readModel(encode(text), 'model');
-const essence = (model) => ({ ...model, atoms: atomRecords(model) });
+const essence = (model) => ({
+  ...model,
+  source: undefined,
+  atoms: atomRecords(model),
+  links: model.links.map((link) => ({ ...link, distance: link.distance.toFixed(1) })),
+});
 
 test('a PDB file gives its atoms, residue types, links and cell', () => {
   const model = read(PDB);
@@ -39,7 +44,7 @@ test('a PDB file gives its atoms, residue types, links and cell', () => {
     cell: [30, 30, 40, 90, 90, 120],
     spaceGroup: 'H 3',
     links: [
-      { kind: 'disulfide', distance: 2.03, ends: [{ image: '1_555' }, { atom: 'SG', image: '2_655' }] },
+      { kind: 'disulfide', distance: 5.55, ends: [{ image: '1_555' }, { atom: 'SG', image: '3_555' }] },
       { kind: 'metal', ends: [{ atom: 'OG', altloc: 'A', insertion: 'A' }, { name: 'ZN' }] },
     ],
     cisPeptides: [{ omega: 4.5, ends: [{ number: 1 }, { name: 'SER' }] }],
@@ -75,6 +80,29 @@ MTRIX3   2  0.000000  0.000000  1.000000        0.00000\n${atom}`);
   expect(copied.residues.map(({ chain }) => chain)).toEqual(['A', 'B']);
 });
 
+test('files that were joined end to end keep all their atoms, even under one name', () => {
+  const molecule = PDB.split('\n')
+    .filter((line) => line.startsWith('ATOM'))
+    .join('\n');
+  const { atoms, residues } = read(`${molecule}\nTER\nEND\n`.repeat(2));
+  expect([atoms.count, residues.length]).toEqual([12, 6]);
+});
+
+test("a PDB file's header is kept, but for what described the coordinates", () => {
+  const kept = [
+    'COMPND    MOL_ID: 1;',
+    'REMARK 465   GLY A     3',
+    'SEQRES   1 A    3  CYS SER GLY',
+    'FORMUL   2   ZN    ZN 2+',
+  ];
+  const model = read([...kept, 'REMARK   3   PROGRAM     : OTHER', 'REMARK 500 CLOSE CONTACTS', PDB].join('\n'));
+  const lines = writePdb(model, ['REFINEMENT.'])
+    .split('\n')
+    .map((line) => line.trimEnd());
+  expect(lines.slice(0, 5)).toEqual([kept[0], 'REMARK   3 REFINEMENT.', ...kept.slice(1)]);
+  expect(parseCif(writeMmcif(model), 'x')[0].table('entity_poly_seq').column('mon_id')).toEqual(['CYS', 'SER', 'GLY']);
+});
+
 test('names and numbers beyond the PDB columns survive in mmCIF, and stay distinct in PDB', () => {
   const model = joinModels([globule(1, 2), globule(2, 1)]);
   Object.assign(model.residues[0], { chain: 'long', name: 'A1ABC', number: 12345 });
@@ -88,9 +116,10 @@ test.each([
   [PDB.replace('  -2.500', '  -2,500'), /model, line 7: y .* '-2,500'/],
   [PDB.slice(0, PDB.indexOf('  7.000  1.00') + 4), /line 13: z .* cut short/],
   ['', /no atoms/],
-  ['data_x\nloop_\n_atom_site.id\n_atom_site.Cartn_x\n1 2 3', /line 2: the loop of _atom_site.id ends within a row/],
+  [writeMmcif(read(PDB)).replace(' -2.5 ', ' -2,5 '), /atom 2 \(A\/CYS 1\/SG\): .* not a number/],
+  ['data_x\nloop_\n_atom_site.id\n_atom_site.Cartn_x\n1 2 3', /line 2: Wrong number of values in loop _atom_site/],
   ['data_x\n_refln.index_h 1', /is it the data file/],
-  ["data_x\n_a.b 'open\n", /line 2: a quoted value/],
+  ["data_x\n_a.b 'open\n", /line 2: unterminated/],
 ])('a faulty file is refused with its place (%#)', (text, message) => expect(() => read(text)).toThrow(message));
 
 test('any text survives as a CIF value', () => {
@@ -102,14 +131,32 @@ test('any text survives as a CIF value', () => {
 });
 
 describeWithData('deposited models', () => {
+  test("an mmCIF's categories are kept, but for those that described the coordinates", () => {
+    const bytes = publicFile('mr_mdm2/model.cif.gz');
+    const written = writeMmcif(readModel(bytes, 'model'), '_refine.ls_R_factor_R_free 0.2\n', { name: 'isobit' });
+    const [[before], [after]] = [parseCif(bytes, 'x'), parseCif(written, 'x')];
+    const lost = [...before.tables.keys()].filter((category) => !after.tables.has(category));
+    expect(lost).toEqual(['refine_hist', 'refine_ls_restr', 'refine_ls_shell']);
+    for (const category of ['entity', 'entity_poly', 'entity_poly_seq', 'pdbx_poly_seq_scheme', 'struct_conf'])
+      expect(after.table(category).columns).toEqual(before.table(category).columns);
+    for (const tag of ['label_asym_id', 'label_entity_id', 'label_seq_id'])
+      expect(after.table('atom_site').column(tag)).toEqual(before.table('atom_site').column(tag));
+    expect(after.table('software').column('name')).toEqual([...before.table('software').column('name'), 'isobit']);
+  });
+
   test.each([
-    ['4iid/model.pdb.gz', 14782, 89],
+    ['5orl/model.pdb.gz', 2388, 15],
+    ['soak_baz2b/model.pdb.gz', 1070, 0],
     ['hewl/model.pdb.gz', 2306, 4],
     ['mr_mdm2/model.cif.gz', 932, 0],
   ])('%s is the same through either format', (path, atoms, links) => {
     const model = readModel(publicFile(path), 'model');
     expect([model.atoms.count, model.links.length]).toEqual([atoms, links]);
-    expect(writePdb(read(writeMmcif(model))) === writePdb(read(writePdb(model)))).toBe(true);
+    for (const write of [writePdb, writeMmcif]) {
+      const again = read(write(model));
+      expect([again.atoms, again.residues, again.tls]).toEqual([model.atoms, model.residues, model.tls]);
+      expect([again.links.length, again.cisPeptides.length]).toEqual([links, model.cisPeptides.length]);
+    }
   });
 });
 
@@ -125,7 +172,7 @@ test('a written mmCIF has the parents and the mandatory items that the PDBx dict
     ['struct_conn.conn_type_id', 'struct_conn_type.id'],
   ]) {
     const [used, defined] = [child, parent].map((tag) => block.table(tag.split('.')[0]).column(tag.split('.')[1]));
-    expect([...new Set(used)]).toEqual(defined);
+    expect(new Set(used)).toEqual(new Set(defined));
   }
   expect(block.table('struct_mon_prot_cis').has('label_alt_id')).toBe(true);
 });

@@ -79,7 +79,7 @@ export function mtzOf(data, columns) {
 
 /** F(h) over every atom and every operator, as [re, im]. */
 export async function directSum({ atoms }, { cell, spaceGroup }, index) {
-  const table = await formFactors();
+  const table = formFactors();
   const toFractional = inverse(toCartesian(cell));
   let [re, im] = [0, 0];
   for (const { rotation, translation } of spaceGroup.operators) {
@@ -87,9 +87,9 @@ export async function directSum({ atoms }, { cell, spaceGroup }, index) {
     const [x, y, z] = s;
     const quarter = dot(s, s) / 4;
     const f0 = (at) =>
-      table[at + 8] + [0, 1, 2, 3].reduce((sum, g) => sum + table[at + g] * Math.exp(-table[at + 4 + g] * quarter), 0);
+      [0, 1, 2, 3, 4].reduce((sum, g) => sum + table[at + g] * Math.exp(-table[at + 5 + g] * quarter), 0);
     const forms = Object.fromEntries(
-      [...new Set(atoms.element)].map((symbol) => [symbol, f0(9 * atomicNumber(symbol))]),
+      [...new Set(atoms.element)].map((symbol) => [symbol, f0(10 * atomicNumber(symbol))]),
     );
     for (let i = 0; i < atoms.count; i++) {
       const u = atoms.u?.subarray(6 * i, 6 * i + 6);

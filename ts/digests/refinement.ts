@@ -6,6 +6,6 @@ export default {
   'restraints.evaluate': 'e582c92984eb56293430ab428e13b3e98d67bb56c57e211de2d336d928c49a08',
   'restraints.collect': '6c618d94a0073b8e15e009dae7cca1851540041edd95a7cba101018ffb0ccb2d',
   'restraints.precondition': '3cc3938d1094254a4e3f5207ae054975ff79d0750f4bdca7e664f0190ecdda91',
-  'refinement.likelihood': 'c28886ff79eb3e24e7ba5ab0e42d44a812aab42c7da3c6080f5935958df23a06',
+  'refinement.likelihood': 'a88d8f5e67cc849cb81486911ed006c955fcd282181f1854453cbd4f78dc38fa',
   'refinement.adjoint': '0c6820b344e61371f0d387888cc55dd910af052e1a6f3ff160cf6295774d6bee',
 };

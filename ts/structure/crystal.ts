@@ -66,7 +66,7 @@ export class Crystal {
   }
 
   /** F_mask. `radii` come from `maskRadii`. A spacing that would take over 2²⁶ points is widened. */
-  maskFactors(
+  async maskFactors(
     xyz: DeviceArray<'f64'> | Float64Array,
     radii: DeviceArray<'f32'> | Float32Array,
     spacing = Math.min(0.6, this.data.dMin / 2),
@@ -84,11 +84,14 @@ export class Crystal {
   async factorsOf(
     atoms: Atoms,
   ): Promise<{ fCalc: DeviceArray<'f32'>; fMask: DeviceArray<'f32'>; solventFraction: number }> {
-    const scatterers = await scatterersOf(atoms, this.data.dMin);
-    const [fCalc, mask] = await Promise.all([
+    const scatterers = scatterersOf(atoms, this.data.dMin, this.data.radiation);
+    const [fCalc, mask] = await Promise.allSettled([
       this.atomFactors(scatterers, leastB(atoms)),
       this.maskFactors(atoms.xyz, maskRadii(atoms)),
     ]);
-    return { fCalc, ...mask };
+    if (fCalc.status === 'fulfilled' && mask.status === 'fulfilled') return { fCalc: fCalc.value, ...mask.value };
+    // The half that succeeded is freed, and the first failure is the one reported.
+    for (const part of [fCalc, mask]) if (part.status === 'fulfilled') this.runtime.free(part.value);
+    throw (fCalc.status === 'rejected' ? fCalc : (mask as PromiseRejectedResult)).reason;
   }
 }

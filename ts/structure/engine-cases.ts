@@ -71,7 +71,7 @@ export function exampleAtoms(random: Random, count: number): Scatterers {
     formFactors: Float32Array.from(
       range(99).flatMap((z) => {
         const [a, b, c, d, e] = [0.4, 0.2, 0.25, 0.1, 0.05].map((share, g) => (g <= z % 5 ? share * z : 0));
-        return [a, b, c, d, 20, 10, 0.5, 50, e];
+        return [a, b, c, d, e, 20, 10, 0.5, 50, 0];
       }),
     ),
   };

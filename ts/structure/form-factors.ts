@@ -1,12 +1,15 @@
-// X-ray form factors as sums of Gaussians, and shorter sums that do as well up to a resolution (Agarwal, Acta Cryst.
+// Scattering factors as sums of Gaussians, and shorter sums that do as well up to a resolution (Agarwal, Acta Cryst.
 // A34, 791, 1978). Drawing an atom costs in proportion to their number.
 import { callGemmi } from '../diffraction/crystal/gemmi.js';
 import { range, square } from '../runtime/linalg.js';
 import { solvePositive } from '../runtime/matrix.js';
 import { exp } from '../runtime/math.js';
 
-/** The numbers of an element: a1…a4, b1…b4 and c. */
-const ROW = 9;
+export type Radiation = 'x-ray' | 'neutron' | 'electron';
+
+/** The numbers of an element: a1…a5 and b1…b5. A constant term has a b of zero. */
+const GAUSSIANS = 5;
+const ROW = 2 * GAUSSIANS;
 const CARBON = 6;
 const SAMPLES = 12;
 /** In ångströms. Beyond it few elements can spare a Gaussian, and the samples would miss errors. */
@@ -14,16 +17,28 @@ const FINEST = 0.8;
 /** The b, in Å², from which sums of one, two and three Gaussians are fitted. */
 const STARTS = [[12], [5, 32], [1.5, 13, 45]];
 
-let table: Promise<Float32Array> | undefined;
+/** The row of deuterium in the table for neutrons. */
+export const DEUTERIUM = 0;
 
-/** Those of International Tables C (1992) for neutral atoms: a row for each atomic number. */
-export const formFactors = (): Promise<Float32Array> =>
-  (table ??= callGemmi('formFactors', '').then(({ attachment }) => new Float32Array(attachment.buffer)));
+const NAMES: Record<Radiation, RegExp> = { 'x-ray': /x-?ray/i, neutron: /neutron/i, electron: /electron/i };
 
-/** In electrons, at 1/d² = `s2`. */
+/** In a file's words on its experiment, such as `NEUTRON DIFFRACTION`. */
+export const radiationsNamedIn = (text: string): Radiation[] =>
+  (Object.keys(NAMES) as Radiation[]).filter((radiation) => NAMES[radiation].test(text));
+
+const tables: Partial<Record<Radiation, Float32Array>> = {};
+
+/** A row for each atomic number, of the neutral atom: in electrons for X-rays, Å for electrons and fm for neutrons. */
+export function formFactors(radiation: Radiation = 'x-ray'): Float32Array {
+  tables[radiation] ??= new Float32Array(callGemmi('formFactors', radiation).attachment.buffer);
+  return tables[radiation];
+}
+
+/** At 1/d² = `s2`. */
 export function formFactorAt(factors: Float32Array, element: number, s2: number): number {
-  let total = factors[ROW * element + 8];
-  for (let g = ROW * element; g < ROW * element + 4; g++) total += factors[g] * exp((-factors[g + 4] * s2) / 4);
+  let total = 0;
+  for (let g = ROW * element; g < ROW * element + GAUSSIANS; g++)
+    total += factors[g] * exp((-factors[g + GAUSSIANS] * s2) / 4);
   return total;
 }
 
@@ -70,9 +85,15 @@ function fitGaussians({ x, f, allowed }: Samples, widths: number[]): number[] | 
  * A table in which each of `elements` has as few Gaussians as keep within `tolerance` of its form factor, or of
  * carbon's if that is larger, up to `dMin`.
  */
-export async function shortFormFactors(elements: Uint8Array, dMin: number, tolerance: number): Promise<Float32Array> {
-  const full = await formFactors();
-  if (dMin < FINEST) return full;
+export function shortFormFactors(
+  elements: Uint8Array,
+  dMin: number,
+  tolerance: number,
+  radiation?: Radiation,
+): Float32Array {
+  const full = formFactors(radiation);
+  // A nucleus has one constant term.
+  if (dMin < FINEST || radiation === 'neutron') return full;
   const short = full.slice();
   // Closer at the ends, where errors gather.
   const s2 = range(SAMPLES)
@@ -87,7 +108,7 @@ export async function shortFormFactors(elements: Uint8Array, dMin: number, toler
     if (!p) continue;
     short.fill(0, ROW * element, ROW * (element + 1));
     short.set(p.slice(0, p.length / 2), ROW * element);
-    short.set(p.slice(p.length / 2), ROW * element + 4);
+    short.set(p.slice(p.length / 2), ROW * element + GAUSSIANS);
   }
   return short;
 }

@@ -1,8 +1,7 @@
 export type { Agreement, ShellAgreement } from './agreement.js';
 export { readCcp4, writeCcp4, type DensityMap } from './formats/ccp4.js';
-export { writeMmcif } from './formats/mmcif-writer.js';
-export { readModel } from './formats/model-file.js';
-export { writePdb } from './formats/pdb-writer.js';
+export { readModel } from './formats/model-reader.js';
+export { writeMmcif, writePdb } from './formats/model-writer.js';
 export { readReflections } from './formats/reflection-file.js';
 export type { DifferencePeak } from './maps.js';
 export type { Model } from './model.js';

@@ -3,7 +3,7 @@ import { readFile } from '../io/compression.js';
 import { baseName, type FileSystem } from '../io/source.js';
 import type { AnalysisContext } from '../runtime/analysis.js';
 import { InputError } from '../runtime/errors.js';
-import { readModel } from './formats/model-file.js';
+import { readModel } from './formats/model-reader.js';
 import type { Model } from './model.js';
 
 /** `option` is the name under which the path was given. */

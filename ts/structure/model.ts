@@ -1,6 +1,7 @@
 // An atomic model: what PDB and mmCIF files hold, with the atoms as parallel arrays.
 import type { UnitCell } from '../diffraction/crystal/unit-cell.js';
-import { multiply, transpose, type Mat3, type Vec3 } from '../runtime/vec3.js';
+import { add, apply, multiply, transpose, type Mat3, type Vec3 } from '../runtime/vec3.js';
+import type { Radiation } from './form-factors.js';
 
 export interface ResidueId {
   /** The author's chain name; empty where the file has none. */
@@ -62,6 +63,31 @@ export interface CisPeptide {
   omega?: number;
 }
 
+/** A range of one chain's residue numbers, or else `details` in the language of the program that wrote them. */
+export interface TlsSelection {
+  chain: string;
+  first: number | null;
+  last: number | null;
+  details: string;
+}
+
+/** The translation (Å²), libration (deg²) and screw (Å·deg) of a rigid group about its origin. */
+export interface TlsGroup {
+  selections: TlsSelection[];
+  origin: Vec3;
+  t: Mat3;
+  l: Mat3;
+  s: Mat3;
+}
+
+/** The file that a model was read from. The writers keep those of its records that still hold. */
+export interface ModelSource extends Pick<Model, 'cell' | 'spaceGroup'> {
+  format: 'pdb' | 'mmcif';
+  text: string;
+  /** Those that its experimental method names. */
+  radiations: Radiation[];
+}
+
 export interface Model {
   /** The file's name, for messages. */
   name: string;
@@ -72,6 +98,8 @@ export interface Model {
   atoms: Atoms;
   links: Link[];
   cisPeptides: CisPeptide[];
+  tls?: TlsGroup[];
+  source?: ModelSource;
   /** What the reader changed or left out, for the user. */
   notes: string[];
 }
@@ -215,16 +243,24 @@ export function transformPositions(xyz: Float64Array, { rotation, translation }:
   return moved;
 }
 
-/** Moves the atoms and turns their displacement tensors. */
+/** Moves the atoms, and turns their displacement tensors and the TLS groups. */
 export function transformModel(model: Model, transform: Transform): Model {
+  const { rotation, translation } = transform;
+  const turned = (tensor: Mat3): Mat3 => multiply(multiply(rotation, tensor), transpose(rotation));
   const u = model.atoms.u?.slice();
   for (let at = 0; u && at < u.length; at += 6) {
     const [xx, yy, zz, xy, xz, yz] = u.subarray(at, at + 6);
-    const half = multiply(transform.rotation, [xx, xy, xz, xy, yy, yz, xz, yz, zz]);
-    const t = multiply(half, transpose(transform.rotation));
+    const t = turned([xx, xy, xz, xy, yy, yz, xz, yz, zz]);
     u.set([t[0], t[4], t[8], t[1], t[2], t[5]], at);
   }
-  return { ...model, atoms: { ...model.atoms, xyz: transformPositions(model.atoms.xyz, transform), u } };
+  const tls = model.tls?.map(({ selections, origin, t, l, s }) => ({
+    selections,
+    origin: add(apply(rotation, origin), translation),
+    t: turned(t),
+    l: turned(l),
+    s: turned(s),
+  }));
+  return { ...model, tls, atoms: { ...model.atoms, xyz: transformPositions(model.atoms.xyz, transform), u } };
 }
 
 const CHAIN_LETTERS = [...'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789'];
@@ -261,24 +297,4 @@ export function joinModels(parts: readonly Model[]): Model {
     links: renamed.flatMap(({ links }) => links),
     cisPeptides: renamed.flatMap(({ cis }) => cis),
   };
-}
-
-/** For each residue, whether it is part of a chain of amino acids or nucleotides. */
-export function polymerResidues({ atoms, residues }: Model): boolean[] {
-  const find = (r: Residue | undefined, name: string): number =>
-    r ? r.first + atoms.name.slice(r.first, r.end).indexOf(name) : NaN;
-  const joined = (a: Residue | undefined, b: Residue | undefined, from: string, to: string): boolean => {
-    const [i, j] = [find(a, from), find(b, to)];
-    if (!a || !b || a.chain !== b.chain || i < a.first || j < b.first) return false;
-    const [p, q] = [positionOf(atoms, i), positionOf(atoms, j)];
-    return p.reduce((sum, x, axis) => sum + (x - q[axis]) * (x - q[axis]), 0) < 2.2 * 2.2;
-  };
-  const bonded = (a?: Residue, b?: Residue): boolean => joined(a, b, 'C', 'N') || joined(a, b, "O3'", 'P');
-  return residues.map(
-    (residue, r) =>
-      !isWater(residue) &&
-      ((!residue.hetero && (residue.end - residue.first > 1 || /^(CA|P)$/.test(atoms.name[residue.first]))) ||
-        bonded(residues[r - 1], residue) ||
-        bonded(residue, residues[r + 1])),
-  );
 }

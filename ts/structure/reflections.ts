@@ -8,6 +8,7 @@ import {
 import { changeCell, reciprocalMetric, type UnitCell } from '../diffraction/crystal/unit-cell.js';
 import { InputError } from '../runtime/errors.js';
 import { IDENTITY, apply, type Mat3 } from '../runtime/vec3.js';
+import type { Radiation } from './form-factors.js';
 
 /** Rows in any order, under any of their symmetric indices. */
 export interface Measurements {
@@ -40,11 +41,13 @@ export interface ReflectionData extends Measurements {
   columns: string[];
   /** The free set's column and its value there. */
   freeSet?: { column: string; flag: number | string };
+  /** Absent where nothing says which it is. It is then taken to be X-rays. */
+  radiation?: Radiation;
   /** What the reader chose, changed or left out, for the user. */
   notes: string[];
 }
 
-type Source = Pick<ReflectionData, 'name' | 'cell' | 'spaceGroup' | 'columns' | 'freeSet' | 'notes'>;
+type Source = Pick<ReflectionData, 'name' | 'cell' | 'spaceGroup' | 'columns' | 'freeSet' | 'radiation' | 'notes'>;
 
 /** An index, with a row's number, fits in a float64. */
 const MOST_INDEX = 1023;
@@ -198,7 +201,7 @@ export function reflectionData(
   unique: Measurements,
   limits: { dMin?: number; dMax?: number } = {},
 ): ReflectionData {
-  const { name, cell, spaceGroup, columns, freeSet, notes } = source;
+  const { name, cell, spaceGroup, columns, freeSet, radiation, notes } = source;
   const { dMin = 0, dMax = Infinity } = limits;
   const [all, classes] = [inverseDSquared(cell, unique.hkl), classify(spaceGroup, unique.hkl)];
   const [kept, absent] = [new Int32Array(all.length), [] as number[]];
@@ -225,7 +228,7 @@ export function reflectionData(
       `${name}: no measured reflections${dMin || dMax < Infinity ? ' within the resolution limits' : ''}`,
     );
   return {
-    ...{ name, cell, spaceGroup, columns, freeSet, notes, count },
+    ...{ name, cell, spaceGroup, columns, freeSet, radiation, notes, count },
     ...(count === all.length ? unique : pickRows(unique, kept.subarray(0, count))),
     s2: s2.subarray(0, count),
     epsilon: epsilon.slice(0, count),

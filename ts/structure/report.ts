@@ -2,7 +2,7 @@
 import type { UnitCell } from '../diffraction/crystal/unit-cell.js';
 import type { Facts, Section } from '../report/report.js';
 import type { Agreement, RFactors } from './agreement.js';
-import { fixed } from './formats/model-parts.js';
+import { fixed } from './formats/fixed.js';
 import type { ReflectionData } from './reflections.js';
 
 /** What was read from the data file, for result.json. */

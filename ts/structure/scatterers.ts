@@ -2,16 +2,16 @@
 import { square } from '../runtime/linalg.js';
 import { log } from '../runtime/math.js';
 import { atomicNumber } from './elements.js';
-import { shortFormFactors } from './form-factors.js';
+import { DEUTERIUM, shortFormFactors, type Radiation } from './form-factors.js';
 import { isAnisotropic, isHydrogen, type Atoms } from './model.js';
 
 export interface Scatterers {
   xyz: Float64Array;
   b: Float64Array;
   occupancy: Float64Array;
-  /** Empty if all atoms are isotropic. */
+  /** Adds to B. It is empty if all atoms are isotropic. */
   u: Float32Array;
-  /** Atomic numbers. */
+  /** Rows of `formFactors`. */
   element: Uint8Array;
   formFactors: Float32Array;
 }
@@ -23,15 +23,33 @@ export interface Sampling {
   tail: number;
 }
 
+/** B = B_PER_U·U */
+export const B_PER_U = 8 * Math.PI * Math.PI;
+
+/** Each atom's row of the table of form factors. Only neutrons tell deuterium from hydrogen. */
+export const formFactorRows = (elements: readonly string[], radiation?: Radiation): Uint8Array =>
+  new Uint8Array(
+    elements.map((symbol) => (symbol === 'D' && radiation === 'neutron' ? DEUTERIUM : atomicNumber(symbol))),
+  );
+
+/** Each atom's displacement as an equivalent isotropic B, and the rest of its U, which has no trace. */
+export function splitDisplacements(atoms: Atoms): Pick<Scatterers, 'b' | 'u'> {
+  const b = atoms.b.slice();
+  const u = new Float32Array(atoms.u ?? []);
+  for (let i = 0; atoms.u && i < atoms.count; i++) {
+    if (!isAnisotropic(atoms, i)) continue;
+    const mean = (atoms.u[6 * i] + atoms.u[6 * i + 1] + atoms.u[6 * i + 2]) / 3;
+    b[i] = B_PER_U * mean;
+    for (let e = 6 * i; e < 6 * i + 3; e++) u[e] = atoms.u[e] - mean;
+  }
+  return { b, u };
+}
+
 /** The form factors are good to `tolerance` up to `dMin`. */
-export async function scatterersOf(
-  { xyz, b, occupancy, u, element }: Atoms,
-  dMin: number,
-  tolerance = 3e-4,
-): Promise<Scatterers> {
-  const numbers = new Uint8Array(element.map(atomicNumber));
-  const formFactors = await shortFormFactors(numbers, dMin, tolerance);
-  return { xyz, b, occupancy, u: new Float32Array(u ?? []), element: numbers, formFactors };
+export function scatterersOf(atoms: Atoms, dMin: number, radiation?: Radiation, tolerance = 3e-4): Scatterers {
+  const element = formFactorRows(atoms.element, radiation);
+  const formFactors = shortFormFactors(element, dMin, tolerance, radiation);
+  return { xyz: atoms.xyz, occupancy: atoms.occupancy, ...splitDisplacements(atoms), element, formFactors };
 }
 
 /** No atom is sharper than this B, along any direction. */
@@ -43,7 +61,7 @@ export function leastB(atoms: Atoms): number {
       const [xx, yy, zz, xy, xz, yz] = atoms.u!.subarray(6 * i, 6 * i + 6);
       const mean = (xx + yy + zz) / 3;
       const rest = square(xx - mean) + square(yy - mean) + square(zz - mean) + 2 * (xy * xy + xz * xz + yz * yz);
-      b = 8 * Math.PI * Math.PI * (mean - Math.sqrt((2 / 3) * rest));
+      b = B_PER_U * (mean - Math.sqrt((2 / 3) * rest));
     }
     if (atoms.occupancy[i] !== 0) least = Math.min(least, b);
   }

@@ -2,12 +2,21 @@
 # text inside a JavaScript module, which Node, browsers and bundlers all load alike.
 GEMMI_BINARY := dist/diffraction/crystal/gemmi-binary.js
 PRODUCTS += $(GEMMI_BINARY)
+GEMMI_OBJECTS := $(patsubst wasm/gemmi/%.cpp,build/gemmi/%.o,$(wildcard wasm/gemmi/*.cpp))
 
-build/gemmi.wasm: $(wildcard wasm/gemmi/*.[ch]pp) wasm/gemmi/build.mk
+build/gemmi/module.o build/gemmi/models.o: $(wildcard wasm/gemmi/*.hpp)
+
+build/gemmi/%.o: wasm/gemmi/%.cpp wasm/gemmi/build.mk
 	@mkdir -p $(@D)
 	NODE_PATH=/usr/share/nodejs $(call provide,emcc) -std=c++17 -Oz -DNDEBUG -DUSE_STD_SNPRINTF -Wall -Wextra \
-	  -isystem $(call provide,gemmi)/include $(filter %.cpp,$^) -o $@ \
-	  --no-entry -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sALLOW_MEMORY_GROWTH -Wl,--wrap=__cxa_throw,--wrap=__cxa_allocate_exception
+	  -isystem $(call provide,gemmi)/include -isystem $(call provide,gemmi) -isystem $(call provide,pegtl)/include \
+	  -isystem wasm/gemmi -c $< -o $@
+
+# Binaryen's passes would take longer than the compiler does, for a module a tenth smaller.
+build/gemmi.wasm: $(GEMMI_OBJECTS)
+	NODE_PATH=/usr/share/nodejs $(call provide,emcc) -O1 $^ -o $@ -lc++ -lc++abi \
+	  --no-entry -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sALLOW_MEMORY_GROWTH -sASSERTIONS=0 \
+	  -Wl,--strip-all,--wrap=__cxa_throw,--wrap=__cxa_allocate_exception
 
 $(GEMMI_BINARY): build/gemmi.wasm
 	@mkdir -p $(@D)

@@ -22,8 +22,8 @@ inline Text boolean(bool value) { return value ? "true" : "false"; }
 inline Text string(const std::string& value) {
   Text text = "\"";
   for (unsigned char c : value) {
-    char escaped[8];
-    std::snprintf(escaped, sizeof escaped, c < 32 || c > 126 || c == '"' || c == '\\' ? "\\u%04x" : "%c", c);
+    char escaped[8] = {char(c)};
+    if (c < 32 || c > 126 || c == '"' || c == '\\') std::snprintf(escaped, sizeof escaped, "\\u%04x", c);
     text += escaped;
   }
   return text + '"';

@@ -1,22 +1,14 @@
-// What TypeScript asks of gemmi. Each entry point reads the request buffer and returns JSON. Only text that gemmi
-// parsed and integers come back, never anything that went through libm.
-#include <emscripten.h>
-
+// What TypeScript asks of gemmi about symmetry, scattering and MTZ headers. Only text that gemmi parsed, tables and
+// integers come back, never anything that went through libm.
+#include <gemmi/c4322.hpp>
 #include <gemmi/it92.hpp>
 #include <gemmi/mtz.hpp>
+#include <gemmi/neutron92.hpp>
 #include <gemmi/symmetry.hpp>
 
-#include "json.hpp"
+#include "exchange.hpp"
 
 namespace {
-
-std::string request, attachment;
-
-const char* reply(json::Text text) {
-  static json::Text kept;
-  kept = std::move(text);
-  return kept.c_str();
-}
 
 json::Text describeRotation(const gemmi::Op::Rot& rotation) {
   std::vector<double> elements;
@@ -50,10 +42,6 @@ json::Text describeGroup(const gemmi::SpaceGroup* group) {
                        {"operators", json::array(all, describeOperator)},
                        {"asuKind", json::number(gemmi::ReciprocalAsu(group).idx)},
                        {"fromStandard", describeRotation(group->basisop().rot)}});
-}
-
-json::Text describeCell(const gemmi::UnitCell& cell) {
-  return json::array(std::array{cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma}, json::number);
 }
 
 json::Text describeColumn(const gemmi::Mtz::Column& column) {
@@ -109,10 +97,23 @@ EMSCRIPTEN_KEEPALIVE const char* groupByOperators() {
   return reply(describeGroup(gemmi::find_spacegroup_by_ops(gemmi::split_centering_vectors(ops))));
 }
 
-// The X-ray form factors of International Tables C (1992), in the attachment: nine floats for each atomic number.
+// Scattering factors in the attachment, as a1…a5 and b1…b5 of five Gaussians for each atomic number up to 98. The
+// request is `x-ray` (International Tables C, 6.1.1.4), `electron` (4.3.2.2) or `neutron` (Sears, 1992). For neutrons
+// row 0 is deuterium's.
 EMSCRIPTEN_KEEPALIVE const char* formFactors() {
-  for (const auto& element : gemmi::IT92<float>::data)
-    attachment.append(reinterpret_cast<const char*>(element.coefs.data()), 9 * sizeof(float));
+  for (int number = 0; number < 99; ++number) {
+    std::array<float, 10> row{};
+    if (request == "neutron") {
+      row[0] = gemmi::Neutron92<float>::data[number ? number : int(gemmi::El::D)];
+    } else if (request == "electron") {
+      row = gemmi::C4322<float>::data[number].coefs;
+    } else {
+      const auto& xray = gemmi::IT92<float>::data[number];
+      for (int g = 0; g < 4; ++g) row[g] = xray.a(g), row[5 + g] = xray.b(g);
+      row[4] = xray.c();
+    }
+    attachment.append(reinterpret_cast<const char*>(row.data()), sizeof row);
+  }
   return reply("null");
 }
 
@@ -133,7 +134,7 @@ EMSCRIPTEN_KEEPALIVE const char* mtzHeader() {
   gemmi::Mtz mtz;
   gemmi::MemoryStream stream(request.data(), request.size());
   mtz.header_offset = 1;
-  mtz.read_main_headers(stream);
+  mtz.read_main_headers(stream, nullptr);
   mtz.read_history_and_batch_headers(stream);
   return reply(json::object({{"title", json::string(mtz.title)},
                              {"rows", json::number(mtz.nreflections)},

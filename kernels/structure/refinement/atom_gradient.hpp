@@ -1,4 +1,4 @@
-// The derivatives of Σ map × density with respect to one isotropic atom's x, y, z and B, in float32.
+// The derivatives of Σ map × density with respect to one atom's x, y, z and isotropic B, in float32.
 #pragma once
 
 #include "core/team.hpp"
@@ -18,10 +18,12 @@ struct AtomSums {
 
 struct AtomSlopes {
   const Blob blob;
+  // Null for an isotropic atom.
+  const BlobShape* const shape;
   // Each Gaussian's exponent in natural units, and 1/B.
   f32 natural[GAUSSIANS], perB[GAUSSIANS], leastPerB;
 
-  ISOBIT_HD explicit AtomSlopes(const Blob& blob) : blob(blob), leastPerB(1e30f) {
+  ISOBIT_HD AtomSlopes(const Blob& blob, const BlobShape* shape) : blob(blob), shape(shape), leastPerB(1e30f) {
     for (int g = 0; g < GAUSSIANS; ++g) {
       natural[g] = blob.exponent[g] * (1 / LOG2_E), perB[g] = natural[g] * f32(-1 / (4 * PI * PI));
       if (g < blob.gaussians) leastPerB = lesser(leastPerB, perB[g]);
@@ -31,6 +33,7 @@ struct AtomSlopes {
   // Adds the points at (x, y, z) from the atom, where the map has `value`.
   template <class T>
   ISOBIT_INLINE void add(AtomSums<T>& sums, i32 gaussians, T value, T x, f32 y, f32 z) const {
+    if (shape) return addAnisotropic(sums, gaussians, value, x, y, z);
     const T r2 = x * x + (y * y + z * z);
     T density{}, byR2{}, byR2Squared{};
     for (int g = 0; g < GAUSSIANS && g < gaussians; ++g) {
@@ -46,14 +49,37 @@ struct AtomSlopes {
     sums.moved[0] += pull * x, sums.moved[1] += pull * y, sums.moved[2] += pull * z;
     sums.widened += value * (taper * byB + leastPerB * r2 * edge);
   }
+
+  // A Gaussian exp(rᵀ·N·r) has the gradient 2·N·r and the Laplacian 2·tr N + 4·|N·r|², each times itself.
+  template <class T>
+  ISOBIT_INLINE void addAnisotropic(AtomSums<T>& sums, i32 gaussians, T value, T x, f32 y, f32 z) const {
+    T density{}, slope[3]{}, laplacian{};
+    for (int g = 0; g < GAUSSIANS && g < gaussians; ++g) {
+      const f32* e = shape->exponent[g];
+      const T u = e[0] * x + 0.5f * (e[3] * y + e[4] * z);
+      const T v = 0.5f * e[3] * x + (e[1] * y + 0.5f * e[5] * z);
+      const T w = 0.5f * e[4] * x + (0.5f * e[5] * y + e[2] * z);
+      const T term = blob.amplitude[g] * twoTo(u * x + (v * y + w * z));
+      density += term, slope[0] += term * u, slope[1] += term * v, slope[2] += term * w;
+      laplacian += term * (2 / LOG2_E * (e[0] + e[1] + e[2]) + 4 / (LOG2_E * LOG2_E) * (u * u + (v * v + w * w)));
+    }
+    const T r2 = x * x + (y * y + z * z), taper = blob.taper(r2);
+    const T edge = taper * (1.0f - taper) > 0.0f ? blob.taperSlope * density : T{};
+    const T inside = taper * (1 / LOG2_E);
+    sums.moved[0] += value * (inside * slope[0] - edge * x);
+    sums.moved[1] += value * (inside * slope[1] - edge * y);
+    sums.moved[2] += value * (inside * slope[2] - edge * z);
+    sums.widened += value * (taper * f32(1 / (16 * PI * PI)) * laplacian + leastPerB * r2 * edge);
+  }
 };
 
 #ifdef __CUDACC__
 
 // The lanes walk the atom's box side by side.
-ISOBIT_DEVICE inline AtomSums<f32> sumOverAtom(Team& team, const Grid& grid, const Blob& blob, Span<const f32> map) {
+ISOBIT_DEVICE inline AtomSums<f32> sumOverAtom(Team& team, const Grid& grid, const Blob& blob, const BlobShape* shape,
+                                               Span<const f32> map) {
   if (blob.reach[0] < 0) return {};
-  const AtomSlopes slopes(blob);
+  const AtomSlopes slopes(blob, shape);
   const i32 width = 2 * blob.reach[0] + 1, height = 2 * blob.reach[1] + 1,
             points = width * height * (2 * blob.reach[2] + 1);
   const f32 perWidth = 1.0f / f32(width), perHeight = 1.0f / f32(height);
@@ -78,8 +104,9 @@ ISOBIT_DEVICE inline AtomSums<f32> sumOverAtom(Team& team, const Grid& grid, con
 #else
 
 template <class Count>
-AtomSums<f32> sumOverRows(const Grid grid, const Blob blob, Count gaussians, Span<const f32> map) {
-  const AtomSlopes slopes(blob);
+AtomSums<f32> sumOverRows(const Grid grid, const Blob blob, const BlobShape* shape, Count gaussians,
+                          Span<const f32> map) {
+  const AtomSlopes slopes(blob, shape);
   const Floats lanes = grid.xx * Floats{0, 1, 2, 3};
   const auto [reachX, reachY, reachZ] = blob.reach;
   const auto [x, y, z] = blob.anchor.point;
@@ -97,8 +124,9 @@ AtomSums<f32> sumOverRows(const Grid grid, const Blob blob, Count gaussians, Spa
   return {{total(sums.moved[0]), total(sums.moved[1]), total(sums.moved[2])}, total(sums.widened)};
 }
 
-inline AtomSums<f32> sumOverAtom(Team&, const Grid& grid, const Blob& blob, Span<const f32> map) {
-  return withGaussians(blob, [&](auto gaussians) { return sumOverRows(grid, blob, gaussians, map); });
+inline AtomSums<f32> sumOverAtom(Team&, const Grid& grid, const Blob& blob, const BlobShape* shape,
+                                 Span<const f32> map) {
+  return withGaussians(blob, [&](auto gaussians) { return sumOverRows(grid, blob, shape, gaussians, map); });
 }
 
 #endif

@@ -35,7 +35,6 @@ void evaluateLikelihood(Call& call) {
   const Symmetry symmetry = Symmetry::from(call["symmetry"]);
   const Sampling sampling = Sampling::from(call["sampling"]);
   const Atoms atoms = Atoms::from(call);
-  require(atoms.u.size == 0, "only isotropic atoms are refined");
   const f64 weight = call["weight"].number(0, 1e9);
   const auto observations = observationsOf(call.input<f32>("observations"));
   const auto hkl = call.input<i32>("hkl", 3 * i64(observations.size));
@@ -66,11 +65,12 @@ void evaluateLikelihood(Call& call) {
       1024);
   spectrum.decompose(symmetry, hkl, derivatives);
   const Span<const Blob> each = blobs.blobs.span();
+  const Span<const BlobShape> shapes = blobs.shapes.span();
   spectrum.inverseTransform(values, blobs.rows.span());
 
   forEachTeam(
       each.size, 0, ISOBIT_KERNEL(Team & team, Index i) {
-        const AtomSums<f32> sums = sumOverAtom(team, grid, each[i], values);
+        const AtomSums<f32> sums = sumOverAtom(team, grid, each[i], each[i].anisotropic ? &shapes[i] : nullptr, values);
         team.once([&] {
           for (int axis = 0; axis < 3; ++axis) gradient[4 * i + axis] -= 2 * weight * sums.moved[axis];
           gradient[4 * i + 3] += weight * sums.widened;

@@ -47,7 +47,7 @@ describe.each([
   test("the target is Rice's and Woolfson's, from a direct sum of F", async () => {
     const data = await dataOf(backend.runtime, truth, 4);
     const { operators } = data.spaceGroup;
-    const [atoms, grid] = [await scatterersOf(start.atoms), gridFor(cell, undefined, 1.1)];
+    const [atoms, grid] = [scatterersOf(start.atoms), gridFor(cell, undefined, 1.1)];
     const [a, b, c, , d, e, , , f] = grid.toCartesian;
     const fractional = (x, y, z) => [(x - (b * (y - (e * z) / f)) / d - (c * z) / f) / a, (y - (e * z) / f) / d, z / f];
     // The mean of exp(x·(cos φ − 1)) over the phase is exp(−x)·I0(x), or over two phases exp(−x)·cosh x.
@@ -63,9 +63,9 @@ describe.each([
       ];
       let [re, im] = seen;
       atoms.element.forEach((z, i) => {
-        const row = atoms.formFactors.subarray(9 * z);
+        const row = atoms.formFactors.subarray(10 * z);
         const form =
-          [0, 1, 2, 3].reduce((sum, g) => sum + row[g] * Math.exp((-row[4 + g] * s2) / 4), row[8]) *
+          [0, 1, 2, 3, 4].reduce((sum, g) => sum + row[g] * Math.exp((-row[5 + g] * s2) / 4), 0) *
           Math.exp((-atoms.b[i] * s2) / 4);
         const x = fractional(...atoms.xyz.subarray(3 * i, 3 * i + 3));
         for (const { rotation, translation } of operators) {

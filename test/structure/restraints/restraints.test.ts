@@ -3,7 +3,7 @@ import { nodeFileSystem } from '#dist/io/node-files.js';
 import { readFile } from '#dist/io/compression.js';
 import { Random } from '#dist/runtime/random.js';
 import { add, norm, subtract } from '#dist/runtime/vec3.js';
-import { readModel } from '#dist/structure/formats/model-file.js';
+import { readModel } from '#dist/structure/formats/model-reader.js';
 import { findAtoms, isHydrogen, positionOf, selectAtoms } from '#dist/structure/model.js';
 import { minimiseLbfgs } from '#dist/structure/refinement/lbfgs.js';
 import { KIND_NAMES, geometryOf, outliersOf } from '#dist/structure/restraints/geometry.js';

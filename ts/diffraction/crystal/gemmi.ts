@@ -1,19 +1,21 @@
-// Calls into gemmi's WebAssembly module (wasm/gemmi/module.cpp).
+// Calls into gemmi's WebAssembly module (wasm/gemmi/).
 import { InputError } from '../../runtime/errors.js';
+import binary from './gemmi-binary.js';
 
-type EntryPoint = 'groupByName' | 'groupByOperators' | 'similarGroups' | 'formFactors' | 'mtzHeader';
+type EntryPoint =
+  'groupByName' | 'groupByOperators' | 'similarGroups' | 'formFactors' | 'mtzHeader' | 'readModel' | 'writeModel';
 type Exports = Record<
   EntryPoint | 'reserveRequest' | 'attachmentStart' | 'attachmentSize' | '_initialize',
   (...numbers: number[]) => number
 > & { memory: WebAssembly.Memory };
 
-let compiled: Promise<WebAssembly.Module> | undefined;
+let compiled: WebAssembly.Module | undefined;
 
-async function compile(): Promise<WebAssembly.Module> {
-  const text = atob((await import('./gemmi-binary.js')).default);
+function compile(): WebAssembly.Module {
+  const text = atob(binary);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return WebAssembly.compile(bytes);
+  return new WebAssembly.Module(bytes);
 }
 
 /** An instance is abandoned where gemmi throws, so each serves one call at a time and is kept only if it returns. */
@@ -24,30 +26,26 @@ function textAt(gemmi: Exports, address: number): string {
   return new TextDecoder().decode(bytes.subarray(0, bytes.indexOf(0)));
 }
 
-async function instantiate(): Promise<Exports> {
-  const module = await (compiled ??= compile());
+function instantiate(): Exports {
+  compiled ??= compile();
   const fail = (address: number): never => {
     throw new InputError(textAt(gemmi, address));
   };
   // libc imports a few system calls, which differ between Emscripten's versions and which nothing here needs.
   const unused = new Proxy({}, { get: () => () => 0 });
-  const instance = await WebAssembly.instantiate(module, {
-    host: { fail },
-    env: unused,
-    wasi_snapshot_preview1: unused,
-  });
+  const instance = new WebAssembly.Instance(compiled, { host: { fail }, env: unused, wasi_snapshot_preview1: unused });
   const gemmi = instance.exports as Exports;
   gemmi._initialize();
   return gemmi;
 }
 
 /** gemmi's complaints become `InputError`s, to which the caller adds the file's name. */
-export async function callGemmi<T>(
+export function callGemmi<T>(
   entry: EntryPoint,
   request: string | Uint8Array,
   ...numbers: number[]
-): Promise<{ reply: T; attachment: DataView }> {
-  const gemmi = idle ?? (await instantiate());
+): { reply: T; attachment: DataView } {
+  const gemmi = idle ?? instantiate();
   idle = undefined;
   const bytes = typeof request === 'string' ? new TextEncoder().encode(request) : request;
   const address = gemmi.reserveRequest(bytes.length);

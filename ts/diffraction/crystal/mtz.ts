@@ -104,7 +104,7 @@ async function parse(source: ByteSource): Promise<OpenMtz> {
   const records = await source.read(headerStart, Math.min(source.size - headerStart, LONGEST_HEADER));
   if (!/MTZENDOFHEADERS/i.test(new TextDecoder().decode(records.slice(-(1 << 20))))) throw cutShort;
 
-  const { reply, attachment } = await callGemmi<Header>('mtzHeader', records);
+  const { reply, attachment } = callGemmi<Header>('mtzHeader', records);
   const { groupName, batches, ...header } = reply;
   const rowBytes = 4 * header.columns.length;
   if (header.rows < 0 || MTZ_PREAMBLE + header.rows * rowBytes > headerStart)

@@ -50,7 +50,7 @@ export async function findSpaceGroup(name: string | number, cell?: UnitCell): Pr
     .trim();
   const group = /^0*$/.test(symbol)
     ? null
-    : (await callGemmi<SpaceGroup | null>('groupByName', symbol, cell?.[3] ?? 0, cell?.[5] ?? 0)).reply;
+    : callGemmi<SpaceGroup | null>('groupByName', symbol, cell?.[3] ?? 0, cell?.[5] ?? 0).reply;
   if (!group)
     throw new InputError(`'${name}' is not a space group. Give a symbol such as P43212, or a number such as 96.`);
   return group;
@@ -58,12 +58,12 @@ export async function findSpaceGroup(name: string | number, cell?: UnitCell): Pr
 
 /** From all its operators, centring included, if it is a tabulated setting. */
 export async function spaceGroupOfOperators(triplets: readonly string[]): Promise<SpaceGroup | undefined> {
-  return (await callGemmi<SpaceGroup | null>('groupByOperators', triplets.join(';'))).reply ?? undefined;
+  return callGemmi<SpaceGroup | null>('groupByOperators', triplets.join(';')).reply ?? undefined;
 }
 
 /** The tabulated settings of chiral crystals with a group's rotations and centring: they differ only in screw axes. */
 export async function similarGroups(group: SpaceGroup): Promise<SpaceGroup[]> {
-  return (await callGemmi<SpaceGroup[]>('similarGroups', group.name)).reply;
+  return callGemmi<SpaceGroup[]>('similarGroups', group.name).reply;
 }
 
 /** The primitive operators as they act on Miller indices (h′ = R·h), in the order that an MTZ file's ISYM counts. */

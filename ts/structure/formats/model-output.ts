@@ -5,10 +5,7 @@ import type { Agreement } from '../agreement.js';
 import type { Model } from '../model.js';
 import type { ReflectionData } from '../reflections.js';
 import type { Geometry } from '../restraints/geometry.js';
-import { writeMmcif } from './mmcif-writer.js';
-import { writePdb } from './pdb-writer.js';
-
-const METHOD = 'X-RAY DIFFRACTION';
+import { entryOf, writeMmcif, writePdb } from './model-writer.js';
 
 /** Without `restrained`, the model was moved as rigid bodies. The remarks have the columns of the PDB's template for Refmac. */
 export function modelFiles(
@@ -18,6 +15,8 @@ export function modelFiles(
   fit: Agreement,
   restrained?: { geometry: Geometry; riding: boolean },
 ): Record<string, string> {
+  const method =
+    `${data.radiation ?? 'x-ray'} ${data.radiation === 'electron' ? 'crystallography' : 'diffraction'}`.toUpperCase();
   const [rWork, rFree] = [fit.rWork.toFixed(4), fit.rFree?.toFixed(4)];
   const [dMin, dMax] = [data.dMin.toFixed(2), data.dMax.toFixed(2)];
   const { bond, angle } = restrained?.geometry ?? {};
@@ -25,6 +24,7 @@ export function modelFiles(
   const remarks = [
     'REFINEMENT.',
     `  PROGRAM     : ISOBIT ${VERSION}`,
+    ' DATA USED IN REFINEMENT.',
     `  RESOLUTION RANGE HIGH (ANGSTROMS) : ${dMin}`,
     `  RESOLUTION RANGE LOW  (ANGSTROMS) : ${dMax}`,
     `  NUMBER OF REFLECTIONS             : ${data.count}`,
@@ -35,16 +35,11 @@ export function modelFiles(
     ...(angle ? [`  BOND ANGLES            (DEGREES) : ${angle.rmsd.toFixed(2)}`] : []),
     ...(details ? [` OTHER REFINEMENT REMARKS: ${details.toUpperCase()}`] : []),
   ];
+  const software = { name: 'isobit', version: VERSION, classification: restrained ? 'refinement' : 'phasing' };
   const categories = [
-    cifPairs('software', {
-      pdbx_ordinal: 1,
-      name: 'isobit',
-      version: VERSION,
-      classification: restrained ? 'refinement' : 'phasing',
-    }),
     cifPairs('refine', {
-      entry_id: 'model',
-      pdbx_refine_id: METHOD,
+      entry_id: entryOf(model),
+      pdbx_refine_id: method,
       ls_d_res_high: dMin,
       ls_d_res_low: dMax,
       ls_number_reflns_obs: data.count,
@@ -56,9 +51,12 @@ export function modelFiles(
       details: details || undefined,
     }),
     cifLoop('refine_ls_restr', 'pdbx_refine_id type number dev_ideal', [
-      ...(bond ? [[cifText(METHOD), 'r_bond_refined_d', bond.count, bond.rmsd.toFixed(4)]] : []),
-      ...(angle ? [[cifText(METHOD), 'r_angle_refined_deg', angle.count, angle.rmsd.toFixed(2)]] : []),
+      ...(bond ? [[cifText(method), 'r_bond_refined_d', bond.count, bond.rmsd.toFixed(4)]] : []),
+      ...(angle ? [[cifText(method), 'r_angle_refined_deg', angle.count, angle.rmsd.toFixed(2)]] : []),
     ]),
   ];
-  return { [`${stem}.pdb`]: writePdb(model, remarks), [`${stem}.cif`]: writeMmcif(model, categories.join('')) };
+  return {
+    [`${stem}.pdb`]: writePdb(model, remarks),
+    [`${stem}.cif`]: writeMmcif(model, categories.join(''), software),
+  };
 }

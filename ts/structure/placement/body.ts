@@ -5,6 +5,7 @@ import { square } from '../../runtime/linalg.js';
 import { cbrt } from '../../runtime/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { apply, norm, subtract, type Mat3, type Vec3 } from '../../runtime/vec3.js';
+import type { Radiation } from '../form-factors.js';
 import { smoothSize, triple } from '../grid.js';
 import { isHydrogen, positionOf, type Atoms, type Transform } from '../model.js';
 import { rowsWhere } from '../reflections.js';
@@ -77,13 +78,19 @@ export const finestFor = ({ extent: [x, y, z] }: Outline): number =>
   2 * RATE * OVERSAMPLING * Math.max(cbrt((x * y * z) / MOST_POINTS), Math.max(x, y, z) / 1000);
 
 /** Free it with `runtime.free`. */
-export async function transformBody(runtime: Runtime, atoms: Atoms, outline: Outline, dMin: number): Promise<Body> {
+export async function transformBody(
+  runtime: Runtime,
+  atoms: Atoms,
+  outline: Outline,
+  dMin: number,
+  radiation?: Radiation,
+): Promise<Body> {
   const { members, centre, extent } = outline;
   const edges = triple((axis) => OVERSAMPLING * extent[axis]);
   const limit = 1.01 / dMin;
   const kept = limit + Math.sqrt(edges.reduce((sum, edge) => sum + 1 / (edge * edge), 0));
   const shape = { most: triple((axis) => Math.ceil(limit * edges[axis]) + 1), edges };
-  const all = await scatterersOf(atoms, 1 / kept, 1e-2);
+  const all = scatterersOf(atoms, 1 / kept, radiation, 1e-2);
   const { length } = members;
   const [xyz, b, occupancy] = [new Float64Array(3 * length), new Float64Array(length), new Float64Array(length)];
   const element = new Uint8Array(length);
@@ -96,7 +103,7 @@ export async function transformBody(runtime: Runtime, atoms: Atoms, outline: Out
       const x2 = square((Math.PI * xyz[3 * i + axis]) / edges[axis]);
       occupancy[i] *= 1 + x2 / 3 + (x2 * x2) / 15;
     }
-    b[i] = Math.max(atoms.b[atom], 0);
+    b[i] = Math.max(all.b[atom], 0);
     element[i] = all.element[atom];
     sharpest = Math.min(sharpest, b[i]);
   });

@@ -111,9 +111,9 @@ export class DataTerm {
     if (hydrogensScatter) occupancy.set(hydrogens.occupancy, model.atoms.count);
     element.set(model.atoms.element.map(atomicNumber));
     radii.set(maskRadii(model.atoms));
-    const factorsFor = (purpose: Purpose): Promise<Float32Array> =>
+    const factorsFor = (purpose: Purpose): Float32Array =>
       shortFormFactors(element, data.dMin, ACCURACY[purpose].forms);
-    const factors = { minimising: await factorsFor('minimising'), final: await factorsFor('final') };
+    const factors = { minimising: factorsFor('minimising'), final: factorsFor('final') };
     const resident = await uploadAll(runtime, {
       occupancy,
       element,
@@ -174,7 +174,7 @@ export class DataTerm {
   ): Promise<Record<'fCalc' | 'fModel' | 'kOverall' | 'kMask', DeviceArray<'f32'>> & { scale: Scale }> {
     const { crystal, grid, sampling } = this;
     const { runtime, data, symmetry, hkl } = crystal;
-    const scatterers = 'positions' in atoms ? this.scatterersIn(atoms) : await scatterersOf(atoms, data.dMin);
+    const scatterers = 'positions' in atoms ? this.scatterersIn(atoms) : scatterersOf(atoms, data.dMin, data.radiation);
     const made = await runtime.call(
       atomFactorsEngine,
       { grid, symmetry, sampling, dMin: data.dMin },

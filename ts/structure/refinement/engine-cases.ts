@@ -28,13 +28,7 @@ export const likelihoodCases = (random: Random): Case<LikelihoodParams, typeof L
     const observations = Float32Array.from(Array.from({ length: hkl.length / 3 }, observation).flat());
     return {
       params: { grid, symmetry, sampling, dMin, weight: 2 },
-      inputs: {
-        ...exampleAtoms(random, atoms),
-        u: new Float32Array(),
-        hkl,
-        observations,
-        atomGradient: new Float64Array(4 * atoms).fill(1),
-      },
+      inputs: { ...exampleAtoms(random, atoms), hkl, observations, atomGradient: new Float64Array(4 * atoms).fill(1) },
     };
   });
 

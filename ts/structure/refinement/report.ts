@@ -1,7 +1,7 @@
 // The summary of a refinement, and its sections of a report.
 import type { Plot, Section, Table } from '../../report/report.js';
 import { alignedText } from '../../report/text-table.js';
-import { fixed } from '../formats/model-parts.js';
+import { fixed } from '../formats/fixed.js';
 import { type DataSummary, agreementFacts, agreementSections, dataFacts, rLine, rText } from '../report.js';
 import { KIND_NAMES, OUTLIER_Z, type Outlier } from '../restraints/geometry.js';
 import type { Cycle } from './cycles.js';

@@ -65,7 +65,9 @@ export function assembleCopies(
   const transforms = gathered(ordered, new Images(data.cell, data.spaceGroup)).map((pose, i) =>
     transformOf(ordered[i].body, pose),
   );
-  const model = inCellOf(joinModels(ordered.map(({ probe }, i) => transformModel(probe.model, transforms[i]))), data);
+  const joined = joinModels(ordered.map(({ probe }, i) => transformModel(probe.model, transforms[i])));
+  // A search model's header and TLS groups describe another crystal, and often another molecule.
+  const model = inCellOf({ ...joined, source: undefined, tls: undefined }, data);
   // A link to a symmetry image belongs to the search model's own crystal.
   model.links = model.links.filter(({ ends }) => (ends[0].image || '1_555') === (ends[1].image || '1_555'));
   let firstResidue = 0;

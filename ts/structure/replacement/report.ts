@@ -1,7 +1,7 @@
 // What `mr` tells its user.
 import type { Block, Section } from '../../report/report.js';
 import type { Agreement } from '../agreement.js';
-import { fixed } from '../formats/model-parts.js';
+import { fixed } from '../formats/fixed.js';
 import { agreementFacts, agreementSections, dataFacts, dataLine, rLine } from '../report.js';
 import type { ReplacementResult } from './search.js';
 import { DECISIVE } from './strategy.js';

@@ -7,7 +7,7 @@ import { sum } from '../../runtime/linalg.js';
 import { assess, scaleModel, type Agreement } from '../agreement.js';
 import { Crystal } from '../crystal.js';
 import { modelFiles } from '../formats/model-output.js';
-import { writePdb } from '../formats/pdb-writer.js';
+import { writePdb } from '../formats/model-writer.js';
 import type { SearchOptions } from '../options.js';
 import { finestFor, transformBody } from '../placement/body.js';
 import { molecularTransformEngine, normaliseTransformEngine } from '../placement/engines.js';

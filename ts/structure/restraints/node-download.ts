@@ -6,7 +6,7 @@ import { readFile } from '../../io/compression.js';
 import { nodeFileSystem } from '../../io/node-files.js';
 import { AnalysisError, InputError } from '../../runtime/errors.js';
 import { decodeText, parseCif } from '../../io/cif.js';
-import { readModel } from '../formats/model-file.js';
+import { readModel } from '../formats/model-reader.js';
 import { isWater } from '../model.js';
 import { LIBRARY_COMMIT, LIST_FILE, TYPES_FILE, libraryCache, monomerFile } from './library-location.js';
 import { loneAtom, readDictionaries, residueTypes } from './library.js';

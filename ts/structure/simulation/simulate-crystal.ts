@@ -12,7 +12,7 @@ import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
 import { scaleFactors } from '../agreement.js';
 import { Crystal } from '../crystal.js';
 import { atomFactorsEngine } from '../engines.js';
-import { writePdb } from '../formats/pdb-writer.js';
+import { writePdb } from '../formats/model-writer.js';
 import { selectAtoms, transformModel, type Model } from '../model.js';
 import { CRYSTAL_SIMULATION_FLAGS, type CrystalSimulationOptions } from '../options.js';
 import { outlineOf, transformOf } from '../placement/body.js';

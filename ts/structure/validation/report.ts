@@ -1,6 +1,6 @@
 // What `validate` tells its user.
 import type { Block, Section } from '../../report/report.js';
-import { fixed } from '../formats/model-parts.js';
+import { fixed } from '../formats/fixed.js';
 import { agreementFacts, agreementSections, dataFacts, dataLine, rLine } from '../report.js';
 import { SIGNIFICANT } from './rigid-fit.js';
 import type { ValidationResult } from './validate-model.js';
