@@ -184,7 +184,7 @@ test.each([0.8, 1.2, 2, 4])('short form factors hold their tolerance to %f Å, f
     );
     expect(Math.max(...errors)).toBeLessThan(1.3 * tolerance);
     // Carbon, nitrogen and oxygen have lost their fourth Gaussian.
-    if (dMin > 1) expect([6, 7, 8].map((z) => short[9 * z + 3])).toEqual([0, 0, 0]);
+    if (dMin > 1) expect([6, 7, 8].map((z) => short[10 * z + 3])).toEqual([0, 0, 0]);
   }
 });
 
