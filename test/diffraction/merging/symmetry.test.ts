@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { mergedHeader, writeMtz } from '#dist/diffraction/crystal/mtz-writer.js';
+import { readMtz } from '#dist/diffraction/crystal/mtz.js';
 import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
-import { TO_PRIMITIVE } from '#dist/diffraction/crystal/unit-cell.js';
+import { TO_PRIMITIVE, product, reciprocalMetric } from '#dist/diffraction/crystal/unit-cell.js';
 import { merge } from '#dist/diffraction/merging/merge.js';
 import { IDENTITY, multiply } from '#dist/runtime/vec3.js';
 import { makeObservations, reindexed } from '../../support/observations.js';
@@ -125,6 +127,28 @@ describe('a crystal that can be indexed in two ways', async () => {
     expect(agreement((row) => row.IMEAN)).toBeGreaterThan(0.99);
     expect(agreement((row) => row['I(+)'] - row['I(-)'])).toBeGreaterThan(0.5);
     expect(pairs.every(([a, b]) => a.FreeR_flag === b.FreeR_flag)).toBe(true);
+  });
+
+  test("keeps a reference's free set under any label and in SHELX's flags, and extends one that ends early", async () => {
+    const { cell, spaceGroup } = await readMtz(first['merged.mtz'], '');
+    const rows = await mtzRows(first['merged.mtz']);
+    const metric = reciprocalMetric(cell);
+    const s2Of = ({ H, K, L }) => product(metric, [H, K, L], [H, K, L]);
+    const limit = rows.map(s2Of).sort((a, b) => a - b)[rows.length >> 1];
+    const isFree = (row) => s2Of(row) < limit && (row.H + 2 * row.K + 3 * row.L) % 7 === 0;
+    const columns = ['I:J', 'FreeR_flag_old:I', 'H:H', 'K:H', 'L:H'].map((key) => key.split(':'));
+    const values = rows.flatMap((row) => [row.IMEAN, isFree(row) ? -1 : 1, row.H, row.K, row.L]);
+    const reference = writeMtz(mergedHeader('', { cell, spaceGroup }, columns), Float32Array.from(values));
+    const { files } = await mergeOf(other, {
+      ...inMemory({ 'ref.mtz': reference }),
+      reference: 'ref.mtz',
+      corrections: [],
+    });
+    const known = new Set(rows.map(({ H, K, L }) => [H, K, L].join()));
+    const merged = (await mtzRows(files['merged.mtz'])).filter(({ H, K, L }) => known.has([H, K, L].join()));
+    expect(merged.filter((row) => s2Of(row) < 0.9 * limit && row.FreeR_flag !== Number(!isFree(row)))).toEqual([]);
+    const outer = merged.filter((row) => s2Of(row) > limit);
+    expect(Math.abs(outer.filter((row) => row.FreeR_flag === 0).length / outer.length - 1 / 7)).toBeLessThan(0.05);
   });
 
   test('is indexed alike across files, which are scaled together', async () => {

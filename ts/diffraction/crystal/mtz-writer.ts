@@ -9,7 +9,7 @@ const RECORD = 80;
 /** The least and greatest value of each column, then of 1/d². Zeros where there is none. */
 export type MtzRanges = Float64Array;
 
-export type MtzHeader = Omit<Mtz, 'data' | 'operators'> & {
+export type MtzHeader = Omit<Mtz, 'data' | 'operators' | 'indices'> & {
   /** How many of the leading columns the rows are sorted by. */
   sortedBy: number;
 };

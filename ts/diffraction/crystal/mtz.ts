@@ -1,6 +1,7 @@
 // MTZ files. gemmi parses the header; the rows never enter its memory.
 import { memorySource, type ByteSource } from '../../io/source.js';
 import { InputError } from '../../runtime/errors.js';
+import type { Vec3 } from '../../runtime/vec3.js';
 import { callGemmi } from './gemmi.js';
 import {
   findSpaceGroup,
@@ -42,6 +43,8 @@ export interface Mtz {
   /** In the file's own order, which its M/ISYM column counts. */
   operators: SymmetryOperator[];
   columns: MtzColumn[];
+  /** The positions of H, K and L among the columns. */
+  indices: Vec3;
   datasets: MtzDataset[];
   /** None in a merged file. */
   batches: MtzBatch[];
@@ -58,7 +61,7 @@ export interface OpenMtz extends Omit<Mtz, 'data'> {
   missing: number | null;
 }
 
-type Header = Omit<OpenMtz, 'spaceGroup' | 'bigEndian' | 'batches'> & {
+type Header = Omit<OpenMtz, 'spaceGroup' | 'bigEndian' | 'batches' | 'indices'> & {
   groupName: string;
   batches: [number: number, ints: number, floats: number][];
 };
@@ -87,6 +90,15 @@ function batchesOf(sizes: Header['batches'], words: DataView, bigEndian: boolean
   });
 }
 
+/** By their labels, or else the three columns of the type H in their order. */
+function indexColumns(columns: MtzColumn[]): Vec3 {
+  const typed = [...columns.keys()].filter((at) => columns[at].type === 'H');
+  const named = ['H', 'K', 'L'].flatMap((label) => typed.find((at) => columns[at].label.toUpperCase() === label) ?? []);
+  const [h, k, l] = named.length === 3 ? named : typed;
+  if (l === undefined) throw new InputError('it lacks the three columns of Miller indices');
+  return [h, k, l];
+}
+
 async function parse(source: ByteSource): Promise<OpenMtz> {
   const start = await source.read(0, Math.min(source.size, MTZ_PREAMBLE));
   if (!isMtz(start)) throw new InputError(source.size ? "it does not start with 'MTZ '" : 'it is empty');
@@ -109,8 +121,7 @@ async function parse(source: ByteSource): Promise<OpenMtz> {
   const rowBytes = 4 * header.columns.length;
   if (header.rows < 0 || MTZ_PREAMBLE + header.rows * rowBytes > headerStart)
     throw new InputError(`its header counts ${header.rows} rows, more than the file holds`);
-  if (![0, 1, 2].every((i) => header.columns[i]?.type === 'H'))
-    throw new InputError('its first three columns are not Miller indices');
+  const indices = indexColumns(header.columns);
   const cell = [header.cell, ...header.datasets.map((dataset) => dataset.cell)].find(isGiven);
   if (!cell) throw new InputError('it has no valid unit cell');
   const triplets = header.operators.map(({ triplet }) => triplet);
@@ -118,6 +129,7 @@ async function parse(source: ByteSource): Promise<OpenMtz> {
     (triplets.length && (await spaceGroupOfOperators(triplets))) || (await findSpaceGroup(groupName, cell));
   return {
     ...header,
+    indices,
     cell,
     spaceGroup,
     operators: triplets.length ? header.operators : spaceGroup.operators,

@@ -27,25 +27,27 @@ export interface MergedRows {
   freeFlag: number;
 }
 
-/** The free set is 0 in CCP4's convention, and the rarer of two values in others. */
-function conventionOf(flags: Iterable<number>): { freeFlag: number; flagOf(lot: number): number } | undefined {
+/** Turns a lot from 0 to 1 into a flag, so that new reflections fall into the sets as the reference's do. */
+function drawLike(flags: Iterable<number>): (lot: number) => number {
   const counts = new Map<number, number>();
   for (const flag of flags) counts.set(flag, (counts.get(flag) ?? 0) + 1);
   const total = [...counts.values()].reduce((sum, count) => sum + count, 0);
   const byRarity = [...counts].sort((a, b) => a[1] - b[1] || a[0] - b[0]);
-  if (counts.size < 2) return undefined;
-  const flagOf = (lot: number): number => {
+  return (lot) => {
     let below = 0;
-    return byRarity.find(([, count]) => (below += count) >= lot * total)![0];
+    for (const [flag, count] of byRarity) {
+      below += count;
+      if (below >= lot * total) return flag;
+    }
+    return byRarity.at(-1)![0];
   };
-  return { freeFlag: counts.size === 2 ? byRarity[0][0] : Math.min(...counts.keys()), flagOf };
 }
 
 export async function mergedMtz(products: Products): Promise<MergedRows> {
   const { set, merged, lattice, reference } = products;
   const { runtime, context, options } = set.job;
   const { wilson, wilsonStep } = products.wilson;
-  const theirs = reference && conventionOf(reference.freeFlags.values());
+  const theirs = reference?.freeFlag === undefined ? undefined : reference;
   if (reference && !theirs) context.warn(`${reference.name} has no free set, so a new one was drawn.`);
   const holohedry = (await lattice.laueClass(lattice.rotations)).setting;
   const params = {
@@ -65,10 +67,11 @@ export async function mergedMtz(products: Products): Promise<MergedRows> {
     await builder.append((await runtime.call(fileRowsEngine, params, { merged: part, wilson })).rows);
   }
   if (theirs) {
-    const symmetry = new ReflectionSymmetry(reference.group);
+    const symmetry = new ReflectionSymmetry(theirs.group);
+    const flagOf = drawLike(theirs.freeFlags.values());
     builder.rewrite(
       FREE_COLUMN,
-      (row, lot) => reference.freeFlags.get(keyOf(symmetry.toAsu(merged.index(row)).hkl)) ?? theirs.flagOf(lot),
+      (row, lot) => theirs.freeFlags.get(keyOf(symmetry.toAsu(merged.index(row)).hkl)) ?? flagOf(lot),
     );
   }
   return { file: builder.finish(merged.extent()), values: builder.values, freeFlag: theirs?.freeFlag ?? 0 };

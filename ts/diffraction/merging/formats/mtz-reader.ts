@@ -101,9 +101,9 @@ function layoutOf(mtz: OpenMtz, name: string, { unscale }: ReadOptions): Record<
   const [profile, profileSigma] = scale < 0 && at('IPR') >= 0 ? [at('IPR'), at('SIGIPR')] : [-1, -1];
   const others = { fraction: at('FRACTIONCALC'), flag: at('FLAG'), x: at('XDET'), y: at('YDET'), angle: at('ROT') };
   return {
-    h: 0,
-    k: 1,
-    l: 2,
+    h: mtz.indices[0],
+    k: mtz.indices[1],
+    l: mtz.indices[2],
     isym,
     batch,
     intensity,

@@ -2,8 +2,8 @@
 import { sum as sumOf } from '../../../runtime/linalg.js';
 import { InputError } from '../../../runtime/errors.js';
 import { apply, type Vec3 } from '../../../runtime/vec3.js';
-import { findColumn, readMtz } from '../../crystal/mtz.js';
-
+import { freeConventionOf, isFreeColumn, limitOfFreeSet } from '../../crystal/free-flags.js';
+import { findColumn, readMtz, type Mtz } from '../../crystal/mtz.js';
 import { ReflectionSymmetry, type SpaceGroup } from '../../crystal/space-group.js';
 import { product, reciprocalMetric, type UnitCell } from '../../crystal/unit-cell.js';
 
@@ -20,6 +20,8 @@ export interface Reference {
   cell: UnitCell;
   normalised: Map<number, number>;
   freeFlags: Map<number, number>;
+  /** The one that marks the free set, if there are flags. */
+  freeFlag?: number;
 }
 
 export interface Indexing {
@@ -33,7 +35,26 @@ export const keyOf = ([h, k, l]: Vec3): number => ((h + 0x4000) * 0x8000 + k + 0
 
 const CELL_TOLERANCE = 0.05;
 const MOST_COMPARED = 20_000;
-const FREE_LABELS = ['FreeR_flag', 'FREE', 'RFREE', 'FREER', 'R-free-flags', 'FreeRflag', 'R-free-flags(+)', 'TEST'];
+
+/** From the first column that marks a free set, as far as that set reaches. `keys` and `s2` are those of the rows. */
+function freeFlagsOf(
+  { columns, data }: Mtz,
+  keys: Float64Array,
+  s2: Float64Array,
+): Pick<Reference, 'freeFlags' | 'freeFlag'> {
+  for (const [column, header] of columns.entries()) {
+    const flags = isFreeColumn(header) ? keys.map((_, row) => data[row * columns.length + column]) : [];
+    const convention = freeConventionOf(flags);
+    if (!convention) continue;
+    const { freeFlag, isFlag } = convention;
+    const limit = limitOfFreeSet(s2, (row) => flags[row] === freeFlag);
+    // To CCP4's programs a negative flag is a missing one, so SHELX's set is written as 0 among 1.
+    const written = (flag: number): number => (isFlag(-1) ? Number(flag !== freeFlag) : flag);
+    const rows = [...keys.keys()].filter((row) => isFlag(flags[row]) && s2[row] <= limit);
+    return { freeFlags: new Map(rows.map((row) => [keys[row], written(flags[row])])), freeFlag: written(freeFlag) };
+  }
+  return { freeFlags: new Map() };
+}
 
 export async function readReference(bytes: Uint8Array, name: string): Promise<Reference> {
   const mtz = await readMtz(bytes, name);
@@ -41,22 +62,25 @@ export async function readReference(bytes: Uint8Array, name: string): Promise<Re
     throw new InputError(`${name}: a reference must be a merged file, and this one is unmerged`);
   const types = mtz.columns.map(({ type }) => type);
   const column = [...'JFKG'].map((type) => types.indexOf(type)).find((at) => at >= 0);
-  const free = findColumn(mtz, ...FREE_LABELS);
-  if (column === undefined && free < 0)
+  if (column === undefined && !mtz.columns.some(isFreeColumn))
     throw new InputError(`${name}: a reference needs intensities, amplitudes or free flags`);
+  const [h, k, l] = mtz.indices;
   const symmetry = new ReflectionSymmetry(mtz.spaceGroup);
   const metric = reciprocalMetric(mtz.cell);
-  const freeFlags = new Map<number, number>();
+  const keys = new Float64Array(mtz.data.length / types.length);
+  const s2 = new Float64Array(keys.length);
   const rows: { key: number; inverseDSquared: number; intensity: number }[] = [];
   for (let at = 0; at < mtz.data.length; at += types.length) {
-    const index: Vec3 = [mtz.data[at], mtz.data[at + 1], mtz.data[at + 2]];
+    const index: Vec3 = [mtz.data[at + h], mtz.data[at + k], mtz.data[at + l]];
     if (!index.every(Number.isInteger))
       throw new InputError(`${name}: row ${at / types.length + 1} has the index ${index.join(' ')}`);
     const key = keyOf(symmetry.toAsu(index).hkl);
-    if (free >= 0 && mtz.data[at + free] >= 0) freeFlags.set(key, mtz.data[at + free]);
+    const inverseDSquared = product(metric, index, index);
+    keys[at / types.length] = key;
+    s2[at / types.length] = inverseDSquared;
     const value = column === undefined ? NaN : mtz.data[at + column];
     const intensity = ('FG'.includes(types[column ?? 0]) ? value * value : value) / symmetry.epsilon(index);
-    if (Number.isFinite(intensity)) rows.push({ key, inverseDSquared: product(metric, index, index), intensity });
+    if (Number.isFinite(intensity)) rows.push({ key, inverseDSquared, intensity });
   }
   rows.sort((a, b) => a.inverseDSquared - b.inverseDSquared);
   const normalised = new Map<number, number>();
@@ -66,7 +90,7 @@ export async function readReference(bytes: Uint8Array, name: string): Promise<Re
     const mean = sumOf(shell.map(({ intensity }) => Math.abs(intensity))) / shell.length;
     if (mean > 0) for (const { key, intensity } of shell) normalised.set(key, intensity / mean);
   }
-  return { name, group: mtz.spaceGroup, cell: mtz.cell, normalised, freeFlags };
+  return { name, group: mtz.spaceGroup, cell: mtz.cell, normalised, ...freeFlagsOf(mtz, keys, s2) };
 }
 
 export function referenceOf(name: string, merged: Merged, { group, cell }: Setting, wilson: WilsonCurve): Reference {
