@@ -75,16 +75,6 @@ void mapCoefficients(Call& call) {
         for (Index c = 0; c < width; ++c) rows[r * width + c] = (&row.h)[c];
       },
       1024);
-  // The least and greatest of each column, for the file's header.
-  const Index chunks = divideUp(fObs.size, SUM_CHUNK);
-  const auto ranges = call.output<f32>("ranges", 2 * width * chunks);
-  forEachTeam(
-      width * chunks, 0, ISOBIT_KERNEL(Team & team, Index item) {
-        const Index first = item / width * SUM_CHUNK;
-        const Extent extent = team.total(i32(lesser(SUM_CHUNK, fObs.size - first)),
-                                         [&](i32 i) { return Extent::of(rows[(first + i) * width + item % width]); });
-        team.once([&] { ranges[2 * item] = extent.least, ranges[2 * item + 1] = extent.most; });
-      });
 }
 ISOBIT_ENGINE("structure.mapCoefficients", mapCoefficients);
 

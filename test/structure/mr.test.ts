@@ -19,7 +19,7 @@ import { inSetting } from '#dist/structure/reflections.js';
 import { prepareComponent } from '#dist/structure/replacement/component.js';
 import { openGroups } from '#dist/structure/replacement/groups.js';
 import { searchModels } from '#dist/structure/replacement/search.js';
-import { searchTranslations } from '#dist/structure/replacement/translation.js';
+import { searchTranslations } from '#dist/structure/placement/translation.js';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
 import { useDevices, withMemory } from '../support/devices.js';
 import { temporaryFolder } from '../support/folders.js';
@@ -213,7 +213,7 @@ test('the command writes a solution, and without one exits with 1 and writes no 
   if (process.platform === 'linux')
     expect((await isobit(['verify', 'a', '--backend', 'native'], { cwd })).stdout).toMatch(/^Reproduced/m);
   const unsolved = { status: 1, result: { solved: false, placements: [], rWork: null }, written: false };
-  expect(await search('wrong.pdb', 'a')).toMatchObject({ ...unsolved, stderr: expect.stringContaining('no solution') });
+  expect(await search('wrong.pdb', 'w')).toMatchObject({ ...unsolved, stderr: expect.stringContaining('no solution') });
   expect(await search('right.pdb:2', 'b')).toMatchObject({ ...unsolved, stderr: expect.stringContaining('1 of 2') });
   expect(readModel(readFileSync(join(cwd, 'b/partial.pdb')), '').atoms.count).toBe(small.atoms.count);
   expect(await search('right.pdb:9', 'c')).toMatchObject({ status: 2, stderr: expect.stringContaining('would fill') });

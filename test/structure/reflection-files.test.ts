@@ -1,10 +1,11 @@
 import { expect, test } from 'vitest';
+import { readMtz } from '#dist/diffraction/crystal/mtz.js';
 import { mergedHeader, writeMtz } from '#dist/diffraction/crystal/mtz-writer.js';
 import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
-import { readCcp4, readReflections, writeCcp4 } from '#dist/index.js';
+import { memoryFileSystem, readCcp4, readReflections, validate, writeCcp4, writePdb } from '#dist/index.js';
 import { Random } from '#dist/runtime/random.js';
 import { frenchWilson } from '#dist/structure/french-wilson.js';
-import { emptyData, encode, mtzOf } from './support.js';
+import { emptyData, encode, globule, mtzOf } from './support.js';
 
 const random = new Random(1);
 const empty = await emptyData([30, 30, 40, 90, 90, 120], 'P 31', 3);
@@ -26,6 +27,62 @@ test('calculated columns are never used, even when named or when there are no ot
   expect(await read({ ...calculated, ...measured })).toMatchObject({ columns: ['F', 'SIGF'], fObs, notes: [] });
   await expect(read(calculated)).rejects.toThrow(/no measured amplitudes/);
   await expect(read({ ...calculated, ...measured }, { columns: 'FC' })).rejects.toThrow(/FC is a calculated column/);
+});
+
+test('the indices may be any columns, in any order', async () => {
+  const labels = ['F:F', 'SIGF:Q', 'L:H', 'H:H', 'K:H'].map((key) => key.split(':'));
+  const rows = [...fObs].flatMap((f, r) => [f, sigma[r], data.hkl[3 * r + 2], data.hkl[3 * r], data.hkl[3 * r + 1]]);
+  const bytes = writeMtz(mergedHeader('', data, labels), Float32Array.from(rows));
+  expect(await readReflections(bytes, 'x.mtz')).toMatchObject({ hkl: data.hkl, fObs });
+});
+
+test.each([
+  ['no flags', NaN],
+  ['working flags', 1],
+])('a free set that ends early, with %s beyond, is extended', async (_, beyond) => {
+  const large = await emptyData([60, 60, 70, 90, 90, 120], 'P 31', 3);
+  const isInner = (r) => large.s2[r] < 1 / 16;
+  const flags = (r) => (isInner(r) ? r % 5 : beyond);
+  const found = await read({ 'F:F': () => 9, 'SIGF:Q': () => 1, 'FREE:I': flags }, {}, large);
+  const outer = found.free.filter((_, r) => !isInner(r));
+  expect(found.free.every((flag, r) => !isInner(r) || flag === Number(r % 5 === 0))).toBe(true);
+  expect(Math.abs(outer.filter(Boolean).length / outer.length - 0.2)).toBeLessThan(0.04);
+  expect(found.notes).toEqual([expect.stringMatching(/ends at 4\.\d\d Å, so it was extended/)]);
+});
+
+test('a free set in thin shells is left as it is', async () => {
+  const isFree = (r) => Math.floor(20 * data.s2[r] * 9) % 5 === 2;
+  const found = await read({ ...measured, 'FREE:I': (r) => Number(!isFree(r)) });
+  expect([found.notes, found.free]).toEqual([[], found.free.map((_, r) => Number(isFree(r)))]);
+});
+
+test("maps.mtz keeps the data's intensities, mates and wavelength, with the mates changed where the indices are", async () => {
+  const inverted = { ...data, hkl: data.hkl.map((index, at) => (Math.floor(at / 3) % 2 ? -index : index)) };
+  const columns = {
+    ...{ 'IMEAN:J': (r) => fObs[r] ** 2, 'SIGIMEAN:Q': () => 9, 'DANO:D': (r) => r, 'FC:F': fObs, 'PHIC:P': fObs },
+    ...{ 'I(+):K': (r) => r, 'SIGI(+):M': () => 1, 'I(-):K': (r) => -r, 'SIGI(-):M': () => 2 },
+  };
+  const fileSystem = memoryFileSystem([
+    ['model', encode(writePdb(globule(1, 9)))],
+    ['data', mtzOf(inverted, columns)],
+  ]);
+  const { files } = await validate({
+    model: 'model',
+    data: 'data',
+    fileSystem,
+    backend: 'wasm',
+    threads: 1,
+    mapExtent: 'none',
+  });
+  const mtz = await readMtz(files['maps.mtz'], 'maps.mtz');
+  const labels = mtz.columns.map(({ label }) => label);
+  expect(labels.slice(14)).toEqual(['IMEAN', 'SIGIMEAN', 'DANO', 'I(+)', 'SIGI(+)', 'I(-)', 'SIGI(-)']);
+  expect(mtz.datasets.at(-1).wavelength).toBe(1);
+  const row = (r) => [...mtz.data.subarray(r * labels.length + 14, (r + 1) * labels.length)];
+  expect([row(100), row(101)]).toEqual([
+    [fObs[100] ** 2, 9, 100, 100, 1, -100, 2],
+    [fObs[101] ** 2, 9, -101, -101, 2, 101, 1],
+  ]);
 });
 
 test('of several data sets the first is used, with a note, unless another is named', async () => {

@@ -54,9 +54,9 @@ describe('a crystal in R 3', () => {
   });
 
   test('another molecule does not fit, and is not moved', async () => {
-    const { result, warnings } = await check(globule(2, 55, centre), data);
+    const { result, verdict } = await check(globule(2, 55, centre), data);
     expect(result).toMatchObject({ fits: false, rigidBody: { applied: false } });
-    expect(warnings).toEqual([expect.stringContaining('isobit mr')]);
+    expect(verdict).toMatch(/does NOT fit.*isobit mr/);
   });
 
   test('a missing atom and a surplus one are the largest peaks', async () => {
@@ -126,7 +126,7 @@ describe('a crystal in R 3', () => {
     );
     expect([status, stdout]).toEqual([
       0,
-      expect.stringMatching(/free set: FREE = 0[^]*The model fits[^]*Moved as a rigid body/),
+      expect.stringMatching(/free set: FREE = 0[^]*Moved as a rigid body[^]*Verdict: The model fits/),
     ]);
     expect(rmsDistance(readModel(readFileSync(join(cwd, 'out/placed.pdb')), ''), model)).toBeLessThan(0.15);
     expect(readFileSync(join(cwd, 'out/report.html'), 'utf8')).not.toContain('m<b>');

@@ -7,7 +7,7 @@ export default {
   'structure.maskFactors': 'd123bdffa0f367ac5185059d4229918c62ed2af4b27f41096c669178d7642519',
   'structure.fitScales': 'a4e0d245f11b649bfc316167d0e0494c41b027adc6c937d49555a8247e71890c',
   'structure.applyScale': '266ddfa681781996cef4590baee43a4ce0e401450d7f585903fe69a691b04857',
-  'structure.mapCoefficients': '9fa03cce507ef00338afe40e1568548e259e76f76d9794f2405564c5269b31c0',
+  'structure.mapCoefficients': 'c2b4913df8c7f9e782e9da1265297ea2d77f70e60974ec123568cc7c369465d2',
   'structure.map': '9a3078531e4d9e3a2e79d6366e36b687dbba2d8ea157c4e772f329530f530ceb',
   'structure.molecularTransform': 'de709daa68be6c542e7fbcb1544e54800abfcc001a3c05d0c25024b83c0fd39e',
   'structure.normaliseTransform': '3663ea520d24703036681a7bb420ec18d033fcfcdeba4b0471ad65616a51d73a',

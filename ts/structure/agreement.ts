@@ -1,12 +1,14 @@
 // How well a model's structure factors agree with the data: the scale, R factors, σA and maps.
-import type { Crystal, ModelFactors } from './crystal.js';
+import { sum } from '../runtime/linalg.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { Crystal, type ModelFactors } from './crystal.js';
 import { atomFactorsEngine } from './engines.js';
 import { makeMaps, type DifferencePeak } from './maps.js';
 import type { Model } from './model.js';
 import type { MapOptions } from './options.js';
 import type { ReflectionData } from './reflections.js';
 import { applyScale, fitScale, type Scale } from './scale.js';
-import { makeShells, shellMeans } from './shells.js';
+import { makeShells, shellMeans, wilsonShells } from './shells.js';
 import { amplitudesOf, fitSigmaA } from './sigma-a.js';
 
 export interface RFactors {
@@ -45,6 +47,14 @@ export interface Scaled extends RFactors {
   amplitudes: Float32Array;
 }
 
+export interface ScaledModel extends Scaled {
+  /** The share of the cell that the mask gives to solvent. */
+  solventFraction: number;
+}
+
+/** An R is near a random model's from this share of it, or from this value. Untwinned data give a random model 0.59. */
+const NEAR_RANDOM = { share: 0.87, r: 0.5 };
+
 /** For `verify`: what R in a shell or in a small free set may differ by, after fits that iterate on Fourier transforms. */
 const BETWEEN_BACKENDS = { tolerance: 1e-3 };
 
@@ -70,6 +80,30 @@ function rByShell(
 
 export const rFactors = (data: ReflectionData, amplitudes: Float32Array): RFactors => rByShell(data, amplitudes, 1)[0];
 
+/**
+ * The R of a model that has these amplitudes' distribution, but nothing to do with the data. Each observation is
+ * compared with the model at another reflection of its shell and class. Twinning and weak data make it lower than 0.59.
+ */
+export function randomR({ count, s2, fObs, centric, epsilon }: ReflectionData, amplitudes: Float32Array): number {
+  const shells = wilsonShells(s2);
+  const classes = Array.from({ length: 2 * shells.count }, (): number[] => []);
+  for (let r = 0; r < count; r++) classes[2 * shells.of[r] + centric[r]].push(r);
+  let residual = 0;
+  let total = 0;
+  for (const rows of classes) {
+    const scale = sum(rows.map((r) => fObs[r])) / sum(rows.map((r) => amplitudes[r])) || 0;
+    rows.forEach((r, n) => {
+      // Neighbours in the list are near in reciprocal space, and so alike. A third of the way round they are not.
+      const other = rows[(n + Math.ceil(rows.length / 3)) % rows.length];
+      residual += Math.abs(fObs[r] - scale * amplitudes[other] * Math.sqrt(epsilon[r] / epsilon[other]));
+      total += fObs[r];
+    });
+  }
+  return residual / total || 0;
+}
+
+export const isNearRandom = (r: number, random: number): boolean => !(r < Math.min(NEAR_RANDOM.share * random, NEAR_RANDOM.r));
+
 /** Fits the scale unless one is given. */
 export async function scaleFactors(crystal: Crystal, factors: ModelFactors, given?: Scale): Promise<Scaled> {
   const { runtime, data } = crystal;
@@ -85,7 +119,7 @@ export async function scaleFactors(crystal: Crystal, factors: ModelFactors, give
 }
 
 /** With its bulk solvent. */
-export async function scaleModel(crystal: Crystal, model: Model): Promise<Scaled & { solventFraction: number }> {
+export async function scaleModel(crystal: Crystal, model: Model): Promise<ScaledModel> {
   const factors = await crystal.factorsOf(model.atoms);
   try {
     const scaled = await scaleFactors(crystal, factors);
@@ -146,4 +180,17 @@ export async function assess(
     { figures },
   );
   return { agreement, files };
+}
+
+/** The same for data that are not on the backend. Their free set may have grown since the model was scaled. */
+export async function assessScaled(
+  runtime: Runtime,
+  model: Model,
+  data: ReflectionData,
+  scaled: Scaled,
+  options: MapOptions,
+): ReturnType<typeof assess> {
+  const crystal = await Crystal.open(runtime, data);
+  const counted = { ...scaled, ...rFactors(data, scaled.amplitudes) };
+  return assess(crystal, model, counted, options).finally(() => crystal.close());
 }

@@ -133,12 +133,12 @@ export const COEFFICIENT_INPUTS = {
   variance: 'f32',
 } as const;
 
-/** `rows` are those of maps.mtz, and `ranges` each column's least and greatest value in each run of rows. */
+/** `rows` are those of maps.mtz. */
 export const mapCoefficientsEngine = defineEngine({
   name: 'structure.mapCoefficients',
   params: shape<CoefficientParams>(),
   inputs: COEFFICIENT_INPUTS,
-  outputs: { rows: 'f32', ranges: 'f32', fom: 'f32', best: 'f32', difference: 'f32' },
+  outputs: { rows: 'f32', fom: 'f32', best: 'f32', difference: 'f32' },
   agreement: 'exact',
   memory: (_, { fObs }) => 80 * fObs,
   cases: coefficientCases,

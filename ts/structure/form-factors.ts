@@ -20,7 +20,7 @@ const STARTS = [[12], [5, 32], [1.5, 13, 45]];
 /** The row of deuterium in the table for neutrons. */
 export const DEUTERIUM = 0;
 
-const NAMES: Record<Radiation, RegExp> = { 'x-ray': /x-?ray/i, neutron: /neutron/i, electron: /electron/i };
+const NAMES: Record<Radiation, RegExp> = { 'x-ray': /x-?ray/i, neutron: /neutron/i, electron: /electron(?! micro)/i };
 
 /** In a file's words on its experiment, such as `NEUTRON DIFFRACTION`. */
 export const radiationsNamedIn = (text: string): Radiation[] =>

@@ -41,6 +41,16 @@ export function smoothSize(least: number, factor = 2): number {
   }
 }
 
+/** In ångströms. The largest cells of virus crystals are about 2,000 long. */
+const LONGEST_EDGE = 5000;
+
+/** Refuses a cell that no crystal has, before any grid is planned for it. `name` is its file's. */
+export function checkCell(name: string, cell: UnitCell): void {
+  const edge = Math.max(cell[0], cell[1], cell[2]);
+  if (edge > LONGEST_EDGE)
+    throw new InputError(`${name}: its cell has an edge of ${edge.toFixed(0)} Å, and none may be over ${LONGEST_EDGE}`);
+}
+
 const MOST_POINTS = 1 << 28;
 
 /** A grid no coarser than `spacing` along each edge, which the group maps onto itself. */

@@ -6,7 +6,7 @@ export { readReflections } from './formats/reflection-file.js';
 export type { DifferencePeak } from './maps.js';
 export type { Model } from './model.js';
 export type { ReflectionData } from './reflections.js';
-export type { Refinement } from './refinement/refine-model.js';
+export type { Refinement } from './refinement/refine-placed.js';
 export { refine, type RefineOptions, type RefineResult } from './refinement/refine.js';
 export { mr, type MrOptions } from './replacement/mr.js';
 export type { Placement } from './replacement/assembly.js';

@@ -1,12 +1,14 @@
 // The σA-weighted maps of a model, as coefficients and as CCP4 maps, and the peaks of the difference map.
-import { mergedHeader, mtzEnvelope } from '../diffraction/crystal/mtz-writer.js';
+import { mergedHeader, writeMtz } from '../diffraction/crystal/mtz-writer.js';
 import type { DeviceArray } from '../runtime/device-array.js';
 import { apply, inverse, type Vec3 } from '../runtime/vec3.js';
 import type { Scaled } from './agreement.js';
 import type { Crystal } from './crystal.js';
 import { mapCoefficientsEngine, mapEngine, type Box } from './engines.js';
 import { ccp4File } from './formats/ccp4.js';
+import { carriedColumns } from './formats/data-columns.js';
 import { writeReflectionCif } from './formats/reflection-cif.js';
+import { RADIATION_LINE } from './formats/reflection-table.js';
 import { gridFor, triple, type Grid } from './grid.js';
 import { Images, asymmetricBox } from './images.js';
 import { atomLabel, isHydrogen, transformPositions, type Model } from './model.js';
@@ -37,22 +39,21 @@ const COLUMNS = {
   FWT: 'F', PHWT: 'P', DELFWT: 'F', PHDELWT: 'P', FOM: 'W', FreeR_flag: 'I',
 };
 
-/** The file, and the place in it for its rows. */
-function mapsMtz(data: ReflectionData, runs: Float32Array): { bytes: Uint8Array; rows: Float32Array } {
-  const { count, freeSet, dMin, dMax } = data;
-  const labels = Object.entries(COLUMNS).slice(0, freeSet ? undefined : -1);
-  const ranges = Float64Array.from([...runs.subarray(0, 2 * labels.length), 1 / (dMax * dMax), 1 / (dMin * dMin)]);
-  runs.forEach((value, i) => {
-    const at = i % (2 * labels.length);
-    ranges[at] = (i % 2 ? Math.max : Math.min)(ranges[at], value);
-  });
-  const history = ['From isobit: FWT is 2mFo-DFc and DELFWT is mFo-DFc'];
-  const header = { ...mergedHeader('Map coefficients', data, labels), history };
-  const [before, after] = mtzEnvelope(header, count, ranges);
-  const bytes = new Uint8Array(before.length + 4 * count * labels.length + after.length);
-  bytes.set(before);
-  bytes.set(after, bytes.length - after.length);
-  return { bytes, rows: new Float32Array(bytes.buffer, before.length, count * labels.length) };
+/** `rows` are the engine's. The data file's own columns follow them. */
+function mapsMtz(data: ReflectionData, rows: Float32Array): Uint8Array {
+  const { count, file, radiation = 'x-ray' } = data;
+  const own = Object.entries(COLUMNS).slice(0, rows.length / count);
+  const carried = carriedColumns(data, Object.keys(COLUMNS));
+  const width = own.length + carried.length;
+  const table = new Float32Array(count * width);
+  for (let r = 0; r < count; r++) {
+    for (let column = 0; column < own.length; column++) table[r * width + column] = rows[r * own.length + column];
+    for (let column = 0; column < carried.length; column++)
+      table[r * width + own.length + column] = carried[column].values[r];
+  }
+  const labels = [...own, ...carried.map(({ label, type }) => [label, type] as const)];
+  const history = ['From isobit: FWT is 2mFo-DFc and DELFWT is mFo-DFc', RADIATION_LINE + radiation];
+  return writeMtz({ ...mergedHeader('Map coefficients', data, labels, file?.wavelength), history }, table);
 }
 
 function boxOf(extent: MapOptions['mapExtent'], grid: Grid, data: ReflectionData, fractional: Float64Array): Box {
@@ -146,20 +147,15 @@ export async function makeMaps(
     { scale: scale.kOverall, flagged: !!data.freeSet },
     { hkl, fObs, sigma, centric, free, fCalc, fModel, d, variance },
   );
-  const readTable = async (): Promise<ReturnType<typeof mapsMtz>> => {
-    const file = mapsMtz(data, await runtime.read(table.ranges));
-    await runtime.readInto(file.rows, table.rows);
-    return file;
-  };
-  const [{ bytes, rows }, fom, searched, bestMap, differenceMap = searched] = await Promise.all([
-    readTable(),
+  const [rows, fom, searched, bestMap, differenceMap = searched] = await Promise.all([
+    runtime.read(table.rows),
     runtime.read(table.fom),
     synthesise(difference, 'asu', mapExtent === 'asu' ? DIFFERENCE_LABEL : undefined, PEAK_LEVEL),
     mapExtent === 'none' ? undefined : synthesise(best, mapExtent, BEST_LABEL),
     mapExtent === 'none' || mapExtent === 'asu' ? undefined : synthesise(difference, mapExtent, DIFFERENCE_LABEL),
   ]).finally(() => runtime.free(best, difference, table));
   const files = {
-    'maps.mtz': bytes,
+    'maps.mtz': mapsMtz(data, rows),
     ...(sfCif && {
       'maps.cif': writeReflectionCif(data, Object.keys(COLUMNS).slice(0, rows.length / data.count), rows),
     }),

@@ -125,7 +125,7 @@ export const isHydrogen = (element: string): boolean => element === 'H' || eleme
 export const isWater = ({ name }: ResidueId): boolean => /^(HOH|WAT|H2O|DOD|D2O)$/.test(name);
 export const samePosition = (a: ResidueId, b: ResidueId): boolean =>
   a.number === b.number && a.chain === b.chain && a.insertion === b.insertion;
-export const positionOf = ({ xyz }: Pick<Atoms, 'xyz'>, i: number): Vec3 => [
+export const positionOf = ({ xyz }: { xyz: ArrayLike<number> }, i: number): Vec3 => [
   xyz[3 * i],
   xyz[3 * i + 1],
   xyz[3 * i + 2],

@@ -12,6 +12,8 @@ export interface DataOptions {
   dMax?: number;
   /** In place of the data file's own. */
   spaceGroup?: string;
+  /** What the crystal scattered. By default it follows from the files. */
+  radiation?: 'x-ray' | 'neutron' | 'electron';
 }
 
 export const DATA_FLAGS: Flags<DataOptions> = {
@@ -21,6 +23,11 @@ export const DATA_FLAGS: Flags<DataOptions> = {
   dMin: { value: 'd', help: 'the high-resolution limit, in Å', range: [0.1, 1000] },
   dMax: { value: 'd', help: 'the low-resolution limit, in Å', range: [0.1, 1e6] },
   spaceGroup: { value: 'symbol', help: "the space group, in place of the data file's", text: true },
+  radiation: {
+    value: 'kind',
+    help: 'what the crystal scattered (default: from the files)',
+    text: ['x-ray', 'neutron', 'electron'],
+  },
 };
 
 export interface MapOptions {
@@ -35,7 +42,17 @@ export const MAP_FLAGS: Flags<MapOptions> = {
   sfCif: { value: '', help: 'also write the data and map coefficients as maps.cif', switch: true },
 };
 
-export interface ValidationOptions extends MapOptions {
+export interface BColumnOptions {
+  /** What the model's B column holds. */
+  bColumn?: 'auto' | 'b' | 'plddt';
+}
+
+const B_COLUMN_FLAGS: Flags<BColumnOptions> = {
+  bColumn: { value: 'kind', help: "what the model's B column holds (default: auto)", text: ['auto', 'b', 'plddt'] },
+};
+
+/** How a model and its data are brought together. */
+export interface FittingOptions extends BColumnOptions {
   /**
    * `auto` moves the model as one rigid body if that lowers R-work, and `chains` then moves each chain on its own.
    * `off` leaves it where it is.
@@ -45,7 +62,7 @@ export interface ValidationOptions extends MapOptions {
   indexing?: 'auto' | 'given';
 }
 
-export const VALIDATION_FLAGS: Flags<ValidationOptions> = {
+export const FITTING_FLAGS: Flags<FittingOptions> = {
   rigidBody: {
     value: 'mode',
     help: 'move the model, or each chain, if that fits better (default: auto)',
@@ -56,10 +73,14 @@ export const VALIDATION_FLAGS: Flags<ValidationOptions> = {
     help: "try other indexings and the model's space group (default: auto)",
     text: ['auto', 'given'],
   },
-  ...MAP_FLAGS,
+  ...B_COLUMN_FLAGS,
 };
 
-export interface SearchOptions extends MapOptions {
+export interface ValidationOptions extends FittingOptions, MapOptions {}
+
+export const VALIDATION_FLAGS: Flags<ValidationOptions> = { ...FITTING_FLAGS, ...MAP_FLAGS };
+
+export interface SearchOptions extends BColumnOptions, MapOptions {
   /** The expected rms error of the search models' coordinates, in Å. */
   rms?: number;
   /** The resolution at which solutions are judged, in Å. By default it follows from the size of the job. */
@@ -68,8 +89,6 @@ export interface SearchOptions extends MapOptions {
   groups?: 'open' | 'all' | 'given';
   /** The greatest share of a body's trace that may clash. */
   clashes?: number;
-  /** What the search models' B column holds. */
-  bColumn?: 'auto' | 'b' | 'plddt';
 }
 
 export const SEARCH_FLAGS: Flags<SearchOptions> = {
@@ -81,7 +100,7 @@ export const SEARCH_FLAGS: Flags<SearchOptions> = {
   searchResolution: { value: 'd', help: 'the finest resolution of the search, in Å', range: [0.5, 30] },
   groups: { value: 'which', help: 'the space groups to try (default: open)', text: ['open', 'all', 'given'] },
   clashes: { value: 'share', help: 'the share of Cα atoms that may clash (default: 0.1)', range: [0, 1] },
-  bColumn: { value: 'kind', help: "what the models' B column holds (default: auto)", text: ['auto', 'b', 'plddt'] },
+  ...B_COLUMN_FLAGS,
   ...MAP_FLAGS,
 };
 

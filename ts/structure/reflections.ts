@@ -1,13 +1,22 @@
 // Merged amplitudes, one for each reflection of the asymmetric unit.
+import { changeGroup, cosetLeaders, isSubgroup } from '../diffraction/crystal/point-group.js';
 import {
   ReflectionSymmetry,
   TRANSLATION_PARTS,
   indexOperators,
+  laueRotations,
   type SpaceGroup,
 } from '../diffraction/crystal/space-group.js';
-import { changeCell, reciprocalMetric, type UnitCell } from '../diffraction/crystal/unit-cell.js';
+import {
+  cellOfMetric,
+  changeCell,
+  metricOfCell,
+  reciprocalMetric,
+  symmetriseMetric,
+  type UnitCell,
+} from '../diffraction/crystal/unit-cell.js';
 import { InputError } from '../runtime/errors.js';
-import { IDENTITY, apply, type Mat3 } from '../runtime/vec3.js';
+import { IDENTITY, apply, multiply, type Mat3 } from '../runtime/vec3.js';
 import type { Radiation } from './form-factors.js';
 
 /** Rows in any order, under any of their symmetric indices. */
@@ -19,6 +28,19 @@ export interface Measurements {
   sigma: Float32Array;
   /** 1 for the free set. */
   free: Uint8Array;
+  /** The row of the data file that each came from, counted from 1. It is negative where that held the Friedel mate. */
+  fileRow?: Int32Array;
+}
+
+/** What the data file holds beside the amplitudes, by its own rows. */
+export interface DataFile {
+  columns: { label: string; type: string; values(): Float32Array }[];
+  /** 1 where the file itself marks a reflection as free. */
+  free: Uint8Array;
+  /** In ångströms; zero where unknown. */
+  wavelength: number;
+  /** Whether every reflection still has the indices and the group that the file gave it, and so its phase. */
+  asIndexed: boolean;
 }
 
 /** Sorted by h, k and l in CCP4's asymmetric unit. Every row has an amplitude. */
@@ -41,28 +63,40 @@ export interface ReflectionData extends Measurements {
   columns: string[];
   /** The free set's column and its value there. */
   freeSet?: { column: string; flag: number | string };
+  file?: DataFile;
   /** Absent where nothing says which it is. It is then taken to be X-rays. */
   radiation?: Radiation;
   /** What the reader chose, changed or left out, for the user. */
   notes: string[];
 }
 
-type Source = Pick<ReflectionData, 'name' | 'cell' | 'spaceGroup' | 'columns' | 'freeSet' | 'radiation' | 'notes'>;
+type Source = Pick<
+  ReflectionData,
+  'name' | 'cell' | 'spaceGroup' | 'columns' | 'freeSet' | 'file' | 'radiation' | 'notes'
+>;
 
 /** An index, with a row's number, fits in a float64. */
 const MOST_INDEX = 1023;
 const MOST_ROWS = 1 << 20;
 
-export function pickRows({ hkl, fObs, sigma, free }: Measurements, rows: ArrayLike<number>): Measurements {
+export function pickRows({ hkl, fObs, sigma, free, fileRow }: Measurements, rows: ArrayLike<number>): Measurements {
   const { length } = rows;
   let same = length === fObs.length;
   for (let i = 0; same && i < length; i++) same = rows[i] === i;
-  if (same) return { hkl: hkl.slice(), fObs: fObs.slice(), sigma: sigma.slice(), free: free.slice() };
+  if (same)
+    return {
+      hkl: hkl.slice(),
+      fObs: fObs.slice(),
+      sigma: sigma.slice(),
+      free: free.slice(),
+      fileRow: fileRow?.slice(),
+    };
   const picked = {
     hkl: new Int32Array(3 * length),
     fObs: new Float32Array(length),
     sigma: new Float32Array(length),
     free: new Uint8Array(length),
+    fileRow: fileRow && new Int32Array(length),
   };
   for (let i = 0; i < length; i++) {
     const r = rows[i];
@@ -70,6 +104,7 @@ export function pickRows({ hkl, fObs, sigma, free }: Measurements, rows: ArrayLi
     picked.fObs[i] = fObs[r];
     picked.sigma[i] = sigma[r];
     picked.free[i] = free[r];
+    if (fileRow) picked.fileRow![i] = fileRow[r];
   }
   return picked;
 }
@@ -90,7 +125,7 @@ export function inverseDSquared(cell: UnitCell, hkl: Int32Array): Float64Array {
 function sortIntoAsu(
   name: string,
   symmetry: ReflectionSymmetry,
-  hkl: Int32Array,
+  { hkl, fileRow }: Measurements,
 ): { order: Int32Array; keys: Float64Array } {
   const keys = new Float64Array(hkl.length / 3);
   const order = new Int32Array(keys.length);
@@ -98,7 +133,11 @@ function sortIntoAsu(
   let sorted = true;
   for (let r = 0; r < keys.length; r++) {
     for (let axis = 0; axis < 3; axis++) index[axis] = hkl[3 * r + axis];
-    if (!symmetry.isInAsu(index)) hkl.set(symmetry.toAsu(index).hkl, 3 * r);
+    if (!symmetry.isInAsu(index)) {
+      const equivalent = symmetry.toAsu(index);
+      hkl.set(equivalent.hkl, 3 * r);
+      if (fileRow && equivalent.isym % 2 === 0) fileRow[r] *= -1;
+    }
     for (let axis = 0; axis < 3; axis++) {
       if (Math.abs(hkl[3 * r + axis]) > MOST_INDEX)
         throw new InputError(`${name}: the index ${index.join(' ')} is beyond ±${MOST_INDEX}`);
@@ -191,7 +230,7 @@ export function classify(group: SpaceGroup, hkl: Int32Array): Classes {
 
 /** One row for each distinct reflection, in order. `rows` is changed. */
 export function uniqueRows(name: string, group: SpaceGroup, rows: Measurements): Measurements {
-  const { order, keys } = sortIntoAsu(name, new ReflectionSymmetry(group), rows.hkl);
+  const { order, keys } = sortIntoAsu(name, new ReflectionSymmetry(group), rows);
   return pickRows(rows, averageDuplicates(rows, order, keys));
 }
 
@@ -201,7 +240,7 @@ export function reflectionData(
   unique: Measurements,
   limits: { dMin?: number; dMax?: number } = {},
 ): ReflectionData {
-  const { name, cell, spaceGroup, columns, freeSet, radiation, notes } = source;
+  const { name, cell, spaceGroup, columns, freeSet, file, radiation, notes } = source;
   const { dMin = 0, dMax = Infinity } = limits;
   const [all, classes] = [inverseDSquared(cell, unique.hkl), classify(spaceGroup, unique.hkl)];
   const [kept, absent] = [new Int32Array(all.length), [] as number[]];
@@ -228,7 +267,7 @@ export function reflectionData(
       `${name}: no measured reflections${dMin || dMax < Infinity ? ' within the resolution limits' : ''}`,
     );
   return {
-    ...{ name, cell, spaceGroup, columns, freeSet, radiation, notes, count },
+    ...{ name, cell, spaceGroup, columns, freeSet, file, radiation, notes, count },
     ...(count === all.length ? unique : pickRows(unique, kept.subarray(0, count))),
     s2: s2.subarray(0, count),
     epsilon: epsilon.slice(0, count),
@@ -239,26 +278,46 @@ export function reflectionData(
   };
 }
 
-/** The same measurements in another space group, with the indices h′ = change·h. */
-export function inSetting(data: ReflectionData, spaceGroup: SpaceGroup, change: Mat3 = IDENTITY): ReflectionData {
+/** With the reflections that the group says are absent, and each under every one of `rotations`. */
+function expandedRows(data: ReflectionData, rotations: readonly Mat3[]): Measurements {
   const count = data.count + data.absent.fObs.length;
   const rows = pickRows(data, new Int32Array(count));
-  for (const key of ['hkl', 'fObs', 'sigma', 'free'] as const) {
-    rows[key].set(data[key]);
-    rows[key].set(data.absent[key], data[key].length);
+  for (const key of ['hkl', 'fObs', 'sigma', 'free', 'fileRow'] as const) {
+    rows[key]?.set(data[key]!);
+    rows[key]?.set(data.absent[key]!, data[key]!.length);
   }
-  const { hkl, fObs } = rows;
-  for (let at = 0; change !== IDENTITY && at < hkl.length; at += 3) {
-    const index = apply(change, [hkl[at], hkl[at + 1], hkl[at + 2]]);
-    if (index.some((value) => Math.abs(value - Math.round(value)) > 0.01)) fObs[at / 3] = NaN;
-    else hkl.set(index.map(Math.round), at);
-  }
-  const cell = change === IDENTITY ? data.cell : changeCell(change, data.cell);
-  const measured = pickRows(
+  const expanded = pickRows(
     rows,
-    [...fObs.keys()].filter((r) => fObs[r] >= 0),
+    new Int32Array(count * rotations.length).map((_, i) => i % count),
   );
-  return reflectionData({ ...data, cell, spaceGroup }, uniqueRows(data.name, spaceGroup, measured));
+  const { hkl, fObs } = expanded;
+  for (let r = 0; r < fObs.length; r++) {
+    const rotation = rotations[Math.floor(r / count)];
+    if (rotation === IDENTITY) continue;
+    const index = apply(rotation, [hkl[3 * r], hkl[3 * r + 1], hkl[3 * r + 2]]);
+    // A reflection that the old centring forbade may have no whole indices on the new axes.
+    if (index.some((value) => Math.abs(value - Math.round(value)) > 0.01)) fObs[r] = NaN;
+    else hkl.set(index.map(Math.round), 3 * r);
+  }
+  return pickRows(
+    expanded,
+    rowsWhere(fObs.length, (r) => fObs[r] >= 0),
+  );
+}
+
+/**
+ * The same measurements in another space group, with the indices h′ = change·h. In a group of higher symmetry
+ * equivalents are averaged, and in one of lower symmetry they are repeated.
+ */
+export function inSetting(data: ReflectionData, spaceGroup: SpaceGroup, change: Mat3 = IDENTITY): ReflectionData {
+  const before = changeGroup(change, laueRotations(data.spaceGroup));
+  const after = laueRotations(spaceGroup);
+  const further = isSubgroup(before, after) ? [] : cosetLeaders(after, before).slice(1);
+  const rows = expandedRows(data, [change, ...further.map((rotation) => multiply(rotation, change))]);
+  const changed = change === IDENTITY ? data.cell : changeCell(change, data.cell);
+  const cell = isSubgroup(after, before) ? changed : cellOfMetric(symmetriseMetric(metricOfCell(changed), after));
+  const file = data.file && { ...data.file, asIndexed: false };
+  return reflectionData({ ...data, cell, spaceGroup, file }, uniqueRows(data.name, spaceGroup, rows));
 }
 
 /** The working set to a resolution in ångströms, which may be empty. */

@@ -3,12 +3,15 @@ import type { UnitCell } from '../diffraction/crystal/unit-cell.js';
 import type { Facts, Section } from '../report/report.js';
 import type { Agreement, RFactors } from './agreement.js';
 import { fixed } from './formats/fixed.js';
+import type { Radiation } from './form-factors.js';
 import type { ReflectionData } from './reflections.js';
+import type { Twinning } from './twinning.js';
 
 /** What was read from the data file, for result.json. */
 export interface DataSummary extends Pick<ReflectionData, 'dMin' | 'dMax' | 'columns'> {
   cell: UnitCell;
   spaceGroup: string;
+  radiation: Radiation;
   reflections: number;
   freeSet: { column: string; flag: number | string } | null;
 }
@@ -21,11 +24,13 @@ export const summariseData = ({
   count,
   columns,
   freeSet,
+  radiation = 'x-ray',
 }: ReflectionData): DataSummary => ({
   cell,
   spaceGroup: spaceGroup.name,
   dMin,
   dMax,
+  radiation,
   reflections: count,
   columns,
   freeSet: freeSet ?? null,
@@ -38,7 +43,16 @@ const freeText = ({ freeSet }: DataSummary): string => (freeSet ? `${freeSet.col
 const rangeText = ({ dMax, dMin }: { dMax: number; dMin: number }): string => `${dMax.toFixed(2)} – ${dMin.toFixed(2)}`;
 
 export const dataLine = (data: DataSummary): string =>
-  `${data.spaceGroup}, ${data.reflections} reflections to ${data.dMin.toFixed(2)} Å from ${data.columns.join(',')}; free set: ${freeText(data)}`;
+  `${data.spaceGroup}, ${data.reflections} ${data.radiation === 'x-ray' ? '' : `${data.radiation} `}reflections to ${data.dMin.toFixed(2)} Å from ${data.columns.join(',')}; free set: ${freeText(data)}`;
+
+/** One line for a twin, and none for a single crystal. */
+export function twinningLines(twinning: Twinning | null | undefined): string[] {
+  if (!twinning) return [];
+  const laws = [twinning, ...twinning.further].map(
+    ({ law, fraction }) => `law ${law}, fraction ${fraction.toFixed(2)}`,
+  );
+  return [`Twinned: ${laws.join('; ')}. With the twin added, ${rLine(twinning)}`];
+}
 
 export const dataFacts = (data: DataSummary): Facts => ({
   kind: 'facts',
@@ -47,6 +61,7 @@ export const dataFacts = (data: DataSummary): Facts => ({
     ['Space group', data.spaceGroup],
     ['Cell', data.cell.map((value) => value.toFixed(2)).join(' ')],
     ['Resolution (Å)', rangeText(data)],
+    ['Radiation', data.radiation],
     ['Reflections', `${data.reflections}`],
     ['Columns', data.columns.join(', ')],
     ['Free set', freeText(data)],

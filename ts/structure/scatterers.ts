@@ -1,6 +1,7 @@
 // Atoms as the engines take them, and how finely they are sampled.
-import { square } from '../runtime/linalg.js';
-import { log } from '../runtime/math.js';
+import { clamp } from '../runtime/linalg.js';
+import { acos, cos, log } from '../runtime/math.js';
+import { determinant } from '../runtime/vec3.js';
 import { atomicNumber } from './elements.js';
 import { DEUTERIUM, shortFormFactors, type Radiation } from './form-factors.js';
 import { isAnisotropic, isHydrogen, type Atoms } from './model.js';
@@ -52,19 +53,26 @@ export function scatterersOf(atoms: Atoms, dMin: number, radiation?: Radiation, 
   return { xyz: atoms.xyz, occupancy: atoms.occupancy, ...splitDisplacements(atoms), element, formFactors };
 }
 
+/** The least eigenvalue of a tensor without a trace, given as its elements 11, 22, 33, 12, 13 and 23. */
+function leastEigenvalue([xx, yy, zz, xy, xz, yz]: Float32Array): number {
+  const size = Math.sqrt((xx * xx + yy * yy + zz * zz + 2 * (xy * xy + xz * xz + yz * yz)) / 6);
+  if (!(size > 0)) return 0;
+  const skew = determinant([xx, xy, xz, xy, yy, yz, xz, yz, zz]) / (2 * size * size * size);
+  return 2 * size * cos((acos(clamp(skew, -1, 1)) + 2 * Math.PI) / 3);
+}
+
+/** For each atom, how far its B along its sharpest direction is below its equivalent isotropic B. */
+export function sharpenings({ b, u }: Pick<Scatterers, 'b' | 'u'>): Float64Array {
+  return b.map((_, i) => (u.length ? -B_PER_U * leastEigenvalue(u.subarray(6 * i, 6 * i + 6)) : 0));
+}
+
 /** No atom is sharper than this B, along any direction. */
 export function leastB(atoms: Atoms): number {
+  const split = splitDisplacements(atoms);
+  const sharpening = sharpenings(split);
   let least = Infinity;
-  for (let i = 0; i < atoms.count; i++) {
-    let b = atoms.b[i];
-    if (isAnisotropic(atoms, i)) {
-      const [xx, yy, zz, xy, xz, yz] = atoms.u!.subarray(6 * i, 6 * i + 6);
-      const mean = (xx + yy + zz) / 3;
-      const rest = square(xx - mean) + square(yy - mean) + square(zz - mean) + 2 * (xy * xy + xz * xz + yz * yz);
-      b = B_PER_U * (mean - Math.sqrt((2 / 3) * rest));
-    }
-    if (atoms.occupancy[i] !== 0) least = Math.min(least, b);
-  }
+  for (let i = 0; i < atoms.count; i++)
+    if (atoms.occupancy[i] !== 0) least = Math.min(least, split.b[i] - sharpening[i]);
   return Number.isFinite(least) ? Math.max(least, -50) : 0;
 }
 

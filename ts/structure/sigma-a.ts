@@ -16,7 +16,8 @@ export interface ErrorModel {
   fromFreeSet: boolean;
 }
 
-const FEWEST_FREE = 200;
+/** With fewer free reflections, R-free and σA are too noisy to decide anything. */
+export const FEWEST_FREE = 200;
 const MOST_FITTED = 5000;
 
 /** I1(x)/I0(x), to 2e-5. The series are from Abramowitz and Stegun, 9.8.1 and 9.8.3. */

@@ -102,8 +102,8 @@ describe.each([
   });
 
   /** The likelihood with riding hydrogens, as a macro-cycle sets it up, and next to nothing of the restraints. */
-  async function likelihoodOf(data, { sampling = 'minimising', spoilFree = false } = {}) {
-    const [{ runtime }, topology] = [backend, await topologyOf(start)];
+  async function likelihoodOf(data, { sampling = 'minimising', spoilFree = false, model = start } = {}) {
+    const [{ runtime }, topology] = [backend, await topologyOf(model)];
     const [restraints, x] = [await Restraints.upload(runtime, topology), parametersOf(start.atoms)];
     const [term, space] = [
       await DataTerm.open(await Crystal.open(runtime, data), topology, true),
@@ -126,10 +126,15 @@ describe.each([
 
   // A step can carry grid points across the ends of an atom's taper, which the coarser sampling makes higher.
   test.each([
-    ['final', 0.003],
-    ['minimising', 0.02],
-  ])('the gradient in position and B equals finite differences (%s)', async (sampling, tolerance) => {
-    const { x, evaluate, gradient } = await likelihoodOf(await dataOf(backend.runtime, truth, 2.5), { sampling });
+    ['final', 'isotropic', 0.003],
+    ['minimising', 'isotropic', 0.02],
+    ['final', 'anisotropic', 0.003],
+  ])('the gradient in position and B equals finite differences (%s, %s)', async (sampling, kind, tolerance) => {
+    const tensor = [0.4, 0.25, 0.15, 0.08, -0.05, 0.03];
+    const u = Float64Array.from({ length: 6 * start.atoms.count }, (_, at) => tensor[at % 6]);
+    const model = kind === 'isotropic' ? start : { ...start, atoms: { ...start.atoms, u } };
+    const data = await dataOf(backend.runtime, truth, 2.5);
+    const { x, evaluate, gradient } = await likelihoodOf(data, { sampling, model });
     for (const [isB, step] of [
       [false, 0.004],
       [true, 0.02],

@@ -5,8 +5,8 @@ import { Random } from '#dist/runtime/random.js';
 import { Crystal } from '#dist/structure/crystal.js';
 import { reflectionData } from '#dist/structure/reflections.js';
 
-/** The model's amplitudes with bulk solvent and 3% of noise. One in ten is free. */
-export async function dataOf(runtime, model, dMin) {
+/** The model's amplitudes with bulk solvent and 3% of noise. One in eight is free. */
+export async function dataOf(runtime, model, dMin, radiation) {
   const [{ cell }, random] = [model, new Random(7)];
   const spaceGroup = await findSpaceGroup(model.spaceGroup, cell);
   const [symmetry, [H, K, L], indices] = [
@@ -17,14 +17,14 @@ export async function dataOf(runtime, model, dMin) {
   for (let h = -H; h <= H; h++)
     for (let k = -K; k <= K; k++) for (let l = -L; l <= L; l++) if (symmetry.isInAsu([h, k, l])) indices.push(h, k, l);
   const length = indices.length / 3;
-  const free = Uint8Array.from({ length }, () => random.uniform() < 0.1);
+  const free = Uint8Array.from({ length }, () => random.uniform() < 0.125);
   const source = { name: 'data.mtz', cell, spaceGroup, columns: [], notes: [], freeSet: { column: 'FREE', flag: 0 } };
   const data = reflectionData(
     source,
     { hkl: Int32Array.from(indices), fObs: new Float32Array(length), sigma: new Float32Array(length), free },
     { dMin },
   );
-  const crystal = await Crystal.open(runtime, data);
+  const crystal = await Crystal.open(runtime, { ...data, radiation });
   const { fCalc, fMask } = await runtime.take(await crystal.factorsOf(model.atoms));
   crystal.close();
   data.s2.forEach((s2, r) => {
@@ -47,4 +47,17 @@ export function mtzOf({ cell, spaceGroup, hkl, fObs, sigma, free }, withFlags = 
     { title: '', cell, spaceGroup, columns, datasets, batches: [], history: [] },
     Float32Array.from(rows),
   );
+}
+
+/** The data of a twin in a group whose asymmetric unit `law` maps onto itself but for the sign of l, as in P 4. */
+export function twinned(data, law, fraction) {
+  const { hkl, fObs } = data;
+  const rows = new Map(Array.from(fObs, (_, r) => [hkl.subarray(3 * r, 3 * r + 3).join(), r]));
+  const mateOf = (r) => {
+    const [h, k, l] = [0, 3, 6].map(
+      (at) => law[at] * hkl[3 * r] + law[at + 1] * hkl[3 * r + 1] + law[at + 2] * hkl[3 * r + 2],
+    );
+    return rows.get([h, k, Math.abs(l)].join()) ?? r;
+  };
+  return { ...data, fObs: fObs.map((f, r) => Math.sqrt((1 - fraction) * f * f + fraction * fObs[mateOf(r)] ** 2)) };
 }

@@ -1,4 +1,4 @@
-// Which columns hold the measurements, and which flag marks the free set.
+// Which columns hold the measurements.
 import { InputError } from '../../runtime/errors.js';
 import type { Column, ReflectionTable } from './reflection-table.js';
 
@@ -29,7 +29,7 @@ function sigmaOf(columns: Column[], value: Column): Column | undefined {
 }
 
 /** By its name, or as an amplitude that has a phase in place of a σ. */
-function isCalculated(columns: Column[], value: Column): boolean {
+export function isCalculated(columns: Column[], value: Column): boolean {
   if (CALCULATED.test(value.label)) return true;
   const phased = columns[columns.indexOf(value) + 1]?.type === 'P';
   return phased && !sigmaOf(columns, value) && !/^F[-_]?(P|O|OBS|NAT)$/i.test(value.label);
@@ -74,6 +74,13 @@ export function columnNamed({ name, columns }: ReflectionTable, label: string): 
   );
 }
 
+/** maps.mtz has the data file's amplitudes both as FP and under their own label. */
+function isCopy(column: Column, of: Column): boolean {
+  if (column === of) return true;
+  const values = of.values();
+  return column.values().every((value, r) => Object.is(value, values[r]));
+}
+
 /** `labels` are the user's choice, which may include the column of free flags. */
 export function chooseObserved(table: ReflectionTable, labels?: string[]): { observed: Observed; note?: string } {
   const { name, columns } = table;
@@ -86,9 +93,8 @@ export function chooseObserved(table: ReflectionTable, labels?: string[]): { obs
         `${name} has no measured amplitudes or intensities (its columns: ${list.join(', ')}). Calculated ones are never used.`,
       );
     }
-    const rivals = candidates.filter(
-      (other) => other !== observed && other.parts[0].value.type === observed.parts[0].value.type,
-    );
+    const [{ value: chosen }] = observed.parts;
+    const rivals = candidates.filter(({ parts: [{ value }] }) => value.type === chosen.type && !isCopy(value, chosen));
     const others = rivals.map(({ parts }) => distinctLabel(columns, parts[0].value)).join(', ');
     return {
       observed,
@@ -113,25 +119,4 @@ export function chooseObserved(table: ReflectionTable, labels?: string[]): { obs
     .slice(0, observed.parts.length)
     .forEach((sigma, i) => (observed.parts[i].sigma = sigma));
   return { observed };
-}
-
-export const findFreeColumn = ({ columns }: ReflectionTable): Column | undefined =>
-  columns.find(({ label, type }) => 'IR'.includes(type) && /free|^status$|^(test|flag)/i.test(label));
-
-/** CCP4 numbers many sets and keeps 0 free. Programs that write two values differ, so there the rarer is free. */
-export function freeFlagOf(flags: Float32Array): number | undefined {
-  const counts = new Map<number, number>();
-  // Flags are nearly always small whole numbers, which a table counts faster.
-  const small = new Int32Array(256);
-  for (let r = 0; r < flags.length; r++) {
-    const flag = flags[r];
-    if ((flag & 255) === flag) small[flag]++;
-    else if (!Number.isNaN(flag)) counts.set(flag, (counts.get(flag) ?? 0) + 1);
-  }
-  small.forEach((count, flag) => count && counts.set(flag, count));
-  // Beside two other values, a negative one means no flag.
-  const proper = [...counts].filter(([flag]) => flag >= 0);
-  const sets = proper.length >= 2 ? proper : [...counts];
-  if (sets.length < 2) return undefined;
-  return sets.sort((a, b) => (sets.length === 2 ? a[1] - b[1] : 0) || a[0] - b[0])[0][0];
 }

@@ -7,9 +7,10 @@ import { InputError } from '../../runtime/errors.js';
 import { IDENTITY, apply, multiply, norm, transpose } from '../../runtime/vec3.js';
 import { elementSymbol, guessElement, isMetal } from '../elements.js';
 import { radiationsNamedIn } from '../form-factors.js';
+import { checkCell } from '../grid.js';
 import { assemble, findAtoms, joinModels, residueLabel, transformModel } from '../model.js';
 import type { AtomAddress, AtomRecord, CisPeptide, Link, Model, ResidueId, TlsGroup, Transform } from '../model.js';
-import { checkedPdb } from './pdb-check.js';
+import { checkedPdb, withPlainSelections } from './pdb-check.js';
 
 /** What wasm/gemmi/model_reader.hpp says of a file. The atoms are those of its first model. */
 interface Parsed {
@@ -144,7 +145,7 @@ export function readModel(bytes: Uint8Array, name: string): Model {
   const given = decodeText(bytes).replaceAll('\0', ' ');
   const format = isCif(given) ? 'mmcif' : 'pdb';
   const text = format === 'pdb' ? checkedPdb(given, name) : given;
-  const { parsed, numbers } = parse(text, format, name);
+  const { parsed, numbers } = parse(format === 'pdb' ? withPlainSelections(text) : text, format, name);
   const records = recordsOf(parsed, numbers, name);
   if (!records.length) {
     const hint = parsed.hasReflections
@@ -154,6 +155,7 @@ export function readModel(bytes: Uint8Array, name: string): Model {
   }
   // A cube of 1 Å is the PDB's way to say that there is no crystal.
   const cell = isUnitCell(parsed.cell) && parsed.cell[0] !== 1 ? parsed.cell : undefined;
+  if (cell) checkCell(name, cell);
   const spaceGroup = (cell && parsed.spaceGroup) || undefined;
   const model: Model = {
     name,

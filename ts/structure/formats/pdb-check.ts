@@ -89,3 +89,16 @@ export function checkedPdb(text: string, name: string): string {
   });
   return `${lines.join('\n')}\n`;
 }
+
+/**
+ * With the selections of TLS groups as gemmi reads them whole. It ends a continued line at its first colon, and takes
+ * the selections of anomalous scatterers for those of the last group.
+ */
+export const withPlainSelections = (text: string): string =>
+  text
+    .replace(/^(REMARK {3}3 +ANOMALOUS SCATTERER GROUP *:.*\n).*SELECTION:.*/gm, '$1')
+    .replace(
+      /^(REMARK {3}3 {4}SELECTION:.*\n)((?:REMARK {3}3 {8,}\S.*\n)+)/gm,
+      (_, first: string, rest: string) =>
+        first + rest.replace(/^(REMARK {3}3 +):/gm, '$1 ').replaceAll(':', ' through '),
+    );

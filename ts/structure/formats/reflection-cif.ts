@@ -1,7 +1,7 @@
 // Writes amplitudes and map coefficients as a structure-factor mmCIF, as the Protein Data Bank takes them.
 import { cifReal, reflectionBlock } from '../../diffraction/crystal/cif.js';
 import { encodeLines, mapped } from '../../diffraction/merging/formats/text.js';
-import { cifLoopHeader } from '../../io/cif.js';
+import { cifLoopHeader, cifPairs } from '../../io/cif.js';
 import type { ReflectionData } from '../reflections.js';
 
 /** The items of `_refln`, by the labels of maps.mtz. */
@@ -14,14 +14,15 @@ const TAGS: Record<string, string> = {
 
 /** `rows` has a value under each of `labels` for each reflection. */
 export function writeReflectionCif(
-  { cell, spaceGroup, free }: ReflectionData,
+  { cell, spaceGroup, free, file, radiation }: ReflectionData,
   labels: string[],
   rows: Float32Array,
 ): Uint8Array {
   const columns = Object.keys(TAGS).map((label) => labels.indexOf(label));
   const tags = ['crystal_id', 'wavelength_id', 'scale_group_code', 'status', ...Object.values(TAGS)];
+  const scattering = cifPairs('diffrn_radiation', { diffrn_id: 1, pdbx_scattering_type: radiation ?? 'x-ray' });
   return encodeLines(
-    [reflectionBlock('model', cell, spaceGroup) + cifLoopHeader('refln', tags)],
+    [reflectionBlock('model', cell, spaceGroup, file?.wavelength) + scattering + cifLoopHeader('refln', tags)],
     mapped(
       free,
       (flag, r) =>

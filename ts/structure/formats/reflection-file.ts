@@ -1,13 +1,19 @@
 // Reads the measurements of an MTZ or structure-factor mmCIF file.
 import { findSpaceGroup, suitsCell } from '../../diffraction/crystal/space-group.js';
 import { InputError } from '../../runtime/errors.js';
+import { checkCell } from '../grid.js';
 import { frenchWilson } from '../french-wilson.js';
 import type { Model } from '../model.js';
 import type { DataOptions } from '../options.js';
 import { classify, inverseDSquared, pickRows, reflectionData, rowsWhere, uniqueRows } from '../reflections.js';
 import type { Measurements, ReflectionData } from '../reflections.js';
-import { chooseObserved, columnNamed, findFreeColumn, freeFlagOf, observedLabels, type Observed } from './columns.js';
-import { STATUS, readReflectionTable, type ReflectionTable } from './reflection-table.js';
+import { chooseObserved, observedLabels, type Observed } from './columns.js';
+import { columnsToCarry } from './data-columns.js';
+import { completeFreeSet, readFreeSet } from './free-column.js';
+import { readReflectionTable } from './reflection-table.js';
+
+/** In ångströms. Electrons are used at 0.02 to 0.04, and X-rays and neutrons never below 0.1. */
+const LONGEST_ELECTRON_WAVELENGTH = 0.08;
 
 /** Of Friedel mates, the mean of those present. NaN where none is. */
 function meanOf({ parts, intensities }: Observed): Pick<Measurements, 'fObs' | 'sigma'> {
@@ -46,43 +52,6 @@ function indicesOf(name: string, h: Float32Array, k: Float32Array, l: Float32Arr
   return hkl;
 }
 
-function freeSetOf(
-  table: ReflectionTable,
-  options: DataOptions,
-  measured: Float32Array,
-  notes: string[],
-): Pick<ReflectionData, 'free' | 'freeSet'> {
-  const free = new Uint8Array(measured.length);
-  if (options.freeColumn === 'none') return { free };
-  const listed = options.columns
-    ?.split(',')
-    .map((label) => columnNamed(table, label))
-    .find(({ type }) => 'IR'.includes(type));
-  const column = options.freeColumn ? columnNamed(table, options.freeColumn) : (listed ?? findFreeColumn(table));
-  if (!column && options.freeFlag !== undefined)
-    throw new InputError(
-      `${table.name} has no column of free flags that --free-flag could apply to. Name one with --free-column.`,
-    );
-  if (!column) return { free };
-  const flags = column.values();
-  for (let r = 0; r < flags.length; r++) if (Number.isNaN(measured[r])) flags[r] = NaN;
-  const isStatus = column.label === STATUS.label;
-  const flag = options.freeFlag ?? (isStatus ? STATUS.free : freeFlagOf(flags));
-  let [count, total] = [0, 0];
-  for (let r = 0; r < flags.length; r++) {
-    count += free[r] = Number(flags[r] === flag);
-    total += Number(!Number.isNaN(measured[r]));
-  }
-  if (flag !== undefined && count > 0 && count <= 0.55 * total)
-    return { free, freeSet: { column: column.label, flag: isStatus ? 'f' : flag } };
-  if (options.freeFlag !== undefined)
-    throw new InputError(
-      `${table.name}: ${count} of ${total} reflections have ${column.label} = ${flag}, which is no free set`,
-    );
-  notes.push(`${table.name}: ${column.label} marks no free set, so there is no R-free`);
-  return { free: free.fill(0) };
-}
-
 /** From a file's inflated bytes. `model` supplies the cell or the group if the file lacks one. */
 export async function readReflections(
   bytes: Uint8Array,
@@ -99,6 +68,7 @@ export async function readReflections(
   const symbol = options.spaceGroup ?? (table.spaceGroup ? undefined : model?.spaceGroup);
   let spaceGroup = symbol ? await findSpaceGroup(symbol, cell) : table.spaceGroup;
   if (!cell) throw new InputError(`${name} gives no unit cell`);
+  checkCell(name, cell);
   if (!spaceGroup) throw new InputError(`${name} gives no space group. Give one with --space-group.`);
   if (!table.cell || (symbol && !options.spaceGroup))
     notes.push(`${name} lacks its cell or space group, so that of ${model!.name} is used`);
@@ -114,9 +84,16 @@ export async function readReflections(
   for (const r of rejected) fObs[r] = NaN;
   if (rejected.length)
     notes.push(`${name}: ${rejected.length} reflections are left out, as their status is neither o nor f`);
-  const { free, freeSet } = freeSetOf(table, options, fObs, notes);
+  const { free, flagged, freeSet } = readFreeSet(table, options, fObs, notes);
   const [h, k, l] = table.columns.slice(0, 3).map((column) => column.values());
-  const all = { hkl: indicesOf(name, h, k, l), fObs, sigma, free };
+  const hkl = indicesOf(name, h, k, l);
+  const all = {
+    hkl: hkl.slice(),
+    fObs,
+    sigma,
+    free: free.slice(),
+    fileRow: new Int32Array(fObs.length).map((_, r) => r + 1),
+  };
   const rows = fObs.includes(NaN)
     ? pickRows(
         all,
@@ -131,10 +108,18 @@ export async function readReflections(
     const { epsilon, centric } = classify(spaceGroup, unique.hkl);
     frenchWilson(unique.fObs, unique.sigma, inverseDSquared(cell, unique.hkl), epsilon, centric);
   }
-  const data = reflectionData(
-    { name, cell, spaceGroup, columns: observedLabels(observed), freeSet, notes },
-    unique,
-    options,
+  const used = observed.parts.flatMap(({ value, sigma }) => (sigma ? [value, sigma] : [value]));
+  const wavelength = used[0].dataset?.wavelength || table.wavelength;
+  const asIndexed = unique.fileRow!.every(
+    (row, r) =>
+      row > 0 &&
+      hkl[3 * row - 3] === unique.hkl[3 * r] &&
+      hkl[3 * row - 2] === unique.hkl[3 * r + 1] &&
+      hkl[3 * row - 1] === unique.hkl[3 * r + 2],
   );
-  return data.free.includes(1) ? data : { ...data, freeSet: undefined };
+  const file = { columns: columnsToCarry(table, used), free, wavelength, asIndexed };
+  const byWavelength = wavelength > 0 && wavelength < LONGEST_ELECTRON_WAVELENGTH ? 'electron' : undefined;
+  const radiation = options.radiation ?? table.radiation ?? byWavelength;
+  const source = { name, cell, spaceGroup, columns: observedLabels(observed), freeSet, file, radiation, notes };
+  return completeFreeSet(reflectionData(source, unique, options), flagged);
 }

@@ -6,13 +6,14 @@ import { isUnitCell, type UnitCell } from '../../diffraction/crystal/unit-cell.j
 import { memorySource } from '../../io/source.js';
 import { InputError } from '../../runtime/errors.js';
 import { cifNumber, decodeText, isCif, parseCif, type CifBlock } from '../../io/cif.js';
+import { radiationsNamedIn, type Radiation } from '../form-factors.js';
 
 export interface Column {
   label: string;
   /** CCP4's letter. */
   type: string;
   /** Of an MTZ file's column. Labels need be unique only within a data set, and each has its own crystal's cell. */
-  dataset?: { name: string; cell: UnitCell };
+  dataset?: { name: string; cell: UnitCell; wavelength: number };
   /** NaN is a missing value. */
   values(): Float32Array;
 }
@@ -25,6 +26,10 @@ export interface ReflectionTable {
   rows: number;
   /** The first three are the indices. */
   columns: Column[];
+  /** In ångströms; zero where unknown. */
+  wavelength: number;
+  /** If the file states it. */
+  radiation?: Radiation;
   /** The rows that the file itself says not to use. */
   rejected?: Uint8Array;
   notes: string[];
@@ -32,6 +37,9 @@ export interface ReflectionTable {
 
 /** `_refln.status` is read as a column of flags. */
 export const STATUS = { label: 'status', free: 0, work: 1 };
+
+/** MTZ has no record for the radiation, so isobit names it in a line of the history that starts so. */
+export const RADIATION_LINE = 'Radiation: ';
 
 // prettier-ignore
 const REFLN_TYPES = {
@@ -51,7 +59,7 @@ function strided(data: Float32Array, first: number, stride: number): Float32Arra
 
 async function mtzTable(bytes: Uint8Array, name: string): Promise<ReflectionTable> {
   const mtz = await openMtz(memorySource(name, bytes));
-  const { cell, spaceGroup, columns, datasets, batches, rows, bigEndian, missing } = mtz;
+  const { cell, spaceGroup, columns, datasets, batches, indices, history, title, rows, bigEndian, missing } = mtz;
   if (batches.length || columns.some(({ type }) => type === 'B'))
     throw new InputError(`${name}: these reflections are unmerged. Run \`isobit merge\` on them first.`);
   const inPlace = !bigEndian && missing === null && bytes.byteOffset % 4 === 0;
@@ -59,17 +67,20 @@ async function mtzTable(bytes: Uint8Array, name: string): Promise<ReflectionTabl
     ? new Float32Array(bytes.buffer, bytes.byteOffset + MTZ_PREAMBLE, rows * columns.length)
     : (await readMtz(bytes, name)).data;
   const valuesOf = (at: number): Float32Array => strided(data, at, columns.length);
+  const columnAt = (at: number): Column => {
+    const { label, type, dataset } = columns[at];
+    const { name = '', wavelength = 0 } = datasets.find(({ id }) => id === dataset) ?? {};
+    return { label, type, dataset: { name, wavelength, cell: cellOfColumn(mtz, at) }, values: () => valuesOf(at) };
+  };
+  const stated = history.find((line) => line.startsWith(RADIATION_LINE)) ?? /neutron/i.exec(title)?.[0] ?? '';
   return {
     name,
     cell,
     spaceGroup,
     rows,
-    columns: columns.map(({ label, type, dataset }, at) => ({
-      label,
-      type,
-      dataset: { name: datasets.find(({ id }) => id === dataset)?.name ?? '', cell: cellOfColumn(mtz, at) },
-      values: () => valuesOf(at),
-    })),
+    columns: [...indices, ...[...columns.keys()].filter((at) => !indices.includes(at))].map(columnAt),
+    wavelength: datasets.find(({ wavelength }) => wavelength > 0)?.wavelength ?? 0,
+    radiation: radiationsNamedIn(stated)[0],
     notes: [],
   };
 }
@@ -121,9 +132,17 @@ async function cifTable(text: string, name: string): Promise<ReflectionTable> {
   }
   // Later blocks often leave the cell and the group to the first.
   const cell = [block, ...blocks].map(cifCell).find(isUnitCell) as UnitCell | undefined;
+  const stated = [
+    block.value('diffrn_radiation', 'pdbx_scattering_type', 'probe'),
+    block.value('exptl', 'method'),
+    /neutron/i.exec(block.value('diffrn', 'details') ?? '')?.[0],
+  ];
+  const [radiation, ...further] = radiationsNamedIn(stated.join(' '));
   return {
     name,
     cell,
+    wavelength: cifNumber(block.value('diffrn_radiation_wavelength', 'wavelength')) || 0,
+    radiation: further.length ? undefined : radiation,
     spaceGroup: (await groupOf(block, cell, name)) ?? (await groupOf(blocks[0], cell, name)),
     rows: table.rows,
     columns,

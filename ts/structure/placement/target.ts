@@ -115,6 +115,12 @@ export function truncate({ data, dMin, rows }: Normalised, limit: number): Norma
   return { data, dMin: limit, rows: fewer };
 }
 
+/** The same in another group of their point group. */
+export const inGroup = (normalised: Normalised, spaceGroup: ReflectionData['spaceGroup']): Normalised => ({
+  ...normalised,
+  data: { cell: normalised.data.cell, spaceGroup },
+});
+
 /** The resolution that `count` working reflections reach. */
 export function resolutionOfCount({ s2, free, dMin }: ReflectionData, count: number): number {
   const BINS = 1024;

@@ -5,17 +5,22 @@ import { range, square, sum } from '../../runtime/linalg.js';
 import { exp } from '../../runtime/math.js';
 import { type RFactors, type Scaled, rFactors } from '../agreement.js';
 import type { Crystal } from '../crystal.js';
-import { atomicNumber } from '../elements.js';
 import { atomFactorsEngine, type SCATTERER_TYPES } from '../engines.js';
 import { formFactorAt, shortFormFactors } from '../form-factors.js';
 import { type Grid, gridFor } from '../grid.js';
-import type { Atoms } from '../model.js';
 import { type ReflectionData, pickRows, rowsWhere } from '../reflections.js';
 import { inverted } from '../restraints/restraint-list.js';
 import { type Workspace, bOfParameter, bPerParameter, uploadAll } from '../restraints/restraints.js';
 import type { Topology } from '../restraints/topology.js';
 import { type Scale, applyScale, fitScale } from '../scale.js';
-import { type Sampling, maskRadii, samplingFor, scatterersOf } from '../scatterers.js';
+import {
+  type Sampling,
+  formFactorRows,
+  maskRadii,
+  samplingFor,
+  sharpenings,
+  splitDisplacements,
+} from '../scatterers.js';
 import { type ErrorModel, amplitudesOf, fitSigmaA } from '../sigma-a.js';
 import { OBSERVATION_FLOATS, likelihoodEngine } from './engines.js';
 
@@ -80,6 +85,7 @@ export class DataTerm {
     private readonly topology: Topology,
     private readonly working: Int32Array,
     private readonly factors: Record<Purpose, Float32Array>,
+    private readonly sharpening: Float64Array,
     private readonly arrays: {
       occupancy: DeviceArray<'f64'>;
       element: DeviceArray<'u8'>;
@@ -102,28 +108,29 @@ export class DataTerm {
   static async open(crystal: Crystal, topology: Topology, hydrogensScatter: boolean): Promise<DataTerm> {
     const [{ data, runtime }, { model, hydrogens, arrays }] = [crystal, topology];
     const [working, count] = [workingRows(data), arrays.traits.length];
-    const [occupancy, element, radii] = [
-      new Float64Array(count),
-      new Uint8Array(count).fill(1),
-      new Float32Array(count),
-    ];
+    const occupancy = new Float64Array(count);
+    const radii = new Float32Array(count);
+    const element = formFactorRows([...model.atoms.element, ...hydrogens.element], data.radiation);
+    // Each atom's anisotropy is held, and its isotropic B is refined. Riding hydrogens have none.
+    const split = splitDisplacements(model.atoms);
+    const u = new Float32Array(split.u.length && 6 * count);
+    u.set(split.u);
     occupancy.set(model.atoms.occupancy);
     if (hydrogensScatter) occupancy.set(hydrogens.occupancy, model.atoms.count);
-    element.set(model.atoms.element.map(atomicNumber));
     radii.set(maskRadii(model.atoms));
     const factorsFor = (purpose: Purpose): Float32Array =>
-      shortFormFactors(element, data.dMin, ACCURACY[purpose].forms);
+      shortFormFactors(element, data.dMin, ACCURACY[purpose].forms, data.radiation);
     const factors = { minimising: factorsFor('minimising'), final: factorsFor('final') };
     const resident = await uploadAll(runtime, {
       occupancy,
       element,
       radii,
-      u: new Float32Array(),
+      u,
       hkl: pickRows(data, working).hkl,
       observations: new Float32Array(OBSERVATION_FLOATS * working.length),
       curvatures: new Float32Array(2 * model.atoms.count),
     });
-    return new DataTerm(crystal, topology, working, factors, resident);
+    return new DataTerm(crystal, topology, working, factors, sharpenings(split), resident);
   }
 
   /** For the preconditioner. */
@@ -134,9 +141,10 @@ export class DataTerm {
   /** Sets the blur for a macro-cycle that starts from these parameters. It allows the sharpest atom to sharpen. */
   sampleFor(parameters: Float64Array, purpose: Purpose): void {
     let least = Infinity;
-    for (let i = 3; i < parameters.length; i += 4) least = Math.min(least, parameters[i]);
+    for (let i = 0; i < this.sharpening.length; i++)
+      least = Math.min(least, 0.8 * bOfParameter(parameters[4 * i + 3]) - this.sharpening[i]);
     const { alias, tail } = ACCURACY[(this.purpose = purpose)];
-    this.sampling = samplingFor(this.crystal.data.dMin, RATE, 0.8 * bOfParameter(least), alias, tail);
+    this.sampling = samplingFor(this.crystal.data.dMin, RATE, Math.max(least, 0), alias, tail);
   }
 
   private scatterersIn({ positions, bFactors }: Workspace): Inputs<typeof SCATTERER_TYPES> {
@@ -151,8 +159,8 @@ export class DataTerm {
     this.fMask = (await crystal.maskFactors(space.positions, this.arrays.radii, maskSpacing(crystal.data))).fMask;
   }
 
-  /** Scales the atoms as last placed in a workspace, or other atoms, with the mask last drawn. */
-  async fit(atoms: Workspace | Atoms, start?: Scale): Promise<Fit> {
+  /** Scales the atoms as last placed in a workspace, with the mask last drawn. */
+  async fit(atoms: Workspace, start?: Scale): Promise<Fit> {
     const { runtime, data } = this.crystal;
     const arrays = await runtime.take(await this.scaled(atoms, start));
     const amplitudes = amplitudesOf(arrays.fModel);
@@ -160,7 +168,7 @@ export class DataTerm {
   }
 
   /** The same for its R factors alone, which leaves most arrays on the backend. */
-  async score(atoms: Workspace | Atoms, start: Scale): Promise<Score> {
+  async score(atoms: Workspace, start: Scale): Promise<Score> {
     const { runtime, data } = this.crystal;
     const { scale, ...arrays } = await this.scaled(atoms, start);
     const fModel = await runtime.read(arrays.fModel);
@@ -169,12 +177,12 @@ export class DataTerm {
   }
 
   private async scaled(
-    atoms: Workspace | Atoms,
+    atoms: Workspace,
     start?: Scale,
   ): Promise<Record<'fCalc' | 'fModel' | 'kOverall' | 'kMask', DeviceArray<'f32'>> & { scale: Scale }> {
     const { crystal, grid, sampling } = this;
     const { runtime, data, symmetry, hkl } = crystal;
-    const scatterers = 'positions' in atoms ? this.scatterersIn(atoms) : scatterersOf(atoms, data.dMin, data.radiation);
+    const scatterers = this.scatterersIn(atoms);
     const made = await runtime.call(
       atomFactorsEngine,
       { grid, symmetry, sampling, dMin: data.dMin },
@@ -257,21 +265,20 @@ export class DataTerm {
 
   /** The diagonal of the expected Hessian, as if atoms did not overlap: in position, and in B's parameter. */
   private curvaturesOf(parameters: Float64Array, information: Float64Array): Float32Array {
-    const { element, occupancy, count } = this.topology.model.atoms;
+    const { occupancy, count } = this.topology.model.atoms;
+    const element = formFactorRows(this.topology.model.atoms.element, this.crystal.data.radiation);
     const s2 = range(SHELLS).map((shell) => (shell + 0.5) / (SHELLS * square(this.crystal.data.dMin)));
     const step = (MOST_PARAMETER - LEAST_PARAMETER) / PARAMETER_STEPS;
     const bs = range(PARAMETER_STEPS + 2).map((k) => bOfParameter(LEAST_PARAMETER + k * step));
     const falls = bs.map((b) => s2.map((x) => exp((-b * x) / 2)));
-    const tableOf = (symbol: string): number[] => {
-      const weights = s2.map(
-        (x, shell) => information[shell] * square(formFactorAt(this.factors.final, atomicNumber(symbol), x)),
-      );
+    const tableOf = (row: number): number[] => {
+      const weights = s2.map((x, shell) => information[shell] * square(formFactorAt(this.factors.final, row, x)));
       return bs.flatMap((b, k) => [
         sum(s2.map((x, shell) => weights[shell] * falls[k][shell] * x)) * ((4 * Math.PI * Math.PI) / 3),
         sum(s2.map((x, shell) => weights[shell] * falls[k][shell] * x * x)) * square(bPerParameter(b) / 4),
       ]);
     };
-    const tables = new Map([...new Set(element)].map((symbol) => [symbol, tableOf(symbol)]));
+    const tables = new Map([...new Set(element)].map((row) => [row, tableOf(row)]));
     const curvatures = new Float32Array(2 * count);
     for (let i = 0; i < count; i++) {
       const table = tables.get(element[i])!;

@@ -13,9 +13,12 @@ import type { ReflectionData } from '../reflections.js';
 import { type ReplacementResult, type SearchOutcome, searchModels } from '../replacement/search.js';
 import { rLine, summariseData } from '../report.js';
 import { type Library, openLibrary } from '../restraints/library.js';
+import { placeModel } from '../validation/place-model.js';
+import { misfitText } from '../validation/report.js';
 import { type ModelOutcome, type ValidationResult, validateModel } from '../validation/validate-model.js';
 import type { ModelOptions, RefinementOptions } from './options.js';
-import { type Refinement, refineModel, restrain, withoutHydrogens } from './refine-model.js';
+import { restrain, withoutHydrogens } from './refine-model.js';
+import { type Refinement, refinePlaced } from './refine-placed.js';
 import { refinementSections, refinementSummary } from './report.js';
 
 export interface ModelResult extends Pick<Refinement, 'rWork' | 'rFree' | 'bondRmsd' | 'angleRmsd'> {
@@ -34,6 +37,7 @@ export interface StartingModel {
 type Options = MergingOptions & ModelOptions & RefinementOptions;
 type Output = Omit<AnalysisOutput<Processed['result'] & Partial<ModelResult>>, 'report'> &
   Pick<Processed, 'sections' | 'warnings'>;
+type Ending = Pick<Output, 'verdict' | 'failure'>;
 
 const MERGED = 'merged.mtz';
 
@@ -65,10 +69,18 @@ async function place(
     silent.warnings.forEach((warning) => context.warn(warning));
     return [validation];
   }
-  context.note('the model does not fit as it is, so it is searched for');
+  context.note(`the model does not fit as it is (${misfitText(validation.result).cause}), so it is searched for`);
   const groups = options.groups ?? (options.spaceGroup === undefined ? undefined : 'given');
   return [validation, await searchModels(context, [{ model, copies: options.copies }], data, { ...shared, groups })];
 }
+
+const sentence = (text: string): string => text[0].toUpperCase() + text.slice(1);
+
+/** The verdict on the merged data, and then that on the model. Either may fail the run. */
+const afterMerging = (merged: Ending, { verdict, failure }: Ending): Ending => ({
+  verdict: merged.verdict ? `${merged.verdict} ${verdict}` : verdict,
+  failure: merged.failure ?? failure,
+});
 
 const under = (heading: string, sections: readonly Section[]): Section[] =>
   sections.map((section) => ({ ...section, title: `${heading}: ${section.title.toLowerCase()}` }));
@@ -83,32 +95,33 @@ export async function mergeAndRefine(
   let merged = await integrated.merge({ formats });
   const notes = passOnNotes(outer, [model]);
   if (merged.failure) return merged;
-  if (!merged.files[MERGED])
-    return { ...merged, verdict: undefined, failure: 'the data are too few to merge, so the model was not refined' };
+  if (!merged.files[MERGED]) {
+    const failure = 'the data are too few to merge, so the model was not refined';
+    return { ...merged, failure, verdict: sentence(`${failure}.`) };
+  }
   const context = keepingWarnings(outer);
   let data = await readReflections(merged.files[MERGED], MERGED);
   const [validation, search] = await place(context, model, data, options);
   const placed = search ?? validation;
   const steps = { validation: validation.result, ...(search && { search: search.result }) };
   const placing = search
-    ? `${search.summary.trimEnd()}\n`
+    ? `${search.summary.trimEnd()}\n${search.model ? `${search.verdict}\n` : ''}`
     : `The model fits as it is${validation.result.rigidBody.applied ? ', after a rigid-body move' : ''}: ${rLine(validation.result)}\n`;
   const placingSections = under(search ? 'Search' : 'Starting model', placed.sections.slice(0, 1));
   if (!placed.model) {
     const failure = `the data were merged, but the model does not fit them, and the search has ${search?.failure}`;
-    const warnings = [failure[0].toUpperCase() + failure.slice(1), ...merged.warnings, ...notes, ...context.warnings];
+    const warnings = [...merged.warnings, ...notes, ...context.warnings];
     return {
       ...merged,
       result: { ...merged.result, ...steps },
       summary: merged.summary + placing,
       sections: [...placingSections, ...merged.sections],
       warnings,
-      verdict: undefined,
-      failure,
+      ...afterMerging(merged, { failure, verdict: sentence(failure) }),
     };
   }
 
-  if (placed.data !== data) {
+  if (placed.data.spaceGroup.name !== data.spaceGroup.name || (!search && validation.result.reindexed !== 'h,k,l')) {
     // The model has settled what the intensities could not. Its map coefficients carry the indexing and the free set.
     const files = memoryFileSystem([['model.mtz', placed.files['maps.mtz'] as Uint8Array]]);
     merged = await integrated.merge(
@@ -117,13 +130,18 @@ export async function mergeAndRefine(
     );
     data = await readReflections(merged.files[MERGED], MERGED);
   }
-  const { result, files } = await refineModel(context, restrain(placed.model, library, data, options), data, options);
+  // The model now lies in its place, with B in its B column, and is only scored against the data as they were written.
+  const start = await placeModel(context, placed.model, data, { indexing: 'given', rigidBody: 'off', bColumn: 'b' });
+  const refined = await refinePlaced(context, start, library, options);
+  const { result, files } = refined;
+  const facts = summariseData(data);
   const { rWork, rFree, bondRmsd, angleRmsd } = result;
   return {
     result: { ...merged.result, rWork, rFree, bondRmsd, angleRmsd, ...steps, refinement: result },
     files: { ...merged.files, ...placed.files, ...files },
-    summary: `${merged.summary}\n${placing}The model settles the space group as ${data.spaceGroup.name}.\n${refinementSummary(result)}`,
-    sections: [...refinementSections(result, summariseData(data)), ...placingSections, ...merged.sections],
+    summary: `${merged.summary}\n${placing}The model settles the space group as ${data.spaceGroup.name}.\n${refinementSummary(result, facts)}`,
+    sections: [...refinementSections(result, facts), ...placingSections, ...merged.sections],
     warnings: [...merged.warnings, ...notes, ...context.warnings],
+    ...afterMerging(merged, refined),
   };
 }

@@ -15,6 +15,8 @@ export interface RefinementOptions {
   bWeight?: number;
   /** `riding` uses hydrogens but leaves them out of the output; `write` is the default for a model that has them. */
   hydrogens?: 'riding' | 'write' | 'none';
+  /** `better` writes the starting model where refinement has made it worse, and `refined` never does. */
+  keep?: 'better' | 'refined';
   /** How many weight trials may run at once. Results do not depend on it. */
   trialsAtOnce?: number;
 }
@@ -39,6 +41,11 @@ export const REFINEMENT_FLAGS: Flags<RefinementOptions> = {
     value: 'use',
     text: ['riding', 'write', 'none'],
     help: 'use riding hydrogens, also write them, or use none (default: write them if the model has any)',
+  },
+  keep: {
+    value: 'model',
+    text: ['better', 'refined'],
+    help: 'write the better of the start and the result, or always the result (default: better)',
   },
   trialsAtOnce: {
     value: 'n',

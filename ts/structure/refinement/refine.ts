@@ -1,5 +1,4 @@
 // `isobit refine`: a placed model and merged data to a refined model and its maps.
-import { findSpaceGroup } from '../../diffraction/crystal/space-group.js';
 import { type FileSystem, baseName } from '../../io/source.js';
 import { pageOf } from '../../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
@@ -8,28 +7,24 @@ import type { RunOptions } from '../../runtime/run/options.js';
 import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import { keepingWarnings } from '../../runtime/warnings.js';
 import { readReflections } from '../formats/reflection-file.js';
+import { withNewFreeSet } from '../free-set.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
-import { estimateJob, refinementSeconds } from '../job-size.js';
+import { estimateJob, refinementSeconds, validationSeconds } from '../job-size.js';
 import type { Model } from '../model.js';
-import { DATA_FLAGS, type DataOptions, MAP_FLAGS, type MapOptions } from '../options.js';
+import { DATA_FLAGS, type DataOptions, VALIDATION_FLAGS, type ValidationOptions } from '../options.js';
 import { refinementNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
 import { type DataSummary, dataLine, summariseData } from '../report.js';
 import { defaultLibrary } from '../restraints/library-location.js';
-import { openLibrary } from '../restraints/library.js';
+import { type Library, openLibrary } from '../restraints/library.js';
+import { placeModel } from '../validation/place-model.js';
 import { DEFAULT_CYCLES, REFINEMENT_FLAGS, type RefinementOptions } from './options.js';
-import {
-  type Refinement,
-  type Restrained,
-  refineModel,
-  restrain,
-  withNewFreeSet,
-  withoutHydrogens,
-} from './refine-model.js';
+import { withoutHydrogens } from './refine-model.js';
+import { type Refinement, refinePlaced } from './refine-placed.js';
 import { refinementSections, refinementSummary } from './report.js';
 
-export interface RefineOptions extends RefinementOptions, DataOptions, MapOptions {
-  /** A PDB or mmCIF file, placed in the data's cell. */
+export interface RefineOptions extends RefinementOptions, DataOptions, ValidationOptions {
+  /** A PDB or mmCIF file, placed in this crystal or in one like it. */
   model: string;
   /** An MTZ or structure-factor mmCIF file. */
   data: string;
@@ -38,31 +33,16 @@ export interface RefineOptions extends RefinementOptions, DataOptions, MapOption
 export interface RefineResult extends Refinement, DataSummary {}
 
 interface Input {
+  model: Model;
+  library: Library;
   data: ReflectionData;
-  restrained: Restrained;
-  warnings: string[];
 }
 
-const FLAGS: Flags<RefinementOptions & DataOptions & MapOptions> = { ...REFINEMENT_FLAGS, ...DATA_FLAGS, ...MAP_FLAGS };
-
-/** Refinement moves atoms by an ångström or so, and neither places a model nor reindexes data. */
-async function mismatches(model: Model, data: ReflectionData): Promise<string[]> {
-  const { cell } = model;
-  if (!cell) return [];
-  const group = await findSpaceGroup(model.spaceGroup ?? 'P 1', cell).catch(() => undefined);
-  const found = [
-    ...(group && group.name !== data.spaceGroup.name
-      ? [`space group (${group.name}, not ${data.spaceGroup.name})`]
-      : []),
-    ...(cell.some((value, i) => Math.abs(value / data.cell[i] - 1) > 0.01)
-      ? [`cell (${cell.map((value) => value.toFixed(2)).join(' ')})`]
-      : []),
-  ];
-  return found.map(
-    (what) =>
-      `The model has another ${what} than the data, whose own is used. "isobit validate" fits a model to another crystal first.`,
-  );
-}
+const FLAGS: Flags<RefinementOptions & DataOptions & ValidationOptions> = {
+  ...REFINEMENT_FLAGS,
+  ...DATA_FLAGS,
+  ...VALIDATION_FLAGS,
+};
 
 async function prepare(options: RefineOptions, files: FileSystem): Promise<Input> {
   checkOptions(FLAGS, options);
@@ -72,7 +52,7 @@ async function prepare(options: RefineOptions, files: FileSystem): Promise<Input
     openLibrary(files, withoutHydrogens(model), options),
     readReflections(dataBytes, options.data, options, model),
   ]);
-  return { data, restrained: restrain(model, library, data, options), warnings: await mismatches(model, data) };
+  return { model, library, data };
 }
 
 async function run(
@@ -80,18 +60,25 @@ async function run(
   outer: AnalysisContext,
   input: Input,
 ): Promise<AnalysisOutput<RefineResult>> {
-  const [notes, context] = [passOnNotes(outer, [input.restrained.topology.model, input.data]), keepingWarnings(outer)];
-  input.warnings.forEach((warning) => context.warn(warning));
-  const data =
-    input.data.freeSet || options.freeColumn === 'none' ? input.data : withNewFreeSet(input.data, context.seed);
-  if (data !== input.data)
+  const notes = passOnNotes(outer, [input.model, input.data]);
+  const context = keepingWarnings(outer);
+  const needsFreeSet = !input.data.freeSet && options.freeColumn !== 'none';
+  const given = needsFreeSet ? withNewFreeSet(input.data, context.seed) : input.data;
+  if (given !== input.data)
     context.warn('The data have no free set, so one was drawn. It is in maps.mtz: use that file from now on.');
-  const { result, files } = await refineModel(context, input.restrained, data, options);
+  const placed = await placeModel(context, input.model, given, {
+    ...options,
+    // No cycles are asked for only to score a model where it lies.
+    rigidBody: options.rigidBody ?? (options.cycles === 0 ? 'off' : 'auto'),
+    fixedGroup: options.spaceGroup !== undefined,
+  });
+  placed.notes.forEach((note) => context.warn(note));
+  const { result, data, ...output } = await refinePlaced(context, placed, input.library, options);
   const facts = summariseData(data);
   return {
+    ...output,
     result: { ...result, ...facts },
-    files,
-    summary: `${dataLine(facts)}\n${refinementSummary(result)}`,
+    summary: `${dataLine(facts)}\n${refinementSummary(result, facts)}`,
     report: pageOf({
       title: 'Refinement',
       subtitle: `${baseName(options.model)} against ${baseName(options.data)}`,
@@ -106,7 +93,11 @@ export const refineAnalysis: Analysis<RefineOptions, RefineResult, Input> = {
   outputs: refinementNames,
   optionNames: ['model', 'data', ...Object.keys(FLAGS)],
   estimate: (options, files) =>
-    estimateJob(options, files, (size) => refinementSeconds(size, options.cycles ?? DEFAULT_CYCLES)),
+    estimateJob(
+      options,
+      files,
+      (size) => validationSeconds(size) + refinementSeconds(size, options.cycles ?? DEFAULT_CYCLES),
+    ),
   // The last stage holds the R factors. Lists of outliers, peaks and trials magnify rounding.
   essentials: ({ spaceGroup, reflections, atoms, ridingHydrogens }) => ({
     spaceGroup,

@@ -1,9 +1,13 @@
 // The model that a refinement leaves, with the records of the links that it used.
 import { norm, subtract } from '../../runtime/vec3.js';
-import { type AtomAddress, type Link, type Model, assemble, atomRecords, positionOf } from '../model.js';
+import { type AtomAddress, type Link, type Model, assemble, atomRecords, isAnisotropic, positionOf } from '../model.js';
 import type { CodedImages } from '../restraints/images.js';
 import type { Topology } from '../restraints/topology.js';
 import { isMetal } from '../elements.js';
+import { B_PER_U, sharpenings, splitDisplacements } from '../scatterers.js';
+
+/** An atom's least displacement is at least this share of its mean. */
+const LEAST_AXIS = 0.05;
 
 /** Of all atoms, as the engines order them. */
 export interface Placed {
@@ -52,17 +56,38 @@ function linksOf(
   };
 }
 
+/** The held anisotropy about each refined B. Where B has fallen too far for it, it shrinks to keep U positive. */
+function tensorsOf({ atoms }: Model, b: Float64Array): Float64Array | undefined {
+  const split = splitDisplacements(atoms);
+  const sharpening = sharpenings(split);
+  return atoms.u?.map((_, at) => {
+    const i = Math.floor(at / 6);
+    if (!isAnisotropic(atoms, i)) return 0;
+    const most = (1 - LEAST_AXIS) * b[i];
+    const share = sharpening[i] > most ? most / sharpening[i] : 1;
+    return share * split.u[at] + (at % 6 < 3 ? b[i] / B_PER_U : 0);
+  });
+}
+
 export function refinedModel(topology: Topology, images: CodedImages, placed: Placed, withHydrogens: boolean): Model {
   const { model, hydrogens } = topology;
   const { count, residue } = model.atoms;
-  const atoms = { ...model.atoms, xyz: placed.xyz.slice(0, 3 * count), b: placed.b.slice(0, count), u: undefined };
+  const b = placed.b.slice(0, count);
+  const atoms = { ...model.atoms, xyz: placed.xyz.slice(0, 3 * count), b, u: tensorsOf(model, b) };
   const refined = { ...model, atoms, ...linksOf(topology, images, placed) };
   if (!withHydrogens) return refined;
   const records = atomRecords(refined);
   const byResidue = model.residues.map(({ first, end }) => records.slice(first, end));
   hydrogens.name.forEach((atom, h) => {
     const parent = hydrogens.carriers[4 * h];
-    const own = { atom, element: 'H', charge: 0, altloc: hydrogens.altloc[h], occupancy: hydrogens.occupancy[h] };
+    const own = {
+      atom,
+      element: hydrogens.element[h],
+      charge: 0,
+      u: undefined,
+      altloc: hydrogens.altloc[h],
+      occupancy: hydrogens.occupancy[h],
+    };
     byResidue[residue[parent]].push({ ...records[parent], ...own, xyz: positionOf(placed, count + h) });
   });
   return { ...refined, ...assemble(byResidue.flat()) };

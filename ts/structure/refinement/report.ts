@@ -1,11 +1,20 @@
 // The summary of a refinement, and its sections of a report.
-import type { Plot, Section, Table } from '../../report/report.js';
+import type { Block, Plot, Section, Table } from '../../report/report.js';
 import { alignedText } from '../../report/text-table.js';
 import { fixed } from '../formats/fixed.js';
-import { type DataSummary, agreementFacts, agreementSections, dataFacts, rLine, rText } from '../report.js';
+import {
+  type DataSummary,
+  agreementFacts,
+  agreementSections,
+  dataFacts,
+  rLine,
+  rText,
+  twinningLines,
+} from '../report.js';
 import { KIND_NAMES, OUTLIER_Z, type Outlier } from '../restraints/geometry.js';
+import { settingLines } from '../validation/report.js';
 import type { Cycle } from './cycles.js';
-import type { Refinement } from './refine-model.js';
+import type { Refinement } from './refine-placed.js';
 
 const CYCLE_COLUMNS = ['Cycle', 'R-work', 'R-free', 'Bonds (Å)', 'Angles (°)', 'Weight', 'B weight'];
 const cycleRow = ({ cycle, rWork, rFree, bondRmsd, angleRmsd, weight, bWeight }: Cycle): string[] => [
@@ -13,13 +22,29 @@ const cycleRow = ({ cycle, rWork, rFree, bondRmsd, angleRmsd, weight, bWeight }:
   ...[weight, bWeight].map((value) => (cycle ? value.toFixed(2) : '')),
 ];
 
-export function refinementSummary(result: Refinement): string {
-  const { cycles, bondRmsd, angleRmsd, outlierCount, asWritten, rWork } = result;
-  const table = alignedText([CYCLE_COLUMNS, ...cycles.map(cycleRow)]).map((line) => line.trimEnd());
+/** What was done to the model and the data before the cycles. */
+function preparationLines({ placement }: Refinement, { spaceGroup }: DataSummary): string[] {
+  const { applied, shift, angle, asGiven } = placement.rigidBody;
+  const move = `First moved as a rigid body by ${shift.toFixed(2)} Å rms and ${angle.toFixed(1)}°, from ${rLine(asGiven)}`;
+  return [...settingLines({ ...placement, spaceGroup }), ...(applied ? [move] : [])];
+}
+
+function rFactorLine(result: Refinement): string {
+  const { kept, asWritten, ridingHydrogens, rWork } = result;
+  if (kept === 'start') return `The starting model: ${rLine(result)}`;
+  const differs = ridingHydrogens > 0 && asWritten.rWork !== rWork;
+  return `${rLine(result)}${differs ? ` (as written: ${rText(asWritten.rWork)}, ${rText(asWritten.rFree)})` : ''}`;
+}
+
+export function refinementSummary(result: Refinement, data: DataSummary): string {
+  const { cycles, bondRmsd, angleRmsd, outlierCount, twinning, chainBreaks } = result;
   return [
-    ...table,
-    `${rLine(result)}${asWritten.rWork === rWork ? '' : ` (as written, without hydrogens: ${rText(asWritten.rWork)}, ${rText(asWritten.rFree)})`}`,
+    ...preparationLines(result, data),
+    ...alignedText([CYCLE_COLUMNS, ...cycles.map(cycleRow)]).map((line) => line.trimEnd()),
+    rFactorLine(result),
+    ...twinningLines(twinning),
     `rms deviations: bonds ${bondRmsd.toFixed(4)} Å, angles ${angleRmsd.toFixed(2)}°; ${outlierCount} beyond ${OUTLIER_Z}σ`,
+    ...chainBreaks.map(({ from, to, distance }) => `Chain break: ${from} to ${to}, ${distance.toFixed(1)} Å`),
     '',
   ].join('\n');
 }
@@ -46,6 +71,7 @@ function outlierTable({ outliers, outlierCount }: Refinement): Table {
 
 export function refinementSections(result: Refinement, data: DataSummary): Section[] {
   const { cycles, trials, geometry, asWritten } = result;
+  const { start } = result.comparison;
   const [x, cycleAxis] = [cycles.map(({ cycle }) => cycle), { label: 'Cycle' }];
   const course = (title: string, label: string, y: number[]): Plot => ({
     kind: 'plot',
@@ -65,8 +91,12 @@ export function refinementSections(result: Refinement, data: DataSummary): Secti
   };
   return [
     {
-      title: 'Refined model',
+      title: result.kept === 'start' ? 'The starting model, which is kept' : 'Refined model',
       blocks: [
+        ...[...preparationLines(result, data), ...twinningLines(result.twinning)].map((line): Block => ({
+          kind: 'text',
+          text: `${line}.`,
+        })),
         agreementFacts(result),
         {
           kind: 'facts',
@@ -74,6 +104,7 @@ export function refinementSections(result: Refinement, data: DataSummary): Secti
           rows: [
             ['Atoms', `${result.atoms}, and ${result.ridingHydrogens} riding hydrogens`],
             ['R-work, R-free as written', `${rText(asWritten.rWork)}, ${rText(asWritten.rFree)}`],
+            ['R-work, R-free at the start', `${rText(start.rWork)}, ${rText(start.rFree)}`],
             ['Bonds, rms deviation (Å)', result.bondRmsd.toFixed(4)],
             ['Angles, rms deviation (°)', measure('angle', result.angleRmsd)],
             ['Mean B (Å²)', result.meanB.toFixed(1)],

@@ -6,7 +6,7 @@ import { joinModels, transformModel, type Model } from '../model.js';
 import { transformOf, type Pose } from '../placement/body.js';
 import type { NullTest } from '../placement/null-test.js';
 import type { ReflectionData } from '../reflections.js';
-import { inCellOf } from '../validation/validate-model.js';
+import { inCellOf } from '../validation/place-model.js';
 import type { Probe } from './step.js';
 import type { Accepted } from './strategy.js';
 
@@ -23,8 +23,10 @@ export interface Placement {
   llg: number;
   rotationZ: number;
   translationZ: number;
-  /** On the scale √(2·llg). */
+  /** Against random orientations, on the scale √(2·llg). */
   nullTest: NullTest;
+  /** Against its own orientation in random places. Null for a first copy in P 1, where every place is right. */
+  placeTest: NullTest | null;
   /** The share of its trace that clashes. */
   clashes: number;
   /** The coordinate error that the likelihood ascribes to it, in Å. */
@@ -71,7 +73,7 @@ export function assembleCopies(
   // A link to a symmetry image belongs to the search model's own crystal.
   model.links = model.links.filter(({ ends }) => (ends[0].image || '1_555') === (ends[1].image || '1_555'));
   let firstResidue = 0;
-  const placements = ordered.map(({ probe, pose, found, test }, i) => ({
+  const placements = ordered.map(({ probe, pose, found, test, placeTest }, i) => ({
     model: baseName(probe.model.name),
     component: probes.indexOf(probe),
     chains: [
@@ -85,6 +87,7 @@ export function assembleCopies(
     rotationZ: found.rotationZ,
     translationZ: found.translationZ,
     nullTest: test,
+    placeTest: placeTest ?? null,
     clashes: found.clashes,
     rms: pose.rms,
   }));

@@ -1,13 +1,14 @@
 // Search models made ready for a search, and how many copies the cell has room for.
 import { cellVolume } from '../../diffraction/crystal/unit-cell.js';
 import { InputError } from '../../runtime/errors.js';
-import { median, square, sum, thinned } from '../../runtime/linalg.js';
-import { exp } from '../../runtime/math.js';
+import { sum, thinned } from '../../runtime/linalg.js';
 import { subtract } from '../../runtime/vec3.js';
 import { atomicNumber } from '../elements.js';
+import { isMirrored } from '../hand.js';
 import { isHydrogen, isWater, positionOf, selectAtoms, type Model } from '../model.js';
 import type { SearchOptions } from '../options.js';
 import { outlineOf, type Outline } from '../placement/body.js';
+import { LEAST_PLDDT, confidentPart, holdsPlddt } from '../predicted.js';
 import type { ReflectionData } from '../reflections.js';
 
 export interface SearchModel {
@@ -31,29 +32,6 @@ export const LEAST_SOLVENT = 0.25;
 /** The mass of a protein over the atomic numbers of its heavy atoms. */
 const DALTONS_PER_ELECTRON = 2.13;
 const MOST_PROBES = 250;
-const LEAST_PLDDT = 70;
-
-/** A predicted model has no cell, and one confidence from 0 to 100 for each residue, mostly high. */
-function looksPredicted({ cell, atoms, residues }: Model): boolean {
-  const level = residues.every(({ first, end }) => atoms.b.subarray(first, end).every((b) => b === atoms.b[first]));
-  return (
-    !cell &&
-    level &&
-    new Set(atoms.b).size > 10 &&
-    atoms.b.every((b) => b > 0 && b <= 100) &&
-    median(atoms.b) > LEAST_PLDDT
-  );
-}
-
-/** Keeps the confident residues, with the B of their likely error (Oeffner and others, Acta Cryst. D78, 1303, 2022). */
-function fromPlddt(model: Model): Model {
-  const percent = model.atoms.b.some((b) => b > 1) ? 1 : 100;
-  const kept = selectAtoms(model, (i) => percent * model.atoms.b[i] >= LEAST_PLDDT);
-  const b = kept.atoms.b.map(
-    (plddt) => ((8 * Math.PI * Math.PI) / 3) * square(1.5 * exp(4 * (0.7 - (percent * plddt) / 100))),
-  );
-  return { ...kept, atoms: { ...kept.atoms, b } };
-}
 
 /** Cα and nucleotide atoms, or where there are few of those, every eighth atom. */
 function traceOf({ atoms }: Model, { members, centre }: Outline): number[][] {
@@ -69,16 +47,18 @@ function traceOf({ atoms }: Model, { members, centre }: Outline): number[][] {
 /** Without waters and hydrogens. `note` is told what else was changed. */
 export function prepareComponent(
   { model: given, copies }: SearchModel,
-  { bColumn = 'auto' }: SearchOptions,
+  options: SearchOptions,
   note: (text: string) => void,
 ): Component {
+  // It would be placed as well as its original, in the other hand of the space group.
+  if (isMirrored(given)) throw new InputError(`${given.name}: it is a mirror image, with D-amino acids`);
   let model = selectAtoms(
     given,
     (i) => !isHydrogen(given.atoms.element[i]) && !isWater(given.residues[given.atoms.residue[i]]),
   );
-  if (bColumn === 'plddt' || (bColumn === 'auto' && looksPredicted(model))) {
+  if (holdsPlddt(model, options)) {
     const before = model.residues.length;
-    model = fromPlddt(model);
+    model = confidentPart(model);
     note(
       `its B column is read as pLDDT: ${model.residues.length} of ${before} residues reach ${LEAST_PLDDT} and are kept`,
     );

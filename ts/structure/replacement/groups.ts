@@ -1,7 +1,7 @@
 // The space groups that a data set leaves open: those of its point group that its axial reflections do not rule out.
-import { similarGroups, type SpaceGroup } from '../../diffraction/crystal/space-group.js';
-import { range } from '../../runtime/linalg.js';
+import type { SpaceGroup } from '../../diffraction/crystal/space-group.js';
 import type { SearchOptions } from '../options.js';
+import { absencesOf, screwVariants } from '../placement/wrong-places.js';
 import {
   classify,
   inverseDSquared,
@@ -18,9 +18,6 @@ export interface OpenGroups {
   /** Those that would have reflections which the file lacks, or which are weak. */
   possible: SpaceGroup[];
 }
-
-/** Every screw axis shows among these. */
-const PROBES = Int32Array.from(range(7 * 7 * 7).flatMap((n) => [n % 7, Math.floor(n / 7) % 7, Math.floor(n / 49)]));
 
 /** Of the rows that a screw axis could extinguish, which are clearly present. */
 function axialRows(data: ReflectionData): { hkl: Int32Array; present: boolean[] } {
@@ -47,14 +44,7 @@ function axialRows(data: ReflectionData): { hkl: Int32Array; present: boolean[] 
 export async function openGroups(data: ReflectionData, choice: SearchOptions['groups']): Promise<OpenGroups> {
   const own = data.spaceGroup;
   if (choice === 'given') return { likely: [own], possible: [] };
-  const absences = (group: SpaceGroup): Uint8Array => classify(group, PROBES).absent;
-  // Settings that differ only in their origin are one group.
-  const all = new Map<string, SpaceGroup>();
-  for (const group of [own, ...(await similarGroups(own))]) {
-    const key = `${group.number} ${absences(group).join('')}`;
-    if (!all.has(key)) all.set(key, group);
-  }
-  const others = [...all.values()].slice(1);
+  const others = (await screwVariants(own)).slice(1);
   if (choice === 'all') return { likely: [own, ...others], possible: [] };
 
   const { hkl, present } = axialRows(data);
@@ -65,8 +55,8 @@ export async function openGroups(data: ReflectionData, choice: SearchOptions['gr
     return predicted.filter((r) => present[r]).length > 0.1 * predicted.length;
   };
   const open = others.filter((group) => !contradicted(group));
-  const ownAbsences = absences(own);
+  const ownAbsences = absencesOf(own);
   const isLikely = (group: SpaceGroup): boolean =>
-    contradicted(own) || absences(group).every((absent, i) => absent >= ownAbsences[i]);
+    contradicted(own) || absencesOf(group).every((absent, i) => absent >= ownAbsences[i]);
   return { likely: [own, ...open.filter(isLikely)], possible: open.filter((group) => !isLikely(group)) };
 }

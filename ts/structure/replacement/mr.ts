@@ -60,13 +60,14 @@ export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], 
   essentials: ({ solved, spaceGroup, components }) => ({ solved, spaceGroup, components }),
   async run(options, outer, [models, data]) {
     const [notes, context] = [passOnNotes(outer, [...models.map(({ model }) => model), data]), keepingWarnings(outer)];
-    const { result, files, sections, summary, failure } = await searchModels(context, models, data, options);
+    const { result, files, sections, summary, verdict, failure } = await searchModels(context, models, data, options);
     const subtitle = `${models.map(({ model }) => baseName(model.name)).join(', ')} in ${baseName(data.name)}`;
-    const warnings = [...(failure ? [`There is ${failure}`] : []), ...notes, ...context.warnings];
+    const warnings = [...notes, ...context.warnings];
     return {
       result,
       files,
       summary,
+      verdict,
       failure,
       report: pageOf({ title: 'Molecular replacement', subtitle, warnings, sections }),
     };

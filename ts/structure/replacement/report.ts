@@ -1,25 +1,35 @@
 // What `mr` tells its user.
 import type { Block, Section } from '../../report/report.js';
-import type { Agreement } from '../agreement.js';
+import { isNearRandom, type Agreement } from '../agreement.js';
 import { fixed } from '../formats/fixed.js';
-import { agreementFacts, agreementSections, dataFacts, dataLine, rLine } from '../report.js';
+import { agreementFacts, agreementSections, dataFacts, dataLine, rLine, twinningLines } from '../report.js';
 import type { ReplacementResult } from './search.js';
-import { DECISIVE } from './strategy.js';
+import { DECISIVE, WELL_PLACED } from './step.js';
 
-function verdict({ solved, placements, spaceGroup, solventContent, rWork, rFree }: ReplacementResult): string {
-  if (!solved) return 'Not solved';
+/** Of a solved search. */
+export function searchVerdict({
+  placements,
+  spaceGroup,
+  solventContent,
+  rWork,
+  rFree,
+  randomR,
+}: ReplacementResult): string {
   const copies = `${placements.length} ${placements.length > 1 ? 'copies' : 'copy'}`;
-  return `Solved in ${spaceGroup}: ${copies}, ${(100 * solventContent).toFixed(0)}% solvent, ${rLine({ rWork: rWork!, rFree })}`;
+  const solution = `Solved in ${spaceGroup}: ${copies}, ${(100 * solventContent).toFixed(0)}% solvent, ${rLine({ rWork: rWork!, rFree })}.`;
+  return isNearRandom(rWork!, randomR!)
+    ? `${solution} That R is near a random model's: the likelihood shows the place to be right, but the model is distant or incomplete.`
+    : solution;
 }
 
 export const searchSummary = (result: ReplacementResult): string =>
   [
     dataLine(result),
-    verdict(result),
     ...result.placements.map(
-      ({ model, chains, llg, translationZ, nullTest }) =>
-        `  ${model} as chain ${chains.join(', ')}: log-likelihood gain ${llg.toFixed(0)}, TFZ ${translationZ.toFixed(1)}, z = ${nullTest.z.toFixed(1)} against its null`,
+      ({ model, chains, llg, translationZ, nullTest, placeTest }) =>
+        `  ${model} as chain ${chains.join(', ')}: log-likelihood gain ${llg.toFixed(0)}, TFZ ${translationZ.toFixed(1)}, z = ${nullTest.z.toFixed(1)} against random orientations${placeTest ? ` and ${placeTest.z.toFixed(1)} against random places` : ''}`,
     ),
+    ...twinningLines(result.twinning),
   ].join('\n');
 
 function placementBlocks({ placements }: ReplacementResult): Block[] {
@@ -28,12 +38,17 @@ function placementBlocks({ placements }: ReplacementResult): Block[] {
     {
       kind: 'table',
       title: 'Placements',
-      columns: ['Model', 'Chains', 'RFZ', 'TFZ', 'LLG', 'z', 'Clashes', 'Error (Å)'],
-      rows: placements.map(({ model, chains, rotationZ, translationZ, llg, nullTest, clashes, rms }) => [
+      columns: ['Model', 'Chains', 'RFZ', 'TFZ', 'LLG', 'z', 'z of place', 'Clashes', 'Error (Å)'],
+      rows: placements.map(({ model, chains, rotationZ, translationZ, llg, nullTest, placeTest, clashes, rms }) => [
         ...[model, chains.join(' '), fixed(rotationZ, 1), fixed(translationZ, 1), fixed(llg, 0)],
-        ...[fixed(nullTest.z, 1), `${(100 * clashes).toFixed(1)}%`, rms.toFixed(2)],
+        ...[
+          fixed(nullTest.z, 1),
+          placeTest ? fixed(placeTest.z, 1) : '',
+          `${(100 * clashes).toFixed(1)}%`,
+          rms.toFixed(2),
+        ],
       ]),
-      caption: `LLG is the log-likelihood that a copy added, and z its distance from its null, of which ${DECISIVE} is needed.`,
+      caption: `LLG is the log-likelihood that a copy added, and z its distance from random orientations, of which ${DECISIVE} is needed. Its place needs ${WELL_PLACED} against random ones.`,
     },
     {
       kind: 'plot',
@@ -65,7 +80,7 @@ export function searchSections(result: ReplacementResult, agreement?: Agreement)
     {
       title: 'Molecular replacement',
       blocks: [
-        { kind: 'text', text: `${verdict(result)}.` },
+        ...twinningLines(result.twinning).map((line): Block => ({ kind: 'text', text: `${line}.` })),
         ...placementBlocks(result),
         ...(agreement ? [agreementFacts(agreement)] : []),
         dataFacts(result),

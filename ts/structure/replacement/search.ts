@@ -4,8 +4,7 @@ import type { AnalysisContext } from '../../runtime/analysis.js';
 import { Mirror } from '../../runtime/copies.js';
 import { InputError } from '../../runtime/errors.js';
 import { sum } from '../../runtime/linalg.js';
-import { assess, scaleModel, type Agreement } from '../agreement.js';
-import { Crystal } from '../crystal.js';
+import { assessScaled, randomR, type Agreement } from '../agreement.js';
 import { modelFiles } from '../formats/model-output.js';
 import { writePdb } from '../formats/model-writer.js';
 import type { SearchOptions } from '../options.js';
@@ -15,13 +14,16 @@ import { molecularTransformEngine, normaliseTransformEngine } from '../placement
 import { normalise, resolutionOfCount } from '../placement/target.js';
 import { inSetting, type ReflectionData } from '../reflections.js';
 import { summariseData, type DataSummary } from '../report.js';
-import { checkEnough, type ModelOutcome } from '../validation/validate-model.js';
+import { describeTwinning, findTwinDomains, type Twinning } from '../twinning.js';
+import { checkEnough } from '../validation/place-model.js';
+import { scoreReading } from '../validation/readings.js';
+import type { ModelOutcome } from '../validation/validate-model.js';
 import { assembleCopies, type Placement } from './assembly.js';
 import { likelyCopies, prepareComponent, solventContent, type Component, type SearchModel } from './component.js';
 import { openGroups } from './groups.js';
-import { searchSections, searchSummary } from './report.js';
-import type { Probe } from './step.js';
-import { DECISIVE, LEAST_GAIN, Strategy, type Attempt } from './strategy.js';
+import { searchSections, searchSummary, searchVerdict } from './report.js';
+import { DECISIVE, LEAST_GAIN, WELL_PLACED, isOriented, type Probe } from './step.js';
+import { Strategy, type Attempt } from './strategy.js';
 
 export interface SearchAttempt {
   component: number;
@@ -44,6 +46,11 @@ export interface ReplacementResult extends DataSummary, Omit<Partial<Agreement>,
   /** Empty unless it is solved. */
   placements: Placement[];
   components: { model: string; mass: number; copiesGiven: number | null; copiesLikely: number; copiesFound: number }[];
+  /** The group in which a copy fits far better, if that is why it is not solved. */
+  betterSpaceGroup: string | null;
+  /** If it is solved: the R of a model that is unrelated to the data, and the twinning, which is null for a single crystal. */
+  randomR?: number;
+  twinning?: Twinning | null;
   /** With the copies found. */
   solventContent: number;
   searchResolution: number;
@@ -65,8 +72,9 @@ async function probeOf(
   component: Component,
   prior: Probe['prior'],
   dMin: number,
+  { radiation }: ReflectionData,
 ): Promise<Probe> {
-  const body = await transformBody(runtime, component.model.atoms, component.outline, dMin);
+  const body = await transformBody(runtime, component.model.atoms, component.outline, dMin, radiation);
   const { shape, limit, transform, power } = body;
   return {
     ...component,
@@ -90,17 +98,32 @@ const describeAttempt = (
   accepted,
 });
 
-function failureOf({ components }: ReplacementResult, attempts: readonly Attempt[]): string {
+/** Why the attempts since the last copy placed none. */
+function causeOfFailure(attempts: readonly Attempt[]): string {
   const last = attempts.slice(attempts.findLastIndex(({ accepted }) => accepted) + 1);
   const [best] = last.filter(({ test }) => test).sort((a, b) => b.candidates[0].gain - a.candidates[0].gain);
   const clashing = Math.max(...last.map(({ clashingZ }) => clashingZ));
-  const cause =
-    (best
-      ? `the best pose has a log-likelihood gain of ${best.candidates[0].gain.toFixed(0)} and z = ${best.test!.z.toFixed(1)} against its null, where ${LEAST_GAIN} and ${DECISIVE} are needed.`
-      : 'every pose clashes.') +
-    (clashing >= STRONG_TFZ
-      ? ` One with a TFZ of ${clashing.toFixed(1)} was dropped for its clashes: trim the model, or raise --clashes.`
-      : '');
+  const remedy = 'trim the model, or raise --clashes.';
+  const dropped =
+    clashing >= STRONG_TFZ ? ` One with a TFZ of ${clashing.toFixed(1)} was dropped for its clashes: ${remedy}` : '';
+  if (!best) return `every pose clashes.${dropped}`;
+  const {
+    rival,
+    placeTest,
+    test,
+    candidates: [{ gain, group }],
+  } = best;
+  const gains = `with a log-likelihood gain of ${rival?.gain.toFixed(0)} against ${gain.toFixed(0)}`;
+  if (rival && rival.group.name !== group.name)
+    return `the model fits far better in ${rival.group.name} than in ${group.name}, ${gains}. Search in that group.`;
+  if (rival) return `the best pose is beaten by one that clashes, ${gains}: ${remedy}`;
+  if (isOriented(best))
+    return `an orientation stands out, but no place for it does: z = ${placeTest?.z.toFixed(1)} against random places, where ${WELL_PLACED} is needed. Is the point group right?${dropped}`;
+  return `the best pose has a log-likelihood gain of ${gain.toFixed(0)} and z = ${test!.z.toFixed(1)} against its null, where ${LEAST_GAIN} and ${DECISIVE} are needed.${dropped}`;
+}
+
+function failureOf({ components }: ReplacementResult, attempts: readonly Attempt[]): string {
+  const cause = causeOfFailure(attempts);
   if (!components.some(({ copiesFound }) => copiesFound)) return `no solution: ${cause}`;
   const counts = components.map(
     ({ model, copiesGiven, copiesFound }) => `${copiesFound} of ${copiesGiven ?? 1} for ${model}`,
@@ -152,6 +175,7 @@ export async function searchModels(
         component,
         { strength: Math.sqrt((0.9 * component.mass) / whole), rms: options.rms ?? 0.9 },
         dMin,
+        given,
       ),
     ),
   );
@@ -159,12 +183,19 @@ export async function searchModels(
   await runtime.checkpoint('molecular transforms', molecularTransformEngine, { power });
   const mirror = new Mirror(context.runtimes ?? [runtime]);
   const search = { context, mirror, normalised: normalise(given, dMin), mostClashes: options.clashes ?? 0.1 };
-  const strategy = new Strategy(search, given, probes, await openGroups(given, options.groups));
+  const strategy = new Strategy(
+    search,
+    given,
+    probes,
+    await openGroups(given, options.groups),
+    options.groups === 'given',
+  );
   const { group, placed, attempts } = await strategy.run();
   mirror.free(...probes.flatMap(({ body, intensities }) => [body.transform, intensities]));
 
   const solved = probes.every((probe) => !strategy.lacking(probe));
   const data = solved && group!.name !== given.spaceGroup.name ? inSetting(given, group!) : given;
+  const rivalGroup = attempts.at(-1)?.rival?.group.name;
   const result: ReplacementResult = {
     solved,
     rWork: null,
@@ -178,6 +209,7 @@ export async function searchModels(
       copiesLikely: likely[i],
       copiesFound: placed.filter((copy) => copy.probe === probe).length,
     })),
+    betterSpaceGroup: !placed.length && rivalGroup !== given.spaceGroup.name ? (rivalGroup ?? null) : null,
     solventContent: solventContent(data, sum(placed.map(({ probe }) => probe.mass))),
     searchResolution: dMin,
     attempts: attempts.map((attempt) => describeAttempt(probes, attempt)),
@@ -185,13 +217,15 @@ export async function searchModels(
   if (!solved) {
     const partial = placed.length ? assembleCopies(placed, probes, { ...given, spaceGroup: group! }).model : undefined;
     const files: SearchOutcome['files'] = partial ? { 'partial.pdb': writePdb(partial) } : {};
+    const failure = failureOf(result, attempts);
     return {
       result,
       data,
       files,
       sections: searchSections(result),
       summary: searchSummary(result),
-      failure: failureOf(result, attempts),
+      verdict: `NOT solved. There is ${failure}`,
+      failure,
     };
   }
 
@@ -202,20 +236,17 @@ export async function searchModels(
   const { model, placements } = assembleCopies(placed, probes, data);
   result.placements = placements;
   context.progress('structure factors and maps');
-  const crystal = await Crystal.open(runtime, data);
-  try {
-    const { agreement, files } = await assess(crystal, model, await scaleModel(crystal, model), options);
-    Object.assign(result, agreement);
-    const written = modelFiles('placed', model, data, agreement);
-    return {
-      result,
-      model,
-      data,
-      files: { ...written, ...files },
-      sections: searchSections(result, agreement),
-      summary: searchSummary(result),
-    };
-  } finally {
-    crystal.close();
-  }
+  const { scaled } = await scoreReading(runtime, { model, data, notes: [] });
+  const { agreement, files } = await assessScaled(runtime, model, data, scaled, options);
+  const twinning = describeTwinning(data, scaled.amplitudes, findTwinDomains(data, scaled.amplitudes));
+  Object.assign(result, agreement, { randomR: randomR(data, scaled.amplitudes), twinning });
+  return {
+    result,
+    model,
+    data,
+    files: { ...modelFiles('placed', model, data, agreement), ...files },
+    sections: searchSections(result, agreement),
+    summary: searchSummary(result),
+    verdict: searchVerdict(result),
+  };
 }

@@ -9,16 +9,22 @@ import { resolutionOfCount, sigmaAOf } from '../placement/target.js';
 import type { ReflectionData } from '../reflections.js';
 import { LEAST_SOLVENT, solventContent } from './component.js';
 import type { OpenGroups } from './groups.js';
-import { searchStep, type Candidate, type Copy, type Effort, type Probe, type Search, type Step } from './step.js';
-
-/** A copy is accepted this far above its null. The best of a search's wrong poses reaches about 5. */
-export const DECISIVE = 8;
-/** It must also gain this much. Wrong poses reach about 30, however few translations the null had to choose from. */
-export const LEAST_GAIN = 45;
+import {
+  isDecisive,
+  isOriented,
+  searchStep,
+  type Candidate,
+  type Copy,
+  type Effort,
+  type Probe,
+  type Search,
+  type Step,
+} from './step.js';
 
 export interface Accepted extends Copy {
   found: Candidate;
   test: NullTest;
+  placeTest?: NullTest;
 }
 
 export interface Attempt extends Step {
@@ -42,6 +48,12 @@ const LEVELS = [
   { signal: 300, finest: 0, orientations: 600, seconds: 15 },
 ];
 const FEWEST_REFLECTIONS = 1200;
+/** A less likely group must gain this many times as much as the likely ones. */
+const LESS_LIKELY = 1.2;
+/** Without a first copy, this many of the best poses are each tried as the base of a second. */
+const TENTATIVE = 3;
+/** Poses whose gains differ by less than this are taken to be one. */
+const SAME_GAIN = 0.3;
 /** With this much solvent left, another copy is sought as hard as a required one. */
 const LOOSE = 0.7;
 /** Copies this close in orientation, in radians, may be related by a translation. */
@@ -70,6 +82,8 @@ export class Strategy {
     private readonly data: ReflectionData,
     private readonly probes: readonly Probe[],
     private readonly groups: OpenGroups,
+    /** Whether the user has ruled out every other group. */
+    private readonly groupIsFixed: boolean,
   ) {}
 
   async run(): Promise<Course> {
@@ -118,10 +132,13 @@ export class Strategy {
 
   private async accept(attempt: Attempt): Promise<true> {
     const { context, normalised } = this.search;
-    const { probe, candidates, test } = attempt;
+    const { probe, candidates, test, placeTest } = attempt;
     const [found] = candidates;
     attempt.accepted = true;
-    const copies = [...this.course.placed, { probe, body: probe.body, pose: found.pose, found, test: test! }];
+    const copies = [
+      ...this.course.placed,
+      { probe, body: probe.body, pose: found.pose, found, test: test!, placeTest },
+    ];
     this.course.group = found.group;
     this.course.placed = await refineJointly(
       context.runtime,
@@ -135,27 +152,47 @@ export class Strategy {
     return true;
   }
 
+  /** A wrong screw axis leaves part of the signal, so whatever is found is also tried in the less likely groups. */
+  private async attemptFirstCopy(probe: Probe, level: number): Promise<Attempt> {
+    const { likely, possible } = this.groups;
+    const attempt = await this.attempt(probe, [], likely, level);
+    // A pose whose orientation stands out has already met its rivals in every group.
+    if (!possible.length || level !== 1 || isOriented(attempt)) return attempt;
+    const other = await this.attempt(probe, [], possible, level, attempt.orientations);
+    const isBetter = isOriented(other) && other.candidates[0].gain > LESS_LIKELY * (attempt.candidates[0]?.gain ?? 0);
+    return isBetter ? other : attempt;
+  }
+
+  /** Seeks a copy again from the pose that beat it, unless that is in a group which is ruled out. */
+  private async followRival(attempt: Attempt, level: number): Promise<Attempt> {
+    const { probe, rival, candidates } = attempt;
+    if (!rival || this.isRuledOut(rival.group)) return attempt;
+    const known = [{ rotation: rival.pose.rotation, z: candidates[0].rotationZ }];
+    return this.attempt(probe, this.course.placed, [rival.group], level, known);
+  }
+
+  private isRuledOut(group: SpaceGroup): boolean {
+    return this.groupIsFixed && group.name !== this.data.spaceGroup.name;
+  }
+
+  /** Once a copy is known to belong in a group that is ruled out, any further effort could only find wrong poses. */
+  private get isInWrongGroup(): boolean {
+    return this.course.attempts.some(({ rival }) => rival && this.isRuledOut(rival.group));
+  }
+
   private async placeNext(): Promise<boolean> {
     const { placed, group } = this.course;
     const wanted = this.wanted(placed);
-    const levels = wanted.some((probe) => this.lacking(probe)) || this.solvent(placed) > LOOSE ? LEVELS.length : 2;
-    const { likely, possible } = this.groups;
+    const isExpected = wanted.some((probe) => this.lacking(probe)) || this.solvent(placed) > LOOSE;
+    const levels = isExpected ? LEVELS.length : LEVELS.length - 1;
     for (let level = 0; level < levels; level++) {
       for (const probe of wanted) {
-        let attempt = await this.attempt(probe, placed, group ? [group] : likely, level);
-        // A wrong screw axis leaves part of the signal, so whatever is found is also tried in the less likely groups.
-        if (!group && possible.length && (level === 1 || isDecisive(attempt))) {
-          const refined = attempt.candidates.map(({ pose, rotationZ }) => ({ rotation: pose.rotation, z: rotationZ }));
-          const other = await this.attempt(
-            probe,
-            placed,
-            possible,
-            level,
-            isDecisive(attempt) ? refined.slice(0, 2) : attempt.orientations,
-          );
-          if (isDecisive(other) && other.candidates[0].gain > 1.2 * (attempt.candidates[0]?.gain ?? 0)) attempt = other;
-        }
+        const found = group
+          ? await this.attempt(probe, placed, [group], level)
+          : await this.attemptFirstCopy(probe, level);
+        const attempt = await this.followRival(found, level);
         if (isDecisive(attempt)) return this.accept(attempt);
+        if (this.isInWrongGroup) return false;
       }
     }
     return false;
@@ -163,14 +200,14 @@ export class Strategy {
 
   /** Where no first copy stands out alone, one of the best may still bring out a second. That one is then kept. */
   private async placeThroughPair(): Promise<boolean> {
-    if (this.course.placed.length) return false;
+    if (this.course.placed.length || this.isInWrongGroup) return false;
     const tentative = this.course.attempts
       .flatMap(({ probe, candidates }) =>
         candidates.map((found) => ({ probe, body: probe.body, pose: found.pose, found })),
       )
       .sort((a, b) => b.found.gain - a.found.gain)
-      .filter(({ found }, i, all) => !i || all[i - 1].found.gain - found.gain > 0.3);
-    for (const first of tentative.slice(0, 3)) {
+      .filter(({ found }, i, all) => !i || all[i - 1].found.gain - found.gain > SAME_GAIN);
+    for (const first of tentative.slice(0, TENTATIVE)) {
       const [probe] = this.wanted([first], LEAST_SOLVENT + 0.1);
       if (!probe) continue;
       const attempt = await this.attempt(probe, [first], [first.found.group], 1);
@@ -186,6 +223,3 @@ export class Strategy {
     return false;
   }
 }
-
-const isDecisive = ({ test, candidates }: Step): boolean =>
-  !!test && test.z >= DECISIVE && candidates[0].gain >= LEAST_GAIN;

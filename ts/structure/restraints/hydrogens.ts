@@ -11,6 +11,8 @@ export interface Hydrogens {
   /** For each: its place in that frame in ångströms, and the number of its parent's other bonds. */
   offsets: number[];
   name: string[];
+  /** `H` or `D`. */
+  element: string[];
   altloc: string[];
   occupancy: number[];
 }
@@ -65,7 +67,7 @@ export function rideHydrogens(
   { starts, bonds }: BondGraph,
   bare: ReadonlySet<number>,
 ): Hydrogens {
-  const hydrogens: Hydrogens = { carriers: [], offsets: [], name: [], altloc: [], occupancy: [] };
+  const hydrogens: Hydrogens = { carriers: [], offsets: [], name: [], element: [], altloc: [], occupancy: [] };
   const known = new Map<Template, Map<number, Vec3[]>>(templates.map((template) => [template, new Map()]));
   const { altloc, occupancy, residue } = atoms;
   const neighbours = (atom: number, conformer: string, except = -1): number[] => {
@@ -96,6 +98,7 @@ export function rideHydrogens(
       hydrogens.carriers.push(parent, frame[0], frame[1], frame[2] ?? frame[0]);
       hydrogens.offsets.push(offset[0], offset[1], offset[2], bonded);
       hydrogens.name.push(template.monomer.atoms[template.hydrogens[place][k].place].name);
+      hydrogens.element.push('H');
       hydrogens.altloc.push(conformer);
       hydrogens.occupancy.push(Math.min(share, occupancy[parent]));
     });

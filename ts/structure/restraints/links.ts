@@ -23,6 +23,13 @@ export interface ResidueLink {
   named?: boolean;
 }
 
+/** Residues with consecutive numbers whose linking atoms are too far apart for a bond, in ångströms. */
+export interface ChainBreak {
+  from: string;
+  to: string;
+  distance: number;
+}
+
 /** In ångströms. Bonds are recognised in models with errors of a few tenths. */
 const REACH = { consecutive: 3, chain: 2.2, disulfide: 2.6, sugar: 2, record: 4 };
 
@@ -36,6 +43,7 @@ export class LinkFinder {
   readonly links: ResidueLink[] = [];
   /** Records that gave no restraint. */
   readonly unusedLinks: Link[] = [];
+  readonly chainBreaks: ChainBreak[] = [];
   readonly warnings: string[] = [];
   private readonly bonded = new Set<string>();
   private readonly byId: Map<string, LinkType>;
@@ -86,11 +94,17 @@ export class LinkFinder {
     const altloc = atoms.altloc[this.atom(r, from)] || atoms.altloc[this.atom(s, to)];
     const [a, b] = [this.atom(r, from, altloc), this.atom(s, to, altloc)];
     if (a < 0 || b < 0) return;
-    const reach = residues[s].number === residues[r].number + 1 ? REACH.consecutive : REACH.chain;
-    const type = this.distance(a, b) < reach && this.polymerType(a, b, 0);
-    if (type) this.add({ type, atoms: [a, b], image: 0, altloc: '', origin: 'chain' });
+    const isConsecutive = residues[s].number === residues[r].number + 1;
+    const distance = this.distance(a, b);
+    const type = this.polymerType(a, b, 0);
+    if (type && distance < (isConsecutive ? REACH.consecutive : REACH.chain))
+      this.add({ type, atoms: [a, b], image: 0, altloc: '', origin: 'chain' });
     // Caps and chromophores have links of their own.
-    else if (this.distance(a, b) < REACH.chain) this.addMatching(a, b, 0, '', 'chain');
+    else if (distance < REACH.chain) this.addMatching(a, b, 0, '', 'chain');
+    // It is not closed, as a residue may be missing from a chain that was numbered through. A free amino acid, and
+    // whatever follows a terminal oxygen, start a molecule of their own.
+    else if (type && isConsecutive && !(residues[r].hetero && residues[s].hetero) && this.atom(r, 'OXT') < 0)
+      this.chainBreaks.push({ from: atomLabel(this.model, a), to: atomLabel(this.model, b), distance });
   }
 
   private polymerType(a: number, b: number, image: number): LinkType | undefined {

@@ -7,7 +7,8 @@ import { BOND, METAL } from './dictionary.js';
 import { type BondGraph, type Hydrogens, rideHydrogens } from './hydrogens.js';
 import type { CodedImages } from './images.js';
 import type { Library } from './library.js';
-import { LinkFinder, type ResidueLink } from './links.js';
+import { type ChainBreak, LinkFinder, type ResidueLink } from './links.js';
+import { rideOwnHydrogens } from './own-hydrogens.js';
 import { type RestraintList, inverted, listRestraints } from './restraint-list.js';
 import { matchTemplates } from './templates.js';
 
@@ -32,6 +33,7 @@ export interface Topology {
   links: ResidueLink[];
   /** The model's records that gave no restraint. */
   unusedLinks: Link[];
+  chainBreaks: ChainBreak[];
   hydrogens: Hydrogens;
   arrays: TopologyArrays;
   /** The largest van der Waals radius. */
@@ -97,11 +99,16 @@ function afterBreaks({ atoms, residues }: Model, links: readonly ResidueLink[]):
   return found;
 }
 
-/** `given` has no hydrogens. */
-export function buildTopology(given: Model, library: Library, images: CodedImages, withHydrogens: boolean): Topology {
+/** `given` has no hydrogens. They come from the dictionary, or from `withHydrogens` if that is the model as it had them. */
+export function buildTopology(
+  given: Model,
+  library: Library,
+  images: CodedImages,
+  withHydrogens: boolean | Model,
+): Topology {
   const model = { ...given, atoms: { ...given.atoms, xyz: given.atoms.xyz.slice() } };
   const { count, altloc, occupancy, residue, element } = model.atoms;
-  const { links, unusedLinks, warnings } = new LinkFinder(model, library, images);
+  const { links, unusedLinks, chainBreaks, warnings } = new LinkFinder(model, library, images);
   const matching = matchTemplates(model, library, links);
   const list = listRestraints(model, matching, links);
   const covalent = bondGraph(list, count, false);
@@ -111,11 +118,11 @@ export function buildTopology(given: Model, library: Library, images: CodedImage
     ...links.flatMap(({ type, atoms, image }) => (type.id && !image ? [] : atoms)),
     ...afterBreaks(model, links),
   ]);
-  const hydrogens = withHydrogens
-    ? rideHydrogens(model, matching, covalent, bare)
-    : { carriers: [], offsets: [], name: [], altloc: [], occupancy: [] };
+  let hydrogens: Hydrogens = { carriers: [], offsets: [], name: [], element: [], altloc: [], occupancy: [] };
+  if (withHydrogens === true) hydrogens = rideHydrogens(model, matching, covalent, bare);
+  else if (withHydrogens) hydrogens = rideOwnHydrogens(withHydrogens, model, covalent);
   const total = count + hydrogens.name.length;
-  const conformers = [...new Set(['', ...altloc])];
+  const conformers = [...new Set(['', ...altloc, ...hydrogens.altloc])];
   const [traits, sizes] = [new Int32Array(total), new Float32Array(3 * total)];
   let largestRadius = HYDROGEN_RADIUS;
   for (let i = 0; i < count; i++) {
@@ -128,7 +135,7 @@ export function buildTopology(given: Model, library: Library, images: CodedImage
     if (!(type.traits & METAL_ION)) largestRadius = Math.max(largestRadius, type.radius);
   }
   for (let i = count, h = 0; i < total; i++, h++) {
-    const polar = element[hydrogens.carriers[4 * h]] === 'N' ? POLAR_HYDROGEN : 0;
+    const polar = element[hydrogens.carriers[4 * h]] === 'C' ? 0 : POLAR_HYDROGEN;
     traits[i] = HYDROGEN | polar | (conformers.indexOf(hydrogens.altloc[h]) << 8);
     sizes[3 * i] = HYDROGEN_RADIUS;
     sizes[3 * i + 2] = hydrogens.occupancy[h];
@@ -151,5 +158,5 @@ export function buildTopology(given: Model, library: Library, images: CodedImage
     sites,
     projectors,
   };
-  return { model, links, unusedLinks, hydrogens, arrays, largestRadius, warnings };
+  return { model, links, unusedLinks, chainBreaks, hydrogens, arrays, largestRadius, warnings };
 }

@@ -1,12 +1,59 @@
 // What `validate` tells its user.
 import type { Block, Section } from '../../report/report.js';
 import { fixed } from '../formats/fixed.js';
-import { agreementFacts, agreementSections, dataFacts, dataLine, rLine } from '../report.js';
-import { SIGNIFICANT } from './rigid-fit.js';
+import { agreementFacts, agreementSections, dataFacts, dataLine, rLine, twinningLines } from '../report.js';
+import type { Judgement } from './place-model.js';
+import { SIGNIFICANT, type RigidNullTest } from './rigid-fit.js';
 import type { ValidationResult } from './validate-model.js';
 
-const verdict = ({ fits, nullTest: { score, mean, deviation, z } }: ValidationResult): string =>
-  `The model ${fits ? 'fits' : 'does NOT fit'}: correlation ${fixed(score, 2)}, against ${fixed(mean, 2)} ± ${deviation.toFixed(2)} in random orientations (z = ${fixed(z, 1)})`;
+/** Why a model does not fit, as a clause, and what to do about it. */
+export function misfitText({ misfit, rival, randomR }: Judgement): { cause: string; advice: string } {
+  const search = 'Try molecular replacement: isobit mr.';
+  switch (misfit) {
+    case 'mirrored':
+      return {
+        cause: 'it is a mirror image, with D-amino acids',
+        advice: 'Invert it, and take the other hand of the space group.',
+      };
+    case 'spaceGroup':
+      return {
+        cause: `in its orientation it fits far better in ${rival!.spaceGroup}, at another place`,
+        advice: search,
+      };
+    case 'place':
+      return { cause: 'its orientation may be right, but its place is not', advice: search };
+    case 'rFactor':
+      return {
+        cause: `its R is near a random model's ${randomR.toFixed(2)}, though its place stands out`,
+        advice: 'It is distant or incomplete: try isobit refine, or isobit mr for further copies.',
+      };
+    default:
+      return { cause: 'it scores no better than it does in random orientations', advice: search };
+  }
+}
+
+export function validationVerdict(result: ValidationResult): string {
+  const { fits, twinning } = result;
+  if (fits && twinning) return `The model fits, and the crystal is twinned: ${rLine(twinning)} with the twin added.`;
+  if (fits) return `The model fits: ${rLine(result)}.`;
+  const { cause, advice } = misfitText(result);
+  return `The model does NOT fit: ${cause}. ${advice}`;
+}
+
+function nullLine({ nullTest, placeTest }: Judgement): string {
+  const against = ({ score, mean, deviation, z }: RigidNullTest, what: string): string =>
+    `${fixed(score, 2)}, against ${fixed(mean, 2)} ± ${deviation.toFixed(2)} in random ${what} (z = ${fixed(z, 1)})`;
+  return `Correlation ${against(nullTest, 'orientations')}${placeTest ? `; ${against(placeTest, 'places')}` : ''}`;
+}
+
+/** One line if the data were given another indexing or group, and otherwise none. */
+export function settingLines({ reindexed, givenSpaceGroup, spaceGroup }: Judgement & { spaceGroup: string }): string[] {
+  const changes = [
+    ...(reindexed === 'h,k,l' ? [] : [`reindexed by ${reindexed}`]),
+    ...(spaceGroup === givenSpaceGroup ? [] : [`taken from ${givenSpaceGroup} to ${spaceGroup}`]),
+  ];
+  return changes.length ? [`To match the model, the data were ${changes.join(' and ')}`] : [];
+}
 
 function rigidLine({ fits, rigidBody: { applied, shift, angle, asGiven } }: ValidationResult): string {
   const move = `${shift.toFixed(2)} Å rms and ${angle.toFixed(1)}°`;
@@ -18,8 +65,10 @@ export function validationSummary(result: ValidationResult): string {
   const [peak] = result.peaks;
   return [
     dataLine(result),
+    ...settingLines(result),
     `${rLine(result)}; bulk solvent k ${result.kSol.toFixed(2)}, B ${result.bSol.toFixed(0)} Å²`,
-    verdict(result),
+    ...twinningLines(result.twinning),
+    nullLine(result),
     rigidLine(result),
     ...(peak
       ? [`Largest difference peak: ${fixed(peak.height, 1)}σ, ${peak.distance.toFixed(1)} Å from ${peak.nearestAtom}`]
@@ -27,9 +76,24 @@ export function validationSummary(result: ValidationResult): string {
   ].join('\n');
 }
 
+function nullPlot({ score, replicates, mean, deviation, dMin }: RigidNullTest, what: string): Block {
+  return {
+    kind: 'plot',
+    title: `Against random ${what}`,
+    x: { label: 'Replicate', min: 0, max: replicates.length + 1 },
+    y: { label: 'Correlation of E', max: 1 },
+    series: [
+      { name: 'the model', x: [0.5], y: [score], style: 'points' },
+      { name: `random ${what}`, x: replicates.map((_, i) => i + 1), y: replicates, style: 'points' },
+    ],
+    guides: [{ y: mean + SIGNIFICANT * deviation, label: `z = ${SIGNIFICANT}` }],
+    caption: `Each after the same rigid-body refinement, to ${dMin.toFixed(1)} Å.`,
+  };
+}
+
 export function validationSections(result: ValidationResult): Section[] {
-  const { atoms, nullTest, indexings } = result;
-  const { replicates, mean, deviation } = nullTest;
+  const { atoms, nullTest, placeTest, indexings } = result;
+  const findings = [nullLine(result), rigidLine(result), ...twinningLines(result.twinning)];
   const alternatives: Block = {
     kind: 'table',
     title: 'Indexings tried',
@@ -43,7 +107,7 @@ export function validationSections(result: ValidationResult): Section[] {
     {
       title: 'The model against the data',
       blocks: [
-        { kind: 'text', text: `${verdict(result)}. ${rigidLine(result)}.` },
+        { kind: 'text', text: `${findings.join('. ')}.` },
         agreementFacts(result),
         dataFacts(result),
         {
@@ -57,18 +121,8 @@ export function validationSections(result: ValidationResult): Section[] {
             ['Solvent in the mask', `${(100 * result.solventFraction).toFixed(0)}%`],
           ],
         },
-        {
-          kind: 'plot',
-          title: 'The null test',
-          x: { label: 'Replicate', min: 0, max: replicates.length + 1 },
-          y: { label: 'Correlation of E', max: 1 },
-          series: [
-            { name: 'the model', x: [0.5], y: [nullTest.score], style: 'points' },
-            { name: 'random orientations', x: replicates.map((_, i) => i + 1), y: replicates, style: 'points' },
-          ],
-          guides: [{ y: mean + SIGNIFICANT * deviation, label: `z = ${SIGNIFICANT}` }],
-          caption: `Each after the same rigid-body refinement, to ${nullTest.dMin.toFixed(1)} Å.`,
-        },
+        nullPlot(nullTest, 'orientations'),
+        ...(placeTest ? [nullPlot(placeTest, 'places')] : []),
         ...(indexings.length > 1 ? [alternatives] : []),
       ],
     },

@@ -1,156 +1,188 @@
-// A model as a rigid body: the indexing in which it fits best, where it settles, and its null replicates.
+// A model as a rigid body: the indexing in which it fits best, where it settles, and how it compares with its nulls.
+import type { SpaceGroup } from '../../diffraction/crystal/space-group.js';
 import type { AnalysisContext } from '../../runtime/analysis.js';
-import { range, sum } from '../../runtime/linalg.js';
+import { range } from '../../runtime/linalg.js';
 import { Random } from '../../runtime/random.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { IDENTITY } from '../../runtime/vec3.js';
-import { transformModel, type Model } from '../model.js';
-import {
-  finestFor,
-  outlineOf,
-  transformBody,
-  transformOf,
-  type Body,
-  type Outline,
-  type Pose,
-} from '../placement/body.js';
+import type { Indexing } from '../indexings.js';
+import type { Model } from '../model.js';
+import { finestFor, outlineOf, transformBody, type Body, type Outline, type Pose } from '../placement/body.js';
 import { ROW } from '../placement/engines.js';
-import { refineJointly } from '../placement/joint.js';
 import { nullTest, type NullTest } from '../placement/null-test.js';
 import { randomRotation } from '../placement/orientations.js';
-import { Target, normalise, resolutionOfCount, truncate, type Normalised, type Scored } from '../placement/target.js';
+import { Target, inGroup, normalise, resolutionOfCount, truncate, type Scored } from '../placement/target.js';
+import { bestPlaces, gainToBeat, randomPlaces, screwVariants } from '../placement/wrong-places.js';
 import { inSetting, workingSetTo, type ReflectionData } from '../reflections.js';
-import type { Indexing } from './indexings.js';
+
+/** Of the correlation, at `dMin`. */
+export type RigidNullTest = NullTest & { dMin: number };
 
 export interface RigidFit {
   outline: Outline;
   pose: Scored;
-  /** The chosen one, and the correlation in each. */
   indexing: Indexing;
-  correlations: number[];
-  /** Of the correlation, at `dMin`. */
-  nullTest: NullTest & { dMin: number };
+  /** The correlation in each indexing that was tried. */
+  tried: (Indexing & { correlation: number })[];
+  /** Against random orientations. */
+  nullTest: RigidNullTest;
+  /** Against its own orientation in random places. Null in P 1, where every place is right. */
+  placeTest: RigidNullTest | null;
+  /** Another place for its orientation, in this group or another, that is clearly better. */
+  rival: { spaceGroup: string; correlation: number; llg: number; ownLlg: number } | null;
 }
 
-/** A fit beats its null at this z. */
+/** A fit beats a null at this z. */
 export const SIGNIFICANT = 5;
 const REPLICATES = 10;
 const NULL_PURPOSE = 61;
-/** The reflections of the two stages, and of the last polish. */
-const [COARSE, FINE, POLISH] = [700, 2800, 10_000];
-const LEAST_CHAIN = 30;
+/** The reflections of each stage, and the resolution in ångströms that it must reach to see past a molecule's envelope. */
+const COARSE = { reflections: 700, dMin: 9 };
+const FINE = { reflections: 2800, dMin: 6 };
+const MOST_STRENGTH = 0.99;
+
+/** The body against the data in one indexing. Each list has the coarse stage and then the fine one. */
+interface Attempt {
+  indexing: Indexing;
+  stages: Target[];
+  poses: Scored[];
+}
 
 /** Brings in poses from afar on the coarse data, with the errors held, and then refines all of them. */
 async function settle(stages: Target[], poses: Pose[]): Promise<Scored[][]> {
   const outcomes = [await stages[0].refine(poses, { steps: 12, tolerance: 0.2 })];
   for (const stage of stages.slice(1))
-    outcomes.push(await stage.refine(outcomes.at(-1)!, { steps: 12, mostStrength: 0.99, tolerance: 0.2 }));
+    outcomes.push(await stage.refine(outcomes.at(-1)!, { steps: 12, mostStrength: MOST_STRENGTH, tolerance: 0.2 }));
   return outcomes;
 }
 
+const reflectionsOf = ({ normalised }: Target): number => Math.max(1, normalised.rows.length / ROW);
+
+/** Another indexing than the first must be clearly better, as in a twin both fit. */
+function bestAttempt([given, ...others]: readonly Attempt[]): Attempt {
+  // A change of point group changes the number of reflections, and the gain with it.
+  const gainOf = ({ stages, poses }: Attempt): number =>
+    (poses[1].llg * reflectionsOf(given.stages[1])) / reflectionsOf(stages[1]);
+  const better = others.filter((other) => gainOf(other) > gainToBeat(gainOf(given)));
+  return better.reduce((best, other) => (gainOf(other) > gainOf(best) ? other : best), given);
+}
+
+/** The replicates get the model's own refinement. The coarse data settle a clear case. */
+async function testAgainst(replicates: Pose[], { stages, poses }: Attempt): Promise<RigidNullTest> {
+  const testAt = async (depth: number): Promise<RigidNullTest> => {
+    const settled = (await settle(stages.slice(0, depth + 1), replicates))[depth];
+    const scores = settled.map(({ correlation }) => correlation);
+    const noise = 1 / Math.sqrt(reflectionsOf(stages[depth]));
+    return { ...nullTest(poses[depth].correlation, scores, noise), dMin: stages[depth].normalised.dMin };
+  };
+  const coarse = await testAt(0);
+  return coarse.z < 2 * SIGNIFICANT ? testAt(1) : coarse;
+}
+
+/** The best place for the body's orientation among the groups of its point group, if that beats its own. */
+async function findRival({
+  indexing,
+  stages,
+  poses,
+}: Attempt): Promise<{ group: SpaceGroup; pose: Scored } | undefined> {
+  const { runtime, normalised, body } = stages[1];
+  const found = await Promise.all(
+    (await screwVariants(indexing.group)).map(async (group) => {
+      const target = await Target.open(runtime, inGroup(normalised, group), body);
+      const places = await bestPlaces(target, poses[1], MOST_STRENGTH).finally(() => target.close());
+      return places.map((pose) => ({ group, pose }));
+    }),
+  );
+  const rivals = found.flat().filter(({ pose }) => pose.llg > gainToBeat(poses[1].llg));
+  return rivals.sort((a, b) => b.pose.llg - a.pose.llg)[0];
+}
+
+/** Holds the body and its targets on the backend. */
+class RigidFitter {
+  private readonly opened: Target[] = [];
+  private readonly start: Pose;
+  private readonly low: ReflectionData;
+
+  constructor(
+    private readonly context: Pick<AnalysisContext, 'runtime' | 'seed'>,
+    private readonly body: Body,
+    data: ReflectionData,
+    private readonly limits: { coarse: number; fine: number },
+  ) {
+    this.start = { rotation: IDENTITY, centre: body.centre, strength: 0.8, rms: 1 };
+    this.low = workingSetTo(data, limits.fine);
+  }
+
+  async attempt(indexing: Indexing): Promise<Attempt> {
+    const { low, limits } = this;
+    const isGiven = indexing.change === IDENTITY && indexing.group === low.spaceGroup;
+    const normalised = normalise(
+      isGiven || !low.count ? low : inSetting(low, indexing.group, indexing.change),
+      limits.fine,
+    );
+    const stages = await Promise.all(
+      [limits.coarse, limits.fine].map((dMin) =>
+        Target.open(this.context.runtime, truncate(normalised, dMin), this.body),
+      ),
+    );
+    this.opened.push(...stages);
+    return { indexing, stages, poses: (await settle(stages, [this.start])).flat() };
+  }
+
+  async nullTests(attempt: Attempt): Promise<Pick<RigidFit, 'nullTest' | 'placeTest'>> {
+    const random = new Random(this.context.seed, 0, NULL_PURPOSE);
+    const turned = range(REPLICATES).map(() => ({ ...this.start, rotation: randomRotation(random) }));
+    const oriented = { ...this.start, rotation: attempt.poses[1].rotation };
+    const moved = randomPlaces(attempt.stages[0], oriented, REPLICATES, random);
+    const [nullTest, placeTest] = await Promise.all([
+      testAgainst(turned, attempt),
+      moved.length ? testAgainst(moved, attempt) : null,
+    ]);
+    return { nullTest, placeTest };
+  }
+
+  close(): void {
+    for (const target of this.opened) target.close();
+    this.context.runtime.free(this.body.transform);
+  }
+}
+
+/** With `otherScrews`, the group may also change to another of its point group in which the model fits where it is. */
 export async function fitRigidly(
-  { runtime, seed }: AnalysisContext,
+  context: Pick<AnalysisContext, 'runtime' | 'seed'>,
   model: Model,
   data: ReflectionData,
   indexings: Indexing[],
+  otherScrews: boolean,
 ): Promise<RigidFit> {
   const outline = outlineOf(model.atoms, model.name);
-  // However large the cell, the data must reach past the molecule's envelope.
-  const fine = Math.max(Math.min(resolutionOfCount(data, FINE), 6), finestFor(outline), data.dMin);
-  const coarse = Math.max(Math.min(resolutionOfCount(data, COARSE), 9), fine);
-  const body = await transformBody(runtime, model.atoms, outline, fine);
-  const low = workingSetTo(data, fine);
-  const start: Pose = { rotation: IDENTITY, centre: outline.centre, strength: 0.8, rms: 1 };
-  const tried = await Promise.all(
-    indexings.map(async ({ group, change }, i) => {
-      const normalised = normalise(i && low.count ? inSetting(low, group, change) : low, fine);
-      const stages = await Promise.all(
-        [coarse, fine].map((dMin) => Target.open(runtime, truncate(normalised, dMin), body)),
-      );
-      return { stages, poses: (await settle(stages, [start])).flat() };
-    }),
-  );
-  // Another indexing must be clearly better: in a twin, both fit.
-  const gains = tried.map(({ poses }, i) => (i ? poses[1].llg : 1.2 * Math.max(poses[1].llg, 0) + 25));
-  const best = gains.indexOf(Math.max(...gains));
-  const { stages, poses } = tried[best];
-
-  const random = new Random(seed, 0, NULL_PURPOSE);
-  const turned = range(REPLICATES).map(() => ({ ...start, rotation: randomRotation(random) }));
-  const judge = async (depth: number): Promise<RigidFit['nullTest']> => {
-    const replicates = (await settle(stages.slice(0, depth + 1), turned))[depth].map(({ correlation }) => correlation);
-    const { rows, dMin } = stages[depth].normalised;
-    return { ...nullTest(poses[depth].correlation, replicates, 1 / Math.sqrt(Math.max(1, rows.length / ROW))), dMin };
-  };
-  // The coarse data settle a clear case.
-  let test = await judge(0);
-  if (test.z < 2 * SIGNIFICANT) test = await judge(1);
-  for (const attempt of tried) attempt.stages.forEach((stage) => stage.close());
-  runtime.free(body.transform);
-  return {
-    outline,
-    pose: poses[1],
-    indexing: indexings[best],
-    correlations: tried.map((attempt) => attempt.poses[1].correlation),
-    nullTest: test,
-  };
-}
-
-async function polishBodies(
-  runtime: Runtime,
-  model: Model,
-  data: ReflectionData,
-  outlines: Outline[],
-  { strength, rms }: Pose,
-): Promise<Model> {
-  const dMin = Math.max(Math.min(resolutionOfCount(data, POLISH), 4), 2, ...outlines.map(finestFor), data.dMin);
-  const normalised: Normalised = normalise(data, dMin);
-  const total = sum(outlines.map(({ members }) => members.length));
-  const bodies: Body[] = await Promise.all(
-    outlines.map((outline) => transformBody(runtime, model.atoms, outline, dMin)),
-  );
-  let placed = bodies.map((body) => ({
-    body,
-    pose: { rotation: IDENTITY, centre: body.centre, strength: strength * Math.sqrt(body.members.length / total), rms },
-  }));
-  if (bodies.length > 1) placed = await refineJointly(runtime, truncate(normalised, 2 * dMin), placed, 2);
-  placed = await refineJointly(runtime, normalised, placed, 2);
-  runtime.free(bodies.map(({ transform }) => transform));
-
-  // An atom that is in no body, as a hydrogen is, goes with the body of its chain.
-  const chainOf = (atom: number): string => model.residues[model.atoms.residue[atom]].chain;
-  const moved = placed.map(({ body, pose }) => transformModel(model, transformOf(body, pose)).atoms);
-  const owners = new Map(
-    bodies.flatMap(({ members }, n) => Array.from(members, (atom) => [chainOf(atom), n] as const)),
-  );
-  const { xyz, u } = moved[0];
-  for (let atom = 0; atom < model.atoms.count; atom++) {
-    const from = moved[owners.get(chainOf(atom)) ?? 0];
-    xyz.set(from.xyz.subarray(3 * atom, 3 * atom + 3), 3 * atom);
-    u?.set(from.u!.subarray(6 * atom, 6 * atom + 6), 6 * atom);
+  const fine = Math.max(Math.min(resolutionOfCount(data, FINE.reflections), FINE.dMin), finestFor(outline), data.dMin);
+  const coarse = Math.max(Math.min(resolutionOfCount(data, COARSE.reflections), COARSE.dMin), fine);
+  const body = await transformBody(context.runtime, model.atoms, outline, fine, data.radiation);
+  const fitter = new RigidFitter(context, body, data, { coarse, fine });
+  try {
+    const attempts = await Promise.all(indexings.map((indexing) => fitter.attempt(indexing)));
+    let best = bestAttempt(attempts);
+    let rival = await findRival(best);
+    if (rival && otherScrews && rival.group !== best.indexing.group) {
+      const relabelled = await fitter.attempt({ group: rival.group, change: best.indexing.change });
+      attempts.push(relabelled);
+      if (rival.pose.llg <= gainToBeat(relabelled.poses[1].llg)) {
+        best = relabelled;
+        rival = undefined;
+      }
+    }
+    const [, pose] = best.poses;
+    return {
+      outline,
+      pose,
+      indexing: best.indexing,
+      tried: attempts.map(({ indexing, poses }) => ({ ...indexing, correlation: poses[1].correlation })),
+      ...(await fitter.nullTests(best)),
+      rival: rival
+        ? { spaceGroup: rival.group.name, correlation: rival.pose.correlation, llg: rival.pose.llg, ownLlg: pose.llg }
+        : null,
+    };
+  } finally {
+    fitter.close();
   }
-  return { ...model, atoms: moved[0] };
-}
-
-/** The model where the fit put it, refined further against finer data: whole, or chain by chain. */
-export async function polish(
-  runtime: Runtime,
-  given: Model,
-  data: ReflectionData,
-  fit: RigidFit,
-  byChain: boolean,
-): Promise<Model> {
-  const model = transformModel(given, transformOf(fit.outline, fit.pose));
-  const whole = outlineOf(model.atoms, model.name);
-  const chainOf = (atom: number): string => model.residues[model.atoms.residue[atom]].chain;
-  const sizes = new Map<string, number>();
-  for (const atom of whole.members) sizes.set(chainOf(atom), (sizes.get(chainOf(atom)) ?? 0) + 1);
-  const chains = [...sizes.keys()].filter((chain) => sizes.get(chain)! >= LEAST_CHAIN);
-  // Chains too small to place, as of ions, go with the first.
-  const owner = (atom: number): string => (chains.includes(chainOf(atom)) ? chainOf(atom) : chains[0]);
-  const outlines =
-    byChain && chains.length > 1
-      ? chains.map((chain) => outlineOf(model.atoms, model.name, (atom) => owner(atom) === chain))
-      : [whole];
-  return polishBodies(runtime, model, data, outlines, fit.pose);
 }

@@ -41,10 +41,16 @@ export const validateAnalysis: Analysis<ValidateOptions, ValidationResult, [Mode
   essentials: ({ fits, spaceGroup, reindexed }) => ({ fits, spaceGroup, reindexed }),
   async run(options, outer, [model, data]) {
     const [notes, context] = [passOnNotes(outer, [model, data]), keepingWarnings(outer)];
-    const { result, files, sections, summary } = await validateModel(context, model, data, options);
+    const { result, files, sections, summary, verdict } = await validateModel(context, model, data, options);
     const subtitle = `${baseName(model.name)} against ${baseName(data.name)}`;
     const warnings = [...notes, ...context.warnings];
-    return { result, files, summary, report: pageOf({ title: 'Model validation', subtitle, warnings, sections }) };
+    return {
+      result,
+      files,
+      summary,
+      verdict,
+      report: pageOf({ title: 'Model validation', subtitle, warnings, sections }),
+    };
   },
 };
 

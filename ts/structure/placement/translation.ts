@@ -2,9 +2,9 @@
 import { range, sum } from '../../runtime/linalg.js';
 import { IDENTITY, apply, type Vec3 } from '../../runtime/vec3.js';
 import { divisor, gridPoints, smoothSize, toCartesian, triple } from '../grid.js';
-import { packPoses, type Pose } from '../placement/body.js';
-import { PEAKS, translationEngine } from '../placement/engines.js';
-import type { Target } from '../placement/target.js';
+import { packPoses, type Pose } from './body.js';
+import { PEAKS, translationEngine } from './engines.js';
+import type { Target } from './target.js';
 
 export interface Position extends Pose {
   /** Which of the orientations it came from. */

@@ -1,0 +1,176 @@
+// Brings a model and its data together, and judges whether the crystal holds the model where it lies.
+import type { AnalysisContext } from '../../runtime/analysis.js';
+import { InputError } from '../../runtime/errors.js';
+import { square } from '../../runtime/linalg.js';
+import { DEGREE, IDENTITY } from '../../runtime/vec3.js';
+import { isNearRandom, randomR, type RFactors } from '../agreement.js';
+import { isMirrored } from '../hand.js';
+import { changeText, groupOfModel, indexingsFor, similarCells } from '../indexings.js';
+import { transformPositions, type Model } from '../model.js';
+import type { FittingOptions } from '../options.js';
+import { transformOf } from '../placement/body.js';
+import { angleBetween } from '../placement/orientations.js';
+import { holdsPlddt, withBFromPlddt } from '../predicted.js';
+import { inSetting, workingRows, type ReflectionData } from '../reflections.js';
+import { findTwinDomains, type TwinDomain } from '../twinning.js';
+import { polish } from './polish.js';
+import { bestReading, possibleRadiations, scoreReading, type Reading } from './readings.js';
+import { SIGNIFICANT, fitRigidly, type RigidFit } from './rigid-fit.js';
+
+/** Why a model does not fit. With `rFactor` it lies in the right place, but explains little. */
+export type Misfit = 'mirrored' | 'orientation' | 'spaceGroup' | 'place' | 'rFactor';
+
+/** For result.json. */
+export interface Judgement extends Pick<RigidFit, 'nullTest' | 'placeTest' | 'rival'> {
+  /** Whether the model beats its nulls and its rivals, with an R well below `randomR`. */
+  fits: boolean;
+  misfit: Misfit | null;
+  /** What a model that is unrelated to these data would have. */
+  randomR: number;
+  /** `applied` says whether the figures are of the moved model. `shift` is its atoms' rms, and `angle` in degrees. */
+  rigidBody: { applied: boolean; shift: number; angle: number; asGiven: Pick<RFactors, 'rWork' | 'rFree'> };
+  /** How the data were reindexed: `h,k,l` if not at all. */
+  reindexed: string;
+  /** The space group that the data came with. */
+  givenSpaceGroup: string;
+  indexings: { change: string; spaceGroup: string; correlation: number }[];
+}
+
+/** The model is in the cell and group of the data, and those are in the indexing and group that suit the model. */
+export interface PlacedModel extends Reading {
+  judgement: Judgement;
+  domains: TwinDomain[];
+}
+
+/** A move must lower R-work by this much. */
+const LEAST_GAIN = 0.002;
+const FEWEST_REFLECTIONS = 20;
+
+/** In ångströms. A shift that is small beside the resolution cannot change R by much. */
+const leastShift = ({ dMin }: ReflectionData): number => 0.03 + 0.04 * dMin;
+
+export function checkEnough(data: ReflectionData): void {
+  const working = workingRows(data).length;
+  if (working < FEWEST_REFLECTIONS)
+    throw new InputError(`${data.name}: ${working} working reflections are too few to judge a model by`);
+}
+
+export const inCellOf = (model: Model, { cell, spaceGroup }: ReflectionData): Model => ({
+  ...model,
+  cell,
+  spaceGroup: spaceGroup.mtzName,
+});
+
+const rmsShift = (from: Float64Array, to: Float64Array): number =>
+  Math.sqrt((3 * from.reduce((sum, x, i) => sum + square(x - to[i]), 0)) / from.length);
+
+/** Null if the model lies where the crystal has it. */
+function misplacementOf(model: Model, { nullTest, placeTest, rival, indexing }: RigidFit): Misfit | null {
+  if (isMirrored(model)) return 'mirrored';
+  // A helix is much alike in many orientations, which widens that null. A place that stands far out then decides.
+  const isOriented = nullTest.z >= SIGNIFICANT || (placeTest !== null && placeTest.z >= 2 * SIGNIFICANT);
+  // A rival of a wrong orientation is only the best of many chances.
+  if (rival && (isOriented || rival.correlation > nullTest.mean + 2 * SIGNIFICANT * nullTest.deviation))
+    return rival.spaceGroup === indexing.group.name ? 'place' : 'spaceGroup';
+  if (!isOriented) return 'orientation';
+  return placeTest && placeTest.z < SIGNIFICANT ? 'place' : null;
+}
+
+async function settingNotes(
+  model: Model,
+  given: ReflectionData,
+  data: ReflectionData,
+  reindexed: string,
+): Promise<string[]> {
+  const notes: string[] = [];
+  const { name } = data.spaceGroup;
+  const own = await groupOfModel(model);
+  if (reindexed !== 'h,k,l')
+    notes.push(`The data were reindexed by ${reindexed} to match the model. maps.mtz has the new indices.`);
+  if (name !== given.spaceGroup.name)
+    notes.push(
+      `The data are labelled ${given.spaceGroup.name}, but fit the model in ${own?.name === name ? 'its own ' : ''}${name}, which is used.`,
+    );
+  if (own && own.name !== name) notes.push(`The model is in ${own.name} and the data in ${name}, which is used.`);
+  if (model.cell && !similarCells(model.cell, data.cell))
+    notes.push(
+      `The model's cell (${model.cell.map((value) => value.toFixed(1)).join(' ')}) is not the data's. The data's is used.`,
+    );
+  return notes;
+}
+
+/** The reading after the rigid-body move, if that lowers R-work. */
+async function afterMove(
+  { runtime }: Pick<AnalysisContext, 'runtime'>,
+  reading: Reading,
+  fit: RigidFit,
+  byChain: boolean,
+): Promise<Reading> {
+  const model = await polish(runtime, reading.model, reading.data, fit, byChain);
+  const moved = await scoreReading(runtime, { ...reading, model });
+  return moved.scaled.rWork < reading.scaled.rWork - LEAST_GAIN ? moved : reading;
+}
+
+/** Its `notes` say what was changed. With `fixedGroup` the data keep their space group, though not their indexing. */
+export async function placeModel(
+  context: Pick<AnalysisContext, 'runtime' | 'seed' | 'progress'>,
+  givenModel: Model,
+  givenData: ReflectionData,
+  options: FittingOptions & { fixedGroup?: boolean },
+): Promise<PlacedModel> {
+  const { runtime } = context;
+  const { rigidBody: mode = 'auto', fixedGroup } = options;
+  checkEnough(givenData);
+  const isPredicted = holdsPlddt(givenModel, options);
+  const start = isPredicted ? withBFromPlddt(givenModel) : givenModel;
+  const radiations = possibleRadiations(start, givenData);
+  const irradiated = { ...givenData, radiation: radiations[0] };
+
+  context.progress('rigid body and its nulls');
+  const isOpen = options.indexing !== 'given';
+  const indexings = (await indexingsFor(start, givenData))
+    .slice(0, isOpen ? undefined : 1)
+    .filter(({ group }) => !fixedGroup || group.name === givenData.spaceGroup.name);
+  const fit = await fitRigidly(context, start, irradiated, indexings, isOpen && !fixedGroup);
+  const misplacement = misplacementOf(start, fit);
+  const indexing = misplacement ? indexings[0] : fit.indexing;
+  const data = indexing === indexings[0] ? irradiated : inSetting(irradiated, indexing.group, indexing.change);
+  const reindexed = changeText(indexing.change);
+  const notes = await settingNotes(start, givenData, data, reindexed);
+  if (isPredicted)
+    notes.push("The model's B column is read as pLDDT, and replaced by the B of each atom's likely error.");
+
+  context.progress('structure factors');
+  const asGiven = await scoreReading(runtime, { model: inCellOf(start, data), data, notes });
+  const shift = rmsShift(start.atoms.xyz, transformPositions(start.atoms.xyz, transformOf(fit.outline, fit.pose)));
+  const mayMove = !misplacement && (mode === 'chains' || (mode === 'auto' && shift > leastShift(data)));
+  const settled = mayMove ? await afterMove(context, asGiven, fit, mode === 'chains') : asGiven;
+  const applied = settled !== asGiven;
+  const reading = misplacement ? settled : await bestReading(runtime, settled, radiations);
+
+  const { amplitudes, rWork } = reading.scaled;
+  const random = randomR(data, amplitudes);
+  const misfit = misplacement ?? (isNearRandom(rWork, random) ? 'rFactor' : null);
+  const judgement: Judgement = {
+    fits: !misfit,
+    misfit,
+    randomR: random,
+    nullTest: fit.nullTest,
+    placeTest: fit.placeTest,
+    rival: misfit === 'orientation' ? null : fit.rival,
+    rigidBody: {
+      applied,
+      shift: applied ? rmsShift(start.atoms.xyz, reading.model.atoms.xyz) : shift,
+      angle: angleBetween(fit.pose.rotation, IDENTITY, [IDENTITY]) / DEGREE,
+      asGiven: { rWork: asGiven.scaled.rWork, rFree: asGiven.scaled.rFree },
+    },
+    reindexed,
+    givenSpaceGroup: givenData.spaceGroup.name,
+    indexings: fit.tried.map(({ group, change, correlation }) => ({
+      change: changeText(change),
+      spaceGroup: group.name,
+      correlation,
+    })),
+  };
+  return { ...reading, judgement, domains: misplacement ? [] : findTwinDomains(data, amplitudes) };
+}

@@ -1,0 +1,68 @@
+// What a model's file leaves open, and only the data can settle: the radiation, and what B means beside TLS groups.
+import { scaleModel, type ScaledModel } from '../agreement.js';
+import { Crystal } from '../crystal.js';
+import type { Radiation } from '../form-factors.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import type { Model } from '../model.js';
+import type { ReflectionData } from '../reflections.js';
+import { withTlsApplied } from '../tls.js';
+
+/** A model, the data with their radiation, and the one scaled to the other. */
+export interface Reading {
+  model: Model;
+  data: ReflectionData;
+  scaled: ScaledModel;
+  /** How it differs from the files as they stand, for the user. */
+  notes: string[];
+}
+
+/** The likeliest first. A model may come from another kind of experiment than the data, so X-rays are always among them. */
+export function possibleRadiations({ source, atoms }: Model, { radiation }: ReflectionData): Radiation[] {
+  if (radiation) return [radiation];
+  const deuterated: Radiation[] = atoms.element.includes('D') ? ['neutron'] : [];
+  return [...new Set<Radiation>([...(source?.radiations ?? []), ...deuterated, 'x-ray'])];
+}
+
+export async function scoreReading(runtime: Runtime, reading: Omit<Reading, 'scaled'>): Promise<Reading> {
+  const crystal = await Crystal.open(runtime, reading.data);
+  try {
+    return { ...reading, scaled: await scaleModel(crystal, reading.model) };
+  } finally {
+    crystal.close();
+  }
+}
+
+/** The one with the lowest R-work, and of equals the first. */
+async function bestOf(runtime: Runtime, first: Reading, others: Omit<Reading, 'scaled'>[]): Promise<Reading> {
+  let best = first;
+  for (const other of others) {
+    const scored = await scoreReading(runtime, other);
+    if (scored.scaled.rWork < best.scaled.rWork) best = scored;
+  }
+  return best;
+}
+
+/** Files often misstate whether their B includes the TLS, and keep groups that no longer fit their atoms. */
+async function withBestTls(runtime: Runtime, plain: Reading): Promise<Reading> {
+  const { model, data, notes } = plain;
+  if (!model.tls?.length || model.atoms.u) return plain;
+  const applied = (['residual', 'total'] as const).flatMap((bColumn) => {
+    const expanded = withTlsApplied(model, bColumn);
+    const meaning = bColumn === 'residual' ? 'are added to' : 'are taken to be included in';
+    const note = `The model's TLS groups ${meaning} its B, and are written out as anisotropic atoms.`;
+    return expanded ? [{ model: expanded, data, notes: [...notes, note] }] : [];
+  });
+  const cause = applied.length ? 'they raise R-work' : 'their selections cannot be read';
+  const without = { ...plain, notes: [...notes, `The model's TLS groups are not applied, as ${cause}.`] };
+  return bestOf(runtime, without, applied);
+}
+
+/** `first` has the first of `radiations`. */
+export async function bestReading(
+  runtime: Runtime,
+  first: Reading,
+  radiations: readonly Radiation[],
+): Promise<Reading> {
+  const others = radiations.slice(1).map((radiation) => ({ ...first, data: { ...first.data, radiation } }));
+  return withBestTls(runtime, await bestOf(runtime, first, others));
+}
