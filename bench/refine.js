@@ -157,12 +157,10 @@ async function alone(runtime, label, [modelPath, dataPath], limit, published) {
   for (let round = 0; round < (onCard ? 3 : 1); round++) {
     runtime.times.clear();
     const start = performance.now();
-    let seconds;
-    const progress = (stage) => stage === 'maps' && (seconds = (performance.now() - start) / 1000);
     const restrained = restrain(model, library, reflections, {});
-    const { result } = await refineModel({ ...contextOn(runtime), progress }, restrained, reflections, {
-      mapExtent: 'none',
-    });
+    const { fit, statistics } = await refineModel(contextOn(runtime), restrained, reflections, {});
+    const seconds = (performance.now() - start) / 1000;
+    const result = { ...statistics, rWork: fit.rWork, rFree: fit.rFree };
     runs.push({ result, seconds, engines: enginesOf(runtime) });
   }
   const [{ result, seconds, engines }] = runs;

@@ -102,7 +102,8 @@ export function randomR({ count, s2, fObs, centric, epsilon }: ReflectionData, a
   return residual / total || 0;
 }
 
-export const isNearRandom = (r: number, random: number): boolean => !(r < Math.min(NEAR_RANDOM.share * random, NEAR_RANDOM.r));
+export const isNearRandom = (r: number, random: number): boolean =>
+  !(r < Math.min(NEAR_RANDOM.share * random, NEAR_RANDOM.r));
 
 /** Fits the scale unless one is given. */
 export async function scaleFactors(crystal: Crystal, factors: ModelFactors, given?: Scale): Promise<Scaled> {
