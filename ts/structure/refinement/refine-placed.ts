@@ -5,7 +5,6 @@ import { sum } from '../../runtime/linalg.js';
 import { assessScaled, rFactors, type Agreement, type RFactors, type Scaled } from '../agreement.js';
 import { modelFiles } from '../formats/model-output.js';
 import { withMatesFree } from '../free-set.js';
-import type { Model } from '../model.js';
 import type { MapOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
 import type { Library } from '../restraints/library.js';
