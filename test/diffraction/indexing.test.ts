@@ -7,7 +7,7 @@ import { beamCentreOf } from '#dist/diffraction/images/placement.js';
 import { NORMAL_COLUMNS, normalEquationsEngine } from '#dist/diffraction/indexing/engines.js';
 import { indexSweeps } from '#dist/diffraction/indexing/index-sweeps.js';
 import { knownLattice, orientKnownCell } from '#dist/diffraction/indexing/known-cell.js';
-import { predictBlock } from '#dist/diffraction/integration/integrate-sweeps.js';
+import { predictBlock } from '#dist/diffraction/integration/predict.js';
 import { modelParams, mountedKnots } from '#dist/diffraction/sweep-model.js';
 import { Random } from '#dist/runtime/random.js';
 import { IDENTITY, apply, inverse, multiply, rotation, unit } from '#dist/runtime/vec3.js';

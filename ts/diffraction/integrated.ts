@@ -62,6 +62,8 @@ export interface IntegratedSweep {
   spotWidth?: number;
   /** Relative exposure × transmission of each frame, where the headers give them. */
   flux?: Float64Array;
+  /** 1 for each frame that is to be left out, as the crystal does not diffract on it. */
+  blank?: Uint8Array;
 }
 
 export interface IntegratedData {

@@ -16,8 +16,13 @@ import {
 } from '../../runtime/vec3.js';
 import { type Centring, TO_PRIMITIVE, basisOfCell, isUnitCell } from '../crystal/unit-cell.js';
 import { knownCellEngine } from './engines.js';
-import type { KnownLattice } from './index-sweeps.js';
-import { LONGEST_AXIS, reduced } from './lattice-search.js';
+import { type Candidate, LONGEST_AXIS, reduced } from './lattice-search.js';
+
+export interface KnownLattice {
+  /** Whether a reduced basis is this lattice. */
+  matches(basis: Mat3): boolean;
+  search(vectors: readonly Vec3[]): Promise<Candidate[]>;
+}
 
 export interface StillLattice {
   /** The rows a, b and c in the frame of the spots. */

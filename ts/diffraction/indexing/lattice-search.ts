@@ -9,6 +9,7 @@ import {
   determinant,
   dot,
   fromRows,
+  inverse,
   multiply,
   norm,
   row,
@@ -187,8 +188,15 @@ function triples(all: readonly Vec3[], found: readonly LatticeVector[]): Mat3[] 
   ].map(({ basis }) => basis);
 }
 
-/** The fractions u/m, up to multiples, that can be missing lattice points, with the place of u's leading 1. */
-export function latticeFractions(primes: readonly number[]): { fraction: Vec3; axis: number; prime: number }[] {
+/** A place between lattice points, u/prime in indices. `axis` is the place of u's leading 1. */
+export interface LatticeFraction {
+  fraction: Vec3;
+  axis: number;
+  prime: number;
+}
+
+/** The fractions, up to multiples, at which a lattice can lack points. */
+export function latticeFractions(primes: readonly number[]): LatticeFraction[] {
   return primes.flatMap((prime) =>
     range(prime * prime * prime)
       .map((n): Vec3 => [n % prime, Math.floor(n / prime) % prime, Math.floor(n / prime / prime)])
@@ -201,10 +209,16 @@ export function latticeFractions(primes: readonly number[]): { fraction: Vec3; a
   );
 }
 
-export const withRow = (matrix: Mat3, place: number, vector: Vec3): Mat3 =>
+const withRow = (matrix: Mat3, place: number, vector: Vec3): Mat3 =>
   fromRows(...(range(3).map((i) => (i === place ? vector : row(matrix, i))) as [Vec3, Vec3, Vec3]));
 
 export const reduced = (basis: Mat3): Mat3 => multiply(reducingChange(basis), basis);
+
+/** The reduced orientation of the finer reciprocal lattice that also has points at a fraction. */
+export function withPointsAt(orientation: Mat3, { fraction, axis }: LatticeFraction): Mat3 {
+  const finer = transpose(withRow(transpose(orientation), axis, apply(orientation, fraction)));
+  return inverse(reduced(inverse(finer)));
+}
 
 /** Reduces and sharpens a basis, and shrinks it for as long as a fraction of it is a lattice vector too. */
 async function primitive(runtime: Runtime, vectors: Float32Array, start: Mat3): Promise<Candidate | undefined> {

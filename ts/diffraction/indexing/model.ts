@@ -1,5 +1,6 @@
 // The parameters that refinement varies, what they mean, and what is believed of them beforehand.
-import { range, sum } from '../../runtime/linalg.js';
+import { range, square, sum } from '../../runtime/linalg.js';
+import { asin, atan2 } from '../../runtime/math.js';
 import {
   DEGREE,
   IDENTITY,
@@ -9,6 +10,7 @@ import {
   apply,
   cross,
   dot,
+  fromColumns,
   inverse,
   matrixOf,
   multiply,
@@ -16,10 +18,11 @@ import {
   rotation,
   scale,
   subtract,
+  transpose,
   unit,
 } from '../../runtime/vec3.js';
 import { metricOfBasis, symmetriseMetric } from '../crystal/unit-cell.js';
-import type { SweepGeometry } from '../experiment.js';
+import type { Detector, SweepGeometry } from '../experiment.js';
 import { detectorDistance } from '../images/placement.js';
 import { type SweepModel, sweepWidth } from '../sweep-model.js';
 
@@ -41,6 +44,7 @@ export interface Model {
 
 const CORRECTIONS = 7;
 const DEVIATIONS = 9;
+/** In degrees. */
 const KNOT_SPACING = 15;
 const MAX_KNOTS = 40;
 
@@ -64,15 +68,46 @@ export function withDetectorShift(model: Model, sweep: number, shift: Vec3): Mod
   return { ...model, corrections };
 }
 
+/** How many knots each sweep has if the crystal may change as it turns. */
+function knotCounts(headers: readonly SweepGeometry[]): number[] {
+  const spacing = Math.max(KNOT_SPACING, sum(headers.map(sweepWidth)) / MAX_KNOTS);
+  return headers.map((header) => {
+    const spans = Math.round(sweepWidth(header) / spacing);
+    return spans > 0 ? spans + 1 : Number(headers.length > 1);
+  });
+}
+
 /** Lets each sweep turn a little from its stated mounting and, if `alongScan`, lets the crystal change as it turns. */
 export function withDeviations(model: Model, alongScan: boolean): Model {
-  const spacing = Math.max(KNOT_SPACING, sum(model.headers.map(sweepWidth)) / MAX_KNOTS);
-  const deviations = model.headers.map((header, s) => {
-    const spans = alongScan ? Math.round(sweepWidth(header) / spacing) : 0;
-    const knots = spans > 0 ? spans + 1 : Number(model.headers.length > 1);
-    return range(knots * DEVIATIONS).map((i) => model.deviations[s][i % DEVIATIONS] ?? 0);
+  const counts = alongScan ? knotCounts(model.headers) : model.headers.map(() => Number(model.headers.length > 1));
+  const deviations = model.deviations.map((values, s) => {
+    if (values.length === counts[s] * DEVIATIONS) return values;
+    const middleKnot = Math.floor(values.length / DEVIATIONS / 2);
+    return range(counts[s] * DEVIATIONS).map((i) => values[middleKnot * DEVIATIONS + (i % DEVIATIONS)] ?? 0);
   });
   return { ...model, deviations };
+}
+
+/**
+ * The model over other scans, each of which has the instrument of one of its sweeps. The crystal is turned from
+ * `orientation` by `turnAt`, which takes a frame position in that scan.
+ */
+export function withScans(
+  model: Model,
+  scans: readonly { sweep: number; header: SweepGeometry; turnAt(z: number): Mat3 }[],
+): Model {
+  const headers = scans.map(({ header }) => header);
+  const start = initialModel(headers, model.orientation);
+  const corrections = start.corrections.map((values, s) =>
+    values.length > 0 ? model.corrections[model.instrumentOf[scans[s].sweep]] : values,
+  );
+  const deviations = knotCounts(headers).map((knots, s) =>
+    range(knots).flatMap((knot) => {
+      const share = knots > 1 ? knot / (knots - 1) : 0.5;
+      return [...rotationVector(scans[s].turnAt(share * headers[s].scan.frames)), 0, 0, 0, 0, 0, 0];
+    }),
+  );
+  return { ...start, corrections, deviations };
 }
 
 /** The rows a, b, c of a metric, with a along x and b in the xy plane. */
@@ -116,9 +151,17 @@ export function metricFreedoms({ orientation, rotations }: Model): Mat3[] {
   return freedoms;
 }
 
-function turn([x, y, z]: readonly number[]): Mat3 {
+/** The rotation about a vector by its length in radians. */
+export function turn([x, y, z]: readonly number[]): Mat3 {
   const angle = norm([x, y, z]);
   return angle === 0 ? IDENTITY : rotation(scale([x, y, z], 1 / angle), angle);
+}
+
+/** The inverse of `turn`, for angles well under 180°. */
+export function rotationVector(m: Mat3): Vec3 {
+  const sine: Vec3 = [(m[7] - m[5]) / 2, (m[2] - m[6]) / 2, (m[3] - m[1]) / 2];
+  const cosine = (m[0] + m[4] + m[8] - 1) / 2;
+  return norm(sine) === 0 ? sine : scale(unit(sine), atan2(norm(sine), cosine));
 }
 
 /**
@@ -146,12 +189,66 @@ function corrected(header: SweepGeometry, c: readonly number[]): SweepGeometry {
   };
 }
 
+const axesOf = ({ fast, slow }: Detector): Mat3 =>
+  fromColumns(fast, unit(cross(cross(fast, slow), fast)), unit(cross(fast, slow)));
+
+/** The corrections that put the detector at `wanted`, with the beam tilted by `beamTilt` radians towards the axis. */
+function correctionsFor(header: SweepGeometry, wanted: Detector, beamTilt: number): number[] {
+  const { detector, beam } = header;
+  const toAngles = inverse(fromColumns(detector.fast, detector.slow, beam.direction));
+  // Rotations add only to first order, so each round takes up what the last one left.
+  let angles: Vec3 = [0, 0, 0];
+  const placed = (): Detector => corrected(header, [0, 0, 0, ...angles, beamTilt]).detector;
+  for (let round = 0; round < 3; round++) {
+    const remaining = rotationVector(multiply(axesOf(wanted), transpose(axesOf(placed()))));
+    angles = add(angles, apply(toAngles, remaining));
+  }
+  const { origin, fast, slow } = placed();
+  const shifts = apply(inverse(fromColumns(fast, slow, cross(fast, slow))), subtract(wanted.origin, origin));
+  return [...shifts, ...angles, beamTilt];
+}
+
 /**
- * How far refinement has tilted the beam or a detector from the headers, in degrees. A wrong origin fits well once
- * they are tilted by the angle at which that lattice point diffracts.
+ * The model in which another ray, a unit vector in the laboratory, is the direct beam. Detector and crystal keep their
+ * places relative to each other and to the axis, so the spots stay where they are and only their indices shift.
  */
-export const tiltOf = ({ corrections }: Model): number =>
-  Math.max(...corrections.flatMap((c) => [c[3], c[4], c[6]].map((angle = 0) => Math.abs(angle)))) / DEGREE;
+export function withBeamAlong(model: Model, sweep: number, ray: Vec3): Model {
+  const { beam, goniometer } = sweepOf(model, sweep).geometry;
+  const { axis, mounting } = goniometer;
+  const beamTilt = asin(dot(ray, axis)) - asin(dot(beam.direction, axis));
+  // The headers fix the beam's azimuth about the axis, so everything else turns about the axis instead.
+  const acrossAxis = (v: Vec3): Vec3 => subtract(v, scale(axis, dot(v, axis)));
+  const swing = rotation(axis, atan2(dot(axis, cross(ray, beam.direction)), dot(acrossAxis(ray), beam.direction)));
+  const corrections = model.corrections.map((values, s) => {
+    if (values.length === 0) return values;
+    const { detector } = corrected(model.headers[s], values);
+    const swung = {
+      ...detector,
+      origin: apply(swing, detector.origin),
+      fast: apply(swing, detector.fast),
+      slow: apply(swing, detector.slow),
+    };
+    return correctionsFor(model.headers[s], swung, values[6] + beamTilt);
+  });
+  const inCrystalFrame = multiply(transpose(mounting), multiply(swing, mounting));
+  return { ...model, corrections, orientation: multiply(inCrystalFrame, model.orientation) };
+}
+
+/** How far refinement has tilted things from the headers, in degrees. */
+export interface Tilts {
+  /** Towards the rotation axis. An origin that is off along the axis fits well once the beam is tilted to meet it. */
+  beam: number;
+  /** Relative to the beam. */
+  detector: number;
+}
+
+export function tiltsOf({ corrections }: Model): Tilts {
+  const instruments = corrections.filter((values) => values.length > 0);
+  return {
+    beam: Math.max(...instruments.map((c) => Math.abs(c[6]))) / DEGREE,
+    detector: Math.max(...instruments.map((c) => norm([c[3], c[4], 0]))) / DEGREE,
+  };
+}
 
 export function sweepOf(model: Model, s: number): SweepModel {
   const values = model.deviations[s];
@@ -165,6 +262,10 @@ export function sweepOf(model: Model, s: number): SweepModel {
     knots: knots.length > 0 ? knots : [model.orientation],
   };
 }
+
+/** Takes a vector from the crystal's frame to the laboratory's, at a frame position. */
+export const crystalToLab = ({ goniometer, scan }: SweepGeometry, z: number): Mat3 =>
+  multiply(rotation(goniometer.axis, (scan.start + z * scan.step) * DEGREE), goniometer.mounting);
 
 export const sweepsOf = (model: Model): SweepModel[] => model.headers.map((_, s) => sweepOf(model, s));
 
@@ -184,39 +285,59 @@ export interface Parameters {
   shifted(shifts: ArrayLike<number>): Model;
 }
 
+/** The standard deviations of the priors. Angles are in radians. */
+const PRIOR = {
+  /** Of one step of the orientation and the metric: it only damps the step. */
+  step: 0.1,
+  /** Of the detector in its plane, in millimetres. */
+  shift: 3,
+  /**
+   * Shares of the distance. For short data it trades against the cell's size, and small distortions of the detector,
+   * which are not random, would decide it.
+   */
+  distance: 0.005,
+  distanceIfShort: 0.0005,
+  detectorTilt: 0.2 * DEGREE,
+  turnAboutBeam: DEGREE,
+  beamTilt: 0.1 * DEGREE,
+  /** Of the crystal at a knot, and from one knot to the next. */
+  turn: 0.1 * DEGREE,
+  turnPerKnot: 0.03 * DEGREE,
+  strain: 1e-3,
+  strainPerKnot: 1e-4,
+  /** A sweep with one knot shares the cell of the others. */
+  strainIfRigid: 1e-5,
+};
+
 /**
- * The priors matter only where the spots say little. That of the distance is tight for short data: there it trades
- * against the cell's size, and small distortions of the detector, which are not random, would decide it.
+ * Headers are mostly right and crystals mostly still, but either can be off by degrees. So the priors on angles have
+ * long tails, as Student's distribution has: they widen once the spots have pulled the angle away.
  */
+const longTailed = (value: number, sigma: number): number => Math.sqrt(square(sigma) + square(value / 2));
+
+const isTurn = (deviation: number): boolean => deviation % DEVIATIONS < 3;
+
+/** The priors matter only where the spots say little. */
 export function parametersOf(model: Model, freedoms: readonly Mat3[]): Parameters {
   const priors: Prior[] = [];
   const next = (value: number, sigma: number): number => priors.push({ parameter: priors.length, value, sigma }) - 1;
-  const crystal = range(3 + freedoms.length).map(() => next(0, 0.1));
+  const crystal = range(3 + freedoms.length).map(() => next(0, PRIOR.step));
+  const distanceShare = isShort(model.headers) ? PRIOR.distanceIfShort : PRIOR.distance;
   const instruments = model.corrections.map((values, s) => {
-    const sigmas = [
-      3,
-      3,
-      (isShort(model.headers) ? 0.0005 : 0.005) * detectorDistance(model.headers[s].detector),
-      0.2 * DEGREE,
-      0.2 * DEGREE,
-      DEGREE,
-      0.1 * DEGREE,
-    ];
-    return values.map((value, i) => next(value, sigmas[i]));
+    const lengths = [PRIOR.shift, PRIOR.shift, distanceShare * detectorDistance(model.headers[s].detector)];
+    const angles = [PRIOR.detectorTilt, PRIOR.detectorTilt, PRIOR.turnAboutBeam, PRIOR.beamTilt];
+    return values.map((value, i) => next(value, i < 3 ? lengths[i] : longTailed(value, angles[i - 3])));
   });
-  const knots = model.deviations.map((values) =>
-    values.map((value, i) => next(value, i % DEVIATIONS < 3 ? 0.1 * DEGREE : values.length > DEVIATIONS ? 1e-3 : 1e-5)),
-  );
+  const knots = model.deviations.map((values) => {
+    const strain = values.length > DEVIATIONS ? PRIOR.strain : PRIOR.strainIfRigid;
+    return values.map((value, i) => next(value, isTurn(i) ? longTailed(value, PRIOR.turn) : strain));
+  });
   const count = priors.length;
   model.deviations.forEach((values, s) => {
     for (let i = DEVIATIONS; i < values.length; i++) {
-      const sigma = i % DEVIATIONS < 3 ? 0.03 * DEGREE : 1e-4;
-      priors.push({
-        parameter: knots[s][i],
-        other: knots[s][i - DEVIATIONS],
-        value: values[i] - values[i - DEVIATIONS],
-        sigma,
-      });
+      const value = values[i] - values[i - DEVIATIONS];
+      const sigma = isTurn(i) ? longTailed(value, PRIOR.turnPerKnot) : PRIOR.strainPerKnot;
+      priors.push({ parameter: knots[s][i], other: knots[s][i - DEVIATIONS], value, sigma });
     }
   });
 

@@ -1,5 +1,5 @@
 // Spots as indexing and refinement use them.
-import { clamp, indicesWhere, quantile, square, thinned } from '../../runtime/linalg.js';
+import { clamp, indicesWhere, quantile, range, square, sum, thinned } from '../../runtime/linalg.js';
 
 /** A sweep's spots. Positions are in pixels and in frames from the sweep's start; variances are about the centroid. */
 export interface SpotList {
@@ -93,3 +93,47 @@ export function strongest({ counts }: Observations, places: readonly number[], c
 
 export const countOf = (sweeps: readonly Observations[]): number =>
   sweeps.reduce((total, { source }) => total + source.length, 0);
+
+/** The strongest `count` spots of each sweep. */
+export const strongestOfEach = (spots: readonly Observations[], count: number): Observations[] =>
+  spots.map((all) => subset(all, strongest(all, range(all.source.length), Math.ceil(count))));
+
+/** Where there are plenty of spots, a sample is drawn from this share of them, the strongest. */
+const STRONG_SHARE = 0.7;
+const LEAST_SAMPLE = 100;
+
+/** About `count` spots in all, spread over the sweeps, from the given places in each or else from everywhere. */
+export function sampleOf(
+  spots: readonly Observations[],
+  count: number,
+  places = spots.map(({ source }) => range(source.length)),
+): Observations[] {
+  const share = count / sum(places.map(({ length }) => length));
+  return spots.map((all, s) => {
+    const wanted = Math.max(Math.ceil(share * places[s].length), LEAST_SAMPLE);
+    const strong = strongest(all, places[s], Math.max(wanted, Math.ceil(STRONG_SHARE * places[s].length)));
+    return subset(all, thinned(strong, wanted));
+  });
+}
+
+/** The same spots with `frames` added to each z. */
+export const withFramesAdded = <T extends Observations>(spots: T, frames: number): T =>
+  frames === 0
+    ? spots
+    : { ...spots, positions: spots.positions.map((value, i) => (i % 3 === 2 ? value + frames : value)) };
+
+/** Numbers of several arrays, end to end. */
+export function joined<T extends Int32Array | Float32Array | Float64Array>(arrays: readonly T[]): T {
+  if (arrays.length === 1) return arrays[0];
+  const whole = new (arrays[0].constructor as new (length: number) => T)(sum(arrays.map(({ length }) => length)));
+  let at = 0;
+  for (const array of arrays) {
+    whole.set(array, at);
+    at += array.length;
+  }
+  return whole;
+}
+
+/** The frames that were searched for spots, in order. */
+export const searchedFrames = ({ runs }: SpotList, frames: number): number[] =>
+  runs?.flatMap(([first, end]) => range(end - first).map((i) => first + i)) ?? range(frames);

@@ -5,12 +5,17 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE, determinant, matrixOf } from '../../runtime/vec3.js';
 import { inverseResolutionAt, modelParams, mountedKnots, reciprocalPixel } from '../sweep-model.js';
 import { assignEngine } from './engines.js';
-import { type Model, sweepOf, tiltOf } from './model.js';
+import { type Model, type Tilts, sweepOf, tiltsOf } from './model.js';
 import { type IndexedObservations, type Observations, countOf, subset } from './observations.js';
 import { type Fit, refine } from './refine.js';
 
 /** A spot is indexed when it is within this distance of a lattice point, in Miller indices. */
 const TOLERANCE = 0.3;
+
+/** The search and the refinement can between them fit this many spots to almost any cell. */
+const FITTED_BY_ANY_CELL = 12;
+/** The tilts, in degrees, that halve a solution's evidence. Detectors are often off by degrees, and beams hardly ever. */
+const HALVING_TILTS: Tilts = { beam: 4, detector: 12 };
 
 export interface Assignment {
   /** For each sweep. */
@@ -95,11 +100,10 @@ function evidenceOf({ model, inliers, spread }: Fit, indexed: readonly IndexedOb
     (volume, sigma, axis) => volume * 3 * Math.sqrt(square(sigma) + square(0.02)) * sizes[axis],
     (4 * Math.PI) / 3,
   );
-  // The search and the refinement can between them fit a dozen spots to almost any cell.
-  const spare = inliers - 12;
-  return spare > 0
-    ? (spare * log(1 + Math.abs(determinant(model.orientation)) / ellipsoid)) / (1 + square(tiltOf(model) / 4))
-    : 0;
+  const spare = Math.max(inliers - FITTED_BY_ANY_CELL, 0);
+  const { beam, detector } = tiltsOf(model);
+  const discount = 1 + square(beam / HALVING_TILTS.beam) + square(detector / HALVING_TILTS.detector);
+  return spare > 0 ? (spare * log(1 + Math.abs(determinant(model.orientation)) / ellipsoid)) / discount : 0;
 }
 
 /** Alternates indexing and refinement. */
@@ -119,22 +123,36 @@ export async function solve(
   return { ...fit, ...(await assign(runtime, fit.model, spots)), evidence };
 }
 
+export const LEAST_SPOTS = 25;
+/** A lattice fitted to random spots stays well below this evidence. */
+const LEAST_EVIDENCE = 150;
+/** Under this many indexed spots, the higher of the two shares must be indexed. */
+const FEW_SPOTS = 50;
+const LEAST_FRACTION = { ofFew: 0.7, ofMany: 0.3 };
 /**
- * Why a solution cannot be believed, if it cannot. A wrong lattice can index over half the spots, when two of its
- * axes are right, but they scatter evenly along the third. So the fewer spots are indexed, the closer they must fit.
+ * A wrong lattice can index over half the spots, when two of its axes are right, but they scatter evenly along the
+ * third. So the smaller the share that is indexed, the sharper the fit must be.
  */
-export function doubt({ indexed, fraction, evenness, sharpness, evidence, model }: Solution): string | undefined {
-  const count = sum(indexed.map(({ source }) => source.length));
-  const percent = `${Math.round(100 * fraction)}%`;
-  if (count < 25) return `only ${count} spots are indexed`;
+const LEAST_SHARPNESS = [
+  { fractionOver: 0.75, sharpness: 0.75 },
+  { fractionOver: 0.55, sharpness: 0.82 },
+  { fractionOver: -1, sharpness: 0.88 },
+];
 
-  if (evidence < 150) return `its ${count} spots are too few, or fit too loosely, to rule out chance`;
-  if (fraction < (count < 50 ? 0.7 : 0.3)) return `only ${percent} of the spots are indexed`;
-  // Stray spots and other crystals are there throughout. A wrong origin or axis fits only near the wedge it came from.
-  if (fraction < 0.75 && evenness < 0.4)
-    return 'it fits only part of the sweep (if the crystal moved, process that part alone)';
-  if (sharpness < (fraction > 0.75 ? 0.75 : fraction > 0.55 ? 0.82 : 0.88))
+/** Stray spots and other crystals are there throughout. A wrong origin or axis fits only near the wedge it came from. */
+export const fitsOnlyPart = ({ fraction, evenness }: Assignment): boolean => fraction < 0.75 && evenness < 0.4;
+
+/** Why the lattice of a solution cannot be believed, if it cannot. */
+export function reasonToReject(solution: Solution): string | undefined {
+  const { fraction, sharpness, evidence } = solution;
+  const count = countOf(solution.indexed);
+  const percent = `${Math.round(100 * fraction)}%`;
+  if (count < LEAST_SPOTS) return `only ${count} spots are indexed`;
+  if (evidence < LEAST_EVIDENCE) return `its ${count} spots are too few, or fit too loosely, to rule out chance`;
+  if (fraction < (count < FEW_SPOTS ? LEAST_FRACTION.ofFew : LEAST_FRACTION.ofMany))
+    return `only ${percent} of the spots are indexed`;
+  if (fitsOnlyPart(solution)) return 'it fits only part of the sweep';
+  if (sharpness < LEAST_SHARPNESS.find(({ fractionOver }) => fraction > fractionOver)!.sharpness)
     return `${percent} of the spots are near lattice points, but scatter too widely about them`;
-  if (tiltOf(model) > 2) return `it needs the beam, the axis or the detector tilted by ${tiltOf(model).toFixed(1)}°`;
   return undefined;
 }

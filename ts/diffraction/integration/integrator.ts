@@ -46,6 +46,11 @@ export interface Block {
   predicted: DeviceArrays<typeof PREDICTED> & Partial<DeviceArrays<{ drift: 'f32'; lag: 'f32' }>>;
 }
 
+/** As much of a block as places its partials on the frames. */
+export interface PlacedBlock extends Omit<Block, 'predicted'> {
+  predicted: Pick<Block['predicted'], 'frame' | 'partiality' | 'centre'>;
+}
+
 /** What trimming takes from the mean of Poisson counts, in photons: their skew, by Cornish and Fisher's expansion. */
 export function trimBias(trim: number): number {
   if (trim === 0) return 0;
@@ -102,12 +107,12 @@ export class Integrator {
     const ringsEvery = Math.ceil((1 + sum(blocks.map(({ predicted }) => predicted.frame.length))) / (30 * bins));
     const surveyed: SurveyedBlock[] = [];
     for (const block of blocks) {
-      const { position, zeta, d, firstPartial, frame, drift, lag } = block.predicted;
+      const { position, zeta, d, correction, firstPartial, frame, drift, lag } = block.predicted;
       const rows = await runtime.allocate('f32', SURVEY_FIELDS * frame.length);
       await this.eachBatch(block, {}, { rows, rings }, (device, params, inputs) =>
         device.call(surveyEngine, { ...params, ringsEvery }, inputs),
       );
-      const columns = Object.entries({ position, zeta, d, firstPartial, frame, drift, lag, rows }).map(
+      const columns = Object.entries({ position, zeta, d, correction, firstPartial, frame, drift, lag, rows }).map(
         async ([name, array]) => [name, array && (await runtime.read(array))],
       );
       surveyed.push(Object.fromEntries(await Promise.all(columns)));
@@ -130,7 +135,21 @@ export class Integrator {
 
   /** The caller frees the columns. */
   async integrate(block: Block): Promise<DeviceArrays<typeof MEASURED>> {
-    const { runtime, progress } = this.context;
+    let done = block.first;
+    const { measured, dropped } = await this.measure(block, (frames) => {
+      done += frames;
+      this.context.progress('integrating', done, this.geometry.scan.frames);
+    });
+    this.dropped += dropped;
+    return measured;
+  }
+
+  /** As `integrate`, for spots that are no part of the result. `advance` is told of each batch's frames. */
+  async measure(
+    block: PlacedBlock,
+    advance?: (frames: number) => void,
+  ): Promise<{ measured: DeviceArrays<typeof MEASURED>; dropped: number }> {
+    const { runtime } = this.context;
     const columns = Object.entries(MEASURED).map(async ([name, type]) => [
       name,
       await runtime.allocate(type, block.predicted.frame.length),
@@ -140,13 +159,12 @@ export class Integrator {
       'f32',
       this.profiles ?? smoothProfiles(new BigInt64Array(2 * PROFILE_VALUES)),
     );
-    let done = block.first;
-    this.dropped += await this.eachBatch(block, { profiles }, measured, async (device, params, inputs) => {
+    const dropped = await this.eachBatch(block, { profiles }, measured, async (device, params, inputs) => {
       await device.call(integrateEngine, params, inputs);
-      progress('integrating', (done += params.count), this.geometry.scan.frames);
+      advance?.(params.count);
     });
     runtime.free(profiles);
-    return measured;
+    return { measured, dropped };
   }
 
   /**
@@ -154,7 +172,7 @@ export class Integrator {
    * for the `updated` ones, which are gathered at the end.
    */
   private async eachBatch<Constant extends Record<string, DeviceArray>, Updated extends Record<string, DeviceArray>>(
-    { first, end, frames = range(end - first).map((i) => first + i), predicted }: Block,
+    { first, end, frames = range(end - first).map((i) => first + i), predicted }: PlacedBlock,
     constant: Constant,
     updated: Updated,
     work: (

@@ -10,6 +10,7 @@ export interface SurveyedBlock {
   position: Float32Array;
   zeta: Float32Array;
   d: Float32Array;
+  correction: Float32Array;
   firstPartial: Int32Array;
   frame: Int32Array;
   rows: Float32Array;
@@ -17,7 +18,13 @@ export interface SurveyedBlock {
   lag?: Float32Array;
 }
 
-const [COUNTS, VARIANCE, LENGTH, OFFSET, ACROSS, ALONG] = [0, 1, 2, 3, 5, 6];
+/** The places of a partial's fields in its row. A partial that could not be measured has no variance. */
+export const COUNTS = 0;
+export const VARIANCE = 1;
+const LENGTH = 2;
+const OFFSET = 3;
+const ACROSS = 5;
+const ALONG = 6;
 
 interface StrongPartial {
   block: SurveyedBlock;
@@ -121,6 +128,12 @@ function rockingCurves(strong: readonly StrongPartial[], step: number): RockingC
   });
 }
 
+/** From the log of the width at a typical resolution, and the share of its square that is due to a lattice point's size. */
+export const widthOf = (logSigma: number, share: number, typical: number): RockingWidth => ({
+  spread: exp(logSigma) * Math.sqrt(1 - share),
+  radius: (exp(logSigma) * Math.sqrt(share)) / typical,
+});
+
 /** The widths that best share strong reflections among their frames; undefined where too few span two. `step` is in radians. */
 export function fitRocking(
   strong: readonly StrongPartial[],
@@ -134,18 +147,18 @@ export function fitRocking(
     clamp(Math.floor((2000 * all.length) / sum(all.map(({ edges }) => edges.length))), 100, 500),
   );
   const typical = median(curves.map(({ d }) => d));
-  // By the width at a typical resolution, and the share of its square that is due to the lattice point's size.
-  const widthOf = (logSigma: number, share: number): RockingWidth => ({
-    spread: exp(logSigma) * Math.sqrt(1 - share),
-    radius: (exp(logSigma) * Math.sqrt(share)) / typical,
-  });
   const misfit = ({ spread, radius }: RockingWidth): number => {
     let total = 0;
     for (const { d, edges, counts, weights } of curves) {
       const perRadian = 1 / Math.sqrt(2 * (square(spread) + square(radius * d)));
-      let [cc, cp, pp, below] = [0, 0, 1e-30, erf(edges[0] * perRadian)];
+      let cc = 0;
+      let cp = 0;
+      let pp = 1e-30;
+      let below = erf(edges[0] * perRadian);
       for (let i = 0; i < counts.length; i++) {
-        const share = -below + (below = erf(edges[i + 1] * perRadian));
+        const above = erf(edges[i + 1] * perRadian);
+        const share = above - below;
+        below = above;
         cc += weights[i] * counts[i] * counts[i];
         cp += weights[i] * counts[i] * share;
         pp += weights[i] * share * share;
@@ -155,8 +168,8 @@ export function fitRocking(
     return total;
   };
   const start = log(Math.sqrt(square(guess.spread) + square(guess.radius * typical)));
-  let logSigma = minimise((value) => misfit(widthOf(value, 0.3)), start - 2.5, start + 1, 8);
-  const share = curves.length < 40 ? 0 : minimise((value) => misfit(widthOf(logSigma, value)), 0, 1, 8);
-  logSigma = minimise((value) => misfit(widthOf(value, share)), logSigma - 0.3, logSigma + 0.3, 6);
-  return widthOf(logSigma, share);
+  let logSigma = minimise((value) => misfit(widthOf(value, 0.3, typical)), start - 2.5, start + 1, 8);
+  const share = curves.length < 40 ? 0 : minimise((value) => misfit(widthOf(logSigma, value, typical)), 0, 1, 8);
+  logSigma = minimise((value) => misfit(widthOf(value, share, typical)), logSigma - 0.3, logSigma + 0.3, 6);
+  return widthOf(logSigma, share, typical);
 }

@@ -39,13 +39,16 @@ export class Partials {
     this.first = firstFrames(data.sweeps.map(({ geometry }) => geometry.scan));
     const frames = this.first[data.sweeps.length];
     [this.shift, this.logWidening, this.scale] = [0, 0, 1].map((value) => new Float64Array(frames).fill(value));
-    data.sweeps.forEach(({ flux }, i) => {
+    data.sweeps.forEach(({ flux, blank }, i) => {
       const usual = flux && sumOf(flux) / flux.length;
       if (flux && usual)
         this.scale.set(
           flux.map((value) => (value > 0 ? value / usual : 1)),
           this.first[i],
         );
+      blank?.forEach((isBlank, frame) => {
+        if (isBlank) this.scale[this.first[i] + frame] = 0;
+      });
     });
   }
 

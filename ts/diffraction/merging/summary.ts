@@ -63,7 +63,7 @@ export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string 
 }
 
 /** As `3-7, 12`. */
-function spansOf(numbers: number[]): string {
+export function spansOf(numbers: number[]): string {
   const starts = numbers.filter((n, i) => numbers[i - 1] !== n - 1);
   const ends = numbers.filter((n, i) => numbers[i + 1] !== n + 1);
   const spans = starts.map((start, i) => (start === ends[i] ? String(start) : `${start}-${ends[i]}`));

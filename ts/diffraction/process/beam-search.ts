@@ -4,7 +4,8 @@ import { square } from '../../runtime/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
 import { beamCentreOf, withBeamCentre } from '../images/placement.js';
-import { type Indexing, type KnownLattice, indexSweeps } from '../indexing/index-sweeps.js';
+import { type Indexing, indexSweeps } from '../indexing/index-sweeps.js';
+import type { KnownLattice } from '../indexing/known-cell.js';
 import type { SpotList } from '../indexing/observations.js';
 
 type Centre = readonly number[];
@@ -17,6 +18,12 @@ export function distanceFromBeam({ detector, beam }: SweepGeometry, [x, y]: Cent
 
 /** Indexing finds its own way from this far off, and a lopsided background misleads the pre-scan by as much. */
 const NEAR = 12;
+
+/** The header's centre is kept unless another gives this much more evidence. */
+const MARGIN = 1.02;
+
+const isBetter = (other: Indexing, best: Indexing): boolean =>
+  other.originConfirmed || other.evidence > MARGIN * best.evidence;
 
 /** `centres` are the candidates for the first sweep, the likeliest first. */
 export async function indexFromBestCentre(
@@ -32,6 +39,7 @@ export async function indexFromBestCentre(
     );
   let best = await attempt(headers);
   for (const centre of centres.slice(0, 2)) {
+    if (!(best instanceof Error) && best.originConfirmed) break;
     const settled = best instanceof Error ? undefined : best.sweeps[0].geometry;
     if (distanceFromBeam(settled ?? headers[0], centre) < (settled ? NEAR : 3)) break;
     const sameDetector = (header: SweepGeometry): boolean =>
@@ -43,7 +51,7 @@ export async function indexFromBestCentre(
           : header,
       ),
     );
-    if (!(other instanceof Error) && (best instanceof Error || other.evidence > 1.02 * best.evidence)) best = other;
+    if (!(other instanceof Error) && (best instanceof Error || isBetter(other, best))) best = other;
     if (!(best instanceof Error)) break;
   }
   if (best instanceof Error) throw best;

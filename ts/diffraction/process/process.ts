@@ -1,30 +1,26 @@
 // Rotation images to merged intensities: all of `isobit process` but what it does with a model (ts/process.ts).
 import type { FileSystem } from '../../io/source.js';
-import { fixed, percent } from '../../report/numbers.js';
-import type { Section } from '../../report/report.js';
+import type { Picture, Section } from '../../report/report.js';
 import type { AnalysisContext, JobSize } from '../../runtime/analysis.js';
 import { InputError } from '../../runtime/errors.js';
-import { sum } from '../../runtime/linalg.js';
 import { keepingWarnings } from '../../runtime/warnings.js';
 import { findSpaceGroup } from '../crystal/space-group.js';
 import type { UnitCell } from '../crystal/unit-cell.js';
-import { scanIfAsked } from '../images/commands/common.js';
 import { estimateImages } from '../images/open.js';
 import { type ImageOverrides, type SpotOptions } from '../images/options.js';
-import { beamCentreOf, detectorDistance } from '../images/placement.js';
 import type { Sweep } from '../images/sweep.js';
-import { type Indexing } from '../indexing/index-sweeps.js';
 import { knownLattice } from '../indexing/known-cell.js';
-import { type SweepIntegration, integrateSweeps, predictBlock } from '../integration/integrate-sweeps.js';
+import { integrateSweeps } from '../integration/integrate-sweeps.js';
+import { predictBlock } from '../integration/predict.js';
 import { checkIntegratedOptions, mergeIntegrated } from '../merging/merge-integrated.js';
 import { type MergingOptions, PARTIAL_OPTION_NAMES, type PartialOptions } from '../merging/options.js';
 import type { MergingVerdict } from '../merging/verdict.js';
-import { distanceFromBeam, indexFromBestCentre } from './beam-search.js';
+import { type LearntImages, indexImages, learnImages } from './index-images.js';
 import { SHARED_OPTION_NAMES } from './open.js';
 import type { CrystalOptions } from './options.js';
 import { indexingSection, indexingSummary, predictedPicture, spotsOn } from './report.js';
-import { type SweepsResult, type Scan, indexingResult } from './result.js';
-import { type SearchedSpots, searchSpots } from './spot-search.js';
+import { type SweepsResult, indexingResult } from './result.js';
+import { warnOfIndexing, warnOfIntegration } from './warnings.js';
 
 export interface SweepOptions extends ImageOverrides, SpotOptions, CrystalOptions, MergingOptions, PartialOptions {
   /** Image files, a folder of them, or HDF5 master files: one or more sweeps of one crystal. */
@@ -35,39 +31,16 @@ export interface SweepOptions extends ImageOverrides, SpotOptions, CrystalOption
   prescan?: boolean;
 }
 
-function warnOfIndexing(
-  { warn, note }: AnalysisContext,
-  headers: readonly Sweep[],
-  { axis, fraction, sweeps }: Indexing,
-): void {
-  const direction = sweeps[0].geometry.goniometer.axis.map((part) => Math.round(1000 * part) / 1000 + 0).join(',');
-  const { axisStated } = headers[0].goniometer;
-  if (axis !== 'as given' && axisStated)
-    warn(`The stated rotation axis does not fit the spots. It was ${axis}, to ${direction}.`);
-  else if (!axisStated) note(`the header names no rotation axis; ${direction} fits the spots best`);
-  if (fraction < 0.7)
-    warn(
-      `Only ${percent(fraction, 1)} of the spots are indexed. The rest may come from a second crystal, ice or salt.`,
-    );
-  sweeps.forEach(({ geometry }, s) => {
-    const [stated, refined] = [headers[s], geometry].map(({ detector, beam }) => ({
-      centre: beamCentreOf(detector, beam.direction),
-      distance: detectorDistance(detector),
-    }));
-    if (stated.centre && refined.centre && distanceFromBeam(geometry, stated.centre) > 5)
-      warn(`The beam centre is at ${fixed(refined.centre, 1)}, not the stated ${fixed(stated.centre, 1)}.`);
-    if (Math.abs(refined.distance / stated.distance - 1) > 0.02)
-      warn(
-        `The distance refined to ${refined.distance.toFixed(1)} mm from the stated ${stated.distance.toFixed(1)} mm.`,
-      );
-  });
-}
-
-function warnOfIntegration({ warn }: AnalysisContext, integrations: readonly SweepIntegration[]): void {
-  const dropped = sum(integrations.map((integration) => integration.dropped));
-  if (dropped > 0) warn(`${dropped} partials were left out on crowded frames: see --max-per-frame.`);
-  if (integrations.some(({ rockingFitted }) => !rockingFitted))
-    warn('Too few strong reflections span two frames to measure the mosaicity, so it is only a guess.');
+/** A frame from the middle of the first sweep's spots, with what was found and predicted on it. */
+async function middlePicture(
+  context: AnalysisContext,
+  { sweeps, spots, indexing, learnt }: LearntImages,
+): Promise<Picture> {
+  const frame = Math.floor(spots[0].z[Math.floor(spots[0].count / 2)] ?? 0);
+  const stretch = indexing.sweeps[0].stretches.find(({ end }) => frame < end)!;
+  const prediction = { ...learnt[0].prediction, follow: [0, 0] };
+  const predicted = await predictBlock(context.runtime, stretch, prediction, frame, frame + 1);
+  return predictedPicture(context, sweeps[0], frame, spotsOn(spots[0], frame), predicted);
 }
 
 /** The data merged once. */
@@ -109,41 +82,19 @@ export async function integrateImages(
       );
   }
 
-  const [sweeps, scans, spots]: [Sweep[], Scan[], SearchedSpots[]] = [[], [], []];
-  for (const header of stated) {
-    const [sweep, scan] = await scanIfAsked(context, header, options.prescan ?? true);
-    sweeps.push(sweep);
-    scans.push(scan);
-    spots.push(await searchSpots(context, sweep, options));
-  }
-  context.progress('indexing');
-  const indexing = await indexFromBestCentre(
-    runtime,
-    sweeps,
-    spots,
-    scans[0]?.beamCentres.map(({ x, y }) => [x, y]) ?? [],
-    known,
+  const images = await learnImages(
+    context,
+    await indexImages(context, stated, options, known),
+    options,
+    Boolean(known),
   );
-  warnOfIndexing(context, sweeps, indexing);
-  const { data, integrations } = await integrateSweeps(context, sweeps, spots, indexing, options);
+  const { sweeps, spots, indexing, learnt } = images;
+  warnOfIndexing(context, images);
+  const { data, integrations } = await integrateSweeps(runtime, sweeps, indexing, learnt);
   warnOfIntegration(context, integrations);
 
-  const own = indexingResult(scans, spots, indexing, integrations);
-  const frame = Math.floor(spots[0].z[Math.floor(spots[0].count / 2)] ?? 0);
-  const predictions = await predictBlock(
-    runtime,
-    indexing.sweeps[0],
-    { dMin: integrations[0].dMin, rocking: integrations[0].rocking, follow: [0, 0] },
-    frame,
-    frame + 1,
-  );
-  const section = indexingSection(
-    own,
-    spots,
-    indexing,
-    integrations,
-    await predictedPicture(context, sweeps[0], frame, spotsOn(spots[0], frame), predictions),
-  );
+  const own = indexingResult(images, integrations);
+  const section = indexingSection(own, spots, indexing, integrations, await middlePicture(context, images));
   return {
     async merge(changes, files = outer.files) {
       const merging = keepingWarnings({ ...outer, files });

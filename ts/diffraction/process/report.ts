@@ -10,7 +10,8 @@ import type { SpotList } from '../indexing/observations.js';
 import { SHELLS } from '../integration/engines.js';
 import type { SweepIntegration } from '../integration/integrate-sweeps.js';
 import type { Block as Predictions } from '../integration/integrator.js';
-import type { IndexingResult } from './result.js';
+import { spansOf } from '../merging/summary.js';
+import type { IndexingResult, SweepResult } from './result.js';
 import type { SearchedSpots } from './spot-search.js';
 
 /** A frame with the spots found on it and those predicted to be at least a tenth on it. Frees the predictions. */
@@ -40,6 +41,24 @@ export function spotsOn({ count, box, x, y }: SearchedSpots, frame: number): Pic
   return { x: here.map((i) => x[i]), y: here.map((i) => y[i]) };
 }
 
+/** The blank frames and the jumps, if there are any. */
+function mishapsOf(sweeps: readonly SweepResult[]): [string, string][] {
+  const listed = (name: string, describe: (sweep: SweepResult) => string): [string, string][] => {
+    const texts = sweeps.flatMap((sweep, s) => {
+      const text = describe(sweep);
+      if (!text) return [];
+      return sweeps.length > 1 ? `${text} of sweep ${s + 1}` : text;
+    });
+    return texts.length > 0 ? [[name, texts.join('; ')]] : [];
+  };
+  return [
+    ...listed('Blank frames', ({ blankFrames }) => spansOf(blankFrames)),
+    ...listed('The crystal jumps', ({ jumps }) =>
+      jumps.map(({ frame, angle }) => `by ${angle.toFixed(2)}° before frame ${frame}`).join(', '),
+    ),
+  ];
+}
+
 function factsOf({ spots, indexed, indexing, sweeps }: IndexingResult): [string, string][] {
   const each = (value: (sweep: (typeof sweeps)[number]) => string): string =>
     [...new Set(sweeps.map(value))].join('; ');
@@ -65,6 +84,11 @@ function factsOf({ spots, indexed, indexing, sweeps }: IndexingResult): [string,
       )} (${indexing.axis})`,
     ],
     ['Mosaicity (σ at 3 Å)', each(({ mosaicity }) => `${mosaicity.toFixed(3)}°`)],
+    [
+      'Origin of the indices',
+      indexing.originConfirmed ? 'confirmed by the intensities' : "from the spots' positions alone",
+    ],
+    ...mishapsOf(sweeps),
   ];
 }
 

@@ -1,13 +1,16 @@
 // What `process` reports of spots, geometry and integration.
-import { square, sum } from '../../runtime/linalg.js';
-import { DEGREE, type Mat3, type Vec3 } from '../../runtime/vec3.js';
+import { indicesWhere, square, sum } from '../../runtime/linalg.js';
+import { DEGREE, type Mat3, type Vec3, inverse, multiply, norm } from '../../runtime/vec3.js';
 import type { SweepSummary } from '../images/commands/common.js';
 import { beamCentreOf, detectorDistance } from '../images/placement.js';
-import type { AxisChoice, Indexing, LatticeTrial } from '../indexing/index-sweeps.js';
+import type { LatticeTrial } from '../indexing/choose-lattice.js';
+import type { AxisChoice, TwoThetaChoice } from '../indexing/header-faults.js';
+import type { IndexedSweep } from '../indexing/index-sweeps.js';
+import { rotationVector } from '../indexing/model.js';
 import type { SweepIntegration } from '../integration/integrate-sweeps.js';
 import type { IntegratedOutput } from '../merging/merge-integrated.js';
 import { orientationAt } from '../sweep-model.js';
-import type { SearchedSpots } from './spot-search.js';
+import type { LearntImages } from './index-images.js';
 
 /** What the pre-scan found, if it ran. */
 export type Scan = SweepSummary['prescan'];
@@ -19,6 +22,10 @@ export interface SweepResult {
   framesSearched: number;
   spots: number;
   indexed: number;
+  /** The frames, counted from 1, on which the crystal does not diffract or fits no orientation. They are left out. */
+  blankFrames: number[];
+  /** The first frame after each jump of the crystal, counted from 1, and the angle of the jump in degrees. */
+  jumps: { frame: number; angle: number }[];
   /** As refined, in pixels; null if the beam never meets the detector's plane. */
   beamCentre: [number, number] | null;
   /** Millimetres. */
@@ -43,6 +50,13 @@ export interface IndexingResult {
     rmsd: [number, number, number];
     /** How the rotation axis that won relates to the header's. */
     axis: AxisChoice;
+    twoTheta: TwoThetaChoice;
+    /** How far refinement tilted the detector from its stated place, in degrees. */
+    detectorTilt: number;
+    /** Whether the symmetry of the spots' intensities confirms the origin of the indices. */
+    originConfirmed: boolean;
+    /** How many times larger the cell is than that of the found spots, for reflections that only integration shows. */
+    enlargement: number;
     /** The lattices tried against the spots' positions, from the most symmetric to the one that fits. */
     lattices: LatticeTrial[];
   };
@@ -51,10 +65,15 @@ export interface IndexingResult {
 
 export type SweepsResult = IntegratedOutput['result'] & IndexingResult;
 
+function jumpsOf({ stretches }: IndexedSweep): SweepResult['jumps'] {
+  return stretches.slice(1).map((after, i) => {
+    const turn = multiply(orientationAt(after, after.first), inverse(orientationAt(stretches[i], after.first)));
+    return { frame: after.first + 1, angle: norm(rotationVector(turn)) / DEGREE };
+  });
+}
+
 export function indexingResult(
-  scans: readonly Scan[],
-  spots: readonly SearchedSpots[],
-  indexing: Indexing,
+  { sweeps: headers, scans, spots, indexing, enlargement }: LearntImages,
   integrations: readonly SweepIntegration[],
 ): IndexingResult {
   const sweeps = indexing.sweeps.map((sweep, s): SweepResult => {
@@ -66,6 +85,10 @@ export function indexingResult(
       framesSearched: sum(spots[s].runs.map(([first, end]) => end - first)),
       spots: spots[s].count,
       indexed: indexing.indexed[s].source.length,
+      blankFrames: indicesWhere(scan.frames, (frame) => sweep.blank[frame] && headers[s].frames[frame]).map(
+        (frame) => frame + 1,
+      ),
+      jumps: jumpsOf(sweep),
       beamCentre: beamCentreOf(detector, beam.direction) ?? null,
       distance: detectorDistance(detector),
       rotationAxis: goniometer.axis,
@@ -76,11 +99,11 @@ export function indexingResult(
       predicted: reflections,
     };
   });
-  const { rmsd, axis, lattices } = indexing;
+  const { rmsd, axis, twoTheta, tilts, originConfirmed, lattices } = indexing;
   return {
     spots: sum(sweeps.map((sweep) => sweep.spots)),
     indexed: sum(sweeps.map((sweep) => sweep.indexed)),
-    indexing: { rmsd, axis, lattices },
+    indexing: { rmsd, axis, twoTheta, detectorTilt: tilts.detector, originConfirmed, enlargement, lattices },
     sweeps,
   };
 }

@@ -1,0 +1,170 @@
+// Tests the origin of the indices by the symmetry of the spots' intensities. Positions cannot tell origins apart along
+// the rotation axis, but Friedel mates and symmetry mates agree about the true origin alone.
+import { quantile, range, square } from '../../runtime/linalg.js';
+import { log } from '../../runtime/math.js';
+import {
+  IDENTITY,
+  type Mat3,
+  type Vec3,
+  apply,
+  cross,
+  dot,
+  inverse,
+  matrixOf,
+  norm,
+  subtract,
+  unit,
+} from '../../runtime/vec3.js';
+import { bravaisLattices } from '../crystal/bravais.js';
+import { pixelPosition } from '../images/placement.js';
+import { type Model, sweepOf } from './model.js';
+import type { IndexedObservations } from './observations.js';
+
+/** The spots of lowest resolution are used, as they are the strongest and have the most mates in a short sweep. */
+const MOST_SPOTS = 3000;
+/** Nearer the rotation axis than this ζ, the Lorentz factor is too uncertain. */
+const LEAST_ZETA = 0.15;
+/** Intensities are ranked within resolution shells of this many spots, which takes out their fall-off. */
+const SHELL_SPOTS = 100;
+/** In degrees. A wrong origin distorts the cell a little. */
+const METRIC_TOLERANCE = 3;
+const LEAST_PAIRS = 8;
+/** Friedel mates that agree this well settle the matter. A pseudo-translation alone gives at most 0.75. */
+const FRIEDEL_PROOF = { cc: 0.85, pairs: 30 };
+/** An origin wins if its log likelihood exceeds every other's both by this amount and by this factor. */
+const DECISIVE = { difference: 12, ratio: 1.25 };
+
+interface Reflection {
+  hkl: Vec3;
+  /** 1/d, in units of 1/λ. */
+  chord: number;
+  intensity: number;
+}
+
+function reflectionsOf(model: Model, indexed: readonly IndexedObservations[]): Reflection[] {
+  const all = indexed.flatMap(({ source, hkl }, s) =>
+    range(source.length).map((n) => ({ s, n, hkl: [hkl[3 * n], hkl[3 * n + 1], hkl[3 * n + 2]] as Vec3 })),
+  );
+  const lengths = all.map(({ hkl }) => norm(apply(model.orientation, hkl)));
+  const limit = quantile(lengths, MOST_SPOTS / all.length);
+  const geometries = model.headers.map((_, s) => sweepOf(model, s).geometry);
+  return all
+    .filter((_, i) => lengths[i] <= limit)
+    .flatMap(({ s, n, hkl }) => {
+      const { detector, beam, goniometer } = geometries[s];
+      const { positions, counts } = indexed[s];
+      const ray = unit(pixelPosition(detector, positions[3 * n], positions[3 * n + 1]));
+      const zeta = Math.abs(dot(goniometer.axis, unit(cross(ray, beam.direction))));
+      return zeta >= LEAST_ZETA
+        ? [{ hkl, chord: norm(subtract(ray, beam.direction)), intensity: counts[n] * zeta }]
+        : [];
+    });
+}
+
+/** Each reflection's rank in its shell, from −½ to ½. Equal intensities share a rank. */
+function ranked(reflections: readonly Reflection[]): { hkl: Vec3; rank: number }[] {
+  const outwards = reflections.toSorted((a, b) => a.chord - b.chord);
+  const shells = Math.max(1, Math.floor(outwards.length / SHELL_SPOTS));
+  const edge = (shell: number): number => Math.round((shell * outwards.length) / shells);
+  return range(shells).flatMap((shell) => {
+    const members = outwards.slice(edge(shell), edge(shell + 1)).sort((a, b) => a.intensity - b.intensity);
+    let weaker = 0;
+    return members.map(({ hkl, intensity }, i) => {
+      if (intensity > members[weaker].intensity) weaker = i;
+      return { hkl, rank: (weaker + 0.5) / members.length - 0.5 };
+    });
+  });
+}
+
+/** Ranked intensities that can be looked up by their indices. */
+class IntensityGrid {
+  private readonly indices: Int32Array;
+  private readonly ranks: Float64Array;
+  private readonly low: number[];
+  private readonly size: number[];
+  /** At each point of a box of indices, the number of its reflection counted from 1, or 0. */
+  private readonly grid: Uint16Array;
+
+  constructor(reflections: readonly { hkl: Vec3; rank: number }[]) {
+    this.indices = Int32Array.from(reflections.flatMap(({ hkl }) => hkl));
+    this.ranks = Float64Array.from(reflections, ({ rank }) => rank);
+    const columns = range(3).map((axis) => [0, ...reflections.map(({ hkl }) => hkl[axis])]);
+    this.low = columns.map((values) => Math.min(...values));
+    this.size = columns.map((values, axis) => Math.max(...values) - this.low[axis] + 1);
+    this.grid = new Uint16Array(this.size[0] * this.size[1] * this.size[2]);
+    reflections.forEach(({ hkl }, n) => {
+      const [h, k, l] = hkl.map((value, axis) => value - this.low[axis]);
+      this.grid[(h * this.size[1] + k) * this.size[2] + l] = n + 1;
+    });
+  }
+
+  /** The correlation between the reflections that an operator relates, if it acts about the point `origin`. */
+  agreement(operator: Mat3, origin: Vec3): { cc: number; pairs: number } {
+    const { indices, ranks, grid } = this;
+    const [sizeH, sizeK, sizeL] = this.size;
+    const [h0, k0, l0] = subtract(subtract(origin, apply(operator, origin)), this.low as unknown as Vec3);
+    let count = 0;
+    let total = 0;
+    let squares = 0;
+    let products = 0;
+    for (let n = 0, at = 0; n < ranks.length; n++, at += 3) {
+      const h = h0 + operator[0] * indices[at] + operator[1] * indices[at + 1] + operator[2] * indices[at + 2];
+      const k = k0 + operator[3] * indices[at] + operator[4] * indices[at + 1] + operator[5] * indices[at + 2];
+      const l = l0 + operator[6] * indices[at] + operator[7] * indices[at + 1] + operator[8] * indices[at + 2];
+      if (h < 0 || h >= sizeH || k < 0 || k >= sizeK || l < 0 || l >= sizeL) continue;
+      const mate = grid[(h * sizeK + k) * sizeL + l] - 1;
+      if (mate < 0 || this.haveSameIndices(n, mate)) continue;
+      count++;
+      total += ranks[n] + ranks[mate];
+      squares += ranks[n] * ranks[n] + ranks[mate] * ranks[mate];
+      products += ranks[n] * ranks[mate];
+    }
+    const mean = total / (2 * count);
+    const variance = squares / (2 * count) - mean * mean;
+    // Each pair is met from both ends, by this operator or by its inverse.
+    return { cc: variance > 1e-6 ? (products / count - mean * mean) / variance : 0, pairs: count / 2 };
+  }
+
+  private haveSameIndices(a: number, b: number): boolean {
+    const { indices } = this;
+    return (
+      indices[3 * a] === indices[3 * b] &&
+      indices[3 * a + 1] === indices[3 * b + 1] &&
+      indices[3 * a + 2] === indices[3 * b + 2]
+    );
+  }
+}
+
+const negated = (operator: Mat3): Mat3 => matrixOf((i) => -operator[i]);
+
+/** The log likelihood ratio of a correlation against none. No agreement counts for more than 0.95 does. */
+function support({ cc, pairs }: { cc: number; pairs: number }): number {
+  if (pairs < LEAST_PAIRS || cc <= 0) return 0;
+  return (-(pairs - 3) / 2) * log(1 - square(Math.min(cc, 0.95)));
+}
+
+/**
+ * The lattice point about which the intensities are clearly the most symmetric: (0, 0, 0) or one of `others`.
+ * Undefined if they cannot tell.
+ */
+export function centreOfSymmetry(
+  model: Model,
+  indexed: readonly IndexedObservations[],
+  others: () => Vec3[],
+): Vec3 | undefined {
+  const grid = new IntensityGrid(ranked(reflectionsOf(model, indexed)));
+  const present: Vec3 = [0, 0, 0];
+  const friedel = grid.agreement(negated(IDENTITY), present);
+  if (friedel.cc >= FRIEDEL_PROOF.cc && friedel.pairs >= FRIEDEL_PROOF.pairs) return present;
+
+  const { rotations } = bravaisLattices(inverse(model.orientation), METRIC_TOLERANCE)[0];
+  const operators = [...rotations.slice(1), ...rotations.map(negated)];
+  const [best, second] = [present, ...others()]
+    .map((origin) => ({
+      origin,
+      score: operators.reduce((total, operator) => total + support(grid.agreement(operator, origin)), 0),
+    }))
+    .sort((a, b) => b.score - a.score);
+  const rival = second?.score ?? 0;
+  return best.score > rival + DECISIVE.difference && best.score > DECISIVE.ratio * rival ? best.origin : undefined;
+}

@@ -1,0 +1,135 @@
+// Which lattice point is the origin. In a narrow wedge, any lattice point on the Ewald sphere can stand for it: its
+// ray is then taken for the direct beam, the same spots are indexed, and all their indices are off by the same amount.
+import { range } from '../../runtime/linalg.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import {
+  DEGREE,
+  type Vec3,
+  add,
+  apply,
+  dot,
+  inverse,
+  multiply,
+  norm,
+  row,
+  scale,
+  subtract,
+  unit,
+} from '../../runtime/vec3.js';
+import { detectorDistance } from '../images/placement.js';
+import { reciprocalPixel } from '../sweep-model.js';
+import { type Model, crystalToLab, sweepOf, withBeamAlong, withDetectorShift } from './model.js';
+import type { IndexedObservations, Observations } from './observations.js';
+import { centreOfSymmetry } from './origin-symmetry.js';
+import { type Solution, solve } from './solution.js';
+
+/** Where in a sweep the lattice was found. */
+export interface Place {
+  sweep: number;
+  /** The wedge's middle and half its width, in frames. */
+  middle: number;
+  reach: number;
+}
+
+/** How far from the beam, in radians and in indices, the true origin is sought. */
+const SEARCH_ANGLE = 8 * DEGREE;
+const SEARCH_INDICES = 12;
+/** Moving the beam cannot bring a point onto the Ewald sphere, so its distance from that counts this many times. */
+const OFF_SPHERE_WEIGHT = 4;
+/** The origins that one step of the walk tries, and those that the intensities compare. */
+const NEIGHBOURS_WALKED = 8;
+const NEIGHBOURS_COMPARED = 150;
+const MOST_STEPS = 16;
+/** A neighbour is refined a second time only if its first refinement reaches this share of the present evidence. */
+const PROMISING = 0.9;
+
+interface Neighbour {
+  indices: Vec3;
+  /** In the laboratory, in 1/Å. */
+  vector: Vec3;
+}
+
+/** The lattice points that could be the origin, the likeliest first. `phases` displaces the lattice, in indices. */
+function pointsNearOrigin(model: Model, { sweep, middle }: Place, phases: Vec3, mostIndex: number): Neighbour[] {
+  const { geometry } = sweepOf(model, sweep);
+  const { direction, wavelength } = geometry.beam;
+  const toLab = multiply(crystalToLab(geometry, middle), model.orientation);
+  const basis = inverse(model.orientation);
+  const [hs, ks, ls] = range(3).map((axis) => {
+    const most = Math.min(Math.ceil((norm(row(basis, axis)) * SEARCH_ANGLE) / wavelength), mostIndex);
+    return range(2 * most + 1).map((i) => i - most);
+  });
+  const points = hs.flatMap((h) => ks.flatMap((k) => ls.map((l): Vec3 => [h, k, l])));
+  return points
+    .map((indices) => {
+      const vector = apply(toLab, add(phases, indices));
+      const offSphere = dot(vector, direction) + (wavelength * dot(vector, vector)) / 2;
+      return { indices, vector, cost: norm(vector) + OFF_SPHERE_WEIGHT * Math.abs(offSphere) };
+    })
+    .sort((a, b) => a.cost - b.cost);
+}
+
+/** Slides the detector so that the lattice point nearest to the header's beam centre is the origin. */
+export function withNearestOrigin(model: Model, place: Place, phases: Vec3): Model {
+  const { beam, detector } = model.headers[place.sweep];
+  const [{ vector }] = pointsNearOrigin(model, place, phases, 3);
+  const acrossBeam = subtract(vector, scale(beam.direction, dot(vector, beam.direction)));
+  return withDetectorShift(model, place.sweep, scale(acrossBeam, -beam.wavelength * detectorDistance(detector)));
+}
+
+/** The model in which the lattice point with these indices is the origin. */
+export function withOriginAt(model: Model, { sweep, middle }: Place, indices: Vec3): Model {
+  const { geometry } = sweepOf(model, sweep);
+  const vector = apply(multiply(crystalToLab(geometry, middle), model.orientation), indices);
+  return withBeamAlong(model, sweep, unit(add(geometry.beam.direction, scale(vector, geometry.beam.wavelength))));
+}
+
+/**
+ * An origin that is one lattice point off indexes nearly as many spots, but fits them less closely. So this walks
+ * from neighbour to neighbour for as long as the fit improves.
+ */
+export async function walkToOrigin(
+  runtime: Runtime,
+  start: Model,
+  place: Place,
+  spots: readonly Observations[],
+): Promise<Model> {
+  let here = await solve(runtime, start, spots, 2);
+  let best = here;
+  let pixelsFromBest = 0;
+  const tryOrigin = async ({ indices }: Neighbour): Promise<Solution> => {
+    const rough = await solve(runtime, withOriginAt(here.model, place, indices), spots, 1);
+    return rough.evidence > PROMISING * here.evidence ? solve(runtime, rough.model, spots, 1) : rough;
+  };
+  for (let step = 0; step < MOST_STEPS; step++) {
+    const neighbours = pointsNearOrigin(here.model, place, [0, 0, 0], 3).slice(1, 1 + NEIGHBOURS_WALKED);
+    const trials = await Promise.all(neighbours.map(tryOrigin));
+    const next = trials.reduce((most, trial) => (trial.evidence > most.evidence ? trial : most));
+    if (!(next.evidence > here.evidence)) break;
+    here = next;
+    pixelsFromBest += norm(neighbours[trials.indexOf(next)].vector) / reciprocalPixel(start.headers[place.sweep]);
+    // Where the spots cannot tell, a margin of 2% and 1% more for every ten pixels keeps the nearer origin.
+    if (here.evidence > (1.02 + pixelsFromBest / 1000) * best.evidence) {
+      best = here;
+      pixelsFromBest = 0;
+    }
+  }
+  return best.model;
+}
+
+/**
+ * The indices of the origin that the intensities of the `indexed` spots show, or undefined if they cannot tell.
+ * `place` is in a sweep of `wedgeModel`, which has the same basis and origin as `model`.
+ */
+export function originByIntensities(
+  model: Model,
+  indexed: readonly IndexedObservations[],
+  wedgeModel: Model,
+  place: Place,
+): Vec3 | undefined {
+  return centreOfSymmetry(model, indexed, () =>
+    pointsNearOrigin(wedgeModel, place, [0, 0, 0], SEARCH_INDICES)
+      .slice(1, 1 + NEIGHBOURS_COMPARED)
+      .map(({ indices }) => indices),
+  );
+}

@@ -1,0 +1,165 @@
+// Searches for a lattice that explains all the spots: in one wedge after another, under each reading of the headers.
+import { AnalysisError } from '../../runtime/errors.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { inverse } from '../../runtime/vec3.js';
+import { cellOfOrientation } from '../crystal/unit-cell.js';
+import type { SweepGeometry } from '../experiment.js';
+import { sweepWidth } from '../sweep-model.js';
+import { type Extended, extend } from './extend.js';
+import {
+  AXIS_CHOICES,
+  type AxisChoice,
+  TWO_THETA_CHOICES,
+  type TwoThetaChoice,
+  isSwung,
+  withAxis,
+  withTwoTheta,
+} from './header-faults.js';
+import type { KnownLattice } from './known-cell.js';
+import { reduced } from './lattice-search.js';
+import { type Tilts, isShort, tiltsOf } from './model.js';
+import { type Observations, countOf } from './observations.js';
+import { reasonToReject, solve } from './solution.js';
+import { stretchesOf } from './stretches.js';
+import { type Wedge, type WedgeOptions, aboutOtherAxes, indexWedge, wedgeOf, wholeOf } from './wedge.js';
+
+export interface Found extends Extended {
+  axis: AxisChoice;
+  twoTheta: TwoThetaChoice;
+  /** Why it cannot be believed, if it cannot. */
+  rejection?: string;
+}
+
+interface Problem {
+  runtime: Runtime;
+  headers: readonly SweepGeometry[];
+  spots: readonly Observations[];
+  known?: KnownLattice;
+}
+
+interface Strategy extends WedgeOptions {
+  wedge(): Wedge;
+}
+
+/** A solution that indexes this share of the spots ends the search. */
+const MOST = 0.6;
+/** The best of the rejected solutions is worth naming if it indexes this share. */
+const WORTH_NAMING = 0.4;
+/** Several sweeps with fewer spots than this in each are searched together. */
+const SPARSE_SWEEP = 150;
+/** Over fewer degrees than this a wrong axis still indexes most spots, so all axes are tried and compared. */
+const AXIS_SHOWS = 20;
+/** An axis that the header states is believed unless another has this much more evidence. */
+const STATED_AXIS_MARGIN = 1.05;
+/**
+ * In degrees. A wrong origin fits well once the beam and the detector are tilted by the angle at which that lattice
+ * point diffracts. So large tilts are believed only if the intensities, or for the detector a wide sweep, rule that out.
+ */
+const MOST_TILTS: Record<'confirmed' | 'wide' | 'short', Tilts> = {
+  confirmed: { beam: 5, detector: 15 },
+  wide: { beam: 2, detector: 10 },
+  short: { beam: 2, detector: 2 },
+};
+
+/** From the quickest to the most thorough. */
+function strategiesFor({ headers, spots, known }: Problem): Strategy[] {
+  const counts = spots.map(({ source }) => source.length);
+  const richest = counts.indexOf(Math.max(...counts));
+  const isSparse = spots.length > 1 && counts[richest] < SPARSE_SWEEP;
+  const wedgeAt = (share: number) => (): Wedge => (isSparse ? wholeOf(spots) : wedgeOf(headers, spots, richest, share));
+  return [
+    { wedge: wedgeAt(0), lengthFactor: 1, maxDirections: 10_000 },
+    ...(known ? [{ wedge: wedgeAt(0.25), lengthFactor: 1, maxDirections: 0, search: known.search }] : []),
+    { wedge: wedgeAt(0.5), lengthFactor: 2, maxDirections: 50_000 },
+    { wedge: () => wholeOf(spots), lengthFactor: 1.3, maxDirections: 20_000 },
+  ];
+}
+
+function tiltRejection({ solution: { model }, originConfirmed }: Extended): string | undefined {
+  const unconfirmed = isShort(model.headers) ? MOST_TILTS.short : MOST_TILTS.wide;
+  const most = originConfirmed ? MOST_TILTS.confirmed : unconfirmed;
+  const { beam, detector } = tiltsOf(model);
+  if (beam > most.beam) return `it needs the beam tilted by ${beam.toFixed(1)}° towards the axis`;
+  if (detector > most.detector) return `it needs the detector tilted by ${detector.toFixed(1)}°`;
+  return undefined;
+}
+
+function rejectionOf(extended: Extended, known?: KnownLattice): string | undefined {
+  const isGivenCell = known?.matches(reduced(inverse(extended.solution.model.orientation))) ?? true;
+  return (
+    reasonToReject(extended.solution) ??
+    tiltRejection(extended) ??
+    (isGivenCell ? undefined : 'it is not the given cell')
+  );
+}
+
+/** Keeps the best solution that can be believed, and the best of all for the error message. */
+class Ranking {
+  best?: Found;
+  closest?: Found;
+
+  constructor(private readonly axisStated: boolean) {}
+
+  add(found: Found): void {
+    const closeness = ({ solution }: Found): number => solution.fraction * solution.sharpness;
+    if (!this.closest || closeness(found) > closeness(this.closest)) this.closest = found;
+    if (found.rejection) return;
+    const margin = this.best?.axis === 'as given' && this.axisStated ? STATED_AXIS_MARGIN : 1;
+    if (!this.best || found.solution.evidence > margin * this.best.solution.evidence) this.best = found;
+  }
+
+  /** The best solution, if it explains most of the spots. */
+  get settled(): Found | undefined {
+    return this.best && this.best.solution.fraction > MOST ? this.best : undefined;
+  }
+}
+
+/** Indexes one wedge about each rotation axis in turn, and extends what it finds. */
+async function tryAxes(
+  problem: Problem,
+  strategy: Strategy,
+  twoTheta: TwoThetaChoice,
+  ranking: Ranking,
+): Promise<void> {
+  const { runtime, spots, known } = problem;
+  const wedge = strategy.wedge();
+  const axisShows = Math.max(...problem.headers.map(sweepWidth)) >= AXIS_SHOWS;
+  for (const axis of AXIS_CHOICES) {
+    const headers = problem.headers.map((header) => withAxis(withTwoTheta(header, twoTheta), axis));
+    // Once the lattice is known, another axis needs no search of its own.
+    const { settled } = ranking;
+    const local =
+      settled && settled.stretches.length === headers.length
+        ? await solve(runtime, aboutOtherAxes(settled.solution.model, headers, wedge), wedge.spots, 3)
+        : await indexWedge(runtime, headers, wedge, strategy);
+    if (!local) continue;
+    const extended = reasonToReject(local)
+      ? { solution: local, stretches: stretchesOf(headers), originConfirmed: false }
+      : await extend(runtime, local, wedge, spots);
+    ranking.add({ ...extended, axis, twoTheta, rejection: rejectionOf(extended, known) });
+    if (axisShows && ranking.settled) return;
+  }
+}
+
+function noLatticeError({ spots, known }: Problem, closest: Found | undefined): AnalysisError {
+  const sentences = [`no convincing lattice among ${countOf(spots)} spots, about any of four rotation axes.`];
+  if (closest && closest.solution.fraction > WORTH_NAMING) {
+    const cell = cellOfOrientation(closest.solution.model.orientation).map((value) => value.toFixed(1));
+    sentences.push(`The best was the primitive cell ${cell.join(' ')}, but ${closest.rejection}.`);
+  }
+  sentences.push(`Check the beam centre, distance and wavelength${known ? '' : ', or give --cell'}.`);
+  return new AnalysisError(sentences.join(' '));
+}
+
+/** Throws an AnalysisError rather than give a lattice that may be wrong. */
+export async function searchForLattice(problem: Problem): Promise<Found> {
+  const ranking = new Ranking(problem.headers[0].goniometer.axisStated);
+  const twoThetas = problem.headers.some(isSwung) ? TWO_THETA_CHOICES : TWO_THETA_CHOICES.slice(0, 1);
+  for (const strategy of strategiesFor(problem))
+    for (const twoTheta of twoThetas) {
+      await tryAxes(problem, strategy, twoTheta, ranking);
+      if (ranking.settled) return ranking.settled;
+    }
+  if (!ranking.best) throw noLatticeError(problem, ranking.closest);
+  return ranking.best;
+}

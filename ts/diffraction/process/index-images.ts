@@ -1,0 +1,101 @@
+// From frames to an indexed lattice and learnt profiles. Each step can show that an earlier one must be taken again.
+import type { AnalysisContext } from '../../runtime/analysis.js';
+import { scanIfAsked } from '../images/commands/common.js';
+import type { FindSpotsOptions } from '../images/find-spots.js';
+import type { Sweep } from '../images/sweep.js';
+import { withTwoTheta } from '../indexing/header-faults.js';
+import { type IndexedSweep, type Indexing } from '../indexing/index-sweeps.js';
+import type { KnownLattice } from '../indexing/known-cell.js';
+import type { IntegrationOptions } from '../integration/integrator.js';
+import { type LearntSweep, learnSweep } from '../integration/learn.js';
+import { findWeakSublattice } from '../integration/weak-sublattice.js';
+import { indexFromBestCentre } from './beam-search.js';
+import type { Scan } from './result.js';
+import { type SearchedSpots, searchSpots } from './spot-search.js';
+
+type Options = FindSpotsOptions & IntegrationOptions & { allSpots?: boolean; prescan?: boolean; dMin?: number };
+
+/** Each list has an entry for each sweep. */
+export interface IndexedImages {
+  /** With the pre-scan's masks. */
+  sweeps: Sweep[];
+  scans: Scan[];
+  spots: SearchedSpots[];
+  indexing: Indexing;
+}
+
+export interface LearntImages extends IndexedImages {
+  learnt: LearntSweep[];
+  /** How many times larger the cell is than that of the found spots, for reflections that only integration shows. */
+  enlargement: number;
+  /** The relative intensity of such reflections between the points of a cell that the user gave, if there are any. */
+  strengthLeftOut?: number;
+}
+
+/** The cell is enlarged at most this many times over. */
+const MOST_ENLARGEMENTS = 3;
+
+async function searchAndIndex(
+  context: AnalysisContext,
+  headers: readonly Sweep[],
+  options: Options,
+  known?: KnownLattice,
+): Promise<IndexedImages> {
+  const sweeps: Sweep[] = [];
+  const scans: Scan[] = [];
+  const spots: SearchedSpots[] = [];
+  for (const header of headers) {
+    const [sweep, scan] = await scanIfAsked(context, header, options.prescan ?? true);
+    sweeps.push(sweep);
+    scans.push(scan);
+    spots.push(await searchSpots(context, sweep, options));
+  }
+  context.progress('indexing');
+  const centres = scans[0]?.beamCentres.map(({ x, y }) => [x, y]) ?? [];
+  return { sweeps, scans, spots, indexing: await indexFromBestCentre(context.runtime, sweeps, spots, centres, known) };
+}
+
+const isDisturbed = ({ stretches, blank }: IndexedSweep): boolean => stretches.length > 1 || blank.includes(1);
+
+export async function indexImages(
+  context: AnalysisContext,
+  headers: readonly Sweep[],
+  options: Options,
+  known?: KnownLattice,
+): Promise<IndexedImages> {
+  const first = await searchAndIndex(context, headers, options, known);
+  const { twoTheta, sweeps } = first.indexing;
+  // Only spots from every frame show just where a crystal jumps or leaves the beam.
+  const needsAllSpots = sweeps.some((sweep, s) => isDisturbed(sweep) && first.spots[s].runs.length > 1);
+  // The shadow and the ice rings were sought around a beam that is elsewhere, if two-theta has the other sign.
+  if (!needsAllSpots && twoTheta === 'as given') return first;
+  const corrected = headers.map((header) => withTwoTheta(header, twoTheta));
+  const allSpots = options.allSpots || needsAllSpots;
+  const second = await searchAndIndex({ ...context, warn() {} }, corrected, { ...options, allSpots }, known);
+  return { ...second, indexing: { ...second.indexing, twoTheta } };
+}
+
+/** Learns the profiles, and enlarges the cell for as long as they show reflections between its lattice points. */
+export async function learnImages(
+  context: AnalysisContext,
+  images: IndexedImages,
+  options: Options,
+  isCellGiven: boolean,
+): Promise<LearntImages> {
+  const counts = images.indexing.indexed.map(({ source }) => source.length);
+  const richest = counts.indexOf(Math.max(...counts));
+  let { indexing } = images;
+  let enlargement = 1;
+  for (let round = 0; ; round++) {
+    const learnt: LearntSweep[] = [];
+    for (const [s, sweep] of images.sweeps.entries())
+      learnt.push(await learnSweep(context, sweep, images.spots[s], indexing, s, options));
+    const weak =
+      round < MOST_ENLARGEMENTS &&
+      (await findWeakSublattice(context.runtime, indexing.sweeps[richest], indexing.indexed[richest], learnt[richest]));
+    if (!weak) return { ...images, indexing, learnt, enlargement };
+    if (isCellGiven) return { ...images, indexing, learnt, enlargement, strengthLeftOut: weak.strength };
+    indexing = await indexing.withPointsAt(weak.fraction);
+    enlargement *= weak.fraction.prime;
+  }
+}
