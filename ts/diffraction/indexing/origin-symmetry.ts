@@ -1,8 +1,9 @@
 // Tests the origin of the indices by the symmetry of the spots' intensities. Positions cannot tell origins apart along
 // the rotation axis, but Friedel mates and symmetry mates agree about the true origin alone.
-import { quantile, range, square } from '../../runtime/linalg.js';
+import { quantile, range, square, sum } from '../../runtime/linalg.js';
 import { log } from '../../runtime/math.js';
 import {
+  DEGREE,
   IDENTITY,
   type Mat3,
   type Vec3,
@@ -17,13 +18,16 @@ import {
 } from '../../runtime/vec3.js';
 import { bravaisLattices } from '../crystal/bravais.js';
 import { pixelPosition } from '../images/placement.js';
-import { type Model, sweepOf } from './model.js';
+import { type SweepModel, orientationAt } from '../sweep-model.js';
+import { type Model, crystalToLab, sweepsOf } from './model.js';
 import type { IndexedObservations } from './observations.js';
 
 /** The spots of lowest resolution are used, as they are the strongest and have the most mates in a short sweep. */
 const MOST_SPOTS = 3000;
 /** Nearer the rotation axis than this ζ, the Lorentz factor is too uncertain. */
 const LEAST_ZETA = 0.15;
+/** A spot this many frames from an end of its sweep may be only the tail of a reflection that is centred outside. */
+const END_FRAMES = 2;
 /** Intensities are ranked within resolution shells of this many spots, which takes out their fall-off. */
 const SHELL_SPOTS = 100;
 /** In degrees. A wrong origin distorts the cell a little. */
@@ -41,24 +45,43 @@ interface Reflection {
   intensity: number;
 }
 
+/** The frame position at which a lattice point crosses the Ewald sphere, to first order about `z`. */
+function crossingNear(sweep: SweepModel, hkl: Vec3, z: number): number {
+  const { beam, goniometer, scan } = sweep.geometry;
+  const point = apply(crystalToLab(sweep.geometry, z), apply(orientationAt(sweep, z), hkl));
+  const offSphere = dot(beam.direction, point) + (beam.wavelength * dot(point, point)) / 2;
+  return z - offSphere / (dot(beam.direction, cross(goniometer.axis, point)) * scan.step * DEGREE);
+}
+
+/** Undefined for a spot whose counts say little of its intensity. */
+function reflectionOf(
+  sweep: SweepModel,
+  { positions, counts }: IndexedObservations,
+  n: number,
+  hkl: Vec3,
+): Reflection | undefined {
+  const { detector, beam, goniometer, scan } = sweep.geometry;
+  const ray = unit(pixelPosition(detector, positions[3 * n], positions[3 * n + 1]));
+  const zeta = Math.abs(dot(goniometer.axis, unit(cross(ray, beam.direction))));
+  if (!(zeta >= LEAST_ZETA)) return undefined;
+  const z = positions[3 * n + 2];
+  if (z < END_FRAMES || z > scan.frames - END_FRAMES) {
+    const crossing = crossingNear(sweep, hkl, z);
+    if (!(crossing > 0 && crossing < scan.frames)) return undefined;
+  }
+  return { hkl, chord: norm(subtract(ray, beam.direction)), intensity: counts[n] * zeta };
+}
+
 function reflectionsOf(model: Model, indexed: readonly IndexedObservations[]): Reflection[] {
   const all = indexed.flatMap(({ source, hkl }, s) =>
     range(source.length).map((n) => ({ s, n, hkl: [hkl[3 * n], hkl[3 * n + 1], hkl[3 * n + 2]] as Vec3 })),
   );
   const lengths = all.map(({ hkl }) => norm(apply(model.orientation, hkl)));
   const limit = quantile(lengths, MOST_SPOTS / all.length);
-  const geometries = model.headers.map((_, s) => sweepOf(model, s).geometry);
+  const sweeps = sweepsOf(model);
   return all
     .filter((_, i) => lengths[i] <= limit)
-    .flatMap(({ s, n, hkl }) => {
-      const { detector, beam, goniometer } = geometries[s];
-      const { positions, counts } = indexed[s];
-      const ray = unit(pixelPosition(detector, positions[3 * n], positions[3 * n + 1]));
-      const zeta = Math.abs(dot(goniometer.axis, unit(cross(ray, beam.direction))));
-      return zeta >= LEAST_ZETA
-        ? [{ hkl, chord: norm(subtract(ray, beam.direction)), intensity: counts[n] * zeta }]
-        : [];
-    });
+    .flatMap(({ s, n, hkl }) => reflectionOf(sweeps[s], indexed[s], n, hkl) ?? []);
 }
 
 /** Each reflection's rank in its shell, from −½ to ½. Equal intensities share a rank. */
@@ -143,14 +166,24 @@ function support({ cc, pairs }: { cc: number; pairs: number }): number {
   return (-(pairs - 3) / 2) * log(1 - square(Math.min(cc, 0.95)));
 }
 
+/** A lattice point that could be the origin. */
+export interface Rival {
+  origin: Vec3;
+  /** Whether the spots' positions speak against it already. */
+  unlikely: boolean;
+}
+
+const beats = (score: number, other: number): boolean =>
+  score > other + DECISIVE.difference && score > DECISIVE.ratio * other;
+
 /**
- * The lattice point about which the intensities are clearly the most symmetric: (0, 0, 0) or one of `others`.
+ * The lattice point about which the intensities are clearly the most symmetric: (0, 0, 0) or one of `rivals`.
  * Undefined if they cannot tell.
  */
 export function centreOfSymmetry(
   model: Model,
   indexed: readonly IndexedObservations[],
-  others: () => Vec3[],
+  rivals: () => Rival[],
 ): Vec3 | undefined {
   const grid = new IntensityGrid(ranked(reflectionsOf(model, indexed)));
   const present: Vec3 = [0, 0, 0];
@@ -159,12 +192,16 @@ export function centreOfSymmetry(
 
   const { rotations } = bravaisLattices(inverse(model.orientation), METRIC_TOLERANCE)[0];
   const operators = [...rotations.slice(1), ...rotations.map(negated)];
-  const [best, second] = [present, ...others()]
-    .map((origin) => ({
-      origin,
-      score: operators.reduce((total, operator) => total + support(grid.agreement(operator, origin)), 0),
-    }))
-    .sort((a, b) => b.score - a.score);
-  const rival = second?.score ?? 0;
-  return best.score > rival + DECISIVE.difference && best.score > DECISIVE.ratio * rival ? best.origin : undefined;
+  const scoreOf = (origin: Vec3): number => sum(operators.map((operator) => support(grid.agreement(operator, origin))));
+  const own = scoreOf(present);
+  const scored = rivals().map((rival) => ({ ...rival, score: scoreOf(rival.origin) }));
+  scored.sort((a, b) => b.score - a.score);
+  // One mirror or axis leaves a plane or a line of origins alike, so an unlikely rival has to do more than draw.
+  const winnerOf = ([best, ...others]: typeof scored): Vec3 | undefined =>
+    best && beats(best.score, Math.max(own, others[0]?.score ?? 0)) ? best.origin : undefined;
+  const likely = scored.filter(({ unlikely }) => !unlikely);
+  const winner = winnerOf(scored) ?? winnerOf(likely);
+  if (winner) return winner;
+  const isBeaten = scored.length > 0 && beats(scored[0].score, own);
+  return !isBeaten && beats(own, likely[0]?.score ?? 0) ? present : undefined;
 }

@@ -4,6 +4,7 @@ import { range } from '../../runtime/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import {
   DEGREE,
+  type Mat3,
   type Vec3,
   add,
   apply,
@@ -39,6 +40,8 @@ const OFF_SPHERE_WEIGHT = 4;
 /** The origins that one step of the walk tries, and those that the intensities compare. */
 const NEIGHBOURS_WALKED = 8;
 const NEIGHBOURS_COMPARED = 150;
+/** The origin stands still. A point that rotation moves by this share of its distance from it is told apart by positions. */
+const MOST_TRAVEL = 0.5;
 const MOST_STEPS = 16;
 /** A neighbour is refined a second time only if its first refinement reaches this share of the present evidence. */
 const PROMISING = 0.9;
@@ -117,6 +120,16 @@ export async function walkToOrigin(
   return best.model;
 }
 
+/** Takes indices to the laboratory at the first, the middle and the last spot of each sweep. */
+function posesOf(model: Model, indexed: readonly IndexedObservations[]): Mat3[] {
+  return indexed.flatMap(({ source, positions }, s) =>
+    (source.length > 0 ? [0, 0.5, 1] : []).map((share) => {
+      const z = positions[3 * Math.floor(share * (source.length - 1)) + 2];
+      return multiply(crystalToLab(model.headers[s], z), model.orientation);
+    }),
+  );
+}
+
 /**
  * The indices of the origin that the intensities of the `indexed` spots show, or undefined if they cannot tell.
  * `place` is in a sweep of `wedgeModel`, which has the same basis and origin as `model`.
@@ -127,9 +140,12 @@ export function originByIntensities(
   wedgeModel: Model,
   place: Place,
 ): Vec3 | undefined {
-  return centreOfSymmetry(model, indexed, () =>
-    pointsNearOrigin(wedgeModel, place, [0, 0, 0], SEARCH_INDICES)
-      .slice(1, 1 + NEIGHBOURS_COMPARED)
-      .map(({ indices }) => indices),
-  );
+  return centreOfSymmetry(model, indexed, () => {
+    const poses = posesOf(model, indexed);
+    const points = pointsNearOrigin(wedgeModel, place, [0, 0, 0], SEARCH_INDICES).slice(1, 1 + NEIGHBOURS_COMPARED);
+    return points.map(({ indices, vector }) => {
+      const travels = poses.map((pose) => norm(subtract(apply(pose, indices), apply(poses[0], indices))));
+      return { origin: indices, unlikely: Math.max(...travels) > MOST_TRAVEL * norm(vector) };
+    });
+  });
 }

@@ -11,7 +11,8 @@ import type { SpotSizes } from './engines.js';
 import { type IntegrationContext, type IntegrationOptions, Integrator, initialSizes } from './integrator.js';
 import { type Prediction, type Run, predictRuns } from './predict.js';
 import { fitRockingToFallOff } from './shot-rocking.js';
-import { fitFollowing, fitRocking, fitSizes, strongPartials } from './survey.js';
+import { fitSizes } from './spot-sizes.js';
+import { fitFollowing, fitRocking, strongPartials } from './survey.js';
 
 export interface LearntSweep {
   integrator: Integrator;
@@ -94,7 +95,8 @@ async function learnShapes(
   runs: readonly Run[],
   start: Prediction,
 ): Promise<Pick<LearntSweep, 'prediction' | 'rockingFitted'>> {
-  const step = Math.abs(runs[0].geometry.scan.step) * DEGREE;
+  const { beam, scan } = runs[0].geometry;
+  const step = Math.abs(scan.step) * DEGREE;
   const squaredWidth = ({ rocking }: Prediction): number =>
     square(rocking.spread) + square(2 * rocking.radius * start.dMin);
   let prediction = start;
@@ -105,7 +107,7 @@ async function learnShapes(
     runtime.free(blocks);
     const strong = strongPartials(surveyed);
     const before = { sizes: integrator.sizes, prediction };
-    integrator.sizes = fitSizes(strong, before.sizes);
+    integrator.sizes = fitSizes(strong, before.sizes, beam.wavelength);
     const rocking =
       fitRocking(strong, step, prediction.rocking) ?? fitRockingToFallOff(surveyed, step, prediction.rocking);
     rockingFitted ||= rocking !== undefined;

@@ -1,9 +1,9 @@
-// Fits the spots' size, their rocking width and their motion to the strong spots of a few frames.
+// Fits the spots' rocking width and their motion to the strong spots of a few frames.
 import { clamp, median, minimise, range, square, sum, thinned } from '../../runtime/linalg.js';
 import { solvePositive } from '../../runtime/matrix.js';
 import { erf, exp, log } from '../../runtime/math.js';
 import type { RockingWidth } from '../integrated.js';
-import { SHELLS, SPOT_SIGMA_LIMITS, SURVEY_FIELDS, type SpotSizes } from './engines.js';
+import { SURVEY_FIELDS } from './engines.js';
 
 /** A run of frames: its predictions, and the survey engine's row for each partial. */
 export interface SurveyedBlock {
@@ -21,12 +21,12 @@ export interface SurveyedBlock {
 /** The places of a partial's fields in its row. A partial that could not be measured has no variance. */
 export const COUNTS = 0;
 export const VARIANCE = 1;
-const LENGTH = 2;
+export const LENGTH = 2;
 const OFFSET = 3;
-const ACROSS = 5;
-const ALONG = 6;
+export const ACROSS = 5;
+export const ALONG = 6;
 
-interface StrongPartial {
+export interface StrongPartial {
   block: SurveyedBlock;
   reflection: number;
   partial: number;
@@ -49,32 +49,6 @@ export function strongPartials(blocks: readonly SurveyedBlock[]): StrongPartial[
   };
   const strong = above(10);
   return strong.length >= 200 ? strong : above(4);
-}
-
-/** A shell with few spots takes its size from those beside it. */
-export function fitSizes(strong: readonly StrongPartial[], previous: SpotSizes): SpotSizes {
-  if (strong.length < 5) return previous;
-  const shellOf = ({ block, at }: StrongPartial): number =>
-    Math.min(Math.floor((block.rows[at + LENGTH] / previous.maxLength) * SHELLS), SHELLS - 1);
-  const members = range(SHELLS).map((): StrongPartial[] => []);
-  for (const partial of strong) members[shellOf(partial)].push(partial);
-  const shells = range(SHELLS).map((shell) => {
-    for (let reach = 0; ; reach++) {
-      const near = members
-        .slice(Math.max(0, shell - reach), shell + reach + 1)
-        .flatMap((partials) => thinned(partials, 500));
-      if (near.length >= Math.min(30, strong.length)) return near;
-    }
-  });
-  const sigmas = (field: number): number[] =>
-    shells.map((partials) =>
-      clamp(
-        Math.sqrt(Math.max(0, median(partials.map(({ block, at }) => block.rows[at + field])))),
-        1.5 * SPOT_SIGMA_LIMITS[0],
-        SPOT_SIGMA_LIMITS[1],
-      ),
-    );
-  return { maxLength: previous.maxLength, across: sigmas(ACROSS), along: sigmas(ALONG) };
 }
 
 /** Regresses the centroids' offsets on the lattice points' motion. Without evidence, spots stand still. */

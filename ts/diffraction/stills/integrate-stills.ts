@@ -15,7 +15,8 @@ import {
   Integrator,
   initialSizes,
 } from '../integration/integrator.js';
-import { type SurveyedBlock, fitSizes, strongPartials } from '../integration/survey.js';
+import { fitSizes } from '../integration/spot-sizes.js';
+import { type SurveyedBlock, strongPartials } from '../integration/survey.js';
 import { detectorResolution, modelParams } from '../sweep-model.js';
 import { type Still, fitExcitation } from './index-stills.js';
 
@@ -137,7 +138,7 @@ export class StillIntegrator {
       const block = await predictStills(runtime, geometry, window, stills);
       const surveyed = await integrator.survey([block]);
       runtime.free(block);
-      integrator.sizes = fitSizes(strongPartials(surveyed), integrator.sizes);
+      integrator.sizes = fitSizes(strongPartials(surveyed), integrator.sizes, geometry.beam.wavelength);
       window = { ...window, rocking: refitRocking(surveyed[0], window) };
     }
     window.reach = REACH;
