@@ -22,8 +22,13 @@ const STRONG_PER_SHELL = 40;
 const STRONG_SIGNAL = 3;
 /** The share of partials that the model does not explain: neighbours' tails, ice, a second crystal. */
 const OUTLIERS = 0.03;
-/** Real rocking curves have longer tails than a Gaussian: this share of a reflection is seen however far off it is. */
-const TAIL = 0.003;
+/**
+ * Diffuse scattering and small domains give a rocking curve long tails, which would widen a Gaussian. So a share of
+ * each reflection is taken to be seen however far off it is: whichever of these fits best.
+ */
+const TAILS = [0.003, 0.02];
+/** The widths first tried, as logarithms relative to the guess. The likelihood can have more than one maximum. */
+const TRIAL_WIDTHS = [-3, -2.5, -2, -1.5, -1, -0.5, 0, 0.5];
 
 function partialsOf(blocks: readonly SurveyedBlock[], step: number): Partial[] {
   return blocks.flatMap(({ d, zeta, correction, position, firstPartial, frame, rows }) =>
@@ -69,12 +74,12 @@ function wilsonDensity({ intensity, sigma }: Partial, mean: number): number {
   return (exp(square(sigma / mean) / 2 - intensity / mean) * erfc(cut * Math.SQRT1_2)) / (2 * mean);
 }
 
-function negativeLogLikelihood(shells: readonly Partial[][], { spread, radius }: RockingWidth): number {
+function negativeLogLikelihood(shells: readonly Partial[][], { spread, radius }: RockingWidth, tail: number): number {
   let total = 0;
   for (const shell of shells) {
     const shares = shell.map(({ d, edges }) => {
       const perRadian = 1 / Math.sqrt(2 * (square(spread) + square(radius * d)));
-      return (erf(edges[1] * perRadian) - erf(edges[0] * perRadian)) / 2 + TAIL;
+      return (erf(edges[1] * perRadian) - erf(edges[0] * perRadian)) / 2 + tail;
     });
     const mean = sum(shell.map(({ intensity }) => intensity)) / sum(shares);
     shell.forEach((partial, i) => {
@@ -96,11 +101,13 @@ export function fitRockingToFallOff(
   );
   if (shells.length === 0) return undefined;
   const typical = median(shells.flat().map(({ d }) => d));
-  const misfit = (logSigma: number, share: number): number =>
-    negativeLogLikelihood(shells, widthOf(logSigma, share, typical));
+  const misfit = (logSigma: number, share: number, tail: number): number =>
+    negativeLogLikelihood(shells, widthOf(logSigma, share, typical), tail);
   const start = log(Math.sqrt(square(guess.spread) + square(guess.radius * typical)));
-  const rough = minimise((value) => misfit(value, 0.3), start - 3, start + 1, 8);
-  const share = shells.length < 3 ? 0 : minimise((value) => misfit(rough, value), 0, 1, 6);
-  const logSigma = minimise((value) => misfit(value, share), rough - 0.3, rough + 0.3, 5);
+  const [{ rough, tail }] = TAILS.flatMap((tail) =>
+    TRIAL_WIDTHS.map((offset) => ({ rough: start + offset, tail, misfit: misfit(start + offset, 0.3, tail) })),
+  ).sort((a, b) => a.misfit - b.misfit);
+  const share = shells.length < 3 ? 0 : minimise((value) => misfit(rough, value, tail), 0, 1, 5);
+  const logSigma = minimise((value) => misfit(value, share, tail), rough - 0.5, rough + 0.5, 6);
   return widthOf(logSigma, share, typical);
 }

@@ -31,6 +31,10 @@ const EXTRA_COLUMNS = Object.entries({ FRACTIONCALC: 'R', LP: 'R', ISUM: 'J', SI
 }));
 const LEAST_LISTED_FRACTION = 0.02;
 
+/** On single frames no partial can be checked against the rest of its reflection, so more of each must be recorded. */
+const leastFractionFor = ({ sweeps }: IntegratedData): number =>
+  sweeps.every(({ geometry }) => geometry.scan.frames === 1) ? 0.75 : 0.5;
+
 function sweepOf({
   geometry: { scan, beam, goniometer, detector },
   orientation,
@@ -93,7 +97,7 @@ export async function mergeIntegrated(
   };
   const sweeps = withDistinctBatches(data.sweeps.map(sweepOf));
   let latest: { fulls: Fulls; counts: CombineCounts } | undefined;
-  const combine = async (leastFraction = options.minFraction ?? 0.5): Promise<Dataset> => {
+  const combine = async (leastFraction = options.minFraction ?? leastFractionFor(data)): Promise<Dataset> => {
     runtime.free(latest);
     latest = await partials.combine(leastFraction);
     const { intensity, sigma, centroid, extras } = latest.fulls;

@@ -89,7 +89,7 @@ export const PARTIAL_FLAGS: Flags<PartialOptions> = {
   minFraction: {
     value: 'share',
     range: [0.01, 1],
-    help: 'leave out reflections of which less was recorded (default: 0.5)',
+    help: 'leave out reflections of which less was recorded (default: 0.5, or 0.75 for single frames)',
   },
   intensities: { value: 'method', text: ['profile', 'sum'], help: 'which measurement to merge (default: profile)' },
 };

@@ -7,6 +7,7 @@ import type { FrameStatistics } from './scaling/frames.js';
 import type { Rejected, Trial } from './scaling/scaling.js';
 import type { ResolutionLimit, ShellStatistics } from './statistics.js';
 import type { AxisEvidence } from './symmetry/absences.js';
+import type { PseudoTranslation } from './symmetry/pseudo-translation.js';
 import type { SymmetryDecision } from './symmetry/symmetry.js';
 
 export interface SymmetryResult {
@@ -23,6 +24,7 @@ export interface SymmetryResult {
   axes: AxisEvidence[];
   /** The Sohncke groups that the absences allow. */
   possible: string[];
+  pseudoTranslations: PseudoTranslation[];
   /** What the data cannot decide, in words. */
   undecided: string[];
   /** With a reference: each way to index the data, and its correlation. */

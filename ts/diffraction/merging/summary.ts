@@ -3,6 +3,7 @@ import { fixed } from '../../report/numbers.js';
 import { alignedText } from '../../report/text-table.js';
 import type { MergingResult } from './result.js';
 import type { ShellStatistics } from './statistics.js';
+import { describePseudoTranslation } from './symmetry/pseudo-translation.js';
 
 /** Data cannot tell a systematic error of less than half a per cent from none. */
 export const isaText = (isa: number): string => (isa > 200 ? 'above 200' : fixed(isa, 1));
@@ -52,6 +53,7 @@ export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string 
   ];
   return [
     heading,
+    ...symmetry.pseudoTranslations.map(describePseudoTranslation),
     ...symmetry.undecided,
     '',
     ...lines.slice(0, -1),
@@ -70,7 +72,16 @@ export function spansOf(numbers: number[]): string {
   return spans.length > 12 ? `${spans.slice(0, 12).join(', ')} and others` : spans.join(', ');
 }
 
-export function warningsOf({ overall, shells, twinning, frames, rows, errorModel, scaled }: MergingResult): string[] {
+export function warningsOf({
+  overall,
+  shells,
+  twinning,
+  frames,
+  rows,
+  errorModel,
+  scaled,
+  symmetry,
+}: MergingResult): string[] {
   const percent = (share: number): string => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
   // Stills never agree well one by one.
   const rotated = Number.isFinite(frames[0].angle);
@@ -100,6 +111,7 @@ export function warningsOf({ overall, shells, twinning, frames, rows, errorModel
     twinning !== null &&
       twinning.pairs > 1000 &&
       twinning.meanL > 0.57 &&
+      symmetry.pseudoTranslations.length === 0 &&
       `⟨|L|⟩ is ${twinning.meanL.toFixed(3)}, as for a centrosymmetric structure (0.637) or a pseudo-translation. Groups with an inversion are never proposed: give one with --space-group.`,
     twinning?.suspected &&
       `The crystal may be twinned: ⟨|L|⟩ is ${twinning.meanL.toFixed(3)}, against 0.5 untwinned and 0.375 for a perfect twin. Twinning can imitate a higher Laue group.`,

@@ -20,6 +20,7 @@ import { SHARED_OPTION_NAMES } from './open.js';
 import type { CrystalOptions } from './options.js';
 import { indexingSection, indexingSummary, predictedPicture, spotsOn } from './report.js';
 import { type SweepsResult, indexingResult } from './result.js';
+import { processVerdict } from './verdict.js';
 import { warnOfIndexing, warnOfIntegration } from './warnings.js';
 
 export interface SweepOptions extends ImageOverrides, SpotOptions, CrystalOptions, MergingOptions, PartialOptions {
@@ -99,11 +100,11 @@ export async function integrateImages(
     async merge(changes, files = outer.files) {
       const merging = keepingWarnings({ ...outer, files });
       const merged = await mergeIntegrated(merging, data, { ...options, ...changes, refineCell: indexing.refineCell });
+      const result = { ...merged.result, ...own };
       return {
-        result: { ...merged.result, ...own },
+        result,
         files: merged.files,
-        verdict: merged.verdict,
-        failure: merged.failure,
+        ...processVerdict(merged, result, indexing, Boolean(known)),
         summary: indexingSummary(own) + merged.summary,
         sections: [...merged.sections, section],
         warnings: [...context.warnings, ...merging.warnings],

@@ -6,6 +6,7 @@ import { ReflectionSymmetry } from '../../crystal/space-group.js';
 import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
 import type { Setting } from '../setting.js';
+import { type WeakClass, classFactor } from './pseudo-translation.js';
 
 /** A reflection that some operator leaves in place, under the indices as given. */
 export interface Witness {
@@ -45,17 +46,25 @@ function absenceScore(intensity: number, sigma: number): number {
   return Math.max(-6, Math.min(2.5, ratio));
 }
 
-/** `merged` is in `setting`. Zones are needed only for glide planes. */
-export function witnessesOf(merged: Merged, setting: Setting, wilson: WilsonCurve, zones: boolean): Witness[] {
+/** `merged` is in `setting`. Zones are needed only for glide planes. A reflection of a weak class is not absent for being weak. */
+export function witnessesOf(
+  merged: Merged,
+  setting: Setting,
+  wilson: WilsonCurve,
+  weakClasses: readonly WeakClass[],
+  zones: boolean,
+): Witness[] {
   const toGiven = inverse(setting.change);
   const witnesses: Witness[] = [];
   for (let row = 0; row < merged.count; row++) {
     const epsilon = merged.at(row, MERGED.epsilon);
     if (merged.at(row, MERGED.absent) || (epsilon === 1 && !(zones && merged.at(row, MERGED.centric)))) continue;
-    const [intensity, sigma] = [merged.at(row, MERGED.intensity), merged.at(row, MERGED.sigma)];
-    const expected = epsilon * wilson.at(merged.at(row, MERGED.inverseDSquared));
+    const index = apply(toGiven, merged.index(row));
+    const intensity = merged.at(row, MERGED.intensity);
+    const sigma = merged.at(row, MERGED.sigma);
+    const expected = epsilon * classFactor(weakClasses, index) * wilson.at(merged.at(row, MERGED.inverseDSquared));
     witnesses.push({
-      index: apply(toGiven, merged.index(row)),
+      index,
       iOverSigma: intensity / sigma,
       absence: absenceScore(intensity / expected, sigma / expected),
     });

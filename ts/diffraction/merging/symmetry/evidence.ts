@@ -7,6 +7,7 @@ import type { Dataset } from '../dataset.js';
 import type { SymmetryResult } from '../result.js';
 import { describeChange } from '../setting.js';
 import { isWithoutScrews } from './lattice.js';
+import { pseudoTranslationOf } from './pseudo-translation.js';
 import type { SymmetryDecision } from './symmetry.js';
 
 const LISTED_GROUPS = 6;
@@ -159,6 +160,7 @@ export async function describeSymmetry(
     laueGroups,
     axes: decision.axes,
     possible,
+    pseudoTranslations: decision.weakClasses.map((weak) => pseudoTranslationOf(weak, setting)),
     undecided: [...doubts, ...inherent],
     indexings: decision.indexings.map(({ setting, cc, pairs }) => ({
       reindex: describeChange(setting.change),

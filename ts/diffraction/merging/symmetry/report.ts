@@ -2,6 +2,7 @@
 import { fixed } from '../../../report/numbers.js';
 import type { Block, Plot, Table } from '../../../report/report.js';
 import type { MergingResult } from '../result.js';
+import { describePseudoTranslation } from './pseudo-translation.js';
 
 const SOURCES = {
   intensities: 'The Laue group was found from the intensities',
@@ -49,9 +50,12 @@ export function symmetryBlocks(symmetry: MergingResult['symmetry']): Block[] {
   return [
     {
       kind: 'text',
-      text: [opening, ...symmetry.undecided, possible.length ? `The absences allow ${possible.join(', ')}.` : ''].join(
-        ' ',
-      ),
+      text: [
+        opening,
+        ...symmetry.pseudoTranslations.map(describePseudoTranslation),
+        ...symmetry.undecided,
+        possible.length ? `The absences allow ${possible.join(', ')}.` : '',
+      ].join(' '),
     },
     ...table(
       'Rotations of the lattice',

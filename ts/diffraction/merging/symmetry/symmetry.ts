@@ -15,6 +15,7 @@ import { settingOf, type Setting } from '../setting.js';
 import { describeAxes, survivors, witnessesOf, type AxisEvidence, type Witness } from './absences.js';
 import { Lattice, cellDistance, distinctSettings, isWithoutScrews } from './lattice.js';
 import { rankLaueGroups, scoreOperators, type LaueCandidate, type OperatorScore } from './laue.js';
+import { findWeakClasses, type WeakClass } from './pseudo-translation.js';
 import { rankIndexings, referenceOf, type Indexing, type Reference } from './reference.js';
 
 /** What is known beforehand. */
@@ -36,6 +37,7 @@ export interface SymmetryDecision {
   /** The groups that the absences allow, the chosen one among them unless it was imposed. */
   possible: string[];
   indexings: Indexing[];
+  weakClasses: WeakClass[];
   /** A first scaling, unless the data are too few. */
   scaling?: Scaling;
 }
@@ -172,7 +174,7 @@ async function chooseGroup(
 async function decideFromMetric(job: Job, expected: Expectations, indexings: Indexing[]): Promise<SymmetryDecision> {
   const { dataset } = job;
   const lattice = new Lattice(dataset, expected.group ? METRIC_TOLERANCE : SHORT_METRIC_TOLERANCE);
-  const nothing = { lattice, operators: [], candidates: [], axes: [], possible: [], indexings };
+  const nothing = { lattice, operators: [], candidates: [], axes: [], possible: [], indexings, weakClasses: [] };
   const { group } = expected;
   if (indexings.length > 0) return { ...nothing, setting: indexings[0].setting, source: 'reference' };
   if (group) {
@@ -220,7 +222,9 @@ export async function decideSymmetry(job: Job, expected: Expectations): Promise<
     const { rotations, source } = chooseRotations(job, lattice, candidates, expected, indexings[0]?.setting);
     if (!sameGroup(rotations, trial.rotations)) trial = await scaleUnder(job, lattice, rotations, start);
     const group = expected.group ?? reference?.group ?? (dataset.keepAxes ? dataset.group : undefined);
-    const witnesses = witnessesOf(trial.merged, trial.setting, trial.scaling.wilson, group?.sohncke === false);
+    const { wilson } = trial.scaling;
+    const weakClasses = findWeakClasses(trial.merged, trial.setting, wilson, lattice);
+    const witnesses = witnessesOf(trial.merged, trial.setting, wilson, weakClasses, group?.sohncke === false);
     const wanted = { group, cell: expected.cell, imposed: source !== 'intensities', setting: indexings[0]?.setting };
     return {
       lattice,
@@ -228,6 +232,7 @@ export async function decideSymmetry(job: Job, expected: Expectations): Promise<
       operators,
       candidates,
       indexings,
+      weakClasses,
       scaling: trial.scaling,
       ...(await chooseGroup(lattice, rotations, witnesses, wanted)),
     };
