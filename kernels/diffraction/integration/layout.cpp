@@ -54,11 +54,13 @@ void layOut(Call& call) {
 
   const auto order = call.output<i32>("order", kept);
   const auto places = call.output<f32>("places", i64(2) * kept);
+  const auto faintness = call.output<f32>("faintness", kept);
   parallelFor(
       kept, ISOBIT_KERNEL(Index i) {
         order[i] = rows[i];
         places[2 * i] = centre[2 * Index(rows[i])];
         places[2 * i + 1] = centre[2 * Index(rows[i]) + 1];
+        faintness[i] = -2 * math::logf(clamp(partiality[rows[i]], 1e-4f, 1.0f));
       });
 }
 ISOBIT_ENGINE("integration.layout", layOut);

@@ -62,7 +62,7 @@ struct Layout {
     return bisect(0, frames - 1, [&](i32 frame) { return bandStarts[(frame + 1) * bands] <= spot; });
   }
 
-  // visit(dx, dy) for every other spot on the frame within a box about this one.
+  // visit(dx, dy, other) for every other spot on the frame within a box about this one.
   template <class Visit>
   ISOBIT_DEVICE void forEachNeighbour(i32 spot, i32 frame, f32 reachX, f32 reachY, Visit visit) const {
     const f32 x = places[2 * Index(spot)], y = places[2 * Index(spot) + 1];
@@ -72,7 +72,7 @@ struct Layout {
       i32 other =
           bisect(bandStarts[frame * bands + band], end, [&](i32 i) { return places[2 * Index(i)] < x - reachX - 1; });
       for (; other < end && places[2 * Index(other)] < x + reachX + 1; ++other)
-        if (other != spot) visit(places[2 * Index(other)] - x, places[2 * Index(other) + 1] - y);
+        if (other != spot) visit(places[2 * Index(other)] - x, places[2 * Index(other) + 1] - y, other);
     }
   }
 };

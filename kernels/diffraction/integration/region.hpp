@@ -1,6 +1,7 @@
 // The pixels around one predicted spot on one frame, and the background under it. Float32, and integers.
 // Three ellipses divide them: the signal lies within the first, and the background between the second and the third.
-// A signal pixel belongs to the nearest spot, and no pixel within a neighbour's second ellipse is background.
+// A signal pixel belongs to the spot that is expected to outshine the others on it, if any does, and no pixel
+// within a neighbour's second ellipse is background.
 #pragma once
 
 #include "diffraction/images/preprocess.hpp"
@@ -11,16 +12,21 @@ namespace isobit::diffraction {
 
 using images::MASKED;
 using images::SATURATED;
-// A signal pixel that is nearer to another spot.
+// A signal pixel on which too much of another spot is expected.
 constexpr i32 CONTESTED = -1;
 
 // In standard deviations.
 constexpr f32 SIGNAL_RADIUS = 3.6f, GAP_RADIUS = 4.3f;
+// A spot keeps a pixel if its own density there is exp(DOMINANCE / 2) times any neighbour's. If two spots were parted
+// halfway, each would count the other's tail, and then be scaled up for the loss of its own.
+constexpr f32 DOMINANCE = 4;
 
 struct Regions {
   Instrument instrument;
   SpotSizes sizes;
   Layout layout;
+  // For each spot of the layout, −2·ln of its partiality: it is as faint as a whole spot is at that squared radius.
+  Span<const f32> faintness;
   Span<const i32> pixels;
   f32 gain;
   // The share cut from each end for a trimmed mean, or 0 to clip; and what trimming takes from a Poisson mean.
@@ -33,6 +39,7 @@ struct Regions {
       : instrument(call["model"]),
         sizes(instrument, call["sizes"]),
         layout(call, instrument.width, instrument.height, partials),
+        faintness(call.input<f32>("faintness", layout.order.size)),
         pixels(call.input<i32>("pixels", layout.pixels())),
         gain(f32(call["gain"].number(1e-3, 1e6))),
         trim(f32(call["trim"].number(0, 0.45))),
@@ -154,13 +161,6 @@ class Region {
       });
     }
 
-    layout.forEachNeighbour(
-        spot, frame, reachX + GAP_RADIUS * own.reachX(), reachY + GAP_RADIUS * own.reachY(), [&](f32 nx, f32 ny) {
-          const f32 nu = own.u(nx, ny), nv = own.v(nx, ny);
-          if (nu * nu + nv * nv > square(outer + GAP_RADIUS)) return;
-          team_.forEach(area, [=](i32 i) { nearest[i] = lesser(nearest[i], square(us[i] - nu) + square(vs[i] - nv)); });
-        });
-
     const auto radius2 = [=](i32 i) { return us[i] * us[i] + vs[i] * vs[i]; };
     const i32 skipped = clamp(floorToInt(-dy - SIGNAL_RADIUS * own.reachY()), 0, height) * width;
     const i32 searched = clamp(floorToInt(-dy + SIGNAL_RADIUS * own.reachY()) + 1, 0, height) * width - skipped;
@@ -170,8 +170,22 @@ class Region {
                                [&](i32 i, i32 n) {
                                  if (n >= room) return;
                                  place[n] = i += skipped;
-                                 counts[n] = nearest[i] < radius2(i) ? CONTESTED : values[i] < 0 ? MASKED : values[i];
+                                 counts[n] = values[i] < 0 ? MASKED : values[i];
                                }));
+
+    layout.forEachNeighbour(spot, frame, reachX + GAP_RADIUS * own.reachX(), reachY + GAP_RADIUS * own.reachY(),
+                            [&](f32 nx, f32 ny, i32 other) {
+                              const f32 nu = own.u(nx, ny), nv = own.v(nx, ny);
+                              if (nu * nu + nv * nv > square(outer + GAP_RADIUS)) return;
+                              const auto distance2 = [=](i32 i) { return square(us[i] - nu) + square(vs[i] - nv); };
+                              team_.forEach(area, [=](i32 i) { nearest[i] = lesser(nearest[i], distance2(i)); });
+                              if (nu * nu + nv * nv > square(2 * SIGNAL_RADIUS)) return;
+                              const f32 margin = DOMINANCE + regions_.faintness[spot] - regions_.faintness[other];
+                              team_.forEach(signals, [&](i32 n) {
+                                if (distance2(place[n]) < lesser(radius2(place[n]) + margin, square(SIGNAL_RADIUS)))
+                                  counts[n] = CONTESTED;
+                              });
+                            });
 
     const auto isFree = [=](i32 i, f32 gap2) {
       const f32 r2 = radius2(i);

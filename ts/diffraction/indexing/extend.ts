@@ -28,6 +28,8 @@ const WHOLE_SPOTS = 3000;
 /** The origin is tested on this many spots of each stretch. They are the strongest, whose mates are strong too. */
 const ORIGIN_SPOTS = 4000;
 const WIDENING_FACTOR = 3;
+/** An origin that the intensities favour must keep this share of the evidence of the spots' positions. */
+const FITS_AS_WELL = 0.8;
 /** A crystal that turns further than this may be lost by a refinement that starts from one orientation. */
 const STEADY = 0.3 * DEGREE;
 /** More jumps than one in this many degrees are a sign of a wrong geometry, not of a loose crystal. */
@@ -77,7 +79,8 @@ async function firstWidening(
   const moved = origin
     ? withOriginAt(solution.model, place, origin)
     : await walkToOrigin(runtime, solution.model, place, sampleOf(spots, 2 * WALK_SPOTS, places));
-  return solve(runtime, moved, sampleOf(spots, WIDENING_SPOTS, places), 2);
+  const other = await solve(runtime, moved, sampleOf(spots, WIDENING_SPOTS, places), 2);
+  return other.evidence > FITS_AS_WELL * solution.evidence ? other : solution;
 }
 
 /** One orientation for each sweep. The wedge widens step by step, as small errors in the axis grow with distance. */
@@ -255,8 +258,8 @@ export async function extend(
   let narrow = wedge.place ? await firstWidening(runtime, local.model, spots, wedge.place) : local;
   const place = wedge.place && widened(wedge.place);
   const anchor = place ?? { sweep: 0, middle: local.model.headers[0].scan.frames / 2, reach: 0 };
+  let found = await followCrystal(runtime, narrow, spots, place);
   for (let moves = 0; ; moves++) {
-    const found = await followCrystal(runtime, narrow, spots, place);
     const { model } = found.solution;
     const indexed = await strongIndexed(runtime, model, spotsOfStretches(spots, found.stretches));
     const origin = originByIntensities(model, indexed, narrow.model, anchor);
@@ -267,5 +270,9 @@ export async function extend(
     if (!origin || moves === ORIGIN_MOVES) return { ...found, originConfirmed: false };
     const nearby = place ? sampleOf(spots, WIDENING_SPOTS, placesWithin(spots, place)) : wedge.spots;
     narrow = await solve(runtime, withOriginAt(narrow.model, anchor, origin), nearby, 2);
+    const other = await followCrystal(runtime, narrow, spots, place);
+    if (!(other.solution.evidence > FITS_AS_WELL * found.solution.evidence))
+      return { ...found, originConfirmed: false };
+    found = other;
   }
 }

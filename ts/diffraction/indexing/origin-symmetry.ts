@@ -33,8 +33,14 @@ const SHELL_SPOTS = 100;
 /** In degrees. A wrong origin distorts the cell a little. */
 const METRIC_TOLERANCE = 3;
 const LEAST_PAIRS = 8;
-/** Friedel mates that agree this well settle the matter. A pseudo-translation alone gives at most 0.75. */
-const FRIEDEL_PROOF = { cc: 0.85, pairs: 30 };
+/** Ranks have a variance of 1/12. Pairs with much less than that are all alike, and their agreement shows nothing. */
+const LEAST_VARIANCE = 0.025;
+/** Anisotropy and the molecule's transform can make unrelated reflections agree this well. */
+const BACKGROUND_CC = 0.15;
+/** No agreement counts for more than this does. */
+const MOST_CC = 0.95;
+/** Friedel mates that agree this well settle the matter. */
+const FRIEDEL_PROOF = { cc: 0.8, pairs: 30 };
 /** An origin wins if its log likelihood exceeds every other's both by this amount and by this factor. */
 const DECISIVE = { difference: 12, ratio: 1.25 };
 
@@ -43,6 +49,11 @@ interface Reflection {
   /** 1/d, in units of 1/λ. */
   chord: number;
   intensity: number;
+}
+
+interface Ranked {
+  hkl: Vec3;
+  rank: number;
 }
 
 /** The frame position at which a lattice point crosses the Ewald sphere, to first order about `z`. */
@@ -85,7 +96,7 @@ function reflectionsOf(model: Model, indexed: readonly IndexedObservations[]): R
 }
 
 /** Each reflection's rank in its shell, from −½ to ½. Equal intensities share a rank. */
-function ranked(reflections: readonly Reflection[]): { hkl: Vec3; rank: number }[] {
+function ranked(reflections: readonly Reflection[]): Ranked[] {
   const outwards = reflections.toSorted((a, b) => a.chord - b.chord);
   const shells = Math.max(1, Math.floor(outwards.length / SHELL_SPOTS));
   const edge = (shell: number): number => Math.round((shell * outwards.length) / shells);
@@ -99,6 +110,22 @@ function ranked(reflections: readonly Reflection[]): { hkl: Vec3; rank: number }
   });
 }
 
+/** A pseudo-translation makes whole classes weak, and so makes reflections agree about false origins too. */
+function withoutClassMeans(reflections: readonly Ranked[], period: number): Ranked[] {
+  const classOf = ({ hkl }: Ranked): number =>
+    hkl.reduce((code, index) => code * period + (((index % period) + period) % period), 0);
+  const totals = new Float64Array(period * period * period);
+  const counts = new Float64Array(totals.length);
+  for (const reflection of reflections) {
+    totals[classOf(reflection)] += reflection.rank;
+    counts[classOf(reflection)]++;
+  }
+  return reflections.map((own) => ({
+    hkl: own.hkl,
+    rank: own.rank - totals[classOf(own)] / (counts[classOf(own)] + 1),
+  }));
+}
+
 /** Ranked intensities that can be looked up by their indices. */
 class IntensityGrid {
   private readonly indices: Int32Array;
@@ -108,7 +135,7 @@ class IntensityGrid {
   /** At each point of a box of indices, the number of its reflection counted from 1, or 0. */
   private readonly grid: Uint16Array;
 
-  constructor(reflections: readonly { hkl: Vec3; rank: number }[]) {
+  constructor(reflections: readonly Ranked[]) {
     this.indices = Int32Array.from(reflections.flatMap(({ hkl }) => hkl));
     this.ranks = Float64Array.from(reflections, ({ rank }) => rank);
     const columns = range(3).map((axis) => [0, ...reflections.map(({ hkl }) => hkl[axis])]);
@@ -145,7 +172,7 @@ class IntensityGrid {
     const mean = total / (2 * count);
     const variance = squares / (2 * count) - mean * mean;
     // Each pair is met from both ends, by this operator or by its inverse.
-    return { cc: variance > 1e-6 ? (products / count - mean * mean) / variance : 0, pairs: count / 2 };
+    return { cc: (products / count - mean * mean) / Math.max(variance, LEAST_VARIANCE), pairs: count / 2 };
   }
 
   private haveSameIndices(a: number, b: number): boolean {
@@ -160,10 +187,11 @@ class IntensityGrid {
 
 const negated = (operator: Mat3): Mat3 => matrixOf((i) => -operator[i]);
 
-/** The log likelihood ratio of a correlation against none. No agreement counts for more than 0.95 does. */
+/** The log likelihood ratio of a correlation, as far as it exceeds the background, against none. */
 function support({ cc, pairs }: { cc: number; pairs: number }): number {
-  if (pairs < LEAST_PAIRS || cc <= 0) return 0;
-  return (-(pairs - 3) / 2) * log(1 - square(Math.min(cc, 0.95)));
+  if (pairs < LEAST_PAIRS || cc <= BACKGROUND_CC) return 0;
+  const excess = (Math.min(cc, MOST_CC) - BACKGROUND_CC) / (1 - BACKGROUND_CC);
+  return (-(pairs - 3) / 2) * log(1 - square(excess));
 }
 
 /** A lattice point that could be the origin. */
@@ -185,7 +213,7 @@ export function centreOfSymmetry(
   indexed: readonly IndexedObservations[],
   rivals: () => Rival[],
 ): Vec3 | undefined {
-  const grid = new IntensityGrid(ranked(reflectionsOf(model, indexed)));
+  const grid = new IntensityGrid([2, 3].reduce(withoutClassMeans, ranked(reflectionsOf(model, indexed))));
   const present: Vec3 = [0, 0, 0];
   const friedel = grid.agreement(negated(IDENTITY), present);
   if (friedel.cc >= FRIEDEL_PROOF.cc && friedel.pairs >= FRIEDEL_PROOF.pairs) return present;

@@ -136,8 +136,10 @@ async function tryAxes(
     const extended = reasonToReject(local)
       ? { solution: local, stretches: stretchesOf(headers), originConfirmed: false }
       : await extend(runtime, local, wedge, spots);
-    ranking.add({ ...extended, axis, twoTheta, rejection: rejectionOf(extended, known) });
-    if (axisShows && ranking.settled) return;
+    const rejection = rejectionOf(extended, known);
+    ranking.add({ ...extended, axis, twoTheta, rejection });
+    // Mates lie far apart in the sweep, so intensities that confirm the origin confirm the axis too.
+    if (axisShows && (ranking.settled || (extended.originConfirmed && !rejection))) return;
   }
 }
 

@@ -93,6 +93,7 @@ export const regionCases = (random: Random): Case<RegionParams, typeof REGION_IN
       inputs: {
         order: Int32Array.from(range(count).reverse()),
         places: Float32Array.from(spots.flatMap(({ x, y }) => [x, y])),
+        faintness: Float32Array.from(spots, () => random.uniform(0, 8)),
         bandStarts: Int32Array.from(range(2 * bands + 1), (band) => spots.filter((spot) => spot.band < band).length),
         pixels,
         radial: Int32Array.from({ length: n % 2 ? 77 : 0 }, () => 900 + random.integer(200)),

@@ -97,7 +97,7 @@ export const labelEngine = defineEngine({
     })),
 });
 
-export const LAYOUT = { order: 'i32', places: 'f32', bandStarts: 'i32' } as const;
+export const LAYOUT = { order: 'i32', places: 'f32', faintness: 'f32', bandStarts: 'i32' } as const;
 
 export interface LayoutParams {
   width: number;

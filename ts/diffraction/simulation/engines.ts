@@ -87,7 +87,7 @@ export const renderEngine = defineEngine({
   cases: async (random) =>
     (await regionCases())(random)
       .slice(0, 3)
-      .map(({ params: { model, sizes }, inputs: { order, places, bandStarts } }) => {
+      .map(({ params: { model, sizes }, inputs: { order, places, faintness, bandStarts } }) => {
         const map = (value: () => number): Float32Array =>
           Float32Array.from({ length: model.width * model.height }, value);
         return {
@@ -95,6 +95,7 @@ export const renderEngine = defineEngine({
           inputs: {
             order,
             places,
+            faintness,
             bandStarts,
             photons: Float32Array.from(order, () => 10 / random.uniform()),
             background: map(() => random.uniform(0, 9)),
