@@ -8,8 +8,11 @@ provide = $(or $(shell tools/provide.sh $(1)),$(error could not provide $(1)))
 BIN := node_modules/.bin
 CCACHE := $(shell command -v ccache)
 
+# FFTW's part of the transforms. A checkout makes it, and the package ships it.
+CODELETS := dist/fftw/fftw-codelets.hpp
+
 # What keeps the bits equal: no contraction into fused multiply-adds, and no fast-math.
-KERNEL_FLAGS := -std=c++20 -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Ikernels
+KERNEL_FLAGS := -std=c++20 -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Ikernels -isystem $(dir $(CODELETS))
 KERNEL_SOURCES := $(shell find kernels -name '*.cpp' | sort)
 TS_SOURCES := $(shell find ts -name '*.ts' ! -name '*.d.ts')
 CXX_FILES = $(shell find kernels wasm sidecar bindings -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' 2>/dev/null)

@@ -9,7 +9,6 @@ CUDA_ARCH ?= $(eval CUDA_ARCH := $(or $(shell nvidia-smi --query-gpu=compute_cap
 MACHINE_CODE = $(eval MACHINE_CODE := $(if $(filter sm_$(CUDA_ARCH),$(shell $(NVCC) --list-gpu-code)),-gencode=arch=compute_75$$(COMMA)code=sm_$(CUDA_ARCH)))$(MACHINE_CODE)
 COMMA := ,
 
-NATIVE_LIBS = $(eval NATIVE_LIBS := $(call provide,native-libs))$(NATIVE_LIBS)
 CUFFT = $(eval CUFFT := $(call provide,cufft))$(CUFFT)
 NVRTC = $(eval NVRTC := $(call provide,nvrtc))$(NVRTC)
 MSGPACK_HEADERS ?= $(eval MSGPACK_HEADERS := $(call provide,msgpack))$(MSGPACK_HEADERS)
@@ -23,10 +22,9 @@ NATIVE_OBJECTS := $(NATIVE_SOURCES:%=$(SIDECAR_DIR)/native/%.o)
 SANITIZED_OBJECTS := $(NATIVE_SOURCES:%=$(SANITIZED)/%.o)
 CUDA_OBJECTS := $(SERVER_SOURCES:%=$(SIDECAR_DIR)/native/%.o) $(CUDA_SOURCES:%=$(SIDECAR_DIR)/cuda/%.o)
 
-HOST_FLAGS = $(KERNEL_FLAGS) -Isidecar -isystem $(MSGPACK_HEADERS) -idirafter $(NATIVE_LIBS)/include -pthread -MMD -MP
-FFTW_LINK = $(if $(filter-out /usr,$(NATIVE_LIBS)),$(NATIVE_LIBS)/lib/libfftw3f.so -Xlinker -rpath=$(NATIVE_LIBS)/lib,-lfftw3f)
+HOST_FLAGS = $(KERNEL_FLAGS) -Isidecar -isystem $(MSGPACK_HEADERS) -pthread -MMD -MP
 SANITIZERS := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
-CUDA_FLAGS = -std=c++20 -O2 -fmad=false --extended-lambda --expt-relaxed-constexpr -Ikernels -Isidecar \
+CUDA_FLAGS = -std=c++20 -O2 -fmad=false --extended-lambda --expt-relaxed-constexpr -Ikernels -Isidecar -isystem $(dir $(CODELETS)) \
   -isystem $(CUFFT)/include -isystem $(NVRTC)/include -Xcompiler=-ffp-contract=off,-fno-math-errno,-fno-strict-aliasing \
   $(MACHINE_CODE) -gencode=arch=compute_75,code=compute_75
 
@@ -40,23 +38,23 @@ sanitize: all $(SANITIZED)/isobit-native addon
 	  $(BIN)/vitest run $(addprefix test/runtime/,conformance dispatcher sidecar); status=$$?; \
 	  ! cat $(SANITIZED)/log.* 2>/dev/null | grep -A12 -E 'ERROR|runtime error' && exit $$status
 
-$(SIDECAR_DIR)/native/%.o: %
+$(SIDECAR_DIR)/native/%.o: % | $(CODELETS)
 	@mkdir -p $(@D) && echo "$(CXX) $<"
 	@$(CCACHE) $(CXX) $(HOST_FLAGS) -c $< -o $@
 
-$(SANITIZED)/%.o: %
+$(SANITIZED)/%.o: % | $(CODELETS)
 	@mkdir -p $(@D) && echo "$(CXX) (sanitized) $<"
 	@$(CCACHE) $(CXX) $(HOST_FLAGS) $(SANITIZERS) -c $< -o $@
 
-$(SIDECAR_DIR)/cuda/%.o: % $(SIDECAR_DIR)/cuda-arch
+$(SIDECAR_DIR)/cuda/%.o: % $(SIDECAR_DIR)/cuda-arch | $(CODELETS)
 	@mkdir -p $(@D) && echo "nvcc $<"
 	@$(CCACHE) $(NVCC) $(CUDA_FLAGS) -MMD -MP -MF $(@:.o=.d) -x cu -c $< -o $@
 
 $(SIDECAR_DIR)/isobit-native: $(NATIVE_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
-	@echo "$(CXX) -o $@" && $(CXX) $^ -pthread $(FFTW_LINK) -o $@
+	@echo "$(CXX) -o $@" && $(CXX) $^ -pthread -o $@
 
 $(SANITIZED)/isobit-native: $(SANITIZED_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
-	@echo "$(CXX) -o $@" && $(CXX) $(SANITIZERS) $^ -pthread $(FFTW_LINK) -o $@
+	@echo "$(CXX) -o $@" && $(CXX) $(SANITIZERS) $^ -pthread -o $@
 
 $(SIDECAR_DIR)/isobit-cuda: $(CUDA_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
 	@echo "nvcc -o $@"

@@ -24,8 +24,11 @@ dist/runtime/build.js: tools/build-id.js $(BUILD_SOURCES)
 MODULES := build/ts.stamp dist/runtime/build.js dist/diffraction/crystal/gemmi-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
 PRODUCTS += dist/cli/isobit.cjs dist/browser/index.html dist/NOTICES.txt
 
+$(CODELETS): tools/fftw-codelets.js
+	@node $< $(call provide,fftw) $@
+
 dist/NOTICES.txt: tools/notices.js tools/provide.sh
-	@node $< $@ $(call provide,gemmi) $(call provide,fftw)
+	@node $< $@ $(call provide,gemmi) $(call provide,fftw) $(call provide,pegtl)
 
 dist/io/table/jsroot.js: tools/bundle-jsroot.js node_modules/.package-lock.json
 	@node $< $(call provide,jsroot) $@

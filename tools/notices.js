@@ -29,7 +29,7 @@ const notices = folders.map((folder) => {
   const [name, version] = basename(folder).split('-');
   const { title, terms, source, licence } = LIBRARIES[name];
   return [
-    `${title} ${version}, ${terms}. It is used unchanged.`,
+    `${title} ${version}, ${terms}. isobit changes none of its logic.`,
     `Its source is at ${source(version)}, and "tools/provide.sh ${name}" gets it.`,
     '',
     readFileSync(join(folder, licence), 'utf8'),

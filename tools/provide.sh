@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets one pinned tool or source tree into the cache, once, and prints where it is.
-# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | native-libs | fftw | gemmi | pegtl | jsroot | msgpack
+# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | fftw | gemmi | pegtl | jsroot | msgpack
 # Only the path goes to standard output. Nothing is written inside the checkout.
 set -euo pipefail
 
@@ -123,14 +123,6 @@ clang-format)
   ;;
 cufft) cuda_library cuFFT cufft.h cufft-12.0 libcufft-dev=12.0.0.61 ;;
 nvrtc) cuda_library NVRTC nvrtc.h nvrtc-13.0 cuda-nvrtc-dev=13.0.88 ;;
-native-libs)
-  # Prints the prefix that holds FFTW for the sidecar. Users run this too, so it never asks for sudo.
-  echo '#include <fftw3.h>' | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1 && answer /usr
-  [ -e "$cache/native-libs/.complete" ] && answer "$cache/native-libs"
-  [ "$(id -u)" = 0 ] && apt_install libfftw3-dev && answer /usr
-  conda_install native-libs fftw=3.3.10 && answer "$cache/native-libs"
-  fail "the sidecar needs FFTW with its headers. Install libfftw3-dev (on Debian and Ubuntu), or micromamba or conda."
-  ;;
 fftw)
   source_tree fftw-3.3.10 fftw3 3.3.10-1 https://www.fftw.org/fftw-3.3.10.tar.gz \
     47ad3da22d6b2d010afa4ecc9631a611e15dc94b5e65323f968d909d188b6600 api dft kernel rdft reodft simd-support

@@ -4,12 +4,11 @@ WASM_SOURCES := $(KERNEL_SOURCES) $(shell find wasm -name '*.cpp' ! -path 'wasm/
 WASM_OBJECTS := $(WASM_SOURCES:%.cpp=build/wasm/%.o)
 WASM_FLAGS := -msimd128 -matomics -mbulk-memory -mnontrapping-fptoint -msign-ext -fwasm-exceptions
 EMCC = $(eval EMCC := $(if $(CCACHE),EM_COMPILER_WRAPPER=$(CCACHE)) $(call provide,emcc))$(EMCC)
-FFTW_SOURCE = $(eval FFTW_SOURCE := $(call provide,fftw))$(FFTW_SOURCE)
 MSGPACK_HEADERS = $(eval MSGPACK_HEADERS := $(call provide,msgpack))$(MSGPACK_HEADERS)
 
-build/wasm/%.o: %.cpp wasm/build.mk
+build/wasm/%.o: %.cpp wasm/build.mk | $(CODELETS)
 	@mkdir -p $(@D) && echo "emcc $<"
-	@$(EMCC) $(KERNEL_FLAGS) -O3 $(WASM_FLAGS) -Iwasm -isystem $(FFTW_SOURCE) -isystem $(FFTW_SOURCE)/dft/scalar/codelets -isystem $(MSGPACK_HEADERS) -MMD -MP -c $< -o $@
+	@$(EMCC) $(KERNEL_FLAGS) -O3 $(WASM_FLAGS) -Iwasm -isystem $(MSGPACK_HEADERS) -MMD -MP -c $< -o $@
 
 # Linking at -O0 skips Binaryen, which gains nothing measurable and takes longer than all else in a rebuild.
 dist/runtime/wasm/isobit.wasm: $(WASM_OBJECTS) wasm/stack.s

@@ -1,4 +1,4 @@
-// Real Fourier transforms in float32: FFTW on the CPU and cuFFT on the card. They agree only to rounding.
+// Real Fourier transforms in float32, with the same bits on every backend. fft_plan.hpp says how.
 #pragma once
 
 #include "core/device.hpp"
@@ -24,10 +24,35 @@ struct FftShape {
   }
   i64 realSize() const { return rows() == 0 ? 0 : rows() * axes.back(); }
   i64 spectrumSize() const { return rows() == 0 ? 0 : rows() * (axes.back() / 2 + 1); }
+  // Rows share their rounding with those of their own array alone, so that no array depends on its batch. A batch of
+  // single rows counts as one array.
+  Index arraysOfRows() const { return axes.size() > 1 ? batch : 1; }
+
+  bool hasWork(Index realCount, Index spectrumCount) const {
+    require(realCount == realSize() && spectrumCount == spectrumSize(), "a transform's arrays do not fit its shape");
+    return realCount > 0;
+  }
 };
 
 void realFft(const FftShape& shape, Span<const f32> real, Span<Complex> spectrum);
 // Destroys the spectrum.
 void inverseRealFft(const FftShape& shape, Span<Complex> spectrum, Span<f32> real);
+
+// The same by cuFFT on a card, and so equal only to rounding. They may only propose candidates, which shared arithmetic
+// then scores again.
+void proposingFft(const FftShape& shape, Span<const f32> real, Span<Complex> spectrum);
+void inverseProposingFft(const FftShape& shape, Span<Complex> spectrum, Span<f32> real);
+
+// For the schedules of realFft and inverseRealFft.
+struct ForwardFftJob {
+  FftShape shape;
+  Span<const f32> real;
+  Span<Complex> spectrum;
+};
+struct InverseFftJob {
+  FftShape shape;
+  Span<Complex> spectrum;
+  Span<f32> real;
+};
 
 }  // namespace isobit

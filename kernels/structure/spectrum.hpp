@@ -37,15 +37,29 @@ struct SpectrumView {
   ISOBIT_HD i32 locate(Miller m) const { return withinLimit(m) ? place(m) : -1; }
 };
 
-// Its layout differs between backends: reach its values through `locate`.
+// For the schedules of the two transforms. `rows` holds their flags.
+struct ForwardSpectrumJob {
+  Grid grid;
+  SpectrumView view;
+  Span<const f32> values;
+  Span<const u8> rows;
+};
+struct InverseSpectrumJob {
+  Grid grid;
+  SpectrumView view;
+  Span<f32> values;
+  Span<const u8> rows;
+};
+
+// Reach its values through `locate`.
 class Spectrum {
  public:
   // Uninitialised. The limit is 1% beyond `dMin`, and below the grid's Nyquist frequency.
   Spectrum(const Grid& grid, f64 dMin);
   const SpectrumView& view() const { return view_; }
 
-  // `rowsUsed` flags the grid's rows that are not all zero, or is empty if any may be so. A CPU does not read the
-  // others, and spends nothing on them or on columns beyond the limit.
+  // `rowsUsed` flags the grid's rows that are not all zero, or is empty if any may be so. The others are not read.
+  // Flags only save time: they change no bit of the result.
   void transform(Span<const f32> values, Span<const u8> rowsUsed = {});
 
   // value(x) = Σ S(h)·exp(+2πi h·x) over both halves. The spectrum must be zero beyond the limit, and is destroyed.

@@ -1,14 +1,14 @@
 # `make fuzz`: libFuzzer on the dispatcher and the engines, under ASan and UBSan. It needs clang++ with its runtimes.
 FUZZ_SECONDS ?= 60
-FUZZ_SOURCES := $(KERNEL_SOURCES) sidecar/native/device.cpp sidecar/native/fft_lines.cpp sidecar/fuzz/dispatcher_target.cpp
+FUZZ_SOURCES := $(KERNEL_SOURCES) sidecar/native/device.cpp sidecar/fuzz/dispatcher_target.cpp
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%=build/fuzz/%.o)
 
-build/fuzz/%.o: %
+build/fuzz/%.o: % | $(CODELETS)
 	@mkdir -p $(@D) && echo "clang++ (fuzzer) $<"
 	@$(CCACHE) clang++ $(HOST_FLAGS) $(SANITIZERS) -fsanitize=fuzzer-no-link -c $< -o $@
 
 build/fuzz/dispatcher: $(FUZZ_OBJECTS)
-	@clang++ $(SANITIZERS) -fsanitize=fuzzer $^ -pthread $(FFTW_LINK) -o $@
+	@clang++ $(SANITIZERS) -fsanitize=fuzzer $^ -pthread -o $@
 
 # A valid request may ask for long work, so only crashes count. What found one is left as build/fuzz/crash-*.
 .PHONY: fuzz

@@ -51,12 +51,12 @@ test('Philox gives its published answer, in C++ and TypeScript alike', async () 
 });
 
 test('the transform equals a direct sum, and inverts', () =>
-  eachCase(fftEngine, async ({ transform }, { axes, batch, values }) => {
-    if (batch === 0) return;
+  eachCase(fftEngine, async ({ transform }, { axes, batch, inverse, values }) => {
+    if (batch === 0 || inverse) return;
     const digits = (i, sizes) =>
       sizes.map((size, k) => Math.floor(i / sizes.slice(k + 1).reduce((a, b) => a * b, 1)) % size);
     const points = values.length / batch;
-    for (let k = 0; k < transform.length / 2 / batch; k += 7) {
+    for (let k = 0; k < transform.length / 2 / batch; k += 7 + 2 * Math.floor(points / 30)) {
       const wave = digits(k, [...axes.slice(0, -1), (axes.at(-1) >> 1) + 1]);
       let [re, im] = [0, 0];
       for (let i = 0; i < points; i++) {
@@ -64,7 +64,7 @@ test('the transform equals a direct sum, and inverts', () =>
         re += values[i] * Math.cos(phase);
         im += values[i] * Math.sin(phase);
       }
-      expect(Math.hypot(transform[2 * k] - re, transform[2 * k + 1] - im)).toBeLessThan(1e-4);
+      expect(Math.hypot(transform[2 * k] - re, transform[2 * k + 1] - im)).toBeLessThan(1e-6 * Math.sqrt(points));
     }
     const back = await backend.runtime.evaluate(fftEngine, { axes, batch, inverse: true }, { values: transform });
     expect(values.every((value, i) => Math.abs(back.transform[i] / points - value) < 1e-5)).toBe(true);

@@ -6,6 +6,6 @@ export default {
   'restraints.evaluate': 'e582c92984eb56293430ab428e13b3e98d67bb56c57e211de2d336d928c49a08',
   'restraints.collect': '6c618d94a0073b8e15e009dae7cca1851540041edd95a7cba101018ffb0ccb2d',
   'restraints.precondition': '3cc3938d1094254a4e3f5207ae054975ff79d0750f4bdca7e664f0190ecdda91',
-  'refinement.likelihood': 'a88d8f5e67cc849cb81486911ed006c955fcd282181f1854453cbd4f78dc38fa',
-  'refinement.adjoint': '0c6820b344e61371f0d387888cc55dd910af052e1a6f3ff160cf6295774d6bee',
+  'refinement.likelihood': '3864acd49d4fc3a23e8cf848ec88ab4a64228970af73eb1d58857aa7c94e573c',
+  'refinement.adjoint': '482df40037d689b1a273a9952356aaacdfc120a4c798d446f24006b956589b24',
 };

@@ -64,6 +64,7 @@ export const fftEngine = defineEngine({
   outputs: { transform: 'f32' },
   agreement: { tolerance: 1e-5 },
   memory: (_, { values }) => 12 * values,
+  // Between them the lengths have every radix, as leaf and as step, and prime factors that have no codelet.
   cases: (random) =>
     [
       [0, 8],
@@ -71,12 +72,24 @@ export const fftEngine = defineEngine({
       [37, 256],
       [2, 15, 14],
       [1, 6, 10, 9],
-    ].map(([batch, ...axes]) => ({
-      params: { axes, batch, inverse: false },
-      inputs: {
-        values: Float32Array.from({ length: axes.reduce((a, b) => a * b, batch) }, () => random.uniform(-1, 1)),
-      },
-    })),
+      [1, 192, 160],
+      [3, 1152],
+      [2, 75, 81],
+      [1, 2, 3, 4],
+      [1, 5, 8, 96],
+      [3, 63, 32],
+      [1, 48, 64],
+      [3, 3600],
+    ].flatMap(([batch, ...axes]) =>
+      [false, true].map((inverse) => {
+        const rows = axes.slice(0, -1).reduce((a, b) => a * b, batch);
+        const length = rows * (inverse ? 2 * (Math.floor(axes.at(-1)! / 2) + 1) : axes.at(-1)!);
+        return {
+          params: { axes, batch, inverse },
+          inputs: { values: Float32Array.from({ length }, () => random.uniform(-1, 1)) },
+        };
+      }),
+    ),
 });
 
 export const coreEngines = [sumEngine, scanEngine, sortEngine, randomEngine, fftEngine];

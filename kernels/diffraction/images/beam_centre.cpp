@@ -62,7 +62,7 @@ Buffer<f32> convolve(Grid grid) {
         real[plane + at] = f32(grid.values[place]);
         real[2 * plane + at] = f32(square(grid.values[place]));
       });
-  realFft(forward, real.slice(0, 3 * plane), factors);
+  proposingFft(forward, real.slice(0, 3 * plane), factors);
   const Index spectrum = factors.size / 3;
   parallelFor(
       products.size, ISOBIT_KERNEL(Index i) {
@@ -70,7 +70,7 @@ Buffer<f32> convolve(Grid grid) {
         const Complex a = factors[crossed ? i - 2 * spectrum : i], b = factors[i % spectrum + (crossed ? spectrum : 0)];
         products[i] = {(a.re * b.re - a.im * b.im) / f32(plane), (a.re * b.im + a.im * b.re) / f32(plane)};
       });
-  inverseRealFft(backward, products, real);
+  inverseProposingFft(backward, products, real);
   return realBuffer;
 }
 

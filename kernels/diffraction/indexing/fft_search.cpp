@@ -129,7 +129,7 @@ void fftSearch(Call& call) {
   for (Index first = 0; first < search.directions; first += shape.batch) {
     const Span<f32> batch = spreads.span().slice(0, lesser(shape.batch, search.directions - first));
     project(search, first, histograms.span(), batch);
-    realFft(shape, histograms.span(), spectra.span());
+    proposingFft(shape, histograms.span(), spectra.span());
     pickPeaks(search, first, histograms.span(), spectra.span(), batch, peaks);
   }
 }

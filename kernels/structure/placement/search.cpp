@@ -215,7 +215,7 @@ void translationFunction(Call& call) {
   }
   require(period.points() <= 1 << 28, "a translation function's grid is too large");
   const auto peaks = call.output<f32>("peaks", i64(poses.size) * PEAKS * 5);
-  // A card takes whole batches, so that one cuFFT plan serves all. A CPU keeps a map for each thread in its cache.
+  // A card is filled by several maps at once. A CPU keeps a map for each thread in its cache.
 #ifdef __CUDACC__
   const Index batch = clamp<Index>((1 << 24) / period.points(), 1, 16), shares = scene.rows.size;
 #else

@@ -1,4 +1,4 @@
-// Transforms on the card, by cuFFT.
+// The transforms that only propose candidates, by cuFFT.
 #include <cufft.h>
 
 #include <list>
@@ -50,9 +50,7 @@ const Plan& planFor(const FftShape& shape, cufftType type) {
 
 template <class Execute>
 void transform(const FftShape& shape, cufftType type, Index realSize, Index spectrumSize, Execute execute) {
-  require(realSize == shape.realSize() && spectrumSize == shape.spectrumSize(),
-          "a transform's arrays do not fit its shape");
-  if (realSize == 0) return;
+  if (!shape.hasWork(realSize, spectrumSize)) return;
   const Plan& plan = planFor(shape, type);
   const Buffer<u8> work(plan.workBytes);
   check(cufftSetWorkArea(plan.handle, work.span().data));
@@ -61,13 +59,13 @@ void transform(const FftShape& shape, cufftType type, Index realSize, Index spec
 
 }  // namespace
 
-void realFft(const FftShape& shape, Span<const f32> real, Span<Complex> spectrum) {
+void proposingFft(const FftShape& shape, Span<const f32> real, Span<Complex> spectrum) {
   transform(shape, CUFFT_R2C, real.size, spectrum.size, [&](cufftHandle plan) {
     return cufftExecR2C(plan, const_cast<f32*>(real.data), reinterpret_cast<cufftComplex*>(spectrum.data));
   });
 }
 
-void inverseRealFft(const FftShape& shape, Span<Complex> spectrum, Span<f32> real) {
+void inverseProposingFft(const FftShape& shape, Span<Complex> spectrum, Span<f32> real) {
   transform(shape, CUFFT_C2R, real.size, spectrum.size, [&](cufftHandle plan) {
     return cufftExecC2R(plan, reinterpret_cast<cufftComplex*>(spectrum.data), real.data);
   });

@@ -1,12 +1,10 @@
-// One axis of a Fourier transform on a CPU. Four lines go side by side through SIMD lanes, each with the same
+// One axis of a Fourier transform with SIMD. Four lines go side by side through SIMD lanes, each with the same
 // operations, so the bits depend neither on a line's companions nor on the number of threads.
 #pragma once
 
-#include <memory>
+#include <vector>
 
-#include "core/fft.hpp"
-
-#ifndef __CUDACC__
+#include "core/fft_plan.hpp"
 
 namespace isobit {
 
@@ -19,9 +17,7 @@ class FftLines {
     Vector re, im;
   };
 
-  // These two and `run` are the backend's: wasm/fftw/lines.cpp and sidecar/native/fft_lines.cpp.
   explicit FftLines(i32 length);
-  ~FftLines();
 
   // Transforms `count` ≤ COUNT neighbouring columns. from(i) and to(i) give the address of their points i, or null for
   // points that are zero or not wanted. COUNT values are read there, whatever `count` is.
@@ -37,15 +33,15 @@ class FftLines {
     for (i32 i = 0; i < length_; ++i) {
       Complex* const target = to(i);
       if (!target) continue;
-      const auto [re, im] = out[i];
+      const Vector re = fft::withoutMinusZero(out[i].re), im = fft::withoutMinusZero(out[i].im);
       if (count == COUNT)
         store(target, Vector{re[0], im[0], re[1], im[1]}), store(target + 2, Vector{re[2], im[2], re[3], im[3]});
       else
-        for (i32 c = 0; c < count; ++c) target[c] = {out[i].re[c], out[i].im[c]};
+        for (i32 c = 0; c < count; ++c) target[c] = {re[c], im[c]};
     }
   }
 
-  // Real rows 2n and 2n + 1 make line n, and share their rounding errors. A spare place repeats the last row.
+  // Real rows 2n and 2n + 1 make line n, and share their rounding errors. A null row is zeros, or is not wanted.
   static constexpr i32 ROWS = 2 * COUNT;
   // The first `kept` ≤ length/2 + 1 points of each row's spectrum.
   void forwardRows(u32 worker, const f32* const* rows, Complex* const* spectra, i32 kept) const;
@@ -64,12 +60,21 @@ class FftLines {
   // From the worker's input to the area after it.
   const Points* run(u32 worker, bool inverse) const;
 
-  struct Plan;
+  // Pointers are to the real and imaginary parts, and strides count vectors.
+  void leaves(const Vector* re, const Vector* im, i32 in, Vector* outRe, Vector* outIm, i32 count, i32 apart) const;
+  void transform(i32 depth, const Vector* re, const Vector* im, i32 in, Vector* outRe, Vector* outIm) const;
+  // Puts zeros in place of the null rows that are read, and a worker's spare row in place of those that are written.
+  template <class From, class To>
+  void withoutNulls(u32 worker, const From* const* from, To* const* to, const From** sources, To** targets) const;
+
+  fft::Plan plan_;
   i32 length_;
+  std::vector<Points> roots_;
+  // For each step, in the order in which its codelet reads them.
+  std::vector<std::vector<Points>> twiddles_;
   Buffer<Points> areas_{i64(2) * length_ * device::workerCount()};
-  std::unique_ptr<Plan> plan_;
+  // A row of zeros, and then each worker's spare row. A row is as long as a real row or a spectrum.
+  mutable std::vector<Complex> spareRows_;
 };
 
 }  // namespace isobit
-
-#endif
