@@ -98,7 +98,7 @@ struct Blobs {
   Buffer<Blob> blobs;
   // Empty unless the atoms have `u`.
   Buffer<BlobShape> shapes;
-  // One byte for each row of the grid: whether any atom may reach it. Empty on a card, which transforms every row.
+  // One byte for each row of the grid: whether any atom may reach it. Empty on a card, which reads every row.
   Buffer<u8> rows;
 
   Blobs(const Grid& grid, const Atoms& atoms, Sampling sampling);

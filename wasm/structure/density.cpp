@@ -1,6 +1,6 @@
 // The density gather for SIMD: a brick is 32 × 16 whole rows, and each atom's rows are walked four points at a time.
 #include "core/launch.hpp"
-#include "structure/chords.hpp"
+#include "structure/chord_vectors.hpp"
 
 namespace isobit::structure {
 namespace {
@@ -18,7 +18,7 @@ void addAtom(const DensityJob& job, const Visit& visit, Count gaussians, Shape s
   for (int axis = 0; axis < 3; ++axis)
     steps.low[axis] = greater(low[axis], -blob.reach[axis]), steps.high[axis] = lesser(high[axis], blob.reach[axis]);
   f32* const density = job.density.data;
-  forEachChordVector(grid, blob, steps, y, z, [&](i32 row, i32 i, Vec3f d) {
+  forEachChordVector(grid, blob, steps, y, z, [&](i32 row, i32 i, Vec3f d, i32) {
     const Floats along = __builtin_convertvector(i + Ints{0, 1, 2, 3}, Floats);
     const Floats values = densityAt(blob, gaussians, shape, d.x + grid.xx * along, d.y, d.z);
     f32* const to = density + (Index(row) * nx + x + i);

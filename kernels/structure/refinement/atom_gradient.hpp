@@ -73,62 +73,29 @@ struct AtomSlopes {
   }
 };
 
-#ifdef __CUDACC__
+// The nth chord of a pass adds its points to the sums of group n modulo this. So a team has one lane for each sum, and
+// SIMD has one vector for each group.
+constexpr i32 GRADIENT_SUMS = TEAM_LANES / CHORD_POINTS;
 
-// The lanes walk the atom's box side by side.
-ISOBIT_DEVICE inline AtomSums<f32> sumOverAtom(Team& team, const Grid& grid, const Blob& blob, const BlobShape* shape,
-                                               Span<const f32> map) {
-  if (blob.reach[0] < 0) return {};
-  const AtomSlopes slopes(blob, shape);
-  const i32 width = 2 * blob.reach[0] + 1, height = 2 * blob.reach[1] + 1,
-            points = width * height * (2 * blob.reach[2] + 1);
-  const f32 perWidth = 1.0f / f32(width), perHeight = 1.0f / f32(height);
-  // A box of 2²² points or more is too large for this division, but stays within the grid.
-  const auto quotient = [](i32 i, f32 inverse) { return i32((f32(i) + 0.5f) * inverse); };
-  AtomSums<f32> sums{};
-  team.forEach(points, [&](i32 point) {
-    const i32 row = quotient(point, perWidth), plane = quotient(row, perHeight);
-    const i32 i = point - row * width - blob.reach[0], j = row - plane * height - blob.reach[1],
-              k = plane - blob.reach[2];
-    const Vec3f start = grid.rowStart(blob.anchor, j, k);
-    const f32 x = start.x + grid.xx * f32(i);
-    if (!(x * x + (start.y * start.y + start.z * start.z) < blob.radiusSquared)) return;
-    const Index at =
-        Index(wrapped(blob.anchor.point[2] + k, grid.nz)) * grid.ny + wrapped(blob.anchor.point[1] + j, grid.ny);
-    slopes.add(sums, blob.gaussians, map[at * grid.nx + wrapped(blob.anchor.point[0] + i, grid.nx)], x, start.y,
-               start.z);
-  });
-  return team.sum(TEAM_LANES, [&](i32) { return sums; });
-}
+struct GradientJob {
+  Grid grid;
+  Span<const Blob> blobs;
+  Span<const BlobShape> shapes;
+  // The derivative of the target by each point of the density.
+  Span<const f32> map;
+  f64 weight;
+  // For each atom, by x, y, z and B.
+  Span<f64> gradient;
 
-#else
+  ISOBIT_HD const BlobShape* shapeOf(Index atom) const { return blobs[atom].anisotropic ? &shapes[atom] : nullptr; }
 
-template <class Count>
-AtomSums<f32> sumOverRows(const Grid grid, const Blob blob, const BlobShape* shape, Count gaussians,
-                          Span<const f32> map) {
-  const AtomSlopes slopes(blob, shape);
-  const Floats lanes = grid.xx * Floats{0, 1, 2, 3};
-  const auto [reachX, reachY, reachZ] = blob.reach;
-  const auto [x, y, z] = blob.anchor.point;
-  const i32 nx = grid.nx;
-  AtomSums<Floats> sums{};
-  const Steps steps{{-reachX, -reachY, -reachZ}, {reachX, reachY, reachZ}};
-  forEachChordVector(grid, blob, steps, y, z, [&, x = x](i32 row, i32 i, Vec3f d) {
-    const f32* const from = &map[Index(row) * nx];
-    const auto around = [&](i32 lane) { return from[wrapped(x + i + lane, nx)]; };
-    const Floats value =
-        u32(x + i) <= u32(nx - FLOATS) ? loadFloats(from + x + i) : Floats{around(0), around(1), around(2), around(3)};
-    slopes.add(sums, gaussians, value, (d.x + grid.xx * f32(i)) + lanes, d.y, d.z);
-  });
-  const auto total = [](Floats lanes) { return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]); };
-  return {{total(sums.moved[0]), total(sums.moved[1]), total(sums.moved[2])}, total(sums.widened)};
-}
+  ISOBIT_HD void addToGradient(Index atom, const AtomSums<f32>& sums) const {
+    for (int axis = 0; axis < 3; ++axis) gradient[4 * atom + axis] -= 2 * weight * sums.moved[axis];
+    gradient[4 * atom + 3] += weight * sums.widened;
+  }
+};
 
-inline AtomSums<f32> sumOverAtom(Team&, const Grid& grid, const Blob& blob, const BlobShape* shape,
-                                 Span<const f32> map) {
-  return withGaussians(blob, [&](auto gaussians) { return sumOverRows(grid, blob, shape, gaussians, map); });
-}
-
-#endif
+// Adds `weight` times the atoms' derivatives to `gradient`.
+void addAtomGradients(GradientJob job);
 
 }  // namespace isobit::structure

@@ -64,18 +64,8 @@ void evaluateLikelihood(Call& call) {
       },
       1024);
   spectrum.decompose(symmetry, hkl, derivatives);
-  const Span<const Blob> each = blobs.blobs.span();
-  const Span<const BlobShape> shapes = blobs.shapes.span();
   spectrum.inverseTransform(values, blobs.rows.span());
-
-  forEachTeam(
-      each.size, 0, ISOBIT_KERNEL(Team & team, Index i) {
-        const AtomSums<f32> sums = sumOverAtom(team, grid, each[i], each[i].anisotropic ? &shapes[i] : nullptr, values);
-        team.once([&] {
-          for (int axis = 0; axis < 3; ++axis) gradient[4 * i + axis] -= 2 * weight * sums.moved[axis];
-          gradient[4 * i + 3] += weight * sums.widened;
-        });
-      });
+  addAtomGradients({grid, blobs.blobs.span(), blobs.shapes.span(), values, weight, gradient});
   call.result("target", orderedSum<f64>(terms.size, ElementOf<f64>{terms}));
 }
 ISOBIT_ENGINE("refinement.likelihood", evaluateLikelihood);
