@@ -50,6 +50,18 @@ test('after a SPLIT, errors match the scatter between seeds, for bins and for to
   }
 });
 
+test('hundreds of monitors after a SPLIT each have the errors of the rays that were launched', async () => {
+  const strips = Array.from({ length: 300 }, (_, i) => [
+    'PSD_monitor',
+    1,
+    { xmin: -0.05, xmax: -0.04 + i / 4000, nx: 2, ny: 1 },
+  ]);
+  const { monitors, bins } = await traced([pencil(0.1), ['Arm', 0, {}, { split: 3 }], ...strips], { rays: 1000 });
+  const binomial = (share) => expect.closeTo(Math.sqrt((share * (1 - share)) / 999), 6);
+  for (const [name, { intensity, error }] of Object.entries(monitors))
+    expect([error, bins(name)[1][1]]).toEqual([binomial(intensity), binomial(bins(name)[1][0])]);
+});
+
 test("a Monitor writes McStas's file of one value, unless another output has its name", async () => {
   const { files, monitors, record } = await traced(
     [pencil(), ['Monitor', 1], ['Monitor', 1], ['PSD_monitor', 1, { filename: 'c2.dat' }]],

@@ -45,7 +45,7 @@ export class Passage {
   withNumbers(number: (value: number) => Expr, body: () => void): void {
     const outer = this.number;
     this.number = number;
-    this.recorder.withOwnScales(body);
+    this.recorder.shared(body);
     this.number = outer;
   }
 

@@ -43,7 +43,6 @@ const arrivalOf = ({ ray }: Passage): Arrival => ({
 /** A visit's code, apart from its numbers, and those numbers in the order that it asks for them. */
 function formOf(storage: Storage, { from, act }: Visit): { code: string; numbers: number[] } {
   const numbers: number[] = [];
-  let owners: string[] = [];
   const program = defineProgram('a station', (builder) => {
     const [read, write] = [builder.input('numbers'), builder.output('ray')];
     const passage = new Passage(builder, storage, (value) => read(numbers.push(value)));
@@ -51,11 +50,8 @@ function formOf(storage: Storage, { from, act }: Visit): { code: string; numbers
     passage.ray.all = range(RAY_LENGTH).map((i) => read(-1 - i));
     act(passage, arrivalOf(passage));
     passage.ray.all.forEach((value, i) => write(i, value));
-    owners = passage.recorder.owners;
   });
-  // A monitor that has variables of its own shares its code with no other.
-  const names = [...owners, ...program.arrays.map(({ name }) => name)];
-  return { code: names + emitCuda(scheduleOf(program), true), numbers };
+  return { code: program.arrays.map(({ name }) => name) + emitCuda(scheduleOf(program), true), numbers };
 }
 
 /** In a loop, visits of one form share their code, and read their numbers from a table. */
@@ -125,7 +121,7 @@ function passCopies(passage: Passage, storage: Storage, index: number): void {
   const arrived = ray.all;
   const wasTaken = ray.taken.value;
   storage.copies *= stations[index].copies!;
-  passage.recorder.amongCopies(stations.slice(index), () =>
+  passage.recorder.amongCopies(index, () =>
     ray.loop(count, (round) => {
       passage.copy = copy.mul(int(count)).add(round);
       ray.tryTo(() => {

@@ -16,14 +16,21 @@ type TallyArray = (index: Value, value: Value) => void;
 
 /** What the copies of the current ray have given to a monitor so far. */
 interface EarlierCopies {
+  /** The monitor's place among the stations. */
+  index: number;
   /** Their sum, in the units of the tally. */
   weight: Variable;
   /** The bin of the one that stands for them. */
   bin: Variable;
 }
 
+/** Where a monitor's cells are, as the kernel is told. */
+type Cells = Record<'offset' | 'bins' | 'length', Expr>;
+
 export class Recorder {
-  private readonly earlier = new Map<Station, EarlierCopies>();
+  /** For each monitor that sees copies, in the order of the stations. */
+  private earlier: EarlierCopies[] = [];
+  private isShared = false;
   private scales = new Map<number, Expr>();
 
   constructor(
@@ -33,57 +40,94 @@ export class Recorder {
     private readonly tally: (name: MonitorPlace['array']) => TallyArray,
   ) {}
 
-  /** The monitors that have variables of their own. */
-  get owners(): string[] {
-    return [...this.earlier.keys()].map(({ name }) => name);
-  }
-
-  /** For a stretch whose numbers reach the kernel another way. */
-  withOwnScales(body: () => void): void {
+  /** For code that serves several stations in turn, and reads their numbers from a table. */
+  shared(body: () => void): void {
     const outer = this.scales;
     this.scales = new Map();
+    this.isShared = true;
     body();
+    this.isShared = false;
     this.scales = outer;
   }
 
-  private earlierAt(station: Station): EarlierCopies {
-    if (!this.earlier.has(station))
-      this.earlier.set(station, { weight: this.builder.variable(0), bin: this.builder.variable(0) });
-    return this.earlier.get(station)!;
-  }
-
-  /** Wraps the tracing of all of a ray's copies. What they gave to each monitor together goes to its last bin. */
-  amongCopies(stations: readonly Station[], traceCopies: () => void): void {
-    const monitors = stations.filter((station) => station.component.monitor && !this.earlier.has(station));
-    for (const station of monitors) this.earlierAt(station);
-    traceCopies();
-    for (const place of this.storage.monitors.filter(({ station }) => monitors.includes(station))) {
-      const together = this.earlierAt(place.station).weight.value;
-      const lastBin = this.ray.number(place.layout.bins - 1);
-      this.builder.if(together.gt(0), () => this.add(place, lastBin, together, digitsOf(place.layout, together)));
-    }
-  }
-
-  private add({ layout, array, offset }: MonitorPlace, bin: Expr, scaled: Expr, digits: Expr[][]): void {
-    const { ray } = this;
-    const start = ray.number(offset);
-    const addTo = (cell: Expr, value: Value): void => this.tally(array)(cell.add(start), value);
+  /** Variables have no index, so the monitor at a station that is known only to the kernel is found by halving. */
+  private chooseEarlier(index: Expr, use: (earlier: EarlierCopies) => void, among = this.earlier): void {
+    if (among.length <= 1) return among.forEach(use);
+    const middle = among.length >> 1;
     this.builder.if(
-      fits(layout, scaled),
-      () => addDigits(addTo, ray.number(layout.bins), bin, digits),
-      () => addTo(ray.number(layout.length - 1), 1),
+      index.lt(among[middle].index),
+      () => this.chooseEarlier(index, use, among.slice(0, middle)),
+      () => this.chooseEarlier(index, use, among.slice(middle)),
     );
   }
 
+  /** Wraps the tracing of all of a ray's copies from a station on. What they gave to a monitor together goes to its last bin. */
+  amongCopies(first: number, traceCopies: () => void): void {
+    const { stations } = this.storage.beamline;
+    const isNested = stations.slice(0, first).some(({ copies }) => copies !== undefined);
+    if (isNested) return traceCopies();
+    const monitors = [...stations.keys()].filter((index) => index >= first && stations[index].component.monitor);
+    this.earlier = monitors.map((index) => ({
+      index,
+      weight: this.builder.variable(0),
+      bin: this.builder.variable(0),
+    }));
+    traceCopies();
+    const places = this.storage.monitors.filter(({ layout }) => layout.seesCopies);
+    const kindOf = ({ array, layout }: MonitorPlace): string => `${array} ${layout.range}`;
+    for (const kind of new Set(places.map(kindOf))) this.addTotals(places.filter((place) => kindOf(place) === kind));
+  }
+
+  /** For monitors whose cells differ only in where they are and how many. */
+  private addTotals(places: readonly MonitorPlace[]): void {
+    const { ray, builder } = this;
+    const { stations } = this.storage.beamline;
+    const rows = places.map(({ station, offset, layout }) => [
+      stations.indexOf(station),
+      offset,
+      layout.bins,
+      layout.length,
+    ]);
+    const read = ray.table(rows.flat());
+    builder.loop(ray.number(places.length), (round) => {
+      const [index, offset, bins, length] = rows[0].map((_, column) => read(round.mul(rows[0].length).add(column)));
+      const chosen = builder.variable(0);
+      this.chooseEarlier(index, ({ weight }) => (chosen.value = weight.value));
+      const together = chosen.value;
+      const digits = (): Expr[][] => digitsOf(places[0].layout, together);
+      builder.if(together.gt(0), () => this.add(places[0], { offset, bins, length }, bins.sub(1), together, digits()));
+    });
+  }
+
+  private cellsOf({ offset, layout }: MonitorPlace): Cells {
+    return this.ray.numbers({ offset, bins: layout.bins, length: layout.length });
+  }
+
+  private add({ layout, array }: MonitorPlace, cells: Cells, bin: Expr, scaled: Expr, digits: Expr[][]): void {
+    const addTo = (cell: Expr, value: Value): void => this.tally(array)(cell.add(cells.offset), value);
+    this.builder.if(
+      fits(layout, scaled),
+      () => addDigits(addTo, cells.bins, bin, digits),
+      () => addTo(cells.length.sub(1), 1),
+    );
+  }
+
+  /** `pick` is uniform, and decides whether this copy stands for the earlier ones from here on. */
   private addCopy(place: MonitorPlace, bin: Expr, scaled: Expr, pick: Expr): void {
-    const earlier = this.earlierAt(place.station);
-    const before = earlier.weight.value;
-    const remembered = earlier.bin.value;
-    const shared = select(remembered.eq(bin), before, 0);
-    const rootOfSquares = scaled.sqrt().mul(scaled.add(shared.mul(2)).sqrt());
-    this.add(place, bin, scaled, [digitsOf(place.layout, scaled)[0], digitsOf(place.layout, rootOfSquares)[1]]);
-    earlier.weight.value = before.add(scaled);
-    earlier.bin.value = select(pick.mul(before.add(scaled)).lt(scaled), bin, remembered);
+    const own = this.storage.beamline.stations.indexOf(place.station);
+    const candidates = this.earlier.filter(({ index }) => this.isShared || index === own);
+    const shared = this.builder.variable(0);
+    const remember = (earlier: EarlierCopies): void => {
+      const before = earlier.weight.value;
+      const remembered = earlier.bin.value;
+      shared.value = select(remembered.eq(bin), before, 0);
+      earlier.weight.value = before.add(scaled);
+      earlier.bin.value = select(pick.mul(before.add(scaled)).lt(scaled), bin, remembered);
+    };
+    this.chooseEarlier(this.ray.number(own), remember, candidates);
+    const rootOfSquares = scaled.sqrt().mul(scaled.add(shared.value.mul(2)).sqrt());
+    const digits = [digitsOf(place.layout, scaled)[0], digitsOf(place.layout, rootOfSquares)[1]];
+    this.add(place, this.cellsOf(place), bin, scaled, digits);
   }
 
   record(station: Station, coordinates: readonly Expr[], when: Value): void {
@@ -117,6 +161,6 @@ export class Recorder {
     // With one scale, and worked out before the branch, the digits serve every monitor that gets this weight.
     const digits = digitsOf(layout, scaled);
     for (const value of digits.flat()) ray.variable(value);
-    this.builder.if(isBinned, () => this.add(place, bin, scaled, digits));
+    this.builder.if(isBinned, () => this.add(place, this.cellsOf(place), bin, scaled, digits));
   }
 }

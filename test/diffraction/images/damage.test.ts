@@ -28,7 +28,12 @@ beforeAll(async () => {
     )
   ).values();
   [samples.imgCif] = (await writeFrames(backend.runtime, 'cbf', mounted, fixtureFrame(0))).values();
-  Object.assign(samples, { smv: smvFile(), tiff: fixture('lzw.tif'), gzip: new Uint8Array(gzipSync(samples.cbf)) });
+  Object.assign(samples, {
+    smv: smvFile(),
+    tiff: fixture('lzw.tif'),
+    edf: fixture('image.edf'),
+    gzip: new Uint8Array(gzipSync(samples.cbf)),
+  });
   for (const name of ['arm_master', 'old_master', 'arm_000001']) samples[name] = fixture(`${name}.h5`);
 });
 
@@ -43,7 +48,7 @@ async function readAll(bytes) {
   }
 }
 
-test.each(['cbf', 'imgCif', 'smv', 'tiff', 'gzip', 'arm_master', 'old_master', 'arm_000001'])(
+test.each(['cbf', 'imgCif', 'smv', 'tiff', 'edf', 'gzip', 'arm_master', 'old_master', 'arm_000001'])(
   'a damaged %s file',
   async (kind) => {
     const sound = samples[kind];
