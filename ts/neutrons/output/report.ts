@@ -60,7 +60,7 @@ function brightnessOf(values: Float64Array): [number, boolean] {
   return [lit.at(-1) ?? 1, lit.length > 0 && lit.at(-1)! > WIDE_RANGE * lit[Math.floor(0.75 * lit.length)]];
 }
 
-function pictureOf({ station, monitor: { title, axes }, bins }: Reading): Picture {
+function pictureOf({ station, monitor: { title, axes, acceptance }, bins }: Reading): Picture {
   const [width, height] = axes.map((axis) => axis.bins);
   const [most, isWide] = brightnessOf(bins.intensity);
   const scaled = (value: number): number => (isWide ? Math.max(log(value / most) / Math.LN10, -DECADES) : value / most);
@@ -71,7 +71,7 @@ function pictureOf({ station, monitor: { title, axes }, bins }: Reading): Pictur
   return {
     ...{ kind: 'picture', title: `${station.name}: ${title}`, width, height, values, colours: 'heat', axes: { x, y } },
     range: isWide ? [-DECADES, 0] : [0, 1],
-    caption: `${isWide ? 'Log₁₀ of the intensity' : 'Intensity'}, relative to the brightest bin's ${digits(most, 4)} n/s.`,
+    caption: `${isWide ? 'Log₁₀ of the intensity' : 'Intensity'}, relative to the brightest bin's ${digits(most, 4)}${acceptance ? ", after division by each bin's acceptance" : ' n/s'}.`,
   };
 }
 
@@ -83,7 +83,10 @@ function blocksOf(reading: Reading): Block[] {
       kind: 'plot',
       title: `${station.name}: ${monitor.axes.length > 1 ? `summed onto its ${i ? 'second' : 'first'} axis` : monitor.title}`,
       x: { label: pretty(axis.label), min: axis.min, max: axis.max },
-      y: { label: INTENSITY, ...(isWide ? { scale: 'log', min: most * 1e-6 } : { min: 0 }) },
+      y: {
+        label: monitor.acceptance ? 'Intensity over acceptance' : INTENSITY,
+        ...(isWide ? { scale: 'log', min: most * 1e-6 } : { min: 0 }),
+      },
       series: [
         {
           x: centresOf(axis),
