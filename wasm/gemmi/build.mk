@@ -12,9 +12,8 @@ build/gemmi/%.o: wasm/gemmi/%.cpp wasm/gemmi/build.mk
 	  -isystem $(call provide,gemmi)/include -isystem $(call provide,gemmi) -isystem $(call provide,pegtl)/include \
 	  -isystem wasm/gemmi -c $< -o $@
 
-# Binaryen's passes would take longer than the compiler does, for a module a tenth smaller.
 build/gemmi.wasm: $(GEMMI_OBJECTS)
-	NODE_PATH=/usr/share/nodejs $(call provide,emcc) -O1 $^ -o $@ -lc++ -lc++abi \
+	NODE_PATH=/usr/share/nodejs $(call provide,emcc) -Os $^ -o $@ -lc++ -lc++abi \
 	  --no-entry -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sALLOW_MEMORY_GROWTH -sASSERTIONS=0 \
 	  -Wl,--strip-all,--wrap=__cxa_throw,--wrap=__cxa_allocate_exception
 

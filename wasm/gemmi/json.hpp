@@ -22,18 +22,27 @@ inline Text boolean(bool value) { return value ? "true" : "false"; }
 inline Text string(const std::string& value) {
   Text text = "\"";
   for (unsigned char c : value) {
-    char escaped[8] = {char(c)};
-    if (c < 32 || c > 126 || c == '"' || c == '\\') std::snprintf(escaped, sizeof escaped, "\\u%04x", c);
+    if (c >= 32 && c <= 126 && c != '"' && c != '\\') {
+      text += char(c);
+      continue;
+    }
+    char escaped[8];
+    std::snprintf(escaped, sizeof escaped, "\\u%04x", c);
     text += escaped;
   }
-  return text + '"';
+  text += '"';
+  return text;
 }
 
 template <class Range, class Describe>
 Text array(const Range& items, Describe describe) {
   Text text = "[";
-  for (const auto& item : items) text += (text.size() > 1 ? "," : "") + describe(item);
-  return text + ']';
+  for (const auto& item : items) {
+    if (text.size() > 1) text += ',';
+    text += describe(item);
+  }
+  text += ']';
+  return text;
 }
 
 inline Text object(std::initializer_list<std::pair<const char*, Text>> fields) {

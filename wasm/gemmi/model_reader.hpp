@@ -65,14 +65,15 @@ inline json::Text describeTlsGroup(const gemmi::TlsGroup& group) {
        {"s", matrix(group.S)}});
 }
 
-// Its names go in the reply, and its numbers in the attachment.
+// Its name, conformation and element go in the reply with bars between them, and its numbers in the attachment.
 inline json::Text describeAtom(const gemmi::Atom& atom) {
   const auto& u = atom.aniso;
   const double numbers[] = {atom.pos.x, atom.pos.y, atom.pos.z, atom.occ, atom.b_iso, double(atom.charge),
                             u.u11,      u.u22,      u.u33,      u.u12,    u.u13,      u.u23};
   attachment.append(reinterpret_cast<const char*>(numbers), sizeof numbers);
-  return '[' + json::string(atom.name) + ',' + describeLetter(atom.altloc) + ',' + json::string(atom.element.name()) +
-         ']';
+  std::string names = atom.name;
+  names.append({'|', atom.altloc_or(' '), '|'}).append(atom.element.name());
+  return json::string(names);
 }
 
 inline json::Text describeResidue(const gemmi::Residue& residue) {

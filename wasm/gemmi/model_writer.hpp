@@ -1,6 +1,7 @@
 // Puts a model from ts/structure/formats/model-writer.ts in the place of the one that its source file held.
 #pragma once
 #include <gemmi/align.hpp>
+#include <gemmi/atof.hpp>
 #include <gemmi/polyheur.hpp>
 #include <gemmi/to_cif.hpp>
 #include <gemmi/to_mmcif.hpp>
@@ -10,6 +11,9 @@
 
 #include "exchange.hpp"
 #include "model_source.hpp"
+
+// An atom's numbers come as whole multiples of one part in this many, which are quicker to write and to read.
+constexpr double ATOM_PARTS = 1e4;
 
 // The request, as fields that each end in a zero byte. A list starts with its length.
 class Fields {
@@ -21,11 +25,19 @@ class Fields {
     next += field.size() + 1;
     return field;
   }
-  double number() { return gemmi::cif::as_number(text()); }
+  // NaN for a field that is no number.
+  double number() {
+    const char* const end = next + std::strlen(next);
+    double value = NAN;
+    gemmi::fast_from_chars(next, end, value);
+    next = end + 1;
+    return value;
+  }
   int integer() { return int(number()); }
   char letter(char none) {
-    const std::string field = text();
-    return field.empty() ? none : field[0];
+    const char first = *next;
+    next += std::strlen(next) + 1;
+    return first ? first : none;
   }
 
   gemmi::AtomAddress residue() {
@@ -43,9 +55,10 @@ class Fields {
     atom.altloc = letter('\0');
     atom.element = gemmi::Element(text());
     atom.charge = integer();
-    for (double* value : {&atom.pos.x, &atom.pos.y, &atom.pos.z}) *value = number();
+    for (double* value : {&atom.pos.x, &atom.pos.y, &atom.pos.z}) *value = number() / ATOM_PARTS;
     auto& u = atom.aniso;
-    for (float* value : {&atom.occ, &atom.b_iso, &u.u11, &u.u22, &u.u33, &u.u12, &u.u13, &u.u23}) *value = number();
+    for (float* value : {&atom.occ, &atom.b_iso, &u.u11, &u.u22, &u.u33, &u.u12, &u.u13, &u.u23})
+      *value = number() / ATOM_PARTS;
     return atom;
   }
 

@@ -31,7 +31,8 @@ interface Parsed {
 
 interface ParsedResidue extends Omit<ResidueId, 'chain'> {
   hetero: boolean;
-  atoms: [name: string, altloc: string, element: string][];
+  /** Each as `name|conformation|element`, with a space for no conformation. */
+  atoms: string[];
 }
 
 /** An atom's numbers in the attachment: x, y, z, the occupancy, B, the charge and the six elements of U. */
@@ -55,7 +56,11 @@ function recordsOf({ chains }: Parsed, numbers: Float64Array, file: string): Ato
   const records: AtomRecord[] = [];
   for (const { chain, residues } of chains) {
     for (const { number, insertion, name, hetero, atoms } of residues) {
-      for (const [atom, altloc, symbol] of atoms) {
+      for (const names of atoms) {
+        const bar = names.lastIndexOf('|');
+        const atom = names.slice(0, bar - 2);
+        const altloc = names[bar - 1].trim();
+        const symbol = names.slice(bar + 1);
         const own = numbers.subarray(ATOM_NUMBERS * records.length, ATOM_NUMBERS * (records.length + 1));
         const fail = (cause: string): never => {
           const label = `${residueLabel({ chain, number, insertion, name })}/${atom}`;

@@ -38,6 +38,9 @@ const HEADER_RECORDS = [
   'SPRSDE', 'JRNL', 'REMARK', 'DBREF', 'SEQADV', 'SEQRES', 'MODRES', 'HET', 'HETNAM', 'HETSYN', 'FORMUL', 'HELIX', 'SHEET',
 ];
 
+/** An atom's number, rounded to one part in `precision`, in units of 1/10,000. */
+const inParts = (value: number, precision: number): number => Math.round(value * precision) * (1e4 / precision);
+
 const residueFields = ({ chain, number, insertion, name }: ResidueId): Field[] => [chain, number, insertion, name];
 
 function imagesOf({ ends }: Link): number {
@@ -52,9 +55,9 @@ function modelFields(model: Model): Field[] {
     fields.push(...residueFields(residue), residue.hetero ? 'H' : 'A', residue.end - residue.first);
     for (let i = residue.first; i < residue.end; i++) {
       fields.push(atoms.name[i], atoms.altloc[i], atoms.element[i], atoms.charge[i]);
-      for (let axis = 0; axis < 3; axis++) fields.push(fixed(atoms.xyz[3 * i + axis], 3));
-      fields.push(fixed(atoms.occupancy[i], 3), fixed(atoms.b[i], 2));
-      if (isAnisotropic(atoms, i)) for (let e = 0; e < 6; e++) fields.push(fixed(atoms.u![6 * i + e], 4));
+      for (let axis = 0; axis < 3; axis++) fields.push(inParts(atoms.xyz[3 * i + axis], 1e3));
+      fields.push(inParts(atoms.occupancy[i], 1e3), inParts(atoms.b[i], 1e2));
+      if (isAnisotropic(atoms, i)) for (let e = 0; e < 6; e++) fields.push(inParts(atoms.u![6 * i + e], 1e4));
       else fields.push(...ISOTROPIC);
     }
   }

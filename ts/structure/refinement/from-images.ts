@@ -5,15 +5,18 @@ import type { Integrated, Processed } from '../../diffraction/process/process.js
 import { type FileSystem, memoryFileSystem } from '../../io/source.js';
 import type { Section } from '../../report/report.js';
 import type { AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
+import { matrixOf } from '../../runtime/vec3.js';
 import { keepingWarnings } from '../../runtime/warnings.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes } from '../inputs.js';
-import type { Model } from '../model.js';
+import { type Model, joinModels, transformModel } from '../model.js';
+import { holdsPlddt } from '../predicted.js';
 import type { ReflectionData } from '../reflections.js';
+import { withoutLinksToImages } from '../replacement/assembly.js';
 import { type ReplacementResult, type SearchOutcome, searchModels } from '../replacement/search.js';
 import { rLine, summariseData } from '../report.js';
 import { type Library, openLibrary } from '../restraints/library.js';
-import { placeModel } from '../validation/place-model.js';
+import { type PlacedModel, placeModel } from '../validation/place-model.js';
 import { misfitText } from '../validation/report.js';
 import { type ModelOutcome, type ValidationResult, validateModel } from '../validation/validate-model.js';
 import type { ModelOptions, RefinementOptions } from './options.js';
@@ -40,6 +43,8 @@ type Output = Omit<AnalysisOutput<Processed['result'] & Partial<ModelResult>>, '
 type Ending = Pick<Output, 'verdict' | 'failure'>;
 
 const MERGED = 'merged.mtz';
+/** For a model that lies in its place, with B in its B column, and is only to be scored. */
+const AS_IT_LIES = { indexing: 'given', rigidBody: 'off', bColumn: 'b' } as const;
 
 /** Finds whatever is wrong with the model or its dictionaries before any image is read. */
 export async function openStartingModel(files: FileSystem, path: string, options: Options): Promise<StartingModel> {
@@ -72,6 +77,27 @@ async function place(
   context.note(`the model does not fit as it is (${misfitText(validation.result).cause}), so it is searched for`);
   const groups = options.groups ?? (options.spaceGroup === undefined ? undefined : 'given');
   return [validation, await searchModels(context, [{ model, copies: options.copies }], data, { ...shared, groups })];
+}
+
+/**
+ * A search drops a model's waters, hydrogens and header. Where the model was only out of place they still hold, so the
+ * whole of it is put where each copy was found, and is taken if that lowers R-work.
+ */
+async function wholeIfBetter(
+  context: AnalysisContext,
+  given: Model,
+  { model, result }: SearchOutcome,
+  data: ReflectionData,
+): Promise<PlacedModel> {
+  const trimmed = await placeModel(context, model!, data, AS_IT_LIES);
+  const copies = result.placements.map(({ rotation, translation }) =>
+    transformModel(given, { rotation: matrixOf((i) => rotation.flat()[i]), translation }),
+  );
+  const joined = copies.length > 1 ? { ...joinModels(copies), tls: undefined } : copies[0];
+  const whole = await placeModel(context, withoutLinksToImages(joined), data, AS_IT_LIES);
+  if (whole.scaled.rWork >= trimmed.scaled.rWork) return trimmed;
+  context.note("the model's waters and hydrogens fit where the search put it, so they are kept");
+  return whole;
 }
 
 const sentence = (text: string): string => text[0].toUpperCase() + text.slice(1);
@@ -130,8 +156,10 @@ export async function mergeAndRefine(
     );
     data = await readReflections(merged.files[MERGED], MERGED);
   }
-  // The model now lies in its place, with B in its B column, and is only scored against the data as they were written.
-  const start = await placeModel(context, placed.model, data, { indexing: 'given', rigidBody: 'off', bColumn: 'b' });
+  const start =
+    search && !holdsPlddt(model, options)
+      ? await wholeIfBetter(context, model, search, data)
+      : await placeModel(context, placed.model, data, AS_IT_LIES);
   const refined = await refinePlaced(context, start, library, options);
   const { result, files } = refined;
   const facts = summariseData(data);

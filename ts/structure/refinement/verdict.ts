@@ -41,7 +41,7 @@ function outcomeOf({
   if (better === 'start')
     return `The refined model is kept as asked, but it is the worse one: ${label} rose ${change}.`;
   if (startHasSeenFreeSet)
-    return `Refined. The starting model had seen the free reflections, so ${label} had to rise, ${change}. It is still too low to be a fair test.`;
+    return `Refined. The starting model had seen the free reflections, as it fitted them like the others, so ${label} had to rise: ${change}.`;
   const fell = Number(three(refined[name]!)) < Number(three(start[name]!));
   return fell ? `Refined: ${label} fell ${change}.` : `Refined: ${label} went ${change}, which is no real change.`;
 }

@@ -57,6 +57,12 @@ function gathered(placed: readonly Accepted[], images: Images): Pose[] {
   return poses;
 }
 
+/** A link to a symmetry image belongs to the place that a model came from. */
+export const withoutLinksToImages = (model: Model): Model => ({
+  ...model,
+  links: model.links.filter(({ ends }) => (ends[0].image || '1_555') === (ends[1].image || '1_555')),
+});
+
 /** In the order of the components. */
 export function assembleCopies(
   placed: readonly Accepted[],
@@ -69,9 +75,7 @@ export function assembleCopies(
   );
   const joined = joinModels(ordered.map(({ probe }, i) => transformModel(probe.model, transforms[i])));
   // A search model's header and TLS groups describe another crystal, and often another molecule.
-  const model = inCellOf({ ...joined, source: undefined, tls: undefined }, data);
-  // A link to a symmetry image belongs to the search model's own crystal.
-  model.links = model.links.filter(({ ends }) => (ends[0].image || '1_555') === (ends[1].image || '1_555'));
+  const model = inCellOf(withoutLinksToImages({ ...joined, source: undefined, tls: undefined }), data);
   let firstResidue = 0;
   const placements = ordered.map(({ probe, pose, found, test, placeTest }, i) => ({
     model: baseName(probe.model.name),
