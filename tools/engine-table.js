@@ -18,20 +18,17 @@ function sources() {
 
 export function engineTable() {
   const files = sources();
-  const exact = ENGINES.filter(({ agreement }) => agreement === 'exact');
-  const rows = ENGINES.toSorted((a, b) => (a.name < b.name ? -1 : 1)).map(({ name, agreement, perform }) => {
+  const rows = ENGINES.toSorted((a, b) => (a.name < b.name ? -1 : 1)).map(({ name, perform }) => {
     const source = perform || !files.has(name) ? '[compiled](compiler.md)' : `\`${files.get(name)}\``;
-    const closeness = agreement === 'exact' ? 'Same bits' : `Within ${agreement.tolerance.toExponential()}`;
-    return `| \`${name}\` | ${source} | wasm, cuda, native | ${closeness} |`;
+    return `| \`${name}\` | ${source} |`;
   });
   return `# Engines
 
-Of the ${ENGINES.length} engines, ${exact.length} give the same bits on every [backend](backends.md). The other ${ENGINES.length - exact.length} rest on a Fourier transform. Their
-floating-point outputs differ between backends by at most the given share of the largest magnitude in an array, and not at all between runs on one backend.
-\`isobit selftest\` holds each engine to its row, on every backend present. \`make digests\` writes this page.
+All ${ENGINES.length} engines give the same bits on every [backend](backends.md).
+\`isobit selftest\` holds each engine to its digest, on every backend present. \`make digests\` writes this page.
 
-| Engine | Source, in \`kernels/\` | Backends | Agreement |
-|---|---|---|---|
+| Engine | Source, in \`kernels/\` |
+|---|---|
 ${rows.join('\n')}
 `;
 }

@@ -53,8 +53,6 @@ export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], 
       deviceBytes: size.deviceBytes + MODEL_SIZE.deviceBytes,
     };
   },
-  // With a model, the last stage holds the R factors, and the merged data are exact.
-  essentials: ({ spaceGroup, cell, overall, shells }) => ({ spaceGroup, cell, overall, shells }),
   async prepare(options, files) {
     checkOptions(FLAGS, options);
     const idle = Object.keys(FLAGS).find((name) => name in options);

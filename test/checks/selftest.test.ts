@@ -25,15 +25,6 @@ test('a wrong digest fails, and names the engine', async () => {
   ]);
 });
 
-test.runIf(process.platform === 'linux')(
-  'a transform on another backend is reported as agreeing to rounding',
-  async () => {
-    expect(describeSelftest(await selftest({ only: 'core.fft', backend: 'native' }))).toMatch(
-      /core.fft: agrees to rounding.*\n.*passed/,
-    );
-  },
-);
-
 test('docs/engines.md lists the engines as they are declared (after a change, run `make digests`)', () => {
   expect(readFileSync(new URL('../../docs/engines.md', import.meta.url), 'utf8')).toBe(engineTable());
 });

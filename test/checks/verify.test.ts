@@ -27,6 +27,18 @@ function editRecord(dir, edit) {
   writeFileSync(join(dir, 'run.json'), JSON.stringify(record));
 }
 
+/** Replaces an output, and its digest in run.json. */
+function forge(dir, name) {
+  writeFileSync(join(dir, name), 'forged');
+  const forged = { size: 6, sha256: createHash('sha256').update('forged').digest('hex') };
+  editRecord(dir, ({ outputs }) =>
+    Object.assign(
+      outputs.find((output) => output.name === name),
+      forged,
+    ),
+  );
+}
+
 onLinux('a run is reproduced on another backend, and its folder is only read', async () => {
   const { dir, frames } = await recorded();
   writeFileSync(join(frames, 'later.txt'), '1000');
@@ -80,14 +92,7 @@ test("a run from one home folder is verified from another's", async () => {
 
 test.each(['report.html', 'values.bin'])('another %s fails, even with its digest put into run.json', async (name) => {
   const { dir } = await recorded();
-  writeFileSync(join(dir, name), 'forged');
-  const forged = { size: 6, sha256: createHash('sha256').update('forged').digest('hex') };
-  editRecord(dir, ({ outputs }) =>
-    Object.assign(
-      outputs.find((output) => output.name === name),
-      forged,
-    ),
-  );
+  forge(dir, name);
   expect(await check({ dir })).toMatch(new RegExp(`the rerun's ${name} is not the recorded one\nNOT reproduced`));
 });
 
@@ -142,17 +147,15 @@ onLinux("a backend's mismatch is given element by element", async () => {
   );
 });
 
-onLinux('an engine that agrees to rounding is judged by its tolerance, and reported so', async () => {
-  const { dir } = await recorded({ transform: true });
-  expect(await check({ dir, backend: 'wasm' })).toMatch(/^Reproduced to the byte/);
-  expect(await check({ dir, backend: 'native' })).toMatch(
-    /^rounding: stage "transforming", engine core.fft: .* tolerance is 0.00001\n.*spectrum.bin.*\nReproduced, within/,
-  );
-  editRecord(dir, ({ stages }) => (stages[2].arrays.transform.samples[5] += 10));
-  expect(await check({ dir, backend: 'native' })).toMatch(
-    /first stage that differs is "transforming"[^]*NOT reproduced/,
-  );
-});
+onLinux(
+  'a run that ends in a transform is reproduced to the byte on another backend, and cannot be forged',
+  async () => {
+    const { dir } = await recorded({ transform: true });
+    expect(await check({ dir, backend: 'native' })).toMatch(/^Reproduced to the byte/);
+    forge(dir, 'spectrum.bin');
+    expect(await check({ dir, backend: 'native' })).toMatch(/spectrum.bin is not the recorded one\nNOT reproduced/);
+  },
+);
 
 test.each([
   [(record) => (record.format = 2), /format is 2/],
@@ -163,19 +166,4 @@ test.each([
   const { dir } = await recorded();
   editRecord(dir, edit);
   await expect(check({ dir })).rejects.toMatchObject({ name: 'InputError', message: expect.stringMatching(message) });
-});
-
-onLinux('only the essentials of a result are held to the tolerance of its last stage', async () => {
-  const { dir } = await recorded({ transform: true });
-  const drifting = (essentials) => async () => {
-    const toy = toyAnalysis();
-    const run = async (...args) =>
-      toy.run(...args).then((output) => ({ ...output, result: { ...output.result, seed: 4 } }));
-    return { ...toy, run, essentials };
-  };
-  const reproduced = async (backend, essentials) =>
-    (await verify({ dir, backend }, { toy: drifting(essentials) })).reproduced;
-  expect(await reproduced('native', ({ sum }) => sum)).toBe(true);
-  expect(await reproduced('native', undefined)).toBe(false);
-  expect(await reproduced('wasm', ({ sum }) => sum)).toBe(false);
 });

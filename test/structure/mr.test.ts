@@ -211,7 +211,7 @@ test('the command writes a solution, and without one exits with 1 and writes no 
     cell: data.cell,
   });
   if (process.platform === 'linux')
-    expect((await isobit(['verify', 'a', '--backend', 'native'], { cwd })).stdout).toMatch(/^Reproduced/m);
+    expect((await isobit(['verify', 'a', '--backend', 'native'], { cwd })).stdout).toMatch(/^Reproduced to the byte/);
   const unsolved = { status: 1, result: { solved: false, placements: [], rWork: null }, written: false };
   expect(await search('wrong.pdb', 'w')).toMatchObject({ ...unsolved, stderr: expect.stringContaining('no solution') });
   expect(await search('right.pdb:2', 'b')).toMatchObject({ ...unsolved, stderr: expect.stringContaining('1 of 2') });

@@ -131,7 +131,9 @@ describe('a crystal in R 3', () => {
     expect(rmsDistance(readModel(readFileSync(join(cwd, 'out/placed.pdb')), ''), model)).toBeLessThan(0.15);
     expect(readFileSync(join(cwd, 'out/report.html'), 'utf8')).not.toContain('m<b>');
     if (process.platform === 'linux')
-      expect((await isobit(['verify', 'out', '--backend', 'native'], { cwd })).stdout).toMatch(/^Reproduced/m);
+      expect((await isobit(['verify', 'out', '--backend', 'native'], { cwd })).stdout).toMatch(
+        /^Reproduced to the byte/,
+      );
     expect((await readCcp4(readFileSync(join(cwd, 'out/fofc.ccp4')), '')).origin[1]).toBeLessThan(0);
     expect((await isobit(['verify', 'out', '--threads', '3'], { cwd })).stdout).toContain('Reproduced to the byte');
     expect(await isobit(['validate', 'd.mtz', 'm<b>.cif'], { cwd })).toMatchObject({

@@ -17,7 +17,6 @@ const array = z.object({
   sha256: digest,
   largest: z.number(),
   sums: z.array(z.number()),
-  samples: z.optional(z.array(z.number())),
 });
 
 // Only what a rerun needs. Later versions may add keys without changing the format's number.

@@ -16,8 +16,7 @@ export interface SelftestOptions extends Pick<RunOptions, 'backend' | 'threads' 
 
 export interface EngineCheck {
   engine: string;
-  /** `rounding`: within the engine's stated tolerance of WebAssembly's values, which match their digest. */
-  status: 'identical' | 'rounding' | 'failed';
+  status: 'identical' | 'failed';
   problems: string[];
 }
 
@@ -56,10 +55,10 @@ function judge(engine: Engine, trial: Trial, reference: Trial): EngineCheck {
   const comparable = trial !== reference && trial.outcomes.length > 0 && reference.outcomes.length > 0;
   if (!comparable) return { engine: engine.name, status: 'failed', problems: [trial.problem] };
   const problems = trial.outcomes.flatMap((outcome, i) =>
-    outcomeDifferences(reference.outcomes[i], outcome, engine.agreement).map((text) => `case ${i}, ${text}`),
+    outcomeDifferences(reference.outcomes[i], outcome).map((text) => `case ${i}, ${text}`),
   );
   if (problems.length > 0) return { engine: engine.name, status: 'failed', problems };
-  if (!reference.problem) return { engine: engine.name, status: 'rounding', problems };
+  if (!reference.problem) return { engine: engine.name, status: 'failed', problems: [trial.problem] };
   return { engine: engine.name, status: 'failed', problems: ['it agrees with WebAssembly, which failed'] };
 }
 
@@ -107,7 +106,6 @@ export function describeSelftest({ passed, backends, skipped }: Selftest): strin
     lines.push(
       `${backend} (${device}): ${named('identical').length} of ${checks.length} engines give the shipped bits`,
     );
-    for (const { engine } of named('rounding')) lines.push(`  ${engine}: agrees to rounding, within its tolerance`);
     for (const { engine, problems } of named('failed')) {
       lines.push(...problems.slice(0, 3).map((problem) => `  ${engine}: FAILED: ${problem}`));
       if (problems.length > 3) lines.push(`  ${engine}: and ${problems.length - 3} more differences`);

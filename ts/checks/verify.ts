@@ -23,7 +23,7 @@ export interface VerifyOptions extends Omit<RunOptions, 'out' | 'seed'> {
 }
 
 export interface Finding {
-  /** `rounding` and `note` do not count against a run. */
+  /** A `note` does not count against a run. */
   kind:
     | 'input changed'
     | 'output changed'
@@ -31,7 +31,6 @@ export interface Finding {
     | 'stage differs'
     | 'output differs'
     | 'rerun failed'
-    | 'rounding'
     | 'note';
   message: string;
 }
@@ -87,7 +86,7 @@ async function explain(difference: StageDifference, run: Rerun, onWasm: () => Pr
   if (run.record.backend.used !== 'wasm' && expected) {
     const reference = await onWasm();
     if (reference.record.stages[index]?.arrays[array]?.sha256 === expected) {
-      const exactly = arrayDifference(reference.arrays[index][array], run.arrays[index][array], 'exact');
+      const exactly = arrayDifference(reference.arrays[index][array], run.arrays[index][array]);
       amount = `${exactly}. WebAssembly on this machine gives the recorded values`;
     }
   }
@@ -100,38 +99,22 @@ async function compare(
   storedResult: unknown,
   run: Rerun,
   onWasm: () => Promise<Rerun>,
-  { essentials }: Analysis<object, unknown>,
 ): Promise<Finding[]> {
   const [was, now] = [record, run.record].map(
     ({ outputs }) => new Map(outputs.map(({ name, sha256 }) => [name, sha256])),
   );
   const unequal = [...new Set([...was.keys(), ...now.keys()])].filter((name) => was.get(name) !== now.get(name));
-  const stages = stageDifferences(record.stages, run.record.stages);
-  const findings = stages
-    .filter(({ tolerance }) => tolerance)
-    .map(({ stage, engine, amount }): Finding => ({
-      kind: 'rounding',
-      message: `stage "${stage}", engine ${engine}: ${amount}`,
-    }));
-  if (unequal.length === 0) return findings;
+  if (unequal.length === 0) return [];
 
-  const beyond = stages.find(({ tolerance }) => !tolerance);
-  if (beyond) findings.push(await explain(beyond, run, onWasm));
-  // Files made from a last stage that agrees only to rounding cannot have equal bytes. WebAssembly has no such excuse.
-  const bothWasm = record.backend.used === 'wasm' && run.record.backend.used === 'wasm';
-  const last = stages.at(-1);
-  const tolerance = !beyond && !bothWasm && last?.index === run.record.stages.length - 1 ? last.tolerance : undefined;
-  const compared = (result: unknown): unknown => (tolerance && essentials ? essentials(result) : result);
-  const inResult =
-    storedResult && jsonDifference(compared(storedResult), compared(JSON.parse(JSON.stringify(run.result))), tolerance);
+  const [firstStage] = stageDifferences(record.stages, run.record.stages);
+  const findings = firstStage ? [await explain(firstStage, run, onWasm)] : [];
+  const inResult = storedResult && jsonDifference(storedResult, JSON.parse(JSON.stringify(run.result)));
   for (const name of unequal) {
     if (!was.has(name) || !now.has(name)) {
       findings.push({
         kind: 'output differs',
         message: `only the ${now.has(name) ? 'rerun' : 'recorded run'} made ${name}`,
       });
-    } else if (tolerance && !inResult) {
-      findings.push({ kind: 'rounding', message: `${name} has other bytes, as it follows from that stage` });
     } else {
       const detail = name === 'result.json' && inResult ? `: ${inResult}` : '';
       findings.push({ kind: 'output differs', message: `the rerun's ${name} is not the recorded one${detail}` });
@@ -161,7 +144,7 @@ export async function verify(options: VerifyOptions, analyses = ANALYSES): Promi
   options.onProgress?.({ stage: 'checking the files', done: 0, total: 1 });
   const findings = await checkStoredOutputs(record, files, dir);
   const conclude = (rerunOn?: BackendName): Verification => {
-    const reproduced = findings.every(({ kind }) => kind === 'rounding' || kind === 'note');
+    const reproduced = findings.every(({ kind }) => kind === 'note');
     const author = otherAuthor(record);
     if (author) findings.push({ kind: 'note', message: author });
     return { reproduced, command, recordedOn: record.backend.used, rerunOn, findings };
@@ -188,7 +171,7 @@ export async function verify(options: VerifyOptions, analyses = ANALYSES): Promi
     const storedResult = await readWhole(files, `${dir}/result.json`)
       .then((bytes) => JSON.parse(new TextDecoder().decode(bytes)))
       .catch(() => undefined); // already reported as missing or changed
-    findings.push(...(await compare(record, storedResult, run, () => rerun('wasm'), analysis)));
+    findings.push(...(await compare(record, storedResult, run, () => rerun('wasm'))));
     return conclude(run.record.backend.used);
   } catch (error) {
     if (!(error instanceof AnalysisError)) throw error;
@@ -203,11 +186,6 @@ export function describeVerification({ reproduced, command, recordedOn, rerunOn,
     return all.length > LISTED ? [...all.slice(0, LISTED), `${kind}: and ${all.length - LISTED} more`] : all;
   });
   const runs = `"${command}" was recorded on ${recordedOn}${rerunOn ? ` and rerun on ${rerunOn}` : ''}`;
-  const exact = !findings.some(({ kind }) => kind === 'rounding');
-  const verdict = !reproduced
-    ? 'NOT reproduced'
-    : exact
-      ? 'Reproduced to the byte'
-      : 'Reproduced, within the stated tolerances';
+  const verdict = reproduced ? 'Reproduced to the byte' : 'NOT reproduced';
   return [...lines, `${verdict}: ${runs}.`].join('\n');
 }

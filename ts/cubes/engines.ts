@@ -18,7 +18,6 @@ export const decodeEngine = defineEngine({
   params: shape<DecodeParams>(),
   inputs: { bytes: 'u8' },
   outputs: { values: 'f32' },
-  agreement: 'exact',
   memory: ({ size }) => 4 * volume(size),
   cases: async (random) => (await cases()).decodeCases(random),
 });
@@ -32,7 +31,6 @@ export const storeEngine = defineEngine({
   params: shape<BoxParams>(),
   inputs: { cube: 'f32', values: 'f32' },
   outputs: {},
-  agreement: 'exact',
   memory: () => 0,
   cases: async (random) => (await cases()).boxCases(random),
 });
@@ -42,7 +40,6 @@ export const fetchEngine = defineEngine({
   params: shape<BoxParams>(),
   inputs: { cube: 'f32' },
   outputs: { values: 'f32' },
-  agreement: 'exact',
   memory: ({ size }) => 4 * volume(size),
   cases: async (random) => (await cases()).boxCases(random),
 });
@@ -53,7 +50,6 @@ export const weighEngine = defineEngine({
   params: shape<{ size: Triple; isNoise: boolean }>(),
   inputs: { values: 'f32', weights: 'f32', regions: 'i32' },
   outputs: {},
-  agreement: 'exact',
   memory: () => 0,
   cases: async (random) => (await cases()).weighCases(random),
 });
@@ -64,7 +60,6 @@ export const tileMomentsEngine = defineEngine({
   params: shape<{ size: Triple; side: number }>(),
   inputs: { values: 'f32' },
   outputs: { moments: 'f32' },
-  agreement: 'exact',
   memory: ({ size, side }) => (8 * volume(size)) / (side * side),
   cases: async (random) => (await cases()).momentCases(random),
 });
@@ -83,7 +78,6 @@ export const noiseLevelsEngine = defineEngine({
   params: shape<LevelParams>(),
   inputs: { moments: 'f32' },
   outputs: { channels: 'f32', grid: 'f32' },
-  agreement: 'exact',
   memory: (_, { moments }) => 4 * moments,
   cases: async (random) => (await cases()).levelCases(random),
 });
@@ -103,7 +97,6 @@ export const standardiseEngine = defineEngine({
   params: shape<StandardiseParams>(),
   inputs: { values: 'f32', weights: 'f32', grid: 'f32', channels: 'f32' },
   outputs: { signal: 'f32', precision: 'f32' },
-  agreement: 'exact',
   memory: ({ padded }) => 8 * volume(padded),
   cases: async (random) => (await cases()).standardiseCases(random),
 });
@@ -134,7 +127,6 @@ export interface BankParams {
 const bankEngine = {
   params: shape<BankParams>(),
   inputs: { signal: 'f32', precision: 'f32', weights: 'f32', offsets: 'i32' },
-  agreement: 'exact',
 } as const;
 
 /** Every filter's planes, one filter after another. */
@@ -171,7 +163,6 @@ export const negativeNoiseEngine = defineEngine({
   inputs: { filtered: 'f32' },
   outputs: {},
   results: shape<{ count: number; squares: number }>(),
-  agreement: 'exact',
   memory: () => 0,
   cases: async (random) => (await cases()).negativeNoiseCases(random),
 });
@@ -182,7 +173,6 @@ export const runsEngine = defineEngine({
   params: shape<{ size: Triple }>(),
   inputs: { scores: 'u32' },
   outputs: { runs: 'i32', peaks: 'f32' },
-  agreement: 'exact',
   memory: ({ size }) => volume(size) / 10,
   cases: async (random) => (await cases()).runCases(random),
 });
@@ -192,7 +182,6 @@ export const whiteNoiseEngine = defineEngine({
   params: shape<{ seed: number; stream: number; pairs: number }>(),
   inputs: {},
   outputs: { noise: 'f32' },
-  agreement: 'exact',
   memory: ({ pairs }) => 8 * pairs,
   cases: () => [0, 5001].map((pairs) => ({ params: { seed: 3, stream: 9, pairs }, inputs: {} })),
 });
@@ -203,7 +192,6 @@ export const scaleNoiseEngine = defineEngine({
   params: shape<{ gain: number; unit: number }>(),
   inputs: { noise: 'f32', field: 'f32', band: 'f32' },
   outputs: { cube: 'u32', weights: 'u32' },
-  agreement: 'exact',
   memory: (_, { noise }) => 8 * noise,
   cases: async (random) => (await cases()).scaleNoiseCases(random),
 });

@@ -16,7 +16,6 @@ export const projectEngine = defineEngine({
   inputs: { chi2: 'f64', logMass: 'f64' },
   outputs: { mass: 'f64', least: 'f64' },
   results: shape<{ scale: number; best: number[]; undefinedPoints: number }>(),
-  agreement: 'exact',
   memory: (_, { chi2 }) => 24 * chi2,
   cases: async (random) => (await cases()).projectCases(random),
 });
@@ -29,7 +28,6 @@ const exampleEngine = (name: string, tasks: readonly string[]): Engine =>
     inputs: {},
     outputs: {},
     results: shape<{ numbers: number[] }>(),
-    agreement: 'exact',
     memory: () => 0,
     cases: () => tasks.map((task) => ({ params: { task }, inputs: {} })),
     perform: async (runtime, { task }) => ({ numbers: await (await cases()).runTask(runtime, task) }),

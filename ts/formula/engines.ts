@@ -9,7 +9,6 @@ export const operationsEngine = defineEngine({
   params: shape<object>(),
   inputs: { first: 'f64', second: 'f64' },
   outputs: { values: 'f64' },
-  agreement: 'exact',
   memory: (_, { first }) => 800 * first,
   cases: (random) => [{ params: {}, inputs: mathArguments(random) }],
   async perform(runtime, _, inputs) {
@@ -29,7 +28,6 @@ export const walkEngine = defineEngine({
   inputs: { weights: 'f32', limits: 'i32' },
   outputs: { visits: 'i64', steps: 'i32' },
   results: shape<{ sums: number[] }>(),
-  agreement: 'exact',
   memory: ({ items }) => 4 * items,
   cases: (random) =>
     [0, 1, 131, 70_001].map((items) => ({

@@ -39,7 +39,6 @@ const service = <Results extends object, Out extends ArrayTypes>(
   params: shape(),
   inputs,
   outputs,
-  agreement: 'exact',
   memory: () => 0,
   cases: () => [],
 });

@@ -6,7 +6,6 @@ const traceEngine = defineEngine({
   params: shape<{ instrument: number; seed: number; first: number; count: number }>(),
   inputs: {},
   outputs: { sums: 'f64' },
-  agreement: 'exact',
   memory: () => 1 << 24,
   cases: () =>
     [0, 1].map((instrument) => ({ params: { instrument, seed: 7, first: 1e12 - 9000, count: 20_001 }, inputs: {} })),

@@ -68,11 +68,6 @@ export interface Analysis<Options, Result, Prepared = unknown> {
   prepare?(options: Options, files: FileSystem): Promise<Prepared>;
   /** The data files that it may write, so that a file in their way is found before the work starts. */
   outputs?(options: Options, prepared: Prepared): OutputName[];
-  /**
-   * The part of a result that `verify` holds to the tolerance of a last stage that agrees only to rounding: all of it by
-   * default. It leaves out values near zero and those that magnify rounding, and must bear a result with keys missing.
-   */
-  essentials?(result: Result): unknown;
   /** The options are plain JSON values, as run.json stores them; inputs are named by path. */
   run(options: Options, context: AnalysisContext, prepared: Prepared): Promise<AnalysisOutput<Result>>;
 }

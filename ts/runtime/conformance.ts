@@ -1,6 +1,6 @@
 // Runs an engine's cases on a backend, and compares what two backends gave.
 import type { DeviceArray, HostArray } from './device-array.js';
-import type { Agreement, ArrayTypes, Case, Engine } from './engine.js';
+import type { ArrayTypes, Case, Engine } from './engine.js';
 import { Random } from './random.js';
 import { sha256, withOneNaN } from './run/digest.js';
 import { isDeviceArray, type Runtime } from './runtime.js';
@@ -32,19 +32,13 @@ export async function runCase(
   }
 }
 
-/** How two arrays differ beyond the agreement, in words; undefined if they do not. */
-export function arrayDifference(expected: HostArray, actual: HostArray, agreement: Agreement): string | undefined {
+/** How two arrays differ, in words; undefined if they do not. */
+export function arrayDifference(expected: HostArray, actual: HostArray): string | undefined {
   if (expected.length !== actual.length) return `${actual.length} elements, not ${expected.length}`;
-  const rounds = agreement !== 'exact' && (expected instanceof Float32Array || expected instanceof Float64Array);
-  let allowed = 0;
-  if (rounds)
-    for (const value of expected)
-      if (Number.isFinite(value)) allowed = Math.max(allowed, agreement.tolerance * Math.abs(value));
   let [count, first, largest] = [0, 0, 0];
   for (let i = 0; i < expected.length; i++) {
     if (Object.is(expected[i], actual[i])) continue;
     const gap = Math.abs(Number(expected[i]) - Number(actual[i]));
-    if (rounds && gap <= allowed) continue;
     if (count++ === 0) first = i;
     largest = Math.max(largest, gap);
   }
@@ -52,9 +46,9 @@ export function arrayDifference(expected: HostArray, actual: HostArray, agreemen
   return `${count} of ${expected.length} elements differ, by up to ${largest}; element ${first} is ${actual[first]}, not ${expected[first]}`;
 }
 
-export function outcomeDifferences(expected: Outcome, actual: Outcome, agreement: Agreement): string[] {
+export function outcomeDifferences(expected: Outcome, actual: Outcome): string[] {
   return Object.keys(expected).flatMap((name) => {
-    const difference = actual[name] ? arrayDifference(expected[name], actual[name], agreement) : 'missing';
+    const difference = actual[name] ? arrayDifference(expected[name], actual[name]) : 'missing';
     return difference ? [`${name}: ${difference}`] : [];
   });
 }
@@ -76,9 +70,7 @@ export async function checkEngine(engine: Engine, runtimes: readonly Runtime[]):
     const expected = await runCase(runtimes[0], engine, example);
     for (const runtime of runtimes.slice(1)) {
       const actual = await runCase(runtime, engine, example);
-      // Within one backend, even a Fourier transform gives the same bits for any number of threads.
-      const agreement = runtime.backend === runtimes[0].backend ? 'exact' : engine.agreement;
-      for (const difference of outcomeDifferences(expected, actual, agreement))
+      for (const difference of outcomeDifferences(expected, actual))
         differences.push(`${engine.name}, case ${i}, ${runtime.backend}, ${difference}`);
     }
   }

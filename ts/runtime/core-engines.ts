@@ -10,7 +10,6 @@ export const sumEngine = defineEngine({
   inputs: { values: 'f64' },
   outputs: {},
   results: shape<{ sum: number }>(),
-  agreement: 'exact',
   memory: (_, { values }) => values / 256,
   cases: (random) =>
     SIZES.map((length) => ({
@@ -25,7 +24,6 @@ export const scanEngine = defineEngine({
   inputs: { counts: 'i32' },
   outputs: { offsets: 'i32' },
   results: shape<{ total: number }>(),
-  agreement: 'exact',
   memory: (_, { counts }) => 4 * counts,
   cases: (random) =>
     SIZES.map((length) => ({ params: {}, inputs: { counts: Int32Array.from({ length }, () => random.integer(9)) } })),
@@ -37,7 +35,6 @@ export const sortEngine = defineEngine({
   params: shape<{ keyBits: number }>(),
   inputs: { keys: 'u64' },
   outputs: { sorted: 'u64', order: 'i32' },
-  agreement: 'exact',
   memory: (_, { keys }) => 24 * keys,
   cases: (random) =>
     SIZES.map((length, i) => ({
@@ -51,7 +48,6 @@ export const randomEngine = defineEngine({
   params: shape<{ seed: number; items: number; perItem: number }>(),
   inputs: {},
   outputs: { bits: 'u32' },
-  agreement: 'exact',
   memory: ({ items, perItem }) => 4 * items * perItem,
   cases: (random) => SIZES.map((items) => ({ params: { seed: random.bits() * 4099, items, perItem: 5 }, inputs: {} })),
 });
@@ -62,7 +58,6 @@ export const fftEngine = defineEngine({
   params: shape<{ axes: number[]; batch: number; inverse: boolean }>(),
   inputs: { values: 'f32' },
   outputs: { transform: 'f32' },
-  agreement: { tolerance: 1e-5 },
   memory: (_, { values }) => 12 * values,
   // Between them the lengths have every radix, as leaf and as step, and prime factors that have no codelet.
   cases: (random) =>

@@ -12,9 +12,6 @@ export type Inputs<Types extends ArrayTypes> = {
   [Name in keyof Types]: DeviceArray<Types[Name]> | HostArray<Types[Name]>;
 };
 
-/** Equal bytes, or floating-point values within `tolerance` times the largest magnitude in their array. */
-export type Agreement = 'exact' | { tolerance: number };
-
 export interface Case<Params, In extends ArrayTypes> {
   params: Params;
   inputs: HostArrays<In>;
@@ -35,7 +32,6 @@ export interface Engine<
   outputs: Out;
   /** The numbers and short lists that come back with the reply. */
   results?: Results;
-  agreement: Agreement;
   /** The bytes that a call needs beyond its inputs, roughly, for planning. */
   memory(params: Params, lengths: Record<keyof In, number>): number;
   /** Small inputs for the conformance suite and the self-test, with odd and empty sizes among them. */

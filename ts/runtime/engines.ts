@@ -28,7 +28,6 @@ export const mathEngine = defineEngine({
   params: shape<{ function: number }>(),
   inputs: { first: 'f64', second: 'f64' },
   outputs: { values: 'f64' },
-  agreement: 'exact',
   memory: (_, { first }) => 8 * first,
   cases: (random) => [
     { params: { function: 0 }, inputs: { first: new Float64Array(), second: new Float64Array() } },

@@ -27,7 +27,7 @@ export interface RuntimeHooks {
   /** Once aborted, every request throws its reason. */
   signal?: AbortSignal;
   onLoad?(ranges: readonly ByteRange[]): void;
-  onCheckpoint?(stage: string, engine: Pick<Engine, 'name' | 'agreement'>, arrays: Checkpointed): Promise<void>;
+  onCheckpoint?(stage: string, engine: Pick<Engine, 'name'>, arrays: Checkpointed): Promise<void>;
 }
 
 export interface EngineTime {
@@ -189,7 +189,7 @@ export class Runtime {
   }
 
   /** Marks what a stage produced, so that `verify` can name the first one that differs. Keep the arrays small. */
-  async checkpoint(stage: string, engine: Pick<Engine, 'name' | 'agreement'>, arrays: Checkpointed): Promise<void> {
+  async checkpoint(stage: string, engine: Pick<Engine, 'name'>, arrays: Checkpointed): Promise<void> {
     await this.hooks.onCheckpoint?.(stage, engine, arrays);
   }
 

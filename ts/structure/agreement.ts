@@ -55,9 +55,6 @@ export interface ScaledModel extends Scaled {
 /** An R is near a random model's from this share of it, or from this value. Untwinned data give a random model 0.59. */
 const NEAR_RANDOM = { share: 0.87, r: 0.5 };
 
-/** For `verify`: what R in a shell or in a small free set may differ by, after fits that iterate on Fourier transforms. */
-const BETWEEN_BACKENDS = { tolerance: 1e-3 };
-
 /** For each of `count` shells. */
 function rByShell(
   { fObs, free }: ReflectionData,
@@ -173,13 +170,8 @@ export async function assess(
     sigmaA: errors.shells.map(({ s2, sigmaA }) => ({ d: 1 / Math.sqrt(s2), sigmaA })),
     peaks,
   };
-  // The 1 makes the tolerance an absolute one in R.
-  const figures = Float64Array.from([rWork, rFree ?? 0, ...shells.map((shell) => shell.rWork), 1]);
-  await crystal.runtime.checkpoint(
-    'R factors',
-    { name: atomFactorsEngine.name, agreement: BETWEEN_BACKENDS },
-    { figures },
-  );
+  const figures = Float64Array.from([rWork, rFree ?? 0, ...shells.map((shell) => shell.rWork)]);
+  await crystal.runtime.checkpoint('R factors', atomFactorsEngine, { figures });
   return { agreement, files };
 }
 

@@ -13,9 +13,6 @@ import {
 import { gridPoints, type Grid, type SymmetryParams } from './grid.js';
 import type { MASK_RULE, Sampling } from './scatterers.js';
 
-/** Of the largest value in an array, for whatever passes through FFTW or cuFFT. */
-export const TO_ROUNDING = { tolerance: 2e-5 };
-
 export const SCATTERER_TYPES = {
   xyz: 'f64',
   b: 'f64',
@@ -31,7 +28,6 @@ const densityEngine = defineEngine({
   params: shape<{ grid: Grid; sampling: Sampling }>(),
   inputs: SCATTERER_TYPES,
   outputs: { density: 'f32' },
-  agreement: 'exact',
   memory: ({ grid }, { element }) => 4 * gridPoints(grid) + 2000 * element,
   cases: (random) =>
     exampleCrystals().map(({ grid, sampling, atoms }) => ({
@@ -45,7 +41,6 @@ export const atomFactorsEngine = defineEngine({
   params: shape<{ grid: Grid; symmetry: SymmetryParams; sampling: Sampling; dMin: number }>(),
   inputs: { ...SCATTERER_TYPES, hkl: 'i32' },
   outputs: { fCalc: 'f32' },
-  agreement: TO_ROUNDING,
   memory: ({ grid }, { element, hkl }) => 12 * gridPoints(grid) + 2000 * element + 3 * hkl,
   cases: (random) =>
     exampleCrystals().map(({ atoms, hkl, ...params }) => ({ params, inputs: { ...exampleAtoms(random, atoms), hkl } })),
@@ -59,7 +54,6 @@ export const maskEngine = defineEngine({
   params: shape<MaskParams>(),
   inputs: { xyz: 'f64', radii: 'f32' },
   outputs: { solvent: 'u32' },
-  agreement: 'exact',
   memory: ({ grid }) => gridPoints(grid),
   cases: (random) => exampleCrystals().map((crystal) => exampleMask(random, crystal)),
 });
@@ -70,7 +64,6 @@ export const maskFactorsEngine = defineEngine({
   inputs: { xyz: 'f64', radii: 'f32', hkl: 'i32' },
   outputs: { fMask: 'f32' },
   results: shape<{ solventFraction: number }>(),
-  agreement: TO_ROUNDING,
   memory: ({ grid }, { hkl }) => 13 * gridPoints(grid) + 3 * hkl,
   cases: (random) =>
     exampleCrystals().map((crystal) => {
@@ -97,7 +90,6 @@ export const fitScalesEngine = defineEngine({
   inputs: SCALE_FIT_INPUTS,
   outputs: {},
   results: shape<{ fits: number[] }>(),
-  agreement: 'exact',
   memory: ({ starts }, { rows }) => (32 + 8 * starts.length) * rows,
   cases: scaleFitCases,
 });
@@ -108,7 +100,6 @@ export const applyScaleEngine = defineEngine({
   params: shape<{ reciprocal: Mat3; scale: number[] }>(),
   inputs: { hkl: 'i32', fCalc: 'f32', fMask: 'f32' },
   outputs: { fModel: 'f32', kOverall: 'f32', kMask: 'f32' },
-  agreement: 'exact',
   memory: (_, { fCalc }) => 8 * fCalc,
   cases: (random) =>
     exampleCrystals().map((crystal) => {
@@ -139,7 +130,6 @@ export const mapCoefficientsEngine = defineEngine({
   params: shape<CoefficientParams>(),
   inputs: COEFFICIENT_INPUTS,
   outputs: { rows: 'f32', fom: 'f32', best: 'f32', difference: 'f32' },
-  agreement: 'exact',
   memory: (_, { fObs }) => 80 * fObs,
   cases: coefficientCases,
 });
@@ -166,7 +156,6 @@ export const mapEngine = defineEngine({
   inputs: MAP_INPUTS,
   outputs: { values: 'f32', peaks: 'f32' },
   results: shape<{ rms: number; range: number[] }>(),
-  agreement: TO_ROUNDING,
   memory: ({ grid, box }) => 12 * gridPoints(grid) + 4 * gridPoints(box),
   cases: mapCases,
 });

@@ -78,7 +78,9 @@ describe('a shaken helix', () => {
     const { result } = await refine({ ...options, model, data: mtz, monlib, out, backend: 'native' });
     expect(notes).toContainEqual(expect.stringMatching(/weight trials 3 at a time/));
     expect(Math.abs(result.rFree - first.result.rFree)).toBeLessThan(0.002);
-    expect(await verify({ dir: out, backend: 'wasm' })).toMatchObject({ reproduced: true });
+    expect(await verify({ dir: out, backend: process.platform === 'linux' ? 'native' : 'wasm' })).toMatchObject({
+      reproduced: true,
+    });
   });
 
   describe.runIf(process.platform === 'linux')('with its trials on several devices', () => {

@@ -36,7 +36,6 @@ const decoder = (name: string, encoding: PixelFormat['encoding']): Decoder => ({
   inputs: { bytes: 'u8', mask: 'u8' },
   outputs: { pixels: 'i32' },
   results: shape<DecodeResults>(),
-  agreement: 'exact',
   memory: ({ width, height, extents }, { bytes }) => 4 * width * height * extents.length + bytes / 2,
   cases: async (random) => (await cases()).decoderCases(random, encoding),
 });
@@ -54,7 +53,6 @@ export const encodeByteOffset = defineEngine({
   params: shape<FrameShape & { overload: number }>(),
   inputs: { pixels: 'i32' },
   outputs: { bytes: 'u8', ends: 'i32' },
-  agreement: 'exact',
   memory: (_, { pixels }) => 2 * pixels,
   cases: async (random) => (await cases()).frameCases(random, () => ({ overload: 1 << 20 })),
 });
@@ -65,7 +63,6 @@ export const encodeBitshuffle = defineEngine({
   params: shape<FrameShape & { elementBytes: number; overload: number }>(),
   inputs: { pixels: 'i32' },
   outputs: { bytes: 'u8', ends: 'i32' },
-  agreement: 'exact',
   memory: ({ elementBytes }, { pixels }) => 2 * elementBytes * pixels,
   cases: async (random) =>
     (await cases()).frameCases(random, (i) => ({ elementBytes: 1 << (i % 3), overload: i % 3 ? 65533 : 253 })),
@@ -77,7 +74,6 @@ export const strongPixels = defineEngine({
   params: shape<FrameShape & { gain: number; sigmaBackground: number; sigmaStrong: number }>(),
   inputs: { pixels: 'i32' },
   outputs: { flags: 'u32' },
-  agreement: 'exact',
   memory: (_, { pixels }) => pixels / 8,
   cases: async (random) =>
     (await cases()).frameCases(random, (i) => ({ gain: 1 + (i % 2) / 2, sigmaBackground: 6 - i, sigmaStrong: 3 })),
@@ -93,7 +89,6 @@ export const extractSpots = defineEngine({
   inputs: { pixels: 'i32', flags: 'u32' },
   outputs: { records: 'f64', head: 'i32', tail: 'i32', members: 'i32' },
   results: shape<{ flagged: number }>(),
-  agreement: 'exact',
   memory: (_, { pixels }) => pixels / 4,
   cases: async (random) => (await cases()).extractorCases(random),
 });
@@ -104,7 +99,6 @@ export const gatherSquares = defineEngine({
   params: shape<FrameShape & { radius: number }>(),
   inputs: { pixels: 'i32', centres: 'i32' },
   outputs: { squares: 'i32' },
-  agreement: 'exact',
   memory: ({ radius }, { centres }) => (4 / 3) * centres * (2 * radius + 1) * (2 * radius + 1),
   cases: async (random) => (await cases()).squareCases(random),
 });
@@ -115,7 +109,6 @@ export const preview = defineEngine({
   params: shape<FrameShape & { bin: number }>(),
   inputs: { pixels: 'i32' },
   outputs: { greatest: 'f32' },
-  agreement: 'exact',
   memory: ({ bin }, { pixels }) => (4 * pixels) / (bin * bin),
   cases: async (random) => (await cases()).frameCases(random, (i) => ({ bin: 1 + i })),
 });

@@ -46,7 +46,6 @@ export const pixelBins = defineEngine({
   params: shape<RingGeometry & Binning>(),
   inputs: {},
   outputs: { ...BINS, weights: 'i32', totals: 'i64' },
-  agreement: 'exact',
   memory: ({ width, height, rings, sectors }) => 12 * width * height + 32 * rings * sectors,
   cases: async () => (await cases()).binCases(),
 });
@@ -57,7 +56,6 @@ export const azimuthalSums = defineEngine({
   params: shape<FrameShape & BinCounts & { perFrame: boolean }>(),
   inputs: { pixels: 'i32', ...BINS, weights: 'i32', sums: 'i64' },
   outputs: {},
-  agreement: 'exact',
   memory: () => 0,
   cases: async (random) => (await cases()).sumCases(random),
 });
@@ -75,7 +73,6 @@ export const regionMap = defineEngine({
   params: shape<RingGeometry & { regions: RegionShape[] }>(),
   inputs: {},
   outputs: { members: 'u32' },
-  agreement: 'exact',
   memory: ({ width, height }) => 4 * width * height,
   cases: async () => (await cases()).regionMapCases(),
 });
@@ -86,7 +83,6 @@ export const regionSums = defineEngine({
   params: shape<FrameShape & { regions: number }>(),
   inputs: { pixels: 'i32', members: 'u32' },
   outputs: { sums: 'i64' },
-  agreement: 'exact',
   memory: ({ frames, regions }) => 32 * frames * regions,
   cases: async (random) => (await cases()).regionSumCases(random),
 });
@@ -97,7 +93,6 @@ export const ringBackground = defineEngine({
   params: shape<FrameShape & BinCounts & { gain: number; sigma: number }>(),
   inputs: { pixels: 'i32', ...BINS },
   outputs: { profile: 'f64', background: 'f64', thresholds: 'i32' },
-  agreement: 'exact',
   memory: ({ frames, rings, sectors }) => 2100 * frames * rings * sectors,
   cases: async (random) => (await cases()).backgroundCases(random),
 });
@@ -108,7 +103,6 @@ export const keepAboveRings = defineEngine({
   params: shape<FrameShape & BinCounts>(),
   inputs: { pixels: 'i32', ...BINS, thresholds: 'i32', flags: 'u32' },
   outputs: {},
-  agreement: 'exact',
   memory: () => 0,
   cases: async (random) => (await cases()).thresholdCases(random),
 });
@@ -119,7 +113,6 @@ export const projectFrames = defineEngine({
   params: shape<FrameShape & BinCounts>(),
   inputs: { pixels: 'i32', ...BINS, thresholds: 'i32', projection: 'u32' },
   outputs: {},
-  agreement: 'exact',
   memory: () => 0,
   cases: async (random) => (await cases()).thresholdCases(random),
 });
@@ -134,7 +127,6 @@ export const hotPixels = defineEngine({
   params: shape<Size & { fewestLit: number; alone: boolean }>(),
   inputs: { projection: 'u32' },
   outputs: { mask: 'u8' },
-  agreement: 'exact',
   memory: ({ width, height }) => width * height,
   cases: async (random) => (await cases()).projectionCases(random),
 });
@@ -145,7 +137,6 @@ export const backgroundImage = defineEngine({
   params: shape<Size & { cell: number; gain: number }>(),
   inputs: { projection: 'u32', mask: 'u8' },
   outputs: { image: 'i32', exposures: 'i32' },
-  agreement: 'exact',
   memory: ({ width, height, cell }) => (8 * width * height) / cell / cell,
   cases: async (random) => (await cases()).projectionCases(random),
 });
@@ -157,7 +148,6 @@ export const shadowMask = defineEngine({
   inputs: { image: 'i32', exposures: 'i32', codes: 'i32', weights: 'i32', reference: 'f64' },
   outputs: { mask: 'u8', unshadowed: 'i32' },
   results: shape<{ shadowedCells: number }>(),
-  agreement: 'exact',
   memory: ({ width, height }, { image }) => width * height + 24 * image,
   cases: async (random) => (await cases()).shadowCases(random),
 });
@@ -172,7 +162,6 @@ export const symmetryCentres = defineEngine({
   inputs: { values: 'i32' },
   outputs: {},
   results: shape<{ centres: number[] }>(),
-  agreement: 'exact',
   memory: () => 16 << 20,
   cases: async (random) => (await cases()).symmetryCases(random),
 });

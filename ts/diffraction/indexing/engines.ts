@@ -11,7 +11,6 @@ export const reciprocalEngine = defineEngine({
   params: shape<{ model: ModelParams }>(),
   inputs: { knots: 'f64', spots: 'f64' },
   outputs: { vectors: 'f64' },
-  agreement: 'exact',
   memory: (_, { spots }) => 8 * spots,
   cases: async (random) => (await cases()).spotCases(random),
 });
@@ -32,7 +31,6 @@ export const searchEngine = defineEngine({
   params: shape<SearchParams>(),
   inputs: { vectors: 'f32' },
   outputs: { peaks: 'f32' },
-  agreement: 'exact',
   memory: ({ directions, bins }) => 16 * directions + 8 * 4096 * bins,
   cases: async (random) => (await cases()).searchCases(random),
 });
@@ -43,7 +41,6 @@ export const sharpenEngine = defineEngine({
   params: shape<{ rounds: number }>(),
   inputs: { vectors: 'f32', starts: 'f32' },
   outputs: { sharpened: 'f32' },
-  agreement: 'exact',
   memory: (_, { starts }) => 7 * starts,
   cases: async (random) => (await cases()).sharpenCases(random),
 });
@@ -54,7 +51,6 @@ export const assignEngine = defineEngine({
   params: shape<{ model: ModelParams }>(),
   inputs: { knots: 'f64', spots: 'f64' },
   outputs: { hkl: 'i32', offsets: 'f32' },
-  agreement: 'exact',
   memory: (_, { spots }) => 8 * spots,
   cases: async (random) => (await cases()).spotCases(random),
 });
@@ -76,7 +72,6 @@ export const normalEquationsEngine = defineEngine({
   params: shape<NormalParams>(),
   inputs: { knots: 'f64', spots: 'f64', hkl: 'i32', sigmas: 'f64', segments: 'i32' },
   outputs: { residuals: 'f64', deviations: 'f64', normals: 'f64' },
-  agreement: 'exact',
   memory: (_, { spots, segments }) => 8 * NORMAL_COLUMNS * (spots + NORMAL_COLUMNS * segments),
   cases: async (random) => (await cases()).normalCases(random),
 });
@@ -101,7 +96,6 @@ export const knownCellEngine = defineEngine({
   params: shape<KnownCellParams>(),
   inputs: { vectors: 'f32', offsets: 'i32' },
   outputs: { lattices: 'f64' },
-  agreement: 'exact',
   memory: ({ axes, candidates, directions }, { offsets }) =>
     12 * directions + offsets * axes * (1024 + 112 * candidates),
   cases: async (random) => (await cases()).knownCellCases(random),

@@ -51,7 +51,6 @@ export const predictRotationEngine = defineEngine({
   params: shape<RotationParams>(),
   inputs: { knots: 'f64' },
   outputs: { ...PREDICTED, drift: 'f32', lag: 'f32' },
-  agreement: 'exact',
   // For a crowded frame: a spot to every 200 pixels.
   memory: ({ model, first, end }) => (model.width * model.height * (end - first)) / 5,
   cases: async () => (await cases()).rotationCases(),
@@ -68,7 +67,6 @@ export const predictStillsEngine = defineEngine({
   params: shape<StillParams>(),
   inputs: { orientations: 'f64', frames: 'i32' },
   outputs: { ...PREDICTED, lag: 'f32' },
-  agreement: 'exact',
   memory: ({ model }, { frames }) => (model.width * model.height * frames) / 3,
   cases: async () =>
     (await cases())
@@ -88,7 +86,6 @@ export const labelEngine = defineEngine({
   params: shape<{ sweep: number; partialsBefore: number }>(),
   inputs: { firstPartial: 'i32' },
   outputs: { sweep: 'i32', ends: 'i32' },
-  agreement: 'exact',
   memory: (_, { firstPartial }) => 8 * firstPartial,
   cases: () =>
     [[0], [0, 2, 2, 7]].map((offsets) => ({
@@ -114,7 +111,6 @@ export const layoutEngine = defineEngine({
   params: shape<LayoutParams>(),
   inputs: { frame: 'i32', partiality: 'f32', centre: 'f32' },
   outputs: LAYOUT,
-  agreement: 'exact',
   memory: (_, { frame }) => 36 * frame,
   cases: async (random) => (await cases()).layoutCases(random),
 });
@@ -138,7 +134,6 @@ export const surveyEngine = defineEngine({
   params: shape<RegionParams & { ringsEvery: number }>(),
   inputs: { ...REGION_INPUTS, rows: 'f32', rings: 'i64' },
   outputs: {},
-  agreement: 'exact',
   memory: () => 0,
   cases: async (random) =>
     (await cases())
@@ -161,7 +156,6 @@ export const profilesEngine = defineEngine({
   params: shape<RegionParams & { minSignal: number; maxWeight: number }>(),
   inputs: { ...REGION_INPUTS, sums: 'i64' },
   outputs: {},
-  agreement: 'exact',
   memory: () => 0,
   cases: async (random) =>
     (await cases())
@@ -187,7 +181,6 @@ export const integrateEngine = defineEngine({
   params: shape<RegionParams>(),
   inputs: { ...REGION_INPUTS, profiles: 'f32', ...MEASURED },
   outputs: {},
-  agreement: 'exact',
   memory: () => 0,
   cases: async (random) => (await cases()).integrateCases(random),
 });

@@ -112,7 +112,6 @@ export const surveyEngine = defineEngine({
   inputs: TABLE,
   outputs: {},
   results: shape<{ measured: number; greatestInverseDSquared: number; greatestDSquared: number }>(),
-  agreement: 'exact',
   memory: (_, { sweep }) => sweep / 100,
   cases: async (random) => (await examples()).tableCases(random),
 });
@@ -122,7 +121,6 @@ export const sampleEngine = defineEngine({
   params: shape<{ first: number; stride: number }>(),
   inputs: TABLE,
   outputs: { sample: 'f32' },
-  agreement: 'exact',
   memory: ({ stride }, { sweep }) => (28 * sweep) / stride,
   cases: async (random) => (await examples()).tableCases(random),
 });
@@ -133,7 +131,6 @@ export const mtzRowsEngine = defineEngine({
   inputs: { rows: 'u8', inverses: 'i32', sweepOfBatch: 'i32', sweeps: 'f64' },
   outputs: { ...TABLE, fractions: 'f32', batches: 'u32' },
   results: shape<{ firstFault: number; hasPartials: number }>(),
-  agreement: 'exact',
   memory: ({ width }, { rows }) => (10 * rows) / width,
   cases: async (random) => (await examples()).mtzCases(random),
 });
@@ -143,7 +140,6 @@ export const censusEngine = defineEngine({
   params: shape<SelectionParams>(),
   inputs: TABLE,
   outputs: TALLY,
-  agreement: 'exact',
   memory: () => TALLY_COPIES,
   cases: async (random) => (await examples()).tableCases(random),
 });
@@ -153,7 +149,6 @@ export const selectEngine = defineEngine({
   params: shape<SelectionParams & { firstRow: number }>(),
   inputs: { ...TABLE, sweeps: 'f32', beams: 'f32' },
   outputs: { keys: 'u64', records: 'u32' },
-  agreement: 'exact',
   memory: (_, { sweep }) => 52 * sweep,
   cases: async (random) => (await examples()).tableCases(random),
 });
@@ -163,7 +158,6 @@ export const sortEngine = defineEngine({
   params: shape<IndexParams>(),
   inputs: { keys: 'u64', records: 'u32' },
   outputs: RUNS,
-  agreement: 'exact',
   memory: (_, { keys }) => 70 * keys,
   cases: async (random) => (await examples()).sortCases(random),
 });
@@ -173,7 +167,6 @@ export const possibleEngine = defineEngine({
   params: shape<IndexParams>(),
   inputs: { edges: 'f32' },
   outputs: TALLY,
-  agreement: 'exact',
   memory: () => TALLY_COPIES,
   cases: async (random) => (await examples()).indexCases(random),
 });
@@ -183,7 +176,6 @@ export const scaleSumsEngine = defineEngine({
   params: shape<ModelParams & SignalParams & { curvature: boolean }>(),
   inputs: SCALED_RUNS,
   outputs: TALLY,
-  agreement: 'exact',
   memory: passMemory,
   cases: async (random) => (await examples()).runCases(random),
 });
@@ -193,7 +185,6 @@ export const frameSumsEngine = defineEngine({
   params: shape<ModelParams & WilsonParams & SignalParams>(),
   inputs: { ...SCALED_RUNS, wilson: 'f32' },
   outputs: TALLY,
-  agreement: 'exact',
   memory: passMemory,
   cases: async (random) => (await examples()).runCases(random),
 });
@@ -203,7 +194,6 @@ export const operatorSumsEngine = defineEngine({
   params: shape<ModelParams & WilsonParams>(),
   inputs: { ...SCALED_RUNS, wilson: 'f32', relations: 'u8' },
   outputs: TALLY,
-  agreement: 'exact',
   memory: passMemory,
   cases: async (random) => (await examples()).runCases(random),
 });
@@ -213,7 +203,6 @@ export const deviationSumsEngine = defineEngine({
   params: shape<ModelParams & { matesApart: boolean; cap: number }>(),
   inputs: SCALED_RUNS,
   outputs: TALLY,
-  agreement: 'exact',
   memory: passMemory,
   cases: async (random) => (await examples()).runCases(random),
 });
@@ -223,7 +212,6 @@ export const bijvoetSumsEngine = defineEngine({
   params: shape<ModelParams & WilsonParams>(),
   inputs: { ...SCALED_RUNS, wilson: 'f32' },
   outputs: TALLY,
-  agreement: 'exact',
   memory: passMemory,
   cases: async (random) => (await examples()).runCases(random),
 });
@@ -238,7 +226,6 @@ export const rejectEngine = defineEngine({
   >(),
   inputs: { ...SCALED_RUNS, wilson: 'f32', badFrames: 'u8' },
   outputs: { verdicts: 'u8', ...TALLY },
-  agreement: 'exact',
   memory: (_, { rejections }) => 13 * rejections,
   cases: async (random) => (await examples()).runCases(random),
 });
@@ -248,7 +235,6 @@ export const mergeEngine = defineEngine({
   params: shape<ModelParams & { matesApart: boolean; seed: number }>(),
   inputs: SCALED_RUNS,
   outputs: { merged: 'f32' },
-  agreement: 'exact',
   memory: (_, { rejections, first }) => 4 * rejections + 4 * MERGED_WIDTH * first,
   cases: async (random) => (await examples()).runCases(random),
 });
@@ -258,7 +244,6 @@ export const expectedEngine = defineEngine({
   params: shape<ModelParams>(),
   inputs: { ...SCALED_RUNS, before: 'f32' },
   outputs: { expected: 'f32' },
-  agreement: 'exact',
   memory: (_, { rejections, before }) => 4 * (rejections + before),
   cases: async (random) => (await examples()).runCases(random),
 });
@@ -268,7 +253,6 @@ export const unmergedEngine = defineEngine({
   params: shape<ModelParams & { extraColumns: number; greatestInverseDSquared: number }>(),
   inputs: { ...SCALED_RUNS, labels: 'f32', extras: 'f32' },
   outputs: { rows: 'f32' },
-  agreement: 'exact',
   memory: ({ extraColumns }, { rejections }) => 4 * (13 + extraColumns) * rejections,
   cases: async (random) => (await examples()).runCases(random),
 });
@@ -278,7 +262,6 @@ export const rangesEngine = defineEngine({
   params: shape<{ width: number }>(),
   inputs: { rows: 'f32' },
   outputs: { ranges: 'f32' },
-  agreement: 'exact',
   memory: ({ width }) => 16 * width,
   cases: async (random) => (await examples()).rowCases(random),
 });
@@ -290,7 +273,6 @@ export const fileRowsEngine = defineEngine({
   >(),
   inputs: { merged: 'f32', wilson: 'f32' },
   outputs: { rows: 'f32' },
-  agreement: 'exact',
   memory: (_, { merged }) => 3 * merged,
   cases: async (random) => (await examples()).rowCases(random),
 });
@@ -300,7 +282,6 @@ export const rockingSumsEngine = defineEngine({
   params: shape<PartialParams>(),
   inputs: PARTIALS,
   outputs: TALLY,
-  agreement: 'exact',
   memory: () => TALLY_COPIES,
   cases: async (random) => (await examples()).partialCases(random),
 });
@@ -310,7 +291,6 @@ export const partialScaleSumsEngine = defineEngine({
   params: shape<PartialParams>(),
   inputs: { ...PARTIALS, expected: 'f32' },
   outputs: TALLY,
-  agreement: 'exact',
   memory: () => TALLY_COPIES,
   cases: async (random) => (await examples()).partialCases(random),
 });
@@ -320,7 +300,6 @@ export const combineEngine = defineEngine({
   params: shape<PartialParams & { leastFraction: number }>(),
   inputs: PARTIALS,
   outputs: { intensity: 'f32', sigma: 'f32', centroid: 'f32', extras: 'f32', ...TALLY },
-  agreement: 'exact',
   memory: (_, { zeta }) => 36 * zeta,
   cases: async (random) => (await examples()).partialCases(random),
 });
@@ -332,7 +311,6 @@ export const stillSumsEngine = defineEngine({
   params: shape<StillParams>(),
   inputs: STILLS,
   outputs: { sums: 'f32' },
-  agreement: 'exact',
   memory: (_, { first }) => 124 * first,
   cases: async (random) => (await examples()).stillCases(random),
 });
@@ -342,7 +320,6 @@ export const wholeStillsEngine = defineEngine({
   params: shape<StillParams>(),
   inputs: STILLS,
   outputs: { whole: 'f32', wholeSigma: 'f32', fractions: 'f32' },
-  agreement: 'exact',
   memory: (_, { lag }) => 12 * lag,
   cases: async (random) => (await examples()).stillCases(random),
 });

@@ -13,7 +13,6 @@ export const intensitiesEngine = defineEngine({
   params: shape<{ seed: number; anomalous: number; toConventional: Mat3 }>(),
   inputs: { hkl: 'i32', operators: 'i32' },
   outputs: { intensity: 'f32' },
-  agreement: 'exact',
   memory: (_, { hkl }) => 2 * hkl,
   cases: (random) =>
     [0, 501].map((count) => ({
@@ -30,7 +29,6 @@ export const scatterEngine = defineEngine({
   params: shape<{ model: ModelParams; solvent: number }>(),
   inputs: {},
   outputs: { background: 'f32' },
-  agreement: 'exact',
   memory: ({ model }) => 4 * model.width * model.height,
   cases: async (random) => [
     { params: { model: (await regionCases())(random)[0].params.model, solvent: 0.8 }, inputs: {} },
@@ -51,7 +49,6 @@ export const photonsEngine = defineEngine({
     bFactors: 'f32',
   },
   outputs: { photons: 'f32' },
-  agreement: 'exact',
   memory: (_, { frame }) => 4 * frame,
   cases: (random) =>
     [0, 33].map((count) => {
@@ -82,7 +79,6 @@ export const renderEngine = defineEngine({
   params: shape<RenderParams>(),
   inputs: { ...LAYOUT, photons: 'f32', background: 'f32', sensitivity: 'f32', dark: 'f32', levels: 'f32' },
   outputs: { pixels: 'i32' },
-  agreement: 'exact',
   memory: ({ model, count }) => 4 * model.width * model.height * count,
   cases: async (random) =>
     (await regionCases())(random)

@@ -11,7 +11,6 @@ export const rowsEngine = defineEngine({
   inputs: { text: 'u8', targets: 'i32', isText: 'i32' },
   outputs: { values: 'f64', unusual: 'i32' },
   results: shape<{ lines: number }>(),
-  agreement: 'exact',
   memory: (_, { text, isText }) => text * (12 + 8 * isText),
   cases: async (random) => (await import('./engine-cases.js')).rowsCases(random),
 });
@@ -22,7 +21,6 @@ export const writeRowsEngine = defineEngine({
   /** [column][row]; and for each column the most decimals, or −1 for all. */
   inputs: { values: 'f64', decimals: 'i32' },
   outputs: { text: 'u8' },
-  agreement: 'exact',
   memory: (_, { values }) => 52 * values,
   cases: async (random) => (await import('./engine-cases.js')).writeRowsCases(random),
 });

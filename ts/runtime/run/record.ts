@@ -1,6 +1,5 @@
 // run.json: everything about a run that is not its science. docs/reproducibility.md describes the format.
 import type { ElementType } from '../device-array.js';
-import type { Agreement } from '../engine.js';
 import type { BackendName } from '../protocol.js';
 import type { BackendChoice } from './options.js';
 
@@ -31,14 +30,11 @@ export interface ArrayRecord {
   largest: number;
   /** Of the finite values in equal consecutive blocks. */
   sums: number[];
-  /** Evenly spaced values, from engines that agree only to rounding. */
-  samples?: number[];
 }
 
 export interface StageRecord {
   stage: string;
   engine: string;
-  agreement: Agreement;
   arrays: Record<string, ArrayRecord>;
 }
 

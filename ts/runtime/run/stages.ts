@@ -6,7 +6,6 @@ import { sha256, withOneNaN } from './digest.js';
 import type { ArrayRecord, StageRecord } from './record.js';
 
 const BLOCKS = 8;
-const SAMPLES = 64;
 
 /** Where block `block` of `blocks` starts. */
 export const blockStart = (length: number, block: number, blocks: number): number =>
@@ -27,7 +26,7 @@ function totalsOf(values: Float64Array): Float64Array {
   return totals;
 }
 
-async function describeArray(array: HostArray, sampled: boolean): Promise<ArrayRecord> {
+async function describeArray(array: HostArray): Promise<ArrayRecord> {
   const { length } = array;
   // One array type keeps the loop compiled for it.
   const isBig = array instanceof BigInt64Array || array instanceof BigUint64Array;
@@ -43,12 +42,9 @@ async function describeArray(array: HostArray, sampled: boolean): Promise<ArrayR
   const sums = parts.map(([sum]) => (Number.isFinite(sum) ? sum : 0));
   const largest = Math.max(0, ...parts.map((part) => part[1]));
   const hasNaN = parts.some((part) => part[2]);
-  const count = Math.min(SAMPLES, length);
-  const sample = (_: unknown, i: number): number => values[blockStart(length, i, count)];
-  const samples = sampled ? Array.from({ length: count }, sample).map((v) => (Number.isFinite(v) ? v : 0)) : undefined;
   const { buffer, byteOffset, byteLength } = hasNaN ? withOneNaN(array as Float64Array) : array;
   const digest = await sha256(new Uint8Array(buffer, byteOffset, byteLength));
-  return { type: elementTypeOf(array), length, sha256: digest, largest, sums, ...(samples && { samples }) };
+  return { type: elementTypeOf(array), length, sha256: digest, largest, sums };
 }
 
 export function recordStages(
@@ -56,8 +52,8 @@ export function recordStages(
   stages: StageRecord[],
   listener?: StageListener,
 ): RuntimeHooks['onCheckpoint'] {
-  return async (stage, { name: engine, agreement }, arrays) => {
-    const record: StageRecord = { stage, engine, agreement, arrays: {} };
+  return async (stage, { name: engine }, arrays) => {
+    const record: StageRecord = { stage, engine, arrays: {} };
     const index = stages.push(record) - 1;
     const fetched = await Promise.all(
       Object.entries(arrays).map(
@@ -65,7 +61,7 @@ export function recordStages(
       ),
     );
     listener?.(index, Object.fromEntries(fetched));
-    const described = fetched.map(async ([name, array]) => [name, await describeArray(array, agreement !== 'exact')]);
+    const described = fetched.map(async ([name, array]) => [name, await describeArray(array)]);
     record.arrays = Object.fromEntries(await Promise.all(described));
   };
 }

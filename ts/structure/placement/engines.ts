@@ -1,7 +1,7 @@
 // The engines of rigid bodies and molecular replacement (kernels/structure/placement/).
 import { defineEngine, shape, type Engine } from '../../runtime/engine.js';
 import type { Mat3, Vec3 } from '../../runtime/vec3.js';
-import { SCATTERER_TYPES, TO_ROUNDING } from '../engines.js';
+import { SCATTERER_TYPES } from '../engines.js';
 import { gridPoints, type Grid, type SymmetryParams } from '../grid.js';
 import type { Sampling } from '../scatterers.js';
 import { exampleBody, examplePoints, exampleScenes } from './engine-cases.js';
@@ -29,7 +29,6 @@ export const molecularTransformEngine = defineEngine({
   params: shape<{ grid: Grid; shape: TransformShape; sampling: Sampling; dMin: number; limit: number }>(),
   inputs: SCATTERER_TYPES,
   outputs: { transform: 'f32', power: 'f32' },
-  agreement: TO_ROUNDING,
   memory: ({ grid }) => 16 * gridPoints(grid),
   cases: (random) => [0, 12].map((atoms) => exampleBody(random, atoms)),
 });
@@ -39,7 +38,6 @@ export const normaliseTransformEngine = defineEngine({
   params: shape<{ shape: TransformShape; limit: number }>(),
   inputs: { transform: 'f32', power: 'f32' },
   outputs: { intensities: 'u8' },
-  agreement: 'exact',
   memory: (_, { transform }) => transform,
   cases: (random) =>
     exampleScenes(random).map(({ params, transform }) => ({
@@ -64,7 +62,6 @@ export const refinePosesEngine = defineEngine({
   inputs: { rows: 'f32', transform: 'f32', poses: 'f32' },
   outputs: { refined: 'f32' },
   results: shape<{ scores: number[] }>(),
-  agreement: 'exact',
   memory: (_, { rows, poses }) => (2 * rows * poses) / (ROW * POSE),
   cases: (random) =>
     exampleScenes(random).map(({ params, ...inputs }, i) => ({
@@ -86,7 +83,6 @@ export const bodyFactorsEngine = defineEngine({
   params: shape<SceneParams>(),
   inputs: { rows: 'f32', transform: 'f32', pose: 'f32' },
   outputs: { part: 'f32' },
-  agreement: 'exact',
   memory: (_, { rows }) => rows,
   cases: (random) =>
     exampleScenes(random).map(({ params, rows, transform, poses }) => ({
@@ -100,7 +96,6 @@ export const rotationEngine = defineEngine({
   params: shape<SceneParams & { least: number }>(),
   inputs: { rows: 'f32', intensities: 'u8', rotations: 'f32', prior: 'f32' },
   outputs: { scores: 'f32' },
-  agreement: 'exact',
   memory: (_, { rows, rotations }) => 40 * rows + (rows * rotations) / 6000,
   cases: (random) =>
     exampleScenes(random).map(({ params, rows, poses }, i) => ({
@@ -122,7 +117,6 @@ export const translationEngine = defineEngine({
   params: shape<SceneParams & { size: Vec3; repeats: Vec3 }>(),
   inputs: { rows: 'f32', transform: 'f32', poses: 'f32' },
   outputs: { peaks: 'f32' },
-  agreement: { tolerance: 1e-4 },
   memory: (grid) => 12 * Math.max(1 << 24, gridPoints(grid)),
   // Only in the last scene does no symmetry make two points tie for a peak.
   cases: (random) =>
@@ -139,7 +133,6 @@ export const clashesEngine = defineEngine({
   params: shape<{ symmetry: SymmetryParams; toCartesian: Mat3; distance: number }>(),
   inputs: { poses: 'f32', probes: 'f32', trace: 'f32', placed: 'f32' },
   outputs: { clashes: 'i32' },
-  agreement: 'exact',
   memory: (_, { poses, trace, placed }) => (poses * (trace + placed)) / 3,
   cases: (random) =>
     exampleScenes(random).map(({ params, poses }, i) => ({

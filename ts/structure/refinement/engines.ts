@@ -1,6 +1,6 @@
 // The engines of the likelihood target (kernels/structure/refinement/). They pass through Fourier transforms.
 import { type Engine, defineEngine, shape } from '../../runtime/engine.js';
-import { SCATTERER_TYPES, TO_ROUNDING } from '../engines.js';
+import { SCATTERER_TYPES } from '../engines.js';
 import { type Grid, type SymmetryParams, gridPoints } from '../grid.js';
 import { restraintEngines } from '../restraints/engines.js';
 import type { Sampling } from '../scatterers.js';
@@ -30,7 +30,6 @@ export const likelihoodEngine = defineEngine({
   inputs: LIKELIHOOD_INPUTS,
   outputs: {},
   results: shape<{ target: number }>(),
-  agreement: { tolerance: 1e-4 },
   memory: ({ grid }, { element, hkl }) => 12 * gridPoints(grid) + 2000 * element + 6 * hkl,
   cases: likelihoodCases,
 });
@@ -48,7 +47,6 @@ export const adjointEngine = defineEngine({
   params: shape<TransformParams>(),
   inputs: ADJOINT_INPUTS,
   outputs: { factors: 'f32', map: 'f32' },
-  agreement: TO_ROUNDING,
   memory: ({ grid }) => 12 * gridPoints(grid),
   cases: adjointCases,
 });

@@ -44,8 +44,6 @@ export interface RefinementOutcome {
   failure?: string;
 }
 
-/** Rounding in the transforms grows as a minimiser iterates on them. */
-const BETWEEN_BACKENDS = { tolerance: 0.002 };
 /** Bonds this many σ rms from ideal are warned of. */
 const STRAINED_BONDS = 1.5;
 
@@ -131,13 +129,8 @@ export async function refinePlaced(
   };
   const ending = refinementVerdict(result);
   if (!ending.failure) warnOfResult(context, result);
-  // The 1 makes the tolerance an absolute one in R.
-  const figures = Float64Array.of(result.rWork, result.rFree ?? 0, result.bondRmsd, 1);
-  await runtime.checkpoint(
-    'refined model',
-    { name: likelihoodEngine.name, agreement: BETWEEN_BACKENDS },
-    { rFactors: figures },
-  );
+  const figures = Float64Array.of(result.rWork, result.rFree ?? 0, result.bondRmsd);
+  await runtime.checkpoint('refined model', likelihoodEngine, { rFactors: figures });
   const header = { geometry: result.geometry, riding: result.ridingHydrogens > 0 };
   return {
     result,

@@ -98,13 +98,6 @@ export const refineAnalysis: Analysis<RefineOptions, RefineResult, Input> = {
       files,
       (size) => validationSeconds(size) + refinementSeconds(size, options.cycles ?? DEFAULT_CYCLES),
     ),
-  // The last stage holds the R factors. Lists of outliers, peaks and trials magnify rounding.
-  essentials: ({ spaceGroup, reflections, atoms, ridingHydrogens }) => ({
-    spaceGroup,
-    reflections,
-    atoms,
-    ridingHydrogens,
-  }),
   prepare,
   run,
 };

@@ -56,8 +56,6 @@ export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], 
     for (const text of search) models.push(await openSearchModel(files, text));
     return [models, data];
   },
-  // The last stage holds the R factors.
-  essentials: ({ solved, spaceGroup, components }) => ({ solved, spaceGroup, components }),
   async run(options, outer, [models, data]) {
     const [notes, context] = [passOnNotes(outer, [...models.map(({ model }) => model), data]), keepingWarnings(outer)];
     const { result, files, sections, summary, verdict, failure } = await searchModels(context, models, data, options);

@@ -47,7 +47,6 @@ export const placeEngine = defineEngine({
   params: shape<object>(),
   inputs: { ...RIDERS, positions: 'f64', bFactors: 'f64' },
   outputs: {},
-  agreement: 'exact',
   memory: () => 0,
   cases: (random) => cases('place', random),
 });
@@ -74,7 +73,6 @@ export const contactsEngine = defineEngine({
     bonds: 'i32',
   },
   outputs: { ...CONTACTS, contactImages: 'i32' },
-  agreement: 'exact',
   memory: (_, { traits }) => 400 * traits,
   cases: (random) => cases('contacts', random),
 });
@@ -97,7 +95,6 @@ export const evaluateEngine = defineEngine({
   },
   outputs: {},
   results: shape<{ energy: number }>(),
-  agreement: 'exact',
   memory: (_, { kinds, bFactors }) => 8 * (kinds + bFactors),
   cases: (random) => cases('evaluate', random),
 });
@@ -116,7 +113,6 @@ export const collectEngine = defineEngine({
     gradient: 'f32',
   },
   outputs: {},
-  agreement: 'exact',
   memory: (_, { carriers }) => 24 * carriers,
   cases: (random) => cases('collect', random),
 });
@@ -141,7 +137,6 @@ export const preconditionEngine = defineEngine({
     vector: 'f32',
   },
   outputs: {},
-  agreement: 'exact',
   memory: (_, { vector, slotAtoms }) => 20 * vector + 4 * slotAtoms,
   cases: (random) => cases('precondition', random),
 });

@@ -37,8 +37,6 @@ export const validateAnalysis: Analysis<ValidateOptions, ValidationResult, [Mode
     const model = await openModel(files, options.model, 'model');
     return [model, await readReflections(await bytes, options.data, options, model)];
   },
-  // The last stage holds the R factors.
-  essentials: ({ fits, spaceGroup, reindexed }) => ({ fits, spaceGroup, reindexed }),
   async run(options, outer, [model, data]) {
     const [notes, context] = [passOnNotes(outer, [model, data]), keepingWarnings(outer)];
     const { result, files, sections, summary, verdict } = await validateModel(context, model, data, options);
