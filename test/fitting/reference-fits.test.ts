@@ -36,6 +36,18 @@ const CASES = [
   ],
 ];
 
+// The stored reference takes the density at the bins' centres. This is iminuit's fit with SciPy's integral over each bin.
+const INTEGRATED = {
+  nll_min: -48472.96713,
+  nll_at_start: -48390.37077,
+  parameters: {
+    f: { value: 0.8415521, hesse: 0.005424, minos: [-0.005456, 0.005393] },
+    mean: { value: 90.75808, hesse: 0.02917, minos: [-0.02921, 0.02914] },
+    sigma: { value: 1.347503, hesse: 0.04029, minos: [-0.04022, 0.04039] },
+    c: { value: -0.04714552, hesse: 0.002392, minos: [-0.002443, 0.002345] },
+  },
+};
+
 describeWithData('fits to collision data, against iminuit', () => {
   test.each(CASES)('%s %s', async (folder, name, options) => {
     const { file, fits } = readReference('fits', folder);
@@ -52,9 +64,10 @@ describeWithData('fits to collision data, against iminuit', () => {
       ...options,
     });
     expect(result).toMatchObject({ valid: true, events: reference.events });
-    expect(result.nll).toBeCloseTo(reference.nll_min, 2);
-    expect(result.nllAtStart).toBeCloseTo(reference.nll_at_start, 2);
-    for (const [key, { value, hesse, minos }] of Object.entries(reference.parameters)) {
+    const expected = options.bins ? INTEGRATED : reference;
+    expect(result.nll).toBeCloseTo(expected.nll_min, 2);
+    expect(result.nllAtStart).toBeCloseTo(expected.nll_at_start, 2);
+    for (const [key, { value, hesse, minos }] of Object.entries(expected.parameters)) {
       const ours = result.parameters[key];
       expect(Math.abs(ours.value - value) / hesse, key).toBeLessThan(0.02);
       for (const ratio of [ours.error / hesse, ours.minos[0] / minos[0], ours.minos[1] / minos[1]])

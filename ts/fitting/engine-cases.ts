@@ -33,7 +33,7 @@ async function toys(context: Context): Promise<number[]> {
     param: ['m=2', 's=0.3:0.01:2', 'b=100'],
     accuracy: 1e-6,
   };
-  const fits = await (await toyFitterOf(await toyModelOf(options, 3, context), options, context.seed))(0, 3);
+  const fits = await (await toyFitterOf(await toyModelOf(options, 3, context), options, context))(0, 3);
   return fits.flatMap(({ nll, values, errors }) => [nll, ...values, ...errors]);
 }
 

@@ -2,8 +2,10 @@
 import type { TableOptions } from '../io/table/table.js';
 import type { Flags } from '../runtime/flags.js';
 
+type Numbers = readonly (number | null)[];
+
 /** As on the command line, `['mean=91:85:97']`, or by name, `{ mean: [91, 85, 97] }`. */
-export type Assignments = readonly string[] | Readonly<Record<string, number | string | readonly (number | null)[]>>;
+export type Assignments = readonly string[] | Readonly<Record<string, number | string | Numbers | readonly Numbers[]>>;
 
 export interface DataOptions extends TableOptions {
   /** Formulas that a row must satisfy. */
@@ -29,15 +31,17 @@ export interface ModelOptions {
 
 export interface PdfOptions {
   pdf?: string;
-  /** `X=LO:HI`. */
+  /** `X=LO:HI`. Several for one observable are all kept, as in `{ x: [[0, 2], [6, 10]] }`. */
   range?: Assignments;
-  /** `N`, or `X=N`. */
+  /** `N` or `X=N` for equal bins, or `X=E0:E1:…` with their edges. */
   bins?: Assignments | number;
   statistic?: 'likelihood' | 'chi2';
   /** A formula of columns. */
   weight?: string;
   /** The column of counts, in a table whose rows are bins. */
   counts?: string;
+  /** `X=LOW,HIGH`: the columns that hold the edges of those bins. */
+  edges?: Assignments;
   /** GiB. */
   memory?: number;
 }
@@ -124,11 +128,20 @@ export const MODEL_FLAGS: Flags<ModelOptions> = {
 
 export const PDF_FLAGS: Flags<PdfOptions> = {
   pdf: { value: 'shape', text: true, help: 'the density, as in "add(f, gaussian(M, mean, sigma), exponential(M, c))"' },
-  range: { value: 'X=LO:HI', list: true, help: "an observable's range, ends included (may be repeated)" },
-  bins: { value: '[X=]N', list: true, help: 'a binned fit, with equal bins (may be repeated)' },
+  range: {
+    value: 'X=LO:HI',
+    list: true,
+    help: "an observable's range, ends included (may be repeated, also for sidebands)",
+  },
+  bins: { value: '[X=]N', list: true, help: 'a binned fit, with N equal bins or the edges E0:E1:… (may be repeated)' },
   statistic: { value: 'name', text: ['likelihood', 'chi2'], help: 'what a binned fit minimises (default: likelihood)' },
   weight: { value: 'formula', text: true, help: "each event's weight; errors are corrected for it" },
   counts: { value: 'column', text: true, help: 'the rows are bin centres, and this column has their counts' },
+  edges: {
+    value: 'X=LOW,HIGH',
+    list: true,
+    help: "with --counts, the columns that hold the bins' edges (may be repeated)",
+  },
   memory: {
     value: 'GiB',
     range: [0, 1e6],

@@ -3,7 +3,7 @@ import { bitAnd, bitOr, modulo, rounded, shiftedLeft, shiftedRight, snappedToWho
 import { apply, type Expr, polynomialOf, product, real, select, withPartials } from './expression.js';
 
 const LN_10 = 2.302585092994046;
-const HALF_LN_TWO_PI = 0.9189385332046728;
+export const LOG_ROOT_TWO_PI = 0.9189385332046728;
 const STIRLING = [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156];
 
 /** Beyond it, 1 is lost beside x², and e^−x beside eˣ. */
@@ -63,7 +63,7 @@ function lgammaOfPositive(x: Expr): Expr {
   const inverse = real(1).div(z);
   const steps = select(small, product(Array.from({ length: 10 }, (_, k) => x.add(k))), 1);
   const series = inverse.mul(polynomialOf(inverse.square(), STIRLING));
-  return select(x.gt(0), z.sub(0.5).mul(z.log()).sub(z).add(HALF_LN_TWO_PI).add(series).sub(steps.log()), NaN);
+  return select(x.gt(0), z.sub(0.5).mul(z.log()).sub(z).add(LOG_ROOT_TWO_PI).add(series).sub(steps.log()), NaN);
 }
 
 /** sin(πx), with the whole turns taken off first, so that it is 0 at every whole number. */

@@ -50,16 +50,11 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
   const start = names.free.map((parameter) => parameter.start);
   let curve = new Curve(source, [start], context);
   let fit = await solveCurve(curve, start);
-  if (source.integrals.length > 0)
-    fit = await solveCurve((curve = new Curve(source, [start, fit.best.x], context)), fit.best.x);
-  const { estimates, failure } = await estimatesOf(
-    names.parameters,
-    fit.problem,
-    fit.best,
-    fit.covariance,
-    options,
-    context,
-  );
+  if (source.integrals.length > 0) {
+    curve = new Curve(source, [start, fit.best.x], context);
+    fit = await solveCurve(curve, fit.best.x);
+  }
+  const { estimates, failure } = await estimatesOf(names.parameters, fit.problem, fit, options, context);
   const { chi2, freedom } = fit;
   const { valid, ...rest } = estimates;
   const result: CurveResult = {

@@ -1,30 +1,34 @@
 // Least squares with limits, by Levenberg and Marquardt's method in a trust region (Moré, 1978, doi:10.1007/BFb0067700).
-import { clamp, range } from '../../runtime/linalg.js';
-import {
-  applied,
-  cholesky,
-  inner,
-  type Matrix,
-  solveFactored,
-  solveLower,
-  submatrix,
-  type Vector,
-} from '../../runtime/matrix.js';
+// It works on the Jacobian's triangular factor and never on JᵀJ, which has half the digits.
+import { clamp, range, square, sum } from '../../runtime/linalg.js';
+import { inner, type Matrix, solveLower, type Vector } from '../../runtime/matrix.js';
+import type { Factored } from './jacobian.js';
 
 const MOST_STEPS = 5000;
-/** Of χ², which rounding does not let a step show. */
+const MOST_FINAL_STEPS = 50;
+const MOST_DAMPINGS = 60;
+/** As shares of χ²: a fall that rounding hides, one that leaves the minimum as good as found, and one not worth a step. */
 const UNSEEN_FALL = 1e-13;
+const NEGLIGIBLE_FALL = 1e-8;
+const NO_FALL = 1e-24;
+/** Of χ², the most that rounding of the parameters may excuse. */
+const MOST_ROUNDING = 1e-4;
+/** A column with less than this share outside the span of the others is one of them, but for rounding. */
+const DEPENDENT = 1e-12;
+/** The actual fall as a share of the promised one: below it a step is refused, the region shrinks, and above it the region grows. */
+const GAIN = { refused: 1e-4, poor: 0.25, good: 0.75 };
+/** In the parameters' own sizes. */
+const RELATIVE_RADIUS = { first: 0.5, most: 2 };
 
-/** χ², half its gradient, and JᵀJ. */
-export interface Linearised {
+/** The residuals near a point, as a linear function of the step. */
+export interface Linearised extends Pick<Factored, 'lower' | 'projected'> {
   x: Vector;
   chi2: number;
-  gradient: Vector;
-  normal: Matrix;
 }
 
 export interface Squares {
-  at(x: Vector): Promise<Linearised>;
+  /** Undefined where the model is not finite. */
+  at(x: Vector): Promise<Linearised | undefined>;
   low: Vector;
   high: Vector;
   /** The χ² that rounding of the data alone would give. */
@@ -37,83 +41,165 @@ export interface Solution extends Linearised {
   promise: number;
 }
 
-export const isUsable = ({ chi2, gradient, normal }: Linearised): boolean =>
-  [chi2, ...gradient, ...normal.flat()].every(Number.isFinite);
+/** Half that of χ². */
+export const gradientOf = ({ lower, projected }: Linearised): number[] => lower.map((row) => inner(row, projected));
+const columnNorms = ({ lower }: Linearised): number[] => lower.map((row) => Math.sqrt(inner(row, row)));
+const padded = (values: Vector, length: number): number[] => range(length).map((i) => values[i] ?? 0);
+
+interface Triangle {
+  /** The places of the columns that do not depend on earlier ones. */
+  kept: number[];
+  lower: Matrix;
+  projected: number[];
+}
+
+/** By the modified Gram-Schmidt process, which is stable for least squares when the residuals go through it too. */
+export function triangleOf(columns: readonly Vector[], residuals: Vector): Triangle {
+  const length = residuals.length;
+  const basis: number[][] = [];
+  const decompose = (vector: Vector): { along: number[]; rest: number[] } => {
+    const rest = padded(vector, length);
+    const along = basis.map((unit) => {
+      const share = inner(unit, rest);
+      for (let i = 0; i < length; i++) rest[i] -= share * unit[i];
+      return share;
+    });
+    return { along, rest };
+  };
+  const kept: number[] = [];
+  const lower: Matrix = [];
+  for (const [place, column] of columns.entries()) {
+    const { along, rest } = decompose(column);
+    const norm = Math.sqrt(inner(rest, rest));
+    if (!(norm > DEPENDENT * Math.sqrt(inner(column, column)))) continue;
+    kept.push(place);
+    lower.push([...along, norm]);
+    basis.push(rest.map((value) => value / norm));
+  }
+  return { kept, lower, projected: decompose(residuals).along };
+}
+
+/** x with lowerᵀ·x = b. */
+export function solveUpper(lower: Matrix, b: Vector): number[] {
+  const x = [...b];
+  for (let i = x.length - 1; i >= 0; i--) {
+    for (let k = i + 1; k < x.length; k++) x[i] -= lower[k][i] * x[k];
+    x[i] /= lower[i][i];
+  }
+  return x;
+}
+
+/** The step that minimises |columns·step + residuals|² + damping·|step|², and Hebden's factor for the next damping. */
+function dampedStep(
+  columns: readonly Vector[],
+  residuals: Vector,
+  damping: number,
+): { step: number[]; stiffness: number } {
+  const extra = damping > 0 ? columns.length : 0;
+  const tall = columns.map((column, k) => [
+    ...padded(column, residuals.length),
+    ...range(extra).map((l) => (l === k ? Math.sqrt(damping) : 0)),
+  ]);
+  const { kept, lower, projected } = triangleOf(tall, padded(residuals, residuals.length + extra));
+  const solved = solveUpper(
+    lower,
+    projected.map((value) => -value),
+  );
+  const back = solveLower(lower, solved);
+  return {
+    step: columns.map((_, k) => solved[kept.indexOf(k)] ?? 0),
+    stiffness: inner(solved, solved) / inner(back, back),
+  };
+}
 
 /** The step that minimises the linear model within |scales · step| ≤ radius, leaving parameters that press on a limit. */
-function stepWithin(
-  { low, high }: Squares,
-  { x, gradient, normal }: Linearised,
-  scales: Vector,
-  radius: number,
-): number[] {
+function stepWithin({ low, high }: Squares, at: Linearised, scales: Vector, radius: number): number[] {
+  const { x, lower, projected } = at;
+  const gradient = gradientOf(at);
   const moving = range(x.length).filter((i) => !(gradient[i] > 0 ? x[i] <= low[i] : x[i] >= high[i]));
-  const matrix = submatrix(normal, moving).map((row, k) =>
-    row.map((value, l) => value / (scales[moving[k]] * scales[moving[l]])),
-  );
-  const downhill = moving.map((i) => -gradient[i] / scales[i]);
-  let [damping, least, most] = [0, 0, Math.sqrt(inner(downhill, downhill)) / radius];
-  let step = downhill.map(() => 0);
-  for (let round = 0; round < 60; round++) {
-    const factor = cholesky(matrix.map((row, k) => row.with(k, row[k] * (1 + 1e-15) + damping + 1e-300)));
-    const length = factor ? Math.sqrt(inner((step = solveFactored(factor, downhill)), step)) : Infinity;
-    if (length <= 1.1 * radius && (damping === 0 || length >= 0.9 * radius) && (factor || radius < Infinity)) break;
+  const columns = moving.map((i) => lower[i].map((value) => value / scales[i]));
+  let damping = 0;
+  let least = 0;
+  let most = Math.sqrt(sum(moving.map((i) => square(gradient[i] / scales[i])))) / radius;
+  let step: number[] = [];
+  for (let round = 0; round < MOST_DAMPINGS; round++) {
+    const damped = dampedStep(columns, projected, damping);
+    step = damped.step;
+    const length = Math.sqrt(inner(step, step));
+    if (length <= 1.1 * radius && (damping === 0 || length >= 0.9 * radius)) break;
     if (length > radius) least = damping;
     else most = damping;
-    // Hebden's step: 1/length is nearly straight in the damping.
-    const back = factor ? solveLower(factor, step) : [];
-    damping += ((length * length) / inner(back, back)) * (length / radius - 1);
+    // 1/length is nearly straight in the damping.
+    damping += damped.stiffness * (length / radius - 1);
     if (!(damping > least && damping < most)) damping = Math.max(Math.sqrt(least * most), 1e-3 * most);
   }
   return x.map((_, i) => (step[moving.indexOf(i)] ?? 0) / scales[i]);
 }
 
-const fallOf = ({ gradient, normal }: Linearised, step: Vector): number =>
-  -2 * inner(gradient, step) - inner(step, applied(normal, step));
-const columnNorms = ({ normal }: Linearised): number[] => normal.map((row, i) => Math.sqrt(row[i]));
+const fullStep = (problem: Squares, at: Linearised): number[] =>
+  stepWithin(
+    problem,
+    at,
+    columnNorms(at).map((norm) => norm || 1),
+    Infinity,
+  );
+
+/** The fall of χ² that the linear model promises. */
+function fallOf({ lower, projected }: Linearised, step: Vector): number {
+  const change = projected.map((_, k) => lower.reduce((all, row, i) => all + (row[k] ?? 0) * step[i], 0));
+  return -2 * inner(change, projected) - inner(change, change);
+}
+
+const promiseAt = (problem: Squares, at: Linearised): number => fallOf(at, fullStep(problem, at));
+const movedBy = ({ low, high }: Squares, { x }: Linearised, step: Vector): number[] =>
+  x.map((value, i) => clamp(value + step[i], low[i], high[i]));
+
+/** By how much χ² is uncertain. Large terms that cancel, such as a + b·t at Julian dates, carry their own rounding. */
+function noiseAt({ noise }: Squares, at: Linearised): number {
+  const ofParameters = sum(columnNorms(at).map((norm, i) => square(Number.EPSILON * norm * at.x[i])));
+  return noise + Math.min(ofParameters + Math.sqrt(ofParameters * at.chi2), MOST_ROUNDING * at.chi2 + ofParameters);
+}
+
+async function descend(problem: Squares, start: Linearised, relative: boolean): Promise<Linearised> {
+  const sizeOf = (at: Linearised, i: number): number =>
+    Math.max(Math.abs(at.x[i]), 0.1 * Math.abs(start.x[i])) || Math.sqrt(start.chi2) / columnNorms(start)[i];
+  let point = start;
+  let scales = columnNorms(start).map((norm) => norm || 1);
+  const lengthOf = (step: Vector): number => Math.sqrt(sum(step.map((value, i) => square(value * scales[i]))));
+  let radius = relative ? RELATIVE_RADIUS.first : Math.max(lengthOf(start.x), Math.sqrt(start.chi2));
+  for (let round = 0; round < MOST_STEPS && promiseAt(problem, point) > UNSEEN_FALL * point.chi2; round++) {
+    const norms = columnNorms(point);
+    scales = scales.map((scale, i) => (relative ? 1 / sizeOf(point, i) || 1 : Math.max(scale, norms[i])));
+    const x = movedBy(problem, point, stepWithin(problem, point, scales, radius));
+    const step = x.map((value, i) => value - point.x[i]);
+    if (step.every((value) => value === 0)) break;
+    const next = await problem.at(x);
+    const promised = fallOf(point, step);
+    const gain = next && promised > 0 ? (point.chi2 - next.chi2) / promised : -1;
+    if (gain < GAIN.poor) radius = Math.min(radius, lengthOf(step)) / (gain < 0 ? 4 : 2);
+    else if (gain > GAIN.good)
+      radius = Math.min(Math.max(radius, 2 * lengthOf(step)), relative ? RELATIVE_RADIUS.most : Infinity);
+    if (next && gain > GAIN.refused) point = next;
+    else if (promised > 0 && promised < Number.EPSILON * point.chi2) break;
+  }
+  return point;
+}
 
 /**
  * With `relative`, steps are measured against the parameters' own sizes, and otherwise by their effect on the
  * residuals. The first keeps a parameter from running off to where it has no effect; the second is the quicker.
  */
 export async function leastSquares(problem: Squares, start: Linearised, relative: boolean): Promise<Solution> {
-  const moved = ({ x }: Linearised, step: Vector): number[] =>
-    x.map((value, i) => clamp(value + step[i], problem.low[i], problem.high[i]));
-  const fullStep = (at: Linearised): number[] =>
-    stepWithin(
-      problem,
-      at,
-      columnNorms(at).map((norm) => norm || 1),
-      1e150,
-    );
-  const sizeOf = (at: Linearised, i: number): number =>
-    Math.max(Math.abs(at.x[i]), 0.1 * Math.abs(start.x[i])) || Math.sqrt(start.chi2) / columnNorms(start)[i];
-  let point = start;
-  let scales = columnNorms(start).map((norm) => norm || 1);
-  const lengthOf = (step: Vector): number =>
-    Math.sqrt(step.reduce((sum, value, i) => sum + value * scales[i] * value * scales[i], 0));
-  let radius = relative ? 0.5 : Math.max(lengthOf(start.x), Math.sqrt(start.chi2));
-  for (let round = 0; round < MOST_STEPS && fallOf(point, fullStep(point)) > UNSEEN_FALL * point.chi2; round++) {
-    scales = scales.map((scale, i) => (relative ? 1 / sizeOf(point, i) || 1 : Math.max(scale, columnNorms(point)[i])));
-    const x = moved(point, stepWithin(problem, point, scales, radius));
-    const step = x.map((value, i) => value - point.x[i]);
-    if (step.every((value) => value === 0)) break;
-    const next = await problem.at(x);
-    const ratio = isUsable(next) && fallOf(point, step) > 0 ? (point.chi2 - next.chi2) / fallOf(point, step) : -1;
-    if (ratio < 0.25) radius = Math.min(radius, lengthOf(step)) / (ratio < 0 ? 4 : 2);
-    else if (ratio > 0.75) radius = Math.min(Math.max(radius, 2 * lengthOf(step)), relative ? 2 : Infinity);
-    if (ratio > 1e-4) point = next;
-    else if (fallOf(point, step) < 1e-16 * point.chi2 && fallOf(point, step) > 0) break;
-  }
-
+  let point = await descend(problem, start, relative);
   // The gradient still points the way where χ² is level to rounding.
-  let promise = fallOf(point, fullStep(point));
-  const isNear = (): boolean => promise <= 1e-8 * point.chi2 + problem.noise;
-  for (let round = 0; round < 50 && isNear() && promise > 1e-24 * point.chi2; round++) {
-    const next = await problem.at(moved(point, fullStep(point)));
-    const left = isUsable(next) ? fallOf(next, fullStep(next)) : Infinity;
-    if (!(left < promise && next.chi2 <= point.chi2 * (1 + 1e-8) + problem.noise)) break;
-    [point, promise] = [next, left];
+  let promise = promiseAt(problem, point);
+  const tolerance = (): number => NEGLIGIBLE_FALL * point.chi2 + noiseAt(problem, point);
+  for (let round = 0; round < MOST_FINAL_STEPS && promise > NO_FALL * point.chi2; round++) {
+    const next = await problem.at(movedBy(problem, point, fullStep(problem, point)));
+    const left = next ? promiseAt(problem, next) : Infinity;
+    if (!next || !(left < promise && next.chi2 <= point.chi2 + tolerance())) break;
+    point = next;
+    promise = left;
   }
-  return { ...point, promise, converged: isNear() };
+  return { ...point, promise, converged: promise <= tolerance() };
 }

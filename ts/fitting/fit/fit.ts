@@ -9,11 +9,12 @@ import { fittingAnalysis, type Output } from '../analysis.js';
 import { parameterCount, pointsOf, secondsPerPoint } from '../job-size.js';
 import { type Estimates, estimatesOf, requestsOf } from '../minimise/estimates.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
+import type { RowAccount } from '../model/rows.js';
 import type { ErrorOptions } from '../options.js';
+import { binCentre } from './binning.js';
 import { bestFit, likelihoodOf, type LikelihoodOptions, startOf } from './open.js';
 import { projectionsOf } from './projections.js';
 import { reportOf, summaryOf } from './report.js';
-import { binCentre } from './sample.js';
 import { requireComponents, sWeightsOf } from './sweights.js';
 
 export interface FitOptions extends LikelihoodOptions, ErrorOptions {
@@ -28,12 +29,14 @@ export interface FitResult extends Estimates {
   /** How many were fitted. */
   events: number;
   sumOfWeights: number;
+  rows: RowAccount;
   /** Pearson's χ² of each plotted observable, over the bins that expect any events. */
   goodness: Record<string, { chi2: number; bins: number }>;
 }
 
 async function run(options: FitOptions, context: AnalysisContext): Promise<Output<FitResult>> {
-  const { likelihood, events, sample } = await likelihoodOf(options, context);
+  const open = await likelihoodOf(options, context);
+  const { likelihood, events, sample, binning } = open;
   const { density, form } = likelihood;
   const { names } = density;
   requestsOf(names.free, options);
@@ -41,17 +44,12 @@ async function run(options: FitOptions, context: AnalysisContext): Promise<Outpu
   if (options.sweights && options.counts !== undefined) throw new InputError('--sweights needs events, not counts');
 
   const start = await startOf(likelihood, context);
-  const best = await bestFit(likelihood, start, context);
-  const { estimates, failure } = await estimatesOf(
-    names.parameters,
-    likelihood.problem(),
-    best,
-    await likelihood.correctedCovariance(best),
-    options,
-    context,
-  );
+  const outcome = await bestFit(open, start, context);
+  const { best } = outcome;
+  const { estimates, failure } = await estimatesOf(names.parameters, likelihood.problem(), outcome, options, context);
+  if (sample.sumOfWeights === 0) context.warn('there are no events, so only the yields are measured');
   context.progress('drawing');
-  const projections = await projectionsOf(density, sample, form.binning, best.x, context);
+  const projections = await projectionsOf(density, sample, binning, best.x, context);
   const goodness = projections
     .map(({ name, pulls }) => [name, pulls.filter(Number.isFinite)] as const)
     .map(([name, pulls]) => [name, { chi2: inner(pulls, pulls), bins: pulls.length }]);
@@ -63,6 +61,7 @@ async function run(options: FitOptions, context: AnalysisContext): Promise<Outpu
     ...(form.chi2 && { chi2: 2 * best.value }),
     events: options.counts === undefined ? events.count : events.sumOfWeights,
     sumOfWeights: events.sumOfWeights,
+    rows: events.rows.account,
     ...rest,
     goodness: Object.fromEntries(goodness),
   };
@@ -78,7 +77,7 @@ async function run(options: FitOptions, context: AnalysisContext): Promise<Outpu
       ['pull', pulls],
     ]);
   }
-  if (options.sweights && valid) {
+  if (options.sweights && valid && events.count > 0) {
     const own = density.columns.flatMap(({ name, labels }, j) => (labels ? [] : [[name, events.columns[j]] as const]));
     files['sweights.csv'] = await csvOfColumns(context.runtime, [
       ['row', events.rows.kept ?? range(events.count)],
@@ -90,8 +89,8 @@ async function run(options: FitOptions, context: AnalysisContext): Promise<Outpu
     result,
     files,
     failure,
-    summary: summaryOf(result),
-    report: reportOf(options.pdf as string, result, projections),
+    summary: summaryOf(result, events.rows),
+    report: reportOf(options.pdf as string, result, events.rows, projections),
   };
 }
 

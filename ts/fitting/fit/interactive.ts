@@ -9,9 +9,9 @@ import { withModelFile } from '../model/assignments.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import { Names } from '../model/names.js';
 import { type Parameter, parametersOf, placeOf } from '../model/parameters.js';
-import type { Context } from '../model/rows.js';
-import type { ErrorOptions, ModelOptions, PdfOptions } from '../options.js';
-import { buildDensity, partsAt, rangeNames } from '../pdf/density.js';
+import { type Context, cutsOf } from '../model/rows.js';
+import type { DataOptions, ErrorOptions, ModelOptions, PdfOptions } from '../options.js';
+import { buildDensity, keptBy, partsAt, rangeNames, rangeTestsOf } from '../pdf/density.js';
 import { bestFit, likelihoodOf, type LikelihoodOptions, startOf } from './open.js';
 
 /** Free parameters that are left out have their starting values. */
@@ -70,7 +70,8 @@ export function openLikelihood(options: WithData<LikelihoodOptions>): Promise<Op
     withArraysAsFiles(options),
     Infinity,
     async (merged, context) => {
-      const { likelihood } = await likelihoodOf(merged, context);
+      const open = await likelihoodOf(merged, context);
+      const { likelihood } = open;
       const { free, parameters } = likelihood.density.names;
       const problem = likelihood.problem();
       await startOf(likelihood, context);
@@ -80,13 +81,9 @@ export function openLikelihood(options: WithData<LikelihoodOptions>): Promise<Op
           return { nll: value, gradient: Object.fromEntries(free.map(({ name }, i) => [name, gradient[i]])) };
         },
         async fit({ start, ...errors } = {}) {
-          const best = await bestFit(likelihood, await startOf(likelihood, context, inOrder(free, start)), context);
-          return {
-            nll: best.value,
-            ...(
-              await estimatesOf(parameters, problem, best, await likelihood.correctedCovariance(best), errors, context)
-            ).estimates,
-          };
+          const outcome = await bestFit(open, await startOf(likelihood, context, inOrder(free, start)), context);
+          const { estimates } = await estimatesOf(parameters, problem, outcome, errors, context);
+          return { nll: outcome.best.value, ...estimates };
         },
         close: async () => void (await closeAll(context.runtimes ?? [])),
       };
@@ -94,9 +91,9 @@ export function openLikelihood(options: WithData<LikelihoodOptions>): Promise<Op
   );
 }
 
-/** The normalised density at points, given as columns, with the parameters at their starting values. It is 0 outside the ranges. */
+/** The normalised density at points, given as columns, with the parameters at their starting values. It is 0 outside the ranges and the cuts. */
 export function densityAt(
-  options: ModelOptions & PdfOptions & RunOptions,
+  options: ModelOptions & PdfOptions & Pick<DataOptions, 'cut'> & RunOptions,
   points: Readonly<Record<string, ArrayLike<number>>>,
 ): Promise<Float64Array> {
   return withBackend(options, 0, async (merged, { runtime, runtimes = [], files, warn }) => {
@@ -107,7 +104,8 @@ export function densityAt(
       [...rangeNames(merged), ...Object.keys(points)],
       true,
     );
-    const density = buildDensity([runtime], names, merged);
+    const whole = buildDensity([runtime], names, merged);
+    const density = keptBy(whole, [...cutsOf(names, merged), ...rangeTestsOf(whole)]);
     const columns = density.columns.map(({ name }) => Float64Array.from(points[name] ?? []));
     const lacking = density.columns.find((_, j) => columns[j].length === 0 || columns[j].length !== columns[0].length);
     if (lacking) throw new InputError(`the points need a value of ${lacking.name} each`);

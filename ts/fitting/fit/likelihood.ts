@@ -1,28 +1,39 @@
 // The negative log-likelihood of a density, or half its χ², over events or bins.
 import { gradient } from '../../formula/derivatives.js';
-import { Expr, select, total } from '../../formula/expression.js';
+import { evaluator } from '../../formula/evaluate.js';
+import { Expr, real, select, total } from '../../formula/expression.js';
+import { lgamma, LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { logarithmOf } from '../../formula/simplify.js';
 import { AnalysisError } from '../../runtime/errors.js';
-import { exp } from '../../runtime/math.js';
+import { exp, log } from '../../runtime/math.js';
 import { cholesky, type Matrix, matrixOf, multiplied, type Vector } from '../../runtime/matrix.js';
-import type { Fitted } from '../minimise/migrad.js';
+import type { Fitted } from '../minimise/minimise.js';
 import { batched, type Problem, type Slope } from '../minimise/problem.js';
 import type { Constraint } from '../model/names.js';
 import type { Density } from '../pdf/density.js';
+import { scaledBy } from '../pdf/shape.js';
 import type { Row } from '../stages/computation.js';
 import { Points } from '../stages/points.js';
 import { productsAt } from '../stages/products.js';
 import { sumOverPoints, valuesAtPoints } from '../stages/stages.js';
-import { type BinnedAxis, binWidth, type Sample } from './sample.js';
+import type { BinContents } from './bin-contents.js';
+import type { Sample } from './sample.js';
 
 export interface LikelihoodForm {
-  binning?: readonly BinnedAxis[];
+  /** Of a binned likelihood. */
+  bins?: BinContents;
   chi2: boolean;
   weighted: boolean;
   constraints: readonly Constraint[];
   /** For toys, whose events lie end to end: the most that one has. */
   span?: number;
 }
+
+const logFactorial = ((): ((n: number) => number) => {
+  const n = Expr.symbol('n');
+  const evaluate = evaluator([lgamma(n.add(1))], [n]);
+  return (value) => evaluate([value])[0];
+})();
 
 export class Likelihood {
   readonly points: Points;
@@ -32,6 +43,8 @@ export class Likelihood {
   readonly constraintMeans: Expr[];
   /** The density at an event times any yield, or a bin's expected content. */
   readonly rate: Expr;
+  /** The parameters' lower limits. */
+  readonly low: number[];
   private readonly evaluate: (row: Row) => Promise<Slope>;
   private readonly symbols = {
     weights: Expr.symbol('weight'),
@@ -45,19 +58,18 @@ export class Likelihood {
     readonly form: LikelihoodForm,
   ) {
     const { computation, shape } = density;
-    const { binning, constraints } = form;
+    const { bins, constraints } = form;
+    this.low = density.names.free.map(({ low }) => low);
     this.points = new Points(computation, [
       ...density.columns.map(({ symbol }) => symbol),
       ...this.extras.map((name) => this.symbols[name]),
+      ...(bins?.edges ?? []),
     ]);
     this.points.span = form.span;
     this.sumOfWeights = computation.rowInput(NaN);
     this.constraintMeans = constraints.map(({ mean }) => computation.rowInput(mean));
-    const volume = binning?.reduce((all, axis) => all * binWidth(axis), 1);
-    this.rate =
-      volume === undefined
-        ? density.value.mul(shape.total ?? 1)
-        : density.value.mul(volume).mul(shape.total ?? this.symbols.totals);
+    if (bins) this.rate = shape.total ? bins.value : bins.value.mul(this.symbols.totals);
+    else this.rate = shape.total ? scaledBy(density, shape, shape.total, shape.raw) : density.value;
     this.value = this.valueWith((term) => sumOverPoints('fitting.likelihood', this.points, term));
     const rows = computation.onHost([this.value, ...gradient(this.value, computation.free)]);
     this.evaluate = batched(async (batch) =>
@@ -67,33 +79,42 @@ export class Likelihood {
 
   /** The likelihood, with some other way to sum over the points. */
   valueWith(sum: (term: Expr) => Expr): Expr {
-    const [{ binning, chi2, weighted }, { weights, squares }, { rate }] = [this.form, this.symbols, this];
     const penalty = total(this.pulls.map((pull) => pull.square().div(2)));
-    if (chi2)
-      return sum(
-        rate
-          .sub(weights)
-          .square()
-          .div(select(squares.gt(0), squares, 1))
-          .div(2),
-      ).add(penalty);
-    if (binning)
-      return sum(select(weights.ne(0), rate.sub(weights.mul(rate.log())), select(rate.ge(0), rate, NaN))).add(penalty);
-    const { perItem, shared } = logarithmOf(rate, this.density.computation.isPerItem);
-    const events = sum(weighted ? select(weights.ne(0), weights.mul(perItem), 0) : perItem).add(
-      this.sumOfWeights.mul(shared),
-    );
-    return penalty.add(this.density.shape.total ?? 0).sub(events);
+    const misfit = this.misfitWith(sum);
+    const expected = this.density.shape.total;
+    if (!expected) return penalty.add(misfit);
+    // Without events only the yields count, whatever the shapes are when those vanish.
+    const isEmpty = this.form.chi2 ? 0 : this.sumOfWeights.eq(0);
+    return penalty.add(select(expected.ge(0), select(isEmpty, expected, misfit), NaN));
+  }
+
+  /** What makes exp(−value) the probability, or its density, of the sample and of the constraints' means. */
+  logNormalisation(): number {
+    const { weights, squares, totals, count, sumOfWeights } = this.sample as Sample;
+    const { bins, chi2, constraints } = this.form;
+    const isExtended = this.density.shape.total !== undefined;
+    const logGaussian = (sigma: number): number => -log(sigma) - LOG_ROOT_TWO_PI;
+    let constant = constraints.reduce((all, { sigma }) => all + logGaussian(sigma), 0);
+    if (!bins || !weights || !squares || !totals) return isExtended ? constant - logFactorial(sumOfWeights) : constant;
+    for (let bin = 0; bin < count; bin++) {
+      constant += chi2 ? logGaussian(Math.sqrt(squares[bin] || 1)) : -logFactorial(weights[bin]);
+      // Without yields a category's total is given, which turns the Poisson terms into a multinomial. Its bins share that.
+      const all = totals[bin];
+      if (!chi2 && !isExtended && all > 0)
+        constant += (weights[bin] / all) * (logFactorial(all) - all * log(all) + all);
+    }
+    return constant;
   }
 
   fill(sample: Sample): void {
     const { columns, computation } = this.density;
     const contents = new Map(columns.map(({ symbol }, j) => [symbol, sample.columns[j]]));
     for (const name of this.extras) contents.set(this.symbols[name], sample[name] as Float64Array);
+    this.form.bins?.edges.forEach((symbol, j) => contents.set(symbol, sample.edges?.[j] as Float64Array));
     this.points.fill(contents, sample.count);
     computation.set(this.sumOfWeights, sample.sumOfWeights);
     this.sample = sample;
-    computation.meanDensity = async (row) => exp(-(await this.evaluate(row)).value / sample.sumOfWeights);
+    computation.meanDensity = async (row) => exp(-(await this.evaluate(row)).value / (sample.sumOfWeights || 1));
   }
 
   /** The events' summed weights. */
@@ -105,7 +126,7 @@ export class Likelihood {
     const { free } = this.density.names;
     return {
       evaluate: (values) => this.evaluate({ values, inputs }),
-      low: free.map(({ low }) => low),
+      low: this.low,
       high: free.map(({ high }) => high),
     };
   }
@@ -127,7 +148,7 @@ export class Likelihood {
       );
     const others = count > 1 ? `, nor ${count - 1} more` : '';
     throw new AnalysisError(
-      `${sample.place(first)}: the model gives this ${this.form.binning ? 'bin' : 'event'} no probability at the starting values (${rates[first]})${others}. Narrow the range, change the start, or add a background`,
+      `${sample.place(first)}: the model gives this ${this.form.bins ? 'bin' : 'event'} no probability at the starting values (${rates[first]})${others}. Narrow the range, change the start, or add a background`,
     );
   }
 
@@ -153,7 +174,7 @@ export class Likelihood {
     const varianceWith = async (r: number): Promise<Matrix> => {
       const spread = await productsAt(
         this.points,
-        (this.form.binning ? squares : weights.square()).sub(weights.mul(r)),
+        (this.form.bins ? squares : weights.square()).sub(weights.mul(r)),
         scores,
       )({ values });
       return matrixOf(n, n, (i, j) => r * (metric[i][j] - held[i][j]) + spread[i][j] + held[i][j]);
@@ -162,11 +183,30 @@ export class Likelihood {
     return multiplied(multiplied(covariance, cholesky(preferred) ? preferred : await varianceWith(0)), covariance);
   }
 
+  private misfitWith(sum: (term: Expr) => Expr): Expr {
+    const { rate, density } = this;
+    const { bins, chi2, weighted } = this.form;
+    const { weights, squares } = this.symbols;
+    if (chi2)
+      return sum(
+        rate
+          .sub(weights)
+          .square()
+          .div(select(squares.gt(0), squares, 1))
+          .div(2),
+      );
+    if (bins) return sum(select(weights.ne(0), rate.sub(weights.mul(rate.log())), select(rate.ge(0), rate, NaN)));
+    const { perItem, shared } = logarithmOf(rate, density.computation.isPerItem);
+    const events = sum(weighted ? select(weights.ne(0), weights.mul(perItem), 0) : perItem);
+    return (density.shape.total ?? real(0)).sub(events.add(this.sumOfWeights.mul(shared)));
+  }
+
   private get pulls(): Expr[] {
     return this.form.constraints.map(({ value, sigma }, k) => value.sub(this.constraintMeans[k]).div(sigma));
   }
 
   private get extras(): ('weights' | 'squares' | 'totals')[] {
-    return this.form.binning ? ['weights', 'squares', 'totals'] : this.form.weighted ? ['weights'] : [];
+    if (this.form.bins) return ['weights', 'squares', 'totals'];
+    return this.form.weighted ? ['weights'] : [];
   }
 }

@@ -1,30 +1,46 @@
 // From options to a likelihood that is ready to evaluate.
 import type { TableSource } from '../../io/table/open.js';
+import type { Vector } from '../../runtime/matrix.js';
+import type { Outcome } from '../minimise/estimates.js';
 import { isFinitePoint, type Point, pointAt } from '../minimise/problem.js';
-import { type Fitted, minimise } from '../minimise/migrad.js';
+import { minimise } from '../minimise/minimise.js';
 import { Names } from '../model/names.js';
 import { type Parameter, parametersOf } from '../model/parameters.js';
-import { type Context, type Rows, tableOf } from '../model/rows.js';
+import { type Context, tableOf } from '../model/rows.js';
 import type { DataOptions, ModelOptions, PdfOptions } from '../options.js';
-import { buildDensity, rangeNames } from '../pdf/density.js';
+import { buildDensity, type Density, rangeNames } from '../pdf/density.js';
+import { LATTICE_POINTS, signTestOf } from '../pdf/signs.js';
+import { failureOfApproximations } from '../stages/refinement.js';
+import { binContentsOf } from './bin-contents.js';
+import { readCounts, withCentresDefined } from './counts.js';
+import { type Observed, readEvents } from './events.js';
 import { Likelihood } from './likelihood.js';
-import { binned, binningOf, readEvents, type Sample } from './sample.js';
+import type { Bins } from './sample.js';
 import { withPositiveYields } from './yields.js';
 
 export interface LikelihoodOptions extends DataOptions, ModelOptions, PdfOptions {
   data?: TableSource;
 }
 
-export interface OpenLikelihood {
+export interface OpenLikelihood extends Observed {
   likelihood: Likelihood;
-  /** As read, and as fitted, which differ in a binned fit. */
-  events: Sample & { rows: Rows };
-  sample: Sample;
+  /** Says where the density is negative at these values, if it is anywhere. */
+  negativeAt(values: Vector): Promise<string | undefined>;
 }
 
+/** A start on a limit is moved this share of the way in. */
+const STARTING_MARGIN = 0.01;
+const MOST_REFINEMENTS = 3;
 const GIB = 1 << 30;
 /** Of a backend's memory, for events that stay there. */
 const SHARE_OF_MEMORY = 0.5;
+
+export function readObserved(density: Density, options: LikelihoodOptions, context: Context): Promise<Observed> {
+  const { counts } = options;
+  return counts === undefined
+    ? readEvents(density, options, context)
+    : readCounts(density, { ...options, counts }, context);
+}
 
 /** The options' model file is already merged in. `prepare` may add to the model before its parameters are checked. */
 export async function likelihoodOf(
@@ -36,20 +52,19 @@ export async function likelihoodOf(
   const { runtime, runtimes = [runtime], files } = context;
   context.progress('reading');
   const names = new Names(
-    options,
+    withCentresDefined(options),
     parameters ?? (await parametersOf(options, files)),
     await tableOf(options, context),
     rangeNames(options),
   );
-  const density = buildDensity(runtimes, names, options);
+  const whole = buildDensity(runtimes, names, options);
   const constraints = names.constraints(options);
   prepare?.(names);
   names.requireAllUsed();
-  const binning = binningOf(density, options);
-  const events = await readEvents(density, options, context);
-  const sample = binning ? binned(events, binning, density, options.counts !== undefined) : events;
+  const observed = await readObserved(whole, options, context);
+  const { density, binning, sample } = observed;
   const likelihood = new Likelihood(density, {
-    binning,
+    bins: binning && binContentsOf(density, binning, sample as Bins),
     chi2: options.statistic === 'chi2',
     weighted: sample.weights !== undefined,
     constraints,
@@ -58,7 +73,8 @@ export async function likelihoodOf(
     options.memory === undefined ? SHARE_OF_MEMORY * info.memory : options.memory * GIB,
   );
   likelihood.fill(sample);
-  return { likelihood, events, sample };
+  const signs = signTestOf(density, sample.columns, LATTICE_POINTS.once);
+  return { ...observed, likelihood, negativeAt: async (values) => signs?.failureAt(values) };
 }
 
 /** The likelihood at the starting values, with its integrals made fine enough there. */
@@ -74,18 +90,29 @@ export async function startOf(
 }
 
 /** Minimises, and again if the integrals prove too coarse at the minimum. */
-export async function bestFit(likelihood: Likelihood, start: Point, { warn, progress }: Context): Promise<Fitted> {
+export async function bestFit(
+  { likelihood, sample, negativeAt }: OpenLikelihood,
+  start: Point,
+  { warn, progress }: Context,
+): Promise<Outcome> {
+  const { computation } = likelihood.density;
   const problem = likelihood.problem();
   progress('minimising');
   // On a limit, as at a fraction of 0, other parameters may have no effect at all.
   const inside = start.x.map((x, i) => {
-    const margin = 0.01 * Math.min(problem.high[i] - problem.low[i], Math.max(Math.abs(x), 1));
-    return x === problem.low[i] ? x + margin : x === problem.high[i] ? x - margin : x;
+    const margin = STARTING_MARGIN * Math.min(problem.high[i] - problem.low[i], Math.max(Math.abs(x), 1));
+    if (x === problem.low[i]) return x + margin;
+    return x === problem.high[i] ? x - margin : x;
   });
   const moved = inside.some((x, i) => x !== start.x[i]) ? await pointAt(problem, inside) : start;
   const near = await withPositiveYields(likelihood, problem, isFinitePoint(moved) ? moved : start);
   let best = await minimise(problem, near, near.metric);
-  for (let round = 0; round < 3 && (await likelihood.density.computation.refine({ values: best.x }, warn)); round++)
+  for (let round = 0; round < MOST_REFINEMENTS && (await computation.refine({ values: best.x }, warn)); round++)
     best = await minimise(problem, await pointAt(problem, best.x), best.metric);
-  return best;
+  return {
+    best,
+    covariance: await likelihood.correctedCovariance(best),
+    weightScale: likelihood.form.chi2 ? undefined : sample.weightScale,
+    failure: (await negativeAt(best.x)) ?? failureOfApproximations(computation.approximations, sample.sumOfWeights),
+  };
 }

@@ -6,10 +6,22 @@ import type { Vector } from '../../runtime/matrix.js';
 import type { Context } from '../model/rows.js';
 import { type Density, partsAt } from '../pdf/density.js';
 import { limitsOf } from '../pdf/shape.js';
+import { gaussLegendre } from '../stages/gauss-legendre.js';
 import { conditionsOf, generatorOf } from '../toys/generator.js';
-import { type BinnedAxis, binCentre, binOf, binWidth, type Sample } from './sample.js';
+import { binCentre, binEdge, type BinnedAxis, binOf, binWidth, meanBinWidth } from './binning.js';
+import type { Sample } from './sample.js';
 
-const POINTS_IN_A_BIN = 16;
+/** A curve is drawn through the nodes of a rule in each of at least so many pieces, which also give the bins' integrals. */
+const FEWEST_PIECES = 200;
+const NODES_IN_A_PIECE = 8;
+/** Between two marks that lie within one such piece, as a narrow peak's do. */
+const PIECES_BETWEEN_MARKS = 4;
+/** Events that a model of several columns is drawn from: so many for each real one, within limits. */
+const GENERATED = { forEach: 10, fewest: 50_000, most: 300_000 };
+/** The rows that generated events take their conditional columns from. */
+const MOST_PROTOTYPES = { ofEvents: 1e6, ofBins: 1e5 };
+/** Of all events: a bin that expects less lies in a gap, and has no pull. */
+const NEGLIGIBLE_SHARE = 1e-13;
 
 export interface Projection {
   name: string;
@@ -33,6 +45,7 @@ function histogramOf(axis: BinnedAxis, values: Float64Array, weight?: (i: number
 }
 
 function axisFor(density: Density, sample: Sample, d: number, fitted?: BinnedAxis): BinnedAxis {
+  if (fitted?.edges) return fitted;
   if (fitted)
     return { ...fitted, bins: range(301).findLast((bins) => bins >= 30 && fitted.bins % bins === 0) ?? fitted.bins };
   const some = thinnedRange(sample.count, 20_000).map((i) => sample.columns[d][i]);
@@ -42,6 +55,103 @@ function axisFor(density: Density, sample: Sample, d: number, fitted?: BinnedAxi
   return { range: [low, high], bins: sample.count < 2000 ? 25 : sample.count < 20_000 ? 50 : 100 };
 }
 
+type Model = Pick<Projection, 'expected' | 'curves' | 'generated'>;
+
+const namesOf = ({ shape }: Density): string[] => ['model', ...(shape.components ?? []).map(({ name }) => name)];
+
+/** The edges of the bins, of equal pieces of them, and around the shape's marks. */
+async function edgesOfPieces({ shape, computation }: Density, axis: BinnedAxis, values: Vector): Promise<number[]> {
+  const inABin = Math.ceil(FEWEST_PIECES / axis.bins);
+  const even = range(axis.bins * inABin).map((i) => {
+    const bin = Math.floor(i / inABin);
+    return binEdge(axis, bin) + ((i % inABin) * binWidth(axis, bin)) / inABin;
+  });
+  const [low, high] = axis.range;
+  const [places] = await computation.onHost(shape.marks?.get(shape.observables[0]) ?? [])([{ values }]);
+  const marks = places.filter((place) => place > low && place < high).sort((a, b) => a - b);
+  const between = marks.slice(1).flatMap((to, i) => {
+    const isNarrow = to - marks[i] < meanBinWidth(axis) / inABin;
+    return isNarrow
+      ? range(PIECES_BETWEEN_MARKS).map((k) => marks[i] + (k * (to - marks[i])) / PIECES_BETWEEN_MARKS)
+      : [];
+  });
+  return [...new Set([...even, high, ...marks, ...between])].sort((a, b) => a - b);
+}
+
+async function integratedModel(density: Density, axis: BinnedAxis, values: Vector, events: number): Promise<Model> {
+  const edges = await edgesOfPieces(density, axis, values);
+  const { nodes, weights } = gaussLegendre(NODES_IN_A_PIECE);
+  const pieceOf = (i: number): number => Math.floor(i / NODES_IN_A_PIECE);
+  const lengthAt = (i: number): number => edges[pieceOf(i) + 1] - edges[pieceOf(i)];
+  const x = Float64Array.from(
+    range((edges.length - 1) * NODES_IN_A_PIECE),
+    (i) => edges[pieceOf(i)] + lengthAt(i) * nodes[i % NODES_IN_A_PIECE],
+  );
+  const parts = await partsAt(density, values, [x]);
+  const names = namesOf(density);
+  return {
+    curves: parts.map((part, k) => ({
+      name: names[k],
+      x,
+      y: part.map((value) => value * events * meanBinWidth(axis)),
+    })),
+    expected: histogramOf(axis, x, (i) => parts[0][i] * events * lengthAt(i) * weights[i % NODES_IN_A_PIECE]),
+  };
+}
+
+/** A bin stands for as many events as it holds. */
+function prototypeRowsOf({ count, weights, sumOfWeights }: Sample, isBinned: boolean): number[] {
+  if (!isBinned) return thinnedRange(count, MOST_PROTOTYPES.ofEvents);
+  const copiesOf = (bin: number): number =>
+    Math.max(0, Math.round((MOST_PROTOTYPES.ofBins * (weights?.[bin] ?? 0)) / sumOfWeights));
+  return range(count).flatMap((bin) => Array<number>(copiesOf(bin)).fill(bin));
+}
+
+async function generatedModels(
+  density: Density,
+  sample: Sample,
+  axes: readonly BinnedAxis[],
+  values: Vector,
+  events: number,
+  context: Context,
+): Promise<Model[]> {
+  const generated = clamp(GENERATED.forEach * sample.count, GENERATED.fewest, GENERATED.most);
+  const { borrowed } = conditionsOf(density, true);
+  const rows = borrowed.length > 0 ? prototypeRowsOf(sample, sample.edges !== undefined) : [];
+  const prototypes = new Map(
+    borrowed.map((column) => {
+      const all = sample.columns[density.columns.indexOf(column)];
+      return [column.symbol, Float64Array.from(rows, (row) => all[row])];
+    }),
+  );
+  let columns: Float64Array[];
+  try {
+    const generate = await generatorOf(density, prototypes, values, generated / 4, { ...context, warn: () => {} });
+    columns = await generate(0, generated);
+  } catch (error) {
+    if (!(error instanceof AnalysisError)) throw error;
+    context.warn(`the model is not drawn: ${error.message}`);
+    return [];
+  }
+  const parts = density.shape.components
+    ? await partsAt(density, values, columns)
+    : [new Float64Array(generated).fill(1)];
+  const names = namesOf(density);
+  return axes.map((axis, d) => {
+    const x = range(axis.bins).map((bin) => binCentre(axis, bin));
+    const contents = parts.map((part) =>
+      histogramOf(axis, columns[d], (i) => ((part[i] / parts[0][i]) * events) / generated),
+    );
+    const curves = contents.map((content, k) => ({
+      name: names[k],
+      x,
+      y: content.map((value, bin) => (value * meanBinWidth(axis)) / binWidth(axis, bin)),
+    }));
+    return { curves, expected: contents[0], generated };
+  });
+}
+
+/** None where there are no events to draw. */
 export async function projectionsOf(
   density: Density,
   sample: Sample,
@@ -50,62 +160,13 @@ export async function projectionsOf(
   context: Context,
 ): Promise<Projection[]> {
   const { shape, computation } = density;
+  if (sample.sumOfWeights === 0) return [];
   const [[events]] = await computation.onHost([shape.total ?? real(sample.sumOfWeights)])([{ values }]);
-  const names = ['model', ...(shape.components ?? []).map(({ name }) => name)];
   const axes = shape.observables.map((_, d) => axisFor(density, sample, d, binning?.[d]));
-  let models: Pick<Projection, 'expected' | 'curves' | 'generated'>[];
-
-  if (density.columns.length === 1) {
-    const [axis] = axes;
-    const fine = { ...axis, bins: axis.bins * Math.ceil((POINTS_IN_A_BIN * 100) / Math.max(axis.bins, 100)) };
-    const x = Float64Array.from(range(fine.bins), (i) => binCentre(fine, i));
-    const curves = (await partsAt(density, values, [x])).map((part, k) => ({
-      name: names[k],
-      x,
-      y: part.map((value) => value * events * binWidth(axis)),
-    }));
-    models = [{ curves, expected: histogramOf(axis, x, (i) => (curves[0].y[i] * axis.bins) / fine.bins) }];
-  } else {
-    const generated = clamp(10 * sample.count, 50_000, 300_000);
-    // A bin stands for as many events as it holds.
-    const rows = binning
-      ? range(sample.count).flatMap((i) =>
-          Array<number>(Math.max(0, Math.round((1e5 * (sample.weights?.[i] ?? 0)) / sample.sumOfWeights))).fill(i),
-        )
-      : undefined;
-    const borrow = (column: Float64Array): Float64Array =>
-      rows
-        ? Float64Array.from(rows, (i) => column[i])
-        : column.length > 1e6
-          ? Float64Array.from({ length: 1e6 }, (_, i) => column[Math.floor((i * column.length) / 1e6)])
-          : column;
-    const prototypes = new Map(
-      conditionsOf(density, true).borrowed.map((column) => [
-        column.symbol,
-        borrow(sample.columns[density.columns.indexOf(column)]),
-      ]),
-    );
-    let columns: Float64Array[];
-    try {
-      columns = await (
-        await generatorOf(density, prototypes, values, generated / 4, { ...context, warn: () => {} })
-      )(0, generated);
-    } catch (error) {
-      if (!(error instanceof AnalysisError)) throw error;
-      context.warn(`the model is not drawn: ${error.message}`);
-      return [];
-    }
-    const parts = shape.components ? await partsAt(density, values, columns) : [new Float64Array(generated).fill(1)];
-    models = axes.map((axis, d) => {
-      const x = range(axis.bins).map((bin) => binCentre(axis, bin));
-      const curves = parts.map((part, k) => ({
-        name: names[k],
-        x,
-        y: histogramOf(axis, columns[d], (i) => ((part[i] / parts[0][i]) * events) / generated),
-      }));
-      return { curves, expected: curves[0].y, generated };
-    });
-  }
+  const models =
+    density.columns.length === 1
+      ? [await integratedModel(density, axes[0], values, events)]
+      : await generatedModels(density, sample, axes, values, events, context);
 
   return models.map((model, d) => {
     const weight = (i: number): number => sample.weights?.[i] ?? 1;
@@ -114,6 +175,7 @@ export async function projectionsOf(
       ? histogramOf(axes[d], sample.columns[d], (i) => sample.squares?.[i] ?? weight(i) * weight(i))
       : data;
     const pulls = model.expected.map((mean, bin) => {
+      if (data[bin] === 0 && Math.abs(mean) < NEGLIGIBLE_SHARE * events) return NaN;
       const variance = sample.weightScale === undefined ? mean : squares[bin] || mean * sample.weightScale;
       return (data[bin] - mean) / Math.sqrt(variance + (model.generated ? (mean * events) / model.generated : 0));
     });

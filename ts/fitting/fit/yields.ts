@@ -12,20 +12,25 @@ const LEAST_SHARE = 0.5;
 
 /** Descends with the yields kept above zero, having scaled them to the events if they were far off. */
 export async function withPositiveYields(
-  { density: { shape, computation }, observed }: Likelihood,
+  likelihood: Likelihood,
   problem: Problem,
   start: Point,
 ): Promise<Point & { metric?: Matrix }> {
+  const { shape, computation } = likelihood.density;
   if (!shape.total) return start;
-  const [{ x }, { low, high }] = [start, problem];
+  const { observed } = likelihood;
+  const { x } = start;
+  const { low, high } = problem;
   const [[expected, ...slopes]] = await computation.onHost([shape.total, ...gradient(shape.total, computation.free)])([
     { values: x },
   ]);
-  const yields = indicesWhere(x.length, (i) => slopes[i] === 1 && x[i] > 0);
+  const yields = indicesWhere(x.length, (i) => slopes[i] === 1 && x[i] >= 0);
+  // Without events, nothing but zero stops a yield from falling.
+  if (observed === 0) for (const i of yields) likelihood.low[i] = Math.max(low[i], 0);
   const given = sum(yields.map((i) => x[i]));
   const wanted = observed - (expected - given);
   let from = start;
-  if (wanted > 0 && yields.length > 0 && (wanted > 3 * given || given > 3 * wanted)) {
+  if (wanted > 0 && given > 0 && (wanted > 3 * given || given > 3 * wanted)) {
     const scaled = (i: number): number => wanted * Math.max(x[i] / given, LEAST_SHARE / yields.length);
     const inside = (i: number): number => clamp(scaled(i), (x[i] + 9 * low[i]) / 10, (x[i] + 9 * high[i]) / 10);
     const moved = await pointAt(

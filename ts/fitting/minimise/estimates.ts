@@ -1,16 +1,17 @@
 // A minimum as users read it: values and errors by name, with what was asked of the profile likelihood.
 import { InputError } from '../../runtime/errors.js';
+import { sum } from '../../runtime/linalg.js';
 import { type Matrix, matrixOf } from '../../runtime/matrix.js';
 import { type Parameter, placeOf } from '../model/parameters.js';
 import type { Context } from '../model/rows.js';
 import type { ErrorOptions } from '../options.js';
-import type { Fitted } from './migrad.js';
+import type { Fitted } from './minimise.js';
 import type { Problem } from './problem.js';
-import { contour, CONTOUR_LEVELS, minos, profileScan } from './profile.js';
+import { contour, CONTOUR_LEVELS, minos, profileScan, withErrorsOnLimits } from './profile.js';
 
 export interface Estimate {
   value: number;
-  /** 0 for a fixed parameter; null where there is none. */
+  /** 0 for a fixed parameter; null where there is none. On a limit, the distance inward at which −2 ln L has risen by 1. */
   error: number | null;
   /** From the value, down and up. A side that stops at a limit gives the distance to it; one that failed, null. */
   minos?: [number | null, number | null];
@@ -61,18 +62,39 @@ function failureOf(best: Fitted, free: readonly Parameter[]): string | undefined
   return `the data do not determine every parameter (the Hessian is not positive definite)${culprit}. Fix or constrain one`;
 }
 
-/** `covariance` is the one to report. Where it differs from the fit's own, the profile is scaled to agree with it. */
+/** The covariance to report, with the variances on limits scaled as the others are on average. */
+function withVariancesOnLimits(reported: Matrix, own: Matrix, atLimit: readonly boolean[], usualScale = 1): Matrix {
+  const ratios = reported.flatMap((row, i) => (atLimit[i] ? [] : [row[i] / own[i][i]]));
+  const scale = ratios.length > 0 ? sum(ratios) / ratios.length : usualScale;
+  return reported.map((row, i) => (atLimit[i] ? row.with(i, scale * own[i][i]) : row));
+}
+
+/** A minimum, and what its caller knows of it beside the likelihood. */
+export interface Outcome {
+  best: Fitted;
+  /** The one to report. Where it differs from the fit's own, the profile is scaled to agree with it. */
+  covariance?: Matrix;
+  /** Σw² / Σw, of weighted events. */
+  weightScale?: number;
+  /** Why it is invalid, whatever the minimiser made of it. */
+  failure?: string;
+}
+
 export async function estimatesOf(
   parameters: readonly Parameter[],
   problem: Problem,
-  best: Fitted,
-  covariance: Matrix | undefined,
+  outcome: Outcome,
   options: ErrorOptions,
   { warn, progress }: Context,
 ): Promise<{ estimates: Estimates; failure?: string }> {
   const free = parameters.filter(({ fixed }) => !fixed);
   const { profiled, paired } = requestsOf(free, options);
-  let failure = failureOf(best, free);
+  const best = await withErrorsOnLimits(problem, outcome.best);
+  const covariance =
+    outcome.covariance &&
+    best.covariance &&
+    withVariancesOnLimits(outcome.covariance, best.covariance, best.atLimit, outcome.weightScale);
+  let failure = outcome.failure ?? failureOf(best, free);
   const errors = free.map((_, i) => (covariance?.[i][i] ? Math.sqrt(covariance[i][i]) : null));
   const scales = free.map((_, i) => (covariance?.[i][i] ?? 0) / (best.covariance?.[i][i] ?? 0) || 1);
   const entries = free.map((_, i): Estimate => ({
@@ -83,7 +105,9 @@ export async function estimatesOf(
   free.forEach(
     ({ name }, i) =>
       best.atLimit[i] &&
-      warn(`${name} is at its limit, ${+best.x[i].toPrecision(6)}, so its error is not to be trusted`),
+      warn(
+        `${name} is at its limit, ${+best.x[i].toPrecision(6)}, so its error is one-sided, and the others' errors hold it there`,
+      ),
   );
 
   const estimates: Estimates = {

@@ -5,6 +5,10 @@ import { isFinitePoint, type Point, pointAt, type Problem } from './problem.js';
 
 /** In errors with the other parameters held. Wide enough to average over kinks, and narrow for the third derivative. */
 const STEP = 0.05;
+/** As shares of a parameter's size: the step before its error is known, and the least, which is some fifty roundings. */
+const FIRST_STEP = 1e-6;
+const LEAST_STEP = 1e-14;
+const MOST_RETAKES = 2;
 
 /** The gradient's change per unit of one parameter. It steps one way only if asked to, or at a limit. */
 async function column(problem: Problem, point: Point, i: number, size: number, bothWays: boolean): Promise<Vector> {
@@ -27,26 +31,31 @@ const guessedScale = ({ low, high }: Problem, x: number, i: number): number =>
   Math.min(high[i] - low[i], Math.abs(x) || 1);
 
 /** A first, rough Hessian, before the errors are known. */
-export const roughHessian = (problem: Problem, point: Point): Promise<Matrix> =>
-  hessianWith(
-    problem,
-    point,
-    point.x.map((x, i) => 1e-6 * guessedScale(problem, x, i)),
-    false,
-  );
+export async function roughHessian(problem: Problem, point: Point): Promise<Matrix> {
+  let steps = point.x.map((x, i) => FIRST_STEP * guessedScale(problem, x, i));
+  for (let round = 0; ; round++) {
+    const hessian = await hessianWith(problem, point, steps, false);
+    // A value far from zero, such as a Julian date, may be known far better than to a millionth.
+    const inErrors = steps.map((step, i) => step * Math.sqrt(Math.abs(hessian[i][i])));
+    if (round === MOST_RETAKES || !inErrors.some((length) => length > 1)) return hessian;
+    steps = steps.map((step, i) =>
+      inErrors[i] > 1 ? Math.max((STEP * step) / inErrors[i], LEAST_STEP * Math.abs(point.x[i])) : step,
+    );
+  }
+}
 
 /** `guess` gives the steps. They are taken again where it was far off. */
 export async function hesse(problem: Problem, point: Point, guess: Matrix, size = STEP): Promise<Matrix> {
   const stepOf = (curvature: number, i: number): number => {
     const step = curvature > 0 ? size / Math.sqrt(curvature) : 1e-4 * guessedScale(problem, point.x[i], i);
-    return Math.max(Math.min(step, (problem.high[i] - problem.low[i]) / 100), 1e-12 * Math.abs(point.x[i]));
+    return Math.max(Math.min(step, (problem.high[i] - problem.low[i]) / 100), LEAST_STEP * Math.abs(point.x[i]));
   };
   const stepsOf = (matrix: Matrix): number[] => matrix.map((row, i) => stepOf(row[i], i));
   let steps = stepsOf(guess);
   for (let round = 0; ; round++) {
     const hessian = await hessianWith(problem, point, steps, true);
     const better = stepsOf(hessian);
-    if (round === 2 || better.every((step, i) => step > steps[i] / 4)) return hessian;
+    if (round === MOST_RETAKES || better.every((step, i) => step > steps[i] / 4)) return hessian;
     steps = better;
   }
 }

@@ -5,18 +5,17 @@ import {
   applied,
   cholesky,
   inner,
-  inverse,
   type Matrix,
   matrixOf,
   solveFactored,
   submatrix,
   type Vector,
 } from '../../runtime/matrix.js';
-import { downwardOf, hesse, madePositive, roughHessian } from './hesse.js';
+import { madePositive, roughHessian } from './hesse.js';
 import { isFinitePoint, type Minimum, type Point, pointAt, type Problem } from './problem.js';
 
 /** The minimum is then within 0.002 standard errors. */
-const TOLERANCE = 2e-6;
+export const TOLERANCE = 2e-6;
 /** A step covers this much of the way to a distant limit, at most. Models often degenerate on their limits. */
 const TOWARD_A_LIMIT = 0.7;
 
@@ -26,7 +25,7 @@ interface Step {
 }
 
 /** Newton's step in the parameters that are not held against a limit. */
-function newtonStep({ low, high }: Problem, { x, gradient }: Point, metric: Matrix): Step | undefined {
+export function newtonStep({ low, high }: Problem, { x, gradient }: Point, metric: Matrix): Step | undefined {
   const pressed = (i: number, toward: number): boolean => (toward < 0 ? x[i] <= low[i] : toward > 0 && x[i] >= high[i]);
   let moving = range(x.length).filter((i) => !pressed(i, -gradient[i]));
   for (;;) {
@@ -70,7 +69,8 @@ async function lineSearch(
       problem,
       from.x.map((x, i) => clamp(x + length * direction[i], problem.low[i], problem.high[i])),
     );
-    const [rise, ending] = [point.value - from.value, inner(point.gradient, direction)];
+    const rise = point.value - from.value;
+    const ending = inner(point.gradient, direction);
     // Where rounding hides the fall, the slope still shows it.
     const lower = rise <= 1e-4 * length * slope || (rise <= noise && Math.abs(ending) < -0.9 * slope);
     if (isFinitePoint(point) && lower && !(best && point.value > best.value)) {
@@ -108,7 +108,9 @@ function updated(metric: Matrix, from: Point, to: Point): Matrix {
 export async function migrad(problem: Problem, start: Point, known?: Matrix): Promise<Minimum> {
   const fresh = async (at: Point): Promise<Matrix> =>
     madePositive(await roughHessian(problem, at), problem, at.x, 0.02);
-  let [point, metric, isFresh] = [start, known ?? (await fresh(start)), !known];
+  let point = start;
+  let metric = known ?? (await fresh(start));
+  let isFresh = !known;
   let edm = Infinity;
   for (let round = 0; round < 200 + 20 * start.x.length; round++) {
     const step = newtonStep(problem, point, metric);
@@ -116,66 +118,11 @@ export async function migrad(problem: Problem, start: Point, known?: Matrix): Pr
     if (edm < TOLERANCE) return { ...point, converged: true, edm, metric };
     const next =
       step && (await lineSearch(problem, point, step.direction, reach(problem, point.x, step.direction, metric)));
-    if (next) [point, metric, isFresh] = [next, updated(metric, point, next), false];
-    else if (isFresh) break;
-    else [metric, isFresh] = [await fresh(point), true];
+    if (!next && isFresh) break;
+    metric = next ? updated(metric, point, next) : await fresh(point);
+    isFresh = !next;
+    point = next ?? point;
   }
   // No step lowers the function: at a kink, or where rounding ends. MINUIT itself stops at a hundred times this.
   return { ...point, converged: edm < 100 * TOLERANCE, edm, metric };
-}
-
-export interface Fitted extends Minimum {
-  /** The inverse of the Hessian. Undefined where that is not positive definite. */
-  covariance?: Matrix;
-  atLimit: boolean[];
-}
-
-/** With a limit in the way the Hessian need not be positive there, and the other parameters' errors hold it fixed. */
-export function covarianceOf(hessian: Matrix, atLimit: readonly boolean[], singular = 1e-9): Matrix | undefined {
-  const inside = range(hessian.length).filter((i) => !atLimit[i]);
-  const part = inverse(hessian, singular) ? undefined : inverse(submatrix(hessian, inside), singular);
-  return part
-    ? matrixOf(hessian.length, hessian.length, (i, j) => part[inside.indexOf(i)]?.[inside.indexOf(j)] ?? 0)
-    : inverse(hessian, singular);
-}
-
-/** A lower point beside a saddle, such as two equal components make. */
-async function offTheSaddle(
-  problem: Problem,
-  at: Point,
-  hessian: Matrix,
-  atLimit: readonly boolean[],
-): Promise<Point | undefined> {
-  const direction = downwardOf(hessian, problem, at.x, atLimit);
-  if (!direction) return undefined;
-  const tries = [1, -1, 0.1, -0.1].map((length) =>
-    pointAt(
-      problem,
-      at.x.map((x, i) => clamp(x + length * direction[i], problem.low[i], problem.high[i])),
-    ),
-  );
-  return (await Promise.all(tries)).find((point) => isFinitePoint(point) && point.value < at.value - TOLERANCE);
-}
-
-/** MIGRAD and then HESSE, again for as long as the true Hessian shows that the minimum is further on. */
-export async function minimise(problem: Problem, start: Point, known?: Matrix): Promise<Fitted> {
-  for (let round = 0; ; round++) {
-    const minimum = await migrad(problem, start, known);
-    const hessian = await hesse(problem, minimum, minimum.metric);
-    const atLimit = minimum.x.map(
-      (x, i) => Math.min(x - problem.low[i], problem.high[i] - x) * Math.sqrt(minimum.metric[i][i]) < 1e-3,
-    );
-    const covariance = covarianceOf(hessian, atLimit);
-    const lower = covariance || round === 5 ? undefined : await offTheSaddle(problem, minimum, hessian, atLimit);
-    if (lower) {
-      [start, known] = [lower, undefined];
-      continue;
-    }
-    known = cholesky(hessian, 1e-9) ? hessian : madePositive(hessian, problem, minimum.x, 1e-6);
-    const edm = newtonStep(problem, minimum, known)?.edm ?? Infinity;
-    const stuck = round > 0 && minimum.value >= start.value;
-    if (edm < 5 * TOLERANCE || stuck || round === 5)
-      return { ...minimum, converged: edm < 100 * TOLERANCE, edm, metric: known, covariance, atLimit };
-    start = minimum;
-  }
 }

@@ -1,11 +1,21 @@
-// The profile likelihood: MINOS errors, scans and contours.
+// The profile likelihood: MINOS errors, errors on a limit, scans and contours.
 import { clamp, range } from '../../runtime/linalg.js';
 import { cos, log, sin } from '../../runtime/math.js';
 import { cholesky, inner, solveFactored, submatrix, type Vector } from '../../runtime/matrix.js';
-import { type Fitted, migrad } from './migrad.js';
+import { identity, inFrame, placeIn, turnedToward } from './frame.js';
+import { migrad } from './migrad.js';
+import type { Fitted } from './minimise.js';
 import { isFinitePoint, type Point, pointAt, type Problem } from './problem.js';
 
+/** As a share of the rise that is sought. */
 const RISE_TOLERANCE = 1e-4;
+/** As a share of the distance: where the profile jumps, the search ends once it is bracketed this closely. */
+const BRACKET_TOLERANCE = 1e-5;
+const MOST_TRIALS = 40;
+/** A profile this far below the minimum has found a better one. */
+const CLEARLY_LOWER = 0.01;
+const SCAN_STEPS = 12;
+const SCAN_ERRORS = 3;
 const CONTOUR_POINTS = 40;
 export const CONTOUR_LEVELS = [0.683, 0.954];
 
@@ -15,16 +25,16 @@ export interface Crossing {
 }
 
 /** The minimum with some parameters held at `values`, from near `from`, a minimum with them held elsewhere. */
-async function profiled(
+export async function profiled(
   problem: Problem,
-  best: Fitted,
+  best: Pick<Fitted, 'metric'>,
   held: Vector,
   values: Vector,
   from: Point,
 ): Promise<Point & { converged: boolean }> {
-  const others = range(best.x.length).filter((i) => !held.includes(i));
+  const others = range(from.x.length).filter((i) => !held.includes(i));
   const metric = submatrix(best.metric, others);
-  const whole = (x: Vector): number[] => best.x.map((_, i) => values[held.indexOf(i)] ?? x[others.indexOf(i)]);
+  const whole = (x: Vector): number[] => from.x.map((_, i) => values[held.indexOf(i)] ?? x[others.indexOf(i)]);
   // The whole gradient is wanted at the end, for the slope of the profile.
   const seen = new Map<Vector, Point>();
   const part: Problem = {
@@ -36,11 +46,13 @@ async function profiled(
       return { value: point.value, gradient: others.map((i) => point.gradient[i]) };
     },
   };
+  // The others start where the parabola puts them, but go only three quarters of the way to a limit.
+  const moves = held.map((j, k) => values[k] - from.x[j]);
   const pulls = others.map(
     (i) =>
       -inner(
         held.map((j) => best.metric[i][j]),
-        held.map((j, k) => values[k] - from.x[j]),
+        moves,
       ),
   );
   const shifts = solveFactored(cholesky(metric) ?? [], pulls);
@@ -59,11 +71,47 @@ async function profiled(
   return { ...(seen.get(end.x) as Point), converged: end.converged };
 }
 
+/** A minimum in the coordinates that suit the profile of some parameters. */
+export interface View {
+  problem: Problem;
+  best: Fitted;
+  /** The coordinates that stand for those parameters. */
+  held: Vector;
+  parametersAt(x: Vector): Vector;
+}
+
+/** The parameters themselves; or, where they are badly scaled, a frame whose first coordinates alone move the held ones. */
+export function viewFor(problem: Problem, best: Fitted, held: Vector): View {
+  if (!best.axes || held.some((i) => best.atLimit[i])) return { problem, best, held, parametersAt: (x) => x };
+  const frame = { origin: best.x, axes: turnedToward(best.axes, held) };
+  const framed = inFrame(problem, frame);
+  const [first] = held;
+  const scaled = (limit: number): number => (limit - best.x[first]) / frame.axes[first][0];
+  const zero = framed.low.map(() => 0);
+  const unit = identity(zero.length);
+  return {
+    problem: {
+      ...framed,
+      low: framed.low.with(0, scaled(problem.low[first])),
+      high: framed.high.with(0, scaled(problem.high[first])),
+    },
+    best: {
+      ...best,
+      x: zero,
+      gradient: zero,
+      metric: unit,
+      covariance: unit,
+      axes: undefined,
+      atLimit: zero.map(() => false),
+    },
+    held: range(held.length),
+    parametersAt: (u) => placeIn(frame, u),
+  };
+}
+
 /** Where the profile has risen by `rise` along a direction, in which the parabola would reach it at 1. */
 async function crossing(
-  problem: Problem,
-  best: Fitted,
-  held: Vector,
+  { problem, best, held, parametersAt }: View,
   direction: Vector,
   rise: number,
 ): Promise<Crossing> {
@@ -71,67 +119,98 @@ async function crossing(
   const farthest = Math.min(
     ...held.map((i, k) => (direction[k] === 0 ? Infinity : (limits[k] - best.x[i]) / direction[k])),
   );
-  let [below, above, t] = [0, Infinity, Math.min(1, farthest)];
+  const ending = ({ x }: Point, status: Crossing['status']): Crossing => ({ x: parametersAt(x), status });
+  let below = 0;
+  let above = Infinity;
+  let t = Math.min(1, farthest);
   let from: Point = best;
-  for (let round = 0; round < 40; round++) {
+  for (let trial = 0; trial < MOST_TRIALS; trial++) {
     const values = held.map((i, k) => clamp(best.x[i] + t * direction[k], problem.low[i], problem.high[i]));
     const point = await profiled(problem, best, held, values, from);
     const risen = point.value - best.value;
-    if (risen < -0.01) return { x: point.x, status: 'lower minimum' };
-    if (Math.abs(risen - rise) < RISE_TOLERANCE * rise || above - below < 1e-5 * below)
-      return { x: point.x, status: point.converged ? 'found' : 'failed' };
-    if (risen < rise && t >= farthest) return { x: point.x, status: 'limit' };
-    if (risen < rise) [below, from] = [t, point];
-    else above = t;
+    if (risen < -CLEARLY_LOWER) return ending(point, 'lower minimum');
+    if (Math.abs(risen - rise) < RISE_TOLERANCE * rise || above - below < BRACKET_TOLERANCE * below)
+      return ending(point, point.converged ? 'found' : 'failed');
+    if (risen < rise && t >= farthest) return ending(point, 'limit');
+    if (risen < rise) {
+      below = t;
+      from = point;
+    } else above = t;
     // The root of the rise is nearly straight, and its slope is the held parameters' own.
     const slope = inner(
       held.map((i) => point.gradient[i]),
       direction,
     );
     const newton = t + (2 * (Math.sqrt(rise * risen) - risen)) / slope;
-    t = Math.min(
-      newton > below && newton < Math.min(above, 4 * t) ? newton : above < Infinity ? (below + above) / 2 : 3 * t,
-      farthest,
-    );
+    const cautious = above < Infinity ? (below + above) / 2 : 3 * t;
+    t = Math.min(newton > below && newton < Math.min(above, 4 * t) ? newton : cautious, farthest);
   }
-  return { x: from.x, status: 'failed' };
+  return ending(from, 'failed');
 }
 
-/** What the likelihood's own curvature makes of a parameter's error. */
-const errorOf = (best: Fitted, i: number): number => Math.sqrt(best.covariance?.[i][i] || 1 / best.metric[i][i]);
+/** The error by the likelihood's own curvature, or a first guess at it. */
+export const errorOf = (best: Fitted, i: number): number => Math.sqrt(best.covariance?.[i][i] || 1 / best.metric[i][i]);
+const inwardOf = ({ low, high }: Problem, { x }: Fitted, i: number): number =>
+  x[i] - low[i] < high[i] - x[i] ? 1 : -1;
+
+/**
+ * On a limit the likelihood has a slope, and its curvature says nothing of how far a parameter can move. Its error is
+ * then the distance inward at which the profile has risen by ½.
+ */
+export async function withErrorsOnLimits(problem: Problem, best: Fitted): Promise<Fitted> {
+  const { covariance, atLimit, x, gradient } = best;
+  if (!covariance || !best.converged || !atLimit.includes(true)) return best;
+  const variances = await Promise.all(
+    x.map(async (value, i) => {
+      if (!atLimit[i]) return covariance[i][i];
+      const guess = Math.min(errorOf(best, i), 0.5 / Math.abs(gradient[i]));
+      const found = await crossing(viewFor(problem, best, [i]), [inwardOf(problem, best, i) * guess], 0.5);
+      return found.status === 'found' || found.status === 'limit' ? (found.x[i] - value) * (found.x[i] - value) : 0;
+    }),
+  );
+  return { ...best, covariance: covariance.map((row, i) => row.with(i, variances[i])) };
+}
 
 /** `scale` is the ratio of the true variance to the likelihood's own, as for weighted events. */
 export function minos(problem: Problem, best: Fitted, i: number, scale = 1): Promise<Crossing[]> {
-  return Promise.all(
-    [-1, 1].map((way) => crossing(problem, best, [i], [way * errorOf(best, i) * Math.sqrt(scale)], scale / 2)),
-  );
+  const view = viewFor(problem, best, [i]);
+  const error = errorOf(view.best, view.held[0]) * Math.sqrt(scale);
+  return Promise.all([-1, 1].map((way) => crossing(view, [way * error], scale / 2)));
 }
 
-/** The rise of the profile over three errors to either side. */
+/** The rise of the profile over three errors to either side; from a limit, up to the rise that three errors would give. */
 export async function profileScan(
   problem: Problem,
   best: Fitted,
   i: number,
   scale = 1,
 ): Promise<{ values: number[]; rises: number[] }> {
+  const view = viewFor(problem, best, [i]);
+  const [held] = view.held;
+  const centre = view.best.x[held];
+  const reach = SCAN_ERRORS * errorOf(view.best, held) * Math.sqrt(scale);
+  async function endOf(way: number): Promise<number> {
+    if (!best.atLimit[i]) return clamp(centre + way * reach, view.problem.low[held], view.problem.high[held]);
+    if (way !== inwardOf(problem, best, i)) return centre;
+    return (await crossing(view, [way * reach], (scale * SCAN_ERRORS * SCAN_ERRORS) / 2)).x[i];
+  }
   const sides = [-1, 1].map(async (way) => {
-    const end = clamp(best.x[i] + 3 * way * errorOf(best, i) * Math.sqrt(scale), problem.low[i], problem.high[i]);
+    const end = await endOf(way);
     const points: Point[] = [];
-    for (let step = 1; step <= 12 && end !== best.x[i]; step++)
+    for (let step = 1; step <= SCAN_STEPS && end !== centre; step++) {
+      const from = points.findLast(isFinitePoint) ?? view.best;
       points.push(
-        await profiled(
-          problem,
-          best,
-          [i],
-          [best.x[i] + ((end - best.x[i]) * step) / 12],
-          points.findLast(isFinitePoint) ?? best,
-        ),
+        await profiled(view.problem, view.best, [held], [centre + ((end - centre) * step) / SCAN_STEPS], from),
       );
+    }
     return points;
   });
   const [down, up] = await Promise.all(sides);
-  const points = [...down.reverse(), best, ...up];
-  return { values: points.map(({ x }) => x[i]), rises: points.map(({ value }) => (value - best.value) / scale) };
+  const points = [...down.reverse(), view.best, ...up];
+  return {
+    values: points.map(({ x }) => view.parametersAt(x)[i]),
+    rises: points.map(({ value }) => (value - best.value) / scale),
+  };
 }
 
 /** The closed curve that holds the two parameters with that probability. */
@@ -142,16 +221,15 @@ export async function contour(
   probability: number,
   scale = 1,
 ): Promise<{ x: number[]; y: number[] }> {
+  const view = viewFor(problem, best, [i, j]);
   const rise = -log(1 - probability) * scale;
-  const [first, second] = [errorOf(best, i), errorOf(best, j)];
-  const correlation = (best.covariance?.[i][j] ?? 0) / (first * second);
+  const [first, second] = view.held.map((held) => errorOf(view.best, held));
+  const correlation = (view.best.covariance?.[view.held[0]][view.held[1]] ?? 0) / (first * second);
   const crossings = await Promise.all(
     range(CONTOUR_POINTS).map((k) => {
       const [u, v] = [cos, sin].map((part) => Math.sqrt(2 * rise) * part((2 * Math.PI * k) / CONTOUR_POINTS));
       return crossing(
-        problem,
-        best,
-        [i, j],
+        view,
         [first * u, second * (correlation * u + Math.sqrt(1 - correlation * correlation) * v)],
         rise,
       );

@@ -17,26 +17,33 @@ export interface Assignment {
 function textsOf(given: Assignments | number = []): readonly string[] {
   if (typeof given === 'number') return [String(given)];
   if (Array.isArray(given)) return given;
-  return Object.entries(given).map(
-    ([name, value]) =>
-      `${name}=${[value]
-        .flat()
-        .map((part) => part ?? '')
-        .join(':')}`,
-  );
+  return Object.entries(given).flatMap(([name, value]) => {
+    const isListOfLists = Array.isArray(value) && value.length > 0 && value.every(Array.isArray);
+    const values: readonly unknown[] = isListOfLists ? value : [value];
+    return values.map(
+      (each) =>
+        `${name}=${[each]
+          .flat()
+          .map((part) => part ?? '')
+          .join(':')}`,
+    );
+  });
 }
 
-/** Of several for one name, the last counts, in the place of the first. */
-export function assignmentsOf(option: string, given?: Assignments | number): Assignment[] {
-  const all = textsOf(given).map((text): [string, Assignment] => {
+export function allAssignmentsOf(option: string, given?: Assignments | number): Assignment[] {
+  return textsOf(given).map((text) => {
     const [, left, value = ''] = /^((?:`[^`]*`|[^=])*)(?:=(.*))?$/s.exec(text) as RegExpExecArray;
     const name = left.trim().replace(/^`([^`]*)`$/, '$1');
     const shown = `${flagName(option)} ${text}`;
     if (name === '') throw new InputError(`${shown}: it needs a name before the "="`);
-    return [name, { name, value: value.trim(), shown }];
+    return { name, value: value.trim(), shown };
   });
-  return [...new Map(all).values()];
 }
+
+/** Of several for one name, the last counts, in the place of the first. */
+export const assignmentsOf = (option: string, given?: Assignments | number): Assignment[] => [
+  ...new Map(allAssignmentsOf(option, given).map((assignment) => [assignment.name, assignment])).values(),
+];
 
 /** The numbers between colons, each of which may be a formula of constants. An empty one is undefined. */
 export function numbersOf(
@@ -114,6 +121,12 @@ export async function withModelFile<Options extends ModelOptions>(
         : flags[name].switch || Number(rest);
   }
   checkOptions(flags, merged);
+  // Several ranges of one observable add up, so those given directly must displace the file's.
+  const replaced = assignmentsOf('range', given.range as Assignments).map(({ name }) => name);
+  if (merged.range)
+    merged.range = (merged.range as string[]).filter(
+      (text) => !replaced.includes(assignmentsOf('range', [text])[0].name),
+    );
   for (const [name, value] of Object.entries(given))
     merged[name] = flags[name]?.list ? [...textsOf(merged[name] as string[]), ...textsOf(value as Assignments)] : value;
   return merged as Options;

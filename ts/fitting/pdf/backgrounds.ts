@@ -1,12 +1,17 @@
 // Shapes without a peak, and the user's own formula.
-import { gradient } from '../../formula/derivatives.js';
 import { type Expr, polynomialOf, product, real, select, total } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { dependenceOn, nodesOf, substitute } from '../../formula/graph.js';
 import { range } from '../../runtime/linalg.js';
-import { hint } from '../stages/quadrature.js';
+import { EXPONENTIAL_STEPS } from '../stages/features.js';
+import { gaussLegendre } from '../stages/gauss-legendre.js';
+import { hint } from '../stages/grid.js';
 import type { Arguments, ShapeKind } from './arguments.js';
-import { limitsOf, relativeExp, type Shape } from './shape.js';
+import { freeForm } from './free-form.js';
+import { limitsOf, relativeExp, type Shape, withClosedForm } from './shape.js';
+import { mayBeNegative } from './signs.js';
+
+/** Of a polynomial, whose integral takes time as their square. */
+const MOST_POWERS = 100;
 
 function exponential(args: Arguments): Shape {
   const { x, low, high, base } = args.single();
@@ -18,7 +23,13 @@ function exponential(args: Arguments): Shape {
     raw: c.mul(x.sub(top)).exp(),
     defined: c.mul(x).exp(),
     integral: () => relativeExp(c.abs().mul(low - high)).mul(high - low),
-    marks: new Map([[x, [4, 30].map((lengths) => hint(select(c.eq(0), high, top.sub(real(lengths).div(c)))))]]),
+    areaBetween(from, to) {
+      const height = c.mul(select(c.gt(0), to, from).sub(top)).exp();
+      return height.mul(relativeExp(c.abs().mul(from.sub(to)))).mul(to.sub(from));
+    },
+    marks: new Map([
+      [x, EXPONENTIAL_STEPS.map((lengths) => hint(select(c.eq(0), high, top.sub(real(lengths).div(c)))))],
+    ]),
   };
 }
 
@@ -41,6 +52,8 @@ function polynomial(args: Arguments): Shape {
   const powers = monomials(observables.length, coefficients.length).map((each) => each.map((power) => power + lowest));
   if (offsets.length !== observables.length) args.refuse('it needs one offset for each observable');
   if (!Number.isInteger(lowest) || lowest < 0) args.refuse('the lowest power must be a whole number from 0');
+  if (observables.length === 1 && lowest + coefficients.length > MOST_POWERS)
+    args.refuse(`its powers must stay below ${MOST_POWERS}`);
   if (powers.length !== coefficients.length) args.refuse(`a whole degree needs ${powers.length} coefficients`);
   const shifted = observables.map((x, d) => x.sub(offsets[d]));
   const area = (power: number, d: number): Expr => {
@@ -49,11 +62,19 @@ function polynomial(args: Arguments): Shape {
   };
   const sumOf = (factor: (power: number, d: number) => Expr): Expr =>
     total(powers.map((each, k) => coefficients[k].mul(product(each.map(factor)))));
-  const raw =
-    observables.length === 1
-      ? polynomialOf(shifted[0], coefficients).mul(wholePower(shifted[0], lowest))
-      : sumOf((power, d) => wholePower(shifted[d], power));
-  return { ...base, raw, integral: () => sumOf(area) };
+  const signed = (raw: Expr): boolean => mayBeNegative(args.builder, [raw], base.box);
+  if (observables.length > 1) {
+    const raw = sumOf((power, d) => wholePower(shifted[d], power));
+    return { ...base, raw, integral: () => sumOf(area), signed: signed(raw) };
+  }
+  const valueAt = (x: Expr): Expr =>
+    polynomialOf(x.sub(offsets[0]), coefficients).mul(wholePower(x.sub(offsets[0]), lowest));
+  // This rule is exact. A difference of two antiderivatives would lose its digits far from zero, as at Julian dates.
+  const { nodes, weights } = gaussLegendre(Math.ceil((coefficients.length + lowest) / 2));
+  const areaBetween = (from: Expr, to: Expr): Expr =>
+    total(Array.from(nodes, (node, i) => valueAt(from.add(to.sub(from).mul(node))).mul(weights[i]))).mul(to.sub(from));
+  const raw = valueAt(observables[0]);
+  return { ...base, raw, ...withClosedForm(...limitsOf(base, observables[0]), areaBetween), signed: signed(raw) };
 }
 
 const wholePower = (x: Expr, power: number): Expr =>
@@ -68,58 +89,27 @@ function argus(args: Arguments): Shape {
     ? t.pow(power).mul(slope.mul(t).exp())
     : f`exp(${power} * log(${t}) + ${slope} * ${t})`;
   const away = [0.01, 0.1].map((share) => hint(m0.sub(side * share * (high - low))));
-  return { ...base, raw: select(t.gt(0), x.mul(body), 0), marks: new Map([[x, [m0, ...away]]]), singular: true };
+  return {
+    ...base,
+    raw: select(t.gt(0), x.mul(body), 0),
+    marks: new Map([[x, [m0, ...away]]]),
+    singular: true,
+    signed: low < 0,
+  };
 }
 
 function steps(args: Arguments, edges: Expr[], isOn: (x: Expr, edge: Expr) => Expr, rises = true): Shape {
   const { x, low, high, base } = args.single();
-  const lengths = edges
-    .map((edge) => edge.max(low).min(high))
-    .map((edge) => (rises ? real(high).sub(edge) : edge.sub(low)));
+  const lengthOn = (edge: Expr, from: Expr, to: Expr): Expr => {
+    const inside = edge.max(from).min(to);
+    return rises ? to.sub(inside) : inside.sub(from);
+  };
   return {
     ...base,
     raw: total(edges.map((edge) => real(isOn(x, edge)))),
-    integral: () => total(lengths),
+    ...withClosedForm(low, high, (from, to) => total(edges.map((edge) => lengthOn(edge, from, to)))),
     marks: new Map([[x, edges]]),
   };
-}
-
-/** Where a formula branches on a straight line in x. */
-export function kinksOf(value: Expr, x: Expr): Expr[] {
-  const holdsX = dependenceOn([x]);
-  const crossings = nodesOf([value]).flatMap(({ op, args: [a, b] }) => {
-    if (op === 'lt' || op === 'le' || op === 'min' || op === 'max') return [real(a).sub(b)];
-    return op === 'abs' || op === 'sqrt' || op === 'pow' ? [a] : [];
-  });
-  return crossings.filter(holdsX).flatMap((line) => {
-    const [slope] = gradient(line, [x]);
-    if (
-      slope.is(0) ||
-      holdsX(slope) ||
-      nodesOf([line]).some((node) => holdsX(node) && (node.op === 'floor' || node.type === 'bool'))
-    )
-      return [];
-    return [
-      select(
-        slope.eq(0),
-        -Infinity,
-        substitute([line], new Map([[x, real(0)]]))[0]
-          .neg()
-          .div(slope),
-      ),
-    ];
-  });
-}
-
-/** Any function of the observables. Even pieces stand in for peaks, whose places are not known. */
-export function freeForm(base: Pick<Shape, 'observables' | 'box'>, raw: Expr): Shape {
-  const pieces = base.observables.length === 1 ? 8 : 1;
-  const marks = base.observables.map((x): [Expr, Expr[]] => {
-    const [low, high] = limitsOf(base, x);
-    return [x, [...range(pieces).map((k) => real(low + (k * (high - low)) / pieces)), ...kinksOf(raw, x)]];
-  });
-  const singular = nodesOf([raw]).some(({ op }) => op === 'sqrt' || op === 'pow' || op === 'log');
-  return { ...base, raw, marks: new Map(marks), singular };
 }
 
 function damping(args: Arguments): Shape {
@@ -132,7 +122,7 @@ function damping(args: Arguments): Shape {
   const box = new Map(
     observables.map((symbol) => [symbol, limitsOf({ box: args.box.has(symbol) ? args.box : ranges }, symbol)]),
   );
-  return freeForm({ observables, box }, f`if(${d} > 0.5, 1, ${b} + (1 - ${b}) * sin(pi * ${d}))`);
+  return freeForm(args.builder, { observables, box }, f`if(${d} > 0.5, 1, ${b} + (1 - ${b}) * sin(pi * ${d}))`);
 }
 
 export const BACKGROUNDS: Readonly<Record<string, ShapeKind>> = {
@@ -148,5 +138,5 @@ export const BACKGROUNDS: Readonly<Record<string, ShapeKind>> = {
   },
   staircase: { signature: 'x, ...edges', build: (args) => steps(args, args.list('edges'), (x, edge) => x.ge(edge)) },
   damping: { signature: 'x, threshold, k, b, side=upper|lower', build: damping },
-  formula: { signature: 'x, value', build: (args) => freeForm(args.several('x'), args.number('value')) },
+  formula: { signature: 'x, value', build: (args) => freeForm(args.builder, args.several('x'), args.number('value')) },
 };

@@ -3,17 +3,19 @@ import { type Expr, product, real, select, total } from '../../formula/expressio
 import { dependenceOn, substitute } from '../../formula/graph.js';
 import { Labels } from '../../io/table/table.js';
 import { refuse, type Source } from '../model/names.js';
+import { kinksOf } from '../stages/features.js';
 import type { Arguments, ShapeKind } from './arguments.js';
-import { freeForm, kinksOf } from './backgrounds.js';
-import { densityOf, type Shape, united } from './shape.js';
+import { categoriesOfDensities, productOfDensities, sumOfDensities } from './combine.js';
+import { freeForm } from './free-form.js';
+import { type Shape, united } from './shape.js';
 
 const definedOf = ({ raw, defined }: Shape): Expr => defined ?? raw;
-const nameOf = ({ tree }: Source, k: number): string =>
-  tree.kind === 'name' || tree.kind === 'text'
-    ? tree.name
-    : tree.kind === 'number'
-      ? String(tree.value)
-      : `${tree.kind === 'call' ? tree.name : 'piece'} ${k + 1}`;
+
+function nameOf({ tree }: Source, k: number): string {
+  if (tree.kind === 'name' || tree.kind === 'text') return tree.name;
+  if (tree.kind === 'number') return String(tree.value);
+  return `${tree.kind === 'call' ? tree.name : 'piece'} ${k + 1}`;
+}
 
 function add(args: Arguments): Shape {
   const { builder } = args;
@@ -29,18 +31,8 @@ function add(args: Arguments): Shape {
     args.refuse(`${shapes.length} shapes need ${shapes.length - 1} fractions, or ${shapes.length} yields`);
   const sum = extended ? total(shares) : real(1);
   if (!extended) shares.push(real(1).sub(total(shares)));
-  const whole = united(shapes);
-  const densities = shapes.map((shape) => densityOf(builder, shape, whole));
-  const reaches = shapes.flatMap(({ reach }) => (reach ? [reach] : []));
-  return {
-    ...whole,
-    raw: total(densities.map((density, k) => shares[k].mul(density))),
-    integral: () => sum,
-    total: extended ? select(sum.gt(0), sum, NaN) : undefined,
-    components: densities.map((density, k) => ({ name: nameOf(sources[k], k), share: shares[k].div(sum), density })),
-    support: shapes.every(({ support }) => support) ? shapes[0].support : undefined,
-    reach: reaches.length === shapes.length ? reaches.reduce((a, b) => [a[0].min(b[0]), a[1].max(b[1])]) : undefined,
-  };
+  const terms = shapes.map((shape, k) => ({ name: nameOf(sources[k], k), shape, share: shares[k] }));
+  return { ...sumOfDensities(builder, terms, sum), total: extended ? sum : undefined };
 }
 
 /** The plain product, to be integrated numerically. */
@@ -73,47 +65,25 @@ function productOf(args: Arguments): Shape {
   });
   const totals = shapes.flatMap((shape) => shape.total ?? []);
   if (totals.length > 1) args.refuse('only one factor may have yields');
-  const whole = multiplied(factors);
-  if (factors.length === 1) return { ...whole, total: totals[0], defined: product(shapes.map(definedOf)) };
-  const densities = factors.map((factor) => densityOf(args.builder, factor));
-  const sums = factors.filter(({ components }) => components);
-  const rest = product(densities.filter((_, k) => factors[k] !== sums[0]));
-  return {
-    ...whole,
-    raw: product(densities),
-    defined: product(shapes.map(definedOf)),
-    integral: () => real(1),
-    total: totals[0],
-    components: sums[0]?.components?.map((component) => ({ ...component, density: component.density.mul(rest) })),
-  };
+  const whole = factors.length === 1 ? factors[0] : productOfDensities(args.builder, factors);
+  return { ...whole, total: totals[0], defined: product(shapes.map(definedOf)) };
 }
 
 function compose(args: Arguments): Shape {
   const [outer, inner] = [args.shape('outer'), args.shape('inner')];
   if (outer.observables.length !== 1 || inner.observables.length !== 1) args.refuse('each must be of one observable');
   const [raw] = substitute([definedOf(outer)], new Map([[outer.observables[0], definedOf(inner)]]));
-  return { ...united([inner, freeForm({ observables: inner.observables, box: inner.box }, raw)]), raw };
+  const composed = freeForm(args.builder, inner, raw);
+  return { ...composed, ...united([inner, composed]), signed: outer.signed };
 }
 
-/** Each piece is normalised by itself. With yields, each piece's own count is fitted too. */
 function categorised(args: Arguments, sources: Source[], shapes: Shape[], tests: Expr[]): Shape {
-  const whole = united(shapes);
-  const totals = shapes.flatMap((shape) => shape.total ?? []);
-  if (totals.length > 0 && totals.length < shapes.length) args.refuse('either all pieces have yields, or none');
-  const sum = totals.length > 0 ? total(totals) : undefined;
-  const values = shapes.map((shape, k) => densityOf(args.builder, shape, whole).mul(totals[k] ?? 1));
-  return {
-    ...whole,
-    raw: values.reduceRight((others, value, k) => select(tests[k], value, others), real(0)),
-    integral: () => sum ?? real(1),
-    total: sum,
-    components: values.map((value, k) => ({
-      name: nameOf(sources[k], k),
-      share: real(1).div(sum ?? 1),
-      density: select(tests[k], value, 0),
-      isCategory: true,
-    })),
-  };
+  const extended = shapes.filter((shape) => shape.total);
+  if (extended.length > 0 && extended.length < shapes.length) args.refuse('either all pieces have yields, or none');
+  return categoriesOfDensities(
+    args.builder,
+    shapes.map((shape, k) => ({ name: nameOf(sources[k], k), shape, test: tests[k] })),
+  );
 }
 
 function simultaneous(args: Arguments): Shape {

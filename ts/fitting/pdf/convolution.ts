@@ -4,15 +4,20 @@ import { Expr, int, product, real, select, sumOver, total } from '../../formula/
 import { substitute } from '../../formula/graph.js';
 import { range } from '../../runtime/linalg.js';
 import { gaussLegendre } from '../stages/gauss-legendre.js';
+import type { Row } from '../stages/computation.js';
 import { Points } from '../stages/points.js';
-import { hint } from '../stages/quadrature.js';
+import { hint } from '../stages/grid.js';
 import { sumOverPoints, tabulate, valuesAtPoints } from '../stages/stages.js';
 import type { Arguments, ShapeKind } from './arguments.js';
-import { limitsOf, type Shape } from './shape.js';
+import { integralOf, limitsOf, type Shape } from './shape.js';
 
 const FEWEST_STEPS = 256;
 const MOST_LEVELS = 8;
 const PROBES = 4099;
+/** A table whose sum misses this share of its function's integral has a peak between its points. */
+const MISSED_SHARE = 1e-2;
+/** As a share of the mean value, at most. */
+const INTERPOLATION_ERROR = 1e-4;
 const STENCIL = [-2, -1, 0, 1, 2, 3];
 const END_WEIGHTS = [3 / 8, 7 / 6, 23 / 24];
 
@@ -104,40 +109,58 @@ function convolve(args: Arguments): Shape {
         .add(low),
     ),
   ]);
-  computation.resolutions.push({
+  // A lone peak that falls between the steps is missed at one level and not the next. One on a background may be missed at both.
+  const missedShare = (shape: Shape, sum: () => Expr): Expr[] =>
+    shape.components || shape.reference ? [sum().mul(h).div(integralOf(args.builder, shape)).sub(1).abs()] : [];
+  const tableSum = (count: Expr, entry: (index: Expr) => Expr) => (): Expr =>
+    sumOverPoints('fitting.integral', new Points(computation, [], counted(count)), hint(entry(index)));
+  const withinRange = (place: Expr): Expr => place.ge(low - to).and(place.le(high - from));
+  const missed = computation.onHost([
+    ...missedShare(line, tableSum(n.add(outputs.mul(2)).add(1), lineAt)),
+    ...missedShare(
+      resolution,
+      tableSum(differences, (k) => select(withinRange(nearest.add(h.mul(k))), resolutionAt(k), 0)),
+    ),
+  ]);
+  computation.approximations.push({
     what: `the convolution in ${x.name}`,
     // This is the error summed over the range, of which a fit sees little.
     tolerance: 100 * computation.accuracy,
     level: 0,
-    mostLevels: MOST_LEVELS,
+    finestLevel: MOST_LEVELS,
+    setting: n,
     roots: [line.raw, resolution.raw],
-    apply: (level) => computation.set(n, FEWEST_STEPS << level),
+    crossCheck: async (row: Row) => Math.max(0, ...(await missed([row]))[0].filter((share) => share > MISSED_SHARE)),
+    setLevel: (level) => computation.set(n, FEWEST_STEPS << level),
     probe: async (row) => (await probe(row))[0],
   });
 
+  // Three nodes are exact for each cell's quintic.
+  const { nodes, weights } = gaussLegendre(3);
+  const share = real(high - low)
+    .div(h)
+    .sub(index)
+    .min(1);
+  const values = range(3).map((g) =>
+    interpolated((offset) => resultAt(index.add(offset + 2)), share.mul(nodes[g])).mul(weights[g]),
+  );
+  const integral = sumOverPoints(
+    'fitting.integral',
+    new Points(computation, [], counted(cells)),
+    total(values).mul(share).mul(h),
+  );
+  // Interpolation can take a far tail a little below zero, which is not the model's fault.
+  const signed = line.signed || resolution.signed;
+  const isTrulyNegative = signed ? valueAt(x).lt(integral.mul(-INTERPOLATION_ERROR / (high - low))) : 0;
   return {
     observables: [x],
     box: new Map([[x, [low, high]]]),
-    raw: valueAt(x).max(0),
+    raw: select(isTrulyNegative, valueAt(x), valueAt(x).max(0)),
+    signed,
     marks: new Map([
       [x, [...(line.marks?.get(x) ?? []).map(hint), ...range(16).map((i) => real(low + (i * (high - low)) / 16))]],
     ]),
-    // Three nodes are exact for each cell's quintic.
-    integral() {
-      const { nodes, weights } = gaussLegendre(3);
-      const share = real(high - low)
-        .div(h)
-        .sub(index)
-        .min(1);
-      const values = range(3).map((g) =>
-        interpolated((offset) => resultAt(index.add(offset + 2)), share.mul(nodes[g])).mul(weights[g]),
-      );
-      return sumOverPoints(
-        'fitting.integral',
-        new Points(computation, [], counted(cells)),
-        total(values).mul(share).mul(h),
-      );
-    },
+    integral: () => integral,
   };
 }
 

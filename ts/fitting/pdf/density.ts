@@ -3,7 +3,7 @@ import type { Expr } from '../../formula/expression.js';
 import { InputError } from '../../runtime/errors.js';
 import type { Vector } from '../../runtime/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { assignmentsOf, numbersOf } from '../model/assignments.js';
+import { allAssignmentsOf, assignmentsOf, numbersOf } from '../model/assignments.js';
 import { type NamedColumn, type Names, refuse, type Source, sourceOf } from '../model/names.js';
 import type { ModelOptions, PdfOptions } from '../options.js';
 import { Computation } from '../stages/computation.js';
@@ -16,6 +16,7 @@ import { CONVOLUTIONS } from './convolution.js';
 import { HISTOGRAMS } from './histogram.js';
 import { MIXING } from './mixing.js';
 import { PEAKS } from './peaks.js';
+import { isWithin, regionOf, restricted } from './region.js';
 import { densityOf, type Interval, type Shape, type Workshop } from './shape.js';
 import { THREE_BODY } from './three-body.js';
 
@@ -40,21 +41,34 @@ export interface Density extends Workshop {
   value: Expr;
   /** The observables, and then the columns that it is conditional on. */
   columns: NamedColumn[];
+  /** Of each column with a --range, the intervals that are kept. `ranges` has their outer ends. */
+  intervals: ReadonlyMap<Expr, readonly Interval[]>;
 }
 
 export const rangeNames = ({ range }: PdfOptions): string[] => assignmentsOf('range', range).map(({ name }) => name);
 
-function rangesOf(names: Names, { range }: PdfOptions): Map<Expr, Interval> {
-  const ranges = new Map<Expr, Interval>();
-  for (const assignment of assignmentsOf('range', range)) {
+/** In rising order, with those that touch or overlap joined. */
+function joined(intervals: readonly Interval[]): Interval[] {
+  const result: [number, number][] = [];
+  for (const [low, high] of intervals.toSorted((a, b) => a[0] - b[0] || 0)) {
+    const last = result.at(-1);
+    if (last && low <= last[1]) last[1] = Math.max(last[1], high);
+    else result.push([low, high]);
+  }
+  return result;
+}
+
+function intervalsOf(names: Names, { range }: PdfOptions): Map<Expr, Interval[]> {
+  const intervals = new Map<Expr, Interval[]>();
+  for (const assignment of allAssignmentsOf('range', range)) {
     const { name, shown } = assignment;
     const [low = -Infinity, high = Infinity] = numbersOf(assignment, 'X=LO:HI', [2]);
     const column = names.column(name);
     if (!(low < high)) throw new InputError(`${shown}: LO must be below HI`);
     if (!column) throw new InputError(`${shown}: there is no such column; ${names.advice(name, true)}`);
-    ranges.set(column.symbol, [low, high]);
+    intervals.set(column.symbol, joined([...(intervals.get(column.symbol) ?? []), [low, high]]));
   }
-  return ranges;
+  return intervals;
 }
 
 function builderOn(workshop: Workshop): Builder {
@@ -83,6 +97,14 @@ function builderOn(workshop: Workshop): Builder {
   return builder;
 }
 
+function densityFrom(workshop: Workshop, shape: Shape, intervals: Density['intervals']): Density {
+  const { names } = workshop;
+  const value = densityOf(workshop, shape);
+  const observables = shape.observables.flatMap((symbol) => names.columnsIn([symbol]));
+  return { ...workshop, shape, value, intervals, columns: [...new Set([...observables, ...names.columnsIn([value])])] };
+}
+
+/** It is normalised over the outer ends of the ranges, until `keptBy` narrows that. */
 export function buildDensity(runtimes: readonly Runtime[], names: Names, options: ModelOptions & PdfOptions): Density {
   if (options.pdf === undefined) throw new InputError('there is no model: give --pdf, or --model with a file');
   const computation = new Computation(
@@ -90,10 +112,11 @@ export function buildDensity(runtimes: readonly Runtime[], names: Names, options
     names.free.map(({ symbol }) => symbol),
     options.accuracy,
   );
+  const intervals = intervalsOf(names, options);
   const workshop: Workshop = {
     names,
     computation,
-    ranges: rangesOf(names, options),
+    ranges: new Map([...intervals].map(([symbol, all]) => [symbol, [all[0][0], all[all.length - 1][1]]])),
     categories: new Map(),
     windows: new Map(),
   };
@@ -102,10 +125,28 @@ export function buildDensity(runtimes: readonly Runtime[], names: Names, options
       ? refuse({ tree: call, text }, `${call.name} is a shape, and a number belongs here`)
       : undefined;
   const shape = builderOn(workshop).shape(sourceOf(options.pdf), new Map());
-  const value = densityOf(workshop, shape);
-  const observables = shape.observables.flatMap((symbol) => names.columnsIn([symbol]));
   if (shape.total && computation.isPerItem(shape.total)) throw new InputError('a yield may not depend on a column');
-  return { ...workshop, shape, value, columns: [...new Set([...observables, ...names.columnsIn([value])])] };
+  return densityFrom(workshop, shape, intervals);
+}
+
+/** The ranges as tests on a row. */
+export const rangeTestsOf = ({ intervals }: Density): Expr[] =>
+  [...intervals].map(([symbol, all]) => isWithin(symbol, all));
+
+/** The density of the events that pass the tests. */
+export function keptBy(density: Density, tests: readonly Expr[]): Density {
+  const { names, shape, columns, computation, intervals } = density;
+  const region = regionOf(
+    names,
+    shape,
+    columns.map(({ symbol }) => symbol),
+    tests,
+  );
+  if (region.length === 0) return density;
+  const kept = densityFrom(density, restricted(shape, region), intervals);
+  const parts = (kept.shape.components ?? []).flatMap(({ share, density }) => [share, density]);
+  computation.keepApproximationsOf([kept.value, ...parts]);
+  return kept;
 }
 
 /** The density and then each component's part of it. */

@@ -4,6 +4,7 @@ import { range } from '../../runtime/linalg.js';
 import type { Source } from '../model/names.js';
 import type { Arguments, ShapeKind } from './arguments.js';
 import { limitsOf, type Shape } from './shape.js';
+import { mayBeNegative } from './signs.js';
 
 /** Nested lists as their sizes and their numbers, the last index fastest. */
 function contentsOf(args: Arguments, source: Source, depth: number): { sizes: number[]; values: Expr[] } {
@@ -84,6 +85,7 @@ function histogram(args: Arguments): Shape {
     ...base,
     raw: select(inside, onlySmoothingVaries ? smoothed(at(values), at(near), at(counts)) : at(heights), 0),
     integral: () => total(heights.map((height, k) => height.mul(product(places[k].map(overlap))))),
+    signed: mayBeNegative(args.builder, heights),
     marks: new Map(observables.map((x, d) => [x, edges[d].map(real)])),
   };
 }

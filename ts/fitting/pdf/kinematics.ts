@@ -1,5 +1,5 @@
 // The kinematics of a decay M → 1 2 3, in the squared masses s₁₂ and s₁₃ of two pairs.
-import { type Expr, real, type Value } from '../../formula/expression.js';
+import { type Expr, real, select, type Value } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { type Complex, reciprocal, scaled } from './complex.js';
 
@@ -48,11 +48,25 @@ function spinFactor(decay: Decay, pair: Pair, spin: number): Expr {
 /** The pair and then the spectator, in the cyclic order that fixes the sign for spin 1. */
 const bodiesOf = (pair: Pair): number[] => ({ 12: [1, 2, 3], 13: [3, 1, 2], 23: [2, 3, 1] })[pair];
 
+/**
+ * The squared momentum at which a resonance's width and barrier are normalised. A pole below its pair's threshold has
+ * none, so it takes that of the effective mass within the pair's reach, as in Laura++ (Back et al., 2018,
+ * doi:10.1016/j.cpc.2018.04.017).
+ */
+function squaredMomentumAtPole({ parent, masses }: Decay, pair: Pair, mass: Expr): Expr {
+  const [ma, mb, spectator] = bodiesOf(pair).map((body) => masses[body - 1]);
+  const least = ma + mb;
+  const most = parent - spectator;
+  const effective = f`${least} + ${(most - least) / 2} * (1 + tanh((${mass} - ${(least + most) / 2}) / ${most - least}))`;
+  return squaredMomentum(select(mass.gt(least), mass, effective).square(), ma, mb);
+}
+
 /** A relativistic Breit-Wigner with a running width, a Blatt-Weisskopf barrier and a Zemach spin factor. */
 export function resonanceAmplitude(decay: Decay, pair: Pair, mass: Expr, width: Expr, spin: number): Complex {
   const [ma, mb] = bodiesOf(pair).map((body) => decay.masses[body - 1]);
   const s = pairMass(decay, pair);
-  const [q2, q02] = [squaredMomentum(s, ma, mb).max(0), squaredMomentum(mass.square(), ma, mb)];
+  const q2 = squaredMomentum(s, ma, mb).max(0);
+  const q02 = squaredMomentumAtPole(decay, pair, mass);
   const barrier = (squared: Expr): Expr => {
     const u = decay.radius.square().mul(squared);
     return [real(1), u.add(1), f`9 + ${u} * (3 + ${u})`][spin];

@@ -2,7 +2,7 @@
 import { type Expr, real, select, total } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { normalCdf } from '../../formula/functions.js';
-import { hint } from '../stages/quadrature.js';
+import { hint } from '../stages/grid.js';
 import type { Arguments, ShapeKind } from './arguments.js';
 import {
   type Complex,
@@ -16,7 +16,8 @@ import {
   scaled,
   times,
 } from './complex.js';
-import type { Shape } from './shape.js';
+import { cutOut, isWithin } from './region.js';
+import type { Interval, Shape } from './shape.js';
 import {
   amplitudesOf,
   COHERENT,
@@ -109,9 +110,13 @@ function mixing(args: Arguments): Shape {
       ? plus(complex(resolution.below(real(end))), scaled(resolution.smeared(rate, real(end)), -1))
       : complex(+(end > 0));
   const inTime = terms(rates.map((rate) => resolution.smeared(rate, t)));
-  const areas = terms(
-    rates.map((rate) => times(plus(areaTo(rate, to), scaled(areaTo(rate, from), -1)), reciprocal(rate))),
-  );
+  const areasOver = (intervals: readonly Interval[]): Expr[] =>
+    terms(
+      rates.map((rate) => {
+        const parts = intervals.map(([low, high]) => plus(areaTo(rate, high), scaled(areaTo(rate, low), -1)));
+        return times(parts.reduce(plus), reciprocal(rate));
+      }),
+    );
 
   const start = plotOf(sum);
   const [a, mirror] = amplitudesOf(sum, start);
@@ -119,7 +124,6 @@ function mixing(args: Arguments): Shape {
   // A wrong tag swaps A and B, which turns the signs of the cos and sin terms.
   const dilution = real(1).sub(mistag.mul(2));
   const weightsOf = ([t1, t2, t3, t4]: Expr[]): Expr[] => [t1, t2.mul(dilution), t3.mul(-2), t4.mul(dilution).mul(-2)];
-  const weights = weightsOf(areas);
   const [one, minus] = [real(1), real(-1)];
   const forms: Quadratic[] = [
     [
@@ -151,29 +155,42 @@ function mixing(args: Arguments): Shape {
   const value = total(weightsOf(inTime).map((weight, k) => weight.mul(onThePlot[k])));
   args.builder.windows.set(t, [resolution.reach.neg(), resolution.reach.add(f`22 * ${tau} / (1 - abs(${y}))`)]);
 
-  const shapeOn = (plot: Plot): Shape => ({
+  // Two of the four integrals vanish on a symmetric plot, and could not be judged converged: so each is taken
+  // with the first added, or all as one where their weights are the same for every event.
+  function integralOn(plot: Plot, intervals: readonly Interval[]): Expr {
+    const weights = weightsOf(areasOver(intervals));
+    if (!weights.some(args.builder.computation.isPerItem)) {
+      const all = forms.flatMap((form, k) =>
+        form.map(([sign, first, second]) => [sign.mul(weights[k]), first, second] as const),
+      );
+      return quadraticIntegrals(args, plot, [all])[0];
+    }
+    const integrals = quadraticIntegrals(
+      args,
+      plot,
+      forms.map((form, k) => (k === 0 ? form : [...forms[0], ...form])),
+    );
+    return total(
+      integrals.map((integral, k) => integral.mul(k === 0 ? weights[0].sub(total(weights.slice(1))) : weights[k])),
+    );
+  }
+  const hints = [1, 4, 12].map((lifetimes) => hint(tau.mul(lifetimes)));
+  /** `kept` are the times that cuts leave, if not all. */
+  const shapeOn = (plot: Plot, kept?: readonly Interval[]): Shape => ({
     ...plot.efficiency,
     observables: [...plot.efficiency.observables, t],
     box: new Map(plot.efficiency.box).set(t, [from, to]),
-    marks: new Map(plot.efficiency.marks).set(t, [real(0), ...[1, 4, 12].map((lifetimes) => hint(tau.mul(lifetimes)))]),
-    raw: onPlot(plot, value),
-    // Two of the four integrals vanish on a symmetric plot, and could not be judged converged: so each is taken
-    // with the first added, or all as one where their weights are the same for every event.
-    integral: () =>
-      areas.some(args.builder.computation.isPerItem)
-        ? total(
-            quadraticIntegrals(
-              args,
-              plot,
-              forms.map((form, k) => (k === 0 ? form : [...forms[0], ...form])),
-            ).map((integral, k) => integral.mul(k === 0 ? weights[0].sub(total(weights.slice(1))) : weights[k])),
-          )
-        : quadraticIntegrals(args, plot, [
-            forms.flatMap((form, k) =>
-              form.map(([sign, first, second]) => [sign.mul(weights[k]), first, second] as const),
-            ),
-          ])[0],
-    times: (factor) => shapeOn(withEfficiency(args, plot, factor)),
+    marks: new Map(plot.efficiency.marks).set(t, [real(0), ...hints, ...(kept ?? []).flat().map(real)]),
+    raw: onPlot(plot, kept ? select(isWithin(t, kept), value, 0) : value),
+    integral: () => integralOn(plot, kept ?? [[from, to]]),
+    times: (factor) => shapeOn(withEfficiency(args, plot, factor), kept),
+    within(region) {
+      const onTime = region.find(({ observables, intervals }) => intervals && observables[0] === t);
+      return cutOut(
+        shapeOn(plot, onTime?.intervals),
+        region.filter((condition) => condition !== onTime),
+      );
+    },
   });
   return shapeOn(start);
 }

@@ -2,15 +2,14 @@
 import { apply, type Expr, real, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { asinh, normalCdf } from '../../formula/functions.js';
-import { hint } from '../stages/quadrature.js';
+import { around, GAUSSIAN_STEPS, LORENTZIAN_STEPS } from '../stages/features.js';
+import { hint } from '../stages/grid.js';
 import type { Arguments, ShapeKind } from './arguments.js';
 import { faddeeva } from './complex.js';
 import { breakupMomentum } from './kinematics.js';
-import { around, integralOf, relativeExp, type Shape } from './shape.js';
+import { integralOf, relativeExp, type Shape, withClosedForm } from './shape.js';
 
 const ROOT_TWO_PI = 2.5066282746310002;
-const GAUSSIAN_STEPS = [2, 8];
-const LORENTZIAN_STEPS = [1, 6, 40, 300];
 
 /** ∫ exp(−z²/2) dz, from whichever tail keeps its digits. */
 export const gaussianArea = (from: Expr, to: Expr): Expr =>
@@ -25,7 +24,7 @@ function gaussian(args: Arguments, mean: Expr, sigma: Expr): Shape {
   return {
     ...base,
     raw: f`exp(-0.5 * ((${x} - ${mean}) / ${sigma})^2)`,
-    integral: () => gaussianArea(z(low), z(high)).mul(sigma),
+    ...withClosedForm(low, high, (from, to) => gaussianArea(z(from), z(to)).mul(sigma)),
     marks: new Map([[x, around(mean, sigma, GAUSSIAN_STEPS)]]),
     reach: [mean.sub(sigma.mul(12)), mean.add(sigma.mul(12))],
   };
@@ -45,11 +44,12 @@ function crystalBall(args: Arguments): Shape {
   return {
     ...base,
     raw: f`exp(if(${z(x)} > -${alpha}, -0.5 * ${z(x)}^2, -0.5 * ${alpha}^2 - ${n} * ${tailLog(z(x))}))`,
-    integral() {
-      const [from, to] = [z(low).min(z(high)), z(low).max(z(high))];
+    ...withClosedForm(low, high, (start, end) => {
+      const from = z(start).min(z(end));
+      const to = z(start).max(z(end));
       const core = gaussianArea(from.max(alpha.neg()), to.max(alpha.neg()));
       return f`${sigma} * (${core} + exp(-0.5 * ${alpha}^2) * ${n} / ${alpha} * (${tailArea(from)} - ${tailArea(to)}))`;
-    },
+    }),
     marks: new Map([[x, [hint(mean.sub(signed.mul(sigma))), ...around(mean, sigma, [...GAUSSIAN_STEPS, 50])]]]),
   };
 }
@@ -61,11 +61,11 @@ function johnsonSu(args: Arguments): Shape {
   const root = z(x).square().add(1).sqrt();
   // Cheaper than asinh, and as accurate where only its absolute error counts.
   const size = z(x).abs().add(root).log();
-  const [from, to] = [low, high].map((at) => gamma.add(delta.mul(asinh(z(at)))));
+  const normal = (at: Expr): Expr => gamma.add(delta.mul(asinh(z(at))));
   return {
     ...base,
     raw: f`exp(-0.5 * (${gamma} + ${delta} * ${select(z(x).lt(0), size.neg(), size)})^2) / ${root}`,
-    integral: () => gaussianArea(from, to).mul(sigma).div(delta),
+    ...withClosedForm(low, high, (from, to) => gaussianArea(normal(from), normal(to)).mul(sigma).div(delta)),
     marks: new Map([[x, around(mean, sigma.div(delta), [1, 6, 40])]]),
   };
 }
@@ -73,11 +73,13 @@ function johnsonSu(args: Arguments): Shape {
 function breitWigner(args: Arguments): Shape {
   const { x, low, high, base } = args.single();
   const [mean, half] = [args.number('mean'), args.number('width').div(2)];
-  const angle = (at: number): Expr => apply('atan2', real(at).sub(mean), half);
+  // The difference of two arctangents as one, which keeps its digits far out in a tail.
+  const angle = (from: Expr, to: Expr): Expr =>
+    apply('atan2', to.sub(from).mul(half), half.square().add(from.sub(mean).mul(to.sub(mean))));
   return {
     ...base,
     raw: f`1 / ((${x} - ${mean})^2 + ${half}^2)`,
-    integral: () => select(half.gt(0), angle(high).sub(angle(low)).div(half), NaN),
+    ...withClosedForm(low, high, (from, to) => select(half.gt(0), angle(from, to).div(half), NaN)),
     marks: new Map([[x, around(mean, half, LORENTZIAN_STEPS)]]),
   };
 }

@@ -3,12 +3,29 @@ import { type Expr, real, select } from '../../formula/expression.js';
 import { apply, polynomialOf } from '../../formula/expression.js';
 import { dependenceOn } from '../../formula/graph.js';
 import type { Names } from '../model/names.js';
+import type { BinIntegrals, BinSide } from '../stages/bin-integrals.js';
 import type { Computation } from '../stages/computation.js';
-import { type Axis, hint, integrate } from '../stages/quadrature.js';
+import type { Axis } from '../stages/grid.js';
+import { integrate, type Reference } from '../stages/quadrature.js';
 
 export type Interval = readonly [low: number, high: number];
 /** The range of each observable. A composite may hand its parts another. */
 export type Box = ReadonlyMap<Expr, Interval>;
+
+/** What a cut asks of some observables. */
+export interface Condition {
+  test: Expr;
+  observables: readonly Expr[];
+  /** Where its answer changes. */
+  marks: ReadonlyMap<Expr, readonly Expr[]>;
+  /** Where it holds, if it is of one observable and no other column. */
+  intervals?: readonly Interval[];
+}
+
+/** The points of a box that meet all the conditions. */
+export type Region = readonly Condition[];
+
+export type Domain = Pick<Shape, 'observables' | 'box'>;
 
 export interface Shape {
   /** Those that it is normalised over. It is conditional on any other column that it uses. */
@@ -20,6 +37,16 @@ export interface Shape {
   defined?: Expr;
   /** Of `raw` over the box, where there is a better way than the general one. */
   integral?(): Expr;
+  /** A check of the numerical integral. */
+  reference?: Reference;
+  /** Of one observable: the integral of `raw` over a part of its range, in closed form. */
+  areaBetween?: (from: Expr, to: Expr) => Expr;
+  /** Of a composite: the integral of `raw` over a bin, from those of its parts. */
+  area?(bins: BinIntegrals): Expr;
+  /** Itself on a part of its box, where there is a better way than to cut it out as a whole. */
+  within?(region: Region): Shape;
+  /** It may be negative for some values of the parameters. */
+  signed?: boolean;
   /** Where it jumps, has a kink or peaks. They may depend on earlier observables. */
   marks?: ReadonlyMap<Expr, readonly Expr[]>;
   /** It is zero outside these, which may depend on earlier observables. */
@@ -74,24 +101,36 @@ const integrals = new WeakMap<Shape, Expr>();
 export function integralOf({ computation, names }: Workshop, shape: Shape): Expr {
   const isColumn = (node: Expr): boolean => names.columns.some(({ symbol }) => symbol === node);
   if (!integrals.has(shape))
-    integrals.set(shape, shape.integral?.() ?? integrate(computation, shape.raw, axesOf(shape), isColumn));
+    integrals.set(
+      shape,
+      shape.integral?.() ?? integrate(computation, shape.raw, axesOf(shape), isColumn, shape.reference),
+    );
   return integrals.get(shape) as Expr;
 }
 
-/** Over `observables`, which may be more than its own: it is flat in the others. */
-export function densityOf(
-  workshop: Workshop,
-  shape: Shape,
-  { observables, box }: Pick<Shape, 'observables' | 'box'> = shape,
-): Expr {
-  const widths = observables
-    .filter((symbol) => !shape.observables.includes(symbol))
-    .map((symbol) => limitsOf({ box }, symbol));
-  return shape.raw.div(widths.reduce((all, [low, high]) => all.mul(high - low), integralOf(workshop, shape)));
+export const densityOf = (workshop: Workshop, shape: Shape): Expr => shape.raw.div(integralOf(workshop, shape));
+
+/** A value on the scale of `raw`, brought to the scale on which the shape's integral is `size`. A yield of 0 gives 0. */
+export function scaledBy(workshop: Workshop, shape: Shape, size: Expr, value: Expr): Expr {
+  const integral = integralOf(workshop, shape);
+  return integral.key === size.key ? value : size.mul(value.div(integral));
+}
+
+const areas = new WeakMap<BinIntegrals, Map<Shape, Expr>>();
+
+/** The integral of `raw` over the bin that a program is at. */
+export function areaOf(shape: Shape, bins: BinIntegrals): Expr {
+  const known = areas.get(bins) ?? new Map<Shape, Expr>();
+  areas.set(bins, known);
+  if (!known.has(shape)) {
+    const { low, high } = bins.sides.get(shape.observables[0]) as BinSide;
+    known.set(shape, shape.areaBetween?.(low, high) ?? shape.area?.(bins) ?? bins.integrate(shape.raw, axesOf(shape)));
+  }
+  return known.get(shape) as Expr;
 }
 
 /** What shapes of the same observables, or of different ones, have together. */
-export function united(shapes: readonly Shape[]): Pick<Shape, 'observables' | 'box' | 'marks' | 'singular'> {
+export function united(shapes: readonly Shape[]): Pick<Shape, 'observables' | 'box' | 'marks' | 'singular' | 'signed'> {
   const marks = new Map<Expr, Expr[]>();
   for (const [symbol, more] of shapes.flatMap((shape) => [...(shape.marks ?? [])]))
     marks.set(symbol, [...new Set([...(marks.get(symbol) ?? []), ...more])]);
@@ -102,12 +141,16 @@ export function united(shapes: readonly Shape[]): Pick<Shape, 'observables' | 'b
     box: new Map(shapes.flatMap(({ box }) => [...box])),
     marks,
     singular: shapes.some(({ singular }) => singular),
+    signed: shapes.some(({ signed }) => signed),
   };
 }
 
-/** Hints at so many widths to either side of a peak. */
-export const around = (centre: Expr, width: Expr, steps: readonly number[]): Expr[] =>
-  steps.flatMap((step) => [-step, step]).map((step) => hint(centre.add(width.mul(step))));
+/** For a shape of one observable whose integral has a closed form between any limits. */
+export const withClosedForm = (
+  low: number,
+  high: number,
+  areaBetween: (from: Expr, to: Expr) => Expr,
+): Pick<Shape, 'integral' | 'areaBetween'> => ({ areaBetween, integral: () => areaBetween(real(low), real(high)) });
 
 /** (eᵘ − 1) / u, smooth through 0. */
 export const relativeExp = (u: Expr): Expr =>

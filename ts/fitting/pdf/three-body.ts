@@ -10,6 +10,7 @@ import { type Complex, complex, norm, plus, times } from './complex.js';
 import { multiplied } from './composites.js';
 import { type Decay, limitsAt, type Pair, pairMass, resonanceAmplitude } from './kinematics.js';
 import { axesOf, integralOf, type Shape } from './shape.js';
+import { mayBeNegative } from './signs.js';
 
 /** A real function as Σ coefficient × basis, with the coefficients shared by all events. */
 export type Combination = readonly (readonly [coefficient: Expr, basis: Expr])[];
@@ -166,6 +167,12 @@ function dalitzShape(args: Arguments, plot: Plot, value: Expr, terms: Quadratic)
     ...plot.efficiency,
     raw: onPlot(plot, value),
     integral: () => quadraticIntegrals(args, plot, [terms])[0],
+    signed:
+      plot.efficiency.signed ||
+      mayBeNegative(
+        args.builder,
+        terms.map(([weight]) => weight),
+      ),
     times: (factor) => dalitzShape(args, withEfficiency(args, plot, factor), value, terms),
   };
 }

@@ -5,7 +5,7 @@ import { range } from '../../runtime/linalg.js';
 import { exp, log } from '../../runtime/math.js';
 import type { Vector } from '../../runtime/matrix.js';
 import type { Context } from '../model/rows.js';
-import { hint } from '../stages/quadrature.js';
+import { hint } from '../stages/grid.js';
 import { sumOverPoints } from '../stages/stages.js';
 import type { Summer } from './linear.js';
 import type { Posterior } from './posterior.js';

@@ -1,11 +1,12 @@
 // Parameters that enter a curve linearly, integrated out in closed form.
 import { gradient } from '../../formula/derivatives.js';
 import { type Expr, real, total } from '../../formula/expression.js';
+import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { dependenceOn, substitute } from '../../formula/graph.js';
 import { LOSSES } from '../curve/losses.js';
 import type { Curve } from '../curve/model.js';
 import type { Parameter } from '../model/parameters.js';
-import { LOG_ROOT_TWO_PI, logGaussianArea, type Prior } from './priors.js';
+import { logGaussianArea, type Prior } from './priors.js';
 
 export interface Summer {
   sum(term: Expr): Expr;

@@ -81,18 +81,20 @@ async function modelOf(
   if ((options.formula === undefined) === (options.pdf === undefined))
     throw new InputError('give either --formula or --pdf');
   const stray = (
-    options.pdf === undefined ? ['range', 'bins', 'statistic', 'weight', 'counts'] : ['sigma', 'covariance', 'loss']
+    options.pdf === undefined
+      ? ['range', 'bins', 'statistic', 'weight', 'counts', 'edges']
+      : ['sigma', 'covariance', 'loss']
   ).find((name) => name in options);
   if (stray) throw new InputError(`--${stray} goes with ${options.pdf === undefined ? '--pdf' : '--formula'}`);
   if (options.pdf !== undefined) {
-    const { likelihood, sample } = await likelihoodOf(options, context, parameters, prepare);
+    const { likelihood, sample, binning } = await likelihoodOf(options, context, parameters, prepare);
     const { density, points, form } = likelihood;
     if (sample.weightScale !== undefined && !form.chi2)
       context.warn('weighted events make no true likelihood, so the posterior is not of the right width');
     const marginal = ({ sum }: Summer): Marginal =>
       ((nll) => ({ chi2: nll.mul(2), log: nll.neg(), values: [] }))(likelihood.valueWith(sum));
     const sections = async (values: Vector): Promise<Section[]> =>
-      projectionSections(await projectionsOf(density, sample, form.binning, values, context));
+      projectionSections(await projectionsOf(density, sample, binning, values, context));
     return {
       names: density.names,
       points,

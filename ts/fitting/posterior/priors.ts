@@ -1,6 +1,7 @@
 // Priors, each normalised between its parameter's limits for every value of the parameters that it depends on.
 import { type Expr, real, select, total } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
+import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { dependenceOn, substitute } from '../../formula/graph.js';
 import { InputError } from '../../runtime/errors.js';
 import { log } from '../../runtime/math.js';
@@ -10,8 +11,6 @@ import { type Parameter, placeOf } from '../model/parameters.js';
 import type { PosteriorOptions } from '../options.js';
 import { gaussianArea } from '../pdf/peaks.js';
 import { compositeRule } from '../stages/gauss-legendre.js';
-
-export const LOG_ROOT_TWO_PI = 0.9189385332046728;
 
 export interface Prior {
   log: Expr;

@@ -2,7 +2,7 @@
 import { AnalysisError, InputError } from '../../runtime/errors.js';
 import { range } from '../../runtime/linalg.js';
 import { cholesky, inner, inverse, type Matrix, matrixOf, type Vector } from '../../runtime/matrix.js';
-import { minimise } from '../minimise/migrad.js';
+import { minimise } from '../minimise/minimise.js';
 import { batched, isFinitePoint, pointAt, type Problem } from '../minimise/problem.js';
 import type { Context } from '../model/rows.js';
 import type { SamplerSettings } from '../options.js';

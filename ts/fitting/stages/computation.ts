@@ -1,5 +1,8 @@
 // A model as a chain of stages. Each stage is a program on the backend, and gives the host a few numbers or leaves a
 // table there. To later stages its result is one more expression, with derivatives, so the chain rule crosses them.
+//
+// The host holds four kinds of number, each under a symbol: the free parameters; settings, such as the order of a
+// quadrature rule; row inputs, such as the range of one toy's events; and the stages' results.
 import { differentiable } from '../../formula/derivatives.js';
 import { evaluator } from '../../formula/evaluate.js';
 import { Expr, int, type Value } from '../../formula/expression.js';
@@ -9,6 +12,13 @@ import { defineProgram, load, type ProgramBuilder } from '../../formula/program.
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Vector } from '../../runtime/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
+import { type Approximation, refine } from './refinement.js';
+import { type Stage, StageGraph, type StageNode, type State } from './stage-graph.js';
+
+export type { Stage, State };
+
+export const DEFAULT_ACCURACY = 1e-9;
+const MOST_ROWS = 1024;
 
 /** Where a model is evaluated: the free parameters, and values for any of its row inputs. */
 export interface Row {
@@ -16,83 +26,60 @@ export interface Row {
   inputs?: ReadonlyMap<Expr, number>;
 }
 
-/** The values of every host symbol, for one row. */
-export type State = number[];
 export type Arrays = ReadonlyMap<Expr, DeviceArray | Float64Array>;
 
-export interface Stage {
-  /** What it computes from. */
-  roots: readonly Expr[];
-  /** Whether later stages must wait for its reply, or only follow it. */
-  answers: boolean;
-  /** Called before its first run, and again after a setting that it rests on has changed. */
-  setUp(state: State): Promise<void>;
-  /** Sends its requests before it first waits, so that later stages follow it in order. */
-  run(states: readonly State[]): Promise<unknown>;
-}
-
-/** A numerical integral or convolution, which can be made finer. */
-export interface Resolution {
-  what: string;
-  tolerance: number;
-  level: number;
-  mostLevels: number;
-  apply(level: number): void;
-  /** Numbers that converge as the level rises. */
-  probe(row: Row): Promise<ArrayLike<number>>;
-  /** Set once it has been judged, if it does not depend on the parameters. */
-  settled?: boolean;
-  roots: readonly Expr[];
-}
-
 export interface StageKernel {
+  /** Gives the program's sums as [row][sum]. */
   run(states: readonly State[], items: number, arrays?: Arrays, device?: number): Promise<number[]>;
 }
 
-interface Link {
-  stage: Stage;
-  round: number;
-  varies: boolean;
-  /** The settings that it rests on, and their values when it was last set up. */
-  settings: Expr[];
-  setUpFor?: string;
+/** Runs the stages that some expressions need. Only one call may be under way. */
+export interface Plan {
+  /** Compiles and sets up whatever has changed. */
+  ready(): Promise<void>;
+  /** For `mostRows` rows at most. */
+  states(rows: readonly Row[]): Promise<State[]>;
 }
 
 export class Computation {
-  /** The point that a stage's program is at, and the row. */
+  /** The point that a stage's program is at. */
   readonly index = Expr.symbol('index', 'int');
+  /** The row that a stage's program is at. */
   readonly row = Expr.symbol('row', 'int');
-  readonly resolutions: Resolution[] = [];
-  /** The geometric mean of the density over the events, where there are any. It judges integrals that differ between them. */
+  /** The numerical integrals and convolutions, each after those that it rests on. */
+  approximations: Approximation[] = [];
+  /** The geometric mean of the density over the events, if there are any. It judges integrals that differ between them. */
   meanDensity?: (row: Row) => Promise<number>;
   /** How many rows are evaluated at once. Tables lower it. */
-  mostRows = 1024;
+  mostRows = MOST_ROWS;
   /** Whether an expression needs a program, and cannot be had on the host. */
   readonly isPerItem = dependence((node) => node.op === 'symbol' && !this.slots.has(node));
-  /** Whether it may change from one evaluation to the next. */
+  /** Whether an expression may change from one evaluation to the next. */
   readonly varies = dependence((node) => this.varying.has(node));
-  /** Whether a derivative flows through it. */
-  readonly carries: (node: Expr) => boolean;
+  /** Whether an expression has a derivative by any free parameter. */
+  readonly hasDerivative: (node: Expr) => boolean;
 
+  /** Each host symbol's place in a state. */
   private readonly slots = new Map<Expr, number>();
-  private readonly base: number[] = [];
+  /** What every row's state starts from. */
+  private readonly commonState: State = [];
   private readonly varying = new Set<Expr>([this.row]);
   private readonly settings = new Set<Expr>();
+  private readonly updatesOfDerivedSettings: (() => void)[] = [];
+  /** Values that wait to be uploaded, or each device's copy. */
   private readonly arrays = new Map<Expr, DeviceArray[] | Float64Array | undefined>();
-  private readonly derived: (() => void)[] = [];
-  private readonly links: Link[] = [];
-  private readonly producers = new Map<Expr, Link>();
-  /** Counts the changes of settings and arrays. */
+  private readonly graph = new StageGraph();
+  /** Counts the changes of settings and arrays, so that a plan knows when to set up again. */
   private changes = 0;
 
   constructor(
     /** Parts of the events are spread over them; every device has its own copy of tables. */
     readonly runtimes: readonly Runtime[],
     readonly free: readonly Expr[],
-    readonly accuracy = 1e-9,
+    readonly accuracy = DEFAULT_ACCURACY,
   ) {
-    for (const symbol of free) this.varying.add(this.hostSymbol(symbol));
-    this.carries = dependenceOn(free, differentiable);
+    for (const symbol of free) this.varying.add(this.hold(symbol));
+    this.hasDerivative = dependenceOn(free, differentiable);
   }
 
   get runtime(): Runtime {
@@ -101,40 +88,40 @@ export class Computation {
 
   /** A number that holds for all rows, and changes seldom. */
   setting(value = NaN): Expr {
-    const symbol = this.hostSymbol(Expr.symbol('a setting'), value);
+    const symbol = this.hold(Expr.symbol('a setting'), value);
     this.settings.add(symbol);
     return symbol;
-  }
-
-  /** A number that each row may have its own value of, and that is not fitted. */
-  rowInput(value: number): Expr {
-    const symbol = this.hostSymbol(Expr.symbol('an input'), value);
-    this.varying.add(symbol);
-    return symbol;
-  }
-
-  /** For a stage to fill in. */
-  result(): Expr {
-    return this.hostSymbol(Expr.symbol('a result'));
   }
 
   /** A setting that follows from others. */
   derivedSetting(value: Expr): Expr {
     const evaluate = evaluator([value], [...this.slots.keys()]);
-    const symbol = this.setting(evaluate(this.base)[0]);
-    this.derived.push(() => (this.base[this.slotOf(symbol)] = evaluate(this.base)[0]));
+    const symbol = this.setting();
+    const update = (): void => {
+      this.commonState[this.slotOf(symbol)] = evaluate(this.commonState)[0];
+    };
+    update();
+    this.updatesOfDerivedSettings.push(update);
     return symbol;
   }
 
-  set(symbol: Expr, value: number): void {
-    this.changes++;
-    this.base[this.slotOf(symbol)] = value;
-    for (const update of this.derived) update();
+  /** A number that each row may have its own value of, and that is not fitted. */
+  rowInput(value: number): Expr {
+    const symbol = this.hold(Expr.symbol('an input'), value);
+    this.varying.add(symbol);
+    return symbol;
   }
 
-  /** Whether it needs a stage that must run anew for each row. */
-  needsStages(root: Expr): boolean {
-    return symbolsOf([root]).some((symbol) => this.producers.get(symbol)?.varies);
+  /** A number for a stage to fill in. */
+  result(): Expr {
+    return this.hold(Expr.symbol('a result'));
+  }
+
+  /** Changes a setting, or the value of a row input in rows that give none. */
+  set(symbol: Expr, value: number): void {
+    this.changes++;
+    this.commonState[this.slotOf(symbol)] = value;
+    for (const update of this.updatesOfDerivedSettings) update();
   }
 
   slotOf(symbol: Expr): number {
@@ -149,7 +136,7 @@ export class Computation {
     return symbol;
   }
 
-  /** Values for every device, or each device's own array. */
+  /** Takes values for every device, or each device's own array. */
   setArray(symbol: Expr, contents: DeviceArray[] | Float64Array): void {
     const before = this.arrays.get(symbol);
     if (Array.isArray(before)) before.forEach((array, device) => this.runtimes[device].free(array));
@@ -157,32 +144,22 @@ export class Computation {
     this.arrays.set(symbol, contents);
   }
 
-  /** `contents` must not change afterwards. */
+  /** The element of `contents` at an index, for programs. They must not change afterwards. */
   lookUp(contents: ArrayLike<number>): (index: Value) => Expr {
     const symbol = this.array(contents instanceof Float64Array ? contents : Float64Array.from(contents));
     return (index) => load(symbol, index);
   }
 
-  /** `products` are the results and arrays that it fills. */
+  /** `products` are the results and arrays that the stage fills. */
   add(stage: Stage, products: readonly Expr[]): void {
-    const symbols = symbolsOf(stage.roots);
-    const needs = symbols.flatMap((symbol) => this.producers.get(symbol) ?? []);
-    const link: Link = {
-      stage,
-      round: Math.max(0, ...needs.map(({ round, stage, varies }) => round + +(stage.answers && varies))),
-      varies: stage.roots.some(this.varies),
-      settings: [
-        ...new Set([
-          ...symbols.filter((symbol) => this.settings.has(symbol)),
-          ...needs.flatMap(({ settings }) => settings),
-        ]),
-      ],
-    };
-    this.links.push(link);
-    for (const product of products) {
-      this.producers.set(product, link);
-      if (link.varies) this.varying.add(product);
-    }
+    const varies = stage.roots.some(this.varies);
+    this.graph.add(stage, products, varies, this.settings);
+    if (varies) for (const product of products) this.varying.add(product);
+  }
+
+  /** Whether an expression needs a stage that must run anew for each row. */
+  needsStages(root: Expr): boolean {
+    return this.graph.producersOf([root]).some(({ varies }) => varies);
   }
 
   /** Compiles a program around `roots`, which `describe` gets with the point's index as `first` plus the item. */
@@ -193,13 +170,8 @@ export class Computation {
     first: Value = 0,
   ): Promise<StageKernel> {
     const program = defineProgram(name, (k) => {
-      const bound = substitute(
-        roots,
-        new Map([
-          [this.index, k.item.add(int(first))],
-          [this.row, k.row],
-        ]),
-      );
+      const places = new Map<Expr, Expr>().set(this.index, k.item.add(int(first))).set(this.row, k.row);
+      const bound = substitute(roots, places);
       for (const symbol of symbolsOf(bound)) {
         if (this.slots.has(symbol)) k.parameter(symbol);
         else if (this.arrays.has(symbol)) k.input(symbol);
@@ -216,38 +188,25 @@ export class Computation {
           const contents = given?.get(symbol) ?? this.arrays.get(symbol);
           if (contents) arrays[name] = Array.isArray(contents) ? contents[device] : contents;
         }
-        return kernels[device].run({ items, arrays, rows: states.map((state) => slots.map((slot) => state[slot])) });
+        const rows = states.map((state) => slots.map((slot) => state[slot]));
+        return kernels[device].run({ items, arrays, rows });
       },
     };
   }
 
-  /** A function that runs the stages that `roots` need. Only one call may be under way, with `mostRows` at most. */
-  planFor(roots: readonly Expr[]): { ready(): Promise<void>; states(rows: readonly Row[]): Promise<State[]> } {
-    const needed = new Set<Link>();
-    const visit = (from: readonly Expr[]): void => {
-      for (const link of symbolsOf(from).flatMap((symbol) => this.producers.get(symbol) ?? []))
-        if (!needed.has(link) && needed.add(link)) visit(link.stage.roots);
-    };
-    visit(roots);
-    const links = this.links.filter((link) => needed.has(link));
-    const rounds = Array.from({ length: 1 + Math.max(-1, ...links.map(({ round }) => round)) }, (_, round) =>
-      links.filter((link) => link.varies && link.round === round),
-    );
+  planFor(roots: readonly Expr[]): Plan {
+    const needed = this.graph.neededFor(roots);
+    const rounds = StageGraph.roundsOf(needed);
     let readyAt = -1;
     return {
       ready: async () => {
         const { changes } = this;
-        if (readyAt !== changes) await this.setUp(links);
+        if (readyAt !== changes) await this.setUp(needed);
         readyAt = changes;
       },
       states: async (rows) => {
-        const states = rows.map(({ values, inputs }) => {
-          const state = this.base.slice();
-          for (let i = 0; i < values.length; i++) state[i] = values[i];
-          if (inputs) for (const [symbol, value] of inputs) state[this.slotOf(symbol)] = value;
-          return state;
-        });
-        for (const round of rounds) await Promise.all(round.map(({ stage }) => stage.run(states)));
+        const states = rows.map((row) => this.stateAt(row));
+        for (const round of rounds) await Promise.all(round.map((stage) => stage.run(states)));
         return states;
       },
     };
@@ -260,66 +219,63 @@ export class Computation {
     return async (rows) => {
       await plan.ready();
       const results: number[][] = [];
-      for (let first = 0; first < rows.length; first += this.mostRows)
-        for (const state of await plan.states(rows.slice(first, first + this.mostRows))) results.push(evaluate(state));
+      for (let first = 0; first < rows.length; first += this.mostRows) {
+        const states = await plan.states(rows.slice(first, first + this.mostRows));
+        for (const state of states) results.push(evaluate(state));
+      }
       return results;
     };
   }
 
-  /** Makes each integral as fine as it needs to be at this row, and says whether any changed. */
+  /** Forgets the approximations that these expressions do not rest on, so that they are neither refined nor judged. */
+  keepApproximationsOf(roots: readonly Expr[]): void {
+    const ofStages = this.graph.neededFor(roots).flatMap(({ stage }) => stage.roots);
+    const inUse = new Set(symbolsOf([...roots, ...ofStages]));
+    this.approximations = this.approximations.filter(({ setting }) => inUse.has(setting));
+  }
+
+  /** Makes each approximation as fine as it needs to be at this row, and says whether any changed. */
   async refine(row: Row, warn: (message: string) => void): Promise<boolean> {
     let changed = false;
-    for (const resolution of this.resolutions) {
-      if (resolution.settled) continue;
-      const { level: before, mostLevels, tolerance } = resolution;
-      let coarse = await resolution.probe(row);
-      let error = 0;
-      while (resolution.level < mostLevels) {
-        resolution.apply(resolution.level + 1);
-        const fine = await resolution.probe(row);
-        error = relativeChange(coarse, fine);
-        // NaN means that the parameters are at fault, which the caller will find.
-        if (!(error > tolerance)) break;
-        [coarse, resolution.level] = [fine, resolution.level + 1];
-      }
-      resolution.apply(resolution.level);
-      if (error > Math.max(tolerance, 1e-4))
-        warn(`${resolution.what} is uncertain by ${error.toPrecision(1)} of itself, even on the finest grid`);
-      resolution.settled = !resolution.roots.some(this.varies);
-      changed ||= resolution.level !== before;
+    for (const approximation of this.approximations) {
+      const isSettled = approximation.error !== undefined && !approximation.roots.some(this.varies);
+      if (!isSettled && (await refine(approximation, row, warn))) changed = true;
     }
     return changed;
   }
 
-  private hostSymbol(symbol: Expr, value = NaN): Expr {
-    this.slots.set(symbol, this.base.push(value) - 1);
+  private hold(symbol: Expr, value = NaN): Expr {
+    this.slots.set(symbol, this.commonState.length);
+    this.commonState.push(value);
     return symbol;
   }
 
-  private async setUp(links: readonly Link[]): Promise<void> {
+  private stateAt({ values, inputs }: Row): State {
+    const state = this.commonState.slice();
+    for (let i = 0; i < values.length; i++) state[i] = values[i];
+    if (inputs) for (const [symbol, value] of inputs) state[this.slotOf(symbol)] = value;
+    return state;
+  }
+
+  private async uploadArrays(): Promise<void> {
     for (const [symbol, contents] of this.arrays)
       if (contents instanceof Float64Array)
         this.arrays.set(symbol, await Promise.all(this.runtimes.map((runtime) => runtime.upload('f64', contents))));
-    for (const link of links) {
-      const settings = link.settings.map((symbol) => this.base[this.slotOf(symbol)]).join();
-      if (link.setUpFor === settings) continue;
-      const state = this.base.slice();
-      await link.stage.setUp(state);
-      if (!link.varies) {
-        await link.stage.run([state]);
-        state.forEach((value, slot) => (this.base[slot] = value));
+  }
+
+  /** A stage that is the same for every row runs here, once for each change of its settings. */
+  private async setUp(nodes: readonly StageNode[]): Promise<void> {
+    await this.uploadArrays();
+    for (const node of nodes) {
+      const settings = node.settings.map((symbol) => this.commonState[this.slotOf(symbol)]).join();
+      if (node.setUpFor === settings) continue;
+      const state = this.commonState.slice();
+      await node.stage.setUp(state);
+      if (!node.varies) {
+        await node.stage.run([state]);
+        for (const [slot, value] of state.entries()) this.commonState[slot] = value;
       }
-      link.setUpFor = settings;
+      node.setUpFor = settings;
     }
   }
-}
-
-/** Infinite where both are zero throughout: a peak may lie between all the nodes. */
-function relativeChange(coarse: ArrayLike<number>, fine: ArrayLike<number>): number {
-  let [change, size] = [0, 0];
-  for (let i = 0; i < fine.length; i++) {
-    change += Math.abs(fine[i] - coarse[i]);
-    size += Math.abs(fine[i]);
-  }
-  return size === 0 ? Infinity : change / size;
 }

@@ -8,7 +8,10 @@ export interface Rule {
   weights: Float64Array;
 }
 
+/** More nodes than this are spread over equal panels. */
 const HIGHEST_ORDER = 64;
+/** From the first guess, each doubles the digits. */
+const NEWTON_STEPS = 6;
 
 /** P₀(x) to Pₙ(x). */
 export function legendre(n: number, x: number): number[] {
@@ -17,18 +20,26 @@ export function legendre(n: number, x: number): number[] {
   return values;
 }
 
+const known = new Map<number, Rule>();
+
+/** The caller must not change it. */
 export function gaussLegendre(n: number): Rule {
-  const [nodes, weights] = [new Float64Array(n), new Float64Array(n)];
+  const before = known.get(n);
+  if (before) return before;
+  const rule = { nodes: new Float64Array(n), weights: new Float64Array(n) };
   for (let i = 0; i < n; i++) {
-    let [x, slope] = [-cos((Math.PI * (i + 0.75)) / (n + 0.5)), 0];
-    for (let round = 0; round < 6; round++) {
+    let x = -cos((Math.PI * (i + 0.75)) / (n + 0.5));
+    let slope = 0;
+    for (let step = 0; step < NEWTON_STEPS; step++) {
       const values = legendre(n, x);
       slope = (n * (x * values[n] - values[n - 1])) / (x * x - 1);
       x -= values[n] / slope;
     }
-    [nodes[i], weights[i]] = [(x + 1) / 2, 1 / ((1 - x * x) * slope * slope)];
+    rule.nodes[i] = (x + 1) / 2;
+    rule.weights[i] = 1 / ((1 - x * x) * slope * slope);
   }
-  return { nodes, weights };
+  known.set(n, rule);
+  return rule;
 }
 
 /** `count` is a power of two. `clustered` crowds the nodes toward both ends, which makes a square root there smooth. */

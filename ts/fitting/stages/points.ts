@@ -3,10 +3,12 @@ import { type Expr, int } from '../../formula/expression.js';
 import { costOf, frontier, nodesOf, substitute, symbolsOf, valueOperands } from '../../formula/graph.js';
 import { load } from '../../formula/program.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
+import { sum } from '../../runtime/linalg.js';
 import type { Arrays, Computation, StageKernel, State } from './computation.js';
 
 /** Fewer operations than this are cheaper to repeat than to read. */
 const WORTH_CACHING = 24;
+/** Half a gibibyte, so that two parts fit on any backend. */
 const NUMBERS_IN_A_PART = 1 << 26;
 
 interface Part {
@@ -43,14 +45,16 @@ export class Points {
   ) {
     this.count = count;
     this.version = computation.setting(0);
-    [this.first, this.end] = [computation.rowInput(0), computation.rowInput(Infinity)];
+    this.first = computation.rowInput(0);
+    this.end = computation.rowInput(Infinity);
     for (const column of columns) this.arrays.set(column, computation.array());
   }
 
   fill(contents: ReadonlyMap<Expr, Float64Array>, count: number): void {
     this.contents = contents;
     this.computation.set(this.count, count);
-    this.computation.set(this.version, ++this.fillings);
+    this.fillings++;
+    this.computation.set(this.version, this.fillings);
   }
 
   /** The expressions with their columns read at the computation's index. */
@@ -93,12 +97,40 @@ export class Points {
   }
 }
 
+/** A test of whether an expression holds the index of a sum that it lies within. */
+function insideALoop(roots: readonly Expr[]): (node: Expr) => boolean {
+  const nodes = nodesOf(roots);
+  const indices = new Set(nodes.filter(({ op }) => op === 'sum').map(({ args }) => args[0]));
+  if (indices.size === 0) return () => false;
+  const open = new Map<Expr, Expr[]>();
+  for (const node of nodes) {
+    const below = new Set(indices.has(node) ? [node] : node.args.flatMap((arg) => open.get(arg) ?? []));
+    if (node.op === 'sum') below.delete(node.args[0]);
+    open.set(node, [...below]);
+  }
+  return (node) => open.get(node)?.length !== 0;
+}
+
+/** The costly parts of the roots that differ between points, but not between evaluations. */
+function worthCaching(computation: Computation, roots: readonly Expr[]): Expr[] {
+  const perItemOperands = (node: Expr): readonly Expr[] => (computation.isPerItem(node) ? valueOperands(node) : []);
+  const costWithOperands = (node: Expr): number => sum(nodesOf([node], perItemOperands).map(costOf));
+  const isInALoop = insideALoop(roots);
+  return frontier(roots, (node) => !computation.varies(node)).filter(
+    (node) =>
+      node.type === 'real' &&
+      computation.isPerItem(node) &&
+      !isInALoop(node) &&
+      costWithOperands(node) >= WORTH_CACHING,
+  );
+}
+
 /** One stage's view of its points, with what does not depend on the parameters computed once and kept. */
 export class CachedPoints {
   /** The roots, reading the cache. */
   readonly roots: Expr[];
   /** What the stage rests on beside them. */
-  readonly hidden: Expr[];
+  readonly otherRoots: Expr[];
   private readonly cached: Expr[];
   private readonly cache: Expr;
   private filler?: StageKernel;
@@ -110,61 +142,60 @@ export class CachedPoints {
   ) {
     const { computation } = points;
     const read = points.reading(roots);
-    const cost = (node: Expr): number =>
-      nodesOf([node], (part) => (computation.isPerItem(part) ? valueOperands(part) : [])).reduce(
-        (sum, part) => sum + costOf(part),
-        0,
-      );
-    const indices = new Set(nodesOf(read).flatMap((node) => (node.op === 'sum' ? [node.args[0]] : [])));
-    const inLoop = (node: Expr): boolean => indices.size > 0 && nodesOf([node]).some((part) => indices.has(part));
-    this.cached = frontier(read, (node) => !computation.varies(node)).filter(
-      (node) => node.type === 'real' && computation.isPerItem(node) && cost(node) >= WORTH_CACHING && !inLoop(node),
-    );
+    this.cached = worthCaching(computation, read);
     this.cache = computation.array();
     this.roots = substitute(read, new Map(this.cached.map((node, j) => [node, load(this.cache, this.placeOf(j))])));
-    this.hidden = [...this.cached, points.count, points.version];
+    this.otherRoots = [...this.cached, points.count, points.version];
   }
 
+  /** Cuts the points into parts, and brings to the devices those that may stay there. */
   async setUp(state: State): Promise<void> {
     const { computation, count, budgets } = this.points;
-    for (const part of this.parts.splice(0)) this.free(part);
-    if (this.cached.length > 0)
-      this.filler ??= await computation.kernel(
-        'fitting.cache',
-        [...this.cached, ...this.cached.map((_, j) => this.placeOf(j))],
-        (k, bound) => {
-          const write = k.output(this.cache);
-          this.cached.forEach((_, j) => write(bound[this.cached.length + j], bound[j]));
-        },
-      );
-    const [all, size] = [state[computation.slotOf(count)], this.points.partSize(this.cached.length)];
-    for (let first = 0; first < all; first += size)
-      this.parts.push({
-        first,
-        length: Math.min(size, all - first),
-        device: this.parts.length % computation.runtimes.length,
-      });
-    const held = computation.runtimes.map(() => 0);
+    for (const part of this.parts) this.free(part);
+    this.parts = this.partsOf(state[computation.slotOf(count)]);
+    if (this.cached.length > 0) this.filler ??= await this.compileFiller();
+    const bytesHeld = computation.runtimes.map(() => 0);
     for (const part of this.parts) {
-      held[part.device] += 8 * part.length * (this.points.slice(part).size + this.cached.length);
-      if (held[part.device] <= (budgets[part.device] ?? Infinity)) part.arrays = await this.brought(part, state);
+      const columns = this.points.slice(part).size + this.cached.length;
+      bytesHeld[part.device] += Float64Array.BYTES_PER_ELEMENT * part.length * columns;
+      if (bytesHeld[part.device] <= (budgets[part.device] ?? Infinity)) part.arrays = await this.upload(part, state);
     }
   }
 
   /** The results of `run` for each part, in order. A part that does not stay is copied while the one before it runs. */
   async eachPart<T>(state: State, run: (items: number, arrays: Arrays, device: number) => Promise<T>): Promise<T[]> {
     const results: Promise<T>[] = [];
-    const onEach = this.points.computation.runtimes.map(async (_, device) => {
+    const runOn = async (device: number): Promise<void> => {
       let previous: Promise<T> | undefined;
       for (const [i, part] of this.parts.entries()) {
         if (part.device !== device) continue;
-        const arrays = part.arrays ?? (await Promise.all([this.brought(part, state), previous]))[0];
+        const arrays = part.arrays ?? (await Promise.all([this.upload(part, state), previous]))[0];
         const result = run(this.points.span ?? part.length, arrays, device);
-        results[i] = previous = part.arrays ? result : result.finally(() => this.free({ ...part, arrays }));
+        previous = part.arrays ? result : result.finally(() => this.free({ ...part, arrays }));
+        results[i] = previous;
       }
-    });
-    await Promise.all(onEach);
+    };
+    await Promise.all(this.points.computation.runtimes.map((_, device) => runOn(device)));
     return Promise.all(results);
+  }
+
+  /** They go to the devices in turn. */
+  private partsOf(count: number): Part[] {
+    const size = this.points.partSize(this.cached.length);
+    const devices = this.points.computation.runtimes.length;
+    const parts: Part[] = [];
+    for (let first = 0; first < count; first += size)
+      parts.push({ first, length: Math.min(size, count - first), device: parts.length % devices });
+    return parts;
+  }
+
+  private compileFiller(): Promise<StageKernel> {
+    const { cached } = this;
+    const places = cached.map((_, j) => this.placeOf(j));
+    return this.points.computation.kernel('fitting.cache', [...cached, ...places], (k, bound) => {
+      const write = k.output(this.cache);
+      cached.forEach((_, j) => write(bound[cached.length + j], bound[j]));
+    });
   }
 
   private free({ device, arrays }: Part): void {
@@ -176,7 +207,8 @@ export class CachedPoints {
     return computation.index.add(int(count.min(this.points.partSize(this.cached.length))).mul(column));
   }
 
-  private async brought(part: Part, state: State): Promise<Arrays> {
+  /** Brings a part's columns to its device, and fills its cache there. */
+  private async upload(part: Part, state: State): Promise<Arrays> {
     const runtime = this.points.computation.runtimes[part.device];
     const uploads = [...this.points.slice(part)].map(async ([array, values]): Promise<[Expr, DeviceArray]> => [
       array,

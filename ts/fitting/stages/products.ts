@@ -8,6 +8,7 @@ import type { Row, Stage, StageKernel, State } from './computation.js';
 import type { Points } from './points.js';
 import { eachPiece, plainSums } from './stages.js';
 
+/** A tile's 16 sums fit in registers. Each tile is one row of a run. */
 const TILE = 4;
 const TILES_AT_ONCE = 256;
 /** The products of this many functions are summed as the functions are computed. */
@@ -41,13 +42,14 @@ function productSums(points: Points, weight: Expr, functions: readonly Expr[]): 
         const some = tiles.slice(first, first + TILES_AT_ONCE);
         const states = some.map((tile) => {
           const own = state.slice();
-          [...tile, n, items].forEach((value, k) => (own[computation.slotOf(inputs[k])] = value));
+          for (const [k, value] of [...tile, n, items].entries()) own[computation.slotOf(inputs[k])] = value;
           return own;
         });
-        (await kernel.run(states, items, new Map([[values, made]]))).forEach((sum, k) => {
+        const products = await kernel.run(states, items, new Map([[values, made]]));
+        for (const [k, product] of products.entries()) {
           const [i, j] = some[Math.floor(k / terms.length)];
-          sums[i + (Math.floor(k / TILE) % TILE)][j + (k % TILE)] += sum;
-        });
+          sums[i + (Math.floor(k / TILE) % TILE)][j + (k % TILE)] += product;
+        }
       }
     });
     return matrixOf(n, n, (i, j) => sums[Math.max(i, j)][Math.min(i, j)]);
@@ -65,11 +67,12 @@ export function constantProducts(
   const results = functions.map((_, i) => range(i + 1).map(() => computation.result()));
   const stage: Stage = {
     roots: symbolsOf([weight, ...functions, points.count]),
-    answers: true,
+    repliesToHost: true,
     setUp: async () => {},
     async run([state]) {
       const matrix = await sums(state.slice());
-      results.forEach((row, i) => row.forEach((result, j) => (state[computation.slotOf(result)] = matrix[i][j])));
+      for (const [i, row] of results.entries())
+        for (const [j, result] of row.entries()) state[computation.slotOf(result)] = matrix[i][j];
     },
   };
   computation.add(stage, results.flat());

@@ -1,121 +1,100 @@
-// Numerical integrals on the backend. Each axis is cut into pieces at marks, which move with the parameters, so a
-// jump or a narrow peak is never between nodes; each piece gets a Gauss-Legendre rule of the order that it needs.
-import { Expr, int, product, real, select, sumOver, total, withPartials } from '../../formula/expression.js';
+// Numerical integrals on the backend, by Gauss-Legendre rules of the order that they need.
+import { Expr, real, select, sumOver, total } from '../../formula/expression.js';
 import { dependence, substitute } from '../../formula/graph.js';
-import { load } from '../../formula/program.js';
 import { InputError } from '../../runtime/errors.js';
+import type { Vector } from '../../runtime/matrix.js';
 import type { Computation } from './computation.js';
-import { compositeRule } from './gauss-legendre.js';
+import { type Axis, type Grid, gridOf, PieceRule, termOf } from './grid.js';
 import { Points } from './points.js';
 import { constantProducts } from './products.js';
 import { sumOverPoints } from './stages.js';
 
-export interface Axis {
-  symbol: Expr;
-  /** They, and the marks, may depend on the axes before this one. */
-  low: Expr;
-  high: Expr;
-  marks: readonly Expr[];
-  /** Whether the integrand may have a root-like singularity at a mark or an end. */
-  singular: boolean;
-}
+/** Of one integral at its finest level, which then takes some tens of milliseconds. */
+export const MOST_NODES = 3e6;
+const MOST_NODES_ON_ONE_AXIS = MOST_NODES / 8;
+/** In a piece, to begin with: on one axis, on several, on very many, and where each event has its own integral. */
+const FIRST_NODES = { oneAxis: 16, several: 8, many: 2, perEvent: 32 };
+const FINEST_LEVEL_PER_EVENT = { oneAxis: 5, several: 1 };
+/** Each further digit costs far more in several dimensions, or for each event, so there `accuracy` is eased by this. */
+export const EASED = 100;
+/** A reference value is trusted to this relative error. */
+const REFERENCE_ACCURACY = 1e-5;
 
-const MOST_NODES = 3e6;
-/** To begin with, for an integral that each event has its own of. */
-const NODES_PER_EVENT = 32;
+/** The integral by an independent method on the host, at the free parameters' values. NaN if that fails. */
+export type Reference = (values: Vector) => number;
 
-/** A mark near which the integrand is smooth but quick. Moving it changes nothing, so it has no derivative. */
-export const hint = (at: Expr): Expr => withPartials(at, []);
+const namesOf = (axes: readonly Axis[]): string => axes.map(({ symbol }) => symbol.name).join(' and ');
 
-/** The kth lowest of the marks and both ends, and how many pieces they make. */
-function edgesOf(computation: Computation, { low, high, marks }: Axis): { edge(k: Expr): Expr; pieces: number } {
-  const outside = ({ value }: Expr): boolean => value <= low.value || value >= high.value;
-  const fixed = [
-    ...new Set(marks.filter((mark) => mark.op === 'constant' && !outside(mark)).map(({ value }) => value)),
-  ].sort((a, b) => a - b);
-  const moving = [...new Set(marks.filter(({ op }) => op !== 'constant'))].map((mark) => low.max(mark));
-  for (let i = 1; i < moving.length; i++)
-    for (let j = i; j > 0; j--)
-      [moving[j - 1], moving[j]] = [moving[j - 1].min(moving[j]), moving[j - 1].max(moving[j])];
-  // Of two sorted lists, the kth lowest is the least, over all ways to take k from both, of the greatest taken.
-  const padding = moving.length + 1;
-  const fixedAt = computation.lookUp([
-    ...Array<number>(padding).fill(-Infinity),
-    ...fixed,
-    ...Array<number>(padding).fill(Infinity),
-  ]);
-  return {
-    pieces: fixed.length + moving.length + 1,
-    edge(k) {
-      const taken = (j: number): Expr => fixedAt(k.add(moving.length - j));
-      const least = moving.reduce((best, mark, j) => best.min(mark.max(taken(j + 1))), taken(0));
-      return low.max(least).min(high);
-    },
-  };
-}
+/** A grid that all events share, with a stage's index for its nodes. */
+class SharedGrid {
+  readonly grid: Grid;
+  readonly points: Points;
+  private readonly rule: PieceRule;
 
-interface Grid {
-  /** The axes' symbols at the node, and its weight. */
-  at: Map<Expr, Expr>;
-  weight: Expr;
-  /** For a number of nodes in each piece of each axis. */
-  nodes(perPiece: number): number;
-  apply(perPiece: number): void;
-  count: Expr;
-}
+  constructor(
+    private readonly computation: Computation,
+    private readonly axes: readonly Axis[],
+  ) {
+    this.rule = new PieceRule(computation, FIRST_NODES.many);
+    this.grid = gridOf(computation, axes, this.rule, computation.index);
+    this.points = new Points(computation, [], computation.derivedSetting(this.grid.count));
+  }
 
-function gridOf(computation: Computation, axes: readonly Axis[], index: Expr): Grid {
-  const [perPiece, count] = [computation.setting(), computation.setting()];
-  const rules = axes.map(() => [computation.array(), computation.array()]);
-  const at = new Map<Expr, Expr>();
-  const weights: Expr[] = [];
-  let [rest, allPieces] = [index, 1];
-  axes.forEach((axis, d) => {
-    const [low, high, ...marks] = substitute([axis.low, axis.high, ...axis.marks], at);
-    const { edge, pieces } = edgesOf(computation, { ...axis, low, high, marks });
-    const [node, piece] = [rest.remainder(int(perPiece)), rest.quotient(int(perPiece)).remainder(pieces)];
-    const [from, to] = pieces === 1 ? [low, high] : [edge(piece), edge(piece.add(1))];
-    at.set(axis.symbol, from.add(to.sub(from).mul(load(rules[d][0], node))));
-    weights.push(to.sub(from).mul(load(rules[d][1], node)));
-    rest = rest.quotient(int(perPiece).mul(pieces));
-    allPieces *= pieces;
-  });
-  const nodes = (n: number): number => axes.reduce((all) => all * n, allPieces);
-  const apply = (n: number): void => {
-    computation.set(perPiece, n);
-    computation.set(count, nodes(n));
-    axes.forEach(({ singular }, d) => {
-      const rule = compositeRule(n, singular);
-      [rule.nodes, rule.weights].forEach((values, j) => computation.setArray(rules[d][j], values));
+  /** Has the grid refined until `integral` converges. */
+  refineBy(integral: Expr, reference?: Reference): void {
+    const { computation, axes, rule } = this;
+    const what = `the integral over ${namesOf(axes)}`;
+    const first = this.firstNodes();
+    if (this.nodesWith(first) > 10 * MOST_NODES)
+      throw new InputError(`${what} needs too many points: the model must factorise further`);
+    const mostNodes = axes.length === 1 ? MOST_NODES_ON_ONE_AXIS : MOST_NODES;
+    let finestLevel = 0;
+    while (this.nodesWith(first << (finestLevel + 1)) <= mostNodes) finestLevel++;
+    rule.setNodeCount(first);
+    const evaluate = computation.onHost([integral]);
+    computation.approximations.push({
+      what,
+      tolerance: (axes.length > 1 ? EASED : 1) * computation.accuracy,
+      level: 0,
+      finestLevel,
+      roots: [integral],
+      setting: rule.nodeCount,
+      setLevel: (level) => rule.setNodeCount(first << level),
+      probe: async (row) => (await evaluate([row]))[0],
+      async crossCheck({ values }, probed) {
+        const error = reference ? Math.abs(probed[0] / reference(values) - 1) : 0;
+        return error > REFERENCE_ACCURACY ? error : 0;
+      },
     });
-  };
-  return { at, weight: product(weights), nodes, apply, count };
+  }
+
+  private nodesWith(inAPiece: number): number {
+    return this.axes.reduce((all) => all * inAPiece, this.grid.pieces);
+  }
+
+  private firstNodes(): number {
+    if (this.axes.length === 1) return FIRST_NODES.oneAxis;
+    return this.nodesWith(FIRST_NODES.several) < MOST_NODES / 8 ? FIRST_NODES.several : FIRST_NODES.many;
+  }
 }
 
-/** Registers the grid for refinement, judged by `results`. */
-function refinable(computation: Computation, axes: readonly Axis[], grid: Grid, results: readonly Expr[]): void {
-  const what = `the integral over ${axes.map(({ symbol }) => symbol.name).join(' and ')}`;
-  const least = axes.length === 1 ? 16 : grid.nodes(8) < MOST_NODES / 8 ? 8 : 2;
-  if (grid.nodes(least) > 10 * MOST_NODES)
-    throw new InputError(`${what} needs too many points: the model must factorise further`);
-  let mostLevels = 0;
-  while (grid.nodes(least << (mostLevels + 1)) <= (axes.length === 1 ? MOST_NODES / 8 : MOST_NODES)) mostLevels++;
-  grid.apply(least);
-  const values = computation.onHost(results);
-  computation.resolutions.push({
-    what,
-    // Each further digit costs far more in several dimensions.
-    tolerance: (axes.length > 1 ? 100 : 1) * computation.accuracy,
+/** A loop within each event's program, which is judged by its effect on the likelihood. */
+function integrateForEachEvent(computation: Computation, integrand: Expr, axes: readonly Axis[]): Expr {
+  const node = Expr.symbol('node', 'int');
+  const rule = new PieceRule(computation, FIRST_NODES.perEvent);
+  const grid = gridOf(computation, axes, rule, node);
+  computation.approximations.push({
+    what: `each event's integral over ${namesOf(axes)}`,
+    tolerance: EASED * computation.accuracy,
     level: 0,
-    mostLevels,
-    roots: results,
-    apply: (level) => grid.apply(least << level),
-    probe: async (row) => (await values([row]))[0],
+    finestLevel: axes.length === 1 ? FINEST_LEVEL_PER_EVENT.oneAxis : FINEST_LEVEL_PER_EVENT.several,
+    roots: [integrand],
+    setting: rule.nodeCount,
+    setLevel: (level) => rule.setNodeCount(FIRST_NODES.perEvent << level),
+    probe: async (row) => [(await computation.meanDensity?.(row)) ?? 1],
   });
+  return sumOver(node, grid.count, termOf(grid, integrand));
 }
-
-/** An empty piece has no weight, whatever the integrand is at its edge. */
-const weighted = (weight: Expr, value: Expr): Expr => select(weight.gt(0), weight.mul(value), 0);
 
 /** `isColumn` knows the events' columns. An integrand that holds others than the axes is integrated for each event. */
 export function integrate(
@@ -123,27 +102,14 @@ export function integrate(
   integrand: Expr,
   axes: readonly Axis[],
   isColumn: (node: Expr) => boolean,
+  reference?: Reference,
 ): Expr {
   const own = new Set(axes.map(({ symbol }) => symbol));
-  const perEvent = dependence((node) => isColumn(node) && !own.has(node))(integrand);
-  const index = perEvent ? Expr.symbol('node', 'int') : computation.index;
-  const grid = gridOf(computation, axes, index);
-  const term = weighted(grid.weight, substitute([integrand], grid.at)[0]);
-  if (perEvent) {
-    grid.apply(NODES_PER_EVENT);
-    computation.resolutions.push({
-      what: `each event's integral over ${axes.map(({ symbol }) => symbol.name).join(' and ')}`,
-      tolerance: 100 * computation.accuracy,
-      level: 0,
-      mostLevels: axes.length === 1 ? 5 : 1,
-      roots: [integrand],
-      apply: (level) => grid.apply(NODES_PER_EVENT << level),
-      probe: async (row) => [(await computation.meanDensity?.(row)) ?? 1],
-    });
-    return sumOver(index, grid.count, term);
-  }
-  const integral = sumOverPoints('fitting.integral', new Points(computation, [], grid.count), term);
-  refinable(computation, axes, grid, [integral]);
+  const holdsOtherColumns = dependence((node) => isColumn(node) && !own.has(node));
+  if (holdsOtherColumns(integrand)) return integrateForEachEvent(computation, integrand, axes);
+  const shared = new SharedGrid(computation, axes);
+  const integral = sumOverPoints('fitting.integral', shared.points, termOf(shared.grid, integrand));
+  shared.refineBy(integral, reference);
   return integral;
 }
 
@@ -154,12 +120,11 @@ export function integrateProducts(
   functions: readonly Expr[],
   axes: readonly Axis[],
 ): (i: number, j: number) => Expr {
-  const grid = gridOf(computation, axes, computation.index);
-  const [factor, ...atNodes] = substitute([weight, ...functions], grid.at);
-  const inUse = atNodes.map((value) => select(grid.weight.gt(0), value, real(0)));
-  const [points, share] = [new Points(computation, [], grid.count), weighted(grid.weight, factor)];
+  const shared = new SharedGrid(computation, axes);
+  const { grid, points } = shared;
+  const share = termOf(grid, weight);
+  const atNode = substitute(functions, grid.at).map((value) => select(grid.weight.gt(0), value, real(0)));
   // The trace tells when the grid is fine enough, at a fraction of the matrix's cost.
-  const trace = sumOverPoints('fitting.integral', points, share.mul(total(inUse.map((value) => value.square()))));
-  refinable(computation, axes, grid, [trace]);
-  return constantProducts(points, share, inUse);
+  shared.refineBy(sumOverPoints('fitting.integral', points, share.mul(total(atNode.map((value) => value.square())))));
+  return constantProducts(points, share, atNode);
 }

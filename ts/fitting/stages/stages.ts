@@ -9,8 +9,11 @@ import { InputError } from '../../runtime/errors.js';
 import type { Computation, Row, Stage, StageKernel, State } from './computation.js';
 import { CachedPoints, Points } from './points.js';
 
+/** In one program, as kernels/formula/run.cpp allows. */
 const MOST_SUMS = 512;
+/** A table that varies has a copy for each row of a run, so runs that need one have no more rows than this. */
 const ROWS_OF_TABLES = 64;
+/** Values at points come back in pieces of 16 MiB. */
 const NUMBERS_IN_A_PIECE = 1 << 21;
 
 /** Adds the stage that sums `terms`, which are made of the view's roots. */
@@ -22,8 +25,8 @@ function addSums(name: string, points: Points, view: CachedPoints, terms: readon
   const roots = [...terms, ...(ownRange ? [computation.index.ge(int(points.end))] : [])];
   let kernel: StageKernel;
   const stage: Stage = {
-    roots: [...roots, ...view.hidden],
-    answers: true,
+    roots: [...roots, ...view.otherRoots],
+    repliesToHost: true,
     async setUp(state) {
       const describe: Parameters<Computation['kernel']>[2] = (k, bound) => {
         if (ownRange) k.stop(bound[terms.length]);
@@ -56,9 +59,9 @@ export function plainSums(name: string, points: Points, terms: readonly Expr[]):
 
 /** Σ term over the points. The program also sums its derivatives by each shared expression in it. */
 export function sumOverPoints(name: string, points: Points, term: Expr): Expr {
-  const { isPerItem, carries } = points.computation;
+  const { isPerItem, hasDerivative } = points.computation;
   const view = new CachedPoints(points, regroup([term], isPerItem));
-  const shared = frontier(view.roots, (node) => !isPerItem(node), differentiable).filter(carries);
+  const shared = frontier(view.roots, (node) => !isPerItem(node), differentiable).filter(hasDerivative);
   if (shared.length >= MOST_SUMS)
     throw new InputError(
       `the model has ${shared.length} quantities that vary in one sum, and ${MOST_SUMS - 1} is the most`,
@@ -86,7 +89,7 @@ export function tabulate(name: string, computation: Computation, count: Expr, va
   let kernel: StageKernel;
   const stage: Stage = {
     roots: [...columns, count],
-    answers: false,
+    repliesToHost: false,
     async setUp(state) {
       kernel ??= await computation.kernel(name, roots, (k, bound) => {
         const write = k.output(table);
@@ -120,7 +123,9 @@ export function eachPiece(
   outputs: readonly Expr[],
 ): (state: State, use: (values: DeviceArray<'f64'>, items: number, first: number) => Promise<void>) => Promise<void> {
   const { computation } = points;
-  const [array, size, offset] = [computation.array(), computation.rowInput(0), computation.rowInput(0)];
+  const array = computation.array();
+  const size = computation.rowInput(0);
+  const offset = computation.rowInput(0);
   const values = regroup(points.reading(outputs), computation.isPerItem);
   const piece = Math.max(1024, Math.floor(NUMBERS_IN_A_PIECE / outputs.length));
   let kernel: StageKernel;
@@ -138,12 +143,10 @@ export function eachPiece(
     for (let first = 0; first < count; first += piece) {
       const items = Math.min(piece, count - first);
       const made = await computation.runtime.allocate('f64', items * outputs.length);
-      [state[computation.slotOf(size)], state[computation.slotOf(offset)]] = [items, first];
-      await kernel.run(
-        [state],
-        items,
-        new Map<Expr, DeviceArray | Float64Array>(points.slice({ first, length: items })).set(array, made),
-      );
+      state[computation.slotOf(size)] = items;
+      state[computation.slotOf(offset)] = first;
+      const arrays = new Map<Expr, DeviceArray | Float64Array>(points.slice({ first, length: items }));
+      await kernel.run([state], items, arrays.set(array, made));
       await use(made, items, first);
       computation.runtime.free(made);
     }

@@ -1,23 +1,20 @@
 // A model to generate from, with or without data.
 import { real } from '../../formula/expression.js';
-import { InputError } from '../../runtime/errors.js';
+import { AnalysisError, InputError } from '../../runtime/errors.js';
+import { sum } from '../../runtime/linalg.js';
 import type { Vector } from '../../runtime/matrix.js';
-import type { LikelihoodOptions } from '../fit/open.js';
-import {
-  type BinnedAxis,
-  binCount,
-  binningOf,
-  binWidth,
-  emptyBins,
-  readEvents,
-  type Sample,
-  withTotals,
-} from '../fit/sample.js';
+import { binContentsOf } from '../fit/bin-contents.js';
+import { binCount, type BinnedAxis, binningOf } from '../fit/binning.js';
+import { withCentresDefined } from '../fit/counts.js';
+import type { Observed } from '../fit/events.js';
+import { type LikelihoodOptions, readObserved } from '../fit/open.js';
+import { type Bins, emptyBins, type Sample, withTotals } from '../fit/sample.js';
 import { Names } from '../model/names.js';
 import { parametersOf } from '../model/parameters.js';
-import { type Context, tableOf } from '../model/rows.js';
+import { type Context, cutsOf, tableOf } from '../model/rows.js';
 import type { GenerationSettings } from '../options.js';
-import { buildDensity, type Density, partsAt, rangeNames } from '../pdf/density.js';
+import { buildDensity, type Density, keptBy, rangeNames, rangeTestsOf } from '../pdf/density.js';
+import { LATTICE_POINTS, signTestOf } from '../pdf/signs.js';
 import { Random } from '../../runtime/random.js';
 import { poisson } from './counts.js';
 import { conditionsOf, type Generator, generatorOf } from './generator.js';
@@ -39,13 +36,33 @@ export interface ToyModel {
   stream?: { countOf(index: number): number; generate: Generator };
 }
 
-/** Poisson counts about the density at the bins' centres, which is what a binned fit assumes. */
+/** The model, and the table's events if there is one. */
+export type Described = Pick<Observed, 'density' | 'binning'> & Partial<Observed>;
+
+export async function describedBy(options: GenerationOptions, context: Context): Promise<Described> {
+  const table = options.data === undefined ? undefined : await tableOf(options, context);
+  const parameters = await parametersOf(options, context.files);
+  const names = new Names(
+    table ? withCentresDefined(options) : options,
+    parameters,
+    table,
+    rangeNames(options),
+    !table,
+  );
+  const whole = buildDensity([context.runtime], names, options);
+  if (table) return readObserved(whole, options, context);
+  const binning = binningOf(whole, options.bins);
+  if (!binning && options.statistic === 'chi2') throw new InputError('--statistic chi2 needs --bins');
+  return { density: keptBy(whole, [...cutsOf(names, options), ...rangeTestsOf(whole)]), binning };
+}
+
+/** Poisson counts about the density's integral over each bin. */
 async function binnedToys(
   density: Density,
   truth: Vector,
   binning: BinnedAxis[],
   expected: number,
-  seed: number,
+  { seed, warn }: Context,
 ): Promise<ToyModel['sample']> {
   const { drawn } = conditionsOf(density, false);
   const categories = drawn.reduce<number[][]>(
@@ -57,14 +74,16 @@ async function binnedToys(
     categories,
     density.columns.map(({ name }) => name),
   );
-  const scale = binning.reduce(
-    (all, axis) => all * binWidth(axis),
-    density.shape.total ? expected : expected / categories.length,
-  );
-  const means = (await partsAt(density, truth, bins.columns))[0].map((value) => value * scale);
+  const contents = binContentsOf(density, binning, bins, true);
+  await density.computation.refine({ values: truth }, warn);
+  const negative = await signTestOf(density, bins.columns, LATTICE_POINTS.once)?.failureAt(truth);
+  if (negative) throw new AnalysisError(`no events can be generated: ${negative}`);
+  const shares = await contents.inEachBin({ values: truth });
+  const all = sum(shares);
+  const means = shares.map((share) => (expected * share) / all);
   const bad = means.findIndex((mean) => !(mean >= 0 && mean < Infinity));
   if (bad >= 0) throw new InputError(`${bins.place(bad)}: the model expects ${means[bad]} events here`);
-  return async (index) => {
+  return async (index): Promise<Bins> => {
     const random = new Random(seed, index, PURPOSES.counts);
     const weights = means.map((mean) => poisson(random, mean));
     return withTotals({ ...bins, weights, squares: weights, totals: new Float64Array(bins.count) }, binCount(binning));
@@ -73,13 +92,9 @@ async function binnedToys(
 
 /** The parameters' starting values are the truth. `samples` is how many will be wanted. */
 export async function toyModelOf(options: GenerationOptions, samples: number, context: Context): Promise<ToyModel> {
-  const table = options.data === undefined ? undefined : await tableOf(options, context);
-  const names = new Names(options, await parametersOf(options, context.files), table, rangeNames(options), !table);
-  const density = buildDensity([context.runtime], names, options);
-  const { computation, shape } = density;
+  const { density, binning, events } = await describedBy(options, context);
+  const { computation, shape, names } = density;
   const truth = names.free.map(({ start }) => start);
-  const binning = binningOf(density, { ...options, counts: undefined });
-  const events = table && (await readEvents(density, options, context));
   await computation.refine({ values: truth }, context.warn);
   const [[yields]] = await computation.onHost([shape.total ?? real(NaN)])([{ values: truth }]);
   const expected = options.events ?? (shape.total ? yields : Math.round(events?.sumOfWeights ?? NaN));
@@ -88,13 +103,7 @@ export async function toyModelOf(options: GenerationOptions, samples: number, co
       shape.total ? `the yields add up to ${yields}, and must be from 0 to 2e9` : 'say how many events with --events',
     );
   if (binning)
-    return {
-      density,
-      truth,
-      binning,
-      expected,
-      sample: await binnedToys(density, truth, binning, expected, context.seed),
-    };
+    return { density, truth, binning, expected, sample: await binnedToys(density, truth, binning, expected, context) };
 
   const { borrowed } = conditionsOf(density, !!events);
   const prototypes = new Map(

@@ -1,12 +1,20 @@
 // Many samples from one model, each fitted with it. The fits of a group go through the backend together.
 import { InputError } from '../../runtime/errors.js';
 import { range } from '../../runtime/linalg.js';
+import type { Vector } from '../../runtime/matrix.js';
 import { Random } from '../../runtime/random.js';
+import { binContentsOf } from '../fit/bin-contents.js';
 import { Likelihood } from '../fit/likelihood.js';
-import type { Sample } from '../fit/sample.js';
-import { minimise } from '../minimise/migrad.js';
+import type { Bins, Sample } from '../fit/sample.js';
+import { minimise } from '../minimise/minimise.js';
 import { isFinitePoint, pointAt } from '../minimise/problem.js';
-import { type GenerationOptions, PURPOSES, type ToyModel } from './model.js';
+import { withErrorsOnLimits } from '../minimise/profile.js';
+import type { Context } from '../model/rows.js';
+import type { Density } from '../pdf/density.js';
+import { LATTICE_POINTS, signTestOf } from '../pdf/signs.js';
+import { DEFAULT_ACCURACY } from '../stages/computation.js';
+import { sumOverPoints } from '../stages/stages.js';
+import { describedBy, type GenerationOptions, PURPOSES, type ToyModel } from './model.js';
 
 const POINTS_IN_A_GROUP = 1 << 22;
 const MOST_IN_A_GROUP = 256;
@@ -24,7 +32,11 @@ function joined(samples: readonly Sample[]): Sample {
   const count = samples.reduce((sum, sample) => sum + sample.count, 0);
   const join = (part: (sample: Sample) => Float64Array | undefined): Float64Array => {
     const all = new Float64Array(part(samples[0]) ? count : 0);
-    samples.reduce((at, sample) => (all.length > 0 && all.set(part(sample) ?? [], at), at + sample.count), 0);
+    let at = 0;
+    for (const sample of all.length > 0 ? samples : []) {
+      all.set(part(sample) ?? [], at);
+      at += sample.count;
+    }
     return all;
   };
   const [weights, squares, totals] = (['weights', 'squares', 'totals'] as const).map((name) =>
@@ -34,10 +46,25 @@ function joined(samples: readonly Sample[]): Sample {
     ...samples[0],
     count,
     columns: samples[0].columns.map((_, j) => join(({ columns }) => columns[j])),
+    edges: samples[0].edges?.map((_, j) => join(({ edges }) => edges?.[j])),
     weights,
     squares,
     totals,
   };
+}
+
+/** Toys are drawn at the default accuracy or better, so that their pulls show what a lower one costs the fits. */
+export const forGenerating = (options: GenerationOptions): GenerationOptions => ({
+  ...options,
+  accuracy: Math.min(options.accuracy ?? DEFAULT_ACCURACY, DEFAULT_ACCURACY),
+});
+
+/** A function that says for each set of values whether the density is negative anywhere. */
+function negativityOf(density: Density, { columns }: Sample): (values: readonly Vector[]) => Promise<boolean[]> {
+  const test = signTestOf(density, columns, LATTICE_POINTS.once);
+  if (!test) return async (all) => all.map(() => false);
+  const countAt = density.computation.onHost([sumOverPoints('fitting.signs', test.points, test.isNegative)]);
+  return async (all) => (await countAt(all.map((values) => ({ values })))).map(([count]) => count > 0);
 }
 
 /** Gives the fits of toys `first` to before `end`, and says how many are done. */
@@ -45,26 +72,29 @@ export type ToyFitter = (first: number, end: number, advance?: (done: number) =>
 
 /** Each toy depends on the seed and its number alone, and starts from the truth. */
 export async function toyFitterOf(
-  { density, truth, binning, expected, sample }: ToyModel,
+  { truth, expected, sample }: ToyModel,
   options: GenerationOptions,
-  seed: number,
+  context: Context,
 ): Promise<ToyFitter> {
+  // The fits have a model of their own, which shares no table or rule with the one that toys are drawn from.
+  const { density, binning } = await describedBy(options, { ...context, warn: () => {} });
+  const example = await sample(0);
   const { names, computation, shape } = density;
   if (shape.total && options.events !== undefined)
     throw new InputError("--events: the model's yields set the number of events");
   const constraints = names.constraints(options);
   names.requireAllUsed();
   // A count that is ten standard deviations up does not occur.
-  const span = binning
-    ? (await sample(0)).count
-    : Math.ceil(expected + (shape.total ? 10 * Math.sqrt(expected) + 30 : 0));
+  const span = binning ? example.count : Math.ceil(expected + (shape.total ? 10 * Math.sqrt(expected) + 30 : 0));
   const likelihood = new Likelihood(density, {
-    binning,
+    bins: binning && binContentsOf(density, binning, example as Bins),
     chi2: options.statistic === 'chi2',
     weighted: false,
     constraints,
     span,
   });
+  await computation.refine({ values: truth }, context.warn);
+  const areNegative = negativityOf(density, example);
   const [centres] = await computation.onHost(constraints.map(({ value }) => value))([{ values: truth }]);
   const size = Math.max(
     1,
@@ -77,24 +107,29 @@ export async function toyFitterOf(
       const samples: Sample[] = [];
       for (let toy = from; toy < Math.min(from + size, end); toy++) samples.push(await sample(toy));
       likelihood.fill(joined(samples));
-      let [at, done] = [0, fits.length];
+      let firstEvent = 0;
+      let done = fits.length;
       const group = samples.map(async ({ count, sumOfWeights }, k): Promise<ToyFit> => {
         // A constraint stands for a measurement, which each toy repeats.
-        const random = new Random(seed, from + k, PURPOSES.constraints);
+        const random = new Random(context.seed, from + k, PURPOSES.constraints);
         const means = constraints.map(
           ({ sigma }, j) => [likelihood.constraintMeans[j], centres[j] + sigma * random.normal()] as const,
         );
         const problem = likelihood.problem(
           new Map([
-            [likelihood.points.first, at],
-            [likelihood.points.end, (at += count)],
+            [likelihood.points.first, firstEvent],
+            [likelihood.points.end, firstEvent + count],
             [likelihood.sumOfWeights, sumOfWeights],
             ...means,
           ]),
         );
+        firstEvent += count;
         const start = await pointAt(problem, truth);
-        const best = isFinitePoint(start) ? await minimise(problem, start) : undefined;
-        advance?.(++done);
+        const best = isFinitePoint(start)
+          ? await withErrorsOnLimits(problem, await minimise(problem, start))
+          : undefined;
+        done++;
+        advance?.(done);
         const errors = range(truth.length).map((i) => Math.sqrt(best?.covariance?.[i][i] || NaN));
         return {
           events: sumOfWeights,
@@ -104,7 +139,9 @@ export async function toyFitterOf(
           errors,
         };
       });
-      fits.push(...(await Promise.all(group)));
+      const made = await Promise.all(group);
+      const negative = await areNegative(made.map(({ values }) => values));
+      fits.push(...made.map((fit, k) => ({ ...fit, valid: fit.valid && !negative[k] })));
     }
     return fits;
   };

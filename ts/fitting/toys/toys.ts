@@ -12,7 +12,7 @@ import { rounded, summaryText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { Context } from '../model/rows.js';
 import { type GenerationOptions, toyModelOf } from './model.js';
-import { type ToyFit, toyFitterOf } from './toy-fits.js';
+import { forGenerating, type ToyFit, toyFitterOf } from './toy-fits.js';
 
 const DEFAULT_TOYS = 200;
 const MOST_IN_A_PIECE = 1 << 14;
@@ -145,8 +145,9 @@ export const toysAnalysis = fittingAnalysis<ToysOptions, ToysResult>({
     (8 + 4 * parameterCount(options)),
   async run(options, context) {
     const { toys = DEFAULT_TOYS } = options;
-    const modelOn = once((runtime: Runtime) => toyModelOf(options, toys, { ...context, runtime, runtimes: [runtime] }));
-    const fitterOn = once(async (runtime: Runtime) => toyFitterOf(await modelOn(runtime), options, context.seed));
+    const contextOn = (runtime: Runtime): Context => ({ ...context, runtime, runtimes: [runtime] });
+    const modelOn = once((runtime: Runtime) => toyModelOf(forGenerating(options), toys, contextOn(runtime)));
+    const fitterOn = once(async (runtime: Runtime) => toyFitterOf(await modelOn(runtime), options, contextOn(runtime)));
     const { free } = (await modelOn(context.runtime)).density.names;
     const pieces = divide(context, {
       stage: 'fitting toys',
