@@ -11,7 +11,7 @@ import { MASKED } from '#dist/diffraction/images/sweep.js';
 import { memoryFileSystem, spots } from '#dist/index.js';
 import { temporaryFolder } from '../../support/folders.js';
 import { useRuntime } from '../../support/runtime.js';
-import { close, fixture } from './support.js';
+import { close, edited, fixture } from './support.js';
 
 const backend = useRuntime();
 const open = async (bytes, flags, needed, others = []) =>
@@ -63,6 +63,10 @@ describe('SMV', () => {
 
 test.each([
   ['PILATUS 12M', cbf({ detector: 'PILATUS 12M, S/N 120-0100' })],
+  [
+    'imgCIF',
+    edited(cbf(), '--CIF', 'data_a\nloop_\n_array_structure_list.array_id\nA A B B\n_array_data.data\n;\n--CIF'),
+  ],
   ['Timepix of four chips', smv({ BEAMLINE: 'TIMEPIX_SU' }, 512)],
   ['LEFT_, RIGHT_', smv({ DETECTOR_NUMBER: 2, DETECTOR_NAMES: 'LEFT_ RIGHT_' })],
 ])('the panels of %s are refused by name', async (name, bytes) => {

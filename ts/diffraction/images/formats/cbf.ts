@@ -67,6 +67,9 @@ export async function readCbf(file: StoredFile): Promise<ImageFile> {
   const boundary = text.lastIndexOf(BINARY_BOUNDARY);
   const cif = text.slice(0, Math.max(boundary, 0));
   const mime = text.slice(cif.length);
+  // These come first, so that a detector of several panels is named as such, whatever its pixels are.
+  const { stated, countCutoff } = parsePilatusHeader(name, cif);
+  const imgCif = /\s_(axis|diffrn_radiation_wavelength|array_structure_list)\./i.test(cif) && parseImgCif(name, cif);
   const fields = new Map(
     Array.from(mime.matchAll(/X-Binary-([-\w]+):\s*(\S+)/gi), (match) => [match[1].toLowerCase(), match[2]]),
   );
@@ -91,11 +94,10 @@ export async function readCbf(file: StoredFile): Promise<ImageFile> {
     throw new InputError(`${name}: truncated or damaged: ${length} bytes cannot hold ${width} × ${height} pixels`);
   }
 
-  const { stated, countCutoff } = parsePilatusHeader(name, cif);
   let header: ImageHeader = Object.assign(stated, { width, height, format });
   format.saturation = Math.min(format.saturation, countCutoff ?? Infinity);
-  if (/\s_(axis|diffrn_radiation_wavelength)\./i.test(cif)) {
-    const { overload, bias, undefinedValue, ...full } = parseImgCif(name, cif);
+  if (imgCif) {
+    const { overload, bias, undefinedValue, ...full } = imgCif;
     // The imgCIF part is a beamline's template, whose polarisation is seldom more than the dictionary's example.
     header = overlay(overlay(header, full), { polarisationFraction: stated.polarisationFraction });
     format.saturation = Math.min(format.saturation, (overload ?? Infinity) - 1);
