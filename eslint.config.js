@@ -4,7 +4,7 @@ import typescript from 'typescript-eslint';
 // ECMAScript leaves the last bits of these to the engine.
 const inexact =
   'acos acosh asin asinh atan atan2 atanh cbrt cos cosh exp expm1 hypot log log10 log1p log2 pow random sin sinh tan tanh';
-const useOurs = 'Its bits differ between JavaScript engines: use ts/runtime/math.ts.';
+const useOurs = 'Its bits differ between JavaScript engines: use ts/numeric/math.ts.';
 
 // What each folder of ts/ may import beside itself, as docs/architecture.md lays out.
 const COMMON = ['runtime', 'io', 'report', 'formula'];

@@ -5,7 +5,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { fitToySamples, openLikelihood, simulateEvents } from '../dist/index.js';
-import { erfc } from '../dist/runtime/math.js';
+import { erfc } from '../dist/numeric/math.js';
 import { mixingModel } from '../examples/fitting/mixing.js';
 import { best, inputBytes, isobit, scratch, slowestEngines } from './support/measure.js';
 import { fastest, peer } from './support/peers.js';

@@ -2,7 +2,7 @@
 // Jobs: validate and mr. On request: all, for every case; unrelated, for searches that must fail.
 import { spawnSync } from 'node:child_process';
 import { statSync } from 'node:fs';
-import { findSpaceGroup } from '../dist/diffraction/crystal/space-group.js';
+import { findSpaceGroup } from '../dist/crystal/space-group.js';
 import { readModel } from '../dist/structure/formats/model-reader.js';
 import { mrAnalysis } from '../dist/structure/replacement/mr.js';
 import { validateAnalysis } from '../dist/structure/validation/validate.js';

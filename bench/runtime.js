@@ -5,7 +5,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fftEngine, sumEngine } from '../dist/runtime/core-engines.js';
-import { host } from '../dist/runtime/run/node-host.js';
+import { host } from '../dist/job/node-host.js';
 
 const [backend = 'wasm', fileCount = 100] = process.argv.slice(2);
 const FILE_BYTES = 2_500_000;

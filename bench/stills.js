@@ -1,9 +1,9 @@
 // Serial stills: the known-cell indexer alone, and the whole command. Jobs: indexer, command.
-import { basisOfCell } from '../dist/diffraction/crystal/unit-cell.js';
+import { basisOfCell } from '../dist/crystal/unit-cell.js';
 import { orientKnownCell } from '../dist/diffraction/indexing/known-cell.js';
-import { Random } from '../dist/runtime/random.js';
-import { host } from '../dist/runtime/run/node-host.js';
-import { apply, inverse, multiply, norm, rotation, unit } from '../dist/runtime/vec3.js';
+import { Random } from '../dist/numeric/random.js';
+import { host } from '../dist/job/node-host.js';
+import { apply, inverse, multiply, norm, rotation, unit } from '../dist/numeric/vec3.js';
 import { best, inputBytes, isobit, slowestEngines } from './support/measure.js';
 import { fastest } from './support/peers.js';
 import { backend, clock, onCard, row, runFlags, wanted } from './support/rows.js';

@@ -35,7 +35,7 @@ native: $(SIDECAR_DIR)/isobit-native addon
 sanitize: all $(SANITIZED)/isobit-native addon
 	@cp $(SIDECAR_DIR)/shared-memory.node $(SANITIZED) && rm -f $(SANITIZED)/log.*
 	ISOBIT_SIDECAR_DIR=$(SANITIZED) ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=1024:log_path=$(SANITIZED)/log \
-	  $(BIN)/vitest run $(addprefix test/runtime/,conformance dispatcher sidecar); status=$$?; \
+	  $(BIN)/vitest run test/conformance test/runtime/dispatcher test/runtime/sidecar; status=$$?; \
 	  ! cat $(SANITIZED)/log.* 2>/dev/null | grep -A12 -E 'ERROR|runtime error' && exit $$status
 
 $(SIDECAR_DIR)/native/%.o: % | $(CODELETS)

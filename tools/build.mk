@@ -6,7 +6,7 @@ digests: all
 
 # On a GPU host: every engine's cases on every backend, compared byte for byte.
 conformance: all native sidecar
-	$(BIN)/vitest run test/runtime/conformance
+	$(BIN)/vitest run test/conformance
 	dist/cli/isobit.cjs selftest --backend cuda
 
 memcheck: all sidecar
@@ -18,10 +18,10 @@ browser: dist/browser/index.html
 
 # The tools that bundle packages are among the sources: they decide what is shipped.
 BUILD_SOURCES := $(shell find ts kernels wasm sidecar -type f) $(wildcard tools/bundle*.js) tools/provide.sh Makefile package-lock.json
-dist/runtime/build.js: tools/build-id.js $(BUILD_SOURCES)
+dist/base/build.js: tools/build-id.js $(BUILD_SOURCES)
 	@node $< $@ $(BUILD_SOURCES)
 
-MODULES := build/ts.stamp dist/runtime/build.js dist/diffraction/crystal/gemmi-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
+MODULES := build/ts.stamp dist/base/build.js dist/crystal/gemmi-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
 PRODUCTS += dist/cli/isobit.cjs dist/browser/index.html dist/NOTICES.txt
 
 $(CODELETS): tools/fftw-codelets.js

@@ -1,6 +1,6 @@
 // docs/engines.md, from the engines' declarations.
 import { readdirSync, readFileSync } from 'node:fs';
-import { ENGINES } from '../dist/engines.js';
+import { ENGINES } from '../dist/conformance/engines.js';
 
 const root = new URL('..', import.meta.url);
 

@@ -1,8 +1,8 @@
 // Writes the engines' smaller conformance cases into a folder, as inputs for sidecar/fuzz/dispatcher_target.cpp.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ENGINES } from '../dist/engines.js';
-import { casesOf } from '../dist/runtime/conformance.js';
+import { ENGINES } from '../dist/conformance/engines.js';
+import { casesOf } from '../dist/conformance/run-cases.js';
 import { encode } from '../dist/runtime/protocol.js';
 
 const MAX_BYTES = 60_000;

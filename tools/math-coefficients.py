@@ -114,7 +114,7 @@ ts.append(f"\n/** {comment} */\nexport const kTwoOverPiDigits: number[] = [{list
 
 for path, lines in [
     ("kernels/core/math_coefficients.hpp", cpp),
-    ("ts/runtime/math-coefficients.ts", ts),
+    ("ts/numeric/math-coefficients.ts", ts),
     ("wasm/formula/coefficients.as", simd),
 ]:
     with open(path, "w", encoding="utf-8") as file:

@@ -2,7 +2,7 @@
 """Prints reference values of the portable functions, from mpmath, as rows of name,x,y,value,remainder.
 
 Usage: tools/math-reference.py POINTS_PER_RANGE. The exact result is value + remainder × (the spacing of doubles there).
-test/runtime/math-reference.csv is its output for 12; bench/maths.js reads a larger table.
+test/numeric/math-reference.csv is its output for 12; bench/maths.js reads a larger table.
 """
 import math
 import random

@@ -1,9 +1,9 @@
-// Rewrites ts/digests/ from this build, for every area of engines or those named, and says which engines changed.
+// Rewrites ts/conformance/digests/ from this build, for every area of engines or those named, and says which engines changed.
 // Also rewrites the table of engines.
 import { writeFileSync } from 'node:fs';
-import { DIGESTS } from '../dist/digests/index.js';
-import { ENGINE_AREAS } from '../dist/engines.js';
-import { casesOf, outcomesDigest, runCase } from '../dist/runtime/conformance.js';
+import { DIGESTS } from '../dist/conformance/digests/index.js';
+import { ENGINE_AREAS } from '../dist/conformance/engines.js';
+import { casesOf, outcomesDigest, runCase } from '../dist/conformance/run-cases.js';
 import { openWasm } from '../dist/runtime/wasm/node.js';
 import { engineTable } from './engine-table.js';
 
@@ -19,7 +19,7 @@ for (const area of process.argv.length > 2 ? process.argv.slice(2) : Object.keys
     lines += `  '${engine.name}': '${digest}',\n`;
   }
   const text = `// Written by \`make digests\`.\n// prettier-ignore\nexport default {\n${lines}};\n`;
-  writeFileSync(new URL(`../ts/digests/${area}.ts`, import.meta.url), text);
+  writeFileSync(new URL(`../ts/conformance/digests/${area}.ts`, import.meta.url), text);
 }
 await runtime.close();
 writeFileSync(new URL('../docs/engines.md', import.meta.url), engineTable());

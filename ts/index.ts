@@ -1,14 +1,14 @@
 // The package's public interface, in Node and in browsers.
 export * from './checks/index.js';
 export * from './cubes/index.js';
-export * from './diffraction/crystal/index.js';
+export * from './crystal/index.js';
 export * from './diffraction/images/index.js';
 export * from './diffraction/index.js';
 export * from './diffraction/merging/index.js';
 export * from './formula/index.js';
 export * from './fitting/index.js';
 export * from './neutrons/index.js';
-export { processImages, type ProcessOptions, type ProcessResult } from './process.js';
-export * from './runtime/index.js';
+export { processImages, type ProcessOptions, type ProcessResult } from './pipelines/process.js';
+export * from './job/index.js';
 export * from './shards/index.js';
 export * from './structure/index.js';

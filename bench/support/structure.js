@@ -3,8 +3,8 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { nodeFileSystem } from '../../dist/io/node-files.js';
-import { host } from '../../dist/runtime/run/node-host.js';
+import { nodeFileSystem } from '../../dist/base/node-files.js';
+import { host } from '../../dist/job/node-host.js';
 import { data, slowestEngines } from './measure.js';
 import { backend, check, clock, onCard } from './rows.js';
 

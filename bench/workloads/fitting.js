@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Random } from '../../dist/runtime/random.js';
+import { Random } from '../../dist/numeric/random.js';
 import { isobit, scratch } from '../support/measure.js';
 
 const params = (...texts) => texts.flatMap((text) => ['--param', text]);

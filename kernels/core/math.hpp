@@ -1,5 +1,5 @@
 // Elementary and error functions with the same bits on every processor: they use only correctly rounded operations.
-// ts/runtime/math.ts does the same operations in the same order. docs/reproducibility.md lists the measured errors.
+// ts/numeric/math.ts does the same operations in the same order. docs/reproducibility.md lists the measured errors.
 #pragma once
 
 #include <math.h>

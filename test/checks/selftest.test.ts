@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { describeSelftest, selftest } from '#dist/checks/selftest.js';
-import { DIGESTS } from '#dist/digests/index.js';
-import { ENGINES } from '#dist/engines.js';
+import { DIGESTS } from '#dist/conformance/digests/index.js';
+import { ENGINES } from '#dist/conformance/engines.js';
 import { engineTable } from '../../tools/engine-table.js';
 
 test('every engine gives its shipped digest (after a deliberate change, run `make digests`)', async () => {

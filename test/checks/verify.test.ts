@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { describeVerification, verify } from '#dist/checks/verify.js';
 import { simulateEvents } from '#dist/index.js';
-import { runAnalysis } from '#dist/runtime/run/run-analysis.js';
+import { runAnalysis } from '#dist/job/run-analysis.js';
 import { contentsOf, temporaryFolder } from '../support/folders.js';
 import { toyAnalysis } from '../support/toy-analysis.js';
 

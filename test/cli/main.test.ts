@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { ANALYSES } from '#dist/analyses.js';
+import { ANALYSES } from '#dist/pipelines/analyses.js';
 import { temporaryFolder } from '../support/folders.js';
 import { isobit, ROOT, run } from '../support/processes.js';
 import { findProgram } from '../support/site.js';

@@ -7,7 +7,7 @@ import { lineChannels } from '#dist/cubes/line-profile.js';
 import { link } from '#dist/cubes/link.js';
 import { planSections } from '#dist/cubes/sections.js';
 import { findSources, memoryFileSystem, simulateCube } from '#dist/index.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { dataPath, describeWithData, readReference } from '../support/data';
 import { useRuntime } from '../support/runtime';
 

@@ -6,9 +6,9 @@ import { emptyImage, headerBytes, imageBytes } from '#dist/cubes/fits/header.js'
 import { skyOf } from '#dist/cubes/fits/sky.js';
 import { spectralOf } from '#dist/cubes/fits/spectral.js';
 import { maskFile } from '#dist/cubes/mask-file.js';
-import { Random } from '#dist/runtime/random.js';
-import { nodeFileSystem } from '#dist/io/node-files.js';
-import { memoryFileSystem } from '#dist/io/source.js';
+import { Random } from '#dist/numeric/random.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
+import { memoryFileSystem } from '#dist/base/source.js';
 import { dataPath, describeWithData, readReference } from '../support/data';
 import { useRuntime } from '../support/runtime';
 

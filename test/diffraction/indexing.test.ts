@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { basisOfCell } from '#dist/diffraction/crystal/unit-cell.js';
+import { basisOfCell } from '#dist/crystal/unit-cell.js';
 import { exampleSweep } from '#dist/diffraction/example-sweep.js';
 import { findSpots } from '#dist/diffraction/images/find-spots.js';
 import { beamCentreOf } from '#dist/diffraction/images/placement.js';
@@ -9,8 +9,8 @@ import { indexSweeps } from '#dist/diffraction/indexing/index-sweeps.js';
 import { knownLattice, orientKnownCell } from '#dist/diffraction/indexing/known-cell.js';
 import { predictBlock } from '#dist/diffraction/integration/predict.js';
 import { modelParams, mountedKnots } from '#dist/diffraction/sweep-model.js';
-import { Random } from '#dist/runtime/random.js';
-import { IDENTITY, apply, inverse, multiply, rotation, unit } from '#dist/runtime/vec3.js';
+import { Random } from '#dist/numeric/random.js';
+import { IDENTITY, apply, inverse, multiply, rotation, unit } from '#dist/numeric/vec3.js';
 import { dataPath, describeWithData, readReference, readTable } from '../support/data';
 import { useRuntime } from '../support/runtime';
 import { simulated, testContext } from '../support/simulated';

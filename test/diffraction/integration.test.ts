@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { ReflectionSymmetry, findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { ReflectionSymmetry, findSpaceGroup } from '#dist/crystal/space-group.js';
 import { exampleSweep } from '#dist/diffraction/example-sweep.js';
 import { findSpots } from '#dist/diffraction/images/find-spots.js';
 import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
@@ -11,8 +11,8 @@ import { predictBlock } from '#dist/diffraction/integration/predict.js';
 import { trimBias } from '#dist/diffraction/integration/integrator.js';
 import { smoothProfiles } from '#dist/diffraction/integration/profiles.js';
 import { inverseResolutionAt, modelParams } from '#dist/diffraction/sweep-model.js';
-import { Random } from '#dist/runtime/random.js';
-import { DEGREE, add, apply, cross, dot, multiply, norm, rotation, scale, subtract, unit } from '#dist/runtime/vec3.js';
+import { Random } from '#dist/numeric/random.js';
+import { DEGREE, add, apply, cross, dot, multiply, norm, rotation, scale, subtract, unit } from '#dist/numeric/vec3.js';
 import { useRuntime } from '../support/runtime';
 import { mean, simulated, testContext } from '../support/simulated';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { findColumn, readMtz } from '#dist/diffraction/crystal/mtz.js';
+import { findColumn, readMtz } from '#dist/crystal/mtz.js';
 import { AnalysisError, InputError, processImages, processStills } from '#dist/index.js';
 import { dataPath, describeWithData, readReference, readTable } from '../support/data';
 import { useRuntime } from '../support/runtime';

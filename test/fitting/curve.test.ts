@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { fitCurve, memoryFileSystem } from '#dist/index.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
 import { PANTHEON, pantheonOptions } from './support.js';
 

@@ -1,7 +1,7 @@
 // The likelihood is the one that the user described. Each is written out here again, with Simpson's rule or a closed form.
 import { describe, expect, test } from 'vitest';
 import { densityAt, fit, fitToySamples, memoryFileSystem, openLikelihood, simulateEvents } from '#dist/index.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 
 const backend = 'wasm';
 const sum = (values) => values.reduce((a, b) => a + b, 0);

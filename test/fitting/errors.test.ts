@@ -1,7 +1,7 @@
 // Errors on a limit, and on badly scaled data, whose right values are those of the same data moved to the origin.
 import { describe, expect, test } from 'vitest';
 import { fit, fitCurve } from '#dist/index.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 
 const backend = 'wasm';
 const random = new Random(4);

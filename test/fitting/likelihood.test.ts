@@ -3,7 +3,7 @@ import { likelihoodOf } from '#dist/fitting/fit/open.js';
 import { withArraysAsFiles } from '#dist/fitting/model/in-memory.js';
 import { Points } from '#dist/fitting/stages/points.js';
 import { fit, memoryFileSystem, openLikelihood, simulateEvents } from '#dist/index.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { useRuntime } from '../support/runtime.js';
 
 const backend = 'wasm';

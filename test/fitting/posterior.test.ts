@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { blocksOf, indicesOf } from '#dist/fitting/scan/blocks.js';
 import { diagnose } from '#dist/fitting/sample/diagnostics.js';
 import { gather, memoryFileSystem, runShard, sample, scan } from '#dist/index.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
 import { PANTHEON, pantheonOptions } from './support.js';
 

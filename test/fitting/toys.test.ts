@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { poisson } from '#dist/fitting/toys/counts.js';
 import { densityAt, fitToySamples, memoryFileSystem, simulateEvents } from '#dist/index.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { mixingModel } from '../../examples/fitting/mixing.js';
 
 const backend = 'wasm';

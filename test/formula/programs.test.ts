@@ -2,16 +2,16 @@ import { chmodSync, mkdtempSync, readdirSync, rmSync, statSync, truncateSync } f
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test, vi } from 'vitest';
-import { everyOperation } from '#dist/formula/engine-cases.js';
+import { everyOperation } from '#dist/conformance/cases/formula.js';
 import { operationsEngine, walkEngine } from '#dist/formula/engines.js';
 import { evaluator } from '#dist/formula/evaluate.js';
 import { Expr } from '#dist/formula/expression.js';
 import { compileProgram } from '#dist/formula/kernel.js';
 import { defineProgram } from '#dist/formula/program.js';
 import { scheduleOf } from '#dist/formula/schedule.js';
-import { casesOf } from '#dist/runtime/conformance.js';
-import { Random } from '#dist/runtime/random.js';
-import { nodeProgramCache } from '#dist/runtime/run/node-program-cache.js';
+import { casesOf } from '#dist/conformance/run-cases.js';
+import { Random } from '#dist/numeric/random.js';
+import { nodeProgramCache } from '#dist/formula/node-program-cache.js';
 import { openWasm } from '#dist/runtime/wasm/node.js';
 
 const runtime = await openWasm({ threads: 2 });

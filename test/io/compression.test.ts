@@ -2,8 +2,8 @@ import { deflateSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { inflateZlib, openContent, readFile, readHead, readText } from '#dist/io/compression.js';
-import { nodeFileSystem } from '#dist/io/node-files.js';
-import { memoryFileSystem } from '#dist/io/source.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
+import { memoryFileSystem } from '#dist/base/source.js';
 
 /** From `bzip2 -1`: 60,000 lines that count to 6 over and over, which take two blocks, and then a run of 1,000 bytes. */
 const BZIP2 = Buffer.from(

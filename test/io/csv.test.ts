@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { csvOfColumns, csvText } from '#dist/io/csv.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { useRuntime } from '../support/runtime.js';
 
 const backend = useRuntime();

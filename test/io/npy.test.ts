@@ -1,7 +1,7 @@
 // Headers as numpy.save writes them, and as numpy.lib.format allows them.
 import { expect, test } from 'vitest';
 import { readNpyMask } from '#dist/diffraction/images/formats/npy.js';
-import { memorySource } from '#dist/io/source.js';
+import { memorySource } from '#dist/base/source.js';
 import { npyBytes, npyRows, npyTable } from '#dist/io/table/npy.js';
 import { npyHeaderBytes } from '#dist/io/table/npy-header.js';
 

@@ -1,15 +1,15 @@
 import { gzipSync } from 'node:zlib';
 import { afterAll, expect, test } from 'vitest';
 import { csvText } from '#dist/io/csv.js';
-import { memoryFileSystem } from '#dist/io/source.js';
+import { memoryFileSystem } from '#dist/base/source.js';
 import { npyBytes, npyRows } from '#dist/io/table/npy.js';
 import { npyHeaderBytes } from '#dist/io/table/npy-header.js';
 import { findColumn, openTable } from '#dist/io/table/open.js';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
-import { nodeFileSystem } from '#dist/io/node-files.js';
-import { range } from '#dist/runtime/linalg.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
+import { range } from '#dist/numeric/linalg.js';
 import { openWasm } from '#dist/runtime/wasm/node.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { readFileSync } from 'node:fs';
 
 const runtime = await openWasm({ threads: 2 });

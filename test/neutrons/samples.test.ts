@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { defineLaw, f } from '#dist/index.js';
-import { nodeFileSystem } from '#dist/io/node-files.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
 import { readAssembly } from '#dist/neutrons/mcvine/assembly.js';
 import { parsePeaks } from '#dist/neutrons/mcvine/peaks.js';
 import { parsePowderFile } from '#dist/neutrons/samples/powder-lines.js';
-import { Random } from '#dist/runtime/random.js';
-import { apply, rotation, subtract, unit } from '#dist/runtime/vec3.js';
+import { Random } from '#dist/numeric/random.js';
+import { apply, rotation, subtract, unit } from '#dist/numeric/vec3.js';
 import { chiSquareOf } from '../support/monitors.js';
 import { ROOT } from '../support/processes.js';
 import { propertySettings } from '../support/properties.js';

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { scheduleOf } from '#dist/formula/schedule.js';
 import { emitCuda } from '#dist/formula/emit-cuda.js';
 import { defineComponent, f, memoryFileSystem, trace } from '#dist/index.js';
-import { nodeFileSystem } from '#dist/io/node-files.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
 import { beamlineOf } from '#dist/neutrons/beamline.js';
 import { parseInstr } from '#dist/neutrons/instr/read-instr.js';
 import { openMcpl, readRays } from '#dist/neutrons/mcpl.js';

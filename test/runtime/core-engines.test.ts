@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { casesOf } from '#dist/runtime/conformance.js';
+import { casesOf } from '#dist/conformance/run-cases.js';
 import { fftEngine, randomEngine, scanEngine, sortEngine, sumEngine } from '#dist/runtime/core-engines.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { useRuntime } from '../support/runtime';
 
 const backend = useRuntime();

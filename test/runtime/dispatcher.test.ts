@@ -2,8 +2,8 @@
 // under ASan and UBSan, and PROPERTY_RUNS and PROPERTY_SEED make them longer and different.
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
-import { ENGINES } from '#dist/engines.js';
-import { casesOf } from '#dist/runtime/conformance.js';
+import { ENGINES } from '#dist/conformance/engines.js';
+import { casesOf } from '#dist/conformance/run-cases.js';
 import { decode, encode } from '#dist/runtime/protocol.js';
 import { openSidecar } from '#dist/runtime/sidecar/node.js';
 import { openWasm } from '#dist/runtime/wasm/node.js';

@@ -2,7 +2,7 @@
 import { chmodSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { runAnalysis } from '#dist/runtime/run/run-analysis.js';
+import { runAnalysis } from '#dist/job/run-analysis.js';
 import { buildId, sidecarPath } from '#dist/runtime/sidecar/node-location.js';
 import { contentsOf, temporaryFolder } from '../support/folders.js';
 import { isRunning, ROOT, run, sidecarsOf, start } from '../support/processes.js';

@@ -1,11 +1,11 @@
-import { nodeFileSystem } from '#dist/io/node-files.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
 import { cpSync, readdirSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { ANALYSES } from '#dist/analyses.js';
+import { ANALYSES } from '#dist/pipelines/analyses.js';
 import { gather, InputError, memoryFileSystem, runShard } from '#dist/index.js';
-import { treeDigest } from '#dist/runtime/run/digest.js';
-import { runAnalysis } from '#dist/runtime/run/run-analysis.js';
+import { treeDigest } from '#dist/base/digest.js';
+import { runAnalysis } from '#dist/job/run-analysis.js';
 import { isBuilt } from '#dist/runtime/sidecar/node-location.js';
 import { decodeValue, encodeValue } from '#dist/shards/codec.js';
 import { partText, readPart, shareOf } from '#dist/shards/part.js';
@@ -238,7 +238,7 @@ test('a shard replaces its own part, keeps what is damaged, and is refused by an
 });
 
 test("the build's id covers the TypeScript, the engines and the packages", async () => {
-  const { stdout } = await run('make', ['--dry-run', '--always-make', 'dist/runtime/build.js'], { cwd: ROOT });
+  const { stdout } = await run('make', ['--dry-run', '--always-make', 'dist/base/build.js'], { cwd: ROOT });
   for (const source of ['ts/shards/gather.ts', 'kernels/core/math.hpp', 'wasm/build.mk', 'package-lock.json'])
     expect(stdout.split(/\s/)).toContain(source);
 });

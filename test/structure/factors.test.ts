@@ -1,11 +1,11 @@
 // Structure factors, masks, scales, σA and maps, each against a plain calculation or a peer.
 import { expect, test } from 'vitest';
-import { ReflectionSymmetry, findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
-import { cellVolume } from '#dist/diffraction/crystal/unit-cell.js';
+import { ReflectionSymmetry, findSpaceGroup } from '#dist/crystal/space-group.js';
+import { cellVolume } from '#dist/crystal/unit-cell.js';
 import { readModel, readReflections } from '#dist/index.js';
-import { range, thinned } from '#dist/runtime/linalg.js';
-import { Random } from '#dist/runtime/random.js';
-import { apply, dot, inverse, norm, subtract, transpose } from '#dist/runtime/vec3.js';
+import { range, thinned } from '#dist/numeric/linalg.js';
+import { Random } from '#dist/numeric/random.js';
+import { apply, dot, inverse, norm, subtract, transpose } from '#dist/numeric/vec3.js';
 import { Crystal } from '#dist/structure/crystal.js';
 import { mapEngine, maskEngine, maskFactorsEngine } from '#dist/structure/engines.js';
 import { formFactorAt, formFactors, shortFormFactors } from '#dist/structure/form-factors.js';

@@ -2,9 +2,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { findSpaceGroup } from '#dist/crystal/space-group.js';
 import { mr, readModel, writePdb } from '#dist/index.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { openSidecar } from '#dist/runtime/sidecar/node.js';
 import { joinModels, transformModel } from '#dist/structure/model.js';
 import { outlineOf, transformBody } from '#dist/structure/placement/body.js';

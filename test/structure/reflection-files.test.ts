@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { readMtz } from '#dist/diffraction/crystal/mtz.js';
-import { mergedHeader, writeMtz } from '#dist/diffraction/crystal/mtz-writer.js';
-import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { readMtz } from '#dist/crystal/mtz.js';
+import { mergedHeader, writeMtz } from '#dist/crystal/mtz-writer.js';
+import { findSpaceGroup } from '#dist/crystal/space-group.js';
 import { memoryFileSystem, readCcp4, readReflections, validate, writeCcp4, writePdb } from '#dist/index.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { frenchWilson } from '#dist/structure/french-wilson.js';
 import { emptyData, encode, globule, mtzOf } from './support.js';
 

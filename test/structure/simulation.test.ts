@@ -2,13 +2,13 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { findSpaceGroup } from '#dist/crystal/space-group.js';
 import { readModel, refine, simulateCrystal, validate } from '#dist/index.js';
-import { nodeFileSystem } from '#dist/io/node-files.js';
-import { Random } from '#dist/runtime/random.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
+import { Random } from '#dist/numeric/random.js';
 import { refineAnalysis } from '#dist/structure/refinement/refine.js';
 import { mrAnalysis } from '#dist/structure/replacement/mr.js';
-import { range } from '#dist/runtime/linalg.js';
+import { range } from '#dist/numeric/linalg.js';
 import { Images } from '#dist/structure/images.js';
 import { positionOf } from '#dist/structure/model.js';
 import { helicalCrystal } from '#dist/structure/simulation/helices.js';

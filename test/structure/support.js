@@ -1,11 +1,11 @@
 // Crystals made for the tests, and the plain sums that the engines are held to.
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
-import { writeMtz } from '#dist/diffraction/crystal/mtz-writer.js';
-import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
-import { Random } from '#dist/runtime/random.js';
-import { add, apply, dot, inverse, norm, scale, subtract, transpose, unit } from '#dist/runtime/vec3.js';
-import { keepingWarnings } from '#dist/runtime/warnings.js';
+import { writeMtz } from '#dist/crystal/mtz-writer.js';
+import { findSpaceGroup } from '#dist/crystal/space-group.js';
+import { Random } from '#dist/numeric/random.js';
+import { add, apply, dot, inverse, norm, scale, subtract, transpose, unit } from '#dist/numeric/vec3.js';
+import { keepingWarnings } from '#dist/job/warnings.js';
 import { Crystal } from '#dist/structure/crystal.js';
 import { atomicNumber } from '#dist/structure/elements.js';
 import { toCartesian } from '#dist/structure/grid.js';

@@ -1,9 +1,9 @@
 // Wrong models and wrong symmetry that keep part of the signal, and what the files say of the experiment.
 import { beforeAll, describe, expect, test } from 'vitest';
-import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { findSpaceGroup } from '#dist/crystal/space-group.js';
 import { memoryFileSystem, mr, readModel, validate, writePdb } from '#dist/index.js';
-import { Random } from '#dist/runtime/random.js';
-import { IDENTITY } from '#dist/runtime/vec3.js';
+import { Random } from '#dist/numeric/random.js';
+import { IDENTITY } from '#dist/numeric/vec3.js';
 import { Crystal } from '#dist/structure/crystal.js';
 import { formFactorAt, formFactors } from '#dist/structure/form-factors.js';
 import { isMirrored } from '#dist/structure/hand.js';

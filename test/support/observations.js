@@ -1,8 +1,8 @@
 // Made-up unmerged intensities with known truth, for tests and benchmarks. No images: Ewald geometry, Wilson's
 // statistics and Gaussian noise.
-import { ReflectionSymmetry, findSpaceGroup } from '../../dist/diffraction/crystal/space-group.js';
-import { basisOfCell } from '../../dist/diffraction/crystal/unit-cell.js';
-import { apply, inverse, multiply, rotation, unit } from '../../dist/runtime/vec3.js';
+import { ReflectionSymmetry, findSpaceGroup } from '../../dist/crystal/space-group.js';
+import { basisOfCell } from '../../dist/crystal/unit-cell.js';
+import { apply, inverse, multiply, rotation, unit } from '../../dist/numeric/vec3.js';
 
 const DEGREE = Math.PI / 180;
 export const DETECTOR = { size: 2000, distance: 700 };

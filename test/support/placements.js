@@ -1,6 +1,6 @@
 // How far placed copies are from reference ones, up to symmetry, the origin and their order.
-import { findSpaceGroup } from '../../dist/diffraction/crystal/space-group.js';
-import { add, apply, inverse, norm, scale, subtract } from '../../dist/runtime/vec3.js';
+import { findSpaceGroup } from '../../dist/crystal/space-group.js';
+import { add, apply, inverse, norm, scale, subtract } from '../../dist/numeric/vec3.js';
 import { toCartesian } from '../../dist/structure/grid.js';
 import { moved, nearestIntegers } from '../../dist/structure/images.js';
 import { positionOf } from '../../dist/structure/model.js';

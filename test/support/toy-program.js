@@ -1,5 +1,5 @@
 // Runs the toy analysis on the native sidecar. Usage: toy-program.js OUT INPUT [wait]
-import { runAnalysis } from '../../dist/runtime/run/run-analysis.js';
+import { runAnalysis } from '../../dist/job/run-analysis.js';
 import { toyAnalysis } from './toy-analysis.js';
 
 const [out, input, wait] = process.argv.slice(2);

@@ -1,6 +1,6 @@
 // Says where two runs part, and by how much.
-import type { ArrayRecord, StageRecord } from '../runtime/run/record.js';
-import { blockStart } from '../runtime/run/stages.js';
+import type { ArrayRecord, StageRecord } from '../job/record.js';
+import { blockStart } from '../job/stages.js';
 import type { StoredRecord } from './read-record.js';
 
 export interface StageDifference {

@@ -1,10 +1,10 @@
 // Tries each backend, and says how to get those that do not work.
 import { host } from '#host';
 import { sumEngine } from '../runtime/core-engines.js';
-import { BackendError } from '../runtime/errors.js';
+import { BackendError } from '../base/errors.js';
 import type { BackendName } from '../runtime/protocol.js';
-import type { RunOptions } from '../runtime/run/options.js';
-import { THIS_ISOBIT } from '../runtime/version.js';
+import type { RunOptions } from '../job/options.js';
+import { THIS_ISOBIT } from '../base/version.js';
 
 export interface BackendHealth {
   backend: BackendName;

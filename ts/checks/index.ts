@@ -1,5 +1,5 @@
 // What the package exports of the checks. Each loads when first called: between them they reach every engine.
-import type { RunOptions } from '../runtime/run/options.js';
+import type { RunOptions } from '../job/options.js';
 import type { Diagnosis } from './doctor.js';
 import type { Selftest, SelftestOptions } from './selftest.js';
 import type { Finding, Verification, VerifyOptions } from './verify.js';

@@ -1,8 +1,8 @@
 // Finds a recorded run's inputs, which may have moved, and presents them under their old names.
-import type { ByteSource, FileSystem } from '../io/source.js';
-import { InputError } from '../runtime/errors.js';
-import type { InputHasher } from '../runtime/run/digest.js';
-import type { InputRecord } from '../runtime/run/record.js';
+import type { ByteSource, FileSystem } from '../base/source.js';
+import { InputError } from '../base/errors.js';
+import type { InputHasher } from '../base/digest.js';
+import type { InputRecord } from '../job/record.js';
 import type { StoredRecord } from './read-record.js';
 
 export interface Search {

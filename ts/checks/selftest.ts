@@ -1,12 +1,12 @@
 // Checks this machine: every engine's cases on every backend, against the digests shipped with the package.
 import { host } from '#host';
-import { DIGESTS } from '../digests/index.js';
-import { ENGINES } from '../engines.js';
-import { casesOf, type Outcome, outcomeDifferences, outcomesDigest, runCase } from '../runtime/conformance.js';
+import { DIGESTS } from '../conformance/digests/index.js';
+import { ENGINES } from '../conformance/engines.js';
+import { casesOf, type Outcome, outcomeDifferences, outcomesDigest, runCase } from '../conformance/run-cases.js';
 import type { Engine } from '../runtime/engine.js';
-import { BackendError, InputError } from '../runtime/errors.js';
+import { BackendError, InputError } from '../base/errors.js';
 import type { BackendName } from '../runtime/protocol.js';
-import { checkRunOptions, type RunOptions } from '../runtime/run/options.js';
+import { checkRunOptions, type RunOptions } from '../job/options.js';
 import type { Runtime } from '../runtime/runtime.js';
 
 export interface SelftestOptions extends Pick<RunOptions, 'backend' | 'threads' | 'signal' | 'onProgress'> {

@@ -1,16 +1,16 @@
 // Reruns a recorded run and compares.
 import { host } from '#host';
-import { ANALYSES } from '../analyses.js';
-import type { FileSystem } from '../io/source.js';
-import type { Analysis } from '../runtime/analysis.js';
-import { arrayDifference } from '../runtime/conformance.js';
+import { ANALYSES } from '../pipelines/analyses.js';
+import type { FileSystem } from '../base/source.js';
+import type { Analysis } from '../job/analysis.js';
+import { arrayDifference } from '../conformance/run-cases.js';
 import type { HostArray } from '../runtime/device-array.js';
-import { AnalysisError, InputError } from '../runtime/errors.js';
+import { AnalysisError, InputError } from '../base/errors.js';
 import type { BackendName } from '../runtime/protocol.js';
-import { sha256 } from '../runtime/run/digest.js';
-import { type BackendChoice, checkRunOptions, type RunOptions, splitOptions } from '../runtime/run/options.js';
-import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
-import { THIS_ISOBIT } from '../runtime/version.js';
+import { sha256 } from '../base/digest.js';
+import { type BackendChoice, checkRunOptions, type RunOptions, splitOptions } from '../job/options.js';
+import { type Run, runAnalysis } from '../job/run-analysis.js';
+import { THIS_ISOBIT } from '../base/version.js';
 import { jsonDifference, type StageDifference, stageDifferences } from './differences.js';
 import { readRecord, type StoredRecord } from './read-record.js';
 import { type Relocation, relocate } from './relocate.js';

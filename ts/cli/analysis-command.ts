@@ -1,7 +1,7 @@
 // Gives a command the flags, messages and output that every analysis has.
 import type { Command } from 'commander';
-import type { Analysis } from '../runtime/analysis.js';
-import { AnalysisError } from '../runtime/errors.js';
+import type { Analysis } from '../job/analysis.js';
+import { AnalysisError } from '../base/errors.js';
 import { isSharded, type ShardedCommand } from '../shards/commands.js';
 import { backendOption, devices, integer, threadsOption } from './arguments.js';
 import { splitShardFlags, withShardFlags, wordsOfJob } from './shard-flags.js';
@@ -53,7 +53,7 @@ export function analysisCommand<Options, Result>(
       );
       const [analysis, { runAnalysis }, { withMessages }] = await Promise.all([
         load(),
-        import('../runtime/run/run-analysis.js'),
+        import('../job/run-analysis.js'),
         import('./messages.js'),
       ]);
       const options = { ...operands, ...flags } as Options & { out: string };

@@ -1,6 +1,6 @@
 // Parsers for option values. Commander names the option in front of their messages.
 import { InvalidArgumentError, Option } from 'commander';
-import { BACKEND_CHOICES } from '../runtime/run/options.js';
+import { BACKEND_CHOICES } from '../job/options.js';
 
 export function number(text: string): number {
   const value = Number(text);

@@ -1,6 +1,6 @@
 // A table of flags as a command's options.
 import { Option, type Command } from 'commander';
-import { flagName, type Flag } from '../runtime/flags.js';
+import { flagName, type Flag } from '../job/flags.js';
 import { number, numbers } from './arguments.js';
 
 function optionFor(name: string, flag: Flag): Option {

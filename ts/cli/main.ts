@@ -2,7 +2,7 @@
 // Those files load their analyses only when they run, which keeps --help quick.
 import { readdirSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { VERSION } from '../runtime/version.js';
+import { VERSION } from '../base/version.js';
 
 const EXIT_STATUS: Record<string, number> = { InputError: 2, AnalysisError: 1, BackendError: 1 };
 /** EX_SOFTWARE of sysexits.h. */

@@ -1,6 +1,6 @@
 // Progress and warnings on standard error: a bar on a terminal, and plain lines elsewhere.
 import type { SingleBar } from 'cli-progress';
-import type { Progress, RunOptions } from '../runtime/run/options.js';
+import type { Progress, RunOptions } from '../job/options.js';
 
 type Callbacks = Pick<RunOptions, 'onProgress' | 'onWarning' | 'onNote'>;
 

@@ -1,7 +1,7 @@
 // The command line's side of Slurm: signals, the user's own words, and the shards of a program's job.
 import { text } from 'node:stream/consumers';
-import { AnalysisError, InputError } from '../runtime/errors.js';
-import type { RunOptions } from '../runtime/run/options.js';
+import { AnalysisError, InputError } from '../base/errors.js';
+import type { RunOptions } from '../job/options.js';
 import type { Shard, ShardedCommand } from '../shards/commands.js';
 import * as slurm from '../shards/node-slurm.js';
 import { withMessages } from './messages.js';

@@ -1,6 +1,6 @@
 // How a shard searches its slab without knowing the filters' noise, which is a measure of the whole cube: it keeps
 // every filtered value that may pass the threshold, and the gather scores them.
-import { square } from '../runtime/linalg.js';
+import { square } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Box } from './box.js';
 import { candidatesEngine } from './engines.js';

@@ -1,6 +1,6 @@
 // A source's box of the cube, and its grown mask.
-import { AnalysisError } from '../runtime/errors.js';
-import { clamp, range, square } from '../runtime/linalg.js';
+import { AnalysisError } from '../base/errors.js';
+import { clamp, range, square } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { type Box, type Triple, volume } from './box.js';
 import { readBox } from './fits/cube.js';

@@ -1,9 +1,9 @@
 // Runs the filter bank over a cube and gives the voxels that stand out, as runs along x.
-import type { AnalysisContext } from '../runtime/analysis.js';
-import { AnalysisError } from '../runtime/errors.js';
-import { range, sum } from '../runtime/linalg.js';
+import type { AnalysisContext } from '../job/analysis.js';
+import { AnalysisError } from '../base/errors.js';
+import { range, sum } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { divide, once, type Span, type Task } from '../runtime/units.js';
+import { divide, once, type Span, type Task } from '../job/units.js';
 import type { Box } from './box.js';
 import { type Candidates, runsOfCandidates, sectionCandidates } from './candidates.js';
 import { runsEngine, tileMomentsEngine } from './engines.js';

@@ -2,7 +2,7 @@
 import { defineEngine, shape } from '../runtime/engine.js';
 import { type Box, type Triple, volume } from './box.js';
 
-const cases = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
+const cases = (): Promise<typeof import('../conformance/cases/cubes.js')> => import('../conformance/cases/cubes.js');
 
 export interface Storage {
   bitpix: number;

@@ -1,6 +1,6 @@
 // The bank of filters, and how it is put to the engines.
-import { range, square, sum } from '../runtime/linalg.js';
-import { exp } from '../runtime/math.js';
+import { range, square, sum } from '../numeric/linalg.js';
+import { exp } from '../numeric/math.js';
 import { type Triple, triple } from './box.js';
 import type { BankParams, FilterScale, TapRange } from './engines.js';
 

@@ -1,14 +1,14 @@
 // `isobit find-sources`: a spectral-line cube to a catalogue, a mask and moment maps.
-import type { FileSystem } from '../io/source.js';
+import type { FileSystem } from '../base/source.js';
 import { pageOf } from '../report/report.js';
-import { checkOptions } from '../runtime/flags.js';
-import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analysis.js';
-import { InputError } from '../runtime/errors.js';
-import { clamp, range } from '../runtime/linalg.js';
-import { log } from '../runtime/math.js';
-import type { RunOptions } from '../runtime/run/options.js';
-import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
-import { keepingWarnings } from '../runtime/warnings.js';
+import { checkOptions } from '../job/flags.js';
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
+import { InputError } from '../base/errors.js';
+import { clamp, range } from '../numeric/linalg.js';
+import { log } from '../numeric/math.js';
+import type { RunOptions } from '../job/options.js';
+import { type Run, runAnalysis } from '../job/run-analysis.js';
+import { keepingWarnings } from '../job/warnings.js';
 import { type Triple, volume } from './box.js';
 import { catalogueFiles } from './catalogue.js';
 import { type FilterNoise, detect } from './detect.js';

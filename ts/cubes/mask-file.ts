@@ -2,7 +2,7 @@
 import { gzipSync } from 'fflate';
 import { concatenate } from '../io/compression.js';
 import { type ByteRun, gzipRuns } from '../io/gzip-runs.js';
-import { range } from '../runtime/linalg.js';
+import { range } from '../numeric/linalg.js';
 import { volume } from './box.js';
 import { type Cube, cardsFor } from './fits/cube.js';
 import { emptyImage, headerBytes, paddingAfter } from './fits/header.js';

@@ -1,5 +1,5 @@
 // Takes each source in turn through its cutout, its measurements and its files.
-import type { AnalysisContext } from '../runtime/analysis.js';
+import type { AnalysisContext } from '../job/analysis.js';
 import { type Box, grown, overlapsAmong, type Triple, triple, volume } from './box.js';
 import { type Cutout, cutOut, drawMask, MAX_SOURCE_VOXELS } from './cutout.js';
 import type { Detection } from './link.js';

@@ -1,7 +1,7 @@
 // Measures a source within its mask, on the cube as it was given.
-import { median, range, square, sum } from '../runtime/linalg.js';
-import { atan2 } from '../runtime/math.js';
-import { DEGREE } from '../runtime/vec3.js';
+import { median, range, square, sum } from '../numeric/linalg.js';
+import { atan2 } from '../numeric/math.js';
+import { DEGREE } from '../numeric/vec3.js';
 import { volume } from './box.js';
 import type { Cutout } from './cutout.js';
 import type { Cube } from './fits/cube.js';

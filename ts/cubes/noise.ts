@@ -1,8 +1,8 @@
 // The local mean and standard deviation around every voxel: a level for each channel, times a smooth grid.
-import type { AnalysisContext } from '../runtime/analysis.js';
-import { clamp } from '../runtime/linalg.js';
+import type { AnalysisContext } from '../job/analysis.js';
+import { clamp } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { divide, type Span } from '../runtime/units.js';
+import { divide, type Span } from '../job/units.js';
 import { type Triple, triple } from './box.js';
 import { noiseLevelsEngine, tileMomentsEngine } from './engines.js';
 import { type Input, planSections, streamBoxes } from './sections.js';

@@ -1,5 +1,5 @@
 // The options of `find-sources` and `simulate cube`, with their flags and limits. It loads nothing heavy, as --help reads it.
-import type { Flags } from '../runtime/flags.js';
+import type { Flags } from '../job/flags.js';
 import type { CubeOverrides } from './fits/cube.js';
 
 export interface SourceOptions extends CubeOverrides {

@@ -1,6 +1,6 @@
 // The field's mask and moment maps, and each source's cubelet and spectrum.
 import { csvText } from '../io/csv.js';
-import { range, square } from '../runtime/linalg.js';
+import { range, square } from '../numeric/linalg.js';
 import { rounded } from './catalogue.js';
 import type { Cutout } from './cutout.js';
 import { type Cube, cardsFor } from './fits/cube.js';

@@ -1,6 +1,6 @@
 // Judges the positive detections by the negative ones.
-import { median, square } from '../runtime/linalg.js';
-import { exp, log } from '../runtime/math.js';
+import { median, square } from '../numeric/linalg.js';
+import { exp, log } from '../numeric/math.js';
 import type { Detection } from './link.js';
 
 /** How many of the rising scores are from `low` to before `high`. */

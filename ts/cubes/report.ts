@@ -2,7 +2,7 @@
 import { fixed } from '../report/numbers.js';
 import type { Block, Report } from '../report/report.js';
 import { alignedText } from '../report/text-table.js';
-import { range } from '../runtime/linalg.js';
+import { range } from '../numeric/linalg.js';
 import type { SourcesResult } from './find-sources.js';
 import type { Cube } from './fits/cube.js';
 import type { Detection } from './link.js';

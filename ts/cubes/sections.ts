@@ -1,9 +1,9 @@
 // Cuts a cube into sections that fit the backend, and streams them, weighted and flagged.
 import type { DeviceArray } from '../runtime/device-array.js';
-import { InputError } from '../runtime/errors.js';
-import { clamp, range } from '../runtime/linalg.js';
+import { InputError } from '../base/errors.js';
+import { clamp, range } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { Span } from '../runtime/units.js';
+import type { Span } from '../job/units.js';
 import { type Box, type Triple, volume } from './box.js';
 import { weighEngine } from './engines.js';
 import { type Cube, readFactor, startReading } from './fits/cube.js';

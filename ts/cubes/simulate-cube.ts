@@ -1,13 +1,13 @@
 // `isobit simulate cube`: galaxies in noise that is correlated over the beam and varies over the field and the band.
 import { csvText } from '../io/csv.js';
-import { checkOptions } from '../runtime/flags.js';
-import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analysis.js';
-import { InputError } from '../runtime/errors.js';
-import { range, square, sum } from '../runtime/linalg.js';
-import { cos, erf, exp, log, sin } from '../runtime/math.js';
-import { Random } from '../runtime/random.js';
-import type { RunOptions } from '../runtime/run/options.js';
-import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
+import { checkOptions } from '../job/flags.js';
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
+import { InputError } from '../base/errors.js';
+import { range, square, sum } from '../numeric/linalg.js';
+import { cos, erf, exp, log, sin } from '../numeric/math.js';
+import { Random } from '../numeric/random.js';
+import type { RunOptions } from '../job/options.js';
+import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { type Triple, volume } from './box.js';
 import { rounded } from './catalogue.js';
 import { filterEngine, scaleNoiseEngine, whiteNoiseEngine } from './engines.js';

@@ -1,6 +1,6 @@
 // The geometry of a diffraction experiment, in the imgCIF frame: the sample at the origin and the beam along −z.
 // Distances are in millimetres, wavelengths in ångströms and angles in degrees.
-import type { Mat3, Vec3 } from '../runtime/vec3.js';
+import type { Mat3, Vec3 } from '../numeric/vec3.js';
 
 /** A flat detector. Position (x, y) in pixels is at origin + x·pixelSize[0]·fast + y·pixelSize[1]·slow. */
 export interface Detector {

@@ -1,5 +1,5 @@
 // A sweep with its crystal, and the form in which engines take it (kernels/diffraction/sweep_model.hpp).
-import { DEGREE, type Mat3, type Vec3, matrixOf, multiply, norm, scale, subtract, unit } from '../runtime/vec3.js';
+import { DEGREE, type Mat3, type Vec3, matrixOf, multiply, norm, scale, subtract, unit } from '../numeric/vec3.js';
 import type { SweepGeometry } from './experiment.js';
 import { detectorDistance, pixelPosition } from './images/placement.js';
 

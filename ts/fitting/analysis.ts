@@ -1,9 +1,9 @@
 // What the fitting commands share as analyses.
-import { baseName, type FileSystem } from '../io/source.js';
+import { baseName, type FileSystem } from '../base/source.js';
 import type { TableSource } from '../io/table/open.js';
 import { pageOf, type Report } from '../report/report.js';
-import type { Analysis, AnalysisContext, AnalysisOutput, OutputName } from '../runtime/analysis.js';
-import { keepingWarnings } from '../runtime/warnings.js';
+import type { Analysis, AnalysisContext, AnalysisOutput, OutputName } from '../job/analysis.js';
+import { keepingWarnings } from '../job/warnings.js';
 import { sizeOf } from './job-size.js';
 import { EVERY_FLAG, type FittingCommand, flagsOf } from './flags.js';
 import { withModelFile } from './model/assignments.js';

@@ -2,7 +2,7 @@
 // conformance suite, and run every kind of stage between them.
 import { defineEngine, type Engine, shape } from '../runtime/engine.js';
 
-const cases = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
+const cases = (): Promise<typeof import('../conformance/cases/fitting.js')> => import('../conformance/cases/fitting.js');
 
 /** A block's shape, and for each projection how many neighbours it joins along each axis. */
 export interface Projected {

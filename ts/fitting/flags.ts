@@ -1,5 +1,5 @@
 // Which flags each fitting command takes, in the groups that its help shows.
-import type { Flag, Flags } from '../runtime/flags.js';
+import type { Flag, Flags } from '../job/flags.js';
 import * as all from './options.js';
 
 export type FlagGroups = Readonly<Record<string, Readonly<Record<string, Flag>>>>;

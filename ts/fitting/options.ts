@@ -1,6 +1,6 @@
 // The options of the fitting commands, with their flags. It loads nothing heavy, as --help reads it.
 import type { TableOptions } from '../io/table/table.js';
-import type { Flags } from '../runtime/flags.js';
+import type { Flags } from '../job/flags.js';
 
 type Numbers = readonly (number | null)[];
 

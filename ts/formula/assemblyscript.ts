@@ -1,5 +1,5 @@
 // The AssemblyScript compiler, loaded only when a program is not in the cache.
-import { BackendError } from '../runtime/errors.js';
+import { BackendError } from '../base/errors.js';
 
 const STUB_RUNTIME = 0;
 const MOST_PAGES = 1 << 16;

@@ -1,7 +1,7 @@
 // The compiler's own conformance cases: one program with every operation, and one with every statement.
 import { defineEngine, type Engine, shape } from '../runtime/engine.js';
 import { mathArguments } from '../runtime/engines.js';
-import { operationsProgram, walkProgram } from './engine-cases.js';
+import { operationsProgram, walkProgram } from '../conformance/cases/formula.js';
 import { compileProgram } from './kernel.js';
 
 export const operationsEngine = defineEngine({

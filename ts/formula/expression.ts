@@ -1,6 +1,6 @@
 // Expressions: the values of the program form. They are pure and shared: building the same one twice gives one node.
 // Simplification happens here, before any backend is chosen, so every backend performs the same operations.
-import * as math from '../runtime/math.js';
+import * as math from '../numeric/math.js';
 
 /** `real` is float64; `int` is 32 bits and wraps; `block` is the four words of one Philox counter. */
 export type ValueType = 'real' | 'int' | 'bool' | 'block';

@@ -1,9 +1,9 @@
 // A program compiled for a backend, and its runs.
 import { host } from '#host';
-import { BUILD } from '../runtime/build.js';
+import { BUILD } from '../base/build.js';
 import type { DeviceArray, HostArray } from '../runtime/device-array.js';
 import { type ArrayTypes, type Engine, shape } from '../runtime/engine.js';
-import { sha256 } from '../runtime/run/digest.js';
+import { sha256 } from '../base/digest.js';
 import { isDeviceArray, type Runtime } from '../runtime/runtime.js';
 import { compileAssemblyScript } from './assemblyscript.js';
 import { emitAssemblyScript } from './emit-assemblyscript.js';

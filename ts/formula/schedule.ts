@@ -1,6 +1,6 @@
 // Puts a program's expressions in order and names them: each is computed once, when first needed, and outside every
 // loop that it does not depend on. Both emitters print the result, so both do the same operations.
-import { InputError } from '../runtime/errors.js';
+import { InputError } from '../base/errors.js';
 import { ARITHMETIC, type Expr, type Operation, type ValueType } from './expression.js';
 import { costOf, nodesOf, valueOperands } from './graph.js';
 import type { Block, Program, ProgramArray, Statement } from './program.js';

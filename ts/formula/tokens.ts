@@ -1,5 +1,5 @@
 // The words of a formula, and errors that point at one.
-import { InputError } from '../runtime/errors.js';
+import { InputError } from '../base/errors.js';
 
 export interface Token {
   kind: 'number' | 'name' | 'text' | 'sign' | 'end';

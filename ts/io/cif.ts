@@ -1,6 +1,6 @@
 // The syntax of CIF 1.1, for models, reflections, monomer libraries and image headers. Tags are matched in any case.
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { InputError } from '../runtime/errors.js';
+import { InputError } from '../base/errors.js';
 
 /** Undefined stands for CIF's `?` and `.`. */
 export type CifValue = string | undefined;

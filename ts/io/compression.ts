@@ -1,6 +1,6 @@
 // Files compressed as a whole with gzip or bzip2, recognised by their first bytes and not by their names.
-import { InputError } from '../runtime/errors.js';
-import { memorySource, type ByteSource, type FileSystem } from './source.js';
+import { InputError } from '../base/errors.js';
+import { memorySource, type ByteSource, type FileSystem } from '../base/source.js';
 import { textOfFile } from './text.js';
 
 export type Compression = 'gzip' | 'bzip2';

@@ -1,7 +1,7 @@
 // What a kind of component is.
 import type { Expr, Value } from '../formula/expression.js';
-import type { FileSystem } from '../io/source.js';
-import type { Vec3 } from '../runtime/vec3.js';
+import type { FileSystem } from '../base/source.js';
+import type { Vec3 } from '../numeric/vec3.js';
 import type { Placement } from './instrument.js';
 import type { McplFormat } from './mcpl.js';
 import type { Ray } from './ray.js';

@@ -10,7 +10,7 @@ const traceEngine = defineEngine({
   cases: () =>
     [0, 1].map((instrument) => ({ params: { instrument, seed: 7, first: 1e12 - 9000, count: 20_001 }, inputs: {} })),
   async perform(runtime, { instrument, ...range }) {
-    const sums = await (await import('./engine-cases.js')).traceCase(runtime, instrument, range);
+    const sums = await (await import('../conformance/cases/neutrons.js')).traceCase(runtime, instrument, range);
     return { sums: await runtime.upload('f64', sums) };
   },
 });

@@ -1,5 +1,5 @@
 // An instrument as plain data, and where its components stand.
-import { InputError } from '../runtime/errors.js';
+import { InputError } from '../base/errors.js';
 import {
   add,
   apply,
@@ -11,7 +11,7 @@ import {
   subtract,
   transpose,
   type Vec3,
-} from '../runtime/vec3.js';
+} from '../numeric/vec3.js';
 import type { Expression } from './text/expression.js';
 
 /** One line of an instrument. The beam runs along z, and y is up. */

@@ -1,7 +1,7 @@
 // MCPL 3 particle lists (Kittelmann et al., 2017, doi:10.1016/j.cpc.2017.04.012).
 import { concatenate, openContent } from '../io/compression.js';
-import type { ByteSource, FileSystem } from '../io/source.js';
-import { InputError } from '../runtime/errors.js';
+import type { ByteSource, FileSystem } from '../base/source.js';
+import { InputError } from '../base/errors.js';
 import { VS2E } from './units.js';
 
 /** A ray in an array: position, velocity, spin, time and weight. */

@@ -1,5 +1,5 @@
 // The options of `trace`. It loads nothing heavy, as --help reads it.
-import type { Flags } from '../runtime/flags.js';
+import type { Flags } from '../job/flags.js';
 import type { Instrument } from './instrument.js';
 
 export interface TraceOptions {

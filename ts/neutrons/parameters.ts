@@ -1,5 +1,5 @@
 // The values that a run gives an instrument's parameters, at each point of a scan.
-import { range } from '../runtime/linalg.js';
+import { range } from '../numeric/linalg.js';
 import type { Parameters } from './instr/read-instr.js';
 import type { TraceOptions } from './options.js';
 import { demand } from './settings.js';

@@ -1,8 +1,8 @@
 // A ray's passage through one station: the change of frame, WHEN, and what the kernel does for the component.
 import { type Expr, int, type Value } from '../formula/expression.js';
 import type { ProgramBuilder } from '../formula/program.js';
-import { InputError } from '../runtime/errors.js';
-import { multiply, transpose } from '../runtime/vec3.js';
+import { InputError } from '../base/errors.js';
+import { multiply, transpose } from '../numeric/vec3.js';
 import type { Station } from './beamline.js';
 import type { Services } from './component.js';
 import { conditionOn } from './condition.js';

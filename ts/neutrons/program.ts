@@ -3,7 +3,7 @@ import { emitCuda } from '../formula/emit-cuda.js';
 import { bool, type Expr, int } from '../formula/expression.js';
 import { defineProgram, type Program, type Variable } from '../formula/program.js';
 import { scheduleOf } from '../formula/schedule.js';
-import { range } from '../runtime/linalg.js';
+import { range } from '../numeric/linalg.js';
 import type { Beamline, Station } from './beamline.js';
 import type { Placement } from './instrument.js';
 import { RAY_LENGTH } from './mcpl.js';

@@ -2,7 +2,7 @@
 import { compileProgram, type Kernel } from '../formula/kernel.js';
 import { defineProgram, type Program } from '../formula/program.js';
 import type { DeviceArray } from '../runtime/device-array.js';
-import { InputError } from '../runtime/errors.js';
+import { InputError } from '../base/errors.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Beamline } from './beamline.js';
 import { type McplFormat, packRays, RAY_LENGTH } from './mcpl.js';

@@ -1,5 +1,5 @@
 // The parameters of components and of scattering laws: their defaults and limits.
-import { InputError } from '../runtime/errors.js';
+import { InputError } from '../base/errors.js';
 
 /** Without `usual`, it must be given. */
 export type Parameter =

@@ -1,5 +1,5 @@
 // Where a beamline's tables, monitors and saved rays lie in the arrays of its program.
-import { exponentOf } from '../runtime/math-bits.js';
+import { exponentOf } from '../numeric/math-bits.js';
 import type { Beamline, Station } from './beamline.js';
 import { demand } from './settings.js';
 import { TallyLayout } from './tally.js';

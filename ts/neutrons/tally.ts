@@ -4,7 +4,7 @@
 // carries of up to 2^32 additions. A weight adds its leading 33 to 64 bits to the two digits that they fall in, so a
 // bin of faint rays is as precise as one of bright rays.
 import { type Expr, real, select, type Value } from '../formula/expression.js';
-import { twoTo } from '../runtime/math-bits.js';
+import { twoTo } from '../numeric/math-bits.js';
 import type { Monitor } from './component.js';
 
 const DIGIT = 0x100000000;

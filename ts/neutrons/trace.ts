@@ -1,13 +1,13 @@
 // `isobit trace`: an instrument to its monitors' tables.
 import { readText } from '../io/compression.js';
-import { baseName, type FileSystem } from '../io/source.js';
+import { baseName, type FileSystem } from '../base/source.js';
 import { pageOf } from '../report/report.js';
-import type { Analysis, AnalysisContext, AnalysisOutput } from '../runtime/analysis.js';
-import { checkOptions } from '../runtime/flags.js';
-import type { RunOptions } from '../runtime/run/options.js';
-import { type Run, runAnalysis } from '../runtime/run/run-analysis.js';
-import { divide, perGroup } from '../runtime/units.js';
-import { keepingWarnings } from '../runtime/warnings.js';
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
+import { checkOptions } from '../job/flags.js';
+import type { RunOptions } from '../job/options.js';
+import { type Run, runAnalysis } from '../job/run-analysis.js';
+import { divide, perGroup } from '../job/units.js';
+import { keepingWarnings } from '../job/warnings.js';
 import { type Beamline, beamlineOf, type Extensions, filesOf } from './beamline.js';
 import { type InstrFile, type Parameters, parseInstr } from './instr/read-instr.js';
 import { entriesOf, type Entry } from './instrument.js';

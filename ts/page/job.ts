@@ -1,11 +1,11 @@
 // The worker behind the static page: one job, away from the thread that draws.
-import { ANALYSES } from '../analyses.js';
-import { baseName, memoryFileSystem } from '../io/source.js';
-import type { Analysis } from '../runtime/analysis.js';
-import { InputError } from '../runtime/errors.js';
-import type { Progress, RunOptions } from '../runtime/run/options.js';
-import type { OutputRecord } from '../runtime/run/record.js';
-import { runAnalysis } from '../runtime/run/run-analysis.js';
+import { ANALYSES } from '../pipelines/analyses.js';
+import { baseName, memoryFileSystem } from '../base/source.js';
+import type { Analysis } from '../job/analysis.js';
+import { InputError } from '../base/errors.js';
+import type { Progress, RunOptions } from '../job/options.js';
+import type { OutputRecord } from '../job/record.js';
+import { runAnalysis } from '../job/run-analysis.js';
 import { type Dropped, foldersOf, framesAmong, recordAmong } from './selection.js';
 
 export interface Job {

@@ -2,7 +2,7 @@
 import { AZIMUTHAL_FLAGS, IMAGE_FLAGS, SPOT_FLAGS } from '../diffraction/images/options.js';
 import { MERGING_FLAGS, PARTIAL_FLAGS } from '../diffraction/merging/options.js';
 import { CRYSTAL_FLAGS } from '../diffraction/process/options.js';
-import { type Flag, flagName } from '../runtime/flags.js';
+import { type Flag, flagName } from '../job/flags.js';
 import { make } from './elements.js';
 
 const on = (help: string): Flag => ({ value: '', help, switch: true });

@@ -2,7 +2,7 @@
 // on every JavaScript engine.
 import { format } from 'd3-format';
 import { scaleLinear } from 'd3-scale';
-import { log, pow } from '../runtime/math.js';
+import { log, pow } from '../numeric/math.js';
 import type { Axis } from './report.js';
 
 export interface PlacedAxis {

@@ -1,6 +1,6 @@
 // What a report page can hold. Fields describe their page with these types, and page.ts draws it. All text is plain
 // text: nothing given here is ever read as markup.
-import type { Verdict } from '../runtime/analysis.js';
+import type { Verdict } from '../job/analysis.js';
 
 export interface Report {
   title: string;

@@ -1,6 +1,6 @@
 // Arrays that several devices hold: copies of one device's inputs, and the gathering of what each has added.
 import { ARRAY_TYPES, type DeviceArray, type ElementType, type HostArray } from './device-array.js';
-import { sum } from './linalg.js';
+import { sum } from '../numeric/linalg.js';
 import type { Runtime } from './runtime.js';
 
 type Arrays = Record<string, DeviceArray>;

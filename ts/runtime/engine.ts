@@ -1,7 +1,7 @@
 // The one declaration of an engine. Its arithmetic is the C++ function registered under the same name, or a
 // compiled program.
 import type { DeviceArray, ElementType, HostArray } from './device-array.js';
-import type { Random } from './random.js';
+import type { Random } from '../numeric/random.js';
 import type { Runtime } from './runtime.js';
 
 export type ArrayTypes = Readonly<Record<string, ElementType>>;

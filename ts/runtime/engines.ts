@@ -1,7 +1,7 @@
 // The portable maths as an engine.
 import { defineEngine, type Engine, shape } from './engine.js';
-import { twoTo } from './math-bits.js';
-import type { Random } from './random.js';
+import { twoTo } from '../numeric/math-bits.js';
+import type { Random } from '../numeric/random.js';
 
 export const MATH_FUNCTIONS = 'exp expm1 log log1p pow sin cos tan asin acos atan atan2 erf erfc cbrt expf logf'.split(
   ' ',

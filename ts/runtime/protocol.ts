@@ -6,7 +6,7 @@
 // Not the package's main entry, which spends 20 ms on loading a native addon.
 import { Packr } from 'msgpackr/pack';
 import type { ElementType } from './device-array.js';
-import { BackendError, InputError } from './errors.js';
+import { BackendError, InputError } from '../base/errors.js';
 
 export const PROTOCOL_VERSION = 1;
 /** The most bulk bytes that one exchange carries each way. */

@@ -1,7 +1,7 @@
 // The facade: one way to hold arrays and call engines, whichever backend answers.
 import { ARRAY_TYPES, type DeviceArray, type ElementType, type HostArray } from './device-array.js';
 import type { ArrayTypes, DeviceArrays, Engine, HostArrays, Inputs } from './engine.js';
-import { BackendError } from './errors.js';
+import { BackendError } from '../base/errors.js';
 import {
   type BackendName,
   type CallReply,

@@ -1,4 +1,4 @@
-import { InputError } from '../runtime/errors.js';
+import { InputError } from '../base/errors.js';
 
 /** The commands whose work goes through `divide`, and so can be cut into shards. */
 export const SHARDED_COMMANDS = ['trace', 'find-sources', 'stills', 'spots', 'scan', 'toys'] as const;

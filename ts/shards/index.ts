@@ -1,5 +1,5 @@
 // What the package exports of shards. Each loads when first called: between them they reach six commands.
-import type { Run } from '../runtime/run/run-analysis.js';
+import type { Run } from '../job/run-analysis.js';
 import type { GatherOptions } from './gather.js';
 import type { ShardOptions, ShardResult, ShardRun } from './shard.js';
 

@@ -1,5 +1,5 @@
 // How well a model's structure factors agree with the data: the scale, R factors, σA and maps.
-import { sum } from '../runtime/linalg.js';
+import { sum } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { Crystal, type ModelFactors } from './crystal.js';
 import { atomFactorsEngine } from './engines.js';

@@ -1,10 +1,10 @@
 // A data set held on a backend, and the structure factors of models in its cell.
 import type { DeviceArray } from '../runtime/device-array.js';
 import type { Inputs } from '../runtime/engine.js';
-import { cellVolume } from '../diffraction/crystal/unit-cell.js';
-import { cbrt } from '../runtime/math.js';
+import { cellVolume } from '../crystal/unit-cell.js';
+import { cbrt } from '../numeric/math.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { Mat3 } from '../runtime/vec3.js';
+import type { Mat3 } from '../numeric/vec3.js';
 import { atomFactorsEngine, maskFactorsEngine, type SCATTERER_TYPES } from './engines.js';
 import { gridFor, symmetryParams, toScattering, type SymmetryParams } from './grid.js';
 import type { Atoms } from './model.js';

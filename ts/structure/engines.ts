@@ -1,6 +1,6 @@
 // The engines of structure factors and maps (kernels/structure/). Complex arrays are pairs of floats.
 import { defineEngine, shape, type Engine } from '../runtime/engine.js';
-import type { Mat3, Vec3 } from '../runtime/vec3.js';
+import type { Mat3, Vec3 } from '../numeric/vec3.js';
 import {
   coefficientCases,
   exampleAtoms,
@@ -9,7 +9,7 @@ import {
   exampleScaling,
   mapCases,
   scaleFitCases,
-} from './engine-cases.js';
+} from '../conformance/cases/structure.js';
 import { gridPoints, type Grid, type SymmetryParams } from './grid.js';
 import type { MASK_RULE, Sampling } from './scatterers.js';
 

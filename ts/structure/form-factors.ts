@@ -1,9 +1,9 @@
 // Scattering factors as sums of Gaussians, and shorter sums that do as well up to a resolution (Agarwal, Acta Cryst.
 // A34, 791, 1978). Drawing an atom costs in proportion to their number.
-import { callGemmi } from '../diffraction/crystal/gemmi.js';
-import { range, square } from '../runtime/linalg.js';
-import { solvePositive } from '../runtime/matrix.js';
-import { exp } from '../runtime/math.js';
+import { callGemmi } from '../crystal/gemmi.js';
+import { range, square } from '../numeric/linalg.js';
+import { solvePositive } from '../numeric/matrix.js';
+import { exp } from '../numeric/math.js';
 
 export type Radiation = 'x-ray' | 'neutron' | 'electron';
 

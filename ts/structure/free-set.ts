@@ -1,7 +1,7 @@
 // Drawing and completing a free set. Reflections that twinning could overlay always share a flag.
-import { ReflectionSymmetry, laueRotations } from '../diffraction/crystal/space-group.js';
-import { Random } from '../runtime/random.js';
-import { IDENTITY, apply, multiply, type Mat3, type Vec3 } from '../runtime/vec3.js';
+import { ReflectionSymmetry, laueRotations } from '../crystal/space-group.js';
+import { Random } from '../numeric/random.js';
+import { IDENTITY, apply, multiply, type Mat3, type Vec3 } from '../numeric/vec3.js';
 import { twinLaws } from './indexings.js';
 import type { ReflectionData } from './reflections.js';
 

@@ -1,6 +1,6 @@
 // Amplitudes from intensities (French and Wilson, Acta Cryst. A34, 517, 1978), for files that have none. Reading needs
 // no backend, so the posterior of kernels/diffraction/merging/amplitudes.cpp is tabulated here.
-import { exp } from '../runtime/math.js';
+import { exp } from '../numeric/math.js';
 import { interpolate, shellMeans, wilsonShells } from './shells.js';
 
 const [LOWEST, HIGHEST, STEP] = [-20, 30, 0.125];

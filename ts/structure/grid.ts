@@ -1,8 +1,8 @@
 // Grids over the unit cell, and the cell and symmetry as engines take them.
-import { TRANSLATION_PARTS, type SpaceGroup } from '../diffraction/crystal/space-group.js';
-import { basisOfCell, type UnitCell } from '../diffraction/crystal/unit-cell.js';
-import { InputError } from '../runtime/errors.js';
-import { inverse, transpose, type Mat3, type Vec3 } from '../runtime/vec3.js';
+import { TRANSLATION_PARTS, type SpaceGroup } from '../crystal/space-group.js';
+import { basisOfCell, type UnitCell } from '../crystal/unit-cell.js';
+import { InputError } from '../base/errors.js';
+import { inverse, transpose, type Mat3, type Vec3 } from '../numeric/vec3.js';
 
 export interface Grid {
   /** Points along a, b and c. The first is the fastest. */

@@ -1,5 +1,5 @@
 // The hand of a protein. Amplitudes cannot tell a crystal from its mirror image, but the amino acids can.
-import { cross, dot, subtract } from '../runtime/vec3.js';
+import { cross, dot, subtract } from '../numeric/vec3.js';
 import { positionOf, type Model } from './model.js';
 
 const L_AMINO_ACID = /^(ALA|ARG|ASN|ASP|CYS|GLN|GLU|HIS|ILE|LEU|LYS|MET|PHE|PRO|SER|THR|TRP|TYR|VAL)$/;

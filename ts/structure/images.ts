@@ -1,7 +1,7 @@
 // Symmetry images of positions: the nearest one, and a box that holds one of each.
-import { TRANSLATION_PARTS, type SpaceGroup, type SymmetryOperator } from '../diffraction/crystal/space-group.js';
-import type { UnitCell } from '../diffraction/crystal/unit-cell.js';
-import { add, apply, inverse, norm, row, scale, subtract, type Mat3, type Vec3 } from '../runtime/vec3.js';
+import { TRANSLATION_PARTS, type SpaceGroup, type SymmetryOperator } from '../crystal/space-group.js';
+import type { UnitCell } from '../crystal/unit-cell.js';
+import { add, apply, inverse, norm, row, scale, subtract, type Mat3, type Vec3 } from '../numeric/vec3.js';
 import { divisor, toCartesian } from './grid.js';
 import { transformPositions } from './model.js';
 

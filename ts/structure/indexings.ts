@@ -1,10 +1,10 @@
 // The ways to index a data set that could match a model: the lattice's ambiguities, and the model's own axes and group.
-import { changeGroup, isSubgroup, roundMatrix, sameMatrix } from '../diffraction/crystal/point-group.js';
-import { reducingChange } from '../diffraction/crystal/reduction.js';
-import { findSpaceGroup, laueRotations, type SpaceGroup } from '../diffraction/crystal/space-group.js';
-import { TO_PRIMITIVE, basisOfCell, changeCell, type UnitCell } from '../diffraction/crystal/unit-cell.js';
-import { InputError } from '../runtime/errors.js';
-import { range } from '../runtime/linalg.js';
+import { changeGroup, isSubgroup, roundMatrix, sameMatrix } from '../crystal/point-group.js';
+import { reducingChange } from '../crystal/reduction.js';
+import { findSpaceGroup, laueRotations, type SpaceGroup } from '../crystal/space-group.js';
+import { TO_PRIMITIVE, basisOfCell, changeCell, type UnitCell } from '../crystal/unit-cell.js';
+import { InputError } from '../base/errors.js';
+import { range } from '../numeric/linalg.js';
 import {
   IDENTITY,
   apply,
@@ -17,7 +17,7 @@ import {
   transpose,
   type Mat3,
   type Vec3,
-} from '../runtime/vec3.js';
+} from '../numeric/vec3.js';
 import type { Model } from './model.js';
 import type { ReflectionData } from './reflections.js';
 

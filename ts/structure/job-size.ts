@@ -1,10 +1,10 @@
 // How large a job on merged data is, for `auto`, from the data file's cell, group and number of rows.
-import { cellVolume } from '../diffraction/crystal/unit-cell.js';
-import type { FileSystem } from '../io/source.js';
-import type { JobSize } from '../runtime/analysis.js';
-import { InputError } from '../runtime/errors.js';
-import { square } from '../runtime/linalg.js';
-import { cbrt } from '../runtime/math.js';
+import { cellVolume } from '../crystal/unit-cell.js';
+import type { FileSystem } from '../base/source.js';
+import type { JobSize } from '../job/analysis.js';
+import { InputError } from '../base/errors.js';
+import { square } from '../numeric/linalg.js';
+import { cbrt } from '../numeric/math.js';
 import { readReflectionTable } from './formats/reflection-table.js';
 import { readInput } from './inputs.js';
 import type { DataOptions } from './options.js';

@@ -1,7 +1,7 @@
 // The σA-weighted maps of a model, as coefficients and as CCP4 maps, and the peaks of the difference map.
-import { mergedHeader, writeMtz } from '../diffraction/crystal/mtz-writer.js';
+import { mergedHeader, writeMtz } from '../crystal/mtz-writer.js';
 import type { DeviceArray } from '../runtime/device-array.js';
-import { apply, inverse, type Vec3 } from '../runtime/vec3.js';
+import { apply, inverse, type Vec3 } from '../numeric/vec3.js';
 import type { Scaled } from './agreement.js';
 import type { Crystal } from './crystal.js';
 import { mapCoefficientsEngine, mapEngine, type Box } from './engines.js';

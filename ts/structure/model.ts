@@ -1,6 +1,6 @@
 // An atomic model: what PDB and mmCIF files hold, with the atoms as parallel arrays.
-import type { UnitCell } from '../diffraction/crystal/unit-cell.js';
-import { add, apply, multiply, transpose, type Mat3, type Vec3 } from '../runtime/vec3.js';
+import type { UnitCell } from '../crystal/unit-cell.js';
+import { add, apply, multiply, transpose, type Mat3, type Vec3 } from '../numeric/vec3.js';
 import type { Radiation } from './form-factors.js';
 
 export interface ResidueId {

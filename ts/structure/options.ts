@@ -1,5 +1,5 @@
 // The options of `validate`, `mr` and `simulate crystal`, and those of any command that reads merged data.
-import type { Flags } from '../runtime/flags.js';
+import type { Flags } from '../job/flags.js';
 
 export interface DataOptions {
   /** Labels with commas between them, as `FP,SIGFP` or `I(+),SIGI(+),I(-),SIGI(-)`. */

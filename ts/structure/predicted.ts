@@ -1,7 +1,7 @@
 // Predicted models, whose B column holds a confidence (pLDDT) from 0 to 100 or from 0 to 1, by residue or by atom.
-import { median, square } from '../runtime/linalg.js';
-import { exp } from '../runtime/math.js';
-import { norm, subtract, type Vec3 } from '../runtime/vec3.js';
+import { median, square } from '../numeric/linalg.js';
+import { exp } from '../numeric/math.js';
+import { norm, subtract, type Vec3 } from '../numeric/vec3.js';
 import { isHydrogen, isWater, positionOf, selectAtoms, type Model } from './model.js';
 import type { BColumnOptions } from './options.js';
 import { B_PER_U } from './scatterers.js';

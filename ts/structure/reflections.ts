@@ -1,12 +1,12 @@
 // Merged amplitudes, one for each reflection of the asymmetric unit.
-import { changeGroup, cosetLeaders, isSubgroup } from '../diffraction/crystal/point-group.js';
+import { changeGroup, cosetLeaders, isSubgroup } from '../crystal/point-group.js';
 import {
   ReflectionSymmetry,
   TRANSLATION_PARTS,
   indexOperators,
   laueRotations,
   type SpaceGroup,
-} from '../diffraction/crystal/space-group.js';
+} from '../crystal/space-group.js';
 import {
   cellOfMetric,
   changeCell,
@@ -14,9 +14,9 @@ import {
   reciprocalMetric,
   symmetriseMetric,
   type UnitCell,
-} from '../diffraction/crystal/unit-cell.js';
-import { InputError } from '../runtime/errors.js';
-import { IDENTITY, apply, multiply, type Mat3 } from '../runtime/vec3.js';
+} from '../crystal/unit-cell.js';
+import { InputError } from '../base/errors.js';
+import { IDENTITY, apply, multiply, type Mat3 } from '../numeric/vec3.js';
 import type { Radiation } from './form-factors.js';
 
 /** Rows in any order, under any of their symmetric indices. */

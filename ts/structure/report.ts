@@ -1,5 +1,5 @@
 // The parts of a report and a summary that every command on a model and its data shares.
-import type { UnitCell } from '../diffraction/crystal/unit-cell.js';
+import type { UnitCell } from '../crystal/unit-cell.js';
 import type { Facts, Section } from '../report/report.js';
 import type { Agreement, RFactors } from './agreement.js';
 import { fixed } from './formats/fixed.js';

@@ -1,7 +1,7 @@
 // Atoms as the engines take them, and how finely they are sampled.
-import { clamp } from '../runtime/linalg.js';
-import { acos, cos, log } from '../runtime/math.js';
-import { determinant } from '../runtime/vec3.js';
+import { clamp } from '../numeric/linalg.js';
+import { acos, cos, log } from '../numeric/math.js';
+import { determinant } from '../numeric/vec3.js';
 import { atomicNumber } from './elements.js';
 import { DEUTERIUM, shortFormFactors, type Radiation } from './form-factors.js';
 import { isAnisotropic, isHydrogen, type Atoms } from './model.js';

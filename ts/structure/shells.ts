@@ -1,5 +1,5 @@
 // Resolution shells, and smooth curves through their means.
-import { clamp } from '../runtime/linalg.js';
+import { clamp } from '../numeric/linalg.js';
 
 /** Shells of reflections, from low resolution to high. */
 export interface Shells {

@@ -1,6 +1,6 @@
 # gemmi as a module of its own: no threads and no JavaScript glue, so it starts in milliseconds. It is shipped as
 # text inside a JavaScript module, which Node, browsers and bundlers all load alike.
-GEMMI_BINARY := dist/diffraction/crystal/gemmi-binary.js
+GEMMI_BINARY := dist/crystal/gemmi-binary.js
 PRODUCTS += $(GEMMI_BINARY)
 GEMMI_OBJECTS := $(patsubst wasm/gemmi/%.cpp,build/gemmi/%.o,$(wildcard wasm/gemmi/*.cpp))
 

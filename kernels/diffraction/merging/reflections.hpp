@@ -5,7 +5,7 @@
 #include "core/engine.hpp"
 #include "core/math.hpp"
 #include "core/primitives.hpp"
-#include "diffraction/merging/symmetry.hpp"
+#include "crystal/symmetry.hpp"
 #include "diffraction/merging/tally.hpp"
 
 namespace isobit::merging {

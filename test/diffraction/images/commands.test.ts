@@ -1,8 +1,8 @@
 // `spots` and `azint` through their exported functions.
 import { expect, test } from 'vitest';
 import { azint, spots } from '#dist/diffraction/images/index.js';
-import { memoryFileSystem } from '#dist/io/source.js';
-import { Random } from '#dist/runtime/random.js';
+import { memoryFileSystem } from '#dist/base/source.js';
+import { Random } from '#dist/numeric/random.js';
 import { dataPath, describeWithData, readTable } from '../../support/data.js';
 import { useRuntime } from '../../support/runtime.js';
 import { close, exposed, plainGeometry, writeFrames } from './support.js';

@@ -7,8 +7,8 @@ import { frameBatches } from '#dist/diffraction/images/frames.js';
 import { plainFormat } from '#dist/diffraction/images/header.js';
 import { openImages } from '#dist/diffraction/images/open.js';
 import { undoFilters } from '#dist/io/hdf5/filters.js';
-import { memoryFileSystem } from '#dist/io/source.js';
-import { rotation } from '#dist/runtime/vec3.js';
+import { memoryFileSystem } from '#dist/base/source.js';
+import { rotation } from '#dist/numeric/vec3.js';
 import { useRuntime } from '../../support/runtime.js';
 import { edited, fixture, fixtureFrame, plainGeometry, smvFile, writeFrames } from './support.js';
 

@@ -7,8 +7,8 @@ import { openImages } from '#dist/diffraction/images/open.js';
 import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
 import { chunkFile } from '#dist/io/hdf5/chunk-file.js';
 import { Hdf5Object } from '#dist/io/hdf5/object.js';
-import { nodeFileSystem } from '#dist/io/node-files.js';
-import { memoryFileSystem, memorySource } from '#dist/io/source.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
+import { memoryFileSystem, memorySource } from '#dist/base/source.js';
 import { useRuntime } from '../../support/runtime.js';
 import { close, edited, fixture, fixtureFrame, fixturePath } from './support.js';
 

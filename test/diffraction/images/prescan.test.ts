@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { prescan } from '#dist/diffraction/images/prescan/prescan.js';
 import { SATURATED } from '#dist/diffraction/images/sweep.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { useRuntime } from '../../support/runtime.js';
 import { contextOf, exposed, plainGeometry, sweepOf } from './support.js';
 

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { findSpots } from '#dist/diffraction/images/find-spots.js';
 import { readFrame } from '#dist/diffraction/images/frames.js';
 import { openImages } from '#dist/diffraction/images/open.js';
-import { nodeFileSystem } from '#dist/io/node-files.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
 import { dataPath, describeWithData, readReference, readTable } from '../../support/data.js';
 import { useRuntime } from '../../support/runtime.js';
 

@@ -1,11 +1,11 @@
 // The spot finder against a naive one, and on spots whose places are known.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { noisyFrames } from '#dist/diffraction/images/engine-cases.js';
+import { noisyFrames } from '#dist/conformance/cases/images.js';
 import { findSpots } from '#dist/diffraction/images/find-spots.js';
 import { readSquares } from '#dist/diffraction/images/frames.js';
 import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { useRuntime } from '../../support/runtime.js';
 import { close, contextOf, exposed, plainGeometry, sweepOf } from './support.js';
 

@@ -5,7 +5,7 @@ import { readFrame } from '#dist/diffraction/images/frames.js';
 import { openImages } from '#dist/diffraction/images/open.js';
 import { MASKED } from '#dist/diffraction/images/sweep.js';
 import { Hdf5Object } from '#dist/io/hdf5/object.js';
-import { memoryFileSystem, memorySource } from '#dist/io/source.js';
+import { memoryFileSystem, memorySource } from '#dist/base/source.js';
 import { useRuntime } from '../../support/runtime.js';
 import { close, fixture, plainGeometry, writeFrames } from './support.js';
 

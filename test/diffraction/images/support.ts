@@ -4,7 +4,7 @@ import { gunzipSync } from 'node:zlib';
 import { expect } from 'vitest';
 import { sensorAttenuation } from '#dist/diffraction/images/sensor.js';
 import { frameWriter } from '#dist/diffraction/images/writer.js';
-import { IDENTITY } from '#dist/runtime/vec3.js';
+import { IDENTITY } from '#dist/numeric/vec3.js';
 
 export const fixturePath = (name) => join(import.meta.dirname, 'fixtures', `${name}.gz`);
 export const fixture = (name) => new Uint8Array(gunzipSync(readFileSync(fixturePath(name))));

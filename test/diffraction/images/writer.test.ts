@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { noisyFrames } from '#dist/diffraction/images/engine-cases.js';
+import { noisyFrames } from '#dist/conformance/cases/images.js';
 import { readFrame } from '#dist/diffraction/images/frames.js';
 import { openImages } from '#dist/diffraction/images/open.js';
 import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
-import { memoryFileSystem } from '#dist/io/source.js';
-import { Random } from '#dist/runtime/random.js';
-import { apply, rotation, unit } from '#dist/runtime/vec3.js';
+import { memoryFileSystem } from '#dist/base/source.js';
+import { Random } from '#dist/numeric/random.js';
+import { apply, rotation, unit } from '#dist/numeric/vec3.js';
 import { useRuntime } from '../../support/runtime.js';
 import { close, plainGeometry, writeFrames } from './support.js';
 

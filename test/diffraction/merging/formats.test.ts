@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { readMtz } from '#dist/diffraction/crystal/mtz.js';
-import { writeMtz } from '#dist/diffraction/crystal/mtz-writer.js';
+import { readMtz } from '#dist/crystal/mtz.js';
+import { writeMtz } from '#dist/crystal/mtz-writer.js';
 import { merge } from '#dist/diffraction/merging/merge.js';
 import { makeObservations } from '../../support/observations.js';
 import { inMemory, mean, mergeOf, mtzRows } from './support.js';

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { mergeIntegrated } from '#dist/diffraction/merging/merge-integrated.js';
-import { memoryFileSystem } from '#dist/io/source.js';
-import { erf } from '#dist/runtime/math.js';
+import { memoryFileSystem } from '#dist/base/source.js';
+import { erf } from '#dist/numeric/math.js';
 import { elementTypeOf } from '#dist/runtime/runtime.js';
-import { IDENTITY } from '#dist/runtime/vec3.js';
+import { IDENTITY } from '#dist/numeric/vec3.js';
 import { DETECTOR, makeObservations, stream } from '../../support/observations.js';
 import { useRuntime } from '../../support/runtime.js';
 import { correlation, mean, mtzRows } from './support.js';

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { MERGED_WIDTH, fileRowsEngine } from '#dist/diffraction/merging/engines.js';
 import { inTwelfths, symmetryParams } from '#dist/diffraction/merging/setting.js';
-import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
-import { IDENTITY } from '#dist/runtime/vec3.js';
+import { findSpaceGroup } from '#dist/crystal/space-group.js';
+import { IDENTITY } from '#dist/numeric/vec3.js';
 import { harmonics } from '#dist/diffraction/merging/scaling/terms.js';
 import { DETECTOR, makeObservations, stream } from '../../support/observations.js';
 import { useRuntime } from '../../support/runtime.js';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { findSpaceGroup } from '#dist/crystal/space-group.js';
 import { mergeStills } from '#dist/diffraction/merging/stills/merge-stills.js';
 import { makeObservations, stream } from '../../support/observations.js';
 import { useRuntime } from '../../support/runtime.js';

@@ -1,7 +1,7 @@
-import { readMtz } from '#dist/diffraction/crystal/mtz.js';
-import { ReflectionSymmetry } from '#dist/diffraction/crystal/space-group.js';
+import { readMtz } from '#dist/crystal/mtz.js';
+import { ReflectionSymmetry } from '#dist/crystal/space-group.js';
 import { mergeObservations } from '#dist/diffraction/merging/merge.js';
-import { memoryFileSystem } from '#dist/io/source.js';
+import { memoryFileSystem } from '#dist/base/source.js';
 
 import { mean } from '../../support/simulated.js';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Random } from '#dist/runtime/random.js';
+import { Random } from '#dist/numeric/random.js';
 import { Crystal } from '#dist/structure/crystal.js';
 import { gridFor, gridPoints, symmetryParams } from '#dist/structure/grid.js';
 import { problemOf } from '#dist/structure/refinement/cycles.js';

@@ -1,9 +1,9 @@
 // What a refinement keeps, and what it says of its result.
 import { beforeAll, expect, test } from 'vitest';
-import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
+import { findSpaceGroup } from '#dist/crystal/space-group.js';
 import { readModel, readReflections, refine, writePdb } from '#dist/index.js';
-import { Random } from '#dist/runtime/random.js';
-import { add } from '#dist/runtime/vec3.js';
+import { Random } from '#dist/numeric/random.js';
+import { add } from '#dist/numeric/vec3.js';
 import { inSetting } from '#dist/structure/reflections.js';
 import { compareModels } from '#dist/structure/refinement/comparison.js';
 import { useRuntime } from '../../support/runtime';

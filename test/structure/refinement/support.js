@@ -1,7 +1,7 @@
 // Data calculated from a model, for refinements whose answer is known.
-import { writeMtz } from '#dist/diffraction/crystal/mtz-writer.js';
-import { ReflectionSymmetry, findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
-import { Random } from '#dist/runtime/random.js';
+import { writeMtz } from '#dist/crystal/mtz-writer.js';
+import { ReflectionSymmetry, findSpaceGroup } from '#dist/crystal/space-group.js';
+import { Random } from '#dist/numeric/random.js';
 import { Crystal } from '#dist/structure/crystal.js';
 import { reflectionData } from '#dist/structure/reflections.js';
 

@@ -4,7 +4,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { nodeFileSystem } from '#dist/io/node-files.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
 import { LIBRARY_COMMIT } from '#dist/structure/restraints/library-location.js';
 import { writePdb } from '#dist/structure/formats/model-writer.js';
 import { temporaryFolder } from '../../support/folders';

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { nodeFileSystem } from '#dist/io/node-files.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
 import { readFile } from '#dist/io/compression.js';
-import { Random } from '#dist/runtime/random.js';
-import { add, norm, subtract } from '#dist/runtime/vec3.js';
+import { Random } from '#dist/numeric/random.js';
+import { add, norm, subtract } from '#dist/numeric/vec3.js';
 import { readModel } from '#dist/structure/formats/model-reader.js';
 import { findAtoms, isHydrogen, positionOf, selectAtoms } from '#dist/structure/model.js';
-import { minimiseLbfgs } from '#dist/structure/refinement/lbfgs.js';
+import { minimiseLbfgs } from '#dist/numeric/lbfgs.js';
 import { KIND_NAMES, geometryOf, outliersOf } from '#dist/structure/restraints/geometry.js';
 import { Restraints, parametersOf } from '#dist/structure/restraints/restraints.js';
 import { dataPath, describeWithData, readReference } from '../../support/data';

@@ -1,7 +1,7 @@
 // A small monomer library with round numbers, and peptides built from it.
-import { findSpaceGroup } from '#dist/diffraction/crystal/space-group.js';
-import { memoryFileSystem } from '#dist/io/source.js';
-import { add } from '#dist/runtime/vec3.js';
+import { findSpaceGroup } from '#dist/crystal/space-group.js';
+import { memoryFileSystem } from '#dist/base/source.js';
+import { add } from '#dist/numeric/vec3.js';
 import { assemble } from '#dist/structure/model.js';
 import { CodedImages } from '#dist/structure/restraints/images.js';
 import { openLibrary } from '#dist/structure/restraints/library.js';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 
 export default (program: Command): void =>
   void program

@@ -16,5 +16,5 @@ export default (program: Command): void => {
   command.option('--all-spots', 'search every frame of a long sweep for spots, not a fifth of them');
   command.option('--no-prescan', "do not look for hot pixels, the beam stop's shadow and the beam centre");
   withRefinementFlags(withFlags(command, 'With a model:', MODEL_FLAGS));
-  analysisCommand(command, async () => (await import('../../process.js')).processAnalysis);
+  analysisCommand(command, async () => (await import('../../pipelines/process.js')).processAnalysis);
 };

@@ -1,7 +1,7 @@
 // Celestial coordinates, after Calabretta and Greisen (2002), doi:10.1051/0004-6361:20021327. Degrees.
-import { square } from '../../runtime/linalg.js';
-import { acos, asin, atan2, cos, sin } from '../../runtime/math.js';
-import { DEGREE } from '../../runtime/vec3.js';
+import { square } from '../../numeric/linalg.js';
+import { acos, asin, atan2, cos, sin } from '../../numeric/math.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import { type Header, numberIn, textIn } from './header.js';
 
 type Pair = readonly [number, number];

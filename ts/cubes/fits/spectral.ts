@@ -1,6 +1,6 @@
 // Spectral coordinates, after Greisen et al. (2006), doi:10.1051/0004-6361:20053818, with the AIPS conventions. SI units.
-import { square } from '../../runtime/linalg.js';
-import { exp } from '../../runtime/math.js';
+import { square } from '../../numeric/linalg.js';
+import { exp } from '../../numeric/math.js';
 import { type Header, numberIn, textIn } from './header.js';
 
 const C = 299_792_458;

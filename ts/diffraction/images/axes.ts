@@ -1,5 +1,5 @@
 // Chains of rotations and translations, by which imgCIF and NXmx place the sample and the detector.
-import { add, apply, DEGREE, IDENTITY, multiply, rotation, scale, type Mat3, type Vec3 } from '../../runtime/vec3.js';
+import { add, apply, DEGREE, IDENTITY, multiply, rotation, scale, type Mat3, type Vec3 } from '../../numeric/vec3.js';
 
 /** One link, in the imgCIF frame. It rotates about or moves along `vector` by `setting`, then adds `offset`. */
 export interface Axis {

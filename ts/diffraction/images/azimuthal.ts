@@ -1,12 +1,12 @@
 // Azimuthal integration of a sweep's frames, with sums over regions of interest in the same pass.
-import type { AnalysisContext } from '../../runtime/analysis.js';
+import type { AnalysisContext } from '../../job/analysis.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import { InputError } from '../../runtime/errors.js';
-import { sin } from '../../runtime/math.js';
-import { DEGREE } from '../../runtime/vec3.js';
+import { InputError } from '../../base/errors.js';
+import { sin } from '../../numeric/math.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import { frameBatches, framesPerBatch } from './frames.js';
 import { requireGeometry } from './geometry.js';
-import { checkOptions } from '../../runtime/flags.js';
+import { checkOptions } from '../../job/flags.js';
 import { AZIMUTHAL_FLAGS, type AzimuthalOptions } from './options.js';
 import { detectorDistance } from './placement.js';
 import { RegionSummer, twoThetaOfChord, type Region, type RegionSum } from './regions.js';

@@ -3,7 +3,7 @@ import { defineEngine, shape, type Engine } from '../../runtime/engine.js';
 import { ringEngines } from './ring-engines.js';
 import type { PixelFormat } from './sweep.js';
 
-const cases = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
+const cases = (): Promise<typeof import('../../conformance/cases/images.js')> => import('../../conformance/cases/images.js');
 
 export interface FrameShape {
   width: number;

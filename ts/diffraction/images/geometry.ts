@@ -1,6 +1,6 @@
 // From a header and the user's flags to the geometry of an experiment.
-import { InputError } from '../../runtime/errors.js';
-import { cross, IDENTITY, norm, unit } from '../../runtime/vec3.js';
+import { InputError } from '../../base/errors.js';
+import { cross, IDENTITY, norm, unit } from '../../numeric/vec3.js';
 import type { Beam, Detector, Goniometer } from '../experiment.js';
 import { poniHeader, type Poni } from './formats/poni.js';
 import { overlay, type ImageHeader } from './header.js';

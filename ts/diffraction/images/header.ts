@@ -1,6 +1,6 @@
 // What a file says about its image, before flags fill the gaps. Millimetres, ångströms and degrees, in the imgCIF frame.
-import { InputError } from '../../runtime/errors.js';
-import type { Mat3, Vec3 } from '../../runtime/vec3.js';
+import { InputError } from '../../base/errors.js';
+import type { Mat3, Vec3 } from '../../numeric/vec3.js';
 import type { Frame, PixelFormat, PixelType } from './sweep.js';
 
 /** 268 million pixels: 15 times the largest detector in use. */

@@ -1,5 +1,5 @@
-import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
-import type { RunOptions } from '../../runtime/run/options.js';
+import { runAnalysis, type Run } from '../../job/run-analysis.js';
+import type { RunOptions } from '../../job/options.js';
 import type { AzintOptions, AzintResult } from './commands/azint.js';
 import type { SpotsOptions, SpotsResult } from './commands/spots.js';
 

@@ -1,5 +1,5 @@
 // Masks: one byte per pixel, nonzero where the pixel is not to be used.
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import type { ImageOverrides } from './options.js';
 
 export interface MaskImage {

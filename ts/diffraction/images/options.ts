@@ -1,5 +1,5 @@
 // The options of every command that reads images, with their flags and limits. It loads nothing heavy, as --help reads it.
-import type { Flags } from '../../runtime/flags.js';
+import type { Flags } from '../../job/flags.js';
 
 /** Pixel coordinates are fast first, from the outer corner of the first stored pixel. */
 export interface ImageOverrides {

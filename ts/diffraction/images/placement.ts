@@ -1,5 +1,5 @@
 // Where a flat detector stands, and the changes that flags and the pre-scan make to that.
-import { add, apply, cross, DEGREE, dot, rotation, scale, subtract, unit, type Vec3 } from '../../runtime/vec3.js';
+import { add, apply, cross, DEGREE, dot, rotation, scale, subtract, unit, type Vec3 } from '../../numeric/vec3.js';
 import type { Detector } from '../experiment.js';
 
 export const ALONG_BEAM: Vec3 = [0, 0, -1];

@@ -1,5 +1,5 @@
 // Geometry that no experiment has. What a header gets wrong counts as not given; what the user gave is refused or queried.
-import { dot } from '../../runtime/vec3.js';
+import { dot } from '../../numeric/vec3.js';
 import type { Detector } from '../experiment.js';
 import { beamCentreOf, detectorDistance, detectorNormal } from './placement.js';
 import type { Quantity } from './sweep.js';

@@ -1,11 +1,11 @@
 // Regions of interest, from a JSON file, and their sums in every frame.
 import { readText } from '../../io/compression.js';
-import type { FileSystem } from '../../io/source.js';
+import type { FileSystem } from '../../base/source.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import { InputError } from '../../runtime/errors.js';
-import { asin } from '../../runtime/math.js';
+import { InputError } from '../../base/errors.js';
+import { asin } from '../../numeric/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { DEGREE } from '../../runtime/vec3.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import type { FrameShape } from './engines.js';
 import { requireGeometry } from './geometry.js';
 import { regionMap, REGIONS_PER_MAP, regionSums, type RegionShape } from './ring-engines.js';

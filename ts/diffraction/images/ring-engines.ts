@@ -1,9 +1,9 @@
 // The engines that work by rings about the beam: azimuthal integration, the adaptive finder and the pre-scan.
 import { defineEngine, shape, type Engine } from '../../runtime/engine.js';
-import type { Vec3 } from '../../runtime/vec3.js';
+import type { Vec3 } from '../../numeric/vec3.js';
 import type { FrameShape } from './engines.js';
 
-const cases = (): Promise<typeof import('./ring-cases.js')> => import('./ring-cases.js');
+const cases = (): Promise<typeof import('../../conformance/cases/rings.js')> => import('../../conformance/cases/rings.js');
 
 /** The detector in millimetres, in a frame whose z is the beam and whose x is the direction of polarisation. */
 export interface RingGeometry {

@@ -1,5 +1,5 @@
 // Attenuation by the sensor materials in use, from the NIST tables of Hubbell and Seltzer.
-import { exp, log } from '../../runtime/math.js';
+import { exp, log } from '../../numeric/math.js';
 
 /** Photon energy times wavelength, in keV·Å. */
 export const KEV_ANGSTROM = 12.398419843320026;

@@ -1,5 +1,5 @@
 // What the readers give and the pipelines take: a run of frames with one geometry.
-import type { ByteSource } from '../../io/source.js';
+import type { ByteSource } from '../../base/source.js';
 import type { SweepGeometry } from '../experiment.js';
 
 /** A preprocessed pixel that is masked, or that the detector flagged as a gap or an error. */

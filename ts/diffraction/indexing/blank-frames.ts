@@ -1,7 +1,7 @@
 // Finds the frames on which the indexed crystal does not diffract: it has left the beam, the beam was off, or it has
 // moved beyond recovery.
-import { range, sum } from '../../runtime/linalg.js';
-import { log } from '../../runtime/math.js';
+import { range, sum } from '../../numeric/linalg.js';
+import { log } from '../../numeric/math.js';
 
 /**
  * As shares of the usual number of spots on a frame: the fewest that a diffracting crystal is taken to give, and the

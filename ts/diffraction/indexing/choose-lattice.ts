@@ -1,9 +1,9 @@
 // The most symmetric Bravais lattice that the spots' positions allow.
-import { range, square, sum, thinned } from '../../runtime/linalg.js';
+import { range, square, sum, thinned } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { inverse } from '../../runtime/vec3.js';
-import { type BravaisLattice, bravaisLattices } from '../crystal/bravais.js';
-import type { UnitCell } from '../crystal/unit-cell.js';
+import { inverse } from '../../numeric/vec3.js';
+import { type BravaisLattice, bravaisLattices } from '../../crystal/bravais.js';
+import type { UnitCell } from '../../crystal/unit-cell.js';
 import { type Model, withDeviations, withSymmetry } from './model.js';
 import { type IndexedObservations, subset } from './observations.js';
 import { type Fit, refine } from './refine.js';

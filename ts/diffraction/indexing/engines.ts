@@ -1,9 +1,9 @@
 // The engines of indexing and geometry refinement.
 import { defineEngine, shape } from '../../runtime/engine.js';
-import type { Mat3 } from '../../runtime/vec3.js';
+import type { Mat3 } from '../../numeric/vec3.js';
 import type { ModelParams } from '../sweep-model.js';
 
-const cases = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
+const cases = (): Promise<typeof import('../../conformance/cases/indexing.js')> => import('../../conformance/cases/indexing.js');
 
 /** Spots (x, y, z) to reciprocal vectors at φ = 0. */
 export const reciprocalEngine = defineEngine({

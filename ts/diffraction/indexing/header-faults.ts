@@ -1,6 +1,6 @@
 // The ways in which headers misstate a geometry too grossly for refinement to mend.
-import { asin } from '../../runtime/math.js';
-import { DEGREE, type Vec3, apply, cross, norm, rotation, scale, unit } from '../../runtime/vec3.js';
+import { asin } from '../../numeric/math.js';
+import { DEGREE, type Vec3, apply, cross, norm, rotation, scale, unit } from '../../numeric/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
 import { beamCentreOf, detectorNormal, withBeamCentre } from '../images/placement.js';
 

@@ -1,6 +1,6 @@
 // Indexing with a cell that is known beforehand.
-import { InputError } from '../../runtime/errors.js';
-import { clamp, median, range, square, sum } from '../../runtime/linalg.js';
+import { InputError } from '../../base/errors.js';
+import { clamp, median, range, square, sum } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import {
   type Mat3,
@@ -13,8 +13,8 @@ import {
   norm,
   row,
   transpose,
-} from '../../runtime/vec3.js';
-import { type Centring, TO_PRIMITIVE, basisOfCell, isUnitCell } from '../crystal/unit-cell.js';
+} from '../../numeric/vec3.js';
+import { type Centring, TO_PRIMITIVE, basisOfCell, isUnitCell } from '../../crystal/unit-cell.js';
 import { knownCellEngine } from './engines.js';
 import { type Candidate, LONGEST_AXIS, reduced } from './lattice-search.js';
 

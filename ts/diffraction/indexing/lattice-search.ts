@@ -1,5 +1,5 @@
 // From reciprocal vectors to candidate bases, by the one-dimensional Fourier search.
-import { clamp, quantile, range, square, thinned } from '../../runtime/linalg.js';
+import { clamp, quantile, range, square, thinned } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import {
   type Mat3,
@@ -16,8 +16,8 @@ import {
   scale,
   subtract,
   transpose,
-} from '../../runtime/vec3.js';
-import { reducingChange } from '../crystal/reduction.js';
+} from '../../numeric/vec3.js';
+import { reducingChange } from '../../crystal/reduction.js';
 import { searchEngine, sharpenEngine } from './engines.js';
 
 /** Spots lie near basis·p = h + phases. The phases, in turns, come from an error in the beam centre. */

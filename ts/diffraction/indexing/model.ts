@@ -1,6 +1,6 @@
 // The parameters that refinement varies, what they mean, and what is believed of them beforehand.
-import { range, square, sum } from '../../runtime/linalg.js';
-import { asin, atan2 } from '../../runtime/math.js';
+import { range, square, sum } from '../../numeric/linalg.js';
+import { asin, atan2 } from '../../numeric/math.js';
 import {
   DEGREE,
   IDENTITY,
@@ -20,8 +20,8 @@ import {
   subtract,
   transpose,
   unit,
-} from '../../runtime/vec3.js';
-import { metricOfBasis, symmetriseMetric } from '../crystal/unit-cell.js';
+} from '../../numeric/vec3.js';
+import { metricOfBasis, symmetriseMetric } from '../../crystal/unit-cell.js';
 import type { Detector, SweepGeometry } from '../experiment.js';
 import { detectorDistance } from '../images/placement.js';
 import { type SweepModel, sweepWidth } from '../sweep-model.js';

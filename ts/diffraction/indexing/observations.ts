@@ -1,5 +1,5 @@
 // Spots as indexing and refinement use them.
-import { clamp, indicesWhere, quantile, range, square, sum, thinned } from '../../runtime/linalg.js';
+import { clamp, indicesWhere, quantile, range, square, sum, thinned } from '../../numeric/linalg.js';
 
 /** A sweep's spots. Positions are in pixels and in frames from the sweep's start; variances are about the centroid. */
 export interface SpotList {

@@ -1,7 +1,7 @@
 // Tests the origin of the indices by the symmetry of the spots' intensities. Positions cannot tell origins apart along
 // the rotation axis, but Friedel mates and symmetry mates agree about the true origin alone.
-import { quantile, range, square, sum } from '../../runtime/linalg.js';
-import { log } from '../../runtime/math.js';
+import { quantile, range, square, sum } from '../../numeric/linalg.js';
+import { log } from '../../numeric/math.js';
 import {
   DEGREE,
   IDENTITY,
@@ -15,8 +15,8 @@ import {
   norm,
   subtract,
   unit,
-} from '../../runtime/vec3.js';
-import { bravaisLattices } from '../crystal/bravais.js';
+} from '../../numeric/vec3.js';
+import { bravaisLattices } from '../../crystal/bravais.js';
 import { pixelPosition } from '../images/placement.js';
 import { type SweepModel, orientationAt } from '../sweep-model.js';
 import { type Model, crystalToLab, sweepsOf } from './model.js';

@@ -1,7 +1,7 @@
 // Refines beam, detector and crystal against the spots' positions and angles, by reweighted Gauss–Newton steps.
 // The engine sums derivatives by raw vectors and matrices; the chain rule to the model's parameters is applied here.
-import { median, square } from '../../runtime/linalg.js';
-import { solvePositive } from '../../runtime/matrix.js';
+import { median, square } from '../../numeric/linalg.js';
+import { solvePositive } from '../../numeric/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { type SweepModel, knotBefore, modelParams, mountedKnots } from '../sweep-model.js';
 import { NORMAL_COLUMNS, normalEquationsEngine } from './engines.js';

@@ -1,8 +1,8 @@
 // Searches for a lattice that explains all the spots: in one wedge after another, under each reading of the headers.
-import { AnalysisError } from '../../runtime/errors.js';
+import { AnalysisError } from '../../base/errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { inverse } from '../../runtime/vec3.js';
-import { cellOfOrientation } from '../crystal/unit-cell.js';
+import { inverse } from '../../numeric/vec3.js';
+import { cellOfOrientation } from '../../crystal/unit-cell.js';
 import type { SweepGeometry } from '../experiment.js';
 import { sweepWidth } from '../sweep-model.js';
 import { type Extended, extend } from './extend.js';

@@ -1,6 +1,6 @@
 // A sweep in which the crystal jumps is refined and predicted as several stretches, each with its own orientation.
-import { indicesWhere, range } from '../../runtime/linalg.js';
-import type { Mat3 } from '../../runtime/vec3.js';
+import { indicesWhere, range } from '../../numeric/linalg.js';
+import type { Mat3 } from '../../numeric/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
 import { type SweepModel, orientationAt } from '../sweep-model.js';
 import { type IndexedObservations, type Observations, joined, subset, withFramesAdded } from './observations.js';

@@ -1,6 +1,6 @@
 // Follows the crystal's orientation through a sweep, a few frames at a time, and finds where it jumps.
-import { indicesWhere, median, range, square, sum } from '../../runtime/linalg.js';
-import { solvePositive } from '../../runtime/matrix.js';
+import { indicesWhere, median, range, square, sum } from '../../numeric/linalg.js';
+import { solvePositive } from '../../numeric/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import {
   DEGREE,
@@ -17,7 +17,7 @@ import {
   scale,
   subtract,
   transpose,
-} from '../../runtime/vec3.js';
+} from '../../numeric/vec3.js';
 import { type SweepModel, orientationAt, reciprocalPixel } from '../sweep-model.js';
 import { rotationVector, turn } from './model.js';
 import { type Observations, strongest, subset } from './observations.js';

@@ -1,6 +1,6 @@
 // Indexes a narrow wedge of spots. In a wedge, an error in the beam centre shifts all spots alike, so the search
 // finds the lattice regardless, and the shift then gives the true centre.
-import { clamp, range, sum } from '../../runtime/linalg.js';
+import { clamp, range, sum } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import {
   IDENTITY,
@@ -12,7 +12,7 @@ import {
   inverse,
   multiply,
   transpose,
-} from '../../runtime/vec3.js';
+} from '../../numeric/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
 import { modelParams, reciprocalPixel, sweepWidth } from '../sweep-model.js';
 import { reciprocalEngine } from './engines.js';

@@ -3,7 +3,7 @@ import { defineEngine, shape } from '../../runtime/engine.js';
 import type { RockingWidth } from '../integrated.js';
 import type { ModelParams } from '../sweep-model.js';
 
-const cases = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
+const cases = (): Promise<typeof import('../../conformance/cases/integration.js')> => import('../../conformance/cases/integration.js');
 
 export const SHELLS = 8;
 export const SECTORS = 8;

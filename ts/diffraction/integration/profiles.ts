@@ -1,6 +1,6 @@
 // Turns what the learning frames gave into reference profiles and a radial background.
-import { range, square, sum } from '../../runtime/linalg.js';
-import { exp } from '../../runtime/math.js';
+import { range, square, sum } from '../../numeric/linalg.js';
+import { exp } from '../../numeric/math.js';
 import { POINTS_PER_SIGMA, PROFILE_SIDE, PROFILE_VALUES, SECTORS, SHELLS } from './engines.js';
 
 const POINTS = PROFILE_SIDE * PROFILE_SIDE;

@@ -1,7 +1,7 @@
 // The rocking width of single frames, such as screening shots. No reflection is seen on two frames there, so the width
 // comes from how the intensities fall off, on average, as reflections lie further outside the frame.
-import { median, minimise, range, square, sum, thinned } from '../../runtime/linalg.js';
-import { erf, erfc, exp, log } from '../../runtime/math.js';
+import { median, minimise, range, square, sum, thinned } from '../../numeric/linalg.js';
+import { erf, erfc, exp, log } from '../../numeric/math.js';
 import type { RockingWidth } from '../integrated.js';
 import { SURVEY_FIELDS } from './engines.js';
 import { COUNTS, type SurveyedBlock, VARIANCE, widthOf } from './survey.js';

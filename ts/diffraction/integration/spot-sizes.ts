@@ -1,6 +1,6 @@
 // The size of the spots against resolution, from the strong ones. Weak reflections are fitted too low by a profile that
 // is too narrow, and the outer shells have no strong ones to say how wide it should be. So a trend is carried outwards.
-import { clamp, median, range, square, sum, thinned } from '../../runtime/linalg.js';
+import { clamp, median, range, square, sum, thinned } from '../../numeric/linalg.js';
 import { SHELLS, SPOT_SIGMA_LIMITS, type SpotSizes } from './engines.js';
 import { ACROSS, ALONG, LENGTH, type StrongPartial } from './survey.js';
 

@@ -1,7 +1,7 @@
 // Fits the spots' rocking width and their motion to the strong spots of a few frames.
-import { clamp, median, minimise, range, square, sum, thinned } from '../../runtime/linalg.js';
-import { solvePositive } from '../../runtime/matrix.js';
-import { erf, exp, log } from '../../runtime/math.js';
+import { clamp, median, minimise, range, square, sum, thinned } from '../../numeric/linalg.js';
+import { solvePositive } from '../../numeric/matrix.js';
+import { erf, exp, log } from '../../numeric/math.js';
 import type { RockingWidth } from '../integrated.js';
 import { SURVEY_FIELDS } from './engines.js';
 

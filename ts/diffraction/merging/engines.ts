@@ -1,6 +1,6 @@
 // The engines of kernels/diffraction/merging. Those with a `tally` give fixed-point sums: see tally.ts.
 import { defineEngine, shape } from '../../runtime/engine.js';
-import type { Mat3, Vec3 } from '../../runtime/vec3.js';
+import type { Mat3, Vec3 } from '../../numeric/vec3.js';
 
 /** The columns of `merging.merge`'s rows, as `Merged` in merge.cpp describes them. */
 // prettier-ignore
@@ -101,7 +101,7 @@ export const STILLS = {
   hkl: 'i32', intensity: 'f32', sigma: 'f32', lag: 'f32', position: 'f32', first: 'i32', others: 'f32', crystals: 'f32',
 } as const;
 
-const examples = (): Promise<typeof import('./engine-cases.js')> => import('./engine-cases.js');
+const examples = (): Promise<typeof import('../../conformance/cases/merging.js')> => import('../../conformance/cases/merging.js');
 const TALLY = { tally: 'i64' } as const;
 const TALLY_COPIES = 1 << 23;
 const passMemory = (_: object, { rejections }: { rejections: number }): number => 4 * rejections + TALLY_COPIES;

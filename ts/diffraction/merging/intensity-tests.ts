@@ -1,6 +1,6 @@
 // What the distribution of the merged intensities says: the Wilson B, and twinning by the L test
 // (Padilla and Yeates, Acta Cryst. D59, 1124, 2003).
-import { exp, log } from '../../runtime/math.js';
+import { exp, log } from '../../numeric/math.js';
 import { MERGED, MERGED_WIDTH } from './engines.js';
 import type { Merged, WilsonCurve } from './merged.js';
 

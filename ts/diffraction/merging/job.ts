@@ -1,8 +1,8 @@
 // One run of scaling: the data, their extent and the memory plan.
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { InputError } from '../../runtime/errors.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { InputError } from '../../base/errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { cellVolume, reciprocalMetric } from '../crystal/unit-cell.js';
+import { cellVolume, reciprocalMetric } from '../../crystal/unit-cell.js';
 import { firstFrames, type Dataset } from './dataset.js';
 import { surveyEngine } from './engines.js';
 import type { MergingOptions } from './options.js';

@@ -1,9 +1,9 @@
 // Scaling and merging for `process`, on the tables that integration left on the backend.
 import type { Plot } from '../../report/report.js';
-import { exp } from '../../runtime/math.js';
-import { cross, DEGREE, dot, multiply, scale, type Mat3 } from '../../runtime/vec3.js';
-import { findSpaceGroup } from '../crystal/space-group.js';
-import { cellOfOrientation, type UnitCell } from '../crystal/unit-cell.js';
+import { exp } from '../../numeric/math.js';
+import { cross, DEGREE, dot, multiply, scale, type Mat3 } from '../../numeric/vec3.js';
+import { findSpaceGroup } from '../../crystal/space-group.js';
+import { cellOfOrientation, type UnitCell } from '../../crystal/unit-cell.js';
 import type { IntegratedData, IntegratedSweep } from '../integrated.js';
 import { withDistinctBatches, type Dataset, type Sweep } from './dataset.js';
 import type { MergingContext } from './job.js';

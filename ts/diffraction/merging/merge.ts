@@ -1,16 +1,16 @@
 // `isobit merge`: unmerged files, or observations in memory, to merged intensities.
 import { compressionOf, openContent } from '../../io/compression.js';
-import { baseName, type ByteSource, type FileSystem } from '../../io/source.js';
+import { baseName, type ByteSource, type FileSystem } from '../../base/source.js';
 import { pageOf } from '../../report/report.js';
-import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../../runtime/analysis.js';
-import { InputError } from '../../runtime/errors.js';
-import type { RunOptions } from '../../runtime/run/options.js';
-import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
-import { IDENTITY, inverse, multiply } from '../../runtime/vec3.js';
-import { keepingWarnings } from '../../runtime/warnings.js';
-import { isMtz, openMtz, type OpenMtz } from '../crystal/mtz.js';
-import { roundMatrix, sameMatrix } from '../crystal/point-group.js';
-import { findSpaceGroup } from '../crystal/space-group.js';
+import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../../job/analysis.js';
+import { InputError } from '../../base/errors.js';
+import type { RunOptions } from '../../job/options.js';
+import { runAnalysis, type Run } from '../../job/run-analysis.js';
+import { IDENTITY, inverse, multiply } from '../../numeric/vec3.js';
+import { keepingWarnings } from '../../job/warnings.js';
+import { isMtz, openMtz, type OpenMtz } from '../../crystal/mtz.js';
+import { roundMatrix, sameMatrix } from '../../crystal/point-group.js';
+import { findSpaceGroup } from '../../crystal/space-group.js';
 import { rowsOf, withDistinctBatches, type Dataset } from './dataset.js';
 import { plainText } from './formats/line-reader.js';
 import { readUnmergedMtz, type ReadOptions } from './formats/mtz-reader.js';

@@ -1,6 +1,6 @@
 // The merged reflections on the host, and their mean intensity against resolution.
-import { exp, log } from '../../runtime/math.js';
-import type { Vec3 } from '../../runtime/vec3.js';
+import { exp, log } from '../../numeric/math.js';
+import type { Vec3 } from '../../numeric/vec3.js';
 import { MERGED, MERGED_WIDTH, mergeEngine } from './engines.js';
 import type { ReflectionSet } from './reflection-set.js';
 import type { ErrorModel, ScaleModel } from './scaling/model.js';

@@ -1,6 +1,6 @@
 // The options of scaling and merging, which `merge` and `process` share.
-import { InputError } from '../../runtime/errors.js';
-import { checkOptions, type Flags } from '../../runtime/flags.js';
+import { InputError } from '../../base/errors.js';
+import { checkOptions, type Flags } from '../../job/flags.js';
 
 export const FORMATS = ['mtz', 'unmerged', 'mmcif', 'xds', 'shelx'] as const;
 export type Format = (typeof FORMATS)[number];

@@ -1,13 +1,13 @@
 // Scaling and merging from start to end, for `merge` and `process` alike.
 import { readFile } from '../../io/compression.js';
-import { baseName } from '../../io/source.js';
+import { baseName } from '../../base/source.js';
 import type { Section } from '../../report/report.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import { AnalysisError } from '../../runtime/errors.js';
-import type { Mat3 } from '../../runtime/vec3.js';
-import { keepingWarnings } from '../../runtime/warnings.js';
-import { findSpaceGroup, latticeOf } from '../crystal/space-group.js';
-import type { UnitCell } from '../crystal/unit-cell.js';
+import { AnalysisError } from '../../base/errors.js';
+import type { Mat3 } from '../../numeric/vec3.js';
+import { keepingWarnings } from '../../job/warnings.js';
+import { findSpaceGroup, latticeOf } from '../../crystal/space-group.js';
+import type { UnitCell } from '../../crystal/unit-cell.js';
 import { firstFrames, rowsOf, type Dataset } from './dataset.js';
 import { MERGED, expectedEngine, mergeEngine, scaleSumsEngine } from './engines.js';
 import { writeOutputs } from './formats/outputs.js';

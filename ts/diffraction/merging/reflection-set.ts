@@ -4,7 +4,7 @@
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { ArrayTypes, Engine, Inputs } from '../../runtime/engine.js';
 import { isDeviceArray } from '../../runtime/runtime.js';
-import { DEGREE, IDENTITY, apply, rotation } from '../../runtime/vec3.js';
+import { DEGREE, IDENTITY, apply, rotation } from '../../numeric/vec3.js';
 import { firstFrames, type Sweep } from './dataset.js';
 import { censusEngine, selectEngine, sortEngine, type RUNS, type SelectionParams } from './engines.js';
 import type { Job } from './job.js';

@@ -1,6 +1,6 @@
 // What scaling and merging put in result.json. A figure that the data do not define is NaN, or null in the file.
-import type { LatticeSymbol } from '../crystal/conventional.js';
-import type { UnitCell } from '../crystal/unit-cell.js';
+import type { LatticeSymbol } from '../../crystal/conventional.js';
+import type { UnitCell } from '../../crystal/unit-cell.js';
 import type { Twinning } from './intensity-tests.js';
 import type { DeviationBin } from './scaling/error-model.js';
 import type { FrameStatistics } from './scaling/frames.js';

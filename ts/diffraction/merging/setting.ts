@@ -1,6 +1,6 @@
 // A space group with its cell, and the way there from the indices as they were given.
-import { IDENTITY, matrixOf, transpose, type Mat3, type Vec3 } from '../../runtime/vec3.js';
-import { indexOperators, laueRotations, type SpaceGroup } from '../crystal/space-group.js';
+import { IDENTITY, matrixOf, transpose, type Mat3, type Vec3 } from '../../numeric/vec3.js';
+import { indexOperators, laueRotations, type SpaceGroup } from '../../crystal/space-group.js';
 import {
   cellOfMetric,
   changeMetric,
@@ -8,8 +8,8 @@ import {
   reciprocalMetric,
   symmetriseMetric,
   type UnitCell,
-} from '../crystal/unit-cell.js';
-import { roundMatrix } from '../crystal/point-group.js';
+} from '../../crystal/unit-cell.js';
+import { roundMatrix } from '../../crystal/point-group.js';
 import type { IndexParams, SymmetryParams } from './engines.js';
 
 export interface Setting {

@@ -1,5 +1,5 @@
 // Merging statistics by resolution, with cctbx's definitions, and the resolution limit.
-import { cbrt } from '../../runtime/math.js';
+import { cbrt } from '../../numeric/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { MERGED, MERGED_WIDTH, possibleEngine } from './engines.js';
 import type { Merged } from './merged.js';

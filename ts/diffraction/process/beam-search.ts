@@ -1,6 +1,6 @@
 // Indexes from the header's beam centre and, where there is reason to doubt it, from the pre-scan's.
-import { AnalysisError } from '../../runtime/errors.js';
-import { square } from '../../runtime/linalg.js';
+import { AnalysisError } from '../../base/errors.js';
+import { square } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
 import { beamCentreOf, withBeamCentre } from '../images/placement.js';

@@ -1,5 +1,5 @@
 // From frames to an indexed lattice and learnt profiles. Each step can show that an earlier one must be taken again.
-import type { AnalysisContext } from '../../runtime/analysis.js';
+import type { AnalysisContext } from '../../job/analysis.js';
 import { scanIfAsked } from '../images/commands/common.js';
 import type { FindSpotsOptions } from '../images/find-spots.js';
 import type { Sweep } from '../images/sweep.js';

@@ -1,8 +1,8 @@
-import type { FileSystem } from '../../io/source.js';
+import type { FileSystem } from '../../base/source.js';
 import { IMAGE_OPTION_NAMES } from '../images/commands/common.js';
 import { MERGING_OPTION_NAMES } from '../merging/options.js';
 import { openImages } from '../images/open.js';
-import { checkOptions } from '../../runtime/flags.js';
+import { checkOptions } from '../../job/flags.js';
 import { type ImageOverrides, SPOT_FLAGS, type SpotOptions } from '../images/options.js';
 import type { Sweep } from '../images/sweep.js';
 import { CRYSTAL_FLAGS, type CrystalOptions } from './options.js';

@@ -1,5 +1,5 @@
 // The flags that `process` and `stills` add to those of images and merging. It loads nothing heavy, as --help reads it.
-import type { Flags } from '../../runtime/flags.js';
+import type { Flags } from '../../job/flags.js';
 import type { IntegrationOptions } from '../integration/integrator.js';
 
 export interface CrystalOptions extends IntegrationOptions {

@@ -1,11 +1,11 @@
-// Rotation images to merged intensities: all of `isobit process` but what it does with a model (ts/process.ts).
-import type { FileSystem } from '../../io/source.js';
+// Rotation images to merged intensities: all of `isobit process` but what it does with a model (ts/pipelines/process.ts).
+import type { FileSystem } from '../../base/source.js';
 import type { Picture, Section } from '../../report/report.js';
-import type { AnalysisContext, JobSize } from '../../runtime/analysis.js';
-import { InputError } from '../../runtime/errors.js';
-import { keepingWarnings } from '../../runtime/warnings.js';
-import { findSpaceGroup } from '../crystal/space-group.js';
-import type { UnitCell } from '../crystal/unit-cell.js';
+import type { AnalysisContext, JobSize } from '../../job/analysis.js';
+import { InputError } from '../../base/errors.js';
+import { keepingWarnings } from '../../job/warnings.js';
+import { findSpaceGroup } from '../../crystal/space-group.js';
+import type { UnitCell } from '../../crystal/unit-cell.js';
 import { estimateImages } from '../images/open.js';
 import { type ImageOverrides, type SpotOptions } from '../images/options.js';
 import type { Sweep } from '../images/sweep.js';

@@ -1,6 +1,6 @@
 // What `process` reports of spots, geometry and integration.
-import { indicesWhere, square, sum } from '../../runtime/linalg.js';
-import { DEGREE, type Mat3, type Vec3, inverse, multiply, norm } from '../../runtime/vec3.js';
+import { indicesWhere, square, sum } from '../../numeric/linalg.js';
+import { DEGREE, type Mat3, type Vec3, inverse, multiply, norm } from '../../numeric/vec3.js';
 import type { SweepSummary } from '../images/commands/common.js';
 import { beamCentreOf, detectorDistance } from '../images/placement.js';
 import type { LatticeTrial } from '../indexing/choose-lattice.js';

@@ -1,5 +1,5 @@
 // Chooses the frames on which `process` looks for spots.
-import { range } from '../../runtime/linalg.js';
+import { range } from '../../numeric/linalg.js';
 import { type FindSpotsOptions, type FoundSpots, findSpots } from '../images/find-spots.js';
 import type { Sweep } from '../images/sweep.js';
 import type { IntegrationContext } from '../integration/integrator.js';

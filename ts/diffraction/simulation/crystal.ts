@@ -1,9 +1,9 @@
 // The crystal of a simulated sweep: its symmetry, orientation and true intensities.
 import { csvText } from '../../io/csv.js';
-import { InputError } from '../../runtime/errors.js';
-import { range, square } from '../../runtime/linalg.js';
-import { exp } from '../../runtime/math.js';
-import { Random } from '../../runtime/random.js';
+import { InputError } from '../../base/errors.js';
+import { range, square } from '../../numeric/linalg.js';
+import { exp } from '../../numeric/math.js';
+import { Random } from '../../numeric/random.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import {
   IDENTITY,
@@ -16,8 +16,8 @@ import {
   multiply,
   transpose,
   unit,
-} from '../../runtime/vec3.js';
-import { ReflectionSymmetry, type SpaceGroup, findSpaceGroup, laueRotations } from '../crystal/space-group.js';
+} from '../../numeric/vec3.js';
+import { ReflectionSymmetry, type SpaceGroup, findSpaceGroup, laueRotations } from '../../crystal/space-group.js';
 import {
   type UnitCell,
   basisOfCell,
@@ -26,7 +26,7 @@ import {
   product,
   reciprocalMetric,
   symmetriseMetric,
-} from '../crystal/unit-cell.js';
+} from '../../crystal/unit-cell.js';
 import { primitiveBasis } from '../indexing/known-cell.js';
 import { intensitiesEngine } from './engines.js';
 import { type Settings } from './instrument.js';

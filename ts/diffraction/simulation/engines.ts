@@ -1,11 +1,11 @@
 // The engines that simulate diffraction frames.
 import { defineEngine, shape } from '../../runtime/engine.js';
-import type { Mat3 } from '../../runtime/vec3.js';
+import type { Mat3 } from '../../numeric/vec3.js';
 import { LAYOUT, type SpotSizes } from '../integration/engines.js';
 import type { ModelParams } from '../sweep-model.js';
 
-const regionCases = async (): Promise<typeof import('../integration/engine-cases.js').regionCases> =>
-  (await import('../integration/engine-cases.js')).regionCases;
+const regionCases = async (): Promise<typeof import('../../conformance/cases/integration.js').regionCases> =>
+  (await import('../../conformance/cases/integration.js')).regionCases;
 
 /** Normalised intensities with a space group's symmetry and absences. */
 export const intensitiesEngine = defineEngine({

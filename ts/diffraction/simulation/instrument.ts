@@ -1,7 +1,7 @@
 // The simulated beamline: its geometry, and the flaws of its detector.
-import { clamp, range, square } from '../../runtime/linalg.js';
-import type { Random } from '../../runtime/random.js';
-import { IDENTITY } from '../../runtime/vec3.js';
+import { clamp, range, square } from '../../numeric/linalg.js';
+import type { Random } from '../../numeric/random.js';
+import { IDENTITY } from '../../numeric/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
 import { sensorAttenuation } from '../images/sensor.js';
 import type { SimulationOptions } from './options.js';

@@ -1,5 +1,5 @@
 // The options of `simulate sweep`, with their flags and limits. It loads nothing heavy, as --help reads it.
-import type { Flags } from '../../runtime/flags.js';
+import type { Flags } from '../../job/flags.js';
 
 export interface SimulationOptions {
   cell?: readonly number[];

@@ -1,16 +1,16 @@
 // `isobit simulate sweep`: frames of a crystal with random, Wilson-distributed intensities, and the truth behind them.
-import type { Analysis, AnalysisContext } from '../../runtime/analysis.js';
-import { range } from '../../runtime/linalg.js';
-import { cos, exp, sin } from '../../runtime/math.js';
-import { Random } from '../../runtime/random.js';
-import type { RunOptions } from '../../runtime/run/options.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import type { Analysis, AnalysisContext } from '../../job/analysis.js';
+import { range } from '../../numeric/linalg.js';
+import { cos, exp, sin } from '../../numeric/math.js';
+import { Random } from '../../numeric/random.js';
+import type { RunOptions } from '../../job/options.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { DEGREE, type Mat3, inverse, multiply, norm, rotation, row, unit } from '../../runtime/vec3.js';
-import { latticeOf } from '../crystal/space-group.js';
-import { type UnitCell, basisOfCell } from '../crystal/unit-cell.js';
+import { DEGREE, type Mat3, inverse, multiply, norm, rotation, row, unit } from '../../numeric/vec3.js';
+import { latticeOf } from '../../crystal/space-group.js';
+import { type UnitCell, basisOfCell } from '../../crystal/unit-cell.js';
 import { framesPerBatch } from '../images/frames.js';
-import { checkOptions } from '../../runtime/flags.js';
+import { checkOptions } from '../../job/flags.js';
 import { detectorDistance, withBeamCentre } from '../images/placement.js';
 import { frameWriter } from '../images/writer.js';
 import { SHELLS, layoutEngine, predictRotationEngine, predictStillsEngine } from '../integration/engines.js';

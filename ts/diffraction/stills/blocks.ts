@@ -1,9 +1,9 @@
 // A run of stills, measured block by block. The first block with an indexed still fixes the beam centre and the spots'
 // shapes; the blocks after it depend on that alone, so any device or shard can measure any of them.
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { range } from '../../runtime/linalg.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { range } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { DEGREE, type Mat3 } from '../../runtime/vec3.js';
+import { DEGREE, type Mat3 } from '../../numeric/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
 import { findSpots } from '../images/find-spots.js';
 import type { SpotOptions } from '../images/options.js';

@@ -1,9 +1,9 @@
 // What `stills` reports of spots and indexing.
 import { fixed, percent } from '../../report/numbers.js';
 import type { Block, Picture, Section } from '../../report/report.js';
-import { quantile, range } from '../../runtime/linalg.js';
-import type { Mat3 } from '../../runtime/vec3.js';
-import type { UnitCell } from '../crystal/unit-cell.js';
+import { quantile, range } from '../../numeric/linalg.js';
+import type { Mat3 } from '../../numeric/vec3.js';
+import type { UnitCell } from '../../crystal/unit-cell.js';
 
 export interface StillResult {
   /** Counts of spots. */

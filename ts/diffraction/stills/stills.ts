@@ -1,15 +1,15 @@
 // `isobit stills`: serial stills of a known cell to merged intensities.
 import { pageOf, type Picture } from '../../report/report.js';
-import type { Analysis, AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
-import { AnalysisError, InputError } from '../../runtime/errors.js';
-import { median, range } from '../../runtime/linalg.js';
-import type { RunOptions } from '../../runtime/run/options.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
-import { divide, perGroup } from '../../runtime/units.js';
-import { type Mat3, inverse, matrixOf, multiply } from '../../runtime/vec3.js';
-import { keepingWarnings } from '../../runtime/warnings.js';
-import { findSpaceGroup } from '../crystal/space-group.js';
-import { type Centring, type UnitCell, basisOfCell, cellOfBasis } from '../crystal/unit-cell.js';
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
+import { AnalysisError, InputError } from '../../base/errors.js';
+import { median, range } from '../../numeric/linalg.js';
+import type { RunOptions } from '../../job/options.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
+import { divide, perGroup } from '../../job/units.js';
+import { type Mat3, inverse, matrixOf, multiply } from '../../numeric/vec3.js';
+import { keepingWarnings } from '../../job/warnings.js';
+import { findSpaceGroup } from '../../crystal/space-group.js';
+import { type Centring, type UnitCell, basisOfCell, cellOfBasis } from '../../crystal/unit-cell.js';
 import { scanIfAsked } from '../images/commands/common.js';
 import { estimateImages } from '../images/open.js';
 import { type ImageOverrides, type SpotOptions } from '../images/options.js';

@@ -1,13 +1,13 @@
 // The covariance matrix of a curve's data.
 import { readFile, readText } from '../../io/compression.js';
-import { type FileSystem, memorySource } from '../../io/source.js';
+import { type FileSystem, memorySource } from '../../base/source.js';
 import { decimalOf, numberIn } from '../../io/table/cells.js';
 import { isSkipped } from '../../io/table/syntax.js';
 import { isNpy } from '../../io/table/npy-header.js';
 import { npyTable } from '../../io/table/npy.js';
-import { InputError } from '../../runtime/errors.js';
-import { range } from '../../runtime/linalg.js';
-import { cholesky } from '../../runtime/matrix.js';
+import { InputError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
+import { cholesky } from '../../numeric/matrix.js';
 import type { Rows } from '../model/rows.js';
 
 /** Every number in the file, in order. Lines without any, such as a header, are passed over. */

@@ -1,9 +1,9 @@
 // `isobit curve`: a least-squares fit of a formula.
 import { csvOfColumns } from '../../io/csv.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { InputError } from '../../runtime/errors.js';
-import { range } from '../../runtime/linalg.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { InputError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { parameterCount, secondsPerPoint } from '../job-size.js';
 import { type Estimates, estimatesOf, requestsOf } from '../minimise/estimates.js';

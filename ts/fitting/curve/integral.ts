@@ -6,8 +6,8 @@
 import { evaluator } from '../../formula/evaluate.js';
 import { Expr, real, sumOver, total } from '../../formula/expression.js';
 import { nodesOf, substitute, symbolsOf } from '../../formula/graph.js';
-import { range, sum } from '../../runtime/linalg.js';
-import { inner, type Vector } from '../../runtime/matrix.js';
+import { range, sum } from '../../numeric/linalg.js';
+import { inner, type Vector } from '../../numeric/matrix.js';
 import type { Computation } from '../stages/computation.js';
 import { compositeRule, gaussLegendre, legendre } from '../stages/gauss-legendre.js';
 

@@ -3,8 +3,8 @@
 // (shifted CholeskyQR: Fukaya et al., 2020, doi:10.1137/18M1218212).
 import { gradient } from '../../formula/derivatives.js';
 import { type Expr, total } from '../../formula/expression.js';
-import { range } from '../../runtime/linalg.js';
-import { cholesky, inner, type Matrix, matrixOf, solveLower, type Vector } from '../../runtime/matrix.js';
+import { range } from '../../numeric/linalg.js';
+import { cholesky, inner, type Matrix, matrixOf, solveLower, type Vector } from '../../numeric/matrix.js';
 import { productsAt } from '../stages/products.js';
 import type { Curve } from './model.js';
 

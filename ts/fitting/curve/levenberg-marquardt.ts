@@ -1,7 +1,7 @@
 // Least squares with limits, by Levenberg and Marquardt's method in a trust region (Moré, 1978, doi:10.1007/BFb0067700).
 // It works on the Jacobian's triangular factor and never on JᵀJ, which has half the digits.
-import { clamp, range, square, sum } from '../../runtime/linalg.js';
-import { inner, type Matrix, solveLower, type Vector } from '../../runtime/matrix.js';
+import { clamp, range, square, sum } from '../../numeric/linalg.js';
+import { inner, type Matrix, solveLower, type Vector } from '../../numeric/matrix.js';
 import type { Factored } from './jacobian.js';
 
 const MOST_STEPS = 5000;

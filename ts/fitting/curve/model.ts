@@ -2,8 +2,8 @@
 import { Expr, int, real, sumOver, total } from '../../formula/expression.js';
 import { substitute, symbolsOf } from '../../formula/graph.js';
 import type { TableSource } from '../../io/table/open.js';
-import { AnalysisError, InputError } from '../../runtime/errors.js';
-import type { Vector } from '../../runtime/matrix.js';
+import { AnalysisError, InputError } from '../../base/errors.js';
+import type { Vector } from '../../numeric/matrix.js';
 import { type Constraint, type NamedColumn, Names, refuse, sourceOf } from '../model/names.js';
 import type { Parameter } from '../model/parameters.js';
 import { type Context, cutsOf, readAllRows, requireEach, type Rows, tableOf, usedRows } from '../model/rows.js';

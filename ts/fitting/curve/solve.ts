@@ -2,7 +2,7 @@
 import { gradient } from '../../formula/derivatives.js';
 import { Expr, real } from '../../formula/expression.js';
 import { substitute } from '../../formula/graph.js';
-import { median, square, sum } from '../../runtime/linalg.js';
+import { median, square, sum } from '../../numeric/linalg.js';
 import {
   cholesky,
   inner,
@@ -12,7 +12,7 @@ import {
   multiplied,
   transposed,
   type Vector,
-} from '../../runtime/matrix.js';
+} from '../../numeric/matrix.js';
 import { covarianceAlong, identity, inFrame, WELL_CONDITIONED, whitened } from '../minimise/frame.js';
 import { hesse } from '../minimise/hesse.js';
 import { type Fitted, insideLimits } from '../minimise/minimise.js';

@@ -1,6 +1,6 @@
 // Bins along the observables, equal or not, and the option that asks for them.
-import { InputError } from '../../runtime/errors.js';
-import { range } from '../../runtime/linalg.js';
+import { InputError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
 import { type Assignment, assignmentsOf, numbersOf } from '../model/assignments.js';
 import type { Assignments } from '../options.js';
 import type { Density } from '../pdf/density.js';

@@ -2,8 +2,8 @@
 // the bins that are used.
 import { evaluator } from '../../formula/evaluate.js';
 import { bool, type Expr, real } from '../../formula/expression.js';
-import { InputError } from '../../runtime/errors.js';
-import { range } from '../../runtime/linalg.js';
+import { InputError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
 import { assignmentsOf } from '../model/assignments.js';
 import { type AllRows, type Context, cutsOf, FATES, markOutside, requireEach, usedRows } from '../model/rows.js';
 import type { DataOptions, ModelOptions, PdfOptions } from '../options.js';

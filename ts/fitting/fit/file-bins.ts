@@ -1,7 +1,7 @@
 // The bins of a histogram that a table gives by their centres, or by columns of their edges.
-import { InputError } from '../../runtime/errors.js';
-import { range } from '../../runtime/linalg.js';
-import { exp, log } from '../../runtime/math.js';
+import { InputError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
+import { exp, log } from '../../numeric/math.js';
 import type { Interval } from '../pdf/shape.js';
 import { axisWithEdges, binCentre, binEdge, type BinnedAxis, binOf, binWidth, MOST_BINS } from './binning.js';
 

@@ -1,10 +1,10 @@
 // `isobit fit`: a maximum-likelihood fit of a density to events.
 import { csvOfColumns } from '../../io/csv.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { InputError } from '../../runtime/errors.js';
-import { range } from '../../runtime/linalg.js';
-import { inner } from '../../runtime/matrix.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { InputError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
+import { inner } from '../../numeric/matrix.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { parameterCount, pointsOf, secondsPerPoint } from '../job-size.js';
 import { type Estimates, estimatesOf, requestsOf } from '../minimise/estimates.js';

@@ -1,8 +1,8 @@
 // A density or a likelihood kept on a backend, for scripts that evaluate it themselves.
 import { host } from '#host';
-import { InputError } from '../../runtime/errors.js';
-import { type RunOptions, splitOptions } from '../../runtime/run/options.js';
-import { closeAll, plan } from '../../runtime/run/plan.js';
+import { InputError } from '../../base/errors.js';
+import { type RunOptions, splitOptions } from '../../job/options.js';
+import { closeAll, plan } from '../../job/plan.js';
 import { EVERY_FLAG, flagsOf } from '../flags.js';
 import { type Estimates, estimatesOf } from '../minimise/estimates.js';
 import { withModelFile } from '../model/assignments.js';

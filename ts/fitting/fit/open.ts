@@ -1,6 +1,6 @@
 // From options to a likelihood that is ready to evaluate.
 import type { TableSource } from '../../io/table/open.js';
-import type { Vector } from '../../runtime/matrix.js';
+import type { Vector } from '../../numeric/matrix.js';
 import type { Outcome } from '../minimise/estimates.js';
 import { isFinitePoint, type Point, pointAt } from '../minimise/problem.js';
 import { minimise } from '../minimise/minimise.js';

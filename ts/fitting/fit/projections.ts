@@ -1,8 +1,8 @@
 // The data and the fitted model along each observable, for plots and a test of the fit.
 import { real } from '../../formula/expression.js';
-import { AnalysisError } from '../../runtime/errors.js';
-import { clamp, quantile, range, thinnedRange } from '../../runtime/linalg.js';
-import type { Vector } from '../../runtime/matrix.js';
+import { AnalysisError } from '../../base/errors.js';
+import { clamp, quantile, range, thinnedRange } from '../../numeric/linalg.js';
+import type { Vector } from '../../numeric/matrix.js';
 import type { Context } from '../model/rows.js';
 import { type Density, partsAt } from '../pdf/density.js';
 import { limitsOf } from '../pdf/shape.js';

@@ -1,6 +1,6 @@
 // The page and the summary of a likelihood fit.
 import type { Block, Report, Section } from '../../report/report.js';
-import { range } from '../../runtime/linalg.js';
+import { range } from '../../numeric/linalg.js';
 import { estimateSections, estimatesText } from '../minimise/report.js';
 import type { Rows } from '../model/rows.js';
 import { binCentre, binWidth, meanBinWidth } from './binning.js';

@@ -1,5 +1,5 @@
 // The events or bins that a likelihood sums over.
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import type { Density } from '../pdf/density.js';
 import { binCentre, binCount, binEdge, type BinnedAxis, binOf, requireFewEnoughBins } from './binning.js';
 

@@ -1,6 +1,6 @@
 // sWeights (Pivk and Le Diberder, 2005, doi:10.1016/j.nima.2005.08.106).
-import { AnalysisError, InputError } from '../../runtime/errors.js';
-import { inverse, type Vector } from '../../runtime/matrix.js';
+import { AnalysisError, InputError } from '../../base/errors.js';
+import { inverse, type Vector } from '../../numeric/matrix.js';
 import type { Density } from '../pdf/density.js';
 import type { Component } from '../pdf/shape.js';
 import { Points } from '../stages/points.js';

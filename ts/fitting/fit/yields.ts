@@ -1,8 +1,8 @@
 // The first descent of an extended fit. A yield may be negative at the minimum, but far from it that is a trap: the
 // density can turn negative where there are no events, and the likelihood then grows without bound.
 import { gradient } from '../../formula/derivatives.js';
-import { clamp, indicesWhere, sum } from '../../runtime/linalg.js';
-import type { Matrix } from '../../runtime/matrix.js';
+import { clamp, indicesWhere, sum } from '../../numeric/linalg.js';
+import type { Matrix } from '../../numeric/matrix.js';
 import { migrad } from '../minimise/migrad.js';
 import { isFinitePoint, type Point, pointAt, type Problem } from '../minimise/problem.js';
 import type { Likelihood } from './likelihood.js';

@@ -1,7 +1,7 @@
 // A minimum as users read it: values and errors by name, with what was asked of the profile likelihood.
-import { InputError } from '../../runtime/errors.js';
-import { sum } from '../../runtime/linalg.js';
-import { type Matrix, matrixOf } from '../../runtime/matrix.js';
+import { InputError } from '../../base/errors.js';
+import { sum } from '../../numeric/linalg.js';
+import { type Matrix, matrixOf } from '../../numeric/matrix.js';
 import { type Parameter, placeOf } from '../model/parameters.js';
 import type { Context } from '../model/rows.js';
 import type { ErrorOptions } from '../options.js';

@@ -1,7 +1,7 @@
 // Where parameters are almost fully correlated, as a line's intercept and slope are at Julian dates, their Hessian has
 // too few digits to be inverted. The problem is then taken in a frame whose axes are uncorrelated and an error long.
-import { clamp, range } from '../../runtime/linalg.js';
-import { applied, eigensystem, inner, type Matrix, matrixOf, transposed, type Vector } from '../../runtime/matrix.js';
+import { clamp, range } from '../../numeric/linalg.js';
+import { applied, eigensystem, inner, type Matrix, matrixOf, transposed, type Vector } from '../../numeric/matrix.js';
 import type { Problem } from './problem.js';
 
 /** A Cholesky pivot below this share of its diagonal element calls for a frame. */

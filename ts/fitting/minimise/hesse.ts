@@ -1,6 +1,6 @@
 // Second derivatives from differences of the exact gradient, all taken in one batch.
-import { range } from '../../runtime/linalg.js';
-import { eigensystem, type Matrix, matrixOf, type Vector } from '../../runtime/matrix.js';
+import { range } from '../../numeric/linalg.js';
+import { eigensystem, type Matrix, matrixOf, type Vector } from '../../numeric/matrix.js';
 import { isFinitePoint, type Point, pointAt, type Problem } from './problem.js';
 
 /** In errors with the other parameters held. Wide enough to average over kinks, and narrow for the third derivative. */

@@ -1,6 +1,6 @@
 // A variable-metric minimiser with limits: BFGS updates, a line search, and MIGRAD's test on the estimated distance
 // to the minimum (James and Roos, 1975, doi:10.1016/0010-4655(75)90039-9). Limits act directly, with no transformation.
-import { clamp, range } from '../../runtime/linalg.js';
+import { clamp, range } from '../../numeric/linalg.js';
 import {
   applied,
   cholesky,
@@ -10,7 +10,7 @@ import {
   solveFactored,
   submatrix,
   type Vector,
-} from '../../runtime/matrix.js';
+} from '../../numeric/matrix.js';
 import { madePositive, roughHessian } from './hesse.js';
 import { isFinitePoint, type Minimum, type Point, pointAt, type Problem } from './problem.js';
 

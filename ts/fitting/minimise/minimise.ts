@@ -1,6 +1,6 @@
 // A minimum with its covariance: MIGRAD and HESSE in turn, and in a frame where the parameters are badly scaled.
-import { clamp, indicesWhere } from '../../runtime/linalg.js';
-import { cholesky, inverse, type Matrix, matrixOf, multiplied, submatrix } from '../../runtime/matrix.js';
+import { clamp, indicesWhere } from '../../numeric/linalg.js';
+import { cholesky, inverse, type Matrix, matrixOf, multiplied, submatrix } from '../../numeric/matrix.js';
 import { covarianceAlong, type Frame, identity, inFrame, placeIn, WELL_CONDITIONED, whitened } from './frame.js';
 import { downwardOf, hesse, madePositive } from './hesse.js';
 import { migrad, newtonStep, TOLERANCE } from './migrad.js';

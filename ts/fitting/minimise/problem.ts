@@ -1,5 +1,5 @@
 // What the minimisers work on.
-import type { Matrix, Vector } from '../../runtime/matrix.js';
+import type { Matrix, Vector } from '../../numeric/matrix.js';
 
 export interface Slope {
   /** Not finite where the parameters make no model. */

@@ -1,7 +1,7 @@
 // The profile likelihood: MINOS errors, errors on a limit, scans and contours.
-import { clamp, range } from '../../runtime/linalg.js';
-import { cos, log, sin } from '../../runtime/math.js';
-import { cholesky, inner, solveFactored, submatrix, type Vector } from '../../runtime/matrix.js';
+import { clamp, range } from '../../numeric/linalg.js';
+import { cos, log, sin } from '../../numeric/math.js';
+import { cholesky, inner, solveFactored, submatrix, type Vector } from '../../numeric/matrix.js';
 import { identity, inFrame, placeIn, turnedToward } from './frame.js';
 import { migrad } from './migrad.js';
 import type { Fitted } from './minimise.js';

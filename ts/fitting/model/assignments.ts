@@ -1,9 +1,9 @@
 // Options of the form NAME=VALUE, and model files.
 import { readText } from '../../io/compression.js';
-import type { FileSystem } from '../../io/source.js';
+import type { FileSystem } from '../../base/source.js';
 import { formula } from '../../formula/formula.js';
-import { InputError } from '../../runtime/errors.js';
-import { checkOptions, type Flag, flagName } from '../../runtime/flags.js';
+import { InputError } from '../../base/errors.js';
+import { checkOptions, type Flag, flagName } from '../../job/flags.js';
 import type { Assignments, ModelOptions } from '../options.js';
 
 export interface Assignment {

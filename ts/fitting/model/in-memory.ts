@@ -1,10 +1,10 @@
 // Columns given as arrays. They become .npy files in memory, so that a run digests and records them like any input.
 import { host } from '#host';
-import { type FileSystem, memorySource } from '../../io/source.js';
+import { type FileSystem, memorySource } from '../../base/source.js';
 import { npyBytes, npyTextBytes } from '../../io/table/npy.js';
 import type { TableSource } from '../../io/table/open.js';
-import { InputError } from '../../runtime/errors.js';
-import type { RunOptions } from '../../runtime/run/options.js';
+import { InputError } from '../../base/errors.js';
+import type { RunOptions } from '../../job/options.js';
 
 /** A cell that is null, undefined, NaN or '' is empty, as in a file. */
 export type Cell = number | bigint | boolean | string | null | undefined;

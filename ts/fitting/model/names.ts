@@ -6,7 +6,7 @@ import { symbolsOf } from '../../formula/graph.js';
 import { formulaError, parseFormula, type Syntax } from '../../formula/parse.js';
 import { findColumn } from '../../io/table/open.js';
 import { Labels, type Table } from '../../io/table/table.js';
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import type { ModelOptions } from '../options.js';
 import { assignmentsOf, numbersOf } from './assignments.js';
 import type { Parameter } from './parameters.js';

@@ -1,9 +1,9 @@
 // A model's parameters: free, limited or fixed.
 import { Expr, real } from '../../formula/expression.js';
 import { readText } from '../../io/compression.js';
-import type { FileSystem } from '../../io/source.js';
-import { InputError } from '../../runtime/errors.js';
-import { clamp } from '../../runtime/linalg.js';
+import type { FileSystem } from '../../base/source.js';
+import { InputError } from '../../base/errors.js';
+import { clamp } from '../../numeric/linalg.js';
 import type { ModelOptions } from '../options.js';
 import { assignmentsOf, numbersOf } from './assignments.js';
 

@@ -5,8 +5,8 @@ import type { Expr } from '../../formula/expression.js';
 import { nodesOf, substitute } from '../../formula/graph.js';
 import { openTable, type TableSource } from '../../io/table/open.js';
 import type { Column, Table } from '../../io/table/table.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { InputError } from '../../runtime/errors.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { InputError } from '../../base/errors.js';
 import type { DataOptions } from '../options.js';
 import type { NamedColumn, Names } from './names.js';
 

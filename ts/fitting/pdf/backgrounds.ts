@@ -1,7 +1,7 @@
 // Shapes without a peak, and the user's own formula.
 import { type Expr, polynomialOf, product, real, select, total } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { range } from '../../runtime/linalg.js';
+import { range } from '../../numeric/linalg.js';
 import { EXPONENTIAL_STEPS } from '../stages/features.js';
 import { gaussLegendre } from '../stages/gauss-legendre.js';
 import { hint } from '../stages/grid.js';

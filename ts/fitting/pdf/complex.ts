@@ -1,7 +1,7 @@
 // Complex expressions, and the Faddeeva function.
 import { type Expr, real, type Value, withPartials } from '../../formula/expression.js';
-import { range, sum } from '../../runtime/linalg.js';
-import { cos, exp, tan } from '../../runtime/math.js';
+import { range, sum } from '../../numeric/linalg.js';
+import { cos, exp, tan } from '../../numeric/math.js';
 
 export type Complex = readonly [re: Expr, im: Expr];
 

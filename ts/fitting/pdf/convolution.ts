@@ -2,7 +2,7 @@
 // trapezoid rule with Gregory's corrections at the ends, and events interpolate the result with a quintic.
 import { Expr, int, product, real, select, sumOver, total } from '../../formula/expression.js';
 import { substitute } from '../../formula/graph.js';
-import { range } from '../../runtime/linalg.js';
+import { range } from '../../numeric/linalg.js';
 import { gaussLegendre } from '../stages/gauss-legendre.js';
 import type { Row } from '../stages/computation.js';
 import { Points } from '../stages/points.js';

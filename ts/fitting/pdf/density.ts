@@ -1,7 +1,7 @@
 // From the text of --pdf to a normalised density.
 import type { Expr } from '../../formula/expression.js';
-import { InputError } from '../../runtime/errors.js';
-import type { Vector } from '../../runtime/matrix.js';
+import { InputError } from '../../base/errors.js';
+import type { Vector } from '../../numeric/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { allAssignmentsOf, assignmentsOf, numbersOf } from '../model/assignments.js';
 import { type NamedColumn, type Names, refuse, type Source, sourceOf } from '../model/names.js';

@@ -2,8 +2,8 @@
 import { evaluator } from '../../formula/evaluate.js';
 import { type Expr, real } from '../../formula/expression.js';
 import { nodesOf } from '../../formula/graph.js';
-import { range } from '../../runtime/linalg.js';
-import { inner } from '../../runtime/matrix.js';
+import { range } from '../../numeric/linalg.js';
+import { inner } from '../../numeric/matrix.js';
 import { breakpointSearchOf, integralBetween, isHostFormula } from '../stages/breakpoints.js';
 import { kinksOf, peaksOf } from '../stages/features.js';
 import { gaussLegendre } from '../stages/gauss-legendre.js';

@@ -1,6 +1,6 @@
 // The smoothed histogram, in any number of observables, with equal bins over their ranges.
 import { type Expr, int, product, real, select, total } from '../../formula/expression.js';
-import { range } from '../../runtime/linalg.js';
+import { range } from '../../numeric/linalg.js';
 import type { Source } from '../model/names.js';
 import type { Arguments, ShapeKind } from './arguments.js';
 import { limitsOf, type Shape } from './shape.js';

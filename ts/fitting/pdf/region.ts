@@ -4,7 +4,7 @@ import { evaluator } from '../../formula/evaluate.js';
 import { bool, type Expr, real, select, total } from '../../formula/expression.js';
 import { substitute, symbolsOf } from '../../formula/graph.js';
 import { solutionsOf } from '../../formula/solve.js';
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import type { Names } from '../model/names.js';
 import { breakpointSearchOf, isHostFormula } from '../stages/breakpoints.js';
 import { kinksOf } from '../stages/features.js';

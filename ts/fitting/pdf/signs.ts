@@ -3,9 +3,9 @@
 import { boundsOf } from '../../formula/bounds.js';
 import { type Expr, int, real } from '../../formula/expression.js';
 import { substitute } from '../../formula/graph.js';
-import { range, thinnedRange } from '../../runtime/linalg.js';
-import { pow } from '../../runtime/math.js';
-import type { Vector } from '../../runtime/matrix.js';
+import { range, thinnedRange } from '../../numeric/linalg.js';
+import { pow } from '../../numeric/math.js';
+import type { Vector } from '../../numeric/matrix.js';
 import type { Rule } from '../stages/gauss-legendre.js';
 import { gridOf, PieceRule } from '../stages/grid.js';
 import { Points } from '../stages/points.js';

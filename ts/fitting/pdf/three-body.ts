@@ -2,7 +2,7 @@
 // computed once for each event, and the integrals of such resonances' products once in all.
 import { type Expr, real, select, total } from '../../formula/expression.js';
 import { substitute } from '../../formula/graph.js';
-import { range, square } from '../../runtime/linalg.js';
+import { range, square } from '../../numeric/linalg.js';
 import { refuse, type Source } from '../model/names.js';
 import { integrateProducts } from '../stages/quadrature.js';
 import type { Arguments, ShapeKind } from './arguments.js';

@@ -1,9 +1,9 @@
 // The posterior at any values of the outer parameters. Each value, and each point of an inner grid, is one row.
 import { gradient } from '../../formula/derivatives.js';
 import type { Expr } from '../../formula/expression.js';
-import { range } from '../../runtime/linalg.js';
-import { exp, log } from '../../runtime/math.js';
-import type { Vector } from '../../runtime/matrix.js';
+import { range } from '../../numeric/linalg.js';
+import { exp, log } from '../../numeric/math.js';
+import type { Vector } from '../../numeric/matrix.js';
 import type { Context } from '../model/rows.js';
 import { hint } from '../stages/grid.js';
 import { sumOverPoints } from '../stages/stages.js';

@@ -1,10 +1,10 @@
 // The posterior of a curve or a density, for grids and samplers.
 import { type Expr, total } from '../../formula/expression.js';
 import type { Section } from '../../report/report.js';
-import { InputError } from '../../runtime/errors.js';
-import { clamp, range } from '../../runtime/linalg.js';
-import type { Vector } from '../../runtime/matrix.js';
-import { Random } from '../../runtime/random.js';
+import { InputError } from '../../base/errors.js';
+import { clamp, range } from '../../numeric/linalg.js';
+import type { Vector } from '../../numeric/matrix.js';
+import { Random } from '../../numeric/random.js';
 import { Curve, type CurveData, readCurve } from '../curve/model.js';
 import { curveSection } from '../curve/report.js';
 import { likelihoodOf, type LikelihoodOptions } from '../fit/open.js';

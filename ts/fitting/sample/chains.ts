@@ -1,7 +1,7 @@
 // Starts or resumes chains, and runs them.
-import { AnalysisError, InputError } from '../../runtime/errors.js';
-import { range } from '../../runtime/linalg.js';
-import { cholesky, inner, inverse, type Matrix, matrixOf, type Vector } from '../../runtime/matrix.js';
+import { AnalysisError, InputError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
+import { cholesky, inner, inverse, type Matrix, matrixOf, type Vector } from '../../numeric/matrix.js';
 import { minimise } from '../minimise/minimise.js';
 import { batched, isFinitePoint, pointAt, type Problem } from '../minimise/problem.js';
 import type { Context } from '../model/rows.js';

@@ -1,5 +1,5 @@
 // How far a parameter's chains can be trusted.
-import { square, sum } from '../../runtime/linalg.js';
+import { square, sum } from '../../numeric/linalg.js';
 
 /** Sokal's window: the autocorrelations are summed up to this many times their sum. */
 const WINDOW = 5;

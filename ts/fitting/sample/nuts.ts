@@ -1,9 +1,9 @@
 // The No-U-Turn sampler (Hoffman and Gelman, 2014, arXiv:1111.4246) with multinomial choice along the trajectory
 // (Betancourt, 2017, arXiv:1701.02434). It moves in coordinates without limits, whitened by a dense covariance.
-import { range, sum } from '../../runtime/linalg.js';
-import { exp, log, log1p, pow } from '../../runtime/math.js';
-import { cholesky, inner, type Matrix, type Vector } from '../../runtime/matrix.js';
-import type { Random } from '../../runtime/random.js';
+import { range, sum } from '../../numeric/linalg.js';
+import { exp, log, log1p, pow } from '../../numeric/math.js';
+import { cholesky, inner, type Matrix, type Vector } from '../../numeric/matrix.js';
+import type { Random } from '../../numeric/random.js';
 import { covarianceOfPoints, randomFor, type Sampler, type SamplerState, type Target } from './sampler.js';
 
 const MOST_DOUBLINGS = 10;

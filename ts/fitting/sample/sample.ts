@@ -1,9 +1,9 @@
 // `isobit sample`: draws from a posterior by Markov chains.
 import { csvOfColumns } from '../../io/csv.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { quantile, range } from '../../runtime/linalg.js';
-import { type Matrix, matrixOf } from '../../runtime/matrix.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { quantile, range } from '../../numeric/linalg.js';
+import { type Matrix, matrixOf } from '../../numeric/matrix.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { summaryText } from '../minimise/report.js';

@@ -1,6 +1,6 @@
 // What the samplers have in common.
-import type { Matrix, Vector } from '../../runtime/matrix.js';
-import { Random } from '../../runtime/random.js';
+import type { Matrix, Vector } from '../../numeric/matrix.js';
+import { Random } from '../../numeric/random.js';
 
 /** The logarithm of the posterior, for several points in one call. */
 export interface Target {

@@ -1,8 +1,8 @@
 // Intervals and contours from a grid's totals.
 import { regionHolding } from '../../report/regions.js';
 import type { JointDensity } from '../../report/report.js';
-import { square, sum } from '../../runtime/linalg.js';
-import { inner } from '../../runtime/matrix.js';
+import { square, sum } from '../../numeric/linalg.js';
+import { inner } from '../../numeric/matrix.js';
 import { PERCENTILES, type Summary, summaryFrom } from '../posterior/summary.js';
 import type { Projection } from './totals.js';
 

@@ -1,11 +1,11 @@
 // `isobit scan`: χ² or the likelihood at every point of a grid.
 import { csvText } from '../../io/csv.js';
 import { npyBytes } from '../../io/table/npy.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { InputError } from '../../runtime/errors.js';
-import { sum } from '../../runtime/linalg.js';
-import { log } from '../../runtime/math.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { InputError } from '../../base/errors.js';
+import { sum } from '../../numeric/linalg.js';
+import { log } from '../../numeric/math.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { pointsOf, secondsPerPoint } from '../job-size.js';

@@ -2,7 +2,7 @@
 // axis: in exp(−x/τ)·cos(ωx), a tile of 8 × 8 points needs 8 exponentials and 8 cosines. No result depends on the tile.
 import type { Expr } from '../../formula/expression.js';
 import { costOf, dependenceOn, nodesOf, valueOperands } from '../../formula/graph.js';
-import { range, sum } from '../../runtime/linalg.js';
+import { range, sum } from '../../numeric/linalg.js';
 import { pointsIn } from './blocks.js';
 
 /**

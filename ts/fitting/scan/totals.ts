@@ -1,6 +1,6 @@
 // The marginals and profiles of a whole grid, gathered block by block.
-import { range, sum } from '../../runtime/linalg.js';
-import { exp } from '../../runtime/math.js';
+import { range, sum } from '../../numeric/linalg.js';
+import { exp } from '../../numeric/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { projectEngine } from '../engines.js';
 import { type Block, type BlockValues, indicesOf, pointsIn } from './blocks.js';

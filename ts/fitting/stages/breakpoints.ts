@@ -4,9 +4,9 @@ import { evaluator } from '../../formula/evaluate.js';
 import { type Expr, real } from '../../formula/expression.js';
 import { dependenceOn, nodesOf, symbolsOf, valueOperands } from '../../formula/graph.js';
 import { slopeOf } from '../../formula/solve.js';
-import { range, sum } from '../../runtime/linalg.js';
-import { exp } from '../../runtime/math.js';
-import type { Vector } from '../../runtime/matrix.js';
+import { range, sum } from '../../numeric/linalg.js';
+import { exp } from '../../numeric/math.js';
+import type { Vector } from '../../numeric/matrix.js';
 
 const FIRST_STEPS = 1024;
 const MOST_HALVINGS = 80;

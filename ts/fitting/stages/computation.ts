@@ -10,7 +10,7 @@ import { dependence, dependenceOn, substitute, symbolsOf } from '../../formula/g
 import { compileProgram } from '../../formula/kernel.js';
 import { defineProgram, load, type ProgramBuilder } from '../../formula/program.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import type { Vector } from '../../runtime/matrix.js';
+import type { Vector } from '../../numeric/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { type Approximation, refine } from './refinement.js';
 import { type Stage, StageGraph, type StageNode, type State } from './stage-graph.js';

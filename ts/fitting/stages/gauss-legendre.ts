@@ -1,5 +1,5 @@
 // Gauss-Legendre rules, by Newton's method on the recurrence of the Legendre polynomials.
-import { cos } from '../../runtime/math.js';
+import { cos } from '../../numeric/math.js';
 
 export interface Rule {
   /** In (0, 1), rising. */

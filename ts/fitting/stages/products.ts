@@ -2,8 +2,8 @@
 import { type Expr, int } from '../../formula/expression.js';
 import { symbolsOf } from '../../formula/graph.js';
 import { load } from '../../formula/program.js';
-import { range } from '../../runtime/linalg.js';
-import { type Matrix, matrixOf } from '../../runtime/matrix.js';
+import { range } from '../../numeric/linalg.js';
+import { type Matrix, matrixOf } from '../../numeric/matrix.js';
 import type { Row, Stage, StageKernel, State } from './computation.js';
 import type { Points } from './points.js';
 import { eachPiece, plainSums } from './stages.js';

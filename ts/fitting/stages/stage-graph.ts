@@ -1,7 +1,7 @@
 // Which stage needs which, and so in what order they run.
 import type { Expr } from '../../formula/expression.js';
 import { symbolsOf } from '../../formula/graph.js';
-import { range } from '../../runtime/linalg.js';
+import { range } from '../../numeric/linalg.js';
 
 /** The values of every host symbol, for one row. */
 export type State = number[];

@@ -5,7 +5,7 @@ import { frontier } from '../../formula/graph.js';
 import { load } from '../../formula/program.js';
 import { regroup } from '../../formula/simplify.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import type { Computation, Row, Stage, StageKernel, State } from './computation.js';
 import { CachedPoints, Points } from './points.js';
 

@@ -1,6 +1,6 @@
 // Random counts.
-import { log } from '../../runtime/math.js';
-import type { Random } from '../../runtime/random.js';
+import { log } from '../../numeric/math.js';
+import type { Random } from '../../numeric/random.js';
 
 function logFactorial(k: number): number {
   if (k < 16) return k < 2 ? 0 : log(k) + logFactorial(k - 1);

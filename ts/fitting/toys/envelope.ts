@@ -2,9 +2,9 @@
 import { type Expr, int, real } from '../../formula/expression.js';
 import { substitute } from '../../formula/graph.js';
 import { load } from '../../formula/program.js';
-import { AnalysisError, InputError } from '../../runtime/errors.js';
-import { clamp, range, sum } from '../../runtime/linalg.js';
-import { pow } from '../../runtime/math.js';
+import { AnalysisError, InputError } from '../../base/errors.js';
+import { clamp, range, sum } from '../../numeric/linalg.js';
+import { pow } from '../../numeric/math.js';
 import type { Density } from '../pdf/density.js';
 import { limitsOf } from '../pdf/shape.js';
 import type { Row } from '../stages/computation.js';

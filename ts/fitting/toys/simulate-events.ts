@@ -2,9 +2,9 @@
 import { csvRows, csvRowsOfColumns } from '../../io/csv.js';
 import { npyHeaderBytes } from '../../io/table/npy-header.js';
 import { npyRows } from '../../io/table/npy.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { range } from '../../runtime/linalg.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { range } from '../../numeric/linalg.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';

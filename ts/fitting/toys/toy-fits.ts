@@ -1,8 +1,8 @@
 // Many samples from one model, each fitted with it. The fits of a group go through the backend together.
-import { InputError } from '../../runtime/errors.js';
-import { range } from '../../runtime/linalg.js';
-import type { Vector } from '../../runtime/matrix.js';
-import { Random } from '../../runtime/random.js';
+import { InputError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
+import type { Vector } from '../../numeric/matrix.js';
+import { Random } from '../../numeric/random.js';
 import { binContentsOf } from '../fit/bin-contents.js';
 import { Likelihood } from '../fit/likelihood.js';
 import type { Bins, Sample } from '../fit/sample.js';

@@ -1,11 +1,11 @@
 // `isobit toys`: the pulls of many fits to generated samples.
 import { csvText } from '../../io/csv.js';
 import type { Block } from '../../report/report.js';
-import { range, square, sum } from '../../runtime/linalg.js';
-import { exp } from '../../runtime/math.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import { range, square, sum } from '../../numeric/linalg.js';
+import { exp } from '../../numeric/math.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { divide, once } from '../../runtime/units.js';
+import { divide, once } from '../../job/units.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { parameterCount, pointsOf, secondsPerPoint } from '../job-size.js';
 import { rounded, summaryText } from '../minimise/report.js';

@@ -1,5 +1,5 @@
 // A dataset's elements: as bytes on the host, or as the ranges of the file that hold them.
-import type { FileSystem } from '../source.js';
+import type { FileSystem } from '../../base/source.js';
 import { readChunkIndex, type Chunk, type ChunkLookup } from './chunk-index.js';
 import { undoFilters, unsupportedFilter, type Filter } from './filters.js';
 import type { Layout } from './layout.js';

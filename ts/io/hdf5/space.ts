@@ -1,7 +1,7 @@
 // An HDF5 file's address space, and a cursor over its structures (HDF5 File Format Specification, version 3.0).
 // The project reads HDF5 itself because the library gives no access to where the compressed chunks lie.
-import { InputError } from '../../runtime/errors.js';
-import type { ByteSource } from '../source.js';
+import { InputError } from '../../base/errors.js';
+import type { ByteSource } from '../../base/source.js';
 import { lookup3 } from './lookup3.js';
 
 export const HDF5_SIGNATURE = [0x89, 0x48, 0x44, 0x46, 0x0d, 0x0a, 0x1a, 0x0a];

@@ -1,6 +1,6 @@
 // CSV, TSV and columns between spaces, in UTF-8.
-import { InputError } from '../../runtime/errors.js';
-import type { ByteSource } from '../source.js';
+import { InputError } from '../../base/errors.js';
+import type { ByteSource } from '../../base/source.js';
 import { type Dialect, dialectOf } from './dialect.js';
 import { lastRowOf, sampledLines } from './lines.js';
 import { isBinary, isSkipped } from './syntax.js';

@@ -1,6 +1,6 @@
 // Works out how a text table was saved: its separator, decimal mark, width and heading.
-import { InputError } from '../../runtime/errors.js';
-import { range, sum } from '../../runtime/linalg.js';
+import { InputError } from '../../base/errors.js';
+import { range, sum } from '../../numeric/linalg.js';
 import { type Decimal, decimalOf, looksNumeric } from './cells.js';
 import { type Heading, headingOf, loneHeaderIn, type RowPattern } from './header.js';
 import { filled, isSkipped, type Separator, SEPARATORS, splitterFor } from './syntax.js';

@@ -12,7 +12,7 @@ export const rowsEngine = defineEngine({
   outputs: { values: 'f64', unusual: 'i32' },
   results: shape<{ lines: number }>(),
   memory: (_, { text, isText }) => text * (12 + 8 * isText),
-  cases: async (random) => (await import('./engine-cases.js')).rowsCases(random),
+  cases: async (random) => (await import('../../conformance/cases/tables.js')).rowsCases(random),
 });
 
 export const writeRowsEngine = defineEngine({
@@ -22,7 +22,7 @@ export const writeRowsEngine = defineEngine({
   inputs: { values: 'f64', decimals: 'i32' },
   outputs: { text: 'u8' },
   memory: (_, { values }) => 52 * values,
-  cases: async (random) => (await import('./engine-cases.js')).writeRowsCases(random),
+  cases: async (random) => (await import('../../conformance/cases/tables.js')).writeRowsCases(random),
 });
 
 export const tableEngines: Engine[] = [rowsEngine, writeRowsEngine];

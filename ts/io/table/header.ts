@@ -1,5 +1,5 @@
 // What stands above a text table's rows: a title, the header and its units. Every line below those is a row or a comment.
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import { isMissing, looksNumeric } from './cells.js';
 import { COMMENT, filled, isBlank, isSkipped, type Separator, type Splitter, splitterFor } from './syntax.js';
 

@@ -1,5 +1,5 @@
 // The lines of a text table in UTF-8, without ever holding all of its text.
-import type { ByteSource } from '../source.js';
+import type { ByteSource } from '../../base/source.js';
 import { isSkipped } from './syntax.js';
 
 const [LF, CR] = [10, 13];

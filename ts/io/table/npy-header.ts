@@ -1,6 +1,6 @@
 // The header of NumPy's .npy files, in the format's versions 1.0 to 3.0 (numpy.lib.format).
-import { InputError } from '../../runtime/errors.js';
-import type { ByteSource } from '../source.js';
+import { InputError } from '../../base/errors.js';
+import type { ByteSource } from '../../base/source.js';
 
 const MAGIC = '\x93NUMPY';
 const ALIGNMENT = 64;

@@ -1,6 +1,6 @@
 // ROOT trees whose branches hold one value for each entry, through JSROOT.
-import { InputError } from '../../runtime/errors.js';
-import type { ByteSource } from '../source.js';
+import { InputError } from '../../base/errors.js';
+import type { ByteSource } from '../../base/source.js';
 import {
   type Branch,
   type Directory,

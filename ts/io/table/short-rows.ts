@@ -1,7 +1,7 @@
 // Rows with fewer cells than the table has columns. The cells that are missing may be the last ones, which is
 // harmless if those are not used, or earlier ones, which moves values into the wrong columns. The columns' contents decide.
-import { median, range } from '../../runtime/linalg.js';
-import { log } from '../../runtime/math.js';
+import { median, range } from '../../numeric/linalg.js';
+import { log } from '../../numeric/math.js';
 import { type Decimal, isMissing, numberIn } from './cells.js';
 
 // Misfits are in the manner of negative log-likelihoods.

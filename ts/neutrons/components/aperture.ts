@@ -1,8 +1,8 @@
 // The rectangles and discs that slits, stops and monitors have, and outlines for the drawing.
 import type { Expr } from '../../formula/expression.js';
-import { range } from '../../runtime/linalg.js';
-import { cos, sin } from '../../runtime/math.js';
-import type { Vec3 } from '../../runtime/vec3.js';
+import { range } from '../../numeric/linalg.js';
+import { cos, sin } from '../../numeric/math.js';
+import type { Vec3 } from '../../numeric/vec3.js';
 import type { Ray } from '../ray.js';
 import { any, demandOrder, notNegative } from '../settings.js';
 import { TURN } from '../units.js';

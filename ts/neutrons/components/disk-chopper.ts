@@ -1,8 +1,8 @@
 // The disk chopper.
 import { apply, real } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { asin } from '../../runtime/math.js';
-import { DEGREE } from '../../runtime/vec3.js';
+import { asin } from '../../numeric/math.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import { defineComponent } from '../component.js';
 import { any, count, demand, flag, notNegative, positive } from '../settings.js';
 import { TURN } from '../units.js';

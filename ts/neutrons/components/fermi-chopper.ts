@@ -1,7 +1,7 @@
 // A Fermi chopper: a pack of absorbing blades in a drum that turns about y.
 import { type Expr, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { DEGREE } from '../../runtime/vec3.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import { defineComponent } from '../component.js';
 import type { Numbers, Ray } from '../ray.js';
 import { level, type Span, spanOfBody, withinRadius } from '../samples/crossing.js';

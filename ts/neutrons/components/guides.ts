@@ -2,9 +2,9 @@
 import { type Expr, real, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { readText } from '../../io/compression.js';
-import { range, square, thinned } from '../../runtime/linalg.js';
-import { cos, sin } from '../../runtime/math.js';
-import type { Vec3 } from '../../runtime/vec3.js';
+import { range, square, thinned } from '../../numeric/linalg.js';
+import { cos, sin } from '../../numeric/math.js';
+import type { Vec3 } from '../../numeric/vec3.js';
 import { type Component, type ComponentContext, defineComponent } from '../component.js';
 import type { Ray } from '../ray.js';
 import { any, count, demand, fixed, fraction, notNegative, positive, text } from '../settings.js';

@@ -1,9 +1,9 @@
 // MCViNE's ideal direct-geometry spectrometer: Q and E are taken against a beam of energy Ei along z.
 import type { Expr } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { clamp, range } from '../../runtime/linalg.js';
-import { acos, cos, sin } from '../../runtime/math.js';
-import { DEGREE } from '../../runtime/vec3.js';
+import { clamp, range } from '../../numeric/linalg.js';
+import { acos, cos, sin } from '../../numeric/math.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import { defineComponent, type MonitorAxis } from '../component.js';
 import type { Ray } from '../ray.js';
 import { any, count, demand, flag, notNegative, positive } from '../settings.js';

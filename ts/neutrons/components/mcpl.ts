@@ -1,7 +1,7 @@
 // Rays from and to MCPL files.
 import { f } from '../../formula/formula.js';
-import type { FileSystem } from '../../io/source.js';
-import { DEGREE } from '../../runtime/vec3.js';
+import type { FileSystem } from '../../base/source.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import { defineComponent } from '../component.js';
 import { type McplFile, openMcpl, RAY_LENGTH, readRays } from '../mcpl.js';
 import { any, count, demand, demandOrder, fixed, flag, fraction, notNegative, text } from '../settings.js';

@@ -1,7 +1,7 @@
 // McStas's Monitor_nD, for histograms of one or two variables on a rectangle, disc, banana or sphere.
 import { type Expr, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { DEGREE } from '../../runtime/vec3.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import { defineComponent } from '../component.js';
 import type { Ray } from '../ray.js';
 import { level, withinRadius } from '../samples/crossing.js';

@@ -1,7 +1,7 @@
 // Monitors, with McStas's parameters, labels and units.
 import { apply, type Expr, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { DEGREE } from '../../runtime/vec3.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import { type Component, type ComponentType, defineComponent, type MonitorAxis } from '../component.js';
 import type { Ray } from '../ray.js';
 import { withinRadius } from '../samples/crossing.js';

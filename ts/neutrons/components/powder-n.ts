@@ -1,8 +1,8 @@
 // McStas's PowderN: one scattering, after which the ray is left where it scattered, already weighted for its way out.
 import { type Expr, real, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { sum } from '../../runtime/linalg.js';
-import { DEGREE, type Vec3 } from '../../runtime/vec3.js';
+import { sum } from '../../numeric/linalg.js';
+import { DEGREE, type Vec3 } from '../../numeric/vec3.js';
 import { defineComponent } from '../component.js';
 import type { Ray } from '../ray.js';
 import { type Span, spanOfBody } from '../samples/crossing.js';

@@ -1,8 +1,8 @@
 // Samples of many scatterings: McStas's Incoherent, MCViNE's assemblies, and scatterers described in TypeScript.
 import { type Expr, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { sum } from '../../runtime/linalg.js';
-import { DEGREE, row, type Vec3 } from '../../runtime/vec3.js';
+import { sum } from '../../numeric/linalg.js';
+import { DEGREE, row, type Vec3 } from '../../numeric/vec3.js';
 import { type Component, type ComponentContext, defineComponent } from '../component.js';
 import type { Ray } from '../ray.js';
 import { toward, type Window } from '../samples/focusing.js';

@@ -1,6 +1,6 @@
 // Components that only stop rays, or that do nothing.
 import { f } from '../../formula/formula.js';
-import { tan } from '../../runtime/math.js';
+import { tan } from '../../numeric/math.js';
 import { defineComponent } from '../component.js';
 import { any, demand, fraction, notNegative, text } from '../settings.js';
 import { ARCMINUTE } from '../units.js';

@@ -1,8 +1,8 @@
 // Sources that draw their rays: Source_simple, Source_div and Moderator.
 import { type Expr, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { sin } from '../../runtime/math.js';
-import { DEGREE, norm, row, type Vec3 } from '../../runtime/vec3.js';
+import { sin } from '../../numeric/math.js';
+import { DEGREE, norm, row, type Vec3 } from '../../numeric/vec3.js';
 import { type ComponentContext, defineComponent } from '../component.js';
 import { LABORATORY } from '../instrument.js';
 import type { Ray } from '../ray.js';

@@ -1,5 +1,5 @@
 // McStas's Union components: processes make materials, materials fill bodies, and a master traces them together.
-import { multiply, transpose } from '../../runtime/vec3.js';
+import { multiply, transpose } from '../../numeric/vec3.js';
 import { type ComponentContext, type ComponentType, defineComponent, type Neighbour } from '../component.js';
 import { into } from '../instrument.js';
 import type { Material } from '../samples/law.js';

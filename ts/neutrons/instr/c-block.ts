@@ -1,5 +1,5 @@
 // The plain C of DECLARE and INITIALIZE: declarations, assignments and if. It is interpreted, and the rest is refused.
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import { type NumberType, real, TYPE_WORD, typeOfWords } from '../text/c-types.js';
 import {
   castTo,

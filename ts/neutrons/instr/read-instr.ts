@@ -1,6 +1,6 @@
 // McStas instrument files. A file is parsed once, and evaluated for each set of parameters.
-import { InputError } from '../../runtime/errors.js';
-import type { Vec3 } from '../../runtime/vec3.js';
+import { InputError } from '../../base/errors.js';
+import type { Vec3 } from '../../numeric/vec3.js';
 import type { Entry } from '../instrument.js';
 import { real } from '../text/c-types.js';
 import { bind, evaluate, type Expression, parseExpression, quantityOf, type Scope } from '../text/expression.js';

@@ -1,6 +1,6 @@
 // The cross sections of a unit cell, from MCViNE's .xyz file.
-import { InputError } from '../../runtime/errors.js';
-import { determinant, matrixOf } from '../../runtime/vec3.js';
+import { InputError } from '../../base/errors.js';
+import { determinant, matrixOf } from '../../numeric/vec3.js';
 import { PER_METRE } from '../units.js';
 
 /**

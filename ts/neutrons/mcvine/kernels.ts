@@ -1,7 +1,7 @@
 // MCViNE's scattering kernels, as descriptions of isobit's laws.
 import { openContent, readText } from '../../io/compression.js';
-import { type FileSystem, sibling } from '../../io/source.js';
-import { sum } from '../../runtime/linalg.js';
+import { type FileSystem, sibling } from '../../base/source.js';
+import { sum } from '../../numeric/linalg.js';
 import type { Law } from '../samples/law.js';
 import { parsePowderFile } from '../samples/powder-lines.js';
 import { PER_METRE } from '../units.js';

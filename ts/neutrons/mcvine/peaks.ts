@@ -1,6 +1,6 @@
 // The plain form of MCViNE's peaks.py. The Python is read, not run: it may hold Peak(…) calls with keywords, and
 // assignments of numbers.
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import type { ListedLine, PowderFile } from '../samples/powder-lines.js';
 import { real } from '../text/c-types.js';
 import { parseExpression, quantityOf } from '../text/expression.js';

@@ -1,5 +1,5 @@
 // The shapes of a sample assembly.
-import type { Vec3 } from '../../runtime/vec3.js';
+import type { Vec3 } from '../../numeric/vec3.js';
 import { type Shape, SIZES, solidOf } from '../samples/shape.js';
 import type { Kind, XmlNode } from './xml.js';
 

@@ -1,6 +1,6 @@
 // Monitors as files: in McStas's text format, with the mccode.sim that lists them, and as CSV.
 import { type Column, csvOfColumns, csvText } from '../../io/csv.js';
-import { range } from '../../runtime/linalg.js';
+import { range } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { filesOf } from '../beamline.js';
 import type { MonitorAxis } from '../component.js';

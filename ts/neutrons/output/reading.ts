@@ -1,5 +1,5 @@
 // What a monitor shows at the end of a run.
-import { AnalysisError } from '../../runtime/errors.js';
+import { AnalysisError } from '../../base/errors.js';
 import type { Station } from '../beamline.js';
 import type { Monitor, MonitorAxis } from '../component.js';
 import type { Histogram, Tally } from '../tally.js';

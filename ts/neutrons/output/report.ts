@@ -1,7 +1,7 @@
 // The report and the summary of `trace`.
 import type { Block, Picture, Plot, Report, Section } from '../../report/report.js';
 import { alignedText } from '../../report/text-table.js';
-import { log } from '../../runtime/math.js';
+import { log } from '../../numeric/math.js';
 import type { Station } from '../beamline.js';
 import type { TraceResult } from '../trace.js';
 import { drawingOf } from './drawing.js';

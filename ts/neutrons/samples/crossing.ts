@@ -2,7 +2,7 @@
 // about the spans, so surfaces that touch or coincide need no tolerance.
 import { bool, type Expr, real, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import { apply, scale, transpose } from '../../runtime/vec3.js';
+import { apply, scale, transpose } from '../../numeric/vec3.js';
 import type { Frame } from '../instrument.js';
 import { dot, rotated, type Transform, transformed, type Vector, vectorOf } from '../vector.js';
 import type { Body, PlacedBody, Solid } from './shape.js';

@@ -1,7 +1,7 @@
 // Isotropic scattering into only those directions that matter, weighted by their share of all.
 import { type Expr, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
-import type { Vec3 } from '../../runtime/vec3.js';
+import type { Vec3 } from '../../numeric/vec3.js';
 import type { Ray } from '../ray.js';
 import { TURN } from '../units.js';
 import { across, combined, deflected, dot, length, minus, unit, type Vector, vectorOf } from '../vector.js';

@@ -1,6 +1,6 @@
 // Materials whose scattering is the sum of several laws'.
 import { type Expr, real, select, total, type Value } from '../../formula/expression.js';
-import { sum } from '../../runtime/linalg.js';
+import { sum } from '../../numeric/linalg.js';
 import type { Ray } from '../ray.js';
 import { times, vectorOf } from '../vector.js';
 import { chosenScattering, type Material, type Scattering, scatteringOf } from './law.js';

@@ -1,5 +1,5 @@
 // Solids in the report's drawing, as the wire frames of their bodies.
-import type { Vec3 } from '../../runtime/vec3.js';
+import type { Vec3 } from '../../numeric/vec3.js';
 import { arc, centred, globe, outlineOf, tube } from '../components/aperture.js';
 import { outOf } from '../instrument.js';
 import { bodiesOf, type Body, type Solid } from './shape.js';

@@ -1,7 +1,7 @@
 // Lists of powder lines, and McStas's .laz and .lau files of them.
-import { InputError } from '../../runtime/errors.js';
-import { cos } from '../../runtime/math.js';
-import { DEGREE } from '../../runtime/vec3.js';
+import { InputError } from '../../base/errors.js';
+import { cos } from '../../numeric/math.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import { parseTable } from '../text/table.js';
 import { TURN } from '../units.js';
 

@@ -1,6 +1,6 @@
 // Shapes by constructive solid geometry, and their reduction to a Boolean tree of placed convex bodies.
-import { InputError } from '../../runtime/errors.js';
-import { DEGREE, IDENTITY, multiply, norm, rotation, unit, type Vec3 } from '../../runtime/vec3.js';
+import { InputError } from '../../base/errors.js';
+import { DEGREE, IDENTITY, multiply, norm, rotation, unit, type Vec3 } from '../../numeric/vec3.js';
 import { type Frame, isVector, outOf } from '../instrument.js';
 
 /** Centred, with y as the axis. A cone or pyramid has its apex at the origin and its base at y = −height. */

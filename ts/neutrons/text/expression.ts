@@ -1,6 +1,6 @@
 // Expressions in C, as McStas files have them, or in MCViNE's notation, where ^ and ** are powers and 1/2 is a half.
-import { InputError } from '../../runtime/errors.js';
-import * as math from '../../runtime/math.js';
+import { InputError } from '../../base/errors.js';
+import * as math from '../../numeric/math.js';
 import {
   commonType,
   converted,

@@ -1,5 +1,5 @@
 // McStas's data files: rows of numbers, under comment lines that hold named values.
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 
 export interface Table {
   rows: { line: number; values: number[] }[];

@@ -1,5 +1,5 @@
 // The tokens of McStas files, of the C in them, and of MCViNE's values.
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 
 export interface Token {
   kind: 'number' | 'name' | 'text' | 'symbol' | 'end';

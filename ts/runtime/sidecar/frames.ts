@@ -5,7 +5,7 @@
 //
 // With shared memory no bulk bytes are in the frames: those going in start at its offset 0, and those coming out at
 // MAX_BULK_BYTES. A refusal's message is text, and ends the connection.
-import { BackendError } from '../errors.js';
+import { BackendError } from '../../base/errors.js';
 import { MAX_BULK_BYTES } from '../protocol.js';
 
 const MAGIC = 0x626f7369;

@@ -5,7 +5,7 @@ import { copyFileSync, cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, r
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { BackendError } from '../errors.js';
+import { BackendError } from '../../base/errors.js';
 import { PACKAGE_ROOT, type SidecarKind, sidecarFolder, sidecarPath } from './node-location.js';
 
 const SOURCES = ['package.json', 'Makefile', 'kernels', 'sidecar', 'bindings', 'tools/provide.sh'];

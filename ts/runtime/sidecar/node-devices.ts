@@ -1,6 +1,6 @@
 // The cards that a user may name with --devices.
 import { execFileSync } from 'node:child_process';
-import { InputError } from '../errors.js';
+import { InputError } from '../../base/errors.js';
 
 /** As CUDA reads it: the list ends at the first entry that is empty or negative. */
 function visibleCards(): string[] | undefined {

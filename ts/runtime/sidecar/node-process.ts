@@ -3,7 +3,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { rmdirSync, rmSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { dirname } from 'node:path';
-import { BackendError } from '../errors.js';
+import { BackendError } from '../../base/errors.js';
 import { environmentFor } from './node-devices.js';
 import { buildId, howToBuild, isBuilt, type SidecarKind, sidecarPath } from './node-location.js';
 

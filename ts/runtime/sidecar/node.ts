@@ -1,7 +1,7 @@
 // The sidecar backends: exchanges over a Unix socket, with bulk data in shared memory where the addon is built.
 import { connect, type Socket } from 'node:net';
 import { availableParallelism } from 'node:os';
-import { BackendError } from '../errors.js';
+import { BackendError } from '../../base/errors.js';
 import { MAX_BULK_BYTES, totalLength, type Transport } from '../protocol.js';
 import { Runtime } from '../runtime.js';
 import { type Reply, replyReader, requestFrame } from './frames.js';

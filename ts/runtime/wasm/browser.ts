@@ -1,5 +1,5 @@
 // The WebAssembly backend in a browser.
-import { BackendError } from '../errors.js';
+import { BackendError } from '../../base/errors.js';
 import { Runtime } from '../runtime.js';
 import { wasmTransport } from './transport.js';
 

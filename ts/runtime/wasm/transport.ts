@@ -1,5 +1,5 @@
 // The WebAssembly backend. An exchange runs on the calling thread, helped by workers that start when first needed.
-import { BackendError } from '../errors.js';
+import { BackendError } from '../../base/errors.js';
 import { aligned, totalLength, type Transport } from '../protocol.js';
 import { type EngineExports, instantiate, type RangeReader, type WorkerStart } from './instance.js';
 

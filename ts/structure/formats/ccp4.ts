@@ -1,9 +1,9 @@
 // CCP4 maps (MRC2014): a box of a grid over the unit cell.
-import { findSpaceGroup, spaceGroupOfOperators, type SpaceGroup } from '../../diffraction/crystal/space-group.js';
-import { isUnitCell, type UnitCell } from '../../diffraction/crystal/unit-cell.js';
-import { InputError } from '../../runtime/errors.js';
-import { square, sum } from '../../runtime/linalg.js';
-import { apply, inverse, type Vec3 } from '../../runtime/vec3.js';
+import { findSpaceGroup, spaceGroupOfOperators, type SpaceGroup } from '../../crystal/space-group.js';
+import { isUnitCell, type UnitCell } from '../../crystal/unit-cell.js';
+import { InputError } from '../../base/errors.js';
+import { square, sum } from '../../numeric/linalg.js';
+import { apply, inverse, type Vec3 } from '../../numeric/vec3.js';
 import { toCartesian } from '../grid.js';
 
 export interface DensityMap {

@@ -1,5 +1,5 @@
 // Which columns hold the measurements.
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import type { Column, ReflectionTable } from './reflection-table.js';
 
 /** A mean, or the two Friedel mates, each with its σ if the file has one. */

@@ -2,7 +2,7 @@
 import type { DataFile, ReflectionData } from '../reflections.js';
 import { isCalculated } from './columns.js';
 import type { Column, ReflectionTable } from './reflection-table.js';
-import { isFreeColumn } from '../../diffraction/crystal/free-flags.js';
+import { isFreeColumn } from '../../crystal/free-flags.js';
 
 /** The usual MTZ labels of mmCIF's items. */
 // prettier-ignore

@@ -4,8 +4,8 @@ import {
   freeConventionOf,
   isFreeColumn,
   limitOfFreeSet,
-} from '../../diffraction/crystal/free-flags.js';
-import { InputError } from '../../runtime/errors.js';
+} from '../../crystal/free-flags.js';
+import { InputError } from '../../base/errors.js';
 import { withDrawnFlags } from '../free-set.js';
 import type { DataOptions } from '../options.js';
 import { rowsWhere, type ReflectionData } from '../reflections.js';

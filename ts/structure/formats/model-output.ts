@@ -1,6 +1,6 @@
 // A placed or refined model in both formats, with its figures in the header.
 import { cifLoop, cifPairs, cifText } from '../../io/cif.js';
-import { VERSION } from '../../runtime/version.js';
+import { VERSION } from '../../base/version.js';
 import type { Agreement } from '../agreement.js';
 import type { Model } from '../model.js';
 import type { ReflectionData } from '../reflections.js';

@@ -1,5 +1,5 @@
 // Writes a model as PDB or mmCIF with gemmi, within whatever still holds of the file that it was read from.
-import { callGemmi } from '../../diffraction/crystal/gemmi.js';
+import { callGemmi } from '../../crystal/gemmi.js';
 import { cifText } from '../../io/cif.js';
 import { freeChainName, isAnisotropic, type Link, type Model, type ResidueId } from '../model.js';
 import { fixed } from './fixed.js';

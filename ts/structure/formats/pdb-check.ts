@@ -1,5 +1,5 @@
 // Checks a PDB file's text before gemmi reads it, as gemmi takes a mistyped number for zero or for its first digits.
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import { elementSymbol, guessElement } from '../elements.js';
 
 /** Columns count from 1 and include both ends, as in the specification. `blank` stands for an empty field. */

@@ -1,6 +1,6 @@
 // Writes amplitudes and map coefficients as a structure-factor mmCIF, as the Protein Data Bank takes them.
-import { cifReal, reflectionBlock } from '../../diffraction/crystal/cif.js';
-import { encodeLines, mapped } from '../../diffraction/merging/formats/text.js';
+import { cifReal, reflectionBlock } from '../../crystal/cif.js';
+import { encodeLines, mapped } from '../../io/text-lines.js';
 import { cifLoopHeader, cifPairs } from '../../io/cif.js';
 import type { ReflectionData } from '../reflections.js';
 

@@ -1,6 +1,6 @@
 // Reads the measurements of an MTZ or structure-factor mmCIF file.
-import { findSpaceGroup, suitsCell } from '../../diffraction/crystal/space-group.js';
-import { InputError } from '../../runtime/errors.js';
+import { findSpaceGroup, suitsCell } from '../../crystal/space-group.js';
+import { InputError } from '../../base/errors.js';
 import { checkCell } from '../grid.js';
 import { frenchWilson } from '../french-wilson.js';
 import type { Model } from '../model.js';

@@ -1,6 +1,6 @@
 // TLS groups as Refmac's lines of REMARK 3, and as mmCIF's categories.
 import { cifLoop, cifText } from '../../io/cif.js';
-import type { Mat3 } from '../../runtime/vec3.js';
+import type { Mat3 } from '../../numeric/vec3.js';
 import type { Model, TlsGroup, TlsSelection } from '../model.js';
 import { fixed } from './fixed.js';
 

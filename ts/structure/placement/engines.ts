@@ -1,10 +1,10 @@
 // The engines of rigid bodies and molecular replacement (kernels/structure/placement/).
 import { defineEngine, shape, type Engine } from '../../runtime/engine.js';
-import type { Mat3, Vec3 } from '../../runtime/vec3.js';
+import type { Mat3, Vec3 } from '../../numeric/vec3.js';
 import { SCATTERER_TYPES } from '../engines.js';
 import { gridPoints, type Grid, type SymmetryParams } from '../grid.js';
 import type { Sampling } from '../scatterers.js';
-import { exampleBody, examplePoints, exampleScenes } from './engine-cases.js';
+import { exampleBody, examplePoints, exampleScenes } from '../../conformance/cases/placement.js';
 
 /** A molecular transform's samples lie at s = (h, k, l) / edges, for |h|, |k| and |l| up to `most`. */
 export interface TransformShape {

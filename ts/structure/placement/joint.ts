@@ -1,5 +1,5 @@
 // The refinement of several rigid bodies, each in turn beside the others.
-import { sum } from '../../runtime/linalg.js';
+import { sum } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Body, Pose } from './body.js';
 import { Target, type Normalised, type Scored } from './target.js';

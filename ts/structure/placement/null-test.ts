@@ -1,5 +1,5 @@
 // Whether a score stands out from those of replicates that had the same treatment in random orientations.
-import { square, sum } from '../../runtime/linalg.js';
+import { square, sum } from '../../numeric/linalg.js';
 
 export interface NullTest {
   /** The model's own. */

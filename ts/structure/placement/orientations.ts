@@ -1,10 +1,10 @@
 // Sets of orientations, and the angle between two under a crystal's symmetry.
-import type { SpaceGroup } from '../../diffraction/crystal/space-group.js';
-import type { UnitCell } from '../../diffraction/crystal/unit-cell.js';
-import { clamp } from '../../runtime/linalg.js';
-import { acos, cos, sin } from '../../runtime/math.js';
-import type { Random } from '../../runtime/random.js';
-import { determinant, inverse, multiply, type Mat3 } from '../../runtime/vec3.js';
+import type { SpaceGroup } from '../../crystal/space-group.js';
+import type { UnitCell } from '../../crystal/unit-cell.js';
+import { clamp } from '../../numeric/linalg.js';
+import { acos, cos, sin } from '../../numeric/math.js';
+import type { Random } from '../../numeric/random.js';
+import { determinant, inverse, multiply, type Mat3 } from '../../numeric/vec3.js';
 import { toCartesian } from '../grid.js';
 
 function matrixOfQuaternion(w: number, x: number, y: number, z: number): Mat3 {

@@ -2,10 +2,10 @@
 //
 // The right orientation explains much of the data wherever it lies, and a wrong screw axis or hand leaves some of the
 // symmetry mates in phase. So a pose that stands out from random orientations may still be wrong.
-import { similarGroups, type SpaceGroup } from '../../diffraction/crystal/space-group.js';
-import { range } from '../../runtime/linalg.js';
-import type { Random } from '../../runtime/random.js';
-import { apply } from '../../runtime/vec3.js';
+import { similarGroups, type SpaceGroup } from '../../crystal/space-group.js';
+import { range } from '../../numeric/linalg.js';
+import type { Random } from '../../numeric/random.js';
+import { apply } from '../../numeric/vec3.js';
 import { toCartesian, triple } from '../grid.js';
 import { classify } from '../reflections.js';
 import type { Pose } from './body.js';

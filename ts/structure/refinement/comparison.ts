@@ -1,5 +1,5 @@
 // Whether a refinement has left a model better or worse than it found it.
-import { square } from '../../runtime/linalg.js';
+import { square } from '../../numeric/linalg.js';
 import { rowsWhere, workingRows, type ReflectionData } from '../reflections.js';
 import { FEWEST_FREE } from '../sigma-a.js';
 

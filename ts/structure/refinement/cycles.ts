@@ -1,11 +1,11 @@
 // The macro-cycles of a refinement, and the trials that choose its weights.
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { clamp, range, sum } from '../../runtime/linalg.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { clamp, range, sum } from '../../numeric/linalg.js';
 import { type Geometry, geometryOf } from '../restraints/geometry.js';
 import { type Restraints, type Workspace, bOfParameter, parameterOfB, parametersOf } from '../restraints/restraints.js';
 import type { Scale } from '../scale.js';
 import { type DataTerm, type Fit, type Score } from './data-term.js';
-import { type Problem, minimiseLbfgs } from './lbfgs.js';
+import { type Problem, minimiseLbfgs } from '../../numeric/lbfgs.js';
 import { DEFAULT_CYCLES, type RefinementOptions } from './options.js';
 import { type Tried, WeightSearch, type Weights } from './weights.js';
 

@@ -1,8 +1,8 @@
 // The data's part of the target: what a macro-cycle fits to the model as it stands, and the likelihood that follows.
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Inputs } from '../../runtime/engine.js';
-import { range, square, sum } from '../../runtime/linalg.js';
-import { exp } from '../../runtime/math.js';
+import { range, square, sum } from '../../numeric/linalg.js';
+import { exp } from '../../numeric/math.js';
 import { type RFactors, type Scaled, rFactors } from '../agreement.js';
 import type { Crystal } from '../crystal.js';
 import { atomFactorsEngine, type SCATTERER_TYPES } from '../engines.js';

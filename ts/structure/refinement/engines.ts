@@ -4,7 +4,7 @@ import { SCATTERER_TYPES } from '../engines.js';
 import { type Grid, type SymmetryParams, gridPoints } from '../grid.js';
 import { restraintEngines } from '../restraints/engines.js';
 import type { Sampling } from '../scatterers.js';
-import { adjointCases, likelihoodCases } from './engine-cases.js';
+import { adjointCases, likelihoodCases } from '../../conformance/cases/refinement.js';
 
 export const OBSERVATION_FLOATS = 6;
 

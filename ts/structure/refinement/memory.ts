@@ -1,7 +1,7 @@
 // The memory plan of a refinement, made before anything is allocated, and the workspaces that it allows.
-import { cellVolume } from '../../diffraction/crystal/unit-cell.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { BackendError } from '../../runtime/errors.js';
+import { cellVolume } from '../../crystal/unit-cell.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { BackendError } from '../../base/errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { gridPoints } from '../grid.js';
 import type { ReflectionData } from '../reflections.js';

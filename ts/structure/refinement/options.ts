@@ -1,5 +1,5 @@
 // The options of refinement, which `refine` and `process --model` share. It loads nothing heavy, as --help reads it.
-import type { Flags } from '../../runtime/flags.js';
+import type { Flags } from '../../job/flags.js';
 import { SEARCH_FLAGS, type SearchOptions, VALIDATION_FLAGS, type ValidationOptions } from '../options.js';
 
 export interface RefinementOptions {

@@ -1,7 +1,7 @@
 // Restrains a model, and refines its positions and B against merged data.
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { AnalysisError, InputError } from '../../runtime/errors.js';
-import { sum } from '../../runtime/linalg.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { AnalysisError, InputError } from '../../base/errors.js';
+import { sum } from '../../numeric/linalg.js';
 import type { Scaled } from '../agreement.js';
 import { Crystal } from '../crystal.js';
 import { type Model, isHydrogen, selectAtoms } from '../model.js';

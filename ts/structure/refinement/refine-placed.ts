@@ -1,7 +1,7 @@
 // From a placed model to the better of it and its refinement, with the files and the verdict: what `refine` and
 // `process --model` share.
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { sum } from '../../runtime/linalg.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { sum } from '../../numeric/linalg.js';
 import { assessScaled, rFactors, type Agreement, type RFactors, type Scaled } from '../agreement.js';
 import { modelFiles } from '../formats/model-output.js';
 import { withMatesFree } from '../free-set.js';

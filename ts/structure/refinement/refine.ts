@@ -1,11 +1,11 @@
 // `isobit refine`: a placed model and merged data to a refined model and its maps.
-import { type FileSystem, baseName } from '../../io/source.js';
+import { type FileSystem, baseName } from '../../base/source.js';
 import { pageOf } from '../../report/report.js';
-import type { Analysis, AnalysisContext, AnalysisOutput } from '../../runtime/analysis.js';
-import { type Flags, checkOptions } from '../../runtime/flags.js';
-import type { RunOptions } from '../../runtime/run/options.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
-import { keepingWarnings } from '../../runtime/warnings.js';
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
+import { type Flags, checkOptions } from '../../job/flags.js';
+import type { RunOptions } from '../../job/options.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
+import { keepingWarnings } from '../../job/warnings.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { withNewFreeSet } from '../free-set.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';

@@ -1,5 +1,5 @@
 // The model that a refinement leaves, with the records of the links that it used.
-import { norm, subtract } from '../../runtime/vec3.js';
+import { norm, subtract } from '../../numeric/vec3.js';
 import { type AtomAddress, type Link, type Model, assemble, atomRecords, isAnisotropic, positionOf } from '../model.js';
 import type { CodedImages } from '../restraints/images.js';
 import type { Topology } from '../restraints/topology.js';

@@ -1,6 +1,6 @@
 // The search for the weights of the data and of similarity in B, by sets of trials within the macro-cycles.
-import { clamp, sum } from '../../runtime/linalg.js';
-import { pow } from '../../runtime/math.js';
+import { clamp, sum } from '../../numeric/linalg.js';
+import { pow } from '../../numeric/math.js';
 import type { ReflectionData } from '../reflections.js';
 import type { Geometry } from '../restraints/geometry.js';
 import { FEWEST_FREE } from '../sigma-a.js';

@@ -1,6 +1,6 @@
 // The placed copies as one compact model.
-import { baseName } from '../../io/source.js';
-import { apply, determinant, multiply, norm, subtract, type Mat3, type Vec3 } from '../../runtime/vec3.js';
+import { baseName } from '../../base/source.js';
+import { apply, determinant, multiply, norm, subtract, type Mat3, type Vec3 } from '../../numeric/vec3.js';
 import { Images, nearestIntegers } from '../images.js';
 import { joinModels, transformModel, type Model } from '../model.js';
 import { transformOf, type Pose } from '../placement/body.js';

@@ -1,8 +1,8 @@
 // Search models made ready for a search, and how many copies the cell has room for.
-import { cellVolume } from '../../diffraction/crystal/unit-cell.js';
-import { InputError } from '../../runtime/errors.js';
-import { sum, thinned } from '../../runtime/linalg.js';
-import { subtract } from '../../runtime/vec3.js';
+import { cellVolume } from '../../crystal/unit-cell.js';
+import { InputError } from '../../base/errors.js';
+import { sum, thinned } from '../../numeric/linalg.js';
+import { subtract } from '../../numeric/vec3.js';
 import { atomicNumber } from '../elements.js';
 import { isMirrored } from '../hand.js';
 import { isHydrogen, isWater, positionOf, selectAtoms, type Model } from '../model.js';

@@ -1,5 +1,5 @@
 // The space groups that a data set leaves open: those of its point group that its axial reflections do not rule out.
-import type { SpaceGroup } from '../../diffraction/crystal/space-group.js';
+import type { SpaceGroup } from '../../crystal/space-group.js';
 import type { SearchOptions } from '../options.js';
 import { absencesOf, screwVariants } from '../placement/wrong-places.js';
 import {

@@ -1,13 +1,13 @@
 // `isobit mr`: merged data and search models to a placed model and its maps.
-import { baseName, type FileSystem } from '../../io/source.js';
+import { baseName, type FileSystem } from '../../base/source.js';
 import { pageOf } from '../../report/report.js';
-import type { Analysis } from '../../runtime/analysis.js';
-import { InputError } from '../../runtime/errors.js';
-import { checkOptions, type Flags } from '../../runtime/flags.js';
-import { sum } from '../../runtime/linalg.js';
-import type { RunOptions } from '../../runtime/run/options.js';
-import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
-import { keepingWarnings } from '../../runtime/warnings.js';
+import type { Analysis } from '../../job/analysis.js';
+import { InputError } from '../../base/errors.js';
+import { checkOptions, type Flags } from '../../job/flags.js';
+import { sum } from '../../numeric/linalg.js';
+import type { RunOptions } from '../../job/options.js';
+import { runAnalysis, type Run } from '../../job/run-analysis.js';
+import { keepingWarnings } from '../../job/warnings.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, searchSeconds } from '../job-size.js';

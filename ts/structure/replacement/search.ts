@@ -1,9 +1,9 @@
 // Molecular replacement on models and data in memory.
-import { baseName } from '../../io/source.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
+import { baseName } from '../../base/source.js';
+import type { AnalysisContext } from '../../job/analysis.js';
 import { Mirror } from '../../runtime/copies.js';
-import { InputError } from '../../runtime/errors.js';
-import { sum } from '../../runtime/linalg.js';
+import { InputError } from '../../base/errors.js';
+import { sum } from '../../numeric/linalg.js';
 import { assessScaled, randomR, type Agreement } from '../agreement.js';
 import { modelFiles } from '../formats/model-output.js';
 import { writePdb } from '../formats/model-writer.js';

@@ -1,11 +1,11 @@
 // One step of a search: the best place for one more copy, and whether it beats its null.
-import type { SpaceGroup } from '../../diffraction/crystal/space-group.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
+import type { SpaceGroup } from '../../crystal/space-group.js';
+import type { AnalysisContext } from '../../job/analysis.js';
 import type { Mirror } from '../../runtime/copies.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import { range } from '../../runtime/linalg.js';
-import { Random } from '../../runtime/random.js';
-import { IDENTITY, add, apply } from '../../runtime/vec3.js';
+import { range } from '../../numeric/linalg.js';
+import { Random } from '../../numeric/random.js';
+import { IDENTITY, add, apply } from '../../numeric/vec3.js';
 import { gridPoints, symmetryParams, toCartesian } from '../grid.js';
 import { positionOf } from '../model.js';
 import { packPoses, type Body, type Pose } from '../placement/body.js';

@@ -1,6 +1,6 @@
 // The course of a search: which copy is sought next, how hard, and when to stop.
-import type { SpaceGroup } from '../../diffraction/crystal/space-group.js';
-import { square, sum } from '../../runtime/linalg.js';
+import type { SpaceGroup } from '../../crystal/space-group.js';
+import { square, sum } from '../../numeric/linalg.js';
 import { ROW } from '../placement/engines.js';
 import { refineJointly } from '../placement/joint.js';
 import type { NullTest } from '../placement/null-test.js';

@@ -1,5 +1,5 @@
 // What decides how near atoms may come: the library's energy types, and usual lengths for bonds that it lacks.
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import { isMetal } from '../elements.js';
 import { parseCif } from '../../io/cif.js';
 

@@ -1,7 +1,7 @@
 // The entries of a CCP4 monomer library (monomers, links and modifications), read from their CIF blocks.
-import { InputError } from '../../runtime/errors.js';
-import { range } from '../../runtime/linalg.js';
-import type { Vec3 } from '../../runtime/vec3.js';
+import { InputError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
+import type { Vec3 } from '../../numeric/vec3.js';
 import { elementSymbol } from '../elements.js';
 import { type CifBlock, type CifTable, cifNumber } from '../../io/cif.js';
 

@@ -1,13 +1,13 @@
 // The engines of restraints (kernels/structure/restraints/). A minimiser calls them in turn on resident arrays, which they
 // update in place, so that a whole evaluation travels in one message. They are exact; geometry is float64.
 import { defineEngine, shape } from '../../runtime/engine.js';
-import type { Random } from '../../runtime/random.js';
+import type { Random } from '../../numeric/random.js';
 
 const cases = async (
   name: 'place' | 'contacts' | 'evaluate' | 'collect' | 'precondition',
   random: Random,
 ): Promise<never[]> =>
-  (await import('./engine-cases.js')).restraintCases(random).map((example) => example[name] as never);
+  (await import('../../conformance/cases/restraints.js')).restraintCases(random).map((example) => example[name] as never);
 
 const RIDERS = {
   /** x, y, z and B's parameter of each refined atom. */

@@ -1,7 +1,7 @@
 // Riding hydrogens: those whose places follow from the other atoms'. Hydroxyls, thiols, waters, amines that may invert
 // and histidine's ring nitrogens get none, since the model does not say where they are.
-import { cos, sin } from '../../runtime/math.js';
-import { DEGREE, type Vec3, add, cross, dot, subtract, unit } from '../../runtime/vec3.js';
+import { cos, sin } from '../../numeric/math.js';
+import { DEGREE, type Vec3, add, cross, dot, subtract, unit } from '../../numeric/vec3.js';
 import type { Model } from '../model.js';
 import type { Matching, Template } from './templates.js';
 

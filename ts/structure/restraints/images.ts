@@ -1,8 +1,8 @@
 // Symmetry images of atoms in Cartesian ångströms, coded as in kernels/structure/restraints/images.hpp.
-import { type SpaceGroup, TRANSLATION_PARTS } from '../../diffraction/crystal/space-group.js';
-import { type UnitCell, basisOfCell } from '../../diffraction/crystal/unit-cell.js';
-import type { Mat3, Vec3 } from '../../runtime/vec3.js';
-import { add, apply, inverse, matrixOf, multiply, norm, scale, subtract, transpose } from '../../runtime/vec3.js';
+import { type SpaceGroup, TRANSLATION_PARTS } from '../../crystal/space-group.js';
+import { type UnitCell, basisOfCell } from '../../crystal/unit-cell.js';
+import type { Mat3, Vec3 } from '../../numeric/vec3.js';
+import { add, apply, inverse, matrixOf, multiply, norm, scale, subtract, transpose } from '../../numeric/vec3.js';
 import { type Transform, transformPositions } from '../model.js';
 
 export interface NearImage {

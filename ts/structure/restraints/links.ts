@@ -1,6 +1,6 @@
 // Finds the bonds between residues, from the chain, the model's records and its geometry, and the library's link for each.
-import { InputError } from '../../runtime/errors.js';
-import { type Vec3, cross, dot, norm, subtract } from '../../runtime/vec3.js';
+import { InputError } from '../../base/errors.js';
+import { type Vec3, cross, dot, norm, subtract } from '../../numeric/vec3.js';
 import { isMetal } from '../elements.js';
 import type { Link, Model, ResidueId } from '../model.js';
 import { atomLabel, findAtoms, positionOf, residueLabel, samePosition } from '../model.js';

@@ -1,7 +1,7 @@
 // The digests of a commit's files, from a service that lists git trees as GitHub's REST API does ("Get a tree").
 import { createHash } from 'node:crypto';
 import * as z from 'zod/mini';
-import { AnalysisError } from '../../runtime/errors.js';
+import { AnalysisError } from '../../base/errors.js';
 import type { Downloader } from './node-web.js';
 
 const listing = z.object({

@@ -1,7 +1,7 @@
 // Downloads, as web services ask: through the user's proxy, and waiting where a server says that it is busy.
 import { EnvHttpProxyAgent, fetch, RetryAgent } from 'undici';
-import { AnalysisError } from '../../runtime/errors.js';
-import { VERSION } from '../../runtime/version.js';
+import { AnalysisError } from '../../base/errors.js';
+import { VERSION } from '../../base/version.js';
 
 /** The longest wait that a server's Retry-After can impose. GitHub asks for a minute. */
 const LONGEST_WAIT_MS = 120_000;

@@ -1,6 +1,6 @@
 // A model's own hydrogens as riders. Neutrons see which are deuterium and where those of hydroxyls and waters point,
 // and neither follows from a dictionary. Each keeps its place in a frame of its parent and two more atoms.
-import { square } from '../../runtime/linalg.js';
+import { square } from '../../numeric/linalg.js';
 import {
   add,
   apply,
@@ -12,7 +12,7 @@ import {
   subtract,
   transpose,
   type Vec3,
-} from '../../runtime/vec3.js';
+} from '../../numeric/vec3.js';
 import { isHydrogen, positionOf, samePosition, type Atoms, type Model } from '../model.js';
 import type { BondGraph, Hydrogens } from './hydrogens.js';
 

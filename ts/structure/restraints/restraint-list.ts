@@ -1,6 +1,6 @@
 // The model's restraints as the engines take them: each a kind, a target and a run of slots, one for each of its atoms.
-import { cos } from '../../runtime/math.js';
-import { DEGREE } from '../../runtime/vec3.js';
+import { cos } from '../../numeric/math.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import { type Model, isHydrogen } from '../model.js';
 import { ANGLE, BOND, CHIRAL, METAL, PLANE, type Rule, ownName } from './dictionary.js';
 import type { ResidueLink } from './links.js';

@@ -1,7 +1,7 @@
 // A model's restraints on a backend, and the arrays that one minimiser at a time works in.
 import type { DeviceArray, ElementType, HostArray } from '../../runtime/device-array.js';
 import type { DeviceArrays } from '../../runtime/engine.js';
-import { exp, log } from '../../runtime/math.js';
+import { exp, log } from '../../numeric/math.js';
 import { type Runtime, elementTypeOf } from '../../runtime/runtime.js';
 import type { Atoms } from '../model.js';
 import {

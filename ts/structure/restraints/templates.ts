@@ -1,5 +1,5 @@
 // A monomer as its links leave it, made once for all the residues that share it, and matched to each residue's atoms.
-import { InputError } from '../../runtime/errors.js';
+import { InputError } from '../../base/errors.js';
 import { type Model, atomLabel, isHydrogen } from '../model.js';
 import { ACCEPTOR, DONOR, type AtomType } from './atom-types.js';
 import { ANGLE, BOND, PLANE, TORSION, type Monomer, type Rule, modified } from './dictionary.js';

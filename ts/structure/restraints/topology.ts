@@ -1,6 +1,6 @@
 // All that the restraint engines need of one model in its crystal. The refined atoms keep the model's order, and the
 // riding hydrogens follow them.
-import { IDENTITY } from '../../runtime/vec3.js';
+import { IDENTITY } from '../../numeric/vec3.js';
 import { type Link, type Model, atomLabel, positionOf } from '../model.js';
 import { HYDROGEN, METAL_ION, POLAR_HYDROGEN, SPECIAL } from './atom-types.js';
 import { BOND, METAL } from './dictionary.js';

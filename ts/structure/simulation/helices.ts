@@ -1,16 +1,16 @@
 // A made-up protein: α-helices of alanine, packed into a crystal around one centre.
-import { indexOperators, type SpaceGroup } from '../../diffraction/crystal/space-group.js';
+import { indexOperators, type SpaceGroup } from '../../crystal/space-group.js';
 import {
   cellOfMetric,
   cellVolume,
   metricOfCell,
   symmetriseMetric,
   type UnitCell,
-} from '../../diffraction/crystal/unit-cell.js';
-import { clamp, range, square } from '../../runtime/linalg.js';
-import { cbrt, cos, sin } from '../../runtime/math.js';
-import type { Random } from '../../runtime/random.js';
-import { DEGREE, add, apply, cross, norm, row, scale, subtract, unit, type Vec3 } from '../../runtime/vec3.js';
+} from '../../crystal/unit-cell.js';
+import { clamp, range, square } from '../../numeric/linalg.js';
+import { cbrt, cos, sin } from '../../numeric/math.js';
+import type { Random } from '../../numeric/random.js';
+import { DEGREE, add, apply, cross, norm, row, scale, subtract, unit, type Vec3 } from '../../numeric/vec3.js';
 import { Images, moved } from '../images.js';
 import { assemble, freeChainName, type AtomRecord, type Model } from '../model.js';
 import { randomRotation } from '../placement/orientations.js';

@@ -1,8 +1,8 @@
 // Brings a model and its data together, and judges whether the crystal holds the model where it lies.
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { InputError } from '../../runtime/errors.js';
-import { square } from '../../runtime/linalg.js';
-import { DEGREE, IDENTITY } from '../../runtime/vec3.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { InputError } from '../../base/errors.js';
+import { square } from '../../numeric/linalg.js';
+import { DEGREE, IDENTITY } from '../../numeric/vec3.js';
 import { isNearRandom, randomR, type RFactors } from '../agreement.js';
 import { isMirrored } from '../hand.js';
 import { changeText, groupOfModel, indexingsFor, similarCells } from '../indexings.js';

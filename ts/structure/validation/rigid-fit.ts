@@ -1,9 +1,9 @@
 // A model as a rigid body: the indexing in which it fits best, where it settles, and how it compares with its nulls.
-import type { SpaceGroup } from '../../diffraction/crystal/space-group.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { range } from '../../runtime/linalg.js';
-import { Random } from '../../runtime/random.js';
-import { IDENTITY } from '../../runtime/vec3.js';
+import type { SpaceGroup } from '../../crystal/space-group.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { range } from '../../numeric/linalg.js';
+import { Random } from '../../numeric/random.js';
+import { IDENTITY } from '../../numeric/vec3.js';
 import type { Indexing } from '../indexings.js';
 import type { Model } from '../model.js';
 import { finestFor, outlineOf, transformBody, type Body, type Outline, type Pose } from '../placement/body.js';

@@ -1,6 +1,6 @@
 // Validation of a model against data, both in memory.
 import type { Section } from '../../report/report.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
+import type { AnalysisContext } from '../../job/analysis.js';
 import { assessScaled, type Agreement } from '../agreement.js';
 import { modelFiles } from '../formats/model-output.js';
 import { Images } from '../images.js';

@@ -1,11 +1,11 @@
 // `isobit validate`: a model and merged data to R factors, maps and a verdict.
-import { baseName } from '../../io/source.js';
+import { baseName } from '../../base/source.js';
 import { pageOf } from '../../report/report.js';
-import type { Analysis } from '../../runtime/analysis.js';
-import { checkOptions, type Flags } from '../../runtime/flags.js';
-import type { RunOptions } from '../../runtime/run/options.js';
-import { runAnalysis, type Run } from '../../runtime/run/run-analysis.js';
-import { keepingWarnings } from '../../runtime/warnings.js';
+import type { Analysis } from '../../job/analysis.js';
+import { checkOptions, type Flags } from '../../job/flags.js';
+import type { RunOptions } from '../../job/options.js';
+import { runAnalysis, type Run } from '../../job/run-analysis.js';
+import { keepingWarnings } from '../../job/warnings.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, validationSeconds } from '../job-size.js';

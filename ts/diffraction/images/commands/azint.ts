@@ -1,11 +1,11 @@
 // `isobit azint`: azimuthal integration, and sums over regions of interest.
 import { type Cell, csvText } from '../../../io/csv.js';
 import { type Block, pageOf } from '../../../report/report.js';
-import type { Analysis } from '../../../runtime/analysis.js';
-import { AnalysisError } from '../../../runtime/errors.js';
-import { checkOptions } from '../../../runtime/flags.js';
-import { sum } from '../../../runtime/linalg.js';
-import { keepingWarnings } from '../../../runtime/warnings.js';
+import type { Analysis } from '../../../job/analysis.js';
+import { AnalysisError } from '../../../base/errors.js';
+import { checkOptions } from '../../../job/flags.js';
+import { sum } from '../../../numeric/linalg.js';
+import { keepingWarnings } from '../../../job/warnings.js';
 import { integrateAzimuthally, type Profile } from '../azimuthal.js';
 import { openImages } from '../open.js';
 import { AZIMUTHAL_FLAGS, type AzimuthalOptions } from '../options.js';

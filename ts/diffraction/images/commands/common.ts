@@ -1,6 +1,6 @@
 // What `spots` and `azint` share: their options, the pre-scan, and a sweep's summary.
-import type { FileSystem } from '../../../io/source.js';
-import type { AnalysisContext, JobSize } from '../../../runtime/analysis.js';
+import type { FileSystem } from '../../../base/source.js';
+import type { AnalysisContext, JobSize } from '../../../job/analysis.js';
 import { countMasked } from '../masks.js';
 import { estimateImages } from '../open.js';
 import { IMAGE_FLAGS, type ImageOverrides } from '../options.js';

@@ -1,7 +1,7 @@
 // The report of `isobit spots`.
 import type { Block, Section } from '../../../report/report.js';
-import type { AnalysisContext } from '../../../runtime/analysis.js';
-import { clamp, indicesWhere } from '../../../runtime/linalg.js';
+import type { AnalysisContext } from '../../../job/analysis.js';
+import { clamp, indicesWhere } from '../../../numeric/linalg.js';
 import type { FoundSpots } from '../find-spots.js';
 import { readSquares } from '../frames.js';
 import { SATURATED, type Sweep } from '../sweep.js';

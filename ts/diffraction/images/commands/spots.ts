@@ -1,11 +1,11 @@
 // `isobit spots`: the strong spots of every sweep, as a table.
 import { type Column, csvOfColumns } from '../../../io/csv.js';
 import { pageOf, type Section } from '../../../report/report.js';
-import type { Analysis } from '../../../runtime/analysis.js';
-import { checkOptions } from '../../../runtime/flags.js';
-import { range, sum } from '../../../runtime/linalg.js';
-import { divide, perGroup } from '../../../runtime/units.js';
-import { keepingWarnings } from '../../../runtime/warnings.js';
+import type { Analysis } from '../../../job/analysis.js';
+import { checkOptions } from '../../../job/flags.js';
+import { range, sum } from '../../../numeric/linalg.js';
+import { divide, perGroup } from '../../../job/units.js';
+import { keepingWarnings } from '../../../job/warnings.js';
 import { type FoundSpots, type SearchedBatch, searchFrames, spotAssembly, type SpotAssembly } from '../find-spots.js';
 import { inverseSpacings } from '../ice-rings.js';
 import { openImages } from '../open.js';

@@ -1,6 +1,6 @@
 // The words and the parts of a report that describe a sweep.
 import { binOf, type Facts, type Overlay, type Picture } from '../../../report/report.js';
-import type { AnalysisContext } from '../../../runtime/analysis.js';
+import type { AnalysisContext } from '../../../job/analysis.js';
 import { previewFrame } from '../frames.js';
 import { beamCentreOf } from '../placement.js';
 import type { Prescan } from '../prescan/prescan.js';

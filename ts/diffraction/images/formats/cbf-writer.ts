@@ -1,7 +1,7 @@
 // Writes CBF files: a PILATUS header, and imgCIF axes too where that header cannot hold the geometry.
 import { concatenate } from '../../../io/compression.js';
-import { acos } from '../../../runtime/math.js';
-import { DEGREE, IDENTITY, norm, subtract, unit, type Mat3, type Vec3 } from '../../../runtime/vec3.js';
+import { acos } from '../../../numeric/math.js';
+import { DEGREE, IDENTITY, norm, subtract, unit, type Mat3, type Vec3 } from '../../../numeric/vec3.js';
 import type { SweepGeometry } from '../../experiment.js';
 import { beamCentreOf, detectorDistance } from '../placement.js';
 import { materialOf } from '../sensor.js';

@@ -1,8 +1,8 @@
 // The beam of an NXmx entry: its wavelength, its polarisation, and the dose of each frame.
 import type { Hdf5Object } from '../../../io/hdf5/object.js';
-import { InputError } from '../../../runtime/errors.js';
-import { clamp, sum } from '../../../runtime/linalg.js';
-import { unit } from '../../../runtime/vec3.js';
+import { InputError } from '../../../base/errors.js';
+import { clamp, sum } from '../../../numeric/linalg.js';
+import { unit } from '../../../numeric/vec3.js';
 import { finite, positive, type ImageHeader } from '../header.js';
 import { childOfClass, measures, numbersOf, steady, textOf, turnAround, type Varying } from './nexus.js';
 import { tidy } from './nxmx-detector.js';

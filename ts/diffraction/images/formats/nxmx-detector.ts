@@ -1,6 +1,6 @@
 // Where the detector of an NXmx entry stands, or that of an EIGER master file from before NXmx.
 import type { Hdf5Object } from '../../../io/hdf5/object.js';
-import { add, apply, cross, dot, scale, type Vec3 } from '../../../runtime/vec3.js';
+import { add, apply, cross, dot, scale, type Vec3 } from '../../../numeric/vec3.js';
 import { chainPosition, chainRotation } from '../axes.js';
 import { finite, pair, positive, type ImageHeader, type Placement } from '../header.js';
 import { chainAt, measures, numbersOf, readChain, steady, textOf, type Transformation, type Varying } from './nexus.js';

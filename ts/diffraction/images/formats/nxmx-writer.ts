@@ -1,6 +1,6 @@
 // Writes the master file of an NXmx data set, through the HDF5 library.
 import type { Group } from 'h5wasm';
-import type { Vec3 } from '../../../runtime/vec3.js';
+import type { Vec3 } from '../../../numeric/vec3.js';
 import type { SweepGeometry } from '../../experiment.js';
 import { beamCentreOf, detectorDistance } from '../placement.js';
 import { materialOf } from '../sensor.js';

@@ -1,5 +1,5 @@
 // The "# Name value" lines that PILATUS detectors, and programs that imitate them, write in CBF and TIFF files.
-import type { Vec3 } from '../../../runtime/vec3.js';
+import type { Vec3 } from '../../../numeric/vec3.js';
 import { finite, pair, panelsRefusal, positive, type ImageHeader } from '../header.js';
 import { KEV_ANGSTROM } from '../sensor.js';
 

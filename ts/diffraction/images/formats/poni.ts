@@ -1,6 +1,6 @@
 // pyFAI's calibration files, versions 1, 2 and 2.1. Their axis 1 is the slow direction, 2 the fast one and 3 the beam.
-import { InputError } from '../../../runtime/errors.js';
-import { apply, multiply, rotation, type Vec3 } from '../../../runtime/vec3.js';
+import { InputError } from '../../../base/errors.js';
+import { apply, multiply, rotation, type Vec3 } from '../../../numeric/vec3.js';
 import { panelsRefusal, positive, type ImageHeader } from '../header.js';
 
 export interface Poni {

@@ -1,5 +1,5 @@
 // SMV, from ADSC and Rigaku CCDs and many converters: "KEY=value;" lines in braces, then plain pixels.
-import { InputError } from '../../../runtime/errors.js';
+import { InputError } from '../../../base/errors.js';
 import {
   checkImageSize,
   finite,

@@ -1,7 +1,7 @@
 // Puts a TIFF's strips or tiles together on the host. Detectors write one plain strip; image programs write these.
 import { inflateZlib } from '../../../io/compression.js';
-import type { ByteSource, FileSystem } from '../../../io/source.js';
-import { InputError } from '../../../runtime/errors.js';
+import type { ByteSource, FileSystem } from '../../../base/source.js';
+import { InputError } from '../../../base/errors.js';
 import { PIXEL_BYTES, type PixelFormat } from '../sweep.js';
 
 /** Fills `target` as far as `stored` goes, and returns the number of bytes. */

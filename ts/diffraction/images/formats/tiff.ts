@@ -1,5 +1,5 @@
 // Greyscale TIFF 6.0, in strips or tiles, with the headers that PILATUS and marCCD detectors put in it.
-import { InputError } from '../../../runtime/errors.js';
+import { InputError } from '../../../base/errors.js';
 import { checkImageSize, textIn, MAX_PIXELS, plainFormat, type ImageFile, type ImageHeader } from '../header.js';
 import { PIXEL_BYTES, type Frame, type PixelFormat, type PixelType } from '../sweep.js';
 import { MARCCD_HEADER_BYTES, MARCCD_TAG, parseMarCcdHeader } from './marccd.js';

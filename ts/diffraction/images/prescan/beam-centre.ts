@@ -1,6 +1,6 @@
 // The beam centre from the scattering that is the same all round the beam: background, or powder rings.
-import { median, sum } from '../../../runtime/linalg.js';
-import { cos, sin } from '../../../runtime/math.js';
+import { median, sum } from '../../../numeric/linalg.js';
+import { cos, sin } from '../../../numeric/math.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { beamCentreOf, withBeamCentre } from '../placement.js';
 import { MAX_SYMMETRY_SIDE, MAX_SYMMETRY_VALUE, symmetryCentres, type Binning } from '../ring-engines.js';

@@ -1,6 +1,6 @@
 // The gain of a detector that integrates charge, from how much its background varies.
-import type { AnalysisContext } from '../../../runtime/analysis.js';
-import { median } from '../../../runtime/linalg.js';
+import type { AnalysisContext } from '../../../job/analysis.js';
+import { median } from '../../../numeric/linalg.js';
 import { readFrame } from '../frames.js';
 import { SATURATED, type Sweep } from '../sweep.js';
 

@@ -1,9 +1,9 @@
 // A look at a few frames before any processing: hot pixels, the beam stop's shadow, and where the beam seems to be.
-import type { AnalysisContext } from '../../../runtime/analysis.js';
+import type { AnalysisContext } from '../../../job/analysis.js';
 import { gatherInto, type Held } from '../../../runtime/copies.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
-import { dot } from '../../../runtime/vec3.js';
+import { dot } from '../../../numeric/vec3.js';
 import { spreadFrames, type Devices } from '../frames.js';
 import { addMask } from '../masks.js';
 import { beamCentreOf, detectorNormal, withBeamCentre } from '../placement.js';

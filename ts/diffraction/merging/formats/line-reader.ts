@@ -1,5 +1,5 @@
 // Lines of numbers, read from the bytes: a reflection file can be longer than a string may be.
-import { InputError } from '../../../runtime/errors.js';
+import { InputError } from '../../../base/errors.js';
 
 const [LINE_FEED, RETURN, SPACE, PLUS, MINUS, POINT, ZERO] = [...'\n\r +-.0'].map((character) =>
   character.charCodeAt(0),

@@ -1,8 +1,8 @@
 // SHELX's HKLF 4 reflections, and the instructions that give their cell and symmetry.
-import { InputError } from '../../../runtime/errors.js';
-import { determinant } from '../../../runtime/vec3.js';
+import { InputError } from '../../../base/errors.js';
+import { determinant } from '../../../numeric/vec3.js';
 import type { Products } from './outputs.js';
-import { column, encodeLines, mapped } from './text.js';
+import { column, encodeLines, mapped } from '../../../io/text-lines.js';
 import type { Unmerged } from './unmerged-mtz.js';
 
 /** What F8.2 holds. Negative values have one digit fewer. */

@@ -12,11 +12,11 @@ import {
   unit,
   type Mat3,
   type Vec3,
-} from '../../../runtime/vec3.js';
-import { BATCH_FLOATS, BATCH_INTS, type MtzBatch } from '../../crystal/mtz.js';
+} from '../../../numeric/vec3.js';
+import { BATCH_FLOATS, BATCH_INTS, type MtzBatch } from '../../../crystal/mtz.js';
 
-import { indexOperators } from '../../crystal/space-group.js';
-import { basisOfCell, cellOfMetric, reciprocalMetric } from '../../crystal/unit-cell.js';
+import { indexOperators } from '../../../crystal/space-group.js';
+import { basisOfCell, cellOfMetric, reciprocalMetric } from '../../../crystal/unit-cell.js';
 import type { Sweep } from '../dataset.js';
 import { unmergedEngine } from '../engines.js';
 import type { Setting } from '../setting.js';

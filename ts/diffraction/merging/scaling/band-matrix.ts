@@ -1,5 +1,5 @@
 // Symmetric positive definite band matrices: the restraints and preconditioners of the scale model.
-import { sum as sumOf } from '../../../runtime/linalg.js';
+import { sum as sumOf } from '../../../numeric/linalg.js';
 
 export class BandMatrix {
   private readonly lower: Float64Array;

@@ -1,6 +1,6 @@
 // Fits σ′² = a²(σ² + cI + b²I²) so that normalised deviations have unit variance at every intensity.
-import { sum as sumOf } from '../../../runtime/linalg.js';
-import { erfc, exp, log, pow } from '../../../runtime/math.js';
+import { sum as sumOf } from '../../../numeric/linalg.js';
+import { erfc, exp, log, pow } from '../../../numeric/math.js';
 import { LEVEL_BINS, bijvoetSumsEngine, deviationSumsEngine } from '../engines.js';
 import type { WilsonCurve } from '../merged.js';
 import type { ReflectionSet } from '../reflection-set.js';

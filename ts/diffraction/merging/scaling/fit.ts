@@ -1,6 +1,6 @@
 // Fits a scale model by L-BFGS. The merged intensities are at their best values in every evaluation, and each term's
 // own normal matrix preconditions the steps, so the method only has to learn how the terms are coupled.
-import { inner } from '../../../runtime/matrix.js';
+import { inner } from '../../../numeric/matrix.js';
 import { scaleSumsEngine } from '../engines.js';
 import type { ReflectionSet } from '../reflection-set.js';
 import type { ErrorModel, ScaleModel } from './model.js';

@@ -1,6 +1,6 @@
 // How each frame agrees with the rest, and which frames to leave out.
-import { sum as sumOf } from '../../../runtime/linalg.js';
-import { log } from '../../../runtime/math.js';
+import { sum as sumOf } from '../../../numeric/linalg.js';
+import { log } from '../../../numeric/math.js';
 import { degreesPerFrame, firstFrames } from '../dataset.js';
 import { FRAME_SUMS, frameSumsEngine } from '../engines.js';
 import type { WilsonCurve } from '../merged.js';

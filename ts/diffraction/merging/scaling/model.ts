@@ -1,8 +1,8 @@
 // The scale model: an observed intensity is G times the true one, with
 //   ln G = k(frame) − B(frame)·(1/d² − pivot)/2 + absorption(direction) + modulation(pixel).
 // The pivot, a typical 1/d², keeps k and B nearly independent during the fit.
-import { sum as sumOf } from '../../../runtime/linalg.js';
-import { exp } from '../../../runtime/math.js';
+import { sum as sumOf } from '../../../numeric/linalg.js';
+import { exp } from '../../../numeric/math.js';
 import { degreesPerFrame, firstFrames, type Sweep } from '../dataset.js';
 import type { ModelParams } from '../engines.js';
 import type { Correction } from '../options.js';

@@ -1,5 +1,5 @@
 // The course of scaling: a first smooth fit, the choice of terms on held-out reflections, and the fit to all the data.
-import { log } from '../../../runtime/math.js';
+import { log } from '../../../numeric/math.js';
 import { degreesPerFrame } from '../dataset.js';
 import { rejectEngine } from '../engines.js';
 import { sampleShare, type Job } from '../job.js';

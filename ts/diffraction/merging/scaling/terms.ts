@@ -1,6 +1,6 @@
 // The parts of ln G. The engines see only tables, with a cell for each frame, direction or patch of the detector.
 // A term says how its parameters fill its table and what restrains them.
-import { once } from '../../../runtime/units.js';
+import { once } from '../../../job/units.js';
 import { DIRECTION_SIDE, PIXEL_SIDE } from '../engines.js';
 import { BandMatrix, smoothingRestraint, withDiagonal, type Smoothness } from './band-matrix.js';
 

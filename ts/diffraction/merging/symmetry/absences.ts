@@ -1,8 +1,8 @@
 // Screw axes and glide planes, from the reflections that they would extinguish.
-import { sum as sumOf } from '../../../runtime/linalg.js';
-import { exp, log } from '../../../runtime/math.js';
-import { apply, inverse, multiply, scale, type Vec3 } from '../../../runtime/vec3.js';
-import { ReflectionSymmetry } from '../../crystal/space-group.js';
+import { sum as sumOf } from '../../../numeric/linalg.js';
+import { exp, log } from '../../../numeric/math.js';
+import { apply, inverse, multiply, scale, type Vec3 } from '../../../numeric/vec3.js';
+import { ReflectionSymmetry } from '../../../crystal/space-group.js';
 import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
 import type { Setting } from '../setting.js';

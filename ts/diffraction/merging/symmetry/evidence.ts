@@ -1,8 +1,8 @@
 // The symmetry decision in words and figures, with what it leaves open.
-import { sum as sumOf } from '../../../runtime/linalg.js';
-import { IDENTITY, apply, inverse, multiply, transpose, type Mat3 } from '../../../runtime/vec3.js';
-import { axisOf } from '../../crystal/conventional.js';
-import { contains, isSubgroup, orderOf, sameGroup, type RotationGroup } from '../../crystal/point-group.js';
+import { sum as sumOf } from '../../../numeric/linalg.js';
+import { IDENTITY, apply, inverse, multiply, transpose, type Mat3 } from '../../../numeric/vec3.js';
+import { axisOf } from '../../../crystal/conventional.js';
+import { contains, isSubgroup, orderOf, sameGroup, type RotationGroup } from '../../../crystal/point-group.js';
 import type { Dataset } from '../dataset.js';
 import type { SymmetryResult } from '../result.js';
 import { describeChange } from '../setting.js';

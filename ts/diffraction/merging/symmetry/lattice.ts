@@ -1,7 +1,7 @@
 // The lattice of a data set, its possible Laue groups, and the ways in which a space group can sit on it.
-import { IDENTITY, determinant, inverse, matrixOf, multiply, type Mat3 } from '../../../runtime/vec3.js';
-import { bravaisLattices } from '../../crystal/bravais.js';
-import { conventionalSetting, type LatticeSymbol } from '../../crystal/conventional.js';
+import { IDENTITY, determinant, inverse, matrixOf, multiply, type Mat3 } from '../../../numeric/vec3.js';
+import { bravaisLattices } from '../../../crystal/bravais.js';
+import { conventionalSetting, type LatticeSymbol } from '../../../crystal/conventional.js';
 import {
   changeGroup,
   contains,
@@ -10,10 +10,10 @@ import {
   roundMatrix,
   sameGroup,
   type RotationGroup,
-} from '../../crystal/point-group.js';
-import { reducingChange } from '../../crystal/reduction.js';
-import { findSpaceGroup, laueRotations, type SpaceGroup } from '../../crystal/space-group.js';
-import { TO_PRIMITIVE, basisOfCell, cellOfBasis, type UnitCell } from '../../crystal/unit-cell.js';
+} from '../../../crystal/point-group.js';
+import { reducingChange } from '../../../crystal/reduction.js';
+import { findSpaceGroup, laueRotations, type SpaceGroup } from '../../../crystal/space-group.js';
+import { TO_PRIMITIVE, basisOfCell, cellOfBasis, type UnitCell } from '../../../crystal/unit-cell.js';
 import type { Dataset } from '../dataset.js';
 import { settingOf, type Setting } from '../setting.js';
 

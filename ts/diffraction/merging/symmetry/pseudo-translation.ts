@@ -1,7 +1,7 @@
 // Pseudo-translations: where the contents of the cell nearly repeat after a half or a third of a lattice vector, the
 // reflections that an exact repeat would extinguish are systematically weak.
-import { range, square, sum } from '../../../runtime/linalg.js';
-import { type Vec3, apply, dot, inverse, transpose } from '../../../runtime/vec3.js';
+import { range, square, sum } from '../../../numeric/linalg.js';
+import { type Vec3, apply, dot, inverse, transpose } from '../../../numeric/vec3.js';
 import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
 import type { Setting } from '../setting.js';

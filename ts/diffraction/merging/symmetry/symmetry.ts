@@ -1,10 +1,10 @@
 // The course of the symmetry decision: lattice, Laue group, screw axes, and the user's or a reference's say.
-import { sum as sumOf } from '../../../runtime/linalg.js';
-import { AnalysisError, InputError } from '../../../runtime/errors.js';
-import { IDENTITY, type Mat3 } from '../../../runtime/vec3.js';
-import { isSubgroup, sameGroup, type RotationGroup } from '../../crystal/point-group.js';
-import { findSpaceGroup, type SpaceGroup } from '../../crystal/space-group.js';
-import type { UnitCell } from '../../crystal/unit-cell.js';
+import { sum as sumOf } from '../../../numeric/linalg.js';
+import { AnalysisError, InputError } from '../../../base/errors.js';
+import { IDENTITY, type Mat3 } from '../../../numeric/vec3.js';
+import { isSubgroup, sameGroup, type RotationGroup } from '../../../crystal/point-group.js';
+import { findSpaceGroup, type SpaceGroup } from '../../../crystal/space-group.js';
+import type { UnitCell } from '../../../crystal/unit-cell.js';
 import { sampleShare, type Job } from '../job.js';
 import { WilsonCurve, mergeSet, type Merged } from '../merged.js';
 import { ReflectionSet } from '../reflection-set.js';

@@ -1,0 +1,123 @@
+// Conformance cases for the engines of source finding.
+import type { Case } from '../../runtime/engine.js';
+import type { Random } from '../../numeric/random.js';
+import { type Triple, volume } from '../../cubes/box.js';
+import type { BankParams, BoxParams, DecodeParams, LevelParams, StandardiseParams } from '../../cubes/engines.js';
+import { bankCall, gaussianBank, generalFilter, haloOf, paddedSize, SLACK } from '../../cubes/filters.js';
+
+type Floats<Names extends string> = Record<Names, 'f32'>;
+
+const SIZES: Triple[] = [
+  [0, 3, 2],
+  [1, 1, 1],
+  [67, 19, 11],
+];
+
+const noise = (random: Random, length: number): Float32Array =>
+  Float32Array.from({ length }, () => (random.integer(40) ? random.normal() : NaN));
+const finite = (random: Random, length: number): Float32Array => noise(random, length).map((value) => value || 0);
+const between = (random: Random, length: number, low: number, high: number): Float32Array =>
+  new Float32Array(length).map(() => random.uniform(low, high));
+
+export const decodeCases = (random: Random): Case<DecodeParams, { bytes: 'u8' }>[] =>
+  [8, 16, 32, 64, -32, -64, -32, -32].map((bitpix, n) => ({
+    params: {
+      bitpix,
+      scale: n > 5 ? 1 : 0.3,
+      zero: n > 5 ? 0 : -2,
+      blank: 7,
+      size: [n === 1 ? 0 : 35, 3, 2] as const,
+      start: 1,
+      strides: n > 6 ? ([1, 35, 105] as const) : ([3, 1, 105] as const),
+    },
+    inputs: { bytes: Uint8Array.from({ length: 8 * 211 }, () => random.integer(256)) },
+  }));
+
+export const boxCases = (random: Random): Case<BoxParams, Floats<'cube' | 'values'>>[] =>
+  SIZES.map((size) => ({
+    params: { whole: [70, 20, 13], origin: [3, 1, 1], size },
+    inputs: { cube: finite(random, 70 * 20 * 13), values: finite(random, volume(size)) },
+  }));
+
+export const weighCases = (
+  random: Random,
+): Case<{ size: Triple; isNoise: boolean }, Floats<'values' | 'weights'> & { regions: 'i32' }>[] =>
+  SIZES.map((size, n) => ({
+    params: { size, isNoise: n === 1 },
+    inputs: {
+      values: noise(random, volume(size)),
+      weights: noise(random, volume(size)),
+      regions: Int32Array.of(-5, 40, 2, 9, 3, 4),
+    },
+  }));
+
+export const momentCases = (random: Random): Case<{ size: Triple; side: number }, Floats<'values'>>[] =>
+  [16, 50].flatMap((side) =>
+    SIZES.map((size) => ({ params: { size, side }, inputs: { values: noise(random, volume(size)) } })),
+  );
+
+export const levelCases = (random: Random): Case<LevelParams, Floats<'moments'>>[] =>
+  [0, 1, 50, 70].map((depth, n) => ({
+    params: { tiles: n === 1 ? 1 : 37, side: 12, robust: n < 3, localMean: n > 0 },
+    inputs: { moments: noise(random, 2 * (n === 1 ? 1 : 37) * depth).map((value) => value + 0.7) },
+  }));
+
+export const standardiseCases = (
+  random: Random,
+): Case<StandardiseParams, Floats<'values' | 'weights' | 'grid' | 'channels'>>[] =>
+  [0, 1].flatMap((weighted) =>
+    SIZES.map((size) => ({
+      params: {
+        size,
+        origin: [0, 5, 2] as const,
+        padded: [79, 22, 13] as const,
+        margin: [4, 1, 2] as const,
+        cell: [16, 16, 4] as const,
+        cells: [5, 2, 4] as const,
+        clip: 2,
+      },
+      inputs: {
+        values: noise(random, volume(size)),
+        weights: finite(random, weighted * volume(size)),
+        grid: between(random, 80, 0.5, 1),
+        channels: noise(random, 13).map(Math.abs),
+      },
+    })),
+  );
+
+/** Wider, taller and deeper than either schedule's tiles. A low cut has more candidates than their first pass has room for. */
+export function bankCases(
+  random: Random,
+): Case<BankParams, Floats<'signal' | 'precision' | 'weights'> & { offsets: 'i32' }>[] {
+  const bank = [...gaussianBank([0, 2], [0, 11]), generalFilter(finite(random, 12), [2, 3, 2])];
+  const corner = haloOf(bank);
+  const sizes: Triple[] = [...SIZES.slice(0, 2), [269, 5, 3], [3, 1, 2051], [33, 2, 70]];
+  return sizes.map((size, n) => {
+    const padded = paddedSize(size, corner);
+    const scale = { cut: n === 2 ? 0.2 : 0.9, sigma: 0.3, bonus: -1 };
+    const [params, tables] = bankCall(bank, { padded, corner, size }, () => scale);
+    const signal = between(random, volume(padded) + SLACK, -0.91, 0.91);
+    const precision = between(random, n % 3 === 1 ? signal.length : 0, -0.2, 1).map((value) => Math.max(value, 0));
+    return { params, inputs: { signal, precision, ...tables } };
+  });
+}
+
+export const negativeNoiseCases = (random: Random): Case<{ first: number; count: number }, Floats<'filtered'>>[] =>
+  [0, 5001].map((count) => ({
+    params: { first: 3, count },
+    inputs: { filtered: finite(random, count + 5).map((value) => value * value * value) },
+  }));
+
+export const runCases = (random: Random): Case<{ size: Triple }, { scores: 'u32' }>[] =>
+  SIZES.map((size) => {
+    const bits = new Uint32Array(finite(random, volume(size)).map(Math.trunc).buffer);
+    return { params: { size }, inputs: { scores: bits.map((word) => word << 1 && (word << 1) | (~word >>> 31)) } };
+  });
+
+export const scaleNoiseCases = (
+  random: Random,
+): Case<{ gain: number; unit: number }, Floats<'noise' | 'field' | 'band'>>[] =>
+  [0, 4099].map((area) => ({
+    params: { gain: 0.3, unit: 2 },
+    inputs: { noise: finite(random, 2 * area), field: between(random, area, 1, 2), band: Float32Array.of(0.5, 3) },
+  }));

@@ -1,0 +1,73 @@
+// What an analysis is. run/run-analysis.ts turns one into an exported function, and cli/analysis-command.ts into a command.
+import type { FileSystem } from '../base/source.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { Parts } from './units.js';
+
+export interface AnalysisContext {
+  readonly runtime: Runtime;
+  /** One for each of `devices`, with `runtime` first. Results may not depend on their number. */
+  readonly runtimes: readonly Runtime[];
+  /** Set in a shard and in a gather, for `divide`. */
+  readonly parts?: Parts;
+  /** Every file opened here is digested and listed in run.json. */
+  readonly files: FileSystem;
+  readonly seed: number;
+  readonly signal: AbortSignal;
+  /** Says how far a stage has come. It is cheap, and throws once the run is aborted. */
+  progress(stage: string, done?: number, total?: number): void;
+  /** Something that the user should check. Goes to standard error and run.json. */
+  warn(message: string): void;
+  /** A decision worth a line on standard error. */
+  note(message: string): void;
+  /** Hands over a data file early, so that many large ones need not be held. The name may have folders, with "/". */
+  write(name: string, content: Uint8Array | string): Promise<void>;
+  /** The same, a piece at a time, for a file too large to hold. A piece must not change afterwards. */
+  append(name: string, content: Uint8Array | string): Promise<void>;
+}
+
+/** How a run ended, for the top of its report. */
+export interface Verdict {
+  text: string;
+  failed: boolean;
+}
+
+export interface AnalysisOutput<Result> {
+  /** Becomes result.json. Like the data files, it holds no time, host, path or backend. */
+  result: Result;
+  /** The data files, by name. */
+  files?: Record<string, Uint8Array | string>;
+  /** Becomes report.html. A function is called while the data files are being written. */
+  report?: string | ((verdict?: Verdict) => Promise<string>);
+  /** A few lines for standard output. */
+  summary: string;
+  /** What the answer is worth, in a plain sentence or two. It ends the summary and heads the report. */
+  verdict?: string;
+  /** Why the answer cannot be trusted. The files are written all the same, and the command exits with 1. */
+  failure?: string;
+}
+
+/** A file's name in the output folder, with "/" between folders; or a family of names, such as numbered frames. */
+export type OutputName = string | { folder?: string; pattern: RegExp };
+
+export interface JobSize {
+  /** Roughly how long the engines take on one WebAssembly thread. */
+  cpuSeconds: number;
+  /** The most device memory that the job holds at once. */
+  deviceBytes: number;
+}
+
+/** `run` may be called again on another backend after a fault, so it keeps no state outside itself. */
+export interface Analysis<Options, Result, Prepared = unknown> {
+  /** The command, as in "process" or "simulate sweep". Its key in ts/pipelines/analyses.ts, where `verify` finds it. */
+  readonly name: string;
+  /** The names of its own options, so that a misspelt one is refused rather than ignored. */
+  readonly optionNames?: readonly string[];
+  /** For `auto`, before any backend starts: look at file sizes or one header, no more. Without it, a job is small. */
+  estimate?(options: Options, files: FileSystem): Promise<JobSize>;
+  /** Work that needs no backend, such as reading headers. It is done while the backend starts, and handed to `run`. */
+  prepare?(options: Options, files: FileSystem): Promise<Prepared>;
+  /** The data files that it may write, so that a file in their way is found before the work starts. */
+  outputs?(options: Options, prepared: Prepared): OutputName[];
+  /** The options are plain JSON values, as run.json stores them; inputs are named by path. */
+  run(options: Options, context: AnalysisContext, prepared: Prepared): Promise<AnalysisOutput<Result>>;
+}
