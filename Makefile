@@ -38,6 +38,7 @@ test: all $(TEST_NEEDS)
 lint: node_modules/.package-lock.json
 	$(BIN)/tsc
 	$(BIN)/eslint --cache --cache-location build/eslint.cache .
+	$(BIN)/depcruise --config tools/layers.js ts
 	$(BIN)/prettier --cache --log-level warn --check .
 	@$(call provide,clang-format) --dry-run --Werror $(CXX_FILES) </dev/null
 

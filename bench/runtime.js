@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fftEngine, sumEngine } from '../dist/runtime/core-engines.js';
+import { fftEngine, sumEngine } from '../dist/runtime/engines.js';
 import { host } from '../dist/job/node-host.js';
 
 const [backend = 'wasm', fileCount = 100] = process.argv.slice(2);

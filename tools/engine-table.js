@@ -18,8 +18,8 @@ function sources() {
 
 export function engineTable() {
   const files = sources();
-  const rows = ENGINES.toSorted((a, b) => (a.name < b.name ? -1 : 1)).map(({ name, perform }) => {
-    const source = perform || !files.has(name) ? '[compiled](compiler.md)' : `\`${files.get(name)}\``;
+  const rows = ENGINES.toSorted((a, b) => (a.name < b.name ? -1 : 1)).map(({ name }) => {
+    const source = !files.has(name) ? '[compiled](compiler.md)' : `\`${files.get(name)}\``;
     return `| \`${name}\` | ${source} |`;
   });
   return `# Engines

@@ -9,8 +9,9 @@ const MAX_BYTES = 60_000;
 const folder = process.argv[2];
 mkdirSync(folder, { recursive: true });
 
-for (const engine of ENGINES)
-  for (const [i, { params, inputs }] of (await casesOf(engine)).entries()) {
+for (const tested of ENGINES.filter(({ declaration }) => declaration))
+  for (const [i, { params, inputs }] of (await casesOf(tested)).entries()) {
+    const engine = tested.declaration;
     const names = Object.keys(engine.inputs);
     const arrays = names.map((name) =>
       Buffer.from(inputs[name].buffer, inputs[name].byteOffset, inputs[name].byteLength),

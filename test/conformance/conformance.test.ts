@@ -13,7 +13,7 @@ if (existsSync('/dev/nvidiactl') && isBuilt('cuda')) runtimes.push(await openSid
 afterAll(() => Promise.all(runtimes.map((runtime) => runtime.close())));
 
 test('the table lists exactly the engines that each backend has', () => {
-  const names = ENGINES.filter(({ perform }) => !perform).map(({ name }) => name);
+  const names = ENGINES.filter(({ declaration }) => declaration).map(({ name }) => name);
   for (const { info } of runtimes) expect(info.engines).toEqual([...names, ...PROGRAM_SERVICES].sort());
 });
 

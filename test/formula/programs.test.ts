@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test, vi } from 'vitest';
 import { everyOperation } from '#dist/conformance/cases/formula.js';
-import { operationsEngine, walkEngine } from '#dist/formula/engines.js';
+import { operationsEngine, walkEngine } from '#dist/conformance/cases/formula.js';
 import { evaluator } from '#dist/formula/evaluate.js';
 import { Expr } from '#dist/formula/expression.js';
 import { compileProgram } from '#dist/formula/kernel.js';
@@ -11,7 +11,7 @@ import { defineProgram } from '#dist/formula/program.js';
 import { scheduleOf } from '#dist/formula/schedule.js';
 import { casesOf } from '#dist/conformance/run-cases.js';
 import { Random } from '#dist/numeric/random.js';
-import { nodeProgramCache } from '#dist/formula/node-program-cache.js';
+import { programCache } from '#dist/formula/node-program-cache.js';
 import { openWasm } from '#dist/runtime/wasm/node.js';
 
 const runtime = await openWasm({ threads: 2 });
@@ -87,8 +87,8 @@ test('a value read in a block cannot be used after it', () => {
 test('the cache gives back what it was given, and nothing that is damaged', async () => {
   const folder = mkdtempSync(join(tmpdir(), 'isobit-'));
   vi.stubEnv('ISOBIT_CACHE', folder);
-  await nodeProgramCache.set('key', new Uint8Array(100).fill(7));
-  expect([...(await nodeProgramCache.get('key'))]).toEqual(Array(100).fill(7));
+  await programCache.set('key', new Uint8Array(100).fill(7));
+  expect([...(await programCache.get('key'))]).toEqual(Array(100).fill(7));
   expect(readdirSync(join(folder, 'programs'))).toEqual(['key']);
   expect(statSync(join(folder, 'programs')).mode & 0o777).toBe(0o700);
   for (const [path, mode] of [
@@ -96,11 +96,11 @@ test('the cache gives back what it was given, and nothing that is damaged', asyn
     ['programs/key', 0o600],
   ]) {
     chmodSync(join(folder, path), 0o777);
-    expect(await nodeProgramCache.get('key'), `${path} may be written by others`).toBeUndefined();
+    expect(await programCache.get('key'), `${path} may be written by others`).toBeUndefined();
     chmodSync(join(folder, path), mode);
   }
   truncateSync(join(folder, 'programs', 'key'), 90);
-  expect(await nodeProgramCache.get('key')).toBeUndefined();
+  expect(await programCache.get('key')).toBeUndefined();
   vi.unstubAllEnvs();
   rmSync(folder, { recursive: true });
 });

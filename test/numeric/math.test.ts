@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { engineNamed } from '#dist/conformance/engines.js';
 import { casesOf } from '#dist/conformance/run-cases.js';
 import { MATH_FUNCTIONS, mathEngine } from '#dist/runtime/engines.js';
 import * as math from '#dist/numeric/math.js';
@@ -24,7 +25,7 @@ test('C++ and TypeScript give the same bits', async () => {
   const rows = table.trim().split('\n');
   const [first, second] = [1, 2].map((column) => Float64Array.from(rows, (row) => Number(row.split(',')[column])));
   const hard = MATH_FUNCTIONS.map((_, i) => ({ params: { function: i }, inputs: { first, second } }));
-  for (const { params, inputs } of [...(await casesOf(mathEngine)), ...hard]) {
+  for (const { params, inputs } of [...(await casesOf(engineNamed(mathEngine.name))), ...hard]) {
     const name = MATH_FUNCTIONS[params.function];
     const { values } = await backend.runtime.evaluate(mathEngine, params, inputs);
     const differing = [...inputs.first].filter((x, i) => !Object.is(math[name](x, inputs.second[i]), values[i]));

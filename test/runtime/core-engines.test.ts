@@ -1,12 +1,13 @@
 import { describe, expect, test } from 'vitest';
+import { engineNamed } from '#dist/conformance/engines.js';
 import { casesOf } from '#dist/conformance/run-cases.js';
-import { fftEngine, randomEngine, scanEngine, sortEngine, sumEngine } from '#dist/runtime/core-engines.js';
+import { fftEngine, randomEngine, scanEngine, sortEngine, sumEngine } from '#dist/runtime/engines.js';
 import { Random } from '#dist/numeric/random.js';
 import { useRuntime } from '../support/runtime';
 
 const backend = useRuntime();
 const eachCase = async (engine, check) => {
-  for (const { params, inputs } of await casesOf(engine))
+  for (const { params, inputs } of await casesOf(engineNamed(engine.name)))
     await check(await backend.runtime.evaluate(engine, params, inputs), { ...params, ...inputs });
 };
 

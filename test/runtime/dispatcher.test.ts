@@ -107,7 +107,7 @@ describe('an engine survives damaged parameters and arrays', () => {
   const draw = fc.noBias(fc.nat());
   const damages = fc.array(fc.tuple(fc.boolean(), fc.tuple(draw, draw, draw)), { minLength: 1, maxLength: 2 });
 
-  test.each(ENGINES.filter(({ perform }) => !perform))('$name', async (engine) => {
+  test.each(ENGINES.filter(({ declaration }) => declaration))('$name', async (engine) => {
     const bytesOf = ({ inputs }) => Object.values(inputs).reduce((sum, array) => sum + array.byteLength, 0);
     const cases = await casesOf(engine);
     const quick = cases.filter((example) => bytesOf(example) < 300_000);
@@ -116,7 +116,7 @@ describe('an engine survives damaged parameters and arrays', () => {
       const [params, inputs] = [structuredClone(example.params), { ...example.inputs }];
       for (const [ofParameter, choice] of list)
         (ofParameter ? damageParameter : damageArray)(ofParameter ? params : inputs, choice);
-      await runtime.evaluate(engine, params, inputs).catch((error) => {
+      await runtime.evaluate(engine.declaration, params, inputs).catch((error) => {
         if (error.name === 'BackendError' && !/out of memory/.test(error.message))
           throw new Error(`${error.message}\nwith ${JSON.stringify(params).slice(0, 1000)}`);
       });

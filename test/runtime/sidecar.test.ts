@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { nodeFileSystem } from '#dist/base/node-files.js';
-import { scanEngine, sumEngine } from '#dist/runtime/core-engines.js';
+import { scanEngine, sumEngine } from '#dist/runtime/engines.js';
 import { mathEngine } from '#dist/runtime/engines.js';
 import { decode, encode, MAX_BULK_BYTES } from '#dist/runtime/protocol.js';
 import { replyReader, requestFrame } from '#dist/runtime/sidecar/frames.js';

@@ -1,5 +1,5 @@
 // A small analysis for testing what surrounds every analysis. It adds up the numbers in text files.
-import { fftEngine, sumEngine } from '../../dist/runtime/core-engines.js';
+import { fftEngine, sumEngine } from '../../dist/runtime/engines.js';
 
 /** `meddle(context, values)` runs between its stages, and may change the values. */
 export const toyAnalysis = (meddle) => ({

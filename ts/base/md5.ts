@@ -1,14 +1,6 @@
 // The MD5 digests that some formats carry, by which a file's damage shows.
 import { InputError } from './errors.js';
-import type { ByteSource, FileSystem } from './source.js';
-
-export interface Md5Claim {
-  source: ByteSource;
-  offset: number;
-  length: number;
-  /** In base 64. */
-  digest: string;
-}
+import type { FileSystem, Md5Claim } from './source.js';
 
 /** In base 64, on the calling thread. */
 export async function portableMd5({ source, offset, length }: Md5Claim): Promise<string> {

@@ -1,6 +1,5 @@
 // Where input bytes come from: local files, files dropped on a page, or memory.
 import { InputError } from './errors.js';
-import type { Md5Claim } from './md5.js';
 
 export interface ByteSource {
   /** The path as the user gave it, for messages. */
@@ -12,6 +11,15 @@ export interface ByteSource {
   readonly stamp?: string;
   /** Exactly `length` bytes, which the caller must not change. A range that passes the end is an InputError. */
   read(offset: number, length: number): Promise<Uint8Array>;
+}
+
+/** What a file says of the MD5 digest of some of its bytes. */
+export interface Md5Claim {
+  source: ByteSource;
+  offset: number;
+  length: number;
+  /** In base 64. */
+  digest: string;
 }
 
 export interface FileSystem {

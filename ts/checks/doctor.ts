@@ -1,6 +1,6 @@
 // Tries each backend, and says how to get those that do not work.
 import { host } from '#host';
-import { sumEngine } from '../runtime/core-engines.js';
+import { sumEngine } from '../runtime/engines.js';
 import { BackendError } from '../base/errors.js';
 import type { BackendName } from '../runtime/protocol.js';
 import type { RunOptions } from '../job/options.js';

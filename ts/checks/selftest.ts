@@ -2,8 +2,14 @@
 import { host } from '#host';
 import { DIGESTS } from '../conformance/digests/index.js';
 import { ENGINES } from '../conformance/engines.js';
-import { casesOf, type Outcome, outcomeDifferences, outcomesDigest, runCase } from '../conformance/run-cases.js';
-import type { Engine } from '../runtime/engine.js';
+import {
+  casesOf,
+  type Outcome,
+  outcomeDifferences,
+  outcomesDigest,
+  runCase,
+  type TestedEngine,
+} from '../conformance/run-cases.js';
 import { BackendError, InputError } from '../base/errors.js';
 import type { BackendName } from '../runtime/protocol.js';
 import { checkRunOptions, type RunOptions } from '../job/options.js';
@@ -38,7 +44,11 @@ interface Trial {
   problem?: string;
 }
 
-async function tryEngine(runtime: Runtime, engine: Engine, cases: Awaited<ReturnType<typeof casesOf>>): Promise<Trial> {
+async function tryEngine(
+  runtime: Runtime,
+  engine: TestedEngine,
+  cases: Awaited<ReturnType<typeof casesOf>>,
+): Promise<Trial> {
   const outcomes: Outcome[] = [];
   try {
     for (const example of cases) outcomes.push(await runCase(runtime, engine, example));
@@ -50,7 +60,7 @@ async function tryEngine(runtime: Runtime, engine: Engine, cases: Awaited<Return
   return { outcomes, problem: 'its results do not have the shipped digest' };
 }
 
-function judge(engine: Engine, trial: Trial, reference: Trial): EngineCheck {
+function judge(engine: TestedEngine, trial: Trial, reference: Trial): EngineCheck {
   if (!trial.problem) return { engine: engine.name, status: 'identical', problems: [] };
   const comparable = trial !== reference && trial.outcomes.length > 0 && reference.outcomes.length > 0;
   if (!comparable) return { engine: engine.name, status: 'failed', problems: [trial.problem] };

@@ -3,7 +3,7 @@ import { host } from '#host';
 import { ANALYSES } from '../pipelines/analyses.js';
 import type { FileSystem } from '../base/source.js';
 import type { Analysis } from '../job/analysis.js';
-import { arrayDifference } from '../conformance/run-cases.js';
+import { arrayDifference } from '../runtime/array-difference.js';
 import type { HostArray } from '../runtime/device-array.js';
 import { AnalysisError, InputError } from '../base/errors.js';
 import type { BackendName } from '../runtime/protocol.js';

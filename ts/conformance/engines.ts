@@ -1,30 +1,35 @@
-// The table of engines. Being listed here puts an engine in the conformance suite and the self-test.
-import { cubeEngines } from '../cubes/engines.js';
-import { processingEngines } from '../diffraction/engines.js';
-import { imageEngines } from '../diffraction/images/engines.js';
-import { mergingEngines } from '../diffraction/merging/engines.js';
-import { fittingEngines } from '../fitting/engines.js';
-import { formulaEngines } from '../formula/engines.js';
-import { tableEngines } from '../io/table/engines.js';
-import { neutronEngines } from '../neutrons/engines.js';
-import { coreEngines } from '../runtime/core-engines.js';
-import type { Engine } from '../runtime/engine.js';
-import { runtimeEngines } from '../runtime/engines.js';
-import { refinementEngines } from '../structure/refinement/engines.js';
-import { structureEngines } from '../structure/engines.js';
-import { placementEngines } from '../structure/placement/engines.js';
+// The table of engines. Being listed in an area's cases puts an engine in the conformance suite and the self-test.
+import { coreEngines } from './cases/core.js';
+import { cubeEngines } from './cases/cubes.js';
+import { fittingEngines } from './cases/fitting.js';
+import { formulaEngines } from './cases/formula.js';
+import { imageEngines } from './cases/images.js';
+import { indexingEngines } from './cases/indexing.js';
+import { integrationEngines } from './cases/integration.js';
+import { mergingEngines } from './cases/merging.js';
+import { neutronEngines } from './cases/neutrons.js';
+import { placementEngines } from './cases/placement.js';
+import { refinementEngines } from './cases/refinement.js';
+import { restraintEngines } from './cases/restraints.js';
+import { ringEngines } from './cases/rings.js';
+import { simulationEngines } from './cases/simulation.js';
+import { structureEngines } from './cases/structure.js';
+import { tableEngines } from './cases/tables.js';
+import type { TestedEngine } from './run-cases.js';
 
-export const ENGINE_AREAS: Readonly<Record<string, readonly Engine[]>> = {
-  core: [...coreEngines, ...runtimeEngines],
+export const ENGINE_AREAS: Readonly<Record<string, readonly TestedEngine[]>> = {
+  core: coreEngines,
   formula: formulaEngines,
   fitting: [...fittingEngines, ...tableEngines],
-  images: imageEngines,
-  processing: processingEngines,
+  images: [...imageEngines, ...ringEngines],
+  processing: [...indexingEngines, ...integrationEngines, ...simulationEngines],
   merging: mergingEngines,
   cubes: cubeEngines,
   neutrons: neutronEngines,
-  refinement: refinementEngines,
+  refinement: [...restraintEngines, ...refinementEngines],
   structure: [...structureEngines, ...placementEngines],
 };
 
-export const ENGINES: readonly Engine[] = Object.values(ENGINE_AREAS).flat();
+export const ENGINES: readonly TestedEngine[] = Object.values(ENGINE_AREAS).flat();
+
+export const engineNamed = (name: string): TestedEngine => ENGINES.find((engine) => engine.name === name)!;

@@ -1,6 +1,7 @@
 // Runs an engine's cases on a backend, and compares what two backends gave.
+import { arrayDifference } from '../runtime/array-difference.js';
 import type { DeviceArray, HostArray } from '../runtime/device-array.js';
-import type { ArrayTypes, Case, Engine } from '../runtime/engine.js';
+import type { ArrayTypes, DeviceArrays, Engine, HostArrays } from '../runtime/engine.js';
 import { Random } from '../numeric/random.js';
 import { sha256, withOneNaN } from '../base/digest.js';
 import { isDeviceArray, type Runtime } from '../runtime/runtime.js';
@@ -8,17 +9,54 @@ import { isDeviceArray, type Runtime } from '../runtime/runtime.js';
 /** Everything that one call left behind, by name: outputs, results, and the inputs, which it may have updated. */
 export type Outcome = Record<string, HostArray>;
 
-export const casesOf = async (engine: Engine): Promise<Case<object, ArrayTypes>[]> => engine.cases(new Random(1));
+export interface Case<Params, In extends ArrayTypes> {
+  params: Params;
+  inputs: HostArrays<In>;
+}
+
+/** Small inputs, with odd and empty sizes among them. */
+type Cases<Params, In extends ArrayTypes> = (random: Random) => Case<Params, In>[] | Promise<Case<Params, In>[]>;
+
+export interface TestedEngine {
+  name: string;
+  inputs: ArrayTypes;
+  /** Absent where the arithmetic is a compiled program. */
+  declaration?: Engine;
+  cases: Cases<object, ArrayTypes>;
+  /** Gives the outputs and the results. */
+  run(runtime: Runtime, params: object, inputs: DeviceArrays<ArrayTypes>): Promise<object>;
+}
+
+export function withCases<Params extends object, In extends ArrayTypes>(
+  engine: Engine<Params, In>,
+  cases: Cases<NoInfer<Params>, NoInfer<In>>,
+): TestedEngine {
+  const declaration = engine as Engine;
+  const run: TestedEngine['run'] = (runtime, params, inputs) => runtime.call(declaration, params, inputs);
+  return { name: engine.name, inputs: engine.inputs, declaration, cases, run };
+}
+
+/** Lets a compiled program stand in the suite as an engine does. */
+export function compiledWithCases<Params extends object, const In extends ArrayTypes>(
+  name: string,
+  inputs: In,
+  cases: Cases<Params, NoInfer<In>>,
+  run: (runtime: Runtime, params: NoInfer<Params>, inputs: DeviceArrays<In>) => Promise<object>,
+): TestedEngine {
+  return { name, inputs, cases, run: run as TestedEngine['run'] };
+}
+
+export const casesOf = async (engine: TestedEngine): Promise<Case<object, ArrayTypes>[]> => engine.cases(new Random(1));
 
 export async function runCase(
   runtime: Runtime,
-  engine: Engine,
+  engine: TestedEngine,
   { params, inputs }: Case<object, ArrayTypes>,
 ): Promise<Outcome> {
   const resident: Record<string, DeviceArray> = {};
   try {
     for (const [name, type] of Object.entries(engine.inputs)) resident[name] = await runtime.upload(type, inputs[name]);
-    const made: Record<string, DeviceArray | number | number[]> = await runtime.call(engine, params, resident);
+    const made = (await engine.run(runtime, params, resident)) as Record<string, DeviceArray | number | number[]>;
     const outcome: Outcome = {};
     for (const name of Object.keys(made).sort()) {
       const value = made[name];
@@ -30,20 +68,6 @@ export async function runCase(
   } finally {
     runtime.free(resident);
   }
-}
-
-/** How two arrays differ, in words; undefined if they do not. */
-export function arrayDifference(expected: HostArray, actual: HostArray): string | undefined {
-  if (expected.length !== actual.length) return `${actual.length} elements, not ${expected.length}`;
-  let [count, first, largest] = [0, 0, 0];
-  for (let i = 0; i < expected.length; i++) {
-    if (Object.is(expected[i], actual[i])) continue;
-    const gap = Math.abs(Number(expected[i]) - Number(actual[i]));
-    if (count++ === 0) first = i;
-    largest = Math.max(largest, gap);
-  }
-  if (count === 0) return undefined;
-  return `${count} of ${expected.length} elements differ, by up to ${largest}; element ${first} is ${actual[first]}, not ${expected[first]}`;
 }
 
 export function outcomeDifferences(expected: Outcome, actual: Outcome): string[] {
@@ -64,7 +88,7 @@ export async function outcomesDigest(outcomes: Outcome[]): Promise<string> {
 }
 
 /** Runs every case on every runtime and lists the differences from the first runtime. */
-export async function checkEngine(engine: Engine, runtimes: readonly Runtime[]): Promise<string[]> {
+export async function checkEngine(engine: TestedEngine, runtimes: readonly Runtime[]): Promise<string[]> {
   const differences: string[] = [];
   for (const [i, example] of (await casesOf(engine)).entries()) {
     const expected = await runCase(runtimes[0], engine, example);

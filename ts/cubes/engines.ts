@@ -2,8 +2,6 @@
 import { defineEngine, shape } from '../runtime/engine.js';
 import { type Box, type Triple, volume } from './box.js';
 
-const cases = (): Promise<typeof import('../conformance/cases/cubes.js')> => import('../conformance/cases/cubes.js');
-
 export interface Storage {
   bitpix: number;
   scale: number;
@@ -19,7 +17,6 @@ export const decodeEngine = defineEngine({
   inputs: { bytes: 'u8' },
   outputs: { values: 'f32' },
   memory: ({ size }) => 4 * volume(size),
-  cases: async (random) => (await cases()).decodeCases(random),
 });
 
 /** A box in a cube of size `whole`. */
@@ -32,7 +29,6 @@ export const storeEngine = defineEngine({
   inputs: { cube: 'f32', values: 'f32' },
   outputs: {},
   memory: () => 0,
-  cases: async (random) => (await cases()).boxCases(random),
 });
 
 export const fetchEngine = defineEngine({
@@ -41,7 +37,6 @@ export const fetchEngine = defineEngine({
   inputs: { cube: 'f32' },
   outputs: { values: 'f32' },
   memory: ({ size }) => 4 * volume(size),
-  cases: async (random) => (await cases()).boxCases(random),
 });
 
 /** Updates `values` and `weights`, which may be empty. */
@@ -51,7 +46,6 @@ export const weighEngine = defineEngine({
   inputs: { values: 'f32', weights: 'f32', regions: 'i32' },
   outputs: {},
   memory: () => 0,
-  cases: async (random) => (await cases()).weighCases(random),
 });
 
 /** The mean and the standard deviation of each tile of each channel. */
@@ -61,7 +55,6 @@ export const tileMomentsEngine = defineEngine({
   inputs: { values: 'f32' },
   outputs: { moments: 'f32' },
   memory: ({ size, side }) => (8 * volume(size)) / (side * side),
-  cases: async (random) => (await cases()).momentCases(random),
 });
 
 export interface LevelParams {
@@ -79,7 +72,6 @@ export const noiseLevelsEngine = defineEngine({
   inputs: { moments: 'f32' },
   outputs: { channels: 'f32', grid: 'f32' },
   memory: (_, { moments }) => 4 * moments,
-  cases: async (random) => (await cases()).levelCases(random),
 });
 
 export interface StandardiseParams {
@@ -98,7 +90,6 @@ export const standardiseEngine = defineEngine({
   inputs: { values: 'f32', weights: 'f32', grid: 'f32', channels: 'f32' },
   outputs: { signal: 'f32', precision: 'f32' },
   memory: ({ padded }) => 8 * volume(padded),
-  cases: async (random) => (await cases()).standardiseCases(random),
 });
 
 /** Part of a bank's weights. Along an axis, the first is `start` voxels away. */
@@ -136,7 +127,6 @@ export const filterEngine = defineEngine({
   outputs: { filtered: 'f32' },
   memory: ({ size, groups }, { signal }) =>
     4 * volume(size) * groups.flatMap(({ filters }) => filters).length + 8 * signal,
-  cases: async (random) => (await cases()).bankCases(random),
 });
 
 /** Each voxel's highest score: the bits of its size, doubled, plus 1 if it is positive. */
@@ -145,7 +135,6 @@ export const scoreEngine = defineEngine({
   name: 'cubes.score',
   outputs: { scores: 'u32' },
   memory: (_, { signal }) => 12 * signal,
-  cases: async (random) => (await cases()).bankCases(random),
 });
 
 /** The values of cubes.filter that are beyond their cuts, with their rising places. */
@@ -154,7 +143,6 @@ export const candidatesEngine = defineEngine({
   name: 'cubes.candidates',
   outputs: { places: 'i32', values: 'f32' },
   memory: (_, { signal }) => 12 * signal,
-  cases: async (random) => (await cases()).bankCases(random),
 });
 
 export const negativeNoiseEngine = defineEngine({
@@ -164,7 +152,6 @@ export const negativeNoiseEngine = defineEngine({
   outputs: {},
   results: shape<{ count: number; squares: number }>(),
   memory: () => 0,
-  cases: async (random) => (await cases()).negativeNoiseCases(random),
 });
 
 /** Four numbers a run: z, y, the first x and the end. */
@@ -174,7 +161,6 @@ export const runsEngine = defineEngine({
   inputs: { scores: 'u32' },
   outputs: { runs: 'i32', peaks: 'f32' },
   memory: ({ size }) => volume(size) / 10,
-  cases: async (random) => (await cases()).runCases(random),
 });
 
 export const whiteNoiseEngine = defineEngine({
@@ -183,7 +169,6 @@ export const whiteNoiseEngine = defineEngine({
   inputs: {},
   outputs: { noise: 'f32' },
   memory: ({ pairs }) => 8 * pairs,
-  cases: () => [0, 5001].map((pairs) => ({ params: { seed: 3, stream: 9, pairs }, inputs: {} })),
 });
 
 /** Gives big-endian floats. */
@@ -193,22 +178,4 @@ export const scaleNoiseEngine = defineEngine({
   inputs: { noise: 'f32', field: 'f32', band: 'f32' },
   outputs: { cube: 'u32', weights: 'u32' },
   memory: (_, { noise }) => 8 * noise,
-  cases: async (random) => (await cases()).scaleNoiseCases(random),
 });
-
-export const cubeEngines = [
-  decodeEngine,
-  storeEngine,
-  fetchEngine,
-  weighEngine,
-  tileMomentsEngine,
-  noiseLevelsEngine,
-  standardiseEngine,
-  filterEngine,
-  scoreEngine,
-  candidatesEngine,
-  negativeNoiseEngine,
-  runsEngine,
-  whiteNoiseEngine,
-  scaleNoiseEngine,
-];

@@ -3,7 +3,7 @@ import type { DeviceArray } from '../runtime/device-array.js';
 import { clamp, range, square, sum } from '../numeric/linalg.js';
 import { log } from '../numeric/math.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { Span } from '../job/units.js';
+import type { Span } from '../job/pieces.js';
 import { type Box, grown, triple } from './box.js';
 import {
   filterEngine,

@@ -1,6 +1,6 @@
 // `isobit find-sources`: a spectral-line cube to a catalogue, a mask and moment maps.
 import type { FileSystem } from '../base/source.js';
-import { pageOf } from '../report/report.js';
+import { pageOf } from '../report/lazy-page.js';
 import { checkOptions } from '../job/flags.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
 import { InputError } from '../base/errors.js';

@@ -1,5 +1,5 @@
 // Where the line lies in a source's spectrum, and how wide it is.
-import type { Span } from '../job/units.js';
+import type { Span } from '../job/pieces.js';
 
 /** The wings: a line's strongest part is widened by this share of its width at each end. */
 const WINGS = 0.25;

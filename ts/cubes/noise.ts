@@ -2,7 +2,8 @@
 import type { AnalysisContext } from '../job/analysis.js';
 import { clamp } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { divide, type Span } from '../job/units.js';
+import type { Span } from '../job/pieces.js';
+import { divide } from '../job/units.js';
 import { type Triple, triple } from './box.js';
 import { noiseLevelsEngine, tileMomentsEngine } from './engines.js';
 import { type Input, planSections, streamBoxes } from './sections.js';

@@ -3,7 +3,7 @@ import type { DeviceArray } from '../runtime/device-array.js';
 import { InputError } from '../base/errors.js';
 import { clamp, range } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { Span } from '../job/units.js';
+import type { Span } from '../job/pieces.js';
 import { type Box, type Triple, volume } from './box.js';
 import { weighEngine } from './engines.js';
 import { type Cube, readFactor, startReading } from './fits/cube.js';

@@ -1,7 +1,8 @@
 // What the fitting commands share as analyses.
 import { baseName, type FileSystem } from '../base/source.js';
 import type { TableSource } from '../io/table/open.js';
-import { pageOf, type Report } from '../report/report.js';
+import { pageOf } from '../report/lazy-page.js';
+import type { Report } from '../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput, OutputName } from '../job/analysis.js';
 import { keepingWarnings } from '../job/warnings.js';
 import { sizeOf } from './job-size.js';

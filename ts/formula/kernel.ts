@@ -1,5 +1,5 @@
 // A program compiled for a backend, and its runs.
-import { host } from '#host';
+import { programCache } from '#program-cache';
 import { BUILD } from '../base/build.js';
 import type { DeviceArray, HostArray } from '../runtime/device-array.js';
 import { type ArrayTypes, type Engine, shape } from '../runtime/engine.js';
@@ -34,19 +34,12 @@ const service = <Results extends object, Out extends ArrayTypes>(
   name: string,
   inputs: ArrayTypes,
   outputs: Out,
-): Engine<object, ArrayTypes, Out, Results> => ({
-  name,
-  params: shape(),
-  inputs,
-  outputs,
-  memory: () => 0,
-  cases: () => [],
-});
+): Engine<object, ArrayTypes, Out, Results> => ({ name, params: shape(), inputs, outputs, memory: () => 0 });
 
 const inMemory = new Map<string, Promise<Uint8Array>>();
 
 async function machineCode(runtime: Runtime, source: string, digest: string): Promise<Uint8Array> {
-  const cached = await host.programCache.get(digest);
+  const cached = await programCache.get(digest);
   if (cached) return cached;
   let code: Uint8Array;
   if (runtime.backend === 'wasm') code = await compileAssemblyScript(source);
@@ -54,7 +47,7 @@ async function machineCode(runtime: Runtime, source: string, digest: string): Pr
     const compiler = service('formula.compile', { source: 'u8' }, { code: 'u8' } as const);
     ({ code } = await runtime.evaluate(compiler, {}, { source: new TextEncoder().encode(source) }));
   }
-  await host.programCache.set(digest, code);
+  await programCache.set(digest, code);
   return code;
 }
 
@@ -80,7 +73,7 @@ export class Kernel {
     const started = performance.now();
     const schedule = scheduleOf(program);
     const source = runtime.backend === 'wasm' ? emitAssemblyScript(schedule) : emitCuda(schedule, !rows);
-    const target = [BUILD, runtime.backend, runtime.info.device, host.describe().system];
+    const target = [BUILD, runtime.backend, runtime.info.device];
     const digest = await sha256(new TextEncoder().encode([...target, source].join('\n')));
     let pending = inMemory.get(digest);
     if (!pending) {

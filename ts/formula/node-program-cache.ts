@@ -5,7 +5,7 @@ import type { Stats } from 'node:fs';
 import { mkdir, open, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import type { ProgramCache } from '../job/host.js';
+import type { ProgramCache } from './program-cache.js';
 
 const MOST_FILES = 1000;
 const DIGEST_BYTES = 32;
@@ -15,7 +15,9 @@ function folder(): string {
   return join(ISOBIT_CACHE || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'isobit'), 'programs');
 }
 
-const digestOf = (key: string, code: Uint8Array): Buffer => createHash('sha256').update(key).update(code).digest();
+/** Unlike machines may share a home folder, and one's machine code must not pass on another. */
+const digestOf = (key: string, code: Uint8Array): Buffer =>
+  createHash('sha256').update(`${process.platform} ${process.arch} ${key}`).update(code).digest();
 
 const WRITABLE_BY_OTHERS = 0o022;
 
@@ -41,7 +43,7 @@ async function dropOldest(place: string): Promise<void> {
   for (const { path } of dated.sort((a, b) => b.time - a.time).slice(MOST_FILES / 2)) await rm(path, { force: true });
 }
 
-export const nodeProgramCache: ProgramCache = {
+export const programCache: ProgramCache = {
   async get(key) {
     const bytes = await readIfPrivate(folder(), key).catch(() => Buffer.alloc(0));
     const code = bytes.subarray(0, -DIGEST_BYTES);

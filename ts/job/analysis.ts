@@ -1,7 +1,8 @@
-// What an analysis is. run/run-analysis.ts turns one into an exported function, and cli/analysis-command.ts into a command.
+// What an analysis is. run-analysis.ts turns one into an exported function, and cli/analysis-command.ts into a command.
 import type { FileSystem } from '../base/source.js';
+import type { Verdict } from '../report/report.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { Parts } from './units.js';
+import type { Parts } from './pieces.js';
 
 export interface AnalysisContext {
   readonly runtime: Runtime;
@@ -23,12 +24,6 @@ export interface AnalysisContext {
   write(name: string, content: Uint8Array | string): Promise<void>;
   /** The same, a piece at a time, for a file too large to hold. A piece must not change afterwards. */
   append(name: string, content: Uint8Array | string): Promise<void>;
-}
-
-/** How a run ended, for the top of its report. */
-export interface Verdict {
-  text: string;
-  failed: boolean;
 }
 
 export interface AnalysisOutput<Result> {

@@ -15,7 +15,6 @@ export const host: Host = {
   outputFolder() {
     throw new InputError('a browser has no folders to write to: leave "out" unset and take the files returned');
   },
-  programCache: { get: async () => undefined, set: async () => {} },
   accelerator: () => ({ absent: 'a browser has no sidecar', worthWarning: false }),
   installedBackends: () => ['wasm'],
   cards: () => 0,

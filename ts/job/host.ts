@@ -40,12 +40,6 @@ export interface OutputFolder {
 /** The sidecar that `auto` may use, or why there is none. `worthWarning` is set where a card stands idle. */
 export type Accelerator = { backend: BackendName; forEveryJob: boolean } | { absent: string; worthWarning: boolean };
 
-/** Compiled programs by digest. It never fails: at worst it keeps nothing. */
-export interface ProgramCache {
-  get(key: string): Promise<Uint8Array | undefined>;
-  set(key: string, code: Uint8Array): Promise<void>;
-}
-
 export interface Host {
   /** For run.json. */
   describe(): Record<string, string>;
@@ -56,7 +50,6 @@ export interface Host {
   hasher(threads: number): InputHasher;
   growingDigest(): Promise<GrowingDigest>;
   outputFolder(path: string, writer: Writer): OutputFolder;
-  programCache: ProgramCache;
   accelerator(): Accelerator;
   /** The backends that are installed, whether or not they work. */
   installedBackends(): BackendName[];

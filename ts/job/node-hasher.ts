@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
-import type { Md5Claim } from '../base/md5.js';
+import type { Md5Claim } from '../base/source.js';
 import type { ByteSource } from '../base/source.js';
 import { InputError } from '../base/errors.js';
 import { CHUNK_BYTES, hasherOver, serialHasher, type InputHasher } from '../base/digest.js';

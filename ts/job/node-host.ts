@@ -10,7 +10,6 @@ import { openWasm } from '../runtime/wasm/node.js';
 import type { Host } from './host.js';
 import { nodeHasher } from './node-hasher.js';
 import { NodeOutputFolder } from './node-output.js';
-import { nodeProgramCache } from '../formula/node-program-cache.js';
 import { MAX_THREADS } from './options.js';
 
 // The second device is WSL's.
@@ -49,7 +48,6 @@ export const host: Host = {
   hasher: nodeHasher,
   growingDigest: async () => (await import('node:crypto')).createHash('sha256'),
   outputFolder: (path, writer) => new NodeOutputFolder(path, writer),
-  programCache: nodeProgramCache,
   accelerator() {
     const { ISOBIT_AUTO, ISOBIT_SIDECAR_DIR } = process.env;
     if (ISOBIT_AUTO === 'cuda' || ISOBIT_AUTO === 'native') return { backend: ISOBIT_AUTO, forEveryJob: true };

@@ -1,6 +1,7 @@
 // Runs an analysis: plans its backend, falls back after a fault, records the run and writes its files.
 import { host } from '#host';
-import type { Analysis, AnalysisContext, AnalysisOutput, Verdict } from './analysis.js';
+import type { Verdict } from '../report/report.js';
+import type { Analysis, AnalysisContext, AnalysisOutput } from './analysis.js';
 import { BackendError } from '../base/errors.js';
 import { THIS_ISOBIT } from '../base/version.js';
 import type { InputHasher } from '../base/digest.js';

@@ -1,23 +1,9 @@
 // The one way in which an analysis cuts up its work, for several devices and for shards alike.
 import type { AnalysisContext } from './analysis.js';
+import type { Done, Piece, Span } from './pieces.js';
 import { sum } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { spread } from '../runtime/spread.js';
-
-/** Units `first` to before `end`. */
-export interface Span {
-  first: number;
-  end: number;
-}
-
-/** Consecutive units of one group, counted from the group's first. */
-export interface Piece extends Span {
-  group: number;
-}
-
-export interface Done<Value> extends Piece {
-  value: Value;
-}
 
 export interface Task extends Piece {
   runtime: Runtime;
@@ -39,12 +25,6 @@ export interface Work<Value> {
   /** A value may be stored: it is made of plain objects, lists, numbers, text and typed arrays. */
   compute(task: Task): Promise<Value>;
 }
-
-/** Stands between an analysis and its pieces: a shard stores its share of them, and a gather reads them all back. */
-export type Parts = <Value>(
-  counts: readonly number[],
-  compute: (share: Span) => AsyncIterable<Done<Value>>,
-) => AsyncIterable<Done<Value>>;
 
 export type WorkContext = Pick<AnalysisContext, 'runtime' | 'progress'> &
   Partial<Pick<AnalysisContext, 'runtimes' | 'parts'>>;

@@ -1,7 +1,7 @@
 // `isobit trace`: an instrument to its monitors' tables.
 import { readText } from '../io/compression.js';
 import { baseName, type FileSystem } from '../base/source.js';
-import { pageOf } from '../report/report.js';
+import { pageOf } from '../report/lazy-page.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
 import { checkOptions } from '../job/flags.js';
 import type { RunOptions } from '../job/options.js';

@@ -10,7 +10,7 @@ import {
   integrateImages,
 } from '../diffraction/process/process.js';
 import type { SweepsResult } from '../diffraction/process/result.js';
-import { pageOf } from '../report/report.js';
+import { pageOf } from '../report/lazy-page.js';
 import type { Analysis } from '../job/analysis.js';
 import { InputError } from '../base/errors.js';
 import { type Flags, checkOptions, flagName } from '../job/flags.js';
@@ -35,8 +35,7 @@ const FLAGS: Flags<ModelOptions & RefinementOptions> = { ...MODEL_FLAGS, ...REFI
 /** Of a small protein's search and refinement. */
 const MODEL_SIZE = { cpuSeconds: 5, deviceBytes: 1 << 30 };
 
-const withModel = (): Promise<typeof import('./frames-to-model.js')> =>
-  import('./frames-to-model.js');
+const withModel = (): Promise<typeof import('./frames-to-model.js')> => import('./frames-to-model.js');
 
 export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], StartingModel?]> = {
   name: 'process',

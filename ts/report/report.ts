@@ -1,6 +1,11 @@
 // What a report page can hold. Fields describe their page with these types, and page.ts draws it. All text is plain
 // text: nothing given here is ever read as markup.
-import type { Verdict } from '../job/analysis.js';
+
+/** How a run ended, for the top of its report. */
+export interface Verdict {
+  text: string;
+  failed: boolean;
+}
 
 export interface Report {
   title: string;
@@ -11,12 +16,6 @@ export interface Report {
   warnings: readonly string[];
   sections: readonly Section[];
 }
-
-/** An analysis's `report`. The code that draws it is loaded only then. */
-export const pageOf =
-  (report: Report) =>
-  async (verdict?: Verdict): Promise<string> =>
-    (await import('./page.js')).renderReport({ verdict, ...report });
 
 /** Blocks flow side by side where the window is wide enough. */
 export interface Section {

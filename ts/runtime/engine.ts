@@ -1,8 +1,5 @@
-// The one declaration of an engine. Its arithmetic is the C++ function registered under the same name, or a
-// compiled program.
+// The one declaration of an engine. Its arithmetic is the C++ function registered under the same name.
 import type { DeviceArray, ElementType, HostArray } from './device-array.js';
-import type { Random } from '../numeric/random.js';
-import type { Runtime } from './runtime.js';
 
 export type ArrayTypes = Readonly<Record<string, ElementType>>;
 export type DeviceArrays<Types extends ArrayTypes> = { [Name in keyof Types]: DeviceArray<Types[Name]> };
@@ -11,11 +8,6 @@ export type HostArrays<Types extends ArrayTypes> = { [Name in keyof Types]: Host
 export type Inputs<Types extends ArrayTypes> = {
   [Name in keyof Types]: DeviceArray<Types[Name]> | HostArray<Types[Name]>;
 };
-
-export interface Case<Params, In extends ArrayTypes> {
-  params: Params;
-  inputs: HostArrays<In>;
-}
 
 export interface Engine<
   Params extends object = object,
@@ -34,10 +26,6 @@ export interface Engine<
   results?: Results;
   /** The bytes that a call needs beyond its inputs, roughly, for planning. */
   memory(params: Params, lengths: Record<keyof In, number>): number;
-  /** Small inputs for the conformance suite and the self-test, with odd and empty sizes among them. */
-  cases(random: Random): Case<NoInfer<Params>, NoInfer<In>>[] | Promise<Case<NoInfer<Params>, NoInfer<In>>[]>;
-  /** For an engine whose arithmetic is a compiled program, in the place of a C++ function. */
-  perform?(runtime: Runtime, params: Params, inputs: Inputs<In>): Promise<DeviceArrays<Out> & Results>;
 }
 
 /** Stands for a type in a declaration. */

@@ -1,26 +1,54 @@
-// The portable maths as an engine.
-import { defineEngine, type Engine, shape } from './engine.js';
-import { twoTo } from '../numeric/math-bits.js';
-import type { Random } from '../numeric/random.js';
+// The building blocks of kernels/core as engines.
+import { defineEngine, shape } from './engine.js';
+
+/** Adds in a tree fixed by the length. */
+export const sumEngine = defineEngine({
+  name: 'core.sum',
+  params: shape<object>(),
+  inputs: { values: 'f64' },
+  outputs: {},
+  results: shape<{ sum: number }>(),
+  memory: (_, { values }) => values / 256,
+});
+
+export const scanEngine = defineEngine({
+  name: 'core.scan',
+  params: shape<object>(),
+  inputs: { counts: 'i32' },
+  outputs: { offsets: 'i32' },
+  results: shape<{ total: number }>(),
+  memory: (_, { counts }) => 4 * counts,
+});
+
+/** A stable sort by the keys' low bits. `order` gives each sorted key's place in the input. */
+export const sortEngine = defineEngine({
+  name: 'core.sort',
+  params: shape<{ keyBits: number }>(),
+  inputs: { keys: 'u64' },
+  outputs: { sorted: 'u64', order: 'i32' },
+  memory: (_, { keys }) => 24 * keys,
+});
+
+export const randomEngine = defineEngine({
+  name: 'core.random',
+  params: shape<{ seed: number; items: number; perItem: number }>(),
+  inputs: {},
+  outputs: { bits: 'u32' },
+  memory: ({ items, perItem }) => 4 * items * perItem,
+});
+
+/** Real arrays to interleaved half spectra, or back; not normalised. The last axis is the fastest. */
+export const fftEngine = defineEngine({
+  name: 'core.fft',
+  params: shape<{ axes: number[]; batch: number; inverse: boolean }>(),
+  inputs: { values: 'f32' },
+  outputs: { transform: 'f32' },
+  memory: (_, { values }) => 12 * values,
+});
 
 export const MATH_FUNCTIONS = 'exp expm1 log log1p pow sin cos tan asin acos atan atan2 erf erfc cbrt expf logf'.split(
   ' ',
 );
-
-const SPECIAL = [0, 0.5, 1, 2, 3, 709.9, 745, 5e-324, 1e-40, Number.MAX_VALUE, Infinity, NaN].flatMap((x) => [x, -x]);
-
-/** Every pair of special values, then random ones: most near 1, and some of any size. */
-export function mathArguments(random: Random): { first: Float64Array; second: Float64Array } {
-  const any = (i: number): number => {
-    const exponent = i % 8 === 0 ? random.integer(2040) - 1020 : random.integer(14) - 4;
-    return random.uniform(-1, 1) * random.uniform() * twoTo(exponent);
-  };
-  const randoms = (): number[] => Array.from({ length: 1001 }, (_, i) => any(i));
-  return {
-    first: new Float64Array([...SPECIAL.flatMap((x) => SPECIAL.map(() => x)), ...randoms()]),
-    second: new Float64Array([...SPECIAL.flatMap(() => SPECIAL), ...randoms()]),
-  };
-}
 
 /** `function` indexes MATH_FUNCTIONS. Only pow and atan2 use `second`. */
 export const mathEngine = defineEngine({
@@ -29,10 +57,4 @@ export const mathEngine = defineEngine({
   inputs: { first: 'f64', second: 'f64' },
   outputs: { values: 'f64' },
   memory: (_, { first }) => 8 * first,
-  cases: (random) => [
-    { params: { function: 0 }, inputs: { first: new Float64Array(), second: new Float64Array() } },
-    ...MATH_FUNCTIONS.map((_, i) => ({ params: { function: i }, inputs: mathArguments(random) })),
-  ],
 });
-
-export const runtimeEngines: Engine[] = [mathEngine];

@@ -217,7 +217,6 @@ export class Runtime {
     enclose: boolean,
   ): Promise<DeviceArrays<Out> & Results> {
     this.hooks.signal?.throwIfAborted();
-    if (engine.perform) return engine.perform(this, params, inputs);
     const uploads: Promise<unknown>[] = [];
     const temporaries: DeviceArray[] = [];
     const inputHandles: Record<string, number> = {};

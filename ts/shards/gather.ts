@@ -9,7 +9,7 @@ import { range, sum } from '../numeric/linalg.js';
 import type { InputHasher } from '../base/digest.js';
 import { checkRunOptions, type RunOptions } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
-import type { Done, Parts, Span } from '../job/units.js';
+import type { Done, Parts, Span } from '../job/pieces.js';
 import { THIS_ISOBIT } from '../base/version.js';
 import { decodeValue } from './codec.js';
 import { partName, shardText } from './commands.js';

@@ -7,7 +7,7 @@ import { sum } from '../numeric/linalg.js';
 import { sha256 } from '../base/digest.js';
 import { withHome, withoutHome } from '../job/home-folder.js';
 import type { OutputRecord } from '../job/record.js';
-import type { Span } from '../job/units.js';
+import type { Span } from '../job/pieces.js';
 import { MAX_SHARDS, partName, type Shard, SHARDED_COMMANDS } from './commands.js';
 
 const PART_FORMAT = 1;

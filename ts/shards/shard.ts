@@ -8,7 +8,7 @@ import { sha256 } from '../base/digest.js';
 import { checkRunOptions, type RunOptions } from '../job/options.js';
 import type { RunRecord } from '../job/record.js';
 import { runAnalysis } from '../job/run-analysis.js';
-import type { Parts } from '../job/units.js';
+import type { Parts } from '../job/pieces.js';
 import { encodeValue } from './codec.js';
 import { checkSharded, MAX_SHARDS, partName, type Shard, type ShardedCommand, shardText } from './commands.js';
 import { ReadingLog } from './fingerprints.js';

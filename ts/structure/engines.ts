@@ -1,15 +1,6 @@
 // The engines of structure factors and maps (kernels/structure/). Complex arrays are pairs of floats.
-import { defineEngine, shape, type Engine } from '../runtime/engine.js';
+import { defineEngine, shape } from '../runtime/engine.js';
 import type { Mat3, Vec3 } from '../numeric/vec3.js';
-import {
-  coefficientCases,
-  exampleAtoms,
-  exampleCrystals,
-  exampleMask,
-  exampleScaling,
-  mapCases,
-  scaleFitCases,
-} from '../conformance/cases/structure.js';
 import { gridPoints, type Grid, type SymmetryParams } from './grid.js';
 import type { MASK_RULE, Sampling } from './scatterers.js';
 
@@ -23,17 +14,12 @@ export const SCATTERER_TYPES = {
 } as const;
 
 /** One copy of the atoms, blurred. */
-const densityEngine = defineEngine({
+export const densityEngine = defineEngine({
   name: 'structure.density',
   params: shape<{ grid: Grid; sampling: Sampling }>(),
   inputs: SCATTERER_TYPES,
   outputs: { density: 'f32' },
   memory: ({ grid }, { element }) => 4 * gridPoints(grid) + 2000 * element,
-  cases: (random) =>
-    exampleCrystals().map(({ grid, sampling, atoms }) => ({
-      params: { grid, sampling },
-      inputs: exampleAtoms(random, atoms),
-    })),
 });
 
 export const atomFactorsEngine = defineEngine({
@@ -42,8 +28,6 @@ export const atomFactorsEngine = defineEngine({
   inputs: { ...SCATTERER_TYPES, hkl: 'i32' },
   outputs: { fCalc: 'f32' },
   memory: ({ grid }, { element, hkl }) => 12 * gridPoints(grid) + 2000 * element + 3 * hkl,
-  cases: (random) =>
-    exampleCrystals().map(({ atoms, hkl, ...params }) => ({ params, inputs: { ...exampleAtoms(random, atoms), hkl } })),
 });
 
 type MaskParams = { grid: Grid; symmetry: SymmetryParams; rule: typeof MASK_RULE };
@@ -55,7 +39,6 @@ export const maskEngine = defineEngine({
   inputs: { xyz: 'f64', radii: 'f32' },
   outputs: { solvent: 'u32' },
   memory: ({ grid }) => gridPoints(grid),
-  cases: (random) => exampleCrystals().map((crystal) => exampleMask(random, crystal)),
 });
 
 export const maskFactorsEngine = defineEngine({
@@ -65,11 +48,6 @@ export const maskFactorsEngine = defineEngine({
   outputs: { fMask: 'f32' },
   results: shape<{ solventFraction: number }>(),
   memory: ({ grid }, { hkl }) => 13 * gridPoints(grid) + 3 * hkl,
-  cases: (random) =>
-    exampleCrystals().map((crystal) => {
-      const { params, inputs } = exampleMask(random, crystal);
-      return { params: { ...params, dMin: crystal.dMin }, inputs: { ...inputs, hkl: crystal.hkl } };
-    }),
 });
 
 export interface ScaleFitParams {
@@ -91,7 +69,6 @@ export const fitScalesEngine = defineEngine({
   outputs: {},
   results: shape<{ fits: number[] }>(),
   memory: ({ starts }, { rows }) => (32 + 8 * starts.length) * rows,
-  cases: scaleFitCases,
 });
 
 /** F_model = kOverall·(F_calc + kMask·F_mask). */
@@ -101,11 +78,6 @@ export const applyScaleEngine = defineEngine({
   inputs: { hkl: 'i32', fCalc: 'f32', fMask: 'f32' },
   outputs: { fModel: 'f32', kOverall: 'f32', kMask: 'f32' },
   memory: (_, { fCalc }) => 8 * fCalc,
-  cases: (random) =>
-    exampleCrystals().map((crystal) => {
-      const { reciprocal, scale, hkl, fCalc, fMask } = exampleScaling(random, crystal);
-      return { params: { reciprocal, scale }, inputs: { hkl, fCalc, fMask } };
-    }),
 });
 
 export interface CoefficientParams {
@@ -131,7 +103,6 @@ export const mapCoefficientsEngine = defineEngine({
   inputs: COEFFICIENT_INPUTS,
   outputs: { rows: 'f32', fom: 'f32', best: 'f32', difference: 'f32' },
   memory: (_, { fObs }) => 80 * fObs,
-  cases: coefficientCases,
 });
 
 /** Grid points from `origin`, which may lie outside the cell. */
@@ -157,16 +128,4 @@ export const mapEngine = defineEngine({
   outputs: { values: 'f32', peaks: 'f32' },
   results: shape<{ rms: number; range: number[] }>(),
   memory: ({ grid, box }) => 12 * gridPoints(grid) + 4 * gridPoints(box),
-  cases: mapCases,
 });
-
-export const structureEngines: readonly Engine[] = [
-  densityEngine,
-  atomFactorsEngine,
-  maskEngine,
-  maskFactorsEngine,
-  fitScalesEngine,
-  applyScaleEngine,
-  mapCoefficientsEngine,
-  mapEngine,
-];

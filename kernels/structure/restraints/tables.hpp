@@ -1,4 +1,5 @@
-// The resident tables of restraints and of contacts. ts/structure/restraints/conformance/engines.ts describes each array.
+// The resident tables of restraints and of contacts. ts/structure/restraints/conformance/engines.ts describes each
+// array.
 #pragma once
 
 #include "core/engine.hpp"

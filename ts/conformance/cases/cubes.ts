@@ -1,9 +1,10 @@
 // Conformance cases for the engines of source finding.
-import type { Case } from '../../runtime/engine.js';
 import type { Random } from '../../numeric/random.js';
 import { type Triple, volume } from '../../cubes/box.js';
 import type { BankParams, BoxParams, DecodeParams, LevelParams, StandardiseParams } from '../../cubes/engines.js';
 import { bankCall, gaussianBank, generalFilter, haloOf, paddedSize, SLACK } from '../../cubes/filters.js';
+import * as declared from '../../cubes/engines.js';
+import { type Case, withCases } from '../run-cases.js';
 
 type Floats<Names extends string> = Record<Names, 'f32'>;
 
@@ -121,3 +122,22 @@ export const scaleNoiseCases = (
     params: { gain: 0.3, unit: 2 },
     inputs: { noise: finite(random, 2 * area), field: between(random, area, 1, 2), band: Float32Array.of(0.5, 3) },
   }));
+
+export const cubeEngines = [
+  withCases(declared.decodeEngine, decodeCases),
+  withCases(declared.storeEngine, boxCases),
+  withCases(declared.fetchEngine, boxCases),
+  withCases(declared.weighEngine, weighCases),
+  withCases(declared.tileMomentsEngine, momentCases),
+  withCases(declared.noiseLevelsEngine, levelCases),
+  withCases(declared.standardiseEngine, standardiseCases),
+  withCases(declared.filterEngine, bankCases),
+  withCases(declared.scoreEngine, bankCases),
+  withCases(declared.candidatesEngine, bankCases),
+  withCases(declared.negativeNoiseEngine, negativeNoiseCases),
+  withCases(declared.runsEngine, runCases),
+  withCases(declared.whiteNoiseEngine, () =>
+    [0, 5001].map((pairs) => ({ params: { seed: 3, stream: 9, pairs }, inputs: {} })),
+  ),
+  withCases(declared.scaleNoiseEngine, scaleNoiseCases),
+];

@@ -9,6 +9,8 @@ import { posteriorOf } from '../../fitting/posterior/posterior.js';
 import { scanGrid } from '../../fitting/scan/grid.js';
 import { toyModelOf } from '../../fitting/toys/model.js';
 import { toyFitterOf } from '../../fitting/toys/toy-fits.js';
+import * as declared from '../../fitting/engines.js';
+import { compiledWithCases, type TestedEngine, withCases } from '../run-cases.js';
 
 export const projectCases = (
   random: Random,
@@ -44,8 +46,23 @@ async function scan(context: Context): Promise<number[]> {
   return [totals.scale, ...totals.projections.flatMap(({ mass, least }) => [...mass, ...least])];
 }
 
-export function runTask(runtime: Runtime, task: string): Promise<number[]> {
+function runTask(runtime: Runtime, task: string): Promise<number[]> {
   const files = memoryFileSystem([['table.csv', new TextEncoder().encode(TABLE)]]);
   const quiet = (): void => {};
   return (task === 'toys' ? toys : scan)({ runtime, files, seed: 1, warn: quiet, note: quiet, progress: quiet });
 }
+
+/** Between them, the two small analyses run every kind of stage. */
+const analysisAs = (name: string, task: string): TestedEngine =>
+  compiledWithCases(
+    name,
+    {},
+    () => [{ params: {}, inputs: {} }],
+    async (runtime) => ({ numbers: await runTask(runtime, task) }),
+  );
+
+export const fittingEngines = [
+  analysisAs('fitting.likelihood', 'toys'),
+  analysisAs('fitting.grid', 'scan'),
+  withCases(declared.projectEngine, projectCases),
+];

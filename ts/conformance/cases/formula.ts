@@ -1,6 +1,9 @@
 // The programs of the compiler's conformance cases.
 import { apply, ELEMENTARY, type Expr, int, real, select, sums, uniforms } from '../../formula/expression.js';
 import { defineProgram, type Program } from '../../formula/program.js';
+import { compileProgram } from '../../formula/kernel.js';
+import { compiledWithCases } from '../run-cases.js';
+import { mathArguments } from './core.js';
 
 /** Every operation on reals, as a function of two. */
 export function everyOperation(a: Expr, b: Expr): Expr[] {
@@ -59,3 +62,41 @@ export function walkProgram(): Program {
     k.if(k.row.eq(0), () => writeSteps(k.item, steps.value));
   });
 }
+
+export const operationsEngine = compiledWithCases(
+  'formula.operations',
+  { first: 'f64', second: 'f64' },
+  (random) => [{ params: {}, inputs: mathArguments(random) }],
+  async (runtime, _, inputs) => {
+    const program = operationsProgram();
+    const items = inputs.first.length;
+    const kernel = await compileProgram(runtime, program);
+    const values = await runtime.allocate('f64', items * program.body.statements.length);
+    await kernel.run({ items, arrays: { ...inputs, values }, parameters: { last: items - 1 } });
+    kernel.free();
+    return { values };
+  },
+);
+
+export const walkEngine = compiledWithCases(
+  'formula.walk',
+  { weights: 'f32', limits: 'i32' },
+  (random) =>
+    [0, 1, 131, 70_001].map((items) => ({
+      params: { items, seed: 1e15 + items, first: 4294967290, drifts: [0, -0.7] },
+      inputs: {
+        weights: Float32Array.from({ length: 5 }, () => random.normal()),
+        limits: Int32Array.of(3, 0, 9, 1, -2, 12, 5),
+      },
+    })),
+  async (runtime, { items, seed, first, drifts }, inputs) => {
+    const kernel = await compileProgram(runtime, walkProgram(), { rows: true });
+    const outputs = { visits: await runtime.allocate('i64', 12), steps: await runtime.allocate('i32', items) };
+    const rows = drifts.map((drift) => ({ seed, first, drift }));
+    const totals = await kernel.run({ items, arrays: { ...inputs, ...outputs }, rows });
+    kernel.free();
+    return { ...outputs, sums: totals };
+  },
+);
+
+export const formulaEngines = [operationsEngine, walkEngine];

@@ -3,6 +3,8 @@ import type { Random } from '../../numeric/random.js';
 import type { DecodeParams, FrameShape } from '../../diffraction/images/engines.js';
 import { plainFormat } from '../../diffraction/images/header.js';
 import { MASKED, PIXEL_BYTES, SATURATED, type PixelFormat, type PixelType } from '../../diffraction/images/sweep.js';
+import * as declared from '../../diffraction/images/engines.js';
+import { withCases } from '../run-cases.js';
 
 /** Empty, tiny, odd, and wider and taller than a schedule's tiles. */
 export const SHAPES: FrameShape[] = [
@@ -189,3 +191,19 @@ export function decoderCases(
     return { params: { width, height, extents, format, asStored: i === 2 }, inputs: { bytes, mask } };
   });
 }
+
+export const imageEngines = [
+  ...(['raw', 'byte-offset', 'bitshuffle-lz4'] as const).map((encoding) =>
+    withCases(declared.DECODERS[encoding], (random) => decoderCases(random, encoding)),
+  ),
+  withCases(declared.encodeByteOffset, (random) => frameCases(random, () => ({ overload: 1 << 20 }))),
+  withCases(declared.encodeBitshuffle, (random) =>
+    frameCases(random, (i) => ({ elementBytes: 1 << (i % 3), overload: i % 3 ? 65533 : 253 })),
+  ),
+  withCases(declared.strongPixels, (random) =>
+    frameCases(random, (i) => ({ gain: 1 + (i % 2) / 2, sigmaBackground: 6 - i, sigmaStrong: 3 })),
+  ),
+  withCases(declared.extractSpots, extractorCases),
+  withCases(declared.gatherSquares, squareCases),
+  withCases(declared.preview, (random) => frameCases(random, (i) => ({ bin: 1 + i }))),
+];

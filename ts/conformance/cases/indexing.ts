@@ -1,10 +1,11 @@
 // Inputs of the indexing engines for the conformance suite.
-import type { Case } from '../../runtime/engine.js';
 import type { Random } from '../../numeric/random.js';
 import { type Vec3, apply, inverse, row } from '../../numeric/vec3.js';
 import { exampleSweep } from '../../diffraction/example-sweep.js';
 import { type ModelParams, modelParams, mountedKnots } from '../../diffraction/sweep-model.js';
 import type { KnownCellParams, NormalParams, SearchParams } from '../../diffraction/indexing/engines.js';
+import * as declared from '../../diffraction/indexing/engines.js';
+import { type Case, withCases } from '../run-cases.js';
 
 type SpotInputs = { knots: 'f64'; spots: 'f64' };
 
@@ -79,3 +80,12 @@ export const knownCellCases = (random: Random): Case<KnownCellParams, { vectors:
     },
     inputs: { vectors: latticePoints(random, offsets[offsets.length - 1]), offsets: Int32Array.from(offsets) },
   }));
+
+export const indexingEngines = [
+  withCases(declared.reciprocalEngine, spotCases),
+  withCases(declared.searchEngine, searchCases),
+  withCases(declared.sharpenEngine, sharpenCases),
+  withCases(declared.assignEngine, spotCases),
+  withCases(declared.normalEquationsEngine, normalCases),
+  withCases(declared.knownCellEngine, knownCellCases),
+];

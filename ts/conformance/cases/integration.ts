@@ -1,5 +1,4 @@
 // Inputs of the prediction and integration engines for the conformance suite.
-import type { Case } from '../../runtime/engine.js';
 import { range, square } from '../../numeric/linalg.js';
 import { exp } from '../../numeric/math.js';
 import type { Random } from '../../numeric/random.js';
@@ -16,6 +15,8 @@ import {
   SHELLS,
 } from '../../diffraction/integration/engines.js';
 import { smoothProfiles } from '../../diffraction/integration/profiles.js';
+import * as declared from '../../diffraction/integration/engines.js';
+import { type Case, withCases } from '../run-cases.js';
 
 export const rotationCases = (): Case<RotationParams, { knots: 'f64' }>[] =>
   [
@@ -117,3 +118,40 @@ export function integrateCases(
     return { params, inputs: { ...inputs, ...measured, profiles, flags: new Uint8Array(inputs.order.length) } };
   });
 }
+
+export const integrationEngines = [
+  withCases(declared.predictRotationEngine, rotationCases),
+  withCases(declared.predictStillsEngine, () =>
+    rotationCases().map(({ params, inputs: { knots } }, n) => ({
+      params: { ...params, radialScale: 0.001 },
+      inputs: {
+        orientations: n > 0 ? knots : knots.slice(0, 0),
+        frames: Int32Array.from({ length: n > 0 ? knots.length / 9 : 0 }, (_, i) => i),
+      },
+    })),
+  ),
+  withCases(declared.labelEngine, () =>
+    [[0], [0, 2, 2, 7]].map((offsets) => ({
+      params: { sweep: 2, partialsBefore: 11 },
+      inputs: { firstPartial: Int32Array.from(offsets) },
+    })),
+  ),
+  withCases(declared.layoutEngine, layoutCases),
+  withCases(declared.surveyEngine, (random) =>
+    regionCases(random).map(({ params, inputs }) => ({
+      params: { ...params, ringsEvery: 2 },
+      inputs: {
+        ...inputs,
+        rows: new Float32Array(declared.SURVEY_FIELDS * inputs.order.length),
+        rings: new BigInt64Array(90),
+      },
+    })),
+  ),
+  withCases(declared.profilesEngine, (random) =>
+    regionCases(random).map(({ params, inputs }) => ({
+      params: { ...params, minSignal: 3, maxWeight: 500 },
+      inputs: { ...inputs, sums: new BigInt64Array(2 * PROFILE_VALUES) },
+    })),
+  ),
+  withCases(declared.integrateEngine, integrateCases),
+];

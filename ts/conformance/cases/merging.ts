@@ -1,5 +1,4 @@
 // Inputs for the conformance suite. Engines that read the same kind of data share their cases.
-import type { Case } from '../../runtime/engine.js';
 import type { Random } from '../../numeric/random.js';
 import { IDENTITY, matrixOf, type Mat3 } from '../../numeric/vec3.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
@@ -22,6 +21,8 @@ import {
   type TABLE,
 } from '../../diffraction/merging/engines.js';
 import { symmetryParams } from '../../diffraction/merging/setting.js';
+import * as declared from '../../diffraction/merging/engines.js';
+import { type Case, withCases } from '../run-cases.js';
 
 type Floats<Name extends string> = Record<Name, 'f32'>;
 type Cases<Params, In extends Record<string, 'f32' | 'i32' | 'u32' | 'u64' | 'u8' | 'f64'>> = Case<Params, In>[];
@@ -317,3 +318,30 @@ export function stillCases(random: Random): Cases<StillParams, typeof STILLS> {
     };
   });
 }
+
+export const mergingEngines = [
+  withCases(declared.surveyEngine, tableCases),
+  withCases(declared.sampleEngine, tableCases),
+  withCases(declared.mtzRowsEngine, mtzCases),
+  withCases(declared.censusEngine, tableCases),
+  withCases(declared.selectEngine, tableCases),
+  withCases(declared.sortEngine, sortCases),
+  withCases(declared.possibleEngine, indexCases),
+  withCases(declared.scaleSumsEngine, runCases),
+  withCases(declared.frameSumsEngine, runCases),
+  withCases(declared.operatorSumsEngine, runCases),
+  withCases(declared.deviationSumsEngine, runCases),
+  withCases(declared.bijvoetSumsEngine, runCases),
+  withCases(declared.rejectEngine, runCases),
+  withCases(declared.mergeEngine, runCases),
+  withCases(declared.expectedEngine, runCases),
+  withCases(declared.unmergedEngine, runCases),
+  withCases(declared.rangesEngine, rowCases),
+  withCases(declared.fileRowsEngine, rowCases),
+  withCases(declared.rockingSumsEngine, partialCases),
+  withCases(declared.partialScaleSumsEngine, partialCases),
+  withCases(declared.combineEngine, partialCases),
+  withCases(declared.otherEquivalentsEngine, runCases),
+  withCases(declared.stillSumsEngine, stillCases),
+  withCases(declared.wholeStillsEngine, stillCases),
+];

@@ -5,6 +5,7 @@ import { beamlineOf } from '../../neutrons/beamline.js';
 import type { PlacedComponent } from '../../neutrons/instrument.js';
 import { programOf } from '../../neutrons/program.js';
 import { type RayRange, runRays } from '../../neutrons/run-rays.js';
+import { compiledWithCases } from '../run-cases.js';
 
 type Line = [type: string, z: number, parameters: Record<string, unknown>, more?: Partial<PlacedComponent>];
 
@@ -53,11 +54,7 @@ const SAMPLE: Line[] = [
 ];
 
 /** Every monitor's bins. */
-export async function traceCase(
-  runtime: Runtime,
-  instrument: number,
-  range: Omit<RayRange, 'total'>,
-): Promise<Float64Array> {
+async function traceCase(runtime: Runtime, instrument: number, range: Omit<RayRange, 'total'>): Promise<Float64Array> {
   const entries = [BEAMLINE, SAMPLE][instrument].map(([type, z, parameters, more], i): PlacedComponent => ({
     name: `c${i}`,
     type,
@@ -70,3 +67,15 @@ export async function traceCase(
   const sums = tallies.flatMap((tally) => Object.values(tally.histogram()).flatMap((values) => [...values]));
   return Float64Array.from(sums);
 }
+
+export const neutronEngines = [
+  compiledWithCases(
+    'neutrons.trace',
+    {},
+    () =>
+      [0, 1].map((instrument) => ({ params: { instrument, seed: 7, first: 1e12 - 9000, count: 20_001 }, inputs: {} })),
+    async (runtime, { instrument, ...rays }) => ({
+      sums: await runtime.upload('f64', await traceCase(runtime, instrument, rays)),
+    }),
+  ),
+];

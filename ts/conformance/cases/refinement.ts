@@ -1,9 +1,15 @@
 // Inputs of the likelihood's engines, for the conformance suite.
-import type { Case } from '../../runtime/engine.js';
 import type { Random } from '../../numeric/random.js';
 import { type ExampleCrystal, exampleAtoms, exampleCrystals, exampleFactors } from './structure.js';
 import { gridPoints } from '../../structure/grid.js';
-import type { ADJOINT_INPUTS, LIKELIHOOD_INPUTS, LikelihoodParams, TransformParams } from '../../structure/refinement/engines.js';
+import type {
+  ADJOINT_INPUTS,
+  LIKELIHOOD_INPUTS,
+  LikelihoodParams,
+  TransformParams,
+} from '../../structure/refinement/engines.js';
+import * as declared from '../../structure/refinement/engines.js';
+import { type Case, withCases } from '../run-cases.js';
 
 /** Reflections of which no two are equivalent in any example's group, with centric and axial ones among them. */
 function uniqueIndices({ hkl }: ExampleCrystal): Int32Array {
@@ -41,3 +47,8 @@ export const adjointCases = (random: Random): Case<TransformParams, typeof ADJOI
       inputs: { hkl, density, derivatives: exampleFactors(random, hkl.length / 3) },
     };
   });
+
+export const refinementEngines = [
+  withCases(declared.likelihoodEngine, likelihoodCases),
+  withCases(declared.adjointEngine, adjointCases),
+];

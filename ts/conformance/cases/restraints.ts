@@ -4,6 +4,8 @@ import type { Random } from '../../numeric/random.js';
 import { IDENTITY } from '../../numeric/vec3.js';
 import { SLOT_FLOATS } from '../../structure/restraints/engines.js';
 import { inverted } from '../../structure/restraints/restraint-list.js';
+import * as declared from '../../structure/restraints/engines.js';
+import { withCases } from '../run-cases.js';
 
 const HALF_ROOT_3 = Math.sqrt(3) / 2;
 /** P 31, in a cell of 14, 14 and 9 Å. */
@@ -121,4 +123,18 @@ export const restraintCases = (random: Random): Record<string, object>[] => [
   example(random, 0, 0, 0),
   example(random, 9, 0, 1),
   example(random, 203, 131, 411),
+];
+
+/** An example holds a case for each engine. */
+const partOf =
+  (name: string) =>
+  (random: Random): never[] =>
+    restraintCases(random).map((example) => example[name] as never);
+
+export const restraintEngines = [
+  withCases(declared.placeEngine, partOf('place')),
+  withCases(declared.contactsEngine, partOf('contacts')),
+  withCases(declared.evaluateEngine, partOf('evaluate')),
+  withCases(declared.collectEngine, partOf('collect')),
+  withCases(declared.preconditionEngine, partOf('precondition')),
 ];

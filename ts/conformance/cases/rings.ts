@@ -11,6 +11,8 @@ import {
   type RingGeometry,
 } from '../../diffraction/images/ring-engines.js';
 import { MASKED } from '../../diffraction/images/sweep.js';
+import * as declared from '../../diffraction/images/ring-engines.js';
+import { withCases } from '../run-cases.js';
 
 type Cases<Params, Inputs> = { params: Params; inputs: Inputs }[];
 type Ints<Names extends string> = Record<Names, Int32Array>;
@@ -180,3 +182,17 @@ export const symmetryCases = (random: Random): Cases<Size & { peaks: number }, I
     });
     return { params: { width, height, peaks: 3 }, inputs: { values } };
   });
+
+export const ringEngines = [
+  withCases(declared.pixelBins, binCases),
+  withCases(declared.azimuthalSums, sumCases),
+  withCases(declared.regionMap, regionMapCases),
+  withCases(declared.regionSums, regionSumCases),
+  withCases(declared.ringBackground, backgroundCases),
+  withCases(declared.keepAboveRings, thresholdCases),
+  withCases(declared.projectFrames, thresholdCases),
+  withCases(declared.hotPixels, projectionCases),
+  withCases(declared.backgroundImage, projectionCases),
+  withCases(declared.shadowMask, shadowCases),
+  withCases(declared.symmetryCentres, symmetryCases),
+];

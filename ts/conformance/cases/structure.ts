@@ -1,6 +1,5 @@
 // Small crystals for the engines' conformance cases.
 import type { UnitCell } from '../../crystal/unit-cell.js';
-import type { Case } from '../../runtime/engine.js';
 import { range } from '../../numeric/linalg.js';
 import type { Random } from '../../numeric/random.js';
 import { apply, inverse, norm, transpose, type Mat3, type Vec3 } from '../../numeric/vec3.js';
@@ -14,6 +13,8 @@ import type {
 } from '../../structure/engines.js';
 import { toCartesian, toScattering, type Grid, type SymmetryParams } from '../../structure/grid.js';
 import { MASK_RULE, type Sampling, type Scatterers } from '../../structure/scatterers.js';
+import * as declared from '../../structure/engines.js';
+import { type Case, withCases } from '../run-cases.js';
 
 export interface ExampleCrystal {
   grid: Grid;
@@ -156,3 +157,31 @@ export const mapCases = (random: Random): Case<MapParams, typeof MAP_INPUTS>[] =
       inputs: { hkl: Int32Array.from(general), coefficients: exampleFactors(random, general.length / 3) },
     };
   });
+
+export const structureEngines = [
+  withCases(declared.densityEngine, (random) =>
+    exampleCrystals().map(({ grid, sampling, atoms }) => ({
+      params: { grid, sampling },
+      inputs: exampleAtoms(random, atoms),
+    })),
+  ),
+  withCases(declared.atomFactorsEngine, (random) =>
+    exampleCrystals().map(({ atoms, hkl, ...params }) => ({ params, inputs: { ...exampleAtoms(random, atoms), hkl } })),
+  ),
+  withCases(declared.maskEngine, (random) => exampleCrystals().map((crystal) => exampleMask(random, crystal))),
+  withCases(declared.maskFactorsEngine, (random) =>
+    exampleCrystals().map((crystal) => {
+      const { params, inputs } = exampleMask(random, crystal);
+      return { params: { ...params, dMin: crystal.dMin }, inputs: { ...inputs, hkl: crystal.hkl } };
+    }),
+  ),
+  withCases(declared.fitScalesEngine, scaleFitCases),
+  withCases(declared.applyScaleEngine, (random) =>
+    exampleCrystals().map((crystal) => {
+      const { reciprocal, scale, hkl, fCalc, fMask } = exampleScaling(random, crystal);
+      return { params: { reciprocal, scale }, inputs: { hkl, fCalc, fMask } };
+    }),
+  ),
+  withCases(declared.mapCoefficientsEngine, coefficientCases),
+  withCases(declared.mapEngine, mapCases),
+];

@@ -1,6 +1,7 @@
 // Text tables of plain and odd rows, and numbers to write.
-import type { Case } from '../../runtime/engine.js';
 import type { Random } from '../../numeric/random.js';
+import * as declared from '../../io/table/engines.js';
+import { type Case, withCases } from '../run-cases.js';
 
 type RowsCase = Case<{ separator: number; mark: number }, { text: 'u8'; targets: 'i32'; isText: 'i32' }>;
 
@@ -41,3 +42,8 @@ export function writeRowsCases(random: Random): Case<object, { values: 'f64'; de
   ];
   return columns.map(([values, decimals]) => ({ params: {}, inputs: { values, decimals: Int32Array.from(decimals) } }));
 }
+
+export const tableEngines = [
+  withCases(declared.rowsEngine, rowsCases),
+  withCases(declared.writeRowsEngine, writeRowsCases),
+];

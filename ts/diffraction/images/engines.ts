@@ -1,9 +1,6 @@
-// The engines of kernels/diffraction/images. All are exact. Their conformance cases load only when they are run.
+// The engines of kernels/diffraction/images.
 import { defineEngine, shape, type Engine } from '../../runtime/engine.js';
-import { ringEngines } from './ring-engines.js';
 import type { PixelFormat } from './sweep.js';
-
-const cases = (): Promise<typeof import('../../conformance/cases/images.js')> => import('../../conformance/cases/images.js');
 
 export interface FrameShape {
   width: number;
@@ -30,21 +27,20 @@ interface DecodeResults {
 
 type Decoder = Engine<DecodeParams, { bytes: 'u8'; mask: 'u8' }, { pixels: 'i32' }, DecodeResults>;
 
-const decoder = (name: string, encoding: PixelFormat['encoding']): Decoder => ({
+const decoder = (name: string): Decoder => ({
   name,
   params: shape(),
   inputs: { bytes: 'u8', mask: 'u8' },
   outputs: { pixels: 'i32' },
   results: shape<DecodeResults>(),
   memory: ({ width, height, extents }, { bytes }) => 4 * width * height * extents.length + bytes / 2,
-  cases: async (random) => (await cases()).decoderCases(random, encoding),
 });
 
 /** Each decodes and preprocesses in one pass. The mask has a byte per pixel of a frame, or is empty. */
 export const DECODERS: Record<PixelFormat['encoding'], Decoder> = {
-  raw: decoder('images.decodeRaw', 'raw'),
-  'byte-offset': decoder('images.decodeByteOffset', 'byte-offset'),
-  'bitshuffle-lz4': decoder('images.decodeBitshuffle', 'bitshuffle-lz4'),
+  raw: decoder('images.decodeRaw'),
+  'byte-offset': decoder('images.decodeByteOffset'),
+  'bitshuffle-lz4': decoder('images.decodeBitshuffle'),
 };
 
 /** Stores masked pixels as −1 and saturated ones as `overload`. `ends` is where each frame's bytes end. */
@@ -54,7 +50,6 @@ export const encodeByteOffset = defineEngine({
   inputs: { pixels: 'i32' },
   outputs: { bytes: 'u8', ends: 'i32' },
   memory: (_, { pixels }) => 2 * pixels,
-  cases: async (random) => (await cases()).frameCases(random, () => ({ overload: 1 << 20 })),
 });
 
 /** Stores negative pixels as the type's maximum, and no count above `overload`. */
@@ -64,8 +59,6 @@ export const encodeBitshuffle = defineEngine({
   inputs: { pixels: 'i32' },
   outputs: { bytes: 'u8', ends: 'i32' },
   memory: ({ elementBytes }, { pixels }) => 2 * elementBytes * pixels,
-  cases: async (random) =>
-    (await cases()).frameCases(random, (i) => ({ elementBytes: 1 << (i % 3), overload: i % 3 ? 65533 : 253 })),
 });
 
 /** `flags` has a bit for each pixel, with each row in whole words. */
@@ -75,8 +68,6 @@ export const strongPixels = defineEngine({
   inputs: { pixels: 'i32' },
   outputs: { flags: 'u32' },
   memory: (_, { pixels }) => pixels / 8,
-  cases: async (random) =>
-    (await cases()).frameCases(random, (i) => ({ gain: 1 + (i % 2) / 2, sigmaBackground: 6 - i, sigmaStrong: 3 })),
 });
 
 /**
@@ -90,7 +81,6 @@ export const extractSpots = defineEngine({
   outputs: { records: 'f64', head: 'i32', tail: 'i32', members: 'i32' },
   results: shape<{ flagged: number }>(),
   memory: (_, { pixels }) => pixels / 4,
-  cases: async (random) => (await cases()).extractorCases(random),
 });
 
 /** Squares of side 2·radius + 1 about triples x, y, frame. What lies outside the batch is masked. */
@@ -100,7 +90,6 @@ export const gatherSquares = defineEngine({
   inputs: { pixels: 'i32', centres: 'i32' },
   outputs: { squares: 'i32' },
   memory: ({ radius }, { centres }) => (4 / 3) * centres * (2 * radius + 1) * (2 * radius + 1),
-  cases: async (random) => (await cases()).squareCases(random),
 });
 
 /** The greatest pixel in each square of side `bin`, frame by frame; −∞ where all are masked. */
@@ -110,16 +99,4 @@ export const preview = defineEngine({
   inputs: { pixels: 'i32' },
   outputs: { greatest: 'f32' },
   memory: ({ bin }, { pixels }) => (4 * pixels) / (bin * bin),
-  cases: async (random) => (await cases()).frameCases(random, (i) => ({ bin: 1 + i })),
 });
-
-export const imageEngines: Engine[] = [
-  ...Object.values(DECODERS),
-  encodeByteOffset,
-  encodeBitshuffle,
-  strongPixels,
-  extractSpots,
-  gatherSquares,
-  preview,
-  ...ringEngines,
-];

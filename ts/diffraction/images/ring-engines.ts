@@ -1,9 +1,7 @@
 // The engines that work by rings about the beam: azimuthal integration, the adaptive finder and the pre-scan.
-import { defineEngine, shape, type Engine } from '../../runtime/engine.js';
+import { defineEngine, shape } from '../../runtime/engine.js';
 import type { Vec3 } from '../../numeric/vec3.js';
 import type { FrameShape } from './engines.js';
-
-const cases = (): Promise<typeof import('../../conformance/cases/rings.js')> => import('../../conformance/cases/rings.js');
 
 /** The detector in millimetres, in a frame whose z is the beam and whose x is the direction of polarisation. */
 export interface RingGeometry {
@@ -47,7 +45,6 @@ export const pixelBins = defineEngine({
   inputs: {},
   outputs: { ...BINS, weights: 'i32', totals: 'i64' },
   memory: ({ width, height, rings, sectors }) => 12 * width * height + 32 * rings * sectors,
-  cases: async () => (await cases()).binCases(),
 });
 
 /** Adds to `sums`, which holds the bins once, or once for each frame. */
@@ -57,7 +54,6 @@ export const azimuthalSums = defineEngine({
   inputs: { pixels: 'i32', ...BINS, weights: 'i32', sums: 'i64' },
   outputs: {},
   memory: () => 0,
-  cases: async (random) => (await cases()).sumCases(random),
 });
 
 /** x0, y0, x1, y1 of a box; x, y, radius and 0 of a circle; or the limits of 2θ and of the azimuth. */
@@ -74,7 +70,6 @@ export const regionMap = defineEngine({
   inputs: {},
   outputs: { members: 'u32' },
   memory: ({ width, height }) => 4 * width * height,
-  cases: async () => (await cases()).regionMapCases(),
 });
 
 /** For each frame and region: the counts, the usable pixels, the saturated pixels and the highest count. */
@@ -84,7 +79,6 @@ export const regionSums = defineEngine({
   inputs: { pixels: 'i32', members: 'u32' },
   outputs: { sums: 'i64' },
   memory: ({ frames, regions }) => 32 * frames * regions,
-  cases: async (random) => (await cases()).regionSumCases(random),
 });
 
 /** Per frame: each ring's mean and robust mean, and each bin's highest value that is background. */
@@ -94,7 +88,6 @@ export const ringBackground = defineEngine({
   inputs: { pixels: 'i32', ...BINS },
   outputs: { profile: 'f64', background: 'f64', thresholds: 'i32' },
   memory: ({ frames, rings, sectors }) => 2100 * frames * rings * sectors,
-  cases: async (random) => (await cases()).backgroundCases(random),
 });
 
 /** Clears the flags of the pixels that are not above their bin's threshold. */
@@ -104,7 +97,6 @@ export const keepAboveRings = defineEngine({
   inputs: { pixels: 'i32', ...BINS, thresholds: 'i32', flags: 'u32' },
   outputs: {},
   memory: () => 0,
-  cases: async (random) => (await cases()).thresholdCases(random),
 });
 
 /** Adds up to 255 frames in all to `projection`, which has three words for each pixel. */
@@ -114,7 +106,6 @@ export const projectFrames = defineEngine({
   inputs: { pixels: 'i32', ...BINS, thresholds: 'i32', projection: 'u32' },
   outputs: {},
   memory: () => 0,
-  cases: async (random) => (await cases()).thresholdCases(random),
 });
 
 interface Size {
@@ -128,7 +119,6 @@ export const hotPixels = defineEngine({
   inputs: { projection: 'u32' },
   outputs: { mask: 'u8' },
   memory: ({ width, height }) => width * height,
-  cases: async (random) => (await cases()).projectionCases(random),
 });
 
 /** The background in cells of cell × cell pixels, in 1024ths of a count, and the pixels times frames behind each. */
@@ -138,7 +128,6 @@ export const backgroundImage = defineEngine({
   inputs: { projection: 'u32', mask: 'u8' },
   outputs: { image: 'i32', exposures: 'i32' },
   memory: ({ width, height, cell }) => (8 * width * height) / cell / cell,
-  cases: async (random) => (await cases()).projectionCases(random),
 });
 
 /** `reference` is each ring's corrected background where there is no shadow. The codes and weights are the cells'. */
@@ -149,7 +138,6 @@ export const shadowMask = defineEngine({
   outputs: { mask: 'u8', unshadowed: 'i32' },
   results: shape<{ shadowedCells: number }>(),
   memory: ({ width, height }, { image }) => width * height + 24 * image,
-  cases: async (random) => (await cases()).shadowCases(random),
 });
 
 export const MAX_SYMMETRY_SIDE = 256;
@@ -163,19 +151,4 @@ export const symmetryCentres = defineEngine({
   outputs: {},
   results: shape<{ centres: number[] }>(),
   memory: () => 16 << 20,
-  cases: async (random) => (await cases()).symmetryCases(random),
 });
-
-export const ringEngines: Engine[] = [
-  pixelBins,
-  azimuthalSums,
-  regionMap,
-  regionSums,
-  ringBackground,
-  keepAboveRings,
-  projectFrames,
-  hotPixels,
-  backgroundImage,
-  shadowMask,
-  symmetryCentres,
-];

@@ -3,8 +3,6 @@ import { defineEngine, shape } from '../../runtime/engine.js';
 import type { Mat3 } from '../../numeric/vec3.js';
 import type { ModelParams } from '../sweep-model.js';
 
-const cases = (): Promise<typeof import('../../conformance/cases/indexing.js')> => import('../../conformance/cases/indexing.js');
-
 /** Spots (x, y, z) to reciprocal vectors at φ = 0. */
 export const reciprocalEngine = defineEngine({
   name: 'indexing.reciprocal',
@@ -12,7 +10,6 @@ export const reciprocalEngine = defineEngine({
   inputs: { knots: 'f64', spots: 'f64' },
   outputs: { vectors: 'f64' },
   memory: (_, { spots }) => 8 * spots,
-  cases: async (random) => (await cases()).spotCases(random),
 });
 
 export interface SearchParams {
@@ -32,7 +29,6 @@ export const searchEngine = defineEngine({
   inputs: { vectors: 'f32' },
   outputs: { peaks: 'f32' },
   memory: ({ directions, bins }) => 16 * directions + 8 * 4096 * bins,
-  cases: async (random) => (await cases()).searchCases(random),
 });
 
 /** For each start, the refined vector, its phase in turns and its coherence: five numbers. */
@@ -42,7 +38,6 @@ export const sharpenEngine = defineEngine({
   inputs: { vectors: 'f32', starts: 'f32' },
   outputs: { sharpened: 'f32' },
   memory: (_, { starts }) => 7 * starts,
-  cases: async (random) => (await cases()).sharpenCases(random),
 });
 
 /** Each spot's nearest Miller indices, and its offset from them. */
@@ -52,7 +47,6 @@ export const assignEngine = defineEngine({
   inputs: { knots: 'f64', spots: 'f64' },
   outputs: { hkl: 'i32', offsets: 'f32' },
   memory: (_, { spots }) => 8 * spots,
-  cases: async (random) => (await cases()).spotCases(random),
 });
 
 /** The orientation's 9 elements, s0, the detector's origin, fast and slow vectors, and the residual. */
@@ -73,7 +67,6 @@ export const normalEquationsEngine = defineEngine({
   inputs: { knots: 'f64', spots: 'f64', hkl: 'i32', sigmas: 'f64', segments: 'i32' },
   outputs: { residuals: 'f64', deviations: 'f64', normals: 'f64' },
   memory: (_, { spots, segments }) => 8 * NORMAL_COLUMNS * (spots + NORMAL_COLUMNS * segments),
-  cases: async (random) => (await cases()).normalCases(random),
 });
 
 export interface KnownCellParams {
@@ -98,14 +91,4 @@ export const knownCellEngine = defineEngine({
   outputs: { lattices: 'f64' },
   memory: ({ axes, candidates, directions }, { offsets }) =>
     12 * directions + offsets * axes * (1024 + 112 * candidates),
-  cases: async (random) => (await cases()).knownCellCases(random),
 });
-
-export const indexingEngines = [
-  knownCellEngine,
-  reciprocalEngine,
-  searchEngine,
-  sharpenEngine,
-  assignEngine,
-  normalEquationsEngine,
-];

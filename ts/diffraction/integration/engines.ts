@@ -3,8 +3,6 @@ import { defineEngine, shape } from '../../runtime/engine.js';
 import type { RockingWidth } from '../integrated.js';
 import type { ModelParams } from '../sweep-model.js';
 
-const cases = (): Promise<typeof import('../../conformance/cases/integration.js')> => import('../../conformance/cases/integration.js');
-
 export const SHELLS = 8;
 export const SECTORS = 8;
 export const PROFILE_SIDE = 31;
@@ -53,7 +51,6 @@ export const predictRotationEngine = defineEngine({
   outputs: { ...PREDICTED, drift: 'f32', lag: 'f32' },
   // For a crowded frame: a spot to every 200 pixels.
   memory: ({ model, first, end }) => (model.width * model.height * (end - first)) / 5,
-  cases: async () => (await cases()).rotationCases(),
 });
 
 export interface StillParams extends Pick<RotationParams, 'model' | 'dMin' | 'rocking' | 'reach'> {
@@ -68,16 +65,6 @@ export const predictStillsEngine = defineEngine({
   inputs: { orientations: 'f64', frames: 'i32' },
   outputs: { ...PREDICTED, lag: 'f32' },
   memory: ({ model }, { frames }) => (model.width * model.height * frames) / 3,
-  cases: async () =>
-    (await cases())
-      .rotationCases()
-      .map(({ params, inputs: { knots } }, n) => ({
-        params: { ...params, radialScale: 0.001 },
-        inputs: {
-          orientations: n > 0 ? knots : knots.slice(0, 0),
-          frames: Int32Array.from({ length: n > 0 ? knots.length / 9 : 0 }, (_, i) => i),
-        },
-      })),
 });
 
 /** A sweep's number for each of its reflections, and where their partials end in a table of several sweeps. */
@@ -87,11 +74,6 @@ export const labelEngine = defineEngine({
   inputs: { firstPartial: 'i32' },
   outputs: { sweep: 'i32', ends: 'i32' },
   memory: (_, { firstPartial }) => 8 * firstPartial,
-  cases: () =>
-    [[0], [0, 2, 2, 7]].map((offsets) => ({
-      params: { sweep: 2, partialsBefore: 11 },
-      inputs: { firstPartial: Int32Array.from(offsets) },
-    })),
 });
 
 export const LAYOUT = { order: 'i32', places: 'f32', faintness: 'f32', bandStarts: 'i32' } as const;
@@ -112,7 +94,6 @@ export const layoutEngine = defineEngine({
   inputs: { frame: 'i32', partiality: 'f32', centre: 'f32' },
   outputs: LAYOUT,
   memory: (_, { frame }) => 36 * frame,
-  cases: async (random) => (await cases()).layoutCases(random),
 });
 
 export interface RegionParams {
@@ -135,17 +116,6 @@ export const surveyEngine = defineEngine({
   inputs: { ...REGION_INPUTS, rows: 'f32', rings: 'i64' },
   outputs: {},
   memory: () => 0,
-  cases: async (random) =>
-    (await cases())
-      .regionCases(random)
-      .map(({ params, inputs }) => ({
-        params: { ...params, ringsEvery: 2 },
-        inputs: {
-          ...inputs,
-          rows: new Float32Array(SURVEY_FIELDS * inputs.order.length),
-          rings: new BigInt64Array(90),
-        },
-      })),
 });
 
 export const PROFILE_VALUES = SHELLS * SECTORS * PROFILE_SIDE * PROFILE_SIDE;
@@ -157,13 +127,6 @@ export const profilesEngine = defineEngine({
   inputs: { ...REGION_INPUTS, sums: 'i64' },
   outputs: {},
   memory: () => 0,
-  cases: async (random) =>
-    (await cases())
-      .regionCases(random)
-      .map(({ params, inputs }) => ({
-        params: { ...params, minSignal: 3, maxWeight: 500 },
-        inputs: { ...inputs, sums: new BigInt64Array(2 * PROFILE_VALUES) },
-      })),
 });
 
 export const MEASURED = {
@@ -182,15 +145,4 @@ export const integrateEngine = defineEngine({
   inputs: { ...REGION_INPUTS, profiles: 'f32', ...MEASURED },
   outputs: {},
   memory: () => 0,
-  cases: async (random) => (await cases()).integrateCases(random),
 });
-
-export const integrationEngines = [
-  predictRotationEngine,
-  predictStillsEngine,
-  labelEngine,
-  layoutEngine,
-  surveyEngine,
-  profilesEngine,
-  integrateEngine,
-];

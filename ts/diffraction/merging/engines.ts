@@ -101,7 +101,6 @@ export const STILLS = {
   hkl: 'i32', intensity: 'f32', sigma: 'f32', lag: 'f32', position: 'f32', first: 'i32', others: 'f32', crystals: 'f32',
 } as const;
 
-const examples = (): Promise<typeof import('../../conformance/cases/merging.js')> => import('../../conformance/cases/merging.js');
 const TALLY = { tally: 'i64' } as const;
 const TALLY_COPIES = 1 << 23;
 const passMemory = (_: object, { rejections }: { rejections: number }): number => 4 * rejections + TALLY_COPIES;
@@ -113,7 +112,6 @@ export const surveyEngine = defineEngine({
   outputs: {},
   results: shape<{ measured: number; greatestInverseDSquared: number; greatestDSquared: number }>(),
   memory: (_, { sweep }) => sweep / 100,
-  cases: async (random) => (await examples()).tableCases(random),
 });
 
 export const sampleEngine = defineEngine({
@@ -122,7 +120,6 @@ export const sampleEngine = defineEngine({
   inputs: TABLE,
   outputs: { sample: 'f32' },
   memory: ({ stride }, { sweep }) => (28 * sweep) / stride,
-  cases: async (random) => (await examples()).tableCases(random),
 });
 
 export const mtzRowsEngine = defineEngine({
@@ -132,7 +129,6 @@ export const mtzRowsEngine = defineEngine({
   outputs: { ...TABLE, fractions: 'f32', batches: 'u32' },
   results: shape<{ firstFault: number; hasPartials: number }>(),
   memory: ({ width }, { rows }) => (10 * rows) / width,
-  cases: async (random) => (await examples()).mtzCases(random),
 });
 
 export const censusEngine = defineEngine({
@@ -141,7 +137,6 @@ export const censusEngine = defineEngine({
   inputs: TABLE,
   outputs: TALLY,
   memory: () => TALLY_COPIES,
-  cases: async (random) => (await examples()).tableCases(random),
 });
 
 export const selectEngine = defineEngine({
@@ -150,7 +145,6 @@ export const selectEngine = defineEngine({
   inputs: { ...TABLE, sweeps: 'f32', beams: 'f32' },
   outputs: { keys: 'u64', records: 'u32' },
   memory: (_, { sweep }) => 52 * sweep,
-  cases: async (random) => (await examples()).tableCases(random),
 });
 
 export const sortEngine = defineEngine({
@@ -159,7 +153,6 @@ export const sortEngine = defineEngine({
   inputs: { keys: 'u64', records: 'u32' },
   outputs: RUNS,
   memory: (_, { keys }) => 70 * keys,
-  cases: async (random) => (await examples()).sortCases(random),
 });
 
 export const possibleEngine = defineEngine({
@@ -168,7 +161,6 @@ export const possibleEngine = defineEngine({
   inputs: { edges: 'f32' },
   outputs: TALLY,
   memory: () => TALLY_COPIES,
-  cases: async (random) => (await examples()).indexCases(random),
 });
 
 export const scaleSumsEngine = defineEngine({
@@ -177,7 +169,6 @@ export const scaleSumsEngine = defineEngine({
   inputs: SCALED_RUNS,
   outputs: TALLY,
   memory: passMemory,
-  cases: async (random) => (await examples()).runCases(random),
 });
 
 export const frameSumsEngine = defineEngine({
@@ -186,7 +177,6 @@ export const frameSumsEngine = defineEngine({
   inputs: { ...SCALED_RUNS, wilson: 'f32' },
   outputs: TALLY,
   memory: passMemory,
-  cases: async (random) => (await examples()).runCases(random),
 });
 
 export const operatorSumsEngine = defineEngine({
@@ -195,7 +185,6 @@ export const operatorSumsEngine = defineEngine({
   inputs: { ...SCALED_RUNS, wilson: 'f32', relations: 'u8' },
   outputs: TALLY,
   memory: passMemory,
-  cases: async (random) => (await examples()).runCases(random),
 });
 
 export const deviationSumsEngine = defineEngine({
@@ -204,7 +193,6 @@ export const deviationSumsEngine = defineEngine({
   inputs: SCALED_RUNS,
   outputs: TALLY,
   memory: passMemory,
-  cases: async (random) => (await examples()).runCases(random),
 });
 
 export const bijvoetSumsEngine = defineEngine({
@@ -213,7 +201,6 @@ export const bijvoetSumsEngine = defineEngine({
   inputs: { ...SCALED_RUNS, wilson: 'f32' },
   outputs: TALLY,
   memory: passMemory,
-  cases: async (random) => (await examples()).runCases(random),
 });
 
 export const rejectEngine = defineEngine({
@@ -227,7 +214,6 @@ export const rejectEngine = defineEngine({
   inputs: { ...SCALED_RUNS, wilson: 'f32', badFrames: 'u8' },
   outputs: { verdicts: 'u8', ...TALLY },
   memory: (_, { rejections }) => 13 * rejections,
-  cases: async (random) => (await examples()).runCases(random),
 });
 
 export const mergeEngine = defineEngine({
@@ -236,7 +222,6 @@ export const mergeEngine = defineEngine({
   inputs: SCALED_RUNS,
   outputs: { merged: 'f32' },
   memory: (_, { rejections, first }) => 4 * rejections + 4 * MERGED_WIDTH * first,
-  cases: async (random) => (await examples()).runCases(random),
 });
 
 export const expectedEngine = defineEngine({
@@ -245,7 +230,6 @@ export const expectedEngine = defineEngine({
   inputs: { ...SCALED_RUNS, before: 'f32' },
   outputs: { expected: 'f32' },
   memory: (_, { rejections, before }) => 4 * (rejections + before),
-  cases: async (random) => (await examples()).runCases(random),
 });
 
 export const unmergedEngine = defineEngine({
@@ -254,7 +238,6 @@ export const unmergedEngine = defineEngine({
   inputs: { ...SCALED_RUNS, labels: 'f32', extras: 'f32' },
   outputs: { rows: 'f32' },
   memory: ({ extraColumns }, { rejections }) => 4 * (13 + extraColumns) * rejections,
-  cases: async (random) => (await examples()).runCases(random),
 });
 
 export const rangesEngine = defineEngine({
@@ -263,7 +246,6 @@ export const rangesEngine = defineEngine({
   inputs: { rows: 'f32' },
   outputs: { ranges: 'f32' },
   memory: ({ width }) => 16 * width,
-  cases: async (random) => (await examples()).rowCases(random),
 });
 
 export const fileRowsEngine = defineEngine({
@@ -274,7 +256,6 @@ export const fileRowsEngine = defineEngine({
   inputs: { merged: 'f32', wilson: 'f32' },
   outputs: { rows: 'f32' },
   memory: (_, { merged }) => 3 * merged,
-  cases: async (random) => (await examples()).rowCases(random),
 });
 
 export const rockingSumsEngine = defineEngine({
@@ -283,7 +264,6 @@ export const rockingSumsEngine = defineEngine({
   inputs: PARTIALS,
   outputs: TALLY,
   memory: () => TALLY_COPIES,
-  cases: async (random) => (await examples()).partialCases(random),
 });
 
 export const partialScaleSumsEngine = defineEngine({
@@ -292,7 +272,6 @@ export const partialScaleSumsEngine = defineEngine({
   inputs: { ...PARTIALS, expected: 'f32' },
   outputs: TALLY,
   memory: () => TALLY_COPIES,
-  cases: async (random) => (await examples()).partialCases(random),
 });
 
 export const combineEngine = defineEngine({
@@ -301,7 +280,6 @@ export const combineEngine = defineEngine({
   inputs: PARTIALS,
   outputs: { intensity: 'f32', sigma: 'f32', centroid: 'f32', extras: 'f32', ...TALLY },
   memory: (_, { zeta }) => 36 * zeta,
-  cases: async (random) => (await examples()).partialCases(random),
 });
 
 export const otherEquivalentsEngine = defineEngine({ ...expectedEngine, name: 'merging.otherEquivalents' });
@@ -312,7 +290,6 @@ export const stillSumsEngine = defineEngine({
   inputs: STILLS,
   outputs: { sums: 'f32' },
   memory: (_, { first }) => 124 * first,
-  cases: async (random) => (await examples()).stillCases(random),
 });
 
 export const wholeStillsEngine = defineEngine({
@@ -321,32 +298,4 @@ export const wholeStillsEngine = defineEngine({
   inputs: STILLS,
   outputs: { whole: 'f32', wholeSigma: 'f32', fractions: 'f32' },
   memory: (_, { lag }) => 12 * lag,
-  cases: async (random) => (await examples()).stillCases(random),
 });
-
-export const mergingEngines = [
-  surveyEngine,
-  sampleEngine,
-  mtzRowsEngine,
-  censusEngine,
-  selectEngine,
-  sortEngine,
-  possibleEngine,
-  scaleSumsEngine,
-  frameSumsEngine,
-  operatorSumsEngine,
-  deviationSumsEngine,
-  bijvoetSumsEngine,
-  rejectEngine,
-  mergeEngine,
-  expectedEngine,
-  unmergedEngine,
-  rangesEngine,
-  fileRowsEngine,
-  rockingSumsEngine,
-  partialScaleSumsEngine,
-  combineEngine,
-  otherEquivalentsEngine,
-  stillSumsEngine,
-  wholeStillsEngine,
-];

@@ -1,7 +1,7 @@
 // `isobit merge`: unmerged files, or observations in memory, to merged intensities.
 import { compressionOf, openContent } from '../../io/compression.js';
 import { baseName, type ByteSource, type FileSystem } from '../../base/source.js';
-import { pageOf } from '../../report/report.js';
+import { pageOf } from '../../report/lazy-page.js';
 import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../../job/analysis.js';
 import { InputError } from '../../base/errors.js';
 import type { RunOptions } from '../../job/options.js';

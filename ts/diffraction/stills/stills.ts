@@ -1,5 +1,6 @@
 // `isobit stills`: serial stills of a known cell to merged intensities.
-import { pageOf, type Picture } from '../../report/report.js';
+import { pageOf } from '../../report/lazy-page.js';
+import type { Picture } from '../../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
 import { AnalysisError, InputError } from '../../base/errors.js';
 import { median, range } from '../../numeric/linalg.js';

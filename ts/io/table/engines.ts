@@ -1,5 +1,5 @@
 // The engines that read and write the rows of a text table: kernels/tables/.
-import { defineEngine, type Engine, shape } from '../../runtime/engine.js';
+import { defineEngine, shape } from '../../runtime/engine.js';
 
 /** A text's value is its offset times this, plus its length. */
 export const LONGEST_TEXT = 256;
@@ -12,7 +12,6 @@ export const rowsEngine = defineEngine({
   outputs: { values: 'f64', unusual: 'i32' },
   results: shape<{ lines: number }>(),
   memory: (_, { text, isText }) => text * (12 + 8 * isText),
-  cases: async (random) => (await import('../../conformance/cases/tables.js')).rowsCases(random),
 });
 
 export const writeRowsEngine = defineEngine({
@@ -22,7 +21,4 @@ export const writeRowsEngine = defineEngine({
   inputs: { values: 'f64', decimals: 'i32' },
   outputs: { text: 'u8' },
   memory: (_, { values }) => 52 * values,
-  cases: async (random) => (await import('../../conformance/cases/tables.js')).writeRowsCases(random),
 });
-
-export const tableEngines: Engine[] = [rowsEngine, writeRowsEngine];

@@ -1,10 +1,5 @@
 // The free set of a data file: its column, its flag, and the reflections that it never reached.
-import {
-  LARGEST_FREE_SHARE,
-  freeConventionOf,
-  isFreeColumn,
-  limitOfFreeSet,
-} from '../../crystal/free-flags.js';
+import { LARGEST_FREE_SHARE, freeConventionOf, isFreeColumn, limitOfFreeSet } from '../../crystal/free-flags.js';
 import { InputError } from '../../base/errors.js';
 import { withDrawnFlags } from '../free-set.js';
 import type { DataOptions } from '../options.js';

@@ -1,10 +1,8 @@
 // The engines of the likelihood target (kernels/structure/refinement/). They pass through Fourier transforms.
-import { type Engine, defineEngine, shape } from '../../runtime/engine.js';
+import { defineEngine, shape } from '../../runtime/engine.js';
 import { SCATTERER_TYPES } from '../engines.js';
 import { type Grid, type SymmetryParams, gridPoints } from '../grid.js';
-import { restraintEngines } from '../restraints/engines.js';
 import type { Sampling } from '../scatterers.js';
-import { adjointCases, likelihoodCases } from '../../conformance/cases/refinement.js';
 
 export const OBSERVATION_FLOATS = 6;
 
@@ -31,7 +29,6 @@ export const likelihoodEngine = defineEngine({
   outputs: {},
   results: shape<{ target: number }>(),
   memory: ({ grid }, { element, hkl }) => 12 * gridPoints(grid) + 2000 * element + 6 * hkl,
-  cases: likelihoodCases,
 });
 
 export interface TransformParams {
@@ -48,7 +45,4 @@ export const adjointEngine = defineEngine({
   inputs: ADJOINT_INPUTS,
   outputs: { factors: 'f32', map: 'f32' },
   memory: ({ grid }) => 12 * gridPoints(grid),
-  cases: adjointCases,
 });
-
-export const refinementEngines: readonly Engine[] = [...restraintEngines, likelihoodEngine, adjointEngine];

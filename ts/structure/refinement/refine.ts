@@ -1,6 +1,6 @@
 // `isobit refine`: a placed model and merged data to a refined model and its maps.
 import { type FileSystem, baseName } from '../../base/source.js';
-import { pageOf } from '../../report/report.js';
+import { pageOf } from '../../report/lazy-page.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
 import { type Flags, checkOptions } from '../../job/flags.js';
 import type { RunOptions } from '../../job/options.js';

@@ -1,6 +1,6 @@
 // `isobit mr`: merged data and search models to a placed model and its maps.
 import { baseName, type FileSystem } from '../../base/source.js';
-import { pageOf } from '../../report/report.js';
+import { pageOf } from '../../report/lazy-page.js';
 import type { Analysis } from '../../job/analysis.js';
 import { InputError } from '../../base/errors.js';
 import { checkOptions, type Flags } from '../../job/flags.js';

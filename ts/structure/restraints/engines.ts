@@ -1,13 +1,6 @@
 // The engines of restraints (kernels/structure/restraints/). A minimiser calls them in turn on resident arrays, which they
 // update in place, so that a whole evaluation travels in one message. They are exact; geometry is float64.
 import { defineEngine, shape } from '../../runtime/engine.js';
-import type { Random } from '../../numeric/random.js';
-
-const cases = async (
-  name: 'place' | 'contacts' | 'evaluate' | 'collect' | 'precondition',
-  random: Random,
-): Promise<never[]> =>
-  (await import('../../conformance/cases/restraints.js')).restraintCases(random).map((example) => example[name] as never);
 
 const RIDERS = {
   /** x, y, z and B's parameter of each refined atom. */
@@ -48,7 +41,6 @@ export const placeEngine = defineEngine({
   inputs: { ...RIDERS, positions: 'f64', bFactors: 'f64' },
   outputs: {},
   memory: () => 0,
-  cases: (random) => cases('place', random),
 });
 
 export const contactsEngine = defineEngine({
@@ -74,7 +66,6 @@ export const contactsEngine = defineEngine({
   },
   outputs: { ...CONTACTS, contactImages: 'i32' },
   memory: (_, { traits }) => 400 * traits,
-  cases: (random) => cases('contacts', random),
 });
 
 /** Fills `atomGradient` with x, y, z and B of every atom, and `deviations` in ångströms or degrees. */
@@ -96,7 +87,6 @@ export const evaluateEngine = defineEngine({
   outputs: {},
   results: shape<{ energy: number }>(),
   memory: (_, { kinds, bFactors }) => 8 * (kinds + bFactors),
-  cases: (random) => cases('evaluate', random),
 });
 
 /** Fills `gradient`, that of the parameters, from `atomGradient`. */
@@ -114,7 +104,6 @@ export const collectEngine = defineEngine({
   },
   outputs: {},
   memory: (_, { carriers }) => 24 * carriers,
-  cases: (random) => cases('collect', random),
 });
 
 /** Multiplies `vector` by an approximate inverse of the Hessian at the last evaluation. */
@@ -138,7 +127,4 @@ export const preconditionEngine = defineEngine({
   },
   outputs: {},
   memory: (_, { vector, slotAtoms }) => 20 * vector + 4 * slotAtoms,
-  cases: (random) => cases('precondition', random),
 });
-
-export const restraintEngines = [placeEngine, contactsEngine, evaluateEngine, collectEngine, preconditionEngine];

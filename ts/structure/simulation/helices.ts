@@ -1,12 +1,6 @@
 // A made-up protein: α-helices of alanine, packed into a crystal around one centre.
 import { indexOperators, type SpaceGroup } from '../../crystal/space-group.js';
-import {
-  cellOfMetric,
-  cellVolume,
-  metricOfCell,
-  symmetriseMetric,
-  type UnitCell,
-} from '../../crystal/unit-cell.js';
+import { cellOfMetric, cellVolume, metricOfCell, symmetriseMetric, type UnitCell } from '../../crystal/unit-cell.js';
 import { clamp, range, square } from '../../numeric/linalg.js';
 import { cbrt, cos, sin } from '../../numeric/math.js';
 import type { Random } from '../../numeric/random.js';

@@ -1,6 +1,6 @@
 // `isobit validate`: a model and merged data to R factors, maps and a verdict.
 import { baseName } from '../../base/source.js';
-import { pageOf } from '../../report/report.js';
+import { pageOf } from '../../report/lazy-page.js';
 import type { Analysis } from '../../job/analysis.js';
 import { checkOptions, type Flags } from '../../job/flags.js';
 import type { RunOptions } from '../../job/options.js';

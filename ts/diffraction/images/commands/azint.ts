@@ -1,6 +1,7 @@
 // `isobit azint`: azimuthal integration, and sums over regions of interest.
 import { type Cell, csvText } from '../../../io/csv.js';
-import { type Block, pageOf } from '../../../report/report.js';
+import { pageOf } from '../../../report/lazy-page.js';
+import type { Block } from '../../../report/report.js';
 import type { Analysis } from '../../../job/analysis.js';
 import { AnalysisError } from '../../../base/errors.js';
 import { checkOptions } from '../../../job/flags.js';

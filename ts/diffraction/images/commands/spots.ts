@@ -1,6 +1,7 @@
 // `isobit spots`: the strong spots of every sweep, as a table.
 import { type Column, csvOfColumns } from '../../../io/csv.js';
-import { pageOf, type Section } from '../../../report/report.js';
+import { pageOf } from '../../../report/lazy-page.js';
+import type { Section } from '../../../report/report.js';
 import type { Analysis } from '../../../job/analysis.js';
 import { checkOptions } from '../../../job/flags.js';
 import { range, sum } from '../../../numeric/linalg.js';
