@@ -82,6 +82,11 @@ async function wrongGroups(own) {
   return { placeholder: ranked[0], screws: ranked.filter((group) => group !== hand), hand };
 }
 
+function withChainMoved(model, chain, moved) {
+  const isMoved = (at) => model.residues[model.atoms.residue[Math.floor(at / 3)]].chain === chain;
+  return { ...model, atoms: { ...model.atoms, xyz: model.atoms.xyz.map((x, at) => (isMoved(at) ? moved.atoms.xyz[at] : x)) } };
+}
+
 /** Each is a kind, a model, data, options, and whether the pair is sound. */
 async function spoilings(model, data, strangers) {
   const { centre } = outlineOf(model.atoms, '');
@@ -96,10 +101,13 @@ async function spoilings(model, data, strangers) {
   const labelled = (group) => [{ ...model, spaceGroup: group.mtzName }, inSetting(data, group), { indexing: 'given' }];
   const permuted = data.spaceGroup.pointGroup === '222' && data.spaceGroup.centring === 'P';
   const mirror = transformModel(model, { rotation: IDENTITY.map((x) => -x), translation: [0, 0, 0] });
+  const second = model.residues.find((residue) => residue.chain === 'B' && !residue.hetero)?.chain;
   const isProtein = model.atoms.name.filter((name) => name === 'CB').length > 20;
   return [
     ...[0, 1].map(() => ['moved', shifted([0, 1, 2].map(along).reduce(add)), data]),
     ...[0, 1, 2].map((axis) => ['moved along one axis', shifted(along(axis)), data]),
+    ...(second ? [['one chain moved', withChainMoved(model, second, shifted([0, 1, 2].map(along).reduce(add))), data]] : []),
+    ...(second ? [['one chain turned', withChainMoved(model, second, turned(model, centre)), data]] : []),
     ['turned', turned(model, centre), data],
     ...strangers.map((other) => ['an unrelated model', turned(other, outlineOf(other.atoms, '').centre), data]),
     ...twinLaws(data).map((law) => ['reindexed', model, inSetting(data, data.spaceGroup, law), {}, true]),

@@ -7,7 +7,7 @@ import { IDENTITY } from '#dist/numeric/vec3.js';
 import { Crystal } from '#dist/structure/crystal.js';
 import { formFactorAt, formFactors } from '#dist/structure/form-factors.js';
 import { isMirrored } from '#dist/structure/hand.js';
-import { transformModel } from '#dist/structure/model.js';
+import { joinModels, transformModel } from '#dist/structure/model.js';
 import { holdsPlddt } from '#dist/structure/predicted.js';
 import { inSetting } from '#dist/structure/reflections.js';
 import { withTlsApplied } from '#dist/structure/tls.js';
@@ -99,6 +99,18 @@ describe('a crystal in P 41', () => {
     expect((await check(text, electrons)).result).toMatchObject({ radiation: 'electron', rWork: expect.closeTo(0, 2) });
     expect((await check(text.replace('ELECTRON', 'NEUTRON'), data)).result.radiation).toBe('x-ray');
   });
+});
+
+test('a chain out of place is named, though the other carries the model through its nulls', async () => {
+  const chains = [globule(3, 35, [0, 0, 0]), globule(4, 35, [19, 9, 4])];
+  const data = await simulateData(backend.runtime, joinModels(chains), [44, 52, 36, 90, 100, 90], 'P 21', 2.6);
+  const { result, summary } = await check(joinModels([chains[0], shifted(chains[1], [4, 7, -5])]), data);
+  expect(result).toMatchObject({ fits: false, misfit: 'chain', misplacedChains: ['B'] });
+  expect(summary).toMatch(/does NOT fit: chain B is out of place/);
+  const random = new Random(3);
+  const whole = joinModels(chains);
+  const rough = { ...whole, atoms: { ...whole.atoms, xyz: whole.atoms.xyz.map((x) => x + 0.5 * random.normal()) } };
+  expect((await check(rough, data)).result).toMatchObject({ fits: true, rWork: expect.closeTo(0.36, 1) });
 });
 
 test('scattering lengths are those of Sears, and electrons follow the formula of Mott and Bethe', () => {

@@ -150,6 +150,12 @@ test("with neutrons a model's own hydrogens and deuterons ride, those of water t
   expect((await readReflections(outcome.files['maps.mtz'], '')).radiation).toBe('neutron');
 });
 
+test("for neutrons, a dictionary's hydrogens are put at their nuclei", async () => {
+  const { name, xyz } = written(await run(truth, data, { cycles: 0, radiation: 'neutron', hydrogens: undefined })).atoms;
+  const [alpha, hydrogen] = ['CA', 'HA'].map((atom) => xyz.subarray(3 * name.indexOf(atom)).slice(0, 3));
+  expect(Math.hypot(...alpha.map((x, axis) => x - hydrogen[axis]))).toBeCloseTo(1.09, 2);
+});
+
 test('twin mates share their flag, in a new free set and in one that parted them', async () => {
   const twin = twinned(data, [0, 1, 0, 1, 0, 0, 0, 0, -1], 0.3);
   for (const given of [twin, { ...twin, free: twin.free.map(() => 0) }]) {

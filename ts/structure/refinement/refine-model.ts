@@ -87,7 +87,8 @@ export function restrain(
     notes.push(`${model.name}: its hydrogens are ${hydrogens === 'none' ? 'left out' : 'replaced by riding ones'}`);
   if (atoms.u) notes.push(`${model.name}: its atoms keep their anisotropy, and their isotropic part is refined`);
   const images = new CodedImages(cell, spaceGroup);
-  const topology = buildTopology(model, library, images, keepsOwn ? given : hydrogens !== 'none');
+  const fromDictionary = radiation === 'neutron' || radiation === 'electron' ? 'nuclei' : true;
+  const topology = buildTopology(model, library, images, keepsOwn ? given : hydrogens !== 'none' && fromDictionary);
   // Neutrons see hydrogen as well as any atom, so a model without it would not be the one that was refined.
   const writeHydrogens = hydrogens ? hydrogens === 'write' : hadHydrogens || radiation === 'neutron';
   return { topology, images, writeHydrogens, notes };

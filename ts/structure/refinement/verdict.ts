@@ -18,7 +18,7 @@ function failureOf({ placement, rWork, rFree }: Refinement): string | undefined 
   const r = rFree ?? rWork;
   const figure = `${rFree === null ? 'R-work' : 'R-free'} is ${three(r)}`;
   const isUnproven = misfit && misfit !== 'rFactor' && r > CLEAR_SUCCESS[name] * randomR;
-  if (rival || misfit === 'mirrored' || isUnproven) {
+  if (rival || misfit === 'mirrored' || misfit === 'chain' || isUnproven) {
     const { cause, advice } = misfitText(placement);
     return `the model does not fit the data: ${cause}, and ${figure}. ${advice}`;
   }

@@ -1,7 +1,7 @@
 // Riding hydrogens: those whose places follow from the other atoms'. Hydroxyls, thiols, waters, amines that may invert
 // and histidine's ring nitrogens get none, since the model does not say where they are.
 import { cos, sin } from '../../numeric/math.js';
-import { DEGREE, type Vec3, add, cross, dot, subtract, unit } from '../../numeric/vec3.js';
+import { DEGREE, type Vec3, add, cross, dot, norm, subtract, unit } from '../../numeric/vec3.js';
 import type { Model } from '../model.js';
 import type { Matching, Template } from './templates.js';
 
@@ -117,4 +117,19 @@ export function rideHydrogens(
           ride(parent, conformer, ...frameOf(parent, conformer));
   }
   return hydrogens;
+}
+
+/** In ångströms (Allen and Bruno, Acta Cryst. B66, 380, 2010). X-rays see the electron, which is about 0.1 nearer. */
+const NUCLEAR_DISTANCES: Record<string, number> = { C: 1.09, N: 1.03 };
+
+/** At the distances that neutrons and electrons see. */
+export function atNuclei({ atoms }: Model, hydrogens: Hydrogens): Hydrogens {
+  const { carriers, offsets } = hydrogens;
+  const stretched = offsets.map((value, at) => {
+    const first = at - (at % 4);
+    const distance = NUCLEAR_DISTANCES[atoms.element[carriers[first]]];
+    if (at % 4 === 3 || !distance) return value;
+    return (value * distance) / norm([offsets[first], offsets[first + 1], offsets[first + 2]]);
+  });
+  return { ...hydrogens, offsets: stretched };
 }

@@ -4,7 +4,7 @@ import { IDENTITY } from '../../numeric/vec3.js';
 import { type Link, type Model, atomLabel, positionOf } from '../model.js';
 import { HYDROGEN, METAL_ION, POLAR_HYDROGEN, SPECIAL } from './atom-types.js';
 import { BOND, METAL } from './dictionary.js';
-import { type BondGraph, type Hydrogens, rideHydrogens } from './hydrogens.js';
+import { type BondGraph, type Hydrogens, atNuclei, rideHydrogens } from './hydrogens.js';
 import type { CodedImages } from './images.js';
 import type { Library } from './library.js';
 import { type ChainBreak, LinkFinder, type ResidueLink } from './links.js';
@@ -99,12 +99,15 @@ function afterBreaks({ atoms, residues }: Model, links: readonly ResidueLink[]):
   return found;
 }
 
-/** `given` has no hydrogens. They come from the dictionary, or from `withHydrogens` if that is the model as it had them. */
+/**
+ * `given` has no hydrogens. They come from the dictionary, at its distances or those of their `nuclei`, or from
+ * `withHydrogens` if that is the model as it had them.
+ */
 export function buildTopology(
   given: Model,
   library: Library,
   images: CodedImages,
-  withHydrogens: boolean | Model,
+  withHydrogens: boolean | 'nuclei' | Model,
 ): Topology {
   const model = { ...given, atoms: { ...given.atoms, xyz: given.atoms.xyz.slice() } };
   const { count, altloc, occupancy, residue, element } = model.atoms;
@@ -120,6 +123,7 @@ export function buildTopology(
   ]);
   let hydrogens: Hydrogens = { carriers: [], offsets: [], name: [], element: [], altloc: [], occupancy: [] };
   if (withHydrogens === true) hydrogens = rideHydrogens(model, matching, covalent, bare);
+  else if (withHydrogens === 'nuclei') hydrogens = atNuclei(model, rideHydrogens(model, matching, covalent, bare));
   else if (withHydrogens) hydrogens = rideOwnHydrogens(withHydrogens, model, covalent);
   const total = count + hydrogens.name.length;
   const conformers = [...new Set(['', ...altloc, ...hydrogens.altloc])];

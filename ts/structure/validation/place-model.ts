@@ -13,18 +13,21 @@ import { angleBetween } from '../placement/orientations.js';
 import { holdsPlddt, withBFromPlddt } from '../predicted.js';
 import { inSetting, workingRows, type ReflectionData } from '../reflections.js';
 import { findTwinDomains, type TwinDomain } from '../twinning.js';
+import { misplacedChains } from './chains.js';
 import { polish } from './polish.js';
 import { bestReading, possibleRadiations, scoreReading, type Reading } from './readings.js';
 import { SIGNIFICANT, fitRigidly, type RigidFit } from './rigid-fit.js';
 
 /** Why a model does not fit. With `rFactor` it lies in the right place, but explains little. */
-export type Misfit = 'mirrored' | 'orientation' | 'spaceGroup' | 'place' | 'rFactor';
+export type Misfit = 'mirrored' | 'orientation' | 'spaceGroup' | 'place' | 'chain' | 'rFactor';
 
 /** For result.json. */
 export interface Judgement extends Pick<RigidFit, 'nullTest' | 'placeTest' | 'rival'> {
   /** Whether the model beats its nulls and its rivals, with an R well below `randomR`. */
   fits: boolean;
   misfit: Misfit | null;
+  /** With the misfit `chain`, those that do not belong where they lie. */
+  misplacedChains: string[];
   /** What a model that is unrelated to these data would have. */
   randomR: number;
   /** `applied` says whether the figures are of the moved model. `shift` is its atoms' rms, and `angle` in degrees. */
@@ -44,6 +47,8 @@ export interface PlacedModel extends Reading {
 
 /** A move must lower R-work by this much. */
 const LEAST_GAIN = 0.002;
+/** A misplaced chain leaves R-work above this share of a random model's, so a better model's chains are not tested. */
+const SOUND_SHARE = 0.5;
 const FEWEST_REFLECTIONS = 20;
 
 /** In ångströms. A shift that is small beside the resolution cannot change R by much. */
@@ -150,10 +155,15 @@ export async function placeModel(
 
   const { amplitudes, rWork } = reading.scaled;
   const random = randomR(data, amplitudes);
-  const misfit = misplacement ?? (isNearRandom(rWork, random) ? 'rFactor' : null);
+  const isInDoubt = !misplacement && rWork > SOUND_SHARE * random;
+  const strays = isInDoubt ? await misplacedChains(runtime, reading.model, reading.data, fit.pose.strength) : [];
+  let misfit = misplacement;
+  if (strays.length) misfit = 'chain';
+  else if (!misplacement && isNearRandom(rWork, random)) misfit = 'rFactor';
   const judgement: Judgement = {
     fits: !misfit,
     misfit,
+    misplacedChains: strays,
     randomR: random,
     nullTest: fit.nullTest,
     placeTest: fit.placeTest,

@@ -45,17 +45,17 @@ async function polishBodies(
 
   // An atom that is in no body, as a hydrogen is, goes with the body of its chain.
   const chainOf = (atom: number): string => model.residues[model.atoms.residue[atom]].chain;
-  const moved = placed.map(({ body, pose }) => transformModel(model, transformOf(body, pose)).atoms);
+  const moved = placed.map(({ body, pose }) => transformModel(model, transformOf(body, pose)));
   const owners = new Map(
     bodies.flatMap(({ members }, n) => Array.from(members, (atom) => [chainOf(atom), n] as const)),
   );
-  const { xyz, u } = moved[0];
+  const { xyz, u } = moved[0].atoms;
   for (let atom = 0; atom < model.atoms.count; atom++) {
-    const from = moved[owners.get(chainOf(atom)) ?? 0];
+    const from = moved[owners.get(chainOf(atom)) ?? 0].atoms;
     xyz.set(from.xyz.subarray(3 * atom, 3 * atom + 3), 3 * atom);
     u?.set(from.u!.subarray(6 * atom, 6 * atom + 6), 6 * atom);
   }
-  return { ...model, atoms: moved[0] };
+  return moved[0];
 }
 
 /** The model where the fit put it, refined further against finer data: whole, or chain by chain. */

@@ -7,7 +7,7 @@ import { SIGNIFICANT, type RigidNullTest } from './rigid-fit.js';
 import type { ValidationResult } from './validate-model.js';
 
 /** Why a model does not fit, as a clause, and what to do about it. */
-export function misfitText({ misfit, rival, randomR }: Judgement): { cause: string; advice: string } {
+export function misfitText({ misfit, misplacedChains, rival, randomR }: Judgement): { cause: string; advice: string } {
   const search = 'Try molecular replacement: isobit mr.';
   switch (misfit) {
     case 'mirrored':
@@ -22,6 +22,11 @@ export function misfitText({ misfit, rival, randomR }: Judgement): { cause: stri
       };
     case 'place':
       return { cause: 'its orientation may be right, but its place is not', advice: search };
+    case 'chain':
+      return {
+        cause: `chain ${misplacedChains.join(' and chain ')} ${misplacedChains.length > 1 ? 'are' : 'is'} out of place`,
+        advice: 'Search with each chain as a model of its own: isobit mr.',
+      };
     case 'rFactor':
       return {
         cause: `its R is near a random model's ${randomR.toFixed(2)}, though its place stands out`,
