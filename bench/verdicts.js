@@ -84,7 +84,10 @@ async function wrongGroups(own) {
 
 function withChainMoved(model, chain, moved) {
   const isMoved = (at) => model.residues[model.atoms.residue[Math.floor(at / 3)]].chain === chain;
-  return { ...model, atoms: { ...model.atoms, xyz: model.atoms.xyz.map((x, at) => (isMoved(at) ? moved.atoms.xyz[at] : x)) } };
+  return {
+    ...model,
+    atoms: { ...model.atoms, xyz: model.atoms.xyz.map((x, at) => (isMoved(at) ? moved.atoms.xyz[at] : x)) },
+  };
 }
 
 /** Each is a kind, a model, data, options, and whether the pair is sound. */
@@ -106,7 +109,9 @@ async function spoilings(model, data, strangers) {
   return [
     ...[0, 1].map(() => ['moved', shifted([0, 1, 2].map(along).reduce(add)), data]),
     ...[0, 1, 2].map((axis) => ['moved along one axis', shifted(along(axis)), data]),
-    ...(second ? [['one chain moved', withChainMoved(model, second, shifted([0, 1, 2].map(along).reduce(add))), data]] : []),
+    ...(second
+      ? [['one chain moved', withChainMoved(model, second, shifted([0, 1, 2].map(along).reduce(add))), data]]
+      : []),
     ...(second ? [['one chain turned', withChainMoved(model, second, turned(model, centre)), data]] : []),
     ['turned', turned(model, centre), data],
     ...strangers.map((other) => ['an unrelated model', turned(other, outlineOf(other.atoms, '').centre), data]),

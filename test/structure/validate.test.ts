@@ -71,13 +71,18 @@ describe('a crystal in R 3', () => {
     expect([negative.height < -8, positive.height > 8, negative.nearestAtom]).toEqual([true, true, 'A/MET 13/CG']);
   });
 
-  test('an atom on the three-fold is counted, and named if it has more than its share', async () => {
-    const water = globule(8, 1);
-    water.atoms.xyz.set([0, 0, 5]);
-    const withWater = joinModels([model, selectAtoms(water, (i) => i === 0)]);
-    const { result, warnings } = await check(withWater, data, { mapExtent: 'none' });
-    expect([result.atoms.special, warnings]).toEqual([
+  test('an atom on the three-fold that is written as a whole site scatters as a third', async () => {
+    const onAxis = (occupancy) => {
+      const metal = selectAtoms(globule(8, 1), (i) => i === 0);
+      metal.atoms.xyz.set([0, 0, 5]);
+      Object.assign(metal.atoms, { element: ['Zn'], occupancy: Float64Array.of(occupancy) });
+      return joinModels([model, metal]);
+    };
+    const withMetal = await simulateData(backend.runtime, onAxis(1 / 3), cell, 'R 3', 2.8);
+    const { result, warnings } = await check(onAxis(1), withMetal, { mapExtent: 'none' });
+    expect([result.atoms.special, result.rWork, warnings]).toEqual([
       1,
+      expect.closeTo(0.043, 2),
       [expect.stringMatching(/B.MET 1.CA is on a special position.*1.3/)],
     ]);
   });

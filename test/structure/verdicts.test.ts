@@ -102,7 +102,7 @@ describe('a crystal in P 41', () => {
 });
 
 test('a chain out of place is named, though the other carries the model through its nulls', async () => {
-  const chains = [globule(3, 35, [0, 0, 0]), globule(4, 35, [19, 9, 4])];
+  const chains = [globule(3, 60, [0, 0, 0]), globule(4, 22, [19, 9, 4])];
   const data = await simulateData(backend.runtime, joinModels(chains), [44, 52, 36, 90, 100, 90], 'P 21', 2.6);
   const { result, summary } = await check(joinModels([chains[0], shifted(chains[1], [4, 7, -5])]), data);
   expect(result).toMatchObject({ fits: false, misfit: 'chain', misplacedChains: ['B'] });

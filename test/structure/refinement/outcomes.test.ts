@@ -151,7 +151,9 @@ test("with neutrons a model's own hydrogens and deuterons ride, those of water t
 });
 
 test("for neutrons, a dictionary's hydrogens are put at their nuclei", async () => {
-  const { name, xyz } = written(await run(truth, data, { cycles: 0, radiation: 'neutron', hydrogens: undefined })).atoms;
+  const { name, xyz } = written(
+    await run(truth, data, { cycles: 0, radiation: 'neutron', hydrogens: undefined }),
+  ).atoms;
   const [alpha, hydrogen] = ['CA', 'HA'].map((atom) => xyz.subarray(3 * name.indexOf(atom)).slice(0, 3));
   expect(Math.hypot(...alpha.map((x, axis) => x - hydrogen[axis]))).toBeCloseTo(1.09, 2);
 });

@@ -20,7 +20,10 @@ const crystal = { cell: [44, 15, 26, 90, 100, 90], spaceGroup: 'C 1 2 1' };
 const helix = peptide('AACAAAACAAAA', [10, 2, 3]).map((atom) => ({ ...atom, b: 12 + atom.number }));
 const water = record('HOH', 30, 'O', [0, 4, 0], { occupancy: 0.5 });
 const truth = modelOf([...helix, water], crystal);
-const start = modelOf([...shaken(helix, new Random(1), 0.17), { ...water, xyz: [0.1, 4.3, 0] }], crystal);
+const start = modelOf(
+  [...shaken(helix, new Random(1), 0.17), { ...water, xyz: [0.05, 4.3, 0], occupancy: 1 }],
+  crystal,
+);
 const rms = (a, b) => Math.sqrt((3 * a.reduce((sum, x, i) => sum + (x - b[i]) ** 2, 0)) / a.length);
 const libraryFiles = Object.fromEntries(Object.entries(LIBRARY).map(([name, text]) => [`lib/${name}`, text]));
 
@@ -45,13 +48,13 @@ describe('a shaken helix', () => {
     first = await run({ hydrogens: 'none' });
   });
 
-  test('comes home, with its B, and its water stays on the axis', () => {
+  test('comes home, with its B, and its water stays on the axis with half an occupancy', () => {
     const { result, files } = first;
     expect(result.cycles[0].rFree).toBeGreaterThan(0.2);
     expect(result.rFree).toBeLessThan(0.05);
     expect([result.bondRmsd < 0.01, result.angleRmsd < 1, result.outlierCount]).toEqual([true, true, 0]);
     for (const name of ['refined.pdb', 'refined.cif']) {
-      const { xyz, b } = readModel(files[name], name).atoms;
+      const { xyz, b, occupancy } = readModel(files[name], name).atoms;
       // The origin along b is free.
       const drift = xyz.reduce((sum, x, i) => sum + (i % 3 === 1 ? x - truth.atoms.xyz[i] : 0), 0) / b.length;
       expect(
@@ -61,8 +64,19 @@ describe('a shaken helix', () => {
         ),
       ).toBeLessThan(0.03);
       expect(rms(b, truth.atoms.b) / Math.sqrt(3)).toBeLessThan(2.5);
-      expect([xyz.at(-3), xyz.at(-1)]).toEqual([0, 0]);
+      expect([xyz.at(-3), xyz.at(-1), occupancy.at(-1)]).toEqual([0, 0, 0.5]);
     }
+  });
+
+  test('its water also stays on the axis while the model moves as a rigid body', async () => {
+    const moved = modelOf(
+      [...helix.map((atom) => ({ ...atom, xyz: atom.xyz.with(0, atom.xyz[0] + 0.7) })), water],
+      crystal,
+    );
+    const { result, files } = await run({ cycles: 0, rigidBody: 'auto' }, { model: moved });
+    const { xyz } = readModel(files['refined.pdb'], '').atoms;
+    expect([result.placement.rigidBody.applied, xyz.at(-3), xyz.at(-1)]).toEqual([true, 0, 0]);
+    expect(result.outliers.flatMap(({ atoms }) => atoms)).not.toContain('A/HOH 30/O');
   });
 
   test.each([{ trialsAtOnce: 2 }, { trialsAtOnce: 3, threads: 2 }])('gives the same bytes with %o', async (options) => {
@@ -129,7 +143,7 @@ describe('a shaken helix', () => {
       files,
       record: { warnings },
     } = await run({ cycles: 0 }, { model });
-    expect(warnings[0]).toMatch(/link from A\/ALA 1\/N to A\/ALA 12\/CB is not restrained/);
+    expect(warnings).toContainEqual(expect.stringMatching(/link from A\/ALA 1\/N to A\/ALA 12\/CB is not restrained/));
     expect(readModel(files['refined.cif'], '').links).toHaveLength(1);
   });
 

@@ -30,9 +30,9 @@ function preparationLines({ placement }: Refinement, { spaceGroup }: DataSummary
 }
 
 function rFactorLine(result: Refinement): string {
-  const { kept, asWritten, ridingHydrogens, rWork } = result;
+  const { kept, asWritten } = result;
   if (kept === 'start') return `The starting model: ${rLine(result)}`;
-  const differs = ridingHydrogens > 0 && asWritten.rWork !== rWork;
+  const differs = rLine(asWritten) !== rLine(result);
   return `${rLine(result)}${differs ? ` (as written: ${rText(asWritten.rWork)}, ${rText(asWritten.rFree)})` : ''}`;
 }
 

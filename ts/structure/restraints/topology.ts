@@ -1,7 +1,8 @@
 // All that the restraint engines need of one model in its crystal. The refined atoms keep the model's order, and the
 // riding hydrogens follow them.
 import { IDENTITY } from '../../numeric/vec3.js';
-import { type Link, type Model, atomLabel, positionOf } from '../model.js';
+import { type Link, type Model, positionOf } from '../model.js';
+import { withSitesShared } from '../special-positions.js';
 import { HYDROGEN, METAL_ION, POLAR_HYDROGEN, SPECIAL } from './atom-types.js';
 import { BOND, METAL } from './dictionary.js';
 import { type BondGraph, type Hydrogens, atNuclei, rideHydrogens } from './hydrogens.js';
@@ -65,7 +66,7 @@ function bondGraph(
   return { starts: bondStarts, bonds: items };
 }
 
-/** Moves atoms onto their special positions. */
+/** Moves atoms onto their special positions, and gives them their share of those sites. */
 function findSites(
   model: Model,
   images: CodedImages,
@@ -74,16 +75,19 @@ function findSites(
 ): Pick<TopologyArrays, 'sites' | 'projectors'> {
   const { atoms } = model;
   const [sites, projectors] = [new Int32Array(atoms.count), [...IDENTITY]];
+  const multiplicities = new Uint8Array(atoms.count).fill(1);
   for (const [i] of images.nearPairs(atoms.xyz, SPECIAL_REACH.lone, true)) {
     const reach = starts[i + 1] > starts[i] ? SPECIAL_REACH.bonded : SPECIAL_REACH.lone;
     const { position, projector, multiplicity } = images.site(positionOf(atoms, i), reach);
     if (multiplicity === 1) continue;
     atoms.xyz.set(position, 3 * i);
     sites[i] = projectors.push(...projector) / 9 - 1;
-    if (atoms.occupancy[i] * multiplicity > 1.05)
-      warnings.push(
-        `${atomLabel(model, i)} is on a special position with an occupancy of ${atoms.occupancy[i].toFixed(2)}, which is kept. A full site there has ${(1 / multiplicity).toFixed(2)}.`,
-      );
+    multiplicities[i] = multiplicity;
+  }
+  const shared = withSitesShared(model, multiplicities);
+  if (shared) {
+    atoms.occupancy.set(shared.model.atoms.occupancy);
+    warnings.push(shared.note);
   }
   return { sites, projectors: Float64Array.from(projectors) };
 }
@@ -109,7 +113,10 @@ export function buildTopology(
   images: CodedImages,
   withHydrogens: boolean | 'nuclei' | Model,
 ): Topology {
-  const model = { ...given, atoms: { ...given.atoms, xyz: given.atoms.xyz.slice() } };
+  const model = {
+    ...given,
+    atoms: { ...given.atoms, xyz: given.atoms.xyz.slice(), occupancy: given.atoms.occupancy.slice() },
+  };
   const { count, altloc, occupancy, residue, element } = model.atoms;
   const { links, unusedLinks, chainBreaks, warnings } = new LinkFinder(model, library, images);
   const matching = matchTemplates(model, library, links);

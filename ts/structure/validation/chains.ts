@@ -29,7 +29,12 @@ function largeChains({ atoms, residues }: Model): Map<string, Set<number>> {
 }
 
 /** Whether a chain adds next to nothing beside the others, or far less than it would elsewhere. */
-async function isMisplaced(runtime: Runtime, normalised: Normalised, { body, pose }: Placed, others: Placed[]): Promise<boolean> {
+async function isMisplaced(
+  runtime: Runtime,
+  normalised: Normalised,
+  { body, pose }: Placed,
+  others: Placed[],
+): Promise<boolean> {
   const target = await Target.open(runtime, normalised, body, others);
   try {
     const [without, own] = await target.refine([{ ...pose, strength: 0 }, pose], { steps: 0 });
@@ -43,22 +48,41 @@ async function isMisplaced(runtime: Runtime, normalised: Normalised, { body, pos
 }
 
 /** The names of the large chains that do not belong where they lie. `strength` is that of the whole model's pose. */
-export async function misplacedChains(runtime: Runtime, model: Model, data: ReflectionData, strength: number): Promise<string[]> {
+export async function misplacedChains(
+  runtime: Runtime,
+  model: Model,
+  data: ReflectionData,
+  strength: number,
+): Promise<string[]> {
   const chains = largeChains(model);
   if (chains.size < 2) return [];
-  const outlines = [...chains.values()].map((members) => outlineOf(model.atoms, model.name, (atom) => members.has(atom)));
-  const dMin = Math.max(Math.min(resolutionOfCount(data, REFLECTIONS), COARSEST), ...outlines.map(finestFor), data.dMin);
+  const outlines = [...chains.values()].map((members) =>
+    outlineOf(model.atoms, model.name, (atom) => members.has(atom)),
+  );
+  const dMin = Math.max(
+    Math.min(resolutionOfCount(data, REFLECTIONS), COARSEST),
+    ...outlines.map(finestFor),
+    data.dMin,
+  );
   const normalised = normalise(data, dMin);
   const bodies: Body[] = [];
   try {
-    for (const outline of outlines) bodies.push(await transformBody(runtime, model.atoms, outline, dMin, data.radiation));
+    for (const outline of outlines)
+      bodies.push(await transformBody(runtime, model.atoms, outline, dMin, data.radiation));
     const starts = bodies.map((body) => ({
       body,
       pose: { rotation: IDENTITY, centre: body.centre, strength: strength / Math.sqrt(bodies.length), rms: 1 },
     }));
     const settled = await refineJointly(runtime, normalised, starts, 2);
     const verdicts = await Promise.all(
-      settled.map((chain) => isMisplaced(runtime, normalised, chain, settled.filter((other) => other !== chain))),
+      settled.map((chain) =>
+        isMisplaced(
+          runtime,
+          normalised,
+          chain,
+          settled.filter((other) => other !== chain),
+        ),
+      ),
     );
     return [...chains.keys()].filter((_, n) => verdicts[n]);
   } finally {

@@ -12,6 +12,7 @@ import { transformOf } from '../placement/body.js';
 import { angleBetween } from '../placement/orientations.js';
 import { holdsPlddt, withBFromPlddt } from '../predicted.js';
 import { inSetting, workingRows, type ReflectionData } from '../reflections.js';
+import { backOnTheirSites } from '../special-positions.js';
 import { findTwinDomains, type TwinDomain } from '../twinning.js';
 import { misplacedChains } from './chains.js';
 import { polish } from './polish.js';
@@ -107,11 +108,13 @@ async function settingNotes(
 /** The reading after the rigid-body move, if that lowers R-work. */
 async function afterMove(
   { runtime }: Pick<AnalysisContext, 'runtime'>,
+  given: Model,
   reading: Reading,
   fit: RigidFit,
   byChain: boolean,
 ): Promise<Reading> {
-  const model = await polish(runtime, reading.model, reading.data, fit, byChain);
+  const polished = await polish(runtime, reading.model, reading.data, fit, byChain);
+  const model = backOnTheirSites(given, polished, reading.data);
   const moved = await scoreReading(runtime, { ...reading, model });
   return moved.scaled.rWork < reading.scaled.rWork - LEAST_GAIN ? moved : reading;
 }
@@ -149,7 +152,7 @@ export async function placeModel(
   const asGiven = await scoreReading(runtime, { model: inCellOf(start, data), data, notes });
   const shift = rmsShift(start.atoms.xyz, transformPositions(start.atoms.xyz, transformOf(fit.outline, fit.pose)));
   const mayMove = !misplacement && (mode === 'chains' || (mode === 'auto' && shift > leastShift(data)));
-  const settled = mayMove ? await afterMove(context, asGiven, fit, mode === 'chains') : asGiven;
+  const settled = mayMove ? await afterMove(context, start, asGiven, fit, mode === 'chains') : asGiven;
   const applied = settled !== asGiven;
   const reading = misplacement ? settled : await bestReading(runtime, settled, radiations);
 

@@ -1,10 +1,11 @@
-// What a model's file leaves open, and only the data can settle: the radiation, and what B means beside TLS groups.
+// What a model's file leaves open: the radiation, what B means beside TLS groups, and occupancies on special positions.
 import { scaleModel, type ScaledModel } from '../agreement.js';
 import { Crystal } from '../crystal.js';
 import type { Radiation } from '../form-factors.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Model } from '../model.js';
 import type { ReflectionData } from '../reflections.js';
+import { siteMultiplicities, withSitesShared } from '../special-positions.js';
 import { withTlsApplied } from '../tls.js';
 
 /** A model, the data with their radiation, and the one scaled to the other. */
@@ -57,12 +58,19 @@ async function withBestTls(runtime: Runtime, plain: Reading): Promise<Reading> {
   return bestOf(runtime, without, applied);
 }
 
-/** `first` has the first of `radiations`. */
+async function withoutOverfullSites(runtime: Runtime, reading: Reading): Promise<Reading> {
+  const { model, data, notes } = reading;
+  const shared = withSitesShared(model, siteMultiplicities(model, data));
+  return shared ? scoreReading(runtime, { model: shared.model, data, notes: [...notes, shared.note] }) : reading;
+}
+
+/** `given` has the first of `radiations`. */
 export async function bestReading(
   runtime: Runtime,
-  first: Reading,
+  given: Reading,
   radiations: readonly Radiation[],
 ): Promise<Reading> {
+  const first = await withoutOverfullSites(runtime, given);
   const others = radiations.slice(1).map((radiation) => ({ ...first, data: { ...first.data, radiation } }));
   return withBestTls(runtime, await bestOf(runtime, first, others));
 }

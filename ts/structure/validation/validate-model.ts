@@ -3,11 +3,11 @@ import type { Section } from '../../report/report.js';
 import type { AnalysisContext } from '../../job/analysis.js';
 import { assessScaled, type Agreement } from '../agreement.js';
 import { modelFiles } from '../formats/model-output.js';
-import { Images } from '../images.js';
-import { atomLabel, isAnisotropic, isHydrogen, type Model } from '../model.js';
+import { isAnisotropic, isHydrogen, type Model } from '../model.js';
 import type { ValidationOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
 import { summariseData, type DataSummary } from '../report.js';
+import { siteMultiplicities } from '../special-positions.js';
 import { describeTwinning, type Twinning } from '../twinning.js';
 import { placeModel, type Judgement } from './place-model.js';
 import { validationSections, validationSummary, validationVerdict } from './report.js';
@@ -33,9 +33,6 @@ export interface ModelOutcome<Result> {
   verdict: string;
 }
 
-/** An atom this near its own image, in ångströms, is on a special position. */
-const SPECIAL_DISTANCE = 0.2;
-
 export async function validateModel(
   context: AnalysisContext,
   givenModel: Model,
@@ -46,12 +43,7 @@ export async function validateModel(
   notes.forEach((note) => context.warn(note));
   context.progress('maps');
   const { agreement, files } = await assessScaled(context.runtime, model, data, scaled, options);
-  const shared = new Images(data.cell, data.spaceGroup).multiplicities(model.atoms.xyz, SPECIAL_DISTANCE);
-  const overfull = shared.findIndex((copies, i) => copies > 1 && copies * model.atoms.occupancy[i] > 1.1);
-  if (judgement.fits && overfull >= 0)
-    context.warn(
-      `${atomLabel(model, overfull)} is on a special position, where its occupancy should be 1/${shared[overfull]} at most. Occupancies are used as written.`,
-    );
+  const shared = siteMultiplicities(model, data);
   const count = (test: (element: string, i: number) => boolean): number => model.atoms.element.filter(test).length;
   const result: ValidationResult = {
     ...judgement,
