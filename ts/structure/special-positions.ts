@@ -1,5 +1,5 @@
 // Atoms on symmetry elements, where several of an atom's images make up one site.
-import { add, subtract } from '../runtime/vec3.js';
+import { add, subtract } from '../numeric/vec3.js';
 import { Images } from './images.js';
 import { atomLabel, isWater, positionOf, type Model } from './model.js';
 import type { ReflectionData } from './reflections.js';
