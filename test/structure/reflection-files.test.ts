@@ -39,6 +39,7 @@ test('the indices may be any columns, in any order', async () => {
 test.each([
   ['no flags', NaN],
   ['working flags', 1],
+  ['the free flag as padding', 0],
 ])('a free set that ends early, with %s beyond, is extended', async (_, beyond) => {
   const large = await emptyData([60, 60, 70, 90, 90, 120], 'P 31', 3);
   const isInner = (r) => large.s2[r] < 1 / 16;

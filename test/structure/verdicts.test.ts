@@ -101,16 +101,30 @@ describe('a crystal in P 41', () => {
   });
 });
 
-test('a chain out of place is named, though the other carries the model through its nulls', async () => {
+test('a chain far out of place is named, though the other carries the model through its nulls, and a near one comes home', async () => {
   const chains = [globule(3, 60, [0, 0, 0]), globule(4, 22, [19, 9, 4])];
   const data = await simulateData(backend.runtime, joinModels(chains), [44, 52, 36, 90, 100, 90], 'P 21', 2.6);
   const { result, summary } = await check(joinModels([chains[0], shifted(chains[1], [4, 7, -5])]), data);
   expect(result).toMatchObject({ fits: false, misfit: 'chain', misplacedChains: ['B'] });
   expect(summary).toMatch(/does NOT fit: chain B is out of place/);
+  const near = await check(joinModels([chains[0], shifted(chains[1], [1.2, -1, 0.8])]), data);
+  expect(near.result).toMatchObject({ fits: true, rWork: expect.closeTo(0.045, 2), rigidBody: { applied: true } });
   const random = new Random(3);
   const whole = joinModels(chains);
   const rough = { ...whole, atoms: { ...whole.atoms, xyz: whole.atoms.xyz.map((x) => x + 0.5 * random.normal()) } };
   expect((await check(rough, data)).result).toMatchObject({ fits: true, rWork: expect.closeTo(0.36, 1) });
+});
+
+test('a small molecule fits its data at atomic resolution', async () => {
+  const molecule = globule(5, 2, [1, 2, 3]);
+  const model = { ...molecule, atoms: { ...molecule.atoms, b: molecule.atoms.b.map((b) => b / 8) } };
+  const truth = { kOverall: 1, kSol: 0, bSol: 45, bOverall: [0, 0, 0, 0, 0, 0] };
+  const data = await simulateData(backend.runtime, model, [6, 10, 20, 90, 90, 90], 'P 21 21 21', 0.85, {
+    truth,
+    noise: 0.25,
+  });
+  const { result } = await check(model, data);
+  expect([result.fits, result.rigidBody.shift < 0.02]).toEqual([true, true]);
 });
 
 test('scattering lengths are those of Sears, and electrons follow the formula of Mott and Bethe', () => {

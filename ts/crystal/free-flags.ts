@@ -6,6 +6,10 @@ export const LARGEST_FREE_SHARE = 0.55;
 const MISSED_FREE = 12;
 /** That stretch must also be this many times the longest between two free reflections, which thin shells make long. */
 const LONGER_THAN_GAPS = 2;
+/** By chance, fewer reflections than this could all have one flag. */
+const LEAST_PADDING = 30;
+/** The 1/d² of reflections of one resolution differ by up to this share. */
+const ROUNDING = 1e-9;
 
 /** `type` is CCP4's letter. Programs add suffixes and prefixes to the usual labels, as in `FreeR_flag_xia2`. */
 export const isFreeColumn = ({ label, type }: { label: string; type: string }): boolean =>
@@ -45,6 +49,42 @@ export function freeConventionOf(flags: ArrayLike<number>): FreeConvention | und
   return { freeFlag, isFlag: (value) => value >= sets[0].flag };
 }
 
+/** The longest run of rows that `belongs` picks, in order of resolution, among those up to 1/d² = `limit`. */
+function longestRun(s2: Float64Array, limit: number, belongs: (row: number) => boolean): number {
+  let run = 0;
+  let longest = 0;
+  for (const r of [...s2.keys()].filter((row) => s2[row] <= limit).sort((a, b) => s2[a] - s2[b])) {
+    run = belongs(r) ? run + 1 : 0;
+    longest = Math.max(longest, run);
+  }
+  return longest;
+}
+
+/**
+ * Programs without a missing value give 0 to the reflections that a free set never reached, though 0 is CCP4's mark of
+ * a free one. Where the outer shells all have a flag that is rare inside them, this gives them NaN.
+ */
+export function withoutPadding<Flags extends Float32Array | Float64Array>(flags: Flags, s2: Float64Array): Flags {
+  let outermost = -1;
+  for (let r = 0; r < flags.length; r++) if (!Number.isNaN(flags[r]) && !(s2[r] <= s2[outermost])) outermost = r;
+  const padding = flags[outermost];
+  let limit = 0;
+  for (let r = 0; r < flags.length; r++)
+    if (flags[r] !== padding && !Number.isNaN(flags[r])) limit = Math.max(limit, s2[r]);
+  limit *= 1 + ROUNDING;
+
+  const count = { inside: 0, alikeInside: 0, beyond: 0 };
+  for (let r = 0; r < flags.length; r++) {
+    if (Number.isNaN(flags[r])) continue;
+    count[s2[r] > limit ? 'beyond' : 'inside']++;
+    if (s2[r] <= limit && flags[r] === padding) count.alikeInside++;
+  }
+  const isRareInside = count.alikeInside < LARGEST_FREE_SHARE * count.inside;
+  if (!isRareInside || count.beyond < LEAST_PADDING) return flags;
+  const isThinShell = count.beyond <= LONGER_THAN_GAPS * longestRun(s2, limit, (r) => flags[r] === padding);
+  return isThinShell ? flags : (flags.map((flag, r) => (s2[r] > limit ? NaN : flag)) as Flags);
+}
+
 /**
  * The 1/d² beyond which a free set was never drawn, as where it comes from a crystal that diffracted less far and the
  * other reflections were all marked as working. It is infinite for a set that covers its data.
@@ -57,16 +97,8 @@ export function limitOfFreeSet(s2: Float64Array, isFree: (row: number) => boolea
     limit = Math.max(limit, s2[r]);
     free++;
   }
-  // Reflections of one resolution differ by rounding.
-  limit *= 1 + 1e-9;
+  limit *= 1 + ROUNDING;
   const beyond = s2.reduce((count, value) => count + Number(value > limit), 0);
   if (!free || (beyond * free) / (s2.length - beyond) < MISSED_FREE) return Infinity;
-
-  let gap = 0;
-  let longestGap = 0;
-  for (const r of [...s2.keys()].filter((row) => s2[row] <= limit).sort((a, b) => s2[a] - s2[b])) {
-    gap = isFree(r) ? 0 : gap + 1;
-    longestGap = Math.max(longestGap, gap);
-  }
-  return beyond > LONGER_THAN_GAPS * longestGap ? limit : Infinity;
+  return beyond > LONGER_THAN_GAPS * longestRun(s2, limit, (r) => !isFree(r)) ? limit : Infinity;
 }

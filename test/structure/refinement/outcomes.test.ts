@@ -79,6 +79,13 @@ test('a rise in R-free is excused only where the start had seen the free set', (
   expect(judged([0.15, 0.2], [0.14, 0.21])).toEqual(['start', false]);
   expect(judged([0.15, 0.2], [0.14, 0.19])).toEqual(['refined', false]);
   expect(judged([0.45, 0.45], [0.38, 0.48])).toEqual(['start', false]);
+
+  // Twenty free reflections cannot show that a gap has opened.
+  const random = new Random(2);
+  const few = { ...data, free: data.free.map((_, r) => Number(r % Math.ceil(data.count / 20) === 0)) };
+  const noisy = (work, free) => few.fObs.map((f, r) => f * (1 + random.normal() * (few.free[r] ? free : work)));
+  const { start: before, refined: after, ...verdict } = compareModels(few, noisy(0.2, 0.17), noisy(0.2, 0.24));
+  expect([after.rFree > before.rFree, verdict.startHasSeenFreeSet, verdict.better]).toEqual([true, false, 'refined']);
 });
 
 test('anisotropic atoms are refined with their anisotropy, and written with it and the header', async () => {

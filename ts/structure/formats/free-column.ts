@@ -1,5 +1,11 @@
 // The free set of a data file: its column, its flag, and the reflections that it never reached.
-import { LARGEST_FREE_SHARE, freeConventionOf, isFreeColumn, limitOfFreeSet } from '../../crystal/free-flags.js';
+import {
+  LARGEST_FREE_SHARE,
+  freeConventionOf,
+  isFreeColumn,
+  limitOfFreeSet,
+  withoutPadding,
+} from '../../crystal/free-flags.js';
 import { InputError } from '../../base/errors.js';
 import { withDrawnFlags } from '../free-set.js';
 import type { DataOptions } from '../options.js';
@@ -33,11 +39,12 @@ function flagsIn({ columns }: ReflectionTable, column: Column, measured: Float32
   });
 }
 
-/** `measured` is NaN for the rows without a measurement. */
+/** `measured` is NaN for the rows without a measurement, and `s2` is each row's 1/d². */
 export function readFreeSet(
   table: ReflectionTable,
   options: DataOptions,
   measured: Float32Array,
+  s2: Float64Array,
   notes: string[],
 ): FileFreeSet {
   const candidates = candidateColumns(table, options);
@@ -47,7 +54,7 @@ export function readFreeSet(
     );
   const total = rowsWhere(measured.length, (r) => !Number.isNaN(measured[r])).length;
   for (const column of candidates) {
-    const flags = flagsIn(table, column, measured);
+    const flags = withoutPadding(flagsIn(table, column, measured), s2);
     const isStatus = column.label === STATUS.label;
     const convention = freeConventionOf(flags);
     const flag = options.freeFlag ?? (isStatus ? STATUS.free : convention?.freeFlag);

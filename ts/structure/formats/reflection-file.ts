@@ -84,9 +84,9 @@ export async function readReflections(
   for (const r of rejected) fObs[r] = NaN;
   if (rejected.length)
     notes.push(`${name}: ${rejected.length} reflections are left out, as their status is neither o nor f`);
-  const { free, flagged, freeSet } = readFreeSet(table, options, fObs, notes);
   const [h, k, l] = table.columns.slice(0, 3).map((column) => column.values());
   const hkl = indicesOf(name, h, k, l);
+  const { free, flagged, freeSet } = readFreeSet(table, options, fObs, inverseDSquared(cell, hkl), notes);
   const all = {
     hkl: hkl.slice(),
     fObs,

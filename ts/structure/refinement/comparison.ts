@@ -23,7 +23,10 @@ export interface Comparison {
 const LARGEST_RISE = 0.002;
 /** With a very small free set, a rise counts from this many standard errors. */
 const SMALL_SET_ERRORS = 2;
-/** A start has seen the free set if its gap to R-work is under this many standard errors, and this share of the final gap. */
+/**
+ * A start has seen the free set if its gap to R-work is under this many standard errors and this share of the final gap.
+ * The gap must also have widened by as many errors, which a handful of free reflections can seldom show.
+ */
 const UNSEEN_GAP = { errors: 2, share: 0.5 };
 /** A model with a higher R-work has not been refined against these data. */
 const UNREFINED_R = 0.36;
@@ -66,9 +69,11 @@ export function compareModels(data: ReflectionData, before: Float32Array, after:
   const rise = shareOfAmplitudes(data, free, (r) => residual(after)(r) - residual(before)(r));
   const allowed = free.length < FEWEST_FREE ? SMALL_SET_ERRORS * rise.error : Math.min(rise.error, LARGEST_RISE);
   const gap = start.rFree - start.rWork;
+  const finalGap = refined.rFree - refined.rWork;
   const hasNoGap =
     gap < UNSEEN_GAP.errors * shareOfAmplitudes(data, free, residual(before)).error &&
-    gap < UNSEEN_GAP.share * (refined.rFree - refined.rWork);
+    gap < UNSEEN_GAP.share * finalGap &&
+    finalGap - gap > UNSEEN_GAP.errors * rise.error;
   // A rough model has no gap either, but it has a high R, or its R-free falls.
   const startHasSeenFreeSet = rise.mean > 0 && start.rWork < UNREFINED_R && (hasNoGap || !inherited.length);
   const isWorse = startHasSeenFreeSet ? workIsWorse : rise.mean > allowed;

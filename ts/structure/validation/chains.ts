@@ -28,6 +28,8 @@ function largeChains({ atoms, residues }: Model): Map<string, Set<number>> {
   return new Map([...chains].filter(([, members]) => members.size >= LEAST_SHARE * total));
 }
 
+export const hasSeveralChains = (model: Model): boolean => largeChains(model).size > 1;
+
 /** Whether a chain adds next to nothing beside the others, or far less than it would elsewhere. */
 async function isMisplaced(
   runtime: Runtime,

@@ -3,6 +3,7 @@ import type { AnalysisContext } from '../../job/analysis.js';
 import { InputError } from '../../base/errors.js';
 import { square } from '../../numeric/linalg.js';
 import { DEGREE, IDENTITY } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { isNearRandom, randomR, type RFactors } from '../agreement.js';
 import { isMirrored } from '../hand.js';
 import { changeText, groupOfModel, indexingsFor, similarCells } from '../indexings.js';
@@ -14,7 +15,7 @@ import { holdsPlddt, withBFromPlddt } from '../predicted.js';
 import { inSetting, workingRows, type ReflectionData } from '../reflections.js';
 import { backOnTheirSites } from '../special-positions.js';
 import { findTwinDomains, type TwinDomain } from '../twinning.js';
-import { misplacedChains } from './chains.js';
+import { hasSeveralChains, misplacedChains } from './chains.js';
 import { polish } from './polish.js';
 import { bestReading, possibleRadiations, scoreReading, type Reading } from './readings.js';
 import { SIGNIFICANT, fitRigidly, type RigidFit } from './rigid-fit.js';
@@ -48,8 +49,10 @@ export interface PlacedModel extends Reading {
 
 /** A move must lower R-work by this much. */
 const LEAST_GAIN = 0.002;
+/** Unless the user asks for it, chains are moved apart only for this much, as that strains any links between them. */
+const LEAST_GAIN_BY_CHAIN = 0.02;
 /** A misplaced chain leaves R-work above this share of a random model's, so a better model's chains are not tested. */
-const SOUND_SHARE = 0.5;
+const SOUND_SHARE = 0.4;
 const FEWEST_REFLECTIONS = 20;
 
 /** In ångströms. A shift that is small beside the resolution cannot change R by much. */
@@ -69,6 +72,10 @@ export const inCellOf = (model: Model, { cell, spaceGroup }: ReflectionData): Mo
 
 const rmsShift = (from: Float64Array, to: Float64Array): number =>
   Math.sqrt((3 * from.reduce((sum, x, i) => sum + square(x - to[i]), 0)) / from.length);
+
+/** How far the fit would move the model's atoms, in ångströms rms. */
+const shiftOf = ({ atoms: { xyz } }: Model, { outline, pose }: RigidFit): number =>
+  rmsShift(xyz, transformPositions(xyz, transformOf(outline, pose)));
 
 /** Null if the model lies where the crystal has it. */
 function misplacementOf(model: Model, { nullTest, placeTest, rival, indexing }: RigidFit): Misfit | null {
@@ -105,18 +112,30 @@ async function settingNotes(
   return notes;
 }
 
-/** The reading after the rigid-body move, if that lowers R-work. */
-async function afterMove(
-  { runtime }: Pick<AnalysisContext, 'runtime'>,
+/** A model this good has no chain out of place, and none that a move of its own would help much. */
+const isSound = ({ data, scaled }: Reading): boolean => scaled.rWork <= SOUND_SHARE * randomR(data, scaled.amplitudes);
+
+/** The reading after the rigid-body moves that lower R-work: of the whole model, and then of each chain. */
+async function afterMoves(
+  runtime: Runtime,
   given: Model,
-  reading: Reading,
+  asGiven: Reading,
   fit: RigidFit,
-  byChain: boolean,
+  mode: 'auto' | 'chains',
 ): Promise<Reading> {
-  const polished = await polish(runtime, reading.model, reading.data, fit, byChain);
-  const model = backOnTheirSites(given, polished, reading.data);
-  const moved = await scoreReading(runtime, { ...reading, model });
-  return moved.scaled.rWork < reading.scaled.rWork - LEAST_GAIN ? moved : reading;
+  const { data } = asGiven;
+  const movedIfBetter = async (best: Reading, byChain: boolean, leastGain: number): Promise<Reading> => {
+    const polished = await polish(runtime, asGiven.model, data, fit, byChain);
+    const moved = await scoreReading(runtime, { ...asGiven, model: backOnTheirSites(given, polished, data) });
+    return moved.scaled.rWork < best.scaled.rWork - leastGain ? moved : best;
+  };
+  if (mode === 'chains') return movedIfBetter(asGiven, true, LEAST_GAIN);
+  const whole = shiftOf(given, fit) > leastShift(data) ? await movedIfBetter(asGiven, false, LEAST_GAIN) : asGiven;
+  if (isSound(whole) || !hasSeveralChains(given)) return whole;
+  const apart = await movedIfBetter(whole, true, LEAST_GAIN_BY_CHAIN);
+  return apart === whole
+    ? whole
+    : { ...apart, notes: [...apart.notes, "The model's chains were each moved on their own."] };
 }
 
 /** Its `notes` say what was changed. With `fixedGroup` the data keep their space group, though not their indexing. */
@@ -150,15 +169,13 @@ export async function placeModel(
 
   context.progress('structure factors');
   const asGiven = await scoreReading(runtime, { model: inCellOf(start, data), data, notes });
-  const shift = rmsShift(start.atoms.xyz, transformPositions(start.atoms.xyz, transformOf(fit.outline, fit.pose)));
-  const mayMove = !misplacement && (mode === 'chains' || (mode === 'auto' && shift > leastShift(data)));
-  const settled = mayMove ? await afterMove(context, start, asGiven, fit, mode === 'chains') : asGiven;
+  const settled = misplacement || mode === 'off' ? asGiven : await afterMoves(runtime, start, asGiven, fit, mode);
   const applied = settled !== asGiven;
   const reading = misplacement ? settled : await bestReading(runtime, settled, radiations);
 
   const { amplitudes, rWork } = reading.scaled;
   const random = randomR(data, amplitudes);
-  const isInDoubt = !misplacement && rWork > SOUND_SHARE * random;
+  const isInDoubt = !misplacement && !isSound(reading);
   const strays = isInDoubt ? await misplacedChains(runtime, reading.model, reading.data, fit.pose.strength) : [];
   let misfit = misplacement;
   if (strays.length) misfit = 'chain';
@@ -173,7 +190,7 @@ export async function placeModel(
     rival: misfit === 'orientation' ? null : fit.rival,
     rigidBody: {
       applied,
-      shift: applied ? rmsShift(start.atoms.xyz, reading.model.atoms.xyz) : shift,
+      shift: applied ? rmsShift(start.atoms.xyz, reading.model.atoms.xyz) : shiftOf(start, fit),
       angle: angleBetween(fit.pose.rotation, IDENTITY, [IDENTITY]) / DEGREE,
       asGiven: { rWork: asGiven.scaled.rWork, rFree: asGiven.scaled.rFree },
     },

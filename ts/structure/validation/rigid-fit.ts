@@ -39,6 +39,11 @@ const NULL_PURPOSE = 61;
 const COARSE = { reflections: 700, dMin: 9 };
 const FINE = { reflections: 2800, dMin: 6 };
 const MOST_STRENGTH = 0.99;
+/**
+ * What is assumed of a model until its errors are refined: its σA at low resolution, and its rms error in ångströms. In a
+ * small cell even the coarse data reach atomic resolution, where an error of 1 Å would leave no signal to refine on.
+ */
+const FIRST_ERROR = { strength: 0.8, rms: 1, shareOfResolution: 1 / 3 };
 
 /** The body against the data in one indexing. Each list has the coarse stage and then the fine one. */
 interface Attempt {
@@ -108,7 +113,8 @@ class RigidFitter {
     data: ReflectionData,
     private readonly limits: { coarse: number; fine: number },
   ) {
-    this.start = { rotation: IDENTITY, centre: body.centre, strength: 0.8, rms: 1 };
+    const rms = Math.min(FIRST_ERROR.rms, FIRST_ERROR.shareOfResolution * limits.coarse);
+    this.start = { rotation: IDENTITY, centre: body.centre, strength: FIRST_ERROR.strength, rms };
     this.low = workingSetTo(data, limits.fine);
   }
 

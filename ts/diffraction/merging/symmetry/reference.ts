@@ -2,7 +2,7 @@
 import { sum as sumOf } from '../../../numeric/linalg.js';
 import { InputError } from '../../../base/errors.js';
 import { apply, type Vec3 } from '../../../numeric/vec3.js';
-import { freeConventionOf, isFreeColumn, limitOfFreeSet } from '../../../crystal/free-flags.js';
+import { freeConventionOf, isFreeColumn, limitOfFreeSet, withoutPadding } from '../../../crystal/free-flags.js';
 import { findColumn, readMtz, type Mtz } from '../../../crystal/mtz.js';
 import { ReflectionSymmetry, type SpaceGroup } from '../../../crystal/space-group.js';
 import { product, reciprocalMetric, type UnitCell } from '../../../crystal/unit-cell.js';
@@ -43,7 +43,11 @@ function freeFlagsOf(
   s2: Float64Array,
 ): Pick<Reference, 'freeFlags' | 'freeFlag'> {
   for (const [column, header] of columns.entries()) {
-    const flags = isFreeColumn(header) ? keys.map((_, row) => data[row * columns.length + column]) : [];
+    if (!isFreeColumn(header)) continue;
+    const flags = withoutPadding(
+      keys.map((_, row) => data[row * columns.length + column]),
+      s2,
+    );
     const convention = freeConventionOf(flags);
     if (!convention) continue;
     const { freeFlag, isFlag } = convention;
