@@ -265,6 +265,12 @@ describe('dictionaries', () => {
       own(ligand.replace('C1 O1 1.4', 'C1 O9 1.4')),
       /my.cif: .* names the atom 'O9'/,
     ],
+    [
+      'a torsion whose angle is no number',
+      modelOf(peptide('AC')),
+      own(LIBRARY['c/CYS.cif'].replace('-60', '−60')),
+      /my.cif: the restraint N-CA-CB-SG of CYS lacks its value/,
+    ],
     ['another kind of CIF', withLigand, own('data_x\n_cell.length_a 3\n'), /my.cif: holds no monomer/],
   ])('%s is named', async (_, model, options, message) => {
     await expect(topologyOf(model, options)).rejects.toMatchObject({

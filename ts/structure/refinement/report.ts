@@ -104,7 +104,10 @@ export function refinementSections(result: Refinement, data: DataSummary): Secti
           rows: [
             ['Atoms', `${result.atoms}, and ${result.ridingHydrogens} riding hydrogens`],
             ['R-work, R-free as written', `${rText(asWritten.rWork)}, ${rText(asWritten.rFree)}`],
-            ['R-work, R-free at the start', `${rText(start.rWork)}, ${rText(start.rFree)}`],
+            [
+              `R-work, R-free at the start${result.twinning ? ', with the twin added' : ''}`,
+              `${rText(start.rWork)}, ${rText(start.rFree)}`,
+            ],
             ['Bonds, rms deviation (Å)', result.bondRmsd.toFixed(4)],
             ['Angles, rms deviation (°)', measure('angle', result.angleRmsd)],
             ['Mean B (Å²)', result.meanB.toFixed(1)],

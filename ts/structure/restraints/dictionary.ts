@@ -149,7 +149,8 @@ export function readMonomer(block: CifBlock, name: string, group: string | undef
     const stranger = names.find((atom) => !known.has(atom));
     if (stranger !== undefined)
       throw new InputError(`${file}: a restraint of ${name} names the atom '${stranger}', which it does not list`);
-    if (kind <= ANGLE && !(ideal > 0 && sigma >= 0))
+    const isIncomplete = kind <= ANGLE ? !(ideal > 0 && sigma >= 0) : sigma > 0 && Number.isNaN(ideal);
+    if (isIncomplete)
       throw new InputError(`${file}: the restraint ${names.join('-')} of ${name} lacks its value or its esd`);
   }
   const alias = block.table('chem_comp_alias');
