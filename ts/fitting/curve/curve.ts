@@ -54,7 +54,8 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
     curve = new Curve(source, [start, fit.best.x], context);
     fit = await solveCurve(curve, fit.best.x);
   }
-  const { estimates, failure } = await estimatesOf(names.parameters, fit.problem, fit, options, context);
+  const outcome = { ...fit, failure: curve.inaccuracyAt(fit.best.x) };
+  const { estimates, failure } = await estimatesOf(names.parameters, fit.problem, outcome, options, context);
   const { chi2, freedom } = fit;
   const { valid, ...rest } = estimates;
   const result: CurveResult = {

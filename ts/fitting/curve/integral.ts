@@ -12,11 +12,14 @@ import type { Computation } from '../stages/computation.js';
 import { compositeRule, gaussLegendre, legendre } from '../stages/gauss-legendre.js';
 
 const SHARED_NODES = [4, 8, 12, 16, 20, 24, 32, 48];
-const OWN_NODES = [16, 32, 64, 128, 256, 512, 1024];
+const MOST_NODES = 1024;
+const OWN_NODES = [16, 32, 64, 128, 256, 512, MOST_NODES];
 const UNTESTED_NODES = 64;
 /** What a polynomial leaves of the integrand oscillates, so its integral is this much smaller. */
 const SMOOTHING = 30;
 const ROUGHER = 1000;
+/** The relative error beyond which the finest rule makes a result invalid. */
+const ROUGHEST = 1e-4;
 const ROWS_TESTED = 12;
 
 export interface Integral {
@@ -28,6 +31,12 @@ export interface Integral {
   to: Expr;
 }
 
+/** Tests whether an integral's rule is at least roughly right at further values. */
+export interface RuleCheck {
+  variable: string;
+  holdsAt(values: Vector): boolean;
+}
+
 export interface Quadrature {
   computation: Computation;
   columns: ReadonlyMap<Expr, Float64Array>;
@@ -36,8 +45,8 @@ export interface Quadrature {
   trials: readonly Vector[];
   /** Others, at which they may be rougher. */
   outskirts: readonly Vector[];
-  /** Each rule adds a test of whether it is at least roughly right at further values. */
-  checks: ((values: Vector) => boolean)[];
+  /** Each rule adds its own. */
+  checks: RuleCheck[];
   warn(message: string): void;
 }
 
@@ -53,6 +62,7 @@ function expansionAt(n: number): { nodes: Float64Array; shares: number[][] } {
 }
 
 function fewestNodes(
+  { name: variable }: Expr,
   counts: readonly number[],
   isEnough: (n: number, trial: Vector, accuracy: number) => boolean,
   { computation: { accuracy }, trials, outskirts, checks }: Quadrature,
@@ -62,7 +72,7 @@ function fewestNodes(
       trials.every((trial) => isEnough(count, trial, accuracy)) &&
       outskirts.every((trial) => isEnough(count, trial, ROUGHER * accuracy)),
   );
-  if (n !== undefined) checks.push((values) => isEnough(n, values, ROUGHER * accuracy));
+  if (n !== undefined) checks.push({ variable, holdsAt: (values) => isEnough(n, values, ROUGHER * accuracy) });
   return n;
 }
 
@@ -85,7 +95,7 @@ function sharedRule({ variable, integrand, from, to }: Integral, quadrature: Qua
     const left = sum(shares.slice(n).map((share) => Math.abs(inner(share, values))));
     return !(left > SMOOTHING * accuracy * Math.max(least, 1e-4 * most) + 1e-15 * most);
   };
-  const n = fewestNodes(SHARED_NODES, isEnough, quadrature);
+  const n = fewestNodes(variable, SHARED_NODES, isEnough, quadrature);
   if (n === undefined || n * rows > 1 << 25) return undefined;
 
   const { nodes, shares } = expansionAt(n);
@@ -126,7 +136,7 @@ function ownRule(integral: Integral, quadrature: Quadrature): Expr {
   const u = Expr.symbol('u');
   const value = onUnitInterval(integral, u);
   const inputs = [u, ...computation.free, ...columns.keys()];
-  let n: number | undefined = UNTESTED_NODES;
+  let n = UNTESTED_NODES;
   if (onHost([value], inputs)) {
     const valueAt = evaluator([value], inputs);
     const tested = range(ROWS_TESTED).map((k) =>
@@ -145,11 +155,14 @@ function ownRule(integral: Integral, quadrature: Quadrature): Expr {
         );
       return !(sum(fine.map((area, k) => Math.abs(area - coarse[k]))) > accuracy * sum(fine.map(Math.abs)));
     };
-    n = fewestNodes(OWN_NODES, isEnough, quadrature);
-    if (n === undefined)
-      warn(
-        `the integral over ${integral.variable.name} has not converged with ${(n = OWN_NODES[OWN_NODES.length - 1])} nodes`,
-      );
+    const fewest = fewestNodes(integral.variable, OWN_NODES, isEnough, quadrature);
+    n = fewest ?? MOST_NODES;
+    if (fewest === undefined) {
+      const variable = integral.variable.name;
+      warn(`the integral over ${variable} does not reach --accuracy with ${MOST_NODES} nodes`);
+      const tolerance = Math.max(ROUGHEST, computation.accuracy);
+      quadrature.checks.push({ variable, holdsAt: (values) => isEnough(MOST_NODES, values, tolerance) });
+    }
   }
   const [node, rule] = [Expr.symbol('node', 'int'), compositeRule(n, true)];
   return sumOver(

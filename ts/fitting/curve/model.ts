@@ -1,9 +1,12 @@
 // A curve through data with errors: from options to residuals on the backend.
 import { Expr, int, real, sumOver, total } from '../../formula/expression.js';
+import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { substitute, symbolsOf } from '../../formula/graph.js';
 import type { TableSource } from '../../io/table/open.js';
-import { AnalysisError, InputError } from '../../base/errors.js';
-import type { Vector } from '../../numeric/matrix.js';
+import { AnalysisError, InputError } from '../../runtime/errors.js';
+import { sum } from '../../runtime/linalg.js';
+import { log } from '../../runtime/math.js';
+import type { Vector } from '../../runtime/matrix.js';
 import { type Constraint, type NamedColumn, Names, refuse, sourceOf } from '../model/names.js';
 import type { Parameter } from '../model/parameters.js';
 import { type Context, cutsOf, readAllRows, requireEach, type Rows, tableOf, usedRows } from '../model/rows.js';
@@ -12,7 +15,7 @@ import { Computation } from '../stages/computation.js';
 import { Points } from '../stages/points.js';
 import { tabulate, valuesAtPoints } from '../stages/stages.js';
 import { whiteningOf } from './covariance.js';
-import { type Integral, withIntegrals } from './integral.js';
+import { type Integral, type RuleCheck, withIntegrals } from './integral.js';
 import { type Loss, LOSSES } from './losses.js';
 
 export interface CurveData extends DataOptions, ModelOptions, CurveModelOptions {
@@ -148,8 +151,7 @@ export class Curve {
   /** In errors; in y's unit where they are not known. */
   readonly lossScale: Expr;
   readonly pulls: Expr[];
-  /** Whether each integral is still good at other values. */
-  readonly checks: ((values: Vector) => boolean)[] = [];
+  private readonly checks: RuleCheck[] = [];
   private whitening?: (index: Expr) => Expr;
   private latest?: { values: Vector; predicted: Float64Array };
   private predict?: ReturnType<typeof valuesAtPoints>;
@@ -203,6 +205,23 @@ export class Curve {
   /** The sum of the losses and the constraints' squares. */
   chi2With(sum: (term: Expr) => Expr, residual = this.whitened(this.residual)): Expr {
     return sum(this.source.loss.value(residual, this.lossScale)).add(total(this.pulls.map((pull) => pull.square())));
+  }
+
+  /** What makes exp(−χ²/2) the density of the data and of the constraints' means, apart from errors that are fitted. */
+  logNormalisation(): number {
+    const { rows, errors = new Float64Array(), loss, lossScale, constraints } = this.source;
+    const ofConstraints = sum(constraints.map(({ sigma }) => log(sigma) + LOG_ROOT_TWO_PI));
+    // With a covariance matrix the errors are the diagonal of its Cholesky factor, so their product is √det.
+    return -(rows.count * loss.logArea(lossScale) + sum(errors.map(log)) + ofConstraints);
+  }
+
+  /** Names an integral whose rule is too coarse at these values, if there is one. */
+  inaccuracyAt(values: Vector): string | undefined {
+    const failed = this.checks.find(({ holdsAt }) => !holdsAt(values));
+    return (
+      failed &&
+      `the integral over ${failed.variable} does not converge. Look for a pole, a jump or a very narrow peak, and split it there`
+    );
   }
 
   async predictions(values: Vector): Promise<Float64Array> {

@@ -77,15 +77,15 @@ export class Likelihood {
     );
   }
 
-  /** The likelihood, with some other way to sum over the points. */
-  valueWith(sum: (term: Expr) => Expr): Expr {
+  /** The likelihood, with some other way to sum over the points. The data's part may be raised to a `power`. */
+  valueWith(sum: (term: Expr) => Expr, power = 1): Expr {
     const penalty = total(this.pulls.map((pull) => pull.square().div(2)));
     const misfit = this.misfitWith(sum);
     const expected = this.density.shape.total;
-    if (!expected) return penalty.add(misfit);
+    if (!expected) return penalty.add(misfit.mul(power));
     // Without events only the yields count, whatever the shapes are when those vanish.
     const isEmpty = this.form.chi2 ? 0 : this.sumOfWeights.eq(0);
-    return penalty.add(select(expected.ge(0), select(isEmpty, expected, misfit), NaN));
+    return penalty.add(select(expected.ge(0), select(isEmpty, expected, misfit).mul(power), NaN));
   }
 
   /** What makes exp(−value) the probability, or its density, of the sample and of the constraints' means. */

@@ -1,14 +1,17 @@
 // The posterior at any values of the outer parameters. Each value, and each point of an inner grid, is one row.
 import { gradient } from '../../formula/derivatives.js';
 import type { Expr } from '../../formula/expression.js';
-import { range } from '../../numeric/linalg.js';
-import { exp, log } from '../../numeric/math.js';
-import type { Vector } from '../../numeric/matrix.js';
-import type { Context } from '../model/rows.js';
+import { range } from '../../runtime/linalg.js';
+import { exp, log } from '../../runtime/math.js';
+import type { Vector } from '../../runtime/matrix.js';
 import { hint } from '../stages/grid.js';
 import { sumOverPoints } from '../stages/stages.js';
 import type { Summer } from './linear.js';
+import { limitsOn } from './linear-limits.js';
 import type { Posterior } from './posterior.js';
+
+/** The host holds the results of about so many rows of inner grids at once. */
+const ROWS_HELD = 1 << 14;
 
 export interface Evaluation {
   /** −∞ where there is no model. */
@@ -31,7 +34,7 @@ export const logWeightsOf = (values: Float64Array): Float64Array =>
 
 export function stagedSummer({ points }: Posterior, withGradient: boolean): Summer {
   const kept = (value: Expr): Expr => (withGradient ? value : hint(value));
-  return { kept, sum: (term) => sumOverPoints('fitting.likelihood', points, kept(term)) };
+  return { kept, sum: (term) => sumOverPoints('fitting.likelihood', points, kept(term)), sumAt: (others, term) => sumOverPoints('fitting.signs', others, hint(term)) };
 }
 
 /** The points of the inner grid, the last axis fastest. */
@@ -50,65 +53,84 @@ export function innerPointsOf({ inner }: Posterior): { values: number[]; logWeig
   );
 }
 
+/** The posterior at one row, with only the linear parameters integrated out. */
+type AtRow = Omit<Evaluation, 'shares'>;
+
+/** Takes rows of every free parameter, in which the linear ones do not count. */
+function rowEvaluatorOf(posterior: Posterior, withGradient: boolean): (rows: number[][]) => Promise<AtRow[]> {
+  const { outer, linear, names, points } = posterior;
+  const terms = posterior.terms(stagedSummer(posterior, withGradient));
+  const symbols = withGradient ? outer.map(({ symbol }) => symbol) : [];
+  const withSlopes = (value: Expr): Expr[] => [value, ...(withGradient ? gradient(value, symbols) : [])];
+  const products = terms.limits?.products.flat().flatMap(withSlopes) ?? [];
+  const [log, ...slopes] = withSlopes(terms.log);
+  const evaluate = points.computation.onHost([log, terms.chi2, ...slopes, ...terms.values, ...products]);
+  const firstValue = 2 + slopes.length;
+  const firstProduct = firstValue + linear.length;
+  const places = linear.map((parameter) => names.free.indexOf(parameter));
+  const applyLimits = terms.limits && limitsOn(linear);
+
+  function atRow(values: number[], output: number[]): AtRow {
+    const plain = {
+      log: output[0],
+      chi2: output[1],
+      gradient: output.slice(2, firstValue),
+      values: output.slice(firstValue, firstProduct),
+    };
+    const { log, chi2, gradient, values: best } = applyLimits?.(plain, output.slice(firstProduct)) ?? plain;
+    places.forEach((place, j) => (values[place] = best[j]));
+    return { log: log < Infinity ? log : -Infinity, chi2, gradient, values };
+  }
+  return async (rows) =>
+    (await evaluate(rows.map((values) => ({ values })))).map((output, k) => atRow(rows[k], output));
+}
+
+function summedOver(rows: readonly AtRow[], logWeights: Vector): Evaluation {
+  const logs = rows.map((row, k) => row.log + logWeights[k]);
+  const peak = logs.reduce((best, value, k) => (value > logs[best] ? k : best), 0);
+  const weights = logs.map((value, k) => (k === peak ? 1 : exp(value - logs[peak]) || 0));
+  const all = weights.reduce((sum, weight) => sum + weight);
+  return {
+    log: logs[peak] + (all === 1 ? 0 : log(all)),
+    chi2: rows.reduce((least, { chi2 }) => (chi2 < least || Number.isNaN(least) ? chi2 : least), NaN),
+    gradient: rows[peak].gradient.map(
+      (_, j) => rows.reduce((sum, row, k) => (weights[k] > 0 ? sum + weights[k] * row.gradient[j] : sum), 0) / all,
+    ),
+    values: rows[peak].values,
+    shares: weights.map((weight) => weight / all),
+  };
+}
+
 export function evaluatorOf(
   posterior: Posterior,
   withGradient: boolean,
 ): (batch: readonly Vector[]) => Promise<Evaluation[]> {
-  const { outer, inner, linear, names, points } = posterior;
+  const { outer, inner, names } = posterior;
   const { free } = names;
-  const terms = posterior.terms(stagedSummer(posterior, withGradient));
-  const slopes = withGradient
-    ? gradient(
-        terms.log,
-        outer.map(({ symbol }) => symbol),
-      )
-    : [];
-  const evaluate = points.computation.onHost([terms.log, terms.chi2, ...slopes, ...terms.values]);
-  const grid = innerPointsOf(posterior);
-  const [outerPlaces, innerPlaces] = [
-    free.map((parameter) => outer.indexOf(parameter)),
-    free.map((parameter) => inner.findIndex((axis) => axis.parameter === parameter)),
-  ];
-  const whole = (x: Vector, nuisance: Vector): number[] =>
-    free.map(({ start }, i) =>
-      outerPlaces[i] >= 0 ? x[outerPlaces[i]] : innerPlaces[i] >= 0 ? nuisance[innerPlaces[i]] : start,
-    );
-
-  const withLinear = (values: number[], output: Vector): number[] => {
-    linear.forEach((parameter, j) => (values[free.indexOf(parameter)] = output[2 + slopes.length + j]));
-    return values;
-  };
-
-  if (inner.length === 0)
-    return async (batch) => {
-      const rows = batch.map((x) => ({ values: whole(x, []) }));
-      return (await evaluate(rows)).map((output, b) => ({
-        log: output[0] < Infinity ? output[0] : -Infinity,
-        chi2: output[1],
-        gradient: output.slice(2, 2 + slopes.length),
-        values: withLinear(rows[b].values, output),
-        shares: [1],
-      }));
-    };
-  return async (batch) => {
-    const rows = batch.flatMap((x) => grid.map(({ values }) => ({ values: whole(x, values) })));
-    const outputs = await evaluate(rows);
-    return batch.map((_, b) => {
-      const own = outputs.slice(b * grid.length, (b + 1) * grid.length);
-      const logs = own.map((output, k) => (output[0] < Infinity ? output[0] + grid[k].logWeight : -Infinity));
-      const peak = logs.reduce((best, value, k) => (value > logs[best] ? k : best), 0);
-      const weights = logs.map((value, k) => (k === peak ? 1 : exp(value - logs[peak]) || 0));
-      const all = weights.reduce((sum, weight) => sum + weight);
-      return {
-        log: logs[peak] + (all === 1 ? 0 : log(all)),
-        chi2: own.reduce((least, output) => (output[1] < least || least !== least ? output[1] : least), NaN),
-        gradient: slopes.map(
-          (_, j) => own.reduce((sum, output, k) => (weights[k] > 0 ? sum + weights[k] * output[2 + j] : sum), 0) / all,
-        ),
-        values: withLinear(rows[b * grid.length + peak].values, own[peak]),
-        shares: weights.map((weight) => weight / all),
-      };
+  const evaluate = rowEvaluatorOf(posterior, withGradient);
+  const outerPlaces = free.map((parameter) => outer.indexOf(parameter));
+  const innerPlaces = free.map((parameter) => inner.findIndex((axis) => axis.parameter === parameter));
+  const rowAt = (x: Vector, nuisances: Vector): number[] =>
+    free.map(({ start }, i) => {
+      if (outerPlaces[i] >= 0) return x[outerPlaces[i]];
+      return innerPlaces[i] >= 0 ? nuisances[innerPlaces[i]] : start;
     });
+  if (inner.length === 0)
+    return async (batch) =>
+      (await evaluate(batch.map((x) => rowAt(x, [])))).map((row) => Object.assign(row, { shares: [1] }));
+
+  const grid = innerPointsOf(posterior);
+  const logWeights = grid.map(({ logWeight }) => logWeight);
+  const together = Math.ceil(ROWS_HELD / grid.length);
+  return async (batch) => {
+    const results: Evaluation[] = [];
+    for (let first = 0; first < batch.length; first += together) {
+      const points = batch.slice(first, first + together);
+      const rows = await evaluate(points.flatMap((x) => grid.map(({ values }) => rowAt(x, values))));
+      for (let at = 0; at < rows.length; at += grid.length)
+        results.push(summedOver(rows.slice(at, at + grid.length), logWeights));
+    }
+    return results;
   };
 }
 
@@ -117,19 +139,3 @@ export const NARROWEST = 0.7;
 /** Of the peak: three standard deviations out. */
 export const NEGLIGIBLE_EDGE = 0.011;
 
-/** Warns of an inner grid that is too small or too coarse at this point. */
-export function checkInnerGrid({ inner }: Posterior, { shares }: Evaluation, { warn }: Pick<Context, 'warn'>): void {
-  let stride = shares.length;
-  for (const { parameter, values } of inner) {
-    const marginal = values.map(() => 0);
-    stride /= values.length;
-    shares.forEach((share, k) => (marginal[Math.floor(k / stride) % values.length] += share));
-    const peak = marginal.reduce((a, b) => Math.max(a, b));
-    if (2 * Math.max(marginal[0], marginal[values.length - 1]) > NEGLIGIBLE_EDGE * peak)
-      warn(`the integral over ${parameter.name} is cut off by the edge of its grid`);
-    if (peak * Math.sqrt(2 * Math.PI) * NARROWEST > 1)
-      warn(
-        `the likelihood of ${parameter.name} falls between the points of its grid: give it more, or a narrower range`,
-      );
-  }
-}

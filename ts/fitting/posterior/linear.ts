@@ -1,15 +1,26 @@
 // Parameters that enter a curve linearly, integrated out in closed form.
 import { gradient } from '../../formula/derivatives.js';
-import { type Expr, real, total } from '../../formula/expression.js';
+import { bool, type Expr, real, total } from '../../formula/expression.js';
 import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { dependenceOn, substitute } from '../../formula/graph.js';
 import { LOSSES } from '../curve/losses.js';
 import type { Curve } from '../curve/model.js';
 import type { Parameter } from '../model/parameters.js';
+import type { Points } from '../stages/points.js';
+import { IRRELEVANT_DISTANCE } from './normal-in-box.js';
 import { logGaussianArea, type Prior } from './priors.js';
 
+/**
+ * A parameter between two limits gets a residual of this size across them. That changes χ² by 10⁻¹⁰, and keeps the
+ * closed form finite where the curve does not depend on the parameter, as on an amplitude at a frequency of zero.
+ */
+const FAINT_PULL = 1e-5;
+
 export interface Summer {
+  /** Over the data. */
   sum(term: Expr): Expr;
+  /** Over other points, which have no columns. */
+  sumAt(points: Points, term: Expr): Expr;
   /** Applied to what is tabulated: it may drop the derivatives. */
   kept(value: Expr): Expr;
 }
@@ -20,9 +31,23 @@ export interface Marginal {
   /** ln ∫ exp(−χ²/2) × their priors. */
   log: Expr;
   values: Expr[];
+  /** Where several parameters have limits, all the above leaves those out, and the host must apply them. */
+  limits?: PendingLimits;
 }
 
-/** As many of the candidates as are linear together, with flat or normal priors that no other prior depends on. */
+export interface PendingLimits {
+  /** The lower triangle of S, with χ² = (d, 1)ᵀ·S·(d, 1) and d the linear parameters' distances from their starts. */
+  products: Expr[][];
+  /** Whether all the limits are too far from the best values to matter. */
+  areFar: Expr;
+}
+
+const hasLimits = ({ low, high }: Parameter): boolean => Number.isFinite(low) || Number.isFinite(high);
+
+/**
+ * As many of the candidates as are linear together, with flat or normal priors that no other prior depends on. Those
+ * with limits come last.
+ */
 export function linearAmong(curve: Curve, candidates: readonly Parameter[], priors: readonly Prior[]): Parameter[] {
   const { free } = curve.source.names;
   const areLinear = (parameters: Parameter[]): boolean => {
@@ -38,63 +63,109 @@ export function linearAmong(curve: Curve, candidates: readonly Parameter[], prio
       ![...slopes, ...others, curve.logSigma].some(dependenceOn(symbols))
     );
   };
-  return curve.source.loss === LOSSES.squares
-    ? candidates.reduce<Parameter[]>((kept, next) => (areLinear([...kept, next]) ? [...kept, next] : kept), [])
-    : [];
+  if (curve.source.loss !== LOSSES.squares) return [];
+  const linear = candidates.reduce<Parameter[]>((kept, next) => (areLinear([...kept, next]) ? [...kept, next] : kept), []);
+  return [...linear.filter((parameter) => !hasLimits(parameter)), ...linear.filter(hasLimits)];
 }
 
-/** Limits cut the integral of a single parameter. Of several, they only normalise the priors. */
+function productsOf(curve: Curve, linear: readonly Parameter[], priors: readonly Prior[], summer: Summer): Expr[][] {
+  const symbols = linear.map(({ symbol }) => symbol);
+  const atStart = new Map(linear.map(({ symbol, start }) => [symbol, real(start)]));
+  // Each residual is taken as its slopes, and then its value at the start.
+  const partsOf = (residual: Expr): Expr[] => [...gradient(residual, symbols), ...substitute([residual], atStart)];
+  const data = partsOf(curve.residual).map((part) => curve.whitened(summer.kept(part)));
+  const normals = priors.flatMap(({ normal }, k) => (normal ? [symbols[k].sub(normal.mean).div(normal.sigma)] : []));
+  const faint = linear.map(({ symbol, start, low, high }) => symbol.sub(start).mul(FAINT_PULL / (high - low)));
+  const others = [...curve.pulls, ...normals, ...faint].map(partsOf);
+  return data.map((_, i) =>
+    data
+      .slice(0, i + 1)
+      .map((_, j) => summer.sum(data[i].mul(data[j])).add(total(others.map((parts) => parts[i].mul(parts[j]))))),
+  );
+}
+
+/** Cholesky's factor. Its last element is left without its square root: it is what remains of χ². */
+function factorOf(products: readonly Expr[][]): Expr[][] {
+  const lower: Expr[][] = [];
+  for (const [i, productRow] of products.entries()) {
+    const row: Expr[] = [];
+    lower.push(row);
+    for (const [j, product] of productRow.entries()) {
+      const rest = product.sub(total(row.slice(0, j).map((value, k) => value.mul(lower[j][k]))));
+      if (j < i) row.push(rest.div(lower[j][j]));
+      else row.push(i < products.length - 1 ? rest.sqrt() : rest);
+    }
+  }
+  return lower;
+}
+
+/** The distances from the starts that minimise χ², with the last one given. */
+function shiftsOf(lower: readonly Expr[][], lastShift: Expr): Expr[] {
+  const n = lower.length - 1;
+  const shifts = new Array<Expr>(n).fill(lastShift);
+  for (let i = n - 2; i >= 0; i--) {
+    const fromLater = total(lower.slice(i + 1, n).map((row, k) => row[i].mul(shifts[i + 1 + k])));
+    shifts[i] = lower[n][i].add(fromLater).neg().div(lower[i][i]);
+  }
+  return shifts;
+}
+
+/** Parameter i's variance is the squared length of column i of the factor's inverse. */
+function varianceOf(lower: readonly Expr[][], i: number): Expr {
+  const column = [real(1).div(lower[i][i])];
+  for (let row = i + 1; row < lower.length - 1; row++)
+    column.push(total(column.map((value, k) => value.mul(lower[row][i + k]))).neg().div(lower[row][row]));
+  return total(column.map((value) => value.square()));
+}
+
+function areLimitsFar(linear: readonly Parameter[], values: readonly Expr[], lower: readonly Expr[][]): Expr {
+  const tests = linear.map(({ low, high }, i) => {
+    const distance = values[i].sub(low).min(real(high).sub(values[i]));
+    return distance.ge(varianceOf(lower, i).sqrt().mul(IRRELEVANT_DISTANCE));
+  });
+  return tests.reduce((all, test) => all.and(test), bool(1));
+}
+
+/** `linear` is in the order that `linearAmong` gives, and `priors` are those of all the free parameters. */
 export function marginalOf(
   curve: Curve,
   linear: readonly Parameter[],
   priors: readonly Prior[],
-  { sum, kept }: Summer,
+  summer: Summer,
 ): Marginal {
-  const { free } = curve.source.names;
-  const symbols = linear.map(({ symbol }) => symbol);
-  const own = linear.map((parameter) => priors[free.indexOf(parameter)]);
-  const atStart = new Map(linear.map(({ symbol, start }) => [symbol, real(start)]));
-  // Each residual as its slopes and then its value at the start.
-  const partsOf = (residual: Expr): Expr[] => [...gradient(residual, symbols), ...substitute([residual], atStart)];
-  const data = partsOf(curve.residual).map((part) => curve.whitened(kept(part)));
-  const normals = own.flatMap(({ normal }, k) => (normal ? [symbols[k].sub(normal.mean).div(normal.sigma)] : []));
-  const extra = [...curve.pulls, ...normals].map(partsOf);
-  const product = (i: number, j: number): Expr =>
-    sum(data[i].mul(data[j])).add(total(extra.map((parts) => parts[i].mul(parts[j]))));
-
-  // Cholesky's factor of the products: its last pivot is what is left of χ².
+  const own = linear.map((parameter) => priors[curve.source.names.free.indexOf(parameter)]);
+  const products = productsOf(curve, linear, own, summer);
+  const lower = factorOf(products);
   const n = linear.length;
-  const lower: Expr[][] = [];
-  for (let i = 0; i <= n; i++) {
-    const row: Expr[] = (lower[i] = []);
-    for (let j = 0; j <= i; j++) {
-      const rest = product(i, j).sub(total(row.slice(0, j).map((value, k) => value.mul(lower[j][k]))));
-      row.push(j < i ? rest.div(lower[j][j]) : i < n ? rest.sqrt() : rest);
-    }
-  }
-  const shifts: Expr[] = [];
-  for (let i = n - 1; i >= 0; i--)
-    shifts[i] = lower[n][i]
-      .add(total(lower.slice(i + 1, n).map((row, k) => row[i].mul(shifts[i + 1 + k]))))
-      .neg()
-      .div(lower[i][i]);
-  const values = shifts.map((shift, i) => shift.add(linear[i].start));
-  const areas =
-    n === 1
-      ? logGaussianArea(linear[0].low, linear[0].high, values[0], real(1).div(lower[0][0]))
-      : real(n * LOG_ROOT_TWO_PI);
+  const leastChi2 = lower[n][n];
   // A normal prior's exponent is among the residuals, which leaves its height.
   const heights = own.map(({ log, normal }, k) =>
-    normal ? substitute([log], new Map([[symbols[k], normal.mean]]))[0] : log,
+    normal ? substitute([log], new Map([[linear[k].symbol, normal.mean]]))[0] : log,
   );
-  const chi2 = lower[n][n];
-  return {
-    chi2,
-    values,
-    log: chi2
+  const logWith = (logArea: Expr): Expr =>
+    leastChi2
       .mul(-0.5)
-      .add(areas)
+      .add(logArea)
       .sub(total(linear.map((_, i) => lower[i][i].log())))
-      .add(total(heights)),
+      .add(total(heights));
+  const valuesWith = (lastShift: Expr): Expr[] =>
+    shiftsOf(lower, lastShift).map((shift, i) => shift.add(linear[i].start));
+  const lastPivot = lower[n - 1][n - 1];
+  const lastShift = lower[n][n - 1].neg().div(lastPivot);
+
+  const limited = linear.filter(hasLimits).length;
+  if (limited !== 1) {
+    const values = valuesWith(lastShift);
+    const limits = limited > 1 ? { products, areFar: areLimitsFar(linear, values, lower) } : undefined;
+    return { chi2: leastChi2, values, log: logWith(real(n * LOG_ROOT_TWO_PI)), limits };
+  }
+  // With the others integrated out, the last parameter's likelihood is a Gaussian of width 1 / pivot.
+  const { start, low, high } = linear[n - 1];
+  const within = lastShift.max(low - start).min(high - start);
+  const logArea = logGaussianArea(low, high, lastShift.add(start), real(1).div(lastPivot));
+  return {
+    chi2: leastChi2.add(within.sub(lastShift).mul(lastPivot).square()),
+    values: valuesWith(within),
+    log: logWith(logArea.add((n - 1) * LOG_ROOT_TWO_PI)),
   };
 }

@@ -3,14 +3,15 @@ import { type Expr, real, select, total } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { dependenceOn, substitute } from '../../formula/graph.js';
-import { InputError } from '../../base/errors.js';
-import { log } from '../../numeric/math.js';
+import { InputError } from '../../runtime/errors.js';
+import { exp, log } from '../../runtime/math.js';
 import { assignmentsOf } from '../model/assignments.js';
 import { type Names, refuse, sourceOf } from '../model/names.js';
 import { type Parameter, placeOf } from '../model/parameters.js';
 import type { PosteriorOptions } from '../options.js';
 import { gaussianArea } from '../pdf/peaks.js';
 import { compositeRule } from '../stages/gauss-legendre.js';
+import { NormalBetween } from './normal-tails.js';
 
 export interface Prior {
   log: Expr;
@@ -18,6 +19,8 @@ export interface Prior {
   proper: boolean;
   isFlat?: boolean;
   normal?: { mean: Expr; sigma: Expr };
+  /** The value below which a share of the prior lies, where that has a closed form. */
+  quantile?(share: number): number;
 }
 
 /** ln ∫ exp(−z²/2) dz between (low − mean)/sigma and (high − mean)/sigma, also far out in a tail. */
@@ -36,6 +39,13 @@ export function logGaussianArea(low: number, high: number, mean: Expr, sigma: Ex
 
 const logNormal = (x: Expr, low: number, high: number, mean: Expr, sigma: Expr): Expr =>
   f`-0.5 * ((${x} - ${mean}) / ${sigma})^2 - log(${sigma})`.sub(logGaussianArea(low, high, mean, sigma));
+
+/** Undefined for a prior that depends on other parameters. */
+function normalQuantile(low: number, high: number, mean: Expr, sigma: Expr): Prior['quantile'] {
+  if (mean.op !== 'constant' || sigma.op !== 'constant') return undefined;
+  const between = new NormalBetween((low - mean.value) / sigma.value, (high - mean.value) / sigma.value);
+  return (share) => mean.value + sigma.value * between.quantile(share);
+}
 
 function flat({ low, high }: Parameter): Prior {
   const proper = Number.isFinite(high - low);
@@ -56,10 +66,13 @@ function priorOf(names: Names, parameter: Parameter, text: string): Prior {
     const [mean, sigma] = args(2);
     if (sigma.value <= 0) refuse(source, 'sigma must be above 0');
     if (kind !== 'lognormal')
-      return { log: logNormal(x, low, high, mean, sigma), proper: true, normal: { mean, sigma } };
+      return { log: logNormal(x, low, high, mean, sigma), proper: true, normal: { mean, sigma }, quantile: normalQuantile(low, high, mean, sigma) };
+    const logLow = log(Math.max(low, 0));
+    const ofLogarithm = normalQuantile(logLow, log(high), mean, sigma);
     return {
-      log: select(x.gt(0), logNormal(x.log(), log(Math.max(low, 0)), log(high), mean, sigma).sub(x.log()), -Infinity),
+      log: select(x.gt(0), logNormal(x.log(), logLow, log(high), mean, sigma).sub(x.log()), -Infinity),
       proper: true,
+      quantile: ofLogarithm && ((share) => exp(ofLogarithm(share))),
     };
   }
   if (kind === 'loguniform') {
@@ -70,6 +83,7 @@ function priorOf(names: Names, parameter: Parameter, text: string): Prior {
         .log()
         .neg(),
       proper: true,
+      quantile: (share) => low * exp(share * log(high / low)),
     };
   }
   const density = real(names.expression(source));

@@ -1,14 +1,19 @@
 // An affine-invariant ensemble sampler. Each half of the walkers moves in one call, by what the other half holds:
 // the stretch move (Goodman and Weare, 2010, doi:10.2140/camcos.2010.5.65), differential evolution (ter Braak, 2006,
 // doi:10.1007/s11222-006-8769-1), or a fresh draw from a Student's t fitted to that half.
-import { range } from '../../numeric/linalg.js';
-import { log } from '../../numeric/math.js';
-import { cholesky, inner, solveLower, type Vector } from '../../numeric/matrix.js';
-import type { Random } from '../../numeric/random.js';
-import { covarianceOfPoints, randomFor, type Sampler, type SamplerState, type Target } from './sampler.js';
+import { range } from '../../runtime/linalg.js';
+import { log } from '../../runtime/math.js';
+import { cholesky, type Vector } from '../../runtime/matrix.js';
+import type { Random } from '../../runtime/random.js';
+import type { ModeMap } from './modes.js';
+import { covarianceOfPoints, isWithin, randomFor, type Sampler, type SamplerState, type Target } from './sampler.js';
+import { StudentT } from './student-t.js';
 
 const STRETCH = 2;
-const FREEDOM = 4;
+/** How often each move is made. The rest are fresh draws. */
+const SHARES = { stretch: 0.1, evolution: 0.25 };
+/** Among several modes, this share of the moves ignores them, and so crosses low barriers. */
+const SHARE_ACROSS_MODES = 0.25;
 /** A fresh draw is seldom accepted in more dimensions. */
 const MOST_DIMENSIONS_DRAWN = 10;
 
@@ -38,54 +43,74 @@ function draw(others: readonly Vector[]): Move {
   const { mean, covariance } = covarianceOfPoints(others);
   const factor = n <= MOST_DIMENSIONS_DRAWN && others.length > 2 * n + 2 ? cholesky(covariance, 1e-12) : undefined;
   if (!factor) return evolve(others);
-  const spreadOf = (z: Vector): number => 1 + inner(z, z) / FREEDOM;
+  const shape = new StudentT(mean, factor);
   return (x, random) => {
-    // χ² with four degrees of freedom.
-    const width = Math.sqrt(FREEDOM / (-2 * log(random.uniform() * random.uniform())));
-    const z = x.map(() => width * random.normal());
-    const from = solveLower(
-      factor,
-      x.map((value, i) => value - mean[i]),
-    );
-    return [
-      mean.map((centre, i) => centre + inner(factor[i], z)),
-      ((FREEDOM + n) / 2) * log(spreadOf(z) / spreadOf(from)),
-    ];
+    const proposal = shape.draw(random);
+    return [proposal, shape.logDensity(x) - shape.logDensity(proposal)];
   };
 }
 
-export function ensembleSampler(target: Target, seed: number): Sampler {
-  async function advance(state: SamplerState): Promise<void> {
+function kindOfMove(choice: number): (others: readonly Vector[]) => Move {
+  if (choice < SHARES.stretch) return stretch;
+  return choice < SHARES.stretch + SHARES.evolution ? evolve : draw;
+}
+
+/** Each walker moves as if all the others were in its own mode. It may not leave that, as the way back would differ. */
+function withinModes(map: ModeMap, kind: (others: readonly Vector[]) => Move, others: readonly Vector[]): Move {
+  const moves: Move[] = [];
+  return (x, random) => {
+    const mode = map.modeOf(x);
+    moves[mode] ??= kind(others.map((other) => map.carried(other, mode)));
+    const [proposal, bias] = moves[mode](x, random);
+    return [proposal, map.modeOf(proposal) === mode ? bias : -Infinity];
+  };
+}
+
+function shuffled(count: number, random: Random): number[] {
+  const order = range(count);
+  for (let i = count - 1; i > 0; i--) {
+    const j = random.integer(i + 1);
+    [order[i], order[j]] = [order[j], order[i]];
+  }
+  return order;
+}
+
+export function ensembleSampler(target: Target, map: ModeMap, seed: number): Sampler {
+  async function moveAll(state: SamplerState, moving: readonly number[], move: Move): Promise<void> {
     const { positions, logs } = state;
-    const shared = randomFor(seed, state, positions.length);
-    const order = range(positions.length);
-    for (let i = order.length - 1; i > 0; i--) {
-      const j = shared.integer(i + 1);
-      [order[i], order[j]] = [order[j], order[i]];
+    const tries = moving
+      .map((walker) => {
+        const random = randomFor(seed, state, walker);
+        const [x, bias] = move(positions[walker], random);
+        return { walker, x, needed: logs[walker] - bias + log(random.uniform()) };
+      })
+      .filter(({ x, needed }) => needed < Infinity && isWithin(target, x));
+    const values = await target.logs(tries.map(({ x }) => x));
+    for (const [k, { walker, x, needed }] of tries.entries()) {
+      if (!(values[k] > needed)) continue;
+      positions[walker] = x;
+      logs[walker] = values[k];
+      state.accepted++;
     }
-    const halves = [order.slice(0, order.length >> 1), order.slice(order.length >> 1)];
+  }
+
+  async function advance(state: SamplerState): Promise<void> {
+    const { length } = state.positions;
+    const shared = randomFor(seed, state, length);
+    const order = shuffled(length, shared);
+    const halves = [order.slice(0, length >> 1), order.slice(length >> 1)];
     for (const [half, moving] of halves.entries()) {
-      const choice = shared.uniform();
-      const move = (choice < 0.1 ? stretch : choice < 0.35 ? evolve : draw)(
-        halves[1 - half].map((walker) => positions[walker]),
-      );
-      const tries = moving
-        .map((walker) => {
-          const random = randomFor(seed, state, walker);
-          const [x, bias] = move(positions[walker], random);
-          return { walker, x, needed: logs[walker] - bias + log(random.uniform()) };
-        })
-        .filter(({ x }) => x.every((value, i) => value >= target.low[i] && value <= target.high[i]));
-      (await target.logs(tries.map(({ x }) => x))).forEach((value, k) => {
-        const { walker, x, needed } = tries[k];
-        if (value > needed) [positions[walker], logs[walker], state.accepted] = [x, value, state.accepted + 1];
-      });
+      const kind = kindOfMove(shared.uniform());
+      const others = halves[1 - half].map((walker) => state.positions[walker]);
+      const heedsModes = map.modes.length > 1 && shared.uniform() > SHARE_ACROSS_MODES;
+      await moveAll(state, moving, heedsModes ? withinModes(map, kind, others) : kind(others));
     }
+    await map.jump(target, state, seed);
     state.step++;
   }
   return {
     advance,
-    async warmUp(state, steps, _, onStep) {
+    async warmUp(state, steps, onStep) {
       for (let step = 0; step < steps; step++, onStep()) await advance(state);
     },
   };

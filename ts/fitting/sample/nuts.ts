@@ -1,9 +1,10 @@
 // The No-U-Turn sampler (Hoffman and Gelman, 2014, arXiv:1111.4246) with multinomial choice along the trajectory
 // (Betancourt, 2017, arXiv:1701.02434). It moves in coordinates without limits, whitened by a dense covariance.
-import { range, sum } from '../../numeric/linalg.js';
-import { exp, log, log1p, pow } from '../../numeric/math.js';
-import { cholesky, inner, type Matrix, type Vector } from '../../numeric/matrix.js';
-import type { Random } from '../../numeric/random.js';
+import { clamp, range, sum } from '../../runtime/linalg.js';
+import { exp, log, log1p, pow } from '../../runtime/math.js';
+import { cholesky, inner, type Matrix, type Vector } from '../../runtime/matrix.js';
+import type { Random } from '../../runtime/random.js';
+import type { Mode, ModeMap } from './modes.js';
 import { covarianceOfPoints, randomFor, type Sampler, type SamplerState, type Target } from './sampler.js';
 
 const MOST_DOUBLINGS = 10;
@@ -11,6 +12,7 @@ const DIVERGENCE = 1000;
 const WANTED_ACCEPTANCE = 0.9;
 /** Shares of the warm-up after which the covariance is estimated anew, from the steps since the last. */
 const WINDOWS = [0.15, 0.3, 0.5, 0.85, 1];
+const FEWEST_DRAWS_TO_LEARN_FROM = 20;
 
 /** A parameter from its free coordinate u: its value, dx/du, and d ln|dx/du| / du. */
 function bounded(u: number, low: number, high: number): [number, number, number] {
@@ -24,6 +26,34 @@ const unbounded = (x: number, low: number, high: number): number =>
   low === -Infinity && high === Infinity
     ? x
     : (low === -Infinity ? 0 : log(x - low)) + (high === Infinity ? 0 : (low === -Infinity ? 1 : -1) * log(high - x));
+
+/** A first guess at the factor of a mode's covariance in the free coordinates. */
+function factorOf({ x, factor }: Mode, { low, high }: Target): Matrix {
+  const slopes = x.map((value, i) => {
+    if (low[i] === -Infinity && high[i] === Infinity) return 1;
+    // On a limit the guess would stretch without end, so it is taken a standard deviation inside.
+    const margin = Math.min(Math.sqrt(inner(factor[i], factor[i])), (high[i] - low[i]) / 2);
+    return bounded(unbounded(clamp(value, low[i] + margin, high[i] - margin), low[i], high[i]), low[i], high[i])[1];
+  });
+  // Columns may change their sign, which keeps the diagonal positive.
+  return factor.map((row, i) => range(i + 1).map((j) => (row[j] / slopes[i]) * Math.sign(slopes[j])));
+}
+
+/** The old covariance counts as a few draws, which keeps the new one positive. */
+function learnt(old: Matrix, seen: readonly Vector[]): Matrix {
+  if (seen.length < FEWEST_DRAWS_TO_LEARN_FROM) return old;
+  const { covariance } = covarianceOfPoints(seen);
+  const kept = (old.length + 5) / (seen.length + old.length + 5);
+  const blended = covariance.map((row, i) => range(i + 1).map((j) => (1 - kept) * row[j] + kept * inner(old[j], old[i])));
+  return cholesky(blended) ?? old;
+}
+
+const factorsIn = ({ factor, otherFactors = [] }: SamplerState): Matrix[] => [factor as Matrix, ...otherFactors];
+
+function setFactors(state: SamplerState, [first, ...others]: Matrix[]): void {
+  state.factor = first;
+  if (others.length > 0) state.otherFactors = others;
+}
 
 interface Place {
   u: Vector;
@@ -64,8 +94,9 @@ function goesOn(first: Tree, second: Tree): boolean {
   );
 }
 
-export function nutsSampler(target: Target, seed: number): Sampler {
+export function nutsSampler(target: Target, map: ModeMap, seed: number): Sampler {
   const { low, high } = target;
+  const freeOf = (x: Vector): number[] => x.map((value, i) => unbounded(value, low[i], high[i]));
   const places = new Map<Vector, [Matrix, Place]>();
 
   async function placeAt(u: Vector, factor: Matrix): Promise<Place> {
@@ -112,7 +143,11 @@ export function nutsSampler(target: Target, seed: number): Sampler {
       const phase = { place, momentum: added(half, place.force, step / 2) };
       const logWeight = energy - energyOf(phase);
       leaps++;
-      if (!(logWeight > -DIVERGENCE)) return void (diverged = true);
+      if (!(logWeight > -DIVERGENCE)) {
+        // A trajectory that meets an impossible region only ends there, which biases nothing.
+        diverged ||= Number.isFinite(logWeight);
+        return undefined;
+      }
       accepted += Math.min(1, exp(logWeight));
       return { near: phase, far: phase, chosen: place, logWeight, drift: phase.momentum };
     }
@@ -129,45 +164,45 @@ export function nutsSampler(target: Target, seed: number): Sampler {
     return { place: tree.chosen, acceptance: accepted / leaps, diverged };
   }
 
+  /** Each mode has a metric of its own, so a chain may not leave its mode but by a jump: the way back would differ. */
+  async function move(state: SamplerState, chain: number): ReturnType<typeof transition> {
+    const { free, stepSizes } = state as Required<SamplerState>;
+    const mode = map.modeOf(state.positions[chain]);
+    const factor = factorsIn(state)[mode];
+    const [known, place] = places.get(free[chain]) ?? [];
+    const start = place && known === factor ? place : await placeAt(free[chain], factor);
+    const moved = await transition(start, stepSizes[chain], factor, randomFor(seed, state, chain));
+    return map.modeOf(moved.place.x) === mode ? moved : { ...moved, place: start };
+  }
+
   /** One step of every chain. Gives their acceptances. */
   async function advanceAll(state: SamplerState): Promise<number[]> {
-    const { free, stepSizes, factor } = state as Required<SamplerState>;
-    const moves = free.map(async (u, chain) => {
-      const [known, place] = places.get(u) ?? [];
-      return transition(
-        place && known === factor ? place : await placeAt(u, factor),
-        stepSizes[chain],
-        factor,
-        randomFor(seed, state, chain),
-      );
-    });
-    const results = await Promise.all(moves);
+    const { free } = state as Required<SamplerState>;
+    const results = await Promise.all(free.map((_, chain) => move(state, chain)));
     places.clear();
-    results.forEach(({ place, acceptance, diverged }, chain) => {
-      [free[chain], state.positions[chain], state.logs[chain]] = [place.u as number[], place.x, place.log];
-      places.set(place.u, [factor, place]);
+    for (const [chain, { place, acceptance, diverged }] of results.entries()) {
+      places.set(place.u, [factorsIn(state)[map.modeOf(state.positions[chain])], place]);
+      free[chain] = place.u as number[];
+      state.positions[chain] = place.x;
+      state.logs[chain] = place.log;
       state.accepted += acceptance;
       state.divergent += +diverged;
-    });
+    }
+    for (const chain of await map.jump(target, state, seed)) free[chain] = freeOf(state.positions[chain]);
     state.step++;
     return results.map(({ acceptance }) => acceptance);
   }
 
-  async function warmUp(state: SamplerState, steps: number, guess: Matrix, onStep: () => void): Promise<void> {
-    const free = (state.free = state.positions.map((x) => x.map((value, i) => unbounded(value, low[i], high[i]))));
-    const slopes = covarianceOfPoints(free).mean.map((u, i) => {
-      const slope = bounded(u, low[i], high[i])[1];
-      // Near a limit the guess would stretch without end.
-      return low[i] === -Infinity && high[i] === Infinity
-        ? 1
-        : Math.sign(slope) * Math.max(Math.abs(slope), Math.sqrt(guess[i][i]));
-    });
-    state.factor = cholesky(guess.map((row, i) => row.map((value, j) => value / (slopes[i] * slopes[j])))) as Matrix;
-    const sizes = (state.stepSizes = free.map(() => 0.5));
+  async function warmUp(state: SamplerState, steps: number, onStep: () => void): Promise<void> {
+    const free = state.positions.map(freeOf);
+    const sizes = free.map(() => 0.5);
+    state.free = free;
+    setFactors(state, map.modes.map((mode) => factorOf(mode, target)));
+    state.stepSizes = sizes;
     for (const [window, share] of WINDOWS.entries()) {
       // Nesterov's dual averaging of each chain's step size, begun anew in each window.
       const tuning = sizes.map((size) => ({ aim: log(2 * size), shortfall: 0, average: log(size) }));
-      const seen: Vector[] = [];
+      const seen = map.modes.map((): Vector[] => []);
       for (let round = 1; state.step < Math.round(share * steps); round++, onStep()) {
         (await advanceAll(state)).forEach((acceptance, chain) => {
           const own = tuning[chain];
@@ -176,17 +211,10 @@ export function nutsSampler(target: Target, seed: number): Sampler {
           own.average += pow(round, -0.75) * (logSize - own.average);
           sizes[chain] = exp(logSize);
         });
-        seen.push(...free);
+        for (const [chain, u] of free.entries()) seen[map.modeOf(state.positions[chain])].push(u);
       }
       tuning.forEach(({ average }, chain) => (sizes[chain] = exp(average)));
-      if (window === 0 || share === 1 || seen.length < 20) continue;
-      // The old covariance counts as a few draws, which keeps the new one positive.
-      const [{ covariance }, old]: [{ covariance: Matrix }, Matrix] = [covarianceOfPoints(seen), state.factor];
-      const kept = (low.length + 5) / (seen.length + low.length + 5);
-      state.factor =
-        cholesky(
-          covariance.map((row, i) => range(i + 1).map((j) => (1 - kept) * row[j] + kept * inner(old[j], old[i]))),
-        ) ?? old;
+      if (window > 0 && share < 1) setFactors(state, factorsIn(state).map((old, mode) => learnt(old, seen[mode])));
     }
   }
 

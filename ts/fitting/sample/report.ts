@@ -1,10 +1,28 @@
 // The corner plot and the traces of a run's chains.
-import type { Block, Corner, JointDensity, Section } from '../../report/report.js';
-import { quantile, range, thinnedRange } from '../../numeric/linalg.js';
+import type { Block, Corner, JointDensity, Section, Table } from '../../report/report.js';
+import { quantile, range, thinnedRange } from '../../runtime/linalg.js';
 
 const MOST_IN_THE_CORNER = 8;
 const CELLS = 48;
 const TRACES = 4;
+/** Modes are listed down to this share of the draws. */
+const LEAST_SHARE_LISTED = 0.001;
+const MOST_MODES_LISTED = 12;
+
+/** Undefined unless there are several to list. */
+export function modesTable(
+  modes: readonly { values: Record<string, number>; share: number }[],
+  names: readonly string[],
+): Table | undefined {
+  const listed = modes.filter(({ share }) => share >= LEAST_SHARE_LISTED).slice(0, MOST_MODES_LISTED);
+  if (listed.length < 2) return undefined;
+  const rows = listed.map(({ values, share }, k) => [
+    `${k + 1} of ${modes.length}`,
+    `${(100 * share).toFixed(1)}%`,
+    ...names.map((name) => String(+values[name].toPrecision(6))),
+  ]);
+  return { kind: 'table', title: 'Separate modes', columns: ['Mode', 'Share', ...names], rows };
+}
 
 /** Each cell averaged with its neighbours along one axis, by weights 1, 2, 1. */
 const smoothed = (values: Float64Array, stride: number): Float64Array =>

@@ -1,15 +1,38 @@
 // What the samplers have in common.
-import type { Matrix, Vector } from '../../numeric/matrix.js';
-import { Random } from '../../numeric/random.js';
+import type { Matrix, Vector } from '../../runtime/matrix.js';
+import { Random } from '../../runtime/random.js';
+import { batched, type Problem } from '../minimise/problem.js';
+import { evaluatorOf } from '../posterior/evaluate.js';
+import type { Posterior } from '../posterior/posterior.js';
 
 /** The logarithm of the posterior, for several points in one call. */
 export interface Target {
   logs(points: readonly Vector[]): Promise<number[]>;
   /** Calls made together are evaluated together. */
-  slope(point: Vector): Promise<{ log: number; gradient: Vector }>;
+  slope(point: Vector): Promise<{ log: number; gradient: Vector; values: Vector }>;
   low: Vector;
   high: Vector;
 }
+
+export function targetOf(posterior: Posterior): Target {
+  const evaluate = evaluatorOf(posterior, false);
+  return {
+    logs: async (points) => (await evaluate(points)).map(({ log }) => log),
+    slope: batched(evaluatorOf(posterior, true)),
+    low: posterior.outer.map(({ low }) => low),
+    high: posterior.outer.map(({ high }) => high),
+  };
+}
+
+/** The target upside down, for minimisers. */
+export function problemOf({ low, high, slope }: Target): Problem {
+  const evaluate: Problem['evaluate'] = (x) =>
+    slope(x).then(({ log, gradient }) => ({ value: -log, gradient: gradient.map((part) => -part) }));
+  return { low, high, evaluate };
+}
+
+export const isWithin = ({ low, high }: Target, x: Vector): boolean =>
+  x.every((value, i) => value >= low[i] && value <= high[i]);
 
 /** All that the next step needs. It is stored as JSON. */
 export interface SamplerState {
@@ -25,22 +48,26 @@ export interface SamplerState {
   free?: number[][];
   stepSizes?: number[];
   factor?: Matrix;
+  /** Those of the modes after the first. */
+  otherFactors?: Matrix[];
 }
 
 export interface Sampler {
-  /** Adapts the state, from `covariance`, a guess at the posterior's. */
-  warmUp(state: SamplerState, steps: number, covariance: Matrix, onStep: () => void): Promise<void>;
+  /** Adapts the state. */
+  warmUp(state: SamplerState, steps: number, onStep: () => void): Promise<void>;
   advance(state: SamplerState): Promise<void>;
 }
 
-const PURPOSE = 200;
+/** The samplers' uses of the seed. */
+export const PURPOSES = { moves: 200, jumps: 201, search: 202 };
 
 /** The numbers of one walker in one step, so that a resumed run goes on as an unbroken one would. */
 export const randomFor = (
   seed: number,
   { step, positions }: Pick<SamplerState, 'step' | 'positions'>,
   walker: number,
-): Random => new Random(seed, (step + 1) * (positions.length + 1) + walker, PURPOSE);
+  purpose = PURPOSES.moves,
+): Random => new Random(seed, (step + 1) * (positions.length + 1) + walker, purpose);
 
 export function covarianceOfPoints(points: readonly Vector[]): { mean: number[]; covariance: Matrix } {
   const n = points[0].length;

@@ -1,12 +1,14 @@
 // A run's chains and state as files, from which another run goes on.
 import { readFile, readText } from '../../io/compression.js';
-import type { FileSystem } from '../../base/source.js';
+import type { FileSystem } from '../../io/source.js';
 import { npyBytes } from '../../io/table/npy.js';
-import { InputError } from '../../base/errors.js';
-import { sha256 } from '../../base/digest.js';
+import { InputError } from '../../runtime/errors.js';
+import { sha256 } from '../../runtime/run/digest.js';
+import type { Mode } from './modes.js';
 import type { SamplerState } from './sampler.js';
 
-const FORMAT = 1;
+/** Format 2 adds `modes`. Chains that have none are written as format 1. */
+const FORMAT = 2;
 
 export interface Chains {
   sampler: 'ensemble' | 'nuts';
@@ -15,6 +17,8 @@ export interface Chains {
   thin: number;
   warmUp: number;
   state: SamplerState;
+  /** Those that the chains jump between, if there are several. */
+  modes?: Mode[];
   /** [stored step][walker][each parameter, and then the logarithm of the posterior]. */
   draws: Float64Array;
 }
@@ -31,7 +35,7 @@ export async function filesOf({ draws, ...rest }: Chains): Promise<Record<string
   const chain = npyBytes(draws, shapeOf(rest));
   return {
     'chain.npy': chain,
-    'state.json': `${JSON.stringify({ format: FORMAT, digest: await digestOf(rest, chain), ...rest })}\n`,
+    'state.json': `${JSON.stringify({ format: rest.modes ? FORMAT : 1, digest: await digestOf(rest, chain), ...rest })}\n`,
   };
 }
 

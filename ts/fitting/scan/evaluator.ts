@@ -1,6 +1,6 @@
 // The posterior at every point of a block, in whichever way suits the model.
 import { Expr } from '../../formula/expression.js';
-import { range, sum } from '../../numeric/linalg.js';
+import { indicesWhere, range, sum } from '../../runtime/linalg.js';
 import { evaluatorOf, innerPointsOf, logWeightsOf, stagedSummer } from '../posterior/evaluate.js';
 import { axesOf, type Posterior } from '../posterior/posterior.js';
 import { type Block, type BlockValues, type GridEvaluator, indicesOf, pointsIn, powerOfTwoBelow } from './blocks.js';
@@ -8,27 +8,50 @@ import { byItems } from './one-program.js';
 
 /** Below this many data, one thread for each point of the grid beats many. */
 const MOST_DATA_IN_A_THREAD = 200_000;
+const ROWS_AT_ONCE = 1 << 14;
 
-/** For any model: the host prepares each point, and the backend sums over the data. */
-function byRows(posterior: Posterior): GridEvaluator {
-  const [axes, evaluateAll, { runtime }] = [
-    axesOf(posterior),
-    evaluatorOf(posterior, false),
-    posterior.points.computation,
-  ];
-  const weights = axes.map(logWeightsOf);
-  let previous: Promise<unknown> = Promise.resolve();
-  async function evaluate<T>({ first, size }: Block, use: (values: BlockValues) => Promise<T>): Promise<T> {
-    const places = range(pointsIn(size)).map((place) => indicesOf(place, size).map((i, d) => first[d] + i));
-    const results = await evaluateAll(places.map((place) => place.map((i, d) => axes[d][i])));
-    const logMass = Float64Array.from(results, ({ log }, k) => log + sum(places[k].map((i, d) => weights[d][i])));
-    const chi2 = Float64Array.from(results, (result) => result.chi2);
+/** A block's values on the host, and the places among them that are still to be computed. */
+interface Draft {
+  chi2: Float64Array;
+  logMass: Float64Array;
+  pending: number[];
+}
+
+/** For any model: the host prepares each point, and the backend sums over the data. `first` may settle most points. */
+function byRows(posterior: Posterior, first?: GridEvaluator): GridEvaluator {
+  const { runtime } = posterior.points.computation;
+  const axes = axesOf(posterior);
+  const logWeights = axes.map(logWeightsOf);
+  const evaluateAll = evaluatorOf(posterior, false);
+
+  async function draftOf(block: Block): Promise<Draft> {
+    const count = pointsIn(block.size);
+    if (!first) return { chi2: new Float64Array(count), logMass: new Float64Array(count), pending: range(count) };
+    const [chi2, logMass] = await first.evaluate(block, (values) =>
+      Promise.all([runtime.read(values.chi2), runtime.read(values.logMass)]),
+    );
+    return { chi2, logMass, pending: indicesWhere(count, (i) => Number.isNaN(logMass[i])) };
+  }
+
+  async function evaluate<T>(block: Block, use: (values: BlockValues) => Promise<T>): Promise<T> {
+    const { chi2, logMass, pending } = await draftOf(block);
+    for (let from = 0; from < pending.length; from += ROWS_AT_ONCE) {
+      const places = pending.slice(from, from + ROWS_AT_ONCE);
+      const points = places.map((place) => indicesOf(place, block.size).map((i, d) => block.first[d] + i));
+      const results = await evaluateAll(points.map((indices) => indices.map((i, d) => axes[d][i])));
+      for (const [k, place] of places.entries()) {
+        chi2[place] = results[k].chi2;
+        logMass[place] = results[k].log + sum(points[k].map((i, d) => logWeights[d][i]));
+      }
+    }
     const values = { chi2: await runtime.upload('f64', chi2), logMass: await runtime.upload('f64', logMass) };
     return use(values).finally(() => runtime.free(values));
   }
-  const pointsInABlock = powerOfTwoBelow(Math.max(1, (1 << 14) / innerPointsOf(posterior).length));
+
+  let previous: Promise<unknown> = Promise.resolve();
   return {
-    pointsInABlock,
+    pointsInABlock:
+      first?.pointsInABlock ?? powerOfTwoBelow(Math.max(1, ROWS_AT_ONCE / innerPointsOf(posterior).length)),
     evaluate: (block, use) => (previous = previous.then(() => evaluate(block, use))) as ReturnType<typeof use>,
   };
 }
@@ -36,10 +59,15 @@ function byRows(posterior: Posterior): GridEvaluator {
 export async function gridEvaluatorOf(posterior: Posterior): Promise<GridEvaluator> {
   const { computation } = posterior.points;
   const terms: Expr[] = [];
-  const { log } = posterior.terms({
-    ...stagedSummer(posterior, false),
-    sum: (term) => (terms.push(term), Expr.symbol('a sum')),
-  });
-  const isSelfContained = ![log, ...terms].some((root) => computation.needsStages(root));
-  return isSelfContained && posterior.count <= MOST_DATA_IN_A_THREAD ? byItems(posterior) : byRows(posterior);
+  function noted(term: Expr): Expr {
+    terms.push(term);
+    return Expr.symbol('a sum');
+  }
+  const { kept } = stagedSummer(posterior, false);
+  const { log, limits } = posterior.terms({ kept, sum: noted, sumAt: (_, term) => noted(term) });
+  const needsStages = [log, ...terms].some((root) => computation.needsStages(root));
+  if (needsStages || posterior.count > MOST_DATA_IN_A_THREAD) return byRows(posterior);
+  if (!limits) return byItems(posterior);
+  // One program settles the points at which the limits do not matter, unless it would have to mix them with others.
+  return byRows(posterior, posterior.inner.length === 0 ? await byItems(posterior) : undefined);
 }

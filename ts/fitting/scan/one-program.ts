@@ -49,7 +49,13 @@ async function withLoops(posterior: Posterior): Promise<{ roots: Expr[]; tile: n
     terms.set(symbol, regroup([points.readingWhole(term)], computation.isPerItem)[0]);
     return symbol;
   };
-  const { chi2, log } = posterior.terms({ sum: placeholder, kept: (value) => value });
+  const sumAt = (others: Points, term: Expr): Expr => {
+    const index = Expr.symbol('point', 'int');
+    return sumOver(index, others.count, substitute([term], new Map([[computation.index, index]]))[0]);
+  };
+  const { chi2, log: unlimited, limits } = posterior.terms({ sum: placeholder, sumAt, kept: (value) => value });
+  // NaN leaves a point to the host.
+  const log = limits ? select(limits.areFar, unlimited, NaN) : unlimited;
   const { pointsInABlock, axis } = layoutOf(posterior, [...terms.values()]);
   const symbols = outer.map(({ symbol }) => symbol);
   const [isLate, isEarly] = [dependenceOn([symbols[axis]]), dependenceOn(symbols.toSpliced(axis, 1))];

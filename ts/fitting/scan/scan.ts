@@ -1,11 +1,12 @@
 // `isobit scan`: χ² or the likelihood at every point of a grid.
 import { csvText } from '../../io/csv.js';
 import { npyBytes } from '../../io/table/npy.js';
-import type { AnalysisContext } from '../../job/analysis.js';
-import { InputError } from '../../base/errors.js';
-import { sum } from '../../numeric/linalg.js';
-import { log } from '../../numeric/math.js';
-import { type Run, runAnalysis } from '../../job/run-analysis.js';
+import type { AnalysisContext } from '../../runtime/analysis.js';
+import { InputError } from '../../runtime/errors.js';
+import { sum } from '../../runtime/linalg.js';
+import { log } from '../../runtime/math.js';
+import type { Vector } from '../../runtime/matrix.js';
+import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { pointsOf, secondsPerPoint } from '../job-size.js';
@@ -15,8 +16,9 @@ import { assignmentsOf } from '../model/assignments.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { Context } from '../model/rows.js';
 import type { ScanSettings } from '../options.js';
-import { checkInnerGrid, evaluatorOf, logWeightsOf, NARROWEST, NEGLIGIBLE_EDGE } from '../posterior/evaluate.js';
-import { axesOf, type ModelOfData, type Posterior, posteriorOf, shapeOf } from '../posterior/posterior.js';
+import { checkInnerGrid } from '../posterior/inner-grid.js';
+import { evaluatorOf, logWeightsOf, NARROWEST, NEGLIGIBLE_EDGE } from '../posterior/evaluate.js';
+import { axesOf, type Explored, exploredAccurately, type ModelOfData, type Posterior, shapeOf } from '../posterior/posterior.js';
 import { summaryTable } from '../posterior/summary.js';
 import { pointsIn } from './blocks.js';
 import { scanGrid, type ScannedGrid } from './grid.js';
@@ -37,8 +39,11 @@ export interface ScanResult {
   /** There. For a density, or errors that are fitted, it is −2 ln L. */
   chi2: number;
   intervals: Record<string, GridInterval>;
-  /** ln ∫ likelihood × prior. A curve's likelihood is exp(−χ²/2). */
-  logEvidence: number;
+  /**
+   * ln ∫ likelihood × prior, the likelihood being the normalised density of the data. Null where there is none: for
+   * weighted events, and for Cauchy's loss at a scale of 1 or less.
+   */
+  logEvidence: number | null;
   /** The axes of surface.npy, in its order. */
   grid: { name: string; first: number; last: number; points: number }[];
   /** Closed curves around the smallest region of each pair that holds the probability. */
@@ -76,26 +81,49 @@ async function checkGrid(
   }
 }
 
+function keepsSurface({ surface = 'auto' }: ScanOptions, posterior: Posterior): boolean {
+  const points = pointsIn(shapeOf(posterior));
+  if (points > Number.MAX_SAFE_INTEGER / 1024)
+    throw new InputError(`--grid: ${points.toPrecision(2)} points could never be finished`);
+  if (surface === 'all' && points > LARGEST_SURFACE)
+    throw new InputError(`--surface all: ${points} points are more than the ${LARGEST_SURFACE} that can be written`);
+  return surface === 'all' || (surface === 'auto' && points <= SURFACE_BY_DEFAULT);
+}
+
+/** Every free parameter at the grid's best point. */
+async function bestValuesOf(posterior: Posterior, { totals }: ScannedGrid): Promise<Vector> {
+  const { outer, names } = posterior;
+  if (totals.scale === -Infinity) return posterior.explainFailure(names.free.map(({ start }) => start));
+  const grid = axesOf(posterior);
+  const x = totals.best.indices.map((i, d) => grid[d][i]);
+  return outer.length === names.free.length ? x : (await evaluatorOf(posterior, false)([x]))[0].values;
+}
+
+function logEvidenceOf(posterior: Posterior, { totals }: ScannedGrid, { warn }: Context): number | null {
+  const logNormalisation = posterior.logNormalisation();
+  if (!Number.isFinite(logNormalisation)) return null;
+  const unlimited = posterior.unlimited.map(({ name }) => name).join(' and ');
+  if (unlimited)
+    warn(
+      `the prior of ${unlimited} has no limits and counts as a density of 1, so compare the evidence only between models that share it`,
+    );
+  return totals.scale + log(sum(totals.projections[0].mass)) + logNormalisation;
+}
+
 async function outputOf(
   options: ScanOptions,
-  posterior: Posterior,
-  scanned: ScannedGrid,
+  { posterior, found: scanned, failure }: Explored<ScannedGrid & { places: Vector[] }>,
   context: Context,
 ): Promise<Output<ScanResult>> {
-  const { outer, names, improper } = posterior;
+  const { outer, names } = posterior;
   const { totals, surface } = scanned;
   const { projections, best, shape } = totals;
+  const [values] = scanned.places;
   const grid = axesOf(posterior);
-  if (totals.scale === -Infinity) return posterior.explainFailure(names.free.map(({ start }) => start));
   await checkGrid(posterior, grid, scanned, context);
-  const x = best.indices.map((i, d) => grid[d][i]);
-  const [there] = outer.length === names.free.length ? [undefined] : await evaluatorOf(posterior, false)([x]);
-  if (there) checkInnerGrid(posterior, there, context);
-  if (improper.length > 0)
-    context.warn(`the prior of ${improper.join(' and ')} has no limits, so the evidence holds only up to a constant`);
+  await checkInnerGrid(posterior, values, context);
 
   const labels = outer.map(({ name }) => name);
-  const values = there?.values ?? x;
   const result: ScanResult = {
     best: Object.fromEntries(names.free.map(({ name }, i) => [name, values[i]])),
     bestIndex: best.indices,
@@ -103,7 +131,7 @@ async function outputOf(
     intervals: Object.fromEntries(
       labels.map((name, d) => [name, intervalOf(grid[d], projections[d], best.indices[d])]),
     ),
-    logEvidence: totals.scale + log(sum(projections[0].mass)),
+    logEvidence: logEvidenceOf(posterior, scanned, context),
     grid: labels.map((name, d) => ({ name, first: grid[d][0], last: grid[d][shape[d] - 1], points: shape[d] })),
     contours: projections
       .slice(labels.length)
@@ -133,7 +161,7 @@ async function outputOf(
   const facts: [string, string][] = [
     ['Grid', shape.join(' × ')],
     [`Least ${misfit}`, best.chi2.toFixed(4)],
-    ['ln evidence', result.logEvidence.toFixed(4)],
+    ['ln evidence', result.logEvidence?.toFixed(4) ?? 'none, as the likelihood cannot be normalised'],
   ];
   const sections = [
     { title: 'Result', blocks: [table, { kind: 'facts', rows: facts } as const] },
@@ -141,37 +169,16 @@ async function outputOf(
     ...(await posterior.sections(values)),
   ];
   const summary = summaryText(table, facts);
-  return { result, files, summary, report: { title: 'Grid scan', subtitle: options.formula ?? options.pdf, sections } };
+  return { result, files, summary, failure, report: { title: 'Grid scan', subtitle: options.formula ?? options.pdf, sections } };
 }
 
 async function run(options: ScanOptions, context: AnalysisContext): Promise<Output<ScanResult>> {
-  const posterior = await posteriorOf(options, true, context);
-  const points = pointsIn(shapeOf(posterior));
-  if (points > Number.MAX_SAFE_INTEGER / 1024)
-    throw new InputError(`--grid: ${points.toPrecision(2)} points could never be finished`);
-  if (options.surface === 'all' && points > LARGEST_SURFACE)
-    throw new InputError(`--surface all: ${points} points are more than the ${LARGEST_SURFACE} that can be written`);
-  const keep = options.surface === 'all' || (options.surface !== 'none' && points <= SURFACE_BY_DEFAULT);
-  const { computation } = posterior.points;
-  const { free } = posterior.names;
-  const refinedAt = [free.map(({ start }) => start)];
-  await computation.refine({ values: refinedAt[0] }, context.warn);
-  async function copyOn(runtime: Runtime): Promise<Posterior> {
-    const copy = await posteriorOf(options, true, { ...context, runtime, runtimes: [runtime], warn() {}, note() {} });
-    for (const values of refinedAt) await copy.points.computation.refine({ values }, () => {});
-    return copy;
-  }
-  let scanned = await scanGrid(posterior, keep, { ...context, copyOn });
-  // Again, if the integrals prove too coarse at the best point.
-  const at = free.map(
-    (parameter) =>
-      posterior.axes.get(parameter)?.[scanned.totals.best.indices[posterior.outer.indexOf(parameter)]] ??
-      parameter.start,
-  );
-  refinedAt.push(at);
-  if (await computation.refine({ values: at }, context.warn))
-    scanned = await scanGrid(posterior, keep, { ...context, copyOn });
-  return outputOf(options, posterior, scanned, context);
+  const explored = await exploredAccurately(options, true, context, async (posterior, build) => {
+    const copyOn = (runtime: Runtime): Promise<Posterior> => build({ ...context, runtime, runtimes: [runtime] });
+    const scanned = await scanGrid(posterior, keepsSurface(options, posterior), { ...context, copyOn });
+    return { ...scanned, places: [await bestValuesOf(posterior, scanned)] };
+  });
+  return outputOf(options, explored, context);
 }
 
 function cpuSeconds(options: ScanOptions, rows: number): number {

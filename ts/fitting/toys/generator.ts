@@ -15,6 +15,7 @@ const MOST_TRIES = 200_000;
 const EVENTS_AT_ONCE = 1 << 21;
 /** The share of the probability that may lie above the envelope. */
 const TOLERATED_EXCESS = 1e-4;
+const MOST_RAISINGS = 11;
 const EXCESS_UNIT = 1 / 4096;
 /** Events of different streams are independent. */
 const STREAM_LENGTH = 4294967296;
@@ -140,9 +141,14 @@ export async function generatorOf(
     const excess = Float64Array.from(await runtime.read(tally), (units) => Number(units) * EXCESS_UNIT);
     runtime.free(tally);
     const lost = sum(excess) / pilot;
-    if (lost > TOLERATED_EXCESS && round === 11)
-      warn(`generated events miss about ${lost.toPrecision(1)} of the probability, in peaks too narrow to find`);
-    if (lost <= TOLERATED_EXCESS || round === 11) break;
+    if (lost <= TOLERATED_EXCESS) break;
+    if (round === MOST_RAISINGS) {
+      const missed = `generated events miss about ${lost.toPrecision(1)} of the probability, in peaks too narrow to find`;
+      // Less than half the statistical error of all the events together does not show in them.
+      if (2 * lost * Math.sqrt(events) > 1) throw new AnalysisError(`${missed}. Narrow the range`);
+      warn(missed);
+      break;
+    }
     heights.forEach(
       (height, cell) => excess[cell] > 0 && (heights[cell] = height * Math.min(1.5 + 2 * excess[cell], 10)),
     );
