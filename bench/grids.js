@@ -3,7 +3,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { withArraysAsFiles } from '../dist/fitting/model/in-memory.js';
-import { posteriorOf } from '../dist/fitting/posterior/posterior.js';
+import { posteriorOf } from '../dist/fitting/posterior/build.js';
 import { scanGrid } from '../dist/fitting/scan/grid.js';
 import { Random } from '../dist/numeric/random.js';
 import { host } from '../dist/job/node-host.js';

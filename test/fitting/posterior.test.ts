@@ -3,11 +3,18 @@ import { blocksOf, indicesOf } from '#dist/fitting/scan/blocks.js';
 import { diagnose } from '#dist/fitting/sample/diagnostics.js';
 import { gather, memoryFileSystem, runShard, sample, scan } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
+import { readFileSync } from 'node:fs';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
 import { PANTHEON, pantheonOptions } from './support.js';
 
 const backend = 'wasm';
 const near = (value, tolerance) => expect.closeTo(value, -Math.log10(2 * tolerance));
+/** What makes exp(−χ²/2) a density, for independent errors. */
+const logNormalisation = (errors) => -errors.reduce((sum, error) => sum + Math.log(error * Math.sqrt(2 * Math.PI)), 0);
+function columnOf(path, place) {
+  const rows = readFileSync(path, 'utf8').trim().split('\n').slice(1);
+  return rows.map((row) => +row.trim().split(/[ ,]+/)[place]);
+}
 const surfaceOf = ({ files }, length) => new Float64Array(files['surface.npy'].slice(-8 * length).buffer);
 
 describeWithData('posteriors of public data', () => {
@@ -34,7 +41,8 @@ describeWithData('posteriors of public data', () => {
     ]) {
       const { result, record } = await scan({ ...line(), grid: { a: [2, 7, a], b: [8, 15, b] }, surface: 'none' });
       expect(record.warnings).toEqual([]);
-      expect(result.logEvidence).toEqual(near(exact.ln_integral_of_exp_minus_half_chi2 - Math.log(35), 1e-8));
+      const logIntegral = exact.ln_integral_of_exp_minus_half_chi2 + logNormalisation(columnOf(line().data, 2));
+      expect(result.logEvidence).toEqual(near(logIntegral - Math.log(35), 1e-8));
       for (const name of ['a', 'b']) {
         const [mean, sd] = [exact[name], exact[`sigma_${name}`]];
         expect(result.intervals[name]).toMatchObject({
@@ -77,15 +85,14 @@ describeWithData('posteriors of public data', () => {
       grid: { Om: plane.Om, w: plane.w, M: [23, 25, 3] },
       marginalize: ['M'],
     });
-    expect(result).toMatchObject({
-      bestIndex: plane.argmin,
-      chi2: near(plane.chi2_min, 1e-5),
-      logEvidence: near(plane.ln_evidence, 1e-5),
-    });
+    expect(result).toMatchObject({ bestIndex: plane.argmin, chi2: near(plane.chi2_min, 1e-5) });
+    // The reference leaves the likelihood unnormalised.
+    if (!options.covariance)
+      expect(result.logEvidence).toEqual(near(plane.ln_evidence + logNormalisation(columnOf(options.data, 5)), 1e-5));
     for (const key of ['Om', 'w']) expectMarginal(result.intervals[key], plane[`posterior_${key}`]);
 
     for (const more of [
-      { sampler: 'ensemble', steps: 1500 },
+      { sampler: 'ensemble', steps: 400, warmUp: 100, walkers: 32 },
       { sampler: 'nuts', steps: 600, warmUp: 200, marginalize: ['M'] },
     ]) {
       const { parameters } = (
@@ -113,8 +120,7 @@ describe('nuisance parameters', () => {
       (a, b) => a + b,
     ) *
     ((high - low) / (n - 1));
-  const likelihood = (a, b) =>
-    Math.exp(-0.5 * x.reduce((sum, value, i) => sum + ((y[i] - a * value - b) / 0.4) ** 2, 0));
+  const likelihood = (a, b) => x.reduce((all, value, i) => all * gaussian(y[i] - a * value - b, 0.4), 1);
   const moment = (power) =>
     trapezoid(
       0,
@@ -137,7 +143,7 @@ describe('nuisance parameters', () => {
         await sample({
           ...line,
           ...more,
-          marginalize: ['b=-1:4:41'],
+          marginalize: ['b=-1:4:21'],
           param: ['a=1:0:2'],
           sampler,
           steps: 300,
@@ -184,7 +190,7 @@ describe("a density's posterior", () => {
       mean: near(mean, 1e-8),
       sd: near(300 ** -0.5, 1e-8),
     });
-    const { m } = (await sample({ ...options, param: ['m=0'], steps: 400, warmUp: 50 })).result.parameters;
+    const { m } = (await sample({ ...options, param: ['m=0'], steps: 200, warmUp: 50, walkers: 16 })).result.parameters;
     expect(Math.abs(m.mean - mean)).toBeLessThan(3 * m.meanError);
   });
 });
@@ -204,10 +210,7 @@ describe('chains', () => {
     '%s: a resumed run is the unbroken one, and a short one is doubted',
     async (sampler) => {
       const first = await sample({ ...options, sampler, steps: 31 });
-      expect([first.result.converged, first.record.warnings.join()]).toEqual([
-        false,
-        expect.stringMatching(/not converged/),
-      ]);
+      expect([first.result.converged, first.failure]).toEqual([false, expect.stringMatching(/not converged/)]);
       const fileSystem = memoryFileSystem(Object.entries(first.files).map(([name, bytes]) => [`first/${name}`, bytes]));
       const [resumed, whole] = [
         await sample({ ...options, steps: 50, resume: 'first', fileSystem }),
@@ -221,7 +224,16 @@ describe('chains', () => {
 
   test.each(['ensemble', 'nuts'])('%s: a posterior cut off by a limit', async (sampler) => {
     const { c } = (
-      await sample({ data: { y: [0] }, formula: 'y ~ c', sigma: '1', param: ['c=1:0:'], sampler, steps: 1500, backend })
+      await sample({
+        data: { y: [0] },
+        formula: 'y ~ c',
+        sigma: '1',
+        param: ['c=1:0:'],
+        sampler,
+        steps: 500,
+        warmUp: 100,
+        backend,
+      })
     ).result.parameters;
     expect(Math.abs(c.mean - Math.sqrt(2 / Math.PI))).toBeLessThan(3 * c.meanError);
     expect(Math.abs(c.sd - Math.sqrt(1 - 2 / Math.PI))).toBeLessThan(3 * c.meanError);

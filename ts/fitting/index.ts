@@ -1,4 +1,5 @@
-export { fit, type FitOptions, type FitResult } from './fit/fit.js';
+export { fit, type FitOptions } from './fit/fit.js';
+export type { FitResult } from './fit/result.js';
 export { densityAt, type OpenedLikelihood, openLikelihood } from './fit/interactive.js';
 export type { Estimate, Estimates } from './minimise/estimates.js';
 export { type SimulatedEvents, simulateEvents, type SimulateEventsOptions } from './toys/simulate-events.js';

@@ -5,4 +5,5 @@ export type { MonitorTotal } from './output/reading.js';
 export type { Ray } from './ray.js';
 export { defineLaw, type Law, type LawType, type Material, type Scatterer, type Scattering } from './samples/law.js';
 export type { Shape } from './samples/shape.js';
-export { trace, type TraceResult } from './trace.js';
+export { trace } from './trace.js';
+export type { TraceResult } from './output/result.js';

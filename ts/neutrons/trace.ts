@@ -16,19 +16,11 @@ import { TRACE_FLAGS, type TraceOptions } from './options.js';
 import { monitorFiles, type OutputFile, scanFiles, type ScanPoint, type Simulation } from './output/monitor-files.js';
 import { type MonitorTotal, type Reading, readingOf } from './output/reading.js';
 import { reportOf, summaryOf } from './output/report.js';
+import type { TraceResult } from './output/result.js';
 import { pointsOf } from './parameters.js';
 import { type BeamlineProgram, programOf } from './program.js';
 import { addRange, mcplFormatOf, runRays, type Sums, sumsOf } from './run-rays.js';
 import { demand } from './settings.js';
-
-export interface TraceResult {
-  instrument: string;
-  rays: number;
-  /** These and the monitors are those of a scan's last point. */
-  parameters: Parameters;
-  monitors: Record<string, MonitorTotal>;
-  scan?: { parameters: string[]; points: ScanPoint[] };
-}
 
 interface Job {
   name: string;

@@ -5,7 +5,7 @@ import type { Random } from '../../numeric/random.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Projected } from '../../fitting/engines.js';
 import type { Context } from '../../fitting/model/rows.js';
-import { posteriorOf } from '../../fitting/posterior/posterior.js';
+import { posteriorOf } from '../../fitting/posterior/build.js';
 import { scanGrid } from '../../fitting/scan/grid.js';
 import { toyModelOf } from '../../fitting/toys/model.js';
 import { toyFitterOf } from '../../fitting/toys/toy-fits.js';

@@ -2,7 +2,7 @@
 import { apply, type Expr, real } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { lgamma, LOG_ROOT_TWO_PI } from '../../formula/functions.js';
-import { erf, exp, expm1, log } from '../../runtime/math.js';
+import { erf, exp, expm1, log } from '../../numeric/math.js';
 import type { CurveModelOptions } from '../options.js';
 
 export interface Loss {
@@ -43,18 +43,18 @@ export const LOSSES: Readonly<Record<Required<CurveModelOptions>['loss'], Loss>>
     value: (r, c) => f`if(abs(${r}) > ${c}, ${c} * (2 * abs(${r}) - ${c}), ${r}^2)`,
     weight: (r, c) => f`if(abs(${r}) > ${c}, ${c} / abs(${r}), 1)`,
     scale: 1.345,
- logArea: (c) => log(Math.sqrt(2 * Math.PI) * erf(c * Math.SQRT1_2) + (2 / c) * exp((-c * c) / 2)),
+    logArea: (c) => log(Math.sqrt(2 * Math.PI) * erf(c * Math.SQRT1_2) + (2 / c) * exp((-c * c) / 2)),
   },
   'soft-l1': {
     value: (r, c) => f`2 * ${r}^2 / (sqrt(1 + (${r} / ${c})^2) + 1)`,
     weight: (r, c) => f`1 / sqrt(1 + (${r} / ${c})^2)`,
     scale: 1.287,
- logArea: logAreaOfSoftL1,
+    logArea: logAreaOfSoftL1,
   },
   cauchy: {
     value: (r, c) => c.square().mul(apply('log1p', r.div(c).square())),
     weight: (r, c) => f`1 / (1 + (${r} / ${c})^2)`,
     scale: 2.385,
- logArea: logAreaOfCauchy,
+    logArea: logAreaOfCauchy,
   },
 };

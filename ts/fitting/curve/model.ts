@@ -3,10 +3,10 @@ import { Expr, int, real, sumOver, total } from '../../formula/expression.js';
 import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { substitute, symbolsOf } from '../../formula/graph.js';
 import type { TableSource } from '../../io/table/open.js';
-import { AnalysisError, InputError } from '../../runtime/errors.js';
-import { sum } from '../../runtime/linalg.js';
-import { log } from '../../runtime/math.js';
-import type { Vector } from '../../runtime/matrix.js';
+import { AnalysisError, InputError } from '../../base/errors.js';
+import { sum } from '../../numeric/linalg.js';
+import { log } from '../../numeric/math.js';
+import type { Vector } from '../../numeric/matrix.js';
 import { type Constraint, type NamedColumn, Names, refuse, sourceOf } from '../model/names.js';
 import type { Parameter } from '../model/parameters.js';
 import { type Context, cutsOf, readAllRows, requireEach, type Rows, tableOf, usedRows } from '../model/rows.js';
@@ -209,10 +209,11 @@ export class Curve {
 
   /** What makes exp(−χ²/2) the density of the data and of the constraints' means, apart from errors that are fitted. */
   logNormalisation(): number {
-    const { rows, errors = new Float64Array(), loss, lossScale, constraints } = this.source;
+    const { rows, errors = new Float64Array(), whitening, loss, lossScale, constraints } = this.source;
     const ofConstraints = sum(constraints.map(({ sigma }) => log(sigma) + LOG_ROOT_TWO_PI));
-    // With a covariance matrix the errors are the diagonal of its Cholesky factor, so their product is √det.
-    return -(rows.count * loss.logArea(lossScale) + sum(errors.map(log)) + ofConstraints);
+    // The whitening matrix is triangular, so its diagonal gives the determinant.
+    const logWidths = errors.map((error, i) => (whitening ? -log(whitening[i * (rows.count + 1)]) : log(error)));
+    return -(rows.count * loss.logArea(lossScale) + sum(logWidths) + ofConstraints);
   }
 
   /** Names an integral whose rule is too coarse at these values, if there is one. */

@@ -7,31 +7,18 @@ import { inner } from '../../numeric/matrix.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { parameterCount, pointsOf, secondsPerPoint } from '../job-size.js';
-import { type Estimates, estimatesOf, requestsOf } from '../minimise/estimates.js';
+import { estimatesOf, requestsOf } from '../minimise/estimates.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
-import type { RowAccount } from '../model/rows.js';
 import type { ErrorOptions } from '../options.js';
 import { binCentre } from './binning.js';
 import { bestFit, likelihoodOf, type LikelihoodOptions, startOf } from './open.js';
 import { projectionsOf } from './projections.js';
 import { reportOf, summaryOf } from './report.js';
+import type { FitResult } from './result.js';
 import { requireComponents, sWeightsOf } from './sweights.js';
 
 export interface FitOptions extends LikelihoodOptions, ErrorOptions {
   sweights?: boolean;
-}
-
-export interface FitResult extends Estimates {
-  /** At the minimum, with any constraints. In a χ² fit, half the χ². */
-  nll: number;
-  nllAtStart: number;
-  chi2?: number;
-  /** How many were fitted. */
-  events: number;
-  sumOfWeights: number;
-  rows: RowAccount;
-  /** Pearson's χ² of each plotted observable, over the bins that expect any events. */
-  goodness: Record<string, { chi2: number; bins: number }>;
 }
 
 async function run(options: FitOptions, context: AnalysisContext): Promise<Output<FitResult>> {

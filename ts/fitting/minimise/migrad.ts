@@ -25,7 +25,11 @@ interface Step {
 }
 
 /** Newton's step in the parameters that are not held against a limit. */
-export function newtonStep({ low, high }: Pick<Problem, 'low' | 'high'>, { x, gradient }: Omit<Point, 'value'>, metric: Matrix): Step | undefined {
+export function newtonStep(
+  { low, high }: Pick<Problem, 'low' | 'high'>,
+  { x, gradient }: Omit<Point, 'value'>,
+  metric: Matrix,
+): Step | undefined {
   const pressed = (i: number, toward: number): boolean => (toward < 0 ? x[i] <= low[i] : toward > 0 && x[i] >= high[i]);
   let moving = range(x.length).filter((i) => !pressed(i, -gradient[i]));
   for (;;) {

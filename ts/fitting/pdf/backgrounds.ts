@@ -8,7 +8,7 @@ import { hint } from '../stages/grid.js';
 import type { Arguments, ShapeKind } from './arguments.js';
 import { freeForm } from './free-form.js';
 import { limitsOf, relativeExp, type Shape, withClosedForm } from './shape.js';
-import { mayBeNegative } from './signs.js';
+import { mayBeNegative } from './negative.js';
 
 /** Of a polynomial, whose integral takes time as their square. */
 const MOST_POWERS = 100;

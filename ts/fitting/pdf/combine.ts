@@ -15,7 +15,7 @@ import {
   united,
   type Workshop,
 } from './shape.js';
-import { mayBeNegative } from './signs.js';
+import { mayBeNegative } from './negative.js';
 
 function flatIn(domain: Domain, x: Expr): Shape {
   const [low, high] = limitsOf(domain, x);

@@ -4,7 +4,7 @@ import { range } from '../../numeric/linalg.js';
 import type { Source } from '../model/names.js';
 import type { Arguments, ShapeKind } from './arguments.js';
 import { limitsOf, type Shape } from './shape.js';
-import { mayBeNegative } from './signs.js';
+import { mayBeNegative } from './negative.js';
 
 /** Nested lists as their sizes and their numbers, the last index fastest. */
 function contentsOf(args: Arguments, source: Source, depth: number): { sizes: number[]; values: Expr[] } {

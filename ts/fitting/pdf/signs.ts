@@ -1,6 +1,5 @@
 // A function that is negative anywhere in its range is no density, even where no event lies. Most models cannot be;
 // the others are tested on a lattice that has the range's ends and every mark among its points.
-import { boundsOf } from '../../formula/bounds.js';
 import { type Expr, int, real } from '../../formula/expression.js';
 import { substitute } from '../../formula/graph.js';
 import { range, thinnedRange } from '../../numeric/linalg.js';
@@ -11,7 +10,7 @@ import { gridOf, PieceRule } from '../stages/grid.js';
 import { Points } from '../stages/points.js';
 import { valuesAtPoints } from '../stages/stages.js';
 import type { Density } from './density.js';
-import { axesOf, type Box, limitsOf, type Workshop } from './shape.js';
+import { axesOf, limitsOf } from './shape.js';
 
 /** The lattice's points in all: for one fit, and for every point of a posterior. */
 export const LATTICE_POINTS = { once: 1 << 14, often: 1 << 8 };
@@ -20,12 +19,6 @@ const MOST_CONDITIONS = 16;
 const ROWS_SEARCHED = 10_000;
 /** As a share of the mean density: less than this below zero is rounding. */
 const ROUNDING = 1e-9;
-
-/** False only if the parameters' limits and the box keep all the values from being negative. */
-export function mayBeNegative({ names }: Workshop, values: readonly Expr[], box: Box = new Map()): boolean {
-  const limits = names.free.map(({ symbol, low, high }) => [symbol, [low, high]] as const);
-  return boundsOf(values, new Map([...limits, ...box])).some(([low]) => !(low >= 0));
-}
 
 function evenRule(count: number): Rule {
   const nodes = Float64Array.from(range(count), (i) => i / (count - 1));

@@ -10,7 +10,7 @@ import { type Complex, complex, norm, plus, times } from './complex.js';
 import { multiplied } from './composites.js';
 import { type Decay, limitsAt, type Pair, pairMass, resonanceAmplitude } from './kinematics.js';
 import { axesOf, integralOf, type Shape } from './shape.js';
-import { mayBeNegative } from './signs.js';
+import { mayBeNegative } from './negative.js';
 
 /** A real function as Σ coefficient × basis, with the coefficients shared by all events. */
 export type Combination = readonly (readonly [coefficient: Expr, basis: Expr])[];

@@ -1,9 +1,9 @@
 // The posterior at any values of the outer parameters. Each value, and each point of an inner grid, is one row.
 import { gradient } from '../../formula/derivatives.js';
 import type { Expr } from '../../formula/expression.js';
-import { range } from '../../runtime/linalg.js';
-import { exp, log } from '../../runtime/math.js';
-import type { Vector } from '../../runtime/matrix.js';
+import { range } from '../../numeric/linalg.js';
+import { exp, log } from '../../numeric/math.js';
+import type { Vector } from '../../numeric/matrix.js';
 import { hint } from '../stages/grid.js';
 import { sumOverPoints } from '../stages/stages.js';
 import type { Summer } from './linear.js';
@@ -34,7 +34,11 @@ export const logWeightsOf = (values: Float64Array): Float64Array =>
 
 export function stagedSummer({ points }: Posterior, withGradient: boolean): Summer {
   const kept = (value: Expr): Expr => (withGradient ? value : hint(value));
-  return { kept, sum: (term) => sumOverPoints('fitting.likelihood', points, kept(term)), sumAt: (others, term) => sumOverPoints('fitting.signs', others, hint(term)) };
+  return {
+    kept,
+    sum: (term) => sumOverPoints('fitting.likelihood', points, kept(term)),
+    sumAt: (others, term) => sumOverPoints('fitting.signs', others, hint(term)),
+  };
 }
 
 /** The points of the inner grid, the last axis fastest. */
@@ -138,4 +142,3 @@ export function evaluatorOf(
 export const NARROWEST = 0.7;
 /** Of the peak: three standard deviations out. */
 export const NEGLIGIBLE_EDGE = 0.011;
-

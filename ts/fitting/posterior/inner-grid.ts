@@ -1,12 +1,12 @@
 // The grid on which nuisance parameters are integrated out, where they have no closed form.
-import { InputError } from '../../runtime/errors.js';
-import { sum } from '../../runtime/linalg.js';
-import { inner as dot, type Vector } from '../../runtime/matrix.js';
+import { InputError } from '../../base/errors.js';
+import { sum } from '../../numeric/linalg.js';
+import { inner as dot, type Vector } from '../../numeric/matrix.js';
 import { axisOf } from '../model/assignments.js';
 import type { Parameter } from '../model/parameters.js';
 import type { Context } from '../model/rows.js';
 import { evaluatorOf, NARROWEST, NEGLIGIBLE_EDGE } from './evaluate.js';
-import type { Posterior } from './posterior.js';
+import type { GridAxis, Posterior } from './posterior.js';
 
 const FIRST_POINTS = 101;
 /** In a whole inner grid that isobit chooses. */
@@ -15,13 +15,6 @@ const MOST_POINTS = 1 << 17;
 const MOST_CONCENTRATED = 1 / (2 * Math.sqrt(Math.PI) * NARROWEST);
 /** By this share, every other point alone may miss that Gaussian's integral. It shows several narrow peaks too. */
 const MOST_UNEVEN = 0.2;
-
-export interface GridAxis {
-  parameter: Parameter;
-  values: Float64Array;
-  /** Whether the user chose its points. */
-  isGiven: boolean;
-}
 
 function evenAxis(parameter: Parameter, points: number): GridAxis {
   const { name, low, high } = parameter;

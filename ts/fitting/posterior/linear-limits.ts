@@ -1,5 +1,5 @@
 // The limits of several linear parameters. They have no closed form, so the host applies them to the one without limits.
-import { matrixOf, type Vector } from '../../runtime/matrix.js';
+import { matrixOf, type Vector } from '../../numeric/matrix.js';
 import type { Parameter } from '../model/parameters.js';
 import { normalInBox } from './normal-in-box.js';
 
@@ -37,6 +37,11 @@ export function limitsOn(linear: readonly Parameter[]): (unlimited: Integrated, 
             gradient[k] -= (first[i] * best[j] + second[i][j] / 2) * products[placeOf(i, j) + 1 + k];
         }
     }
-    return { log: unlimited.log + within.logProbability, chi2: unlimited.chi2 + within.rise, gradient, values: within.mode };
+    return {
+      log: unlimited.log + within.logProbability,
+      chi2: unlimited.chi2 + within.rise,
+      gradient,
+      values: within.mode,
+    };
   };
 }

@@ -64,7 +64,10 @@ export function linearAmong(curve: Curve, candidates: readonly Parameter[], prio
     );
   };
   if (curve.source.loss !== LOSSES.squares) return [];
-  const linear = candidates.reduce<Parameter[]>((kept, next) => (areLinear([...kept, next]) ? [...kept, next] : kept), []);
+  const linear = candidates.reduce<Parameter[]>(
+    (kept, next) => (areLinear([...kept, next]) ? [...kept, next] : kept),
+    [],
+  );
   return [...linear.filter((parameter) => !hasLimits(parameter)), ...linear.filter(hasLimits)];
 }
 
@@ -114,7 +117,11 @@ function shiftsOf(lower: readonly Expr[][], lastShift: Expr): Expr[] {
 function varianceOf(lower: readonly Expr[][], i: number): Expr {
   const column = [real(1).div(lower[i][i])];
   for (let row = i + 1; row < lower.length - 1; row++)
-    column.push(total(column.map((value, k) => value.mul(lower[row][i + k]))).neg().div(lower[row][row]));
+    column.push(
+      total(column.map((value, k) => value.mul(lower[row][i + k])))
+        .neg()
+        .div(lower[row][row]),
+    );
   return total(column.map((value) => value.square()));
 }
 

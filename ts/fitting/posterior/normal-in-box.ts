@@ -2,10 +2,10 @@
 // between its limits given those before it (Genz, 1992, doi:10.1080/10618600.1992.10477010). Each is also drawn toward
 // the highest point within the limits, which keeps the relative error small far out in a tail (after Botev, 2017,
 // doi:10.1111/rssb.12162).
-import { clamp, indicesWhere, range } from '../../runtime/linalg.js';
-import { exp, log } from '../../runtime/math.js';
-import { applied, inner, inverse, type Matrix, matrixOf, multiplied, transposed } from '../../runtime/matrix.js';
-import type { Vector } from '../../runtime/matrix.js';
+import { clamp, indicesWhere, range } from '../../numeric/linalg.js';
+import { exp, log } from '../../numeric/math.js';
+import { applied, inner, inverse, type Matrix, matrixOf, multiplied, transposed } from '../../numeric/matrix.js';
+import type { Vector } from '../../numeric/matrix.js';
 import { newtonStep } from '../minimise/migrad.js';
 import { compositeRule } from '../stages/gauss-legendre.js';
 import { NormalBetween } from './normal-tails.js';

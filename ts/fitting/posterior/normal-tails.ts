@@ -1,7 +1,7 @@
 // The standard normal distribution between two limits, in logarithms, so that it holds far out in a tail.
 import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
-import { clamp } from '../../runtime/linalg.js';
-import { erfc, exp, expm1, log, log1p } from '../../runtime/math.js';
+import { clamp } from '../../numeric/linalg.js';
+import { erfc, exp, expm1, log, log1p } from '../../numeric/math.js';
 
 /** Beyond it erfc is about to underflow, and its asymptotic series holds to 10⁻⁹. */
 const FAR_OUT = 25;

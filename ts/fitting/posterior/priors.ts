@@ -3,8 +3,8 @@ import { type Expr, real, select, total } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { dependenceOn, substitute } from '../../formula/graph.js';
-import { InputError } from '../../runtime/errors.js';
-import { exp, log } from '../../runtime/math.js';
+import { InputError } from '../../base/errors.js';
+import { exp, log } from '../../numeric/math.js';
 import { assignmentsOf } from '../model/assignments.js';
 import { type Names, refuse, sourceOf } from '../model/names.js';
 import { type Parameter, placeOf } from '../model/parameters.js';
@@ -66,7 +66,12 @@ function priorOf(names: Names, parameter: Parameter, text: string): Prior {
     const [mean, sigma] = args(2);
     if (sigma.value <= 0) refuse(source, 'sigma must be above 0');
     if (kind !== 'lognormal')
-      return { log: logNormal(x, low, high, mean, sigma), proper: true, normal: { mean, sigma }, quantile: normalQuantile(low, high, mean, sigma) };
+      return {
+        log: logNormal(x, low, high, mean, sigma),
+        proper: true,
+        normal: { mean, sigma },
+        quantile: normalQuantile(low, high, mean, sigma),
+      };
     const logLow = log(Math.max(low, 0));
     const ofLogarithm = normalQuantile(logLow, log(high), mean, sigma);
     return {

@@ -1,7 +1,7 @@
 // Starts or resumes chains, and runs them.
-import { AnalysisError, InputError } from '../../runtime/errors.js';
-import { range } from '../../runtime/linalg.js';
-import { inner } from '../../runtime/matrix.js';
+import { AnalysisError, InputError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
+import { inner } from '../../numeric/matrix.js';
 import type { Context } from '../model/rows.js';
 import type { SamplerSettings } from '../options.js';
 import { ensembleSampler } from './ensemble.js';
@@ -97,7 +97,12 @@ export async function requireResumable(chains: Chains, terrain: Terrain, setting
 }
 
 /** Adds steps to the chains, after their warm-up if they are new. */
-export async function advanced(chains: Chains, terrain: Terrain, steps: number, { progress }: Context): Promise<Chains> {
+export async function advanced(
+  chains: Chains,
+  terrain: Terrain,
+  steps: number,
+  { progress }: Context,
+): Promise<Chains> {
   const { state, warmUp, thin } = chains;
   const stored = Math.floor((Math.max(state.step - warmUp, 0) + steps) / thin);
   const numbers = stored * state.positions.length * (chains.parameters.length + 1);

@@ -1,5 +1,5 @@
 // Whether chains can be trusted, and if not, what to do about it.
-import { sum } from '../../runtime/linalg.js';
+import { sum } from '../../numeric/linalg.js';
 import type { Search } from './mode-search.js';
 import { sharesOf } from './modes.js';
 import type { Chains } from './stored.js';
@@ -36,7 +36,11 @@ function poorMixing({ autocorrelationTime, effectiveSamples, rHat }: Mixing, cha
   return undefined;
 }
 
-function whyNotConverged(chains: Chains, mixing: readonly Mixing[], { search, unlimited }: Findings): string | undefined {
+function whyNotConverged(
+  chains: Chains,
+  mixing: readonly Mixing[],
+  { search, unlimited }: Findings,
+): string | undefined {
   const { state, warmUp, parameters } = chains;
   if (!search.isComplete)
     return unlimited.length > 0
@@ -50,7 +54,9 @@ function whyNotConverged(chains: Chains, mixing: readonly Mixing[], { search, un
     const fault = poorMixing(each, chains);
     return fault ? [`${parameters[j]} has ${fault}`] : [];
   });
-  return faults.length > 0 ? `${faults.slice(0, MOST_NAMED).join(', ')}. Go on with --resume and more --steps` : undefined;
+  return faults.length > 0
+    ? `${faults.slice(0, MOST_NAMED).join(', ')}. Go on with --resume and more --steps`
+    : undefined;
 }
 
 /** `mixing` has an entry for each parameter. */

@@ -1,10 +1,10 @@
 // An affine-invariant ensemble sampler. Each half of the walkers moves in one call, by what the other half holds:
 // the stretch move (Goodman and Weare, 2010, doi:10.2140/camcos.2010.5.65), differential evolution (ter Braak, 2006,
 // doi:10.1007/s11222-006-8769-1), or a fresh draw from a Student's t fitted to that half.
-import { range } from '../../runtime/linalg.js';
-import { log } from '../../runtime/math.js';
-import { cholesky, type Vector } from '../../runtime/matrix.js';
-import type { Random } from '../../runtime/random.js';
+import { range } from '../../numeric/linalg.js';
+import { log } from '../../numeric/math.js';
+import { cholesky, type Vector } from '../../numeric/matrix.js';
+import type { Random } from '../../numeric/random.js';
 import type { ModeMap } from './modes.js';
 import { covarianceOfPoints, isWithin, randomFor, type Sampler, type SamplerState, type Target } from './sampler.js';
 import { StudentT } from './student-t.js';

@@ -1,7 +1,7 @@
 // A prior without limits leaves it to the data to bound a parameter. Where they do not, the posterior has no finite
 // integral, and no chain can converge.
-import { log } from '../../runtime/math.js';
-import { cholesky, inner, type Matrix, submatrix, type Vector } from '../../runtime/matrix.js';
+import { log } from '../../numeric/math.js';
+import { cholesky, inner, type Matrix, submatrix, type Vector } from '../../numeric/matrix.js';
 import { migrad } from '../minimise/migrad.js';
 import { isFinitePoint, type Point, pointAt, type Problem } from '../minimise/problem.js';
 import type { Posterior } from '../posterior/posterior.js';
@@ -60,12 +60,18 @@ async function hasEndlessTail(problem: Problem, mode: FoundMode, i: number, way:
 }
 
 /** The names of the parameters along which the posterior goes on for ever. */
-export async function unboundedIn(posterior: Posterior, target: Target, modes: readonly FoundMode[]): Promise<string[]> {
+export async function unboundedIn(
+  posterior: Posterior,
+  target: Target,
+  modes: readonly FoundMode[],
+): Promise<string[]> {
   const problem = problemOf(target);
   const verdicts = posterior.outer.map(async (parameter, i) => {
     if (!posterior.unlimited.includes(parameter)) return false;
     const ways = [parameter.low, parameter.high].filter((limit) => !Number.isFinite(limit)).map(Math.sign);
-    const tails = modes.slice(0, MODES_FOLLOWED).flatMap((mode) => ways.map((way) => hasEndlessTail(problem, mode, i, way)));
+    const tails = modes
+      .slice(0, MODES_FOLLOWED)
+      .flatMap((mode) => ways.map((way) => hasEndlessTail(problem, mode, i, way)));
     return (await Promise.all(tails)).includes(true);
   });
   const areUnbounded = await Promise.all(verdicts);

@@ -1,8 +1,8 @@
 // Looks for all of a posterior's modes, by descents from the starting values and from starts spread over the prior.
-import { range, square, sum } from '../../runtime/linalg.js';
-import { log } from '../../runtime/math.js';
-import { cholesky, inner, inverse, type Matrix, matrixOf, solveLower, type Vector } from '../../runtime/matrix.js';
-import { Random } from '../../runtime/random.js';
+import { range, square, sum } from '../../numeric/linalg.js';
+import { log } from '../../numeric/math.js';
+import { cholesky, inner, inverse, type Matrix, matrixOf, solveLower, type Vector } from '../../numeric/matrix.js';
+import { Random } from '../../numeric/random.js';
 import { migrad } from '../minimise/migrad.js';
 import { minimise } from '../minimise/minimise.js';
 import { isFinitePoint, type Minimum, type Point, pointAt } from '../minimise/problem.js';
@@ -63,7 +63,12 @@ async function belongsTo(mode: FoundMode, point: Point, target: Target): Promise
 
 async function isKnown(point: Point, modes: readonly FoundMode[], target: Target): Promise<boolean> {
   const distanceTo = ({ x, factor }: Mode): number =>
-    sum(solveLower(factor, point.x.map((value, i) => value - x[i])).map(square));
+    sum(
+      solveLower(
+        factor,
+        point.x.map((value, i) => value - x[i]),
+      ).map(square),
+    );
   for (const mode of modes.toSorted((a, b) => distanceTo(a) - distanceTo(b)))
     if (await belongsTo(mode, point, target)) return true;
   return false;
@@ -73,7 +78,7 @@ async function isKnown(point: Point, modes: readonly FoundMode[], target: Target
 async function withDescents(known: FoundMode[], starts: readonly Vector[], target: Target): Promise<FoundMode[]> {
   const problem = problemOf(target);
   const points = (await Promise.all(starts.map((x) => pointAt(problem, x)))).filter(isFinitePoint);
-  const ends = await Promise.all(points.map((point) => migrad(problem, point, known[0].minimum.metric)));
+  const ends = await Promise.all(points.map((point) => migrad(problem, point)));
   const modes = [...known];
   for (const end of ends.sort((a, b) => a.value - b.value)) {
     const depth = end.value - modes[0].minimum.value;

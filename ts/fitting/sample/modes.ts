@@ -1,10 +1,10 @@
 // A posterior's separate modes, and Metropolis jumps between them. The jumps keep detailed balance, so the chains spend
 // the right share of their time in each mode, however rough the modes' estimated weights are (after Pompe, Holmes and
 // Łatuszyński, 2020, doi:10.1214/19-AOS1916).
-import { sum } from '../../runtime/linalg.js';
-import { exp, log } from '../../runtime/math.js';
-import { inner, type Matrix, solveLower, type Vector } from '../../runtime/matrix.js';
-import type { Random } from '../../runtime/random.js';
+import { sum } from '../../numeric/linalg.js';
+import { exp, log } from '../../numeric/math.js';
+import { inner, type Matrix, solveLower, type Vector } from '../../numeric/matrix.js';
+import type { Random } from '../../numeric/random.js';
 import { isWithin, PURPOSES, randomFor, type SamplerState, type Target } from './sampler.js';
 import { StudentT } from './student-t.js';
 

@@ -1,9 +1,9 @@
 // The No-U-Turn sampler (Hoffman and Gelman, 2014, arXiv:1111.4246) with multinomial choice along the trajectory
 // (Betancourt, 2017, arXiv:1701.02434). It moves in coordinates without limits, whitened by a dense covariance.
-import { clamp, range, sum } from '../../runtime/linalg.js';
-import { exp, log, log1p, pow } from '../../runtime/math.js';
-import { cholesky, inner, type Matrix, type Vector } from '../../runtime/matrix.js';
-import type { Random } from '../../runtime/random.js';
+import { clamp, range, sum } from '../../numeric/linalg.js';
+import { exp, log, log1p, pow } from '../../numeric/math.js';
+import { cholesky, inner, type Matrix, type Vector } from '../../numeric/matrix.js';
+import type { Random } from '../../numeric/random.js';
 import type { Mode, ModeMap } from './modes.js';
 import { covarianceOfPoints, randomFor, type Sampler, type SamplerState, type Target } from './sampler.js';
 
@@ -44,7 +44,9 @@ function learnt(old: Matrix, seen: readonly Vector[]): Matrix {
   if (seen.length < FEWEST_DRAWS_TO_LEARN_FROM) return old;
   const { covariance } = covarianceOfPoints(seen);
   const kept = (old.length + 5) / (seen.length + old.length + 5);
-  const blended = covariance.map((row, i) => range(i + 1).map((j) => (1 - kept) * row[j] + kept * inner(old[j], old[i])));
+  const blended = covariance.map((row, i) =>
+    range(i + 1).map((j) => (1 - kept) * row[j] + kept * inner(old[j], old[i])),
+  );
   return cholesky(blended) ?? old;
 }
 
@@ -197,7 +199,10 @@ export function nutsSampler(target: Target, map: ModeMap, seed: number): Sampler
     const free = state.positions.map(freeOf);
     const sizes = free.map(() => 0.5);
     state.free = free;
-    setFactors(state, map.modes.map((mode) => factorOf(mode, target)));
+    setFactors(
+      state,
+      map.modes.map((mode) => factorOf(mode, target)),
+    );
     state.stepSizes = sizes;
     for (const [window, share] of WINDOWS.entries()) {
       // Nesterov's dual averaging of each chain's step size, begun anew in each window.
@@ -214,7 +219,11 @@ export function nutsSampler(target: Target, map: ModeMap, seed: number): Sampler
         for (const [chain, u] of free.entries()) seen[map.modeOf(state.positions[chain])].push(u);
       }
       tuning.forEach(({ average }, chain) => (sizes[chain] = exp(average)));
-      if (window > 0 && share < 1) setFactors(state, factorsIn(state).map((old, mode) => learnt(old, seen[mode])));
+      if (window > 0 && share < 1)
+        setFactors(
+          state,
+          factorsIn(state).map((old, mode) => learnt(old, seen[mode])),
+        );
     }
   }
 

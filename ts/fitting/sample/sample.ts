@@ -1,16 +1,18 @@
 // `isobit sample`: draws from a posterior by Markov chains.
 import { csvOfColumns } from '../../io/csv.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { clamp, quantile, range } from '../../runtime/linalg.js';
-import { type Matrix, matrixOf, type Vector } from '../../runtime/matrix.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { clamp, quantile, range } from '../../numeric/linalg.js';
+import { type Matrix, matrixOf, type Vector } from '../../numeric/matrix.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { summaryText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { SamplerSettings } from '../options.js';
 import { checkInnerGrid } from '../posterior/inner-grid.js';
-import { exploredAccurately, type ModelOfData, type Posterior } from '../posterior/posterior.js';
+import { exploredAccurately } from '../posterior/build.js';
+import type { ModelOfData } from '../posterior/models.js';
+import type { Posterior } from '../posterior/posterior.js';
 import { PERCENTILES, type Summary, summaryFrom, summaryTable } from '../posterior/summary.js';
 import { advanced, DEFAULT_WARM_UP, newChains, requireResumable, stepsOf, type Terrain } from './chains.js';
 import { failureOf, type Mixing } from './convergence.js';
@@ -112,7 +114,11 @@ async function visitedModes(chains: Chains, { target, modes }: Terrain): Promise
 }
 
 /** `columns` are the parameters' draws, and then the posterior's logarithms. */
-async function csvOf(chains: Chains, columns: Float64Array[], { runtime }: AnalysisContext): Promise<string | Uint8Array> {
+async function csvOf(
+  chains: Chains,
+  columns: Float64Array[],
+  { runtime }: AnalysisContext,
+): Promise<string | Uint8Array> {
   const walkers = chains.state.positions.length;
   const rows = range(columns[0].length);
   return csvOfColumns(runtime, [
@@ -146,7 +152,9 @@ async function run(options: SampleOptions, context: AnalysisContext): Promise<Ou
   const columns = range(names.length + 1).map((j) => everyNth(chains.draws, j, names.length + 1));
   const summaries = names.map((_, j) => summaryOf(columns[j], chains));
   const unlimited = posterior.unlimited.map(({ name }) => name).filter((name) => names.includes(name));
-  const failure = (isImproper ? undefined : explored.failure) ?? failureOf(chains, summaries, { search: terrain, unlimited, unbounded });
+  const failure =
+    (isImproper ? undefined : explored.failure) ??
+    failureOf(chains, summaries, { search: terrain, unlimited, unbounded });
   const visited = await visitedModes(chains, terrain);
   const modes = visited.map(({ values, share }) => ({
     values: Object.fromEntries(posterior.names.free.map(({ name }, i) => [name, values[i]])),
@@ -155,7 +163,10 @@ async function run(options: SampleOptions, context: AnalysisContext): Promise<Ou
   const result: SampleResult = {
     converged: !failure,
     parameters: Object.fromEntries(names.map((name, j) => [name, summaries[j]])),
-    covariance: covarianceOf(columns, summaries.map(({ mean }) => mean)),
+    covariance: covarianceOf(
+      columns,
+      summaries.map(({ mean }) => mean),
+    ),
     mode: modes[0].values,
     modes,
     sampler,

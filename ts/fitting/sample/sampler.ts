@@ -1,6 +1,6 @@
 // What the samplers have in common.
-import type { Matrix, Vector } from '../../runtime/matrix.js';
-import { Random } from '../../runtime/random.js';
+import type { Matrix, Vector } from '../../numeric/matrix.js';
+import { Random } from '../../numeric/random.js';
 import { batched, type Problem } from '../minimise/problem.js';
 import { evaluatorOf } from '../posterior/evaluate.js';
 import type { Posterior } from '../posterior/posterior.js';

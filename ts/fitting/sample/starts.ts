@@ -1,8 +1,8 @@
 // Starts spread over the prior, from which descents look for modes.
-import { clamp, range } from '../../runtime/linalg.js';
-import { tan } from '../../runtime/math.js';
-import { inner, type Vector } from '../../runtime/matrix.js';
-import type { Random } from '../../runtime/random.js';
+import { clamp, range } from '../../numeric/linalg.js';
+import { tan } from '../../numeric/math.js';
+import { inner, type Vector } from '../../numeric/matrix.js';
+import type { Random } from '../../numeric/random.js';
 import type { Posterior } from '../posterior/posterior.js';
 import type { Mode } from './modes.js';
 import type { Target } from './sampler.js';
@@ -38,7 +38,12 @@ export function spreadOf({ outer, priors, names }: Posterior, { x, factor }: Mod
   });
 }
 
-export async function startsFromPrior(target: Target, spread: Spread, count: number, random: Random): Promise<Vector[]> {
+export async function startsFromPrior(
+  target: Target,
+  spread: Spread,
+  count: number,
+  random: Random,
+): Promise<Vector[]> {
   const starts: Vector[] = [];
   for (let k = 1; k <= count; k++) {
     const draws = range(k % PLAIN_EVERY === 0 ? 1 : DRAWS_FOR_A_START).map(() =>
@@ -54,7 +59,13 @@ export async function startsFromPrior(target: Target, spread: Spread, count: num
  * The highest peaks along one parameter's whole prior, with the others held at a mode. That is where a frequency's
  * aliases lie, in basins too narrow for draws to hit.
  */
-export async function startsAlongLine(target: Target, spread: Spread, { x }: Mode, i: number, random: Random): Promise<Vector[]> {
+export async function startsAlongLine(
+  target: Target,
+  spread: Spread,
+  { x }: Mode,
+  i: number,
+  random: Random,
+): Promise<Vector[]> {
   for (let count = LINE_POINTS.first; ; count *= 2) {
     // Even steps could keep in time with the ripple, and hide it.
     const points = range(count).map((k) => x.with(i, spread[i]((k + random.uniform()) / count)));

@@ -1,8 +1,8 @@
 // Student's t in several dimensions, as a proposal: its heavy tails reach where a posterior is wider than it seemed.
-import { sum } from '../../runtime/linalg.js';
-import { log } from '../../runtime/math.js';
-import { inner, type Matrix, solveLower, type Vector } from '../../runtime/matrix.js';
-import type { Random } from '../../runtime/random.js';
+import { sum } from '../../numeric/linalg.js';
+import { log } from '../../numeric/math.js';
+import { inner, type Matrix, solveLower, type Vector } from '../../numeric/matrix.js';
+import type { Random } from '../../numeric/random.js';
 
 const FREEDOM = 4;
 

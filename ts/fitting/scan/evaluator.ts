@@ -1,6 +1,6 @@
 // The posterior at every point of a block, in whichever way suits the model.
 import { Expr } from '../../formula/expression.js';
-import { indicesWhere, range, sum } from '../../runtime/linalg.js';
+import { indicesWhere, range, sum } from '../../numeric/linalg.js';
 import { evaluatorOf, innerPointsOf, logWeightsOf, stagedSummer } from '../posterior/evaluate.js';
 import { axesOf, type Posterior } from '../posterior/posterior.js';
 import { type Block, type BlockValues, type GridEvaluator, indicesOf, pointsIn, powerOfTwoBelow } from './blocks.js';

@@ -1,12 +1,12 @@
 // `isobit scan`: χ² or the likelihood at every point of a grid.
 import { csvText } from '../../io/csv.js';
 import { npyBytes } from '../../io/table/npy.js';
-import type { AnalysisContext } from '../../runtime/analysis.js';
-import { InputError } from '../../runtime/errors.js';
-import { sum } from '../../runtime/linalg.js';
-import { log } from '../../runtime/math.js';
-import type { Vector } from '../../runtime/matrix.js';
-import { type Run, runAnalysis } from '../../runtime/run/run-analysis.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { InputError } from '../../base/errors.js';
+import { sum } from '../../numeric/linalg.js';
+import { log } from '../../numeric/math.js';
+import type { Vector } from '../../numeric/matrix.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { pointsOf, secondsPerPoint } from '../job-size.js';
@@ -18,7 +18,9 @@ import type { Context } from '../model/rows.js';
 import type { ScanSettings } from '../options.js';
 import { checkInnerGrid } from '../posterior/inner-grid.js';
 import { evaluatorOf, logWeightsOf, NARROWEST, NEGLIGIBLE_EDGE } from '../posterior/evaluate.js';
-import { axesOf, type Explored, exploredAccurately, type ModelOfData, type Posterior, shapeOf } from '../posterior/posterior.js';
+import { type Explored, exploredAccurately } from '../posterior/build.js';
+import type { ModelOfData } from '../posterior/models.js';
+import { axesOf, type Posterior, shapeOf } from '../posterior/posterior.js';
 import { summaryTable } from '../posterior/summary.js';
 import { pointsIn } from './blocks.js';
 import { scanGrid, type ScannedGrid } from './grid.js';
@@ -169,7 +171,13 @@ async function outputOf(
     ...(await posterior.sections(values)),
   ];
   const summary = summaryText(table, facts);
-  return { result, files, summary, failure, report: { title: 'Grid scan', subtitle: options.formula ?? options.pdf, sections } };
+  return {
+    result,
+    files,
+    summary,
+    failure,
+    report: { title: 'Grid scan', subtitle: options.formula ?? options.pdf, sections },
+  };
 }
 
 async function run(options: ScanOptions, context: AnalysisContext): Promise<Output<ScanResult>> {

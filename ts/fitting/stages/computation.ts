@@ -10,21 +10,14 @@ import { dependence, dependenceOn, substitute, symbolsOf } from '../../formula/g
 import { compileProgram } from '../../formula/kernel.js';
 import { defineProgram, load, type ProgramBuilder } from '../../formula/program.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import type { Vector } from '../../numeric/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { type Approximation, refine } from './refinement.js';
-import { type Stage, StageGraph, type StageNode, type State } from './stage-graph.js';
+import { type Row, type Stage, StageGraph, type StageNode, type State } from './stage-graph.js';
 
-export type { Stage, State };
+export type { Row, Stage, State };
 
 export const DEFAULT_ACCURACY = 1e-9;
 const MOST_ROWS = 1024;
-
-/** Where a model is evaluated: the free parameters, and values for any of its row inputs. */
-export interface Row {
-  values: Vector;
-  inputs?: ReadonlyMap<Expr, number>;
-}
 
 export type Arrays = ReadonlyMap<Expr, DeviceArray | Float64Array>;
 

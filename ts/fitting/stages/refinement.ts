@@ -1,6 +1,6 @@
 // Numerical integrals and convolutions are made finer, a level at a time, until one more level changes too little.
 import type { Expr } from '../../formula/expression.js';
-import type { Row } from './computation.js';
+import type { Row } from './stage-graph.js';
 
 /** A relative error below this is not worth a warning, whatever accuracy was asked for. */
 const NOTABLE_ERROR = 1e-4;

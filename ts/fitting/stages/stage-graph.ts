@@ -2,6 +2,13 @@
 import type { Expr } from '../../formula/expression.js';
 import { symbolsOf } from '../../formula/graph.js';
 import { range } from '../../numeric/linalg.js';
+import type { Vector } from '../../numeric/matrix.js';
+
+/** Where a model is evaluated: the free parameters, and values for any of its row inputs. */
+export interface Row {
+  values: Vector;
+  inputs?: ReadonlyMap<Expr, number>;
+}
 
 /** The values of every host symbol, for one row. */
 export type State = number[];

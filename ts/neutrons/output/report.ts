@@ -3,9 +3,9 @@ import type { Block, Picture, Plot, Report, Section } from '../../report/report.
 import { alignedText } from '../../report/text-table.js';
 import { log } from '../../numeric/math.js';
 import type { Station } from '../beamline.js';
-import type { TraceResult } from '../trace.js';
 import { drawingOf } from './drawing.js';
 import { centresOf, type MonitorTotal, type Reading } from './reading.js';
+import type { TraceResult } from './result.js';
 
 const COLUMNS = ['Monitor', 'Intensity (n/s)', 'Error (n/s)', 'Rays'];
 const INTENSITY = 'Intensity (n/s)';

@@ -1,0 +1,137 @@
+// From options to a posterior, whose integrals hold where its probability lies.
+import { total } from '../../formula/expression.js';
+import { InputError } from '../../base/errors.js';
+import type { Vector } from '../../numeric/matrix.js';
+import { assignmentsOf, axisOf } from '../model/assignments.js';
+import { fixedParameter, freeParameter, type Parameter, parametersOf, placeOf } from '../model/parameters.js';
+import type { Context } from '../model/rows.js';
+import type { ScanSettings } from '../options.js';
+import { coarseAxesAt, innerAxisOf, withFinerInnerGrid } from './inner-grid.js';
+import type { Marginal, Summer } from './linear.js';
+import { modelOf, type ModelOfData } from './models.js';
+import type { Posterior } from './posterior.js';
+
+/** A posterior is built anew for its best values at most so often. */
+const MOST_REBUILDS = 3;
+
+type PosteriorSettings = ModelOfData & Pick<ScanSettings, 'grid'>;
+
+/** The parameters, with the limits that their grids give them. Those with a grid come last, in the order given. */
+async function declaredBy(
+  options: PosteriorSettings,
+  { files }: Context,
+): Promise<{ parameters: Parameter[]; axes: Map<Parameter, Float64Array> }> {
+  const declared = new Map((await parametersOf(options, files)).map((parameter) => [parameter.name, parameter]));
+  const nuisances = assignmentsOf('marginalize', options.marginalize);
+  const axes = new Map<Parameter, Float64Array>();
+  for (const assignment of [...assignmentsOf('grid', options.grid), ...nuisances]) {
+    const { name, value, shown } = assignment;
+    const before = declared.get(name);
+    if (before?.fixed) throw new InputError(`${shown}: ${name} is fixed`);
+    if (value === '' && nuisances.includes(assignment)) {
+      if (!before) declared.set(name, freeParameter(name, 0));
+      continue;
+    }
+    const values = axisOf(assignment);
+    const low = values[0];
+    const high = values[values.length - 1];
+    const start = before && before.start >= low && before.start <= high ? before.start : (low + high) / 2;
+    const parameter = freeParameter(name, start, low, high);
+    declared.delete(name);
+    declared.set(name, parameter);
+    axes.set(parameter, values);
+  }
+  return { parameters: [...declared.values()], axes };
+}
+
+/**
+ * With `onGrid`, a parameter that has no axis and is not integrated out is held at its start. `accurateAt` are values of
+ * every free parameter at which the integrals must hold, beside the starting ones.
+ */
+export async function posteriorOf(
+  options: PosteriorSettings,
+  onGrid: boolean,
+  context: Context,
+  accurateAt: readonly Vector[] = [],
+): Promise<Posterior> {
+  const { parameters: declared, axes } = await declaredBy(options, context);
+  const nuisances = assignmentsOf('marginalize', options.marginalize);
+  const isNuisance = ({ name }: Parameter): boolean => nuisances.some((nuisance) => nuisance.name === name);
+  const parameters = declared.map((parameter) => {
+    if (!onGrid || parameter.fixed || axes.has(parameter) || isNuisance(parameter)) return parameter;
+    context.warn(`${parameter.name} has no --grid, so it is held at ${parameter.start}`);
+    return fixedParameter(parameter.name, parameter.start);
+  });
+  const free = parameters.filter(({ fixed }) => !fixed);
+  const mayBeLinear = nuisances
+    .filter(({ value }) => value === '')
+    .map(({ name }) => free[placeOf(free, name, '--marginalize')]);
+  const model = await modelOf({ options, parameters, mayBeLinear, accurateAt }, context);
+  const { linear, priors, constraints } = model;
+  const inner = free
+    .filter((parameter) => isNuisance(parameter) && !linear.includes(parameter))
+    .map((parameter) => innerAxisOf(parameter, axes.get(parameter)));
+  for (const { name } of linear) context.note(`${name} enters linearly, and is integrated out in closed form`);
+  const outer = free.filter((parameter) => !isNuisance(parameter));
+  if (outer.length === 0)
+    throw new InputError(
+      onGrid
+        ? 'there is no grid: give --grid P=LO:HI:N'
+        : 'there is no parameter to sample: give --param P=START:LO:HI',
+    );
+
+  const logPrior = total(priors.flatMap(({ log }, i) => (linear.includes(free[i]) ? [] : [log])));
+  function terms(summer: Summer): Marginal {
+    const marginal = model.marginal(summer);
+    return { ...marginal, log: marginal.log.add(logPrior) };
+  }
+  // A constraint on a parameter itself acts as a normal prior.
+  const unlimited = free.filter(
+    ({ symbol }, i) => !priors[i].proper && !constraints.some(({ value }) => value === symbol),
+  );
+  let posterior: Posterior = { ...model, outer, axes, inner, terms, unlimited };
+  for (const values of accurateAt) posterior = await withFinerInnerGrid(posterior, values);
+  return posterior;
+}
+
+async function inaccuracyOf(posterior: Posterior, places: readonly Vector[]): Promise<string | undefined> {
+  for (const values of places) {
+    const ofIntegrals = await posterior.inaccuracyAt(values);
+    if (ofIntegrals) return ofIntegrals;
+    const coarse = (await coarseAxesAt(posterior, values)).find(({ isGiven }) => !isGiven);
+    if (coarse)
+      return `the likelihood of ${coarse.parameter.name} falls between the points of its grid: give it narrower limits`;
+  }
+  return undefined;
+}
+
+export interface Explored<Found> {
+  posterior: Posterior;
+  found: Found;
+  /** Says which integral is too coarse where the probability lies, even after all that could be done. */
+  failure?: string;
+}
+
+/**
+ * Where the probability lies is known only once a posterior has been explored, and its integrals may prove too coarse
+ * there. It is then built anew for those `places`, and explored again. `build` makes the same one on another device.
+ */
+export async function exploredAccurately<Found extends { places: Vector[] }>(
+  options: PosteriorSettings,
+  onGrid: boolean,
+  context: Context,
+  explore: (posterior: Posterior, build: (on: Context) => Promise<Posterior>) => Promise<Found>,
+): Promise<Explored<Found>> {
+  const accurateAt: Vector[] = [];
+  const build = (on: Context): Promise<Posterior> =>
+    posteriorOf(options, onGrid, { ...on, warn() {}, note() {} }, accurateAt);
+  let posterior = await posteriorOf(options, onGrid, context);
+  for (let round = 0; ; round++) {
+    const found = await explore(posterior, build);
+    const failure = await inaccuracyOf(posterior, found.places);
+    const areNew = found.places.some((values) => !accurateAt.some((known) => known.join() === values.join()));
+    if (!failure || !areNew || round === MOST_REBUILDS) return { posterior, found, failure };
+    accurateAt.push(...found.places);
+    posterior = await build(context);
+  }
+}
