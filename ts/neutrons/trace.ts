@@ -14,7 +14,7 @@ import { entriesOf, type Entry } from './instrument.js';
 import { mcplFile } from './mcpl.js';
 import { TRACE_FLAGS, type TraceOptions } from './options.js';
 import { monitorFiles, type OutputFile, scanFiles, type ScanPoint, type Simulation } from './output/monitor-files.js';
-import { type MonitorTotal, type Reading, readingOf } from './output/reading.js';
+import { type Reading, readingOf } from './output/reading.js';
 import { reportOf, summaryOf } from './output/report.js';
 import type { TraceResult } from './output/result.js';
 import { pointsOf } from './parameters.js';
