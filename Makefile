@@ -8,12 +8,27 @@ provide = $(or $(shell tools/provide.sh $(1)),$(error could not provide $(1)))
 BIN := node_modules/.bin
 CCACHE := $(shell command -v ccache)
 
-# FFTW's part of the transforms. A checkout makes it, and the package ships it.
-CODELETS := dist/fftw/fftw-codelets.hpp
+# The headers that a checkout writes and the package ships: FFTW's part of the transforms, and the engines' calls.
+GENERATED := dist/kernels
+CODELETS := $(GENERATED)/fftw/fftw-codelets.hpp
+ENGINE_CALLS := $(GENERATED)/calls/written
+HEADERS := $(CODELETS) $(ENGINE_CALLS)
 
+KERNEL_INCLUDES := -Ikernels -I$(GENERATED) -isystem $(dir $(CODELETS))
 # What keeps the bits equal: no contraction into fused multiply-adds, and no fast-math.
-KERNEL_FLAGS := -std=c++20 -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Ikernels -isystem $(dir $(CODELETS))
+KERNEL_FLAGS := -std=c++20 -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra $(KERNEL_INCLUDES)
 KERNEL_SOURCES := $(shell find kernels -name '*.cpp' | sort)
+# These launch nothing, so the host's compiler builds them for CUDA too.
+DISPATCHER_SOURCES := kernels/core/dispatcher.cpp kernels/core/engine.cpp
+
+# The sources of a folder are compiled as one unit, as the standard headers cost more than most of them. So two files of a
+# folder cannot both have a private name.
+.SECONDEXPANSION:
+sources_in = $(filter-out $(DISPATCHER_SOURCES),$(sort $(wildcard $(1)/*.cpp $(1)/*.cu)))
+as_one_unit = $(addprefix -include ,$(wordlist 2,99,$(call sources_in,$(1)))) -c $(firstword $(call sources_in,$(1)))
+units_of = $(addsuffix unit,$(sort $(dir $(1))))
+KERNEL_UNITS := $(call units_of,$(KERNEL_SOURCES))
+
 TS_SOURCES := $(shell find ts -name '*.ts' ! -name '*.d.ts')
 CXX_FILES = $(shell find kernels wasm sidecar bindings -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' 2>/dev/null)
 

@@ -13,18 +13,16 @@ CUFFT = $(eval CUFFT := $(call provide,cufft))$(CUFFT)
 NVRTC = $(eval NVRTC := $(call provide,nvrtc))$(NVRTC)
 MSGPACK_HEADERS ?= $(eval MSGPACK_HEADERS := $(call provide,msgpack))$(MSGPACK_HEADERS)
 
-# These launch nothing, so the host compiler builds them for CUDA too.
-SERVER_SOURCES := $(wildcard sidecar/*.cpp) kernels/core/dispatcher.cpp kernels/core/engine.cpp
-ENGINE_SOURCES := $(filter-out $(SERVER_SOURCES),$(KERNEL_SOURCES))
-NATIVE_SOURCES := $(SERVER_SOURCES) $(ENGINE_SOURCES) $(wildcard sidecar/native/*.cpp)
-CUDA_SOURCES := $(ENGINE_SOURCES) $(shell find sidecar/cuda -name '*.cu' | sort)
-NATIVE_OBJECTS := $(NATIVE_SOURCES:%=$(SIDECAR_DIR)/native/%.o)
-SANITIZED_OBJECTS := $(NATIVE_SOURCES:%=$(SANITIZED)/%.o)
-CUDA_OBJECTS := $(SERVER_SOURCES:%=$(SIDECAR_DIR)/native/%.o) $(CUDA_SOURCES:%=$(SIDECAR_DIR)/cuda/%.o)
+SERVER := sidecar/unit $(DISPATCHER_SOURCES)
+NATIVE_PARTS := $(SERVER) $(KERNEL_UNITS) sidecar/native/unit
+CUDA_UNITS := $(KERNEL_UNITS) $(call units_of,$(shell find sidecar/cuda -name '*.cu'))
+NATIVE_OBJECTS := $(NATIVE_PARTS:%=$(SIDECAR_DIR)/native/%.o)
+SANITIZED_OBJECTS := $(NATIVE_PARTS:%=$(SANITIZED)/%.o)
+CUDA_OBJECTS := $(SERVER:%=$(SIDECAR_DIR)/native/%.o) $(CUDA_UNITS:%=$(SIDECAR_DIR)/cuda/%.o)
 
-HOST_FLAGS = $(KERNEL_FLAGS) -Isidecar -isystem $(MSGPACK_HEADERS) -pthread -MMD -MP
+HOST_FLAGS = $(KERNEL_FLAGS) -Wno-subobject-linkage -Isidecar -isystem $(MSGPACK_HEADERS) -pthread -MMD -MP
 SANITIZERS := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
-CUDA_FLAGS = -std=c++20 -O2 -fmad=false --extended-lambda --expt-relaxed-constexpr -Ikernels -Isidecar -isystem $(dir $(CODELETS)) \
+CUDA_FLAGS = -std=c++20 -O2 -fmad=false --extended-lambda --expt-relaxed-constexpr $(KERNEL_INCLUDES) -Isidecar \
   -isystem $(CUFFT)/include -isystem $(NVRTC)/include -Xcompiler=-ffp-contract=off,-fno-math-errno,-fno-strict-aliasing \
   $(MACHINE_CODE) -gencode=arch=compute_75,code=compute_75
 
@@ -38,17 +36,25 @@ sanitize: all $(SANITIZED)/isobit-native addon
 	  $(BIN)/vitest run test/conformance test/runtime/dispatcher test/runtime/sidecar; status=$$?; \
 	  ! cat $(SANITIZED)/log.* 2>/dev/null | grep -A12 -E 'ERROR|runtime error' && exit $$status
 
-$(SIDECAR_DIR)/native/%.o: % | $(CODELETS)
+$(SIDECAR_DIR)/native/%/unit.o: $$(call sources_in,$$*) | $(HEADERS)
+	@mkdir -p $(@D) && echo "$(CXX) $*"
+	@$(CCACHE) $(CXX) $(HOST_FLAGS) $(call as_one_unit,$*) -o $@
+
+$(SIDECAR_DIR)/native/%.cpp.o: %.cpp | $(HEADERS)
 	@mkdir -p $(@D) && echo "$(CXX) $<"
 	@$(CCACHE) $(CXX) $(HOST_FLAGS) -c $< -o $@
 
-$(SANITIZED)/%.o: % | $(CODELETS)
+$(SANITIZED)/%/unit.o: $$(call sources_in,$$*) | $(HEADERS)
+	@mkdir -p $(@D) && echo "$(CXX) (sanitized) $*"
+	@$(CCACHE) $(CXX) $(HOST_FLAGS) $(SANITIZERS) $(call as_one_unit,$*) -o $@
+
+$(SANITIZED)/%.cpp.o: %.cpp | $(HEADERS)
 	@mkdir -p $(@D) && echo "$(CXX) (sanitized) $<"
 	@$(CCACHE) $(CXX) $(HOST_FLAGS) $(SANITIZERS) -c $< -o $@
 
-$(SIDECAR_DIR)/cuda/%.o: % $(SIDECAR_DIR)/cuda-arch | $(CODELETS)
-	@mkdir -p $(@D) && echo "nvcc $<"
-	@$(CCACHE) $(NVCC) $(CUDA_FLAGS) -MMD -MP -MF $(@:.o=.d) -x cu -c $< -o $@
+$(SIDECAR_DIR)/cuda/%/unit.o: $$(call sources_in,$$*) $(SIDECAR_DIR)/cuda-arch | $(HEADERS)
+	@mkdir -p $(@D) && echo "nvcc $*"
+	@$(NVCC) $(CUDA_FLAGS) -MMD -MP -MF $(@:.o=.d) -x cu $(call as_one_unit,$*) -o $@
 
 $(SIDECAR_DIR)/isobit-native: $(NATIVE_OBJECTS) $(SIDECAR_DIR)/build-id.cpp
 	@echo "$(CXX) -o $@" && $(CXX) $^ -pthread -o $@
@@ -66,10 +72,10 @@ $(SIDECAR_DIR)/cuda-arch: FORCE
 	$(call remember,$(CUDA_ARCH))
 
 # The library accepts only a sidecar built from the same sources, in the same way.
-BUILD_ID := $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' package.json)+$(shell find kernels sidecar -type f | LC_ALL=C sort | xargs cat | cksum | cut -d' ' -f1)
-$(SIDECAR_DIR)/build-id.cpp: FORCE
+BUILD_ID = $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' package.json)+$(shell find kernels sidecar $(GENERATED)/calls -type f | LC_ALL=C sort | xargs cat | cksum | cut -d' ' -f1)
+$(SIDECAR_DIR)/build-id.cpp: FORCE $(ENGINE_CALLS)
 	$(call remember,namespace isobit { extern const char BUILD_ID[] = "$(BUILD_ID)"; })
-dist/runtime/sidecar/build-id.txt: FORCE
+dist/runtime/sidecar/build-id.txt: FORCE $(ENGINE_CALLS)
 	$(call remember,$(BUILD_ID))
 
 PRODUCTS += dist/runtime/sidecar/build-id.txt

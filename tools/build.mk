@@ -27,6 +27,12 @@ PRODUCTS += dist/cli/isobit.cjs dist/browser/index.html dist/NOTICES.txt
 $(CODELETS): tools/fftw-codelets.js
 	@node $< $(call provide,fftw) $@
 
+DECLARATIONS := $(sort $(filter-out ts/conformance/%,$(filter %engines.ts,$(TS_SOURCES))))
+$(ENGINE_CALLS): tools/engine-calls.js $(DECLARATIONS) ts/runtime/params.ts | build/ts.stamp
+	@node $< $(@D) $(DECLARATIONS) && touch $@
+# This makes make look at a header's time only once it has been written.
+$(GENERATED)/calls/%.hpp: $(ENGINE_CALLS) ;
+
 dist/NOTICES.txt: tools/notices.js tools/provide.sh
 	@node $< $@ $(call provide,gemmi) $(call provide,fftw) $(call provide,pegtl)
 

@@ -4,14 +4,14 @@ import { ENGINES } from '../dist/conformance/engines.js';
 
 const root = new URL('..', import.meta.url);
 
-/** The file in kernels/ that registers each name. */
+/** The file in kernels/ that has each engine's function, by the name of its call in lower case. */
 function sources() {
   const paths = readdirSync(new URL('kernels', root), { recursive: true }).filter((path) => path.endsWith('.cpp'));
   return new Map(
     paths.flatMap((path) =>
-      [...readFileSync(new URL(`kernels/${path}`, root), 'utf8').matchAll(/ISOBIT_ENGINE\("([^"]+)"/g)].map(
-        ([, name]) => [name, path],
-      ),
+      [
+        ...readFileSync(new URL(`kernels/${path}`, root), 'utf8').matchAll(/^void \w+\(const calls::(\w+)& call\)/gm),
+      ].map(([, struct]) => [struct.toLowerCase(), path]),
     ),
   );
 }
@@ -19,7 +19,8 @@ function sources() {
 export function engineTable() {
   const files = sources();
   const rows = ENGINES.toSorted((a, b) => (a.name < b.name ? -1 : 1)).map(({ name }) => {
-    const source = !files.has(name) ? '[compiled](compiler.md)' : `\`${files.get(name)}\``;
+    const file = files.get(name.replace('.', '').toLowerCase());
+    const source = file ? `\`${file}\`` : '[compiled](compiler.md)';
     return `| \`${name}\` | ${source} |`;
   });
   return `# Engines

@@ -1,14 +1,20 @@
 # The engines as one WebAssembly module with SIMD and shared memory. It has no Emscripten loader:
 # ts/runtime/wasm instantiates it, in Node and in browsers alike.
-WASM_SOURCES := $(KERNEL_SOURCES) $(shell find wasm -name '*.cpp' ! -path 'wasm/gemmi/*' | sort)
-WASM_OBJECTS := $(WASM_SOURCES:%.cpp=build/wasm/%.o)
+WASM_UNITS := $(KERNEL_UNITS) $(call units_of,$(shell find wasm -name '*.cpp' ! -path 'wasm/gemmi/*'))
+WASM_OBJECTS := $(patsubst %,build/wasm/%.o,$(WASM_UNITS) $(DISPATCHER_SOURCES))
 WASM_FLAGS := -msimd128 -matomics -mbulk-memory -mnontrapping-fptoint -msign-ext -fwasm-exceptions
 EMCC = $(eval EMCC := $(if $(CCACHE),EM_COMPILER_WRAPPER=$(CCACHE)) $(call provide,emcc))$(EMCC)
 MSGPACK_HEADERS = $(eval MSGPACK_HEADERS := $(call provide,msgpack))$(MSGPACK_HEADERS)
 
-build/wasm/%.o: %.cpp wasm/build.mk | $(CODELETS)
+WASM_COMPILE = $(EMCC) $(KERNEL_FLAGS) -O3 $(WASM_FLAGS) -Iwasm -isystem $(MSGPACK_HEADERS) -MMD -MP
+
+build/wasm/%/unit.o: $$(call sources_in,$$*) wasm/build.mk | $(HEADERS)
+	@mkdir -p $(@D) && echo "emcc $*"
+	@$(WASM_COMPILE) $(call as_one_unit,$*) -o $@
+
+build/wasm/%.cpp.o: %.cpp wasm/build.mk | $(HEADERS)
 	@mkdir -p $(@D) && echo "emcc $<"
-	@$(EMCC) $(KERNEL_FLAGS) -O3 $(WASM_FLAGS) -Iwasm -isystem $(MSGPACK_HEADERS) -MMD -MP -c $< -o $@
+	@$(WASM_COMPILE) -c $< -o $@
 
 # Linking at -O0 skips Binaryen, which gains nothing measurable and takes longer than all else in a rebuild.
 dist/runtime/wasm/isobit.wasm: $(WASM_OBJECTS) wasm/stack.s

@@ -1,5 +1,5 @@
 // The core's building blocks as engines, so that pipelines and the conformance suite can call them.
-#include "core/engine.hpp"
+#include "calls/runtime.hpp"
 #include "core/fft.hpp"
 #include "core/launch.hpp"
 #include "core/philox.hpp"
@@ -9,57 +9,59 @@ namespace isobit {
 namespace {
 
 template <class T>
-Span<T> copyOf(Call& call, const char* name, Span<const T> from) {
-  const Span<T> to = call.output<T>(name, from.size);
+Span<T> copyInto(Span<T> to, Span<const T> from) {
   device::copy(to.data, from.data, from.size * sizeof(T));
   return to;
 }
 
-void sum(Call& call) {
-  const auto values = call.input<f64>("values");
-  call.result("sum", orderedSum<f64>(values.size, ElementOf<const f64>{values}));
+void sum(const calls::CoreSum& call) {
+  const auto values = call.values();
+  call.setSum(orderedSum<f64>(values.size, ElementOf<const f64>{values}));
 }
-ISOBIT_ENGINE("core.sum", sum);
+ISOBIT_ENGINE(sum);
 
-void scan(Call& call) { call.result("total", exclusiveScan(copyOf(call, "offsets", call.input<i32>("counts")))); }
-ISOBIT_ENGINE("core.scan", scan);
+void scan(const calls::CoreScan& call) {
+  const auto counts = call.counts();
+  call.setTotal(exclusiveScan(copyInto(call.makeOffsets(counts.size), counts)));
+}
+ISOBIT_ENGINE(scan);
 
-void sort(Call& call) {
-  const auto keys = copyOf(call, "sorted", call.input<u64>("keys"));
-  const auto order = call.output<i32>("order", keys.size);
+void sort(const calls::CoreSort& call) {
+  const auto keys = copyInto(call.makeSorted(call.keys().size), call.keys());
+  const auto order = call.makeOrder(keys.size);
   parallelFor(
       order.size, ISOBIT_KERNEL(Index i) { order[i] = i32(i); });
-  sortPairs(keys, order, int(call["keyBits"].integer(0, 64)));
+  sortPairs(keys, order, int(call.keyBits));
 }
-ISOBIT_ENGINE("core.sort", sort);
+ISOBIT_ENGINE(sort);
 
-void random(Call& call) {
-  const u64 seed = call["seed"].integer(0, i64(1) << 53);
-  const Index perItem = Index(call["perItem"].integer(1, 1 << 20));
-  const auto bits = call.output<u32>("bits", call["items"].integer(0, INT32_MAX) * perItem);
+void random(const calls::CoreRandom& call) {
+  const u64 seed = call.seed;
+  const Index perItem = Index(call.perItem);
+  const auto bits = call.makeBits(call.items * perItem);
   parallelFor(
       bits.size / perItem, ISOBIT_KERNEL(Index item) {
         Random random(seed, item);
         for (Index i = 0; i < perItem; ++i) bits[item * perItem + i] = random.bits();
       });
 }
-ISOBIT_ENGINE("core.random", random);
+ISOBIT_ENGINE(random);
 
-void fft(Call& call) {
-  FftShape shape{{}, Index(call["batch"].integer(0, INT32_MAX))};
-  for (const Param& axis : call["axes"].list()) shape.axes.push_back(int(axis.integer(1, INT32_MAX)));
-  if (call["inverse"].flag()) {
-    const auto values = call.input<f32>("values", 2 * shape.spectrumSize());
+void fft(const calls::CoreFft& call) {
+  FftShape shape{{}, Index(call.batch)};
+  for (const i64 axis : call.axes) shape.axes.push_back(int(axis));
+  if (call.inverse) {
+    const auto values = call.values(2 * shape.spectrumSize());
     const Buffer<Complex> spectrum(shape.spectrumSize());
     device::copy(spectrum.span().data, values.data, values.size * sizeof(f32));
-    inverseRealFft(shape, spectrum.span(), call.output<f32>("transform", shape.realSize()));
+    inverseRealFft(shape, spectrum.span(), call.makeTransform(shape.realSize()));
   } else {
-    const auto values = call.input<f32>("values", shape.realSize());
-    const auto transform = call.output<f32>("transform", 2 * shape.spectrumSize());
+    const auto values = call.values(shape.realSize());
+    const auto transform = call.makeTransform(2 * shape.spectrumSize());
     realFft(shape, values, {reinterpret_cast<Complex*>(transform.data), transform.size / 2});
   }
 }
-ISOBIT_ENGINE("core.fft", fft);
+ISOBIT_ENGINE(fft);
 
 }  // namespace
 }  // namespace isobit

@@ -28,13 +28,20 @@ const std::string& Param::text() const {
   return string;
 }
 
-f64 Param::number() const {
-  if (kind != Kind::number || value != value) refuse("a number");
+const std::string& Param::word(std::initializer_list<const char*> allowed) const {
+  for (const char* word : allowed)
+    if (text() == word) return string;
+  refuse("one of its declared words");
+}
+
+f64 Param::numberOrNan() const {
+  if (kind != Kind::number) refuse("a number");
   return value;
 }
 
 f64 Param::number(f64 low, f64 high) const {
-  if (number() < low || value > high) refuse("from " + std::to_string(low) + " to " + std::to_string(high));
+  if (numberOrNan() != value) refuse("a number");
+  if (value < low || value > high) refuse("from " + std::to_string(low) + " to " + std::to_string(high));
   return value;
 }
 
@@ -43,12 +50,6 @@ i64 Param::integer(i64 low, i64 high) const {
   if (!whole || i64(value) < low || i64(value) > high)
     refuse("an integer from " + std::to_string(low) + " to " + std::to_string(high));
   return i64(value);
-}
-
-std::vector<f64> Param::numbers() const {
-  std::vector<f64> result;
-  for (const Param& item : list()) result.push_back(item.number());
-  return result;
 }
 
 static i64 byteLength(const std::string& type, i64 length) {

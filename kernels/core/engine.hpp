@@ -1,13 +1,17 @@
-// How an engine gets its parameters and arrays, and gives its results. See docs/architecture.md.
+// A request to an engine. The engine itself sees it through the struct in calls/ that follows from its declaration in
+// TypeScript. See docs/adding-an-engine.md.
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/device.hpp"
 
 namespace isobit {
+
+constexpr f64 UNLIMITED = __builtin_inf();
 
 // A parameter as TypeScript sent it. Each accessor checks, and throws RequestError with the parameter's name.
 class Param {
@@ -23,24 +27,44 @@ class Param {
   bool has(const char* key) const;
   const std::vector<Param>& list() const;
   const std::string& text() const;
-  // May be infinite, but not NaN.
-  f64 number() const;
-  f64 number(f64 low, f64 high) const;
+  const std::string& word(std::initializer_list<const char*> allowed) const;
+  f64 numberOrNan() const;
+  f64 number(f64 low = -UNLIMITED, f64 high = UNLIMITED) const;
   i64 integer(i64 low, i64 high) const;
   bool flag() const { return integer(0, 1) != 0; }
-  std::vector<f64> numbers() const;
 
-  template <int N, class T = f64>
-  Tuple<T, N> tuple() const {
+  template <class T, int N, class Read>
+  Tuple<T, N> tuple(Read read) const {
     if (list().size() != N) refuse("a list of " + std::to_string(N) + " numbers");
     Tuple<T, N> result;
-    for (int i = 0; i < N; ++i) result[i] = T(items[i].number());
+    for (int i = 0; i < N; ++i) result[i] = read(items[i]);
+    return result;
+  }
+
+  template <class T, class Read>
+  std::vector<T> list(Read read) const {
+    std::vector<T> result;
+    result.reserve(list().size());
+    for (const Param& item : items) result.push_back(read(item));
     return result;
   }
 
  private:
   [[noreturn]] void refuse(const std::string& expected) const;
 };
+
+// For a parameter whose limits depend on the rest of the request.
+inline i64 inRange(i64 value, i64 low, i64 high) {
+  require(value >= low && value <= high, "a parameter does not agree with the rest of the request");
+  return value;
+}
+
+template <class To, class From, int N>
+Tuple<To, N> tupleOf(const Tuple<From, N>& from) {
+  Tuple<To, N> to;
+  for (int i = 0; i < N; ++i) to[i] = To(from[i]);
+  return to;
+}
 
 template <class T>
 constexpr const char* elementName() {
@@ -79,7 +103,6 @@ class Call {
 
   explicit Call(const Param& params) : params_(params) {}
 
-  const Param& operator[](const char* key) const { return params_[key]; }
   const Param& params() const { return params_; }
 
   template <class T>
@@ -123,8 +146,15 @@ class Call {
 using Engine = void (*)(Call&);
 std::map<std::string, Engine>& engines();
 
-// Registers `void function(Call&)` under the name that TypeScript declares.
-#define ISOBIT_ENGINE(name, function) \
-  [[maybe_unused]] static const bool function##IsRegistered = (::isobit::engines()[name] = function)
+template <class Declared>
+bool registerEngine(void (*function)(const Declared&)) {
+  static const auto kept = function;
+  engines()[Declared::NAME] = [](Call& call) { kept(Declared(call)); };
+  return true;
+}
+
+// Registers `void function(const calls::AreaName&)` as the engine "area.name".
+#define ISOBIT_ENGINE(function) \
+  [[maybe_unused]] static const bool function##IsRegistered = ::isobit::registerEngine(function)
 
 }  // namespace isobit

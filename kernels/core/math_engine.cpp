@@ -1,5 +1,5 @@
 // The portable functions as an engine, so that their bits can be compared between backends and with TypeScript's.
-#include "core/engine.hpp"
+#include "calls/runtime.hpp"
 #include "core/launch.hpp"
 #include "core/math.hpp"
 
@@ -48,14 +48,14 @@ ISOBIT_HD f64 apply(int function, f64 x, f64 y) {
   }
 }
 
-void evaluate(Call& call) {
-  const int function = int(call["function"].integer(0, FUNCTIONS - 1));
-  const auto first = call.input<f64>("first"), second = call.input<f64>("second", first.size);
-  const auto values = call.output<f64>("values", first.size);
+void evaluate(const calls::CoreMath& call) {
+  const int function = int(call.function);
+  const auto first = call.first(), second = call.second(first.size);
+  const auto values = call.makeValues(first.size);
   parallelFor(
       values.size, ISOBIT_KERNEL(Index i) { values[i] = apply(function, first[i], second[i]); }, 512);
 }
-ISOBIT_ENGINE("core.math", evaluate);
+ISOBIT_ENGINE(evaluate);
 
 }  // namespace
 }  // namespace isobit

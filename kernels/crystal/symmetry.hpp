@@ -1,7 +1,7 @@
 // What a space group says about Miller indices. ts/crystal/space-group.ts is the same for the host.
 #pragma once
 
-#include "core/engine.hpp"
+#include "calls/crystal.hpp"
 
 namespace isobit::merging {
 
@@ -13,7 +13,7 @@ struct Miller {
 };
 
 // Beyond any real index, and small enough for no product below to overflow.
-constexpr i32 MAX_INDEX = 1 << 14;
+constexpr i32 MAX_INDEX = calls::MAX_INDEX;
 
 ISOBIT_HD inline bool isPlausible(const Miller& m) {
   return greater(greater(m.h, m.k), m.l) < MAX_INDEX && lesser(lesser(m.h, m.k), m.l) > -MAX_INDEX;
@@ -34,10 +34,9 @@ struct IntegerMatrix {
     return product;
   }
 
-  static IntegerMatrix from(const Param& elements, int limit) {
-    require(elements.list().size() == 9, "a matrix has nine elements");
+  static IntegerMatrix from(const Tuple<i64, 9>& elements) {
     IntegerMatrix matrix;
-    for (int i = 0; i < 9; ++i) matrix.m[i] = i16(elements.list()[i].integer(-limit, limit));
+    for (int i = 0; i < 9; ++i) matrix.m[i] = i16(elements[i]);
     return matrix;
   }
 };
@@ -94,23 +93,22 @@ struct Symmetry {
     return count;
   }
 
-  static Symmetry from(const Param& param) {
-    const auto &rotations = param["rotations"].list(), &translations = param["translations"].list();
-    const auto& centring = param["centring"].list();
+  static Symmetry from(const calls::ReflectionSymmetry& param) {
+    const auto& rotations = param.rotations;
+    const auto &translations = param.translations, &centring = param.centring;
     require(
         !rotations.empty() && rotations.size() <= 48 && translations.size() == rotations.size() && centring.size() <= 4,
         "a space group has up to 48 rotations, each with a translation, and up to 4 centrings");
     Symmetry symmetry{};
     symmetry.order = i32(rotations.size());
     symmetry.centrings = i32(centring.size());
-    symmetry.asuKind = i32(param["asuKind"].integer(0, 9));
-    symmetry.toStandard = IntegerMatrix::from(param["toStandard"], 48);
-    const auto readShift = [](const Param& shift, i16* to) {
-      require(shift.list().size() == 3, "a translation has three elements");
-      for (int i = 0; i < 3; ++i) to[i] = i16(shift.list()[i].integer(-TRANSLATION_PARTS, TRANSLATION_PARTS));
+    symmetry.asuKind = i32(param.asuKind);
+    symmetry.toStandard = IntegerMatrix::from(param.toStandard);
+    const auto readShift = [](const Tuple<i64, 3>& shift, i16* to) {
+      for (int i = 0; i < 3; ++i) to[i] = i16(shift[i]);
     };
     for (i32 i = 0; i < symmetry.order; ++i) {
-      symmetry.rotations[i] = IntegerMatrix::from(rotations[i], 2);
+      symmetry.rotations[i] = IntegerMatrix::from(rotations[i]);
       symmetry.standardImages[i] = symmetry.toStandard * symmetry.rotations[i];
       readShift(translations[i], symmetry.translations[i]);
     }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "calls/cubes.hpp"
 #include "core/primitives.hpp"
 
 namespace isobit::cubes {
@@ -15,32 +16,29 @@ struct Request {
   std::vector<Filter> filters;
   i64 outputs = 0;
 
-  explicit Request(const Call& call) {
-    const auto signal = call.input<f32>("signal"), precision = call.input<f32>("precision");
-    const auto offsets = call.input<i32>("offsets");
-    const auto weights = call.input<f32>("weights", 2 * i64(offsets.size));
+  explicit Request(const calls::FilterBank& call) {
+    const auto signal = call.signal(), precision = call.precision();
+    const auto offsets = call.offsets();
+    const auto weights = call.weights(2 * i64(offsets.size));
     require(precision.size == 0 || precision.size == signal.size, "the precision does not fit the signal");
-    const Triple size = bank.size = tripleOf(call["size"], 0, MAX_SIDE);
-    const i64 corner = call["corner"].integer(0, signal.size);
-    bank.rowPitch = call["rowPitch"].integer(0, INT32_MAX), bank.planePitch = call["planePitch"].integer(0, INT32_MAX);
+    const Triple size = bank.size = tripleOf(call.size);
+    const i64 corner = inRange(call.corner, 0, signal.size);
+    bank.rowPitch = call.rowPitch, bank.planePitch = call.planePitch;
     bank.sources = precision.size ? 2 : 1;
     bank.source[0] = signal.data + corner, bank.source[1] = precision.size ? precision.data + corner : nullptr;
     bank.weights[0] = weights.data, bank.weights[1] = weights.data + offsets.size;
     bank.offsets = offsets.data;
 
-    const auto tapsOf = [&](const Param& taps, i64 most) -> Taps {
-      const i64 first = taps["first"].integer(0, offsets.size);
-      return {i32(first), i32(taps["count"].integer(1, lesser(most, offsets.size - first))),
-              i32(taps["start"].integer(-MAX_AXIS_TAPS, MAX_AXIS_TAPS))};
+    const auto tapsOf = [&](const calls::TapRange& taps, i64 most) -> Taps {
+      const i64 first = inRange(taps.first, 0, offsets.size);
+      return {i32(first), i32(inRange(taps.count, 1, lesser(most, offsets.size - first))), i32(taps.start)};
     };
     const auto steps = toHost(offsets);
-    for (const Param& item : call["groups"].list()) {
-      Group group{
-          tapsOf(item["gather"], INT32_MAX), tapsOf(item["across"], MAX_AXIS_TAPS), i32(filters.size()), 0, 0, 0};
-      for (const Param& each : item["filters"].list()) {
-        const Filter filter{tapsOf(each["taps"], MAX_AXIS_TAPS), i32(each["step"].integer(1, 64)),
-                            f32(each["cut"].number(0, 1e31)),    each["sigma"].number(1e-30, 1e30),
-                            each["bonus"].number(-1e6, 1e6),     Index(outputs)};
+    for (const calls::FilterGroup& item : call.groups) {
+      Group group{tapsOf(item.gather, INT32_MAX), tapsOf(item.across, MAX_AXIS_TAPS), i32(filters.size()), 0, 0, 0};
+      for (const calls::BankFilter& each : item.filters) {
+        const Filter filter{
+            tapsOf(each.taps, MAX_AXIS_TAPS), i32(each.step), f32(each.cut), each.sigma, each.bonus, Index(outputs)};
         group.before = greater(group.before, -filter.taps.start);
         group.after = greater(group.after, filter.taps.start + filter.taps.count - 1);
         outputs += volume({size.x, size.y, i32(divideUp(size.z, filter.step))});
@@ -67,27 +65,27 @@ struct Request {
 };
 
 // Every filter's planes, one filter after another.
-void filter(Call& call) {
+void filter(const calls::CubesFilter& call) {
   Request request(call);
-  request.bank.filtered = call.output<f32>("filtered", request.outputs).data;
+  request.bank.filtered = call.makeFiltered(request.outputs).data;
   request.run();
 }
-ISOBIT_ENGINE("cubes.filter", filter);
+ISOBIT_ENGINE(filter);
 
 // The key of each voxel's highest score, ±√((value/sigma)² + bonus), among the filters that are beyond their cuts
 // there.
-void score(Call& call) {
+void score(const calls::CubesScore& call) {
   Request request(call);
-  const auto scores = call.output<u32>("scores", volume(request.bank.size));
+  const auto scores = call.makeScores(volume(request.bank.size));
   parallelFor(
       scores.size, ISOBIT_KERNEL(Index i) { scores[i] = 0; });
   request.bank.scores = scores.data;
   request.run();
 }
-ISOBIT_ENGINE("cubes.score", score);
+ISOBIT_ENGINE(score);
 
 // The values of cubes.filter that are beyond their filters' cuts, in order, with their places.
-void findCandidates(Call& call) {
+void findCandidates(const calls::CubesCandidates& call) {
   Request request(call);
   require(request.outputs <= INT32_MAX, "the box is too large");
   const Buffer<i32> counter(1);
@@ -103,14 +101,14 @@ void findCandidates(Call& call) {
       continue;
     }
     const auto keys = keyBuffer.span().slice(0, count);
-    const auto bits = bitBuffer.span().slice(0, count), places = call.output<i32>("places", count);
-    const auto values = call.output<f32>("values", count);
+    const auto bits = bitBuffer.span().slice(0, count), places = call.makePlaces(count);
+    const auto values = call.makeValues(count);
     sortPairs(keys, bits, 31);
     return parallelFor(
         count, ISOBIT_KERNEL(Index i) { places[i] = i32(keys[i]), values[i] = bitCast<f32>(bits[i]); });
   }
 }
-ISOBIT_ENGINE("cubes.candidates", findCandidates);
+ISOBIT_ENGINE(findCandidates);
 
 Tuple<f64, 2> sumNegatives(Span<const f32> values, f32 limit) {
   const i32 count = orderedSum<i32>(
@@ -123,16 +121,16 @@ Tuple<f64, 2> sumNegatives(Span<const f32> values, f32 limit) {
 
 // Of `count` values from `first`, the number and the sum of squares of the negative ones, which emission does not
 // reach, without those beyond four times their r.m.s.
-void negativeNoise(Call& call) {
-  const auto filtered = call.input<f32>("filtered");
-  const Index first = Index(call["first"].integer(0, filtered.size));
-  const auto values = filtered.slice(first, Index(call["count"].integer(0, filtered.size - first)));
+void negativeNoise(const calls::CubesNegativeNoise& call) {
+  const auto filtered = call.filtered();
+  const Index first = Index(inRange(call.first, 0, filtered.size));
+  const auto values = filtered.slice(first, Index(inRange(call.count, 0, filtered.size - first)));
   const auto rough = sumNegatives(values, 1e15f);
   const auto sums = sumNegatives(values, f32(4 * std::sqrt(rough[1] / greater(rough[0], 1.0))));
-  call.result("count", sums[0]);
-  call.result("squares", sums[1]);
+  call.setCount(sums[0]);
+  call.setSquares(sums[1]);
 }
-ISOBIT_ENGINE("cubes.negativeNoise", negativeNoise);
+ISOBIT_ENGINE(negativeNoise);
 
 }  // namespace
 }  // namespace isobit::cubes

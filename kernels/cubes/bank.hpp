@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "calls/cubes.hpp"
 #include "core/atomic.hpp"
 #include "cubes/box.hpp"
 
@@ -12,7 +13,7 @@ namespace isobit::cubes {
 
 // A schedule may read this many floats beyond the last one that a result needs.
 constexpr i32 BANK_SLACK = 64;
-constexpr i32 MAX_AXIS_TAPS = 1024;
+constexpr i32 MAX_AXIS_TAPS = calls::MAX_AXIS_TAPS;
 
 // Part of the bank's weights. Along an axis, the first tap is `start` voxels away and the others follow it.
 struct Taps {

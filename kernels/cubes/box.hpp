@@ -9,11 +9,7 @@ namespace isobit::cubes {
 
 using Triple = Vector3<i32>;
 
-inline Triple tripleOf(const Param& param, i64 low, i64 high) {
-  require(param.list().size() == 3, "a triple has three numbers");
-  return {i32(param.items[0].integer(low, high)), i32(param.items[1].integer(low, high)),
-          i32(param.items[2].integer(low, high))};
-}
+inline Triple tripleOf(const Tuple<i64, 3>& given) { return {i32(given[0]), i32(given[1]), i32(given[2])}; }
 
 constexpr i32 MAX_SIDE = 1 << 20;
 

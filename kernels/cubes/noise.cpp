@@ -1,4 +1,5 @@
 // The noise around each voxel, and voxels in units of it. Float32, with float64 sums.
+#include "calls/cubes.hpp"
 #include "core/primitives.hpp"
 #include "cubes/bank.hpp"
 
@@ -7,12 +8,11 @@ namespace {
 
 // The mean and the standard deviation of every square tile of every channel; NaN where under a quarter of it has data.
 // Exact zeros count as no data, as that is how empty channels and edges are often stored.
-void tileMoments(Call& call) {
-  const Triple size = tripleOf(call["size"], 0, MAX_SIDE);
-  const auto values = call.input<f32>("values", volume(size));
-  const i32 side = i32(call["side"].integer(1, 1 << 12)), across = i32(divideUp(size.x, side)),
-            down = i32(divideUp(size.y, side));
-  const auto moments = call.output<f32>("moments", i64(2) * across * down * size.z);
+void tileMoments(const calls::CubesTileMoments& call) {
+  const Triple size = tripleOf(call.size);
+  const auto values = call.values(volume(size));
+  const i32 side = i32(call.side), across = i32(divideUp(size.x, side)), down = i32(divideUp(size.y, side));
+  const auto moments = call.makeMoments(i64(2) * across * down * size.z);
   // Neighbouring pixels share their noise, so a large tile is sampled.
   const i32 step = greater(side / 16, 1);
   forEachTeam(
@@ -37,7 +37,7 @@ void tileMoments(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("cubes.tileMoments", tileMoments);
+ISOBIT_ENGINE(tileMoments);
 
 // The mean of the values that are not NaN, or if `robust` the one at that share of them in order. NaN if there are
 // none.
@@ -64,14 +64,13 @@ constexpr f64 QUIET_SHARE = 0.4;
 // From the moments of every tile: a level for each channel, and in units of those the mean and variance of each cell of
 // `side` channels. A cell's window is three times as deep. At the ends of the band it slides inwards, so that a line
 // never fills it.
-void noiseLevels(Call& call) {
-  const auto moments = call.input<f32>("moments");
-  const i32 tiles = i32(call["tiles"].integer(1, 1 << 29)), side = i32(call["side"].integer(1, 4000));
-  const bool robust = call["robust"].flag(), localMean = call["localMean"].flag();
+void noiseLevels(const calls::CubesNoiseLevels& call) {
+  const auto moments = call.moments();
+  const i32 tiles = i32(call.tiles), side = i32(call.side);
+  const bool robust = call.robust, localMean = call.localMean;
   require(moments.size / 2 / tiles <= MAX_SIDE, "there are too many channels");
   const i32 depth = i32(moments.size / 2 / tiles), window = lesser(depth, 3 * side);
-  const auto channels = call.output<f32>("channels", depth),
-             grid = call.output<f32>("grid", i64(2) * tiles * divideUp(depth, side));
+  const auto channels = call.makeChannels(depth), grid = call.makeGrid(i64(2) * tiles * divideUp(depth, side));
   forEachTeam(
       depth, 0, ISOBIT_KERNEL(Team & team, Index z) {
         const f32* const sigmas = &moments[2 * z * tiles + 1];
@@ -101,7 +100,7 @@ void noiseLevels(Call& call) {
         team.once([&] { grid[2 * cell] = mean, grid[2 * cell + 1] = variance; });
       });
 }
-ISOBIT_ENGINE("cubes.noiseLevels", noiseLevels);
+ISOBIT_ENGINE(noiseLevels);
 
 // Where a voxel lies between the centres of two cells of a grid.
 struct Between {
@@ -133,18 +132,18 @@ void zeroAround(Span<f32> array, Triple padded, Triple margin, Triple size) {
 // Gives (value − local mean)/local σ, clipped, in an array of `padded` size where the box starts at `margin` and all
 // else is 0. `grid` has the mean and σ of each cell, both in units of their channel's σ. With weights, `signal` is also
 // multiplied by each voxel's 1/σ, whose square is `precision`.
-void standardise(Call& call) {
-  const Triple size = tripleOf(call["size"], 0, MAX_SIDE), origin = tripleOf(call["origin"], 0, MAX_SIDE);
-  const Triple padded = tripleOf(call["padded"], 0, MAX_SIDE), margin = tripleOf(call["margin"], 0, MAX_SIDE);
-  const Triple side = tripleOf(call["cell"], 1, MAX_SIDE), cells = tripleOf(call["cells"], 1, MAX_SIDE);
-  const auto values = call.input<f32>("values", volume(size)), weights = call.input<f32>("weights");
-  const auto grid = call.input<f32>("grid", 2 * volume(cells)), channels = call.input<f32>("channels");
+void standardise(const calls::CubesStandardise& call) {
+  const Triple size = tripleOf(call.size), origin = tripleOf(call.origin);
+  const Triple padded = tripleOf(call.padded), margin = tripleOf(call.margin);
+  const Triple side = tripleOf(call.cell), cells = tripleOf(call.cells);
+  const auto values = call.values(volume(size)), weights = call.weights();
+  const auto grid = call.grid(2 * volume(cells)), channels = call.channels();
   for (int i = 0; i < 3; ++i) require(margin[i] + size[i] <= padded[i], "the box is not within its padding");
   require((weights.size == 0 || weights.size == values.size) && origin.z + size.z <= channels.size && cells.x <= 4096,
           "the weights, channels or grid do not fit");
-  const f32 clip = f32(call["clip"].number(0, 1e30));
-  const auto signal = call.output<f32>("signal", volume(padded) + BANK_SLACK),
-             precision = call.output<f32>("precision", weights.size ? signal.size : 0);
+  const f32 clip = f32(call.clip);
+  const auto signal = call.makeSignal(volume(padded) + BANK_SLACK),
+             precision = call.makePrecision(weights.size ? signal.size : 0);
   for (const Span<f32> array : {signal, precision})
     if (array.size) zeroAround(array, padded, margin, size);
   require(i64(size.y) * size.z <= INT32_MAX, "the box has too many rows");
@@ -189,7 +188,7 @@ void standardise(Call& call) {
         }
       });
 }
-ISOBIT_ENGINE("cubes.standardise", standardise);
+ISOBIT_ENGINE(standardise);
 
 }  // namespace
 }  // namespace isobit::cubes

@@ -1,4 +1,5 @@
 // From the voxels' scores to the runs that linking works on.
+#include "calls/cubes.hpp"
 #include "core/primitives.hpp"
 #include "cubes/bank.hpp"
 
@@ -15,9 +16,9 @@ ISOBIT_HD bool begins(const u32* row, i32 x) {
 }
 
 // The runs of scores of one level along x, in order: z, y, the first x and the end, and the score furthest from 0.
-void findRuns(Call& call) {
-  const Triple size = tripleOf(call["size"], 0, MAX_SIDE);
-  const auto scores = call.input<u32>("scores", volume(size));
+void findRuns(const calls::CubesRuns& call) {
+  const Triple size = tripleOf(call.size);
+  const auto scores = call.scores(volume(size));
   const Buffer<i32> startBuffer(i64(size.y) * size.z + 1);
   const Span<i32> starts = zeroed(startBuffer.span());
   forEachRow(
@@ -28,8 +29,8 @@ void findRuns(Call& call) {
         team.once([&] { starts[Index(z) * size.y + y] = count; });
       });
   const i32 count = exclusiveScan(starts);
-  const auto runs = call.output<i32>("runs", i64(4) * count);
-  const auto peaks = call.output<f32>("peaks", count);
+  const auto runs = call.makeRuns(i64(4) * count);
+  const auto peaks = call.makePeaks(count);
   forEachRow(
       size, ISOBIT_KERNEL(Team & team, i32 y, i32 z) {
         const Index number = Index(z) * size.y + y;
@@ -47,7 +48,7 @@ void findRuns(Call& call) {
             });
       });
 }
-ISOBIT_ENGINE("cubes.runs", findRuns);
+ISOBIT_ENGINE(findRuns);
 
 }  // namespace
 }  // namespace isobit::cubes

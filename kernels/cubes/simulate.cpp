@@ -1,4 +1,5 @@
 // The noise of a simulated cube.
+#include "calls/cubes.hpp"
 #include "core/math.hpp"
 #include "core/philox.hpp"
 #include "cubes/box.hpp"
@@ -7,11 +8,11 @@ namespace isobit::cubes {
 namespace {
 
 // Unit Gaussian noise by Marsaglia's polar method, keyed by the seed, `stream` and the place.
-void whiteNoise(Call& call) {
-  const u64 seed = call["seed"].integer(0, i64(1) << 53);
-  const u32 stream = u32(call["stream"].integer(0, INT32_MAX));
-  const Index pairs = Index(call["pairs"].integer(0, 1 << 29));
-  const auto noise = call.output<f32>("noise", 2 * i64(pairs));
+void whiteNoise(const calls::CubesWhiteNoise& call) {
+  const u64 seed = call.seed;
+  const u32 stream = u32(call.stream);
+  const Index pairs = Index(call.pairs);
+  const auto noise = call.makeNoise(2 * i64(pairs));
   // Points in the unit disc: the x of each in the first half, and the y in the second. A word gives both, each to
   // 16 bits, which is ample for noise that is then smoothed. A point outside is overwritten by the next.
   constexpr Index BATCH = 32;
@@ -34,15 +35,15 @@ void whiteNoise(Call& call) {
         noise[i] = x * factor, noise[pairs + i] = y * factor;
       });
 }
-ISOBIT_ENGINE("cubes.whiteNoise", whiteNoise);
+ISOBIT_ENGINE(whiteNoise);
 
 // Noise times its level, and the weights that go with it, as a FITS file has them. A voxel's level is its channel's
 // times its pixel's, and a level of `unit` has the weight 1.
-void scaleNoise(Call& call) {
-  const auto field = call.input<f32>("field"), band = call.input<f32>("band");
-  const auto noise = call.input<f32>("noise", i64(field.size) * band.size);
-  const auto cube = call.output<u32>("cube", noise.size), weights = call.output<u32>("weights", noise.size);
-  const f32 gain = f32(call["gain"].number(1e-9, 1e9)), unit = f32(call["unit"].number(1e-9, 1e9));
+void scaleNoise(const calls::CubesScaleNoise& call) {
+  const auto field = call.field(), band = call.band();
+  const auto noise = call.noise(i64(field.size) * band.size);
+  const auto cube = call.makeCube(noise.size), weights = call.makeWeights(noise.size);
+  const f32 gain = f32(call.gain), unit = f32(call.unit);
   constexpr Index PIECE = 4096;
   const Index pieces = divideUp(field.size, PIECE);
   forEachTeam(
@@ -56,7 +57,7 @@ void scaleNoise(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("cubes.scaleNoise", scaleNoise);
+ISOBIT_ENGINE(scaleNoise);
 
 }  // namespace
 }  // namespace isobit::cubes

@@ -1,4 +1,5 @@
 // From a FITS file's bytes to weighted and flagged voxels. Float32.
+#include "calls/cubes.hpp"
 #include "cubes/box.hpp"
 
 namespace isobit::cubes {
@@ -43,23 +44,22 @@ void decodeAs(Span<const u8> bytes, Storage storage, Triple size, Span<f32> valu
 }
 
 // Voxel (x, y, z) is element start + x·strides[0] + y·strides[1] + z·strides[2] of the bytes.
-void decode(Call& call) {
-  const auto bytes = call.input<u8>("bytes");
-  const Triple size = tripleOf(call["size"], 0, MAX_SIDE), strides = tripleOf(call["strides"], 0, INT32_MAX);
-  const i32 bitpix = i32(call["bitpix"].integer(-64, 64));
-  const bool hasBlank = call.params().has("blank");
-  const Storage storage{call["start"].integer(0, INT32_MAX),
+void decode(const calls::CubesDecode& call) {
+  const auto bytes = call.bytes();
+  const Triple size = tripleOf(call.size), strides = tripleOf(call.strides);
+  const i32 bitpix = i32(call.bitpix);
+  const Storage storage{call.start,
                         strides.x,
                         strides.y,
                         strides.z,
-                        call["scale"].number(),
-                        call["zero"].number(),
-                        hasBlank ? call["blank"].number() : 0,
-                        hasBlank};
+                        call.scale,
+                        call.zero,
+                        call.blank.value_or(0),
+                        call.blank.has_value()};
   const i64 last =
       storage.start + (size.x - 1) * storage.strideX + (size.y - 1) * storage.strideY + (size.z - 1) * storage.strideZ;
   require(volume(size) == 0 || (last + 1) * std::abs(bitpix / 8) <= bytes.size, "the box is not within the bytes");
-  const auto values = call.output<f32>("values", volume(size));
+  const auto values = call.makeValues(volume(size));
   if (values.size == 0) return;
   switch (bitpix) {
     case 8:
@@ -78,16 +78,13 @@ void decode(Call& call) {
       throw RequestError("unknown BITPIX");
   }
 }
-ISOBIT_ENGINE("cubes.decode", decode);
+ISOBIT_ENGINE(decode);
 
 // Between a whole cube and the values of a box in it.
 template <bool STORES>
-void copyBox(Call& call) {
-  const Triple whole = tripleOf(call["whole"], 0, MAX_SIDE), origin = tripleOf(call["origin"], 0, MAX_SIDE),
-               size = tripleOf(call["size"], 0, MAX_SIDE);
+void copyBox(const calls::CubeBox& call, Span<f32> cube, Span<f32> values) {
+  const Triple whole = tripleOf(call.whole), origin = tripleOf(call.origin), size = tripleOf(call.size);
   for (int i = 0; i < 3; ++i) require(origin[i] + size[i] <= whole[i], "the box is not within the cube");
-  const auto cube = call.update<f32>("cube", volume(whole));
-  const auto values = STORES ? call.update<f32>("values", volume(size)) : call.output<f32>("values", volume(size));
   if (values.size == 0) return;
   forEachRow(
       size, ISOBIT_KERNEL(Team & team, i32 y, i32 z) {
@@ -96,10 +93,18 @@ void copyBox(Call& call) {
         team.forEach(size.x, [=](i32 x) { (STORES ? inCube : inBox)[x] = (STORES ? inBox : inCube)[x]; });
       });
 }
-void store(Call& call) { copyBox<true>(call); }
-ISOBIT_ENGINE("cubes.store", store);
-void fetch(Call& call) { copyBox<false>(call); }
-ISOBIT_ENGINE("cubes.fetch", fetch);
+
+// `copyBox` only reads its source.
+Span<f32> asSource(Span<const f32> values) { return {const_cast<f32*>(values.data), values.size}; }
+
+void store(const calls::CubesStore& call) {
+  copyBox<true>(call, call.cube(volume(tripleOf(call.whole))), asSource(call.values(volume(tripleOf(call.size)))));
+}
+ISOBIT_ENGINE(store);
+void fetch(const calls::CubesFetch& call) {
+  copyBox<false>(call, asSource(call.cube(volume(tripleOf(call.whole)))), call.makeValues(volume(tripleOf(call.size))));
+}
+ISOBIT_ENGINE(fetch);
 
 // Without a branch, so that the loop vectorises.
 template <bool IS_NOISE>
@@ -115,13 +120,13 @@ void applyWeights(Span<f32> values, Span<f32> weights) {
 
 // Blanks the flagged regions: six numbers each, the lowest and the highest x, y and z within the box. If there are
 // weights, or noise levels, turns them into √weight and multiplies the values by that.
-void weigh(Call& call) {
-  const Triple size = tripleOf(call["size"], 0, MAX_SIDE);
-  const auto values = call.update<f32>("values", volume(size)), weights = call.update<f32>("weights");
-  const auto regions = call.input<i32>("regions");
+void weigh(const calls::CubesWeigh& call) {
+  const Triple size = tripleOf(call.size);
+  const auto values = call.values(volume(size)), weights = call.weights();
+  const auto regions = call.regions();
   require((weights.size == 0 || weights.size == values.size) && regions.size % 6 == 0,
           "the weights or regions do not fit");
-  (call["isNoise"].flag() ? applyWeights<true> : applyWeights<false>)(values, weights);
+  (call.isNoise ? applyWeights<true> : applyWeights<false>)(values, weights);
   if (regions.size == 0) return;
   forEachRow(
       size, ISOBIT_KERNEL(Team & team, i32 y, i32 z) {
@@ -133,7 +138,7 @@ void weigh(Call& call) {
         }
       });
 }
-ISOBIT_ENGINE("cubes.weigh", weigh);
+ISOBIT_ENGINE(weigh);
 
 }  // namespace
 }  // namespace isobit::cubes

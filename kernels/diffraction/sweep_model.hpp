@@ -2,12 +2,12 @@
 // ts/diffraction/sweep-model.ts makes its parameters.
 #pragma once
 
-#include "core/engine.hpp"
+#include "calls/diffraction.hpp"
 #include "core/vec3.hpp"
 
 namespace isobit::diffraction {
 
-inline Vec3 vectorOf(const Param& param) { return Vec3::at(param.tuple<3>().values); }
+inline Vec3 vectorOf(const Tuple<f64, 3>& given) { return Vec3::at(given.values); }
 
 struct Pixel {
   f64 x, y;
@@ -23,19 +23,19 @@ struct Instrument {
   f64 polarisationFraction;
   i32 width, height;
 
-  explicit Instrument(const Param& model)
-      : s0(vectorOf(model["s0"])),
-        origin(vectorOf(model["origin"])),
-        fast(vectorOf(model["fast"])),
-        slow(vectorOf(model["slow"])),
+  explicit Instrument(const calls::SweepGeometry& model)
+      : s0(vectorOf(model.s0)),
+        origin(vectorOf(model.origin)),
+        fast(vectorOf(model.fast)),
+        slow(vectorOf(model.slow)),
         normal(unit(cross(fast, slow))),
         toDetector(inverse(transpose(Mat3{fast, slow, origin}))),
-        thickness(model["thickness"].number(0, 100)),
-        attenuation(model["attenuation"].number(0, 1e6)),
-        polarisationAxis(vectorOf(model["polarisationAxis"])),
-        polarisationFraction(model["polarisationFraction"].number(0, 1)),
-        width(i32(model["width"].integer(1, 1 << 15))),
-        height(i32(model["height"].integer(1, 1 << 15))) {}
+        thickness(model.thickness),
+        attenuation(model.attenuation),
+        polarisationAxis(vectorOf(model.polarisationAxis)),
+        polarisationFraction(model.polarisationFraction),
+        width(i32(model.width)),
+        height(i32(model.height)) {}
 
   ISOBIT_HD bool hasDepth() const { return thickness * attenuation > 1e-6; }
   ISOBIT_HD f64 pathInSensor(Vec3 direction) const {
@@ -89,13 +89,13 @@ struct SweepModel : Instrument {
   // Matrices whose columns are a*, b* and c* at φ = 0, evenly spaced from the sweep's start to its end.
   Span<const f64> knots;
 
-  explicit SweepModel(const Call& call)
-      : Instrument(call["model"]),
-        axis(vectorOf(call["model"]["axis"])),
-        start(call["model"]["start"].number(-1e4, 1e4)),
-        step(call["model"]["step"].number(-2 * PI, 2 * PI)),
-        frames(i32(call["model"]["frames"].integer(1, 1 << 24))),
-        knots(call.input<f64>("knots")) {
+  explicit SweepModel(const calls::SweepModel& call)
+      : Instrument(call.model),
+        axis(vectorOf(call.model.axis)),
+        start(call.model.start),
+        step(call.model.step),
+        frames(i32(call.model.frames)),
+        knots(call.knots()) {
     require(knots.size >= 9 && knots.size % 9 == 0, "the knots are not 3×3 matrices");
   }
 

@@ -1,5 +1,5 @@
 // A block of a parameter grid reduced to marginals and profiles. Float64 throughout.
-#include "core/engine.hpp"
+#include "calls/fitting.hpp"
 #include "core/launch.hpp"
 #include "core/math.hpp"
 
@@ -75,25 +75,25 @@ struct Extremes {
 
 // `logMass` is the logarithm of each point's share of the integral. The masses that come out are in units of
 // exp(scale). A point where either is NaN is left out, and counted.
-void projectGrid(Call& call) {
-  const auto chi2 = call.input<f64>("chi2");
-  const auto logMass = call.input<f64>("logMass", chi2.size);
+void projectGrid(const calls::FittingProject& call) {
+  const auto chi2 = call.chi2();
+  const auto logMass = call.logMass(chi2.size);
   std::vector<Index> shape;
   i64 points = 1;
-  for (const Param& size : call["shape"].list()) {
-    shape.push_back(size.integer(1, 1 << 28));
+  for (const i64 size : call.shape) {
+    shape.push_back(size);
     points = lesser<i64>(points * shape.back(), i64(1) << 31);
   }
   require(points == chi2.size, "the shape is not that of the points");
   std::vector<std::vector<Index>> projections;
   std::vector<Index> sizes;
   i64 cellCount = 0;
-  for (const Param& groups : call["projections"].list()) {
-    require(groups.list().size() == shape.size(), "a projection needs a group for each axis");
+  for (const std::vector<i64>& groups : call.projections) {
+    require(groups.size() == shape.size(), "a projection needs a group for each axis");
     projections.emplace_back();
     sizes.push_back(1);
     for (std::size_t d = 0; d < shape.size(); ++d) {
-      projections.back().push_back(groups.list()[d].integer(1, 1 << 28));
+      projections.back().push_back(groups[d]);
       sizes.back() *= divideUp(shape[d], projections.back().back());
     }
     cellCount += sizes.back();
@@ -114,15 +114,15 @@ void projectGrid(Call& call) {
         weight[i] = chi2[i] == chi2[i] && below <= 0 && below > -700 ? math::exp(below) : 0;
       });
 
-  const Span<f64> mass = call.output<f64>("mass", cellCount), least = call.output<f64>("least", cellCount);
+  const Span<f64> mass = call.makeMass(cellCount), least = call.makeLeast(cellCount);
   Index at = 0;
   for (std::size_t p = 0; p < projections.size(); at += sizes[p++])
     project({weight, chi2}, shape, projections[p], mass.slice(at, sizes[p]), least.slice(at, sizes[p]));
-  call.result("scale", scale);
-  call.result("best", {extremes.least, f64(extremes.leastAt - 1)});
-  call.result("undefinedPoints", f64(extremes.undefined));
+  call.setScale(scale);
+  call.setBest({extremes.least, f64(extremes.leastAt - 1)});
+  call.setUndefinedPoints(f64(extremes.undefined));
 }
-ISOBIT_ENGINE("fitting.project", projectGrid);
+ISOBIT_ENGINE(projectGrid);
 
 }  // namespace
 }  // namespace isobit

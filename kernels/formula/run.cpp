@@ -1,13 +1,12 @@
 // Runs the programs of ts/formula/ over rows of items, and finishes their sums and tallies.
-#include "core/engine.hpp"
+#include "calls/formula.hpp"
 #include "core/launch.hpp"
 #include "formula/backend.hpp"
 
 namespace isobit {
 namespace {
 
-constexpr i64 MAX_ITEMS = i64(1) << 30;
-constexpr Index MAX_SUMS = 512;
+constexpr i64 MAX_ITEMS = calls::MAX_PROGRAM_ITEMS;
 // Chunk sums that one team adds.
 constexpr Index FAN_IN = 512;
 
@@ -64,22 +63,22 @@ ProgramArray arrayOf(Span<T> span) {
   return {addressOf(span), u32(span.size), 0};
 }
 
-std::vector<Tally> bindArrays(Call& call, ProgramLaunch& launch) {
-  const std::vector<Param>& types = call["types"].list();
+std::vector<Tally> bindArrays(const calls::FormulaRun& call, ProgramLaunch& launch) {
+  const std::vector<std::string>& types = call.types;
   require(types.size() <= PROGRAM_ARRAYS, "a program has too many arrays");
   const auto name = [](std::size_t slot) { return std::to_string(slot); };
   std::vector<Tally> tallies;
   for (std::size_t slot = 0; slot < types.size(); ++slot) {
-    const std::string& type = types[slot].text();
+    const std::string& type = types[slot];
     ProgramArray& array = launch.arrays[slot];
     if (type == "f64")
-      array = arrayOf(call.update<f64>(name(slot).c_str()));
+      array = arrayOf(call.untyped.update<f64>(name(slot).c_str()));
     else if (type == "f32")
-      array = arrayOf(call.update<f32>(name(slot).c_str()));
+      array = arrayOf(call.untyped.update<f32>(name(slot).c_str()));
     else if (type == "i32")
-      array = arrayOf(call.update<i32>(name(slot).c_str()));
+      array = arrayOf(call.untyped.update<i32>(name(slot).c_str()));
     else {
-      const Span<i64> target = call.update<i64>(name(slot).c_str());
+      const Span<i64> target = call.untyped.update<i64>(name(slot).c_str());
       array = arrayOf(target);
       const u32 copies = tallyCopies(target.size);
       array.copyMask = copyMask(copies);
@@ -134,21 +133,14 @@ Buffer<f64> addGroups(Span<const f64> values, Index count) {
   return result;
 }
 
-// Unlike other parameters, these may be NaN.
-std::vector<f64> numbersOf(const Param& param) {
-  std::vector<f64> numbers;
-  for (const Param& item : param.list()) numbers.push_back(item.value);
-  return numbers;
-}
-
-void runProgram(Call& call) {
+void runProgram(const calls::FormulaRun& call) {
   ProgramLaunch launch{};
-  const i64 key = call["key"].integer(0, i64(1) << 53);
-  const auto code = call.input<u8>("code");
-  const Index sums = call["sums"].integer(0, MAX_SUMS);
-  const f64 cost = call["cost"].number(1, 1e18);
-  launch.items = i32(call["items"].integer(1, MAX_ITEMS));
-  launch.rows = i32(call["rows"].integer(1, 1 << 20));
+  const i64 key = call.key;
+  const auto code = call.code();
+  const Index sums = call.sums;
+  const f64 cost = call.cost;
+  launch.items = i32(call.items);
+  launch.rows = i32(call.rows);
 #ifdef __CUDACC__
   launch.steps = sums > 0 ? stepsForSums(launch.items) : cost < 2000 && launch.items >= 1 << 23 ? 8 : 1;
 #else
@@ -157,7 +149,7 @@ void runProgram(Call& call) {
   launch.chunks = i32(divideUp(launch.items, launch.steps * PROGRAM_LANES));
   require(i64(launch.rows) * launch.chunks <= MAX_ITEMS, "a program is run for too many items at once");
 
-  const std::vector<f64> hostNumbers = numbersOf(call["numbers"]);
+  const std::vector<f64>& hostNumbers = call.numbers;
   require(hostNumbers.size() % launch.rows == 0, "the rows have different counts of numbers");
   const std::size_t inlined = lesser<std::size_t>(hostNumbers.size(), PROGRAM_INLINE_NUMBERS);
   for (std::size_t i = 0; i < inlined; ++i) launch.inlineNumbers[i] = hostNumbers[i];
@@ -177,16 +169,16 @@ void runProgram(Call& call) {
   if (sums == 0) return;
   for (Index count = launch.chunks; count > 1; count = divideUp(count, FAN_IN))
     chunkSums = addGroups(chunkSums.span(), count);
-  call.result("sums", toHost(chunkSums.span()));
+  call.setSums(toHost(chunkSums.span()));
 }
-ISOBIT_ENGINE("formula.run", runProgram);
+ISOBIT_ENGINE(runProgram);
 
-void compileProgram(Call& call) {
-  const std::vector<u8> source = toHost(call.input<u8>("source"));
+void compileProgram(const calls::FormulaCompile& call) {
+  const std::vector<u8> source = toHost(call.source());
   const std::vector<u8> code = device::compileProgram({source.begin(), source.end()});
-  device::upload(call.output<u8>("code", code.size()).data, code.data(), code.size());
+  device::upload(call.makeCode(code.size()).data, code.data(), code.size());
 }
-ISOBIT_ENGINE("formula.compile", compileProgram);
+ISOBIT_ENGINE(compileProgram);
 
 }  // namespace
 }  // namespace isobit

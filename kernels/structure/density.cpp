@@ -1,5 +1,6 @@
 #include "structure/density.hpp"
 
+#include "calls/structure.hpp"
 #include "core/launch.hpp"
 #include "core/primitives.hpp"
 
@@ -222,12 +223,12 @@ Buffer<u8> rowsReached(const Grid& grid, Span<const Blob> blobs) {
 }
 #endif
 
-void drawAtoms(Call& call) {
-  const Grid grid = Grid::from(call["grid"]);
-  const Blobs blobs(grid, Atoms::from(call), Sampling::from(call["sampling"]));
-  drawDensity(grid, blobs, zeroed(call.output<f32>("density", grid.points())));
+void drawAtoms(const calls::StructureDensity& call) {
+  const Grid grid = Grid::from(call.grid);
+  const Blobs blobs(grid, Atoms::from(call), Sampling::from(call.sampling));
+  drawDensity(grid, blobs, zeroed(call.makeDensity(grid.points())));
 }
-ISOBIT_ENGINE("structure.density", drawAtoms);
+ISOBIT_ENGINE(drawAtoms);
 
 }  // namespace
 

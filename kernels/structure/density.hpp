@@ -1,6 +1,7 @@
 // The electron density of one copy of a model: up to five Gaussians an atom, gathered over bricks of the grid.
 #pragma once
 
+#include "calls/structure.hpp"
 #include "structure/floats.hpp"
 #include "structure/grid.hpp"
 
@@ -19,15 +20,15 @@ struct Atoms {
   Span<const f32> formFactors;
 
   // From the inputs of those names.
-  static Atoms from(const Call& call) {
-    const auto element = call.input<u8>("element");
+  static Atoms from(const calls::Scatterers& call) {
+    const auto element = call.element();
     const i64 count = element.size;
-    const Atoms atoms{call.input<f64>("xyz", 3 * count),
-                      call.input<f64>("b", count),
-                      call.input<f64>("occupancy", count),
-                      call.input<f32>("u"),
+    const Atoms atoms{call.xyz(3 * count),
+                      call.b(count),
+                      call.occupancy(count),
+                      call.u(),
                       element,
-                      call.input<f32>("formFactors", 2 * GAUSSIANS * ELEMENTS)};
+                      call.formFactors(2 * GAUSSIANS * ELEMENTS)};
     require(atoms.u.size == 0 || atoms.u.size == 6 * count, "u has six numbers an atom, or none");
     return atoms;
   }
@@ -39,9 +40,7 @@ struct Atoms {
 struct Sampling {
   f32 blur, tail;
 
-  static Sampling from(const Param& param) {
-    return {f32(param["blur"].number(-1e4, 1e4)), f32(param["tail"].number(1e-9, 0.1))};
-  }
+  static Sampling from(const calls::DensitySampling& param) { return {f32(param.blur), f32(param.tail)}; }
 };
 
 // An atom on a grid. Its density is taper(r²) × Σ amplitude·2^(exponent·r²), in electrons per Å³.

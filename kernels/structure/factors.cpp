@@ -1,4 +1,5 @@
 // From atoms to structure factors.
+#include "calls/structure.hpp"
 #include "core/launch.hpp"
 #include "structure/density.hpp"
 #include "structure/spectrum.hpp"
@@ -7,16 +8,16 @@ namespace isobit::structure {
 namespace {
 
 // In electrons a cell, with exp(+2πi h·x).
-void atomFactors(Call& call) {
-  const Grid grid = Grid::from(call["grid"]);
-  const Symmetry symmetry = Symmetry::from(call["symmetry"]);
-  const Sampling sampling = Sampling::from(call["sampling"]);
-  const auto hkl = call.input<i32>("hkl");
-  const auto factors = complexes(call.output<f32>("fCalc", hkl.size / 3 * 2));
+void atomFactors(const calls::StructureAtomFactors& call) {
+  const Grid grid = Grid::from(call.grid);
+  const Symmetry symmetry = Symmetry::from(call.symmetry);
+  const Sampling sampling = Sampling::from(call.sampling);
+  const auto hkl = call.hkl();
+  const auto factors = complexes(call.makeFCalc(hkl.size / 3 * 2));
   const Buffer<f32> density(grid.points());
   const Blobs blobs(grid, Atoms::from(call), sampling);
   drawDensity(grid, blobs, density.span());
-  Spectrum spectrum(grid, call["dMin"].number());
+  Spectrum spectrum(grid, call.dMin);
   spectrum.transform(density.span(), blobs.rows.span());
   spectrum.compose(symmetry, hkl, factors);
   const SpectrumView view = spectrum.view();
@@ -29,7 +30,7 @@ void atomFactors(Call& call) {
       },
       1024);
 }
-ISOBIT_ENGINE("structure.atomFactors", atomFactors);
+ISOBIT_ENGINE(atomFactors);
 
 }  // namespace
 }  // namespace isobit::structure

@@ -1,7 +1,7 @@
 // A grid over the unit cell, with x fastest. Cartesian axes are the PDB's: a along x, and b in the xy plane.
 #pragma once
 
-#include "core/engine.hpp"
+#include "calls/structure.hpp"
 #include "core/vec3.hpp"
 
 namespace isobit::structure {
@@ -42,11 +42,10 @@ struct Grid {
   }
 
   // From a `Grid` of ts/structure/grid.ts.
-  static Grid from(const Param& param) {
-    const auto& size = param["size"].list();
-    require(size.size() == 3, "a grid has three sizes");
-    const auto along = [&](int axis) { return i32(size[axis].integer(4, 1 << 14)); };
-    return {Mat3::at(param["toCartesian"].tuple<9>().values), along(0), along(1), along(2)};
+  static Grid from(const calls::CellGrid& param) {
+    const auto& size = param.size;
+    const auto along = [&](int axis) { return i32(size[axis]); };
+    return {Mat3::at(param.toCartesian.values), along(0), along(1), along(2)};
   }
 
   ISOBIT_HD i32 size(int axis) const { return axis == 0 ? nx : axis == 1 ? ny : nz; }

@@ -1,4 +1,5 @@
 // σA-weighted map coefficients, the maps of coefficients, and their peaks.
+#include "calls/structure.hpp"
 #include "core/launch.hpp"
 #include "core/primitives.hpp"
 #include "structure/bessel.hpp"
@@ -29,20 +30,17 @@ struct MapRow {
 
 // 2mFo − DFc, or mFo for a centric reflection, and mFo − DFc (Read, Acta Cryst. A42, 140, 1986), over `scale`.
 // `rows` has all of a MapRow, or without `flagged` all but its flag.
-void mapCoefficients(Call& call) {
-  const auto fObs = call.input<f32>("fObs");
+void mapCoefficients(const calls::StructureMapCoefficients& call) {
+  const auto fObs = call.fObs();
   const i64 count = fObs.size;
-  const auto hkl = call.input<i32>("hkl", 3 * count);
-  const auto sigma = call.input<f32>("sigma", count), d = call.input<f32>("d", count),
-             variance = call.input<f32>("variance", count);
-  const auto centric = call.input<u8>("centric", count), free = call.input<u8>("free", count);
-  const auto fCalc = complexes(call.input<f32>("fCalc", 2 * count)),
-             fModel = complexes(call.input<f32>("fModel", 2 * count));
-  const f32 inElectrons = f32(1 / call["scale"].number(1e-30, 1e30));
-  const Index width = sizeof(MapRow) / sizeof(f32) - !call["flagged"].flag();
-  const auto rows = call.output<f32>("rows", width * count), fom = call.output<f32>("fom", count);
-  const auto best = complexes(call.output<f32>("best", 2 * count)),
-             difference = complexes(call.output<f32>("difference", 2 * count));
+  const auto hkl = call.hkl(3 * count);
+  const auto sigma = call.sigma(count), d = call.d(count), variance = call.variance(count);
+  const auto centric = call.centric(count), free = call.free(count);
+  const auto fCalc = complexes(call.fCalc(2 * count)), fModel = complexes(call.fModel(2 * count));
+  const f32 inElectrons = f32(1 / call.scale);
+  const Index width = sizeof(MapRow) / sizeof(f32) - !call.flagged;
+  const auto rows = call.makeRows(width * count), fom = call.makeFom(count);
+  const auto best = complexes(call.makeBest(2 * count)), difference = complexes(call.makeDifference(2 * count));
   parallelFor(
       fObs.size,
       ISOBIT_KERNEL(Index r) {
@@ -76,18 +74,17 @@ void mapCoefficients(Call& call) {
       },
       1024);
 }
-ISOBIT_ENGINE("structure.mapCoefficients", mapCoefficients);
+ISOBIT_ENGINE(mapCoefficients);
 
 // Grid points from `origin`, which may lie outside the cell.
 struct Box {
   i32 origin[3], size[3];
 
-  static Box from(const Param& param) {
+  static Box from(const calls::MapBox& param) {
     Box box;
-    require(param["origin"].list().size() == 3 && param["size"].list().size() == 3, "a box has three axes");
     for (int axis = 0; axis < 3; ++axis) {
-      box.origin[axis] = param["origin"].list()[axis].integer(-(1 << 24), 1 << 24);
-      box.size[axis] = param["size"].list()[axis].integer(1, 1 << 15);
+      box.origin[axis] = param.origin[axis];
+      box.size[axis] = param.size[axis];
     }
     require(i64(box.size[0]) * box.size[1] * box.size[2] <= 1 << 29, "a box is too large");
     return box;
@@ -126,13 +123,13 @@ ISOBIT_HD inline bool isPeak(const Grid& grid, Span<const f32> map, i32 x, i32 y
 
 // A box of the map of one reflection from each symmetric set, in electrons per Å³ and without F000, with its peaks
 // beyond ±`peakLevel`: x, y and z in grid steps, and the height.
-void synthesise(Call& call) {
-  const Grid grid = Grid::from(call["grid"]);
-  const Symmetry symmetry = Symmetry::from(call["symmetry"]);
-  const Box box = Box::from(call["box"]);
-  const auto hkl = call.input<i32>("hkl");
-  const auto coefficients = complexes(call.input<f32>("coefficients", hkl.size / 3 * 2));
-  Spectrum spectrum(grid, call["dMin"].number());
+void synthesise(const calls::StructureMap& call) {
+  const Grid grid = Grid::from(call.grid);
+  const Symmetry symmetry = Symmetry::from(call.symmetry);
+  const Box box = Box::from(call.box);
+  const auto hkl = call.hkl();
+  const auto coefficients = complexes(call.coefficients(hkl.size / 3 * 2));
+  Spectrum spectrum(grid, call.dMin);
   const SpectrumView view = spectrum.view();
   const f32 perVolume = f32(1 / grid.volume());
   const Buffer<Complex> shareBuffer(coefficients.size);
@@ -153,8 +150,8 @@ void synthesise(Call& call) {
   const auto map = mapBuffer.span();
   spectrum.inverseTransform(map, rowsAround(grid, box).span());
 
-  const f32 level = f32(lesser(call["peakLevel"].number(1, 1e30) * std::sqrt(variance), 1e30));
-  const auto values = call.output<f32>("values", box.rows() * box.size[0]);
+  const f32 level = f32(lesser(call.peakLevel * std::sqrt(variance), 1e30));
+  const auto values = call.makeValues(box.rows() * box.size[0]);
   const Buffer<i32> offsetBuffer(box.rows() + 1);
   const auto offsets = zeroed(offsetBuffer.span());
   const auto scanRow = ISOBIT_KERNEL(Team & team, Index row, f32 * peaks) {
@@ -176,7 +173,7 @@ void synthesise(Call& call) {
         const i32 count = scanRow(team, row, nullptr);
         team.once([&] { offsets[row] = count; });
       });
-  const auto peaks = call.output<f32>("peaks", 4 * i64(exclusiveScan(offsets)));
+  const auto peaks = call.makePeaks(4 * i64(exclusiveScan(offsets)));
   forEachTeam(
       box.rows(), 0, ISOBIT_KERNEL(Team & team, Index row) {
         if (offsets[row + 1] > offsets[row]) scanRow(team, row, &peaks[4 * Index(offsets[row])]);
@@ -185,10 +182,10 @@ void synthesise(Call& call) {
       values.size, ISOBIT_KERNEL(Index i) {
         return Summary{Extent::of(values[i]), values[i]};
       });
-  call.result("rms", std::sqrt(variance));
-  call.result("range", {summary.extent.least, summary.extent.most, summary.sum / f64(values.size)});
+  call.setRms(std::sqrt(variance));
+  call.setRange({summary.extent.least, summary.extent.most, summary.sum / f64(values.size)});
 }
-ISOBIT_ENGINE("structure.map", synthesise);
+ISOBIT_ENGINE(synthesise);
 
 }  // namespace
 }  // namespace isobit::structure

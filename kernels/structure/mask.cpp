@@ -1,5 +1,6 @@
 #include "structure/mask.hpp"
 
+#include "calls/structure.hpp"
 #include "core/atomic.hpp"
 #include "core/launch.hpp"
 #include "core/primitives.hpp"
@@ -217,22 +218,22 @@ void growSolvent(const Grid& grid, f32 radius, const std::vector<u8>& wanted, Sp
       256);
 }
 
-void maskBits(Call& call) {
-  const Grid grid = Grid::from(call["grid"]);
-  drawMask(call, grid, Symmetry::from(call["symmetry"]), std::vector<u8>(grid.nz, 1),
-           call.output<u32>("solvent", grid.rows() * wordsInRow(grid)));
+void maskBits(const calls::StructureMask& call) {
+  const Grid grid = Grid::from(call.grid);
+  drawMask(call, grid, Symmetry::from(call.symmetry), std::vector<u8>(grid.nz, 1),
+           call.makeSolvent(grid.rows() * wordsInRow(grid)));
 }
-ISOBIT_ENGINE("structure.mask", maskBits);
+ISOBIT_ENGINE(maskBits);
 
 }  // namespace
 
-void drawMask(const Call& call, const Grid& grid, const Symmetry& symmetry, const std::vector<u8>& wanted,
+void drawMask(const calls::SolventMask& call, const Grid& grid, const Symmetry& symmetry, const std::vector<u8>& wanted,
               Span<u32> solvent) {
   // In ångströms. Planes further from those wanted stay solvent, so a pocket that reaches them is not filled.
   constexpr f32 LONGEST_POCKET = 10;
-  const auto radii = call.input<f32>("radii");
-  const auto xyz = call.input<f64>("xyz", 3 * i64(radii.size));
-  const MaskRule rule = MaskRule::from(call["rule"]);
+  const auto radii = call.radii();
+  const auto xyz = call.xyz(3 * i64(radii.size));
+  const MaskRule rule = MaskRule::from(call.rule);
   require(i64(radii.size) * symmetry.count * symmetry.centrings < 1 << 27, "too many atoms for a mask");
   const i32 words = wordsInRow(grid), nx = grid.nx;
   parallelFor(

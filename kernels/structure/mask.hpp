@@ -1,6 +1,7 @@
 // The flat bulk-solvent mask of Refmac and gemmi, one bit a point. Every step is exact.
 #pragma once
 
+#include "calls/structure.hpp"
 #include "structure/floats.hpp"
 #include "structure/grid.hpp"
 #include "structure/symmetry.hpp"
@@ -13,9 +14,7 @@ struct MaskRule {
   // Pockets of solvent up to this many Å³ are filled.
   f64 island;
 
-  static MaskRule from(const Param& param) {
-    return {f32(param["probe"].number(0, 5)), f32(param["shrink"].number(0, 5)), param["island"].number(0, 1e9)};
-  }
+  static MaskRule from(const calls::MaskRule& param) { return {f32(param.probe), f32(param.shrink), param.island}; }
 };
 
 // Each row starts a new word. Bit x % 32 of word x / 32 is set for solvent, and the spare bits are clear.
@@ -65,7 +64,7 @@ struct SpheresJob {
 
 // From every symmetry image of each atom whose radius is positive, as the call's `xyz`, `radii` and `rule` give them.
 // Only the planes that `wanted` flags are sure to be right.
-void drawMask(const Call& call, const Grid& grid, const Symmetry& symmetry, const std::vector<u8>& wanted,
+void drawMask(const calls::SolventMask& call, const Grid& grid, const Symmetry& symmetry, const std::vector<u8>& wanted,
               Span<u32> solvent);
 
 }  // namespace isobit::structure

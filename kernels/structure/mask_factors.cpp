@@ -1,5 +1,6 @@
 // The structure factors of the bulk solvent. The mask has the crystal's symmetry, so only one of each set of equivalent
 // planes is made and transformed, and the rest are composed in reciprocal space.
+#include "calls/structure.hpp"
 #include "core/launch.hpp"
 #include "structure/mask.hpp"
 #include "structure/spectrum.hpp"
@@ -80,11 +81,11 @@ Buffer<u8> expand(const Grid& grid, Span<const u32> bits, Span<const f32> weight
 }
 
 // For a solvent of one electron per Å³.
-void maskFactors(Call& call) {
-  const Grid grid = Grid::from(call["grid"]);
-  const Symmetry symmetry = Symmetry::from(call["symmetry"]);
-  const auto hkl = call.input<i32>("hkl");
-  const auto factors = complexes(call.output<f32>("fMask", hkl.size / 3 * 2));
+void maskFactors(const calls::StructureMaskFactors& call) {
+  const Grid grid = Grid::from(call.grid);
+  const Symmetry symmetry = Symmetry::from(call.symmetry);
+  const auto hkl = call.hkl();
+  const auto factors = complexes(call.makeFMask(hkl.size / 3 * 2));
   const Slab slab(grid, symmetry);
   std::vector<u8> wanted;
   for (const f32 weight : slab.weights) wanted.push_back(weight > 0);
@@ -95,7 +96,7 @@ void maskFactors(Call& call) {
   const auto bits = bitBuffer.span();
   drawMask(call, grid, symmetry, wanted, bits);
 
-  Spectrum spectrum(grid, call["dMin"].number());
+  Spectrum spectrum(grid, call.dMin);
   spectrum.transform(values.span(), expand(grid, bits, weights, values.span()).span());
   spectrum.compose(slab.subgroup, hkl, factors);
   const f32 volume = f32(grid.pointVolume());
@@ -109,9 +110,9 @@ void maskFactors(Call& call) {
         for (i32 word = 0; weight > 0 && word < words; ++word) ones += onesIn(bits[row * words + word]);
         return f64(weight) * ones;
       });
-  call.result("solventFraction", solventPoints * (slab.subgroup.count * symmetry.centrings) / f64(grid.points()));
+  call.setSolventFraction(solventPoints * (slab.subgroup.count * symmetry.centrings) / f64(grid.points()));
 }
-ISOBIT_ENGINE("structure.maskFactors", maskFactors);
+ISOBIT_ENGINE(maskFactors);
 
 }  // namespace
 }  // namespace isobit::structure

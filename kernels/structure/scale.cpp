@@ -1,5 +1,6 @@
 // The overall scale and bulk solvent: F_model = k·exp(−sᵀBs/4)·(F_calc + k_sol·exp(−B_sol·s²/4)·F_mask).
 // Many fits advance together by Levenberg–Marquardt, one launch a step. Terms are float32 and totals float64.
+#include "calls/structure.hpp"
 #include "core/launch.hpp"
 #include "structure/floats.hpp"
 #include "structure/solve.hpp"
@@ -144,12 +145,12 @@ struct Fit {
   }
 };
 
-void tabulate(const Call& call, Span<const i32> rows, Span<f32> table) {
-  const auto fObs = call.input<f32>("fObs");
-  const auto hkl = call.input<i32>("hkl", 3 * i64(fObs.size));
-  const auto fCalc = complexes(call.input<f32>("fCalc", 2 * i64(fObs.size)));
-  const auto fMask = complexes(call.input<f32>("fMask", 2 * i64(fObs.size)));
-  const Mat3f reciprocal = Mat3f::at(call["reciprocal"].tuple<9, f32>().values);
+void tabulate(const calls::StructureFitScales& call, Span<const i32> rows, Span<f32> table) {
+  const auto fObs = call.fObs();
+  const auto hkl = call.hkl(3 * i64(fObs.size));
+  const auto fCalc = complexes(call.fCalc(2 * i64(fObs.size)));
+  const auto fMask = complexes(call.fMask(2 * i64(fObs.size)));
+  const Mat3f reciprocal = Mat3f::at(call.reciprocal.values);
   const Index length = table.size / COLUMNS;
   require(fObs.size > 0 || rows.size == 0, "there are no reflections to fit");
   zeroed(table);
@@ -165,34 +166,34 @@ void tabulate(const Call& call, Span<const i32> rows, Span<f32> table) {
 // Fits `rows` from each of `starts`, along `directions`. Both are lists of nine parameters. With `rescale`, k is first
 // set to match the sums of the amplitudes. If `robust` is positive, c is that times the mean |residual| at the start.
 // Gives each fit's parameters, loss and R.
-void fitScales(Call& call) {
-  const auto rows = call.input<i32>("rows");
+void fitScales(const calls::StructureFitScales& call) {
+  const auto rows = call.rows();
   const Buffer<f32> table(i64(COLUMNS) * divideUp(greater<Index>(rows.size, 1), 4 * DEPTH) * 4 * DEPTH);
   tabulate(call, rows, table.span());
   std::vector<Direction> directions;
-  for (const Param& direction : call["directions"].list()) directions.push_back(direction.tuple<PARAMETERS>());
-  std::vector<Fit> fits(call["starts"].list().size());
+  for (const auto& direction : call.directions) directions.push_back(direction);
+  std::vector<Fit> fits(call.starts.size());
   require(directions.size() <= PARAMETERS && fits.size() <= 4096, "too many directions or fits");
   std::vector<Trial> trials(fits.size());
   for (std::size_t f = 0; f < fits.size(); ++f) {
-    const auto start = call["starts"].list()[f].tuple<PARAMETERS>();
+    const auto start = call.starts[f];
     for (int i = 0; i < PARAMETERS; ++i) trials[f].p[i] = f32(clamp(start[i], -1e4, 1e4));
   }
-  if (call["rescale"].flag()) {
+  if (call.rescale) {
     const auto sums = sumsOf(table.span(), trials);
     for (std::size_t f = 0; f < fits.size(); ++f)
       if (const f64 ratio = sums[f * SUMS + OBSERVED] / sums[f * SUMS + MODELLED]; ratio > 1e-30 && ratio < 1e30)
         trials[f].p[LOG_K] += f32(math::log(ratio));
   }
-  if (const f64 robust = call["robust"].number(0, 100); robust > 0) {
+  if (const f64 robust = call.robust; robust > 0) {
     const auto sums = sumsOf(table.span(), trials);
     for (std::size_t f = 0; f < fits.size(); ++f) {
       const f64 c = robust * greater(sums[f * SUMS + RESIDUALS], 1e-4 * sums[f * SUMS + OBSERVED]) / f64(rows.size);
       trials[f].softness = c > 1e-15 ? f32(1 / (c * c)) : 0;
     }
   }
-  const f64 tolerance = call["tolerance"].number(0, 1);
-  for (i64 step = 0, steps = call["steps"].integer(0, 1000); step <= steps && !trials.empty(); ++step) {
+  const f64 tolerance = call.tolerance;
+  for (i64 step = 0, steps = call.steps; step <= steps && !trials.empty(); ++step) {
     const auto sums = sumsOf(table.span(), trials);
     std::vector<Trial> following;
     std::size_t t = 0;
@@ -217,19 +218,19 @@ void fitScales(Call& call) {
     results.insert(results.end(),
                    {fit.sums[LOSS], fit.sums[OBSERVED] > 0 ? fit.sums[RESIDUALS] / fit.sums[OBSERVED] : 0});
   }
-  call.result("fits", results);
+  call.setFits(results);
 }
-ISOBIT_ENGINE("structure.fitScales", fitScales);
+ISOBIT_ENGINE(fitScales);
 
 // F_model, and its two factors: k·exp(−sᵀBs/4) and k_sol·exp(−B_sol·s²/4).
-void applyScale(Call& call) {
-  const auto fCalc = complexes(call.input<f32>("fCalc"));
-  const auto fMask = complexes(call.input<f32>("fMask", 2 * i64(fCalc.size)));
-  const auto hkl = call.input<i32>("hkl", 3 * i64(fCalc.size));
-  const Mat3f reciprocal = Mat3f::at(call["reciprocal"].tuple<9, f32>().values);
-  const auto p = call["scale"].tuple<PARAMETERS, f32>();
-  const auto fModel = complexes(call.output<f32>("fModel", 2 * i64(fCalc.size)));
-  const auto kOverall = call.output<f32>("kOverall", fCalc.size), kMask = call.output<f32>("kMask", fCalc.size);
+void applyScale(const calls::StructureApplyScale& call) {
+  const auto fCalc = complexes(call.fCalc());
+  const auto fMask = complexes(call.fMask(2 * i64(fCalc.size)));
+  const auto hkl = call.hkl(3 * i64(fCalc.size));
+  const Mat3f reciprocal = Mat3f::at(call.reciprocal.values);
+  const auto p = tupleOf<f32>(call.scale);
+  const auto fModel = complexes(call.makeFModel(2 * i64(fCalc.size)));
+  const auto kOverall = call.makeKOverall(fCalc.size), kMask = call.makeKMask(fCalc.size);
   parallelFor(
       fCalc.size, ISOBIT_KERNEL(Index r) {
         const Vec3f s = reciprocal * Miller::at(hkl, r).vector();
@@ -239,7 +240,7 @@ void applyScale(Call& call) {
         fModel[r] = k.overall * (fCalc[r] + p[K_SOL] * k.solvent * fMask[r]);
       });
 }
-ISOBIT_ENGINE("structure.applyScale", applyScale);
+ISOBIT_ENGINE(applyScale);
 
 }  // namespace
 }  // namespace isobit::structure

@@ -9,7 +9,7 @@ namespace isobit::structure {
 namespace {
 
 // A row of the spectrum is padded to whole SIMD vectors.
-constexpr i32 COLUMNS = 4;
+constexpr i32 COLUMNS_AT_ONCE = 4;
 
 // Where each pass finds and leaves its lines.
 struct Layout {
@@ -75,7 +75,7 @@ Spectrum::Spectrum(const Grid& grid, f64 dMin) : grid_(grid) {
   const f64 lengths[3] = {norm(edges.a), norm(edges.b), norm(edges.c)};
   for (int axis = 0; axis < 3; ++axis)
     view_.most[axis] = lesser(floorToInt(limit * lengths[axis]), (grid.size(axis) - 1) / 2);
-  view_.width = divideUp(view_.most[0] + 1, COLUMNS) * COLUMNS;
+  view_.width = divideUp(view_.most[0] + 1, COLUMNS_AT_ONCE) * COLUMNS_AT_ONCE;
   view_.ny = 2 * view_.most[1] + 1;
   view_.nz = grid.nz;
   f32 reciprocal[9];

@@ -1,7 +1,7 @@
 // A space group's operators, on positions and on structure factors.
 #pragma once
 
-#include "core/engine.hpp"
+#include "calls/structure.hpp"
 #include "core/fft.hpp"
 #include "core/vec3.hpp"
 
@@ -49,18 +49,17 @@ struct Symmetry {
   i8 rotations[48][9], translations[48][3], centring[4][3];
   Complex turns[PARTS];
 
-  // From `symmetryParams` of ts/structure/grid.ts.
-  static Symmetry from(const Param& param) {
-    const auto &operators = param["operators"].list(), &vectors = param["centring"].list();
+  static Symmetry from(const calls::CellSymmetry& param) {
+    const auto &operators = param.operators, &vectors = param.centring;
     Symmetry symmetry{};
     symmetry.count = operators.size() / 12, symmetry.centrings = vectors.size() / 3;
     require(symmetry.count >= 1 && symmetry.count <= 48 && symmetry.centrings >= 1 && symmetry.centrings <= 4,
             "a group has 1 to 48 operators and 1 to 4 centring vectors");
     for (i32 op = 0; op < symmetry.count; ++op) {
-      for (int i = 0; i < 9; ++i) symmetry.rotations[op][i] = operators[12 * op + i].integer(-2, 2);
-      for (int i = 0; i < 3; ++i) symmetry.translations[op][i] = operators[12 * op + 9 + i].integer(-PARTS, PARTS);
+      for (int i = 0; i < 9; ++i) symmetry.rotations[op][i] = inRange(operators[12 * op + i], -2, 2);
+      for (int i = 0; i < 3; ++i) symmetry.translations[op][i] = operators[12 * op + 9 + i];
     }
-    for (i32 i = 0; i < 3 * symmetry.centrings; ++i) symmetry.centring[i / 3][i % 3] = vectors[i].integer(0, PARTS);
+    for (i32 i = 0; i < 3 * symmetry.centrings; ++i) symmetry.centring[i / 3][i % 3] = vectors[i];
     // Exact at the quarter turns.
     const auto cosine = [](i32 part) { return part % 12 == 6 ? 0.0f : f32(math::cos(2 * PI * part / PARTS)); };
     for (i32 part = 0; part < PARTS; ++part) symmetry.turns[part] = {cosine(part), cosine((part + 18) % PARTS)};

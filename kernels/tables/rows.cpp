@@ -1,6 +1,6 @@
 // The plain rows of a text table. Lines with anything unusual are listed for ts/io/table/delimited.ts, whose general
 // reader would give a plain row the same values.
-#include "core/engine.hpp"
+#include "calls/io/table.hpp"
 #include "core/launch.hpp"
 #include "core/primitives.hpp"
 #include "tables/decimal.hpp"
@@ -11,7 +11,7 @@ namespace {
 // One thread reads the lines that start in this many bytes.
 constexpr i32 SEGMENT = 512;
 // A text's value is its offset times this, plus its length.
-constexpr i32 LONGEST_TEXT = 256;
+constexpr i32 LONGEST_TEXT = calls::LONGEST_TEXT;
 
 struct RowFormat {
   // A space stands for any run of blanks.
@@ -131,10 +131,9 @@ Index numberLines(Span<const u8> text, Span<i32> firstLines) {
 }
 
 // `values` are [column][line], and zero in the lines that `unusual` lists as pairs of their number and offset.
-void readRows(Call& call) {
-  const auto text = call.input<u8>("text");
-  const RowFormat format{u8(call["separator"].integer(9, 126)), u8(call["mark"].integer(',', '.')),
-                         call.input<i32>("targets"), call.input<i32>("isText")};
+void readRows(const calls::TablesRows& call) {
+  const auto text = call.text();
+  const RowFormat format{u8(call.separator), u8(call.mark), call.targets(), call.isText()};
   const Index columns = format.isText.size;
   require(text.size > 0 && text.size < 1 << 30 && endsLine(toHost(text.slice(text.size - 1, 1))[0]),
           "the text must be whole lines");
@@ -145,7 +144,7 @@ void readRows(Call& call) {
   const Buffer<i32> lineBuffer(segments + 1), unusualBuffer(segments + 1);
   const Span<i32> firstLines = lineBuffer.span(), firstUnusual = zeroed(unusualBuffer.span());
   const Index lines = numberLines(text, firstLines);
-  const Span<f64> values = zeroed(call.output<f64>("values", i64(lines) * columns));
+  const Span<f64> values = zeroed(call.makeValues(i64(lines) * columns));
   const Buffer<i32> offsetBuffer(lines);
   const Span<i32> offsets = offsetBuffer.span();
   parallelFor(
@@ -165,7 +164,7 @@ void readRows(Call& call) {
       },
       64);
 
-  const Span<i32> unusual = call.output<i32>("unusual", 2 * i64(exclusiveScan(firstUnusual)));
+  const Span<i32> unusual = call.makeUnusual(2 * i64(exclusiveScan(firstUnusual)));
   parallelFor(
       segments, ISOBIT_KERNEL(Index segment) {
         for (i32 line = firstLines[segment], k = firstUnusual[segment]; k < firstUnusual[segment + 1]; ++line) {
@@ -174,9 +173,9 @@ void readRows(Call& call) {
           unusual[2 * k++ + 1] = offsets[line];
         }
       });
-  call.result("lines", f64(lines));
+  call.setLines(f64(lines));
 }
-ISOBIT_ENGINE("tables.rows", readRows);
+ISOBIT_ENGINE(readRows);
 
 }  // namespace
 }  // namespace isobit

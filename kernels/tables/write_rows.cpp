@@ -1,5 +1,5 @@
 // Columns of numbers as the lines of a CSV file, in JavaScript's notation.
-#include "core/engine.hpp"
+#include "calls/io/table.hpp"
 #include "core/launch.hpp"
 #include "core/primitives.hpp"
 #include "tables/decimal.hpp"
@@ -83,9 +83,9 @@ ISOBIT_HD void putNumber(u8*& at, f64 value, i32 decimals) {
 }
 
 // `values` are [column][row].
-void writeRows(Call& call) {
-  const auto decimals = call.input<i32>("decimals");
-  const auto values = call.input<f64>("values");
+void writeRows(const calls::TablesWriteRows& call) {
+  const auto decimals = call.decimals();
+  const auto values = call.values();
   const Index columns = decimals.size;
   require(columns > 0 && values.size % columns == 0, "the values must fill whole rows");
   require(values.size < 1 << 22, "too many values for one call");
@@ -111,7 +111,7 @@ void writeRows(Call& call) {
       },
       128);
 
-  const Span<u8> text = call.output<u8>("text", exclusiveScan(offsets));
+  const Span<u8> text = call.makeText(exclusiveScan(offsets));
   parallelFor(
       runs,
       ISOBIT_KERNEL(Index run) {
@@ -121,7 +121,7 @@ void writeRows(Call& call) {
       },
       128);
 }
-ISOBIT_ENGINE("tables.writeRows", writeRows);
+ISOBIT_ENGINE(writeRows);
 
 }  // namespace
 }  // namespace isobit

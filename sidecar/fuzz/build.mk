@@ -3,7 +3,7 @@ FUZZ_SECONDS ?= 60
 FUZZ_SOURCES := $(KERNEL_SOURCES) sidecar/native/device.cpp sidecar/fuzz/dispatcher_target.cpp
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%=build/fuzz/%.o)
 
-build/fuzz/%.o: % | $(CODELETS)
+build/fuzz/%.o: % | $(HEADERS)
 	@mkdir -p $(@D) && echo "clang++ (fuzzer) $<"
 	@$(CCACHE) clang++ $(HOST_FLAGS) $(SANITIZERS) -fsanitize=fuzzer-no-link -c $< -o $@
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
 import { ENGINES } from '#dist/conformance/engines.js';
-import { PROGRAM_SERVICES } from '#dist/formula/kernel.js';
+import { compileEngine, runEngine } from '#dist/formula/engines.js';
 import { checkEngine } from '#dist/conformance/run-cases.js';
 import { isBuilt } from '#dist/runtime/sidecar/node-location.js';
 import { openSidecar } from '#dist/runtime/sidecar/node.js';
@@ -14,7 +14,7 @@ afterAll(() => Promise.all(runtimes.map((runtime) => runtime.close())));
 
 test('the table lists exactly the engines that each backend has', () => {
   const names = ENGINES.filter(({ declaration }) => declaration).map(({ name }) => name);
-  for (const { info } of runtimes) expect(info.engines).toEqual([...names, ...PROGRAM_SERVICES].sort());
+  for (const { info } of runtimes) expect(info.engines).toEqual([...names, compileEngine.name, runEngine.name].sort());
 });
 
 test.each(ENGINES)('$name agrees on every backend', async (engine) => {

@@ -1,181 +1,178 @@
-// The engines of kernels/cubes. All are exact. Boxes have x fastest, and a blank voxel is NaN.
-import { defineEngine, shape } from '../runtime/engine.js';
-import { type Box, type Triple, volume } from './box.js';
+// The engines of kernels/cubes. Boxes have x fastest, and a blank voxel is NaN.
+import { defineEngine, definePart, type ParamsOf } from '../runtime/engine.js';
+import { flag, list, optional, real, record, SEED, vector, whole, type ValueOf } from '../runtime/params.js';
+import { volume } from './box.js';
 
-export interface Storage {
-  bitpix: number;
-  scale: number;
-  zero: number;
-  blank?: number;
-}
+const LONGEST_SIDE = 1 << 20;
+const SIZE = vector(whole(0, LONGEST_SIDE));
+const CELLS = vector(whole(1, LONGEST_SIDE));
 
-export type DecodeParams = Storage & { size: Triple; start: number; strides: Triple };
-
-export const decodeEngine = defineEngine({
-  name: 'cubes.decode',
-  params: shape<DecodeParams>(),
-  inputs: { bytes: 'u8' },
-  outputs: { values: 'f32' },
-  memory: ({ size }) => 4 * volume(size),
-});
+export const decodeEngine = defineEngine(
+  {
+    name: 'cubes.decode',
+    params: {
+      size: SIZE,
+      start: whole(0),
+      strides: vector(whole(0)),
+      bitpix: whole(-64, 64),
+      scale: real(),
+      zero: real(),
+      blank: optional(real()),
+    },
+    inputs: { bytes: 'u8' },
+    outputs: { values: 'f32' },
+  },
+  ({ size }) => 4 * volume(size),
+);
 
 /** A box in a cube of size `whole`. */
-export type BoxParams = Box & { whole: Triple };
+const BOX = definePart({ name: 'CubeBox', params: { whole: SIZE, origin: SIZE, size: SIZE } });
 
-/** Updates `cube`. */
-export const storeEngine = defineEngine({
-  name: 'cubes.store',
-  params: shape<BoxParams>(),
-  inputs: { cube: 'f32', values: 'f32' },
-  outputs: {},
-  memory: () => 0,
-});
+export const storeEngine = defineEngine(
+  { name: 'cubes.store', parts: [BOX], inputs: { values: 'f32' }, updates: { cube: 'f32' } },
+  () => 0,
+);
 
-export const fetchEngine = defineEngine({
-  name: 'cubes.fetch',
-  params: shape<BoxParams>(),
-  inputs: { cube: 'f32' },
-  outputs: { values: 'f32' },
-  memory: ({ size }) => 4 * volume(size),
-});
+export const fetchEngine = defineEngine(
+  { name: 'cubes.fetch', parts: [BOX], inputs: { cube: 'f32' }, outputs: { values: 'f32' } },
+  ({ size }) => 4 * volume(size),
+);
 
-/** Updates `values` and `weights`, which may be empty. */
-export const weighEngine = defineEngine({
-  name: 'cubes.weigh',
-  params: shape<{ size: Triple; isNoise: boolean }>(),
-  inputs: { values: 'f32', weights: 'f32', regions: 'i32' },
-  outputs: {},
-  memory: () => 0,
-});
+/** `weights` may be empty. */
+export const weighEngine = defineEngine(
+  {
+    name: 'cubes.weigh',
+    params: { size: SIZE, isNoise: flag },
+    inputs: { regions: 'i32' },
+    updates: { values: 'f32', weights: 'f32' },
+  },
+  () => 0,
+);
 
 /** The mean and the standard deviation of each tile of each channel. */
-export const tileMomentsEngine = defineEngine({
-  name: 'cubes.tileMoments',
-  params: shape<{ size: Triple; side: number }>(),
-  inputs: { values: 'f32' },
-  outputs: { moments: 'f32' },
-  memory: ({ size, side }) => (8 * volume(size)) / (side * side),
-});
-
-export interface LevelParams {
-  tiles: number;
-  /** The channels in a cell. */
-  side: number;
-  robust: boolean;
-  localMean: boolean;
-}
+export const tileMomentsEngine = defineEngine(
+  {
+    name: 'cubes.tileMoments',
+    params: { size: SIZE, side: whole(1, 1 << 12) },
+    inputs: { values: 'f32' },
+    outputs: { moments: 'f32' },
+  },
+  ({ size, side }) => (8 * volume(size)) / (side * side),
+);
 
 /** Each channel's noise level, and each cell's mean and variance in units of that. */
-export const noiseLevelsEngine = defineEngine({
-  name: 'cubes.noiseLevels',
-  params: shape<LevelParams>(),
-  inputs: { moments: 'f32' },
-  outputs: { channels: 'f32', grid: 'f32' },
-  memory: (_, { moments }) => 4 * moments,
-});
+export const noiseLevelsEngine = defineEngine(
+  {
+    name: 'cubes.noiseLevels',
+    params: {
+      tiles: whole(1, 1 << 29),
+      /** The channels in a cell. */
+      side: whole(1, 4000),
+      robust: flag,
+      localMean: flag,
+    },
+    inputs: { moments: 'f32' },
+    outputs: { channels: 'f32', grid: 'f32' },
+  },
+  (_, { moments }) => 4 * moments,
+);
 
-export interface StandardiseParams {
-  size: Triple;
-  origin: Triple;
-  padded: Triple;
-  margin: Triple;
-  cell: Triple;
-  cells: Triple;
-  clip: number;
-}
+export const standardiseEngine = defineEngine(
+  {
+    name: 'cubes.standardise',
+    params: { size: SIZE, origin: SIZE, padded: SIZE, margin: SIZE, cell: CELLS, cells: CELLS, clip: real(0, 1e30) },
+    inputs: { values: 'f32', weights: 'f32', grid: 'f32', channels: 'f32' },
+    outputs: { signal: 'f32', precision: 'f32' },
+  },
+  ({ padded }) => 8 * volume(padded),
+);
 
-export const standardiseEngine = defineEngine({
-  name: 'cubes.standardise',
-  params: shape<StandardiseParams>(),
-  inputs: { values: 'f32', weights: 'f32', grid: 'f32', channels: 'f32' },
-  outputs: { signal: 'f32', precision: 'f32' },
-  memory: ({ padded }) => 8 * volume(padded),
-});
+export const MAX_AXIS_TAPS = 1024;
 
 /** Part of a bank's weights. Along an axis, the first is `start` voxels away. */
-export interface TapRange {
-  first: number;
-  count: number;
-  start: number;
-}
+const TAPS = record('TapRange', { first: whole(0), count: whole(1), start: whole(-MAX_AXIS_TAPS, MAX_AXIS_TAPS) });
 
 /** A value beyond ±cut has the score ±√((value/sigma)² + bonus). */
-export interface FilterScale {
-  cut: number;
-  sigma: number;
-  bonus: number;
-}
+const FILTER = record('BankFilter', {
+  taps: TAPS,
+  step: whole(1, 64),
+  cut: real(0, 1e31),
+  sigma: real(1e-30, 1e30),
+  bonus: real(-1e6, 1e6),
+});
 
 /** Voxel (x, y, z) is element corner + x + y·rowPitch + z·planePitch of the signal. `bankCall` makes these. */
-export interface BankParams {
-  size: Triple;
-  corner: number;
-  rowPitch: number;
-  planePitch: number;
-  groups: { gather: TapRange; across: TapRange; filters: (FilterScale & { taps: TapRange; step: number })[] }[];
-}
-
-const bankEngine = {
-  params: shape<BankParams>(),
+const BANK = definePart({
+  name: 'FilterBank',
+  params: {
+    size: SIZE,
+    corner: whole(0),
+    rowPitch: whole(0),
+    planePitch: whole(0),
+    groups: list(record('FilterGroup', { gather: TAPS, across: TAPS, filters: list(FILTER) })),
+  },
   inputs: { signal: 'f32', precision: 'f32', weights: 'f32', offsets: 'i32' },
-} as const;
+});
 
 /** Every filter's planes, one filter after another. */
-export const filterEngine = defineEngine({
-  ...bankEngine,
-  name: 'cubes.filter',
-  outputs: { filtered: 'f32' },
-  memory: ({ size, groups }, { signal }) =>
-    4 * volume(size) * groups.flatMap(({ filters }) => filters).length + 8 * signal,
-});
+export const filterEngine = defineEngine(
+  { name: 'cubes.filter', parts: [BANK], outputs: { filtered: 'f32' } },
+  ({ size, groups }, { signal }) => 4 * volume(size) * groups.flatMap(({ filters }) => filters).length + 8 * signal,
+);
 
 /** Each voxel's highest score: the bits of its size, doubled, plus 1 if it is positive. */
-export const scoreEngine = defineEngine({
-  ...bankEngine,
-  name: 'cubes.score',
-  outputs: { scores: 'u32' },
-  memory: (_, { signal }) => 12 * signal,
-});
+export const scoreEngine = defineEngine(
+  { name: 'cubes.score', parts: [BANK], outputs: { scores: 'u32' } },
+  (_, { signal }) => 12 * signal,
+);
 
 /** The values of cubes.filter that are beyond their cuts, with their rising places. */
-export const candidatesEngine = defineEngine({
-  ...bankEngine,
-  name: 'cubes.candidates',
-  outputs: { places: 'i32', values: 'f32' },
-  memory: (_, { signal }) => 12 * signal,
-});
+export const candidatesEngine = defineEngine(
+  { name: 'cubes.candidates', parts: [BANK], outputs: { places: 'i32', values: 'f32' } },
+  (_, { signal }) => 12 * signal,
+);
 
-export const negativeNoiseEngine = defineEngine({
-  name: 'cubes.negativeNoise',
-  params: shape<{ first: number; count: number }>(),
-  inputs: { filtered: 'f32' },
-  outputs: {},
-  results: shape<{ count: number; squares: number }>(),
-  memory: () => 0,
-});
+export const negativeNoiseEngine = defineEngine(
+  {
+    name: 'cubes.negativeNoise',
+    params: { first: whole(0), count: whole(0) },
+    inputs: { filtered: 'f32' },
+    results: { count: 'number', squares: 'number' },
+  },
+  () => 0,
+);
 
 /** Four numbers a run: z, y, the first x and the end. */
-export const runsEngine = defineEngine({
-  name: 'cubes.runs',
-  params: shape<{ size: Triple }>(),
-  inputs: { scores: 'u32' },
-  outputs: { runs: 'i32', peaks: 'f32' },
-  memory: ({ size }) => volume(size) / 10,
-});
+export const runsEngine = defineEngine(
+  { name: 'cubes.runs', params: { size: SIZE }, inputs: { scores: 'u32' }, outputs: { runs: 'i32', peaks: 'f32' } },
+  ({ size }) => volume(size) / 10,
+);
 
-export const whiteNoiseEngine = defineEngine({
-  name: 'cubes.whiteNoise',
-  params: shape<{ seed: number; stream: number; pairs: number }>(),
-  inputs: {},
-  outputs: { noise: 'f32' },
-  memory: ({ pairs }) => 8 * pairs,
-});
+export const whiteNoiseEngine = defineEngine(
+  {
+    name: 'cubes.whiteNoise',
+    params: { seed: SEED, stream: whole(0), pairs: whole(0, 1 << 29) },
+    outputs: { noise: 'f32' },
+  },
+  ({ pairs }) => 8 * pairs,
+);
 
 /** Gives big-endian floats. */
-export const scaleNoiseEngine = defineEngine({
-  name: 'cubes.scaleNoise',
-  params: shape<{ gain: number; unit: number }>(),
-  inputs: { noise: 'f32', field: 'f32', band: 'f32' },
-  outputs: { cube: 'u32', weights: 'u32' },
-  memory: (_, { noise }) => 8 * noise,
-});
+export const scaleNoiseEngine = defineEngine(
+  {
+    name: 'cubes.scaleNoise',
+    params: { gain: real(1e-9, 1e9), unit: real(1e-9, 1e9) },
+    inputs: { noise: 'f32', field: 'f32', band: 'f32' },
+    outputs: { cube: 'u32', weights: 'u32' },
+  },
+  (_, { noise }) => 8 * noise,
+);
+
+export type DecodeParams = ParamsOf<typeof decodeEngine>;
+export type BoxParams = ParamsOf<typeof BOX>;
+export type LevelParams = ParamsOf<typeof noiseLevelsEngine>;
+export type StandardiseParams = ParamsOf<typeof standardiseEngine>;
+export type BankParams = ParamsOf<typeof BANK>;
+export type Storage = Pick<DecodeParams, 'bitpix' | 'scale' | 'zero' | 'blank'>;
+export type TapRange = ValueOf<typeof TAPS>;
+export type FilterScale = Pick<ValueOf<typeof FILTER>, 'cut' | 'sigma' | 'bonus'>;

@@ -1,5 +1,6 @@
 // A sweep with its crystal, and the form in which engines take it (kernels/diffraction/sweep_model.hpp).
-import { DEGREE, type Mat3, type Vec3, matrixOf, multiply, norm, scale, subtract, unit } from '../numeric/vec3.js';
+import { DEGREE, type Mat3, matrixOf, multiply, norm, scale, subtract, unit } from '../numeric/vec3.js';
+import type { ModelParams } from './engines.js';
 import type { SweepGeometry } from './experiment.js';
 import { detectorDistance, pixelPosition } from './images/placement.js';
 
@@ -7,25 +8,6 @@ export interface SweepModel {
   geometry: SweepGeometry;
   /** Matrices whose columns are a*, b* and c* in the crystal frame, evenly spaced from the sweep's start to its end. */
   knots: readonly Mat3[];
-}
-
-export interface ModelParams {
-  s0: Vec3;
-  origin: Vec3;
-  /** One pixel long. */
-  fast: Vec3;
-  slow: Vec3;
-  thickness: number;
-  attenuation: number;
-  polarisationAxis: Vec3;
-  polarisationFraction: number;
-  width: number;
-  height: number;
-  axis: Vec3;
-  /** Radians. */
-  start: number;
-  step: number;
-  frames: number;
 }
 
 export function modelParams({ detector, beam, goniometer, scan }: SweepGeometry): ModelParams {

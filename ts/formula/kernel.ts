@@ -2,18 +2,17 @@
 import { programCache } from '#program-cache';
 import { BUILD } from '../base/build.js';
 import type { DeviceArray, HostArray } from '../runtime/device-array.js';
-import { type ArrayTypes, type Engine, shape } from '../runtime/engine.js';
+import type { ArrayTypes, Engine, ParamsOf } from '../runtime/engine.js';
 import { sha256 } from '../base/digest.js';
 import { isDeviceArray, type Runtime } from '../runtime/runtime.js';
 import { compileAssemblyScript } from './assemblyscript.js';
 import { emitAssemblyScript } from './emit-assemblyscript.js';
 import { emitCuda } from './emit-cuda.js';
+import { compileEngine, runEngine } from './engines.js';
 import { evaluator } from './evaluate.js';
 import type { Program } from './program.js';
 import { type Schedule, scheduleOf } from './schedule.js';
 
-/** The backends' engines behind every kernel. They take code, so they have no cases of their own. */
-export const PROGRAM_SERVICES = ['formula.compile', 'formula.run'];
 const MAX_NUMBERS_IN_A_MESSAGE = 1 << 15;
 const PROGRAMS_KEPT_IN_MEMORY = 200;
 
@@ -30,12 +29,6 @@ export interface Run {
   rows?: readonly Parameters[];
 }
 
-const service = <Results extends object, Out extends ArrayTypes>(
-  name: string,
-  inputs: ArrayTypes,
-  outputs: Out,
-): Engine<object, ArrayTypes, Out, Results> => ({ name, params: shape(), inputs, outputs, memory: () => 0 });
-
 const inMemory = new Map<string, Promise<Uint8Array>>();
 
 async function machineCode(runtime: Runtime, source: string, digest: string): Promise<Uint8Array> {
@@ -43,17 +36,14 @@ async function machineCode(runtime: Runtime, source: string, digest: string): Pr
   if (cached) return cached;
   let code: Uint8Array;
   if (runtime.backend === 'wasm') code = await compileAssemblyScript(source);
-  else {
-    const compiler = service('formula.compile', { source: 'u8' }, { code: 'u8' } as const);
-    ({ code } = await runtime.evaluate(compiler, {}, { source: new TextEncoder().encode(source) }));
-  }
+  else ({ code } = await runtime.evaluate(compileEngine, {}, { source: new TextEncoder().encode(source) }));
   await programCache.set(digest, code);
   return code;
 }
 
 export class Kernel {
   private readonly numbersOf: (parameters: ArrayLike<number>) => number[];
-  private readonly engine: Engine<object, ArrayTypes, Record<never, never>, { sums?: number[] }>;
+  private readonly engine: Engine<ParamsOf<typeof runEngine>, ArrayTypes, Record<never, never>, { sums?: number[] }>;
 
   private constructor(
     private readonly runtime: Runtime,
@@ -65,7 +55,7 @@ export class Kernel {
   ) {
     this.numbersOf = evaluator(schedule.numbers, program.parameters);
     const inputs = Object.fromEntries(program.arrays.map(({ type }, slot) => [slot, type]));
-    this.engine = { ...service('formula.run', { ...inputs, code: 'u8' }, {}), label: program.name };
+    this.engine = { ...runEngine, inputs: { ...inputs, ...runEngine.inputs }, label: program.name };
   }
 
   /** With `rows`, a run may have several sets of parameter values; without, a card holds the one set for free. */

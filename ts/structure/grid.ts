@@ -3,18 +3,7 @@ import { TRANSLATION_PARTS, type SpaceGroup } from '../crystal/space-group.js';
 import { basisOfCell, type UnitCell } from '../crystal/unit-cell.js';
 import { InputError } from '../base/errors.js';
 import { inverse, transpose, type Mat3, type Vec3 } from '../numeric/vec3.js';
-
-export interface Grid {
-  /** Points along a, b and c. The first is the fastest. */
-  size: Vec3;
-  toCartesian: Mat3;
-}
-
-export interface SymmetryParams {
-  /** For each primitive operator, its rotation and then its translation in 24ths. */
-  operators: number[];
-  centring: number[];
-}
+import type { Grid, SymmetryParams } from './engines.js';
 
 export const triple = (value: (axis: number) => number): Vec3 => [value(0), value(1), value(2)];
 
@@ -72,5 +61,3 @@ export function gridFor(cell: UnitCell, group: SpaceGroup | undefined, spacing: 
     );
   return { size, toCartesian: toCartesian(cell) };
 }
-
-export const gridPoints = ({ size }: Pick<Grid, 'size'>): number => size[0] * size[1] * size[2];

@@ -5,6 +5,7 @@ import { determinant } from '../numeric/vec3.js';
 import { atomicNumber } from './elements.js';
 import { DEUTERIUM, shortFormFactors, type Radiation } from './form-factors.js';
 import { isAnisotropic, isHydrogen, type Atoms } from './model.js';
+import type { Sampling } from './engines.js';
 
 export interface Scatterers {
   xyz: Float64Array;
@@ -15,13 +16,6 @@ export interface Scatterers {
   /** Rows of `formFactors`. */
   element: Uint8Array;
   formFactors: Float32Array;
-}
-
-export interface Sampling {
-  /** Added to every B, in Å², and taken out of the structure factors again. */
-  blur: number;
-  /** The share of an atom's electrons that may lie beyond its radius. */
-  tail: number;
 }
 
 /** B = B_PER_U·U */

@@ -5,7 +5,7 @@
 namespace isobit::structure {
 namespace {
 
-constexpr i32 ROWS = 32, PLANES = 16;
+constexpr i32 BRICK_ROWS = 32, BRICK_PLANES = 16;
 
 template <class Count, class Shape>
 void addAtom(const DensityJob& job, const Visit& visit, Count gaussians, Shape shape, i32 y0, i32 z0) {
@@ -13,7 +13,7 @@ void addAtom(const DensityJob& job, const Visit& visit, Count gaussians, Shape s
   const Blob blob = job.blobs[visit.atom];
   const i32 nx = grid.nx, x = visit.point[0], y = visit.point[1], z = visit.point[2];
   const i32 low[3] = {-x, y0 - y, z0 - z};
-  const i32 high[3] = {nx - 1 - x, lesser(y0 + ROWS, grid.ny) - 1 - y, lesser(z0 + PLANES, grid.nz) - 1 - z};
+  const i32 high[3] = {nx - 1 - x, lesser(y0 + BRICK_ROWS, grid.ny) - 1 - y, lesser(z0 + BRICK_PLANES, grid.nz) - 1 - z};
   Steps steps;
   for (int axis = 0; axis < 3; ++axis)
     steps.low[axis] = greater(low[axis], -blob.reach[axis]), steps.high[axis] = lesser(high[axis], blob.reach[axis]);
@@ -31,14 +31,14 @@ void addAtom(const DensityJob& job, const Visit& visit, Count gaussians, Shape s
 
 void gatherByRows(const DensityJob& job) {
   const Grid& grid = job.grid;
-  const Bricks bricks(grid, job.blobs, {grid.nx, ROWS, PLANES});
+  const Bricks bricks(grid, job.blobs, {grid.nx, BRICK_ROWS, BRICK_PLANES});
   const auto offsets = bricks.offsets.span();
   parallelFor(
       bricks.count(),
       [&](Index brick) {
-        const i32 y0 = brick % bricks.counts[1] * ROWS, z0 = brick / bricks.counts[1] * PLANES;
-        for (i32 z = z0; z < lesser(z0 + PLANES, grid.nz); ++z)
-          for (Index row = Index(z) * grid.ny + y0, end = row + lesser(ROWS, grid.ny - y0); row < end; ++row)
+        const i32 y0 = brick % bricks.counts[1] * BRICK_ROWS, z0 = brick / bricks.counts[1] * BRICK_PLANES;
+        for (i32 z = z0; z < lesser(z0 + BRICK_PLANES, grid.nz); ++z)
+          for (Index row = Index(z) * grid.ny + y0, end = row + lesser(BRICK_ROWS, grid.ny - y0); row < end; ++row)
             if (job.rows[row]) zeroed(job.density.slice(row * grid.nx, grid.nx));
         for (i32 v = offsets[brick]; v < offsets[brick + 1]; ++v) {
           const Visit& visit = bricks.visits.span()[v];

@@ -1,4 +1,5 @@
 // Azimuthal integration with each pixel whole in the bin of its centre, and sums over regions of interest.
+#include "calls/diffraction/images/ring.hpp"
 #include "diffraction/images/rings.hpp"
 
 namespace isobit::images {
@@ -6,22 +7,22 @@ namespace {
 
 // A bin's sums. A frame's usable pixels are nearly all pixels, so it is the others that are counted, and taken from
 // the totals that pixelBins gives.
-enum Sum { COUNTS, LOST_PIXELS, LOST_SOLID_ANGLE, LOST_POLARISED, SUMS };
-constexpr i32 SLOTS = 512;
+enum Sum { BIN_COUNTS, LOST_PIXELS, LOST_SOLID_ANGLE, LOST_POLARISED, SUMS };
+constexpr i32 WINDOW_SLOTS = 512;
 // A tile's worth of smaller counts fits 32 bits.
 constexpr u32 LARGE_COUNT = 1 << 20;
 
 // With no pixels, all count as lost. `stride` is 0 to add all frames together.
 void addUp(Bins bins, Span<const i32> weights, Span<const i32> pixels, Index frames, Span<i64> sums, Index stride) {
   forEachTeam(
-      bins.tiles() * frames, Team::room<u32>(SUMS * SLOTS), ISOBIT_KERNEL(Team & team, Index task) {
+      bins.tiles() * frames, Team::room<u32>(SUMS * WINDOW_SLOTS), ISOBIT_KERNEL(Team & team, Index task) {
         const Index frame = task / bins.tiles();
         const Tile tile = bins.tile(task % bins.tiles());
         const BinWindow window = tile.window;
-        const u32 slots = window.slots() <= SLOTS ? u32(window.slots()) : 0;
+        const u32 slots = window.slots() <= WINDOW_SLOTS ? u32(window.slots()) : 0;
         const i32* const values = pixels.size ? &pixels[frame * bins.width * bins.height] : nullptr;
         const i32* const codes = bins.codes.data;
-        u32* const local = team.scratch<u32>(SUMS * SLOTS);
+        u32* const local = team.scratch<u32>(SUMS * WINDOW_SLOTS);
         const auto addToTotal = [&](i32 code, int sum, i64 value) {
           if (bins.indexOf(code) >= 0) atomic::add(sums[frame * stride + bins.indexOf(code) * SUMS + sum], value);
         };
@@ -29,7 +30,7 @@ void addUp(Bins bins, Span<const i32> weights, Span<const i32> pixels, Index fra
         const auto addRare = [&](Index place) {
           const i32 code = codes[place];
           if (code < 0) return;
-          if (values && isCount(values[place])) return addToTotal(code, COUNTS, values[place]);
+          if (values && isCount(values[place])) return addToTotal(code, BIN_COUNTS, values[place]);
           const u32 slot = window.slotOf(code);
           for (int sum = LOST_PIXELS; sum < SUMS; ++sum) {
             const i32 lost = sum == LOST_PIXELS ? 1 : weights[2 * place + sum - LOST_SOLID_ANGLE];
@@ -92,18 +93,16 @@ enum class Radial { twoTheta, chord, tangent };
 
 // Rings are equal steps of 2θ in degrees, of 2·sin θ, or of tan 2θ. With `corrections`, each pixel gets two weights:
 // its solid angle relative to one at `distance` that faces the sample, and that times its polarisation factor.
-void pixelBins(Call& call) {
+void pixelBins(const calls::ImagesPixelBins& call) {
   const FrameShape shape = FrameShape::of(call, 1);
-  const RingGeometry geometry(call.params());
+  const RingGeometry geometry(call);
   Bins bins(call, shape);
-  const std::string& name = call["radial"].text();
-  require(name == "twoTheta" || name == "chord" || name == "tangent", "the radial unit is unknown");
+  const std::string& name = call.radial;
   const Radial radial = name == "twoTheta" ? Radial::twoTheta : name == "chord" ? Radial::chord : Radial::tangent;
-  const auto range = call["radialRange"].tuple<2>(), turn = call["azimuthRange"].tuple<2>();
-  const f64 distance = call["distance"].number(), polarisation = call["polarisation"].number(0, 1);
-  const bool byAzimuth = bins.sectors > 1 || turn[1] - turn[0] < 360, corrections = call["corrections"].flag();
-  const auto codes = call.output<i32>("codes", shape.area()),
-             weights = call.output<i32>("weights", corrections ? 2 * i64(shape.area()) : 0);
+  const auto range = call.radialRange, turn = call.azimuthRange;
+  const f64 distance = call.distance, polarisation = call.polarisation;
+  const bool byAzimuth = bins.sectors > 1 || turn[1] - turn[0] < 360, corrections = call.corrections;
+  const auto codes = call.makeCodes(shape.area()), weights = call.makeWeights(corrections ? 2 * i64(shape.area()) : 0);
   const i32 rings = bins.rings, sectors = bins.sectors;
   const f64 ringScale = rings / (range[1] - range[0]), sectorScale = sectors / (turn[1] - turn[0]);
 
@@ -123,27 +122,27 @@ void pixelBins(Call& call) {
         weights[2 * place] = i32(clamp<f64>(solidAngle + 0.5, 0, UNIT_WEIGHT));
         weights[2 * place + 1] = i32(clamp<f64>(solidAngle * factor + 0.5, 0, UNIT_WEIGHT));
       });
-  const auto windows = call.output<i32>("windows", 4 * bins.tiles());
+  const auto windows = call.makeWindows(4 * bins.tiles());
   bins.codes = codes;
   bins.windows = windows;
   findWindows(bins, windows);
-  const auto totals = zeroed(call.output<i64>("totals", corrections ? SUMS * bins.count() : 0));
+  const auto totals = zeroed(call.makeTotals(corrections ? SUMS * bins.count() : 0));
   if (corrections) addUp(bins, weights, {}, 1, totals, 0);
 }
-ISOBIT_ENGINE("images.pixelBins", pixelBins);
+ISOBIT_ENGINE(pixelBins);
 
 // Adds to `sums`, which holds the bins once, or once for each frame.
-void azimuthalSums(Call& call) {
+void azimuthalSums(const calls::ImagesAzimuthalSums& call) {
   const FrameShape shape = FrameShape::of(call);
   const Bins bins = Bins::given(call, shape);
-  const bool perFrame = call["perFrame"].flag();
-  const auto sums = call.update<i64>("sums", i64(SUMS) * bins.count() * (perFrame ? shape.frames : 1));
-  addUp(bins, call.input<i32>("weights", 2 * i64(shape.area())), call.input<i32>("pixels", shape.size()), shape.frames,
-        sums, perFrame ? SUMS * bins.count() : 0);
+  const bool perFrame = call.perFrame;
+  const auto sums = call.sums(i64(SUMS) * bins.count() * (perFrame ? shape.frames : 1));
+  addUp(bins, call.weights(2 * i64(shape.area())), call.pixels(shape.size()), shape.frames, sums,
+        perFrame ? SUMS * bins.count() : 0);
 }
-ISOBIT_ENGINE("images.azimuthalSums", azimuthalSums);
+ISOBIT_ENGINE(azimuthalSums);
 
-constexpr int MAX_REGIONS = 32;
+constexpr int MAX_REGIONS = calls::REGIONS_PER_MAP;
 
 struct Region {
   enum Kind { box, circle, azimuthal } kind;
@@ -160,21 +159,21 @@ struct Region {
 };
 
 // Bit n of a pixel's word says whether region n holds its centre.
-void regionMap(Call& call) {
+void regionMap(const calls::ImagesRegionMap& call) {
   const FrameShape shape = FrameShape::of(call, 1);
-  const RingGeometry geometry(call.params());
+  const RingGeometry geometry(call);
   std::vector<Region> listed;
-  for (const Param& region : call["regions"].list()) {
-    const std::string& kind = region["kind"].text();
+  for (const calls::RegionShape& region : call.regions) {
+    const std::string& kind = region.kind;
     listed.push_back({kind == "box"      ? Region::box
                       : kind == "circle" ? Region::circle
                                          : Region::azimuthal,
-                      region["limits"].tuple<4>()});
+                      region.limits});
   }
   require(listed.size() <= MAX_REGIONS, "there are too many regions");
   const Buffer<Region> onDevice(listed);
   const auto regions = onDevice.span();
-  const auto members = call.output<u32>("members", shape.area());
+  const auto members = call.makeMembers(shape.area());
   parallelFor(
       members.size, ISOBIT_KERNEL(Index place) {
         u32 bits = 0;
@@ -183,16 +182,16 @@ void regionMap(Call& call) {
         members[place] = bits;
       });
 }
-ISOBIT_ENGINE("images.regionMap", regionMap);
+ISOBIT_ENGINE(regionMap);
 
 // For each frame and region: the counts, the usable pixels, the saturated pixels and the highest count.
-void regionSums(Call& call) {
+void regionSums(const calls::ImagesRegionSums& call) {
   constexpr Index RUN = 1024;
   const FrameShape shape = FrameShape::of(call);
-  const auto pixels = call.input<i32>("pixels", shape.size());
-  const auto members = call.input<u32>("members", shape.area());
-  const i32 regions = i32(call["regions"].integer(0, MAX_REGIONS));
-  const auto sums = zeroed(call.output<i64>("sums", i64(4) * regions * shape.frames));
+  const auto pixels = call.pixels(shape.size());
+  const auto members = call.members(shape.area());
+  const i32 regions = i32(call.regions);
+  const auto sums = zeroed(call.makeSums(i64(4) * regions * shape.frames));
   const Index runs = divideUp(shape.area(), RUN);
   forEachTeam(
       runs * shape.frames, 0, ISOBIT_KERNEL(Team & team, Index task) {
@@ -224,7 +223,7 @@ void regionSums(Call& call) {
         }
       });
 }
-ISOBIT_ENGINE("images.regionSums", regionSums);
+ISOBIT_ENGINE(regionSums);
 
 }  // namespace
 }  // namespace isobit::images

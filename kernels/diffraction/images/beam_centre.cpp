@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "calls/diffraction/images/ring.hpp"
 #include "core/fft.hpp"
 #include "core/primitives.hpp"
 #include "diffraction/images/preprocess.hpp"
@@ -13,7 +14,7 @@ namespace isobit::images {
 namespace {
 
 // Up to this size and with values up to MAX_VALUE, the overlaps come out of the transforms exact when rounded.
-constexpr i32 MAX_GRID_SIDE = 256, MAX_VALUE = 127;
+constexpr i32 MAX_GRID_SIDE = calls::MAX_SYMMETRY_SIDE, MAX_VALUE = calls::MAX_SYMMETRY_VALUE;
 // A convolution's error, relative to the product of its factors' norms: 3·log₂ N float32 roundings, and some to spare.
 constexpr f64 TRANSFORM_ERROR = 4e-6;
 constexpr f64 LOWEST_SCORE = 0.1;
@@ -131,11 +132,9 @@ Peak bestPeak(Grid grid, Scorer scorer, Span<const f32> sums, Span<const i32> ta
 }
 
 // Values beyond ±127 are masked. Gives x, y and the score of up to `peaks` centres, the best first.
-void symmetryCentres(Call& call) {
-  const i32 width = i32(call["width"].integer(1, MAX_GRID_SIDE)),
-            height = i32(call["height"].integer(1, MAX_GRID_SIDE));
-  const Grid grid{call.input<i32>("values", width * height), width, height,
-                  i32(std::bit_ceil(u32(2 * greater(width, height))))};
+void symmetryCentres(const calls::ImagesSymmetryCentres& call) {
+  const i32 width = i32(call.width), height = i32(call.height);
+  const Grid grid{call.values(width * height), width, height, i32(std::bit_ceil(u32(2 * greater(width, height))))};
   // The squared norms of the mask, the values and their squares.
   const auto norms = orderedSum<Tuple<i64, 3>>(grid.values.size, [=] ISOBIT_DEVICE(Index i) -> Tuple<i64, 3> {
     const i64 value = grid.values[i];
@@ -149,7 +148,7 @@ void symmetryCentres(Call& call) {
                         {{0, error(1, 0), error(2, 0), error(1, 1)}}};
     const Buffer<f32> sums = convolve(grid);
     std::vector<i32> taken;
-    for (i64 left = call["peaks"].integer(1, 16); left > 0; --left) {
+    for (i64 left = call.peaks; left > 0; --left) {
       const Peak peak = bestPeak(grid, scorer, sums.span(), Buffer<i32>(taken).span());
       if (peak.place < 0) break;
       taken.push_back(i32(peak.place));
@@ -157,9 +156,9 @@ void symmetryCentres(Call& call) {
                      {0.5 * (peak.place % grid.side + 1), 0.5 * (peak.place / grid.side + 1), peak.score});
     }
   }
-  call.result("centres", centres);
+  call.setCentres(centres);
 }
-ISOBIT_ENGINE("images.symmetryCentres", symmetryCentres);
+ISOBIT_ENGINE(symmetryCentres);
 
 }  // namespace
 }  // namespace isobit::images

@@ -1,5 +1,6 @@
 // Bitshuffle-LZ4 encoding, for simulated frames. The matcher is greedy over a hash table, as a detector's is, so that
 // the streams are as hard to decode as real ones.
+#include "calls/diffraction/images.hpp"
 #include "core/primitives.hpp"
 #include "diffraction/images/bitshuffle.hpp"
 
@@ -62,12 +63,12 @@ ISOBIT_HD void compressLz4(const u8* bytes, i32 size, u16* table, Writer& out) {
 }
 
 // Negative pixels are stored as the type's maximum, and no count as more than `overload`.
-void encodeBitshuffle(Call& call) {
+void encodeBitshuffle(const calls::ImagesEncodeBitshuffle& call) {
   const FrameShape shape = FrameShape::of(call);
-  const auto pixels = call.input<i32>("pixels", shape.size());
-  const i32 elementBytes = i32(call["elementBytes"].integer(1, 4));
+  const auto pixels = call.pixels(shape.size());
+  const i32 elementBytes = i32(call.elementBytes);
   require(elementBytes != 3, "elements have 1, 2 or 4 bytes");
-  const u32 maximum = ~0u >> (32 - 8 * elementBytes), overload = u32(call["overload"].integer(0, maximum));
+  const u32 maximum = ~0u >> (32 - 8 * elementBytes), overload = u32(inRange(call.overload, 0, maximum));
   const Index area = shape.area(), whole = area / 8 * 8, elements = BLOCK_BYTES / elementBytes;
   const Index blocks = greater<Index>(1, divideUp(whole, elements)), tasks = blocks * shape.frames;
   require(tasks <= INT32_MAX / SLOT_BYTES, "the batch has too many pixels");
@@ -112,8 +113,8 @@ void encodeBitshuffle(Call& call) {
         });
       });
 
-  const auto bytes = call.output<u8>("bytes", exclusiveScan(offsets));
-  const auto ends = call.output<i32>("ends", shape.frames);
+  const auto bytes = call.makeBytes(exclusiveScan(offsets));
+  const auto ends = call.makeEnds(shape.frames);
   forEachTeam(
       tasks, 0, ISOBIT_KERNEL(Team & team, Index task) {
         const u8* const from = &slots[task * SLOT_BYTES];
@@ -122,7 +123,7 @@ void encodeBitshuffle(Call& call) {
         if (task % blocks == 0) team.once([&] { ends[task / blocks] = offsets[task + blocks]; });
       });
 }
-ISOBIT_ENGINE("images.encodeBitshuffle", encodeBitshuffle);
+ISOBIT_ENGINE(encodeBitshuffle);
 
 }  // namespace
 }  // namespace isobit::images

@@ -6,6 +6,7 @@
 // token counts and sums gives it its first pixel and the value before that; then all pieces decode at once.
 #include "diffraction/images/byte_offset.hpp"
 
+#include "calls/diffraction/images.hpp"
 #include "core/primitives.hpp"
 
 namespace isobit::images {
@@ -193,11 +194,11 @@ ISOBIT_DEVICE void encodeRun(const i32* frame, Index first, Index end, Tuple<i32
   }
 }
 
-void encodeByteOffset(Call& call) {
+void encodeByteOffset(const calls::ImagesEncodeByteOffset& call) {
   const FrameShape shape = FrameShape::of(call);
   require(shape.size() <= INT32_MAX / LONGEST_TOKEN, "the batch has too many pixels");
-  const auto pixels = call.input<i32>("pixels", shape.size());
-  const Tuple<i32, 2> codes{{-1, i32(call["overload"].integer(0, INT32_MAX))}};
+  const auto pixels = call.pixels(shape.size());
+  const Tuple<i32, 2> codes{{-1, i32(call.overload)}};
   const Index area = shape.area(), runs = divideUp(area, ENCODED_RUN);
   const Buffer<i32> offsetBuffer(runs * shape.frames + 1);
   const auto offsets = zeroed(offsetBuffer.span());
@@ -210,8 +211,8 @@ void encodeByteOffset(Call& call) {
         offsets[run] = size;
       },
       256);
-  const auto bytes = call.output<u8>("bytes", exclusiveScan(offsets));
-  const auto ends = call.output<i32>("ends", shape.frames);
+  const auto bytes = call.makeBytes(exclusiveScan(offsets));
+  const auto ends = call.makeEnds(shape.frames);
   parallelFor(
       offsets.size - 1,
       ISOBIT_KERNEL(Index run) {
@@ -223,7 +224,7 @@ void encodeByteOffset(Call& call) {
       },
       256);
 }
-ISOBIT_ENGINE("images.encodeByteOffset", encodeByteOffset);
+ISOBIT_ENGINE(encodeByteOffset);
 
 }  // namespace
 

@@ -1,4 +1,5 @@
 // The engines that turn a batch of stored frames into preprocessed pixels.
+#include "calls/diffraction/images.hpp"
 #include "diffraction/images/preprocess.hpp"
 
 namespace isobit::images {
@@ -22,24 +23,20 @@ void widenRaw(RawDecoding& decoding) {
       });
 }
 
-StoredType storedType(const Param& format) {
-  const std::string& name = format["type"].text();
-  const std::string bits = name.empty() ? name : name.substr(1);
-  const bool isInteger = (bits == "8" || bits == "16" || bits == "32") && (name[0] == 'u' || name[0] == 'i');
-  require(isInteger || name == "f32", "the pixel type is unknown");
-  return {std::stoi(bits) / 8, name[0] == 'i', name[0] == 'f', format["bigEndian"].flag()};
+StoredType storedType(const calls::StoredPixels& format) {
+  const std::string& name = format.type;
+  return {std::stoi(name.substr(1)) / 8, name[0] == 'i', name[0] == 'f', format.bigEndian};
 }
 
-PixelRule pixelRule(const Call& call) {
-  const auto limit = [&](const char* name, f64 highest) {
-    return i32(clamp(call["format"][name].number(), 0.0, highest));
-  };
-  return {limit("lowest", INT32_MAX), limit("highest", INT32_MAX), limit("saturation", INT32_MAX - 1),
-          limit("bias", INT32_MAX), call["asStored"].flag()};
+PixelRule pixelRule(const calls::FrameDecoding& call) {
+  const auto limit = [](f64 value, f64 highest) { return i32(clamp(value, 0.0, highest)); };
+  const calls::StoredPixels& format = call.format;
+  return {limit(format.lowest, INT32_MAX), limit(format.highest, INT32_MAX), limit(format.saturation, INT32_MAX - 1),
+          limit(format.bias, INT32_MAX), call.asStored};
 }
 
 // A frame that cannot be decoded, as a missing one of no bytes cannot, comes out all masked.
-void reportOutcomes(Call& call, const Decoding& job) {
+void reportOutcomes(const calls::FrameDecoding& call, const Decoding& job) {
   std::vector<f64> errors, saturated, damaged;
   for (const FrameOutcome& outcome : toHost(job.outcomes)) {
     if (outcome.damaged) {
@@ -51,21 +48,21 @@ void reportOutcomes(Call& call, const Decoding& job) {
     errors.push_back(outcome.damaged ? 0 : outcome.tally[0]);
     saturated.push_back(outcome.damaged ? 0 : outcome.tally[1]);
   }
-  call.result("errors", errors);
-  call.result("saturated", saturated);
-  call.result("damaged", damaged);
+  call.setErrors(errors);
+  call.setSaturated(saturated);
+  call.setDamaged(damaged);
 }
 
 template <class Run>
-void decode(Call& call, Run run) {
-  const auto bytes = call.input<u8>("bytes");
-  const auto mask = call.input<u8>("mask");
+void decode(const calls::FrameDecoding& call, Run run) {
+  const auto bytes = call.bytes();
+  const auto mask = call.mask();
   std::vector<Extent> extents;
   Index longest = 0;
-  for (const Param& extent : call["extents"].list()) {
-    const Index offset = Index(extent["offset"].integer(0, bytes.size));
+  for (const calls::FrameExtent& extent : call.extents) {
+    const Index offset = Index(inRange(extent.offset, 0, bytes.size));
     require(offset % 16 == 0, "a frame must start on a multiple of 16 bytes");
-    extents.push_back({offset, Index(extent["length"].integer(0, bytes.size - offset))});
+    extents.push_back({offset, Index(inRange(extent.length, 0, bytes.size - offset))});
     longest = greater(longest, extents.back().length);
   }
   const FrameShape shape = FrameShape::of(call, i64(extents.size()));
@@ -76,38 +73,38 @@ void decode(Call& call, Run run) {
                      onDevice.span(),
                      mask,
                      shape.area(),
-                     storedType(call["format"]),
+                     storedType(call.format),
                      pixelRule(call),
-                     call.output<i32>("pixels", shape.size()),
+                     call.makePixels(shape.size()),
                      zeroed(outcomes.span())};
   run(job, longest);
   reportOutcomes(call, job);
 }
 
-void raw(Call& call) {
+void raw(const calls::ImagesDecodeRaw& call) {
   decode(call, [](const Decoding& common, Index) {
     RawDecoding job{common};
     schedule(job, widenRaw);
   });
 }
-ISOBIT_ENGINE("images.decodeRaw", raw);
+ISOBIT_ENGINE(raw);
 
-void byteOffset(Call& call) {
+void byteOffset(const calls::ImagesDecodeByteOffset& call) {
   decode(call, [](const Decoding& common, Index longest) {
     require(!common.type.isFloat && !common.type.bigEndian, "byte-offset streams hold little-endian integers");
     ByteOffsetDecoding job{common, longest};
     schedule(job, decodeByteOffset);
   });
 }
-ISOBIT_ENGINE("images.decodeByteOffset", byteOffset);
+ISOBIT_ENGINE(byteOffset);
 
-void bitshuffle(Call& call) {
+void bitshuffle(const calls::ImagesDecodeBitshuffle& call) {
   decode(call, [](const Decoding& common, Index) {
     BitshuffleDecoding job{common};
     schedule(job, decodeBitshuffle);
   });
 }
-ISOBIT_ENGINE("images.decodeBitshuffle", bitshuffle);
+ISOBIT_ENGINE(bitshuffle);
 
 }  // namespace
 }  // namespace isobit::images

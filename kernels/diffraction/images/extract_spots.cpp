@@ -1,6 +1,7 @@
 // The spot extractor: joins flagged pixels that share a side, in a frame or from one frame to the next, and sums each
 // component in integers. It works on the sorted list of flagged pixels with a lock-free union-find whose roots are the
 // lowest indices, so the components and their order do not depend on the order of the unions.
+#include "calls/diffraction/images.hpp"
 #include "core/primitives.hpp"
 #include "diffraction/images/strong_pixels.hpp"
 
@@ -166,11 +167,10 @@ void sumSpots(FlaggedPixels list, Span<const i32> roots, Span<const i32> numbers
 }
 
 // For some of the flagged pixels: the place in the frame, the frame, the value, and the spot or −1.
-void describePixels(Call& call, const char* name, FlaggedPixels list, Span<const i32> roots, Span<const i32> numbers,
-                    Span<const i32> pixels, Index first, Index end) {
-  const auto out = call.output<i32>(name, 4 * i64(end - first));
+void describePixels(Span<i32> out, FlaggedPixels list, Span<const i32> roots, Span<const i32> numbers,
+                    Span<const i32> pixels, Index first) {
   parallelFor(
-      end - first, ISOBIT_KERNEL(Index i) {
+      out.size / 4, ISOBIT_KERNEL(Index i) {
         const Index place = list.place(first + i);
         const i32 root = roots[first + i];
         out[4 * i] = i32(place % list.shape.area());
@@ -182,12 +182,12 @@ void describePixels(Call& call, const char* name, FlaggedPixels list, Span<const
 
 // With `joinFrames`, a component in the first or last frame may go on in another batch: it is kept whatever its size,
 // and those frames' flagged pixels are listed.
-void extractSpots(Call& call) {
+void extractSpots(const calls::ImagesExtractSpots& call) {
   const FrameShape shape = FrameShape::of(call);
-  const auto pixels = call.input<i32>("pixels", shape.size());
-  const auto flags = call.input<u32>("flags", PixelFlags::sizeFor(shape));
-  const bool joinFrames = call["joinFrames"].flag();
-  const i32 fewest = i32(call["minPixels"].integer(1, INT32_MAX)), most = i32(call["maxPixels"].integer(1, INT32_MAX));
+  const auto pixels = call.pixels(shape.size());
+  const auto flags = call.flags(PixelFlags::sizeFor(shape));
+  const bool joinFrames = call.joinFrames;
+  const i32 fewest = i32(call.minPixels), most = i32(call.maxPixels);
 
   const Buffer<i32> rowStarts(i64(shape.height) * shape.frames + 1);
   countFlags(flags, shape, zeroed(rowStarts.span()));
@@ -207,21 +207,21 @@ void extractSpots(Call& call) {
       count, ISOBIT_KERNEL(Index i) {
         if (i < headEnd || i >= tailStart) atomic::max(numbers[roots[i]], 1);
       });
-  sumSpots(list, roots, numbers, pixels, call.output<f64>("records", i64(exclusiveScan(numbers)) * FIELDS));
-  describePixels(call, "head", list, roots, numbers, pixels, 0, headEnd);
-  describePixels(call, "tail", list, roots, numbers, pixels, tailStart, count);
-  describePixels(call, "members", list, roots, numbers, pixels, 0, call["gatherPixels"].flag() ? count : 0);
-  call.result("flagged", count);
+  sumSpots(list, roots, numbers, pixels, call.makeRecords(i64(exclusiveScan(numbers)) * FIELDS));
+  describePixels(call.makeHead(4 * i64(headEnd)), list, roots, numbers, pixels, 0);
+  describePixels(call.makeTail(4 * i64(count - tailStart)), list, roots, numbers, pixels, tailStart);
+  describePixels(call.makeMembers(call.gatherPixels ? 4 * i64(count) : 0), list, roots, numbers, pixels, 0);
+  call.setFlagged(count);
 }
-ISOBIT_ENGINE("images.extractSpots", extractSpots);
+ISOBIT_ENGINE(extractSpots);
 
 // Squares of side 2·radius + 1 about (x, y, frame); what lies outside the batch is masked.
-void gatherSquares(Call& call) {
+void gatherSquares(const calls::ImagesGatherSquares& call) {
   const FrameShape shape = FrameShape::of(call);
-  const auto pixels = call.input<i32>("pixels", shape.size());
-  const auto centres = call.input<i32>("centres");
-  const i32 radius = i32(call["radius"].integer(0, 1024)), side = 2 * radius + 1;
-  const auto squares = call.output<i32>("squares", i64(centres.size / 3) * side * side);
+  const auto pixels = call.pixels(shape.size());
+  const auto centres = call.centres();
+  const i32 radius = i32(call.radius), side = 2 * radius + 1;
+  const auto squares = call.makeSquares(i64(centres.size / 3) * side * side);
   forEachTeam(
       centres.size / 3, 0, ISOBIT_KERNEL(Team & team, Index n) {
         team.forEach(side * side, [&](i32 i) {
@@ -233,15 +233,14 @@ void gatherSquares(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("images.gatherSquares", gatherSquares);
+ISOBIT_ENGINE(gatherSquares);
 
 // The greatest pixel in each square of side `bin`, for a picture; −∞ where all are masked.
-void preview(Call& call) {
+void preview(const calls::ImagesPreview& call) {
   const FrameShape shape = FrameShape::of(call);
-  const auto pixels = call.input<i32>("pixels", shape.size());
-  const Index bin = call["bin"].integer(1, 1024), columns = divideUp(shape.width, bin),
-              rows = divideUp(shape.height, bin);
-  const auto greatest = call.output<f32>("greatest", columns * rows * shape.frames);
+  const auto pixels = call.pixels(shape.size());
+  const Index bin = call.bin, columns = divideUp(shape.width, bin), rows = divideUp(shape.height, bin);
+  const auto greatest = call.makeGreatest(columns * rows * shape.frames);
   parallelFor(
       greatest.size, ISOBIT_KERNEL(Index i) {
         const Index left = i % columns * bin, top = i / columns % rows * bin, frame = i / columns / rows;
@@ -252,7 +251,7 @@ void preview(Call& call) {
         greatest[i] = most == MASKED ? -INFINITY : f32(most);
       });
 }
-ISOBIT_ENGINE("images.preview", preview);
+ISOBIT_ENGINE(preview);
 
 }  // namespace
 }  // namespace isobit::images

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "calls/diffraction/images.hpp"
 #include "core/atomic.hpp"
-#include "core/engine.hpp"
 #include "core/launch.hpp"
 #include "diffraction/images/bits.hpp"
 
@@ -35,12 +35,12 @@ struct FrameShape {
   ISOBIT_HD Index area() const { return Index(width) * height; }
   ISOBIT_HD Index size() const { return area() * frames; }
 
-  static FrameShape of(const Call& call, i64 frames) {
-    const i64 width = call["width"].integer(1, MAX_SIDE), height = call["height"].integer(1, MAX_SIDE);
+  static FrameShape of(const calls::FrameSize& call, i64 frames) {
+    const i64 width = call.width, height = call.height;
     require(width * height <= MAX_PIXELS && width * height * frames <= INT32_MAX, "the batch has too many pixels");
     return {i32(width), i32(height), i32(frames)};
   }
-  static FrameShape of(const Call& call) { return of(call, call["frames"].integer(0, 1 << 16)); }
+  static FrameShape of(const calls::Frames& call) { return of(call, call.frames); }
 };
 
 struct StoredType {

@@ -1,5 +1,6 @@
 // The pre-scan's accumulators: each pixel's sum, maximum and count over a sample of frames and how often it was lit;
 // and what is drawn from them, the hot pixels, a coarse image of the background, and the beam stop's shadow.
+#include "calls/diffraction/images/ring.hpp"
 #include "diffraction/images/rings.hpp"
 
 namespace isobit::images {
@@ -20,17 +21,12 @@ auto asProjection(Span<Word> words) {
   using Item = std::conditional_t<std::is_const_v<Word>, const Projected, Projected>;
   return Span<Item>{reinterpret_cast<Item*>(words.data), words.size / 3};
 }
-Span<const Projected> projectionOf(const Call& call, FrameShape shape) {
-  return asProjection(call.input<u32>("projection", 3 * i64(shape.area())));
-}
-
 // Adds to `projection`, which has three words for each pixel. A saturated pixel is lit.
-void projectFrames(Call& call) {
+void projectFrames(const calls::ImagesProjectFrames& call) {
   const FrameShape shape = FrameShape::of(call);
   const Bins bins = Bins::given(call, shape);
-  const auto pixels = call.input<i32>("pixels", shape.size()),
-             thresholds = call.input<i32>("thresholds", i64(bins.count()) * shape.frames);
-  const auto projection = asProjection(call.update<u32>("projection", 3 * i64(shape.area())));
+  const auto pixels = call.pixels(shape.size()), thresholds = call.thresholds(i64(bins.count()) * shape.frames);
+  const auto projection = asProjection(call.projection(3 * i64(shape.area())));
   parallelFor(
       projection.size, ISOBIT_KERNEL(Index place) {
         // The counts of frames go as one word, of which no byte carries.
@@ -50,16 +46,16 @@ void projectFrames(Call& call) {
         words[2] = frames;
       });
 }
-ISOBIT_ENGINE("images.projectFrames", projectFrames);
+ISOBIT_ENGINE(projectFrames);
 
 // A pixel is hot if it was lit in `fewestLit` frames. Where reflections may have lasted through all the frames, it must
 // also be alone: a reflection lights its neighbours too.
-void hotPixels(Call& call) {
+void hotPixels(const calls::ImagesHotPixels& call) {
   const FrameShape shape = FrameShape::of(call, 1);
-  const auto projection = projectionOf(call, shape);
-  const i32 fewestLit = i32(call["fewestLit"].integer(1, 256));
-  const bool alone = call["alone"].flag();
-  const auto mask = call.output<u8>("mask", shape.area());
+  const auto projection = asProjection(call.projection(3 * i64(shape.area())));
+  const i32 fewestLit = i32(call.fewestLit);
+  const bool alone = call.alone;
+  const auto mask = call.makeMask(shape.area());
   parallelFor(
       mask.size, ISOBIT_KERNEL(Index place) {
         bool hot = projection[place].lit >= fewestLit;
@@ -74,15 +70,15 @@ void hotPixels(Call& call) {
         mask[place] = hot;
       });
 }
-ISOBIT_ENGINE("images.hotPixels", hotPixels);
+ISOBIT_ENGINE(hotPixels);
 
 struct Cells {
   FrameShape pixels;
   i32 size, across, down;
 
-  explicit Cells(const Call& call)
+  explicit Cells(const calls::FrameCells& call)
       : pixels(FrameShape::of(call, 1)),
-        size(i32(call["cell"].integer(1, 1024))),
+        size(i32(call.cell)),
         across(i32(divideUp(pixels.width, size))),
         down(i32(divideUp(pixels.height, size))) {}
   ISOBIT_HD Index count() const { return Index(across) * down; }
@@ -90,12 +86,12 @@ struct Cells {
 
 // Cells of size × size pixels. `exposures` counts the pixels and frames behind each; one with under half its pixels is
 // masked. A pixel's maximum is left out where the other frames show that it was a reflection.
-void backgroundImage(Call& call) {
+void backgroundImage(const calls::ImagesBackgroundImage& call) {
   const Cells cells(call);
-  const auto projection = projectionOf(call, cells.pixels);
-  const auto mask = call.input<u8>("mask", projection.size);
-  const f32 gain = f32(call["gain"].number(1e-6, 1e6));
-  const auto image = call.output<i32>("image", cells.count()), exposures = call.output<i32>("exposures", cells.count());
+  const auto projection = asProjection(call.projection(3 * i64(cells.pixels.area())));
+  const auto mask = call.mask(projection.size);
+  const f32 gain = f32(call.gain);
+  const auto image = call.makeImage(cells.count()), exposures = call.makeExposures(cells.count());
   parallelFor(
       cells.count(),
       ISOBIT_KERNEL(Index cell) {
@@ -120,7 +116,7 @@ void backgroundImage(Call& call) {
       },
       1024);
 }
-ISOBIT_ENGINE("images.backgroundImage", backgroundImage);
+ISOBIT_ENGINE(backgroundImage);
 
 // Counts that were seen and that were expected, in sixteenths. Sums wrap, and differences of them are right.
 using Exposure = Tuple<u64, 2>;
@@ -146,13 +142,12 @@ void sumAreas(Span<Exposure> table, Index across, Index down) {
 // A cell is in shadow if a square about it, of any of four sizes, has far fewer counts than `reference` predicts for
 // its rings; the weaker the background, the larger the square that it takes. The shadow is widened to take in its
 // penumbra. Gives it as a mask of pixels, and as the image without it.
-void shadowMask(Call& call) {
+void shadowMask(const calls::ImagesShadowMask& call) {
   const Cells cells(call);
-  const auto image = call.input<i32>("image", cells.count()), exposures = call.input<i32>("exposures", cells.count());
-  const auto codes = call.input<i32>("codes", cells.count()),
-             weights = call.input<i32>("weights", 2 * i64(cells.count()));
-  const auto reference = call.input<f64>("reference");
-  const f64 gain = call["gain"].number(1e-6, 1e6);
+  const auto image = call.image(cells.count()), exposures = call.exposures(cells.count());
+  const auto codes = call.codes(cells.count()), weights = call.weights(2 * i64(cells.count()));
+  const auto reference = call.reference();
+  const f64 gain = call.gain;
   const Index stride = cells.across + 1;
   const Buffer<Exposure> tableBuffer(i64(stride) * (cells.down + 1));
   const auto table = zeroed(tableBuffer.span());
@@ -190,8 +185,8 @@ void shadowMask(Call& call) {
           return;
         }
       });
-  const auto mask = call.output<u8>("mask", cells.pixels.area());
-  const auto lit = call.output<i32>("unshadowed", cells.count());
+  const auto mask = call.makeMask(cells.pixels.area());
+  const auto lit = call.makeUnshadowed(cells.count());
   forEachTeam(
       cells.pixels.height, 0, ISOBIT_KERNEL(Team & team, Index y) {
         const i32* const row = &shadow[y / cells.size * cells.across];
@@ -199,9 +194,9 @@ void shadowMask(Call& call) {
       });
   parallelFor(
       cells.count(), ISOBIT_KERNEL(Index cell) { lit[cell] = shadow[cell] ? MASKED : image[cell]; });
-  call.result("shadowedCells", orderedSum<i32>(shadow.size, ElementOf<i32>{shadow}));
+  call.setShadowedCells(orderedSum<i32>(shadow.size, ElementOf<i32>{shadow}));
 }
-ISOBIT_ENGINE("images.shadowMask", shadowMask);
+ISOBIT_ENGINE(shadowMask);
 
 }  // namespace
 }  // namespace isobit::images

@@ -1,5 +1,6 @@
 // Each ring's robust background, from one pass that makes a histogram of its pixels' values. It sets the adaptive spot
 // finder's threshold, and the level above which the pre-scan calls a pixel lit.
+#include "calls/diffraction/images/ring.hpp"
 #include "diffraction/images/rings.hpp"
 #include "diffraction/images/strong_pixels.hpp"
 
@@ -107,21 +108,20 @@ ISOBIT_HD Background backgroundOf(const u32* histogram, i32 levels, f64 gain) {
 
 // `profile` and `background` are per frame and ring: the mean of all usable pixels, and the robust mean. `thresholds`
 // are per frame, sector and ring: the highest value that is background both for the sector and for its whole ring.
-void ringBackground(Call& call) {
+void ringBackground(const calls::ImagesRingBackground& call) {
   const FrameShape shape = FrameShape::of(call);
   const Bins bins = Bins::given(call, shape);
-  const f64 gain = call["gain"].number(1e-6, 1e6), sigmas = call["sigma"].number(0, 1e3);
+  const f64 gain = call.gain, sigmas = call.sigma;
   const i64 cells = i64(bins.count()) * shape.frames;
   require(cells <= INT32_MAX / LEVELS, "there are too many bins");
   const Buffer<u32> histogramBuffer(cells * LEVELS);
   const Buffer<i64> remainderBuffer(cells);
   const auto histograms = zeroed(histogramBuffer.span());
   const auto remainders = zeroed(remainderBuffer.span());
-  countLevels(bins, call.input<i32>("pixels", shape.size()), shape.frames, histograms, remainders);
+  countLevels(bins, call.pixels(shape.size()), shape.frames, histograms, remainders);
 
-  const auto profile = call.output<f64>("profile", i64(bins.rings) * shape.frames),
-             background = call.output<f64>("background", profile.size);
-  const auto thresholds = call.output<i32>("thresholds", cells);
+  const auto profile = call.makeProfile(i64(bins.rings) * shape.frames), background = call.makeBackground(profile.size);
+  const auto thresholds = call.makeThresholds(cells);
   forEachTeam(
       profile.size, Team::room<u32>(LEVELS), ISOBIT_KERNEL(Team & team, Index ring) {
         const auto binOf = [&](i32 sector) {
@@ -151,15 +151,14 @@ void ringBackground(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("images.ringBackground", ringBackground);
+ISOBIT_ENGINE(ringBackground);
 
 // Clears the flags of the pixels that are not above their bin's threshold.
-void keepAboveRings(Call& call) {
+void keepAboveRings(const calls::ImagesKeepAboveRings& call) {
   const FrameShape shape = FrameShape::of(call);
   const Bins bins = Bins::given(call, shape);
-  const auto pixels = call.input<i32>("pixels", shape.size()),
-             thresholds = call.input<i32>("thresholds", i64(bins.count()) * shape.frames);
-  const PixelFlags flags(shape, call.update<u32>("flags", PixelFlags::sizeFor(shape)));
+  const auto pixels = call.pixels(shape.size()), thresholds = call.thresholds(i64(bins.count()) * shape.frames);
+  const PixelFlags flags(shape, call.flags(PixelFlags::sizeFor(shape)));
   parallelFor(
       flags.words.size, ISOBIT_KERNEL(Index i) {
         for (u32 bits = flags.words[i]; bits; bits &= bits - 1) {
@@ -170,7 +169,7 @@ void keepAboveRings(Call& call) {
         }
       });
 }
-ISOBIT_ENGINE("images.keepAboveRings", keepAboveRings);
+ISOBIT_ENGINE(keepAboveRings);
 
 }  // namespace
 }  // namespace isobit::images

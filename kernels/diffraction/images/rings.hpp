@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "calls/diffraction/images/ring.hpp"
 #include "core/math.hpp"
 #include "diffraction/images/preprocess.hpp"
 
@@ -18,10 +19,8 @@ ISOBIT_HD inline f64 dot(const Vector& a, const Vector& b) { return a[0] * b[0] 
 struct RingGeometry {
   Vector origin, fastStep, slowStep;  // millimetres
 
-  explicit RingGeometry(const Param& from)
-      : origin(from["origin"].tuple<3>()),
-        fastStep(from["fastStep"].tuple<3>()),
-        slowStep(from["slowStep"].tuple<3>()) {}
+  explicit RingGeometry(const calls::DetectorPlane& from)
+      : origin(from.origin), fastStep(from.fastStep), slowStep(from.slowStep) {}
 
   ISOBIT_HD Vector centreOf(i32 x, i32 y) const {
     Vector at;
@@ -44,7 +43,7 @@ constexpr i32 NO_BIN = -1;
 constexpr i32 TILE = 64;
 constexpr u32 ELSEWHERE = ~0u;
 // A correction of 1, in fixed point. A tile's worth of them fits 32 bits.
-constexpr i32 UNIT_WEIGHT = 1'000'000;
+constexpr i32 UNIT_WEIGHT = calls::UNIT_WEIGHT;
 
 // The rectangle of bins that a tile meets.
 struct BinWindow {
@@ -67,17 +66,14 @@ struct Bins {
   i32 width, height, rings, sectors;
   Span<const i32> codes, windows;
 
-  Bins(const Call& call, FrameShape shape)
-      : width(shape.width),
-        height(shape.height),
-        rings(i32(call["rings"].integer(1, 0xffff))),
-        sectors(i32(call["sectors"].integer(1, 0x7fff))) {
+  Bins(const calls::BinCounts& call, FrameShape shape)
+      : width(shape.width), height(shape.height), rings(i32(call.rings)), sectors(i32(call.sectors)) {
     require(i64(rings) * sectors <= 1 << 24, "there are too many bins");
   }
-  static Bins given(const Call& call, FrameShape shape) {
+  static Bins given(const calls::GivenBins& call, FrameShape shape) {
     Bins bins(call, shape);
-    bins.codes = call.input<i32>("codes", shape.area());
-    bins.windows = call.input<i32>("windows", 4 * bins.tiles());
+    bins.codes = call.codes(shape.area());
+    bins.windows = call.windows(4 * bins.tiles());
     return bins;
   }
 

@@ -1,5 +1,6 @@
 // The local-statistics spot finder with a team to a strip of a frame, which keeps running sums of its columns.
 #include "diffraction/images/strong_pixels.hpp"
+#include "calls/diffraction/images.hpp"
 
 namespace isobit::images {
 namespace {
@@ -44,14 +45,13 @@ void searchStrips(StrongPixelSearch& search) {
       });
 }
 
-void strongPixels(Call& call) {
+void strongPixels(const calls::ImagesStrongPixels& call) {
   const FrameShape shape = FrameShape::of(call);
-  const f64 gain = call["gain"].number(1e-6, 1e6), background = call["sigmaBackground"].number(0, 1e3),
-            strong = call["sigmaStrong"].number(0, 1e3);
+  const f64 gain = call.gain, background = call.sigmaBackground, strong = call.sigmaStrong;
   const f64 lenient = gain * StrongPixelSearch::MARGIN;
   StrongPixelSearch job{shape,
-                        call.input<i32>("pixels", shape.size()),
-                        {shape, zeroed(call.output<u32>("flags", PixelFlags::sizeFor(shape)))},
+                        call.pixels(shape.size()),
+                        {shape, zeroed(call.makeFlags(PixelFlags::sizeFor(shape)))},
                         gain,
                         background,
                         strong,
@@ -60,7 +60,7 @@ void strongPixels(Call& call) {
                         f32(background)};
   schedule(job, searchStrips);
 }
-ISOBIT_ENGINE("images.strongPixels", strongPixels);
+ISOBIT_ENGINE(strongPixels);
 
 }  // namespace
 }  // namespace isobit::images

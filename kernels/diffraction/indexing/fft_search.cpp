@@ -1,6 +1,6 @@
 // Finds real-space lattice vectors as the periods of the spots' projections onto many directions.
 // Steller, Bolotovsky and Rossmann (1997), doi:10.1107/S0021889897008777. Float32.
-#include "core/engine.hpp"
+#include "calls/diffraction/indexing.hpp"
 #include "core/fft.hpp"
 #include "core/launch.hpp"
 #include "diffraction/indexing/directions.hpp"
@@ -93,16 +93,14 @@ void pickPeaks(Search search, Index first, Span<const f32> histograms, Span<cons
       });
 }
 
-void fftSearch(Call& call) {
-  const auto vectors = call.input<f32>("vectors");
+void fftSearch(const calls::IndexingSearch& call) {
+  const auto vectors = call.vectors();
   const Index spots = vectors.size / 3;
-  const i32 bins = i32(call["bins"].integer(16, 4096));
-  const f64 binsPerUnit = call["binsPerUnit"].number(1, 1e6);
+  const i32 bins = i32(call.bins);
+  const f64 binsPerUnit = call.binsPerUnit;
   require(spots > 0 && spots <= 1 << 16 && vectors.size == 3 * spots, "the search takes 1 to 65536 vectors");
   require((bins & (bins - 1)) == 0, "the number of bins is a power of two");
-  const auto waveOf = [&](const char* length) {
-    return clamp(floorToInt(call[length].number() * bins / binsPerUnit + 0.5), 1, bins / 2);
-  };
+  const auto waveOf = [&](f64 length) { return clamp(floorToInt(length * bins / binsPerUnit + 0.5), 1, bins / 2); };
 
   const Buffer<f32> columns(3 * spots), table(bins);
   const Span<f32> xyz = columns.span(), cosines = table.span();
@@ -114,14 +112,14 @@ void fftSearch(Call& call) {
                       xyz.slice(spots, spots),
                       xyz.slice(2 * spots, spots),
                       cosines,
-                      i32(call["directions"].integer(0, 1 << 22)),
+                      i32(call.directions),
                       bins,
-                      waveOf("minLength"),
-                      waveOf("maxLength"),
+                      waveOf(call.minLength),
+                      waveOf(call.maxLength),
                       f32(binsPerUnit)};
   require(search.firstWave <= search.lastWave, "the range of lengths is empty");
 
-  const auto peaks = call.output<f32>("peaks", 4 * search.directions);
+  const auto peaks = call.makePeaks(4 * search.directions);
   // Every batch has one shape, so that the card makes one plan.
   const FftShape shape{{bins}, lesser<Index>(DIRECTIONS_AT_ONCE, search.directions)};
   const Buffer<f32> histograms(shape.realSize()), spreads(shape.batch);
@@ -133,7 +131,7 @@ void fftSearch(Call& call) {
     pickPeaks(search, first, histograms.span(), spectra.span(), batch, peaks);
   }
 }
-ISOBIT_ENGINE("indexing.search", fftSearch);
+ISOBIT_ENGINE(fftSearch);
 
 // Σ exp(2πi·p·v) over the spots, to about 1e-3.
 ISOBIT_DEVICE Tuple<f32, 2> phasor(const Team& team, Span<const f32> vectors, Vec3f v) {
@@ -145,12 +143,12 @@ ISOBIT_DEVICE Tuple<f32, 2> phasor(const Team& team, Span<const f32> vectors, Ve
 
 // Moves each vector v to where the spots' p·v are closest to integers plus a common phase. The phase takes up an
 // error in the beam centre. Gives v, the phase in turns, and the coherence |Σ exp(2πi·p·v)|/n.
-void sharpen(Call& call) {
-  const auto vectors = call.input<f32>("vectors");
-  const auto starts = call.input<f32>("starts");
-  const i32 spots = i32(vectors.size / 3), rounds = i32(call["rounds"].integer(0, 100));
+void sharpen(const calls::IndexingSharpen& call) {
+  const auto vectors = call.vectors();
+  const auto starts = call.starts();
+  const i32 spots = i32(vectors.size / 3), rounds = i32(call.rounds);
   require(spots > 0 && vectors.size % 3 == 0 && starts.size % 3 == 0, "the vectors are not triples");
-  const auto sharpened = call.output<f32>("sharpened", starts.size / 3 * 5);
+  const auto sharpened = call.makeSharpened(starts.size / 3 * 5);
   forEachTeam(
       starts.size / 3, 0, ISOBIT_KERNEL(Team & team, Index n) {
         Vec3f v = Vec3f::at(&starts[3 * n]);
@@ -185,7 +183,7 @@ void sharpen(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("indexing.sharpen", sharpen);
+ISOBIT_ENGINE(sharpen);
 
 }  // namespace
 }  // namespace isobit::diffraction

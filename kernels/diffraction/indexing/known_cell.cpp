@@ -1,7 +1,7 @@
 // Orients a known cell on each of many stills, after the fast-feedback indexer (Gasparotto et al., 2024,
 // doi:10.1107/S1600576724003182): sample one axis over the sphere, spin the cell about the best, then refit.
 // Scores are integers; the fits are float32 sums solved in float64.
-#include "core/engine.hpp"
+#include "calls/diffraction/indexing.hpp"
 #include "core/launch.hpp"
 #include "core/primitives.hpp"
 #include "diffraction/indexing/directions.hpp"
@@ -12,7 +12,7 @@ namespace {
 // The search looks at a still's first spots, which should be those of lowest resolution.
 constexpr i32 SEARCH_SPOTS = 192;
 // Directions are scored in this many bands of latitude, whose winners compete.
-constexpr i32 BANDS = 128;
+constexpr i32 BANDS = calls::DIRECTION_BANDS;
 // A fit is held to the given cell as if by three spots at this 1/d, which comes to a few parts in a thousand.
 constexpr f64 RESTRAINT = 0.2;
 
@@ -150,14 +150,13 @@ ISOBIT_DEVICE void fitCell(const Team& team, const Stills& stills, Index still, 
 // For each still: its rows a, b and c, the shift, and how many spots are within the tolerance of integer indices.
 constexpr i32 FIELDS = 13;
 
-void indexKnownCell(Call& call) {
-  const auto vectors = call.input<f32>("vectors");
-  const auto offsets = call.input<i32>("offsets");
+void indexKnownCell(const calls::IndexingKnownCell& call) {
+  const auto vectors = call.vectors();
+  const auto offsets = call.offsets();
   require(vectors.size % 3 == 0, "the vectors are not triples");
   requireOffsets(offsets, vectors.size / 3, "the offsets do not cover the vectors");
   const Index count = offsets.size - 1;
-  const i32 perBand = i32(divideUp(Index(call["directions"].integer(1, 1 << 22)), BANDS)),
-            angles = i32(call["spins"].integer(1, 1 << 14));
+  const i32 perBand = i32(divideUp(Index(call.directions), BANDS)), angles = i32(call.spins);
   const Buffer<f32> directionBuffer(i64(3) * BANDS * perBand), spinBuffer(2 * angles);
   const Span<f32> directions = directionBuffer.span(), spins = spinBuffer.span();
   parallelFor(
@@ -168,16 +167,10 @@ void indexKnownCell(Call& call) {
         spins[2 * i] = f32(math::cos(2 * PI * f64(i) / angles)),
                   spins[2 * i + 1] = f32(math::sin(2 * PI * f64(i) / angles));
       });
-  const Stills stills{vectors,
-                      offsets,
-                      Mat3::at(call["cell"].tuple<9>().values),
-                      directions,
-                      spins,
-                      i32(call["axes"].integer(1, 3)),
-                      i32(call["candidates"].integer(1, BANDS)),
-                      f32(call["tolerance"].number(0, 0.5))};
+  const Stills stills{vectors, offsets,        Mat3::at(call.cell.values), directions,
+                      spins,   i32(call.axes), i32(call.candidates),       f32(call.tolerance)};
   require(determinant(stills.cell) > 0, "the cell is not right-handed");
-  const f64 freedom = call["fitShift"].flag();
+  const f64 freedom = call.fitShift;
 
   const Buffer<i64> winnerBuffer(i64(count) * stills.axes * BANDS);
   const Span<i64> winners = winnerBuffer.span();
@@ -230,7 +223,7 @@ void indexKnownCell(Call& call) {
         });
       });
 
-  const auto lattices = call.output<f64>("lattices", i64(count) * FIELDS);
+  const auto lattices = call.makeLattices(i64(count) * FIELDS);
   parallelFor(
       count,
       ISOBIT_KERNEL(Index still) {
@@ -241,7 +234,7 @@ void indexKnownCell(Call& call) {
       },
       64);
 }
-ISOBIT_ENGINE("indexing.knownCell", indexKnownCell);
+ISOBIT_ENGINE(indexKnownCell);
 
 }  // namespace
 }  // namespace isobit::diffraction

@@ -1,5 +1,6 @@
 // Spots against a model of their sweep: reciprocal vectors, Miller indices, and the sums of refinement. Float64.
 // A spot is (x, y, z): pixels, and frames from the start of the sweep.
+#include "calls/diffraction/indexing.hpp"
 #include "core/launch.hpp"
 #include "core/primitives.hpp"
 #include "diffraction/sweep_model.hpp"
@@ -7,8 +8,8 @@
 namespace isobit::diffraction {
 namespace {
 
-Span<const f64> spotsOf(const Call& call) {
-  const auto spots = call.input<f64>("spots");
+Span<const f64> spotsOf(const calls::SweepSpots& call) {
+  const auto spots = call.spots();
   require(spots.size % 3 == 0, "the spots are not triples");
   return spots;
 }
@@ -18,23 +19,23 @@ ISOBIT_HD Vec3 reciprocalVector(const SweepModel& model, Vec3 spot) {
   return Rotation(model.axis, model.angle(spot.z)).undo(model.rayTo({spot.x, spot.y}) - model.s0);
 }
 
-void reciprocal(Call& call) {
+void reciprocal(const calls::IndexingReciprocal& call) {
   const SweepModel model(call);
   const auto spots = spotsOf(call);
-  const auto vectors = call.output<f64>("vectors", spots.size);
+  const auto vectors = call.makeVectors(spots.size);
   parallelFor(
       spots.size / 3,
       ISOBIT_KERNEL(Index i) { reciprocalVector(model, Vec3::at(&spots[3 * i])).store(&vectors[3 * i]); }, 512);
 }
-ISOBIT_ENGINE("indexing.reciprocal", reciprocal);
+ISOBIT_ENGINE(reciprocal);
 
 // The nearest lattice point to each spot, and the spot's offset from it in Miller indices. A spot's angle is known
 // only to within its frame, so the nearest point is sought along that arc.
-void assign(Call& call) {
+void assign(const calls::IndexingAssign& call) {
   const SweepModel model(call);
   const auto spots = spotsOf(call);
-  const auto hkl = call.output<i32>("hkl", spots.size);
-  const auto offsets = call.output<f32>("offsets", spots.size);
+  const auto hkl = call.makeHkl(spots.size);
+  const auto offsets = call.makeOffsets(spots.size);
   parallelFor(
       spots.size / 3,
       ISOBIT_KERNEL(Index i) {
@@ -54,10 +55,10 @@ void assign(Call& call) {
       },
       256);
 }
-ISOBIT_ENGINE("indexing.assign", assign);
+ISOBIT_ENGINE(assign);
 
 // A row of the Jacobian: by the orientation's 9 elements, then s0, origin, fast and slow; last, the residual.
-constexpr int COLUMNS = 22;
+constexpr int COLUMNS = calls::NORMAL_COLUMNS;
 // The elements of the normal matrix that one item sums: a row suits a CPU's vectors, and one element a card's threads.
 #ifdef __CUDACC__
 constexpr int RUN = 1;
@@ -82,19 +83,19 @@ struct Row {
 
 // Gives each spot's residuals, observed minus predicted, those over their sigmas, and for each segment of spots the
 // matrix Σ rowᵀ·row. A spot's weights fall as 1/(1 + χ²/robustness), and a spot whose χ² is over `reject` has none.
-void normalEquations(Call& call) {
+void normalEquations(const calls::IndexingNormalEquations& call) {
   const SweepModel model(call);
   require(model.step != 0, "refinement needs a rotation");
   const auto spots = spotsOf(call);
-  const auto hkl = call.input<i32>("hkl", spots.size);
-  const auto sigmas = call.input<f64>("sigmas", spots.size);
-  const auto segments = call.input<i32>("segments");
+  const auto hkl = call.hkl(spots.size);
+  const auto sigmas = call.sigmas(spots.size);
+  const auto segments = call.segments();
   requireOffsets(segments, spots.size / 3, "the segments do not cover the spots");
-  const Vec3 scales = vectorOf(call["scales"]);
-  const f64 robustness = call["robustness"].number(), reject = call["reject"].number();
-  const auto residuals = call.output<f64>("residuals", spots.size);
-  const auto deviations = call.output<f64>("deviations", spots.size);
-  const auto normals = call.output<f64>("normals", i64(segments.size - 1) * COLUMNS * COLUMNS);
+  const Vec3 scales = vectorOf(call.scales);
+  const f64 robustness = call.robustness, reject = call.reject;
+  const auto residuals = call.makeResiduals(spots.size);
+  const auto deviations = call.makeDeviations(spots.size);
+  const auto normals = call.makeNormals(i64(segments.size - 1) * COLUMNS * COLUMNS);
   const Buffer<f64> jacobian(i64(spots.size) * COLUMNS);
   const Span<f64> rows = jacobian.span();
 
@@ -156,7 +157,7 @@ void normalEquations(Call& call) {
               },
               COLUMNS);
 }
-ISOBIT_ENGINE("indexing.normalEquations", normalEquations);
+ISOBIT_ENGINE(normalEquations);
 
 }  // namespace
 }  // namespace isobit::diffraction

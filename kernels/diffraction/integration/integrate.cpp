@@ -1,5 +1,6 @@
 // Bragg integration, one team to a spot on a frame: a survey of sizes, the learning of profiles, and the fit.
 // Profile fitting follows Leslie (1999), doi:10.1107/S090744499900846X.
+#include "calls/diffraction/integration.hpp"
 #include "core/atomic.hpp"
 #include "diffraction/integration/region.hpp"
 
@@ -7,8 +8,8 @@ namespace isobit::diffraction {
 namespace {
 
 // A profile is a square grid in u and v, with its centre on a point.
-constexpr i32 PROFILE_SIDE = 31, PROFILE_POINTS = PROFILE_SIDE * PROFILE_SIDE;
-constexpr f32 POINTS_PER_SIGMA = 4;
+constexpr i32 PROFILE_SIDE = calls::PROFILE_SIDE, PROFILE_POINTS = PROFILE_SIDE * PROFILE_SIDE;
+constexpr f32 POINTS_PER_SIGMA = calls::POINTS_PER_SIGMA;
 
 ISOBIT_HD f32 gridPlace(f32 u) { return clamp(u * POINTS_PER_SIGMA + PROFILE_SIDE / 2, 0.0f, PROFILE_SIDE - 1.001f); }
 
@@ -22,14 +23,14 @@ ISOBIT_HD f32 interpolate(const f32* profile, f32 u, f32 v) {
 
 // Fills a row for each spot whose signal is whole: its counts and their variance, 1/d, the centroid's offset in x and
 // y, and the variances about the prediction across and along the ring in pixels². Sums the background against 1/d.
-constexpr i32 SURVEY_FIELDS = 7;
+constexpr i32 SURVEY_FIELDS = calls::SURVEY_FIELDS;
 
-void survey(Call& call) {
-  const auto rows = call.update<f32>("rows");
+void survey(const calls::IntegrationSurvey& call) {
+  const auto rows = call.rows();
   const Regions regions(call, rows.size / SURVEY_FIELDS);
-  const auto rings = call.update<i64>("rings");
+  const auto rings = call.rings();
   const Index bins = rings.size / 2;
-  const i32 every = i32(call["ringsEvery"].integer(1, INT32_MAX));
+  const i32 every = i32(call.ringsEvery);
   forEachTeam(
       regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
         const Region region(team, regions, regions.layout.firstSpot + i32(i));
@@ -62,14 +63,14 @@ void survey(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("integration.survey", survey);
+ISOBIT_ENGINE(survey);
 
 // Adds strong spots to their region's profile, in fixed point: at each grid point, the sum of weight × density and
 // the sum of weights. A spot's weight is its photons, up to a limit so that a few cannot decide.
-void learnProfiles(Call& call) {
+void learnProfiles(const calls::IntegrationProfiles& call) {
   const Regions regions(call, INT32_MAX);
-  const auto sums = call.update<i64>("sums", 2 * SHELLS * SECTORS * PROFILE_POINTS);
-  const f32 minSignal = f32(call["minSignal"].number(0, 1e6)), maxWeight = f32(call["maxWeight"].number(1, 1e9));
+  const auto sums = call.sums(2 * SHELLS * SECTORS * PROFILE_POINTS);
+  const f32 minSignal = f32(call.minSignal), maxWeight = f32(call.maxWeight);
   forEachTeam(
       regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
         const Region region(team, regions, regions.layout.firstSpot + i32(i));
@@ -91,20 +92,20 @@ void learnProfiles(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("integration.profiles", learnProfiles);
+ISOBIT_ENGINE(learnProfiles);
 
 // See PartialFlag in ts/diffraction/integrated.ts.
 constexpr u8 SUMMED = 1, FITTED = 2, OVERLOADED = 4;
 // The share of a profile that must be on usable pixels.
 constexpr f32 MIN_SHARE = 0.7f;
 
-void integrate(Call& call) {
-  const auto flags = call.update<u8>("flags");
+void integrate(const calls::IntegrationIntegrate& call) {
+  const auto flags = call.flags();
   const Regions regions(call, flags.size);
-  const auto profiles = call.input<f32>("profiles", SHELLS * SECTORS * PROFILE_POINTS);
-  const auto sums = call.update<f32>("sum", flags.size), sumVariances = call.update<f32>("sumVariance", flags.size);
-  const auto fits = call.update<f32>("fit", flags.size), fitVariances = call.update<f32>("fitVariance", flags.size);
-  const auto backgrounds = call.update<f32>("background", flags.size);
+  const auto profiles = call.profiles(SHELLS * SECTORS * PROFILE_POINTS);
+  const auto sums = call.sum(flags.size), sumVariances = call.sumVariance(flags.size);
+  const auto fits = call.fit(flags.size), fitVariances = call.fitVariance(flags.size);
+  const auto backgrounds = call.background(flags.size);
   forEachTeam(
       regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
         const Region region(team, regions, regions.layout.firstSpot + i32(i));
@@ -151,7 +152,7 @@ void integrate(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("integration.integrate", integrate);
+ISOBIT_ENGINE(integrate);
 
 }  // namespace
 }  // namespace isobit::diffraction

@@ -1,18 +1,19 @@
 #include "diffraction/integration/layout.hpp"
 
 #include <bit>
+#include "calls/diffraction/integration.hpp"
 
 namespace isobit::diffraction {
 namespace {
 
 // Where a frame has more than `cap` spots, those with the most of their reflection on it are kept.
-void layOut(Call& call) {
-  const auto frame = call.input<i32>("frame");
-  const auto partiality = call.input<f32>("partiality", frame.size);
-  const auto centre = call.input<f32>("centre", i64(2) * frame.size);
-  const i32 width = i32(call["width"].integer(1, 1 << 15)), height = i32(call["height"].integer(1, 1 << 15));
-  const i32 first = i32(call["first"].integer(0, 1 << 24)), frames = i32(call["end"].integer(first, 1 << 24)) - first;
-  const i32 cap = i32(call["cap"].integer(1, INT32_MAX)), bands = bandCount(height);
+void layOut(const calls::IntegrationLayout& call) {
+  const auto frame = call.frame();
+  const auto partiality = call.partiality(frame.size);
+  const auto centre = call.centre(i64(2) * frame.size);
+  const i32 width = i32(call.width), height = i32(call.height);
+  const i32 first = i32(call.first), frames = i32(inRange(call.end, first, 1 << 24)) - first;
+  const i32 cap = i32(call.cap), bands = bandCount(height);
   require(frame.size <= INT32_MAX && i64(frames) * bands < INT32_MAX, "too many spots or frames");
   requireWithin(frame, first, first + frames, "a spot is outside the frames");
 
@@ -20,7 +21,7 @@ void layOut(Call& call) {
   const Buffer<i32> rowBuffer(frame.size);
   const Span<u64> keys = keyBuffer.span();
   const Span<i32> rows = rowBuffer.span();
-  const auto bandStarts = call.output<i32>("bandStarts", i64(frames) * bands + 1);
+  const auto bandStarts = call.makeBandStarts(i64(frames) * bands + 1);
   const u64 dropped = u64(frames) * bands * width;
   parallelFor(
       frame.size, ISOBIT_KERNEL(Index i) { rows[i] = i32(i); });
@@ -52,9 +53,9 @@ void layOut(Call& call) {
       break;
   }
 
-  const auto order = call.output<i32>("order", kept);
-  const auto places = call.output<f32>("places", i64(2) * kept);
-  const auto faintness = call.output<f32>("faintness", kept);
+  const auto order = call.makeOrder(kept);
+  const auto places = call.makePlaces(i64(2) * kept);
+  const auto faintness = call.makeFaintness(kept);
   parallelFor(
       kept, ISOBIT_KERNEL(Index i) {
         order[i] = rows[i];
@@ -63,7 +64,7 @@ void layOut(Call& call) {
         faintness[i] = -2 * math::logf(clamp(partiality[rows[i]], 1e-4f, 1.0f));
       });
 }
-ISOBIT_ENGINE("integration.layout", layOut);
+ISOBIT_ENGINE(layOut);
 
 }  // namespace
 }  // namespace isobit::diffraction

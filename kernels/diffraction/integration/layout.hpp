@@ -2,7 +2,7 @@
 // fast.
 #pragma once
 
-#include "core/engine.hpp"
+#include "calls/diffraction/integration.hpp"
 #include "core/launch.hpp"
 #include "core/primitives.hpp"
 #include "core/vec3.hpp"
@@ -36,16 +36,16 @@ struct Layout {
   i32 firstSpot, spots;
 
   // `partials` is the length of the table that `order` points into.
-  Layout(const Call& call, i32 width, i32 height, Index partials)
-      : order(call.input<i32>("order")),
-        places(call.input<f32>("places", i64(2) * order.size)),
+  Layout(const calls::LaidOutSpots& call, i32 width, i32 height, Index partials)
+      : order(call.order()),
+        places(call.places(i64(2) * order.size)),
         width(width),
         height(height),
         bands(bandCount(height)) {
-    const auto all = call.input<i32>("bandStarts");
+    const auto all = call.bandStarts();
     require(all.size % bands == 1 % bands && all.size > 0, "the bands do not fit the detector");
-    const i64 laidOut = (all.size - 1) / bands, first = call["first"].integer(0, laidOut);
-    frames = i32(call["count"].integer(0, laidOut - first));
+    const i64 laidOut = (all.size - 1) / bands, first = inRange(call.first, 0, laidOut);
+    frames = i32(inRange(call.count, 0, laidOut - first));
     bandStarts = all.slice(Index(first * bands), frames * bands + 1);
     const std::vector<i32> starts = toHost(bandStarts);
     for (std::size_t i = 0; i < starts.size(); ++i)

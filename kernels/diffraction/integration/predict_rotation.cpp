@@ -1,5 +1,6 @@
 // Predicts where and when lattice points cross the Ewald sphere, and the share of each on every frame. Float64.
 // The order is by h, k and l, then entering before leaving, then turn.
+#include "calls/diffraction/integration.hpp"
 #include "diffraction/integration/lattice_points.hpp"
 #include "diffraction/integration/rocking.hpp"
 #include "diffraction/sweep_model.hpp"
@@ -85,19 +86,14 @@ Mat3 middleOrientation(SweepModel model, i32 first, i32 end, f64& drift) {
   return middle;
 }
 
-void predictRotation(Call& call) {
+void predictRotation(const calls::PredictionRotation& call) {
   const SweepModel model(call);
   require(std::fabs(model.step) >= 1e-7, "prediction needs a rotation");
-  const i32 first = i32(call["first"].integer(0, model.frames - 1)),
-            end = i32(call["end"].integer(first + 1, model.frames));
+  const i32 first = i32(inRange(call.first, 0, model.frames - 1)),
+            end = i32(inRange(call.end, first + 1, model.frames));
   f64 wander;
-  const Predictor predictor{model,
-                            Rocking(call),
-                            first,
-                            end,
-                            call["minZeta"].number(1e-3, 1),
-                            1 / call["dMin"].number(0.05, 1e4),
-                            middleOrientation(model, first, end, wander)};
+  const Predictor predictor{
+      model, Rocking(call), first, end, call.minZeta, 1 / call.dMin, middleOrientation(model, first, end, wander)};
   const Rocking& rocking = predictor.rocking;
   require(predictor.width() < 200 * PI, "the sweep has more than 100 turns");
 
@@ -124,13 +120,12 @@ void predictRotation(Call& call) {
       512);
   const i32 count = exclusiveScan(ranks);
 
-  const auto hkl = call.output<i32>("hkl", i64(3) * count);
-  const auto position = call.output<f32>("position", i64(3) * count);
-  const auto zeta = call.output<f32>("zeta", count), d = call.output<f32>("d", count),
-             correction = call.output<f32>("correction", count);
+  const auto hkl = call.makeHkl(i64(3) * count);
+  const auto position = call.makePosition(i64(3) * count);
+  const auto zeta = call.makeZeta(count), d = call.makeD(count), correction = call.makeCorrection(count);
   // Pixels that the spot moves across and along its resolution ring, for each standard deviation of its rocking curve.
-  const auto drift = call.output<f32>("drift", i64(4) * count);
-  const auto firstPartial = zeroed(call.output<i32>("firstPartial", i64(count) + 1));
+  const auto drift = call.makeDrift(i64(4) * count);
+  const auto firstPartial = zeroed(call.makeFirstPartial(i64(count) + 1));
   const Buffer<f64> sigmaBuffer(count);
   const Span<f64> sigmas = sigmaBuffer.span();
   parallelFor(
@@ -161,12 +156,12 @@ void predictRotation(Call& call) {
       512);
 
   const i32 partials = exclusiveScan(firstPartial);
-  const auto frame = call.output<i32>("frame", partials);
-  const auto partiality = call.output<f32>("partiality", partials);
+  const auto frame = call.makeFrame(partials);
+  const auto partiality = call.makePartiality(partials);
   // The mean of the part of the rocking curve that is on the frame, in standard deviations.
-  const auto lag = call.output<f32>("lag", partials);
-  const auto centre = call.output<f32>("centre", i64(2) * partials);
-  const auto follow = call["follow"].tuple<2, f32>();
+  const auto lag = call.makeLag(partials);
+  const auto centre = call.makeCentre(i64(2) * partials);
+  const auto follow = tupleOf<f32>(call.follow);
   parallelFor(
       count,
       ISOBIT_KERNEL(Index n) {
@@ -192,22 +187,22 @@ void predictRotation(Call& call) {
       },
       512);
 }
-ISOBIT_ENGINE("prediction.rotation", predictRotation);
+ISOBIT_ENGINE(predictRotation);
 
 // Appends one sweep's offsets to those of the sweeps before it, and numbers its reflections' sweep.
-void labelSweep(Call& call) {
-  const auto firstPartial = call.input<i32>("firstPartial");
+void labelSweep(const calls::PredictionLabel& call) {
+  const auto firstPartial = call.firstPartial();
   require(firstPartial.size > 0, "the offsets are empty");
-  const i32 number = i32(call["sweep"].integer(0, INT32_MAX));
-  const u32 before = u32(call["partialsBefore"].integer(0, INT32_MAX));
-  const auto sweep = call.output<i32>("sweep", firstPartial.size - 1), ends = call.output<i32>("ends", sweep.size);
+  const i32 number = i32(call.sweep);
+  const u32 before = u32(call.partialsBefore);
+  const auto sweep = call.makeSweep(firstPartial.size - 1), ends = call.makeEnds(sweep.size);
   parallelFor(
       sweep.size, ISOBIT_KERNEL(Index i) {
         sweep[i] = number;
         ends[i] = i32(before + u32(firstPartial[i + 1]));
       });
 }
-ISOBIT_ENGINE("prediction.label", labelSweep);
+ISOBIT_ENGINE(labelSweep);
 
 }  // namespace
 }  // namespace isobit::diffraction

@@ -1,5 +1,6 @@
 // Predicts the lattice points that lie near enough to the Ewald sphere to show on a still. Float64.
 // The order is by crystal, then h, k and l. Every reflection has one partial.
+#include "calls/diffraction/integration.hpp"
 #include "diffraction/integration/lattice_points.hpp"
 #include "diffraction/integration/layout.hpp"
 #include "diffraction/integration/rocking.hpp"
@@ -34,10 +35,10 @@ struct Excited {
 
 // `partiality` is the rocking curve's height over its peak. The correction holds the curve's width, which takes the
 // place of the Lorentz factor, relative to that at 1 Å.
-void predictStills(Call& call) {
-  const Excited excited{Instrument(call["model"]), Rocking(call), call["radialScale"].number(-0.1, 0.1)};
-  const auto frames = call.input<i32>("frames");
-  const auto orientations = call.input<f64>("orientations", i64(9) * frames.size);
+void predictStills(const calls::PredictionStills& call) {
+  const Excited excited{Instrument(call.model), Rocking(call), call.radialScale};
+  const auto frames = call.frames();
+  const auto orientations = call.orientations(i64(9) * frames.size);
   Vec3 longest{0, 0, 0};
   const std::vector<f64> host = toHost(orientations);
   for (Index n = 0; n < frames.size; ++n) {
@@ -45,18 +46,17 @@ void predictStills(Call& call) {
     require(dot(lengths, lengths) < 1e10, "an orientation is singular");
     longest = {greater(longest.x, lengths.x), greater(longest.y, lengths.y), greater(longest.z, lengths.z)};
   }
-  const LatticeRows rows(longest, 1 / call["dMin"].number(0.05, 1e4));
+  const LatticeRows rows(longest, 1 / call.dMin);
   const PointList list = latticePoints(rows, orientations, excited);
   const Span<const LatticePoint> points = list.points.span();
   const Span<const i32> starts = list.rowStarts.span();
 
   const i64 count = points.size;
-  const auto hkl = call.output<i32>("hkl", 3 * count), frame = call.output<i32>("frame", count),
-             firstPartial = zeroed(call.output<i32>("firstPartial", count + 1));
-  const auto position = call.output<f32>("position", 3 * count), centre = call.output<f32>("centre", 2 * count);
-  const auto zeta = call.output<f32>("zeta", count), d = call.output<f32>("d", count),
-             correction = call.output<f32>("correction", count);
-  const auto partiality = call.output<f32>("partiality", count), lag = call.output<f32>("lag", count);
+  const auto hkl = call.makeHkl(3 * count), frame = call.makeFrame(count),
+             firstPartial = zeroed(call.makeFirstPartial(count + 1));
+  const auto position = call.makePosition(3 * count), centre = call.makeCentre(2 * count);
+  const auto zeta = call.makeZeta(count), d = call.makeD(count), correction = call.makeCorrection(count);
+  const auto partiality = call.makePartiality(count), lag = call.makeLag(count);
   parallelFor(
       points.size,
       ISOBIT_KERNEL(Index i) {
@@ -80,7 +80,7 @@ void predictStills(Call& call) {
       },
       512);
 }
-ISOBIT_ENGINE("prediction.stills", predictStills);
+ISOBIT_ENGINE(predictStills);
 
 }  // namespace
 }  // namespace isobit::diffraction

@@ -4,6 +4,7 @@
 // within a neighbour's second ellipse is background.
 #pragma once
 
+#include "calls/diffraction/integration.hpp"
 #include "diffraction/images/preprocess.hpp"
 #include "diffraction/integration/layout.hpp"
 #include "diffraction/integration/spot_shape.hpp"
@@ -35,16 +36,16 @@ struct Regions {
   Span<const i32> radial;
   i32 maxReach, patchRoom, signalRoom;
 
-  Regions(const Call& call, Index partials)
-      : instrument(call["model"]),
-        sizes(instrument, call["sizes"]),
+  Regions(const calls::SpotRegions& call, Index partials)
+      : instrument(call.model),
+        sizes(instrument, call.sizes),
         layout(call, instrument.width, instrument.height, partials),
-        faintness(call.input<f32>("faintness", layout.order.size)),
-        pixels(call.input<i32>("pixels", layout.pixels())),
-        gain(f32(call["gain"].number(1e-3, 1e6))),
-        trim(f32(call["trim"].number(0, 0.45))),
-        trimBias(f32(call["trimBias"].number(0, 1))),
-        radial(call.input<i32>("radial")) {
+        faintness(call.faintness(layout.order.size)),
+        pixels(call.pixels(layout.pixels())),
+        gain(f32(call.gain)),
+        trim(f32(call.trim)),
+        trimBias(f32(call.trimBias)),
+        radial(call.radial()) {
     require(radial.size <= 1 << 20, "the radial background is too long");
     requireWithin(radial, 1, (1 << 16) + 1, "the radial background is out of range");
     const f32 sigma = sizes.largest();

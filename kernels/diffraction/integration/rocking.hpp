@@ -1,7 +1,7 @@
 // How far from the Ewald sphere a reflection is still seen. See RockingWidth in ts/diffraction/integrated.ts.
 #pragma once
 
-#include "core/engine.hpp"
+#include "calls/diffraction/integration.hpp"
 #include "core/vec3.hpp"
 
 namespace isobit::diffraction {
@@ -10,10 +10,8 @@ struct Rocking {
   f64 spread, radius;
   f64 reach;  // in standard deviations
 
-  explicit Rocking(const Call& call)
-      : spread(call["rocking"]["spread"].number(0, 1)),
-        radius(call["rocking"]["radius"].number(0, 1)),
-        reach(call["reach"].number(0, 10)) {
+  explicit Rocking(const calls::Rocking& call)
+      : spread(call.rocking.spread), radius(call.rocking.radius), reach(call.reach) {
     require(spread + radius > 0, "the rocking curve has no width");
   }
 

@@ -1,11 +1,12 @@
 // A spot's own frame on the detector: u across its resolution ring and v along it, both in standard deviations.
 #pragma once
 
+#include "calls/diffraction/integration.hpp"
 #include "diffraction/sweep_model.hpp"
 
 namespace isobit::diffraction {
 
-constexpr i32 SHELLS = 8, SECTORS = 8;
+constexpr i32 SHELLS = calls::SHELLS, SECTORS = calls::SECTORS;
 // The least and the largest standard deviation of a spot, in pixels.
 constexpr f32 MIN_SPOT_SIGMA = 0.3f, MAX_SPOT_SIGMA = 4.5f;
 
@@ -28,15 +29,15 @@ struct SpotSizes {
   f32 waveNumber, maxLength;
   Tuple<f32, SHELLS> across, along;
 
-  SpotSizes(const Instrument& instrument, const Param& sizes)
+  SpotSizes(const Instrument& instrument, const calls::SpotSizes& sizes)
       : beam(narrow(unit(instrument.s0))),
         origin(narrow(instrument.origin)),
         fast(narrow(instrument.fast)),
         slow(narrow(instrument.slow)),
         waveNumber(f32(norm(instrument.s0))),
-        maxLength(f32(sizes["maxLength"].number(1e-4, 100))),
-        across(sizes["across"].tuple<SHELLS, f32>()),
-        along(sizes["along"].tuple<SHELLS, f32>()) {
+        maxLength(f32(sizes.maxLength)),
+        across(tupleOf<f32>(sizes.across)),
+        along(tupleOf<f32>(sizes.along)) {
     for (int i = 0; i < SHELLS; ++i) {
       across[i] = clamp(across[i], MIN_SPOT_SIGMA, MAX_SPOT_SIGMA);
       along[i] = clamp(along[i], MIN_SPOT_SIGMA, MAX_SPOT_SIGMA);

@@ -1,4 +1,5 @@
 // Amplitudes from intensities (French and Wilson, Acta Cryst. A34, 517, 1978), and the free set.
+#include "calls/diffraction/merging.hpp"
 #include "core/philox.hpp"
 #include "diffraction/merging/reflections.hpp"
 
@@ -46,14 +47,14 @@ struct FileRow {
 // The free flag comes from a random number that depends only on the seed and on the index under the lattice's symmetry,
 // so twin mates share it, and so does another data set in the same setting. With a `freeFraction` of 0 it is that
 // number.
-void fileRows(Call& call) {
-  const auto merged = recordsOf<const Merged>(call.input<f32>("merged"));
+void fileRows(const calls::MergingFileRows& call) {
+  const auto merged = recordsOf<const Merged>(call.merged());
   const WilsonCurve wilson(call);
-  const Symmetry lattice = Symmetry::from(call["symmetry"]);
-  const IntegerMatrix change = IntegerMatrix::from(call["changeInTwelfths"], 1200);
-  const u64 seed = call["seed"].integer(0, i64(1) << 53);
-  const f64 freeFraction = call["freeFraction"].number(0, 1);
-  const auto rows = outputRecords<FileRow, f32>(call, "rows", merged.size);
+  const Symmetry lattice = Symmetry::from(call.symmetry);
+  const IntegerMatrix change = IntegerMatrix::from(call.changeInTwelfths);
+  const u64 seed = call.seed;
+  const f64 freeFraction = call.freeFraction;
+  const auto rows = recordsOf<FileRow>(call.makeRows(wordsFor<FileRow>(merged.size)));
   parallelFor(
       rows.size,
       ISOBIT_KERNEL(Index u) {
@@ -87,7 +88,7 @@ void fileRows(Call& call) {
       },
       256);
 }
-ISOBIT_ENGINE("merging.fileRows", fileRows);
+ISOBIT_ENGINE(fileRows);
 
 }  // namespace
 }  // namespace isobit::merging

@@ -1,4 +1,5 @@
 // From a table of observations to sorted runs of equivalents: the survey, the cuts and the sort.
+#include "calls/diffraction/merging.hpp"
 #include "core/philox.hpp"
 #include "diffraction/merging/reflections.hpp"
 
@@ -10,12 +11,12 @@ struct Table {
   Span<const f32> intensity, sigma, position;
   Span<const i32> sweep;
 
-  explicit Table(const Call& call)
-      : indices(recordsOf<const Miller>(call.input<i32>("hkl"))),
-        intensity(call.input<f32>("intensity", indices.size)),
-        sigma(call.input<f32>("sigma", indices.size)),
-        position(call.input<f32>("position", 3 * i64(indices.size))),
-        sweep(call.input<i32>("sweep", indices.size)) {}
+  explicit Table(const calls::ObservationTable& call)
+      : indices(recordsOf<const Miller>(call.hkl())),
+        intensity(call.intensity(indices.size)),
+        sigma(call.sigma(indices.size)),
+        position(call.position(3 * i64(indices.size))),
+        sweep(call.sweep(indices.size)) {}
 
   // Programs mark a failed measurement with a NaN or with a σ that is not positive.
   ISOBIT_HD bool isMeasured(Index i) const {
@@ -34,28 +35,28 @@ struct Extent {
   }
 };
 
-void survey(Call& call) {
+void survey(const calls::MergingSurvey& call) {
   const Table table(call);
-  const Metric metric{call["metric"].tuple<9>()};
+  const Metric metric{call.metric};
   const Extent extent = orderedSum<Extent>(
       table.indices.size, ISOBIT_KERNEL(Index i) {
         if (!table.isMeasured(i)) return Extent{};
         const f32 s2 = metric(table.indices[i]);
         return Extent{1, s2, 1 / s2};
       });
-  call.result("measured", extent.measured);
-  call.result("greatestInverseDSquared", extent.highest);
-  call.result("greatestDSquared", extent.lowest);
+  call.setMeasured(extent.measured);
+  call.setGreatestInverseDSquared(extent.highest);
+  call.setGreatestDSquared(extent.lowest);
 }
-ISOBIT_ENGINE("merging.survey", survey);
+ISOBIT_ENGINE(survey);
 
 // Every `stride`th row from row `first`, as h, k, l, x, y, z and the sweep, which is −1 for a row without a
 // measurement.
-void sampleRows(Call& call) {
+void sampleRows(const calls::MergingSample& call) {
   const Table table(call);
-  const Index first = Index(call["first"].integer(0, 1 << 30)), stride = Index(call["stride"].integer(1, 1 << 20));
-  const auto sample = outputRecords<Tuple<f32, 7>, f32>(
-      call, "sample", first < table.indices.size ? (table.indices.size - first - 1) / stride + 1 : 0);
+  const Index first = Index(call.first), stride = Index(call.stride);
+  const auto sample = recordsOf<Tuple<f32, 7>>(call.makeSample(
+      wordsFor<Tuple<f32, 7>>(first < table.indices.size ? (table.indices.size - first - 1) / stride + 1 : 0)));
   parallelFor(
       sample.size, ISOBIT_KERNEL(Index i) {
         const Index row = first + i * stride;
@@ -70,16 +71,15 @@ void sampleRows(Call& call) {
                      table.isMeasured(row) ? f32(table.sweep[row]) : -1};
       });
 }
-ISOBIT_ENGINE("merging.sample", sampleRows);
+ISOBIT_ENGINE(sampleRows);
 
 // Numbers the indices in a box in order of h, k and l. A sort key is that number above 7 bits of ISYM.
 struct IndexBox {
   static constexpr int ISYM_BITS = 7;
   Miller limit;
 
-  explicit IndexBox(const Param& limits) {
-    require(limits.list().size() == 3, "a box has three limits");
-    const auto at = [&](int i) { return i32(limits.list()[i].integer(0, MAX_INDEX)); };
+  explicit IndexBox(const Tuple<i64, 3>& limits) {
+    const auto at = [&](int i) { return i32(limits[i]); };
     limit = {at(0), at(1), at(2)};
   }
 
@@ -116,16 +116,16 @@ struct Selection {
   bool everyAxis;
   u64 seed;
 
-  explicit Selection(const Call& call)
-      : symmetry(Symmetry::from(call["symmetry"])),
-        change(IntegerMatrix::from(call["changeInTwelfths"], 1200)),
-        metric{call["metric"].tuple<9>()},
-        box(call["box"]),
-        resolution(call["resolution"].tuple<2, f32>()),
-        lots(call["lots"].tuple<2>()),
-        columns(call["columns"].tuple<2>()),
-        everyAxis(call["everyAxis"].flag()),
-        seed(call["seed"].integer(0, i64(1) << 53)) {}
+  explicit Selection(const calls::ObservationSelection& call)
+      : symmetry(Symmetry::from(call.symmetry)),
+        change(IntegerMatrix::from(call.changeInTwelfths)),
+        metric{call.metric},
+        box(call.box),
+        resolution(tupleOf<f32>(call.resolution)),
+        lots(call.lots),
+        columns(call.columns),
+        everyAxis(call.everyAxis),
+        seed(call.seed) {}
 
   ISOBIT_INLINE u64 keyOf(const Miller& given) const {
     const Miller scaled = change * given;
@@ -146,16 +146,16 @@ struct Selection {
 };
 
 // How many observations lie in each column of constant h and k, for cutting a large set into ranges.
-void census(Call& call) {
+void census(const calls::MergingCensus& call) {
   const Table table(call);
   const Selection selection(call);
   tallyOver(
-      table.indices.size, call.output<i64>("tally", selection.box.columns()), ISOBIT_KERNEL(Index i, Tally tally) {
+      table.indices.size, call.makeTally(selection.box.columns()), ISOBIT_KERNEL(Index i, Tally tally) {
         const u64 key = table.isMeasured(i) ? selection.keyOf(table.indices[i]) : Selection::NONE;
         if (key != Selection::NONE) tally.count(Index((key >> IndexBox::ISYM_BITS) / selection.box.height()));
       });
 }
-ISOBIT_ENGINE("merging.census", census);
+ISOBIT_ENGINE(census);
 
 struct Sweep {
   f32 firstFrame, frames, detectorWidth, detectorHeight;
@@ -178,13 +178,13 @@ ISOBIT_HD inline u16 pixelCell(f32 x, f32 y, const Sweep& sweep) {
 }
 
 // The observations that pass the cuts, as records with their sort keys, in the table's order.
-void select(Call& call) {
+void select(const calls::MergingSelect& call) {
   const Table table(call);
   const Selection selection(call);
-  const auto sweeps = recordsOf<const Sweep>(call.input<f32>("sweeps"));
-  const auto beams = call.input<f32>("beams");  // s₀ of each frame, in the crystal frame
+  const auto sweeps = recordsOf<const Sweep>(call.sweeps());
+  const auto beams = call.beams();  // s₀ of each frame, in the crystal frame
   const Index frames = beams.size / 3, count = table.indices.size;
-  const i32 firstRow = i32(call["firstRow"].integer(0, INT32_MAX - count));
+  const i32 firstRow = i32(inRange(call.firstRow, 0, INT32_MAX - count));
   require(sweeps.size > 0 && frames > 0 && frames <= 1 << 24, "there are no sweeps, no frames or too many frames");
 
   const Buffer<u64> keyBuffer(count);
@@ -197,8 +197,8 @@ void select(Call& call) {
         places[i] = allKeys[i] != Selection::NONE;
       });
   const i32 kept = exclusiveScan(places);
-  const auto keys = call.output<u64>("keys", kept);
-  const auto records = outputRecords<Observation>(call, "records", kept);
+  const auto keys = call.makeKeys(kept);
+  const auto records = recordsOf<Observation>(call.makeRecords(wordsFor<Observation>(kept)));
   parallelFor(
       count, ISOBIT_KERNEL(Index i) {
         if (allKeys[i] == Selection::NONE) return;
@@ -224,14 +224,14 @@ void select(Call& call) {
                               firstRow + i32(i)};
       });
 }
-ISOBIT_ENGINE("merging.select", select);
+ISOBIT_ENGINE(select);
 
-void sortIntoRuns(Call& call) {
-  const auto given = call.input<u64>("keys");
-  const auto records = recordsOf<const Observation>(call.input<u32>("records", 8 * i64(given.size)));
-  const Symmetry symmetry = Symmetry::from(call["symmetry"]);
-  const Metric metric{call["metric"].tuple<9>()};
-  const IndexBox box(call["box"]);
+void sortIntoRuns(const calls::MergingSort& call) {
+  const auto given = call.keys();
+  const auto records = recordsOf<const Observation>(call.records(8 * i64(given.size)));
+  const Symmetry symmetry = Symmetry::from(call.symmetry);
+  const Metric metric{call.metric};
+  const IndexBox box(call.box);
   const Index count = given.size;
 
   const Buffer<u64> keyBuffer(count);
@@ -245,7 +245,7 @@ void sortIntoRuns(Call& call) {
       });
   sortPairs(keys, order.slice(0, count), box.keyBits());
 
-  const auto observations = outputRecords<Observation>(call, "observations", count);
+  const auto observations = recordsOf<Observation>(call.makeObservations(wordsFor<Observation>(count)));
   const auto runs = order;  // Each place is read, and then reused to mark the start of a run.
   parallelFor(
       count, ISOBIT_KERNEL(Index i) {
@@ -253,8 +253,8 @@ void sortIntoRuns(Call& call) {
         runs[i] = i == 0 || keys[i] >> IndexBox::ISYM_BITS != keys[i - 1] >> IndexBox::ISYM_BITS;
       });
   const i32 uniqueCount = exclusiveScan(runs);
-  const auto uniques = outputRecords<Unique>(call, "uniques", uniqueCount);
-  const auto first = call.output<i32>("first", i64(uniqueCount) + 1);
+  const auto uniques = recordsOf<Unique>(call.makeUniques(wordsFor<Unique>(uniqueCount)));
+  const auto first = call.makeFirst(i64(uniqueCount) + 1);
   parallelFor(
       count + 1, ISOBIT_KERNEL(Index i) {
         if (i == count || runs[i + 1] != runs[i]) first[runs[i]] = i32(i);
@@ -269,20 +269,20 @@ void sortIntoRuns(Call& call) {
                       symmetry.isAbsent(index),
                       0};
       });
-  zeroed(call.output<u8>("rejections", count));
+  zeroed(call.makeRejections(count));
 }
-ISOBIT_ENGINE("merging.sort", sortIntoRuns);
+ISOBIT_ENGINE(sortIntoRuns);
 
 // For completeness: the possible reflections between consecutive `edges` of 1/d², and the acentric ones among them.
-void countPossible(Call& call) {
-  const Symmetry symmetry = Symmetry::from(call["symmetry"]);
-  const Metric metric{call["metric"].tuple<9>()};
-  const IndexBox box(call["box"]);
-  const auto edges = call.input<f32>("edges");
+void countPossible(const calls::MergingPossible& call) {
+  const Symmetry symmetry = Symmetry::from(call.symmetry);
+  const Metric metric{call.metric};
+  const IndexBox box(call.box);
+  const auto edges = call.edges();
   require(edges.size >= 2, "a shell needs two edges");
   const Index shells = edges.size - 1;
   tallyOver(
-      Index(box.columns()), call.output<i64>("tally", 2 * shells),
+      Index(box.columns()), call.makeTally(2 * shells),
       ISOBIT_KERNEL(Index column, Tally tally) {
         Index shell = 0;
         for (i32 level = 0; level < box.height(); ++level) {
@@ -298,7 +298,7 @@ void countPossible(Call& call) {
       },
       64);
 }
-ISOBIT_ENGINE("merging.possible", countPossible);
+ISOBIT_ENGINE(countPossible);
 
 }  // namespace
 }  // namespace isobit::merging

@@ -1,4 +1,5 @@
 // The inverse-variance merge with its half sets, and the rows of the unmerged file.
+#include "calls/diffraction/merging.hpp"
 #include "core/philox.hpp"
 #include "diffraction/merging/reflections.hpp"
 
@@ -28,12 +29,12 @@ ISOBIT_HD inline f32 sigmaOf(const WeightedMean<f64>& run) {
   return run.count ? storable(::sqrtf(f32(1 / run.weight))) : missing();
 }
 
-void merge(Call& call) {
+void merge(const calls::MergingMerge& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
-  const bool apart = call["matesApart"].flag();
-  const u64 seed = call["seed"].integer(0, i64(1) << 53);
-  const auto rows = outputRecords<Merged, f32>(call, "merged", set.uniques.size);
+  const bool apart = call.matesApart;
+  const u64 seed = call.seed;
+  const auto rows = recordsOf<Merged>(call.makeMerged(wordsFor<Merged>(set.uniques.size)));
   parallelFor(
       rows.size,
       ISOBIT_KERNEL(Index u) {
@@ -101,14 +102,14 @@ void merge(Call& call) {
       },
       128);
 }
-ISOBIT_ENGINE("merging.merge", merge);
+ISOBIT_ENGINE(merge);
 
 // Writes G⟨I⟩ at each accepted observation's row of `expected`: what its partials should add up to.
-void expectedIntensities(Call& call) {
+void expectedIntensities(const calls::MergingExpected& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
-  const auto before = call.input<f32>("before");
-  const auto expected = call.output<f32>("expected", before.size);
+  const auto before = call.before();
+  const auto expected = call.makeExpected(before.size);
   device::copy(expected.data, before.data, before.size * sizeof(f32));
   parallelFor(
       set.uniques.size,
@@ -121,7 +122,7 @@ void expectedIntensities(Call& call) {
       },
       512);
 }
-ISOBIT_ENGINE("merging.expected", expectedIntensities);
+ISOBIT_ENGINE(expectedIntensities);
 
 struct FrameLabel {
   // The angle at z is start + z·step.
@@ -132,13 +133,13 @@ constexpr Index UNMERGED_COLUMNS = 11;
 
 // The accepted observations to a resolution, as rows of H K L M/ISYM BATCH I SIGI SCALEUSED XDET YDET ROT and then
 // `extraColumns` values that `extras` holds for each row of the original table.
-void unmergedRows(Call& call) {
+void unmergedRows(const calls::MergingUnmerged& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
-  const auto labels = recordsOf<const FrameLabel>(call.input<f32>("labels", 3 * i64(set.model.frames)));
-  const auto extras = call.input<f32>("extras");
-  const Index extraColumns = Index(call["extraColumns"].integer(0, 16)), width = UNMERGED_COLUMNS + extraColumns;
-  const f32 limit = f32(call["greatestInverseDSquared"].number());
+  const auto labels = recordsOf<const FrameLabel>(call.labels(3 * i64(set.model.frames)));
+  const auto extras = call.extras();
+  const Index extraColumns = Index(call.extraColumns), width = UNMERGED_COLUMNS + extraColumns;
+  const f32 limit = f32(call.greatestInverseDSquared);
   require(extras.size >= extraColumns || set.observations.size == 0, "the extra columns are missing");
 
   const Buffer<i32> placeBuffer(i64(set.uniques.size) + 1);
@@ -147,7 +148,7 @@ void unmergedRows(Call& call) {
       set.uniques.size, ISOBIT_KERNEL(Index u) {
         if (set.uniques[u].inverseDSquared <= limit) set.eachAccepted(u, [&](Index) { ++places[u]; });
       });
-  const auto rows = call.output<f32>("rows", i64(exclusiveScan(places)) * width);
+  const auto rows = call.makeRows(i64(exclusiveScan(places)) * width);
   parallelFor(
       set.uniques.size,
       ISOBIT_KERNEL(Index u) {
@@ -176,14 +177,14 @@ void unmergedRows(Call& call) {
       },
       512);
 }
-ISOBIT_ENGINE("merging.unmerged", unmergedRows);
+ISOBIT_ENGINE(unmergedRows);
 
 // The least and the greatest value in each column, for an MTZ file's header: ±∞ where it has none.
-void columnRanges(Call& call) {
+void columnRanges(const calls::MergingRanges& call) {
   constexpr Index BLOCK = 256;
-  const auto rows = call.input<f32>("rows");
-  const Index width = Index(call["width"].integer(1, 1024)), count = rows.size / width;
-  const auto ranges = call.output<f32>("ranges", 2 * width);
+  const auto rows = call.rows();
+  const Index width = Index(call.width), count = rows.size / width;
+  const auto ranges = call.makeRanges(2 * width);
   const Buffer<u32> keyBuffer(2 * width);
   const auto keys = zeroed(keyBuffer.span());
   parallelFor(
@@ -206,7 +207,7 @@ void columnRanges(Call& call) {
         ranges[i] = i % 2 ? value : -value;
       });
 }
-ISOBIT_ENGINE("merging.ranges", columnRanges);
+ISOBIT_ENGINE(columnRanges);
 
 }  // namespace
 }  // namespace isobit::merging

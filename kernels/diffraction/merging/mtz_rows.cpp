@@ -1,4 +1,5 @@
 // The rows of an unmerged MTZ file as a table of observations, so that a card can take the file as it is.
+#include "calls/diffraction/merging.hpp"
 #include "diffraction/merging/reflections.hpp"
 
 namespace isobit::merging {
@@ -53,30 +54,25 @@ struct BatchSweep {
 
 // `batches` marks those that have rows. `fractions` is a partial's share, and −1 for a whole reflection. `firstFault`
 // is the first row whose indices, ISYM or batch make no sense, or the number of rows.
-void mtzRows(Call& call) {
-  const auto bytes = call.input<u8>("rows");
-  Rows rows{reinterpret_cast<const u32*>(bytes.data),
-            Index(call["width"].integer(1, 1 << 16)),
-            {},
-            call["bigEndian"].flag(),
-            !call["missing"].list().empty(),
-            0};
-  require(call["columns"].list().size() == FIELDS, "a column is needed for each field");
-  for (int i = 0; i < FIELDS; ++i) rows.columns[i] = i32(call["columns"].list()[i].integer(-1, rows.width - 1));
-  if (rows.hasMissing) rows.missingValue = f32(call["missing"].list()[0].number());
+void mtzRows(const calls::MergingMtzRows& call) {
+  const auto bytes = call.rows();
+  Rows rows{reinterpret_cast<const u32*>(bytes.data), Index(call.width), {}, call.bigEndian, !call.missing.empty(), 0};
+  static_assert(sizeof call.columns == FIELDS * sizeof(i64));
+  for (int i = 0; i < FIELDS; ++i) rows.columns[i] = i32(inRange(call.columns[i], -1, rows.width - 1));
+  if (rows.hasMissing) rows.missingValue = f32(call.missing[0]);
   // `inverses` lead from the asymmetric unit back to the index as measured.
-  const auto operators = recordsOf<const Tuple<i32, 9>>(call.input<i32>("inverses"));
-  const auto sweepOfBatch = call.input<i32>("sweepOfBatch");
-  const auto sweeps = recordsOf<const BatchSweep>(call.input<f64>("sweeps"));
+  const auto operators = recordsOf<const Tuple<i32, 9>>(call.inverses());
+  const auto sweepOfBatch = call.sweepOfBatch();
+  const auto sweeps = recordsOf<const BatchSweep>(call.sweeps());
   require(sweeps.size > 0 && sweepOfBatch.size > 0, "there are no sweeps or no batches");
-  const i32 batchEnd = i32(call["batchEnd"].integer(1, 1 << 24));
+  const i32 batchEnd = i32(call.batchEnd);
 
   const Index count = bytes.size / 4 / rows.width;
-  const auto indices = outputRecords<Miller, i32>(call, "hkl", count);
-  const auto intensity = call.output<f32>("intensity", count), sigma = call.output<f32>("sigma", count);
-  const auto position = call.output<f32>("position", 3 * i64(count)), fractions = call.output<f32>("fractions", count);
-  const auto sweep = call.output<i32>("sweep", count);
-  const auto batches = zeroed(call.output<u32>("batches", divideUp(batchEnd, 32)));
+  const auto indices = recordsOf<Miller>(call.makeHkl(wordsFor<Miller>(count)));
+  const auto intensity = call.makeIntensity(count), sigma = call.makeSigma(count);
+  const auto position = call.makePosition(3 * i64(count)), fractions = call.makeFractions(count);
+  const auto sweep = call.makeSweep(count);
+  const auto batches = zeroed(call.makeBatches(divideUp(batchEnd, 32)));
   const Buffer<i32> findingBuffer(std::vector<i32>{i32(count), 0});
   const auto findings = findingBuffer.span();
 
@@ -121,10 +117,10 @@ void mtzRows(Call& call) {
             storable(middle + (!partial && own.step != 0 && absolute(ahead) < 10 ? ahead / f32(own.step) : 0));
       });
   const std::vector<i32> found = toHost(findings);
-  call.result("firstFault", found[0]);
-  call.result("hasPartials", found[1]);
+  call.setFirstFault(found[0]);
+  call.setHasPartials(found[1]);
 }
-ISOBIT_ENGINE("merging.mtzRows", mtzRows);
+ISOBIT_ENGINE(mtzRows);
 
 }  // namespace
 }  // namespace isobit::merging

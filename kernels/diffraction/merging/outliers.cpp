@@ -1,11 +1,12 @@
 // The sums behind the error model, and the rejection of outliers.
+#include "calls/diffraction/merging.hpp"
 #include "diffraction/merging/reflections.hpp"
 
 namespace isobit::merging {
 namespace {
 
 // Four bins to the octave of the expected intensity, over all of float32, after one for intensities below zero.
-constexpr Index LEVEL_BINS = 1 + 4 * 256;
+constexpr Index LEVEL_BINS = calls::LEVEL_BINS;
 ISOBIT_HD inline Index levelBin(f32 level) { return level > 0 ? 1 + Index(bitCast<u32>(level) >> 21) : 0; }
 
 // A reflection weaker than this many σ is binned as if it were that strong. Its mean is mostly noise, and where the
@@ -15,13 +16,13 @@ constexpr f32 LEAST_LEVEL = 3;
 
 // For each bin: the count of normalised deviations δ, Σδ², and Σδ² weighted by the shares of the variance that are due
 // to b and to c.
-void deviationSums(Call& call) {
+void deviationSums(const calls::MergingDeviationSums& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
-  const bool apart = call["matesApart"].flag();
-  const f32 cap = square(f32(call["cap"].number(1, 1e3)));
+  const bool apart = call.matesApart;
+  const f32 cap = square(f32(call.cap));
   tallyOver(
-      set.uniques.size, call.output<i64>("tally", 4 * LEVEL_BINS), ISOBIT_KERNEL(Index u, Tally tally) {
+      set.uniques.size, call.makeTally(4 * LEVEL_BINS), ISOBIT_KERNEL(Index u, Tally tally) {
         if (set.first[u + 1] - set.first[u] < 2) return;
         const f32 level = set.levelOf(u);
         WeightedMean<f32> plus, minus;
@@ -49,16 +50,16 @@ void deviationSums(Call& call) {
         tally.add(at + 3, linear);
       });
 }
-ISOBIT_ENGINE("merging.deviationSums", deviationSums);
+ISOBIT_ENGINE(deviationSums);
 
 // An anomalous difference goes as F times the scatterers' own F, so ΔI²/(I·εΣ) is alike for all reflections. This is
 // its histogram, in the bins above, over the pairs that are strong enough to show it.
-void bijvoetSums(Call& call) {
+void bijvoetSums(const calls::MergingBijvoetSums& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
   const WilsonCurve wilson(call);
   tallyOver(
-      set.uniques.size, call.output<i64>("tally", LEVEL_BINS), ISOBIT_KERNEL(Index u, Tally tally) {
+      set.uniques.size, call.makeTally(LEVEL_BINS), ISOBIT_KERNEL(Index u, Tally tally) {
         WeightedMean<f32> plus, minus;
         set.eachAccepted(u, [&](Index i) { (set.mateOf(u, i) ? minus : plus).add(set.scaled(i, set.value(i))); });
         if (plus.count == 0 || minus.count == 0) return;
@@ -67,7 +68,7 @@ void bijvoetSums(Call& call) {
           tally.count(levelBin(square(plus.mean() - minus.mean()) / (level * wilson.expected(set.uniques[u]))));
       });
 }
-ISOBIT_ENGINE("merging.bijvoetSums", bijvoetSums);
+ISOBIT_ENGINE(bijvoetSums);
 
 // Shell's sort, in place. Runs are short, and the keys are all different.
 ISOBIT_HD inline void sortRun(u64* keys, Index count) {
@@ -188,20 +189,20 @@ ISOBIT_HD inline void testEachAlone(const SortedRun& run, Limits limits, Span<u8
 
 // Decides afresh about every observation. One has faded if damage since the frame with `freshB` has weakened it by more
 // than exp(`fadedDecay`), and left its error larger than the intensity that is usual at its resolution.
-void reject(Call& call) {
+void reject(const calls::MergingReject& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
   const WilsonCurve wilson(call);
-  const auto badFrames = call.input<u8>("badFrames", set.model.frames);
-  const f32 limit = square(f32(call["limit"].number())), wilsonLimit = f32(call["wilsonLimit"].number());
-  const f32 anomalous = f32(call["anomalous"].number()), signalLimit = f32(call["signalLimit"].number());
-  const f32 freshB = f32(call["freshB"].number()), fadedDecay = f32(call["fadedDecay"].number());
-  const auto verdicts = call.output<u8>("verdicts", set.observations.size);
+  const auto badFrames = call.badFrames(set.model.frames);
+  const f32 limit = square(f32(call.limit)), wilsonLimit = f32(call.wilsonLimit);
+  const f32 anomalous = f32(call.anomalous), signalLimit = f32(call.signalLimit);
+  const f32 freshB = f32(call.freshB), fadedDecay = f32(call.fadedDecay);
+  const auto verdicts = call.makeVerdicts(set.observations.size);
   const Buffer<u64> pairBuffer(set.observations.size);
   const auto pairs = pairBuffer.span();
 
   tallyOver(
-      set.uniques.size, call.output<i64>("tally", REJECTION_KINDS), ISOBIT_KERNEL(Index u, Tally tally) {
+      set.uniques.size, call.makeTally(REJECTION_KINDS), ISOBIT_KERNEL(Index u, Tally tally) {
         const Index start = set.first[u], end = set.first[u + 1];
         SortedRun run{set, u, pairs.data + start, 0};
         const f32 expected = wilson.expected(set.uniques[u]);
@@ -228,7 +229,7 @@ void reject(Call& call) {
           if (verdicts[i] != ACCEPTED) tally.count(verdicts[i]);
       });
 }
-ISOBIT_ENGINE("merging.reject", reject);
+ISOBIT_ENGINE(reject);
 
 }  // namespace
 }  // namespace isobit::merging

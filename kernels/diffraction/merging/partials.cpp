@@ -1,5 +1,6 @@
 // From partials to fulls: rocking curves, the scale of each frame, and the sums. ts/diffraction/integrated.ts
 // describes the two tables.
+#include "calls/diffraction/merging.hpp"
 #include "diffraction/merging/reflections.hpp"
 
 namespace isobit::merging {
@@ -51,23 +52,23 @@ struct Partials {
   f32 leastZeta;
   bool preferFit;
 
-  explicit Partials(const Call& call) {
-    zeta = call.input<f32>("zeta");
-    flags = call.input<u8>("flags");
-    d = call.input<f32>("d", zeta.size);
-    position = call.input<f32>("position", 3 * i64(zeta.size));
-    correction = call.input<f32>("correction", zeta.size);
-    sweep = call.input<i32>("sweep", zeta.size);
-    first = call.input<i32>("firstPartial", i64(zeta.size) + 1);
-    frame = call.input<i32>("frame", flags.size);
-    sum = call.input<f32>("sum", flags.size);
-    sumVariance = call.input<f32>("sumVariance", flags.size);
-    fit = call.input<f32>("fit", flags.size);
-    fitVariance = call.input<f32>("fitVariance", flags.size);
-    sweeps = recordsOf<const RockingSweep>(call.input<f32>("sweeps"));
-    states = recordsOf<const FrameState>(call.input<f32>("states"));
-    leastZeta = f32(call["leastZeta"].number(0, 1));
-    preferFit = call["preferFit"].flag();
+  explicit Partials(const calls::PartialReflections& call) {
+    zeta = call.zeta();
+    flags = call.flags();
+    d = call.d(zeta.size);
+    position = call.position(3 * i64(zeta.size));
+    correction = call.correction(zeta.size);
+    sweep = call.sweep(zeta.size);
+    first = call.firstPartial(i64(zeta.size) + 1);
+    frame = call.frame(flags.size);
+    sum = call.sum(flags.size);
+    sumVariance = call.sumVariance(flags.size);
+    fit = call.fit(flags.size);
+    fitVariance = call.fitVariance(flags.size);
+    sweeps = recordsOf<const RockingSweep>(call.sweeps());
+    states = recordsOf<const FrameState>(call.states());
+    leastZeta = f32(call.leastZeta);
+    preferFit = call.preferFit;
     require(sweeps.size > 0 && states.size > 0, "there are no sweeps or no frames");
     requireOffsets(first, flags.size, "the partials are not in order");
   }
@@ -119,10 +120,10 @@ struct Partials {
 
 // How strong reflections share their counts among frames, against the model. For each frame: the gradient and the
 // curvature of that misfit by the shift, and by the logarithm of the width.
-void rockingSums(Call& call) {
+void rockingSums(const calls::MergingRockingSums& call) {
   const Partials data(call);
   tallyOver(
-      data.zeta.size, call.output<i64>("tally", 4 * i64(data.states.size)), ISOBIT_KERNEL(Index r, Tally tally) {
+      data.zeta.size, call.makeTally(4 * i64(data.states.size)), ISOBIT_KERNEL(Index r, Tally tally) {
         const Passage p = data.passage(r);
         if (!data.isUsable(r, p)) return;
         const Partials::Total total = data.total(r, p, p.method);
@@ -148,15 +149,15 @@ void rockingSums(Call& call) {
         for (int i = 0; i < 4; ++i) tally.add(4 * p.nearestFrame + i, sums[i]);
       });
 }
-ISOBIT_ENGINE("merging.rockingSums", rockingSums);
+ISOBIT_ENGINE(rockingSums);
 
 // Each partial against its share of the intensity that the equivalents give. For each frame, and for even and odd
 // reflections apart: Σw·observed·expected and Σw·expected², whose ratio is the frame's remaining scale.
-void partialScaleSums(Call& call) {
+void partialScaleSums(const calls::MergingPartialScaleSums& call) {
   const Partials data(call);
-  const auto expected = call.input<f32>("expected", data.zeta.size);
+  const auto expected = call.expected(data.zeta.size);
   tallyOver(
-      data.zeta.size, call.output<i64>("tally", 4 * i64(data.states.size)), ISOBIT_KERNEL(Index r, Tally tally) {
+      data.zeta.size, call.makeTally(4 * i64(data.states.size)), ISOBIT_KERNEL(Index r, Tally tally) {
         if (!(expected[r] > 0)) return;
         const Passage p = data.passage(r);
         const f32 counts = expected[r] / data.correction[r];
@@ -172,22 +173,21 @@ void partialScaleSums(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("merging.partialScaleSums", partialScaleSums);
+ISOBIT_ENGINE(partialScaleSums);
 
 // In the order of COMBINE_COUNTS in ts/diffraction/merging/engines.ts.
 enum Outcome { COMBINED, OVERLOAD, NEAR_AXIS, TOO_PARTIAL, OUTCOMES };
 
 // A full from each reflection's partials, with a σ of 0 where there is none. `extras` has the recorded fraction, the
 // correction, and the summed intensity and its σ.
-void combine(Call& call) {
+void combine(const calls::MergingCombine& call) {
   const Partials data(call);
-  const f32 leastFraction = f32(call["leastFraction"].number(1e-6, 1));
+  const f32 leastFraction = f32(call.leastFraction);
   const Index count = data.zeta.size;
-  const auto intensity = call.output<f32>("intensity", count), sigma = call.output<f32>("sigma", count);
-  const auto position = call.output<f32>("centroid", 3 * i64(count)),
-             extras = call.output<f32>("extras", 4 * i64(count));
+  const auto intensity = call.makeIntensity(count), sigma = call.makeSigma(count);
+  const auto position = call.makeCentroid(3 * i64(count)), extras = call.makeExtras(4 * i64(count));
   tallyOver(
-      count, call.output<i64>("tally", OUTCOMES), ISOBIT_KERNEL(Index r, Tally tally) {
+      count, call.makeTally(OUTCOMES), ISOBIT_KERNEL(Index r, Tally tally) {
         const Passage p = data.passage(r);
         // What was not recorded is known only as well as the rocking curve: to about a fifth of itself.
         const auto full = [&](const Partials::Total& t) {
@@ -211,7 +211,7 @@ void combine(Call& call) {
         for (int i = 0; i < 4; ++i) extras[4 * r + i] = row[i];
       });
 }
-ISOBIT_ENGINE("merging.combine", combine);
+ISOBIT_ENGINE(combine);
 
 }  // namespace
 }  // namespace isobit::merging

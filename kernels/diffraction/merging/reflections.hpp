@@ -2,7 +2,7 @@
 // The arithmetic per observation is float32; the merged intensities are summed in float64.
 #pragma once
 
-#include "core/engine.hpp"
+#include "calls/diffraction/merging.hpp"
 #include "core/math.hpp"
 #include "core/primitives.hpp"
 #include "crystal/symmetry.hpp"
@@ -43,8 +43,8 @@ struct Merged {
   f32 half[2], halfDifference[2];
 };
 
-constexpr i32 DIRECTION_SIDE = 64, DIRECTION_CELLS = DIRECTION_SIDE * DIRECTION_SIDE;
-constexpr i32 PIXEL_SIDE = 48, PIXEL_CELLS = PIXEL_SIDE * PIXEL_SIDE;
+constexpr i32 DIRECTION_SIDE = calls::DIRECTION_SIDE, DIRECTION_CELLS = DIRECTION_SIDE * DIRECTION_SIDE;
+constexpr i32 PIXEL_SIDE = calls::PIXEL_SIDE, PIXEL_CELLS = PIXEL_SIDE * PIXEL_SIDE;
 
 // Why an observation is left out, if it is.
 enum Rejection : u8 { ACCEPTED, DISCORDANT, BEYOND_WILSON, ON_BAD_FRAME, FADED, REJECTION_KINDS };
@@ -63,9 +63,10 @@ Span<Record> recordsOf(Span<Word> words) {
   return {reinterpret_cast<Record*>(words.data), words.size / size};
 }
 
-template <class Record, class Word = u32>
-Span<Record> outputRecords(Call& call, const char* name, i64 count) {
-  return recordsOf<Record>(call.output<Word>(name, count * i64(sizeof(Record) / sizeof(Word))));
+// The length of an array of four-byte elements that holds `count` records.
+template <class Record>
+constexpr i64 wordsFor(i64 count) {
+  return count * i64(sizeof(Record) / 4);
 }
 
 // A position that the client gave, made safe to follow.
@@ -116,8 +117,7 @@ struct WilsonCurve {
   Span<const f32> means;
   f32 step;
 
-  explicit WilsonCurve(const Call& call)
-      : means(call.input<f32>("wilson")), step(f32(call["wilsonStep"].number(1e-12, 1e6))) {
+  explicit WilsonCurve(const calls::WilsonCurve& call) : means(call.wilson()), step(f32(call.wilsonStep)) {
     require(means.size >= 2, "the Wilson curve needs two points");
   }
 
@@ -191,7 +191,7 @@ struct Reflections {
 // Checks a call's reflections and models, and works out the scales, which it owns.
 class ScaledReflections {
  public:
-  explicit ScaledReflections(const Call& call);
+  explicit ScaledReflections(const calls::ScaledReflections& call);
   const Reflections& view() const { return view_; }
 
  private:

@@ -1,4 +1,5 @@
 // The sums behind the scale fit, the statistics of each frame, and the correlations that show the Laue group.
+#include "calls/diffraction/merging.hpp"
 #include "diffraction/merging/reflections.hpp"
 
 namespace isobit::merging {
@@ -24,17 +25,17 @@ void computeFactors(Reflections set, Span<f32> factors) {
 
 }  // namespace
 
-ScaledReflections::ScaledReflections(const Call& call) : factors_(call.input<u8>("rejections").size) {
-  const auto uniques = recordsOf<const Unique>(call.input<u32>("uniques"));
-  const auto surfaces = call.input<i32>("surfaces");
+ScaledReflections::ScaledReflections(const calls::ScaledReflections& call) : factors_(call.rejections().size) {
+  const auto uniques = recordsOf<const Unique>(call.uniques());
+  const auto surfaces = call.surfaces();
   const Index count = factors_.span().size;
-  view_ = {recordsOf<const Observation>(call.input<u32>("observations", 8 * i64(count))),
+  view_ = {recordsOf<const Observation>(call.observations(8 * i64(count))),
            uniques,
-           call.input<i32>("first", i64(uniques.size) + 1),
-           call.input<u8>("rejections"),
+           call.first(i64(uniques.size) + 1),
+           call.rejections(),
            factors_.span(),
-           {call.input<f32>("terms"), surfaces, surfaces.size / 2, f32(call["pivot"].number(0, 1e6))},
-           {f32(call["a"].number(1e-6, 1e6)), f32(call["b"].number(0, 1e3)), f32(call["c"].number(0, 1e15))}};
+           {call.terms(), surfaces, surfaces.size / 2, f32(call.pivot)},
+           {f32(call.a), f32(call.b), f32(call.c)}};
   require(surfaces.size >= 2 && view_.model.terms.size >= surfaces.size,
           "the scale model needs two terms for each frame");
   requireOffsets(view_.first, count, "the runs of observations are not in order");
@@ -46,14 +47,14 @@ namespace {
 // χ² = Σw(I − G⟨I⟩)² with ⟨I⟩ at its best value. The tally has, for each term of the model, −½ ∂χ²/∂term and, if asked,
 // the diagonal of the normal matrix; then χ² and its degrees of freedom. The weights do not depend on G.
 // Reflections beyond the 1/d² of `signalLimit` are left out.
-void scaleSums(Call& call) {
+void scaleSums(const calls::MergingScaleSums& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
-  const bool withCurvature = call["curvature"].flag();
-  const f32 signalLimit = f32(call["signalLimit"].number());
+  const bool withCurvature = call.curvature;
+  const f32 signalLimit = f32(call.signalLimit);
   const Index terms = set.model.terms.size, totals = withCurvature ? 2 * terms : terms;
   tallyOver(
-      set.uniques.size, call.output<i64>("tally", i64(totals) + 2), ISOBIT_KERNEL(Index u, Tally tally) {
+      set.uniques.size, call.makeTally(i64(totals) + 2), ISOBIT_KERNEL(Index u, Tally tally) {
         if (set.uniques[u].inverseDSquared > signalLimit) return;
         const WeightedMean<f32> run = set.roughMean(u);
         if (run.count < 2) return;
@@ -74,7 +75,7 @@ void scaleSums(Call& call) {
         tally.add(totals + 1, f32(run.count - 1));
       });
 }
-ISOBIT_ENGINE("merging.scaleSums", scaleSums);
+ISOBIT_ENGINE(scaleSums);
 
 // Normalised intensities are capped, so that no single reflection decides a correlation.
 ISOBIT_HD inline f32 capped(f32 normalised) { return clamp(normalised, -4.0f, 8.0f); }
@@ -94,20 +95,19 @@ enum FrameSum {
   WYY,
   WXY,
   DEVIATION,
-  INTENSITY,
+  INTENSITY_SUM,
   FRAME_SUMS
 };
 
 // Each observation against the mean of its other equivalents. Outliers count too: a bad frame is made of them.
 // Beyond the 1/d² of `signalLimit`, observations are counted but not compared.
-void frameSums(Call& call) {
+void frameSums(const calls::MergingFrameSums& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
   const WilsonCurve wilson(call);
-  const f32 signalLimit = f32(call["signalLimit"].number());
+  const f32 signalLimit = f32(call.signalLimit);
   tallyOver(
-      set.uniques.size, call.output<i64>("tally", i64(set.model.frames) * FRAME_SUMS),
-      ISOBIT_KERNEL(Index u, Tally tally) {
+      set.uniques.size, call.makeTally(i64(set.model.frames) * FRAME_SUMS), ISOBIT_KERNEL(Index u, Tally tally) {
         if (set.uniques[u].absent) return;
         const f32 level = set.levelOf(u), expected = wilson.expected(set.uniques[u]);
         WeightedMean<f64> run;
@@ -135,22 +135,22 @@ void frameSums(Call& call) {
           tally.add(at + WXY, weight * x * y);
           if (!accepted) continue;
           tally.add(at + DEVIATION, absolute(own.value - f32(run.mean())) / wilson.means[0]);
-          tally.add(at + INTENSITY, own.value / wilson.means[0]);
+          tally.add(at + INTENSITY_SUM, own.value / wilson.means[0]);
         }
       });
 }
-ISOBIT_ENGINE("merging.frameSums", frameSums);
+ISOBIT_ENGINE(frameSums);
 
 // On runs under the lattice's whole symmetry: for each rotation, the count and the weighted moments (w, x + y, x² + y²,
 // xy, variances) of the pairs that it relates. `relations`[24·i + j] numbers the rotation between operators i and j.
 // Reflections in a special position are left out, as more than one rotation relates their pairs.
-void operatorSums(Call& call) {
+void operatorSums(const calls::MergingOperatorSums& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
   const WilsonCurve wilson(call);
-  const auto relations = call.input<u8>("relations", 24 * 24);
+  const auto relations = call.relations(24 * 24);
   tallyOver(
-      set.uniques.size, call.output<i64>("tally", 24 * 6), ISOBIT_KERNEL(Index u, Tally tally) {
+      set.uniques.size, call.makeTally(24 * 6), ISOBIT_KERNEL(Index u, Tally tally) {
         const Unique unique = set.uniques[u];
         if (unique.epsilon > 1 || unique.centric) return;
         const f32 expected = wilson.expected(unique);
@@ -180,7 +180,7 @@ void operatorSums(Call& call) {
         }
       });
 }
-ISOBIT_ENGINE("merging.operatorSums", operatorSums);
+ISOBIT_ENGINE(operatorSums);
 
 }  // namespace
 }  // namespace isobit::merging

@@ -1,6 +1,7 @@
 // The scale of each still. A reflection records the share exp(−lag²/2) of its peak, times G:
 //   ln G = k − B·(1/d² − pivot)/2 + n·(1 − lag²)/2 + lag·(s + tx·ux + ty·uy)
 // where n narrows the crystal's rocking curve, s moves it, and t tilts the crystal: u points from the beam to the spot.
+#include "calls/diffraction/merging.hpp"
 #include "diffraction/merging/reflections.hpp"
 
 namespace isobit::merging {
@@ -10,11 +11,11 @@ constexpr int TERMS = 6;
 using Terms = Tuple<f32, TERMS>;
 
 // For each row of the original table: the mean of its other equivalents and that mean's variance, 0 where it has none.
-void otherEquivalents(Call& call) {
+void otherEquivalents(const calls::MergingOtherEquivalents& call) {
   const ScaledReflections scaled(call);
   const Reflections set = scaled.view();
-  const auto before = call.input<f32>("before");
-  const auto others = call.output<f32>("expected", before.size);
+  const auto before = call.before();
+  const auto others = call.makeExpected(before.size);
   device::copy(others.data, before.data, before.size * sizeof(f32));
   parallelFor(
       set.uniques.size,
@@ -34,7 +35,7 @@ void otherEquivalents(Call& call) {
       },
       512);
 }
-ISOBIT_ENGINE("merging.otherEquivalents", otherEquivalents);
+ISOBIT_ENGINE(otherEquivalents);
 
 struct Stills {
   Span<const Miller> indices;
@@ -48,21 +49,21 @@ struct Stills {
   // The relative error of any observation, and the error of a lag.
   f32 pivot, relativeError, lagError;
 
-  explicit Stills(const Call& call) {
-    indices = recordsOf<const Miller>(call.input<i32>("hkl"));
-    intensity = call.input<f32>("intensity", indices.size);
-    sigma = call.input<f32>("sigma", indices.size);
-    lag = call.input<f32>("lag", indices.size);
-    position = call.input<f32>("position", 3 * i64(indices.size));
-    others = recordsOf<const Scaled>(call.input<f32>("others", 2 * i64(indices.size)));
-    crystals = recordsOf<const Terms>(call.input<f32>("crystals"));
-    first = call.input<i32>("first", i64(crystals.size) + 1);
+  explicit Stills(const calls::StillReflections& call) {
+    indices = recordsOf<const Miller>(call.hkl());
+    intensity = call.intensity(indices.size);
+    sigma = call.sigma(indices.size);
+    lag = call.lag(indices.size);
+    position = call.position(3 * i64(indices.size));
+    others = recordsOf<const Scaled>(call.others(2 * i64(indices.size)));
+    crystals = recordsOf<const Terms>(call.crystals());
+    first = call.first(i64(crystals.size) + 1);
     requireOffsets(first, indices.size, "the stills' reflections are not in order");
-    metric = {call["metric"].tuple<9>()};
-    centre = call["centre"].tuple<3, f32>();
-    pivot = f32(call["pivot"].number());
-    relativeError = f32(call["relativeError"].number());
-    lagError = f32(call["lagError"].number());
+    metric = {call.metric};
+    centre = tupleOf<f32>(call.centre);
+    pivot = f32(call.pivot);
+    relativeError = f32(call.relativeError);
+    lagError = f32(call.lagError);
   }
 
   ISOBIT_HD Terms factorsOf(Index row) const {
@@ -84,9 +85,9 @@ struct Stills {
 constexpr int TRIANGLE = TERMS * (TERMS + 1) / 2;
 using CrystalSums = Tuple<f32, TRIANGLE + TERMS + 4>;
 
-void stillSums(Call& call) {
+void stillSums(const calls::MergingStillSums& call) {
   const Stills stills(call);
-  const auto sums = outputRecords<CrystalSums, f32>(call, "sums", stills.crystals.size);
+  const auto sums = recordsOf<CrystalSums>(call.makeSums(wordsFor<CrystalSums>(stills.crystals.size)));
   forEachTeam(
       sums.size, 0, ISOBIT_KERNEL(Team & team, Index crystal) {
         const Index start = stills.first[crystal];
@@ -118,15 +119,15 @@ void stillSums(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("merging.stillSums", stillSums);
+ISOBIT_ENGINE(stillSums);
 
 // Whole intensities on the common scale. Their errors include that of the lag, at the intensity of the equivalents.
 // `fractions` has the partiality.
-void wholeStills(Call& call) {
+void wholeStills(const calls::MergingWholeStills& call) {
   const Stills stills(call);
   const Index count = stills.indices.size;
-  const auto intensity = call.output<f32>("whole", count), sigma = call.output<f32>("wholeSigma", count);
-  const auto fractions = call.output<f32>("fractions", count);
+  const auto intensity = call.makeWhole(count), sigma = call.makeWholeSigma(count);
+  const auto fractions = call.makeFractions(count);
   forEachTeam(
       stills.crystals.size, 0, ISOBIT_KERNEL(Team & team, Index crystal) {
         const Index start = stills.first[crystal];
@@ -142,7 +143,7 @@ void wholeStills(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("merging.wholeStills", wholeStills);
+ISOBIT_ENGINE(wholeStills);
 
 }  // namespace
 }  // namespace isobit::merging

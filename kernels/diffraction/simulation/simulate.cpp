@@ -1,4 +1,5 @@
 // Makes diffraction frames: intensities with a space group's symmetry, a background, spots and Poisson noise.
+#include "calls/diffraction/simulation.hpp"
 #include "core/atomic.hpp"
 #include "core/philox.hpp"
 #include "diffraction/images/preprocess.hpp"
@@ -19,17 +20,16 @@ ISOBIT_HD Tuple<f64, 2> normalPair(Random& random) {
 
 // Normalised intensities with Wilson's statistics. `operators` has twelve numbers each: a matrix on Miller indices,
 // and a translation in 24ths. Equivalent reflections draw the same numbers; Friedel mates differ by `anomalous`.
-void wilsonIntensities(Call& call) {
-  const auto hkl = call.input<i32>("hkl"), operators = call.input<i32>("operators");
+void wilsonIntensities(const calls::SimulationIntensities& call) {
+  const auto hkl = call.hkl(), operators = call.operators();
   require(hkl.size % 3 == 0 && operators.size % 12 == 0 && operators.size > 0,
           "the indices or operators are not whole");
   requireWithin(hkl, -4000, 4000, "a Miller index is too large");
   requireWithin(operators, -24, 25, "an operator is out of range");
-  const u64 seed = call["seed"].integer(0, i64(1) << 53);
-  const f64 anomalous = call["anomalous"].number(0, 1);
-  for (const Param& element : call["toConventional"].list()) element.integer(-100, 100);
-  const auto toConventional = Matrix3<i32>::at(call["toConventional"].tuple<9>().values);
-  const auto intensity = call.output<f32>("intensity", hkl.size / 3);
+  const u64 seed = call.seed;
+  const f64 anomalous = call.anomalous;
+  const auto toConventional = Matrix3<i32>::at(call.toConventional.values);
+  const auto intensity = call.makeIntensity(hkl.size / 3);
   parallelFor(
       intensity.size,
       ISOBIT_KERNEL(Index i) {
@@ -54,13 +54,13 @@ void wilsonIntensities(Call& call) {
       },
       512);
 }
-ISOBIT_ENGINE("simulation.intensities", wilsonIntensities);
+ISOBIT_ENGINE(wilsonIntensities);
 
 // Photons per pixel from air and solvent, about 1 near the beam.
-void scatter(Call& call) {
-  const Instrument instrument(call["model"]);
-  const f32 solvent = f32(call["solvent"].number(0, 1e3));
-  const auto background = call.output<f32>("background", i64(instrument.width) * instrument.height);
+void scatter(const calls::SimulationScatter& call) {
+  const Instrument instrument(call.model);
+  const f32 solvent = f32(call.solvent);
+  const auto background = call.makeBackground(i64(instrument.width) * instrument.height);
   parallelFor(
       background.size, ISOBIT_KERNEL(Index i) {
         const Vec3 direction = unit(instrument.origin + (f64(i % instrument.width) + 0.5) * instrument.fast +
@@ -72,18 +72,18 @@ void scatter(Call& call) {
         background[i] = f32(level * tilt * tilt * tilt * instrument.polarisation(direction));
       });
 }
-ISOBIT_ENGINE("simulation.scatter", scatter);
+ISOBIT_ENGINE(scatter);
 
 // The photons that each partial is expected to bring, with each frame's scale and B factor.
-void expectedPhotons(Call& call) {
-  const auto intensity = call.input<f32>("intensity");
-  const auto d = call.input<f32>("d", intensity.size), correction = call.input<f32>("correction", intensity.size);
-  const auto firstPartial = call.input<i32>("firstPartial", i64(intensity.size) + 1), frame = call.input<i32>("frame");
-  const auto partiality = call.input<f32>("partiality", frame.size);
-  const auto scales = call.input<f32>("scales"), bFactors = call.input<f32>("bFactors", scales.size);
+void expectedPhotons(const calls::SimulationPhotons& call) {
+  const auto intensity = call.intensity();
+  const auto d = call.d(intensity.size), correction = call.correction(intensity.size);
+  const auto firstPartial = call.firstPartial(i64(intensity.size) + 1), frame = call.frame();
+  const auto partiality = call.partiality(frame.size);
+  const auto scales = call.scales(), bFactors = call.bFactors(scales.size);
   requireOffsets(firstPartial, frame.size, "the offsets do not cover the partials");
   requireWithin(frame, 0, scales.size, "a partial has no frame");
-  const auto photons = call.output<f32>("photons", frame.size);
+  const auto photons = call.makePhotons(frame.size);
   parallelFor(
       intensity.size, ISOBIT_KERNEL(Index n) {
         for (Index i = firstPartial[n]; i < firstPartial[n + 1]; ++i)
@@ -91,7 +91,7 @@ void expectedPhotons(Call& call) {
                        partiality[i] / correction[n];
       });
 }
-ISOBIT_ENGINE("simulation.photons", expectedPhotons);
+ISOBIT_ENGINE(expectedPhotons);
 
 ISOBIT_HD i32 poisson(f32 mean, u32 bits, u64 seed, u64 item) {
   if (mean >= 40) {
@@ -108,17 +108,16 @@ ISOBIT_HD i32 poisson(f32 mean, u32 bits, u64 seed, u64 item) {
 }
 
 // `sensitivity` multiplies all photons, as a shadow does, and is negative in the detector's gaps. `dark` is added.
-void render(Call& call) {
-  const Instrument instrument(call["model"]);
-  const SpotSizes sizes(instrument, call["sizes"]);
-  const auto photons = call.input<f32>("photons");
+void render(const calls::SimulationRender& call) {
+  const Instrument instrument(call.model);
+  const SpotSizes sizes(instrument, call.sizes);
+  const auto photons = call.photons();
   const Layout layout(call, instrument.width, instrument.height, photons.size);
   const Index area = Index(layout.width) * layout.height;
-  const auto background = call.input<f32>("background", area), sensitivity = call.input<f32>("sensitivity", area),
-             dark = call.input<f32>("dark", area);
-  const auto levels = call.input<f32>("levels", layout.frames);
-  const u64 seed = call["seed"].integer(0, i64(1) << 53), firstFrame = call["frame"].integer(0, 1 << 24);
-  const auto pixels = zeroed(call.output<i32>("pixels", layout.pixels()));
+  const auto background = call.background(area), sensitivity = call.sensitivity(area), dark = call.dark(area);
+  const auto levels = call.levels(layout.frames);
+  const u64 seed = call.seed, firstFrame = call.frame;
+  const auto pixels = zeroed(call.makePixels(layout.pixels()));
 
   forEachTeam(
       layout.spots, 0, ISOBIT_KERNEL(Team & team, Index i) {
@@ -163,7 +162,7 @@ void render(Call& call) {
         }
       });
 }
-ISOBIT_ENGINE("simulation.render", render);
+ISOBIT_ENGINE(render);
 
 }  // namespace
 }  // namespace isobit::diffraction

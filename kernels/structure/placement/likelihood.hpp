@@ -2,6 +2,7 @@
 // 2001). ts/structure/placement/target.ts makes the rows.
 #pragma once
 
+#include "calls/structure/placement.hpp"
 #include "structure/bessel.hpp"
 #include "structure/placement/transform.hpp"
 
@@ -85,9 +86,8 @@ struct Scene {
   Mat3f reciprocal;
   Span<const Row> rows;
 
-  static Scene from(const Call& call) {
-    return {Symmetry::from(call["symmetry"]), Mat3f::at(call["reciprocal"].tuple<9, f32>().values),
-            records<Row>(call.input<f32>("rows"))};
+  static Scene from(const calls::Scene& call) {
+    return {Symmetry::from(call.symmetry), Mat3f::at(call.reciprocal.values), records<Row>(call.rows())};
   }
 };
 

@@ -1,4 +1,5 @@
 // The likelihood of a rigid body's pose, its Jacobian, and the refinement of many poses at once.
+#include "calls/structure/placement.hpp"
 #include "core/launch.hpp"
 #include "structure/placement/ascent.hpp"
 
@@ -156,17 +157,17 @@ void addScores(std::vector<f64>& scores, const f64* sums, f64 n) {
 }
 
 // With no steps, only scores the poses. Each pose's outcome is the same whatever others come with it.
-void refinePoses(Call& call) {
+void refinePoses(const calls::StructureRefinePoses& call) {
   const Scene scene = Scene::from(call);
   const MolecularTransform transform = MolecularTransform::from(call);
-  std::vector<Pose> trials = toHost(records<Pose>(call.input<f32>("poses"))), poses = trials;
-  const auto strength = call["strength"].tuple<2>(), rms = call["rms"].tuple<2>();
-  const Limits limits{call["radius"].number(1e-3, 1e4),
-                      call["longestStep"].number(0, 100),
+  std::vector<Pose> trials = toHost(records<Pose>(call.poses())), poses = trials;
+  const auto strength = call.strength, rms = call.rms;
+  const Limits limits{call.radius,
+                      call.longestStep,
                       {clamp(strength[0], 0.0, 2.0), square(clamp(rms[0], 0.0, 100.0))},
                       {clamp(strength[1], 0.0, 2.0), square(clamp(rms[1], 0.0, 100.0))}};
-  const i64 steps = call["steps"].integer(0, 1000);
-  const f64 tolerance = call["tolerance"].number(0, 1e9);
+  const i64 steps = call.steps;
+  const f64 tolerance = call.tolerance;
   std::vector<f64> scores;
   if (steps == 0) {
     const auto sums = sumsOf<SLOPE>(scene, transform, trials);
@@ -191,18 +192,18 @@ void refinePoses(Call& call) {
       addScores(scores, ascents[i].sums, f64(scene.rows.size));
     }
   }
-  const auto refined = call.output<f32>("refined", poses.size() * sizeof(Pose) / sizeof(f32));
+  const auto refined = call.makeRefined(poses.size() * sizeof(Pose) / sizeof(f32));
   device::upload(refined.data, poses.data(), poses.size() * sizeof(Pose));
-  call.result("scores", scores);
+  call.setScores(scores);
 }
-ISOBIT_ENGINE("structure.refinePoses", refinePoses);
+ISOBIT_ENGINE(refinePoses);
 
 // For each row, the real and imaginary parts of a posed body's σA·E, and σA².
-void bodyFactors(Call& call) {
+void bodyFactors(const calls::StructureBodyFactors& call) {
   const Scene scene = Scene::from(call);
   const MolecularTransform transform = MolecularTransform::from(call);
-  const auto pose = records<Pose>(call.input<f32>("pose", sizeof(Pose) / sizeof(f32)));
-  const auto part = call.output<f32>("part", 3 * i64(scene.rows.size));
+  const auto pose = records<Pose>(call.pose(sizeof(Pose) / sizeof(f32)));
+  const auto part = call.makePart(3 * i64(scene.rows.size));
   forEachTeam(
       divideUp(scene.rows.size, CHUNK), BodyFactors<false>::BYTES, ISOBIT_KERNEL(Team & team, Index chunk) {
         const auto rows = chunkOf(scene.rows, chunk);
@@ -215,7 +216,7 @@ void bodyFactors(Call& call) {
         });
       });
 }
-ISOBIT_ENGINE("structure.bodyFactors", bodyFactors);
+ISOBIT_ENGINE(bodyFactors);
 
 }  // namespace
 }  // namespace isobit::structure::rigid

@@ -1,6 +1,7 @@
 // The rotation function, the translation function and the packing test of molecular replacement. Both functions are
 // the first term of the likelihood's expansion in the new body's share (Storoni, McCoy and Read, Acta Cryst. D60, 432,
 // 2004; McCoy and others, Acta Cryst. D61, 458, 2005).
+#include "calls/structure/placement.hpp"
 #include "core/atomic.hpp"
 #include "core/launch.hpp"
 #include "structure/grid.hpp"
@@ -18,13 +19,13 @@ struct Probe {
 // Each orientation's correlation between the body's intensities, summed over its symmetric copies, and what the data
 // have left to explain. `rotations` holds the nine elements one after another, each for a multiple of 4 orientations.
 // Reflections whose weight is below `least` times the rms of the weights are left out.
-void rotationFunction(Call& call) {
+void rotationFunction(const calls::StructureRotationFunction& call) {
   constexpr i32 CHUNK = 512;
   const Scene scene = Scene::from(call);
-  const TransformShape shape = TransformShape::from(call["shape"]);
-  const auto intensities = call.input<u8>("intensities", shape.wholeSize());
-  const auto rotations = call.input<f32>("rotations");
-  const auto prior = records<Pose>(call.input<f32>("prior", sizeof(Pose) / sizeof(f32)));
+  const TransformShape shape = TransformShape::from(call.shape);
+  const auto intensities = call.intensities(shape.wholeSize());
+  const auto rotations = call.rotations();
+  const auto prior = records<Pose>(call.prior(sizeof(Pose) / sizeof(f32)));
   require(rotations.size % 36 == 0, "orientations come in fours");
   const Index count = rotations.size / 9, groups = count / FLOATS, rows = scene.rows.size,
               chunks = divideUp(rows, CHUNK);
@@ -40,7 +41,7 @@ void rotationFunction(Call& call) {
       });
   const f64 squares = orderedSum<f64>(
       rows, ISOBIT_KERNEL(Index r) { return f64(square(probes[r * copies].slope * probes[r * copies].share)); });
-  const f32 least = f32(lesser(square(call["least"].number(0, 100)) * squares / f64(greater<Index>(rows, 1)), 1e30));
+  const f32 least = f32(lesser(square(call.least) * squares / f64(greater<Index>(rows, 1)), 1e30));
   const Buffer<f32> partBuffer(2 * i64(count) * chunks);
   const auto parts = partBuffer.span();
   // Neighbouring lanes take different orientations through the same reflections.
@@ -75,7 +76,7 @@ void rotationFunction(Call& call) {
         storeFloats(&parts[(2 * chunk + 1) * count + first], power);
       },
       4);
-  const auto scores = call.output<f32>("scores", count);
+  const auto scores = call.makeScores(count);
   parallelFor(
       count, ISOBIT_KERNEL(Index i) {
         f32 product = 0, power = 1e-30f;
@@ -84,7 +85,7 @@ void rotationFunction(Call& call) {
         scores[i] = product / ::sqrtf(power);
       });
 }
-ISOBIT_ENGINE("structure.rotationFunction", rotationFunction);
+ISOBIT_ENGINE(rotationFunction);
 
 // The function repeats `repeats` times along each edge of the cell, or is constant along it if that is 0. The grid
 // covers one repeat.
@@ -157,7 +158,7 @@ ISOBIT_DEVICE inline void addTerms(const Scene& scene, const MolecularTransform&
 }
 
 // A map is cut into this many runs of points, each of which gives its highest.
-constexpr i32 PEAKS = 32;
+constexpr i32 PEAKS = calls::PEAKS;
 
 struct Highest {
   f32 value;
@@ -203,18 +204,17 @@ void findPeaks(const Period& period, Span<const f32> maps, Span<f32> peaks) {
 }
 
 // For each pose's orientation, the function of the body's centre over the cell, and its peaks.
-void translationFunction(Call& call) {
+void translationFunction(const calls::StructureTranslationFunction& call) {
   const Scene scene = Scene::from(call);
   const MolecularTransform transform = MolecularTransform::from(call);
-  const auto poses = records<Pose>(call.input<f32>("poses"));
+  const auto poses = records<Pose>(call.poses());
   Period period;
-  require(call["size"].list().size() == 3 && call["repeats"].list().size() == 3, "a period has three axes");
   for (int axis = 0; axis < 3; ++axis) {
-    period.size[axis] = call["size"].list()[axis].integer(2, 1024);
-    period.repeats[axis] = call["repeats"].list()[axis].integer(0, 24);
+    period.size[axis] = call.size[axis];
+    period.repeats[axis] = call.repeats[axis];
   }
   require(period.points() <= 1 << 28, "a translation function's grid is too large");
-  const auto peaks = call.output<f32>("peaks", i64(poses.size) * PEAKS * 5);
+  const auto peaks = call.makePeaks(i64(poses.size) * PEAKS * 5);
   // A card is filled by several maps at once. A CPU keeps a map for each thread in its cache.
 #ifdef __CUDACC__
   const Index batch = clamp<Index>((1 << 24) / period.points(), 1, 16), shares = scene.rows.size;
@@ -245,17 +245,17 @@ void translationFunction(Call& call) {
     findPeaks(period, mapBuffer.span(), peaks.slice(first * PEAKS * 5, count * PEAKS * 5));
   }
 }
-ISOBIT_ENGINE("structure.translationFunction", translationFunction);
+ISOBIT_ENGINE(translationFunction);
 
 // For each pose, how many `probes` come within `distance` of another copy of `trace` or of any copy of `placed`.
 // The first two are points of the body, and the last is in the crystal's Cartesian frame.
-void countClashes(Call& call) {
-  const Symmetry symmetry = Symmetry::from(call["symmetry"]);
-  const Mat3f toCartesian = Mat3f::at(call["toCartesian"].tuple<9, f32>().values), toFractional = inverse(toCartesian);
-  const f32 reach = f32(square(call["distance"].number(0, 100)));
-  const auto poses = records<Pose>(call.input<f32>("poses"));
-  const auto probes = records<Vec3f>(call.input<f32>("probes")), trace = records<Vec3f>(call.input<f32>("trace"));
-  const auto placed = records<Vec3f>(call.input<f32>("placed"));
+void countClashes(const calls::StructureClashes& call) {
+  const Symmetry symmetry = Symmetry::from(call.symmetry);
+  const Mat3f toCartesian = Mat3f::at(call.toCartesian.values), toFractional = inverse(toCartesian);
+  const f32 reach = f32(square(call.distance));
+  const auto poses = records<Pose>(call.poses());
+  const auto probes = records<Vec3f>(call.probes()), trace = records<Vec3f>(call.trace());
+  const auto placed = records<Vec3f>(call.placed());
   require(trace.size > 0 && i64(poses.size) * probes.size < 1 << 28, "a packing test has no trace, or is too large");
   // Fractional x, then y, then z, of the posed trace and the placed points, each padded to whole vectors.
   const Index own = divideUp(trace.size, 4) * 4, length = own + divideUp(placed.size, 4) * 4;
@@ -269,7 +269,7 @@ void countClashes(Call& call) {
                                                 : placed[lesser(i - own, placed.size - 1)]);
         for (int axis = 0; axis < 3; ++axis) points[(item / length * 3 + axis) * length + i] = x[axis];
       });
-  const auto clashes = zeroed(call.output<i32>("clashes", poses.size));
+  const auto clashes = zeroed(call.makeClashes(poses.size));
   forEachTeam(
       poses.size * probes.size, 0, ISOBIT_KERNEL(Team & team, Index item) {
         const Index p = item / probes.size;
@@ -297,7 +297,7 @@ void countClashes(Call& call) {
         if (hits) team.once([&] { atomic::add(clashes[p], 1); });
       });
 }
-ISOBIT_ENGINE("structure.clashes", countClashes);
+ISOBIT_ENGINE(countClashes);
 
 }  // namespace
 }  // namespace isobit::structure

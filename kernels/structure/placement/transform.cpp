@@ -1,5 +1,6 @@
 #include "structure/placement/transform.hpp"
 
+#include "calls/structure/placement.hpp"
 #include "core/launch.hpp"
 #include "structure/density.hpp"
 #include "structure/spectrum.hpp"
@@ -32,14 +33,14 @@ void meanPower(const MolecularTransform& transform, f32 limit, Span<f32> power) 
 
 // The grid is an orthogonal box around atoms that are centred on the origin. `dMin` bounds what is kept, and `limit`,
 // in 1/Å, what will be read.
-void transformBody(Call& call) {
-  const Grid grid = Grid::from(call["grid"]);
-  const TransformShape shape = TransformShape::from(call["shape"]);
-  const Sampling sampling = Sampling::from(call["sampling"]);
-  const f32 limit = f32(call["limit"].number(1e-6, 100)), volume = f32(grid.pointVolume());
-  const auto values = complexes(call.output<f32>("transform", 2 * shape.halfSize()));
-  const auto power = call.output<f32>("power", SHELLS + 1);
-  Spectrum spectrum(grid, call["dMin"].number());
+void transformBody(const calls::StructureMolecularTransform& call) {
+  const Grid grid = Grid::from(call.grid);
+  const TransformShape shape = TransformShape::from(call.shape);
+  const Sampling sampling = Sampling::from(call.sampling);
+  const f32 limit = f32(call.limit), volume = f32(grid.pointVolume());
+  const auto values = complexes(call.makeTransform(2 * shape.halfSize()));
+  const auto power = call.makePower(SHELLS + 1);
+  Spectrum spectrum(grid, call.dMin);
   {
     const Buffer<f32> density(grid.points());
     const Blobs blobs(grid, Atoms::from(call), sampling);
@@ -61,15 +62,15 @@ void transformBody(Call& call) {
       });
   meanPower({shape, values}, limit, power);
 }
-ISOBIT_ENGINE("structure.molecularTransform", transformBody);
+ISOBIT_ENGINE(transformBody);
 
 // |M|² over its shell's mean, as bytes, for the rotation function.
-void normaliseTransform(Call& call) {
+void normaliseTransform(const calls::StructureNormaliseTransform& call) {
   const MolecularTransform transform = MolecularTransform::from(call);
   const TransformShape shape = transform.shape;
-  const auto power = call.input<f32>("power", SHELLS + 1);
-  const f32 perShell = f32(SHELLS / call["limit"].number(1e-6, 100));
-  const auto intensities = call.output<u8>("intensities", shape.wholeSize());
+  const auto power = call.power(SHELLS + 1);
+  const f32 perShell = f32(SHELLS / call.limit);
+  const auto intensities = call.makeIntensities(shape.wholeSize());
   const i32 row = shape.most[0] + 1;
   parallelFor(
       transform.values.size, ISOBIT_KERNEL(Index i) {
@@ -85,7 +86,7 @@ void normaliseTransform(Call& call) {
         if (h > 0) intensities[intensities.size - 1 - at] = level;
       });
 }
-ISOBIT_ENGINE("structure.normaliseTransform", normaliseTransform);
+ISOBIT_ENGINE(normaliseTransform);
 
 }  // namespace
 }  // namespace isobit::structure

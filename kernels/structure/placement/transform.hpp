@@ -1,6 +1,7 @@
 // The molecular transform: the Fourier transform of a rigid body, sampled finely enough to interpolate.
 #pragma once
 
+#include "calls/structure/placement.hpp"
 #include "structure/floats.hpp"
 #include "structure/symmetry.hpp"
 
@@ -48,11 +49,10 @@ struct TransformShape {
   i32 most[3];
   Vec3f edges;
 
-  static TransformShape from(const Param& param) {
+  static TransformShape from(const calls::TransformShape& param) {
     TransformShape shape;
-    require(param["most"].list().size() == 3, "a transform has three axes");
-    for (int axis = 0; axis < 3; ++axis) shape.most[axis] = param["most"].list()[axis].integer(1, 500);
-    shape.edges = Vec3f::at(param["edges"].tuple<3, f32>().values);
+    for (int axis = 0; axis < 3; ++axis) shape.most[axis] = param.most[axis];
+    shape.edges = Vec3f::at(param.edges.values);
     return shape;
   }
   ISOBIT_HD i32 span(int axis) const { return 2 * most[axis] + 1; }
@@ -70,9 +70,9 @@ struct MolecularTransform {
   TransformShape shape;
   Span<const Complex> values;
 
-  static MolecularTransform from(const Call& call) {
-    const auto shape = TransformShape::from(call["shape"]);
-    return {shape, complexes(call.input<f32>("transform", 2 * shape.halfSize()))};
+  static MolecularTransform from(const calls::MolecularTransform& call) {
+    const auto shape = TransformShape::from(call.shape);
+    return {shape, complexes(call.transform(2 * shape.halfSize()))};
   }
 
   // Trilinear, at a scattering vector in the body's own frame. The slopes are by its components.

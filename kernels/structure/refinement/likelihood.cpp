@@ -1,5 +1,6 @@
 // The likelihood of the working amplitudes given a model, and its gradient for every atom: a density gather, two
 // transforms and a gradient gather, whatever the number of atoms. Grids are float32 and totals float64.
+#include "calls/structure/refinement.hpp"
 #include "core/launch.hpp"
 #include "structure/bessel.hpp"
 #include "structure/refinement/atom_gradient.hpp"
@@ -30,21 +31,21 @@ ISOBIT_HD inline f32 unblurring(const SpectrumView& spectrum, Miller m, f32 poin
 }
 
 // Adds `weight` times the gradient to `atomGradient`.
-void evaluateLikelihood(Call& call) {
-  const Grid grid = Grid::from(call["grid"]);
-  const Symmetry symmetry = Symmetry::from(call["symmetry"]);
-  const Sampling sampling = Sampling::from(call["sampling"]);
+void evaluateLikelihood(const calls::RefinementLikelihood& call) {
+  const Grid grid = Grid::from(call.grid);
+  const Symmetry symmetry = Symmetry::from(call.symmetry);
+  const Sampling sampling = Sampling::from(call.sampling);
   const Atoms atoms = Atoms::from(call);
-  const f64 weight = call["weight"].number(0, 1e9);
-  const auto observations = observationsOf(call.input<f32>("observations"));
-  const auto hkl = call.input<i32>("hkl", 3 * i64(observations.size));
-  const auto gradient = call.update<f64>("atomGradient", 4 * i64(atoms.count()));
+  const f64 weight = call.weight;
+  const auto observations = observationsOf(call.observations());
+  const auto hkl = call.hkl(3 * i64(observations.size));
+  const auto gradient = call.atomGradient(4 * i64(atoms.count()));
 
   const Buffer<f32> gridBuffer(grid.points());
   const Span<f32> values = gridBuffer.span();
   const Blobs blobs(grid, atoms, sampling);
   drawDensity(grid, blobs, values);
-  Spectrum spectrum(grid, call["dMin"].number(0.05, 1e4));
+  Spectrum spectrum(grid, call.dMin);
   spectrum.transform(values, blobs.rows.span());
 
   const Buffer<f64> termBuffer(observations.size);
@@ -66,25 +67,25 @@ void evaluateLikelihood(Call& call) {
   spectrum.decompose(symmetry, hkl, derivatives);
   spectrum.inverseTransform(values, blobs.rows.span());
   addAtomGradients({grid, blobs.blobs.span(), blobs.shapes.span(), values, weight, gradient});
-  call.result("target", orderedSum<f64>(terms.size, ElementOf<f64>{terms}));
+  call.setTarget(orderedSum<f64>(terms.size, ElementOf<f64>{terms}));
 }
-ISOBIT_ENGINE("refinement.likelihood", evaluateLikelihood);
+ISOBIT_ENGINE(evaluateLikelihood);
 
 // The two linear halves of an evaluation, each on an input of its own, so that they can be checked as adjoints.
-void transformBothWays(Call& call) {
-  const Grid grid = Grid::from(call["grid"]);
-  const Symmetry symmetry = Symmetry::from(call["symmetry"]);
-  const auto derivatives = complexes(call.input<f32>("derivatives"));
-  const auto hkl = call.input<i32>("hkl", 3 * i64(derivatives.size));
-  const auto density = call.input<f32>("density", grid.points());
-  const auto factors = complexes(call.output<f32>("factors", 2 * i64(derivatives.size)));
-  Spectrum spectrum(grid, call["dMin"].number(0.05, 1e4));
+void transformBothWays(const calls::RefinementAdjoint& call) {
+  const Grid grid = Grid::from(call.grid);
+  const Symmetry symmetry = Symmetry::from(call.symmetry);
+  const auto derivatives = complexes(call.derivatives());
+  const auto hkl = call.hkl(3 * i64(derivatives.size));
+  const auto density = call.density(grid.points());
+  const auto factors = complexes(call.makeFactors(2 * i64(derivatives.size)));
+  Spectrum spectrum(grid, call.dMin);
   spectrum.transform(density);
   spectrum.compose(symmetry, hkl, factors);
   spectrum.decompose(symmetry, hkl, derivatives);
-  spectrum.inverseTransform(call.output<f32>("map", grid.points()));
+  spectrum.inverseTransform(call.makeMap(grid.points()));
 }
-ISOBIT_ENGINE("refinement.adjoint", transformBothWays);
+ISOBIT_ENGINE(transformBothWays);
 
 }  // namespace
 }  // namespace isobit::structure

@@ -1,6 +1,7 @@
 // Lists each atom's neighbours in the crystal: those that it may come to touch, and those whose B should be like its
 // own. Only the model's own atoms are binned, wrapped into the cell; an atom is taken back through each operator to
 // find them.
+#include "calls/structure/restraints.hpp"
 #include "core/launch.hpp"
 #include "core/primitives.hpp"
 #include "structure/restraints/images.hpp"
@@ -146,19 +147,19 @@ struct Search {
   }
 };
 
-void findContacts(Call& call) {
+void findContacts(const calls::RestraintsContacts& call) {
   Search search{};
-  search.traits = call.input<i32>("traits");
+  search.traits = call.traits();
   const Index atoms = recordsIn(search.traits, 1);
   search.images = Images::of(call);
-  search.positions = call.input<f64>("positions", 3 * atoms);
-  search.sizes = {reinterpret_cast<const Sizes*>(call.input<f32>("sizes", 3 * atoms).data), atoms};
-  search.bondStarts = call.input<i32>("bondStarts", atoms + 1), search.bonds = call.input<i32>("bonds");
+  search.positions = call.positions(3 * atoms);
+  search.sizes = {reinterpret_cast<const Sizes*>(call.sizes(3 * atoms).data), atoms};
+  search.bondStarts = call.bondStarts(atoms + 1), search.bonds = call.bonds();
   requireOffsets(search.bondStarts, search.bonds.size, "bondStarts does not index bonds");
   requireWithin(search.bonds, 0, 2 * atoms, "a bond is to no atom");
-  search.margin = call["margin"].number(0, 4), search.neighbourRadius = call["neighbourRadius"].number(0, 8);
-  search.cutoff = greater(search.neighbourRadius, 2 * call["largestRadius"].number(0.5, 4) + search.margin);
-  search.weights = call["weights"].tuple<UNBONDED, f32>();
+  search.margin = call.margin, search.neighbourRadius = call.neighbourRadius;
+  search.cutoff = greater(search.neighbourRadius, 2 * call.largestRadius + search.margin);
+  search.weights = tupleOf<f32>(call.weights);
   const Mat3 fractionalisation = search.fractionalisation = inverse(Mat3::at(toHost(search.images.table).data()));
   const Vec3 rows[3] = {fractionalisation.a, fractionalisation.b, fractionalisation.c};
   for (int axis = 0; axis < 3; ++axis) {
@@ -205,7 +206,7 @@ void findContacts(Call& call) {
       });
   search.binned = order, search.binStarts = binStarts, search.inCell = inCell;
 
-  const auto starts = zeroed(call.output<i32>("contactStarts", 2 * atoms + 1));
+  const auto starts = zeroed(call.makeContactStarts(2 * atoms + 1));
   parallelFor(
       atoms,
       ISOBIT_KERNEL(Index i) {
@@ -215,8 +216,8 @@ void findContacts(Call& call) {
       },
       64);
   const i32 total = exclusiveScan(starts);
-  const auto partners = call.output<i32>("contactAtoms", total), images = call.output<i32>("contactImages", total);
-  const auto values = call.output<f32>("contactValues", total);
+  const auto partners = call.makeContactAtoms(total), images = call.makeContactImages(total);
+  const auto values = call.makeContactValues(total);
   parallelFor(
       atoms,
       ISOBIT_KERNEL(Index i) {
@@ -228,7 +229,7 @@ void findContacts(Call& call) {
       },
       64);
 }
-ISOBIT_ENGINE("restraints.contacts", findContacts);
+ISOBIT_ENGINE(findContacts);
 
 }  // namespace
 }  // namespace isobit::restraints

@@ -1,5 +1,6 @@
 // The energy of the restraints, half the sum of (deviation / sigma)², and its gradient. Float64 throughout, but for the
 // slots. Each restraint fills one slot for each of its atoms, and each atom then gathers its slots in a fixed order.
+#include "calls/structure/restraints.hpp"
 #include "core/launch.hpp"
 #include "structure/restraints/images.hpp"
 #include "structure/restraints/tables.hpp"
@@ -88,28 +89,23 @@ struct Evaluation {
   }
 };
 
-void evaluateRestraints(Call& call) {
-  const auto bFactors = call.input<f64>("bFactors");
-  const Index atoms = recordsIn(bFactors, 1), refined = Index(call["refined"].integer(0, atoms));
-  const f64 bWeight = call["bWeight"].number(0, 1e12);
+void evaluateRestraints(const calls::RestraintsEvaluate& call) {
+  const auto bFactors = call.bFactors();
+  const Index atoms = recordsIn(bFactors, 1), refined = Index(inRange(call.refined, 0, atoms));
+  const f64 bWeight = call.bWeight;
   const Tables tables(call, refined);
   const Contacts contacts(call);
   require(contacts.atoms == atoms, "the contacts are of other atoms");
-  const auto contactImages = call.input<i32>("contactImages", contacts.count);
-  const auto positions = call.input<f64>("positions", 3 * atoms);
-  const auto gradient = call.update<f64>("atomGradient", 4 * atoms);
-  const auto deviations = call.update<f32>("deviations", tables.count);
-  const auto overlaps = call.update<f32>("overlaps", 2 * atoms);
+  const auto contactImages = call.contactImages(contacts.count);
+  const auto positions = call.positions(3 * atoms);
+  const auto gradient = call.atomGradient(4 * atoms);
+  const auto deviations = call.deviations(tables.count);
+  const auto overlaps = call.overlaps(2 * atoms);
   const IndexCheck indices;
   const Checked check = indices.checked();
   const Images images = Images::of(call);
-  const Evaluation evaluation{tables,
-                              images,
-                              check,
-                              call.input<i32>("slotImages", tables.slotCount),
-                              call.input<f64>("targets", 2 * tables.count),
-                              positions,
-                              refined};
+  const Evaluation evaluation{
+      tables, images, check, call.slotImages(tables.slotCount), call.targets(2 * tables.count), positions, refined};
   const Buffer<f64> energyBuffer(tables.count + atoms);
   const Span<f64> energies = energyBuffer.span();
 
@@ -161,10 +157,10 @@ void evaluateRestraints(Call& call) {
         overlaps[2 * i] = f32(deepest), overlaps[2 * i + 1] = f32(partner);
       },
       255);
-  call.result("energy", orderedSum<f64>(energies.size, ElementOf<f64>{energies}));
+  call.setEnergy(orderedSum<f64>(energies.size, ElementOf<f64>{energies}));
   indices.finish();
 }
-ISOBIT_ENGINE("restraints.evaluate", evaluateRestraints);
+ISOBIT_ENGINE(evaluateRestraints);
 
 }  // namespace
 }  // namespace isobit::restraints

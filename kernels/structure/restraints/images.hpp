@@ -1,7 +1,7 @@
 // Symmetry images of atoms, in Cartesian ångströms.
 #pragma once
 
-#include "core/engine.hpp"
+#include "calls/structure/restraints.hpp"
 #include "core/vec3.hpp"
 #include "structure/restraints/checked.hpp"
 
@@ -14,8 +14,8 @@ struct Images {
   Span<const f64> table;
   i32 operators;
 
-  static Images of(const Call& call) {
-    const auto table = call.input<f64>("symmetry");
+  static Images of(const calls::SymmetryImages& call) {
+    const auto table = call.symmetry();
     require(table.size >= 21 && table.size <= 9 + 12 * 192 && table.size % 12 == 9, "symmetry has a bad length");
     return {table, i32(table.size / 12)};
   }

@@ -1,7 +1,7 @@
 // What the minimiser moves: x, y, z and a parameter for B of each refined atom.
 #pragma once
 
-#include "core/engine.hpp"
+#include "calls/structure/restraints.hpp"
 #include "core/vec3.hpp"
 #include "structure/restraints/checked.hpp"
 
@@ -18,7 +18,7 @@ struct Sites {
   Span<const i32> sites;
   Span<const f64> projectors;
 
-  explicit Sites(const Call& call) : sites(call.input<i32>("sites")), projectors(call.input<f64>("projectors")) {
+  explicit Sites(const calls::AtomSites& call) : sites(call.sites()), projectors(call.projectors()) {
     require(recordsIn(projectors, 9) > 0, "projectors starts with the identity");
   }
   ISOBIT_DEVICE Vec3 allowed(Index atom, Vec3 shift, Checked check) const {

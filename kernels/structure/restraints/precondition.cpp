@@ -3,6 +3,7 @@
 //
 // The Hessian is the restraints' Gauss–Newton matrix at the last evaluation, plus a diagonal for the data. Chebyshev's
 // iteration inverts it without any sum over atoms, and is linear and positive definite, as L-BFGS requires.
+#include "calls/structure/restraints.hpp"
 #include "core/launch.hpp"
 #include "structure/restraints/parameters.hpp"
 #include "structure/restraints/tables.hpp"
@@ -20,18 +21,18 @@ struct Pair {
   f32 x, b;
 };
 
-void precondition(Call& call) {
+void precondition(const calls::RestraintsPrecondition& call) {
   const Sites sites(call);
   const Index refined = recordsIn(sites.sites, 1);
   const Tables tables(call, refined);
   const Contacts contacts(call);
   require(contacts.atoms >= refined, "the contacts are of other atoms");
-  const i64 degree = call["degree"].integer(1, 256);
-  const f32 bWeight = f32(call["bWeight"].number(0, 1e12)), dataWeight = f32(call["dataWeight"].number(0, 1e12));
-  const Tuple<f32, 2> damping = call["damping"].tuple<2, f32>();
-  const auto curvatures = call.input<f32>("curvatures", 2 * refined);
-  const auto overlaps = call.input<f32>("overlaps", 2 * contacts.atoms);
-  const auto vector = call.update<f32>("vector", 4 * refined);
+  const i64 degree = call.degree;
+  const f32 bWeight = f32(call.bWeight), dataWeight = f32(call.dataWeight);
+  const Tuple<f32, 2> damping = tupleOf<f32>(call.damping);
+  const auto curvatures = call.curvatures(2 * refined);
+  const auto overlaps = call.overlaps(2 * contacts.atoms);
+  const auto vector = call.vector(4 * refined);
 
   const Buffer<Shift> shiftBuffer(4 * refined);
   const Buffer<Pair> pairBuffer(2 * refined);
@@ -126,7 +127,7 @@ void precondition(Call& call) {
       });
   indices.finish();
 }
-ISOBIT_ENGINE("restraints.precondition", precondition);
+ISOBIT_ENGINE(precondition);
 
 }  // namespace
 }  // namespace isobit::restraints

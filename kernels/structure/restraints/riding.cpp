@@ -1,4 +1,5 @@
 // From the minimiser's parameters to atoms, riding hydrogens included, and the atoms' gradients back again. Float64.
+#include "calls/structure/restraints.hpp"
 #include "core/launch.hpp"
 #include "structure/restraints/parameters.hpp"
 #include "structure/restraints/terms.hpp"
@@ -55,9 +56,9 @@ struct Riders {
   Span<const f64> parameters, offsets;
   Span<const i32> carriers;
 
-  explicit Riders(const Call& call) : parameters(call.input<f64>("parameters")), carriers(call.input<i32>("carriers")) {
+  explicit Riders(const calls::RidingAtoms& call) : parameters(call.parameters()), carriers(call.carriers()) {
     refined = recordsIn(parameters, 4), count = recordsIn(carriers, 4);
-    offsets = call.input<f64>("offsets", 4 * count);
+    offsets = call.offsets(4 * count);
     require(refined > 0 || count == 0, "hydrogens need atoms to ride on");
   }
   ISOBIT_DEVICE Frame frame(Index h, Checked check) const {
@@ -67,10 +68,10 @@ struct Riders {
   }
 };
 
-void placeAtoms(Call& call) {
+void placeAtoms(const calls::RestraintsPlace& call) {
   const Riders riders(call);
   const Index refined = riders.refined, atoms = refined + riders.count;
-  const auto positions = call.update<f64>("positions", 3 * atoms), bFactors = call.update<f64>("bFactors", atoms);
+  const auto positions = call.positions(3 * atoms), bFactors = call.bFactors(atoms);
   const IndexCheck indices;
   const Checked check = indices.checked();
   parallelFor(
@@ -85,16 +86,16 @@ void placeAtoms(Call& call) {
       1024);
   indices.finish();
 }
-ISOBIT_ENGINE("restraints.place", placeAtoms);
+ISOBIT_ENGINE(placeAtoms);
 
-void collectGradient(Call& call) {
+void collectGradient(const calls::RestraintsCollect& call) {
   const Riders riders(call);
   const Sites sites(call);
   const Index refined = riders.refined, shareCount = 4 * riders.count;
   require(sites.sites.size == refined, "sites has one entry for each refined atom");
-  const auto ofAtoms = call.input<f64>("atomGradient", 4 * (refined + riders.count));
-  const auto starts = call.input<i32>("carriedStarts", refined + 1), carried = call.input<i32>("carried", shareCount);
-  const auto gradient = call.update<f32>("gradient", 4 * refined);
+  const auto ofAtoms = call.atomGradient(4 * (refined + riders.count));
+  const auto starts = call.carriedStarts(refined + 1), carried = call.carried(shareCount);
+  const auto gradient = call.gradient(4 * refined);
   const Buffer<Vec3> shareBuffer(shareCount);
   const Span<Vec3> shares = shareBuffer.span();
   const IndexCheck indices;
@@ -123,7 +124,7 @@ void collectGradient(Call& call) {
       1024);
   indices.finish();
 }
-ISOBIT_ENGINE("restraints.collect", collectGradient);
+ISOBIT_ENGINE(collectGradient);
 
 }  // namespace
 }  // namespace isobit::restraints

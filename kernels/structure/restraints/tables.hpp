@@ -2,7 +2,7 @@
 // array.
 #pragma once
 
-#include "core/engine.hpp"
+#include "calls/structure/restraints.hpp"
 #include "structure/restraints/checked.hpp"
 #include "structure/restraints/terms.hpp"
 
@@ -14,15 +14,15 @@ struct Tables {
   Span<Slot> slots;
 
   // `refined` atoms have restraints; the riding hydrogens after them have none.
-  Tables(const Call& call, Index refined)
-      : kinds(call.input<i32>("kinds")),
-        starts(call.input<i32>("starts", kinds.size + 1)),
-        slotAtoms(call.input<i32>("slotAtoms")),
-        atomStarts(call.input<i32>("atomStarts", refined + 1)),
-        atomSlots(call.input<i32>("atomSlots", slotAtoms.size)) {
+  Tables(const calls::RestraintTables& call, Index refined)
+      : kinds(call.kinds()),
+        starts(call.starts(kinds.size + 1)),
+        slotAtoms(call.slotAtoms()),
+        atomStarts(call.atomStarts(refined + 1)),
+        atomSlots(call.atomSlots(slotAtoms.size)) {
     count = recordsIn(kinds, 1), slotCount = recordsIn(slotAtoms, 1);
     require(refined > 0 || slotCount == 0, "restraints need atoms");
-    slots = {reinterpret_cast<Slot*>(call.update<f32>("slots", i64(SLOT_FLOATS) * slotCount).data), slotCount};
+    slots = {reinterpret_cast<Slot*>(call.slots(i64(SLOT_FLOATS) * slotCount).data), slotCount};
   }
 };
 
@@ -33,10 +33,8 @@ struct Contacts {
   Span<const i32> starts, partners;
   Span<const f32> values;
 
-  explicit Contacts(const Call& call)
-      : starts(call.input<i32>("contactStarts")),
-        partners(call.input<i32>("contactAtoms")),
-        values(call.input<f32>("contactValues", partners.size)) {
+  explicit Contacts(const calls::AtomContacts& call)
+      : starts(call.contactStarts()), partners(call.contactAtoms()), values(call.contactValues(partners.size)) {
     require(starts.size % 2 == 1, "contactStarts has two rows for each atom");
     atoms = starts.size / 2, count = partners.size;
   }

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { Random } from '#dist/numeric/random.js';
 import { Crystal } from '#dist/structure/crystal.js';
-import { gridFor, gridPoints, symmetryParams } from '#dist/structure/grid.js';
+import { gridPoints } from '#dist/structure/engines.js';
+import { gridFor, symmetryParams } from '#dist/structure/grid.js';
 import { problemOf } from '#dist/structure/refinement/cycles.js';
 import { DataTerm } from '#dist/structure/refinement/data-term.js';
 import { adjointEngine, likelihoodEngine } from '#dist/structure/refinement/engines.js';

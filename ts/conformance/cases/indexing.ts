@@ -2,7 +2,8 @@
 import type { Random } from '../../numeric/random.js';
 import { type Vec3, apply, inverse, row } from '../../numeric/vec3.js';
 import { exampleSweep } from '../../diffraction/example-sweep.js';
-import { type ModelParams, modelParams, mountedKnots } from '../../diffraction/sweep-model.js';
+import type { ModelParams } from '../../diffraction/engines.js';
+import { modelParams, mountedKnots } from '../../diffraction/sweep-model.js';
 import type { KnownCellParams, NormalParams, SearchParams } from '../../diffraction/indexing/engines.js';
 import * as declared from '../../diffraction/indexing/engines.js';
 import { type Case, withCases } from '../run-cases.js';

@@ -1,13 +1,8 @@
 // Inputs of the likelihood's engines, for the conformance suite.
 import type { Random } from '../../numeric/random.js';
 import { type ExampleCrystal, exampleAtoms, exampleCrystals, exampleFactors } from './structure.js';
-import { gridPoints } from '../../structure/grid.js';
-import type {
-  ADJOINT_INPUTS,
-  LIKELIHOOD_INPUTS,
-  LikelihoodParams,
-  TransformParams,
-} from '../../structure/refinement/engines.js';
+import { gridPoints } from '../../structure/engines.js';
+import type { ADJOINT_INPUTS, LikelihoodParams, TransformParams } from '../../structure/refinement/engines.js';
 import * as declared from '../../structure/refinement/engines.js';
 import { type Case, withCases } from '../run-cases.js';
 
@@ -21,7 +16,7 @@ function uniqueIndices({ hkl }: ExampleCrystal): Int32Array {
 const uniform = (random: Random, length: number, low: number, high: number): number[] =>
   Array.from({ length }, () => random.uniform(low, high));
 
-export const likelihoodCases = (random: Random): Case<LikelihoodParams, typeof LIKELIHOOD_INPUTS>[] =>
+export const likelihoodCases = (random: Random): Case<LikelihoodParams, typeof declared.likelihoodEngine.inputs>[] =>
   exampleCrystals().map((crystal) => {
     const [{ grid, symmetry, sampling, dMin, atoms }, hkl] = [crystal, uniqueIndices(crystal)];
     const observation = (_: unknown, r: number): number[] => [

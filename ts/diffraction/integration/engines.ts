@@ -1,7 +1,8 @@
 // The engines of prediction and Bragg integration.
-import { defineEngine, shape } from '../../runtime/engine.js';
+import { defineEngine, definePart, type ParamsOf } from '../../runtime/engine.js';
+import { real, record, tuple, whole, type ValueOf } from '../../runtime/params.js';
 import type { RockingWidth } from '../integrated.js';
-import type { ModelParams } from '../sweep-model.js';
+import { DETECTOR_SIDE, MOST_FRAMES, SWEEP_GEOMETRY, SWEEP_MODEL } from '../engines.js';
 
 export const SHELLS = 8;
 export const SECTORS = 8;
@@ -10,27 +11,26 @@ export const POINTS_PER_SIGMA = 4;
 export const SURVEY_FIELDS = 7;
 export const SPOT_SIGMA_LIMITS = [0.3, 4.5] as const;
 
-/** Standard deviations in pixels across and along the resolution ring, in the middle of shells equally wide in 1/d. */
-export interface SpotSizes {
-  /** 1/d at the outer edge of the last shell. */
-  maxLength: number;
-  across: readonly number[];
-  along: readonly number[];
-}
+export const FRAME = whole(0, MOST_FRAMES);
+const D_MIN = real(0.05, 1e4);
 
-export interface RotationParams {
-  model: ModelParams;
-  /** Frames. */
-  first: number;
-  end: number;
-  dMin: number;
-  minZeta: number;
-  rocking: RockingWidth;
-  /** How many standard deviations of the rocking curve are recorded. */
-  reach: number;
-  /** How much of its lattice point's motion a spot follows from frame to frame, across and along its ring. */
-  follow: readonly number[];
-}
+/** Standard deviations in pixels across and along the resolution ring, in the middle of shells equally wide in 1/d. */
+export const SPOT_SIZES = record('SpotSizes', {
+  /** 1/d at the outer edge of the last shell. */
+  maxLength: real(1e-4, 100),
+  across: tuple(SHELLS),
+  along: tuple(SHELLS),
+});
+
+const ROCKING = definePart({
+  name: 'Rocking',
+  params: {
+    /** See `RockingWidth`. */
+    rocking: record('RockingWidth', { spread: real(0, 1), radius: real(0, 1) }),
+    /** How many standard deviations of the rocking curve are recorded. */
+    reach: real(0, 10),
+  },
+});
 
 export const PREDICTED = {
   hkl: 'i32',
@@ -44,90 +44,114 @@ export const PREDICTED = {
   centre: 'f32',
 } as const;
 
-export const predictRotationEngine = defineEngine({
-  name: 'prediction.rotation',
-  params: shape<RotationParams>(),
-  inputs: { knots: 'f64' },
-  outputs: { ...PREDICTED, drift: 'f32', lag: 'f32' },
-  // For a crowded frame: a spot to every 200 pixels.
-  memory: ({ model, first, end }) => (model.width * model.height * (end - first)) / 5,
-});
-
-export interface StillParams extends Pick<RotationParams, 'model' | 'dMin' | 'rocking' | 'reach'> {
-  /** The relative error of the wavelength or the cell's size, on which the window is centred. */
-  radialScale: number;
-}
+export const predictRotationEngine = defineEngine(
+  {
+    name: 'prediction.rotation',
+    parts: [SWEEP_MODEL, ROCKING],
+    params: {
+      /** Frames. */
+      first: FRAME,
+      end: FRAME,
+      dMin: D_MIN,
+      minZeta: real(1e-3, 1),
+      /** How much of its lattice point's motion a spot follows from frame to frame, across and along its ring. */
+      follow: tuple(2),
+    },
+    outputs: { ...PREDICTED, drift: 'f32', lag: 'f32' },
+  },
+  ({ model, first, end }) => (model.width * model.height * (end - first)) / 5,
+);
 
 /** For crystals given by their orientations in the laboratory and their frames. `lag` is the excitation error in σ. */
-export const predictStillsEngine = defineEngine({
-  name: 'prediction.stills',
-  params: shape<StillParams>(),
-  inputs: { orientations: 'f64', frames: 'i32' },
-  outputs: { ...PREDICTED, lag: 'f32' },
-  memory: ({ model }, { frames }) => (model.width * model.height * frames) / 3,
-});
+export const predictStillsEngine = defineEngine(
+  {
+    name: 'prediction.stills',
+    parts: [ROCKING],
+    params: {
+      model: SWEEP_GEOMETRY,
+      dMin: D_MIN,
+      /** The relative error of the wavelength or the cell's size, on which the window is centred. */
+      radialScale: real(-0.1, 0.1),
+    },
+    inputs: { orientations: 'f64', frames: 'i32' },
+    outputs: { ...PREDICTED, lag: 'f32' },
+  },
+  ({ model }, { frames }) => (model.width * model.height * frames) / 3,
+);
 
 /** A sweep's number for each of its reflections, and where their partials end in a table of several sweeps. */
-export const labelEngine = defineEngine({
-  name: 'prediction.label',
-  params: shape<{ sweep: number; partialsBefore: number }>(),
-  inputs: { firstPartial: 'i32' },
-  outputs: { sweep: 'i32', ends: 'i32' },
-  memory: (_, { firstPartial }) => 8 * firstPartial,
-});
+export const labelEngine = defineEngine(
+  {
+    name: 'prediction.label',
+    params: { sweep: whole(0), partialsBefore: whole(0) },
+    inputs: { firstPartial: 'i32' },
+    outputs: { sweep: 'i32', ends: 'i32' },
+  },
+  (_, { firstPartial }) => 8 * firstPartial,
+);
 
 export const LAYOUT = { order: 'i32', places: 'f32', faintness: 'f32', bandStarts: 'i32' } as const;
 
-export interface LayoutParams {
-  width: number;
-  height: number;
-  first: number;
-  end: number;
-  /** The most spots on one frame. */
-  cap: number;
-}
-
 /** Sorts partials by frame and place. */
-export const layoutEngine = defineEngine({
-  name: 'integration.layout',
-  params: shape<LayoutParams>(),
-  inputs: { frame: 'i32', partiality: 'f32', centre: 'f32' },
-  outputs: LAYOUT,
-  memory: (_, { frame }) => 36 * frame,
+export const layoutEngine = defineEngine(
+  {
+    name: 'integration.layout',
+    params: {
+      width: DETECTOR_SIDE,
+      height: DETECTOR_SIDE,
+      first: FRAME,
+      end: FRAME,
+      /** The most spots on one frame. */
+      cap: whole(1),
+    },
+    inputs: { frame: 'i32', partiality: 'f32', centre: 'f32' },
+    outputs: LAYOUT,
+  },
+  (_, { frame }) => 36 * frame,
+);
+
+/** The spots of `count` consecutive frames, from `first` after the layout's own first. */
+export const LAID_OUT_SPOTS = definePart({
+  name: 'LaidOutSpots',
+  params: { first: FRAME, count: FRAME },
+  inputs: LAYOUT,
 });
 
-export interface RegionParams {
-  model: ModelParams;
-  sizes: SpotSizes;
-  /** The frames in `pixels`, counted from the layout's first. */
-  first: number;
-  count: number;
-  gain: number;
-  trim: number;
-  trimBias: number;
-}
-
-export const REGION_INPUTS = { ...LAYOUT, pixels: 'i32', radial: 'i32' } as const;
-
-/** Updates `rows` and `rings`. */
-export const surveyEngine = defineEngine({
-  name: 'integration.survey',
-  params: shape<RegionParams & { ringsEvery: number }>(),
-  inputs: { ...REGION_INPUTS, rows: 'f32', rings: 'i64' },
-  outputs: {},
-  memory: () => 0,
+const REGIONS = definePart({
+  name: 'SpotRegions',
+  parts: [LAID_OUT_SPOTS],
+  params: {
+    model: SWEEP_GEOMETRY,
+    sizes: SPOT_SIZES,
+    gain: real(1e-3, 1e6),
+    trim: real(0, 0.45),
+    trimBias: real(0, 1),
+  },
+  inputs: { pixels: 'i32', radial: 'i32' },
 });
+export const REGION_INPUTS = { ...LAYOUT, ...REGIONS.inputs };
+
+export const surveyEngine = defineEngine(
+  {
+    name: 'integration.survey',
+    parts: [REGIONS],
+    params: { ringsEvery: whole(1) },
+    updates: { rows: 'f32', rings: 'i64' },
+  },
+  () => 0,
+);
 
 export const PROFILE_VALUES = SHELLS * SECTORS * PROFILE_SIDE * PROFILE_SIDE;
 
-/** Updates `sums`. */
-export const profilesEngine = defineEngine({
-  name: 'integration.profiles',
-  params: shape<RegionParams & { minSignal: number; maxWeight: number }>(),
-  inputs: { ...REGION_INPUTS, sums: 'i64' },
-  outputs: {},
-  memory: () => 0,
-});
+export const profilesEngine = defineEngine(
+  {
+    name: 'integration.profiles',
+    parts: [REGIONS],
+    params: { minSignal: real(0, 1e6), maxWeight: real(1, 1e9) },
+    updates: { sums: 'i64' },
+  },
+  () => 0,
+);
 
 export const MEASURED = {
   sum: 'f32',
@@ -139,10 +163,13 @@ export const MEASURED = {
 } as const;
 
 /** Updates the measured columns of the table of partials. */
-export const integrateEngine = defineEngine({
-  name: 'integration.integrate',
-  params: shape<RegionParams>(),
-  inputs: { ...REGION_INPUTS, profiles: 'f32', ...MEASURED },
-  outputs: {},
-  memory: () => 0,
-});
+export const integrateEngine = defineEngine(
+  { name: 'integration.integrate', parts: [REGIONS], inputs: { profiles: 'f32' }, updates: MEASURED },
+  () => 0,
+);
+
+export type RotationParams = ParamsOf<typeof predictRotationEngine>;
+export type StillParams = ParamsOf<typeof predictStillsEngine>;
+export type LayoutParams = ParamsOf<typeof layoutEngine>;
+export type RegionParams = ParamsOf<typeof REGIONS>;
+export type SpotSizes = ValueOf<typeof SPOT_SIZES>;

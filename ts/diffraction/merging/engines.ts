@@ -1,6 +1,7 @@
 // The engines of kernels/diffraction/merging. Those with a `tally` give fixed-point sums: see tally.ts.
-import { defineEngine, shape } from '../../runtime/engine.js';
-import type { Mat3, Vec3 } from '../../numeric/vec3.js';
+import { defineEngine, definePart, type ParamsOf } from '../../runtime/engine.js';
+import { flag, list, matrix, real, SEED, tuple, vector, whole } from '../../runtime/params.js';
+import { CHANGE_IN_TWELFTHS, MAX_INDEX, REFLECTION_SYMMETRY } from '../../crystal/engines.js';
 
 /** The columns of `merging.merge`'s rows, as `Merged` in merge.cpp describes them. */
 // prettier-ignore
@@ -28,65 +29,6 @@ export const PIXEL_SIDE = 48;
 export const STILL_TERMS = 6;
 export const LEVEL_BINS = 1025;
 
-export interface SymmetryParams {
-  rotations: Mat3[];
-  translations: Vec3[];
-  centring: Vec3[];
-  asuKind: number;
-  toStandard: Mat3;
-}
-
-export interface IndexParams {
-  symmetry: SymmetryParams;
-  /** Reciprocal. */
-  metric: Mat3;
-  /** The greatest |h|, |k| and |l|. */
-  box: Vec3;
-}
-
-export interface SelectionParams extends IndexParams {
-  changeInTwelfths: Mat3;
-  /** Limits of 1/d², of each reflection's random lot, and of the columns of constant h and k in the box. */
-  resolution: readonly [number, number];
-  lots: readonly [number, number];
-  columns: readonly [number, number];
-  everyAxis: boolean;
-  seed: number;
-}
-
-export interface ModelParams {
-  pivot: number;
-  a: number;
-  b: number;
-  c: number;
-}
-
-interface SignalParams {
-  /** The 1/d² beyond which the data are noise. */
-  signalLimit: number;
-}
-
-export interface MtzRowParams {
-  width: number;
-  /** For each of `MTZ_FIELDS`. */
-  columns: number[];
-  bigEndian: boolean;
-  /** The number that stands for a missing value, if one does. */
-  missing: number[];
-  batchEnd: number;
-}
-
-export interface StillParams {
-  metric: Mat3;
-  centre: Vec3;
-  pivot: number;
-  relativeError: number;
-  lagError: number;
-}
-
-type WilsonParams = { wilsonStep: number };
-type PartialParams = { leastZeta: number; preferFit: boolean };
-
 export const TABLE = { hkl: 'i32', intensity: 'f32', sigma: 'f32', position: 'f32', sweep: 'i32' } as const;
 export const RUNS = { observations: 'u32', uniques: 'u32', first: 'i32', rejections: 'u8' } as const;
 export const SCALED_RUNS = { ...RUNS, terms: 'f32', surfaces: 'i32' } as const;
@@ -101,201 +43,258 @@ export const STILLS = {
   hkl: 'i32', intensity: 'f32', sigma: 'f32', lag: 'f32', position: 'f32', first: 'i32', others: 'f32', crystals: 'f32',
 } as const;
 
+const OBSERVATIONS = definePart({ name: 'ObservationTable', inputs: TABLE });
+
+const INDICES = definePart({
+  name: 'IndexSpace',
+  params: {
+    symmetry: REFLECTION_SYMMETRY,
+    /** Reciprocal. */
+    metric: matrix(),
+    /** The greatest |h|, |k| and |l|. */
+    box: vector(whole(0, MAX_INDEX)),
+  },
+});
+
+const SELECTION = definePart({
+  name: 'ObservationSelection',
+  parts: [INDICES],
+  params: {
+    changeInTwelfths: CHANGE_IN_TWELFTHS,
+    /** Limits of 1/d², of each reflection's random lot, and of the columns of constant h and k in the box. */
+    resolution: tuple(2),
+    lots: tuple(2),
+    columns: tuple(2),
+    everyAxis: flag,
+    seed: SEED,
+  },
+});
+
+/** Sorted observations with their scales, and the error model's three terms. */
+const SCALED = definePart({
+  name: 'ScaledReflections',
+  params: { pivot: real(0, 1e6), a: real(1e-6, 1e6), b: real(0, 1e3), c: real(0, 1e15) },
+  inputs: SCALED_RUNS,
+});
+
+/** The mean intensity at even steps of 1/d². */
+const WILSON = definePart({ name: 'WilsonCurve', params: { wilsonStep: real(1e-12, 1e6) }, inputs: { wilson: 'f32' } });
+
+const PARTIAL_REFLECTIONS = definePart({
+  name: 'PartialReflections',
+  params: { leastZeta: real(0, 1), preferFit: flag },
+  inputs: PARTIALS,
+});
+
+const STILL_REFLECTIONS = definePart({
+  name: 'StillReflections',
+  params: { metric: matrix(), centre: vector(), pivot: real(), relativeError: real(), lagError: real() },
+  inputs: STILLS,
+});
+
+/** The 1/d² beyond which the data are noise. */
+const SIGNAL_LIMIT = real();
+
 const TALLY = { tally: 'i64' } as const;
 const TALLY_COPIES = 1 << 23;
 const passMemory = (_: object, { rejections }: { rejections: number }): number => 4 * rejections + TALLY_COPIES;
 
-export const surveyEngine = defineEngine({
-  name: 'merging.survey',
-  params: shape<{ metric: Mat3 }>(),
-  inputs: TABLE,
-  outputs: {},
-  results: shape<{ measured: number; greatestInverseDSquared: number; greatestDSquared: number }>(),
-  memory: (_, { sweep }) => sweep / 100,
-});
+export const surveyEngine = defineEngine(
+  {
+    name: 'merging.survey',
+    parts: [OBSERVATIONS],
+    params: { metric: matrix() },
+    results: { measured: 'number', greatestInverseDSquared: 'number', greatestDSquared: 'number' },
+  },
+  (_, { sweep }) => sweep / 100,
+);
 
-export const sampleEngine = defineEngine({
-  name: 'merging.sample',
-  params: shape<{ first: number; stride: number }>(),
-  inputs: TABLE,
-  outputs: { sample: 'f32' },
-  memory: ({ stride }, { sweep }) => (28 * sweep) / stride,
-});
+export const sampleEngine = defineEngine(
+  {
+    name: 'merging.sample',
+    parts: [OBSERVATIONS],
+    params: { first: whole(0, 1 << 30), stride: whole(1, 1 << 20) },
+    outputs: { sample: 'f32' },
+  },
+  ({ stride }, { sweep }) => (28 * sweep) / stride,
+);
 
-export const mtzRowsEngine = defineEngine({
-  name: 'merging.mtzRows',
-  params: shape<MtzRowParams>(),
-  inputs: { rows: 'u8', inverses: 'i32', sweepOfBatch: 'i32', sweeps: 'f64' },
-  outputs: { ...TABLE, fractions: 'f32', batches: 'u32' },
-  results: shape<{ firstFault: number; hasPartials: number }>(),
-  memory: ({ width }, { rows }) => (10 * rows) / width,
-});
+export const mtzRowsEngine = defineEngine(
+  {
+    name: 'merging.mtzRows',
+    params: {
+      width: whole(1, 1 << 16),
+      /** For each of `MTZ_FIELDS`, or −1. */
+      columns: tuple(MTZ_FIELDS.length, whole(-1)),
+      bigEndian: flag,
+      /** The number that stands for a missing value, if one does. */
+      missing: list(real()),
+      batchEnd: whole(1, 1 << 24),
+    },
+    inputs: { rows: 'u8', inverses: 'i32', sweepOfBatch: 'i32', sweeps: 'f64' },
+    outputs: { ...TABLE, fractions: 'f32', batches: 'u32' },
+    results: { firstFault: 'number', hasPartials: 'number' },
+  },
+  ({ width }, { rows }) => (10 * rows) / width,
+);
 
-export const censusEngine = defineEngine({
-  name: 'merging.census',
-  params: shape<SelectionParams>(),
-  inputs: TABLE,
-  outputs: TALLY,
-  memory: () => TALLY_COPIES,
-});
+export const censusEngine = defineEngine(
+  { name: 'merging.census', parts: [OBSERVATIONS, SELECTION], outputs: TALLY },
+  () => TALLY_COPIES,
+);
 
-export const selectEngine = defineEngine({
-  name: 'merging.select',
-  params: shape<SelectionParams & { firstRow: number }>(),
-  inputs: { ...TABLE, sweeps: 'f32', beams: 'f32' },
-  outputs: { keys: 'u64', records: 'u32' },
-  memory: (_, { sweep }) => 52 * sweep,
-});
+export const selectEngine = defineEngine(
+  {
+    name: 'merging.select',
+    parts: [OBSERVATIONS, SELECTION],
+    params: { firstRow: whole(0) },
+    inputs: { sweeps: 'f32', beams: 'f32' },
+    outputs: { keys: 'u64', records: 'u32' },
+  },
+  (_, { sweep }) => 52 * sweep,
+);
 
-export const sortEngine = defineEngine({
-  name: 'merging.sort',
-  params: shape<IndexParams>(),
-  inputs: { keys: 'u64', records: 'u32' },
-  outputs: RUNS,
-  memory: (_, { keys }) => 70 * keys,
-});
+export const sortEngine = defineEngine(
+  { name: 'merging.sort', parts: [INDICES], inputs: { keys: 'u64', records: 'u32' }, outputs: RUNS },
+  (_, { keys }) => 70 * keys,
+);
 
-export const possibleEngine = defineEngine({
-  name: 'merging.possible',
-  params: shape<IndexParams>(),
-  inputs: { edges: 'f32' },
-  outputs: TALLY,
-  memory: () => TALLY_COPIES,
-});
+export const possibleEngine = defineEngine(
+  { name: 'merging.possible', parts: [INDICES], inputs: { edges: 'f32' }, outputs: TALLY },
+  () => TALLY_COPIES,
+);
 
-export const scaleSumsEngine = defineEngine({
-  name: 'merging.scaleSums',
-  params: shape<ModelParams & SignalParams & { curvature: boolean }>(),
-  inputs: SCALED_RUNS,
-  outputs: TALLY,
-  memory: passMemory,
-});
+export const scaleSumsEngine = defineEngine(
+  {
+    name: 'merging.scaleSums',
+    parts: [SCALED],
+    params: { signalLimit: SIGNAL_LIMIT, curvature: flag },
+    outputs: TALLY,
+  },
+  passMemory,
+);
 
-export const frameSumsEngine = defineEngine({
-  name: 'merging.frameSums',
-  params: shape<ModelParams & WilsonParams & SignalParams>(),
-  inputs: { ...SCALED_RUNS, wilson: 'f32' },
-  outputs: TALLY,
-  memory: passMemory,
-});
+export const frameSumsEngine = defineEngine(
+  { name: 'merging.frameSums', parts: [SCALED, WILSON], params: { signalLimit: SIGNAL_LIMIT }, outputs: TALLY },
+  passMemory,
+);
 
-export const operatorSumsEngine = defineEngine({
-  name: 'merging.operatorSums',
-  params: shape<ModelParams & WilsonParams>(),
-  inputs: { ...SCALED_RUNS, wilson: 'f32', relations: 'u8' },
-  outputs: TALLY,
-  memory: passMemory,
-});
+export const operatorSumsEngine = defineEngine(
+  { name: 'merging.operatorSums', parts: [SCALED, WILSON], inputs: { relations: 'u8' }, outputs: TALLY },
+  passMemory,
+);
 
-export const deviationSumsEngine = defineEngine({
-  name: 'merging.deviationSums',
-  params: shape<ModelParams & { matesApart: boolean; cap: number }>(),
-  inputs: SCALED_RUNS,
-  outputs: TALLY,
-  memory: passMemory,
-});
+export const deviationSumsEngine = defineEngine(
+  { name: 'merging.deviationSums', parts: [SCALED], params: { matesApart: flag, cap: real(1, 1e3) }, outputs: TALLY },
+  passMemory,
+);
 
-export const bijvoetSumsEngine = defineEngine({
-  name: 'merging.bijvoetSums',
-  params: shape<ModelParams & WilsonParams>(),
-  inputs: { ...SCALED_RUNS, wilson: 'f32' },
-  outputs: TALLY,
-  memory: passMemory,
-});
+export const bijvoetSumsEngine = defineEngine(
+  { name: 'merging.bijvoetSums', parts: [SCALED, WILSON], outputs: TALLY },
+  passMemory,
+);
 
-export const rejectEngine = defineEngine({
-  name: 'merging.reject',
-  params: shape<
-    ModelParams &
-      WilsonParams &
-      SignalParams &
-      Record<'limit' | 'anomalous' | 'wilsonLimit' | 'freshB' | 'fadedDecay', number>
-  >(),
-  inputs: { ...SCALED_RUNS, wilson: 'f32', badFrames: 'u8' },
-  outputs: { verdicts: 'u8', ...TALLY },
-  memory: (_, { rejections }) => 13 * rejections,
-});
+export const rejectEngine = defineEngine(
+  {
+    name: 'merging.reject',
+    parts: [SCALED, WILSON],
+    params: {
+      signalLimit: SIGNAL_LIMIT,
+      limit: real(),
+      anomalous: real(),
+      wilsonLimit: real(),
+      freshB: real(),
+      fadedDecay: real(),
+    },
+    inputs: { badFrames: 'u8' },
+    outputs: { verdicts: 'u8', ...TALLY },
+  },
+  (_, { rejections }) => 13 * rejections,
+);
 
-export const mergeEngine = defineEngine({
-  name: 'merging.merge',
-  params: shape<ModelParams & { matesApart: boolean; seed: number }>(),
-  inputs: SCALED_RUNS,
-  outputs: { merged: 'f32' },
-  memory: (_, { rejections, first }) => 4 * rejections + 4 * MERGED_WIDTH * first,
-});
+export const mergeEngine = defineEngine(
+  { name: 'merging.merge', parts: [SCALED], params: { matesApart: flag, seed: SEED }, outputs: { merged: 'f32' } },
+  (_, { rejections, first }) => 4 * rejections + 4 * MERGED_WIDTH * first,
+);
 
-export const expectedEngine = defineEngine({
-  name: 'merging.expected',
-  params: shape<ModelParams>(),
-  inputs: { ...SCALED_RUNS, before: 'f32' },
-  outputs: { expected: 'f32' },
-  memory: (_, { rejections, before }) => 4 * (rejections + before),
-});
+export const expectedEngine = defineEngine(
+  { name: 'merging.expected', parts: [SCALED], inputs: { before: 'f32' }, outputs: { expected: 'f32' } },
+  (_, { rejections, before }) => 4 * (rejections + before),
+);
 
-export const unmergedEngine = defineEngine({
-  name: 'merging.unmerged',
-  params: shape<ModelParams & { extraColumns: number; greatestInverseDSquared: number }>(),
-  inputs: { ...SCALED_RUNS, labels: 'f32', extras: 'f32' },
-  outputs: { rows: 'f32' },
-  memory: ({ extraColumns }, { rejections }) => 4 * (13 + extraColumns) * rejections,
-});
+export const unmergedEngine = defineEngine(
+  {
+    name: 'merging.unmerged',
+    parts: [SCALED],
+    params: { extraColumns: whole(0, 16), greatestInverseDSquared: real() },
+    inputs: { labels: 'f32', extras: 'f32' },
+    outputs: { rows: 'f32' },
+  },
+  ({ extraColumns }, { rejections }) => 4 * (13 + extraColumns) * rejections,
+);
 
-export const rangesEngine = defineEngine({
-  name: 'merging.ranges',
-  params: shape<{ width: number }>(),
-  inputs: { rows: 'f32' },
-  outputs: { ranges: 'f32' },
-  memory: ({ width }) => 16 * width,
-});
+export const rangesEngine = defineEngine(
+  { name: 'merging.ranges', params: { width: whole(1, 1024) }, inputs: { rows: 'f32' }, outputs: { ranges: 'f32' } },
+  ({ width }) => 16 * width,
+);
 
-export const fileRowsEngine = defineEngine({
-  name: 'merging.fileRows',
-  params: shape<
-    WilsonParams & { symmetry: SymmetryParams; changeInTwelfths: Mat3; seed: number; freeFraction: number }
-  >(),
-  inputs: { merged: 'f32', wilson: 'f32' },
-  outputs: { rows: 'f32' },
-  memory: (_, { merged }) => 3 * merged,
-});
+export const fileRowsEngine = defineEngine(
+  {
+    name: 'merging.fileRows',
+    parts: [WILSON],
+    params: {
+      symmetry: REFLECTION_SYMMETRY,
+      changeInTwelfths: CHANGE_IN_TWELFTHS,
+      seed: SEED,
+      freeFraction: real(0, 1),
+    },
+    inputs: { merged: 'f32' },
+    outputs: { rows: 'f32' },
+  },
+  (_, { merged }) => 3 * merged,
+);
 
-export const rockingSumsEngine = defineEngine({
-  name: 'merging.rockingSums',
-  params: shape<PartialParams>(),
-  inputs: PARTIALS,
-  outputs: TALLY,
-  memory: () => TALLY_COPIES,
-});
+export const rockingSumsEngine = defineEngine(
+  { name: 'merging.rockingSums', parts: [PARTIAL_REFLECTIONS], outputs: TALLY },
+  () => TALLY_COPIES,
+);
 
-export const partialScaleSumsEngine = defineEngine({
-  name: 'merging.partialScaleSums',
-  params: shape<PartialParams>(),
-  inputs: { ...PARTIALS, expected: 'f32' },
-  outputs: TALLY,
-  memory: () => TALLY_COPIES,
-});
+export const partialScaleSumsEngine = defineEngine(
+  { name: 'merging.partialScaleSums', parts: [PARTIAL_REFLECTIONS], inputs: { expected: 'f32' }, outputs: TALLY },
+  () => TALLY_COPIES,
+);
 
-export const combineEngine = defineEngine({
-  name: 'merging.combine',
-  params: shape<PartialParams & { leastFraction: number }>(),
-  inputs: PARTIALS,
-  outputs: { intensity: 'f32', sigma: 'f32', centroid: 'f32', extras: 'f32', ...TALLY },
-  memory: (_, { zeta }) => 36 * zeta,
-});
+export const combineEngine = defineEngine(
+  {
+    name: 'merging.combine',
+    parts: [PARTIAL_REFLECTIONS],
+    params: { leastFraction: real(1e-6, 1) },
+    outputs: { intensity: 'f32', sigma: 'f32', centroid: 'f32', extras: 'f32', ...TALLY },
+  },
+  (_, { zeta }) => 36 * zeta,
+);
 
-export const otherEquivalentsEngine = defineEngine({ ...expectedEngine, name: 'merging.otherEquivalents' });
+export const otherEquivalentsEngine = defineEngine(
+  { name: 'merging.otherEquivalents', parts: [SCALED], inputs: { before: 'f32' }, outputs: { expected: 'f32' } },
+  expectedEngine.memory,
+);
 
-export const stillSumsEngine = defineEngine({
-  name: 'merging.stillSums',
-  params: shape<StillParams>(),
-  inputs: STILLS,
-  outputs: { sums: 'f32' },
-  memory: (_, { first }) => 124 * first,
-});
+export const stillSumsEngine = defineEngine(
+  { name: 'merging.stillSums', parts: [STILL_REFLECTIONS], outputs: { sums: 'f32' } },
+  (_, { first }) => 124 * first,
+);
 
-export const wholeStillsEngine = defineEngine({
-  name: 'merging.wholeStills',
-  params: shape<StillParams>(),
-  inputs: STILLS,
-  outputs: { whole: 'f32', wholeSigma: 'f32', fractions: 'f32' },
-  memory: (_, { lag }) => 12 * lag,
-});
+export const wholeStillsEngine = defineEngine(
+  {
+    name: 'merging.wholeStills',
+    parts: [STILL_REFLECTIONS],
+    outputs: { whole: 'f32', wholeSigma: 'f32', fractions: 'f32' },
+  },
+  (_, { lag }) => 12 * lag,
+);
+
+export type IndexParams = ParamsOf<typeof INDICES>;
+export type SelectionParams = ParamsOf<typeof SELECTION>;
+export type ModelParams = ParamsOf<typeof SCALED>;
+export type MtzRowParams = ParamsOf<typeof mtzRowsEngine>;
+export type StillParams = ParamsOf<typeof STILL_REFLECTIONS>;

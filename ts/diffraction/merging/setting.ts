@@ -10,7 +10,8 @@ import {
   type UnitCell,
 } from '../../crystal/unit-cell.js';
 import { roundMatrix } from '../../crystal/point-group.js';
-import type { IndexParams, SymmetryParams } from './engines.js';
+import type { SymmetryParams } from '../../crystal/engines.js';
+import type { IndexParams } from './engines.js';
 
 export interface Setting {
   group: SpaceGroup;

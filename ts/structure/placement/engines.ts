@@ -1,21 +1,23 @@
 // The engines of rigid bodies and molecular replacement (kernels/structure/placement/).
-import { defineEngine, shape } from '../../runtime/engine.js';
-import type { Mat3, Vec3 } from '../../numeric/vec3.js';
-import { SCATTERER_TYPES } from '../engines.js';
-import { gridPoints, type Grid, type SymmetryParams } from '../grid.js';
-import type { Sampling } from '../scatterers.js';
+import { defineEngine, definePart, type ParamsOf } from '../../runtime/engine.js';
+import { matrix, real, record, tuple, vector, whole, type ValueOf } from '../../runtime/params.js';
+import { GRID, gridPoints, SAMPLING, SCATTERERS, SYMMETRY } from '../engines.js';
 
 /** A molecular transform's samples lie at s = (h, k, l) / edges, for |h|, |k| and |l| up to `most`. */
-export interface TransformShape {
-  most: Vec3;
-  edges: Vec3;
-}
-
-export interface SceneParams {
-  symmetry: SymmetryParams;
-  reciprocal: Mat3;
-  shape: TransformShape;
-}
+const TRANSFORM_SHAPE = record('TransformShape', { most: vector(whole(1, 500)), edges: vector() });
+const TRANSFORM = definePart({
+  name: 'MolecularTransform',
+  params: { shape: TRANSFORM_SHAPE },
+  inputs: { transform: 'f32' },
+});
+/** The reflections that a body is placed against. */
+const SCENE = definePart({
+  name: 'Scene',
+  params: { symmetry: SYMMETRY, reciprocal: matrix() },
+  inputs: { rows: 'f32' },
+});
+/** The greatest |s|, in 1/Å. */
+const LIMIT = real(1e-6, 100);
 
 /** Floats in a row of reflections and in a pose: `Row` and `Pose` of likelihood.hpp. */
 export const [ROW, POSE] = [12, 14];
@@ -23,69 +25,83 @@ export const [ROW, POSE] = [12, 14];
 export const PEAKS = 32;
 
 /** `power` is the mean of |M|² at even steps of |s| from 0 to `limit`. */
-export const molecularTransformEngine = defineEngine({
-  name: 'structure.molecularTransform',
-  params: shape<{ grid: Grid; shape: TransformShape; sampling: Sampling; dMin: number; limit: number }>(),
-  inputs: SCATTERER_TYPES,
-  outputs: { transform: 'f32', power: 'f32' },
-  memory: ({ grid }) => 16 * gridPoints(grid),
-});
+export const molecularTransformEngine = defineEngine(
+  {
+    name: 'structure.molecularTransform',
+    parts: [SCATTERERS],
+    params: { grid: GRID, shape: TRANSFORM_SHAPE, sampling: SAMPLING, dMin: real(), limit: LIMIT },
+    outputs: { transform: 'f32', power: 'f32' },
+  },
+  ({ grid }) => 16 * gridPoints(grid),
+);
 
-export const normaliseTransformEngine = defineEngine({
-  name: 'structure.normaliseTransform',
-  params: shape<{ shape: TransformShape; limit: number }>(),
-  inputs: { transform: 'f32', power: 'f32' },
-  outputs: { intensities: 'u8' },
-  memory: (_, { transform }) => transform,
-});
+export const normaliseTransformEngine = defineEngine(
+  {
+    name: 'structure.normaliseTransform',
+    parts: [TRANSFORM],
+    params: { limit: LIMIT },
+    inputs: { power: 'f32' },
+    outputs: { intensities: 'u8' },
+  },
+  (_, { transform }) => transform,
+);
 
 /** `strength` and `rms` are the limits of those two. `scores` has each pose's log-likelihood gain and correlation. */
-export const refinePosesEngine = defineEngine({
-  name: 'structure.refinePoses',
-  params: shape<
-    SceneParams & {
-      radius: number;
-      longestStep: number;
-      strength: number[];
-      rms: number[];
-      steps: number;
-      tolerance: number;
-    }
-  >(),
-  inputs: { rows: 'f32', transform: 'f32', poses: 'f32' },
-  outputs: { refined: 'f32' },
-  results: shape<{ scores: number[] }>(),
-  memory: (_, { rows, poses }) => (2 * rows * poses) / (ROW * POSE),
-});
+export const refinePosesEngine = defineEngine(
+  {
+    name: 'structure.refinePoses',
+    parts: [SCENE, TRANSFORM],
+    params: {
+      radius: real(1e-3, 1e4),
+      longestStep: real(0, 100),
+      strength: tuple(2),
+      rms: tuple(2),
+      steps: whole(0, 1000),
+      tolerance: real(0, 1e9),
+    },
+    inputs: { poses: 'f32' },
+    outputs: { refined: 'f32' },
+    results: { scores: 'numbers' },
+  },
+  (_, { rows, poses }) => (2 * rows * poses) / (ROW * POSE),
+);
 
-export const bodyFactorsEngine = defineEngine({
-  name: 'structure.bodyFactors',
-  params: shape<SceneParams>(),
-  inputs: { rows: 'f32', transform: 'f32', pose: 'f32' },
-  outputs: { part: 'f32' },
-  memory: (_, { rows }) => rows,
-});
+export const bodyFactorsEngine = defineEngine(
+  { name: 'structure.bodyFactors', parts: [SCENE, TRANSFORM], inputs: { pose: 'f32' }, outputs: { part: 'f32' } },
+  (_, { rows }) => rows,
+);
 
-export const rotationEngine = defineEngine({
-  name: 'structure.rotationFunction',
-  params: shape<SceneParams & { least: number }>(),
-  inputs: { rows: 'f32', intensities: 'u8', rotations: 'f32', prior: 'f32' },
-  outputs: { scores: 'f32' },
-  memory: (_, { rows, rotations }) => 40 * rows + (rows * rotations) / 6000,
-});
+export const rotationEngine = defineEngine(
+  {
+    name: 'structure.rotationFunction',
+    parts: [SCENE],
+    params: { shape: TRANSFORM_SHAPE, least: real(0, 100) },
+    inputs: { intensities: 'u8', rotations: 'f32', prior: 'f32' },
+    outputs: { scores: 'f32' },
+  },
+  (_, { rows, rotations }) => 40 * rows + (rows * rotations) / 6000,
+);
 
-export const translationEngine = defineEngine({
-  name: 'structure.translationFunction',
-  params: shape<SceneParams & { size: Vec3; repeats: Vec3 }>(),
-  inputs: { rows: 'f32', transform: 'f32', poses: 'f32' },
-  outputs: { peaks: 'f32' },
-  memory: (grid) => 12 * Math.max(1 << 24, gridPoints(grid)),
-});
+export const translationEngine = defineEngine(
+  {
+    name: 'structure.translationFunction',
+    parts: [SCENE, TRANSFORM],
+    params: { size: vector(whole(2, 1024)), repeats: vector(whole(0, 24)) },
+    inputs: { poses: 'f32' },
+    outputs: { peaks: 'f32' },
+  },
+  (grid) => 12 * Math.max(1 << 24, gridPoints(grid)),
+);
 
-export const clashesEngine = defineEngine({
-  name: 'structure.clashes',
-  params: shape<{ symmetry: SymmetryParams; toCartesian: Mat3; distance: number }>(),
-  inputs: { poses: 'f32', probes: 'f32', trace: 'f32', placed: 'f32' },
-  outputs: { clashes: 'i32' },
-  memory: (_, { poses, trace, placed }) => (poses * (trace + placed)) / 3,
-});
+export const clashesEngine = defineEngine(
+  {
+    name: 'structure.clashes',
+    params: { symmetry: SYMMETRY, toCartesian: matrix(), distance: real(0, 100) },
+    inputs: { poses: 'f32', probes: 'f32', trace: 'f32', placed: 'f32' },
+    outputs: { clashes: 'i32' },
+  },
+  (_, { poses, trace, placed }) => (poses * (trace + placed)) / 3,
+);
+
+export type TransformShape = ValueOf<typeof TRANSFORM_SHAPE>;
+export type SceneParams = ParamsOf<typeof SCENE> & ParamsOf<typeof TRANSFORM>;

@@ -1,7 +1,8 @@
 // The translation search: for each orientation, the best places in the cell.
 import { range, sum } from '../../numeric/linalg.js';
 import { IDENTITY, apply, type Vec3 } from '../../numeric/vec3.js';
-import { divisor, gridPoints, smoothSize, toCartesian, triple } from '../grid.js';
+import { gridPoints } from '../engines.js';
+import { divisor, smoothSize, toCartesian, triple } from '../grid.js';
 import { packPoses, type Pose } from './body.js';
 import { PEAKS, translationEngine } from './engines.js';
 import type { Target } from './target.js';

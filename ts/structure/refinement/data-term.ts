@@ -7,20 +7,15 @@ import { type RFactors, type Scaled, rFactors } from '../agreement.js';
 import type { Crystal } from '../crystal.js';
 import { atomFactorsEngine, type SCATTERER_TYPES } from '../engines.js';
 import { formFactorAt, shortFormFactors } from '../form-factors.js';
-import { type Grid, gridFor } from '../grid.js';
+import type { Grid } from '../engines.js';
+import { gridFor } from '../grid.js';
 import { type ReflectionData, pickRows, rowsWhere } from '../reflections.js';
 import { inverted } from '../restraints/restraint-list.js';
 import { type Workspace, bOfParameter, bPerParameter, uploadAll } from '../restraints/restraints.js';
 import type { Topology } from '../restraints/topology.js';
 import { type Scale, applyScale, fitScale } from '../scale.js';
-import {
-  type Sampling,
-  formFactorRows,
-  maskRadii,
-  samplingFor,
-  sharpenings,
-  splitDisplacements,
-} from '../scatterers.js';
+import type { Sampling } from '../engines.js';
+import { formFactorRows, maskRadii, samplingFor, sharpenings, splitDisplacements } from '../scatterers.js';
 import { type ErrorModel, amplitudesOf, fitSigmaA } from '../sigma-a.js';
 import { OBSERVATION_FLOATS, likelihoodEngine } from './engines.js';
 

@@ -3,7 +3,7 @@ import { cellVolume } from '../../crystal/unit-cell.js';
 import type { AnalysisContext } from '../../job/analysis.js';
 import { BackendError } from '../../base/errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { gridPoints } from '../grid.js';
+import { gridPoints } from '../engines.js';
 import type { ReflectionData } from '../reflections.js';
 import { SLOT_FLOATS } from '../restraints/engines.js';
 import type { Restraints, Workspace } from '../restraints/restraints.js';

@@ -1,6 +1,6 @@
 // A model's restraints on a backend, and the arrays that one minimiser at a time works in.
 import type { DeviceArray, ElementType, HostArray } from '../../runtime/device-array.js';
-import type { DeviceArrays } from '../../runtime/engine.js';
+import type { DeviceArrays, ParamsOf } from '../../runtime/engine.js';
 import { exp, log } from '../../numeric/math.js';
 import { type Runtime, elementTypeOf } from '../../runtime/runtime.js';
 import type { Atoms } from '../model.js';
@@ -137,7 +137,7 @@ export class Restraints {
     space: Workspace,
     vector: Float32Array,
     curvatures: DeviceArray<'f32'>,
-    params: typeof preconditionEngine.params,
+    params: ParamsOf<typeof preconditionEngine>,
   ): Promise<Float32Array> {
     const { runtime } = this;
     const inputs = { ...this.arrays, ...this.contacts!, ...space, curvatures };

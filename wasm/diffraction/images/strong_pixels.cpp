@@ -10,7 +10,7 @@ constexpr i32 BAND = 96;
 // Zeros on both sides of the columns' sums, for windows that pass the edge.
 constexpr i32 BORDER = 16;
 
-v128_t load(const void* from) { return wasm_v128_load(from); }
+v128_t loadPixels(const void* from) { return wasm_v128_load(from); }
 
 // The sums of each column over the window's rows. Those rows are kept packed, to be taken out again.
 struct ColumnSums {
@@ -21,24 +21,24 @@ struct ColumnSums {
   void advance(const i32* row, i32 slot) const {
     u32 *const sums = packed, *const sumSquares = squares, *const old = history + slot * stride;
     const auto exchange = [&](i32 x, v128_t in) {
-      const v128_t out = load(old + x), values = wasm_i32x4_const_splat(WindowSums::CLIP);
+      const v128_t out = loadPixels(old + x), values = wasm_i32x4_const_splat(WindowSums::CLIP);
       const v128_t entering = wasm_v128_and(in, values), leaving = wasm_v128_and(out, values);
       wasm_v128_store(old + x, in);
-      wasm_v128_store(sums + x, wasm_i32x4_add(load(sums + x), wasm_i32x4_sub(in, out)));
+      wasm_v128_store(sums + x, wasm_i32x4_add(loadPixels(sums + x), wasm_i32x4_sub(in, out)));
       const v128_t change =
           wasm_i32x4_sub(wasm_i32x4_dot_i16x8(entering, entering), wasm_i32x4_dot_i16x8(leaving, leaving));
-      wasm_v128_store(sumSquares + x, wasm_i32x4_add(load(sumSquares + x), change));
+      wasm_v128_store(sumSquares + x, wasm_i32x4_add(loadPixels(sumSquares + x), change));
     };
     const auto general = [&](i32 x) {
       u32 in[4];
       for (int k = 0; k < 4; ++k) in[k] = WindowSums::of(row && x + k < width ? row[x + k] : MASKED).packed;
-      exchange(x, load(in));
+      exchange(x, loadPixels(in));
     };
     const v128_t one = wasm_i32x4_splat(1 << WindowSums::COUNT_SHIFT), clip = wasm_i32x4_splat(WindowSums::CLIP - 1),
                  zero = wasm_i32x4_splat(0);
     i32 x = 0;
     for (const i32 whole = row ? width - 3 : 0; x < whole; x += 4) {
-      const v128_t pixels = load(row + x);
+      const v128_t pixels = loadPixels(row + x);
       if (wasm_v128_any_true(wasm_i32x4_gt(pixels, clip)))
         general(x);
       else
@@ -49,9 +49,9 @@ struct ColumnSums {
 };
 
 v128_t windowSum(const u32* centre) {
-  const v128_t left = wasm_i32x4_add(wasm_i32x4_add(load(centre - 3), load(centre - 2)), load(centre - 1));
-  const v128_t right = wasm_i32x4_add(wasm_i32x4_add(load(centre + 1), load(centre + 2)), load(centre + 3));
-  return wasm_i32x4_add(wasm_i32x4_add(left, right), load(centre));
+  const v128_t left = wasm_i32x4_add(wasm_i32x4_add(loadPixels(centre - 3), loadPixels(centre - 2)), loadPixels(centre - 1));
+  const v128_t right = wasm_i32x4_add(wasm_i32x4_add(loadPixels(centre + 1), loadPixels(centre + 2)), loadPixels(centre + 3));
+  return wasm_i32x4_add(wasm_i32x4_add(left, right), loadPixels(centre));
 }
 
 // Lists, without branching, the groups of four pixels in which one may pass StrongPixelSearch::mayStandOut.
@@ -60,7 +60,7 @@ i32 listCandidates(const i32* row, const u32* packed, i32 width, f32 signalFacto
   const v128_t countBits = wasm_i32x4_splat(WindowSums::COUNT_BITS), clip = wasm_i32x4_splat(WindowSums::CLIP - 1);
   i32 count = 0;
   for (i32 x = 0; x < width; x += 4) {
-    const v128_t sums = windowSum(packed + x), pixels = load(row + x);
+    const v128_t sums = windowSum(packed + x), pixels = loadPixels(row + x);
     const v128_t sum = wasm_f32x4_convert_i32x4(wasm_v128_and(sums, sumBits));
     const v128_t n = wasm_f32x4_convert_i32x4(wasm_v128_and(wasm_u32x4_shr(sums, WindowSums::COUNT_SHIFT), countBits));
     const v128_t excess = wasm_f32x4_sub(wasm_f32x4_mul(n, wasm_f32x4_convert_i32x4(pixels)), sum);

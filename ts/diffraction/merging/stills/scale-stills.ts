@@ -2,6 +2,7 @@
 // kernels/diffraction/merging/stills.cpp has the model.
 import { sum as sumOf } from '../../../numeric/linalg.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
+import type { ParamsOf } from '../../../runtime/engine.js';
 import { exp, log } from '../../../numeric/math.js';
 import { elementTypeOf, type Runtime } from '../../../runtime/runtime.js';
 import type { Vec3 } from '../../../numeric/vec3.js';
@@ -160,7 +161,7 @@ export class StillScales {
     this.lagError = adjusted(this.lagError, classes[2], classes[3]);
   }
 
-  private params(): typeof stillSumsEngine.params {
+  private params(): ParamsOf<typeof stillSumsEngine> {
     const { pivot, relativeError, lagError } = this;
     return { metric: reciprocalMetric(this.crystal.cell), centre: this.centre, pivot, relativeError, lagError };
   }
