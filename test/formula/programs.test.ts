@@ -23,7 +23,7 @@ test('every operation gives the bits of the TypeScript maths, in vectors and alo
   const onHost = evaluator(everyOperation(...symbols), symbols);
   const at = (i) => [...onHost([inputs.first.at(i), inputs.second.at(i)])];
   const expected = Array.from(inputs.first).flatMap((_, i) => [...at(i), ...at(-1)]);
-  const { values } = await runtime.evaluate(operationsEngine, {}, inputs);
+  const { values } = await runtime.take(await operationsEngine.run(runtime, {}, inputs));
   expect(expected.filter((value, i) => !Object.is(value, values[i]))).toEqual([]);
   expect(values).toHaveLength(expected.length);
 });
@@ -53,7 +53,7 @@ test('branches, loops, tallies and sums do what plain JavaScript does', async ()
     if (row === 0) steps[item] = taken;
   };
   for (const row of [0, 1]) for (let item = 0; item < params.items; item++) walk(row, item);
-  expect(await runtime.evaluate(walkEngine, params, inputs)).toEqual({
+  expect(await runtime.take(await walkEngine.run(runtime, params, inputs))).toEqual({
     visits,
     steps,
     sums: sums.map((sum) => expect.closeTo(sum, 9)),

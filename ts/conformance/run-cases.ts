@@ -63,7 +63,7 @@ export async function runCase(
       outcome[name] = isDeviceArray(value) ? await runtime.read(value) : withOneNaN(new Float64Array([value].flat()));
     }
     runtime.free(made);
-    for (const name of Object.keys(resident)) outcome[`input ${name}`] = await runtime.read(resident[name]);
+    for (const name of Object.keys(resident).sort()) outcome[`input ${name}`] = await runtime.read(resident[name]);
     return outcome;
   } finally {
     runtime.free(resident);

@@ -58,7 +58,9 @@ export interface Engine<
 }
 
 /** The parameters of an engine or of a part. */
-export type ParamsOf<E> = E extends Engine<infer Params, infer _In> ? Params : ParamsOfSignature<E>;
+export type ParamsOf<E> = E extends { memory(params: infer Params, lengths: never): number }
+  ? Params
+  : ParamsOfSignature<E>;
 
 /** `name` is that of its C++ struct. */
 export const definePart = <const S extends Signature>(signature: S): S => signature;

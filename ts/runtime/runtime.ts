@@ -21,6 +21,12 @@ export interface ByteRange {
   destination: number;
 }
 
+// Some browsers lack the symbol, and this is the one that compiled `using` then looks for.
+(Symbol as { dispose: symbol }).dispose ??= Symbol.for('Symbol.dispose');
+
+/** Arrays that `using` frees at the end of its block. */
+export type Owned<Arrays> = Arrays & { [Symbol.dispose](): void };
+
 export type Checkpointed = Readonly<Record<string, DeviceArray | HostArray>>;
 
 export interface RuntimeHooks {
@@ -79,12 +85,12 @@ export class Runtime {
   }
 
   /** An array of zeros. */
-  allocate<T extends ElementType>(type: T, length: number): Promise<DeviceArray<T>> {
+  allocate<T extends ElementType>(type: T, length: number): Promise<Owned<DeviceArray<T>>> {
     return this.create(type, length, true, () => []);
   }
 
   /** `data` must not change until this resolves. */
-  upload<T extends ElementType>(type: T, data: HostArray<T>): Promise<DeviceArray<T>> {
+  upload<T extends ElementType>(type: T, data: HostArray<T>): Promise<Owned<DeviceArray<T>>> {
     return this.create(type, data.length, false, (array) => this.transfer('write', array, 0, data));
   }
 
@@ -121,7 +127,7 @@ export class Runtime {
   }
 
   /** A new array of the parts, end to end. */
-  concatenate<T extends ElementType>(type: T, parts: readonly DeviceArray<T>[]): Promise<DeviceArray<T>> {
+  concatenate<T extends ElementType>(type: T, parts: readonly DeviceArray<T>[]): Promise<Owned<DeviceArray<T>>> {
     const total = parts.reduce((sum, part) => sum + part.length, 0);
     let offset = 0;
     return this.create(type, total, false, ({ handle }) =>
@@ -144,7 +150,7 @@ export class Runtime {
    * An array of `length` bytes filled from ranges; bytes that no range covers are undefined. The backend reads local
    * files itself; a sidecar does so in the background, so a failure to read may instead surface at the array's first use.
    */
-  load(length: number, ranges: readonly ByteRange[]): Promise<DeviceArray<'u8'>> {
+  load(length: number, ranges: readonly ByteRange[]): Promise<Owned<DeviceArray<'u8'>>> {
     this.hooks.onLoad?.(ranges);
     return this.create('u8', length, false, (array) => {
       const direct: FileRange[] = [];
@@ -158,13 +164,13 @@ export class Runtime {
     });
   }
 
-  /** Gives the engine's outputs, which the caller frees, together with its results. */
-  call<Params extends object, In extends ArrayTypes, Out extends ArrayTypes, Results extends object>(
+  /** Gives the engine's outputs together with its results. */
+  async call<Params extends object, In extends ArrayTypes, Out extends ArrayTypes, Results extends object>(
     engine: Engine<Params, In, Out, Results>,
     params: NoInfer<Params>,
     inputs: Inputs<NoInfer<In>>,
-  ): Promise<DeviceArrays<Out> & Results> {
-    return this.invoke(engine, params, inputs, false);
+  ): Promise<Owned<DeviceArrays<Out> & Results>> {
+    return this.own(await this.invoke(engine, params, inputs, false));
   }
 
   /** Calls an engine and brings its outputs to the host. */
@@ -176,7 +182,13 @@ export class Runtime {
     return (await this.take(await this.invoke(engine, params, inputs, true))) as unknown as HostArrays<Out> & Results;
   }
 
-  /** Frees arrays, also those inside plain records and lists. Freeing twice does nothing. */
+  /** Lets `using` free an array, or those that a plain record or list holds by the end of the block. */
+  own<Arrays extends object>(arrays: Arrays): Owned<Arrays> {
+    const value = (): void => this.free(arrays);
+    return Object.defineProperty(arrays, Symbol.dispose, { value, configurable: true }) as Owned<Arrays>;
+  }
+
+  /** For arrays that outlive a block, or must go before its end; also those inside plain records and lists. Freeing twice does nothing. */
   free(...holders: unknown[]): void {
     for (const holder of holders) {
       if (isDeviceArray(holder)) {
@@ -266,12 +278,12 @@ export class Runtime {
     length: number,
     zeroed: boolean,
     fill: (array: DeviceArray<T>) => Promise<unknown>[],
-  ): Promise<DeviceArray<T>> {
+  ): Promise<Owned<DeviceArray<T>>> {
     this.hooks.signal?.throwIfAborted();
     const [array, made] = this.begin(type, length, zeroed);
     try {
       await Promise.all([made, ...fill(array)]);
-      return array;
+      return this.own(array);
     } catch (error) {
       this.free(array);
       throw error;

@@ -13,7 +13,8 @@ void addAtom(const DensityJob& job, const Visit& visit, Count gaussians, Shape s
   const Blob blob = job.blobs[visit.atom];
   const i32 nx = grid.nx, x = visit.point[0], y = visit.point[1], z = visit.point[2];
   const i32 low[3] = {-x, y0 - y, z0 - z};
-  const i32 high[3] = {nx - 1 - x, lesser(y0 + BRICK_ROWS, grid.ny) - 1 - y, lesser(z0 + BRICK_PLANES, grid.nz) - 1 - z};
+  const i32 high[3] = {nx - 1 - x, lesser(y0 + BRICK_ROWS, grid.ny) - 1 - y,
+                       lesser(z0 + BRICK_PLANES, grid.nz) - 1 - z};
   Steps steps;
   for (int axis = 0; axis < 3; ++axis)
     steps.low[axis] = greater(low[axis], -blob.reach[axis]), steps.high[axis] = lesser(high[axis], blob.reach[axis]);

@@ -1,7 +1,6 @@
 // The engines of prediction and Bragg integration.
 import { defineEngine, definePart, type ParamsOf } from '../../runtime/engine.js';
 import { real, record, tuple, whole, type ValueOf } from '../../runtime/params.js';
-import type { RockingWidth } from '../integrated.js';
 import { DETECTOR_SIDE, MOST_FRAMES, SWEEP_GEOMETRY, SWEEP_MODEL } from '../engines.js';
 
 export const SHELLS = 8;

@@ -76,7 +76,7 @@ async function scalePartials(
     const set = await ReflectionSet.sort(job, setting, { lots: [0, sampleShare(job)] });
     scaling = await scaleRoughly(set, scaling.model, scaling.wilson);
     const { params, inputs } = scaling.model.forEngines(scaling.errors);
-    let expected = await runtime.allocate('f32', rowsOf(job.dataset));
+    let expected: DeviceArray<'f32'> = await runtime.allocate('f32', rowsOf(job.dataset));
     for (const range of set.ranges) {
       const before = expected;
       ({ expected } = await runtime.call(expectedEngine, params, { ...inputs, ...range, before }));

@@ -49,8 +49,10 @@ struct ColumnSums {
 };
 
 v128_t windowSum(const u32* centre) {
-  const v128_t left = wasm_i32x4_add(wasm_i32x4_add(loadPixels(centre - 3), loadPixels(centre - 2)), loadPixels(centre - 1));
-  const v128_t right = wasm_i32x4_add(wasm_i32x4_add(loadPixels(centre + 1), loadPixels(centre + 2)), loadPixels(centre + 3));
+  const v128_t left =
+      wasm_i32x4_add(wasm_i32x4_add(loadPixels(centre - 3), loadPixels(centre - 2)), loadPixels(centre - 1));
+  const v128_t right =
+      wasm_i32x4_add(wasm_i32x4_add(loadPixels(centre + 1), loadPixels(centre + 2)), loadPixels(centre + 3));
   return wasm_i32x4_add(wasm_i32x4_add(left, right), loadPixels(centre));
 }
 
