@@ -1,10 +1,11 @@
 // A small analysis for testing what surrounds every analysis. It adds up the numbers in text files.
+import * as z from 'zod/mini';
 import { fftEngine, sumEngine } from '../../dist/runtime/engines.js';
 
 /** `meddle(context, values)` runs between its stages, and may change the values. */
 export const toyAnalysis = (meddle) => ({
   name: 'toy',
-  optionNames: ['inputs', 'transform', 'extraFile'],
+  options: z.strictObject({ inputs: z.any(), transform: z.any(), extraFile: z.any() }),
   outputs: () => ['values.bin', { folder: 'parts', pattern: /^count/ }],
   async prepare({ inputs: names }, files) {
     const numbers = [];

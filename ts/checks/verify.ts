@@ -8,7 +8,7 @@ import type { HostArray } from '../runtime/device-array.js';
 import { AnalysisError, InputError } from '../base/errors.js';
 import type { BackendName } from '../runtime/protocol.js';
 import { sha256 } from '../base/digest.js';
-import { type BackendChoice, checkRunOptions, type RunOptions, splitOptions } from '../job/options.js';
+import { type BackendChoice, checkRunOptions, type RunOptions, runOptionsOf } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { THIS_ISOBIT } from '../base/version.js';
 import { jsonDifference, type StageDifference, stageDifferences } from './differences.js';
@@ -162,8 +162,14 @@ export async function verify(options: VerifyOptions, analyses = ANALYSES): Promi
     const arrays: Rerun['arrays'] = [];
     const onStage = (index: number, made: Record<string, HostArray>): unknown =>
       (arrays[index] = Object.fromEntries(Object.entries(made).map(([name, array]) => [name, array.slice()])));
-    const [, common] = splitOptions(options);
-    const all = { ...record.options, ...common, out: undefined, backend, seed, fileSystem: relocation.files };
+    const all = {
+      ...record.options,
+      ...runOptionsOf(options),
+      out: undefined,
+      backend,
+      seed,
+      fileSystem: relocation.files,
+    };
     return { ...(await runAnalysis(analysis, all, { onStage, digestsOnly: true })), arrays };
   }
   try {

@@ -1,10 +1,13 @@
 // Gives a command the flags, messages and output that every analysis has.
 import type { Command } from 'commander';
-import type { Analysis } from '../job/analysis.js';
+import { type Analysis, withLocalDefaults } from '../job/analysis.js';
 import { AnalysisError } from '../base/errors.js';
 import { isSharded, type ShardedCommand } from '../shards/commands.js';
 import { backendOption, devices, integer, threadsOption } from './arguments.js';
 import { splitShardFlags, withShardFlags, wordsOfJob } from './shard-flags.js';
+import { runAnalysis } from '../job/run-analysis.js';
+import { withOptions } from './flags.js';
+import { withMessages } from './messages.js';
 
 interface Outcome {
   result: unknown;
@@ -17,20 +20,20 @@ export function printOutcome({ result, summary, failure }: Outcome, json: boolea
   if (failure) throw new AnalysisError(failure);
 }
 
-/**
- * Completes a command whose own arguments and options are declared. The analysis gets each under its name in camel
- * case: `<images...>` as `images`, `--d-min` as `dMin`.
- *
- *     export default (program: Command): void =>
- *       analysisCommand(
- *         program.command('spots').description('find spots').argument('<images...>', 'files or a folder'),
- *         async () => (await import('../../diffraction/images/spots.js')).spotsAnalysis,
- *       );
- */
-export function analysisCommand<Options, Result>(
-  command: Command,
-  load: () => Promise<Analysis<Options, Result>>,
-): void {
+const FAMILIES: Record<string, string> = { simulate: 'write realistic inputs, with the truth behind them' };
+
+/** An analysis named "simulate sweep" is the command `sweep` of the family `simulate`. */
+function commandNamed(program: Command, name: string): Command {
+  const [first, second] = name.split(' ');
+  if (second === undefined) return program.command(first);
+  const family =
+    program.commands.find((command) => command.name() === first) ?? program.command(first).description(FAMILIES[first]);
+  return family.command(second);
+}
+
+export function addAnalysisCommand<Options, Result>(program: Command, analysis: Analysis<Options, Result>): void {
+  const command = commandNamed(program, analysis.name);
+  withOptions(command, analysis.options);
   if (isSharded(command.name())) withShardFlags(command);
   command
     .option('--out <dir>', 'the folder for the results', `isobit-${command.name()}`)
@@ -45,18 +48,10 @@ export function analysisCommand<Options, Result>(
       const [{ shard, slurm, printScript, sbatch }, flags] = isSharded(command.name())
         ? splitShardFlags(command, given)
         : [{ sbatch: [] }, given];
-      const operands = Object.fromEntries(
-        command.registeredArguments.map((argument, i) => [
-          argument.name().replace(/-(.)/g, (_, letter: string) => letter.toUpperCase()),
-          command.processedArgs[i],
-        ]),
-      );
-      const [analysis, { runAnalysis }, { withMessages }] = await Promise.all([
-        load(),
-        import('../job/run-analysis.js'),
-        import('./messages.js'),
-      ]);
-      const options = { ...operands, ...flags } as Options & { out: string };
+      const operands = command.registeredArguments.map((argument, i) => [argument.name(), command.processedArgs[i]]);
+      const options = withLocalDefaults(analysis, { ...Object.fromEntries(operands), ...flags } as Options & {
+        out: string;
+      });
       const outcome = await withMessages(quiet, async (callbacks): Promise<Outcome> => {
         if (shard) {
           const { runShard } = await import('../shards/shard.js');

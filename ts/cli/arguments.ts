@@ -24,13 +24,13 @@ export function positiveInteger(text: string): number {
   return integer(text);
 }
 
-/** A parser for `count` numbers between commas or spaces, as in `--cell 78,78,37,90,90,90`. */
-export function numbers(count: number): (text: string) => number[] {
-  return (text) => {
-    const parts = text.trim().split(/\s*,\s*|\s+/);
-    if (parts.length !== count) throw new InvalidArgumentError(`It must be ${count} numbers with commas between them.`);
-    return parts.map(number);
-  };
+/** Numbers between commas or spaces, as in `--cell 78,78,37,90,90,90`. */
+export function numbers(text: string, fewest: number, most = fewest): number[] {
+  const parts = text.trim().split(/\s*,\s*|\s+/);
+  const count = most > fewest ? `${fewest} to ${most}` : fewest;
+  if (parts.length < fewest || parts.length > most)
+    throw new InvalidArgumentError(`It must be ${count} numbers with commas between them.`);
+  return parts.map(number);
 }
 
 export const devices = (text: string): 'all' | number[] => (text === 'all' ? text : text.split(',').map(integer));

@@ -1,23 +1,44 @@
-// A table of flags as a command's options.
+// A schema of options as a command's arguments and flags.
 import { Option, type Command } from 'commander';
-import { flagName, type Flag } from '../job/flags.js';
+import type * as z from 'zod/mini';
+import { type Flag, flagName, flagsOf, layoutOf } from '../job/flags.js';
 import { number, numbers } from './arguments.js';
 
 function optionFor(name: string, flag: Flag): Option {
-  if (flag.switch) return new Option(flagName(name).replace('--', flag.switch === 'off' ? '--no-' : '--'), flag.help);
-  const option = new Option(`${flagName(name)} <${flag.value}>`, flag.help);
-  const { text, lengths, repeats } = flag;
-  if (flag.list) return option.argParser((value, before: string[] = []) => [...before, value]);
-  if (flag.among) return option.argParser((value) => (value === 'none' ? [] : value.toLowerCase().split(/\s*,\s*/)));
-  if (text) return text === true ? option : option.choices(text);
-  if (repeats) return option.argParser((value, before: number[] = []) => [...before, ...numbers(repeats)(value)]);
-  if (!lengths) return option.argParser(number);
-  return option.argParser((value) =>
-    numbers(lengths.find((count) => count === value.split(',').length) ?? lengths[0])(value),
-  );
+  const withValue = (suffix = ''): Option => new Option(`${flagName(name)} <${flag.placeholder}${suffix}>`, flag.help);
+  switch (flag.kind) {
+    case 'on':
+      return new Option(flagName(name), flag.help);
+    case 'off':
+      return new Option(flagName(name).replace('--', '--no-'), flag.help);
+    case 'text':
+      return flag.choices ? withValue().choices(flag.choices) : withValue();
+    case 'texts':
+      // A list that must be given is of files, which a shell's pattern may give all at once.
+      return flag.required
+        ? withValue('...')
+        : withValue().argParser((text, before: string[] = []) => [...before, text]);
+    case 'words':
+      return withValue().argParser((text) => (text === 'none' ? [] : text.toLowerCase().split(/\s*,\s*/)));
+    case 'number':
+      return withValue().argParser(number);
+    case 'numbers':
+      return withValue().argParser((text) => numbers(text, flag.fewest, flag.most));
+    case 'groups':
+      return withValue().argParser((text, before: number[] = []) => [...before, ...numbers(text, flag.size)]);
+  }
 }
 
-export function withFlags(command: Command, heading: string, flags: Record<string, Flag>): Command {
-  for (const [name, flag] of Object.entries(flags)) command.addOption(optionFor(name, flag).helpGroup(heading));
-  return command;
+function argumentFor(name: string, { kind, required }: Flag): string {
+  const word = kind === 'texts' ? `${name}...` : name;
+  return required ? `<${word}>` : `[${word}]`;
+}
+
+export function withOptions(command: Command, schema: z.ZodMiniObject): void {
+  const { description, operands, groups } = layoutOf(schema);
+  const flags = flagsOf(schema.shape);
+  command.description(description);
+  for (const name of operands) command.argument(argumentFor(name, flags[name]), flags[name].help);
+  for (const [heading, names] of Object.entries(groups))
+    for (const name of names) command.addOption(optionFor(name, flags[name]).helpGroup(heading));
 }

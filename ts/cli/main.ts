@@ -1,8 +1,9 @@
-// The `isobit` command. Each file in commands/ default-exports a function that adds its command to the program.
-// Those files load their analyses only when they run, which keeps --help quick.
+// The `isobit` command. Each analysis is a command, and each file in commands/ default-exports a function that adds another.
+// Only the one that is asked for is loaded.
 import { readdirSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { VERSION } from '../base/version.js';
+import { ANALYSES } from '../pipelines/analyses.js';
 
 const EXIT_STATUS: Record<string, number> = { InputError: 2, AnalysisError: 1, BackendError: 1 };
 /** EX_SOFTWARE of sysexits.h. */
@@ -15,10 +16,13 @@ async function buildProgram(first: string | undefined): Promise<Command> {
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(text.replace(/^error: /, 'isobit: ')) });
   const files = readdirSync(new URL('./commands/', import.meta.url));
-  const all = files.filter((file) => file.endsWith('.js')).map((file) => file.slice(0, -3));
-  const needed = first !== undefined && all.includes(first) ? [first] : all.sort();
-  for (const module of await Promise.all(needed.map((name) => import(`./commands/${name}.js`))))
-    module.default(program);
+  const tools = files.filter((file) => file.endsWith('.js')).map((file) => file.slice(0, -3));
+  const all = [...Object.keys(ANALYSES), ...tools].sort();
+  const asked = all.filter((name) => name.split(' ')[0] === first);
+  for (const name of asked.length > 0 ? asked : all) {
+    if (name in ANALYSES) (await import('./analysis-command.js')).addAnalysisCommand(program, await ANALYSES[name]());
+    else (await import(`./commands/${name}.js`)).default(program);
+  }
   return program;
 }
 

@@ -1,7 +1,6 @@
 // `isobit find-sources`: a spectral-line cube to a catalogue, a mask and moment maps.
 import type { FileSystem } from '../base/source.js';
 import { pageOf } from '../report/lazy-page.js';
-import { checkOptions } from '../job/flags.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
 import { InputError } from '../base/errors.js';
 import { clamp, range } from '../numeric/linalg.js';
@@ -18,15 +17,10 @@ import { HeldCubes } from './held.js';
 import { coresOf, link, withFragmentsJoined } from './link.js';
 import { fluxScale, type Source } from './measure.js';
 import { measureSources } from './measure-sources.js';
-import { SOURCE_FLAGS, type SourceOptions } from './options.js';
+import { type SourceOptions, FIND_SOURCES_COMMAND, type FindSourcesOptions } from './options.js';
 import { FEWEST_NEGATIVES, reliabilityOf } from './reliability.js';
 import { reportOf, summaryOf } from './report.js';
 import { type Input, memoryOf, sectionVoxels } from './sections.js';
-
-export interface FindSourcesOptions extends SourceOptions {
-  /** A FITS file. */
-  cube: string;
-}
 
 export interface SourcesResult {
   /** Their number. */
@@ -47,8 +41,6 @@ const MAX_KERNEL = 32_768;
 const UNJUDGED_MARGIN = 1.5;
 
 async function openInput(options: FindSourcesOptions, files: FileSystem): Promise<Input> {
-  checkOptions(SOURCE_FLAGS, options);
-  if (typeof options.cube !== 'string') throw new InputError('cube must name a FITS file');
   if (options.weights && options.noise) throw new InputError('give --weights or --noise, not both');
   const cube = await openCube(files, options.cube, options);
   const other = options.weights ?? options.noise;
@@ -180,7 +172,7 @@ export const findSourcesAnalysis: Analysis<FindSourcesOptions, SourcesResult, In
     { pattern: /^(catalogue\.(csv|xml)|mask\.fits(\.gz)?|moment[012]\.fits)$/ },
     { folder: 'cubelets', pattern: /^\d+_((cube|mask|moment[012])\.fits|spectrum\.csv)$/ },
   ],
-  optionNames: ['cube', ...Object.keys(SOURCE_FLAGS)],
+  options: FIND_SOURCES_COMMAND,
   async estimate({ cube, weights, noise }, files) {
     const voxels = typeof cube === 'string' ? (await files.open(cube)).size / 4 : 0;
     return { cpuSeconds: 4e-8 * voxels * ((weights ?? noise) ? 2 : 1), deviceBytes: 20 * Math.min(voxels, 1 << 25) };

@@ -1,6 +1,5 @@
 // `isobit simulate cube`: galaxies in noise that is correlated over the beam and varies over the field and the band.
 import { csvText } from '../io/csv.js';
-import { checkOptions } from '../job/flags.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
 import { InputError } from '../base/errors.js';
 import { range, square, sum } from '../numeric/linalg.js';
@@ -14,7 +13,7 @@ import { filterEngine, scaleNoiseEngine, whiteNoiseEngine } from './engines.js';
 import { bankCall, circular, FWHM_PER_SIGMA, gaussian, haloOf, paddedSize, SLACK, UNCHANGED } from './filters.js';
 import { headerBytes, paddingAfter, reversedBytes } from './fits/header.js';
 import { HI_FREQUENCY } from './fits/spectral.js';
-import { CUBE_SIMULATION_FLAGS, type CubeSimulationOptions } from './options.js';
+import { type CubeSimulationOptions, SIMULATE_CUBE_COMMAND } from './options.js';
 
 export interface Galaxy {
   /** Pixels and channels from 0. */
@@ -120,7 +119,6 @@ async function* noiseSlabs(
 }
 
 async function run(options: CubeSimulationOptions, context: AnalysisContext): Promise<AnalysisOutput<SimulatedCube>> {
-  checkOptions(CUBE_SIMULATION_FLAGS, options);
   const { seed } = context;
   const { beam = 4, galaxies: count = 100, snr = [2, 30], widths = [3, 55], variation = 0.3 } = options;
   const size = (options.size ?? USUAL_SIZE) as Triple;
@@ -214,7 +212,7 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
 export const simulateCubeAnalysis: Analysis<CubeSimulationOptions, SimulatedCube> = {
   name: 'simulate cube',
   outputs: () => ['cube.fits', 'weights.fits', 'truth.csv'],
-  optionNames: Object.keys(CUBE_SIMULATION_FLAGS),
+  options: SIMULATE_CUBE_COMMAND,
   estimate: async ({ size = USUAL_SIZE }) => ({
     cpuSeconds: 1.5e-8 * size.reduce((a, b) => a * b),
     deviceBytes: 1 << 28,

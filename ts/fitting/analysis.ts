@@ -1,4 +1,5 @@
 // What the fitting commands share as analyses.
+import type * as z from 'zod/mini';
 import { baseName, type FileSystem } from '../base/source.js';
 import type { TableSource } from '../io/table/open.js';
 import { pageOf } from '../report/lazy-page.js';
@@ -6,7 +7,6 @@ import type { Report } from '../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput, OutputName } from '../job/analysis.js';
 import { keepingWarnings } from '../job/warnings.js';
 import { sizeOf } from './job-size.js';
-import { EVERY_FLAG, type FittingCommand, flagsOf } from './flags.js';
 import { withModelFile } from './model/assignments.js';
 import type { ModelOptions } from './options.js';
 
@@ -14,7 +14,7 @@ export type Output<Result> = Omit<AnalysisOutput<Result>, 'report'> & { report?:
 
 interface Declaration<Options, Result> {
   name: string;
-  command: FittingCommand;
+  options: z.ZodMiniObject;
   outputs(options: Options): OutputName[];
   /** On one WebAssembly thread, from the data's rows. */
   cpuSeconds(options: Options, rows: number): number;
@@ -24,17 +24,16 @@ interface Declaration<Options, Result> {
 /** It merges the model file into the options, and puts every warning on the report. */
 export function fittingAnalysis<Options extends ModelOptions & { data?: TableSource }, Result>({
   name,
-  command,
+  options: schema,
   outputs,
   cpuSeconds,
   run,
 }: Declaration<Options, Result>): Analysis<Options, Result, Options> {
-  const flags = flagsOf(command);
   const prepare = (options: Options, files: FileSystem): Promise<Options> =>
-    withModelFile(options, flags, EVERY_FLAG, files);
+    withModelFile(options, schema.shape, files);
   return {
     name,
-    optionNames: ['data', ...Object.keys(flags)],
+    options: schema,
     async estimate(given, files) {
       const options = await prepare(given, files);
       const { rows, seconds } = await sizeOf(options.data, files);

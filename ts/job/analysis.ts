@@ -1,4 +1,5 @@
 // What an analysis is. run-analysis.ts turns one into an exported function, and cli/analysis-command.ts into a command.
+import type * as z from 'zod/mini';
 import type { FileSystem } from '../base/source.js';
 import type { Verdict } from '../report/report.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -55,8 +56,10 @@ export interface JobSize {
 export interface Analysis<Options, Result, Prepared = unknown> {
   /** The command, as in "process" or "simulate sweep". Its key in ts/pipelines/analyses.ts, where `verify` finds it. */
   readonly name: string;
-  /** The names of its own options, so that a misspelt one is refused rather than ignored. */
-  readonly optionNames?: readonly string[];
+  /** Its own options, from `commandOptions`. They are checked before any of the functions below sees them. */
+  readonly options: z.ZodMiniObject;
+  /** The defaults that come from this machine. They become options, so that run.json records them and `verify` needs no environment. */
+  localDefaults?(options: Options): object | undefined;
   /** For `auto`, before any backend starts: look at file sizes or one header, no more. Without it, a job is small. */
   estimate?(options: Options, files: FileSystem): Promise<JobSize>;
   /** Work that needs no backend, such as reading headers. It is done while the backend starts, and handed to `run`. */
@@ -65,4 +68,12 @@ export interface Analysis<Options, Result, Prepared = unknown> {
   outputs?(options: Options, prepared: Prepared): OutputName[];
   /** The options are plain JSON values, as run.json stores them; inputs are named by path. */
   run(options: Options, context: AnalysisContext, prepared: Prepared): Promise<AnalysisOutput<Result>>;
+}
+
+export function withLocalDefaults<Options, Given extends Options>(
+  analysis: Analysis<Options, unknown>,
+  options: Given,
+): Given {
+  const defaults = options && analysis.localDefaults?.(options);
+  return defaults ? { ...options, ...defaults } : options;
 }

@@ -1,56 +1,81 @@
-// Tables of options, from which both the command line's flags and the library's checks are made.
+// A schema of options as flags, for the command line, model files and the page; and its check, which names the flag.
+import * as z from 'zod/mini';
 import { InputError } from '../base/errors.js';
-
-export interface Flag {
-  /** As the help shows it, as in "x,y". */
-  value: string;
-  help: string;
-  /** Text, which may be limited to some words; otherwise numbers. */
-  text?: true | readonly string[];
-  /** Each use of the flag adds a text to a list. The library may also take a record, which its reader checks. */
-  list?: true;
-  /** A list of some of these words: on the command line with commas between them, or "none". */
-  among?: readonly string[];
-  /** True or false, and on the command line without a value. One that is on by default is `off`, as in --no-scaling. */
-  switch?: true | 'off';
-  /** How many numbers a list may have. Without it the value is one number. */
-  lengths?: readonly number[];
-  /** Each use of the flag adds that many numbers to a list. */
-  repeats?: number;
-  range?: readonly [number, number];
-  whole?: boolean;
-}
-
-export type Flags<Options> = Record<keyof Options, Flag>;
+import { needsPlaceholder, type OptionShape } from './option-schemas.js';
 
 export const flagName = (option: string): string =>
   `--${option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
-function fault(flag: Flag, value: unknown): string | undefined {
-  if (flag.switch) return typeof value === 'boolean' ? undefined : 'be true or false';
-  const { among } = flag;
-  if (among)
-    return Array.isArray(value) && value.every((item) => among.includes(item))
-      ? undefined
-      : `be some of ${among.join(', ')}`;
-  if (flag.list) {
-    const valid = Array.isArray(value) ? value.every((item) => typeof item === 'string') : typeof value === 'object';
-    return valid && value !== null ? undefined : `be a list of ${flag.value}`;
-  }
-  if (flag.text === true) return typeof value === 'string' && value !== '' ? undefined : `be given as ${flag.value}`;
-  if (flag.text) return flag.text.includes(value as string) ? undefined : `be one of ${flag.text.join(', ')}`;
-  const { lengths, repeats, range: [low, high] = [-Infinity, Infinity], whole } = flag;
-  const list: unknown[] = lengths || repeats ? (Array.isArray(value) ? value : [NaN]) : [value];
-  if (lengths ? !lengths.includes(list.length) : list.length % (repeats ?? 1) !== 0) return `be given as ${flag.value}`;
-  const fits = (item: unknown): boolean =>
-    typeof item === 'number' && item >= low && item <= high && (!whole || Number.isInteger(item));
-  return list.every(fits) ? undefined : `be ${whole ? 'whole and ' : ''}from ${low} to ${high}`;
+/** How a value is written as text. A flag of `texts` or `groups` may be repeated. */
+export type Syntax =
+  | { kind: 'on' | 'off' | 'number' | 'texts' | 'words' }
+  | { kind: 'text'; choices?: string[] }
+  | { kind: 'numbers'; fewest: number; most: number }
+  | { kind: 'groups'; size: number };
+
+export type Flag = Syntax & { placeholder: string; help: string; required: boolean };
+
+type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+function syntaxOf(schema: JsonSchema): Syntax {
+  // Where the library takes several forms, the first is the one that text can give.
+  if (schema.anyOf) return syntaxOf(schema.anyOf[0]);
+  const type = [schema.type].flat()[0];
+  if (type === 'boolean') return { kind: schema.default ? 'off' : 'on' };
+  if (type === 'string') return { kind: 'text', choices: schema.enum as string[] | undefined };
+  if (type !== 'array') return { kind: 'number' };
+  const item = schema.items as JsonSchema;
+  if (item.type === 'string') return { kind: item.enum ? 'words' : 'texts' };
+  if (schema.groupsOf) return { kind: 'groups', size: schema.groupsOf as number };
+  return { kind: 'numbers', fewest: schema.minItems!, most: schema.maxItems! };
 }
 
-/** Checks those of `options` that the flags describe. */
-export function checkOptions<Options>(flags: Flags<Options>, options: NoInfer<Options>): void {
-  for (const option in flags) {
-    const must = options[option] === undefined ? undefined : fault(flags[option], options[option]);
-    if (must) throw new InputError(`${flagName(option)} must ${must}, not ${options[option]}`);
+export function flagsOf(shape: OptionShape): Record<string, Flag> {
+  const { properties = {}, required = [] } = z.toJSONSchema(z.object(shape));
+  const entries = Object.entries(properties as Record<string, JsonSchema>).map(([option, schema]) => [
+    option,
+    {
+      ...syntaxOf(schema),
+      placeholder: schema.placeholder ?? '',
+      help: schema.description,
+      required: required.includes(option),
+    },
+  ]);
+  return Object.fromEntries(entries);
+}
+
+/** Checks those of `options` that the shape has. The messages show `operands` without dashes. */
+export function checkOptions(shape: OptionShape, options: object, operands: readonly string[] = []): void {
+  for (const [option, schema] of Object.entries(shape)) {
+    const value = (options as Record<string, unknown>)[option];
+    const [issue] = z.safeParse(schema, value).error?.issues ?? [];
+    if (!issue) continue;
+    const name = operands.includes(option) ? option : flagName(option);
+    if (value === undefined)
+      throw new InputError(`${name} must be given: ${z.globalRegistry.get(schema)?.description}`);
+    const must = issue.code === 'invalid_union' ? 'be given as' : issue.message;
+    const form = needsPlaceholder(must) ? ` ${z.globalRegistry.get(schema)?.placeholder}` : '';
+    throw new InputError(`${name} must ${must}${form}, not ${shown(value)}`);
   }
+}
+
+const shown = (value: unknown): string => (String(value).match(/^$|\[object /) ? JSON.stringify(value) : String(value));
+
+/** What `commandOptions` says of a command beside its options. */
+export interface CommandLayout {
+  description: string;
+  operands: string[];
+  /** The options under each heading. */
+  groups: Record<string, string[]>;
+}
+
+export const layoutOf = (schema: z.ZodMiniObject): CommandLayout =>
+  ({ description: '', operands: [], groups: {}, ...z.globalRegistry.get(schema) }) as CommandLayout;
+
+/** Checks a command's options, and refuses a misspelt one. */
+export function checkCommandOptions(schema: z.ZodMiniObject, options: object): void {
+  const names = Object.keys(schema.shape);
+  const unknown = Object.keys(options).find((name) => !names.includes(name));
+  if (unknown) throw new InputError(`there is no option "${unknown}"; the options are ${names.sort().join(', ')}`);
+  checkOptions(schema.shape, options, layoutOf(schema).operands);
 }

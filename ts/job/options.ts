@@ -1,6 +1,8 @@
 // The options that every analysis takes.
+import type * as z from 'zod/mini';
 import type { FileSystem } from '../base/source.js';
 import { InputError } from '../base/errors.js';
+import { checkCommandOptions } from './flags.js';
 
 export const BACKEND_CHOICES = ['auto', 'wasm', 'cuda', 'native'] as const;
 export type BackendChoice = (typeof BACKEND_CHOICES)[number];
@@ -57,19 +59,25 @@ export function checkRunOptions({ out, backend, devices, threads, seed }: RunOpt
     throw new InputError(`seed must be a whole number from 0 to ${0xffffffff}, not ${seed}`);
 }
 
-/** Separates an analysis's own options from the common ones. */
-export function splitOptions<Options>(all: Options & RunOptions, names?: readonly string[]): [Options, RunOptions] {
-  if (typeof all !== 'object' || all === null) throw new InputError('the options must be an object');
-  const { out, backend, devices, threads, seed, fileSystem, signal, onProgress, onWarning, onNote, ...own } = all;
+export function runOptionsOf(all: RunOptions): RunOptions {
+  const { out, backend, devices, threads, seed, fileSystem, signal, onProgress, onWarning, onNote } = all;
   const common = { out, backend, devices, threads, seed, fileSystem, signal, onProgress, onWarning, onNote };
   checkRunOptions(common);
-  const unknown = names && Object.keys(own).find((name) => !names.includes(name));
-  if (unknown) throw new InputError(`there is no option "${unknown}"; the options are ${[...names].sort().join(', ')}`);
+  return common;
+}
+
+/** Separates an analysis's own options from the common ones, and checks both. */
+export function splitOptions<Options>(all: Options & RunOptions, schema: z.ZodMiniObject): [Options, RunOptions] {
+  if (typeof all !== 'object' || all === null) throw new InputError('the options must be an object');
+  const common = runOptionsOf(all);
+  const own = Object.fromEntries(Object.entries(all).filter(([name]) => !Object.hasOwn(common, name)));
   // The analysis sees its options as a rerun from run.json will.
   const text = JSON.stringify(own, (key, value) => {
     if (typeof value === 'number' && !Number.isFinite(value))
       throw new InputError(`option ${key} must be a finite number, not ${value}`);
     return ArrayBuffer.isView(value) ? Array.from(value as Float64Array) : value;
   });
-  return [JSON.parse(text), common];
+  const options = JSON.parse(text);
+  checkCommandOptions(schema, options);
+  return [options, common];
 }

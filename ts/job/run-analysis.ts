@@ -1,7 +1,7 @@
 // Runs an analysis: plans its backend, falls back after a fault, records the run and writes its files.
 import { host } from '#host';
 import type { Verdict } from '../report/report.js';
-import type { Analysis, AnalysisContext, AnalysisOutput } from './analysis.js';
+import { type Analysis, type AnalysisContext, type AnalysisOutput, withLocalDefaults } from './analysis.js';
 import { BackendError } from '../base/errors.js';
 import { THIS_ISOBIT } from '../base/version.js';
 import type { InputHasher } from '../base/digest.js';
@@ -138,7 +138,7 @@ export async function runAnalysis<Options, Result>(
   allOptions: NoInfer<Options> & RunOptions,
   inspection: Inspection = {},
 ): Promise<Run<Result>> {
-  const [options, common] = splitOptions(allOptions, analysis.optionNames);
+  const [options, common] = splitOptions(withLocalDefaults(analysis, allOptions), analysis.options);
   const { backend: choice = 'auto', seed = 0, signal = new AbortController().signal } = common;
   signal.throwIfAborted();
   const started = new Date();

@@ -1,31 +1,27 @@
-// The options of `trace`. It loads nothing heavy, as --help reads it.
-import type { Flags } from '../job/flags.js';
+// The options of `trace`.
+import * as z from 'zod/mini';
 import type { Instrument } from './instrument.js';
+import { required, commandOptions, option, type OptionsOf, text, texts, wholeBetween } from '../job/option-schemas.js';
 
-export interface TraceOptions {
-  /** A McStas .instr file, or the instrument itself. */
-  instrument: string | Instrument;
-  /** A million by default. An MCPL source has its own number. */
-  rays?: number;
-  /** The values of a file's parameters, by name or as "NAME=VALUE". */
-  param?: Record<string, number | string> | readonly string[];
-  /** The same as a list, as McStas's command line has them. */
-  assignments?: readonly string[];
-  /** Each as "NAME=FIRST:LAST:POINTS". Several move together. */
-  scan?: readonly string[];
-}
+/** A program may give the instrument itself, which is checked as it is built. */
+const INSTRUMENT = z.union([text, z.looseObject({})]) as z.ZodMiniType<string | Instrument>;
 
-export const TRACE_FLAGS: Flags<Pick<TraceOptions, 'rays' | 'param' | 'scan'>> = {
-  rays: {
-    value: 'n',
-    range: [1, 1e15],
-    whole: true,
-    help: 'the rays to launch, as in 1e8 (default: 1e6, or all of an MCPL source)',
-  },
-  param: { value: 'name=value', list: true, help: 'the same as an assignment (may be repeated)' },
-  scan: {
-    value: 'name=first:last:points',
-    list: true,
-    help: 'run at each value of a parameter (several move together)',
-  },
+const TRACE_FLAGS = {
+  rays: option('n', wholeBetween(1, 1e15), 'the rays to launch, as in 1e8 (default: 1e6, or all of an MCPL source)'),
+  param: option(
+    'name=value',
+    z.union([texts, z.record(z.string(), z.union([z.number(), z.string()]))]),
+    'the same as an assignment (may be repeated)',
+  ),
+  scan: option('name=first:last:points', texts, 'run at each value of a parameter (several move together)'),
 };
+
+export const TRACE_COMMAND = commandOptions(
+  'trace neutrons through an instrument and its sample',
+  {
+    instrument: required('file', INSTRUMENT, 'a McStas .instr file'),
+    assignments: option('NAME=VALUE', texts, 'values of its parameters, as NAME=VALUE'),
+  },
+  { 'The run:': TRACE_FLAGS },
+);
+export type TraceOptions = OptionsOf<typeof TRACE_COMMAND.shape>;

@@ -3,7 +3,6 @@ import { readText } from '../io/compression.js';
 import { baseName, type FileSystem } from '../base/source.js';
 import { pageOf } from '../report/lazy-page.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
-import { checkOptions } from '../job/flags.js';
 import type { RunOptions } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { divide, perGroup } from '../job/units.js';
@@ -12,7 +11,7 @@ import { type Beamline, beamlineOf, type Extensions, filesOf } from './beamline.
 import { type InstrFile, type Parameters, parseInstr } from './instr/read-instr.js';
 import { entriesOf, type Entry } from './instrument.js';
 import { mcplFile } from './mcpl.js';
-import { TRACE_FLAGS, type TraceOptions } from './options.js';
+import { type TraceOptions, TRACE_COMMAND } from './options.js';
 import { monitorFiles, type OutputFile, scanFiles, type ScanPoint, type Simulation } from './output/monitor-files.js';
 import { type Reading, readingOf } from './output/reading.js';
 import { reportOf, summaryOf } from './output/report.js';
@@ -58,7 +57,6 @@ async function instrumentOf({ instrument }: TraceOptions, files: FileSystem): Pr
 
 /** Every point of a scan is checked before the first is run. */
 async function prepare(options: TraceOptions, files: FileSystem, added: Extensions): Promise<Job> {
-  checkOptions<Pick<TraceOptions, 'rays'>>({ rays: TRACE_FLAGS.rays }, options);
   const { scanned, points } = pointsOf(options);
   const instrument = await instrumentOf(options, files);
   const path = typeof options.instrument === 'string' ? options.instrument : '';
@@ -198,7 +196,7 @@ function outputNames({ scanned, points }: Job): string[] {
 const analysisWith = (added: Extensions): Analysis<TraceOptions, TraceResult, Job> => ({
   name: 'trace',
   outputs: (_, job) => outputNames(job),
-  optionNames: ['instrument', 'rays', 'param', 'assignments', 'scan'],
+  options: TRACE_COMMAND,
   async estimate(options, files) {
     const { points } = pointsOf(options);
     const { entries } = (await instrumentOf(options, files)).evaluate(points[0]);

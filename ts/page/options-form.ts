@@ -1,52 +1,36 @@
-// The options of the chosen analysis as a form, made from the tables that the command line's flags come from.
-import { AZIMUTHAL_FLAGS, IMAGE_FLAGS, SPOT_FLAGS } from '../diffraction/images/options.js';
-import { MERGING_FLAGS, PARTIAL_FLAGS } from '../diffraction/merging/options.js';
-import { CRYSTAL_FLAGS } from '../diffraction/process/options.js';
-import { type Flag, flagName } from '../job/flags.js';
+// The options of the chosen analysis as a form, made from its schema.
+import type * as z from 'zod/mini';
+import { AZINT_COMMAND, SPOTS_COMMAND } from '../diffraction/images/options.js';
+import { SWEEPS_COMMAND } from '../diffraction/process/options.js';
+import { type Flag, flagName, flagsOf, layoutOf } from '../job/flags.js';
 import { make } from './elements.js';
 
-const on = (help: string): Flag => ({ value: '', help, switch: true });
-
-const PROCESS_FLAGS: Record<string, Flag> = {
-  ...IMAGE_FLAGS,
-  ...CRYSTAL_FLAGS,
-  ...SPOT_FLAGS,
-  ...MERGING_FLAGS,
-  ...PARTIAL_FLAGS,
-  allSpots: on('search every frame of a long sweep for spots'),
-  prescan: { value: '', help: "do not look for hot pixels, the beam stop's shadow and the beam centre", switch: 'off' },
+const SCHEMAS: Record<string, z.ZodMiniObject | undefined> = {
+  auto: SWEEPS_COMMAND,
+  process: SWEEPS_COMMAND,
+  spots: SPOTS_COMMAND,
+  azint: AZINT_COMMAND,
 };
 
-const FLAGS: Record<string, Record<string, Flag>> = {
-  auto: PROCESS_FLAGS,
-  process: PROCESS_FLAGS,
-  spots: {
-    ...IMAGE_FLAGS,
-    ...SPOT_FLAGS,
-    prescan: on("first mask hot pixels and the beam stop's shadow, and look for the beam centre"),
-    pixels: on("also write every spot's strong pixels"),
-  },
-  azint: {
-    ...IMAGE_FLAGS,
-    ...AZIMUTHAL_FLAGS,
-    prescan: on("first mask hot pixels and the beam stop's shadow"),
-    findBeamCentre: on('integrate about the centre that the rings or the background show'),
-    perFrame: on("also write each frame's own profile"),
-  },
-  verify: {},
-};
+/** The operands are the files that were dropped. */
+function flagsWithoutOperands(schema: z.ZodMiniObject): Record<string, Flag> {
+  const { operands } = layoutOf(schema);
+  return Object.fromEntries(Object.entries(flagsOf(schema.shape)).filter(([option]) => !operands.includes(option)));
+}
+
+const isSwitch = ({ kind }: Flag): boolean => kind === 'on' || kind === 'off';
 
 /** The option's value, as the library takes it. The analysis checks it, and names the flag if it is wrong. */
 function valueOf(flag: Flag, input: HTMLInputElement): unknown {
-  if (flag.switch) return input.checked ? flag.switch !== 'off' : undefined;
+  if (isSwitch(flag)) return input.checked ? flag.kind === 'on' : undefined;
   const text = input.value.trim();
   if (text === '') return undefined;
-  if (flag.text) return text;
+  if (flag.kind === 'text') return text;
   const words = text.split(/[\s,]+/);
-  if (flag.among) return text === 'none' ? [] : words;
-  if (flag.list) return words;
+  if (flag.kind === 'words') return text === 'none' ? [] : words;
+  if (flag.kind === 'texts') return words;
   const numbers = words.map((word) => (Number.isFinite(Number(word)) ? Number(word) : word));
-  return flag.lengths || flag.repeats || numbers.length > 1 ? numbers : numbers[0];
+  return flag.kind !== 'number' || numbers.length > 1 ? numbers : numbers[0];
 }
 
 export class OptionsForm {
@@ -61,7 +45,8 @@ export class OptionsForm {
   ) {}
 
   showFor(command: string): void {
-    this.flags = FLAGS[command];
+    const schema = SCHEMAS[command];
+    this.flags = schema ? flagsWithoutOperands(schema) : {};
     const rows = Object.entries(this.flags).map(([option, flag]) => {
       const input = this.inputOf(option, flag);
       const label = make('label', input.name);
@@ -80,16 +65,16 @@ export class OptionsForm {
   }
 
   private inputOf(option: string, flag: Flag): HTMLInputElement {
-    const name = flagName(option).replace('--', flag.switch === 'off' ? '--no-' : '--');
+    const name = flagName(option).replace('--', flag.kind === 'off' ? '--no-' : '--');
     if (!this.inputs.has(name)) {
       const input = make('input');
       Object.assign(input, {
         id: `option${name}`,
         name,
-        type: flag.switch ? 'checkbox' : 'text',
-        placeholder: flag.value,
+        type: isSwitch(flag) ? 'checkbox' : 'text',
+        placeholder: flag.placeholder,
       });
-      if (flag.text === true) input.setAttribute('list', this.fileList);
+      if (flag.kind === 'text' && !flag.choices) input.setAttribute('list', this.fileList);
       this.inputs.set(name, input);
     }
     return this.inputs.get(name)!;

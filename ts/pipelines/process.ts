@@ -2,36 +2,24 @@
 // and loads the second only for a model.
 import type { Sweep } from '../diffraction/images/sweep.js';
 import { mergingNames } from '../diffraction/merging/options.js';
-import { openChecked } from '../diffraction/process/open.js';
-import {
-  SWEEP_OPTION_NAMES,
-  type SweepOptions,
-  estimateSweeps,
-  integrateImages,
-} from '../diffraction/process/process.js';
+import { estimateSweeps, integrateImages } from '../diffraction/process/process.js';
 import type { SweepsResult } from '../diffraction/process/result.js';
 import { pageOf } from '../report/lazy-page.js';
 import type { Analysis } from '../job/analysis.js';
 import { InputError } from '../base/errors.js';
-import { type Flags, checkOptions, flagName } from '../job/flags.js';
+import { flagName } from '../job/flags.js';
 import type { RunOptions } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { refinementNames, searchNames } from '../structure/output-names.js';
 import type { ModelResult, StartingModel } from './frames-to-model.js';
-import {
-  MODEL_FLAGS,
-  type ModelOptions,
-  REFINEMENT_FLAGS,
-  type RefinementOptions,
-} from '../structure/refinement/options.js';
+import { MODEL_FLAGS, REFINEMENT_FLAGS } from '../structure/refinement/options.js';
 import { defaultLibrary } from '../structure/restraints/library-location.js';
-
-export interface ProcessOptions extends SweepOptions, ModelOptions, RefinementOptions {}
+import { openImages } from '../diffraction/images/open.js';
+import { PROCESS_COMMAND, type ProcessOptions } from './options.js';
 
 /** The keys of `ModelResult` are there only with a model. */
 export interface ProcessResult extends SweepsResult, Partial<ModelResult> {}
 
-const FLAGS: Flags<ModelOptions & RefinementOptions> = { ...MODEL_FLAGS, ...REFINEMENT_FLAGS };
 /** Of a small protein's search and refinement. */
 const MODEL_SIZE = { cpuSeconds: 5, deviceBytes: 1 << 30 };
 
@@ -43,7 +31,8 @@ export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], 
     ...mergingNames(options),
     ...(options.model === undefined ? [] : [...searchNames(options), ...refinementNames(options)]),
   ],
-  optionNames: [...SWEEP_OPTION_NAMES, ...Object.keys(FLAGS)],
+  options: PROCESS_COMMAND,
+  localDefaults: ({ model, monlib = defaultLibrary() }) => (model === undefined ? undefined : { monlib }),
   async estimate(options, files) {
     const size = await estimateSweeps(options, files);
     if (options.model === undefined) return size;
@@ -53,10 +42,9 @@ export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], 
     };
   },
   async prepare(options, files) {
-    checkOptions(FLAGS, options);
-    const idle = Object.keys(FLAGS).find((name) => name in options);
+    const idle = Object.keys({ ...MODEL_FLAGS, ...REFINEMENT_FLAGS }).find((name) => name in options);
     if (options.model === undefined && idle) throw new InputError(`${flagName(idle)} needs --model`);
-    const sweeps = await openChecked(options, files);
+    const sweeps = await openImages(files, options.images, options);
     return [
       sweeps,
       options.model === undefined
@@ -83,7 +71,4 @@ export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], 
  * to fit or place that, and refines it. If the model cannot be placed, the run has the merged data and a `failure`.
  */
 export const processImages = (options: ProcessOptions & RunOptions): Promise<Run<ProcessResult>> =>
-  runAnalysis(
-    processAnalysis,
-    options?.model === undefined ? options : { ...options, monlib: options.monlib ?? defaultLibrary() },
-  );
+  runAnalysis(processAnalysis, options);

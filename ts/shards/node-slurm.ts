@@ -118,7 +118,7 @@ async function planSubmission({
     throw new InputError('sbatch must list whole options, as in "--mem=8G"');
   const analysis = (await ANALYSES[command]()) as Analysis<object, unknown>;
   const options = { ...given, ...common };
-  const [own, { backend = 'auto', threads, devices, seed = 0 }] = splitOptions<object>(options, analysis.optionNames);
+  const [own, { backend = 'auto', threads, devices, seed = 0 }] = splitOptions<object>(options, analysis.options);
   // Bad input is better found here than in every job.
   const folder = host.outputFolder(options.out, { command, recordName: RECORD_NAME });
   await analysis.estimate?.(structuredClone(own), host.files());

@@ -79,7 +79,7 @@ export async function runShard({ command, options, shard: given, ...others }: Sh
 
   const asShard: Analysis<object, ShardResult> = {
     name: command,
-    optionNames: analysis.optionNames,
+    options: analysis.options,
     prepare: analysis.prepare,
     async estimate(own, files) {
       const size = (await analysis.estimate?.(own, files)) ?? { cpuSeconds: 0, deviceBytes: 0 };

@@ -1,124 +1,102 @@
 // The options of `validate`, `mr` and `simulate crystal`, and those of any command that reads merged data.
-import type { Flags } from '../job/flags.js';
+import {
+  required,
+  between,
+  commandOptions,
+  oneOf,
+  onSwitch,
+  option,
+  type OptionsOf,
+  paths,
+  text,
+  wholeBetween,
+} from '../job/option-schemas.js';
 
-export interface DataOptions {
-  /** Labels with commas between them, as `FP,SIGFP` or `I(+),SIGI(+),I(-),SIGI(-)`. */
-  columns?: string;
-  /** The label of the free flags, or `none`. */
-  freeColumn?: string;
-  /** The value that marks the free set. */
-  freeFlag?: number;
-  dMin?: number;
-  dMax?: number;
-  /** In place of the data file's own. */
-  spaceGroup?: string;
-  /** What the crystal scattered. By default it follows from the files. */
-  radiation?: 'x-ray' | 'neutron' | 'electron';
-}
-
-export const DATA_FLAGS: Flags<DataOptions> = {
-  columns: { value: 'labels', help: 'the measurements, as FP,SIGFP (default: detected)', text: true },
-  freeColumn: { value: 'label', help: 'the column of free flags, or none (default: detected)', text: true },
-  freeFlag: { value: 'n', help: 'the flag of the free set (default: detected)', range: [-1e6, 1e6], whole: true },
-  dMin: { value: 'd', help: 'the high-resolution limit, in Å', range: [0.1, 1000] },
-  dMax: { value: 'd', help: 'the low-resolution limit, in Å', range: [0.1, 1e6] },
-  spaceGroup: { value: 'symbol', help: "the space group, in place of the data file's", text: true },
-  radiation: {
-    value: 'kind',
-    help: 'what the crystal scattered (default: from the files)',
-    text: ['x-ray', 'neutron', 'electron'],
-  },
+export const DATA_FLAGS = {
+  columns: option('labels', text, 'the measurements, as FP,SIGFP (default: detected)'),
+  freeColumn: option('label', text, 'the column of free flags, or none (default: detected)'),
+  freeFlag: option('n', wholeBetween(-1e6, 1e6), 'the flag of the free set (default: detected)'),
+  dMin: option('d', between(0.1, 1000), 'the high-resolution limit, in Å'),
+  dMax: option('d', between(0.1, 1e6), 'the low-resolution limit, in Å'),
+  spaceGroup: option('symbol', text, "the space group, in place of the data file's"),
+  radiation: option(
+    'kind',
+    oneOf(['x-ray', 'neutron', 'electron']),
+    'what the crystal scattered (default: from the files)',
+  ),
 };
+export type DataOptions = OptionsOf<typeof DATA_FLAGS>;
 
-export interface MapOptions {
-  /** What the CCP4 maps cover. A box around the asymmetric unit by default, which Coot and gemmi expand. */
-  mapExtent?: 'asu' | 'cell' | 'model' | 'none';
-  /** Also writes maps.cif, a structure-factor mmCIF. */
-  sfCif?: boolean;
-}
-
-export const MAP_FLAGS: Flags<MapOptions> = {
-  mapExtent: { value: 'part', help: 'what the CCP4 maps cover (default: asu)', text: ['asu', 'cell', 'model', 'none'] },
-  sfCif: { value: '', help: 'also write the data and map coefficients as maps.cif', switch: true },
+export const MAP_FLAGS = {
+  mapExtent: option('part', oneOf(['asu', 'cell', 'model', 'none']), 'what the CCP4 maps cover (default: asu)'),
+  sfCif: onSwitch('also write the data and map coefficients as maps.cif'),
 };
+export type MapOptions = OptionsOf<typeof MAP_FLAGS>;
 
-export interface BColumnOptions {
-  /** What the model's B column holds. */
-  bColumn?: 'auto' | 'b' | 'plddt';
-}
-
-const B_COLUMN_FLAGS: Flags<BColumnOptions> = {
-  bColumn: { value: 'kind', help: "what the model's B column holds (default: auto)", text: ['auto', 'b', 'plddt'] },
+const B_COLUMN_FLAGS = {
+  bColumn: option('kind', oneOf(['auto', 'b', 'plddt']), "what the model's B column holds (default: auto)"),
 };
+export type BColumnOptions = OptionsOf<typeof B_COLUMN_FLAGS>;
 
 /** How a model and its data are brought together. */
-export interface FittingOptions extends BColumnOptions {
-  /**
-   * `auto` moves the model as one rigid body if that lowers R-work, and `chains` then moves each chain on its own.
-   * `off` leaves it where it is.
-   */
-  rigidBody?: 'auto' | 'chains' | 'off';
-  /** `auto` tries the other ways to index the data, and the model's own space group. */
-  indexing?: 'auto' | 'given';
-}
-
-export const FITTING_FLAGS: Flags<FittingOptions> = {
-  rigidBody: {
-    value: 'mode',
-    help: 'move the model, or each chain, if that fits better (default: auto)',
-    text: ['auto', 'chains', 'off'],
-  },
-  indexing: {
-    value: 'mode',
-    help: "try other indexings and the model's space group (default: auto)",
-    text: ['auto', 'given'],
-  },
+export const FITTING_FLAGS = {
+  rigidBody: option(
+    'mode',
+    oneOf(['auto', 'chains', 'off']),
+    'move the model, or each chain, if that fits better (default: auto)',
+  ),
+  indexing: option('mode', oneOf(['auto', 'given']), "try other indexings and the model's space group (default: auto)"),
   ...B_COLUMN_FLAGS,
 };
+export type FittingOptions = OptionsOf<typeof FITTING_FLAGS>;
 
-export interface ValidationOptions extends FittingOptions, MapOptions {}
+export const VALIDATION_FLAGS = { ...FITTING_FLAGS, ...MAP_FLAGS };
+export type ValidationOptions = OptionsOf<typeof VALIDATION_FLAGS>;
 
-export const VALIDATION_FLAGS: Flags<ValidationOptions> = { ...FITTING_FLAGS, ...MAP_FLAGS };
-
-export interface SearchOptions extends BColumnOptions, MapOptions {
-  /** The expected rms error of the search models' coordinates, in Å. */
-  rms?: number;
-  /** The resolution at which solutions are judged, in Å. By default it follows from the size of the job. */
-  searchResolution?: number;
-  /** `open` tries those that the measured absences allow, `all` every one of the point group, and `given` no other. */
-  groups?: 'open' | 'all' | 'given';
-  /** The greatest share of a body's trace that may clash. */
-  clashes?: number;
-}
-
-export const SEARCH_FLAGS: Flags<SearchOptions> = {
-  rms: {
-    value: 'd',
-    help: "the models' expected coordinate error, in Å (default: 0.9, then refined)",
-    range: [0.2, 2.5],
-  },
-  searchResolution: { value: 'd', help: 'the finest resolution of the search, in Å', range: [0.5, 30] },
-  groups: { value: 'which', help: 'the space groups to try (default: open)', text: ['open', 'all', 'given'] },
-  clashes: { value: 'share', help: 'the share of Cα atoms that may clash (default: 0.1)', range: [0, 1] },
+export const SEARCH_FLAGS = {
+  rms: option('d', between(0.2, 2.5), "the models' expected coordinate error, in Å (default: 0.9, then refined)"),
+  searchResolution: option('d', between(0.5, 30), 'the finest resolution of the search, in Å'),
+  groups: option('which', oneOf(['open', 'all', 'given']), 'the space groups to try (default: open)'),
+  clashes: option('share', between(0, 1), 'the share of Cα atoms that may clash (default: 0.1)'),
   ...B_COLUMN_FLAGS,
   ...MAP_FLAGS,
 };
+export type SearchOptions = OptionsOf<typeof SEARCH_FLAGS>;
 
-export interface CrystalSimulationOptions {
-  /** In the asymmetric unit. Each has five atoms. */
-  residues?: number;
-  spaceGroup?: string;
-  dMin?: number;
-  /** The error of an amplitude of the mean size, as a share of it. */
-  noise?: number;
-  /** The rms error of start.pdb and search.pdb, in Å. */
-  shake?: number;
-}
-
-export const CRYSTAL_SIMULATION_FLAGS: Flags<CrystalSimulationOptions> = {
-  residues: { value: 'n', help: 'in the asymmetric unit (default: 150)', range: [10, 40_000], whole: true },
-  spaceGroup: { value: 'symbol', help: 'the cell is made to suit it (default: P 21 21 21)', text: true },
-  dMin: { value: 'd', help: 'the resolution, in Å (default: 2)', range: [0.7, 8] },
-  noise: { value: 'share', help: 'the error of a mean amplitude (default: 0.08)', range: [0, 1] },
-  shake: { value: 'd', help: 'the rms error of start.pdb and search.pdb, in Å (default: 0.4)', range: [0, 3] },
+export const CRYSTAL_SIMULATION_FLAGS = {
+  residues: option('n', wholeBetween(10, 40_000), 'in the asymmetric unit (default: 150)'),
+  spaceGroup: option('symbol', text, 'the cell is made to suit it (default: P 21 21 21)'),
+  dMin: option('d', between(0.7, 8), 'the resolution, in Å (default: 2)'),
+  noise: option('share', between(0, 1), 'the error of a mean amplitude (default: 0.08)'),
+  shake: option('d', between(0, 3), 'the rms error of start.pdb and search.pdb, in Å (default: 0.4)'),
 };
+export type CrystalSimulationOptions = OptionsOf<typeof CRYSTAL_SIMULATION_FLAGS>;
+
+const MERGED_DATA = required('file', text, 'a merged MTZ or structure-factor mmCIF file');
+export const MODEL_AND_DATA = { model: required('file', text, 'a PDB or mmCIF file'), data: MERGED_DATA };
+
+export const VALIDATE_COMMAND = commandOptions(
+  'score a model against merged data, make its maps, and say whether it fits',
+  { ...MODEL_AND_DATA },
+  { 'The data:': DATA_FLAGS, 'The model and its maps:': VALIDATION_FLAGS },
+);
+export type ValidateOptions = OptionsOf<typeof VALIDATE_COMMAND.shape>;
+
+export const MR_COMMAND = commandOptions(
+  'place search models in a crystal by molecular replacement',
+  { data: MERGED_DATA },
+  {
+    'The data:': DATA_FLAGS,
+    'The search:': {
+      search: required('model', paths, 'a PDB or mmCIF file for each component; model.pdb:2 asks for two copies'),
+      ...SEARCH_FLAGS,
+    },
+  },
+);
+export type MrOptions = OptionsOf<typeof MR_COMMAND.shape>;
+
+export const SIMULATE_CRYSTAL_COMMAND = commandOptions(
+  'merged data of a made-up protein, with models of it',
+  {},
+  { 'The crystal:': CRYSTAL_SIMULATION_FLAGS },
+);

@@ -1,7 +1,9 @@
 import { runAnalysis, type Run } from '../../job/run-analysis.js';
 import type { RunOptions } from '../../job/options.js';
-import type { AzintOptions, AzintResult } from './commands/azint.js';
-import type { SpotsOptions, SpotsResult } from './commands/spots.js';
+import type { AzintOptions } from './options.js';
+import type { AzintResult } from './commands/azint.js';
+import type { SpotsOptions } from './options.js';
+import type { SpotsResult } from './commands/spots.js';
 
 export type { AzintOptions, AzintResult, SpotsOptions, SpotsResult };
 export type { AzimuthalOptions, ImageOverrides, SpotOptions } from './options.js';

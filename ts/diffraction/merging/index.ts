@@ -1,4 +1,5 @@
-export { merge, mergeObservations, type MergeOptions } from './merge.js';
+export type { MergeOptions } from './options.js';
+export { merge, mergeObservations } from './merge.js';
 export type { Observations } from './observations.js';
 export type { MergingOptions } from './options.js';
 export type { MergingResult } from './result.js';

@@ -7,7 +7,7 @@ import { cellOfOrientation, type UnitCell } from '../../crystal/unit-cell.js';
 import type { IntegratedData, IntegratedSweep } from '../integrated.js';
 import { withDistinctBatches, type Dataset, type Sweep } from './dataset.js';
 import type { MergingContext } from './job.js';
-import { checkMergingOptions, type MergingOptions, type PartialOptions } from './options.js';
+import { checkResolutionLimits, type MergingOptions, type PartialOptions } from './options.js';
 import { Partials, type CombineCounts, type Fulls } from './partials.js';
 import { loadReference, scaleAndMerge, type MergingOutput } from './pipeline.js';
 import type { MergingResult } from './result.js';
@@ -74,7 +74,7 @@ function rockingPlot({ logWidening }: Partials): Plot {
 
 /** Finds what is wrong with the options before any image is read. */
 export async function checkIntegratedOptions(context: MergingContext, options: IntegratedOptions): Promise<void> {
-  checkMergingOptions(options);
+  checkResolutionLimits(options);
   if (options.spaceGroup !== undefined) await findSpaceGroup(options.spaceGroup);
   await loadReference(context, options);
 }
@@ -85,7 +85,7 @@ export async function mergeIntegrated(
   data: IntegratedData,
   options: IntegratedOptions = {},
 ): Promise<IntegratedOutput> {
-  checkMergingOptions(options);
+  checkResolutionLimits(options);
   const { runtime } = context;
   const partials = new Partials(runtime, data, options);
   await partials.fitRocking();

@@ -13,7 +13,7 @@ import { roundMatrix, sameMatrix } from '../../crystal/point-group.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
 import { rowsOf, withDistinctBatches, type Dataset } from './dataset.js';
 import { plainText } from './formats/line-reader.js';
-import { readUnmergedMtz, type ReadOptions } from './formats/mtz-reader.js';
+import { readUnmergedMtz } from './formats/mtz-reader.js';
 import { checkDistinct, checkIndices } from './input-checks.js';
 import { BYTES_PER_OBSERVATION, capacityOf, startJob, type Job } from './job.js';
 import {
@@ -25,17 +25,20 @@ import {
   type Observations,
   type Placement,
 } from './observations.js';
-import { MERGING_OPTION_NAMES, checkMergingOptions, mergingNames, type MergingOptions } from './options.js';
+import {
+  checkResolutionLimits,
+  mergingNames,
+  type MergingOptions,
+  MERGING_FLAGS,
+  MERGE_COMMAND,
+  type MergeOptions,
+} from './options.js';
 import { loadReference, scaleAndMerge } from './pipeline.js';
 import type { MergingResult } from './result.js';
 import { absorptionSurface } from './scaling/terms.js';
 import { describeChange } from './setting.js';
 import { asReference, matchReference } from './symmetry/symmetry.js';
-
-export interface MergeOptions extends MergingOptions, ReadOptions {
-  /** Unmerged MTZ, XDS_ASCII.HKL or INTEGRATE.HKL files, of one crystal form. */
-  unmerged: string[];
-}
+import { commandOptions } from '../../job/option-schemas.js';
 
 const LONGEST_TEXT = 0xffffffff;
 
@@ -152,19 +155,18 @@ const BYTES_PER_ROW = 44;
 export const mergeAnalysis: Analysis<MergeOptions, MergingResult, Opened> = {
   name: 'merge',
   outputs: mergingNames,
-  optionNames: [...MERGING_OPTION_NAMES, 'unmerged', 'unscale'],
+  options: MERGE_COMMAND,
   async estimate({ unmerged }, files) {
     let bytes = 0;
-    for (const path of Array.isArray(unmerged) ? unmerged : []) {
+    for (const path of unmerged) {
       const source = await files.open(path);
       bytes += source.size * (compressionOf(await source.read(0, Math.min(8, source.size))) ? 2 : 1);
     }
     return sizeOf(bytes / BYTES_PER_ROW);
   },
   async prepare(options, files) {
-    checkMergingOptions(options);
+    checkResolutionLimits(options);
     const { unmerged } = options;
-    if (!Array.isArray(unmerged) || unmerged.length === 0) throw new InputError('unmerged must list at least one file');
     const repeated = unmerged.find((path, i) => unmerged.indexOf(path) !== i);
     if (repeated) throw new InputError(`${repeated}: is given twice, which would count its observations twice`);
     const [first] = await Promise.all([open(files, unmerged[0]), warmUp()]);
@@ -192,11 +194,11 @@ export function mergeObservations(
   const analysis: Analysis<MergingOptions, MergingResult> = {
     name: 'mergeObservations',
     outputs: mergingNames,
-    optionNames: MERGING_OPTION_NAMES,
+    options: commandOptions('merge observations in memory', {}, { all: MERGING_FLAGS }),
     estimate: async () => sizeOf(observations?.intensity?.length ?? 0),
     prepare: warmUp,
     async run(own, context) {
-      checkMergingOptions(own);
+      checkResolutionLimits(own);
       const input = await completeInput(context.runtime, await inputOf(observations), placer(context, own, true));
       return mergeInputs(context, [input], own);
     },

@@ -1,98 +1,62 @@
 // The options of scaling and merging, which `merge` and `process` share.
+import * as z from 'zod/mini';
 import { InputError } from '../../base/errors.js';
-import { checkOptions, type Flags } from '../../job/flags.js';
+import {
+  required,
+  between,
+  commandOptions,
+  offSwitch,
+  oneOf,
+  onSwitch,
+  option,
+  type OptionsOf,
+  paths,
+  someOf,
+  text,
+  wholeBetween,
+} from '../../job/option-schemas.js';
 
 export const FORMATS = ['mtz', 'unmerged', 'mmcif', 'xds', 'shelx'] as const;
 export type Format = (typeof FORMATS)[number];
 export const CORRECTIONS = ['decay', 'absorption', 'modulation'] as const;
 export type Correction = (typeof CORRECTIONS)[number];
 
-export interface MergingOptions {
-  /** A symbol or a number. By default it is found from the intensities. */
-  spaceGroup?: string;
-  /** In ångströms. By default the limit is where CC½ falls to `ccHalfLimit`. */
-  dMin?: number;
-  dMax?: number;
-  /** 0.3 by default; 0 keeps all the data. */
-  ccHalfLimit?: number;
-  /** A merged MTZ file whose indexing, space group and free flags the result takes. */
-  reference?: string;
-  /** Frames that correlate less than this with the rest are left out. */
-  minImageCc?: number;
-  /** False leaves intensities and their errors as they are. */
-  scaling?: boolean;
-  /** The corrections to try. All by default. */
-  corrections?: readonly Correction[];
-  /** False keeps every observation, systematic absences included. */
-  rejection?: boolean;
-  /** In standard deviations: 6 by default. */
-  outlierLimit?: number;
-  /** The number of resolution shells: 10 by default. */
-  shells?: number;
-  /** The share of reflections in the free set: 0.05 by default. */
-  freeFraction?: number;
-  /** `mtz` and `unmerged` by default. */
-  formats?: readonly Format[];
-  /** The backend's memory to plan for, in MiB. Results do not depend on it. */
-  memory?: number;
-}
+/** A program may give its number as a number. */
+const SPACE_GROUP = z.union([text, z.int()]) as z.ZodMiniType<string>;
+
+export const MERGING_FLAGS = {
+  spaceGroup: option('symbol', SPACE_GROUP, 'impose a space group, as P43212 or 96 (default: from the intensities)'),
+  dMin: option('Å', between(0.1, 1000), 'the high-resolution limit (default: where CC½ falls to --cc-half-limit)'),
+  dMax: option('Å', between(0.1, 1e6), 'the low-resolution limit'),
+  ccHalfLimit: option('cc', between(0, 0.999), 'the CC½ of the automatic limit; 0 keeps all (default: 0.3)'),
+  reference: option('mtz', text, 'take the indexing, space group and free flags of a merged file'),
+  minImageCc: option('cc', between(-1, 1), 'leave out frames that correlate less with the rest'),
+  corrections: option(
+    'list',
+    someOf(CORRECTIONS),
+    `those to try, from ${CORRECTIONS.join(',')}, or none (default: all)`,
+  ),
+  scaling: offSwitch('leave intensities and their errors as they are'),
+  rejection: offSwitch('keep every observation, systematic absences included'),
+  outlierLimit: option('sigmas', between(2, 1000), 'the deviation that makes an outlier (default: 6)'),
+  shells: option('n', wholeBetween(1, 200), 'resolution shells in the statistics (default: 10)'),
+  freeFraction: option('share', between(0.001, 0.5), 'the size of a new free set (default: 0.05)'),
+  formats: option('list', someOf(FORMATS), `the files to write, from ${FORMATS.join(',')} (default: mtz,unmerged)`),
+  memory: option('MiB', between(1, 1e7), "the backend's memory to plan scaling for; results do not depend on it"),
+};
+export type MergingOptions = OptionsOf<typeof MERGING_FLAGS>;
 
 /** For partials, which only `process` has. */
-export interface PartialOptions {
-  /** Reflections with a smaller |ζ| are left out: 0.05 by default. */
-  minZeta?: number;
-  /** Reflections of which less was recorded are left out: 0.5 by default. */
-  minFraction?: number;
-  /** `profile`, the default, falls back on the sum where a fit is missing. */
-  intensities?: 'profile' | 'sum';
-}
-
-export const MERGING_FLAGS: Flags<MergingOptions> = {
-  spaceGroup: {
-    value: 'symbol',
-    text: true,
-    help: 'impose a space group, as P43212 or 96 (default: from the intensities)',
-  },
-  dMin: {
-    value: 'Å',
-    range: [0.1, 1000],
-    help: 'the high-resolution limit (default: where CC½ falls to --cc-half-limit)',
-  },
-  dMax: { value: 'Å', range: [0.1, 1e6], help: 'the low-resolution limit' },
-  ccHalfLimit: { value: 'cc', range: [0, 0.999], help: 'the CC½ of the automatic limit; 0 keeps all (default: 0.3)' },
-  reference: { value: 'mtz', text: true, help: 'take the indexing, space group and free flags of a merged file' },
-  minImageCc: { value: 'cc', range: [-1, 1], help: 'leave out frames that correlate less with the rest' },
-  corrections: {
-    value: 'list',
-    among: CORRECTIONS,
-    help: `those to try, from ${CORRECTIONS.join(',')}, or none (default: all)`,
-  },
-  scaling: { value: '', switch: 'off', help: 'leave intensities and their errors as they are' },
-  rejection: { value: '', switch: 'off', help: 'keep every observation, systematic absences included' },
-  outlierLimit: { value: 'sigmas', range: [2, 1000], help: 'the deviation that makes an outlier (default: 6)' },
-  shells: { value: 'n', range: [1, 200], whole: true, help: 'resolution shells in the statistics (default: 10)' },
-  freeFraction: { value: 'share', range: [0.001, 0.5], help: 'the size of a new free set (default: 0.05)' },
-  formats: {
-    value: 'list',
-    among: FORMATS,
-    help: `the files to write, from ${FORMATS.join(',')} (default: mtz,unmerged)`,
-  },
-  memory: {
-    value: 'MiB',
-    range: [1, 1e7],
-    help: "the backend's memory to plan scaling for; results do not depend on it",
-  },
+export const PARTIAL_FLAGS = {
+  minZeta: option('zeta', between(0, 1), 'leave out reflections nearer the rotation axis (default: 0.05)'),
+  minFraction: option(
+    'share',
+    between(0.01, 1),
+    'leave out reflections of which less was recorded (default: 0.5, or 0.75 for single frames)',
+  ),
+  intensities: option('method', oneOf(['profile', 'sum']), 'which measurement to merge (default: profile)'),
 };
-
-export const PARTIAL_FLAGS: Flags<PartialOptions> = {
-  minZeta: { value: 'zeta', range: [0, 1], help: 'leave out reflections nearer the rotation axis (default: 0.05)' },
-  minFraction: {
-    value: 'share',
-    range: [0.01, 1],
-    help: 'leave out reflections of which less was recorded (default: 0.5, or 0.75 for single frames)',
-  },
-  intensities: { value: 'method', text: ['profile', 'sum'], help: 'which measurement to merge (default: profile)' },
-};
+export type PartialOptions = OptionsOf<typeof PARTIAL_FLAGS>;
 
 const FILES_OF_FORMAT = {
   mtz: ['merged.mtz'],
@@ -108,12 +72,13 @@ export const DEFAULT_FORMATS = ['mtz', 'unmerged'] as const;
 export const mergingNames = ({ formats = DEFAULT_FORMATS }: MergingOptions): string[] =>
   formats.flatMap((format) => FILES_OF_FORMAT[format]);
 
-export function checkMergingOptions(options: MergingOptions & PartialOptions): void {
-  // A program may give the space group's number as a number.
-  checkOptions(MERGING_FLAGS, { ...options, spaceGroup: options.spaceGroup?.toString() });
-  checkOptions(PARTIAL_FLAGS, options);
-  if ((options.dMin ?? 0) >= (options.dMax ?? Infinity)) throw new InputError('--d-min must be below --d-max');
+export function checkResolutionLimits({ dMin = 0, dMax = Infinity }: MergingOptions): void {
+  if (dMin >= dMax) throw new InputError('--d-min must be below --d-max');
 }
 
-export const MERGING_OPTION_NAMES = Object.keys(MERGING_FLAGS);
-export const PARTIAL_OPTION_NAMES = Object.keys(PARTIAL_FLAGS);
+export const MERGE_COMMAND = commandOptions(
+  'find the symmetry of unmerged intensities, scale them and merge them',
+  { unmerged: required('files', paths, 'unmerged MTZ, XDS_ASCII.HKL or INTEGRATE.HKL files, of one crystal form') },
+  { 'Scaling and merging:': { ...MERGING_FLAGS, unscale: onSwitch("divide out an MTZ file's SCALEUSED first") } },
+);
+export type MergeOptions = OptionsOf<typeof MERGE_COMMAND.shape>;

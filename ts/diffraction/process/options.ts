@@ -1,28 +1,70 @@
-// The flags that `process` and `stills` add to those of images and merging. It loads nothing heavy, as --help reads it.
-import type { Flags } from '../../job/flags.js';
-import type { IntegrationOptions } from '../integration/integrator.js';
+// The flags that `process` and `stills` add to those of images and merging.
+import { IMAGE_FLAGS, IMAGES, SPOT_FLAGS } from '../images/options.js';
+import { MERGING_FLAGS, PARTIAL_FLAGS } from '../merging/options.js';
+import {
+  required,
+  between,
+  commandOptions,
+  numbers,
+  offSwitch,
+  onSwitch,
+  option,
+  type OptionsOf,
+  wholeBetween,
+} from '../../job/option-schemas.js';
 
-export interface CrystalOptions extends IntegrationOptions {
-  /** The conventional cell, in ångströms and degrees. */
-  cell?: readonly number[];
-}
+/** In ångströms and degrees. */
+const CELL = numbers(between(2, 2400), 6);
 
-export const CRYSTAL_FLAGS: Flags<CrystalOptions> = {
-  cell: {
-    value: 'a,b,c,al,be,ga',
-    lengths: [6],
-    range: [2, 2400],
-    help: 'the conventional cell, to within a few per cent',
-  },
-  backgroundTrim: {
-    value: 'share',
-    range: [0, 0.4],
-    help: 'take the background as a mean trimmed by this share at each end (default: clip outliers)',
-  },
-  maxPerFrame: {
-    value: 'n',
-    range: [1, 1e9],
-    whole: true,
-    help: 'integrate only the best-recorded n reflections of a frame (default: one to 16 pixels)',
-  },
+export const CRYSTAL_FLAGS = {
+  cell: option('a,b,c,al,be,ga', CELL, 'the conventional cell, to within a few per cent'),
+  backgroundTrim: option(
+    'share',
+    between(0, 0.4),
+    'take the background as a mean trimmed by this share at each end (default: clip outliers)',
+  ),
+  maxPerFrame: option(
+    'n',
+    wholeBetween(1, 1e9),
+    'integrate only the best-recorded n reflections of a frame (default: one to 16 pixels)',
+  ),
 };
+export type CrystalOptions = OptionsOf<typeof CRYSTAL_FLAGS>;
+
+/** What `process` takes without a model. */
+export const SWEEP_GROUPS = {
+  'Indexing and integration:': CRYSTAL_FLAGS,
+  'Geometry and masks:': {
+    ...IMAGE_FLAGS,
+    prescan: offSwitch("do not look for hot pixels, the beam stop's shadow and the beam centre"),
+  },
+  'Spot finding:': {
+    ...SPOT_FLAGS,
+    allSpots: onSwitch('search every frame of a long sweep for spots, not a fifth of them'),
+  },
+  'Scaling and merging:': { ...MERGING_FLAGS, ...PARTIAL_FLAGS },
+};
+export const SWEEPS_COMMAND = commandOptions('rotation images to a merged MTZ file', IMAGES, SWEEP_GROUPS);
+export type SweepOptions = OptionsOf<typeof SWEEPS_COMMAND.shape>;
+
+export const STILLS_COMMAND = commandOptions(
+  'index serial stills with a known --cell, integrate and merge them',
+  { ...IMAGES },
+  {
+    'Indexing and integration:': {
+      ...CRYSTAL_FLAGS,
+      cell: required(
+        'a,b,c,al,be,ga',
+        CELL,
+        'the conventional cell, which counts as primitive unless --space-group gives a centring',
+      ),
+    },
+    'Geometry and masks:': {
+      ...IMAGE_FLAGS,
+      prescan: offSwitch("do not look for hot pixels and the beam stop's shadow"),
+    },
+    'Spot finding:': SPOT_FLAGS,
+    'Scaling and merging:': MERGING_FLAGS,
+  },
+);
+export type StillsOptions = OptionsOf<typeof STILLS_COMMAND.shape>;

@@ -7,30 +7,19 @@ import { keepingWarnings } from '../../job/warnings.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
 import type { UnitCell } from '../../crystal/unit-cell.js';
 import { estimateImages } from '../images/open.js';
-import { type ImageOverrides, type SpotOptions } from '../images/options.js';
 import type { Sweep } from '../images/sweep.js';
 import { knownLattice } from '../indexing/known-cell.js';
 import { integrateSweeps } from '../integration/integrate-sweeps.js';
 import { predictBlock } from '../integration/predict.js';
 import { checkIntegratedOptions, mergeIntegrated } from '../merging/merge-integrated.js';
-import { type MergingOptions, PARTIAL_OPTION_NAMES, type PartialOptions } from '../merging/options.js';
+import type { MergingOptions } from '../merging/options.js';
 import type { MergingVerdict } from '../merging/verdict.js';
 import { type LearntImages, indexImages, learnImages } from './index-images.js';
-import { SHARED_OPTION_NAMES } from './open.js';
-import type { CrystalOptions } from './options.js';
+import type { SweepOptions } from './options.js';
 import { indexingSection, indexingSummary, predictedPicture, spotsOn } from './report.js';
 import { type SweepsResult, indexingResult } from './result.js';
 import { processVerdict } from './verdict.js';
 import { warnOfIndexing, warnOfIntegration } from './warnings.js';
-
-export interface SweepOptions extends ImageOverrides, SpotOptions, CrystalOptions, MergingOptions, PartialOptions {
-  /** Image files, a folder of them, or HDF5 master files: one or more sweeps of one crystal. */
-  images: string[];
-  /** Searches every frame of a long sweep for spots, and not just enough for indexing and refinement. */
-  allSpots?: boolean;
-  /** False skips the search for hot pixels, the beam stop's shadow and the beam centre. */
-  prescan?: boolean;
-}
 
 /** A frame from the middle of the first sweep's spots, with what was found and predicted on it. */
 async function middlePicture(
@@ -113,8 +102,6 @@ export async function integrateImages(
     free: () => runtime.free(data),
   };
 }
-
-export const SWEEP_OPTION_NAMES = [...SHARED_OPTION_NAMES, ...PARTIAL_OPTION_NAMES, 'allSpots'];
 
 export async function estimateSweeps({ images }: SweepOptions, files: FileSystem): Promise<JobSize> {
   const { pixels, deviceBytes } = await estimateImages(files, images);

@@ -1,33 +1,16 @@
-// The options of `simulate sweep`, with their flags and limits. It loads nothing heavy, as --help reads it.
-import type { Flags } from '../../job/flags.js';
-
-export interface SimulationOptions {
-  cell?: readonly number[];
-  spaceGroup?: string;
-  /** Pixels, fast first. */
-  size?: readonly number[];
-  pixelSize?: number;
-  distance?: number;
-  wavelength?: number;
-  frames?: number;
-  /** Degrees per frame. 0 gives stills, each of a crystal in a random orientation. */
-  oscillation?: number;
-  startAngle?: number;
-  /** The standard deviation of the rocking curve, in degrees. */
-  mosaicity?: number;
-  spotSize?: number;
-  background?: number;
-  photons?: number;
-  bFactor?: number;
-  decay?: number;
-  flicker?: number;
-  slip?: number;
-  anomalous?: number;
-  beamError?: readonly number[];
-  beamStop?: number;
-  hotPixels?: number;
-  format?: 'cbf' | 'hdf5';
-}
+// The options of `simulate sweep`.
+import * as z from 'zod/mini';
+import {
+  type OptionShape,
+  between,
+  commandOptions,
+  numbers,
+  oneOf,
+  option,
+  type OptionsOf,
+  text,
+  wholeBetween,
+} from '../../job/option-schemas.js';
 
 export const SIMULATION_DEFAULTS = {
   cell: [58.1, 58.1, 41.3, 90, 90, 90],
@@ -51,50 +34,46 @@ export const SIMULATION_DEFAULTS = {
   beamStop: 0,
   hotPixels: 0,
   format: 'cbf',
-} as const satisfies SimulationOptions;
+} as const;
 
-const described = (flags: Flags<SimulationOptions>): Flags<SimulationOptions> => {
+function withDefaultsInHelp<Shape extends OptionShape>(shape: Shape): Shape {
   for (const [name, value] of Object.entries(SIMULATION_DEFAULTS))
-    flags[name as keyof SimulationOptions].help += ` (default: ${value})`;
-  return flags;
-};
+    z.globalRegistry.get(shape[name])!.description += ` (default: ${value})`;
+  return shape;
+}
 
-export const SIMULATION_FLAGS = described({
-  cell: { value: 'a,b,c,al,be,ga', lengths: [6], range: [2, 2000], help: 'the conventional cell' },
-  spaceGroup: { value: 'symbol', text: true, help: 'P 1 if only the cell is given' },
-  size: {
-    value: 'fast,slow',
-    lengths: [2],
-    range: [32, 10_000],
-    whole: true,
-    help: 'the detector in pixels; PILATUS and EIGER sizes get their gaps',
-  },
-  pixelSize: { value: 'mm', range: [0.01, 1], help: 'the side of a pixel' },
-  distance: {
-    value: 'mm',
-    range: [5, 5000],
-    help: 'to the detector (default: where the closest spots are 8 pixels apart)',
-  },
-  wavelength: { value: 'Å', range: [0.1, 5], help: "the beam's wavelength" },
-  frames: { value: 'n', range: [1, 100_000], whole: true, help: 'the number of frames' },
-  oscillation: { value: 'degrees', range: [-10, 10], help: 'per frame; 0 gives stills of many crystals' },
-  startAngle: { value: 'degrees', range: [-720, 720], help: 'where the first frame starts' },
-  mosaicity: { value: 'degrees', range: [0.001, 3], help: "the rocking curve's standard deviation" },
-  spotSize: { value: 'pixels', range: [0.4, 4], help: "a spot's standard deviation" },
-  background: { value: 'photons', range: [0, 1e5], help: 'per pixel and frame, near the beam' },
-  photons: { value: 'n', range: [0, 1e7], help: 'in a mean reflection halfway to the edge, before the B factor' },
-  bFactor: { value: 'Å²', range: [0, 500], help: "Wilson's B" },
-  decay: { value: 'Å²', range: [0, 100], help: 'how much B grows over the sweep' },
-  flicker: { value: 'share', range: [0, 1], help: "the scatter of the frames' scales" },
-  slip: { value: 'degrees', range: [0, 5], help: 'how far the crystal turns on its mount during the sweep' },
-  anomalous: { value: 'share', range: [0, 1], help: 'the anomalous part of a structure factor' },
-  beamError: {
-    value: 'x,y',
-    lengths: [2],
-    range: [-1000, 1000],
-    help: "how wrong the headers' beam centre is, in pixels",
-  },
-  beamStop: { value: 'pixels', range: [0, 1000], help: 'the radius of the shadow of a beam stop on an arm' },
-  hotPixels: { value: 'n', range: [0, 100_000], whole: true, help: 'pixels that always count high' },
-  format: { value: 'kind', text: ['cbf', 'hdf5'], help: "the frames' file format" },
+export const SIMULATION_FLAGS = withDefaultsInHelp({
+  cell: option('a,b,c,al,be,ga', numbers(between(2, 2000), 6), 'the conventional cell'),
+  spaceGroup: option('symbol', text, 'P 1 if only the cell is given'),
+  size: option(
+    'fast,slow',
+    numbers(wholeBetween(32, 10_000), 2),
+    'the detector in pixels; PILATUS and EIGER sizes get their gaps',
+  ),
+  pixelSize: option('mm', between(0.01, 1), 'the side of a pixel'),
+  distance: option('mm', between(5, 5000), 'to the detector (default: where the closest spots are 8 pixels apart)'),
+  wavelength: option('Å', between(0.1, 5), "the beam's wavelength"),
+  frames: option('n', wholeBetween(1, 100_000), 'the number of frames'),
+  oscillation: option('degrees', between(-10, 10), 'per frame; 0 gives stills of many crystals'),
+  startAngle: option('degrees', between(-720, 720), 'where the first frame starts'),
+  mosaicity: option('degrees', between(0.001, 3), "the rocking curve's standard deviation"),
+  spotSize: option('pixels', between(0.4, 4), "a spot's standard deviation"),
+  background: option('photons', between(0, 1e5), 'per pixel and frame, near the beam'),
+  photons: option('n', between(0, 1e7), 'in a mean reflection halfway to the edge, before the B factor'),
+  bFactor: option('Å²', between(0, 500), "Wilson's B"),
+  decay: option('Å²', between(0, 100), 'how much B grows over the sweep'),
+  flicker: option('share', between(0, 1), "the scatter of the frames' scales"),
+  slip: option('degrees', between(0, 5), 'how far the crystal turns on its mount during the sweep'),
+  anomalous: option('share', between(0, 1), 'the anomalous part of a structure factor'),
+  beamError: option('x,y', numbers(between(-1000, 1000), 2), "how wrong the headers' beam centre is, in pixels"),
+  beamStop: option('pixels', between(0, 1000), 'the radius of the shadow of a beam stop on an arm'),
+  hotPixels: option('n', wholeBetween(0, 100_000), 'pixels that always count high'),
+  format: option('kind', oneOf(['cbf', 'hdf5']), "the frames' file format"),
 });
+export type SimulationOptions = OptionsOf<typeof SIMULATION_FLAGS>;
+
+export const SIMULATE_SWEEP_COMMAND = commandOptions(
+  'diffraction frames of a rotating crystal, or stills',
+  {},
+  { 'The experiment:': SIMULATION_FLAGS },
+);

@@ -10,7 +10,6 @@ import { DEGREE, type Mat3, inverse, multiply, norm, rotation, row, unit } from 
 import { latticeOf } from '../../crystal/space-group.js';
 import { type UnitCell, basisOfCell } from '../../crystal/unit-cell.js';
 import { framesPerBatch } from '../images/frames.js';
-import { checkOptions } from '../../job/flags.js';
 import { detectorDistance, withBeamCentre } from '../images/placement.js';
 import { frameWriter } from '../images/writer.js';
 import { SHELLS, layoutEngine, predictRotationEngine, predictStillsEngine } from '../integration/engines.js';
@@ -19,7 +18,7 @@ import { type SweepModel, detectorResolution, modelParams, mountedKnots } from '
 import { crystalOf, randomRotation, trueIntensities } from './crystal.js';
 import { intensitiesEngine, photonsEngine, renderEngine, scatterEngine } from './engines.js';
 import { type Settings, detectorFlaws, simulatedGeometry, trueBeamCentre } from './instrument.js';
-import { SIMULATION_DEFAULTS, SIMULATION_FLAGS, type SimulationOptions } from './options.js';
+import { SIMULATION_DEFAULTS, type SimulationOptions, SIMULATE_SWEEP_COMMAND } from './options.js';
 
 export interface SimulatedSweep {
   cell: UnitCell;
@@ -177,14 +176,12 @@ const settingsOf = (options: SimulationOptions): Settings => ({
 export const simulateSweepAnalysis: Analysis<SimulationOptions, SimulatedSweep> = {
   name: 'simulate sweep',
   outputs: () => ['true_intensities.csv', { folder: 'images', pattern: /^frame_(\d+\.cbf|master\.h5|data_\d+\.h5)$/ }],
-  optionNames: Object.keys(SIMULATION_FLAGS),
+  options: SIMULATE_SWEEP_COMMAND,
   async estimate(options) {
-    checkOptions(SIMULATION_FLAGS, options);
     const { size, frames } = settingsOf(options);
     return { cpuSeconds: 3e-8 * size[0] * size[1] * frames, deviceBytes: 64 * size[0] * size[1] };
   },
   async run(options, context) {
-    checkOptions(SIMULATION_FLAGS, options);
     const settings = settingsOf(options);
     const result = await simulate(settings, context);
     const kind = settings.oscillation === 0 ? 'stills' : `frames of ${settings.oscillation}°`;

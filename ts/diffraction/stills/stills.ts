@@ -12,14 +12,12 @@ import { keepingWarnings } from '../../job/warnings.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
 import { type Centring, type UnitCell, basisOfCell, cellOfBasis } from '../../crystal/unit-cell.js';
 import { scanIfAsked } from '../images/commands/common.js';
-import { estimateImages } from '../images/open.js';
-import { type ImageOverrides, type SpotOptions } from '../images/options.js';
+import { estimateImages, openImages } from '../images/open.js';
 import type { Sweep } from '../images/sweep.js';
 import { primitiveBasis } from '../indexing/known-cell.js';
 import { checkIntegratedOptions } from '../merging/merge-integrated.js';
-import { mergingNames, type MergingOptions } from '../merging/options.js';
-import { SHARED_OPTION_NAMES, openChecked } from '../process/open.js';
-import type { CrystalOptions } from '../process/options.js';
+import { mergingNames } from '../merging/options.js';
+import { STILLS_COMMAND, type StillsOptions } from '../process/options.js';
 
 import { predictedPicture } from '../process/report.js';
 import { type MeasuredBlock, StillRun, blockCount } from './blocks.js';
@@ -27,15 +25,6 @@ import { MIN_SPOTS } from './index-stills.js';
 import { type StillReflections, predictStills } from './integrate-stills.js';
 import { type MergedStills, mergeAll } from './merge.js';
 import { type StillsFindings, stillsSection, stillsSummary } from './report.js';
-
-export interface StillsOptions extends ImageOverrides, SpotOptions, CrystalOptions, MergingOptions {
-  /** Image files, a folder of them, or HDF5 master files. Every frame counts as a still. */
-  images: string[];
-  /** The conventional cell. It counts as primitive unless `spaceGroup` gives a centring. */
-  cell: readonly number[];
-  /** False skips the search for hot pixels and the beam stop's shadow. */
-  prescan?: boolean;
-}
 
 export type StillsResult = Omit<MergedStills['result'], 'frames'> & StillsFindings;
 
@@ -163,12 +152,12 @@ async function run(
 export const stillsAnalysis: Analysis<StillsOptions, StillsResult, Sweep[]> = {
   name: 'stills',
   outputs: mergingNames,
-  optionNames: SHARED_OPTION_NAMES,
+  options: STILLS_COMMAND,
   async estimate({ images }, files) {
     const { pixels, deviceBytes } = await estimateImages(files, images);
     return { cpuSeconds: 0.3 + 2e-8 * pixels, deviceBytes: 3 * deviceBytes };
   },
-  prepare: openChecked,
+  prepare: (options, files) => openImages(files, options.images, options),
   run,
 };
 

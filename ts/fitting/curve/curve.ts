@@ -15,6 +15,7 @@ import type { ErrorOptions } from '../options.js';
 import { Curve, type CurveData, readCurve } from './model.js';
 import { curveSection } from './report.js';
 import { solveCurve } from './solve.js';
+import { CURVE_COMMAND } from '../commands.js';
 
 const MOST_ROWS_WRITTEN = 1e6;
 
@@ -112,7 +113,7 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
 
 export const curveAnalysis = fittingAnalysis<CurveOptions, CurveResult>({
   name: 'curve',
-  command: 'curve',
+  options: CURVE_COMMAND,
   outputs: () => ['residuals.csv'],
   cpuSeconds: (options, rows) =>
     rows * (secondsPerPoint(options) + 1e-9 * parameterCount(options)) * (16 + 3 * parameterCount(options)),

@@ -16,6 +16,7 @@ import { projectionsOf } from './projections.js';
 import { reportOf, summaryOf } from './report.js';
 import type { FitResult } from './result.js';
 import { requireComponents, sWeightsOf } from './sweights.js';
+import { FIT_COMMAND } from '../commands.js';
 
 export interface FitOptions extends LikelihoodOptions, ErrorOptions {
   sweights?: boolean;
@@ -83,7 +84,7 @@ async function run(options: FitOptions, context: AnalysisContext): Promise<Outpu
 
 export const fitAnalysis = fittingAnalysis<FitOptions, FitResult>({
   name: 'fit',
-  command: 'fit',
+  options: FIT_COMMAND,
   outputs: ({ sweights }) => [{ pattern: /^projection\d+\.csv$/ }, ...(sweights ? ['sweights.csv'] : [])],
   cpuSeconds: (options, rows) =>
     pointsOf(options, rows) * secondsPerPoint(options) * (8 + (options.minos ? 12 : 4) * parameterCount(options)),

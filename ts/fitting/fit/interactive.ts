@@ -3,7 +3,6 @@ import { host } from '#host';
 import { InputError } from '../../base/errors.js';
 import { type RunOptions, splitOptions } from '../../job/options.js';
 import { closeAll, plan } from '../../job/plan.js';
-import { EVERY_FLAG, flagsOf } from '../flags.js';
 import { type Estimates, estimatesOf } from '../minimise/estimates.js';
 import { withModelFile } from '../model/assignments.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
@@ -13,6 +12,7 @@ import { type Context, cutsOf } from '../model/rows.js';
 import type { DataOptions, ErrorOptions, ModelOptions, PdfOptions } from '../options.js';
 import { buildDensity, keptBy, partsAt, rangeNames, rangeTestsOf } from '../pdf/density.js';
 import { bestFit, likelihoodOf, type LikelihoodOptions, startOf } from './open.js';
+import { FIT_COMMAND } from '../commands.js';
 
 /** Free parameters that are left out have their starting values. */
 export type ParameterValues = Readonly<Record<string, number>>;
@@ -30,8 +30,7 @@ async function withBackend<Options extends ModelOptions, T>(
   cpuSeconds: number,
   use: (options: Options, context: Context) => Promise<T>,
 ): Promise<T> {
-  const flags = flagsOf('fit');
-  const [own, common] = splitOptions<Options>(all, ['data', ...Object.keys(flags)]);
+  const [own, common] = splitOptions<Options>(all, FIT_COMMAND);
   const {
     backend: choice = 'auto',
     threads = host.cores(),
@@ -40,7 +39,7 @@ async function withBackend<Options extends ModelOptions, T>(
     onWarning: warn = () => {},
   } = common;
   const files = common.fileSystem ?? host.files();
-  const options = await withModelFile(own, flags, EVERY_FLAG, files);
+  const options = await withModelFile(own, FIT_COMMAND.shape, files);
   const { runtime, runtimes } = await plan(host, {
     devices: common.devices,
     choice,

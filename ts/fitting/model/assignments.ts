@@ -3,8 +3,10 @@ import { readText } from '../../io/compression.js';
 import type { FileSystem } from '../../base/source.js';
 import { formula } from '../../formula/formula.js';
 import { InputError } from '../../base/errors.js';
-import { checkOptions, type Flag, flagName } from '../../job/flags.js';
+import { checkOptions, flagName, flagsOf } from '../../job/flags.js';
 import type { Assignments, ModelOptions } from '../options.js';
+import type { OptionShape } from '../../job/option-schemas.js';
+import { EVERY_OPTION } from '../commands.js';
 
 export interface Assignment {
   name: string;
@@ -92,35 +94,33 @@ function statementsOf(text: string): [line: number, statement: string][] {
   return statements;
 }
 
-/** Checks the options, and puts those of their model file before them. `known` are the flags of every command. */
+/** Checks the options, and puts those of their model file before them. */
 export async function withModelFile<Options extends ModelOptions>(
   options: Options,
-  flags: Readonly<Record<string, Flag>>,
-  known: Readonly<Record<string, Flag>>,
+  shape: OptionShape,
   files: FileSystem,
 ): Promise<Options> {
   const given = { ...options } as Record<string, unknown>;
   if (typeof given.bins === 'number') given.bins = textsOf(given.bins);
-  checkOptions(flags, given);
+  checkOptions(shape, given, ['data']);
   if (options.model === undefined) return given as Options;
+  const flags = flagsOf(shape);
   const merged: Record<string, unknown> = {};
   for (const [line, statement] of statementsOf(await readText(files, options.model))) {
     const [, word, rest] = /^(?:--)?([\w-]*)\s*=?\s*(.*)$/s.exec(statement) as RegExpExecArray;
-    const name = Object.keys(known).find((option) => flagName(option) === `--${word}`);
+    const name = EVERY_OPTION.find((option) => flagName(option) === `--${word}`);
     if (!name || name === 'model')
       throw new InputError(
         `${options.model}, line ${line}: "${word || statement}" is not an option. A line starts with one such as param, range, define or pdf`,
       );
     // One file serves several commands, each of which takes what it knows.
     if (!Object.hasOwn(flags, name)) continue;
-    const { list, text } = flags[name];
-    merged[name] = list
-      ? [...textsOf(merged[name] as string[]), rest]
-      : text
-        ? rest
-        : flags[name].switch || Number(rest);
+    const { kind } = flags[name];
+    if (kind === 'texts') merged[name] = [...textsOf(merged[name] as string[]), rest];
+    else if (kind === 'text') merged[name] = rest;
+    else merged[name] = kind === 'on' || Number(rest);
   }
-  checkOptions(flags, merged);
+  checkOptions(shape, { ...merged, data: given.data });
   // Several ranges of one observable add up, so those given directly must displace the file's.
   const replaced = assignmentsOf('range', given.range as Assignments).map(({ name }) => name);
   if (merged.range)
@@ -128,6 +128,7 @@ export async function withModelFile<Options extends ModelOptions>(
       (text) => !replaced.includes(assignmentsOf('range', [text])[0].name),
     );
   for (const [name, value] of Object.entries(given))
-    merged[name] = flags[name]?.list ? [...textsOf(merged[name] as string[]), ...textsOf(value as Assignments)] : value;
+    merged[name] =
+      flags[name]?.kind === 'texts' ? [...textsOf(merged[name] as string[]), ...textsOf(value as Assignments)] : value;
   return merged as Options;
 }

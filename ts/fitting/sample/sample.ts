@@ -23,6 +23,7 @@ import { ModeMap } from './modes.js';
 import { chainSections, modesTable } from './report.js';
 import { targetOf } from './sampler.js';
 import { type Chains, filesOf, readChains } from './stored.js';
+import { SAMPLE_COMMAND } from '../commands.js';
 
 /** In each round of the search for modes, at the default warm-up. They rise and fall with it, between these bounds. */
 const DESCENTS = { usual: 32, fewest: 8, most: 1024 };
@@ -206,7 +207,7 @@ async function run(options: SampleOptions, context: AnalysisContext): Promise<Ou
 
 export const sampleAnalysis = fittingAnalysis<SampleOptions, SampleResult>({
   name: 'sample',
-  command: 'sample',
+  options: SAMPLE_COMMAND,
   outputs: () => ['chain.npy', 'chain.csv', 'state.json'],
   cpuSeconds(options, rows) {
     const isNuts = options.sampler === 'nuts';

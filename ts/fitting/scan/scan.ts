@@ -26,6 +26,7 @@ import { pointsIn } from './blocks.js';
 import { scanGrid, type ScannedGrid } from './grid.js';
 import { curvesOf, densityAlong, type GridInterval, intervalOf } from './intervals.js';
 import { gridSections } from './report.js';
+import { SCAN_COMMAND } from '../commands.js';
 
 const SURFACE_BY_DEFAULT = 1 << 24;
 const LARGEST_SURFACE = 1 << 28;
@@ -197,7 +198,7 @@ function cpuSeconds(options: ScanOptions, rows: number): number {
 
 export const scanAnalysis = fittingAnalysis<ScanOptions, ScanResult>({
   name: 'scan',
-  command: 'scan',
+  options: SCAN_COMMAND,
   outputs: () => ['marginals.csv', 'surface.npy'],
   cpuSeconds,
   run,

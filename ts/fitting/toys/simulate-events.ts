@@ -9,6 +9,7 @@ import { fittingAnalysis, type Output } from '../analysis.js';
 import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import { type GenerationOptions, toyModelOf } from './model.js';
+import { SIMULATE_EVENTS_COMMAND } from '../commands.js';
 
 export interface SimulateEventsOptions extends GenerationOptions {
   format?: 'csv' | 'npy';
@@ -80,7 +81,7 @@ async function run(given: SimulateEventsOptions, context: AnalysisContext): Prom
 
 export const simulateEventsAnalysis = fittingAnalysis<SimulateEventsOptions, SimulatedEvents>({
   name: 'simulate events',
-  command: 'events',
+  options: SIMULATE_EVENTS_COMMAND,
   outputs: () => ['events.csv', 'events.npy'],
   // Beside the density, a try draws random numbers and looks up its cell.
   cpuSeconds: (options) => pointsOf(options, options.events ?? 1e5) * (secondsPerPoint(options) + 5e-8),

@@ -13,6 +13,7 @@ import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { Context } from '../model/rows.js';
 import { type GenerationOptions, toyModelOf } from './model.js';
 import { forGenerating, type ToyFit, toyFitterOf } from './toy-fits.js';
+import { TOYS_COMMAND } from '../commands.js';
 
 const DEFAULT_TOYS = 200;
 const MOST_IN_A_PIECE = 1 << 14;
@@ -136,7 +137,7 @@ function outputOf(
 
 export const toysAnalysis = fittingAnalysis<ToysOptions, ToysResult>({
   name: 'toys',
-  command: 'toys',
+  options: TOYS_COMMAND,
   outputs: () => ['toys.csv'],
   cpuSeconds: (options, rows) =>
     (options.toys ?? DEFAULT_TOYS) *

@@ -2,7 +2,6 @@
 import { type FileSystem, baseName } from '../../base/source.js';
 import { pageOf } from '../../report/lazy-page.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
-import { type Flags, checkOptions } from '../../job/flags.js';
 import type { RunOptions } from '../../job/options.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { keepingWarnings } from '../../job/warnings.js';
@@ -11,24 +10,16 @@ import { withNewFreeSet } from '../free-set.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, refinementSeconds, validationSeconds } from '../job-size.js';
 import type { Model } from '../model.js';
-import { DATA_FLAGS, type DataOptions, VALIDATION_FLAGS, type ValidationOptions } from '../options.js';
 import { refinementNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
 import { type DataSummary, dataLine, summariseData } from '../report.js';
 import { defaultLibrary } from '../restraints/library-location.js';
 import { type Library, openLibrary } from '../restraints/library.js';
 import { placeModel } from '../validation/place-model.js';
-import { DEFAULT_CYCLES, REFINEMENT_FLAGS, type RefinementOptions } from './options.js';
+import { DEFAULT_CYCLES, REFINE_COMMAND, type RefineOptions } from './options.js';
 import { withoutHydrogens } from './refine-model.js';
 import { type Refinement, refinePlaced } from './refine-placed.js';
 import { refinementSections, refinementSummary } from './report.js';
-
-export interface RefineOptions extends RefinementOptions, DataOptions, ValidationOptions {
-  /** A PDB or mmCIF file, placed in this crystal or in one like it. */
-  model: string;
-  /** An MTZ or structure-factor mmCIF file. */
-  data: string;
-}
 
 export interface RefineResult extends Refinement, DataSummary {}
 
@@ -38,14 +29,7 @@ interface Input {
   data: ReflectionData;
 }
 
-const FLAGS: Flags<RefinementOptions & DataOptions & ValidationOptions> = {
-  ...REFINEMENT_FLAGS,
-  ...DATA_FLAGS,
-  ...VALIDATION_FLAGS,
-};
-
 async function prepare(options: RefineOptions, files: FileSystem): Promise<Input> {
-  checkOptions(FLAGS, options);
   const model = await openModel(files, options.model, 'model');
   const dataBytes = await readInput(files, options.data, 'data');
   const [library, data] = await Promise.all([
@@ -91,7 +75,8 @@ async function run(
 export const refineAnalysis: Analysis<RefineOptions, RefineResult, Input> = {
   name: 'refine',
   outputs: refinementNames,
-  optionNames: ['model', 'data', ...Object.keys(FLAGS)],
+  options: REFINE_COMMAND,
+  localDefaults: ({ monlib = defaultLibrary() }) => ({ monlib }),
   estimate: (options, files) =>
     estimateJob(
       options,
@@ -104,4 +89,4 @@ export const refineAnalysis: Analysis<RefineOptions, RefineResult, Input> = {
 
 /** Refines the positions and B of a model's atoms against merged data, under a monomer library's restraints. */
 export const refine = (options: RefineOptions & RunOptions): Promise<Run<RefineResult>> =>
-  runAnalysis(refineAnalysis, { ...options, monlib: options?.monlib ?? defaultLibrary() });
+  runAnalysis(refineAnalysis, options);

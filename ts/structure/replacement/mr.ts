@@ -3,7 +3,6 @@ import { baseName, type FileSystem } from '../../base/source.js';
 import { pageOf } from '../../report/lazy-page.js';
 import type { Analysis } from '../../job/analysis.js';
 import { InputError } from '../../base/errors.js';
-import { checkOptions, type Flags } from '../../job/flags.js';
 import { sum } from '../../numeric/linalg.js';
 import type { RunOptions } from '../../job/options.js';
 import { runAnalysis, type Run } from '../../job/run-analysis.js';
@@ -11,20 +10,12 @@ import { keepingWarnings } from '../../job/warnings.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, searchSeconds } from '../job-size.js';
-import { DATA_FLAGS, SEARCH_FLAGS, type DataOptions, type SearchOptions } from '../options.js';
+import { MR_COMMAND, type MrOptions } from '../options.js';
 import { searchNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
 import type { SearchModel } from './component.js';
 import { searchModels, type ReplacementResult } from './search.js';
 
-export interface MrOptions extends DataOptions, SearchOptions {
-  /** A merged MTZ or structure-factor mmCIF file. */
-  data: string;
-  /** PDB or mmCIF files, each with an optional number of copies: `model.pdb:2`. */
-  search: string[];
-}
-
-const FLAGS: Flags<DataOptions & SearchOptions> = { ...DATA_FLAGS, ...SEARCH_FLAGS };
 const MOST_COPIES = 200;
 
 async function openSearchModel(files: FileSystem, text: string): Promise<SearchModel> {
@@ -40,17 +31,14 @@ async function openSearchModel(files: FileSystem, text: string): Promise<SearchM
 export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], ReflectionData]> = {
   name: 'mr',
   outputs: searchNames,
-  optionNames: ['data', 'search', ...Object.keys(FLAGS)],
+  options: MR_COMMAND,
   estimate(options, files) {
     // Without a count, a further copy is sought in vain.
-    const shares = [options.search].flat().map((text) => Number(/:(\d+)$/.exec(text)?.[1] ?? 1.5));
+    const shares = options.search.map((text) => Number(/:(\d+)$/.exec(text)?.[1] ?? 1.5));
     return estimateJob(options, files, (size) => sum(shares) * searchSeconds(size));
   },
   async prepare(options, files) {
-    checkOptions(FLAGS, options);
     const { search } = options;
-    if (!Array.isArray(search) || !search.length || search.some((text) => typeof text !== 'string'))
-      throw new InputError('give one or more search models: --search MODEL[:COPIES]');
     const data = await readReflections(await readInput(files, options.data, 'data'), options.data, options);
     const models: SearchModel[] = [];
     for (const text of search) models.push(await openSearchModel(files, text));

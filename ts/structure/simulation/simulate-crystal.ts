@@ -4,7 +4,6 @@ import { ReflectionSymmetry, findSpaceGroup, type SpaceGroup } from '../../cryst
 import { cellVolume, type UnitCell } from '../../crystal/unit-cell.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
 import { InputError } from '../../base/errors.js';
-import { checkOptions } from '../../job/flags.js';
 import { square, sum } from '../../numeric/linalg.js';
 import { Random } from '../../numeric/random.js';
 import type { RunOptions } from '../../job/options.js';
@@ -14,7 +13,7 @@ import { Crystal } from '../crystal.js';
 import { atomFactorsEngine } from '../engines.js';
 import { writePdb } from '../formats/model-writer.js';
 import { selectAtoms, transformModel, type Model } from '../model.js';
-import { CRYSTAL_SIMULATION_FLAGS, type CrystalSimulationOptions } from '../options.js';
+import { type CrystalSimulationOptions, SIMULATE_CRYSTAL_COMMAND } from '../options.js';
 import { outlineOf, transformOf } from '../placement/body.js';
 import { randomRotation } from '../placement/orientations.js';
 import { reflectionData, type ReflectionData } from '../reflections.js';
@@ -73,7 +72,6 @@ async function run(
   options: CrystalSimulationOptions,
   context: AnalysisContext,
 ): Promise<AnalysisOutput<SimulatedCrystal>> {
-  checkOptions(CRYSTAL_SIMULATION_FLAGS, options);
   const { residues = 150, dMin = 2, noise = 0.08, shake = 0.4 } = options;
   const group = await findSpaceGroup(options.spaceGroup ?? 'P 21 21 21');
   if (!group.sohncke)
@@ -124,7 +122,7 @@ export const simulateCrystalAnalysis: Analysis<CrystalSimulationOptions, Simulat
     'search.pdb',
     ...Object.keys(alanineLibrary()).map((path) => `monomers/${path}`),
   ],
-  optionNames: Object.keys(CRYSTAL_SIMULATION_FLAGS),
+  options: SIMULATE_CRYSTAL_COMMAND,
   run,
 };
 

@@ -2,7 +2,6 @@
 import { baseName } from '../../base/source.js';
 import { pageOf } from '../../report/lazy-page.js';
 import type { Analysis } from '../../job/analysis.js';
-import { checkOptions, type Flags } from '../../job/flags.js';
 import type { RunOptions } from '../../job/options.js';
 import { runAnalysis, type Run } from '../../job/run-analysis.js';
 import { keepingWarnings } from '../../job/warnings.js';
@@ -10,27 +9,17 @@ import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, validationSeconds } from '../job-size.js';
 import type { Model } from '../model.js';
-import { DATA_FLAGS, VALIDATION_FLAGS, type DataOptions, type ValidationOptions } from '../options.js';
+import { VALIDATE_COMMAND, type ValidateOptions } from '../options.js';
 import { validationNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
 import { validateModel, type ValidationResult } from './validate-model.js';
 
-export interface ValidateOptions extends DataOptions, ValidationOptions {
-  /** A PDB or mmCIF file. */
-  model: string;
-  /** A merged MTZ or structure-factor mmCIF file. */
-  data: string;
-}
-
-const FLAGS: Flags<DataOptions & ValidationOptions> = { ...DATA_FLAGS, ...VALIDATION_FLAGS };
-
 export const validateAnalysis: Analysis<ValidateOptions, ValidationResult, [Model, ReflectionData]> = {
   name: 'validate',
   outputs: validationNames,
-  optionNames: ['model', 'data', ...Object.keys(FLAGS)],
+  options: VALIDATE_COMMAND,
   estimate: (options, files) => estimateJob(options, files, validationSeconds),
   async prepare(options, files) {
-    checkOptions(FLAGS, options);
     const bytes = readInput(files, options.data, 'data');
     // A fault in the model is reported first.
     bytes.catch(() => {});

@@ -4,32 +4,17 @@ import { pageOf } from '../../../report/lazy-page.js';
 import type { Block } from '../../../report/report.js';
 import type { Analysis } from '../../../job/analysis.js';
 import { AnalysisError } from '../../../base/errors.js';
-import { checkOptions } from '../../../job/flags.js';
 import { sum } from '../../../numeric/linalg.js';
 import { keepingWarnings } from '../../../job/warnings.js';
 import { integrateAzimuthally, type Profile } from '../azimuthal.js';
 import { openImages } from '../open.js';
-import { AZIMUTHAL_FLAGS, type AzimuthalOptions } from '../options.js';
+import { AZINT_COMMAND, type AzintOptions } from '../options.js';
 import { withBeamCentre } from '../placement.js';
 import { readRegions, type Region, type RegionSum } from '../regions.js';
 import type { Quantity, Sweep } from '../sweep.js';
 import { profileBlocks, radialMeans } from './azint-report.js';
-import {
-  estimate,
-  IMAGE_OPTION_NAMES,
-  scanIfAsked,
-  summarise,
-  type ImageOptions,
-  type SweepSummary,
-} from './common.js';
+import { estimate, scanIfAsked, summarise, type SweepSummary } from './common.js';
 import { counted, framePicture, MAX_SECTIONS, pointText, prescanText, scanText, sweepFacts } from './sweep-report.js';
-
-export interface AzintOptions extends ImageOptions, AzimuthalOptions {
-  /** Integrates about the centre that the rings or the background show, in place of the stated one. */
-  findBeamCentre?: boolean;
-  /** Also writes each frame's own profile, to frames/. */
-  perFrame?: boolean;
-}
 
 export interface AzintResult {
   sweeps: (SweepSummary & {
@@ -109,10 +94,9 @@ export const azintAnalysis: Analysis<AzintOptions, AzintResult, Sweep[]> = {
     ...(roi === undefined ? [] : ['roi.csv']),
     ...(perFrame ? [{ folder: 'frames', pattern: /^profile_\d+_\d+\.csv$/ }] : []),
   ],
-  optionNames: [...IMAGE_OPTION_NAMES, ...Object.keys(AZIMUTHAL_FLAGS), 'findBeamCentre', 'perFrame'],
+  options: AZINT_COMMAND,
   estimate,
   prepare(options, files) {
-    checkOptions(AZIMUTHAL_FLAGS, options);
     const centre: Quantity[] = options.findBeamCentre ? [] : ['beamCentre'];
     return openImages(files, options.images, options, ['pixelSize', 'distance', ...centre]);
   },

@@ -3,19 +3,10 @@ import type { FileSystem } from '../../../base/source.js';
 import type { AnalysisContext, JobSize } from '../../../job/analysis.js';
 import { countMasked } from '../masks.js';
 import { estimateImages } from '../open.js';
-import { IMAGE_FLAGS, type ImageOverrides } from '../options.js';
+import type { ImageOptions } from '../options.js';
 import { beamCentreOf, detectorDistance } from '../placement.js';
 import { prescan, type Prescan } from '../prescan/prescan.js';
 import type { Quantity, Sweep } from '../sweep.js';
-
-export interface ImageOptions extends ImageOverrides {
-  /** Files, folders or HDF5 master files. */
-  images: readonly string[];
-  /** Masks hot pixels and the beam stop's shadow first, and looks for the beam centre. */
-  prescan?: boolean;
-}
-
-export const IMAGE_OPTION_NAMES = ['images', 'prescan', ...Object.keys(IMAGE_FLAGS)];
 
 export interface SweepSummary {
   /** The first file's. */

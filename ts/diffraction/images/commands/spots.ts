@@ -3,31 +3,18 @@ import { type Column, csvOfColumns } from '../../../io/csv.js';
 import { pageOf } from '../../../report/lazy-page.js';
 import type { Section } from '../../../report/report.js';
 import type { Analysis } from '../../../job/analysis.js';
-import { checkOptions } from '../../../job/flags.js';
 import { range, sum } from '../../../numeric/linalg.js';
 import { divide, perGroup } from '../../../job/units.js';
 import { keepingWarnings } from '../../../job/warnings.js';
 import { type FoundSpots, type SearchedBatch, searchFrames, spotAssembly, type SpotAssembly } from '../find-spots.js';
 import { inverseSpacings } from '../ice-rings.js';
 import { openImages } from '../open.js';
-import { SPOT_FLAGS, type SpotOptions } from '../options.js';
+import { SPOTS_COMMAND, type SpotsOptions } from '../options.js';
 import { withGain } from '../prescan/gain.js';
 import type { Sweep } from '../sweep.js';
-import {
-  estimate,
-  IMAGE_OPTION_NAMES,
-  scanIfAsked,
-  summarise,
-  type ImageOptions,
-  type SweepSummary,
-} from './common.js';
+import { estimate, scanIfAsked, summarise, type SweepSummary } from './common.js';
 import { sweepSection } from './spots-report.js';
 import { counted, MAX_SECTIONS, prescanText, scanText } from './sweep-report.js';
-
-export interface SpotsOptions extends ImageOptions, SpotOptions {
-  /** Also writes every spot's strong pixels, to pixels.csv. */
-  pixels?: boolean;
-}
 
 export interface SpotsResult {
   spots: number;
@@ -73,10 +60,9 @@ function pixelColumns(firstSpot: number, { offsets, pixels }: NonNullable<FoundS
 export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
   name: 'spots',
   outputs: ({ pixels }) => ['spots.csv', ...(pixels ? ['pixels.csv'] : [])],
-  optionNames: [...IMAGE_OPTION_NAMES, ...Object.keys(SPOT_FLAGS), 'pixels'],
+  options: SPOTS_COMMAND,
   estimate,
   prepare(options, files) {
-    checkOptions(SPOT_FLAGS, options);
     return openImages(files, options.images, options, []);
   },
   async run(options, outer, sweeps) {
