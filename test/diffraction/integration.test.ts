@@ -120,6 +120,7 @@ describe('a spot', () => {
       gain: 1,
       trim,
       trimBias: trimBias(trim),
+      sharpest: 1,
     };
     await backend.runtime.call(integrateEngine, params, {
       ...layout,

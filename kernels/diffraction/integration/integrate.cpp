@@ -22,7 +22,8 @@ ISOBIT_HD f32 interpolate(const f32* profile, f32 u, f32 v) {
 }
 
 // Fills a row for each spot whose signal is whole: its counts and their variance, 1/d, the centroid's offset in x and
-// y, and the variances about the prediction across and along the ring in pixels². Sums the background against 1/d.
+// y, the variances about the prediction across and along the ring in pixels², and the brightest pixel's net counts.
+// Sums the background against 1/d.
 constexpr i32 SURVEY_FIELDS = calls::SURVEY_FIELDS;
 
 void survey(const calls::IntegrationSurvey& call) {
@@ -51,6 +52,7 @@ void survey(const calls::IntegrationSurvey& call) {
                     along = region.v[region.place[n]] * region.shape.sigmaV;
           return Tuple<f32, 4>{net * across, net * along, net * across * across, net * along * along};
         });
+        const i32 peak = region.peak();
         team.once([&] {
           const SpotShape& shape = region.shape;
           const f32 perCount = 1 / greater(sum.intensity, 1e-3f);
@@ -60,6 +62,7 @@ void survey(const calls::IntegrationSurvey& call) {
           row[4] = perCount * (moments[0] * shape.radialY + moments[1] * shape.radialX);
           row[5] = perCount * moments[2];
           row[6] = perCount * moments[3];
+          row[7] = f32(peak) - region.background;
         });
       });
 }

@@ -32,6 +32,8 @@ struct Regions {
   f32 gain;
   // The share cut from each end for a trimmed mean, or 0 to clip; and what trimming takes from a Poisson mean.
   f32 trim, trimBias;
+  // The most that one pixel of a real spot holds, as a multiple of all its other pixels.
+  f32 sharpest;
   // The background against 1/d from 0 to sizes.maxLength, from 1 to 2^16; empty if it is taken to be flat.
   Span<const i32> radial;
   i32 maxReach, patchRoom, signalRoom;
@@ -45,6 +47,7 @@ struct Regions {
         gain(f32(call.gain)),
         trim(f32(call.trim)),
         trimBias(f32(call.trimBias)),
+        sharpest(f32(call.sharpest)),
         radial(call.radial()) {
     require(radial.size <= 1 << 20, "the radial background is too long");
     requireWithin(radial, 1, (1 << 16) + 1, "the radial background is out of range");
@@ -91,6 +94,7 @@ class Region {
     under = team.scratch<f32>(regions.signalRoom);
     divide(spot);
     estimateBackground();
+    if (hasBackground()) maskZinger();
   }
 
   ISOBIT_DEVICE bool hasBackground() const { return ringPixels >= MIN_RING; }
@@ -101,6 +105,12 @@ class Region {
   ISOBIT_DEVICE f32 floor() const { return 0.5f * regions_.gain / f32(ringPixels); }
   ISOBIT_DEVICE f32 backgroundVariance() const {
     return regions_.gain * greater(background, floor()) / f32(ringPixels);
+  }
+
+  // The counts of the brightest usable signal pixel.
+  ISOBIT_DEVICE i32 peak() const {
+    return team_.reduce(
+        signals, 0, [&](i32 n) { return usable(n) ? counts[n] : 0; }, [](i32 a, i32 b) { return greater(a, b); });
   }
 
   struct Sum {
@@ -123,6 +133,7 @@ class Region {
 
  private:
   static constexpr i32 MIN_RING = 10;
+  static constexpr f32 ZINGER_SIGMAS = 6;
   // So that a ring's sum fits in 32 bits.
   static constexpr i32 MAX_BACKGROUND = 900'000;
 
@@ -252,6 +263,19 @@ class Region {
     const i32 expected = team_.total(area, [=](i32 i) { return table[entry[i]] & -i32(u32(values[i]) <= limit); });
     const f32 scale = background * f32(ringPixels) / f32(greater(expected, 1));
     team_.forEach(signals, [&](i32 n) { under[n] = scale * f32(table[entry[place[n]]]); });
+  }
+
+  // A cosmic ray or a flickering pixel puts more into one pixel than any spot does.
+  ISOBIT_DEVICE void maskZinger() {
+    const i32 brightest = peak();
+    const f32 excess = f32(brightest) - background;
+    const f32 noise = ZINGER_SIGMAS * std::sqrt(regions_.gain * (background + regions_.gain));
+    if (excess < 2 * noise) return;
+    const Sum all = sum();
+    const f32 others = greater(all.intensity - excess, 0.0f);
+    const f32 othersVariance = greater(all.variance - regions_.gain * f32(brightest), regions_.gain);
+    if (all.overloaded > 0 || excess < noise + regions_.sharpest * (others + 3 * std::sqrt(othersVariance))) return;
+    team_.forEach(signals, [&](i32 n) { counts[n] = counts[n] == brightest ? MASKED : counts[n]; });
   }
 
   Team& team_;

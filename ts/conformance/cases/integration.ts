@@ -90,7 +90,7 @@ export const regionCases = (random: Random): Case<RegionParams, typeof REGION_IN
       along: range(SHELLS).map(() => sigma),
     };
     return {
-      params: { model, sizes, first: 0, count: 2, gain: 1 + n / 4, trim, trimBias: trim },
+      params: { model, sizes, first: 0, count: 2, gain: 1 + n / 4, trim, trimBias: trim, sharpest: 0.5 * n },
       inputs: {
         order: Int32Array.from(range(count).reverse()),
         places: Float32Array.from(spots.flatMap(({ x, y }) => [x, y])),

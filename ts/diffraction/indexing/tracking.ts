@@ -37,8 +37,11 @@ const LOST_BELOW = 0.5;
 const SEARCH_GAIN = 1.5;
 /** The search tries turns this many steps each way about each axis, up to this angle, on this many spots. */
 const SEARCH = { steps: 9, angle: 10 * DEGREE, spots: 30 };
-/** The least step that is a jump: in radians, per radian between the windows, and over the median step. */
-const JUMP = { angle: 0.08 * DEGREE, drift: 0.02, overMedian: 6 };
+/**
+ * The least step that is a jump: in radians, more per radian between the windows, and more again about the axis at an
+ * edge of the spots. It must also be so many times the median step.
+ */
+const JUMP = { angle: 0.08 * DEGREE, drift: 0.02, atEdge: 0.7 * DEGREE, overMedian: 6 };
 
 interface Spot {
   frame: number;
@@ -237,11 +240,18 @@ function jumpsAmong(found: readonly (Window & Pose)[], { geometry: { goniometer,
   const axis = apply(transpose(goniometer.mounting), goniometer.axis);
   const steps = found.slice(1).map((window, w) => rotationVector(multiply(window.turn, transpose(found[w].turn))));
   // A turn about the axis shows only in the spots' frames, and is known far less well than any other.
-  const parts = [steps.map((step) => Math.abs(dot(step, axis))), steps.map((step) => norm(cross(step, axis)))];
-  const noise = parts.map((sizes) => (sizes.length > 2 ? JUMP.overMedian * median(sizes) : 0));
+  const about = steps.map((step) => Math.abs(dot(step, axis)));
+  const across = steps.map((step) => norm(cross(step, axis)));
+  const [noiseAbout, noiseAcross] = [about, across].map((sizes) =>
+    sizes.length > 2 ? JUMP.overMedian * median(sizes) : 0,
+  );
+  // Where the spots begin or end, wide reflections are cut short and their centroids imitate a turn about the axis.
+  const isAtEdge = (w: number): boolean => found[w - 1]?.end !== found[w].first || found[w + 1]?.first !== found[w].end;
   return indicesWhere(steps.length, (w) => {
     const between = (middleOf(found[w + 1]) - middleOf(found[w])) * Math.abs(scan.step) * DEGREE;
-    return parts.some((sizes, part) => sizes[w] > Math.max(JUMP.angle + JUMP.drift * between, noise[part]));
+    const least = JUMP.angle + JUMP.drift * between;
+    const leastAbout = isAtEdge(w) || isAtEdge(w + 1) ? least + JUMP.atEdge : least;
+    return across[w] > Math.max(least, noiseAcross) || about[w] > Math.max(leastAbout, noiseAbout);
   });
 }
 

@@ -7,7 +7,7 @@ export const SHELLS = 8;
 export const SECTORS = 8;
 export const PROFILE_SIDE = 31;
 export const POINTS_PER_SIGMA = 4;
-export const SURVEY_FIELDS = 7;
+export const SURVEY_FIELDS = 8;
 export const SPOT_SIGMA_LIMITS = [0.3, 4.5] as const;
 
 export const FRAME = whole(0, MOST_FRAMES);
@@ -116,6 +116,9 @@ export const LAID_OUT_SPOTS = definePart({
   inputs: LAYOUT,
 });
 
+/** The `sharpest` with which no pixel counts as a zinger. */
+export const ANY_SHARPNESS = 1e9;
+
 const REGIONS = definePart({
   name: 'SpotRegions',
   parts: [LAID_OUT_SPOTS],
@@ -125,6 +128,8 @@ const REGIONS = definePart({
     gain: real(1e-3, 1e6),
     trim: real(0, 0.45),
     trimBias: real(0, 1),
+    /** The most that one pixel of a real spot holds, as a multiple of all its other pixels. More is a zinger. */
+    sharpest: real(0, ANY_SHARPNESS),
   },
   inputs: { pixels: 'i32', radial: 'i32' },
 });

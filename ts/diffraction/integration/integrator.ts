@@ -12,6 +12,7 @@ import { type Devices, type FrameSource, spreadFrames } from '../images/frames.j
 import type { SpotList } from '../indexing/observations.js';
 import { modelParams, reciprocalPixel } from '../sweep-model.js';
 import {
+  ANY_SHARPNESS,
   type LAYOUT,
   MEASURED,
   type PREDICTED,
@@ -26,7 +27,7 @@ import {
   surveyEngine,
 } from './engines.js';
 import { radialBackground, smoothProfiles } from './profiles.js';
-import type { SurveyedBlock } from './survey.js';
+import { type SurveyedBlock, fitSharpness, strongPartials } from './survey.js';
 
 export interface IntegrationOptions {
   /** The share of background pixels to drop at each end, in place of clipping outliers. */
@@ -80,7 +81,8 @@ export class Integrator {
   dropped = 0;
   private radial: Int32Array = new Int32Array(0);
   private profiles?: Float32Array;
-  private readonly common: Omit<RegionParams, 'first' | 'count' | 'sizes'>;
+  private sharpest = ANY_SHARPNESS;
+  private readonly common: Omit<RegionParams, 'first' | 'count' | 'sizes' | 'sharpest'>;
 
   constructor(
     private readonly context: IntegrationContext,
@@ -95,11 +97,11 @@ export class Integrator {
 
   /** With what this one has learnt, on other devices. */
   on(context: IntegrationContext): Integrator {
-    const { frames, geometry, sizes, options, radial, profiles } = this;
-    return Object.assign(new Integrator(context, frames, geometry, sizes, options), { radial, profiles });
+    const { frames, geometry, sizes, options, radial, profiles, sharpest } = this;
+    return Object.assign(new Integrator(context, frames, geometry, sizes, options), { radial, profiles, sharpest });
   }
 
-  /** Sums the spots of the blocks with the present sizes, and learns the radial background from their rings. */
+  /** Sums the spots of the blocks with the present sizes, and learns the radial background and how sharp spots are. */
   async survey(blocks: readonly Block[]): Promise<SurveyedBlock[]> {
     const { runtime } = this.context;
     const bins = clamp(Math.round(this.sizes.maxLength / reciprocalPixel(this.geometry)), 16, 4096);
@@ -110,7 +112,7 @@ export class Integrator {
       const { position, zeta, d, correction, firstPartial, frame, drift, lag } = block.predicted;
       const rows = await runtime.allocate('f32', SURVEY_FIELDS * frame.length);
       await this.eachBatch(block, {}, { rows, rings }, (device, params, inputs) =>
-        device.call(surveyEngine, { ...params, ringsEvery }, inputs),
+        device.call(surveyEngine, { ...params, ringsEvery, sharpest: ANY_SHARPNESS }, inputs),
       );
       const columns = Object.entries({ position, zeta, d, correction, firstPartial, frame, drift, lag, rows }).map(
         async ([name, array]) => [name, array && (await runtime.read(array))],
@@ -119,6 +121,7 @@ export class Integrator {
       runtime.free(rows);
     }
     this.radial = radialBackground((await runtime.take({ rings })).rings, this.geometry.detector.gain);
+    this.sharpest = fitSharpness(strongPartials(surveyed));
     return surveyed;
   }
 
@@ -201,7 +204,13 @@ export class Integrator {
         for await (const batch of batches)
           await work(
             device,
-            { ...this.common, sizes: this.sizes, first: batch.first - first, count: batch.count },
+            {
+              ...this.common,
+              sizes: this.sizes,
+              sharpest: this.sharpest,
+              first: batch.first - first,
+              count: batch.count,
+            },
             { ...given, ...own, pixels: batch.pixels },
           );
       });

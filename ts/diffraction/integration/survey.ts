@@ -1,9 +1,9 @@
 // Fits the spots' rocking width and their motion to the strong spots of a few frames.
-import { clamp, median, minimise, range, square, sum, thinned } from '../../numeric/linalg.js';
+import { clamp, median, minimise, quantile, range, square, sum, thinned } from '../../numeric/linalg.js';
 import { solvePositive } from '../../numeric/matrix.js';
 import { erf, exp, log } from '../../numeric/math.js';
 import type { RockingWidth } from '../integrated.js';
-import { SURVEY_FIELDS } from './engines.js';
+import { ANY_SHARPNESS, SURVEY_FIELDS } from './engines.js';
 
 /** A run of frames: its predictions, and the survey engine's row for each partial. */
 export interface SurveyedBlock {
@@ -25,6 +25,7 @@ export const LENGTH = 2;
 const OFFSET = 3;
 export const ACROSS = 5;
 export const ALONG = 6;
+const PEAK = 7;
 
 export interface StrongPartial {
   block: SurveyedBlock;
@@ -49,6 +50,18 @@ export function strongPartials(blocks: readonly SurveyedBlock[]): StrongPartial[
   };
   const strong = above(10);
   return strong.length >= 200 ? strong : above(4);
+}
+
+/** Zingers are taken to be rarer than this share of the strong partials, and real spots to stay within this factor of the rest. */
+const SHARPNESS = { share: 0.05, margin: 2, leastPartials: 40 };
+
+/** The most that one pixel of a real spot holds, as a multiple of all its other pixels. It is huge for spots of one pixel. */
+export function fitSharpness(strong: readonly StrongPartial[]): number {
+  if (strong.length < SHARPNESS.leastPartials) return ANY_SHARPNESS;
+  const ratios = thinned(strong, 1000).map(
+    ({ block: { rows }, at }) => rows[at + PEAK] / Math.max(rows[at + COUNTS] - rows[at + PEAK], 1),
+  );
+  return clamp(SHARPNESS.margin * quantile(ratios, 1 - SHARPNESS.share), 0.5, ANY_SHARPNESS);
 }
 
 /** Regresses the centroids' offsets on the lattice points' motion. Without evidence, spots stand still. */
