@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { findColumn, readMtz } from '#dist/crystal/mtz.js';
 import { AnalysisError, InputError, processImages, processStills } from '#dist/index.js';
 import { dataPath, describeWithData, readReference, readTable } from '../support/data';
+import { rowsOf } from '../support/mtz-rows';
 import { useRuntime } from '../support/runtime';
 import { correlation, mean, simulated } from '../support/simulated';
 
@@ -9,14 +9,6 @@ const backend = useRuntime();
 const sameBytes = (a, b) => expect(Buffer.compare(a, b)).toBe(0);
 const closeCell = (cell, expected, share) =>
   cell.forEach((value, i) => expect(Math.abs(value / expected[i] - 1)).toBeLessThan(share));
-
-async function rowsOf(bytes, labels) {
-  const mtz = await readMtz(bytes, 'test.mtz');
-  const [columns, width] = [labels.map((label) => findColumn(mtz, label)), mtz.columns.length];
-  return Array.from({ length: mtz.data.length / width }, (_, row) =>
-    columns.map((column) => mtz.data[row * width + column]),
-  );
-}
 
 /** A tetragonal merged file against true [I(+), I(−)], after one scale and B. */
 async function againstTruth({ files, result: { cell } }, truth) {
@@ -181,6 +173,18 @@ describeWithData('public sweeps, with no options', () => {
       expect(anomalous).toBeGreaterThan(0.5);
     }
     sameBytes((await process('simulated_lysozyme', { threads: 1 })).files['merged.mtz'], runs[0].files['merged.mtz']);
+
+    // The frames' scales and decay come back too, and the axis that was not measured stays undecided.
+    const { result } = runs[0];
+    const frames = readTable('diffraction/simulated_lysozyme/true_frame_scales.csv');
+    const scatter = (values) => Math.sqrt(mean(values.map((value) => (value - mean(values)) ** 2)));
+    expect(scatter(result.frames.map(({ scale }, i) => Math.log(scale / frames[i].scale)))).toBeLessThan(0.004);
+    expect(scatter(result.frames.map(({ b }, i) => b - frames[i].B_A2))).toBeLessThan(0.06);
+    expect(result.symmetry.axes.map(({ verdict }) => verdict)).toEqual([
+      'undecided: not measured',
+      'screw axis: l = 4n',
+    ]);
+    expect(result.symmetry.possible).toContain('P 43 21 2');
   });
 
   test('both thaumatin stills are indexed', async () => {

@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
 import { merge } from '#dist/diffraction/merging/merge.js';
-import { processImages } from '#dist/index.js';
 import { dataPath, describeWithData, readReference, readTable } from '../../support/data.js';
-import { ON_WASM, deviationVariances, mean, mergeOf } from './support.js';
+import { ON_WASM, deviationVariances, mergeOf } from './support.js';
 
 const AS_IS = { scaling: false, rejection: false, formats: [] };
 const GAMMA = { ...ON_WASM, unmerged: [dataPath('diffraction/unmerged_gamma/HKLOUT_unmerged.mtz')] };
@@ -101,25 +100,5 @@ describeWithData('real unmerged data', () => {
     expect(result.overall.rMeas).toBeLessThan(0.041);
     expect(result.overall.observations / rows.length).toBeGreaterThan(0.97);
     for (const variance of variances) expect(Math.abs(variance - 1)).toBeLessThan(0.25);
-  });
-});
-
-describeWithData('the simulated lysozyme sweep', () => {
-  test('gives back its frame scales and decay, and leaves its unmeasured axis undecided', async () => {
-    const { result } = await processImages({
-      ...ON_WASM,
-      threads: 2,
-      images: [dataPath('diffraction/simulated_lysozyme/images')],
-      formats: [],
-    });
-    const truth = readTable('diffraction/simulated_lysozyme/true_frame_scales.csv');
-    const scatter = (values) => Math.sqrt(mean(values.map((value) => (value - mean(values)) ** 2)));
-    expect(scatter(result.frames.map(({ scale }, i) => Math.log(scale / truth[i].scale)))).toBeLessThan(0.004);
-    expect(scatter(result.frames.map(({ b }, i) => b - truth[i].B_A2))).toBeLessThan(0.06);
-    expect(result.symmetry.axes.map(({ verdict }) => verdict)).toEqual([
-      'undecided: not measured',
-      'screw axis: l = 4n',
-    ]);
-    expect(result.symmetry.possible).toContain('P 43 21 2');
   });
 });

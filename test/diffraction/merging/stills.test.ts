@@ -4,13 +4,13 @@ import { mergeStills } from '#dist/diffraction/merging/stills/merge-stills.js';
 import { makeObservations, stream } from '../../support/observations.js';
 import { useRuntime } from '../../support/runtime.js';
 import { testContext } from '../../support/simulated.js';
-import { correlation, mtzRows } from './support.js';
+import { correlation, mean, mtzRows } from './support.js';
 
 const backend = useRuntime();
 const cell = [36, 36, 44, 90, 90, 120];
 
 /** Crystals of P31, each with its own scale, B, rocking width and offset, in any of the four ways to index it. */
-async function stillsOf(count) {
+async function stillsOf(count, { factor = () => 1, isTwinned = false } = {}) {
   const { hkl, truth, x, y, d } = await makeObservations({ spaceGroup: 'P31', cell, frames: 180, dMin: 2.6 });
   const { uniform, normal } = stream(5);
   const ways = [
@@ -25,14 +25,17 @@ async function stillsOf(count) {
     width: Math.exp(0.15 * normal()),
     offset: 0.2 * normal(),
   }));
+  const indexAt = (row) => hkl.subarray(3 * row, 3 * row + 3);
+  const known = new Map(Array.from(truth, (value, row) => [indexAt(row).join(), value]));
   const columns = { hkl: [], intensity: [], sigma: [], lag: [], position: [], first: [0] };
   crystals.forEach(({ scale, b, width, offset }, still) => {
     const way = ways[Math.floor(4 * uniform())];
     for (let n = 0; n < 250; n++) {
       const [row, lag] = [Math.floor(uniform() * truth.length), 5 * uniform() - 2.5];
+      const own = isTwinned ? mean(ways.map((other) => known.get(other(indexAt(row)).join()) ?? truth[row])) : truth[row];
       const counts =
-        truth[row] * scale * Math.exp(-b / (2 * d[row] ** 2) - ((lag + offset + 0.05 * normal()) / width) ** 2 / 2);
-      columns.hkl.push(...way(hkl.subarray(3 * row, 3 * row + 3)));
+        own * factor(normal) * scale * Math.exp(-b / (2 * d[row] ** 2) - ((lag + offset + 0.05 * normal()) / width) ** 2 / 2);
+      columns.hkl.push(...way(indexAt(row)));
       columns.intensity.push(counts + Math.sqrt(counts + 50) * normal());
       columns.sigma.push(Math.sqrt(counts + 50));
       columns.lag.push(lag);
@@ -51,7 +54,7 @@ async function stillsOf(count) {
     crystals,
     cell,
     wavelength: 1,
-    truth: new Map(Array.from(truth, (value, row) => [hkl.subarray(3 * row, 3 * row + 3).join(), value])),
+    truth: known,
     ways,
   };
 }
@@ -83,6 +86,16 @@ describe('stills', () => {
         stills.crystals.map(({ scale }) => Math.log(scale)),
       ),
     ).toBeGreaterThan(0.97);
+  });
+
+  test.each([
+    ['whose partialities are wrong', { factor: (normal) => Math.exp(0.95 * normal()) }, /agree poorly/],
+    ['that fit every way of indexing as a twin does', { isTwinned: true }, /merge like a twin/],
+  ])('%s fail, although their half sets correlate', async (_, settings, reason) => {
+    const stills = { ...(await stillsOf(120, settings)), group: await findSpaceGroup('P31') };
+    const { result, failure } = await mergeStills(testContext(backend.runtime), stills, {});
+    expect(result.shells[0].ccHalf).toBeGreaterThan(0.7);
+    expect(failure).toMatch(reason);
   });
 
   test('that are too few give unmerged intensities and a warning', async () => {

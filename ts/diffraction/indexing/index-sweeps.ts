@@ -26,7 +26,7 @@ import {
 } from './observations.js';
 import { type Fit, refine } from './refine.js';
 import { type Found, searchForLattice } from './search.js';
-import { LEAST_SPOTS, assign, solve } from './solution.js';
+import { LEAST_SPOTS, assign, misfittingSweep, solve } from './solution.js';
 import { type Stretch, bySweep, knotsOnWholeSweep, spotsOfStretches, spotsOfSweeps } from './stretches.js';
 
 /** Its own `knots` are those of its longest stretch. */
@@ -73,20 +73,17 @@ interface Spots {
 }
 
 const REFINEMENT_SPOTS = 6000;
-/** A sweep of at least this many spots must have this share of the others' indexed fraction. */
-const FITTING_SWEEP = { spots: 20, share: 0.4 };
 
 const placesOffIce = ({ source }: Observations, { ice }: SpotList): number[] =>
   indicesWhere(source.length, (n) => !ice?.[source[n]]);
 
 function requireEverySweepFits(indexed: readonly number[], spots: readonly Observations[]): void {
-  const fraction = sum(indexed) / countOf(spots);
-  spots.forEach(({ source }, s) => {
-    if (source.length >= FITTING_SWEEP.spots && indexed[s] < FITTING_SWEEP.share * fraction * source.length)
-      throw new AnalysisError(
-        `sweep ${s + 1} does not fit the lattice of the others (${indexed[s]} of ${source.length} spots). If it is another crystal, or its goniometer angles are wrong, process it alone and join the results with "isobit merge".`,
-      );
-  });
+  const found = spots.map(({ source }) => source.length);
+  const s = misfittingSweep(indexed, found);
+  if (s >= 0)
+    throw new AnalysisError(
+      `sweep ${s + 1} does not fit the lattice of the others (${indexed[s]} of ${found[s]} spots). If it is another crystal, or its goniometer angles are wrong, process it alone and join the results with "isobit merge".`,
+    );
 }
 
 function indexedSweeps(

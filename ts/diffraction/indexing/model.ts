@@ -48,8 +48,17 @@ const DEVIATIONS = 9;
 const KNOT_SPACING = 15;
 const MAX_KNOTS = 40;
 
+const SHORT_DEGREES = 10;
+
 /** Under 10° in all, the spots cannot tell a triclinic cell from errors in the detector's place. */
-export const isShort = (headers: readonly SweepGeometry[]): boolean => sum(headers.map(sweepWidth)) < 10;
+export const isShort = (headers: readonly SweepGeometry[]): boolean => sum(headers.map(sweepWidth)) < SHORT_DEGREES;
+
+/** Whether the crystal is seen from sides at least 10° apart, in one sweep or in several shots. */
+export function isSeenFromSeveralSides(headers: readonly SweepGeometry[]): boolean {
+  const back = transpose(crystalToLab(headers[0], 0));
+  const angleFromFirst = (header: SweepGeometry): number => norm(rotationVector(multiply(crystalToLab(header, 0), back)));
+  return !isShort(headers) || headers.some((header) => angleFromFirst(header) > SHORT_DEGREES * DEGREE);
+}
 
 export function initialModel(headers: readonly SweepGeometry[], orientation: Mat3): Model {
   const keys = headers.map(({ detector, beam }) => JSON.stringify([detector, beam]));
@@ -299,6 +308,8 @@ const PRIOR = {
   distanceIfShort: 0.0005,
   detectorTilt: 0.2 * DEGREE,
   turnAboutBeam: DEGREE,
+  /** One frame cannot tell where the rotation axis lies on the detector, and would only mislead the other sweeps. */
+  turnAboutBeamIfStill: 0.01 * DEGREE,
   beamTilt: 0.1 * DEGREE,
   /** Of the crystal at a knot, and from one knot to the next. */
   turn: 0.1 * DEGREE,
@@ -317,15 +328,16 @@ const longTailed = (value: number, sigma: number): number => Math.sqrt(square(si
 
 const isTurn = (deviation: number): boolean => deviation % DEVIATIONS < 3;
 
-/** The priors matter only where the spots say little. */
-export function parametersOf(model: Model, freedoms: readonly Mat3[]): Parameters {
+/** The priors matter only where the spots say little. `isStill` says that they all lie on one frame. */
+export function parametersOf(model: Model, freedoms: readonly Mat3[], isStill: boolean): Parameters {
   const priors: Prior[] = [];
   const next = (value: number, sigma: number): number => priors.push({ parameter: priors.length, value, sigma }) - 1;
   const crystal = range(3 + freedoms.length).map(() => next(0, PRIOR.step));
   const distanceShare = isShort(model.headers) ? PRIOR.distanceIfShort : PRIOR.distance;
   const instruments = model.corrections.map((values, s) => {
     const lengths = [PRIOR.shift, PRIOR.shift, distanceShare * detectorDistance(model.headers[s].detector)];
-    const angles = [PRIOR.detectorTilt, PRIOR.detectorTilt, PRIOR.turnAboutBeam, PRIOR.beamTilt];
+    const turnAboutBeam = isStill ? PRIOR.turnAboutBeamIfStill : PRIOR.turnAboutBeam;
+    const angles = [PRIOR.detectorTilt, PRIOR.detectorTilt, turnAboutBeam, PRIOR.beamTilt];
     return values.map((value, i) => next(value, i < 3 ? lengths[i] : longTailed(value, angles[i - 3])));
   });
   const knots = model.deviations.map((values) => {

@@ -43,6 +43,8 @@ const NEIGHBOURS_COMPARED = 150;
 /** The origin stands still. A point that rotation moves by this share of its distance from it is told apart by positions. */
 const MOST_TRAVEL = 0.5;
 const MOST_STEPS = 16;
+/** The origins that are tried against other sweeps. One frame can be this many lattice points off and fit as well. */
+const NEIGHBOURS_TRIED = 30;
 /** A neighbour is refined a second time only if its first refinement reaches this share of the present evidence. */
 const PROMISING = 0.9;
 
@@ -118,6 +120,25 @@ export async function walkToOrigin(
     }
   }
   return best.model;
+}
+
+/**
+ * The origin under which the lattice of one wedge best fits every sweep. A screening shot fits many origins, each with
+ * a cell sheared to suit it, but only the true cell fits shots at other angles. The fit does not improve gradually on the
+ * way there, so all the neighbours are tried. `own` has the spots of the wedge, and `all` those of every sweep.
+ */
+export async function originByOtherSweeps(
+  runtime: Runtime,
+  start: Model,
+  place: Place,
+  spots: { own: readonly Observations[]; all: readonly Observations[] },
+): Promise<Solution> {
+  const tryOrigin = async ({ indices }: Neighbour): Promise<Solution> => {
+    const { model } = await solve(runtime, withOriginAt(start, place, indices), spots.own, 2);
+    return solve(runtime, model, spots.all, 3);
+  };
+  const trials = await Promise.all(pointsNearOrigin(start, place, [0, 0, 0], 3).slice(0, NEIGHBOURS_TRIED).map(tryOrigin));
+  return trials.reduce((most, trial) => (trial.evidence > most.evidence ? trial : most));
 }
 
 /** Takes indices to the laboratory at the first, the middle and the last spot of each sweep. */

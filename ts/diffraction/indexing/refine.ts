@@ -1,6 +1,6 @@
 // Refines beam, detector and crystal against the spots' positions and angles, by reweighted Gauss–Newton steps.
 // The engine sums derivatives by raw vectors and matrices; the chain rule to the model's parameters is applied here.
-import { median, square } from '../../numeric/linalg.js';
+import { median, square, sum } from '../../numeric/linalg.js';
 import { solvePositive } from '../../numeric/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { type SweepModel, knotBefore, modelParams, mountedKnots } from '../sweep-model.js';
@@ -161,9 +161,10 @@ export async function refine(
 ): Promise<Fit> {
   let model = start;
   const freedoms = metricFreedoms(model);
+  const isStill = sum(observations.map(({ source }, s) => (source.length > 0 ? model.headers[s].scan.frames : 0))) === 1;
   const segments = observations.map((spots, s) => segmentsOf(spots, sweepOf(model, s)));
   const columns = observations.map(({ positions }, s) =>
-    positions.length > 0 && steps > 0 ? columnsOf(model, parametersOf(model, freedoms), s, positions, segments[s]) : [],
+    positions.length > 0 && steps > 0 ? columnsOf(model, parametersOf(model, freedoms, isStill), s, positions, segments[s]) : [],
   );
   const held = await Promise.all(
     observations.map(async ({ positions, hkl, sigmas }, s) => {
@@ -200,16 +201,16 @@ export async function refine(
         });
       }),
     );
-    residuals = sums.map((sum) => sum.residuals);
-    deviations = sums.map((sum) => sum.deviations);
+    residuals = sums.map((own) => own.residuals);
+    deviations = sums.map((own) => own.deviations);
     // The floor keeps noiseless spots from making the weights infinite.
     scales = widths(deviations).map((width) => (width > 0.02 ? width : 0.02));
     if (!solving) continue;
-    const parameters = parametersOf(model, freedoms);
+    const parameters = parametersOf(model, freedoms, isStill);
     const shifts = gaussNewtonStep(
       parameters,
       columns,
-      sums.map((sum) => sum.normals),
+      sums.map((own) => own.normals),
     );
     const next = shifts && parameters.shifted(shifts);
     if (next?.orientation.every(Number.isFinite)) model = next;

@@ -1,11 +1,12 @@
 // Searches for a lattice that explains all the spots: in one wedge after another, under each reading of the headers.
 import { AnalysisError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { inverse } from '../../numeric/vec3.js';
 import { cellOfOrientation } from '../../crystal/unit-cell.js';
 import type { SweepGeometry } from '../experiment.js';
 import { sweepWidth } from '../sweep-model.js';
-import { type Extended, extend } from './extend.js';
+import { type Extended, extend, withOriginOfAllSweeps } from './extend.js';
 import {
   AXIS_CHOICES,
   type AxisChoice,
@@ -17,9 +18,9 @@ import {
 } from './header-faults.js';
 import type { KnownLattice } from './known-cell.js';
 import { reduced } from './lattice-search.js';
-import { type Tilts, isShort, tiltsOf } from './model.js';
+import { type Tilts, isSeenFromSeveralSides, tiltsOf } from './model.js';
 import { type Observations, countOf } from './observations.js';
-import { reasonToReject, solve } from './solution.js';
+import { LEAST_SPOTS, type Solution, misfittingSweep, reasonToReject, solve } from './solution.js';
 import { stretchesOf } from './stretches.js';
 import { type Wedge, type WedgeOptions, aboutOtherAxes, indexWedge, wedgeOf, wholeOf } from './wedge.js';
 
@@ -47,13 +48,16 @@ const MOST = 0.6;
 const WORTH_NAMING = 0.4;
 /** Several sweeps with fewer spots than this in each are searched together. */
 const SPARSE_SWEEP = 150;
+const MOST_FURTHER_SWEEPS = 3;
 /** Over fewer degrees than this a wrong axis still indexes most spots, so all axes are tried and compared. */
 const AXIS_SHOWS = 20;
-/** An axis that the header states is believed unless another has this much more evidence. */
-const STATED_AXIS_MARGIN = 1.05;
+/** An axis or a two-theta that the header states is believed unless another has this much more evidence. */
+const STATED_MARGIN = 1.05;
+/** Solutions of one lattice do not differ in evidence by this factor, unless one has a wrong origin or geometry. */
+const OUTDONE_BY = 1.5;
 /**
  * In degrees. A wrong origin fits well once the beam and the detector are tilted by the angle at which that lattice
- * point diffracts. So large tilts are believed only if the intensities, or for the detector a wide sweep, rule that out.
+ * point diffracts. So large tilts are believed only if the intensities, or for the detector other angles, rule that out.
  */
 const MOST_TILTS: Record<'confirmed' | 'wide' | 'short', Tilts> = {
   confirmed: { beam: 5, detector: 15 },
@@ -64,19 +68,26 @@ const MOST_TILTS: Record<'confirmed' | 'wide' | 'short', Tilts> = {
 /** From the quickest to the most thorough. */
 function strategiesFor({ headers, spots, known }: Problem): Strategy[] {
   const counts = spots.map(({ source }) => source.length);
-  const richest = counts.indexOf(Math.max(...counts));
+  const [richest, ...others] = range(spots.length).sort((a, b) => counts[b] - counts[a]);
   const isSparse = spots.length > 1 && counts[richest] < SPARSE_SWEEP;
   const wedgeAt = (share: number) => (): Wedge => (isSparse ? wholeOf(spots) : wedgeOf(headers, spots, richest, share));
+  // Another sweep sees the lattice from another side, and only a wedge of one sweep can correct the beam centre.
+  const furtherSweeps = (isSparse ? [richest, ...others] : others).filter((sweep) => counts[sweep] >= LEAST_SPOTS);
   return [
     { wedge: wedgeAt(0), lengthFactor: 1, maxDirections: 10_000 },
     ...(known ? [{ wedge: wedgeAt(0.25), lengthFactor: 1, maxDirections: 0, search: known.search }] : []),
+    ...furtherSweeps.slice(0, MOST_FURTHER_SWEEPS).map((sweep) => ({
+      wedge: () => wedgeOf(headers, spots, sweep, 0),
+      lengthFactor: 1.3,
+      maxDirections: 10_000,
+    })),
     { wedge: wedgeAt(0.5), lengthFactor: 2, maxDirections: 50_000 },
     { wedge: () => wholeOf(spots), lengthFactor: 1.3, maxDirections: 20_000 },
   ];
 }
 
 function tiltRejection({ solution: { model }, originConfirmed }: Extended): string | undefined {
-  const unconfirmed = isShort(model.headers) ? MOST_TILTS.short : MOST_TILTS.wide;
+  const unconfirmed = isSeenFromSeveralSides(model.headers) ? MOST_TILTS.wide : MOST_TILTS.short;
   const most = originConfirmed ? MOST_TILTS.confirmed : unconfirmed;
   const { beam, detector } = tiltsOf(model);
   if (beam > most.beam) return `it needs the beam tilted by ${beam.toFixed(1)}° towards the axis`;
@@ -93,6 +104,12 @@ function rejectionOf(extended: Extended, known?: KnownLattice): string | undefin
   );
 }
 
+function explainsMost({ fraction, indexed, offsets }: Solution): boolean {
+  const counts = indexed.map(({ source }) => source.length);
+  const found = offsets.map(({ length }) => length / 3);
+  return fraction > MOST && misfittingSweep(counts, found) < 0;
+}
+
 /** Keeps the best solution that can be believed, and the best of all for the error message. */
 class Ranking {
   best?: Found;
@@ -104,13 +121,30 @@ class Ranking {
     const closeness = ({ solution }: Found): number => solution.fraction * solution.sharpness;
     if (!this.closest || closeness(found) > closeness(this.closest)) this.closest = found;
     if (found.rejection) return;
-    const margin = this.best?.axis === 'as given' && this.axisStated ? STATED_AXIS_MARGIN : 1;
-    if (!this.best || found.solution.evidence > margin * this.best.solution.evidence) this.best = found;
+    if (!this.best || found.solution.evidence > this.marginOver(this.best, found) * this.best.solution.evidence)
+      this.best = found;
   }
 
-  /** The best solution, if it explains most of the spots. */
+  private marginOver(best: Found, rival: Found): number {
+    const keepsAxis = this.axisStated && best.axis === 'as given';
+    const keepsTwoTheta = best.twoTheta === 'as given' && rival.twoTheta !== 'as given';
+    return keepsAxis || keepsTwoTheta ? STATED_MARGIN : 1;
+  }
+
+  /** The best solution, if it explains most of the spots, and some of every sweep. */
   get settled(): Found | undefined {
-    return this.best && this.best.solution.fraction > MOST ? this.best : undefined;
+    return this.best && explainsMost(this.best.solution) && !this.isOutdone ? this.best : undefined;
+  }
+
+  /** Whether a solution with too large a tilt fits far better than the best that can be believed, which is then wrong. */
+  get isOutdone(): boolean {
+    const { best, closest } = this;
+    if (!best || !closest || !tiltRejection(closest) || !explainsMost(closest.solution)) return false;
+    return closest.solution.evidence > OUTDONE_BY * best.solution.evidence;
+  }
+
+  settledUnder(twoTheta: TwoThetaChoice): Found | undefined {
+    return this.settled?.twoTheta === twoTheta ? this.settled : undefined;
   }
 }
 
@@ -127,19 +161,21 @@ async function tryAxes(
   for (const axis of AXIS_CHOICES) {
     const headers = problem.headers.map((header) => withAxis(withTwoTheta(header, twoTheta), axis));
     // Once the lattice is known, another axis needs no search of its own.
-    const { settled } = ranking;
+    const settled = ranking.settledUnder(twoTheta);
     const local =
       settled && settled.stretches.length === headers.length
         ? await solve(runtime, aboutOtherAxes(settled.solution.model, headers, wedge), wedge.spots, 3)
         : await indexWedge(runtime, headers, wedge, strategy);
     if (!local) continue;
-    const extended = reasonToReject(local)
-      ? { solution: local, stretches: stretchesOf(headers), originConfirmed: false }
-      : await extend(runtime, local, wedge, spots);
+    let extended: Extended = { solution: local, stretches: stretchesOf(headers), originConfirmed: false };
+    if (!reasonToReject(local)) {
+      extended = await extend(runtime, local, wedge, spots);
+      if (!settled) extended = await withOriginOfAllSweeps(runtime, extended, local, wedge, spots);
+    }
     const rejection = rejectionOf(extended, known);
     ranking.add({ ...extended, axis, twoTheta, rejection });
     // Mates lie far apart in the sweep, so intensities that confirm the origin confirm the axis too.
-    if (axisShows && (ranking.settled || (extended.originConfirmed && !rejection))) return;
+    if (axisShows && (ranking.settledUnder(twoTheta) || (extended.originConfirmed && !rejection))) return;
   }
 }
 
@@ -157,11 +193,14 @@ function noLatticeError({ spots, known }: Problem, closest: Found | undefined): 
 export async function searchForLattice(problem: Problem): Promise<Found> {
   const ranking = new Ranking(problem.headers[0].goniometer.axisStated);
   const twoThetas = problem.headers.some(isSwung) ? TWO_THETA_CHOICES : TWO_THETA_CHOICES.slice(0, 1);
-  for (const strategy of strategiesFor(problem))
+  for (const strategy of strategiesFor(problem)) {
     for (const twoTheta of twoThetas) {
       await tryAxes(problem, strategy, twoTheta, ranking);
-      if (ranking.settled) return ranking.settled;
+      // In a short sweep, a sheared cell can fit a two-theta of the wrong sign. Only the intensities rule that out.
+      if (ranking.settled?.originConfirmed) break;
     }
-  if (!ranking.best) throw noLatticeError(problem, ranking.closest);
+    if (ranking.settled) return ranking.settled;
+  }
+  if (!ranking.best || ranking.isOutdone) throw noLatticeError(problem, ranking.closest);
   return ranking.best;
 }

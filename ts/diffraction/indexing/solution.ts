@@ -142,6 +142,15 @@ const LEAST_SHARPNESS = [
 /** Stray spots and other crystals are there throughout. A wrong origin or axis fits only near the wedge it came from. */
 export const fitsOnlyPart = ({ fraction, evenness }: Assignment): boolean => fraction < 0.75 && evenness < 0.4;
 
+/** A sweep of at least this many spots must have this share of the indexed fraction of them all. */
+const FITTING_SWEEP = { spots: 20, share: 0.4 };
+
+/** The first sweep that does not fit the lattice of the others, from each one's numbers of spots; or −1. */
+export function misfittingSweep(indexed: readonly number[], found: readonly number[]): number {
+  const fraction = sum(indexed) / sum(found);
+  return found.findIndex((count, s) => count >= FITTING_SWEEP.spots && indexed[s] < FITTING_SWEEP.share * fraction * count);
+}
+
 /** Why the lattice of a solution cannot be believed, if it cannot. */
 export function reasonToReject(solution: Solution): string | undefined {
   const { fraction, sharpness, evidence } = solution;

@@ -107,6 +107,8 @@ async function withOrigin(
 const FRACTION_TOLERANCE = 0.12;
 /** A larger cell is taken if it fits this share more spots, and at least this many. */
 const LEAST_GAIN = { share: 0.04, spots: 8 };
+/** A lattice that is fine enough also catches the spots that a wrong geometry displaces, but less sharply than this. */
+const LEAST_SHARPNESS_OF_LARGER = 0.86;
 
 function spotsAt({ fraction, prime }: LatticeFraction, { offsets }: Solution): number {
   const isWhole = (value: number): boolean => Math.abs(value - Math.round(value)) < FRACTION_TOLERANCE;
@@ -137,7 +139,7 @@ async function withSpotsBetween(runtime: Runtime, start: Solution, spots: readon
     const orientation = withPointsAt(solution.model.orientation, fraction);
     const trial = await solve(runtime, { ...solution.model, orientation }, spots, 2);
     const gain = closeFits(trial, solution.spread) / closeFits(solution, solution.spread) - 1;
-    if (reasonToReject(trial) || gain < LEAST_GAIN.share) break;
+    if (reasonToReject(trial) || gain < LEAST_GAIN.share || trial.sharpness < LEAST_SHARPNESS_OF_LARGER) break;
     solution = trial;
   }
   return solution;

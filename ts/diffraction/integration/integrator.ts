@@ -27,7 +27,7 @@ import {
   surveyEngine,
 } from './engines.js';
 import { radialBackground, smoothProfiles } from './profiles.js';
-import { type SurveyedBlock, fitSharpness, strongPartials } from './survey.js';
+import { type SurveyedBlock, strongPartials } from './survey.js';
 
 export interface IntegrationOptions {
   /** The share of background pixels to drop at each end, in place of clipping outliers. */
@@ -121,7 +121,7 @@ export class Integrator {
       runtime.free(rows);
     }
     this.radial = radialBackground((await runtime.take({ rings })).rings, this.geometry.detector.gain);
-    this.sharpest = fitSharpness(strongPartials(surveyed));
+    this.sharpest = strongPartials(surveyed).sharpest;
     return surveyed;
   }
 

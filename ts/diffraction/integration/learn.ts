@@ -105,7 +105,7 @@ async function learnShapes(
     const blocks = await predictRuns(runtime, runs, prediction);
     const surveyed = await integrator.survey(blocks);
     runtime.free(blocks);
-    const strong = strongPartials(surveyed);
+    const { strong } = strongPartials(surveyed);
     const before = { sizes: integrator.sizes, prediction };
     integrator.sizes = fitSizes(strong, before.sizes, beam.wavelength);
     const rocking =

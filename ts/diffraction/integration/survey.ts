@@ -35,33 +35,47 @@ export interface StrongPartial {
   at: number;
 }
 
-/** Those above 10σ, or above 4σ where that leaves too few. */
-export function strongPartials(blocks: readonly SurveyedBlock[]): StrongPartial[] {
-  const above = (signal: number): StrongPartial[] => {
-    const found: StrongPartial[] = [];
-    for (const block of blocks)
-      for (let reflection = 0; reflection < block.d.length; reflection++)
-        for (let partial = block.firstPartial[reflection]; partial < block.firstPartial[reflection + 1]; partial++) {
-          const at = SURVEY_FIELDS * partial;
-          if (block.rows[at + COUNTS] > signal * Math.sqrt(block.rows[at + VARIANCE]))
-            found.push({ block, reflection, partial, at });
-        }
-    return found;
-  };
-  const strong = above(10);
-  return strong.length >= 200 ? strong : above(4);
+/** A partial is strong above the first of these I/σ, or above the second where the first leaves fewer than `enough`. */
+const STRONG = { signal: 10, weakSignal: 4, enough: 200 };
+/** Real spots are taken to stay within `margin` times the sharpness that all but `share` of them have. */
+const SHARPNESS = { share: 0.05, margin: 2, least: 0.5, leastPartials: 40 };
+
+function partialsAbove(blocks: readonly SurveyedBlock[], signal: number): StrongPartial[] {
+  const found: StrongPartial[] = [];
+  for (const block of blocks)
+    for (let reflection = 0; reflection < block.d.length; reflection++)
+      for (let partial = block.firstPartial[reflection]; partial < block.firstPartial[reflection + 1]; partial++) {
+        const at = SURVEY_FIELDS * partial;
+        if (block.rows[at + COUNTS] > signal * Math.sqrt(block.rows[at + VARIANCE]))
+          found.push({ block, reflection, partial, at });
+      }
+  return found;
 }
 
-/** Zingers are taken to be rarer than this share of the strong partials, and real spots to stay within this factor of the rest. */
-const SHARPNESS = { share: 0.05, margin: 2, leastPartials: 40 };
+/** The counts of a partial's brightest pixel, as a multiple of all its other pixels. */
+const sharpnessOf = ({ block: { rows }, at }: StrongPartial): number =>
+  rows[at + PEAK] / Math.max(rows[at + COUNTS] - rows[at + PEAK], 1);
 
-/** The most that one pixel of a real spot holds, as a multiple of all its other pixels. It is huge for spots of one pixel. */
-export function fitSharpness(strong: readonly StrongPartial[]): number {
+const squaredOffsetOf = ({ block: { rows }, at }: StrongPartial): number =>
+  square(rows[at + OFFSET]) + square(rows[at + OFFSET + 1]);
+
+/** The greatest sharpness of a real spot. It is huge for spots of one pixel. */
+function fitSharpness(strong: readonly StrongPartial[]): number {
   if (strong.length < SHARPNESS.leastPartials) return ANY_SHARPNESS;
-  const ratios = thinned(strong, 1000).map(
-    ({ block: { rows }, at }) => rows[at + PEAK] / Math.max(rows[at + COUNTS] - rows[at + PEAK], 1),
-  );
-  return clamp(SHARPNESS.margin * quantile(ratios, 1 - SHARPNESS.share), 0.5, ANY_SHARPNESS);
+  const sample = thinned(strong, 1000);
+  // A zinger falls anywhere and pulls the centroid there. So the half nearest to their predictions are real spots, even
+  // where the crystal is so weak that many strong partials are zingers.
+  const typicalOffset = median(sample.map(squaredOffsetOf));
+  const real = sample.filter((partial) => squaredOffsetOf(partial) <= typicalOffset);
+  return clamp(SHARPNESS.margin * quantile(real.map(sharpnessOf), 1 - SHARPNESS.share), SHARPNESS.least, ANY_SHARPNESS);
+}
+
+/** The strong partials that are not zingers, and the sharpness that tells the two apart. */
+export function strongPartials(blocks: readonly SurveyedBlock[]): { strong: StrongPartial[]; sharpest: number } {
+  const strongest = partialsAbove(blocks, STRONG.signal);
+  const candidates = strongest.length >= STRONG.enough ? strongest : partialsAbove(blocks, STRONG.weakSignal);
+  const sharpest = fitSharpness(candidates);
+  return { strong: candidates.filter((partial) => sharpnessOf(partial) <= sharpest), sharpest };
 }
 
 /** Regresses the centroids' offsets on the lattice points' motion. Without evidence, spots stand still. */

@@ -7,8 +7,8 @@ import type { CoreStatistics } from './statistics.js';
 const LEAST_CORE_CC = 0.7;
 /** Noise has 0, and stays under this even where the mean intensity falls across the shell. */
 const NOISE_CC = 0.3;
-/** Unrelated intensities give about 0.7. Stills are not held to it. */
-const MOST_CORE_R_MEAS = 0.35;
+/** Unrelated intensities give about 0.7. A still records only a slice of each reflection, so stills may come near that. */
+const MOST_CORE_R_MEAS = { rotation: 0.35, stills: 0.7 };
 /** Weak data measured many times have a high Rmeas of their own, so it counts only with a CC½ below this. */
 const HIGH_CC = 0.95;
 /** Beyond this share of outliers, agreement is the result of choosing what agrees. */
@@ -48,8 +48,8 @@ function faultOf({ spaceGroup, symmetry, rows, frames }: MergingResult, core: Co
   const rotation = falseRotation(symmetry);
   if (rotation)
     return `${spaceGroup} merges unrelated reflections: those of its rotation ${rotation.name} have a correlation of ${fixed(rotation.cc, 2)}. ${CHECK}`;
-  const rotated = Number.isFinite(frames[0].angle);
-  const isDiscordant = rotated && rMeas > MOST_CORE_R_MEAS && ccHalf < HIGH_CC;
+  const mostRMeas = Number.isFinite(frames[0].angle) ? MOST_CORE_R_MEAS.rotation : MOST_CORE_R_MEAS.stills;
+  const isDiscordant = rMeas > mostRMeas && ccHalf < HIGH_CC;
   if (ccHalf < LEAST_CORE_CC || isDiscordant)
     return `equivalent reflections agree poorly ${where} (CC½ ${fixed(ccHalf, 2)}, Rmeas ${fixed(rMeas, 2)}). ${CHECK}`;
   const outliers = (rows.discordant + rows.beyondWilson) / (rows.given - rows.unmeasured);
@@ -58,10 +58,21 @@ function faultOf({ spaceGroup, symmetry, rows, frames }: MergingResult, core: Co
   return undefined;
 }
 
+export const failedVerdict = (failure: string): MergingVerdict => ({
+  failure,
+  verdict: `Do not use these data: ${failure}.`,
+});
+
+/** The verdict on trustworthy data, with what their user must still know. A reservation that does not apply is false. */
+export function verdictWith(finding: string, reservations: readonly (string | false)[]): MergingVerdict {
+  const notes = reservations.filter((text) => text !== false);
+  return { verdict: notes.length > 0 ? `${finding} Note that ${notes.join('; ')}.` : finding };
+}
+
 /** `tooFew` says that neither symmetry nor scales could be tried. */
 export function mergingVerdict(result: MergingResult, core: CoreStatistics, tooFew: boolean): MergingVerdict {
   const failure = faultOf(result, core);
-  if (failure) return { failure, verdict: `Do not use these data: ${failure}.` };
+  if (failure) return failedVerdict(failure);
   const { spaceGroup, overall } = result;
   const extent = `${fixed(overall.dMin, 2)} Å, ${fixed(100 * overall.completeness, 0)}% complete`;
   if (tooFew || Number.isNaN(core.ccHalf))

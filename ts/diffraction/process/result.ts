@@ -22,6 +22,8 @@ export interface SweepResult {
   framesSearched: number;
   spots: number;
   indexed: number;
+  /** The spacings in Å of the ice rings that the spots show. */
+  iceRings: number[];
   /** The frames, counted from 1, on which the crystal does not diffract or fits no orientation. They are left out. */
   blankFrames: number[];
   /** The first frame after each jump of the crystal, counted from 1, and the angle of the jump in degrees. */
@@ -85,6 +87,7 @@ export function indexingResult(
       framesSearched: sum(spots[s].runs.map(([first, end]) => end - first)),
       spots: spots[s].count,
       indexed: indexing.indexed[s].source.length,
+      iceRings: spots[s].iceRings,
       blankFrames: indicesWhere(scan.frames, (frame) => sweep.blank[frame] && headers[s].frames[frame]).map(
         (frame) => frame + 1,
       ),

@@ -2,7 +2,7 @@
 import { fixed, percent } from '../../report/numbers.js';
 import { sum } from '../../numeric/linalg.js';
 import type { Indexing } from '../indexing/index-sweeps.js';
-import type { MergingVerdict } from '../merging/verdict.js';
+import { type MergingVerdict, failedVerdict, verdictWith } from '../merging/verdict.js';
 import type { SweepsResult } from './result.js';
 
 /** With less than this share of the spots indexed, the verdict says so. */
@@ -26,7 +26,7 @@ function indexingFault({ symmetry }: SweepsResult, indexing: Indexing, isCellGiv
 }
 
 /** What a user of trustworthy data must still know. */
-function reservations({ symmetry, sweeps }: SweepsResult, { fraction }: Indexing): string[] {
+function reservations({ symmetry, sweeps }: SweepsResult, { fraction }: Indexing): (string | false)[] {
   const blank = sum(sweeps.map(({ blankFrames }) => blankFrames.length));
   const isUndecided = symmetry.source === 'intensities' && symmetry.laueGroups[0].probability < DECIDED;
   return [
@@ -35,7 +35,8 @@ function reservations({ symmetry, sweeps }: SweepsResult, { fraction }: Indexing
     sweeps.some(({ jumps }) => jumps.length > 0) && 'the crystal jumped and was followed',
     blank > 0 && (blank === 1 ? 'a blank frame was left out' : `${blank} blank frames were left out`),
     fraction < MOST_SPOTS && `only ${percent(fraction, 1)} of the spots belong to this lattice`,
-  ].filter((text) => typeof text === 'string');
+    sweeps.some(({ iceRings }) => iceRings.length > 0) && 'reflections on the rings of ice may be too strong',
+  ];
 }
 
 function shortSweepVerdict({ lattice, cell }: SweepsResult, { originConfirmed }: Indexing): string {
@@ -52,8 +53,7 @@ export function processVerdict(
   // A sweep too short to merge lists even the faintest partials, unscaled, so their agreement says nothing.
   const isShort = result.symmetry.operators.length === 0;
   const failure = (isShort ? undefined : merging.failure) ?? indexingFault(result, indexing, isCellGiven);
-  if (failure) return { failure, verdict: `Do not use these data: ${failure}.` };
+  if (failure) return failedVerdict(failure);
   const finding = isShort ? shortSweepVerdict(result, indexing) : merging.verdict;
-  const notes = reservations(result, indexing);
-  return { verdict: notes.length > 0 ? `${finding} Note that ${notes.join('; ')}.` : finding };
+  return verdictWith(finding, reservations(result, indexing));
 }

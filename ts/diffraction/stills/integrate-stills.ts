@@ -138,7 +138,7 @@ export class StillIntegrator {
       const block = await predictStills(runtime, geometry, window, stills);
       const surveyed = await integrator.survey([block]);
       runtime.free(block);
-      integrator.sizes = fitSizes(strongPartials(surveyed), integrator.sizes, geometry.beam.wavelength);
+      integrator.sizes = fitSizes(strongPartials(surveyed).strong, integrator.sizes, geometry.beam.wavelength);
       window = { ...window, rocking: refitRocking(surveyed[0], window) };
     }
     window.reach = REACH;

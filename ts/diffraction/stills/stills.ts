@@ -25,6 +25,7 @@ import { MIN_SPOTS } from './index-stills.js';
 import { type StillReflections, predictStills } from './integrate-stills.js';
 import { type MergedStills, mergeAll } from './merge.js';
 import { type StillsFindings, stillsSection, stillsSummary } from './report.js';
+import { stillsVerdict } from './verdict.js';
 
 export type StillsResult = Omit<MergedStills['result'], 'frames'> & StillsFindings;
 
@@ -142,8 +143,7 @@ async function run(
   return {
     result: { ...merged.result, ...findings },
     files: merged.files,
-    verdict: merged.verdict,
-    failure: merged.failure,
+    ...stillsVerdict(merged, findings),
     summary: stillsSummary(findings) + merged.summary,
     report: pageOf({ title: 'Serial stills', subtitle: sweeps[0].name, warnings: context.warnings, sections }),
   };

@@ -91,6 +91,11 @@ export interface Resolution {
   nextCc: number;
 }
 
+/** Choosing the best of ways that are all alike leaves the next one at least this share of its correlation. */
+const ALIKE = 0.7;
+
+export const isResolved = ({ cc, nextCc }: Pick<Resolution, 'cc' | 'nextCc'>): boolean => nextCc <= ALIKE * cc;
+
 /** `rotations` are the crystal's symmetry and `ways` the alternatives, the identity first, all on the table's indices. */
 export function resolveAmbiguity(
   table: StillTable,

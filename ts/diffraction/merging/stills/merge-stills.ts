@@ -8,7 +8,8 @@ import type { MergingOptions } from '../options.js';
 import { scaleAndMerge, type MergingOutput } from '../pipeline.js';
 import { describeChange, settingOf } from '../setting.js';
 import { Lattice } from '../symmetry/lattice.js';
-import { resolveAmbiguity } from './ambiguity.js';
+import { failedVerdict } from '../verdict.js';
+import { isResolved, resolveAmbiguity } from './ambiguity.js';
 import { StillScales, type StillTable } from './scale-stills.js';
 
 export interface Stills {
@@ -36,6 +37,17 @@ function reindex({ hkl, first }: StillTable, choices: Uint8Array, ways: Mat3[]):
     for (let at = 3 * first[still]; way > 0 && at < 3 * first[still + 1]; at += 3)
       hkl.set(apply(ways[way], [hkl[at], hkl[at + 1], hkl[at + 2]]).map(Math.round), at);
   });
+}
+
+const MIXED_INDEXINGS =
+  'the stills could not be told apart by their ways of indexing, and merge like a twin. They are too weak, or the crystals are twinned';
+
+/**
+ * Stills that are indexed at random agree well once there are many, as a perfect twin's do. Where every way fits
+ * because the symmetry is higher, the intensities keep the distribution of an untwinned crystal.
+ */
+function imitatesTwin(ambiguity: StillsOutput['result']['ambiguity'], { twinning }: MergingOutput['result']): boolean {
+  return ambiguity !== null && !isResolved(ambiguity) && twinning !== null && twinning.suspected;
 }
 
 export async function mergeStills(
@@ -71,7 +83,7 @@ export async function mergeStills(
           cc,
           nextCc,
         };
-        if (group && nextCc > 0.7 * cc)
+        if (group && !isResolved(ambiguity))
           context.warn(
             `The stills fit ${ways.length} ways of indexing nearly alike (CC ${cc.toFixed(2)} and ${nextCc.toFixed(2)}): they are too few or too weak, or the symmetry is higher than ${group.name}.`,
           );
@@ -85,7 +97,8 @@ export async function mergeStills(
       scaled: true,
       withEveryPartial: async () => dataset,
     });
-    return { ...output, result: { ...output.result, ambiguity } };
+    const verdict = !output.failure && imitatesTwin(ambiguity, output.result) ? failedVerdict(MIXED_INDEXINGS) : {};
+    return { ...output, ...verdict, result: { ...output.result, ambiguity } };
   } finally {
     scales.free();
   }

@@ -1,0 +1,104 @@
+// Sweeps with the troubles of real ones, processed with no options and compared with their true intensities.
+import { gunzipSync } from 'node:zlib';
+import { readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { processImages } from '#dist/index.js';
+import { dataPath, describeWithData } from '../support/data';
+import { rowsOf } from '../support/mtz-rows';
+import { photonSweep } from '../support/photon-sweep';
+import { correlation, mean } from '../support/simulated';
+
+const intensityCc = (rows) =>
+  correlation(
+    rows.map((row) => row.intensity),
+    rows.map((row) => row.expected),
+  );
+
+/** `rows` are the merged reflections with their true intensities, from low resolution to high. */
+async function processed(settings) {
+  const { truth, cell, options } = photonSweep(settings);
+  const run = await processImages({ ...options, threads: 1 });
+  const lengths = run.result.cell.slice(0, 3);
+  expect(run.failure).toBeUndefined();
+  expect(run.result.lattice).toBe('oP');
+  // A screw axis that seems to be there may change the order of the axes.
+  const order = cell.map((length) => lengths.findIndex((own) => Math.abs(own / length - 1) < 0.005));
+  expect(order.toSorted()).toEqual([0, 1, 2]);
+  const rows = (await rowsOf(run.files['merged.mtz'], ['H', 'K', 'L', 'IMEAN', 'SIGIMEAN'])).map((row) => {
+    const hkl = order.map((axis) => row[axis]);
+    const inverseD = Math.hypot(...hkl.map((index, axis) => index / cell[axis]));
+    return { hkl, inverseD, intensity: row[3], sigma: row[4], expected: truth.get(hkl.join()) ?? 0 };
+  });
+  return { ...run, rows: rows.sort((a, b) => a.inverseD - b.inverseD) };
+}
+
+describe('process, on frames traced photon by photon', () => {
+  test('finds a two-theta of the other sign in a sweep so short that a sheared cell fits the stated one', async () => {
+    const { result, rows } = await processed({ frames: 12, seed: 2, twoTheta: 5, statedTwoTheta: -5 });
+    expect(result.indexing.twoTheta).toBe('reversed');
+    expect(intensityCc(rows)).toBeGreaterThan(0.99);
+  });
+
+  test('leaves out blank frames and follows a jump', async () => {
+    const isBlank = (frame) => frame <= 6 || frame >= 27;
+    const { result, rows, summary } = await processed({ isBlank, jumpAt: 17, jump: [0, 1.2, 0.9] });
+    const [{ blankFrames, jumps }] = result.sweeps;
+    expect(blankFrames).toEqual([1, 2, 3, 4, 5, 6, 27, 28, 29, 30]);
+    expect(jumps).toEqual([{ frame: 17, angle: expect.closeTo(1.5, 1) }]);
+    expect(summary).toMatch(/Verdict: .*jumped.*10 blank frames/);
+    expect(intensityCc(rows)).toBeGreaterThan(0.99);
+  });
+
+  test('does not take a weak class for a centring, nor lose the origin on a tilted detector', async () => {
+    const strength = (h, k) => ((h + k) % 2 ? 0.015 : 1);
+    const { result, rows } = await processed({ frames: 22, strength, twoTheta: 2.5, statedTwoTheta: 0, beamError: 3 });
+    expect(result.indexing).toMatchObject({ enlargement: 2, originConfirmed: true });
+    expect(result.indexing.detectorTilt).toBeCloseTo(2.5, 0.7);
+    expect(result.symmetry.pseudoTranslations).toHaveLength(1);
+    expect(intensityCc(rows)).toBeGreaterThan(0.99);
+  });
+
+  test('measures the weak reflections of a mosaic crystal in full, among zingers', async () => {
+    const { result, rows } = await processed({ frames: 24, mosaicity: 0.6, photons: 400, zingers: 15 });
+    expect(result.sweeps[0].mosaicity / 0.6).toBeCloseTo(1, 1);
+    const scaleOf = (some) => mean(some.map((row) => row.intensity)) / mean(some.map((row) => row.expected));
+    const scale = scaleOf(rows.filter(({ inverseD }) => inverseD < 1 / 3));
+    const outer = rows.filter(({ inverseD }) => inverseD > 1 / 2.5 && inverseD < 1 / 2.1);
+    const error = Math.hypot(...outer.map(({ sigma }) => sigma)) / outer.length / mean(outer.map((row) => row.expected));
+    expect(Math.abs(scaleOf(outer) - scale)).toBeLessThan(0.02 * scale + 3 * error);
+    expect(rows.filter((row) => row.intensity - scale * row.expected > 6 * row.sigma)).toEqual([]);
+  });
+
+  test('gets the origin, the cell and the mosaicity of screening shots', async () => {
+    const { cell, options } = photonSweep({
+      ...{ seed: 27, cell: [34.7, 48.1, 66.3], mounting: [52.8, 84.3, 71.9], photons: 600, mosaicity: 0.2 },
+      ...{ frames: 91, isKept: (frame) => frame % 45 === 1, beamError: 6.4, twoTheta: 1.5, statedTwoTheta: 0 },
+    });
+    const { result } = await processImages({ ...options, threads: 1 });
+    cell.forEach((length, axis) => expect(result.cell[axis] / length).toBeCloseTo(1, 2));
+    expect(result.sweeps[0].beamCentre[0]).toBeCloseTo(150, 0);
+    for (const { mosaicity } of result.sweeps) expect(Math.abs(mosaicity / 0.2 - 1)).toBeLessThan(0.25);
+  });
+});
+
+describeWithData('three real frames of a nuclease, on a tilted detector', () => {
+  test("give point group 4 and SCALEPACK's intensities", async () => {
+    const folder = dataPath('diffraction/sweep_nuclease');
+    const run = await processImages({ images: [`${folder}/images`], backend: 'wasm', threads: 2 });
+    expect(run.failure).toBeUndefined();
+    expect(run.result.symmetry.laueGroup).toBe('4/m');
+    const reference = new Map();
+    for (const line of gunzipSync(readFileSync(`${folder}/scalepack.hkl.gz`)).toString().split('\n').slice(3)) {
+      const [h, k, l] = [0, 4, 8].map((at) => Number(line.slice(at, at + 4)));
+      for (const pair of [`${h},${k}`, `${-k},${h}`, `${-h},${-k}`, `${k},${-h}`])
+        reference.set(`${pair},${l}`, Number(line.slice(12, 20)));
+    }
+    const merged = await rowsOf(run.files['merged.mtz'], ['H', 'K', 'L', 'IMEAN']);
+    // Point group 4 has two ways of indexing.
+    const ccs = [(h, k, l) => [h, k, l], (h, k, l) => [k, h, l]].map((reindex) => {
+      const rows = merged.map(([h, k, l, intensity]) => ({ intensity, expected: reference.get(reindex(h, k, l).join()) }));
+      return intensityCc(rows.filter(({ expected }) => expected !== undefined));
+    });
+    expect(Math.max(...ccs)).toBeGreaterThan(0.95);
+  });
+});

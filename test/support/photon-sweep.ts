@@ -1,0 +1,156 @@
+// Rotation frames made by tracing single photons. It shares no code and no rocking model with isobit: each photon is
+// reflected by a mosaic block of its own, at the angle at which that block meets Bragg's condition.
+import { memoryFileSystem } from '#dist/base/source.js';
+
+const DEGREE = Math.PI / 180;
+/** The detector has this many pixels a side, each of PIXEL millimetres. The wavelength is 1 Å. */
+const SIDE = 300;
+const PIXEL = 0.172;
+const DISTANCE = 60;
+const SPOT_PIXELS = 0.6;
+const D_MIN = 2.1;
+const WILSON_B = 30;
+
+/** Marsaglia's xorshift, with normal deviates by Box and Muller. */
+function generator(seed) {
+  let state = Math.imul(seed + 1, 0x9e3779b9);
+  const uniform = () => {
+    state ^= state << 13;
+    state ^= state >>> 17;
+    state ^= state << 5;
+    return (state >>> 0) / 2 ** 32;
+  };
+  const normal = () => Math.sqrt(-2 * Math.log(uniform())) * Math.cos(2 * Math.PI * uniform());
+  const poisson = (mean) => {
+    if (mean > 50) return Math.round(mean + Math.sqrt(mean) * normal());
+    let count = 0;
+    for (let left = uniform(), floor = Math.exp(-mean); left > floor; left *= uniform()) count++;
+    return count;
+  };
+  return { uniform, normal, poisson };
+}
+
+/** A vector turned about x, then y, then z, by angles in radians. */
+function turned([x, y, z], [aboutX, aboutY, aboutZ]) {
+  [y, z] = [y * Math.cos(aboutX) - z * Math.sin(aboutX), y * Math.sin(aboutX) + z * Math.cos(aboutX)];
+  [z, x] = [z * Math.cos(aboutY) - x * Math.sin(aboutY), z * Math.sin(aboutY) + x * Math.cos(aboutY)];
+  return [x * Math.cos(aboutZ) - y * Math.sin(aboutZ), x * Math.sin(aboutZ) + y * Math.cos(aboutZ), z];
+}
+
+/** The reflections of a crystal of point group 222, whose intensities follow Wilson's distribution. */
+function reflectionsOf(cell, strength, random) {
+  const truth = new Map();
+  const reflections = [];
+  const [hs, ks, ls] = cell.map((length) => {
+    const most = Math.floor(length / D_MIN);
+    return Array.from({ length: 2 * most + 1 }, (_, i) => i - most);
+  });
+  for (const h of hs)
+    for (const k of ks)
+      for (const l of ls) {
+        const vector = [h / cell[0], k / cell[1], l / cell[2]];
+        const squared = vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2;
+        if (squared === 0 || squared > D_MIN ** -2) continue;
+        const key = [h, k, l].map(Math.abs).join();
+        if (!truth.has(key))
+          truth.set(key, -Math.log(random.uniform()) * Math.exp((-WILSON_B * squared) / 2) * strength(h, k, l));
+        reflections.push({ vector, intensity: truth.get(key) });
+      }
+  return { truth, reflections };
+}
+
+/** The angle about +x, in degrees, at which a vector diffracts a beam along −z, and the ray. `side` is 1 or −1. */
+function diffraction(x, y, z, side) {
+  const alongBeam = (x * x + y * y + z * z) / 2;
+  const across = side * Math.sqrt(y * y + z * z - alongBeam * alongBeam);
+  const angle = Math.atan2(y * alongBeam - z * across, y * across + z * alongBeam) / DEGREE;
+  return { angle, ray: [x, across, alongBeam - 1] };
+}
+
+function smvFile(pixels, fields) {
+  const lines = Object.entries({ HEADER_BYTES: 512, SIZE1: SIDE, SIZE2: SIDE, TYPE: 'unsigned_short', ...fields });
+  const bytes = new Uint8Array(512 + pixels.byteLength).fill(32);
+  bytes.set(new TextEncoder().encode(`{\n${lines.map(([key, value]) => `${key}=${value};\n`).join('')}}`));
+  bytes.set(new Uint8Array(pixels.buffer), 512);
+  return bytes;
+}
+
+/**
+ * Frames of 1° of an orthorhombic crystal, in memory under `images/`. Angles are in degrees and frames count from 1.
+ * `truth` maps '|h|,|k|,|l|' to the intensity.
+ */
+export function photonSweep({
+  cell = [31, 42, 55],
+  frames = 30,
+  seed = 1,
+  photons = 250,
+  mosaicity = 0.1,
+  /** About x, y and z. */
+  mounting = [20, 35, 50],
+  /** Multiplies a reflection's intensity. */
+  strength = (h, k, l) => 1,
+  isBlank = (frame) => false,
+  /** From this frame on, the crystal is turned by `jump` about x, y and z. */
+  jumpAt = Infinity,
+  jump = [0, 0, 0],
+  twoTheta = 0,
+  statedTwoTheta = twoTheta,
+  /** In pixels, along the rotation axis. */
+  beamError = 0,
+  /** Pixels of 2,000 counts on each frame. */
+  zingers = 0,
+  isKept = (frame) => true,
+} = {}) {
+  const random = generator(seed);
+  const { truth, reflections } = reflectionsOf(cell, strength, random);
+  const images = Array.from({ length: frames }, (_, i) =>
+    isKept(i + 1) ? new Uint16Array(SIDE * SIDE).map(() => random.poisson(1)) : undefined,
+  );
+  const radians = (angles) => angles.map((angle) => angle * DEGREE);
+  const [cosine, sine] = [Math.cos(twoTheta * DEGREE), Math.sin(twoTheta * DEGREE)];
+
+  function expose([x, y, z], intensity, side, isExposed) {
+    const centre = diffraction(x, y, z, side);
+    const margin = 1 + 10 * mosaicity;
+    if (!(centre.angle > -margin && centre.angle < frames + margin)) return;
+    const lorentzAndPolarisation = (1 - x * x) / Math.max(Math.abs(centre.ray[1]), 0.01);
+    for (let left = random.poisson(0.2 * photons * intensity * lorentzAndPolarisation); left > 0; left--) {
+      const a = mosaicity * DEGREE * random.normal();
+      const b = mosaicity * DEGREE * random.normal();
+      const c = mosaicity * DEGREE * random.normal();
+      const { angle, ray } = diffraction(x + b * z - c * y, y + c * x - a * z, z + a * y - b * x, side);
+      const frame = Math.floor(angle) + 1;
+      if (!images[frame - 1] || isBlank(frame) || !isExposed(frame)) continue;
+      const reach = DISTANCE / PIXEL / (sine * ray[1] - cosine * ray[2]);
+      const fast = Math.floor(SIDE / 2 + reach * ray[0] + SPOT_PIXELS * random.normal());
+      const slow = Math.floor(SIDE / 2 - reach * (cosine * ray[1] + sine * ray[2]) + SPOT_PIXELS * random.normal());
+      if (fast >= 0 && fast < SIDE && slow >= 0 && slow < SIDE) images[frame - 1][slow * SIDE + fast]++;
+    }
+  }
+
+  for (const { vector, intensity } of reflections) {
+    const mounted = turned(vector, radians(mounting));
+    for (const side of [1, -1]) {
+      expose(mounted, intensity, side, (frame) => frame < jumpAt);
+      if (jumpAt <= frames) expose(turned(mounted, radians(jump)), intensity, side, (frame) => frame >= jumpAt);
+    }
+  }
+
+  const files = images.flatMap((pixels, i) => {
+    if (!pixels) return [];
+    for (let n = 0; n < zingers; n++) pixels[Math.floor(random.uniform() * pixels.length)] += 2000;
+    const header = {
+      PIXEL_SIZE: PIXEL,
+      DISTANCE,
+      WAVELENGTH: 1,
+      GAIN: 1,
+      TWOTHETA: statedTwoTheta,
+      BEAM_CENTER_X: (SIDE / 2) * PIXEL,
+      BEAM_CENTER_Y: (SIDE / 2 + beamError) * PIXEL,
+      OSC_START: i,
+      OSC_RANGE: 1,
+    };
+    return [[`images/frame_${String(i + 1).padStart(3, '0')}.img`, smvFile(pixels, header)]];
+  });
+  return { truth, cell, options: { images: ['images'], fileSystem: memoryFileSystem(files), backend: 'wasm' } };
+}
