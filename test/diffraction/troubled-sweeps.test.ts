@@ -64,7 +64,8 @@ describe('process, on frames traced photon by photon', () => {
     const scaleOf = (some) => mean(some.map((row) => row.intensity)) / mean(some.map((row) => row.expected));
     const scale = scaleOf(rows.filter(({ inverseD }) => inverseD < 1 / 3));
     const outer = rows.filter(({ inverseD }) => inverseD > 1 / 2.5 && inverseD < 1 / 2.1);
-    const error = Math.hypot(...outer.map(({ sigma }) => sigma)) / outer.length / mean(outer.map((row) => row.expected));
+    const error =
+      Math.hypot(...outer.map(({ sigma }) => sigma)) / outer.length / mean(outer.map((row) => row.expected));
     expect(Math.abs(scaleOf(outer) - scale)).toBeLessThan(0.02 * scale + 3 * error);
     expect(rows.filter((row) => row.intensity - scale * row.expected > 6 * row.sigma)).toEqual([]);
   });
@@ -88,7 +89,10 @@ describeWithData('three real frames of a nuclease, on a tilted detector', () => 
     expect(run.failure).toBeUndefined();
     expect(run.result.symmetry.laueGroup).toBe('4/m');
     const reference = new Map();
-    for (const line of gunzipSync(readFileSync(`${folder}/scalepack.hkl.gz`)).toString().split('\n').slice(3)) {
+    for (const line of gunzipSync(readFileSync(`${folder}/scalepack.hkl.gz`))
+      .toString()
+      .split('\n')
+      .slice(3)) {
       const [h, k, l] = [0, 4, 8].map((at) => Number(line.slice(at, at + 4)));
       for (const pair of [`${h},${k}`, `${-k},${h}`, `${-h},${-k}`, `${k},${-h}`])
         reference.set(`${pair},${l}`, Number(line.slice(12, 20)));
@@ -96,7 +100,10 @@ describeWithData('three real frames of a nuclease, on a tilted detector', () => 
     const merged = await rowsOf(run.files['merged.mtz'], ['H', 'K', 'L', 'IMEAN']);
     // Point group 4 has two ways of indexing.
     const ccs = [(h, k, l) => [h, k, l], (h, k, l) => [k, h, l]].map((reindex) => {
-      const rows = merged.map(([h, k, l, intensity]) => ({ intensity, expected: reference.get(reindex(h, k, l).join()) }));
+      const rows = merged.map(([h, k, l, intensity]) => ({
+        intensity,
+        expected: reference.get(reindex(h, k, l).join()),
+      }));
       return intensityCc(rows.filter(({ expected }) => expected !== undefined));
     });
     expect(Math.max(...ccs)).toBeGreaterThan(0.95);

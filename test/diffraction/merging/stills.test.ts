@@ -32,9 +32,14 @@ async function stillsOf(count, { factor = () => 1, isTwinned = false } = {}) {
     const way = ways[Math.floor(4 * uniform())];
     for (let n = 0; n < 250; n++) {
       const [row, lag] = [Math.floor(uniform() * truth.length), 5 * uniform() - 2.5];
-      const own = isTwinned ? mean(ways.map((other) => known.get(other(indexAt(row)).join()) ?? truth[row])) : truth[row];
+      const own = isTwinned
+        ? mean(ways.map((other) => known.get(other(indexAt(row)).join()) ?? truth[row]))
+        : truth[row];
       const counts =
-        own * factor(normal) * scale * Math.exp(-b / (2 * d[row] ** 2) - ((lag + offset + 0.05 * normal()) / width) ** 2 / 2);
+        own *
+        factor(normal) *
+        scale *
+        Math.exp(-b / (2 * d[row] ** 2) - ((lag + offset + 0.05 * normal()) / width) ** 2 / 2);
       columns.hkl.push(...way(indexAt(row)));
       columns.intensity.push(counts + Math.sqrt(counts + 50) * normal());
       columns.sigma.push(Math.sqrt(counts + 50));
@@ -49,14 +54,7 @@ async function stillsOf(count, { factor = () => 1, isTwinned = false } = {}) {
       (['hkl', 'first'].includes(name) ? Int32Array : Float32Array).from(list),
     ]),
   );
-  return {
-    table,
-    crystals,
-    cell,
-    wavelength: 1,
-    truth: known,
-    ways,
-  };
+  return { table, crystals, cell, wavelength: 1, truth: known, ways };
 }
 
 describe('stills', () => {

@@ -56,7 +56,8 @@ export const isShort = (headers: readonly SweepGeometry[]): boolean => sum(heade
 /** Whether the crystal is seen from sides at least 10° apart, in one sweep or in several shots. */
 export function isSeenFromSeveralSides(headers: readonly SweepGeometry[]): boolean {
   const back = transpose(crystalToLab(headers[0], 0));
-  const angleFromFirst = (header: SweepGeometry): number => norm(rotationVector(multiply(crystalToLab(header, 0), back)));
+  const angleFromFirst = (header: SweepGeometry): number =>
+    norm(rotationVector(multiply(crystalToLab(header, 0), back)));
   return !isShort(headers) || headers.some((header) => angleFromFirst(header) > SHORT_DEGREES * DEGREE);
 }
 

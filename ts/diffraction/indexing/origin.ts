@@ -137,7 +137,9 @@ export async function originByOtherSweeps(
     const { model } = await solve(runtime, withOriginAt(start, place, indices), spots.own, 2);
     return solve(runtime, model, spots.all, 3);
   };
-  const trials = await Promise.all(pointsNearOrigin(start, place, [0, 0, 0], 3).slice(0, NEIGHBOURS_TRIED).map(tryOrigin));
+  const trials = await Promise.all(
+    pointsNearOrigin(start, place, [0, 0, 0], 3).slice(0, NEIGHBOURS_TRIED).map(tryOrigin),
+  );
   return trials.reduce((most, trial) => (trial.evidence > most.evidence ? trial : most));
 }
 

@@ -161,10 +161,13 @@ export async function refine(
 ): Promise<Fit> {
   let model = start;
   const freedoms = metricFreedoms(model);
-  const isStill = sum(observations.map(({ source }, s) => (source.length > 0 ? model.headers[s].scan.frames : 0))) === 1;
+  const isStill =
+    sum(observations.map(({ source }, s) => (source.length > 0 ? model.headers[s].scan.frames : 0))) === 1;
   const segments = observations.map((spots, s) => segmentsOf(spots, sweepOf(model, s)));
   const columns = observations.map(({ positions }, s) =>
-    positions.length > 0 && steps > 0 ? columnsOf(model, parametersOf(model, freedoms, isStill), s, positions, segments[s]) : [],
+    positions.length > 0 && steps > 0
+      ? columnsOf(model, parametersOf(model, freedoms, isStill), s, positions, segments[s])
+      : [],
   );
   const held = await Promise.all(
     observations.map(async ({ positions, hkl, sigmas }, s) => {

@@ -76,11 +76,9 @@ function strategiesFor({ headers, spots, known }: Problem): Strategy[] {
   return [
     { wedge: wedgeAt(0), lengthFactor: 1, maxDirections: 10_000 },
     ...(known ? [{ wedge: wedgeAt(0.25), lengthFactor: 1, maxDirections: 0, search: known.search }] : []),
-    ...furtherSweeps.slice(0, MOST_FURTHER_SWEEPS).map((sweep) => ({
-      wedge: () => wedgeOf(headers, spots, sweep, 0),
-      lengthFactor: 1.3,
-      maxDirections: 10_000,
-    })),
+    ...furtherSweeps
+      .slice(0, MOST_FURTHER_SWEEPS)
+      .map((sweep) => ({ wedge: () => wedgeOf(headers, spots, sweep, 0), lengthFactor: 1.3, maxDirections: 10_000 })),
     { wedge: wedgeAt(0.5), lengthFactor: 2, maxDirections: 50_000 },
     { wedge: () => wholeOf(spots), lengthFactor: 1.3, maxDirections: 20_000 },
   ];

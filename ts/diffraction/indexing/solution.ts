@@ -148,7 +148,9 @@ const FITTING_SWEEP = { spots: 20, share: 0.4 };
 /** The first sweep that does not fit the lattice of the others, from each one's numbers of spots; or −1. */
 export function misfittingSweep(indexed: readonly number[], found: readonly number[]): number {
   const fraction = sum(indexed) / sum(found);
-  return found.findIndex((count, s) => count >= FITTING_SWEEP.spots && indexed[s] < FITTING_SWEEP.share * fraction * count);
+  return found.findIndex(
+    (count, s) => count >= FITTING_SWEEP.spots && indexed[s] < FITTING_SWEEP.share * fraction * count,
+  );
 }
 
 /** Why the lattice of a solution cannot be believed, if it cannot. */
