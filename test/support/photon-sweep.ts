@@ -88,8 +88,8 @@ export function photonSweep({
   /** About x, y and z. */
   mounting = [20, 35, 50],
   /** Multiplies a reflection's intensity. */
-  strength = (h, k, l) => 1,
-  isBlank = (frame) => false,
+  strength = (_h, _k, _l) => 1,
+  isBlank = (_frame) => false,
   /** From this frame on, the crystal is turned by `jump` about x, y and z. */
   jumpAt = Infinity,
   jump = [0, 0, 0],
@@ -99,7 +99,7 @@ export function photonSweep({
   beamError = 0,
   /** Pixels of 2,000 counts on each frame. */
   zingers = 0,
-  isKept = (frame) => true,
+  isKept = (_frame) => true,
 } = {}) {
   const random = generator(seed);
   const { truth, reflections } = reflectionsOf(cell, strength, random);

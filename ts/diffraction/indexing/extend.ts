@@ -7,7 +7,7 @@ import { findBlanks } from './blank-frames.js';
 import { type Model, initialModel, sweepOf, withDeviations, withScans } from './model.js';
 import { type Observations, countOf, placesBetween, sampleOf, strongest, subset } from './observations.js';
 import { type Place, originByIntensities, originByOtherSweeps, walkToOrigin, withOriginAt } from './origin.js';
-import { type Assignment, type Solution, assign, fitsOnlyPart, solve } from './solution.js';
+import { type Assignment, type Solution, assign, fitsOnlyPart, fitsSeveralSweeps, solve } from './solution.js';
 import { type Stretch, bySweep, headerOf, spotsOfStretches, stretchesOf } from './stretches.js';
 import { type Track, trackCrystal } from './tracking.js';
 import { WALK_SPOTS, type Wedge, wholeOf } from './wedge.js';
@@ -249,9 +249,6 @@ async function withoutUnfittedFrames(
 /** How often the origin may move after all the spots are indexed. */
 const ORIGIN_MOVES = 2;
 
-/** A solution this sharp, for this share of the spots, leaves no room for a better origin. */
-const BEYOND_DOUBT = { sharpness: 0.95, fraction: 0.9 };
-
 /** For several sweeps whose intensities cannot show the origin, as with screening shots: the origin that they all fit. */
 export async function withOriginOfAllSweeps(
   runtime: Runtime,
@@ -260,9 +257,7 @@ export async function withOriginOfAllSweeps(
   wedge: Wedge,
   spots: readonly Observations[],
 ): Promise<Extended> {
-  const { sharpness, fraction, evidence } = found.solution;
-  const isBeyondDoubt = sharpness > BEYOND_DOUBT.sharpness && fraction > BEYOND_DOUBT.fraction;
-  if (spots.length === 1 || found.originConfirmed || isBeyondDoubt) return found;
+  if (spots.length === 1 || found.originConfirmed || fitsSeveralSweeps(found.solution)) return found;
   const counts = local.indexed.map(({ source }) => source.length);
   const sweep = counts.indexOf(Math.max(...counts));
   const { frames } = local.model.headers[sweep].scan;
@@ -270,7 +265,7 @@ export async function withOriginOfAllSweeps(
   const sample = { own: sampleOf(spots, WALK_SPOTS, placesWithin(spots, place)), all: sampleOf(spots, 2 * WALK_SPOTS) };
   const best = await originByOtherSweeps(runtime, local.model, place, sample);
   const other = await extend(runtime, best, wholeOf(spots), spots);
-  return other.solution.evidence > evidence ? other : found;
+  return other.solution.evidence > found.solution.evidence ? other : found;
 }
 
 export async function extend(

@@ -20,7 +20,7 @@ import type { KnownLattice } from './known-cell.js';
 import { reduced } from './lattice-search.js';
 import { type Tilts, isSeenFromSeveralSides, tiltsOf } from './model.js';
 import { type Observations, countOf } from './observations.js';
-import { LEAST_SPOTS, type Solution, misfittingSweep, reasonToReject, solve } from './solution.js';
+import { LEAST_SPOTS, type Solution, fitsSeveralSweeps, misfittingSweep, reasonToReject, solve } from './solution.js';
 import { stretchesOf } from './stretches.js';
 import { type Wedge, type WedgeOptions, aboutOtherAxes, indexWedge, wedgeOf, wholeOf } from './wedge.js';
 
@@ -102,10 +102,11 @@ function rejectionOf(extended: Extended, known?: KnownLattice): string | undefin
   );
 }
 
-function explainsMost({ fraction, indexed, offsets }: Solution): boolean {
+function explainsMost(solution: Solution): boolean {
+  const { fraction, indexed, offsets } = solution;
   const counts = indexed.map(({ source }) => source.length);
   const found = offsets.map(({ length }) => length / 3);
-  return fraction > MOST && misfittingSweep(counts, found) < 0;
+  return fraction > MOST && (misfittingSweep(counts, found) < 0 || fitsSeveralSweeps(solution));
 }
 
 /** Keeps the best solution that can be believed, and the best of all for the error message. */

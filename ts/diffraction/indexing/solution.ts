@@ -153,6 +153,15 @@ export function misfittingSweep(indexed: readonly number[], found: readonly numb
   );
 }
 
+/** A wrong origin cannot fit most of the spots of two sweeps this sharply. */
+const BEYOND_DOUBT = { sharpness: 0.95, fraction: 0.8 };
+
+/** Whether several sweeps vouch for the lattice and its origin. Any sweep that does not fit is then another crystal's. */
+export function fitsSeveralSweeps({ sharpness, indexed, offsets }: Assignment): boolean {
+  const fitting = indexed.filter(({ source }, s) => source.length > (BEYOND_DOUBT.fraction * offsets[s].length) / 3);
+  return sharpness > BEYOND_DOUBT.sharpness && fitting.length > 1;
+}
+
 /** Why the lattice of a solution cannot be believed, if it cannot. */
 export function reasonToReject(solution: Solution): string | undefined {
   const { fraction, sharpness, evidence } = solution;
