@@ -119,7 +119,7 @@ function causeOfFailure(attempts: readonly Attempt[]): string {
   if (rival) return `the best pose is beaten by one that clashes, ${gains}: ${remedy}`;
   if (isOriented(best))
     return `an orientation stands out, but no place for it does: z = ${placeTest?.z.toFixed(1)} against random places, where ${WELL_PLACED} is needed. Is the point group right?${dropped}`;
-  return `the best pose has a log-likelihood gain of ${gain.toFixed(0)} and z = ${test!.z.toFixed(1)} against its null, where ${LEAST_GAIN} and ${DECISIVE} are needed.${dropped}`;
+  return `the best pose has a log-likelihood gain of ${Math.floor(gain)} and z = ${test!.z.toFixed(1)} against its null, where ${LEAST_GAIN} and ${DECISIVE} are needed.${dropped}`;
 }
 
 function failureOf({ components }: ReplacementResult, attempts: readonly Attempt[]): string {
