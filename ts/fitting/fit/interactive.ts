@@ -1,4 +1,5 @@
 // A density or a likelihood kept on a backend, for scripts that evaluate it themselves.
+import * as z from 'zod/mini';
 import { host } from '#host';
 import { InputError } from '../../base/errors.js';
 import { type RunOptions, splitOptions } from '../../job/options.js';
@@ -25,12 +26,15 @@ export interface OpenedLikelihood {
 }
 
 /** Runs `use` with a backend, which is closed if it fails. */
+/** A density alone needs no data. */
+const OPTIONS = z.partial(FIT_COMMAND);
+
 async function withBackend<Options extends ModelOptions, T>(
   all: Options & RunOptions,
   cpuSeconds: number,
   use: (options: Options, context: Context) => Promise<T>,
 ): Promise<T> {
-  const [own, common] = splitOptions<Options>(all, FIT_COMMAND);
+  const [own, common] = splitOptions<Options>(all, OPTIONS);
   const {
     backend: choice = 'auto',
     threads = host.cores(),
@@ -39,7 +43,7 @@ async function withBackend<Options extends ModelOptions, T>(
     onWarning: warn = () => {},
   } = common;
   const files = common.fileSystem ?? host.files();
-  const options = await withModelFile(own, FIT_COMMAND.shape, files);
+  const options = await withModelFile(own, OPTIONS.shape, files);
   const { runtime, runtimes } = await plan(host, {
     devices: common.devices,
     choice,
