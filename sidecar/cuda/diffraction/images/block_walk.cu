@@ -6,15 +6,15 @@
 namespace isobit::images {
 namespace {
 
-constexpr int THREADS = 1024, VECTORS = 2 * THREADS;
+constexpr int WALK_THREADS = 1024, VECTORS = 2 * WALK_THREADS;
 
-__global__ void __launch_bounds__(THREADS) walkKernel(const __grid_constant__ BlockWalk job) {
+__global__ void __launch_bounds__(WALK_THREADS) walkKernel(const __grid_constant__ BlockWalk job) {
   __shared__ uint4 window[VECTORS];
   __shared__ Index resumeAt;
   BlockCursor cursor(job, blockIdx.x);
   for (Index at = cursor.done() ? -1 : cursor.at; at >= 0; at = resumeAt) {
     const Index start = at / 16 * 16;
-    for (int i = threadIdx.x; i < VECTORS && start + 16 * i < cursor.end; i += THREADS)
+    for (int i = threadIdx.x; i < VECTORS && start + 16 * i < cursor.end; i += WALK_THREADS)
       window[i] = reinterpret_cast<const uint4*>(&job.decoding.bytes[start])[i];
     __syncthreads();
     if (threadIdx.x == 0) {
@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(THREADS) walkKernel(const __grid_constant__ Bl
 
 void walk(BlockWalk& job) {
   if (job.sizes.size == 0) return;
-  walkKernel<<<job.sizes.size, THREADS, 0, device::stream()>>>(job);
+  walkKernel<<<job.sizes.size, WALK_THREADS, 0, device::stream()>>>(job);
   device::check(cudaGetLastError());
 }
 ISOBIT_TUNED(BlockWalk, walk);
