@@ -12,7 +12,7 @@ export { refine, type RefineResult } from './refinement/refine.js';
 export type { MrOptions } from './options.js';
 export { mr } from './replacement/mr.js';
 export type { Placement } from './replacement/assembly.js';
-export type { ReplacementResult } from './replacement/search.js';
+export type { ReplacementResult } from './replacement/result.js';
 export type { CrystalSimulationOptions } from './options.js';
 export { simulateCrystal, type SimulatedCrystal } from './simulation/simulate-crystal.js';
 export type { ValidationResult } from './validation/validate-model.js';

@@ -1,5 +1,6 @@
 // The placed copies as one compact model.
 import { baseName } from '../../base/source.js';
+import { sum } from '../../numeric/linalg.js';
 import { apply, determinant, multiply, norm, subtract, type Mat3, type Vec3 } from '../../numeric/vec3.js';
 import { Images, nearestIntegers } from '../images.js';
 import { joinModels, transformModel, type Model } from '../model.js';
@@ -7,8 +8,8 @@ import { transformOf, type Pose } from '../placement/body.js';
 import type { NullTest } from '../placement/null-test.js';
 import type { ReflectionData } from '../reflections.js';
 import { inCellOf } from '../validation/place-model.js';
-import type { Probe } from './step.js';
-import type { Accepted } from './strategy.js';
+import type { SearchBody } from './search-body.js';
+import type { AcceptedCopy } from './strategy.js';
 
 export interface Placement {
   /** The search model's file, and its place among those given. */
@@ -33,12 +34,15 @@ export interface Placement {
   rms: number;
 }
 
+/** In fractions of the cell. The first copy goes to its lattice image nearest to this, so that one at the origin stays there. */
+const FIRST_CENTRE: Vec3 = [0.4, 0.4, 0.4];
+
 /** Puts the first copy in the cell, and each other at its symmetry image that is nearest to those before it. */
-function gathered(placed: readonly Accepted[], images: Images): Pose[] {
+function gathered(placed: readonly AcceptedCopy[], images: Images): Pose[] {
   const { toCartesian, toFractional, group } = images;
   const poses: Pose[] = [];
   for (const { pose } of placed) {
-    const outside = nearestIntegers(subtract(apply(toFractional, pose.centre), [0.4, 0.4, 0.4]));
+    const outside = nearestIntegers(subtract(apply(toFractional, pose.centre), FIRST_CENTRE));
     let best = {
       distance: Infinity,
       rotation: pose.rotation,
@@ -65,32 +69,32 @@ export const withoutLinksToImages = (model: Model): Model => ({
 
 /** In the order of the components. */
 export function assembleCopies(
-  placed: readonly Accepted[],
-  probes: readonly Probe[],
+  placed: readonly AcceptedCopy[],
+  components: readonly SearchBody[],
   data: ReflectionData,
 ): { model: Model; placements: Placement[] } {
-  const ordered = placed.toSorted((a, b) => probes.indexOf(a.probe) - probes.indexOf(b.probe));
+  const ordered = placed.toSorted((a, b) => components.indexOf(a.component) - components.indexOf(b.component));
   const transforms = gathered(ordered, new Images(data.cell, data.spaceGroup)).map((pose, i) =>
     transformOf(ordered[i].body, pose),
   );
-  const joined = joinModels(ordered.map(({ probe }, i) => transformModel(probe.model, transforms[i])));
+  const joined = joinModels(ordered.map(({ component }, i) => transformModel(component.model, transforms[i])));
   // A search model's header and TLS groups describe another crystal, and often another molecule.
   const model = inCellOf(withoutLinksToImages({ ...joined, source: undefined, tls: undefined }), data);
-  let firstResidue = 0;
-  const placements = ordered.map(({ probe, pose, found, test, placeTest }, i) => ({
-    model: baseName(probe.model.name),
-    component: probes.indexOf(probe),
-    chains: [
-      ...new Set(
-        model.residues.slice(firstResidue, (firstResidue += probe.model.residues.length)).map(({ chain }) => chain),
-      ),
-    ],
+  const chainsOf = (copy: number): string[] => {
+    const sizes = ordered.map(({ component }) => component.model.residues.length);
+    const first = sum(sizes.slice(0, copy));
+    return [...new Set(model.residues.slice(first, first + sizes[copy]).map(({ chain }) => chain))];
+  };
+  const placements = ordered.map(({ component, pose, found, orientationTest, placeTest }, i) => ({
+    model: baseName(component.model.name),
+    component: components.indexOf(component),
+    chains: chainsOf(i),
     rotation: [0, 3, 6].map((at) => transforms[i].rotation.slice(at, at + 3)),
     translation: transforms[i].translation,
     llg: found.gain,
     rotationZ: found.rotationZ,
     translationZ: found.translationZ,
-    nullTest: test,
+    nullTest: orientationTest,
     placeTest: placeTest ?? null,
     clashes: found.clashes,
     rms: pose.rms,

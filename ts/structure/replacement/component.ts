@@ -26,11 +26,15 @@ export interface Component extends SearchModel {
   probes: Float32Array;
 }
 
-/** Å³ per dalton: of protein itself, and the mode among crystals (Matthews, 1968; Kantardjieff and Rupp, 2003). */
-const [PROTEIN_VOLUME, USUAL_VOLUME] = [1.23, 2.35];
-export const LEAST_SOLVENT = 0.25;
+/** Protein itself takes this many Å³ a dalton (Matthews, 1968). */
+const PROTEIN_VOLUME = 1.23;
+/** The commonest Matthews coefficient among crystals, in Å³ a dalton (Kantardjieff and Rupp, 2003). */
+const USUAL_VOLUME = 2.35;
+/** Loose crystals are commoner than tight ones, so a count of copies is rounded up only from 0.7. */
+const ROUNDING = 0.3;
 /** The mass of a protein over the atomic numbers of its heavy atoms. */
 const DALTONS_PER_ELECTRON = 2.13;
+/** The packing test samples a trace at this many points. */
 const MOST_PROBES = 250;
 
 /** Cα and nucleotide atoms, or where there are few of those, every eighth atom. */
@@ -92,7 +96,6 @@ export const solventContent = (crystal: Crystal, mass: number): number =>
 export function likelyCopies(crystal: Crystal, components: readonly Component[]): number[] {
   const given = sum(components.map(({ mass, copies = 0 }) => mass * copies));
   const set = sum(components.map(({ mass, copies }) => (copies ? 0 : mass)));
-  // Loose crystals are commoner than tight ones, so the count is rounded mostly down.
-  const sets = Math.max(1, Math.floor((unitVolume(crystal) / USUAL_VOLUME - given) / (set || 1) + 0.3));
+  const sets = Math.max(1, Math.floor((unitVolume(crystal) / USUAL_VOLUME - given) / (set || 1) + ROUNDING));
   return components.map(({ copies }) => copies ?? sets);
 }

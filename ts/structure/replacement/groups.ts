@@ -19,6 +19,11 @@ export interface OpenGroups {
   possible: SpaceGroup[];
 }
 
+/** A reflection is clearly present if its amplitude is this many σ, and its intensity this share of its shell's mean. */
+const PRESENT = { sigmas: 6, share: 0.3 };
+/** This share of a group's absences may be present, as a strong reflection among many may be a fault. */
+const STRAY_SHARE = 0.1;
+
 /** Of the rows that a screw axis could extinguish, which are clearly present. */
 function axialRows(data: ReflectionData): { hkl: Int32Array; present: boolean[] } {
   const shells = wilsonShells(data.s2);
@@ -29,7 +34,7 @@ function axialRows(data: ReflectionData): { hkl: Int32Array; present: boolean[] 
   const judge = ({ hkl, fObs, sigma }: Measurements): boolean[] =>
     Array.from(inverseDSquared(data.cell, hkl), (s2, r) => {
       const shell = shells.edges.findLastIndex((edge, i) => i === 0 || (edge <= s2 && i < shells.count));
-      return fObs[r] > 6 * sigma[r] && fObs[r] * fObs[r] > 0.3 * means[shell];
+      return fObs[r] > PRESENT.sigmas * sigma[r] && fObs[r] * fObs[r] > PRESENT.share * means[shell];
     });
   const axial = pickRows(
     data,
@@ -48,11 +53,10 @@ export async function openGroups(data: ReflectionData, choice: SearchOptions['gr
   if (choice === 'all') return { likely: [own, ...others], possible: [] };
 
   const { hkl, present } = axialRows(data);
-  // One strong reflection among many may be a fault.
   const contradicted = (group: SpaceGroup): boolean => {
     const { absent } = classify(group, hkl);
     const predicted = rowsWhere(present.length, (r) => absent[r]);
-    return predicted.filter((r) => present[r]).length > 0.1 * predicted.length;
+    return predicted.filter((r) => present[r]).length > STRAY_SHARE * predicted.length;
   };
   const open = others.filter((group) => !contradicted(group));
   const ownAbsences = absencesOf(own);

@@ -14,7 +14,8 @@ import { MR_COMMAND, type MrOptions } from '../options.js';
 import { searchNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
 import type { SearchModel } from './component.js';
-import { searchModels, type ReplacementResult } from './search.js';
+import type { ReplacementResult } from './result.js';
+import { searchModels } from './search.js';
 
 const MOST_COPIES = 200;
 

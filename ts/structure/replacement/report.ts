@@ -3,8 +3,8 @@ import type { Block, Section } from '../../report/report.js';
 import { isNearRandom, type Agreement } from '../agreement.js';
 import { fixed } from '../formats/fixed.js';
 import { agreementFacts, agreementSections, dataFacts, dataLine, rLine, twinningLines } from '../report.js';
-import type { ReplacementResult } from './search.js';
-import { DECISIVE, WELL_PLACED } from './step.js';
+import type { ReplacementResult } from './result.js';
+import { LEAST_ORIENTATION_Z, LEAST_PLACE_Z } from './acceptance.js';
 
 /** Of a solved search. */
 export function searchVerdict({
@@ -48,7 +48,7 @@ function placementBlocks({ placements }: ReplacementResult): Block[] {
           rms.toFixed(2),
         ],
       ]),
-      caption: `LLG is the log-likelihood that a copy added, and z its distance from random orientations, of which ${DECISIVE} is needed. Its place needs ${WELL_PLACED} against random ones.`,
+      caption: `LLG is the log-likelihood that a copy added, and z its distance from random orientations, of which ${LEAST_ORIENTATION_Z} is needed. Its place needs ${LEAST_PLACE_Z} against random ones.`,
     },
     {
       kind: 'plot',

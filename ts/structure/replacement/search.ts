@@ -1,245 +1,176 @@
-// Molecular replacement on models and data in memory.
+// Molecular replacement on models and data in memory: from search models to a solution with its maps, or a failure.
+import { InputError } from '../../base/errors.js';
 import { baseName } from '../../base/source.js';
 import type { AnalysisContext } from '../../job/analysis.js';
+import { clamp, sum } from '../../numeric/linalg.js';
 import { Mirror } from '../../runtime/copies.js';
-import { InputError } from '../../base/errors.js';
-import { sum } from '../../numeric/linalg.js';
-import { assessScaled, randomR, type Agreement } from '../agreement.js';
+import { assessScaled, randomR } from '../agreement.js';
 import { modelFiles } from '../formats/model-output.js';
 import { writePdb } from '../formats/model-writer.js';
 import type { SearchOptions } from '../options.js';
-import { finestFor, transformBody } from '../placement/body.js';
-import { molecularTransformEngine, normaliseTransformEngine } from '../placement/engines.js';
-
+import { finestFor } from '../placement/body.js';
 import { normalise, resolutionOfCount } from '../placement/target.js';
 import { inSetting, type ReflectionData } from '../reflections.js';
-import { summariseData, type DataSummary } from '../report.js';
-import { describeTwinning, findTwinDomains, type Twinning } from '../twinning.js';
+import { summariseData } from '../report.js';
+import { describeTwinning, findTwinDomains } from '../twinning.js';
 import { checkEnough } from '../validation/place-model.js';
 import { scoreReading } from '../validation/readings.js';
 import type { ModelOutcome } from '../validation/validate-model.js';
-import { assembleCopies, type Placement } from './assembly.js';
+import { assembleCopies } from './assembly.js';
 import { likelyCopies, prepareComponent, solventContent, type Component, type SearchModel } from './component.js';
+import { copiesLacking } from './contents.js';
+import { failureOf } from './failure.js';
 import { openGroups } from './groups.js';
+import { USUAL_MOST_CLASHES } from './packing.js';
 import { searchSections, searchSummary, searchVerdict } from './report.js';
-import { DECISIVE, LEAST_GAIN, WELL_PLACED, isOriented, type Probe } from './step.js';
-import { Strategy, type Attempt } from './strategy.js';
-
-export interface SearchAttempt {
-  component: number;
-  copy: number;
-  dMin: number;
-  orientations: number;
-  /** The greatest log-likelihood gain in each group, at `dMin`. */
-  groups: { spaceGroup: string; llg: number }[];
-  /** Of the best pose at the finest resolution; null if none packs. */
-  llg: number | null;
-  z: number | null;
-  accepted: boolean;
-}
-
-/** The figures of `Agreement` are there only if it is solved; `rWork` and `rFree` are otherwise null. */
-export interface ReplacementResult extends DataSummary, Omit<Partial<Agreement>, 'rWork' | 'rFree'> {
-  solved: boolean;
-  rWork: number | null;
-  rFree: number | null;
-  /** Empty unless it is solved. */
-  placements: Placement[];
-  components: { model: string; mass: number; copiesGiven: number | null; copiesLikely: number; copiesFound: number }[];
-  /** The group in which a copy fits far better, if that is why it is not solved. */
-  betterSpaceGroup: string | null;
-  /** If it is solved: the R of a model that is unrelated to the data, and the twinning, which is null for a single crystal. */
-  randomR?: number;
-  twinning?: Twinning | null;
-  /** With the copies found. */
-  solventContent: number;
-  searchResolution: number;
-  attempts: SearchAttempt[];
-}
+import type { ReplacementResult, SearchAttempt } from './result.js';
+import { loadSearchBodies, type SearchBody } from './search-body.js';
+import { Strategy, type Attempt, type SearchHistory } from './strategy.js';
 
 /** Without a solution there is a `failure` that says why, and no model. */
 export type SearchOutcome = Omit<ModelOutcome<ReplacementResult>, 'model'> &
   Partial<Pick<ModelOutcome<never>, 'model'>> & { failure?: string };
 
-/** Solutions are judged on about this many reflections × symmetry operators, and between these resolutions. */
-const JUDGED_TERMS = 80_000;
-/** Wrong poses seldom reach this in the translation function. */
-const STRONG_TFZ = 10;
-const [FINEST, COARSEST] = [2.3, 4.5];
+interface FinishedSearch extends SearchHistory {
+  components: SearchBody[];
+  /** The data as the user gave them. */
+  given: ReflectionData;
+  /** The resolution at which poses were judged. */
+  dMin: number;
+}
 
-async function probeOf(
-  { runtime }: AnalysisContext,
-  component: Component,
-  prior: Probe['prior'],
-  dMin: number,
-  { radiation }: ReflectionData,
-): Promise<Probe> {
-  const body = await transformBody(runtime, component.model.atoms, component.outline, dMin, radiation);
-  const { shape, limit, transform, power } = body;
+/** Solutions are judged on about this many reflections times symmetry operators, which bounds the cost of a pose. */
+const JUDGED_TERMS = 80_000;
+/** In ångströms. A search model's errors leave little signal beyond the first, and the second shows only its envelope. */
+const JUDGED_RESOLUTION = { finest: 2.3, coarsest: 4.5 };
+/** Counts that would leave less solvent than the first are refused, and models that leave less than the second warned of. */
+const SOLVENT_LIMITS = { impossible: -0.1, unlikely: 0.2 };
+
+const nameOf = ({ model }: SearchModel): string => baseName(model.name);
+
+function checkPacking({ warn }: Pick<AnalysisContext, 'warn'>, components: readonly Component[], data: ReflectionData): void {
+  const solvent = solventContent(data, sum(components.map(({ mass, copies = 1 }) => mass * copies)));
+  const filled = `${(100 - 100 * solvent).toFixed(0)}%`;
+  const hasCounts = components.some(({ copies = 1 }) => copies > 1);
+  if (hasCounts && solvent < SOLVENT_LIMITS.impossible)
+    throw new InputError(`the copies asked for would fill ${filled} of the cell of ${data.name}`);
+  if (solvent < SOLVENT_LIMITS.unlikely)
+    warn(`The search models fill ${filled} of the cell. Is the asymmetric unit only a part of one?`);
+}
+
+/** The resolution at which solutions are judged. The data and the size of the largest model's transform also limit it. */
+function judgedResolution(components: readonly Component[], data: ReflectionData, wanted?: number): number {
+  const affordable = resolutionOfCount(data, JUDGED_TERMS / data.spaceGroup.primitiveOperators);
+  const usual = clamp(affordable, JUDGED_RESOLUTION.finest, JUDGED_RESOLUTION.coarsest);
+  return Math.max(wanted ?? usual, data.dMin, ...components.map(({ outline }) => finestFor(outline)));
+}
+
+async function placeCopies(
+  context: AnalysisContext,
+  prepared: readonly Component[],
+  given: ReflectionData,
+  options: SearchOptions,
+): Promise<FinishedSearch> {
+  const dMin = judgedResolution(prepared, given, options.searchResolution);
+  context.progress('molecular transforms');
+  const components = await loadSearchBodies(context, prepared, given, { dMin, rms: options.rms });
+  const mirror = new Mirror(context.runtimes ?? [context.runtime]);
+  try {
+    const mostClashes = options.clashes ?? USUAL_MOST_CLASHES;
+    const search = { context, mirror, normalised: normalise(given, dMin), mostClashes };
+    const groups = await openGroups(given, options.groups);
+    const history = await new Strategy(search, given, components, groups, options.groups === 'given').run();
+    return { ...history, components, given, dMin };
+  } finally {
+    mirror.free(...components.flatMap(({ body, intensities }) => [body.transform, intensities]));
+  }
+}
+
+function describeAttempt(attempt: Attempt, components: readonly SearchBody[]): SearchAttempt {
+  const { component, beside, dMin, orientations, byGroup, candidates, orientationTest, accepted } = attempt;
   return {
-    ...component,
-    body,
-    prior,
-    ...(await runtime.call(normaliseTransformEngine, { shape, limit }, { transform, power })),
+    component: components.indexOf(component),
+    copy: beside + 1,
+    dMin,
+    orientations: orientations.length,
+    groups: byGroup.map(({ group, gain }) => ({ spaceGroup: group.name, llg: gain })),
+    llg: candidates[0]?.gain ?? null,
+    z: orientationTest?.z ?? null,
+    accepted,
   };
 }
 
-const describeAttempt = (
-  probes: readonly Probe[],
-  { probe, beside, dMin, orientations, byGroup, candidates, test, accepted }: Attempt,
-): SearchAttempt => ({
-  component: probes.indexOf(probe),
-  copy: beside + 1,
-  dMin,
-  orientations: orientations.length,
-  groups: byGroup.map(({ group, gain }) => ({ spaceGroup: group.name, llg: gain })),
-  llg: candidates[0]?.gain ?? null,
-  z: test?.z ?? null,
-  accepted,
-});
-
-/** Why the attempts since the last copy placed none. */
-function causeOfFailure(attempts: readonly Attempt[]): string {
-  const last = attempts.slice(attempts.findLastIndex(({ accepted }) => accepted) + 1);
-  const [best] = last.filter(({ test }) => test).sort((a, b) => b.candidates[0].gain - a.candidates[0].gain);
-  const clashing = Math.max(...last.map(({ clashingZ }) => clashingZ));
-  const remedy = 'trim the model, or raise --clashes.';
-  const dropped =
-    clashing >= STRONG_TFZ ? ` One with a TFZ of ${clashing.toFixed(1)} was dropped for its clashes: ${remedy}` : '';
-  if (!best) return `every pose clashes.${dropped}`;
-  const {
-    rival,
-    placeTest,
-    test,
-    candidates: [{ gain, group }],
-  } = best;
-  const gains = `with a log-likelihood gain of ${rival?.gain.toFixed(0)} against ${gain.toFixed(0)}`;
-  if (rival && rival.group.name !== group.name)
-    return `the model fits far better in ${rival.group.name} than in ${group.name}, ${gains}. Search in that group.`;
-  if (rival) return `the best pose is beaten by one that clashes, ${gains}: ${remedy}`;
-  if (isOriented(best))
-    return `an orientation stands out, but no place for it does: z = ${placeTest?.z.toFixed(1)} against random places, where ${WELL_PLACED} is needed. Is the point group right?${dropped}`;
-  return `the best pose has a log-likelihood gain of ${Math.floor(gain)} and z = ${test!.z.toFixed(1)} against its null, where ${LEAST_GAIN} and ${DECISIVE} are needed.${dropped}`;
+/** The group in which a first copy fits far better, if that is what ended the search. */
+function betterSpaceGroup({ placed, attempts, given }: FinishedSearch): string | null {
+  const name = attempts.at(-1)?.rival?.group.name;
+  return !placed.length && name && name !== given.spaceGroup.name ? name : null;
 }
 
-function failureOf({ components }: ReplacementResult, attempts: readonly Attempt[]): string {
-  const cause = causeOfFailure(attempts);
-  if (!components.some(({ copiesFound }) => copiesFound)) return `no solution: ${cause}`;
-  const counts = components.map(
-    ({ model, copiesGiven, copiesFound }) => `${copiesFound} of ${copiesGiven ?? 1} for ${model}`,
-  );
-  return `no complete solution: ${counts.join(', ')}, which partial.pdb holds. For the next copy ${cause}`;
-}
-
-export async function searchModels(
-  context: AnalysisContext,
-  models: readonly SearchModel[],
-  given: ReflectionData,
-  options: SearchOptions = {},
-): Promise<SearchOutcome> {
-  const { runtime } = context;
-  checkEnough(given);
-  const warn = (text: string): void => context.warn(text);
-  const nameOf = ({ model }: SearchModel): string => baseName(model.name);
-  const components = models.map((model) =>
-    prepareComponent(model, options, (text) => warn(`${nameOf(model)}: ${text}`)),
-  );
-  const required = solventContent(given, sum(components.map(({ mass, copies = 1 }) => mass * copies)));
-  if (required < -0.1 && components.some(({ copies = 1 }) => copies > 1))
-    throw new InputError(
-      `the copies asked for would fill ${(100 - 100 * required).toFixed(0)}% of the cell of ${given.name}`,
-    );
-  if (required < 0.2)
-    warn(
-      `The search models fill ${(100 - 100 * required).toFixed(0)}% of the cell. Is the asymmetric unit only a part of one?`,
-    );
-
+/** What every search reports, with the figures of a solution still empty. */
+function describeSearch(search: FinishedSearch, data: ReflectionData, solved: boolean): ReplacementResult {
+  const { components, placed, attempts, given, dMin } = search;
   const likely = likelyCopies(given, components);
-  const content = sum(components.map(({ mass }, i) => mass * likely[i]));
-  const usual = Math.min(
-    COARSEST,
-    Math.max(FINEST, resolutionOfCount(given, JUDGED_TERMS / given.spaceGroup.primitiveOperators)),
-  );
-  const dMin = Math.max(
-    options.searchResolution ?? usual,
-    given.dMin,
-    ...components.map(({ outline }) => finestFor(outline)),
-  );
-  context.progress('molecular transforms');
-  // Whatever the models lack is taken to fill the cell to 60% solvent.
-  const whole = content * Math.max(1, 0.4 / (1 - solventContent(given, content)));
-  const probes = await Promise.all(
-    components.map((component) =>
-      probeOf(
-        context,
-        component,
-        { strength: Math.sqrt((0.9 * component.mass) / whole), rms: options.rms ?? 0.9 },
-        dMin,
-        given,
-      ),
-    ),
-  );
-  const power = Float32Array.from(probes.flatMap(({ body }) => [...body.power]));
-  await runtime.checkpoint('molecular transforms', molecularTransformEngine, { power });
-  const mirror = new Mirror(context.runtimes ?? [runtime]);
-  const search = { context, mirror, normalised: normalise(given, dMin), mostClashes: options.clashes ?? 0.1 };
-  const strategy = new Strategy(
-    search,
-    given,
-    probes,
-    await openGroups(given, options.groups),
-    options.groups === 'given',
-  );
-  const { group, placed, attempts } = await strategy.run();
-  mirror.free(...probes.flatMap(({ body, intensities }) => [body.transform, intensities]));
-
-  const solved = probes.every((probe) => !strategy.lacking(probe));
-  const data = solved && group!.name !== given.spaceGroup.name ? inSetting(given, group!) : given;
-  const rivalGroup = attempts.at(-1)?.rival?.group.name;
-  const result: ReplacementResult = {
+  return {
     solved,
     rWork: null,
     rFree: null,
     ...summariseData(data),
     placements: [],
-    components: probes.map((probe, i) => ({
-      model: nameOf(probe),
-      mass: probe.mass,
-      copiesGiven: probe.copies ?? null,
+    components: components.map((component, i) => ({
+      model: nameOf(component),
+      mass: component.mass,
+      copiesGiven: component.copies ?? null,
       copiesLikely: likely[i],
-      copiesFound: placed.filter((copy) => copy.probe === probe).length,
+      copiesFound: placed.filter((copy) => copy.component === component).length,
     })),
-    betterSpaceGroup: !placed.length && rivalGroup !== given.spaceGroup.name ? (rivalGroup ?? null) : null,
-    solventContent: solventContent(data, sum(placed.map(({ probe }) => probe.mass))),
+    betterSpaceGroup: betterSpaceGroup(search),
+    solventContent: solventContent(data, sum(placed.map(({ component }) => component.mass))),
     searchResolution: dMin,
-    attempts: attempts.map((attempt) => describeAttempt(probes, attempt)),
+    attempts: attempts.map((attempt) => describeAttempt(attempt, components)),
   };
-  if (!solved) {
-    const partial = placed.length ? assembleCopies(placed, probes, { ...given, spaceGroup: group! }).model : undefined;
-    const files: SearchOutcome['files'] = partial ? { 'partial.pdb': writePdb(partial) } : {};
-    const failure = failureOf(result, attempts);
-    return {
-      result,
-      data,
-      files,
-      sections: searchSections(result),
-      summary: searchSummary(result),
-      verdict: `NOT solved. There is ${failure}`,
-      failure,
-    };
-  }
+}
 
-  if (data !== given)
-    warn(
-      `The data are labelled ${given.spaceGroup.name}, but the solution is in ${group!.name}. maps.mtz has the data in that group.`,
-    );
-  const { model, placements } = assembleCopies(placed, probes, data);
-  result.placements = placements;
+/** Any copies that were accepted go to partial.pdb. */
+function failedOutcome(search: FinishedSearch): SearchOutcome {
+  const { components, placed, attempts, given, group } = search;
+  const result = describeSearch(search, given, false);
+  const failure = failureOf(result, attempts);
+  const partial = group && assembleCopies(placed, components, { ...given, spaceGroup: group }).model;
+  return {
+    result,
+    data: given,
+    files: partial ? { 'partial.pdb': writePdb(partial) } : {},
+    sections: searchSections(result),
+    summary: searchSummary(result),
+    verdict: `NOT solved. There is ${failure}`,
+    failure,
+  };
+}
+
+function dataInGroupOfSolution({ warn }: Pick<AnalysisContext, 'warn'>, { given, group }: FinishedSearch): ReflectionData {
+  if (!group || group.name === given.spaceGroup.name) return given;
+  warn(
+    `The data are labelled ${given.spaceGroup.name}, but the solution is in ${group.name}. maps.mtz has the data in that group.`,
+  );
+  return inSetting(given, group);
+}
+
+async function solvedOutcome(context: AnalysisContext, search: FinishedSearch, options: SearchOptions): Promise<SearchOutcome> {
+  const { runtime } = context;
+  const data = dataInGroupOfSolution(context, search);
+  const { model, placements } = assembleCopies(search.placed, search.components, data);
+
   context.progress('structure factors and maps');
   const { scaled } = await scoreReading(runtime, { model, data, notes: [] });
   const { agreement, files } = await assessScaled(runtime, model, data, scaled, options);
-  const twinning = describeTwinning(data, scaled.amplitudes, findTwinDomains(data, scaled.amplitudes));
-  Object.assign(result, agreement, { randomR: randomR(data, scaled.amplitudes), twinning });
+  const { amplitudes } = scaled;
+  const result: ReplacementResult = {
+    ...describeSearch(search, data, true),
+    placements,
+    ...agreement,
+    randomR: randomR(data, amplitudes),
+    twinning: describeTwinning(data, amplitudes, findTwinDomains(data, amplitudes)),
+  };
   return {
     result,
     model,
@@ -249,4 +180,20 @@ export async function searchModels(
     summary: searchSummary(result),
     verdict: searchVerdict(result),
   };
+}
+
+export async function searchModels(
+  context: AnalysisContext,
+  models: readonly SearchModel[],
+  data: ReflectionData,
+  options: SearchOptions = {},
+): Promise<SearchOutcome> {
+  checkEnough(data);
+  const prepared = models.map((model) =>
+    prepareComponent(model, options, (text) => context.warn(`${nameOf(model)}: ${text}`)),
+  );
+  checkPacking(context, prepared, data);
+  const search = await placeCopies(context, prepared, data, options);
+  const isSolved = search.components.every((component) => copiesLacking(component, search.placed) === 0);
+  return isSolved ? solvedOutcome(context, search, options) : failedOutcome(search);
 }
