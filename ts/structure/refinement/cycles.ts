@@ -7,7 +7,7 @@ import type { Scale } from '../scale.js';
 import { type DataTerm, type Fit, type Score } from './data-term.js';
 import { type Problem, minimiseLbfgs } from '../../numeric/lbfgs.js';
 import { DEFAULT_CYCLES, type RefinementOptions } from './options.js';
-import { type Tried, WeightSearch, type Weights } from './weights.js';
+import { type TrialOutcome, WeightSearch, type Weights } from './weights.js';
 
 /** The model after a macro-cycle, with the weights used in it. Cycle 0 is the start. */
 export interface Cycle extends Weights {
@@ -49,7 +49,7 @@ const OVERLAP = 1.5;
 /** Holds back atoms that the data hardly see, in position and in B's parameter. */
 const DAMPING = [10, 2];
 
-interface Outcome extends Tried {
+interface Outcome extends TrialOutcome {
   parameters: Float64Array;
   fit?: Score;
 }
@@ -144,7 +144,7 @@ export async function runCycles(
     const curvature = await data.hold(fit, data.errorsOf(fit), parameters);
 
     // Each trial starts from the same point and shares nothing that it changes, so their order cannot matter.
-    const tried = search.candidates(cycle + 1, geometry);
+    const tried = search.weightsToRun(cycle + 1, geometry);
     const outcomes: Outcome[] = [];
     const dealt = dealTrials(sites, tried.length);
     const work = async (site: Site, space: Workspace): Promise<void> => {
