@@ -1,12 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { Random } from '#dist/numeric/random.js';
-import { Crystal } from '#dist/structure/crystal.js';
 import { gridPoints } from '#dist/structure/engines.js';
 import { gridFor, symmetryParams } from '#dist/structure/grid.js';
-import { problemOf } from '#dist/structure/refinement/cycles.js';
-import { DataTerm } from '#dist/structure/refinement/data-term.js';
 import { adjointEngine, likelihoodEngine } from '#dist/structure/refinement/engines.js';
-import { Restraints, parametersOf } from '#dist/structure/restraints/restraints.js';
+import { openRefiner, problemOf } from '#dist/structure/refinement/refiner.js';
 import { scatterersOf } from '#dist/structure/scatterers.js';
 import { useRuntime } from '../../support/runtime';
 import { modelOf, peptide, shaken, topologyOf } from '../restraints/support.js';
@@ -103,26 +100,19 @@ describe.each([
   });
 
   /** The likelihood with riding hydrogens, as a macro-cycle sets it up, and next to nothing of the restraints. */
-  async function likelihoodOf(data, { sampling = 'minimising', spoilFree = false, model = start } = {}) {
-    const [{ runtime }, topology] = [backend, await topologyOf(model)];
-    const [restraints, x] = [await Restraints.upload(runtime, topology), parametersOf(start.atoms)];
-    const [term, space] = [
-      await DataTerm.open(await Crystal.open(runtime, data), topology, true),
-      await restraints.workspace(),
-    ];
-    term.sampleFor(x, sampling);
-    await Promise.all([restraints.place(space, x), restraints.findContacts(space), term.drawMask(space)]);
-    const fit = await term.fit(space);
-    const errors = term.errorsOf(fit);
-    if (spoilFree) data.free.forEach((free, r) => free && (data.fObs[r] = NaN));
-    const { evaluate } = problemOf(
-      restraints,
-      term,
-      space,
-      { weight: 1e8, bWeight: 0 },
-      await term.hold(fit, errors, x),
-    );
-    return { x, evaluate, ...(await evaluate(x)) };
+  async function likelihoodOf(data, { sampling = 'minimising', model = start } = {}) {
+    const job = { topology: await topologyOf(model), data, hydrogensScatter: true };
+    const refiner = await openRefiner({ note() {} }, { runtime: backend.runtime, trials: 1 }, job);
+    const { parametrisation, factors, target, restraints } = refiner;
+    const [space] = refiner.spaces;
+    const x = parametrisation.start;
+    factors.sample(parametrisation.sharpestB(x), sampling);
+    await Promise.all([parametrisation.place(space, x), restraints.findContacts(space), factors.drawSolvent(space)]);
+    const fit = await target.fit(await factors.of(space));
+    const { table } = target.expect(fit, await factors.readSolvent());
+    await target.hold(table);
+    const { evaluate } = problemOf(refiner, space, { weight: 1e8, bWeight: 0 });
+    return { x, evaluate, table, ...(await evaluate(x)) };
   }
 
   // A step can carry grid points across the ends of an atom's taper, which the coarser sampling makes higher.
@@ -153,8 +143,9 @@ describe.each([
 
   test('free reflections do not enter it', async () => {
     const data = await dataOf(backend.runtime, truth, 3);
-    const { gradient } = await likelihoodOf(data);
-    expect((await likelihoodOf(data, { spoilFree: true })).gradient).toEqual(gradient);
-    expect(gradient.every(Number.isFinite)).toBe(true);
+    const { evaluate, x, value, gradient, table } = await likelihoodOf(data);
+    const observed = Array.from({ length: table.length / 6 }, (_, row) => table[6 * row + 2]);
+    expect(observed.sort()).toEqual([...data.fObs.filter((_, r) => !data.free[r])].sort());
+    expect(await evaluate(x)).toEqual({ value, gradient });
   });
 });

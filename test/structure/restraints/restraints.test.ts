@@ -6,8 +6,9 @@ import { add, norm, subtract } from '#dist/numeric/vec3.js';
 import { readModel } from '#dist/structure/formats/model-reader.js';
 import { findAtoms, isHydrogen, positionOf, selectAtoms } from '#dist/structure/model.js';
 import { minimiseLbfgs } from '#dist/numeric/lbfgs.js';
-import { KIND_NAMES, geometryOf, outliersOf } from '#dist/structure/restraints/geometry.js';
-import { Restraints, parametersOf } from '#dist/structure/restraints/restraints.js';
+import { KIND_NAMES } from '#dist/structure/restraints/geometry.js';
+import { PositionsAndB } from '#dist/structure/refinement/positions-and-b.js';
+import { Restraints } from '#dist/structure/restraints/restraints.js';
 import { dataPath, describeWithData, readReference } from '../../support/data';
 import { useRuntime } from '../../support/runtime';
 import {
@@ -28,21 +29,22 @@ const backend = useRuntime();
 async function open(topology, bWeight = 1) {
   const { runtime } = backend;
   const restraints = await Restraints.upload(runtime, topology);
-  const [space, start] = [await restraints.workspace(), parametersOf(topology.model.atoms)];
-  await Promise.all([restraints.place(space, start), restraints.findContacts(space)]);
+  const parametrisation = await PositionsAndB.open(restraints, false);
+  const { start } = parametrisation;
+  const space = await parametrisation.workspace();
+  await Promise.all([parametrisation.place(space, start), restraints.findContacts(space)]);
   const evaluate = async (x) => {
     const [, value, gradient] = await Promise.all([
-      restraints.place(space, x),
+      parametrisation.place(space, x),
       restraints.energy(space, bWeight),
-      restraints.gradient(space),
+      parametrisation.gradient(space),
     ]);
     return { value, gradient };
   };
-  const read = () => Promise.all([space.deviations, space.overlaps].map((array) => runtime.read(array)));
   return {
-    ...{ restraints, space, start, evaluate, first: await evaluate(start) },
-    geometry: async () => geometryOf(topology, (await read())[0]),
-    outliers: async () => outliersOf(topology, ...(await read())),
+    ...{ parametrisation, space, start, evaluate, first: await evaluate(start) },
+    geometry: () => restraints.geometry(space),
+    outliers: () => restraints.outliers(space),
     positions: async () => ({ xyz: await runtime.read(space.positions) }),
   };
 }
@@ -135,13 +137,12 @@ test('an ideal peptide has ideal geometry, its cis bond and its hydrogens', asyn
 });
 
 test('the preconditioned minimiser restores a shaken peptide in a few steps', async () => {
-  const { evaluate, start, restraints, space, geometry, outliers } = await open(
+  const { evaluate, start, parametrisation, space, geometry, outliers } = await open(
     await topologyOf(modelOf(shaken(peptide('AACAAAACAA'), new Random(3), 0.17))),
   );
   expect((await outliers()).length).toBeGreaterThan(20);
-  const curvatures = await backend.runtime.allocate('f32', 2 * restraints.refined);
-  const precondition = (vector) =>
-    restraints.precondition(space, vector, curvatures, { degree: 24, bWeight: 1, dataWeight: 1, damping: [100, 10] });
+  await parametrisation.hold(new Float32Array(start.length / 2).fill(60));
+  const precondition = (vector) => parametrisation.precondition(space, vector, { weight: 1, bWeight: 1 });
   await minimiseLbfgs({ evaluate, precondition }, start, { iterations: 8, tolerance: 0 });
   expect((await geometry()).bond.rmsd).toBeLessThan(0.002);
   expect(await outliers()).toEqual([]);

@@ -1,13 +1,13 @@
-// The macro-cycles of a refinement, and the trials that choose its weights.
+// The macro-cycles of a refinement. Each lists the contacts, draws the solvent, fits the scale and the errors, and then
+// minimises with those held, once for each set of weights that is tried.
 import type { AnalysisContext } from '../../job/analysis.js';
-import { clamp, range, sum } from '../../numeric/linalg.js';
-import { type Geometry, geometryOf } from '../restraints/geometry.js';
-import { type Restraints, type Workspace, bOfParameter, parameterOfB, parametersOf } from '../restraints/restraints.js';
+import { minimiseLbfgs } from '../../numeric/lbfgs.js';
+import { range, sum } from '../../numeric/linalg.js';
+import type { Geometry } from '../restraints/geometry.js';
 import type { Scale } from '../scale.js';
-import { type DataTerm, type Fit, type Score } from './data-term.js';
-import { type Problem, minimiseLbfgs } from '../../numeric/lbfgs.js';
-import { DEFAULT_CYCLES, type RefinementOptions } from './options.js';
-import { type TrialOutcome, WeightSearch, type Weights } from './weights.js';
+import type { Accuracy, Fit, Score, Workspace } from './parts.js';
+import { problemOf, type Refiner } from './refiner.js';
+import type { TrialOutcome, WeightSearch, Weights } from './weights.js';
 
 /** The model after a macro-cycle, with the weights used in it. Cycle 0 is the start. */
 export interface Cycle extends Weights {
@@ -22,161 +22,185 @@ export interface Trial extends Cycle {
   chosen: boolean;
 }
 
-export interface Course {
-  /** Of the refined model. */
+export interface RefinementHistory {
+  /** The refined model, scaled to the data. */
   fit: Fit;
   cycles: Cycle[];
   trials: Trial[];
+  /** How often the target and its gradient were evaluated. */
   evaluations: number;
 }
 
-/** The model and the data on one device, with a workspace for each trial that may run there at once. */
-export interface Site {
-  restraints: Restraints;
-  data: DataTerm;
-  spaces: Workspace[];
+/** A model as a macro-cycle finds it. */
+interface Survey {
+  parameters: Float64Array;
+  fit: Fit;
+  geometry: Geometry;
 }
 
-const ITERATIONS = 7;
-/** A macro-cycle ends early when a step gains less than this for each atom. */
-const TOLERANCE = 0.003;
-/** One step moves an atom along an axis, or B's parameter, by no more than this. */
-const LONGEST_STEP = 0.5;
-/** A typical atom's stiffness under its bonds, in 1/Å². */
-const BOND_STIFFNESS = 4e4;
-/** Neighbours' densities overlap, so moving together they are stiffer than the data's diagonal says. */
-const OVERLAP = 1.5;
-/** Holds back atoms that the data hardly see, in position and in B's parameter. */
-const DAMPING = [10, 2];
+/** All that a macro-cycle holds fixed. It is on the host, so that any device can take it up. */
+interface CycleStart {
+  /** The contacts were listed at `surveyed`. The minimiser starts from `parameters`, which may differ from that in B. */
+  surveyed: Float64Array;
+  parameters: Float64Array;
+  scale: Scale;
+  fMask: Float32Array;
+  table: Float32Array;
+  curvatures: Float32Array;
+}
 
 interface Outcome extends TrialOutcome {
   parameters: Float64Array;
   fit?: Score;
+  evaluations: number;
 }
 
-/** The whole target at one set of weights. An evaluation is one message to the backend. */
-export function problemOf(
-  restraints: Restraints,
-  data: DataTerm,
+/** A macro-cycle takes at most this many steps, after which its contacts and errors are out of date. */
+const ITERATIONS = 7;
+/** It ends early when a step gains less than this for each atom. */
+const TOLERANCE = 0.003;
+/** In Å². A smaller overall B is left in the scale. */
+const LEAST_OVERALL_B = 2;
+
+/** Places the model in the first workspace, with new contacts and solvent, and measures it. */
+async function survey(
+  { parametrisation, factors, target, restraints, spaces: [space] }: Refiner,
+  parameters: Float64Array,
+  { accuracy, bWeight, scale }: { accuracy: Accuracy; bWeight: number; scale?: Scale },
+): Promise<Survey> {
+  factors.sample(parametrisation.sharpestB(parameters), accuracy);
+  await Promise.all([
+    parametrisation.place(space, parameters),
+    restraints.findContacts(space),
+    factors.drawSolvent(space),
+  ]);
+  const [, geometry, modelled] = await Promise.all([
+    restraints.energy(space, bWeight),
+    restraints.geometry(space),
+    factors.of(space),
+  ]);
+  return { parameters, geometry, fit: await target.fit(modelled, scale) };
+}
+
+/** Moves the scale's isotropic B into the atoms, where it belongs. */
+async function withOverallBInAtoms(
+  { parametrisation, factors, target, spaces: [space] }: Refiner,
+  model: Survey,
+): Promise<Survey> {
+  const { scale } = model.fit;
+  const overallB = sum(scale.bOverall.slice(0, 3)) / 3;
+  if (Math.abs(overallB) < LEAST_OVERALL_B) return model;
+  const parameters = parametrisation.withAddedB(model.parameters, overallB);
+  const bOverall = scale.bOverall.map((value, i) => (i < 3 ? value - overallB : value));
+  factors.sample(parametrisation.sharpestB(parameters), 'minimising');
+  const [, modelled] = await Promise.all([parametrisation.place(space, parameters), factors.of(space)]);
+  return { ...model, parameters, fit: await target.fit(modelled, { ...scale, bOverall }) };
+}
+
+/** Estimates the surveyed model's errors, and fixes the likelihood and the preconditioner on the leading device. */
+async function startCycle(leader: Refiner, surveyed: Survey): Promise<CycleStart> {
+  const { parametrisation, factors, target } = leader;
+  const { parameters, fit } = await withOverallBInAtoms(leader, surveyed);
+  const fMask = await factors.readSolvent();
+  const { table, information } = target.expect(fit, fMask);
+  const curvatures = parametrisation.curvatures(parameters, information, factors);
+  await Promise.all([target.hold(table), parametrisation.hold(curvatures)]);
+  return { surveyed: surveyed.parameters, parameters, scale: fit.scale, fMask, table, curvatures };
+}
+
+/** Brings a further device to the state that the leader is in. */
+async function joinCycle(
+  { parametrisation, factors, target, restraints, spaces: [space] }: Refiner,
+  start: CycleStart,
+): Promise<void> {
+  factors.sample(parametrisation.sharpestB(start.parameters), 'minimising');
+  await Promise.all([
+    parametrisation.place(space, start.surveyed),
+    restraints.findContacts(space),
+    factors.holdSolvent(start.fMask),
+    target.hold(start.table),
+    parametrisation.hold(start.curvatures),
+  ]);
+}
+
+async function minimise(
+  refiner: Refiner,
   space: Workspace,
-  { weight, bWeight }: Weights,
-  curvature: number,
-): Problem {
-  const dataWeight = OVERLAP * weight;
-  const degree = clamp(Math.round(Math.sqrt(BOND_STIFFNESS / (dataWeight * curvature + DAMPING[0]))), 6, 48);
-  return {
-    async evaluate(x) {
-      const [, energy, target, gradient] = await Promise.all([
-        restraints.place(space, x),
-        restraints.energy(space, bWeight),
-        data.target(space, weight),
-        restraints.gradient(space),
-      ]);
-      return { value: energy + weight * target, gradient };
-    },
-    precondition: (vector) =>
-      restraints.precondition(space, vector, data.curvatures, { degree, bWeight, dataWeight, damping: DAMPING }),
-    longestStep: LONGEST_STEP,
-  };
+  start: CycleStart,
+  weights: Weights,
+  isScored: boolean,
+): Promise<Outcome> {
+  const { factors, target, restraints } = refiner;
+  const stopping = { iterations: ITERATIONS, tolerance: TOLERANCE * restraints.refined };
+  const { x, evaluations } = await minimiseLbfgs(problemOf(refiner, space, weights), start.parameters, stopping);
+  const [geometry, fit] = await Promise.all([
+    restraints.geometry(space),
+    isScored ? factors.of(space).then((modelled) => target.score(modelled, start.scale)) : undefined,
+  ]);
+  return { weights, parameters: x, geometry, fit, evaluations };
 }
 
-/** Moves the scale's isotropic B into the atoms, where it belongs. Undefined if it is too small to matter. */
-function absorbOverallB(parameters: Float64Array, scale: Scale): [Float64Array, Scale] | undefined {
-  const shift = sum(scale.bOverall.slice(0, 3)) / 3;
-  if (Math.abs(shift) < 2) return undefined;
-  const shifted = parameters.slice();
-  for (let i = 3; i < shifted.length; i += 4) {
-    const b = bOfParameter(shifted[i]);
-    shifted[i] = parameterOfB(Math.max(b + shift, b / 2));
-  }
-  return [shifted, { ...scale, bOverall: scale.bOverall.map((value, i) => (i < 3 ? value - shift : value)) }];
-}
-
-/** Deals `count` trials to the sites' first workspaces, then to their second, and so on, and then round again. */
-function dealTrials(sites: readonly Site[], count: number): Map<Workspace, number[]> {
-  const most = Math.max(...sites.map(({ spaces }) => spaces.length));
-  const order = range(most).flatMap((k) => sites.flatMap(({ spaces }) => spaces[k] ?? []));
+/** Deals `count` trials to the devices' first workspaces, then to their second, and so on, and then round again. */
+function dealTrials(refiners: readonly Refiner[], count: number): Map<Workspace, number[]> {
+  const most = Math.max(...refiners.map(({ spaces }) => spaces.length));
+  const order = range(most).flatMap((k) => refiners.flatMap(({ spaces }) => spaces[k] ?? []));
   return new Map(order.slice(0, count).map((space, k) => [space, range(count).filter((t) => t % order.length === k)]));
 }
 
-/** The first site leads each macro-cycle, and its first workspace is left holding the refined model. */
+/** Each trial starts from the same point and shares nothing that it changes, so their order cannot matter. */
+async function runTrials(
+  refiners: readonly Refiner[],
+  start: CycleStart,
+  tried: readonly Weights[],
+): Promise<Outcome[]> {
+  const dealt = dealTrials(refiners, tried.length);
+  const outcomes: Outcome[] = [];
+  const runIn = async (refiner: Refiner, space: Workspace): Promise<void> => {
+    for (const t of dealt.get(space) ?? [])
+      outcomes[t] = await minimise(refiner, space, start, tried[t], tried.length > 1);
+  };
+  const runOn = async (refiner: Refiner, device: number): Promise<void> => {
+    if (device > 0 && dealt.has(refiner.spaces[0])) await joinCycle(refiner, start);
+    await Promise.all(refiner.spaces.map((space) => runIn(refiner, space)));
+  };
+  await Promise.all(refiners.map(runOn));
+  return outcomes;
+}
+
+function rowOf(cycle: number, weights: Weights, { bond, angle }: Geometry, { rWork, rFree }: Score): Cycle {
+  return { cycle, rWork, rFree, bondRmsd: bond.rmsd, angleRmsd: angle.rmsd, ...weights };
+}
+
+/** The first device leads each macro-cycle, and its first workspace is left holding the refined model. */
 export async function runCycles(
   { progress }: Pick<AnalysisContext, 'progress'>,
-  sites: readonly Site[],
-  { cycles = DEFAULT_CYCLES, weight, bWeight }: RefinementOptions,
-): Promise<Course> {
-  const {
-    restraints,
-    data,
-    spaces: [main],
-  } = sites[0];
-  const search = new WeightSearch({ weight, bWeight }, cycles, data.crystal.data);
-  const measure = async ({ topology, runtime }: Restraints, space: Workspace): Promise<Geometry> =>
-    geometryOf(topology, await runtime.read(space.deviations));
-  const rowOf = (cycle: number, { weights, geometry }: Outcome, { rWork, rFree }: Score): Cycle => ({
-    ...{ cycle, rWork, rFree, bondRmsd: geometry.bond.rmsd, angleRmsd: geometry.angle.rmsd },
-    ...weights,
-  });
-  const course = { cycles: [] as Cycle[], trials: [] as Trial[], evaluations: 0 };
-  let parameters = parametersOf(restraints.topology.model.atoms);
-  let scale: Scale | undefined;
+  refiners: readonly Refiner[],
+  search: WeightSearch,
+  count: number,
+): Promise<RefinementHistory> {
+  const [leader] = refiners;
+  const cycles: Cycle[] = [];
+  const trials: Trial[] = [];
+  let evaluations = 0;
+  const surveyAfter = async (cycle: number, parameters: Float64Array, scale?: Scale): Promise<Survey> => {
+    progress('refining', cycle, count);
+    const accuracy = cycle < count ? 'minimising' : 'final';
+    const surveyed = await survey(leader, parameters, { accuracy, bWeight: search.weights.bWeight, scale });
+    cycles.push(rowOf(cycle, search.weights, surveyed.geometry, surveyed.fit));
+    return surveyed;
+  };
 
-  for (let cycle = 0; ; cycle++) {
-    progress('refining', cycle, cycles);
-    const { weights } = search;
-    data.sampleFor(parameters, cycle < cycles ? 'minimising' : 'final');
-    await Promise.all([restraints.place(main, parameters), restraints.findContacts(main), data.drawMask(main)]);
-    const [, geometry, fitted] = await Promise.all([
-      restraints.energy(main, weights.bWeight),
-      measure(restraints, main),
-      data.fit(main, scale),
-    ]);
-    let fit = fitted;
-    course.cycles.push(rowOf(cycle, { weights, parameters, geometry }, fit));
-    if (cycle === cycles) return { ...course, fit };
-
-    const placed = parameters;
-    const absorbed = absorbOverallB(parameters, fit.scale);
-    if (absorbed) {
-      data.sampleFor((parameters = absorbed[0]), 'minimising');
-      [, fit] = await Promise.all([restraints.place(main, parameters), data.fit(main, absorbed[1])]);
-    }
-    const curvature = await data.hold(fit, data.errorsOf(fit), parameters);
-
-    // Each trial starts from the same point and shares nothing that it changes, so their order cannot matter.
-    const tried = search.weightsToRun(cycle + 1, geometry);
-    const outcomes: Outcome[] = [];
-    const dealt = dealTrials(sites, tried.length);
-    const work = async (site: Site, space: Workspace): Promise<void> => {
-      for (const t of dealt.get(space) ?? []) {
-        const problem = problemOf(site.restraints, site.data, space, tried[t], curvature);
-        const { x, evaluations } = await minimiseLbfgs(problem, parameters, {
-          iterations: ITERATIONS,
-          tolerance: TOLERANCE * restraints.refined,
-        });
-        course.evaluations += evaluations;
-        const [geometry, own] = await Promise.all([
-          measure(site.restraints, space),
-          tried.length > 1 ? site.data.score(space, fit.scale) : undefined,
-        ]);
-        outcomes[t] = { weights: tried[t], parameters: x, geometry, fit: own };
-      }
-    };
-    const onEach = sites.map(async (site) => {
-      const [first] = site.spaces;
-      if (site !== sites[0] && dealt.has(first))
-        await Promise.all([
-          site.restraints.place(first, placed),
-          site.restraints.findContacts(first),
-          site.data.follow(data),
-        ]);
-      await Promise.all(site.spaces.map((space) => work(site, space)));
-    });
-    await Promise.all(onEach);
+  let model = await surveyAfter(0, leader.parametrisation.start);
+  for (let cycle = 1; cycle <= count; cycle++) {
+    const start = await startCycle(leader, model);
+    const outcomes = await runTrials(refiners, start, search.weightsToRun(cycle, model.geometry));
     const chosen = search.choose(outcomes);
-    for (const outcome of outcomes)
-      if (outcome.fit) course.trials.push({ ...rowOf(cycle + 1, outcome, outcome.fit), chosen: outcome === chosen });
-    ({ parameters } = chosen);
-    scale = (chosen.fit ?? fit).scale;
+    for (const outcome of outcomes) {
+      const { weights, geometry, fit } = outcome;
+      evaluations += outcome.evaluations;
+      if (fit) trials.push({ ...rowOf(cycle, weights, geometry, fit), chosen: outcome === chosen });
+    }
+    model = await surveyAfter(cycle, chosen.parameters, (chosen.fit ?? start).scale);
   }
+  return { fit: model.fit, cycles, trials, evaluations };
 }

@@ -6,9 +6,9 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { gridPoints } from '../engines.js';
 import type { ReflectionData } from '../reflections.js';
 import { SLOT_FLOATS } from '../restraints/engines.js';
-import type { Restraints, Workspace } from '../restraints/restraints.js';
 import type { Topology } from '../restraints/topology.js';
-import { densityGrid, maskSpacing } from './data-term.js';
+import { densityGrid, maskSpacing } from './gridded-factors.js';
+import type { Parametrisation, Workspace } from './parts.js';
 
 /** Of the backend's total memory, as for every job. */
 const USABLE = 0.8;
@@ -99,12 +99,12 @@ export function planDevices(
 /** A trial's workspace that cannot be made is left out. The first is needed. */
 export async function makeWorkspaces(
   { note }: Pick<AnalysisContext, 'note'>,
-  restraints: Pick<Restraints, 'workspace'>,
+  parametrisation: Pick<Parametrisation, 'workspace'>,
   count: number,
 ): Promise<Workspace[]> {
-  const spaces = [await restraints.workspace()];
+  const spaces = [await parametrisation.workspace()];
   try {
-    while (spaces.length < count) spaces.push(await restraints.workspace());
+    while (spaces.length < count) spaces.push(await parametrisation.workspace());
   } catch (error) {
     if (!(error instanceof BackendError)) throw error;
     note(`refinement: weight trials ${spaces.length} at a time, as there was no room for more (${error.message})`);

@@ -1,23 +1,22 @@
 // Restrains a model, and refines its positions and B against merged data.
 import type { AnalysisContext } from '../../job/analysis.js';
 import { AnalysisError, InputError } from '../../base/errors.js';
-import { sum } from '../../numeric/linalg.js';
+import { square, sum } from '../../numeric/linalg.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { Scaled } from '../agreement.js';
-import { Crystal } from '../crystal.js';
 import { type Model, isHydrogen, selectAtoms } from '../model.js';
 import type { ReflectionData } from '../reflections.js';
-import { type Geometry, type Outlier, geometryOf, outliersOf } from '../restraints/geometry.js';
+import type { Geometry, Outlier } from '../restraints/geometry.js';
 import { CodedImages } from '../restraints/images.js';
 import type { Library } from '../restraints/library.js';
-import { Restraints } from '../restraints/restraints.js';
 import { type Topology, buildTopology } from '../restraints/topology.js';
 import { splitDisplacements } from '../scatterers.js';
-import { type Cycle, type Site, type Trial, runCycles } from './cycles.js';
-import { DataTerm } from './data-term.js';
-import { makeWorkspaces, planDevices, reserveFor } from './memory.js';
-import type { RefinementOptions } from './options.js';
-import { refinedModel } from './refined-model.js';
-import { TRIALS_IN_A_SET, type Weights } from './weights.js';
+import { type Cycle, type RefinementHistory, type Trial, runCycles } from './cycles.js';
+import { planDevices, reserveFor } from './memory.js';
+import { DEFAULT_CYCLES, type RefinementOptions } from './options.js';
+import { type Placed, refinedModel } from './refined-model.js';
+import { type Refiner, openRefiner } from './refiner.js';
+import { TRIALS_IN_A_SET, WeightSearch, type Weights } from './weights.js';
 
 export interface ModelStatistics extends Weights {
   /** Of covalent bonds between atoms other than hydrogen, in ångströms. */
@@ -94,54 +93,31 @@ export function restrain(
   return { topology, images, writeHydrogens, notes };
 }
 
-export async function refineModel(
-  context: Pick<AnalysisContext, 'runtime' | 'progress' | 'note'> & Partial<Pick<AnalysisContext, 'runtimes'>>,
-  { topology, images, writeHydrogens }: Restrained,
-  data: ReflectionData,
-  options: RefinementOptions,
-): Promise<RefinedModel> {
-  const { runtime } = context;
+function checkRefinable({ model }: Topology, data: ReflectionData): void {
   const working = data.count - sum(data.free);
   if (working < FEWEST_WORKING)
     throw new InputError(`${data.name}: ${working} working reflections are too few to refine against`);
-  if (!topology.model.atoms.occupancy.some((share) => share > 0))
-    throw new InputError(`${topology.model.name}: every occupancy is zero`);
-  // WebAssembly's calls keep every thread busy, one call at a time.
-  const wanted = Math.min(options.trialsAtOnce ?? (runtime.backend === 'wasm' ? 1 : TRIALS_IN_A_SET), TRIALS_IN_A_SET);
-  const planned = planDevices(context, reserveFor(topology, data), wanted);
-  const hydrogensScatter = writeHydrogens || data.radiation === 'neutron' || data.dMin < HYDROGENS_SCATTER_TO;
-  const sites = await Promise.all(
-    planned.map(async ({ runtime, trials }): Promise<Site> => {
-      const [crystal, restraints] = await Promise.all([
-        Crystal.open(runtime, data),
-        Restraints.upload(runtime, topology),
-      ]);
-      const [term, spaces] = await Promise.all([
-        DataTerm.open(crystal, topology, hydrogensScatter),
-        makeWorkspaces(context, restraints, trials),
-      ]);
-      return { restraints, data: term, spaces };
-    }),
-  );
-  const { fit, cycles, trials, evaluations } = await runCycles(context, sites, options);
-  if (!Number.isFinite(fit.rWork)) throw new AnalysisError(`${topology.model.name} cannot be scaled to ${data.name}`);
+  if (!model.atoms.occupancy.some((share) => share > 0)) throw new InputError(`${model.name}: every occupancy is zero`);
+}
 
-  const [main] = sites[0].spaces;
-  const [xyz, b, deviations, overlaps] = await Promise.all([
-    runtime.read(main.positions),
-    runtime.read(main.bFactors),
-    runtime.read(main.deviations),
-    runtime.read(main.overlaps),
+/** WebAssembly's calls keep every thread busy, one call at a time, so there trials gain nothing side by side. */
+function trialsAtOnce({ backend }: Runtime, options: RefinementOptions): number {
+  const usual = backend === 'wasm' ? 1 : TRIALS_IN_A_SET;
+  return Math.min(options.trialsAtOnce ?? usual, TRIALS_IN_A_SET);
+}
+
+/** The atoms that the cycles left in the leading device's first workspace, and their statistics. */
+async function readRefined(
+  { restraints, spaces: [space] }: Refiner,
+  { cycles, trials, evaluations }: RefinementHistory,
+): Promise<{ placed: Placed; statistics: ModelStatistics }> {
+  const { runtime, topology } = restraints;
+  const [xyz, b, geometry, outliers] = await Promise.all([
+    runtime.read(space.positions),
+    runtime.read(space.bFactors),
+    restraints.geometry(space),
+    restraints.outliers(space),
   ]);
-  for (const site of sites) {
-    site.restraints.runtime.free(site.spaces);
-    site.data.free();
-    site.restraints.free();
-    site.data.crystal.close();
-  }
-
-  const geometry = geometryOf(topology, deviations);
-  const outliers = outliersOf(topology, deviations, overlaps);
   const { count, xyz: before } = topology.model.atoms;
   const { weight, bWeight } = cycles.at(-1)!;
   const statistics: ModelStatistics = {
@@ -150,7 +126,7 @@ export async function refineModel(
     atoms: count,
     ridingHydrogens: topology.hydrogens.name.length,
     meanB: sum(b.subarray(0, count)) / count,
-    shift: Math.sqrt(sum(before.map((x, k) => (xyz[k] - x) * (xyz[k] - x))) / count),
+    shift: Math.sqrt(sum(before.map((x, k) => square(xyz[k] - x))) / count),
     weight,
     bWeight,
     geometry,
@@ -160,5 +136,29 @@ export async function refineModel(
     trials,
     evaluations,
   };
-  return { model: refinedModel(topology, images, { xyz, b }, writeHydrogens), fit, statistics };
+  return { placed: { xyz, b }, statistics };
+}
+
+export async function refineModel(
+  context: Pick<AnalysisContext, 'runtime' | 'progress' | 'note'> & Partial<Pick<AnalysisContext, 'runtimes'>>,
+  { topology, images, writeHydrogens }: Restrained,
+  data: ReflectionData,
+  options: RefinementOptions,
+): Promise<RefinedModel> {
+  checkRefinable(topology, data);
+  const { cycles = DEFAULT_CYCLES, weight, bWeight } = options;
+  const hydrogensScatter = writeHydrogens || data.radiation === 'neutron' || data.dMin < HYDROGENS_SCATTER_TO;
+  const devices = planDevices(context, reserveFor(topology, data), trialsAtOnce(context.runtime, options));
+  const refiners = await Promise.all(
+    devices.map((device) => openRefiner(context, device, { topology, data, hydrogensScatter })),
+  );
+  try {
+    const history = await runCycles(context, refiners, new WeightSearch({ weight, bWeight }, cycles, data), cycles);
+    const { fit } = history;
+    if (!Number.isFinite(fit.rWork)) throw new AnalysisError(`${topology.model.name} cannot be scaled to ${data.name}`);
+    const { placed, statistics } = await readRefined(refiners[0], history);
+    return { model: refinedModel(topology, images, placed, writeHydrogens), fit, statistics };
+  } finally {
+    for (const refiner of refiners) refiner[Symbol.dispose]();
+  }
 }

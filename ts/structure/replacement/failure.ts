@@ -1,5 +1,12 @@
 // Why a search has no solution, in words.
-import { LEAST_GAIN, LEAST_ORIENTATION_Z, LEAST_PLACE_Z, isOriented, type Candidate, type Rival } from './acceptance.js';
+import {
+  LEAST_GAIN,
+  LEAST_ORIENTATION_Z,
+  LEAST_PLACE_Z,
+  isOriented,
+  type Candidate,
+  type Rival,
+} from './acceptance.js';
 import type { ReplacementResult } from './result.js';
 import type { Attempt } from './strategy.js';
 

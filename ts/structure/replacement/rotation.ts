@@ -110,7 +110,11 @@ function distinctPeaks(ranked: readonly Mat3[], symmetry: readonly Mat3[], angle
 }
 
 /** For each peak, the best orientation of those at `angle` around it. */
-async function lookAround(score: Scorer, peaks: readonly Mat3[], angle: number): Promise<{ rotation: Mat3; score: number }[]> {
+async function lookAround(
+  score: Scorer,
+  peaks: readonly Mat3[],
+  angle: number,
+): Promise<{ rotation: Mat3; score: number }[]> {
   const around = peaks.map((peak) => neighbourhood(peak, angle));
   const scores = await score(around.flat());
   return around.map((rotations, n) => {
@@ -140,5 +144,7 @@ export async function searchRotations(
 
   const ranked = [...scores.keys()].sort((a, b) => scores[b] - scores[a]).map((i) => survivors[i]);
   const peaks = await lookAround(score, distinctPeaks(ranked, symmetry, PEAK_WIDTH * step, count), step / 2);
-  return peaks.map((peak) => ({ rotation: peak.rotation, z: (peak.score - mean) / deviation })).sort((a, b) => b.z - a.z);
+  return peaks
+    .map((peak) => ({ rotation: peak.rotation, z: (peak.score - mean) / deviation }))
+    .sort((a, b) => b.z - a.z);
 }

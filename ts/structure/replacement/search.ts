@@ -48,7 +48,11 @@ const SOLVENT_LIMITS = { impossible: -0.1, unlikely: 0.2 };
 
 const nameOf = ({ model }: SearchModel): string => baseName(model.name);
 
-function checkPacking({ warn }: Pick<AnalysisContext, 'warn'>, components: readonly Component[], data: ReflectionData): void {
+function checkPacking(
+  { warn }: Pick<AnalysisContext, 'warn'>,
+  components: readonly Component[],
+  data: ReflectionData,
+): void {
   const solvent = solventContent(data, sum(components.map(({ mass, copies = 1 }) => mass * copies)));
   const filled = `${(100 - 100 * solvent).toFixed(0)}%`;
   const hasCounts = components.some(({ copies = 1 }) => copies > 1);
@@ -147,7 +151,10 @@ function failedOutcome(search: FinishedSearch): SearchOutcome {
   };
 }
 
-function dataInGroupOfSolution({ warn }: Pick<AnalysisContext, 'warn'>, { given, group }: FinishedSearch): ReflectionData {
+function dataInGroupOfSolution(
+  { warn }: Pick<AnalysisContext, 'warn'>,
+  { given, group }: FinishedSearch,
+): ReflectionData {
   if (!group || group.name === given.spaceGroup.name) return given;
   warn(
     `The data are labelled ${given.spaceGroup.name}, but the solution is in ${group.name}. maps.mtz has the data in that group.`,
@@ -155,7 +162,11 @@ function dataInGroupOfSolution({ warn }: Pick<AnalysisContext, 'warn'>, { given,
   return inSetting(given, group);
 }
 
-async function solvedOutcome(context: AnalysisContext, search: FinishedSearch, options: SearchOptions): Promise<SearchOutcome> {
+async function solvedOutcome(
+  context: AnalysisContext,
+  search: FinishedSearch,
+  options: SearchOptions,
+): Promise<SearchOutcome> {
   const { runtime } = context;
   const data = dataInGroupOfSolution(context, search);
   const { model, placements } = assembleCopies(search.placed, search.components, data);

@@ -1,17 +1,9 @@
-// A model's restraints on a backend, and the arrays that one minimiser at a time works in.
+// A model's restraints on a backend: their energy, and its gradient for every atom.
 import type { DeviceArray, ElementType, HostArray } from '../../runtime/device-array.js';
-import type { DeviceArrays, ParamsOf } from '../../runtime/engine.js';
-import { exp, log } from '../../numeric/math.js';
+import type { DeviceArrays } from '../../runtime/engine.js';
 import { type Runtime, elementTypeOf } from '../../runtime/runtime.js';
-import type { Atoms } from '../model.js';
-import {
-  SLOT_FLOATS,
-  collectEngine,
-  contactsEngine,
-  evaluateEngine,
-  placeEngine,
-  preconditionEngine,
-} from './engines.js';
+import { SLOT_FLOATS, contactsEngine, evaluateEngine } from './engines.js';
+import { type Geometry, type Outlier, geometryOf, outliersOf } from './geometry.js';
 import type { Topology, TopologyArrays } from './topology.js';
 
 type TypeOf<Array> = { [Type in ElementType]: Array extends HostArray<Type> ? Type : never }[ElementType];
@@ -25,35 +17,21 @@ export async function uploadAll<Arrays extends object>(runtime: Runtime, arrays:
   return Object.fromEntries(await Promise.all(entries));
 }
 
-/** As in kernels/structure/restraints/parameters.hpp. */
-const [LOWEST_B, HIGHEST_B] = [1, 600];
-
-export const bOfParameter = (u: number): number => LOWEST_B + (HIGHEST_B - LOWEST_B) / (1 + exp(-u));
-export const bPerParameter = (b: number): number => ((b - LOWEST_B) * (HIGHEST_B - b)) / (HIGHEST_B - LOWEST_B);
-
-/** Near its limits B could hardly move, so it starts away from them. */
-export function parameterOfB(b: number): number {
-  const held = Math.min(Math.max(b, 4), 400);
-  return log((held - LOWEST_B) / (HIGHEST_B - held));
-}
-
-export function parametersOf({ count, xyz, b }: Atoms): Float64Array {
-  const parameters = new Float64Array(4 * count);
-  for (let i = 0; i < count; i++) {
-    for (let axis = 0; axis < 3; axis++) parameters[4 * i + axis] = xyz[3 * i + axis];
-    parameters[4 * i + 3] = parameterOfB(b[i]);
-  }
-  return parameters;
-}
-
-/** The arrays of one minimiser. engines.ts describes them. */
-export interface Workspace {
-  parameters: DeviceArray<'f64'>;
+/** A topology's atoms on a backend, with the riding hydrogens last. */
+export interface AtomArrays {
+  /** In ångströms. */
   positions: DeviceArray<'f64'>;
+  /** The equivalent isotropic B, in Å². */
   bFactors: DeviceArray<'f64'>;
+  occupancy: DeviceArray<'f64'>;
+  /** The rest of each atom's U, which has no trace. It is empty if all atoms are isotropic. */
+  u: DeviceArray<'f32'>;
+  /** The derivatives by x, y, z and B. */
   atomGradient: DeviceArray<'f64'>;
-  gradient: DeviceArray<'f32'>;
-  vector: DeviceArray<'f32'>;
+}
+
+/** What an evaluation of the energy leaves behind. engines.ts describes them. */
+export interface RestraintArrays {
   slots: DeviceArray<'f32'>;
   deviations: DeviceArray<'f32'>;
   overlaps: DeviceArray<'f32'>;
@@ -67,15 +45,17 @@ const CONTACT_RULES = {
 };
 
 /** Each method queues its requests before it first waits, so calls made together travel in one message. */
-export class Restraints {
+export class Restraints implements Disposable {
+  /** The number of atoms without the riding hydrogens, and with them. */
   readonly refined: number;
   readonly atoms: number;
-  private contacts?: DeviceArrays<typeof contactsEngine.outputs>;
+  /** As `findContacts` last listed them. */
+  contacts?: DeviceArrays<typeof contactsEngine.outputs>;
 
   private constructor(
     readonly runtime: Runtime,
     readonly topology: Topology,
-    private readonly arrays: Resident<TopologyArrays>,
+    readonly arrays: Resident<TopologyArrays>,
   ) {
     this.refined = topology.model.atoms.count;
     this.atoms = topology.arrays.traits.length;
@@ -85,72 +65,43 @@ export class Restraints {
     return new Restraints(runtime, topology, await uploadAll(runtime, topology.arrays));
   }
 
-  async workspace(): Promise<Workspace> {
-    const { refined, atoms, runtime, arrays } = this;
-    const [[parameters, positions, bFactors, atomGradient], [gradient, vector, slots, deviations, overlaps]] =
-      await Promise.all([
-        Promise.all([4 * refined, 3 * atoms, atoms, 4 * atoms].map((length) => runtime.allocate('f64', length))),
-        Promise.all(
-          [4 * refined, 4 * refined, SLOT_FLOATS * arrays.slotAtoms.length, arrays.kinds.length, 2 * atoms].map(
-            (length) => runtime.allocate('f32', length),
-          ),
-        ),
-      ]);
-    return { parameters, positions, bFactors, atomGradient, gradient, vector, slots, deviations, overlaps };
-  }
-
-  /** `parameters` must not change until this resolves. */
-  place(space: Workspace, parameters: Float64Array): Promise<unknown> {
-    const { runtime } = this;
-    return Promise.all([
-      runtime.write(space.parameters, parameters),
-      runtime.call(placeEngine, {}, { ...this.arrays, ...space }),
+  /** For one minimiser. They are the caller's to free. */
+  async workingArrays(): Promise<RestraintArrays> {
+    const { atoms, runtime, arrays } = this;
+    const [slots, deviations, overlaps] = await Promise.all([
+      runtime.allocate('f32', SLOT_FLOATS * arrays.slotAtoms.length),
+      runtime.allocate('f32', arrays.kinds.length),
+      runtime.allocate('f32', 2 * atoms),
     ]);
+    return { slots, deviations, overlaps };
   }
 
-  /** Lists the contacts of the atoms as last placed in `space`, for every workspace to use. */
-  async findContacts(space: Workspace): Promise<void> {
+  /** Lists the contacts of these atoms, for every later evaluation to use. */
+  async findContacts({ positions }: AtomArrays): Promise<void> {
     this.runtime.free(this.contacts);
-    const { largestRadius } = this.topology;
-    this.contacts = await this.runtime.call(
-      contactsEngine,
-      { ...CONTACT_RULES, largestRadius },
-      { ...this.arrays, ...space },
-    );
+    const params = { ...CONTACT_RULES, largestRadius: this.topology.largestRadius };
+    this.contacts = await this.runtime.call(contactsEngine, params, { ...this.arrays, positions });
   }
 
-  /** Of the atoms as last placed. It starts `space.atomGradient` anew. */
-  async energy(space: Workspace, bWeight: number): Promise<number> {
+  /** Half the sum of the squared z. It starts `atomGradient` anew. */
+  async energy(space: AtomArrays & RestraintArrays, bWeight: number): Promise<number> {
     const inputs = { ...this.arrays, ...this.contacts!, ...space };
     return (await this.runtime.call(evaluateEngine, { refined: this.refined, bWeight }, inputs)).energy;
   }
 
-  /** The parameters' gradient, from `space.atomGradient`. */
-  async gradient(space: Workspace): Promise<Float32Array> {
-    const { runtime } = this;
-    return (
-      await Promise.all([runtime.call(collectEngine, {}, { ...this.arrays, ...space }), runtime.read(space.gradient)])
-    )[1];
+  /** As the last `energy` found it. */
+  async geometry({ deviations }: RestraintArrays): Promise<Geometry> {
+    return geometryOf(this.topology, await this.runtime.read(deviations));
   }
 
-  async precondition(
-    space: Workspace,
-    vector: Float32Array,
-    curvatures: DeviceArray<'f32'>,
-    params: ParamsOf<typeof preconditionEngine>,
-  ): Promise<Float32Array> {
+  /** As the last `energy` found them, the worst first. */
+  async outliers(space: RestraintArrays): Promise<Outlier[]> {
     const { runtime } = this;
-    const inputs = { ...this.arrays, ...this.contacts!, ...space, curvatures };
-    return (
-      await Promise.all([
-        runtime.write(space.vector, vector),
-        runtime.call(preconditionEngine, params, inputs),
-        runtime.read(space.vector),
-      ])
-    )[2];
+    const [deviations, overlaps] = await Promise.all([runtime.read(space.deviations), runtime.read(space.overlaps)]);
+    return outliersOf(this.topology, deviations, overlaps);
   }
 
-  free(): void {
+  [Symbol.dispose](): void {
     this.runtime.free(this.arrays, this.contacts);
   }
 }

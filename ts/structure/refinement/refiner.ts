@@ -1,0 +1,72 @@
+// The three parts of a refinement and its restraints, put together on one device.
+import type { AnalysisContext } from '../../job/analysis.js';
+import type { Problem } from '../../numeric/lbfgs.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { Crystal } from '../crystal.js';
+import type { ReflectionData } from '../reflections.js';
+import { Restraints } from '../restraints/restraints.js';
+import type { Topology } from '../restraints/topology.js';
+import { AmplitudeTarget } from './amplitude-target.js';
+import { GriddedFactors } from './gridded-factors.js';
+import { makeWorkspaces } from './memory.js';
+import type { Parametrisation, StructureFactors, Target, Workspace } from './parts.js';
+import { PositionsAndB } from './positions-and-b.js';
+import type { Weights } from './weights.js';
+
+export interface Refiner extends Disposable {
+  parametrisation: Parametrisation;
+  factors: StructureFactors;
+  target: Target;
+  restraints: Restraints;
+  /** One for each weight trial that may run here at once. */
+  spaces: Workspace[];
+}
+
+export interface RefinementJob {
+  topology: Topology;
+  data: ReflectionData;
+  /** Otherwise the riding hydrogens only repel. */
+  hydrogensScatter: boolean;
+}
+
+/** This is where each part is chosen. */
+export async function openRefiner(
+  context: Pick<AnalysisContext, 'note'>,
+  { runtime, trials }: { runtime: Runtime; trials: number },
+  { topology, data, hydrogensScatter }: RefinementJob,
+): Promise<Refiner> {
+  const [crystal, restraints] = await Promise.all([Crystal.open(runtime, data), Restraints.upload(runtime, topology)]);
+  const [parametrisation, factors, target] = await Promise.all([
+    PositionsAndB.open(restraints, hydrogensScatter),
+    GriddedFactors.open(crystal, topology),
+    AmplitudeTarget.open(crystal),
+  ]);
+  const spaces = await makeWorkspaces(context, parametrisation, trials);
+  const close = (): void => {
+    runtime.free(spaces);
+    for (const part of [parametrisation, factors, target, restraints]) part[Symbol.dispose]();
+    crystal.close();
+  };
+  return { parametrisation, factors, target, restraints, spaces, [Symbol.dispose]: close };
+}
+
+/** The restraints' energy plus the weighted target, for the minimiser. An evaluation is one message to the backend. */
+export function problemOf(
+  { parametrisation, factors, target, restraints }: Refiner,
+  space: Workspace,
+  weights: Weights,
+): Problem {
+  return {
+    async evaluate(parameters) {
+      const [, energy, minusLogLikelihood, gradient] = await Promise.all([
+        parametrisation.place(space, parameters),
+        restraints.energy(space, weights.bWeight),
+        target.evaluate(factors.request(space), weights.weight),
+        parametrisation.gradient(space),
+      ]);
+      return { value: energy + weights.weight * minusLogLikelihood, gradient };
+    },
+    precondition: (vector) => parametrisation.precondition(space, vector, weights),
+    longestStep: parametrisation.longestStep,
+  };
+}
