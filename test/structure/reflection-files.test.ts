@@ -4,7 +4,6 @@ import { mergedHeader, writeMtz } from '#dist/crystal/mtz-writer.js';
 import { findSpaceGroup } from '#dist/crystal/space-group.js';
 import { memoryFileSystem, readCcp4, readReflections, validate, writeCcp4, writePdb } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
-import { frenchWilson } from '#dist/structure/french-wilson.js';
 import { emptyData, encode, globule, mtzOf } from './support.js';
 
 const random = new Random(1);
@@ -133,20 +132,28 @@ test('strong intensities give their square roots', async () => {
   expect(Math.max(...found.fObs.map((f, r) => Math.abs(f / fObs[r] - 1)))).toBeLessThan(1e-3);
 });
 
-test.each([0, 1])("weak intensities give French and Wilson's posterior mean (centric: %i)", (centric) => {
+test("weak intensities give French and Wilson's posterior, and very negative ones are dropped", async () => {
+  // Friedel's law makes the reflections of one zone centric in P 2. Every shell has a mean intensity of about 3.
+  const large = await emptyData([60, 50, 70, 90, 100, 90], 'P 2', 3);
   const intensities = [-3, -1, 0, 1, 4, 17];
-  const values = Float32Array.from(intensities);
-  const ones = (Type) => new Type(6).fill(1);
-  frenchWilson(values, ones(Float32Array), ones(Float64Array), ones(Uint8Array), new Uint8Array(6).fill(centric));
-  intensities.forEach((intensity, r) => {
-    let [total, first] = [0, 0];
-    for (let f = 5e-4; f < 8; f += 1e-3) {
-      const weight = Math.exp(-((f * f - intensity) ** 2) / 2 - (f * f) / (3 * (1 + centric))) * (centric ? 1 : f);
-      total += weight;
-      first += weight * f;
+  const intensityOf = (r) => (r === 500 ? -4.5 : intensities[r % 6]);
+  const found = await read({ 'IMEAN:J': intensityOf, 'SIGIMEAN:Q': () => 1 }, {}, large);
+  expect(found.count).toBe(large.count - 1);
+  for (const centric of [0, 1])
+    for (const [n, intensity] of intensities.entries()) {
+      const row = large.s2.findIndex(
+        (s2, r) => r > 500 && s2 > 0.05 && r % 6 === n && large.centric[r] === centric && large.epsilon[r] === 1,
+      );
+      const sums = [0, 0, 0];
+      for (let f = 5e-4; f < 8; f += 1e-3) {
+        const weight = Math.exp(-((f * f - intensity) ** 2) / 2 - (f * f) / (3 * (1 + centric))) * (centric ? 1 : f);
+        sums.forEach((_, power) => (sums[power] += weight * f ** power));
+      }
+      const mean = sums[1] / sums[0];
+      // A shell's mean is off by up to 15%, which moves h by 0.05 and the amplitude by up to 0.015.
+      expect(Math.abs(found.fObs[row - 1] - mean)).toBeLessThan(0.015);
+      expect(Math.abs(found.sigma[row - 1] - Math.sqrt(sums[2] / sums[0] - mean * mean))).toBeLessThan(0.015);
     }
-    expect(values[r]).toBeCloseTo(first / total, 2);
-  });
 });
 
 test.each([

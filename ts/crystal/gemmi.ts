@@ -3,7 +3,14 @@ import { InputError } from '../base/errors.js';
 import binary from './gemmi-binary.js';
 
 type EntryPoint =
-  'groupByName' | 'groupByOperators' | 'similarGroups' | 'formFactors' | 'mtzHeader' | 'readModel' | 'writeModel';
+  | 'groupByName'
+  | 'groupByOperators'
+  | 'similarGroups'
+  | 'formFactors'
+  | 'mtzHeader'
+  | 'readModel'
+  | 'writeModel'
+  | 'amplitudes';
 type Exports = Record<
   EntryPoint | 'reserveRequest' | 'attachmentStart' | 'attachmentSize' | '_initialize',
   (...numbers: number[]) => number

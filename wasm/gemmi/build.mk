@@ -6,9 +6,14 @@ GEMMI_OBJECTS := $(patsubst wasm/gemmi/%.cpp,build/gemmi/%.o,$(wildcard wasm/gem
 
 build/gemmi/module.o build/gemmi/models.o: $(wildcard wasm/gemmi/*.hpp)
 
+# This one holds a kernel's arithmetic, so it is compiled as the kernels are.
+build/gemmi/amplitudes.o: GEMMI_FLAGS = $(KERNEL_FLAGS) -msimd128
+build/gemmi/amplitudes.o: wasm/gemmi/exchange.hpp kernels/crystal/french_wilson.hpp $(wildcard kernels/core/math*.hpp)
+GEMMI_FLAGS := -std=c++17 -Oz -Wall -Wextra
+
 build/gemmi/%.o: wasm/gemmi/%.cpp wasm/gemmi/build.mk
 	@mkdir -p $(@D)
-	NODE_PATH=/usr/share/nodejs $(call provide,emcc) -std=c++17 -Oz -DNDEBUG -DUSE_STD_SNPRINTF -Wall -Wextra \
+	NODE_PATH=/usr/share/nodejs $(call provide,emcc) $(GEMMI_FLAGS) -DNDEBUG -DUSE_STD_SNPRINTF \
 	  -isystem $(call provide,gemmi)/include -isystem $(call provide,gemmi) -isystem $(call provide,pegtl)/include \
 	  -isystem wasm/gemmi -c $< -o $@
 

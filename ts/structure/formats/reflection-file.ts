@@ -1,12 +1,13 @@
 // Reads the measurements of an MTZ or structure-factor mmCIF file.
+import { frenchWilson } from '../../crystal/french-wilson.js';
 import { findSpaceGroup, suitsCell } from '../../crystal/space-group.js';
 import { InputError } from '../../base/errors.js';
 import { checkCell } from '../grid.js';
-import { frenchWilson } from '../french-wilson.js';
 import type { Model } from '../model.js';
 import type { DataOptions } from '../options.js';
 import { classify, inverseDSquared, pickRows, reflectionData, rowsWhere, uniqueRows } from '../reflections.js';
 import type { Measurements, ReflectionData } from '../reflections.js';
+import { interpolate, shellMeans, wilsonShells } from '../shells.js';
 import { chooseObserved, observedLabels, type Observed } from './columns.js';
 import { columnsToCarry } from './data-columns.js';
 import { completeFreeSet, readFreeSet } from './free-column.js';
@@ -14,6 +15,8 @@ import { readReflectionTable } from './reflection-table.js';
 
 /** In ångströms. Electrons are used at 0.02 to 0.04, and X-rays and neutrons never below 0.1. */
 const LONGEST_ELECTRON_WAVELENGTH = 0.08;
+/** A shell's mean intensity counts as at least this share of its mean σ, as in pure noise it can be negative. */
+const LEAST_SIGNAL = 0.05;
 
 /** Of Friedel mates, the mean of those present. NaN where none is. */
 function meanOf({ parts, intensities }: Observed): Pick<Measurements, 'fObs' | 'sigma'> {
@@ -38,6 +41,27 @@ function meanOf({ parts, intensities }: Observed): Pick<Measurements, 'fObs' | '
     sigma[r] = Math.sqrt(variance) / count;
   }
   return { fObs, sigma };
+}
+
+/** The file's `fObs` hold intensities. Those without a σ are taken as exact. */
+function withAmplitudes<Rows extends Measurements>(
+  rows: Rows,
+  { cell, spaceGroup }: Pick<ReflectionData, 'cell' | 'spaceGroup'>,
+): Rows {
+  const { hkl, fObs: intensity, sigma } = rows;
+  const { epsilon, centric } = classify(spaceGroup, hkl);
+  const s2 = inverseDSquared(cell, hkl);
+  const shells = wilsonShells(s2);
+  const noise = shellMeans(shells, sigma);
+  const reduced = intensity.map((value, r) => value / epsilon[r]);
+  const means = shellMeans(shells, reduced).map((mean, shell) => Math.max(mean, LEAST_SIGNAL * noise[shell], 1e-30));
+  const expected = interpolate(shells, s2, means).map((mean, r) => mean * epsilon[r]);
+  const posterior = frenchWilson({ intensity, sigma, expected, centric });
+  return {
+    ...rows,
+    fObs: posterior.amplitude.map((amplitude, r) => (sigma[r] > 0 ? amplitude : Math.sqrt(Math.max(intensity[r], 0)))),
+    sigma: posterior.sigma.map((deviation, r) => (sigma[r] > 0 ? deviation : 0)),
+  };
 }
 
 function indicesOf(name: string, h: Float32Array, k: Float32Array, l: Float32Array): Int32Array {
@@ -104,10 +128,7 @@ export async function readReflections(
   const repeats = rows.fObs.length - unique.fObs.length;
   if (repeats)
     notes.push(`${name}: ${repeats} rows repeat a reflection or a symmetry mate of one, and were averaged with it`);
-  if (observed.intensities && unique.fObs.length) {
-    const { epsilon, centric } = classify(spaceGroup, unique.hkl);
-    frenchWilson(unique.fObs, unique.sigma, inverseDSquared(cell, unique.hkl), epsilon, centric);
-  }
+  const measured = observed.intensities && unique.fObs.length ? withAmplitudes(unique, { cell, spaceGroup }) : unique;
   const used = observed.parts.flatMap(({ value, sigma }) => (sigma ? [value, sigma] : [value]));
   const wavelength = used[0].dataset?.wavelength || table.wavelength;
   const asIndexed = unique.fileRow!.every(
@@ -121,5 +142,5 @@ export async function readReflections(
   const byWavelength = wavelength > 0 && wavelength < LONGEST_ELECTRON_WAVELENGTH ? 'electron' : undefined;
   const radiation = options.radiation ?? table.radiation ?? byWavelength;
   const source = { name, cell, spaceGroup, columns: observedLabels(observed), freeSet, file, radiation, notes };
-  return completeFreeSet(reflectionData(source, unique, options), flagged);
+  return completeFreeSet(reflectionData(source, measured, options), flagged);
 }
