@@ -7,6 +7,7 @@ MAKEFLAGS += --no-builtin-rules -j$(shell getconf _NPROCESSORS_ONLN)
 provide = $(or $(shell tools/provide.sh $(1)),$(error could not provide $(1)))
 BIN := node_modules/.bin
 CCACHE := $(shell command -v ccache)
+EMCC = $(eval EMCC := $(if $(CCACHE),EM_COMPILER_WRAPPER=$(CCACHE)) NODE_PATH=/usr/share/nodejs $(call provide,emcc))$(EMCC)
 
 # The headers that a checkout writes and the package ships: FFTW's part of the transforms, and the engines' calls.
 GENERATED := dist/kernels
@@ -50,10 +51,21 @@ build/ts.stamp: $(TS_SOURCES) node_modules/.package-lock.json
 test: all $(TEST_NEEDS)
 	$(BIN)/vitest run
 
-lint: node_modules/.package-lock.json
+LINTERS := lint-types lint-code lint-layers lint-format
+.PHONY: $(LINTERS)
+lint: $(LINTERS)
+$(LINTERS): node_modules/.package-lock.json
+
+lint-types:
 	$(BIN)/tsc
+
+lint-code:
 	$(BIN)/eslint --cache --cache-location build/eslint.cache .
+
+lint-layers:
 	$(BIN)/depcruise --config tools/layers.js ts
+
+lint-format:
 	$(BIN)/prettier --cache --log-level warn --check .
 	@$(call provide,clang-format) --dry-run --Werror $(CXX_FILES) </dev/null
 

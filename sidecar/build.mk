@@ -26,11 +26,13 @@ CUDA_FLAGS = -std=c++20 -O2 -fmad=false --extended-lambda --expt-relaxed-constex
   -isystem $(CUFFT)/include -isystem $(NVRTC)/include -Xcompiler=-ffp-contract=off,-fno-math-errno,-fno-strict-aliasing \
   $(MACHINE_CODE) -gencode=arch=compute_75,code=compute_75
 
-.PHONY: sidecar native sanitize addon FORCE
+.PHONY: sidecar native sanitized sanitize addon FORCE
 sidecar: $(SIDECAR_DIR)/isobit-cuda addon
 native: $(SIDECAR_DIR)/isobit-native addon
 
-sanitize: all $(SANITIZED)/isobit-native addon
+sanitized: $(SANITIZED)/isobit-native addon
+
+sanitize: all sanitized
 	@cp $(SIDECAR_DIR)/shared-memory.node $(SANITIZED) && rm -f $(SANITIZED)/log.*
 	ISOBIT_SIDECAR_DIR=$(SANITIZED) ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=1024:log_path=$(SANITIZED)/log \
 	  $(BIN)/vitest run test/conformance test/runtime/dispatcher test/runtime/sidecar; status=$$?; \

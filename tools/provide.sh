@@ -30,13 +30,11 @@ conda_install() {
   return 1
 }
 
+# Only where it needs no sudo, as in a container.
 apt_install() {
-  have apt-get || return 1
-  local as_root=()
-  if [ "$(id -u)" != 0 ]; then have sudo && as_root=(sudo) || return 1; fi
+  have apt-get && [ "$(id -u)" = 0 ] || return 1
   echo "isobit: installing $* with apt-get"
-  "${as_root[@]}" apt-get -qq update &&
-    "${as_root[@]}" apt-get -qq -o DPkg::Lock::Timeout=300 install --yes --no-install-recommends "$@"
+  apt-get -qq update && apt-get -qq -o DPkg::Lock::Timeout=300 install --yes --no-install-recommends "$@"
 }
 
 # debian_source PACKAGE VERSION DIR: the upstream tarball of a Debian source package, from the mirrors

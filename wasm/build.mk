@@ -3,7 +3,6 @@
 WASM_UNITS := $(KERNEL_UNITS) $(call units_of,$(shell find wasm -name '*.cpp' ! -path 'wasm/gemmi/*'))
 WASM_OBJECTS := $(patsubst %,build/wasm/%.o,$(WASM_UNITS) $(DISPATCHER_SOURCES))
 WASM_FLAGS := -msimd128 -matomics -mbulk-memory -mnontrapping-fptoint -msign-ext -fwasm-exceptions
-EMCC = $(eval EMCC := $(if $(CCACHE),EM_COMPILER_WRAPPER=$(CCACHE)) $(call provide,emcc))$(EMCC)
 MSGPACK_HEADERS = $(eval MSGPACK_HEADERS := $(call provide,msgpack))$(MSGPACK_HEADERS)
 
 WASM_COMPILE = $(EMCC) $(KERNEL_FLAGS) -O3 $(WASM_FLAGS) -Iwasm -isystem $(MSGPACK_HEADERS) -MMD -MP

@@ -50,7 +50,7 @@ test('a file may come in pieces, or be large', async () => {
   const expected = { 'a/pieces.bin': Buffer.concat(pieces), 'large.bin': Buffer.alloc(33 << 20, 'abc') };
   const analysis = {
     name: 'pieces',
-    options: toyAnalysis.options,
+    options: toyAnalysis().options,
     async run(_, { append, write }) {
       for (const piece of [...pieces.slice(0, -1), 'é']) await append('a/pieces.bin', piece);
       await expect(write('a/pieces.bin', '')).rejects.toThrow(/cannot be named/);

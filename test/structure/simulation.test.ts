@@ -49,11 +49,11 @@ test('a simulated crystal validates, and its spoilt model refines back and shows
 
   for (const { estimate } of [validateAnalysis, mrAnalysis, refineAnalysis]) {
     const [whole, coarse] = await Promise.all(
-      [{}, { dMin: 4 }].map((more) => estimate({ data, ...more }, nodeFileSystem)),
+      [{}, { dMin: 4 }].map((more) => estimate({ data, search: ['a.pdb'], ...more }, nodeFileSystem)),
     );
     expect(whole.cpuSeconds).toBeGreaterThan(coarse.cpuSeconds);
     expect(whole.deviceBytes).toBeGreaterThan(0);
-    expect(await estimate({ data: truth }, nodeFileSystem)).toEqual({ cpuSeconds: 0, deviceBytes: 0 });
+    expect(await estimate({ data: truth, search: ['a.pdb'] }, nodeFileSystem)).toEqual({ cpuSeconds: 0, deviceBytes: 0 });
   }
 });
 

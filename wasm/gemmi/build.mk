@@ -12,13 +12,13 @@ build/gemmi/amplitudes.o: wasm/gemmi/exchange.hpp kernels/crystal/french_wilson.
 GEMMI_FLAGS := -std=c++17 -Oz -Wall -Wextra
 
 build/gemmi/%.o: wasm/gemmi/%.cpp wasm/gemmi/build.mk
-	@mkdir -p $(@D)
-	NODE_PATH=/usr/share/nodejs $(call provide,emcc) $(GEMMI_FLAGS) -DNDEBUG -DUSE_STD_SNPRINTF \
+	@mkdir -p $(@D) && echo "emcc $<"
+	@$(EMCC) $(GEMMI_FLAGS) -DNDEBUG -DUSE_STD_SNPRINTF \
 	  -isystem $(call provide,gemmi)/include -isystem $(call provide,gemmi) -isystem $(call provide,pegtl)/include \
 	  -isystem wasm/gemmi -c $< -o $@
 
 build/gemmi.wasm: $(GEMMI_OBJECTS)
-	NODE_PATH=/usr/share/nodejs $(call provide,emcc) -Os $^ -o $@ -lc++ -lc++abi \
+	@$(EMCC) -Os $^ -o $@ -lc++ -lc++abi \
 	  --no-entry -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sALLOW_MEMORY_GROWTH -sASSERTIONS=0 \
 	  -Wl,--strip-all,--wrap=__cxa_throw,--wrap=__cxa_allocate_exception
 
