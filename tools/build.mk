@@ -21,7 +21,7 @@ BUILD_SOURCES := $(shell find ts kernels wasm sidecar -type f) $(wildcard tools/
 dist/base/build.js: tools/build-id.js $(BUILD_SOURCES)
 	@node $< $@ $(BUILD_SOURCES)
 
-MODULES := build/ts.stamp dist/base/build.js dist/crystal/gemmi-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
+MODULES := build/ts.stamp dist/base/build.js dist/crystal/gemmi-binary.js dist/io/bzip2-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
 PRODUCTS += dist/cli/isobit.cjs dist/browser/index.html dist/NOTICES.txt
 
 $(CODELETS): tools/fftw-codelets.js
@@ -34,7 +34,7 @@ $(ENGINE_CALLS): tools/engine-calls.js $(DECLARATIONS) ts/runtime/params.ts | bu
 $(GENERATED)/calls/%.hpp: $(ENGINE_CALLS) ;
 
 dist/NOTICES.txt: tools/notices.js tools/provide.sh
-	@node $< $@ $(call provide,gemmi) $(call provide,fftw) $(call provide,pegtl)
+	@node $< $@ $(call provide,gemmi) $(call provide,fftw) $(call provide,pegtl) $(call provide,bzip2)
 
 dist/io/table/jsroot.js: tools/bundle-jsroot.js node_modules/.package-lock.json
 	@node $< $(call provide,jsroot) $@

@@ -10,6 +10,12 @@ const LIBRARIES = {
     source: (version) => `https://github.com/project-gemmi/gemmi/tree/v${version}`,
     licence: 'LICENSE.txt',
   },
+  bzip2: {
+    title: 'libbzip2',
+    terms: 'Copyright Julian Seward, under its own BSD-style licence',
+    source: (version) => `https://sourceware.org/pub/bzip2/bzip2-${version}.tar.gz`,
+    licence: 'LICENSE',
+  },
   fftw: {
     title: 'FFTW',
     terms: 'under the GNU General Public License, version 2 or later',

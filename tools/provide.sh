@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets one pinned tool or source tree into the cache, once, and prints where it is.
-# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | fftw | gemmi | pegtl | jsroot | msgpack
+# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | fftw | gemmi | pegtl | bzip2 | jsroot | msgpack
 # Only the path goes to standard output. Nothing is written inside the checkout.
 set -euo pipefail
 
@@ -136,6 +136,11 @@ pegtl)
   source_tree pegtl-3.2.7 tao-pegtl 3.2.7-1 https://github.com/taocpp/PEGTL/archive/refs/tags/3.2.7.tar.gz \
     2ee5ddc127c58af0ce5bb2ee0755fd62f52c153c403423acb14b42d790125045 include
   answer "$cache/pegtl-3.2.7"
+  ;;
+bzip2)
+  source_tree bzip2-1.0.8 bzip2 1.0.8-5 https://sourceware.org/pub/bzip2/bzip2-1.0.8.tar.gz \
+    a972be125c13e212975653206e02e109857fe68c22fe3199b20428e85cebb472 .
+  answer "$cache/bzip2-1.0.8"
   ;;
 jsroot)
   # Not a dependency in package.json: it would bring a browser emulator and compile a drawing library, both unused.

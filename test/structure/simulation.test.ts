@@ -53,7 +53,10 @@ test('a simulated crystal validates, and its spoilt model refines back and shows
     );
     expect(whole.cpuSeconds).toBeGreaterThan(coarse.cpuSeconds);
     expect(whole.deviceBytes).toBeGreaterThan(0);
-    expect(await estimate({ data: truth, search: ['a.pdb'] }, nodeFileSystem)).toEqual({ cpuSeconds: 0, deviceBytes: 0 });
+    expect(await estimate({ data: truth, search: ['a.pdb'] }, nodeFileSystem)).toEqual({
+      cpuSeconds: 0,
+      deviceBytes: 0,
+    });
   }
 });
 

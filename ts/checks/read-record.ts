@@ -51,8 +51,8 @@ export async function readRecord(files: FileSystem, path: string): Promise<Store
   if (typeof parsed?.format !== 'number') throw new InputError(`${path}: not a record of an isobit run`);
   if (parsed.format !== RECORD_FORMAT)
     throw new InputError(`${path}: its format is ${parsed.format}, and this isobit reads ${RECORD_FORMAT}: upgrade it`);
-  const { data, error } = schema.safeParse(parsed);
+  const { data, error } = schema.safeParse(parsed, { error: () => 'missing or damaged' });
   if (data) return withHome(data, host.homes());
   const [{ path: place, message }] = error.issues;
-  throw new InputError(`${path}: ${place.join('.')}: ${message === 'Invalid input' ? 'missing or damaged' : message}`);
+  throw new InputError(`${path}: ${place.join('.')}: ${message}`);
 }

@@ -1,6 +1,6 @@
 // Writes MTZ files. gemmi's writer takes its resolution record from libm and numbers its batch list from 1 whatever
 // the batches are, so the records are made here.
-import { concatenate } from '../io/compression.js';
+import { concatenate } from '../base/bytes.js';
 import { BATCH_FLOATS, BATCH_INTS, MTZ_PREAMBLE, type Mtz } from './mtz.js';
 import { reciprocalMetric, type UnitCell } from './unit-cell.js';
 

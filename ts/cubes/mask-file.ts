@@ -1,6 +1,6 @@
 // The mask cube, in which each voxel holds the number of its source.
 import { gzipSync } from 'fflate';
-import { concatenate } from '../io/compression.js';
+import { concatenate } from '../base/bytes.js';
 import { type ByteRun, gzipRuns } from '../io/gzip-runs.js';
 import { range } from '../numeric/linalg.js';
 import { volume } from './box.js';

@@ -1,4 +1,5 @@
 // Files compressed as a whole with gzip or bzip2, recognised by their first bytes and not by their names.
+import { concatenate } from '../base/bytes.js';
 import { InputError } from '../base/errors.js';
 import { memorySource, type ByteSource, type FileSystem } from '../base/source.js';
 import { textOfFile } from './text.js';
@@ -45,12 +46,6 @@ async function portableGunzip(bytes: Uint8Array, options: { limit: number; head?
   stream.push(bytes, options.head ? Z_SYNC_FLUSH : Z_FINISH);
   if (stream.err) throw new Error(stream.msg);
   return concatenate(parts);
-}
-
-export function concatenate(parts: readonly Uint8Array[]): Uint8Array {
-  const whole = new Uint8Array(parts.reduce((size, part) => size + part.length, 0));
-  parts.reduce((at, part) => (whole.set(part, at), at + part.length), 0);
-  return whole;
 }
 
 /** `wanted`: stop once that many bytes are out, and accept a stream that is cut short. */

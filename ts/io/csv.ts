@@ -2,7 +2,7 @@
 import { csvFormatRows } from 'd3-dsv';
 import type { HostArray } from '../runtime/device-array.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { concatenate } from './compression.js';
+import { concatenate } from '../base/bytes.js';
 import { writeRowsEngine } from './table/engines.js';
 
 export type Cell = string | number | undefined;

@@ -1,5 +1,5 @@
 // Text files that may be longer than a string can be.
-import { concatenate } from './compression.js';
+import { concatenate } from '../base/bytes.js';
 
 export function encodeLines(...parts: Iterable<string>[]): Uint8Array {
   const encoder = new TextEncoder();

@@ -1,5 +1,5 @@
 // Gathers a run's files, with their digests, in a folder or in memory.
-import { concatenate } from '../io/compression.js';
+import { concatenate } from '../base/bytes.js';
 import { type GrowingDigest, hex, sha256 } from '../base/digest.js';
 import type { Host, OutputFolder } from './host.js';
 import { isOutputName, type OutputRecord } from './record.js';

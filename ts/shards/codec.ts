@@ -1,5 +1,5 @@
 // A piece's value as bytes that give the same bits back. docs/clusters.md describes the layout.
-import { concatenate } from '../io/compression.js';
+import { concatenate } from '../base/bytes.js';
 import { ARRAY_TYPES, type ElementType, type HostArray } from '../runtime/device-array.js';
 import { elementTypeOf } from '../runtime/runtime.js';
 

@@ -1,5 +1,5 @@
 # gemmi as a module of its own: no threads and no JavaScript glue, so it starts in milliseconds. It is shipped as
-# text inside a JavaScript module, which Node, browsers and bundlers all load alike.
+# text inside a JavaScript module.
 GEMMI_BINARY := dist/crystal/gemmi-binary.js
 PRODUCTS += $(GEMMI_BINARY)
 GEMMI_OBJECTS := $(patsubst wasm/gemmi/%.cpp,build/gemmi/%.o,$(wildcard wasm/gemmi/*.cpp))
@@ -23,5 +23,4 @@ build/gemmi.wasm: $(GEMMI_OBJECTS)
 	  -Wl,--strip-all,--wrap=__cxa_throw,--wrap=__cxa_allocate_exception
 
 $(GEMMI_BINARY): build/gemmi.wasm
-	@mkdir -p $(@D)
-	@node -p "'export default \"' + fs.readFileSync('$<', 'base64') + '\";'" >$@
+	$(wasm_as_text)

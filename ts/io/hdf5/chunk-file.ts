@@ -1,6 +1,6 @@
 // Writes an HDF5 file around chunks that are already compressed, which h5wasm cannot do. It holds one dataset, /data,
 // of unsigned integers with a chunk to each frame. Only the oldest structures are used, as they have no checksums.
-import { concatenate } from '../compression.js';
+import { concatenate } from '../../base/bytes.js';
 import type { Filter } from './filters.js';
 import { MESSAGE } from './messages.js';
 import { HDF5_SIGNATURE } from './space.js';

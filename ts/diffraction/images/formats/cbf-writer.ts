@@ -1,5 +1,5 @@
 // Writes CBF files: a PILATUS header, and imgCIF axes too where that header cannot hold the geometry.
-import { concatenate } from '../../../io/compression.js';
+import { concatenate } from '../../../base/bytes.js';
 import { acos } from '../../../numeric/math.js';
 import { DEGREE, IDENTITY, norm, subtract, unit, type Mat3, type Vec3 } from '../../../numeric/vec3.js';
 import type { SweepGeometry } from '../../experiment.js';

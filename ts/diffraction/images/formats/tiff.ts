@@ -1,4 +1,5 @@
 // Greyscale TIFF 6.0, in strips or tiles, with the headers that PILATUS and marCCD detectors put in it.
+// A library would decode the pixels on the host. This finds a detector's one plain strip, whose bytes go straight to the backend.
 import { InputError } from '../../../base/errors.js';
 import { checkImageSize, textIn, MAX_PIXELS, plainFormat, type ImageFile, type ImageHeader } from '../header.js';
 import { PIXEL_BYTES, type Frame, type PixelFormat, type PixelType } from '../sweep.js';
