@@ -10,7 +10,12 @@ export default typescript.config(
   { ignores: ['dist', 'build', '.*/'] },
   js.configs.recommended,
   ...typescript.configs.recommended,
-  { rules: { 'no-undef': 'off', '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }] } },
+  {
+    rules: {
+      'no-undef': 'off',
+      '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_', ignoreUsingDeclarations: true }],
+    },
+  },
   {
     files: ['ts/**'],
     rules: {

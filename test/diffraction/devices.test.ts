@@ -71,7 +71,7 @@ describe.runIf(process.platform === 'linux')('frames on several devices', () => 
 
     const integrated = await integrateImages({ images: ['images'] }, on(3), [sweep]);
     const merged = await integrated.merge();
-    integrated.free();
+    integrated[Symbol.dispose]();
     for (const name of ['merged.mtz', 'unmerged.mtz'])
       expect(Buffer.compare(merged.files[name], alone.files[name])).toBe(0);
     for (const engine of ['survey', 'profiles', 'integrate'])

@@ -53,21 +53,18 @@ export async function runCase(
   engine: TestedEngine,
   { params, inputs }: Case<object, ArrayTypes>,
 ): Promise<Outcome> {
-  const resident: Record<string, DeviceArray> = {};
-  try {
-    for (const [name, type] of Object.entries(engine.inputs)) resident[name] = await runtime.upload(type, inputs[name]);
-    const made = (await engine.run(runtime, params, resident)) as Record<string, DeviceArray | number | number[]>;
-    const outcome: Outcome = {};
-    for (const name of Object.keys(made).sort()) {
-      const value = made[name];
-      outcome[name] = isDeviceArray(value) ? await runtime.read(value) : withOneNaN(new Float64Array([value].flat()));
-    }
-    runtime.free(made);
-    for (const name of Object.keys(resident).sort()) outcome[`input ${name}`] = await runtime.read(resident[name]);
-    return outcome;
-  } finally {
-    runtime.free(resident);
+  using resident = runtime.own<Record<string, DeviceArray>>({});
+  for (const [name, type] of Object.entries(engine.inputs)) resident[name] = await runtime.upload(type, inputs[name]);
+  using made = runtime.own(
+    (await engine.run(runtime, params, resident)) as Record<string, DeviceArray | number | number[]>,
+  );
+  const outcome: Outcome = {};
+  for (const name of Object.keys(made).sort()) {
+    const value = made[name];
+    outcome[name] = isDeviceArray(value) ? await runtime.read(value) : withOneNaN(new Float64Array([value].flat()));
   }
+  for (const name of Object.keys(resident).sort()) outcome[`input ${name}`] = await runtime.read(resident[name]);
+  return outcome;
 }
 
 export function outcomeDifferences(expected: Outcome, actual: Outcome): string[] {

@@ -62,10 +62,10 @@ export async function* paddedSections(
 ): AsyncGenerator<Section> {
   const halo = haloOf(bank);
   const { cell, cells } = noise;
-  const model = {
+  using model = runtime.own({
     grid: await runtime.upload('f32', noise.grid),
     channels: await runtime.upload('f32', noise.channels),
-  };
+  });
   // Clipping keeps a bright source from spreading far under the wide filters, but must let any filter fire.
   const clip = threshold + 2;
   let n = 0;
@@ -77,16 +77,14 @@ export async function* paddedSections(
     const core = cores[n++];
     const padded = paddedSize(core.size, halo);
     const margin = triple((i) => halo[i] - (core.origin[i] - box.origin[i]));
-    const arrays = await runtime.call(
+    using arrays = await runtime.call(
       standardiseEngine,
       { ...box, padded, margin, cell, cells, clip },
       { values, weights, ...model },
     );
     runtime.free(values, weights);
     yield { box: core, view: { padded, corner: halo, size: core.size }, arrays };
-    runtime.free(arrays);
   }
-  runtime.free(model);
 }
 
 /** Boxes spread through a band's channels that have data. They do not depend on the backend's memory. */
@@ -113,17 +111,16 @@ export async function measureFilters(runtime: Runtime, search: Search, band: Spa
     const size = [width - 2 * edge, Math.ceil(rows / SAMPLED_ROWS), depth] as const;
     for (const group of search.bank) {
       const [params, tables] = bankCall([group], { ...view, corner: [x + edge, y, z], size, rowStep: SAMPLED_ROWS });
-      const { filtered } = await runtime.call(filterEngine, params, { ...arrays, ...tables });
+      using made = await runtime.call(filterEngine, params, { ...arrays, ...tables });
       const lengths = group.filters.map((filter) => outputLength(filter, size));
       await Promise.all(
         group.filters.map(async (filter, n) => {
           const part = { first: sum(lengths.slice(0, n)), count: lengths[n] };
-          const { count, squares } = await runtime.call(negativeNoiseEngine, part, { filtered });
+          const { count, squares } = await runtime.call(negativeNoiseEngine, part, made);
           sums.get(filter)!.count += count;
           sums.get(filter)!.squares += squares;
         }),
       );
-      runtime.free(filtered);
     }
   }
   const measured = [...sums]
@@ -151,9 +148,8 @@ export async function* sectionRuns(
   for await (const { box, view, arrays } of paddedSections(runtime, search, cores)) {
     const { origin, size } = box;
     const [params, tables] = bankCall(search.bank, view, (filter) => scaleIn(scales, filter));
-    const { scores } = await runtime.call(scoreEngine, params, { ...arrays, ...tables });
-    const part = await runtime.evaluate(runsEngine, { size }, { scores });
-    runtime.free(scores);
+    using scored = await runtime.call(scoreEngine, params, { ...arrays, ...tables });
+    const part = await runtime.evaluate(runsEngine, { size }, scored);
     for (let i = 0; i < part.runs.length; i += 4) {
       part.runs[i] += origin[2];
       part.runs[i + 1] += origin[1];

@@ -102,7 +102,7 @@ async function run(
   const { runtime, runtimes, parts, warn, warnings } = context;
   const cubes = weights ? [cube, weights.cube] : [cube];
   const readsAll = !parts && runtimes.length === 1;
-  const held = readsAll ? await HeldCubes.on(runtime, cubes, memoryOf(runtime, cube, options.memory)) : undefined;
+  using held = readsAll ? await HeldCubes.on(runtime, cubes, memoryOf(runtime, cube, options.memory)) : undefined;
   const input = { ...opened, held };
   cube.warnings.forEach(warn);
   // In a large cube the threshold rises so as to keep to a few thousand detections of noise, which is plenty.
@@ -146,7 +146,6 @@ async function run(
     reliability,
     cubelets: options.cubelets !== 'none',
   });
-  held?.free();
 
   const fluxUnit = fluxScale(cube, cube.size[2] / 2).unit;
   const counts = { positive: positive.length, negative: detections.length - positive.length };

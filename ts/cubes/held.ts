@@ -36,7 +36,7 @@ export class HeldCubes {
     return (await this.runtime.call(fetchEngine, params, { cube: this.arrays.get(cube)! })).values;
   }
 
-  free(): void {
+  [Symbol.dispose](): void {
     this.runtime.free([...this.arrays.values()]);
   }
 }

@@ -5,11 +5,15 @@ import { clamp, range } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Span } from '../job/pieces.js';
 import { type Box, type Triple, volume } from './box.js';
-import { weighEngine } from './engines.js';
+import { scoreEngine, weighEngine } from './engines.js';
 import { type Cube, readFactor, startReading } from './fits/cube.js';
 import type { HeldCubes } from './held.js';
+import { bytesPerItem, MEBIBYTE, usableBytes } from '../runtime/memory.js';
 
 const MOST_VOXELS = 1 << 28;
+/** While a section is scored, the next is read. */
+const BYTES_PER_VOXEL =
+  bytesPerItem(scoreEngine, { signal: 1, precision: 0, weights: 0, offsets: 0 }) + Float32Array.BYTES_PER_ELEMENT;
 
 export interface Input {
   cube: Cube;
@@ -20,14 +24,14 @@ export interface Input {
 }
 
 /** The bytes to plan for. On a CPU, a small cube is not given much, as memory is slow the first time that it is touched. */
-export function memoryOf({ backend, info }: Runtime, { size }: Cube, mebibytes?: number): number {
-  if (mebibytes) return mebibytes * (1 << 20);
-  return backend === 'cuda' ? 0.8 * info.memory : clamp(2 * volume(size), 3 << 27, 1 << 30);
+export function memoryOf(runtime: Runtime, { size }: Cube, mebibytes?: number): number {
+  if (mebibytes) return mebibytes * MEBIBYTE;
+  return runtime.backend === 'cuda' ? usableBytes(runtime) : clamp(2 * volume(size), 3 << 27, 1 << 30);
 }
 
-/** The most voxels in a section with its halo. A voxel takes about 20 bytes while it is filtered, and so does its weight. */
+/** The most voxels in a section with its halo. A weight takes as much as its voxel. */
 export const sectionVoxels = ({ weights, held }: Input, memory: number): number =>
-  Math.min((memory - (held?.bytes ?? 0)) / 20, MOST_VOXELS) / (weights ? 2 : 1);
+  Math.min((memory - (held?.bytes ?? 0)) / BYTES_PER_VOXEL, MOST_VOXELS) / (weights ? 2 : 1);
 
 /**
  * A band of channels in sections of whole rows that waste the least on halos. Their first row and channel are multiples of `grain`.
@@ -99,12 +103,11 @@ export async function* streamBoxes(
   ];
   let next = start(boxes[0]);
   for (const [n, box] of boxes.entries()) {
-    const arrays = { values: await next[0](), weights: await next[1]() };
+    using arrays = runtime.own({ values: await next[0](), weights: await next[1]() });
     if (n + 1 < boxes.length) next = start(boxes[n + 1]);
     const regions = Int32Array.from(flagged, (value, i) => value - box.origin[(i % 6) >> 1]);
     if (weights || regions.length > 0)
       await runtime.call(weighEngine, { size: box.size, isNoise: weights?.isNoise ?? false }, { ...arrays, regions });
     yield { box, ...arrays };
-    runtime.free(arrays);
   }
 }

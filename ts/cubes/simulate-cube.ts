@@ -96,26 +96,28 @@ async function* noiseSlabs(
   const line = gaussian(beam / Math.SQRT2, 0, 4);
   const bank = [circular(line, [{ name: 'beam', line: UNCHANGED, step: 1 }])];
   const [corner, gain] = [haloOf(bank), sum(line.weights.map(square))];
-  const field = await runtime.upload('f32', levels.field);
+  using field = await runtime.upload('f32', levels.field);
   const slab = Math.ceil((1 << 22) / (width * height));
   for (let first = 0; first < depth; first += slab) {
     const size: Triple = [width, height, Math.min(slab, depth - first)];
     const padded = paddedSize(size, corner);
     const pairs = Math.ceil((volume(padded) + SLACK) / 2);
-    const { noise } = await runtime.call(whiteNoiseEngine, { seed, stream: 1 + first, pairs }, {});
+    using white = await runtime.call(whiteNoiseEngine, { seed, stream: 1 + first, pairs }, {});
     const [params, tables] = bankCall(bank, { padded, corner, size });
-    const { filtered } = await runtime.call(filterEngine, params, {
-      signal: noise,
+    using smoothed = await runtime.call(filterEngine, params, {
+      signal: white.noise,
       precision: new Float32Array(),
       ...tables,
     });
     const band = levels.band.subarray(first, first + size[2]);
-    const words = await runtime.call(scaleNoiseEngine, { gain, unit: NOISE }, { noise: filtered, field, band });
-    runtime.free(noise, filtered);
+    const words = await runtime.call(
+      scaleNoiseEngine,
+      { gain, unit: NOISE },
+      { noise: smoothed.filtered, field, band },
+    );
     yield { first, ...(await runtime.take(words)) };
     progress('simulating', first + size[2], depth);
   }
-  runtime.free(field);
 }
 
 async function run(options: CubeSimulationOptions, context: AnalysisContext): Promise<AnalysisOutput<SimulatedCube>> {

@@ -24,15 +24,13 @@ export async function mapColumns(
       loads,
     ).forEach((value, j) => k.output(`out${j}`)(k.item, value));
   });
-  const kernel = await compileProgram(runtime, program);
+  using kernel = await compileProgram(runtime, program);
   for (let first = 0; first < rows; first += ROWS_AT_ONCE) {
     const items = Math.min(ROWS_AT_ONCE, rows - first);
-    const made = await Promise.all(computed.map(() => runtime.allocate('f64', items)));
+    using made = runtime.own(await Promise.all(computed.map(() => runtime.allocate('f64', items))));
     const inputs = used.map((symbol, j) => [`in${j}`, columns.get(symbol)?.subarray(first, first + items)]);
     await kernel.run({ items, arrays: Object.fromEntries([...inputs, ...made.map((array, j) => [`out${j}`, array])]) });
     for (const [j, i] of computed.entries()) await runtime.readInto(results[i].subarray(first, first + items), made[j]);
-    runtime.free(made);
   }
-  kernel.free();
   return results;
 }

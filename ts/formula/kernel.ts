@@ -107,7 +107,7 @@ export class Kernel {
   }
 
   /** Closing the runtime does this too. */
-  free(): void {
+  [Symbol.dispose](): void {
     this.runtime.free(this.code);
   }
 

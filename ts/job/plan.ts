@@ -7,10 +7,10 @@ import type { BackendName } from '../runtime/protocol.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Host } from './host.js';
 import type { BackendChoice, RunOptions } from './options.js';
+import { describeBytes, usableBytes } from '../runtime/memory.js';
 
 /** Below this, WebAssembly is done before a card has started. It is low, as the card starts while the inputs are read (bench/auto.js). */
 const SMALL_JOB_SECONDS = 0.6;
-const USABLE_MEMORY = 0.8;
 
 export interface Plan {
   runtime: Runtime;
@@ -29,8 +29,6 @@ export interface PlanRequest {
   signal: AbortSignal;
   warn(message: string): void;
 }
-
-const gibibytes = (bytes: number): string => `${(bytes / (1 << 30)).toFixed(1)} GiB`;
 
 const planOf = (runtimes: Runtime[], reason: string): Plan => ({ runtime: runtimes[0], runtimes, reason });
 export const closeAll = (runtimes: readonly Runtime[]): Promise<unknown> =>
@@ -76,11 +74,10 @@ export async function plan(host: Host, request: PlanRequest): Promise<Plan> {
     if (!(error instanceof BackendError)) throw error;
     return fallBack(host, request, error.message);
   }
-  const usable = ({ info }: Runtime): number => USABLE_MEMORY * info.memory;
   const need = (runtime: Runtime): string =>
-    `the job needs ${gibibytes(deviceBytes)} of the ${gibibytes(usable(runtime))} usable`;
+    `the job needs ${describeBytes(deviceBytes)} of the ${describeBytes(usableBytes(runtime))} usable`;
   const [fitting, small] = [true, false].map((fits) =>
-    runtimes.filter((runtime) => deviceBytes <= usable(runtime) === fits),
+    runtimes.filter((runtime) => deviceBytes <= usableBytes(runtime) === fits),
   );
   await closeAll(small);
   if (fitting.length === 0) return fallBack(host, request, `${need(small[0])} on ${small[0].info.device}`);

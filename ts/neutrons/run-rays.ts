@@ -94,21 +94,21 @@ export async function runRays(
 ): Promise<Sums> {
   const { list } = beamline.source;
   const { program, numbers, tables, monitors, lengths, outputs, copies } = compiled;
-  const kernel = await compileProgram(runtime, program);
-  const gather = outputs.length > 0 ? await compileProgram(runtime, gatherProgram()) : undefined;
+  using kernel = await compileProgram(runtime, program);
+  using gather = outputs.length > 0 ? await compileProgram(runtime, gatherProgram()) : undefined;
   const sums = noSums(beamline, compiled);
   const places = outputs.reduce((all, output) => all + output.count, 0);
   const between = Math.floor(MOST_ADDITIONS / copies);
   const most = Math.max(1, Math.floor(Math.min(MOST_LAUNCHED, list ? MOST_HELD : Infinity, MOST_HELD / places, count)));
-  const held = {
+  using held = runtime.own({
     tables: await runtime.upload('f64', tables),
     saved: await runtime.allocate('f64', most * places * RAY_LENGTH),
-  };
+  });
   let [size, savedBytes] = [Math.ceil(FIRST_LAUNCH / copies), 0];
 
   async function launch(from: number, items: number, cells: Record<string, DeviceArray>): Promise<void> {
     const listed = (await list?.read(from, items)) ?? new Float64Array(0);
-    const filled = gather && (await runtime.allocate('i32', items * places));
+    using filled = gather && (await runtime.allocate('i32', items * places));
     const arrays = { ...held, ...cells, listed, ...(filled && { filled }) };
     await kernel.run({ items, parameters: [seed, from, items, ...numbers], arrays });
     for (const [i, { station, first: place, count: width }] of outputs.entries()) {
@@ -120,7 +120,6 @@ export async function runRays(
           `component ${station.name}: its MCPL file passes 2 GB after ${from + items} rays; trace fewer`,
         );
     }
-    runtime.free(filled);
   }
 
   for (let done = 0; done < count;) {
@@ -143,8 +142,5 @@ export async function runRays(
     );
     sums.stuck = sums.stuck.map((before, i) => before + Number(read.small[i]));
   }
-  runtime.free(held);
-  kernel.free();
-  gather?.free();
   return sums;
 }

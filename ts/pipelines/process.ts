@@ -53,11 +53,10 @@ export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], 
     ];
   },
   async run(options, context, [sweeps, start]) {
-    const integrated = await integrateImages(options, context, sweeps);
+    using integrated = await integrateImages(options, context, sweeps);
     const { sections, warnings, ...output } = start
       ? await (await withModel()).mergeAndRefine(context, integrated, start, options)
       : await integrated.merge();
-    integrated.free();
     const [title, subtitle] = [
       start ? 'Rotation data and model' : 'Rotation data',
       sweeps.map(({ name }) => name).join(', '),

@@ -1,7 +1,8 @@
 // Arrays that several devices hold: copies of one device's inputs, and the gathering of what each has added.
-import { ARRAY_TYPES, type DeviceArray, type ElementType, type HostArray } from './device-array.js';
+import type { DeviceArray, ElementType, HostArray } from './device-array.js';
 import { sum } from '../numeric/linalg.js';
 import type { Runtime } from './runtime.js';
+import { bytesOf, usableBytes } from './memory.js';
 
 type Arrays = Record<string, DeviceArray>;
 
@@ -10,10 +11,6 @@ export type Held<T extends ElementType = ElementType> = readonly [Runtime, Devic
 
 /** Elements that pass through the host at a time. Records of two, three or four are never cut. */
 const PIECE = 3 << 21;
-/** Of a device's total memory, as for every job. */
-const USABLE = 0.8;
-
-const bytesOf = ({ type, length }: DeviceArray): number => length * ARRAY_TYPES[type].BYTES_PER_ELEMENT;
 
 export async function mapArrays<A extends Arrays>(
   arrays: A,
@@ -63,9 +60,9 @@ export class Mirror {
     scratch: number,
     work: (runtime: Runtime, some: readonly Item[], arrays: A) => Promise<Result>,
   ): Promise<Result[]> {
-    const roomy = [...this.copies].filter(([{ info }, held]) => {
+    const roomy = [...this.copies].filter(([runtime, held]) => {
       const needed = [...new Set([...held.keys(), ...Object.values(arrays)])];
-      return scratch + sum(needed.map(bytesOf)) <= USABLE * info.memory;
+      return scratch + sum(needed.map(bytesOf)) <= usableBytes(runtime);
     });
     const used = roomy.slice(0, Math.max(0, items.length - 1));
     const edge = (run: number): number => Math.ceil((run * items.length) / (used.length + 1));

@@ -12,6 +12,7 @@ import {
   PROTOCOL_VERSION,
   type Transport,
 } from './protocol.js';
+import { bytesOfCall, describeBytes } from './memory.js';
 
 /** Bytes of a file, or of anything else that can be read, and where they go in an array. */
 export interface ByteRange {
@@ -232,6 +233,7 @@ export class Runtime {
     const uploads: Promise<unknown>[] = [];
     const temporaries: DeviceArray[] = [];
     const inputHandles: Record<string, number> = {};
+    const lengths = {} as Record<keyof In, number>;
     for (const name of Object.keys(engine.inputs)) {
       let input: DeviceArray | HostArray | undefined = inputs[name];
       if (!input) throw new TypeError(`${engine.name}: input '${name}' is missing`);
@@ -241,6 +243,7 @@ export class Runtime {
         temporaries.push((input = array));
       }
       inputHandles[name] = input.handle;
+      lengths[name as keyof In] = input.length;
     }
     const outputs = Object.fromEntries(Object.keys(engine.outputs).map((name) => [name, this.nextHandle++]));
     const called = this.channel.submit<CallReply>({
@@ -253,7 +256,13 @@ export class Runtime {
     });
     this.free(temporaries);
     // A failed upload is the cause of a failed call, and settles before it.
-    const [reply] = await Promise.all([called, ...uploads]);
+    const [reply] = await Promise.all([called, ...uploads]).catch((error: Error) => {
+      if (!(error instanceof BackendError) || !error.message.includes('out of memory')) throw error;
+      const needed = describeBytes(bytesOfCall(engine, params, lengths));
+      throw new BackendError(
+        `${error.message}; ${engine.name} needs about ${needed} of the ${describeBytes(this.info.memory)} there`,
+      );
+    });
 
     this.countTime(engine.label ?? engine.name, reply.seconds);
     const arrays = Object.entries(reply.outputs).map(([name, [type, length, enclosed]]) => {

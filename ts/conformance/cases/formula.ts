@@ -70,10 +70,9 @@ export const operationsEngine = compiledWithCases(
   async (runtime, _, inputs) => {
     const program = operationsProgram();
     const items = inputs.first.length;
-    const kernel = await compileProgram(runtime, program);
+    using kernel = await compileProgram(runtime, program);
     const values = await runtime.allocate('f64', items * program.body.statements.length);
     await kernel.run({ items, arrays: { ...inputs, values }, parameters: { last: items - 1 } });
-    kernel.free();
     return { values };
   },
 );
@@ -90,11 +89,10 @@ export const walkEngine = compiledWithCases(
       },
     })),
   async (runtime, { items, seed, first, drifts }, inputs) => {
-    const kernel = await compileProgram(runtime, walkProgram(), { rows: true });
+    using kernel = await compileProgram(runtime, walkProgram(), { rows: true });
     const outputs = { visits: await runtime.allocate('i64', 12), steps: await runtime.allocate('i32', items) };
     const rows = drifts.map((drift) => ({ seed, first, drift }));
     const totals = await kernel.run({ items, arrays: { ...inputs, ...outputs }, rows });
-    kernel.free();
     return { ...outputs, sums: totals };
   },
 );

@@ -125,19 +125,15 @@ export async function searchFrames(
   const batching = { frames: searched, batchSize: options.batchSize, onCard: 2, meanwhile: handOver };
   await spreadFrames(context, sweep, batching, async (runtime, batches) => {
     const bins = ringTest && (await makeBins(runtime, sweep, ringTest.binning));
-    let flags: DeviceArray<'u32'> | undefined;
-    try {
-      for await (const { index, first, count, pixels, errors, saturated } of batches) {
-        const shape = { width, height, frames: count };
-        ({ flags } = await runtime.call(strongPixels, { ...shape, gain, sigmaBackground, sigmaStrong }, { pixels }));
-        const means = bins && (await ringTest.narrow(runtime, bins, shape, pixels, flags));
-        const extracted = await runtime.evaluate(extractSpots, { ...shape, ...limits }, { pixels, flags });
-        waiting.set(index, { first, count, extracted, means, errors, saturated });
-        runtime.free(flags);
-        context.progress('finding spots', (done += count), searched.length);
-      }
-    } finally {
-      runtime.free(flags, bins?.arrays);
+    using binArrays = bins && runtime.own(bins.arrays);
+    for await (const { index, first, count, pixels, errors, saturated } of batches) {
+      const shape = { width, height, frames: count };
+      using strong = await runtime.call(strongPixels, { ...shape, gain, sigmaBackground, sigmaStrong }, { pixels });
+      const { flags } = strong;
+      const means = bins && (await ringTest.narrow(runtime, bins, shape, pixels, flags));
+      const extracted = await runtime.evaluate(extractSpots, { ...shape, ...limits }, { pixels, flags });
+      waiting.set(index, { first, count, extracted, means, errors, saturated });
+      context.progress('finding spots', (done += count), searched.length);
     }
   });
   handOver();

@@ -151,7 +151,7 @@ async function* decodeBatches(
   const { format, detector } = sweep;
   const { width, height } = detector;
   const loading: Loading[] = [];
-  const mask = await runtime.upload('u8', sweep.mask ?? new Uint8Array(0));
+  using mask = await runtime.upload('u8', sweep.mask ?? new Uint8Array(0));
   try {
     for (const [i, { first, count }] of plan.entries()) {
       for (const next of plan.slice(i + loading.length, i + 1 + READ_AHEAD)) {
@@ -183,7 +183,6 @@ async function* decodeBatches(
       }
     }
   } finally {
-    runtime.free(mask);
     for (const left of await Promise.allSettled(loading.map(({ bytes }) => bytes))) {
       if (left.status === 'fulfilled') runtime.free(left.value);
     }

@@ -169,16 +169,18 @@ export async function refine(
       ? columnsOf(model, parametersOf(model, freedoms, isStill), s, positions, segments[s])
       : [],
   );
-  const held = await Promise.all(
-    observations.map(async ({ positions, hkl, sigmas }, s) => {
-      const arrays = [
-        runtime.upload('f64', positions),
-        runtime.upload('i32', hkl),
-        runtime.upload('f64', sigmas),
-        runtime.upload('i32', segments[s]),
-      ] as const;
-      return Promise.all(arrays);
-    }),
+  using held = runtime.own(
+    await Promise.all(
+      observations.map(async ({ positions, hkl, sigmas }, s) => {
+        const arrays = [
+          runtime.upload('f64', positions),
+          runtime.upload('i32', hkl),
+          runtime.upload('f64', sigmas),
+          runtime.upload('i32', segments[s]),
+        ] as const;
+        return Promise.all(arrays);
+      }),
+    ),
   );
   let scales = [1, 1, 1];
   let residuals: Float64Array[] = [];
@@ -218,7 +220,6 @@ export async function refine(
     const next = shifts && parameters.shifted(shifts);
     if (next?.orientation.every(Number.isFinite)) model = next;
   }
-  runtime.free(held);
 
   const squares = [0, 0, 0];
   let inliers = 0;

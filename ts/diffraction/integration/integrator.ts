@@ -110,7 +110,7 @@ export class Integrator {
     const surveyed: SurveyedBlock[] = [];
     for (const block of blocks) {
       const { position, zeta, d, correction, firstPartial, frame, drift, lag } = block.predicted;
-      const rows = await runtime.allocate('f32', SURVEY_FIELDS * frame.length);
+      using rows = await runtime.allocate('f32', SURVEY_FIELDS * frame.length);
       await this.eachBatch(block, {}, { rows, rings }, (device, params, inputs) =>
         device.call(surveyEngine, { ...params, ringsEvery, sharpest: ANY_SHARPNESS }, inputs),
       );
@@ -118,7 +118,6 @@ export class Integrator {
         async ([name, array]) => [name, array && (await runtime.read(array))],
       );
       surveyed.push(Object.fromEntries(await Promise.all(columns)));
-      runtime.free(rows);
     }
     this.radial = radialBackground((await runtime.take({ rings })).rings, this.geometry.detector.gain);
     this.sharpest = strongPartials(surveyed).sharpest;
@@ -158,7 +157,7 @@ export class Integrator {
       await runtime.allocate(type, block.predicted.frame.length),
     ]);
     const measured = Object.fromEntries(await Promise.all(columns)) as DeviceArrays<typeof MEASURED>;
-    const profiles = await runtime.upload(
+    using profiles = await runtime.upload(
       'f32',
       this.profiles ?? smoothProfiles(new BigInt64Array(2 * PROFILE_VALUES)),
     );
@@ -166,7 +165,6 @@ export class Integrator {
       await device.call(integrateEngine, params, inputs);
       advance?.(params.count);
     });
-    runtime.free(profiles);
     return { measured, dropped };
   }
 

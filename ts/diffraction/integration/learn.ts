@@ -102,9 +102,8 @@ async function learnShapes(
   let prediction = start;
   let rockingFitted = false;
   for (let round = 0; round < MOST_ROUNDS; round++) {
-    const blocks = await predictRuns(runtime, runs, prediction);
+    using blocks = runtime.own(await predictRuns(runtime, runs, prediction));
     const surveyed = await integrator.survey(blocks);
-    runtime.free(blocks);
     const { strong } = strongPartials(surveyed);
     const before = { sizes: integrator.sizes, prediction };
     integrator.sizes = fitSizes(strong, before.sizes, beam.wavelength);
@@ -146,8 +145,7 @@ export async function learnSweep(
   const diffracting = searchedFrames(spots, geometry.scan.frames).filter((frame) => !sweep.blank[frame]);
   const runs = learningRuns(sweep, rocking.spread / step, source.length / diffracting.length);
   const shapes = await learnShapes(runtime, integrator, runs, { dMin, rocking, follow: [0, 0] });
-  const blocks = await predictRuns(runtime, runs, shapes.prediction);
+  using blocks = runtime.own(await predictRuns(runtime, runs, shapes.prediction));
   await integrator.learnProfiles(blocks);
-  runtime.free(blocks);
   return { integrator, runs, ...shapes };
 }

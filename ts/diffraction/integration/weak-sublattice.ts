@@ -125,7 +125,7 @@ async function measurePlaces(
 ): Promise<Measurement[]> {
   const partials = places.flatMap((place) => place.partials);
   if (partials.length === 0) return [];
-  const predicted = {
+  using predicted = runtime.own({
     frame: await runtime.upload(
       'i32',
       Int32Array.from(partials, ({ frame }) => frame),
@@ -135,9 +135,8 @@ async function measurePlaces(
       Float32Array.from(partials, ({ partiality }) => partiality),
     ),
     centre: await runtime.upload('f32', Float32Array.from(partials.flatMap(({ x, y }) => [x, y]))),
-  };
+  });
   const { measured } = await integrator.measure({ first: run.first, end: run.end, predicted });
-  runtime.free(predicted);
   const { fit, fitVariance, flags } = await runtime.take(measured);
   let next = 0;
   return places.flatMap(({ kind, partials: own }) => {

@@ -4,13 +4,16 @@ import { InputError } from '../../base/errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { cellVolume, reciprocalMetric } from '../../crystal/unit-cell.js';
 import { firstFrames, type Dataset } from './dataset.js';
-import { surveyEngine } from './engines.js';
+import { OBSERVATION_WORDS, sortEngine, surveyEngine } from './engines.js';
 import type { MergingOptions } from './options.js';
+import { bytesPerItem, MEBIBYTE, usableBytes } from '../../runtime/memory.js';
 
 export type MergingContext = Omit<AnalysisContext, 'signal'>;
 
-/** The most that an observation takes on the backend: its table row, its record, the sort, and its row of output. */
-export const BYTES_PER_OBSERVATION = 170;
+/** The most that an observation takes on the backend: its row of the table, and its record while that is sorted. */
+export const BYTES_PER_OBSERVATION =
+  bytesPerItem(surveyEngine, { hkl: 3, intensity: 1, sigma: 1, position: 3, sweep: 1 }) +
+  bytesPerItem(sortEngine, { keys: 1, records: OBSERVATION_WORDS });
 /** Well inside a WebAssembly memory, which cannot move or return what it has. */
 const WASM_BYTES = 2 * 1024 * 1024 * 1024;
 
@@ -29,8 +32,9 @@ export interface Job {
   capacity: number;
 }
 
-export function capacityOf({ backend, info }: Runtime, { memory }: MergingOptions): number {
-  const bytes = memory ? memory * 1024 * 1024 : backend === 'wasm' ? WASM_BYTES : 0.8 * info.memory;
+export function capacityOf(runtime: Runtime, { memory }: MergingOptions): number {
+  const available = runtime.backend === 'wasm' ? WASM_BYTES : usableBytes(runtime);
+  const bytes = memory ? memory * MEBIBYTE : available;
   // Arrays are indexed in 32 bits.
   return Math.min(Math.floor(bytes / BYTES_PER_OBSERVATION), 100_000_000);
 }

@@ -73,7 +73,7 @@ async function scalePartials(
   let [job, scaling] = [start, first];
   const { runtime } = job;
   for (let round = 0; round < PARTIAL_ROUNDS; round++) {
-    const set = await ReflectionSet.sort(job, setting, { lots: [0, sampleShare(job)] });
+    using set = await ReflectionSet.sort(job, setting, { lots: [0, sampleShare(job)] });
     scaling = await scaleRoughly(set, scaling.model, scaling.wilson);
     const { params, inputs } = scaling.model.forEngines(scaling.errors);
     let expected: DeviceArray<'f32'> = await runtime.allocate('f32', rowsOf(job.dataset));
@@ -82,7 +82,6 @@ async function scalePartials(
       ({ expected } = await runtime.call(expectedEngine, params, { ...inputs, ...range, before }));
       runtime.free(before);
     }
-    set.free();
     const dataset = await rescale(expected);
     runtime.free(expected);
     if (!dataset) break;
@@ -199,7 +198,7 @@ export async function scaleAndMerge(
     ({ trials: corrections, ...scaling } = await chooseTerms(job, setting, scaling));
   }
   context.progress('scaling', 1, 2);
-  const set = await ReflectionSet.sort(job, setting);
+  using set = await ReflectionSet.sort(job, setting);
   if (set.observations === 0) throw new AnalysisError('no reflection was measured within the resolution limits');
   const final = await scaleAll(set, scaling && fit ? scaling : await unitScaling(set), {
     fit,
@@ -277,7 +276,6 @@ export async function scaleAndMerge(
     extentWithAbsences,
     onlyUnmerged,
   });
-  set.free();
   const sections = mergingSections({ result, sweeps: job.dataset.sweeps, wilson, curve: limit.curve });
   const verdict = mergingVerdict(result, coreStatistics(merged), tooFew);
   return { result, files, summary: summaryOf(result, onlyUnmerged), sections, warnings, ...verdict };

@@ -148,7 +148,7 @@ export class ReflectionSet {
     range.rejections = isDeviceArray(range.rejections) ? rejections : (await runtime.take({ rejections })).rejections;
   }
 
-  free(): void {
+  [Symbol.dispose](): void {
     this.job.runtime.free(this.ranges);
   }
 }

@@ -47,7 +47,7 @@ export interface Processed extends MergingVerdict {
 export interface Integrated {
   /** `changes` replace options of the run. Any file that they name is opened in `files`. */
   merge(changes?: MergingOptions, files?: FileSystem): Promise<Processed>;
-  free(): void;
+  [Symbol.dispose](): void;
 }
 
 export async function integrateImages(
@@ -99,7 +99,7 @@ export async function integrateImages(
         warnings: [...context.warnings, ...merging.warnings],
       };
     },
-    free: () => runtime.free(data),
+    [Symbol.dispose]: () => runtime.free(data),
   };
 }
 

@@ -108,11 +108,11 @@ async function simulate(settings: Settings, context: AnalysisContext): Promise<S
 
   const model = modelParams(geometry);
   const flaws = detectorFlaws(settings, random);
-  const maps = {
+  using maps = runtime.own({
     ...(await runtime.call(scatterEngine, { model, solvent: 0.5 }, {})),
     sensitivity: await runtime.upload('f32', flaws.sensitivity),
     dark: await runtime.upload('f32', flaws.dark),
-  };
+  });
   const beamCentre = trueBeamCentre(settings);
   const stated = {
     ...geometry,
@@ -125,30 +125,27 @@ async function simulate(settings: Settings, context: AnalysisContext): Promise<S
   const batch = framesPerBatch(runtime, width * height);
   for (let first = 0; first < frames; first += BLOCK_FRAMES) {
     const end = Math.min(first + BLOCK_FRAMES, frames);
-    const predicted = await predict(runtime, sweep, settings, first, end);
-    const { intensity } = await runtime.call(intensitiesEngine, crystal.intensityParams, {
+    using predicted = runtime.own(await predict(runtime, sweep, settings, first, end));
+    using intensities = await runtime.call(intensitiesEngine, crystal.intensityParams, {
       hkl: predicted.hkl,
       operators: crystal.operators,
     });
-    const { photons } = await runtime.call(photonsEngine, {}, { ...predicted, intensity, ...perFrame });
-    const layout = await runtime.call(layoutEngine, { width, height, first, end, cap: 0x7fffffff }, predicted);
+    using expected = await runtime.call(photonsEngine, {}, { ...predicted, ...intensities, ...perFrame });
+    using layout = await runtime.call(layoutEngine, { width, height, first, end, cap: 0x7fffffff }, predicted);
     for (let frame = first; frame < end; frame += batch) {
       const count = Math.min(batch, end - frame);
       const levels = Float32Array.from(scales.slice(frame, frame + count), (value) => value * settings.background);
-      const { pixels } = await runtime.call(
+      using rendered = await runtime.call(
         renderEngine,
         { model, sizes, first: frame - first, count, frame, seed },
-        { ...layout, ...maps, photons, levels },
+        { ...layout, ...maps, ...expected, levels },
       );
-      if (frame === 0) await runtime.checkpoint('expected photons', photonsEngine, { photons });
-      await writer.add(pixels);
-      runtime.free(pixels);
+      if (frame === 0) await runtime.checkpoint('expected photons', photonsEngine, expected);
+      await writer.add(rendered.pixels);
       context.progress('simulating', frame + count, frames);
     }
-    runtime.free(predicted, intensity, photons, layout);
   }
   await writer.finish();
-  runtime.free(maps);
   await context.write('true_intensities.csv', await trueIntensities(runtime, crystal, dMin, settings));
 
   return {

@@ -135,16 +135,14 @@ export class StillIntegrator {
       options,
     );
     for (let round = 0; round < 2; round++) {
-      const block = await predictStills(runtime, geometry, window, stills);
+      using block = runtime.own(await predictStills(runtime, geometry, window, stills));
       const surveyed = await integrator.survey([block]);
-      runtime.free(block);
       integrator.sizes = fitSizes(strongPartials(surveyed).strong, integrator.sizes, geometry.beam.wavelength);
       window = { ...window, rocking: refitRocking(surveyed[0], window) };
     }
     window.reach = REACH;
-    const block = await predictStills(runtime, geometry, window, stills);
+    using block = runtime.own(await predictStills(runtime, geometry, window, stills));
     await integrator.learnProfiles([block]);
-    runtime.free(block);
     return new StillIntegrator(runtime, geometry, integrator, window);
   }
 

@@ -9,9 +9,8 @@ import { SLOT_FLOATS } from '../restraints/engines.js';
 import type { Topology } from '../restraints/topology.js';
 import { densityGrid, maskSpacing } from './gridded-factors.js';
 import type { Parametrisation, Workspace } from './parts.js';
+import { describeBytes, usableBytes } from '../../runtime/memory.js';
 
-/** Of the backend's total memory, as for every job. */
-const USABLE = 0.8;
 const MOST_MASK_POINTS = 1 << 26;
 /** For an atom: its contacts, and its Gaussians and visits to bricks at the largest B. */
 const BYTES_AN_ATOM = 400 + 4000;
@@ -41,8 +40,6 @@ export function reserveFor({ arrays }: Topology, data: ReflectionData): Reserve 
   };
 }
 
-const mebibytes = (bytes: number): string => `${Math.ceil(bytes / (1 << 20))} MiB`;
-
 /**
  * How many of the `wanted` trials may run at once. A card without room for one throws BackendError, upon which `auto`
  * goes on with WebAssembly.
@@ -52,16 +49,16 @@ export function planMemory(
   { shared, trial }: Reserve,
   wanted: number,
 ): number {
-  const usable = USABLE * runtime.info.memory;
+  const usable = usableBytes(runtime);
   const fitting = Math.min(wanted, Math.floor((usable - shared) / trial));
   if (fitting < 1 && runtime.backend !== 'wasm')
     throw new BackendError(
-      `refinement needs ${mebibytes(shared + trial)} of the ${mebibytes(usable)} usable on ${runtime.info.device}`,
+      `refinement needs ${describeBytes(shared + trial)} of the ${describeBytes(usable)} usable on ${runtime.info.device}`,
     );
   const trials = Math.max(fitting, 1);
   const short = trials < wanted ? `, as ${wanted} do not fit` : '';
   note(
-    `refinement: ${mebibytes(shared + trials * trial)} of the ${mebibytes(usable)} usable; weight trials ${trials} at a time${short}`,
+    `refinement: ${describeBytes(shared + trials * trial)} of the ${describeBytes(usable)} usable; weight trials ${trials} at a time${short}`,
   );
   return trials;
 }
@@ -78,7 +75,7 @@ export function planDevices(
 ): { runtime: Runtime; trials: number }[] {
   const used = runtimes
     .filter((runtime, device) => {
-      const fits = device === 0 || reserve.shared + reserve.trial <= USABLE * runtime.info.memory;
+      const fits = device === 0 || reserve.shared + reserve.trial <= usableBytes(runtime);
       if (!fits) note(`refinement: ${runtime.info.device} has no room for a weight trial, and is left out`);
       return fits;
     })

@@ -33,17 +33,13 @@ export async function withCellSums<T>(
   use: (sums: BinSums, bins: PixelBins) => T | Promise<T>,
 ): Promise<T> {
   const bins = await makeBins(runtime, cells, binning);
-  let sums: DeviceArray<'i64'> | undefined;
-  try {
-    sums = await runtime.allocate('i64', bins.totals.length);
-    const { width, height } = cells.detector;
-    await runtime.call(
-      azimuthalSums,
-      { width, height, frames: 1, ...bins.counts, perFrame: false },
-      { pixels: image, ...bins.arrays, sums },
-    );
-    return await use(binSums(bins, await runtime.read(sums), 1), bins);
-  } finally {
-    runtime.free(sums, bins.arrays);
-  }
+  using binArrays = runtime.own(bins.arrays);
+  using sums = await runtime.allocate('i64', bins.totals.length);
+  const { width, height } = cells.detector;
+  await runtime.call(
+    azimuthalSums,
+    { width, height, frames: 1, ...bins.counts, perFrame: false },
+    { pixels: image, ...binArrays, sums },
+  );
+  return await use(binSums(bins, await runtime.read(sums), 1), bins);
 }

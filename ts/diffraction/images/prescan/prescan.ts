@@ -62,24 +62,16 @@ async function project(context: Context, sweep: Sweep, frames: number[], whole: 
       const projection = runtime === context.runtime ? whole : await runtime.allocate('u32', whole.length);
       if (projection !== whole) others.push([runtime, projection]);
       const bins = await makeBins(runtime, sweep, binning);
-      try {
-        for await (const { count, pixels } of batches) {
-          const [params, inputs] = [
-            { width, height, frames: count, ...bins.counts },
-            { pixels, ...bins.arrays },
-          ];
-          const levels = await runtime.call(ringBackground, { ...params, gain, sigma: 5 }, inputs);
-          const projected = runtime.call(projectFrames, params, {
-            ...inputs,
-            thresholds: levels.thresholds,
-            projection,
-          });
-          runtime.free(levels);
-          await projected;
-          context.progress('pre-scan', (done += count), frames.length);
-        }
-      } finally {
-        runtime.free(bins.arrays);
+      using binArrays = runtime.own(bins.arrays);
+      for await (const { count, pixels } of batches) {
+        const [params, inputs] = [
+          { width, height, frames: count, ...bins.counts },
+          { pixels, ...binArrays },
+        ];
+        using levels = await runtime.call(ringBackground, { ...params, gain, sigma: 5 }, inputs);
+        const projected = runtime.call(projectFrames, params, { ...inputs, thresholds: levels.thresholds, projection });
+        await projected;
+        context.progress('pre-scan', (done += count), frames.length);
       }
     });
     await gatherInto([context.runtime, whole], others, addProjection);
@@ -114,59 +106,55 @@ export async function prescan(context: Context, stated: Sweep): Promise<Prescan>
     beam: isPlaced ? sweep.beam : { ...sweep.beam, polarisationFraction: 0.5 },
   };
   const frames = sampleOf(sweep);
-  const held: object[] = [];
+  using held = runtime.own<object[]>([]);
   const hold = async <T extends object>(arrays: Promise<T>): Promise<T> => (held.push(await arrays), arrays);
-  try {
-    const projection = await hold(runtime.allocate('u32', 3 * width * height));
-    await project(context, sweep, frames, projection);
-    const fewestLit = frames.length < FEWEST_FOR_HOT_PIXELS ? 256 : Math.ceil(0.9 * frames.length);
-    const alone = Math.abs(sweep.scan.step) * (frames[frames.length - 1] - frames[0]) < LONG_SWEEP;
-    const hot = await hold(runtime.call(hotPixels, { width, height, fewestLit, alone }, { projection }));
-    const cellsOf = async (side: number): Promise<Background & { exposures: DeviceArray<'i32'> }> => {
-      const cell = Math.ceil(Math.max(width, height) / side);
-      return {
-        cell,
-        ...(await hold(runtime.call(backgroundImage, { width, height, cell, gain }, { projection, ...hot }))),
-      };
+  const projection = await hold(runtime.allocate('u32', 3 * width * height));
+  await project(context, sweep, frames, projection);
+  const fewestLit = frames.length < FEWEST_FOR_HOT_PIXELS ? 256 : Math.ceil(0.9 * frames.length);
+  const alone = Math.abs(sweep.scan.step) * (frames[frames.length - 1] - frames[0]) < LONG_SWEEP;
+  const hot = await hold(runtime.call(hotPixels, { width, height, fewestLit, alone }, { projection }));
+  const cellsOf = async (side: number): Promise<Background & { exposures: DeviceArray<'i32'> }> => {
+    const cell = Math.ceil(Math.max(width, height) / side);
+    return {
+      cell,
+      ...(await hold(runtime.call(backgroundImage, { width, height, cell, gain }, { projection, ...hot }))),
     };
-    const background = await cellsOf(MAX_CELLS_A_SIDE);
+  };
+  const background = await cellsOf(MAX_CELLS_A_SIDE);
 
-    const facing = dot(detectorNormal(sweep.detector), sweep.beam.direction);
-    const symmetric =
-      facing > NEARLY_SQUARE_ON ? await centresOfSymmetry(runtime, instrument, await cellsOf(MAX_SYMMETRY_SIDE)) : [];
-    const header = facing > FAIRLY_SQUARE_ON ? [beamCentreOf(sweep.detector, sweep.beam.direction)!] : [];
-    const starts = [...symmetric.slice(0, 1).map(({ x, y }) => [x, y]), ...header];
-    // The shadow needs a rough centre, which a header that the symmetry confirms is, and the fine centre needs the shadow out of the way.
-    const confirmed =
-      symmetric.length > 0 &&
-      starts.length > 1 &&
-      starts[0].every((value, i) => Math.abs(value - starts[1][i]) <= symmetric[0].uncertainty);
-    const rough = confirmed ? undefined : await fitFrom(runtime, instrument, background, starts);
-    const trial = rough ? [rough.x, rough.y] : sweep.unknown.includes('beamCentre') ? starts[0] : undefined;
-    const centred = trial
-      ? { ...instrument, detector: withBeamCentre(sweep.detector, trial, sweep.beam.direction) }
-      : instrument;
-    const shadow = await hold(findShadow(runtime, centred, background, background.exposures));
-    const isPlausible = shadow.share <= MAX_SHADOW_SHARE;
-    if (!isPlausible)
-      context.warn(`${sweep.name}: the background is too uneven to find the beam stop's shadow; mask it with --mask`);
-    const unshadowed = { cell: background.cell, image: shadow.unshadowed };
-    const fine =
-      (confirmed || shadow.share > 0) && isPlausible
-        ? await fitFrom(runtime, instrument, unshadowed, trial ? [trial] : starts)
-        : rough;
+  const facing = dot(detectorNormal(sweep.detector), sweep.beam.direction);
+  const symmetric =
+    facing > NEARLY_SQUARE_ON ? await centresOfSymmetry(runtime, instrument, await cellsOf(MAX_SYMMETRY_SIDE)) : [];
+  const header = facing > FAIRLY_SQUARE_ON ? [beamCentreOf(sweep.detector, sweep.beam.direction)!] : [];
+  const starts = [...symmetric.slice(0, 1).map(({ x, y }) => [x, y]), ...header];
+  // The shadow needs a rough centre, which a header that the symmetry confirms is, and the fine centre needs the shadow out of the way.
+  const confirmed =
+    symmetric.length > 0 &&
+    starts.length > 1 &&
+    starts[0].every((value, i) => Math.abs(value - starts[1][i]) <= symmetric[0].uncertainty);
+  const rough = confirmed ? undefined : await fitFrom(runtime, instrument, background, starts);
+  const trial = rough ? [rough.x, rough.y] : sweep.unknown.includes('beamCentre') ? starts[0] : undefined;
+  const centred = trial
+    ? { ...instrument, detector: withBeamCentre(sweep.detector, trial, sweep.beam.direction) }
+    : instrument;
+  const shadow = await hold(findShadow(runtime, centred, background, background.exposures));
+  const isPlausible = shadow.share <= MAX_SHADOW_SHARE;
+  if (!isPlausible)
+    context.warn(`${sweep.name}: the background is too uneven to find the beam stop's shadow; mask it with --mask`);
+  const unshadowed = { cell: background.cell, image: shadow.unshadowed };
+  const fine =
+    (confirmed || shadow.share > 0) && isPlausible
+      ? await fitFrom(runtime, instrument, unshadowed, trial ? [trial] : starts)
+      : rough;
 
-    const mask = sweep.mask?.slice() ?? new Uint8Array(width * height);
-    const beamCentres = [...(fine ? [fine] : []), ...symmetric];
-    const counts = {
-      hotPixels: addMask(mask, await runtime.read(hot.mask)),
-      shadowPixels: isPlausible ? addMask(mask, await runtime.read(shadow.mask)) : 0,
-    };
-    await runtime.checkpoint('pre-scan', hotPixels, {
-      found: Float64Array.of(...Object.values(counts), ...beamCentres.flatMap(({ x, y }) => [x, y])),
-    });
-    return { sweep: { ...sweep, mask }, ...counts, beamCentres };
-  } finally {
-    runtime.free(held);
-  }
+  const mask = sweep.mask?.slice() ?? new Uint8Array(width * height);
+  const beamCentres = [...(fine ? [fine] : []), ...symmetric];
+  const counts = {
+    hotPixels: addMask(mask, await runtime.read(hot.mask)),
+    shadowPixels: isPlausible ? addMask(mask, await runtime.read(shadow.mask)) : 0,
+  };
+  await runtime.checkpoint('pre-scan', hotPixels, {
+    found: Float64Array.of(...Object.values(counts), ...beamCentres.flatMap(({ x, y }) => [x, y])),
+  });
+  return { sweep: { ...sweep, mask }, ...counts, beamCentres };
 }

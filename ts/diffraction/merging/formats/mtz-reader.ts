@@ -152,7 +152,7 @@ async function decode(
   const decoded: Decoded = { tables: [], fractions: [], used: new Set() };
   for (let first = 0; first < mtz.rows; first += partRows) {
     const length = 4 * width * Math.min(partRows, mtz.rows - first);
-    const rows = await runtime.load(length, [
+    using rows = await runtime.load(length, [
       { source, offset: MTZ_PREAMBLE + 4 * width * first, length, destination: 0 },
     ]);
     const { firstFault, hasPartials, fractions, batches, ...table } = await runtime.call(mtzRowsEngine, params, {
@@ -166,11 +166,11 @@ async function decode(
         `${source.name}: row ${first + firstFault + 1} is damaged: index ${h} ${k} ${l}, batch ${batch}, M/ISYM ${isym} of ${mtz.operators.length} operators`,
       );
     }
-    (await runtime.read(batches)).forEach((word, i) => {
+    using read = runtime.own({ fractions, batches });
+    (await runtime.read(read.batches)).forEach((word, i) => {
       for (let bit = 0; word !== 0 && bit < 32; bit++) if ((word >>> bit) & 1) decoded.used.add(32 * i + bit);
     });
     decoded.fractions.push(hasPartials ? await runtime.read(fractions) : undefined);
-    runtime.free(rows, fractions, batches);
     decoded.tables.push(resident ? table : await runtime.take(table));
   }
   return decoded;

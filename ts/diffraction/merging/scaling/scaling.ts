@@ -106,8 +106,8 @@ export async function scaleRoughly(set: ReflectionSet, start: ScaleModel, wilson
 /** Adds one term at a time, and keeps it if it improves the agreement of reflections that it was not fitted to. */
 export async function chooseTerms(job: Job, setting: Setting, start: Scaling): Promise<Scaling & { trials: Trial[] }> {
   const share = sampleShare(job);
-  const heldOut = await ReflectionSet.sort(job, setting, { lots: [0, HELD_OUT * share] });
-  const working = await ReflectionSet.sort(job, setting, { lots: [HELD_OUT * share, share] });
+  using heldOut = await ReflectionSet.sort(job, setting, { lots: [0, HELD_OUT * share] });
+  using working = await ReflectionSet.sort(job, setting, { lots: [HELD_OUT * share, share] });
   const { signalLimit } = start;
   let { model, errors } = start;
   let baseline = { chiSquared: 0, freedom: 0 };
@@ -160,8 +160,6 @@ export async function chooseTerms(job: Job, setting: Setting, start: Scaling): P
     for (const trial of trials) trial.kept = false;
   }
   errors = await fitErrors(working, model, errors, ROBUST_CAP);
-  working.free();
-  heldOut.free();
   return { ...start, model, errors, trials };
 }
 

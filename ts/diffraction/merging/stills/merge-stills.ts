@@ -59,47 +59,41 @@ export async function mergeStills(
   const crystals = table.first.subarray(1).filter((end, still) => end > table.first[still]).length;
   const sweeps = [{ frames, firstBatch: 1, start: 0, step: 0, wavelength }];
   const crystal = { cell, group: group ?? (await findSpaceGroup(1)), keepAxes: group !== undefined, sweeps };
-  const scales = new StillScales(context, table, crystal);
+  using scales = new StillScales(context, table, crystal);
   const tooFew = crystals < LEAST_CRYSTALS;
   let ambiguity: StillsOutput['result']['ambiguity'] = null;
-  try {
-    if (!tooFew) {
-      // Without a group, the least symmetry that the lattice implies is safe to assume.
-      const lattice = new Lattice(crystal, CONFUSABLE);
-      const setting = group
-        ? settingOf(group, IDENTITY, cell)
-        : (await lattice.laueClass(lattice.leastGroup())).setting;
-      const rotations = lattice.rotationsOf(setting);
-      const asGiven = (primitive: Mat3[]): Mat3[] => changeGroup(inverse(lattice.toPrimitive), primitive);
-      const ways = asGiven(cosetLeaders(rotations, lattice.rotations));
-      if (ways.length > 1) {
-        context.progress('indexing ambiguity');
-        const { choices, cc, nextCc } = resolveAmbiguity(table, cell, asGiven(rotations), ways);
-        reindex(table, choices, ways);
-        const taken = (way: number): number =>
-          choices.filter((choice, still) => choice === way && table.first[still + 1] > table.first[still]).length;
-        ambiguity = {
-          ways: ways.map((change, way) => ({ reindex: describeChange(change), stills: taken(way) })),
-          cc,
-          nextCc,
-        };
-        if (group && !isResolved(ambiguity))
-          context.warn(
-            `The stills fit ${ways.length} ways of indexing nearly alike (CC ${cc.toFixed(2)} and ${nextCc.toFixed(2)}): they are too few or too weak, or the symmetry is higher than ${group.name}.`,
-          );
-      }
-      if (options.scaling !== false) await scales.refine(setting, options);
+  if (!tooFew) {
+    // Without a group, the least symmetry that the lattice implies is safe to assume.
+    const lattice = new Lattice(crystal, CONFUSABLE);
+    const setting = group ? settingOf(group, IDENTITY, cell) : (await lattice.laueClass(lattice.leastGroup())).setting;
+    const rotations = lattice.rotationsOf(setting);
+    const asGiven = (primitive: Mat3[]): Mat3[] => changeGroup(inverse(lattice.toPrimitive), primitive);
+    const ways = asGiven(cosetLeaders(rotations, lattice.rotations));
+    if (ways.length > 1) {
+      context.progress('indexing ambiguity');
+      const { choices, cc, nextCc } = resolveAmbiguity(table, cell, asGiven(rotations), ways);
+      reindex(table, choices, ways);
+      const taken = (way: number): number =>
+        choices.filter((choice, still) => choice === way && table.first[still + 1] > table.first[still]).length;
+      ambiguity = {
+        ways: ways.map((change, way) => ({ reindex: describeChange(change), stills: taken(way) })),
+        cc,
+        nextCc,
+      };
+      if (group && !isResolved(ambiguity))
+        context.warn(
+          `The stills fit ${ways.length} ways of indexing nearly alike (CC ${cc.toFixed(2)} and ${nextCc.toFixed(2)}): they are too few or too weak, or the symmetry is higher than ${group.name}.`,
+        );
     }
-    const dataset = await scales.dataset();
-    const output = await scaleAndMerge(context, dataset, options, {
-      cell,
-      tooFew,
-      scaled: true,
-      withEveryPartial: async () => dataset,
-    });
-    const verdict = !output.failure && imitatesTwin(ambiguity, output.result) ? failedVerdict(MIXED_INDEXINGS) : {};
-    return { ...output, ...verdict, result: { ...output.result, ambiguity } };
-  } finally {
-    scales.free();
+    if (options.scaling !== false) await scales.refine(setting, options);
   }
+  const dataset = await scales.dataset();
+  const output = await scaleAndMerge(context, dataset, options, {
+    cell,
+    tooFew,
+    scaled: true,
+    withEveryPartial: async () => dataset,
+  });
+  const verdict = !output.failure && imitatesTwin(ambiguity, output.result) ? failedVerdict(MIXED_INDEXINGS) : {};
+  return { ...output, ...verdict, result: { ...output.result, ambiguity } };
 }

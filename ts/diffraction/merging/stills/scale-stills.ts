@@ -100,7 +100,7 @@ export class StillScales {
       this.context.progress('post-refinement', round, ROUNDS);
       const job = await startJob(this.context, await this.dataset(), options);
       this.pivot = job.resolution[1] / 4;
-      const set = await ReflectionSet.sort(job, setting);
+      using set = await ReflectionSet.sort(job, setting);
       const { params, inputs } = new ScaleModel(job.dataset.sweeps, 0).forEngines({
         a: 1,
         b: this.relativeError,
@@ -113,12 +113,11 @@ export class StillScales {
         ).expected;
         runtime.free(before);
       }
-      set.free();
       this.step((await runtime.evaluate(stillSumsEngine, this.params(), this.inputs())).sums, round);
     }
   }
 
-  free(): void {
+  [Symbol.dispose](): void {
     this.context.runtime.free(this.held);
   }
 

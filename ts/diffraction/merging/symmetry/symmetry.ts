@@ -74,10 +74,9 @@ async function normalise(set: ReflectionSet): Promise<{ model: ScaleModel; wilso
 /** The indexings of a job's data that match a reference, best first. */
 export async function matchReference(job: Job, reference: Reference, name = 'the data'): Promise<Indexing[]> {
   const asGiven = settingOf(await findSpaceGroup(1), IDENTITY, job.dataset.cell);
-  const set = await ReflectionSet.sort(job, asGiven, { lots: [0, sampleShare(job)] });
+  using set = await ReflectionSet.sort(job, asGiven, { lots: [0, sampleShare(job)] });
   const { model, wilson } = await normalise(set);
   const merged = await mergeSet(set, model, ERRORS_AS_GIVEN);
-  set.free();
   const indexings = rankIndexings(reference, new Lattice(job.dataset, METRIC_TOLERANCE), merged, wilson);
   if (indexings.length === 0)
     throw new InputError(
@@ -110,10 +109,9 @@ async function scaleUnder(
   start: Pick<Scaling, 'model' | 'wilson'>,
 ): Promise<Trial> {
   const { setting } = await lattice.laueClass(rotations);
-  const set = await ReflectionSet.sort(job, setting, { lots: [0, sampleShare(job)], everyAxis: true });
+  using set = await ReflectionSet.sort(job, setting, { lots: [0, sampleShare(job)], everyAxis: true });
   const scaling = await scaleRoughly(set, start.model, start.wilson);
   const merged = await mergeSet(set, scaling.model, scaling.errors);
-  set.free();
   return { rotations, scaling: { ...scaling, wilson: new WilsonCurve(merged) }, merged, setting };
 }
 
@@ -207,38 +205,34 @@ export async function decideSymmetry(job: Job, expected: Expectations): Promise<
   if (expected.tooFew || isNarrow(dataset.sweeps) || job.measured === 0)
     return decideFromMetric(job, expected, indexings);
   const lattice = new Lattice(dataset, METRIC_TOLERANCE);
-  const latticeSet = await ReflectionSet.sort(job, (await lattice.laueClass(lattice.rotations)).setting, {
+  using latticeSet = await ReflectionSet.sort(job, (await lattice.laueClass(lattice.rotations)).setting, {
     lots: [0, sampleShare(job)],
   });
-  try {
-    if (latticeSet.repeats < LEAST_REPEATS) return await decideFromMetric(job, expected, indexings);
-    const start = await normalise(latticeSet);
-    const subgroups = lattice.subgroups();
-    const unscaled = await scoreOperators(latticeSet, lattice, start.model, start.wilson);
-    let trial = await scaleUnder(job, lattice, rankLaueGroups(unscaled, subgroups, true)[0].rotations, start);
-    const operators = await scoreOperators(latticeSet, lattice, trial.scaling.model, trial.scaling.wilson);
-    const candidates = rankLaueGroups(operators, subgroups);
+  if (latticeSet.repeats < LEAST_REPEATS) return await decideFromMetric(job, expected, indexings);
+  const start = await normalise(latticeSet);
+  const subgroups = lattice.subgroups();
+  const unscaled = await scoreOperators(latticeSet, lattice, start.model, start.wilson);
+  let trial = await scaleUnder(job, lattice, rankLaueGroups(unscaled, subgroups, true)[0].rotations, start);
+  const operators = await scoreOperators(latticeSet, lattice, trial.scaling.model, trial.scaling.wilson);
+  const candidates = rankLaueGroups(operators, subgroups);
 
-    const { rotations, source } = chooseRotations(job, lattice, candidates, expected, indexings[0]?.setting);
-    if (!sameGroup(rotations, trial.rotations)) trial = await scaleUnder(job, lattice, rotations, start);
-    const group = expected.group ?? reference?.group ?? (dataset.keepAxes ? dataset.group : undefined);
-    const { wilson } = trial.scaling;
-    const weakClasses = findWeakClasses(trial.merged, trial.setting, wilson, lattice);
-    const witnesses = witnessesOf(trial.merged, trial.setting, wilson, weakClasses, group?.sohncke === false);
-    const wanted = { group, cell: expected.cell, imposed: source !== 'intensities', setting: indexings[0]?.setting };
-    return {
-      lattice,
-      source,
-      operators,
-      candidates,
-      indexings,
-      weakClasses,
-      scaling: trial.scaling,
-      ...(await chooseGroup(lattice, rotations, witnesses, wanted)),
-    };
-  } finally {
-    latticeSet.free();
-  }
+  const { rotations, source } = chooseRotations(job, lattice, candidates, expected, indexings[0]?.setting);
+  if (!sameGroup(rotations, trial.rotations)) trial = await scaleUnder(job, lattice, rotations, start);
+  const group = expected.group ?? reference?.group ?? (dataset.keepAxes ? dataset.group : undefined);
+  const { wilson } = trial.scaling;
+  const weakClasses = findWeakClasses(trial.merged, trial.setting, wilson, lattice);
+  const witnesses = witnessesOf(trial.merged, trial.setting, wilson, weakClasses, group?.sohncke === false);
+  const wanted = { group, cell: expected.cell, imposed: source !== 'intensities', setting: indexings[0]?.setting };
+  return {
+    lattice,
+    source,
+    operators,
+    candidates,
+    indexings,
+    weakClasses,
+    scaling: trial.scaling,
+    ...(await chooseGroup(lattice, rotations, witnesses, wanted)),
+  };
 }
 
 function chooseRotations(
@@ -277,8 +271,7 @@ export async function asReference(job: Job, name: string): Promise<{ reference: 
   const { setting, scaling } = await decideSymmetry(job, {
     group: spaceGroup ? await findSpaceGroup(spaceGroup, job.dataset.cell) : undefined,
   });
-  const set = await ReflectionSet.sort(job, setting);
+  using set = await ReflectionSet.sort(job, setting);
   const merged = await mergeSet(set, scaling?.model ?? new ScaleModel(job.dataset.sweeps, 0), ERRORS_AS_GIVEN);
-  set.free();
   return { reference: referenceOf(name, merged, setting, new WilsonCurve(merged)), change: setting.change };
 }
