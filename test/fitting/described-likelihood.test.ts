@@ -55,6 +55,7 @@ describe('bins', () => {
     ['without --bins', histogram(even), {}],
     ['joined by --bins', histogram(even), { bins: 5 }],
     ['other than --bins says', histogram(even), { bins: 10 }],
+    ['whose centres are among those of finer --bins', histogram(even), { bins: 75 }],
     ['with rounded centres', histogram(thirds, (low, high) => +((low + high) / 2).toFixed(2)), { bins: 30 }],
     ['by their lower edges', histogram(even, (low) => low), { bins: 25 }],
     ['that are unequal', histogram(unequal), { bins: 7 }],
@@ -181,6 +182,16 @@ describe('narrow peaks in a formula', () => {
     expect(result).toMatchObject({ valid: true, nll: expect.closeTo(exact.nll, 4) });
     expect(result.goodness.x.chi2).toBeLessThan(50);
   });
+
+  test.each(['1 / cosh(z)^2', 'exp(-z - exp(-z))', '1 / (1 + exp(z)) / (1 + exp(-z))', '(exp(z) + exp(-z))^-1.3'])(
+    '%s has a slope where its exponentials overflow',
+    async (peak) => {
+      const data = { x: [100, 436.99, 437, 437.01, 900] };
+      const model = { pdf: `formula(x, 1 + 1e6 * ${peak})`, define: ['z = (x - m) / 0.01'], range: ['x=0:1000'] };
+      const { result } = await fit({ ...model, data, param: ['m=437.005'], backend });
+      expect(result).toMatchObject({ valid: true, parameters: { m: { value: expect.closeTo(437, 2) } } });
+    },
+  );
 
   test('one in two observables', async () => {
     const pdf = 'formula([x, y], 1 + 1e5 * exp(-((x - 43.7)^2 + (y - 21.3)^2 + (x - 43.7) * (y - 21.3)) / 0.01))';

@@ -1,6 +1,6 @@
 // Errors on a limit, and on badly scaled data, whose right values are those of the same data moved to the origin.
 import { describe, expect, test } from 'vitest';
-import { fit, fitCurve } from '#dist/index.js';
+import { fit, fitCurve, scan } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
 
 const backend = 'wasm';
@@ -64,6 +64,13 @@ describe.each([
       Math.sqrt(-2 * Math.log(0.317)),
       2,
     );
+  });
+
+  test('a line is integrated out as it is at the origin', async () => {
+    const model = { ...line, formula: 'y ~ a + b*t + c*s', marginalize: ['a', 'b'], grid: ['c=-1e-3:1e-3:5'] };
+    const s = since.map((value) => Math.cos(value));
+    const [far, near] = [await scan({ ...model, data: { t, y, s } }), await scan({ ...model, data: { t: since, y, s } })];
+    expect(far.result.logEvidence).toBeCloseTo(near.result.logEvidence, 3);
   });
 
   test.each([

@@ -1,6 +1,6 @@
 // Automatic derivatives in reverse mode. They are expressions too, so they share work with the value.
 import { apply, bool, Expr, real, select, sumOver } from './expression.js';
-import { dependenceOn, frontier, nodesOf } from './graph.js';
+import { dependence, dependenceOn, frontier, nodesOf } from './graph.js';
 
 const TWO_OVER_ROOT_PI = 1.1283791670955126;
 
@@ -15,7 +15,21 @@ type Share = [operand: Expr, share: () => Expr, when?: Expr];
 
 const plain = ({ guard, value }: Adjoint): Expr => select(guard, value, 0);
 
-function shares(node: Expr, adjoint: Expr, varies: (node: Expr) => boolean): Share[] {
+const GROWING = new Set(['add', 'sub', 'neg', 'mul', 'pow', 'select']);
+
+/**
+ * A test of where an operand is finite, for those that grow as an exponential does. Far from its step,
+ * 1 / (1 + exp(x)) is a true zero, and its derivative must not be 0 × ∞.
+ */
+function overflowGuards(): (operand: Expr) => Expr {
+  const mayOverflow = dependence(
+    ({ op }) => op === 'exp' || op === 'expm1',
+    ({ op, args }) => (GROWING.has(op) ? args : []),
+  );
+  return (operand) => (mayOverflow(operand) ? operand.abs().lt(Infinity) : bool(1));
+}
+
+function shares(node: Expr, adjoint: Expr, varies: (node: Expr) => boolean, whereFinite: (operand: Expr) => Expr): Share[] {
   const [a, b, c] = node.args;
   const one = real(1);
   const times = (operand: Expr, partial: () => Expr, when?: Expr): Share => [
@@ -40,7 +54,7 @@ function shares(node: Expr, adjoint: Expr, varies: (node: Expr) => boolean): Sha
     case 'div':
       return [
         [a, () => adjoint.div(b)],
-        [b, () => adjoint.div(b).mul(node).neg()],
+        [b, () => adjoint.div(b).mul(node).neg(), whereFinite(b)],
       ];
     case 'abs':
       return [[a, () => select(a.lt(0), adjoint.neg(), adjoint)]];
@@ -50,15 +64,17 @@ function shares(node: Expr, adjoint: Expr, varies: (node: Expr) => boolean): Sha
     case 'cbrt':
       return over(() => node.square().mul(3));
     case 'exp':
-      return [times(a, () => node)];
+      return [times(a, () => node, whereFinite(a))];
     case 'expm1':
       return [times(a, () => node.add(1))];
     case 'log':
       return over(() => a);
     case 'log1p':
       return over(() => a.add(1));
-    case 'pow':
-      return [times(a, () => b.mul(node).div(a), a.ne(0)), times(b, () => node.mul(a.log()), a.ne(0))];
+    case 'pow': {
+      const isRegular = a.ne(0).and(whereFinite(a));
+      return [times(a, () => b.mul(node).div(a), isRegular), times(b, () => node.mul(a.log()), isRegular)];
+    }
     case 'sin':
       return [times(a, () => a.cos())];
     case 'cos':
@@ -106,12 +122,13 @@ export function differentiable(node: Expr): readonly Expr[] {
 export function gradient(output: Expr, inputs: readonly Expr[]): Expr[] {
   const leaves = new Set(inputs);
   const varies = dependenceOn(leaves, differentiable);
+  const whereFinite = overflowGuards();
   const adjoints = new Map<Expr, Adjoint>([[output, { guard: bool(1), value: real(1) }]]);
   const below = (node: Expr): readonly Expr[] => (leaves.has(node) ? [] : differentiable(node).filter(varies));
   for (const node of nodesOf([output], below).reverse()) {
     const adjoint = adjoints.get(node);
     if (!adjoint || below(node).length === 0) continue;
-    for (const [operand, share, when] of shares(node, adjoint.value, varies)) {
+    for (const [operand, share, when] of shares(node, adjoint.value, varies, whereFinite)) {
       if (!varies(operand)) continue;
       const added = { guard: when ? adjoint.guard.and(when) : adjoint.guard, value: share() };
       const before = adjoints.get(operand);

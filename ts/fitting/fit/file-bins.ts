@@ -12,6 +12,8 @@ const MOST_ROUNDING = 0.2;
 const MOST_DRIFT = 0.02;
 /** A few rounded values fit some lattice by chance, so they must fill this share of its places. */
 const LEAST_FILLED = 0.6;
+/** A table that lists only its filled bins may have so many at even steps. */
+const MOST_EVEN_BY_CHANCE = 4;
 /** A float32's relative rounding. */
 const SINGLE_PRECISION = 1.2e-7;
 
@@ -66,11 +68,22 @@ function latticeOf(values: readonly number[]): Lattice | undefined {
     : undefined;
 }
 
+/** Wide bins may have their centres on some of the narrow ones that were asked for. They show by filling the range evenly. */
+function areWiderBins(values: readonly number[], asked: BinnedAxis, { step, tolerance }: Lattice): boolean {
+  const [low, high] = asked.range;
+  if (values.length < 3 || step < 1.5 * binWidth(asked, 0)) return false;
+  const margins = [values[0] - low, high - values[values.length - 1]];
+  const isUnbroken = Math.round((values[values.length - 1] - values[0]) / step) === values.length - 1;
+  const fillsExactly = margins.every((margin) => Math.abs(margin - step / 2) <= tolerance);
+  return isUnbroken && (fillsExactly || (values.length > MOST_EVEN_BY_CHANCE && margins.every((margin) => margin < step)));
+}
+
 function lieInOwnBins(values: readonly number[], asked: BinnedAxis, lattice?: Lattice): boolean {
   const bins = values.map((value) => binOf(asked, value));
   if (new Set(bins).size < values.length) return false;
   // Edges that were listed leave no doubt, so a row may give any place within its bin.
   if (asked.edges) return true;
+  if (lattice && areWiderBins(values, asked, lattice)) return false;
   const width = binWidth(asked, 0);
   const tolerance = lattice?.tolerance ?? Math.min(printedRounding(values), MOST_ROUNDING * width);
   return values.every(

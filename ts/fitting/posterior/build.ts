@@ -7,7 +7,8 @@ import { fixedParameter, freeParameter, type Parameter, parametersOf, placeOf } 
 import type { Context } from '../model/rows.js';
 import type { ScanSettings } from '../options.js';
 import { coarseAxesAt, innerAxisOf, withFinerInnerGrid } from './inner-grid.js';
-import type { Marginal, Summer } from './linear.js';
+import type { Marginal } from './linear.js';
+import type { Summer } from './summer.js';
 import { modelOf, type ModelOfData } from './models.js';
 import type { Posterior } from './posterior.js';
 

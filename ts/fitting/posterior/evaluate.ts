@@ -4,11 +4,9 @@ import type { Expr } from '../../formula/expression.js';
 import { range } from '../../numeric/linalg.js';
 import { exp, log } from '../../numeric/math.js';
 import type { Vector } from '../../numeric/matrix.js';
-import { hint } from '../stages/grid.js';
-import { sumOverPoints } from '../stages/stages.js';
-import type { Summer } from './linear.js';
 import { limitsOn } from './linear-limits.js';
 import type { Posterior } from './posterior.js';
+import { stagedSummer } from './summer.js';
 
 /** The host holds the results of about so many rows of inner grids at once. */
 const ROWS_HELD = 1 << 14;
@@ -32,15 +30,6 @@ export const logWeightsOf = (values: Float64Array): Float64Array =>
     log((values[values.length - 1] - values[0]) / (values.length - 1) / (i === 0 || i === values.length - 1 ? 2 : 1)),
   );
 
-export function stagedSummer({ points }: Posterior, withGradient: boolean): Summer {
-  const kept = (value: Expr): Expr => (withGradient ? value : hint(value));
-  return {
-    kept,
-    sum: (term) => sumOverPoints('fitting.likelihood', points, kept(term)),
-    sumAt: (others, term) => sumOverPoints('fitting.signs', others, hint(term)),
-  };
-}
-
 /** The points of the inner grid, the last axis fastest. */
 export function innerPointsOf({ inner }: Posterior): { values: number[]; logWeight: number }[] {
   return inner.reduce(
@@ -63,7 +52,7 @@ type AtRow = Omit<Evaluation, 'shares'>;
 /** Takes rows of every free parameter, in which the linear ones do not count. */
 function rowEvaluatorOf(posterior: Posterior, withGradient: boolean): (rows: number[][]) => Promise<AtRow[]> {
   const { outer, linear, names, points } = posterior;
-  const terms = posterior.terms(stagedSummer(posterior, withGradient));
+  const terms = posterior.terms(stagedSummer(points, withGradient));
   const symbols = withGradient ? outer.map(({ symbol }) => symbol) : [];
   const withSlopes = (value: Expr): Expr[] => [value, ...(withGradient ? gradient(value, symbols) : [])];
   const products = terms.limits?.products.flat().flatMap(withSlopes) ?? [];

@@ -3,27 +3,21 @@ import { gradient } from '../../formula/derivatives.js';
 import { bool, type Expr, real, total } from '../../formula/expression.js';
 import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { dependenceOn, substitute } from '../../formula/graph.js';
+import { range, sum } from '../../numeric/linalg.js';
+import type { Matrix } from '../../numeric/matrix.js';
 import { LOSSES } from '../curve/losses.js';
 import type { Curve } from '../curve/model.js';
+import { WELL_CONDITIONED } from '../minimise/frame.js';
 import type { Parameter } from '../model/parameters.js';
-import type { Points } from '../stages/points.js';
 import { IRRELEVANT_DISTANCE } from './normal-in-box.js';
 import { logGaussianArea, type Prior } from './priors.js';
+import type { Summer } from './summer.js';
 
 /**
  * A parameter between two limits gets a residual of this size across them. That changes χ² by 10⁻¹⁰, and keeps the
  * closed form finite where the curve does not depend on the parameter, as on an amplitude at a frequency of zero.
  */
 const FAINT_PULL = 1e-5;
-
-export interface Summer {
-  /** Over the data. */
-  sum(term: Expr): Expr;
-  /** Over other points, which have no columns. */
-  sumAt(points: Points, term: Expr): Expr;
-  /** Applied to what is tabulated: it may drop the derivatives. */
-  kept(value: Expr): Expr;
-}
 
 export interface Marginal {
   /** At the nuisance parameters' best values. */
@@ -36,7 +30,7 @@ export interface Marginal {
 }
 
 export interface PendingLimits {
-  /** The lower triangle of S, with χ² = (d, 1)ᵀ·S·(d, 1) and d the linear parameters' distances from their starts. */
+  /** The lower triangle of S without its last element, with χ² = (d, 1)ᵀ·S·(d, 1) and d the linear parameters' distances from their starts. */
   products: Expr[][];
   /** Whether all the limits are too far from the best values to matter. */
   areFar: Expr;
@@ -71,11 +65,28 @@ export function linearAmong(curve: Curve, candidates: readonly Parameter[], prio
   return [...linear.filter((parameter) => !hasLimits(parameter)), ...linear.filter(hasLimits)];
 }
 
-function productsOf(curve: Curve, linear: readonly Parameter[], priors: readonly Prior[], summer: Summer): Expr[][] {
+/**
+ * A residual has a part for each linear parameter, its slope, and then its value at the start. Row i says how much of
+ * each earlier part is taken off part i before products are summed, as in Gram and Schmidt's method.
+ */
+export type Basis = Matrix;
+
+/** The lower triangle of the sums of the parts' products, in a basis. */
+function productsOf(
+  curve: Curve,
+  linear: readonly Parameter[],
+  priors: readonly Prior[],
+  basis: Basis,
+  summer: Summer,
+): Expr[][] {
   const symbols = linear.map(({ symbol }) => symbol);
   const atStart = new Map(linear.map(({ symbol, start }) => [symbol, real(start)]));
-  // Each residual is taken as its slopes, and then its value at the start.
-  const partsOf = (residual: Expr): Expr[] => [...gradient(residual, symbols), ...substitute([residual], atStart)];
+  function partsOf(residual: Expr): Expr[] {
+    const parts: Expr[] = [];
+    for (const [i, part] of [...gradient(residual, symbols), ...substitute([residual], atStart)].entries())
+      parts.push(basis[i].reduce((rest, amount, j) => rest.sub(parts[j].mul(amount)), part));
+    return parts;
+  }
   const data = partsOf(curve.residual).map((part) => curve.whitened(summer.kept(part)));
   const normals = priors.flatMap(({ normal }, k) => (normal ? [symbols[k].sub(normal.mean).div(normal.sigma)] : []));
   const faint = linear.map(({ symbol, start, low, high }) => symbol.sub(start).mul(FAINT_PULL / (high - low)));
@@ -84,6 +95,49 @@ function productsOf(curve: Curve, linear: readonly Parameter[], priors: readonly
     data
       .slice(0, i + 1)
       .map((_, j) => summer.sum(data[i].mul(data[j])).add(total(others.map((parts) => parts[i].mul(parts[j]))))),
+  );
+}
+
+const priorsOfLinear = ({ source }: Curve, linear: readonly Parameter[], priors: readonly Prior[]): Prior[] =>
+  linear.map((parameter) => priors[source.names.free.indexOf(parameter)]);
+
+/**
+ * Where parts are almost parallel, as 1 and t are at Julian dates, their products lose the digits that tell them apart.
+ * They are then made orthogonal at the starting values.
+ */
+export async function basisFor(curve: Curve, linear: readonly Parameter[], priors: readonly Prior[], summer: Summer): Promise<Basis> {
+  const plain: Basis = range(linear.length + 1).map((i) => range(i).map(() => 0));
+  const products = productsOf(curve, linear, priorsOfLinear(curve, linear, priors), plain, summer);
+  const values = curve.source.names.free.map(({ start }) => start);
+  const [sums] = await curve.computation.onHost(products.flat())([{ values }]);
+  const productOf = (i: number, j: number): number => sums[(i * (i + 1)) / 2 + j];
+  // This is the factorisation L·D·Lᵀ, with the basis as L and `squares` as D.
+  const basis: Basis = [];
+  const squares: number[] = [];
+  for (let i = 0; i <= linear.length; i++) {
+    const row: number[] = [];
+    for (let j = 0; j < i; j++) {
+      const overlap = productOf(i, j) - sum(row.map((amount, k) => amount * basis[j][k] * squares[k]));
+      row.push(squares[j] > Number.EPSILON * productOf(j, j) ? overlap / squares[j] : 0);
+    }
+    basis.push(row);
+    squares.push(productOf(i, i) - sum(row.map((amount, k) => amount * amount * squares[k])));
+  }
+  const losesDigits = squares.some((square, i) => square < WELL_CONDITIONED * productOf(i, i));
+  return losesDigits && basis.flat().every(Number.isFinite) ? basis : plain;
+}
+
+/** The factor of the plain parts' products, from that in a basis. Its last element is the same in both. */
+function outOfBasis(lower: readonly Expr[][], basis: Basis): Expr[][] {
+  return lower.map((row, i) =>
+    row.map((own, j) => basis[i].reduce((all, amount, k) => (k < j ? all : all.add(lower[k][j].mul(amount))), own)),
+  );
+}
+
+/** The products again, from their factor. The last is left out, as it does not bear on the linear parameters. */
+function productsFrom(lower: readonly Expr[][]): Expr[][] {
+  return lower.map((row) =>
+    lower.slice(0, Math.min(row.length, lower.length - 1)).map((other) => total(other.map((value, k) => value.mul(row[k])))),
   );
 }
 
@@ -138,11 +192,11 @@ export function marginalOf(
   curve: Curve,
   linear: readonly Parameter[],
   priors: readonly Prior[],
+  basis: Basis,
   summer: Summer,
 ): Marginal {
-  const own = linear.map((parameter) => priors[curve.source.names.free.indexOf(parameter)]);
-  const products = productsOf(curve, linear, own, summer);
-  const lower = factorOf(products);
+  const own = priorsOfLinear(curve, linear, priors);
+  const lower = outOfBasis(factorOf(productsOf(curve, linear, own, basis, summer)), basis);
   const n = linear.length;
   const leastChi2 = lower[n][n];
   // A normal prior's exponent is among the residuals, which leaves its height.
@@ -163,7 +217,7 @@ export function marginalOf(
   const limited = linear.filter(hasLimits).length;
   if (limited !== 1) {
     const values = valuesWith(lastShift);
-    const limits = limited > 1 ? { products, areFar: areLimitsFar(linear, values, lower) } : undefined;
+    const limits = limited > 1 ? { products: productsFrom(lower), areFar: areLimitsFar(linear, values, lower) } : undefined;
     return { chi2: leastChi2, values, log: logWith(real(n * LOG_ROOT_TWO_PI)), limits };
   }
   // With the others integrated out, the last parameter's likelihood is a Gaussian of width 1 / pivot.

@@ -18,8 +18,9 @@ import type { PosteriorOptions } from '../options.js';
 import { LATTICE_POINTS, signTestOf } from '../pdf/signs.js';
 import type { Points } from '../stages/points.js';
 import { failureOfApproximations } from '../stages/refinement.js';
-import { linearAmong, type Marginal, marginalOf, type Summer } from './linear.js';
+import { basisFor, linearAmong, type Marginal, marginalOf } from './linear.js';
 import { type Prior, priorsOf } from './priors.js';
+import { stagedSummer, type Summer } from './summer.js';
 
 /** A curve's integrals are also tested at so many points between the limits. */
 const OUTSKIRTS = 16;
@@ -142,6 +143,7 @@ async function curveModel(request: ModelRequest, context: Context): Promise<Mode
   const trials = [names.free.map(({ start }) => start), ...accurateAt];
   const curve = new Curve(source, trials, context, outskirtsOf(names.free));
   const linear = linearAmong(curve, mayBeLinear, priors);
+  const basis = linear.length > 0 ? await basisFor(curve, linear, priors, stagedSummer(curve.points, false)) : [];
 
   function withoutNuisances(summer: Summer): Marginal {
     const chi2 = curve.chi2With(summer.sum, curve.whitened(summer.kept(curve.residual)));
@@ -149,7 +151,7 @@ async function curveModel(request: ModelRequest, context: Context): Promise<Mode
   }
   function marginal(summer: Summer): Marginal {
     const logWidths = curve.logSigma.is(0) ? curve.logSigma : summer.sum(curve.logSigma);
-    const plain = linear.length > 0 ? marginalOf(curve, linear, priors, summer) : withoutNuisances(summer);
+    const plain = linear.length > 0 ? marginalOf(curve, linear, priors, basis, summer) : withoutNuisances(summer);
     return { ...plain, chi2: plain.chi2.add(logWidths.mul(2)), log: plain.log.sub(logWidths) };
   }
   return {

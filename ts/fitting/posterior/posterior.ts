@@ -1,6 +1,7 @@
 // The posterior of a curve or a density, for grids and samplers.
 import type { Parameter } from '../model/parameters.js';
-import type { Marginal, Summer } from './linear.js';
+import type { Marginal } from './linear.js';
+import type { Summer } from './summer.js';
 import type { Model } from './models.js';
 
 export interface GridAxis {

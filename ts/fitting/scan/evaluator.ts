@@ -1,8 +1,9 @@
 // The posterior at every point of a block, in whichever way suits the model.
 import { Expr } from '../../formula/expression.js';
 import { indicesWhere, range, sum } from '../../numeric/linalg.js';
-import { evaluatorOf, innerPointsOf, logWeightsOf, stagedSummer } from '../posterior/evaluate.js';
+import { evaluatorOf, innerPointsOf, logWeightsOf } from '../posterior/evaluate.js';
 import { axesOf, type Posterior } from '../posterior/posterior.js';
+import { stagedSummer } from '../posterior/summer.js';
 import { type Block, type BlockValues, type GridEvaluator, indicesOf, pointsIn, powerOfTwoBelow } from './blocks.js';
 import { byItems } from './one-program.js';
 
@@ -63,7 +64,7 @@ export async function gridEvaluatorOf(posterior: Posterior): Promise<GridEvaluat
     terms.push(term);
     return Expr.symbol('a sum');
   }
-  const { kept } = stagedSummer(posterior, false);
+  const { kept } = stagedSummer(posterior.points, false);
   const { log, limits } = posterior.terms({ kept, sum: noted, sumAt: (_, term) => noted(term) });
   const needsStages = [log, ...terms].some((root) => computation.needsStages(root));
   if (needsStages || posterior.count > MOST_DATA_IN_A_THREAD) return byRows(posterior);
