@@ -13,6 +13,8 @@ import { integralOf, limitsOf, type Shape } from './shape.js';
 
 const FEWEST_STEPS = 256;
 const MOST_LEVELS = 8;
+/** The result has the line's steps across the whole range, so the range may be only so many times the line's span. */
+const MOST_SPANS = 100;
 const PROBES = 4099;
 /** A table whose sum misses this share of its function's integral has a peak between its points. */
 const MISSED_SHARE = 1e-2;
@@ -43,6 +45,8 @@ function convolve(args: Arguments): Shape {
   const from = args.has('from') ? args.constant('from') : low - (high - low) / 2;
   const to = args.has('to') ? args.constant('to') : high + (high - low) / 2;
   if (!(from < to && Number.isFinite(to - from))) args.refuse("'from' must lie below 'to'");
+  if (high - low > MOST_SPANS * (to - from))
+    args.refuse(`the range of ${x.name} may be at most ${MOST_SPANS} times as wide as 'from' to 'to'`);
   const line = args.shape('line', new Map(args.box).set(x, [from, to]));
   const resolution = args.shape('resolution', new Map(args.box).set(x, [low - to, high - from]));
   if (names.columnsIn([line.raw, resolution.raw]).some(({ symbol }) => symbol !== x) || resolution.observables[0] !== x)

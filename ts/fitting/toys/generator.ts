@@ -12,6 +12,10 @@ import { aliasTable } from './counts.js';
 import { cellsOf, envelopeOf, type Prototypes, volumesOf } from './envelope.js';
 
 const MOST_TRIES = 200_000;
+/** Each trial run starts with so few events, which soon shows an envelope that gives none. */
+const FIRST_EVENTS = 32;
+/** On average for each event. The density's integral is 1, so this is the envelope's. */
+const MOST_MEAN_TRIES = 10_000;
 const EVENTS_AT_ONCE = 1 << 21;
 /** The share of the probability that may lie above the envelope. */
 const TOLERATED_EXCESS = 1e-4;
@@ -132,12 +136,17 @@ export async function generatorOf(
   // Trial runs raise the cells that prove too low.
   const pilot = clamp(events / 4, 20_000, 200_000) | 0;
   for (let round = 0; ; round++) {
-    const { chance, alias } = aliasTable(heights.map((height, cell) => height * volumes[cell]));
+    const masses = heights.map((height, cell) => height * volumes[cell]);
+    if (sum(masses) > MOST_MEAN_TRIES)
+      throw new AnalysisError('no events can be generated: the density fills too little of its range. Narrow that');
+    const { chance, alias } = aliasTable(masses);
     [heights.slice(), chance, alias].forEach((contents, j) =>
       computation.setArray([heightArray, chanceArray, aliasArray][j], contents),
     );
     const tally = await runtime.allocate('i64', heights.length + 1);
-    await draw((PILOT_STREAMS + round) * STREAM_LENGTH, pilot, tally);
+    const stream = (PILOT_STREAMS + round) * STREAM_LENGTH;
+    await draw(stream, FIRST_EVENTS, tally);
+    await draw(stream + FIRST_EVENTS, pilot - FIRST_EVENTS, tally);
     const excess = Float64Array.from(await runtime.read(tally), (units) => Number(units) * EXCESS_UNIT);
     runtime.free(tally);
     const lost = sum(excess) / pilot;

@@ -16,6 +16,7 @@ import type { GenerationSettings } from '../options.js';
 import { buildDensity, type Density, keptBy, rangeNames, rangeTestsOf } from '../pdf/density.js';
 import { LATTICE_POINTS, signTestOf } from '../pdf/signs.js';
 import { Random } from '../../numeric/random.js';
+import { failureOfApproximations } from '../stages/refinement.js';
 import { poisson } from './counts.js';
 import { conditionsOf, type Generator, generatorOf } from './generator.js';
 
@@ -102,6 +103,8 @@ export async function toyModelOf(options: GenerationOptions, samples: number, co
     throw new InputError(
       shape.total ? `the yields add up to ${yields}, and must be from 0 to 2e9` : 'say how many events with --events',
     );
+  const inaccuracy = failureOfApproximations(computation.approximations, expected);
+  if (inaccuracy) throw new AnalysisError(`no events can be generated: ${inaccuracy}`);
   if (binning)
     return { density, truth, binning, expected, sample: await binnedToys(density, truth, binning, expected, context) };
 
