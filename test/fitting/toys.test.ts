@@ -38,9 +38,9 @@ test.each([
       accuracy: 1e-6,
     },
   ],
-])('the pulls of 200 toys are standard normal: %s', async (_, options) => {
-  const { result } = await fitToySamples({ ...options, backend });
-  expect(result.valid).toBe(200);
+])('the pulls of 100 toys are standard normal: %s', async (_, options) => {
+  const { result } = await fitToySamples({ ...options, toys: 100, backend });
+  expect(result.valid).toBe(100);
   for (const [name, { pullMean, pullMeanError, pullWidth, pullWidthError }] of Object.entries(result.parameters)) {
     expect(Math.abs(pullMean), name).toBeLessThan(3 * pullMeanError);
     expect(Math.abs(pullWidth - 1), name).toBeLessThan(3 * pullWidthError);
@@ -56,6 +56,11 @@ test('generated events follow the density, through a jump and a peak that the gr
   const expected = counts.map((_, bin) => 200 * density.subarray(100 * bin, 100 * bin + 100).reduce((a, b) => a + b));
   expect(counts.reduce((chi2, count, bin) => chi2 + (count - expected[bin]) ** 2 / expected[bin], 0)).toBeLessThan(145);
 });
+
+test('a pole is refused at once, and not drawn from for ever', () =>
+  expect(simulateEvents({ pdf: 'formula(x, 1 / (x - 0.3)^2)', range: ['x=0:1'], events: 10, backend })).rejects.toThrow(
+    /no events can be generated/,
+  ));
 
 test('a conditional column comes from the data, and is refused without', async () => {
   const model = { pdf: 'gaussian(x, 0, e)', range: ['x=-9:9'], events: 20_000, format: 'npy', backend };

@@ -102,21 +102,32 @@ test('a sum of 4,000 terms is fitted', async () => {
 });
 
 test.each([
-  [{ formula: `y ~ ${Array(20_000).fill('a*x').join('+')}` }, /too large: 10000 operators/],
+  [{ formula: `y ~ ${Array(20_000).fill('a*x').join('+')}` }, /too large: 10000 operations/],
+  [{ formula: `y ~ ${Array(2000).fill('gamma(a*x)').join('+')}` }, /too large: 10000 operations/],
+  [{ formula: `y ~ max(a${', x'.repeat(20_000)})` }, /too large: 10000 operations/],
+  [{ formula: `y ~ ${'integral('.repeat(4)}a${', t, 0, x)'.repeat(4)}` }, /integrals are nested too deeply/],
+  [{ param: Array.from({ length: 1001 }, (_, i) => `p${i}=1`) }, /--param is given 1001 times/],
   [{ formula: 'y ~ a * d999', define: ['d0=x', ...doubling(999, (last) => `${last} + 1`)] }, /nested too deeply/],
-  [
-    {
-      formula: 'y ~ a * d40',
-      define: ['d0=x', ...doubling(40, (last) => `integral(${last}, t, 0, 1) + integral(${last}, u, 0, 1)`)],
-    },
-    /too large/,
-  ],
 ])('a model beyond the limits is refused (%#)', (model, message) =>
   expect(fitCurve({ ...line, ...model })).rejects.toMatchObject({
     name: 'InputError',
     message: expect.stringMatching(message),
   }),
 );
+
+test.each([
+  [{ pdf: 'd9', define: ['d0=gaussian(x, a, 1)', ...doubling(9, (last) => `convolve(${last}, d0)`)] }, /nested too deeply/],
+  [{ pdf: 'convolve(gaussian(x, a, 1), gaussian(x, 0, 1), 0, 1)', range: ['x=0:1e9'] }, /at most 100 times as wide/],
+])('a convolution beyond the limits is refused (%#)', (model, message) =>
+  expect(densityAt({ param: ['a=1'], range: ['x=0:3'], backend, ...model }, { x: [1] })).rejects.toThrow(message),
+);
+
+test('a formula with too many functions to inline has their values', async () => {
+  const terms = Array.from({ length: 460 }, (_, i) => `sin(x + ${i})`).join(' + ');
+  const y = line.data.x.map((x) => (2 * Math.sin(230) * Math.sin(x + 229.5)) / Math.sin(0.5));
+  const { result } = await fitCurve({ ...line, data: { x: line.data.x, y }, formula: `y ~ a * (${terms})` });
+  expect(result.parameters.a.value).toBeCloseTo(2, 9);
+});
 
 test('shapes that each use the last twice are built once', async () => {
   const define = ['d0=gaussian(x, a, 1)', ...doubling(60, (last) => `add(0.5, ${last}, ${last})`)];

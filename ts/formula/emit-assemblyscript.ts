@@ -48,6 +48,13 @@ const COMPARISONS: Partial<Record<ValueType, ByOperation>> = {
 };
 /** The maths that wasm/formula/ has for vectors. The rest goes lane by lane. */
 const VECTOR_MATHS: readonly string[] = ['exp', 'log', 'sin', 'cos', 'pow', 'atan2', 'asin'];
+/** Each inlined use of those adds up to so many local variables, and a function of WebAssembly may have 50,000. */
+const LOCALS = { ofInlinedMaths: 100, most: 45_000 };
+/** The same maths as functions of their own, for a program that is too long to inline them. */
+const MATHS_APART = VECTOR_MATHS.map((op) => {
+  const names = op === 'pow' || op === 'atan2' ? ['a', 'b'] : ['a'];
+  return `function ${op}Apart(${names.map((name) => `${name}: v128`).join(', ')}): v128 { return ${op}Both(${names.join(', ')}); }`;
+}).join('\n');
 
 function scalar({ name, type, constant }: Operand): string {
   if (constant === undefined) return name;
@@ -119,6 +126,9 @@ class Emitter {
   /** The mask of each open block. Every block is the body of a loop statement, so `break` leaves it. */
   private readonly masks = [{ name: 'live', isLoop: false }];
   private maskCount = 0;
+  mathsCalls = 0;
+
+  constructor(private readonly inlinesMaths: boolean) {}
 
   steps(steps: Step[]): void {
     for (const step of steps) this.step(step);
@@ -183,6 +193,10 @@ class Emitter {
       );
       return;
     }
+    if (result.varying && VECTOR_MATHS.includes(op)) {
+      this.mathsCalls++;
+      if (!this.inlinesMaths) return this.define(result, `${op}Apart(${args.map(vector).join(', ')})`);
+    }
     this.define(result, (result.varying ? vectorComputation : scalarComputation)(op, args));
     if (result.consecutive) this.lines.push(`let ${result.name}First = ${lane(args[0], 0)} + ${lane(args[1], 0)};`);
   }
@@ -243,10 +257,11 @@ class Emitter {
   }
 }
 
-function emitted(steps: Step[]): string {
-  const emitter = new Emitter();
+function emitted(steps: Step[], inlinesMaths = true): { text: string; inlinesMaths: boolean } {
+  const emitter = new Emitter(inlinesMaths);
   emitter.steps(steps);
-  return emitter.lines.join('\n');
+  const locals = emitter.lines.length + LOCALS.ofInlinedMaths * emitter.mathsCalls;
+  return inlinesMaths && locals > LOCALS.most ? emitted(steps, false) : { text: emitter.lines.join('\n'), inlinesMaths };
 }
 
 /** The function is a `ProgramEntry` of kernels/formula/program.hpp. */
@@ -257,10 +272,11 @@ export function emitAssemblyScript({ arrays, sums, prologue, body }: Schedule): 
     (_, slot) =>
       `let array${slot} = arrayAddress(launch, ${slot}, copy), copies${slot} = copyMask(launch, ${slot}), length${slot} = arrayLength(launch, ${slot}), last${slot} = max<u32>(length${slot}, 1) - 1;`,
   );
-  return `${ASSEMBLYSCRIPT_LIBRARY}
+  const forEachItem = emitted(body);
+  return `${ASSEMBLYSCRIPT_LIBRARY}${forEachItem.inlinesMaths ? '' : MATHS_APART}
 export function run(launch: usize, numbers: usize, row: i32, first: i32, end: i32, copy: u32, sums: usize): void {
 ${places.join('\n')}
-${emitted(prologue)}
+${emitted(prologue).text}
 for (let pair = 0; pair < ${sums > 0 ? 'LANES' : 1}; pair += 2) {
 ${eachSum((sum) => `let sum${sum} = f64x2.splat(0);`)}
 let itemFirst = first + pair;
@@ -268,7 +284,7 @@ if (itemFirst < end) do {
 let item = i32x4.add(i32x4.splat(itemFirst), i32x4(0, 0, 1, 1));
 let live = i32x4.lt_s(item, i32x4.splat(end));
 do {
-${emitted(body)}
+${forEachItem.text}
 } while (false);
 } while ((itemFirst += ${sums > 0 ? 'LANES' : 2}) < end);
 ${eachSum((sum) => `v128.store(sums + usize(8 * (${sum} * LANES + pair)), sum${sum});`)}

@@ -1,6 +1,7 @@
 // From a formula's text to an expression.
-import { type Expr, real, type Value } from './expression.js';
+import { Expr, real, type Value } from './expression.js';
 import { CONSTANTS, FUNCTION_NAMES, FUNCTIONS } from './functions.js';
+import { nodesOf } from './graph.js';
 import { formulaError, MOST_NESTING, parseFormula, type Syntax } from './parse.js';
 
 /** In all the formulas of one model. A definition counts once, however often it is used. */
@@ -10,14 +11,30 @@ const MOST_DEPTH = 2 * MOST_NESTING;
 
 type Call = Syntax & { kind: 'call' };
 
+const sizes = new Map<string, number>();
+
+/** A function such as gamma counts as all the operations that it is made of, and max as one for each argument. */
+function operationsIn({ name, args }: Call): number {
+  const known = FUNCTIONS.get(name);
+  if (!known) return 1;
+  if (!sizes.has(name)) {
+    const value = known(...Array.from({ length: known.length }, () => Expr.symbol('an argument')));
+    sizes.set(name, nodesOf([value]).filter((node) => node.args.length > 0).length);
+  }
+  return Math.max(sizes.get(name) as number, args.length - 1);
+}
+
 /** What a model's formulas have used of the limits. */
 export class Usage {
   private readonly counted = new Set<Syntax>();
+  private operations = 0;
   private depth = 0;
 
-  count(call: Syntax, text: string): void {
-    if (this.counted.add(call).size > MOST_OPERATIONS)
-      throw formulaError(text, call.at, `the model is too large: ${MOST_OPERATIONS} operators and calls are the most`);
+  count(call: Call, text: string): void {
+    if (!this.counted.has(call)) this.operations += operationsIn(call);
+    this.counted.add(call);
+    if (this.operations > MOST_OPERATIONS)
+      throw formulaError(text, call.at, `the model is too large: ${MOST_OPERATIONS} operations are the most`);
   }
 
   /** Runs `read` one level down. */

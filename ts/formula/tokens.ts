@@ -24,6 +24,8 @@ const TOKEN = new RegExp(
 );
 const SPELLINGS = new Map(Object.entries({ '**': '^', '−': '-', '×': '*' }));
 const WORDS = new Map(Object.entries({ and: '&&', or: '||', not: 'not' }));
+/** Of one formula: room for a template of 250,000 bins. */
+const MOST_TOKENS = 500_000;
 const LONGEST_SHOWN = 100;
 const SHOWN_TO_EACH_SIDE = 40;
 
@@ -37,6 +39,8 @@ export function formulaError(text: string, at: number, cause: string): InputErro
 export function tokensOf(text: string): Token[] {
   const tokens: Token[] = [];
   for (let at = 0; at < text.length; at = TOKEN.lastIndex) {
+    if (tokens.length > MOST_TOKENS)
+      throw formulaError(text, at, `it is too long: ${MOST_TOKENS} numbers, names and signs are the most`);
     TOKEN.lastIndex = at;
     const groups = TOKEN.exec(text)?.groups;
     if (!groups) throw formulaError(text, at, `'${[...text.slice(at, at + 2)][0]}' has no meaning here`);

@@ -18,6 +18,9 @@ import { whiteningOf } from './covariance.js';
 import { type Integral, type RuleCheck, withIntegrals } from './integral.js';
 import { type Loss, LOSSES } from './losses.js';
 
+/** Each multiplies a row's work by its rule's nodes. */
+const MOST_NESTED_INTEGRALS = 3;
+
 export interface CurveData extends DataOptions, ModelOptions, CurveModelOptions {
   data?: TableSource;
 }
@@ -62,6 +65,7 @@ export async function readCurve(
   context.progress('reading');
   const names = new Names(options, parameters, await tableOf(options, context));
   const integrals: Integral[] = [];
+  let depth = 0;
   names.special = (call, text, local) => {
     if (call.name !== 'integral') return undefined;
     const [body, name, ...limits] = call.args;
@@ -69,13 +73,12 @@ export async function readCurve(
       return refuse({ tree: call, text }, 'it is integral(FORMULA, VARIABLE, FROM, TO)');
     const [variable, symbol] = [Expr.symbol(name.name), Expr.symbol('an integral')];
     const [from, to] = limits.map((tree) => real(names.expression({ tree, text }, local)));
-    integrals.push({
-      symbol,
-      variable,
-      from,
-      to,
-      integrand: real(names.expression({ tree: body, text }, new Map(local).set(name.name, variable))),
-    });
+    depth++;
+    if (depth > MOST_NESTED_INTEGRALS)
+      refuse({ tree: call, text }, `integrals are nested too deeply: ${MOST_NESTED_INTEGRALS} levels are the most`);
+    const integrand = real(names.expression({ tree: body, text }, new Map(local).set(name.name, variable)));
+    depth--;
+    integrals.push({ symbol, variable, from, to, integrand });
     return symbol;
   };
   const { tree, text } = sourceOf(options.formula.replace(/^((?:`[^`]*`|[^`~=<>!])*)=(?!=)/, '$1~'));

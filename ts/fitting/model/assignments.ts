@@ -8,6 +8,9 @@ import type { Assignments, ModelOptions } from '../options.js';
 import type { OptionShape } from '../../job/option-schemas.js';
 import { EVERY_OPTION } from '../commands.js';
 
+/** Of one option: parameters, ranges, constraints and so on. Definitions and fixed values only give names, and cost less. */
+const MOST_USES = { usual: 1000, ofNames: 20_000 };
+
 export interface Assignment {
   name: string;
   /** Empty if there was no "=". */
@@ -33,7 +36,10 @@ function textsOf(given: Assignments | number = []): readonly string[] {
 }
 
 export function allAssignmentsOf(option: string, given?: Assignments | number): Assignment[] {
-  return textsOf(given).map((text) => {
+  const texts = textsOf(given);
+  const most = option === 'define' || option === 'fix' ? MOST_USES.ofNames : MOST_USES.usual;
+  if (texts.length > most) throw new InputError(`${flagName(option)} is given ${texts.length} times, and ${most} is the most`);
+  return texts.map((text) => {
     const [, left, value = ''] = /^((?:`[^`]*`|[^=])*)(?:=(.*))?$/s.exec(text) as RegExpExecArray;
     const name = left.trim().replace(/^`([^`]*)`$/, '$1');
     const shown = `${flagName(option)} ${text}`;
@@ -83,13 +89,15 @@ export function axisOf(assignment: Assignment): Float64Array {
 function statementsOf(text: string): [line: number, statement: string][] {
   const statements: [number, string][] = [];
   let open = false;
+  let brackets = 0;
   text.split(/\r\n?|\n/).forEach((raw, i) => {
     const line = raw.replace(/^((?:"[^"]*"|'[^']*'|`[^`]*`|[^#])*)#.*/, '$1').trim();
     if (line === '') return;
     if (open) statements[statements.length - 1][1] += ` ${line}`;
     else statements.push([i + 1, line]);
-    const sofar = statements[statements.length - 1][1].replace(/"[^"]*"|'[^']*'|`[^`]*`/g, '0');
-    open = sofar.split(/[([]/).length > sofar.split(/[)\]]/).length || /[-+*/^,~=]$/.test(sofar);
+    const bare = line.replace(/"[^"]*"|'[^']*'|`[^`]*`/g, '0');
+    brackets = (open ? brackets : 0) + bare.split(/[([]/).length - bare.split(/[)\]]/).length;
+    open = brackets > 0 || /[-+*/^,~=]$/.test(bare);
   });
   return statements;
 }
@@ -116,7 +124,7 @@ export async function withModelFile<Options extends ModelOptions>(
     // One file serves several commands, each of which takes what it knows.
     if (!Object.hasOwn(flags, name)) continue;
     const { kind } = flags[name];
-    if (kind === 'texts') merged[name] = [...textsOf(merged[name] as string[]), rest];
+    if (kind === 'texts') ((merged[name] ??= []) as string[]).push(rest);
     else if (kind === 'text') merged[name] = rest;
     else merged[name] = kind === 'on' || Number(rest);
   }

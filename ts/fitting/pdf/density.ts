@@ -71,7 +71,10 @@ function intervalsOf(names: Names, { range }: PdfOptions): Map<Expr, Interval[]>
   return intervals;
 }
 
-function builderOn(workshop: Workshop): Builder {
+/** A convolution builds its line twice, the first time in outline, so the work doubles with each one inside another. */
+const MOST_NESTED_OUTLINES = 6;
+
+function builderOn(workshop: Workshop, outlines = 0): Builder {
   const { names, computation } = workshop;
   const kindOf = ({ tree }: Source): ShapeKind | undefined =>
     tree.kind === 'call' ? BY_PLAIN_NAME.get(plainName(tree.name)) : undefined;
@@ -80,11 +83,12 @@ function builderOn(workshop: Workshop): Builder {
   const builder: Builder = {
     ...workshop,
     isShape: (source) => names.resolved(source, (defined) => kindOf(defined) !== undefined),
-    outline: (source, box) =>
-      builderOn({ ...workshop, computation: new Computation(computation.runtimes, computation.free) }).shape(
-        source,
-        box,
-      ),
+    outline(source, box) {
+      if (outlines === MOST_NESTED_OUTLINES)
+        refuse(source, `convolutions are nested too deeply: ${MOST_NESTED_OUTLINES} levels are the most`);
+      const apart = { ...workshop, computation: new Computation(computation.runtimes, computation.free) };
+      return builderOn(apart, outlines + 1).shape(source, box);
+    },
     shape: (source, box) =>
       names.resolved(source, (defined) => {
         const kind =

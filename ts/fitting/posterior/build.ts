@@ -14,6 +14,8 @@ import type { Posterior } from './posterior.js';
 
 /** A posterior is built anew for its best values at most so often. */
 const MOST_REBUILDS = 3;
+/** The host lists them, in some 200 bytes each. */
+const MOST_INNER_POINTS = 1 << 22;
 
 type PosteriorSettings = ModelOfData & Pick<ScanSettings, 'grid'>;
 
@@ -72,6 +74,9 @@ export async function posteriorOf(
   const inner = free
     .filter((parameter) => isNuisance(parameter) && !linear.includes(parameter))
     .map((parameter) => innerAxisOf(parameter, axes.get(parameter)));
+  const innerPoints = inner.reduce((all, { values }) => all * values.length, 1);
+  if (innerPoints > MOST_INNER_POINTS)
+    throw new InputError(`--marginalize: its grid has ${innerPoints} points, and ${MOST_INNER_POINTS} is the most. Use --grid, or \`isobit sample\``);
   for (const { name } of linear) context.note(`${name} enters linearly, and is integrated out in closed form`);
   const outer = free.filter((parameter) => !isNuisance(parameter));
   if (outer.length === 0)

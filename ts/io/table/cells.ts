@@ -2,7 +2,7 @@
 
 export type Decimal = 'point' | 'comma';
 
-const PLAIN = /^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$/;
+const PLAIN = /^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/;
 const MISSING = /^(|-+|[–—?.]|[+-]?nan|na|n\/a|n\.a\.|null|none|#n\/a|#name\?|#(div\/0|value|ref|num|null)!)$/i;
 // Digits in threes, between spaces, apostrophes or the mark that is not the decimal one.
 const GROUPED = {

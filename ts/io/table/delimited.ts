@@ -11,6 +11,8 @@ const HEAD_BYTES = 1 << 16;
 /** Of data, for the first row to be told from a preamble. */
 const LINES_IN_THE_HEAD = 1000;
 const LONGEST_HEAD = 1 << 24;
+/** In characters: room for some 50,000 columns. */
+const LONGEST_LINE = 1_000_000;
 /** What a spreadsheet calls a last line that sums up the others. */
 const SUMMING_UP = /^\s*((grand |sub)?totals?|sum|average|mean):?\s*$/i;
 
@@ -28,6 +30,9 @@ async function layoutOf(source: ByteSource, options: TableOptions, wanted: reado
       throw new InputError(
         `${source.name}, line ${binary + 1}: it holds binary data, so the file is damaged, or is not CSV or other text, .npy or ROOT`,
       );
+    const long = head.findIndex((line) => line.length > LONGEST_LINE);
+    if (long >= 0)
+      throw new InputError(`${source.name}, line ${long + 1}: it has over ${LONGEST_LINE} characters, too many for a row`);
     const isWhole = size >= source.size;
     if (!isWhole && head.length < LINES_IN_THE_HEAD && size < LONGEST_HEAD) continue;
     const dialect = dialectOf(source.name, head.concat(later), options, wanted);

@@ -97,7 +97,7 @@ function candidatesIn(
 ): Candidate[] {
   const mentioned = new Set(wanted.map((name) => name.toLowerCase()));
   const isMentioned = (name: string): boolean =>
-    [name, name.replace(/\s*[[(].*/, '')].some((form) => form !== '' && mentioned.has(form.toLowerCase()));
+    [name, name.split(/[[(]/, 1)[0].trimEnd()].some((form) => form !== '' && mentioned.has(form.toLowerCase()));
   const candidates: Candidate[] = [];
   for (let line = Math.max(from, 0); line < Math.min(to, lines.length); line++) {
     const names = isBlank(lines[line]) || isWholeRow(lines[line], pattern) ? undefined : namesIn(lines[line], pattern);

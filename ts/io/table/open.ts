@@ -100,13 +100,13 @@ export async function openTable(
   return { ...table, names: table.names.map((name, j) => given[j] || name) };
 }
 
+function plain(name: string): string {
+  const unit = { ')': name.indexOf('('), ']': name.indexOf('[') }[name.slice(-1)] ?? -1;
+  return (unit < 0 ? name : name.slice(0, unit).trimEnd()).replace(/\s+/g, '_').toLowerCase();
+}
+
 /** The column of that name; failing that, the one in another case or with units after it; or `col1`, `col2`, …. */
 export function findColumn(table: Table, name: string): number | undefined {
-  const plain = (text: string): string =>
-    text
-      .replace(/\s*(\(.*\)|\[.*\])$/, '')
-      .replace(/\s+/g, '_')
-      .toLowerCase();
   for (const same of [(other: string) => other === name, (other: string) => plain(other) === plain(name)]) {
     const places = table.names.flatMap((other, j) => (same(other) ? [j] : []));
     if (places.length > 1)

@@ -28,10 +28,22 @@ const CONSTANTS = new Map(
 /** McStas's constants. */
 export const constantScope: Scope = (name) => (CONSTANTS.has(name) ? real(CONSTANTS.get(name)!) : undefined);
 
+const MAX_ELEMENTS_IN_ALL = 2_000_000;
+
 export class Variables {
   private readonly own = new Map<string, { type: CType; value: Value }>();
 
+  private elements = 0;
+
   constructor(private readonly outer?: Variables) {}
+
+  /** Counts an array's elements among those of the whole instrument. */
+  reserve(length: number, place: string): void {
+    if (this.outer) return this.outer.reserve(length, place);
+    this.elements += length;
+    if (this.elements > MAX_ELEMENTS_IN_ALL)
+      throw new InputError(`${place}: the arrays up to here have over ${MAX_ELEMENTS_IN_ALL} elements between them`);
+  }
 
   readonly scope: Scope = (name) => this.find(name)?.value ?? constantScope(name);
 
@@ -92,6 +104,7 @@ function declaration(tokens: Tokens): Statement {
       const length = size ? quantityOf(size, variables.scope).value : items.length;
       if (!(length >= items.length && length <= MAX_ELEMENTS))
         throw new InputError(`${place}: ${name} cannot have ${length} elements`);
+      variables.reserve(length, place);
       const values = Array.from({ length }, (_, i) => (items[i] ? quantityOf(items[i], variables.scope) : real(0)));
       variables.declare(name, type, values, place);
     };

@@ -32,6 +32,9 @@ export type Kind = keyof typeof KINDS;
 
 const MAX_ELEMENTS = 100_000;
 const MAX_DEPTH = 100;
+/** Of one file. The parser builds its whole tree before elements can be counted. */
+const MAX_CHARACTERS = 4_000_000;
+const TOO_LARGE = `there are too many elements, or too deep (the limits are ${MAX_ELEMENTS} and ${MAX_DEPTH})`;
 
 export class XmlNode {
   readonly children: XmlNode[] = [];
@@ -120,6 +123,7 @@ export async function readXml(files: FileSystem, path: string): Promise<XmlNode>
   let count = 0;
 
   async function read(file: string, text: string, opened: string[]): Promise<XmlNode> {
+    if (text.length > MAX_CHARACTERS) throw new InputError(`${file}: it has over ${MAX_CHARACTERS} characters`);
     let root: XmlElement;
     try {
       // An entity becomes a mark that no XML text can hold.
@@ -127,6 +131,8 @@ export async function readXml(files: FileSystem, path: string): Promise<XmlNode>
         entities.has(entity.slice(1, -1)) ? `\0${entity.slice(1, -1)}\0` : undefined;
       root = parseXml(text, { includeOffsets: true, resolveUndefinedEntity }).root!;
     } catch (error) {
+      // The parser has run out of stack.
+      if (error instanceof RangeError) throw new InputError(`${file}: ${TOO_LARGE}`);
       const { message, line = 1 } = error as Error & { line?: number };
       throw new InputError(`${file}, line ${line}: not valid XML: ${message.replace(/ \(line [^]*/, '')}`);
     }
@@ -136,7 +142,7 @@ export async function readXml(files: FileSystem, path: string): Promise<XmlNode>
       const own = element.children.map((child) => (child.type === 'text' ? (child as unknown as XmlElement).text : ''));
       const node = new XmlNode(element.name, element.attributes, own.join('').trim(), `${file}, line ${line}`);
       if (++count > MAX_ELEMENTS || depth > MAX_DEPTH)
-        throw node.fault(`there are too many elements, or too deep (the limits are ${MAX_ELEMENTS} and ${MAX_DEPTH})`);
+        throw node.fault(TOO_LARGE);
       for (const [i, child] of element.children.entries()) {
         if (child.type === 'element') node.children.push(await convert(child as XmlElement, depth + 1));
         for (const name of own[i].split('\0').filter((_, k) => k % 2 === 1)) {
