@@ -149,6 +149,11 @@ test('any text is a table or an InputError', async () => {
   await fc.assert(property, propertySettings(10, 2));
 });
 
+test.each([1.1e6, 7e6])('a line of %d characters is refused', (length) => {
+  const fileSystem = memoryFileSystem([['a.csv', new Uint8Array(length).fill(49)]]);
+  return expect(fitCurve({ data: 'a.csv', formula: 'y ~ a', param: ['a=1'], fileSystem })).rejects.toThrow(/too many for a row/);
+});
+
 test('the summary accounts for every line', async () => {
   const text = 'Run 7\nx,y,flag\ns,mV,\n1,2.1,1\n2,,1\n# pause\n3,6.1,3\n4,40,2\n5,10,5\n6,50,4\n';
   const { result, summary } = await fitCurve({

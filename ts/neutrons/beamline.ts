@@ -44,27 +44,38 @@ export interface Beamline {
   warnings: string[];
 }
 
-const BUILT_IN = [
-  SOURCES,
-  MCPL_COMPONENTS,
-  SLITS,
-  GUIDES,
-  monochromatorFlat,
-  diskChopper,
-  fermiChopper,
-  MONITORS,
-  monitorND,
-  iqeMonitor,
-  SAMPLES,
-  powderN,
-  UNION,
-].flat();
+/** The components, with about what they cost a ray on one WebAssembly thread, and the share of the rays that go on. */
+const FAMILIES = [
+  { types: SOURCES, seconds: 6e-8, passing: 1 },
+  { types: SLITS, seconds: 2e-8, passing: 0.85 },
+  { types: GUIDES, seconds: 6e-8, passing: 0.7 },
+  { types: [monochromatorFlat, diskChopper, fermiChopper], seconds: 3e-8, passing: 0.3 },
+  { types: [...MCPL_COMPONENTS, ...MONITORS, monitorND, iqeMonitor], seconds: 3e-8, passing: 1 },
+  { types: [...SAMPLES, powderN], seconds: 2.5e-7, passing: 1 },
+  // A sample takes some five of these.
+  { types: UNION, seconds: 5e-8, passing: 1 },
+];
+const BUILT_IN = FAMILIES.flatMap(({ types }) => types);
+/** For a component that a program has added. */
+const USUAL_COST = { seconds: 3e-8, passing: 1 };
 const MOST_BINS = 1 << 22;
 const MOST_COPIES = 1e7;
 const RESERVED = ['result.json', 'run.json', 'report.html', 'mccode.sim', 'mccode.dat', 'scan.csv'];
 
 const byType = <T extends { type: string }>(all: readonly T[]): Map<string, T> =>
   new Map(all.map((each) => [each.type, each]));
+
+/** Roughly, for `auto`. Rays are lost on the way, so each component costs less than the one before. */
+export function secondsPerRay(entries: readonly Entry[]): number {
+  let total = 0;
+  let share = 1;
+  for (const { type, split = 1 } of entries) {
+    const { seconds, passing } = FAMILIES.find(({ types }) => types.some((each) => each.type === type)) ?? USUAL_COST;
+    total += share * split * seconds;
+    share *= split * passing;
+  }
+  return total;
+}
 
 /** A monitor's table for McStas's tools and, if it has axes, its CSV file; or an MCPL file. */
 export function filesOf({ name, component: { monitor, output } }: Station): string[] {

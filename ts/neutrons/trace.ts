@@ -7,9 +7,9 @@ import type { RunOptions } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { divide, perGroup } from '../job/units.js';
 import { keepingWarnings } from '../job/warnings.js';
-import { type Beamline, beamlineOf, type Extensions, filesOf } from './beamline.js';
+import { type Beamline, beamlineOf, type Extensions, filesOf, secondsPerRay } from './beamline.js';
 import { type InstrFile, type Parameters, parseInstr } from './instr/read-instr.js';
-import { entriesOf, type Entry } from './instrument.js';
+import { entriesOf } from './instrument.js';
 import { mcplFile } from './mcpl.js';
 import { type TraceOptions, TRACE_COMMAND } from './options.js';
 import { monitorFiles, type OutputFile, scanFiles, type ScanPoint, type Simulation } from './output/monitor-files.js';
@@ -28,11 +28,6 @@ interface Job {
 }
 
 const USUAL_RAYS = 1e6;
-const COSTS: [RegExp, number][] = [
-  [/^(Arm|Progress_bar|Union_[^m])/, 0],
-  [/Source|Moderator|Guide/, 6e-8],
-  [/Sample|Incoherent|Powder|Union_master/, 2.5e-7],
-];
 
 async function instrumentOf({ instrument }: TraceOptions, files: FileSystem): Promise<InstrFile> {
   if (typeof instrument === 'string') {
@@ -165,18 +160,6 @@ async function run(
     summary: summaryOf(result),
     report: pageOf(reportOf(result, stations, readings, context.warnings)),
   };
-}
-
-/** Roughly, on one WebAssembly thread. Rays are lost on the way, so each component costs less than the one before. */
-function secondsPerRay(entries: readonly Entry[]): number {
-  let [seconds, share] = [0, 1];
-  for (const { type, split = 1 } of entries) {
-    share *= split;
-    seconds += share * (COSTS.find(([pattern]) => pattern.test(type))?.[1] ?? 3e-8);
-    if (/Guide|Slit/.test(type)) share *= 0.7;
-    else if (/Chopper|Monochromator/.test(type)) share *= 0.3;
-  }
-  return seconds;
 }
 
 function outputNames({ scanned, points }: Job): string[] {

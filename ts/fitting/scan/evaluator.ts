@@ -45,8 +45,8 @@ function byRows(posterior: Posterior, first?: GridEvaluator): GridEvaluator {
         logMass[place] = results[k].log + sum(points[k].map((i, d) => logWeights[d][i]));
       }
     }
-    const values = { chi2: await runtime.upload('f64', chi2), logMass: await runtime.upload('f64', logMass) };
-    return use(values).finally(() => runtime.free(values));
+    using values = runtime.own({ chi2: await runtime.upload('f64', chi2), logMass: await runtime.upload('f64', logMass) });
+    return await use(values);
   }
 
   let previous: Promise<unknown> = Promise.resolve();

@@ -61,11 +61,11 @@ export class GridTotals {
     const called = runtime.call(projectEngine, { shape: size, projections }, values);
     // New memory is slow at its first touch, so that is made once the request has left, while a card is at work.
     const touched = Promise.resolve().then(() => range(2).map(() => new Float64Array(this.cellsIn(size)).fill(0)));
-    const [made, [mass, least]] = await Promise.all([called, touched]);
-    const reads = [runtime.readInto(mass, made.mass), runtime.readInto(least, made.least)];
-    runtime.free(made);
-    await Promise.all(reads);
-    return { ...made, mass, least };
+    const [outputs, [mass, least]] = await Promise.all([called, touched]);
+    using made = outputs;
+    await Promise.all([runtime.readInto(mass, made.mass), runtime.readInto(least, made.least)]);
+    const { scale, best, undefinedPoints } = made;
+    return { scale, best, undefinedPoints, mass, least };
   }
 
   /** Blocks are added in their order, so that the sums do not depend on who computed them. */

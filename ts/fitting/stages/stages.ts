@@ -142,13 +142,12 @@ export function eachPiece(
     const count = state[computation.slotOf(points.count)];
     for (let first = 0; first < count; first += piece) {
       const items = Math.min(piece, count - first);
-      const made = await computation.runtime.allocate('f64', items * outputs.length);
+      using made = await computation.runtime.allocate('f64', items * outputs.length);
       state[computation.slotOf(size)] = items;
       state[computation.slotOf(offset)] = first;
       const arrays = new Map<Expr, DeviceArray | Float64Array>(points.slice({ first, length: items }));
       await kernel.run([state], items, arrays.set(array, made));
       await use(made, items, first);
-      computation.runtime.free(made);
     }
   };
 }

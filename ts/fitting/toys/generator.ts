@@ -118,7 +118,7 @@ export async function generatorOf(
     for (let first = 0; first < count; first += EVENTS_AT_ONCE) {
       if (count > EVENTS_AT_ONCE) progress('generating', first, count);
       const items = Math.min(EVENTS_AT_ONCE, count - first);
-      const made = await Promise.all(outputs.map(() => runtime.allocate('f64', items)));
+      using made = runtime.own(await Promise.all(outputs.map(() => runtime.allocate('f64', items))));
       state[computation.slotOf(numbers[0])] = from + first;
       await kernel.run(
         [state],
@@ -126,7 +126,6 @@ export async function generatorOf(
         new Map<Expr, DeviceArray>([[excessArray, excess], ...outputs.map((array, j) => [array, made[j]] as const)]),
       );
       await Promise.all(made.map((array, j) => runtime.readInto(results[j].subarray(first, first + items), array)));
-      runtime.free(made);
     }
     if ((await runtime.read(excess, heights.length, 1))[0] > 0)
       throw new AnalysisError('some events could not be generated: the density is all but zero for them');
@@ -143,12 +142,11 @@ export async function generatorOf(
     [heights.slice(), chance, alias].forEach((contents, j) =>
       computation.setArray([heightArray, chanceArray, aliasArray][j], contents),
     );
-    const tally = await runtime.allocate('i64', heights.length + 1);
+    using tally = await runtime.allocate('i64', heights.length + 1);
     const stream = (PILOT_STREAMS + round) * STREAM_LENGTH;
     await draw(stream, FIRST_EVENTS, tally);
     await draw(stream + FIRST_EVENTS, pilot - FIRST_EVENTS, tally);
     const excess = Float64Array.from(await runtime.read(tally), (units) => Number(units) * EXCESS_UNIT);
-    runtime.free(tally);
     const lost = sum(excess) / pilot;
     if (lost <= TOLERATED_EXCESS) break;
     if (round === MOST_RAISINGS) {

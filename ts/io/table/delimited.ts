@@ -2,7 +2,7 @@
 import { InputError } from '../../base/errors.js';
 import type { ByteSource } from '../../base/source.js';
 import { type Dialect, dialectOf } from './dialect.js';
-import { lastRowOf, sampledLines } from './lines.js';
+import { lastRowOf, LONGEST_LINE, sampledLines } from './lines.js';
 import { isBinary, isSkipped } from './syntax.js';
 import type { Table, TableContext, TableOptions } from './table.js';
 import { TextPass } from './text-pass.js';
@@ -11,8 +11,6 @@ const HEAD_BYTES = 1 << 16;
 /** Of data, for the first row to be told from a preamble. */
 const LINES_IN_THE_HEAD = 1000;
 const LONGEST_HEAD = 1 << 24;
-/** In characters: room for some 50,000 columns. */
-const LONGEST_LINE = 1_000_000;
 /** What a spreadsheet calls a last line that sums up the others. */
 const SUMMING_UP = /^\s*((grand |sub)?totals?|sum|average|mean):?\s*$/i;
 

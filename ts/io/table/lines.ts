@@ -1,8 +1,12 @@
 // The lines of a text table in UTF-8, without ever holding all of its text.
+import { InputError } from '../../base/errors.js';
 import type { ByteSource } from '../../base/source.js';
 import { isSkipped } from './syntax.js';
 
 const [LF, CR] = [10, 13];
+/** In characters: room for some 50,000 columns. */
+export const LONGEST_LINE = 1_000_000;
+const MOST_BYTES_IN_A_CHARACTER = 3;
 const LINES_IN_A_CELL = 50;
 const WINDOWS = 64;
 const WINDOW_BYTES = 4096;
@@ -16,6 +20,8 @@ export async function wholeLines(source: ByteSource, offset: number, size: numbe
     // A last CR may be half of a line's end.
     const end = bytes.findLastIndex((byte, at) => byte === LF || (byte === CR && at < size - 1));
     if (end >= 0) return bytes.subarray(0, end + 1);
+    if (size > MOST_BYTES_IN_A_CHARACTER * LONGEST_LINE)
+      throw new InputError(`${source.name}: the line at byte ${offset} has over ${LONGEST_LINE} characters, too many for a row`);
   }
   const bytes = new Uint8Array(source.size - offset + 1).fill(LF, -1);
   bytes.set(await source.read(offset, source.size - offset));
