@@ -9,7 +9,13 @@ import { damagedBytes, damagedText, fuzz, pick } from './support/fuzz.js';
 
 const fixture = (path) => readFileSync(new URL(`../test/${path}`, import.meta.url));
 const filesOf = (files) => memoryFileSystem(Object.entries(files).map(([name, bytes]) => [name, Buffer.from(bytes)]));
-const rows = Array.from({ length: 12 }, (_, i) => [i / 4 + 0.125, 1 + ((i * 7) % 5) / 4, 0.5, 9 - (i >> 1), 'ab'[i % 2]]);
+const rows = Array.from({ length: 12 }, (_, i) => [
+  i / 4 + 0.125,
+  1 + ((i * 7) % 5) / 4,
+  0.5,
+  9 - (i >> 1),
+  'ab'[i % 2],
+]);
 const TABLE = `x,y,e,n,kind\n${rows.join('\n')}\n`;
 
 const PEAK = 'range x=0:3\nparam m=1:0:3\n';
@@ -19,7 +25,10 @@ const MODELS = [
   [fit, `${PEAK}pdf add(s, voigtian(x, m, 1, 0.5), 3, argus(x, 3.1, -1))\nparam s=5\nsweights\nprofile s`],
   [fit, `${PEAK}pdf product(gaussian(x, m, 1), histogram(x, [1, 2, 3], smoothing=0.1))\ncounts n\nbins 6`],
   [fit, `${PEAK}pdf gaussian(x, m, 1)\ncounts n\nedges x=x - 0.125, x + 0.125\nstatistic chi2\ncut x < 1 || x > 2`],
-  [fit, `${PEAK}pdf simultaneous(kind, ['a', 'b'], G, exponential(x, -m))\ndefine G=johnsonSU(x, m, 1, 0, 1)\nweight e`],
+  [
+    fit,
+    `${PEAK}pdf simultaneous(kind, ['a', 'b'], G, exponential(x, -m))\ndefine G=johnsonSU(x, m, 1, 0, 1)\nweight e`,
+  ],
   [fit, `${PEAK}pdf map(x, [0, 1, 3], step(x, 0.1), formula(x, 1 + abs(x - m)))\nbins x=0:1:2:3\nconstrain m=1:0.1`],
   [fit, `${PEAK}pdf convolve(breitWigner(x, m, 1), gaussian(x, 0, 0.3), -1, 4)\naccuracy 1e-4\ncut (n & 1) == 0`],
   [fit, `${PEAK}range y=1:2\npdf product(gaussian(x, m, e * 2), polynomial([x, y], 1, 0.1, 0.1))\nrange y=2:3`],
@@ -31,7 +40,10 @@ const MODELS = [
   [sample, `${LINE}steps 10\nwarm-up 10\nwalkers 8\nthin 1\nprior a=logNormal(0, 1)`],
   [sample, `${PEAK}pdf gaussian(x, m, 1)\nsampler nuts\nsteps 10\nwarm-up 10`],
   [fitToySamples, `${PEAK}pdf add(20, gaussian(x, m, 1))\ntoys 2\nbins 5`],
-  [simulateEvents, 'pdf coherent(threeBody(a, b, 1.86, 0.135, 0.14, 0.14), resonance(12, 0.77, 0.15, 1, 1, 0))\nevents 10'],
+  [
+    simulateEvents,
+    'pdf coherent(threeBody(a, b, 1.86, 0.135, 0.14, 0.14), resonance(12, 0.77, 0.15, 1, 1, 0))\nevents 10',
+  ],
 ];
 const quick = { backend: 'wasm', threads: 1 };
 
@@ -43,11 +55,17 @@ function models(random) {
   return { shown: model, run: () => analysis({ ...quick, ...data, model: 'model', fileSystem }) };
 }
 
-const RECORDS = "{'descr': [('a', '<f8'), ('p', '>i2', (2,)), ('q', [('r', '|u1'), ('s', '<U2')])], 'fortran_order': False, 'shape': (3,), }";
+const RECORDS =
+  "{'descr': [('a', '<f8'), ('p', '>i2', (2,)), ('q', [('r', '|u1'), ('s', '<U2')])], 'fortran_order': False, 'shape': (3,), }";
 
 function npyWith(header) {
   const text = Buffer.from(`${header}\n`);
-  return Buffer.concat([Buffer.from('\x93NUMPY\x01\x00', 'latin1'), Buffer.of(text.length, 0), text, Buffer.alloc(63, 1)]);
+  return Buffer.concat([
+    Buffer.from('\x93NUMPY\x01\x00', 'latin1'),
+    Buffer.of(text.length, 0),
+    text,
+    Buffer.alloc(63, 1),
+  ]);
 }
 
 function tables(random) {
@@ -82,7 +100,14 @@ function stored(random) {
   const run = () =>
     name.startsWith('old')
       ? sample({ ...common, formula: 'y ~ a*x + b', param: ['a=1:0:2', 'b=1'], resume: 'old', steps: 10 })
-      : fitCurve({ ...common, formula: 'y ~ m*x + s', param: ['m=1'], fix: ['s'], start: 'result.json', covariance: 'c.txt' });
+      : fitCurve({
+          ...common,
+          formula: 'y ~ m*x + s',
+          param: ['m=1'],
+          fix: ['s'],
+          start: 'result.json',
+          covariance: 'c.txt',
+        });
   return { shown: [name, String(files[name]).slice(0, 800)], run };
 }
 

@@ -6,13 +6,16 @@ import { memoryFileSystem, trace } from '../dist/index.js';
 import { damagedBytes, damagedText, fuzz, pick } from './support/fuzz.js';
 
 const example = (name) => readFileSync(new URL(`../examples/neutrons/${name}`, import.meta.url), 'utf8');
-const SOURCE = 'COMPONENT s = Source_simple(radius=0.01, dist=1, focus_xw=0.02, focus_yh=0.02, lambda0=2, dlambda=1) AT (0,0,0) ABSOLUTE';
+const SOURCE =
+  'COMPONENT s = Source_simple(radius=0.01, dist=1, focus_xw=0.02, focus_yh=0.02, lambda0=2, dlambda=1) AT (0,0,0) ABSOLUTE';
 const SPHERE = 'COMPONENT m = PSD_monitor_4PI(radius=3, nx=4, ny=4) AT (0,0,0) RELATIVE PREVIOUS';
 const instrument = (...lines) => `DEFINE INSTRUMENT t(a=1)\nTRACE\n${lines.join('\n')}\nEND\n`;
 const around = (component) => instrument(SOURCE, `COMPONENT c = ${component} AT (0,0,1) RELATIVE s`, SPHERE);
 const sampleWith = (kernel, more = {}) => ({
   'i.instr': around('Sample_assembly(filename="sampleassembly.xml")'),
-  ...Object.fromEntries(readdirSync(new URL('../examples/neutrons/can', import.meta.url)).map((name) => [name, example(`can/${name}`)])),
+  ...Object.fromEntries(
+    readdirSync(new URL('../examples/neutrons/can', import.meta.url)).map((name) => [name, example(`can/${name}`)]),
+  ),
   ...(kernel && { 'can-scatterer.xml': `<homogeneous_scatterer>${kernel}</homogeneous_scatterer>` }),
   ...more,
 });
@@ -31,7 +34,8 @@ class cross_sections:
     abs = 0.9
 `;
 const REFLECTIONS = '# Vc 66.4\n# sigma_abs 0.9\n# column_j 1\n# column_d 2\n# column_F2 3\n8 2.338 1.7\n6 2.025 1.6\n';
-const C = 'DECLARE %{ double b[2] = {1, 2}; unsigned n; %}\nINITIALIZE %{ n = 7 % 4; if (a > 0) { b[1] = abs(-a) * n; } %}\nTRACE';
+const C =
+  'DECLARE %{ double b[2] = {1, 2}; unsigned n; %}\nINITIALIZE %{ n = 7 % 4; if (a > 0) { b[1] = abs(-a) * n; } %}\nTRACE';
 
 /** Each is a set of files, and the names of those to damage. */
 const CASES = [
@@ -48,9 +52,23 @@ const CASES = [
   ].map((component) => [{ 'i.instr': around(component) }, 'i.instr']),
   [sampleWith(), 'sampleassembly.xml', 'sampleassembly.xml', 'filling-scatterer.xml', 'Al.xyz'],
   [sampleWith(), 'sampleassembly.xml'],
-  [sampleWith('<SimplePowderDiffractionKernel Dd_over_d="1e-5" peaks-py-path="p.py"/>', { 'p.py': PEAKS }), 'p.py', 'can-scatterer.xml'],
-  [{ 'i.instr': around('PowderN(reflections="r.laz", radius=0.01, yheight=0.02)'), 'r.laz': REFLECTIONS }, 'r.laz', 'i.instr'],
-  [{ 'i.instr': around('Guide(w1=0.01, h1=0.01, l=2, m=1, reflect="r.rfl")'), 'r.rfl': '0 1\n0.02 0.99\n0.04 0.5\n0.06 0\n' }, 'r.rfl'],
+  [
+    sampleWith('<SimplePowderDiffractionKernel Dd_over_d="1e-5" peaks-py-path="p.py"/>', { 'p.py': PEAKS }),
+    'p.py',
+    'can-scatterer.xml',
+  ],
+  [
+    { 'i.instr': around('PowderN(reflections="r.laz", radius=0.01, yheight=0.02)'), 'r.laz': REFLECTIONS },
+    'r.laz',
+    'i.instr',
+  ],
+  [
+    {
+      'i.instr': around('Guide(w1=0.01, h1=0.01, l=2, m=1, reflect="r.rfl")'),
+      'r.rfl': '0 1\n0.02 0.99\n0.04 0.5\n0.06 0\n',
+    },
+    'r.rfl',
+  ],
   [
     {
       'i.instr': instrument('COMPONENT s = MCPL_input(filename="rays.mcpl") AT (0,0,0) ABSOLUTE', SPHERE),
@@ -65,7 +83,8 @@ function files(random) {
   const [clean, ...names] = pick(random, CASES);
   const name = pick(random, names);
   const damaged = (typeof clean[name] === 'string' ? damagedText : damagedBytes)(random, clean[name]);
-  const lines = typeof damaged === 'string' ? damaged.split('\n').filter((line) => !clean[name].split('\n').includes(line)) : [];
+  const lines =
+    typeof damaged === 'string' ? damaged.split('\n').filter((line) => !clean[name].split('\n').includes(line)) : [];
   return { shown: [name, ...lines], run: () => run({ ...clean, [name]: damaged }) };
 }
 

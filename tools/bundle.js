@@ -66,7 +66,6 @@ async function bundleBrowser(outdir) {
   copyFileSync('dist/NOTICES.txt', join(outdir, 'NOTICES.txt'));
   copyFileSync('LICENSE', join(outdir, 'LICENSE'));
   copyFileSync('dist/runtime/wasm/isobit.wasm', join(outdir, 'isobit.wasm'));
-  copyFileSync('dist/formula/binaryen.wasm', join(outdir, 'binaryen.wasm'));
   copyFileSync('ts/page/index.html', join(outdir, 'index.html'));
 }
 

@@ -69,7 +69,10 @@ describe.each([
   test('a line is integrated out as it is at the origin', async () => {
     const model = { ...line, formula: 'y ~ a + b*t + c*s', marginalize: ['a', 'b'], grid: ['c=-1e-3:1e-3:5'] };
     const s = since.map((value) => Math.cos(value));
-    const [far, near] = [await scan({ ...model, data: { t, y, s } }), await scan({ ...model, data: { t: since, y, s } })];
+    const [far, near] = [
+      await scan({ ...model, data: { t, y, s } }),
+      await scan({ ...model, data: { t: since, y, s } }),
+    ];
     expect(far.result.logEvidence).toBeCloseTo(near.result.logEvidence, 3);
   });
 

@@ -116,7 +116,10 @@ test.each([
 );
 
 test.each([
-  [{ pdf: 'd9', define: ['d0=gaussian(x, a, 1)', ...doubling(9, (last) => `convolve(${last}, d0)`)] }, /nested too deeply/],
+  [
+    { pdf: 'd9', define: ['d0=gaussian(x, a, 1)', ...doubling(9, (last) => `convolve(${last}, d0)`)] },
+    /nested too deeply/,
+  ],
   [{ pdf: 'convolve(gaussian(x, a, 1), gaussian(x, 0, 1), 0, 1)', range: ['x=0:1e9'] }, /at most 100 times as wide/],
 ])('a convolution beyond the limits is refused (%#)', (model, message) =>
   expect(densityAt({ param: ['a=1'], range: ['x=0:3'], backend, ...model }, { x: [1] })).rejects.toThrow(message),

@@ -151,7 +151,9 @@ test('any text is a table or an InputError', async () => {
 
 test.each([1.1e6, 7e6])('a line of %d characters is refused', (length) => {
   const fileSystem = memoryFileSystem([['a.csv', new Uint8Array(length).fill(49)]]);
-  return expect(fitCurve({ data: 'a.csv', formula: 'y ~ a', param: ['a=1'], fileSystem })).rejects.toThrow(/too many for a row/);
+  return expect(fitCurve({ data: 'a.csv', formula: 'y ~ a', param: ['a=1'], fileSystem })).rejects.toThrow(
+    /too many for a row/,
+  );
 });
 
 test('the summary accounts for every line', async () => {

@@ -29,7 +29,12 @@ function overflowGuards(): (operand: Expr) => Expr {
   return (operand) => (mayOverflow(operand) ? operand.abs().lt(Infinity) : bool(1));
 }
 
-function shares(node: Expr, adjoint: Expr, varies: (node: Expr) => boolean, whereFinite: (operand: Expr) => Expr): Share[] {
+function shares(
+  node: Expr,
+  adjoint: Expr,
+  varies: (node: Expr) => boolean,
+  whereFinite: (operand: Expr) => Expr,
+): Share[] {
   const [a, b, c] = node.args;
   const one = real(1);
   const times = (operand: Expr, partial: () => Expr, when?: Expr): Share => [

@@ -261,7 +261,9 @@ function emitted(steps: Step[], inlinesMaths = true): { text: string; inlinesMat
   const emitter = new Emitter(inlinesMaths);
   emitter.steps(steps);
   const locals = emitter.lines.length + LOCALS.ofInlinedMaths * emitter.mathsCalls;
-  return inlinesMaths && locals > LOCALS.most ? emitted(steps, false) : { text: emitter.lines.join('\n'), inlinesMaths };
+  return inlinesMaths && locals > LOCALS.most
+    ? emitted(steps, false)
+    : { text: emitter.lines.join('\n'), inlinesMaths };
 }
 
 /** The function is a `ProgramEntry` of kernels/formula/program.hpp. */

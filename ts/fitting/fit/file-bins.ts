@@ -75,7 +75,9 @@ function areWiderBins(values: readonly number[], asked: BinnedAxis, { step, tole
   const margins = [values[0] - low, high - values[values.length - 1]];
   const isUnbroken = Math.round((values[values.length - 1] - values[0]) / step) === values.length - 1;
   const fillsExactly = margins.every((margin) => Math.abs(margin - step / 2) <= tolerance);
-  return isUnbroken && (fillsExactly || (values.length > MOST_EVEN_BY_CHANCE && margins.every((margin) => margin < step)));
+  return (
+    isUnbroken && (fillsExactly || (values.length > MOST_EVEN_BY_CHANCE && margins.every((margin) => margin < step)))
+  );
 }
 
 function lieInOwnBins(values: readonly number[], asked: BinnedAxis, lattice?: Lattice): boolean {

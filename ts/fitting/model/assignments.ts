@@ -38,7 +38,8 @@ function textsOf(given: Assignments | number = []): readonly string[] {
 export function allAssignmentsOf(option: string, given?: Assignments | number): Assignment[] {
   const texts = textsOf(given);
   const most = option === 'define' || option === 'fix' ? MOST_USES.ofNames : MOST_USES.usual;
-  if (texts.length > most) throw new InputError(`${flagName(option)} is given ${texts.length} times, and ${most} is the most`);
+  if (texts.length > most)
+    throw new InputError(`${flagName(option)} is given ${texts.length} times, and ${most} is the most`);
   return texts.map((text) => {
     const [, left, value = ''] = /^((?:`[^`]*`|[^=])*)(?:=(.*))?$/s.exec(text) as RegExpExecArray;
     const name = left.trim().replace(/^`([^`]*)`$/, '$1');

@@ -76,7 +76,9 @@ export async function posteriorOf(
     .map((parameter) => innerAxisOf(parameter, axes.get(parameter)));
   const innerPoints = inner.reduce((all, { values }) => all * values.length, 1);
   if (innerPoints > MOST_INNER_POINTS)
-    throw new InputError(`--marginalize: its grid has ${innerPoints} points, and ${MOST_INNER_POINTS} is the most. Use --grid, or \`isobit sample\``);
+    throw new InputError(
+      `--marginalize: its grid has ${innerPoints} points, and ${MOST_INNER_POINTS} is the most. Use --grid, or \`isobit sample\``,
+    );
   for (const { name } of linear) context.note(`${name} enters linearly, and is integrated out in closed form`);
   const outer = free.filter((parameter) => !isNuisance(parameter));
   if (outer.length === 0)

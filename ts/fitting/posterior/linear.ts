@@ -105,7 +105,12 @@ const priorsOfLinear = ({ source }: Curve, linear: readonly Parameter[], priors:
  * Where parts are almost parallel, as 1 and t are at Julian dates, their products lose the digits that tell them apart.
  * They are then made orthogonal at the starting values.
  */
-export async function basisFor(curve: Curve, linear: readonly Parameter[], priors: readonly Prior[], summer: Summer): Promise<Basis> {
+export async function basisFor(
+  curve: Curve,
+  linear: readonly Parameter[],
+  priors: readonly Prior[],
+  summer: Summer,
+): Promise<Basis> {
   const plain: Basis = range(linear.length + 1).map((i) => range(i).map(() => 0));
   const products = productsOf(curve, linear, priorsOfLinear(curve, linear, priors), plain, summer);
   const values = curve.source.names.free.map(({ start }) => start);
@@ -137,7 +142,9 @@ function outOfBasis(lower: readonly Expr[][], basis: Basis): Expr[][] {
 /** The products again, from their factor. The last is left out, as it does not bear on the linear parameters. */
 function productsFrom(lower: readonly Expr[][]): Expr[][] {
   return lower.map((row) =>
-    lower.slice(0, Math.min(row.length, lower.length - 1)).map((other) => total(other.map((value, k) => value.mul(row[k])))),
+    lower
+      .slice(0, Math.min(row.length, lower.length - 1))
+      .map((other) => total(other.map((value, k) => value.mul(row[k])))),
   );
 }
 
@@ -217,7 +224,8 @@ export function marginalOf(
   const limited = linear.filter(hasLimits).length;
   if (limited !== 1) {
     const values = valuesWith(lastShift);
-    const limits = limited > 1 ? { products: productsFrom(lower), areFar: areLimitsFar(linear, values, lower) } : undefined;
+    const limits =
+      limited > 1 ? { products: productsFrom(lower), areFar: areLimitsFar(linear, values, lower) } : undefined;
     return { chi2: leastChi2, values, log: logWith(real(n * LOG_ROOT_TWO_PI)), limits };
   }
   // With the others integrated out, the last parameter's likelihood is a Gaussian of width 1 / pivot.

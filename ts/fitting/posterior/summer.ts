@@ -21,4 +21,3 @@ export function stagedSummer(points: Points, withGradient: boolean): Summer {
     sumAt: (others, term) => sumOverPoints('fitting.signs', others, hint(term)),
   };
 }
-

@@ -45,7 +45,10 @@ function byRows(posterior: Posterior, first?: GridEvaluator): GridEvaluator {
         logMass[place] = results[k].log + sum(points[k].map((i, d) => logWeights[d][i]));
       }
     }
-    using values = runtime.own({ chi2: await runtime.upload('f64', chi2), logMass: await runtime.upload('f64', logMass) });
+    using values = runtime.own({
+      chi2: await runtime.upload('f64', chi2),
+      logMass: await runtime.upload('f64', logMass),
+    });
     return await use(values);
   }
 

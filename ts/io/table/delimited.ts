@@ -30,7 +30,9 @@ async function layoutOf(source: ByteSource, options: TableOptions, wanted: reado
       );
     const long = head.findIndex((line) => line.length > LONGEST_LINE);
     if (long >= 0)
-      throw new InputError(`${source.name}, line ${long + 1}: it has over ${LONGEST_LINE} characters, too many for a row`);
+      throw new InputError(
+        `${source.name}, line ${long + 1}: it has over ${LONGEST_LINE} characters, too many for a row`,
+      );
     const isWhole = size >= source.size;
     if (!isWhole && head.length < LINES_IN_THE_HEAD && size < LONGEST_HEAD) continue;
     const dialect = dialectOf(source.name, head.concat(later), options, wanted);

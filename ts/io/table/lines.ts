@@ -21,7 +21,9 @@ export async function wholeLines(source: ByteSource, offset: number, size: numbe
     const end = bytes.findLastIndex((byte, at) => byte === LF || (byte === CR && at < size - 1));
     if (end >= 0) return bytes.subarray(0, end + 1);
     if (size > MOST_BYTES_IN_A_CHARACTER * LONGEST_LINE)
-      throw new InputError(`${source.name}: the line at byte ${offset} has over ${LONGEST_LINE} characters, too many for a row`);
+      throw new InputError(
+        `${source.name}: the line at byte ${offset} has over ${LONGEST_LINE} characters, too many for a row`,
+      );
   }
   const bytes = new Uint8Array(source.size - offset + 1).fill(LF, -1);
   bytes.set(await source.read(offset, source.size - offset));

@@ -35,7 +35,10 @@ export function splitterFor(separator: Separator): Splitter {
   const textAfterQuote = new RegExp(`^(?:(?:${quoted}|[^"${mark}][^${mark}]*)?[${mark}])*${quoted}[^"${mark}]`);
   return (line) => {
     if (!line.includes('"')) return line.split(mark);
-    const tidy = line.replace(/(?<! ) +$/, '').replace(beforeQuote, '$1"').replace(afterQuote, '"');
+    const tidy = line
+      .replace(/(?<! ) +$/, '')
+      .replace(beforeQuote, '$1"')
+      .replace(afterQuote, '"');
     return textAfterQuote.test(tidy) ? line.split(mark) : format.parseRows(tidy)[0];
   };
 }

@@ -141,8 +141,7 @@ export async function readXml(files: FileSystem, path: string): Promise<XmlNode>
       line += text.slice(counted, (counted = element.start)).split(/\r\n?|\n/).length - 1;
       const own = element.children.map((child) => (child.type === 'text' ? (child as unknown as XmlElement).text : ''));
       const node = new XmlNode(element.name, element.attributes, own.join('').trim(), `${file}, line ${line}`);
-      if (++count > MAX_ELEMENTS || depth > MAX_DEPTH)
-        throw node.fault(TOO_LARGE);
+      if (++count > MAX_ELEMENTS || depth > MAX_DEPTH) throw node.fault(TOO_LARGE);
       for (const [i, child] of element.children.entries()) {
         if (child.type === 'element') node.children.push(await convert(child as XmlElement, depth + 1));
         for (const name of own[i].split('\0').filter((_, k) => k % 2 === 1)) {
