@@ -1,6 +1,8 @@
 // The `isobit` command. Each analysis is a command, and each file in commands/ default-exports a function that adds another.
 // Only the one that is asked for is loaded.
 import { readdirSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
 import { VERSION } from '../base/version.js';
 import { ANALYSES } from '../pipelines/analyses.js';
@@ -40,6 +42,11 @@ for (const stream of [process.stdout, process.stderr])
   stream.on('error', (error: NodeJS.ErrnoException) => {
     if (error.code !== 'EPIPE') process.exit(2);
   });
+
+// Node 20 spends a third of a short job's CPU time on optimising functions that are soon done with. Spare cores do that
+// for nothing, but on one or two it is better to optimise later.
+const threads = Number(/ --threads[ =](\d+)/.exec(process.argv.join(' '))?.[1] ?? availableParallelism());
+if (threads <= 2 && process.versions.v8.startsWith('11.')) setFlagsFromString('--interrupt-budget=700000');
 
 buildProgram(process.argv[2])
   .then((program) => program.parseAsync())

@@ -103,8 +103,9 @@ void predictRotation(const calls::PredictionRotation& call) {
   const NearSphere near{Rotation(model.axis, model.angle((first + end) / 2.0)).undo(model.s0),
                         predictor.width() / 2 + rocking.reach * rocking.spread + 2 * wander,
                         rocking.reach * rocking.radius};
-  const PointList list =
-      latticePoints(LatticeRows(axisLengths(predictor.middle), 1.005 * predictor.maxLength), orientation.span(), near);
+  const LatticeRows rows(axisLengths(predictor.middle), 1.005 * predictor.maxLength);
+  const EwaldShell shell{near.s0, 1, norm(near.s0) * (near.angle * rows.radius + near.radius)};
+  const PointList list = latticePoints(rows, orientation.span(), shell, near);
   const Span<const LatticePoint> points = list.points.span();
 
   const i32 ways = 2 * predictor.turns();

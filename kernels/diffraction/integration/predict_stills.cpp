@@ -47,7 +47,11 @@ void predictStills(const calls::PredictionStills& call) {
     longest = {greater(longest.x, lengths.x), greater(longest.y, lengths.y), greater(longest.z, lengths.z)};
   }
   const LatticeRows rows(longest, 1 / call.dMin);
-  const PointList list = latticePoints(rows, orientations, excited);
+  const Vec3 s0 = excited.instrument.s0;
+  const Rocking& rocking = excited.rocking;
+  const f64 widest = std::sqrt(square(rocking.spread * rows.radius) + square(rocking.radius));
+  const EwaldShell shell{s0, 1 - excited.radialScale, rocking.reach * norm(s0) * widest};
+  const PointList list = latticePoints(rows, orientations, shell, excited);
   const Span<const LatticePoint> points = list.points.span();
   const Span<const i32> starts = list.rowStarts.span();
 

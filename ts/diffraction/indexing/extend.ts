@@ -1,7 +1,7 @@
 // From a lattice that fits one wedge to a model of every sweep, with the right origin and the crystal's jumps.
 import { indicesWhere, median, range, square, sum, thinned } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { DEGREE, inverse, multiply, norm } from '../../numeric/vec3.js';
+import { DEGREE, type Vec3, inverse, multiply, norm } from '../../numeric/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
 import { findBlanks } from './blank-frames.js';
 import { type Model, initialModel, sweepOf, withDeviations, withScans } from './model.js';
@@ -62,20 +62,19 @@ async function strongIndexed(
   return (await assign(runtime, model, strong)).indexed;
 }
 
-/** Widens the wedge once. Rotation then tells origins apart that the wedge could not, and so may the intensities. */
-async function firstWidening(
+/** In the wedge once widened, rotation tells origins apart that it could not before, and so may the intensities. */
+async function withOriginOfWidened(
   runtime: Runtime,
-  start: Model,
+  solution: Solution,
   spots: readonly Observations[],
   wedgePlace: Place,
 ): Promise<Solution> {
   const place = widened(wedgePlace);
-  const solution = await solveWithin(runtime, start, spots, place);
   const places = placesWithin(spots, place);
   const indexed = await strongIndexed(runtime, solution.model, spots, places);
   const origin = originByIntensities(solution.model, indexed, solution.model, place);
-  if (origin && norm(origin) === 0) return solution;
-  if (!origin && coversSweep(start, wedgePlace)) return solution;
+  if (isPresent(origin)) return solution;
+  if (!origin && coversSweep(solution.model, wedgePlace)) return solution;
   const moved = origin
     ? withOriginAt(solution.model, place, origin)
     : await walkToOrigin(runtime, solution.model, place, sampleOf(spots, 2 * WALK_SPOTS, places));
@@ -268,21 +267,34 @@ export async function withOriginOfAllSweeps(
   return other.solution.evidence > found.solution.evidence ? other : found;
 }
 
-export async function extend(
+/** The origin that the intensities of all the spots show, as indices of `narrow`; undefined if they cannot tell. */
+async function originOfWhole(
   runtime: Runtime,
-  local: Solution,
+  { solution: { model }, stretches }: Piecewise,
+  spots: readonly Observations[],
+  narrow: Model,
+  anchor: Place,
+): Promise<Vec3 | undefined> {
+  const indexed = await strongIndexed(runtime, model, spotsOfStretches(spots, stretches));
+  return originByIntensities(model, indexed, narrow, anchor);
+}
+
+const isPresent = (origin: Vec3 | undefined): boolean => origin !== undefined && norm(origin) === 0;
+
+/** Extends `start`, the solution of the wedge once widened, and moves its origin for as long as the intensities ask. */
+async function extendAndMoveOrigin(
+  runtime: Runtime,
+  start: Solution,
   wedge: Wedge,
   spots: readonly Observations[],
 ): Promise<Extended> {
-  let narrow = wedge.place ? await firstWidening(runtime, local.model, spots, wedge.place) : local;
   const place = wedge.place && widened(wedge.place);
-  const anchor = place ?? { sweep: 0, middle: local.model.headers[0].scan.frames / 2, reach: 0 };
+  const anchor = place ?? { sweep: 0, middle: start.model.headers[0].scan.frames / 2, reach: 0 };
+  let narrow = start;
   let found = await followCrystal(runtime, narrow, spots, place);
   for (let moves = 0; ; moves++) {
-    const { model } = found.solution;
-    const indexed = await strongIndexed(runtime, model, spotsOfStretches(spots, found.stretches));
-    const origin = originByIntensities(model, indexed, narrow.model, anchor);
-    if (origin && norm(origin) === 0) {
+    const origin = await originOfWhole(runtime, found, spots, narrow.model, anchor);
+    if (isPresent(origin)) {
       const judged = fitsOnlyPart(found.solution) ? await withoutUnfittedFrames(runtime, found, spots) : found;
       return { ...judged, originConfirmed: true };
     }
@@ -294,4 +306,38 @@ export async function extend(
       return { ...found, originConfirmed: false };
     found = other;
   }
+}
+
+/** `local` is the solution of the wedge alone. */
+export async function extend(
+  runtime: Runtime,
+  local: Solution,
+  wedge: Wedge,
+  spots: readonly Observations[],
+): Promise<Extended> {
+  if (!wedge.place) return extendAndMoveOrigin(runtime, local, wedge, spots);
+  const narrow = await solveWithin(runtime, local.model, spots, widened(wedge.place));
+  return extendAndMoveOrigin(runtime, await withOriginOfWidened(runtime, narrow, spots, wedge.place), wedge, spots);
+}
+
+/** A sweep without troubles has at least this share of its spots indexed, this sharply. */
+const FLAWLESS = { fraction: 0.9, sharpness: 0.9 };
+
+const isFlawless = ({ fraction, sharpness }: Solution): boolean =>
+  fraction > FLAWLESS.fraction && sharpness > FLAWLESS.sharpness;
+
+/** As `extend`, without a search for the origin. Undefined unless nearly all spots fit, and their intensities agree. */
+export async function extendIfFlawless(
+  runtime: Runtime,
+  local: Solution,
+  wedgePlace: Place,
+  spots: readonly Observations[],
+): Promise<Extended | undefined> {
+  if (!isFlawless(local)) return undefined;
+  const place = widened(wedgePlace);
+  const narrow = await solveWithin(runtime, local.model, spots, place);
+  const found = await followCrystal(runtime, narrow, spots, place);
+  if (!isFlawless(found.solution) || found.stretches.length > spots.length) return undefined;
+  const origin = await originOfWhole(runtime, found, spots, narrow.model, place);
+  return isPresent(origin) ? { ...found, originConfirmed: true } : undefined;
 }

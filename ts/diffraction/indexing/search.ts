@@ -6,7 +6,7 @@ import { inverse } from '../../numeric/vec3.js';
 import { cellOfOrientation } from '../../crystal/unit-cell.js';
 import type { SweepGeometry } from '../experiment.js';
 import { sweepWidth } from '../sweep-model.js';
-import { type Extended, extend, withOriginOfAllSweeps } from './extend.js';
+import { type Extended, extend, extendIfFlawless, withOriginOfAllSweeps } from './extend.js';
 import {
   AXIS_CHOICES,
   type AxisChoice,
@@ -64,6 +64,8 @@ const MOST_TILTS: Record<'confirmed' | 'wide' | 'short', Tilts> = {
   wide: { beam: 2, detector: 10 },
   short: { beam: 2, detector: 2 },
 };
+
+const axisShows = ({ headers }: Problem): boolean => Math.max(...headers.map(sweepWidth)) >= AXIS_SHOWS;
 
 /** From the quickest to the most thorough. */
 function strategiesFor({ headers, spots, known }: Problem): Strategy[] {
@@ -156,7 +158,6 @@ async function tryAxes(
 ): Promise<void> {
   const { runtime, spots, known } = problem;
   const wedge = strategy.wedge();
-  const axisShows = Math.max(...problem.headers.map(sweepWidth)) >= AXIS_SHOWS;
   for (const axis of AXIS_CHOICES) {
     const headers = problem.headers.map((header) => withAxis(withTwoTheta(header, twoTheta), axis));
     // Once the lattice is known, another axis needs no search of its own.
@@ -174,8 +175,19 @@ async function tryAxes(
     const rejection = rejectionOf(extended, known);
     ranking.add({ ...extended, axis, twoTheta, rejection });
     // Mates lie far apart in the sweep, so intensities that confirm the origin confirm the axis too.
-    if (axisShows && (ranking.settledUnder(twoTheta) || (extended.originConfirmed && !rejection))) return;
+    if (axisShows(problem) && (ranking.settledUnder(twoTheta) || (extended.originConfirmed && !rejection))) return;
   }
+}
+
+/** The usual case, in which the headers are right and the intensities confirm it. It needs no search among readings. */
+async function tryAsStated(problem: Problem, strategy: Strategy): Promise<Found | undefined> {
+  const { runtime, headers, spots, known } = problem;
+  const wedge = strategy.wedge();
+  if (!axisShows(problem) || !wedge.place) return undefined;
+  const local = await indexWedge(runtime, headers, wedge, { ...strategy, trustsBeamCentre: true });
+  const extended = local && (await extendIfFlawless(runtime, local, wedge.place, spots));
+  if (!extended || rejectionOf(extended, known) || !explainsMost(extended.solution)) return undefined;
+  return { ...extended, axis: 'as given', twoTheta: 'as given' };
 }
 
 function noLatticeError({ spots, known }: Problem, closest: Found | undefined): AnalysisError {
@@ -190,9 +202,12 @@ function noLatticeError({ spots, known }: Problem, closest: Found | undefined): 
 
 /** Throws an AnalysisError rather than give a lattice that may be wrong. */
 export async function searchForLattice(problem: Problem): Promise<Found> {
+  const strategies = strategiesFor(problem);
+  const asStated = await tryAsStated(problem, strategies[0]);
+  if (asStated) return asStated;
   const ranking = new Ranking(problem.headers[0].goniometer.axisStated);
   const twoThetas = problem.headers.some(isSwung) ? TWO_THETA_CHOICES : TWO_THETA_CHOICES.slice(0, 1);
-  for (const strategy of strategiesFor(problem)) {
+  for (const strategy of strategies) {
     for (const twoTheta of twoThetas) {
       await tryAxes(problem, strategy, twoTheta, ranking);
       // In a short sweep, a sheared cell can fit a two-theta of the wrong sign. Only the intensities rule that out.

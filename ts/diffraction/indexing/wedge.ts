@@ -95,12 +95,14 @@ async function withOrigin(
   headers: readonly SweepGeometry[],
   { spots, place }: Wedge,
   { basis, phases }: Candidate,
+  { trustsBeamCentre }: WedgeOptions,
 ): Promise<Model> {
   const start = initialModel(headers, inverse(basis));
   if (!place) return start;
   const header = headers[place.sweep];
   if (Math.min(2 * place.reach * Math.abs(header.scan.step), sweepWidth(header)) > WIDEST_FOR_SHIFT) return start;
-  return walkToOrigin(runtime, withNearestOrigin(start, place, phases), place, strongestOfEach(spots, WALK_SPOTS));
+  const nearest = withNearestOrigin(start, place, phases);
+  return trustsBeamCentre ? nearest : walkToOrigin(runtime, nearest, place, strongestOfEach(spots, WALK_SPOTS));
 }
 
 /** A spot lies at a fraction between lattice points if it is this near it in each index. */
@@ -149,6 +151,8 @@ export interface WedgeOptions {
   /** Multiplies the guess at the longest axis. */
   lengthFactor: number;
   maxDirections: number;
+  /** Takes the lattice point nearest to the header's beam centre for the origin, and tries no other. */
+  trustsBeamCentre?: boolean;
   /** Replaces the search, as for a known cell. */
   search?(vectors: readonly Vec3[]): Promise<Candidate[]>;
 }
@@ -197,7 +201,7 @@ export async function indexWedge(
   const candidates = await (options.search?.(vectors) ?? searchLattices(runtime, vectors, { ...options, maxLength }));
   let best: Solution | undefined;
   for (const candidate of candidates) {
-    const solution = await solve(runtime, await withOrigin(runtime, headers, wedge, candidate), spots, 2);
+    const solution = await solve(runtime, await withOrigin(runtime, headers, wedge, candidate, options), spots, 2);
     if (!best || solution.evidence > best.evidence) best = solution;
     if (!reasonToReject(best) && best.fraction > NEARLY_ALL) break;
   }

@@ -14,9 +14,18 @@ import { type Prediction, type Run, predictBlock } from './predict.js';
 
 /** Places are measured out to the resolution within which this share of the indexed spots lie, where they are strongest. */
 const INNER_SHARE = 0.35;
-/** The places measured in each class of halves and of thirds: in a first look, and in a second if that raises suspicion. */
-const FIRST_LOOK: Record<number, number> = { 2: 250, 3: 100 };
-const SECOND_LOOK: Record<number, number> = { 2: 1500, 3: 700 };
+
+/** The places measured in each class of halves and of thirds. */
+interface Look {
+  halves: number;
+  thirds: number;
+  /** Thirds are 26 times as many as the lattice's points, so they are sought within this share of the 1/d of halves. */
+  reachOfThirds: number;
+}
+
+/** A second look follows if the first raises suspicion. It compares all classes over one range of resolution. */
+const FIRST_LOOK: Look = { halves: 250, thirds: 100, reachOfThirds: 0.6 };
+const SECOND_LOOK: Look = { halves: 1500, thirds: 700, reachOfThirds: 1 };
 /** The second look reads this many times the frames of the first. */
 const SECOND_LOOK_FRAMES = 5;
 /** In standard errors of a class's mean I/σ: what earns a second look, and what then counts as real. */
@@ -105,15 +114,16 @@ function withoutTails({ kind, partials }: Place): Place {
 
 /** Gives a test of whether a place is `clearance` pixels from all of the lattice's own spots. */
 function clearOf(own: readonly Place[], clearance: number): (place: Place) => boolean {
-  const byFrame = new Map<number, Place['partials']>();
-  for (const partial of own.flatMap(({ partials }) => partials)) {
-    if (!byFrame.has(partial.frame)) byFrame.set(partial.frame, []);
-    byFrame.get(partial.frame)!.push(partial);
-  }
-  const isClearOn = (frame: number, x: number, y: number): boolean =>
-    (byFrame.get(frame) ?? []).every((spot) => square(spot.x - x) + square(spot.y - y) > square(clearance));
-  return ({ partials }) =>
-    partials.every(({ frame, x, y }) => [-1, 0, 1].every((next) => isClearOn(frame + next, x, y)));
+  // Each spot is listed in its own band of rows and the two beside it, so a place need look in one band only.
+  const bands: Place['partials'][] = [];
+  const bandOf = (y: number): number => Math.max(Math.floor(y / clearance), 0) + 1;
+  for (const spot of own.flatMap(({ partials }) => partials))
+    for (const next of [-1, 0, 1]) (bands[bandOf(spot.y) + next] ??= []).push(spot);
+  const isClear = ({ frame, x, y }: Place['partials'][number]): boolean =>
+    (bands[bandOf(y)] ?? []).every(
+      (spot) => Math.abs(spot.frame - frame) > 1 || square(spot.x - x) + square(spot.y - y) > square(clearance),
+    );
+  return ({ partials }) => partials.every(isClear);
 }
 
 /** Fits the learnt profiles at the places. The lattice's own spots must be among them, to be kept out of the background. */
@@ -169,14 +179,15 @@ async function measureClasses(
   learnt: LearntSweep,
   runs: readonly Run[],
   dMin: number,
-  perClass: Record<number, number>,
+  look: Look,
 ): Promise<ClassMean[]> {
   const prediction = { ...learnt.prediction, dMin };
+  const ofThirds = { ...prediction, dMin: dMin / look.reachOfThirds };
   const measurements: Measurement[][] = [];
   for (const run of runs) {
     const share = (run.end - run.first) / framesIn(runs);
-    const halves = await predictPlaces(runtime, run, prediction, 2, Math.ceil(share * perClass[2]));
-    const thirds = await predictPlaces(runtime, run, prediction, 3, Math.ceil(share * perClass[3]));
+    const halves = await predictPlaces(runtime, run, prediction, 2, Math.ceil(share * look.halves));
+    const thirds = await predictPlaces(runtime, run, ofThirds, 3, Math.ceil(share * look.thirds));
     const own = halves.filter(({ kind }) => kind === ON_LATTICE);
     const between = [...halves, ...thirds].filter(({ kind }) => kind !== ON_LATTICE).map(withoutTails);
     const isClear = clearOf(own, CLEARANCE * largestSpot(learnt.integrator.sizes, dMin));
