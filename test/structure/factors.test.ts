@@ -20,6 +20,8 @@ import { useRuntime } from '../support/runtime.js';
 import { directSum, emptyData, globule, publicFile, simulateData } from './support.js';
 
 const backend = useRuntime();
+/** The short form factors are good to this, and aliasing and the atoms' tails add less. */
+const FORM_FACTOR_ERROR = 3e-4;
 const indexOf = ({ hkl }, r) => [...hkl.subarray(3 * r, 3 * r + 3)];
 
 /** The summed complex difference over the summed amplitude. `expected` has the row and F of each sample. */
@@ -284,6 +286,6 @@ describeWithData("gemmi's direct sums", () => {
     const sampled = { ...data, hkl: Int32Array.from(samples.flatMap(({ h, k, l }) => [h, k, l])) };
     expect(
       await factorError(readModel(publicFile(name, 'model.pdb.gz'), name), sampled, samples.map(polar)),
-    ).toBeLessThan(1e-3);
+    ).toBeLessThan(FORM_FACTOR_ERROR);
   });
 });

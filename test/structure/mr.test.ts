@@ -5,7 +5,6 @@ import { describe, expect, test } from 'vitest';
 import { findSpaceGroup } from '#dist/crystal/space-group.js';
 import { mr, readModel, writePdb } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
-import { openSidecar } from '#dist/runtime/sidecar/node.js';
 import { joinModels, transformModel } from '#dist/structure/model.js';
 import { outlineOf, transformBody } from '#dist/structure/placement/body.js';
 import {
@@ -16,7 +15,6 @@ import {
 } from '#dist/structure/placement/orientations.js';
 import { Target, normalise } from '#dist/structure/placement/target.js';
 import { inSetting } from '#dist/structure/reflections.js';
-import { prepareComponent } from '#dist/structure/replacement/component.js';
 import { openGroups } from '#dist/structure/replacement/groups.js';
 import { searchModels } from '#dist/structure/replacement/search.js';
 import { searchTranslations } from '#dist/structure/placement/translation.js';
@@ -26,7 +24,7 @@ import { temporaryFolder } from '../support/folders.js';
 import { placementError } from '../support/placements.js';
 import { isobit } from '../support/processes.js';
 import { useRuntime } from '../support/runtime.js';
-import { contextOf, emptyData, globule, mtzOf, publicFile, simulateData } from './support.js';
+import { contextOf, emptyData, globule, mtzOf, publicFile, searched, simulateData } from './support.js';
 
 const backend = useRuntime();
 
@@ -46,23 +44,20 @@ const errorOf = (result, truth, models) =>
     result.placements.map((placement) => ({ ...placement, model: models[placement.component] })),
   );
 
-async function solve({ truth, data }, models, { runtime = backend.runtime, ...options } = {}) {
-  const context = contextOf(runtime);
-  const outcome = await searchModels(
-    context,
-    models.map((model) => ({ model })),
-    data,
-    options,
-  );
+/** The truth's atoms are off by 0.5 Å each, so a copy of 240 can be placed to about 0.05 Å, and its turn adds as much. */
+const PLACEMENT_ERROR = 0.15;
+
+async function solve({ truth, data }, models, options) {
+  const outcome = await searched(models, data, options);
   expect(outcome.result.placements).toHaveLength(truth.length);
-  expect(await errorOf(outcome.result, truth, models)).toBeLessThan(0.25);
-  expect(outcome.result.rWork).toBeLessThan(0.36);
-  return { ...outcome, warnings: context.warnings };
+  expect(await errorOf(outcome.result, truth, models)).toBeLessThan(PLACEMENT_ERROR);
+  expect(outcome.result.rWork).toBeLessThan(0.33);
+  return outcome;
 }
 
 const [small, large] = [globule(1, 30), globule(2, 45)];
 
-test('two copies in P 1 are counted and placed, and the backend is left empty', async () => {
+test('two copies in P 1 are counted and placed', async () => {
   const crystal = await crystalOf(
     [
       [small, [0, 0, 0]],
@@ -71,14 +66,12 @@ test('two copies in P 1 are counted and placed, and the backend is left empty', 
     [43, 25, 24, 85, 98, 80],
     'P 1',
   );
-  const held = await backend.runtime.arraysHeld();
-  const { result, model } = await solve(crystal, [small]);
+  const { result, files } = await solve(crystal, [small]);
   expect(result.placements.map(({ chains }) => chains)).toEqual([['A'], ['B']]);
-  expect(model.atoms.count).toBe(2 * small.atoms.count);
-  expect(await backend.runtime.arraysHeld()).toBe(held);
+  expect(readModel(files['placed.pdb'], '').atoms.count).toBe(2 * small.atoms.count);
 });
 
-test('two components are placed in C 2, alike on the sidecar', async () => {
+test('two components are placed in C 2, with the same bytes on the sidecar', async () => {
   const crystal = await crystalOf(
     [
       [small, [2, 3, 13]],
@@ -88,11 +81,10 @@ test('two components are placed in C 2, alike on the sidecar', async () => {
     'C 2',
     3.4,
   );
-  const { result } = await solve(crystal, [small, large]);
+  const { record } = await solve(crystal, [small, large]);
   if (process.platform !== 'linux') return;
-  const runtime = await openSidecar(existsSync('/dev/nvidiactl') ? 'cuda' : 'native');
-  const other = await solve(crystal, [small, large], { runtime }).finally(() => runtime.close());
-  expect(Math.abs(other.result.rWork - result.rWork)).toBeLessThan(1e-4);
+  const other = await solve(crystal, [small, large], { backend: existsSync('/dev/nvidiactl') ? 'cuda' : 'native' });
+  expect(other.record.outputs).toEqual(record.outputs);
 });
 
 test.each([
@@ -184,12 +176,23 @@ test('the translation function peaks at the truth, and refinement ends where the
   expect(Math.abs(best.rms - 0.5)).toBeLessThan(0.15);
 });
 
-test("a predicted model's pLDDT trims it and becomes B", () => {
-  const model = globule(3, 40);
-  model.atoms.b = model.atoms.b.map((_, i) => 60.5 + model.atoms.residue[i]);
-  const { atoms, residues } = prepareComponent({ model }, {}, () => {}).model;
-  expect([residues.length, Math.round(atoms.b[0]), Math.round(atoms.b.at(-1))]).toEqual([30, 57, 6]);
-  expect(prepareComponent({ model }, { bColumn: 'b' }, () => {}).model.atoms.b).toEqual(model.atoms.b);
+test("a predicted model's pLDDT trims it and becomes B, unless the user says that it is B", async () => {
+  const { data } = await crystalOf([[small, [7, 3, 6]]], [30, 36, 27, 90, 100, 90], 'P 21', 3.2);
+  // The residues are in order from the core outwards, and the last five fall below 70.
+  const model = { ...small, atoms: { ...small.atoms, b: small.atoms.b.map((_, i) => 94.5 - small.atoms.residue[i]) } };
+  const placed = async (options) => {
+    const { files } = await searched([model], data, { search: ['model0:1'], ...options });
+    return readModel(files['placed.pdb'], '');
+  };
+  // Oeffner and others' error for a pLDDT, as a B.
+  const bOf = (plddt) => ((8 * Math.PI ** 2) / 3) * (1.5 * Math.exp(4 * (0.7 - plddt / 100))) ** 2;
+  const { atoms, residues } = await placed();
+  expect([residues.length, atoms.b[0], atoms.b.at(-1)]).toEqual([
+    25,
+    expect.closeTo(bOf(94.5), 1),
+    expect.closeTo(bOf(70.5), 1),
+  ]);
+  expect((await placed({ bColumn: 'b' })).atoms.b).toEqual(model.atoms.b);
 });
 
 test('the command writes a solution, and without one exits with 1 and writes no model', async () => {
@@ -225,11 +228,12 @@ test('the command writes a solution, and without one exits with 1 and writes no 
 
 describeWithData('public cases', () => {
   test.each([
-    ['mr_1g8a', 0],
-    ['mr_5orl', 0],
-    ['mr_rnase', 0],
-    ['mr_rnase', 1],
-  ])('%s is solved with model %i', async (name, which) => {
+    // A copy of the crystal's own chain must come home. A homologue's reference is only a superposition of its Cα.
+    ['mr_1g8a', 0, 0.1],
+    ['mr_5orl', 0, 0.1],
+    ['mr_rnase', 0, 0.1],
+    ['mr_rnase', 1, 0.3],
+  ])('%s is solved with model %i, to %f Å', async (name, which, tolerance) => {
     const reference = readReference('models', name);
     const { file, placements } = reference.searches[which];
     const model = readModel(publicFile(name, file), file);
@@ -245,6 +249,6 @@ describeWithData('public cases', () => {
         placements.map((placement) => ({ ...placement, model })),
         [model],
       ),
-    ).toBeLessThan(0.5);
+    ).toBeLessThan(tolerance);
   });
 });

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { writeMtz } from '#dist/crystal/mtz-writer.js';
 import { findSpaceGroup } from '#dist/crystal/space-group.js';
+import { memoryFileSystem, mr, validate, writePdb } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
 import { add, apply, dot, inverse, norm, scale, subtract, transpose, unit } from '#dist/numeric/vec3.js';
 import { keepingWarnings } from '#dist/job/warnings.js';
@@ -42,6 +43,9 @@ export function globule(seed, residues, centre = [0, 0, 0]) {
 }
 
 export const emptyData = async (cell, symbol, dMin) => completeData(cell, await findSpaceGroup(symbol, cell), dMin);
+
+/** The R of a perfect model against `simulateData`'s errors, which are uniform with a deviation of 5%. */
+export const NOISE_R = (0.05 * 1.73) / 2;
 
 export const TRUE_SCALE = { kOverall: 0.5, kSol: 0.36, bSol: 45, bOverall: [4, 4, 4, 0, 0, 0] };
 
@@ -118,6 +122,27 @@ export function correlation(a, b) {
   const [x, y] = [centred(a), centred(b)];
   const product = (u, v) => u.reduce((sum, value, i) => sum + value * v[i], 0);
   return product(x, y) / Math.sqrt(product(x, x) * product(y, y));
+}
+
+const ON_ONE_THREAD = { backend: 'wasm', threads: 1 };
+const modelFile = (model) => encode(typeof model === 'string' ? model : writePdb(model));
+const withWarnings = (run) => ({ ...run, warnings: run.record.warnings });
+
+/** Runs `validate` on a model, or the text of one, and data, as files in memory. */
+export async function validated(model, data, options) {
+  const fileSystem = memoryFileSystem([
+    ['model', modelFile(model)],
+    ['data', mtzOf(data)],
+  ]);
+  return withWarnings(await validate({ ...ON_ONE_THREAD, model: 'model', data: 'data', fileSystem, ...options }));
+}
+
+/** Runs `mr` likewise, for as many copies of each model as it finds. */
+export async function searched(models, data, options) {
+  const files = models.map((model, n) => [`model${n}`, modelFile(model)]);
+  const fileSystem = memoryFileSystem([...files, ['data', mtzOf(data)]]);
+  const search = files.map(([name]) => name);
+  return withWarnings(await mr({ ...ON_ONE_THREAD, mapExtent: 'none', search, data: 'data', fileSystem, ...options }));
 }
 
 /** What `validateModel` and `searchModels` need of a run. */

@@ -16,14 +16,20 @@ import { temporaryFolder } from '../support/folders.js';
 import { isobit } from '../support/processes.js';
 import { propertySettings } from '../support/properties.js';
 import { useRuntime } from '../support/runtime.js';
-import { contextOf, correlation, encode, globule, mtzOf, publicFile, rmsDistance, simulateData } from './support.js';
+import {
+  NOISE_R,
+  contextOf,
+  correlation,
+  encode,
+  globule,
+  mtzOf,
+  publicFile,
+  rmsDistance,
+  simulateData,
+  validated as check,
+} from './support.js';
 
 const backend = useRuntime();
-async function check(model, data, options) {
-  const context = contextOf(backend.runtime);
-  return { ...(await validateModel(context, model, data, options)), warnings: context.warnings };
-}
-
 function nudged(model, centre, degrees, shift) {
   const turn = rotation(unit([1, 2, -1]), (degrees * Math.PI) / 180);
   return transformModel(model, { rotation: turn, translation: add(subtract(centre, apply(turn, centre)), shift) });
@@ -38,8 +44,7 @@ describe('a crystal in R 3', () => {
   let data;
   beforeAll(async () => void (data = await simulateData(backend.runtime, model, cell, 'R 3', 2.4)));
 
-  test('its own model fits to the noise, stays put, and leaves nothing on the backend', async () => {
-    const held = await backend.runtime.arraysHeld();
+  test('its own model fits to the noise, and stays put', async () => {
     const { result, files, warnings } = await check(model, data);
     expect(result).toMatchObject({
       fits: true,
@@ -47,16 +52,29 @@ describe('a crystal in R 3', () => {
       rigidBody: { applied: false },
       kSol: expect.closeTo(0.36, 1),
     });
-    expect(result.rWork).toBeCloseTo(0.043, 2);
+    expect(result.rWork).toBeCloseTo(NOISE_R, 2);
     expect(result.shells.reduce((sum, { work, free }) => sum + work + free, 0)).toBe(data.count);
-    expect([Object.keys(files), warnings]).toEqual([['maps.mtz', '2fofc.ccp4', 'fofc.ccp4'], []]);
+    expect(Object.keys(files).sort()).toEqual([
+      '2fofc.ccp4',
+      'fofc.ccp4',
+      'maps.mtz',
+      'report.html',
+      'result.json',
+      'run.json',
+    ]);
+    expect(warnings).toEqual([]);
+  });
+
+  test('validation leaves nothing on the backend', async () => {
+    const held = await backend.runtime.arraysHeld();
+    await validateModel(contextOf(backend.runtime), nudged(model, centre, 2, [0.3, 0, 0]), data);
     expect(await backend.runtime.arraysHeld()).toBe(held);
   });
 
   test('another molecule does not fit, and is not moved', async () => {
-    const { result, verdict } = await check(globule(2, 55, centre), data);
+    const { result, summary } = await check(globule(2, 55, centre), data);
     expect(result).toMatchObject({ fits: false, rigidBody: { applied: false } });
-    expect(verdict).toMatch(/does NOT fit.*isobit mr/);
+    expect(summary).toMatch(/does NOT fit.*isobit mr/);
   });
 
   test('a missing atom and a surplus one are the largest peaks', async () => {
@@ -82,7 +100,7 @@ describe('a crystal in R 3', () => {
     const { result, warnings } = await check(onAxis(1), withMetal, { mapExtent: 'none' });
     expect([result.atoms.special, result.rWork, warnings]).toEqual([
       1,
-      expect.closeTo(0.043, 2),
+      expect.closeTo(NOISE_R, 2),
       [expect.stringMatching(/B.MET 1.CA is on a special position.*1.3/)],
     ]);
   });
@@ -113,8 +131,8 @@ describe('a crystal in R 3', () => {
     );
     for (const other of [twin, primitive]) {
       const found = await check(model, other);
-      expect(found.result).toMatchObject({ fits: true, spaceGroup: 'R 3', rWork: expect.closeTo(0.043, 2) });
-      expect(found.data.fObs).toEqual(data.fObs);
+      expect(found.result).toMatchObject({ fits: true, spaceGroup: 'R 3', rWork: expect.closeTo(NOISE_R, 2) });
+      expect((await readReflections(found.files['maps.mtz'], '')).fObs).toEqual(data.fObs);
       expect(found.warnings).toContainEqual(expect.stringContaining('reindexed'));
     }
     expect((await check(model, twin, { indexing: 'given' })).result.fits).toBe(false);
@@ -133,7 +151,7 @@ describe('a crystal in R 3', () => {
       0,
       expect.stringMatching(/free set: FREE = 0[^]*Moved as a rigid body[^]*Verdict: The model fits/),
     ]);
-    expect(rmsDistance(readModel(readFileSync(join(cwd, 'out/placed.pdb')), ''), model)).toBeLessThan(0.15);
+    expect(rmsDistance(readModel(readFileSync(join(cwd, 'out/placed.pdb')), ''), model)).toBeLessThan(0.05);
     expect(readFileSync(join(cwd, 'out/report.html'), 'utf8')).not.toContain('m<b>');
     if (process.platform === 'linux')
       expect((await isobit(['verify', 'out', '--backend', 'native'], { cwd })).stdout).toMatch(
@@ -163,7 +181,7 @@ test('in P 1 without a free set, two chains come home one by one', async () => {
   const { result } = await check(start, data, { rigidBody: 'chains' });
   expect(result).toMatchObject({ fits: true, rFree: null, rigidBody: { applied: true } });
   expect(result.rigidBody.asGiven.rWork).toBeGreaterThan(0.3);
-  expect(result.rWork).toBeLessThan(0.07);
+  expect(result.rWork).toBeLessThan(1.15 * NOISE_R);
 });
 
 test("data merged with other axes and no screws take the model's setting", async () => {
@@ -177,15 +195,15 @@ test("data merged with other axes and no screws take the model's setting", async
   expect((await check(model, data)).result).toMatchObject({
     spaceGroup: 'P 21 21 2',
     reindexed: 'k,l,h',
-    rWork: expect.closeTo(0.043, 2),
+    rWork: expect.closeTo(NOISE_R, 2),
   });
 });
 
 test('50,000 atoms are validated', async () => {
   const model = globule(6, 6250, [30, 40, 50]);
   const data = await simulateData(backend.runtime, model, [125, 120, 130, 90, 100, 90], 'P 1', 4.5);
-  const { result } = await check(readModel(encode(writePdb(model)), 'large'), data, { mapExtent: 'none' });
-  expect(result).toMatchObject({ fits: true, atoms: { all: 50_000 }, rFree: expect.closeTo(0.043, 2) });
+  const { result } = await check(model, data, { mapExtent: 'none' });
+  expect(result).toMatchObject({ fits: true, atoms: { all: 50_000 }, rFree: expect.closeTo(NOISE_R, 2) });
 });
 
 test('a damaged model or data file gives a result or a clear refusal', async () => {
@@ -217,6 +235,8 @@ test('a damaged model or data file gives a result or a clear refusal', async () 
 });
 
 describeWithData('deposited models', () => {
+  /** F_calc is good to 0.03%, and the masks' grids differ. */
+  const ROUNDING_OF_R = 0.001;
   const run = (model, data) =>
     validate({ model: dataPath('models', model), data: dataPath('models', data), backend: 'wasm' });
 
@@ -231,8 +251,11 @@ describeWithData('deposited models', () => {
       rigidBody: { applied: false },
       solventFraction: expect.closeTo(peer.solvent_fraction, 3),
     });
-    for (const gap of [result.rWork - peer.r_work, result.rFree - peer.r_free])
-      expect(Math.abs(gap + 0.005)).toBeLessThan(0.01);
+    // gemmi fits the same scale by least squares. The robust fit is never worse on the working set, and gains most
+    // where there are outliers. The free set follows it only to within its own noise.
+    expect(result.rWork).toBeLessThan(peer.r_work + ROUNDING_OF_R);
+    expect(result.rWork).toBeGreaterThan(0.94 * peer.r_work);
+    expect(Math.abs(result.rFree - result.rWork - (peer.r_free - peer.r_work))).toBeLessThan(0.006);
   });
 
   test('without its low resolution, a refined model still settles where it is', async () => {
@@ -280,6 +303,6 @@ describeWithData('deposited models', () => {
     expect(correlation(await sampled(deposited, 'FWT', 'PHWT'), best)).toBeGreaterThan(0.99999);
     expect(correlation(await sampled(deposited, 'DELFWT', 'PHDELWT'), difference)).toBeGreaterThan(0.99999);
     const own = correlation(await sampled(files['maps.mtz'], 'FWT', 'PHWT'), best);
-    expect(own).toBeGreaterThan(0.97);
+    expect(own).toBeGreaterThan(0.985);
   });
 });

@@ -1,12 +1,11 @@
 // Wrong models and wrong symmetry that keep part of the signal, and what the files say of the experiment.
 import { beforeAll, describe, expect, test } from 'vitest';
 import { findSpaceGroup } from '#dist/crystal/space-group.js';
-import { memoryFileSystem, mr, readModel, validate, writePdb } from '#dist/index.js';
+import { readModel, writePdb } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
 import { IDENTITY } from '#dist/numeric/vec3.js';
 import { Crystal } from '#dist/structure/crystal.js';
 import { formFactorAt, formFactors } from '#dist/structure/form-factors.js';
-import { isMirrored } from '#dist/structure/hand.js';
 import { joinModels, transformModel } from '#dist/structure/model.js';
 import { holdsPlddt } from '#dist/structure/predicted.js';
 import { inSetting } from '#dist/structure/reflections.js';
@@ -15,17 +14,10 @@ import { describeWithData } from '../support/data.js';
 import { useRuntime } from '../support/runtime.js';
 import { modelOf, peptide } from './restraints/support.js';
 import { twinned } from './refinement/support.js';
-import { emptyData, encode, globule, mtzOf, publicFile, simulateData } from './support.js';
+import { emptyData, globule, publicFile, searched, simulateData, validated } from './support.js';
 
 const backend = useRuntime();
-const QUICK = { backend: 'wasm', threads: 1, mapExtent: 'none' };
-const filesOf = (model, data) =>
-  memoryFileSystem([
-    ['model', typeof model === 'string' ? encode(model) : encode(writePdb(model))],
-    ['data', mtzOf(data)],
-  ]);
-const check = (model, data, options = {}) =>
-  validate({ ...QUICK, model: 'model', data: 'data', fileSystem: filesOf(model, data), ...options });
+const check = (model, data, options) => validated(model, data, { mapExtent: 'none', ...options });
 const shifted = (model, translation) => transformModel(model, { rotation: IDENTITY, translation });
 
 describe('a crystal in P 41', () => {
@@ -59,8 +51,10 @@ describe('a crystal in P 41', () => {
   });
 
   test('is not solved in the other hand, and its own is named', async () => {
-    const fileSystem = filesOf(model, await labelled('P 43'));
-    const { result, failure } = await mr({ ...QUICK, data: 'data', search: ['model:1'], groups: 'given', fileSystem });
+    const { result, failure } = await searched([model], await labelled('P 43'), {
+      search: ['model0:1'],
+      groups: 'given',
+    });
     expect(result).toMatchObject({ solved: false, betterSpaceGroup: 'P 41' });
     expect(failure).toMatch(/far better in P 41 than in P 43/);
   });
@@ -137,10 +131,13 @@ test('scattering lengths are those of Sears, and electrons follow the formula of
     }
 });
 
-test('a mirror image is known by its amino acids', () => {
-  const helix = modelOf(peptide('AAAAAAAAAAAA'));
+test('a mirror image has the right R, but is known by its amino acids', async () => {
+  const helix = modelOf(peptide('AAAAAAAAAAAA'), { cell: [24, 16, 22, 90, 100, 90], spaceGroup: 'P 21' });
   const mirrored = transformModel(helix, { rotation: IDENTITY.map((x) => -x), translation: [0, 0, 0] });
-  expect([helix, mirrored].map(isMirrored)).toEqual([false, true]);
+  const data = await simulateData(backend.runtime, helix, helix.cell, 'P 21', 2);
+  const [own, other] = [(await check(helix, data)).result, (await check(mirrored, data)).result];
+  expect([own.misfit, other.misfit, other.rWork]).toEqual([null, 'mirrored', expect.closeTo(own.rWork, 3)]);
+  await expect(searched([mirrored], data)).rejects.toThrow(/it is a mirror image/);
 });
 
 test('a cell that no crystal has is refused at once', async () => {

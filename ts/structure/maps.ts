@@ -2,7 +2,6 @@
 import { mergedHeader, writeMtz } from '../crystal/mtz-writer.js';
 import type { DeviceArray } from '../runtime/device-array.js';
 import { apply, inverse, type Vec3 } from '../numeric/vec3.js';
-import type { Scaled } from './agreement.js';
 import type { Crystal } from './crystal.js';
 import { mapCoefficientsEngine, mapEngine, type Box } from './engines.js';
 import { ccp4File } from './formats/ccp4.js';
@@ -15,6 +14,7 @@ import { Images, asymmetricBox } from './images.js';
 import { atomLabel, isHydrogen, transformPositions, type Model } from './model.js';
 import type { MapOptions } from './options.js';
 import { rowsWhere, type ReflectionData } from './reflections.js';
+import type { Scale } from './scale.js';
 import type { ErrorModel } from './sigma-a.js';
 
 export interface DifferencePeak {
@@ -116,7 +116,7 @@ function describePeaks(
 export async function makeMaps(
   crystal: Crystal,
   model: Model,
-  { fCalc, fModel, scale }: Scaled,
+  { fCalc, fModel, scale }: { fCalc: Float32Array; fModel: Float32Array; scale: Scale },
   { d, variance }: ErrorModel,
   { mapExtent = 'asu', sfCif }: MapOptions,
 ): Promise<{ files: Record<string, Uint8Array>; peaks: DifferencePeak[]; fom: Float32Array }> {

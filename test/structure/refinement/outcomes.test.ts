@@ -8,7 +8,7 @@ import { inSetting } from '#dist/structure/reflections.js';
 import { compareModels } from '#dist/structure/refinement/comparison.js';
 import { useRuntime } from '../../support/runtime';
 import { filesWith, modelOf, peptide, record, shaken } from '../restraints/support.js';
-import { dataOf, mtzOf, twinned } from './support.js';
+import { CONVERGED_R, dataOf, mtzOf, twinned } from './support.js';
 
 const backend = useRuntime();
 const crystal = { cell: [26, 26, 30, 90, 90, 90], spaceGroup: 'P 41' };
@@ -36,7 +36,8 @@ test("data with only a point group, in the other indexing, are refined in the mo
     start,
     inSetting(data, await findSpaceGroup('P 4'), [0, 1, 0, 1, 0, 0, 0, 0, -1]),
   );
-  expect([result.spaceGroup, result.kept, failure, result.rFree < 0.06]).toEqual(['P 41', 'refined', undefined, true]);
+  expect([result.spaceGroup, result.kept, failure]).toEqual(['P 41', 'refined', undefined]);
+  expect(result.rWork).toBeLessThan(CONVERGED_R);
   expect(summary).toMatch(/reindexed by k,h,-l and taken from P 4 to P 41[^]*Verdict: Refined: R-free fell/);
 });
 
@@ -100,7 +101,7 @@ test('anisotropic atoms are refined with their anisotropy, and written with it a
     `${sequence}\n${writePdb(modelOf(stretched(shaken(helix, new Random(1), 0.12)), crystal))}`,
     measured,
   );
-  expect([outcome.result.kept, outcome.result.asWritten.rFree < 0.05]).toEqual(['refined', true]);
+  expect([outcome.result.kept, outcome.result.asWritten.rFree < CONVERGED_R]).toEqual(['refined', true]);
   for (const name of ['refined.pdb', 'refined.cif']) {
     const { u, b } = written(outcome, name).atoms;
     expect([u[0] - u[1], u[3], u[5], (u[0] + u[1] + u[2]) / 3]).toEqual(
@@ -121,7 +122,7 @@ test('TLS groups that are not yet in the atoms are applied, and kept', async () 
   const outcome = await run({ ...truth, tls }, await dataOf(backend.runtime, modelOf(whole, crystal), 1.8), {
     cycles: 0,
   });
-  expect([outcome.result.rWork < 0.04, outcome.record.warnings]).toEqual([
+  expect([outcome.result.rWork < CONVERGED_R, outcome.record.warnings]).toEqual([
     true,
     [expect.stringMatching(/TLS groups are added/)],
   ]);
@@ -196,6 +197,6 @@ test('a very small free set does not choose the weights', async () => {
     result,
     record: { warnings },
   } = await run(start, { ...data, free: data.free.map((_, r) => Number(r % 100 === 0)) }, { cycles: 4 });
-  expect([result.free < 30, result.trials, result.rWork < 0.06]).toEqual([true, [], true]);
+  expect([result.free < 30, result.trials, result.rWork < CONVERGED_R]).toEqual([true, [], true]);
   expect(warnings).toContainEqual(expect.stringMatching(/did not choose the weights/));
 });

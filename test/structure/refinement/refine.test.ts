@@ -13,7 +13,7 @@ import { temporaryFolder } from '../../support/folders';
 import { TINY_SWEEP, isobit } from '../../support/processes';
 import { useRuntime } from '../../support/runtime';
 import { LIBRARY, filesWith, linkOf, modelOf, peptide, record, shaken } from '../restraints/support.js';
-import { dataOf, mtzOf } from './support.js';
+import { CONVERGED_R, dataOf, mtzOf } from './support.js';
 
 const backend = useRuntime();
 const crystal = { cell: [44, 15, 26, 90, 100, 90], spaceGroup: 'C 1 2 1' };
@@ -51,7 +51,7 @@ describe('a shaken helix', () => {
   test('comes home, with its B, and its water stays on the axis with half an occupancy', () => {
     const { result, files } = first;
     expect(result.cycles[0].rFree).toBeGreaterThan(0.2);
-    expect(result.rFree).toBeLessThan(0.05);
+    expect(result.rFree).toBeLessThan(CONVERGED_R);
     expect([result.bondRmsd < 0.01, result.angleRmsd < 1, result.outlierCount]).toEqual([true, true, 0]);
     for (const name of ['refined.pdb', 'refined.cif']) {
       const { xyz, b, occupancy } = readModel(files[name], name).atoms;
@@ -91,10 +91,8 @@ describe('a shaken helix', () => {
     const options = { hydrogens: 'none', cycles: 5, mapExtent: 'none', threads: 1, onNote: (note) => notes.push(note) };
     const { result } = await refine({ ...options, model, data: mtz, monlib, out, backend: 'native' });
     expect(notes).toContainEqual(expect.stringMatching(/weight trials 3 at a time/));
-    expect(Math.abs(result.rFree - first.result.rFree)).toBeLessThan(0.002);
-    expect(await verify({ dir: out, backend: process.platform === 'linux' ? 'native' : 'wasm' })).toMatchObject({
-      reproduced: true,
-    });
+    expect(result.cycles).toEqual(first.result.cycles);
+    expect(await verify({ dir: out, backend: 'wasm' })).toMatchObject({ reproduced: true });
   });
 
   describe.runIf(process.platform === 'linux')('with its trials on several devices', () => {
@@ -154,7 +152,7 @@ describe('a shaken helix', () => {
     expect((await readReflections(files['maps.mtz'], '')).free.filter(Boolean)).toHaveLength(result.free);
     expect(result.free / data.count).toBeCloseTo(0.05, 1);
     const blind = (await run({ freeColumn: 'none', hydrogens: 'none' }, { mtz })).result;
-    expect([blind.rFree, blind.trials, blind.rWork < 0.05]).toEqual([null, [], true]);
+    expect([blind.rFree, blind.trials, blind.rWork < CONVERGED_R]).toEqual([null, [], true]);
   });
 
   test('runs as a command, with the library from the environment, and verifies without it', async () => {
@@ -270,7 +268,7 @@ describeWithData('public data', () => {
       backend: 'wasm',
       threads: 1,
     });
-    expect(result.rFree).toBeLessThan(final.r_free + 0.005);
+    expect(result.rFree).toBeLessThan(final.r_free + 0.003);
     expect([result.bondRmsd <= 0.016, result.angleRmsd <= 2.3]).toEqual([true, true]);
   });
 
@@ -282,7 +280,8 @@ describeWithData('public data', () => {
       const { result, files } = await processImages({ images, model, monlib, cycles: 2, backend: 'wasm', threads: 1 });
       expect([result.spaceGroup, result.validation.fits, result.search]).toEqual(['P 43 21 2', true, undefined]);
       expect(result.refinement.cycles[0].rFree).toBeGreaterThan(0.3);
-      expect(result.rFree).toBeLessThan(0.22);
+      // Eight cycles reach 0.189 (docs/refinement.md), and the first two must come within 0.01 of that.
+      expect(result.rFree).toBeLessThan(0.2);
       const [merged, maps] = await Promise.all(
         ['merged.mtz', 'maps.mtz'].map((name) => readReflections(files[name], name)),
       );

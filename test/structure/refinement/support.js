@@ -5,6 +5,10 @@ import { Random } from '#dist/numeric/random.js';
 import { Crystal } from '#dist/structure/crystal.js';
 import { reflectionData } from '#dist/structure/reflections.js';
 
+/** The R of a perfect model against normal errors of 3%. A refined one must come within a quarter of that. */
+const NOISE_R = 0.03 * Math.sqrt(2 / Math.PI);
+export const CONVERGED_R = 1.25 * NOISE_R;
+
 /** The model's amplitudes with bulk solvent and 3% of noise. One in eight is free. */
 export async function dataOf(runtime, model, dMin, radiation) {
   const [{ cell }, random] = [model, new Random(7)];
