@@ -22,7 +22,7 @@ dist/base/build.js: tools/build-id.js $(BUILD_SOURCES)
 	@node $< $@ $(BUILD_SOURCES)
 
 MODULES := build/ts.stamp dist/base/build.js dist/crystal/gemmi-binary.js dist/io/bzip2-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
-PRODUCTS += dist/cli/isobit.cjs dist/browser/index.html dist/NOTICES.txt
+PRODUCTS += dist/cli/isobit.cjs dist/browser/index.html dist/NOTICES.txt build/schemas.stamp
 
 $(CODELETS): tools/fftw-codelets.js
 	@node $< $(call provide,fftw) $@
@@ -38,6 +38,9 @@ dist/NOTICES.txt: tools/notices.js tools/provide.sh
 
 dist/io/table/jsroot.js: tools/bundle-jsroot.js node_modules/.package-lock.json
 	@node $< $(call provide,jsroot) $@
+
+build/schemas.stamp: $(MODULES) tools/json-schemas.js
+	@node tools/json-schemas.js dist/schemas && touch $@
 
 dist/cli/isobit.cjs: $(MODULES) tools/bundle.js
 	@node tools/bundle.js cli && chmod +x $@

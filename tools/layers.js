@@ -42,7 +42,7 @@ export default {
       { path: '^ts/conformance/' },
     ),
     rule('every-folder-has-a-layer', { path: '^ts/[^/]+/', pathNot: inside([...LAYERS.flat(), ...WAYS_IN]) }, {}),
-    { ...rule('no-circles', {}, { circular: true }), severity: 'warn' },
+    rule('no-circles', {}, { circular: true }),
   ],
   options: { tsPreCompilationDeps: true, doNotFollow: { path: '^(node_modules|dist)/' } },
 };

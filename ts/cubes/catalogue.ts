@@ -3,7 +3,7 @@ import { csvText } from '../io/csv.js';
 import type { Cube } from './fits/cube.js';
 import { numberIn, textIn } from './fits/header.js';
 import type { Sky } from './fits/sky.js';
-import type { Source } from './measure.js';
+import type { Source } from './result-schemas.js';
 
 interface Column {
   key: keyof Source;

@@ -12,19 +12,12 @@ import { measureFilters, type Runs, type Scales, type Search, sectionRuns } from
 import { haloOf, MAX_STEP } from './filters.js';
 import { fitNoise, measureMoments, noiseCells, type NoiseModel, noiseReach, type NoiseSettings } from './noise.js';
 import { planSections } from './sections.js';
+import type { FilterNoise } from './result-schemas.js';
 
 export interface Request extends Omit<Search, 'noise'> {
   settings: NoiseSettings;
   /** The most voxels in a section. */
   voxelsOn(runtime: Runtime): number;
-}
-
-export interface FilterNoise {
-  name: string;
-  /** Of its output, in units of the local noise. */
-  sigma: number;
-  /** In its own σ. */
-  threshold: number;
 }
 
 /** What the filters need to know first. `scales` is absent where no channel in reach has data. */

@@ -10,29 +10,18 @@ import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { keepingWarnings } from '../job/warnings.js';
 import { type Triple, volume } from './box.js';
 import { catalogueFiles } from './catalogue.js';
-import { type FilterNoise, detect } from './detect.js';
+import { detect } from './detect.js';
 import { type FilterGroup, gaussianBank, generalFilter } from './filters.js';
 import { openCube, readBox } from './fits/cube.js';
 import { HeldCubes } from './held.js';
 import { coresOf, link, withFragmentsJoined } from './link.js';
-import { fluxScale, type Source } from './measure.js';
+import { fluxScale } from './measure.js';
 import { measureSources } from './measure-sources.js';
 import { type SourceOptions, FIND_SOURCES_COMMAND, type FindSourcesOptions } from './options.js';
 import { FEWEST_NEGATIVES, reliabilityOf } from './reliability.js';
 import { reportOf, summaryOf } from './report.js';
 import { type Input, memoryOf, sectionVoxels } from './sections.js';
-
-export interface SourcesResult {
-  /** Their number. */
-  sources: number;
-  /** Within the size limits, before the cut on reliability. */
-  detections: { positive: number; negative: number };
-  /** False where too few detections are negative. */
-  reliabilityJudged: boolean;
-  fluxUnit: string;
-  filters: FilterNoise[];
-  catalogue: Source[];
-}
+import type { SourcesResult } from './result-schemas.js';
 
 /** In pixels, where the header has no beam. */
 const USUAL_BEAM = 4;

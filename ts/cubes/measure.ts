@@ -6,51 +6,7 @@ import { volume } from './box.js';
 import type { Cutout } from './cutout.js';
 import type { Cube } from './fits/cube.js';
 import { crossings, lineChannels } from './line-profile.js';
-
-/** Null where the header does not allow a value. */
-export interface Source {
-  /** Its value in the mask, from 1. */
-  id: number;
-  /** The centroid, in pixels and channels from 0. */
-  x: number;
-  y: number;
-  z: number;
-  /** Degrees: right ascension and declination, or the cube's own longitude and latitude. */
-  ra: number | null;
-  dec: number | null;
-  /** Hz and m/s. */
-  frequency: number | null;
-  velocity: number | null;
-  /** In the result's `fluxUnit`. */
-  flux: number;
-  fluxError: number;
-  snr: number;
-  /** The plain sum over the mask, the brightest voxel and the noise nearby, in the cube's unit. */
-  sum: number;
-  peak: number;
-  rms: number;
-  /** Line widths in channels, and in m/s. */
-  w20: number;
-  w50: number;
-  w20Velocity: number | null;
-  w50Velocity: number | null;
-  /** Twice the standard deviations of the moment 0 map in pixels, and the major axis's angle from +y towards −x in degrees. */
-  major: number;
-  minor: number;
-  angle: number;
-  voxels: number;
-  xMin: number;
-  xMax: number;
-  yMin: number;
-  yMax: number;
-  zMin: number;
-  zMax: number;
-  /** The highest score of any filter. */
-  score: number;
-  reliability: number | null;
-  /** 1: touches the edge of the field; 2: of the band; 4: touches blank or flagged voxels; 8: touches another source. */
-  flags: number;
-}
+import type { Source } from './result-schemas.js';
 
 export interface Projections {
   /** Sums within the mask: over the sky for each channel, and over the channels for each pixel. */

@@ -14,27 +14,7 @@ import { bankCall, circular, FWHM_PER_SIGMA, gaussian, haloOf, paddedSize, SLACK
 import { headerBytes, paddingAfter, reversedBytes } from './fits/header.js';
 import { HI_FREQUENCY } from './fits/spectral.js';
 import { type CubeSimulationOptions, SIMULATE_CUBE_COMMAND } from './options.js';
-
-export interface Galaxy {
-  /** Pixels and channels from 0. */
-  x: number;
-  y: number;
-  z: number;
-  /** Jy Hz */
-  flux: number;
-  /** The flux over the noise in the line's width and the ellipse at a fifth of the peak. */
-  snr: number;
-  /** Channels. */
-  width: number;
-  /** The full width of its image at half maximum, in pixels. */
-  extent: number;
-  profile: 'gaussian' | 'double horn';
-}
-
-export interface SimulatedCube {
-  size: Triple;
-  galaxies: Galaxy[];
-}
+import type { SimulatedCube, Galaxy } from './result-schemas.js';
 
 const [NOISE, PIXEL, CHANNEL] = [1e-3, 6 / 3600, 18_500];
 const USUAL_SIZE: Triple = [256, 256, 512];

@@ -12,10 +12,11 @@ import { type InstrFile, type Parameters, parseInstr } from './instr/read-instr.
 import { entriesOf } from './instrument.js';
 import { mcplFile } from './mcpl.js';
 import { type TraceOptions, TRACE_COMMAND } from './options.js';
-import { monitorFiles, type OutputFile, scanFiles, type ScanPoint, type Simulation } from './output/monitor-files.js';
+import type { ScanPoint } from './result-schemas.js';
+import { monitorFiles, type OutputFile, scanFiles, type Simulation } from './output/monitor-files.js';
 import { type Reading, readingOf } from './output/reading.js';
 import { reportOf, summaryOf } from './output/report.js';
-import type { TraceResult } from './output/result.js';
+import type { TraceResult } from './result-schemas.js';
 import { pointsOf } from './parameters.js';
 import { type BeamlineProgram, programOf } from './program.js';
 import { addRange, mcplFormatOf, runRays, type Sums, sumsOf } from './run-rays.js';

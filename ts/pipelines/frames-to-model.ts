@@ -13,25 +13,18 @@ import { type Model, joinModels, transformModel } from '../structure/model.js';
 import { holdsPlddt } from '../structure/predicted.js';
 import type { ReflectionData } from '../structure/reflections.js';
 import { withoutLinksToImages } from '../structure/replacement/assembly.js';
-import type { ReplacementResult } from '../structure/replacement/result.js';
 import { type SearchOutcome, searchModels } from '../structure/replacement/search.js';
 import { rLine, summariseData } from '../structure/report.js';
 import { type Library, openLibrary } from '../structure/restraints/library.js';
 import { type PlacedModel, placeModel } from '../structure/validation/place-model.js';
 import { misfitText } from '../structure/validation/report.js';
-import { type ModelOutcome, type ValidationResult, validateModel } from '../structure/validation/validate-model.js';
+import type { ValidationResult } from '../structure/result-schemas.js';
+import { type ModelOutcome, validateModel } from '../structure/validation/validate-model.js';
 import type { ModelOptions, RefinementOptions } from '../structure/refinement/options.js';
 import { restrain, withoutHydrogens } from '../structure/refinement/refine-model.js';
-import { type Refinement, refinePlaced } from '../structure/refinement/refine-placed.js';
+import { refinePlaced } from '../structure/refinement/refine-placed.js';
 import { refinementSections, refinementSummary } from '../structure/refinement/report.js';
-
-export interface ModelResult extends Pick<Refinement, 'rWork' | 'rFree' | 'bondRmsd' | 'angleRmsd'> {
-  /** Of the model as given. */
-  validation: ValidationResult;
-  /** Only if the model did not fit. */
-  search?: ReplacementResult;
-  refinement: Refinement;
-}
+import type { ModelResult } from './result-schemas.js';
 
 export interface StartingModel {
   model: Model;

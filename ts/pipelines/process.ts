@@ -3,7 +3,6 @@
 import type { Sweep } from '../diffraction/images/sweep.js';
 import { mergingNames } from '../diffraction/merging/options.js';
 import { estimateSweeps, integrateImages } from '../diffraction/process/process.js';
-import type { SweepsResult } from '../diffraction/process/result.js';
 import { pageOf } from '../report/lazy-page.js';
 import type { Analysis } from '../job/analysis.js';
 import { InputError } from '../base/errors.js';
@@ -11,14 +10,12 @@ import { flagName } from '../job/flags.js';
 import type { RunOptions } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { refinementNames, searchNames } from '../structure/output-names.js';
-import type { ModelResult, StartingModel } from './frames-to-model.js';
+import type { StartingModel } from './frames-to-model.js';
 import { MODEL_FLAGS, REFINEMENT_FLAGS } from '../structure/refinement/options.js';
 import { defaultLibrary } from '../structure/restraints/library-location.js';
 import { openImages } from '../diffraction/images/open.js';
 import { PROCESS_COMMAND, type ProcessOptions } from './options.js';
-
-/** The keys of `ModelResult` are there only with a model. */
-export interface ProcessResult extends SweepsResult, Partial<ModelResult> {}
+import type { ProcessResult } from './result-schemas.js';
 
 /** Of a small protein's search and refinement. */
 const MODEL_SIZE = { cpuSeconds: 5, deviceBytes: 1 << 30 };

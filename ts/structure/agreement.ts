@@ -3,49 +3,15 @@ import { sum } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { Crystal, type ModelFactors } from './crystal.js';
 import { atomFactorsEngine } from './engines.js';
-import { makeMaps, type DifferencePeak } from './maps.js';
+import { makeMaps } from './maps.js';
 import type { Model } from './model.js';
 import type { MapOptions } from './options.js';
 import type { ReflectionData } from './reflections.js';
-import { applyScale, fitScale, type Scale } from './scale.js';
+import type { Scale } from './result-schemas.js';
+import { applyScale, fitScale, type Scaled } from './scale.js';
 import { makeShells, shellMeans, wilsonShells } from './shells.js';
 import { amplitudesOf, fitSigmaA } from './sigma-a.js';
-
-export interface RFactors {
-  /** Σ|F_obs − |F_model|| / ΣF_obs */
-  rWork: number;
-  /** Null without free reflections. */
-  rFree: number | null;
-  work: number;
-  free: number;
-}
-
-export interface ShellAgreement extends RFactors {
-  dMax: number;
-  dMin: number;
-  meanFObs: number;
-  meanFModel: number;
-  /** The mean figure of merit. */
-  fom: number;
-}
-
-export interface Agreement extends RFactors, Scale {
-  /** Of the amplitudes, over the working set. */
-  correlation: number;
-  fom: number;
-  shells: ShellAgreement[];
-  sigmaA: { d: number; sigmaA: number }[];
-  /** The largest of the mFo − DFc map. */
-  peaks: DifferencePeak[];
-}
-
-/** A scaled model, on the host. */
-export interface Scaled extends RFactors {
-  scale: Scale;
-  fCalc: Float32Array;
-  fModel: Float32Array;
-  amplitudes: Float32Array;
-}
+import type { Agreement, RFactors, ShellAgreement } from './result-schemas.js';
 
 export interface ScaledModel extends Scaled {
   /** The share of the cell that the mask gives to solvent. */

@@ -1,7 +1,7 @@
 // The σA-weighted maps of a model, as coefficients and as CCP4 maps, and the peaks of the difference map.
 import { mergedHeader, writeMtz } from '../crystal/mtz-writer.js';
 import type { DeviceArray } from '../runtime/device-array.js';
-import { apply, inverse, type Vec3 } from '../numeric/vec3.js';
+import { apply, inverse } from '../numeric/vec3.js';
 import type { Crystal } from './crystal.js';
 import { mapCoefficientsEngine, mapEngine, type Box } from './engines.js';
 import { ccp4File } from './formats/ccp4.js';
@@ -14,17 +14,8 @@ import { Images, asymmetricBox } from './images.js';
 import { atomLabel, isHydrogen, transformPositions, type Model } from './model.js';
 import type { MapOptions } from './options.js';
 import { rowsWhere, type ReflectionData } from './reflections.js';
-import type { Scale } from './scale.js';
 import type { ErrorModel } from './sigma-a.js';
-
-export interface DifferencePeak {
-  /** In multiples of the map's rms; negative where the model has too much density. */
-  height: number;
-  /** The image that is nearest to the model. */
-  position: Vec3;
-  nearestAtom: string;
-  distance: number;
-}
+import type { DifferencePeak, Scale } from './result-schemas.js';
 
 /** In multiples of the rms. */
 const [PEAK_LEVEL, NO_PEAKS] = [3, 1e30];

@@ -1,20 +1,9 @@
 // The parts of a report and a summary that every command on a model and its data shares.
-import type { UnitCell } from '../crystal/unit-cell.js';
 import type { Facts, Section } from '../report/report.js';
-import type { Agreement, RFactors } from './agreement.js';
+import type { Agreement, RFactors, DataSummary } from './result-schemas.js';
 import { fixed } from './formats/fixed.js';
-import type { Radiation } from './form-factors.js';
 import type { ReflectionData } from './reflections.js';
-import type { Twinning } from './twinning.js';
-
-/** What was read from the data file, for result.json. */
-export interface DataSummary extends Pick<ReflectionData, 'dMin' | 'dMax' | 'columns'> {
-  cell: UnitCell;
-  spaceGroup: string;
-  radiation: Radiation;
-  reflections: number;
-  freeSet: { column: string; flag: number | string } | null;
-}
+import type { Twinning } from './result-schemas.js';
 
 export const summariseData = ({
   cell,

@@ -9,15 +9,7 @@ import type { Crystal, ModelFactors } from './crystal.js';
 import { applyScaleEngine, fitScalesEngine } from './engines.js';
 import { toCartesian } from './grid.js';
 import { workingRows } from './reflections.js';
-
-/** F_model = kOverall·exp(−sᵀ·B·s/4)·(F_calc + kSol·exp(−bSol·s²/4)·F_mask), with |s| = 1/d. */
-export interface Scale {
-  kOverall: number;
-  kSol: number;
-  bSol: number;
-  /** B11, B22, B33, B12, B13 and B23, Cartesian, in Å². It includes the isotropic part. */
-  bOverall: number[];
-}
+import type { Scale, RFactors } from './result-schemas.js';
 
 const TENSOR_PLACES = [0, 4, 8, 1, 2, 5];
 /** Residuals count less beyond this times their mean size, which is about their median. */
@@ -98,3 +90,11 @@ export const applyScale = (
   scale: Scale,
 ): Promise<Record<'fModel' | 'kOverall' | 'kMask', DeviceArray<'f32'>>> =>
   runtime.call(applyScaleEngine, { reciprocal, scale: parametersOf(scale) }, { hkl, fCalc, fMask });
+
+/** A scaled model, on the host. */
+export interface Scaled extends RFactors {
+  scale: Scale;
+  fCalc: Float32Array;
+  fModel: Float32Array;
+  amplitudes: Float32Array;
+}

@@ -4,7 +4,8 @@
 // those of their mates. The errors of a model weaken both coefficients alike, and leave their ratio.
 import { square } from '../numeric/linalg.js';
 import { add, type Mat3, type Vec3 } from '../numeric/vec3.js';
-import { rFactors, type RFactors } from './agreement.js';
+import type { Twinning } from './result-schemas.js';
+import { rFactors } from './agreement.js';
 import { rowFinder, twinMates } from './free-set.js';
 import { changeText, twinLaws } from './indexings.js';
 import { rowsWhere, type ReflectionData } from './reflections.js';
@@ -15,15 +16,6 @@ export interface TwinDomain {
   law: Mat3;
   /** Its share of the crystal, beside the domain that the model describes. */
   fraction: number;
-}
-
-/** For result.json. The R factors are those of the model with its twin's intensities added. */
-export interface Twinning extends Pick<RFactors, 'rWork' | 'rFree'> {
-  /** As `k,h,-l`. */
-  law: string;
-  fraction: number;
-  /** Any further laws that show, the largest first. */
-  further: { law: string; fraction: number }[];
 }
 
 /** A smaller fraction changes R by less than 0.005. */

@@ -1,9 +1,9 @@
 import { runAnalysis, type Run } from '../../job/run-analysis.js';
 import type { RunOptions } from '../../job/options.js';
 import type { AzintOptions } from './options.js';
-import type { AzintResult } from './commands/azint.js';
+import type { AzintResult } from './result-schemas.js';
 import type { SpotsOptions } from './options.js';
-import type { SpotsResult } from './commands/spots.js';
+import type { SpotsResult } from './result-schemas.js';
 
 export type { AzintOptions, AzintResult, SpotsOptions, SpotsResult };
 export type { AzimuthalOptions, ImageOverrides, SpotOptions } from './options.js';

@@ -3,19 +3,10 @@ import { range, square, sum, thinned } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { inverse } from '../../numeric/vec3.js';
 import { type BravaisLattice, bravaisLattices } from '../../crystal/bravais.js';
-import type { UnitCell } from '../../crystal/unit-cell.js';
 import { type Model, withDeviations, withSymmetry } from './model.js';
 import { type IndexedObservations, subset } from './observations.js';
 import { type Fit, refine } from './refine.js';
-
-export interface LatticeTrial {
-  symbol: string;
-  cell: UnitCell;
-  /** Degrees. */
-  misfit: number;
-  /** Its residuals over those of the triclinic cell. */
-  rmsdRatio: number;
-}
+import type { LatticeTrial } from '../result-schemas.js';
 
 const SPOTS = 1500;
 /** In degrees: the largest misfit of a lattice that is tried, and one so small that it is hardly by chance. */

@@ -3,21 +3,7 @@
 import { exp, log } from '../../numeric/math.js';
 import { MERGED, MERGED_WIDTH } from './engines.js';
 import type { Merged, WilsonCurve } from './merged.js';
-
-export interface Twinning {
-  pairs: number;
-  /** ⟨|L|⟩: 0.5 untwinned and 0.375 for a perfect twin. */
-  meanL: number;
-  /** ⟨L²⟩: 0.333 and 0.2. */
-  meanLSquared: number;
-  /** ⟨I²⟩/⟨I⟩² of acentric reflections: 2 and 1.5. */
-  secondMoment: number;
-  /** The fraction of a two-domain twin that would give `meanL`. */
-  fraction: number;
-  suspected: boolean;
-  /** The share of the pairs with |L| below 0, 0.05, …, 1. */
-  cumulative: number[];
-}
+import type { Twinning } from './result-schemas.js';
 
 /** Below about 4 Å the mean intensity follows the molecule's shape and the solvent, and not the B factor. */
 const WILSON_START = 1 / 16;

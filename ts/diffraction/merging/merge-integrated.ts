@@ -10,7 +10,7 @@ import type { MergingContext } from './job.js';
 import { checkResolutionLimits, type MergingOptions, type PartialOptions } from './options.js';
 import { Partials, type CombineCounts, type Fulls } from './partials.js';
 import { loadReference, scaleAndMerge, type MergingOutput } from './pipeline.js';
-import type { MergingResult } from './result.js';
+import type { MergingResult } from './result-schemas.js';
 
 export interface IntegratedOptions extends MergingOptions, PartialOptions {
   /** The conventional cell that the user expects, which chooses among the settings of the group. */

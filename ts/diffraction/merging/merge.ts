@@ -34,7 +34,7 @@ import {
   type MergeOptions,
 } from './options.js';
 import { loadReference, scaleAndMerge } from './pipeline.js';
-import type { MergingResult } from './result.js';
+import type { MergingResult } from './result-schemas.js';
 import { absorptionSurface } from './scaling/terms.js';
 import { describeChange } from './setting.js';
 import { asReference, matchReference } from './symmetry/symmetry.js';

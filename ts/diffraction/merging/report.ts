@@ -3,8 +3,9 @@ import { fixed } from '../../report/numbers.js';
 import type { Block, Facts, Plot, Section, Series, Table } from '../../report/report.js';
 import type { Sweep } from './dataset.js';
 import type { WilsonCurve } from './merged.js';
-import type { FrameResult, MergingResult } from './result.js';
-import type { ResolutionLimit, ShellStatistics } from './statistics.js';
+import type { FrameResult, MergingResult } from './result-schemas.js';
+import type { ShellStatistics } from './result-schemas.js';
+import type { ResolutionLimit } from './statistics.js';
 import { SHELL_COLUMNS, isaText } from './summary.js';
 import { symmetryBlocks } from './symmetry/report.js';
 

@@ -5,35 +5,7 @@ import { MERGED, MERGED_WIDTH, possibleEngine } from './engines.js';
 import type { Merged } from './merged.js';
 import { indexParams, type Setting } from './setting.js';
 import { totalsOf } from './tally.js';
-
-/** Friedel mates count as one reflection, except where a name says anomalous. NaN, or null in JSON, is undefined. */
-export interface ShellStatistics {
-  dMax: number;
-  dMin: number;
-  observations: number;
-  unique: number;
-  /** The unique reflections with more than one observation, on which the R factors and CC½ rest. */
-  repeated: number;
-  multiplicity: number;
-  completeness: number;
-  meanIntensity: number;
-  /** The mean over merged reflections. */
-  iOverSigma: number;
-  rMerge: number;
-  rMeas: number;
-  rPim: number;
-  ccHalf: number;
-  ccStar: number;
-  /** The scatter of equivalents over what their errors predict. */
-  chiSquared: number;
-  /** The share of the possible acentric reflections that have both mates. */
-  anomalousCompleteness: number;
-  anomalousMultiplicity: number;
-  anomalousRMeas: number;
-  ccAnom: number;
-  /** ⟨(ΔI/σ)²⟩ − 1 of the Bijvoet differences: 0 for noise. */
-  bijvoetExcess: number;
-}
+import type { ShellStatistics } from './result-schemas.js';
 
 /** From fewer pairs, a correlation is uncertain by more than 0.25, and is not given. */
 const LEAST_PAIRS = 16;

@@ -1,8 +1,8 @@
 // The result in a few lines for the terminal, and what deserves a warning.
 import { fixed } from '../../report/numbers.js';
 import { alignedText } from '../../report/text-table.js';
-import type { MergingResult } from './result.js';
-import type { ShellStatistics } from './statistics.js';
+import type { MergingResult } from './result-schemas.js';
+import type { ShellStatistics } from './result-schemas.js';
 import { describePseudoTranslation } from './symmetry/pseudo-translation.js';
 
 /** Data cannot tell a systematic error of less than half a per cent from none. */

@@ -1,6 +1,6 @@
 // Whether merged data can be trusted. The strongest part of the data decides: weak data end early, but agree there.
 import { fixed } from '../../report/numbers.js';
-import type { MergingResult, SymmetryResult } from './result.js';
+import type { MergingResult, SymmetryResult } from './result-schemas.js';
 import type { CoreStatistics } from './statistics.js';
 
 /** At low resolution, usable data have a CC½ above 0.9. */

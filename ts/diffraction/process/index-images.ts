@@ -4,18 +4,21 @@ import { scanIfAsked } from '../images/commands/common.js';
 import type { FindSpotsOptions } from '../images/find-spots.js';
 import type { Sweep } from '../images/sweep.js';
 import { withTwoTheta } from '../indexing/header-faults.js';
-import { type IndexedSweep, type Indexing } from '../indexing/index-sweeps.js';
+import type { IndexedSweep, Indexing } from '../indexing/index-sweeps.js';
 import type { KnownLattice } from '../indexing/known-cell.js';
 import type { IntegrationOptions } from '../integration/integrator.js';
 import { type LearntSweep, learnSweep } from '../integration/learn.js';
 import { findWeakSublattice } from '../integration/weak-sublattice.js';
 import { indexFromBestCentre } from './beam-search.js';
-import type { Scan } from './result.js';
 import { type SearchedSpots, searchSpots } from './spot-search.js';
+import type { SweepSummary } from '../images/result-schemas.js';
 
 type Options = FindSpotsOptions & IntegrationOptions & { allSpots?: boolean; prescan?: boolean; dMin?: number };
 
 /** Each list has an entry for each sweep. */
+/** What the pre-scan found, if it ran. */
+export type Scan = SweepSummary['prescan'];
+
 export interface IndexedImages {
   /** With the pre-scan's masks. */
   sweeps: Sweep[];

@@ -17,7 +17,8 @@ import type { MergingVerdict } from '../merging/verdict.js';
 import { type LearntImages, indexImages, learnImages } from './index-images.js';
 import type { SweepOptions } from './options.js';
 import { indexingSection, indexingSummary, predictedPicture, spotsOn } from './report.js';
-import { type SweepsResult, indexingResult } from './result.js';
+import type { SweepsResult } from '../result-schemas.js';
+import { indexingResult } from './result.js';
 import { processVerdict } from './verdict.js';
 import { warnOfIndexing, warnOfIntegration } from './warnings.js';
 

@@ -11,7 +11,7 @@ import { SHELLS } from '../integration/engines.js';
 import type { SweepIntegration } from '../integration/integrate-sweeps.js';
 import type { Block as Predictions } from '../integration/integrator.js';
 import { spansOf } from '../merging/summary.js';
-import type { IndexingResult, SweepResult } from './result.js';
+import type { IndexingResult, SweepResult } from '../result-schemas.js';
 import type { SearchedSpots } from './spot-search.js';
 
 /** A frame with the spots found on it and those predicted to be at least a tenth on it. Frees the predictions. */

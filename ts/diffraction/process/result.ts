@@ -1,71 +1,13 @@
 // What `process` reports of spots, geometry and integration.
 import { indicesWhere, square, sum } from '../../numeric/linalg.js';
-import { DEGREE, type Mat3, type Vec3, inverse, multiply, norm } from '../../numeric/vec3.js';
-import type { SweepSummary } from '../images/commands/common.js';
+import { DEGREE, inverse, multiply, norm } from '../../numeric/vec3.js';
 import { beamCentreOf, detectorDistance } from '../images/placement.js';
-import type { LatticeTrial } from '../indexing/choose-lattice.js';
-import type { AxisChoice, TwoThetaChoice } from '../indexing/header-faults.js';
 import type { IndexedSweep } from '../indexing/index-sweeps.js';
 import { rotationVector } from '../indexing/model.js';
 import type { SweepIntegration } from '../integration/integrate-sweeps.js';
-import type { IntegratedOutput } from '../merging/merge-integrated.js';
 import { orientationAt } from '../sweep-model.js';
 import type { LearntImages } from './index-images.js';
-
-/** What the pre-scan found, if it ran. */
-export type Scan = SweepSummary['prescan'];
-
-export interface SweepResult {
-  prescan: Scan;
-  frames: number;
-  /** Long sweeps are searched for spots only in part. */
-  framesSearched: number;
-  spots: number;
-  indexed: number;
-  /** The spacings in Å of the ice rings that the spots show. */
-  iceRings: number[];
-  /** The frames, counted from 1, on which the crystal does not diffract or fits no orientation. They are left out. */
-  blankFrames: number[];
-  /** The first frame after each jump of the crystal, counted from 1, and the angle of the jump in degrees. */
-  jumps: { frame: number; angle: number }[];
-  /** As refined, in pixels; null if the beam never meets the detector's plane. */
-  beamCentre: [number, number] | null;
-  /** Millimetres. */
-  distance: number;
-  rotationAxis: Vec3;
-  /** The columns are a*, b* and c* of the primitive reduced cell in the crystal frame, at mid-sweep. */
-  orientation: Mat3;
-  /** The rocking curve's standard deviation at 3 Å, in degrees. */
-  mosaicity: number;
-  /** The standard deviation of a spot halfway to the edge, in pixels. */
-  spotSize: number;
-  /** The resolution to which it was integrated. */
-  dMin: number;
-  predicted: number;
-}
-
-export interface IndexingResult {
-  spots: number;
-  indexed: number;
-  indexing: {
-    /** x and y in pixels, z in frames. */
-    rmsd: [number, number, number];
-    /** How the rotation axis that won relates to the header's. */
-    axis: AxisChoice;
-    twoTheta: TwoThetaChoice;
-    /** How far refinement tilted the detector from its stated place, in degrees. */
-    detectorTilt: number;
-    /** Whether the symmetry of the spots' intensities confirms the origin of the indices. */
-    originConfirmed: boolean;
-    /** How many times larger the cell is than that of the found spots, for reflections that only integration shows. */
-    enlargement: number;
-    /** The lattices tried against the spots' positions, from the most symmetric to the one that fits. */
-    lattices: LatticeTrial[];
-  };
-  sweeps: SweepResult[];
-}
-
-export type SweepsResult = IntegratedOutput['result'] & IndexingResult;
+import type { IndexingResult, SweepResult } from '../result-schemas.js';
 
 function jumpsOf({ stretches }: IndexedSweep): SweepResult['jumps'] {
   return stretches.slice(1).map((after, i) => {

@@ -3,7 +3,7 @@ import { fixed, percent } from '../../report/numbers.js';
 import { sum } from '../../numeric/linalg.js';
 import type { Indexing } from '../indexing/index-sweeps.js';
 import { type MergingVerdict, failedVerdict, verdictWith } from '../merging/verdict.js';
-import type { SweepsResult } from './result.js';
+import type { SweepsResult } from '../result-schemas.js';
 
 /** With less than this share of the spots indexed, the verdict says so. */
 const MOST_SPOTS = 0.7;

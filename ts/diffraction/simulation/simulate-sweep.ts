@@ -6,9 +6,9 @@ import { Random } from '../../numeric/random.js';
 import type { RunOptions } from '../../job/options.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { DEGREE, type Mat3, inverse, multiply, norm, rotation, row, unit } from '../../numeric/vec3.js';
+import { DEGREE, inverse, multiply, norm, rotation, row, unit } from '../../numeric/vec3.js';
 import { latticeOf } from '../../crystal/space-group.js';
-import { type UnitCell, basisOfCell } from '../../crystal/unit-cell.js';
+import { basisOfCell } from '../../crystal/unit-cell.js';
 import { framesPerBatch } from '../images/frames.js';
 import { detectorDistance, withBeamCentre } from '../images/placement.js';
 import { frameWriter } from '../images/writer.js';
@@ -19,23 +19,7 @@ import { crystalOf, randomRotation, trueIntensities } from './crystal.js';
 import { intensitiesEngine, photonsEngine, renderEngine, scatterEngine } from './engines.js';
 import { type Settings, detectorFlaws, simulatedGeometry, trueBeamCentre } from './instrument.js';
 import { SIMULATION_DEFAULTS, type SimulationOptions, SIMULATE_SWEEP_COMMAND } from './options.js';
-
-export interface SimulatedSweep {
-  cell: UnitCell;
-  lattice: string;
-  spaceGroup: string;
-  frames: number;
-  dMin: number;
-  distance: number;
-  beamCentre: [number, number];
-  mosaicity: number;
-  /** For a rotation one, at its start, and for stills one a frame: the columns are the conventional a*, b* and c*. */
-  orientations: Mat3[];
-  /** A frame's intensities are the true ones times scale·exp(−B/2d²). */
-  scales: number[];
-  bFactors: number[];
-  hotPixels: [number, number][];
-}
+import type { SimulatedSweep } from '../result-schemas.js';
 
 /** Frames are predicted this many at a time, which bounds the memory. */
 const BLOCK_FRAMES = 256;

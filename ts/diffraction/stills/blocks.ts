@@ -12,7 +12,7 @@ import type { Sweep } from '../images/sweep.js';
 import type { IntegrationOptions } from '../integration/integrator.js';
 import { indexStills, type Still, withoutRotation, withShiftRemoved } from './index-stills.js';
 import { StillIntegrator, type StillReflections, type Window } from './integrate-stills.js';
-import type { StillsFindings } from './report.js';
+import type { StillsFindings } from '../result-schemas.js';
 
 /** Memory for spots does not grow beyond this many frames. */
 const BLOCK_FRAMES = 256;

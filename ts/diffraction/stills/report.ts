@@ -2,28 +2,7 @@
 import { fixed, percent } from '../../report/numbers.js';
 import type { Block, Picture, Section } from '../../report/report.js';
 import { quantile, range } from '../../numeric/linalg.js';
-import type { Mat3 } from '../../numeric/vec3.js';
-import type { UnitCell } from '../../crystal/unit-cell.js';
-
-export interface StillResult {
-  /** Counts of spots. */
-  spots: number;
-  indexed: number;
-  /** Null if the frame is not indexed. */
-  cell: UnitCell | null;
-  /** The rows are a, b and c in the laboratory, in ångströms. */
-  basis: Mat3 | null;
-}
-
-export interface StillsFindings {
-  spots: number;
-  /** Counts of frames: those with enough spots to try, and those indexed. */
-  hits: number;
-  indexed: number;
-  frames: StillResult[];
-  /** For each run of frames with one geometry: the refined beam centre, and the rocking curve's widths in degrees and 1/Å. */
-  runs: { beamCentre: [number, number] | null; mosaicity: number; pointRadius: number }[];
-}
+import type { StillsFindings } from '../result-schemas.js';
 
 function factsOf({ spots, hits, indexed, frames, runs }: StillsFindings): [string, string][] {
   return [

@@ -23,11 +23,11 @@ import { predictedPicture } from '../process/report.js';
 import { type MeasuredBlock, StillRun, blockCount } from './blocks.js';
 import { MIN_SPOTS } from './index-stills.js';
 import { type StillReflections, predictStills } from './integrate-stills.js';
-import { type MergedStills, mergeAll } from './merge.js';
-import { type StillsFindings, stillsSection, stillsSummary } from './report.js';
+import { mergeAll } from './merge.js';
+import type { StillsFindings } from '../result-schemas.js';
+import { stillsSection, stillsSummary } from './report.js';
 import { stillsVerdict } from './verdict.js';
-
-export type StillsResult = Omit<MergedStills['result'], 'frames'> & StillsFindings;
+import type { StillsResult } from '../result-schemas.js';
 
 class Collection {
   readonly findings: StillsFindings = { spots: 0, hits: 0, indexed: 0, frames: [], runs: [] };

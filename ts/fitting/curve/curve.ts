@@ -6,11 +6,11 @@ import { range } from '../../numeric/linalg.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { parameterCount, secondsPerPoint } from '../job-size.js';
-import { type Estimates, estimatesOf, requestsOf } from '../minimise/estimates.js';
+import type { CurveResult } from '../result-schemas.js';
+import { estimatesOf, requestsOf } from '../minimise/estimates.js';
 import { estimateSections, estimatesText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import { parametersOf } from '../model/parameters.js';
-import type { RowAccount } from '../model/rows.js';
 import type { ErrorOptions } from '../options.js';
 import { Curve, type CurveData, readCurve } from './model.js';
 import { curveSection } from './report.js';
@@ -20,17 +20,6 @@ import { CURVE_COMMAND } from '../commands.js';
 const MOST_ROWS_WRITTEN = 1e6;
 
 export type CurveOptions = CurveData & ErrorOptions;
-
-export interface CurveResult extends Estimates {
-  /** Without errors, the residual sum of squares; with a robust loss, the sum of that. */
-  chi2: number;
-  /** How many rows were used. */
-  points: number;
-  rows: RowAccount;
-  degreesOfFreedom: number;
-  /** Where the data have no errors: the residuals' standard deviation, by which the parameters' errors are scaled. */
-  residualSd?: number;
-}
 
 async function run(options: CurveOptions, context: AnalysisContext): Promise<Output<CurveResult>> {
   const source = await readCurve(options, await parametersOf(options, context.files), context);

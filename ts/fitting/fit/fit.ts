@@ -14,7 +14,7 @@ import { binCentre } from './binning.js';
 import { bestFit, likelihoodOf, type LikelihoodOptions, startOf } from './open.js';
 import { projectionsOf } from './projections.js';
 import { reportOf, summaryOf } from './report.js';
-import type { FitResult } from './result.js';
+import type { FitResult } from '../result-schemas.js';
 import { requireComponents, sWeightsOf } from './sweights.js';
 import { FIT_COMMAND } from '../commands.js';
 

@@ -4,7 +4,7 @@ import { range } from '../../numeric/linalg.js';
 import { estimateSections, estimatesText } from '../minimise/report.js';
 import type { Rows } from '../model/rows.js';
 import { binCentre, binWidth, meanBinWidth } from './binning.js';
-import type { FitResult } from './result.js';
+import type { FitResult } from '../result-schemas.js';
 import type { Projection } from './projections.js';
 
 function plotsOf({ name, axis, data, errors, pulls, curves, generated }: Projection): Block[] {

@@ -8,30 +8,7 @@ import type { ErrorOptions } from '../options.js';
 import type { Fitted } from './minimise.js';
 import type { Problem } from './problem.js';
 import { contour, CONTOUR_LEVELS, minos, profileScan, withErrorsOnLimits } from './profile.js';
-
-export interface Estimate {
-  value: number;
-  /** 0 for a fixed parameter; null where there is none. On a limit, the distance inward at which −2 ln L has risen by 1. */
-  error: number | null;
-  /** From the value, down and up. A side that stops at a limit gives the distance to it; one that failed, null. */
-  minos?: [number | null, number | null];
-  fixed?: true;
-  atLimit?: true;
-}
-
-export interface Estimates {
-  valid: boolean;
-  /** The estimated distance to the minimum. */
-  edm: number;
-  parameters: Record<string, Estimate>;
-  /** The order of the matrices' rows. */
-  free: string[];
-  covariance: Matrix | null;
-  correlation: Matrix | null;
-  /** `rises` are of the negative log-likelihood, or of half the χ². */
-  profiles?: Record<string, { values: number[]; rises: number[] }>;
-  contours?: { parameters: [string, string]; probability: number; x: number[]; y: number[] }[];
-}
+import type { Estimates, Estimate } from '../result-schemas.js';
 
 /** The parameters that --profile and --contour name. It refuses a wrong name before any work is done. */
 export function requestsOf(

@@ -1,7 +1,7 @@
 // Estimates in the summary and on the page, for every kind of fit.
 import type { Block, Section, Table } from '../../report/report.js';
 import { alignedText } from '../../report/text-table.js';
-import type { Estimate, Estimates } from './estimates.js';
+import type { Estimate, Estimates } from '../result-schemas.js';
 
 const exponentOf = (x: number): number => Number(x.toExponential().split('e')[1]);
 

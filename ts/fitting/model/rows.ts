@@ -9,24 +9,13 @@ import type { AnalysisContext } from '../../job/analysis.js';
 import { InputError } from '../../base/errors.js';
 import type { DataOptions } from '../options.js';
 import type { NamedColumn, Names } from './names.js';
+import type { RowAccount } from '../result-schemas.js';
 
 export type Context = Pick<AnalysisContext, 'runtime' | 'files' | 'seed' | 'warn' | 'note' | 'progress'> &
   Partial<Pick<AnalysisContext, 'runtimes'>>;
 
 /** What became of a row. It is left out for the first reason that applies. */
 export const FATES = { used: 0, empty: 1, cut: 2, outside: 3 } as const;
-
-/** The last four add up to `read`. */
-export interface RowAccount {
-  read: number;
-  used: number;
-  /** Left out for an empty cell in a column that is used. */
-  empty: number;
-  /** Left out by a cut. */
-  cut: number;
-  /** Left out as they lie outside a range. */
-  outside: number;
-}
 
 /** Formulas' values in every row of a table. */
 export interface AllRows {

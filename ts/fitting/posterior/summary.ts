@@ -1,18 +1,10 @@
 // A parameter's marginal posterior in a few numbers.
 import type { Table } from '../../report/report.js';
 import { rounded } from '../minimise/report.js';
+import type { Summary } from '../result-schemas.js';
 
 /** The percentiles that `Summary` gives. */
 export const PERCENTILES = [0.025, 0.16, 0.5, 0.84, 0.975];
-
-export interface Summary {
-  mean: number;
-  sd: number;
-  median: number;
-  /** The 16th and 84th percentiles. */
-  interval68: [number, number];
-  interval95: [number, number];
-}
 
 export const summaryFrom = (mean: number, sd: number, [a, b, median, c, d]: readonly number[]): Summary => ({
   mean,

@@ -3,6 +3,7 @@ import { sum } from '../../numeric/linalg.js';
 import type { Search } from './mode-search.js';
 import { sharesOf } from './modes.js';
 import type { Chains } from './stored.js';
+import type { Mixing } from '../result-schemas.js';
 
 const LEAST_TIMES = 50;
 const LEAST_EFFECTIVE = 400;
@@ -13,13 +14,6 @@ const MOST_DIVERGENT = 0.002;
 /** Of the posterior, in modes that resumed chains do not know of. */
 const MOST_UNWEIGHED = 0.01;
 const MOST_NAMED = 3;
-
-export interface Mixing {
-  /** In steps. */
-  autocorrelationTime: number;
-  effectiveSamples: number;
-  rHat: number;
-}
 
 export interface Findings {
   search: Search;

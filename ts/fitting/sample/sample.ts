@@ -13,9 +13,10 @@ import { checkInnerGrid } from '../posterior/inner-grid.js';
 import { exploredAccurately } from '../posterior/build.js';
 import type { ModelOfData } from '../posterior/models.js';
 import type { Posterior } from '../posterior/posterior.js';
-import { PERCENTILES, type Summary, summaryFrom, summaryTable } from '../posterior/summary.js';
+import type { SampleResult, SampledParameter } from '../result-schemas.js';
+import { PERCENTILES, summaryFrom, summaryTable } from '../posterior/summary.js';
 import { advanced, DEFAULT_WARM_UP, newChains, requireResumable, stepsOf, type Terrain } from './chains.js';
-import { failureOf, type Mixing } from './convergence.js';
+import { failureOf } from './convergence.js';
 import { diagnose } from './diagnostics.js';
 import { unboundedIn } from './improper.js';
 import { type Search, searchModes } from './mode-search.js';
@@ -36,31 +37,6 @@ const MOST_ROWS_IN_CSV = 200_000;
 const ROUND_TRIP_SECONDS = 1e-4;
 
 export type SampleOptions = ModelOfData & SamplerSettings;
-
-export interface SampledParameter extends Summary, Mixing {
-  /** The mean and the standard deviation again, under the names that a fit gives them. */
-  value: number;
-  error: number;
-  /** The Monte Carlo error of the mean. */
-  meanError: number;
-}
-
-export interface SampleResult {
-  converged: boolean;
-  parameters: Record<string, SampledParameter>;
-  covariance: Matrix;
-  /** The most probable values, in the mode that holds most. */
-  mode: Record<string, number>;
-  /** The peak of each separate mode that the chains visited, and its share of the draws. The greatest share comes first. */
-  modes: { values: Record<string, number>; share: number }[];
-  sampler: 'ensemble' | 'nuts';
-  walkers: number;
-  /** After the warm-up. */
-  steps: number;
-  acceptance: number;
-  /** Trajectories of NUTS that lost their energy. */
-  divergent: number;
-}
 
 /** `places` are every free parameter's values at the heaviest modes. */
 type Surveyed = Terrain & Search & { places: Vector[] };

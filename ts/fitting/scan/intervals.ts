@@ -3,13 +3,9 @@ import { regionHolding } from '../../report/regions.js';
 import type { JointDensity } from '../../report/report.js';
 import { square, sum } from '../../numeric/linalg.js';
 import { inner } from '../../numeric/matrix.js';
-import { PERCENTILES, type Summary, summaryFrom } from '../posterior/summary.js';
+import { PERCENTILES, summaryFrom } from '../posterior/summary.js';
 import type { Projection } from './totals.js';
-
-export interface GridInterval extends Summary {
-  /** Where the profile of χ² has risen by 1; null beyond the grid. */
-  profile: [number | null, number | null];
-}
+import type { GridInterval } from '../result-schemas.js';
 
 /** The marginal density at each point of an axis. */
 export function densityAlong(values: Float64Array, { mass }: Projection): Float64Array {

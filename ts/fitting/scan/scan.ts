@@ -24,9 +24,10 @@ import { axesOf, type Posterior, shapeOf } from '../posterior/posterior.js';
 import { summaryTable } from '../posterior/summary.js';
 import { pointsIn } from './blocks.js';
 import { scanGrid, type ScannedGrid } from './grid.js';
-import { curvesOf, densityAlong, type GridInterval, intervalOf } from './intervals.js';
+import { curvesOf, densityAlong, intervalOf } from './intervals.js';
 import { gridSections } from './report.js';
 import { SCAN_COMMAND } from '../commands.js';
+import type { ScanResult } from '../result-schemas.js';
 
 const SURFACE_BY_DEFAULT = 1 << 24;
 const LARGEST_SURFACE = 1 << 28;
@@ -34,24 +35,6 @@ const LARGEST_SURFACE = 1 << 28;
 const SECONDS_FOR_MARGINALS = 2.5e-8;
 
 export type ScanOptions = ModelOfData & ScanSettings;
-
-export interface ScanResult {
-  /** The grid point of least χ², with any nuisance parameters at their most probable there. */
-  best: Record<string, number>;
-  bestIndex: number[];
-  /** There. For a density, or errors that are fitted, it is −2 ln L. */
-  chi2: number;
-  intervals: Record<string, GridInterval>;
-  /**
-   * ln ∫ likelihood × prior, the likelihood being the normalised density of the data. Null where there is none: for
-   * weighted events, and for Cauchy's loss at a scale of 1 or less.
-   */
-  logEvidence: number | null;
-  /** The axes of surface.npy, in its order. */
-  grid: { name: string; first: number; last: number; points: number }[];
-  /** Closed curves around the smallest region of each pair that holds the probability. */
-  contours: { parameters: string[]; probability: number; curves: { x: number[]; y: number[] }[] }[];
-}
 
 /** Warns where the grid is too small or too coarse for the posterior. */
 async function checkGrid(

@@ -10,18 +10,10 @@ import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import { type GenerationOptions, toyModelOf } from './model.js';
 import { SIMULATE_EVENTS_COMMAND } from '../commands.js';
+import type { SimulatedEvents } from '../result-schemas.js';
 
 export interface SimulateEventsOptions extends GenerationOptions {
   format?: 'csv' | 'npy';
-}
-
-export interface SimulatedEvents {
-  events: number;
-  file: string;
-  pdf: string;
-  ranges: Record<string, (number | null)[]>;
-  /** The truth, as `--start` reads it. */
-  parameters: Record<string, { value: number }>;
 }
 
 const EVENTS_IN_A_PIECE = 1 << 20;

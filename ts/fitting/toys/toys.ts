@@ -14,6 +14,7 @@ import type { Context } from '../model/rows.js';
 import { type GenerationOptions, toyModelOf } from './model.js';
 import { forGenerating, type ToyFit, toyFitterOf } from './toy-fits.js';
 import { TOYS_COMMAND } from '../commands.js';
+import type { ToysResult, PullSummary } from '../result-schemas.js';
 
 const DEFAULT_TOYS = 200;
 const MOST_IN_A_PIECE = 1 << 14;
@@ -21,26 +22,6 @@ const PULL_BINS = 20;
 
 export interface ToysOptions extends GenerationOptions {
   toys?: number;
-}
-
-export interface PullSummary {
-  truth: number;
-  /** Of the fitted values and their errors. */
-  mean: number;
-  spread: number;
-  meanError: number;
-  /** Of (value − truth) / error, with their standard errors. */
-  pullMean: number;
-  pullMeanError: number;
-  pullWidth: number;
-  pullWidthError: number;
-}
-
-export interface ToysResult {
-  toys: number;
-  /** How many fits were valid. Only they are summarised. */
-  valid: number;
-  parameters: Record<string, PullSummary>;
 }
 
 function momentsOf(values: readonly number[]): [mean: number, spread: number] {

@@ -5,7 +5,8 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { filesOf } from '../beamline.js';
 import type { MonitorAxis } from '../component.js';
 import type { Parameters } from '../instr/read-instr.js';
-import { centresOf, type MonitorTotal, type Reading } from './reading.js';
+import type { MonitorTotal, ScanPoint } from '../result-schemas.js';
+import { centresOf, type Reading } from './reading.js';
 
 export interface Simulation {
   instrument: string;
@@ -136,11 +137,6 @@ export async function monitorFiles(
     opening(simulation) + written.map((reading) => block('data', '', dataFields(reading, simulation))).join('');
   const files = await Promise.all(written.map((reading) => filesOfMonitor(runtime, reading, simulation)));
   return [...files.flat(), ['mccode.sim', index]];
-}
-
-export interface ScanPoint {
-  parameters: Parameters;
-  monitors: Record<string, MonitorTotal>;
 }
 
 /** The totals at each point, as `mcrun` writes them and as CSV. `names` are the monitors that have files. */

@@ -3,16 +3,7 @@ import { AnalysisError } from '../../base/errors.js';
 import type { Station } from '../beamline.js';
 import type { Monitor, MonitorAxis } from '../component.js';
 import type { Histogram, Tally } from '../tally.js';
-
-/** In neutrons a second. `count` is the rays. */
-export interface MonitorTotal {
-  intensity: number;
-  error: number;
-  count: number;
-  /** Along each axis, weighted by intensity, from the bins' centres. Null where nothing arrived. */
-  mean: (number | null)[];
-  deviation: (number | null)[];
-}
+import type { MonitorTotal } from '../result-schemas.js';
 
 export interface Reading {
   station: Station;

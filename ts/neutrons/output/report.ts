@@ -4,8 +4,9 @@ import { alignedText } from '../../report/text-table.js';
 import { log } from '../../numeric/math.js';
 import type { Station } from '../beamline.js';
 import { drawingOf } from './drawing.js';
-import { centresOf, type MonitorTotal, type Reading } from './reading.js';
-import type { TraceResult } from './result.js';
+import type { MonitorTotal } from '../result-schemas.js';
+import { centresOf, type Reading } from './reading.js';
+import type { TraceResult } from '../result-schemas.js';
 
 const COLUMNS = ['Monitor', 'Intensity (n/s)', 'Error (n/s)', 'Rays'];
 const INTENSITY = 'Intensity (n/s)';

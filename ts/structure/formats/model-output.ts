@@ -1,7 +1,7 @@
 // A placed or refined model in both formats, with its figures in the header.
 import { cifLoop, cifPairs, cifText } from '../../io/cif.js';
 import { VERSION } from '../../base/version.js';
-import type { Agreement } from '../agreement.js';
+import type { Agreement } from '../result-schemas.js';
 import type { Model } from '../model.js';
 import type { ReflectionData } from '../reflections.js';
 import type { Geometry } from '../restraints/geometry.js';

@@ -1,15 +1,6 @@
 // Whether a score stands out from those of replicates that had the same treatment in random orientations.
 import { square, sum } from '../../numeric/linalg.js';
-
-export interface NullTest {
-  /** The model's own. */
-  score: number;
-  replicates: number[];
-  mean: number;
-  deviation: number;
-  /** (score − mean) / deviation */
-  z: number;
-}
+import type { NullTest } from '../result-schemas.js';
 
 /**
  * The highest replicate is left out of the mean and the deviation, as it may have hit on a true orientation. A few

@@ -2,22 +2,7 @@
 import { square } from '../../numeric/linalg.js';
 import { rowsWhere, workingRows, type ReflectionData } from '../reflections.js';
 import { FEWEST_FREE } from '../sigma-a.js';
-
-interface RPair {
-  rWork: number;
-  rFree: number | null;
-}
-
-/** Both models are scored as their files have them, as `validate` does, and in a twin with the twin added. */
-export interface Comparison {
-  start: RPair;
-  refined: RPair;
-  /** The standard error of the change in R-free. Null without a free set. */
-  noise: number | null;
-  /** Whether the start fits the free reflections as well as the others, so that its R-free is no measure of it. */
-  startHasSeenFreeSet: boolean;
-  better: 'refined' | 'start';
-}
+import type { Comparison } from './result-schemas.js';
 
 /** R-free may rise by its standard error, but not by more than this, unless the free set is very small. */
 const LARGEST_RISE = 0.002;

@@ -4,23 +4,11 @@ import type { AnalysisContext } from '../../job/analysis.js';
 import { minimiseLbfgs } from '../../numeric/lbfgs.js';
 import { range, sum } from '../../numeric/linalg.js';
 import type { Geometry } from '../restraints/geometry.js';
-import type { Scale } from '../scale.js';
+import type { Scale } from '../result-schemas.js';
 import type { Accuracy, Fit, Score, Workspace } from './parts.js';
 import { problemOf, type Refiner } from './refiner.js';
-import type { TrialOutcome, WeightSearch, Weights } from './weights.js';
-
-/** The model after a macro-cycle, with the weights used in it. Cycle 0 is the start. */
-export interface Cycle extends Weights {
-  cycle: number;
-  rWork: number;
-  rFree: number | null;
-  bondRmsd: number;
-  angleRmsd: number;
-}
-
-export interface Trial extends Cycle {
-  chosen: boolean;
-}
+import type { Weights, Cycle, Trial } from './result-schemas.js';
+import type { TrialOutcome, WeightSearch } from './weights.js';
 
 export interface RefinementHistory {
   /** The refined model, scaled to the data. */

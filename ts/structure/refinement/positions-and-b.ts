@@ -8,7 +8,7 @@ import { collectEngine, placeEngine, preconditionEngine } from '../restraints/en
 import { uploadAll, type Restraints } from '../restraints/restraints.js';
 import { sharpenings, splitDisplacements } from '../scatterers.js';
 import type { Information, Parametrisation, StructureFactors, Workspace } from './parts.js';
-import type { Weights } from './weights.js';
+import type { Weights } from './result-schemas.js';
 
 /** An atom's parameters are x, y and z in ångströms, and then that of its B. */
 const PER_ATOM = 4;

@@ -3,41 +3,20 @@ import type { AnalysisContext } from '../../job/analysis.js';
 import { AnalysisError, InputError } from '../../base/errors.js';
 import { square, sum } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { Scaled } from '../agreement.js';
+import type { Scaled } from '../scale.js';
 import { type Model, isHydrogen, selectAtoms } from '../model.js';
 import type { ReflectionData } from '../reflections.js';
-import type { Geometry, Outlier } from '../restraints/geometry.js';
 import { CodedImages } from '../restraints/images.js';
 import type { Library } from '../restraints/library.js';
 import { type Topology, buildTopology } from '../restraints/topology.js';
 import { splitDisplacements } from '../scatterers.js';
-import { type Cycle, type RefinementHistory, type Trial, runCycles } from './cycles.js';
+import { type RefinementHistory, runCycles } from './cycles.js';
 import { planDevices, reserveFor } from './memory.js';
 import { DEFAULT_CYCLES, type RefinementOptions } from './options.js';
 import { type Placed, refinedModel } from './refined-model.js';
 import { type Refiner, openRefiner } from './refiner.js';
-import { TRIALS_IN_A_SET, WeightSearch, type Weights } from './weights.js';
-
-export interface ModelStatistics extends Weights {
-  /** Of covalent bonds between atoms other than hydrogen, in ångströms. */
-  bondRmsd: number;
-  /** In degrees. */
-  angleRmsd: number;
-  atoms: number;
-  ridingHydrogens: number;
-  meanB: number;
-  /** The root mean square distance that atoms moved, in ångströms. */
-  shift: number;
-  geometry: Geometry;
-  /** How many deviate by over 4σ. */
-  outlierCount: number;
-  /** The worst of them. */
-  outliers: Outlier[];
-  cycles: Cycle[];
-  trials: Trial[];
-  /** Of the target and its gradient. */
-  evaluations: number;
-}
+import { TRIALS_IN_A_SET, WeightSearch } from './weights.js';
+import type { ModelStatistics } from './result-schemas.js';
 
 export interface RefinedModel {
   model: Model;

@@ -2,38 +2,23 @@
 // `process --model` share.
 import type { AnalysisContext } from '../../job/analysis.js';
 import { sum } from '../../numeric/linalg.js';
-import { assessScaled, rFactors, type Agreement, type RFactors, type Scaled } from '../agreement.js';
+import type { Scaled } from '../scale.js';
+import { assessScaled, rFactors } from '../agreement.js';
 import { modelFiles } from '../formats/model-output.js';
 import { withMatesFree } from '../free-set.js';
 import type { MapOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
 import type { Library } from '../restraints/library.js';
-import type { ChainBreak } from '../restraints/links.js';
 import { FEWEST_FREE } from '../sigma-a.js';
-import { describeTwinning, twinnedAmplitudes, type Twinning } from '../twinning.js';
-import type { Judgement, PlacedModel } from '../validation/place-model.js';
+import { describeTwinning, twinnedAmplitudes } from '../twinning.js';
+import type { PlacedModel } from '../validation/place-model.js';
 import { scoreReading } from '../validation/readings.js';
-import { compareModels, type Comparison } from './comparison.js';
+import { compareModels } from './comparison.js';
 import { likelihoodEngine } from './engines.js';
 import type { RefinementOptions } from './options.js';
-import { refineModel, restrain, type ModelStatistics, type RefinedModel, type Restrained } from './refine-model.js';
+import { refineModel, restrain, type RefinedModel, type Restrained } from './refine-model.js';
 import { refinementVerdict } from './verdict.js';
-
-/**
- * The figures are those of the model that is `kept`, with its riding hydrogens where those scatter. `cycles`, `trials`
- * and the weights are the refinement's, whichever that is.
- */
-export interface Refinement extends Agreement, ModelStatistics {
-  kept: Comparison['better'];
-  /** Of the output files, which may lack the hydrogens. */
-  asWritten: Pick<RFactors, 'rWork' | 'rFree'>;
-  comparison: Comparison;
-  /** Of the starting model. */
-  placement: Judgement;
-  /** Null for a single crystal. */
-  twinning: Twinning | null;
-  chainBreaks: ChainBreak[];
-}
+import type { Refinement } from './result-schemas.js';
 
 export interface RefinementOutcome {
   result: Refinement;

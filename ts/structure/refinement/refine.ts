@@ -12,16 +12,15 @@ import { estimateJob, refinementSeconds, validationSeconds } from '../job-size.j
 import type { Model } from '../model.js';
 import { refinementNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
-import { type DataSummary, dataLine, summariseData } from '../report.js';
+import { dataLine, summariseData } from '../report.js';
 import { defaultLibrary } from '../restraints/library-location.js';
 import { type Library, openLibrary } from '../restraints/library.js';
 import { placeModel } from '../validation/place-model.js';
 import { DEFAULT_CYCLES, REFINE_COMMAND, type RefineOptions } from './options.js';
 import { withoutHydrogens } from './refine-model.js';
-import { type Refinement, refinePlaced } from './refine-placed.js';
+import type { RefineResult } from './result-schemas.js';
+import { refinePlaced } from './refine-placed.js';
 import { refinementSections, refinementSummary } from './report.js';
-
-export interface RefineResult extends Refinement, DataSummary {}
 
 interface Input {
   model: Model;

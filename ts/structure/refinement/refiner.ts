@@ -11,7 +11,7 @@ import { GriddedFactors } from './gridded-factors.js';
 import { makeWorkspaces } from './memory.js';
 import type { Parametrisation, StructureFactors, Target, Workspace } from './parts.js';
 import { PositionsAndB } from './positions-and-b.js';
-import type { Weights } from './weights.js';
+import type { Weights } from './result-schemas.js';
 
 export interface Refiner extends Disposable {
   parametrisation: Parametrisation;

@@ -1,7 +1,7 @@
 // The verdict on a refinement.
 import { isNearRandom } from '../agreement.js';
 import { misfitText } from '../validation/report.js';
-import type { Refinement } from './refine-placed.js';
+import type { Refinement } from './result-schemas.js';
 
 /**
  * Refinement takes a misplaced model to about 0.8 of a random one's R-free. So a start that did not stand out from its

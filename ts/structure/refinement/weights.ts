@@ -5,13 +5,7 @@ import { pow } from '../../numeric/math.js';
 import type { ReflectionData } from '../reflections.js';
 import type { Geometry } from '../restraints/geometry.js';
 import { FEWEST_FREE } from '../sigma-a.js';
-
-export interface Weights {
-  /** It multiplies −ln L, beside half the sum of the restraints' squared z. */
-  weight: number;
-  /** It multiplies the restraints on the similarity of neighbouring B. */
-  bWeight: number;
-}
+import type { Weights } from './result-schemas.js';
 
 /** What one macro-cycle made of the model with these weights. Only trials that have rivals are scored. */
 export interface TrialOutcome {

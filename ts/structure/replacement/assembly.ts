@@ -5,34 +5,11 @@ import { apply, determinant, multiply, norm, subtract, type Mat3, type Vec3 } fr
 import { Images, nearestIntegers } from '../images.js';
 import { joinModels, transformModel, type Model } from '../model.js';
 import { transformOf, type Pose } from '../placement/body.js';
-import type { NullTest } from '../placement/null-test.js';
 import type { ReflectionData } from '../reflections.js';
 import { inCellOf } from '../validation/place-model.js';
 import type { SearchBody } from './search-body.js';
 import type { AcceptedCopy } from './strategy.js';
-
-export interface Placement {
-  /** The search model's file, and its place among those given. */
-  model: string;
-  component: number;
-  /** Its chains in placed.pdb. */
-  chains: string[];
-  /** x′ = rotation·x + translation takes the search model's own coordinates to their place. Rows of the matrix. */
-  rotation: number[][];
-  translation: Vec3;
-  /** The log-likelihood that it added when it was found. */
-  llg: number;
-  rotationZ: number;
-  translationZ: number;
-  /** Against random orientations, on the scale √(2·llg). */
-  nullTest: NullTest;
-  /** Against its own orientation in random places. Null for a first copy in P 1, where every place is right. */
-  placeTest: NullTest | null;
-  /** The share of its trace that clashes. */
-  clashes: number;
-  /** The coordinate error that the likelihood ascribes to it, in Å. */
-  rms: number;
-}
+import type { Placement } from './result-schemas.js';
 
 /** In fractions of the cell. The first copy goes to its lattice image nearest to this, so that one at the origin stays there. */
 const FIRST_CENTRE: Vec3 = [0.4, 0.4, 0.4];

@@ -7,7 +7,7 @@ import {
   type Candidate,
   type Rival,
 } from './acceptance.js';
-import type { ReplacementResult } from './result.js';
+import type { ReplacementResult } from './result-schemas.js';
 import type { Attempt } from './strategy.js';
 
 /** Wrong poses seldom reach this in the translation function. */

@@ -14,7 +14,7 @@ import { MR_COMMAND, type MrOptions } from '../options.js';
 import { searchNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
 import type { SearchModel } from './component.js';
-import type { ReplacementResult } from './result.js';
+import type { ReplacementResult } from './result-schemas.js';
 import { searchModels } from './search.js';
 
 const MOST_COPIES = 200;

@@ -23,7 +23,7 @@ import { failureOf } from './failure.js';
 import { openGroups } from './groups.js';
 import { USUAL_MOST_CLASHES } from './packing.js';
 import { searchSections, searchSummary, searchVerdict } from './report.js';
-import type { ReplacementResult, SearchAttempt } from './result.js';
+import type { ReplacementResult, SearchAttempt } from './result-schemas.js';
 import { loadSearchBodies, type SearchBody } from './search-body.js';
 import { Strategy, type Attempt, type SearchHistory } from './strategy.js';
 

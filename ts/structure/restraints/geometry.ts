@@ -2,29 +2,12 @@
 import { type Model, atomLabel, residueLabel } from '../model.js';
 import { CHIRAL, PLANE, TORSION } from './dictionary.js';
 import type { Topology } from './topology.js';
+import type { Deviations, Outlier } from '../refinement/result-schemas.js';
 
 export const KIND_NAMES = ['bond', 'angle', 'torsion', 'chiral', 'plane', 'metal'] as const;
 export type KindName = (typeof KIND_NAMES)[number];
 
-/** In ångströms, degrees or Å³. A plane counts once, by its farthest atom. */
-export interface Deviations {
-  count: number;
-  rmsd: number;
-  /** In units of sigma. */
-  rmsz: number;
-}
-
 export type Geometry = Record<KindName, Deviations>;
-
-export interface Outlier {
-  kind: KindName | 'contact';
-  atoms: string[];
-  /** The model's value less the ideal one. */
-  deviation: number;
-  /** Null where several values are ideal. */
-  ideal: number | null;
-  z: number;
-}
 
 /** As in kernels/structure/restraints/terms.hpp. */
 const REPULSION_SIGMA = 0.2;

@@ -8,6 +8,7 @@ import { coordination, singleBondLength } from './atom-types.js';
 import { BOND, CHIRAL, METAL, type LinkSide, type LinkType, type Monomer, type Rule, ownName } from './dictionary.js';
 import type { CodedImages } from './images.js';
 import type { Library } from './library.js';
+import type { ChainBreak } from '../refinement/result-schemas.js';
 
 export interface ResidueLink {
   type: LinkType;
@@ -21,13 +22,6 @@ export interface ResidueLink {
   origin: 'chain' | 'record' | 'geometry';
   /** The record gave the type's name. */
   named?: boolean;
-}
-
-/** Residues with consecutive numbers whose linking atoms are too far apart for a bond, in ångströms. */
-export interface ChainBreak {
-  from: string;
-  to: string;
-  distance: number;
 }
 
 /** In ångströms. Bonds are recognised in models with errors of a few tenths. */

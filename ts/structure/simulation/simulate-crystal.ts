@@ -17,16 +17,9 @@ import { type CrystalSimulationOptions, SIMULATE_CRYSTAL_COMMAND } from '../opti
 import { outlineOf, transformOf } from '../placement/body.js';
 import { randomRotation } from '../placement/orientations.js';
 import { reflectionData, type ReflectionData } from '../reflections.js';
-import type { Scale } from '../scale.js';
+import type { Scale, SimulatedCrystal } from '../result-schemas.js';
 import { helicalCrystal } from './helices.js';
 import { alanineLibrary } from './library.js';
-
-export interface SimulatedCrystal extends Scale {
-  cell: UnitCell;
-  spaceGroup: string;
-  atoms: number;
-  reflections: number;
-}
 
 const TRUE_SCALE: Scale = { kOverall: 0.5, kSol: 0.35, bSol: 45, bOverall: [0, 0, 0, 0, 0, 0] };
 const MOST_REFLECTIONS = 4e6;

@@ -4,7 +4,8 @@ import { InputError } from '../../base/errors.js';
 import { square } from '../../numeric/linalg.js';
 import { DEGREE, IDENTITY } from '../../numeric/vec3.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { isNearRandom, randomR, type RFactors } from '../agreement.js';
+import type { Judgement } from '../result-schemas.js';
+import { isNearRandom, randomR } from '../agreement.js';
 import { isMirrored } from '../hand.js';
 import { changeText, groupOfModel, indexingsFor, similarCells } from '../indexings.js';
 import { transformPositions, type Model } from '../model.js';
@@ -22,24 +23,6 @@ import { SIGNIFICANT, fitRigidly, type RigidFit } from './rigid-fit.js';
 
 /** Why a model does not fit. With `rFactor` it lies in the right place, but explains little. */
 export type Misfit = 'mirrored' | 'orientation' | 'spaceGroup' | 'place' | 'chain' | 'rFactor';
-
-/** For result.json. */
-export interface Judgement extends Pick<RigidFit, 'nullTest' | 'placeTest' | 'rival'> {
-  /** Whether the model beats its nulls and its rivals, with an R well below `randomR`. */
-  fits: boolean;
-  misfit: Misfit | null;
-  /** With the misfit `chain`, those that do not belong where they lie. */
-  misplacedChains: string[];
-  /** What a model that is unrelated to these data would have. */
-  randomR: number;
-  /** `applied` says whether the figures are of the moved model. `shift` is its atoms' rms, and `angle` in degrees. */
-  rigidBody: { applied: boolean; shift: number; angle: number; asGiven: Pick<RFactors, 'rWork' | 'rFree'> };
-  /** How the data were reindexed: `h,k,l` if not at all. */
-  reindexed: string;
-  /** The space group that the data came with. */
-  givenSpaceGroup: string;
-  indexings: { change: string; spaceGroup: string; correlation: number }[];
-}
 
 /** The model is in the cell and group of the data, and those are in the indexing and group that suit the model. */
 export interface PlacedModel extends Reading {

@@ -8,14 +8,12 @@ import type { Indexing } from '../indexings.js';
 import type { Model } from '../model.js';
 import { finestFor, outlineOf, transformBody, type Body, type Outline, type Pose } from '../placement/body.js';
 import { ROW } from '../placement/engines.js';
-import { nullTest, type NullTest } from '../placement/null-test.js';
+import { nullTest } from '../placement/null-test.js';
 import { randomRotation } from '../placement/orientations.js';
 import { Target, inGroup, normalise, resolutionOfCount, truncate, type Scored } from '../placement/target.js';
 import { bestPlaces, gainToBeat, randomPlaces, screwVariants } from '../placement/wrong-places.js';
 import { inSetting, workingSetTo, type ReflectionData } from '../reflections.js';
-
-/** Of the correlation, at `dMin`. */
-export type RigidNullTest = NullTest & { dMin: number };
+import type { RigidNullTest } from '../result-schemas.js';
 
 export interface RigidFit {
   outline: Outline;

@@ -1,24 +1,17 @@
 // Validation of a model against data, both in memory.
 import type { Section } from '../../report/report.js';
 import type { AnalysisContext } from '../../job/analysis.js';
-import { assessScaled, type Agreement } from '../agreement.js';
+import type { ValidationResult } from '../result-schemas.js';
+import { assessScaled } from '../agreement.js';
 import { modelFiles } from '../formats/model-output.js';
 import { isAnisotropic, isHydrogen, type Model } from '../model.js';
 import type { ValidationOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
-import { summariseData, type DataSummary } from '../report.js';
+import { summariseData } from '../report.js';
 import { siteMultiplicities } from '../special-positions.js';
-import { describeTwinning, type Twinning } from '../twinning.js';
-import { placeModel, type Judgement } from './place-model.js';
+import { describeTwinning } from '../twinning.js';
+import { placeModel } from './place-model.js';
 import { validationSections, validationSummary, validationVerdict } from './report.js';
-
-export interface ValidationResult extends Judgement, Agreement, DataSummary {
-  /** Null for a single crystal. */
-  twinning: Twinning | null;
-  /** The share of the cell that the mask gives to solvent. */
-  solventFraction: number;
-  atoms: { all: number; hydrogens: number; anisotropic: number; special: number };
-}
 
 /** What a step on a model and its data leaves for the next, and for the user. */
 export interface ModelOutcome<Result> {

@@ -12,7 +12,8 @@ import type { Model } from '../model.js';
 import { VALIDATE_COMMAND, type ValidateOptions } from '../options.js';
 import { validationNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
-import { validateModel, type ValidationResult } from './validate-model.js';
+import type { ValidationResult } from '../result-schemas.js';
+import { validateModel } from './validate-model.js';
 
 export const validateAnalysis: Analysis<ValidateOptions, ValidationResult, [Model, ReflectionData]> = {
   name: 'validate',

@@ -13,22 +13,9 @@ import { withBeamCentre } from '../placement.js';
 import { readRegions, type Region, type RegionSum } from '../regions.js';
 import type { Quantity, Sweep } from '../sweep.js';
 import { profileBlocks, radialMeans } from './azint-report.js';
-import { estimate, scanIfAsked, summarise, type SweepSummary } from './common.js';
+import type { SweepSummary, AzintResult } from '../result-schemas.js';
+import { estimate, scanIfAsked, summarise } from './common.js';
 import { counted, framePicture, MAX_SECTIONS, pointText, prescanText, scanText, sweepFacts } from './sweep-report.js';
-
-export interface AzintResult {
-  sweeps: (SweepSummary & {
-    rings: number;
-    sectors: number;
-    /** Of all bins and frames. */
-    counts: number;
-    pixels: number;
-    /** The ring with the highest corrected mean. */
-    strongestTwoTheta: number;
-    /** Over all frames. */
-    regions?: { name: string; counts: number; pixels: number }[];
-  })[];
-}
 
 // prettier-ignore
 const PROFILE_COLUMNS = [

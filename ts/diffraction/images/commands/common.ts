@@ -5,24 +5,9 @@ import { countMasked } from '../masks.js';
 import { estimateImages } from '../open.js';
 import type { ImageOptions } from '../options.js';
 import { beamCentreOf, detectorDistance } from '../placement.js';
-import { prescan, type Prescan } from '../prescan/prescan.js';
+import { prescan } from '../prescan/prescan.js';
 import type { Quantity, Sweep } from '../sweep.js';
-
-export interface SweepSummary {
-  /** The first file's. */
-  name: string;
-  frames: number;
-  /** Counted from 1. */
-  missingFrames: number[];
-  startAngle: number;
-  oscillation: number;
-  /** Each is absent where neither header nor flags gave it. */
-  wavelength?: number;
-  distance?: number;
-  beamCentre?: number[];
-  maskedPixels: number;
-  prescan?: Omit<Prescan, 'sweep'>;
-}
+import type { SweepSummary } from '../result-schemas.js';
 
 export const estimate = ({ images }: ImageOptions, files: FileSystem): Promise<JobSize> =>
   estimateImages(files, images);

@@ -5,7 +5,7 @@ import { clamp, indicesWhere } from '../../../numeric/linalg.js';
 import type { FoundSpots } from '../find-spots.js';
 import { readSquares } from '../frames.js';
 import { SATURATED, type Sweep } from '../sweep.js';
-import type { SpotsResult } from './spots.js';
+import type { SpotsResult } from '../result-schemas.js';
 import { counted, framePicture, sweepFacts } from './sweep-report.js';
 
 function resolutionPlots(sweep: Sweep, spots: FoundSpots, inverse: Float64Array): Block[] {

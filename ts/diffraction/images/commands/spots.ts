@@ -12,24 +12,10 @@ import { openImages } from '../open.js';
 import { SPOTS_COMMAND, type SpotsOptions } from '../options.js';
 import { withGain } from '../prescan/gain.js';
 import type { Sweep } from '../sweep.js';
-import { estimate, scanIfAsked, summarise, type SweepSummary } from './common.js';
+import { estimate, scanIfAsked, summarise } from './common.js';
 import { sweepSection } from './spots-report.js';
 import { counted, MAX_SECTIONS, prescanText, scanText } from './sweep-report.js';
-
-export interface SpotsResult {
-  spots: number;
-  sweeps: (SweepSummary & {
-    spots: number;
-    /** By the frame of the centroid. */
-    spotsPerFrame: number[];
-    /** Spacings in Å. */
-    iceRings: number[];
-    iceSpots: number;
-    /** Over all frames. */
-    errorPixels: number;
-    saturatedPixels: number;
-  })[];
-}
+import type { SpotsResult } from '../result-schemas.js';
 
 /** One piece's spots are joined while the next is searched. */
 const FRAMES_IN_A_PIECE = 400;

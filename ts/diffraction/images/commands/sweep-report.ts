@@ -5,7 +5,7 @@ import { previewFrame } from '../frames.js';
 import { beamCentreOf } from '../placement.js';
 import type { Prescan } from '../prescan/prescan.js';
 import type { Sweep } from '../sweep.js';
-import type { SweepSummary } from './common.js';
+import type { SweepSummary } from '../result-schemas.js';
 
 const rounded = (value: number, decimals: number): string => String(Number(value.toFixed(decimals)));
 export const pointText = (point: readonly number[]): string => point.map((value) => value.toFixed(1)).join(', ');

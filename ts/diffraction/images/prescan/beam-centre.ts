@@ -7,16 +7,7 @@ import { MAX_SYMMETRY_SIDE, MAX_SYMMETRY_VALUE, symmetryCentres, type Binning } 
 import { chordRange, ringGeometry, WHOLE_TURN, type BinSums, type Instrument } from '../rings.js';
 import { MASKED } from '../sweep.js';
 import { inCells, withCellSums, type Background } from './background.js';
-
-export interface BeamCentre {
-  /** In pixels. */
-  x: number;
-  y: number;
-  /** `background` is the fit of the sectors' radial profiles; `symmetry` is a peak of the image's self-correlation. */
-  method: 'background' | 'symmetry';
-  /** In pixels. It knows only of the scatter, not of what makes the background lopsided. */
-  uncertainty: number;
-}
+import type { BeamCentre } from '../result-schemas.js';
 
 const PLACES = MAX_SYMMETRY_SIDE * MAX_SYMMETRY_SIDE;
 

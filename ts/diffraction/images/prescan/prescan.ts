@@ -11,7 +11,8 @@ import { backgroundImage, hotPixels, MAX_SYMMETRY_SIDE, projectFrames, ringBackg
 import { makeBins, resolutionRings, type Instrument } from '../rings.js';
 import type { Sweep } from '../sweep.js';
 import type { Background } from './background.js';
-import { centreOfBackground, centresOfSymmetry, type BeamCentre } from './beam-centre.js';
+import type { BeamCentre } from '../result-schemas.js';
+import { centreOfBackground, centresOfSymmetry } from './beam-centre.js';
 import { withGain } from './gain.js';
 import { findShadow } from './shadow.js';
 

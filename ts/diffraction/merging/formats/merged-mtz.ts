@@ -6,7 +6,7 @@ import { MERGED_WIDTH, fileRowsEngine } from '../engines.js';
 import { inTwelfths, symmetryParams } from '../setting.js';
 import { keyOf } from '../symmetry/reference.js';
 import { MtzBuilder } from './mtz-builder.js';
-import type { Products } from './outputs.js';
+import type { Products } from './products.js';
 
 // prettier-ignore
 export const MERGED_COLUMNS = {

@@ -1,27 +1,8 @@
 // The data files of a merge.
-import type { Merged, WilsonCurve } from '../merged.js';
 import { DEFAULT_FORMATS } from '../options.js';
-import type { ReflectionSet } from '../reflection-set.js';
-import type { MergingResult } from '../result.js';
-import type { Scaling } from '../scaling/scaling.js';
-import type { Lattice } from '../symmetry/lattice.js';
-import type { Reference } from '../symmetry/reference.js';
 import { mergedMtz } from './merged-mtz.js';
 import { unmergedMtz } from './unmerged-mtz.js';
-
-export interface Products {
-  set: ReflectionSet;
-  scaling: Scaling;
-  merged: Merged;
-  wilson: WilsonCurve;
-  result: MergingResult;
-  lattice: Lattice;
-  reference?: Reference;
-  /** The greatest 1/d² to write, and the extent of what that leaves. Unmerged files keep the absent reflections. */
-  limit: number;
-  extentWithAbsences: [number, number];
-  onlyUnmerged: boolean;
-}
+import type { Products } from './products.js';
 
 export async function writeOutputs(products: Products): Promise<Record<string, Uint8Array>> {
   const { options, context } = products.set.job;

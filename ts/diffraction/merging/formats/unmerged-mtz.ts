@@ -22,7 +22,7 @@ import { unmergedEngine } from '../engines.js';
 import type { Setting } from '../setting.js';
 import { mtzHeader } from './merged-mtz.js';
 import { MtzBuilder } from './mtz-builder.js';
-import type { Products } from './outputs.js';
+import type { Products } from './products.js';
 
 const COLUMNS = {
   H: 'H',

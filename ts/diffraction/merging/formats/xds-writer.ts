@@ -2,7 +2,7 @@
 import { apply, cross, dot, inverse, multiply, row, type Mat3, type Vec3 } from '../../../numeric/vec3.js';
 import type { Sweep } from '../dataset.js';
 import type { Setting } from '../setting.js';
-import type { Products } from './outputs.js';
+import type { Products } from './products.js';
 import { column, encodeLines, mapped } from '../../../io/text-lines.js';
 import type { Unmerged, UnmergedRow } from './unmerged-mtz.js';
 

@@ -6,13 +6,7 @@ import type { WilsonCurve } from '../merged.js';
 import type { ReflectionSet } from '../reflection-set.js';
 import { BandMatrix } from './band-matrix.js';
 import type { ErrorModel, ScaleModel } from './model.js';
-
-export interface DeviationBin {
-  /** A typical expected intensity. */
-  intensity: number;
-  count: number;
-  variance: number;
-}
+import type { DeviationBin } from '../result-schemas.js';
 
 export interface ErrorFit extends ErrorModel {
   /** Whether I(+) and I(−) were each compared with their own mean, so that an anomalous signal is not an error. */

@@ -7,21 +7,9 @@ import type { WilsonCurve } from '../merged.js';
 import type { ReflectionSet } from '../reflection-set.js';
 import { smooth } from './band-matrix.js';
 import type { ErrorModel, ScaleModel } from './model.js';
+import type { FrameStatistics } from '../result-schemas.js';
 
 export type FrameSums = Record<(typeof FRAME_SUMS)[number], number>;
-
-export interface FrameStatistics {
-  observations: number;
-  rejected: number;
-  iOverSigma: number;
-  rMerge: number;
-  /** Of normalised intensities with the means of their other equivalents. NaN with too few of those. */
-  cc: number;
-  /** The slope of that comparison: 1 where the frame's scale is right. */
-  slope: number;
-  /** Its standard error, from the scatter about that line. */
-  slopeError: number;
-}
 
 /** A correlation needs this many pairs. A sparse frame borrows them from its neighbours. */
 const LEAST_PAIRS = 25;

@@ -10,10 +10,12 @@ import type { Setting } from '../setting.js';
 import { totalsOf } from '../tally.js';
 import { anomalousVariance, describeErrors, fitErrors, withLinearTerm, type ErrorFit } from './error-model.js';
 import { fitScales, misfitOf } from './fit.js';
-import { findBadFrames, frameStatistics, type FrameStatistics } from './frames.js';
+import type { FrameStatistics } from '../result-schemas.js';
+import { findBadFrames, frameStatistics } from './frames.js';
 import type { ErrorModel, ScaleModel } from './model.js';
 import { findSignalLimit } from './signal.js';
 import { absorptionSurface, fineModulationSurface, modulationSurface } from './terms.js';
+import type { Trial, Rejected } from '../result-schemas.js';
 
 export interface Scaling {
   model: ScaleModel;
@@ -22,21 +24,6 @@ export interface Scaling {
   wilson: WilsonCurve;
   /** The 1/d² beyond which the data are noise. */
   signalLimit: number;
-}
-
-export interface Trial {
-  term: string;
-  /** The share of the held-out reflections' χ² that the term removed. */
-  gain: number;
-  kept: boolean;
-}
-
-export interface Rejected {
-  discordant: number;
-  beyondWilson: number;
-  onBadFrames: number;
-  /** Measured after radiation damage had taken the signal at their resolution. */
-  faded: number;
 }
 
 /** Smoothing widths in degrees. */

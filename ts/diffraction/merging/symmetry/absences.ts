@@ -7,6 +7,7 @@ import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
 import type { Setting } from '../setting.js';
 import { type WeakClass, classFactor } from './pseudo-translation.js';
+import type { AxisEvidence } from '../result-schemas.js';
 
 /** A reflection that some operator leaves in place, under the indices as given. */
 export interface Witness {
@@ -14,15 +15,6 @@ export interface Witness {
   iOverSigma: number;
   /** ln of the likelihood if it is absent over that if it is present. */
   absence: number;
-}
-
-export interface AxisEvidence {
-  /** As `00l`. */
-  axis: string;
-  /** Reflections along it may be present at multiples of this. More than one value means undecided. */
-  periods: number[];
-  verdict: string;
-  reflections: { index: number; iOverSigma: number }[];
 }
 
 /** Hypotheses within this ln likelihood of the best, a factor of 20, are not ruled out. */

@@ -4,7 +4,7 @@ import { IDENTITY, apply, inverse, multiply, transpose, type Mat3 } from '../../
 import { axisOf } from '../../../crystal/conventional.js';
 import { contains, isSubgroup, orderOf, sameGroup, type RotationGroup } from '../../../crystal/point-group.js';
 import type { Dataset } from '../dataset.js';
-import type { SymmetryResult } from '../result.js';
+import type { SymmetryResult } from '../result-schemas.js';
 import { describeChange } from '../setting.js';
 import { isWithoutScrews } from './lattice.js';
 import { pseudoTranslationOf } from './pseudo-translation.js';

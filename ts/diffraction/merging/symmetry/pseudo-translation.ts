@@ -6,6 +6,7 @@ import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
 import type { Setting } from '../setting.js';
 import type { Lattice } from './lattice.js';
+import type { PseudoTranslation } from '../result-schemas.js';
 
 export interface WeakClass {
   /** Takes the indices as given to a number that is a multiple of `period` for the strong reflections. */
@@ -14,16 +15,6 @@ export interface WeakClass {
   /** The mean intensity of the weak reflections over that of the strong ones, and the standard error of that. */
   strength: number;
   error: number;
-}
-
-/** As `result.json` has it. */
-export interface PseudoTranslation {
-  /** In fractions of the output's cell. */
-  vector: Vec3;
-  /** The mean intensity of the reflections that it would extinguish, over that of the others. */
-  strength: number;
-  /** Whether those are measured to be absent. The translation is then exact, and the cell is not primitive. */
-  exact: boolean;
 }
 
 /** A class counts as weak below this strength: a Patterson peak of half the origin's. */

@@ -1,7 +1,7 @@
 // The evidence for the space group, in a report.
 import { fixed } from '../../../report/numbers.js';
 import type { Block, Plot, Table } from '../../../report/report.js';
-import type { MergingResult } from '../result.js';
+import type { MergingResult } from '../result-schemas.js';
 import { describePseudoTranslation } from './pseudo-translation.js';
 
 const SOURCES = {

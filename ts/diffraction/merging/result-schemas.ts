@@ -1,0 +1,175 @@
+// What result.json holds for `merge`, and for every command that merges.
+// Analyses import only the types, so no run loads the schemas.
+import * as z from 'zod';
+import { latticeSymbol, unitCell } from '../../crystal/result-schemas.js';
+import { vector } from '../../job/result-schemas.js';
+
+export const AxisEvidence = z.object({
+  axis: z.string().describe('As `00l`.'),
+  periods: z
+    .array(z.number())
+    .describe('Reflections along it may be present at multiples of this. More than one value means undecided.'),
+  verdict: z.string(),
+  reflections: z.array(z.object({ index: z.number(), iOverSigma: z.number() })),
+});
+export type AxisEvidence = z.infer<typeof AxisEvidence>;
+
+export const PseudoTranslation = z
+  .object({
+    vector: vector.describe("In fractions of the output's cell."),
+    strength: z
+      .number()
+      .describe('The mean intensity of the reflections that it would extinguish, over that of the others.'),
+    exact: z
+      .boolean()
+      .describe(
+        'Whether those are measured to be absent. The translation is then exact, and the cell is not primitive.',
+      ),
+  })
+  .describe('As `result.json` has it.');
+export type PseudoTranslation = z.infer<typeof PseudoTranslation>;
+
+export const SymmetryResult = z.object({
+  laueGroup: z.string(),
+  source: z.enum(['intensities', 'option', 'reference', 'file', 'metric']).describe('What decided the Laue group.'),
+  reindex: z.string().describe("The output's indices in terms of the input's, as `k,l,h`."),
+  metricLattice: latticeSymbol.describe('The most symmetric lattice that the cell allows.'),
+  operators: z
+    .array(z.object({ name: z.string(), pairs: z.number(), cc: z.number(), inGroup: z.boolean() }))
+    .describe("Axes are in the output's basis."),
+  laueGroups: z.array(z.object({ name: z.string(), probability: z.number(), chosen: z.boolean() })),
+  axes: z.array(AxisEvidence),
+  possible: z.array(z.string()).describe('The Sohncke groups that the absences allow.'),
+  pseudoTranslations: z.array(PseudoTranslation),
+  undecided: z.array(z.string()).describe('What the data cannot decide, in words.'),
+  indexings: z
+    .array(z.object({ reindex: z.string(), cc: z.number(), pairs: z.number() }))
+    .describe('With a reference: each way to index the data, and its correlation.'),
+});
+export type SymmetryResult = z.infer<typeof SymmetryResult>;
+
+export const ShellStatistics = z
+  .object({
+    dMax: z.number(),
+    dMin: z.number(),
+    observations: z.number(),
+    unique: z.number(),
+    repeated: z
+      .number()
+      .describe('The unique reflections with more than one observation, on which the R factors and CC½ rest.'),
+    multiplicity: z.number(),
+    completeness: z.number(),
+    meanIntensity: z.number(),
+    iOverSigma: z.number().describe('The mean over merged reflections.'),
+    rMerge: z.number(),
+    rMeas: z.number(),
+    rPim: z.number(),
+    ccHalf: z.number(),
+    ccStar: z.number(),
+    chiSquared: z.number().describe('The scatter of equivalents over what their errors predict.'),
+    anomalousCompleteness: z.number().describe('The share of the possible acentric reflections that have both mates.'),
+    anomalousMultiplicity: z.number(),
+    anomalousRMeas: z.number(),
+    ccAnom: z.number(),
+    bijvoetExcess: z.number().describe('⟨(ΔI/σ)²⟩ − 1 of the Bijvoet differences: 0 for noise.'),
+  })
+  .describe(
+    'Friedel mates count as one reflection, except where a name says anomalous. NaN, or null in JSON, is undefined.',
+  );
+export type ShellStatistics = z.infer<typeof ShellStatistics>;
+
+export const Trial = z.object({
+  term: z.string(),
+  gain: z.number().describe("The share of the held-out reflections' χ² that the term removed."),
+  kept: z.boolean(),
+});
+export type Trial = z.infer<typeof Trial>;
+
+export const DeviationBin = z.object({
+  intensity: z.number().describe('A typical expected intensity.'),
+  count: z.number(),
+  variance: z.number(),
+});
+export type DeviationBin = z.infer<typeof DeviationBin>;
+
+export const Rejected = z.object({
+  discordant: z.number(),
+  beyondWilson: z.number(),
+  onBadFrames: z.number(),
+  faded: z.number().describe('Measured after radiation damage had taken the signal at their resolution.'),
+});
+export type Rejected = z.infer<typeof Rejected>;
+
+export const Twinning = z.object({
+  pairs: z.number(),
+  meanL: z.number().describe('⟨|L|⟩: 0.5 untwinned and 0.375 for a perfect twin.'),
+  meanLSquared: z.number().describe('⟨L²⟩: 0.333 and 0.2.'),
+  secondMoment: z.number().describe('⟨I²⟩/⟨I⟩² of acentric reflections: 2 and 1.5.'),
+  fraction: z.number().describe('The fraction of a two-domain twin that would give `meanL`.'),
+  suspected: z.boolean(),
+  cumulative: z.array(z.number()).describe('The share of the pairs with |L| below 0, 0.05, …, 1.'),
+});
+export type Twinning = z.infer<typeof Twinning>;
+
+export const FrameStatistics = z.object({
+  observations: z.number(),
+  rejected: z.number(),
+  iOverSigma: z.number(),
+  rMerge: z.number(),
+  cc: z
+    .number()
+    .describe('Of normalised intensities with the means of their other equivalents. NaN with too few of those.'),
+  slope: z.number().describe("The slope of that comparison: 1 where the frame's scale is right."),
+  slopeError: z.number().describe('Its standard error, from the scatter about that line.'),
+});
+export type FrameStatistics = z.infer<typeof FrameStatistics>;
+
+export const FrameResult = z.object({
+  ...FrameStatistics.omit({ slope: true, slopeError: true }).shape,
+  batch: z.number(),
+  sweep: z.number().describe('From 1.'),
+  angle: z.number().describe('At the middle of the frame.'),
+  scale: z
+    .number()
+    .describe('An observed intensity is scale·exp(−b/2d²) times the merged one, apart from the surfaces.'),
+  b: z.number(),
+  used: z.boolean(),
+});
+export type FrameResult = z.infer<typeof FrameResult>;
+
+export const MergingResult = z.object({
+  cell: unitCell,
+  lattice: latticeSymbol,
+  spaceGroup: z.string(),
+  overall: ShellStatistics,
+  shells: z.array(ShellStatistics),
+  scaled: z.boolean().describe('False where scaling was off, or the data were too few.'),
+  resolution: z.object({
+    by: z.enum(['option', 'ccHalf', 'iOverSigma', 'edge', 'none']),
+    dMin: z.number(),
+    edge: z.number(),
+  }),
+  symmetry: SymmetryResult,
+  corrections: z.array(Trial).describe('Each term that was tried on held-out reflections.'),
+  errorModel: z.object({
+    a: z.number(),
+    b: z.number(),
+    c: z.number(),
+    isa: z.number(),
+    matesApart: z.boolean(),
+    bins: z.array(DeviationBin),
+  }),
+  rows: z
+    .object({
+      given: z.number(),
+      unmeasured: z.number(),
+      beyondLimits: z.number(),
+      absent: z.number(),
+      ...Rejected.shape,
+    })
+    .describe('Observations given, and those left out.'),
+  wilsonB: z.number(),
+  twinning: Twinning.nullable(),
+  frames: z.array(FrameResult),
+});
+export type MergingResult = z.infer<typeof MergingResult>;

@@ -1,0 +1,33 @@
+// What result.json holds for `trace`.
+// Analyses import only the types, so no run loads the schemas.
+import * as z from 'zod';
+
+export const MonitorTotal = z
+  .object({
+    intensity: z.number(),
+    error: z.number(),
+    count: z.number(),
+    mean: z
+      .array(z.number().nullable())
+      .describe("Along each axis, weighted by intensity, from the bins' centres. Null where nothing arrived."),
+    deviation: z.array(z.number().nullable()),
+  })
+  .describe('In neutrons a second. `count` is the rays.');
+export type MonitorTotal = z.infer<typeof MonitorTotal>;
+
+export const ScanPoint = z.object({
+  parameters: z.record(z.string(), z.union([z.string(), z.number()])),
+  monitors: z.record(z.string(), MonitorTotal),
+});
+export type ScanPoint = z.infer<typeof ScanPoint>;
+
+export const TraceResult = z.object({
+  instrument: z.string(),
+  rays: z.number(),
+  parameters: z
+    .record(z.string(), z.union([z.string(), z.number()]))
+    .describe("These and the monitors are those of a scan's last point."),
+  monitors: z.record(z.string(), MonitorTotal),
+  scan: z.object({ parameters: z.array(z.string()), points: z.array(ScanPoint) }).optional(),
+});
+export type TraceResult = z.infer<typeof TraceResult>;
