@@ -17,37 +17,42 @@ function writeNotices({ metafile }, path) {
   writeFileSync(path, notices.flat().join('\n\n'));
 }
 
-// Node takes 0.1 s longer to load the command's modules one by one.
-async function bundleCli(outfile) {
+// Node is slow both to load the modules one by one and to parse them all, so a command loads a few chunks that hold what it uses.
+async function bundleCli(launcher) {
+  const outdir = join(dirname(launcher), 'chunks');
+  rmSync(outdir, { recursive: true, force: true });
   // Each module goes on finding its workers, WebAssembly and sidecars from where it stands in dist/.
   const keepUrls = {
     name: 'keep-urls',
     setup: ({ onLoad }) =>
       onLoad({ filter: /\.js$/ }, ({ path }) => {
         if (!path.startsWith(resolve('dist'))) return undefined;
-        const url = `new URL(${JSON.stringify(relative(dirname(outfile), path))}, bundleUrl).href`;
+        const url = `new URL(${JSON.stringify(relative(outdir, path))}, import.meta.url).href`;
         return { contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', url) };
       }),
   };
-  // AssemblyScript awaits at its top level, which CommonJS cannot.
+  // The package holds the compiler once.
   const keepCompiler = {
     name: 'keep-compiler',
     setup: ({ onResolve }) =>
-      onResolve({ filter: /\/asc\.js$/ }, () => ({ path: '../formula/asc.js', external: true })),
+      onResolve({ filter: /\/asc\.js$/ }, () => ({ path: '../../formula/asc.js', external: true })),
   };
   const made = await build({
     ...COMMON,
     entryPoints: ['dist/cli/main.js'],
-    outfile,
+    outdir,
     platform: 'node',
-    format: 'cjs',
+    format: 'esm',
+    splitting: true,
     external: ['undici', 'h5wasm', 'jschardet'],
     plugins: [keepUrls, keepCompiler],
+    // Some libraries are CommonJS.
     banner: {
-      js: `#!/usr/bin/env node\n'use strict';\nconst bundleUrl = require('node:url').pathToFileURL(__filename);`,
+      js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
     },
   });
-  writeNotices(made, `${outfile}.LICENSES.txt`);
+  writeNotices(made, join(outdir, 'LICENSES.txt'));
+  writeFileSync(launcher, "#!/usr/bin/env node\nimport('./chunks/main.js');\n");
 }
 
 // The static page and the library, as one flat folder that any host can serve.

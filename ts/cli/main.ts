@@ -17,6 +17,7 @@ async function buildProgram(first: string | undefined): Promise<Command> {
     .version(VERSION)
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(text.replace(/^error: /, 'isobit: ')) });
+  if (first === '--version' || first === '-V') return program;
   const files = readdirSync(new URL('./commands/', import.meta.url));
   const tools = files.filter((file) => file.endsWith('.js')).map((file) => file.slice(0, -3));
   const all = [...Object.keys(ANALYSES), ...tools].sort();

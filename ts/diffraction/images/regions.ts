@@ -1,4 +1,6 @@
 // Regions of interest, from a JSON file, and their sums in every frame.
+import * as z from 'zod/mini';
+import english from 'zod/v4/locales/en.js';
 import { readText } from '../../io/compression.js';
 import type { FileSystem } from '../../base/source.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
@@ -22,39 +24,44 @@ export type Region = { name: string } & (
 
 const MAX_REGIONS = 256;
 
-export async function readRegions(fileSystem: FileSystem, path: string): Promise<Region[]> {
-  const [text, { z }] = await Promise.all([readText(fileSystem, path), import('zod')]);
-  const [name, pair, positive] = [z.string().optional(), z.tuple([z.number(), z.number()]), z.number().nonnegative()];
-  const range = z.tuple([positive, positive]).optional();
-  const region = z.discriminatedUnion('type', [
-    z.strictObject({ name, type: z.literal('box'), x: pair, y: pair }),
-    z.strictObject({ name, type: z.literal('circle'), centre: pair, radius: positive }),
-    z
-      .strictObject({
-        name,
-        type: z.literal('azimuthal'),
-        twoTheta: range,
-        q: range,
-        d: range,
-        azimuth: pair.optional(),
-      })
-      .refine(
+function regionsSchema(): z.ZodMiniType<(Omit<Region, 'name'> & { name?: string })[]> {
+  const name = z.optional(z.string());
+  const pair = z.tuple([z.number(), z.number()]);
+  const positive = z.number().check(z.nonnegative());
+  const range = z.optional(z.tuple([positive, positive]));
+  const ring = z
+    .strictObject({
+      name,
+      type: z.literal('azimuthal'),
+      twoTheta: range,
+      q: range,
+      d: range,
+      azimuth: z.optional(pair),
+    })
+    .check(
+      z.refine(
         ({ twoTheta, q, d }) => [twoTheta, q, d].filter(Boolean).length === 1,
         'it needs just one of twoTheta, q and d',
       ),
+    );
+  const region = z.discriminatedUnion('type', [
+    z.strictObject({ name, type: z.literal('box'), x: pair, y: pair }),
+    z.strictObject({ name, type: z.literal('circle'), centre: pair, radius: positive }),
+    ring,
   ]);
+  return z.array(region).check(z.minLength(1), z.maxLength(MAX_REGIONS));
+}
+
+export async function readRegions(fileSystem: FileSystem, path: string): Promise<Region[]> {
+  const text = await readText(fileSystem, path);
   let json: unknown;
   try {
     json = JSON.parse(text);
   } catch (error) {
     throw new InputError(`${path}: regions must be a JSON list (${(error as Error).message.replace(/\s+/g, ' ')})`);
   }
-  const parsed = z
-    .array(region)
-    .min(1)
-    .max(MAX_REGIONS)
-    .safeParse(Array.isArray(json) ? json : [json]);
-  if (parsed.success) return parsed.data.map((found, i) => ({ ...found, name: found.name ?? `${i + 1}` }));
+  const parsed = regionsSchema().safeParse(Array.isArray(json) ? json : [json], { error: english().localeError });
+  if (parsed.success) return parsed.data.map((found, i) => ({ ...found, name: found.name ?? `${i + 1}` }) as Region);
   const [
     {
       path: [index, key],
