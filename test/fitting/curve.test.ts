@@ -127,3 +127,19 @@ describe('least squares on made data', () => {
     );
   });
 });
+
+test('integrals within one another are refined, and one that cannot converge makes the fit invalid', async () => {
+  const x = [1, 2, 3];
+  const model = {
+    data: { x, y: x.map((t) => (2 * (1 - Math.cos(60 * t))) / 3600) },
+    sigma: '1e-3',
+    param: ['a=1'],
+    backend: 'wasm',
+  };
+  const waves = await fitCurve({ ...model, formula: 'y ~ a * integral(integral(cos(60*s), s, 0, t), t, 0, x)' });
+  expect(waves.result).toMatchObject({ valid: true, parameters: { a: { value: expect.closeTo(2, 5) } } });
+  for (const integrand of ['1 / (t - 0.4)^2', 'integral(1, s, 0, t) / (t - 0.4)^2']) {
+    const { failure } = await fitCurve({ ...model, formula: `y ~ a * integral(${integrand}, t, 0, x)` });
+    expect(failure).toMatch(/the integral over t does not converge/);
+  }
+});

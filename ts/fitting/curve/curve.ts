@@ -39,9 +39,11 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
   context.progress('fitting');
   const start = names.free.map((parameter) => parameter.start);
   let curve = new Curve(source, [start], context);
+  await curve.refineAt(start, () => {});
   let fit = await solveCurve(curve, start);
   if (source.integrals.length > 0) {
     curve = new Curve(source, [start, fit.best.x], context);
+    await curve.refineAt(fit.best.x, context.warn);
     fit = await solveCurve(curve, fit.best.x);
   }
   const outcome = { ...fit, failure: curve.inaccuracyAt(fit.best.x) };

@@ -8,18 +8,20 @@ import { Expr, real, sumOver, total } from '../../formula/expression.js';
 import { nodesOf, substitute, symbolsOf } from '../../formula/graph.js';
 import { range, sum } from '../../numeric/linalg.js';
 import { inner, type Vector } from '../../numeric/matrix.js';
-import type { Computation } from '../stages/computation.js';
+import type { Computation, Row } from '../stages/computation.js';
 import { compositeRule, gaussLegendre, legendre } from '../stages/gauss-legendre.js';
+import { PieceRule } from '../stages/grid.js';
 
 const SHARED_NODES = [4, 8, 12, 16, 20, 24, 32, 48];
 const MOST_NODES = 1024;
 const OWN_NODES = [16, 32, 64, 128, 256, 512, MOST_NODES];
-const UNTESTED_NODES = 64;
+/** Where integrals are nested: the nodes of each to begin with, and how often they may double. */
+const NESTED = { firstNodes: 16, finestLevel: 4 };
 /** What a polynomial leaves of the integrand oscillates, so its integral is this much smaller. */
 const SMOOTHING = 30;
 const ROUGHER = 1000;
 /** The relative error beyond which the finest rule makes a result invalid. */
-const ROUGHEST = 1e-4;
+export const ROUGHEST = 1e-4;
 const ROWS_TESTED = 12;
 
 export interface Integral {
@@ -47,6 +49,8 @@ export interface Quadrature {
   outskirts: readonly Vector[];
   /** Each rule adds its own. */
   checks: RuleCheck[];
+  /** The curve at every row. It judges the rules that the host cannot evaluate. */
+  predictions(row: Row): Promise<Float64Array>;
   warn(message: string): void;
 }
 
@@ -131,47 +135,64 @@ function onUnitInterval({ variable, integrand, from, to }: Integral, u: Expr): E
   return substitute([integrand], new Map([[variable, t]]))[0].mul(slope);
 }
 
+/** One of several integrals within one another. The backend refines it until the curve stops changing. */
+function nestedRule({ variable }: Integral, value: Expr, u: Expr, { computation, predictions }: Quadrature): Expr {
+  const node = Expr.symbol('node', 'int');
+  const rule = new PieceRule(computation, NESTED.firstNodes);
+  computation.approximations.push({
+    what: `the integral over ${variable.name}`,
+    tolerance: ROUGHER * computation.accuracy,
+    level: 0,
+    finestLevel: NESTED.finestLevel,
+    roots: computation.free,
+    setting: rule.nodeCount,
+    setLevel: (level) => rule.setNodeCount(NESTED.firstNodes << level),
+    probe: predictions,
+  });
+  const { fraction, weight } = rule.at(node, true);
+  return sumOver(node, rule.nodeCount, substitute([value], new Map([[u, fraction]]))[0].mul(weight));
+}
+
+/** How many nodes a row's own rule needs, judged on the host at a few rows. `inputs` are u, the parameters and the columns. */
+function nodesNeeded({ variable }: Integral, value: Expr, inputs: readonly Expr[], quadrature: Quadrature): number {
+  const { computation, columns, rows, checks, warn } = quadrature;
+  const valueAt = evaluator([value], inputs);
+  const tested = range(ROWS_TESTED).map((k) =>
+    [...columns.values()].map((values) => values[Math.round((k * (rows - 1)) / (ROWS_TESTED - 1))]),
+  );
+  function areasWith(count: number, trial: Vector): number[] {
+    const { nodes, weights } = compositeRule(count, true);
+    return tested.map((row) =>
+      inner(
+        weights,
+        nodes.map((node) => valueAt([node, ...trial, ...row])[0]),
+      ),
+    );
+  }
+  function isEnough(count: number, trial: Vector, accuracy: number): boolean {
+    const coarse = areasWith(count, trial);
+    const fine = areasWith(2 * count, trial);
+    return !(sum(fine.map((area, k) => Math.abs(area - coarse[k]))) > accuracy * sum(fine.map(Math.abs)));
+  }
+  const fewest = fewestNodes(variable, OWN_NODES, isEnough, quadrature);
+  if (fewest !== undefined) return fewest;
+  warn(`the integral over ${variable.name} does not reach --accuracy with ${MOST_NODES} nodes`);
+  const tolerance = Math.max(ROUGHEST, computation.accuracy);
+  checks.push({ variable: variable.name, holdsAt: (values) => isEnough(MOST_NODES, values, tolerance) });
+  return MOST_NODES;
+}
+
 function ownRule(integral: Integral, quadrature: Quadrature): Expr {
-  const { computation, columns, rows, warn } = quadrature;
+  const { computation, columns } = quadrature;
   const u = Expr.symbol('u');
   const value = onUnitInterval(integral, u);
   const inputs = [u, ...computation.free, ...columns.keys()];
-  let n = UNTESTED_NODES;
-  if (onHost([value], inputs)) {
-    const valueAt = evaluator([value], inputs);
-    const tested = range(ROWS_TESTED).map((k) =>
-      [...columns.values()].map((values) => values[Math.round((k * (rows - 1)) / (ROWS_TESTED - 1))]),
-    );
-    const isEnough = (count: number, trial: Vector, accuracy: number): boolean => {
-      const [coarse, fine] = [count, 2 * count]
-        .map((size) => compositeRule(size, true))
-        .map(({ nodes, weights }) =>
-          tested.map((row) =>
-            inner(
-              weights,
-              nodes.map((node) => valueAt([node, ...trial, ...row])[0]),
-            ),
-          ),
-        );
-      return !(sum(fine.map((area, k) => Math.abs(area - coarse[k]))) > accuracy * sum(fine.map(Math.abs)));
-    };
-    const fewest = fewestNodes(integral.variable, OWN_NODES, isEnough, quadrature);
-    n = fewest ?? MOST_NODES;
-    if (fewest === undefined) {
-      const variable = integral.variable.name;
-      warn(`the integral over ${variable} does not reach --accuracy with ${MOST_NODES} nodes`);
-      const tolerance = Math.max(ROUGHEST, computation.accuracy);
-      quadrature.checks.push({ variable, holdsAt: (values) => isEnough(MOST_NODES, values, tolerance) });
-    }
-  }
-  const [node, rule] = [Expr.symbol('node', 'int'), compositeRule(n, true)];
-  return sumOver(
-    node,
-    n,
-    substitute([value], new Map([[u, computation.lookUp(rule.nodes)(node)]]))[0].mul(
-      computation.lookUp(rule.weights)(node),
-    ),
-  );
+  if (!onHost([value], inputs)) return nestedRule(integral, value, u, quadrature);
+  const count = nodesNeeded(integral, value, inputs, quadrature);
+  const node = Expr.symbol('node', 'int');
+  const { nodes, weights } = compositeRule(count, true);
+  const [atNode] = substitute([value], new Map([[u, computation.lookUp(nodes)(node)]]));
+  return sumOver(node, count, atNode.mul(computation.lookUp(weights)(node)));
 }
 
 /** The roots with each integral's symbol replaced by its rule. Inner integrals come first in the list. */

@@ -15,7 +15,7 @@ import { Computation } from '../stages/computation.js';
 import { Points } from '../stages/points.js';
 import { tabulate, valuesAtPoints } from '../stages/stages.js';
 import { whiteningOf } from './covariance.js';
-import { type Integral, type RuleCheck, withIntegrals } from './integral.js';
+import { type Integral, ROUGHEST, type RuleCheck, withIntegrals } from './integral.js';
 import { type Loss, LOSSES } from './losses.js';
 
 /** Each multiplies a row's work by its rule's nodes. */
@@ -180,6 +180,7 @@ export class Curve {
       trials,
       outskirts,
       checks: this.checks,
+      predictions: ({ values }) => this.predictions([...values]),
       warn,
     });
     const [prediction, sigma] = substitute(
@@ -219,13 +220,19 @@ export class Curve {
     return -(rows.count * loss.logArea(lossScale) + sum(logWidths) + ofConstraints);
   }
 
-  /** Names an integral whose rule is too coarse at these values, if there is one. */
+  /** Makes nested integrals fine enough at these values, and says whether any has changed. */
+  refineAt(values: Vector, warn: Context['warn']): Promise<boolean> {
+    return this.computation.refine({ values }, warn);
+  }
+
+  /** Names an integral whose rule is too coarse at these values, or was when it was last refined. */
   inaccuracyAt(values: Vector): string | undefined {
     const failed = this.checks.find(({ holdsAt }) => !holdsAt(values));
-    return (
-      failed &&
-      `the integral over ${failed.variable} does not converge. Look for a pole, a jump or a very narrow peak, and split it there`
+    const nested = this.computation.approximations.find(
+      ({ error = 0, tolerance }) => error > Math.max(ROUGHEST, tolerance),
     );
+    const what = failed ? `the integral over ${failed.variable}` : nested?.what;
+    return what && `${what} does not converge. Look for a pole, a jump or a very narrow peak, and split it there`;
   }
 
   async predictions(values: Vector): Promise<Float64Array> {

@@ -26,6 +26,7 @@ import { stagedSummer, type Summer } from './summer.js';
 const OUTSKIRTS = 16;
 /** The share by which the width of a weighted posterior may differ from a fit's corrected error without remark. */
 const NOTABLE_WIDTH = 0.1;
+const TOO_COARSE = 'an integral is too coarse at the best values';
 
 export type ModelOfData = CurveData & LikelihoodOptions & PosteriorOptions;
 
@@ -112,7 +113,7 @@ async function densityModel({ options, parameters, accurateAt }: ModelRequest, c
     async inaccuracyAt(values) {
       const wasCoarse = await computation.refine({ values }, context.warn);
       const failure = failureOfApproximations(computation.approximations, sample.sumOfWeights);
-      return failure ?? (wasCoarse ? 'an integral is too coarse at the best values' : undefined);
+      return failure ?? (wasCoarse ? TOO_COARSE : undefined);
     },
     async explainFailure(values) {
       const negative = await open.negativeAt(values);
@@ -142,6 +143,7 @@ async function curveModel(request: ModelRequest, context: Context): Promise<Mode
   const { names } = source;
   const trials = [names.free.map(({ start }) => start), ...accurateAt];
   const curve = new Curve(source, trials, context, outskirtsOf(names.free));
+  for (const values of trials) await curve.refineAt(values, context.warn);
   const linear = linearAmong(curve, mayBeLinear, priors);
   const basis = linear.length > 0 ? await basisFor(curve, linear, priors, stagedSummer(curve.points, false)) : [];
 
@@ -164,7 +166,10 @@ async function curveModel(request: ModelRequest, context: Context): Promise<Mode
     linear,
     marginal,
     logNormalisation: () => curve.logNormalisation(),
-    inaccuracyAt: async (values) => curve.inaccuracyAt(values),
+    async inaccuracyAt(values) {
+      const wasCoarse = await curve.refineAt(values, context.warn);
+      return curve.inaccuracyAt(values) ?? (wasCoarse ? TOO_COARSE : undefined);
+    },
     explainFailure: (values) => curve.explainFailure(values),
     sections: async (values) => [await curveSection(curve, values, context)],
   };
