@@ -56,7 +56,7 @@ export async function simulateData(runtime, model, cell, symbol, dMin, { noise =
   const factors = await crystal.factorsOf(model.atoms);
   const { fModel } = await runtime.take(await applyScale(crystal, factors, truth));
   runtime.free(factors);
-  crystal.close();
+  crystal[Symbol.dispose]();
   const random = new Random(5);
   const fObs = amplitudesOf(fModel).map((f) => f * (1 + noise * random.uniform(-1.73, 1.73)));
   return { ...data, fObs, sigma: fObs.map((f) => noise * f) };

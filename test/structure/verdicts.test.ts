@@ -87,7 +87,7 @@ describe('a crystal in P 41', () => {
   test('is scored with the radiation that its data bear out, whichever the model names', async () => {
     const crystal = await Crystal.open(backend.runtime, { ...data, radiation: 'electron' });
     const { fCalc } = await backend.runtime.take(await crystal.factorsOf(model.atoms));
-    crystal.close();
+    crystal[Symbol.dispose]();
     const electrons = { ...data, fObs: data.fObs.map((_, r) => Math.hypot(fCalc[2 * r], fCalc[2 * r + 1])) };
     const text = `EXPDTA    ELECTRON CRYSTALLOGRAPHY\n${writePdb(model)}`;
     expect((await check(text, electrons)).result).toMatchObject({ radiation: 'electron', rWork: expect.closeTo(0, 2) });
@@ -159,7 +159,7 @@ test('structure factors that fail do so once, and leave nothing on the backend',
   ]) {
     const crystal = await Crystal.open(backend.runtime, crystalData);
     await expect(crystal.factorsOf(atoms)).rejects.toThrow();
-    crystal.close();
+    crystal[Symbol.dispose]();
   }
   expect(await backend.runtime.arraysHeld()).toBe(held);
 });

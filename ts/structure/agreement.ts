@@ -72,25 +72,20 @@ export const isNearRandom = (r: number, random: number): boolean =>
 export async function scaleFactors(crystal: Crystal, factors: ModelFactors, given?: Scale): Promise<Scaled> {
   const { runtime, data } = crystal;
   const scale = given ?? (await fitScale(crystal, factors));
-  const scaled = await applyScale(crystal, factors, scale);
+  using scaled = await applyScale(crystal, factors, scale);
   const [fModel, fCalc] = await Promise.all([
     runtime.read(scaled.fModel),
     factors.fCalc instanceof Float32Array ? factors.fCalc : runtime.read(factors.fCalc),
   ]);
-  runtime.free(scaled);
   const amplitudes = amplitudesOf(fModel);
   return { scale, fCalc, fModel, amplitudes, ...rFactors(data, amplitudes) };
 }
 
 /** With its bulk solvent. */
 export async function scaleModel(crystal: Crystal, model: Model): Promise<ScaledModel> {
-  const factors = await crystal.factorsOf(model.atoms);
-  try {
-    const scaled = await scaleFactors(crystal, factors);
-    return { ...scaled, solventFraction: factors.solventFraction };
-  } finally {
-    crystal.runtime.free(factors);
-  }
+  using factors = await crystal.factorsOf(model.atoms);
+  const scaled = await scaleFactors(crystal, factors);
+  return { ...scaled, solventFraction: factors.solventFraction };
 }
 
 function correlationOf({ fObs, free }: ReflectionData, amplitudes: Float32Array): number {
@@ -149,7 +144,7 @@ export async function assessScaled(
   scaled: Scaled,
   options: MapOptions,
 ): ReturnType<typeof assess> {
-  const crystal = await Crystal.open(runtime, data);
+  using crystal = await Crystal.open(runtime, data);
   const counted = { ...scaled, ...rFactors(data, scaled.amplitudes) };
-  return assess(crystal, model, counted, options).finally(() => crystal.close());
+  return await assess(crystal, model, counted, options);
 }

@@ -3,7 +3,7 @@ import type { DeviceArray } from '../runtime/device-array.js';
 import type { Inputs } from '../runtime/engine.js';
 import { cellVolume } from '../crystal/unit-cell.js';
 import { cbrt } from '../numeric/math.js';
-import type { Runtime } from '../runtime/runtime.js';
+import type { Owned, Runtime } from '../runtime/runtime.js';
 import type { Mat3 } from '../numeric/vec3.js';
 import { atomFactorsEngine, maskFactorsEngine, type SCATTERER_TYPES } from './engines.js';
 import type { SymmetryParams } from './engines.js';
@@ -23,7 +23,7 @@ export interface ModelFactors {
 const MOST_MASK_POINTS = 1 << 26;
 
 /** Whatever a method gives on the backend is the caller's to free. */
-export class Crystal {
+export class Crystal implements Disposable {
   readonly symmetry: SymmetryParams;
   /** From Miller indices to the scattering vector. */
   readonly reciprocal: Mat3;
@@ -50,7 +50,7 @@ export class Crystal {
     return new Crystal(runtime, data, ...arrays);
   }
 
-  close(): void {
+  [Symbol.dispose](): void {
     this.runtime.free(this.hkl, this.fObs, this.working);
   }
 
@@ -84,13 +84,14 @@ export class Crystal {
 
   async factorsOf(
     atoms: Atoms,
-  ): Promise<{ fCalc: DeviceArray<'f32'>; fMask: DeviceArray<'f32'>; solventFraction: number }> {
+  ): Promise<Owned<{ fCalc: DeviceArray<'f32'>; fMask: DeviceArray<'f32'>; solventFraction: number }>> {
     const scatterers = scatterersOf(atoms, this.data.dMin, this.data.radiation);
     const [fCalc, mask] = await Promise.allSettled([
       this.atomFactors(scatterers, leastB(atoms)),
       this.maskFactors(atoms.xyz, maskRadii(atoms)),
     ]);
-    if (fCalc.status === 'fulfilled' && mask.status === 'fulfilled') return { fCalc: fCalc.value, ...mask.value };
+    if (fCalc.status === 'fulfilled' && mask.status === 'fulfilled')
+      return this.runtime.own({ fCalc: fCalc.value, ...mask.value });
     // The half that succeeded is freed, and the first failure is the one reported.
     for (const part of [fCalc, mask]) if (part.status === 'fulfilled') this.runtime.free(part.value);
     throw (fCalc.status === 'rejected' ? fCalc : (mask as PromiseRejectedResult)).reason;

@@ -124,28 +124,26 @@ export async function makeMaps(
     peakLevel = NO_PEAKS,
   ): Promise<{ file?: Uint8Array; peaks: Float32Array; rms: number }> => {
     const box = boxOf(extent, grid, data, fractional);
-    const made = await runtime.call(mapEngine, { grid, symmetry, dMin, box, peakLevel }, { hkl, coefficients });
+    using made = await runtime.call(mapEngine, { grid, symmetry, dMin, box, peakLevel }, { hkl, coefficients });
     const { rms, range } = made;
     const file =
       label === undefined ? undefined : ccp4File({ cell, spaceGroup, sampling: grid.size, ...box, rms, range }, label);
-    const [peaks] = await Promise.all([
-      runtime.read(made.peaks),
-      file && runtime.readInto(file.values, made.values),
-    ]).finally(() => runtime.free(made));
+    const [peaks] = await Promise.all([runtime.read(made.peaks), file && runtime.readInto(file.values, made.values)]);
     return { file: file?.bytes, peaks, rms };
   };
-  const { best, difference, ...table } = await runtime.call(
+  using table = await runtime.call(
     mapCoefficientsEngine,
     { scale: scale.kOverall, flagged: !!data.freeSet },
     { hkl, fObs, sigma, centric, free, fCalc, fModel, d, variance },
   );
+  const { best, difference } = table;
   const [rows, fom, searched, bestMap, differenceMap = searched] = await Promise.all([
     runtime.read(table.rows),
     runtime.read(table.fom),
     synthesise(difference, 'asu', mapExtent === 'asu' ? DIFFERENCE_LABEL : undefined, PEAK_LEVEL),
     mapExtent === 'none' ? undefined : synthesise(best, mapExtent, BEST_LABEL),
     mapExtent === 'none' || mapExtent === 'asu' ? undefined : synthesise(difference, mapExtent, DIFFERENCE_LABEL),
-  ]).finally(() => runtime.free(best, difference, table));
+  ]);
   const files = {
     'maps.mtz': mapsMtz(data, rows),
     ...(sfCif && {

@@ -1,6 +1,7 @@
 // The fit of the overall scale, the anisotropic B and the bulk solvent to the working set.
 import type { SpaceGroup } from '../crystal/space-group.js';
 import type { UnitCell } from '../crystal/unit-cell.js';
+import type { Owned } from '../runtime/runtime.js';
 import type { DeviceArray } from '../runtime/device-array.js';
 import { range, sum } from '../numeric/linalg.js';
 import { exp, log } from '../numeric/math.js';
@@ -88,7 +89,7 @@ export const applyScale = (
   { runtime, hkl, reciprocal }: Crystal,
   { fCalc, fMask }: ModelFactors,
   scale: Scale,
-): Promise<Record<'fModel' | 'kOverall' | 'kMask', DeviceArray<'f32'>>> =>
+): Promise<Owned<Record<'fModel' | 'kOverall' | 'kMask', DeviceArray<'f32'>>>> =>
   runtime.call(applyScaleEngine, { reciprocal, scale: parametersOf(scale) }, { hkl, fCalc, fMask });
 
 /** A scaled model, on the host. */

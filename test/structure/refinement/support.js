@@ -30,7 +30,7 @@ export async function dataOf(runtime, model, dMin, radiation) {
   );
   const crystal = await Crystal.open(runtime, { ...data, radiation });
   const { fCalc, fMask } = await runtime.take(await crystal.factorsOf(model.atoms));
-  crystal.close();
+  crystal[Symbol.dispose]();
   data.s2.forEach((s2, r) => {
     const solvent = 0.35 * Math.exp(-10 * s2);
     const amplitude =

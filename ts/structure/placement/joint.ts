@@ -24,13 +24,12 @@ export async function refineJointly<T extends Placed>(
   for (let turn = 0; turn < (current.length > 1 ? rounds * current.length : 1); turn++) {
     const moving = current[turn % current.length];
     const others = current.filter((other) => other !== moving);
-    const target = await Target.open(runtime, normalised, moving.body, others);
+    using target = await Target.open(runtime, normalised, moving.body, others);
     const [pose] = await target.refine([moving.pose], {
       steps: 30,
       mostStrength: spareStrength(others),
       tolerance: 0.002,
     });
-    target.close();
     current[turn % current.length] = { ...moving, pose };
   }
   return current as (T & { pose: Scored })[];

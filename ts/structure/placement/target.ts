@@ -151,7 +151,7 @@ export interface Refinement {
 }
 
 /** One body to be placed against some reflections. Close it to free its rows. */
-export class Target {
+export class Target implements Disposable {
   readonly params: SceneParams;
 
   private constructor(
@@ -201,7 +201,7 @@ export class Target {
     return new Target(runtime, normalised, body, await runtime.upload('f32', rows), placed.length > 0, mirror);
   }
 
-  close(): void {
+  [Symbol.dispose](): void {
     this.mirror.free(this.rows);
   }
 

@@ -72,9 +72,9 @@ export class AmplitudeTarget implements Target {
   async score(factors: AtomsAndSolvent, start: Scale): Promise<Score> {
     const { runtime, data } = this.crystal;
     const scale = await fitScale(this.crystal, factors, { start });
-    const scaled = await applyScale(this.crystal, factors, scale);
+    using scaled = await applyScale(this.crystal, factors, scale);
     const fModel = await runtime.read(scaled.fModel);
-    runtime.free(scaled, factors.fCalc);
+    runtime.free(factors.fCalc);
     return { scale, ...rFactors(data, amplitudesOf(fModel)) };
   }
 

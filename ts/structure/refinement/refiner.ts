@@ -44,8 +44,7 @@ export async function openRefiner(
   const spaces = await makeWorkspaces(context, parametrisation, trials);
   const close = (): void => {
     runtime.free(spaces);
-    for (const part of [parametrisation, factors, target, restraints]) part[Symbol.dispose]();
-    crystal.close();
+    for (const part of [parametrisation, factors, target, restraints, crystal]) part[Symbol.dispose]();
   };
   return { parametrisation, factors, target, restraints, spaces, [Symbol.dispose]: close };
 }

@@ -101,7 +101,7 @@ export class CopySearch {
 
   async close(): Promise<void> {
     for (const opened of await Promise.allSettled(this.likelihoods.values()))
-      if (opened.status === 'fulfilled') opened.value.target.close();
+      if (opened.status === 'fulfilled') opened.value.target[Symbol.dispose]();
   }
 
   private async openLikelihood(group: SpaceGroup, dMin: number): Promise<Likelihood> {

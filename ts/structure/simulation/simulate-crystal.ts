@@ -79,11 +79,9 @@ async function run(
 
   context.progress('structure factors');
   const data = completeData(cell, group, dMin);
-  const crystal = await Crystal.open(runtime, data);
-  const factors = await crystal.factorsOf(truth.atoms);
+  using crystal = await Crystal.open(runtime, data);
+  using factors = await crystal.factorsOf(truth.atoms);
   const { amplitudes } = await scaleFactors(crystal, factors, TRUE_SCALE);
-  runtime.free(factors);
-  crystal.close();
   await runtime.checkpoint('amplitudes', atomFactorsEngine, { amplitudes });
   // Half of the error is the same for all reflections, so the weak ones at high resolution are the worst measured.
   const mean = sum(amplitudes) / data.count;

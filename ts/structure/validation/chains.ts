@@ -37,16 +37,12 @@ async function isMisplaced(
   { body, pose }: Placed,
   others: Placed[],
 ): Promise<boolean> {
-  const target = await Target.open(runtime, normalised, body, others);
-  try {
-    const [without, own] = await target.refine([{ ...pose, strength: 0 }, pose], { steps: 0 });
-    const gain = own.llg - without.llg;
-    if (gain < LEAST_GAIN) return true;
-    const elsewhere = await bestPlaces(target, pose, spareStrength(others));
-    return elsewhere.some(({ llg }) => llg - without.llg > gainToBeat(gain));
-  } finally {
-    target.close();
-  }
+  using target = await Target.open(runtime, normalised, body, others);
+  const [without, own] = await target.refine([{ ...pose, strength: 0 }, pose], { steps: 0 });
+  const gain = own.llg - without.llg;
+  if (gain < LEAST_GAIN) return true;
+  const elsewhere = await bestPlaces(target, pose, spareStrength(others));
+  return elsewhere.some(({ llg }) => llg - without.llg > gainToBeat(gain));
 }
 
 /** The names of the large chains that do not belong where they lie. `strength` is that of the whole model's pose. */
@@ -67,27 +63,22 @@ export async function misplacedChains(
     data.dMin,
   );
   const normalised = normalise(data, dMin);
-  const bodies: Body[] = [];
-  try {
-    for (const outline of outlines)
-      bodies.push(await transformBody(runtime, model.atoms, outline, dMin, data.radiation));
-    const starts = bodies.map((body) => ({
-      body,
-      pose: { rotation: IDENTITY, centre: body.centre, strength: strength / Math.sqrt(bodies.length), rms: 1 },
-    }));
-    const settled = await refineJointly(runtime, normalised, starts, 2);
-    const verdicts = await Promise.all(
-      settled.map((chain) =>
-        isMisplaced(
-          runtime,
-          normalised,
-          chain,
-          settled.filter((other) => other !== chain),
-        ),
+  using bodies = runtime.own<Body[]>([]);
+  for (const outline of outlines) bodies.push(await transformBody(runtime, model.atoms, outline, dMin, data.radiation));
+  const starts = bodies.map((body) => ({
+    body,
+    pose: { rotation: IDENTITY, centre: body.centre, strength: strength / Math.sqrt(bodies.length), rms: 1 },
+  }));
+  const settled = await refineJointly(runtime, normalised, starts, 2);
+  const verdicts = await Promise.all(
+    settled.map((chain) =>
+      isMisplaced(
+        runtime,
+        normalised,
+        chain,
+        settled.filter((other) => other !== chain),
       ),
-    );
-    return [...chains.keys()].filter((_, n) => verdicts[n]);
-  } finally {
-    runtime.free(bodies.map(({ transform }) => transform));
-  }
+    ),
+  );
+  return [...chains.keys()].filter((_, n) => verdicts[n]);
 }

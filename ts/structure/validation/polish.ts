@@ -3,15 +3,7 @@ import { sum } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { IDENTITY } from '../../numeric/vec3.js';
 import { transformModel, type Model } from '../model.js';
-import {
-  finestFor,
-  outlineOf,
-  transformBody,
-  transformOf,
-  type Body,
-  type Outline,
-  type Pose,
-} from '../placement/body.js';
+import { finestFor, outlineOf, transformBody, transformOf, type Outline, type Pose } from '../placement/body.js';
 import { refineJointly } from '../placement/joint.js';
 import { normalise, resolutionOfCount, truncate, type Normalised } from '../placement/target.js';
 import type { ReflectionData } from '../reflections.js';
@@ -32,8 +24,8 @@ async function polishBodies(
   const dMin = Math.max(Math.min(resolutionOfCount(data, POLISH), 4), 2, ...outlines.map(finestFor), data.dMin);
   const normalised: Normalised = normalise(data, dMin);
   const total = sum(outlines.map(({ members }) => members.length));
-  const bodies: Body[] = await Promise.all(
-    outlines.map((outline) => transformBody(runtime, model.atoms, outline, dMin, data.radiation)),
+  using bodies = runtime.own(
+    await Promise.all(outlines.map((outline) => transformBody(runtime, model.atoms, outline, dMin, data.radiation))),
   );
   let placed = bodies.map((body) => ({
     body,
@@ -41,7 +33,6 @@ async function polishBodies(
   }));
   if (bodies.length > 1) placed = await refineJointly(runtime, truncate(normalised, 2 * dMin), placed, 2);
   placed = await refineJointly(runtime, normalised, placed, 2);
-  runtime.free(bodies.map(({ transform }) => transform));
 
   // An atom that is in no body, as a hydrogen is, goes with the body of its chain.
   const chainOf = (atom: number): string => model.residues[model.atoms.residue[atom]].chain;

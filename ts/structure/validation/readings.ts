@@ -25,12 +25,8 @@ export function possibleRadiations({ source, atoms }: Model, { radiation }: Refl
 }
 
 export async function scoreReading(runtime: Runtime, reading: Omit<Reading, 'scaled'>): Promise<Reading> {
-  const crystal = await Crystal.open(runtime, reading.data);
-  try {
-    return { ...reading, scaled: await scaleModel(crystal, reading.model) };
-  } finally {
-    crystal.close();
-  }
+  using crystal = await Crystal.open(runtime, reading.data);
+  return { ...reading, scaled: await scaleModel(crystal, reading.model) };
 }
 
 /** The one with the lowest R-work, and of equals the first. */

@@ -90,8 +90,8 @@ async function findRival({
   const { runtime, normalised, body } = stages[1];
   const found = await Promise.all(
     (await screwVariants(indexing.group)).map(async (group) => {
-      const target = await Target.open(runtime, inGroup(normalised, group), body);
-      const places = await bestPlaces(target, poses[1], MOST_STRENGTH).finally(() => target.close());
+      using target = await Target.open(runtime, inGroup(normalised, group), body);
+      const places = await bestPlaces(target, poses[1], MOST_STRENGTH);
       return places.map((pose) => ({ group, pose }));
     }),
   );
@@ -100,7 +100,7 @@ async function findRival({
 }
 
 /** Holds the body and its targets on the backend. */
-class RigidFitter {
+class RigidFitter implements Disposable {
   private readonly opened: Target[] = [];
   private readonly start: Pose;
   private readonly low: ReflectionData;
@@ -144,8 +144,8 @@ class RigidFitter {
     return { nullTest, placeTest };
   }
 
-  close(): void {
-    for (const target of this.opened) target.close();
+  [Symbol.dispose](): void {
+    for (const target of this.opened) target[Symbol.dispose]();
     this.context.runtime.free(this.body.transform);
   }
 }
@@ -162,31 +162,27 @@ export async function fitRigidly(
   const fine = Math.max(Math.min(resolutionOfCount(data, FINE.reflections), FINE.dMin), finestFor(outline), data.dMin);
   const coarse = Math.max(Math.min(resolutionOfCount(data, COARSE.reflections), COARSE.dMin), fine);
   const body = await transformBody(context.runtime, model.atoms, outline, fine, data.radiation);
-  const fitter = new RigidFitter(context, body, data, { coarse, fine });
-  try {
-    const attempts = await Promise.all(indexings.map((indexing) => fitter.attempt(indexing)));
-    let best = bestAttempt(attempts);
-    let rival = await findRival(best);
-    if (rival && otherScrews && rival.group !== best.indexing.group) {
-      const relabelled = await fitter.attempt({ group: rival.group, change: best.indexing.change });
-      attempts.push(relabelled);
-      if (rival.pose.llg <= gainToBeat(relabelled.poses[1].llg)) {
-        best = relabelled;
-        rival = undefined;
-      }
+  using fitter = new RigidFitter(context, body, data, { coarse, fine });
+  const attempts = await Promise.all(indexings.map((indexing) => fitter.attempt(indexing)));
+  let best = bestAttempt(attempts);
+  let rival = await findRival(best);
+  if (rival && otherScrews && rival.group !== best.indexing.group) {
+    const relabelled = await fitter.attempt({ group: rival.group, change: best.indexing.change });
+    attempts.push(relabelled);
+    if (rival.pose.llg <= gainToBeat(relabelled.poses[1].llg)) {
+      best = relabelled;
+      rival = undefined;
     }
-    const [, pose] = best.poses;
-    return {
-      outline,
-      pose,
-      indexing: best.indexing,
-      tried: attempts.map(({ indexing, poses }) => ({ ...indexing, correlation: poses[1].correlation })),
-      ...(await fitter.nullTests(best)),
-      rival: rival
-        ? { spaceGroup: rival.group.name, correlation: rival.pose.correlation, llg: rival.pose.llg, ownLlg: pose.llg }
-        : null,
-    };
-  } finally {
-    fitter.close();
   }
+  const [, pose] = best.poses;
+  return {
+    outline,
+    pose,
+    indexing: best.indexing,
+    tried: attempts.map(({ indexing, poses }) => ({ ...indexing, correlation: poses[1].correlation })),
+    ...(await fitter.nullTests(best)),
+    rival: rival
+      ? { spaceGroup: rival.group.name, correlation: rival.pose.correlation, llg: rival.pose.llg, ownLlg: pose.llg }
+      : null,
+  };
 }
