@@ -67,6 +67,7 @@ lint-code:
 
 lint-layers:
 	$(BIN)/depcruise --config tools/layers.js ts
+	@awk -f tools/kernel-layers.awk $(filter kernels/%,$(CXX_FILES))
 
 lint-format:
 	$(BIN)/prettier --cache --log-level warn --check .

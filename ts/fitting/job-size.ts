@@ -3,7 +3,7 @@ import { tokensOf } from '../formula/tokens.js';
 import { readHead } from '../io/compression.js';
 import { type FileSystem, memorySource } from '../base/source.js';
 import { isNpy, readNpyHeader } from '../io/table/npy-header.js';
-import type { TableSource } from '../io/table/open.js';
+import { isColumnFile, type TableSource } from '../io/table/open.js';
 import { assignmentsOf } from './model/assignments.js';
 import type { CurveModelOptions, ModelOptions, PdfOptions } from './options.js';
 
@@ -23,7 +23,7 @@ export async function sizeOf(
 ): Promise<{ rows: number; seconds: number }> {
   const binary = (rows = 0): { rows: number; seconds: number } => ({ rows, seconds: 0 });
   const isFolder = typeof data === 'string' && (await files.isFolder(data));
-  const paths = isFolder ? (await files.list(data)).filter((path) => path.includes('.npy')) : undefined;
+  const paths = isFolder ? (await files.list(data)).filter(isColumnFile) : undefined;
   const [path] = paths ?? (typeof data === 'string' ? [data] : Object.values(data ?? {}));
   if (typeof path !== 'string') return binary();
   const source = await files.open(path);

@@ -11,6 +11,7 @@ import { type Move, renameAll, Staging } from './node-staging.js';
 const CAUSES: Record<string, string> = {
   ENOSPC: 'no space is left on the disk',
   EDQUOT: 'the disk quota is used up',
+  EEXIST: 'another output has the same name but for its case, which this file system ignores',
   EFBIG: 'the file is larger than this system allows',
   EACCES: 'permission denied',
   EROFS: 'the file system is read-only',

@@ -8,7 +8,9 @@ import { promisify } from 'node:util';
 // The one in node:fs/promises comes back to the main thread after every 512 KiB.
 const appendFile = promisify(fs.appendFile);
 
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+// Windows cannot raise SIGHUP again, as `onSignal` does.
+const SIGNALS: NodeJS.Signals[] =
+  process.platform === 'win32' ? ['SIGINT', 'SIGTERM'] : ['SIGINT', 'SIGTERM', 'SIGHUP'];
 
 export type Move = [from: string, to: string];
 
@@ -84,8 +86,10 @@ export class Staging {
   async append(name: string, bytes: Uint8Array): Promise<void> {
     const path = this.arriving(name);
     fs.mkdirSync(dirname(path), { recursive: true });
+    // Where the file system ignores case, as on macOS and Windows, two names could otherwise add to one file.
+    const flag = this.names.has(name) ? 'a' : 'ax';
     this.names.add(name);
-    await appendFile(path, bytes);
+    await appendFile(path, bytes, { flag });
   }
 
   discard(): void {

@@ -18,6 +18,9 @@ const HEAD_BYTES = 1 << 16;
 /** A file, a folder of .npy files that are one column each, or such files by their columns' names. */
 export type TableSource = string | Readonly<Record<string, string>>;
 
+/** On other systems' disks macOS puts a hidden "._x.npy" beside each file. */
+export const isColumnFile = (path: string): boolean => /^[^.].*\.npy(\.gz)?$/.test(baseName(path));
+
 async function joinedTable(files: FileSystem, name: string, paths: [name: string, path: string][]): Promise<Table> {
   if (paths.length === 0) throw new InputError(`${name}: there are no columns, which are .npy files`);
   return {
@@ -65,7 +68,7 @@ async function tableAt(
 ): Promise<Table> {
   if (typeof path !== 'string') return joinedTable(files, 'the data', Object.entries(path));
   if (await files.isFolder(path)) {
-    const paths = (await files.list(path)).filter((file) => /\.npy(\.gz)?$/.test(file));
+    const paths = (await files.list(path)).filter(isColumnFile);
     return joinedTable(
       files,
       path,
