@@ -1,5 +1,5 @@
 # The layers of kernels/: a file includes from its own top folder, from core/ and, if it is a field's, from crystal/.
-/^#include "/ {
+/^#include "[a-z]+\// {
   split(FILENAME, path, "/")
   split($2, included, "[\"/]")
   own = path[2]
