@@ -188,10 +188,11 @@ describeWithData('public sweeps, with no options', () => {
   });
 
   test('both thaumatin stills are indexed', async () => {
-    const { result } = await processStills({
+    const { result, failure } = await processStills({
       images: [dataPath('diffraction/stills_thaumatin/images')],
       cell: [57.8, 57.8, 150, 90, 90, 90],
     });
+    expect(failure).toBeUndefined();
     expect(result.frames).toHaveLength(2);
     for (const { spots, indexed } of result.frames) expect(indexed / spots).toBeGreaterThan(0.6);
   });

@@ -39,14 +39,17 @@ describe('process, on frames traced photon by photon', () => {
     expect(intensityCc(rows)).toBeGreaterThan(0.99);
   });
 
-  test('leaves out blank frames and follows a jump', async () => {
+  test('leaves out blank frames and reflections under ice, and follows a jump', async () => {
     const isBlank = (frame) => frame <= 6 || frame >= 27;
-    const { result, rows, summary } = await processed({ isBlank, jumpAt: 17, jump: [0, 1.2, 0.9] });
+    const { result, rows, summary } = await processed({ isBlank, iceGrains: 1500, jumpAt: 17, jump: [0, 1.2, 0.9] });
     const [{ blankFrames, jumps }] = result.sweeps;
     expect(blankFrames).toEqual([1, 2, 3, 4, 5, 6, 27, 28, 29, 30]);
     expect(jumps).toEqual([{ frame: 17, angle: expect.closeTo(1.5, 1) }]);
-    expect(summary).toMatch(/Verdict: .*jumped.*10 blank frames/);
-    expect(intensityCc(rows)).toBeGreaterThan(0.99);
+    expect(summary).toMatch(/Verdict: .*jumped.*10 blank frames.*ice/);
+    // Some twenty reflections lie under ice. The few whose ice is centred on them cannot be told from strong ones.
+    const scale = mean(rows.map((row) => row.intensity)) / mean(rows.map((row) => row.expected));
+    expect(rows.filter((row) => row.intensity - scale * row.expected > 5 * row.sigma).length).toBeLessThan(7);
+    expect(intensityCc(rows)).toBeGreaterThan(0.98);
   });
 
   test('does not take a weak class for a centring, nor lose the origin on a tilted detector', async () => {

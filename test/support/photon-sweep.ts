@@ -99,6 +99,8 @@ export function photonSweep({
   beamError = 0,
   /** Pixels of 2,000 counts on each frame. */
   zingers = 0,
+  /** Crystallites of ice in random orientations, on each of its three inner rings. */
+  iceGrains = 0,
   isKept = (_frame) => true,
 } = {}) {
   const random = generator(seed);
@@ -135,6 +137,13 @@ export function photonSweep({
       if (jumpAt <= frames) expose(turned(mounted, radians(jump)), intensity, side, (frame) => frame >= jumpAt);
     }
   }
+
+  for (const spacing of [3.895, 3.661, 3.438])
+    for (let grain = 0; grain < iceGrains; grain++) {
+      const direction = [random.normal(), random.normal(), random.normal()];
+      const vector = direction.map((part) => part / Math.hypot(...direction) / spacing);
+      for (const side of [1, -1]) expose(vector, 1.5, side, () => true);
+    }
 
   const files = images.flatMap((pixels, i) => {
     if (!pixels) return [];

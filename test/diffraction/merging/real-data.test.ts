@@ -83,7 +83,7 @@ describeWithData('real unmerged data', () => {
     expect(result.overall.rMeas).toBeLessThan(0.06);
     expect(result.overall.observations / result.rows.given).toBeGreaterThan(0.99);
     const variances = await deviationVariances(files['unmerged.mtz'], true);
-    for (const variance of variances) expect(Math.abs(variance - 1)).toBeLessThan(0.25);
+    for (const variance of variances) expect(Math.abs(variance - 1)).toBeLessThan(0.15);
   });
 
   test('four sweeps of cysteine scale as well as with DIALS', async () => {

@@ -1,13 +1,14 @@
 // Integrates indexed rotation sweeps into the tables that scaling takes.
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Engine } from '../../runtime/engine.js';
-import { sum } from '../../numeric/linalg.js';
+import { median, sum } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Sweep } from '../images/sweep.js';
 import type { IndexedSweep, Indexing } from '../indexing/index-sweeps.js';
 import type { IntegratedData, RockingWidth } from '../integrated.js';
 import { orientationAt } from '../sweep-model.js';
 import { type SpotSizes, integrateEngine, predictRotationEngine } from './engines.js';
+import { reflectionsUnderIce } from './ice-overlaps.js';
 import type { LearntSweep } from './learn.js';
 import { type Run, predictBlock } from './predict.js';
 import { type MeasuredBlock, joinTables } from './tables.js';
@@ -53,6 +54,24 @@ async function integrateRun(
   return { ...predicted, ...measured, sweep };
 }
 
+/** The block with the partials of reflections under ice marked as not measured. */
+async function withoutIce(
+  runtime: Runtime,
+  block: MeasuredBlock,
+  { icySpots, integrator }: LearntSweep,
+  { rmsd }: Indexing,
+): Promise<MeasuredBlock> {
+  if (!icySpots) return block;
+  const position = await runtime.read(block.position);
+  const firstPartial = await runtime.read(block.firstPartial);
+  const frame = await runtime.read(block.frame);
+  const { flags } = await runtime.take({ flags: block.flags });
+  const spotWidth = median([...integrator.sizes.across, ...integrator.sizes.along]);
+  for (const n of reflectionsUnderIce({ position, firstPartial, frame }, icySpots, { rmsd, spotWidth }))
+    flags.fill(0, firstPartial[n], firstPartial[n + 1]);
+  return { ...block, flags: await runtime.upload('u8', flags) };
+}
+
 export async function integrateSweeps(
   runtime: Runtime,
   sweeps: readonly Sweep[],
@@ -61,7 +80,8 @@ export async function integrateSweeps(
 ): Promise<{ data: IntegratedData; integrations: SweepIntegration[] }> {
   const blocks: MeasuredBlock[] = [];
   for (const [s, sweep] of indexing.sweeps.entries())
-    for (const run of runsToIntegrate(sweep)) blocks.push(await integrateRun(runtime, learnt[s], run, s));
+    for (const run of runsToIntegrate(sweep))
+      blocks.push(await withoutIce(runtime, await integrateRun(runtime, learnt[s], run, s), learnt[s], indexing));
   const integrations = learnt.map(({ integrator, prediction, rockingFitted }, s) => ({
     rocking: prediction.rocking,
     rockingFitted,

@@ -21,6 +21,8 @@ export interface LearntSweep {
   rockingFitted: boolean;
   /** The runs that it was learnt from. */
   runs: Run[];
+  /** The found spots, if any lie on ice rings. */
+  icySpots?: SpotList;
 }
 
 /** The learning frames should hold this many found spots, but number no more than this. */
@@ -147,5 +149,6 @@ export async function learnSweep(
   const shapes = await learnShapes(runtime, integrator, runs, { dMin, rocking, follow: [0, 0] });
   using blocks = runtime.own(await predictRuns(runtime, runs, shapes.prediction));
   await integrator.learnProfiles(blocks);
-  return { integrator, runs, ...shapes };
+  const hasIce = range(spots.z.length).some((i) => spots.ice?.[i]);
+  return { integrator, runs, ...shapes, icySpots: hasIce ? spots : undefined };
 }

@@ -68,8 +68,10 @@ export async function indexImages(
 ): Promise<IndexedImages> {
   const first = await searchAndIndex(context, headers, options, known);
   const { twoTheta, sweeps } = first.indexing;
-  // Only spots from every frame show just where a crystal jumps or leaves the beam.
-  const needsAllSpots = sweeps.some((sweep, s) => isDisturbed(sweep) && first.spots[s].runs.length > 1);
+  // Only spots from every frame show just where a crystal jumps or leaves the beam, and where ice lies.
+  const needsAllSpots = first.spots.some(
+    ({ runs, iceRings }, s) => runs.length > 1 && (isDisturbed(sweeps[s]) || iceRings.length > 0),
+  );
   // The shadow and the ice rings were sought around a beam that is elsewhere, if two-theta has the other sign.
   if (!needsAllSpots && twoTheta === 'as given') return first;
   const corrected = headers.map((header) => withTwoTheta(header, twoTheta));

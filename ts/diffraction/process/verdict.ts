@@ -35,7 +35,7 @@ function reservations({ symmetry, sweeps }: SweepsResult, { fraction }: Indexing
     sweeps.some(({ jumps }) => jumps.length > 0) && 'the crystal jumped and was followed',
     blank > 0 && (blank === 1 ? 'a blank frame was left out' : `${blank} blank frames were left out`),
     fraction < MOST_SPOTS && `only ${percent(fraction, 1)} of the spots belong to this lattice`,
-    sweeps.some(({ iceRings }) => iceRings.length > 0) && 'reflections on the rings of ice may be too strong',
+    sweeps.some(({ iceRings }) => iceRings.length > 0) && 'there is ice, and reflections under its spots were left out',
   ];
 }
 

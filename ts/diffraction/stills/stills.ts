@@ -143,7 +143,7 @@ async function run(
   return {
     result: { ...merged.result, ...findings },
     files: merged.files,
-    ...stillsVerdict(merged, findings),
+    ...stillsVerdict(merged, findings, merged.result.symmetry.operators.length > 0),
     summary: stillsSummary(findings) + merged.summary,
     report: pageOf({ title: 'Serial stills', subtitle: sweeps[0].name, warnings: context.warnings, sections }),
   };

@@ -130,7 +130,10 @@ export async function fitErrors(
   return converge(set, model, await describeErrors(set, model, start, cap), cap);
 }
 
-/** Adds the linear term if two terms leave the variances uneven beyond chance, and three do much better. */
+/** The mean χ² of the bins from which a third term is tried, and the share of it that the term may leave. */
+const LINEAR_TERM = { leastUnevenness: 2, mostLeft: 0.8 };
+
+/** Adds the linear term if two terms leave the variances uneven beyond chance, and three do clearly better. */
 export async function withLinearTerm(
   set: ReflectionSet,
   model: ScaleModel,
@@ -140,10 +143,10 @@ export async function withLinearTerm(
   const unevenness = ({ bins }: ErrorFit): number =>
     sumOf(bins.map(({ variance, count }) => (log(variance) * log(variance)) / (4 / count + 0.001))) / bins.length;
   const crossover = fit.bins.find(({ shares }) => shares[1] > 0.5) ?? fit.bins.at(-1);
-  if (fit.c > 0 || !crossover || unevenness(fit) < 2) return fit;
+  if (fit.c > 0 || !crossover || unevenness(fit) < LINEAR_TERM.leastUnevenness) return fit;
   const c = 0.3 * fit.b * fit.b * crossover.intensity;
   const wider = await converge(set, model, await measure(set, model, { ...fit, c }, fit.matesApart, cap), cap);
-  return unevenness(wider) < 0.5 * unevenness(fit) ? wider : fit;
+  return unevenness(wider) < LINEAR_TERM.mostLeft * unevenness(fit) ? wider : fit;
 }
 
 /** The variance of a Bijvoet difference over I·εΣ, from its median. With no strong pairs to tell, a large one. */
