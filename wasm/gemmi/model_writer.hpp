@@ -139,9 +139,20 @@ inline void replaceCrystal(gemmi::Structure& structure, Fields& fields) {
   structure.cell.explicit_matrices = structure.cell.is_crystal();
 }
 
+// A model is usually written in both formats, one after the other, so the last source stays parsed.
+inline const ModelSource& parsedSource(std::string text, bool isCif) {
+  static std::string lastText;
+  static ModelSource last;
+  if (text != lastText || text.empty()) {
+    last = parseModel(text, isCif);
+    lastText = std::move(text);
+  }
+  return last;
+}
+
 inline EditedModel editModel(Fields& fields) {
   const bool isCif = fields.integer();
-  EditedModel edited{parseModel(fields.text(), isCif)};
+  EditedModel edited{parsedSource(fields.text(), isCif)};
   gemmi::Structure& structure = edited.structure;
   const bool hadEntities = !structure.entities.empty();
   gemmi::setup_entities(structure);

@@ -37,6 +37,7 @@ interface ParsedResidue extends Omit<ResidueId, 'chain'> {
 
 /** An atom's numbers in the attachment: x, y, z, the occupancy, B, the charge and the six elements of U. */
 const ATOM_NUMBERS = 12;
+const TENSOR_AT = 6;
 
 function parse(text: string, format: 'pdb' | 'mmcif', name: string): { parsed: Parsed; numbers: Float64Array } {
   try {
@@ -52,43 +53,58 @@ function parse(text: string, format: 'pdb' | 'mmcif', name: string): { parsed: P
 /** gemmi holds all but the position in float32, and this gives back the decimals of the file. */
 const rounded = (value: number, parts: number): number => Math.round(value * parts) / parts + 0;
 
+function recordOf(
+  residue: Omit<ParsedResidue, 'atoms'>,
+  chain: string,
+  names: string,
+  numbers: Float64Array,
+  index: number,
+  file: string,
+): AtomRecord {
+  const { number, insertion, name, hetero } = residue;
+  const bar = names.lastIndexOf('|');
+  const atom = names.slice(0, bar - 2);
+  const symbol = names.slice(bar + 1);
+  // gemmi gives X for whatever it does not know, but only the PDB's unknown atoms are meant so.
+  const isKnown = symbol !== 'X' || /^UN[XKL]$/.test(name);
+  const element = isKnown ? elementSymbol(symbol) : guessElement(atom, name);
+
+  const at = ATOM_NUMBERS * index;
+  let isFinite = true;
+  let hasTensor = false;
+  for (let k = 0; k < ATOM_NUMBERS; k++) {
+    isFinite &&= Number.isFinite(numbers[at + k]);
+    hasTensor ||= k >= TENSOR_AT && numbers[at + k] !== 0;
+  }
+  if (!isFinite || !element) {
+    const label = `${residueLabel({ chain, number, insertion, name })}/${atom}`;
+    const cause = isFinite ? 'its element is unknown' : 'its position, occupancy, B or U is missing or not a number';
+    throw new InputError(`${file}: atom ${index + 1} (${label}): ${cause}`);
+  }
+  return {
+    chain,
+    number,
+    insertion,
+    name,
+    hetero,
+    atom,
+    altloc: names[bar - 1].trim(),
+    element,
+    charge: numbers[at + 5],
+    xyz: [numbers[at], numbers[at + 1], numbers[at + 2]],
+    occupancy: rounded(numbers[at + 3], 1e6),
+    b: rounded(numbers[at + 4], 1e3),
+    u: hasTensor
+      ? Array.from(numbers.subarray(at + TENSOR_AT, at + ATOM_NUMBERS), (value) => rounded(value, 1e5))
+      : undefined,
+  };
+}
+
 function recordsOf({ chains }: Parsed, numbers: Float64Array, file: string): AtomRecord[] {
   const records: AtomRecord[] = [];
-  for (const { chain, residues } of chains) {
-    for (const { number, insertion, name, hetero, atoms } of residues) {
-      for (const names of atoms) {
-        const bar = names.lastIndexOf('|');
-        const atom = names.slice(0, bar - 2);
-        const altloc = names[bar - 1].trim();
-        const symbol = names.slice(bar + 1);
-        const own = numbers.subarray(ATOM_NUMBERS * records.length, ATOM_NUMBERS * (records.length + 1));
-        const fail = (cause: string): never => {
-          const label = `${residueLabel({ chain, number, insertion, name })}/${atom}`;
-          throw new InputError(`${file}: atom ${records.length + 1} (${label}): ${cause}`);
-        };
-        if (!own.every(Number.isFinite)) fail('its position, occupancy, B or U is missing or not a number');
-        // gemmi gives X for whatever it does not know, but only the PDB's unknown atoms are meant so.
-        const isKnown = symbol !== 'X' || /^UN[XKL]$/.test(name);
-        const element = isKnown ? elementSymbol(symbol) : guessElement(atom, name);
-        const u = own.subarray(6);
-        records.push({
-          chain,
-          number,
-          insertion,
-          name,
-          hetero,
-          atom,
-          altloc,
-          element: element ?? fail('its element is unknown'),
-          charge: own[5],
-          xyz: [own[0], own[1], own[2]],
-          occupancy: rounded(own[3], 1e6),
-          b: rounded(own[4], 1e3),
-          u: u.some(Boolean) ? Array.from(u, (value) => rounded(value, 1e5)) : undefined,
-        });
-      }
-    }
-  }
+  for (const { chain, residues } of chains)
+    for (const residue of residues)
+      for (const names of residue.atoms) records.push(recordOf(residue, chain, names, numbers, records.length, file));
   return records;
 }
 

@@ -14,7 +14,8 @@ const IMAGES = { same: 0, different: 1, any: 2 };
 const LINK_NAMES = { covalent: 'covale', disulfide: 'disulf', metal: 'metalc' };
 
 const NO_CRYSTAL = [1, 1, 1, 90, 90, 90];
-const ISOTROPIC = [0, 0, 0, 0, 0, 0];
+/** The six fields of an atom without a tensor. */
+const ISOTROPIC = [0, 0, 0, 0, 0, 0].join('\0');
 
 /** The starts of the categories that describe coordinates, and so end with any move of the atoms. */
 const OF_COORDINATES = [
@@ -58,7 +59,7 @@ function modelFields(model: Model): Field[] {
       for (let axis = 0; axis < 3; axis++) fields.push(inParts(atoms.xyz[3 * i + axis], 1e3));
       fields.push(inParts(atoms.occupancy[i], 1e3), inParts(atoms.b[i], 1e2));
       if (isAnisotropic(atoms, i)) for (let e = 0; e < 6; e++) fields.push(inParts(atoms.u![6 * i + e], 1e4));
-      else fields.push(...ISOTROPIC);
+      else fields.push(ISOTROPIC);
     }
   }
   fields.push(links.length);
@@ -112,7 +113,10 @@ const recordOf = (line: string): string =>
     .trimEnd()
     .replace(/^DBREF./, 'DBREF');
 const remarkNumber = (line: string): number => (line.startsWith('REMARK') ? Number(line.slice(6, 10)) || 0 : -1);
-const isHeader = (line: string): boolean => HEADER_RECORDS.includes(recordOf(line));
+/** Nearly all lines are atoms, which are set aside first. */
+const isAtom = (line: string): boolean =>
+  line.startsWith('ATOM') || line.startsWith('HETATM') || line.startsWith('ANISOU');
+const isHeader = (line: string): boolean => !isAtom(line) && HEADER_RECORDS.includes(recordOf(line));
 const inHeaderOrder = (a: string, b: string): number =>
   HEADER_RECORDS.indexOf(recordOf(a)) - HEADER_RECORDS.indexOf(recordOf(b)) || remarkNumber(a) - remarkNumber(b);
 
@@ -120,7 +124,8 @@ const inHeaderOrder = (a: string, b: string): number =>
 export function writePdb(given: Model, remarks: readonly string[] = []): string {
   const { model, remarks: renamings } = withShortChainNames(given);
   const written = write('pdb', modelFields(model)).trimEnd().split('\n');
-  const sourceLines = model.source?.format === 'pdb' ? model.source.text.split('\n') : undefined;
+  const sourceLines =
+    model.source?.format === 'pdb' ? model.source.text.split('\n').filter((line) => !isAtom(line)) : undefined;
   const outdated = [
     ...(remarks.length ? REMARKS_OF_COORDINATES : []),
     ...(isInAnotherCrystal(model) ? REMARKS_OF_CRYSTAL : []),

@@ -27,6 +27,9 @@ const MATRIX_FIELDS = fieldsOf('the matrix', 11, 10, 3);
 const NUMBER = /^ *[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)? *$/i;
 /** Decimal, or hybrid-36 beyond 9999. */
 const RESIDUE_NUMBER = /^( *-?\d+ *|[A-Z][A-Z\d]{3})$/;
+/** Nearly every line is an uncharged light atom in the standard columns, which one expression can check. */
+const PLAIN_ATOM =
+  /^.{22}(?=[ \d]{3}\d) *\d+(?<=^.{26}).{4}(?:(?=.{4}\.) *-?\d+\.\d{3}){3}(?:(?=.{3}\.) *\d+\.\d\d){2}.{10} [HCNOPS] {0,2}$/;
 /** gemmi stops at any other range of a TLS group, though it means to skip it. */
 const TLS_RANGE = /RESIDUE RANGE :.{5} *-?\d+[A-Z]? +.{0,5} +-?\d+[A-Z]? *$/;
 
@@ -48,6 +51,7 @@ function withNumbersChecked(line: string, fields: readonly NumberField[]): strin
 
 /** With its element and charge in their columns. Old files have a line number there, and others nothing. */
 function checkedAtom(given: string): string {
+  if (PLAIN_ATOM.test(given)) return given.slice(0, 78);
   const line = withNumbersChecked(given, ATOM_FIELDS).padEnd(80);
   if (!RESIDUE_NUMBER.test(line.slice(22, 26)))
     throw new InputError(`the residue number (columns 23-26) is '${line.slice(22, 26).trim()}', not a number`);

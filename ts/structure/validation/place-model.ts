@@ -96,7 +96,7 @@ async function settingNotes(
 }
 
 /** A model this good has no chain out of place, and none that a move of its own would help much. */
-const isSound = ({ data, scaled }: Reading): boolean => scaled.rWork <= SOUND_SHARE * randomR(data, scaled.amplitudes);
+const isSound = ({ scaled }: Reading, random: number): boolean => scaled.rWork <= SOUND_SHARE * random;
 
 /** The reading after the rigid-body moves that lower R-work: of the whole model, and then of each chain. */
 async function afterMoves(
@@ -114,7 +114,8 @@ async function afterMoves(
   };
   if (mode === 'chains') return movedIfBetter(asGiven, true, LEAST_GAIN);
   const whole = shiftOf(given, fit) > leastShift(data) ? await movedIfBetter(asGiven, false, LEAST_GAIN) : asGiven;
-  if (isSound(whole) || !hasSeveralChains(given)) return whole;
+  if (!hasSeveralChains(given)) return whole;
+  if (isSound(whole, randomR(data, whole.scaled.amplitudes))) return whole;
   const apart = await movedIfBetter(whole, true, LEAST_GAIN_BY_CHAIN);
   return apart === whole
     ? whole
@@ -158,7 +159,7 @@ export async function placeModel(
 
   const { amplitudes, rWork } = reading.scaled;
   const random = randomR(data, amplitudes);
-  const isInDoubt = !misplacement && !isSound(reading);
+  const isInDoubt = !misplacement && !isSound(reading, random);
   const strays = isInDoubt ? await misplacedChains(runtime, reading.model, reading.data, fit.pose.strength) : [];
   let misfit = misplacement;
   if (strays.length) misfit = 'chain';
