@@ -35,7 +35,7 @@ describe('prediction', () => {
     const turnAt = (z) =>
       multiply(
         rotation(goniometer.axis, (scan.start + z * step) * DEGREE),
-        multiply(goniometer.mounting, sweep.knots[0]),
+        multiply(goniometer.mounting, sweep.crystal.knots[0]),
       );
     const turns = Array.from({ length: 1001 }, (_, i) => turnAt(i / 200));
     const outside = (turn, h) => norm(add(beam.direction, apply(turn, h))) > 1;

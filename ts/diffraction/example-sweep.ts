@@ -2,13 +2,13 @@
 import { range } from '../numeric/linalg.js';
 import { inverse, multiply, rotation, unit } from '../numeric/vec3.js';
 import { basisOfCell } from '../crystal/unit-cell.js';
-import type { SweepModel } from './sweep-model.js';
+import { type Experiment, flatDetector } from './experiment.js';
 
-export function exampleSweep(knots: number, step = 1.5): SweepModel {
+export function exampleSweep(knots: number, step = 1.5): Experiment {
   const orientation = inverse(basisOfCell([21, 27, 33, 84, 101, 95]));
   return {
     geometry: {
-      detector: {
+      detector: flatDetector({
         width: 131,
         height: 119,
         pixelSize: [0.172, 0.172],
@@ -18,11 +18,11 @@ export function exampleSweep(knots: number, step = 1.5): SweepModel {
         sensorThickness: 0.45,
         sensorAttenuation: 4.2,
         gain: 1,
-      },
+      }),
       beam: { wavelength: 1, direction: unit([0.002, 0, -1]), polarisationFraction: 0.99, polarisationAxis: [1, 0, 0] },
       goniometer: { axis: unit([1, 0.02, 0.01]), mounting: rotation([0, 1, 0], 0.3), axisStated: true },
       scan: { start: 17, step, frames: 5 },
     },
-    knots: range(knots).map((k) => multiply(rotation(unit([1, 2, 3]), 0.7 + 0.001 * k), orientation)),
+    crystal: { knots: range(knots).map((k) => multiply(rotation(unit([1, 2, 3]), 0.7 + 0.001 * k), orientation)) },
   };
 }

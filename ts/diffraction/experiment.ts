@@ -1,14 +1,16 @@
-// The geometry of a diffraction experiment, in the imgCIF frame: the sample at the origin and the beam along −z.
+// A diffraction experiment, in the imgCIF frame: the sample at the origin and the beam along −z.
 // Distances are in millimetres, wavelengths in ångströms and angles in degrees.
 import type { Mat3, Vec3 } from '../numeric/vec3.js';
 
-/** A flat detector. Position (x, y) in pixels is at origin + x·pixelSize[0]·fast + y·pixelSize[1]·slow. */
-export interface Detector {
-  /** Pixels along the fast direction. Pixel (i, j) is centred on (i + ½, j + ½). */
+/** A flat rectangle of pixels. Position (x, y) in pixels from its corner is at origin + x·pixelSize[0]·fast + y·pixelSize[1]·slow. */
+export interface Panel {
+  /** Where its first pixel is stored in the frame. */
+  corner: readonly [number, number];
+  /** Pixels along the fast direction. */
   width: number;
   height: number;
   pixelSize: readonly [number, number];
-  /** The outer corner of the first stored pixel. */
+  /** The outer corner of its first stored pixel. */
   origin: Vec3;
   fast: Vec3;
   slow: Vec3;
@@ -16,8 +18,30 @@ export interface Detector {
   sensorThickness: number;
   /** The sensor's attenuation coefficient at the beam's wavelength, in 1/mm. */
   sensorAttenuation: number;
+}
+
+/** A position on a detector is one in its stored frame, where pixel (i, j) is centred on (i + ½, j + ½). */
+export interface Detector {
+  /** Of the stored frame, in pixels. */
+  width: number;
+  height: number;
+  /** They move together, and the first one's axes are those of the whole. */
+  panels: readonly Panel[];
   /** Stored counts per photon. */
   gain: number;
+}
+
+/** A detector that is one panel. */
+export function flatDetector({ gain, ...panel }: Omit<Panel, 'corner'> & Pick<Detector, 'gain'>): Detector {
+  return { width: panel.width, height: panel.height, panels: [{ corner: [0, 0], ...panel }], gain };
+}
+
+export const referencePanel = ({ panels }: Detector): Panel => panels[0];
+
+/** For the engines and the file formats that know only one panel. The readers refuse a detector of several. */
+export function solePanel({ panels }: Detector): Panel {
+  if (panels.length !== 1) throw new RangeError(`a detector of ${panels.length} panels is taken for a flat one`);
+  return panels[0];
 }
 
 export interface Beam {
@@ -50,4 +74,15 @@ export interface SweepGeometry {
   beam: Beam;
   goniometer: Goniometer;
   scan: Scan;
+}
+
+export interface Crystal {
+  /** Matrices whose columns are a*, b* and c* in the crystal frame, evenly spaced from the scan's start to its end. */
+  knots: readonly Mat3[];
+}
+
+/** A data set is a list of these. Several sweeps share a crystal, and several lattices all else. */
+export interface Experiment {
+  geometry: SweepGeometry;
+  crystal: Crystal;
 }

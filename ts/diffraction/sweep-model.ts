@@ -1,23 +1,18 @@
-// A sweep with its crystal, and the form in which engines take it (kernels/diffraction/sweep_model.hpp).
+// What follows from an experiment, and the form in which engines take it (kernels/diffraction/sweep_model.hpp).
 import { DEGREE, type Mat3, matrixOf, multiply, norm, scale, subtract, unit } from '../numeric/vec3.js';
 import type { ModelParams } from './engines.js';
-import type { SweepGeometry } from './experiment.js';
+import { type SweepGeometry, type Experiment, referencePanel, solePanel } from './experiment.js';
 import { detectorDistance, pixelPosition } from './images/placement.js';
 
-export interface SweepModel {
-  geometry: SweepGeometry;
-  /** Matrices whose columns are a*, b* and c* in the crystal frame, evenly spaced from the sweep's start to its end. */
-  knots: readonly Mat3[];
-}
-
 export function modelParams({ detector, beam, goniometer, scan }: SweepGeometry): ModelParams {
+  const panel = solePanel(detector);
   return {
     s0: scale(beam.direction, 1 / beam.wavelength),
-    origin: detector.origin,
-    fast: scale(detector.fast, detector.pixelSize[0]),
-    slow: scale(detector.slow, detector.pixelSize[1]),
-    thickness: detector.sensorThickness,
-    attenuation: detector.sensorAttenuation,
+    origin: panel.origin,
+    fast: scale(panel.fast, panel.pixelSize[0]),
+    slow: scale(panel.slow, panel.pixelSize[1]),
+    thickness: panel.sensorThickness,
+    attenuation: panel.sensorAttenuation,
     polarisationAxis: beam.polarisationAxis,
     polarisationFraction: beam.polarisationFraction,
     width: detector.width,
@@ -30,8 +25,8 @@ export function modelParams({ detector, beam, goniometer, scan }: SweepGeometry)
 }
 
 /** The knots as mounted: at φ = 0 in the laboratory. */
-export const mountedKnots = ({ geometry, knots }: SweepModel): Float64Array =>
-  Float64Array.from(knots.flatMap((knot) => multiply(geometry.goniometer.mounting, knot)));
+export const mountedKnots = ({ geometry, crystal }: Experiment): Float64Array =>
+  Float64Array.from(crystal.knots.flatMap((knot) => multiply(geometry.goniometer.mounting, knot)));
 
 /** The knot before z, in frames, and the share of the next one there. */
 export function knotBefore(knots: number, frames: number, z: number): [number, number] {
@@ -40,7 +35,7 @@ export function knotBefore(knots: number, frames: number, z: number): [number, n
   return [k, t - k];
 }
 
-export function orientationAt({ geometry, knots }: SweepModel, z: number): Mat3 {
+export function orientationAt({ geometry, crystal: { knots } }: Experiment, z: number): Mat3 {
   const [k, t] = knotBefore(knots.length, geometry.scan.frames, z);
   return t === 0 ? knots[k] : matrixOf((i) => (1 - t) * knots[k][i] + t * knots[k + 1][i]);
 }
@@ -50,7 +45,7 @@ export const sweepWidth = ({ scan }: SweepGeometry): number => Math.abs(scan.ste
 
 /** The length in 1/Å that one pixel spans near the beam. */
 export const reciprocalPixel = (geometry: SweepGeometry): number =>
-  geometry.detector.pixelSize[0] / (detectorDistance(geometry.detector) * geometry.beam.wavelength);
+  referencePanel(geometry.detector).pixelSize[0] / (detectorDistance(geometry.detector) * geometry.beam.wavelength);
 
 /** 1/d at a place on the detector, without parallax. */
 export function inverseResolutionAt({ detector, beam }: SweepGeometry, x: number, y: number): number {

@@ -39,7 +39,7 @@ export function normalCases(
 
 /** Noisy points of the example's reciprocal lattice. */
 export function latticePoints(random: Random, count: number): Float32Array {
-  const [orientation] = exampleSweep(1).knots;
+  const [orientation] = exampleSweep(1).crystal.knots;
   const index = (): number => random.integer(17) - 8 + 0.03 * random.normal();
   return Float32Array.from(Array.from({ length: count }, () => apply(orientation, [index(), index(), index()])).flat());
 }
@@ -55,7 +55,7 @@ export const searchCases = (random: Random): Case<SearchParams, { vectors: 'f32'
   }));
 
 export function sharpenCases(random: Random): Case<{ rounds: number }, { vectors: 'f32'; starts: 'f32' }>[] {
-  const basis = inverse(exampleSweep(1).knots[0]);
+  const basis = inverse(exampleSweep(1).crystal.knots[0]);
   const start = (_: unknown, i: number): Vec3 =>
     row(basis, i % 3).map((value) => value + 0.1 * i * random.normal()) as unknown as Vec3;
   return [
@@ -71,7 +71,7 @@ export function sharpenCases(random: Random): Case<{ rounds: number }, { vectors
 export const knownCellCases = (random: Random): Case<KnownCellParams, { vectors: 'f32'; offsets: 'i32' }>[] =>
   [[0], [0, 0, 1, 60, 333]].map((offsets, n) => ({
     params: {
-      cell: inverse(exampleSweep(1).knots[0]),
+      cell: inverse(exampleSweep(1).crystal.knots[0]),
       axes: 2,
       directions: 3000,
       candidates: 5,

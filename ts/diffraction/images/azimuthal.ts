@@ -13,6 +13,7 @@ import { RegionSummer, twoThetaOfChord, type Region, type RegionSum } from './re
 import { azimuthalSums, type Binning } from './ring-engines.js';
 import { binSums, chordRange, makeBins, WHOLE_TURN, type BinSums } from './rings.js';
 import type { Sweep } from './sweep.js';
+import { referencePanel } from '../experiment.js';
 
 const MAX_BINS = 1 << 22;
 /** pyFAI raises the upper limit by a float32 step to include it. Doing likewise puts every pixel in the bin that it does. */
@@ -49,7 +50,7 @@ function binningFor(sweep: Sweep, options: IntegrateOptions): Binning {
   const azimuthRange = [from, to < from ? to + 360 : to];
   if (!(azimuthRange[1] > from && azimuthRange[1] <= from + 360))
     throw new InputError(`--azimuth-range must span from over 0° to 360°, not ${options.azimuthRange}`);
-  const pixel = sweep.detector.pixelSize[0] / detectorDistance(sweep.detector) / (byQ ? 1 : DEGREE);
+  const pixel = referencePanel(sweep.detector).pixelSize[0] / detectorDistance(sweep.detector) / (byQ ? 1 : DEGREE);
   const { bins: rings = Math.min(0xffff, Math.ceil((radialRange[1] - radialRange[0]) / pixel)), sectors = 1 } = options;
   if (rings * sectors > MAX_BINS)
     throw new InputError(`${rings} rings of ${sectors} sectors are more than the limit of ${MAX_BINS} bins`);

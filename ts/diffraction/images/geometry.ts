@@ -1,7 +1,7 @@
 // From a header and the user's flags to the geometry of an experiment.
 import { InputError } from '../../base/errors.js';
 import { cross, IDENTITY, norm, unit } from '../../numeric/vec3.js';
-import type { Beam, Detector, Goniometer } from '../experiment.js';
+import { type Beam, type Detector, type Goniometer, flatDetector, referencePanel } from '../experiment.js';
 import { poniHeader, type Poni } from './formats/poni.js';
 import { overlay, type ImageHeader } from './header.js';
 import type { ImageOverrides } from './options.js';
@@ -26,7 +26,7 @@ function placeDetector(name: string, header: ImageHeader, flags: ImageOverrides,
   const [beamX, beamY] = header.beamCentre ?? [width / 2, height / 2];
   const thickness = flags.sensorThickness ?? header.sensorThickness ?? 0;
   const attenuation = sensorAttenuation(flags.sensorMaterial ?? header.sensorMaterial ?? 'Si', wavelength);
-  let detector: Detector = {
+  let detector = flatDetector({
     width,
     height,
     pixelSize: [sizeX, sizeY],
@@ -37,8 +37,9 @@ function placeDetector(name: string, header: ImageHeader, flags: ImageOverrides,
     sensorThickness: attenuation ? thickness : 0,
     sensorAttenuation: attenuation && thickness ? attenuation : 0,
     gain: flags.gain ?? header.gain ?? 1,
-  };
-  if (!(norm(cross(detector.fast, detector.slow)) > 0.5) || !Number.isFinite(norm(detector.origin))) {
+  });
+  const { origin, fast, slow } = referencePanel(detector);
+  if (!(norm(cross(fast, slow)) > 0.5) || !Number.isFinite(norm(origin))) {
     throw new InputError(`${name}: the header's pixel axes do not span a plane`);
   }
   if (flags.distance !== undefined) detector = withDistance(detector, flags.distance);
@@ -80,7 +81,7 @@ function withoutImpossible(stated: ImageHeader, flags: ImageOverrides, faults: F
 function sensorNotes(header: ImageHeader, flags: ImageOverrides, detector: Detector): string[] {
   const material = header.sensorMaterial;
   const thickness = flags.sensorThickness ?? header.sensorThickness;
-  if (!thickness || detector.sensorAttenuation > 0 || /^ccd$/i.test(material ?? '')) return [];
+  if (!thickness || referencePanel(detector).sensorAttenuation > 0 || /^ccd$/i.test(material ?? '')) return [];
   return [
     `the attenuation of its sensor, of ${JSON.stringify(material)}, is not known, so parallax and efficiency are not corrected; give the nearest with --sensor-material`,
   ];

@@ -1,61 +1,102 @@
-// Where a flat detector stands, and the changes that flags and the pre-scan make to that.
-import { add, apply, cross, DEGREE, dot, rotation, scale, subtract, unit, type Vec3 } from '../../numeric/vec3.js';
-import type { Detector } from '../experiment.js';
+// Where a detector stands, and the changes that flags, the pre-scan and refinement make to that.
+import { add, apply, cross, DEGREE, dot, type Mat3, rotation, scale, subtract, unit, type Vec3 } from '../../numeric/vec3.js';
+import { type Detector, type Panel, referencePanel } from '../experiment.js';
 
 export const ALONG_BEAM: Vec3 = [0, 0, -1];
 
-/** In millimetres, for a position in pixels. */
-export const pixelPosition = (detector: Detector, x: number, y: number): Vec3 =>
-  add(
-    detector.origin,
-    add(scale(detector.fast, x * detector.pixelSize[0]), scale(detector.slow, y * detector.pixelSize[1])),
-  );
+/** A ray meets a plane only if the cosine of its angle to the normal is at least this. */
+const LEAST_FACING = 1e-6;
 
-/** The unit normal that points away from the sample. */
-export function detectorNormal({ origin, fast, slow }: Detector): Vec3 {
+const holds = ({ corner: [left, top], width, height }: Panel, x: number, y: number): boolean =>
+  x >= left && x < left + width && y >= top && y < top + height;
+
+/** The plane of the reference panel serves for positions outside every panel. */
+const panelAt = (detector: Detector, x: number, y: number): Panel =>
+  detector.panels.find((panel) => holds(panel, x, y)) ?? referencePanel(detector);
+
+/** In millimetres, for a step in pixels. */
+const stepOn = ({ fast, slow, pixelSize }: Panel, x: number, y: number): Vec3 =>
+  add(scale(fast, x * pixelSize[0]), scale(slow, y * pixelSize[1]));
+
+/** In millimetres, for a position in pixels. */
+export function pixelPosition(detector: Detector, x: number, y: number): Vec3 {
+  const panel = panelAt(detector, x, y);
+  return add(panel.origin, stepOn(panel, x - panel.corner[0], y - panel.corner[1]));
+}
+
+function normalOf({ origin, fast, slow }: Panel): Vec3 {
   const normal = unit(cross(fast, slow));
   return dot(normal, origin) < 0 ? scale(normal, -1) : normal;
 }
 
-export const detectorDistance = (detector: Detector): number => dot(detector.origin, detectorNormal(detector));
+const distanceOf = (panel: Panel): number => dot(panel.origin, normalOf(panel));
 
-/** Where the beam meets the detector's plane, in pixels; undefined if it never does. */
-export function beamCentreOf(detector: Detector, direction: Vec3 = ALONG_BEAM): [number, number] | undefined {
-  const { origin, fast, slow, pixelSize } = detector;
-  const facing = dot(detectorNormal(detector), direction);
-  if (facing < 1e-6) return undefined;
-  const inPlane = subtract(scale(direction, detectorDistance(detector) / facing), origin);
-  const [u, v, skew] = [dot(inPlane, fast), dot(inPlane, slow), dot(fast, slow)];
-  return [(u - skew * v) / (1 - skew * skew) / pixelSize[0], (v - skew * u) / (1 - skew * skew) / pixelSize[1]];
+/** The unit normal that points away from the sample. */
+export const detectorNormal = (detector: Detector): Vec3 => normalOf(referencePanel(detector));
+
+export const detectorDistance = (detector: Detector): number => distanceOf(referencePanel(detector));
+
+/** Where a ray from the sample meets a panel's plane, in pixels of the stored frame. */
+function meetingWith(panel: Panel, direction: Vec3): [number, number] | undefined {
+  const { corner, origin, fast, slow, pixelSize } = panel;
+  const facing = dot(normalOf(panel), direction);
+  if (facing < LEAST_FACING) return undefined;
+  const inPlane = subtract(scale(direction, distanceOf(panel) / facing), origin);
+  const alongFast = dot(inPlane, fast);
+  const alongSlow = dot(inPlane, slow);
+  const skew = dot(fast, slow);
+  return [
+    corner[0] + (alongFast - skew * alongSlow) / (1 - skew * skew) / pixelSize[0],
+    corner[1] + (alongSlow - skew * alongFast) / (1 - skew * skew) / pixelSize[1],
+  ];
 }
+
+/** Where the beam meets a panel or else the reference panel's plane, in pixels; undefined if it never does. */
+export function beamCentreOf(detector: Detector, direction: Vec3 = ALONG_BEAM): [number, number] | undefined {
+  const meetings = detector.panels.map((panel) => meetingWith(panel, direction));
+  return meetings.find((place, i) => place && holds(detector.panels[i], ...place)) ?? meetings[0];
+}
+
+/** The detector with each panel's origin taken to `place(origin)`, and its axes turned by `turn`. */
+export function moved(detector: Detector, place: (origin: Vec3) => Vec3, turn?: Mat3): Detector {
+  const panels = detector.panels.map((panel) => ({
+    ...panel,
+    origin: place(panel.origin),
+    ...(turn && { fast: apply(turn, panel.fast), slow: apply(turn, panel.slow) }),
+  }));
+  return { ...detector, panels };
+}
+
+export const shifted = (detector: Detector, shift: Vec3): Detector => moved(detector, (origin) => add(origin, shift));
+
+export const turnedAboutSample = (detector: Detector, turn: Mat3): Detector => moved(detector, (origin) => apply(turn, origin), turn);
 
 /** Slides the detector in its own plane until the beam meets it at `centre`. */
 export function withBeamCentre(detector: Detector, centre: readonly number[], direction: Vec3 = ALONG_BEAM): Detector {
   const [x, y] = beamCentreOf(detector, direction) ?? centre;
-  return { ...detector, origin: pixelPosition(detector, x - centre[0], y - centre[1]) };
+  return shifted(detector, stepOn(panelAt(detector, x, y), x - centre[0], y - centre[1]));
 }
 
-export function withDistance(detector: Detector, distance: number): Detector {
-  const origin = add(detector.origin, scale(detectorNormal(detector), distance - detectorDistance(detector)));
-  return { ...detector, origin };
-}
+export const withDistance = (detector: Detector, distance: number): Detector =>
+  shifted(detector, scale(detectorNormal(detector), distance - detectorDistance(detector)));
 
 /** Turns the two-theta arm by an angle in degrees about +x. */
-export function swung(detector: Detector, angle: number): Detector {
-  if (angle === 0) return detector;
-  const [origin, fast, slow] = [detector.origin, detector.fast, detector.slow].map((v) =>
-    apply(rotation([1, 0, 0], angle * DEGREE), v),
-  );
-  return { ...detector, origin, fast, slow };
-}
+export const swung = (detector: Detector, angle: number): Detector =>
+  angle === 0 ? detector : turnedAboutSample(detector, rotation([1, 0, 0], angle * DEGREE));
 
-/** The same rectangle in space, with its pixels counted from another corner. */
+/** The same rectangles in space, with the frame's pixels counted from another corner. */
 export function flipped(detector: Detector, flip: 'vertical' | 'horizontal' | 'both'): Detector {
-  const [across, down] = [flip !== 'vertical', flip !== 'horizontal'];
-  return {
-    ...detector,
-    origin: pixelPosition(detector, across ? detector.width : 0, down ? detector.height : 0),
-    fast: scale(detector.fast, across ? -1 : 1),
-    slow: scale(detector.slow, down ? -1 : 1),
-  };
+  const across = flip !== 'vertical';
+  const down = flip !== 'horizontal';
+  const panels = detector.panels.map((panel): Panel => {
+    const { corner: [left, top], width, height } = panel;
+    return {
+      ...panel,
+      corner: [across ? detector.width - left - width : left, down ? detector.height - top - height : top],
+      origin: add(panel.origin, stepOn(panel, across ? width : 0, down ? height : 0)),
+      fast: scale(panel.fast, across ? -1 : 1),
+      slow: scale(panel.slow, down ? -1 : 1),
+    };
+  });
+  return { ...detector, panels };
 }

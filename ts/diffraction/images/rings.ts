@@ -2,7 +2,7 @@
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { cross, dot, norm, scale, subtract, unit, type Vec3 } from '../../numeric/vec3.js';
-import type { SweepGeometry } from '../experiment.js';
+import { type SweepGeometry, solePanel } from '../experiment.js';
 import { beamCentreOf, detectorDistance, pixelPosition } from './placement.js';
 import {
   pixelBins,
@@ -19,14 +19,15 @@ export const WHOLE_TURN = [-180, 180] as const;
 const MAX_RINGS = 1024;
 
 export function ringGeometry({ detector, beam }: Instrument): RingGeometry {
+  const panel = solePanel(detector);
   const x = unit(subtract(beam.polarisationAxis, scale(beam.direction, dot(beam.polarisationAxis, beam.direction))));
   const turned = (v: Vec3): Vec3 => [dot(v, x), dot(v, cross(beam.direction, x)), dot(v, beam.direction)];
   return {
     width: detector.width,
     height: detector.height,
-    origin: turned(detector.origin),
-    fastStep: turned(scale(detector.fast, detector.pixelSize[0])),
-    slowStep: turned(scale(detector.slow, detector.pixelSize[1])),
+    origin: turned(panel.origin),
+    fastStep: turned(scale(panel.fast, panel.pixelSize[0])),
+    slowStep: turned(scale(panel.slow, panel.pixelSize[1])),
     distance: detectorDistance(detector),
     polarisation: beam.polarisationFraction,
   };
@@ -52,7 +53,7 @@ export function chordRange({ detector, beam }: Instrument): [number, number] {
 /** Rings over the whole detector that are `pixels` wide where it is nearest. */
 export function resolutionRings(instrument: Instrument, pixels: number, sectors: number, corrections = false): Binning {
   const radialRange = chordRange(instrument);
-  const step = (pixels * instrument.detector.pixelSize[0]) / detectorDistance(instrument.detector);
+  const step = (pixels * solePanel(instrument.detector).pixelSize[0]) / detectorDistance(instrument.detector);
   const rings = Math.max(1, Math.min(MAX_RINGS, Math.ceil((radialRange[1] - radialRange[0]) / step)));
   return { radial: 'chord', radialRange, rings, sectors, azimuthRange: WHOLE_TURN, corrections };
 }

@@ -3,7 +3,7 @@ import { range, square, sum, thinned } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { inverse } from '../../numeric/vec3.js';
 import { type BravaisLattice, bravaisLattices } from '../../crystal/bravais.js';
-import { type Model, withDeviations, withSymmetry } from './model.js';
+import { type Model, withDeviations, withSymmetry, orientationOf } from './model.js';
 import { type IndexedObservations, subset } from './observations.js';
 import { type Fit, refine } from './refine.js';
 import type { LatticeTrial } from '../result-schemas.js';
@@ -32,7 +32,7 @@ export async function chooseLattice(
 ): Promise<{ lattice: BravaisLattice; trials: LatticeTrial[] }> {
   const spots = all.map((sweep) => subset(sweep, thinned(range(sweep.source.length), Math.ceil(SPOTS / all.length))));
   const triclinic = await refine(runtime, withDeviations(free, false), spots, 3);
-  const lattices = bravaisLattices(inverse(triclinic.model.orientation), MOST_MISFIT);
+  const lattices = bravaisLattices(inverse(orientationOf(triclinic.model)), MOST_MISFIT);
   const trials: LatticeTrial[] = [];
   for (const lattice of lattices) {
     const { symbol, cell, misfit, rotations } = lattice;

@@ -4,7 +4,7 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE, type Vec3, inverse, multiply, norm } from '../../numeric/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
 import { findBlanks } from './blank-frames.js';
-import { type Model, initialModel, sweepOf, withDeviations, withScans } from './model.js';
+import { type Model, initialModel, sweepOf, withDeviations, withScans, withInstrumentsOf, orientationOf } from './model.js';
 import { type Observations, countOf, placesBetween, sampleOf, strongest, subset } from './observations.js';
 import { type Place, originByIntensities, originByOtherSweeps, walkToOrigin, withOriginAt } from './origin.js';
 import { type Assignment, type Solution, assign, fitsOnlyPart, fitsSeveralSweeps, solve } from './solution.js';
@@ -126,7 +126,7 @@ async function solveAlongTracks(
     reference.headers,
     tracks.map(({ jumps }) => jumps),
   );
-  const basis = inverse(reference.orientation);
+  const basis = inverse(orientationOf(reference));
   const scans = stretches.map((stretch) => {
     const { sweep, first, end } = stretch;
     return {
@@ -174,12 +174,9 @@ function withoutJumps(headers: readonly SweepGeometry[], { solution, stretches }
   const richest = bySweep(range(stretches.length), stretches).map((own) =>
     own.reduce((best, i) => (indexed[i].source.length > indexed[best].source.length ? i : best)),
   );
-  const start = initialModel(headers, model.orientation);
+  const start = initialModel(headers, orientationOf(model));
   return {
-    ...start,
-    corrections: start.corrections.map((values, s) =>
-      values.length > 0 ? model.corrections[model.instrumentOf[richest[s]]] : values,
-    ),
+    ...withInstrumentsOf(start, model, richest),
     deviations: richest.map((i) => rigid.deviations[i]),
   };
 }

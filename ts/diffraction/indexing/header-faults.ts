@@ -1,8 +1,8 @@
 // The ways in which headers misstate a geometry too grossly for refinement to mend.
 import { asin } from '../../numeric/math.js';
-import { DEGREE, type Vec3, apply, cross, norm, rotation, scale, unit } from '../../numeric/vec3.js';
+import { DEGREE, type Vec3, cross, norm, rotation, scale, unit } from '../../numeric/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
-import { beamCentreOf, detectorNormal, withBeamCentre } from '../images/placement.js';
+import { beamCentreOf, detectorNormal, withBeamCentre, turnedAboutSample } from '../images/placement.js';
 
 export const AXIS_CHOICES = [
   'as given',
@@ -35,12 +35,7 @@ export function withTwoTheta<T extends SweepGeometry>(header: T, choice: TwoThet
   const { detector, beam } = header;
   const swing = swingOf(header);
   const toOtherSide = rotation(unit(swing), 2 * asin(Math.min(norm(swing), 1)));
-  const reversed = {
-    ...detector,
-    origin: apply(toOtherSide, detector.origin),
-    fast: apply(toOtherSide, detector.fast),
-    slow: apply(toOtherSide, detector.slow),
-  };
+  const reversed = turnedAboutSample(detector, toOtherSide);
   const centre = choice === 'reversed about the beam centre' ? beamCentreOf(detector, beam.direction) : undefined;
   return { ...header, detector: centre ? withBeamCentre(reversed, centre, beam.direction) : reversed };
 }

@@ -5,7 +5,7 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { type Mat3, inverse } from '../../numeric/vec3.js';
 import type { BravaisLattice } from '../../crystal/bravais.js';
 import type { SweepGeometry } from '../experiment.js';
-import type { SweepModel } from '../sweep-model.js';
+import type { Experiment } from '../experiment.js';
 import type { LatticeTrial } from '../result-schemas.js';
 import { chooseLattice } from './choose-lattice.js';
 import { assignEngine, normalEquationsEngine } from './engines.js';
@@ -13,7 +13,7 @@ import { blankFrames } from './extend.js';
 import type { AxisChoice, TwoThetaChoice } from './header-faults.js';
 import type { KnownLattice } from './known-cell.js';
 import { type LatticeFraction, reduced, withPointsAt } from './lattice-search.js';
-import { type Model, type Tilts, isShort, sweepsOf, tiltsOf, withSymmetry } from './model.js';
+import { type Model, type Tilts, isShort, sweepsOf, tiltsOf, withSymmetry, withOrientation, orientationOf } from './model.js';
 import {
   type IndexedObservations,
   type Observations,
@@ -30,10 +30,10 @@ import { type Found, searchForLattice } from './search.js';
 import { LEAST_SPOTS, assign, misfittingSweep, solve } from './solution.js';
 import { type Stretch, bySweep, knotsOnWholeSweep, spotsOfStretches, spotsOfSweeps } from './stretches.js';
 
-/** Its own `knots` are those of its longest stretch. */
-export interface IndexedSweep extends SweepModel {
+/** Its own `crystal` is that of its longest stretch. */
+export interface IndexedSweep extends Experiment {
   /** The runs of frames between the crystal's jumps: usually one. Their knots span the whole sweep. */
-  stretches: (SweepModel & { first: number; end: number })[];
+  stretches: (Experiment & { first: number; end: number })[];
   /** 1 for each frame on which the crystal does not diffract, or fits no orientation. */
   blank: Uint8Array;
 }
@@ -98,16 +98,16 @@ function indexedSweeps(
     const { scan } = headers[sweep];
     return {
       geometry: { ...own.geometry, scan },
-      knots: knotsOnWholeSweep(own, stretches[i], scan.frames),
+      crystal: { knots: knotsOnWholeSweep(own, stretches[i], scan.frames) },
       first,
       end,
     };
   });
   return bySweep(refined, stretches).map((own, s) => {
-    const { geometry, knots } = own.reduce((best, next) =>
+    const { geometry, crystal } = own.reduce((best, next) =>
       next.end - next.first > best.end - best.first ? next : best,
     );
-    return { geometry, knots, stretches: own, blank: blank[s] };
+    return { geometry, crystal, stretches: own, blank: blank[s] };
   });
 }
 
@@ -151,10 +151,10 @@ async function finish(
     tilts: tiltsOf(fit.model),
     originConfirmed: found.originConfirmed,
     refineCell: async (rotations) =>
-      (await refine(runtime, withSymmetry(fit.model, rotations), used, 2)).model.orientation,
+      orientationOf((await refine(runtime, withSymmetry(fit.model, rotations), used, 2)).model),
     withPointsAt(fraction) {
-      const orientation = withPointsAt(fit.model.orientation, fraction);
-      return finish(runtime, headers, spots, found, { ...fit.model, orientation, rotations: start.rotations });
+      const orientation = withPointsAt(orientationOf(fit.model), fraction);
+      return finish(runtime, headers, spots, found, withOrientation(fit.model, orientation, start.crystals[0].rotations));
     },
   };
 }
@@ -172,6 +172,6 @@ export async function indexSweeps(
     throw new AnalysisError(`${countOf(offIce)} spots are too few to index: at least ${LEAST_SPOTS} are needed`);
   const found = await searchForLattice({ runtime, headers, spots: offIce, known });
   const { model } = found.solution;
-  const orientation = inverse(reduced(inverse(model.orientation)));
-  return finish(runtime, headers, { lists, all, offIce }, found, { ...model, orientation });
+  const orientation = inverse(reduced(inverse(orientationOf(model))));
+  return finish(runtime, headers, { lists, all, offIce }, found, withOrientation(model, orientation));
 }

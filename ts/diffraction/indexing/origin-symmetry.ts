@@ -18,8 +18,9 @@ import {
 } from '../../numeric/vec3.js';
 import { bravaisLattices } from '../../crystal/bravais.js';
 import { pixelPosition } from '../images/placement.js';
-import { type SweepModel, orientationAt } from '../sweep-model.js';
-import { type Model, crystalToLab, sweepsOf } from './model.js';
+import type { Experiment } from '../experiment.js';
+import { orientationAt } from '../sweep-model.js';
+import { type Model, crystalToLab, sweepsOf, orientationOf } from './model.js';
 import type { IndexedObservations } from './observations.js';
 
 /** The spots of lowest resolution are used, as they are the strongest and have the most mates in a short sweep. */
@@ -57,7 +58,7 @@ interface Ranked {
 }
 
 /** The frame position at which a lattice point crosses the Ewald sphere, to first order about `z`. */
-function crossingNear(sweep: SweepModel, hkl: Vec3, z: number): number {
+function crossingNear(sweep: Experiment, hkl: Vec3, z: number): number {
   const { beam, goniometer, scan } = sweep.geometry;
   const point = apply(crystalToLab(sweep.geometry, z), apply(orientationAt(sweep, z), hkl));
   const offSphere = dot(beam.direction, point) + (beam.wavelength * dot(point, point)) / 2;
@@ -66,7 +67,7 @@ function crossingNear(sweep: SweepModel, hkl: Vec3, z: number): number {
 
 /** Undefined for a spot whose counts say little of its intensity. */
 function reflectionOf(
-  sweep: SweepModel,
+  sweep: Experiment,
   { positions, counts }: IndexedObservations,
   n: number,
   hkl: Vec3,
@@ -87,7 +88,7 @@ function reflectionsOf(model: Model, indexed: readonly IndexedObservations[]): R
   const all = indexed.flatMap(({ source, hkl }, s) =>
     range(source.length).map((n) => ({ s, n, hkl: [hkl[3 * n], hkl[3 * n + 1], hkl[3 * n + 2]] as Vec3 })),
   );
-  const lengths = all.map(({ hkl }) => norm(apply(model.orientation, hkl)));
+  const lengths = all.map(({ hkl }) => norm(apply(orientationOf(model), hkl)));
   const limit = quantile(lengths, MOST_SPOTS / all.length);
   const sweeps = sweepsOf(model);
   return all
@@ -218,7 +219,7 @@ export function centreOfSymmetry(
   const friedel = grid.agreement(negated(IDENTITY), present);
   if (friedel.cc >= FRIEDEL_PROOF.cc && friedel.pairs >= FRIEDEL_PROOF.pairs) return present;
 
-  const { rotations } = bravaisLattices(inverse(model.orientation), METRIC_TOLERANCE)[0];
+  const { rotations } = bravaisLattices(inverse(orientationOf(model)), METRIC_TOLERANCE)[0];
   const operators = [...rotations.slice(1), ...rotations.map(negated)];
   const scoreOf = (origin: Vec3): number => sum(operators.map((operator) => support(grid.agreement(operator, origin))));
   const own = scoreOf(present);

@@ -19,7 +19,7 @@ import {
 } from '../../numeric/vec3.js';
 import { detectorDistance } from '../images/placement.js';
 import { reciprocalPixel } from '../sweep-model.js';
-import { type Model, crystalToLab, sweepOf, withBeamAlong, withDetectorShift } from './model.js';
+import { type Model, crystalToLab, sweepOf, withBeamAlong, withDetectorShift, orientationOf } from './model.js';
 import type { IndexedObservations, Observations } from './observations.js';
 import { centreOfSymmetry } from './origin-symmetry.js';
 import { type Solution, solve } from './solution.js';
@@ -58,8 +58,8 @@ interface Neighbour {
 function pointsNearOrigin(model: Model, { sweep, middle }: Place, phases: Vec3, mostIndex: number): Neighbour[] {
   const { geometry } = sweepOf(model, sweep);
   const { direction, wavelength } = geometry.beam;
-  const toLab = multiply(crystalToLab(geometry, middle), model.orientation);
-  const basis = inverse(model.orientation);
+  const toLab = multiply(crystalToLab(geometry, middle), orientationOf(model));
+  const basis = inverse(orientationOf(model));
   const [hs, ks, ls] = range(3).map((axis) => {
     const most = Math.min(Math.ceil((norm(row(basis, axis)) * SEARCH_ANGLE) / wavelength), mostIndex);
     return range(2 * most + 1).map((i) => i - most);
@@ -85,7 +85,7 @@ export function withNearestOrigin(model: Model, place: Place, phases: Vec3): Mod
 /** The model in which the lattice point with these indices is the origin. */
 export function withOriginAt(model: Model, { sweep, middle }: Place, indices: Vec3): Model {
   const { geometry } = sweepOf(model, sweep);
-  const vector = apply(multiply(crystalToLab(geometry, middle), model.orientation), indices);
+  const vector = apply(multiply(crystalToLab(geometry, middle), orientationOf(model)), indices);
   return withBeamAlong(model, sweep, unit(add(geometry.beam.direction, scale(vector, geometry.beam.wavelength))));
 }
 
@@ -148,7 +148,7 @@ function posesOf(model: Model, indexed: readonly IndexedObservations[]): Mat3[] 
   return indexed.flatMap(({ source, positions }, s) =>
     (source.length > 0 ? [0, 0.5, 1] : []).map((share) => {
       const z = positions[3 * Math.floor(share * (source.length - 1)) + 2];
-      return multiply(crystalToLab(model.headers[s], z), model.orientation);
+      return multiply(crystalToLab(model.headers[s], z), orientationOf(model));
     }),
   );
 }

@@ -3,9 +3,12 @@
 import { median, square, sum } from '../../numeric/linalg.js';
 import { solvePositive } from '../../numeric/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { type SweepModel, knotBefore, modelParams, mountedKnots } from '../sweep-model.js';
+import type { Experiment } from '../experiment.js';
+import { knotBefore, modelParams, mountedKnots } from '../sweep-model.js';
 import { NORMAL_COLUMNS, normalEquationsEngine } from './engines.js';
-import { type Model, type Parameters, metricFreedoms, parametersOf, sweepOf } from './model.js';
+import { type Parameters, parametersOf } from './parameters.js';
+import { metricFreedoms } from './crystal-block.js';
+import { type Model, sweepOf } from './model.js';
 import type { IndexedObservations } from './observations.js';
 
 export interface Fit {
@@ -27,8 +30,8 @@ const ROBUSTNESS = 9;
 const MAD_TO_SIGMA = 1.4826;
 
 /** Runs of spots close enough in angle to share the weights of two knots. */
-function segmentsOf({ positions }: IndexedObservations, sweep: SweepModel): Int32Array {
-  const longest = sweep.geometry.scan.frames / (4 * (sweep.knots.length - 1));
+function segmentsOf({ positions }: IndexedObservations, sweep: Experiment): Int32Array {
+  const longest = sweep.geometry.scan.frames / (4 * (sweep.crystal.knots.length - 1));
   const starts = [0];
   for (let n = 1; n < positions.length / 3; n++) {
     const start = starts[starts.length - 1];
@@ -55,7 +58,7 @@ function columnsOf(
   segments: Int32Array,
 ): Column[][] {
   const STEP = 1e-7;
-  const rawOf = (sweep: SweepModel): number[] => {
+  const rawOf = (sweep: Experiment): number[] => {
     const { s0, origin, fast, slow } = modelParams(sweep.geometry);
     return [...s0, ...origin, ...fast, ...slow, ...mountedKnots(sweep)];
   };
@@ -73,7 +76,7 @@ function columnsOf(
   const ofKnots = (knots[0] ?? []).map((_, i) => differences(knots.map((knot) => knot[i])));
   return Array.from(segments.subarray(1), (end, n) => {
     const z = (positions[3 * segments[n] + 2] + positions[3 * end - 1]) / 2;
-    const [k, t] = knotBefore(sweep.knots.length, sweep.geometry.scan.frames, z);
+    const [k, t] = knotBefore(sweep.crystal.knots.length, sweep.geometry.scan.frames, z);
     const columns: Column[] = [];
     for (const { parameter, all } of derivatives) {
       const values = new Float64Array(RAW);
@@ -160,7 +163,7 @@ export async function refine(
   steps: number,
 ): Promise<Fit> {
   let model = start;
-  const freedoms = metricFreedoms(model);
+  const freedoms = model.crystals.map(metricFreedoms);
   const isStill =
     sum(observations.map(({ source }, s) => (source.length > 0 ? model.headers[s].scan.frames : 0))) === 1;
   const segments = observations.map((spots, s) => segmentsOf(spots, sweepOf(model, s)));
@@ -218,7 +221,7 @@ export async function refine(
       sums.map((own) => own.normals),
     );
     const next = shifts && parameters.shifted(shifts);
-    if (next?.orientation.every(Number.isFinite)) model = next;
+    if (next?.crystals.every(({ orientation }) => orientation.every(Number.isFinite))) model = next;
   }
 
   const squares = [0, 0, 0];

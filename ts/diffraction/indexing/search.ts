@@ -18,7 +18,7 @@ import {
 } from './header-faults.js';
 import type { KnownLattice } from './known-cell.js';
 import { reduced } from './lattice-search.js';
-import { type Tilts, isSeenFromSeveralSides, tiltsOf } from './model.js';
+import { type Tilts, isSeenFromSeveralSides, tiltsOf, orientationOf } from './model.js';
 import { type Observations, countOf } from './observations.js';
 import { LEAST_SPOTS, type Solution, fitsSeveralSweeps, misfittingSweep, reasonToReject, solve } from './solution.js';
 import { stretchesOf } from './stretches.js';
@@ -96,7 +96,7 @@ function tiltRejection({ solution: { model }, originConfirmed }: Extended): stri
 }
 
 function rejectionOf(extended: Extended, known?: KnownLattice): string | undefined {
-  const isGivenCell = known?.matches(reduced(inverse(extended.solution.model.orientation))) ?? true;
+  const isGivenCell = known?.matches(reduced(inverse(orientationOf(extended.solution.model)))) ?? true;
   return (
     reasonToReject(extended.solution) ??
     tiltRejection(extended) ??
@@ -193,7 +193,7 @@ async function tryAsStated(problem: Problem, strategy: Strategy): Promise<Found 
 function noLatticeError({ spots, known }: Problem, closest: Found | undefined): AnalysisError {
   const sentences = [`no convincing lattice among ${countOf(spots)} spots, about any of four rotation axes.`];
   if (closest && closest.solution.fraction > WORTH_NAMING) {
-    const cell = cellOfOrientation(closest.solution.model.orientation).map((value) => value.toFixed(1));
+    const cell = cellOfOrientation(orientationOf(closest.solution.model)).map((value) => value.toFixed(1));
     sentences.push(`The best was the primitive cell ${cell.join(' ')}, but ${closest.rejection}.`);
   }
   sentences.push(`Check the beam centre, distance and wavelength${known ? '' : ', or give --cell'}.`);

@@ -5,7 +5,7 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE, determinant, matrixOf } from '../../numeric/vec3.js';
 import { inverseResolutionAt, modelParams, mountedKnots, reciprocalPixel } from '../sweep-model.js';
 import { assignEngine } from './engines.js';
-import { type Model, type Tilts, sweepOf, tiltsOf } from './model.js';
+import { type Model, type Tilts, sweepOf, tiltsOf, orientationOf } from './model.js';
 import { type IndexedObservations, type Observations, countOf, subset } from './observations.js';
 import { type Fit, refine } from './refine.js';
 
@@ -103,7 +103,7 @@ function evidenceOf({ model, inliers, spread }: Fit, indexed: readonly IndexedOb
   const spare = Math.max(inliers - FITTED_BY_ANY_CELL, 0);
   const { beam, detector } = tiltsOf(model);
   const discount = 1 + square(beam / HALVING_TILTS.beam) + square(detector / HALVING_TILTS.detector);
-  return spare > 0 ? (spare * log(1 + Math.abs(determinant(model.orientation)) / ellipsoid)) / discount : 0;
+  return spare > 0 ? (spare * log(1 + Math.abs(determinant(orientationOf(model))) / ellipsoid)) / discount : 0;
 }
 
 /** Alternates indexing and refinement. */

@@ -2,7 +2,8 @@
 import { indicesWhere, range } from '../../numeric/linalg.js';
 import type { Mat3 } from '../../numeric/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
-import { type SweepModel, orientationAt } from '../sweep-model.js';
+import type { Experiment } from '../experiment.js';
+import { orientationAt } from '../sweep-model.js';
 import { type IndexedObservations, type Observations, joined, subset, withFramesAdded } from './observations.js';
 
 /** The frames of a sweep from `first` to `end` − 1, counted from 0. */
@@ -62,7 +63,7 @@ export function spotsOfSweeps(
 }
 
 /** A stretch's knots as knots of the whole sweep, one at each frame's edge. They are constant outside the stretch. */
-export function knotsOnWholeSweep(model: SweepModel, { first, end }: Stretch, frames: number): readonly Mat3[] {
-  if (end - first === frames || model.knots.length === 1) return model.knots;
+export function knotsOnWholeSweep(model: Experiment, { first, end }: Stretch, frames: number): readonly Mat3[] {
+  if (end - first === frames || model.crystal.knots.length === 1) return model.crystal.knots;
   return range(frames + 1).map((z) => orientationAt(model, z - first));
 }

@@ -18,8 +18,9 @@ import {
   subtract,
   transpose,
 } from '../../numeric/vec3.js';
-import { type SweepModel, orientationAt, reciprocalPixel } from '../sweep-model.js';
-import { rotationVector, turn } from './model.js';
+import type { Experiment } from '../experiment.js';
+import { orientationAt, reciprocalPixel } from '../sweep-model.js';
+import { rotationVector, turn } from '../../numeric/rotation-vectors.js';
 import { type Observations, strongest, subset } from './observations.js';
 import { reciprocalVectors } from './wedge.js';
 
@@ -98,7 +99,7 @@ function windowsOf(
 /** `spread` is that of the residuals where the model fits: pixels, pixels and frames. */
 async function measureWindows(
   runtime: Runtime,
-  { geometry }: SweepModel,
+  { geometry }: Experiment,
   spots: Observations,
   spread: readonly number[],
 ): Promise<Window[]> {
@@ -236,7 +237,7 @@ function frameOfJump(before: Mat3, after: Mat3, windows: readonly Window[]): num
 const middleOf = ({ first, end }: Window): number => (first + end) / 2;
 
 /** The places in `found` after which the orientation steps further than drift and noise explain. */
-function jumpsAmong(found: readonly (Window & Pose)[], { geometry: { goniometer, scan } }: SweepModel): number[] {
+function jumpsAmong(found: readonly (Window & Pose)[], { geometry: { goniometer, scan } }: Experiment): number[] {
   const axis = apply(transpose(goniometer.mounting), goniometer.axis);
   const steps = found.slice(1).map((window, w) => rotationVector(multiply(window.turn, transpose(found[w].turn))));
   // A turn about the axis shows only in the spots' frames, and is known far less well than any other.
@@ -258,7 +259,7 @@ function jumpsAmong(found: readonly (Window & Pose)[], { geometry: { goniometer,
 /** `sweep` must fit some part of the spots, where the residuals have the widths `spread`. */
 export async function trackCrystal(
   runtime: Runtime,
-  sweep: SweepModel,
+  sweep: Experiment,
   spots: Observations,
   spread: readonly number[],
 ): Promise<Track> {

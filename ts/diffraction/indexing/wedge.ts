@@ -13,7 +13,7 @@ import {
   multiply,
   transpose,
 } from '../../numeric/vec3.js';
-import type { SweepGeometry } from '../experiment.js';
+import { type SweepGeometry, referencePanel } from '../experiment.js';
 import { modelParams, reciprocalPixel, sweepWidth } from '../sweep-model.js';
 import { reciprocalEngine } from './engines.js';
 import {
@@ -25,10 +25,11 @@ import {
   searchLattices,
   withPointsAt,
 } from './lattice-search.js';
-import { type Model, crystalToLab, initialModel, sweepOf } from './model.js';
+import { type Model, crystalToLab, initialModel, sweepOf, withOrientation, orientationOf } from './model.js';
 import { type Observations, countOf, placesBetween, strongest, strongestOfEach, subset } from './observations.js';
 import { type Place, walkToOrigin, withNearestOrigin } from './origin.js';
 import { type Solution, reasonToReject, solve } from './solution.js';
+import { slideOf } from './instrument-blocks.js';
 
 export interface Wedge {
   /** For each sweep; empty for those outside the wedge. */
@@ -138,8 +139,8 @@ async function withSpotsBetween(runtime: Runtime, start: Solution, spots: readon
     const tallies = latticeFractions([2, 3]).map((fraction) => ({ fraction, count: spotsAt(fraction, solution) }));
     const { fraction, count } = tallies.reduce((best, tally) => (tally.count > best.count ? tally : best));
     if (count < Math.max(LEAST_GAIN.spots, LEAST_GAIN.share * countOf(solution.indexed))) break;
-    const orientation = withPointsAt(solution.model.orientation, fraction);
-    const trial = await solve(runtime, { ...solution.model, orientation }, spots, 2);
+    const orientation = withPointsAt(orientationOf(solution.model), fraction);
+    const trial = await solve(runtime, withOrientation(solution.model, orientation), spots, 2);
     const gain = closeFits(trial, solution.spread) / closeFits(solution, solution.spread) - 1;
     if (reasonToReject(trial) || gain < LEAST_GAIN.share || trial.sharpness < LEAST_SHARPNESS_OF_LARGER) break;
     solution = trial;
@@ -161,14 +162,16 @@ export interface WedgeOptions {
 export function aboutOtherAxes(model: Model, headers: readonly SweepGeometry[], { place }: Wedge): Model {
   const { sweep, middle } = place ?? { sweep: 0, middle: headers[0].scan.frames / 2 };
   // About a wrong axis, detector and crystal turn together around the beam: that is undone.
-  const axesOf = ({ detector: { fast, slow } }: SweepGeometry): Mat3 => fromRows(fast, slow, cross(fast, slow));
+  const axesOf = ({ detector }: SweepGeometry): Mat3 => {
+ const { fast, slow } = referencePanel(detector);
+ return fromRows(fast, slow, cross(fast, slow));
+ };
   const back = multiply(transpose(axesOf(headers[sweep])), axesOf(sweepOf(model, sweep).geometry));
   const turn = multiply(
     transpose(crystalToLab(headers[sweep], middle)),
     multiply(back, crystalToLab(model.headers[sweep], middle)),
   );
-  const shifts = model.corrections.map((values) => values.map((value, i) => (i < 2 ? value : 0)));
-  return { ...initialModel(headers, multiply(turn, model.orientation)), corrections: shifts };
+  return { ...initialModel(headers, multiply(turn, orientationOf(model))), detectors: model.detectors.map(slideOf) };
 }
 
 /** Spots fewer pixels apart than this are halves of one spot. */

@@ -1,7 +1,8 @@
 // Predicts the reflections of a run of frames.
 import type { Runtime } from '../../runtime/runtime.js';
 import type { RockingWidth } from '../integrated.js';
-import { type SweepModel, modelParams, mountedKnots } from '../sweep-model.js';
+import type { Experiment } from '../experiment.js';
+import { modelParams, mountedKnots } from '../sweep-model.js';
 import { predictRotationEngine } from './engines.js';
 import type { Block } from './integrator.js';
 
@@ -18,14 +19,14 @@ export interface Prediction {
 }
 
 /** The frames from `first` to `end` − 1, with a model that holds for them. */
-export interface Run extends SweepModel {
+export interface Run extends Experiment {
   first: number;
   end: number;
 }
 
 export async function predictBlock(
   runtime: Runtime,
-  sweep: SweepModel,
+  sweep: Experiment,
   prediction: Prediction,
   first: number,
   end: number,

@@ -85,7 +85,7 @@ async function predictPlaces(
   prime: number,
   perClass: number,
 ): Promise<Place[]> {
-  const finer = { geometry: run.geometry, knots: run.knots.map((knot) => matrixOf((i) => knot[i] / prime)) };
+  const finer = { geometry: run.geometry, crystal: { knots: run.crystal.knots.map((knot) => matrixOf((i) => knot[i] / prime)) } };
   const block = await predictBlock(runtime, finer, prediction, run.first, run.end);
   const { hkl, firstPartial, frame, partiality, centre } = await runtime.take(block.predicted);
   const kinds = kindsByResidue(prime);
@@ -241,7 +241,7 @@ export async function findWeakSublattice(
   learnt: LearntSweep,
 ): Promise<Pick<ClassMean, 'fraction' | 'strength'> | undefined> {
   const lengths = thinned(range(hkl.length / 3), 1000).map((n) =>
-    norm(apply(sweep.knots[0], [hkl[3 * n], hkl[3 * n + 1], hkl[3 * n + 2]])),
+    norm(apply(sweep.crystal.knots[0], [hkl[3 * n], hkl[3 * n + 1], hkl[3 * n + 2]])),
   );
   const dMin = Math.max(1 / quantile(lengths, INNER_SHARE), learnt.prediction.dMin);
   if (!outstanding(await measureClasses(runtime, learnt, learnt.runs, dMin, FIRST_LOOK), SUSPICIOUS)) return undefined;

@@ -5,7 +5,7 @@ import type { Mat3, Vec3 } from '../../numeric/vec3.js';
 import type { MtzColumn } from '../../crystal/mtz.js';
 import type { SpaceGroup } from '../../crystal/space-group.js';
 import type { UnitCell } from '../../crystal/unit-cell.js';
-import type { Detector } from '../experiment.js';
+import type { Panel } from '../experiment.js';
 import type { TABLE } from './engines.js';
 
 /** At angle φ, reflection h is at rotation(axis, φ)·orientation·h, in any right-handed frame. */
@@ -33,7 +33,7 @@ export interface Sweep {
   divergence?: number;
   mosaicity?: number;
   /** In the frame of `mounting`, for the headers of output files. */
-  detector?: Pick<Detector, 'origin' | 'fast' | 'slow' | 'pixelSize'>;
+  detector?: Pick<Panel, 'origin' | 'fast' | 'slow' | 'pixelSize'>;
 }
 
 /** `position` has x and y in pixels and z in frames from the start of the row's sweep. */

@@ -11,6 +11,7 @@ import { checkResolutionLimits, type MergingOptions, type PartialOptions } from 
 import { Partials, type CombineCounts, type Fulls } from './partials.js';
 import { loadReference, scaleAndMerge, type MergingOutput } from './pipeline.js';
 import type { MergingResult } from './result-schemas.js';
+import { solePanel } from '../experiment.js';
 
 export interface IntegratedOptions extends MergingOptions, PartialOptions {
   /** The conventional cell that the user expects, which chooses among the settings of the group. */
@@ -41,7 +42,8 @@ function sweepOf({
   rocking,
   spotWidth = 0,
 }: IntegratedSweep): Sweep {
-  const distance = Math.abs(dot(detector.origin, cross(detector.fast, detector.slow)));
+  const panel = solePanel(detector);
+  const distance = Math.abs(dot(panel.origin, cross(panel.fast, panel.slow)));
   return {
     ...scan,
     firstBatch: 1,
@@ -51,10 +53,10 @@ function sweepOf({
       axis: goniometer.axis,
       beam: scale(beam.direction, 1 / beam.wavelength),
     },
-    divergence: (spotWidth * detector.pixelSize[0]) / distance / DEGREE,
+    divergence: (spotWidth * panel.pixelSize[0]) / distance / DEGREE,
     mosaicity: rocking.spread / DEGREE,
     detectorSize: [detector.width, detector.height],
-    detector,
+    detector: panel,
   };
 }
 

@@ -3,7 +3,7 @@ import { indicesWhere, square, sum } from '../../numeric/linalg.js';
 import { DEGREE, inverse, multiply, norm } from '../../numeric/vec3.js';
 import { beamCentreOf, detectorDistance } from '../images/placement.js';
 import type { IndexedSweep } from '../indexing/index-sweeps.js';
-import { rotationVector } from '../indexing/model.js';
+import { rotationVector } from '../../numeric/rotation-vectors.js';
 import type { SweepIntegration } from '../integration/integrate-sweeps.js';
 import { orientationAt } from '../sweep-model.js';
 import type { LearntImages } from './index-images.js';

@@ -2,7 +2,7 @@
 import { clamp, range, square } from '../../numeric/linalg.js';
 import type { Random } from '../../numeric/random.js';
 import { IDENTITY } from '../../numeric/vec3.js';
-import type { SweepGeometry } from '../experiment.js';
+import { type SweepGeometry, flatDetector } from '../experiment.js';
 import { sensorAttenuation } from '../images/sensor.js';
 import type { SimulationOptions } from './options.js';
 
@@ -20,7 +20,7 @@ export function simulatedGeometry(settings: Settings, longestAxis: number): Swee
   const resolving = (Math.max(8, 11 * spotSize) * pixelSize * longestAxis) / wavelength;
   const distance = settings.distance ?? Math.round(clamp(resolving, 0.7 * pixelSize * Math.max(...size), 5000));
   return {
-    detector: {
+    detector: flatDetector({
       width: size[0],
       height: size[1],
       pixelSize: [pixelSize, pixelSize],
@@ -30,7 +30,7 @@ export function simulatedGeometry(settings: Settings, longestAxis: number): Swee
       sensorThickness: 0.45,
       sensorAttenuation: sensorAttenuation('Si', wavelength) ?? 0,
       gain: 1,
-    },
+    }),
     beam: { wavelength, direction: [0, 0, -1], polarisationFraction: 0.99, polarisationAxis: [1, 0, 0] },
     goniometer: { axis: [1, 0, 0], mounting: IDENTITY, axisStated: true },
     scan: { start: settings.startAngle, step: settings.oscillation, frames: settings.frames },

@@ -14,7 +14,8 @@ import { detectorDistance, withBeamCentre } from '../images/placement.js';
 import { frameWriter } from '../images/writer.js';
 import { SHELLS, layoutEngine, predictRotationEngine, predictStillsEngine } from '../integration/engines.js';
 import type { Block } from '../integration/integrator.js';
-import { type SweepModel, detectorResolution, modelParams, mountedKnots } from '../sweep-model.js';
+import type { Experiment } from '../experiment.js';
+import { detectorResolution, modelParams, mountedKnots } from '../sweep-model.js';
 import { crystalOf, randomRotation, trueIntensities } from './crystal.js';
 import { intensitiesEngine, photonsEngine, renderEngine, scatterEngine } from './engines.js';
 import { type Settings, detectorFlaws, simulatedGeometry, trueBeamCentre } from './instrument.js';
@@ -27,12 +28,12 @@ const REACH = 4.5;
 
 async function predict(
   runtime: Runtime,
-  sweep: SweepModel,
+  sweep: Experiment,
   settings: Settings,
   first: number,
   end: number,
 ): Promise<Block['predicted']> {
-  const { geometry, knots } = sweep;
+  const { geometry, crystal } = sweep;
   // A crystal of 1 µm gives the lattice points a size.
   const common = {
     model: modelParams(geometry),
@@ -47,7 +48,7 @@ async function predict(
       { knots: mountedKnots(sweep) },
     );
   const inputs = {
-    orientations: Float64Array.from(knots.slice(first, end).flat()),
+    orientations: Float64Array.from(crystal.knots.slice(first, end).flat()),
     frames: Int32Array.from(range(end - first), (i) => first + i),
   };
   return runtime.call(predictStillsEngine, { ...common, radialScale: 0 }, inputs);
@@ -68,7 +69,7 @@ async function simulate(settings: Settings, context: AnalysisContext): Promise<S
     settings.slip > 0 && oscillation !== 0
       ? [multiply(rotation(unit([1, 2, 2]), settings.slip * DEGREE), turns[0])]
       : [];
-  const sweep = { geometry, knots: [...turns, ...slipped].map((turn) => multiply(turn, inverse(crystal.primitive))) };
+  const sweep = { geometry, crystal: { knots: [...turns, ...slipped].map((turn) => multiply(turn, inverse(crystal.primitive))) } };
   const dMin = detectorResolution(geometry);
 
   // The illuminated volume changes as the crystal turns, and the beam flickers.

@@ -3,9 +3,9 @@ import { indicesWhere, median, minimise, range, square, sum, thinned } from '../
 import { cos, exp, log } from '../../numeric/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { IDENTITY, type Mat3, type Vec3, add, apply, dot, inverse, norm, row, scale } from '../../numeric/vec3.js';
-import type { SweepGeometry } from '../experiment.js';
+import { type SweepGeometry, referencePanel } from '../experiment.js';
 import type { FoundSpots } from '../images/find-spots.js';
-import { detectorDistance } from '../images/placement.js';
+import { detectorDistance, shifted } from '../images/placement.js';
 import { reciprocalEngine } from '../indexing/engines.js';
 import { type StillLattice, orientKnownCell } from '../indexing/known-cell.js';
 import type { RockingWidth } from '../integrated.js';
@@ -124,10 +124,8 @@ export function withShiftRemoved(geometry: SweepGeometry, stills: readonly Still
   const { detector, beam } = geometry;
   const millimetres = -beam.wavelength * detectorDistance(detector);
   const along = (axis: Vec3): Vec3 => scale(axis, millimetres * median(indexed.map(({ shift }) => dot(shift, axis))));
-  return {
-    ...geometry,
-    detector: { ...detector, origin: add(detector.origin, add(along(detector.fast), along(detector.slow))) },
-  };
+  const { fast, slow } = referencePanel(detector);
+  return { ...geometry, detector: shifted(detector, add(along(fast), along(slow))) };
 }
 
 /** The Gaussian that is likeliest for the indexed spots' distances from the Ewald sphere. It is only a start: how far from the peak a spot is found depends on its strength. */

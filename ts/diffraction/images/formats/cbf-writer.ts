@@ -2,7 +2,7 @@
 import { concatenate } from '../../../base/bytes.js';
 import { acos } from '../../../numeric/math.js';
 import { DEGREE, IDENTITY, norm, subtract, unit, type Mat3, type Vec3 } from '../../../numeric/vec3.js';
-import type { SweepGeometry } from '../../experiment.js';
+import { type SweepGeometry, solePanel } from '../../experiment.js';
 import { beamCentreOf, detectorDistance } from '../placement.js';
 import { materialOf } from '../sensor.js';
 import { BINARY_BOUNDARY } from './cbf.js';
@@ -23,14 +23,15 @@ export function axisAndAngle(m: Mat3): { axis: Vec3; angle: number } {
 }
 
 function pilatusLines({ detector, beam, scan }: SweepGeometry, frame: number, saturation: number): string[] {
+  const panel = solePanel(detector);
   const [beamX, beamY] = beamCentreOf(detector) ?? [0, 0];
-  const material = materialOf(detector.sensorAttenuation, beam.wavelength);
+  const material = materialOf(panel.sensorAttenuation, beam.wavelength);
   return [
     'Detector: simulated by isobit',
     '2000-01-01T00:00:00.000',
-    `Pixel_size ${decimal(detector.pixelSize[0] * 1000)}e-6 m x ${decimal(detector.pixelSize[1] * 1000)}e-6 m`,
-    ...(detector.sensorThickness > 0
-      ? [`${material === 'Si' ? 'Silicon' : material} sensor, thickness ${decimal(detector.sensorThickness / 1000)} m`]
+    `Pixel_size ${decimal(panel.pixelSize[0] * 1000)}e-6 m x ${decimal(panel.pixelSize[1] * 1000)}e-6 m`,
+    ...(panel.sensorThickness > 0
+      ? [`${material === 'Si' ? 'Silicon' : material} sensor, thickness ${decimal(panel.sensorThickness / 1000)} m`]
       : []),
     'Exposure_time 0.1000000 s',
     'Exposure_period 0.1000000 s',
@@ -46,13 +47,14 @@ function pilatusLines({ detector, beam, scan }: SweepGeometry, frame: number, sa
 }
 
 function needsAxes({ detector, goniometer }: SweepGeometry): boolean {
+  const panel = solePanel(detector);
   const differs = (a: Vec3, b: Vec3): boolean => norm(subtract(a, b)) > 1e-10;
   const mounted = goniometer.mounting.some((value, i) => Math.abs(value - IDENTITY[i]) > 1e-10);
   return (
     mounted ||
     detector.gain !== 1 ||
-    differs(detector.fast, [1, 0, 0]) ||
-    differs(detector.slow, [0, -1, 0]) ||
+    differs(panel.fast, [1, 0, 0]) ||
+    differs(panel.slow, [0, -1, 0]) ||
     differs(goniometer.axis, [1, 0, 0])
   );
 }
@@ -66,7 +68,8 @@ function imgCifLines({ detector, beam, goniometer, scan }: SweepGeometry, frame:
   ];
   const [start, step] = [decimal(scan.start + frame * scan.step), decimal(scan.step)];
   const mount = axisAndAngle(goniometer.mounting);
-  const [fastSize, slowSize] = detector.pixelSize.map(decimal);
+  const panel = solePanel(detector);
+  const [fastSize, slowSize] = panel.pixelSize.map(decimal);
   return [
     '_diffrn.id SIMULATION',
     ...loop('diffrn_source', 'diffrn_id source type', 'SIMULATION synchrotron isobit'),
@@ -110,8 +113,8 @@ function imgCifLines({ detector, beam, goniometer, scan }: SweepGeometry, frame:
       'SOURCE general source . 0 0 1 . . .',
       'GRAVITY general gravity . 0 -1 0 . . .',
       'DETECTOR_Z translation detector . 0 0 -1 0 0 0',
-      `FAST translation detector DETECTOR_Z ${triple(detector.fast)} ${triple(detector.origin)}`,
-      `SLOW translation detector FAST ${triple(detector.slow)} 0 0 0`,
+      `FAST translation detector DETECTOR_Z ${triple(panel.fast)} ${triple(panel.origin)}`,
+      `SLOW translation detector FAST ${triple(panel.slow)} 0 0 0`,
     ),
     ...loop(
       'array_structure_list',

@@ -1,7 +1,7 @@
 // Writes the master file of an NXmx data set, through the HDF5 library.
 import type { Group } from 'h5wasm';
 import type { Vec3 } from '../../../numeric/vec3.js';
-import type { SweepGeometry } from '../../experiment.js';
+import { type SweepGeometry, solePanel } from '../../experiment.js';
 import { beamCentreOf, detectorDistance } from '../placement.js';
 import { materialOf } from '../sensor.js';
 import { axisAndAngle } from './cbf-writer.js';
@@ -53,7 +53,7 @@ function transformation(
 }
 
 function writeDetector(instrument: Group, { geometry, bitDepth, saturation, mask }: MasterContents): void {
-  const { width, height, pixelSize, origin, fast, slow, sensorThickness, sensorAttenuation } = geometry.detector;
+  const { width, height, pixelSize, origin, fast, slow, sensorThickness, sensorAttenuation } = solePanel(geometry.detector);
   const [beamX, beamY] = beamCentreOf(geometry.detector) ?? [0, 0];
   const material = sensorThickness > 0 ? materialOf(sensorAttenuation, geometry.beam.wavelength) : 'Si';
   const [carriage, corner] = ['transformations/z', 'module/module_offset'].map(

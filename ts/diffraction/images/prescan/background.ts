@@ -3,6 +3,7 @@ import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { azimuthalSums, type Binning } from '../ring-engines.js';
 import { binSums, makeBins, type BinSums, type Instrument, type PixelBins } from '../rings.js';
+import { flatDetector, solePanel } from '../../experiment.js';
 
 export interface Background {
   /** The pixels along a cell's side. */
@@ -12,15 +13,17 @@ export interface Background {
 
 /** The instrument with cells for pixels. */
 export function inCells({ detector, beam }: Instrument, cell: number): Instrument {
-  const { width, height, pixelSize } = detector;
+  const panel = solePanel(detector);
+  const { width, height, pixelSize } = panel;
   return {
     beam,
-    detector: {
-      ...detector,
+    detector: flatDetector({
+      ...panel,
+      gain: detector.gain,
       width: Math.ceil(width / cell),
       height: Math.ceil(height / cell),
       pixelSize: [cell * pixelSize[0], cell * pixelSize[1]],
-    },
+    }),
   };
 }
 

@@ -8,6 +8,7 @@ import { chordRange, ringGeometry, WHOLE_TURN, type BinSums, type Instrument } f
 import { MASKED } from '../sweep.js';
 import { inCells, withCellSums, type Background } from './background.js';
 import type { BeamCentre } from '../result-schemas.js';
+import { referencePanel } from '../../experiment.js';
 
 const PLACES = MAX_SYMMETRY_SIDE * MAX_SYMMETRY_SIDE;
 
@@ -199,7 +200,7 @@ async function stepToCentre(
 ): Promise<{ step: number[]; error: number } | undefined> {
   const { fastStep, slowStep, origin } = ringGeometry(cells);
   const [x, y] = beamCentreOf(cells.detector, cells.beam.direction) ?? [NaN, NaN];
-  const [ringWidth, alongBeam] = [cells.detector.pixelSize[0], origin[2] + x * fastStep[2] + y * slowStep[2]];
+  const [ringWidth, alongBeam] = [referencePanel(cells.detector).pixelSize[0], origin[2] + x * fastStep[2] + y * slowStep[2]];
   const [low, high] = chordRange(cells).map((chord) => {
     const cosine = Math.max(0.01, 1 - (chord * chord) / 2);
     return Math.min(MAX_TANGENT, Math.sqrt(1 - cosine * cosine) / cosine);
