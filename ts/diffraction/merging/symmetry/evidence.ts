@@ -1,5 +1,4 @@
 // The symmetry decision in words and figures, with what it leaves open.
-import { sum as sumOf } from '../../../numeric/linalg.js';
 import { IDENTITY, apply, inverse, multiply, transpose, type Mat3 } from '../../../numeric/vec3.js';
 import { axisOf } from '../../../crystal/conventional.js';
 import { contains, isSubgroup, orderOf, sameGroup, type RotationGroup } from '../../../crystal/point-group.js';
@@ -9,8 +8,11 @@ import { describeChange } from '../setting.js';
 import { isWithoutScrews } from './lattice.js';
 import { pseudoTranslationOf } from './pseudo-translation.js';
 import type { SymmetryDecision } from './symmetry.js';
+import { LEAST_SUPPORT, supportFor } from './laue.js';
 
 const LISTED_GROUPS = 6;
+/** A Laue group that is less probable than this is undecided. */
+const DECIDED = 0.9;
 /** Pairs that no intensities tell apart without phases. */
 const MIRROR_PAIRS = [
   ['P 41', 'P 43'],
@@ -30,14 +32,13 @@ const SAME_ABSENCES = [
   ['I 2 3', 'I 21 3'],
 ];
 
+/** As in "[1 -1 0]", in the output's cell: the smallest whole numbers, the first of them positive. */
 function axisText(rotation: Mat3, { lattice, setting }: SymmetryDecision): string {
-  const axis = apply(transpose(multiply(lattice.toPrimitive, inverse(setting.change))), axisOf(rotation)).map((value) =>
-    Math.round(12 * value),
-  );
-  const divisor =
-    [24, 12, 8, 6, 4, 3, 2, 1].find((n) => axis.every((value) => value % n === 0))! *
-    Math.sign(axis.find((value) => value !== 0)!);
-  return `[${axis.map((value) => value / divisor + 0).join(' ')}]`;
+  const toOutput = transpose(multiply(lattice.toPrimitive, inverse(setting.change)));
+  const twelfths = apply(toOutput, axisOf(rotation)).map((value) => Math.round(12 * value));
+  const divisor = [24, 12, 8, 6, 4, 3, 2, 1].find((n) => twelfths.every((value) => value % n === 0))!;
+  const sign = Math.sign(twelfths.find((value) => value !== 0)!);
+  return `[${twelfths.map((value) => value / (sign * divisor)).join(' ')}]`;
 }
 
 async function groupText(rotations: RotationGroup, decision: SymmetryDecision): Promise<string> {
@@ -48,36 +49,67 @@ async function groupText(rotations: RotationGroup, decision: SymmetryDecision): 
   return `${group.centring} ${trigonal ?? group.laueClass}${unique ? ` along ${axisText(principal, decision)}` : ''}`;
 }
 
-function openQuestions({ axes, possible, source, setting }: SymmetryDecision): {
-  doubts: string[];
-  inherent: string[];
-} {
+function undecidedAxes({ axes, source }: SymmetryDecision): string[] {
   if (source === 'metric')
-    return {
-      doubts: ['The Laue group and the screw axes are undecided: the lattice comes from the cell alone.'],
-      inherent: [],
-    };
+    return ['The Laue group and the screw axes are undecided: the lattice comes from the cell alone.'];
+  return axes
+    .filter(({ periods }) => periods.length > 1)
+    .map(({ axis, reflections }) => {
+      const cause =
+        reflections.length > 0 ? 'its reflections are too few or too weak' : 'none of its reflections was measured';
+      return `The screw axis along ${axis} is undecided: ${cause}.`;
+    });
+}
+
+/** The choices that no intensities could settle. */
+function inherentAmbiguities({ possible, source, setting }: SymmetryDecision): string[] {
+  if (source === 'metric' || !setting.group.sohncke) return [];
   const among = (pairs: string[][]): string[] =>
-    pairs.filter((pair) => possible.includes(pair[0])).map((pair) => pair.join(' and '));
+    pairs.filter(([first]) => possible.includes(first)).map((pair) => pair.join(' and '));
   const mirrors = among(MIRROR_PAIRS);
-  return {
-    doubts: axes
-      .filter(({ periods }) => periods.length > 1)
-      .map(
-        ({ axis, reflections }) =>
-          `The screw axis along ${axis} is undecided: ${reflections.length ? 'its reflections are too few or too weak' : 'none of its reflections was measured'}.`,
-      ),
-    inherent: !setting.group.sohncke
-      ? []
-      : [
-          ...(mirrors.length
-            ? [`The enantiomorph is undecided: intensities cannot tell apart ${mirrors.join(', or ')}.`]
-            : []),
-          ...among(SAME_ABSENCES).map(
-            (pair) => `${pair} have the same absences, so the choice between them is undecided.`,
-          ),
-        ],
-  };
+  const sentences = among(SAME_ABSENCES).map(
+    (pair) => `${pair} have the same absences, so the choice between them is undecided.`,
+  );
+  if (mirrors.length > 0)
+    sentences.unshift(`The enantiomorph is undecided: intensities cannot tell apart ${mirrors.join(', or ')}.`);
+  return sentences;
+}
+
+/** What there is to say of the chosen Laue group beside the most probable ones. */
+function judgeLaueGroup(
+  { lattice, setting, source, candidates }: SymmetryDecision,
+  [best, second]: SymmetryResult['laueGroups'],
+): { undecided?: string; warning?: string } {
+  if (!best) return {};
+  const { name } = setting.group;
+  if (supportFor(lattice.rotationsOf(setting), candidates) < LEAST_SUPPORT)
+    return { warning: `The intensities do not have the symmetry of ${name}: their Laue group is ${best.name}.` };
+  if (!best.chosen && best.probability > DECIDED)
+    return {
+      warning: `The intensities have more symmetry (${best.name}) than ${name}. Unless the crystal is twinned, a higher group is right.`,
+    };
+  if (!(best.probability < DECIDED)) return {};
+  const undecided = `The Laue group is undecided between ${best.name} (probability ${best.probability.toFixed(2)}) and ${second.name} (${second.probability.toFixed(2)}).`;
+  if (source !== 'intensities') return { undecided };
+  return { undecided, warning: `${undecided} More rotation would settle it; --space-group imposes a choice.` };
+}
+
+/** For a group that the intensities did not choose. */
+function absencesAgainstGroup({ setting: { group }, possible }: SymmetryDecision): string | undefined {
+  const isTestable = group.sohncke && group.standard && !isWithoutScrews(group);
+  if (!isTestable || possible.includes(group.name)) return undefined;
+  return `Reflections that ${group.name} forbids were observed, or some that it allows are absent. The absences fit ${possible.join(', ')}.`;
+}
+
+/** For a group that the intensities chose. Raising a file's placeholder group is no contradiction. */
+function intensitiesAgainstFile(
+  { lattice, setting }: SymmetryDecision,
+  { group: stated, keepAxes }: Dataset,
+): string | undefined {
+  const { name } = setting.group;
+  const isLowered = !isSubgroup(lattice.rotationsOf({ group: stated, change: IDENTITY }), lattice.rotationsOf(setting));
+  if (!keepAxes || stated.name === name || (isWithoutScrews(stated) && !isLowered)) return undefined;
+  return `The input says ${stated.name}, but its intensities say ${name}, which the output has. Give --space-group to overrule them.`;
 }
 
 /** `warnings` are what the user should check. */
@@ -94,53 +126,16 @@ export async function describeSymmetry(
       probability: candidate.probability,
       chosen: sameGroup(candidate.rotations, rotations),
     });
-  const { doubts, inherent } = openQuestions(decision);
-  const { name } = setting.group;
-  const warnings =
-    source === 'intensities' && doubts.length
-      ? [`${doubts.join(' ')} The files say ${name}; possible are ${possible.join(', ')}.`]
-      : [];
-
-  if (candidates.length > 0) {
-    const [best, second] = laueGroups;
-    const support = sumOf(
-      candidates.map((candidate) => (isSubgroup(rotations, candidate.rotations) ? candidate.probability : 0)),
+  const laue = judgeLaueGroup(decision, laueGroups);
+  const openAxes = undecidedAxes(decision);
+  const warnings: (string | undefined)[] = [];
+  if (source === 'intensities' && openAxes.length > 0)
+    warnings.push(`${openAxes.join(' ')} The files say ${setting.group.name}; possible are ${possible.join(', ')}.`);
+  if (candidates.length > 0)
+    warnings.push(
+      laue.warning,
+      source === 'intensities' ? intensitiesAgainstFile(decision, dataset) : absencesAgainstGroup(decision),
     );
-    if (support < 0.05)
-      warnings.push(`The intensities do not have the symmetry of ${name}: their Laue group is ${best.name}.`);
-    else if (!best.chosen && best.probability > 0.9)
-      warnings.push(
-        `The intensities have more symmetry (${best.name}) than ${name}. Unless the crystal is twinned, a higher group is right.`,
-      );
-    else if (best.probability < 0.9) {
-      doubts.unshift(
-        `The Laue group is undecided between ${best.name} (probability ${best.probability.toFixed(2)}) and ${second.name} (${second.probability.toFixed(2)}).`,
-      );
-      if (source === 'intensities')
-        warnings.push(`${doubts[0]} More rotation would settle it; --space-group imposes a choice.`);
-    }
-    const stated = dataset.group;
-    if (
-      source !== 'intensities' &&
-      setting.group.sohncke &&
-      !isWithoutScrews(setting.group) &&
-      !possible.includes(name) &&
-      setting.group.standard
-    )
-      warnings.push(
-        `Reflections that ${name} forbids were observed, or some that it allows are absent. The absences fit ${possible.join(', ')}.`,
-      );
-    const downgraded = !isSubgroup(lattice.rotationsOf({ group: stated, change: IDENTITY }), rotations);
-    if (
-      dataset.keepAxes &&
-      source === 'intensities' &&
-      stated.name !== name &&
-      (downgraded || !isWithoutScrews(stated))
-    )
-      warnings.push(
-        `The input says ${stated.name}, but its intensities say ${name}, which the output has. Give --space-group to overrule them.`,
-      );
-  }
 
   const operators = decision.operators.map(({ rotation, pairs, cc }) => ({
     name:
@@ -161,12 +156,12 @@ export async function describeSymmetry(
     axes: decision.axes,
     possible,
     pseudoTranslations: decision.weakClasses.map((weak) => pseudoTranslationOf(weak, setting)),
-    undecided: [...doubts, ...inherent],
+    undecided: [laue.undecided, ...openAxes, ...inherentAmbiguities(decision)].filter((text) => text !== undefined),
     indexings: decision.indexings.map(({ setting, cc, pairs }) => ({
       reindex: describeChange(setting.change),
       cc,
       pairs,
     })),
   };
-  return { result, warnings };
+  return { result, warnings: warnings.filter((text) => text !== undefined) };
 }

@@ -3,7 +3,7 @@
 import { sum as sumOf } from '../../../numeric/linalg.js';
 import { exp, log } from '../../../numeric/math.js';
 import { inverse, multiply, type Mat3 } from '../../../numeric/vec3.js';
-import { contains, roundMatrix, sameMatrix, type RotationGroup } from '../../../crystal/point-group.js';
+import { contains, isSubgroup, roundMatrix, sameMatrix, type RotationGroup } from '../../../crystal/point-group.js';
 import { operatorSumsEngine } from '../engines.js';
 import type { WilsonCurve } from '../merged.js';
 import type { ReflectionSet } from '../reflection-set.js';
@@ -25,7 +25,32 @@ export interface LaueCandidate {
   probability: number;
 }
 
+/** A correlation from fewer pairs says nothing. */
 const LEAST_PAIRS = 5;
+/** The most proper rotations that a lattice has, and the sums that the engine makes for each. */
+const MOST_ROTATIONS = 24;
+const SUMS_PER_ROTATION = 6;
+
+/** The probability that the crystal has at least these rotations. */
+export const supportFor = (rotations: RotationGroup, candidates: readonly LaueCandidate[]): number =>
+  sumOf(candidates.map((candidate) => (isSubgroup(rotations, candidate.rotations) ? candidate.probability : 0)));
+
+/** With less support than this, the intensities refute a group. */
+export const LEAST_SUPPORT = 0.05;
+
+/** Each pair of intensities has a weight of at most 1. `sum`, `squares` and `noise` count both of its members. */
+function scoreOf(
+  rotation: Mat3,
+  [squaredWeights, weights, sum, squares, products, noise]: Float64Array,
+): OperatorScore {
+  const mean = sum / (2 * weights);
+  const variance = squares / (2 * weights) - mean * mean;
+  // Kish's effective number, which many equally faint pairs would overstate.
+  const pairs = squaredWeights > 0 && variance > 0 ? Math.min((weights * weights) / squaredWeights, 4 * weights) : 0;
+  if (pairs < LEAST_PAIRS) return { rotation, pairs, cc: NaN, expectedCc: NaN };
+  const cc = (products / weights - mean * mean) / variance;
+  return { rotation, pairs, cc, expectedCc: 1 - noise / (2 * weights) / variance };
+}
 
 /** `set` is sorted under the lattice's whole symmetry. */
 export async function scoreOperators(
@@ -38,22 +63,15 @@ export async function scoreOperators(
   const inverses = rotations.map((rotation) => roundMatrix(inverse(rotation)));
   const numberOf = (m: Mat3): number =>
     rotations.findIndex((rotation, i) => sameMatrix(rotation, m) || sameMatrix(inverses[i], m));
-  const relations = new Uint8Array(24 * 24);
+  const relations = new Uint8Array(MOST_ROTATIONS * MOST_ROTATIONS);
   rotations.forEach((rotation, i) =>
-    inverses.forEach((other, j) => (relations[24 * i + j] = numberOf(multiply(other, rotation)))),
+    inverses.forEach((other, j) => (relations[MOST_ROTATIONS * i + j] = numberOf(multiply(other, rotation)))),
   );
   const { params, inputs } = model.forEngines(ERRORS_AS_GIVEN);
   const totals = await set.tally(operatorSumsEngine, { ...params, wilsonStep }, { ...inputs, wilson, relations });
-  return rotations.flatMap((rotation, i) => {
-    if (numberOf(rotation) !== i) return [];
-    const [ww, w, sum, squares, products, noise] = totals.subarray(6 * i);
-    const mean = sum / (2 * w);
-    const variance = squares / (2 * w) - mean * mean;
-    const pairs = ww > 0 && variance > 0 ? Math.min((w * w) / ww, 4 * w) : 0;
-    const [cc, expectedCc] =
-      pairs < LEAST_PAIRS ? [NaN, NaN] : [(products / w - mean * mean) / variance, 1 - noise / (2 * w) / variance];
-    return { rotation, pairs, cc, expectedCc };
-  });
+  return rotations.flatMap((rotation, i) =>
+    numberOf(rotation) === i ? [scoreOf(rotation, totals.subarray(SUMS_PER_ROTATION * i))] : [],
+  );
 }
 
 /** Fisher's z, after a floor of systematic error: whether a CC is 0.99 or 0.999 says nothing about symmetry. */
@@ -68,37 +86,56 @@ function density(x: number, deviation: number): number {
   return 0.383 / (deviation * q * q * q * Math.sqrt(q));
 }
 
+/** `floor` is that of `fisher`, and `spread` how much the z of true rotations differ. Before scaling they can differ widely. */
+const AGREEMENT = { scaled: { floor: 0.03, spread: 0.22 }, unscaled: { floor: 0.15, spread: 0.3 } };
+/** The common z of the true rotations is unknown, so it is summed over this many values from `lowest` up. */
+const LEVELS = { count: 24, lowest: 0.15 };
+/** The level is expected where the noise allows, taken as a CC of at least `leastCc`. These are the widths of that prior. */
+const LEVEL_PRIOR = { leastCc: 0.3, above: 0.3, shareBelow: 0.35 };
 /**
- * The groups from the most probable down. A true rotation scores about as the other true ones do, at a level that the
- * noise bounds. A false one scores near 0, or, for pseudo-symmetry and twins, anywhere below that level. `lenient` is
- * for data that are not yet scaled, whose true rotations can differ widely.
+ * A false rotation mostly scores near 0. Under pseudo-symmetry or twinning it scores some share of the true ones' level,
+ * and each of these shares has the same chance.
  */
+const FALSE_ROTATION = { unrelated: 0.7, width: 0.1, shares: [0.15, 0.3, 0.45, 0.6, 0.72], chanceOfEach: 0.06 };
+
+/** The likelihood of one rotation's z, if it is true or if it is false. */
+function likelihoodOf(z: number, pairs: number, isTrue: boolean, level: number, spread: number): number {
+  const samplingVariance = 2 / (pairs - 3);
+  const around = (centre: number, width: number): number =>
+    density(z - centre, Math.sqrt(width * width + samplingVariance));
+  if (isTrue) return around(level, spread * Math.min(1, level));
+  const { unrelated, width, shares, chanceOfEach } = FALSE_ROTATION;
+  return (
+    unrelated * around(0, width) + chanceOfEach * sumOf(shares.map((share) => around(share * level, width * level)))
+  );
+}
+
+/** The z that the standard deviations allow a true rotation. */
+function allowedLevel(scores: readonly OperatorScore[], floor: number): number {
+  const meanCc =
+    sumOf(scores.map(({ pairs, expectedCc }) => pairs * expectedCc)) / sumOf(scores.map(({ pairs }) => pairs));
+  return fisher(Math.max(LEVEL_PRIOR.leastCc, meanCc || 0), floor);
+}
+
+/** The groups from the most probable down. A true rotation scores about as the other true ones do, at a level that the noise bounds. */
 export function rankLaueGroups(
   scores: OperatorScore[],
   groups: readonly RotationGroup[],
-  lenient = false,
+  data: keyof typeof AGREEMENT = 'scaled',
 ): LaueCandidate[] {
-  const [floor, spread] = lenient ? [0.15, 0.3] : [0.03, 0.22];
+  const { floor, spread } = AGREEMENT[data];
   const measured = scores.filter(({ cc }) => !Number.isNaN(cc));
-  const allowed = fisher(
-    Math.max(0.3, sumOf(measured.map((s) => s.pairs * s.expectedCc)) / sumOf(measured.map((s) => s.pairs)) || 0),
-    floor,
-  );
-  const levels = Array.from({ length: 24 }, (_, i) => 0.15 + ((fisher(1, floor) - 0.15) * i) / 23);
-  const logLikelihood = (rotations: RotationGroup, level: number): number =>
-    sumOf(
-      measured.map(({ rotation, cc, pairs }) => {
-        const [z, sampling] = [fisher(cc, floor), 2 / (pairs - 3)];
-        const around = (centre: number, width: number): number =>
-          density(z - centre, Math.sqrt(width * width + sampling));
-        if (contains(rotations, rotation)) return log(around(level, spread * Math.min(1, level)));
-        return log(
-          0.7 * around(0, 0.1) +
-            0.06 * sumOf([0.15, 0.3, 0.45, 0.6, 0.72].map((share) => around(share * level, 0.1 * level))),
-        );
-      }),
-    ) + log(density(level - allowed, level > allowed ? 0.3 : 0.35 * allowed));
-  const table = groups.map((rotations) => levels.map((level) => logLikelihood(rotations, level)));
+  const allowed = allowedLevel(measured, floor);
+  const { count, lowest } = LEVELS;
+  const levels = Array.from({ length: count }, (_, i) => lowest + ((fisher(1, floor) - lowest) * i) / (count - 1));
+  function logPosterior(rotations: RotationGroup, level: number): number {
+    const likelihoods = measured.map(({ rotation, cc, pairs }) =>
+      likelihoodOf(fisher(cc, floor), pairs, contains(rotations, rotation), level, spread),
+    );
+    const priorWidth = level > allowed ? LEVEL_PRIOR.above : LEVEL_PRIOR.shareBelow * allowed;
+    return sumOf(likelihoods.map((likelihood) => log(likelihood))) + log(density(level - allowed, priorWidth));
+  }
+  const table = groups.map((rotations) => levels.map((level) => logPosterior(rotations, level)));
   const best = Math.max(...table.flat());
   // Without evidence either way, the lower symmetry is the safe one.
   const weights = table.map((row, i) => sumOf(row.map((value) => exp(value - best))) / Math.sqrt(groups[i].length));

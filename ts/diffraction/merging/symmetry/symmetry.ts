@@ -15,7 +15,14 @@ import { settingOf, type Setting } from '../setting.js';
 import type { AxisEvidence } from '../result-schemas.js';
 import { describeAxes, survivors, witnessesOf, type Witness } from './absences.js';
 import { Lattice, cellDistance, distinctSettings, isWithoutScrews } from './lattice.js';
-import { rankLaueGroups, scoreOperators, type LaueCandidate, type OperatorScore } from './laue.js';
+import {
+  rankLaueGroups,
+  scoreOperators,
+  type LaueCandidate,
+  type OperatorScore,
+  LEAST_SUPPORT,
+  supportFor,
+} from './laue.js';
 import { findWeakClasses, type WeakClass } from './pseudo-translation.js';
 import { rankIndexings, referenceOf, type Indexing, type Reference } from './reference.js';
 
@@ -46,8 +53,17 @@ export interface SymmetryDecision {
 /** In degrees. Intensities can overrule a lattice that is too symmetric, but a short sweep has only its metric. */
 const METRIC_TOLERANCE = 2;
 const SHORT_METRIC_TOLERANCE = 1.5;
+/** With less rotation, in degrees, or fewer repeated reflections, the intensities cannot test a symmetry. */
 const LEAST_DEGREES = 4;
 const LEAST_REPEATS = 30;
+/** A cell within this distance of the user's, as `cellDistance` measures it, is the one that they mean. */
+const SAME_CELL = 0.05;
+/** One indexing beats another if its CC is higher by this many standard errors. */
+const CLEAR_INDEXING = 4;
+/** Crystals of one form correlate better than this. */
+const LEAST_REFERENCE_CC = 0.3;
+/** Among the places for an imposed group, the file's own counts this many times. */
+const PREFERENCE_FOR_STATED = 2;
 
 export const cellText = (cell: UnitCell): string => cell.map((value) => Number(value.toFixed(2))).join(', ');
 
@@ -55,16 +71,22 @@ export const isNarrow = (sweeps: Job['dataset']['sweeps']): boolean =>
   sweeps.every(({ step }) => step !== 0) &&
   sumOf(sweeps.map(({ frames, step }) => frames * Math.abs(step))) < LEAST_DEGREES;
 
+/** A shell counts as its squared I/σ, within these limits. */
+const SHELL_WEIGHT = { least: 0.01, most: 400 };
+
+/** The 1/d² at which the data fix a scale best, so that scale and B are nearly independent there. */
+function pivotOf({ shells }: WilsonCurve): number {
+  const weights = shells.map(
+    ({ signal, count }) => count * Math.min(SHELL_WEIGHT.most, signal * signal + SHELL_WEIGHT.least),
+  );
+  return sumOf(shells.map(({ inverseDSquared }, i) => weights[i] * inverseDSquared)) / sumOf(weights) || 0;
+}
+
 /** A first look, which needs no symmetry: the fall-off with resolution and the frames' rough scales. */
 async function normalise(set: ReflectionSet): Promise<{ model: ScaleModel; wilson: WilsonCurve }> {
   const unit = new ScaleModel(set.job.dataset.sweeps, 0);
   const plain = new WilsonCurve(await mergeSet(set, unit, ERRORS_AS_GIVEN));
-  const weightOf = ({ signal, count }: WilsonCurve['shells'][number]): number =>
-    count * Math.min(400, signal * signal + 0.01);
-  const pivot =
-    sumOf(plain.shells.map((shell) => weightOf(shell) * shell.inverseDSquared)) / sumOf(plain.shells.map(weightOf)) ||
-    0;
-  const model = new ScaleModel(unit.sweeps, pivot).withCurves(
+  const model = new ScaleModel(unit.sweeps, pivotOf(plain)).withCurves(
     'scale',
     FIRST_SCALE_WIDTH,
     await wilsonScales(set, unit, ERRORS_AS_GIVEN, plain),
@@ -85,11 +107,11 @@ export async function matchReference(job: Job, reference: Reference, name = 'the
         `(${cellText(reference.cell)}, ${reference.group.centring}) in any setting`,
     );
   const [best, second] = indexings;
-  if (second && !(best.cc - second.cc > 4 / Math.sqrt(best.pairs)))
+  if (second && !(best.cc - second.cc > CLEAR_INDEXING / Math.sqrt(best.pairs)))
     job.context.warn(
       `There are ${indexings.length} ways to index ${name} like ${reference.name}, and the intensities do not tell which is right.`,
     );
-  else if (best.cc < 0.3)
+  else if (best.cc < LEAST_REFERENCE_CC)
     job.context.warn(
       `The intensities of ${name} hardly correlate with ${reference.name} (CC ${best.cc.toFixed(2)}): is it the same crystal form?`,
     );
@@ -116,12 +138,12 @@ async function scaleUnder(
   return { rotations, scaling: { ...scaling, wilson: new WilsonCurve(merged) }, merged, setting };
 }
 
-const nearestFirst = (settings: Setting[], cell: UnitCell | undefined): Setting[] =>
-  cell
-    ? settings.toSorted(
-        (a, b) => Math.round(100 * cellDistance(a.cell, cell)) - Math.round(100 * cellDistance(b.cell, cell)),
-      )
-    : settings;
+/** Settings whose cells are as near, to a hundredth, keep their order. */
+function nearestFirst(settings: Setting[], cell: UnitCell | undefined): Setting[] {
+  if (!cell) return settings;
+  const distanceOf = (setting: Setting): number => Math.round(100 * cellDistance(setting.cell, cell));
+  return settings.toSorted((a, b) => distanceOf(a) - distanceOf(b));
+}
 
 /** The Laue groups on which an imposed space group can sit: those that give the expected cell, if any do. */
 function groupsFor(
@@ -138,9 +160,24 @@ function groupsFor(
       `space group ${group.name} does not fit the cell ${cellText(dataset.cell)} (${dataset.group.centring}), whose lattice is at most ${lattice.symbol}`,
     );
   const near = fitting.filter(
-    ({ settings }) => cell && settings.some((setting) => cellDistance(setting.cell, cell) < 0.05),
+    ({ settings }) => cell && settings.some((setting) => cellDistance(setting.cell, cell) < SAME_CELL),
   );
   return (near.length > 0 ? near : fitting).map(({ rotations }) => rotations);
+}
+
+/** The group that was asked for, or that a reference or the file states. */
+interface Wanted {
+  group?: SpaceGroup;
+  cell?: UnitCell;
+  /** The one that matches the reference. */
+  setting?: Setting;
+  /** Whether it holds even against the absences. */
+  imposed: boolean;
+}
+
+function settingsOfWanted(lattice: Lattice, rotations: RotationGroup, { group, cell, setting }: Wanted): Setting[] {
+  if (setting) return [setting];
+  return group ? nearestFirst(lattice.placements(group, rotations), cell) : [];
 }
 
 /** The group within its Laue class. A group that was asked for, or that a file states, is kept if it can be. */
@@ -148,7 +185,7 @@ async function chooseGroup(
   lattice: Lattice,
   rotations: RotationGroup,
   witnesses: Witness[],
-  wanted: { group?: SpaceGroup; cell?: UnitCell; imposed: boolean; setting?: Setting },
+  wanted: Wanted,
 ): Promise<Pick<SymmetryDecision, 'setting' | 'axes' | 'possible'>> {
   const { numbers } = await lattice.laueClass(rotations);
   const groups: SpaceGroup[] = [];
@@ -156,11 +193,7 @@ async function chooseGroup(
   const placed = distinctSettings(lattice.placements(groups[0], rotations));
   const all = groups.flatMap((group) => nearestFirst(placed, wanted.cell).map((setting) => ({ ...setting, group })));
   const possible = survivors(all, witnesses);
-  const own = wanted.setting
-    ? [wanted.setting]
-    : wanted.group
-      ? nearestFirst(lattice.placements(wanted.group, rotations), wanted.cell)
-      : [];
+  const own = settingsOfWanted(lattice, rotations, wanted);
   const [kept] = wanted.imposed ? survivors(own, witnesses) : survivors([...own.slice(0, 1), ...all], witnesses);
   return {
     setting: kept,
@@ -212,8 +245,9 @@ export async function decideSymmetry(job: Job, expected: Expectations): Promise<
   if (latticeSet.repeats < LEAST_REPEATS) return await decideFromMetric(job, expected, indexings);
   const start = await normalise(latticeSet);
   const subgroups = lattice.subgroups();
+  // Scaling needs a symmetry, and a sharp test of symmetry needs scales. So a lenient test comes first.
   const unscaled = await scoreOperators(latticeSet, lattice, start.model, start.wilson);
-  let trial = await scaleUnder(job, lattice, rankLaueGroups(unscaled, subgroups, true)[0].rotations, start);
+  let trial = await scaleUnder(job, lattice, rankLaueGroups(unscaled, subgroups, 'unscaled')[0].rotations, start);
   const operators = await scoreOperators(latticeSet, lattice, trial.scaling.model, trial.scaling.wilson);
   const candidates = rankLaueGroups(operators, subgroups);
 
@@ -236,6 +270,7 @@ export async function decideSymmetry(job: Job, expected: Expectations): Promise<
   };
 }
 
+/** The Laue group: the reference's, the user's, the file's if the intensities allow it, or else the most probable. */
 function chooseRotations(
   { dataset }: Job,
   lattice: Lattice,
@@ -249,21 +284,18 @@ function chooseRotations(
     throw new AnalysisError(`the cell ${cellText(dataset.cell)} is too far from the symmetry of ${matched.group.name}`);
   }
   const stated = lattice.rotationsOf({ group: dataset.group, change: IDENTITY });
-  // The probability that the crystal has at least these rotations.
-  const support = (rotations: RotationGroup): number =>
-    sumOf(candidates.map((candidate) => (isSubgroup(rotations, candidate.rotations) ? candidate.probability : 0)));
   if (expected.group) {
-    const merit = (rotations: RotationGroup): number => support(rotations) * (sameGroup(rotations, stated) ? 2 : 1);
+    const merit = (rotations: RotationGroup): number =>
+      supportFor(rotations, candidates) * (sameGroup(rotations, stated) ? PREFERENCE_FOR_STATED : 1);
     const groups = groupsFor(lattice, { ...expected, group: expected.group }, dataset);
     return { rotations: groups.toSorted((a, b) => merit(b) - merit(a))[0], source: 'option' };
   }
-  // A group without screw axes is what integration programs write before the symmetry is known.
   const { rotations: best } = candidates[0];
-  const deliberate = !isWithoutScrews(dataset.group) && !sameGroup(stated, best);
-  const credible = support(stated) > 0.05 && (deliberate || !isSubgroup(stated, best));
-  return dataset.keepAxes && credible
-    ? { rotations: stated, source: 'file' }
-    : { rotations: best, source: 'intensities' };
+  // A group without screw axes is what integration programs write before the symmetry is known.
+  const isDeliberate = !isWithoutScrews(dataset.group) && !sameGroup(stated, best);
+  const isCredible = supportFor(stated, candidates) > LEAST_SUPPORT && (isDeliberate || !isSubgroup(stated, best));
+  if (dataset.keepAxes && isCredible) return { rotations: stated, source: 'file' };
+  return { rotations: best, source: 'intensities' };
 }
 
 /** A job's data merged under their own symmetry, for others to be indexed like, and the change that this took. */
