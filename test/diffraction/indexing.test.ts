@@ -1,9 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { basisOfCell } from '#dist/crystal/unit-cell.js';
+import { solve } from '#dist/diffraction/indexing/solution.js';
+import { observe } from '#dist/diffraction/indexing/observations.js';
+import { initialModel, sweepsOf } from '#dist/diffraction/indexing/model.js';
+import { beamCentreOf, shifted } from '#dist/diffraction/images/placement.js';
+import { flatDetector } from '#dist/diffraction/experiment.js';
+import { basisOfCell, cellOfBasis } from '#dist/crystal/unit-cell.js';
 import { exampleSweep } from '#dist/diffraction/example-sweep.js';
 import { findSpots } from '#dist/diffraction/images/find-spots.js';
-import { beamCentreOf } from '#dist/diffraction/images/placement.js';
 import { NORMAL_COLUMNS, normalEquationsEngine } from '#dist/diffraction/indexing/engines.js';
 import { indexSweeps } from '#dist/diffraction/indexing/index-sweeps.js';
 import { knownLattice, orientKnownCell } from '#dist/diffraction/indexing/known-cell.js';
@@ -20,7 +24,7 @@ const closeCell = (cell, expected, share) =>
   cell.forEach((value, i) => expect(Math.abs(value / expected[i] - 1)).toBeLessThan(share));
 
 const geometryOf = (start = 0, frames = 20, distance = 100) => ({
-  detector: {
+  detector: flatDetector({
     width: 500,
     height: 500,
     pixelSize: [0.172, 0.172],
@@ -30,7 +34,7 @@ const geometryOf = (start = 0, frames = 20, distance = 100) => ({
     sensorThickness: 0,
     sensorAttenuation: 0,
     gain: 1,
-  },
+  }),
   beam: { wavelength: 1, direction: [0, 0, -1], polarisationFraction: 1, polarisationAxis: [1, 0, 0] },
   goniometer: { axis: [1, 0, 0], mounting: IDENTITY, axisStated: true },
   scan: { start, step: 0.5, frames },
@@ -42,7 +46,8 @@ async function spotsOf(geometry, cell, angle, counts = () => 100) {
   const knots = [multiply(rotation(unit([3, 1, 2]), angle), inverse(basisOfCell(cell)))];
   const prediction = { dMin: 2.5, rocking: { spread: 1e-5, radius: 0 }, follow: [0, 0] };
   const { position, hkl } = await backend.runtime.take(
-    (await predictBlock(backend.runtime, { geometry, knots }, prediction, 0, geometry.scan.frames)).predicted,
+    (await predictBlock(backend.runtime, { geometry, crystal: { knots } }, prediction, 0, geometry.scan.frames))
+      .predicted,
   );
   const rows = Array.from({ length: hkl.length / 3 }, (_, n) => [
     ...position.slice(3 * n, 3 * n + 3).map((value) => value + 0.15 * random.normal()),
@@ -153,9 +158,35 @@ describe('from spot lists', () => {
   });
 });
 
+test('two crystals on one detector correct it together, and each keeps its own cell', async () => {
+  const truth = geometryOf(0, 20);
+  const header = { ...truth, detector: shifted(truth.detector, [0.1, -0.08, 0]) };
+  const cells = [
+    [41, 52, 63, 90, 90, 90],
+    [35, 35, 80, 90, 90, 120],
+  ];
+  const spots = [];
+  const starts = [];
+  for (const [i, cell] of cells.entries()) {
+    spots.push(observe(listOf(await spotsOf(truth, cell, 1 + i)), 20));
+    const stretched = cell.map((value, k) => (k < 3 ? 1.002 * value : value));
+    starts.push(multiply(rotation(unit([3, 1, 2]), 1 + i), inverse(basisOfCell(stretched))));
+  }
+  const { model, fraction } = await solve(backend.runtime, initialModel([header, header], ...starts), spots, 3);
+  expect(fraction).toBeGreaterThan(0.99);
+  expect([model.detectors.length, model.beams.length, model.crystals.length]).toEqual([1, 1, 2]);
+  for (const [i, { geometry, crystal }] of sweepsOf(model).entries()) {
+    // The header is off by half a pixel, and centroids have errors of 0.15.
+    expect(beamCentreOf(geometry.detector, geometry.beam.direction)).toEqual(
+      [250, 250].map((at) => expect.closeTo(at, 1)),
+    );
+    closeCell(cellOfBasis(inverse(crystal.knots[0])), cells[i], 0.001);
+  }
+});
+
 test('the gradient of refinement is that of its residuals', async () => {
   const sweep = exampleSweep(1);
-  sweep.geometry.detector.sensorThickness = 0;
+  sweep.geometry.detector.panels[0].sensorThickness = 0;
   const block = await predictBlock(
     backend.runtime,
     sweep,
@@ -200,7 +231,13 @@ describeWithData('real spot lists', () => {
   test('a DNA complex gets the stored cell', async () => {
     const { imported_geometry: header, refined_geometry: refined } = readReference('diffraction/sweep_spots_dna');
     const geometry = geometryOf(0, 9);
-    Object.assign(geometry.detector, { width: 2463, height: 2527, origin: header.origin_mm });
+    geometry.detector = flatDetector({
+      ...geometry.detector.panels[0],
+      width: 2463,
+      height: 2527,
+      origin: header.origin_mm,
+      gain: 1,
+    });
     geometry.beam.wavelength = header.wavelength_A;
     geometry.scan.step = 0.2;
     const rows = readTable('diffraction/sweep_spots_dna/spots.csv').map((row) => [

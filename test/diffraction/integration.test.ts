@@ -22,7 +22,7 @@ describe('prediction', () => {
   test.each([1.5, -100])('finds the crossings that stepping through the angles does, at %f° a frame', async (step) => {
     const sweep = exampleSweep(1, step);
     const { detector, beam, goniometer, scan } = sweep.geometry;
-    Object.assign(detector, { sensorThickness: 0, fast: [1, 0, 0], slow: [0, -1, 0] });
+    Object.assign(detector.panels[0], { sensorThickness: 0, fast: [1, 0, 0], slow: [0, -1, 0] });
     const block = await predictBlock(
       backend.runtime,
       sweep,
@@ -49,7 +49,7 @@ describe('prediction', () => {
         for (let gap = 1 / 400; gap > 1e-9; gap /= 2)
           if (outside(turnAt(z + gap), h) === outside(turns[i], h)) z += gap;
         const ray = add(beam.direction, apply(turnAt(z), h));
-        const [x, y] = subtract(scale(ray, detector.origin[2] / ray[2]), detector.origin);
+        const [x, y] = subtract(scale(ray, detector.panels[0].origin[2] / ray[2]), detector.panels[0].origin);
         const zeta = dot(goniometer.axis, unit(cross(ray, beam.direction)));
         const lorentzPolarisation =
           (0.99 * (1 - ray[0] ** 2) + 0.01 * (1 - ray[1] ** 2)) /

@@ -14,4 +14,3 @@ export function rotationVector(m: Mat3): Vec3 {
   const cosine = (m[0] + m[4] + m[8] - 1) / 2;
   return norm(sine) === 0 ? sine : scale(unit(sine), atan2(norm(sine), cosine));
 }
-

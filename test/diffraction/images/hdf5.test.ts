@@ -149,10 +149,12 @@ describe('master files', () => {
       fixturePath('arm_master.h5'),
     ]);
     const [cos, sin] = [Math.sqrt(3) / 2, 0.5];
-    expect(detector.origin).toEqual(close([-3, 4 * cos + 200 * sin, 4 * sin - 200 * cos]));
-    expect([...detector.fast, ...detector.slow]).toEqual(close([1, 0, 0, 0, -cos, -sin]));
-    expect([...detector.pixelSize, detector.sensorThickness, beam.wavelength]).toEqual([0.075, 0.075, 0.75, 1]);
-    expect(detector.sensorAttenuation).toBeCloseTo(48.1, 0);
+    expect(detector.panels[0].origin).toEqual(close([-3, 4 * cos + 200 * sin, 4 * sin - 200 * cos]));
+    expect([...detector.panels[0].fast, ...detector.panels[0].slow]).toEqual(close([1, 0, 0, 0, -cos, -sin]));
+    expect([...detector.panels[0].pixelSize, detector.panels[0].sensorThickness, beam.wavelength]).toEqual([
+      0.075, 0.075, 0.75, 1,
+    ]);
+    expect(detector.panels[0].sensorAttenuation).toBeCloseTo(48.1, 0);
     expect(goniometer.axis).toEqual(close([0, 0, 1]));
     expect(goniometer.mounting).toEqual(close([1, 0, 0, 0, 0, -1, 0, 1, 0]));
     expect(scan).toEqual({ start: 10, step: -0.5, frames: 6 });
@@ -173,7 +175,7 @@ describe('master files', () => {
 
   test('an EIGER master from before NXmx', async () => {
     const [{ detector, goniometer, scan }] = await openImages(without(), ['run/old_master.h5']);
-    expect(detector.origin).toEqual(close([-0.45, 0.375, -150]));
+    expect(detector.panels[0].origin).toEqual(close([-0.45, 0.375, -150]));
     expect([scan, goniometer.axisStated]).toEqual([{ start: 20, step: 0.25, frames: 6 }, false]);
   });
 

@@ -100,7 +100,10 @@ test('wedges have their own chi, distance and wavelength', async () => {
   const chi = await sweepsOf({ ...restarting, ...onOmega('chi', halves(0, 60)) });
   expect(chi.map(({ scan, goniometer }) => [scan.frames, goniometer.mounting[0]])).toEqual([[12, 1], close([12, 0.5])]);
   const moved = await sweepsOf({ [`${D}/z`]: move(halves(80, 120), [0, 0, 1], '.') });
-  expect(moved.map(({ scan, detector }) => [scan.start, detector.origin[2]])).toEqual([[0, -80], close([2.4, -120])]);
+  expect(moved.map(({ scan, detector }) => [scan.start, detector.panels[0].origin[2]])).toEqual([
+    [0, -80],
+    close([2.4, -120]),
+  ]);
   const tuned = await sweepsOf({ 'instrument/beam/incident_wavelength': field(halves(1, 0.98), { units: 'A' }) });
   expect(tuned.map(({ beam }) => beam.wavelength)).toEqual([1, 0.98]);
 });
@@ -164,5 +167,5 @@ test.each([
 
 test('flags stand in for a broken chain', async () => {
   const [{ detector }] = await sweepsOf(BROKEN_ARM, { distance: 80, beamCentre: [5, 3] });
-  expect(detector.origin).toEqual(close([-0.5, 0.3, -80]));
+  expect(detector.panels[0].origin).toEqual(close([-0.5, 0.3, -80]));
 });

@@ -125,10 +125,13 @@ describe('flags', () => {
       beamCentre: [-3, 4],
       pixelSize: [0.1, 0.2],
     });
-    expect([detectorDistance(detector), ...beamCentreOf(detector), beam.wavelength, ...detector.pixelSize]).toEqual(
-      close([80, -3, 4, 0.7, 0.1, 0.2]),
-    );
-    expect(detector.slow).toEqual(close([0, -Math.cos(Math.PI / 9), -Math.sin(Math.PI / 9)]));
+    expect([
+      detectorDistance(detector),
+      ...beamCentreOf(detector),
+      beam.wavelength,
+      ...detector.panels[0].pixelSize,
+    ]).toEqual(close([80, -3, 4, 0.7, 0.1, 0.2]));
+    expect(detector.panels[0].slow).toEqual(close([0, -Math.cos(Math.PI / 9), -Math.sin(Math.PI / 9)]));
   });
 
   test.each([
@@ -199,7 +202,7 @@ describe('formats', () => {
 
   test('a big-endian SMV file with a pedestal', async () => {
     const [sweep] = await open({ 'a_001.img': smvFile() });
-    expect([...sweep.detector.origin, sweep.beam.wavelength, sweep.scan.start, sweep.scan.step]).toEqual(
+    expect([...sweep.detector.panels[0].origin, sweep.beam.wavelength, sweep.scan.start, sweep.scan.step]).toEqual(
       close([-0.7, 0.5, -120, 0.9795, 30, 1]),
     );
     expect(await readFrame(backend.runtime, sweep, 0)).toEqual(

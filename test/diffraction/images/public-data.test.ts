@@ -15,12 +15,12 @@ const close = (values, digits) => values.map((value) => expect.closeTo(value, di
 
 function expectGeometry({ detector, beam, goniometer, scan }, reference) {
   expect([detector.width, detector.height]).toEqual(reference.size_fast_slow);
-  expect(detector.origin).toEqual(close(reference.origin_mm, 3));
-  expect(detector.fast).toEqual(close(reference.fast_axis, 5));
-  expect(detector.slow).toEqual(close(reference.slow_axis, 5));
-  expect(detector.pixelSize).toEqual(close(reference.pixel_mm, 9));
-  expect(detector.sensorThickness).toBeCloseTo(reference.sensor_mm, 9);
-  expect(detector.sensorAttenuation).toBeCloseTo(reference.mu_per_mm, 2);
+  expect(detector.panels[0].origin).toEqual(close(reference.origin_mm, 3));
+  expect(detector.panels[0].fast).toEqual(close(reference.fast_axis, 5));
+  expect(detector.panels[0].slow).toEqual(close(reference.slow_axis, 5));
+  expect(detector.panels[0].pixelSize).toEqual(close(reference.pixel_mm, 9));
+  expect(detector.panels[0].sensorThickness).toBeCloseTo(reference.sensor_mm, 9);
+  expect(detector.panels[0].sensorAttenuation).toBeCloseTo(reference.mu_per_mm, 2);
   expect(beam.wavelength).toBeCloseTo(reference.wavelength_A, 5);
   expect(goniometer.axis).toEqual(close(reference.rotation_axis, 5));
   expect(goniometer.mounting).toEqual(close(reference.fixed_rotation, 4));
@@ -63,7 +63,7 @@ describeWithData('real frames', () => {
   test('a marCCD frame with no distance is refused by name, or read with the flag', async () => {
     await expect(open('marccd/somedata_0001.mccd.gz')).rejects.toThrow(/no detector distance\. Use --distance/);
     const [sweep] = await open('marccd/somedata_0001.mccd.gz', { distance: 150 });
-    expect(sweep.detector.origin).toEqual(close([-522.549 * 0.15788, 522.549 * 0.15788, -150], 6));
+    expect(sweep.detector.panels[0].origin).toEqual(close([-522.549 * 0.15788, 522.549 * 0.15788, -150], 6));
     expect([sweep.beam.wavelength, sweep.format.bias, sweep.gainKnown]).toEqual([1.03318, 10, false]);
     expect(sha256(await stored(sweep))).toBe(readReference('diffraction/marccd').pixels.sha256_int32le);
   });

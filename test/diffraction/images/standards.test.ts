@@ -66,7 +66,9 @@ describe('imgCIF', () => {
 
   test('a decreasing index does not move the pixels', async () => {
     const { detector } = await changed((text) => text.replace('2 increasing', '2 decreasing'));
-    expect([...detector.origin, ...detector.slow]).toEqual(close([...geometry.detector.origin, 0, -1, 0]));
+    expect([...detector.panels[0].origin, ...detector.panels[0].slow]).toEqual(
+      close([...geometry.detector.panels[0].origin, 0, -1, 0]),
+    );
   });
 
   test('the plane of polarisation may be upright', async () => {

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect } from 'vitest';
+import { flatDetector } from '#dist/diffraction/experiment.js';
 import { sensorAttenuation } from '#dist/diffraction/images/sensor.js';
 import { frameWriter } from '#dist/diffraction/images/writer.js';
 import { IDENTITY } from '#dist/numeric/vec3.js';
@@ -27,7 +28,7 @@ export function plainGeometry({
   scan = {},
 } = {}) {
   return {
-    detector: {
+    detector: flatDetector({
       width,
       height,
       pixelSize: [0.172, 0.172],
@@ -37,7 +38,7 @@ export function plainGeometry({
       sensorThickness: 0.45,
       sensorAttenuation: sensorAttenuation('Si', 1),
       gain: 1,
-    },
+    }),
     beam: { wavelength: 1, direction: [0, 0, -1], polarisationFraction: 0.99, polarisationAxis: [1, 0, 0] },
     goniometer: { axis: [1, 0, 0], mounting: IDENTITY, axisStated: true },
     scan: { start: 10, step: 0.5, frames: 1, ...scan },

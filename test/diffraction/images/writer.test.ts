@@ -1,11 +1,12 @@
 import { expect, test } from 'vitest';
+import { turnedAboutSample } from '#dist/diffraction/images/placement.js';
 import { noisyFrames } from '#dist/conformance/cases/images.js';
 import { readFrame } from '#dist/diffraction/images/frames.js';
 import { openImages } from '#dist/diffraction/images/open.js';
 import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
 import { memoryFileSystem } from '#dist/base/source.js';
 import { Random } from '#dist/numeric/random.js';
-import { apply, rotation, unit } from '#dist/numeric/vec3.js';
+import { rotation, unit } from '#dist/numeric/vec3.js';
 import { useRuntime } from '../../support/runtime.js';
 import { close, plainGeometry, writeFrames } from './support.js';
 
@@ -13,9 +14,8 @@ const backend = useRuntime();
 
 function tilted(geometry) {
   const turn = rotation(unit([1, 0.2, -0.1]), 0.4);
-  const [origin, fast, slow] = ['origin', 'fast', 'slow'].map((name) => apply(turn, geometry.detector[name]));
   const goniometer = { axis: unit([0.1, -1, 0]), mounting: rotation(unit([1, 2, 3]), 2), axisStated: true };
-  return { ...geometry, detector: { ...geometry.detector, origin, fast, slow }, goniometer };
+  return { ...geometry, detector: turnedAboutSample(geometry.detector, turn), goniometer };
 }
 
 const numbersIn = (value) =>

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { flatDetector } from '#dist/diffraction/experiment.js';
 import { mergeIntegrated } from '#dist/diffraction/merging/merge-integrated.js';
 import { memoryFileSystem } from '#dist/base/source.js';
 import { erf } from '#dist/numeric/math.js';
@@ -44,14 +45,14 @@ async function integrated(observations, flux, { widening = 1, lag = 0 } = {}) {
     ]),
   );
   const { hkl, zeta, d, x, y, z, orientation } = observations;
-  const detector = {
+  const detector = flatDetector({
     width: DETECTOR.size,
     height: DETECTOR.size,
     pixelSize: [1, 1],
     origin: [-1000, 1000, -DETECTOR.distance],
     fast: [1, 0, 0],
     slow: [0, -1, 0],
-  };
+  });
   const geometry = {
     detector,
     beam: { wavelength: 1, direction: [0, 0, -1] },

@@ -1,5 +1,17 @@
 // Where a detector stands, and the changes that flags, the pre-scan and refinement make to that.
-import { add, apply, cross, DEGREE, dot, type Mat3, rotation, scale, subtract, unit, type Vec3 } from '../../numeric/vec3.js';
+import {
+  add,
+  apply,
+  cross,
+  DEGREE,
+  dot,
+  type Mat3,
+  rotation,
+  scale,
+  subtract,
+  unit,
+  type Vec3,
+} from '../../numeric/vec3.js';
 import { type Detector, type Panel, referencePanel } from '../experiment.js';
 
 export const ALONG_BEAM: Vec3 = [0, 0, -1];
@@ -69,7 +81,8 @@ export function moved(detector: Detector, place: (origin: Vec3) => Vec3, turn?: 
 
 export const shifted = (detector: Detector, shift: Vec3): Detector => moved(detector, (origin) => add(origin, shift));
 
-export const turnedAboutSample = (detector: Detector, turn: Mat3): Detector => moved(detector, (origin) => apply(turn, origin), turn);
+export const turnedAboutSample = (detector: Detector, turn: Mat3): Detector =>
+  moved(detector, (origin) => apply(turn, origin), turn);
 
 /** Slides the detector in its own plane until the beam meets it at `centre`. */
 export function withBeamCentre(detector: Detector, centre: readonly number[], direction: Vec3 = ALONG_BEAM): Detector {
@@ -89,7 +102,11 @@ export function flipped(detector: Detector, flip: 'vertical' | 'horizontal' | 'b
   const across = flip !== 'vertical';
   const down = flip !== 'horizontal';
   const panels = detector.panels.map((panel): Panel => {
-    const { corner: [left, top], width, height } = panel;
+    const {
+      corner: [left, top],
+      width,
+      height,
+    } = panel;
     return {
       ...panel,
       corner: [across ? detector.width - left - width : left, down ? detector.height - top - height : top],

@@ -4,7 +4,15 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE, type Vec3, inverse, multiply, norm } from '../../numeric/vec3.js';
 import type { SweepGeometry } from '../experiment.js';
 import { findBlanks } from './blank-frames.js';
-import { type Model, initialModel, sweepOf, withDeviations, withScans, withInstrumentsOf, orientationOf } from './model.js';
+import {
+  type Model,
+  initialModel,
+  sweepOf,
+  withDeviations,
+  withScans,
+  withInstrumentsOf,
+  orientationOf,
+} from './model.js';
 import { type Observations, countOf, placesBetween, sampleOf, strongest, subset } from './observations.js';
 import { type Place, originByIntensities, originByOtherSweeps, walkToOrigin, withOriginAt } from './origin.js';
 import { type Assignment, type Solution, assign, fitsOnlyPart, fitsSeveralSweeps, solve } from './solution.js';
@@ -175,10 +183,7 @@ function withoutJumps(headers: readonly SweepGeometry[], { solution, stretches }
     own.reduce((best, i) => (indexed[i].source.length > indexed[best].source.length ? i : best)),
   );
   const start = initialModel(headers, orientationOf(model));
-  return {
-    ...withInstrumentsOf(start, model, richest),
-    deviations: richest.map((i) => rigid.deviations[i]),
-  };
+  return { ...withInstrumentsOf(start, model, richest), deviations: richest.map((i) => rigid.deviations[i]) };
 }
 
 /** A spot fits closely within this many times the median offset of the indexed spots. Strays seldom do. */

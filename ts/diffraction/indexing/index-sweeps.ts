@@ -13,7 +13,16 @@ import { blankFrames } from './extend.js';
 import type { AxisChoice, TwoThetaChoice } from './header-faults.js';
 import type { KnownLattice } from './known-cell.js';
 import { type LatticeFraction, reduced, withPointsAt } from './lattice-search.js';
-import { type Model, type Tilts, isShort, sweepsOf, tiltsOf, withSymmetry, withOrientation, orientationOf } from './model.js';
+import {
+  type Model,
+  type Tilts,
+  isShort,
+  sweepsOf,
+  tiltsOf,
+  withSymmetry,
+  withOrientation,
+  orientationOf,
+} from './model.js';
 import {
   type IndexedObservations,
   type Observations,
@@ -154,7 +163,13 @@ async function finish(
       orientationOf((await refine(runtime, withSymmetry(fit.model, rotations), used, 2)).model),
     withPointsAt(fraction) {
       const orientation = withPointsAt(orientationOf(fit.model), fraction);
-      return finish(runtime, headers, spots, found, withOrientation(fit.model, orientation, start.crystals[0].rotations));
+      return finish(
+        runtime,
+        headers,
+        spots,
+        found,
+        withOrientation(fit.model, orientation, start.crystals[0].rotations),
+      );
     },
   };
 }

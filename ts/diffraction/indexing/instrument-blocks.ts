@@ -1,5 +1,20 @@
 // The parameters by which refinement corrects a header's beam and detector. The rotation axis itself fixes the frame.
-import { type Mat3, type Vec3, add, apply, cross, dot, fromColumns, inverse, multiply, norm, scale, subtract, transpose, unit } from '../../numeric/vec3.js';
+import {
+  type Mat3,
+  type Vec3,
+  add,
+  apply,
+  cross,
+  dot,
+  fromColumns,
+  inverse,
+  multiply,
+  norm,
+  scale,
+  subtract,
+  transpose,
+  unit,
+} from '../../numeric/vec3.js';
 import { rotationVector, turn } from '../../numeric/rotation-vectors.js';
 import { type Detector, type Panel, referencePanel, type SweepGeometry } from '../experiment.js';
 import { moved } from '../images/placement.js';
@@ -41,7 +56,8 @@ export function corrected(header: SweepGeometry, block: DetectorBlock, beamTilt:
   };
 }
 
-const axesOf = ({ fast, slow }: Panel): Mat3 => fromColumns(fast, unit(cross(cross(fast, slow), fast)), unit(cross(fast, slow)));
+const axesOf = ({ fast, slow }: Panel): Mat3 =>
+  fromColumns(fast, unit(cross(cross(fast, slow), fast)), unit(cross(fast, slow)));
 
 /** Rotations add only to first order, so each round takes up what the last one left. */
 const PLACING_ROUNDS = 3;

@@ -1,6 +1,19 @@
 // The experiments of a data set as refinement varies them: a block of parameters for each beam, detector, crystal and scan.
 // Experiments that share a part share its block.
-import { DEGREE, IDENTITY, type Mat3, type Vec3, cross, dot, multiply, norm, rotation, scale, subtract, transpose } from '../../numeric/vec3.js';
+import {
+  DEGREE,
+  IDENTITY,
+  type Mat3,
+  type Vec3,
+  cross,
+  dot,
+  multiply,
+  norm,
+  rotation,
+  scale,
+  subtract,
+  transpose,
+} from '../../numeric/vec3.js';
 import { asin, atan2 } from '../../numeric/math.js';
 import { range, sum } from '../../numeric/linalg.js';
 import { rotationVector } from '../../numeric/rotation-vectors.js';
@@ -8,7 +21,14 @@ import { type Experiment, referencePanel, type SweepGeometry } from '../experime
 import { turnedAboutSample } from '../images/placement.js';
 import { sweepWidth } from '../sweep-model.js';
 import { crystalAlong, type CrystalBlock, DEVIATIONS_AT_A_KNOT, heldTo, type ScanBlock } from './crystal-block.js';
-import { type BeamBlock, corrected, type DetectorBlock, detectorBlockFor, detectorTiltOf, UNMOVED_DETECTOR } from './instrument-blocks.js';
+import {
+  type BeamBlock,
+  corrected,
+  type DetectorBlock,
+  detectorBlockFor,
+  detectorTiltOf,
+  UNMOVED_DETECTOR,
+} from './instrument-blocks.js';
 
 /** The places of an experiment's parts in the model's lists. */
 interface Parts {
@@ -80,11 +100,13 @@ export const withSymmetry = (model: Model, rotations: readonly Mat3[]): Model =>
 });
 
 /** The first experiment that has a given beam or detector. */
-export const firstUserOf = ({ parts }: Model, kind: keyof Parts, block: number): number => parts.findIndex((own) => own[kind] === block);
+export const firstUserOf = ({ parts }: Model, kind: keyof Parts, block: number): number =>
+  parts.findIndex((own) => own[kind] === block);
 
 /** Gives each experiment of `model` the refined beam and detector of experiment `sources[s]` of another model. */
 export function withInstrumentsOf(model: Model, other: Model, sources: readonly number[]): Model {
-  const sourceOf = (kind: keyof Parts, block: number): number => other.parts[sources[firstUserOf(model, kind, block)]][kind];
+  const sourceOf = (kind: keyof Parts, block: number): number =>
+    other.parts[sources[firstUserOf(model, kind, block)]][kind];
   return {
     ...model,
     beams: model.beams.map((_, i) => other.beams[sourceOf('beam', i)]),
@@ -116,7 +138,9 @@ export function withDeviations(model: Model, alongScan: boolean): Model {
   const deviations = model.deviations.map((values, s) => {
     if (values.length === counts[s] * DEVIATIONS_AT_A_KNOT) return values;
     const middleKnot = Math.floor(values.length / DEVIATIONS_AT_A_KNOT / 2);
-    return range(counts[s] * DEVIATIONS_AT_A_KNOT).map((i) => values[middleKnot * DEVIATIONS_AT_A_KNOT + (i % DEVIATIONS_AT_A_KNOT)] ?? 0);
+    return range(counts[s] * DEVIATIONS_AT_A_KNOT).map(
+      (i) => values[middleKnot * DEVIATIONS_AT_A_KNOT + (i % DEVIATIONS_AT_A_KNOT)] ?? 0,
+    );
   });
   return { ...model, deviations };
 }
@@ -163,7 +187,10 @@ export function withBeamAlong(model: Model, sweep: number, ray: Vec3): Model {
     return detectorBlockFor(model.headers[s], swung, beams[model.parts[s].beam]);
   });
   const inCrystalFrame = multiply(transpose(mounting), multiply(swing, mounting));
-  const crystals = model.crystals.map((crystal) => ({ ...crystal, orientation: multiply(inCrystalFrame, crystal.orientation) }));
+  const crystals = model.crystals.map((crystal) => ({
+    ...crystal,
+    orientation: multiply(inCrystalFrame, crystal.orientation),
+  }));
   return { ...model, beams, detectors, crystals };
 }
 
@@ -190,4 +217,3 @@ export const crystalToLab = ({ goniometer, scan }: SweepGeometry, z: number): Ma
   multiply(rotation(goniometer.axis, (scan.start + z * scan.step) * DEGREE), goniometer.mounting);
 
 export const sweepsOf = (model: Model): Experiment[] => model.headers.map((_, s) => sweepOf(model, s));
-

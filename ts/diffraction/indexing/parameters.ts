@@ -1,5 +1,5 @@
 // The model's blocks as one vector of parameters, and what is believed of each beforehand.
-import { DEGREE, type Mat3, add } from '../../numeric/vec3.js';
+import { DEGREE, type Mat3 } from '../../numeric/vec3.js';
 import { range, square } from '../../numeric/linalg.js';
 import { detectorDistance } from '../images/placement.js';
 import { DEVIATIONS_AT_A_KNOT, type ScanBlock, stepped } from './crystal-block.js';
@@ -125,7 +125,8 @@ export function parametersOf(model: Model, freedoms: readonly Mat3[][], isStill:
       };
     },
     shifted(shifts) {
-      const plus = (values: readonly number[], parameters: readonly number[]): number[] => values.map((value, i) => value + shifts[parameters[i]]);
+      const plus = (values: readonly number[], parameters: readonly number[]): number[] =>
+        values.map((value, i) => value + shifts[parameters[i]]);
       const stepOf = (crystal: number): number[] => crystals[crystal].map((parameter) => shifts[parameter]);
       return {
         ...model,

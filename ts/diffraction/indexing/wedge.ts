@@ -163,9 +163,9 @@ export function aboutOtherAxes(model: Model, headers: readonly SweepGeometry[], 
   const { sweep, middle } = place ?? { sweep: 0, middle: headers[0].scan.frames / 2 };
   // About a wrong axis, detector and crystal turn together around the beam: that is undone.
   const axesOf = ({ detector }: SweepGeometry): Mat3 => {
- const { fast, slow } = referencePanel(detector);
- return fromRows(fast, slow, cross(fast, slow));
- };
+    const { fast, slow } = referencePanel(detector);
+    return fromRows(fast, slow, cross(fast, slow));
+  };
   const back = multiply(transpose(axesOf(headers[sweep])), axesOf(sweepOf(model, sweep).geometry));
   const turn = multiply(
     transpose(crystalToLab(headers[sweep], middle)),

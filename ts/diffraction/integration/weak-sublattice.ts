@@ -85,7 +85,10 @@ async function predictPlaces(
   prime: number,
   perClass: number,
 ): Promise<Place[]> {
-  const finer = { geometry: run.geometry, crystal: { knots: run.crystal.knots.map((knot) => matrixOf((i) => knot[i] / prime)) } };
+  const finer = {
+    geometry: run.geometry,
+    crystal: { knots: run.crystal.knots.map((knot) => matrixOf((i) => knot[i] / prime)) },
+  };
   const block = await predictBlock(runtime, finer, prediction, run.first, run.end);
   const { hkl, firstPartial, frame, partiality, centre } = await runtime.take(block.predicted);
   const kinds = kindsByResidue(prime);

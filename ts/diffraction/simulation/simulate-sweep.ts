@@ -69,7 +69,10 @@ async function simulate(settings: Settings, context: AnalysisContext): Promise<S
     settings.slip > 0 && oscillation !== 0
       ? [multiply(rotation(unit([1, 2, 2]), settings.slip * DEGREE), turns[0])]
       : [];
-  const sweep = { geometry, crystal: { knots: [...turns, ...slipped].map((turn) => multiply(turn, inverse(crystal.primitive))) } };
+  const sweep = {
+    geometry,
+    crystal: { knots: [...turns, ...slipped].map((turn) => multiply(turn, inverse(crystal.primitive))) },
+  };
   const dMin = detectorResolution(geometry);
 
   // The illuminated volume changes as the crystal turns, and the beam flickers.

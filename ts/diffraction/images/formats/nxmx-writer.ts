@@ -53,7 +53,9 @@ function transformation(
 }
 
 function writeDetector(instrument: Group, { geometry, bitDepth, saturation, mask }: MasterContents): void {
-  const { width, height, pixelSize, origin, fast, slow, sensorThickness, sensorAttenuation } = solePanel(geometry.detector);
+  const { width, height, pixelSize, origin, fast, slow, sensorThickness, sensorAttenuation } = solePanel(
+    geometry.detector,
+  );
   const [beamX, beamY] = beamCentreOf(geometry.detector) ?? [0, 0];
   const material = sensorThickness > 0 ? materialOf(sensorAttenuation, geometry.beam.wavelength) : 'Si';
   const [carriage, corner] = ['transformations/z', 'module/module_offset'].map(

@@ -200,7 +200,10 @@ async function stepToCentre(
 ): Promise<{ step: number[]; error: number } | undefined> {
   const { fastStep, slowStep, origin } = ringGeometry(cells);
   const [x, y] = beamCentreOf(cells.detector, cells.beam.direction) ?? [NaN, NaN];
-  const [ringWidth, alongBeam] = [referencePanel(cells.detector).pixelSize[0], origin[2] + x * fastStep[2] + y * slowStep[2]];
+  const [ringWidth, alongBeam] = [
+    referencePanel(cells.detector).pixelSize[0],
+    origin[2] + x * fastStep[2] + y * slowStep[2],
+  ];
   const [low, high] = chordRange(cells).map((chord) => {
     const cosine = Math.max(0.01, 1 - (chord * chord) / 2);
     return Math.min(MAX_TANGENT, Math.sqrt(1 - cosine * cosine) / cosine);
