@@ -31,7 +31,7 @@ const MODELS = [
   ],
   [fit, `${PEAK}pdf map(x, [0, 1, 3], step(x, 0.1), formula(x, 1 + abs(x - m)))\nbins x=0:1:2:3\nconstrain m=1:0.1`],
   [fit, `${PEAK}pdf convolve(breitWigner(x, m, 1), gaussian(x, 0, 0.3), -1, 4)\naccuracy 1e-4\ncut (n & 1) == 0`],
-  [fit, `${PEAK}range y=1:2\npdf product(gaussian(x, m, e * 2), polynomial([x, y], 1, 0.1, 0.1))\nrange y=2:3`],
+  [fit, `${PEAK}range y=1:2\npdf product(gaussian(x, m, 1), polynomial([x, y], 1, 0.1, 0.1))\nrange y=2:3`],
   [fitCurve, `${LINE}loss huber\nloss-scale 2\ncontour a,b\ncut 0 < x < 2.5 && kind != 'c'`],
   [fitCurve, 'formula log(y) ~ a * integral(exp(-b*t), t, 0, x)\nparam a=1\nparam b=1:0:9\nfix b\nsigma 0.1'],
   [scan, `${LINE}grid a=0:2:9\nmarginalize b\nprior b=normal(0, 1 + a)\nprior a=1 + a^2`],

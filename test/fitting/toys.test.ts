@@ -1,8 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { poisson } from '#dist/fitting/toys/counts.js';
 import { densityAt, fitToySamples, memoryFileSystem, simulateEvents } from '#dist/index.js';
-import { Random } from '#dist/numeric/random.js';
 import { mixingModel } from '../../examples/fitting/mixing.js';
 
 const backend = 'wasm';
@@ -72,9 +70,11 @@ test('a conditional column comes from the data, and is refused without', async (
   expect(Math.sqrt(narrow.reduce((sum, value) => sum + value * value, 0) / narrow.length)).toBeCloseTo(0.1, 2.2);
 });
 
-test.each([0.3, 9, 10, 250, 1e7])('Poisson numbers about %d have that mean and variance', (mean) => {
-  const random = new Random(1);
-  const offsets = Array.from({ length: 40_000 }, () => (poisson(random, mean) - mean) / Math.sqrt(mean));
+test.each([0.3, 9, 10, 250, 4e4])('bins that expect %d events have Poisson counts', async (mean) => {
+  const model = { pdf: 'add(n, polynomial(x, 1))', range: ['x=0:1'], param: { n: 40_000 * mean }, bins: 40_000 };
+  const { files } = await simulateEvents({ ...model, format: 'npy', backend });
+  const counts = new Float64Array(files['events.npy'].slice(-640_000).buffer).filter((_, i) => i % 2 === 1);
+  const offsets = counts.map((count) => (count - mean) / Math.sqrt(mean));
   expect(Math.abs(offsets.reduce((a, b) => a + b) / 200)).toBeLessThan(3.5);
   expect(offsets.reduce((sum, z) => sum + z * z, 0) / 40_000).toBeCloseTo(1, 1.1);
 });

@@ -4,13 +4,12 @@ import { gradient } from '#dist/formula/derivatives.js';
 import { emitAssemblyScript } from '#dist/formula/emit-assemblyscript.js';
 import { emitCuda } from '#dist/formula/emit-cuda.js';
 import { evaluator } from '#dist/formula/evaluate.js';
-import { Expr } from '#dist/formula/expression.js';
-import { formula } from '#dist/formula/formula.js';
 import { FUNCTION_NAMES, FUNCTIONS } from '#dist/formula/functions.js';
 import { nodesOf } from '#dist/formula/graph.js';
 import { defineProgram } from '#dist/formula/program.js';
 import { scheduleOf } from '#dist/formula/schedule.js';
 import { logarithmOf } from '#dist/formula/simplify.js';
+import { Expr, formula } from '#dist/index.js';
 import { propertySettings } from '../support/properties.js';
 
 const [a, b] = [Expr.symbol('a'), Expr.symbol('b')];

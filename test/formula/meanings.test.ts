@@ -1,8 +1,7 @@
 // Operators and functions mean what they do in NumPy and ROOT. The values are NumPy's and SciPy's, or else C's.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { formula } from '#dist/formula/formula.js';
-import { densityAt, fit, fitCurve } from '#dist/index.js';
+import { densityAt, fit, fitCurve, formula } from '#dist/index.js';
 import { propertySettings } from '../support/properties.js';
 
 const backend = 'wasm';

@@ -2,10 +2,9 @@ import { chmodSync, mkdtempSync, readdirSync, rmSync, statSync, truncateSync } f
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test, vi } from 'vitest';
-import { everyOperation } from '#dist/conformance/cases/formula.js';
-import { operationsEngine, walkEngine } from '#dist/conformance/cases/formula.js';
+import { everyOperation, operationsEngine, walkEngine } from '#dist/conformance/cases/formula.js';
 import { evaluator } from '#dist/formula/evaluate.js';
-import { Expr } from '#dist/formula/expression.js';
+import { Expr } from '#dist/index.js';
 import { compileProgram } from '#dist/formula/kernel.js';
 import { defineProgram } from '#dist/formula/program.js';
 import { scheduleOf } from '#dist/formula/schedule.js';

@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { afterAll, expect, test } from 'vitest';
 import { csvText } from '#dist/io/csv.js';
-import { memoryFileSystem } from '#dist/base/source.js';
+import { memoryFileSystem } from '#dist/index.js';
 import { npyBytes, npyRows } from '#dist/io/table/npy.js';
 import { npyHeaderBytes } from '#dist/io/table/npy-header.js';
 import { findColumn, openTable } from '#dist/io/table/open.js';
