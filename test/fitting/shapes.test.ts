@@ -97,8 +97,14 @@ describeWithData('reference values', () => {
 
 describe('a density integrates to 1', () => {
   // NumPy's Gauss-Legendre rule of 12 nodes, which is symmetric, moved to (0, 1).
-  const nodes = [0.1252334085114689, 0.3678314989981802, 0.5873179542866175, 0.7699026741943047, 0.9041172563704748, 0.9815606342467192].flatMap((x) => [(1 - x) / 2, (1 + x) / 2]);
-  const weights = [0.2491470458134027, 0.2334925365383546, 0.20316742672306573, 0.16007832854334642, 0.10693932599531907, 0.04717533638651141].flatMap((w) => [w / 2, w / 2]);
+  const nodes = [
+    0.1252334085114689, 0.3678314989981802, 0.5873179542866175, 0.7699026741943047, 0.9041172563704748,
+    0.9815606342467192,
+  ].flatMap((x) => [(1 - x) / 2, (1 + x) / 2]);
+  const weights = [
+    0.2491470458134027, 0.2334925365383546, 0.20316742672306573, 0.16007832854334642, 0.10693932599531907,
+    0.04717533638651141,
+  ].flatMap((w) => [w / 2, w / 2]);
   // Panels whose edges fall on every whole and half number, where the shapes below jump.
   const rule = (low, high, panels) => {
     const width = (high - low) / panels;
