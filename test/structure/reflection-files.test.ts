@@ -161,6 +161,8 @@ test.each([
   ['CCP4 with unflagged rows', (r) => (free[r] ? 0 : (r % 19) - 1 || 5), 0],
   ['Phenix', free, 1],
   ['reversed', (r) => 1 - free[r], 0],
+  ['a flag on the free rows alone', (r) => (free[r] ? 1 : NaN), 1],
+  ['a 0 on the free rows alone', (r) => (free[r] ? 0 : NaN), 0],
   ['SHELX', (r) => 1 - 2 * free[r], -1],
 ])('the free set is found in the convention: %s', async (_, flags, flag) => {
   expect(await read({ ...measured, 'R-free-flags:I': flags })).toMatchObject({ free, freeSet: { flag } });

@@ -2,6 +2,8 @@
 
 /** No free set holds more than this share of the reflections. */
 export const LARGEST_FREE_SHARE = 0.55;
+/** A lone flag marks a free set if it is on no more than this share of the reflections, as far as it reaches. */
+const LARGEST_SPARSE_SHARE = 0.25;
 /** A stretch of reflections was left out of the draw if this many of them should have been free, and none is. */
 const MISSED_FREE = 12;
 /** That stretch must also be this many times the longest between two free reflections, which thin shells make long. */
@@ -60,11 +62,21 @@ function longestRun(s2: Float64Array, limit: number, belongs: (row: number) => b
   return longest;
 }
 
+/** Some files give a flag only to the free reflections. This gives the others one that marks a working set. */
+function withWorkingSet<Flags extends Float32Array | Float64Array>(flags: Flags, s2: Float64Array): Flags {
+  const counts = countsOf(flags);
+  if (counts.size !== 1) return flags;
+  const [[freeFlag, count]] = counts;
+  const limit = s2.reduce((most, value, r) => (flags[r] === freeFlag ? Math.max(most, value) : most), 0);
+  const isSparse = count <= LARGEST_SPARSE_SHARE * s2.filter((value) => value <= limit).length;
+  return isSparse ? (flags.map((flag) => (flag === freeFlag ? flag : Number(freeFlag === 0))) as Flags) : flags;
+}
+
 /**
  * Programs without a missing value give 0 to the reflections that a free set never reached, though 0 is CCP4's mark of
  * a free one. Where the outer shells all have a flag that is rare inside them, this gives them NaN.
  */
-export function withoutPadding<Flags extends Float32Array | Float64Array>(flags: Flags, s2: Float64Array): Flags {
+function withoutPadding<Flags extends Float32Array | Float64Array>(flags: Flags, s2: Float64Array): Flags {
   let outermost = -1;
   for (let r = 0; r < flags.length; r++) if (!Number.isNaN(flags[r]) && !(s2[r] <= s2[outermost])) outermost = r;
   const padding = flags[outermost];
@@ -84,6 +96,10 @@ export function withoutPadding<Flags extends Float32Array | Float64Array>(flags:
   const isThinShell = count.beyond <= LONGER_THAN_GAPS * longestRun(s2, limit, (r) => flags[r] === padding);
   return isThinShell ? flags : (flags.map((flag, r) => (s2[r] > limit ? NaN : flag)) as Flags);
 }
+
+/** A file's flags, with NaN for just those reflections that are in no set. `s2` is each one's 1/d². */
+export const flagsAsMeant = <Flags extends Float32Array | Float64Array>(flags: Flags, s2: Float64Array): Flags =>
+  withoutPadding(withWorkingSet(flags, s2), s2);
 
 /**
  * The 1/d² beyond which a free set was never drawn, as where it comes from a crystal that diffracted less far and the

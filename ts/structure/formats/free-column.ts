@@ -4,7 +4,7 @@ import {
   freeConventionOf,
   isFreeColumn,
   limitOfFreeSet,
-  withoutPadding,
+  flagsAsMeant,
 } from '../../crystal/free-flags.js';
 import { InputError } from '../../base/errors.js';
 import { withDrawnFlags } from '../free-set.js';
@@ -54,7 +54,7 @@ export function readFreeSet(
     );
   const total = rowsWhere(measured.length, (r) => !Number.isNaN(measured[r])).length;
   for (const column of candidates) {
-    const flags = withoutPadding(flagsIn(table, column, measured), s2);
+    const flags = flagsAsMeant(flagsIn(table, column, measured), s2);
     const isStatus = column.label === STATUS.label;
     const convention = freeConventionOf(flags);
     const flag = options.freeFlag ?? (isStatus ? STATUS.free : convention?.freeFlag);

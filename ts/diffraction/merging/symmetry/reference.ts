@@ -2,7 +2,7 @@
 import { sum as sumOf } from '../../../numeric/linalg.js';
 import { InputError } from '../../../base/errors.js';
 import { apply, type Vec3 } from '../../../numeric/vec3.js';
-import { freeConventionOf, isFreeColumn, limitOfFreeSet, withoutPadding } from '../../../crystal/free-flags.js';
+import { freeConventionOf, isFreeColumn, limitOfFreeSet, flagsAsMeant } from '../../../crystal/free-flags.js';
 import { findColumn, readMtz, type Mtz } from '../../../crystal/mtz.js';
 import { ReflectionSymmetry, type SpaceGroup } from '../../../crystal/space-group.js';
 import { product, reciprocalMetric, type UnitCell } from '../../../crystal/unit-cell.js';
@@ -44,7 +44,7 @@ function freeFlagsOf(
 ): Pick<Reference, 'freeFlags' | 'freeFlag'> {
   for (const [column, header] of columns.entries()) {
     if (!isFreeColumn(header)) continue;
-    const flags = withoutPadding(
+    const flags = flagsAsMeant(
       keys.map((_, row) => data[row * columns.length + column]),
       s2,
     );
