@@ -1,5 +1,5 @@
 // MCViNE's XML: elements that know their line, entities from sibling files, and values with units.
-import type { XmlElement } from '@rgrove/parse-xml';
+import { parseXml, type XmlElement } from '@rgrove/parse-xml';
 import { readText } from '../../io/compression.js';
 import { type FileSystem, sibling } from '../../base/source.js';
 import { InputError } from '../../base/errors.js';
@@ -117,7 +117,6 @@ async function entitiesOf(files: FileSystem, path: string, text: string): Promis
 }
 
 export async function readXml(files: FileSystem, path: string): Promise<XmlNode> {
-  const { parseXml } = await import('@rgrove/parse-xml');
   const main = await readText(files, path);
   const entities = await entitiesOf(files, path, main);
   let count = 0;
