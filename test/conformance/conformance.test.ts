@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
 import { ENGINES } from '#dist/conformance/engines.js';
-import { compileEngine, runEngine } from '#dist/formula/engines.js';
 import { checkEngine } from '#dist/conformance/run-cases.js';
+import { compileEngine, runEngine } from '#dist/formula/engines.js';
 import { isBuilt } from '#dist/runtime/sidecar/node-location.js';
 import { openSidecar } from '#dist/runtime/sidecar/node.js';
 import { openWasm } from '#dist/runtime/wasm/node.js';

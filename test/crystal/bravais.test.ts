@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { bravaisLattices } from '#dist/crystal/bravais.js';
 import { generatedGroups } from '#dist/crystal/point-group.js';
 import { reducingChange } from '#dist/crystal/reduction.js';
-import { TO_PRIMITIVE, basisOfCell, cellOfBasis, cellVolume } from '#dist/crystal/unit-cell.js';
+import { TO_PRIMITIVE } from '#dist/crystal/unit-cell.js';
+import { basisOfCell, bravaisLattices, cellOfBasis, cellVolume } from '#dist/index.js';
 import { IDENTITY, apply, determinant, inverse, multiply, transpose } from '#dist/numeric/vec3.js';
 
 const CELLS = {

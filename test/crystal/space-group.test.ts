@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { readMtz } from '#dist/crystal/mtz.js';
 import { writeMtz } from '#dist/crystal/mtz-writer.js';
+import { readMtz } from '#dist/crystal/mtz.js';
 import {
   ReflectionSymmetry,
   findSpaceGroup,

@@ -1,14 +1,14 @@
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { cardsFor, openCube, readBox } from '#dist/cubes/fits/cube.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
 import { catalogueFiles } from '#dist/cubes/catalogue.js';
+import { cardsFor, openCube, readBox } from '#dist/cubes/fits/cube.js';
 import { emptyImage, headerBytes, imageBytes } from '#dist/cubes/fits/header.js';
 import { skyOf } from '#dist/cubes/fits/sky.js';
 import { spectralOf } from '#dist/cubes/fits/spectral.js';
 import { maskFile } from '#dist/cubes/mask-file.js';
+import { memoryFileSystem } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
-import { nodeFileSystem } from '#dist/base/node-files.js';
-import { memoryFileSystem } from '#dist/base/source.js';
 import { dataPath, describeWithData, readReference } from '../support/data';
 import { useRuntime } from '../support/runtime';
 

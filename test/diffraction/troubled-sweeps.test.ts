@@ -1,6 +1,6 @@
 // Sweeps with the troubles of real ones, processed with no options and compared with their true intensities.
-import { gunzipSync } from 'node:zlib';
 import { readFileSync } from 'node:fs';
+import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { processImages } from '#dist/index.js';
 import { dataPath, describeWithData } from '../support/data';

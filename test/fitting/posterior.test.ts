@@ -1,9 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { blocksOf, indicesOf } from '#dist/fitting/scan/blocks.js';
 import { diagnose } from '#dist/fitting/sample/diagnostics.js';
+import { blocksOf, indicesOf } from '#dist/fitting/scan/blocks.js';
 import { gather, memoryFileSystem, runShard, sample, scan } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
-import { readFileSync } from 'node:fs';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
 import { PANTHEON, pantheonOptions } from './support.js';
 

@@ -3,14 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test, vi } from 'vitest';
 import { everyOperation, operationsEngine, walkEngine } from '#dist/conformance/cases/formula.js';
+import { casesOf } from '#dist/conformance/run-cases.js';
 import { evaluator } from '#dist/formula/evaluate.js';
-import { Expr } from '#dist/index.js';
 import { compileProgram } from '#dist/formula/kernel.js';
+import { programCache } from '#dist/formula/node-program-cache.js';
 import { defineProgram } from '#dist/formula/program.js';
 import { scheduleOf } from '#dist/formula/schedule.js';
-import { casesOf } from '#dist/conformance/run-cases.js';
+import { Expr } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
-import { programCache } from '#dist/formula/node-program-cache.js';
 import { openWasm } from '#dist/runtime/wasm/node.js';
 
 const runtime = await openWasm({ threads: 2 });

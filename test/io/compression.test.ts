@@ -1,9 +1,9 @@
 import { deflateSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { inflateZlib, openContent, readFile, readHead, readText } from '#dist/io/compression.js';
 import { nodeFileSystem } from '#dist/base/node-files.js';
-import { memoryFileSystem } from '#dist/base/source.js';
+import { memoryFileSystem } from '#dist/index.js';
+import { inflateZlib, openContent, readFile, readHead, readText } from '#dist/io/compression.js';
 
 /** From `bzip2 -1`: 60,000 lines that count to 6 over and over, which take two blocks, and then a run of 1,000 bytes. */
 const BZIP2 = Buffer.from(

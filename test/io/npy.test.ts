@@ -1,9 +1,9 @@
 // Headers as numpy.save writes them, and as numpy.lib.format allows them.
 import { expect, test } from 'vitest';
-import { readNpyMask } from '#dist/diffraction/images/formats/npy.js';
 import { memorySource } from '#dist/base/source.js';
-import { npyBytes, npyRows, npyTable } from '#dist/io/table/npy.js';
+import { readNpyMask } from '#dist/diffraction/images/formats/npy.js';
 import { npyHeaderBytes } from '#dist/io/table/npy-header.js';
+import { npyBytes, npyRows, npyTable } from '#dist/io/table/npy.js';
 
 function npy(header, hex, version = 1) {
   const length = Buffer.alloc(version === 1 ? 2 : 4);

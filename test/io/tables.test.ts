@@ -1,16 +1,16 @@
+import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { afterAll, expect, test } from 'vitest';
-import { csvText } from '#dist/io/csv.js';
-import { memoryFileSystem } from '#dist/index.js';
-import { npyBytes, npyRows } from '#dist/io/table/npy.js';
-import { npyHeaderBytes } from '#dist/io/table/npy-header.js';
-import { findColumn, openTable } from '#dist/io/table/open.js';
-import { dataPath, describeWithData, readReference } from '../support/data.js';
 import { nodeFileSystem } from '#dist/base/node-files.js';
+import { memoryFileSystem } from '#dist/index.js';
+import { csvText } from '#dist/io/csv.js';
+import { npyHeaderBytes } from '#dist/io/table/npy-header.js';
+import { npyBytes, npyRows } from '#dist/io/table/npy.js';
+import { findColumn, openTable } from '#dist/io/table/open.js';
 import { range } from '#dist/numeric/linalg.js';
-import { openWasm } from '#dist/runtime/wasm/node.js';
 import { Random } from '#dist/numeric/random.js';
-import { readFileSync } from 'node:fs';
+import { openWasm } from '#dist/runtime/wasm/node.js';
+import { dataPath, describeWithData, readReference } from '../support/data.js';
 
 const runtime = await openWasm({ threads: 2 });
 afterAll(() => runtime.close());

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { trace } from '#dist/index.js';
 import { nodeFileSystem } from '#dist/base/node-files.js';
+import { trace } from '#dist/index.js';
 import { openMcpl, readRays } from '#dist/neutrons/mcpl.js';
 import { readAssembly } from '#dist/neutrons/mcvine/assembly.js';
 import { dataPath, describeWithData, readReference, readTable } from '../support/data.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { defineLaw, f } from '#dist/index.js';
 import { nodeFileSystem } from '#dist/base/node-files.js';
+import { defineLaw, f } from '#dist/index.js';
 import { readAssembly } from '#dist/neutrons/mcvine/assembly.js';
 import { parsePeaks } from '#dist/neutrons/mcvine/peaks.js';
 import { parsePowderFile } from '#dist/neutrons/samples/powder-lines.js';

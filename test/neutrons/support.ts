@@ -1,6 +1,5 @@
 import { expect } from 'vitest';
-import { real } from '#dist/formula/expression.js';
-import { memoryFileSystem, trace } from '#dist/index.js';
+import { memoryFileSystem, real, trace } from '#dist/index.js';
 import { isInside, spanOf } from '#dist/neutrons/samples/crossing.js';
 import { bodiesOf, solidOf } from '#dist/neutrons/samples/shape.js';
 import { binsOf, zOf } from '../support/monitors.js';

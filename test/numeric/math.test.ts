@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { engineNamed } from '#dist/conformance/engines.js';
 import { casesOf } from '#dist/conformance/run-cases.js';
-import { MATH_FUNCTIONS, mathEngine } from '#dist/runtime/engines.js';
 import * as math from '#dist/numeric/math.js';
+import { MATH_FUNCTIONS, mathEngine } from '#dist/runtime/engines.js';
 import { useRuntime } from '../support/runtime.js';
 import { largestErrors, largestSingleError } from '../support/ulps.js';
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { engineNamed } from '#dist/conformance/engines.js';
 import { casesOf } from '#dist/conformance/run-cases.js';
-import { fftEngine, randomEngine, scanEngine, sortEngine, sumEngine } from '#dist/runtime/engines.js';
 import { Random } from '#dist/numeric/random.js';
+import { fftEngine, randomEngine, scanEngine, sortEngine, sumEngine } from '#dist/runtime/engines.js';
 import { useRuntime } from '../support/runtime';
 
 const backend = useRuntime();

@@ -1,11 +1,11 @@
-import { nodeFileSystem } from '#dist/base/node-files.js';
 import { cpSync, readdirSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { ANALYSES } from '#dist/pipelines/analyses.js';
-import { gather, InputError, memoryFileSystem, runShard } from '#dist/index.js';
 import { treeDigest } from '#dist/base/digest.js';
+import { nodeFileSystem } from '#dist/base/node-files.js';
+import { gather, InputError, memoryFileSystem, runShard } from '#dist/index.js';
 import { runAnalysis } from '#dist/job/run-analysis.js';
+import { ANALYSES } from '#dist/pipelines/analyses.js';
 import { isBuilt } from '#dist/runtime/sidecar/node-location.js';
 import { decodeValue, encodeValue } from '#dist/shards/codec.js';
 import { partText, readPart, shareOf } from '#dist/shards/part.js';

@@ -1,8 +1,7 @@
 // Structure factors, masks, scales, σA and maps, each against a plain calculation or a peer.
 import { expect, test } from 'vitest';
 import { ReflectionSymmetry, findSpaceGroup } from '#dist/crystal/space-group.js';
-import { cellVolume } from '#dist/crystal/unit-cell.js';
-import { readModel, readReflections } from '#dist/index.js';
+import { cellVolume, readModel, readReflections } from '#dist/index.js';
 import { range, thinned } from '#dist/numeric/linalg.js';
 import { Random } from '#dist/numeric/random.js';
 import { apply, dot, inverse, norm, subtract, transpose } from '#dist/numeric/vec3.js';

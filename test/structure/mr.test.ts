@@ -14,10 +14,10 @@ import {
   randomRotation,
 } from '#dist/structure/placement/orientations.js';
 import { Target, normalise } from '#dist/structure/placement/target.js';
+import { searchTranslations } from '#dist/structure/placement/translation.js';
 import { inSetting } from '#dist/structure/reflections.js';
 import { openGroups } from '#dist/structure/replacement/groups.js';
 import { searchModels } from '#dist/structure/replacement/search.js';
-import { searchTranslations } from '#dist/structure/placement/translation.js';
 import { dataPath, describeWithData, readReference } from '../support/data.js';
 import { useDevices, withMemory } from '../support/devices.js';
 import { temporaryFolder } from '../support/folders.js';

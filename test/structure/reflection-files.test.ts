@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { readMtz } from '#dist/crystal/mtz.js';
 import { mergedHeader, writeMtz } from '#dist/crystal/mtz-writer.js';
+import { readMtz } from '#dist/crystal/mtz.js';
 import { findSpaceGroup } from '#dist/crystal/space-group.js';
 import { memoryFileSystem, readCcp4, readReflections, validate, writeCcp4, writePdb } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';

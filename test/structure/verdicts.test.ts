@@ -12,8 +12,8 @@ import { inSetting } from '#dist/structure/reflections.js';
 import { withTlsApplied } from '#dist/structure/tls.js';
 import { describeWithData } from '../support/data.js';
 import { useRuntime } from '../support/runtime.js';
-import { modelOf, peptide } from './restraints/support.js';
 import { twinned } from './refinement/support.js';
+import { modelOf, peptide } from './restraints/support.js';
 import { emptyData, globule, publicFile, searched, simulateData, validated } from './support.js';
 
 const backend = useRuntime();

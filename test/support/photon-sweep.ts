@@ -1,6 +1,6 @@
 // Rotation frames made by tracing single photons. It shares no code and no rocking model with isobit: each photon is
 // reflected by a mosaic block of its own, at the angle at which that block meets Bragg's condition.
-import { memoryFileSystem } from '#dist/base/source.js';
+import { memoryFileSystem } from '#dist/index.js';
 
 const DEGREE = Math.PI / 180;
 /** The detector has this many pixels a side, each of PIXEL millimetres. The wavelength is 1 Å. */

@@ -1,6 +1,6 @@
 import { openImages } from '#dist/diffraction/images/open.js';
 import { simulateSweepAnalysis } from '#dist/diffraction/simulation/simulate-sweep.js';
-import { memoryFileSystem } from '#dist/base/source.js';
+import { memoryFileSystem } from '#dist/index.js';
 
 /** A context for calling an analysis's parts directly. It collects what they write and warn of. */
 export function testContext(runtime, { seed = 0, files = memoryFileSystem([]) } = {}) {

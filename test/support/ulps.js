@@ -1,6 +1,6 @@
 // Errors of the portable functions in units in the last place.
-import * as math from '../../dist/numeric/math.js';
 import { exponentOf } from '../../dist/numeric/math-bits.js';
+import * as math from '../../dist/numeric/math.js';
 
 /** The largest error of each function over a table from tools/math-reference.py. */
 export function largestErrors(table) {

@@ -1,7 +1,7 @@
 // Outputs get a plain SHA-256, which sha256sum can check. Inputs get a tree, whose chunks can be hashed in parallel:
 // the SHA-256 of the concatenated SHA-256s of each 4 MiB.
-import type { Md5Claim } from './source.js';
 import { portableMd5 } from './md5.js';
+import type { Md5Claim } from './source.js';
 import type { ByteSource } from './source.js';
 
 export const CHUNK_BYTES = 4 << 20;

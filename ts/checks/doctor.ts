@@ -1,10 +1,10 @@
 // Tries each backend, and says how to get those that do not work.
 import { host } from '#host';
-import { sumEngine } from '../runtime/engines.js';
 import { BackendError } from '../base/errors.js';
-import type { BackendName } from '../runtime/protocol.js';
-import type { RunOptions } from '../job/options.js';
 import { THIS_ISOBIT } from '../base/version.js';
+import type { RunOptions } from '../job/options.js';
+import { sumEngine } from '../runtime/engines.js';
+import type { BackendName } from '../runtime/protocol.js';
 
 export interface BackendHealth {
   backend: BackendName;

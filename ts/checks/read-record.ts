@@ -1,11 +1,11 @@
 // Reads a run.json, which may come from anyone.
 import * as z from 'zod/mini';
 import { host } from '#host';
-import type { FileSystem } from '../base/source.js';
-import { ARRAY_TYPES, type ElementType } from '../runtime/device-array.js';
 import { InputError } from '../base/errors.js';
+import type { FileSystem } from '../base/source.js';
 import { withHome } from '../job/home-folder.js';
 import { isOutputName, RECORD_FORMAT, type RunRecord } from '../job/record.js';
+import { ARRAY_TYPES, type ElementType } from '../runtime/device-array.js';
 
 const MAX_RECORD_BYTES = 256 << 20;
 

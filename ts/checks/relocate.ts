@@ -1,7 +1,7 @@
 // Finds a recorded run's inputs, which may have moved, and presents them under their old names.
-import type { ByteSource, FileSystem } from '../base/source.js';
-import { InputError } from '../base/errors.js';
 import type { InputHasher } from '../base/digest.js';
+import { InputError } from '../base/errors.js';
+import type { ByteSource, FileSystem } from '../base/source.js';
 import type { InputRecord } from '../job/record.js';
 import type { StoredRecord } from './read-record.js';
 

@@ -1,5 +1,6 @@
 // Checks this machine: every engine's cases on every backend, against the digests shipped with the package.
 import { host } from '#host';
+import { BackendError, InputError } from '../base/errors.js';
 import { DIGESTS } from '../conformance/digests/index.js';
 import { ENGINES } from '../conformance/engines.js';
 import {
@@ -10,9 +11,8 @@ import {
   runCase,
   type TestedEngine,
 } from '../conformance/run-cases.js';
-import { BackendError, InputError } from '../base/errors.js';
-import type { BackendName } from '../runtime/protocol.js';
 import { checkRunOptions, type RunOptions } from '../job/options.js';
+import type { BackendName } from '../runtime/protocol.js';
 import type { Runtime } from '../runtime/runtime.js';
 
 export interface SelftestOptions extends Pick<RunOptions, 'backend' | 'threads' | 'signal' | 'onProgress'> {

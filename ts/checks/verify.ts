@@ -1,16 +1,16 @@
 // Reruns a recorded run and compares.
 import { host } from '#host';
-import { ANALYSES } from '../pipelines/analyses.js';
-import type { FileSystem } from '../base/source.js';
-import type { Analysis } from '../job/analysis.js';
-import { arrayDifference } from '../runtime/array-difference.js';
-import type { HostArray } from '../runtime/device-array.js';
-import { AnalysisError, InputError } from '../base/errors.js';
-import type { BackendName } from '../runtime/protocol.js';
 import { sha256 } from '../base/digest.js';
+import { AnalysisError, InputError } from '../base/errors.js';
+import type { FileSystem } from '../base/source.js';
+import { THIS_ISOBIT } from '../base/version.js';
+import type { Analysis } from '../job/analysis.js';
 import { type BackendChoice, checkRunOptions, type RunOptions, runOptionsOf } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
-import { THIS_ISOBIT } from '../base/version.js';
+import { ANALYSES } from '../pipelines/analyses.js';
+import { arrayDifference } from '../runtime/array-difference.js';
+import type { HostArray } from '../runtime/device-array.js';
+import type { BackendName } from '../runtime/protocol.js';
 import { jsonDifference, type StageDifference, stageDifferences } from './differences.js';
 import { readRecord, type StoredRecord } from './read-record.js';
 import { type Relocation, relocate } from './relocate.js';

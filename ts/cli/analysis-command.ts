@@ -1,13 +1,13 @@
 // Gives a command the flags, messages and output that every analysis has.
 import type { Command } from 'commander';
-import { type Analysis, withLocalDefaults } from '../job/analysis.js';
 import { AnalysisError } from '../base/errors.js';
+import { type Analysis, withLocalDefaults } from '../job/analysis.js';
+import { runAnalysis } from '../job/run-analysis.js';
 import { isSharded, type ShardedCommand } from '../shards/commands.js';
 import { backendOption, devices, integer, threadsOption } from './arguments.js';
-import { splitShardFlags, withShardFlags, wordsOfJob } from './shard-flags.js';
-import { runAnalysis } from '../job/run-analysis.js';
 import { withOptions } from './flags.js';
 import { withMessages } from './messages.js';
+import { splitShardFlags, withShardFlags, wordsOfJob } from './shard-flags.js';
 
 interface Outcome {
   result: unknown;

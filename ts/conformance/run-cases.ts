@@ -1,9 +1,9 @@
 // Runs an engine's cases on a backend, and compares what two backends gave.
+import { sha256, withOneNaN } from '../base/digest.js';
+import { Random } from '../numeric/random.js';
 import { arrayDifference } from '../runtime/array-difference.js';
 import type { DeviceArray, HostArray } from '../runtime/device-array.js';
 import type { ArrayTypes, DeviceArrays, Engine, HostArrays } from '../runtime/engine.js';
-import { Random } from '../numeric/random.js';
-import { sha256, withOneNaN } from '../base/digest.js';
 import { isDeviceArray, type Runtime } from '../runtime/runtime.js';
 
 /** Everything that one call left behind, by name: outputs, results, and the inputs, which it may have updated. */

@@ -1,6 +1,6 @@
 // MTZ files. gemmi parses the header; the rows never enter its memory.
-import { memorySource, type ByteSource } from '../base/source.js';
 import { InputError } from '../base/errors.js';
+import { memorySource, type ByteSource } from '../base/source.js';
 import type { Vec3 } from '../numeric/vec3.js';
 import { callGemmi } from './gemmi.js';
 import {

@@ -1,18 +1,18 @@
 // Runs the filter bank over a cube and gives the voxels that stand out, as runs along x.
-import type { AnalysisContext } from '../job/analysis.js';
 import { AnalysisError } from '../base/errors.js';
-import { range, sum } from '../numeric/linalg.js';
-import type { Runtime } from '../runtime/runtime.js';
+import type { AnalysisContext } from '../job/analysis.js';
 import type { Span } from '../job/pieces.js';
 import { divide, once, type Task } from '../job/units.js';
+import { range, sum } from '../numeric/linalg.js';
+import type { Runtime } from '../runtime/runtime.js';
 import type { Box } from './box.js';
 import { type Candidates, runsOfCandidates, sectionCandidates } from './candidates.js';
 import { runsEngine, tileMomentsEngine } from './engines.js';
 import { measureFilters, type Runs, type Scales, type Search, sectionRuns } from './filtering.js';
 import { haloOf, MAX_STEP } from './filters.js';
 import { fitNoise, measureMoments, noiseCells, type NoiseModel, noiseReach, type NoiseSettings } from './noise.js';
-import { planSections } from './sections.js';
 import type { FilterNoise } from './result-schemas.js';
+import { planSections } from './sections.js';
 
 export interface Request extends Omit<Search, 'noise'> {
   settings: NoiseSettings;

@@ -1,9 +1,9 @@
 // Runs the filter bank over sections of a cube, for the filters' noise and for the voxels that stand out.
-import type { DeviceArray } from '../runtime/device-array.js';
+import type { Span } from '../job/pieces.js';
 import { clamp, range, square, sum } from '../numeric/linalg.js';
 import { log } from '../numeric/math.js';
+import type { DeviceArray } from '../runtime/device-array.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { Span } from '../job/pieces.js';
 import { type Box, grown, triple } from './box.js';
 import {
   filterEngine,

@@ -1,13 +1,13 @@
 // `isobit find-sources`: a spectral-line cube to a catalogue, a mask and moment maps.
-import type { FileSystem } from '../base/source.js';
-import { pageOf } from '../report/lazy-page.js';
-import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
 import { InputError } from '../base/errors.js';
-import { clamp, range } from '../numeric/linalg.js';
-import { log } from '../numeric/math.js';
+import type { FileSystem } from '../base/source.js';
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
 import type { RunOptions } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { keepingWarnings } from '../job/warnings.js';
+import { clamp, range } from '../numeric/linalg.js';
+import { log } from '../numeric/math.js';
+import { pageOf } from '../report/lazy-page.js';
 import { type Triple, volume } from './box.js';
 import { catalogueFiles } from './catalogue.js';
 import { detect } from './detect.js';
@@ -15,13 +15,13 @@ import { type FilterGroup, gaussianBank, generalFilter } from './filters.js';
 import { openCube, readBox } from './fits/cube.js';
 import { HeldCubes } from './held.js';
 import { coresOf, link, withFragmentsJoined } from './link.js';
-import { fluxScale } from './measure.js';
 import { measureSources } from './measure-sources.js';
+import { fluxScale } from './measure.js';
 import { type SourceOptions, FIND_SOURCES_COMMAND, type FindSourcesOptions } from './options.js';
 import { FEWEST_NEGATIVES, reliabilityOf } from './reliability.js';
 import { reportOf, summaryOf } from './report.js';
-import { type Input, memoryOf, sectionVoxels } from './sections.js';
 import type { SourcesResult } from './result-schemas.js';
+import { type Input, memoryOf, sectionVoxels } from './sections.js';
 
 /** In pixels, where the header has no beam. */
 const USUAL_BEAM = 4;

@@ -3,10 +3,10 @@ import type { AnalysisContext } from '../job/analysis.js';
 import { type Box, grown, overlapsAmong, type Triple, triple, volume } from './box.js';
 import { type Cutout, cutOut, drawMask, MAX_SOURCE_VOXELS } from './cutout.js';
 import type { Detection } from './link.js';
-import type { Source } from './result-schemas.js';
 import { measure, project } from './measure.js';
 import { FieldProducts, sourceFiles } from './products.js';
 import { MOST_SHOWN, type Spectrum } from './report.js';
+import type { Source } from './result-schemas.js';
 import type { Input } from './sections.js';
 
 /** The sources that are being read, or written, while one is measured. */

@@ -1,9 +1,9 @@
 // The local mean and standard deviation around every voxel: a level for each channel, times a smooth grid.
 import type { AnalysisContext } from '../job/analysis.js';
-import { clamp } from '../numeric/linalg.js';
-import type { Runtime } from '../runtime/runtime.js';
 import type { Span } from '../job/pieces.js';
 import { divide } from '../job/units.js';
+import { clamp } from '../numeric/linalg.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { type Triple, triple } from './box.js';
 import { noiseLevelsEngine, tileMomentsEngine } from './engines.js';
 import { type Input, planSections, streamBoxes } from './sections.js';

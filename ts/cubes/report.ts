@@ -1,11 +1,11 @@
 // The report and the summary of `find-sources`.
+import { range } from '../numeric/linalg.js';
 import { fixed } from '../report/numbers.js';
 import type { Block, Report } from '../report/report.js';
 import { alignedText } from '../report/text-table.js';
-import { range } from '../numeric/linalg.js';
-import type { SourcesResult } from './result-schemas.js';
 import type { Cube } from './fits/cube.js';
 import type { Detection } from './link.js';
+import type { SourcesResult } from './result-schemas.js';
 import type { Source } from './result-schemas.js';
 
 export interface Spectrum {

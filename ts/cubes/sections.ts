@@ -1,14 +1,14 @@
 // Cuts a cube into sections that fit the backend, and streams them, weighted and flagged.
-import type { DeviceArray } from '../runtime/device-array.js';
 import { InputError } from '../base/errors.js';
-import { clamp, range } from '../numeric/linalg.js';
-import type { Runtime } from '../runtime/runtime.js';
 import type { Span } from '../job/pieces.js';
+import { clamp, range } from '../numeric/linalg.js';
+import type { DeviceArray } from '../runtime/device-array.js';
+import { bytesPerItem, MEBIBYTE, usableBytes } from '../runtime/memory.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { type Box, type Triple, volume } from './box.js';
 import { scoreEngine, weighEngine } from './engines.js';
 import { type Cube, readFactor, startReading } from './fits/cube.js';
 import type { HeldCubes } from './held.js';
-import { bytesPerItem, MEBIBYTE, usableBytes } from '../runtime/memory.js';
 
 const MOST_VOXELS = 1 << 28;
 /** While a section is scored, the next is read. */

@@ -1,12 +1,12 @@
 // `isobit simulate cube`: galaxies in noise that is correlated over the beam and varies over the field and the band.
+import { InputError } from '../base/errors.js';
 import { csvText } from '../io/csv.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
-import { InputError } from '../base/errors.js';
+import type { RunOptions } from '../job/options.js';
+import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { range, square, sum } from '../numeric/linalg.js';
 import { cos, erf, exp, log, sin } from '../numeric/math.js';
 import { Random } from '../numeric/random.js';
-import type { RunOptions } from '../job/options.js';
-import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { type Triple, volume } from './box.js';
 import { rounded } from './catalogue.js';
 import { filterEngine, scaleNoiseEngine, whiteNoiseEngine } from './engines.js';

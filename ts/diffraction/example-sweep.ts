@@ -1,7 +1,7 @@
 // A small sweep with nothing aligned, from which the engines' conformance cases are made.
+import { basisOfCell } from '../crystal/unit-cell.js';
 import { range } from '../numeric/linalg.js';
 import { inverse, multiply, rotation, unit } from '../numeric/vec3.js';
-import { basisOfCell } from '../crystal/unit-cell.js';
 import { type Experiment, flatDetector } from './experiment.js';
 
 export function exampleSweep(knots: number, step = 1.5): Experiment {

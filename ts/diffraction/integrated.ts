@@ -1,6 +1,6 @@
 // What integration hands to scaling: two tables that stay on the backend.
-import type { DeviceArray } from '../runtime/device-array.js';
 import type { Mat3 } from '../numeric/vec3.js';
+import type { DeviceArray } from '../runtime/device-array.js';
 import type { SweepGeometry } from './experiment.js';
 
 /** One row for each passage of a lattice point through the Ewald sphere, in order of sweep. */

@@ -2,9 +2,9 @@
 // Analyses import only the types, so no run loads the schemas.
 import * as z from 'zod';
 import { unitCell } from '../crystal/result-schemas.js';
+import { matrix, vector } from '../job/result-schemas.js';
 import { BeamCentre } from './images/result-schemas.js';
 import { MergingResult } from './merging/result-schemas.js';
-import { matrix, vector } from '../job/result-schemas.js';
 
 export const StillResult = z.object({
   spots: z.number().describe('Counts of spots.'),

@@ -2,10 +2,10 @@
 import type * as z from 'zod/mini';
 import { baseName, type FileSystem } from '../base/source.js';
 import type { TableSource } from '../io/table/open.js';
-import { pageOf } from '../report/lazy-page.js';
-import type { Report } from '../report/report.js';
 import type { Analysis, AnalysisContext, AnalysisOutput, OutputName } from '../job/analysis.js';
 import { keepingWarnings } from '../job/warnings.js';
+import { pageOf } from '../report/lazy-page.js';
+import type { Report } from '../report/report.js';
 import { sizeOf } from './job-size.js';
 import { withModelFile } from './model/assignments.js';
 import type { ModelOptions } from './options.js';

@@ -1,7 +1,7 @@
 // Which options each fitting command takes, in the groups that its help shows.
 import * as z from 'zod/mini';
-import * as all from './options.js';
 import { required, commandOptions, oneOf, onSwitch, option, text, wholeBetween } from '../job/option-schemas.js';
+import * as all from './options.js';
 
 const TOY_FLAGS = { toys: option('n', wholeBetween(1, 1e6), 'how many samples (default: 200)') };
 const FORMAT_FLAGS = {

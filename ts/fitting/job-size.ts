@@ -1,7 +1,7 @@
 // How much work a job is, for `auto`: from the model's text and a glance at the data.
+import { type FileSystem, memorySource } from '../base/source.js';
 import { tokensOf } from '../formula/tokens.js';
 import { readHead } from '../io/compression.js';
-import { type FileSystem, memorySource } from '../base/source.js';
 import { isNpy, readNpyHeader } from '../io/table/npy-header.js';
 import { isColumnFile, type TableSource } from '../io/table/open.js';
 import { assignmentsOf } from './model/assignments.js';

@@ -1,9 +1,9 @@
 // A program compiled for a backend, and its runs.
 import { programCache } from '#program-cache';
 import { BUILD } from '../base/build.js';
+import { sha256 } from '../base/digest.js';
 import type { DeviceArray, HostArray } from '../runtime/device-array.js';
 import type { ArrayTypes, Engine, ParamsOf } from '../runtime/engine.js';
-import { sha256 } from '../base/digest.js';
 import { isDeviceArray, type Runtime } from '../runtime/runtime.js';
 import { compileAssemblyScript } from './assemblyscript.js';
 import { emitAssemblyScript } from './emit-assemblyscript.js';

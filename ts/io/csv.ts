@@ -1,8 +1,8 @@
 // Tables written as CSV.
 import { csvFormatRows } from 'd3-dsv';
+import { concatenate } from '../base/bytes.js';
 import type { HostArray } from '../runtime/device-array.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { concatenate } from '../base/bytes.js';
 import { writeRowsEngine } from './table/engines.js';
 
 export type Cell = string | number | undefined;

@@ -1,7 +1,7 @@
-import { memoryFileSystem } from '../base/source.js';
-import { BackendError, InputError } from '../base/errors.js';
-import { openWasm } from '../runtime/wasm/browser.js';
 import { serialHasher } from '../base/digest.js';
+import { BackendError, InputError } from '../base/errors.js';
+import { memoryFileSystem } from '../base/source.js';
+import { openWasm } from '../runtime/wasm/browser.js';
 import type { Host } from './host.js';
 import { MAX_THREADS } from './options.js';
 

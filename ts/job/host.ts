@@ -1,9 +1,9 @@
 // What a run needs from its platform. package.json's "#host" is node-host.ts, or browser-host.ts in a browser.
+import type { GrowingDigest, InputHasher } from '../base/digest.js';
 import type { FileSystem } from '../base/source.js';
-import type { OutputName } from './analysis.js';
 import type { BackendName } from '../runtime/protocol.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { GrowingDigest, InputHasher } from '../base/digest.js';
+import type { OutputName } from './analysis.js';
 import type { OutputRecord } from './record.js';
 
 /** Who writes to a folder. */

@@ -1,7 +1,7 @@
 // Watches what an analysis asks of the file system, so that a rerun can be given the same answers.
+import type { InputHasher } from '../base/digest.js';
 import { md5Mismatch } from '../base/md5.js';
 import type { ByteSource, FileSystem } from '../base/source.js';
-import type { InputHasher } from '../base/digest.js';
 import type { InputRecord, RunRecord } from './record.js';
 
 export interface InputLog {

@@ -2,10 +2,10 @@
 import { createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
+import { CHUNK_BYTES, hasherOver, serialHasher, type InputHasher } from '../base/digest.js';
+import { InputError } from '../base/errors.js';
 import type { Md5Claim } from '../base/source.js';
 import type { ByteSource } from '../base/source.js';
-import { InputError } from '../base/errors.js';
-import { CHUNK_BYTES, hasherOver, serialHasher, type InputHasher } from '../base/digest.js';
 
 export type HashTask =
   /** Chunks `first` to `first + count - 1` of a file. */

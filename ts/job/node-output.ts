@@ -2,8 +2,8 @@
 // or a good result in favour of a failed one. docs/results.md has the rules.
 import * as fs from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import type { OutputName } from './analysis.js';
 import { InputError } from '../base/errors.js';
+import type { OutputName } from './analysis.js';
 import type { OutputFolder, Placement, Writer } from './host.js';
 import { type EarlierRun, earlierRunIn, EditDetector, statsOf, takenNames } from './node-ownership.js';
 import { type Move, renameAll, Staging } from './node-staging.js';

@@ -1,7 +1,7 @@
 // The options that every analysis takes.
 import type * as z from 'zod/mini';
-import type { FileSystem } from '../base/source.js';
 import { InputError } from '../base/errors.js';
+import type { FileSystem } from '../base/source.js';
 import { checkCommandOptions } from './flags.js';
 
 export const BACKEND_CHOICES = ['auto', 'wasm', 'cuda', 'native'] as const;

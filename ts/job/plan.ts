@@ -1,13 +1,13 @@
 // Chooses the backend before a job starts. `auto` looks at the job's size and the card's total memory, never at
 // what is free or at a timing, so one input on one card always takes one path.
-import type { JobSize } from './analysis.js';
 import { BackendError } from '../base/errors.js';
 import { range } from '../numeric/linalg.js';
+import { describeBytes, usableBytes } from '../runtime/memory.js';
 import type { BackendName } from '../runtime/protocol.js';
 import type { Runtime } from '../runtime/runtime.js';
+import type { JobSize } from './analysis.js';
 import type { Host } from './host.js';
 import type { BackendChoice, RunOptions } from './options.js';
-import { describeBytes, usableBytes } from '../runtime/memory.js';
 
 /** Below this, WebAssembly is done before a card has started. It is low, as the card starts while the inputs are read (bench/auto.js). */
 const SMALL_JOB_SECONDS = 0.6;

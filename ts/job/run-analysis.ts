@@ -1,10 +1,10 @@
 // Runs an analysis: plans its backend, falls back after a fault, records the run and writes its files.
 import { host } from '#host';
-import type { Verdict } from '../report/report.js';
-import { type Analysis, type AnalysisContext, type AnalysisOutput, withLocalDefaults } from './analysis.js';
+import type { InputHasher } from '../base/digest.js';
 import { BackendError } from '../base/errors.js';
 import { THIS_ISOBIT } from '../base/version.js';
-import type { InputHasher } from '../base/digest.js';
+import type { Verdict } from '../report/report.js';
+import { type Analysis, type AnalysisContext, type AnalysisOutput, withLocalDefaults } from './analysis.js';
 import { messagesWithoutHome, withoutHome } from './home-folder.js';
 import type { OutputFolder, Writer } from './host.js';
 import { logInputs } from './inputs.js';

@@ -1,8 +1,8 @@
 // Records what each stage of a pipeline produced.
-import type { HostArray } from '../runtime/device-array.js';
-import { range } from '../numeric/linalg.js';
-import { elementTypeOf, isDeviceArray, type Runtime, type RuntimeHooks } from '../runtime/runtime.js';
 import { sha256, withOneNaN } from '../base/digest.js';
+import { range } from '../numeric/linalg.js';
+import type { HostArray } from '../runtime/device-array.js';
+import { elementTypeOf, isDeviceArray, type Runtime, type RuntimeHooks } from '../runtime/runtime.js';
 import type { ArrayRecord, StageRecord } from './record.js';
 
 const BLOCKS = 8;

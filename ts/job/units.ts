@@ -1,9 +1,9 @@
 // The one way in which an analysis cuts up its work, for several devices and for shards alike.
-import type { AnalysisContext } from './analysis.js';
-import type { Done, Piece, Span } from './pieces.js';
 import { sum } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { spread } from '../runtime/spread.js';
+import type { AnalysisContext } from './analysis.js';
+import type { Done, Piece, Span } from './pieces.js';
 
 export interface Task extends Piece {
   runtime: Runtime;

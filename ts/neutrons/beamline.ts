@@ -1,6 +1,6 @@
 // From an instrument's entries to its components: checked, placed, and with their files read.
-import { type FileSystem, sibling } from '../base/source.js';
 import { InputError } from '../base/errors.js';
+import { type FileSystem, sibling } from '../base/source.js';
 import { isOutputName } from '../job/record.js';
 import type { Component, ComponentContext, ComponentType, Neighbour, Source } from './component.js';
 import { diskChopper } from './components/disk-chopper.js';

@@ -1,6 +1,6 @@
 // What a kind of component is.
-import type { Expr, Value } from '../formula/expression.js';
 import type { FileSystem } from '../base/source.js';
+import type { Expr, Value } from '../formula/expression.js';
 import type { Vec3 } from '../numeric/vec3.js';
 import type { Placement } from './instrument.js';
 import type { McplFormat } from './mcpl.js';

@@ -1,8 +1,8 @@
 // A WHEN condition, in the kernel.
+import { InputError } from '../base/errors.js';
 import { type Expr, real, select } from '../formula/expression.js';
 import { f } from '../formula/formula.js';
 import { FUNCTIONS } from '../formula/functions.js';
-import { InputError } from '../base/errors.js';
 import type { Ray } from './ray.js';
 import { commonType, isInteger, type NumberType, type Quantity } from './text/c-types.js';
 import type { Expression } from './text/expression.js';

@@ -1,8 +1,8 @@
 // MCPL 3 particle lists (Kittelmann et al., 2017, doi:10.1016/j.cpc.2017.04.012).
 import { concatenate } from '../base/bytes.js';
-import { openContent } from '../io/compression.js';
-import type { ByteSource, FileSystem } from '../base/source.js';
 import { InputError } from '../base/errors.js';
+import type { ByteSource, FileSystem } from '../base/source.js';
+import { openContent } from '../io/compression.js';
 import { VS2E } from './units.js';
 
 /** A ray in an array: position, velocity, spin, time and weight. */

@@ -1,7 +1,7 @@
 // The options of `trace`.
 import * as z from 'zod/mini';
-import type { Instrument } from './instrument.js';
 import { required, commandOptions, option, type OptionsOf, text, texts, wholeBetween } from '../job/option-schemas.js';
+import type { Instrument } from './instrument.js';
 
 /** A program may give the instrument itself, which is checked as it is built. */
 const INSTRUMENT = z.union([text, z.looseObject({})]) as z.ZodMiniType<string | Instrument>;

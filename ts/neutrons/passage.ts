@@ -1,7 +1,7 @@
 // A ray's passage through one station: the change of frame, WHEN, and what the kernel does for the component.
+import { InputError } from '../base/errors.js';
 import { type Expr, int, type Value } from '../formula/expression.js';
 import type { ProgramBuilder } from '../formula/program.js';
-import { InputError } from '../base/errors.js';
 import { multiply, transpose } from '../numeric/vec3.js';
 import type { Station } from './beamline.js';
 import type { Services } from './component.js';

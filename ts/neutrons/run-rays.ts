@@ -1,8 +1,8 @@
 // Runs a range of an instrument's rays on a backend. Rays are keyed by their number, so ranges add up to the whole run.
+import { InputError } from '../base/errors.js';
 import { compileProgram, type Kernel } from '../formula/kernel.js';
 import { defineProgram, type Program } from '../formula/program.js';
 import type { DeviceArray } from '../runtime/device-array.js';
-import { InputError } from '../base/errors.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Beamline } from './beamline.js';
 import { type McplFormat, packRays, RAY_LENGTH } from './mcpl.js';

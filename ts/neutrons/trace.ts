@@ -1,24 +1,24 @@
 // `isobit trace`: an instrument to its monitors' tables.
-import { readText } from '../io/compression.js';
 import { baseName, type FileSystem } from '../base/source.js';
-import { pageOf } from '../report/lazy-page.js';
+import { readText } from '../io/compression.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
 import type { RunOptions } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { divide, perGroup } from '../job/units.js';
 import { keepingWarnings } from '../job/warnings.js';
+import { pageOf } from '../report/lazy-page.js';
 import { type Beamline, beamlineOf, type Extensions, filesOf, secondsPerRay } from './beamline.js';
 import { type InstrFile, type Parameters, parseInstr } from './instr/read-instr.js';
 import { entriesOf } from './instrument.js';
 import { mcplFile } from './mcpl.js';
 import { type TraceOptions, TRACE_COMMAND } from './options.js';
-import type { ScanPoint } from './result-schemas.js';
 import { monitorFiles, type OutputFile, scanFiles, type Simulation } from './output/monitor-files.js';
 import { type Reading, readingOf } from './output/reading.js';
 import { reportOf, summaryOf } from './output/report.js';
-import type { TraceResult } from './result-schemas.js';
 import { pointsOf } from './parameters.js';
 import { type BeamlineProgram, programOf } from './program.js';
+import type { ScanPoint } from './result-schemas.js';
+import type { TraceResult } from './result-schemas.js';
 import { addRange, mcplFormatOf, runRays, type Sums, sumsOf } from './run-rays.js';
 import { demand } from './settings.js';
 

@@ -1,6 +1,6 @@
 // Rotations as vectors along their axes, whose lengths are their angles in radians.
-import { IDENTITY, type Mat3, type Vec3, norm, rotation, scale, unit } from './vec3.js';
 import { atan2 } from './math.js';
+import { IDENTITY, type Mat3, type Vec3, norm, rotation, scale, unit } from './vec3.js';
 
 /** The rotation about a vector by its length in radians. */
 export function turn([x, y, z]: readonly number[]): Mat3 {

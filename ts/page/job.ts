@@ -1,11 +1,11 @@
 // The worker behind the static page: one job, away from the thread that draws.
-import { ANALYSES } from '../pipelines/analyses.js';
+import { InputError } from '../base/errors.js';
 import { baseName, memoryFileSystem } from '../base/source.js';
 import type { Analysis } from '../job/analysis.js';
-import { InputError } from '../base/errors.js';
 import type { Progress, RunOptions } from '../job/options.js';
 import type { OutputRecord } from '../job/record.js';
 import { runAnalysis } from '../job/run-analysis.js';
+import { ANALYSES } from '../pipelines/analyses.js';
 import { type Dropped, foldersOf, framesAmong, recordAmong } from './selection.js';
 
 export interface Job {

@@ -1,7 +1,7 @@
 // What dropped files stand for: a run to verify, or the frames of one experiment.
-import { listImages } from '../diffraction/images/inputs.js';
-import type { FileSystem } from '../base/source.js';
 import { InputError } from '../base/errors.js';
+import type { FileSystem } from '../base/source.js';
+import { listImages } from '../diffraction/images/inputs.js';
 
 export type Dropped = [path: string, file: File][];
 

@@ -1,8 +1,8 @@
 // The options of the commands that join fields.
 import { IMAGES } from '../diffraction/images/options.js';
 import { SWEEP_GROUPS } from '../diffraction/process/options.js';
-import { MODEL_FLAGS, REFINEMENT_FLAGS } from '../structure/refinement/options.js';
 import { commandOptions, type OptionsOf } from '../job/option-schemas.js';
+import { MODEL_FLAGS, REFINEMENT_FLAGS } from '../structure/refinement/options.js';
 
 export const PROCESS_COMMAND = commandOptions(
   'rotation images to a merged MTZ file, and with --model to a refined model',

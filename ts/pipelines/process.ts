@@ -1,19 +1,19 @@
 // `isobit process`: rotation images to merged intensities and, given a model, on to a refined one. It joins two fields,
 // and loads the second only for a model.
+import { InputError } from '../base/errors.js';
+import { openImages } from '../diffraction/images/open.js';
 import type { Sweep } from '../diffraction/images/sweep.js';
 import { mergingNames } from '../diffraction/merging/options.js';
 import { estimateSweeps, integrateImages } from '../diffraction/process/process.js';
-import { pageOf } from '../report/lazy-page.js';
 import type { Analysis } from '../job/analysis.js';
-import { InputError } from '../base/errors.js';
 import { flagName } from '../job/flags.js';
 import type { RunOptions } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
+import { pageOf } from '../report/lazy-page.js';
 import { refinementNames, searchNames } from '../structure/output-names.js';
-import type { StartingModel } from './frames-to-model.js';
 import { MODEL_FLAGS, REFINEMENT_FLAGS } from '../structure/refinement/options.js';
 import { defaultLibrary } from '../structure/restraints/library-location.js';
-import { openImages } from '../diffraction/images/open.js';
+import type { StartingModel } from './frames-to-model.js';
 import { PROCESS_COMMAND, type ProcessOptions } from './options.js';
 import type { ProcessResult } from './result-schemas.js';
 

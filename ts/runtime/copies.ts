@@ -1,8 +1,8 @@
 // Arrays that several devices hold: copies of one device's inputs, and the gathering of what each has added.
-import type { DeviceArray, ElementType, HostArray } from './device-array.js';
 import { sum } from '../numeric/linalg.js';
-import type { Runtime } from './runtime.js';
+import type { DeviceArray, ElementType, HostArray } from './device-array.js';
 import { bytesOf, usableBytes } from './memory.js';
+import type { Runtime } from './runtime.js';
 
 type Arrays = Record<string, DeviceArray>;
 

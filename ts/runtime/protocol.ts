@@ -5,8 +5,8 @@
 // Clients choose handles, so an operation can use what an earlier one in the same message made.
 // Not the package's main entry, which spends 20 ms on loading a native addon.
 import { Packr } from 'msgpackr/pack';
-import type { ElementType } from './device-array.js';
 import { BackendError, InputError } from '../base/errors.js';
+import type { ElementType } from './device-array.js';
 
 export const PROTOCOL_VERSION = 1;
 /** The most bulk bytes that one exchange carries each way. */

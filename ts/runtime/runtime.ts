@@ -1,7 +1,8 @@
 // The facade: one way to hold arrays and call engines, whichever backend answers.
+import { BackendError } from '../base/errors.js';
 import { ARRAY_TYPES, type DeviceArray, type ElementType, type HostArray } from './device-array.js';
 import type { ArrayTypes, DeviceArrays, Engine, HostArrays, Inputs } from './engine.js';
-import { BackendError } from '../base/errors.js';
+import { bytesOfCall, describeBytes } from './memory.js';
 import {
   type BackendName,
   type CallReply,
@@ -12,7 +13,6 @@ import {
   PROTOCOL_VERSION,
   type Transport,
 } from './protocol.js';
-import { bytesOfCall, describeBytes } from './memory.js';
 
 /** Bytes of a file, or of anything else that can be read, and where they go in an array. */
 export interface ByteRange {

@@ -1,7 +1,7 @@
 // Ties a part to its inputs without reading them whole. A shard digests the chunks that it worked on. The gather puts
 // those digests together for run.json, and reads a chunk itself only if no shard vouches for it in the file as it is.
-import type { ByteSource, FileSystem } from '../base/source.js';
 import { CHUNK_BYTES, chunkCount, hex, type InputHasher, sha256 } from '../base/digest.js';
+import type { ByteSource, FileSystem } from '../base/source.js';
 import type { ByteRange } from '../runtime/runtime.js';
 import type { PartRecord } from './part.js';
 

@@ -1,16 +1,16 @@
 // `isobit gather`: runs an analysis whose divided work comes from stored parts.
 import { host } from '#host';
-import { ANALYSES } from '../pipelines/analyses.js';
-import { checkPlaces } from '../checks/relocate.js';
-import { baseName, type ByteSource, type FileSystem } from '../base/source.js';
-import type { Analysis, AnalysisContext } from '../job/analysis.js';
-import { InputError } from '../base/errors.js';
-import { range, sum } from '../numeric/linalg.js';
 import type { InputHasher } from '../base/digest.js';
-import { checkRunOptions, type RunOptions } from '../job/options.js';
-import { type Run, runAnalysis } from '../job/run-analysis.js';
-import type { Done, Parts, Span } from '../job/pieces.js';
+import { InputError } from '../base/errors.js';
+import { baseName, type ByteSource, type FileSystem } from '../base/source.js';
 import { THIS_ISOBIT } from '../base/version.js';
+import { checkPlaces } from '../checks/relocate.js';
+import type { Analysis, AnalysisContext } from '../job/analysis.js';
+import { checkRunOptions, type RunOptions } from '../job/options.js';
+import type { Done, Parts, Span } from '../job/pieces.js';
+import { type Run, runAnalysis } from '../job/run-analysis.js';
+import { range, sum } from '../numeric/linalg.js';
+import { ANALYSES } from '../pipelines/analyses.js';
 import { decodeValue } from './codec.js';
 import { partName, shardText } from './commands.js';
 import { compareInput, type Fingerprint } from './fingerprints.js';

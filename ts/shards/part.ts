@@ -1,13 +1,13 @@
 // What a shard stores: part-I-of-N.json, and a file for each piece. docs/clusters.md describes the format.
 import * as z from 'zod/mini';
 import { host } from '#host';
-import { type FileSystem, sibling } from '../base/source.js';
-import { InputError } from '../base/errors.js';
-import { sum } from '../numeric/linalg.js';
 import { sha256 } from '../base/digest.js';
+import { InputError } from '../base/errors.js';
+import { type FileSystem, sibling } from '../base/source.js';
 import { withHome, withoutHome } from '../job/home-folder.js';
-import type { OutputRecord } from '../job/record.js';
 import type { Span } from '../job/pieces.js';
+import type { OutputRecord } from '../job/record.js';
+import { sum } from '../numeric/linalg.js';
 import { MAX_SHARDS, partName, type Shard, SHARDED_COMMANDS } from './commands.js';
 
 const PART_FORMAT = 1;

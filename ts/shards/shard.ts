@@ -1,14 +1,14 @@
 // `--shard I/N`: runs an analysis as far as its divided work, and stores one share of that.
 import { host } from '#host';
-import { ANALYSES } from '../pipelines/analyses.js';
-import type { Analysis, AnalysisContext } from '../job/analysis.js';
-import { InputError } from '../base/errors.js';
-import { sum } from '../numeric/linalg.js';
 import { sha256 } from '../base/digest.js';
+import { InputError } from '../base/errors.js';
+import type { Analysis, AnalysisContext } from '../job/analysis.js';
 import { checkRunOptions, type RunOptions } from '../job/options.js';
+import type { Parts } from '../job/pieces.js';
 import type { RunRecord } from '../job/record.js';
 import { runAnalysis } from '../job/run-analysis.js';
-import type { Parts } from '../job/pieces.js';
+import { sum } from '../numeric/linalg.js';
+import { ANALYSES } from '../pipelines/analyses.js';
 import { encodeValue } from './codec.js';
 import { checkSharded, MAX_SHARDS, partName, type Shard, type ShardedCommand, shardText } from './commands.js';
 import { ReadingLog } from './fingerprints.js';

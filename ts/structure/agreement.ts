@@ -8,10 +8,10 @@ import type { Model } from './model.js';
 import type { MapOptions } from './options.js';
 import type { ReflectionData } from './reflections.js';
 import type { Scale } from './result-schemas.js';
+import type { Agreement, RFactors, ShellAgreement } from './result-schemas.js';
 import { applyScale, fitScale, type Scaled } from './scale.js';
 import { makeShells, shellMeans, wilsonShells } from './shells.js';
 import { amplitudesOf, fitSigmaA } from './sigma-a.js';
-import type { Agreement, RFactors, ShellAgreement } from './result-schemas.js';
 
 export interface ScaledModel extends Scaled {
   /** The share of the cell that the mask gives to solvent. */

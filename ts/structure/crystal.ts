@@ -1,10 +1,10 @@
 // A data set held on a backend, and the structure factors of models in its cell.
-import type { DeviceArray } from '../runtime/device-array.js';
-import type { Inputs } from '../runtime/engine.js';
 import { cellVolume } from '../crystal/unit-cell.js';
 import { cbrt } from '../numeric/math.js';
-import type { Owned, Runtime } from '../runtime/runtime.js';
 import type { Mat3 } from '../numeric/vec3.js';
+import type { DeviceArray } from '../runtime/device-array.js';
+import type { Inputs } from '../runtime/engine.js';
+import type { Owned, Runtime } from '../runtime/runtime.js';
 import { atomFactorsEngine, maskFactorsEngine, type SCATTERER_TYPES } from './engines.js';
 import type { SymmetryParams } from './engines.js';
 import { gridFor, symmetryParams, toScattering } from './grid.js';

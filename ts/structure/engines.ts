@@ -1,7 +1,7 @@
 // The engines of structure factors and maps (kernels/structure/). Complex arrays are pairs of floats.
+import type { Vec3 } from '../numeric/vec3.js';
 import { defineEngine, definePart, type ParamsOf } from '../runtime/engine.js';
 import { flag, list, matrix, real, record, tuple, vector, whole, type ValueOf } from '../runtime/params.js';
-import type { Vec3 } from '../numeric/vec3.js';
 
 export const GRID = record('CellGrid', {
   /** Points along a, b and c. The first is the fastest. */

@@ -2,8 +2,8 @@
 // A34, 791, 1978). Drawing an atom costs in proportion to their number.
 import { callGemmi } from '../crystal/gemmi.js';
 import { range, square } from '../numeric/linalg.js';
-import { solvePositive } from '../numeric/matrix.js';
 import { exp } from '../numeric/math.js';
+import { solvePositive } from '../numeric/matrix.js';
 
 export type Radiation = 'x-ray' | 'neutron' | 'electron';
 

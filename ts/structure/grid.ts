@@ -1,7 +1,7 @@
 // Grids over the unit cell, and the cell and symmetry as engines take them.
+import { InputError } from '../base/errors.js';
 import { TRANSLATION_PARTS, type SpaceGroup } from '../crystal/space-group.js';
 import { basisOfCell, type UnitCell } from '../crystal/unit-cell.js';
-import { InputError } from '../base/errors.js';
 import { inverse, transpose, type Mat3, type Vec3 } from '../numeric/vec3.js';
 import type { Grid, SymmetryParams } from './engines.js';
 

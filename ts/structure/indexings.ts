@@ -1,9 +1,9 @@
 // The ways to index a data set that could match a model: the lattice's ambiguities, and the model's own axes and group.
+import { InputError } from '../base/errors.js';
 import { changeGroup, isSubgroup, roundMatrix, sameMatrix } from '../crystal/point-group.js';
 import { reducingChange } from '../crystal/reduction.js';
 import { findSpaceGroup, laueRotations, type SpaceGroup } from '../crystal/space-group.js';
 import { TO_PRIMITIVE, basisOfCell, changeCell, type UnitCell } from '../crystal/unit-cell.js';
-import { InputError } from '../base/errors.js';
 import { range } from '../numeric/linalg.js';
 import {
   IDENTITY,

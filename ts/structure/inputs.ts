@@ -1,8 +1,8 @@
 // Opening the files that a command on a model and its data names.
-import { readFile } from '../io/compression.js';
-import { baseName, type FileSystem } from '../base/source.js';
-import type { AnalysisContext } from '../job/analysis.js';
 import { InputError } from '../base/errors.js';
+import { baseName, type FileSystem } from '../base/source.js';
+import { readFile } from '../io/compression.js';
+import type { AnalysisContext } from '../job/analysis.js';
 import { readModel } from './formats/model-reader.js';
 import type { Model } from './model.js';
 

@@ -1,8 +1,8 @@
 // How large a job on merged data is, for `auto`, from the data file's cell, group and number of rows.
-import { cellVolume } from '../crystal/unit-cell.js';
-import type { FileSystem } from '../base/source.js';
-import type { JobSize } from '../job/analysis.js';
 import { InputError } from '../base/errors.js';
+import type { FileSystem } from '../base/source.js';
+import { cellVolume } from '../crystal/unit-cell.js';
+import type { JobSize } from '../job/analysis.js';
 import { square } from '../numeric/linalg.js';
 import { cbrt } from '../numeric/math.js';
 import { readReflectionTable } from './formats/reflection-table.js';

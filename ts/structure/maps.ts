@@ -1,21 +1,21 @@
 // The σA-weighted maps of a model, as coefficients and as CCP4 maps, and the peaks of the difference map.
 import { mergedHeader, writeMtz } from '../crystal/mtz-writer.js';
-import type { DeviceArray } from '../runtime/device-array.js';
 import { apply, inverse } from '../numeric/vec3.js';
+import type { DeviceArray } from '../runtime/device-array.js';
 import type { Crystal } from './crystal.js';
 import { mapCoefficientsEngine, mapEngine, type Box } from './engines.js';
+import type { Grid } from './engines.js';
 import { ccp4File } from './formats/ccp4.js';
 import { carriedColumns } from './formats/data-columns.js';
 import { writeReflectionCif } from './formats/reflection-cif.js';
 import { RADIATION_LINE } from './formats/reflection-table.js';
-import type { Grid } from './engines.js';
 import { gridFor, triple } from './grid.js';
 import { Images, asymmetricBox } from './images.js';
 import { atomLabel, isHydrogen, transformPositions, type Model } from './model.js';
 import type { MapOptions } from './options.js';
 import { rowsWhere, type ReflectionData } from './reflections.js';
-import type { ErrorModel } from './sigma-a.js';
 import type { DifferencePeak, Scale } from './result-schemas.js';
+import type { ErrorModel } from './sigma-a.js';
 
 /** In multiples of the rms. */
 const [PEAK_LEVEL, NO_PEAKS] = [3, 1e30];

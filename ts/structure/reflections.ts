@@ -1,4 +1,5 @@
 // Merged amplitudes, one for each reflection of the asymmetric unit.
+import { InputError } from '../base/errors.js';
 import { changeGroup, cosetLeaders, isSubgroup } from '../crystal/point-group.js';
 import {
   ReflectionSymmetry,
@@ -15,7 +16,6 @@ import {
   symmetriseMetric,
   type UnitCell,
 } from '../crystal/unit-cell.js';
-import { InputError } from '../base/errors.js';
 import { IDENTITY, apply, multiply, type Mat3 } from '../numeric/vec3.js';
 import type { Radiation } from './form-factors.js';
 

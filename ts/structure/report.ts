@@ -1,8 +1,8 @@
 // The parts of a report and a summary that every command on a model and its data shares.
 import type { Facts, Section } from '../report/report.js';
-import type { Agreement, RFactors, DataSummary } from './result-schemas.js';
 import { fixed } from './formats/fixed.js';
 import type { ReflectionData } from './reflections.js';
+import type { Agreement, RFactors, DataSummary } from './result-schemas.js';
 import type { Twinning } from './result-schemas.js';
 
 export const summariseData = ({

@@ -1,11 +1,11 @@
 // The fit of the overall scale, the anisotropic B and the bulk solvent to the working set.
 import type { SpaceGroup } from '../crystal/space-group.js';
 import type { UnitCell } from '../crystal/unit-cell.js';
-import type { Owned } from '../runtime/runtime.js';
-import type { DeviceArray } from '../runtime/device-array.js';
 import { range, sum } from '../numeric/linalg.js';
 import { exp, log } from '../numeric/math.js';
 import { inverse, matrixOf, multiply, transpose } from '../numeric/vec3.js';
+import type { DeviceArray } from '../runtime/device-array.js';
+import type { Owned } from '../runtime/runtime.js';
 import type { Crystal, ModelFactors } from './crystal.js';
 import { applyScaleEngine, fitScalesEngine } from './engines.js';
 import { toCartesian } from './grid.js';

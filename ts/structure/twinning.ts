@@ -4,11 +4,11 @@
 // those of their mates. The errors of a model weaken both coefficients alike, and leave their ratio.
 import { square } from '../numeric/linalg.js';
 import { add, type Mat3, type Vec3 } from '../numeric/vec3.js';
-import type { Twinning } from './result-schemas.js';
 import { rFactors } from './agreement.js';
 import { rowFinder, twinMates } from './free-set.js';
 import { changeText, twinLaws } from './indexings.js';
 import { rowsWhere, type ReflectionData } from './reflections.js';
+import type { Twinning } from './result-schemas.js';
 import { meanIntensity, shellMeans, wilsonShells } from './shells.js';
 
 export interface TwinDomain {

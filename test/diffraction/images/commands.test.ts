@@ -1,7 +1,6 @@
 // `spots` and `azint` through their exported functions.
 import { expect, test } from 'vitest';
-import { azint, spots } from '#dist/diffraction/images/index.js';
-import { memoryFileSystem } from '#dist/base/source.js';
+import { azint, memoryFileSystem, spots } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
 import { dataPath, describeWithData, readTable } from '../../support/data.js';
 import { useRuntime } from '../../support/runtime.js';

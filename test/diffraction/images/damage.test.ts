@@ -6,8 +6,8 @@ import { DECODERS, encodeBitshuffle, encodeByteOffset } from '#dist/diffraction/
 import { frameBatches } from '#dist/diffraction/images/frames.js';
 import { plainFormat } from '#dist/diffraction/images/header.js';
 import { openImages } from '#dist/diffraction/images/open.js';
+import { memoryFileSystem } from '#dist/index.js';
 import { undoFilters } from '#dist/io/hdf5/filters.js';
-import { memoryFileSystem } from '#dist/base/source.js';
 import { rotation } from '#dist/numeric/vec3.js';
 import { useRuntime } from '../../support/runtime.js';
 import { edited, fixture, fixtureFrame, plainGeometry, smvFile, writeFrames } from './support.js';

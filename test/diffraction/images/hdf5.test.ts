@@ -1,14 +1,15 @@
 // The HDF5 reader against files from the HDF5 library (fixtures/make.py), and the writer against that library.
 import { describe, expect, test } from 'vitest';
+import { nodeFileSystem } from '#dist/base/node-files.js';
+import { memorySource } from '#dist/base/source.js';
 import { framesOf, readStack } from '#dist/diffraction/images/formats/hdf5-frames.js';
-import { plainFormat } from '#dist/diffraction/images/header.js';
 import { readFrame } from '#dist/diffraction/images/frames.js';
+import { plainFormat } from '#dist/diffraction/images/header.js';
 import { openImages } from '#dist/diffraction/images/open.js';
 import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
+import { memoryFileSystem } from '#dist/index.js';
 import { chunkFile } from '#dist/io/hdf5/chunk-file.js';
 import { Hdf5Object } from '#dist/io/hdf5/object.js';
-import { nodeFileSystem } from '#dist/base/node-files.js';
-import { memoryFileSystem, memorySource } from '#dist/base/source.js';
 import { useRuntime } from '../../support/runtime.js';
 import { close, edited, fixture, fixtureFrame, fixturePath } from './support.js';
 

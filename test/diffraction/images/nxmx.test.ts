@@ -3,7 +3,7 @@ import h5wasm from 'h5wasm';
 import { expect, test } from 'vitest';
 import { openImages } from '#dist/diffraction/images/open.js';
 import { beamCentreOf } from '#dist/diffraction/images/placement.js';
-import { memoryFileSystem } from '#dist/base/source.js';
+import { memoryFileSystem } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
 import { close } from './support.js';
 

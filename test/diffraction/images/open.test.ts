@@ -6,7 +6,7 @@ import { frameBatches, readFrame } from '#dist/diffraction/images/frames.js';
 import { openImages } from '#dist/diffraction/images/open.js';
 import { beamCentreOf, detectorDistance, pixelPosition } from '#dist/diffraction/images/placement.js';
 import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
-import { memoryFileSystem } from '#dist/base/source.js';
+import { memoryFileSystem } from '#dist/index.js';
 import { useRuntime } from '../../support/runtime.js';
 import { close, edited, fixture, fixtureFrame, fixturePath, plainGeometry, smvFile, writeFrames } from './support.js';
 

@@ -1,10 +1,10 @@
 // The readers and the spot finder against DIALS, FabIO and h5py on real frames.
 import { createHash } from 'node:crypto';
 import { expect, test } from 'vitest';
+import { nodeFileSystem } from '#dist/base/node-files.js';
 import { findSpots } from '#dist/diffraction/images/find-spots.js';
 import { readFrame } from '#dist/diffraction/images/frames.js';
 import { openImages } from '#dist/diffraction/images/open.js';
-import { nodeFileSystem } from '#dist/base/node-files.js';
 import { dataPath, describeWithData, readReference, readTable } from '../../support/data.js';
 import { useRuntime } from '../../support/runtime.js';
 

@@ -1,11 +1,12 @@
 // Parts of NXmx, imgCIF and HDF5 that detectors seldom use.
 import h5wasm from 'h5wasm';
 import { describe, expect, test } from 'vitest';
+import { memorySource } from '#dist/base/source.js';
 import { readFrame } from '#dist/diffraction/images/frames.js';
 import { openImages } from '#dist/diffraction/images/open.js';
 import { MASKED } from '#dist/diffraction/images/sweep.js';
+import { memoryFileSystem } from '#dist/index.js';
 import { Hdf5Object } from '#dist/io/hdf5/object.js';
-import { memoryFileSystem, memorySource } from '#dist/base/source.js';
 import { useRuntime } from '../../support/runtime.js';
 import { close, fixture, plainGeometry, writeFrames } from './support.js';
 

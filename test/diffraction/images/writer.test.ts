@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { turnedAboutSample } from '#dist/diffraction/images/placement.js';
 import { noisyFrames } from '#dist/conformance/cases/images.js';
 import { readFrame } from '#dist/diffraction/images/frames.js';
 import { openImages } from '#dist/diffraction/images/open.js';
+import { turnedAboutSample } from '#dist/diffraction/images/placement.js';
 import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
-import { memoryFileSystem } from '#dist/base/source.js';
+import { memoryFileSystem } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
 import { rotation, unit } from '#dist/numeric/vec3.js';
 import { useRuntime } from '../../support/runtime.js';

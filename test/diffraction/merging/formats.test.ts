@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { readMtz } from '#dist/crystal/mtz.js';
 import { writeMtz } from '#dist/crystal/mtz-writer.js';
-import { merge } from '#dist/diffraction/merging/merge.js';
+import { readMtz } from '#dist/crystal/mtz.js';
+import { merge } from '#dist/index.js';
 import { makeObservations } from '../../support/observations.js';
 import { inMemory, mean, mergeOf, mtzRows } from './support.js';
 

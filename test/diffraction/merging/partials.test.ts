@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { flatDetector } from '#dist/diffraction/experiment.js';
 import { mergeIntegrated } from '#dist/diffraction/merging/merge-integrated.js';
-import { memoryFileSystem } from '#dist/base/source.js';
+import { memoryFileSystem } from '#dist/index.js';
 import { erf } from '#dist/numeric/math.js';
-import { elementTypeOf } from '#dist/runtime/runtime.js';
 import { IDENTITY } from '#dist/numeric/vec3.js';
+import { elementTypeOf } from '#dist/runtime/runtime.js';
 import { DETECTOR, makeObservations, stream } from '../../support/observations.js';
 import { useRuntime } from '../../support/runtime.js';
 import { correlation, mean, mtzRows } from './support.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { merge } from '#dist/diffraction/merging/merge.js';
+import { merge } from '#dist/index.js';
 import { dataPath, describeWithData, readReference, readTable } from '../../support/data.js';
 import { ON_WASM, deviationVariances, mergeOf } from './support.js';
 

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { MERGED_WIDTH, fileRowsEngine } from '#dist/diffraction/merging/engines.js';
-import { inTwelfths, symmetryParams } from '#dist/diffraction/merging/setting.js';
 import { findSpaceGroup } from '#dist/crystal/space-group.js';
-import { IDENTITY } from '#dist/numeric/vec3.js';
+import { MERGED_WIDTH, fileRowsEngine } from '#dist/diffraction/merging/engines.js';
 import { harmonics } from '#dist/diffraction/merging/scaling/terms.js';
+import { inTwelfths, symmetryParams } from '#dist/diffraction/merging/setting.js';
+import { IDENTITY } from '#dist/numeric/vec3.js';
 import { DETECTOR, makeObservations, stream } from '../../support/observations.js';
 import { useRuntime } from '../../support/runtime.js';
 import { correlation, deviationVariances, mean, mergeOf, mtzRows } from './support.js';

@@ -1,7 +1,6 @@
 import { readMtz } from '#dist/crystal/mtz.js';
 import { ReflectionSymmetry } from '#dist/crystal/space-group.js';
-import { mergeObservations } from '#dist/diffraction/merging/merge.js';
-import { memoryFileSystem } from '#dist/base/source.js';
+import { memoryFileSystem, mergeObservations } from '#dist/index.js';
 
 import { mean } from '../../support/simulated.js';
 

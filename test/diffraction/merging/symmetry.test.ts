@@ -3,7 +3,7 @@ import { mergedHeader, writeMtz } from '#dist/crystal/mtz-writer.js';
 import { readMtz } from '#dist/crystal/mtz.js';
 import { findSpaceGroup } from '#dist/crystal/space-group.js';
 import { TO_PRIMITIVE, product, reciprocalMetric } from '#dist/crystal/unit-cell.js';
-import { merge } from '#dist/diffraction/merging/merge.js';
+import { merge } from '#dist/index.js';
 import { IDENTITY, multiply } from '#dist/numeric/vec3.js';
 import { makeObservations, reindexed } from '../../support/observations.js';
 import { correlation, inMemory, mergeOf, mtzRows } from './support.js';

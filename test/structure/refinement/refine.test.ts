@@ -1,17 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { processImages, readModel, readReflections, refine, verify, writePdb } from '#dist/index.js';
-import { BackendError } from '#dist/base/errors.js';
+import { BackendError, processImages, readModel, readReflections, refine, verify, writePdb } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
 import { makeWorkspaces, planDevices, planMemory } from '#dist/structure/refinement/memory.js';
 import { refineAnalysis } from '#dist/structure/refinement/refine.js';
-import { useDevices } from '../../support/devices';
-import { testContext } from '../../support/simulated';
 import { dataPath, describeWithData, readReference } from '../../support/data';
+import { useDevices } from '../../support/devices';
 import { temporaryFolder } from '../../support/folders';
 import { TINY_SWEEP, isobit } from '../../support/processes';
 import { useRuntime } from '../../support/runtime';
+import { testContext } from '../../support/simulated';
 import { LIBRARY, filesWith, linkOf, modelOf, peptide, record, shaken } from '../restraints/support.js';
 import { CONVERGED_R, dataOf, mtzOf } from './support.js';
 

@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { nodeFileSystem } from '#dist/base/node-files.js';
+import { readModel } from '#dist/index.js';
 import { readFile } from '#dist/io/compression.js';
+import { minimiseLbfgs } from '#dist/numeric/lbfgs.js';
 import { Random } from '#dist/numeric/random.js';
 import { add, norm, subtract } from '#dist/numeric/vec3.js';
-import { readModel } from '#dist/structure/formats/model-reader.js';
 import { findAtoms, isHydrogen, positionOf, selectAtoms } from '#dist/structure/model.js';
-import { minimiseLbfgs } from '#dist/numeric/lbfgs.js';
-import { KIND_NAMES } from '#dist/structure/restraints/geometry.js';
 import { PositionsAndB } from '#dist/structure/refinement/positions-and-b.js';
+import { KIND_NAMES } from '#dist/structure/restraints/geometry.js';
 import { Restraints } from '#dist/structure/restraints/restraints.js';
 import { dataPath, describeWithData, readReference } from '../../support/data';
 import { useRuntime } from '../../support/runtime';

@@ -1,6 +1,6 @@
 // A small monomer library with round numbers, and peptides built from it.
 import { findSpaceGroup } from '#dist/crystal/space-group.js';
-import { memoryFileSystem } from '#dist/base/source.js';
+import { memoryFileSystem } from '#dist/index.js';
 import { add } from '#dist/numeric/vec3.js';
 import { assemble } from '#dist/structure/model.js';
 import { CodedImages } from '#dist/structure/restraints/images.js';

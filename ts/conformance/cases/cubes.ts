@@ -1,9 +1,9 @@
 // Conformance cases for the engines of source finding.
-import type { Random } from '../../numeric/random.js';
 import { type Triple, volume } from '../../cubes/box.js';
 import type { BankParams, BoxParams, DecodeParams, LevelParams, StandardiseParams } from '../../cubes/engines.js';
-import { bankCall, gaussianBank, generalFilter, haloOf, paddedSize, SLACK } from '../../cubes/filters.js';
 import * as declared from '../../cubes/engines.js';
+import { bankCall, gaussianBank, generalFilter, haloOf, paddedSize, SLACK } from '../../cubes/filters.js';
+import type { Random } from '../../numeric/random.js';
 import { type Case, withCases } from '../run-cases.js';
 
 type Floats<Names extends string> = Record<Names, 'f32'>;

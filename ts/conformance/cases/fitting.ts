@@ -1,15 +1,15 @@
 // The engines' conformance cases, with small analyses whose numbers every backend must give alike.
 import { memoryFileSystem } from '../../base/source.js';
-import { range } from '../../numeric/linalg.js';
-import type { Random } from '../../numeric/random.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import type { Projected } from '../../fitting/engines.js';
+import * as declared from '../../fitting/engines.js';
 import type { Context } from '../../fitting/model/rows.js';
 import { posteriorOf } from '../../fitting/posterior/build.js';
 import { scanGrid } from '../../fitting/scan/grid.js';
 import { toyModelOf } from '../../fitting/toys/model.js';
 import { toyFitterOf } from '../../fitting/toys/toy-fits.js';
-import * as declared from '../../fitting/engines.js';
+import { range } from '../../numeric/linalg.js';
+import type { Random } from '../../numeric/random.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { compiledWithCases, type TestedEngine, withCases } from '../run-cases.js';
 
 export const projectCases = (

@@ -1,7 +1,7 @@
 // The programs of the compiler's conformance cases.
 import { apply, ELEMENTARY, type Expr, int, real, select, sums, uniforms } from '../../formula/expression.js';
-import { defineProgram, type Program } from '../../formula/program.js';
 import { compileProgram } from '../../formula/kernel.js';
+import { defineProgram, type Program } from '../../formula/program.js';
 import { compiledWithCases } from '../run-cases.js';
 import { mathArguments } from './core.js';
 

@@ -1,9 +1,9 @@
 // Conformance cases for the decoders and the spot finder, with plain encoders that make their input.
-import type { Random } from '../../numeric/random.js';
 import type { DecodeParams, FrameShape } from '../../diffraction/images/engines.js';
+import * as declared from '../../diffraction/images/engines.js';
 import { plainFormat } from '../../diffraction/images/header.js';
 import { MASKED, PIXEL_BYTES, SATURATED, type PixelFormat, type PixelType } from '../../diffraction/images/sweep.js';
-import * as declared from '../../diffraction/images/engines.js';
+import type { Random } from '../../numeric/random.js';
 import { withCases } from '../run-cases.js';
 
 /** Empty, tiny, odd, and wider and taller than a schedule's tiles. */

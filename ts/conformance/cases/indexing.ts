@@ -1,11 +1,11 @@
 // Inputs of the indexing engines for the conformance suite.
-import type { Random } from '../../numeric/random.js';
-import { type Vec3, apply, inverse, row } from '../../numeric/vec3.js';
-import { exampleSweep } from '../../diffraction/example-sweep.js';
 import type { ModelParams } from '../../diffraction/engines.js';
-import { modelParams, mountedKnots } from '../../diffraction/sweep-model.js';
+import { exampleSweep } from '../../diffraction/example-sweep.js';
 import type { KnownCellParams, NormalParams, SearchParams } from '../../diffraction/indexing/engines.js';
 import * as declared from '../../diffraction/indexing/engines.js';
+import { modelParams, mountedKnots } from '../../diffraction/sweep-model.js';
+import type { Random } from '../../numeric/random.js';
+import { type Vec3, apply, inverse, row } from '../../numeric/vec3.js';
 import { type Case, withCases } from '../run-cases.js';
 
 type SpotInputs = { knots: 'f64'; spots: 'f64' };

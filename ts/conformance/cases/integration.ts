@@ -1,10 +1,6 @@
 // Inputs of the prediction and integration engines for the conformance suite.
-import { range, square } from '../../numeric/linalg.js';
-import { exp } from '../../numeric/math.js';
-import type { Random } from '../../numeric/random.js';
 import { exampleSweep } from '../../diffraction/example-sweep.js';
 import { MASKED, SATURATED } from '../../diffraction/images/sweep.js';
-import { modelParams, mountedKnots } from '../../diffraction/sweep-model.js';
 import {
   type LayoutParams,
   type MEASURED,
@@ -14,8 +10,12 @@ import {
   type RotationParams,
   SHELLS,
 } from '../../diffraction/integration/engines.js';
-import { smoothProfiles } from '../../diffraction/integration/profiles.js';
 import * as declared from '../../diffraction/integration/engines.js';
+import { smoothProfiles } from '../../diffraction/integration/profiles.js';
+import { modelParams, mountedKnots } from '../../diffraction/sweep-model.js';
+import { range, square } from '../../numeric/linalg.js';
+import { exp } from '../../numeric/math.js';
+import type { Random } from '../../numeric/random.js';
 import { type Case, withCases } from '../run-cases.js';
 
 export const rotationCases = (): Case<RotationParams, { knots: 'f64' }>[] =>

@@ -1,6 +1,4 @@
 // Inputs for the conformance suite. Engines that read the same kind of data share their cases.
-import type { Random } from '../../numeric/random.js';
-import { IDENTITY, matrixOf, type Mat3 } from '../../numeric/vec3.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
 import { reciprocalMetric } from '../../crystal/unit-cell.js';
 import {
@@ -20,8 +18,10 @@ import {
   type StillParams,
   type TABLE,
 } from '../../diffraction/merging/engines.js';
-import { symmetryParams } from '../../diffraction/merging/setting.js';
 import * as declared from '../../diffraction/merging/engines.js';
+import { symmetryParams } from '../../diffraction/merging/setting.js';
+import type { Random } from '../../numeric/random.js';
+import { IDENTITY, matrixOf, type Mat3 } from '../../numeric/vec3.js';
 import { type Case, withCases } from '../run-cases.js';
 
 type Floats<Name extends string> = Record<Name, 'f32'>;

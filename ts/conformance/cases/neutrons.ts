@@ -1,10 +1,10 @@
 // The tracer's conformance cases: two instruments that between them use every kind of statement and of arithmetic.
 import { memoryFileSystem } from '../../base/source.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { beamlineOf } from '../../neutrons/beamline.js';
 import type { PlacedComponent } from '../../neutrons/instrument.js';
 import { programOf } from '../../neutrons/program.js';
 import { type RayRange, runRays } from '../../neutrons/run-rays.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { compiledWithCases } from '../run-cases.js';
 
 type Line = [type: string, z: number, parameters: Record<string, unknown>, more?: Partial<PlacedComponent>];

@@ -2,14 +2,14 @@
 import { range } from '../../numeric/linalg.js';
 import type { Random } from '../../numeric/random.js';
 import { inverse, type Mat3, transpose, type Vec3 } from '../../numeric/vec3.js';
-import { exampleAtoms, exampleCrystals } from './structure.js';
 import type { Grid } from '../../structure/engines.js';
 import type { Sampling } from '../../structure/engines.js';
-import type { Scatterers } from '../../structure/scatterers.js';
 import type { SceneParams, TransformShape } from '../../structure/placement/engines.js';
-import { randomRotation } from '../../structure/placement/orientations.js';
 import * as declared from '../../structure/placement/engines.js';
+import { randomRotation } from '../../structure/placement/orientations.js';
+import type { Scatterers } from '../../structure/scatterers.js';
 import { withCases } from '../run-cases.js';
+import { exampleAtoms, exampleCrystals } from './structure.js';
 
 const SHAPE: TransformShape = { most: [8, 9, 10], edges: [18, 20, 22] };
 

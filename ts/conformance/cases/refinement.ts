@@ -1,10 +1,10 @@
 // Inputs of the likelihood's engines, for the conformance suite.
 import type { Random } from '../../numeric/random.js';
-import { type ExampleCrystal, exampleAtoms, exampleCrystals, exampleFactors } from './structure.js';
 import { gridPoints } from '../../structure/engines.js';
 import type { ADJOINT_INPUTS, LikelihoodParams, TransformParams } from '../../structure/refinement/engines.js';
 import * as declared from '../../structure/refinement/engines.js';
 import { type Case, withCases } from '../run-cases.js';
+import { type ExampleCrystal, exampleAtoms, exampleCrystals, exampleFactors } from './structure.js';
 
 /** Reflections of which no two are equivalent in any example's group, with centric and axial ones among them. */
 function uniqueIndices({ hkl }: ExampleCrystal): Int32Array {

@@ -3,8 +3,8 @@ import { range } from '../../numeric/linalg.js';
 import type { Random } from '../../numeric/random.js';
 import { IDENTITY } from '../../numeric/vec3.js';
 import { SLOT_FLOATS } from '../../structure/restraints/engines.js';
-import { inverted } from '../../structure/restraints/restraint-list.js';
 import * as declared from '../../structure/restraints/engines.js';
+import { inverted } from '../../structure/restraints/restraint-list.js';
 import { withCases } from '../run-cases.js';
 
 const HALF_ROOT_3 = Math.sqrt(3) / 2;

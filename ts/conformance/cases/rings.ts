@@ -1,6 +1,4 @@
 // Conformance cases for the engines that work by rings. An engine takes the parameters and arrays that it names.
-import type { Random } from '../../numeric/random.js';
-import { frameCases, randomFlags, SHAPES } from './images.js';
 import type { FrameShape } from '../../diffraction/images/engines.js';
 import {
   SUMS_PER_BIN,
@@ -10,9 +8,11 @@ import {
   type RegionShape,
   type RingGeometry,
 } from '../../diffraction/images/ring-engines.js';
-import { MASKED } from '../../diffraction/images/sweep.js';
 import * as declared from '../../diffraction/images/ring-engines.js';
+import { MASKED } from '../../diffraction/images/sweep.js';
+import type { Random } from '../../numeric/random.js';
 import { withCases } from '../run-cases.js';
+import { frameCases, randomFlags, SHAPES } from './images.js';
 
 type Cases<Params, Inputs> = { params: Params; inputs: Inputs }[];
 type Ints<Names extends string> = Record<Names, Int32Array>;

@@ -1,7 +1,7 @@
 // Cases for the engines that simulate diffraction frames.
-import { regionCases } from './integration.js';
 import * as declared from '../../diffraction/simulation/engines.js';
 import { withCases } from '../run-cases.js';
+import { regionCases } from './integration.js';
 
 export const simulationEngines = [
   withCases(declared.intensitiesEngine, (random) =>

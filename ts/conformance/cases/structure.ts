@@ -12,10 +12,10 @@ import type {
   ScaleFitParams,
 } from '../../structure/engines.js';
 import type { Grid, SymmetryParams } from '../../structure/engines.js';
-import { toCartesian, toScattering } from '../../structure/grid.js';
 import type { Sampling } from '../../structure/engines.js';
-import { MASK_RULE, type Scatterers } from '../../structure/scatterers.js';
 import * as declared from '../../structure/engines.js';
+import { toCartesian, toScattering } from '../../structure/grid.js';
+import { MASK_RULE, type Scatterers } from '../../structure/scatterers.js';
 import { type Case, withCases } from '../run-cases.js';
 
 export interface ExampleCrystal {

@@ -1,6 +1,6 @@
 // Text tables of plain and odd rows, and numbers to write.
-import type { Random } from '../../numeric/random.js';
 import * as declared from '../../io/table/engines.js';
+import type { Random } from '../../numeric/random.js';
 import { type Case, withCases } from '../run-cases.js';
 
 type RowsCase = Case<{ separator: number; mark: number }, { text: 'u8'; targets: 'i32'; isText: 'i32' }>;

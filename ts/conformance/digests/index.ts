@@ -7,8 +7,8 @@ import images from './images.js';
 import merging from './merging.js';
 import neutrons from './neutrons.js';
 import processing from './processing.js';
-import structure from './structure.js';
 import refinement from './refinement.js';
+import structure from './structure.js';
 
 export const DIGESTS: Readonly<Record<string, string>> = {
   ...core,

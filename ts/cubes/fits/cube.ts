@@ -1,9 +1,9 @@
 // A FITS cube with its axes in any order, read a box at a time.
-import { openContent } from '../../io/compression.js';
-import type { ByteSource, FileSystem } from '../../base/source.js';
-import type { DeviceArray } from '../../runtime/device-array.js';
 import { InputError } from '../../base/errors.js';
+import type { ByteSource, FileSystem } from '../../base/source.js';
+import { openContent } from '../../io/compression.js';
 import { range } from '../../numeric/linalg.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
 import type { ByteRange, Runtime } from '../../runtime/runtime.js';
 import { type Box, type Triple, triple, volume } from '../box.js';
 import { decodeEngine, type Storage } from '../engines.js';

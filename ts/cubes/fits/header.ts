@@ -1,6 +1,6 @@
 // FITS headers (FITS Standard 4.0): reading the first image of a file, and writing images.
-import type { ByteSource } from '../../base/source.js';
 import { InputError } from '../../base/errors.js';
+import type { ByteSource } from '../../base/source.js';
 
 export type Value = string | number | boolean;
 export type Header = Readonly<Record<string, Value | undefined>>;

@@ -1,19 +1,19 @@
 // Azimuthal integration of a sweep's frames, with sums over regions of interest in the same pass.
-import type { AnalysisContext } from '../../job/analysis.js';
-import type { DeviceArray } from '../../runtime/device-array.js';
 import { InputError } from '../../base/errors.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { checkOptions } from '../../job/flags.js';
 import { sin } from '../../numeric/math.js';
 import { DEGREE } from '../../numeric/vec3.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import { referencePanel } from '../experiment.js';
 import { frameBatches, framesPerBatch } from './frames.js';
 import { requireGeometry } from './geometry.js';
-import { checkOptions } from '../../job/flags.js';
 import { AZIMUTHAL_FLAGS, type AzimuthalOptions } from './options.js';
 import { detectorDistance } from './placement.js';
 import { RegionSummer, twoThetaOfChord, type Region, type RegionSum } from './regions.js';
 import { azimuthalSums, type Binning } from './ring-engines.js';
 import { binSums, chordRange, makeBins, WHOLE_TURN, type BinSums } from './rings.js';
 import type { Sweep } from './sweep.js';
-import { referencePanel } from '../experiment.js';
 
 const MAX_BINS = 1 << 22;
 /** pyFAI raises the upper limit by a float32 step to include it. Doing likewise puts every pixel in the bin that it does. */

@@ -1,12 +1,12 @@
 // From a sweep's frames to its spots.
 import type { AnalysisContext } from '../../job/analysis.js';
+import { checkOptions } from '../../job/flags.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { extractSpots, strongPixels, type FrameShape } from './engines.js';
 import { spreadFrames, type BatchOptions, type Devices } from './frames.js';
 import { requireGeometry } from './geometry.js';
 import { flagIceRings } from './ice-rings.js';
-import { checkOptions } from '../../job/flags.js';
 import { SPOT_FLAGS, type SpotOptions } from './options.js';
 import { keepAboveRings, ringBackground } from './ring-engines.js';
 import { makeBins, resolutionRings, type PixelBins } from './rings.js';

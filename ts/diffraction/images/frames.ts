@@ -1,8 +1,8 @@
 // Streams a sweep's frames to the backend, decoded and preprocessed, a batch at a time.
-import type { AnalysisContext } from '../../job/analysis.js';
-import type { DeviceArray } from '../../runtime/device-array.js';
 import { InputError } from '../../base/errors.js';
+import type { AnalysisContext } from '../../job/analysis.js';
 import { sum } from '../../numeric/linalg.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
 import type { ByteRange, Runtime } from '../../runtime/runtime.js';
 import { DECODERS, gatherSquares, preview, type DecodeParams } from './engines.js';
 import type { Sweep } from './sweep.js';

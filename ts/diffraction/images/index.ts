@@ -1,8 +1,8 @@
-import { runAnalysis, type Run } from '../../job/run-analysis.js';
 import type { RunOptions } from '../../job/options.js';
+import { runAnalysis, type Run } from '../../job/run-analysis.js';
 import type { AzintOptions } from './options.js';
-import type { AzintResult } from './result-schemas.js';
 import type { SpotsOptions } from './options.js';
+import type { AzintResult } from './result-schemas.js';
 import type { SpotsResult } from './result-schemas.js';
 
 export type { AzintOptions, AzintResult, SpotsOptions, SpotsResult };

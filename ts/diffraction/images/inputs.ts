@@ -1,7 +1,7 @@
 // From the paths that a user names to the image files among them.
-import { withoutCompressionSuffix } from '../../io/compression.js';
-import { baseName, type FileSystem } from '../../base/source.js';
 import { InputError } from '../../base/errors.js';
+import { baseName, type FileSystem } from '../../base/source.js';
+import { withoutCompressionSuffix } from '../../io/compression.js';
 import { compareNames, nameParts } from './grouping.js';
 
 const IMAGE_SUFFIX = /\.(cbf|img|smv|edf|mccd|marccd|tiff?|h5|hdf5?|nxs|nx5|\d{3,})$/i;

@@ -1,9 +1,10 @@
 // Opens whatever a detector wrote, as sweeps. Only headers are read here.
+import { InputError } from '../../base/errors.js';
+import { baseName, type FileSystem } from '../../base/source.js';
 import { openContent, readText } from '../../io/compression.js';
 import { findSuperblock } from '../../io/hdf5/space.js';
-import { baseName, type FileSystem } from '../../base/source.js';
 import type { JobSize } from '../../job/analysis.js';
-import { InputError } from '../../base/errors.js';
+import { checkOptions } from '../../job/flags.js';
 import { isCbf, readCbf } from './formats/cbf.js';
 import { isEdf, readEdf } from './formats/edf.js';
 import { isNpy, readNpyMask } from './formats/npy.js';
@@ -16,7 +17,6 @@ import { groupFrames, type FrameGroup } from './grouping.js';
 import { MAX_FRAMES, type ImageFile } from './header.js';
 import { listImages } from './inputs.js';
 import { nonzeroElements, unite, userMask, type MaskImage } from './masks.js';
-import { checkOptions } from '../../job/flags.js';
 import { IMAGE_FLAGS, type ImageOverrides } from './options.js';
 import { frameBytes, PIXEL_BYTES, type Quantity, type Sweep } from './sweep.js';
 

@@ -1,13 +1,13 @@
 // Regions of interest, from a JSON file, and their sums in every frame.
 import * as z from 'zod/mini';
 import english from 'zod/v4/locales/en.js';
-import { readText } from '../../io/compression.js';
-import type { FileSystem } from '../../base/source.js';
-import type { DeviceArray } from '../../runtime/device-array.js';
 import { InputError } from '../../base/errors.js';
+import type { FileSystem } from '../../base/source.js';
+import { readText } from '../../io/compression.js';
 import { asin } from '../../numeric/math.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE } from '../../numeric/vec3.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { FrameShape } from './engines.js';
 import { requireGeometry } from './geometry.js';
 import { regionMap, REGIONS_PER_MAP, regionSums, type RegionShape } from './ring-engines.js';

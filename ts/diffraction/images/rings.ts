@@ -1,7 +1,7 @@
 // Rings about the beam: how they lie on a detector, and sums over them.
+import { cross, dot, norm, scale, subtract, unit, type Vec3 } from '../../numeric/vec3.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { cross, dot, norm, scale, subtract, unit, type Vec3 } from '../../numeric/vec3.js';
 import { type SweepGeometry, solePanel } from '../experiment.js';
 import { beamCentreOf, detectorDistance, pixelPosition } from './placement.js';
 import {

@@ -1,7 +1,7 @@
 // Turns frames on the backend into detector files. They are compressed there, so only those bytes come to the host.
+import { baseName } from '../../base/source.js';
 import { chunkFile } from '../../io/hdf5/chunk-file.js';
 import { BITSHUFFLE_LZ4, FILTER } from '../../io/hdf5/filters.js';
-import { baseName } from '../../base/source.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';

@@ -1,12 +1,12 @@
 // The most symmetric Bravais lattice that the spots' positions allow.
-import { range, square, sum, thinned } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
-import { inverse } from '../../numeric/vec3.js';
 import { type BravaisLattice, bravaisLattices } from '../../crystal/bravais.js';
+import { range, square, sum, thinned } from '../../numeric/linalg.js';
+import { inverse } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import type { LatticeTrial } from '../result-schemas.js';
 import { type Model, withDeviations, withSymmetry, orientationOf } from './model.js';
 import { type IndexedObservations, subset } from './observations.js';
 import { type Fit, refine } from './refine.js';
-import type { LatticeTrial } from '../result-schemas.js';
 
 const SPOTS = 1500;
 /** In degrees: the largest misfit of a lattice that is tried, and one so small that it is hardly by chance. */

@@ -1,8 +1,8 @@
 // The parameters of a crystal: its orientation and cell, and how they deviate from those along a scan.
-import { IDENTITY, type Mat3, inverse, matrixOf, multiply } from '../../numeric/vec3.js';
+import { metricOfBasis, symmetriseMetric } from '../../crystal/unit-cell.js';
 import { range } from '../../numeric/linalg.js';
 import { turn } from '../../numeric/rotation-vectors.js';
-import { metricOfBasis, symmetriseMetric } from '../../crystal/unit-cell.js';
+import { IDENTITY, type Mat3, inverse, matrixOf, multiply } from '../../numeric/vec3.js';
 import type { Crystal } from '../experiment.js';
 
 export interface CrystalBlock {

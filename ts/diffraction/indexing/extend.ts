@@ -1,7 +1,7 @@
 // From a lattice that fits one wedge to a model of every sweep, with the right origin and the crystal's jumps.
 import { indicesWhere, median, range, square, sum, thinned } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE, type Vec3, inverse, multiply, norm } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
 import { findBlanks } from './blank-frames.js';
 import {

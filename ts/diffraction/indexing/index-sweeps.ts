@@ -1,9 +1,9 @@
 // From the spots of one crystal's sweeps to a refined model of the experiment.
 import { AnalysisError } from '../../base/errors.js';
-import { indicesWhere, range, sum } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
-import { type Mat3, inverse } from '../../numeric/vec3.js';
 import type { BravaisLattice } from '../../crystal/bravais.js';
+import { indicesWhere, range, sum } from '../../numeric/linalg.js';
+import { type Mat3, inverse } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
 import type { Experiment } from '../experiment.js';
 import type { LatticeTrial } from '../result-schemas.js';

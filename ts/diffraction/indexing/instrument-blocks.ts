@@ -1,4 +1,5 @@
 // The parameters by which refinement corrects a header's beam and detector. The rotation axis itself fixes the frame.
+import { rotationVector, turn } from '../../numeric/rotation-vectors.js';
 import {
   type Mat3,
   type Vec3,
@@ -15,7 +16,6 @@ import {
   transpose,
   unit,
 } from '../../numeric/vec3.js';
-import { rotationVector, turn } from '../../numeric/rotation-vectors.js';
 import { type Detector, type Panel, referencePanel, type SweepGeometry } from '../experiment.js';
 import { moved } from '../images/placement.js';
 

@@ -1,7 +1,7 @@
 // Indexing with a cell that is known beforehand.
 import { InputError } from '../../base/errors.js';
+import { type Centring, TO_PRIMITIVE, basisOfCell, isUnitCell } from '../../crystal/unit-cell.js';
 import { clamp, median, range, square, sum } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import {
   type Mat3,
   type Vec3,
@@ -14,7 +14,7 @@ import {
   row,
   transpose,
 } from '../../numeric/vec3.js';
-import { type Centring, TO_PRIMITIVE, basisOfCell, isUnitCell } from '../../crystal/unit-cell.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { knownCellEngine } from './engines.js';
 import { type Candidate, LONGEST_AXIS, reduced } from './lattice-search.js';
 

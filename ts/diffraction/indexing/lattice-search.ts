@@ -1,6 +1,6 @@
 // From reciprocal vectors to candidate bases, by the one-dimensional Fourier search.
+import { reducingChange } from '../../crystal/reduction.js';
 import { clamp, quantile, range, square, thinned } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import {
   type Mat3,
   type Vec3,
@@ -17,7 +17,7 @@ import {
   subtract,
   transpose,
 } from '../../numeric/vec3.js';
-import { reducingChange } from '../../crystal/reduction.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { searchEngine, sharpenEngine } from './engines.js';
 
 /** Spots lie near basis·p = h + phases. The phases, in turns, come from an error in the beam centre. */

@@ -1,5 +1,8 @@
 // The experiments of a data set as refinement varies them: a block of parameters for each beam, detector, crystal and scan.
 // Experiments that share a part share its block.
+import { range, sum } from '../../numeric/linalg.js';
+import { asin, atan2 } from '../../numeric/math.js';
+import { rotationVector } from '../../numeric/rotation-vectors.js';
 import {
   DEGREE,
   IDENTITY,
@@ -14,9 +17,6 @@ import {
   subtract,
   transpose,
 } from '../../numeric/vec3.js';
-import { asin, atan2 } from '../../numeric/math.js';
-import { range, sum } from '../../numeric/linalg.js';
-import { rotationVector } from '../../numeric/rotation-vectors.js';
 import { type Experiment, referencePanel, type SweepGeometry } from '../experiment.js';
 import { turnedAboutSample } from '../images/placement.js';
 import { sweepWidth } from '../sweep-model.js';

@@ -1,5 +1,6 @@
 // Tests the origin of the indices by the symmetry of the spots' intensities. Positions cannot tell origins apart along
 // the rotation axis, but Friedel mates and symmetry mates agree about the true origin alone.
+import { bravaisLattices } from '../../crystal/bravais.js';
 import { quantile, range, square, sum } from '../../numeric/linalg.js';
 import { log } from '../../numeric/math.js';
 import {
@@ -16,9 +17,8 @@ import {
   subtract,
   unit,
 } from '../../numeric/vec3.js';
-import { bravaisLattices } from '../../crystal/bravais.js';
-import { pixelPosition } from '../images/placement.js';
 import type { Experiment } from '../experiment.js';
+import { pixelPosition } from '../images/placement.js';
 import { orientationAt } from '../sweep-model.js';
 import { type Model, crystalToLab, sweepsOf, orientationOf } from './model.js';
 import type { IndexedObservations } from './observations.js';

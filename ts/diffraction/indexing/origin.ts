@@ -1,7 +1,6 @@
 // Which lattice point is the origin. In a narrow wedge, any lattice point on the Ewald sphere can stand for it: its
 // ray is then taken for the direct beam, the same spots are indexed, and all their indices are off by the same amount.
 import { range } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import {
   DEGREE,
   type Mat3,
@@ -17,6 +16,7 @@ import {
   subtract,
   unit,
 } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { detectorDistance } from '../images/placement.js';
 import { reciprocalPixel } from '../sweep-model.js';
 import { type Model, crystalToLab, sweepOf, withBeamAlong, withDetectorShift, orientationOf } from './model.js';

@@ -1,6 +1,6 @@
 // The model's blocks as one vector of parameters, and what is believed of each beforehand.
-import { DEGREE, type Mat3 } from '../../numeric/vec3.js';
 import { range, square } from '../../numeric/linalg.js';
+import { DEGREE, type Mat3 } from '../../numeric/vec3.js';
 import { detectorDistance } from '../images/placement.js';
 import { DEVIATIONS_AT_A_KNOT, type ScanBlock, stepped } from './crystal-block.js';
 import { firstUserOf, isShort, type Model } from './model.js';

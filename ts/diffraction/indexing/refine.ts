@@ -5,11 +5,11 @@ import { solvePositive } from '../../numeric/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Experiment } from '../experiment.js';
 import { knotBefore, modelParams, mountedKnots } from '../sweep-model.js';
-import { NORMAL_COLUMNS, normalEquationsEngine } from './engines.js';
-import { type Parameters, parametersOf } from './parameters.js';
 import { metricFreedoms } from './crystal-block.js';
+import { NORMAL_COLUMNS, normalEquationsEngine } from './engines.js';
 import { type Model, sweepOf } from './model.js';
 import type { IndexedObservations } from './observations.js';
+import { type Parameters, parametersOf } from './parameters.js';
 
 export interface Fit {
   model: Model;

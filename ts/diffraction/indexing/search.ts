@@ -1,9 +1,9 @@
 // Searches for a lattice that explains all the spots: in one wedge after another, under each reading of the headers.
 import { AnalysisError } from '../../base/errors.js';
-import { range } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
-import { inverse } from '../../numeric/vec3.js';
 import { cellOfOrientation } from '../../crystal/unit-cell.js';
+import { range } from '../../numeric/linalg.js';
+import { inverse } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
 import { sweepWidth } from '../sweep-model.js';
 import { type Extended, extend, extendIfFlawless, withOriginOfAllSweeps } from './extend.js';

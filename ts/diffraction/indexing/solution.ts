@@ -1,8 +1,8 @@
 // Assigns indices, refines, and judges whether the outcome can be believed.
 import { indicesWhere, median, range, square, sum, thinned } from '../../numeric/linalg.js';
 import { cos, log } from '../../numeric/math.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE, determinant, matrixOf } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { inverseResolutionAt, modelParams, mountedKnots, reciprocalPixel } from '../sweep-model.js';
 import { assignEngine } from './engines.js';
 import { type Model, type Tilts, sweepOf, tiltsOf, orientationOf } from './model.js';

@@ -1,7 +1,7 @@
 // Follows the crystal's orientation through a sweep, a few frames at a time, and finds where it jumps.
 import { indicesWhere, median, range, square, sum } from '../../numeric/linalg.js';
 import { solvePositive } from '../../numeric/matrix.js';
-import type { Runtime } from '../../runtime/runtime.js';
+import { rotationVector, turn } from '../../numeric/rotation-vectors.js';
 import {
   DEGREE,
   IDENTITY,
@@ -18,9 +18,9 @@ import {
   subtract,
   transpose,
 } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { Experiment } from '../experiment.js';
 import { orientationAt, reciprocalPixel } from '../sweep-model.js';
-import { rotationVector, turn } from '../../numeric/rotation-vectors.js';
 import { type Observations, strongest, subset } from './observations.js';
 import { reciprocalVectors } from './wedge.js';
 

@@ -1,7 +1,6 @@
 // Indexes a narrow wedge of spots. In a wedge, an error in the beam centre shifts all spots alike, so the search
 // finds the lattice regardless, and the shift then gives the true centre.
 import { clamp, range, sum } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import {
   IDENTITY,
   type Mat3,
@@ -13,9 +12,11 @@ import {
   multiply,
   transpose,
 } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { type SweepGeometry, referencePanel } from '../experiment.js';
 import { modelParams, reciprocalPixel, sweepWidth } from '../sweep-model.js';
 import { reciprocalEngine } from './engines.js';
+import { slideOf } from './instrument-blocks.js';
 import {
   type Candidate,
   LONGEST_AXIS,
@@ -29,7 +30,6 @@ import { type Model, crystalToLab, initialModel, sweepOf, withOrientation, orien
 import { type Observations, countOf, placesBetween, strongest, strongestOfEach, subset } from './observations.js';
 import { type Place, walkToOrigin, withNearestOrigin } from './origin.js';
 import { type Solution, reasonToReject, solve } from './solution.js';
-import { slideOf } from './instrument-blocks.js';
 
 export interface Wedge {
   /** For each sweep; empty for those outside the wedge. */

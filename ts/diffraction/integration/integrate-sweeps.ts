@@ -1,7 +1,7 @@
 // Integrates indexed rotation sweeps into the tables that scaling takes.
+import { median, sum } from '../../numeric/linalg.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Engine } from '../../runtime/engine.js';
-import { median, sum } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Sweep } from '../images/sweep.js';
 import type { IndexedSweep, Indexing } from '../indexing/index-sweeps.js';

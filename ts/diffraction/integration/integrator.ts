@@ -1,11 +1,11 @@
 // Learns a data set's spot shapes and background from a few frames, and then measures every predicted spot.
 // Rotations and stills differ only in how their spots are predicted.
 import type { AnalysisContext } from '../../job/analysis.js';
+import { clamp, median, minimise, range, square, sum } from '../../numeric/linalg.js';
+import { erf, exp } from '../../numeric/math.js';
 import { copyTo, gatherInto, mapArrays } from '../../runtime/copies.js';
 import type { DeviceArray, HostArray } from '../../runtime/device-array.js';
 import type { DeviceArrays } from '../../runtime/engine.js';
-import { clamp, median, minimise, range, square, sum } from '../../numeric/linalg.js';
-import { erf, exp } from '../../numeric/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
 import { type Devices, type FrameSource, spreadFrames } from '../images/frames.js';

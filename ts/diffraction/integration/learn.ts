@@ -1,7 +1,7 @@
 // Learns a sweep's spot sizes, rocking width, background and profiles from a few runs of its frames.
 import { clamp, median, range, square, sum, thinned } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { Sweep } from '../images/sweep.js';
 import type { IndexedSweep, Indexing } from '../indexing/index-sweeps.js';
 import { type SpotList, searchedFrames } from '../indexing/observations.js';

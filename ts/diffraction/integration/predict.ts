@@ -1,7 +1,7 @@
 // Predicts the reflections of a run of frames.
 import type { Runtime } from '../../runtime/runtime.js';
-import type { RockingWidth } from '../integrated.js';
 import type { Experiment } from '../experiment.js';
+import type { RockingWidth } from '../integrated.js';
 import { modelParams, mountedKnots } from '../sweep-model.js';
 import { predictRotationEngine } from './engines.js';
 import type { Block } from './integrator.js';

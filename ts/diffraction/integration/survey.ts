@@ -1,7 +1,7 @@
 // Fits the spots' rocking width and their motion to the strong spots of a few frames.
 import { clamp, median, minimise, quantile, range, square, sum, thinned } from '../../numeric/linalg.js';
-import { solvePositive } from '../../numeric/matrix.js';
 import { erf, exp, log } from '../../numeric/math.js';
+import { solvePositive } from '../../numeric/matrix.js';
 import type { RockingWidth } from '../integrated.js';
 import { ANY_SHARPNESS, SURVEY_FIELDS } from './engines.js';
 

@@ -2,8 +2,8 @@
 // too weak for the spot finder, and the lattice of the strong ones has a smaller cell or a false centring. Integrating
 // many such places shows their mean intensity.
 import { clamp, median, quantile, range, square, sum, thinned } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { apply, matrixOf, norm } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { IndexedSweep } from '../indexing/index-sweeps.js';
 import { type LatticeFraction, latticeFractions } from '../indexing/lattice-search.js';
 import type { IndexedObservations } from '../indexing/observations.js';

@@ -1,10 +1,10 @@
 // Unmerged intensities as scaling takes them, from integration, from files or from memory.
-import type { Inputs } from '../../runtime/engine.js';
-import type { DeviceArray } from '../../runtime/device-array.js';
-import type { Mat3, Vec3 } from '../../numeric/vec3.js';
 import type { MtzColumn } from '../../crystal/mtz.js';
 import type { SpaceGroup } from '../../crystal/space-group.js';
 import type { UnitCell } from '../../crystal/unit-cell.js';
+import type { Mat3, Vec3 } from '../../numeric/vec3.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import type { Inputs } from '../../runtime/engine.js';
 import type { Panel } from '../experiment.js';
 import type { TABLE } from './engines.js';
 

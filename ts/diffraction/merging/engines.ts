@@ -1,7 +1,7 @@
 // The engines of kernels/diffraction/merging. Those with a `tally` give fixed-point sums: see tally.ts.
+import { CHANGE_IN_TWELFTHS, MAX_INDEX, REFLECTION_SYMMETRY } from '../../crystal/engines.js';
 import { defineEngine, definePart, type ParamsOf } from '../../runtime/engine.js';
 import { flag, list, matrix, real, SEED, tuple, vector, whole } from '../../runtime/params.js';
-import { CHANGE_IN_TWELFTHS, MAX_INDEX, REFLECTION_SYMMETRY } from '../../crystal/engines.js';
 
 /** The columns of `merging.merge`'s rows, as `Merged` in merge.cpp describes them. */
 // prettier-ignore

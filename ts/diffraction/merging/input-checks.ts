@@ -1,8 +1,8 @@
 // Faults of whole input files that scaling would not notice: one given twice, and an index far beyond the rest.
 import { InputError } from '../../base/errors.js';
-import { isDeviceArray, type Runtime } from '../../runtime/runtime.js';
-import { apply, dot, type Mat3, type Vec3 } from '../../numeric/vec3.js';
 import { reciprocalMetric } from '../../crystal/unit-cell.js';
+import { apply, dot, type Mat3, type Vec3 } from '../../numeric/vec3.js';
+import { isDeviceArray, type Runtime } from '../../runtime/runtime.js';
 import { rowsOf } from './dataset.js';
 import { sampleEngine, surveyEngine } from './engines.js';
 import type { HostTable, Input } from './observations.js';

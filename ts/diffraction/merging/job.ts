@@ -1,12 +1,12 @@
 // One run of scaling: the data, their extent and the memory plan.
-import type { AnalysisContext } from '../../job/analysis.js';
 import { InputError } from '../../base/errors.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { cellVolume, reciprocalMetric } from '../../crystal/unit-cell.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { bytesPerItem, MEBIBYTE, usableBytes } from '../../runtime/memory.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { firstFrames, type Dataset } from './dataset.js';
 import { OBSERVATION_WORDS, sortEngine, surveyEngine } from './engines.js';
 import type { MergingOptions } from './options.js';
-import { bytesPerItem, MEBIBYTE, usableBytes } from '../../runtime/memory.js';
 
 export type MergingContext = Omit<AnalysisContext, 'signal'>;
 

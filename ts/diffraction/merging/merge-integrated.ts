@@ -1,9 +1,10 @@
 // Scaling and merging for `process`, on the tables that integration left on the backend.
-import type { Plot } from '../../report/report.js';
-import { exp } from '../../numeric/math.js';
-import { cross, DEGREE, dot, multiply, scale, type Mat3 } from '../../numeric/vec3.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
 import { cellOfOrientation, type UnitCell } from '../../crystal/unit-cell.js';
+import { exp } from '../../numeric/math.js';
+import { cross, DEGREE, dot, multiply, scale, type Mat3 } from '../../numeric/vec3.js';
+import type { Plot } from '../../report/report.js';
+import { solePanel } from '../experiment.js';
 import type { IntegratedData, IntegratedSweep } from '../integrated.js';
 import { withDistinctBatches, type Dataset, type Sweep } from './dataset.js';
 import type { MergingContext } from './job.js';
@@ -11,7 +12,6 @@ import { checkResolutionLimits, type MergingOptions, type PartialOptions } from 
 import { Partials, type CombineCounts, type Fulls } from './partials.js';
 import { loadReference, scaleAndMerge, type MergingOutput } from './pipeline.js';
 import type { MergingResult } from './result-schemas.js';
-import { solePanel } from '../experiment.js';
 
 export interface IntegratedOptions extends MergingOptions, PartialOptions {
   /** The conventional cell that the user expects, which chooses among the settings of the group. */

@@ -1,16 +1,17 @@
 // `isobit merge`: unmerged files, or observations in memory, to merged intensities.
-import { compressionOf, openContent } from '../../io/compression.js';
-import { baseName, type ByteSource, type FileSystem } from '../../base/source.js';
-import { pageOf } from '../../report/lazy-page.js';
-import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../../job/analysis.js';
 import { InputError } from '../../base/errors.js';
-import type { RunOptions } from '../../job/options.js';
-import { runAnalysis, type Run } from '../../job/run-analysis.js';
-import { IDENTITY, inverse, multiply } from '../../numeric/vec3.js';
-import { keepingWarnings } from '../../job/warnings.js';
+import { baseName, type ByteSource, type FileSystem } from '../../base/source.js';
 import { isMtz, openMtz, type OpenMtz } from '../../crystal/mtz.js';
 import { roundMatrix, sameMatrix } from '../../crystal/point-group.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
+import { compressionOf, openContent } from '../../io/compression.js';
+import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../../job/analysis.js';
+import { commandOptions } from '../../job/option-schemas.js';
+import type { RunOptions } from '../../job/options.js';
+import { runAnalysis, type Run } from '../../job/run-analysis.js';
+import { keepingWarnings } from '../../job/warnings.js';
+import { IDENTITY, inverse, multiply } from '../../numeric/vec3.js';
+import { pageOf } from '../../report/lazy-page.js';
 import { rowsOf, withDistinctBatches, type Dataset } from './dataset.js';
 import { plainText } from './formats/line-reader.js';
 import { readUnmergedMtz } from './formats/mtz-reader.js';
@@ -38,7 +39,6 @@ import type { MergingResult } from './result-schemas.js';
 import { absorptionSurface } from './scaling/terms.js';
 import { describeChange } from './setting.js';
 import { asReference, matchReference } from './symmetry/symmetry.js';
-import { commandOptions } from '../../job/option-schemas.js';
 
 const LONGEST_TEXT = 0xffffffff;
 

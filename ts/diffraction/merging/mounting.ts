@@ -1,5 +1,6 @@
 // The beam and the rotation axis in the crystal's frame, from the reflections alone. Programs disagree about the
 // orientation matrices in their headers, but every observed p obeys 2·s₀·p + p² = 0, which is linear in s₀.
+import { basisOfCell, type UnitCell } from '../../crystal/unit-cell.js';
 import { cos, sin } from '../../numeric/math.js';
 import {
   DEGREE,
@@ -15,7 +16,6 @@ import {
   type Mat3,
   type Vec3,
 } from '../../numeric/vec3.js';
-import { basisOfCell, type UnitCell } from '../../crystal/unit-cell.js';
 import type { Mounting, Sweep } from './dataset.js';
 import { BandMatrix } from './scaling/band-matrix.js';
 

@@ -1,10 +1,10 @@
 // Unmerged intensities on the host, as readers and callers give them, and their way to a `Dataset`.
 import { InputError } from '../../base/errors.js';
-import type { HostArrays } from '../../runtime/engine.js';
-import { isDeviceArray, type Runtime } from '../../runtime/runtime.js';
-import { IDENTITY, inverse, multiply, type Mat3 } from '../../numeric/vec3.js';
 import { findSpaceGroup, type SpaceGroup } from '../../crystal/space-group.js';
 import { isUnitCell, type UnitCell } from '../../crystal/unit-cell.js';
+import { IDENTITY, inverse, multiply, type Mat3 } from '../../numeric/vec3.js';
+import type { HostArrays } from '../../runtime/engine.js';
+import { isDeviceArray, type Runtime } from '../../runtime/runtime.js';
 import { rowsOf, type Sweep, type Table } from './dataset.js';
 import { sampleEngine, type TABLE } from './engines.js';
 import { findMounting, type Sighting } from './mounting.js';

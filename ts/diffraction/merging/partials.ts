@@ -1,10 +1,10 @@
 // From integration's partials to fulls: the rocking curves refitted along each sweep, and a scale for each frame.
 import { sum as sumOf } from '../../numeric/linalg.js';
+import { exp } from '../../numeric/math.js';
+import { DEGREE } from '../../numeric/vec3.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Inputs } from '../../runtime/engine.js';
-import { exp } from '../../numeric/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { DEGREE } from '../../numeric/vec3.js';
 import type { IntegratedData } from '../integrated.js';
 import { degreesPerFrame, firstFrames } from './dataset.js';
 import { COMBINE_COUNTS, combineEngine, partialScaleSumsEngine, rockingSumsEngine, type PARTIALS } from './engines.js';

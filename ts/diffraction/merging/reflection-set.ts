@@ -1,10 +1,10 @@
 // Observations sorted into runs of equivalents. A set that fits stays on the backend. A larger one is cut into ranges
 // of reflections, which wait on the host and go through one at a time: every sum is an integer or belongs to one
 // reflection, so the results are the same.
+import { DEGREE, IDENTITY, apply, rotation } from '../../numeric/vec3.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { ArrayTypes, Engine, Inputs } from '../../runtime/engine.js';
 import { isDeviceArray } from '../../runtime/runtime.js';
-import { DEGREE, IDENTITY, apply, rotation } from '../../numeric/vec3.js';
 import { firstFrames, type Sweep } from './dataset.js';
 import { censusEngine, selectEngine, sortEngine, type RUNS, type SelectionParams } from './engines.js';
 import type { Job } from './job.js';

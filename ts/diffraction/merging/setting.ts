@@ -1,5 +1,6 @@
 // A space group with its cell, and the way there from the indices as they were given.
-import { IDENTITY, matrixOf, transpose, type Mat3, type Vec3 } from '../../numeric/vec3.js';
+import type { SymmetryParams } from '../../crystal/engines.js';
+import { roundMatrix } from '../../crystal/point-group.js';
 import { indexOperators, laueRotations, type SpaceGroup } from '../../crystal/space-group.js';
 import {
   cellOfMetric,
@@ -9,8 +10,7 @@ import {
   symmetriseMetric,
   type UnitCell,
 } from '../../crystal/unit-cell.js';
-import { roundMatrix } from '../../crystal/point-group.js';
-import type { SymmetryParams } from '../../crystal/engines.js';
+import { IDENTITY, matrixOf, transpose, type Mat3, type Vec3 } from '../../numeric/vec3.js';
 import type { IndexParams } from './engines.js';
 
 export interface Setting {

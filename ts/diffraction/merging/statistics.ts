@@ -3,9 +3,9 @@ import { cbrt } from '../../numeric/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { MERGED, MERGED_WIDTH, possibleEngine } from './engines.js';
 import type { Merged } from './merged.js';
+import type { ShellStatistics } from './result-schemas.js';
 import { indexParams, type Setting } from './setting.js';
 import { totalsOf } from './tally.js';
-import type { ShellStatistics } from './result-schemas.js';
 
 /** From fewer pairs, a correlation is uncertain by more than 0.25, and is not given. */
 const LEAST_PAIRS = 16;

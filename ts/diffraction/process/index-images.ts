@@ -2,6 +2,7 @@
 import type { AnalysisContext } from '../../job/analysis.js';
 import { scanIfAsked } from '../images/commands/common.js';
 import type { FindSpotsOptions } from '../images/find-spots.js';
+import type { SweepSummary } from '../images/result-schemas.js';
 import type { Sweep } from '../images/sweep.js';
 import { withTwoTheta } from '../indexing/header-faults.js';
 import type { IndexedSweep, Indexing } from '../indexing/index-sweeps.js';
@@ -11,7 +12,6 @@ import { type LearntSweep, learnSweep } from '../integration/learn.js';
 import { findWeakSublattice } from '../integration/weak-sublattice.js';
 import { indexFromBestCentre } from './beam-search.js';
 import { type SearchedSpots, searchSpots } from './spot-search.js';
-import type { SweepSummary } from '../images/result-schemas.js';
 
 type Options = FindSpotsOptions & IntegrationOptions & { allSpots?: boolean; prescan?: boolean; dMin?: number };
 

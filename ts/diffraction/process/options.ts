@@ -1,6 +1,4 @@
 // The flags that `process` and `stills` add to those of images and merging.
-import { IMAGE_FLAGS, IMAGES, SPOT_FLAGS } from '../images/options.js';
-import { MERGING_FLAGS, PARTIAL_FLAGS } from '../merging/options.js';
 import {
   required,
   between,
@@ -12,6 +10,8 @@ import {
   type OptionsOf,
   wholeBetween,
 } from '../../job/option-schemas.js';
+import { IMAGE_FLAGS, IMAGES, SPOT_FLAGS } from '../images/options.js';
+import { MERGING_FLAGS, PARTIAL_FLAGS } from '../merging/options.js';
 
 /** In ångströms and degrees. */
 const CELL = numbers(between(2, 2400), 6);

@@ -1,11 +1,11 @@
 // Rotation images to merged intensities: all of `isobit process` but what it does with a model (ts/pipelines/process.ts).
-import type { FileSystem } from '../../base/source.js';
-import type { Picture, Section } from '../../report/report.js';
-import type { AnalysisContext, JobSize } from '../../job/analysis.js';
 import { InputError } from '../../base/errors.js';
-import { keepingWarnings } from '../../job/warnings.js';
+import type { FileSystem } from '../../base/source.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
 import type { UnitCell } from '../../crystal/unit-cell.js';
+import type { AnalysisContext, JobSize } from '../../job/analysis.js';
+import { keepingWarnings } from '../../job/warnings.js';
+import type { Picture, Section } from '../../report/report.js';
 import { estimateImages } from '../images/open.js';
 import type { Sweep } from '../images/sweep.js';
 import { knownLattice } from '../indexing/known-cell.js';
@@ -14,10 +14,10 @@ import { predictBlock } from '../integration/predict.js';
 import { checkIntegratedOptions, mergeIntegrated } from '../merging/merge-integrated.js';
 import type { MergingOptions } from '../merging/options.js';
 import type { MergingVerdict } from '../merging/verdict.js';
+import type { SweepsResult } from '../result-schemas.js';
 import { type LearntImages, indexImages, learnImages } from './index-images.js';
 import type { SweepOptions } from './options.js';
 import { indexingSection, indexingSummary, predictedPicture, spotsOn } from './report.js';
-import type { SweepsResult } from '../result-schemas.js';
 import { indexingResult } from './result.js';
 import { processVerdict } from './verdict.js';
 import { warnOfIndexing, warnOfIntegration } from './warnings.js';

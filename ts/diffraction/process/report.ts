@@ -1,8 +1,8 @@
 // The parts of the report and the summary that come before scaling.
+import type { AnalysisContext } from '../../job/analysis.js';
+import { indicesWhere, range, square, sum } from '../../numeric/linalg.js';
 import { fixed, percent } from '../../report/numbers.js';
 import type { Block, Picture, Section } from '../../report/report.js';
-import { indicesWhere, range, square, sum } from '../../numeric/linalg.js';
-import type { AnalysisContext } from '../../job/analysis.js';
 import { framePicture, prescanText } from '../images/commands/sweep-report.js';
 import type { Sweep } from '../images/sweep.js';
 import type { Indexing } from '../indexing/index-sweeps.js';

@@ -1,13 +1,13 @@
 // What `process` reports of spots, geometry and integration.
 import { indicesWhere, square, sum } from '../../numeric/linalg.js';
+import { rotationVector } from '../../numeric/rotation-vectors.js';
 import { DEGREE, inverse, multiply, norm } from '../../numeric/vec3.js';
 import { beamCentreOf, detectorDistance } from '../images/placement.js';
 import type { IndexedSweep } from '../indexing/index-sweeps.js';
-import { rotationVector } from '../../numeric/rotation-vectors.js';
 import type { SweepIntegration } from '../integration/integrate-sweeps.js';
+import type { IndexingResult, SweepResult } from '../result-schemas.js';
 import { orientationAt } from '../sweep-model.js';
 import type { LearntImages } from './index-images.js';
-import type { IndexingResult, SweepResult } from '../result-schemas.js';
 
 function jumpsOf({ stretches }: IndexedSweep): SweepResult['jumps'] {
   return stretches.slice(1).map((after, i) => {

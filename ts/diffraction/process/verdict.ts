@@ -1,6 +1,6 @@
 // Whether the answer of `process` can be trusted: merging's verdict, and what only indexing knows.
-import { fixed, percent } from '../../report/numbers.js';
 import { sum } from '../../numeric/linalg.js';
+import { fixed, percent } from '../../report/numbers.js';
 import type { Indexing } from '../indexing/index-sweeps.js';
 import { type MergingVerdict, failedVerdict, verdictWith } from '../merging/verdict.js';
 import type { SweepsResult } from '../result-schemas.js';

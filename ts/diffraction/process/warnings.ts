@@ -1,7 +1,7 @@
 // What `process` tells the user about headers that were wrong and crystals that misbehaved.
-import { fixed, percent } from '../../report/numbers.js';
 import type { AnalysisContext } from '../../job/analysis.js';
 import { sum } from '../../numeric/linalg.js';
+import { fixed, percent } from '../../report/numbers.js';
 import { beamCentreOf, detectorDistance } from '../images/placement.js';
 import type { Sweep } from '../images/sweep.js';
 import type { Indexing } from '../indexing/index-sweeps.js';

@@ -1,10 +1,19 @@
 // The crystal of a simulated sweep: its symmetry, orientation and true intensities.
-import { csvText } from '../../io/csv.js';
 import { InputError } from '../../base/errors.js';
+import { ReflectionSymmetry, type SpaceGroup, findSpaceGroup, laueRotations } from '../../crystal/space-group.js';
+import {
+  type UnitCell,
+  basisOfCell,
+  cellOfMetric,
+  metricOfCell,
+  product,
+  reciprocalMetric,
+  symmetriseMetric,
+} from '../../crystal/unit-cell.js';
+import { csvText } from '../../io/csv.js';
 import { range, square } from '../../numeric/linalg.js';
 import { exp } from '../../numeric/math.js';
 import { Random } from '../../numeric/random.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import {
   IDENTITY,
   type Mat3,
@@ -17,16 +26,7 @@ import {
   transpose,
   unit,
 } from '../../numeric/vec3.js';
-import { ReflectionSymmetry, type SpaceGroup, findSpaceGroup, laueRotations } from '../../crystal/space-group.js';
-import {
-  type UnitCell,
-  basisOfCell,
-  cellOfMetric,
-  metricOfCell,
-  product,
-  reciprocalMetric,
-  symmetriseMetric,
-} from '../../crystal/unit-cell.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { primitiveBasis } from '../indexing/known-cell.js';
 import { intensitiesEngine } from './engines.js';
 import { type Settings } from './instrument.js';

@@ -1,8 +1,8 @@
 // The engines that simulate diffraction frames.
 import { defineEngine } from '../../runtime/engine.js';
 import { matrix, real, SEED, whole } from '../../runtime/params.js';
-import { FRAME, LAID_OUT_SPOTS, SPOT_SIZES } from '../integration/engines.js';
 import { SWEEP_GEOMETRY } from '../engines.js';
+import { FRAME, LAID_OUT_SPOTS, SPOT_SIZES } from '../integration/engines.js';
 
 /** Normalised intensities with a space group's symmetry and absences. */
 export const intensitiesEngine = defineEngine(

@@ -1,26 +1,26 @@
 // `isobit simulate sweep`: frames of a crystal with random, Wilson-distributed intensities, and the truth behind them.
+import { latticeOf } from '../../crystal/space-group.js';
+import { basisOfCell } from '../../crystal/unit-cell.js';
 import type { Analysis, AnalysisContext } from '../../job/analysis.js';
+import type { RunOptions } from '../../job/options.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { range } from '../../numeric/linalg.js';
 import { cos, exp, sin } from '../../numeric/math.js';
 import { Random } from '../../numeric/random.js';
-import type { RunOptions } from '../../job/options.js';
-import { type Run, runAnalysis } from '../../job/run-analysis.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE, inverse, multiply, norm, rotation, row, unit } from '../../numeric/vec3.js';
-import { latticeOf } from '../../crystal/space-group.js';
-import { basisOfCell } from '../../crystal/unit-cell.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import type { Experiment } from '../experiment.js';
 import { framesPerBatch } from '../images/frames.js';
 import { detectorDistance, withBeamCentre } from '../images/placement.js';
 import { frameWriter } from '../images/writer.js';
 import { SHELLS, layoutEngine, predictRotationEngine, predictStillsEngine } from '../integration/engines.js';
 import type { Block } from '../integration/integrator.js';
-import type { Experiment } from '../experiment.js';
+import type { SimulatedSweep } from '../result-schemas.js';
 import { detectorResolution, modelParams, mountedKnots } from '../sweep-model.js';
 import { crystalOf, randomRotation, trueIntensities } from './crystal.js';
 import { intensitiesEngine, photonsEngine, renderEngine, scatterEngine } from './engines.js';
 import { type Settings, detectorFlaws, simulatedGeometry, trueBeamCentre } from './instrument.js';
 import { SIMULATION_DEFAULTS, type SimulationOptions, SIMULATE_SWEEP_COMMAND } from './options.js';
-import type { SimulatedSweep } from '../result-schemas.js';
 
 /** Frames are predicted this many at a time, which bounds the memory. */
 const BLOCK_FRAMES = 256;

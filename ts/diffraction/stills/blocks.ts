@@ -2,17 +2,17 @@
 // shapes; the blocks after it depend on that alone, so any device or shard can measure any of them.
 import type { AnalysisContext } from '../../job/analysis.js';
 import { range } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { DEGREE, type Mat3 } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
 import { findSpots } from '../images/find-spots.js';
 import type { SpotOptions } from '../images/options.js';
 import { beamCentreOf } from '../images/placement.js';
 import type { Sweep } from '../images/sweep.js';
 import type { IntegrationOptions } from '../integration/integrator.js';
+import type { StillsFindings } from '../result-schemas.js';
 import { indexStills, type Still, withoutRotation, withShiftRemoved } from './index-stills.js';
 import { StillIntegrator, type StillReflections, type Window } from './integrate-stills.js';
-import type { StillsFindings } from '../result-schemas.js';
 
 /** Memory for spots does not grow beyond this many frames. */
 const BLOCK_FRAMES = 256;

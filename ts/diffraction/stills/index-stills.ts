@@ -1,8 +1,8 @@
 // Indexes stills with a known cell, and corrects the beam centre from many of them.
 import { indicesWhere, median, minimise, range, square, sum, thinned } from '../../numeric/linalg.js';
 import { cos, exp, log } from '../../numeric/math.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { IDENTITY, type Mat3, type Vec3, add, apply, dot, inverse, norm, row, scale } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { type SweepGeometry, referencePanel } from '../experiment.js';
 import type { FoundSpots } from '../images/find-spots.js';
 import { detectorDistance, shifted } from '../images/placement.js';

@@ -1,8 +1,8 @@
 // Predicts and integrates indexed stills.
 import { clamp, indicesWhere, range, square, thinned } from '../../numeric/linalg.js';
 import { solvePositive } from '../../numeric/matrix.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { type Mat3, inverse } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
 import type { FoundSpots } from '../images/find-spots.js';
 import type { Sweep } from '../images/sweep.js';

@@ -1,9 +1,9 @@
 // Hands the reflections of all stills to scaling and merging.
+import type { SpaceGroup } from '../../crystal/space-group.js';
+import type { UnitCell } from '../../crystal/unit-cell.js';
 import type { AnalysisContext } from '../../job/analysis.js';
 import { sum } from '../../numeric/linalg.js';
 import type { Mat3 } from '../../numeric/vec3.js';
-import type { SpaceGroup } from '../../crystal/space-group.js';
-import type { UnitCell } from '../../crystal/unit-cell.js';
 import type { MergingOptions } from '../merging/options.js';
 import { type StillsOutput, mergeStills } from '../merging/stills/merge-stills.js';
 import type { StillReflections } from './integrate-stills.js';

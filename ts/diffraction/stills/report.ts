@@ -1,7 +1,7 @@
 // What `stills` reports of spots and indexing.
+import { quantile, range } from '../../numeric/linalg.js';
 import { fixed, percent } from '../../report/numbers.js';
 import type { Block, Picture, Section } from '../../report/report.js';
-import { quantile, range } from '../../numeric/linalg.js';
 import type { StillsFindings } from '../result-schemas.js';
 
 function factsOf({ spots, hits, indexed, frames, runs }: StillsFindings): [string, string][] {

@@ -1,16 +1,16 @@
 // `isobit stills`: serial stills of a known cell to merged intensities.
-import { pageOf } from '../../report/lazy-page.js';
-import type { Picture } from '../../report/report.js';
-import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
 import { AnalysisError, InputError } from '../../base/errors.js';
-import { median, range } from '../../numeric/linalg.js';
+import { findSpaceGroup } from '../../crystal/space-group.js';
+import { type Centring, type UnitCell, basisOfCell, cellOfBasis } from '../../crystal/unit-cell.js';
+import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
 import type { RunOptions } from '../../job/options.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { divide, perGroup } from '../../job/units.js';
-import { type Mat3, inverse, matrixOf, multiply } from '../../numeric/vec3.js';
 import { keepingWarnings } from '../../job/warnings.js';
-import { findSpaceGroup } from '../../crystal/space-group.js';
-import { type Centring, type UnitCell, basisOfCell, cellOfBasis } from '../../crystal/unit-cell.js';
+import { median, range } from '../../numeric/linalg.js';
+import { type Mat3, inverse, matrixOf, multiply } from '../../numeric/vec3.js';
+import { pageOf } from '../../report/lazy-page.js';
+import type { Picture } from '../../report/report.js';
 import { scanIfAsked } from '../images/commands/common.js';
 import { estimateImages, openImages } from '../images/open.js';
 import type { Sweep } from '../images/sweep.js';
@@ -20,14 +20,14 @@ import { mergingNames } from '../merging/options.js';
 import { STILLS_COMMAND, type StillsOptions } from '../process/options.js';
 
 import { predictedPicture } from '../process/report.js';
+import type { StillsFindings } from '../result-schemas.js';
+import type { StillsResult } from '../result-schemas.js';
 import { type MeasuredBlock, StillRun, blockCount } from './blocks.js';
 import { MIN_SPOTS } from './index-stills.js';
 import { type StillReflections, predictStills } from './integrate-stills.js';
 import { mergeAll } from './merge.js';
-import type { StillsFindings } from '../result-schemas.js';
 import { stillsSection, stillsSummary } from './report.js';
 import { stillsVerdict } from './verdict.js';
-import type { StillsResult } from '../result-schemas.js';
 
 class Collection {
   readonly findings: StillsFindings = { spots: 0, hits: 0, indexed: 0, frames: [], runs: [] };

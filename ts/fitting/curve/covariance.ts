@@ -1,11 +1,11 @@
 // The covariance matrix of a curve's data.
-import { readFile, readText } from '../../io/compression.js';
+import { InputError } from '../../base/errors.js';
 import { type FileSystem, memorySource } from '../../base/source.js';
+import { readFile, readText } from '../../io/compression.js';
 import { decimalOf, numberIn } from '../../io/table/cells.js';
-import { isSkipped } from '../../io/table/syntax.js';
 import { isNpy } from '../../io/table/npy-header.js';
 import { npyTable } from '../../io/table/npy.js';
-import { InputError } from '../../base/errors.js';
+import { isSkipped } from '../../io/table/syntax.js';
 import { range } from '../../numeric/linalg.js';
 import { cholesky } from '../../numeric/matrix.js';
 import type { Rows } from '../model/rows.js';

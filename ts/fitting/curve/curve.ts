@@ -1,21 +1,21 @@
 // `isobit curve`: a least-squares fit of a formula.
+import { InputError } from '../../base/errors.js';
 import { csvOfColumns } from '../../io/csv.js';
 import type { AnalysisContext } from '../../job/analysis.js';
-import { InputError } from '../../base/errors.js';
-import { range } from '../../numeric/linalg.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
+import { range } from '../../numeric/linalg.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
+import { CURVE_COMMAND } from '../commands.js';
 import { parameterCount, secondsPerPoint } from '../job-size.js';
-import type { CurveResult } from '../result-schemas.js';
 import { estimatesOf, requestsOf } from '../minimise/estimates.js';
 import { estimateSections, estimatesText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import { parametersOf } from '../model/parameters.js';
 import type { ErrorOptions } from '../options.js';
+import type { CurveResult } from '../result-schemas.js';
 import { Curve, type CurveData, readCurve } from './model.js';
 import { curveSection } from './report.js';
 import { solveCurve } from './solve.js';
-import { CURVE_COMMAND } from '../commands.js';
 
 const MOST_ROWS_WRITTEN = 1e6;
 

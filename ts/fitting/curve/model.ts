@@ -1,9 +1,9 @@
 // A curve through data with errors: from options to residuals on the backend.
+import { AnalysisError, InputError } from '../../base/errors.js';
 import { Expr, int, real, sumOver, total } from '../../formula/expression.js';
 import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { substitute, symbolsOf } from '../../formula/graph.js';
 import type { TableSource } from '../../io/table/open.js';
-import { AnalysisError, InputError } from '../../base/errors.js';
 import { sum } from '../../numeric/linalg.js';
 import { log } from '../../numeric/math.js';
 import type { Vector } from '../../numeric/matrix.js';

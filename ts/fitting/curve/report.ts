@@ -1,7 +1,7 @@
 // A curve beside its data, for every command that has one.
-import type { Block, Section, Series } from '../../report/report.js';
 import { range, thinnedRange } from '../../numeric/linalg.js';
 import type { Vector } from '../../numeric/matrix.js';
+import type { Block, Section, Series } from '../../report/report.js';
 import type { Context } from '../model/rows.js';
 import { Curve } from './model.js';
 

@@ -1,8 +1,8 @@
 // A table whose rows are the bins of a histogram. A bin is used whole or not at all, and the model is normalised over
 // the bins that are used.
+import { InputError } from '../../base/errors.js';
 import { evaluator } from '../../formula/evaluate.js';
 import { bool, type Expr, real } from '../../formula/expression.js';
-import { InputError } from '../../base/errors.js';
 import { range } from '../../numeric/linalg.js';
 import { assignmentsOf } from '../model/assignments.js';
 import { type AllRows, type Context, cutsOf, FATES, markOutside, requireEach, usedRows } from '../model/rows.js';

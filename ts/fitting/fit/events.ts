@@ -1,6 +1,6 @@
 // A table's rows as the events of a density.
-import { type Expr, real } from '../../formula/expression.js';
 import { InputError } from '../../base/errors.js';
+import { type Expr, real } from '../../formula/expression.js';
 import {
   type AllRows,
   type Context,

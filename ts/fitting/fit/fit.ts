@@ -1,22 +1,22 @@
 // `isobit fit`: a maximum-likelihood fit of a density to events.
+import { InputError } from '../../base/errors.js';
 import { csvOfColumns } from '../../io/csv.js';
 import type { AnalysisContext } from '../../job/analysis.js';
-import { InputError } from '../../base/errors.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { range } from '../../numeric/linalg.js';
 import { inner } from '../../numeric/matrix.js';
-import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
+import { FIT_COMMAND } from '../commands.js';
 import { parameterCount, pointsOf, secondsPerPoint } from '../job-size.js';
 import { estimatesOf, requestsOf } from '../minimise/estimates.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { ErrorOptions } from '../options.js';
+import type { FitResult } from '../result-schemas.js';
 import { binCentre } from './binning.js';
 import { bestFit, likelihoodOf, type LikelihoodOptions, startOf } from './open.js';
 import { projectionsOf } from './projections.js';
 import { reportOf, summaryOf } from './report.js';
-import type { FitResult } from '../result-schemas.js';
 import { requireComponents, sWeightsOf } from './sweights.js';
-import { FIT_COMMAND } from '../commands.js';
 
 export interface FitOptions extends LikelihoodOptions, ErrorOptions {
   sweights?: boolean;

@@ -4,7 +4,7 @@ import { host } from '#host';
 import { InputError } from '../../base/errors.js';
 import { type RunOptions, splitOptions } from '../../job/options.js';
 import { closeAll, plan } from '../../job/plan.js';
-import type { Estimates } from '../result-schemas.js';
+import { FIT_COMMAND } from '../commands.js';
 import { estimatesOf } from '../minimise/estimates.js';
 import { withModelFile } from '../model/assignments.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
@@ -13,8 +13,8 @@ import { type Parameter, parametersOf, placeOf } from '../model/parameters.js';
 import { type Context, cutsOf } from '../model/rows.js';
 import type { DataOptions, ErrorOptions, ModelOptions, PdfOptions } from '../options.js';
 import { buildDensity, keptBy, partsAt, rangeNames, rangeTestsOf } from '../pdf/density.js';
+import type { Estimates } from '../result-schemas.js';
 import { bestFit, likelihoodOf, type LikelihoodOptions, startOf } from './open.js';
-import { FIT_COMMAND } from '../commands.js';
 
 /** Free parameters that are left out have their starting values. */
 export type ParameterValues = Readonly<Record<string, number>>;

@@ -1,10 +1,10 @@
 // The negative log-likelihood of a density, or half its χ², over events or bins.
+import { AnalysisError } from '../../base/errors.js';
 import { gradient } from '../../formula/derivatives.js';
 import { evaluator } from '../../formula/evaluate.js';
 import { Expr, real, select, total } from '../../formula/expression.js';
 import { lgamma, LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { logarithmOf } from '../../formula/simplify.js';
-import { AnalysisError } from '../../base/errors.js';
 import { exp, log } from '../../numeric/math.js';
 import { cholesky, type Matrix, matrixOf, multiplied, type Vector } from '../../numeric/matrix.js';
 import type { Fitted } from '../minimise/minimise.js';

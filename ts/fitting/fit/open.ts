@@ -2,8 +2,8 @@
 import type { TableSource } from '../../io/table/open.js';
 import type { Vector } from '../../numeric/matrix.js';
 import type { Outcome } from '../minimise/estimates.js';
-import { isFinitePoint, type Point, pointAt } from '../minimise/problem.js';
 import { minimise } from '../minimise/minimise.js';
+import { isFinitePoint, type Point, pointAt } from '../minimise/problem.js';
 import { Names } from '../model/names.js';
 import { type Parameter, parametersOf } from '../model/parameters.js';
 import { type Context, tableOf } from '../model/rows.js';

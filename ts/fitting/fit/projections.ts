@@ -1,6 +1,6 @@
 // The data and the fitted model along each observable, for plots and a test of the fit.
-import { real } from '../../formula/expression.js';
 import { AnalysisError } from '../../base/errors.js';
+import { real } from '../../formula/expression.js';
 import { clamp, quantile, range, thinnedRange } from '../../numeric/linalg.js';
 import type { Vector } from '../../numeric/matrix.js';
 import type { Context } from '../model/rows.js';

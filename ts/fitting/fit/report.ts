@@ -1,10 +1,10 @@
 // The page and the summary of a likelihood fit.
-import type { Block, Report, Section } from '../../report/report.js';
 import { range } from '../../numeric/linalg.js';
+import type { Block, Report, Section } from '../../report/report.js';
 import { estimateSections, estimatesText } from '../minimise/report.js';
 import type { Rows } from '../model/rows.js';
-import { binCentre, binWidth, meanBinWidth } from './binning.js';
 import type { FitResult } from '../result-schemas.js';
+import { binCentre, binWidth, meanBinWidth } from './binning.js';
 import type { Projection } from './projections.js';
 
 function plotsOf({ name, axis, data, errors, pulls, curves, generated }: Projection): Block[] {

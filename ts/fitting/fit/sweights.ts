@@ -1,12 +1,12 @@
 // sWeights (Pivk and Le Diberder, 2005, doi:10.1016/j.nima.2005.08.106).
 import { AnalysisError, InputError } from '../../base/errors.js';
+import { Expr, real, total } from '../../formula/expression.js';
 import { inverse, type Vector } from '../../numeric/matrix.js';
 import type { Density } from '../pdf/density.js';
 import type { Component } from '../pdf/shape.js';
 import { Points } from '../stages/points.js';
 import { productsAt } from '../stages/products.js';
 import { valuesAtPoints } from '../stages/stages.js';
-import { Expr, real, total } from '../../formula/expression.js';
 import type { Sample } from './sample.js';
 
 export function requireComponents({ shape }: Density): readonly Component[] {

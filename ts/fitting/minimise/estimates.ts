@@ -5,10 +5,10 @@ import { type Matrix, matrixOf } from '../../numeric/matrix.js';
 import { type Parameter, placeOf } from '../model/parameters.js';
 import type { Context } from '../model/rows.js';
 import type { ErrorOptions } from '../options.js';
+import type { Estimates, Estimate } from '../result-schemas.js';
 import type { Fitted } from './minimise.js';
 import type { Problem } from './problem.js';
 import { contour, CONTOUR_LEVELS, minos, profileScan, withErrorsOnLimits } from './profile.js';
-import type { Estimates, Estimate } from '../result-schemas.js';
 
 /** The parameters that --profile and --contour name. It refuses a wrong name before any work is done. */
 export function requestsOf(

@@ -1,12 +1,12 @@
 // Options of the form NAME=VALUE, and model files.
-import { readText } from '../../io/compression.js';
+import { InputError } from '../../base/errors.js';
 import type { FileSystem } from '../../base/source.js';
 import { formula } from '../../formula/formula.js';
-import { InputError } from '../../base/errors.js';
+import { readText } from '../../io/compression.js';
 import { checkOptions, flagName, flagsOf } from '../../job/flags.js';
-import type { Assignments, ModelOptions } from '../options.js';
 import type { OptionShape } from '../../job/option-schemas.js';
 import { EVERY_OPTION } from '../commands.js';
+import type { Assignments, ModelOptions } from '../options.js';
 
 /** Of one option: parameters, ranges, constraints and so on. Definitions and fixed values only give names, and cost less. */
 const MOST_USES = { usual: 1000, ofNames: 20_000 };

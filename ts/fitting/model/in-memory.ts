@@ -1,9 +1,9 @@
 // Columns given as arrays. They become .npy files in memory, so that a run digests and records them like any input.
 import { host } from '#host';
+import { InputError } from '../../base/errors.js';
 import { type FileSystem, memorySource } from '../../base/source.js';
 import { npyBytes, npyTextBytes } from '../../io/table/npy.js';
 import type { TableSource } from '../../io/table/open.js';
-import { InputError } from '../../base/errors.js';
 import type { RunOptions } from '../../job/options.js';
 
 /** A cell that is null, undefined, NaN or '' is empty, as in a file. */

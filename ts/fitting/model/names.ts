@@ -1,4 +1,5 @@
 // What the names in a model's formulas stand for: parameters, definitions and columns, in that order.
+import { InputError } from '../../base/errors.js';
 import { Expr, real } from '../../formula/expression.js';
 import { expressionOf, type Scope, Usage } from '../../formula/formula.js';
 import { CONSTANTS } from '../../formula/functions.js';
@@ -6,7 +7,6 @@ import { symbolsOf } from '../../formula/graph.js';
 import { formulaError, parseFormula, type Syntax } from '../../formula/parse.js';
 import { findColumn } from '../../io/table/open.js';
 import { Labels, type Table } from '../../io/table/table.js';
-import { InputError } from '../../base/errors.js';
 import type { ModelOptions } from '../options.js';
 import { assignmentsOf, numbersOf } from './assignments.js';
 import type { Parameter } from './parameters.js';

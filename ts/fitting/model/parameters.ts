@@ -1,8 +1,8 @@
 // A model's parameters: free, limited or fixed.
+import { InputError } from '../../base/errors.js';
+import type { FileSystem } from '../../base/source.js';
 import { Expr, real } from '../../formula/expression.js';
 import { readText } from '../../io/compression.js';
-import type { FileSystem } from '../../base/source.js';
-import { InputError } from '../../base/errors.js';
 import { clamp } from '../../numeric/linalg.js';
 import type { ModelOptions } from '../options.js';
 import { assignmentsOf, numbersOf } from './assignments.js';

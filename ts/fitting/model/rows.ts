@@ -1,4 +1,5 @@
 // The rows of a table that a model uses: read, derived and cut, with an account of those left out.
+import { InputError } from '../../base/errors.js';
 import { LEAST_INEXACT_WHOLE } from '../../formula/arithmetic.js';
 import { mapColumns } from '../../formula/columns.js';
 import type { Expr } from '../../formula/expression.js';
@@ -6,10 +7,9 @@ import { nodesOf, substitute } from '../../formula/graph.js';
 import { openTable, type TableSource } from '../../io/table/open.js';
 import type { Column, Table } from '../../io/table/table.js';
 import type { AnalysisContext } from '../../job/analysis.js';
-import { InputError } from '../../base/errors.js';
 import type { DataOptions } from '../options.js';
-import type { NamedColumn, Names } from './names.js';
 import type { RowAccount } from '../result-schemas.js';
+import type { NamedColumn, Names } from './names.js';
 
 export type Context = Pick<AnalysisContext, 'runtime' | 'files' | 'seed' | 'warn' | 'note' | 'progress'> &
   Partial<Pick<AnalysisContext, 'runtimes'>>;

@@ -7,8 +7,8 @@ import { gaussLegendre } from '../stages/gauss-legendre.js';
 import { hint } from '../stages/grid.js';
 import type { Arguments, ShapeKind } from './arguments.js';
 import { freeForm } from './free-form.js';
-import { limitsOf, relativeExp, type Shape, withClosedForm } from './shape.js';
 import { mayBeNegative } from './negative.js';
+import { limitsOf, relativeExp, type Shape, withClosedForm } from './shape.js';
 
 /** Of a polynomial, whose integral takes time as their square. */
 const MOST_POWERS = 100;

@@ -1,6 +1,7 @@
 // Sums, products and categories of normalised shapes. Each hands a region, or a bin, on to its parts.
 import { type Expr, product, real, select, total } from '../../formula/expression.js';
 import { dependenceOn } from '../../formula/graph.js';
+import { mayBeNegative } from './negative.js';
 import { cutOut, restricted } from './region.js';
 import {
   areaOf,
@@ -15,7 +16,6 @@ import {
   united,
   type Workshop,
 } from './shape.js';
-import { mayBeNegative } from './negative.js';
 
 function flatIn(domain: Domain, x: Expr): Shape {
   const [low, high] = limitsOf(domain, x);

@@ -3,10 +3,10 @@
 import { Expr, int, product, real, select, sumOver, total } from '../../formula/expression.js';
 import { substitute } from '../../formula/graph.js';
 import { range } from '../../numeric/linalg.js';
-import { gaussLegendre } from '../stages/gauss-legendre.js';
 import type { Row } from '../stages/computation.js';
-import { Points } from '../stages/points.js';
+import { gaussLegendre } from '../stages/gauss-legendre.js';
 import { hint } from '../stages/grid.js';
+import { Points } from '../stages/points.js';
 import { sumOverPoints, tabulate, valuesAtPoints } from '../stages/stages.js';
 import type { Arguments, ShapeKind } from './arguments.js';
 import { integralOf, limitsOf, type Shape } from './shape.js';

@@ -1,6 +1,6 @@
 // From the text of --pdf to a normalised density.
-import type { Expr } from '../../formula/expression.js';
 import { InputError } from '../../base/errors.js';
+import type { Expr } from '../../formula/expression.js';
 import type { Vector } from '../../numeric/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { allAssignmentsOf, assignmentsOf, numbersOf } from '../model/assignments.js';

@@ -8,8 +8,8 @@ import { breakpointSearchOf, integralBetween, isHostFormula } from '../stages/br
 import { kinksOf, peaksOf } from '../stages/features.js';
 import { gaussLegendre } from '../stages/gauss-legendre.js';
 import type { Reference } from '../stages/quadrature.js';
-import { type Domain, limitsOf, type Shape, type Workshop } from './shape.js';
 import { mayBeNegative } from './negative.js';
+import { type Domain, limitsOf, type Shape, type Workshop } from './shape.js';
 
 /** Along one observable, beside the marks that the formula gives. */
 const EVEN_PIECES = 8;

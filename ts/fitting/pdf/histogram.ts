@@ -3,8 +3,8 @@ import { type Expr, int, product, real, select, total } from '../../formula/expr
 import { range } from '../../numeric/linalg.js';
 import type { Source } from '../model/names.js';
 import type { Arguments, ShapeKind } from './arguments.js';
-import { limitsOf, type Shape } from './shape.js';
 import { mayBeNegative } from './negative.js';
+import { limitsOf, type Shape } from './shape.js';
 
 /** Nested lists as their sizes and their numbers, the last index fastest. */
 function contentsOf(args: Arguments, source: Source, depth: number): { sizes: number[]; values: Expr[] } {

@@ -1,10 +1,10 @@
 // The part of the observables' ranges that cuts and several ranges keep. Every shape is normalised over that part, so
 // fractions and yields count the events that are kept, as they do for a single range.
+import { InputError } from '../../base/errors.js';
 import { evaluator } from '../../formula/evaluate.js';
 import { bool, type Expr, real, select, total } from '../../formula/expression.js';
 import { substitute, symbolsOf } from '../../formula/graph.js';
 import { solutionsOf } from '../../formula/solve.js';
-import { InputError } from '../../base/errors.js';
 import type { Names } from '../model/names.js';
 import { breakpointSearchOf, isHostFormula } from '../stages/breakpoints.js';
 import { kinksOf } from '../stages/features.js';

@@ -9,8 +9,8 @@ import type { Arguments, ShapeKind } from './arguments.js';
 import { type Complex, complex, norm, plus, times } from './complex.js';
 import { multiplied } from './composites.js';
 import { type Decay, limitsAt, type Pair, pairMass, resonanceAmplitude } from './kinematics.js';
-import { axesOf, integralOf, type Shape } from './shape.js';
 import { mayBeNegative } from './negative.js';
+import { axesOf, integralOf, type Shape } from './shape.js';
 
 /** A real function as Σ coefficient × basis, with the coefficients shared by all events. */
 export type Combination = readonly (readonly [coefficient: Expr, basis: Expr])[];

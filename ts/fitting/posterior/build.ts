@@ -1,6 +1,6 @@
 // From options to a posterior, whose integrals hold where its probability lies.
-import { total } from '../../formula/expression.js';
 import { InputError } from '../../base/errors.js';
+import { total } from '../../formula/expression.js';
 import type { Vector } from '../../numeric/matrix.js';
 import { assignmentsOf, axisOf } from '../model/assignments.js';
 import { fixedParameter, freeParameter, type Parameter, parametersOf, placeOf } from '../model/parameters.js';
@@ -8,9 +8,9 @@ import type { Context } from '../model/rows.js';
 import type { ScanSettings } from '../options.js';
 import { coarseAxesAt, innerAxisOf, withFinerInnerGrid } from './inner-grid.js';
 import type { Marginal } from './linear.js';
-import type { Summer } from './summer.js';
 import { modelOf, type ModelOfData } from './models.js';
 import type { Posterior } from './posterior.js';
+import type { Summer } from './summer.js';
 
 /** A posterior is built anew for its best values at most so often. */
 const MOST_REBUILDS = 3;

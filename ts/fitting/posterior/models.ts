@@ -1,10 +1,10 @@
 // The likelihood of a posterior: that of a curve, or that of a density.
-import { type Expr, select } from '../../formula/expression.js';
-import type { Section } from '../../report/report.js';
 import { AnalysisError, InputError } from '../../base/errors.js';
+import { type Expr, select } from '../../formula/expression.js';
 import { clamp, range, sum } from '../../numeric/linalg.js';
 import { inner, type Vector } from '../../numeric/matrix.js';
 import { Random } from '../../numeric/random.js';
+import type { Section } from '../../report/report.js';
 import { Curve, type CurveData, readCurve } from '../curve/model.js';
 import { curveSection } from '../curve/report.js';
 import { bestFit, likelihoodOf, type LikelihoodOptions, type OpenLikelihood, startOf } from '../fit/open.js';

@@ -1,8 +1,8 @@
 // The posterior of a curve or a density, for grids and samplers.
 import type { Parameter } from '../model/parameters.js';
 import type { Marginal } from './linear.js';
-import type { Summer } from './summer.js';
 import type { Model } from './models.js';
+import type { Summer } from './summer.js';
 
 export interface GridAxis {
   parameter: Parameter;

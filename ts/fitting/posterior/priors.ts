@@ -1,9 +1,9 @@
 // Priors, each normalised between its parameter's limits for every value of the parameters that it depends on.
+import { InputError } from '../../base/errors.js';
 import { type Expr, real, select, total } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { dependenceOn, substitute } from '../../formula/graph.js';
-import { InputError } from '../../base/errors.js';
 import { exp, log } from '../../numeric/math.js';
 import { assignmentsOf } from '../model/assignments.js';
 import { type Names, refuse, sourceOf } from '../model/names.js';

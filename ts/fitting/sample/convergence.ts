@@ -1,9 +1,9 @@
 // Whether chains can be trusted, and if not, what to do about it.
 import { sum } from '../../numeric/linalg.js';
+import type { Mixing } from '../result-schemas.js';
 import type { Search } from './mode-search.js';
 import { sharesOf } from './modes.js';
 import type { Chains } from './stored.js';
-import type { Mixing } from '../result-schemas.js';
 
 const LEAST_TIMES = 50;
 const LEAST_EFFECTIVE = 400;

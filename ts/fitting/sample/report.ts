@@ -1,6 +1,6 @@
 // The corner plot and the traces of a run's chains.
-import type { Block, Corner, JointDensity, Section, Table } from '../../report/report.js';
 import { quantile, range, thinnedRange } from '../../numeric/linalg.js';
+import type { Block, Corner, JointDensity, Section, Table } from '../../report/report.js';
 
 const MOST_IN_THE_CORNER = 8;
 const CELLS = 48;

@@ -1,20 +1,21 @@
 // `isobit sample`: draws from a posterior by Markov chains.
 import { csvOfColumns } from '../../io/csv.js';
 import type { AnalysisContext } from '../../job/analysis.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { clamp, quantile, range } from '../../numeric/linalg.js';
 import { type Matrix, matrixOf, type Vector } from '../../numeric/matrix.js';
-import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
+import { SAMPLE_COMMAND } from '../commands.js';
 import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { summaryText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { SamplerSettings } from '../options.js';
-import { checkInnerGrid } from '../posterior/inner-grid.js';
 import { exploredAccurately } from '../posterior/build.js';
+import { checkInnerGrid } from '../posterior/inner-grid.js';
 import type { ModelOfData } from '../posterior/models.js';
 import type { Posterior } from '../posterior/posterior.js';
-import type { SampleResult, SampledParameter } from '../result-schemas.js';
 import { PERCENTILES, summaryFrom, summaryTable } from '../posterior/summary.js';
+import type { SampleResult, SampledParameter } from '../result-schemas.js';
 import { advanced, DEFAULT_WARM_UP, newChains, requireResumable, stepsOf, type Terrain } from './chains.js';
 import { failureOf } from './convergence.js';
 import { diagnose } from './diagnostics.js';
@@ -24,7 +25,6 @@ import { ModeMap } from './modes.js';
 import { chainSections, modesTable } from './report.js';
 import { targetOf } from './sampler.js';
 import { type Chains, filesOf, readChains } from './stored.js';
-import { SAMPLE_COMMAND } from '../commands.js';
 
 /** In each round of the search for modes, at the default warm-up. They rise and fall with it, between these bounds. */
 const DESCENTS = { usual: 32, fewest: 8, most: 1024 };

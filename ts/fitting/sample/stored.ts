@@ -1,9 +1,9 @@
 // A run's chains and state as files, from which another run goes on.
-import { readFile, readText } from '../../io/compression.js';
-import type { FileSystem } from '../../base/source.js';
-import { npyBytes } from '../../io/table/npy.js';
-import { InputError } from '../../base/errors.js';
 import { sha256 } from '../../base/digest.js';
+import { InputError } from '../../base/errors.js';
+import type { FileSystem } from '../../base/source.js';
+import { readFile, readText } from '../../io/compression.js';
+import { npyBytes } from '../../io/table/npy.js';
 import type { Mode } from './modes.js';
 import type { SamplerState } from './sampler.js';
 

@@ -1,7 +1,7 @@
 // Runs through a grid, keeping only its totals.
-import type { Runtime } from '../../runtime/runtime.js';
-import { divide, once } from '../../job/units.js';
 import type { AnalysisContext } from '../../job/analysis.js';
+import { divide, once } from '../../job/units.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { Context } from '../model/rows.js';
 import { type Posterior, shapeOf } from '../posterior/posterior.js';
 import { type Block, blocksOf, type GridEvaluator, pointsIn } from './blocks.js';

@@ -1,11 +1,11 @@
 // Intervals and contours from a grid's totals.
-import { regionHolding } from '../../report/regions.js';
-import type { JointDensity } from '../../report/report.js';
 import { square, sum } from '../../numeric/linalg.js';
 import { inner } from '../../numeric/matrix.js';
+import { regionHolding } from '../../report/regions.js';
+import type { JointDensity } from '../../report/report.js';
 import { PERCENTILES, summaryFrom } from '../posterior/summary.js';
-import type { Projection } from './totals.js';
 import type { GridInterval } from '../result-schemas.js';
+import type { Projection } from './totals.js';
 
 /** The marginal density at each point of an axis. */
 export function densityAlong(values: Float64Array, { mass }: Projection): Float64Array {

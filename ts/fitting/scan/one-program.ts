@@ -2,8 +2,8 @@
 import { bool, Expr, int, select, sumOver, total } from '../../formula/expression.js';
 import { costOf, dependenceOn, frontier, nodesOf, substitute, valueOperands } from '../../formula/graph.js';
 import { regroup, withFactorsInside, withTermsLast } from '../../formula/simplify.js';
-import { clamp, range, sum } from '../../numeric/linalg.js';
 import { once } from '../../job/units.js';
+import { clamp, range, sum } from '../../numeric/linalg.js';
 import { innerPointsOf, logWeightsOf } from '../posterior/evaluate.js';
 import { axesOf, type Posterior, shapeOf } from '../posterior/posterior.js';
 import { Points } from '../stages/points.js';

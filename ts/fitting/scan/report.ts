@@ -1,6 +1,6 @@
 // The surfaces, profiles and corner plot of a grid.
-import type { Block, Corner, Section } from '../../report/report.js';
 import { range, thinnedRange } from '../../numeric/linalg.js';
+import type { Block, Corner, Section } from '../../report/report.js';
 import { densityAlong, planeOf } from './intervals.js';
 import type { GridTotals } from './totals.js';
 

@@ -2,8 +2,8 @@
 import { type Expr, int } from '../../formula/expression.js';
 import { costOf, frontier, nodesOf, substitute, symbolsOf, valueOperands } from '../../formula/graph.js';
 import { load } from '../../formula/program.js';
-import type { DeviceArray } from '../../runtime/device-array.js';
 import { sum } from '../../numeric/linalg.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Arrays, Computation, StageKernel, State } from './computation.js';
 
 /** Fewer operations than this are cheaper to repeat than to read. */

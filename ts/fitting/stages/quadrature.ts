@@ -1,7 +1,7 @@
 // Numerical integrals on the backend, by Gauss-Legendre rules of the order that they need.
+import { InputError } from '../../base/errors.js';
 import { Expr, real, select, sumOver, total } from '../../formula/expression.js';
 import { dependence, substitute } from '../../formula/graph.js';
-import { InputError } from '../../base/errors.js';
 import type { Vector } from '../../numeric/matrix.js';
 import type { Computation } from './computation.js';
 import { type Axis, type Grid, gridOf, PieceRule, termOf } from './grid.js';

@@ -1,11 +1,11 @@
 // The kinds of stage: a sum over points and a table; and expressions' values at every point.
+import { InputError } from '../../base/errors.js';
 import { differentiable, gradient } from '../../formula/derivatives.js';
 import { type Expr, int, withPartials } from '../../formula/expression.js';
 import { frontier } from '../../formula/graph.js';
 import { load } from '../../formula/program.js';
 import { regroup } from '../../formula/simplify.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import { InputError } from '../../base/errors.js';
 import type { Computation, Row, Stage, StageKernel, State } from './computation.js';
 import { CachedPoints, Points } from './points.js';
 

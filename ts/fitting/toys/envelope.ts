@@ -1,8 +1,8 @@
 // A function that is constant in the cells of a grid and lies above a density: what events are drawn from.
+import { AnalysisError, InputError } from '../../base/errors.js';
 import { type Expr, int, real } from '../../formula/expression.js';
 import { substitute } from '../../formula/graph.js';
 import { load } from '../../formula/program.js';
-import { AnalysisError, InputError } from '../../base/errors.js';
 import { clamp, range, sum } from '../../numeric/linalg.js';
 import { pow } from '../../numeric/math.js';
 import type { Density } from '../pdf/density.js';

@@ -1,10 +1,10 @@
 // Events from any density, by rejection from an envelope. An event depends on the seed and its number alone.
+import { AnalysisError, InputError } from '../../base/errors.js';
 import { type Expr, int, real, select, uniforms } from '../../formula/expression.js';
 import { substitute } from '../../formula/graph.js';
-import type { DeviceArray } from '../../runtime/device-array.js';
-import { AnalysisError, InputError } from '../../base/errors.js';
 import { clamp, range, sum } from '../../numeric/linalg.js';
 import type { Vector } from '../../numeric/matrix.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
 import type { NamedColumn } from '../model/names.js';
 import type { Context } from '../model/rows.js';
 import type { Density } from '../pdf/density.js';

@@ -1,8 +1,9 @@
 // A model to generate from, with or without data.
-import { real } from '../../formula/expression.js';
 import { AnalysisError, InputError } from '../../base/errors.js';
+import { real } from '../../formula/expression.js';
 import { sum } from '../../numeric/linalg.js';
 import type { Vector } from '../../numeric/matrix.js';
+import { Random } from '../../numeric/random.js';
 import { binContentsOf } from '../fit/bin-contents.js';
 import { binCount, type BinnedAxis, binningOf } from '../fit/binning.js';
 import { withCentresDefined } from '../fit/counts.js';
@@ -15,7 +16,6 @@ import { type Context, cutsOf, tableOf } from '../model/rows.js';
 import type { GenerationSettings } from '../options.js';
 import { buildDensity, type Density, keptBy, rangeNames, rangeTestsOf } from '../pdf/density.js';
 import { LATTICE_POINTS, signTestOf } from '../pdf/signs.js';
-import { Random } from '../../numeric/random.js';
 import { failureOfApproximations } from '../stages/refinement.js';
 import { poisson } from './counts.js';
 import { conditionsOf, type Generator, generatorOf } from './generator.js';

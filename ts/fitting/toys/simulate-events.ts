@@ -3,14 +3,14 @@ import { csvRows, csvRowsOfColumns } from '../../io/csv.js';
 import { npyHeaderBytes } from '../../io/table/npy-header.js';
 import { npyRows } from '../../io/table/npy.js';
 import type { AnalysisContext } from '../../job/analysis.js';
-import { range } from '../../numeric/linalg.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
+import { range } from '../../numeric/linalg.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
+import { SIMULATE_EVENTS_COMMAND } from '../commands.js';
 import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
-import { type GenerationOptions, toyModelOf } from './model.js';
-import { SIMULATE_EVENTS_COMMAND } from '../commands.js';
 import type { SimulatedEvents } from '../result-schemas.js';
+import { type GenerationOptions, toyModelOf } from './model.js';
 
 export interface SimulateEventsOptions extends GenerationOptions {
   format?: 'csv' | 'npy';

@@ -1,20 +1,20 @@
 // `isobit toys`: the pulls of many fits to generated samples.
 import { csvText } from '../../io/csv.js';
-import type { Block } from '../../report/report.js';
+import { type Run, runAnalysis } from '../../job/run-analysis.js';
+import { divide, once } from '../../job/units.js';
 import { range, square, sum } from '../../numeric/linalg.js';
 import { exp } from '../../numeric/math.js';
-import { type Run, runAnalysis } from '../../job/run-analysis.js';
+import type { Block } from '../../report/report.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { divide, once } from '../../job/units.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
+import { TOYS_COMMAND } from '../commands.js';
 import { parameterCount, pointsOf, secondsPerPoint } from '../job-size.js';
 import { rounded, summaryText } from '../minimise/report.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import type { Context } from '../model/rows.js';
+import type { ToysResult, PullSummary } from '../result-schemas.js';
 import { type GenerationOptions, toyModelOf } from './model.js';
 import { forGenerating, type ToyFit, toyFitterOf } from './toy-fits.js';
-import { TOYS_COMMAND } from '../commands.js';
-import type { ToysResult, PullSummary } from '../result-schemas.js';
 
 const DEFAULT_TOYS = 200;
 const MOST_IN_A_PIECE = 1 << 14;

@@ -1,6 +1,6 @@
 // HDF5's filters on the host: for masks and metadata, and for frames in a form that the engines do not decode.
-import { inflateZlib } from '../compression.js';
 import type { FileSystem } from '../../base/source.js';
+import { inflateZlib } from '../compression.js';
 import type { Cursor } from './space.js';
 
 export const FILTER = {

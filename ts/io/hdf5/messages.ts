@@ -1,6 +1,6 @@
 // Object headers, and the messages in them that describe values and links.
-import { globalHeapObject } from './trees.js';
 import { Cursor, textOf, type Space } from './space.js';
+import { globalHeapObject } from './trees.js';
 
 export const MESSAGE = {
   dataspace: 0x01,

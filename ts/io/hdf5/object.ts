@@ -1,6 +1,6 @@
 // Groups, datasets and attributes, and the links between them, within a file and across files.
-import { openContent } from '../compression.js';
 import { baseName, sibling, type ByteSource, type FileSystem } from '../../base/source.js';
+import { openContent } from '../compression.js';
 import { Dataset } from './dataset.js';
 import { parseFilters } from './filters.js';
 import { parseLayout } from './layout.js';

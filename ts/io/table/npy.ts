@@ -1,7 +1,7 @@
 // NumPy's .npy arrays as tables: a list of numbers, a matrix, or records with named fields.
 import { InputError } from '../../base/errors.js';
-import { range } from '../../numeric/linalg.js';
 import type { ByteSource } from '../../base/source.js';
+import { range } from '../../numeric/linalg.js';
 import { isMissing, numberIn } from './cells.js';
 import { type NpyField, npyHeaderBytes, readNpyHeader } from './npy-header.js';
 import { Labels, type Table } from './table.js';

@@ -1,7 +1,7 @@
 // Opens a table in any format that is read.
 import { InputError } from '../../base/errors.js';
-import { openContent } from '../compression.js';
 import { baseName, type ByteSource, type FileSystem, memorySource } from '../../base/source.js';
+import { openContent } from '../compression.js';
 import { isAscii, textOfFile } from '../text.js';
 import { delimitedTable } from './delimited.js';
 import { foreignFormatOf, MAGIC_BYTES } from './formats.js';

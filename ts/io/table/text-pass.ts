@@ -1,7 +1,7 @@
 // One pass over a text table's rows, a piece at a time. An engine reads the plain ones, and the rest are read here.
 import { InputError } from '../../base/errors.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import type { ByteSource } from '../../base/source.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { isMissing, numberIn } from './cells.js';
 import type { Dialect } from './dialect.js';
 import { LONGEST_TEXT, rowsEngine } from './engines.js';

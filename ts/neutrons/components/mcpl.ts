@@ -1,6 +1,6 @@
 // Rays from and to MCPL files.
-import { f } from '../../formula/formula.js';
 import type { FileSystem } from '../../base/source.js';
+import { f } from '../../formula/formula.js';
 import { DEGREE } from '../../numeric/vec3.js';
 import { defineComponent } from '../component.js';
 import { type McplFile, openMcpl, RAY_LENGTH, readRays } from '../mcpl.js';

@@ -1,8 +1,8 @@
 // The reflectivity of a guide's wall.
+import { InputError } from '../../base/errors.js';
 import { type Expr, int, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { readText } from '../../io/compression.js';
-import { InputError } from '../../base/errors.js';
 import type { ComponentContext } from '../component.js';
 import { countUpTo, type Ray } from '../ray.js';
 import { parseTable } from '../text/table.js';

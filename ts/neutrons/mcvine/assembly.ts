@@ -1,6 +1,6 @@
 // MCViNE's sampleassembly.xml, with the NAME-scatterer.xml of each sample in it.
-import { readText } from '../../io/compression.js';
 import { type FileSystem, sibling } from '../../base/source.js';
+import { readText } from '../../io/compression.js';
 import type { Vec3 } from '../../numeric/vec3.js';
 import type { Scatterer } from '../samples/law.js';
 import { posed, type Shape } from '../samples/shape.js';

@@ -1,6 +1,6 @@
 // MCViNE's scattering kernels, as descriptions of isobit's laws.
-import { openContent, readText } from '../../io/compression.js';
 import { type FileSystem, sibling } from '../../base/source.js';
+import { openContent, readText } from '../../io/compression.js';
 import { sum } from '../../numeric/linalg.js';
 import type { Law } from '../samples/law.js';
 import { parsePowderFile } from '../samples/powder-lines.js';

@@ -1,8 +1,8 @@
 // MCViNE's XML: elements that know their line, entities from sibling files, and values with units.
 import { parseXml, type XmlElement } from '@rgrove/parse-xml';
-import { readText } from '../../io/compression.js';
-import { type FileSystem, sibling } from '../../base/source.js';
 import { InputError } from '../../base/errors.js';
+import { type FileSystem, sibling } from '../../base/source.js';
+import { readText } from '../../io/compression.js';
 import { DEGREE } from '../../numeric/vec3.js';
 import { real } from '../text/c-types.js';
 import { expressionsOf, quantityOf } from '../text/expression.js';

@@ -1,6 +1,6 @@
 // The instrument from above and from the side.
-import type { Plot, Series } from '../../report/report.js';
 import type { Vec3 } from '../../numeric/vec3.js';
+import type { Plot, Series } from '../../report/report.js';
 import type { Station } from '../beamline.js';
 import { outOf } from '../instrument.js';
 

@@ -2,8 +2,8 @@
 import { AnalysisError } from '../../base/errors.js';
 import type { Station } from '../beamline.js';
 import type { Monitor, MonitorAxis } from '../component.js';
-import type { Histogram, Tally } from '../tally.js';
 import type { MonitorTotal } from '../result-schemas.js';
+import type { Histogram, Tally } from '../tally.js';
 
 export interface Reading {
   station: Station;

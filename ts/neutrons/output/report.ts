@@ -1,12 +1,12 @@
 // The report and the summary of `trace`.
+import { log } from '../../numeric/math.js';
 import type { Block, Picture, Plot, Report, Section } from '../../report/report.js';
 import { alignedText } from '../../report/text-table.js';
-import { log } from '../../numeric/math.js';
 import type { Station } from '../beamline.js';
-import { drawingOf } from './drawing.js';
 import type { MonitorTotal } from '../result-schemas.js';
-import { centresOf, type Reading } from './reading.js';
 import type { TraceResult } from '../result-schemas.js';
+import { drawingOf } from './drawing.js';
+import { centresOf, type Reading } from './reading.js';
 
 const COLUMNS = ['Monitor', 'Intensity (n/s)', 'Error (n/s)', 'Rays'];
 const INTENSITY = 'Intensity (n/s)';

@@ -1,6 +1,6 @@
 // What a scattering law is.
-import { type Expr, real, type Value } from '../../formula/expression.js';
 import { InputError } from '../../base/errors.js';
+import { type Expr, real, type Value } from '../../formula/expression.js';
 import type { Ray } from '../ray.js';
 import { demand, explained, type ParameterTable, type Settings, settingsOf } from '../settings.js';
 import { times, type Vector } from '../vector.js';

@@ -1,7 +1,7 @@
 // CCP4 maps (MRC2014): a box of a grid over the unit cell.
+import { InputError } from '../../base/errors.js';
 import { findSpaceGroup, spaceGroupOfOperators, type SpaceGroup } from '../../crystal/space-group.js';
 import { isUnitCell, type UnitCell } from '../../crystal/unit-cell.js';
-import { InputError } from '../../base/errors.js';
 import { square, sum } from '../../numeric/linalg.js';
 import { apply, inverse, type Vec3 } from '../../numeric/vec3.js';
 import { toCartesian } from '../grid.js';

@@ -1,8 +1,8 @@
 // Carries the data file's own columns into maps.mtz, in whatever indexing the model has settled.
+import { isFreeColumn } from '../../crystal/free-flags.js';
 import type { DataFile, ReflectionData } from '../reflections.js';
 import { isCalculated } from './columns.js';
 import type { Column, ReflectionTable } from './reflection-table.js';
-import { isFreeColumn } from '../../crystal/free-flags.js';
 
 /** The usual MTZ labels of mmCIF's items. */
 // prettier-ignore

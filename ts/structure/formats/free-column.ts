@@ -1,4 +1,5 @@
 // The free set of a data file: its column, its flag, and the reflections that it never reached.
+import { InputError } from '../../base/errors.js';
 import {
   LARGEST_FREE_SHARE,
   freeConventionOf,
@@ -6,7 +7,6 @@ import {
   limitOfFreeSet,
   flagsAsMeant,
 } from '../../crystal/free-flags.js';
-import { InputError } from '../../base/errors.js';
 import { withDrawnFlags } from '../free-set.js';
 import type { DataOptions } from '../options.js';
 import { rowsWhere, type ReflectionData } from '../reflections.js';

@@ -1,10 +1,10 @@
 // A placed or refined model in both formats, with its figures in the header.
-import { cifLoop, cifPairs, cifText } from '../../io/cif.js';
 import { VERSION } from '../../base/version.js';
-import type { Agreement } from '../result-schemas.js';
+import { cifLoop, cifPairs, cifText } from '../../io/cif.js';
 import type { Model } from '../model.js';
 import type { ReflectionData } from '../reflections.js';
 import type { Geometry } from '../restraints/geometry.js';
+import type { Agreement } from '../result-schemas.js';
 import { entryOf, writeMmcif, writePdb } from './model-writer.js';
 
 /** Without `restrained`, the model was moved as rigid bodies. The remarks have the columns of the PDB's template for Refmac. */

@@ -1,9 +1,9 @@
 // Reads a PDB or mmCIF model with gemmi. Chains and residues go by the author's names.
+import { InputError } from '../../base/errors.js';
 import { callGemmi } from '../../crystal/gemmi.js';
 import { isMtz } from '../../crystal/mtz.js';
 import { basisOfCell, isUnitCell, type UnitCell } from '../../crystal/unit-cell.js';
 import { decodeText, isCif } from '../../io/cif.js';
-import { InputError } from '../../base/errors.js';
 import { IDENTITY, apply, multiply, norm, transpose } from '../../numeric/vec3.js';
 import { elementSymbol, guessElement, isMetal } from '../elements.js';
 import { radiationsNamedIn } from '../form-factors.js';

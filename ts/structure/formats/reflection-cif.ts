@@ -1,7 +1,7 @@
 // Writes amplitudes and map coefficients as a structure-factor mmCIF, as the Protein Data Bank takes them.
 import { cifReal, reflectionBlock } from '../../crystal/cif.js';
-import { encodeLines, mapped } from '../../io/text-lines.js';
 import { cifLoopHeader, cifPairs } from '../../io/cif.js';
+import { encodeLines, mapped } from '../../io/text-lines.js';
 import type { ReflectionData } from '../reflections.js';
 
 /** The items of `_refln`, by the labels of maps.mtz. */

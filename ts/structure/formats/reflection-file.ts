@@ -1,7 +1,7 @@
 // Reads the measurements of an MTZ or structure-factor mmCIF file.
+import { InputError } from '../../base/errors.js';
 import { frenchWilson } from '../../crystal/french-wilson.js';
 import { findSpaceGroup, suitsCell } from '../../crystal/space-group.js';
-import { InputError } from '../../base/errors.js';
 import { checkCell } from '../grid.js';
 import type { Model } from '../model.js';
 import type { DataOptions } from '../options.js';

@@ -1,10 +1,10 @@
 // The columns of a merged MTZ or structure-factor mmCIF file, typed as MTZ types them.
+import { InputError } from '../../base/errors.js';
+import { memorySource } from '../../base/source.js';
 import { cifCell, cifSpaceGroup } from '../../crystal/cif.js';
 import { MTZ_PREAMBLE, cellOfColumn, isMtz, openMtz, readMtz } from '../../crystal/mtz.js';
 import { findSpaceGroup, spaceGroupOfOperators, type SpaceGroup } from '../../crystal/space-group.js';
 import { isUnitCell, type UnitCell } from '../../crystal/unit-cell.js';
-import { memorySource } from '../../base/source.js';
-import { InputError } from '../../base/errors.js';
 import { cifNumber, decodeText, isCif, parseCif, type CifBlock } from '../../io/cif.js';
 import { radiationsNamedIn, type Radiation } from '../form-factors.js';
 

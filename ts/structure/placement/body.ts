@@ -1,10 +1,10 @@
 // A rigid body on a backend: the molecular transform of its atoms.
-import type { DeviceArray } from '../../runtime/device-array.js';
 import { InputError } from '../../base/errors.js';
 import { square } from '../../numeric/linalg.js';
 import { cbrt } from '../../numeric/math.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { apply, norm, subtract, type Mat3, type Vec3 } from '../../numeric/vec3.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { Radiation } from '../form-factors.js';
 import { smoothSize, triple } from '../grid.js';
 import { isHydrogen, positionOf, type Atoms, type Transform } from '../model.js';

@@ -1,9 +1,9 @@
 // The likelihood target of rigid bodies: the working set's normalised amplitudes, and the bodies already placed.
+import { clamp, square } from '../../numeric/linalg.js';
+import { exp } from '../../numeric/math.js';
+import { solvePositive } from '../../numeric/matrix.js';
 import { Mirror } from '../../runtime/copies.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import { clamp, square } from '../../numeric/linalg.js';
-import { solvePositive } from '../../numeric/matrix.js';
-import { exp } from '../../numeric/math.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { symmetryParams, toScattering } from '../grid.js';
 import { rowsWhere, workingRows, type ReflectionData } from '../reflections.js';

@@ -1,7 +1,8 @@
 // The memory plan of a refinement, made before anything is allocated, and the workspaces that it allows.
+import { BackendError } from '../../base/errors.js';
 import { cellVolume } from '../../crystal/unit-cell.js';
 import type { AnalysisContext } from '../../job/analysis.js';
-import { BackendError } from '../../base/errors.js';
+import { describeBytes, usableBytes } from '../../runtime/memory.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { gridPoints } from '../engines.js';
 import type { ReflectionData } from '../reflections.js';
@@ -9,7 +10,6 @@ import { SLOT_FLOATS } from '../restraints/engines.js';
 import type { Topology } from '../restraints/topology.js';
 import { densityGrid, maskSpacing } from './gridded-factors.js';
 import type { Parametrisation, Workspace } from './parts.js';
-import { describeBytes, usableBytes } from '../../runtime/memory.js';
 
 const MOST_MASK_POINTS = 1 << 26;
 /** For an atom: its contacts, and its Gaussians and visits to bricks at the largest B. */

@@ -1,5 +1,4 @@
 // The options of refinement, which `refine` and `process --model` share.
-import { SEARCH_FLAGS, VALIDATION_FLAGS, DATA_FLAGS, MODEL_AND_DATA } from '../options.js';
 import {
   between,
   commandOptions,
@@ -10,6 +9,7 @@ import {
   texts,
   wholeBetween,
 } from '../../job/option-schemas.js';
+import { SEARCH_FLAGS, VALIDATION_FLAGS, DATA_FLAGS, MODEL_AND_DATA } from '../options.js';
 
 export const DEFAULT_CYCLES = 8;
 

@@ -6,11 +6,11 @@
 // methods queue their requests before they first wait, so that calls made together travel in one message.
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Inputs } from '../../runtime/engine.js';
-import type { RFactors } from '../result-schemas.js';
-import type { Scaled } from '../scale.js';
 import type { Grid, SCATTERER_TYPES, Sampling, SymmetryParams } from '../engines.js';
 import type { AtomArrays, RestraintArrays } from '../restraints/restraints.js';
+import type { RFactors } from '../result-schemas.js';
 import type { Scale } from '../result-schemas.js';
+import type { Scaled } from '../scale.js';
 import type { Weights } from './result-schemas.js';
 
 /** The arrays that one minimiser works in, so that several weight trials can run side by side. */

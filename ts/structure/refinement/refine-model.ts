@@ -1,22 +1,22 @@
 // Restrains a model, and refines its positions and B against merged data.
-import type { AnalysisContext } from '../../job/analysis.js';
 import { AnalysisError, InputError } from '../../base/errors.js';
+import type { AnalysisContext } from '../../job/analysis.js';
 import { square, sum } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { Scaled } from '../scale.js';
 import { type Model, isHydrogen, selectAtoms } from '../model.js';
 import type { ReflectionData } from '../reflections.js';
 import { CodedImages } from '../restraints/images.js';
 import type { Library } from '../restraints/library.js';
 import { type Topology, buildTopology } from '../restraints/topology.js';
+import type { Scaled } from '../scale.js';
 import { splitDisplacements } from '../scatterers.js';
 import { type RefinementHistory, runCycles } from './cycles.js';
 import { planDevices, reserveFor } from './memory.js';
 import { DEFAULT_CYCLES, type RefinementOptions } from './options.js';
 import { type Placed, refinedModel } from './refined-model.js';
 import { type Refiner, openRefiner } from './refiner.js';
-import { TRIALS_IN_A_SET, WeightSearch } from './weights.js';
 import type { ModelStatistics } from './result-schemas.js';
+import { TRIALS_IN_A_SET, WeightSearch } from './weights.js';
 
 export interface RefinedModel {
   model: Model;

@@ -2,13 +2,13 @@
 // `process --model` share.
 import type { AnalysisContext } from '../../job/analysis.js';
 import { sum } from '../../numeric/linalg.js';
-import type { Scaled } from '../scale.js';
 import { assessScaled, rFactors } from '../agreement.js';
 import { modelFiles } from '../formats/model-output.js';
 import { withMatesFree } from '../free-set.js';
 import type { MapOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
 import type { Library } from '../restraints/library.js';
+import type { Scaled } from '../scale.js';
 import { FEWEST_FREE } from '../sigma-a.js';
 import { describeTwinning, twinnedAmplitudes } from '../twinning.js';
 import type { PlacedModel } from '../validation/place-model.js';
@@ -17,8 +17,8 @@ import { compareModels } from './comparison.js';
 import { likelihoodEngine } from './engines.js';
 import type { RefinementOptions } from './options.js';
 import { refineModel, restrain, type RefinedModel, type Restrained } from './refine-model.js';
-import { refinementVerdict } from './verdict.js';
 import type { Refinement } from './result-schemas.js';
+import { refinementVerdict } from './verdict.js';
 
 export interface RefinementOutcome {
   result: Refinement;

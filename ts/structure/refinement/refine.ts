@@ -1,10 +1,10 @@
 // `isobit refine`: a placed model and merged data to a refined model and its maps.
 import { type FileSystem, baseName } from '../../base/source.js';
-import { pageOf } from '../../report/lazy-page.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
 import type { RunOptions } from '../../job/options.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { keepingWarnings } from '../../job/warnings.js';
+import { pageOf } from '../../report/lazy-page.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { withNewFreeSet } from '../free-set.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
@@ -18,9 +18,9 @@ import { type Library, openLibrary } from '../restraints/library.js';
 import { placeModel } from '../validation/place-model.js';
 import { DEFAULT_CYCLES, REFINE_COMMAND, type RefineOptions } from './options.js';
 import { withoutHydrogens } from './refine-model.js';
-import type { RefineResult } from './result-schemas.js';
 import { refinePlaced } from './refine-placed.js';
 import { refinementSections, refinementSummary } from './report.js';
+import type { RefineResult } from './result-schemas.js';
 
 interface Input {
   model: Model;

@@ -2,11 +2,11 @@
 import type { Block, Plot, Section, Table } from '../../report/report.js';
 import { alignedText } from '../../report/text-table.js';
 import { fixed } from '../formats/fixed.js';
-import type { DataSummary } from '../result-schemas.js';
 import { agreementFacts, agreementSections, dataFacts, rLine, rText, twinningLines } from '../report.js';
-import type { Outlier } from './result-schemas.js';
 import { KIND_NAMES, OUTLIER_Z } from '../restraints/geometry.js';
+import type { DataSummary } from '../result-schemas.js';
 import { settingLines } from '../validation/report.js';
+import type { Outlier } from './result-schemas.js';
 import type { Cycle } from './result-schemas.js';
 import type { Refinement } from './result-schemas.js';
 

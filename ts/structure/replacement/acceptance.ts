@@ -1,7 +1,7 @@
 // What one step of a search finds, and the tests that a copy must pass to be accepted.
 import type { SpaceGroup } from '../../crystal/space-group.js';
-import type { NullTest } from '../result-schemas.js';
 import type { Scored } from '../placement/target.js';
+import type { NullTest } from '../result-schemas.js';
 import type { Orientation } from './rotation.js';
 
 /** A pose in a space group. */

@@ -7,9 +7,9 @@ import { joinModels, transformModel, type Model } from '../model.js';
 import { transformOf, type Pose } from '../placement/body.js';
 import type { ReflectionData } from '../reflections.js';
 import { inCellOf } from '../validation/place-model.js';
+import type { Placement } from './result-schemas.js';
 import type { SearchBody } from './search-body.js';
 import type { AcceptedCopy } from './strategy.js';
-import type { Placement } from './result-schemas.js';
 
 /** In fractions of the cell. The first copy goes to its lattice image nearest to this, so that one at the origin stays there. */
 const FIRST_CENTRE: Vec3 = [0.4, 0.4, 0.4];

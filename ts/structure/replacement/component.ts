@@ -1,6 +1,6 @@
 // Search models made ready for a search, and how many copies the cell has room for.
-import { cellVolume } from '../../crystal/unit-cell.js';
 import { InputError } from '../../base/errors.js';
+import { cellVolume } from '../../crystal/unit-cell.js';
 import { sum, thinned } from '../../numeric/linalg.js';
 import { subtract } from '../../numeric/vec3.js';
 import { atomicNumber } from '../elements.js';

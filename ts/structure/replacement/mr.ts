@@ -1,12 +1,12 @@
 // `isobit mr`: merged data and search models to a placed model and its maps.
-import { baseName, type FileSystem } from '../../base/source.js';
-import { pageOf } from '../../report/lazy-page.js';
-import type { Analysis } from '../../job/analysis.js';
 import { InputError } from '../../base/errors.js';
-import { sum } from '../../numeric/linalg.js';
+import { baseName, type FileSystem } from '../../base/source.js';
+import type { Analysis } from '../../job/analysis.js';
 import type { RunOptions } from '../../job/options.js';
 import { runAnalysis, type Run } from '../../job/run-analysis.js';
 import { keepingWarnings } from '../../job/warnings.js';
+import { sum } from '../../numeric/linalg.js';
+import { pageOf } from '../../report/lazy-page.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, searchSeconds } from '../job-size.js';

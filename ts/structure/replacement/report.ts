@@ -1,11 +1,11 @@
 // What `mr` tells its user.
 import type { Block, Section } from '../../report/report.js';
-import type { Agreement } from '../result-schemas.js';
 import { isNearRandom } from '../agreement.js';
 import { fixed } from '../formats/fixed.js';
 import { agreementFacts, agreementSections, dataFacts, dataLine, rLine, twinningLines } from '../report.js';
-import type { ReplacementResult } from './result-schemas.js';
+import type { Agreement } from '../result-schemas.js';
 import { LEAST_ORIENTATION_Z, LEAST_PLACE_Z } from './acceptance.js';
+import type { ReplacementResult } from './result-schemas.js';
 
 /** Of a solved search. */
 export function searchVerdict({

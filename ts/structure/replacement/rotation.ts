@@ -1,9 +1,9 @@
 // The rotation search: a grid of orientations, its distinct peaks, and a finer look around each.
-import type { DeviceArray } from '../../runtime/device-array.js';
 import { clamp, square, sum, thinned } from '../../numeric/linalg.js';
 import { cbrt, cos } from '../../numeric/math.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { multiply, type Mat3 } from '../../numeric/vec3.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { packPoses, type Pose } from '../placement/body.js';
 import { ROW, rotationEngine } from '../placement/engines.js';
 import { cartesianRotations, neighbourhood, orientationGrid, overlap } from '../placement/orientations.js';

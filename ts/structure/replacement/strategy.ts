@@ -1,10 +1,10 @@
 // The course of a search: which copy is sought next, how deeply, and when to stop.
 import type { SpaceGroup } from '../../crystal/space-group.js';
 import { refineJointly } from '../placement/joint.js';
-import type { NullTest } from '../result-schemas.js';
 import { angleBetween, cartesianRotations } from '../placement/orientations.js';
 import { inGroup } from '../placement/target.js';
 import type { ReflectionData } from '../reflections.js';
+import type { NullTest } from '../result-schemas.js';
 import { isAcceptable, isOriented, type Candidate, type Step } from './acceptance.js';
 import { componentsToSeek, copiesLacking, solventLeft } from './contents.js';
 import type { SearchContext } from './copy-search.js';

@@ -1,7 +1,7 @@
 // What decides how near atoms may come: the library's energy types, and usual lengths for bonds that it lacks.
 import { InputError } from '../../base/errors.js';
-import { isMetal } from '../elements.js';
 import { parseCif } from '../../io/cif.js';
+import { isMetal } from '../elements.js';
 
 /** As in kernels/structure/restraints/contacts.cpp. */
 export const [DONOR, ACCEPTOR, POLAR_HYDROGEN, HYDROGEN, METAL_ION, SPECIAL] = [1, 2, 4, 8, 16, 32];

@@ -1,9 +1,9 @@
 // The entries of a CCP4 monomer library (monomers, links and modifications), read from their CIF blocks.
 import { InputError } from '../../base/errors.js';
+import { type CifBlock, type CifTable, cifNumber } from '../../io/cif.js';
 import { range } from '../../numeric/linalg.js';
 import type { Vec3 } from '../../numeric/vec3.js';
 import { elementSymbol } from '../elements.js';
-import { type CifBlock, type CifTable, cifNumber } from '../../io/cif.js';
 
 /** As in kernels/structure/restraints/terms.hpp. */
 export const [BOND, ANGLE, TORSION, CHIRAL, PLANE, METAL] = range(6);

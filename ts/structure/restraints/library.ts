@@ -1,8 +1,8 @@
 // Opens a CCP4 monomer library, gzipped or not, for the residues of one model. A user's dictionaries come before it.
-import { readFile } from '../../io/compression.js';
-import type { FileSystem } from '../../base/source.js';
 import { InputError } from '../../base/errors.js';
+import type { FileSystem } from '../../base/source.js';
 import { type CifBlock, decodeText, parseCif } from '../../io/cif.js';
+import { readFile } from '../../io/compression.js';
 import { type Model, type Residue, isWater, residueLabel } from '../model.js';
 import { type AtomTypes, readAtomTypes } from './atom-types.js';
 import type { LinkType, Modification, Monomer } from './dictionary.js';

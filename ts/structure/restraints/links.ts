@@ -4,11 +4,11 @@ import { type Vec3, cross, dot, norm, subtract } from '../../numeric/vec3.js';
 import { isMetal } from '../elements.js';
 import type { Link, Model, ResidueId } from '../model.js';
 import { atomLabel, findAtoms, positionOf, residueLabel, samePosition } from '../model.js';
+import type { ChainBreak } from '../refinement/result-schemas.js';
 import { coordination, singleBondLength } from './atom-types.js';
 import { BOND, CHIRAL, METAL, type LinkSide, type LinkType, type Monomer, type Rule, ownName } from './dictionary.js';
 import type { CodedImages } from './images.js';
 import type { Library } from './library.js';
-import type { ChainBreak } from '../refinement/result-schemas.js';
 
 export interface ResidueLink {
   type: LinkType;

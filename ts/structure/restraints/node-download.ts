@@ -2,10 +2,10 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { readFile } from '../../io/compression.js';
-import { nodeFileSystem } from '../../base/node-files.js';
 import { AnalysisError, InputError } from '../../base/errors.js';
+import { nodeFileSystem } from '../../base/node-files.js';
 import { decodeText, parseCif } from '../../io/cif.js';
+import { readFile } from '../../io/compression.js';
 import { readModel } from '../formats/model-reader.js';
 import { isWater } from '../model.js';
 import { LIBRARY_COMMIT, LIST_FILE, TYPES_FILE, libraryCache, monomerFile } from './library-location.js';

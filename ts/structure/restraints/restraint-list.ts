@@ -1,11 +1,11 @@
 // The model's restraints as the engines take them: each a kind, a target and a run of slots, one for each of its atoms.
 import { cos } from '../../numeric/math.js';
 import { DEGREE } from '../../numeric/vec3.js';
+import { isMetal } from '../elements.js';
 import { type Model, isHydrogen } from '../model.js';
 import { ANGLE, BOND, CHIRAL, METAL, PLANE, type Rule, ownName } from './dictionary.js';
 import type { ResidueLink } from './links.js';
 import { type Matching, isRestrained } from './templates.js';
-import { isMetal } from '../elements.js';
 
 export interface RestraintList {
   /** The kind, plus 256 times the period. Restraints of a kind stand together. */

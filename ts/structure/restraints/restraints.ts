@@ -2,8 +2,8 @@
 import type { DeviceArray, ElementType, HostArray } from '../../runtime/device-array.js';
 import type { DeviceArrays } from '../../runtime/engine.js';
 import { type Runtime, elementTypeOf } from '../../runtime/runtime.js';
-import { SLOT_FLOATS, contactsEngine, evaluateEngine } from './engines.js';
 import type { Outlier } from '../refinement/result-schemas.js';
+import { SLOT_FLOATS, contactsEngine, evaluateEngine } from './engines.js';
 import { type Geometry, geometryOf, outliersOf } from './geometry.js';
 import type { Topology, TopologyArrays } from './topology.js';
 

@@ -2,13 +2,13 @@
 // riding hydrogens follow them.
 import { IDENTITY } from '../../numeric/vec3.js';
 import { type Link, type Model, positionOf } from '../model.js';
+import type { ChainBreak } from '../refinement/result-schemas.js';
 import { withSitesShared } from '../special-positions.js';
 import { HYDROGEN, METAL_ION, POLAR_HYDROGEN, SPECIAL } from './atom-types.js';
 import { BOND, METAL } from './dictionary.js';
 import { type BondGraph, type Hydrogens, atNuclei, rideHydrogens } from './hydrogens.js';
 import type { CodedImages } from './images.js';
 import type { Library } from './library.js';
-import type { ChainBreak } from '../refinement/result-schemas.js';
 import { LinkFinder, type ResidueLink } from './links.js';
 import { rideOwnHydrogens } from './own-hydrogens.js';
 import { type RestraintList, inverted, listRestraints } from './restraint-list.js';

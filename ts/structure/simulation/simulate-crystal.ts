@@ -1,13 +1,13 @@
 // `isobit simulate crystal`: merged data of a made-up protein, with models to validate, search with and refine.
+import { InputError } from '../../base/errors.js';
 import { mergedHeader, writeMtz } from '../../crystal/mtz-writer.js';
 import { ReflectionSymmetry, findSpaceGroup, type SpaceGroup } from '../../crystal/space-group.js';
 import { cellVolume, type UnitCell } from '../../crystal/unit-cell.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
-import { InputError } from '../../base/errors.js';
-import { square, sum } from '../../numeric/linalg.js';
-import { Random } from '../../numeric/random.js';
 import type { RunOptions } from '../../job/options.js';
 import { runAnalysis, type Run } from '../../job/run-analysis.js';
+import { square, sum } from '../../numeric/linalg.js';
+import { Random } from '../../numeric/random.js';
 import { scaleFactors } from '../agreement.js';
 import { Crystal } from '../crystal.js';
 import { atomFactorsEngine } from '../engines.js';

@@ -1,6 +1,6 @@
 // Whether each chain of a model lies in its place. The others can carry a misplaced one through the tests of the whole.
-import type { Runtime } from '../../runtime/runtime.js';
 import { IDENTITY } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { isHydrogen, isWater, type Model } from '../model.js';
 import { finestFor, outlineOf, transformBody, type Body } from '../placement/body.js';
 import { refineJointly, spareStrength, type Placed } from '../placement/joint.js';

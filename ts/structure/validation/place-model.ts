@@ -1,10 +1,9 @@
 // Brings a model and its data together, and judges whether the crystal holds the model where it lies.
-import type { AnalysisContext } from '../../job/analysis.js';
 import { InputError } from '../../base/errors.js';
+import type { AnalysisContext } from '../../job/analysis.js';
 import { square } from '../../numeric/linalg.js';
 import { DEGREE, IDENTITY } from '../../numeric/vec3.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { Judgement } from '../result-schemas.js';
 import { isNearRandom, randomR } from '../agreement.js';
 import { isMirrored } from '../hand.js';
 import { changeText, groupOfModel, indexingsFor, similarCells } from '../indexings.js';
@@ -14,6 +13,7 @@ import { transformOf } from '../placement/body.js';
 import { angleBetween } from '../placement/orientations.js';
 import { holdsPlddt, withBFromPlddt } from '../predicted.js';
 import { inSetting, workingRows, type ReflectionData } from '../reflections.js';
+import type { Judgement } from '../result-schemas.js';
 import { backOnTheirSites } from '../special-positions.js';
 import { findTwinDomains, type TwinDomain } from '../twinning.js';
 import { hasSeveralChains, misplacedChains } from './chains.js';

@@ -1,7 +1,7 @@
 // The last refinement of a model that fits, as one rigid body or chain by chain.
 import { sum } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import { IDENTITY } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { transformModel, type Model } from '../model.js';
 import { finestFor, outlineOf, transformBody, transformOf, type Outline, type Pose } from '../placement/body.js';
 import { refineJointly } from '../placement/joint.js';

@@ -1,8 +1,8 @@
 // What a model's file leaves open: the radiation, what B means beside TLS groups, and occupancies on special positions.
+import type { Runtime } from '../../runtime/runtime.js';
 import { scaleModel, type ScaledModel } from '../agreement.js';
 import { Crystal } from '../crystal.js';
 import type { Radiation } from '../form-factors.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import type { Model } from '../model.js';
 import type { ReflectionData } from '../reflections.js';
 import { siteMultiplicities, withSitesShared } from '../special-positions.js';

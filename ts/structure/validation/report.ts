@@ -4,8 +4,8 @@ import { fixed } from '../formats/fixed.js';
 import { agreementFacts, agreementSections, dataFacts, dataLine, rLine, twinningLines } from '../report.js';
 import type { Judgement } from '../result-schemas.js';
 import type { RigidNullTest } from '../result-schemas.js';
-import { SIGNIFICANT } from './rigid-fit.js';
 import type { ValidationResult } from '../result-schemas.js';
+import { SIGNIFICANT } from './rigid-fit.js';
 
 /** Why a model does not fit, as a clause, and what to do about it. */
 export function misfitText({ misfit, misplacedChains, rival, randomR }: Judgement): { cause: string; advice: string } {

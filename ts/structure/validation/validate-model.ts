@@ -1,13 +1,13 @@
 // Validation of a model against data, both in memory.
-import type { Section } from '../../report/report.js';
 import type { AnalysisContext } from '../../job/analysis.js';
-import type { ValidationResult } from '../result-schemas.js';
+import type { Section } from '../../report/report.js';
 import { assessScaled } from '../agreement.js';
 import { modelFiles } from '../formats/model-output.js';
 import { isAnisotropic, isHydrogen, type Model } from '../model.js';
 import type { ValidationOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
 import { summariseData } from '../report.js';
+import type { ValidationResult } from '../result-schemas.js';
 import { siteMultiplicities } from '../special-positions.js';
 import { describeTwinning } from '../twinning.js';
 import { placeModel } from './place-model.js';

@@ -1,10 +1,10 @@
 // `isobit validate`: a model and merged data to R factors, maps and a verdict.
 import { baseName } from '../../base/source.js';
-import { pageOf } from '../../report/lazy-page.js';
 import type { Analysis } from '../../job/analysis.js';
 import type { RunOptions } from '../../job/options.js';
 import { runAnalysis, type Run } from '../../job/run-analysis.js';
 import { keepingWarnings } from '../../job/warnings.js';
+import { pageOf } from '../../report/lazy-page.js';
 import { readReflections } from '../formats/reflection-file.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, validationSeconds } from '../job-size.js';

@@ -1,19 +1,19 @@
 // `isobit azint`: azimuthal integration, and sums over regions of interest.
+import { AnalysisError } from '../../../base/errors.js';
 import { type Cell, csvText } from '../../../io/csv.js';
+import type { Analysis } from '../../../job/analysis.js';
+import { keepingWarnings } from '../../../job/warnings.js';
+import { sum } from '../../../numeric/linalg.js';
 import { pageOf } from '../../../report/lazy-page.js';
 import type { Block } from '../../../report/report.js';
-import type { Analysis } from '../../../job/analysis.js';
-import { AnalysisError } from '../../../base/errors.js';
-import { sum } from '../../../numeric/linalg.js';
-import { keepingWarnings } from '../../../job/warnings.js';
 import { integrateAzimuthally, type Profile } from '../azimuthal.js';
 import { openImages } from '../open.js';
 import { AZINT_COMMAND, type AzintOptions } from '../options.js';
 import { withBeamCentre } from '../placement.js';
 import { readRegions, type Region, type RegionSum } from '../regions.js';
+import type { SweepSummary, AzintResult } from '../result-schemas.js';
 import type { Quantity, Sweep } from '../sweep.js';
 import { profileBlocks, radialMeans } from './azint-report.js';
-import type { SweepSummary, AzintResult } from '../result-schemas.js';
 import { estimate, scanIfAsked, summarise } from './common.js';
 import { counted, framePicture, MAX_SECTIONS, pointText, prescanText, scanText, sweepFacts } from './sweep-report.js';
 

@@ -6,8 +6,8 @@ import { estimateImages } from '../open.js';
 import type { ImageOptions } from '../options.js';
 import { beamCentreOf, detectorDistance } from '../placement.js';
 import { prescan } from '../prescan/prescan.js';
-import type { Quantity, Sweep } from '../sweep.js';
 import type { SweepSummary } from '../result-schemas.js';
+import type { Quantity, Sweep } from '../sweep.js';
 
 export const estimate = ({ images }: ImageOptions, files: FileSystem): Promise<JobSize> =>
   estimateImages(files, images);

@@ -1,11 +1,11 @@
 // The report of `isobit spots`.
-import type { Block, Section } from '../../../report/report.js';
 import type { AnalysisContext } from '../../../job/analysis.js';
 import { clamp, indicesWhere } from '../../../numeric/linalg.js';
+import type { Block, Section } from '../../../report/report.js';
 import type { FoundSpots } from '../find-spots.js';
 import { readSquares } from '../frames.js';
-import { SATURATED, type Sweep } from '../sweep.js';
 import type { SpotsResult } from '../result-schemas.js';
+import { SATURATED, type Sweep } from '../sweep.js';
 import { counted, framePicture, sweepFacts } from './sweep-report.js';
 
 function resolutionPlots(sweep: Sweep, spots: FoundSpots, inverse: Float64Array): Block[] {

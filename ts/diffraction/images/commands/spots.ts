@@ -1,21 +1,21 @@
 // `isobit spots`: the strong spots of every sweep, as a table.
 import { type Column, csvOfColumns } from '../../../io/csv.js';
-import { pageOf } from '../../../report/lazy-page.js';
-import type { Section } from '../../../report/report.js';
 import type { Analysis } from '../../../job/analysis.js';
-import { range, sum } from '../../../numeric/linalg.js';
 import { divide, perGroup } from '../../../job/units.js';
 import { keepingWarnings } from '../../../job/warnings.js';
+import { range, sum } from '../../../numeric/linalg.js';
+import { pageOf } from '../../../report/lazy-page.js';
+import type { Section } from '../../../report/report.js';
 import { type FoundSpots, type SearchedBatch, searchFrames, spotAssembly, type SpotAssembly } from '../find-spots.js';
 import { inverseSpacings } from '../ice-rings.js';
 import { openImages } from '../open.js';
 import { SPOTS_COMMAND, type SpotsOptions } from '../options.js';
 import { withGain } from '../prescan/gain.js';
+import type { SpotsResult } from '../result-schemas.js';
 import type { Sweep } from '../sweep.js';
 import { estimate, scanIfAsked, summarise } from './common.js';
 import { sweepSection } from './spots-report.js';
 import { counted, MAX_SECTIONS, prescanText, scanText } from './sweep-report.js';
-import type { SpotsResult } from '../result-schemas.js';
 
 /** One piece's spots are joined while the next is searched. */
 const FRAMES_IN_A_PIECE = 400;

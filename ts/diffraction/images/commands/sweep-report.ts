@@ -1,11 +1,11 @@
 // The words and the parts of a report that describe a sweep.
-import { binOf, type Facts, type Overlay, type Picture } from '../../../report/report.js';
 import type { AnalysisContext } from '../../../job/analysis.js';
+import { binOf, type Facts, type Overlay, type Picture } from '../../../report/report.js';
 import { previewFrame } from '../frames.js';
 import { beamCentreOf } from '../placement.js';
 import type { Prescan } from '../prescan/prescan.js';
-import type { Sweep } from '../sweep.js';
 import type { SweepSummary } from '../result-schemas.js';
+import type { Sweep } from '../sweep.js';
 
 const rounded = (value: number, decimals: number): string => String(Number(value.toFixed(decimals)));
 export const pointText = (point: readonly number[]): string => point.map((value) => value.toFixed(1)).join(', ');

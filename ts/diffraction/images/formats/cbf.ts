@@ -1,6 +1,6 @@
 // Crystallographic Binary Files: a CIF header, a MIME header, and pixels that are plain or byte-offset compressed.
-import { baseName } from '../../../base/source.js';
 import { InputError } from '../../../base/errors.js';
+import { baseName } from '../../../base/source.js';
 import {
   checkImageSize,
   textIn,

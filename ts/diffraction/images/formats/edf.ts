@@ -1,6 +1,6 @@
 // ESRF's data format, in which pyFAI saves masks: "Key = value ;" lines in braces, then plain pixels. It has no geometry.
-import { baseName } from '../../../base/source.js';
 import { InputError } from '../../../base/errors.js';
+import { baseName } from '../../../base/source.js';
 import { checkImageSize, plainFormat, textIn, type ImageFile } from '../header.js';
 import { PIXEL_BYTES, type PixelType } from '../sweep.js';
 import type { StoredFile } from './stored-file.js';

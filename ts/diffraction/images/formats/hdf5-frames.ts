@@ -1,9 +1,9 @@
 // The frames of an HDF5 dataset, in the form that the engines take.
+import { InputError } from '../../../base/errors.js';
+import { checkRange } from '../../../base/source.js';
 import { BITSHUFFLE_LZ4, FILTER } from '../../../io/hdf5/filters.js';
 import type { Datatype } from '../../../io/hdf5/messages.js';
 import type { Hdf5Object } from '../../../io/hdf5/object.js';
-import { checkRange } from '../../../base/source.js';
-import { InputError } from '../../../base/errors.js';
 import { panelsRefusal } from '../header.js';
 import { PIXEL_BYTES, type Frame, type PixelFormat, type PixelType } from '../sweep.js';
 import { readPlanes, type Plane, type Planes } from './hdf5-planes.js';

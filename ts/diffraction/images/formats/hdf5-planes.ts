@@ -1,10 +1,10 @@
 // A dataset as planes, one for each index of all its axes but the last two. A virtual dataset takes them from others.
+import { InputError } from '../../../base/errors.js';
+import type { ByteSource } from '../../../base/source.js';
 import { copyOverlap, repeated, type Box, type Dataset, type StoredRange } from '../../../io/hdf5/dataset.js';
 import type { Mapping, Selection, Slab } from '../../../io/hdf5/layout.js';
 import { decodeValues, product, type Datatype } from '../../../io/hdf5/messages.js';
 import type { Hdf5Object } from '../../../io/hdf5/object.js';
-import type { ByteSource } from '../../../base/source.js';
-import { InputError } from '../../../base/errors.js';
 import { checkImageSize, MAX_FRAMES } from '../header.js';
 
 /** In every byte of what was never written and has no fill value, which makes it the code for an error. */

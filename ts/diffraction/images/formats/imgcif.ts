@@ -1,6 +1,6 @@
 // The geometry in a full imgCIF header (International Tables for Crystallography, volume G, chapters 3.7 and 4.6).
-import { cifRows } from '../../../io/cif.js';
 import { InputError } from '../../../base/errors.js';
+import { cifRows } from '../../../io/cif.js';
 import { cos, sin } from '../../../numeric/math.js';
 import { add, apply, cross, DEGREE, norm, scale, unit, type Vec3 } from '../../../numeric/vec3.js';
 import { chainPosition, chainRotation, goniometerOf, type Axis } from '../axes.js';

@@ -1,6 +1,6 @@
 // NeXus on top of HDF5: classes, units and chains of transformations. Its beam runs along +z, and y is up.
-import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { InputError } from '../../../base/errors.js';
+import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { DEGREE, norm, scale, unit, type Vec3 } from '../../../numeric/vec3.js';
 import type { Axis } from '../axes.js';
 import { positive, type ImageHeader } from '../header.js';

@@ -1,7 +1,7 @@
 // NumPy's .npy arrays, in which pyFAI and most scripts save masks.
+import { InputError } from '../../../base/errors.js';
 import { readNpyHeader } from '../../../io/table/npy-header.js';
 import { numberReaderOf } from '../../../io/table/npy.js';
-import { InputError } from '../../../base/errors.js';
 import { checkImageSize } from '../header.js';
 import { type MaskImage, nonzeroElements } from '../masks.js';
 import type { StoredFile } from './stored-file.js';

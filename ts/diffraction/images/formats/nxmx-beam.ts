@@ -1,6 +1,6 @@
 // The beam of an NXmx entry: its wavelength, its polarisation, and the dose of each frame.
-import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { InputError } from '../../../base/errors.js';
+import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { clamp, sum } from '../../../numeric/linalg.js';
 import { unit } from '../../../numeric/vec3.js';
 import { finite, positive, type ImageHeader } from '../header.js';

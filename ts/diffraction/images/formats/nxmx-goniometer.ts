@@ -1,6 +1,6 @@
 // The goniometer of an NXmx entry: which axis turns, by how much, and where the others stand.
-import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { InputError } from '../../../base/errors.js';
+import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { sum } from '../../../numeric/linalg.js';
 import { goniometerOf } from '../axes.js';
 import { finite } from '../header.js';

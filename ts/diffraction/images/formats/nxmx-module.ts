@@ -1,6 +1,6 @@
 // The one module of an NXmx detector, and the part of the frames that it covers.
-import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { InputError } from '../../../base/errors.js';
+import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { panelsRefusal } from '../header.js';
 import type { Stack } from './hdf5-frames.js';
 import { childrenOfClass, numbersOf } from './nexus.js';

@@ -1,6 +1,6 @@
 // What an NXmx entry says of its pixels: which are masked, which values are valid, and how values become photons.
-import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { InputError } from '../../../base/errors.js';
+import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { finite, plainFormat, positive, TYPE_MAXIMUM } from '../header.js';
 import { nonzeroElements, unite } from '../masks.js';
 import type { PixelFormat } from '../sweep.js';

@@ -1,7 +1,7 @@
 // EIGER and NXmx master files, and HDF5 files that hold nothing but frames.
-import { Hdf5Object } from '../../../io/hdf5/object.js';
-import type { ByteSource, FileSystem } from '../../../base/source.js';
 import { InputError } from '../../../base/errors.js';
+import type { ByteSource, FileSystem } from '../../../base/source.js';
+import { Hdf5Object } from '../../../io/hdf5/object.js';
 import { MAX_FRAMES, panelsRefusal, type ImageFile, type ImageHeader } from '../header.js';
 import { unite } from '../masks.js';
 import { framesOf, readStack, type Stack } from './hdf5-frames.js';

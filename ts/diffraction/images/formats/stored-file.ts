@@ -1,7 +1,7 @@
 // A file of one image, which may be compressed as a whole.
-import { readContent, readHead } from '../../../io/compression.js';
 import { checkMd5 } from '../../../base/md5.js';
 import { checkRange, memorySource, type ByteSource, type FileSystem } from '../../../base/source.js';
+import { readContent, readHead } from '../../../io/compression.js';
 import type { Frame } from '../sweep.js';
 
 /** Enough for nearly every header. */

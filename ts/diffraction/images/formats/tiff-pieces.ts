@@ -1,8 +1,8 @@
 // Puts a TIFF's strips or tiles together on the host. Detectors write one plain strip; image programs write these.
 // geotiff.js cannot stand in: it gives a missing strip as zeros, and inflates without a limit.
-import { inflateZlib } from '../../../io/compression.js';
-import type { ByteSource, FileSystem } from '../../../base/source.js';
 import { InputError } from '../../../base/errors.js';
+import type { ByteSource, FileSystem } from '../../../base/source.js';
+import { inflateZlib } from '../../../io/compression.js';
 import { PIXEL_BYTES, type PixelFormat } from '../sweep.js';
 
 /** Fills `target` as far as `stored` goes, and returns the number of bytes. */

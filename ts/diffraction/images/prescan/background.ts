@@ -1,9 +1,9 @@
 // The background of a sweep as a coarse image, on which the beam centre and the shadow are found.
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
+import { flatDetector, solePanel } from '../../experiment.js';
 import { azimuthalSums, type Binning } from '../ring-engines.js';
 import { binSums, makeBins, type BinSums, type Instrument, type PixelBins } from '../rings.js';
-import { flatDetector, solePanel } from '../../experiment.js';
 
 export interface Background {
   /** The pixels along a cell's side. */

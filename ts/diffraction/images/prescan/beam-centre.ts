@@ -2,13 +2,13 @@
 import { median, sum } from '../../../numeric/linalg.js';
 import { cos, sin } from '../../../numeric/math.js';
 import type { Runtime } from '../../../runtime/runtime.js';
+import { referencePanel } from '../../experiment.js';
 import { beamCentreOf, withBeamCentre } from '../placement.js';
+import type { BeamCentre } from '../result-schemas.js';
 import { MAX_SYMMETRY_SIDE, MAX_SYMMETRY_VALUE, symmetryCentres, type Binning } from '../ring-engines.js';
 import { chordRange, ringGeometry, WHOLE_TURN, type BinSums, type Instrument } from '../rings.js';
 import { MASKED } from '../sweep.js';
 import { inCells, withCellSums, type Background } from './background.js';
-import type { BeamCentre } from '../result-schemas.js';
-import { referencePanel } from '../../experiment.js';
 
 const PLACES = MAX_SYMMETRY_SIDE * MAX_SYMMETRY_SIDE;
 

@@ -1,17 +1,17 @@
 // A look at a few frames before any processing: hot pixels, the beam stop's shadow, and where the beam seems to be.
 import type { AnalysisContext } from '../../../job/analysis.js';
+import { dot } from '../../../numeric/vec3.js';
 import { gatherInto, type Held } from '../../../runtime/copies.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
-import { dot } from '../../../numeric/vec3.js';
 import { spreadFrames, type Devices } from '../frames.js';
 import { addMask } from '../masks.js';
 import { beamCentreOf, detectorNormal, withBeamCentre } from '../placement.js';
+import type { BeamCentre } from '../result-schemas.js';
 import { backgroundImage, hotPixels, MAX_SYMMETRY_SIDE, projectFrames, ringBackground } from '../ring-engines.js';
 import { makeBins, resolutionRings, type Instrument } from '../rings.js';
 import type { Sweep } from '../sweep.js';
 import type { Background } from './background.js';
-import type { BeamCentre } from '../result-schemas.js';
 import { centreOfBackground, centresOfSymmetry } from './beam-centre.js';
 import { withGain } from './gain.js';
 import { findShadow } from './shadow.js';

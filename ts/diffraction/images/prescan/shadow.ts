@@ -1,6 +1,6 @@
 // The shadow of the beam stop and its arm: where the background is far below what the rest of its ring has.
-import type { DeviceArray } from '../../../runtime/device-array.js';
 import { median } from '../../../numeric/linalg.js';
+import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { shadowMask } from '../ring-engines.js';
 import { resolutionRings, type BinSums, type Instrument } from '../rings.js';

@@ -1,7 +1,7 @@
 // The merged file: intensities, French–Wilson amplitudes and free flags.
-import { inverse, multiply } from '../../../numeric/vec3.js';
 import { mergedHeader, type MtzHeader } from '../../../crystal/mtz-writer.js';
 import { ReflectionSymmetry } from '../../../crystal/space-group.js';
+import { inverse, multiply } from '../../../numeric/vec3.js';
 import { MERGED_WIDTH, fileRowsEngine } from '../engines.js';
 import { inTwelfths, symmetryParams } from '../setting.js';
 import { keyOf } from '../symmetry/reference.js';

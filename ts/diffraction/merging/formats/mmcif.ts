@@ -1,10 +1,10 @@
 // PDBx/mmCIF, as the Protein Data Bank takes it: a block of merged data with their statistics, then the unmerged data.
-import { cifLoop, cifLoopHeader, cifPairs } from '../../../io/cif.js';
 import { cifReal, reflectionBlock } from '../../../crystal/cif.js';
+import { cifLoop, cifLoopHeader, cifPairs } from '../../../io/cif.js';
+import { encodeLines, mapped } from '../../../io/text-lines.js';
 import type { ShellStatistics } from '../result-schemas.js';
 import { FREE_COLUMN, MERGED_COLUMNS, MERGED_FILE_WIDTH, type MergedRows } from './merged-mtz.js';
 import type { Products } from './products.js';
-import { encodeLines, mapped } from '../../../io/text-lines.js';
 import type { Unmerged } from './unmerged-mtz.js';
 
 /** Counts keep all their digits. */

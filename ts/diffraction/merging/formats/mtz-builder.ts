@@ -1,8 +1,8 @@
 // An MTZ file whose rows come from the backend, part by part.
+import { mtzEnvelope, type MtzHeader } from '../../../crystal/mtz-writer.js';
+import { MTZ_PREAMBLE } from '../../../crystal/mtz.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
-import { MTZ_PREAMBLE } from '../../../crystal/mtz.js';
-import { mtzEnvelope, type MtzHeader } from '../../../crystal/mtz-writer.js';
 import { rangesEngine } from '../engines.js';
 
 export class MtzBuilder {

@@ -1,9 +1,9 @@
 // Unmerged MTZ files, as DIALS, MOSFLM, POINTLESS, AIMLESS and isobit write them.
-import type { ByteSource } from '../../../base/source.js';
 import { InputError } from '../../../base/errors.js';
-import type { Runtime } from '../../../runtime/runtime.js';
-import { inverse, transpose } from '../../../numeric/vec3.js';
+import type { ByteSource } from '../../../base/source.js';
 import { MTZ_PREAMBLE, cellOfColumn, findColumn, type OpenMtz } from '../../../crystal/mtz.js';
+import { inverse, transpose } from '../../../numeric/vec3.js';
+import type { Runtime } from '../../../runtime/runtime.js';
 import type { Sweep, Table } from '../dataset.js';
 import { MTZ_FIELDS, mtzRowsEngine } from '../engines.js';
 import { MOST_FRAMES, emptyTable, type HostTable, type Input, type Placement } from '../observations.js';

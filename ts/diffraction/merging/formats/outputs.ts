@@ -1,8 +1,8 @@
 // The data files of a merge.
 import { DEFAULT_FORMATS } from '../options.js';
 import { mergedMtz } from './merged-mtz.js';
-import { unmergedMtz } from './unmerged-mtz.js';
 import type { Products } from './products.js';
+import { unmergedMtz } from './unmerged-mtz.js';
 
 export async function writeOutputs(products: Products): Promise<Record<string, Uint8Array>> {
   const { options, context } = products.set.job;

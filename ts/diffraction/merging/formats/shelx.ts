@@ -1,8 +1,8 @@
 // SHELX's HKLF 4 reflections, and the instructions that give their cell and symmetry.
 import { InputError } from '../../../base/errors.js';
+import { column, encodeLines, mapped } from '../../../io/text-lines.js';
 import { determinant } from '../../../numeric/vec3.js';
 import type { Products } from './products.js';
-import { column, encodeLines, mapped } from '../../../io/text-lines.js';
 import type { Unmerged } from './unmerged-mtz.js';
 
 /** What F8.2 holds. Negative values have one digit fewer. */

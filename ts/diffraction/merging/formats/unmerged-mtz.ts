@@ -1,4 +1,5 @@
 // The unmerged file: every accepted observation on the common scale, with a header for each batch.
+import { BATCH_FLOATS, BATCH_INTS, type MtzBatch } from '../../../crystal/mtz.js';
 import {
   apply,
   cross,
@@ -13,7 +14,6 @@ import {
   type Mat3,
   type Vec3,
 } from '../../../numeric/vec3.js';
-import { BATCH_FLOATS, BATCH_INTS, type MtzBatch } from '../../../crystal/mtz.js';
 
 import { indexOperators } from '../../../crystal/space-group.js';
 import { basisOfCell, cellOfMetric, reciprocalMetric } from '../../../crystal/unit-cell.js';

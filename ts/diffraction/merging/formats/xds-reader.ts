@@ -1,8 +1,8 @@
 // XDS's reflection files: INTEGRATE.HKL, and XDS_ASCII.HKL from CORRECT or XSCALE.
 import { InputError } from '../../../base/errors.js';
-import { add, apply, cross, determinant, fromRows, inverse, scale, unit, type Vec3 } from '../../../numeric/vec3.js';
 import { findSpaceGroup } from '../../../crystal/space-group.js';
 import type { UnitCell } from '../../../crystal/unit-cell.js';
+import { add, apply, cross, determinant, fromRows, inverse, scale, unit, type Vec3 } from '../../../numeric/vec3.js';
 import type { Sweep } from '../dataset.js';
 import { MOST_FRAMES, emptyTable, sliceTable, type Input } from '../observations.js';
 import { LineReader } from './line-reader.js';

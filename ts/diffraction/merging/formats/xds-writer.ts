@@ -1,9 +1,9 @@
 // XDS_ASCII.HKL: as CORRECT writes it for one sweep, and as XSCALE does for several.
+import { column, encodeLines, mapped } from '../../../io/text-lines.js';
 import { apply, cross, dot, inverse, multiply, row, type Mat3, type Vec3 } from '../../../numeric/vec3.js';
 import type { Sweep } from '../dataset.js';
 import type { Setting } from '../setting.js';
 import type { Products } from './products.js';
-import { column, encodeLines, mapped } from '../../../io/text-lines.js';
 import type { Unmerged, UnmergedRow } from './unmerged-mtz.js';
 
 /** Between the imgCIF frame and XDS's customary one, either way. */

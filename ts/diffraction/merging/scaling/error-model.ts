@@ -4,9 +4,9 @@ import { erfc, exp, log, pow } from '../../../numeric/math.js';
 import { LEVEL_BINS, bijvoetSumsEngine, deviationSumsEngine } from '../engines.js';
 import type { WilsonCurve } from '../merged.js';
 import type { ReflectionSet } from '../reflection-set.js';
+import type { DeviationBin } from '../result-schemas.js';
 import { BandMatrix } from './band-matrix.js';
 import type { ErrorModel, ScaleModel } from './model.js';
-import type { DeviationBin } from '../result-schemas.js';
 
 export interface ErrorFit extends ErrorModel {
   /** Whether I(+) and I(−) were each compared with their own mean, so that an anomalous signal is not an error. */

@@ -5,9 +5,9 @@ import { degreesPerFrame, firstFrames } from '../dataset.js';
 import { FRAME_SUMS, frameSumsEngine } from '../engines.js';
 import type { WilsonCurve } from '../merged.js';
 import type { ReflectionSet } from '../reflection-set.js';
+import type { FrameStatistics } from '../result-schemas.js';
 import { smooth } from './band-matrix.js';
 import type { ErrorModel, ScaleModel } from './model.js';
-import type { FrameStatistics } from '../result-schemas.js';
 
 export type FrameSums = Record<(typeof FRAME_SUMS)[number], number>;
 

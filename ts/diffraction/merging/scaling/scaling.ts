@@ -6,16 +6,16 @@ import { sampleShare, type Job } from '../job.js';
 import type { WilsonCurve } from '../merged.js';
 import { CORRECTIONS } from '../options.js';
 import { ReflectionSet } from '../reflection-set.js';
+import type { FrameStatistics } from '../result-schemas.js';
+import type { Trial, Rejected } from '../result-schemas.js';
 import type { Setting } from '../setting.js';
 import { totalsOf } from '../tally.js';
 import { anomalousVariance, describeErrors, fitErrors, withLinearTerm, type ErrorFit } from './error-model.js';
 import { fitScales, misfitOf } from './fit.js';
-import type { FrameStatistics } from '../result-schemas.js';
 import { findBadFrames, frameStatistics } from './frames.js';
 import type { ErrorModel, ScaleModel } from './model.js';
 import { findSignalLimit } from './signal.js';
 import { absorptionSurface, fineModulationSurface, modulationSurface } from './terms.js';
-import type { Trial, Rejected } from '../result-schemas.js';
 
 export interface Scaling {
   model: ScaleModel;

@@ -1,9 +1,9 @@
 // Where a lattice has more symmetry than its crystals, each still is indexed in an arbitrary one of several ways.
 // Each in turn takes the way that correlates best with all the others, until none changes (Kabsch, Acta Cryst. D70,
 // 2204, 2014).
+import { product, reciprocalMetric, type UnitCell } from '../../../crystal/unit-cell.js';
 import { exp } from '../../../numeric/math.js';
 import { apply, type Mat3, type Vec3 } from '../../../numeric/vec3.js';
-import { product, reciprocalMetric, type UnitCell } from '../../../crystal/unit-cell.js';
 import { Correlation } from '../statistics.js';
 import { keyOf } from '../symmetry/reference.js';
 import type { StillTable } from './scale-stills.js';

@@ -1,8 +1,8 @@
 // Scaling and merging for `stills`.
-import { IDENTITY, apply, inverse, type Mat3 } from '../../../numeric/vec3.js';
 import { changeGroup, cosetLeaders } from '../../../crystal/point-group.js';
 import { findSpaceGroup, type SpaceGroup } from '../../../crystal/space-group.js';
 import type { UnitCell } from '../../../crystal/unit-cell.js';
+import { IDENTITY, apply, inverse, type Mat3 } from '../../../numeric/vec3.js';
 import type { MergingContext } from '../job.js';
 import type { MergingOptions } from '../options.js';
 import { scaleAndMerge, type MergingOutput } from '../pipeline.js';

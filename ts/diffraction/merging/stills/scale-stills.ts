@@ -1,12 +1,12 @@
 // Post-refinement of stills: each crystal's scale, B, rocking width and tilt against the mean of all the others.
 // kernels/diffraction/merging/stills.cpp has the model.
+import { reciprocalMetric } from '../../../crystal/unit-cell.js';
 import { sum as sumOf } from '../../../numeric/linalg.js';
+import { exp, log } from '../../../numeric/math.js';
+import type { Vec3 } from '../../../numeric/vec3.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { ParamsOf } from '../../../runtime/engine.js';
-import { exp, log } from '../../../numeric/math.js';
 import { elementTypeOf, type Runtime } from '../../../runtime/runtime.js';
-import type { Vec3 } from '../../../numeric/vec3.js';
-import { reciprocalMetric } from '../../../crystal/unit-cell.js';
 import type { Dataset } from '../dataset.js';
 import { STILL_TERMS as TERMS, otherEquivalentsEngine, stillSumsEngine, wholeStillsEngine } from '../engines.js';
 import { startJob, type MergingContext } from '../job.js';

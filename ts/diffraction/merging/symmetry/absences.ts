@@ -1,13 +1,13 @@
 // Screw axes and glide planes, from the reflections that they would extinguish.
+import { ReflectionSymmetry } from '../../../crystal/space-group.js';
 import { sum as sumOf } from '../../../numeric/linalg.js';
 import { exp, log } from '../../../numeric/math.js';
 import { apply, inverse, multiply, scale, type Vec3 } from '../../../numeric/vec3.js';
-import { ReflectionSymmetry } from '../../../crystal/space-group.js';
 import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
+import type { AxisEvidence } from '../result-schemas.js';
 import type { Setting } from '../setting.js';
 import { type WeakClass, classFactor } from './pseudo-translation.js';
-import type { AxisEvidence } from '../result-schemas.js';
 
 /** A reflection that some operator leaves in place, under the indices as given. */
 export interface Witness {

@@ -1,14 +1,14 @@
 // The symmetry decision in words and figures, with what it leaves open.
-import { IDENTITY, apply, inverse, multiply, transpose, type Mat3 } from '../../../numeric/vec3.js';
 import { axisOf } from '../../../crystal/conventional.js';
 import { contains, isSubgroup, orderOf, sameGroup, type RotationGroup } from '../../../crystal/point-group.js';
+import { IDENTITY, apply, inverse, multiply, transpose, type Mat3 } from '../../../numeric/vec3.js';
 import type { Dataset } from '../dataset.js';
 import type { SymmetryResult } from '../result-schemas.js';
 import { describeChange } from '../setting.js';
 import { isWithoutScrews } from './lattice.js';
+import { LEAST_SUPPORT, supportFor } from './laue.js';
 import { pseudoTranslationOf } from './pseudo-translation.js';
 import type { SymmetryDecision } from './symmetry.js';
-import { LEAST_SUPPORT, supportFor } from './laue.js';
 
 const LISTED_GROUPS = 6;
 /** A Laue group that is less probable than this is undecided. */

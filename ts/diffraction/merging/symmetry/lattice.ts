@@ -1,5 +1,4 @@
 // The lattice of a data set, its possible Laue groups, and the ways in which a space group can sit on it.
-import { IDENTITY, determinant, inverse, matrixOf, multiply, type Mat3 } from '../../../numeric/vec3.js';
 import { bravaisLattices } from '../../../crystal/bravais.js';
 import { conventionalSetting, type LatticeSymbol } from '../../../crystal/conventional.js';
 import {
@@ -14,6 +13,7 @@ import {
 import { reducingChange } from '../../../crystal/reduction.js';
 import { findSpaceGroup, laueRotations, type SpaceGroup } from '../../../crystal/space-group.js';
 import { TO_PRIMITIVE, basisOfCell, cellOfBasis, type UnitCell } from '../../../crystal/unit-cell.js';
+import { IDENTITY, determinant, inverse, matrixOf, multiply, type Mat3 } from '../../../numeric/vec3.js';
 import type { Dataset } from '../dataset.js';
 import { settingOf, type Setting } from '../setting.js';
 

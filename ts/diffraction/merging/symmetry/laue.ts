@@ -1,9 +1,9 @@
 // The Laue group, from how well the intensities that each rotation of the lattice relates agree. The approach is
 // Evans's (Acta Cryst. D62, 72, 2006): score each rotation, then each group by all the rotations in and out of it.
+import { contains, isSubgroup, roundMatrix, sameMatrix, type RotationGroup } from '../../../crystal/point-group.js';
 import { sum as sumOf } from '../../../numeric/linalg.js';
 import { exp, log } from '../../../numeric/math.js';
 import { inverse, multiply, type Mat3 } from '../../../numeric/vec3.js';
-import { contains, isSubgroup, roundMatrix, sameMatrix, type RotationGroup } from '../../../crystal/point-group.js';
 import { operatorSumsEngine } from '../engines.js';
 import type { WilsonCurve } from '../merged.js';
 import type { ReflectionSet } from '../reflection-set.js';

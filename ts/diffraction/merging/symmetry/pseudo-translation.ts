@@ -4,9 +4,9 @@ import { range, square, sum } from '../../../numeric/linalg.js';
 import { type Vec3, apply, dot, inverse, transpose } from '../../../numeric/vec3.js';
 import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
+import type { PseudoTranslation } from '../result-schemas.js';
 import type { Setting } from '../setting.js';
 import type { Lattice } from './lattice.js';
-import type { PseudoTranslation } from '../result-schemas.js';
 
 export interface WeakClass {
   /** Takes the indices as given to a number that is a multiple of `period` for the strong reflections. */

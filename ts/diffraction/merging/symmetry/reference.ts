@@ -1,11 +1,11 @@
 // A reference data set: which of the possible indexings matches it, and its free flags.
-import { sum as sumOf } from '../../../numeric/linalg.js';
 import { InputError } from '../../../base/errors.js';
-import { apply, type Vec3 } from '../../../numeric/vec3.js';
 import { freeConventionOf, isFreeColumn, limitOfFreeSet, flagsAsMeant } from '../../../crystal/free-flags.js';
 import { findColumn, readMtz, type Mtz } from '../../../crystal/mtz.js';
 import { ReflectionSymmetry, type SpaceGroup } from '../../../crystal/space-group.js';
 import { product, reciprocalMetric, type UnitCell } from '../../../crystal/unit-cell.js';
+import { sum as sumOf } from '../../../numeric/linalg.js';
+import { apply, type Vec3 } from '../../../numeric/vec3.js';
 
 import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';

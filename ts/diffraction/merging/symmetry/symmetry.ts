@@ -1,18 +1,18 @@
 // The course of the symmetry decision: lattice, Laue group, screw axes, and the user's or a reference's say.
-import { sum as sumOf } from '../../../numeric/linalg.js';
 import { AnalysisError, InputError } from '../../../base/errors.js';
-import { IDENTITY, type Mat3 } from '../../../numeric/vec3.js';
 import { isSubgroup, sameGroup, type RotationGroup } from '../../../crystal/point-group.js';
 import { findSpaceGroup, type SpaceGroup } from '../../../crystal/space-group.js';
 import type { UnitCell } from '../../../crystal/unit-cell.js';
+import { sum as sumOf } from '../../../numeric/linalg.js';
+import { IDENTITY, type Mat3 } from '../../../numeric/vec3.js';
 import { sampleShare, type Job } from '../job.js';
 import { WilsonCurve, mergeSet, type Merged } from '../merged.js';
 import { ReflectionSet } from '../reflection-set.js';
+import type { AxisEvidence } from '../result-schemas.js';
 import { wilsonScales } from '../scaling/frames.js';
 import { ERRORS_AS_GIVEN, ScaleModel } from '../scaling/model.js';
 import { FIRST_SCALE_WIDTH, scaleRoughly, type Scaling } from '../scaling/scaling.js';
 import { settingOf, type Setting } from '../setting.js';
-import type { AxisEvidence } from '../result-schemas.js';
 import { describeAxes, survivors, witnessesOf, type Witness } from './absences.js';
 import { Lattice, cellDistance, distinctSettings, isWithoutScrews } from './lattice.js';
 import {
