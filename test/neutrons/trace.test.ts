@@ -245,5 +245,5 @@ test('the command line reads a sample assembly, as the library does', async () =
   const out = join(temporaryFolder(), 'out');
   const { status, stderr } = await isobit(['trace', EXAMPLE, '--rays', '1e4', '--out', out, '--backend', 'wasm']);
   expect(status, stderr).toBe(0);
-  expect(JSON.parse(readFileSync(join(out, 'result.json'), 'utf8')).monitors.length).toBeGreaterThan(0);
+  expect(JSON.parse(readFileSync(join(out, 'result.json'), 'utf8')).monitors.sqe.count).toBeGreaterThan(100);
 });
