@@ -20,7 +20,7 @@ build/gemmi/%.o: wasm/gemmi/%.cpp wasm/gemmi/build.mk
 build/gemmi.wasm: $(GEMMI_OBJECTS)
 	@$(EMCC) -Os $^ -o $@ -lc++ -lc++abi \
 	  --no-entry -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sALLOW_MEMORY_GROWTH -sASSERTIONS=0 \
-	  -Wl,--strip-all,--wrap=__cxa_throw,--wrap=__cxa_allocate_exception
+	  -Wl,--strip-debug,--wrap=__cxa_throw,--wrap=__cxa_allocate_exception
 
 $(GEMMI_BINARY): build/gemmi.wasm
 	$(wasm_as_text)
