@@ -129,8 +129,8 @@ test('an abort ends a run even if the analysis never looks', async () => {
 
 test.each([
   [{ cpuSeconds: 0.2, deviceBytes: 1 }, 'wasm', /too small/, []],
-  [{ cpuSeconds: 100, deviceBytes: 8e9 }, 'cuda', /needs 7.5 GiB/, ['cuda']],
-  [{ cpuSeconds: 100, deviceBytes: 8.1e9 }, 'wasm', /^as a fallback,.* of the 7.5 GiB usable on a card/, ['cuda']],
+  [{ cpuSeconds: 100, deviceBytes: 8e9 }, 'cuda', /needs 7630 MiB/, ['cuda']],
+  [{ cpuSeconds: 100, deviceBytes: 8.1e9 }, 'wasm', /^as a fallback,.* of the 7630 MiB usable on a card/, ['cuda']],
 ])('auto plans from the size %o and 80%% of the card', async (size, backend, reason, started) => {
   const opened = [];
   const withCard = {
