@@ -5,7 +5,7 @@ import { nodeFileSystem } from '../base/node-files.js';
 import type { BackendName } from '../runtime/protocol.js';
 import { cardCount } from '../runtime/sidecar/node-devices.js';
 import { createSharedMemory, howToBuild, isBuilt } from '../runtime/sidecar/node-location.js';
-import { openSidecar } from '../runtime/sidecar/node.js';
+import { warmSidecars } from '../runtime/sidecar/node-warm.js';
 import { openWasm } from '../runtime/wasm/node.js';
 import type { Host } from './host.js';
 import { nodeHasher } from './node-hasher.js';
@@ -62,5 +62,5 @@ export const host: Host = {
   installedBackends: () => ['wasm', ...(['native', 'cuda'] as const).filter(isBuilt)],
   cards: cardCount,
   advice,
-  open: (backend, options) => (backend === 'wasm' ? openWasm(options) : openSidecar(backend, options)),
+  open: (backend, options) => (backend === 'wasm' ? openWasm(options) : warmSidecars.open(backend, options)),
 };

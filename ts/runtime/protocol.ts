@@ -62,6 +62,13 @@ export interface CallReply {
   results: Record<string, number | number[]>;
 }
 
+/** What a runtime leaves on its backend, for a transport that keeps the backend for another. */
+export interface Leftovers {
+  handles: readonly number[];
+  /** After a fault, a card may fail every later launch. */
+  hasFaulted: boolean;
+}
+
 /** Carries exchanges in order. A dead backend rejects every one with a BackendError. */
 export interface Transport {
   /** Whether the backend can read files itself. */
@@ -71,7 +78,7 @@ export interface Transport {
    * Resolves to the reply's msgpack. It may be called again before an earlier call has resolved.
    */
   exchange(request: Uint8Array, send: Uint8Array[], receive: Uint8Array[]): Promise<Uint8Array>;
-  close(): Promise<void>;
+  close(leftovers?: Leftovers): Promise<void>;
 }
 
 export const totalLength = (parts: Uint8Array[]): number => parts.reduce((sum, part) => sum + part.length, 0);
@@ -102,6 +109,8 @@ function toError(failure: Failure, operation: Operation): Error {
 
 /** Gathers the operations submitted in one turn of the event loop into one exchange. */
 export class Channel {
+  /** Whether the device has failed an operation. */
+  hasFaulted = false;
   private pending: Pending[] = [];
   private bulk = { write: { parts: [] as Uint8Array[], bytes: 0 }, read: { parts: [] as Uint8Array[], bytes: 0 } };
 
@@ -140,6 +149,7 @@ export class Channel {
     if (!Array.isArray(reply)) throw toError(reply, pending[0].operation);
     if (reply.length !== pending.length) throw new BackendError('the backend answered another request');
     pending.forEach(({ operation, resolve, reject }, i) => {
+      this.hasFaulted ||= (reply[i] as Failure).error === 'device';
       if ('error' in reply[i]) reject(toError(reply[i] as Failure, operation));
       else resolve(reply[i]);
     });

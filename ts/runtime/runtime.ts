@@ -218,8 +218,9 @@ export class Runtime {
 
   /** Frees everything and stops the backend's threads or process. */
   close(): Promise<void> {
+    const handles = [...this.live];
     this.live.clear();
-    return this.transport.close();
+    return this.transport.close({ handles, hasFaulted: this.channel.hasFaulted });
   }
 
   /** With `enclose`, some of the outputs may already be on the host. */

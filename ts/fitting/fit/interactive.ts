@@ -4,8 +4,9 @@ import { host } from '#host';
 import { InputError } from '../../base/errors.js';
 import { type RunOptions, splitOptions } from '../../job/options.js';
 import { closeAll, plan } from '../../job/plan.js';
-import { FIT_COMMAND } from '../commands.js';
+import { FIT_COMMAND, SAMPLE_COMMAND } from '../commands.js';
 import { estimatesOf } from '../minimise/estimates.js';
+import { batched } from '../minimise/problem.js';
 import { withModelFile } from '../model/assignments.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
 import { Names } from '../model/names.js';
@@ -13,29 +14,38 @@ import { type Parameter, parametersOf, placeOf } from '../model/parameters.js';
 import { type Context, cutsOf } from '../model/rows.js';
 import type { DataOptions, ErrorOptions, ModelOptions, PdfOptions } from '../options.js';
 import { buildDensity, keptBy, partsAt, rangeNames, rangeTestsOf } from '../pdf/density.js';
+import { posteriorOf } from '../posterior/build.js';
+import { evaluatorOf } from '../posterior/evaluate.js';
+import type { ModelOfData } from '../posterior/models.js';
 import type { Estimates } from '../result-schemas.js';
 import { bestFit, likelihoodOf, type LikelihoodOptions, startOf } from './open.js';
 
 /** Free parameters that are left out have their starting values. */
 export type ParameterValues = Readonly<Record<string, number>>;
 
-export interface OpenedLikelihood {
+export interface LoadedModel {
+  /** The free ones. A limit that was not given is infinite. */
+  readonly parameters: readonly Pick<Parameter, 'name' | 'start' | 'low' | 'high'>[];
   /** Calls made together are evaluated together. The value is not finite where the parameters make no density. */
   evaluate(values?: ParameterValues): Promise<{ nll: number; gradient: Record<string, number> }>;
-  fit(options?: ErrorOptions & { start?: ParameterValues }): Promise<Estimates & { nll: number }>;
   close(): Promise<void>;
 }
 
-/** Runs `use` with a backend, which is closed if it fails. */
+export interface OpenedLikelihood extends LoadedModel {
+  fit(options?: ErrorOptions & { start?: ParameterValues }): Promise<Estimates & { nll: number }>;
+}
+
 /** A density alone needs no data. */
 const OPTIONS = z.partial(FIT_COMMAND);
 
+/** Runs `use` with a backend, which is closed if it fails. */
 async function withBackend<Options extends ModelOptions, T>(
   all: Options & RunOptions,
   cpuSeconds: number,
   use: (options: Options, context: Context) => Promise<T>,
+  schema: z.ZodMiniObject = OPTIONS,
 ): Promise<T> {
-  const [own, common] = splitOptions<Options>(all, OPTIONS);
+  const [own, common] = splitOptions<Options>(all, schema);
   const {
     backend: choice = 'auto',
     threads = host.cores(),
@@ -44,7 +54,7 @@ async function withBackend<Options extends ModelOptions, T>(
     onWarning: warn = () => {},
   } = common;
   const files = common.fileSystem ?? host.files();
-  const options = await withModelFile(own, OPTIONS.shape, files);
+  const options = await withModelFile(own, schema.shape, files);
   const { runtime, runtimes } = await plan(host, {
     devices: common.devices,
     choice,
@@ -68,6 +78,9 @@ function inOrder(free: readonly Parameter[], values: ParameterValues = {}): numb
   return ordered;
 }
 
+const describe = (free: readonly Parameter[]): LoadedModel['parameters'] =>
+  free.map(({ name, start, low, high }) => ({ name, start, low, high }));
+
 /** Loads the events and compiles the model once. `auto` takes a card if there is one. */
 export function openLikelihood(options: WithData<LikelihoodOptions>): Promise<OpenedLikelihood> {
   return withBackend<LikelihoodOptions, OpenedLikelihood>(
@@ -80,6 +93,7 @@ export function openLikelihood(options: WithData<LikelihoodOptions>): Promise<Op
       const problem = likelihood.problem();
       await startOf(likelihood, context);
       return {
+        parameters: describe(free),
         async evaluate(values) {
           const { value, gradient } = await problem.evaluate(inOrder(free, values));
           return { nll: value, gradient: Object.fromEntries(free.map(({ name }, i) => [name, gradient[i]])) };
@@ -93,6 +107,24 @@ export function openLikelihood(options: WithData<LikelihoodOptions>): Promise<Op
       };
     },
   );
+}
+
+/** The same for what `sample` draws from: a curve or a density, with priors. `nll` is −ln(posterior), up to a constant. */
+export function openPosterior(options: WithData<ModelOfData>): Promise<LoadedModel> {
+  const load = async (merged: ModelOfData, context: Context): Promise<LoadedModel> => {
+    const posterior = await posteriorOf(merged, false, context);
+    const { outer } = posterior;
+    const evaluate = batched(evaluatorOf(posterior, true));
+    return {
+      parameters: describe(outer),
+      async evaluate(values) {
+        const { log, gradient } = await evaluate(inOrder(outer, values));
+        return { nll: -log, gradient: Object.fromEntries(outer.map(({ name }, i) => [name, -gradient[i]])) };
+      },
+      close: async () => void (await closeAll(context.runtimes ?? [])),
+    };
+  };
+  return withBackend(withArraysAsFiles(options), Infinity, load, SAMPLE_COMMAND);
 }
 
 /** The normalised density at points, given as columns, with the parameters at their starting values. It is 0 outside the ranges and the cuts. */

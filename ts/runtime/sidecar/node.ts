@@ -33,7 +33,7 @@ function eachAtOffset(parts: Uint8Array[], offset: number, visit: (offset: numbe
   }
 }
 
-class SidecarTransport implements Transport {
+export class SidecarTransport implements Transport {
   readonly readsFiles = true;
   private readonly process: SidecarProcess;
   private readonly memory?: SharedMemory;
@@ -132,10 +132,13 @@ class SidecarTransport implements Transport {
   }
 }
 
-export async function openSidecar(kind: SidecarKind, options: SidecarOptions = {}): Promise<Runtime> {
+export const openSidecar = (kind: SidecarKind, options: SidecarOptions = {}): Promise<Runtime> =>
+  connectSidecar(kind, () => new SidecarTransport(kind, options));
+
+export async function connectSidecar(kind: SidecarKind, start: () => Transport): Promise<Runtime> {
   let runtime: Runtime;
   try {
-    runtime = await Runtime.connect(new SidecarTransport(kind, options));
+    runtime = await Runtime.connect(start());
   } catch (error) {
     if (!(error instanceof BackendError)) throw error;
     throw new BackendError(error.message.replace(/^hello: /, `the ${kind} sidecar cannot run: `));
