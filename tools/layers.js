@@ -1,6 +1,6 @@
 // The layers of ts/, as docs/architecture.md describes them, for dependency-cruiser. Types and lazy imports count too.
 const FIELDS = ['diffraction', 'structure', 'fitting', 'cubes', 'neutrons'];
-const WAYS_IN = ['cli', 'checks', 'shards', 'page'];
+const WAYS_IN = ['cli', 'checks', 'shards', 'serve', 'page'];
 
 /** A folder may use those of earlier rows, and not the others of its own row. */
 const LAYERS = [

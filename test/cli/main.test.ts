@@ -16,7 +16,7 @@ test('--version is the version of the package', async () => {
 test('--help lists the commands, and verify knows every one that is an analysis', async () => {
   const { stdout } = await isobit(['--help']);
   const listed = [...stdout.split('Commands:')[1].matchAll(/^ {2}([a-z-]+)/gm)].map(([, name]) => name);
-  const others = ['build-sidecar', 'doctor', 'gather', 'help', 'monomers', 'selftest', 'verify'];
+  const others = ['build-sidecar', 'doctor', 'gather', 'help', 'monomers', 'serve', 'selftest', 'verify'];
   expect(new Set(listed)).toEqual(new Set([...others, ...Object.keys(ANALYSES).map((name) => name.split(' ')[0])]));
   for (const [name, load] of Object.entries(ANALYSES)) expect((await load()).name).toBe(name);
 });

@@ -1,10 +1,11 @@
 // Parsers for option values. Commander names the option in front of their messages.
 import { InvalidArgumentError, Option } from 'commander';
+import { DECIMAL_NUMBER } from '../job/flag-values.js';
 import { BACKEND_CHOICES } from '../job/options.js';
 
 export function number(text: string): number {
   const value = Number(text);
-  if (!/^\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*$/i.test(text) || !Number.isFinite(value))
+  if (!DECIMAL_NUMBER.test(text) || !Number.isFinite(value))
     throw new InvalidArgumentError('It must be a number.');
   return value;
 }

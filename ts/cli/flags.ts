@@ -1,16 +1,16 @@
 // A schema of options as a command's arguments and flags.
 import { Option, type Command } from 'commander';
 import type * as z from 'zod/mini';
+import { typedName } from '../job/flag-values.js';
 import { type Flag, flagName, flagsOf, layoutOf } from '../job/flags.js';
 import { number, numbers } from './arguments.js';
 
-function optionFor(name: string, flag: Flag): Option {
+export function optionFor(name: string, flag: Flag): Option {
   const withValue = (suffix = ''): Option => new Option(`${flagName(name)} <${flag.placeholder}${suffix}>`, flag.help);
   switch (flag.kind) {
     case 'on':
-      return new Option(flagName(name), flag.help);
     case 'off':
-      return new Option(flagName(name).replace('--', '--no-'), flag.help);
+      return new Option(typedName(name, flag), flag.help);
     case 'text':
       return flag.choices ? withValue().choices(flag.choices) : withValue();
     case 'texts':
@@ -34,11 +34,12 @@ function argumentFor(name: string, { kind, required }: Flag): string {
   return required ? `<${word}>` : `[${word}]`;
 }
 
-export function withOptions(command: Command, schema: z.ZodMiniObject): void {
+export function withOptions(command: Command, schema: z.ZodMiniObject): Command {
   const { description, operands, groups } = layoutOf(schema);
   const flags = flagsOf(schema.shape);
   command.description(description);
   for (const name of operands) command.argument(argumentFor(name, flags[name]), flags[name].help);
   for (const [heading, names] of Object.entries(groups))
     for (const name of names) command.addOption(optionFor(name, flags[name]).helpGroup(heading));
+  return command;
 }

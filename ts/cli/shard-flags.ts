@@ -1,15 +1,10 @@
 // The flags of the commands that can be cut into shards.
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError, type Option } from 'commander';
+import { flagsOf } from '../job/flags.js';
 import type { Shard } from '../shards/commands.js';
+import { CLUSTER_FLAGS, SBATCH_FLAGS, sbatchOptionsOf } from '../shards/options.js';
 import { positiveInteger } from './arguments.js';
-
-/** Those that go to sbatch under their own names. */
-const PASSED_ON = {
-  partition: ['name', 'the partition for --slurm'],
-  account: ['name', 'the account for --slurm'],
-  time: ['limit', 'the time limit of each job, as in 2:00:00'],
-  gpus: ['count', 'the cards for each job, as in 1 or a100:2'],
-};
+import { optionFor } from './flags.js';
 
 export interface ShardFlags {
   shard?: Shard;
@@ -30,17 +25,15 @@ function sbatchOption(text: string, before: string[] = []): string[] {
   return [...before, text];
 }
 
-const shardOptions = (): Option[] => [
-  new Option('--shard <I/N>', 'compute only part I, from 0, of N; isobit gather joins the parts')
-    .argParser(shard)
-    .conflicts('slurm'),
-  new Option('--slurm <N>', 'submit N shards and their gather to Slurm, and wait').argParser(positiveInteger),
-  ...Object.entries(PASSED_ON).map(([name, [value, help]]) => new Option(`--${name} <${value}>`, help)),
-  new Option('--sbatch <option>', 'any other option of sbatch, as in --sbatch=--mem=8G; repeat it').argParser(
-    sbatchOption,
-  ),
-  new Option('--print-script', 'print the script that submits the jobs, and submit nothing'),
-];
+function shardOptions(): Option[] {
+  const { shard: part, slurm, sbatch, ...others } = flagsOf(CLUSTER_FLAGS);
+  return [
+    optionFor('shard', part).argParser(shard).conflicts('slurm'),
+    optionFor('slurm', slurm).argParser(positiveInteger),
+    optionFor('sbatch', sbatch).argParser(sbatchOption),
+    ...Object.entries(others).map(([name, flag]) => optionFor(name, flag)),
+  ];
+}
 
 export function withShardFlags(command: Command): void {
   for (const option of shardOptions()) command.addOption(option.helpGroup('Clusters:'));
@@ -49,8 +42,8 @@ export function withShardFlags(command: Command): void {
 /** Separates them from the analysis's options. */
 export function splitShardFlags(command: Command, flags: object): [ShardFlags, Record<string, unknown>] {
   const { shard, slurm, printScript, sbatch = [], ...rest } = flags as Partial<ShardFlags> & Record<string, unknown>;
-  const passed = Object.keys(PASSED_ON).flatMap((name) => (name in rest ? `--${name}=${rest[name]}` : []));
-  for (const name of Object.keys(PASSED_ON)) delete rest[name];
+  const passed = sbatchOptionsOf(rest);
+  for (const name of Object.keys(SBATCH_FLAGS)) delete rest[name];
   const stray = passed[0]?.split('=')[0] ?? (sbatch.length > 0 ? '--sbatch' : printScript && '--print-script');
   if (stray && slurm === undefined) command.error(`error: ${stray} is for use with --slurm N`);
   return [{ shard, slurm, printScript, sbatch: [...passed, ...sbatch] }, rest];

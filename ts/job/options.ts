@@ -8,7 +8,7 @@ export const BACKEND_CHOICES = ['auto', 'wasm', 'cuda', 'native'] as const;
 export type BackendChoice = (typeof BACKEND_CHOICES)[number];
 
 export const MAX_THREADS = 256;
-const MAX_DEVICES = 32;
+export const MAX_DEVICES = 32;
 
 /** More threads than cores gain nothing. A few more are allowed, to show that results do not depend on their number. */
 export const threadsToStart = (asked: number | undefined, cores: number): number =>

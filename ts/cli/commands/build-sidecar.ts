@@ -1,11 +1,9 @@
 import type { Command } from 'commander';
+import { withOptions } from '../flags.js';
+import { BUILD_SIDECAR_COMMAND } from '../options.js';
 
 export default (program: Command): void =>
-  void program
-    .command('build-sidecar')
-    .description('compile the CUDA sidecar for this machine (Linux)')
-    .option('--native', 'compile the sidecar without CUDA instead')
-    .action(async ({ native }) => {
-      const { buildSidecar } = await import('../../runtime/sidecar/node-build.js');
-      console.log(`Built ${await buildSidecar(native ? 'native' : 'cuda')}. "isobit selftest" checks it.`);
-    });
+  void withOptions(program.command('build-sidecar'), BUILD_SIDECAR_COMMAND).action(async (flags) => {
+    const { buildSidecarCommand } = await import('../../serve/node-commands.js');
+    console.log((await (await buildSidecarCommand()).run(flags)).summary);
+  });

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
+import { DOCTOR_COMMAND } from '../../checks/options.js';
+import { withOptions } from '../flags.js';
 
 export default (program: Command): void =>
-  void program
-    .command('doctor')
-    .description('say which backends work here, and how to get the others')
+  void withOptions(program.command('doctor'), DOCTOR_COMMAND)
     .option('--json', 'print the findings as JSON')
     .action(async ({ json }) => {
       const { describeDiagnosis, doctor } = await import('../../checks/doctor.js');

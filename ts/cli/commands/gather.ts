@@ -1,15 +1,13 @@
 import type { Command } from 'commander';
+import { GATHER_COMMAND } from '../../shards/options.js';
 import { printOutcome } from '../analysis-command.js';
 import { backendOption, threadsOption } from '../arguments.js';
+import { withOptions } from '../flags.js';
 import { shard } from '../shard-flags.js';
 
 export default (program: Command): void => {
-  program
-    .command('gather')
-    .description('join the parts that --shard wrote into the results of a single run')
-    .argument('<dirs...>', 'the folders that hold the parts')
+  withOptions(program.command('gather'), GATHER_COMMAND)
     .option('--out <dir>', 'the folder for the results', 'isobit-gather')
-    .option('--inputs <paths...>', 'files or folders where the inputs now are')
     .addOption(backendOption('where the engines run').default('auto'))
     .addOption(threadsOption())
     .option('--json', 'print result.json instead of the summary')

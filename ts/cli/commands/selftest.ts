@@ -1,13 +1,12 @@
 import type { Command } from 'commander';
+import { SELFTEST_COMMAND } from '../../checks/options.js';
 import { backendOption, threadsOption } from '../arguments.js';
+import { withOptions } from '../flags.js';
 
 export default (program: Command): void =>
-  void program
-    .command('selftest')
-    .description('check every engine against the digests shipped with the package')
+  void withOptions(program.command('selftest'), SELFTEST_COMMAND)
     .addOption(backendOption('check this one beside WebAssembly (default: all that are present)'))
     .addOption(threadsOption())
-    .option('--only <prefix>', 'check only the engines whose names start so')
     .option('--json', 'print the findings as JSON')
     .action(async ({ json, ...options }) => {
       const { describeSelftest, selftest } = await import('../../checks/selftest.js');

@@ -1,12 +1,10 @@
 import type { Command } from 'commander';
+import { VERIFY_COMMAND } from '../../checks/options.js';
 import { backendOption, threadsOption } from '../arguments.js';
+import { withOptions } from '../flags.js';
 
 export default (program: Command): void =>
-  void program
-    .command('verify')
-    .description('rerun a recorded run, and check that its outputs are reproduced')
-    .argument('<dir>', 'the folder that holds run.json')
-    .option('--inputs <paths...>', 'files or folders where the inputs now are')
+  void withOptions(program.command('verify'), VERIFY_COMMAND)
     .addOption(backendOption('where the rerun happens').default('auto'))
     .addOption(threadsOption())
     .option('--json', 'print the findings as JSON')

@@ -1,0 +1,31 @@
+// Commands as plain data. The build makes the page's forms and the Python functions from it.
+import { type CommandLayout, type Flag, flagsOf, layoutOf } from '../job/flags.js';
+import type { Command } from './commands.js';
+
+/** `isPath` says that the option names files or folders. */
+export type DescribedFlag = Flag & { isPath: boolean };
+
+export interface CommandDescription extends CommandLayout {
+  name: string;
+  flags: Record<string, DescribedFlag>;
+  /** The names of the flags that it shares with other commands, such as `backend`. No group lists them. */
+  common: string[];
+}
+
+/** The words of a placeholder that stand for a path. It only decides what is offered: any text can name a file. */
+const PATH_WORDS = /\b(files?|dirs?|paths?|cube|image|model|table|cif|mtz|pdb|fits|fasta|json)\b/i;
+
+function isPath(flag: Flag): boolean {
+  const isFreeText = flag.kind === 'texts' || (flag.kind === 'text' && !flag.choices);
+  return isFreeText && PATH_WORDS.test(flag.placeholder) && !flag.placeholder.includes('=');
+}
+
+export function describeCommand(name: string, { options, common }: Omit<Command, 'run'>): CommandDescription {
+  const flags = Object.entries(flagsOf({ ...options.shape, ...common }));
+  return {
+    name,
+    ...layoutOf(options),
+    flags: Object.fromEntries(flags.map(([option, flag]) => [option, { ...flag, isPath: isPath(flag) }])),
+    common: Object.keys(common),
+  };
+}
