@@ -39,7 +39,7 @@ wasm_as_text = @mkdir -p $(@D) && node -p "'export default \"' + fs.readFileSync
 # Each part adds its files to PRODUCTS, and what only the tests need to TEST_NEEDS.
 PRODUCTS := build/ts.stamp
 TEST_NEEDS :=
-include $(wildcard */build.mk wasm/*/build.mk)
+include $(wildcard */build.mk wasm/*/build.mk) $(wildcard bindings/*/build.mk)
 
 .PHONY: all test lint format clean
 all: $(PRODUCTS)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets one pinned tool or source tree into the cache, once, and prints where it is.
-# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | fftw | gemmi | pegtl | bzip2 | jsroot | msgpack
+# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | fftw | gemmi | pegtl | bzip2 | jsroot | msgpack | python-tools
 # Only the path goes to standard output. Nothing is written inside the checkout.
 set -euo pipefail
 
@@ -165,6 +165,15 @@ msgpack)
     cp -R "$headers/msgpack.hpp" "$headers/msgpack" "$work" && mv "$work" "$cache/msgpack"
   fi
   answer "$cache/msgpack"
+  ;;
+python-tools)
+  # Prints the folder of Python and the linters, with what the Python package needs and what its tests hand it.
+  packages=(python=3.12 numpy msgpack-python tqdm setuptools pip pytest ruff mypy
+    pandas astropy-base iminuit emcee arviz-base nbclient ipykernel)
+  name=python-tools-$(echo "${packages[*]}" | cksum | cut -d' ' -f1)
+  # Compiling every module ahead would take longer than the install.
+  MAMBA_COMPILE_PYC=false conda_install "$name" "${packages[@]}" && answer "$cache/$name/bin"
+  fail "the Python package's tools need micromamba or conda."
   ;;
 *) fail "tools/provide.sh does not know '$1'" ;;
 esac
