@@ -7,7 +7,8 @@ import { ServeClient } from '../test/support/serve-client.js';
 const [backend = 'wasm', count = 1000] = process.argv.slice(2);
 const example = (path) => fileURLToPath(new URL(`../examples/${path}`, import.meta.url));
 const client = new ServeClient();
-const run = (command, options, files) => client.request({ op: 'run', command, options: { backend, ...options }, files });
+const run = (command, options, files) =>
+  client.request({ op: 'run', command, options: { backend, ...options }, files });
 
 async function simulated(command, options) {
   const { done } = await run(command, options);
@@ -39,7 +40,8 @@ const JOBS = [
   [1, () => run('curve', decay)],
 ];
 
-const megabytes = () => Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${client.child.pid}/status`, 'utf8'))[1]) / 1024;
+const megabytes = () =>
+  Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${client.child.pid}/status`, 'utf8'))[1]) / 1024;
 for (let i = 0, sizes = []; i < count; i++) {
   const [, job, expected] = JOBS.find(([period]) => i % period === 0);
   const { error } = await job(i);

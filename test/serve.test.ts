@@ -38,7 +38,9 @@ describe.each(onLinux ? ['wasm', 'native'] : ['wasm'])('on %s', (backend) => {
     async function expectColdBytes(out) {
       const heard = [];
       const options = { images: 'sweep/images', out, backend };
-      const { done } = await client.request({ op: 'run', command: 'process', options, cwd }, (reply) => heard.push(reply));
+      const { done } = await client.request({ op: 'run', command: 'process', options, cwd }, (reply) =>
+        heard.push(reply),
+      );
       expect(contentsOf(join(cwd, out))).toEqual(cold);
       expect(done.result).toEqual(JSON.parse(readFileSync(join(cwd, 'cold/result.json'), 'utf8')));
       expect(heard.map(({ progress }) => progress?.stage)).toContain('indexing');
@@ -75,7 +77,10 @@ test('requests wait their turn, may be cancelled while they wait, and are answer
   expect((await client.hello).hello).toMatchObject({ protocol: 1 });
   const warnings = [];
   const withGap = { 'sent/line.csv': new Uint8Array([...TABLE, ...new TextEncoder().encode('4,\n')]) };
-  const first = client.request({ op: 'run', command: 'curve', options: LINE, files: withGap }, ({ warning }) => warning && warnings.push(warning));
+  const first = client.request(
+    { op: 'run', command: 'curve', options: LINE, files: withGap },
+    ({ warning }) => warning && warnings.push(warning),
+  );
   const [second, third] = [fitLine(client), fitLine(client, { param: ['a=1', 'b=1'], contour: [['a', 'b']] })];
   client.cancel(second.id);
   expect(await client.close()).toBe(0);
@@ -102,7 +107,10 @@ test('a bad request gets an error that names its fault, and the next one an answ
     [{ op: 'run', command: 'doctor', cwd: '/no/such/folder' }, /cannot be entered/],
     [{ op: 'evaluate', loaded: 99, points: new Uint8Array(8) }, /no model is loaded/],
   ])
-    expect((await client.request(request)).error).toEqual({ name: 'InputError', message: expect.stringMatching(message) });
+    expect((await client.request(request)).error).toEqual({
+      name: 'InputError',
+      message: expect.stringMatching(message),
+    });
   expect((await fitLine(client)).done.result.valid).toBe(true);
 });
 
@@ -133,8 +141,12 @@ test.runIf(onLinux)('many jobs leave its memory level, and it listens on no port
   await leastOver(60);
   expect(await leastOver(60)).toBeLessThan(early + 60);
 
-  const sockets = readdirSync(`/proc/${pid}/fd`).flatMap((fd) => /^socket:\[(\d+)/.exec(readlinkSync(`/proc/${pid}/fd/${fd}`))?.[1] ?? []);
+  const sockets = readdirSync(`/proc/${pid}/fd`).flatMap(
+    (fd) => /^socket:\[(\d+)/.exec(readlinkSync(`/proc/${pid}/fd/${fd}`))?.[1] ?? [],
+  );
   const tables = ['tcp', 'tcp6', 'udp', 'udp6'].map((name) => `/proc/${pid}/net/${name}`).filter(existsSync);
-  const ofNetwork = tables.flatMap((path) => readFileSync(path, 'utf8').split('\n')).map((line) => line.trim().split(/\s+/)[9]);
+  const ofNetwork = tables
+    .flatMap((path) => readFileSync(path, 'utf8').split('\n'))
+    .map((line) => line.trim().split(/\s+/)[9]);
   expect(sockets.filter((inode) => ofNetwork.includes(inode))).toEqual([]);
 });

@@ -45,7 +45,11 @@ build/schemas.stamp: $(MODULES) tools/json-schemas.js
 dist/cli/isobit.cjs: $(MODULES) tools/bundle.js
 	@node tools/bundle.js cli && chmod +x $@
 
-dist/browser/index.html: $(MODULES) tools/bundle.js dist/runtime/wasm/isobit.wasm dist/NOTICES.txt ts/page/index.html
+PAGE_EXAMPLES := examples/neutrons/spectrometer.instr $(wildcard examples/neutrons/can/*)
+dist/page/catalogue.js: tools/page-catalogue.js $(MODULES) $(PAGE_EXAMPLES)
+	@node $< $@ $(PAGE_EXAMPLES)
+
+dist/browser/index.html: dist/page/catalogue.js tools/bundle.js dist/runtime/wasm/isobit.wasm dist/NOTICES.txt ts/page/index.html ts/page/page.css
 	@node tools/bundle.js browser
 
 # Everything that `npm pack` ships. npm runs this when it packs, and when it installs from git.

@@ -1,5 +1,6 @@
 // Joins the built modules into few files. Usage: node tools/bundle.js cli | browser
-import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
 import { dirname, join, relative, resolve } from 'node:path';
 import { build } from 'esbuild';
 
@@ -15,6 +16,13 @@ function writeNotices({ metafile }, path) {
     return [folder.split('node_modules/').at(-1), ...licences.map((name) => readFileSync(join(folder, name), 'utf8'))];
   });
   writeFileSync(path, notices.flat().join('\n\n'));
+}
+
+/** The packages that a bundle loads from node_modules, which a copy of it must take along. */
+function externalPackages({ metafile }) {
+  const imports = Object.values(metafile.outputs).flatMap(({ imports }) => imports.filter(({ external }) => external));
+  const names = imports.flatMap(({ path }) => (isBuiltin(path) ? [] : (path.match(/^(?:@[^/]+\/)?\w[^/]*/) ?? [])));
+  return [...new Set(names)].filter((name) => existsSync(join('node_modules', name))).sort();
 }
 
 // Node is slow both to load the modules one by one and to parse them all, so a command loads a few chunks that hold what it uses.
@@ -52,6 +60,7 @@ async function bundleCli(launcher) {
     },
   });
   writeNotices(made, join(outdir, 'LICENSES.txt'));
+  writeFileSync(join(outdir, 'external.json'), JSON.stringify(externalPackages(made)));
   writeFileSync(launcher, "#!/usr/bin/env node\nimport('./chunks/main.js');\n");
 }
 
@@ -71,7 +80,9 @@ async function bundleBrowser(outdir) {
   copyFileSync('dist/NOTICES.txt', join(outdir, 'NOTICES.txt'));
   copyFileSync('LICENSE', join(outdir, 'LICENSE'));
   copyFileSync('dist/runtime/wasm/isobit.wasm', join(outdir, 'isobit.wasm'));
-  copyFileSync('ts/page/index.html', join(outdir, 'index.html'));
+  // A service worker is a plain script, which imports nothing.
+  copyFileSync('dist/page/isolation-worker.js', join(outdir, 'isolation-worker.js'));
+  for (const name of ['page.css', 'index.html']) copyFileSync(join('ts/page', name), join(outdir, name));
 }
 
 await (process.argv[2] === 'browser' ? bundleBrowser('dist/browser') : bundleCli('dist/cli/isobit.cjs'));

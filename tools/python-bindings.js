@@ -60,7 +60,9 @@ function typeOf(flag, forms, kind) {
       return number(first);
     case 'text':
       if (flag.choices) return choices(flag.choices);
-      return ['str', takesNumber && 'int', flag.placeholder.includes(',') && 'Sequence[str]'].filter(Boolean).join(' | ');
+      return ['str', takesNumber && 'int', flag.placeholder.includes(',') && 'Sequence[str]']
+        .filter(Boolean)
+        .join(' | ');
     case 'words':
       return `Sequence[${choices(first.items.enum)}] | str`;
     case 'texts':
@@ -76,7 +78,8 @@ function helpOf({ help, placeholder, kind, isPath, choices }) {
   const text = help
     .replace(/(?<![\w=-])--[a-z][a-z\d-]*(?![\w=-])/g, (flag) => `\`${keywordOf(flag)}\``)
     .replace(/ \(may be repeated\)|; may be repeated/, '');
-  const isTelling = placeholder && !isPath && !choices && !text.includes(placeholder) && !/^(n|name|list)$/i.test(placeholder);
+  const isTelling =
+    placeholder && !isPath && !choices && !text.includes(placeholder) && !/^(n|name|list)$/i.test(placeholder);
   const form = isTelling ? ` [${placeholder}]` : '';
   const several = ['texts', 'groups'].includes(kind) ? ' One, or several.' : '';
   return `${text.replace(/^[a-z](?=[a-z ])/, (letter) => letter.toUpperCase())}${form}.${several}`;

@@ -6,12 +6,14 @@ import { createServer } from 'node:http';
 import { basename, delimiter, extname, join } from 'node:path';
 
 // WebAssembly is left without its media type, as some hosts leave it.
-const TYPES = { '.html': 'text/html', '.js': 'text/javascript' };
+const TYPES = { '.html': 'text/html', '.css': 'text/css', '.js': 'text/javascript' };
 const ISOLATION = { 'Cross-Origin-Opener-Policy': 'same-origin', 'Cross-Origin-Embedder-Policy': 'require-corp' };
 
 /** The site is at `${url}/plain/`, and cross-origin isolated at `${url}/isolated/`. `routes` answer by file name. */
 export async function serveSite(routes = {}) {
+  const requests = [];
   const server = createServer(async (request, response) => {
+    requests.push(`${request.method} ${request.url}`);
     const name = request.url.endsWith('/') ? 'index.html' : basename(request.url);
     const file = new URL(`../../dist/browser/${name}`, import.meta.url);
     const body = await (routes[name]?.(request) ?? readFile(file).catch(() => undefined));
@@ -23,7 +25,11 @@ export async function serveSite(routes = {}) {
     response.end(body);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  return { url: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() };
+  return {
+    requests,
+    url: `http://127.0.0.1:${server.address().port}`,
+    close: () => server.close().closeAllConnections(),
+  };
 }
 
 export const findProgram = (...names) =>

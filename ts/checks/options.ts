@@ -15,4 +15,8 @@ export const SELFTEST_COMMAND = commandOptions(
   { 'Options:': { only: option('prefix', text, 'check only the engines whose names start so') } },
 );
 
-export const DOCTOR_COMMAND = commandOptions('say which backends work here, and how to get the others', {}, { 'Options:': {} });
+export const DOCTOR_COMMAND = commandOptions(
+  'say which backends work here, and how to get the others',
+  {},
+  { 'Options:': {} },
+);

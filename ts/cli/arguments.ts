@@ -5,8 +5,7 @@ import { BACKEND_CHOICES } from '../job/options.js';
 
 export function number(text: string): number {
   const value = Number(text);
-  if (!DECIMAL_NUMBER.test(text) || !Number.isFinite(value))
-    throw new InvalidArgumentError('It must be a number.');
+  if (!DECIMAL_NUMBER.test(text) || !Number.isFinite(value)) throw new InvalidArgumentError('It must be a number.');
   return value;
 }
 

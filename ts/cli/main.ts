@@ -48,7 +48,8 @@ for (const stream of [process.stdout, process.stderr])
 // for nothing, but on one or two it is better to optimise later.
 const threads = Number(/ --threads[ =](\d+)/.exec(process.argv.join(' '))?.[1] ?? availableParallelism());
 const isShortLived = process.argv[2] !== 'serve';
-if (isShortLived && threads <= 2 && process.versions.v8.startsWith('11.')) setFlagsFromString('--interrupt-budget=700000');
+if (isShortLived && threads <= 2 && process.versions.v8.startsWith('11.'))
+  setFlagsFromString('--interrupt-budget=700000');
 
 buildProgram(process.argv[2])
   .then((program) => program.parseAsync())

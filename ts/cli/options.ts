@@ -7,8 +7,16 @@ export const MONOMERS_COMMAND = commandOptions(
   {
     'Options:': {
       into: option('dir', text, 'the folder to fill (default: the cache, where refinement looks)'),
-      from: option('url', text, 'a mirror of the library (default: a pinned commit of MonomerLibrary/monomers on GitHub)'),
-      digests: option('url', text, "the git trees to check a mirror's files against (default: GitHub's, without --from)"),
+      from: option(
+        'url',
+        text,
+        'a mirror of the library (default: a pinned commit of MonomerLibrary/monomers on GitHub)',
+      ),
+      digests: option(
+        'url',
+        text,
+        "the git trees to check a mirror's files against (default: GitHub's, without --from)",
+      ),
       ligand: option('cif...', texts, 'your own dictionaries, whose monomers need no download'),
     },
   },

@@ -1,6 +1,12 @@
 export { fit, type FitOptions } from './fit/fit.js';
 export type { FitResult } from './result-schemas.js';
-export { densityAt, type LoadedModel, type OpenedLikelihood, openLikelihood, openPosterior } from './fit/interactive.js';
+export {
+  densityAt,
+  type LoadedModel,
+  type OpenedLikelihood,
+  openLikelihood,
+  openPosterior,
+} from './fit/interactive.js';
 export type { Estimate, Estimates } from './result-schemas.js';
 export type { SimulatedEvents } from './result-schemas.js';
 export { simulateEvents, type SimulateEventsOptions } from './toys/simulate-events.js';

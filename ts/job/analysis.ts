@@ -21,6 +21,8 @@ export interface AnalysisContext {
   warn(message: string): void;
   /** A decision worth a line on standard error. */
   note(message: string): void;
+  /** Set where a viewer will show the frames after the run. It takes `ViewedSweep`s (diffraction/frame-views.ts). */
+  onFrames?(sweeps: readonly object[]): void;
   /** Hands over a data file early, so that many large ones need not be held. The name may have folders, with "/". */
   write(name: string, content: Uint8Array | string): Promise<void>;
   /** The same, a piece at a time, for a file too large to hold. A piece must not change afterwards. */

@@ -26,8 +26,9 @@ export interface Run<Result> {
   files: Record<string, Uint8Array>;
 }
 
-/** For `verify`, shards and `gather`. */
+/** For `verify`, shards, `gather` and the page. */
 export interface Inspection {
+  onFrames?: AnalysisContext['onFrames'];
   onStage?: StageListener;
   /** Keeps only the digests of bulky files. */
   digestsOnly?: boolean;
@@ -163,6 +164,7 @@ export async function runAnalysis<Options, Result>(
       warnings.add(message);
     },
     note: (message) => common.onNote?.(message),
+    onFrames: inspection.onFrames,
   };
   const estimate: PlanRequest['estimate'] = async () => analysis.estimate?.(structuredClone(options), inputs.files);
   // Each attempt gets its own, as it may change what it is given.

@@ -1,82 +1,117 @@
-// The options of the chosen analysis as a form, made from its schema.
-import type * as z from 'zod/mini';
-import { AZINT_COMMAND, SPOTS_COMMAND } from '../diffraction/images/options.js';
-import { SWEEPS_COMMAND } from '../diffraction/process/options.js';
-import { type Flag, flagName, flagsOf, layoutOf } from '../job/flags.js';
+// A command's options as a form, made from its schema: the usual ones first, and the rest in their groups.
+import { isImageName } from '../diffraction/images/inputs.js';
+import { typedName } from '../job/flag-values.js';
+import type { CommandDescription } from '../serve/catalogue.js';
 import { make } from './elements.js';
+import { Field } from './field.js';
+import type { Use } from './file-list.js';
+import { usualOptions } from './menu.js';
+import { suggestedInputs, type Survey } from './suggestions.js';
+import { folderOf, isUnder, type Workspace } from './workspace.js';
 
-const SCHEMAS: Record<string, z.ZodMiniObject | undefined> = {
-  auto: SWEEPS_COMMAND,
-  process: SWEEPS_COMMAND,
-  spots: SPOTS_COMMAND,
-  azint: AZINT_COMMAND,
-};
+export type Options = Record<string, unknown>;
 
-/** The operands are the files that were dropped. */
-function flagsWithoutOperands(schema: z.ZodMiniObject): Record<string, Flag> {
-  const { operands } = layoutOf(schema);
-  return Object.fromEntries(Object.entries(flagsOf(schema.shape)).filter(([option]) => !operands.includes(option)));
-}
+/** More files than this with names that differ only in their numbers are frames, which are chosen by their folder. */
+const MOST_OFFERED_OF_A_SERIES = 10;
 
-const isSwitch = ({ kind }: Flag): boolean => kind === 'on' || kind === 'off';
-
-/** The option's value, as the library takes it. The analysis checks it, and names the flag if it is wrong. */
-function valueOf(flag: Flag, input: HTMLInputElement): unknown {
-  if (isSwitch(flag)) return input.checked ? flag.kind === 'on' : undefined;
-  const text = input.value.trim();
-  if (text === '') return undefined;
-  if (flag.kind === 'text') return text;
-  const words = text.split(/[\s,]+/);
-  if (flag.kind === 'words') return text === 'none' ? [] : words;
-  if (flag.kind === 'texts') return words;
-  const numbers = words.map((word) => (Number.isFinite(Number(word)) ? Number(word) : word));
-  return flag.kind !== 'number' || numbers.length > 1 ? numbers : numbers[0];
+/** The files, and then the folders at every depth. */
+function pathsToOffer(paths: readonly string[]): string[] {
+  const seriesOf = (path: string): string => path.replace(/\d+/g, '#');
+  const sizes = new Map<string, number>();
+  for (const path of paths.filter(isImageName)) sizes.set(seriesOf(path), (sizes.get(seriesOf(path)) ?? 0) + 1);
+  const folders = new Set<string>();
+  for (const path of paths) for (let at = folderOf(path); !folders.has(at); at = folderOf(at)) folders.add(at);
+  if (!paths.some((path) => folderOf(path) === '.')) folders.delete('.');
+  return [
+    ...paths.filter((path) => (sizes.get(seriesOf(path)) ?? 0) <= MOST_OFFERED_OF_A_SERIES),
+    ...[...folders].sort(),
+  ];
 }
 
 export class OptionsForm {
-  /** An option keeps its value when another analysis that has it is chosen. */
-  private readonly inputs = new Map<string, HTMLInputElement>();
-  private flags: Record<string, Flag> = {};
+  readonly element: HTMLElement;
+  private readonly fields = new Map<string, Field>();
 
-  /** `fileList` is the id of the datalist that offers the dropped files. */
   constructor(
-    private readonly body: HTMLElement,
-    private readonly fileList: string,
-  ) {}
-
-  showFor(command: string): void {
-    const schema = SCHEMAS[command];
-    this.flags = schema ? flagsWithoutOperands(schema) : {};
-    const rows = Object.entries(this.flags).map(([option, flag]) => {
-      const input = this.inputOf(option, flag);
-      const label = make('label', input.name);
-      label.htmlFor = input.id;
-      return make('tr', make('td', label), make('td', input), make('td', flag.help));
+    readonly command: CommandDescription,
+    onChange: (option: string) => void,
+  ) {
+    const { flags, operands, groups, common } = command;
+    for (const [option, flag] of Object.entries(flags)) {
+      const label = operands.includes(option) ? option : typedName(option, flag);
+      this.fields.set(option, new Field(option, label, flag, () => onChange(option)));
+    }
+    const grid = (options: string[]): HTMLElement =>
+      make('div', { className: 'fields' }, ...options.map((option) => this.fields.get(option)!.element));
+    const usual = usualOptions(command);
+    const others = Object.entries({ ...groups, 'Random numbers:': common }).flatMap(([heading, options]) => {
+      const rest = options.filter((option) => !usual.includes(option));
+      return rest.length > 0 ? make('details', {}, make('summary', {}, heading.replace(/:$/, '')), grid(rest)) : [];
     });
-    this.body.replaceChildren(...rows);
+    const more = others.length > 0 ? make('details', {}, make('summary', {}, 'More options'), ...others) : '';
+    this.element = make('div', {}, grid(usual), more);
   }
 
-  values(): Record<string, unknown> {
-    const entries = Object.entries(this.flags).map(([option, flag]) => [
-      option,
-      valueOf(flag, this.inputOf(option, flag)),
-    ]);
+  get options(): Options {
+    const entries = [...this.fields].map(([option, { value }]) => [option, value]);
     return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
   }
 
-  private inputOf(option: string, flag: Flag): HTMLInputElement {
-    const name = flagName(option).replace('--', flag.kind === 'off' ? '--no-' : '--');
-    if (!this.inputs.has(name)) {
-      const input = make('input');
-      Object.assign(input, {
-        id: `option${name}`,
-        name,
-        type: isSwitch(flag) ? 'checkbox' : 'text',
-        placeholder: flag.placeholder,
-      });
-      if (flag.kind === 'text' && !flag.choices) input.setAttribute('list', this.fileList);
-      this.inputs.set(name, input);
+  /** The paths that the options name. */
+  get uses(): Use[] {
+    return this.pathFields.flatMap(([option, { label, uses }]) => uses.map((path) => ({ option, label, path })));
+  }
+
+  /** Sets these options as if the user had, and shows them. */
+  fill(options: Options): void {
+    for (const [option, value] of Object.entries(options)) {
+      const field = Object.assign(this.fields.get(option)!, { value, isEdited: true });
+      field.reveal();
     }
-    return this.inputs.get(name)!;
+  }
+
+  /** Offers the workspace's files, and fills in the inputs that the user has not chosen. */
+  adopt(workspace: Workspace, survey: Survey): void {
+    const { paths } = workspace;
+    const files = new Set(paths);
+    const offered = pathsToOffer(paths);
+    const exists = (path: string): boolean =>
+      files.has(path) ||
+      files.has(path.replace(/:\d+$/, '')) ||
+      paths.some((each) => isUnder(each, path.replace(/\/$/, '')));
+    for (const [, field] of this.pathFields) field.offer(offered, exists);
+    this.suggest(survey);
+  }
+
+  suggest(survey: Survey): void {
+    const chosen = this.pathFields.flatMap(([, field]) => (field.isEdited ? field.uses : []));
+    for (const [option, paths] of Object.entries(suggestedInputs(this.command, survey, chosen))) {
+      const field = this.fields.get(option)!;
+      if (field.isEdited) continue;
+      if (paths.join() !== field.uses.join()) field.showError();
+      field.value = paths;
+    }
+  }
+
+  /** Shows or clears the errors of `options`. */
+  showErrors(errors: Record<string, string>, options = [...this.fields.keys()]): void {
+    for (const option of options) this.fields.get(option)!.showError(errors[option]);
+    for (const option of options) if (errors[option]) this.fields.get(option)!.reveal();
+  }
+
+  focus(option: string): void {
+    this.fields.get(option)!.focus();
+  }
+
+  /** The option that a run's error is about: the first flag in it, which often is the one that mends it, or else its file. */
+  optionBlamedBy(message: string): string | undefined {
+    const flags = message.match(/--[a-z][a-z\d-]*/g) ?? [];
+    const ofFlag = flags.flatMap((flag) => [...this.fields].find(([, { label }]) => label === flag)?.[0] ?? []).at(0);
+    const isAbout = ({ path }: Use): boolean => message.startsWith(path) && /^[:,/]/.test(message.slice(path.length));
+    return ofFlag ?? this.uses.find(isAbout)?.option;
+  }
+
+  private get pathFields(): [string, Field][] {
+    return [...this.fields].filter(([, { flag }]) => flag.isPath);
   }
 }

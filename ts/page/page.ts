@@ -1,128 +1,210 @@
-// The static page: takes files, hands them to a worker (job.ts), and shows what comes back.
+// The static page: it joins the added files, the form, the worker and the results.
+import { CATALOGUE } from './catalogue.js';
+import { commandLineOf } from './command-line.js';
+import { onFilesAdded } from './drops.js';
 import { byId, make } from './elements.js';
-import type { Job, JobMessage, Outcome } from './job.js';
+import { type Example, EXAMPLES } from './examples.js';
+import { showFiles } from './file-list.js';
+import { reloadsForThreads } from './isolation.js';
+import { Cancelled, JobClient } from './job-client.js';
+import type { Job } from './job.js';
+import { menuGroups } from './menu.js';
 import { OptionsForm } from './options-form.js';
-import { type Dropped, recordAmong } from './selection.js';
+import { setState, showCommandLines, showOutcome, showProgress, showStart, showWarning } from './outcome.js';
+import { suggestedCommand, surveyOf } from './suggestions.js';
+import { FrameViewer } from './viewer/frame-viewer.js';
+import { type Entries, Workspace } from './workspace.js';
 
 const menu = byId<HTMLSelectElement>('command');
-const form = new OptionsForm(byId('flags'), 'dropped');
-/** The last drop, the one before it, and whether the last is a run that lacks its inputs. */
-let held = { files: [] as Dropped, earlier: [] as Dropped, wantsInputs: false };
-let worker: Worker | undefined;
-const downloads: string[] = [];
+const workspace = new Workspace();
+const jobs = new JobClient({ onProgress: showProgress, onWarning: showWarning });
+const viewer = new FrameViewer((sweep, frame) => jobs.call('frame', { sweep, frame }));
+/** Each command keeps what was typed for it. */
+const forms = new Map<string, OptionsForm>();
+let survey = await surveyOf(workspace);
+/** Until the user chooses a command, the files do. */
+let isCommandChosen = false;
+/** The example that is loaded, which leaves when another comes, or the user's own files. */
+let example: { folder: string; command: string } | undefined;
 
-function setState(state: 'ready' | 'working' | 'done' | 'failed', status: string): void {
-  byId('status').dataset.state = state;
-  byId('status').textContent = status;
-  byId('working').hidden = state !== 'working';
-  byId<HTMLFieldSetElement>('controls').disabled = state === 'working';
-  if (state === 'working') return;
-  worker?.terminate();
-  worker = undefined;
+function currentForm(): OptionsForm {
+  if (!forms.has(menu.value)) forms.set(menu.value, new OptionsForm(CATALOGUE[menu.value], onOptionChanged));
+  return forms.get(menu.value)!;
 }
 
-const fail = (error: Error): void => setState('failed', error.message);
+const currentJob = (): Job => ({ command: menu.value, options: currentForm().options, files: workspace.entries });
+const hasFrames = (): boolean => 'images' in currentForm().command.flags;
 
-function show({ succeeded, status, summary = '', files, outputs = [], wantsInputs = false }: Outcome): void {
-  held.wantsInputs = wantsInputs;
-  byId('summary').textContent = summary;
-  byId('results').hidden = !files;
-  const rows = Object.entries(files ?? {}).map(([name, bytes]) => {
-    const link = make('a', name);
-    link.download = name;
-    downloads.push((link.href = URL.createObjectURL(new Blob([bytes as Uint8Array<ArrayBuffer>]))));
-    const digest = outputs.find((output) => output.name === name)?.sha256 ?? '';
-    return make('tr', make('td', link), make('td', String(bytes.length)), make('td', digest));
+function listFiles(): void {
+  showFiles(workspace.entries, currentForm().uses, (paths) => {
+    workspace.remove(paths);
+    byId('add-files').focus();
+    void refresh();
   });
-  byId('outputs').replaceChildren(...rows);
-  // A frame's links to its own sections would otherwise lead to this page.
-  const report = new TextDecoder().decode(files?.['report.html']).replace('<head>', '<head><base href="about:srcdoc">');
-  // Chromium leaves a sandboxed frame blank once it has been hidden, so each report gets a new one.
-  const frame = make('iframe');
-  frame.setAttribute('sandbox', '');
-  Object.assign(frame, { id: 'report', title: 'Report', srcdoc: report });
-  byId('report').replaceWith(frame);
-  setState(succeeded ? 'done' : 'failed', status);
 }
 
-function start(job: Job): void {
-  for (const url of downloads.splice(0)) URL.revokeObjectURL(url);
-  for (const id of ['warnings', 'summary']) byId(id).replaceChildren();
-  byId('results').hidden = true;
-  byId('progress').removeAttribute('value');
-  setState('working', 'Starting');
-  worker = new Worker(new URL('./job.js', import.meta.url), { type: 'module' });
-  worker.onerror = ({ message }) => setState('failed', message || 'The analysis could not be loaded.');
-  worker.onmessage = ({ data }: MessageEvent<JobMessage>) => {
-    if ('outcome' in data) return show(data.outcome);
-    if ('warning' in data) return byId('warnings').append(make('li', data.warning));
-    const { stage, done, total } = data.progress;
-    byId<HTMLProgressElement>('progress').value = total > 0 ? done / total : 0;
-    setState('working', total > 1 ? `${stage}: ${done} of ${total}` : stage);
-  };
-  worker.postMessage(job);
+/** After a change of the files or of the command. */
+async function refresh(): Promise<void> {
+  survey = await surveyOf(workspace);
+  if (!isCommandChosen) menu.value = suggestedCommand(survey) ?? menu.value;
+  const form = currentForm();
+  form.adopt(workspace, survey);
+  byId('options').replaceChildren(form.element);
+  byId('look').hidden = !hasFrames();
+  listFiles();
 }
 
-const runHeld = (): void =>
-  start({ command: menu.value, options: form.values(), files: held.files, earlier: held.earlier });
-
-async function analyse(dropped: Dropped): Promise<void> {
-  const files = dropped.filter(([path]) => !/(^|\/)\./.test(path));
-  if (files.length === 0) return setState('failed', 'There are no files in that.');
-  setState('working', 'Starting');
-  const isAnotherRun = (await recordAmong(files, false)) !== undefined;
-  if (held.wantsInputs && !isAnotherRun && ['auto', 'verify'].includes(menu.value))
-    held.earlier = [...held.earlier, ...files];
-  else held = { files, earlier: held.files, wantsInputs: false };
-  // The numbered frames would swamp the list of files that an option can name.
-  const choices = held.files.filter(([path]) => !/\d\.\w+(\.gz|\.bz2)?$/.test(path) || path.endsWith('.poni'));
-  byId('dropped').replaceChildren(...choices.map(([path]) => make('option', path)));
-  byId<HTMLButtonElement>('again').disabled = false;
-  return runHeld();
+async function onOptionChanged(option: string): Promise<void> {
+  const form = currentForm();
+  form.suggest(survey);
+  listFiles();
+  const errors = await jobs.call('check', { command: menu.value, options: form.options }).catch(() => ({}));
+  form.showErrors(errors, [option]);
 }
 
-async function filesUnder(entry: FileSystemEntry): Promise<Dropped> {
-  if (entry.isFile) {
-    const file = await new Promise<File>((resolve, reject) => (entry as FileSystemFileEntry).file(resolve, reject));
-    return [[entry.fullPath.slice(1), file]];
-  }
-  const reader = (entry as FileSystemDirectoryEntry).createReader();
-  const files: Dropped = [];
-  // A reader gives a hundred entries at a time.
-  for (;;) {
-    const entries = await new Promise<FileSystemEntry[]>((resolve, reject) => reader.readEntries(resolve, reject));
-    if (entries.length === 0) return files;
-    files.push(...(await Promise.all(entries.map(filesUnder))).flat());
+function dropExample(): void {
+  if (!example) return;
+  workspace.remove(workspace.under(example.folder));
+  forms.delete(example.command);
+  example = undefined;
+  isCommandChosen = false;
+}
+
+async function addFiles(adding: Promise<Entries[]>): Promise<void> {
+  try {
+    const batches = await adding;
+    if (byId<HTMLFieldSetElement>('controls').disabled) throw new Error('Files cannot be added while a job runs.');
+    dropExample();
+    byId('file-note').textContent = batches.flatMap((batch) => workspace.add(batch)).join(' ');
+    await refresh();
+  } catch (error) {
+    byId('file-note').textContent = (error as Error).message;
   }
 }
 
-async function droppedFiles({ items }: DataTransfer): Promise<Dropped> {
-  const found = Array.from(items, (item) => {
-    const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-    return entry?.isDirectory ? filesUnder(entry) : file ? ([[file.name, file]] as Dropped) : [];
-  });
-  return (await Promise.all(found)).flat();
+/** False if an option has an error, which then has the focus. `only` limits the check. */
+async function passesChecks(only?: (option: string) => boolean): Promise<boolean> {
+  const form = currentForm();
+  const all = await jobs.call('check', { command: menu.value, options: form.options });
+  const errors = Object.entries(all).filter(([option]) => only?.(option) ?? true);
+  form.showErrors(Object.fromEntries(errors));
+  if (errors.length > 0) form.focus(errors[0][0]);
+  return errors.length === 0;
 }
 
-for (const input of ['files', 'folder'].map(byId<HTMLInputElement>))
-  input.addEventListener('change', () => {
-    analyse(Array.from(input.files ?? [], (file) => [file.webkitRelativePath || file.name, file])).catch(fail);
-    input.value = '';
+function showFailure(error: Error): void {
+  if (error instanceof Cancelled) return setState('cancelled', 'Cancelled.');
+  byId('outcome').hidden = false;
+  setState('failed', error.message);
+  const form = currentForm();
+  const option = form.optionBlamedBy(error.message);
+  if (option === undefined) return;
+  form.showErrors({ [option]: error.message }, [option]);
+  form.focus(option);
+}
+
+const showFrames = async (job: Job, anew: boolean): Promise<void> =>
+  viewer.show(await jobs.call('sweeps', { ...job, anew }));
+
+async function runCurrent(): Promise<void> {
+  const job = currentJob();
+  const { command, uses } = currentForm();
+  const folder = `isobit-${command.name.split(' ').at(-1)}`;
+  const linesTo = (out?: string): string[] => [
+    ...workspace.originsOf(uses.map(({ path }) => path)),
+    commandLineOf(command, job.options, out),
+  ];
+  const withFrames = hasFrames();
+  showCommandLines(linesTo());
+  try {
+    const outcome = await jobs.call('run', job);
+    showOutcome(outcome, folder);
+    byId('reuse').onclick = async () => {
+      const added = workspace.addMade(folder, outcome.files ?? {}, linesTo);
+      byId('file-note').textContent = `The results are in ${added}/.`;
+      isCommandChosen = true;
+      await refresh();
+      menu.focus();
+    };
+  } catch (error) {
+    if (error instanceof Cancelled) throw error;
+    showFailure(error as Error);
+  }
+  // The frames may show why a job failed. If they cannot be read, its error has said so.
+  if (withFrames) await showFrames(job, false).catch(() => {});
+}
+
+async function run(): Promise<void> {
+  if (!(await passesChecks())) return;
+  showStart(`Result of ${menu.value}`);
+  await runCurrent();
+}
+
+async function look(): Promise<void> {
+  if (!(await passesChecks((option) => option === 'images'))) return;
+  showStart('Before processing');
+  await showFrames(currentJob(), true);
+  setState('done', "The geometry is the headers' and the options'. Run the command to see the predicted spots.");
+}
+
+async function inputsOf({ inputs }: Example): Promise<string> {
+  if ('files' in inputs) return workspace.addMade(inputs.folder, inputs.files, () => []);
+  const { files = {} } = await jobs.call('run', { ...inputs, files: [] });
+  return workspace.addMade('example', files, (out) => [commandLineOf(CATALOGUE[inputs.command], inputs.options, out)]);
+}
+
+async function tryExample(chosen: Example): Promise<void> {
+  const { command, title } = chosen;
+  dropExample();
+  showStart(`Example: ${title.toLowerCase()}`);
+  try {
+    example = { folder: await inputsOf(chosen), command };
+    forms.delete(command);
+    menu.value = command;
+    isCommandChosen = true;
+  } finally {
+    byId('file-note').textContent = '';
+    await refresh();
+  }
+  currentForm().fill(chosen.options(example.folder));
+  listFiles();
+  byId('outcome').scrollIntoView();
+  await runCurrent();
+}
+
+function exampleButton(each: Example): HTMLElement {
+  const onclick = (): unknown => tryExample(each).catch(showFailure);
+  const about = make('span', { className: 'hint' }, each.about);
+  return make('button', { type: 'button', onclick }, make('strong', {}, each.title), about);
+}
+
+async function start(): Promise<void> {
+  byId('examples').replaceChildren(...EXAMPLES.map(exampleButton));
+  menu.replaceChildren(...menuGroups());
+  menu.addEventListener('change', () => {
+    isCommandChosen = true;
+    void refresh();
   });
-// The whole window takes a drop, since one that misses would make the browser leave the page.
-addEventListener('dragover', (event) => {
-  event.preventDefault();
-  byId('drop').classList.add('over');
-});
-addEventListener('dragleave', () => byId('drop').classList.remove('over'));
-addEventListener('drop', (event) => {
-  event.preventDefault();
-  byId('drop').classList.remove('over');
-  if (!worker && event.dataTransfer) droppedFiles(event.dataTransfer).then(analyse).catch(fail);
-});
-byId('selftest').addEventListener('click', () => start({ command: 'selftest', options: {}, files: [], earlier: [] }));
-byId('again').addEventListener('click', runHeld);
-menu.addEventListener('change', () => form.showFor(menu.value));
-form.showFor(menu.value);
-byId('cancel').addEventListener('click', () => setState('ready', 'Cancelled.'));
-setState('ready', '');
+  onFilesAdded(addFiles);
+  byId('clear').addEventListener('click', () => {
+    dropExample();
+    workspace.remove(workspace.paths);
+    byId('file-note').textContent = '';
+    byId('add-files').focus();
+    void refresh();
+  });
+  byId('form').addEventListener('submit', (event) => {
+    event.preventDefault();
+    run().catch(showFailure);
+  });
+  byId('look').addEventListener('click', () => look().catch(showFailure));
+  byId('cancel').addEventListener('click', () => {
+    jobs.stop();
+    byId('outcome-title').focus();
+  });
+  await refresh();
+  byId('loading').hidden = true;
+  byId('main').hidden = false;
+}
+
+if (!(await reloadsForThreads())) await start();

@@ -34,7 +34,9 @@ function throttled(send: (progress: Progress) => void): (progress: Progress) => 
 async function run(request: RequestOf<'run'>, callbacks: Callbacks): Promise<object> {
   const { command: name, options: loose = {} } = request;
   if (!Object.hasOwn(NODE_COMMANDS, name))
-    throw new InputError(`there is no command "${name}"; the commands are ${Object.keys(NODE_COMMANDS).sort().join(', ')}`);
+    throw new InputError(
+      `there is no command "${name}"; the commands are ${Object.keys(NODE_COMMANDS).sort().join(', ')}`,
+    );
   const command = (await NODE_COMMANDS[name]()) as Command<object>;
   const shape = { ...command.options.shape, ...command.common };
   const options = strictOptions(shape, loose);
@@ -52,7 +54,10 @@ export class Session {
   private queue: Promise<void> = Promise.resolve();
   /** The requests that are waiting or under way. */
   private readonly unanswered = new Map<number, { cancel(): void }>();
-  private readonly models = new Map<number, { model: LoadedModel; evaluate(points: Uint8Array): Promise<Uint8Array> }>();
+  private readonly models = new Map<
+    number,
+    { model: LoadedModel; evaluate(points: Uint8Array): Promise<Uint8Array> }
+  >();
 
   constructor(private readonly send: (reply: Reply) => void) {
     send({ hello: { protocol: SERVE_PROTOCOL, ...THIS_ISOBIT } });
@@ -93,7 +98,11 @@ export class Session {
       try {
         tell({ done: await this.answer(request, controller, tell) });
       } catch (error) {
-        tell(request.op !== 'evaluate' && controller.signal.aborted ? { error: { name: 'AbortError', message: 'cancelled' } } : failureOf(error));
+        tell(
+          request.op !== 'evaluate' && controller.signal.aborted
+            ? { error: { name: 'AbortError', message: 'cancelled' } }
+            : failureOf(error),
+        );
       }
       this.unanswered.delete(id);
     });

@@ -40,7 +40,12 @@ export type Reply = { id?: number } & (
 );
 
 // JavaScript's numbers hold every count that an option may have.
-const packr = new Packr({ useRecords: false, variableMapSize: true, encodeUndefinedAsNil: true, int64AsType: 'number' });
+const packr = new Packr({
+  useRecords: false,
+  variableMapSize: true,
+  encodeUndefinedAsNil: true,
+  int64AsType: 'number',
+});
 
 export function frameOf(message: object): Uint8Array {
   const body = packr.pack(message);
@@ -77,7 +82,7 @@ export class FrameReader {
   }
 
   feed(chunk: Uint8Array): void {
-    for (let at = 0; ; ) {
+    for (let at = 0; ;) {
       const { target } = this;
       const part = chunk.subarray(at, at + target.length - this.filled);
       target.set(part, this.filled);

@@ -10,11 +10,16 @@ const HDF5_SUFFIX = /\.(h5|hdf5?|nxs|nx5)$/i;
 const NOT_A_FRAME =
   /^\.|^(ABS|ABSORP|BKGINIT|BKGPIX|BLANK|DECAY|D?[XY]-CORRECTIONS|G[XY]-CORRECTIONS|FRAME|GAIN|MODPIX|SHOW_\w+)\.cbf$/;
 
+/** Whether a file in a folder of frames counts as one. */
+export function isImageName(path: string): boolean {
+  const name = withoutCompressionSuffix(baseName(path));
+  return IMAGE_SUFFIX.test(name) && !NOT_A_FRAME.test(name);
+}
+
 async function imagesIn(fileSystem: FileSystem, folder: string, leftOut: readonly string[]): Promise<string[]> {
-  const found = (await fileSystem.list(folder)).filter((path) => {
-    const name = withoutCompressionSuffix(baseName(path));
-    return IMAGE_SUFFIX.test(name) && !NOT_A_FRAME.test(name) && !leftOut.includes(baseName(path));
-  });
+  const found = (await fileSystem.list(folder)).filter(
+    (path) => isImageName(path) && !leftOut.includes(baseName(path)),
+  );
   if (found.length > 0) return found;
   throw new InputError(
     `${folder}: no images in this folder (.cbf, .h5, .nxs, .img, .mccd, .edf or .tif, which may be compressed)`,

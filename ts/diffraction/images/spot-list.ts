@@ -1,4 +1,5 @@
 // The spots of a sweep, as columns.
+import { indicesWhere } from '../../numeric/linalg.js';
 import { compareRecords, FIELD, FIELDS, MAX_SPOT_EXTENT, type Member } from './spot-joiner.js';
 
 /** Spots are in the order of their first pixels: by frame, then y, then x. */
@@ -22,6 +23,12 @@ export interface Spots {
   ice: Uint8Array;
   /** With `gatherPixels`: spot i has the pixels from offsets[i] to offsets[i + 1], each as x, y, frame and value. */
   gathered?: { offsets: Int32Array; pixels: Int32Array };
+}
+
+/** The centroids of the spots that have pixels on a frame. */
+export function spotsOn({ count, box, x, y }: Spots, frame: number): { x: number[]; y: number[] } {
+  const here = indicesWhere(count, (i) => box[6 * i + 4] <= frame && frame < box[6 * i + 5]);
+  return { x: here.map((i) => x[i]), y: here.map((i) => y[i]) };
 }
 
 export interface SpotLimits {

@@ -6,7 +6,11 @@ import type { UnitCell } from '../../crystal/unit-cell.js';
 import type { AnalysisContext, JobSize } from '../../job/analysis.js';
 import { keepingWarnings } from '../../job/warnings.js';
 import type { Picture, Section } from '../../report/report.js';
+import type { Experiment } from '../experiment.js';
+import type { ViewedSweep } from '../frame-views.js';
 import { estimateImages } from '../images/open.js';
+import type { SpotOptions } from '../images/options.js';
+import { spotsOn } from '../images/spot-list.js';
 import type { Sweep } from '../images/sweep.js';
 import { knownLattice } from '../indexing/known-cell.js';
 import { integrateSweeps } from '../integration/integrate-sweeps.js';
@@ -17,21 +21,31 @@ import type { MergingVerdict } from '../merging/verdict.js';
 import type { SweepsResult } from '../result-schemas.js';
 import { type LearntImages, indexImages, learnImages } from './index-images.js';
 import type { SweepOptions } from './options.js';
-import { indexingSection, indexingSummary, predictedPicture, spotsOn } from './report.js';
+import { indexingSection, indexingSummary, predictedPicture } from './report.js';
 import { indexingResult } from './result.js';
 import { processVerdict } from './verdict.js';
 import { warnOfIndexing, warnOfIntegration } from './warnings.js';
 
+/** The sweeps with their spots, their refined geometry and its predictions. */
+function viewedSweeps({ sweeps, spots, indexing, learnt }: LearntImages, search: SpotOptions): Required<ViewedSweep>[] {
+  return sweeps.map((sweep, s) => {
+    const stretchAt = (frame: number): Experiment => indexing.sweeps[s].stretches.find(({ end }) => frame < end)!;
+    const prediction = { ...learnt[s].prediction, follow: [0, 0] };
+    return {
+      ...{ sweep, search, spots: spots[s] },
+      instrumentAt: (frame) => stretchAt(frame).geometry,
+      predict: (runtime, frame) => predictBlock(runtime, stretchAt(frame), prediction, frame, frame + 1),
+    };
+  });
+}
+
 /** A frame from the middle of the first sweep's spots, with what was found and predicted on it. */
 async function middlePicture(
   context: AnalysisContext,
-  { sweeps, spots, indexing, learnt }: LearntImages,
+  { sweep, spots, predict }: Required<ViewedSweep>,
 ): Promise<Picture> {
-  const frame = Math.floor(spots[0].z[Math.floor(spots[0].count / 2)] ?? 0);
-  const stretch = indexing.sweeps[0].stretches.find(({ end }) => frame < end)!;
-  const prediction = { ...learnt[0].prediction, follow: [0, 0] };
-  const predicted = await predictBlock(context.runtime, stretch, prediction, frame, frame + 1);
-  return predictedPicture(context, sweeps[0], frame, spotsOn(spots[0], frame), predicted);
+  const frame = Math.floor(spots.z[Math.floor(spots.count / 2)] ?? 0);
+  return predictedPicture(context, sweep, frame, spotsOn(spots, frame), (await predict(context.runtime, frame))!);
 }
 
 /** The data merged once. */
@@ -81,11 +95,13 @@ export async function integrateImages(
   );
   const { sweeps, spots, indexing, learnt } = images;
   warnOfIndexing(context, images);
+  const viewed = viewedSweeps(images, options);
+  context.onFrames?.(viewed);
   const { data, integrations } = await integrateSweeps(runtime, sweeps, indexing, learnt);
   warnOfIntegration(context, integrations);
 
   const own = indexingResult(images, integrations);
-  const section = indexingSection(own, spots, indexing, integrations, await middlePicture(context, images));
+  const section = indexingSection(own, spots, indexing, integrations, await middlePicture(context, viewed[0]));
   return {
     async merge(changes, files = outer.files) {
       const merging = keepingWarnings({ ...outer, files });

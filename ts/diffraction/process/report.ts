@@ -1,6 +1,6 @@
 // The parts of the report and the summary that come before scaling.
 import type { AnalysisContext } from '../../job/analysis.js';
-import { indicesWhere, range, square, sum } from '../../numeric/linalg.js';
+import { range, square, sum } from '../../numeric/linalg.js';
 import { fixed, percent } from '../../report/numbers.js';
 import type { Block, Picture, Section } from '../../report/report.js';
 import { framePicture, prescanText } from '../images/commands/sweep-report.js';
@@ -34,11 +34,6 @@ export async function predictedPicture(
       radius: 4,
     },
   ]);
-}
-
-export function spotsOn({ count, box, x, y }: SearchedSpots, frame: number): Pick<SpotList, 'x' | 'y'> {
-  const here = indicesWhere(count, (i) => box[6 * i + 4] <= frame && frame < box[6 * i + 5]);
-  return { x: here.map((i) => x[i]), y: here.map((i) => y[i]) };
 }
 
 /** The blank frames and the jumps, if there are any. */

@@ -11,6 +11,7 @@ import { median, range } from '../../numeric/linalg.js';
 import { type Mat3, inverse, matrixOf, multiply } from '../../numeric/vec3.js';
 import { pageOf } from '../../report/lazy-page.js';
 import type { Picture } from '../../report/report.js';
+import type { ViewedSweep } from '../frame-views.js';
 import { scanIfAsked } from '../images/commands/common.js';
 import { estimateImages, openImages } from '../images/open.js';
 import type { Sweep } from '../images/sweep.js';
@@ -28,11 +29,13 @@ import { type StillReflections, predictStills } from './integrate-stills.js';
 import { mergeAll } from './merge.js';
 import { stillsSection, stillsSummary } from './report.js';
 import { stillsVerdict } from './verdict.js';
+import { StillViews } from './views.js';
 
 class Collection {
   readonly findings: StillsFindings = { spots: 0, hits: 0, indexed: 0, frames: [], runs: [] };
   readonly reflections: StillReflections[] = [];
   picture?: Picture;
+  readonly viewed: ViewedSweep[] = [];
   readonly primitive: Mat3;
   /** Takes a primitive basis, and its Miller indices, to the user's cell. */
   readonly toConventional: Mat3;
@@ -71,9 +74,13 @@ class Collection {
       },
     });
     let [before, dropped] = [0, 0];
+    let views: StillViews | undefined;
     for await (const { group, first, end, value } of blocks) {
       const { warnings, stills, reflections, lesson } = value;
       if (first === 0) [before, dropped] = [findings.frames.length, 0];
+      if (first === 0 && context.onFrames)
+        this.viewed.push((views = new StillViews((await scanned(group)).sweep, options)));
+      views?.add(value);
       warnings.forEach((warning) => context.warn(warning));
       for (const still of stills) this.record(still);
       if (reflections)
@@ -123,6 +130,7 @@ async function run(
   const collection = new Collection(context, options, group?.centring ?? 'P');
   for (const { warnings } of sweeps) warnings.forEach((warning) => context.warn(warning));
   await collection.addAll(sweeps);
+  context.onFrames?.(collection.viewed);
 
   const { findings } = collection;
   const cells = findings.frames.flatMap(({ cell }) => (cell ? [cell] : []));

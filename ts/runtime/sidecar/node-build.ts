@@ -8,7 +8,16 @@ import { join } from 'node:path';
 import { BackendError } from '../../base/errors.js';
 import { PACKAGE_ROOT, type SidecarKind, sidecarFolder, sidecarPath } from './node-location.js';
 
-const SOURCES = ['package.json', 'Makefile', 'kernels', 'dist/kernels', 'sidecar', 'bindings/build.mk', 'bindings/shared_memory.cpp', 'tools/provide.sh'];
+const SOURCES = [
+  'package.json',
+  'Makefile',
+  'kernels',
+  'dist/kernels',
+  'sidecar',
+  'bindings/build.mk',
+  'bindings/shared_memory.cpp',
+  'tools/provide.sh',
+];
 const ADDON_HEADERS = ['node-addon-api', 'node-api-headers'];
 
 async function make(folder: string, target: string): Promise<void> {

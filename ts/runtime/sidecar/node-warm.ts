@@ -46,7 +46,9 @@ class WarmSidecars {
     }
     // Sidecars for other numbers of threads would only pile up on the card.
     if (settings.device === undefined) this.dismiss();
-    return connectSidecar(kind, () => this.lend({ key, transport: new SidecarTransport(kind, settings), jobs: 0 }, signal));
+    return connectSidecar(kind, () =>
+      this.lend({ key, transport: new SidecarTransport(kind, settings), jobs: 0 }, signal),
+    );
   }
 
   private take(sidecar: Sidecar): Sidecar {
@@ -70,7 +72,8 @@ class WarmSidecars {
         if (!isOpen) return;
         isOpen = false;
         signal?.removeEventListener('abort', stop);
-        if (!leftovers || leftovers.hasFaulted || signal?.aborted || ++sidecar.jobs >= MOST_JOBS) return transport.close();
+        if (!leftovers || leftovers.hasFaulted || signal?.aborted || ++sidecar.jobs >= MOST_JOBS)
+          return transport.close();
         const channel = new Channel(transport);
         for (const handle of leftovers.handles) channel.submit({ op: 'free', handle }).catch(() => {});
         this.idle.set(sidecar, setTimeout(() => void this.take(sidecar).transport.close(), IDLE_MS).unref());

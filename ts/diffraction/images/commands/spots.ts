@@ -6,6 +6,7 @@ import { keepingWarnings } from '../../../job/warnings.js';
 import { range, sum } from '../../../numeric/linalg.js';
 import { pageOf } from '../../../report/lazy-page.js';
 import type { Section } from '../../../report/report.js';
+import type { ViewedSweep } from '../../frame-views.js';
 import { type FoundSpots, type SearchedBatch, searchFrames, spotAssembly, type SpotAssembly } from '../find-spots.js';
 import { inverseSpacings } from '../ice-rings.js';
 import { openImages } from '../open.js';
@@ -80,6 +81,7 @@ export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
         return batches;
       },
     });
+    const viewed: ViewedSweep[] = [];
     let assembly: SpotAssembly | undefined;
     for await (const { group, first, end, value: batches } of pieces) {
       const { sweep, found, warnings } = await scanned(group);
@@ -88,6 +90,7 @@ export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
       batches.forEach(assembly.add);
       if (end < sweep.frames.length) continue;
       const spots = await assembly.finish(context.runtime);
+      if (context.onFrames) viewed.push({ sweep, search, spots: { ...spots, runs: [[0, end]] } });
       if (sweep.unknown.length > 0)
         context.warn(
           `${sweep.name}: the geometry is incomplete, so the spots have no resolutions, and ice is not sought`,
@@ -115,6 +118,7 @@ export const spotsAnalysis: Analysis<SpotsOptions, SpotsResult, Sweep[]> = {
       );
       if (found) lines.push(`  pre-scan: ${prescanText(found)}`);
     }
+    context.onFrames?.(viewed);
     const total = `${counted(result.spots, 'spot')} in ${counted(result.sweeps.length, 'sweep')}`;
     return {
       result,
