@@ -79,7 +79,7 @@ describe.runIf(executablePath || process.env.CI)('in Chromium', () => {
     expect(examples).toHaveLength(5);
     for (const example of examples) {
       await example.press('Enter');
-      expect(await verdict(page)).toMatch(new RegExp(`^Finished in .* on ${cores} threads?\\.$`));
+      expect(await verdict(page)).toMatch(new RegExp(`^Finished in .* on ${cores} threads?\\.( |$)`));
       await page.frameLocator('#report').locator('svg').first().waitFor();
       expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360);
       rmSync(join(cwd, 'example'), { recursive: true, force: true });

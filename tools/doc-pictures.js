@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { chromium } from 'playwright-core';
-import { findChromium, QUIET_CHROMIUM } from '../test/support/site.js';
+import { findChromium, QUIET_CHROMIUM, serveSite } from '../test/support/site.js';
 
 /** `commands` run in a folder that has examples/. `figures` are titles in the report that the last one writes. */
 const PICTURES = {
@@ -58,9 +58,22 @@ const PICTURES = {
 };
 
 const root = fileURLToPath(new URL('..', import.meta.url));
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PICTURES);
+const names = process.argv.length > 2 ? process.argv.slice(2) : [...Object.keys(PICTURES), 'page'];
 const browser = await chromium.launch({ executablePath: findChromium(), args: QUIET_CHROMIUM });
-for (const name of names) {
+
+if (names.includes('page')) {
+  const site = await serveSite();
+  const page = await browser.newPage({ viewport: { width: 1000, height: 740 } });
+  await page.goto(`${site.url}/isolated/`);
+  await page.getByRole('button', { name: /^Diffraction/ }).click();
+  await page.addStyleTag({ content: 'canvas { height: 500px } #gestures { display: none }' });
+  await page.dblclick('#canvas', { timeout: 120_000 });
+  await page.locator('#canvas').blur();
+  await page.locator('#viewer').screenshot({ path: join(root, 'docs/pictures/page.png') });
+  site.close();
+}
+
+for (const name of names.filter((each) => each !== 'page')) {
   const { commands, figures } = PICTURES[name];
   const cwd = mkdtempSync(join(tmpdir(), 'isobit-pictures-'));
   symlinkSync(join(root, 'examples'), join(cwd, 'examples'));

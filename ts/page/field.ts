@@ -46,7 +46,11 @@ export class Field {
     );
     this.error = make('p', { className: 'error', id: `${id}-error`, role: 'alert' });
     control.setAttribute('aria-describedby', `${this.error.id} ${help.id}`);
-    control.addEventListener('input', () => (this.isEdited = true));
+    control.addEventListener('input', () => {
+      this.isEdited = true;
+      // Were it to go only on leaving the field, the button that is being clicked would move away.
+      this.showError();
+    });
     control.addEventListener('change', onChange);
     if (isList && flag.isPath) {
       const picker = (this.picker = make('select', { ariaLabel: `Add to ${label}` }));

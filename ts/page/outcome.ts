@@ -100,5 +100,7 @@ export function showOutcome({ summary, failure, record, files }: Outcome, folder
   Object.assign(byId('summary'), { textContent: summary.trimEnd(), hidden: false });
   showDownloads(folder, files, record);
   if (files['report.html']) showReport(files['report.html']);
-  setState(failure ? 'failed' : 'done', failure ? `Failed: ${failure}` : finishedText(record));
+  const verdict = /^Verdict: (.*)/m.exec(summary)?.[1];
+  if (failure) setState('failed', `Failed: ${failure}`);
+  else setState('done', [finishedText(record), verdict].filter(Boolean).join(' '));
 }

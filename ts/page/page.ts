@@ -13,7 +13,7 @@ import { OptionsForm } from './options-form.js';
 import { setState, showCommandLines, showOutcome, showProgress, showStart, showWarning } from './outcome.js';
 import { suggestedCommand, surveyOf } from './suggestions.js';
 import { FrameViewer } from './viewer/frame-viewer.js';
-import { type Entries, Workspace } from './workspace.js';
+import { type Entries, folderOf, Workspace } from './workspace.js';
 
 const menu = byId<HTMLSelectElement>('command');
 const workspace = new Workspace();
@@ -70,13 +70,20 @@ function dropExample(): void {
   isCommandChosen = false;
 }
 
+function noteOnSeveralSweeps(): string[] {
+  const paths = currentForm().uses.flatMap(({ option, path }) => (option === 'images' ? path : []));
+  const places = new Set(paths.map((path) => (workspace.folders.includes(path) ? path : folderOf(path))));
+  return places.size > 1 ? [`Frames from ${places.size} folders go into one run: remove any of another crystal.`] : [];
+}
+
 async function addFiles(adding: Promise<Entries[]>): Promise<void> {
   try {
     const batches = await adding;
     if (byId<HTMLFieldSetElement>('controls').disabled) throw new Error('Files cannot be added while a job runs.');
     dropExample();
-    byId('file-note').textContent = batches.flatMap((batch) => workspace.add(batch)).join(' ');
+    const notes = batches.flatMap((batch) => workspace.add(batch));
     await refresh();
+    byId('file-note').textContent = [...notes, ...noteOnSeveralSweeps()].join(' ');
   } catch (error) {
     byId('file-note').textContent = (error as Error).message;
   }
@@ -103,8 +110,11 @@ function showFailure(error: Error): void {
   form.focus(option);
 }
 
-const showFrames = async (job: Job, anew: boolean): Promise<void> =>
-  viewer.show(await jobs.call('sweeps', { ...job, anew }));
+async function showFrames(job: Job, anew: boolean): Promise<void> {
+  // A powder's rings have no spots to look for.
+  const seeksSpots = 'sigmaStrong' in CATALOGUE[job.command].flags;
+  await viewer.show(await jobs.call('sweeps', { ...job, anew }), seeksSpots);
+}
 
 async function runCurrent(): Promise<void> {
   const job = currentJob();
@@ -189,6 +199,9 @@ async function start(): Promise<void> {
   byId('clear').addEventListener('click', () => {
     dropExample();
     workspace.remove(workspace.paths);
+    // Options such as a beam centre belong to the data that have gone.
+    forms.clear();
+    isCommandChosen = false;
     byId('file-note').textContent = '';
     byId('add-files').focus();
     void refresh();

@@ -8,6 +8,7 @@ import type { Command } from './commands.js';
 import { strictOptions } from './loose-options.js';
 import type { LoadedModel } from './models.js';
 import { NODE_COMMANDS } from './node-commands.js';
+import { garbageCollector } from './node-garbage.js';
 import { adoptSurroundings, fileSystemWith } from './node-surroundings.js';
 import { messageOf, type Reply, type Request, type RequestOf, requestOf, SERVE_PROTOCOL } from './protocol.js';
 
@@ -51,6 +52,7 @@ async function run(request: RequestOf<'run'>, callbacks: Callbacks): Promise<obj
 }
 
 export class Session {
+  private readonly collectGarbage = garbageCollector();
   private queue: Promise<void> = Promise.resolve();
   /** The requests that are waiting or under way. */
   private readonly unanswered = new Map<number, { cancel(): void }>();
@@ -105,6 +107,8 @@ export class Session {
         );
       }
       this.unanswered.delete(id);
+      // By then nothing holds the request, with its files.
+      if (request.op !== 'evaluate') setImmediate(this.collectGarbage);
     });
   }
 

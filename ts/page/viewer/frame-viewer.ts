@@ -66,8 +66,9 @@ export class FrameViewer {
     });
   }
 
-  async show(sweeps: SweepListing[]): Promise<void> {
+  async show(sweeps: SweepListing[], withSpots: boolean): Promise<void> {
     await this.loading;
+    switchOf('found').checked = withSpots;
     this.sweeps = sweeps;
     this.sweep.replaceChildren(...sweeps.map(({ name }) => make('option', {}, name)));
     this.sweep.hidden = sweeps.length < 2;

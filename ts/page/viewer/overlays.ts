@@ -1,5 +1,5 @@
 // What is drawn over a frame: spots, rings, the beam and, close up, each pixel's count.
-import type { FrameView, Marks } from '../../diffraction/frame-views.js';
+import type { FrameView } from '../../diffraction/frame-views.js';
 import { MASKED, SATURATED } from '../../diffraction/images/sweep.js';
 import type { Point } from './pan-zoom.js';
 
@@ -16,6 +16,8 @@ export interface Sheet {
 
 /** Half the size of a mark, in the frame's pixels, and at least on the screen. */
 const MARK = { found: { frame: 3, screen: 3 }, predicted: { frame: 4, screen: 4.5 } };
+/** Where marks are so many that they would hide the frame, they shrink to this share of their mean distance. */
+const CROWDED_SHARE = 0.15;
 const BEAM_ARM = 8;
 /** From this scale on, a count fits in its pixel. */
 const COUNTS_SCALE = 28;
@@ -34,9 +36,11 @@ function label({ pen }: Sheet, text: string, [x, y]: Point, colour: string): voi
   pen.fillText(text, x, y);
 }
 
-function drawMarks(sheet: Sheet, { x, y }: Marks, layer: keyof typeof MARK, colour: string): void {
+function drawMarks(sheet: Sheet, view: FrameView, layer: keyof typeof MARK, colour: string): void {
   const { pen, scale } = sheet;
-  const radius = Math.max(MARK[layer].screen, MARK[layer].frame * scale);
+  const { x, y } = view[layer]!;
+  const apart = scale * Math.sqrt((view.width * view.height) / x.length);
+  const radius = Math.max(Math.min(MARK[layer].screen, CROWDED_SHARE * apart), MARK[layer].frame * scale);
   pen.beginPath();
   for (let i = 0; i < x.length; i++) {
     const [u, v] = onSheet(sheet, x[i], y[i]);
@@ -47,7 +51,7 @@ function drawMarks(sheet: Sheet, { x, y }: Marks, layer: keyof typeof MARK, colo
       pen.arc(u, v, radius, 0, 2 * Math.PI);
     }
   }
-  Object.assign(pen, { strokeStyle: colour, lineWidth: scale > 2 ? 2 : 1 }).stroke();
+  Object.assign(pen, { strokeStyle: colour, lineWidth: Math.min(2, radius / 4) }).stroke();
 }
 
 function drawRings(sheet: Sheet, { rings, beam, width, height }: FrameView, colour: string): void {
@@ -97,6 +101,6 @@ export function drawOverlays(sheet: Sheet, view: FrameView, isShown: (layer: Lay
   const colourOf = (layer: Layer): string => getComputedStyle(sheet.pen.canvas).getPropertyValue(`--${layer}`);
   if (sheet.scale >= COUNTS_SCALE) drawCounts(sheet, view);
   for (const layer of ['predicted', 'found'] as const)
-    if (view[layer] && isShown(layer)) drawMarks(sheet, view[layer], layer, colourOf(layer));
+    if (view[layer] && isShown(layer)) drawMarks(sheet, view, layer, colourOf(layer));
   if (isShown('rings')) drawRings(sheet, view, colourOf('rings'));
 }
