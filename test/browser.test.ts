@@ -186,7 +186,9 @@ describe.runIf(executablePath || process.env.CI)('in Chromium', () => {
     for (const heading of ['More options', 'Geometry and masks']) await page.getByText(heading).click();
     await page.getByLabel('--poni').selectOption('a/old.poni');
     await page.getByLabel('--mask-circle').fill('20,20,9\n90 90 9');
-    await expectListed(page, /old.poni.*\sused as --poni/);
+    await page.getByLabel('A file or folder to add to images').selectOption('a/other');
+    await page.getByLabel('Add to images', { exact: true }).press('Enter');
+    await expectListed(page, /old.poni.*\sused as --poni[^]*other\/frame_00001.cbf.*\sused as images/);
     expect(await runForm(page)).toMatch(/^Finished/);
     await page.frameLocator('#report').getByRole('heading', { name: 'Spots', level: 1 }).waitFor();
     await expectCommandLineToGiveZip(page, root);

@@ -25,7 +25,7 @@ export class Field {
   isEdited = false;
   private readonly control: Control;
   private readonly error: HTMLElement;
-  /** Adds a line to a list of paths. */
+  /** Offers a line for a list of paths. */
   private readonly picker?: HTMLSelectElement;
 
   constructor(
@@ -52,15 +52,7 @@ export class Field {
       this.showError();
     });
     control.addEventListener('change', onChange);
-    if (isList && flag.isPath) {
-      const picker = (this.picker = make('select', { ariaLabel: `Add to ${label}` }));
-      picker.addEventListener('change', () => {
-        this.value = [...new Set([...this.uses, picker.value])];
-        this.isEdited = true;
-        picker.value = '';
-        onChange();
-      });
-    }
+    if (isList && flag.isPath) this.picker = make('select', { ariaLabel: `A file or folder to add to ${label}` });
     const caption = make(
       'label',
       { htmlFor: id },
@@ -68,7 +60,7 @@ export class Field {
       flag.required ? make('span', { className: 'hint' }, ' needed') : '',
     );
     if (control.type === 'checkbox') caption.prepend(control, ' ');
-    const parts = control.type === 'checkbox' ? [caption] : [caption, control, this.picker ?? ''];
+    const parts = control.type === 'checkbox' ? [caption] : [caption, control, this.pickerRow(onChange)];
     const isFormula = flag.kind === 'text' && /shape|~/.test(flag.placeholder);
     this.element = make('div', { className: isFormula ? 'field wide' : 'field' }, ...parts, this.error, help);
   }
@@ -99,7 +91,7 @@ export class Field {
     const kept = this.uses.filter(exists);
     if (kept.length < this.uses.length && kept.length === 0) this.isEdited = false;
     const blank =
-      paths.length === 0 ? 'add files first' : this.picker ? 'add…' : this.flag.required ? 'choose…' : 'none';
+      paths.length === 0 ? 'add files first' : this.picker ? 'choose one to add…' : this.flag.required ? 'choose…' : 'none';
     (this.picker ?? this.control).replaceChildren(...optionsOf(blank, paths));
     this.value = kept;
   }
@@ -119,5 +111,20 @@ export class Field {
     this.reveal();
     this.control.focus({ preventScroll: true });
     this.element.scrollIntoView({ block: 'center' });
+  }
+
+  /** A button does the adding, as the arrow keys change a menu's value at every step. */
+  private pickerRow(onChange: () => void): HTMLElement | string {
+    const { picker } = this;
+    if (!picker) return '';
+    const onclick = (): void => {
+      if (picker.value === '') return picker.focus();
+      this.value = [...new Set([...this.uses, picker.value])];
+      this.isEdited = true;
+      picker.value = '';
+      onChange();
+    };
+    const button = make('button', { type: 'button', ariaLabel: `Add to ${this.label}`, onclick }, 'Add');
+    return make('div', { className: 'picker' }, picker, button);
   }
 }

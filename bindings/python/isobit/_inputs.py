@@ -140,6 +140,9 @@ class Inputs:
             self.options[option.name] = _plain(value if isinstance(value, Mapping) else value.describe())
         elif option.kind not in ("path", "table", "structure"):
             self.options[option.name] = _plain(value)
+        elif option.name == "inputs" and (columns := _columns_of(value)):
+            # `verify` tells the columns of a table by their digests.
+            self.options[option.name] = [self._send_array(f"data/{i}", each) for i, each in enumerate(columns.values())]
         elif _is_one_file(value) or _is_document(value):
             self.options[option.name] = self._path_of(keyword, option, value)
         else:

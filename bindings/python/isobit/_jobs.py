@@ -25,7 +25,7 @@ def in_keywords(message: str, known: Mapping[str, Option]) -> str:
 
     def keyword_of(flag: re.Match[str]) -> str:
         keyword = flag[1].replace("-", "_")
-        return keyword if keyword in known else flag[0]
+        return f"`{keyword}`" if keyword in known else flag[0]
 
     return re.sub(r"(?<![\w-])--([a-z][a-z\d-]*)", keyword_of, message)
 

@@ -4,19 +4,23 @@ import re
 from pathlib import Path
 
 import nbformat
-import pytest
 from nbclient import NotebookClient
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
-@pytest.mark.parametrize("field", ["diffraction", "structure", "fitting", "cubes", "neutrons"])
-def test_a_notebook_runs_and_shows_a_report(field, monkeypatch):
+def test_each_fields_notebook_runs_and_shows_a_report(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(PACKAGE))
-    notebook = nbformat.read(PACKAGE / "notebooks" / f"{field}.ipynb", as_version=4)
-    NotebookClient(notebook, timeout=300).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any(output.get("data", {}).get("text/html", "").startswith("<iframe") for output in outputs)
+    fields = ["diffraction", "structure", "fitting", "cubes", "neutrons"]
+    notebooks = {field: nbformat.read(PACKAGE / "notebooks" / f"{field}.ipynb", as_version=4) for field in fields}
+    # One kernel runs them all, which saves its starts, and forgets its names between them.
+    joined = nbformat.v4.new_notebook()
+    for notebook in notebooks.values():
+        joined.cells += [nbformat.v4.new_code_cell("%reset -f"), *notebook.cells]
+    NotebookClient(joined, timeout=300).execute()
+    for field, notebook in notebooks.items():
+        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+        assert any(output.get("data", {}).get("text/html", "").startswith("<iframe") for output in outputs), field
 
 
 def test_the_manuals_examples_print_what_their_comments_say(checkout, capsys):

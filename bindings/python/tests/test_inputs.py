@@ -82,6 +82,14 @@ def test_errors_and_covariances_may_be_arrays():
     assert line_of(isobit.curve({"x": X, "y": Y}, **LINE, covariance=np.diag(errors**2))) == pytest.approx(expected)
 
 
+def test_a_run_on_a_table_is_verified_against_that_table():
+    table = pd.DataFrame({"x": X, "y": Y})
+    isobit.curve(table, **LINE, out="line")
+    assert isobit.verify("line", inputs=table).result["reproduced"]
+    with pytest.raises(isobit.AnalysisError, match="input changed"):
+        isobit.verify("line", inputs=table + 1e-15)
+
+
 def test_a_limit_may_be_open():
     limits = {"a": (0, -np.inf, np.float32(0.5)), "b": (np.int64(0), None, np.inf)}
     run = isobit.curve({"x": X, "y": Y}, formula=LINE["formula"], param=limits, sigma=0.1, check=False)
@@ -105,7 +113,7 @@ def test_a_cube_may_be_astropys():
         (pd.DataFrame(np.ones((3, 2)), columns=["x", "x"]), {}, "same name"),
         ("nowhere.csv", {}, "nowhere.csv: no such file"),
         ("line.csv", {"sigma": Y}, "sigma: an array needs data that are given as columns"),
-        ({"x": X, "y": Y}, {"loss_scale": -1}, "^loss_scale must be from"),
+        ({"x": X, "y": Y}, {"loss_scale": -1}, "^`loss_scale` must be from"),
         ({"x": X, "y": Y}, {"loss": print}, "^loss: a value of type"),
     ],
 )
