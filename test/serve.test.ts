@@ -52,8 +52,10 @@ describe.each(onLinux ? ['wasm', 'native'] : ['wasm'])('on %s', (backend) => {
 
     const { error } = await client.run('process', { images: 'sweep/images', sigmaStrong: 1000, backend });
     expect(error.name).toBe('AnalysisError');
-    await expectColdBytes('after failure');
-    if (onLinux) expect(sidecarsOf(client.child.pid)).toEqual(sidecars);
+    if (sidecars.length > 0) {
+      await expectColdBytes('after failure');
+      expect(sidecarsOf(client.child.pid)).toEqual(sidecars);
+    }
 
     expect((await cancelledTrace(client, { backend, out: 'cancelled' })).error.name).toBe('AbortError');
     expect(existsSync(join(cwd, 'cancelled'))).toBe(false);

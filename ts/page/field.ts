@@ -91,7 +91,13 @@ export class Field {
     const kept = this.uses.filter(exists);
     if (kept.length < this.uses.length && kept.length === 0) this.isEdited = false;
     const blank =
-      paths.length === 0 ? 'add files first' : this.picker ? 'choose one to add…' : this.flag.required ? 'choose…' : 'none';
+      paths.length === 0
+        ? 'add files first'
+        : this.picker
+          ? 'choose one to add…'
+          : this.flag.required
+            ? 'choose…'
+            : 'none';
     (this.picker ?? this.control).replaceChildren(...optionsOf(blank, paths));
     this.value = kept;
   }

@@ -20,6 +20,5 @@ export function garbageCollector(): () => void {
     if (bytesInUse() < least + WORTH_COLLECTING_BYTES) return;
     collect();
     least = bytesInUse();
-    
   };
 }

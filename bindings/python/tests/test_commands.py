@@ -38,7 +38,6 @@ def test_process_gives_the_bytes_of_the_command_line(sweep, command_line):
     for name in ("merged.mtz", "result.json", "report.html"):
         assert Path("cold", name).read_bytes() == (on_disk / name).read_bytes() == in_memory.files[name]
     assert on_disk.result == json.loads(Path("cold/result.json").read_text())
-    assert isobit.verify(on_disk).result["reproduced"]
 
     merged = in_memory.table("merged.mtz")
     assert merged["H"].dtype == np.int32

@@ -27,7 +27,7 @@ def test_a_script_runs_with_its_own_keywords_and_can_be_verified():
     # Such mirrors lose nothing, so all that the source sends arrives: flux × area in cm² × solid angle.
     assert run.result["monitors"]["at_exit"]["intensity"] == pytest.approx(1 * 4 * 0.04**2 / 2**2, rel=1e-3)
     assert run.record["seed"] == 3
-    assert isobit.verify("out").result["reproduced"]
+    assert isobit.verify(run).result["reproduced"]
 
 
 def test_places_orientations_and_histograms():
