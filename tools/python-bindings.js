@@ -5,7 +5,6 @@ import * as z from 'zod';
 import { VERSION } from '../dist/base/version.js';
 import { typedName } from '../dist/job/flag-values.js';
 import { flagName } from '../dist/job/flags.js';
-import { RUN_FLAGS } from '../dist/job/run-flags.js';
 import { RESULT_SCHEMAS } from '../dist/pipelines/result-schemas.js';
 import { describeCommand } from '../dist/serve/catalogue.js';
 import { MODELS } from '../dist/serve/models.js';
@@ -21,13 +20,6 @@ const CHECK = {
   help: 'Raise AnalysisError if the answer cannot be trusted. With False, look at `failure`.',
 };
 
-/** The groups of options that only a whole command has any use for. */
-const GROUPS_OF_COMMANDS = ['After the fit:', 'The sampler:'];
-const ABOUT_MODELS = {
-  likelihood: 'load the negative log-likelihood that `fit` minimises, for iminuit, emcee or SciPy',
-  posterior: 'load the negative logarithm of what `sample` draws from, a curve or a density with its priors',
-};
-
 function keywordOf(flag) {
   const name = flag.replace(/^--/, '').replace(/[- ]/g, '_');
   return isIdentifier(name) ? name : `${name}_`;
@@ -39,7 +31,7 @@ const formsOf = (schema) => (schema.anyOf ? schema.anyOf.flatMap(formsOf) : [sch
 /** How isobit/_inputs.py treats the value. */
 function kindOf(flag, forms) {
   const record = forms.find(({ type }) => type === 'object');
-  if (!flag.isPath) return flag.kind === 'text' && /^(column|formula)$/.test(flag.placeholder) ? 'formula' : 'value';
+  if (!flag.isPath) return /^(\[X=\])?(column|formula)$/.test(flag.placeholder) ? 'formula' : 'value';
   if (!record) return 'path';
   return record.additionalProperties?.type === 'string' ? 'table' : 'structure';
 }
@@ -50,7 +42,7 @@ function typeOf(flag, forms, kind) {
   const [first] = forms;
   if (kind === 'structure') return 'File | Describable';
   if (flag.isPath) return flag.kind === 'texts' ? 'File | Sequence[File]' : 'File';
-  if (kind === 'formula') return 'str | ArrayLike';
+  if (kind === 'formula') return flag.kind === 'texts' ? 'Assignments | ArrayLike' : 'str | ArrayLike';
   const takesNumber = forms.some(({ type }) => ['number', 'integer'].includes(type));
   switch (flag.kind) {
     case 'on':
@@ -99,16 +91,14 @@ function parametersOf(name, flag, schema) {
 }
 
 /** `body` names what the function calls with its arguments. */
-function functionOf(name, command, { about, leftOut = [], extras, returns, body }) {
+function functionOf(name, command, { extras, returns, body }) {
   const { flags, operands, description } = describeCommand(name, command);
   const shape = { ...command.options.shape, ...command.common };
-  const parameters = Object.entries(flags)
-    .filter(([option]) => !leftOut.includes(option))
-    .flatMap(([option, flag]) => parametersOf(option, flag, shape[option]));
+  const parameters = Object.entries(flags).flatMap(([option, flag]) => parametersOf(option, flag, shape[option]));
   const all = [...parameters, ...extras];
   const declare = ({ keyword, type, usual }) => `    ${keyword}: ${type}${usual ? ` = ${usual}` : ''},`;
   const isOperand = ({ name }) => operands.includes(name);
-  const summary = (about ?? description).replace(/--([a-z-]+)/g, (flag) => `\`${keywordOf(flag)}\``);
+  const summary = description.replace(/--([a-z-]+)/g, (flag) => `\`${keywordOf(flag)}\``);
   const table = `_${keywordOf(name).toUpperCase()}`;
   return [
     `${table}: dict[str, Option] = {`,
@@ -145,12 +135,8 @@ for (const [name, load] of Object.entries(NODE_COMMANDS).sort()) {
   const settings = { extras: [QUIET, CHECK], returns: `Run[${resultTypeOf(name)}]`, body: 'run_command' };
   functions.set(keywordOf(name), functionOf(name, await load(), settings));
 }
-for (const [name, { options }] of Object.entries(MODELS)) {
-  const { groups } = describeCommand(name, { options, common: {} });
-  const leftOut = ['out', ...GROUPS_OF_COMMANDS.flatMap((heading) => groups[heading] ?? [])];
-  const settings = { about: ABOUT_MODELS[name], leftOut, extras: [QUIET], returns: 'Likelihood', body: 'Likelihood' };
-  functions.set(name, functionOf(name, { options, common: RUN_FLAGS }, settings));
-}
+for (const [name, model] of Object.entries(MODELS))
+  functions.set(name, functionOf(name, model, { extras: [QUIET], returns: 'Likelihood', body: 'Likelihood' }));
 
 const folder = process.argv[2];
 writeFileSync(

@@ -88,7 +88,8 @@ export class Field {
 
   /** Offers these files and folders, and forgets a chosen one that has gone. */
   offer(paths: readonly string[], exists: (path: string) => boolean): void {
-    const kept = this.uses.filter(exists);
+    const words = /\bor none\b/.test(this.flag.help) ? ['none'] : [];
+    const kept = this.uses.filter((use) => words.includes(use) || exists(use));
     if (kept.length < this.uses.length && kept.length === 0) this.isEdited = false;
     const blank =
       paths.length === 0
@@ -97,8 +98,8 @@ export class Field {
           ? 'choose one to add…'
           : this.flag.required
             ? 'choose…'
-            : 'none';
-    (this.picker ?? this.control).replaceChildren(...optionsOf(blank, paths));
+            : 'not given';
+    (this.picker ?? this.control).replaceChildren(...optionsOf(blank, [...paths, ...words]));
     this.value = kept;
   }
 

@@ -2,7 +2,7 @@
 import { baseName } from '../base/source.js';
 import { isImageName } from '../diffraction/images/inputs.js';
 import { byId, make, sizeText } from './elements.js';
-import { type Entries, folderOf, isUnder } from './workspace.js';
+import { type Entries, folderOf, isUnder, pathsMeantBy } from './workspace.js';
 
 /** A path that an option names. */
 export interface Use {
@@ -23,8 +23,7 @@ const SHORTEST_SERIES = 4;
 const MOST_ROWS = 60;
 
 function isServedBy(path: string, use: Use): boolean {
-  // A search model may be followed by its number of copies.
-  if (path === use.path || path === use.path.replace(/:\d+$/, '')) return true;
+  if (pathsMeantBy(use.path).includes(path)) return true;
   if (use.option === 'images') return folderOf(path) === use.path && isImageName(path);
   return use.path === '.' ? folderOf(path) === '.' : isUnder(path, use.path);
 }

@@ -60,10 +60,11 @@ const CALLS = {
     );
   },
 
-  /** The sweeps that the last run showed. If it showed none, or with `anew`, those of the headers. */
+  /** The sweeps that the last run showed. If it showed none, or with `anew`, those of the headers of `images`. */
   async sweeps({ options, files, anew }: Job & { anew: boolean }): Promise<SweepListing[]> {
     const { sweepsAsStated } = await import('../diffraction/frame-views.js');
-    if (anew || viewed.length === 0) viewed = await sweepsAsStated(memoryFileSystem(files), options as ImageOptions);
+    if (options.images && (anew || viewed.length === 0))
+      viewed = await sweepsAsStated(memoryFileSystem(files), options as ImageOptions);
     return viewed.map(({ sweep: { name, frames } }) => ({ name, frames: frames.length }));
   },
 

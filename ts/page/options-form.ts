@@ -7,7 +7,7 @@ import { Field } from './field.js';
 import type { Use } from './file-list.js';
 import { usualOptions } from './menu.js';
 import { suggestedInputs, type Survey } from './suggestions.js';
-import { folderOf, isUnder, type Workspace } from './workspace.js';
+import { folderOf, isUnder, pathsMeantBy, type Workspace } from './workspace.js';
 
 export type Options = Record<string, unknown>;
 
@@ -75,10 +75,8 @@ export class OptionsForm {
     const { paths } = workspace;
     const files = new Set(paths);
     const offered = pathsToOffer(paths);
-    const exists = (path: string): boolean =>
-      files.has(path) ||
-      files.has(path.replace(/:\d+$/, '')) ||
-      paths.some((each) => isUnder(each, path.replace(/\/$/, '')));
+    const exists = (line: string): boolean =>
+      pathsMeantBy(line).some((path) => files.has(path) || paths.some((each) => isUnder(each, path)));
     for (const [, field] of this.pathFields) field.offer(offered, exists);
     this.suggest(survey);
   }

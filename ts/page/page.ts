@@ -112,8 +112,9 @@ function showFailure(error: Error): void {
 
 async function showFrames(job: Job, anew: boolean): Promise<void> {
   // A powder's rings have no spots to look for.
-  const seeksSpots = 'sigmaStrong' in CATALOGUE[job.command].flags;
-  await viewer.show(await jobs.call('sweeps', { ...job, anew }), seeksSpots);
+  const seeksSpots = job.command !== 'azint';
+  const sweeps = await jobs.call('sweeps', { ...job, anew });
+  if (sweeps.length > 0) await viewer.show(sweeps, seeksSpots);
 }
 
 async function runCurrent(): Promise<void> {
@@ -124,7 +125,6 @@ async function runCurrent(): Promise<void> {
     ...workspace.originsOf(uses.map(({ path }) => path)),
     commandLineOf(command, job.options, out),
   ];
-  const withFrames = hasFrames();
   showCommandLines(linesTo());
   try {
     const outcome = await jobs.call('run', job);
@@ -141,7 +141,7 @@ async function runCurrent(): Promise<void> {
     showFailure(error as Error);
   }
   // The frames may show why a job failed. If they cannot be read, its error has said so.
-  if (withFrames) await showFrames(job, false).catch(() => {});
+  await showFrames(job, false).catch(() => {});
 }
 
 async function run(): Promise<void> {

@@ -14,7 +14,7 @@ const KINDS = {
   runs: { help: /run\.json/, name: undefined },
   parts: { help: /the parts/, name: undefined },
   instruments: { help: /\.instr/, name: /\.instr$/ },
-  tables: { help: /\btable\b|CSV/, name: /\.(csv|tsv|txt|dat|npy|root|parquet|ecsv|vot|tbl|mrt)$/ },
+  tables: { help: /\btable\b|CSV/, name: /\.(csv|tsv|txt|dat|npy|root|parquet|ecsv|vot|tbl|mrt|votable)$/ },
   reflections: { help: /MTZ|merged/, name: /\.(mtz|hkl|sca)$|-sf\.cif$|sf\.ent$/ },
   models: { help: /PDB/, name: /\.pdb$|(?<!-sf)\.(mm)?cif$|(?<!sf)\.ent$/ },
   cubes: { help: /FITS/, name: /\.(fits?|fz)$/ },

@@ -5,6 +5,9 @@ export type Entries = [path: string, file: File][];
 export const folderOf = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf('/'))) || '.';
 export const isUnder = (path: string, folder: string): boolean => folder === '.' || path.startsWith(`${folder}/`);
 
+/** The paths that a line of a form may mean: itself, or those in an ensemble or before a number of copies. */
+export const pathsMeantBy = (line: string): string[] => [line, ...line.replace(/:\d+$|\/$/, '').split(',')];
+
 /** The folder that was added, or '' for a file that was added by itself. */
 const topOf = (path: string): string => path.slice(0, Math.max(0, path.indexOf('/')));
 const isHidden = (path: string): boolean => /(^|\/)(\.|__MACOSX\/)/.test(path);

@@ -13,19 +13,22 @@ export interface CommandDescription extends CommandLayout {
 }
 
 /** The words of a placeholder that stand for a path. It only decides what is offered: any text can name a file. */
-const PATH_WORDS = /\b(files?|dirs?|paths?|cube|image|model|table|cif|mtz|pdb|fits|fasta|json)\b/i;
+const PATH_WORDS = /\b(files?|dirs?|paths?|data|cube|image|model|table|cif|mtz|pdb|fits|fasta|json)\b/i;
 
-function isPath(flag: Flag): boolean {
+function isPath(flag: Flag, isOperand: boolean): boolean {
   const isFreeText = flag.kind === 'texts' || (flag.kind === 'text' && !flag.choices);
-  return isFreeText && PATH_WORDS.test(flag.placeholder) && !flag.placeholder.includes('=');
+  return isFreeText && (isOperand || PATH_WORDS.test(flag.placeholder)) && !flag.placeholder.includes('=');
 }
 
 export function describeCommand(name: string, { options, common }: Omit<Command, 'run'>): CommandDescription {
+  const layout = layoutOf(options);
   const flags = Object.entries(flagsOf({ ...options.shape, ...common }));
   return {
     name,
-    ...layoutOf(options),
-    flags: Object.fromEntries(flags.map(([option, flag]) => [option, { ...flag, isPath: isPath(flag) }])),
+    ...layout,
+    flags: Object.fromEntries(
+      flags.map(([option, flag]) => [option, { ...flag, isPath: isPath(flag, layout.operands.includes(option)) }]),
+    ),
     common: Object.keys(common),
   };
 }

@@ -3,15 +3,45 @@ import type * as z from 'zod/mini';
 import { InputError } from '../base/errors.js';
 import { FIT_COMMAND, SAMPLE_COMMAND } from '../fitting/commands.js';
 import { type LoadedModel, openLikelihood, openPosterior } from '../fitting/fit/interactive.js';
+import { CURVE_FLAGS, DATA_FLAGS, MODEL_FLAGS, PDF_FLAGS, POSTERIOR_FLAGS } from '../fitting/options.js';
+import { layoutOf } from '../job/flags.js';
+import { commandOptions, type OptionShape } from '../job/option-schemas.js';
+import { RUN_FLAGS } from '../job/run-flags.js';
 import { range } from '../numeric/linalg.js';
+import type { Command } from './commands.js';
 
 export type { LoadedModel };
 
 const FLOAT_BYTES = 8;
 
-export const MODELS: Record<string, { options: z.ZodMiniObject; open(options: object): Promise<LoadedModel> }> = {
-  likelihood: { options: FIT_COMMAND, open: openLikelihood },
-  posterior: { options: SAMPLE_COMMAND, open: openPosterior },
+/** A command's operands, with the options that make its model. The others are for what it then does. */
+function modelOptions(description: string, command: z.ZodMiniObject, flags: OptionShape): z.ZodMiniObject {
+  const operands = Object.fromEntries(layoutOf(command).operands.map((name) => [name, command.shape[name]]));
+  return commandOptions(description, operands, { 'The model:': { ...flags, ...MODEL_FLAGS, ...DATA_FLAGS } });
+}
+
+const { backend, devices, threads, seed } = RUN_FLAGS;
+const common = { backend, devices, threads, seed };
+
+export const MODELS: Record<string, Omit<Command, 'run'> & { open(options: object): Promise<LoadedModel> }> = {
+  likelihood: {
+    options: modelOptions(
+      'load the negative log-likelihood of `fit`, for iminuit, emcee or SciPy',
+      FIT_COMMAND,
+      PDF_FLAGS,
+    ),
+    common,
+    open: openLikelihood,
+  },
+  posterior: {
+    options: modelOptions(
+      'load the negative log-posterior of `sample`: a curve or a density, with priors',
+      SAMPLE_COMMAND,
+      { ...CURVE_FLAGS, ...PDF_FLAGS, ...POSTERIOR_FLAGS },
+    ),
+    common,
+    open: openPosterior,
+  },
 };
 
 /** Takes rows of the free parameters as float64. Gives for each the value, and then its gradient. */

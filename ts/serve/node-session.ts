@@ -3,7 +3,6 @@ import { InputError } from '../base/errors.js';
 import { THIS_ISOBIT } from '../base/version.js';
 import { checkOptions, layoutOf } from '../job/flags.js';
 import type { Progress, RunOptions } from '../job/options.js';
-import { RUN_FLAGS } from '../job/run-flags.js';
 import type { Command } from './commands.js';
 import { strictOptions } from './loose-options.js';
 import type { LoadedModel } from './models.js';
@@ -32,20 +31,30 @@ function throttled(send: (progress: Progress) => void): (progress: Progress) => 
   };
 }
 
+/** Checks a job's options, and enters its folder and its environment. */
+function optionsOf(
+  name: string,
+  { options: own, common }: Omit<Command, 'run'>,
+  request: RequestOf<'run' | 'load'>,
+  callbacks: Callbacks,
+): RunOptions {
+  const shape = { ...own.shape, ...common };
+  const options = strictOptions(shape, request.options ?? {});
+  const unknown = Object.keys(options).find((option) => !Object.hasOwn(shape, option));
+  if (unknown) throw new InputError(`${name} has no option "${unknown}"`);
+  checkOptions(shape, options, layoutOf(own).operands);
+  adoptSurroundings(request);
+  return { ...options, ...callbacks, fileSystem: fileSystemWith(request.files) };
+}
+
 async function run(request: RequestOf<'run'>, callbacks: Callbacks): Promise<object> {
-  const { command: name, options: loose = {} } = request;
+  const { command: name } = request;
   if (!Object.hasOwn(NODE_COMMANDS, name))
     throw new InputError(
       `there is no command "${name}"; the commands are ${Object.keys(NODE_COMMANDS).sort().join(', ')}`,
     );
   const command = (await NODE_COMMANDS[name]()) as Command<object>;
-  const shape = { ...command.options.shape, ...command.common };
-  const options = strictOptions(shape, loose);
-  const unknown = Object.keys(options).find((option) => !Object.hasOwn(shape, option));
-  if (unknown) throw new InputError(`${name} has no option "${unknown}"`);
-  checkOptions(shape, options, layoutOf(command.options).operands);
-  adoptSurroundings(request);
-  const outcome = await command.run({ ...options, ...callbacks, fileSystem: fileSystemWith(request.files) });
+  const outcome = await command.run(optionsOf(name, command, request, callbacks));
   // As JSON, so that they are just what result.json and run.json hold.
   const { result, record } = JSON.parse(JSON.stringify({ result: outcome.result, record: outcome.record }));
   return { result, record, summary: outcome.summary, failure: outcome.failure, files: outcome.files ?? {} };
@@ -132,10 +141,8 @@ export class Session {
 
   private async load(request: RequestOf<'load'>, callbacks: Callbacks): Promise<object> {
     const { MODELS, evaluateRows } = await import('./models.js');
-    const { options: schema, open } = MODELS[request.model];
-    const options = strictOptions({ ...schema.shape, ...RUN_FLAGS }, request.options ?? {});
-    adoptSurroundings(request);
-    const model = await open({ ...options, ...callbacks, fileSystem: fileSystemWith(request.files) });
+    const kind = MODELS[request.model];
+    const model = await kind.open(optionsOf(request.model, kind, request, callbacks));
     if (callbacks.signal.aborted || model.parameters.length === 0) {
       await model.close();
       throw new InputError('the model has no free parameter: give --param P=START:LO:HI');

@@ -66,7 +66,11 @@ def _array_of(column: Any) -> NDArray[Any]:
     """An array that .npy can hold. What is masked or missing becomes NaN, or in a column of text an empty cell."""
     # pandas says what is missing by `isna`, and NumPy and astropy by `mask`.
     missing = np.asarray(column.isna() if hasattr(column, "isna") else getattr(column, "mask", False))
-    array = np.asarray(column)
+    try:
+        array = np.asarray(column)
+    except ValueError:
+        # Rows of unequal lengths are an error only if their column is used.
+        return np.array([str(row) for row in column])
     if array.dtype.kind in "OT":
         cells = np.where(missing, np.array(None), array.astype(object))
         if all(map(_is_numeric, cells.flat)):
@@ -99,19 +103,39 @@ def _columns_of(table: Any) -> dict[str, Any] | None:
     return {str(name): column for name, column in {**named_index, **{n: table[n] for n in table.columns}}.items()}
 
 
+def _first(value: Any) -> Any:
+    return value[0] if isinstance(value, list | tuple) and value else value
+
+
 def _is_document(value: Any) -> bool:
-    """Whether it is nested as JSON is, like a HistFactory workspace, and so is no table."""
-    items = value.values() if isinstance(value, Mapping) else [value]
-    firsts = [item[0] if isinstance(item, list) and item else item for item in items]
-    return any(isinstance(first, Mapping) for first in firsts)
+    """Whether it is nested as JSON is, like a HistFactory workspace or a patch, and so is neither table nor tables."""
+    if isinstance(value, Mapping):
+        return any(isinstance(_first(item), Mapping) for item in value.values())
+    return isinstance(first := _first(value), Mapping) and any(isinstance(item, str) for item in first.values())
+
+
+def _is_array(value: Any) -> bool:
+    return (
+        not isinstance(value, str)
+        and np.iterable(value)
+        and (hasattr(value, "__array__") or _is_numeric(_first(value)))
+    )
+
+
+def _records_of(columns: Mapping[str, Any]) -> NDArray[Any]:
+    """A table as one array, for where it must be one file."""
+    arrays = {name: _array_of(column) for name, column in columns.items()}
+    if len({array.shape[:1] for array in arrays.values()}) != 1:
+        raise InputError("a table needs columns of one length")
+    fields = [(name, array.dtype, array.shape[1:]) for name, array in arrays.items()]
+    return np.asarray(np.rec.fromarrays(list(arrays.values()), dtype=np.dtype(fields)))
 
 
 def _is_one_file(value: Any) -> bool:
     """A list is of several files, unless it holds one array's numbers, or is astropy's list of HDUs."""
     if not isinstance(value, list | tuple) or hasattr(value, "writeto"):
         return True
-    first = value[0] if value else None
-    return isinstance(first, Number | list | tuple)
+    return bool(value) and isinstance(_first(_first(value)), Number)
 
 
 class Inputs:
@@ -134,7 +158,7 @@ class Inputs:
         if option.kind == "negated":
             if value:
                 self.options[option.name] = False
-        elif option.kind == "formula" and np.ndim(value) > 0:
+        elif option.kind == "formula" and _is_array(value):
             self.options[option.name] = self._extra_column(f"{keyword}_values", value)
         elif option.kind == "structure" and isinstance(value, Mapping | Describable):
             self.options[option.name] = _plain(value if isinstance(value, Mapping) else value.describe())
@@ -146,7 +170,8 @@ class Inputs:
         elif _is_one_file(value) or _is_document(value):
             self.options[option.name] = self._path_of(keyword, option, value)
         else:
-            self.options[option.name] = [self._path_of(f"{keyword}-{i}", option, each) for i, each in enumerate(value)]
+            one = Option(option.name, "path")
+            self.options[option.name] = [self._path_of(f"{keyword}-{i}", one, each) for i, each in enumerate(value)]
 
     def _path_of(self, stem: str, option: Option, value: Any) -> str | dict[str, str]:
         if option.name == "out" and not isinstance(value, str | os.PathLike):
@@ -164,8 +189,10 @@ class Inputs:
             return self._send(f"{stem}.fits", content.getvalue())
         if _is_document(value):
             return self._send(f"{stem}.json", json.dumps(_plain(value)).encode())
-        if option.kind != "table" or (columns := _columns_of(value)) is None:
+        if (columns := _columns_of(value)) is None:
             return self._send_array(stem, value)
+        if option.kind != "table":
+            return self._send_array(stem, _records_of(columns))
         self._columns = {
             name: os.fspath(column)
             if isinstance(column, str | os.PathLike)
@@ -181,11 +208,7 @@ class Inputs:
         return name
 
     def _send_array(self, stem: str, values: Any) -> str:
-        try:
-            array = _array_of(values)
-        except ValueError:
-            # Rows of unequal lengths are an error only if their column is used.
-            array = np.array([str(row) for row in values])
+        array = _array_of(values)
         if array.ndim == 0:
             raise InputError(f"it needs a path or an array, not a value of type {type(values).__name__}")
         np.save(content := io.BytesIO(), array, allow_pickle=False)
