@@ -30,6 +30,9 @@ export interface WorkerStart {
 /** Fills each target from its offset in a local file, or throws. */
 export type RangeReader = (path: string, ranges: { offset: number; target: Uint8Array }[]) => void;
 
+/** Each holds some tens of kilobytes, so a process that compiles model after model drops the oldest. */
+const MOST_PROGRAMS = 200;
+
 export async function instantiate(
   module: WebAssembly.Module,
   memory: WebAssembly.Memory,
@@ -56,17 +59,22 @@ export async function instantiate(
       view(complaint, complaintBytes).set(new TextEncoder().encode(cause).subarray(0, complaintBytes));
     }
   };
-  // Compiled programs, as places in this thread's table of functions.
+  // Compiled programs, as places in this thread's table of functions, with the one that ran longest ago first.
   const programs = new Map<number, number>();
   const linkProgram = (key: number, address: number, length: number): number => {
-    if (!programs.has(key)) {
+    let place = programs.get(key);
+    if (place === undefined) {
       const code = new WebAssembly.Module(view(address, length).slice());
       const { run } = new WebAssembly.Instance(code, { env: { memory }, engines: exports }).exports;
       const table = exports.__indirect_function_table as WebAssembly.Table;
-      programs.set(key, table.grow(1));
-      table.set(table.length - 1, run);
+      const [oldest] = programs.size < MOST_PROGRAMS ? [] : programs;
+      if (oldest) programs.delete(oldest[0]);
+      place = oldest ? oldest[1] : table.grow(1);
+      table.set(place, run);
     }
-    return programs.get(key) as number;
+    programs.delete(key);
+    programs.set(key, place);
+    return place;
   };
   const imports: WebAssembly.Imports = {
     env: { memory, emscripten_notify_memory_growth() {} },
