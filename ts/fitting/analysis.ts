@@ -17,7 +17,7 @@ interface Declaration<Options, Result> {
   options: z.ZodMiniObject;
   outputs(options: Options): OutputName[];
   /** On one WebAssembly thread, from the data's rows. */
-  cpuSeconds(options: Options, rows: number): number;
+  cpuSeconds(options: Options, rows: number, files: FileSystem): number | Promise<number>;
   run(options: Options, context: AnalysisContext): Promise<Output<Result>>;
 }
 
@@ -38,7 +38,7 @@ export function fittingAnalysis<Options extends ModelOptions & { data?: TableSou
       const options = await prepare(given, files);
       const { rows, seconds } = await sizeOf(options.data, files);
       // What does not fit is copied in parts.
-      return { cpuSeconds: seconds + cpuSeconds(options, rows), deviceBytes: 1 << 30 };
+      return { cpuSeconds: seconds + (await cpuSeconds(options, rows, files)), deviceBytes: 1 << 30 };
     },
     prepare,
     outputs: (_, options) => outputs(options),

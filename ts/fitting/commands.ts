@@ -7,7 +7,11 @@ const TOY_FLAGS = { toys: option('n', wholeBetween(1, 1e6), 'how many samples (d
 const FORMAT_FLAGS = {
   format: option('name', oneOf(['csv', 'npy']), 'default: csv, or npy for over a million events'),
 };
-const SWEIGHT_FLAGS = { sweights: onSwitch("write each event's sWeights, for the terms of a sum") };
+const TERM_FLAGS = {
+  sweights: onSwitch("write each event's sWeights, for the terms of a sum"),
+  fitFractions: onSwitch("each resonance's share of a coherent sum, with its error"),
+};
+const BLINDING = { 'Blinding:': all.BLIND_FLAGS };
 
 const DATA = { 'The data:': all.DATA_FLAGS };
 const PDF = { 'The model:': { ...all.PDF_FLAGS, ...all.MODEL_FLAGS } };
@@ -22,9 +26,9 @@ const TABLE = z.union([text, z.record(z.string(), z.string())]);
 const data = required('file', TABLE, 'a table: CSV or other text, .npy, a folder of .npy columns, or ROOT');
 
 export const FIT_COMMAND = commandOptions(
-  'fit a density to events by maximum likelihood',
+  'fit a density or a HistFactory workspace by maximum likelihood, and set limits',
   { data },
-  { ...PDF, ...DATA, 'After the fit:': { ...all.ERROR_FLAGS, ...SWEIGHT_FLAGS } },
+  { ...PDF, ...DATA, 'Or a HistFactory workspace:': all.WORKSPACE_FLAGS, 'After the fit:': { ...all.ERROR_FLAGS, ...all.DERIVED_FLAGS, ...TERM_FLAGS }, 'Limits and significance:': all.LIMIT_FLAGS, ...BLINDING },
 );
 
 export const TOYS_COMMAND = commandOptions(
@@ -42,19 +46,19 @@ export const SIMULATE_EVENTS_COMMAND = commandOptions(
 export const CURVE_COMMAND = commandOptions(
   'fit a formula to data by least squares',
   { data },
-  { 'The model:': { ...all.CURVE_FLAGS, ...all.MODEL_FLAGS }, ...DATA, 'After the fit:': all.ERROR_FLAGS },
+  { 'The model:': { ...all.CURVE_FLAGS, ...all.MODEL_FLAGS }, ...DATA, 'After the fit:': { ...all.ERROR_FLAGS, ...all.DERIVED_FLAGS }, ...BLINDING },
 );
 
 export const SCAN_COMMAND = commandOptions(
   'χ² or the likelihood on a grid of parameters, with marginals and the evidence',
   { data },
-  { 'The grid:': all.SCAN_FLAGS, ...EITHER, ...DATA },
+  { 'The grid:': all.SCAN_FLAGS, ...EITHER, ...DATA, ...BLINDING },
 );
 
 export const SAMPLE_COMMAND = commandOptions(
-  'draw from a posterior by Markov chains',
+  'draw from a posterior by Markov chains, or by nested sampling with the evidence',
   { data },
-  { 'The sampler:': all.SAMPLER_FLAGS, ...EITHER, ...DATA },
+  { 'The sampler:': { ...all.SAMPLER_FLAGS, ...all.DERIVED_FLAGS }, ...EITHER, ...DATA, ...BLINDING },
 );
 
 /** What a model file may say: one file serves all of the commands. */

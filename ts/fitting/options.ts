@@ -19,7 +19,8 @@ export const DATA_FLAGS = {
     'between the cells of a text table (default: detected)',
   ),
   decimal: option('mark', oneOf(['point', 'comma']), 'the decimal mark (default: detected)'),
-  tree: option('name', text, 'the tree of a ROOT file that has several'),
+  table: option('name', text, 'the one to read of a file that has several: an extension, group, RNTuple or histogram'),
+  tree: option('name', text, 'the same, as ROOT calls it'),
 };
 export type DataOptions = OptionsOf<typeof DATA_FLAGS>;
 
@@ -50,6 +51,7 @@ export const PDF_FLAGS = {
   weight: option('formula', text, "each event's weight; errors are corrected for it"),
   counts: option('column', text, 'the rows are bin centres, and this column has their counts'),
   edges: option('X=LOW,HIGH', ASSIGNMENTS, "with --counts, the columns that hold the bins' edges (may be repeated)"),
+  variances: option('column', text, "with --counts, the sums of the squared weights, if the bins' events have weights"),
   memory: option(
     'GiB',
     between(0, 1e6),
@@ -65,9 +67,42 @@ export const ERROR_FLAGS = {
 };
 export type ErrorOptions = OptionsOf<typeof ERROR_FLAGS>;
 
+export const DERIVED_FLAGS = {
+  derive: option('NAME=formula', ASSIGNMENTS, 'a function of the parameters, with its error (may be repeated)'),
+};
+export type DerivedOptions = OptionsOf<typeof DERIVED_FLAGS>;
+
+export const BLIND_FLAGS = {
+  blind: option('P=SCALE', ASSIGNMENTS, 'report a parameter plus a secret offset within ±SCALE (may be repeated)'),
+  secret: option('file', text, 'a file with the phrase that the offsets follow from'),
+};
+export type BlindOptions = OptionsOf<typeof BLIND_FLAGS>;
+
+export const LIMIT_FLAGS = {
+  limit: option('P', texts, 'the CLs upper limit of a signal strength or yield, with its expected band (may be repeated)'),
+  significance: option('P', text, 'the significance with which it is above 0'),
+  feldmanCousins: option('P', texts, "Feldman and Cousins's interval, from toys (may be repeated)"),
+  confidence: option('level', between(0.5, 0.9999999), 'of limits and intervals (default: 0.95)'),
+  method: option('name', oneOf(['asymptotic', 'toys']), 'default: asymptotic for limits and significances'),
+  toys: option('n', wholeBetween(100, 1e8), 'use so many toys for each hypothesis (default: 2000)'),
+  points: option('n', wholeBetween(4, 1000), 'values of the parameter in the scan of a limit (default: 20)'),
+  impacts: option('P', text, 'rank all other parameters by how far they move this one'),
+};
+export type LimitOptions = OptionsOf<typeof LIMIT_FLAGS>;
+
+export const WORKSPACE_FLAGS = {
+  patch: option('file', texts, 'a JSON patch or a patch set, applied first (may be repeated)'),
+  patchName: option('name', texts, 'the patch to take from a set (may be repeated)'),
+  measurement: option('name', text, 'default: the first'),
+};
+export type WorkspaceOptions = OptionsOf<typeof WORKSPACE_FLAGS>;
+
 export const CURVE_FLAGS = {
   formula: option('y ~ formula', text, 'the model, as in "flux ~ a*time + b"'),
   sigma: option('column', text, 'the errors of y: a column, a formula of columns or a number'),
+  sigmaX: option('[X=]column', z.union([ASSIGNMENTS, text]), 'the errors of a column on the right of ~ (may be repeated)'),
+  separate: option('P', texts, 'a parameter that each data set has its own of (may be repeated)'),
+  by: option('column', text, 'the column that tells the data sets apart (default: file, the number of the file)'),
   covariance: option('file', text, "the data's covariance matrix, added to the squares of --sigma"),
   loss: option(
     'name',
@@ -107,7 +142,8 @@ export const SCAN_FLAGS = {
 export type ScanSettings = OptionsOf<typeof SCAN_FLAGS>;
 
 export const SAMPLER_FLAGS = {
-  sampler: option('name', oneOf(['ensemble', 'nuts']), 'default: ensemble'),
+  sampler: option('name', oneOf(['ensemble', 'nuts', 'nested']), 'default: ensemble, or nested for several modes'),
+  evidenceError: option('error', between(0.005, 2), 'of ln evidence, that nested sampling must reach (default: 0.1)'),
   steps: option('n', wholeBetween(10, 1e8), 'after the warm-up (default: 3000 for ensemble, 2000 for nuts)'),
   warmUp: option('n', wholeBetween(0, 1e8), 'steps that are discarded (default: 400)'),
   walkers: option('n', wholeBetween(2, 1e5), 'walkers or chains (default: 64 or more for ensemble, 4 for nuts)'),

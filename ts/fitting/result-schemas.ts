@@ -56,17 +56,91 @@ export const RowAccount = z
   .describe('The last four add up to `read`.');
 export type RowAccount = z.infer<typeof RowAccount>;
 
+export const Derived = z
+  .record(z.string(), z.object({ value: z.number().nullable(), error: z.number().nullable() }))
+  .describe('Functions of the parameters, with their errors to first order.');
+export type Derived = z.infer<typeof Derived>;
+
+export const GoodnessOfFit = z.object({
+  statistic: z
+    .enum(['pearson', 'deviance'])
+    .describe("Pearson's χ² in bins joined to expect 5 events, or for a workspace −2 ln of the ratio to the saturated likelihood."),
+  value: z.number(),
+  degreesOfFreedom: z.number(),
+  pValue: z.number(),
+  toys: z.number().optional().describe('Set if the p-value is from toys, and not from the χ² distribution.'),
+});
+export type GoodnessOfFit = z.infer<typeof GoodnessOfFit>;
+
+export const Limit = z.object({
+  upper: z.number().nullable().describe('By CLs. Null if no value within the limits of the parameter is excluded.'),
+  upperError: z.number().optional().describe('From the number of toys.'),
+  expected: z.array(z.number().nullable()).describe('Without a signal, from −2σ to +2σ.'),
+  confidence: z.number(),
+  method: z.enum(['asymptotic', 'toys', 'exact']),
+  toys: z.number().optional(),
+  scan: z.array(z.object({ value: z.number(), cls: z.number(), expected: z.array(z.number()) })),
+});
+export type Limit = z.infer<typeof Limit>;
+
+export const Interval = z.object({
+  lower: z.number(),
+  upper: z.number().nullable(),
+  confidence: z.number(),
+  method: z.enum(['asymptotic', 'toys']),
+  toys: z.number().optional(),
+});
+export type Interval = z.infer<typeof Interval>;
+
+const Shifts = z.array(z.number().nullable());
+
+export const Impacts = z.object({
+  parameter: z.string(),
+  asimov: z.number().optional().describe('Where its estimate is on a limit: its value in the Asimov data that were ranked.'),
+  ranking: z
+    .array(z.object({ name: z.string(), postFit: Shifts, preFit: Shifts.optional() }))
+    .describe('Its shifts with another parameter held down and up: by its fitted error, and by that of its constraint.'),
+});
+export type Impacts = z.infer<typeof Impacts>;
+
+export const Inference = z.object({
+  limits: z.record(z.string(), Limit).optional(),
+  feldmanCousins: z.record(z.string(), Interval).optional(),
+  significance: z.number().optional().describe('In standard deviations, one-sided. 0 for a deficit.'),
+  discovery: z
+    .object({
+      parameter: z.string(),
+      q0: z.number(),
+      pValue: z.number(),
+      expected: z.number().nullable().describe('The median significance, asymptotically, with the parameter at `expectedAt`.'),
+      expectedAt: z.number(),
+      method: z.enum(['asymptotic', 'toys']),
+      toys: z.number().optional(),
+    })
+    .optional(),
+  pulls: z
+    .record(z.string(), z.object({ pull: z.number(), error: z.number().nullable() }))
+    .optional()
+    .describe("Each constrained parameter's distance from its measurement, and its fitted error, in errors of that measurement."),
+  impacts: Impacts.optional(),
+});
+export type Inference = z.infer<typeof Inference>;
+
 export const FitResult = z.object({
   ...Estimates.shape,
+  ...Inference.shape,
+  derived: Derived.optional(),
+  fitFractions: Derived.optional(),
+  goodnessOfFit: GoodnessOfFit.optional().describe('Absent where there are too few bins.'),
   nll: z.number().describe('At the minimum, with any constraints. In a χ² fit, half the χ².'),
   nllAtStart: z.number(),
   chi2: z.number().optional(),
   events: z.number().describe('How many were fitted.'),
   sumOfWeights: z.number(),
-  rows: RowAccount,
+  rows: RowAccount.describe('Of a workspace, its bins.'),
   goodness: z
     .record(z.string(), z.object({ chi2: z.number(), bins: z.number() }))
-    .describe("Pearson's χ² of each plotted observable, over the bins that expect any events."),
+    .describe("Pearson's χ² of each plotted observable or channel, over the bins that expect any events."),
 });
 export type FitResult = z.infer<typeof FitResult>;
 
@@ -76,6 +150,8 @@ export const CurveResult = z.object({
   points: z.number().describe('How many rows were used.'),
   rows: RowAccount,
   degreesOfFreedom: z.number(),
+  pValue: z.number().optional().describe('Of χ², where the errors are known and the loss is the squares.'),
+  derived: Derived.optional(),
   residualSd: z
     .number()
     .optional()
@@ -156,9 +232,13 @@ export const SampleResult = z.object({
     .describe(
       'The peak of each separate mode that the chains visited, and its share of the draws. The greatest share comes first.',
     ),
-  sampler: z.enum(['ensemble', 'nuts']),
-  walkers: z.number(),
-  steps: z.number().describe('After the warm-up.'),
+  derived: z.record(z.string(), Summary).optional(),
+  logEvidence: z.number().nullable().optional().describe('From nested sampling: as that of `scan`.'),
+  logEvidenceError: z.number().optional(),
+  information: z.number().optional().describe('From nested sampling: of the posterior relative to the prior, in nats.'),
+  sampler: z.enum(['ensemble', 'nuts', 'nested']),
+  walkers: z.number().describe('In nested sampling, the live points.'),
+  steps: z.number().describe('After the warm-up. In nested sampling, the points that were replaced.'),
   acceptance: z.number(),
   divergent: z.number().describe('Trajectories of NUTS that lost their energy.'),
 });

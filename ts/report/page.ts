@@ -3,6 +3,7 @@ import { drawCorner } from './corner.js';
 import { Markup, element, figure } from './markup.js';
 import { drawPicture } from './picture.js';
 import { drawPlot } from './plot.js';
+import { drawRanking } from './ranking.js';
 import type { Block, Facts, Report, Table } from './report.js';
 import { STYLE } from './style.js';
 
@@ -50,6 +51,8 @@ function drawBlock(block: Block): Markup {
       return drawPicture(block);
     case 'corner':
       return drawCorner(block);
+    case 'ranking':
+      return drawRanking(block);
   }
 }
 

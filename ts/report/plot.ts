@@ -27,7 +27,15 @@ function thin(points: Point[]): Point[] {
   return kept;
 }
 
+function drawBand(series: Series, upper: ArrayLike<number>, colour: string, x: PlacedAxis, y: PlacedAxis): Child {
+  const side = (values: ArrayLike<number>): Point[] =>
+    Array.from(series.x, (value, i): Point => [x.place(value), y.place(values[i])]).filter(isFinitePoint);
+  const outline = line().digits(1)([...side(series.y), ...side(upper).reverse()]);
+  return element('path', { d: outline ?? '', style: `fill:${colour}` });
+}
+
 function drawSeries(series: Series, colour: string, x: PlacedAxis, y: PlacedAxis): Child {
+  if (series.upper) return drawBand(series, series.upper, colour, x, y);
   const points = Array.from(series.x, (value, i): Point => [x.place(value), y.place(series.y[i])]);
   const bars = Array.from(series.error ?? [], (error, i) => {
     const [low, high] = [y.place(series.y[i] - error), y.place(series.y[i] + error)];
@@ -107,10 +115,11 @@ function drawAxes(plot: Pick<Plot, 'x' | 'y'>, x: PlacedAxis, y: PlacedAxis): Ch
 
 function valuesAlong(plot: Plot, axis: 'x' | 'y'): number[] {
   const values = (plot.guides ?? []).map((guide) => (guide as Partial<Record<'x' | 'y', number>>)[axis] ?? NaN);
-  for (const { x, y, error } of plot.series) {
+  for (const { x, y, error, upper } of plot.series) {
     for (let i = 0; i < x.length; i++) {
       if (!Number.isFinite(x[i]) || !Number.isFinite(y[i])) continue;
       values.push(axis === 'x' ? x[i] : y[i]);
+      if (axis === 'y' && upper) values.push(upper[i]);
       if (axis === 'y' && error) values.push(y[i] - error[i], y[i] + error[i]);
     }
   }
@@ -122,7 +131,9 @@ export function drawPlot(plot: Plot): Markup {
   const y = placeAxis(plot.y, valuesAlong(plot, 'y'), BOTTOM, TOP, true);
   // A nested svg clips what lies beyond the axes' limits, less a margin for the points on them.
   const window = { x: LEFT - 3, y: TOP - 3, width: RIGHT - LEFT + 6, height: BOTTOM - TOP + 6 };
-  const legend = plot.series.map(({ name }, i) => name && element('span', {}, swatch(colourOf(i)), name));
+  const uncoloured = plot.series.filter(({ colour }) => colour === undefined);
+  const colours = plot.series.map((series) => series.colour ?? colourOf(uncoloured.indexOf(series)));
+  const legend = plot.series.map(({ name }, i) => name && element('span', {}, swatch(colours[i]), name));
   return figure(
     'plot',
     plot.title,
@@ -134,8 +145,9 @@ export function drawPlot(plot: Plot): Markup {
       element(
         'svg',
         { ...window, viewBox: Object.values(window).join(' ') },
+        plot.series.map((series, i) => series.upper && drawSeries(series, colours[i], x, y)),
         plot.guides?.map((guide) => drawGuide(guide, x, y)),
-        plot.series.map((series, i) => drawSeries(series, colourOf(i), x, y)),
+        plot.series.map((series, i) => !series.upper && drawSeries(series, colours[i], x, y)),
       ),
       drawLabels(plot, x, y),
     ),

@@ -23,7 +23,7 @@ export interface Section {
   blocks: readonly Block[];
 }
 
-export type Block = Paragraph | Facts | Table | Plot | Picture | Corner;
+export type Block = Paragraph | Facts | Table | Plot | Picture | Corner | Ranking;
 
 export interface Paragraph {
   kind: 'text';
@@ -67,6 +67,10 @@ export interface Series {
   style?: 'line' | 'dashed' | 'points' | 'steps';
   /** The half-lengths of vertical error bars. */
   error?: ArrayLike<number>;
+  /** Makes it a filled band, from `y` up to these. */
+  upper?: ArrayLike<number>;
+  /** In place of the next one of the page's own. */
+  colour?: string;
 }
 
 /** A labelled line across the plot, at a value of x or of y. */
@@ -98,6 +102,22 @@ export interface Corner {
   parameters: readonly { name: string; min: number; max: number; x: ArrayLike<number>; density: ArrayLike<number> }[];
   /** `pairs[i][j]` for j < i has parameter j across and parameter i up. */
   pairs: readonly (readonly JointDensity[])[];
+  caption?: string;
+}
+
+/** Nuisance parameters one below another, each with its pull and error, and with the shifts that it makes down and up. */
+export interface Ranking {
+  kind: 'ranking';
+  title: string;
+  /** The parameter that is shifted. */
+  impactOn?: string;
+  rows: readonly {
+    name: string;
+    pull?: number;
+    error?: number | null;
+    postFit?: readonly (number | null)[];
+    preFit?: readonly (number | null)[];
+  }[];
   caption?: string;
 }
 

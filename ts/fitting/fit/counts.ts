@@ -3,24 +3,18 @@
 import { InputError } from '../../base/errors.js';
 import { evaluator } from '../../formula/evaluate.js';
 import { bool, type Expr, real } from '../../formula/expression.js';
-import { range } from '../../numeric/linalg.js';
-import { assignmentsOf } from '../model/assignments.js';
-import { type AllRows, type Context, cutsOf, FATES, markOutside, requireEach, usedRows } from '../model/rows.js';
+import type { Table } from '../../io/table/table.js';
+import { range, sum } from '../../numeric/linalg.js';
+import { allAssignmentsOf, assignmentsOf } from '../model/assignments.js';
+import type { Names } from '../model/names.js';
+import { type AllRows, type Context, cutsOf, FATES, markOutside, readAllRows, requireEach, usedRows, wordsOf } from '../model/rows.js';
 import type { DataOptions, ModelOptions, PdfOptions } from '../options.js';
-import { type Density, keptBy } from '../pdf/density.js';
+import { type Density, keptBy, rangeNames } from '../pdf/density.js';
 import { anyOf, isWithin } from '../pdf/region.js';
 import { type Interval, limitsOf } from '../pdf/shape.js';
+import { binCentre, binCount, binEdge, type BinnedAxis, binOf, binWidth } from '../stages/axis.js';
 import { isHostFormula } from '../stages/breakpoints.js';
-import {
-  binCentre,
-  binCount,
-  binEdge,
-  type BinnedAxis,
-  binOf,
-  binsAskedFor,
-  binWidth,
-  requireFewEnoughBins,
-} from './binning.js';
+import { axisAskedFor, binsAskedFor, requireFewEnoughBins } from './binning.js';
 import { type Observed, readWithinRanges, requireEvents } from './events.js';
 import { binsFromCentres, binsFromEdges, type FileBins, isCoarser } from './file-bins.js';
 import { binned, categoriesOf } from './sample.js';
@@ -42,12 +36,38 @@ function edgeFormulasOf({ edges }: PdfOptions): Map<string, string[]> {
 }
 
 /** An observable whose bins have columns of edges needs no column of its own. */
-export function withCentresDefined<Options extends PdfOptions & ModelOptions>(options: Options): Options {
+function withCentresDefined<Options extends PdfOptions & ModelOptions>(options: Options): Options {
   const centres = [...edgeFormulasOf(options)].map(([name, [low, high]]) => `\`${name}\`=((${low}) + (${high})) / 2`);
   if (centres.length === 0 || options.counts === undefined) return options;
   const others = assignmentsOf('define', options.define).map(({ name, value }) => `\`${name}\`=${value}`);
   return { ...options, define: [...others, ...centres] };
 }
+
+/** The options of a table that is a histogram by its format: its counts, edges and ranges, and the variances of weighted ones. */
+function ofHistogram<Options extends PdfOptions & ModelOptions>({ names, histogram }: Table, options: Options): Options {
+  if (!histogram || options.weight !== undefined) return options;
+  const { edges, contents, variances } = histogram;
+  const quoted = names.map((name) => `\`${name}\``);
+  const [counts, squares, ...sides] = quoted.slice(edges.length);
+  const words = wordsOf({ pdf: options.pdf, define: options.define });
+  const used = range(edges.length).filter((d) => words.includes(names[d]));
+  const unranged = used.filter((d) => !rangeNames(options).includes(names[d]));
+  const isWeighted = options.counts === undefined && contents.some((content, bin) => content !== variances[bin]);
+  return {
+    counts,
+    edges: used.map((d) => `${quoted[d]}=${sides[2 * d]},${sides[2 * d + 1]}`),
+    ...(isWeighted && { variances: squares }),
+    ...options,
+    range: [
+      ...allAssignmentsOf('range', options.range).map(({ name, value }) => `\`${name}\`=${value}`),
+      ...unranged.map((d) => `${quoted[d]}=${edges[d][0]}:${edges[d].at(-1)}`),
+    ],
+  };
+}
+
+/** The options, with what follows from the bins of the table, if its rows are bins. */
+export const withBinsOf = <Options extends PdfOptions & ModelOptions>(table: Table, options: Options): Options =>
+  withCentresDefined(ofHistogram(table, options));
 
 function differentValues(values: Float64Array): number[] {
   return [...new Set(values)].filter(Number.isFinite).sort((a, b) => a - b);
@@ -56,6 +76,32 @@ function differentValues(values: Float64Array): number[] {
 function differentPairs(lows: Float64Array, highs: Float64Array): Interval[] {
   const pairs = new Map(Array.from(lows, (low, i) => [`${low}:${highs[i]}`, [low, highs[i]] as const]));
   return [...pairs.values()].filter((pair) => !pair.some(Number.isNaN));
+}
+
+/** The table's bins of an observable over the table's whole extent, which may pass the `limits`. Undefined if it shows none. */
+export async function tableBinsOf(
+  names: Names,
+  name: string,
+  limits: Interval,
+  options: PdfOptions,
+  context: Context,
+): Promise<FileBins | undefined> {
+  const where = { table: names.table?.name ?? '', name };
+  const texts = edgeFormulasOf(options).get(name) ?? [`\`${name}\``];
+  const formulas = texts.map((text) => names.ofData('--edges', text));
+  const [first, highs] = (await readAllRows(names, formulas, [], context)).values;
+  if (highs) return binsFromEdges(differentPairs(first, highs), [-Infinity, Infinity], where);
+  const values = differentValues(first);
+  const last = values.length - 1;
+  const fillsRange = values[0] >= limits[0] && values[last] <= limits[1];
+  const extent: Interval = [1.5 * values[0] - values[1] / 2, 1.5 * values[last] - values[last - 1] / 2];
+  const given = assignmentsOf('bins', options.bins).find((each) => each.name === name && each.value.includes(':'));
+  try {
+    return binsFromCentres(values, fillsRange ? limits : extent, given && axisAskedFor(given, name, limits), where);
+  } catch (error) {
+    if (error instanceof InputError) return undefined;
+    throw error;
+  }
 }
 
 /** The bins of one category, numbered with the last observable's fastest. */
@@ -214,7 +260,8 @@ export async function readCounts(
   const stray = [...edgeFormulas.keys()].find((name) => !observables.some((x) => x.name === name));
   if (stray) throw new InputError(`--edges: ${stray} is not an observable of the model`);
   const edges = observables.map((x) => edgeFormulas.get(x.name)?.map((text) => names.ofData('--edges', text)) ?? []);
-  const extras = [real(names.ofData('--counts', options.counts)), ...edges.flat()];
+  const variance = options.variances === undefined ? [] : [names.ofData('--variances', options.variances)];
+ const extras = [real(names.ofData('--counts', options.counts)), ...variance, ...edges.flat()];
   const cuts = cutsOf(names, options);
   const asked = binsAskedFor(whole, options.bins);
   const all = await readWithinRanges(whole, extras, cuts, context, observables);
@@ -239,10 +286,16 @@ export async function readCounts(
   const density = keptBy(whole, [usedBins, ...observables.map((x, d) => isWithin(x, [fileAxes[d].range]))]);
 
   const weights = rows.values[whole.columns.length];
-  requireEach(rows, weights, (count) => count >= 0 && count < Infinity, 'the count', '0 or more');
+  const squares = variance.length > 0 ? rows.values[whole.columns.length + 1] : undefined;
+  const isCount = (count: number): boolean => count >= 0 && count < Infinity;
+  if (squares) {
+    requireEach(rows, weights, Number.isFinite, 'the content', 'finite');
+    requireEach(rows, squares, isCount, 'the variance', '0 or more');
+  } else requireEach(rows, weights, isCount, 'the count', '0 or more');
   const sumOfWeights = weights.reduce((sum, count) => sum + count, 0);
   requireEvents(density, sumOfWeights, 'counts');
   const columns = density.columns.map((column) => rows.values[whole.columns.indexOf(column)]);
-  const events = { count: rows.count, columns, weights, sumOfWeights, place: rows.place, rows };
-  return { density, binning, events, sample: binned(events, binning, density, true) };
+  const events = { count: rows.count, columns, weights, sumOfWeights, place: rows.place, rows, areCounts: true };
+ const weighted = squares && { squares, weightScale: sum(squares) / sumOfWeights || 1 };
+  return { density, binning, events, sample: binned({ ...events, ...weighted }, binning, density, !weighted) };
 }

@@ -14,7 +14,8 @@ import {
 } from '../model/rows.js';
 import type { DataOptions, PdfOptions } from '../options.js';
 import { type Density, keptBy, rangeTestsOf } from '../pdf/density.js';
-import { type BinnedAxis, binningOf } from './binning.js';
+import type { BinnedAxis } from '../stages/axis.js';
+import { binningOf } from './binning.js';
 import { binned, type Sample } from './sample.js';
 
 export interface Observed {
@@ -22,7 +23,7 @@ export interface Observed {
   density: Density;
   binning?: BinnedAxis[];
   /** As read, and as fitted, which differ in a binned fit. */
-  events: Sample & { rows: Rows };
+  events: Sample & { rows: Rows; areCounts?: boolean };
   sample: Sample;
 }
 
@@ -77,6 +78,7 @@ export async function readEvents(
   const binning = binningOf(whole, options.bins);
   if (!binning && options.statistic === 'chi2') throw new InputError('--statistic chi2 needs --bins');
   if (options.edges && Object.keys(options.edges).length > 0) throw new InputError('--edges goes with --counts');
+  if (options.variances !== undefined) throw new InputError('--variances goes with --counts');
   const cuts = cutsOf(names, options);
   const density = keptBy(whole, [...cuts, ...rangeTestsOf(whole)]);
   const weight = options.weight === undefined ? [] : [real(names.ofData('--weight', options.weight))];

@@ -3,7 +3,8 @@ import { InputError } from '../../base/errors.js';
 import { range } from '../../numeric/linalg.js';
 import { exp, log } from '../../numeric/math.js';
 import type { Interval } from '../pdf/shape.js';
-import { axisWithEdges, binCentre, binEdge, type BinnedAxis, binOf, binWidth, MOST_BINS } from './binning.js';
+import { axisWithEdges, binCentre, binEdge, type BinnedAxis, binOf, binWidth } from '../stages/axis.js';
+import { MOST_BINS } from './binning.js';
 
 /** In bin widths: places this near are one, and centres that were rounded in print may be off by the second at most. */
 const SAME_PLACE = 1e-6;

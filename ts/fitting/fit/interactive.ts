@@ -18,6 +18,7 @@ import { posteriorOf } from '../posterior/build.js';
 import { evaluatorOf } from '../posterior/evaluate.js';
 import type { ModelOfData } from '../posterior/models.js';
 import type { Estimates } from '../result-schemas.js';
+import { loadShapes } from '../templates/load.js';
 import { bestFit, likelihoodOf, type LikelihoodOptions, startOf } from './open.js';
 
 /** Free parameters that are left out have their starting values. */
@@ -132,7 +133,8 @@ export function densityAt(
   options: ModelOptions & PdfOptions & Pick<DataOptions, 'cut'> & RunOptions,
   points: Readonly<Record<string, ArrayLike<number>>>,
 ): Promise<Float64Array> {
-  return withBackend(options, 0, async (merged, { runtime, runtimes = [], files, warn }) => {
+  return withBackend(options, 0, async (merged, context) => {
+ const { runtime, runtimes = [], files, warn } = context;
     const names = new Names(
       merged,
       await parametersOf(merged, files),
@@ -140,7 +142,7 @@ export function densityAt(
       [...rangeNames(merged), ...Object.keys(points)],
       true,
     );
-    const whole = buildDensity([runtime], names, merged);
+    const whole = buildDensity([runtime], names, merged, await loadShapes(merged, names, context));
     const density = keptBy(whole, [...cutsOf(names, merged), ...rangeTestsOf(whole)]);
     const columns = density.columns.map(({ name }) => Float64Array.from(points[name] ?? []));
     const lacking = density.columns.find((_, j) => columns[j].length === 0 || columns[j].length !== columns[0].length);

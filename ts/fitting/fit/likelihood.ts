@@ -1,12 +1,11 @@
 // The negative log-likelihood of a density, or half its χ², over events or bins.
 import { AnalysisError } from '../../base/errors.js';
 import { gradient } from '../../formula/derivatives.js';
-import { evaluator } from '../../formula/evaluate.js';
 import { Expr, real, select, total } from '../../formula/expression.js';
-import { lgamma, LOG_ROOT_TWO_PI } from '../../formula/functions.js';
+import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { logarithmOf } from '../../formula/simplify.js';
 import { exp, log } from '../../numeric/math.js';
-import { cholesky, type Matrix, matrixOf, multiplied, type Vector } from '../../numeric/matrix.js';
+import { applied, cholesky, type Matrix, matrixOf, multiplied, type Vector } from '../../numeric/matrix.js';
 import type { Fitted } from '../minimise/minimise.js';
 import { batched, type Problem, type Slope } from '../minimise/problem.js';
 import type { Constraint } from '../model/names.js';
@@ -16,7 +15,9 @@ import type { Row } from '../stages/computation.js';
 import { Points } from '../stages/points.js';
 import { productsAt } from '../stages/products.js';
 import { sumOverPoints, valuesAtPoints } from '../stages/stages.js';
+import { profiledMisfit } from '../templates/barlow-beeston.js';
 import type { BinContents } from './bin-contents.js';
+import { logFactorial } from './chi2.js';
 import type { Sample } from './sample.js';
 
 export interface LikelihoodForm {
@@ -29,11 +30,8 @@ export interface LikelihoodForm {
   span?: number;
 }
 
-const logFactorial = ((): ((n: number) => number) => {
-  const n = Expr.symbol('n');
-  const evaluate = evaluator([lgamma(n.add(1))], [n]);
-  return (value) => evaluate([value])[0];
-})();
+/** Of a template's scale, for the change that it makes to the gradient. */
+const SCALING_STEP = 1e-5;
 
 export class Likelihood {
   readonly points: Points;
@@ -157,7 +155,8 @@ export class Likelihood {
    * doi:10.1140/epjc/s10052-022-10254-8). With r = Σw²/Σw, C is estimated as r·H + Σ w(w − r)·∇ln p·∇ln pᵀ, which has
    * the expectation of Σ w²·∇ln p·∇ln pᵀ, and is exactly r·H for equal weights.
    */
-  async correctedCovariance({ x: values, metric, covariance }: Fitted): Promise<Matrix | undefined> {
+  async correctedCovariance({ x: values, metric, covariance }: Fitted, inputs?: Row['inputs']): Promise<Matrix | undefined> {
+    if (covariance && this.form.bins?.templates) return this.withoutTemplateTotals({ values, inputs }, covariance);
     const scale = this.sample?.weightScale;
     if (scale === undefined || this.form.chi2 || !covariance) return covariance;
     const { computation } = this.density;
@@ -183,25 +182,49 @@ export class Likelihood {
     return multiplied(multiplied(covariance, cholesky(preferred) ? preferred : await varianceWith(0)), covariance);
   }
 
+  /**
+   * Barlow and Beeston's likelihood also lets each template's total vary, on which a shape's yield does not depend
+   * (Nappi, 2009, doi:10.1016/j.cpc.2008.09.014). That part of the covariance is taken off again.
+   */
+  private async withoutTemplateTotals(row: Row, covariance: Matrix): Promise<Matrix> {
+    const scalings = (this.form.bins?.templates?.scalings ?? []).map(({ input, variance }) => ({ inputs: [input], variance }));
+    // Without yields, the total of the data is given too.
+    if (!this.density.shape.total)
+      scalings.push({ inputs: scalings.flatMap(({ inputs }) => inputs), variance: 1 / (row.inputs?.get(this.sumOfWeights) ?? this.observed) });
+    const [centre, ...scaled] = await Promise.all(
+      [[], ...scalings.map(({ inputs }) => inputs)].map((inputs) =>
+        this.evaluate({ ...row, inputs: new Map([...(row.inputs ?? []), ...inputs.map((input) => [input, SCALING_STEP] as const)]) }),
+      ),
+    );
+    const shifts = scaled.map(({ gradient }) =>
+      applied(covariance, gradient.map((slope, i) => (slope - centre.gradient[i]) / SCALING_STEP)),
+    );
+    const corrected = covariance.map((row, i) =>
+      row.map((value, j) => shifts.reduce((rest, shift, k) => rest - shift[i] * shift[j] * scalings[k].variance, value)),
+    );
+    return corrected.every((row, i) => row[i] > 0 || covariance[i][i] === 0) ? corrected : covariance;
+  }
+
   private misfitWith(sum: (term: Expr) => Expr): Expr {
     const { rate, density } = this;
     const { bins, chi2, weighted } = this.form;
     const { weights, squares } = this.symbols;
-    if (chi2)
-      return sum(
-        rate
-          .sub(weights)
-          .square()
-          .div(select(squares.gt(0), squares, 1))
-          .div(2),
-      );
+    const sources = (bins?.templates?.sources ?? []).map(({ count, strength }) => ({
+      count,
+      strength: density.shape.total ? strength : strength.mul(this.symbols.totals),
+    }));
+    if (chi2) {
+      const ofTemplates = total(sources.map(({ count, strength }) => count.mul(strength.square())));
+      return sum(rate.sub(weights).square().div(select(squares.gt(0), squares, 1).add(ofTemplates)).div(2));
+    }
+    if (sources.length > 0) return sum(profiledMisfit(weights, rate, sources));
     if (bins) return sum(select(weights.ne(0), rate.sub(weights.mul(rate.log())), select(rate.ge(0), rate, NaN)));
     const { perItem, shared } = logarithmOf(rate, density.computation.isPerItem);
     const events = sum(weighted ? select(weights.ne(0), weights.mul(perItem), 0) : perItem);
     return (density.shape.total ?? real(0)).sub(events.add(this.sumOfWeights.mul(shared)));
   }
 
-  private get pulls(): Expr[] {
+  get pulls(): Expr[] {
     return this.form.constraints.map(({ value, sigma }, k) => value.sub(this.constraintMeans[k]).div(sigma));
   }
 

@@ -1,4 +1,5 @@
 // From options to a likelihood that is ready to evaluate.
+import { InputError } from '../../base/errors.js';
 import type { TableSource } from '../../io/table/open.js';
 import type { Vector } from '../../numeric/matrix.js';
 import type { Outcome } from '../minimise/estimates.js';
@@ -7,19 +8,25 @@ import { isFinitePoint, type Point, pointAt } from '../minimise/problem.js';
 import { Names } from '../model/names.js';
 import { type Parameter, parametersOf } from '../model/parameters.js';
 import { type Context, tableOf } from '../model/rows.js';
-import type { DataOptions, ModelOptions, PdfOptions } from '../options.js';
+import type { BlindOptions, DataOptions, DerivedOptions, ErrorOptions, LimitOptions, ModelOptions, PdfOptions, WorkspaceOptions } from '../options.js';
 import { buildDensity, type Density, rangeNames } from '../pdf/density.js';
 import { LATTICE_POINTS, signTestOf } from '../pdf/signs.js';
 import { failureOfApproximations } from '../stages/refinement.js';
+import { loadShapes } from '../templates/load.js';
 import { binContentsOf } from './bin-contents.js';
-import { readCounts, withCentresDefined } from './counts.js';
+import { readCounts, withBinsOf } from './counts.js';
 import { type Observed, readEvents } from './events.js';
 import { Likelihood } from './likelihood.js';
-import type { Bins } from './sample.js';
+import type { Bins, Sample } from './sample.js';
 import { withPositiveYields } from './yields.js';
 
-export interface LikelihoodOptions extends DataOptions, ModelOptions, PdfOptions {
+export interface LikelihoodOptions extends DataOptions, ModelOptions, PdfOptions, BlindOptions {
   data?: TableSource;
+}
+
+export interface FitOptions extends LikelihoodOptions, ErrorOptions, DerivedOptions, LimitOptions, WorkspaceOptions {
+ sweights?: boolean;
+ fitFractions?: boolean;
 }
 
 export interface OpenLikelihood extends Observed {
@@ -42,22 +49,29 @@ export function readObserved(density: Density, options: LikelihoodOptions, conte
     : readCounts(density, { ...options, counts }, context);
 }
 
+function checkTemplates({ density, form }: Likelihood, { weightScale }: Sample, { warn }: Context): void {
+  const counted = form.bins?.templates?.names ?? [];
+  if (counted.length > 0 && weightScale !== undefined && !form.chi2)
+    throw new InputError("weighted data need --statistic chi2 to count the templates' errors, or templates with statistics=off");
+  for (const name of density.uncertain)
+    if (!counted.includes(name))
+      warn(`the statistical errors of ${name} are not counted: they need a binned fit, in which it is a term of sums or of a vertical morph`);
+}
+
 /** The options' model file is already merged in. `prepare` may add to the model before its parameters are checked. */
 export async function likelihoodOf(
-  options: LikelihoodOptions,
+  given: LikelihoodOptions,
   context: Context,
   parameters?: readonly Parameter[],
   prepare?: (names: Names) => void,
 ): Promise<OpenLikelihood> {
   const { runtime, runtimes = [runtime], files } = context;
   context.progress('reading');
-  const names = new Names(
-    withCentresDefined(options),
-    parameters ?? (await parametersOf(options, files)),
-    await tableOf(options, context),
-    rangeNames(options),
-  );
-  const whole = buildDensity(runtimes, names, options);
+  const declared = parameters ?? (await parametersOf(given, files));
+  const table = await tableOf(given, context);
+  const options = withBinsOf(table, given);
+  const names = new Names(options, declared, table, rangeNames(options));
+  const whole = buildDensity(runtimes, names, options, await loadShapes(options, names, context));
   const constraints = names.constraints(options);
   prepare?.(names);
   names.requireAllUsed();
@@ -69,6 +83,7 @@ export async function likelihoodOf(
     weighted: sample.weights !== undefined,
     constraints,
   });
+  checkTemplates(likelihood, sample, context);
   likelihood.points.budgets = runtimes.map(({ info }) =>
     options.memory === undefined ? SHARE_OF_MEMORY * info.memory : options.memory * GIB,
   );

@@ -6,9 +6,10 @@ import type { Vector } from '../../numeric/matrix.js';
 import type { Context } from '../model/rows.js';
 import { type Density, partsAt } from '../pdf/density.js';
 import { limitsOf } from '../pdf/shape.js';
+import { binCentre, binEdge, type BinnedAxis, binOf, binWidth, meanBinWidth } from '../stages/axis.js';
 import { gaussLegendre } from '../stages/gauss-legendre.js';
+import type { Prototypes } from '../toys/envelope.js';
 import { conditionsOf, generatorOf } from '../toys/generator.js';
-import { binCentre, binEdge, type BinnedAxis, binOf, binWidth, meanBinWidth } from './binning.js';
 import type { Sample } from './sample.js';
 
 /** A curve is drawn through the nodes of a rule in each of at least so many pieces, which also give the bins' integrals. */
@@ -29,6 +30,8 @@ export interface Projection {
   data: Float64Array;
   errors: Float64Array;
   expected: Float64Array;
+  /** Of the data about the expectation. */
+  variances: Float64Array;
   pulls: Float64Array;
   /** In events per bin: the whole model, and then its components. */
   curves: { name: string; x: ArrayLike<number>; y: ArrayLike<number> }[];
@@ -78,7 +81,8 @@ async function edgesOfPieces({ shape, computation }: Density, axis: BinnedAxis, 
   return [...new Set([...even, high, ...marks, ...between])].sort((a, b) => a - b);
 }
 
-async function integratedModel(density: Density, axis: BinnedAxis, values: Vector, events: number): Promise<Model> {
+/** The nodes of a rule that follows the bins and the shape's marks, with their weights. */
+export async function nodesAlong(density: Density, axis: BinnedAxis, values: Vector): Promise<{ x: Float64Array; volumes: Float64Array }> {
   const edges = await edgesOfPieces(density, axis, values);
   const { nodes, weights } = gaussLegendre(NODES_IN_A_PIECE);
   const pieceOf = (i: number): number => Math.floor(i / NODES_IN_A_PIECE);
@@ -87,6 +91,11 @@ async function integratedModel(density: Density, axis: BinnedAxis, values: Vecto
     range((edges.length - 1) * NODES_IN_A_PIECE),
     (i) => edges[pieceOf(i)] + lengthAt(i) * nodes[i % NODES_IN_A_PIECE],
   );
+  return { x, volumes: x.map((_, i) => lengthAt(i) * weights[i % NODES_IN_A_PIECE]) };
+}
+
+async function integratedModel(density: Density, axis: BinnedAxis, values: Vector, events: number): Promise<Model> {
+  const { x, volumes } = await nodesAlong(density, axis, values);
   const parts = await partsAt(density, values, [x]);
   const names = namesOf(density);
   return {
@@ -95,7 +104,7 @@ async function integratedModel(density: Density, axis: BinnedAxis, values: Vecto
       x,
       y: part.map((value) => value * events * meanBinWidth(axis)),
     })),
-    expected: histogramOf(axis, x, (i) => parts[0][i] * events * lengthAt(i) * weights[i % NODES_IN_A_PIECE]),
+    expected: histogramOf(axis, x, (i) => parts[0][i] * events * volumes[i]),
   };
 }
 
@@ -107,6 +116,18 @@ function prototypeRowsOf({ count, weights, sumOfWeights }: Sample, isBinned: boo
   return range(count).flatMap((bin) => Array<number>(copiesOf(bin)).fill(bin));
 }
 
+/** The values of the columns that a density is conditional on, for generated events to take. */
+export function prototypesOf(density: Density, sample: Sample): Prototypes {
+  const { borrowed } = conditionsOf(density, true);
+  const rows = borrowed.length > 0 ? prototypeRowsOf(sample, sample.edges !== undefined) : [];
+  return new Map(
+    borrowed.map((column) => {
+      const all = sample.columns[density.columns.indexOf(column)];
+      return [column.symbol, Float64Array.from(rows, (row) => all[row])];
+    }),
+  );
+}
+
 async function generatedModels(
   density: Density,
   sample: Sample,
@@ -116,14 +137,7 @@ async function generatedModels(
   context: Context,
 ): Promise<Model[]> {
   const generated = clamp(GENERATED.forEach * sample.count, GENERATED.fewest, GENERATED.most);
-  const { borrowed } = conditionsOf(density, true);
-  const rows = borrowed.length > 0 ? prototypeRowsOf(sample, sample.edges !== undefined) : [];
-  const prototypes = new Map(
-    borrowed.map((column) => {
-      const all = sample.columns[density.columns.indexOf(column)];
-      return [column.symbol, Float64Array.from(rows, (row) => all[row])];
-    }),
-  );
+  const prototypes = prototypesOf(density, sample);
   let columns: Float64Array[];
   try {
     const generate = await generatorOf(density, prototypes, values, generated / 4, { ...context, warn: () => {} });
@@ -174,11 +188,13 @@ export async function projectionsOf(
     const squares = sample.weights
       ? histogramOf(axes[d], sample.columns[d], (i) => sample.squares?.[i] ?? weight(i) * weight(i))
       : data;
-    const pulls = model.expected.map((mean, bin) => {
-      if (data[bin] === 0 && Math.abs(mean) < NEGLIGIBLE_SHARE * events) return NaN;
+    const variances = model.expected.map((mean, bin) => {
       const variance = sample.weightScale === undefined ? mean : squares[bin] || mean * sample.weightScale;
-      return (data[bin] - mean) / Math.sqrt(variance + (model.generated ? (mean * events) / model.generated : 0));
+      return variance + (model.generated ? (mean * events) / model.generated : 0);
     });
-    return { name: density.columns[d].name, axis: axes[d], data, errors: squares.map(Math.sqrt), pulls, ...model };
+    const pulls = model.expected.map((mean, bin) =>
+      data[bin] === 0 && Math.abs(mean) < NEGLIGIBLE_SHARE * events ? NaN : (data[bin] - mean) / Math.sqrt(variances[bin]),
+    );
+    return { name: density.columns[d].name, axis: axes[d], data, errors: squares.map(Math.sqrt), variances, pulls, ...model };
   });
 }

@@ -1,10 +1,10 @@
 // The page and the summary of a likelihood fit.
 import { range } from '../../numeric/linalg.js';
 import type { Block, Report, Section } from '../../report/report.js';
-import { estimateSections, estimatesText } from '../minimise/report.js';
-import type { Rows } from '../model/rows.js';
+import { inferenceFacts, inferenceSections } from '../limits/report.js';
+import { derivedFacts, estimateSections, estimatesText } from '../minimise/report.js';
 import type { FitResult } from '../result-schemas.js';
-import { binCentre, binWidth, meanBinWidth } from './binning.js';
+import { binCentre, binWidth, meanBinWidth } from '../stages/axis.js';
 import type { Projection } from './projections.js';
 
 function plotsOf({ name, axis, data, errors, pulls, curves, generated }: Projection): Block[] {
@@ -50,29 +50,56 @@ function plotsOf({ name, axis, data, errors, pulls, curves, generated }: Project
 export const projectionSections = (projections: readonly Projection[]): Section[] =>
   projections.map((projection) => ({ title: projection.name, blocks: plotsOf(projection) }));
 
-function factsOf({ valid, nll, chi2, events, sumOfWeights, edm, goodness }: FitResult, rows: Rows): [string, string][] {
+type Fact = [string, string];
+
+/** Of a workspace, the summary lists so many parameters. The report and result.json have all. */
+const MOST_IN_A_SUMMARY = 12;
+
+function goodnessFacts({ goodness, goodnessOfFit }: FitResult, isWorkspace: boolean): Fact[] {
+  const ofPlots = Object.entries(isWorkspace ? {} : goodness).map(
+    ([name, { chi2, bins }]): Fact => [`χ² of the plot in ${name}`, `${chi2.toFixed(1)} in ${bins} bins`],
+  );
+  if (!goodnessOfFit) return ofPlots;
+  const { statistic, value, degreesOfFreedom, pValue, toys } = goodnessOfFit;
+  const source = toys ? ` from ${toys} toys` : '';
+  const test = `${statistic === 'pearson' ? 'χ²' : 'deviance'} ${value.toFixed(1)} for ${degreesOfFreedom} degrees of freedom`;
+  return [...ofPlots, ['Goodness of fit', `${test}, p = ${pValue.toPrecision(2)}${source}`]];
+}
+
+/** `ofData` says what was read. */
+function factsOf(result: FitResult, ofData: readonly Fact[], isWorkspace: boolean): Fact[] {
+  const { valid, nll, chi2, events, sumOfWeights, edm } = result;
   return [
     ['Status', valid ? 'valid' : 'INVALID'],
-    ...rows.facts,
-    ['Events', String(events)],
-    ...(sumOfWeights === events ? [] : [['Sum of weights', String(+sumOfWeights.toPrecision(8))] as [string, string]]),
+    ...ofData,
+    ['Events', String(+events.toPrecision(12))],
+    ...(sumOfWeights === events ? [] : [['Sum of weights', String(+sumOfWeights.toPrecision(8))] as Fact]),
     chi2 === undefined ? ['Negative log-likelihood', nll.toFixed(4)] : ['χ²', chi2.toFixed(4)],
     ['Distance to the minimum', edm.toExponential(1)],
-    ...Object.entries(goodness).map(([name, { chi2, bins }]): [string, string] => [
-      `χ² of the plot in ${name}`,
-      `${chi2.toFixed(1)} in ${bins} bins`,
-    ]),
+    ...goodnessFacts(result, isWorkspace),
+    ...derivedFacts(result.derived),
+    ...derivedFacts(result.fitFractions, 'Fit fraction of '),
   ];
 }
 
-export const summaryOf = (result: FitResult, rows: Rows): string => estimatesText(result, factsOf(result, rows));
+export function summaryOf(result: FitResult, ofData: readonly Fact[], isWorkspace = false): string {
+  const all = Object.entries(result.parameters);
+  const listed = isWorkspace ? all.slice(0, MOST_IN_A_SUMMARY) : all;
+  const more: Fact[] = listed.length < all.length ? [['Other parameters', `${all.length - listed.length}, in the report`]] : [];
+  const facts = [...more, ...factsOf(result, ofData, isWorkspace), ...inferenceFacts(result)];
+  return estimatesText({ ...result, parameters: Object.fromEntries(listed) }, facts);
+}
 
 export function reportOf(
-  pdf: string,
+  subtitle: string,
   result: FitResult,
-  rows: Rows,
-  projections: readonly Projection[],
+  ofData: readonly Fact[],
+  plots: readonly Section[],
+  isWorkspace = false,
 ): Omit<Report, 'warnings'> {
-  const [first, ...others] = estimateSections(result, factsOf(result, rows));
-  return { title: 'Likelihood fit', subtitle: pdf, sections: [first, ...projectionSections(projections), ...others] };
+  const [estimates, ...profiles] = estimateSections(result, factsOf(result, ofData, isWorkspace));
+  const tests = inferenceSections(result);
+  // A workspace's table of parameters is long, and seldom the answer.
+  const sections = isWorkspace ? [...tests, ...plots, estimates] : [estimates, ...tests, ...plots];
+  return { title: 'Likelihood fit', subtitle, sections: [...sections, ...profiles] };
 }

@@ -1,7 +1,8 @@
 // The events or bins that a likelihood sums over.
 import { InputError } from '../../base/errors.js';
 import type { Density } from '../pdf/density.js';
-import { binCentre, binCount, binEdge, type BinnedAxis, binOf, requireFewEnoughBins } from './binning.js';
+import { binCentre, binCount, binEdge, type BinnedAxis, binOf } from '../stages/axis.js';
+import { requireFewEnoughBins } from './binning.js';
 
 const MOST_CATEGORIES = 1000;
 
@@ -98,7 +99,7 @@ export function binned(events: Sample, axes: readonly BinnedAxis[], density: Den
     for (let d = 0; d < axes.length; d++) bin = bin * axes[d].bins + binOf(axes[d], events.columns[d][i]);
     const weight = events.weights?.[i] ?? 1;
     bins.weights[bin] += weight;
-    bins.squares[bin] += areCounts ? weight : weight * weight;
+    bins.squares[bin] += areCounts ? weight : (events.squares?.[i] ?? weight * weight);
   }
   return { ...withTotals(bins, binCount(axes)), weightScale: areCounts ? undefined : events.weightScale };
 }

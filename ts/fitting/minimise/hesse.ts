@@ -1,6 +1,6 @@
 // Second derivatives from differences of the exact gradient, all taken in one batch.
 import { range } from '../../numeric/linalg.js';
-import { eigensystem, type Matrix, matrixOf, type Vector } from '../../numeric/matrix.js';
+import { cholesky, eigensystem, type Matrix, matrixOf, type Vector } from '../../numeric/matrix.js';
 import { isFinitePoint, type Point, pointAt, type Problem } from './problem.js';
 
 /** In errors with the other parameters held. Wide enough to average over kinks, and narrow for the third derivative. */
@@ -81,9 +81,11 @@ export function downwardOf(
 export function madePositive(hessian: Matrix, problem: Problem, x: Vector, least: number): Matrix {
   const n = x.length;
   const scales = range(n).map((i) => Math.sqrt(Math.abs(hessian[i][i])) || 1 / guessedScale(problem, x[i], i));
-  const { values, vectors } = eigensystem(
-    matrixOf(n, n, (i, j) => (i === j ? 1 : hessian[i][j] / (scales[i] * scales[j]) || 0)),
-  );
+  const scaled = matrixOf(n, n, (i, j) => (i === j ? 1 : hessian[i][j] / (scales[i] * scales[j]) || 0));
+  // A factorisation shows that nothing needs to change, in a hundredth of the time that the eigenvalues take.
+  if (cholesky(scaled.map((row, i) => row.with(i, 1 - least))))
+    return matrixOf(n, n, (i, j) => scales[i] * scales[j] * scaled[i][j]);
+  const { values, vectors } = eigensystem(scaled);
   const sizes = values.map((value) => Math.max(Math.abs(value), least));
   return matrixOf(
     n,

@@ -1,7 +1,7 @@
 // Estimates in the summary and on the page, for every kind of fit.
 import type { Block, Section, Table } from '../../report/report.js';
 import { alignedText } from '../../report/text-table.js';
-import type { Estimate, Estimates } from '../result-schemas.js';
+import type { Derived, Estimate, Estimates } from '../result-schemas.js';
 
 const exponentOf = (x: number): number => Number(x.toExponential().split('e')[1]);
 
@@ -41,6 +41,26 @@ export function summaryText({ columns, rows }: Pick<Table, 'columns' | 'rows'>, 
   return [...lines.map((line) => line.trimEnd()), ...facts.map((fact) => fact.join(': '))].join('\n');
 }
 
+export const derivedFacts = (derived: Derived = {}, prefix = ''): [string, string][] =>
+  Object.entries(derived).map(([name, { value, error }]) => [prefix + name, `${rounded(value, error)} ± ${rounded(error)}`]);
+
+/** A matrix of more parameters than this is too large to read, so its strongest pairs are listed. */
+const MOST_IN_A_MATRIX = 40;
+const STRONGEST_PAIRS = 20;
+
+function correlationTable(free: readonly string[], correlation: readonly number[][]): Table {
+  if (free.length <= MOST_IN_A_MATRIX) {
+    const rows = correlation.map((row, i) => [free[i], ...row.map((value) => value.toFixed(2))]);
+    return { kind: 'table', title: 'Correlations', columns: ['', ...free], rows };
+  }
+  const rows = correlation
+    .flatMap((row, i) => row.slice(0, i).map((value, j) => ({ i, j, value })))
+    .sort((a, b) => Math.abs(b.value) - Math.abs(a.value))
+    .slice(0, STRONGEST_PAIRS)
+    .map(({ i, j, value }) => [free[j], free[i], value.toFixed(2)]);
+  return { kind: 'table', title: 'The strongest correlations', columns: ['Parameter', 'With', 'Correlation'], rows };
+}
+
 export const estimatesText = (estimates: Estimates, facts: Facts): string => summaryText(tableOf(estimates), facts);
 
 export function estimateSections(estimates: Estimates, facts: Facts): Section[] {
@@ -50,12 +70,7 @@ export function estimateSections(estimates: Estimates, facts: Facts): Section[] 
     { kind: 'facts', title: 'The fit', rows: facts },
   ];
   if (correlation && free.length > 1)
-    blocks.push({
-      kind: 'table',
-      title: 'Correlations',
-      columns: ['', ...free],
-      rows: correlation.map((row, i) => [free[i], ...row.map((value) => value.toFixed(2))]),
-    });
+    blocks.push(correlationTable(free, correlation));
   const plots = Object.entries(profiles).map(([name, { values, rises }]): Block => ({
     kind: 'plot',
     title: `Profile of ${name}`,

@@ -119,6 +119,13 @@ export class Names {
     return this.columns.find((column) => column.place === place) ?? this.added({ name, place });
   }
 
+  /** Whether a name stands for a column of the table, or a formula of its columns, and for no list or parameter. */
+  isColumn(name: string): boolean {
+    if (this.parameters.some((parameter) => parameter.name === name) || !this.table) return false;
+    const { tree } = this.definitions.get(name) ?? {};
+    return tree ? tree.kind === 'call' : findColumn(this.table, name) !== undefined;
+  }
+
   /** A column of categories. In generating events it need not exist yet. */
   category(source: Source): NamedColumn {
     const { tree } = source;
@@ -195,7 +202,7 @@ export class Names {
   private value(name: string, local: Locals): Expr | undefined {
     this.used.add(name);
     const parameter = this.parameters.find((candidate) => candidate.name === name);
-    if (parameter) return parameter.symbol;
+    if (parameter) return parameter.symbol.sub(parameter.offset ?? 0);
     if (this.definitions.has(name) && !this.observables.includes(name)) return this.definedValue(name, local);
     if (CONSTANTS.has(name) && !this.table?.names.includes(name)) return undefined;
     const column = this.column(name);

@@ -37,14 +37,17 @@ export interface Rows {
   place(row: number): string;
 }
 
-/** Every word of the options may be a column's name, and helps to find the header. */
+/** Every word of the options may be a column's name, and helps to find a header. */
+export function wordsOf(options: object): string[] {
+  const text = JSON.stringify(Object.values(options));
+  return [...(text.match(/[\p{L}_][\p{L}\p{N}_]*/gu) ?? []), ...text.split('`')];
+}
+
 export function tableOf(options: DataOptions & { data?: TableSource }, context: Context): Promise<Table> {
   const { data, ...others } = options;
   if (typeof data !== 'string' && (typeof data !== 'object' || !data))
     throw new InputError('data must name a file, or hold columns by name');
-  const text = JSON.stringify(Object.values(others));
-  const words = text.match(/[\p{L}_][\p{L}\p{N}_]*/gu) ?? [];
-  return openTable(context.files, data, options, [...words, ...text.split('`')], context);
+  return openTable(context.files, data, options, wordsOf(others), context);
 }
 
 export const cutsOf = (names: Names, { cut = [] }: DataOptions): Expr[] =>

@@ -2,6 +2,7 @@
 import { type Expr, real } from '../../formula/expression.js';
 import type { Syntax } from '../../formula/parse.js';
 import { refuse, type Source } from '../model/names.js';
+import { type HistogramData, keyOf } from './histogram-data.js';
 import type { Box, Interval, Shape, Workshop } from './shape.js';
 
 export interface ShapeKind {
@@ -44,6 +45,11 @@ export class Arguments {
 
   refuse(cause: string): never {
     return refuse(this.call, `${cause}: it is ${(this.call.tree as { name: string }).name}(${this.signature})`);
+  }
+
+  /** The histogram that was read for this call, if it names a file or a column. */
+  loaded(): HistogramData | undefined {
+    return this.builder.loaded.histograms.get(keyOf(this.call));
   }
 
   has(name: string): boolean {

@@ -24,7 +24,7 @@ const STENCIL = [-2, -1, 0, 1, 2, 3];
 const END_WEIGHTS = [3 / 8, 7 / 6, 23 / 24];
 
 /** Lagrange's polynomial through the stencil's values, at `fraction` of the way from the 0th to the next. */
-const interpolated = (value: (offset: number) => Expr, fraction: Expr): Expr =>
+export const interpolated = (value: (offset: number) => Expr, fraction: Expr): Expr =>
   total(
     STENCIL.map((offset) => {
       const others = STENCIL.filter((other) => other !== offset);

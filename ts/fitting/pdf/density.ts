@@ -3,25 +3,31 @@ import { InputError } from '../../base/errors.js';
 import type { Expr } from '../../formula/expression.js';
 import type { Vector } from '../../numeric/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { allAssignmentsOf, assignmentsOf, numbersOf } from '../model/assignments.js';
+import { allAssignmentsOf, type Assignment, assignmentsOf, numbersOf } from '../model/assignments.js';
 import { type NamedColumn, type Names, refuse, type Source, sourceOf } from '../model/names.js';
 import type { ModelOptions, PdfOptions } from '../options.js';
 import { Computation } from '../stages/computation.js';
 import { Points } from '../stages/points.js';
 import { valuesAtPoints } from '../stages/stages.js';
 import { Arguments, type Builder, type ShapeKind } from './arguments.js';
+import { ASYMMETRIC_PEAKS } from './asymmetric-peaks.js';
 import { BACKGROUNDS } from './backgrounds.js';
 import { COMPOSITES } from './composites.js';
 import { CONVOLUTIONS } from './convolution.js';
+import type { LoadedShapes } from './histogram-data.js';
 import { HISTOGRAMS } from './histogram.js';
+import { LANDAU } from './landau.js';
 import { MIXING } from './mixing.js';
+import { MORPHS } from './morph.js';
 import { PEAKS } from './peaks.js';
 import { isWithin, regionOf, restricted } from './region.js';
+import { SERIES } from './series.js';
 import { densityOf, type Interval, type Shape, type Workshop } from './shape.js';
+import { TEMPLATES } from './template.js';
 import { THREE_BODY } from './three-body.js';
 
 const SHAPES: ReadonlyMap<string, ShapeKind> = new Map(
-  Object.entries({ ...PEAKS, ...BACKGROUNDS, ...HISTOGRAMS, ...COMPOSITES, ...CONVOLUTIONS, ...THREE_BODY, ...MIXING }),
+  Object.entries({ ...PEAKS, ...ASYMMETRIC_PEAKS, ...LANDAU, ...BACKGROUNDS, ...SERIES, ...HISTOGRAMS, ...TEMPLATES, ...MORPHS, ...COMPOSITES, ...CONVOLUTIONS, ...THREE_BODY, ...MIXING }),
 );
 // crystal_ball and CrystalBall are crystalBall.
 const plainName = (name: string): string => name.replaceAll('_', '').toLowerCase();
@@ -33,6 +39,9 @@ for (const [alias, name] of Object.entries({
   smoothedhistogram: 'histogram',
   voigt: 'voigtian',
   gauss: 'gaussian',
+  chebychev: 'chebyshev',
+  bifurgauss: 'bifurcatedGaussian',
+  doublesidedcrystalball: 'doubleCrystalBall',
 }))
   BY_PLAIN_NAME.set(alias, SHAPES.get(name) as ShapeKind);
 
@@ -58,18 +67,30 @@ function joined(intervals: readonly Interval[]): Interval[] {
   return result;
 }
 
-function intervalsOf(names: Names, { range }: PdfOptions): Map<Expr, Interval[]> {
-  const intervals = new Map<Expr, Interval[]>();
+function intervalOf(assignment: Assignment): Interval {
+  const [low = -Infinity, high = Infinity] = numbersOf(assignment, 'X=LO:HI', [2]);
+  if (!(low < high)) throw new InputError(`${assignment.shown}: LO must be below HI`);
+  return [low, high];
+}
+
+function intervalsBy<Key>({ range }: PdfOptions, keyOf: (assignment: Assignment) => Key): Map<Key, Interval[]> {
+  const intervals = new Map<Key, Interval[]>();
   for (const assignment of allAssignmentsOf('range', range)) {
-    const { name, shown } = assignment;
-    const [low = -Infinity, high = Infinity] = numbersOf(assignment, 'X=LO:HI', [2]);
-    const column = names.column(name);
-    if (!(low < high)) throw new InputError(`${shown}: LO must be below HI`);
-    if (!column) throw new InputError(`${shown}: there is no such column; ${names.advice(name, true)}`);
-    intervals.set(column.symbol, joined([...(intervals.get(column.symbol) ?? []), [low, high]]));
+    const interval = intervalOf(assignment);
+    const key = keyOf(assignment);
+    intervals.set(key, joined([...(intervals.get(key) ?? []), interval]));
   }
   return intervals;
 }
+
+export const intervalsByName = (options: PdfOptions): Map<string, Interval[]> => intervalsBy(options, ({ name }) => name);
+
+const intervalsOf = (names: Names, options: PdfOptions): Map<Expr, Interval[]> =>
+  intervalsBy(options, ({ name, shown }) => {
+    const column = names.column(name);
+    if (!column) throw new InputError(`${shown}: there is no such column; ${names.advice(name, true)}`);
+    return column.symbol;
+  });
 
 /** A convolution builds its line twice, the first time in outline, so the work doubles with each one inside another. */
 const MOST_NESTED_OUTLINES = 6;
@@ -109,7 +130,7 @@ function densityFrom(workshop: Workshop, shape: Shape, intervals: Density['inter
 }
 
 /** It is normalised over the outer ends of the ranges, until `keptBy` narrows that. */
-export function buildDensity(runtimes: readonly Runtime[], names: Names, options: ModelOptions & PdfOptions): Density {
+export function buildDensity(runtimes: readonly Runtime[], names: Names, options: ModelOptions & PdfOptions, loaded: LoadedShapes): Density {
   if (options.pdf === undefined) throw new InputError('there is no model: give --pdf, or --model with a file');
   const computation = new Computation(
     runtimes,
@@ -123,6 +144,9 @@ export function buildDensity(runtimes: readonly Runtime[], names: Names, options
     ranges: new Map([...intervals].map(([symbol, all]) => [symbol, [all[0][0], all[all.length - 1][1]]])),
     categories: new Map(),
     windows: new Map(),
+ loaded,
+ uncertain: new Set(),
+ fitFractions: [],
   };
   names.special = (call, text) =>
     BY_PLAIN_NAME.has(plainName(call.name))

@@ -1,10 +1,13 @@
-// The smoothed histogram, in any number of observables, with equal bins over their ranges.
-import { type Expr, int, product, real, select, total } from '../../formula/expression.js';
+// The smoothed histogram, in any number of observables, whose contents are formulas.
+import { type Expr, product, real, select, total } from '../../formula/expression.js';
 import { range } from '../../numeric/linalg.js';
 import type { Source } from '../model/names.js';
+import { axisWithEdges, type BinnedAxis, binWidth, meanBinWidth } from '../stages/axis.js';
 import type { Arguments, ShapeKind } from './arguments.js';
+import { cellAt, edgesOf } from './histogram-data.js';
 import { mayBeNegative } from './negative.js';
 import { limitsOf, type Shape } from './shape.js';
+import { templateOf } from './template.js';
 
 /** Nested lists as their sizes and their numbers, the last index fastest. */
 function contentsOf(args: Arguments, source: Source, depth: number): { sizes: number[]; values: Expr[] } {
@@ -44,15 +47,42 @@ const chosen = (bin: Expr, values: readonly Expr[], first = 0): Expr => {
       );
 };
 
+/**
+ * Without `edges`, contents that are as many as the bins of the table of --counts belong to those. Any others span the
+ * declared ranges, also where a composite uses only part of those, or more.
+ */
+function axesOf(args: Arguments, observables: readonly Expr[], sizes: readonly number[]): BinnedAxis[] {
+  const { ranges, loaded } = args.builder;
+  if (args.has('edges')) {
+    const lists = observables.length === 1 ? args.all('edges') : args.items('edges');
+    const edges = lists.map((list) => args.items(list).map((edge) => args.constant(edge)));
+    const isRight = (size: number, d: number): boolean =>
+      edges[d]?.length === size + 1 && edges[d].every((edge, i) => i === 0 || edge > edges[d][i - 1]);
+    if (!sizes.every(isRight)) args.refuse('each observable needs rising edges, one more than its bins');
+    return sizes.map((_, d) => axisWithEdges(edges[d]));
+  }
+  const ofTable = observables.map(({ name }) => loaded.tableAxes.get(name));
+  if (ofTable.every((axis, d) => axis?.bins === sizes[d])) return ofTable as BinnedAxis[];
+  return observables.map((x, d) => ({ range: limitsOf({ box: ranges }, x), bins: sizes[d] }));
+}
+
 function histogram(args: Arguments): Shape {
+  const data = args.loaded();
+  if (data && (args.has('smoothing') || args.has('edges'))) args.refuse('smoothing and edges go with a list of contents');
+  if (data) return templateOf(args, data, false);
   const base = args.several('x');
   const { observables } = base;
-  const { computation, ranges } = args.builder;
-  const { sizes, values } = contentsOf(args, args.all('contents')[0], observables.length);
+  const { computation } = args.builder;
+  const { sizes, values: contents } = contentsOf(args, args.all('contents')[0], observables.length);
   const smoothing = args.number('smoothing');
   const places = sizes.reduce<number[][]>(
     (outer, size) => outer.flatMap((place) => range(size).map((i) => [...place, i])),
     [[]],
+  );
+  const axes = axesOf(args, observables, sizes);
+  // A wide bin's content is spread more thinly.
+  const values = contents.map((content, k) =>
+    content.div(places[k].reduce((all, i, d) => (all * binWidth(axes[d], i)) / meanBinWidth(axes[d]), 1)),
   );
   const neighbours = neighboursOf(sizes, places);
   const [near, counts] = [
@@ -62,14 +92,9 @@ function histogram(args: Arguments): Shape {
   const smoothed = (own: Expr, others: Expr, count: Expr): Expr =>
     own.add(smoothing.mul(others)).div(smoothing.mul(count).add(1));
 
-  // Its bins span the declared ranges, also where a composite uses only part of it, or more.
-  const spans = observables.map((x) => limitsOf({ box: ranges }, x));
-  const edges = spans.map(([low, high], d) => range(sizes[d] + 1).map((i) => low + (i * (high - low)) / sizes[d]));
-  const bin = spans.reduce(
-    (outer, [low, high], d) =>
-      outer.mul(sizes[d]).add(int(observables[d].sub(low).mul(sizes[d] / (high - low))).min(sizes[d] - 1)),
-    int(0),
-  );
+  const spans = axes.map((axis) => axis.range);
+  const edges = axes.map(edgesOf);
+  const bin = cellAt(computation, axes, observables);
   const at = (list: readonly Expr[]): Expr =>
     list.every(({ op }) => op === 'constant')
       ? computation.lookUp(list.map(({ value }) => value))(bin)
@@ -91,5 +116,5 @@ function histogram(args: Arguments): Shape {
 }
 
 export const HISTOGRAMS: Readonly<Record<string, ShapeKind>> = {
-  histogram: { signature: 'x, contents, smoothing=0', build: histogram },
+  histogram: { signature: 'x, contents, smoothing=0, edges=', build: histogram },
 };

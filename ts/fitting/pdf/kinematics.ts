@@ -14,7 +14,7 @@ export interface Decay {
   radius: Expr;
 }
 
-const squaredMomentum = (s: Expr, a: Value, b: Value): Expr =>
+export const squaredMomentum = (s: Expr, a: Value, b: Value): Expr =>
   f`(${s} - (${a} + ${b})^2) * (${s} - (${a} - ${b})^2) / (4 * ${s})`;
 
 /** Of either of two bodies, in the frame of their pair; zero below the threshold. */
@@ -61,9 +61,14 @@ function squaredMomentumAtPole({ parent, masses }: Decay, pair: Pair, mass: Expr
   return squaredMomentum(select(mass.gt(least), mass, effective).square(), ma, mb);
 }
 
-/** A relativistic Breit-Wigner with a running width, a Blatt-Weisskopf barrier and a Zemach spin factor. */
-export function resonanceAmplitude(decay: Decay, pair: Pair, mass: Expr, width: Expr, spin: number): Complex {
-  const [ma, mb] = bodiesOf(pair).map((body) => decay.masses[body - 1]);
+export function massesOf({ masses }: Decay, pair: Pair): [number, number] {
+  const [a, b] = bodiesOf(pair);
+  return [masses[a - 1], masses[b - 1]];
+}
+
+/** Of a relativistic Breit-Wigner with a running width: its Blatt-Weisskopf barrier times its Zemach spin factor, and its pole. */
+export function resonanceParts(decay: Decay, pair: Pair, mass: Expr, width: Expr, spin: number): { numerator: Expr; denominator: Complex } {
+  const [ma, mb] = massesOf(decay, pair);
   const s = pairMass(decay, pair);
   const q2 = squaredMomentum(s, ma, mb).max(0);
   const q02 = squaredMomentumAtPole(decay, pair, mass);
@@ -73,8 +78,13 @@ export function resonanceAmplitude(decay: Decay, pair: Pair, mass: Expr, width: 
   };
   const squaredFactor = barrier(q02).div(barrier(q2));
   const running = f`${width} * ${mass} / ${q02.pow(spin + 0.5)} * (${q2.pow(spin + 0.5)} / sqrt(${s})) * ${squaredFactor}`;
-  return scaled(
-    reciprocal([mass.square().sub(s), mass.mul(running).neg()]),
-    spinFactor(decay, pair, spin).mul(squaredFactor.sqrt()),
-  );
+  return {
+    numerator: spinFactor(decay, pair, spin).mul(squaredFactor.sqrt()),
+    denominator: [mass.square().sub(s), mass.mul(running).neg()],
+  };
+}
+
+export function resonanceAmplitude(decay: Decay, pair: Pair, mass: Expr, width: Expr, spin: number): Complex {
+  const { numerator, denominator } = resonanceParts(decay, pair, mass, width, spin);
+  return scaled(reciprocal(denominator), numerator);
 }

@@ -9,7 +9,7 @@ import { faddeeva } from './complex.js';
 import { breakupMomentum } from './kinematics.js';
 import { integralOf, relativeExp, type Shape, withClosedForm } from './shape.js';
 
-const ROOT_TWO_PI = 2.5066282746310002;
+export const ROOT_TWO_PI = 2.5066282746310002;
 
 /** ∫ exp(−z²/2) dz, from whichever tail keeps its digits. */
 export const gaussianArea = (from: Expr, to: Expr): Expr =>

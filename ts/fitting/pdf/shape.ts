@@ -7,6 +7,7 @@ import type { BinIntegrals, BinSide } from '../stages/bin-integrals.js';
 import type { Computation } from '../stages/computation.js';
 import type { Axis } from '../stages/grid.js';
 import { integrate, type Reference } from '../stages/quadrature.js';
+import type { HistogramData, LoadedShapes } from './histogram-data.js';
 
 export type Interval = readonly [low: number, high: number];
 /** The range of each observable. A composite may hand its parts another. */
@@ -59,6 +60,8 @@ export interface Shape {
   total?: Expr;
   /** Of a sum: its terms, as densities times their shares. */
   components?: readonly Component[];
+  /** Of a template or a kernel estimate: what it is made of. */
+  histogram?: HistogramData;
   /** Of a three-body shape: itself times another function of its two observables. */
   times?(efficiency: Shape): Shape;
 }
@@ -81,6 +84,11 @@ export interface Workshop {
   categories: Map<Expr, number[]>;
   /** For generating an observable of infinite range: an interval that holds all but nothing. */
   windows: Map<Expr, readonly [Expr, Expr]>;
+  loaded: LoadedShapes;
+  /** The names of the templates whose statistical errors should count. */
+  uncertain: Set<string>;
+  /** For each coherent sum, a function that gives its terms' fit fractions. */
+  fitFractions: (() => { name: string; value: Expr }[])[];
 }
 
 export const limitsOf = ({ box }: Pick<Shape, 'box'>, observable: Expr): Interval => box.get(observable) as Interval;

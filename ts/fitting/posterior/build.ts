@@ -3,7 +3,7 @@ import { InputError } from '../../base/errors.js';
 import { total } from '../../formula/expression.js';
 import type { Vector } from '../../numeric/matrix.js';
 import { assignmentsOf, axisOf } from '../model/assignments.js';
-import { fixedParameter, freeParameter, type Parameter, parametersOf, placeOf } from '../model/parameters.js';
+import { fixedParameter, freeParameter, isBlind, type Parameter, parametersOf, placeOf } from '../model/parameters.js';
 import type { Context } from '../model/rows.js';
 import type { ScanSettings } from '../options.js';
 import { coarseAxesAt, innerAxisOf, withFinerInnerGrid } from './inner-grid.js';
@@ -39,7 +39,7 @@ async function declaredBy(
     const low = values[0];
     const high = values[values.length - 1];
     const start = before && before.start >= low && before.start <= high ? before.start : (low + high) / 2;
-    const parameter = freeParameter(name, start, low, high);
+    const parameter = { ...freeParameter(name, start, low, high), offset: before?.offset };
     declared.delete(name);
     declared.set(name, parameter);
     axes.set(parameter, values);
@@ -71,6 +71,8 @@ export async function posteriorOf(
     .map(({ name }) => free[placeOf(free, name, '--marginalize')]);
   const model = await modelOf({ options, parameters, mayBeLinear, accurateAt }, context);
   const { linear, priors, constraints } = model;
+  const revealing = free.find(({ offset }, i) => offset !== undefined && !priors[i].isFlat);
+  if (revealing) throw new InputError(`--prior: ${revealing.name} is blinded, so its prior must be flat`);
   const inner = free
     .filter((parameter) => isNuisance(parameter) && !linear.includes(parameter))
     .map((parameter) => innerAxisOf(parameter, axes.get(parameter)));
@@ -97,7 +99,9 @@ export async function posteriorOf(
   const unlimited = free.filter(
     ({ symbol }, i) => !priors[i].proper && !constraints.some(({ value }) => value === symbol),
   );
-  let posterior: Posterior = { ...model, outer, axes, inner, terms, unlimited };
+  // A plot of the model would show what blinding hides.
+ const sections = isBlind(free) ? async () => [] : model.sections;
+  let posterior: Posterior = { ...model, sections, outer, axes, inner, terms, unlimited };
   for (const values of accurateAt) posterior = await withFinerInnerGrid(posterior, values);
   return posterior;
 }

@@ -8,7 +8,7 @@ const FAR_OUT = 25;
 
 const logDensity = (z: number): number => (-z * z) / 2 - LOG_ROOT_TWO_PI;
 
-function logUpperTail(z: number): number {
+export function logUpperTail(z: number): number {
   if (z < FAR_OUT) return log(erfc(z * Math.SQRT1_2) / 2);
   if (z === Infinity) return -Infinity;
   const inverse = 1 / (z * z);
@@ -16,7 +16,7 @@ function logUpperTail(z: number): number {
 }
 
 /** The inverse of `logUpperTail`: Hastings's approximation (Abramowitz and Stegun, 26.2.23), and one Newton step. */
-function upperQuantile(logTail: number): number {
+export function upperQuantile(logTail: number): number {
   if (logTail > -Math.LN2) return -upperQuantile(Math.min(log(-expm1(logTail)), -Math.LN2));
   const t = Math.sqrt(-2 * logTail);
   const z = t - (2.515517 + t * (0.802853 + t * 0.010328)) / (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)));

@@ -1,5 +1,6 @@
 // Numerical integrals over each bin of a histogram, as loops within the bins' program.
 import { Expr, sumOver } from '../../formula/expression.js';
+import { type BinnedAxis, greatestBinWidth } from './axis.js';
 import type { Computation, Row } from './computation.js';
 import { type Axis, gridOf, PieceRule, termOf } from './grid.js';
 import { EASED, MOST_NODES } from './quadrature.js';
@@ -14,8 +15,18 @@ const ROUGHEST = 1e-2;
 export interface BinSide {
   low: Expr;
   high: Expr;
-  /** Of all the bins along this observable. */
-  greatestWidth: number;
+  axis: BinnedAxis;
+}
+
+/** A template whose contents in the bins have errors of their own. */
+export interface UncertainContents {
+  name: string;
+  /** The symbol that takes the place of its content in the bin's value. */
+  standIn: Expr;
+  contents: Float64Array;
+  variances: Float64Array;
+  /** The element of such an array for the bin that a program is at. */
+  inThisBin(values: Float64Array): Expr;
 }
 
 /** The greatest number of the places that fit within one bin. */
@@ -30,6 +41,7 @@ function mostWithin(places: readonly number[], width: number): number {
 }
 
 export class BinIntegrals {
+  readonly uncertain: UncertainContents[] = [];
   private readonly rule: PieceRule;
   /** Each gives one axis of one integral as many pieces as its marks need at a row, and says whether they changed. */
   private readonly adaptations: ((row: Row) => Promise<boolean>)[] = [];
@@ -78,7 +90,8 @@ export class BinIntegrals {
   }
 
   /** A bin is cut at the marks within it, so all need one piece more than the most marks that one can hold. */
-  private piecesFor({ marks }: Axis, { greatestWidth }: BinSide): Expr {
+  private piecesFor({ marks }: Axis, { axis }: BinSide): Expr {
+ const greatestWidth = greatestBinWidth(axis);
     const { computation } = this;
     const shared = marks.filter((mark) => !computation.isPerItem(mark));
     const placesAt = computation.onHost(shared);

@@ -5,8 +5,8 @@ import { sum } from '../../numeric/linalg.js';
 import type { Vector } from '../../numeric/matrix.js';
 import { Random } from '../../numeric/random.js';
 import { binContentsOf } from '../fit/bin-contents.js';
-import { binCount, type BinnedAxis, binningOf } from '../fit/binning.js';
-import { withCentresDefined } from '../fit/counts.js';
+import { binningOf } from '../fit/binning.js';
+import { withBinsOf } from '../fit/counts.js';
 import type { Observed } from '../fit/events.js';
 import { type LikelihoodOptions, readObserved } from '../fit/open.js';
 import { type Bins, emptyBins, type Sample, withTotals } from '../fit/sample.js';
@@ -16,7 +16,9 @@ import { type Context, cutsOf, tableOf } from '../model/rows.js';
 import type { GenerationSettings } from '../options.js';
 import { buildDensity, type Density, keptBy, rangeNames, rangeTestsOf } from '../pdf/density.js';
 import { LATTICE_POINTS, signTestOf } from '../pdf/signs.js';
+import { binCount, type BinnedAxis } from '../stages/axis.js';
 import { failureOfApproximations } from '../stages/refinement.js';
+import { loadShapes } from '../templates/load.js';
 import { poisson } from './counts.js';
 import { conditionsOf, type Generator, generatorOf } from './generator.js';
 
@@ -40,17 +42,17 @@ export interface ToyModel {
 /** The model, and the table's events if there is one. */
 export type Described = Pick<Observed, 'density' | 'binning'> & Partial<Observed>;
 
-export async function describedBy(options: GenerationOptions, context: Context): Promise<Described> {
-  const table = options.data === undefined ? undefined : await tableOf(options, context);
+export async function describedBy(given: GenerationOptions, context: Context): Promise<Described> {
+  const table = given.data === undefined ? undefined : await tableOf(given, context);
+  const options = table ? withBinsOf(table, given) : given;
   const parameters = await parametersOf(options, context.files);
-  const names = new Names(
-    table ? withCentresDefined(options) : options,
+  const names = new Names(options,
     parameters,
     table,
     rangeNames(options),
     !table,
   );
-  const whole = buildDensity([context.runtime], names, options);
+  const whole = buildDensity([context.runtime], names, options, await loadShapes(options, names, context));
   if (table) return readObserved(whole, options, context);
   const binning = binningOf(whole, options.bins);
   if (!binning && options.statistic === 'chi2') throw new InputError('--statistic chi2 needs --bins');
@@ -84,9 +86,11 @@ async function binnedToys(
   const means = shares.map((share) => (expected * share) / all);
   const bad = means.findIndex((mean) => !(mean >= 0 && mean < Infinity));
   if (bad >= 0) throw new InputError(`${bins.place(bad)}: the model expects ${means[bad]} events here`);
+  const fluctuation = await contents.templates?.fluctuationAt({ values: truth });
   return async (index): Promise<Bins> => {
     const random = new Random(seed, index, PURPOSES.counts);
-    const weights = means.map((mean) => poisson(random, mean));
+    const shifts = fluctuation?.(random);
+    const weights = means.map((mean, bin) => poisson(random, shifts ? mean + (expected * shifts[bin]) / all : mean));
     return withTotals({ ...bins, weights, squares: weights, totals: new Float64Array(bins.count) }, binCount(binning));
   };
 }

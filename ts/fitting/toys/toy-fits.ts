@@ -12,7 +12,7 @@ import { withErrorsOnLimits } from '../minimise/profile.js';
 import type { Context } from '../model/rows.js';
 import type { Density } from '../pdf/density.js';
 import { LATTICE_POINTS, signTestOf } from '../pdf/signs.js';
-import { DEFAULT_ACCURACY } from '../stages/computation.js';
+import { DEFAULT_ACCURACY, type Row } from '../stages/computation.js';
 import { sumOverPoints } from '../stages/stages.js';
 import { describedBy, type GenerationOptions, PURPOSES, type ToyModel } from './model.js';
 
@@ -51,6 +51,27 @@ function joined(samples: readonly Sample[]): Sample {
     squares,
     totals,
   };
+}
+
+/** How many toys of so many points are fitted together. */
+export const groupSizeOf = (points: number, parameters: number): number =>
+  Math.max(1, Math.min(MOST_IN_A_GROUP, Math.floor(POINTS_IN_A_GROUP / points / Math.ceil(parameters / 4))));
+
+/** Fills the likelihood with a group of toys, and gives each one's own inputs. `means` are those of its constraints. */
+export function inputsOfToys(likelihood: Likelihood, samples: readonly Sample[], means: readonly Vector[]): Row['inputs'][] {
+  likelihood.fill(joined(samples));
+  let end = 0;
+  return samples.map(({ count, sumOfWeights }, k) => {
+    end += count;
+    return (
+ new Map([
+        [likelihood.points.first, end - count],
+        [likelihood.points.end, end],
+        [likelihood.sumOfWeights, sumOfWeights],
+        ...means[k].map((mean, j) => [likelihood.constraintMeans[j], mean] as const),
+ ])
+);
+  });
 }
 
 /** Toys are drawn at the default accuracy or better, so that their pulls show what a lower one costs the fits. */
@@ -96,43 +117,31 @@ export async function toyFitterOf(
   await computation.refine({ values: truth }, context.warn);
   const areNegative = negativityOf(density, example);
   const [centres] = await computation.onHost(constraints.map(({ value }) => value))([{ values: truth }]);
-  const size = Math.max(
-    1,
-    Math.min(MOST_IN_A_GROUP, Math.floor(POINTS_IN_A_GROUP / span / Math.ceil(truth.length / 4))),
-  );
+  const size = groupSizeOf(span, truth.length);
 
   return async (first, end, advance) => {
     const fits: ToyFit[] = [];
     for (let from = first; from < end; from += size) {
       const samples: Sample[] = [];
       for (let toy = from; toy < Math.min(from + size, end); toy++) samples.push(await sample(toy));
-      likelihood.fill(joined(samples));
-      let firstEvent = 0;
-      let done = fits.length;
-      const group = samples.map(async ({ count, sumOfWeights }, k): Promise<ToyFit> => {
-        // A constraint stands for a measurement, which each toy repeats.
+      // A constraint stands for a measurement, which each toy repeats.
+      const means = samples.map((_, k) => {
         const random = new Random(context.seed, from + k, PURPOSES.constraints);
-        const means = constraints.map(
-          ({ sigma }, j) => [likelihood.constraintMeans[j], centres[j] + sigma * random.normal()] as const,
-        );
-        const problem = likelihood.problem(
-          new Map([
-            [likelihood.points.first, firstEvent],
-            [likelihood.points.end, firstEvent + count],
-            [likelihood.sumOfWeights, sumOfWeights],
-            ...means,
-          ]),
-        );
-        firstEvent += count;
+        return constraints.map(({ sigma }, j) => centres[j] + sigma * random.normal());
+      });
+      let done = fits.length;
+      const group = inputsOfToys(likelihood, samples, means).map(async (inputs, k): Promise<ToyFit> => {
+ const problem = likelihood.problem(inputs);
         const start = await pointAt(problem, truth);
         const best = isFinitePoint(start)
           ? await withErrorsOnLimits(problem, await minimise(problem, start))
           : undefined;
         done++;
         advance?.(done);
-        const errors = range(truth.length).map((i) => Math.sqrt(best?.covariance?.[i][i] || NaN));
+        const covariance = best && (await likelihood.correctedCovariance(best, inputs));
+ const errors = range(truth.length).map((i) => Math.sqrt(covariance?.[i][i] || best?.covariance?.[i][i] || NaN));
         return {
-          events: sumOfWeights,
+          events: samples[k].sumOfWeights,
           valid: !!(best?.converged && best.covariance),
           nll: best?.value ?? NaN,
           values: best?.x ?? errors,

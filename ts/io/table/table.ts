@@ -12,6 +12,11 @@ export interface Table {
   /** The path, for messages. */
   readonly name: string;
   readonly names: readonly string[];
+  /**
+   * Set if the file says that the rows are bins. The columns are then each axis's centres, the contents, their variances,
+   * and each axis's lower and upper edges. Cells go with the last axis fastest.
+   */
+  readonly histogram?: { edges: number[][]; contents: Float64Array; variances: Float64Array };
   /** The columns at these places. Those in `asText` may hold text; any other text is an error. */
   read(places: readonly number[], asText: ReadonlySet<number>): Promise<Column[]>;
   /** Where a row is, for messages, as in "line 12". It works once the table has been read. */
@@ -25,7 +30,8 @@ export interface TableOptions {
   columns?: string;
   separator?: 'comma' | 'semicolon' | 'tab' | 'bar' | 'space';
   decimal?: 'point' | 'comma';
-  /** The tree of a ROOT file that has several. */
+  /** The one to read of a file that has several. `tree` is ROOT's word for it. */
+  table?: string;
   tree?: string;
 }
 
