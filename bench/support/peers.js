@@ -15,9 +15,11 @@ export async function fastest(count, work) {
   return times;
 }
 
-/** The JSON that a job of peers.py prints; undefined where $PYTHON lacks its packages. */
-export function peer(job, ...args) {
-  const script = fileURLToPath(new URL('peers.py', import.meta.url));
+export const peer = (job, ...args) => peerIn('peers.py', job, ...args);
+
+/** The JSON that a job of a script prints; undefined where $PYTHON lacks its packages. */
+export function peerIn(name, job, ...args) {
+  const script = fileURLToPath(new URL(name, import.meta.url));
   const env = { ...process.env, OMP_NUM_THREADS: '1', OPENBLAS_NUM_THREADS: '1' };
   const { status, stdout, stderr } = spawnSync(process.env.PYTHON ?? 'python3', [script, job, ...args], {
     encoding: 'utf8',

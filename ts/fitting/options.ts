@@ -50,7 +50,7 @@ export const PDF_FLAGS = {
   statistic: option('name', oneOf(['likelihood', 'chi2']), 'what a binned fit minimises (default: likelihood)'),
   weight: option('formula', text, "each event's weight; errors are corrected for it"),
   counts: option('column', text, 'the rows are bin centres, and this column has their counts'),
-  edges: option('X=LOW,HIGH', ASSIGNMENTS, "with --counts, the columns that hold the bins' edges (may be repeated)"),
+  edges: option('X=LOW,HIGH', ASSIGNMENTS, "with --counts, the columns of the bins' edges; or lower, upper or centres for what X holds"),
   variances: option('column', text, "with --counts, the sums of the squared weights, if the bins' events have weights"),
   memory: option(
     'GiB',

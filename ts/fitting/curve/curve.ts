@@ -1,30 +1,58 @@
 // `isobit curve`: a least-squares fit of a formula.
 import { InputError } from '../../base/errors.js';
-import { csvOfColumns } from '../../io/csv.js';
+import { csvOfColumns, csvText } from '../../io/csv.js';
 import type { AnalysisContext } from '../../job/analysis.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { range } from '../../numeric/linalg.js';
+import type { Vector } from '../../numeric/matrix.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { CURVE_COMMAND } from '../commands.js';
+import { chi2Tail } from '../fit/chi2.js';
 import { parameterCount, secondsPerPoint } from '../job-size.js';
 import { estimatesOf, requestsOf } from '../minimise/estimates.js';
-import { estimateSections, estimatesText } from '../minimise/report.js';
+import { derivedFacts, estimateSections, estimatesText } from '../minimise/report.js';
+import { derivationsOf, derivedAt, propagated } from '../model/derived.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
-import { parametersOf } from '../model/parameters.js';
-import type { ErrorOptions } from '../options.js';
+import { blindingFacts, isBlind, parametersOf } from '../model/parameters.js';
+import type { DerivedOptions, ErrorOptions } from '../options.js';
 import type { CurveResult } from '../result-schemas.js';
+import { withDataSets } from './data-sets.js';
+import { LOSSES } from './losses.js';
 import { Curve, type CurveData, readCurve } from './model.js';
-import { curveSection } from './report.js';
+import { abscissaeOf, curveSection, type DrawnSet, drawnSetsOf, errorsOfCurve, type Propagation } from './report.js';
 import { solveCurve } from './solve.js';
 
 const MOST_ROWS_WRITTEN = 1e6;
 
-export type CurveOptions = CurveData & ErrorOptions;
+export type CurveOptions = CurveData & ErrorOptions & DerivedOptions;
 
-async function run(options: CurveOptions, context: AnalysisContext): Promise<Output<CurveResult>> {
+async function residualsCsv(curve: Curve, values: Vector, propagate: Propagation | undefined, { runtime }: AnalysisContext): Promise<Uint8Array> {
+  const { rows, predictors, columns, label, y, errors } = curve.source;
+  const predicted = await curve.predictions(values);
+  return csvOfColumns(runtime, [
+    ['row', rows.kept ?? range(rows.count)],
+    ...predictors.flatMap(({ name, symbol, labels }) => (labels ? [] : [[name, columns.get(symbol) as Float64Array] as const])),
+    [label, y],
+    ...(errors ? [['error', errors] as const] : []),
+    ['model', predicted],
+    ['residual', y.map((value, i) => value - predicted[i])],
+    ...(propagate ? [['model error', await errorsOfCurve(curve, values, propagate)] as const] : []),
+  ]);
+}
+
+function bandCsv(curve: Curve, sets: readonly DrawnSet[]): string {
+  const rows = sets.flatMap(({ label, curve: { x = [], y = [], errors } = {} }) =>
+    Array.from(x, (place, i) => [...(label ? [label] : []), place, y[i], errors?.[i]]),
+  );
+  return csvText([...(sets[0].label ? ['set'] : []), abscissaeOf(curve)[0].name, 'model', 'error'], rows);
+}
+
+async function run(given: CurveOptions, context: AnalysisContext): Promise<Output<CurveResult>> {
+  const options = await withDataSets(given, context);
   const source = await readCurve(options, await parametersOf(options, context.files), context);
   const { names, rows, errors, constraints } = source;
   requestsOf(names.free, options);
+  const derivations = derivationsOf(names, options);
   if (source.fittedSigma)
     throw new InputError(
       '--sigma depends on a parameter, which least squares cannot fit. `isobit sample` and `isobit scan` can',
@@ -56,8 +84,10 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
     points: rows.count,
     rows: rows.account,
     degreesOfFreedom: freedom,
+ ...(errors && freedom > 0 && source.loss === LOSSES.squares && { pValue: chi2Tail(chi2, freedom) }),
     ...(!errors && { residualSd: Math.sqrt(chi2 / freedom) }),
     ...rest,
+ derived: derivedAt(derivations, names.free, fit.best, estimates.covariance),
   };
   if (errors && valid && chi2 > freedom + 5 * Math.sqrt(2 * freedom) + 10)
     context.warn(
@@ -73,39 +103,29 @@ async function run(options: CurveOptions, context: AnalysisContext): Promise<Out
       chi2.toPrecision(8),
     ],
     ['Degrees of freedom', String(freedom)],
+...(result.pValue === undefined ? [] : [['Goodness of fit', `p = ${result.pValue.toPrecision(2)}`] as [string, string]]),
     ['Errors', errors ? "from the data's own" : 'scaled by the residuals'],
+...derivedFacts(result.derived),
+...blindingFacts(names.free),
   ];
-  const files: Record<string, string | Uint8Array> = {};
-  if (rows.count <= MOST_ROWS_WRITTEN) {
-    const predicted = await curve.predictions(fit.best.x);
-    const predictors = source.predictors.flatMap(({ name, symbol, labels }) =>
-      labels ? [] : [[name, source.columns.get(symbol) as Float64Array] as const],
-    );
-    const fitted = [
-      [source.label, source.y],
-      ...(errors ? [['error', errors] as const] : []),
-      ['model', predicted],
-      ['residual', source.y.map((y, i) => y - predicted[i])],
-    ] as const;
-    files['residuals.csv'] = await csvOfColumns(context.runtime, [
-      ['row', rows.kept ?? range(rows.count)],
-      ...predictors,
-      ...fitted,
-    ]);
-  }
   const [first, ...others] = estimateSections(result, facts);
-  const report = {
-    title: 'Curve fit',
-    subtitle: options.formula,
-    sections: [first, await curveSection(curve, fit.best.x, context), ...others],
-  };
-  return { result, files, failure, report, summary: estimatesText(result, facts) };
+  const report = { title: 'Curve fit', subtitle: options.formula, sections: [first, ...others] };
+  const output = { result, failure, summary: estimatesText(result, facts) };
+  // The curve itself would show what blinding hides.
+  if (isBlind(names.free)) return { ...output, report };
+  const { covariance } = estimates;
+  const propagate: Propagation | undefined = valid ? (slopes) => propagated(slopes, fit.best, covariance) ?? NaN : undefined;
+  const sets = await drawnSetsOf(curve, fit.best.x, context, propagate);
+  const files: Record<string, string | Uint8Array> = {};
+  if (rows.count <= MOST_ROWS_WRITTEN) files['residuals.csv'] = await residualsCsv(curve, fit.best.x, propagate, context);
+  if (propagate && sets[0].curve) files['band.csv'] = bandCsv(curve, sets);
+  return { ...output, files, report: { ...report, sections: [first, await curveSection(curve, fit.best.x, sets), ...others] } };
 }
 
 export const curveAnalysis = fittingAnalysis<CurveOptions, CurveResult>({
   name: 'curve',
   options: CURVE_COMMAND,
-  outputs: () => ['residuals.csv'],
+  outputs: () => ['residuals.csv', 'band.csv'],
   cpuSeconds: (options, rows) =>
     rows * (secondsPerPoint(options) + 1e-9 * parameterCount(options)) * (16 + 3 * parameterCount(options)),
   run,

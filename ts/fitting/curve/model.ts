@@ -3,25 +3,27 @@ import { AnalysisError, InputError } from '../../base/errors.js';
 import { Expr, int, real, sumOver, total } from '../../formula/expression.js';
 import { LOG_ROOT_TWO_PI } from '../../formula/functions.js';
 import { substitute, symbolsOf } from '../../formula/graph.js';
-import type { TableSource } from '../../io/table/open.js';
+import { FILE_COLUMN, type TableSource } from '../../io/table/open.js';
 import { sum } from '../../numeric/linalg.js';
 import { log } from '../../numeric/math.js';
 import type { Vector } from '../../numeric/matrix.js';
+import { assignmentsOf } from '../model/assignments.js';
 import { type Constraint, type NamedColumn, Names, refuse, sourceOf } from '../model/names.js';
 import type { Parameter } from '../model/parameters.js';
 import { type Context, cutsOf, readAllRows, requireEach, type Rows, tableOf, usedRows } from '../model/rows.js';
-import type { CurveModelOptions, DataOptions, ModelOptions } from '../options.js';
+import type { BlindOptions, CurveModelOptions, DataOptions, ModelOptions } from '../options.js';
 import { Computation } from '../stages/computation.js';
 import { Points } from '../stages/points.js';
 import { tabulate, valuesAtPoints } from '../stages/stages.js';
 import { whiteningOf } from './covariance.js';
+import { tangentOf, type UncertainColumn } from './errors-in-x.js';
 import { type Integral, ROUGHEST, type RuleCheck, withIntegrals } from './integral.js';
 import { type Loss, LOSSES } from './losses.js';
 
 /** Each multiplies a row's work by its rule's nodes. */
 const MOST_NESTED_INTEGRALS = 3;
 
-export interface CurveData extends DataOptions, ModelOptions, CurveModelOptions {
+export interface CurveData extends DataOptions, ModelOptions, CurveModelOptions, BlindOptions {
   data?: TableSource;
 }
 
@@ -37,6 +39,10 @@ export interface CurveSource {
   integrals: Integral[];
   /** Those of the right side. */
   predictors: NamedColumn[];
+  /** The one among them that tells data sets apart. */
+  sets?: NamedColumn;
+  /** Those among them that have errors. */
+  uncertain: UncertainColumn[];
   columns: Map<Expr, Float64Array>;
   /** Each point's error, if it is known; or a formula, if it depends on parameters. */
   errors?: Float64Array;
@@ -50,6 +56,16 @@ export interface CurveSource {
 function sigmaOf(names: Names, text: string): Expr {
   const column = names.table?.names.includes(text) ? names.column(text) : undefined;
   return column?.symbol ?? real(names.expression(sourceOf(text)));
+}
+
+/** A formula of one column, beside that of the data sets, need not name it. */
+function uncertainAmong(predictors: readonly NamedColumn[], names: Names, { sigmaX, sigma, covariance }: CurveData): UncertainColumn[] {
+  return assignmentsOf('sigmaX', typeof sigmaX === 'string' ? [sigmaX] : sigmaX).map(({ name, value, shown }) => {
+    if (sigma === undefined || covariance !== undefined) throw new InputError('--sigma-x needs --sigma, and no --covariance');
+    const column = value === '' && predictors.length === 1 ? predictors[0] : predictors.find((each) => value && each === names.column(name));
+    if (!column) throw new InputError(`${shown}: give it as X=ERROR, with X one of ${predictors.map((each) => each.name).join(', ')}`);
+    return { symbol: column.symbol, sigma: names.ofData('--sigma-x', value || name) };
+  });
 }
 
 export async function readCurve(
@@ -96,17 +112,21 @@ export async function readCurve(
   const isFitted = !!sigma && names.free.some(({ symbol }) => symbolsOf([sigma]).includes(symbol));
   if (isFitted && options.covariance !== undefined)
     throw new InputError('--sigma may not depend on a parameter together with --covariance');
+  const sets = predictors.find(({ name }) => name === (options.by ?? FILE_COLUMN));
+  const uncertain = uncertainAmong(predictors.filter((column) => column !== sets), names, options);
+  if (uncertain.length > 0 && integrals.length > 0) throw new InputError('--sigma-x needs a formula without an integral');
   const constraints = names.constraints(options);
   prepare?.(names);
   names.requireAllUsed();
 
-  const symbols = [...new Set([...predictors, ...names.columnsIn(sigma && isFitted ? [sigma] : [])])].map(
-    ({ symbol }) => symbol,
-  );
-  const formulas = [response, sigma && !isFitted ? sigma : real(1), ...symbols];
+  const ofErrors = names.columnsIn([...(sigma && isFitted ? [sigma] : []), ...uncertain.map((column) => column.sigma)]);
+  const symbols = [...new Set([...predictors, ...ofErrors])].map(({ symbol }) => symbol);
+  const formulas = [response, sigma && !isFitted ? sigma : real(1), ...symbols, ...uncertain.map((column) => column.sigma)];
   const rows = usedRows(await readAllRows(names, formulas, cutsOf(names, options), context), context);
   const [y, sigmas, ...values] = rows.values;
   requireEach(rows, y, Number.isFinite, label, 'finite');
+  for (const errors of values.slice(symbols.length))
+ requireEach(rows, errors, (error) => error >= 0 && error < Infinity, 'the error of --sigma-x', '0 or more');
   const mayBeZero = options.covariance !== undefined;
   requireEach(
     rows,
@@ -129,6 +149,8 @@ export async function readCurve(
     prediction,
     integrals,
     predictors,
+ sets,
+ uncertain,
     columns,
     loss,
     accuracy: options.accuracy,
@@ -183,15 +205,17 @@ export class Curve {
       predictions: ({ values }) => this.predictions([...values]),
       warn,
     });
-    const [prediction, sigma] = substitute(
-      [integrated, fittedSigma ?? real(1)],
+    const y = read(source.y);
+    const tangent = source.uncertain.length > 0 ? tangentOf(integrated, y, fittedSigma ?? read(errors as Float64Array), source.uncertain) : undefined;
+    const [prediction, compared, sigma] = substitute(
+      [integrated, tangent?.value ?? integrated, tangent?.sigma ?? fittedSigma ?? real(1)],
       new Map([...columns].map(([symbol, values]) => [symbol, read(values)])),
     );
-    const difference = read(source.y).sub(prediction);
+    const difference = y.sub(compared);
     this.points = new Points(computation, [], computation.setting(rows.count));
     this.prediction = prediction;
     this.residual =
-      errors && !whitening ? difference.mul(read(errors.map((error) => 1 / error))) : difference.div(sigma);
+      errors && !whitening && !tangent ? difference.mul(read(errors.map((error) => 1 / error))) : difference.div(sigma);
     this.logSigma = sigma.log();
     this.lossScale = computation.setting(source.lossScale);
     this.pulls = source.constraints.map(({ value, mean, sigma }) => value.sub(mean).div(sigma));
@@ -213,7 +237,8 @@ export class Curve {
 
   /** What makes exp(−χ²/2) the density of the data and of the constraints' means, apart from errors that are fitted. */
   logNormalisation(): number {
-    const { rows, errors = new Float64Array(), whitening, loss, lossScale, constraints } = this.source;
+    const { rows, whitening, loss, lossScale, constraints, uncertain } = this.source;
+ const errors = (uncertain.length === 0 && this.source.errors) || new Float64Array();
     const ofConstraints = sum(constraints.map(({ sigma }) => log(sigma) + LOG_ROOT_TWO_PI));
     // The whitening matrix is triangular, so its diagonal gives the determinant.
     const logWidths = errors.map((error, i) => (whitening ? -log(whitening[i * (rows.count + 1)]) : log(error)));
@@ -239,6 +264,10 @@ export class Curve {
     this.predict ??= valuesAtPoints('fitting.curve', this.points, [this.prediction]);
     if (this.latest?.values !== values) this.latest = { values, predicted: (await this.predict({ values }))[0] };
     return this.latest.predicted;
+  }
+
+  async residuals(values: Vector): Promise<Float64Array> {
+    return (await valuesAtPoints('fitting.curve', this.points, [this.residual])({ values }))[0];
   }
 
   async explainFailure(values: Vector): Promise<never> {

@@ -5,18 +5,18 @@ import { evaluator } from '../../formula/evaluate.js';
 import { bool, type Expr, real } from '../../formula/expression.js';
 import type { Table } from '../../io/table/table.js';
 import { range, sum } from '../../numeric/linalg.js';
-import { allAssignmentsOf, assignmentsOf } from '../model/assignments.js';
+import { allAssignmentsOf, assignmentsOf, wordsOf } from '../model/assignments.js';
 import type { Names } from '../model/names.js';
-import { type AllRows, type Context, cutsOf, FATES, markOutside, readAllRows, requireEach, usedRows, wordsOf } from '../model/rows.js';
+import { type AllRows, type Context, cutsOf, FATES, markOutside, readAllRows, requireEach, usedRows } from '../model/rows.js';
 import type { DataOptions, ModelOptions, PdfOptions } from '../options.js';
 import { type Density, keptBy, rangeNames } from '../pdf/density.js';
 import { anyOf, isWithin } from '../pdf/region.js';
 import { type Interval, limitsOf } from '../pdf/shape.js';
-import { binCentre, binCount, binEdge, type BinnedAxis, binOf, binWidth } from '../stages/axis.js';
+import { binCentre, binCount, binEdge, type BinnedAxis, binOf, binWidth, meanBinWidth } from '../stages/axis.js';
 import { isHostFormula } from '../stages/breakpoints.js';
 import { axisAskedFor, binsAskedFor, requireFewEnoughBins } from './binning.js';
 import { type Observed, readWithinRanges, requireEvents } from './events.js';
-import { binsFromCentres, binsFromEdges, type FileBins, isCoarser } from './file-bins.js';
+import { binsFromCentres, binsFromEdges, type FileBins, isCoarser, type Reading } from './file-bins.js';
 import { binned, categoriesOf } from './sample.js';
 
 /** In bin widths: a bin may reach this far into a gap between two ranges by rounding. */
@@ -24,12 +24,19 @@ const OVERHANG = 1e-6;
 /** Each run of bins that are left out is a term of the model. */
 const MOST_GAPS = 2000;
 
+/** Of 1: counts that add up to it, or whose area does, are a normalised density. */
+const NORMALISED = 1e-3;
+const READINGS = new Map<string, Reading>(Object.entries({ lower: 'lower', upper: 'upper', centres: 'centres', centers: 'centres' } as const));
+
+const readingGiven = ({ edges }: PdfOptions, name: string): Reading | undefined =>
+  READINGS.get(assignmentsOf('edges', edges).find((each) => each.name === name)?.value ?? '');
+
 /** The formulas of the lower and the upper edges, for each observable that --edges names. */
 function edgeFormulasOf({ edges }: PdfOptions): Map<string, string[]> {
   return new Map(
-    assignmentsOf('edges', edges).map(({ name, value, shown }) => {
+    assignmentsOf('edges', edges).filter(({ value }) => !READINGS.has(value)).map(({ name, value, shown }) => {
       const sides = value.split(/[,:]/).map((side) => side.trim());
-      if (sides.length !== 2 || sides.includes('')) throw new InputError(`${shown}: it must be given as X=LOW,HIGH`);
+      if (sides.length !== 2 || sides.includes('')) throw new InputError(`${shown}: it must be given as X=LOW,HIGH, or as X=lower, upper or centres`);
       return [name, sides];
     }),
   );
@@ -94,10 +101,11 @@ export async function tableBinsOf(
   const values = differentValues(first);
   const last = values.length - 1;
   const fillsRange = values[0] >= limits[0] && values[last] <= limits[1];
-  const extent: Interval = [1.5 * values[0] - values[1] / 2, 1.5 * values[last] - values[last - 1] / 2];
   const given = assignmentsOf('bins', options.bins).find((each) => each.name === name && each.value.includes(':'));
   try {
-    return binsFromCentres(values, fillsRange ? limits : extent, given && axisAskedFor(given, name, limits), where);
+    const reading = readingGiven(options, name);
+    if (fillsRange) return binsFromCentres(values, limits, given && axisAskedFor(given, name, limits), where, reading);
+    return binsFromCentres(values, [-Infinity, Infinity], undefined, where, reading ?? 'centres');
   } catch (error) {
     if (error instanceof InputError) return undefined;
     throw error;
@@ -234,11 +242,12 @@ function usedBinsOf(
 function axisToFit(
   { axis, shift }: FileBins,
   asked: BinnedAxis | undefined,
-  where: { table: string; name: string },
+  where: { table: string; name: string; isGiven: boolean },
   { warn }: Context,
 ): BinnedAxis {
-  const { table, name } = where;
-  if (shift > 0) warn(`${table}: the values of ${name} start on its range, so they are taken as the bins' lower edges`);
+  const { table, name, isGiven } = where;
+  if (shift !== 0 && !isGiven)
+    warn(`${table}: the values of ${name} ${shift > 0 ? 'start' : 'end'} on its range, so they are taken as the bins' ${shift > 0 ? 'lower' : 'upper'} edges`);
   if (!asked || asked === axis) return axis;
   if (isCoarser(asked, axis)) return asked;
   const [low, high] = axis.range.map((end) => +end.toPrecision(12));
@@ -246,6 +255,16 @@ function axisToFit(
     `${table}: its ${axis.bins} bins of ${name} from ${low} to ${high} are fitted, as those of --bins are not made of them`,
   );
   return axis;
+}
+
+/** Poisson's errors are those of whole events. Fractions may be an expectation, but a density has lost its number of events. */
+function checkWholeCounts(counts: Float64Array, axes: readonly BinnedAxis[], what: string, { warn }: Context): void {
+  if (counts.every(Number.isInteger)) return;
+  const all = sum(counts);
+  const area = axes.reduce((product, axis) => product * meanBinWidth(axis), all);
+  if ([all, area].some((size) => Math.abs(size - 1) < NORMALISED))
+    throw new InputError(`${what} is normalised to 1, and --counts needs numbers of events. Multiply it by their number, or use \`isobit curve\``);
+  warn(`${what} holds fractions, which are given the errors of so many events. If the events have weights, give --variances`);
 }
 
 export async function readCounts(
@@ -268,16 +287,19 @@ export async function readCounts(
   const extra = (formula: Expr): Float64Array => all.values[whole.columns.length + extras.indexOf(formula)];
 
   const fileAxes: BinnedAxis[] = [];
+ const readings: [string, string][] = [];
   const binning = observables.map((x, d) => {
     const where = { table: all.table.name, name: x.name };
     const [lows, highs] = edges[d].map(extra);
     const found = lows
       ? binsFromEdges(differentPairs(lows, highs), limitsOf(shape, x), where)
-      : binsFromCentres(differentValues(all.values[d]), limitsOf(shape, x), asked[d], where);
+      : binsFromCentres(differentValues(all.values[d]), limitsOf(shape, x), asked[d], where, readingGiven(options, x.name));
+    const reading = ['upper edges', 'centres', 'lower edges'][Math.sign(found.shift) + 1];
+ readings.push([`Bins of ${x.name}`, `${found.axis.bins} in the table, by their ${lows ? 'edges' : reading}`]);
     all.values[d] = all.values[d].map((value) => value + found.shift);
     markOutside(all.fates, all.values[d], ...found.axis.range);
     fileAxes.push(found.axis);
-    return axisToFit(found, asked[d], where, context);
+    return axisToFit(found, asked[d], { ...where, isGiven: readingGiven(options, x.name) !== undefined }, context);
   });
   // A table that lists its empty bins, or their edges, has not measured those that it lacks.
   const absentAreUnknown = edgeFormulas.size > 0 || extra(extras[0]).includes(0);
@@ -292,10 +314,11 @@ export async function readCounts(
     requireEach(rows, weights, Number.isFinite, 'the content', 'finite');
     requireEach(rows, squares, isCount, 'the variance', '0 or more');
   } else requireEach(rows, weights, isCount, 'the count', '0 or more');
+  if (!squares) checkWholeCounts(weights, fileAxes, `${all.table.name}: ${options.counts}`, context);
   const sumOfWeights = weights.reduce((sum, count) => sum + count, 0);
   requireEvents(density, sumOfWeights, 'counts');
   const columns = density.columns.map((column) => rows.values[whole.columns.indexOf(column)]);
-  const events = { count: rows.count, columns, weights, sumOfWeights, place: rows.place, rows, areCounts: true };
+  const events = { count: rows.count, columns, weights, sumOfWeights, place: rows.place, rows: { ...rows, facts: [...rows.facts, ...readings] }, areCounts: true };
  const weighted = squares && { squares, weightScale: sum(squares) / sumOfWeights || 1 };
   return { density, binning, events, sample: binned({ ...events, ...weighted }, binning, density, !weighted) };
 }

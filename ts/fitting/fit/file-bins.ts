@@ -18,11 +18,20 @@ const MOST_EVEN_BY_CHANCE = 4;
 /** A float32's relative rounding. */
 const SINGLE_PRECISION = 1.2e-7;
 
+/** What a table's values of an observable are of their bins. */
+export type Reading = 'centres' | 'lower' | 'upper';
+
 export interface FileBins {
   /** The bins that lie wholly within the range. */
   axis: BinnedAxis;
   /** What to add to a row's value to be inside its bin. */
   shift: number;
+}
+
+/** The table and the observable, for messages. */
+interface Where {
+ table: string;
+ name: string;
 }
 
 /** Half a unit in the last digit that the values were printed to, whether by decimals or by significant digits. */
@@ -140,25 +149,34 @@ export function isCoarser(coarse: BinnedAxis, fine: BinnedAxis): boolean {
   });
 }
 
-/** `values` are the different ones in the table, rising. `where` names the table and the observable. */
+/** Evenly spaced values are centres, unless the range ends on them. They are then edges, if they fill it but for one step. */
+function readingOf({ first, step, steps, tolerance }: Lattice, [low, high]: Interval, { table, name }: Where): Reading {
+  const isAt = (place: number, limit: number): boolean => Math.abs(first + place * step - limit) <= tolerance;
+  if (isAt(0, low) && isAt(steps + 1, high)) return 'lower';
+  if (isAt(-1, low) && isAt(steps, high)) return 'upper';
+  if (![low, high].every((limit) => isAt(Math.round((limit - first) / step), limit))) return 'centres';
+  throw new InputError(
+    `${table}: the range ${low}:${high} ends in step with the values of ${name}, which may be edges or centres of bins. Give --edges ${name}=lower, upper or centres`,
+  );
+}
+
+/** `values` are the different ones in the table, rising. */
 export function binsFromCentres(
   values: readonly number[],
   limits: Interval,
   asked: BinnedAxis | undefined,
-  where: { table: string; name: string },
+  where: Where,
+ given?: Reading,
 ): FileBins {
   const [low, high] = limits;
   const inside = values.filter((value) => value >= low && value <= high);
   const lattice = latticeOf(values);
-  if (asked && (inside.length === 0 || lieInOwnBins(inside, asked, lattice))) return { axis: asked, shift: 0 };
+  const areEdges = given === 'lower' || given === 'upper';
+  if (asked && !areEdges && (inside.length === 0 || lieInOwnBins(inside, asked, lattice))) return { axis: asked, shift: 0 };
 
   const equal = (): FileBins | undefined => {
     if (!lattice) return undefined;
-    const { first, step, steps, tolerance } = lattice;
-    // Values that start on the range and end a step short of it are lower edges.
-    const areLowerEdges =
-      Math.abs(first - low) <= tolerance && Math.abs(first + (steps + 1) * step - high) <= tolerance;
-    const shift = areLowerEdges ? step / 2 : 0;
+    const shift = lattice.step * { lower: 0.5, centres: 0, upper: -0.5 }[given ?? readingOf(lattice, limits, where)];
     const extended = asked && equalBins(lattice, shift, limits, true);
     const axis = extended && isCoarser(asked, extended) ? extended : equalBins(lattice, shift, limits, false);
     return axis && { axis, shift };
@@ -168,7 +186,7 @@ export function binsFromCentres(
     return axis && { axis, shift: 0 };
   };
   // Gaps in a lattice may be bins that were left out, or wider bins.
-  const found = lattice?.steps === values.length - 1 ? equal() : (unequal() ?? equal());
+  const found = areEdges || lattice?.steps === values.length - 1 ? equal() : (unequal() ?? equal());
   if (found) return found;
   throw new InputError(
     `${where.table}: the values of ${where.name} are not the centres of bins within ${low}:${high}. Give the bins' edges, with --edges ${where.name}=LOW,HIGH for two columns or --bins ${where.name}=E0:E1:… for a list; or use --weight if the rows are events`,
@@ -179,7 +197,7 @@ export function binsFromCentres(
 export function binsFromEdges(
   bins: readonly Interval[],
   [low, high]: Interval,
-  where: { table: string; name: string },
+  where: Where,
 ): FileBins {
   const slack = ([from, to]: Interval): number => SAME_PLACE * (to - from);
   const inside = bins

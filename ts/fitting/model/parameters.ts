@@ -5,7 +5,7 @@ import { Expr, real } from '../../formula/expression.js';
 import { readText } from '../../io/compression.js';
 import { clamp } from '../../numeric/linalg.js';
 import type { BlindOptions, ModelOptions } from '../options.js';
-import { type Assignment, assignmentsOf, numbersOf } from './assignments.js';
+import { type Assignment, assignmentsOf, numbersOf, wordsOf } from './assignments.js';
 import { offsetsOf } from './blinding.js';
 
 const MOST_LISTED = 40;
@@ -84,13 +84,17 @@ export async function parametersOf(options: ModelOptions & BlindOptions, files: 
       throw new InputError(`${shown}: the start lies outside the limits; the order is START:LO:HI`);
     all.set(name, freeParameter(name, clamp(earlier?.get(name) ?? start, low, high), low, high));
   }
+  const mentioned = new Set(options.fix ? wordsOf({ ...options, fix: undefined }) : []);
   for (const assignment of assignmentsOf('fix', options.fix)) {
     const { name, shown } = assignment;
+    if (!known && !all.has(name) && !mentioned.has(name)) throw new InputError(`${shown}: ${name} appears nowhere in the model`);
     requireKnown(assignment);
     const [value = all.get(name)?.start ?? earlier?.get(name) ?? NaN] = numbersOf(assignment, 'P or P=VALUE', [1]);
     if (!Number.isFinite(value)) throw new InputError(`${shown}: it needs a value, here or from --param`);
     all.set(name, fixedParameter(name, value));
   }
+  if (earlier && ![...all.keys()].some((name) => earlier.has(name)))
+    throw new InputError(`--start ${options.start}: it has none of this model's parameters`);
   const free = [...all.values()].filter(({ fixed }) => !fixed);
   for (const [name, offset] of offsets) all.set(name, { ...free[placeOf(free, name, '--blind')], offset });
   return [...all.values()];

@@ -9,6 +9,7 @@ import type { Column, Table } from '../../io/table/table.js';
 import type { AnalysisContext } from '../../job/analysis.js';
 import type { DataOptions } from '../options.js';
 import type { RowAccount } from '../result-schemas.js';
+import { wordsOf } from './assignments.js';
 import type { NamedColumn, Names } from './names.js';
 
 export type Context = Pick<AnalysisContext, 'runtime' | 'files' | 'seed' | 'warn' | 'note' | 'progress'> &
@@ -37,12 +38,7 @@ export interface Rows {
   place(row: number): string;
 }
 
-/** Every word of the options may be a column's name, and helps to find a header. */
-export function wordsOf(options: object): string[] {
-  const text = JSON.stringify(Object.values(options));
-  return [...(text.match(/[\p{L}_][\p{L}\p{N}_]*/gu) ?? []), ...text.split('`')];
-}
-
+/** The words of the options help to find the header. */
 export function tableOf(options: DataOptions & { data?: TableSource }, context: Context): Promise<Table> {
   const { data, ...others } = options;
   if (typeof data !== 'string' && (typeof data !== 'object' || !data))

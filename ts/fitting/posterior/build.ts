@@ -19,10 +19,10 @@ const MOST_INNER_POINTS = 1 << 22;
 
 type PosteriorSettings = ModelOfData & Pick<ScanSettings, 'grid'>;
 
-/** The parameters, with the limits that their grids give them. Those with a grid come last, in the order given. */
+/** The parameters. The ends of a grid stand in for limits that are not given, and a grid keeps within those that are. Those with a grid come last, in the order given. */
 async function declaredBy(
   options: PosteriorSettings,
-  { files }: Context,
+  { files, warn }: Context,
 ): Promise<{ parameters: Parameter[]; axes: Map<Parameter, Float64Array> }> {
   const declared = new Map((await parametersOf(options, files)).map((parameter) => [parameter.name, parameter]));
   const nuisances = assignmentsOf('marginalize', options.marginalize);
@@ -35,10 +35,14 @@ async function declaredBy(
       if (!before) declared.set(name, freeParameter(name, 0));
       continue;
     }
-    const values = axisOf(assignment);
-    const low = values[0];
-    const high = values[values.length - 1];
-    const start = before && before.start >= low && before.start <= high ? before.start : (low + high) / 2;
+    const values = axisOf(assignment, before);
+    const first = values[0];
+    const last = values[values.length - 1];
+    if (axisOf(assignment).some((value, i) => value !== values[i]))
+      warn(`${shown} passes the limits of ${name}, so its points run from ${first} to ${last}`);
+    const low = before && Number.isFinite(before.low) ? before.low : first;
+    const high = before && Number.isFinite(before.high) ? before.high : last;
+    const start = before && before.start >= first && before.start <= last ? before.start : (first + last) / 2;
     const parameter = { ...freeParameter(name, start, low, high), offset: before?.offset };
     declared.delete(name);
     declared.set(name, parameter);
@@ -99,9 +103,18 @@ export async function posteriorOf(
   const unlimited = free.filter(
     ({ symbol }, i) => !priors[i].proper && !constraints.some(({ value }) => value === symbol),
   );
+  function logEvidenceOf(logIntegral: number, { warn }: Pick<Context, 'warn'>): number | null {
+    const logNormalisation = model.logNormalisation();
+    if (!Number.isFinite(logNormalisation)) return null;
+    if (unlimited.length > 0)
+      warn(
+        `the prior of ${unlimited.map(({ name }) => name).join(' and ')} has no limits and counts as a density of 1, so compare the evidence only between models that share it`,
+      );
+    return logIntegral + logNormalisation;
+  }
   // A plot of the model would show what blinding hides.
  const sections = isBlind(free) ? async () => [] : model.sections;
-  let posterior: Posterior = { ...model, sections, outer, axes, inner, terms, unlimited };
+  let posterior: Posterior = { ...model, sections, outer, axes, inner, terms, unlimited, logEvidenceOf };
   for (const values of accurateAt) posterior = await withFinerInnerGrid(posterior, values);
   return posterior;
 }

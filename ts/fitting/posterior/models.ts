@@ -1,12 +1,13 @@
 // The likelihood of a posterior: that of a curve, or that of a density.
 import { AnalysisError, InputError } from '../../base/errors.js';
 import { type Expr, select } from '../../formula/expression.js';
+import { flagName } from '../../job/flags.js';
 import { clamp, range, sum } from '../../numeric/linalg.js';
 import { inner, type Vector } from '../../numeric/matrix.js';
 import { Random } from '../../numeric/random.js';
 import type { Section } from '../../report/report.js';
 import { Curve, type CurveData, readCurve } from '../curve/model.js';
-import { curveSection } from '../curve/report.js';
+import { curveSection, drawnSetsOf } from '../curve/report.js';
 import { bestFit, likelihoodOf, type LikelihoodOptions, type OpenLikelihood, startOf } from '../fit/open.js';
 import { projectionsOf } from '../fit/projections.js';
 import { projectionSections } from '../fit/report.js';
@@ -162,7 +163,7 @@ async function curveModel(request: ModelRequest, context: Context): Promise<Mode
     count: source.rows.count,
     priors,
     constraints: source.constraints,
-    isChi2: !source.fittedSigma,
+    isChi2: curve.logSigma.is(0),
     linear,
     marginal,
     logNormalisation: () => curve.logNormalisation(),
@@ -171,7 +172,7 @@ async function curveModel(request: ModelRequest, context: Context): Promise<Mode
       return curve.inaccuracyAt(values) ?? (wasCoarse ? TOO_COARSE : undefined);
     },
     explainFailure: (values) => curve.explainFailure(values),
-    sections: async (values) => [await curveSection(curve, values, context)],
+    sections: async (values) => [await curveSection(curve, values, await drawnSetsOf(curve, values, context))],
   };
 }
 
@@ -180,9 +181,9 @@ export function modelOf(request: ModelRequest, context: Context): Promise<Model>
   const isCurve = options.pdf === undefined;
   if (isCurve === (options.formula === undefined)) throw new InputError('give either --formula or --pdf');
   const ofTheOtherKind = isCurve
-    ? ['range', 'bins', 'statistic', 'weight', 'counts', 'edges']
-    : ['sigma', 'covariance', 'loss'];
+    ? ['range', 'bins', 'statistic', 'weight', 'counts', 'edges', 'variances']
+    : ['sigma', 'sigmaX', 'covariance', 'loss'];
   const stray = ofTheOtherKind.find((name) => name in options);
-  if (stray) throw new InputError(`--${stray} goes with ${isCurve ? '--pdf' : '--formula'}`);
+  if (stray) throw new InputError(`${flagName(stray)} goes with ${isCurve ? '--pdf' : '--formula'}`);
   return isCurve ? curveModel(request, context) : densityModel(request, context);
 }

@@ -1,5 +1,6 @@
 // The posterior of a curve or a density, for grids and samplers.
 import type { Parameter } from '../model/parameters.js';
+import type { Context } from '../model/rows.js';
 import type { Marginal } from './linear.js';
 import type { Model } from './models.js';
 import type { Summer } from './summer.js';
@@ -20,6 +21,8 @@ export interface Posterior extends Model {
   inner: GridAxis[];
   /** The parameters whose priors have no finite integral. */
   unlimited: Parameter[];
+  /** From the logarithm of the integral of `terms`. Null where the likelihood is no probability of the data. */
+  logEvidenceOf(logIntegral: number, context: Pick<Context, 'warn'>): number | null;
   /** With every prior in its `log`. It still depends on the inner parameters. */
   terms(summer: Summer): Marginal;
 }

@@ -39,7 +39,7 @@ function whyNotConverged(
   if (!search.isComplete)
     return unlimited.length > 0
       ? `the posterior has more modes than could be found, and may be improper. Give ${unlimited.join(', ')} limits`
-      : 'the posterior has more modes than could be found or weighed. Narrow the limits, or use `isobit scan`';
+      : 'the posterior has more modes than could be found or weighed. Narrow the limits, or use --sampler nested';
   if (sum(sharesOf(search.modes).slice(chains.modes?.length ?? 1)) > MOST_UNWEIGHED)
     return `the posterior has ${search.modes.length} modes, which the earlier run did not weigh. Run again without --resume`;
   if (state.divergent > MOST_DIVERGENT * state.positions.length * (state.step - warmUp))

@@ -1,42 +1,46 @@
-// `isobit sample`: draws from a posterior by Markov chains.
+// `isobit sample`: draws from a posterior, by Markov chains or by nested sampling.
+import { InputError } from '../../base/errors.js';
+import { evaluator } from '../../formula/evaluate.js';
+import { dependenceOn } from '../../formula/graph.js';
 import { csvOfColumns } from '../../io/csv.js';
 import type { AnalysisContext } from '../../job/analysis.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
-import { clamp, quantile, range } from '../../numeric/linalg.js';
+import { clamp, quantile, range, square, sum } from '../../numeric/linalg.js';
 import { type Matrix, matrixOf, type Vector } from '../../numeric/matrix.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { SAMPLE_COMMAND } from '../commands.js';
+import { withDataSets } from '../curve/data-sets.js';
 import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { summaryText } from '../minimise/report.js';
+import { asReported, type Derivation, derivationsOf } from '../model/derived.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
-import type { SamplerSettings } from '../options.js';
+import { blindingFacts } from '../model/parameters.js';
+import { CHAIN_SETTINGS, nestedDraws, withoutPriors } from '../nested/draws.js';
+import type { DerivedOptions, SamplerSettings } from '../options.js';
 import { exploredAccurately } from '../posterior/build.js';
 import { checkInnerGrid } from '../posterior/inner-grid.js';
 import type { ModelOfData } from '../posterior/models.js';
 import type { Posterior } from '../posterior/posterior.js';
 import { PERCENTILES, summaryFrom, summaryTable } from '../posterior/summary.js';
-import type { SampleResult, SampledParameter } from '../result-schemas.js';
-import { advanced, DEFAULT_WARM_UP, newChains, requireResumable, stepsOf, type Terrain } from './chains.js';
-import { failureOf } from './convergence.js';
-import { diagnose } from './diagnostics.js';
-import { unboundedIn } from './improper.js';
+import type { SampleResult, Summary } from '../result-schemas.js';
+import { chainDraws } from './chain-draws.js';
+import { DEFAULT_WARM_UP, requireResumable, stepsOf, type Terrain } from './chains.js';
+import type { Draws } from './draws.js';
 import { type Search, searchModes } from './mode-search.js';
 import { ModeMap } from './modes.js';
 import { chainSections, modesTable } from './report.js';
 import { targetOf } from './sampler.js';
-import { type Chains, filesOf, readChains } from './stored.js';
+import { readChains } from './stored.js';
 
 /** In each round of the search for modes, at the default warm-up. They rise and fall with it, between these bounds. */
 const DESCENTS = { usual: 32, fewest: 8, most: 1024 };
 /** Integrals are made accurate at the heaviest modes, up to this many. */
 const MODES_CHECKED = 4;
-/** Chains on an improper posterior mean nothing and may take hours, so they stop after this many stored steps. */
-const STEPS_IF_IMPROPER = 10;
 const MOST_ROWS_IN_CSV = 200_000;
 /** What a call to a card takes however small it is, and so no gain. */
 const ROUND_TRIP_SECONDS = 1e-4;
 
-export type SampleOptions = ModelOfData & SamplerSettings;
+export type SampleOptions = ModelOfData & SamplerSettings & DerivedOptions;
 
 /** `places` are every free parameter's values at the heaviest modes. */
 type Surveyed = Terrain & Search & { places: Vector[] };
@@ -50,25 +54,6 @@ async function survey(posterior: Posterior, warmUp: number, seed: number): Promi
   return { ...search, parameters, target, places: heaviest.map(({ values }) => values) };
 }
 
-const everyNth = (values: Float64Array, first: number, stride: number): Float64Array =>
-  new Float64Array(values.length / stride).map((_, i) => values[first + i * stride]);
-
-/** `draws` are one parameter's, as [step][walker]. */
-function summaryOf(draws: Float64Array, { state, thin }: Chains): SampledParameter {
-  const walkers = state.positions.length;
-  const { mean, sd, time, rHat } = diagnose(range(walkers).map((walker) => everyNth(draws, walker, walkers)));
-  const percentiles = PERCENTILES.map((share) => quantile(draws, share));
-  return {
-    value: mean,
-    error: sd,
-    ...summaryFrom(mean, sd, percentiles),
-    meanError: sd * Math.sqrt(time / draws.length),
-    autocorrelationTime: time * thin,
-    effectiveSamples: draws.length / time,
-    rHat,
-  };
-}
-
 function covarianceOf(columns: readonly Float64Array[], means: Vector): Matrix {
   const summed = (i: number, j: number): number =>
     columns[i].reduce((sum, value, k) => sum + (value - means[i]) * (columns[j][k] - means[j]), 0);
@@ -76,36 +61,62 @@ function covarianceOf(columns: readonly Float64Array[], means: Vector): Matrix {
 }
 
 /** Every free parameter at each mode that was visited, with its share of the draws. The greatest share comes first. */
-async function visitedModes(chains: Chains, { target, modes }: Terrain): Promise<{ values: Vector; share: number }[]> {
-  const { draws, parameters } = chains;
-  const map = new ModeMap(chains.modes ?? modes.slice(0, 1));
-  const width = parameters.length + 1;
-  const counts = map.modes.map(() => 0);
-  if (counts.length === 1) counts[0] = draws.length / width;
-  else for (let at = 0; at < draws.length; at += width) counts[map.modeOf([...draws.subarray(at, at + width - 1)])]++;
-  const peaks = await Promise.all(map.modes.map(({ x }) => target.slope(x)));
+async function visitedModes({ columns, modes }: Draws, { target }: Terrain): Promise<{ values: Vector; share: number }[]> {
+  const map = new ModeMap(modes);
+  const parameters = columns.slice(0, -1);
+  const { length } = columns[0];
+  const counts = modes.map(() => 0);
+  if (counts.length === 1) counts[0] = length;
+  else for (let k = 0; k < length; k++) counts[map.modeOf(parameters.map((column) => column[k]))]++;
+  const peaks = await Promise.all(modes.map(({ x }) => target.slope(x)));
   return peaks
-    .map(({ values }, k) => ({ values, share: (counts[k] * width) / draws.length }))
+    .map(({ values }, k) => ({ values, share: counts[k] / length }))
     .filter(({ share }) => share > 0)
     .sort((a, b) => b.share - a.share);
 }
 
-/** `columns` are the parameters' draws, and then the posterior's logarithms. */
-async function csvOf(
-  chains: Chains,
-  columns: Float64Array[],
-  { runtime }: AnalysisContext,
-): Promise<string | Uint8Array> {
-  const walkers = chains.state.positions.length;
+function csvOf({ columns, walkers, thin }: Draws, names: readonly string[], { runtime }: AnalysisContext): Promise<Uint8Array> {
   const rows = range(columns[0].length);
   return csvOfColumns(runtime, [
-    ['step', rows.map((i) => (Math.floor(i / walkers) + 1) * chains.thin)],
+    ['step', rows.map((i) => (Math.floor(i / walkers) + 1) * thin)],
     ['walker', rows.map((i) => i % walkers)],
-    ...[...chains.parameters, 'logPosterior'].map((name, j) => [name, columns[j]] as const),
+    ...[...names, 'logPosterior'].map((name, j) => [name, columns[j]] as const),
   ]);
 }
 
-async function run(options: SampleOptions, context: AnalysisContext): Promise<Output<SampleResult>> {
+function derivationsIn({ names, outer }: Posterior, options: SampleOptions): Derivation[] {
+  const derivations = derivationsOf(names, options);
+  const isOfNuisances = dependenceOn(names.free.flatMap((parameter) => (outer.includes(parameter) ? [] : [parameter.symbol])));
+  const stray = derivations.find(({ value }) => isOfNuisances(value));
+  if (stray) throw new InputError(`--derive ${stray.name}: it depends on a parameter that is integrated out`);
+  return derivations;
+}
+
+/** Each quantity's own distribution over the draws. */
+function derivedOver({ columns }: Draws, { outer }: Posterior, derivations: readonly Derivation[]): Record<string, Summary> {
+  const entries = derivations.map(({ name, value }) => {
+    const evaluate = evaluator([value], outer.map(({ symbol }) => symbol));
+    const values = columns[0].map((_, k) => evaluate(asReported(outer, outer.map((_, j) => columns[j][k])))[0]);
+    if (!values.every(Number.isFinite)) throw new InputError(`--derive ${name}: it is not finite at some of the draws`);
+    const mean = sum(values) / values.length;
+    const sd = Math.sqrt(sum(values.map((each) => square(each - mean))) / values.length);
+    return [name, summaryFrom(mean, sd, PERCENTILES.map((share) => quantile(values, share)))];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Several modes call for it, unless the options are those of chains, or a prior cannot be drawn from. */
+function isNested(options: SampleOptions, posterior: Posterior, { modes }: Search, { note }: AnalysisContext): boolean {
+  if (options.sampler !== undefined && options.sampler !== 'nested' && options.evidenceError !== undefined)
+    throw new InputError('--evidence-error goes with --sampler nested');
+  if (options.sampler !== undefined || options.evidenceError !== undefined) return (options.sampler ?? 'nested') === 'nested';
+  if (modes.length === 1 || CHAIN_SETTINGS.some((name) => options[name] !== undefined) || withoutPriors(posterior).length > 0) return false;
+  note(`the posterior has ${modes.length} modes, so it is drawn by nested sampling`);
+  return true;
+}
+
+async function run(given: SampleOptions, context: AnalysisContext): Promise<Output<SampleResult>> {
+  const options = await withDataSets(given, context);
   const earlier = options.resume === undefined ? undefined : await readChains(context.files, options.resume);
   const { seed } = earlier ?? context;
   const warmUp = earlier?.warmUp ?? options.warmUp ?? DEFAULT_WARM_UP;
@@ -114,25 +125,16 @@ async function run(options: SampleOptions, context: AnalysisContext): Promise<Ou
     return survey(posterior, warmUp, seed);
   });
   const { posterior, found: terrain } = explored;
+  const derivations = derivationsIn(posterior, options);
   if (earlier) await requireResumable(earlier, terrain, options);
   await checkInnerGrid(posterior, terrain.places[0], context);
-  const unbounded = await unboundedIn(posterior, terrain.target, terrain.modes);
-  const isImproper = unbounded.length > 0;
+  const nested = isNested(options, posterior, terrain, context);
+  const draws = await (nested ? nestedDraws(posterior, terrain, options, context) : chainDraws(posterior, terrain, options, earlier, context));
 
-  const begun = earlier ?? (await newChains(terrain, { ...options, warmUp: isImproper ? 0 : warmUp }, seed));
-  const asked = stepsOf({ ...options, sampler: begun.sampler });
-  const chains = await advanced(begun, terrain, isImproper ? STEPS_IF_IMPROPER * begun.thin : asked, context);
-
-  const { parameters: names, state, sampler } = chains;
-  const walkers = state.positions.length;
-  const steps = state.step - chains.warmUp;
-  const columns = range(names.length + 1).map((j) => everyNth(chains.draws, j, names.length + 1));
-  const summaries = names.map((_, j) => summaryOf(columns[j], chains));
-  const unlimited = posterior.unlimited.map(({ name }) => name).filter((name) => names.includes(name));
-  const failure =
-    (isImproper ? undefined : explored.failure) ??
-    failureOf(chains, summaries, { search: terrain, unlimited, unbounded });
-  const visited = await visitedModes(chains, terrain);
+  const { parameters: names } = terrain;
+  const { columns, summaries, files, isImproper } = draws;
+  const failure = (isImproper ? undefined : explored.failure) ?? draws.failure;
+  const visited = await visitedModes(draws, terrain);
   const modes = visited.map(({ values, share }) => ({
     values: Object.fromEntries(posterior.names.free.map(({ name }, i) => [name, values[i]])),
     share,
@@ -144,39 +146,33 @@ async function run(options: SampleOptions, context: AnalysisContext): Promise<Ou
       columns,
       summaries.map(({ mean }) => mean),
     ),
+    ...(derivations.length > 0 && { derived: derivedOver(draws, posterior, derivations) }),
     mode: modes[0].values,
     modes,
-    sampler,
-    walkers,
-    steps,
-    acceptance: state.accepted / (walkers * steps),
-    divergent: state.divergent,
+    ...draws.run,
   };
 
-  const files = await filesOf(chains);
-  if (columns[0].length <= MOST_ROWS_IN_CSV) files['chain.csv'] = await csvOf(chains, columns, context);
+  if (columns[0].length <= MOST_ROWS_IN_CSV) files['chain.csv'] = await csvOf(draws, names, context);
   const table = summaryTable(result.parameters, {
-    τ: (p) => p.autocorrelationTime.toFixed(1),
+    ...(!nested && { τ: (p) => p.autocorrelationTime.toFixed(1) }),
     Effective: (p) => p.effectiveSamples.toFixed(0),
     'R-hat': (p) => p.rHat.toFixed(3),
   });
   const status = isImproper ? 'IMPROPER POSTERIOR' : 'NOT CONVERGED';
-  const facts: [string, string][] = [
-    ['Status', failure ? status : 'converged'],
-    ['Sampler', `${sampler}, ${walkers} × ${steps} steps after ${chains.warmUp}`],
-    ['Acceptance', result.acceptance.toFixed(2)],
-  ];
-  const ofModes = modesTable(modes, names);
+  const facts: [string, string][] = [['Status', failure ? status : 'converged'], ...draws.facts, ...blindingFacts(posterior.outer)];
+  const ofDerived = result.derived && { ...summaryTable(result.derived, {}), title: 'Derived' };
+  const others = [ofDerived, modesTable(modes, names)].filter((each) => each !== undefined);
+  const [corner, traces] = chainSections(names, columns.slice(0, -1), draws.walkers, draws.thin);
   const sections = [
-    { title: 'Result', blocks: [table, { kind: 'facts', rows: facts } as const, ...(ofModes ? [ofModes] : [])] },
-    ...chainSections(names, columns.slice(0, -1), walkers, chains.thin),
+    { title: 'Result', blocks: [table, { kind: 'facts', rows: facts } as const, ...others] },
+    ...(nested ? [corner] : [corner, traces]),
     ...(await posterior.sections(visited[0].values)),
   ];
   return {
     result,
     files,
     failure,
-    summary: [summaryText(table, facts), ...(ofModes ? [summaryText(ofModes, [])] : [])].join('\n\n'),
+    summary: [summaryText(table, facts), ...others.map((each) => summaryText(each, []))].join('\n\n'),
     report: { title: 'Posterior samples', subtitle: options.formula ?? options.pdf, sections },
   };
 }

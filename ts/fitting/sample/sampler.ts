@@ -59,7 +59,7 @@ export interface Sampler {
 }
 
 /** The samplers' uses of the seed. */
-export const PURPOSES = { moves: 200, jumps: 201, search: 202 };
+export const PURPOSES = { moves: 200, jumps: 201, search: 202, nested: 203, resampling: 204 };
 
 /** The numbers of one walker in one step, so that a resumed run goes on as an unbroken one would. */
 export const randomFor = (

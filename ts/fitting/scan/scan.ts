@@ -10,11 +10,13 @@ import type { Vector } from '../../numeric/matrix.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { fittingAnalysis, type Output } from '../analysis.js';
 import { SCAN_COMMAND } from '../commands.js';
+import { withDataSets } from '../curve/data-sets.js';
 import { pointsOf, secondsPerPoint } from '../job-size.js';
 import { CONTOUR_LEVELS } from '../minimise/profile.js';
 import { rounded, summaryText } from '../minimise/report.js';
 import { assignmentsOf } from '../model/assignments.js';
 import { withArraysAsFiles, type WithData } from '../model/in-memory.js';
+import { blindingFacts } from '../model/parameters.js';
 import type { Context } from '../model/rows.js';
 import type { ScanSettings } from '../options.js';
 import { type Explored, exploredAccurately } from '../posterior/build.js';
@@ -85,17 +87,6 @@ async function bestValuesOf(posterior: Posterior, { totals }: ScannedGrid): Prom
   return outer.length === names.free.length ? x : (await evaluatorOf(posterior, false)([x]))[0].values;
 }
 
-function logEvidenceOf(posterior: Posterior, { totals }: ScannedGrid, { warn }: Context): number | null {
-  const logNormalisation = posterior.logNormalisation();
-  if (!Number.isFinite(logNormalisation)) return null;
-  const unlimited = posterior.unlimited.map(({ name }) => name).join(' and ');
-  if (unlimited)
-    warn(
-      `the prior of ${unlimited} has no limits and counts as a density of 1, so compare the evidence only between models that share it`,
-    );
-  return totals.scale + log(sum(totals.projections[0].mass)) + logNormalisation;
-}
-
 async function outputOf(
   options: ScanOptions,
   { posterior, found: scanned, failure }: Explored<ScannedGrid & { places: Vector[] }>,
@@ -117,7 +108,7 @@ async function outputOf(
     intervals: Object.fromEntries(
       labels.map((name, d) => [name, intervalOf(grid[d], projections[d], best.indices[d])]),
     ),
-    logEvidence: logEvidenceOf(posterior, scanned, context),
+    logEvidence: posterior.logEvidenceOf(scanned.totals.scale + log(sum(projections[0].mass)), context),
     grid: labels.map((name, d) => ({ name, first: grid[d][0], last: grid[d][shape[d] - 1], points: shape[d] })),
     contours: projections
       .slice(labels.length)
@@ -147,6 +138,7 @@ async function outputOf(
   const facts: [string, string][] = [
     ['Grid', shape.join(' × ')],
     [`Least ${misfit}`, best.chi2.toFixed(4)],
+    ...blindingFacts(posterior.outer),
     ['ln evidence', result.logEvidence?.toFixed(4) ?? 'none, as the likelihood cannot be normalised'],
   ];
   const sections = [
@@ -164,7 +156,8 @@ async function outputOf(
   };
 }
 
-async function run(options: ScanOptions, context: AnalysisContext): Promise<Output<ScanResult>> {
+async function run(given: ScanOptions, context: AnalysisContext): Promise<Output<ScanResult>> {
+  const options = await withDataSets(given, context);
   const explored = await exploredAccurately(options, true, context, async (posterior, build) => {
     const copyOn = (runtime: Runtime): Promise<Posterior> => build({ ...context, runtime, runtimes: [runtime] });
     const scanned = await scanGrid(posterior, keepsSurface(options, posterior), { ...context, copyOn });

@@ -17,6 +17,7 @@ export interface RowPattern {
   width: number;
   /** The most cells that any row has. */
   longest: number;
+  endsInASeparator?: boolean;
   /** The places that hold numbers. */
   numeric: readonly number[];
 }
@@ -79,6 +80,9 @@ function readingsOf(line: string, { separator, split, width }: RowPattern): stri
 function namesIn(line: string, pattern: RowPattern): string[] | undefined {
   const { separator, width, numeric } = pattern;
   const readings = readingsOf(line, pattern);
+  // R's write.table quotes its names, and gives none to the first column, which holds the rows' names.
+  const lacksOne = readings[0].length === width - 1 && !pattern.endsInASeparator;
+  if (lacksOne && /^("[^"]*"[\s,;]?)+$/.test(line.trim())) return ['', ...readings[0]];
   // Rows may end in a separator that the header lacks.
   const fewest = separator === 'space' || numeric.includes(width - 1) || width < 3 ? width : width - 1;
   const names = readings.find(({ length }) => length === width) ?? readings[0];

@@ -18,6 +18,9 @@ const HEAD_BYTES = 1 << 16;
 /** A file, a folder of .npy files that are one column each, or such files by their columns' names. */
 export type TableSource = string | Readonly<Record<string, string>>;
 
+/** In a table of several files: each row's file, from 0. */
+export const FILE_COLUMN = 'file';
+
 /** On other systems' disks macOS puts a hidden "._x.npy" beside each file. */
 export const isColumnFile = (path: string): boolean => /^[^.].*\.npy(\.gz)?$/.test(baseName(path));
 
