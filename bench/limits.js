@@ -17,7 +17,7 @@ function saved(name, workspace) {
 
 function asymptotic() {
   const path = saved('medium.json', randomWorkspace(3, { bins: [6, 6], variations: 12 }));
-  const ours = best(3, () => isobit('fit', path, '--limit', 'mu', ...runFlags), clock);
+  const ours = best(3, () => isobit('fit', 'fit', path, '--limit', 'mu', ...runFlags), clock);
   const { upper, expected } = ours.result.limits.mu;
   const theirs = onCard ? undefined : peerIn('inference.py', 'limit', path);
   const ratios = theirs ? [upper / theirs.upper, ...expected.map((limit, k) => limit / theirs.expected[k])] : [];
