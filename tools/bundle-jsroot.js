@@ -1,6 +1,6 @@
-// Bundles the part of JSROOT that reads trees. Usage: node tools/bundle-jsroot.js JSROOT_FOLDER OUTFILE
+// Bundles the part of JSROOT that reads trees, histograms and the descriptions of RNTuples. Usage: node tools/bundle-jsroot.js JSROOT_FOLDER OUTFILE
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { build } from 'esbuild';
 
 const [folder, outfile] = process.argv.slice(2);
@@ -42,9 +42,31 @@ const checkBaskets = {
   },
 };
 
+/** For each module, texts and what takes their place: leaves of packed floats get the streamer of such members, and a class is exported. */
+const AMENDMENTS = {
+  'tree.mjs': [
+    ["case 'TLeafC': datakind", "case 'TLeafD32': datakind = kDouble32; break; case 'TLeafF16': datakind = kFloat16; break; $&"],
+    ['const elem = createStreamerElement(name || leaf.fName, datakind);', '$& Object.assign(elem, leaf.$$packing);'],
+  ],
+  'rntuple.mjs': [['class RNTupleDescriptorBuilder', 'export $&']],
+};
+
+const amend = {
+  name: 'amend',
+  setup({ onLoad }) {
+    onLoad({ filter: /\/(tree|rntuple)\.mjs$/ }, ({ path }) => ({
+      contents: AMENDMENTS[basename(path)].reduce((source, [text, replacement]) => {
+        if (!source.includes(text)) throw new Error(`${path} no longer has "${text}"`);
+        return source.replace(text, replacement);
+      }, readFileSync(path, 'utf8')),
+    }));
+  },
+};
+
 await build({
   stdin: {
-    contents: `export { openFile, FileProxy, inflated, R__unzip } from 'checked'; export { TSelector, treeProcess } from './tree.mjs';`,
+    contents: `export { openFile, FileProxy, inflated, R__unzip } from 'checked'; export { TSelector, treeProcess } from './tree.mjs';
+export { RNTupleDescriptorBuilder } from './rntuple.mjs';`,
     resolveDir: modules,
   },
   outfile,
@@ -54,7 +76,7 @@ await build({
   minifyWhitespace: true,
   define: { 'import.meta': 'undefined' },
   logLevel: 'error',
-  plugins: [replaceImports, checkBaskets],
+  plugins: [replaceImports, checkBaskets, amend],
   // It reports damage on the console as well as to its caller.
   drop: ['console'],
   banner: { js: `/*! JSROOT and fzstd\n${licences.join('\n')}*/` },

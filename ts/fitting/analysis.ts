@@ -47,7 +47,7 @@ export function fittingAnalysis<Options extends ModelOptions & { data?: TableSou
       const { report, ...output } = await run(options, context);
       if (!report) return output;
       // A report must not depend on where its inputs were.
-      const paths = [options.data, options.model].filter((path) => typeof path === 'string');
+      const paths = [options.data, options.model].flat().filter((path) => typeof path === 'string');
       const shown = [...(output.failure ? [output.failure] : []), ...warnings].map((text) =>
         paths.reduce((sofar, path) => sofar.replaceAll(path, baseName(path)), text),
       );

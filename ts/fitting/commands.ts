@@ -1,6 +1,6 @@
 // Which options each fitting command takes, in the groups that its help shows.
 import * as z from 'zod/mini';
-import { required, commandOptions, oneOf, onSwitch, option, text, wholeBetween } from '../job/option-schemas.js';
+import { required, commandOptions, oneOf, onSwitch, option, paths, text, texts, wholeBetween } from '../job/option-schemas.js';
 import * as all from './options.js';
 
 const TOY_FLAGS = { toys: option('n', wholeBetween(1, 1e6), 'how many samples (default: 200)') };
@@ -21,13 +21,14 @@ const EITHER = {
   'Parameters:': { ...all.MODEL_FLAGS, ...all.POSTERIOR_FLAGS },
 };
 
-/** A program may give .npy files by their columns' names. */
-const TABLE = z.union([text, z.record(z.string(), z.string())]);
-const data = required('file', TABLE, 'a table: CSV or other text, .npy, a folder of .npy columns, or ROOT');
+/** A program may give a list of files, or .npy files by their columns' names. */
+const TABLE = z.union([text, paths, z.record(z.string(), z.string())]);
+const data = required('file', TABLE, 'a table: text, ROOT, FITS, Parquet, HDF5, VOTable, .npy or a folder of those; for `fit`, also a workspace');
+const moreData = option('files', texts, 'further tables, whose rows follow');
 
 export const FIT_COMMAND = commandOptions(
   'fit a density or a HistFactory workspace by maximum likelihood, and set limits',
-  { data },
+  { data, moreData },
   { ...PDF, ...DATA, 'Or a HistFactory workspace:': all.WORKSPACE_FLAGS, 'After the fit:': { ...all.ERROR_FLAGS, ...all.DERIVED_FLAGS, ...TERM_FLAGS }, 'Limits and significance:': all.LIMIT_FLAGS, ...BLINDING },
 );
 
@@ -45,19 +46,19 @@ export const SIMULATE_EVENTS_COMMAND = commandOptions(
 
 export const CURVE_COMMAND = commandOptions(
   'fit a formula to data by least squares',
-  { data },
+  { data, moreData },
   { 'The model:': { ...all.CURVE_FLAGS, ...all.MODEL_FLAGS }, ...DATA, 'After the fit:': { ...all.ERROR_FLAGS, ...all.DERIVED_FLAGS }, ...BLINDING },
 );
 
 export const SCAN_COMMAND = commandOptions(
   'χ² or the likelihood on a grid of parameters, with marginals and the evidence',
-  { data },
+  { data, moreData },
   { 'The grid:': all.SCAN_FLAGS, ...EITHER, ...DATA, ...BLINDING },
 );
 
 export const SAMPLE_COMMAND = commandOptions(
   'draw from a posterior by Markov chains, or by nested sampling with the evidence',
-  { data },
+  { data, moreData },
   { 'The sampler:': { ...all.SAMPLER_FLAGS, ...all.DERIVED_FLAGS }, ...EITHER, ...DATA, ...BLINDING },
 );
 
@@ -71,4 +72,4 @@ export const EVERY_OPTION = [
   SAMPLE_COMMAND,
 ]
   .flatMap(({ shape }) => Object.keys(shape))
-  .filter((name) => name !== 'data');
+  .filter((name) => name !== 'data' && name !== 'moreData');

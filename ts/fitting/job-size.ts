@@ -9,7 +9,7 @@ import type { CurveModelOptions, ModelOptions, PdfOptions } from './options.js';
 
 const HEAD_BYTES = 1 << 16;
 const USUAL_COMPRESSION = 2.5;
-const BYTES_IN_A_ROOT_ENTRY = 40;
+const BYTES_IN_A_BINARY_ROW = 40;
 /** On one WebAssembly thread. */
 const SECONDS_PER_OPERATION = 2.2e-10;
 const SECONDS_PER_BYTE_OF_TEXT = 3e-9;
@@ -22,6 +22,10 @@ export async function sizeOf(
   files: FileSystem,
 ): Promise<{ rows: number; seconds: number }> {
   const binary = (rows = 0): { rows: number; seconds: number } => ({ rows, seconds: 0 });
+  if (Array.isArray(data)) {
+    const { rows, seconds } = await sizeOf(data[0], files);
+    return { rows: rows * data.length, seconds: seconds * data.length };
+  }
   const isFolder = typeof data === 'string' && (await files.isFolder(data));
   const paths = isFolder ? (await files.list(data)).filter(isColumnFile) : undefined;
   const [path] = paths ?? (typeof data === 'string' ? [data] : Object.values(data ?? {}));
@@ -30,7 +34,7 @@ export async function sizeOf(
   const { bytes, compression } = await readHead(files, source, HEAD_BYTES);
   // Whatever is wrong with the file is left for its reader to say.
   if (isNpy(bytes)) return binary((await readNpyHeader(memorySource(path, bytes)).catch(() => undefined))?.shape[0]);
-  if (String.fromCharCode(...bytes.subarray(0, 5)) === 'root\0') return binary(source.size / BYTES_IN_A_ROOT_ENTRY);
+  if (/^(root\0|SIMPLE |PAR1|\x89HDF)/.test(String.fromCharCode(...bytes.subarray(0, 8)))) return binary(source.size / BYTES_IN_A_BINARY_ROW);
   let lines = 0;
   for (let at = bytes.indexOf(10); at >= 0; at = bytes.indexOf(10, at + 1)) lines++;
   const size = bytes.length < HEAD_BYTES ? bytes.length : source.size * (compression ? USUAL_COMPRESSION : 1);

@@ -85,7 +85,7 @@ function leafOf(tree: Exclude<Syntax, Call>, text: string, scope: Scope): Expr {
 }
 
 function functionOf({ name, args, named, at }: Call, text: string): (operands: Expr[]) => Expr {
-  if (name === '~') throw formulaError(text, at, "'~' has no meaning here");
+  if (name === '~' || name === '[]') throw formulaError(text, at, `'${name}' has no meaning here`);
   const known = FUNCTIONS.get(name);
   if (!known) throw formulaError(text, at, `'${name}' is not a function. There are: ${FUNCTION_NAMES.join(', ')}`);
   const takesMore = (name === 'min' || name === 'max') && args.length > known.length;

@@ -122,11 +122,21 @@ class Parser {
   }
 
   private power(): Syntax {
-    const base = this.deeper(() => this.primary());
+    const base = this.deeper(() => this.indexed());
     const sign = this.accept('^');
     if (!sign) return base;
     const exponent = this.deeper(() => this.signed());
     return call(sign, base, exponent);
+  }
+
+  /** `a[i]` is a call named `[]`. */
+  private indexed(): Syntax {
+    let tree = this.primary();
+    for (let sign = this.accept('['); sign; sign = this.accept('[')) {
+      tree = call({ ...sign, text: '[]' }, tree, this.choice());
+      this.expect(']');
+    }
+    return tree;
   }
 
   private primary(): Syntax {

@@ -1,6 +1,7 @@
 // Several data sets in one fit: --separate gives each its own copy of a parameter, and they share all the others.
 import { InputError } from '../../base/errors.js';
-import { FILE_COLUMN, findColumn, type TableSource } from '../../io/table/open.js';
+import { findColumn, type TableSource } from '../../io/table/open.js';
+import { FILE_COLUMN } from '../../io/table/several.js';
 import { allAssignmentsOf, type Assignment } from '../model/assignments.js';
 import { type Context, tableOf } from '../model/rows.js';
 import type { CurveModelOptions, DataOptions, ModelOptions, PosteriorOptions } from '../options.js';
@@ -42,7 +43,6 @@ async function setsIn(options: Options, by: string, context: Context): Promise<D
   return sets;
 }
 
-/** A formula that chooses by halves would need an order, so the tests are summed. */
 const chosenAmong = (name: string, by: string, sets: readonly DataSet[]): string =>
   sets.map(({ suffix, literal }) => `if(\`${by}\` == ${literal}, \`${name}_${suffix}\`, 0)`).join(' + ');
 

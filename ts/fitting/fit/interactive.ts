@@ -5,6 +5,7 @@ import { InputError } from '../../base/errors.js';
 import { type RunOptions, splitOptions } from '../../job/options.js';
 import { closeAll, plan } from '../../job/plan.js';
 import { FIT_COMMAND, SAMPLE_COMMAND } from '../commands.js';
+import { withDataSets } from '../curve/data-sets.js';
 import { estimatesOf } from '../minimise/estimates.js';
 import { batched } from '../minimise/problem.js';
 import { withModelFile } from '../model/assignments.js';
@@ -113,7 +114,7 @@ export function openLikelihood(options: WithData<LikelihoodOptions>): Promise<Op
 /** The same for what `sample` draws from: a curve or a density, with priors. `nll` is −ln(posterior), up to a constant. */
 export function openPosterior(options: WithData<ModelOfData>): Promise<LoadedModel> {
   const load = async (merged: ModelOfData, context: Context): Promise<LoadedModel> => {
-    const posterior = await posteriorOf(merged, false, context);
+    const posterior = await posteriorOf(await withDataSets(merged, context), false, context);
     const { outer } = posterior;
     const evaluate = batched(evaluatorOf(posterior, true));
     return {

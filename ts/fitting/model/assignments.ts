@@ -125,6 +125,10 @@ export async function withModelFile<Options extends ModelOptions>(
   const given = { ...options } as Record<string, unknown>;
   if (typeof given.bins === 'number') given.bins = textsOf(given.bins);
   checkOptions(shape, given, ['data']);
+  // Further files on the command line join the first.
+  const { moreData = [] } = given as { moreData?: string[] };
+  if (moreData.length > 0) given.data = [given.data, moreData].flat();
+  delete given.moreData;
   if (options.model === undefined) return given as Options;
   const flags = flagsOf(shape);
   const merged: Record<string, unknown> = {};

@@ -9,7 +9,7 @@ import type { RunOptions } from '../../job/options.js';
 /** A cell that is null, undefined, NaN or '' is empty, as in a file. */
 export type Cell = number | bigint | boolean | string | null | undefined;
 
-/** A file, a folder of .npy files, or columns by name. */
+/** A file or several, a folder of .npy files, or columns by name. */
 export type Data = TableSource | Readonly<Record<string, ArrayLike<Cell>>>;
 
 export type WithData<Options> = Omit<Options, 'data'> & { data?: Data } & RunOptions;
@@ -34,7 +34,7 @@ export function withArraysAsFiles<Options extends { data?: TableSource }>(
   options: WithData<Options>,
 ): Options & RunOptions {
   const { data } = options ?? {};
-  if (typeof data !== 'object' || data === null) return options as Options & RunOptions;
+  if (typeof data !== 'object' || data === null || Array.isArray(data)) return options as Options & RunOptions;
   const held = new Map<string, Uint8Array>();
   const paths = Object.entries(data).map(([name, column], i) => {
     if (typeof column === 'string') return [name, column];

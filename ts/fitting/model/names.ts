@@ -3,12 +3,13 @@ import { InputError } from '../../base/errors.js';
 import { Expr, real } from '../../formula/expression.js';
 import { expressionOf, type Scope, Usage } from '../../formula/formula.js';
 import { CONSTANTS } from '../../formula/functions.js';
-import { symbolsOf } from '../../formula/graph.js';
+import { substitute, symbolsOf } from '../../formula/graph.js';
 import { formulaError, parseFormula, type Syntax } from '../../formula/parse.js';
 import { findColumn } from '../../io/table/open.js';
 import { Labels, type Table } from '../../io/table/table.js';
 import type { ModelOptions } from '../options.js';
 import { assignmentsOf, numbersOf } from './assignments.js';
+import { isReduction, type Reduction, type ReductionKind } from './lists.js';
 import type { Parameter } from './parameters.js';
 
 /** A part of a formula, with the whole text for messages. */
@@ -23,6 +24,9 @@ export interface NamedColumn {
   /** In the table. Without it, the column is `derived` from others, or is to be generated. */
   place?: number;
   derived?: Expr;
+  /** Or it is made from columns of lists: one number for each row, or those of their elements that pass a mask. */
+  reduction?: Reduction;
+  masked?: { element: Expr; mask: Expr };
   /** The texts that formulas compare it with. Its values are their codes, and −1 for any other text. */
   labels?: Labels;
   /** Whether a formula computes with its value. */
@@ -84,7 +88,7 @@ export class Names {
       usage: this.usage,
       value: (name) => local.get(name) ?? this.value(name, local),
       unknown: (name) => this.advice(name),
-      call: (call) => this.textComparison(call, text) ?? this.special?.(call, text, local),
+      call: (call) => this.textComparison(call, text) ?? this.ofLists(call, text, local) ?? this.special?.(call, text, local),
     };
     return expressionOf(tree, text, scope);
   }
@@ -109,7 +113,7 @@ export class Names {
   }
 
   column(name: string): NamedColumn | undefined {
-    const known = this.columns.find((column) => column.name === name);
+    const known = this.columns.find((column) => column.name === name && !column.reduction && !column.masked);
     if (known) return known;
     const isObservable = this.observables.includes(name);
     if (isObservable && this.definitions.has(name) && !this.generating)
@@ -208,6 +212,37 @@ export class Names {
     const column = this.column(name);
     if (column) column.isNumber = true;
     return column?.symbol;
+  }
+
+  /** `list[i]`, `list[mask]`, or a reduction such as `sum(list)`. */
+  private ofLists(call: Syntax & { kind: 'call' }, text: string, local: Locals): Expr | undefined {
+    const { name, args } = call;
+    if (name !== '[]' && !(isReduction(name) && args.length === 1 && call.named.size === 0)) return undefined;
+    // A workspace's parameter, or a field of a .npy file, may have such a name itself.
+    const whole = args[0].kind === 'name' && args[1]?.kind === 'number' ? `${args[0].name}[${args[1].value}]` : '';
+    if (this.parameters.some((each) => each.name === whole) || (whole && this.table?.names.includes(whole))) return this.value(whole, local);
+    const [list, index] = args.map((tree) => this.expression({ tree, text }, local));
+    const fail = (cause: string): never => refuse({ tree: call, text }, cause);
+    const operands = index ? [list, index] : [list];
+    if (this.columnsIn([list]).length === 0 || !this.table) fail('it needs a column that holds lists');
+    if (symbolsOf(operands).length > this.columnsIn(operands).length) fail('a formula of lists may not depend on a free parameter');
+    const masked = this.columnsIn(operands).flatMap(({ symbol, masked }) => (masked ? [{ symbol, ...masked }] : []));
+    if (masked.some(({ mask }) => mask !== masked[0].mask)) fail('its lists must be chosen by one and the same test');
+    const [element, chooser] = substitute(operands, new Map(masked.map((each) => [each.symbol, each.element])));
+    const mask = masked[0]?.mask;
+    const label = this.columnsIn([element]).map((column) => column.name).join(', ');
+    if (chooser?.type === 'bool')
+      return this.madeFrom(`${label}[…]`, { masked: { element, mask: mask ? mask.and(chooser) : chooser } });
+    const by = chooser ? real(chooser) : (name as ReductionKind);
+    const shown = chooser ? `${label}[${chooser.op === 'constant' ? chooser.value : '…'}]` : `${name}(${label})`;
+    return this.madeFrom(shown, { reduction: { element: real(element), mask, by } });
+  }
+
+  /** The same formula of lists is one column, wherever it stands. */
+  private madeFrom(name: string, making: Pick<NamedColumn, 'reduction' | 'masked'>): Expr {
+    const keyOf = ({ reduction, masked }: typeof making): string =>
+      Object.values(reduction ?? masked ?? {}).map((part) => (part instanceof Expr ? part.key : part)).join();
+    return (this.columns.find((column) => keyOf(column) === keyOf(making)) ?? this.added({ name, ...making })).symbol;
   }
 
   private textComparison({ name, args }: Syntax & { kind: 'call' }, text: string): Expr | undefined {

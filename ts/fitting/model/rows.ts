@@ -5,11 +5,12 @@ import { mapColumns } from '../../formula/columns.js';
 import type { Expr } from '../../formula/expression.js';
 import { nodesOf, substitute } from '../../formula/graph.js';
 import { openTable, type TableSource } from '../../io/table/open.js';
-import type { Column, Table } from '../../io/table/table.js';
+import { type Column, rowsIn, type Table } from '../../io/table/table.js';
 import type { AnalysisContext } from '../../job/analysis.js';
 import type { DataOptions } from '../options.js';
 import type { RowAccount } from '../result-schemas.js';
 import { wordsOf } from './assignments.js';
+import { type NamedValues, operandsOf, reduced } from './lists.js';
 import type { NamedColumn, Names } from './names.js';
 
 export type Context = Pick<AnalysisContext, 'runtime' | 'files' | 'seed' | 'warn' | 'note' | 'progress'> &
@@ -74,7 +75,41 @@ function requireExactBits(names: Names, outputs: readonly Expr[], columns: Reado
   }
 }
 
-/** Marks the rows that have an empty cell in a column that is used, or that fail a cut. */
+/** The columns that are read, and those that are reduced from lists, each after any that it is made of. */
+async function columnsFor(
+  names: Names,
+  outputs: readonly Expr[],
+  expanded: (roots: readonly Expr[]) => Expr[],
+  context: Context,
+): Promise<{ columns: Map<Expr, NamedValues>; rows: number }> {
+  const table = names.table as Table;
+  const needed = new Set(names.columnsIn(outputs));
+  // The loop also visits what it adds.
+  for (const { reduction } of needed) for (const column of names.columnsIn(expanded(reduction ? operandsOf(reduction) : []))) needed.add(column);
+  const inOrder = names.columns.filter((column) => needed.has(column));
+  const stored = inOrder.filter(({ reduction, masked }) => !reduction && !masked);
+  const places = stored.map(({ place, name }) => place ?? refuseMissing(table, name));
+  const asText = new Set(places.filter((_, j) => stored[j].labels));
+  // Formulas of no column still need the number of rows.
+  const read = await (places.length > 0 ? table.read(places, asText) : table.read([0], new Set([0])));
+  const rows = rowsIn(read[0]);
+  const columns = new Map<Expr, NamedValues>(
+    stored.map((column, j) => [column.symbol, { name: column.name, values: recoded(table, column, read[j], context), offsets: read[j].offsets }]),
+  );
+  for (const { name, symbol, reduction } of inOrder) {
+    if (!reduction) continue;
+    const { element, mask, by } = reduction;
+    const own = { element: expanded([element])[0], mask: mask && expanded([mask])[0], by: typeof by === 'string' ? by : expanded([by])[0] };
+    const values = await reduced(own, columns, { runtime: context.runtime, what: `${table.name}: ${name}`, rows, place: table.place });
+    columns.set(symbol, { name, values });
+  }
+  return { columns, rows };
+}
+
+/**
+ * Marks the rows that have an empty cell in a column that is used, or that fail a cut. A list that lacks an element fails
+ * comparisons with it, and is an empty cell only if a formula of a row that passes the cuts is left without a value.
+ */
 export async function readAllRows(
   names: Names,
   formulas: readonly Expr[],
@@ -85,18 +120,24 @@ export async function readAllRows(
   const derivations = new Map<Expr, Expr>();
   for (const { symbol, derived } of names.columns)
     if (derived) derivations.set(symbol, substitute([derived], derivations)[0]);
-  const outputs = substitute([...formulas, ...cuts], derivations);
+  const expanded = (roots: readonly Expr[]): Expr[] => substitute(roots, derivations);
+  const outputs = expanded([...formulas, ...cuts]);
+  const { columns, rows } = await columnsFor(names, outputs, expanded, context);
   const used = names.columnsIn(outputs);
-  const places = used.map(({ place, name }) => place ?? refuseMissing(table, name));
-  const asText = new Set(places.filter((_, j) => used[j].labels));
-  // Formulas of no column still need the number of rows.
-  const read = await (places.length > 0 ? table.read(places, asText) : table.read([0], new Set([0])));
-  const columns = new Map(used.map((column, j) => [column.symbol, recoded(table, column, read[j], context)]));
-  requireExactBits(names, outputs, columns);
-  const fates = new Uint8Array(read[0].values.length);
-  const mapped = await mapColumns(context.runtime, outputs, columns, fates.length);
-  for (const values of columns.values()) markOutside(fates, values, -Infinity, Infinity, FATES.empty);
+  const list = used.find(({ symbol, masked }) => masked || columns.get(symbol)?.offsets);
+  if (list)
+    throw new InputError(
+      `${table.name}: ${list.name} holds a list in each row. Take one element, as in ${list.name}[0], or its sum, max, min, mean, length, count, any or all`,
+    );
+  const plain = new Map(used.map(({ symbol }) => [symbol, columns.get(symbol)?.values as Float64Array]));
+  requireExactBits(names, outputs, plain);
+
+  const fates = new Uint8Array(rows);
+  const mapped = await mapColumns(context.runtime, outputs, plain, rows);
+  const markEmpty = (values: Float64Array): void => markOutside(fates, values, -Infinity, Infinity, FATES.empty);
+  for (const { symbol, reduction } of used) if (!reduction) markEmpty(plain.get(symbol) as Float64Array);
   for (const passes of mapped.slice(formulas.length)) markZeros(fates, passes);
+  for (const k of formulas.keys()) if (names.columnsIn([outputs[k]]).some(({ reduction }) => reduction)) markEmpty(mapped[k]);
   return { table, values: mapped.slice(0, formulas.length), fates };
 }
 

@@ -18,6 +18,7 @@ import {
   type Link,
   type Message,
 } from './messages.js';
+import { type Member, membersIn } from './records.js';
 import { Cursor, Space } from './space.js';
 import { fractalHeap, oldTreeEntries, treeRecords } from './trees.js';
 
@@ -172,6 +173,12 @@ export class Hdf5Object {
   async shape(): Promise<number[] | undefined> {
     const body = await this.body(MESSAGE.dataspace);
     return body && parseDataspace(body).shape;
+  }
+
+  /** Of a dataset's type. */
+  async recordMembers(): Promise<Member[]> {
+    const body = await this.body(MESSAGE.datatype);
+    return body ? membersIn(body) : [];
   }
 
   private async fillValue(): Promise<Uint8Array | undefined> {

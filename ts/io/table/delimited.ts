@@ -26,7 +26,7 @@ async function layoutOf(source: ByteSource, options: TableOptions, wanted: reado
     const binary = head.findIndex(isBinary);
     if (binary >= 0)
       throw new InputError(
-        `${source.name}, line ${binary + 1}: it holds binary data, so the file is damaged, or is not CSV or other text, .npy or ROOT`,
+        `${source.name}, line ${binary + 1}: it holds binary data, so the file is damaged, or is of no format that is read`,
       );
     const long = head.findIndex((line) => line.length > LONGEST_LINE);
     if (long >= 0)

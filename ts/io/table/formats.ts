@@ -1,14 +1,11 @@
-// Files that are no text tables, known by their first bytes so that the refusal can say what to do.
+// Files of formats that are not read, known by their first bytes so that the refusal can say what to do.
 
-const SAVE_AS_CSV = 'Save the table as CSV or .npy';
+const SAVE_AS_CSV = 'Save the table as CSV, Parquet or .npy';
 
 const FORMATS: readonly [start: RegExp, what: string, advice: string][] = [
   [/^PK\W\W/, 'a zip archive', 'Save a spreadsheet as CSV, or unzip a .npz file into a folder'],
   [/^\xd0\xcf.\xe0/s, 'an Excel workbook', SAVE_AS_CSV],
-  [/^SIMPLE {2}= +[TF]/, 'a FITS file', SAVE_AS_CSV],
-  [/^PAR1\W/, 'a Parquet file', SAVE_AS_CSV],
   [/^ARROW1\W/, 'an Arrow file', SAVE_AS_CSV],
-  [/^\x89HDF/, 'an HDF5 file', SAVE_AS_CSV],
   [/^SQLite format 3\W/, 'an SQLite database', SAVE_AS_CSV],
   [/^MATLAB \d\.\d MAT-file/, 'a MATLAB file', SAVE_AS_CSV],
   [/^%PDF-/, 'a PDF document', SAVE_AS_CSV],

@@ -1,4 +1,4 @@
-// The little of JSROOT that root.ts uses. The build makes this module with tools/bundle-jsroot.js.
+// The little of JSROOT that the readers of ROOT files use. The build makes this module with tools/bundle-jsroot.js.
 export interface Key {
   fClassName: string;
   fName: string;
@@ -11,13 +11,20 @@ export interface Directory {
 export interface RootFile extends Directory {
   /** Where the descriptions of the classes are. */
   fSeekInfo: number;
-  readObject(path: string): Promise<Tree>;
+  readObject(path: string): Promise<unknown>;
   readDirectory(path: string): Promise<Directory>;
+}
+export interface Leaf {
+  _typename: string;
+  fName: string;
+  fTitle: string;
+  /** Ours, for a leaf of packed floats: the bundle hands it to the leaf's streamer. */
+  $packing?: { fFactor: number; fXmin: number };
 }
 export interface Branch {
   fName: string;
   fBranches?: { arr: Branch[] };
-  fLeaves?: { arr: { fName: string }[] };
+  fLeaves?: { arr: Leaf[] };
 }
 export interface Tree extends Branch {
   fEntries: number;
@@ -39,3 +46,49 @@ export const inflated: { check(stored: DataView, offset: number, content: DataVi
 export function R__unzip(stored: DataView, size: number, quiet: boolean, offset: number): Promise<DataView | null>;
 export function openFile(proxy: FileProxy): Promise<RootFile>;
 export function treeProcess(tree: Tree, selector: TSelector): Promise<unknown>;
+export interface HistogramAxis {
+  fNbins: number;
+  fXmin: number;
+  fXmax: number;
+  fXbins: ArrayLike<number>;
+}
+export interface Histogram extends Record<'fXaxis' | 'fYaxis' | 'fZaxis', HistogramAxis> {
+  _typename: string;
+  fArray: ArrayLike<number | bigint>;
+  fSumw2: ArrayLike<number>;
+}
+/** Where an RNTuple's header and footer are. */
+export type Anchor = Record<'fVersionEpoch' | `f${'Seek' | 'NBytes' | 'Len'}${'Header' | 'Footer'}`, number | bigint>;
+export interface Locator {
+  offset: bigint;
+  size: number;
+}
+export interface Page {
+  numElements: bigint;
+  hasChecksum: boolean;
+  locator: Locator;
+}
+export interface ColumnPages {
+  pages: Page[];
+  isSuppressed: boolean;
+}
+export interface ColumnDescription {
+  coltype: number;
+  bitsOnStorage: number;
+  fieldId: number;
+  firstElementIndex: bigint | null;
+  minValue: number;
+  maxValue: number;
+}
+export class RNTupleDescriptorBuilder {
+  fieldDescriptors: { fieldName: string; typeName: string; parentFieldId: number; structRole: number; arraySize: bigint | null }[];
+  columnDescriptors: ColumnDescription[];
+  aliasColumns: { physicalColumnId: number; fieldId: number }[];
+  clusterGroups: { pageListLocator: Locator; pageListLength: bigint }[];
+  /** These two are of the page list that was read last. */
+  clusterSummaries: { numEntries: number }[];
+  pageLocations: ColumnPages[][];
+  deserializeHeader(envelope: DataView): void;
+  deserializeFooter(envelope: DataView): void;
+  deserializePageList(envelope: DataView): void;
+}

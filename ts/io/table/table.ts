@@ -6,7 +6,11 @@ export interface Column {
   values: Float64Array;
   /** Of a column of text: each value is a place in this list. */
   labels?: string[];
+  /** Of a column of lists: row i has the values from `offsets[i]` to before `offsets[i + 1]`. */
+  offsets?: Uint32Array;
 }
+
+export const rowsIn = ({ values, offsets }: Column): number => (offsets ? offsets.length - 1 : values.length);
 
 export interface Table {
   /** The path, for messages. */
