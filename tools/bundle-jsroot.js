@@ -42,11 +42,18 @@ const checkBaskets = {
   },
 };
 
-/** For each module, texts and what takes their place: leaves of packed floats get the streamer of such members, and a class is exported. */
+/**
+ * For each module, texts and what takes their place. Leaves of packed floats get the streamer of such members; an object
+ * with a streamer of its own, such as a TVector2, is read with its header; and a class is exported.
+ */
 const AMENDMENTS = {
   'tree.mjs': [
     ["case 'TLeafC': datakind", "case 'TLeafD32': datakind = kDouble32; break; case 'TLeafF16': datakind = kFloat16; break; $&"],
     ['const elem = createStreamerElement(name || leaf.fName, datakind);', '$& Object.assign(elem, leaf.$$packing);'],
+    [
+      "if (branch._typename === 'TBranchObject') {",
+      "if (branch._typename === 'TBranchObject' || (branch.fType === -1 && !/string|</i.test(branch.fClassName))) {",
+    ],
   ],
   'rntuple.mjs': [['class RNTupleDescriptorBuilder', 'export $&']],
 };

@@ -38,12 +38,12 @@ def check(path: str, limits: str) -> dict:
 
 
 def limit(path: str) -> dict:
-    """As its manual does it, with its defaults."""
-    from pyhf.infer.intervals.upper_limits import upper_limit
+    """Its own search with its defaults, but not from 0, where its CLs is NaN."""
+    from pyhf.infer.intervals.upper_limits import toms748_scan
 
     began = time.process_time()
     model, data, bounds = model_of(path, 10)
-    observed, expected = upper_limit(data, model, par_bounds=bounds)
+    observed, expected = toms748_scan(data, model, 0.01, 10, par_bounds=bounds)
     return {"cpu": time.process_time() - began, "upper": float(observed), "expected": [float(x) for x in expected]}
 
 

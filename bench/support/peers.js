@@ -24,6 +24,7 @@ export function peerIn(name, job, ...args) {
   const { status, stdout, stderr } = spawnSync(process.env.PYTHON ?? 'python3', [script, job, ...args], {
     encoding: 'utf8',
     env,
+    maxBuffer: 1 << 30,
   });
   if (status === 0) return JSON.parse(stdout);
   console.error(`  no peer for ${job}: ${stderr?.trim().split('\n').at(-1) ?? 'no Python'}`);

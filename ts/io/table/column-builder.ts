@@ -10,6 +10,13 @@ export const rowPlace = (row: number): string => `row ${row} (from 0)`;
 
 const isList = (cell: unknown): cell is ArrayLike<unknown> => Array.isArray(cell) || ArrayBuffer.isView(cell);
 
+/** A member of a record at any depth, or of each record in a list. */
+export function memberOf(cell: unknown, members: readonly string[]): unknown {
+  if (members.length === 0 || cell === null || cell === undefined) return cell;
+  if (Array.isArray(cell)) return cell.map((item) => memberOf(item, members));
+  return memberOf((cell as Record<string, unknown>)[members[0]], members.slice(1));
+}
+
 export class ColumnBuilder {
   rows = 0;
   private values = new Float64Array(FIRST_ROOM);
@@ -20,7 +27,7 @@ export class ColumnBuilder {
 
   /** `where` names the file and the column. Text is read as a number, unless `asText`. */
   constructor(
-    private readonly where: string,
+    readonly where: string,
     private readonly asText: boolean,
     private readonly placeOf = rowPlace,
   ) {}
@@ -70,7 +77,11 @@ export class ColumnBuilder {
     if (cell === null || cell === undefined) return NaN;
     if (typeof cell === 'bigint' || typeof cell === 'boolean') return Number(cell);
     if (cell instanceof Date) return cell.getTime() / 1000;
-    if (typeof cell !== 'string') throw new InputError(`${this.where}: it holds records or lists of lists, which cannot be read`);
+    if (isList(cell)) throw new InputError(`${this.where}: it holds lists of lists, which cannot be read`);
+    if (typeof cell !== 'string') {
+      const members = Object.keys(cell).filter((key) => key !== '_typename');
+      throw new InputError(`${this.where}: it holds records. Name one of their members: ${members.join(', ')}`);
+    }
     if (this.asText) return isMissing(cell) ? NaN : this.labels.code(cell.trim());
     const number = cell.includes(',') ? undefined : numberIn(cell, 'point');
     if (number === undefined)

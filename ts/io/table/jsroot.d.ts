@@ -57,8 +57,6 @@ export interface Histogram extends Record<'fXaxis' | 'fYaxis' | 'fZaxis', Histog
   fArray: ArrayLike<number | bigint>;
   fSumw2: ArrayLike<number>;
 }
-/** Where an RNTuple's header and footer are. */
-export type Anchor = Record<'fVersionEpoch' | `f${'Seek' | 'NBytes' | 'Len'}${'Header' | 'Footer'}`, number | bigint>;
 export interface Locator {
   offset: bigint;
   size: number;

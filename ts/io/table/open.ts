@@ -127,7 +127,7 @@ export async function openTable(
   wanted: readonly string[] = [],
   context: TableContext = {},
 ): Promise<Table> {
-  const sources = isList(source) ? source : [source];
+  const sources: readonly OneSource[] = isList(source) ? source : [source];
   const twice = sources.find((each, k) => sources.indexOf(each) < k);
   if (twice) throw new InputError(`${twice}: it is given twice, and its rows would count twice`);
   if (sources.length === 0) throw new InputError('data must name at least one file');
@@ -155,5 +155,5 @@ export function findColumn(table: Table, name: string): number | undefined {
   if (members.length > 1) throw new InputError(`${table.name}: "${name}" could be ${members.slice(0, 4).join(' or ')}`);
   if (members.length === 1) return table.names.indexOf(members[0]);
   const place = Number(/^col(\d+)$/.exec(name)?.[1]) - 1;
-  return place >= 0 && place < table.names.length ? place : undefined;
+  return place >= 0 && place < table.names.length ? place : table.findMember?.(name);
 }

@@ -5,7 +5,7 @@ import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js';
 import { compressors } from 'hyparquet-compressors';
 import { InputError } from '../../base/errors.js';
 import type { ByteSource } from '../../base/source.js';
-import { ColumnBuilder, rowPlace } from './column-builder.js';
+import { ColumnBuilder, memberOf, rowPlace } from './column-builder.js';
 import type { Column, Table } from './table.js';
 
 /** Each column as its top field and the members below that. A list's wrappers have no name. */
@@ -14,12 +14,6 @@ function pathsIn({ element, children }: SchemaTree): string[][] {
   const isList = element.converted_type === 'LIST' || element.logical_type?.type === 'LIST';
   if (isList) return pathsIn(children[0].children.length === 1 ? children[0].children[0] : children[0]);
   return children.flatMap((child) => pathsIn(child).map((path) => [child.element.name, ...path]));
-}
-
-function memberOf(cell: unknown, members: readonly string[]): unknown {
-  if (members.length === 0 || cell === null || cell === undefined) return cell;
-  if (Array.isArray(cell)) return cell.map((item) => memberOf(item, members));
-  return memberOf((cell as Record<string, unknown>)[members[0]], members.slice(1));
 }
 
 /** A page's header may carry the CRC-32 of its stored bytes, which hyparquet passes over. */

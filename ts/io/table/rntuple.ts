@@ -4,10 +4,12 @@ import { InputError } from '../../base/errors.js';
 import type { ByteSource } from '../../base/source.js';
 import { range, sum } from '../../numeric/linalg.js';
 import { ColumnBuilder } from './column-builder.js';
-import { type Anchor, type ColumnPages, RNTupleDescriptorBuilder } from './jsroot.js';
+import { type ColumnPages, RNTupleDescriptorBuilder } from './jsroot.js';
 import { isIndex, readEnvelope, readPage } from './rntuple-pages.js';
 import type { Column, Table } from './table.js';
 
+/** In the anchor's bytes: the format's first number, and each envelope's offset, stored length and own length. */
+const ANCHOR = { epoch: 6, header: 14, footer: 38 };
 const ROLES = { collection: 1, variant: 3, streamer: 4 };
 
 interface Cluster {
@@ -96,12 +98,15 @@ class Reader {
   }
 }
 
-export async function rntupleTable(source: ByteSource, anchor: Anchor): Promise<Table> {
+export async function rntupleTable(source: ByteSource, anchor: DataView): Promise<Table> {
   const { name } = source;
-  if (anchor.fVersionEpoch !== 1) throw new InputError(`${name}: its RNTuple is of a format before 1.0. Write it again with ROOT 6.34 or later`);
+  if (anchor.getUint16(ANCHOR.epoch) !== 1)
+    throw new InputError(`${name}: its RNTuple is not of format 1. Write it again with ROOT 6.34 or later`);
+  const envelopeAt = (at: number): Promise<DataView> =>
+    readEnvelope(source, anchor.getBigUint64(at), anchor.getBigUint64(at + 8), anchor.getBigUint64(at + 16));
   const description = new RNTupleDescriptorBuilder();
-  description.deserializeHeader(await readEnvelope(source, anchor.fSeekHeader, anchor.fNBytesHeader, anchor.fLenHeader));
-  description.deserializeFooter(await readEnvelope(source, anchor.fSeekFooter, anchor.fNBytesFooter, anchor.fLenFooter));
+  description.deserializeHeader(await envelopeAt(ANCHOR.header));
+  description.deserializeFooter(await envelopeAt(ANCHOR.footer));
   const clusters: Cluster[] = [];
   for (const { pageListLocator, pageListLength } of description.clusterGroups) {
     description.deserializePageList(await readEnvelope(source, pageListLocator.offset, pageListLocator.size, pageListLength));

@@ -1,5 +1,6 @@
 // A TTree as a table. Each leaf is a column of numbers, text or lists, named by its path through any split branches.
-import { ColumnBuilder } from './column-builder.js';
+import { InputError } from '../../base/errors.js';
+import { ColumnBuilder, memberOf } from './column-builder.js';
 import { type Branch, type Leaf, type Tree, treeProcess, TSelector } from './jsroot.js';
 import type { Table } from './table.js';
 
@@ -11,8 +12,8 @@ const MANTISSA_BITS = 15;
 interface Field {
   name: string;
   branch: Branch;
-  /** Of a branch that is a list of leaves. */
-  member?: string;
+  /** Of a branch that is a list of leaves, or holds whole objects. */
+  members: string[];
   isFloat16: boolean;
 }
 
@@ -45,8 +46,8 @@ function fieldsOf({ fBranches }: Branch, parent = ''): Field[] {
     const leaves = branch.fLeaves?.arr ?? [];
     return leaves.map((leaf) => {
       if (/^TLeaf(D32|F16)$/.test(leaf._typename)) leaf.$packing = packingOf(leaf);
-      const member = leaves.length > 1 ? leaf.fName : undefined;
-      return { name: member ? `${name}.${member}` : name, branch, member, isFloat16: leaf._typename === 'TLeafF16' };
+      const members = leaves.length > 1 ? [leaf.fName] : [];
+      return { name: [name, ...members].join('.'), branch, members, isFloat16: leaf._typename === 'TLeafF16' };
     });
   });
 }
@@ -61,7 +62,8 @@ async function readBranch(tree: Tree, branch: Branch, wanted: readonly { field: 
     const { cell } = selector.tgtobj;
     try {
       for (const { field, builder } of failure ? [] : wanted) {
-        const value = field.member ? (cell as Record<string, unknown>)[field.member] : cell;
+        const value = memberOf(cell, field.members);
+ if ((Array.isArray(value) ? value.length > 0 && value[0] === undefined : value === undefined)) throw new InputError(`${builder.where}: there is no such member`);
         builder.push(field.isFloat16 && typeof value === 'number' ? Math.fround(value) : value);
       }
     } catch (error) {
@@ -81,6 +83,12 @@ export function treeTable(name: string, tree: Tree): Table {
     name,
     names: fields.map((field) => field.name),
     place,
+    findMember(path) {
+      const known = fields.findIndex((field) => field.name === path);
+      const whole = fields.find((field) => field.members.length === 0 && path.startsWith(`${field.name}.`));
+      if (known >= 0 || !whole) return known >= 0 ? known : undefined;
+      return fields.push({ ...whole, name: path, members: path.slice(whole.name.length + 1).split('.') }) - 1;
+    },
     async read(places, asText) {
       const all = places.map((at) => ({ field: fields[at], builder: new ColumnBuilder(`${name}, branch ${fields[at].name}`, asText.has(at), place) }));
       for (const branch of new Set(all.map(({ field }) => field.branch)))

@@ -2,7 +2,7 @@
 import { InputError } from '../../base/errors.js';
 import type { ByteSource } from '../../base/source.js';
 import { chosenTable } from './choose.js';
-import { type Anchor, type Directory, FileProxy, type Histogram, inflated, openFile, R__unzip, type RootFile, type Tree } from './jsroot.js';
+import { type Directory, FileProxy, type Histogram, inflated, openFile, R__unzip, type RootFile, type Tree } from './jsroot.js';
 import { rntupleTable } from './rntuple.js';
 import { checkBlocks } from './root-checksums.js';
 import { histogramTable } from './root-histogram.js';
@@ -20,30 +20,35 @@ const KINDS = { tree: /^(TTree|TNtupleD?)$/, rntuple: /^ROOT::RNTuple$/, histogr
 interface Found {
   kind: string;
   records: number[];
+  latest: number;
+ cycle: number;
 }
 
 async function objectsIn(file: RootFile, folder: Directory, prefix = '', found = new Map<string, Found>()): Promise<Map<string, Found>> {
-  for (const { fClassName, fName, fSeekKey } of folder.fKeys) {
+  for (const { fClassName, fName, fCycle, fSeekKey } of folder.fKeys) {
     const path = prefix + fName;
     const [kind] = Object.entries(KINDS).find(([, pattern]) => pattern.test(fClassName)) ?? [];
-    if (kind) found.set(path, { kind, records: [...(found.get(path)?.records ?? []), fSeekKey] });
+    const before = found.get(path);
+    const newest = before && before.cycle > fCycle ? before : { latest: fSeekKey, cycle: fCycle };
+    if (kind) found.set(path, { ...newest, kind, records: [...(before?.records ?? []), fSeekKey] });
     else if (/^TDirectory/.test(fClassName) && prefix.length < LONGEST_PATH)
       await objectsIn(file, await file.readDirectory(path), `${path}/`, found);
   }
   return found;
 }
 
-/** For the records that describe an object. A tree's baskets are checked as they are read. */
-async function checkRecord(source: ByteSource, offset: number): Promise<void> {
+/** The checked content of a record that describes an object. A tree's baskets are checked as they are read. */
+async function contentOf(source: ByteSource, offset: number): Promise<DataView> {
   const viewOf = async (length: number): Promise<DataView> =>
     new DataView(new Uint8Array(await source.read(offset, length)).buffer);
   const key = await viewOf(KEY.bytes);
   const stored = key.getUint32(KEY.stored);
   const content = key.getUint32(KEY.content);
   const keyLength = key.getUint16(KEY.own);
-  if (content <= stored - keyLength) return;
-  if (!(await R__unzip(await viewOf(stored), content, true, keyLength)))
-    throw new Error(`the record at byte ${offset} does not inflate`);
+  const record = await viewOf(stored);
+  const view = content <= stored - keyLength ? new DataView(record.buffer, keyLength) : await R__unzip(record, content, true, keyLength);
+  if (!view) throw new Error(`the record at byte ${offset} does not inflate`);
+  return view;
 }
 
 async function tableIn(source: ByteSource, wanted?: string): Promise<Table> {
@@ -64,11 +69,12 @@ async function tableIn(source: ByteSource, wanted?: string): Promise<Table> {
   const ofEvents = paths.filter((path) => objects.get(path)?.kind !== 'histogram');
   // NanoAOD keeps trees of runs and of metadata beside its events.
   const path = paths[chosenTable(name, paths, wanted, ofEvents.includes('Events') ? ['Events'] : ofEvents, '--tree')];
-  const { kind, records } = objects.get(path) as Found;
-  for (const offset of [file.fSeekInfo, ...records]) if (offset > 0) await checkRecord(source, offset);
+  const { kind, records, latest } = objects.get(path) as Found;
+  for (const offset of [file.fSeekInfo, ...records]) if (offset > 0) await contentOf(source, offset);
+  // uproot writes no description of an RNTuple's anchor, which JSROOT would need.
+  if (kind === 'rntuple') return rntupleTable(source, await contentOf(source, latest));
   const object = await file.readObject(path);
-  if (kind === 'histogram') return histogramTable(name, object as Histogram);
-  return kind === 'tree' ? treeTable(name, object as Tree) : rntupleTable(source, object as Anchor);
+  return kind === 'tree' ? treeTable(name, object as Tree) : histogramTable(name, object as Histogram);
 }
 
 export async function rootTable(source: ByteSource, wanted?: string): Promise<Table> {

@@ -38,14 +38,16 @@ function summedHistogram(tables: readonly Table[]): Table['histogram'] {
 export function stacked(tables: readonly Table[], find: (table: Table, name: string) => number | undefined): Table {
   const [first] = tables;
   const name = `${first.name} and ${tables.length > 2 ? `${tables.length - 1} more files` : tables[1].name}`;
-  const names = first.names.includes(FILE_COLUMN) ? first.names : [...first.names, FILE_COLUMN];
+  const names = first.names.includes(FILE_COLUMN) ? [...first.names] : [...first.names, FILE_COLUMN];
+  // Members of objects, as they are asked for, come after all the names.
+  const all = [...names];
   let counts: number[] = [];
 
   async function partsIn(table: Table, file: number, places: readonly number[], asText: ReadonlySet<number>): Promise<Column[]> {
-    const stored = places.filter((place) => place < first.names.length);
+    const stored = places.filter((place) => place !== first.names.length || names.length === first.names.length);
     const own = stored.map((place) => {
-      const found = table === first ? place : find(table, names[place]);
-      if (found === undefined) throw new InputError(`${table.name}: it has no column ${names[place]}`);
+      const found = table === first && place < names.length ? place : find(table, all[place]);
+      if (found === undefined) throw new InputError(`${table.name}: it has no column ${all[place]}`);
       return found;
     });
     const texts = new Set(own.filter((_, k) => asText.has(stored[k])));
@@ -57,11 +59,15 @@ export function stacked(tables: readonly Table[], find: (table: Table, name: str
     name,
     names,
     histogram: summedHistogram(tables),
+    findMember(member) {
+      if (first.findMember?.(member) === undefined) return undefined;
+      return all.includes(member) ? all.indexOf(member) : all.push(member) - 1;
+    },
     async read(places, asText) {
       const parts: Column[][] = [];
       for (const [file, table] of tables.entries()) parts.push(await partsIn(table, file, places, asText));
       counts = parts.map(([column]) => rowsIn(column));
-      return places.map((place, k) => joinedColumn(parts.map((columns) => columns[k]), `${name}: column ${names[place]}`));
+      return places.map((place, k) => joinedColumn(parts.map((columns) => columns[k]), `${name}: column ${all[place]}`));
     },
     place(row) {
       let file = 0;

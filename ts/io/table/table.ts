@@ -23,6 +23,8 @@ export interface Table {
   readonly histogram?: { edges: number[][]; contents: Float64Array; variances: Float64Array };
   /** The columns at these places. Those in `asText` may hold text; any other text is an error. */
   read(places: readonly number[], asText: ReadonlySet<number>): Promise<Column[]>;
+  /** The place of a member of a column of objects, as in `jet.fP.fX`, which `names` does not list. */
+  findMember?(name: string): number | undefined;
   /** Where a row is, for messages, as in "line 12". It works once the table has been read. */
   place(row: number): string;
   /** Of a text, once it has been read: the lines that are no rows, as in "a title in lines 1 to 3". */
