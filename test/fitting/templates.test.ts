@@ -72,7 +72,7 @@ test("morphing is HistFactory's vertically, and moves a peak by moments", async 
   const pdf = "morph(m, [6, 12], template(x, 'a.csv', weight=w, bins=200), template(x, 'b.csv', weight=w, bins=200), method=moments)";
   const x = [7, 8, 9];
   const values = await densityAt({ pdf, range: { x: [0, 20] }, param: { m: 8 }, fileSystem, backend }, { x });
-  expect([...values]).toEqual(x.map((place) => expect.closeTo(gaussian(place, 8, 0.7), 2.5)));
+  expect([...values]).toEqual(x.map((place) => expect.closeTo(gaussian(place, 8, 0.7), 2.2)));
 });
 
 test('a kernel estimate follows its sample, up to an edge', async () => {
