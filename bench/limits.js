@@ -74,7 +74,10 @@ async function agreement() {
     };
     for (const key of Object.keys(worst)) worst[key] = Math.max(worst[key], found[key]);
     if (k >= 50 || Object.values(found).some((value) => !(value < TOLERANCE / 5)))
-      console.error(`${basename(paths[k])}, ${free.length} parameters:`, found, { ours: { significance, nll }, theirs });
+      console.error(`${basename(paths[k])}, ${free.length} parameters:`, found, {
+        ours: { significance, nll },
+        theirs,
+      });
   }
   console.error(`The greatest differences from pyhf in ${paths.length} workspaces:`, worst);
   check(worst.limit < TOLERANCE && worst.significance < TOLERANCE, 'pyhf differs');

@@ -10,7 +10,20 @@ import { ratesOf } from './support/floors.js';
 import { hasCard, scratch } from './support/measure.js';
 import { speedTable } from './support/tables.js';
 
-const AREAS = ['process', 'images', 'stills', 'merge', 'models', 'refine', 'fits', 'limits', 'grids', 'nested', 'cubes', 'neutrons'];
+const AREAS = [
+  'process',
+  'images',
+  'stills',
+  'merge',
+  'models',
+  'refine',
+  'fits',
+  'limits',
+  'grids',
+  'nested',
+  'cubes',
+  'neutrons',
+];
 const { values, positionals } = parseArgs({ options: { backend: { type: 'string' } }, allowPositionals: true });
 
 // An interrupt ends the area that is running, and the rows so far are still printed.

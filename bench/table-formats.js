@@ -18,7 +18,9 @@ function cellsOf({ values, labels, offsets }) {
 
 function isSame(ours, theirs, slack = 0) {
   if (Array.isArray(ours))
-    return Array.isArray(theirs) && ours.length === theirs.length && ours.every((cell, i) => isSame(cell, theirs[i], slack));
+    return (
+      Array.isArray(theirs) && ours.length === theirs.length && ours.every((cell, i) => isSame(cell, theirs[i], slack))
+    );
   if (typeof ours !== 'number') return ours === (typeof theirs === 'string' ? theirs.trim() || null : theirs);
   return theirs !== null && Math.abs(ours - Number(theirs)) <= slack;
 }
@@ -35,7 +37,7 @@ function placeOf({ names, findMember }, column) {
   const endings = [parts.join('.'), parts.slice(-3).join('.'), parts.slice(-2).join('.'), parts.at(-1)];
   const found = endings.map((ending) => names.filter((name) => `.${name}`.endsWith(`.${ending}`)));
   const place = names.indexOf(names.includes(endings[0]) ? endings[0] : found.find(({ length }) => length === 1)?.[0]);
- return place >= 0 ? place : (findMember?.(endings[0]) ?? -1);
+  return place >= 0 ? place : (findMember?.(endings[0]) ?? -1);
 }
 
 const folder = join(scratch, 'tables');
@@ -50,13 +52,20 @@ for (const [path, tables] of Object.entries(peerIn('table_formats.py', 'read', .
     const table = await openTable(files, 'file', { table: name || undefined });
     for (const [column, cells] of Object.entries(columns)) {
       const place = placeOf(table, column);
-      const read = place < 0 ? undefined : await table.read([place], new Set(cells.flat().some((cell) => typeof cell === 'string') ? [place] : [])).catch(() => {});
+      const read =
+        place < 0
+          ? undefined
+          : await table
+              .read([place], new Set(cells.flat().some((cell) => typeof cell === 'string') ? [place] : []))
+              .catch(() => {});
       found[read ? verdictOf(read[0], cells) : 'refused'].push(column);
     }
   }
   for (const verdict of Object.keys(totals)) totals[verdict] += found[verdict].length;
   const others = ['near', 'refused', 'different'].flatMap((verdict) =>
-    found[verdict].length > 0 ? [`; ${found[verdict].length} ${verdict}, as ${found[verdict].slice(0, 6).join(', ')}`] : [],
+    found[verdict].length > 0
+      ? [`; ${found[verdict].length} ${verdict}, as ${found[verdict].slice(0, 6).join(', ')}`]
+      : [],
   );
   if (others.length > 0) console.log(`${basename(path)}: ${found.same.length} columns are the same${others.join('')}`);
 }

@@ -48,7 +48,10 @@ const checkBaskets = {
  */
 const AMENDMENTS = {
   'tree.mjs': [
-    ["case 'TLeafC': datakind", "case 'TLeafD32': datakind = kDouble32; break; case 'TLeafF16': datakind = kFloat16; break; $&"],
+    [
+      "case 'TLeafC': datakind",
+      "case 'TLeafD32': datakind = kDouble32; break; case 'TLeafF16': datakind = kFloat16; break; $&",
+    ],
     ['const elem = createStreamerElement(name || leaf.fName, datakind);', '$& Object.assign(elem, leaf.$$packing);'],
     [
       "if (branch._typename === 'TBranchObject') {",
@@ -62,10 +65,13 @@ const amend = {
   name: 'amend',
   setup({ onLoad }) {
     onLoad({ filter: /\/(tree|rntuple)\.mjs$/ }, ({ path }) => ({
-      contents: AMENDMENTS[basename(path)].reduce((source, [text, replacement]) => {
-        if (!source.includes(text)) throw new Error(`${path} no longer has "${text}"`);
-        return source.replace(text, replacement);
-      }, readFileSync(path, 'utf8')),
+      contents: AMENDMENTS[basename(path)].reduce(
+        (source, [text, replacement]) => {
+          if (!source.includes(text)) throw new Error(`${path} no longer has "${text}"`);
+          return source.replace(text, replacement);
+        },
+        readFileSync(path, 'utf8'),
+      ),
     }));
   },
 };

@@ -1,4 +1,5 @@
-// The engines of HistFactory models: the likelihood at many points, and many whole fits at once. Each is one team's work.
+// The engines of HistFactory models: the likelihood at many points, and many whole fits at once. Each is one team's
+// work.
 #include "calls/fitting.hpp"
 #include "core/launch.hpp"
 #include "fitting/binned_fit.hpp"
@@ -59,7 +60,8 @@ void evaluateBinned(const calls::FittingBinnedLikelihood& call) {
           team.forEach(i32(bins), [&](i32 bin) { rates[row * bins + bin] = likelihood.rate[bin]; });
           team.forEach(cells > 0 ? i32(model.samples.size) : 0, [&](i32 s) {
             const Sample sample = model.samples[s];
-            for (i32 i = 0; i < sample.bins; ++i) contents[row * cells + sample.firstCell + i] = likelihood.content(s, i);
+            for (i32 i = 0; i < sample.bins; ++i)
+              contents[row * cells + sample.firstCell + i] = likelihood.content(s, i);
           });
         }
       });

@@ -141,7 +141,8 @@ struct BinnedFitter {
     return least * (1 + 1e-12);
   }
 
-  // Leaves a lower point in `trial` and gives its misfit, or infinity. The whole step is tried first, cut off at the limits.
+  // Leaves a lower point in `trial` and gives its misfit, or infinity. The whole step is tried first, cut off at the
+  // limits.
   ISOBIT_DEVICE f64 search(const Team& team, f64 misfit, f64 edm) const {
     const f64 toALimit = lengthToALimit(team);
     f64 length = 1;

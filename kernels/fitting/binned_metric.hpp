@@ -98,7 +98,8 @@ struct BinnedMetric {
     team.forEach(model.bins() * width, [&](i32 i) { jacobian[i] = 0; });
     team.forEach(size, [&](i32 j) {
       const i32 p = model.shared[j];
-      if (held[p] == 0) likelihood.eachSlope(p, values, [&](i32 bin, f64 slope) { jacobian[bin * width + j] += slope; });
+      if (held[p] == 0)
+        likelihood.eachSlope(p, values, [&](i32 bin, f64 slope) { jacobian[bin * width + j] += slope; });
     });
     team.forEach(model.parameters(), [&](i32 p) {
       if (model.binOfLocal[p] < 0) return;
@@ -153,7 +154,8 @@ struct BinnedMetric {
     }
     for (i32 row = size - 1; row >= 0; --row) {
       const f64 found = solution[row] / upper[row * width + row];
-      team.forEach(row + 1, [&](i32 i) { solution[i] = i == row ? found : solution[i] - found * upper[i * width + row]; });
+      team.forEach(row + 1,
+                   [&](i32 i) { solution[i] = i == row ? found : solution[i] - found * upper[i * width + row]; });
     }
   }
 };

@@ -52,7 +52,8 @@ struct BinnedModel {
   Span<const i32> binOfLocal;  // −1 for a shared parameter
   Span<const i32> shared;
   Span<const f64> nominal, coefficients;
-  // A parameter's constraint is Gaussian with this sigma, or Poisson about tau times its value. Without one, both are 0.
+  // A parameter's constraint is Gaussian with this sigma, or Poisson about tau times its value. Without one, both are
+  // 0.
   Span<const f64> sigma, tau;
 
   ISOBIT_HD i32 bins() const { return i32(samplesOfBin.size); }

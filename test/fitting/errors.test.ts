@@ -86,9 +86,10 @@ describe.each([
       { formula: `y ~ a + b*t + c*sin(20 * (t - t0) / ${span})`, param: { a: 1, b: 0, c: 0 }, minos: true },
     ],
   ])('a line %s', async (_, more) => {
+    const from = (t0) => (more.formula ? { t0 } : {});
     const [far, near] = [
-      await fitCurve({ ...line, data: { t, y }, fix: { t0: origin }, ...more }),
-      await fitCurve({ ...line, data: { t: since, y }, fix: { t0: 0 }, ...more }),
+      await fitCurve({ ...line, data: { t, y }, fix: from(origin), ...more }),
+      await fitCurve({ ...line, data: { t: since, y }, fix: from(0), ...more }),
     ];
     expect(far.result.valid).toBe(true);
     for (const name of far.result.free.slice(1))

@@ -80,7 +80,9 @@ test("R's names of rows are a column without a name", async () => {
 test('the command line reads files of every format as one table', async () => {
   const files = ['binary.fits', 'snappy.parquet', 'records.h5', 'binary2.vot', 'rntuple.root', 'aas.mrt'].map(pathOf);
   const flags = ['--formula', 'y ~ a + b*x', '--param', 'a=0', '--param', 'b=0', '--sigma', '1', '--cut', 'file != 1'];
-  const { stdout, stderr } = await isobit(['curve', ...files, ...flags, '--json', '--backend', backend], { cwd: temporaryFolder() });
+  const { stdout, stderr } = await isobit(['curve', ...files, ...flags, '--json', '--backend', backend], {
+    cwd: temporaryFolder(),
+  });
   expect(stdout, stderr).not.toBe('');
   const { rows, parameters } = JSON.parse(stdout);
   expect(rows).toMatchObject({ read: 72, used: 60 });
@@ -89,7 +91,14 @@ test('the command line reads files of every format as one table', async () => {
 
 /** The rows that have a value, and their mean. */
 async function meanOf(formula, options = {}, data = pathOf('tree.root')) {
-  const { result } = await fitCurve({ data, formula: `${formula} ~ a`, param: { a: 0 }, sigma: '1', backend, ...options });
+  const { result } = await fitCurve({
+    data,
+    formula: `${formula} ~ a`,
+    param: { a: 0 },
+    sigma: '1',
+    backend,
+    ...options,
+  });
   return [result.points, result.parameters.a.value];
 }
 
@@ -103,7 +112,10 @@ test.each([
   ['if(any(list > 9), min(list), 0)', (list) => (list.some((value) => value > 9) ? list[0] : 0)],
 ])('%s of a column of lists', async (formula, expected) => {
   const values = COLUMNS.list.map((list, i) => expected(list, COLUMNS.x[i])).filter((value) => value !== undefined);
-  expect(await meanOf(formula)).toEqual([values.length, expect.closeTo(values.reduce((a, b) => a + b) / values.length, 6)]);
+  expect(await meanOf(formula)).toEqual([
+    values.length,
+    expect.closeTo(values.reduce((a, b) => a + b) / values.length, 6),
+  ]);
 });
 
 test('a whole list is no number, and a cut may ask for an element that some rows lack', async () => {
@@ -115,8 +127,16 @@ test('a TH1 is fitted in its own bins, and a TH2 along either axis', async () =>
   const options = { data: pathOf('histograms.root'), backend };
   const pdf = 'add(a, step(x, 2, side=below), b, step(x, 2))';
   const { result } = await fit({ ...options, table: 'line', pdf, param: { a: 50, b: 50 } });
-  expect([result.parameters.a.value, result.parameters.b.value]).toEqual([expect.closeTo(82, 1), expect.closeTo(201, 1)]);
-  const along = await fit({ ...options, table: 'plane', pdf: 'add(f, step(y, 20), step(y, 20, side=below))', param: { f: 0.5 } });
+  expect([result.parameters.a.value, result.parameters.b.value]).toEqual([
+    expect.closeTo(82, 1),
+    expect.closeTo(201, 1),
+  ]);
+  const along = await fit({
+    ...options,
+    table: 'plane',
+    pdf: 'add(f, step(y, 20), step(y, 20, side=below))',
+    param: { f: 0.5 },
+  });
   expect(along.result.parameters.f.value).toBeCloseTo(9 / 21, 3);
 });
 

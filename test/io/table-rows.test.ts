@@ -52,8 +52,8 @@ test.each([
   ['a damaged first row', `x,y\n1.2.3,4..5\n${body((i) => `${i},${height(i)}`)}`, /line 2: "1.2.3" in column x/],
   ['a line of totals', `n,x,y\n${body((i) => `${i},${i},${height(i)}`)}\nTotal,465,1237`, /line 32: it sums up/],
   ['zeros far into a file', `x,y\n${'1,2.5\n'.repeat(99_999)}3,4\0\0\0\n5,6`, /line 100001: it holds binary data/],
-  ['FITS', 'SIMPLE  =                    T / 1 2'.padEnd(5760), /it is a FITS file/],
-  ['Parquet', 'PAR1\x15\x04 1 2\n3 4', /it is a Parquet file/],
+  ['FITS', 'SIMPLE  =                    T / 1 2'.padEnd(5760), /header is cut short/],
+  ['Parquet', 'PAR1\x15\x04 1 2\n3 4', /the Parquet file is damaged/],
 ])('%s is an error', (_, content, message) => expect(read(content)).rejects.toThrow(message));
 
 test('a quoted # starts no comment in a row, and rows may end in a separator', async () => {

@@ -19,11 +19,20 @@ export function randomWorkspace(seed, { bins, variations, perBin = true } = {}) 
   const chance = (share) => random.uniform() < share;
 
   function sample(name, data, own) {
-    const varied = (size) => data.map((value, i) => value * (1 + size * Math.cos(2 + (5 * i) / data.length) + 0.01 * random.normal()));
+    const varied = (size) =>
+      data.map((value, i) => value * (1 + size * Math.cos(2 + (5 * i) / data.length) + 0.01 * random.normal()));
     const shared = listOf(count, (k) => {
       const size = random.uniform(0.02, 0.6 / Math.sqrt(4 + count));
-      const norm = { name: `alpha${k}`, type: 'normsys', data: { hi: 1 + size, lo: 1 - size * random.uniform(0.5, 1.5) } };
-      const shape = { name: `alpha${k}`, type: 'histosys', data: { hi_data: varied(size), lo_data: varied(-size * random.uniform(0.6, 1.4)) } };
+      const norm = {
+        name: `alpha${k}`,
+        type: 'normsys',
+        data: { hi: 1 + size, lo: 1 - size * random.uniform(0.5, 1.5) },
+      };
+      const shape = {
+        name: `alpha${k}`,
+        type: 'histosys',
+        data: { hi_data: varied(size), lo_data: varied(-size * random.uniform(0.6, 1.4)) },
+      };
       return [...(chance(0.5) ? [norm] : []), ...(chance(0.4) ? [shape] : [])];
     });
     return { name, data, modifiers: [...own, ...shared.flat()] };
@@ -36,7 +45,8 @@ export function randomWorkspace(seed, { bins, variations, perBin = true } = {}) 
     const [main, other] = [falling(scale), falling(scale / 3)];
     const signal = listOf(size, (i) => Math.sqrt(scale) * (0.2 + Math.exp(-(((i + 0.5) / size - 0.6) ** 2) / 0.05)));
     const stat = (data) => (perBin ? [{ name: `stat${c}`, type: 'staterror', data: errorsOf(data, 0.1) }] : []);
-    const shapesys = perBin && chance(0.5) ? [{ name: `shape${c}`, type: 'shapesys', data: errorsOf(other, 0.3) }] : stat(other);
+    const shapesys =
+      perBin && chance(0.5) ? [{ name: `shape${c}`, type: 'shapesys', data: errorsOf(other, 0.3) }] : stat(other);
     const samples = [
       sample('signal', signal, [{ name: 'mu', type: 'normfactor', data: null }, lumi]),
       sample('main', main, [lumi, ...stat(main)]),
@@ -46,19 +56,32 @@ export function randomWorkspace(seed, { bins, variations, perBin = true } = {}) 
   });
   // A control region measures a free factor, or a free shape, of a background of the first channel.
   if (perBin && chance(0.6)) {
-    const factor = chance(0.5) ? { name: 'k', type: 'normfactor', data: null } : { name: 'free', type: 'shapefactor', data: null };
+    const factor = chance(0.5)
+      ? { name: 'k', type: 'normfactor', data: null }
+      : { name: 'free', type: 'shapefactor', data: null };
     const background = channels[0].samples[2];
     background.modifiers.push(factor);
-    channels.push({ name: 'control', samples: [{ name: 'other', data: background.data.map((value) => 20 + 8 * value), modifiers: [factor] }] });
+    channels.push({
+      name: 'control',
+      samples: [{ name: 'other', data: background.data.map((value) => 20 + 8 * value), modifiers: [factor] }],
+    });
   }
   const observations = channels.map(({ name, samples }) => ({
     name,
     data: samples[0].data.map((_, i) =>
-      poissonCount(random, samples.reduce((all, { name, data }) => all + data[i] * (name === 'signal' ? strength : 1), 0)),
+      poissonCount(
+        random,
+        samples.reduce((all, { name, data }) => all + data[i] * (name === 'signal' ? strength : 1), 0),
+      ),
     ),
   }));
   const parameters = [{ name: 'lumi', inits: [1], bounds: [[0.8, 1.2]], auxdata: [1], sigmas: [0.03] }];
-  return { channels, observations, measurements: [{ name: 'search', config: { poi: 'mu', parameters } }], version: '1.0.0' };
+  return {
+    channels,
+    observations,
+    measurements: [{ name: 'search', config: { poi: 'mu', parameters } }],
+    version: '1.0.0',
+  };
 }
 
 /** One bin with a known background, or one that is known to `error`. */

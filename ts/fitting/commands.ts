@@ -1,6 +1,16 @@
 // Which options each fitting command takes, in the groups that its help shows.
 import * as z from 'zod/mini';
-import { required, commandOptions, oneOf, onSwitch, option, paths, text, texts, wholeBetween } from '../job/option-schemas.js';
+import {
+  required,
+  commandOptions,
+  oneOf,
+  onSwitch,
+  option,
+  paths,
+  text,
+  texts,
+  wholeBetween,
+} from '../job/option-schemas.js';
 import * as all from './options.js';
 
 const TOY_FLAGS = { toys: option('n', wholeBetween(1, 1e6), 'how many samples (default: 200)') };
@@ -23,13 +33,24 @@ const EITHER = {
 
 /** A program may give a list of files, or .npy files by their columns' names. */
 const TABLE = z.union([text, paths, z.record(z.string(), z.string())]);
-const data = required('file', TABLE, 'a table: text, ROOT, FITS, Parquet, HDF5, VOTable, .npy or a folder of those; for `fit`, also a workspace');
+const data = required(
+  'file',
+  TABLE,
+  'a table: text, ROOT, FITS, Parquet, HDF5, VOTable, .npy or a folder of those; for `fit`, also a workspace',
+);
 const moreData = option('files', texts, 'further tables, whose rows follow');
 
 export const FIT_COMMAND = commandOptions(
   'fit a density or a HistFactory workspace by maximum likelihood, and set limits',
   { data, moreData },
-  { ...PDF, ...DATA, 'Or a HistFactory workspace:': all.WORKSPACE_FLAGS, 'After the fit:': { ...all.ERROR_FLAGS, ...all.DERIVED_FLAGS, ...TERM_FLAGS }, 'Limits and significance:': all.LIMIT_FLAGS, ...BLINDING },
+  {
+    ...PDF,
+    ...DATA,
+    'Or a HistFactory workspace:': all.WORKSPACE_FLAGS,
+    'After the fit:': { ...all.ERROR_FLAGS, ...all.DERIVED_FLAGS, ...TERM_FLAGS },
+    'Limits and significance:': all.LIMIT_FLAGS,
+    ...BLINDING,
+  },
 );
 
 export const TOYS_COMMAND = commandOptions(
@@ -47,7 +68,12 @@ export const SIMULATE_EVENTS_COMMAND = commandOptions(
 export const CURVE_COMMAND = commandOptions(
   'fit a formula to data by least squares',
   { data, moreData },
-  { 'The model:': { ...all.CURVE_FLAGS, ...all.MODEL_FLAGS }, ...DATA, 'After the fit:': { ...all.ERROR_FLAGS, ...all.DERIVED_FLAGS }, ...BLINDING },
+  {
+    'The model:': { ...all.CURVE_FLAGS, ...all.MODEL_FLAGS },
+    ...DATA,
+    'After the fit:': { ...all.ERROR_FLAGS, ...all.DERIVED_FLAGS },
+    ...BLINDING,
+  },
 );
 
 export const SCAN_COMMAND = commandOptions(

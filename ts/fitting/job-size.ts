@@ -34,7 +34,8 @@ export async function sizeOf(
   const { bytes, compression } = await readHead(files, source, HEAD_BYTES);
   // Whatever is wrong with the file is left for its reader to say.
   if (isNpy(bytes)) return binary((await readNpyHeader(memorySource(path, bytes)).catch(() => undefined))?.shape[0]);
-  if (/^(root\0|SIMPLE |PAR1|\x89HDF)/.test(String.fromCharCode(...bytes.subarray(0, 8)))) return binary(source.size / BYTES_IN_A_BINARY_ROW);
+  if (/^(root\0|SIMPLE |PAR1|\x89HDF)/.test(String.fromCharCode(...bytes.subarray(0, 8))))
+    return binary(source.size / BYTES_IN_A_BINARY_ROW);
   let lines = 0;
   for (let at = bytes.indexOf(10); at >= 0; at = bytes.indexOf(10, at + 1)) lines++;
   const size = bytes.length < HEAD_BYTES ? bytes.length : source.size * (compression ? USUAL_COMPRESSION : 1);

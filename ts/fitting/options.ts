@@ -50,7 +50,11 @@ export const PDF_FLAGS = {
   statistic: option('name', oneOf(['likelihood', 'chi2']), 'what a binned fit minimises (default: likelihood)'),
   weight: option('formula', text, "each event's weight; errors are corrected for it"),
   counts: option('column', text, 'the rows are bin centres, and this column has their counts'),
-  edges: option('X=LOW,HIGH', ASSIGNMENTS, "with --counts, the columns of the bins' edges; or lower, upper or centres for what X holds"),
+  edges: option(
+    'X=LOW,HIGH',
+    ASSIGNMENTS,
+    "with --counts, the columns of the bins' edges; or lower, upper or centres for what X holds",
+  ),
   variances: option('column', text, "with --counts, the sums of the squared weights, if the bins' events have weights"),
   memory: option(
     'GiB',
@@ -79,7 +83,11 @@ export const BLIND_FLAGS = {
 export type BlindOptions = OptionsOf<typeof BLIND_FLAGS>;
 
 export const LIMIT_FLAGS = {
-  limit: option('P', texts, 'the CLs upper limit of a signal strength or yield, with its expected band (may be repeated)'),
+  limit: option(
+    'P',
+    texts,
+    'the CLs upper limit of a signal strength or yield, with its expected band (may be repeated)',
+  ),
   significance: option('P', text, 'the significance with which it is above 0'),
   feldmanCousins: option('P', texts, "Feldman and Cousins's interval, from toys (may be repeated)"),
   confidence: option('level', between(0.5, 0.9999999), 'of limits and intervals (default: 0.95)'),
@@ -100,7 +108,11 @@ export type WorkspaceOptions = OptionsOf<typeof WORKSPACE_FLAGS>;
 export const CURVE_FLAGS = {
   formula: option('y ~ formula', text, 'the model, as in "flux ~ a*time + b"'),
   sigma: option('column', text, 'the errors of y: a column, a formula of columns or a number'),
-  sigmaX: option('[X=]column', z.union([ASSIGNMENTS, text]), 'the errors of a column on the right of ~ (may be repeated)'),
+  sigmaX: option(
+    '[X=]column',
+    z.union([ASSIGNMENTS, text]),
+    'the errors of a column on the right of ~ (may be repeated)',
+  ),
   separate: option('P', texts, 'a parameter that each data set has its own of (may be repeated)'),
   by: option('column', text, 'the column that tells the data sets apart (default: file, the number of the file)'),
   covariance: option('file', text, "the data's covariance matrix, added to the squares of --sigma"),

@@ -64,7 +64,9 @@ export type Derived = z.infer<typeof Derived>;
 export const GoodnessOfFit = z.object({
   statistic: z
     .enum(['pearson', 'deviance'])
-    .describe("Pearson's χ² in bins joined to expect 5 events, or for a workspace −2 ln of the ratio to the saturated likelihood."),
+    .describe(
+      "Pearson's χ² in bins joined to expect 5 events, or for a workspace −2 ln of the ratio to the saturated likelihood.",
+    ),
   value: z.number(),
   degreesOfFreedom: z.number(),
   pValue: z.number(),
@@ -96,10 +98,15 @@ const Shifts = z.array(z.number().nullable());
 
 export const Impacts = z.object({
   parameter: z.string(),
-  asimov: z.number().optional().describe('Where its estimate is on a limit: its value in the Asimov data that were ranked.'),
+  asimov: z
+    .number()
+    .optional()
+    .describe('Where its estimate is on a limit: its value in the Asimov data that were ranked.'),
   ranking: z
     .array(z.object({ name: z.string(), postFit: Shifts, preFit: Shifts.optional() }))
-    .describe('Its shifts with another parameter held down and up: by its fitted error, and by that of its constraint.'),
+    .describe(
+      'Its shifts with another parameter held down and up: by its fitted error, and by that of its constraint.',
+    ),
 });
 export type Impacts = z.infer<typeof Impacts>;
 
@@ -112,7 +119,10 @@ export const Inference = z.object({
       parameter: z.string(),
       q0: z.number(),
       pValue: z.number(),
-      expected: z.number().nullable().describe('The median significance, asymptotically, with the parameter at `expectedAt`.'),
+      expected: z
+        .number()
+        .nullable()
+        .describe('The median significance, asymptotically, with the parameter at `expectedAt`.'),
       expectedAt: z.number(),
       method: z.enum(['asymptotic', 'toys']),
       toys: z.number().optional(),
@@ -121,7 +131,9 @@ export const Inference = z.object({
   pulls: z
     .record(z.string(), z.object({ pull: z.number(), error: z.number().nullable() }))
     .optional()
-    .describe("Each constrained parameter's distance from its measurement, and its fitted error, in errors of that measurement."),
+    .describe(
+      "Each constrained parameter's distance from its measurement, and its fitted error, in errors of that measurement.",
+    ),
   impacts: Impacts.optional(),
 });
 export type Inference = z.infer<typeof Inference>;

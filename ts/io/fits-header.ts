@@ -30,7 +30,10 @@ export function numberIn(header: Header, ...keys: string[]): number | undefined 
 
 export const textIn = (header: Header, key: string): string => String(header[key] ?? '');
 
-async function readHeader(source: ByteSource, start: number): Promise<{ header: Header; history: string[]; end: number }> {
+async function readHeader(
+  source: ByteSource,
+  start: number,
+): Promise<{ header: Header; history: string[]; end: number }> {
   const history: string[] = [];
   const header: Record<string, Value | undefined> = Object.create(null);
   let last = '';

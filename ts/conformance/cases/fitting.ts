@@ -57,22 +57,27 @@ function workspaceCase(random: Random, sizes: readonly number[], variations: num
     name,
     data: samples[1].data.map((value) => Math.floor((value + 1) * random.uniform(0.3, 1.6))),
   }));
-  return binnedModelOf({ channels, observations, measurements: [{ name: '', config: { poi: 'mu', parameters: [] } }] }, '');
+  return binnedModelOf(
+    { channels, observations, measurements: [{ name: '', config: { poi: 'mu', parameters: [] } }] },
+    '',
+  );
 }
 
 /** Each model with rows of values about its start, and data sets about its observations. */
 function binnedCases(random: Random, sets: number): { model: BinnedModel; data: Float64Array; values: Float64Array }[] {
-  return [workspaceCase(random, [1], 0), workspaceCase(random, [3, 2, 37], 6), workspaceCase(random, [5], 34)].map((model) => {
-    const { counts, parameters } = model;
-    const data = range(sets).flatMap(() => [
-      ...counts.map((count) => Math.max(count + random.integer(5) - 2, 0)),
-      ...parameters.map(({ auxiliary }) => auxiliary * random.uniform(0.9, 1.1)),
-    ]);
-    const values = range(3).flatMap(() =>
-      parameters.map(({ start, low }) => start + random.uniform(-1, 1) * (low < 0 ? 1.5 : 0.2)),
-    );
-    return { model, data: Float64Array.from(data), values: Float64Array.from(values) };
-  });
+  return [workspaceCase(random, [1], 0), workspaceCase(random, [3, 2, 37], 6), workspaceCase(random, [5], 34)].map(
+    (model) => {
+      const { counts, parameters } = model;
+      const data = range(sets).flatMap(() => [
+        ...counts.map((count) => Math.max(count + random.integer(5) - 2, 0)),
+        ...parameters.map(({ auxiliary }) => auxiliary * random.uniform(0.9, 1.1)),
+      ]);
+      const values = range(3).flatMap(() =>
+        parameters.map(({ start, low }) => start + random.uniform(-1, 1) * (low < 0 ? 1.5 : 0.2)),
+      );
+      return { model, data: Float64Array.from(data), values: Float64Array.from(values) };
+    },
+  );
 }
 
 const binnedEngines = [

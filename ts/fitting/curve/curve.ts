@@ -26,12 +26,19 @@ const MOST_ROWS_WRITTEN = 1e6;
 
 export type CurveOptions = CurveData & ErrorOptions & DerivedOptions;
 
-async function residualsCsv(curve: Curve, values: Vector, propagate: Propagation | undefined, { runtime }: AnalysisContext): Promise<Uint8Array> {
+async function residualsCsv(
+  curve: Curve,
+  values: Vector,
+  propagate: Propagation | undefined,
+  { runtime }: AnalysisContext,
+): Promise<Uint8Array> {
   const { rows, predictors, columns, label, y, errors } = curve.source;
   const predicted = await curve.predictions(values);
   return csvOfColumns(runtime, [
     ['row', rows.kept ?? range(rows.count)],
-    ...predictors.flatMap(({ name, symbol, labels }) => (labels ? [] : [[name, columns.get(symbol) as Float64Array] as const])),
+    ...predictors.flatMap(({ name, symbol, labels }) =>
+      labels ? [] : [[name, columns.get(symbol) as Float64Array] as const],
+    ),
     [label, y],
     ...(errors ? [['error', errors] as const] : []),
     ['model', predicted],
@@ -84,10 +91,10 @@ async function run(given: CurveOptions, context: AnalysisContext): Promise<Outpu
     points: rows.count,
     rows: rows.account,
     degreesOfFreedom: freedom,
- ...(errors && freedom > 0 && source.loss === LOSSES.squares && { pValue: chi2Tail(chi2, freedom) }),
+    ...(errors && freedom > 0 && source.loss === LOSSES.squares && { pValue: chi2Tail(chi2, freedom) }),
     ...(!errors && { residualSd: Math.sqrt(chi2 / freedom) }),
     ...rest,
- derived: derivedAt(derivations, names.free, fit.best, estimates.covariance),
+    derived: derivedAt(derivations, names.free, fit.best, estimates.covariance),
   };
   if (errors && valid && chi2 > freedom + 5 * Math.sqrt(2 * freedom) + 10)
     context.warn(
@@ -103,10 +110,12 @@ async function run(given: CurveOptions, context: AnalysisContext): Promise<Outpu
       chi2.toPrecision(8),
     ],
     ['Degrees of freedom', String(freedom)],
-...(result.pValue === undefined ? [] : [['Goodness of fit', `p = ${result.pValue.toPrecision(2)}`] as [string, string]]),
+    ...(result.pValue === undefined
+      ? []
+      : [['Goodness of fit', `p = ${result.pValue.toPrecision(2)}`] as [string, string]]),
     ['Errors', errors ? "from the data's own" : 'scaled by the residuals'],
-...derivedFacts(result.derived),
-...blindingFacts(names.free),
+    ...derivedFacts(result.derived),
+    ...blindingFacts(names.free),
   ];
   const [first, ...others] = estimateSections(result, facts);
   const report = { title: 'Curve fit', subtitle: options.formula, sections: [first, ...others] };
@@ -114,12 +123,19 @@ async function run(given: CurveOptions, context: AnalysisContext): Promise<Outpu
   // The curve itself would show what blinding hides.
   if (isBlind(names.free)) return { ...output, report };
   const { covariance } = estimates;
-  const propagate: Propagation | undefined = valid ? (slopes) => propagated(slopes, fit.best, covariance) ?? NaN : undefined;
+  const propagate: Propagation | undefined = valid
+    ? (slopes) => propagated(slopes, fit.best, covariance) ?? NaN
+    : undefined;
   const sets = await drawnSetsOf(curve, fit.best.x, context, propagate);
   const files: Record<string, string | Uint8Array> = {};
-  if (rows.count <= MOST_ROWS_WRITTEN) files['residuals.csv'] = await residualsCsv(curve, fit.best.x, propagate, context);
+  if (rows.count <= MOST_ROWS_WRITTEN)
+    files['residuals.csv'] = await residualsCsv(curve, fit.best.x, propagate, context);
   if (propagate && sets[0].curve) files['band.csv'] = bandCsv(curve, sets);
-  return { ...output, files, report: { ...report, sections: [first, await curveSection(curve, fit.best.x, sets), ...others] } };
+  return {
+    ...output,
+    files,
+    report: { ...report, sections: [first, await curveSection(curve, fit.best.x, sets), ...others] },
+  };
 }
 
 export const curveAnalysis = fittingAnalysis<CurveOptions, CurveResult>({

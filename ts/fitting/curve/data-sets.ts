@@ -19,7 +19,8 @@ interface DataSet {
 
 function textSet(label: string, by: string): DataSet {
   const quote = label.includes("'") ? '"' : "'";
-  if (label.includes(quote)) throw new InputError(`--by ${by}: "${label}" holds both kinds of quote, so no formula can name it`);
+  if (label.includes(quote))
+    throw new InputError(`--by ${by}: "${label}" holds both kinds of quote, so no formula can name it`);
   return { suffix: label.replace(/[^\p{L}\p{N}]+/gu, '_'), literal: quote + label + quote };
 }
 
@@ -28,18 +29,24 @@ async function setsIn(options: Options, by: string, context: Context): Promise<D
   const place = findColumn(table, by);
   if (place === undefined)
     throw new InputError(
-      options.by === undefined ? '--separate needs several files, or --by with a column' : `--by: ${table.name} has no column ${by}`,
+      options.by === undefined
+        ? '--separate needs several files, or --by with a column'
+        : `--by: ${table.name} has no column ${by}`,
     );
   const [{ values, labels }] = await table.read([place], new Set([place]));
   const codes = [...new Set(values)].filter((value) => !Number.isNaN(value));
   const numbers = labels ? codes.map((code) => Number(labels[code])) : codes;
   const sets = numbers.every(Number.isFinite)
-    ? [...new Set(numbers)].sort((a, b) => a - b).map((value) => ({ suffix: String(value).replace('-', 'm').replace('.', 'p'), literal: String(value) }))
+    ? [...new Set(numbers)]
+        .sort((a, b) => a - b)
+        .map((value) => ({ suffix: String(value).replace('-', 'm').replace('.', 'p'), literal: String(value) }))
     : codes.map((code) => textSet(labels?.[code] ?? '', by));
   if (sets.length < 2 || sets.length > MOST_SETS)
     throw new InputError(`--by ${by}: it has ${sets.length} different values, and needs from 2 to ${MOST_SETS}`);
   if (new Set(sets.map(({ suffix }) => suffix)).size < sets.length)
-    throw new InputError(`--by ${by}: some of its values differ only in signs, and would give parameters the same name`);
+    throw new InputError(
+      `--by ${by}: some of its values differ only in signs, and would give parameters the same name`,
+    );
   return sets;
 }
 
@@ -63,11 +70,18 @@ export async function withDataSets<Given extends Options>(options: Given, contex
     assignments.flatMap(({ name, value, shown }) => {
       if (!separate.includes(name)) return [shown.slice(shown.indexOf(' ') + 1)];
       const copies = sets.map(({ suffix }) => `${name}_${suffix}`);
-      return copies.filter((copy) => !assignments.some((each) => each.name === copy)).map((copy) => textOf(copy, value));
+      return copies
+        .filter((copy) => !assignments.some((each) => each.name === copy))
+        .map((copy) => textOf(copy, value));
     });
   const changed = (['param', 'fix', 'constrain', 'prior', 'marginalize'] as const)
     .filter((option) => options[option] !== undefined)
     .map((option) => [option, spread(allAssignmentsOf(option, options[option]))]);
   const choices = separate.map((name) => textOf(name, chosenAmong(name, by, sets)));
-  return { ...options, ...Object.fromEntries(changed), by, define: [...spread(allAssignmentsOf('define', options.define)), ...choices] };
+  return {
+    ...options,
+    ...Object.fromEntries(changed),
+    by,
+    define: [...spread(allAssignmentsOf('define', options.define)), ...choices],
+  };
 }

@@ -24,7 +24,8 @@ export function tangentOf(
   let nearest = symbols;
   for (let step = 0; ; step++) {
     const [height, ...slopes] = substitute(curve, new Map(symbols.map((symbol, j) => [symbol, nearest[j]])));
-    const value = step === 0 ? height : height.add(total(slopes.map((slope, j) => slope.mul(symbols[j].sub(nearest[j])))));
+    const value =
+      step === 0 ? height : height.add(total(slopes.map((slope, j) => slope.mul(symbols[j].sub(nearest[j])))));
     const variance = sigmaY.square().add(total(slopes.map((slope, j) => slope.mul(columns[j].sigma).square())));
     const isStraight = slopes.every((slope, j) => slope === curve[j + 1]) && step > 0;
     if (step === PROJECTIONS || isStraight) return { value, sigma: variance.sqrt() };

@@ -60,11 +60,22 @@ function sigmaOf(names: Names, text: string): Expr {
 }
 
 /** A formula of one column, beside that of the data sets, need not name it. */
-function uncertainAmong(predictors: readonly NamedColumn[], names: Names, { sigmaX, sigma, covariance }: CurveData): UncertainColumn[] {
+function uncertainAmong(
+  predictors: readonly NamedColumn[],
+  names: Names,
+  { sigmaX, sigma, covariance }: CurveData,
+): UncertainColumn[] {
   return assignmentsOf('sigmaX', typeof sigmaX === 'string' ? [sigmaX] : sigmaX).map(({ name, value, shown }) => {
-    if (sigma === undefined || covariance !== undefined) throw new InputError('--sigma-x needs --sigma, and no --covariance');
-    const column = value === '' && predictors.length === 1 ? predictors[0] : predictors.find((each) => value && each === names.column(name));
-    if (!column) throw new InputError(`${shown}: give it as X=ERROR, with X one of ${predictors.map((each) => each.name).join(', ')}`);
+    if (sigma === undefined || covariance !== undefined)
+      throw new InputError('--sigma-x needs --sigma, and no --covariance');
+    const column =
+      value === '' && predictors.length === 1
+        ? predictors[0]
+        : predictors.find((each) => value && each === names.column(name));
+    if (!column)
+      throw new InputError(
+        `${shown}: give it as X=ERROR, with X one of ${predictors.map((each) => each.name).join(', ')}`,
+      );
     return { symbol: column.symbol, sigma: names.ofData('--sigma-x', value || name) };
   });
 }
@@ -114,20 +125,30 @@ export async function readCurve(
   if (isFitted && options.covariance !== undefined)
     throw new InputError('--sigma may not depend on a parameter together with --covariance');
   const sets = predictors.find(({ name }) => name === (options.by ?? FILE_COLUMN));
-  const uncertain = uncertainAmong(predictors.filter((column) => column !== sets), names, options);
-  if (uncertain.length > 0 && integrals.length > 0) throw new InputError('--sigma-x needs a formula without an integral');
+  const uncertain = uncertainAmong(
+    predictors.filter((column) => column !== sets),
+    names,
+    options,
+  );
+  if (uncertain.length > 0 && integrals.length > 0)
+    throw new InputError('--sigma-x needs a formula without an integral');
   const constraints = names.constraints(options);
   prepare?.(names);
   names.requireAllUsed();
 
   const ofErrors = names.columnsIn([...(sigma && isFitted ? [sigma] : []), ...uncertain.map((column) => column.sigma)]);
   const symbols = [...new Set([...predictors, ...ofErrors])].map(({ symbol }) => symbol);
-  const formulas = [response, sigma && !isFitted ? sigma : real(1), ...symbols, ...uncertain.map((column) => column.sigma)];
+  const formulas = [
+    response,
+    sigma && !isFitted ? sigma : real(1),
+    ...symbols,
+    ...uncertain.map((column) => column.sigma),
+  ];
   const rows = usedRows(await readAllRows(names, formulas, cutsOf(names, options), context), context);
   const [y, sigmas, ...values] = rows.values;
   requireEach(rows, y, Number.isFinite, label, 'finite');
   for (const errors of values.slice(symbols.length))
- requireEach(rows, errors, (error) => error >= 0 && error < Infinity, 'the error of --sigma-x', '0 or more');
+    requireEach(rows, errors, (error) => error >= 0 && error < Infinity, 'the error of --sigma-x', '0 or more');
   const mayBeZero = options.covariance !== undefined;
   requireEach(
     rows,
@@ -150,8 +171,8 @@ export async function readCurve(
     prediction,
     integrals,
     predictors,
- sets,
- uncertain,
+    sets,
+    uncertain,
     columns,
     loss,
     accuracy: options.accuracy,
@@ -207,7 +228,10 @@ export class Curve {
       warn,
     });
     const y = read(source.y);
-    const tangent = source.uncertain.length > 0 ? tangentOf(integrated, y, fittedSigma ?? read(errors as Float64Array), source.uncertain) : undefined;
+    const tangent =
+      source.uncertain.length > 0
+        ? tangentOf(integrated, y, fittedSigma ?? read(errors as Float64Array), source.uncertain)
+        : undefined;
     const [prediction, compared, sigma] = substitute(
       [integrated, tangent?.value ?? integrated, tangent?.sigma ?? fittedSigma ?? real(1)],
       new Map([...columns].map(([symbol, values]) => [symbol, read(values)])),
@@ -239,7 +263,7 @@ export class Curve {
   /** What makes exp(−χ²/2) the density of the data and of the constraints' means, apart from errors that are fitted. */
   logNormalisation(): number {
     const { rows, whitening, loss, lossScale, constraints, uncertain } = this.source;
- const errors = (uncertain.length === 0 && this.source.errors) || new Float64Array();
+    const errors = (uncertain.length === 0 && this.source.errors) || new Float64Array();
     const ofConstraints = sum(constraints.map(({ sigma }) => log(sigma) + LOG_ROOT_TWO_PI));
     // The whitening matrix is triangular, so its diagonal gives the determinant.
     const logWidths = errors.map((error, i) => (whitening ? -log(whitening[i * (rows.count + 1)]) : log(error)));

@@ -38,7 +38,8 @@ function setsOf({ source }: Curve): (DrawnSet & { code: number })[] {
   const { sets, columns, rows } = source;
   const codes = sets && (columns.get(sets.symbol) as Float64Array);
   const different = [...new Set(codes)].sort((a, b) => a - b);
-  if (!sets || !codes || different.length > MOST_SETS_DRAWN) return [{ code: NaN, rows: thinnedRange(rows.count, MOST_POINTS) }];
+  if (!sets || !codes || different.length > MOST_SETS_DRAWN)
+    return [{ code: NaN, rows: thinnedRange(rows.count, MOST_POINTS) }];
   return different.map((code) => {
     const own = range(rows.count).filter((row) => codes[row] === code);
     const label = `${sets.name} ${sets.labels ? (sets.labels.list[code] ?? 'other') : code}`;
@@ -47,7 +48,12 @@ function setsOf({ source }: Curve): (DrawnSet & { code: number })[] {
 }
 
 /** Each data set, with the curve between its points too. */
-export async function drawnSetsOf(curve: Curve, values: Vector, context: Context, propagate?: Propagation): Promise<DrawnSet[]> {
+export async function drawnSetsOf(
+  curve: Curve,
+  values: Vector,
+  context: Context,
+  propagate?: Propagation,
+): Promise<DrawnSet[]> {
   const { source } = curve;
   const sets = setsOf(curve);
   const abscissae = abscissaeOf(curve);
@@ -63,8 +69,20 @@ export async function drawnSetsOf(curve: Curve, values: Vector, context: Context
     }),
   );
   const columns = new Map<Expr, Float64Array>([[symbol, x]]);
-  if (source.sets) columns.set(source.sets.symbol, x.map((_, i) => sets[Math.floor(i / CURVE_POINTS)].code));
-  const plain = { rows: { ...source.rows, count: x.length }, columns, y: x, errors: undefined, whitening: undefined, fittedSigma: undefined, uncertain: [] };
+  if (source.sets)
+    columns.set(
+      source.sets.symbol,
+      x.map((_, i) => sets[Math.floor(i / CURVE_POINTS)].code),
+    );
+  const plain = {
+    rows: { ...source.rows, count: x.length },
+    columns,
+    y: x,
+    errors: undefined,
+    whitening: undefined,
+    fittedSigma: undefined,
+    uncertain: [],
+  };
   const between = new Curve({ ...source, ...plain }, [values], { ...context, warn: () => {} });
   const y = await between.predictions(values);
   const errors = propagate && (await errorsOfCurve(between, values, propagate));
@@ -83,14 +101,19 @@ function seriesOfCurve({ x, y, errors }: NonNullable<DrawnSet['curve']>): Series
 export async function curveSection(curve: Curve, values: Vector, sets: readonly DrawnSet[]): Promise<Section> {
   const { columns, label, y, errors, uncertain } = curve.source;
   const predicted = await curve.predictions(values);
-  const pulls = uncertain.length > 0 ? await curve.residuals(values) : y.map((value, i) => (value - predicted[i]) / (errors?.[i] ?? 1));
+  const pulls =
+    uncertain.length > 0
+      ? await curve.residuals(values)
+      : y.map((value, i) => (value - predicted[i]) / (errors?.[i] ?? 1));
   const [abscissa] = abscissaeOf(curve);
   const x = abscissa ? (columns.get(abscissa.symbol) as Float64Array) : y.map((_, i) => i);
   const across = { label: abscissa?.name ?? 'row' };
   const blocks = sets.flatMap((set): Block[] => {
     const shown = set.rows.toSorted((a, b) => x[a] - x[b] || a - b);
     const of = (column: Float64Array): number[] => shown.map((i) => column[i]);
-    const model: Series[] = set.curve ? seriesOfCurve(set.curve) : [{ name: 'model', x: of(x), y: of(predicted), style: 'points' }];
+    const model: Series[] = set.curve
+      ? seriesOfCurve(set.curve)
+      : [{ name: 'model', x: of(x), y: of(predicted), style: 'points' }];
     const ending = set.label ? `, ${set.label}` : '';
     return [
       {
@@ -98,7 +121,10 @@ export async function curveSection(curve: Curve, values: Vector, sets: readonly 
         title: `Data and model${ending}`,
         x: across,
         y: { label },
-        caption: shown.length === MOST_POINTS && y.length > MOST_POINTS ? `${MOST_POINTS} of the ${y.length} points are shown.` : undefined,
+        caption:
+          shown.length === MOST_POINTS && y.length > MOST_POINTS
+            ? `${MOST_POINTS} of the ${y.length} points are shown.`
+            : undefined,
         series: [{ name: 'data', x: of(x), y: of(y), error: errors && of(errors), style: 'points' }, ...model],
       },
       {

@@ -34,11 +34,7 @@ export function binContentsOf(
   forToys = false,
 ): BinContents {
   const { computation, shape, columns } = density;
-  const sides = binning.map((axis) => ({
-    low: Expr.symbol('lower edge'),
-    high: Expr.symbol('upper edge'),
-    axis,
-  }));
+  const sides = binning.map((axis) => ({ low: Expr.symbol('lower edge'), high: Expr.symbol('upper edge'), axis }));
   const integrals = new BinIntegrals(computation, new Map(shape.observables.map((x, d) => [x, sides[d]])));
   const isWhole = forToys && density.uncertain.size === 0;
   const area = isWhole ? integrals.integrate(shape.raw, axesOf(shape)) : areaOf(shape, integrals);
@@ -49,8 +45,12 @@ export function binContentsOf(
   const contents = [...bins.columns, ...bins.edges];
   const points = new Points(computation, symbols);
   points.fill(new Map(symbols.map((symbol, j) => [symbol, contents[j]])), bins.count);
-  const inBins = (outputs: readonly Expr[]): ReturnType<typeof valuesAtPoints> => valuesAtPoints('fitting.bins', points, outputs);
-  const { value, templates } = integrals.uncertain.length > 0 ? withUncertainContents(computation, plain, integrals.uncertain, inBins) : { value: plain, templates: undefined };
+  const inBins = (outputs: readonly Expr[]): ReturnType<typeof valuesAtPoints> =>
+    valuesAtPoints('fitting.bins', points, outputs);
+  const { value, templates } =
+    integrals.uncertain.length > 0
+      ? withUncertainContents(computation, plain, integrals.uncertain, inBins)
+      : { value: plain, templates: undefined };
   const evaluate = inBins([value]);
   const inEachBin = async (row: Row): Promise<Float64Array> => (await evaluate(row))[0];
   integrals.refineBy(value, bins.count, inEachBin, forToys ? TOYS_EASING : 1);

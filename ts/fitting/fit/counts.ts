@@ -7,7 +7,16 @@ import type { Table } from '../../io/table/table.js';
 import { range, sum } from '../../numeric/linalg.js';
 import { allAssignmentsOf, assignmentsOf, wordsOf } from '../model/assignments.js';
 import type { Names } from '../model/names.js';
-import { type AllRows, type Context, cutsOf, FATES, markOutside, readAllRows, requireEach, usedRows } from '../model/rows.js';
+import {
+  type AllRows,
+  type Context,
+  cutsOf,
+  FATES,
+  markOutside,
+  readAllRows,
+  requireEach,
+  usedRows,
+} from '../model/rows.js';
 import type { DataOptions, ModelOptions, PdfOptions } from '../options.js';
 import { type Density, keptBy, rangeNames } from '../pdf/density.js';
 import { anyOf, isWithin } from '../pdf/region.js';
@@ -26,7 +35,9 @@ const MOST_GAPS = 2000;
 
 /** Of 1: counts that add up to it, or whose area does, are a normalised density. */
 const NORMALISED = 1e-3;
-const READINGS = new Map<string, Reading>(Object.entries({ lower: 'lower', upper: 'upper', centres: 'centres', centers: 'centres' } as const));
+const READINGS = new Map<string, Reading>(
+  Object.entries({ lower: 'lower', upper: 'upper', centres: 'centres', centers: 'centres' } as const),
+);
 
 const readingGiven = ({ edges }: PdfOptions, name: string): Reading | undefined =>
   READINGS.get(assignmentsOf('edges', edges).find((each) => each.name === name)?.value ?? '');
@@ -34,11 +45,14 @@ const readingGiven = ({ edges }: PdfOptions, name: string): Reading | undefined 
 /** The formulas of the lower and the upper edges, for each observable that --edges names. */
 function edgeFormulasOf({ edges }: PdfOptions): Map<string, string[]> {
   return new Map(
-    assignmentsOf('edges', edges).filter(({ value }) => !READINGS.has(value)).map(({ name, value, shown }) => {
-      const sides = value.split(/[,:]/).map((side) => side.trim());
-      if (sides.length !== 2 || sides.includes('')) throw new InputError(`${shown}: it must be given as X=LOW,HIGH, or as X=lower, upper or centres`);
-      return [name, sides];
-    }),
+    assignmentsOf('edges', edges)
+      .filter(({ value }) => !READINGS.has(value))
+      .map(({ name, value, shown }) => {
+        const sides = value.split(/[,:]/).map((side) => side.trim());
+        if (sides.length !== 2 || sides.includes(''))
+          throw new InputError(`${shown}: it must be given as X=LOW,HIGH, or as X=lower, upper or centres`);
+        return [name, sides];
+      }),
   );
 }
 
@@ -51,7 +65,10 @@ function withCentresDefined<Options extends PdfOptions & ModelOptions>(options: 
 }
 
 /** The options of a table that is a histogram by its format: its counts, edges and ranges, and the variances of weighted ones. */
-function ofHistogram<Options extends PdfOptions & ModelOptions>({ names, histogram }: Table, options: Options): Options {
+function ofHistogram<Options extends PdfOptions & ModelOptions>(
+  { names, histogram }: Table,
+  options: Options,
+): Options {
   if (!histogram || options.weight !== undefined) return options;
   const { edges, contents, variances } = histogram;
   const quoted = names.map((name) => `\`${name}\``);
@@ -247,7 +264,9 @@ function axisToFit(
 ): BinnedAxis {
   const { table, name, isGiven } = where;
   if (shift !== 0 && !isGiven)
-    warn(`${table}: the values of ${name} ${shift > 0 ? 'start' : 'end'} on its range, so they are taken as the bins' ${shift > 0 ? 'lower' : 'upper'} edges`);
+    warn(
+      `${table}: the values of ${name} ${shift > 0 ? 'start' : 'end'} on its range, so they are taken as the bins' ${shift > 0 ? 'lower' : 'upper'} edges`,
+    );
   if (!asked || asked === axis) return axis;
   if (isCoarser(asked, axis)) return asked;
   const [low, high] = axis.range.map((end) => +end.toPrecision(12));
@@ -263,8 +282,12 @@ function checkWholeCounts(counts: Float64Array, axes: readonly BinnedAxis[], wha
   const all = sum(counts);
   const area = axes.reduce((product, axis) => product * meanBinWidth(axis), all);
   if ([all, area].some((size) => Math.abs(size - 1) < NORMALISED))
-    throw new InputError(`${what} is normalised to 1, and --counts needs numbers of events. Multiply it by their number, or use \`isobit curve\``);
-  warn(`${what} holds fractions, which are given the errors of so many events. If the events have weights, give --variances`);
+    throw new InputError(
+      `${what} is normalised to 1, and --counts needs numbers of events. Multiply it by their number, or use \`isobit curve\``,
+    );
+  warn(
+    `${what} holds fractions, which are given the errors of so many events. If the events have weights, give --variances`,
+  );
 }
 
 export async function readCounts(
@@ -280,22 +303,28 @@ export async function readCounts(
   if (stray) throw new InputError(`--edges: ${stray} is not an observable of the model`);
   const edges = observables.map((x) => edgeFormulas.get(x.name)?.map((text) => names.ofData('--edges', text)) ?? []);
   const variance = options.variances === undefined ? [] : [names.ofData('--variances', options.variances)];
- const extras = [real(names.ofData('--counts', options.counts)), ...variance, ...edges.flat()];
+  const extras = [real(names.ofData('--counts', options.counts)), ...variance, ...edges.flat()];
   const cuts = cutsOf(names, options);
   const asked = binsAskedFor(whole, options.bins);
   const all = await readWithinRanges(whole, extras, cuts, context, observables);
   const extra = (formula: Expr): Float64Array => all.values[whole.columns.length + extras.indexOf(formula)];
 
   const fileAxes: BinnedAxis[] = [];
- const readings: [string, string][] = [];
+  const readings: [string, string][] = [];
   const binning = observables.map((x, d) => {
     const where = { table: all.table.name, name: x.name };
     const [lows, highs] = edges[d].map(extra);
     const found = lows
       ? binsFromEdges(differentPairs(lows, highs), limitsOf(shape, x), where)
-      : binsFromCentres(differentValues(all.values[d]), limitsOf(shape, x), asked[d], where, readingGiven(options, x.name));
+      : binsFromCentres(
+          differentValues(all.values[d]),
+          limitsOf(shape, x),
+          asked[d],
+          where,
+          readingGiven(options, x.name),
+        );
     const reading = ['upper edges', 'centres', 'lower edges'][Math.sign(found.shift) + 1];
- readings.push([`Bins of ${x.name}`, `${found.axis.bins} in the table, by their ${lows ? 'edges' : reading}`]);
+    readings.push([`Bins of ${x.name}`, `${found.axis.bins} in the table, by their ${lows ? 'edges' : reading}`]);
     all.values[d] = all.values[d].map((value) => value + found.shift);
     markOutside(all.fates, all.values[d], ...found.axis.range);
     fileAxes.push(found.axis);
@@ -318,7 +347,15 @@ export async function readCounts(
   const sumOfWeights = weights.reduce((sum, count) => sum + count, 0);
   requireEvents(density, sumOfWeights, 'counts');
   const columns = density.columns.map((column) => rows.values[whole.columns.indexOf(column)]);
-  const events = { count: rows.count, columns, weights, sumOfWeights, place: rows.place, rows: { ...rows, facts: [...rows.facts, ...readings] }, areCounts: true };
- const weighted = squares && { squares, weightScale: sum(squares) / sumOfWeights || 1 };
+  const events = {
+    count: rows.count,
+    columns,
+    weights,
+    sumOfWeights,
+    place: rows.place,
+    rows: { ...rows, facts: [...rows.facts, ...readings] },
+    areCounts: true,
+  };
+  const weighted = squares && { squares, weightScale: sum(squares) / sumOfWeights || 1 };
   return { density, binning, events, sample: binned({ ...events, ...weighted }, binning, density, !weighted) };
 }

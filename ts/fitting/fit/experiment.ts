@@ -174,7 +174,10 @@ class DensityExperiment implements Experiment {
     return { bins, sample: { ...sample, sumOfWeights: expected } };
   }
 
-  private async binnedToys(truth: Vector, stream: number): Promise<(first: number, count: number) => Promise<Sample[]>> {
+  private async binnedToys(
+    truth: Vector,
+    stream: number,
+  ): Promise<(first: number, count: number) => Promise<Sample[]>> {
     const { likelihood, sample, binning = [] } = this.open;
     const contents = likelihood.form.bins as NonNullable<Likelihood['form']['bins']>;
     const means = this.inEvents(await contents.inEachBin({ values: truth }));
@@ -218,6 +221,8 @@ class DensityExperiment implements Experiment {
 /** In tests, a yield that the data leave above zero stays there: a toy of few events would let it fall for ever. */
 export async function experimentOf(open: OpenLikelihood, best: Fitted, context: Context): Promise<Experiment> {
   const { yields } = await yieldsAt(open.density, best.x);
-  const free = open.density.names.free.map((each, i) => (yields.includes(i) ? { ...each, low: Math.max(each.low, 0) } : each));
+  const free = open.density.names.free.map((each, i) =>
+    yields.includes(i) ? { ...each, low: Math.max(each.low, 0) } : each,
+  );
   return new DensityExperiment(open, free, context);
 }

@@ -30,8 +30,8 @@ export interface FileBins {
 
 /** The table and the observable, for messages. */
 interface Where {
- table: string;
- name: string;
+  table: string;
+  name: string;
 }
 
 /** Half a unit in the last digit that the values were printed to, whether by decimals or by significant digits. */
@@ -166,13 +166,14 @@ export function binsFromCentres(
   limits: Interval,
   asked: BinnedAxis | undefined,
   where: Where,
- given?: Reading,
+  given?: Reading,
 ): FileBins {
   const [low, high] = limits;
   const inside = values.filter((value) => value >= low && value <= high);
   const lattice = latticeOf(values);
   const areEdges = given === 'lower' || given === 'upper';
-  if (asked && !areEdges && (inside.length === 0 || lieInOwnBins(inside, asked, lattice))) return { axis: asked, shift: 0 };
+  if (asked && !areEdges && (inside.length === 0 || lieInOwnBins(inside, asked, lattice)))
+    return { axis: asked, shift: 0 };
 
   const equal = (): FileBins | undefined => {
     if (!lattice) return undefined;
@@ -194,11 +195,7 @@ export function binsFromCentres(
 }
 
 /** `bins` are the different pairs of edges in the table. A gap between two becomes a bin without a row. */
-export function binsFromEdges(
-  bins: readonly Interval[],
-  [low, high]: Interval,
-  where: Where,
-): FileBins {
+export function binsFromEdges(bins: readonly Interval[], [low, high]: Interval, where: Where): FileBins {
   const slack = ([from, to]: Interval): number => SAME_PLACE * (to - from);
   const inside = bins
     .filter((bin) => bin[0] >= low - slack(bin) && bin[1] <= high + slack(bin))

@@ -32,7 +32,12 @@ export type { FitOptions };
 
 const HEAD_BYTES = 256;
 
-async function fitFractionsOf({ density }: OpenLikelihood, best: Fitted, { covariance }: Estimates, { warn }: Context): Promise<Derived | undefined> {
+async function fitFractionsOf(
+  { density }: OpenLikelihood,
+  best: Fitted,
+  { covariance }: Estimates,
+  { warn }: Context,
+): Promise<Derived | undefined> {
   const { computation, names, fitFractions: sums } = density;
   const fractions = sums.flatMap((fractionsOf, k) =>
     fractionsOf().map(({ name, value }) => ({ name: sums.length > 1 ? `${name} of sum ${k + 1}` : name, value })),
@@ -80,7 +85,8 @@ function checkRequests({ density, likelihood, sample, events }: OpenLikelihood, 
   testsOf(free, options);
   if (asksForTests(options) && (likelihood.form.chi2 || sample.weightScale !== undefined))
     throw new InputError('limits and significances need a likelihood: no weights, and no --statistic chi2');
-  if (options.fitFractions && density.fitFractions.length === 0) throw new InputError('--fit-fractions needs a coherent sum');
+  if (options.fitFractions && density.fitFractions.length === 0)
+    throw new InputError('--fit-fractions needs a coherent sum');
   if (!options.sweights) return;
   requireComponents(density);
   if (events.areCounts) throw new InputError('--sweights needs events, not counts');
@@ -158,7 +164,9 @@ export const fitAnalysis = fittingAnalysis<FitOptions, FitResult>({
     return pointsOf(options, rows) * secondsPerPoint(options) * evaluations;
   },
   run: async (options, context) =>
-    (await isWorkspace(options, context.files)) ? (await workspaces()).fitWorkspace(options, context) : fitDensity(options, context),
+    (await isWorkspace(options, context.files))
+      ? (await workspaces()).fitWorkspace(options, context)
+      : fitDensity(options, context),
 });
 
 /** Fits a density to events, or a HistFactory workspace, by maximum likelihood. An invalid fit has `result.valid` false, and says why in `failure`. */

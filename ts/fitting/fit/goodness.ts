@@ -41,12 +41,16 @@ function pearsonTest(
     left -= expected[bin];
   }
   const degreesOfFreedom = groups.length + pulls.length - fitted;
-  const value = sum(groups.map((group) => square(group.data - group.expected) / group.variance)) + sum(pulls.map(square));
+  const value =
+    sum(groups.map((group) => square(group.data - group.expected) / group.variance)) + sum(pulls.map(square));
   if (degreesOfFreedom < 1 || !Number.isFinite(value)) return undefined;
   return { statistic: 'pearson', value, degreesOfFreedom, pValue: chi2Tail(value, degreesOfFreedom) };
 }
 
-async function binsOfFit({ likelihood, density, sample }: OpenLikelihood, { x: values }: Fitted): Promise<ComparedBins | undefined> {
+async function binsOfFit(
+  { likelihood, density, sample }: OpenLikelihood,
+  { x: values }: Fitted,
+): Promise<ComparedBins | undefined> {
   const { bins } = likelihood.form;
   if (!bins) return undefined;
   const { weights, totals, weightScale = 1 } = sample as Bins;

@@ -135,7 +135,7 @@ export function densityAt(
   points: Readonly<Record<string, ArrayLike<number>>>,
 ): Promise<Float64Array> {
   return withBackend(options, 0, async (merged, context) => {
- const { runtime, runtimes = [], files, warn } = context;
+    const { runtime, runtimes = [], files, warn } = context;
     const names = new Names(
       merged,
       await parametersOf(merged, files),

@@ -155,7 +155,10 @@ export class Likelihood {
    * doi:10.1140/epjc/s10052-022-10254-8). With r = Σw²/Σw, C is estimated as r·H + Σ w(w − r)·∇ln p·∇ln pᵀ, which has
    * the expectation of Σ w²·∇ln p·∇ln pᵀ, and is exactly r·H for equal weights.
    */
-  async correctedCovariance({ x: values, metric, covariance }: Fitted, inputs?: Row['inputs']): Promise<Matrix | undefined> {
+  async correctedCovariance(
+    { x: values, metric, covariance }: Fitted,
+    inputs?: Row['inputs'],
+  ): Promise<Matrix | undefined> {
     if (covariance && this.form.bins?.templates) return this.withoutTemplateTotals({ values, inputs }, covariance);
     const scale = this.sample?.weightScale;
     if (scale === undefined || this.form.chi2 || !covariance) return covariance;
@@ -187,20 +190,34 @@ export class Likelihood {
    * (Nappi, 2009, doi:10.1016/j.cpc.2008.09.014). That part of the covariance is taken off again.
    */
   private async withoutTemplateTotals(row: Row, covariance: Matrix): Promise<Matrix> {
-    const scalings = (this.form.bins?.templates?.scalings ?? []).map(({ input, variance }) => ({ inputs: [input], variance }));
+    const scalings = (this.form.bins?.templates?.scalings ?? []).map(({ input, variance }) => ({
+      inputs: [input],
+      variance,
+    }));
     // Without yields, the total of the data is given too.
     if (!this.density.shape.total)
-      scalings.push({ inputs: scalings.flatMap(({ inputs }) => inputs), variance: 1 / (row.inputs?.get(this.sumOfWeights) ?? this.observed) });
+      scalings.push({
+        inputs: scalings.flatMap(({ inputs }) => inputs),
+        variance: 1 / (row.inputs?.get(this.sumOfWeights) ?? this.observed),
+      });
     const [centre, ...scaled] = await Promise.all(
       [[], ...scalings.map(({ inputs }) => inputs)].map((inputs) =>
-        this.evaluate({ ...row, inputs: new Map([...(row.inputs ?? []), ...inputs.map((input) => [input, SCALING_STEP] as const)]) }),
+        this.evaluate({
+          ...row,
+          inputs: new Map([...(row.inputs ?? []), ...inputs.map((input) => [input, SCALING_STEP] as const)]),
+        }),
       ),
     );
     const shifts = scaled.map(({ gradient }) =>
-      applied(covariance, gradient.map((slope, i) => (slope - centre.gradient[i]) / SCALING_STEP)),
+      applied(
+        covariance,
+        gradient.map((slope, i) => (slope - centre.gradient[i]) / SCALING_STEP),
+      ),
     );
     const corrected = covariance.map((row, i) =>
-      row.map((value, j) => shifts.reduce((rest, shift, k) => rest - shift[i] * shift[j] * scalings[k].variance, value)),
+      row.map((value, j) =>
+        shifts.reduce((rest, shift, k) => rest - shift[i] * shift[j] * scalings[k].variance, value),
+      ),
     );
     return corrected.every((row, i) => row[i] > 0 || covariance[i][i] === 0) ? corrected : covariance;
   }
@@ -215,7 +232,13 @@ export class Likelihood {
     }));
     if (chi2) {
       const ofTemplates = total(sources.map(({ count, strength }) => count.mul(strength.square())));
-      return sum(rate.sub(weights).square().div(select(squares.gt(0), squares, 1).add(ofTemplates)).div(2));
+      return sum(
+        rate
+          .sub(weights)
+          .square()
+          .div(select(squares.gt(0), squares, 1).add(ofTemplates))
+          .div(2),
+      );
     }
     if (sources.length > 0) return sum(profiledMisfit(weights, rate, sources));
     if (bins) return sum(select(weights.ne(0), rate.sub(weights.mul(rate.log())), select(rate.ge(0), rate, NaN)));

@@ -8,7 +8,16 @@ import { isFinitePoint, type Point, pointAt } from '../minimise/problem.js';
 import { Names } from '../model/names.js';
 import { type Parameter, parametersOf } from '../model/parameters.js';
 import { type Context, tableOf } from '../model/rows.js';
-import type { BlindOptions, DataOptions, DerivedOptions, ErrorOptions, LimitOptions, ModelOptions, PdfOptions, WorkspaceOptions } from '../options.js';
+import type {
+  BlindOptions,
+  DataOptions,
+  DerivedOptions,
+  ErrorOptions,
+  LimitOptions,
+  ModelOptions,
+  PdfOptions,
+  WorkspaceOptions,
+} from '../options.js';
 import { buildDensity, type Density, rangeNames } from '../pdf/density.js';
 import { LATTICE_POINTS, signTestOf } from '../pdf/signs.js';
 import { failureOfApproximations } from '../stages/refinement.js';
@@ -25,8 +34,8 @@ export interface LikelihoodOptions extends DataOptions, ModelOptions, PdfOptions
 }
 
 export interface FitOptions extends LikelihoodOptions, ErrorOptions, DerivedOptions, LimitOptions, WorkspaceOptions {
- sweights?: boolean;
- fitFractions?: boolean;
+  sweights?: boolean;
+  fitFractions?: boolean;
 }
 
 export interface OpenLikelihood extends Observed {
@@ -52,10 +61,14 @@ export function readObserved(density: Density, options: LikelihoodOptions, conte
 function checkTemplates({ density, form }: Likelihood, { weightScale }: Sample, { warn }: Context): void {
   const counted = form.bins?.templates?.names ?? [];
   if (counted.length > 0 && weightScale !== undefined && !form.chi2)
-    throw new InputError("weighted data need --statistic chi2 to count the templates' errors, or templates with statistics=off");
+    throw new InputError(
+      "weighted data need --statistic chi2 to count the templates' errors, or templates with statistics=off",
+    );
   for (const name of density.uncertain)
     if (!counted.includes(name))
-      warn(`the statistical errors of ${name} are not counted: they need a binned fit, in which it is a term of sums or of a vertical morph`);
+      warn(
+        `the statistical errors of ${name} are not counted: they need a binned fit, in which it is a term of sums or of a vertical morph`,
+      );
 }
 
 /** The options' model file is already merged in. `prepare` may add to the model before its parameters are checked. */

@@ -82,7 +82,11 @@ async function edgesOfPieces({ shape, computation }: Density, axis: BinnedAxis, 
 }
 
 /** The nodes of a rule that follows the bins and the shape's marks, with their weights. */
-export async function nodesAlong(density: Density, axis: BinnedAxis, values: Vector): Promise<{ x: Float64Array; volumes: Float64Array }> {
+export async function nodesAlong(
+  density: Density,
+  axis: BinnedAxis,
+  values: Vector,
+): Promise<{ x: Float64Array; volumes: Float64Array }> {
   const edges = await edgesOfPieces(density, axis, values);
   const { nodes, weights } = gaussLegendre(NODES_IN_A_PIECE);
   const pieceOf = (i: number): number => Math.floor(i / NODES_IN_A_PIECE);
@@ -193,8 +197,18 @@ export async function projectionsOf(
       return variance + (model.generated ? (mean * events) / model.generated : 0);
     });
     const pulls = model.expected.map((mean, bin) =>
-      data[bin] === 0 && Math.abs(mean) < NEGLIGIBLE_SHARE * events ? NaN : (data[bin] - mean) / Math.sqrt(variances[bin]),
+      data[bin] === 0 && Math.abs(mean) < NEGLIGIBLE_SHARE * events
+        ? NaN
+        : (data[bin] - mean) / Math.sqrt(variances[bin]),
     );
-    return { name: density.columns[d].name, axis: axes[d], data, errors: squares.map(Math.sqrt), variances, pulls, ...model };
+    return {
+      name: density.columns[d].name,
+      axis: axes[d],
+      data,
+      errors: squares.map(Math.sqrt),
+      variances,
+      pulls,
+      ...model,
+    };
   });
 }

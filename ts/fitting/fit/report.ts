@@ -56,9 +56,10 @@ type Fact = [string, string];
 const MOST_IN_A_SUMMARY = 12;
 
 function goodnessFacts({ goodness, goodnessOfFit }: FitResult, isWorkspace: boolean): Fact[] {
-  const ofPlots = Object.entries(isWorkspace ? {} : goodness).map(
-    ([name, { chi2, bins }]): Fact => [`χ² of the plot in ${name}`, `${chi2.toFixed(1)} in ${bins} bins`],
-  );
+  const ofPlots = Object.entries(isWorkspace ? {} : goodness).map(([name, { chi2, bins }]): Fact => [
+    `χ² of the plot in ${name}`,
+    `${chi2.toFixed(1)} in ${bins} bins`,
+  ]);
   if (!goodnessOfFit) return ofPlots;
   const { statistic, value, degreesOfFreedom, pValue, toys } = goodnessOfFit;
   const source = toys ? ` from ${toys} toys` : '';
@@ -85,7 +86,8 @@ function factsOf(result: FitResult, ofData: readonly Fact[], isWorkspace: boolea
 export function summaryOf(result: FitResult, ofData: readonly Fact[], isWorkspace = false): string {
   const all = Object.entries(result.parameters);
   const listed = isWorkspace ? all.slice(0, MOST_IN_A_SUMMARY) : all;
-  const more: Fact[] = listed.length < all.length ? [['Other parameters', `${all.length - listed.length}, in the report`]] : [];
+  const more: Fact[] =
+    listed.length < all.length ? [['Other parameters', `${all.length - listed.length}, in the report`]] : [];
   const facts = [...more, ...factsOf(result, ofData, isWorkspace), ...inferenceFacts(result)];
   return estimatesText({ ...result, parameters: Object.fromEntries(listed) }, facts);
 }

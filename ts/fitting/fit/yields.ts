@@ -12,7 +12,10 @@ import type { Likelihood } from './likelihood.js';
 const LEAST_SHARE = 0.5;
 
 /** The expected number of events, and the places of the parameters that are yields and not below zero. */
-export async function yieldsAt({ shape, computation }: Density, x: Vector): Promise<{ expected: number; yields: number[] }> {
+export async function yieldsAt(
+  { shape, computation }: Density,
+  x: Vector,
+): Promise<{ expected: number; yields: number[] }> {
   if (!shape.total) return { expected: NaN, yields: [] };
   const [[expected, ...slopes]] = await computation.onHost([shape.total, ...gradient(shape.total, computation.free)])([
     { values: x },

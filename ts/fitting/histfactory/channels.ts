@@ -22,7 +22,11 @@ interface Channel {
 }
 
 /** Of each bin's rate, from the parameters' covariance. */
-async function errorsOf(experiment: WorkspaceExperiment, { x, covariance }: Fitted, rates: Float64Array): Promise<number[]> {
+async function errorsOf(
+  experiment: WorkspaceExperiment,
+  { x, covariance }: Fitted,
+  rates: Float64Array,
+): Promise<number[]> {
   if (!covariance) return Array.from(rates, () => NaN);
   const steps = x.map((_, i) => STEP * Math.sqrt(covariance[i][i]));
   const { rates: moved } = await experiment.evaluate(steps.map((step, i) => x.with(i, x[i] + step)));
@@ -68,11 +72,13 @@ function plotOf({ name, data, total, errors, samples }: Channel): Plot {
 }
 
 function rowsOf({ name, data, total, errors, samples }: Channel): Cell[][] {
-  return data.flatMap((count, bin) => [
-    [name, bin, 'data', '', count],
-    [name, bin, 'total', '', total[bin], errors[bin]],
-    ...samples.map((sample) => [name, bin, 'sample', sample.name, sample.contents[bin]]),
-  ]).map((row) => (row.length < 6 ? [...row, undefined] : row));
+  return data
+    .flatMap((count, bin) => [
+      [name, bin, 'data', '', count],
+      [name, bin, 'total', '', total[bin], errors[bin]],
+      ...samples.map((sample) => [name, bin, 'sample', sample.name, sample.contents[bin]]),
+    ])
+    .map((row) => (row.length < 6 ? [...row, undefined] : row));
 }
 
 export async function channelsAt(

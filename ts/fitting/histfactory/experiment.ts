@@ -162,7 +162,11 @@ export class WorkspaceExperiment implements Experiment {
       for (let first = 0; first < requests.length; first += together) {
         const arrays = this.arraysOf(requests.slice(first, first + together));
         const inputs = { ...(await this.arraysOn(runtime)), ...arrays, data };
-        const { misfits, converged, values } = await runtime.evaluate(binnedFitsEngine, { firstKept: 0, kept: width }, inputs);
+        const { misfits, converged, values } = await runtime.evaluate(
+          binnedFitsEngine,
+          { firstKept: 0, kept: width },
+          inputs,
+        );
         for (const [k, nll] of misfits.entries()) {
           const x = places.map((p, i) => values[k * width + p] + (free[i].offset ?? 0));
           refits.push({ nll, x, converged: converged[k] === 1 });

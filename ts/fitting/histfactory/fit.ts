@@ -19,7 +19,14 @@ import { type Fitted, minimise } from '../minimise/minimise.js';
 import { pointAt } from '../minimise/problem.js';
 import { derivationsOf, derivedAt } from '../model/derived.js';
 import { Names } from '../model/names.js';
-import { blindingFacts, fixedParameter, freeParameter, isBlind, type Parameter, parametersOf } from '../model/parameters.js';
+import {
+  blindingFacts,
+  fixedParameter,
+  freeParameter,
+  isBlind,
+  type Parameter,
+  parametersOf,
+} from '../model/parameters.js';
 import type { Context } from '../model/rows.js';
 import { DATA_FLAGS, PDF_FLAGS } from '../options.js';
 import type { FitResult, GoodnessOfFit } from '../result-schemas.js';
@@ -37,14 +44,20 @@ const LEAST_CURVATURE = 1e-6;
 const LEAST_RATE = -1e-6;
 
 const modelOf = async (options: FitOptions, files: FileSystem): Promise<BinnedModel> =>
-  binnedModelOf(await readWorkspace(files, options.data as string, options), options.data as string, options.measurement);
+  binnedModelOf(
+    await readWorkspace(files, options.data as string, options),
+    options.data as string,
+    options.measurement,
+  );
 
 export const workspaceSeconds = async (options: FitOptions, files: FileSystem): Promise<number> =>
   SECONDS_PER_OPERATION * operationsOfAFit(await modelOf(options, files)) * (100 + fitsAskedFor(options));
 
 /** A parameter that is tested loses the upper bound of the workspace, which is only a range for its minimiser. */
 async function declaredIn(model: BinnedModel, options: FitOptions, files: FileSystem): Promise<Parameter[]> {
-  const tested = [options.limit, options.feldmanCousins, options.significance].flat().flatMap((text) => text?.split(','));
+  const tested = [options.limit, options.feldmanCousins, options.significance]
+    .flat()
+    .flatMap((text) => text?.split(','));
   const own = model.parameters.map(({ name, start, low, high, fixed, sigma, tau }) => {
     if (fixed) return fixedParameter(name, start);
     return freeParameter(name, start, low, tested.includes(name) && sigma + tau === 0 ? Infinity : high);
@@ -60,11 +73,15 @@ async function bestFitOf(experiment: WorkspaceExperiment): Promise<Fitted> {
     const { rates } = await experiment.evaluate([secondStart]);
     const bin = rates.findIndex((rate, i) => !(rate > 0) && model.counts[i] > 0);
     const channel = model.channels.findLast(({ firstBin }) => firstBin <= bin);
-    const where = channel ? `bin ${bin - channel.firstBin} of channel ${channel.name} has events and expects none` : 'a constraint is impossible';
+    const where = channel
+      ? `bin ${bin - channel.firstBin} of channel ${channel.name} has events and expects none`
+      : 'a constraint is impossible';
     throw new AnalysisError(`at the starting values, ${where}`);
   }
   const point = await pointAt(problem, found.x);
-  const guess = matrixOf(free.length, free.length, (i, j) => (i === j ? 1 / square(auxiliaries[i]?.sigma ?? Infinity) : 0));
+  const guess = matrixOf(free.length, free.length, (i, j) =>
+    i === j ? 1 / square(auxiliaries[i]?.sigma ?? Infinity) : 0,
+  );
   const metric = madePositive(await hesse(problem, point, guess), problem, point.x, LEAST_CURVATURE);
   return minimise(problem, point, metric);
 }
@@ -106,7 +123,9 @@ async function goodnessOf(
 function negativeBinAt({ model }: WorkspaceExperiment, rates: Float64Array): string | undefined {
   const bin = rates.findIndex((rate) => rate < LEAST_RATE);
   const channel = model.channels.findLast(({ firstBin }) => firstBin <= bin);
-  return channel && `bin ${bin - channel.firstBin} of channel ${channel.name} expects ${+rates[bin].toPrecision(3)} events`;
+  return (
+    channel && `bin ${bin - channel.firstBin} of channel ${channel.name} expects ${+rates[bin].toPrecision(3)} events`
+  );
 }
 
 export async function fitWorkspace(options: FitOptions, context: Context): Promise<Output<FitResult>> {
@@ -119,7 +138,9 @@ export async function fitWorkspace(options: FitOptions, context: Context): Promi
   const { free, parameters } = names;
   if (free.length === 0) throw new InputError(`${path}: all of its parameters are fixed`);
   if (model.poi && !parameters.some(({ name }) => name === model.poi) && asksForTests(options))
-    context.warn(`${path} has no ${model.poi}, its parameter of interest. A patch may add it; it has ${listed(free.map(({ name }) => name))}`);
+    context.warn(
+      `${path} has no ${model.poi}, its parameter of interest. A patch may add it; it has ${listed(free.map(({ name }) => name))}`,
+    );
   requestsOf(free, options);
   testsOf(free, options);
   const derivations = derivationsOf(names, options);
@@ -152,9 +173,11 @@ export async function fitWorkspace(options: FitOptions, context: Context): Promi
     goodnessOfFit: valid ? await goodnessOf(experiment, best, toysAskedFor(options), context) : undefined,
     ...tested?.inference,
   };
-  const facts: [string, string][] = [['Bins', `${bins} in ${model.channels.length} channel${model.channels.length > 1 ? 's' : ''}`]];
+  const facts: [string, string][] = [
+    ['Bins', `${bins} in ${model.channels.length} channel${model.channels.length > 1 ? 's' : ''}`],
+  ];
   facts.push(...blindingFacts(free));
- const isHidden = isBlind(parameters);
+  const isHidden = isBlind(parameters);
   const subtitle = [baseName(path), ...(options.patchName ?? []), `measurement ${model.measurement}`].join(', ');
   return {
     result,

@@ -34,7 +34,11 @@ const padded = (cells: readonly number[]): number[] => [...cells, ...Array<numbe
 function normsysCoefficients({ hi, lo }: { hi: number; lo: number }): number[] {
   const up = log(hi);
   const down = log(lo);
-  const even = { value: (hi + lo) / 2 - 1, slope: (hi * up + lo * down) / 2, bend: (hi * up * up + lo * down * down) / 2 };
+  const even = {
+    value: (hi + lo) / 2 - 1,
+    slope: (hi * up + lo * down) / 2,
+    bend: (hi * up * up + lo * down * down) / 2,
+  };
   const odd = { value: (hi - lo) / 2, slope: (hi * up - lo * down) / 2, bend: (hi * up * up - lo * down * down) / 2 };
   return [
     up,
@@ -76,7 +80,8 @@ function checkedCounts({ channels, observations }: Workspace, path: string): num
   const twice = repeatedIn(channels.map(({ name }) => name)) ?? repeatedIn(observations.map(({ name }) => name));
   if (twice !== undefined) refuse(`there are two channels or observations named ${twice}`);
   return channels.flatMap(({ name, samples }) => {
-    const { data: counts } = observations.find((each) => each.name === name) ?? refuse(`channel ${name} has no observation`);
+    const { data: counts } =
+      observations.find((each) => each.name === name) ?? refuse(`channel ${name} has no observation`);
     if (counts.some((count) => count < 0)) refuse(`channel ${name}: an observed count is below 0`);
     const sampleTwice = repeatedIn(samples.map((sample) => sample.name));
     if (sampleTwice !== undefined) refuse(`channel ${name} has two samples named ${sampleTwice}`);

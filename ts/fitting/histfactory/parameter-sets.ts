@@ -93,7 +93,12 @@ function setsOf(channels: readonly Channel[], refuse: (cause: string) => never):
   return sets;
 }
 
-function configured(name: string, set: ParameterSet, given: Partial<Settings>, refuse: (cause: string) => never): Defaults[] {
+function configured(
+  name: string,
+  set: ParameterSet,
+  given: Partial<Settings>,
+  refuse: (cause: string) => never,
+): Defaults[] {
   const { inits, bounds, auxdata, factors, sigmas, fixed } = given;
   for (const [key, list] of Object.entries({ inits, bounds, auxdata, factors, sigmas }))
     if (list && list.length !== set.members.length)
@@ -152,6 +157,7 @@ export function parametersIn(
   return {
     all,
     firstOf: ({ name, type }, channel) =>
-      (firsts.get(name) as number) + (type === 'staterror' ? (sets.get(name)?.firstInChannel.get(channel) as number) : 0),
+      (firsts.get(name) as number) +
+      (type === 'staterror' ? (sets.get(name)?.firstInChannel.get(channel) as number) : 0),
   };
 }

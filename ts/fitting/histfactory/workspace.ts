@@ -96,7 +96,9 @@ export async function readWorkspace(files: FileSystem, path: string, options: Wo
     const content = parsed(await readText(files, patchPath), patchPath);
     const set = Array.isArray(content) ? undefined : checked(PatchSet, content, patchPath);
     for (const { metadata } of set?.patches ?? []) unused.delete(metadata.name);
-    const operations = set ? await chosenFrom(set, patchPath, { path, text }, wanted) : checked(Patch, content, patchPath);
+    const operations = set
+      ? await chosenFrom(set, patchPath, { path, text }, wanted)
+      : checked(Patch, content, patchPath);
     for (const [k, operation] of (operations as Operation[]).entries()) {
       const [error] = applyPatch(workspace, [operation]);
       if (error) throw new InputError(`${patchPath}: operation ${k + 1} does not apply to ${path}: ${error.message}`);

@@ -104,7 +104,9 @@ async function warnOfLookingElsewhere({ experiment, place, observed }: Ratios, {
   );
   const names = idle.map(({ name }) => name).join(' and ');
   if (idle.length > 0)
-    warn(`the significance is local: the background does not depend on ${names}, and no look-elsewhere effect is counted`);
+    warn(
+      `the significance is local: the background does not depend on ${names}, and no look-elsewhere effect is counted`,
+    );
 }
 
 class Tests {
@@ -137,7 +139,8 @@ class Tests {
     }
     if (!isOurChoice || events > 0 || hasConstraints) return toyLimit(this.planFor(ratios), asymptotic, points);
     const upper = await limitWithoutEvents(ratios, confidence);
-    if (!hasBackground) return { upper, expected: asymptotic.expected.map(() => upper), confidence, method: 'exact', scan: [] };
+    if (!hasBackground)
+      return { upper, expected: asymptotic.expected.map(() => upper), confidence, method: 'exact', scan: [] };
     return { ...(await toyLimit(this.planFor(ratios), asymptotic, points)), upper, upperError: 0 };
   }
 
@@ -146,14 +149,21 @@ class Tests {
     const asymptotic = await asymptoticInterval(ratios, confidence);
     if (this.options.method === 'asymptotic') return { ...asymptotic, confidence, method: 'asymptotic' };
     const plan = this.planFor(ratios);
-    return { ...(await toyInterval(plan, asymptotic, confidence, points)), confidence, method: 'toys', toys: plan.toys };
+    return {
+      ...(await toyInterval(plan, asymptotic, confidence, points)),
+      confidence,
+      method: 'toys',
+      toys: plan.toys,
+    };
   }
 
   async discovery(ratios: Ratios): Promise<Pick<Inference, 'significance' | 'discovery'>> {
     const parameter = nameOf(ratios);
     const q0 = await ratios.observed.twoSided(0);
     if (q0 === Infinity)
-      throw new AnalysisError(`the data are impossible with ${parameter} at 0, so a significance needs a background there`);
+      throw new AnalysisError(
+        `the data are impossible with ${parameter} at 0, so a significance needs a background there`,
+      );
     await warnOfLookingElsewhere(ratios, this.context);
     const common = { parameter, q0, ...(await this.expectedSignificance(ratios)) };
     const toys = toysAskedFor(this.options);
@@ -213,7 +223,8 @@ export async function inferenceOf(
         const limit = await tests.limit(ratios);
         inference.limits = { ...inference.limits, [name]: limit };
         failure ??= unreachedIn(ratios, limit.upper);
-        if (!failure && limit.expected.includes(null)) context.warn(`part of the expected band of ${name} is out of reach`);
+        if (!failure && limit.expected.includes(null))
+          context.warn(`part of the expected band of ${name} is out of reach`);
       }
       if (intervals.includes(place)) {
         const interval = await tests.interval(ratios);

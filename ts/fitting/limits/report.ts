@@ -16,7 +16,10 @@ const methodOf = ({ method, toys }: Pick<Limit, 'method' | 'toys'>): string => (
 function limitFacts([name, limit]: [string, Limit]): Fact[] {
   const error = limit.upperError ? ` ± ${limit.upperError.toPrecision(2)}` : '';
   return [
-    [`Upper limit on ${name}`, `${shown(limit.upper)}${error} at ${percentOf(limit.confidence)} (CLs, ${methodOf(limit)})`],
+    [
+      `Upper limit on ${name}`,
+      `${shown(limit.upper)}${error} at ${percentOf(limit.confidence)} (CLs, ${methodOf(limit)})`,
+    ],
     ['Expected, from −2σ to +2σ', limit.expected.map(shown).join(', ')],
   ];
 }
@@ -36,12 +39,10 @@ function discoveryFacts({ significance, discovery }: Inference): Fact[] {
 
 export const inferenceFacts = (inference: Inference): Fact[] => [
   ...Object.entries(inference.limits ?? {}).flatMap(limitFacts),
-  ...Object.entries(inference.feldmanCousins ?? {}).map(
-    ([name, interval]): Fact => [
-      `Feldman-Cousins interval of ${name}`,
-      `${shown(interval.lower)} to ${shown(interval.upper)} at ${percentOf(interval.confidence)} (${methodOf(interval)})`,
-    ],
-  ),
+  ...Object.entries(inference.feldmanCousins ?? {}).map(([name, interval]): Fact => [
+    `Feldman-Cousins interval of ${name}`,
+    `${shown(interval.lower)} to ${shown(interval.upper)} at ${percentOf(interval.confidence)} (${methodOf(interval)})`,
+  ]),
   ...discoveryFacts(inference),
 ];
 
@@ -66,7 +67,10 @@ function clsPlot(name: string, { scan, confidence, upper }: Limit): Plot {
 }
 
 function rankingPlot({ parameter, asimov, ranking }: Impacts, pulls: Inference['pulls'] = {}): Ranking {
-  const source = asimov === undefined ? '' : ` The estimate is on its limit, so they are of Asimov data with ${parameter} = ${shown(asimov)}.`;
+  const source =
+    asimov === undefined
+      ? ''
+      : ` The estimate is on its limit, so they are of Asimov data with ${parameter} = ${shown(asimov)}.`;
   return {
     kind: 'ranking',
     title: `Impacts on ${parameter}`,
@@ -90,7 +94,9 @@ function pullPlots(pulls: Inference['pulls'] = {}): Ranking[] {
 export function inferenceSections(inference: Inference): Section[] {
   const { limits = {}, impacts, pulls } = inference;
   const facts = inferenceFacts(inference);
-  const bands = Object.entries(limits).flatMap(([name, limit]) => (limit.scan.length > 0 ? [clsPlot(name, limit)] : []));
+  const bands = Object.entries(limits).flatMap(([name, limit]) =>
+    limit.scan.length > 0 ? [clsPlot(name, limit)] : [],
+  );
   const tests: Block[] = facts.length > 0 ? [{ kind: 'facts', rows: facts }, ...bands] : [];
   const nuisances = [...(impacts ? [rankingPlot(impacts, pulls)] : []), ...pullPlots(pulls)];
   return [

@@ -51,7 +51,9 @@ export async function toyStatistics(
     const fitted = all.filter((statistic) => !Number.isNaN(statistic));
     const failed = 1 - fitted.length / toys;
     if (failed > FAILED.most)
-      throw new AnalysisError(`${toys - fitted.length} of the ${toys} ${stage} could not be fitted. Limit the parameters`);
+      throw new AnalysisError(
+        `${toys - fitted.length} of the ${toys} ${stage} could not be fitted. Limit the parameters`,
+      );
     if (failed > FAILED.notable)
       context.warn(`over ${100 * FAILED.notable}% of some toys could not be fitted, and are left out`);
     return fitted.sort();

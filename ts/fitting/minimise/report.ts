@@ -42,7 +42,10 @@ export function summaryText({ columns, rows }: Pick<Table, 'columns' | 'rows'>, 
 }
 
 export const derivedFacts = (derived: Derived = {}, prefix = ''): [string, string][] =>
-  Object.entries(derived).map(([name, { value, error }]) => [prefix + name, `${rounded(value, error)} ± ${rounded(error)}`]);
+  Object.entries(derived).map(([name, { value, error }]) => [
+    prefix + name,
+    `${rounded(value, error)} ± ${rounded(error)}`,
+  ]);
 
 /** A matrix of more parameters than this is too large to read, so its strongest pairs are listed. */
 const MOST_IN_A_MATRIX = 40;
@@ -69,8 +72,7 @@ export function estimateSections(estimates: Estimates, facts: Facts): Section[] 
     { kind: 'table', title: 'Parameters', ...tableOf(estimates) },
     { kind: 'facts', title: 'The fit', rows: facts },
   ];
-  if (correlation && free.length > 1)
-    blocks.push(correlationTable(free, correlation));
+  if (correlation && free.length > 1) blocks.push(correlationTable(free, correlation));
   const plots = Object.entries(profiles).map(([name, { values, rises }]): Block => ({
     kind: 'plot',
     title: `Profile of ${name}`,

@@ -82,7 +82,9 @@ export function axisOf(assignment: Assignment, limits = { low: -Infinity, high: 
   const low = Math.max(first, limits.low);
   const high = Math.min(last, limits.high);
   if (!(Number.isFinite(high - low) && low < high && Number.isInteger(count) && count >= 2 && count <= 1 << 24))
-    throw new InputError(`${assignment.shown}: it needs LO below HI within the parameter's limits, and from 2 to 16 million points`);
+    throw new InputError(
+      `${assignment.shown}: it needs LO below HI within the parameter's limits, and from 2 to 16 million points`,
+    );
   return Float64Array.from({ length: count }, (_, i) =>
     i === count - 1 ? high : low + (i * (high - low)) / (count - 1),
   );
@@ -90,13 +92,19 @@ export function axisOf(assignment: Assignment, limits = { low: -Infinity, high: 
 
 function textsIn(value: unknown): string[] {
   if (typeof value !== 'object' || value === null) return typeof value === 'string' ? [value] : [];
-  return Object.entries(value).flatMap(([key, item]) => (Array.isArray(value) ? textsIn(item) : [key, ...textsIn(item)]));
+  return Object.entries(value).flatMap(([key, item]) =>
+    Array.isArray(value) ? textsIn(item) : [key, ...textsIn(item)],
+  );
 }
 
 /** Every word of the options, each of which may be the name of a column or a parameter. */
 export function wordsOf(options: object): string[] {
   const texts = textsIn(Object.values(options));
-  return texts.flatMap((text) => [...(text.match(/[\p{L}_][\p{L}\p{N}_]*/gu) ?? []), ...(text.match(/[\p{L}_][\p{L}\p{N}_]*(\.[\p{L}\p{N}_]+)+/gu) ?? []), ...text.split('`')]);
+  return texts.flatMap((text) => [
+    ...(text.match(/[\p{L}_][\p{L}\p{N}_]*/gu) ?? []),
+    ...(text.match(/[\p{L}_][\p{L}\p{N}_]*(\.[\p{L}\p{N}_]+)+/gu) ?? []),
+    ...text.split('`'),
+  ]);
 }
 
 /** Its statements with their line numbers. One goes on while a bracket is open, or a line ends in an operator. */

@@ -35,7 +35,9 @@ export function propagated(slopes: Vector, best: Fitted, covariance: Matrix | nu
   if (!covariance) return null;
   const isOwn = covariance.every((row, i) => row[i] === best.covariance?.[i][i]);
   const variance =
-    best.axes && isOwn ? sum(applied(transposed(best.axes), slopes).map(square)) : inner(slopes, applied(covariance, slopes));
+    best.axes && isOwn
+      ? sum(applied(transposed(best.axes), slopes).map(square))
+      : inner(slopes, applied(covariance, slopes));
   return Number.isFinite(variance) ? Math.sqrt(Math.max(variance, 0)) : null;
 }
 

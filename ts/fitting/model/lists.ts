@@ -42,7 +42,11 @@ export interface NamedValues extends Column {
   name: string;
 }
 
-export const operandsOf = ({ element, mask, by }: Reduction): Expr[] => [element, ...(mask ? [mask] : []), ...(typeof by === 'string' ? [] : [by])];
+export const operandsOf = ({ element, mask, by }: Reduction): Expr[] => [
+  element,
+  ...(mask ? [mask] : []),
+  ...(typeof by === 'string' ? [] : [by]),
+];
 
 /** The ends of the lists that a formula runs over. It may mix them with columns of one number for each row. */
 function offsetsIn(used: readonly NamedValues[], what: string, place: (row: number) => string): Uint32Array {
@@ -50,7 +54,8 @@ function offsetsIn(used: readonly NamedValues[], what: string, place: (row: numb
   if (!first?.offsets) throw new InputError(`${what}: it needs a column that holds lists`);
   for (const { name, offsets } of others) {
     const end = first.offsets.findIndex((offset, row) => offset !== offsets?.[row]);
-    if (end >= 0) throw new InputError(`${what}: the lists of ${first.name} and ${name} differ in length in ${place(end - 1)}`);
+    if (end >= 0)
+      throw new InputError(`${what}: the lists of ${first.name} and ${name} differ in length in ${place(end - 1)}`);
   }
   return first.offsets;
 }
@@ -61,7 +66,12 @@ function spreadOver(offsets: Uint32Array, values: Float64Array): Float64Array {
   return spread;
 }
 
-function folded(kind: ReductionKind, offsets: Uint32Array, elements: Float64Array, passes?: Float64Array): Float64Array {
+function folded(
+  kind: ReductionKind,
+  offsets: Uint32Array,
+  elements: Float64Array,
+  passes?: Float64Array,
+): Float64Array {
   const { first, next } = FOLDS[kind] as Fold;
   return new Float64Array(offsets.length - 1).map((_, row) => {
     let value = first;
@@ -77,7 +87,13 @@ function folded(kind: ReductionKind, offsets: Uint32Array, elements: Float64Arra
 }
 
 /** A negative position counts from the end if it is a constant. From a column it means none, as in NanoAOD. */
-function taken(positions: Float64Array, isConstant: boolean, offsets: Uint32Array, elements: Float64Array, passes?: Float64Array): Float64Array {
+function taken(
+  positions: Float64Array,
+  isConstant: boolean,
+  offsets: Uint32Array,
+  elements: Float64Array,
+  passes?: Float64Array,
+): Float64Array {
   return positions.map((position, row) => {
     const way = position < 0 && isConstant ? -1 : 1;
     let left = way < 0 ? -1 - position : position;
@@ -98,13 +114,28 @@ export async function reduced(
 ): Promise<Float64Array> {
   if (rows === 0) return new Float64Array();
   const outputs = [element, ...(mask ? [real(mask)] : [])];
-  const usedIn = (roots: readonly Expr[]): [Expr, NamedValues][] => symbolsOf(roots).map((symbol) => [symbol, columns.get(symbol) as NamedValues]);
-  const offsets = offsetsIn(usedIn(outputs).map(([, column]) => column), what, place);
-  const inputs = usedIn(outputs).map(([symbol, column]) => [symbol, column.offsets ? column.values : spreadOver(offsets, column.values)] as const);
+  const usedIn = (roots: readonly Expr[]): [Expr, NamedValues][] =>
+    symbolsOf(roots).map((symbol) => [symbol, columns.get(symbol) as NamedValues]);
+  const offsets = offsetsIn(
+    usedIn(outputs).map(([, column]) => column),
+    what,
+    place,
+  );
+  const inputs = usedIn(outputs).map(
+    ([symbol, column]) => [symbol, column.offsets ? column.values : spreadOver(offsets, column.values)] as const,
+  );
   const [elements, passes] = await mapColumns(runtime, outputs, new Map(inputs), offsets[rows]);
   if (typeof by === 'string') return folded(by, offsets, elements, passes);
   const list = usedIn([by]).find(([, column]) => column.offsets);
-  if (list) throw new InputError(`${what}: a position must be one number. To choose elements, compare the list, as in ${list[1].name} == 1`);
-  const [positions] = await mapColumns(runtime, [by], new Map(usedIn([by]).map(([symbol, { values }]) => [symbol, values])), rows);
+  if (list)
+    throw new InputError(
+      `${what}: a position must be one number. To choose elements, compare the list, as in ${list[1].name} == 1`,
+    );
+  const [positions] = await mapColumns(
+    runtime,
+    [by],
+    new Map(usedIn([by]).map(([symbol, { values }]) => [symbol, values])),
+    rows,
+  );
   return taken(positions, by.op === 'constant', offsets, elements, passes);
 }

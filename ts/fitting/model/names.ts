@@ -88,7 +88,8 @@ export class Names {
       usage: this.usage,
       value: (name) => local.get(name) ?? this.value(name, local),
       unknown: (name) => this.advice(name),
-      call: (call) => this.textComparison(call, text) ?? this.ofLists(call, text, local) ?? this.special?.(call, text, local),
+      call: (call) =>
+        this.textComparison(call, text) ?? this.ofLists(call, text, local) ?? this.special?.(call, text, local),
     };
     return expressionOf(tree, text, scope);
   }
@@ -220,17 +221,21 @@ export class Names {
     if (name !== '[]' && !(isReduction(name) && args.length === 1 && call.named.size === 0)) return undefined;
     // A workspace's parameter, or a field of a .npy file, may have such a name itself.
     const whole = args[0].kind === 'name' && args[1]?.kind === 'number' ? `${args[0].name}[${args[1].value}]` : '';
-    if (this.parameters.some((each) => each.name === whole) || (whole && this.table?.names.includes(whole))) return this.value(whole, local);
+    if (this.parameters.some((each) => each.name === whole) || (whole && this.table?.names.includes(whole)))
+      return this.value(whole, local);
     const [list, index] = args.map((tree) => this.expression({ tree, text }, local));
     const fail = (cause: string): never => refuse({ tree: call, text }, cause);
     const operands = index ? [list, index] : [list];
     if (this.columnsIn([list]).length === 0 || !this.table) fail('it needs a column that holds lists');
-    if (symbolsOf(operands).length > this.columnsIn(operands).length) fail('a formula of lists may not depend on a free parameter');
+    if (symbolsOf(operands).length > this.columnsIn(operands).length)
+      fail('a formula of lists may not depend on a free parameter');
     const masked = this.columnsIn(operands).flatMap(({ symbol, masked }) => (masked ? [{ symbol, ...masked }] : []));
     if (masked.some(({ mask }) => mask !== masked[0].mask)) fail('its lists must be chosen by one and the same test');
     const [element, chooser] = substitute(operands, new Map(masked.map((each) => [each.symbol, each.element])));
     const mask = masked[0]?.mask;
-    const label = this.columnsIn([element]).map((column) => column.name).join(', ');
+    const label = this.columnsIn([element])
+      .map((column) => column.name)
+      .join(', ');
     if (chooser?.type === 'bool')
       return this.madeFrom(`${label}[…]`, { masked: { element, mask: mask ? mask.and(chooser) : chooser } });
     const by = chooser ? real(chooser) : (name as ReductionKind);
@@ -241,7 +246,9 @@ export class Names {
   /** The same formula of lists is one column, wherever it stands. */
   private madeFrom(name: string, making: Pick<NamedColumn, 'reduction' | 'masked'>): Expr {
     const keyOf = ({ reduction, masked }: typeof making): string =>
-      Object.values(reduction ?? masked ?? {}).map((part) => (part instanceof Expr ? part.key : part)).join();
+      Object.values(reduction ?? masked ?? {})
+        .map((part) => (part instanceof Expr ? part.key : part))
+        .join();
     return (this.columns.find((column) => keyOf(column) === keyOf(making)) ?? this.added({ name, ...making })).symbol;
   }
 

@@ -22,7 +22,8 @@ export interface Parameter {
   offset?: number;
 }
 
-export const isBlind = (parameters: readonly Parameter[]): boolean => parameters.some(({ offset }) => offset !== undefined);
+export const isBlind = (parameters: readonly Parameter[]): boolean =>
+  parameters.some(({ offset }) => offset !== undefined);
 
 export function blindingFacts(parameters: readonly Parameter[]): [string, string][] {
   const names = parameters.flatMap(({ name, offset }) => (offset === undefined ? [] : [name]));
@@ -60,14 +61,21 @@ async function earlierValues(files: FileSystem, path: string): Promise<Map<strin
 }
 
 /** `known` are a workspace's own parameters, which the options may change, but not add to. */
-export async function parametersOf(options: ModelOptions & BlindOptions, files: FileSystem, known?: readonly Parameter[]): Promise<Parameter[]> {
+export async function parametersOf(
+  options: ModelOptions & BlindOptions,
+  files: FileSystem,
+  known?: readonly Parameter[],
+): Promise<Parameter[]> {
   const earlier = options.start === undefined ? undefined : await earlierValues(files, options.start);
   const offsets = await offsetsOf(options, files);
   const all = new Map<string, Parameter>();
   for (const own of known ?? []) {
     // A workspace's bounds are of the true value, so a parameter that met one would give its offset away.
     const { low, high } = offsets.has(own.name) ? { low: -Infinity, high: Infinity } : own;
-    all.set(own.name, own.fixed ? own : { ...own, low, high, start: clamp(earlier?.get(own.name) ?? own.start, low, high) });
+    all.set(
+      own.name,
+      own.fixed ? own : { ...own, low, high, start: clamp(earlier?.get(own.name) ?? own.start, low, high) },
+    );
   }
   const requireKnown = ({ name, shown }: Assignment): void => {
     if (known && !all.has(name)) throw new InputError(`${shown}: the workspace has no parameter ${name}`);
@@ -76,7 +84,11 @@ export async function parametersOf(options: ModelOptions & BlindOptions, files: 
     const { name, shown } = assignment;
     requireKnown(assignment);
     const own = assignment.value.includes(':') || all.get(name)?.fixed ? undefined : all.get(name);
-    const [start = NaN, low = own?.low ?? -Infinity, high = own?.high ?? Infinity] = numbersOf(assignment, 'P=START or P=START:LO:HI', [1, 3]);
+    const [start = NaN, low = own?.low ?? -Infinity, high = own?.high ?? Infinity] = numbersOf(
+      assignment,
+      'P=START or P=START:LO:HI',
+      [1, 3],
+    );
     if (!Number.isFinite(start)) throw new InputError(`${shown}: it needs a starting value, as in ${name}=1`);
     if (!(low < high))
       throw new InputError(`${shown}: the lower limit must be below the upper; --fix holds a parameter`);
@@ -87,7 +99,8 @@ export async function parametersOf(options: ModelOptions & BlindOptions, files: 
   const mentioned = new Set(options.fix ? wordsOf({ ...options, fix: undefined }) : []);
   for (const assignment of assignmentsOf('fix', options.fix)) {
     const { name, shown } = assignment;
-    if (!known && !all.has(name) && !mentioned.has(name)) throw new InputError(`${shown}: ${name} appears nowhere in the model`);
+    if (!known && !all.has(name) && !mentioned.has(name))
+      throw new InputError(`${shown}: ${name} appears nowhere in the model`);
     requireKnown(assignment);
     const [value = all.get(name)?.start ?? earlier?.get(name) ?? NaN] = numbersOf(assignment, 'P or P=VALUE', [1]);
     if (!Number.isFinite(value)) throw new InputError(`${shown}: it needs a value, here or from --param`);
@@ -104,7 +117,10 @@ export function placeOf(free: readonly Parameter[], name: string, option: string
   const place = free.findIndex((parameter) => parameter.name === name.trim());
   if (place < 0)
     throw new InputError(
-      `${option}: "${name}" is not a free parameter; those are ${free.slice(0, MOST_LISTED).map(({ name }) => name).join(', ')}${free.length > MOST_LISTED ? ', …' : ''}`,
+      `${option}: "${name}" is not a free parameter; those are ${free
+        .slice(0, MOST_LISTED)
+        .map(({ name }) => name)
+        .join(', ')}${free.length > MOST_LISTED ? ', …' : ''}`,
     );
   return place;
 }

@@ -85,7 +85,8 @@ async function columnsFor(
   const table = names.table as Table;
   const needed = new Set(names.columnsIn(outputs));
   // The loop also visits what it adds.
-  for (const { reduction } of needed) for (const column of names.columnsIn(expanded(reduction ? operandsOf(reduction) : []))) needed.add(column);
+  for (const { reduction } of needed)
+    for (const column of names.columnsIn(expanded(reduction ? operandsOf(reduction) : []))) needed.add(column);
   const inOrder = names.columns.filter((column) => needed.has(column));
   const stored = inOrder.filter(({ reduction, masked }) => !reduction && !masked);
   const places = stored.map(({ place, name }) => place ?? refuseMissing(table, name));
@@ -94,13 +95,25 @@ async function columnsFor(
   const read = await (places.length > 0 ? table.read(places, asText) : table.read([0], new Set([0])));
   const rows = rowsIn(read[0]);
   const columns = new Map<Expr, NamedValues>(
-    stored.map((column, j) => [column.symbol, { name: column.name, values: recoded(table, column, read[j], context), offsets: read[j].offsets }]),
+    stored.map((column, j) => [
+      column.symbol,
+      { name: column.name, values: recoded(table, column, read[j], context), offsets: read[j].offsets },
+    ]),
   );
   for (const { name, symbol, reduction } of inOrder) {
     if (!reduction) continue;
     const { element, mask, by } = reduction;
-    const own = { element: expanded([element])[0], mask: mask && expanded([mask])[0], by: typeof by === 'string' ? by : expanded([by])[0] };
-    const values = await reduced(own, columns, { runtime: context.runtime, what: `${table.name}: ${name}`, rows, place: table.place });
+    const own = {
+      element: expanded([element])[0],
+      mask: mask && expanded([mask])[0],
+      by: typeof by === 'string' ? by : expanded([by])[0],
+    };
+    const values = await reduced(own, columns, {
+      runtime: context.runtime,
+      what: `${table.name}: ${name}`,
+      rows,
+      place: table.place,
+    });
     columns.set(symbol, { name, values });
   }
   return { columns, rows };
@@ -137,7 +150,8 @@ export async function readAllRows(
   const markEmpty = (values: Float64Array): void => markOutside(fates, values, -Infinity, Infinity, FATES.empty);
   for (const { symbol, reduction } of used) if (!reduction) markEmpty(plain.get(symbol) as Float64Array);
   for (const passes of mapped.slice(formulas.length)) markZeros(fates, passes);
-  for (const k of formulas.keys()) if (names.columnsIn([outputs[k]]).some(({ reduction }) => reduction)) markEmpty(mapped[k]);
+  for (const k of formulas.keys())
+    if (names.columnsIn([outputs[k]]).some(({ reduction }) => reduction)) markEmpty(mapped[k]);
   return { table, values: mapped.slice(0, formulas.length), fates };
 }
 

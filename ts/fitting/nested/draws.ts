@@ -44,20 +44,35 @@ function resampled(weights: Float64Array, count: number, random: Random): number
   return places;
 }
 
-function summariesOf(run: NestedRun, rows: readonly Vector[], columns: readonly Float64Array[], effectiveSamples: number): SampledParameter[] {
+function summariesOf(
+  run: NestedRun,
+  rows: readonly Vector[],
+  columns: readonly Float64Array[],
+  effectiveSamples: number,
+): SampledParameter[] {
   const groups = range(GROUPS).map((): number[] => []);
   run.points.forEach(({ thread }, k) => groups[thread % GROUPS].push(k));
   const weights = groups.map((places) => weighed(places.map((k) => run.points[k])).weights);
   return range(rows[0].length).map((j) => {
     const values = rows.map((x) => x[j]);
     const { mean, variance } = momentsOf(values, run.weights);
-    const means = groups.map((places, g) => momentsOf(places.map((k) => values[k]), weights[g]).mean);
+    const means = groups.map(
+      (places, g) =>
+        momentsOf(
+          places.map((k) => values[k]),
+          weights[g],
+        ).mean,
+    );
     const between = sum(means.map((each) => square(each - mean))) / (GROUPS - 1);
     const sd = Math.sqrt(variance);
     return {
       value: mean,
       error: sd,
-      ...summaryFrom(mean, sd, PERCENTILES.map((share) => quantile(columns[j], share))),
+      ...summaryFrom(
+        mean,
+        sd,
+        PERCENTILES.map((share) => quantile(columns[j], share)),
+      ),
       meanError: Math.sqrt(between / GROUPS),
       autocorrelationTime: 1,
       effectiveSamples,
@@ -82,7 +97,11 @@ export async function nestedDraws(
 
   const rows = run.points.map(({ point }) => cube.parametersAt(point));
   const effectiveSamples = 1 / sum(run.weights.map(square));
-  const places = resampled(run.weights, Math.ceil(DRAWS_FOR_A_SAMPLE * effectiveSamples), new Random(context.seed, 0, PURPOSES.resampling));
+  const places = resampled(
+    run.weights,
+    Math.ceil(DRAWS_FOR_A_SAMPLE * effectiveSamples),
+    new Random(context.seed, 0, PURPOSES.resampling),
+  );
   const draws = places.map((k) => [...rows[k], run.points[k].logLikelihood + cube.logDensity(rows[k])]);
   const columns = range(cube.dimensions + 1).map((j) => Float64Array.from(draws, (draw) => draw[j]));
 
@@ -106,7 +125,12 @@ export async function nestedDraws(
     },
     facts: [
       ['Sampler', `nested, ${run.threads} live points, ${run.evaluations} values of the likelihood`],
-      ['ln evidence', logEvidence === null ? 'none, as the likelihood cannot be normalised' : `${logEvidence.toFixed(3)} ± ${run.error.toFixed(3)}`],
+      [
+        'ln evidence',
+        logEvidence === null
+          ? 'none, as the likelihood cannot be normalised'
+          : `${logEvidence.toFixed(3)} ± ${run.error.toFixed(3)}`,
+      ],
       ['Information', `${run.information.toFixed(1)} nats`],
     ],
     files: { 'chain.npy': npyBytes(Float64Array.from(draws.flat()), [draws.length, 1, columns.length]) },

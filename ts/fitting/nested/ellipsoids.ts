@@ -83,7 +83,8 @@ function clusterOf(points: readonly Vector[]): Cluster {
   const count = points.length;
   const { mean, covariance } = covarianceOfPoints(points);
   const jittered = covariance.map((row, i) => row.with(i, row[i] * (1 + JITTER.relative) + JITTER.absolute));
-  const factor = cholesky(jittered) ?? jittered.map((row, i) => range(i + 1).map((j) => (i === j ? Math.sqrt(row[i]) : 0)));
+  const factor =
+    cholesky(jittered) ?? jittered.map((row, i) => range(i + 1).map((j) => (i === j ? Math.sqrt(row[i]) : 0)));
   const shape = new Ellipsoid(mean, factor);
   let farthest = 0;
   for (const point of points) farthest = Math.max(farthest, shape.squaredDistance(point));
@@ -161,7 +162,8 @@ export class Bound {
       return this.holds(point) ? point : undefined;
     }
     let chosen = 0;
-    for (let left = random.uniform() - shares[0]; left > 0 && chosen + 1 < shares.length; left -= shares[chosen]) chosen++;
+    for (let left = random.uniform() - shares[0]; left > 0 && chosen + 1 < shares.length; left -= shares[chosen])
+      chosen++;
     const point = ellipsoids[chosen].draw(random);
     // Where ellipsoids overlap, the point belongs to the first of them.
     for (let k = 0; k < chosen; k++) if (ellipsoids[k].holds(point)) return undefined;

@@ -96,7 +96,12 @@ export class Replacements {
   }
 
   /** Metropolis steps by differential evolution (ter Braak, 2006, doi:10.1007/s11222-006-8769-1), all walks together. */
-  private async walks(live: readonly Sample[], count: number, bound: Bound, clusters: readonly Cluster[]): Promise<Sample[]> {
+  private async walks(
+    live: readonly Sample[],
+    count: number,
+    bound: Bound,
+    clusters: readonly Cluster[],
+  ): Promise<Sample[]> {
     const { random } = this;
     const [level] = live;
     const members = clusters.flatMap(({ points }) => points.map(() => points));

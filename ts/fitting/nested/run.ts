@@ -42,8 +42,7 @@ export interface NestedRun extends Weighed {
   failure?: string;
 }
 
-const logSum = (a: number, b: number): number =>
-  a === -Infinity ? b : Math.max(a, b) + log1p(exp(-Math.abs(a - b)));
+const logSum = (a: number, b: number): number => (a === -Infinity ? b : Math.max(a, b) + log1p(exp(-Math.abs(a - b))));
 
 /** The evidence of some threads' points, in rising order. Its error is that of the shrinkage at each point, to first order. */
 export function weighed(points: readonly DeadPoint[]): Weighed {
@@ -110,7 +109,13 @@ async function runThreads(
   const random = new Random(seed, firstThread, PURPOSES.nested);
   const replacements = new Replacements(cube, random);
   const first = await replacements.at(range(count).map(() => range(cube.dimensions).map(() => random.uniform())));
-  const inThread = ({ point, logLikelihood, key }: Sample, thread: number): DeadPoint => ({ point, logLikelihood, key, thread, isLast: false });
+  const inThread = ({ point, logLikelihood, key }: Sample, thread: number): DeadPoint => ({
+    point,
+    logLikelihood,
+    key,
+    thread,
+    isLast: false,
+  });
   const live = first.map((sample, k) => inThread(sample, firstThread + k)).sort(rising);
   const dead: DeadPoint[] = [];
   const ranks = new Float64Array(count);
@@ -138,7 +143,8 @@ async function runThreads(
     }
   }
   if (areUneven(ranks))
-    failure ??= 'new points do not cover the prior evenly. Try other parameters, narrower limits, or --sampler ensemble';
+    failure ??=
+      'new points do not cover the prior evenly. Try other parameters, narrower limits, or --sampler ensemble';
   for (const sample of live) sample.isLast = true;
   return { points: dead.concat(live), evaluations: replacements.evaluations, failure };
 }
@@ -157,7 +163,8 @@ export async function nestedRun(cube: UnitCube, wantedError: number, context: Co
     evaluations += added.evaluations;
     const run = { ...weighed(points), points, threads, evaluations, failure: added.failure };
     if (run.error <= wantedError || run.failure) return run;
-    if (round === MOST_RUNS) return { ...run, failure: `the error of ln evidence stays at ${run.error.toPrecision(2)}` };
+    if (round === MOST_RUNS)
+      return { ...run, failure: `the error of ln evidence stays at ${run.error.toPrecision(2)}` };
     wanted = RESERVE * threads * square(run.error / wantedError);
   }
 }

@@ -73,7 +73,12 @@ function informationOf(modes: readonly Mode[], peaks: readonly Peak[]): number {
 export function unitCubeOf({ outer, priors, names }: Posterior, target: Target, modes: readonly FoundMode[]): UnitCube {
   const [{ x: centre, factor }] = modes;
   const coordinates = outer.map((parameter, i) =>
-    coordinateOf(parameter, priors[names.free.indexOf(parameter)], centre[i], REACH * Math.sqrt(inner(factor[i], factor[i]))),
+    coordinateOf(
+      parameter,
+      priors[names.free.indexOf(parameter)],
+      centre[i],
+      REACH * Math.sqrt(inner(factor[i], factor[i])),
+    ),
   );
   const parametersAt = (point: Vector): number[] => coordinates.map(({ valueAt }, i) => valueAt(point[i]));
   function logDensity(x: Vector): number {

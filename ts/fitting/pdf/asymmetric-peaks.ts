@@ -103,6 +103,9 @@ export const ASYMMETRIC_PEAKS: Readonly<Record<string, ShapeKind>> = {
     signature: 'x, mean, sigmaLow, sigmaHigh',
     build: (args) => twoSided(args, gaussianSide(args.number('sigmaLow')), gaussianSide(args.number('sigmaHigh'))),
   },
-  doubleCrystalBall: { signature: 'x, mean, sigma, alphaLow, nLow, alphaHigh, nHigh, sigmaHigh=', build: doubleCrystalBall },
+  doubleCrystalBall: {
+    signature: 'x, mean, sigma, alphaLow, nLow, alphaHigh, nHigh, sigmaHigh=',
+    build: doubleCrystalBall,
+  },
   decay: { signature: 't, tau, sigma, bias=0', build: decay },
 };

@@ -27,7 +27,20 @@ import { TEMPLATES } from './template.js';
 import { THREE_BODY } from './three-body.js';
 
 const SHAPES: ReadonlyMap<string, ShapeKind> = new Map(
-  Object.entries({ ...PEAKS, ...ASYMMETRIC_PEAKS, ...LANDAU, ...BACKGROUNDS, ...SERIES, ...HISTOGRAMS, ...TEMPLATES, ...MORPHS, ...COMPOSITES, ...CONVOLUTIONS, ...THREE_BODY, ...MIXING }),
+  Object.entries({
+    ...PEAKS,
+    ...ASYMMETRIC_PEAKS,
+    ...LANDAU,
+    ...BACKGROUNDS,
+    ...SERIES,
+    ...HISTOGRAMS,
+    ...TEMPLATES,
+    ...MORPHS,
+    ...COMPOSITES,
+    ...CONVOLUTIONS,
+    ...THREE_BODY,
+    ...MIXING,
+  }),
 );
 // crystal_ball and CrystalBall are crystalBall.
 const plainName = (name: string): string => name.replaceAll('_', '').toLowerCase();
@@ -83,7 +96,8 @@ function intervalsBy<Key>({ range }: PdfOptions, keyOf: (assignment: Assignment)
   return intervals;
 }
 
-export const intervalsByName = (options: PdfOptions): Map<string, Interval[]> => intervalsBy(options, ({ name }) => name);
+export const intervalsByName = (options: PdfOptions): Map<string, Interval[]> =>
+  intervalsBy(options, ({ name }) => name);
 
 const intervalsOf = (names: Names, options: PdfOptions): Map<Expr, Interval[]> =>
   intervalsBy(options, ({ name, shown }) => {
@@ -130,7 +144,12 @@ function densityFrom(workshop: Workshop, shape: Shape, intervals: Density['inter
 }
 
 /** It is normalised over the outer ends of the ranges, until `keptBy` narrows that. */
-export function buildDensity(runtimes: readonly Runtime[], names: Names, options: ModelOptions & PdfOptions, loaded: LoadedShapes): Density {
+export function buildDensity(
+  runtimes: readonly Runtime[],
+  names: Names,
+  options: ModelOptions & PdfOptions,
+  loaded: LoadedShapes,
+): Density {
   if (options.pdf === undefined) throw new InputError('there is no model: give --pdf, or --model with a file');
   const computation = new Computation(
     runtimes,
@@ -144,9 +163,9 @@ export function buildDensity(runtimes: readonly Runtime[], names: Names, options
     ranges: new Map([...intervals].map(([symbol, all]) => [symbol, [all[0][0], all[all.length - 1][1]]])),
     categories: new Map(),
     windows: new Map(),
- loaded,
- uncertain: new Set(),
- fitFractions: [],
+    loaded,
+    uncertain: new Set(),
+    fitFractions: [],
   };
   names.special = (call, text) =>
     BY_PLAIN_NAME.has(plainName(call.name))

@@ -68,7 +68,8 @@ function axesOf(args: Arguments, observables: readonly Expr[], sizes: readonly n
 
 function histogram(args: Arguments): Shape {
   const data = args.loaded();
-  if (data && (args.has('smoothing') || args.has('edges'))) args.refuse('smoothing and edges go with a list of contents');
+  if (data && (args.has('smoothing') || args.has('edges')))
+    args.refuse('smoothing and edges go with a list of contents');
   if (data) return templateOf(args, data, false);
   const base = args.several('x');
   const { observables } = base;

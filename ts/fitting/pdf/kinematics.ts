@@ -67,7 +67,13 @@ export function massesOf({ masses }: Decay, pair: Pair): [number, number] {
 }
 
 /** Of a relativistic Breit-Wigner with a running width: its Blatt-Weisskopf barrier times its Zemach spin factor, and its pole. */
-export function resonanceParts(decay: Decay, pair: Pair, mass: Expr, width: Expr, spin: number): { numerator: Expr; denominator: Complex } {
+export function resonanceParts(
+  decay: Decay,
+  pair: Pair,
+  mass: Expr,
+  width: Expr,
+  spin: number,
+): { numerator: Expr; denominator: Complex } {
   const [ma, mb] = massesOf(decay, pair);
   const s = pairMass(decay, pair);
   const q2 = squaredMomentum(s, ma, mb).max(0);

@@ -61,7 +61,10 @@ function landau(args: Arguments): Shape {
   const entryAt = args.builder.computation.lookUp((table ??= tabulated()));
   const lambda = select(sigma.gt(0), x.sub(mean).div(sigma), NaN).max((exp(TABLE.first) - exp(-TABLE.first)) / 2);
   const steps = asinh(lambda).min(TABLE.last).sub(TABLE.first).div(TABLE.step);
-  const smooth = interpolated((offset): Expr => entryAt(int(steps.floor()).add(PADDING + offset)), steps.sub(steps.floor()));
+  const smooth = interpolated(
+    (offset): Expr => entryAt(int(steps.floor()).add(PADDING + offset)),
+    steps.sub(steps.floor()),
+  );
   return {
     ...base,
     raw: f`exp(${smooth} - exp(-${lambda} - 1)) / (1 + ${lambda}^2)`,

@@ -3,7 +3,15 @@
 import { type Expr, real, select, type Value } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { type Complex, complex, conjugate, plus, reciprocal, scaled, times } from './complex.js';
-import { breakupMomentum, type Decay, massesOf, type Pair, pairMass, resonanceParts, squaredMomentum } from './kinematics.js';
+import {
+  breakupMomentum,
+  type Decay,
+  massesOf,
+  type Pair,
+  pairMass,
+  resonanceParts,
+  squaredMomentum,
+} from './kinematics.js';
 
 /** 2q/√s, which is imaginary below the threshold. */
 function phaseSpace(s: Expr, a: Value, b: Value): Complex {

@@ -52,9 +52,14 @@ function vertical(args: Arguments, weights: readonly Expr[], shapes: readonly Sh
 function momentsOf({ axes: [axis], contents }: HistogramData): { size: number; mean: number; spread: number } {
   const filled = contents.map((content) => Math.max(content, 0));
   const size = sum(filled);
-  const meanOf = (value: (bin: number) => number): number => sum(filled.map((content, bin) => content * value(bin))) / size;
+  const meanOf = (value: (bin: number) => number): number =>
+    sum(filled.map((content, bin) => content * value(bin))) / size;
   const mean = meanOf((bin) => binCentre(axis, bin));
-  return { size, mean, spread: Math.sqrt(meanOf((bin) => square(binCentre(axis, bin) - mean) + square(binWidth(axis, bin)) / 12)) };
+  return {
+    size,
+    mean,
+    spread: Math.sqrt(meanOf((bin) => square(binCentre(axis, bin) - mean) + square(binWidth(axis, bin)) / 12)),
+  };
 }
 
 /** Each template is moved and stretched to the interpolated mean and width (Baak et al., 2015, doi:10.1016/j.nima.2014.10.033). */
@@ -71,13 +76,16 @@ function byMoments(args: Arguments, p: Expr, nodes: readonly number[], shapes: r
   const spread = select(width.gt(0), width, NaN);
   const shares = blendingWeights(p, nodes).map((share, k) => share.div(moments[k].size));
   const curves = histograms.map(({ axes, contents }) => smoothHistogram(args.builder.computation, axes[0], contents));
-  const placeIn = (k: number, at: Expr): Expr => f`${moments[k].mean} + (${at} - ${mean}) * (${moments[k].spread} / ${spread})`;
+  const placeIn = (k: number, at: Expr): Expr =>
+    f`${moments[k].mean} + (${at} - ${mean}) * (${moments[k].spread} / ${spread})`;
   const below = (at: Expr): Expr => total(curves.map((curve, k) => curve.below(placeIn(k, at)).mul(shares[k])));
   const [low, high] = box.get(x) as [number, number];
   return {
     observables,
     box,
-    raw: total(curves.map((curve, k) => curve.density(placeIn(k, x)).mul(shares[k].mul(moments[k].spread).div(spread)))),
+    raw: total(
+      curves.map((curve, k) => curve.density(placeIn(k, x)).mul(shares[k].mul(moments[k].spread).div(spread))),
+    ),
     ...withClosedForm(low, high, (from, to) => below(to).sub(below(from)).max(0)),
     marks: new Map([[x, around(mean, spread, [1, ...GAUSSIAN_STEPS])]]),
   };

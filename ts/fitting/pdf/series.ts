@@ -17,7 +17,12 @@ function series(args: Arguments, degree: number, valueAt: (share: Expr) => Expr,
   const { nodes, weights } = gaussLegendre(Math.ceil((degree + 1) / 2));
   const areaBetween = (from: Expr, to: Expr): Expr =>
     total(Array.from(nodes, (node, i) => at(from.add(to.sub(from).mul(node))).mul(weights[i]))).mul(to.sub(from));
-  return { ...base, raw: at(x), ...withClosedForm(low, high, areaBetween), signed: mayFall || low < first || high > last };
+  return {
+    ...base,
+    raw: at(x),
+    ...withClosedForm(low, high, areaBetween),
+    signed: mayFall || low < first || high > last,
+  };
 }
 
 function chebyshev(args: Arguments): Shape {
@@ -45,7 +50,14 @@ function bernstein(args: Arguments): Shape {
   function valueAt(share: Expr): Expr {
     let binomial = 1;
     const terms = coefficients.map((coefficient, k) => {
-      const basis = share.pow(k).mul(real(1).sub(share).pow(degree - k)).mul(binomial);
+      const basis = share
+        .pow(k)
+        .mul(
+          real(1)
+            .sub(share)
+            .pow(degree - k),
+        )
+        .mul(binomial);
       binomial = (binomial * (degree - k)) / (k + 1);
       return coefficient.mul(basis);
     });

@@ -32,7 +32,11 @@ function sharesIn(axis: BinnedAxis, intervals: readonly Interval[]): number[] {
 }
 
 /** For each cell: the share of its volume that is kept, and that of its content. Cuts on several observables go by its centre. */
-function keptOf(data: HistogramData, domain: Domain, region: Region): { volumes: Float64Array; contents: Float64Array } {
+function keptOf(
+  data: HistogramData,
+  domain: Domain,
+  region: Region,
+): { volumes: Float64Array; contents: Float64Array } {
   const { axes } = data;
   const { observables } = domain;
   const inBox = observables.map((x, d) => sharesIn(axes[d], [limitsOf(domain, x)]));
@@ -65,7 +69,10 @@ function holdersOf(own: BinnedAxis, fitted: BinnedAxis): number[] {
 }
 
 /** The contents and variances in the bins of a fit. Undefined unless those are made of the template's. */
-function rebinned(kept: HistogramData, axes: readonly BinnedAxis[]): Pick<HistogramData, 'contents' | 'variances'> | undefined {
+function rebinned(
+  kept: HistogramData,
+  axes: readonly BinnedAxis[],
+): Pick<HistogramData, 'contents' | 'variances'> | undefined {
   const holders = kept.axes.map((own, d) => holdersOf(own, axes[d]));
   const contents = new Float64Array(binCount(axes));
   const variances = new Float64Array(contents.length);
@@ -130,7 +137,9 @@ export function templateOf(args: Arguments, data: HistogramData, statistics: boo
     integral: () => real(integral),
     area,
     within: (cuts) =>
-      cuts.every(({ test }) => isHostFormula([test], observables)) ? templateOf(args, data, statistics, cuts) : cutOut(shape, cuts),
+      cuts.every(({ test }) => isHostFormula([test], observables))
+        ? templateOf(args, data, statistics, cuts)
+        : cutOut(shape, cuts),
     signed: heights.some((height) => height < 0),
     marks: new Map(observables.map((x, d) => [x, marksOf(x, d)])),
     histogram: data,
@@ -139,7 +148,8 @@ export function templateOf(args: Arguments, data: HistogramData, statistics: boo
 }
 
 function template(args: Arguments): Shape {
-  const data = args.loaded() ?? args.refuse("the source must be a file's name in quotes, or a column beside that of --counts");
+  const data =
+    args.loaded() ?? args.refuse("the source must be a file's name in quotes, or a column beside that of --counts");
   const statistics = args.choice('statistics') === 'on';
   if (statistics) args.builder.uncertain.add(data.name);
   return templateOf(args, data, statistics);
@@ -162,5 +172,8 @@ function kernelEstimate(args: Arguments): Shape {
 
 export const TEMPLATES: Readonly<Record<string, ShapeKind>> = {
   template: { signature: 'x, source, weight=, errors=, cut=, bins=, statistics=on|off', build: template },
-  kernelEstimate: { signature: 'x, source, weight=, cut=, bandwidth=1, mirror=both|lower|upper|none', build: kernelEstimate },
+  kernelEstimate: {
+    signature: 'x, source, weight=, cut=, bandwidth=1, mirror=both|lower|upper|none',
+    build: kernelEstimate,
+  },
 };

@@ -113,7 +113,7 @@ export async function posteriorOf(
     return logIntegral + logNormalisation;
   }
   // A plot of the model would show what blinding hides.
- const sections = isBlind(free) ? async () => [] : model.sections;
+  const sections = isBlind(free) ? async () => [] : model.sections;
   let posterior: Posterior = { ...model, sections, outer, axes, inner, terms, unlimited, logEvidenceOf };
   for (const values of accurateAt) posterior = await withFinerInnerGrid(posterior, values);
   return posterior;

@@ -68,7 +68,7 @@ export async function newChains(terrain: Terrain, settings: SamplerSettings, see
   const { parameters, modes } = terrain;
   const n = parameters.length;
   const sampler = settings.sampler === 'nuts' ? 'nuts' : 'ensemble';
- const { thin = 1, warmUp = DEFAULT_WARM_UP } = settings;
+  const { thin = 1, warmUp = DEFAULT_WARM_UP } = settings;
   const { walkers = sampler === 'nuts' ? 4 : Math.max(64, 6 * n) } = settings;
   if (sampler === 'ensemble' && walkers < 2 * n + 2)
     throw new InputError(`--walkers: ${n} parameters need ${2 * n + 2} walkers or more`);

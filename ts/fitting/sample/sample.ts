@@ -61,7 +61,10 @@ function covarianceOf(columns: readonly Float64Array[], means: Vector): Matrix {
 }
 
 /** Every free parameter at each mode that was visited, with its share of the draws. The greatest share comes first. */
-async function visitedModes({ columns, modes }: Draws, { target }: Terrain): Promise<{ values: Vector; share: number }[]> {
+async function visitedModes(
+  { columns, modes }: Draws,
+  { target }: Terrain,
+): Promise<{ values: Vector; share: number }[]> {
   const map = new ModeMap(modes);
   const parameters = columns.slice(0, -1);
   const { length } = columns[0];
@@ -75,7 +78,11 @@ async function visitedModes({ columns, modes }: Draws, { target }: Terrain): Pro
     .sort((a, b) => b.share - a.share);
 }
 
-function csvOf({ columns, walkers, thin }: Draws, names: readonly string[], { runtime }: AnalysisContext): Promise<Uint8Array> {
+function csvOf(
+  { columns, walkers, thin }: Draws,
+  names: readonly string[],
+  { runtime }: AnalysisContext,
+): Promise<Uint8Array> {
   const rows = range(columns[0].length);
   return csvOfColumns(runtime, [
     ['step', rows.map((i) => (Math.floor(i / walkers) + 1) * thin)],
@@ -86,21 +93,45 @@ function csvOf({ columns, walkers, thin }: Draws, names: readonly string[], { ru
 
 function derivationsIn({ names, outer }: Posterior, options: SampleOptions): Derivation[] {
   const derivations = derivationsOf(names, options);
-  const isOfNuisances = dependenceOn(names.free.flatMap((parameter) => (outer.includes(parameter) ? [] : [parameter.symbol])));
+  const isOfNuisances = dependenceOn(
+    names.free.flatMap((parameter) => (outer.includes(parameter) ? [] : [parameter.symbol])),
+  );
   const stray = derivations.find(({ value }) => isOfNuisances(value));
   if (stray) throw new InputError(`--derive ${stray.name}: it depends on a parameter that is integrated out`);
   return derivations;
 }
 
 /** Each quantity's own distribution over the draws. */
-function derivedOver({ columns }: Draws, { outer }: Posterior, derivations: readonly Derivation[]): Record<string, Summary> {
+function derivedOver(
+  { columns }: Draws,
+  { outer }: Posterior,
+  derivations: readonly Derivation[],
+): Record<string, Summary> {
   const entries = derivations.map(({ name, value }) => {
-    const evaluate = evaluator([value], outer.map(({ symbol }) => symbol));
-    const values = columns[0].map((_, k) => evaluate(asReported(outer, outer.map((_, j) => columns[j][k])))[0]);
+    const evaluate = evaluator(
+      [value],
+      outer.map(({ symbol }) => symbol),
+    );
+    const values = columns[0].map(
+      (_, k) =>
+        evaluate(
+          asReported(
+            outer,
+            outer.map((_, j) => columns[j][k]),
+          ),
+        )[0],
+    );
     if (!values.every(Number.isFinite)) throw new InputError(`--derive ${name}: it is not finite at some of the draws`);
     const mean = sum(values) / values.length;
     const sd = Math.sqrt(sum(values.map((each) => square(each - mean))) / values.length);
-    return [name, summaryFrom(mean, sd, PERCENTILES.map((share) => quantile(values, share)))];
+    return [
+      name,
+      summaryFrom(
+        mean,
+        sd,
+        PERCENTILES.map((share) => quantile(values, share)),
+      ),
+    ];
   });
   return Object.fromEntries(entries);
 }
@@ -109,8 +140,14 @@ function derivedOver({ columns }: Draws, { outer }: Posterior, derivations: read
 function isNested(options: SampleOptions, posterior: Posterior, { modes }: Search, { note }: AnalysisContext): boolean {
   if (options.sampler !== undefined && options.sampler !== 'nested' && options.evidenceError !== undefined)
     throw new InputError('--evidence-error goes with --sampler nested');
-  if (options.sampler !== undefined || options.evidenceError !== undefined) return (options.sampler ?? 'nested') === 'nested';
-  if (modes.length === 1 || CHAIN_SETTINGS.some((name) => options[name] !== undefined) || withoutPriors(posterior).length > 0) return false;
+  if (options.sampler !== undefined || options.evidenceError !== undefined)
+    return (options.sampler ?? 'nested') === 'nested';
+  if (
+    modes.length === 1 ||
+    CHAIN_SETTINGS.some((name) => options[name] !== undefined) ||
+    withoutPriors(posterior).length > 0
+  )
+    return false;
   note(`the posterior has ${modes.length} modes, so it is drawn by nested sampling`);
   return true;
 }
@@ -129,7 +166,9 @@ async function run(given: SampleOptions, context: AnalysisContext): Promise<Outp
   if (earlier) await requireResumable(earlier, terrain, options);
   await checkInnerGrid(posterior, terrain.places[0], context);
   const nested = isNested(options, posterior, terrain, context);
-  const draws = await (nested ? nestedDraws(posterior, terrain, options, context) : chainDraws(posterior, terrain, options, earlier, context));
+  const draws = await (nested
+    ? nestedDraws(posterior, terrain, options, context)
+    : chainDraws(posterior, terrain, options, earlier, context));
 
   const { parameters: names } = terrain;
   const { columns, summaries, files, isImproper } = draws;
@@ -159,7 +198,11 @@ async function run(given: SampleOptions, context: AnalysisContext): Promise<Outp
     'R-hat': (p) => p.rHat.toFixed(3),
   });
   const status = isImproper ? 'IMPROPER POSTERIOR' : 'NOT CONVERGED';
-  const facts: [string, string][] = [['Status', failure ? status : 'converged'], ...draws.facts, ...blindingFacts(posterior.outer)];
+  const facts: [string, string][] = [
+    ['Status', failure ? status : 'converged'],
+    ...draws.facts,
+    ...blindingFacts(posterior.outer),
+  ];
   const ofDerived = result.derived && { ...summaryTable(result.derived, {}), title: 'Derived' };
   const others = [ofDerived, modesTable(modes, names)].filter((each) => each !== undefined);
   const [corner, traces] = chainSections(names, columns.slice(0, -1), draws.walkers, draws.thin);

@@ -91,7 +91,7 @@ export class BinIntegrals {
 
   /** A bin is cut at the marks within it, so all need one piece more than the most marks that one can hold. */
   private piecesFor({ marks }: Axis, { axis }: BinSide): Expr {
- const greatestWidth = greatestBinWidth(axis);
+    const greatestWidth = greatestBinWidth(axis);
     const { computation } = this;
     const shared = marks.filter((mark) => !computation.isPerItem(mark));
     const placesAt = computation.onHost(shared);

@@ -58,7 +58,9 @@ export function withUncertainContents(
   const standIns = templates.map(({ standIn }) => standIn);
   const [filled, ...units] = substitute(
     [value, ...gradient(value, standIns)],
-    new Map(templates.map(({ inThisBin, contents }, k) => [standIns[k], inThisBin(contents).mul(scalings[k].input.add(1))])),
+    new Map(
+      templates.map(({ inThisBin, contents }, k) => [standIns[k], inThisBin(contents).mul(scalings[k].input.add(1))]),
+    ),
   );
   const sources = templates.map((template, k) => {
     const { counts, weights } = countsAndWeights(template);
@@ -69,7 +71,9 @@ export function withUncertainContents(
 
   async function variancesAt(row: Row): Promise<Float64Array> {
     const columns = await evaluate(row);
-    return columns[0].map((_, bin) => sum(sources.map((_, k) => columns[2 * k][bin] * square(columns[2 * k + 1][bin]))));
+    return columns[0].map((_, bin) =>
+      sum(sources.map((_, k) => columns[2 * k][bin] * square(columns[2 * k + 1][bin]))),
+    );
   }
 
   async function fluctuationAt(row: Row): Promise<(random: Random) => Float64Array> {
@@ -87,7 +91,10 @@ export function withUncertainContents(
       return shifts;
     };
   }
-  return { value: filled, templates: { names: templates.map(({ name }) => name), sources, scalings, variancesAt, fluctuationAt } };
+  return {
+    value: filled,
+    templates: { names: templates.map(({ name }) => name), sources, scalings, variancesAt, fluctuationAt },
+  };
 }
 
 /**
@@ -107,7 +114,9 @@ export function profiledMisfit(observed: Expr, rate: Expr, sources: readonly Sou
     const fall = total(adjusted.map((strength, k) => strength.square().mul(sources[k].count)));
     const excess = expected.mul(observed.sub(real(1).sub(t).mul(expected)));
     const next = t.sub(excess.div(observed.mul(fall).add(expected.square())));
-    t = select(expected.gt(0), next, select(observed.gt(0), lowest, highest)).max(lowest).min(highest);
+    t = select(expected.gt(0), next, select(observed.gt(0), lowest, highest))
+      .max(lowest)
+      .min(highest);
   }
   // At a maximum t has no effect on the slopes, unless an empty template holds it at its pole.
   const best = select(t.le(lowest), lowest, select(t.ge(highest), highest, hint(t)));

@@ -53,8 +53,11 @@ function requestsIn({ pdf = '', define }: Options): Request[] {
     .flatMap((text) => {
       const trees = new Set([sourceOf(text).tree]);
       // The loop also visits what it adds.
-      for (const tree of trees) if (tree.kind === 'call') for (const arg of [...tree.args, ...tree.named.values()]) trees.add(arg);
-      return [...trees].flatMap((tree) => (tree.kind === 'call' && READING_SHAPES.test(tree.name) ? [new Request(tree, text)] : []));
+      for (const tree of trees)
+        if (tree.kind === 'call') for (const arg of [...tree.args, ...tree.named.values()]) trees.add(arg);
+      return [...trees].flatMap((tree) =>
+        tree.kind === 'call' && READING_SHAPES.test(tree.name) ? [new Request(tree, text)] : [],
+      );
     });
 }
 
@@ -105,7 +108,9 @@ class Loader {
 
   private async fromColumn(request: Request, source: Source, name: string): Promise<HistogramData> {
     const { observables } = request;
-    const axes = observables.map((x) => this.tableAxes.get(x) ?? refuse(request, `the table's bins of ${x} are not known`));
+    const axes = observables.map(
+      (x) => this.tableAxes.get(x) ?? refuse(request, `the table's bins of ${x} are not known`),
+    );
     const names = this.namesOn(this.names.table);
     const content = real(names.expression(source));
     const errors = request.argument('errors');
@@ -124,7 +129,8 @@ class Loader {
     const { histogram } = table;
     if (histogram) {
       const stray = ['weight', 'errors', 'cut', 'bins'].find((word) => request.argument(word));
-      if (stray || request.isKernelEstimate) refuse(request, `${address} is a histogram, and ${stray ?? 'a kernel estimate'} needs events`);
+      if (stray || request.isKernelEstimate)
+        refuse(request, `${address} is a histogram, and ${stray ?? 'a kernel estimate'} needs events`);
       return { name, ...histogram, axes: histogram.edges.map(axisWithEdges), wasCut: false };
     }
     if (request.argument('errors')) refuse(request, 'errors goes with a column of contents; events take a weight');
@@ -146,7 +152,11 @@ class Loader {
     return real(this.namesOn(undefined).expression(source)).value;
   }
 
-  private smoothed(request: Request, filled: Pick<HistogramData, 'contents' | 'variances'>, name: string): Float64Array {
+  private smoothed(
+    request: Request,
+    filled: Pick<HistogramData, 'contents' | 'variances'>,
+    name: string,
+  ): Float64Array {
     const factor = request.argument('bandwidth');
     const bandwidth = factor ? this.constant(factor) : 1;
     if (!(bandwidth > 0 && bandwidth < Infinity)) refuse(request, 'the bandwidth must be a number above 0');
@@ -170,7 +180,9 @@ class Loader {
     const own = request.argument('bins');
     if (own) {
       const bins = this.constant(own.tree.kind === 'list' ? { ...own, tree: own.tree.items[d] ?? own.tree } : own);
-      return Number.isInteger(bins) && bins >= 1 ? { range, bins } : refuse(own, 'bins must be a whole number, or one for each observable');
+      return Number.isInteger(bins) && bins >= 1
+        ? { range, bins }
+        : refuse(own, 'bins must be a whole number, or one for each observable');
     }
     const given = assignmentsOf('bins', this.options.bins);
     const asked = given.find((each) => each.name === name) ?? given.findLast(({ value }) => value === '');
@@ -189,7 +201,8 @@ class Loader {
     const ownCut = request.argument('cut');
     // A kernel estimate is made across the gaps of cuts on its observable, which are taken out of it afterwards.
     const points = request.observables.map((x) => names.ofData('--pdf', `\`${x}\``));
-    const isKept = (cut: Expr): boolean => !request.isKernelEstimate || names.columnsIn([cut]).some(({ symbol }) => symbol !== points[0]);
+    const isKept = (cut: Expr): boolean =>
+      !request.isKernelEstimate || names.columnsIn([cut]).some(({ symbol }) => symbol !== points[0]);
     const cuts = ownCut ? [real(names.expression(ownCut))] : cutsOf(names, this.options).filter(isKept);
     const all = await readAllRows(names, [content, variance, ...points], cuts, this.context);
     for (const [d, axis] of axes.entries()) {

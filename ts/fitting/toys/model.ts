@@ -46,12 +46,7 @@ export async function describedBy(given: GenerationOptions, context: Context): P
   const table = given.data === undefined ? undefined : await tableOf(given, context);
   const options = table ? withBinsOf(table, given) : given;
   const parameters = await parametersOf(options, context.files);
-  const names = new Names(options,
-    parameters,
-    table,
-    rangeNames(options),
-    !table,
-  );
+  const names = new Names(options, parameters, table, rangeNames(options), !table);
   const whole = buildDensity([context.runtime], names, options, await loadShapes(options, names, context));
   if (table) return readObserved(whole, options, context);
   const binning = binningOf(whole, options.bins);

@@ -58,19 +58,21 @@ export const groupSizeOf = (points: number, parameters: number): number =>
   Math.max(1, Math.min(MOST_IN_A_GROUP, Math.floor(POINTS_IN_A_GROUP / points / Math.ceil(parameters / 4))));
 
 /** Fills the likelihood with a group of toys, and gives each one's own inputs. `means` are those of its constraints. */
-export function inputsOfToys(likelihood: Likelihood, samples: readonly Sample[], means: readonly Vector[]): Row['inputs'][] {
+export function inputsOfToys(
+  likelihood: Likelihood,
+  samples: readonly Sample[],
+  means: readonly Vector[],
+): Row['inputs'][] {
   likelihood.fill(joined(samples));
   let end = 0;
   return samples.map(({ count, sumOfWeights }, k) => {
     end += count;
-    return (
- new Map([
-        [likelihood.points.first, end - count],
-        [likelihood.points.end, end],
-        [likelihood.sumOfWeights, sumOfWeights],
-        ...means[k].map((mean, j) => [likelihood.constraintMeans[j], mean] as const),
- ])
-);
+    return new Map([
+      [likelihood.points.first, end - count],
+      [likelihood.points.end, end],
+      [likelihood.sumOfWeights, sumOfWeights],
+      ...means[k].map((mean, j) => [likelihood.constraintMeans[j], mean] as const),
+    ]);
   });
 }
 
@@ -131,7 +133,7 @@ export async function toyFitterOf(
       });
       let done = fits.length;
       const group = inputsOfToys(likelihood, samples, means).map(async (inputs, k): Promise<ToyFit> => {
- const problem = likelihood.problem(inputs);
+        const problem = likelihood.problem(inputs);
         const start = await pointAt(problem, truth);
         const best = isFinitePoint(start)
           ? await withErrorsOnLimits(problem, await minimise(problem, start))
@@ -139,7 +141,7 @@ export async function toyFitterOf(
         done++;
         advance?.(done);
         const covariance = best && (await likelihood.correctedCovariance(best, inputs));
- const errors = range(truth.length).map((i) => Math.sqrt(covariance?.[i][i] || best?.covariance?.[i][i] || NaN));
+        const errors = range(truth.length).map((i) => Math.sqrt(covariance?.[i][i] || best?.covariance?.[i][i] || NaN));
         return {
           events: samples[k].sumOfWeights,
           valid: !!(best?.converged && best.covariance),

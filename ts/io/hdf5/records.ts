@@ -39,14 +39,19 @@ export function membersIn(body: Cursor, depth = 0): Member[] {
         const name = nameIn(body, version);
         const offset = body.uint(version < 3 ? 4 : Math.ceil((32 - Math.clz32(size)) / 8));
         if (version === 1) body.skip(28);
-        return membersIn(body, depth + 1).map((member) => ({ ...member, path: [name, ...member.path], offset: offset + member.offset }));
+        return membersIn(body, depth + 1).map((member) => ({
+          ...member,
+          path: [name, ...member.path],
+          offset: offset + member.offset,
+        }));
       })
       .flat();
   if (kind === CLASS.array) {
     const rank = body.uint(1);
     const shape = body.skip(version < 3 ? 3 : 0).list(rank, () => body.uint(4));
     const [element, ...others] = membersIn(body.skip(version < 3 ? 4 * rank : 0), depth + 1);
-    if (element?.path.length === 0 && others.length === 0) return [{ ...element, count: product(shape) * (element.count ?? 1) }];
+    if (element?.path.length === 0 && others.length === 0)
+      return [{ ...element, count: product(shape) * (element.count ?? 1) }];
   } else if (kind === CLASS.enumeration || kind === CLASS.varying) {
     membersIn(body, depth + 1);
     if (kind === CLASS.enumeration) body.skip(body.list(count, () => nameIn(body, version)).length * size);

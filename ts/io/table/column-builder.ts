@@ -85,7 +85,9 @@ export class ColumnBuilder {
     if (this.asText) return isMissing(cell) ? NaN : this.labels.code(cell.trim());
     const number = cell.includes(',') ? undefined : numberIn(cell, 'point');
     if (number === undefined)
-      throw new InputError(`${this.where}, ${this.placeOf(this.rows)}: "${cell.slice(0, LONGEST_SHOWN)}" is not a number`);
+      throw new InputError(
+        `${this.where}, ${this.placeOf(this.rows)}: "${cell.slice(0, LONGEST_SHOWN)}" is not a number`,
+      );
     return number;
   }
 }

@@ -68,7 +68,14 @@ function patternOf({ separator, rows }: Trial, sample: readonly string[]): RowPa
     .map(split)
     .filter((cells) => cells.length > width && numeric.every((place) => looksNumeric(cells[place])));
   const endsInASeparator = rows.every((cells) => cells[width - 1] === '');
-  return { separator, split, width, numeric, endsInASeparator, longest: Math.max(width, ...longer.map(({ length }) => length)) };
+  return {
+    separator,
+    split,
+    width,
+    numeric,
+    endsInASeparator,
+    longest: Math.max(width, ...longer.map(({ length }) => length)),
+  };
 }
 
 /** The table is as wide as its longest rows that the header has names for, though most rows may be shorter. */

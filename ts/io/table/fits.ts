@@ -9,7 +9,21 @@ import { numberReaderOf } from './npy.js';
 import type { Table } from './table.js';
 
 const PIECE_BYTES = 1 << 22;
-const BYTES: Readonly<Record<string, number>> = { L: 1, X: 1 / 8, B: 1, I: 2, J: 4, K: 8, A: 1, E: 4, D: 8, C: 8, M: 16, P: 8, Q: 16 };
+const BYTES: Readonly<Record<string, number>> = {
+  L: 1,
+  X: 1 / 8,
+  B: 1,
+  I: 2,
+  J: 4,
+  K: 8,
+  A: 1,
+  E: 4,
+  D: 8,
+  C: 8,
+  M: 16,
+  P: 8,
+  Q: 16,
+};
 const NUMPY_TYPES: Readonly<Record<string, string>> = { B: '>u1', I: '>i2', J: '>i4', K: '>i8', E: '>f4', D: '>f8' };
 
 /** Gives the cell of the row that starts at `at`. Lists of varying length lie in the heap. */
@@ -27,7 +41,10 @@ const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes
 const decoder = new TextDecoder('latin1');
 function textAt(view: DataView, at: number, length: number): string {
   if (at + length > view.byteLength) throw new RangeError('a text passes the end');
-  return decoder.decode(new Uint8Array(view.buffer, view.byteOffset + at, length)).replace(/\0.*/s, '').trim();
+  return decoder
+    .decode(new Uint8Array(view.buffer, view.byteOffset + at, length))
+    .replace(/\0.*/s, '')
+    .trim();
 }
 
 const scalingOf = (header: Header, n: number): { scale: number; zero: number } => ({
@@ -46,7 +63,8 @@ function elementsReaderOf(letter: string, header: Header, n: number): ElementsRe
     const value = stored(view, at + i * BYTES[letter]);
     if (value === missing) return null;
     // An unsigned 64-bit number is stored less 2⁶³, where a float has lost its low digits.
-    if (letter === 'K' && scale === 1 && Number.isInteger(zero) && zero !== 0) return Number(view.getBigInt64(at + 8 * i) + BigInt(zero));
+    if (letter === 'K' && scale === 1 && Number.isInteger(zero) && zero !== 0)
+      return Number(view.getBigInt64(at + 8 * i) + BigInt(zero));
     return zero + scale * value;
   }
   if (!stored && !'LX'.includes(letter)) return undefined;
@@ -60,7 +78,8 @@ function binaryFields({ header, axes }: Unit, count: number, refuse: (cause: str
   let end = 0;
   const fields = range(count).map((j): Field => {
     const form = textIn(header, `TFORM${j + 1}`).toUpperCase();
-    const [, repeat, letter, inner] = /^(\d*)([LXBIJKAEDCMPQ])([LXBIJKAEDCM]?)/.exec(form) ?? refuse(`TFORM${j + 1} is "${form}"`);
+    const [, repeat, letter, inner] =
+      /^(\d*)([LXBIJKAEDCMPQ])([LXBIJKAEDCM]?)/.exec(form) ?? refuse(`TFORM${j + 1} is "${form}"`);
     const elements = Number(repeat || 1);
     const offset = end;
     end += Math.ceil(elements * BYTES[letter]);
@@ -69,7 +88,9 @@ function binaryFields({ header, axes }: Unit, count: number, refuse: (cause: str
     const read = elementsReaderOf(usesHeap ? inner : letter, header, j + 1);
     if (!usesHeap) return { name, cellAt: read && ((view, at) => read(view, at + offset, elements, elements !== 1)) };
     const word = numberReaderOf(letter === 'P' ? '>u4' : '>u8') as (view: DataView, at: number) => number;
-    const cellAt: CellReader | undefined = read && ((view, at, heap) => read(heap, word(view, at + offset + BYTES[letter] / 2), word(view, at + offset), true));
+    const cellAt: CellReader | undefined =
+      read &&
+      ((view, at, heap) => read(heap, word(view, at + offset + BYTES[letter] / 2), word(view, at + offset), true));
     return { name, cellAt, usesHeap };
   });
   return end === axes[0] ? fields : refuse(`its columns take ${end} bytes, and its rows ${axes[0]}`);
@@ -79,7 +100,8 @@ function asciiFields({ header, axes }: Unit, count: number, refuse: (cause: stri
   return range(count).map((j) => {
     const n = j + 1;
     const form = textIn(header, `TFORM${n}`).toUpperCase();
-    const [, letter, width, decimals = '0'] = /^([AIFED])(\d+)(?:\.(\d+))?/.exec(form) ?? refuse(`TFORM${n} is "${form}"`);
+    const [, letter, width, decimals = '0'] =
+      /^([AIFED])(\d+)(?:\.(\d+))?/.exec(form) ?? refuse(`TFORM${n} is "${form}"`);
     const start = (numberIn(header, `TBCOL${n}`) ?? 0) - 1;
     if (!(start >= 0 && start + Number(width) <= axes[0])) refuse(`column ${n} lies outside the rows`);
     const { scale, zero } = scalingOf(header, n);
@@ -117,12 +139,18 @@ export async function fitsTable(source: ByteSource, wanted?: string): Promise<Ta
     throw new InputError(`${name}: truncated or damaged FITS table: ${cause}`);
   };
   const units = await unitsIn(source);
-  const tables = units.filter(({ header }) => /^(BIN|A3D)?TABLE$/.test(textIn(header, 'XTENSION')) && header.ZIMAGE !== true);
+  const tables = units.filter(
+    ({ header }) => /^(BIN|A3D)?TABLE$/.test(textIn(header, 'XTENSION')) && header.ZIMAGE !== true,
+  );
   const extensions = tables.map(({ header }) => textIn(header, 'EXTNAME'));
-  const labels = extensions.map((label, k) => (label && extensions.indexOf(label) === extensions.lastIndexOf(label) ? label : String(units.indexOf(tables[k]))));
-  const unit = tables.find((each) => String(units.indexOf(each)) === wanted) ?? tables[chosenTable(name, labels, wanted)];
+  const labels = extensions.map((label, k) =>
+    label && extensions.indexOf(label) === extensions.lastIndexOf(label) ? label : String(units.indexOf(tables[k])),
+  );
+  const unit =
+    tables.find((each) => String(units.indexOf(each)) === wanted) ?? tables[chosenTable(name, labels, wanted)];
   const { header, axes, offset, length } = unit;
-  if (header.ZTABLE === true) throw new InputError(`${name}: its table is tile-compressed; unpack it with funpack first`);
+  if (header.ZTABLE === true)
+    throw new InputError(`${name}: its table is tile-compressed; unpack it with funpack first`);
   const count = numberIn(header, 'TFIELDS') ?? NaN;
   const end = offset + length + (numberIn(header, 'PCOUNT') ?? 0);
   if (axes.length !== 2 || !(axes[0] > 0 && count >= 0 && count < 1000)) refuse('its NAXIS or TFIELDS is not valid');
@@ -137,7 +165,9 @@ export async function fitsTable(source: ByteSource, wanted?: string): Promise<Ta
     async read(places, asText) {
       if (!(await passesChecksum(source, unit))) refuse('its data do not agree with DATASUM');
       const heapStart = offset + (numberIn(header, 'THEAP') ?? length);
-      const heap = viewOf(await source.read(heapStart, places.some((place) => fields[place].usesHeap) ? end - heapStart : 0));
+      const heap = viewOf(
+        await source.read(heapStart, places.some((place) => fields[place].usesHeap) ? end - heapStart : 0),
+      );
       const columns = places.map((place) => {
         const { cellAt, name: column } = fields[place];
         if (!cellAt) throw new InputError(`${name}: column ${column} holds complex numbers`);

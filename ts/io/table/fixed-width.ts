@@ -36,12 +36,14 @@ function ipacLayoutOf(lines: readonly string[]): Layout | undefined {
   const hasTypes = /^\|[\s-]*(d|f|r|i|l|c)[a-z]*[\s-]*\|/i.test(header[1] ?? '');
   if (header.length === 0 || header.length > MOST_IPAC_HEADER_LINES || !(hasRows || hasTypes)) return undefined;
   const bars = [...header[0].matchAll(/\|/g)].map(({ index }) => index);
-  const fields = bars.slice(1).map((end, k) => ({
-    name: header[0].slice(bars[k] + 1, end).replace(/^[\s-]+|[\s-]+$/g, ''),
-    start: bars[k] + 1,
-    end,
-    missing: header[3]?.split('|')[k + 1]?.trim(),
-  }));
+  const fields = bars
+    .slice(1)
+    .map((end, k) => ({
+      name: header[0].slice(bars[k] + 1, end).replace(/^[\s-]+|[\s-]+$/g, ''),
+      start: bars[k] + 1,
+      end,
+      missing: header[3]?.split('|')[k + 1]?.trim(),
+    }));
   return { fields, first };
 }
 
@@ -54,7 +56,12 @@ function machineReadableLayoutOf(lines: readonly string[]): Layout | undefined {
     const found = /^\s*(\d+)(?:\s*-\s*(\d+))?\s+[AIFE]\d+(?:\.\d+)?\s+\S+\s+(\S+)\s*(.*)$/.exec(line);
     if (!found) return [];
     const [, from, to = from, name, explanation] = found;
-    return { name, start: Number(from) - 1, end: Number(to), missing: /^\*?(?:[[\]][^[\]]*[[\]])?\s*\?=(\S+)/.exec(explanation)?.[1] };
+    return {
+      name,
+      start: Number(from) - 1,
+      end: Number(to),
+      missing: /^\*?(?:[[\]][^[\]]*[[\]])?\s*\?=(\S+)/.exec(explanation)?.[1],
+    };
   });
   return rules.length >= 3 && fields.length > 0 ? { fields, first: rules[rules.length - 1] + 1 } : undefined;
 }
@@ -63,7 +70,9 @@ const isSame = (cell: string, missing?: string): boolean =>
   missing !== undefined && missing !== '' && (cell === missing || Number(cell) === Number(missing));
 
 function tableOf(name: string, lines: readonly string[], { fields, first }: Layout): Table {
-  const rows = lines.flatMap((line, index) => (index >= first && line.trim() !== '' && !/^[#\\]/.test(line) ? [index] : []));
+  const rows = lines.flatMap((line, index) =>
+    index >= first && line.trim() !== '' && !/^[#\\]/.test(line) ? [index] : [],
+  );
   const place = (row: number): string => `line ${rows[row] + 1}`;
   const isDeclared = (at: number): boolean => fields.some(({ start, end }) => at >= start && at < end);
   return {
@@ -79,7 +88,9 @@ function tableOf(name: string, lines: readonly string[], { fields, first }: Layo
         for (const [row, index] of rows.entries()) {
           const line = lines[index];
           if (margins.some((at) => /[\w.+\-\t]/.test(line.charAt(at))))
-            throw new InputError(`${name}, ${place(row)}: ${field.name} is not within characters ${field.start + 1} to ${field.end}`);
+            throw new InputError(
+              `${name}, ${place(row)}: ${field.name} is not within characters ${field.start + 1} to ${field.end}`,
+            );
           const cell = line.slice(field.start, field.end).trim();
           builder.push(cell === '' || isSame(cell, field.missing) ? null : cell);
         }

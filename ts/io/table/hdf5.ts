@@ -46,7 +46,11 @@ async function fieldsOfDataset(object: Hdf5Object, shape: readonly number[]): Pr
     return shape.length === 1 ? members.map((member) => ({ name: member.path.join('.'), object, member })) : [];
   const [, width = 1] = shape;
   if (shape.length === 0 || shape.length > 2 || width > MOST_MATRIX_COLUMNS || members.length === 0) return [];
-  return columnsOfMatrix(object, members[0], range(width).map((j) => `col${j + 1}`));
+  return columnsOfMatrix(
+    object,
+    members[0],
+    range(width).map((j) => `col${j + 1}`),
+  );
 }
 
 /** pandas keeps the columns of each type as one matrix, with their names beside it. */
@@ -87,16 +91,23 @@ async function tablesIn(root: Hdf5Object): Promise<Map<string, Field[]>> {
     const fields = await fieldsOf(object);
     if (fields.length > 0) tables.set(object.path || '/', fields);
     if (objects.size > MOST_OBJECTS || (await object.get('block0_items'))) continue;
-    for (const [, child] of await childrenOf(object)) if (!fields.some((field) => field.object === child)) objects.add(child);
+    for (const [, child] of await childrenOf(object))
+      if (!fields.some((field) => field.object === child)) objects.add(child);
   }
   return tables;
 }
 
-async function cellsOf(dataset: Dataset, bytes: Uint8Array, stride: number, { offset, type, count }: Member): Promise<(row: number) => unknown> {
+async function cellsOf(
+  dataset: Dataset,
+  bytes: Uint8Array,
+  stride: number,
+  { offset, type, count }: Member,
+): Promise<(row: number) => unknown> {
   const readNumber = numberReaderOf(`${type.bigEndian ? '>' : '<'}${NUMPY_KINDS[type.kind]}${type.size}`);
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   if (readNumber && count === undefined) return (row) => readNumber(view, row * stride + offset);
-  if (readNumber) return (row) => range(count as number).map((i) => readNumber(view, row * stride + offset + i * type.size));
+  if (readNumber)
+    return (row) => range(count as number).map((i) => readNumber(view, row * stride + offset + i * type.size));
   const texts: unknown[] = [];
   for (let at = offset; at < bytes.length; at += stride)
     texts.push((await decodeValues(dataset.space, type, bytes.subarray(at, at + type.size)))[0]);
@@ -104,7 +115,10 @@ async function cellsOf(dataset: Dataset, bytes: Uint8Array, stride: number, { of
 }
 
 /** The fields of one dataset, in one pass. */
-async function readFields(object: Hdf5Object, wanted: readonly { field: Field; builder: ColumnBuilder }[]): Promise<void> {
+async function readFields(
+  object: Hdf5Object,
+  wanted: readonly { field: Field; builder: ColumnBuilder }[],
+): Promise<void> {
   const dataset = (await object.dataset()) as Dataset;
   const { shape, type, layout } = dataset.parts;
   const stride = type.size * product(shape.slice(1));
@@ -113,7 +127,10 @@ async function readFields(object: Hdf5Object, wanted: readonly { field: Field; b
     if (type.kind === 'other' || (count > 1 && !(type.kind in NUMPY_KINDS)) || offset + count * type.size > stride)
       throw new InputError(`${object.name}: column ${field.name} holds neither numbers nor text`);
   }
-  const step = Math.min(Math.ceil(PIECE_BYTES / stride), layout.kind === 'chunked' ? 4096 * layout.chunkShape[0] : Infinity);
+  const step = Math.min(
+    Math.ceil(PIECE_BYTES / stride),
+    layout.kind === 'chunked' ? 4096 * layout.chunkShape[0] : Infinity,
+  );
   for (let first = 0; first < shape[0]; first += step) {
     const rows = Math.min(step, shape[0] - first);
     const bytes = await dataset.read({ start: shape.map((_, d) => (d === 0 ? first : 0)), shape: shape.with(0, rows) });
@@ -138,12 +155,19 @@ export async function hdf5Table(files: FileSystem, source: ByteSource, wanted?: 
     names: fields.map((field) => field.name),
     place: rowPlace,
     async read(places, asText): Promise<Column[]> {
-      const all = places.map((place) => ({ field: fields[place], builder: new ColumnBuilder(`${name}, column ${fields[place].name}`, asText.has(place)) }));
+      const all = places.map((place) => ({
+        field: fields[place],
+        builder: new ColumnBuilder(`${name}, column ${fields[place].name}`, asText.has(place)),
+      }));
       for (const object of new Set(all.map(({ field }) => field.object)))
-        await readFields(object, all.filter(({ field }) => field.object === object));
+        await readFields(
+          object,
+          all.filter(({ field }) => field.object === object),
+        );
       const columns = all.map(({ builder }) => builder.finish());
       const odd = columns.findIndex((column) => rowsIn(column) !== rowsIn(columns[0]));
-      if (odd >= 0) throw new InputError(`${name}: columns ${all[0].field.name} and ${all[odd].field.name} differ in length`);
+      if (odd >= 0)
+        throw new InputError(`${name}: columns ${all[0].field.name} and ${all[odd].field.name} differ in length`);
       return columns;
     },
   };

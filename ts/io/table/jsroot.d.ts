@@ -79,7 +79,13 @@ export interface ColumnDescription {
   maxValue: number;
 }
 export class RNTupleDescriptorBuilder {
-  fieldDescriptors: { fieldName: string; typeName: string; parentFieldId: number; structRole: number; arraySize: bigint | null }[];
+  fieldDescriptors: {
+    fieldName: string;
+    typeName: string;
+    parentFieldId: number;
+    structRole: number;
+    arraySize: bigint | null;
+  }[];
   columnDescriptors: ColumnDescription[];
   aliasColumns: { physicalColumnId: number; fieldId: number }[];
   clusterGroups: { pageListLocator: Locator; pageListLength: bigint }[];

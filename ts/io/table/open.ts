@@ -84,7 +84,10 @@ async function tableAt(
     );
   }
   const source = await openContent(files, path);
-  const head = await source.read(0, Math.min(HDF5_SIGNATURE_PLACES[HDF5_SIGNATURE_PLACES.length - 1] + MAGIC_BYTES, source.size));
+  const head = await source.read(
+    0,
+    Math.min(HDF5_SIGNATURE_PLACES[HDF5_SIGNATURE_PLACES.length - 1] + MAGIC_BYTES, source.size),
+  );
   const magic = String.fromCharCode(...head);
   const inner = options.table ?? options.tree;
   if (isNpy(head)) return npyTable(source);
@@ -98,9 +101,15 @@ async function tableAt(
   return textTable(await inUtf8(source), options, wanted, context);
 }
 
-async function textTable(source: ByteSource, options: TableOptions, wanted: readonly string[], context: TableContext): Promise<Table> {
+async function textTable(
+  source: ByteSource,
+  options: TableOptions,
+  wanted: readonly string[],
+  context: TableContext,
+): Promise<Table> {
   const head = new TextDecoder().decode(await source.read(0, Math.min(HEAD_BYTES, source.size)));
-  if (/^\s*<[^]*?<?(\w+:)?VOTABLE[\s>]/.test(head)) return (await import('./votable.js')).voTable(source, options.table ?? options.tree);
+  if (/^\s*<[^]*?<?(\w+:)?VOTABLE[\s>]/.test(head))
+    return (await import('./votable.js')).voTable(source, options.table ?? options.tree);
   if (head.startsWith('# %ECSV')) {
     const plain = await withoutEcsvHeader(source);
     return { ...(await delimitedTable(plain.source, plain.options, wanted, context)), otherLines: undefined };
@@ -132,7 +141,8 @@ export async function openTable(
   if (twice) throw new InputError(`${twice}: it is given twice, and its rows would count twice`);
   if (sources.length === 0) throw new InputError('data must name at least one file');
   const tables: Table[] = [];
-  for (const each of sources) tables.push(renamed(withMasks(await tableAt(files, each, options, wanted, context)), options.columns));
+  for (const each of sources)
+    tables.push(renamed(withMasks(await tableAt(files, each, options, wanted, context)), options.columns));
   return tables.length > 1 ? stacked(tables, findColumn) : tables[0];
 }
 

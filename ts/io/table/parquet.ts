@@ -1,6 +1,14 @@
 // Parquet files, through hyparquet. Only the chunks of the columns in use are read.
 import { crc32 } from 'hash-wasm';
-import { type AsyncBuffer, type ColumnData, type FileMetaData, parquetMetadataAsync, parquetRead, parquetSchema, type SchemaTree } from 'hyparquet';
+import {
+  type AsyncBuffer,
+  type ColumnData,
+  type FileMetaData,
+  parquetMetadataAsync,
+  parquetRead,
+  parquetSchema,
+  type SchemaTree,
+} from 'hyparquet';
 import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js';
 import { compressors } from 'hyparquet-compressors';
 import { InputError } from '../../base/errors.js';
@@ -21,7 +29,10 @@ async function checkPages(file: AsyncBuffer, { row_groups: groups }: FileMetaDat
   for (const { meta_data: chunk } of groups.flatMap(({ columns }) => columns)) {
     if (chunk?.path_in_schema[0] !== field) continue;
     const start = Number(chunk.dictionary_page_offset || chunk.data_page_offset);
-    const reader = { view: new DataView(await file.slice(start, start + Number(chunk.total_compressed_size))), offset: 0 };
+    const reader = {
+      view: new DataView(await file.slice(start, start + Number(chunk.total_compressed_size))),
+      offset: 0,
+    };
     while (reader.offset < reader.view.byteLength) {
       const { field_3: length, field_4: crc } = deserializeTCompactProtocol(reader);
       if (crc === undefined) return;
@@ -35,7 +46,9 @@ async function checkPages(file: AsyncBuffer, { row_groups: groups }: FileMetaDat
 export async function parquetTable(source: ByteSource): Promise<Table> {
   const { name } = source;
   const damaged = (error: Error): never => {
-    throw error instanceof InputError ? error : new InputError(`${name}: the Parquet file is damaged, or of a kind that cannot be read (${error.message})`);
+    throw error instanceof InputError
+      ? error
+      : new InputError(`${name}: the Parquet file is damaged, or of a kind that cannot be read (${error.message})`);
   };
   const file: AsyncBuffer = {
     byteLength: source.size,
@@ -56,12 +69,17 @@ export async function parquetTable(source: ByteSource): Promise<Table> {
       const group = { file, metadata, compressors, columns: [field], rowStart, rowEnd: rowStart + Number(rows) };
       const chunks: ColumnData[] = [];
       let records: unknown[][] = [];
-      await parquetRead(isNested ? { ...group, onComplete: (all: unknown[][]) => (records = all) } : { ...group, onChunk: (chunk) => chunks.push(chunk) });
+      await parquetRead(
+        isNested
+          ? { ...group, onComplete: (all: unknown[][]) => (records = all) }
+          : { ...group, onChunk: (chunk) => chunks.push(chunk) },
+      );
       for (const [cell] of records) builder.push(memberOf(cell, members));
       for (const { columnData } of chunks) for (let i = 0; i < columnData.length; i++) builder.push(columnData[i]);
       rowStart = group.rowEnd;
     }
-    if (builder.rows !== Number(metadata.num_rows)) throw new Error(`${field} has ${builder.rows} of ${metadata.num_rows} rows`);
+    if (builder.rows !== Number(metadata.num_rows))
+      throw new Error(`${field} has ${builder.rows} of ${metadata.num_rows} rows`);
     return builder.finish();
   }
 

@@ -16,12 +16,14 @@ const isSplit = (type: number): boolean => type >= TYPE.firstSplit && type <= TY
 const unsplit = (type: number): number => (isSplit(type) ? type - TYPE.firstSplit + INT16 : type);
 
 /** Whether a column holds the ends of collections. */
-export const isIndex = ({ coltype }: ColumnDescription): boolean => [FIRST_INDEX, FIRST_INDEX + 1].includes(unsplit(coltype));
+export const isIndex = ({ coltype }: ColumnDescription): boolean =>
+  [FIRST_INDEX, FIRST_INDEX + 1].includes(unsplit(coltype));
 
 /** The last eight bytes are the XXH3 of the others. */
 async function withoutChecksum(bytes: Uint8Array, what: string): Promise<Uint8Array> {
   const content = bytes.subarray(0, -CHECKSUM_BYTES);
-  if (BigInt(`0x${await xxhash3(content)}`) !== viewOf(bytes).getBigUint64(content.length, true)) throw new Error(`${what} fails its checksum`);
+  if (BigInt(`0x${await xxhash3(content)}`) !== viewOf(bytes).getBigUint64(content.length, true))
+    throw new Error(`${what} fails its checksum`);
   return content;
 }
 
@@ -32,7 +34,12 @@ async function inflatedTo(length: number, stored: Uint8Array): Promise<Uint8Arra
   return new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
 }
 
-export async function readEnvelope(source: ByteSource, offset: number | bigint, stored: number | bigint, length: number | bigint): Promise<DataView> {
+export async function readEnvelope(
+  source: ByteSource,
+  offset: number | bigint,
+  stored: number | bigint,
+  length: number | bigint,
+): Promise<DataView> {
   const bytes = await inflatedTo(Number(length), await source.read(Number(offset), Number(stored)));
   await withoutChecksum(bytes, "an RNTuple's description");
   return viewOf(bytes);
@@ -42,7 +49,8 @@ export async function readEnvelope(source: ByteSource, offset: number | bigint, 
 function unpacked(bytes: Uint8Array, count: number, bits: number): Float64Array {
   return new Float64Array(count).map((_, i) => {
     let value = 0;
-    for (let bit = (i + 1) * bits - 1; bit >= i * bits; bit--) value = 2 * value + ((bytes[bit >>> 3] >> (bit & 7)) & 1);
+    for (let bit = (i + 1) * bits - 1; bit >= i * bits; bit--)
+      value = 2 * value + ((bytes[bit >>> 3] >> (bit & 7)) & 1);
     return value;
   });
 }
@@ -52,16 +60,22 @@ function decoded(bytes: Uint8Array, count: number, column: ColumnDescription): F
   const { coltype: type, bitsOnStorage: bits, minValue, maxValue } = column;
   if (type === TYPE.bit) return unpacked(bytes, count, 1);
   if (type === TYPE.truncated)
-    return Float64Array.from(new Float32Array(Uint32Array.from(unpacked(bytes, count, bits), (value) => value << (32 - bits)).buffer));
+    return Float64Array.from(
+      new Float32Array(Uint32Array.from(unpacked(bytes, count, bits), (value) => value << (32 - bits)).buffer),
+    );
   if (type === TYPE.quantised)
-    return unpacked(bytes, count, bits).map((step) => Math.fround(minValue + (step * (maxValue - minValue)) / (0xffffffff >>> (32 - bits))));
+    return unpacked(bytes, count, bits).map((step) =>
+      Math.fround(minValue + (step * (maxValue - minValue)) / (0xffffffff >>> (32 - bits))),
+    );
   const element = ELEMENTS[unsplit(type)] ?? '';
   const isZigzag = isSplit(type) && element[0] === 'i';
   const read = numberReaderOf(`<${isZigzag ? `u${element[1]}` : element}`);
   const size = bits / 8;
   if (!read || size !== Number(element[1])) throw new Error(`a column is of type ${type}`);
   const joined = isSplit(type) ? new Uint8Array(bytes.length) : bytes;
-  if (isSplit(type)) for (let byte = 0; byte < size; byte++) for (let i = 0; i < count; i++) joined[i * size + byte] = bytes[byte * count + i];
+  if (isSplit(type))
+    for (let byte = 0; byte < size; byte++)
+      for (let i = 0; i < count; i++) joined[i * size + byte] = bytes[byte * count + i];
   const view = viewOf(joined);
   const values = new Float64Array(count);
   for (let i = 0; i < count; i++) values[i] = read(view, i * size);
@@ -70,7 +84,11 @@ function decoded(bytes: Uint8Array, count: number, column: ColumnDescription): F
   return values;
 }
 
-export async function readPage(source: ByteSource, { numElements, hasChecksum, locator }: Page, column: ColumnDescription): Promise<Float64Array> {
+export async function readPage(
+  source: ByteSource,
+  { numElements, hasChecksum, locator }: Page,
+  column: ColumnDescription,
+): Promise<Float64Array> {
   const count = Number(numElements);
   const stored = await source.read(Number(locator.offset), locator.size + (hasChecksum ? CHECKSUM_BYTES : 0));
   const content = hasChecksum ? await withoutChecksum(stored, 'a page') : stored;

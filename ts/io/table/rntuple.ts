@@ -35,7 +35,9 @@ class Reader {
   columnsOf(field: number, cluster?: Cluster): number[] {
     const { columnDescriptors, aliasColumns } = this.description;
     const own = columnDescriptors.flatMap(({ fieldId }, id) => (fieldId === field ? [id] : []));
-    const aliases = aliasColumns.flatMap(({ fieldId, physicalColumnId }) => (fieldId === field ? [physicalColumnId] : []));
+    const aliases = aliasColumns.flatMap(({ fieldId, physicalColumnId }) =>
+      fieldId === field ? [physicalColumnId] : [],
+    );
     return [...own, ...aliases].filter((id) => !cluster?.columns[id]?.isSuppressed);
   }
 
@@ -48,7 +50,9 @@ class Reader {
       const isPlain = path.every((each) => ![ROLES.variant, ROLES.streamer].includes(fields[each].structRole));
       if (parents.has(id) || !isPlain || this.columnsOf(id).length === 0) return [];
       // The one member of a collection, and a base class, have no name that a user would know.
-      const named = path.filter((each, k) => k === 0 || !(fields[each].fieldName.startsWith(':') || this.isWrapper(path[k - 1])));
+      const named = path.filter(
+        (each, k) => k === 0 || !(fields[each].fieldName.startsWith(':') || this.isWrapper(path[k - 1])),
+      );
       return [{ name: named.map((each) => fields[each].fieldName).join('.'), path }];
     });
   }
@@ -61,8 +65,13 @@ class Reader {
       Array.from(ends, (end, i) => Array.prototype.slice.call(items, ends[i - 1] ?? 0, end));
     if (arraySize !== null) {
       const size = Number(arraySize);
-      const items = await (below.length > 0 ? this.cells(below, count * size, cluster) : this.elements(first, count * size, cluster));
-      return inLists(range(count).map((i) => (i + 1) * size), items);
+      const items = await (below.length > 0
+        ? this.cells(below, count * size, cluster)
+        : this.elements(first, count * size, cluster));
+      return inLists(
+        range(count).map((i) => (i + 1) * size),
+        items,
+      );
     }
     if (first === undefined) return this.cells(below, count, cluster);
     const elements = await this.elements(first, count, cluster);
@@ -88,7 +97,8 @@ class Reader {
     const column = this.description.columnDescriptors[id];
     const pages = cluster.columns[id]?.pages ?? [];
     let at = count - sum(pages.map(({ numElements }) => Number(numElements)));
-    if (at < 0 || (at > 0 && column.firstElementIndex === null)) throw new Error('a column has another length than its entries');
+    if (at < 0 || (at > 0 && column.firstElementIndex === null))
+      throw new Error('a column has another length than its entries');
     const values = new Float64Array(count);
     for (const page of pages) {
       values.set(await readPage(this.source, page, column), at);
@@ -109,7 +119,9 @@ export async function rntupleTable(source: ByteSource, anchor: DataView): Promis
   description.deserializeFooter(await envelopeAt(ANCHOR.footer));
   const clusters: Cluster[] = [];
   for (const { pageListLocator, pageListLength } of description.clusterGroups) {
-    description.deserializePageList(await readEnvelope(source, pageListLocator.offset, pageListLocator.size, pageListLength));
+    description.deserializePageList(
+      await readEnvelope(source, pageListLocator.offset, pageListLocator.size, pageListLength),
+    );
     for (const [k, { numEntries }] of description.clusterSummaries.entries())
       clusters.push({ entries: numEntries, columns: description.pageLocations[k] });
   }

@@ -13,9 +13,13 @@ function edgesOf({ fNbins, fXmin, fXmax, fXbins }: HistogramAxis): number[] {
 export function histogramTable(name: string, histogram: Histogram): Table {
   const { _typename: type, fXaxis, fYaxis, fZaxis, fArray, fSumw2 } = histogram;
   const axes = [fXaxis, fYaxis, fZaxis].slice(0, Number(type[2]));
-  if (axes.reduce((all, { fNbins }) => all * (fNbins + 2), 1) !== fArray.length) throw new Error('its bins do not match its axes');
+  if (axes.reduce((all, { fNbins }) => all * (fNbins + 2), 1) !== fArray.length)
+    throw new Error('its bins do not match its axes');
   const edges = axes.map(edgesOf);
-  const rows = axes.reduce<number[][]>((outer, { fNbins }) => outer.flatMap((bins) => range(fNbins).map((bin) => [...bins, bin])), [[]]);
+  const rows = axes.reduce<number[][]>(
+    (outer, { fNbins }) => outer.flatMap((bins) => range(fNbins).map((bin) => [...bins, bin])),
+    [[]],
+  );
   // ROOT has the first axis fastest, and a further bin at each end.
   const stored = rows.map((bins) => bins.reduceRight((outer, bin, d) => outer * (axes[d].fNbins + 2) + bin + 1, 0));
   const contents = Float64Array.from(stored, (at) => Number(fArray[at]));

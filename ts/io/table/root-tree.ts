@@ -53,7 +53,11 @@ function fieldsOf({ fBranches }: Branch, parent = ''): Field[] {
 }
 
 /** A branch at a time, as JSROOT cannot give both a list and the branch that counts it. */
-async function readBranch(tree: Tree, branch: Branch, wanted: readonly { field: Field; builder: ColumnBuilder }[]): Promise<void> {
+async function readBranch(
+  tree: Tree,
+  branch: Branch,
+  wanted: readonly { field: Field; builder: ColumnBuilder }[],
+): Promise<void> {
   const selector = new TSelector();
   selector.addBranch(branch, 'cell');
   // What is thrown within JSROOT's loop would be lost.
@@ -63,7 +67,8 @@ async function readBranch(tree: Tree, branch: Branch, wanted: readonly { field: 
     try {
       for (const { field, builder } of failure ? [] : wanted) {
         const value = memberOf(cell, field.members);
- if ((Array.isArray(value) ? value.length > 0 && value[0] === undefined : value === undefined)) throw new InputError(`${builder.where}: there is no such member`);
+        if (Array.isArray(value) ? value.length > 0 && value[0] === undefined : value === undefined)
+          throw new InputError(`${builder.where}: there is no such member`);
         builder.push(field.isFloat16 && typeof value === 'number' ? Math.fround(value) : value);
       }
     } catch (error) {
@@ -90,9 +95,16 @@ export function treeTable(name: string, tree: Tree): Table {
       return fields.push({ ...whole, name: path, members: path.slice(whole.name.length + 1).split('.') }) - 1;
     },
     async read(places, asText) {
-      const all = places.map((at) => ({ field: fields[at], builder: new ColumnBuilder(`${name}, branch ${fields[at].name}`, asText.has(at), place) }));
+      const all = places.map((at) => ({
+        field: fields[at],
+        builder: new ColumnBuilder(`${name}, branch ${fields[at].name}`, asText.has(at), place),
+      }));
       for (const branch of new Set(all.map(({ field }) => field.branch)))
-        await readBranch(tree, branch, all.filter(({ field }) => field.branch === branch));
+        await readBranch(
+          tree,
+          branch,
+          all.filter(({ field }) => field.branch === branch),
+        );
       return all.map(({ builder }) => builder.finish());
     },
   };

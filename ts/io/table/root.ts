@@ -2,7 +2,16 @@
 import { InputError } from '../../base/errors.js';
 import type { ByteSource } from '../../base/source.js';
 import { chosenTable } from './choose.js';
-import { type Directory, FileProxy, type Histogram, inflated, openFile, R__unzip, type RootFile, type Tree } from './jsroot.js';
+import {
+  type Directory,
+  FileProxy,
+  type Histogram,
+  inflated,
+  openFile,
+  R__unzip,
+  type RootFile,
+  type Tree,
+} from './jsroot.js';
 import { rntupleTable } from './rntuple.js';
 import { checkBlocks } from './root-checksums.js';
 import { histogramTable } from './root-histogram.js';
@@ -21,10 +30,15 @@ interface Found {
   kind: string;
   records: number[];
   latest: number;
- cycle: number;
+  cycle: number;
 }
 
-async function objectsIn(file: RootFile, folder: Directory, prefix = '', found = new Map<string, Found>()): Promise<Map<string, Found>> {
+async function objectsIn(
+  file: RootFile,
+  folder: Directory,
+  prefix = '',
+  found = new Map<string, Found>(),
+): Promise<Map<string, Found>> {
   for (const { fClassName, fName, fCycle, fSeekKey } of folder.fKeys) {
     const path = prefix + fName;
     const [kind] = Object.entries(KINDS).find(([, pattern]) => pattern.test(fClassName)) ?? [];
@@ -46,7 +60,10 @@ async function contentOf(source: ByteSource, offset: number): Promise<DataView> 
   const content = key.getUint32(KEY.content);
   const keyLength = key.getUint16(KEY.own);
   const record = await viewOf(stored);
-  const view = content <= stored - keyLength ? new DataView(record.buffer, keyLength) : await R__unzip(record, content, true, keyLength);
+  const view =
+    content <= stored - keyLength
+      ? new DataView(record.buffer, keyLength)
+      : await R__unzip(record, content, true, keyLength);
   if (!view) throw new Error(`the record at byte ${offset} does not inflate`);
   return view;
 }
@@ -81,7 +98,9 @@ export async function rootTable(source: ByteSource, wanted?: string): Promise<Ta
   const damaged = (error: Error): never => {
     throw error instanceof InputError
       ? error
-      : new InputError(`${source.name}: the ROOT file is damaged, or of a kind that cannot be read (${error?.message})`);
+      : new InputError(
+          `${source.name}: the ROOT file is damaged, or of a kind that cannot be read (${error?.message})`,
+        );
   };
   const table = await tableIn(source, wanted).catch(damaged);
   return { ...table, read: (places, asText) => table.read(places, asText).catch(damaged) };

@@ -28,7 +28,10 @@ function joinedColumn(parts: readonly Column[], what: string): Column {
 function summedHistogram(tables: readonly Table[]): Table['histogram'] {
   const [{ histogram: first }] = tables;
   const odd = tables.find(({ histogram }) => JSON.stringify(histogram?.edges) !== JSON.stringify(first?.edges));
-  if (odd) throw new InputError(`${odd.name}: a histogram joins only others with the same bins, which ${tables[0].name} lacks`);
+  if (odd)
+    throw new InputError(
+      `${odd.name}: a histogram joins only others with the same bins, which ${tables[0].name} lacks`,
+    );
   const summed = (part: 'contents' | 'variances'): Float64Array =>
     (first?.[part] as Float64Array).map((_, bin) => sum(tables.map(({ histogram }) => histogram?.[part][bin] ?? 0)));
   return first && { edges: first.edges, contents: summed('contents'), variances: summed('variances') };
@@ -43,7 +46,12 @@ export function stacked(tables: readonly Table[], find: (table: Table, name: str
   const all = [...names];
   let counts: number[] = [];
 
-  async function partsIn(table: Table, file: number, places: readonly number[], asText: ReadonlySet<number>): Promise<Column[]> {
+  async function partsIn(
+    table: Table,
+    file: number,
+    places: readonly number[],
+    asText: ReadonlySet<number>,
+  ): Promise<Column[]> {
     const stored = places.filter((place) => place !== first.names.length || names.length === first.names.length);
     const own = stored.map((place) => {
       const found = table === first && place < names.length ? place : find(table, all[place]);
@@ -52,7 +60,9 @@ export function stacked(tables: readonly Table[], find: (table: Table, name: str
     });
     const texts = new Set(own.filter((_, k) => asText.has(stored[k])));
     const columns = await (own.length > 0 ? table.read(own, texts) : table.read([0], new Set([0])));
-    return places.map((place) => columns[stored.indexOf(place)] ?? { values: new Float64Array(rowsIn(columns[0])).fill(file) });
+    return places.map(
+      (place) => columns[stored.indexOf(place)] ?? { values: new Float64Array(rowsIn(columns[0])).fill(file) },
+    );
   }
 
   return {
@@ -67,7 +77,12 @@ export function stacked(tables: readonly Table[], find: (table: Table, name: str
       const parts: Column[][] = [];
       for (const [file, table] of tables.entries()) parts.push(await partsIn(table, file, places, asText));
       counts = parts.map(([column]) => rowsIn(column));
-      return places.map((place, k) => joinedColumn(parts.map((columns) => columns[k]), `${name}: column ${all[place]}`));
+      return places.map((place, k) =>
+        joinedColumn(
+          parts.map((columns) => columns[k]),
+          `${name}: column ${all[place]}`,
+        ),
+      );
     },
     place(row) {
       let file = 0;
@@ -75,7 +90,8 @@ export function stacked(tables: readonly Table[], find: (table: Table, name: str
       for (; file + 1 < tables.length && own >= counts[file]; file++) own -= counts[file];
       return `${tables[file].place(own)} of ${tables[file].name}`;
     },
-    otherLines: () => tables.flatMap((table, file) => (table.otherLines?.() ?? []).map((text) => `${text} of file ${file}`)),
+    otherLines: () =>
+      tables.flatMap((table, file) => (table.otherLines?.() ?? []).map((text) => `${text} of file ${file}`)),
   };
 }
 

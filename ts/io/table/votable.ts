@@ -38,10 +38,14 @@ interface Field {
 const localName = ({ name }: XmlElement): string => name.slice(name.indexOf(':') + 1);
 
 const childrenOf = (parent: XmlElement | undefined, ...names: string[]): XmlElement[] =>
-  (parent?.children ?? []).filter((child): child is XmlElement => child instanceof XmlElement && names.includes(localName(child)));
+  (parent?.children ?? []).filter(
+    (child): child is XmlElement => child instanceof XmlElement && names.includes(localName(child)),
+  );
 
 const tablesIn = (parent: XmlElement): XmlElement[] =>
-  childrenOf(parent, 'RESOURCE', 'TABLE').flatMap((child) => (localName(child) === 'TABLE' ? [child] : tablesIn(child)));
+  childrenOf(parent, 'RESOURCE', 'TABLE').flatMap((child) =>
+    localName(child) === 'TABLE' ? [child] : tablesIn(child),
+  );
 
 function fieldOf(element: XmlElement, place: number): Field {
   const { name, ID, datatype, arraysize = '1' } = element.attributes;
@@ -81,7 +85,8 @@ function cellInBytes(field: Field, view: DataView, at: number, count: number): u
   const elements = Array.from({ length: count }, (_, i) => {
     if (readNumber) return readNumber(view, at + i * size) === field.missing ? null : readNumber(view, at + i * size);
     // astropy sets another bit than the first for a lone one.
-    if (field.type === 'bit') return field.isArray ? (view.getUint8(at + (i >> 3)) >> (7 - (i & 7))) & 1 : +(view.getUint8(at) > 0);
+    if (field.type === 'bit')
+      return field.isArray ? (view.getUint8(at + (i >> 3)) >> (7 - (i & 7))) & 1 : +(view.getUint8(at) > 0);
     const letter = String.fromCharCode(size === 2 ? view.getUint16(at + 2 * i) : view.getUint8(at + i));
     return field.type === 'boolean' ? truthOf(letter) : letter;
   });
@@ -124,7 +129,10 @@ export async function voTable(source: ByteSource, wanted?: string): Promise<Tabl
   const fields = childrenOf(table, 'FIELD').map(fieldOf);
   const [data] = childrenOf(childrenOf(table, 'DATA')[0], 'TABLEDATA', 'BINARY', 'BINARY2', 'FITS', 'PARQUET');
   const isBinary = data !== undefined && localName(data) !== 'TABLEDATA';
-  if (isBinary && (!localName(data).startsWith('BINARY') || childrenOf(data, 'STREAM')[0]?.attributes.encoding !== 'base64'))
+  if (
+    isBinary &&
+    (!localName(data).startsWith('BINARY') || childrenOf(data, 'STREAM')[0]?.attributes.encoding !== 'base64')
+  )
     throw new InputError(`${name}: its rows are in another file or format. Save it with TABLEDATA or BINARY2`);
 
   return {
@@ -134,16 +142,22 @@ export async function voTable(source: ByteSource, wanted?: string): Promise<Tabl
     async read(places, asText) {
       const complex = places.find((place) => fields[place].type?.endsWith('Complex'));
       if (complex !== undefined) throw new InputError(`${name}: column ${fields[complex].name} holds complex numbers`);
-      const builders = new Map(places.map((place) => [place, new ColumnBuilder(`${name}, column ${fields[place].name}`, asText.has(place))]));
+      const builders = new Map(
+        places.map((place) => [place, new ColumnBuilder(`${name}, column ${fields[place].name}`, asText.has(place))]),
+      );
       try {
         if (isBinary) readStream(data, fields, builders);
       } catch (error) {
-        throw error instanceof InputError ? error : new InputError(`${name}: its binary stream is truncated or damaged`);
+        throw error instanceof InputError
+          ? error
+          : new InputError(`${name}: its binary stream is truncated or damaged`);
       }
       for (const [row, element] of childrenOf(data, 'TR').entries()) {
         const cells = childrenOf(element, 'TD');
         if (cells.length !== fields.length)
-          throw new InputError(`${name}, ${rowPlace(row)}: it has ${cells.length} cells, and the table ${fields.length} fields`);
+          throw new InputError(
+            `${name}, ${rowPlace(row)}: it has ${cells.length} cells, and the table ${fields.length} fields`,
+          );
         for (const [place, builder] of builders) builder.push(cellInText(fields[place], cells[place].text.trim()));
       }
       return places.map((place) => (builders.get(place) as ColumnBuilder).finish());
