@@ -105,3 +105,21 @@ describeWithData('small molecules that AIMLESS has scaled, with no negative inte
     expect(mean(beyond.map(({ ccHalf }) => ccHalf))).toBeLessThan(0.05);
   });
 });
+
+test.each(['Pnma', 'C222', 'P212121'])('an imposed %s fails where what it forbids is there', async (spaceGroup) => {
+  const observations = await makeObservations({ ...CRYSTAL, spaceGroup: 'P222', frames: 180 });
+  expect((await mergeOf(observations, { spaceGroup })).failure).toMatch(/forbids are clearly there/);
+});
+
+test('frames of unrelated intensities are left out', async () => {
+  const observations = await makeObservations(CRYSTAL);
+  const { uniform } = stream(5);
+  const { intensity } = observations;
+  const shuffled = observations.intensity.map((value, row) =>
+    observations.z[row] < 108 ? value : intensity[Math.floor(uniform() * intensity.length)],
+  );
+  const { result } = await mergeOf({ ...observations, intensity: shuffled }, { spaceGroup: 'P212121' });
+  const unused = result.frames.flatMap(({ used }, frame) => (used ? [] : frame));
+  expect(unused.length).toBeGreaterThanOrEqual(9);
+  expect(Math.min(...unused)).toBeGreaterThanOrEqual(107);
+});

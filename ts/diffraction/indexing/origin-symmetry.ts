@@ -10,11 +10,14 @@ import {
   type Vec3,
   apply,
   cross,
+  determinant,
   dot,
   inverse,
   matrixOf,
+  multiply,
   norm,
   subtract,
+  transpose,
   unit,
 } from '../../numeric/vec3.js';
 import type { Experiment } from '../experiment.js';
@@ -40,8 +43,8 @@ const LEAST_VARIANCE = 0.025;
 const BACKGROUND_CC = 0.15;
 /** No agreement counts for more than this does. */
 const MOST_CC = 0.95;
-/** Friedel mates that agree this well settle the matter. */
-const FRIEDEL_PROOF = { cc: 0.8, pairs: 30 };
+/** Mates that agree this well prove their operator, and so put the origin among the points that it leaves in place. */
+const PROOF = { cc: 0.8, pairs: 30 };
 /** An origin wins if its log likelihood exceeds every other's both by this amount and by this factor. */
 const DECISIVE = { difference: 12, ratio: 1.25 };
 
@@ -188,6 +191,13 @@ class IntensityGrid {
 
 const negated = (operator: Mat3): Mat3 => matrixOf((i) => -operator[i]);
 
+/** Whether the origin is the only point that all these operators leave in place, as with two crossed axes. */
+function fixOnePoint(operators: readonly Mat3[]): boolean {
+  const moves = operators.map((operator) => matrixOf((i) => operator[i] - IDENTITY[i]));
+  const squares = moves.map((move) => multiply(transpose(move), move));
+  return determinant(matrixOf((i) => sum(squares.map((product) => product[i])))) > 0.5;
+}
+
 /** The log likelihood ratio of a correlation, as far as it exceeds the background, against none. */
 function support({ cc, pairs }: { cc: number; pairs: number }): number {
   if (pairs < LEAST_PAIRS || cc <= BACKGROUND_CC) return 0;
@@ -216,11 +226,15 @@ export function centreOfSymmetry(
 ): Vec3 | undefined {
   const grid = new IntensityGrid([2, 3].reduce(withoutClassMeans, ranked(reflectionsOf(model, indexed))));
   const present: Vec3 = [0, 0, 0];
-  const friedel = grid.agreement(negated(IDENTITY), present);
-  if (friedel.cc >= FRIEDEL_PROOF.cc && friedel.pairs >= FRIEDEL_PROOF.pairs) return present;
+  const isProven = (operator: Mat3): boolean => {
+    const { cc, pairs } = grid.agreement(operator, present);
+    return cc >= PROOF.cc && pairs >= PROOF.pairs;
+  };
+  if (isProven(negated(IDENTITY))) return present;
 
   const { rotations } = bravaisLattices(inverse(orientationOf(model)), METRIC_TOLERANCE)[0];
   const operators = [...rotations.slice(1), ...rotations.map(negated)];
+  if (fixOnePoint(operators.filter(isProven))) return present;
   const scoreOf = (origin: Vec3): number => sum(operators.map((operator) => support(grid.agreement(operator, origin))));
   const own = scoreOf(present);
   const scored = rivals().map((rival) => ({ ...rival, score: scoreOf(rival.origin) }));

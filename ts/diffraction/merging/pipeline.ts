@@ -27,6 +27,7 @@ import { settingOf, type Setting } from './setting.js';
 import { coreStatistics, resolutionLimit, shellStatistics, type ResolutionLimit } from './statistics.js';
 import { summaryOf, warningsOf } from './summary.js';
 import { describeSymmetry } from './symmetry/evidence.js';
+import { countForbidden } from './symmetry/forbidden.js';
 import { readReference, type Reference } from './symmetry/reference.js';
 import { decideSymmetry } from './symmetry/symmetry.js';
 import { mergingVerdict, type MergingVerdict } from './verdict.js';
@@ -210,6 +211,8 @@ export async function scaleAndMerge(
 
   context.progress('merging');
   const all = await mergeSet(set, final.model, final.errors, final.errors.matesApart);
+  const isImposed = group !== undefined || reference !== undefined;
+  const forbidden = isImposed && !tooFew ? countForbidden(all, new WilsonCurve(all)) : undefined;
   const { merged, limit, edge, extentWithAbsences, absent, beyond } = cut(
     all,
     options,
@@ -279,6 +282,6 @@ export async function scaleAndMerge(
     onlyUnmerged,
   });
   const sections = mergingSections({ result, sweeps: job.dataset.sweeps, wilson, curve: limit.curve });
-  const verdict = mergingVerdict(result, coreStatistics(merged), tooFew);
+  const verdict = mergingVerdict(result, coreStatistics(merged), tooFew, forbidden);
   return { result, files, summary: summaryOf(result, onlyUnmerged), sections, warnings, ...verdict };
 }

@@ -2,6 +2,7 @@
 import { fixed } from '../../report/numbers.js';
 import type { MergingResult, SymmetryResult } from './result-schemas.js';
 import type { CoreStatistics } from './statistics.js';
+import { refutesGroup, type Forbidden } from './symmetry/forbidden.js';
 
 /** At low resolution, usable data have a CC½ above 0.9. */
 const LEAST_CORE_CC = 0.7;
@@ -69,11 +70,15 @@ export function verdictWith(finding: string, reservations: readonly (string | fa
   return { verdict: notes.length > 0 ? `${finding} Note that ${notes.join('; ')}.` : finding };
 }
 
-/** `tooFew` says that neither symmetry nor scales could be tried. */
-export function mergingVerdict(result: MergingResult, core: CoreStatistics, tooFew: boolean): MergingVerdict {
+/** `tooFew` says that neither symmetry nor scales could be tried. `forbidden` is for a group that was imposed. */
+export function mergingVerdict(result: MergingResult, core: CoreStatistics, tooFew: boolean, forbidden?: Forbidden): MergingVerdict {
   const failure = faultOf(result, core);
   if (failure) return failedVerdict(failure);
   const { spaceGroup, overall } = result;
+  if (forbidden && refutesGroup(forbidden))
+    return failedVerdict(
+      `${forbidden.present} of ${forbidden.judged} reflections that ${spaceGroup} forbids are clearly there. Check the space group`,
+    );
   const extent = `${fixed(overall.dMin, 2)} Å, ${fixed(100 * overall.completeness, 0)}% complete`;
   if (tooFew || Number.isNaN(core.ccHalf))
     return { verdict: `The data reach ${extent}, but too few reflections repeat to check them against each other.` };

@@ -1,5 +1,5 @@
 // How each frame agrees with the rest, and which frames to leave out.
-import { sum as sumOf } from '../../../numeric/linalg.js';
+import { quantile, sum as sumOf } from '../../../numeric/linalg.js';
 import { log } from '../../../numeric/math.js';
 import { degreesPerFrame, firstFrames } from '../dataset.js';
 import { FRAME_SUMS, frameSumsEngine } from '../engines.js';
@@ -100,12 +100,15 @@ const BLANK = 0.05;
 const SURELY_WEAK = 0.5;
 const BLANK_ERRORS = 3;
 
-/** 1 for each frame that is blank, or that correlates less than `leastCc`. */
+/** A frame below the first correlation is unlike a sweep whose upper quartile is above the second, unless it is merely weak. */
+const UNRELATED = { cc: 0.3, usualCc: 0.8, shareOfSignal: 0.5 };
+
+/** 1 for each frame that correlates less than `leastCc`, and with `byItself` for those that are blank or unrelated to the rest. */
 export function findBadFrames(
   statistics: FrameStatistics[],
   model: ScaleModel,
   leastCc: number,
-  findBlanks: boolean,
+  byItself: boolean,
 ): Uint8Array {
   const bad = new Uint8Array(model.frames);
   const first = firstFrames(model.sweeps);
@@ -114,12 +117,17 @@ export function findBadFrames(
     const usual = scale.slice(first[i], first[i + 1]).sort()[Math.floor(0.75 * frames)];
     // Where no frame has a signal, none is blank by comparison.
     const hasSignal = statistics.slice(first[i], first[i + 1]).filter(({ cc }) => cc > 0.5).length > frames / 10;
+    const upperQuartile = (key: 'cc' | 'iOverSigma'): number =>
+      quantile(statistics.slice(first[i], first[i + 1]).map((frame) => frame[key] || 0), 0.75);
+    const agrees = upperQuartile('cc') > UNRELATED.usualCc;
+    const leastSignal = UNRELATED.shareOfSignal * upperQuartile('iOverSigma');
     for (let frame = first[i]; frame < first[i + 1]; frame++) {
-      const { observations, cc, slope, slopeError } = statistics[frame];
+      const { observations, cc, iOverSigma, slope, slopeError } = statistics[frame];
       const share = (scale[frame] * (Number.isNaN(slope) ? 1 : slope)) / usual;
       const error = (scale[frame] * (slopeError || 0)) / usual;
-      const blank = findBlanks && hasSignal && share < BLANK && share + BLANK_ERRORS * error < SURELY_WEAK;
-      bad[frame] = Number(observations > 0 && (blank || cc < leastCc));
+      const blank = hasSignal && share < BLANK && share + BLANK_ERRORS * error < SURELY_WEAK;
+      const unrelated = agrees && cc < UNRELATED.cc && iOverSigma > leastSignal;
+      bad[frame] = Number(observations > 0 && ((byItself && (blank || unrelated)) || cc < leastCc));
     }
   });
   return bad;
