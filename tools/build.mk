@@ -17,11 +17,12 @@ TEST_NEEDS += package
 browser: dist/browser/index.html
 
 # The tools that bundle packages are among the sources: they decide what is shipped.
-BUILD_SOURCES := $(shell find ts kernels wasm sidecar -type f) $(wildcard tools/bundle*.js) tools/provide.sh Makefile package-lock.json
+BUILD_SOURCES := $(shell find ts kernels wasm sidecar -type f) $(wildcard tools/bundle*.js) tools/package-restraints.js tools/provide.sh Makefile package-lock.json
 dist/base/build.js: tools/build-id.js $(BUILD_SOURCES)
 	@node $< $@ $(BUILD_SOURCES)
 
-MODULES := build/ts.stamp dist/base/build.js dist/crystal/gemmi-binary.js dist/io/bzip2-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
+RESTRAINTS := dist/structure/restraints/packaged-library.js
+MODULES := build/ts.stamp $(RESTRAINTS) dist/base/build.js dist/crystal/gemmi-binary.js dist/io/bzip2-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
 PRODUCTS += dist/cli/isobit.cjs dist/browser/index.html dist/NOTICES.txt build/schemas.stamp
 
 $(CODELETS): tools/fftw-codelets.js
@@ -34,7 +35,10 @@ $(ENGINE_CALLS): tools/engine-calls.js $(DECLARATIONS) ts/runtime/params.ts | bu
 $(GENERATED)/calls/%.hpp: $(ENGINE_CALLS) ;
 
 dist/NOTICES.txt: tools/notices.js tools/provide.sh
-	@node $< $@ $(call provide,gemmi) $(call provide,fftw) $(call provide,pegtl) $(call provide,bzip2)
+	@node $< $@ $(call provide,gemmi) $(call provide,fftw) $(call provide,pegtl) $(call provide,bzip2) $(call provide,monomers)
+
+$(RESTRAINTS): tools/package-restraints.js
+	@node $< $(call provide,monomers) $@
 
 dist/io/table/jsroot.js: tools/bundle-jsroot.js node_modules/.package-lock.json
 	@node $< $(call provide,jsroot) $@

@@ -16,6 +16,12 @@ const LIBRARIES = {
     source: (version) => `https://sourceware.org/pub/bzip2/bzip2-${version}.tar.gz`,
     licence: 'LICENSE',
   },
+  monomers: {
+    title: "Refmac's monomer library",
+    terms: 'Copyright Garib Murshudov, under the GNU Lesser General Public License, version 3',
+    source: () => 'https://sources.debian.org/src/refmac-dictionary/',
+    licence: 'COPYING',
+  },
   fftw: {
     title: 'FFTW',
     terms: 'under the GNU General Public License, version 2 or later',
@@ -42,7 +48,7 @@ const notices = folders.map((folder) => {
   ].join('\n');
 });
 const opening = `isobit is under the GNU General Public License, version 3 or later: see LICENSE.
-Its WebAssembly also holds the libraries below, msgpack-cxx (Boost Software License 1.0), and parts of
+It also holds the libraries below, msgpack-cxx (Boost Software License 1.0), and parts of
 Emscripten's C and C++ runtime (MIT, and Apache-2.0 with LLVM exceptions; https://github.com/emscripten-core/emscripten).
 The licences of bundled JavaScript stand beside or at the top of each bundle.
 `;

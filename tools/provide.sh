@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets one pinned tool or source tree into the cache, once, and prints where it is.
-# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | fftw | gemmi | pegtl | bzip2 | jsroot | msgpack | python-tools
+# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | fftw | gemmi | pegtl | bzip2 | monomers | jsroot | msgpack | python-tools
 # Only the path goes to standard output. Nothing is written inside the checkout.
 set -euo pipefail
 
@@ -61,7 +61,7 @@ sha256() { if have sha256sum; then sha256sum; else shasum -a 256; fi | cut -d' '
 
 # The SHA-256 of the files that the build reads. Debian repacks tarballs, so the archive's own would not do.
 tree_digest() {
-  (cd "$1" && shift && find "$@" -type f \( -name '*.h' -o -name '*.hpp' -o -name '*.c' -o -name '*.cpp' \) -not -path '*/third_party/*' |
+  (cd "$1" && shift && find "$@" -type f \( -name '*.h' -o -name '*.hpp' -o -name '*.c' -o -name '*.cpp' -o -name '*.cif' \) -not -path '*/third_party/*' |
     LC_ALL=C sort | xargs cat | sha256)
 }
 
@@ -141,6 +141,11 @@ bzip2)
   source_tree bzip2-1.0.8 bzip2 1.0.8-5 https://sourceware.org/pub/bzip2/bzip2-1.0.8.tar.gz \
     a972be125c13e212975653206e02e109857fe68c22fe3199b20428e85cebb472 .
   answer "$cache/bzip2-1.0.8"
+  ;;
+monomers)
+  source_tree monomers-5.41 refmac-dictionary 5.41-2 https://www2.mrc-lmb.cam.ac.uk/groups/murshudov/content/refmac/Dictionary/refmac_dictionary_v5.41.tar.gz \
+    cbcee4989e1059ab973d187db523eca8eee66750a4715c91f15e38e93ffa6978 .
+  answer "$cache/monomers-5.41"
   ;;
 jsroot)
   # Not a dependency in package.json: it would bring a browser emulator and compile a drawing library, both unused.

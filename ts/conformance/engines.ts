@@ -26,7 +26,7 @@ export const ENGINE_AREAS: Readonly<Record<string, readonly TestedEngine[]>> = {
   merging: mergingEngines,
   cubes: cubeEngines,
   neutrons: neutronEngines,
-  refinement: [...restraintEngines, ...refinementEngines],
+  refinement: [...restraintEngines, ...refinementEngines, ...buildingEngines],
   structure: [...structureEngines, ...placementEngines],
 };
 

@@ -10,7 +10,9 @@ type EntryPoint =
   | 'mtzHeader'
   | 'readModel'
   | 'writeModel'
-  | 'amplitudes';
+  | 'amplitudes'
+  | 'alignSequences'
+  | 'dispersion';
 type Exports = Record<
   EntryPoint | 'reserveRequest' | 'attachmentStart' | 'attachmentSize' | '_initialize',
   (...numbers: number[]) => number

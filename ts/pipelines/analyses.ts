@@ -15,6 +15,7 @@ export const ANALYSES: Record<string, () => Promise<Analysis<never, unknown>>> =
   stills: async () => (await import('../diffraction/stills/stills.js')).stillsAnalysis,
   process: async () => (await import('./process.js')).processAnalysis,
   refine: async () => (await import('../structure/refinement/refine.js')).refineAnalysis,
+  solve: async () => (await import('./solve.js')).solveAnalysis,
   merge: async () => (await import('../diffraction/merging/merge.js')).mergeAnalysis,
   validate: async () => (await import('../structure/validation/validate.js')).validateAnalysis,
   mr: async () => (await import('../structure/replacement/mr.js')).mrAnalysis,

@@ -28,7 +28,8 @@ import type { ModelResult } from './result-schemas.js';
 
 export interface StartingModel {
   model: Model;
-  library: Library;
+  restraining: Restraining;
+  sequences?: Sequence[];
 }
 
 type Options = MergingOptions & ModelOptions & RefinementOptions;
@@ -37,26 +38,18 @@ type Output = Omit<AnalysisOutput<Processed['result'] & Partial<ModelResult>>, '
 type Ending = Pick<Output, 'verdict' | 'failure'>;
 
 const MERGED = 'merged.mtz';
-/** For a model that lies in its place, with B in its B column, and is only to be scored. */
-const AS_IT_LIES = { indexing: 'given', rigidBody: 'off', bColumn: 'b' } as const;
-
 /** Finds whatever is wrong with the model or its dictionaries before any image is read. */
 export async function openStartingModel(files: FileSystem, path: string, options: Options): Promise<StartingModel> {
   const model = await openModel(files, path, 'model');
-  const library = await openLibrary(files, withoutHydrogens(model), options);
-  restrain(
-    model,
-    library,
-    { cell: [999, 999, 999, 90, 90, 90], spaceGroup: await findSpaceGroup(1) },
-    { hydrogens: 'none' },
-  );
-  return { model, library };
+  const restraining = await openRestraining(files, model, options);
+  await checkRestrainable(model, restraining.library);
+  return { model, restraining, sequences: await openSequences(files, options) };
 }
 
 /** The model where it fits, or else where a search puts it. */
 async function place(
   context: AnalysisContext,
-  model: Model,
+  { model, sequences }: StartingModel,
   data: ReflectionData,
   options: Options,
 ): Promise<[ModelOutcome<ValidationResult>, SearchOutcome?]> {
@@ -68,30 +61,7 @@ async function place(
     silent.warnings.forEach((warning) => context.warn(warning));
     return [validation];
   }
-  context.note(`the model does not fit as it is (${misfitText(validation.result).cause}), so it is searched for`);
-  const groups = options.groups ?? (options.spaceGroup === undefined ? undefined : 'given');
-  return [validation, await searchModels(context, [{ model, copies: options.copies }], data, { ...shared, groups })];
-}
-
-/**
- * A search drops a model's waters, hydrogens and header. Where the model was only out of place they still hold, so the
- * whole of it is put where each copy was found, and is taken if that lowers R-work.
- */
-async function wholeIfBetter(
-  context: AnalysisContext,
-  given: Model,
-  { model, result }: SearchOutcome,
-  data: ReflectionData,
-): Promise<PlacedModel> {
-  const trimmed = await placeModel(context, model!, data, AS_IT_LIES);
-  const copies = result.placements.map(({ rotation, translation }) =>
-    transformModel(given, { rotation: matrixOf((i) => rotation.flat()[i]), translation }),
-  );
-  const joined = copies.length > 1 ? { ...joinModels(copies), tls: undefined } : copies[0];
-  const whole = await placeModel(context, withoutLinksToImages(joined), data, AS_IT_LIES);
-  if (whole.scaled.rWork >= trimmed.scaled.rWork) return trimmed;
-  context.note("the model's waters and hydrogens fit where the search put it, so they are kept");
-  return whole;
+  return [validation, await searchInstead(context, model, data, validation.result, options, sequences)];
 }
 
 const sentence = (text: string): string => text[0].toUpperCase() + text.slice(1);
@@ -102,15 +72,13 @@ const afterMerging = (merged: Ending, { verdict, failure }: Ending): Ending => (
   failure: merged.failure ?? failure,
 });
 
-const under = (heading: string, sections: readonly Section[]): Section[] =>
-  sections.map((section) => ({ ...section, title: `${heading}: ${section.title.toLowerCase()}` }));
-
 export async function mergeAndRefine(
   outer: AnalysisContext,
   integrated: Integrated,
-  { model, library }: StartingModel,
+  starting: StartingModel,
   options: Options,
 ): Promise<Output> {
+  const { model, restraining } = starting;
   const formats = options.formats && [...new Set(['mtz', ...options.formats] as const)];
   let merged = await integrated.merge({ formats });
   const notes = passOnNotes(outer, [model]);
@@ -121,7 +89,7 @@ export async function mergeAndRefine(
   }
   const context = keepingWarnings(outer);
   let data = await readReflections(merged.files[MERGED], MERGED);
-  const [validation, search] = await place(context, model, data, options);
+  const [validation, search] = await place(context, starting, data, options);
   const placed = search ?? validation;
   const steps = { validation: validation.result, ...(search && { search: search.result }) };
   const placing = search
@@ -151,18 +119,15 @@ export async function mergeAndRefine(
     data = await readReflections(merged.files[MERGED], MERGED);
   }
   const start =
-    search && !holdsPlddt(model, options)
-      ? await wholeIfBetter(context, model, search, data)
-      : await placeModel(context, placed.model, data, AS_IT_LIES);
-  const refined = await refinePlaced(context, start, library, options);
+    search ? await afterSearch(context, model, search, data, options) : await placeModel(context, placed.model, data, { ...AS_IT_LIES, dispersion: options.dispersion });
+  const refined = await refinePlaced(context, start, restraining, options);
   const { result, files } = refined;
-  const facts = summariseData(data);
   const { rWork, rFree, bondRmsd, angleRmsd } = result;
   return {
     result: { ...merged.result, rWork, rFree, bondRmsd, angleRmsd, ...steps, refinement: result },
     files: { ...merged.files, ...placed.files, ...files },
-    summary: `${merged.summary}\n${placing}The model settles the space group as ${data.spaceGroup.name}.\n${refinementSummary(result, facts)}`,
-    sections: [...refinementSections(result, facts), ...placingSections, ...merged.sections],
+    summary: `${merged.summary}\n${placing}The model settles the space group as ${data.spaceGroup.name}.\n${refined.summary}`,
+    sections: [...refined.sections, ...placingSections, ...merged.sections],
     warnings: [...merged.warnings, ...notes, ...context.warnings],
     ...afterMerging(merged, refined),
   };

@@ -10,3 +10,19 @@ export const PROCESS_COMMAND = commandOptions(
   { ...SWEEP_GROUPS, 'With a model:': MODEL_FLAGS, 'Refinement:': REFINEMENT_FLAGS },
 );
 export type ProcessOptions = OptionsOf<typeof PROCESS_COMMAND.shape>;
+
+export const SOLVE_COMMAND = commandOptions(
+  'place and refine a model, add its waters, and find unexplained density or fit a ligand',
+  { model: MODEL_AND_DATA.model, data: required('data', paths, 'each a merged or unmerged file, a folder of frames or a master file') },
+  {
+    'Refinement:': {
+      ...REFINEMENT_FLAGS,
+      ligand: option('cif', texts, 'a restraint dictionary; a molecule that the model lacks is fitted; may be repeated'),
+      waters: offSwitch("keep the model's waters as they are"),
+    },
+    'The data:': { ...DATA_FLAGS, reference: option('mtz', text, 'merged data whose free set is for frames and unmerged data') },
+    'Placement and maps:': { copies: MODEL_FLAGS.copies, ...VALIDATION_FLAGS, ...SEARCH_FLAGS },
+  },
+);
+
+export type SolveOptions = OptionsOf<typeof SOLVE_COMMAND.shape>;

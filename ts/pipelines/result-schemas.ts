@@ -31,6 +31,30 @@ export const ProcessResult = z
   .describe('The keys on validation, the search and refinement are there only with a model.');
 export type ProcessResult = z.infer<typeof ProcessResult>;
 
+const Outcome = z.object({ rWork: z.number().nullable().describe('Null if no model was refined.'), rFree: z.number().nullable(), ...Findings.shape });
+
+export const SolvedDataSet = z.object({
+  ...RefineResult.partial().shape,
+  ...Outcome.shape,
+  merging: z.union([SweepsResult, MergingResult]).optional().describe('Only for frames and unmerged data.'),
+  search: ReplacementResult.optional().describe('Only if the model did not fit.'),
+});
+export type SolvedDataSet = z.infer<typeof SolvedDataSet>;
+
+export const RankedDataSet = z.object({
+  ...Outcome.shape,
+  name: z.string().describe('Also that of its folder.'),
+  failure: z.string().nullable(),
+  spaceGroup: z.string().nullable(),
+  dMin: z.number().nullable(),
+});
+export type RankedDataSet = z.infer<typeof RankedDataSet>;
+
+export const SolveResult = z
+  .object({ ...SolvedDataSet.shape, dataSets: z.array(RankedDataSet).optional() })
+  .describe('With several data sets it has `dataSets`, the best first, and otherwise only the R factors, blobs and ligand of that one.');
+export type SolveResult = z.infer<typeof SolveResult>;
+
 /** By the names of ANALYSES. */
 export const RESULT_SCHEMAS: Record<string, z.ZodType> = {
   'find-sources': SourcesResult,
@@ -46,6 +70,7 @@ export const RESULT_SCHEMAS: Record<string, z.ZodType> = {
   stills: StillsResult,
   process: ProcessResult,
   refine: RefineResult,
+  solve: SolveResult,
   merge: MergingResult,
   validate: ValidationResult,
   mr: ReplacementResult,

@@ -1,7 +1,7 @@
 import { InputError } from '../base/errors.js';
 
 /** The commands whose work goes through `divide`, and so can be cut into shards. */
-export const SHARDED_COMMANDS = ['trace', 'find-sources', 'stills', 'spots', 'scan', 'toys'] as const;
+export const SHARDED_COMMANDS = ['trace', 'find-sources', 'stills', 'spots', 'scan', 'toys', 'solve'] as const;
 export type ShardedCommand = (typeof SHARDED_COMMANDS)[number];
 
 export const isSharded = (command: string): command is ShardedCommand =>

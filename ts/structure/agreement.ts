@@ -103,17 +103,19 @@ function correlationOf({ fObs, free }: ReflectionData, amplitudes: Float32Array)
   return spread > 0 ? (n * xy - x * y) / Math.sqrt(spread) : 0;
 }
 
-/** The figures of a scaled model, and its files: maps.mtz and the CCP4 maps. */
+/** The figures of a scaled model, and its files: maps.mtz and the CCP4 maps. The free set may have grown since it was scaled. */
 export async function assess(
   crystal: Crystal,
   model: Model,
   scaled: Scaled,
   options: MapOptions = {},
-): Promise<{ agreement: Agreement; files: Record<string, Uint8Array> }> {
+  further: readonly FurtherMap[] = [],
+): Promise<{ agreement: Agreement } & Pick<MadeMaps, 'files' | 'furtherPeaks'>> {
   const { data } = crystal;
-  const { amplitudes, scale, rWork, rFree, work, free } = scaled;
-  const errors = fitSigmaA(data, amplitudes);
-  const { files, peaks, fom: merits } = await makeMaps(crystal, model, scaled, errors, options);
+  const { amplitudes, scale } = scaled;
+  const { rWork, rFree, work, free } = rFactors(data, amplitudes);
+  const errors = errorsOfScaled(data, scaled);
+  const { files, peaks, furtherPeaks, fom: merits } = await makeMaps(crystal, model, scaled, errors, options, further);
 
   const binned = makeShells(data.s2, () => Math.max(500, data.count / 20.4));
   const { count, of, edges } = binned;
@@ -133,10 +135,10 @@ export async function assess(
   };
   const figures = Float64Array.from([rWork, rFree ?? 0, ...shells.map((shell) => shell.rWork)]);
   await crystal.runtime.checkpoint('R factors', atomFactorsEngine, { figures });
-  return { agreement, files };
+  return { agreement, files, furtherPeaks };
 }
 
-/** The same for data that are not on the backend. Their free set may have grown since the model was scaled. */
+/** The same for data that are not on the backend. */
 export async function assessScaled(
   runtime: Runtime,
   model: Model,
@@ -145,6 +147,5 @@ export async function assessScaled(
   options: MapOptions,
 ): ReturnType<typeof assess> {
   using crystal = await Crystal.open(runtime, data);
-  const counted = { ...scaled, ...rFactors(data, scaled.amplitudes) };
-  return await assess(crystal, model, counted, options);
+  return await assess(crystal, model, scaled, options);
 }

@@ -86,6 +86,7 @@ export class Crystal implements Disposable {
     atoms: Atoms,
   ): Promise<Owned<{ fCalc: DeviceArray<'f32'>; fMask: DeviceArray<'f32'>; solventFraction: number }>> {
     const scatterers = scatterersOf(atoms, this.data.dMin, this.data.radiation);
+    scatterers.formFactors = withDispersion(scatterers.formFactors, this.data.dispersion);
     const [fCalc, mask] = await Promise.allSettled([
       this.atomFactors(scatterers, leastB(atoms)),
       this.maskFactors(atoms.xyz, maskRadii(atoms)),

@@ -112,3 +112,16 @@ export function shortFormFactors(
   }
   return short;
 }
+
+/** A table for X-rays with f′ added to the constant terms, which stand last. */
+export function withDispersion(table: Float32Array, dispersion: readonly Dispersion[] = []): Float32Array {
+  const corrected = dispersion.length ? table.slice() : table;
+  for (const { element, real } of dispersion) corrected[ROW * atomicNumber(element) + GAUSSIANS - 1] += real;
+  return corrected;
+}
+
+/** A table in which each element scatters only its f″. */
+export function imaginaryFormFactors(dispersion: readonly Dispersion[]): Float32Array {
+  const terms = dispersion.map(({ element, imaginary }) => ({ element, real: imaginary, imaginary }));
+  return withDispersion(new Float32Array(formFactors().length), terms);
+}

@@ -18,7 +18,8 @@ import type { DifferencePeak, Scale } from './result-schemas.js';
 import type { ErrorModel } from './sigma-a.js';
 
 /** In multiples of the rms. */
-const [PEAK_LEVEL, NO_PEAKS] = [3, 1e30];
+const PEAK_LEVEL = 3;
+export const NO_PEAKS = 1e30;
 const MOST_PEAKS = 20;
 const [BEST_LABEL, DIFFERENCE_LABEL] = ['isobit: 2mFo-DFc', 'isobit: mFo-DFc'];
 /** Around the model, in ångströms. */
@@ -31,11 +32,31 @@ const COLUMNS = {
   FWT: 'F', PHWT: 'P', DELFWT: 'F', PHDELWT: 'P', FOM: 'W', FreeR_flag: 'I',
 };
 
-/** `rows` are the engine's. The data file's own columns follow them. */
-function mapsMtz(data: ReflectionData, rows: Float32Array): Uint8Array {
+/** Where FP is among them. */
+const F_OBS_AT = 3;
+
+/** A difference map beside the usual one. It goes to NAME.ccp4, and to two columns of maps.mtz. */
+export interface FurtherMap {
+  name: string;
+  columns: [amplitude: string, phase: string];
+  /** A pair of floats for each reflection. */
+  coefficients: Float32Array;
+  /** In multiples of its rms. Only its positive peaks are listed. */
+  peakLevel: number;
+}
+
+const columnsOf = ({ columns, coefficients }: FurtherMap): { label: string; type: string; values: Float32Array }[] => {
+  const amplitudes = amplitudesOf(coefficients);
+  const phases = amplitudes.map((_, r) => atan2(coefficients[2 * r + 1], coefficients[2 * r]) / DEGREE);
+  return [{ label: columns[0], type: 'F', values: amplitudes }, { label: columns[1], type: 'P', values: phases }];
+};
+
+/** `rows` are the engine's. The further maps and the data file's own columns follow them. */
+function mapsMtz(data: ReflectionData, rows: Float32Array, further: readonly FurtherMap[]): Uint8Array {
   const { count, file, radiation = 'x-ray' } = data;
   const own = Object.entries(COLUMNS).slice(0, rows.length / count);
-  const carried = carriedColumns(data, Object.keys(COLUMNS));
+  const taken = [...Object.keys(COLUMNS), ...further.flatMap(({ columns }) => columns)];
+  const carried = [...further.flatMap(columnsOf), ...carriedColumns(data, taken)];
   const width = own.length + carried.length;
   const table = new Float32Array(count * width);
   for (let r = 0; r < count; r++) {
@@ -103,22 +124,53 @@ function describePeaks(
   return peaks;
 }
 
-/** maps.mtz and, unless their extent is `none`, the two CCP4 maps. `fom` is each reflection's figure of merit. */
+export const errorsOfScaled = (data: ReflectionData, { twinned, amplitudes }: Scaled): ErrorModel => twinned?.errors ?? fitSigmaA(data, amplitudes);
+
+/** A twin's maps are of one domain. */
+function coefficientsOf(
+  { runtime, data, hkl, fObs }: Crystal,
+  { fCalc, fModel, scale, twinned }: Scaled,
+  { d, variance }: ErrorModel,
+): Promise<Owned<DeviceArrays<typeof mapCoefficientsEngine.outputs>>> {
+  const { sigma, centric, free } = data;
+  const inputs = { hkl, fObs: twinned?.detwinned ?? fObs, sigma, centric, free, fCalc, fModel, d, variance };
+  return runtime.call(mapCoefficientsEngine, { scale: scale.kOverall, flagged: !!data.freeSet }, inputs);
+}
+
+/** 2mFo − DFc, mFo − DFc and DFc, as pairs of floats. */
+export async function hostCoefficients(crystal: Crystal, scaled: Scaled): Promise<Record<'best' | 'difference' | 'modelled', Float32Array>> {
+  const { runtime, data } = crystal;
+  using table = await coefficientsOf(crystal, scaled, errorsOfScaled(data, scaled));
+  const [best, difference] = await Promise.all([runtime.read(table.best), runtime.read(table.difference)]);
+  return { best, difference, modelled: best.map((value, at) => value - (2 - data.centric[at >> 1]) * difference[at]) };
+}
+
+export interface MadeMaps {
+  files: Record<string, Uint8Array>;
+  peaks: DifferencePeak[];
+  /** By the further maps' names. */
+  furtherPeaks: Record<string, DifferencePeak[]>;
+  /** Each reflection's figure of merit. */
+  fom: Float32Array;
+}
+
+/** maps.mtz and, unless their extent is `none`, the CCP4 maps. */
 export async function makeMaps(
   crystal: Crystal,
   model: Model,
-  { fCalc, fModel, scale }: { fCalc: Float32Array; fModel: Float32Array; scale: Scale },
-  { d, variance }: ErrorModel,
+  scaled: Scaled,
+  errors: ErrorModel,
   { mapExtent = 'asu', sfCif }: MapOptions,
-): Promise<{ files: Record<string, Uint8Array>; peaks: DifferencePeak[]; fom: Float32Array }> {
-  const { runtime, data, symmetry, hkl, fObs } = crystal;
-  const { cell, spaceGroup, dMin, sigma, centric, free } = data;
+  further: readonly FurtherMap[] = [],
+): Promise<MadeMaps> {
+  const { runtime, data, symmetry, hkl } = crystal;
+  const { cell, spaceGroup, dMin } = data;
   const grid = gridFor(cell, spaceGroup, dMin / 3);
   const images = new Images(cell, spaceGroup);
   const fractional = transformPositions(model.atoms.xyz, { rotation: images.toFractional, translation: [0, 0, 0] });
   /** With a `label`, the values are read straight into a file. */
   const synthesise = async (
-    coefficients: DeviceArray<'f32'>,
+    coefficients: Factors,
     extent: MapOptions['mapExtent'],
     label: string | undefined,
     peakLevel = NO_PEAKS,
@@ -131,25 +183,37 @@ export async function makeMaps(
     const [peaks] = await Promise.all([runtime.read(made.peaks), file && runtime.readInto(file.values, made.values)]);
     return { file: file?.bytes, peaks, rms };
   };
-  using table = await runtime.call(
-    mapCoefficientsEngine,
-    { scale: scale.kOverall, flagged: !!data.freeSet },
-    { hkl, fObs, sigma, centric, free, fCalc, fModel, d, variance },
-  );
+  /** Its peaks are sought in the asymmetric box, whatever is written. */
+  const searchAndWrite = async (coefficients: Factors, label: string, peakLevel: number): ReturnType<typeof synthesise> => {
+    const [searched, written = searched] = await Promise.all([
+      synthesise(coefficients, 'asu', mapExtent === 'asu' ? label : undefined, peakLevel),
+      mapExtent === 'none' || mapExtent === 'asu' ? undefined : synthesise(coefficients, mapExtent, label),
+    ]);
+    return { ...searched, file: written.file };
+  };
+
+  using table = await coefficientsOf(crystal, scaled, errors);
   const { best, difference } = table;
-  const [rows, fom, searched, bestMap, differenceMap = searched] = await Promise.all([
+  const [rows, fom, differenceMap, bestMap] = await Promise.all([
     runtime.read(table.rows),
     runtime.read(table.fom),
-    synthesise(difference, 'asu', mapExtent === 'asu' ? DIFFERENCE_LABEL : undefined, PEAK_LEVEL),
+    searchAndWrite(difference, DIFFERENCE_LABEL, PEAK_LEVEL),
     mapExtent === 'none' ? undefined : synthesise(best, mapExtent, BEST_LABEL),
-    mapExtent === 'none' || mapExtent === 'asu' ? undefined : synthesise(difference, mapExtent, DIFFERENCE_LABEL),
   ]);
-  const files = {
-    'maps.mtz': mapsMtz(data, rows),
+  // The file has what was measured, and not one domain's share of it.
+  if (scaled.twinned) data.fObs.forEach((value, r) => (rows[(r * rows.length) / data.count + F_OBS_AT] = value));
+  const files: Record<string, Uint8Array> = {
+    'maps.mtz': mapsMtz(data, rows, further),
     ...(sfCif && {
       'maps.cif': writeReflectionCif(data, Object.keys(COLUMNS).slice(0, rows.length / data.count), rows),
     }),
     ...(bestMap && { '2fofc.ccp4': bestMap.file!, 'fofc.ccp4': differenceMap.file! }),
   };
-  return { files, fom, peaks: describePeaks(searched.peaks, searched.rms, grid, images, model, fractional) };
+  const furtherPeaks: MadeMaps['furtherPeaks'] = {};
+  for (const { name, coefficients, peakLevel } of further) {
+    const { file, peaks, rms } = await searchAndWrite(coefficients, `isobit: ${name}`, peakLevel);
+    if (file) files[`${name}.ccp4`] = file;
+    furtherPeaks[name] = describePeaks(peaks.filter((_, at) => peaks[at | 3] > 0), rms, grid, images, model, fractional);
+  }
+  return { files, fom, furtherPeaks, peaks: describePeaks(differenceMap.peaks, differenceMap.rms, grid, images, model, fractional) };
 }

@@ -24,6 +24,7 @@ export const DATA_FLAGS = {
     oneOf(['x-ray', 'neutron', 'electron']),
     'what the crystal scattered (default: from the files)',
   ),
+  wavelength: option('λ', between(0.005, 20), "in Å, for f′ and f″ (default: the data file's)"),
 };
 export type DataOptions = OptionsOf<typeof DATA_FLAGS>;
 
@@ -46,6 +47,7 @@ export const FITTING_FLAGS = {
     'move the model, or each chain, if that fits better (default: auto)',
   ),
   indexing: option('mode', oneOf(['auto', 'given']), "try other indexings and the model's space group (default: auto)"),
+  dispersion: option('mode', oneOf(['auto', 'off']), 'add f′ at the wavelength, if that fits better (default: auto)'),
   ...B_COLUMN_FLAGS,
 };
 export type FittingOptions = OptionsOf<typeof FITTING_FLAGS>;
@@ -54,9 +56,12 @@ export const VALIDATION_FLAGS = { ...FITTING_FLAGS, ...MAP_FLAGS };
 export type ValidationOptions = OptionsOf<typeof VALIDATION_FLAGS>;
 
 export const SEARCH_FLAGS = {
-  rms: option('d', between(0.2, 2.5), "the models' expected coordinate error, in Å (default: 0.9, then refined)"),
+  rms: option('d', between(0.2, 2.5), "the models' expected coordinate error, in Å (default: 0.9 or by identity, then refined)"),
   searchResolution: option('d', between(0.5, 30), 'the finest resolution of the search, in Å'),
   groups: option('which', oneOf(['open', 'all', 'given']), 'the space groups to try (default: open)'),
+  sequence: option('fasta', text, "the crystal's sequences, to which the search models are pruned"),
+  domains: option('mode', oneOf(['auto', 'on', 'off']), 'seek domains apart (default: auto, for predicted models)'),
+  tncs: option('mode', oneOf(['auto', 'off']), 'allow for copies that a translation relates (default: auto)'),
   clashes: option('share', between(0, 1), 'the share of Cα atoms that may clash (default: 0.1)'),
   ...B_COLUMN_FLAGS,
   ...MAP_FLAGS,
@@ -72,7 +77,7 @@ export const CRYSTAL_SIMULATION_FLAGS = {
 };
 export type CrystalSimulationOptions = OptionsOf<typeof CRYSTAL_SIMULATION_FLAGS>;
 
-const MERGED_DATA = required('file', text, 'a merged MTZ or structure-factor mmCIF file');
+const MERGED_DATA = required('file', text, 'a merged MTZ, structure-factor mmCIF or SCALEPACK file');
 export const MODEL_AND_DATA = { model: required('file', text, 'a PDB or mmCIF file'), data: MERGED_DATA };
 
 export const VALIDATE_COMMAND = commandOptions(
@@ -88,7 +93,7 @@ export const MR_COMMAND = commandOptions(
   {
     'The data:': DATA_FLAGS,
     'The search:': {
-      search: required('model', paths, 'a PDB or mmCIF file for each component; model.pdb:2 asks for two copies'),
+      search: required('model', paths, 'a PDB or mmCIF file for each component; model.pdb:2 asks for two copies, and a.pdb,b.pdb is an ensemble'),
       ...SEARCH_FLAGS,
     },
   },

@@ -14,4 +14,10 @@ export const searchNames = (options: MapOptions): string[] => [
   'partial.pdb',
   ...mapNames(options),
 ];
-export const refinementNames = (options: MapOptions): string[] => ['refined.pdb', 'refined.cif', ...mapNames(options)];
+export const refinementNames = (options: MapOptions & { omit?: readonly string[] }): string[] => [
+  'refined.pdb',
+  'refined.cif',
+  COOT_SCRIPT,
+  ...mapNames(options),
+  ...(options.mapExtent === 'none' ? [] : ['anomalous.ccp4', ...(options.omit?.length ? ['omit.ccp4'] : [])]),
+];

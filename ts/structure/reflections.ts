@@ -66,6 +66,8 @@ export interface ReflectionData extends Measurements {
   file?: DataFile;
   /** Absent where nothing says which it is. It is then taken to be X-rays. */
   radiation?: Radiation;
+  /** The anomalous terms that apply at the data's wavelength. */
+  dispersion?: Dispersion[];
   /** What the reader chose, changed or left out, for the user. */
   notes: string[];
 }

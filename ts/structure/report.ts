@@ -140,3 +140,7 @@ export function agreementSections({ shells, sigmaA, peaks, rFree }: Agreement): 
     },
   ];
 }
+
+/** The sections of one step among several. */
+export const under = (heading: string, sections: readonly Section[]): Section[] =>
+  sections.map((section) => ({ ...section, title: `${heading}: ${section.title.toLowerCase()}` }));

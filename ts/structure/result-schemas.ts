@@ -42,6 +42,19 @@ export const DifferencePeak = z.object({
 });
 export type DifferencePeak = z.infer<typeof DifferencePeak>;
 
+export const Dispersion = z.object({ element: z.string(), real: z.number(), imaginary: z.number() }).describe("An element's f′ and f″, in electrons.");
+export type Dispersion = z.infer<typeof Dispersion>;
+
+export const Blob = z.object({
+  centre: vector.describe('In orthogonal ångströms, beside the model.'),
+  volume: z.number().describe('In Å³.'),
+  score: z.number().describe('The difference map summed over it, in σ·Å³.'),
+  peak: z.number().describe("The difference map's highest point in it, in σ."),
+  nearestAtom: z.string().nullable(),
+  distance: z.number().nullable(),
+});
+export type Blob = z.infer<typeof Blob>;
+
 export const Agreement = z.object({
   ...RFactors.shape,
   ...Scale.shape,

@@ -44,13 +44,15 @@ const parametersOf = ({ kOverall, kSol, bSol, bOverall }: Scale): number[] => [l
 /**
  * Without a `start`, several solvent models are first fitted side by side to a sample of the data. The fit is robust
  * (weights 1/√(1 + (r/c)²), c near the median residual) unless `robust` is false, when it is plain least squares.
+ * `amplitudes` stand in for the observed ones.
  */
 export async function fitScale(
   crystal: Crystal,
   { fCalc, fMask }: ModelFactors,
-  options: { start?: Scale; robust?: boolean } = {},
+  options: { start?: Scale; robust?: boolean; amplitudes?: Float32Array } = {},
 ): Promise<Scale> {
-  const { runtime, data, hkl, fObs, reciprocal } = crystal;
+  const { runtime, data, hkl, reciprocal } = crystal;
+  const fObs = options.amplitudes ?? crystal.fObs;
   const directions = [
     ...range(3).map((p) => range(9).map((q) => Number(p === q))),
     ...symmetricTensors(data.cell, data.spaceGroup).map((tensor) => [0, 0, 0, ...tensor]),
@@ -97,5 +99,8 @@ export interface Scaled extends RFactors {
   scale: Scale;
   fCalc: Float32Array;
   fModel: Float32Array;
+  /** With the twin added, if it is `twinned`. */
   amplitudes: Float32Array;
+  /** From a twin's refinement: its domains, and for the maps one domain's share of the observations and its errors. */
+  twinned?: { domains: TwinDomain[]; detwinned: Float32Array; errors: ErrorModel };
 }

@@ -47,17 +47,9 @@ export function scatterersOf(atoms: Atoms, dMin: number, radiation?: Radiation, 
   return { xyz: atoms.xyz, occupancy: atoms.occupancy, ...splitDisplacements(atoms), element, formFactors };
 }
 
-/** The least eigenvalue of a tensor without a trace, given as its elements 11, 22, 33, 12, 13 and 23. */
-function leastEigenvalue([xx, yy, zz, xy, xz, yz]: Float32Array): number {
-  const size = Math.sqrt((xx * xx + yy * yy + zz * zz + 2 * (xy * xy + xz * xz + yz * yz)) / 6);
-  if (!(size > 0)) return 0;
-  const skew = determinant([xx, xy, xz, xy, yy, yz, xz, yz, zz]) / (2 * size * size * size);
-  return 2 * size * cos((acos(clamp(skew, -1, 1)) + 2 * Math.PI) / 3);
-}
-
 /** For each atom, how far its B along its sharpest direction is below its equivalent isotropic B. */
 export function sharpenings({ b, u }: Pick<Scatterers, 'b' | 'u'>): Float64Array {
-  return b.map((_, i) => (u.length ? -B_PER_U * leastEigenvalue(u.subarray(6 * i, 6 * i + 6)) : 0));
+  return b.map((_, i) => (u.length ? -B_PER_U * leastExcess(u, 6 * i) : 0));
 }
 
 /** No atom is sharper than this B, along any direction. */

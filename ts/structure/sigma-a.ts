@@ -10,6 +10,8 @@ export interface ErrorModel {
   d: Float32Array;
   /** Σ of each reflection, on the scale of F_obs² and with its ε. It includes the typical error of measurement. */
   variance: Float32Array;
+  /** The mean F_obs² at each reflection's resolution, with its ε. */
+  typical: Float32Array;
   /** The fitted values, each at a 1/d². */
   shells: { s2: number; sigmaA: number }[];
   /** False if the free set is too small, so that all reflections were used. */
@@ -75,10 +77,11 @@ function errorsOf(
   observed: Float64Array,
   modelled: Float64Array,
   epsilon: Uint8Array,
-): Pick<ErrorModel, 'd' | 'variance'> {
-  const errors = { d: new Float32Array(sigmaA.length), variance: new Float32Array(sigmaA.length) };
+): Pick<ErrorModel, 'd' | 'variance' | 'typical'> {
+  const errors = { d: new Float32Array(sigmaA.length), variance: new Float32Array(sigmaA.length), typical: new Float32Array(sigmaA.length) };
   for (let r = 0; r < sigmaA.length; r++) {
     errors.d[r] = sigmaA[r] * Math.sqrt(observed[r] / modelled[r]);
+    errors.typical[r] = epsilon[r] * observed[r];
     errors.variance[r] = epsilon[r] * observed[r] * (1 - sigmaA[r] * sigmaA[r]);
   }
   return errors;
@@ -116,12 +119,11 @@ function planSigmaA(data: ReflectionData): Plan {
   return plan;
 }
 
-/** `amplitudes` are those of the scaled F_model. */
-export function fitSigmaA(data: ReflectionData, amplitudes: Float32Array): ErrorModel {
-  const { s2, fObs, epsilon, centric } = data;
-  const { wilson, observed, shells, members, fromFreeSet } = planSigmaA(data);
-  const modelled = meanIntensity(wilson, s2, amplitudes, epsilon);
-  const fitted = members.map((shell) => {
+/** Gives the σA of some rows. `observed` and `modelled` are the local means of F²/ε at every reflection. */
+type ShellFit = (rows: readonly number[], observed: Float64Array, modelled: Float64Array) => number;
+
+function fitToAmplitudes({ fObs, epsilon, centric }: ReflectionData, amplitudes: Float32Array): ShellFit {
+  return (shell, observed, modelled) => {
     let [total, sumObserved, sumModelled] = [0, 1e-30, 1e-30];
     for (const r of shell) {
       const weight = 2 - centric[r];
@@ -134,7 +136,44 @@ export function fitSigmaA(data: ReflectionData, amplitudes: Float32Array): Error
       (r) => (norm * fObs[r] * amplitudes[r]) / (epsilon[r] * Math.sqrt(observed[r] * modelled[r])),
     );
     return solveShell(new Float64Array(products), new Uint8Array(shell.map((r) => centric[r])));
-  });
+  };
+}
+
+/** By bisection on the slope of the likelihood, in which each reflection's reliability multiplies σA. */
+function fitToIntensities({ epsilon, centric }: ReflectionData, amplitudes: Float32Array, effective: EffectiveAmplitudes): ShellFit {
+  const slopeAt = (sigmaA: number, r: number, model: number): number => {
+    const seen = effective.amplitude[r];
+    const s = sigmaA * effective.reliability[r];
+    const rest = 1 - s * s;
+    const agreement = figureOfMerit((s * seen * model) / rest, centric[r]) * seen * model;
+    const slope = ((1 + s * s) * agreement - s * (seen * seen + model * model - rest)) / (rest * rest);
+    return (2 - centric[r]) * effective.reliability[r] * slope;
+  };
+  return (shell, _, modelled) => {
+    const models = shell.map((r) => amplitudes[r] / Math.sqrt(epsilon[r] * modelled[r]));
+    let low = 0.02;
+    let high = 0.998;
+    for (let step = 0; step < 12; step++) {
+      const middle = (low + high) / 2;
+      if (shell.reduce((total, r, n) => total + slopeAt(middle, r, models[n]), 0) > 0) low = middle;
+      else high = middle;
+    }
+    return (low + high) / 2;
+  };
+}
+
+/** `amplitudes` are those of the scaled F_model. With `effective` ones, Σ leaves out the error of measurement. */
+export const fitSigmaA = (data: ReflectionData, amplitudes: Float32Array, effective?: EffectiveAmplitudes): ErrorModel =>
+  fitErrorModel(data, amplitudes, effective ? fitToIntensities(data, amplitudes, effective) : fitToAmplitudes(data, amplitudes));
+
+/** The local mean of F_obs², with each reflection's ε. */
+export const typicalIntensities = (data: ReflectionData): Float64Array => planSigmaA(data).observed.map((mean, r) => mean * data.epsilon[r]);
+
+export function fitErrorModel(data: ReflectionData, amplitudes: Float32Array, fitShell: ShellFit): ErrorModel {
+  const { s2, epsilon } = data;
+  const { wilson, observed, shells, members, fromFreeSet } = planSigmaA(data);
+  const modelled = meanIntensity(wilson, s2, amplitudes, epsilon);
+  const fitted = members.map((shell) => fitShell(shell, observed, modelled));
   // Small shells are noisy, so inner ones are averaged with their neighbours.
   const smooth = fitted.map((value, i) =>
     i > 0 && i + 1 < fitted.length ? (fitted[i - 1] + 2 * value + fitted[i + 1]) / 4 : value,

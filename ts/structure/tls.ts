@@ -72,14 +72,30 @@ function selectorOf({ chain, first, last, details }: TlsSelection): Selector | u
   return (residue) => residue.chain === chain && residue.number >= first && residue.number <= last;
 }
 
-/** U = T + A·L·Aᵀ + A·S + Sᵀ·Aᵀ, where A·λ is the shift of the point under a small rotation λ. */
-function displacementAt({ origin, t, l, s }: TlsGroup, point: Vec3): Mat3 {
-  const [x, y, z] = subtract(point, origin).map((length) => length * DEGREE);
-  const a: Mat3 = [0, z, -y, -z, 0, x, y, -x, 0];
-  const libration = multiply(multiply(a, l), transpose(a));
-  const screw = multiply(a, s);
-  const mirrored = transpose(screw);
-  return matrixOf((i) => t[i] + libration[i] + screw[i] + mirrored[i]);
+/** For each atom, the first group that selects it, or −1. Waters are in none. Undefined if a selection cannot be read. */
+export function tlsOwners({ atoms, residues }: Model, groups: readonly TlsSelection[][]): Int32Array | undefined {
+  const selectors = groups.map((selections) => selections.map(selectorOf));
+  if (selectors.flat().includes(undefined)) return undefined;
+  const owners = new Int32Array(atoms.count).fill(-1);
+  for (const residue of residues)
+    if (!isWater(residue)) owners.fill(selectors.findIndex((own) => own.some((selects) => selects!(residue))), residue.first, residue.end);
+  return owners;
+}
+
+/**
+ * U = T + A·L·Aᵀ + A·S + Sᵀ·Aᵀ, where A·λ is the shift under a small rotation λ of the point at (x, y, z) from the origin.
+ * `p` has the six elements of T, the six of L, and S row by row.
+ */
+// prettier-ignore
+export function rigidDisplacement(p: ArrayLike<number>, [x, y, z]: Vec3): number[] {
+  return [
+    p[0] + p[7] * z * z + p[8] * y * y - 2 * p[11] * y * z + 2 * (p[15] * z - p[18] * y),
+    p[1] + p[6] * z * z + p[8] * x * x - 2 * p[10] * x * z + 2 * (p[19] * x - p[13] * z),
+    p[2] + p[6] * y * y + p[7] * x * x - 2 * p[9] * x * y + 2 * (p[14] * y - p[17] * x),
+    p[3] - p[8] * x * y + p[11] * x * z + p[10] * y * z - p[9] * z * z + (p[16] - p[12]) * z + p[18] * x - p[19] * y,
+    p[4] - p[7] * x * z + p[11] * x * y + p[9] * y * z - p[10] * y * y + (p[12] - p[20]) * y + p[17] * z - p[15] * x,
+    p[5] - p[6] * y * z + p[10] * x * y + p[9] * x * z - p[11] * x * x + (p[20] - p[16]) * x + p[13] * y - p[14] * z,
+  ];
 }
 
 /**
@@ -87,21 +103,18 @@ function displacementAt({ origin, t, l, s }: TlsGroup, point: Vec3): Mat3 {
  * groups (`residual`), or to include their isotropic part (`total`). Undefined if a selection cannot be read.
  */
 export function withTlsApplied(model: Model, bColumn: 'residual' | 'total'): Model | undefined {
-  const { atoms, residues, tls = [] } = model;
-  const selectors = tls.map(({ selections }) => selections.map(selectorOf));
-  if (selectors.flat().includes(undefined)) return undefined;
+  const { atoms, tls = [] } = model;
+  const owners = tlsOwners(model, tls.map(({ selections }) => selections));
+  if (!owners) return undefined;
+  const tensors = tls.map(({ t, l, s }) => [...elementsOf(t), ...elementsOf(l), ...s]);
   const b = atoms.b.slice();
   const u = new Float64Array(6 * atoms.count);
-  for (const residue of residues) {
-    const group = tls.find((_, n) => selectors[n].some((selects) => selects!(residue)));
-    if (!group || isWater(residue)) continue;
-    for (let i = residue.first; i < residue.end; i++) {
-      const own = displacementAt(group, positionOf(atoms, i));
-      const mean = (own[0] + own[4] + own[8]) / 3;
-      if (bColumn === 'residual') b[i] += B_PER_U * mean;
-      const rest = b[i] / B_PER_U - mean;
-      u.set([own[0] + rest, own[4] + rest, own[8] + rest, own[1], own[2], own[5]], 6 * i);
-    }
-  }
+  owners.forEach((group, i) => {
+    if (group < 0) return;
+    const own = rigidDisplacement(tensors[group], scale(subtract(positionOf(atoms, i), tls[group].origin), DEGREE));
+    const mean = traceOf(own) / 3;
+    if (bColumn === 'residual') b[i] += B_PER_U * mean;
+    u.set(own.map((element, e) => element + (e < 3 ? b[i] / B_PER_U - mean : 0)), 6 * i);
+  });
   return { ...model, atoms: { ...atoms, b, u } };
 }

@@ -14,7 +14,7 @@ import { meanIntensity, shellMeans, wilsonShells } from './shells.js';
 export interface TwinDomain {
   /** On Miller indices. */
   law: Mat3;
-  /** Its share of the crystal, beside the domain that the model describes. */
+  /** Its share of the crystal. */
   fraction: number;
 }
 
@@ -92,10 +92,12 @@ export function findTwinDomains(data: ReflectionData, amplitudes: Float32Array):
   // Copies related by an axis along the law's also make mates alike, but only twinning evens out the intensities.
   const pairs = neighbouringPairs(data, sample);
   if (!(meanL(modelled, pairs) - meanL(observed, pairs) > LEAST_FALL_IN_L)) return [];
-  return laws
-    .map((law) => ({ law, fraction: fractionOf(observed, modelled, twinMates(data, law), sample) }))
-    .filter(({ fraction }) => fraction >= LEAST_FRACTION)
-    .sort((a, b) => b.fraction - a.fraction);
+  const beside = laws
+    .map((law) => ({ law, share: fractionOf(observed, modelled, twinMates(data, law), sample) }))
+    .filter(({ share }) => share >= LEAST_FRACTION)
+    .map(({ law, share }) => ({ law, size: share / Math.max(1 - share, LEAST_FRACTION) }));
+  const whole = 1 + sum(beside.map(({ size }) => size));
+  return beside.map(({ law, size }) => ({ law, fraction: size / whole })).sort((a, b) => b.fraction - a.fraction);
 }
 
 /** A model's amplitudes with its twins' intensities added, on the data's scale in each shell. */
@@ -108,7 +110,7 @@ export function twinnedAmplitudes(
   const intensities = amplitudes.map(square);
   for (const { law, fraction } of domains) {
     const mates = twinMates(data, law);
-    const beside = fraction / Math.max(1 - fraction, LEAST_FRACTION);
+    const beside = fraction / Math.max(1 - sum(domains.map((domain) => domain.fraction)), 1e-3);
     for (let r = 0; r < data.count; r++) intensities[r] += beside * square(amplitudes[mates[r] < 0 ? r : mates[r]]);
   }
   const twinned = intensities.map(Math.sqrt);

@@ -1,4 +1,5 @@
 // The sources of gemmi that the module uses. As one unit they compile their shared headers once.
+#include <src/fprime.cpp>
 #include <src/mmcif.cpp>
 #include <src/mtz.cpp>
 #include <src/pdb.cpp>

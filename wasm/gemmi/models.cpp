@@ -4,11 +4,14 @@
 
 extern "C" {
 
-EMSCRIPTEN_KEEPALIVE const char* readModel(bool isCif) {
+EMSCRIPTEN_KEEPALIVE const char* readModel(bool isCif, size_t skipped) {
   gemmi::PdbReadOptions options;
   // Otherwise molecules that share their chain's name and their numbers would be read as one.
   options.split_chain_on_ter = true;
-  return reply(describeModel(parseModel(request, isCif, options)));
+  ModelSource source = parseModel(request, isCif, options);
+  auto& models = source.structure.models;
+  if (skipped < models.size()) std::swap(models[0], models[skipped]);
+  return reply(describeModel(source));
 }
 
 // The file's text is the attachment.

@@ -1,9 +1,11 @@
 // What TypeScript asks of gemmi about symmetry, scattering and MTZ headers. Only text that gemmi parsed, tables and
-// integers come back, never anything that went through libm.
+// integers come back, and nothing that went through libm is used unrounded.
 #include <gemmi/c4322.hpp>
+#include <gemmi/fprime.hpp>
 #include <gemmi/it92.hpp>
 #include <gemmi/mtz.hpp>
 #include <gemmi/neutron92.hpp>
+#include <gemmi/seqalign.hpp>
 #include <gemmi/symmetry.hpp>
 
 #include "exchange.hpp"
@@ -115,6 +117,23 @@ EMSCRIPTEN_KEEPALIVE const char* formFactors() {
     attachment.append(reinterpret_cast<const char*>(row.data()), sizeof row);
   }
   return reply("null");
+}
+
+// f′ and f″ at an energy in eV. They have been through libm, so the caller rounds them.
+EMSCRIPTEN_KEEPALIVE const char* dispersion(int number, double energy) {
+  std::array<double, 2> terms{};
+  gemmi::cromer_liberman_for_array(number, 1, &energy, &terms[0], &terms[1]);
+  return reply(json::array(terms, json::number));
+}
+
+// The request has two lines of residue names, and the reply is their alignment as a CIGAR string.
+EMSCRIPTEN_KEEPALIVE const char* alignSequences() {
+  const std::vector<std::string> lines = gemmi::split_str(request, '\n');
+  gemmi::AlignmentScoring scoring = *gemmi::AlignmentScoring::blosum62();
+  // Residues outside the table, such as nucleotides, score like an average amino acid.
+  scoring.match = 5, scoring.mismatch = -2;
+  const auto first = gemmi::split_str(lines.at(0), ' '), second = gemmi::split_str(lines.at(1), ' ');
+  return reply(json::string(gemmi::align_string_sequences(first, second, {}, &scoring).cigar_str()));
 }
 
 // The tabulated settings that differ from the named one only in their translations, itself included.

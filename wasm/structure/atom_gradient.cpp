@@ -7,12 +7,12 @@
 namespace isobit::structure {
 namespace {
 
-template <class Count>
-AtomSums<f32> sumOverRows(const Grid grid, const Blob blob, const BlobShape* shape, Count gaussians, const f32* map) {
+template <int COUNT, class Count>
+AtomSums<f32, COUNT> sumOverRows(const Grid grid, const Blob blob, const BlobShape* shape, Count gaussians, const f32* map) {
   const AtomSlopes slopes(blob, shape);
   const Floats lanes = grid.xx * Floats{0, 1, 2, 3};
   const i32 nx = grid.nx, x = blob.anchor.point[0];
-  AtomSums<Floats> sums[GRADIENT_SUMS] = {};
+  AtomSums<Floats, COUNT> sums[GRADIENT_SUMS] = {};
   const auto addVector = [&](i32 row, i32 i, Vec3f d, i32 n) {
     const f32* const from = &map[Index(row) * nx];
     const auto around = [&](i32 lane) { return from[wrapped(x + i + lane, nx)]; };
@@ -25,17 +25,27 @@ AtomSums<f32> sumOverRows(const Grid grid, const Blob blob, const BlobShape* sha
   for (i32 half = GRADIENT_SUMS / 2; half > 0; half /= 2)
     for (i32 n = 0; n < half; ++n) sums[n] = sums[n] + sums[n + half];
   const auto total = [](Floats points) { return (points[0] + points[2]) + (points[1] + points[3]); };
-  return {{total(sums[0].moved[0]), total(sums[0].moved[1]), total(sums[0].moved[2])}, total(sums[0].widened)};
+  AtomSums<f32, COUNT> totals;
+  for (int s = 0; s < COUNT; ++s) totals.of[s] = total(sums[0].of[s]);
+  return totals;
+}
+
+template <int COUNT>
+void gatherAtom(const GradientJob& job, Index atom) {
+  const Blob& blob = job.blobs[atom];
+  job.addToGradient(atom, withGaussians(blob, [&](auto gaussians) {
+                      return sumOverRows<COUNT>(job.grid, blob, job.shapeOf(atom), gaussians, job.map.data);
+                    }));
 }
 
 void gatherByVectors(const GradientJob& job) {
   parallelFor(
       job.blobs.size,
       [&](Index atom) {
-        const Blob& blob = job.blobs[atom];
-        job.addToGradient(atom, withGaussians(blob, [&](auto gaussians) {
-                            return sumOverRows(job.grid, blob, job.shapeOf(atom), gaussians, job.map.data);
-                          }));
+        if (job.isDetailed(atom))
+          gatherAtom<DETAILED_SUMS>(job, atom);
+        else
+          gatherAtom<PLAIN_SUMS>(job, atom);
       },
       1);
 }

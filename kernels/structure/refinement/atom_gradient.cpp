@@ -13,7 +13,7 @@ struct ListedChord {
 };
 
 constexpr Index SCRATCH_BYTES =
-    Team::room<ListedChord>(CHORD_BLOCK) + Team::room<u8>(CHORD_BLOCK) + Team::room<AtomSums<f32>>(TEAM_LANES);
+    Team::room<ListedChord>(CHORD_BLOCK) + Team::room<u8>(CHORD_BLOCK) + Team::room<AtomSums<f32, DETAILED_SUMS>>(TEAM_LANES);
 
 // Lists the chords of the block that starts at row `first` of the atom's padded box, and gives their number.
 ISOBIT_DEVICE i32 listChords(Team& team, const Grid& grid, const Blob& blob, i32 first, i32 count, i32 perPlane,
@@ -32,13 +32,15 @@ ISOBIT_DEVICE i32 listChords(Team& team, const Grid& grid, const Blob& blob, i32
       });
 }
 
-ISOBIT_DEVICE AtomSums<f32> sumOverAtom(Team& team, const GradientJob& job, Index atom) {
+template <int COUNT>
+ISOBIT_DEVICE void gatherAtom(Team& team, const GradientJob& job, Index atom) {
+  using Sums = AtomSums<f32, COUNT>;
   const Grid& grid = job.grid;
   const AtomSlopes slopes(job.blobs[atom], job.shapeOf(atom));
   const Blob& blob = slopes.blob;
   ListedChord* const chords = team.scratch<ListedChord>(CHORD_BLOCK);
   u8* const open = team.scratch<u8>(CHORD_BLOCK);
-  AtomSums<f32>* const lanes = team.scratch<AtomSums<f32>>(TEAM_LANES);
+  Sums* const lanes = team.scratch<Sums>(TEAM_LANES);
   team.forEach(TEAM_LANES, [&](i32 lane) { lanes[lane] = {}; });
 
   const i32 perPlane = i32(divideUp(2 * blob.reach[1] + 1, CHORD_POINTS)) * CHORD_POINTS;
@@ -52,7 +54,7 @@ ISOBIT_DEVICE AtomSums<f32> sumOverAtom(Team& team, const GradientJob& job, Inde
       if (count == 0) break;
       team.forEach(TEAM_LANES, [&](i32 lane) {
         const i32 point = lane % CHORD_POINTS;
-        AtomSums<f32> sums = lanes[lane];
+        Sums sums = lanes[lane];
         for (i32 n = lane / CHORD_POINTS; n < count; n += GRADIENT_SUMS) {
           const ListedChord chord = chords[open[n]];
           const i32 i = chord.first + done;
@@ -64,15 +66,18 @@ ISOBIT_DEVICE AtomSums<f32> sumOverAtom(Team& team, const GradientJob& job, Inde
       });
     }
   }
-  return team.sum(TEAM_LANES, [&](i32 lane) { return lanes[lane]; });
+  const Sums total = team.sum(TEAM_LANES, [&](i32 lane) { return lanes[lane]; });
+  team.once([&] { job.addToGradient(atom, total); });
 }
 
 void gatherByTeams(GradientJob& whole) {
   const GradientJob job = whole;
   forEachTeam(
       job.blobs.size, SCRATCH_BYTES, ISOBIT_KERNEL(Team & team, Index atom) {
-        const AtomSums<f32> sums = sumOverAtom(team, job, atom);
-        team.once([&] { job.addToGradient(atom, sums); });
+        if (job.isDetailed(atom))
+          gatherAtom<DETAILED_SUMS>(team, job, atom);
+        else
+          gatherAtom<PLAIN_SUMS>(team, job, atom);
       });
 }
 

@@ -1,18 +1,33 @@
-// The derivatives of Σ map × density with respect to one atom's x, y, z and isotropic B, in float32.
+// The derivatives of Σ map × density with respect to one atom's x, y, z and isotropic B, and on request its
+// anisotropy and occupancy, in float32.
 #pragma once
 
 #include "core/team.hpp"
 #include "structure/chords.hpp"
+#include "structure/refinement/tensors.hpp"
 
 namespace isobit::structure {
 
-// For f32 or Floats. `moved` is the sum for the position, but for a factor of −2; `widened` is that for B.
-template <class T>
+// MOVED is the three sums for the position, but for a factor of −2, and WIDENED that for B. STRETCHED is the six of the
+// density's second derivatives, but for a multiple of the identity, and FILLED that of the density itself.
+enum AtomSum { MOVED, WIDENED = 3, PLAIN_SUMS, STRETCHED = PLAIN_SUMS, FILLED = STRETCHED + 6, DETAILED_SUMS };
+
+// For f32 or Floats. COUNT is PLAIN_SUMS or DETAILED_SUMS.
+template <class T, int COUNT>
 struct AtomSums {
-  T moved[3], widened;
+  T of[COUNT];
 
   ISOBIT_HD friend AtomSums operator+(const AtomSums& a, const AtomSums& b) {
-    return {{a.moved[0] + b.moved[0], a.moved[1] + b.moved[1], a.moved[2] + b.moved[2]}, a.widened + b.widened};
+    AtomSums sum;
+    for (int s = 0; s < COUNT; ++s) sum.of[s] = a.of[s] + b.of[s];
+    return sum;
+  }
+
+  // Adds weight·v·vᵀ to the second derivatives.
+  ISOBIT_INLINE void stretch(T weight, T x, T y, T z) {
+    const T alongX = weight * x, alongY = weight * y;
+    of[STRETCHED] += alongX * x, of[STRETCHED + 1] += alongY * y, of[STRETCHED + 2] += weight * z * z;
+    of[STRETCHED + 3] += alongX * y, of[STRETCHED + 4] += alongX * z, of[STRETCHED + 5] += alongY * z;
   }
 };
 
@@ -31,8 +46,8 @@ struct AtomSlopes {
   }
 
   // Adds the points at (x, y, z) from the atom, where the map has `value`.
-  template <class T>
-  ISOBIT_INLINE void add(AtomSums<T>& sums, i32 gaussians, T value, T x, f32 y, f32 z) const {
+  template <class T, int COUNT>
+  ISOBIT_INLINE void add(AtomSums<T, COUNT>& sums, i32 gaussians, T value, T x, f32 y, f32 z) const {
     if (shape) return addAnisotropic(sums, gaussians, value, x, y, z);
     const T r2 = x * x + (y * y + z * z);
     T density{}, byR2{}, byR2Squared{};
@@ -46,13 +61,18 @@ struct AtomSlopes {
     const T taper = blob.taper(r2);
     const T edge = taper * (1.0f - taper) > 0.0f ? blob.taperSlope * density : T{};
     const T pull = value * (taper * byR2 - edge);
-    sums.moved[0] += pull * x, sums.moved[1] += pull * y, sums.moved[2] += pull * z;
-    sums.widened += value * (taper * byB + leastPerB * r2 * edge);
+    sums.of[MOVED] += pull * x, sums.of[MOVED + 1] += pull * y, sums.of[MOVED + 2] += pull * z;
+    sums.of[WIDENED] += value * (taper * byB + leastPerB * r2 * edge);
+    if constexpr (COUNT == DETAILED_SUMS) {
+      sums.stretch(f32(-16 * PI * PI) * (value * taper) * byR2Squared, x, y + T{}, z + T{});
+      sums.of[FILLED] += value * taper * density;
+    }
   }
 
-  // A Gaussian exp(rᵀ·N·r) has the gradient 2·N·r and the Laplacian 2·tr N + 4·|N·r|², each times itself.
-  template <class T>
-  ISOBIT_INLINE void addAnisotropic(AtomSums<T>& sums, i32 gaussians, T value, T x, f32 y, f32 z) const {
+  // A Gaussian exp(rᵀ·N·r) has the gradient 2·N·r and the Hessian 2·N + 4·N·r·rᵀ·N, each times itself.
+  template <class T, int COUNT>
+  ISOBIT_INLINE void addAnisotropic(AtomSums<T, COUNT>& sums, i32 gaussians, T value, T x, f32 y, f32 z) const {
+    const T r2 = x * x + (y * y + z * z), taper = blob.taper(r2);
     T density{}, slope[3]{}, laplacian{};
     for (int g = 0; g < GAUSSIANS && g < gaussians; ++g) {
       const f32* e = shape->exponent[g];
@@ -62,14 +82,19 @@ struct AtomSlopes {
       const T term = blob.amplitude[g] * twoTo(u * x + (v * y + w * z));
       density += term, slope[0] += term * u, slope[1] += term * v, slope[2] += term * w;
       laplacian += term * (2 / LOG2_E * (e[0] + e[1] + e[2]) + 4 / (LOG2_E * LOG2_E) * (u * u + (v * v + w * w)));
+      if constexpr (COUNT == DETAILED_SUMS) {
+        const T weight = value * taper * term;
+        sums.stretch(4 / (LOG2_E * LOG2_E) * weight, u, v, w);
+        for (int t = 0; t < 6; ++t) sums.of[STRETCHED + t] += (t < 3 ? 2 : 1) / LOG2_E * e[t] * weight;
+        sums.of[FILLED] += weight;
+      }
     }
-    const T r2 = x * x + (y * y + z * z), taper = blob.taper(r2);
     const T edge = taper * (1.0f - taper) > 0.0f ? blob.taperSlope * density : T{};
     const T inside = taper * (1 / LOG2_E);
-    sums.moved[0] += value * (inside * slope[0] - edge * x);
-    sums.moved[1] += value * (inside * slope[1] - edge * y);
-    sums.moved[2] += value * (inside * slope[2] - edge * z);
-    sums.widened += value * (taper * f32(1 / (16 * PI * PI)) * laplacian + leastPerB * r2 * edge);
+    sums.of[MOVED] += value * (inside * slope[0] - edge * x);
+    sums.of[MOVED + 1] += value * (inside * slope[1] - edge * y);
+    sums.of[MOVED + 2] += value * (inside * slope[2] - edge * z);
+    sums.of[WIDENED] += value * (taper * f32(1 / (16 * PI * PI)) * laplacian + leastPerB * r2 * edge);
   }
 };
 
@@ -87,11 +112,32 @@ struct GradientJob {
   // For each atom, by x, y, z and B.
   Span<f64> gradient;
 
-  ISOBIT_HD const BlobShape* shapeOf(Index atom) const { return blobs[atom].anisotropic ? &shapes[atom] : nullptr; }
+  // Whether each atom's anisotropy and occupancy are wanted. Empty if no atom's are.
+  Span<const u8> detailed;
+  Span<const f64> occupancy;
+  // Each is written unless it is empty: SHAPE_SLOPES for each atom, and one.
+  Span<f32> shapeGradient, occupancyGradient;
 
-  ISOBIT_HD void addToGradient(Index atom, const AtomSums<f32>& sums) const {
-    for (int axis = 0; axis < 3; ++axis) gradient[4 * atom + axis] -= 2 * weight * sums.moved[axis];
-    gradient[4 * atom + 3] += weight * sums.widened;
+  ISOBIT_HD const BlobShape* shapeOf(Index atom) const { return blobs[atom].anisotropic ? &shapes[atom] : nullptr; }
+  ISOBIT_HD bool isDetailed(Index atom) const { return detailed.size && detailed[atom]; }
+
+  template <int COUNT>
+  ISOBIT_HD void addToGradient(Index atom, const AtomSums<f32, COUNT>& sums) const {
+    for (int axis = 0; axis < 3; ++axis) gradient[4 * atom + axis] -= 2 * weight * sums.of[MOVED + axis];
+    gradient[4 * atom + 3] += weight * sums.of[WIDENED];
+
+    f32 tensor[6] = {}, filled = 0;
+    if constexpr (COUNT == DETAILED_SUMS) {
+      // A density's derivative by U is half its Hessian.
+      const f32* second = &sums.of[STRETCHED];
+      const f32 mean = (second[0] + second[1] + second[2]) / 3;
+      for (int t = 0; t < 6; ++t) tensor[t] = 0.5f * (t < 3 ? second[t] - mean : second[t]);
+      filled = occupancy[atom] != 0 ? f32(sums.of[FILLED] / occupancy[atom]) : 0;
+    }
+    if (occupancyGradient.size) occupancyGradient[atom] = f32(weight * filled);
+    if (!shapeGradient.size) return;
+    for (int t = 0; t < 6; ++t) shapeGradient[SHAPE_SLOPES * atom + t] = f32(weight * tensor[t]);
+    shapeGradient[SHAPE_SLOPES * atom + 6] = f32(weight * sums.of[WIDENED]);
   }
 };
 

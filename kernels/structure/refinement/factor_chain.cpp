@@ -45,10 +45,16 @@ FactorChain::FactorChain(const calls::RefinedFactors& call, Index reflections)
       weight_(call.weight),
       hkl_(call.hkl(3 * i64(reflections))),
       gradient_(call.atomGradient(4 * i64(atoms_.count()))),
+      detailed_(call.detailed()),
+      shapeGradient_(call.shapeGradient()),
+      occupancyGradient_(call.occupancyGradient()),
       values_(grid_.points()),
       blobs_(grid_, atoms_, sampling_),
       spectrum_(grid_, call.dMin),
       factors_(reflections) {
+  const auto fits = [&](Index size, Index width) { return size == 0 || size == width * atoms_.count(); };
+  require(fits(detailed_.size, 1) && fits(shapeGradient_.size, SHAPE_SLOPES) && fits(occupancyGradient_.size, 1),
+          "the details of a gradient are for every atom, or for none");
   drawDensity(grid_, blobs_, values_.span());
   spectrum_.transform(values_.span(), blobs_.rows.span());
   spectrum_.compose(symmetry_, hkl_, factors_.span());
@@ -59,7 +65,7 @@ void FactorChain::addGradient(Span<Complex> derivatives) {
   unblur(grid_, spectrum_.view(), sampling_.blur, hkl_, derivatives);
   spectrum_.decompose(symmetry_, hkl_, derivatives);
   spectrum_.inverseTransform(values_.span(), blobs_.rows.span());
-  addAtomGradients({grid_, blobs_.blobs.span(), blobs_.shapes.span(), values_.span(), weight_, gradient_});
+  addAtomGradients({grid_, blobs_.blobs.span(), blobs_.shapes.span(), values_.span(), weight_, gradient_, detailed_, atoms_.occupancy, shapeGradient_, occupancyGradient_});
 }
 
 }  // namespace isobit::structure

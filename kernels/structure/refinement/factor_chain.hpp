@@ -30,6 +30,8 @@ class FactorChain {
   f64 weight_;
   Span<const i32> hkl_;
   Span<f64> gradient_;
+  Span<const u8> detailed_;
+  Span<f32> shapeGradient_, occupancyGradient_;
   Buffer<f32> values_;
   Blobs blobs_;
   Spectrum spectrum_;

@@ -54,13 +54,14 @@ struct Evaluation {
   }
 
   template <int ATOMS, class Deviation>
-  ISOBIT_DEVICE Term simple(Range slots, f64 sigma, f64 unit, Deviation deviationOf) const {
+  ISOBIT_DEVICE Term simple(Range slots, f64 sigma, f64 unit, Deviation deviationOf, f64 givingWay = 0) const {
     if (check.index(slots.end - slots.first - ATOMS, 1) != slots.end - slots.first - ATOMS) return {};
     Vec3 x[ATOMS];
     for (int k = 0; k < ATOMS; ++k) x[k] = position(slots.first + k);
     const f64 deviation = deviationOf(x);
-    for (int k = 0; k < ATOMS; ++k) fill(slots.first + k, (1 / (sigma * unit)) * x[k], deviation / sigma);
-    return {0.5 * square(deviation / sigma), deviation};
+    const f64 z = deviation / sigma, hold = 1 / (1 + givingWay * z * z);
+    for (int k = 0; k < ATOMS; ++k) fill(slots.first + k, (hold / (sigma * unit)) * x[k], hold * z);
+    return {0.5 * hold * z * z, deviation};
   }
 
   ISOBIT_DEVICE Term restraint(Index r) const {
@@ -83,6 +84,14 @@ struct Evaluation {
         });
       case PLANE:
         return plane(slots, sigma);
+      case TETHER:
+        return simple<2>(slots, sigma, 1, [&](Vec3* x) { return distance(x) - ideal; }, GIVING_WAY);
+      case LIKENESS:
+        return simple<4>(slots, sigma, 1, [&](Vec3* x) {
+          const f64 difference = distance(x) - distance(x + 2);
+          x[2] = -1.0 * x[2], x[3] = -1.0 * x[3];
+          return difference;
+        }, GIVING_WAY);
       default:
         return simple<2>(slots, sigma, 1, [&](Vec3* x) { return distance(x) - ideal; });
     }

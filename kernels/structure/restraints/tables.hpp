@@ -1,5 +1,4 @@
-// The resident tables of restraints and of contacts. ts/structure/restraints/conformance/engines.ts describes each
-// array.
+// The resident tables of restraints and of contacts. ts/structure/restraints/engines.ts describes each array.
 #pragma once
 
 #include "calls/structure/restraints.hpp"

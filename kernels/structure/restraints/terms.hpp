@@ -5,8 +5,9 @@
 
 namespace isobit::restraints {
 
-// As in ts/structure/restraints/topology.ts. A metal link is a bond that the statistics keep apart.
-enum Kind : i32 { BOND, ANGLE, TORSION, CHIRAL, PLANE, METAL, KINDS };
+// As in ts/structure/restraints/dictionary.ts. A metal link is a bond that the statistics keep apart.
+// A tether holds a distance to a value, and a likeness holds two distances to each other. Both give way under strain.
+enum Kind : i32 { BOND, ANGLE, TORSION, CHIRAL, PLANE, METAL, TETHER, LIKENESS, KINDS };
 
 // What a restraint leaves for each of its atoms. The atom's gradient is residual × slope, in units of sigma.
 struct alignas(8) Slot {
@@ -18,6 +19,9 @@ struct alignas(8) Slot {
 constexpr Index SLOT_FLOATS = sizeof(Slot) / sizeof(f32);
 
 constexpr f64 REPULSION_SIGMA = 0.2;
+
+// Geman and McClure's energy is z²/2 over 1 + this·z², so its pull is greatest at 4σ and then fades.
+constexpr f64 GIVING_WAY = 0.02;
 
 // Keeps coincident and collinear atoms from dividing by zero.
 constexpr f64 TINY = 1e-20;

@@ -23,6 +23,8 @@ const KINDS = [
   [4, 2.5, 0.2],
   [7, 0, 0.02],
   [2, 2.1, 0.1],
+  [2, 3.2, 0.1],
+  [4, 0, 0.05],
 ];
 
 function example(random: Random, refined: number, riding: number, count: number): Record<string, object> {

@@ -110,7 +110,7 @@ async function mergeInputs(
   outer: AnalysisContext,
   inputs: Input[],
   options: MergingOptions,
-): Promise<AnalysisOutput<MergingResult>> {
+): Promise<MergingOutput> {
   const context = keepingWarnings(outer);
   if (options.dMin === undefined) for (const input of inputs) await checkIndices(context.runtime, input);
   const dataset = datasetOf(await combined(context, inputs, options));
@@ -123,20 +123,23 @@ async function mergeInputs(
     );
   const large = options.formats === undefined && rowsOf(dataset) > MOST_ROWS_LISTED;
   if (large) context.note('unmerged.mtz is left out of a set this large: --formats mtz,unmerged writes it');
-  const { result, files, summary, sections, verdict, failure } = await scaleAndMerge(
-    context,
-    dataset,
-    large ? { ...options, formats: ['mtz'] } : options,
-  );
-  const subtitle = inputs.map(({ name }) => baseName(name)).join(', ');
-  return {
-    result,
-    files,
-    summary,
-    verdict,
-    failure,
-    report: pageOf({ title: 'Scaling and merging', subtitle, warnings: context.warnings, sections }),
-  };
+  const merged = await scaleAndMerge(context, dataset, large ? { ...options, formats: ['mtz'] } : options);
+  return { ...merged, warnings: context.warnings };
+}
+
+function withReport({ sections, warnings, ...output }: MergingOutput, names: readonly string[]): AnalysisOutput<MergingResult> {
+  const subtitle = names.map((name) => baseName(name)).join(', ');
+  return { ...output, report: pageOf({ title: 'Scaling and merging', subtitle, warnings, sections }) };
+}
+
+/** `first` is the first file, if that is open already. */
+export async function mergeFiles(context: AnalysisContext, options: MergeOptions, first?: Opened): Promise<MergingOutput> {
+  const inputs: Input[] = [];
+  for (const [i, path] of options.unmerged.entries()) {
+    context.progress('reading', i, options.unmerged.length);
+    inputs.push(await readInput(context, (i === 0 && first) || (await open(context.files, path)), options));
+  }
+  return mergeInputs(context, inputs, options);
 }
 
 /** What every merge needs, made ready while the backend starts. */
@@ -172,14 +175,7 @@ export const mergeAnalysis: Analysis<MergeOptions, MergingResult, Opened> = {
     const [first] = await Promise.all([open(files, unmerged[0]), warmUp()]);
     return first;
   },
-  async run(options, context, first) {
-    const inputs: Input[] = [];
-    for (const [i, path] of options.unmerged.entries()) {
-      context.progress('reading', i, options.unmerged.length);
-      inputs.push(await readInput(context, i === 0 ? first : await open(context.files, path), options));
-    }
-    return mergeInputs(context, inputs, options);
-  },
+  run: async (options, context, first) => withReport(await mergeFiles(context, options, first), options.unmerged),
 };
 
 /** Finds the symmetry of unmerged files, scales them together and merges them. */
@@ -200,7 +196,7 @@ export function mergeObservations(
     async run(own, context) {
       checkResolutionLimits(own);
       const input = await completeInput(context.runtime, await inputOf(observations), placer(context, own, true));
-      return mergeInputs(context, [input], own);
+      return withReport(await mergeInputs(context, [input], own), [input.name]);
     },
   };
   return runAnalysis(analysis, options);

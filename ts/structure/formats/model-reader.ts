@@ -12,7 +12,7 @@ import { assemble, findAtoms, joinModels, residueLabel, transformModel } from '.
 import type { AtomAddress, AtomRecord, CisPeptide, Link, Model, ResidueId, TlsGroup, Transform } from '../model.js';
 import { checkedPdb, withPlainSelections } from './pdb-check.js';
 
-/** What wasm/gemmi/model_reader.hpp says of a file. The atoms are those of its first model. */
+/** What wasm/gemmi/model_reader.hpp says of a file. The atoms are those of one of its models. */
 interface Parsed {
   chains: { chain: string; residues: ParsedResidue[] }[];
   models: number;
@@ -39,9 +39,9 @@ interface ParsedResidue extends Omit<ResidueId, 'chain'> {
 const ATOM_NUMBERS = 12;
 const TENSOR_AT = 6;
 
-function parse(text: string, format: 'pdb' | 'mmcif', name: string): { parsed: Parsed; numbers: Float64Array } {
+function parse(text: string, format: 'pdb' | 'mmcif', name: string, which: number): { parsed: Parsed; numbers: Float64Array } {
   try {
-    const { reply, attachment } = callGemmi<Parsed>('readModel', text, Number(format === 'mmcif'));
+    const { reply, attachment } = callGemmi<Parsed>('readModel', text, Number(format === 'mmcif'), which);
     return { parsed: reply, numbers: new Float64Array(attachment.buffer) };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
@@ -159,14 +159,14 @@ function inUsualFrame(model: Model, cell: UnitCell, fractional: Transform): Mode
 
 const isComplete = ({ origin, t, l, s }: TlsGroup): boolean => [...origin, ...t, ...l, ...s].every(Number.isFinite);
 
-/** From the inflated bytes of a PDB or mmCIF file. `name` is for messages. */
-export function readModel(bytes: Uint8Array, name: string): Model {
+/** One of a file's models, and how many it has. */
+function readOneModel(bytes: Uint8Array, name: string, which: number): { model: Model; count: number } {
   if (isMtz(bytes)) throw new InputError(`${name}: this is an MTZ file of reflections, where a model is expected`);
   // A zero byte would end the text for gemmi.
   const given = decodeText(bytes).replaceAll('\0', ' ');
   const format = isCif(given) ? 'mmcif' : 'pdb';
   const text = format === 'pdb' ? checkedPdb(given, name) : given;
-  const { parsed, numbers } = parse(format === 'pdb' ? withPlainSelections(text) : text, format, name);
+  const { parsed, numbers } = parse(format === 'pdb' ? withPlainSelections(text) : text, format, name, which);
   const records = recordsOf(parsed, numbers, name);
   if (!records.length) {
     const hint = parsed.hasReflections
@@ -187,8 +187,20 @@ export function readModel(bytes: Uint8Array, name: string): Model {
     cisPeptides: cisPeptidesOf(parsed),
     tls: parsed.tls.filter(isComplete),
     source: { format, text, cell, spaceGroup, radiations: radiationsNamedIn(parsed.method) },
-    notes: parsed.models > 1 ? [`${name} holds ${parsed.models} models; only the first is used`] : [],
+    notes: [],
   };
   const whole = withCopies({ ...model, links: linksOf(parsed, model) }, parsed.copies);
-  return cell && parsed.fractional ? inUsualFrame(whole, cell, parsed.fractional) : whole;
+  return { model: cell && parsed.fractional ? inUsualFrame(whole, cell, parsed.fractional) : whole, count: parsed.models };
+}
+
+/** From the inflated bytes of a PDB or mmCIF file. `name` is for messages. */
+export function readModel(bytes: Uint8Array, name: string): Model {
+  const { model, count } = readOneModel(bytes, name, 0);
+  return count > 1 ? { ...model, notes: [`${name} holds ${count} models; only the first is used`, ...model.notes] } : model;
+}
+
+/** The first models of a file, up to `most`. */
+export function readModels(bytes: Uint8Array, name: string, most: number): Model[] {
+  const { model, count } = readOneModel(bytes, name, 0);
+  return range(Math.min(count, most)).map((which) => (which ? readOneModel(bytes, name, which).model : model));
 }

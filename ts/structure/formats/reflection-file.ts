@@ -130,7 +130,7 @@ export async function readReflections(
     notes.push(`${name}: ${repeats} rows repeat a reflection or a symmetry mate of one, and were averaged with it`);
   const measured = observed.intensities && unique.fObs.length ? withAmplitudes(unique, { cell, spaceGroup }) : unique;
   const used = observed.parts.flatMap(({ value, sigma }) => (sigma ? [value, sigma] : [value]));
-  const wavelength = used[0].dataset?.wavelength || table.wavelength;
+  const wavelength = options.wavelength ?? (used[0].dataset?.wavelength || table.wavelength);
   const asIndexed = unique.fileRow!.every(
     (row, r) =>
       row > 0 &&

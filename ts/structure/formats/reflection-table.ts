@@ -1,4 +1,4 @@
-// The columns of a merged MTZ or structure-factor mmCIF file, typed as MTZ types them.
+// The columns of a merged MTZ, structure-factor mmCIF or SCALEPACK file, typed as MTZ types them.
 import { InputError } from '../../base/errors.js';
 import { memorySource } from '../../base/source.js';
 import { cifCell, cifSpaceGroup } from '../../crystal/cif.js';
@@ -159,10 +159,13 @@ export async function readReflectionTable(bytes: Uint8Array, name: string): Prom
   if (isMtz(bytes)) return mtzTable(bytes, name);
   const text = decodeText(bytes);
   if (isCif(text)) return cifTable(text, name);
+  if (isScalepack(text)) return { name, ...(await scalepackTable(text, name)), wavelength: 0, notes: [] };
+  if (isUnmergedScalepack(text))
+    throw new InputError(`${name}: this SCALEPACK file is unmerged, and gives no cell. Have SCALEPACK write the merged one.`);
   const hint = !bytes.length
     ? ' It is empty.'
     : /^(ATOM {2}|HETATM)/m.test(text)
       ? ' It holds atoms: is it the model?'
       : '';
-  throw new InputError(`${name}: neither an MTZ file nor a structure-factor mmCIF.${hint}`);
+  throw new InputError(`${name}: neither an MTZ file, a structure-factor mmCIF nor a SCALEPACK file.${hint}`);
 }

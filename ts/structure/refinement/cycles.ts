@@ -11,6 +11,7 @@ import type { Weights, Cycle, Trial } from './result-schemas.js';
 import type { TrialOutcome, WeightSearch } from './weights.js';
 
 export interface RefinementHistory {
+  parameters: Float64Array;
   /** The refined model, scaled to the data. */
   fit: Fit;
   cycles: Cycle[];
@@ -53,13 +54,15 @@ const LEAST_OVERALL_B = 2;
 /** Places the model in the first workspace, with new contacts and solvent, and measures it. */
 async function survey(
   { parametrisation, factors, target, restraints, spaces: [space] }: Refiner,
-  parameters: Float64Array,
+  given: Float64Array,
   { accuracy, bWeight, scale }: { accuracy: Accuracy; bWeight: number; scale?: Scale },
 ): Promise<Survey> {
+  const parameters = parametrisation.constrained(given);
   factors.sample(parametrisation.sharpestB(parameters), accuracy);
   await Promise.all([
     parametrisation.place(space, parameters),
     restraints.findContacts(space),
+    restraints.anchorJelly(() => parametrisation.positions(parameters)),
     factors.drawSolvent(space),
   ]);
   const [, geometry, modelled] = await Promise.all([
@@ -92,7 +95,7 @@ async function startCycle(leader: Refiner, surveyed: Survey): Promise<CycleStart
   const fMask = await factors.readSolvent();
   const { table, information } = target.expect(fit, fMask);
   const curvatures = parametrisation.curvatures(parameters, information, factors);
-  await Promise.all([target.hold(table), parametrisation.hold(curvatures)]);
+  await Promise.all([target.hold(table), parametrisation.hold(parameters, curvatures)]);
   return { surveyed: surveyed.parameters, parameters, scale: fit.scale, fMask, table, curvatures };
 }
 
@@ -105,9 +108,10 @@ async function joinCycle(
   await Promise.all([
     parametrisation.place(space, start.surveyed),
     restraints.findContacts(space),
+    restraints.anchorJelly(() => parametrisation.positions(start.surveyed)),
     factors.holdSolvent(start.fMask),
     target.hold(start.table),
-    parametrisation.hold(start.curvatures),
+    parametrisation.hold(start.parameters, start.curvatures),
   ]);
 }
 
@@ -159,12 +163,21 @@ function rowOf(cycle: number, weights: Weights, { bond, angle }: Geometry, { rWo
   return { cycle, rWork, rFree, bondRmsd: bond.rmsd, angleRmsd: angle.rmsd, ...weights };
 }
 
+/** The macro-cycles after the `first` up to the `last`, of a refinement that has `count`. */
+export interface Stretch {
+  first: number;
+  last: number;
+  count: number;
+  /** What the stretch before it ended with. */
+  scale?: Scale;
+}
+
 /** The first device leads each macro-cycle, and its first workspace is left holding the refined model. */
 export async function runCycles(
   { progress }: Pick<AnalysisContext, 'progress'>,
   refiners: readonly Refiner[],
   search: WeightSearch,
-  count: number,
+  { first, last, count, scale: startingScale }: Stretch,
 ): Promise<RefinementHistory> {
   const [leader] = refiners;
   const cycles: Cycle[] = [];
@@ -174,12 +187,12 @@ export async function runCycles(
     progress('refining', cycle, count);
     const accuracy = cycle < count ? 'minimising' : 'final';
     const surveyed = await survey(leader, parameters, { accuracy, bWeight: search.weights.bWeight, scale });
-    cycles.push(rowOf(cycle, search.weights, surveyed.geometry, surveyed.fit));
+    if (cycle > first || first === 0) cycles.push(rowOf(cycle, search.weights, surveyed.geometry, surveyed.fit));
     return surveyed;
   };
 
-  let model = await surveyAfter(0, leader.parametrisation.start);
-  for (let cycle = 1; cycle <= count; cycle++) {
+  let model = await surveyAfter(first, leader.parametrisation.start, startingScale);
+  for (let cycle = first + 1; cycle <= last; cycle++) {
     const start = await startCycle(leader, model);
     const outcomes = await runTrials(refiners, start, search.weightsToRun(cycle, model.geometry));
     const chosen = search.choose(outcomes);
@@ -190,5 +203,5 @@ export async function runCycles(
     }
     model = await surveyAfter(cycle, chosen.parameters, (chosen.fit ?? start).scale);
   }
-  return { fit: model.fit, cycles, trials, evaluations };
+  return { parameters: model.parameters, fit: model.fit, cycles, trials, evaluations };
 }

@@ -38,10 +38,10 @@ export class GriddedFactors implements StructureFactors {
   }
 
   static async open(crystal: Crystal, { model, hydrogens }: Topology): Promise<GriddedFactors> {
-    const { dMin, radiation } = crystal.data;
+    const { dMin, radiation, dispersion } = crystal.data;
     const element = formFactorRows([...model.atoms.element, ...hydrogens.element], radiation);
     const tableFor = (accuracy: Accuracy): Float32Array =>
-      shortFormFactors(element, dMin, ERRORS[accuracy].forms, radiation);
+      withDispersion(shortFormFactors(element, dMin, ERRORS[accuracy].forms, radiation), dispersion);
     const formFactors = { minimising: tableFor('minimising'), final: tableFor('final') };
     // Riding hydrogens displace no solvent.
     const radii = new Float32Array(element.length);
@@ -83,13 +83,13 @@ export class GriddedFactors implements StructureFactors {
     return { fCalc, fMask: this.fMask! };
   }
 
-  request({ positions, bFactors, occupancy, u, atomGradient }: AtomArrays): FactorRequest {
+  request({ positions, bFactors, totalB, ...atoms }: AtomArrays): FactorRequest {
     const { grid, sampling, crystal } = this;
     const { element } = this.arrays;
     const formFactors = this.formFactors[this.accuracy];
     return {
       params: { grid, symmetry: crystal.symmetry, sampling, dMin: crystal.data.dMin },
-      inputs: { xyz: positions, b: bFactors, occupancy, u, element, formFactors, atomGradient },
+      inputs: { ...atoms, xyz: positions, b: totalB.length ? totalB : bFactors, element, formFactors },
     };
   }
 

@@ -33,7 +33,7 @@ export function reserveFor({ arrays }: Topology, data: ReflectionData): Reserve 
   return {
     shared: tables + grids + BYTES_AN_ATOM * arrays.traits.length + BYTES_A_REFLECTION * data.count,
     trial:
-      250 * arrays.traits.length +
+      400 * arrays.traits.length +
       4 * (SLOT_FLOATS + 1) * arrays.slotAtoms.length +
       12 * arrays.kinds.length +
       32 * data.count,

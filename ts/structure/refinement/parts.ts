@@ -20,6 +20,8 @@ export interface Workspace extends AtomArrays, RestraintArrays {
   gradient: DeviceArray<'f32'>;
   /** The preconditioner works on this in place. */
   vector: DeviceArray<'f32'>;
+  /** Empty unless atoms have shapes of their own. */
+  ellipsoidGradient: DeviceArray<'f32'>;
 }
 
 /** Fisher's information about F_calc, summed over the whole of reciprocal space in shells. */
@@ -27,6 +29,16 @@ export interface Information {
   /** Each shell's middle 1/d². */
   s2: number[];
   totals: Float64Array;
+}
+
+/** Of all atoms, as the engines order them. */
+export interface Placed {
+  xyz: Float64Array;
+  /** The equivalent isotropic B, and the rest of U, which is empty if all atoms are isotropic. */
+  b: Float64Array;
+  u: Float32Array;
+  occupancy: Float64Array;
+  tls?: TlsGroup[];
 }
 
 /** What the minimiser moves. It gives atoms, and takes their gradients back. */
@@ -38,8 +50,14 @@ export interface Parametrisation extends Disposable {
   workspace(): Promise<Workspace>;
   /** Fills the workspace's atoms. `parameters` must not change until this resolves. */
   place(space: Workspace, parameters: Float64Array): Promise<unknown>;
-  /** The derivatives by the parameters, from the workspace's `atomGradient`. */
-  gradient(space: Workspace): Promise<Float32Array>;
+  /** The derivatives by the parameters, from those by the workspace's atoms, with the energy of any restraints of its own. */
+  gradient(space: Workspace, parameters: Float64Array, weights: Weights): Promise<{ energy: number; gradient: Float32Array }>;
+  /** The atoms in the workspace, which these parameters were last placed in. */
+  read(space: Workspace, parameters: Float64Array): Promise<Placed>;
+  /** Of the refined atoms. It needs no device. */
+  positions(parameters: Float64Array): Float64Array;
+  /** The nearest parameters that are physically possible. */
+  constrained(parameters: Float64Array): Float64Array;
   /** In Å². Within a macro-cycle from these parameters, no atom should get sharper than this along any direction. */
   sharpestB(parameters: Float64Array): number;
   /** The parameters with `b` added to every atom's B. */
@@ -47,7 +65,7 @@ export interface Parametrisation extends Disposable {
   /** How stiffly the data hold the parameters, in the form that `hold` takes. It needs no device. */
   curvatures(parameters: Float64Array, information: Information, factors: StructureFactors): Float32Array;
   /** Fixes the data's part of the preconditioner for a macro-cycle. */
-  hold(curvatures: Float32Array): Promise<unknown>;
+  hold(parameters: Float64Array, curvatures: Float32Array): Promise<unknown>;
   /** Multiplies by a guess at the inverse Hessian of the data and the restraints, as last evaluated in `space`. */
   precondition(space: Workspace, vector: Float32Array, weights: Weights): Promise<Float32Array>;
 }
@@ -64,7 +82,7 @@ export interface AtomsAndSolvent {
 /** With a weight and the reflections, this is `REFINED_FACTORS`, the part that every target's engine takes. */
 export interface FactorRequest {
   params: { grid: Grid; symmetry: SymmetryParams; sampling: Sampling; dMin: number };
-  inputs: Inputs<typeof SCATTERER_TYPES> & Pick<AtomArrays, 'atomGradient'>;
+  inputs: Inputs<typeof SCATTERER_TYPES> & Pick<AtomArrays, 'atomGradient' | 'detailed' | 'shapeGradient' | 'occupancyGradient'>;
 }
 
 /** How atoms and the solvent around them scatter one kind of radiation. */

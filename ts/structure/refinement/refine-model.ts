@@ -1,22 +1,5 @@
-// Restrains a model, and refines its positions and B against merged data.
-import { AnalysisError, InputError } from '../../base/errors.js';
-import type { AnalysisContext } from '../../job/analysis.js';
-import { square, sum } from '../../numeric/linalg.js';
-import type { Runtime } from '../../runtime/runtime.js';
-import { type Model, isHydrogen, selectAtoms } from '../model.js';
-import type { ReflectionData } from '../reflections.js';
-import { CodedImages } from '../restraints/images.js';
-import type { Library } from '../restraints/library.js';
-import { type Topology, buildTopology } from '../restraints/topology.js';
-import type { Scaled } from '../scale.js';
-import { splitDisplacements } from '../scatterers.js';
-import { type RefinementHistory, runCycles } from './cycles.js';
-import { planDevices, reserveFor } from './memory.js';
-import { DEFAULT_CYCLES, type RefinementOptions } from './options.js';
-import { type Placed, refinedModel } from './refined-model.js';
-import { type Refiner, openRefiner } from './refiner.js';
-import type { ModelStatistics } from './result-schemas.js';
-import { TRIALS_IN_A_SET, WeightSearch } from './weights.js';
+// Refines a model against merged data, in stretches of macro-cycles. Between stretches it gains its displacement model and
+// its waters.
 
 export interface RefinedModel {
   model: Model;
@@ -25,52 +8,27 @@ export interface RefinedModel {
   statistics: ModelStatistics;
 }
 
-export interface Restrained {
-  topology: Topology;
-  images: CodedImages;
-  writeHydrogens: boolean;
-  notes: string[];
+export type RefiningContext = Pick<AnalysisContext, 'runtime' | 'progress' | 'note'> & Partial<Pick<AnalysisContext, 'runtimes'>>;
+
+/** What stays the same through a refinement. */
+export interface Course {
+  library: Library;
+  data: ReflectionData;
+  method: Method;
+  options: RefinementOptions;
 }
 
-const MOST_OUTLIERS = 50;
+const MOST_LISTED = 50;
 const FEWEST_WORKING = 50;
 /**
  * In ångströms. With X-rays at lower resolution, hydrogens that are not written only repel: their scattering no longer lowers R-free,
  * and the other atoms would be fitted to make room for it.
  */
 const HYDROGENS_SCATTER_TO = 2.5;
-
-/** Hydrogens only ride, so a model's own are set aside before its residues are looked up. */
-export function withoutHydrogens(model: Model): Model {
-  if (!model.atoms.element.some(isHydrogen)) return model;
-  const heavy = selectAtoms(model, (i) => !isHydrogen(model.atoms.element[i]));
-  if (heavy.atoms.count === 0) throw new InputError(`${model.name}: has no atoms but hydrogens`);
-  return heavy;
-}
-
-/** Needs no backend. The model takes the data's cell and space group. */
-export function restrain(
-  given: Model,
-  library: Library,
-  { cell, spaceGroup, radiation }: Pick<ReflectionData, 'cell' | 'spaceGroup' | 'radiation'>,
-  { hydrogens }: RefinementOptions,
-): Restrained {
-  const heavy = withoutHydrogens(given);
-  const atoms = { ...heavy.atoms, b: splitDisplacements(heavy.atoms).b };
-  const model = { ...heavy, atoms, cell, spaceGroup: spaceGroup.mtzName };
-  const hadHydrogens = atoms.count < given.atoms.count;
-  const keepsOwn = hadHydrogens && radiation === 'neutron' && hydrogens !== 'none';
-  const notes: string[] = [];
-  if (hadHydrogens && !keepsOwn)
-    notes.push(`${model.name}: its hydrogens are ${hydrogens === 'none' ? 'left out' : 'replaced by riding ones'}`);
-  if (atoms.u) notes.push(`${model.name}: its atoms keep their anisotropy, and their isotropic part is refined`);
-  const images = new CodedImages(cell, spaceGroup);
-  const fromDictionary = radiation === 'neutron' || radiation === 'electron' ? 'nuclei' : true;
-  const topology = buildTopology(model, library, images, keepsOwn ? given : hydrogens !== 'none' && fromDictionary);
-  // Neutrons see hydrogen as well as any atom, so a model without it would not be the one that was refined.
-  const writeHydrogens = hydrogens ? hydrogens === 'write' : hadHydrogens || radiation === 'neutron';
-  return { topology, images, writeHydrogens, notes };
-}
+/** An isotropic model settles for this many cycles before it gets shapes, which would otherwise cover for misplaced atoms. */
+const SETTLING_CYCLES = 2;
+/** Waters are revised after this many cycles each time, but not in the last few, which they need to settle. */
+const WATER_CYCLES = { every: 2, last: 3 };
 
 function checkRefinable({ model }: Topology, data: ReflectionData): void {
   const working = data.count - sum(data.free);
@@ -85,59 +43,116 @@ function trialsAtOnce({ backend }: Runtime, options: RefinementOptions): number 
   return Math.min(options.trialsAtOnce ?? usual, TRIALS_IN_A_SET);
 }
 
-/** The atoms that the cycles left in the leading device's first workspace, and their statistics. */
-async function readRefined(
-  { restraints, spaces: [space] }: Refiner,
-  { cycles, trials, evaluations }: RefinementHistory,
-): Promise<{ placed: Placed; statistics: ModelStatistics }> {
-  const { runtime, topology } = restraints;
-  const [xyz, b, geometry, outliers] = await Promise.all([
-    runtime.read(space.positions),
-    runtime.read(space.bFactors),
-    restraints.geometry(space),
-    restraints.outliers(space),
-  ]);
-  const { count, xyz: before } = topology.model.atoms;
+/** A model after a stretch of cycles. */
+interface Advanced extends RefinementHistory {
+  /** With its atoms moved. */
+  restrained: Restrained;
+  placed: Placed;
+  geometry: Geometry;
+  outliers: Outlier[];
+  clashes: Clash[];
+}
+
+async function advance(
+  context: RefiningContext,
+  restrained: Restrained,
+  { data, method, options }: Course,
+  { freedoms, search, ...stretch }: Stretch & { freedoms: Freedoms; search: WeightSearch },
+): Promise<Advanced> {
+  const { topology, writeHydrogens } = restrained;
+  const hydrogensScatter = writeHydrogens || data.radiation === 'neutron' || data.dMin < HYDROGENS_SCATTER_TO;
+  const job = { topology, data, hydrogensScatter, freedoms, domains: method.domains, effective: method.effective };
+  // The plan is told once, as later stretches need much the same.
+  const planning = stretch.first ? { ...context, note() {} } : context;
+  const devices = planDevices(planning, reserveFor(topology, data), trialsAtOnce(context.runtime, options));
+  const refiners = await Promise.all(devices.map((device) => openRefiner(context, device, job)));
+  try {
+    const history = await runCycles(context, refiners, search, stretch);
+    if (!Number.isFinite(history.fit.rWork)) throw new AnalysisError(`${topology.model.name} cannot be scaled to ${data.name}`);
+    const { parametrisation, restraints, spaces: [space] } = refiners[0];
+    const [placed, geometry, outliers, clashes] = await Promise.all([
+      parametrisation.read(space, history.parameters),
+      restraints.geometry(space),
+      restraints.outliers(space),
+      restraints.clashes(space),
+    ]);
+    return { ...history, placed, geometry, outliers, clashes, restrained: { ...restrained, topology: movedTopology(topology, placed) } };
+  } finally {
+    for (const refiner of refiners) refiner[Symbol.dispose]();
+  }
+}
+
+const modelOf = ({ restrained: { topology, images, writeHydrogens }, placed }: Advanced): Model =>
+  refinedModel(topology, images, placed, writeHydrogens);
+
+function withMethodsRestraints(restrained: Restrained, { ncs, reference, jellyBody }: Method): Restrained {
+  const copies = ncs ? findCopies(restrained.topology.model) : [];
+  return { ...restrained, topology: withDistanceRestraints(restrained.topology, { copies, reference, jellyBody }) };
+}
+
+/** In ångströms rms, over the atoms of the start that are still there. */
+function shiftBetween(start: Model, end: Model): number {
+  const kept = ({ atoms, residues }: Model): number[] =>
+    indicesWhere(atoms.count, (atom) => start.atoms.count === end.atoms.count || !isWater(residues[atoms.residue[atom]]));
+  const [before, after] = [start, end].map(kept);
+  const squares = before.map((atom, n) => square(norm(subtract(positionOf(start.atoms, atom), positionOf(end.atoms, after[n])))));
+  return Math.sqrt(sum(squares) / Math.max(squares.length, 1));
+}
+
+function statisticsOf(start: Model, stretches: readonly Advanced[]): ModelStatistics {
+  const { restrained, geometry, outliers, clashes } = stretches.at(-1)!;
+  const { model, hydrogens, arrays } = restrained.topology;
+  const cycles = stretches.flatMap((stretch) => stretch.cycles);
   const { weight, bWeight } = cycles.at(-1)!;
-  const statistics: ModelStatistics = {
+  return {
     bondRmsd: geometry.bond.rmsd,
     angleRmsd: geometry.angle.rmsd,
-    atoms: count,
-    ridingHydrogens: topology.hydrogens.name.length,
-    meanB: sum(b.subarray(0, count)) / count,
-    shift: Math.sqrt(sum(before.map((x, k) => square(xyz[k] - x))) / count),
+    atoms: model.atoms.count,
+    waters: model.residues.filter(isWater).length,
+    ridingHydrogens: hydrogens.name.length,
+    tlsGroups: model.tls?.length ?? 0,
+    ncsRestraints: arrays.kinds.filter((kind) => kind === LIKENESS).length,
+    meanB: sum(model.atoms.b) / model.atoms.count,
+    shift: shiftBetween(start, model),
     weight,
     bWeight,
     geometry,
     outlierCount: outliers.length,
-    outliers: outliers.slice(0, MOST_OUTLIERS),
+    outliers: outliers.slice(0, MOST_LISTED),
+    clashCount: clashes.length,
+    clashes: clashes.slice(0, MOST_LISTED),
     cycles,
-    trials,
-    evaluations,
+    trials: stretches.flatMap((stretch) => stretch.trials),
+    evaluations: sum(stretches.map((stretch) => stretch.evaluations)),
   };
-  return { placed: { xyz, b }, statistics };
 }
 
-export async function refineModel(
-  context: Pick<AnalysisContext, 'runtime' | 'progress' | 'note'> & Partial<Pick<AnalysisContext, 'runtimes'>>,
-  { topology, images, writeHydrogens }: Restrained,
-  data: ReflectionData,
-  options: RefinementOptions,
-): Promise<RefinedModel> {
-  checkRefinable(topology, data);
-  const { cycles = DEFAULT_CYCLES, weight, bWeight } = options;
-  const hydrogensScatter = writeHydrogens || data.radiation === 'neutron' || data.dMin < HYDROGENS_SCATTER_TO;
-  const devices = planDevices(context, reserveFor(topology, data), trialsAtOnce(context.runtime, options));
-  const refiners = await Promise.all(
-    devices.map((device) => openRefiner(context, device, { topology, data, hydrogensScatter })),
-  );
-  try {
-    const history = await runCycles(context, refiners, new WeightSearch({ weight, bWeight }, cycles, data), cycles);
-    const { fit } = history;
-    if (!Number.isFinite(fit.rWork)) throw new AnalysisError(`${topology.model.name} cannot be scaled to ${data.name}`);
-    const { placed, statistics } = await readRefined(refiners[0], history);
-    return { model: refinedModel(topology, images, placed, writeHydrogens), fit, statistics };
-  } finally {
-    for (const refiner of refiners) refiner[Symbol.dispose]();
+export async function refineModel(context: RefiningContext, start: Restrained, course: Course): Promise<RefinedModel> {
+  const { library, data, method, options } = course;
+  checkRefinable(start.topology, data);
+  const { cycles: count = method.waters ? CYCLES_WITH_WATERS : DEFAULT_CYCLES, weight, bWeight } = options;
+  const search = new WeightSearch({ weight, bWeight }, count, data);
+  const gainsShapes = (method.displacements === 'anisotropic' || method.tls !== 'off') && !start.topology.model.atoms.u;
+  const settled = gainsShapes ? Math.min(SETTLING_CYCLES, Math.floor(count / 2)) : 0;
+  const revisesWaters = (cycle: number): boolean => method.waters && cycle % WATER_CYCLES.every === 0 && cycle <= count - WATER_CYCLES.last;
+  const stops = [...indicesWhere(count, (cycle) => cycle > 0 && (cycle === settled || revisesWaters(cycle))), count];
+
+  const stretches: Advanced[] = [];
+  let restrained = withMethodsRestraints(start, method);
+  let tlsGroups: TlsSelection[][] | undefined;
+  for (const [n, last] of stops.entries()) {
+    const first = stops[n - 1] ?? 0;
+    const isSettling = first < settled;
+    if (!isSettling) tlsGroups ??= tlsGroupsFor(restrained.topology.model, method);
+    const displacements = isSettling && method.displacements === 'anisotropic' ? 'isotropic' : method.displacements;
+    const freedoms = { displacements, tlsGroups: tlsGroups ?? [], occupancies: method.occupancies && !isSettling };
+    const stretch = await advance(context, restrained, course, { first, last, count, scale: stretches.at(-1)?.fit.scale, freedoms, search });
+    stretches.push(stretch);
+    restrained = stretch.restrained;
+    if (last === count || !revisesWaters(last)) continue;
+    const revised = await withWatersRevised(context.runtime, modelOf(stretch), data, stretch.fit);
+    restrained = withMethodsRestraints(restrain(revised, library, data, options), method);
   }
+  const end = stretches.at(-1)!;
+  return { model: modelOf(end), fit: end.fit, statistics: statisticsOf(start.topology.model, stretches) };
 }

@@ -24,18 +24,18 @@ import type { RefineResult } from './result-schemas.js';
 
 interface Input {
   model: Model;
-  library: Library;
+  restraining: Restraining;
   data: ReflectionData;
 }
 
 async function prepare(options: RefineOptions, files: FileSystem): Promise<Input> {
   const model = await openModel(files, options.model, 'model');
   const dataBytes = await readInput(files, options.data, 'data');
-  const [library, data] = await Promise.all([
-    openLibrary(files, withoutHydrogens(model), options),
+  const [restraining, data] = await Promise.all([
+    openRestraining(files, model, options),
     readReflections(dataBytes, options.data, options, model),
   ]);
-  return { model, library, data };
+  return { model, restraining, data };
 }
 
 async function run(
@@ -45,10 +45,7 @@ async function run(
 ): Promise<AnalysisOutput<RefineResult>> {
   const notes = passOnNotes(outer, [input.model, input.data]);
   const context = keepingWarnings(outer);
-  const needsFreeSet = !input.data.freeSet && options.freeColumn !== 'none';
-  const given = needsFreeSet ? withNewFreeSet(input.data, context.seed) : input.data;
-  if (given !== input.data)
-    context.warn('The data have no free set, so one was drawn. It is in maps.mtz: use that file from now on.');
+  const given = withFreeSet(context, input.data, options);
   const placed = await placeModel(context, input.model, given, {
     ...options,
     // No cycles are asked for only to score a model where it lies.
@@ -56,17 +53,19 @@ async function run(
     fixedGroup: options.spaceGroup !== undefined,
   });
   placed.notes.forEach((note) => context.warn(note));
-  const { result, data, ...output } = await refinePlaced(context, placed, input.library, options);
+  const { result, data, files, summary, sections, verdict, failure } = await refinePlaced(context, placed, input.restraining, options);
   const facts = summariseData(data);
   return {
-    ...output,
+    files,
+    verdict,
+    failure,
     result: { ...result, ...facts },
-    summary: `${dataLine(facts)}\n${refinementSummary(result, facts)}`,
+    summary: `${dataLine(facts)}\n${summary}`,
     report: pageOf({
       title: 'Refinement',
       subtitle: `${baseName(options.model)} against ${baseName(options.data)}`,
       warnings: [...notes, ...context.warnings],
-      sections: refinementSections(result, facts),
+      sections,
     }),
   };
 }
@@ -86,6 +85,6 @@ export const refineAnalysis: Analysis<RefineOptions, RefineResult, Input> = {
   run,
 };
 
-/** Refines the positions and B of a model's atoms against merged data, under a monomer library's restraints. */
+/** Refines a model's positions, displacements and occupancies against merged data, under a monomer library's restraints. */
 export const refine = (options: RefineOptions & RunOptions): Promise<Run<RefineResult>> =>
   runAnalysis(refineAnalysis, options);

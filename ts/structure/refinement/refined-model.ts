@@ -9,12 +9,6 @@ import { B_PER_U, sharpenings, splitDisplacements } from '../scatterers.js';
 /** An atom's least displacement is at least this share of its mean. */
 const LEAST_AXIS = 0.05;
 
-/** Of all atoms, as the engines order them. */
-export interface Placed {
-  xyz: Float64Array;
-  b: Float64Array;
-}
-
 /** The links that were restrained, at their new lengths, and the records of those that could not be. */
 function linksOf(
   { model, links, unusedLinks }: Topology,
@@ -56,25 +50,37 @@ function linksOf(
   };
 }
 
-/** The held anisotropy about each refined B. Where B has fallen too far for it, it shrinks to keep U positive. */
-function tensorsOf({ atoms }: Model, b: Float64Array): Float64Array | undefined {
-  const split = splitDisplacements(atoms);
-  const sharpening = sharpenings(split);
-  return atoms.u?.map((_, at) => {
+/** In Å². A TLS group can take an atom's B below it. */
+const LEAST_B = 1;
+
+/** Where B is too low for an atom's anisotropy, that shrinks to keep U positive. */
+function tensorsOf(b: Float64Array, u: Float32Array): Float64Array | undefined {
+  if (!u.some(Boolean)) return undefined;
+  const sharpening = sharpenings({ b, u });
+  return new Float64Array(6 * b.length).map((_, at) => {
     const i = Math.floor(at / 6);
-    if (!isAnisotropic(atoms, i)) return 0;
+    if (!(sharpening[i] > 0)) return 0;
     const most = (1 - LEAST_AXIS) * b[i];
     const share = sharpening[i] > most ? most / sharpening[i] : 1;
-    return share * split.u[at] + (at % 6 < 3 ? b[i] / B_PER_U : 0);
+    return share * u[at] + (at % 6 < 3 ? b[i] / B_PER_U : 0);
   });
 }
 
+/** The topology of the same atoms, as they were placed. Hydrogens that do not scatter keep their occupancies. */
+export function movedTopology(topology: Topology, placed: Placed): Topology {
+  const { model, hydrogens } = topology;
+  const { count } = model.atoms;
+  const b = placed.b.slice(0, count).map((value) => Math.max(value, LEAST_B));
+  const atoms = { ...model.atoms, xyz: placed.xyz.slice(0, 3 * count), b, u: tensorsOf(b, placed.u), occupancy: placed.occupancy.slice(0, count) };
+  const occupancy = hydrogens.occupancy.map((given, h) => placed.occupancy[count + h] || given);
+  return { ...topology, model: { ...model, atoms, tls: placed.tls }, hydrogens: { ...hydrogens, occupancy } };
+}
+
+/** `topology` has been moved to `placed`. */
 export function refinedModel(topology: Topology, images: CodedImages, placed: Placed, withHydrogens: boolean): Model {
   const { model, hydrogens } = topology;
   const { count, residue } = model.atoms;
-  const b = placed.b.slice(0, count);
-  const atoms = { ...model.atoms, xyz: placed.xyz.slice(0, 3 * count), b, u: tensorsOf(model, b) };
-  const refined = { ...model, atoms, ...linksOf(topology, images, placed) };
+  const refined = { ...model, ...linksOf(topology, images, placed) };
   if (!withHydrogens) return refined;
   const records = atomRecords(refined);
   const byResidue = model.residues.map(({ first, end }) => records.slice(first, end));

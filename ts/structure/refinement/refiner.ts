@@ -27,19 +27,24 @@ export interface RefinementJob {
   data: ReflectionData;
   /** Otherwise the riding hydrogens only repel. */
   hydrogensScatter: boolean;
+  freedoms: Freedoms;
+  /** With any, the target is a twin's. */
+  domains: readonly TwinDomain[];
+  /** With these, a single crystal's target is on intensities. */
+  effective?: EffectiveAmplitudes;
 }
 
 /** This is where each part is chosen. */
 export async function openRefiner(
   context: Pick<AnalysisContext, 'note'>,
   { runtime, trials }: { runtime: Runtime; trials: number },
-  { topology, data, hydrogensScatter }: RefinementJob,
+  { topology, data, hydrogensScatter, freedoms, domains, effective }: RefinementJob,
 ): Promise<Refiner> {
   const [crystal, restraints] = await Promise.all([Crystal.open(runtime, data), Restraints.upload(runtime, topology)]);
   const [parametrisation, factors, target] = await Promise.all([
-    PositionsAndB.open(restraints, hydrogensScatter),
+    AtomParameters.open(restraints, freedoms, hydrogensScatter),
     GriddedFactors.open(crystal, topology),
-    AmplitudeTarget.open(crystal),
+    domains.length ? TwinnedTarget.open(crystal, domains) : RiceTarget.open(crystal, effective),
   ]);
   const spaces = await makeWorkspaces(context, parametrisation, trials);
   const close = (): void => {
@@ -57,13 +62,13 @@ export function problemOf(
 ): Problem {
   return {
     async evaluate(parameters) {
-      const [, energy, minusLogLikelihood, gradient] = await Promise.all([
+      const [, energy, minusLogLikelihood, own] = await Promise.all([
         parametrisation.place(space, parameters),
         restraints.energy(space, weights.bWeight),
         target.evaluate(factors.request(space), weights.weight),
-        parametrisation.gradient(space),
+        parametrisation.gradient(space, parameters, weights),
       ]);
-      return { value: energy + weights.weight * minusLogLikelihood, gradient };
+      return { value: energy + own.energy + weights.weight * minusLogLikelihood, gradient: own.gradient };
     },
     precondition: (vector) => parametrisation.precondition(space, vector, weights),
     longestStep: parametrisation.longestStep,

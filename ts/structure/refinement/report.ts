@@ -30,14 +30,55 @@ function rFactorLine(result: Refinement): string {
   return `${rLine(result)}${differs ? ` (as written: ${rText(asWritten.rWork)}, ${rText(asWritten.rFree)})` : ''}`;
 }
 
+const choiceRow = ({ option, value, reason }: Choice): string[] => [flagName(option), value, reason];
+
+const peakText = ({ height, nearestAtom, distance }: DifferencePeak): string => `${height.toFixed(1)}σ, ${distance.toFixed(1)} Å from ${nearestAtom}`;
+
+function anomalousLines({ dispersion, usesDispersion, anomalous, omitPeaks }: Refinement): string[] {
+  const terms = dispersion.map(({ element, real, imaginary }) => `${element} ${real}, ${imaginary}`).join('; ');
+  const highest = (peaks: DifferencePeak[]): string => (peaks.length ? `its highest peak is ${peakText(peaks[0])}` : 'it has no peak');
+  return [
+    ...(usesDispersion ? [`f′ is added. f′ and f″: ${terms}`] : []),
+    ...(anomalous ? [`Anomalous map: ${highest(anomalous.peaks)}`] : []),
+    ...(omitPeaks ? [`Omit map: ${highest(omitPeaks)}`] : []),
+  ];
+}
+
+function furtherMapSections({ anomalous, omitPeaks, dispersion, usesDispersion }: Refinement): Section[] {
+  const peakTable = (title: string, peaks: DifferencePeak[], caption?: string): Table => ({
+    kind: 'table',
+    title,
+    columns: ['Height (σ)', 'Nearest atom', 'Distance (Å)'],
+    rows: peaks.map(({ height, nearestAtom, distance }) => [height.toFixed(1), nearestAtom, distance.toFixed(1)]),
+    caption: peaks.length ? caption : 'There is none.',
+  });
+  const termTable: Table = {
+    kind: 'table',
+    title: "Anomalous terms at the data's wavelength",
+    columns: ['Element', 'f′', 'f″'],
+    rows: dispersion.map(({ element, real, imaginary }) => [element, real.toFixed(2), imaginary.toFixed(2)]),
+    caption: usesDispersion ? 'f′ was added to the form factors.' : 'f′ was too small to add, or did not lower R-work.',
+  };
+  const agreement = anomalous?.correlation ? `The differences correlate by ${anomalous.correlation.toFixed(2)} with those of the model's f″.` : undefined;
+  const blocks = [
+    ...(anomalous ? [peakTable('Anomalous peaks', anomalous.peaks, agreement)] : []),
+    ...(dispersion.length && (anomalous || usesDispersion) ? [termTable] : []),
+    ...(omitPeaks ? [peakTable('Peaks of the omit map', omitPeaks)] : []),
+  ];
+  return blocks.length ? [{ title: 'Further maps', blocks }] : [];
+}
+
 export function refinementSummary(result: Refinement, data: DataSummary): string {
   const { cycles, bondRmsd, angleRmsd, outlierCount, twinning, chainBreaks } = result;
   return [
     ...preparationLines(result, data),
+    ...result.choices.map(({ option, value, reason }) => `${flagName(option)} ${value}: ${reason}`),
     ...alignedText([CYCLE_COLUMNS, ...cycles.map(cycleRow)]).map((line) => line.trimEnd()),
     rFactorLine(result),
     ...twinningLines(twinning),
     `rms deviations: bonds ${bondRmsd.toFixed(4)} Å, angles ${angleRmsd.toFixed(2)}°; ${outlierCount} beyond ${OUTLIER_Z}σ`,
+    `${result.waters} waters, ${result.clashCount} clashes, ${result.ramachandran.outliers.length} Ramachandran outliers`,
+    ...anomalousLines(result),
     ...chainBreaks.map(({ from, to, distance }) => `Chain break: ${from} to ${to}, ${distance.toFixed(1)} Å`),
     '',
   ].join('\n');
@@ -63,7 +104,7 @@ function outlierTable({ outliers, outlierCount }: Refinement): Table {
   };
 }
 
-export function refinementSections(result: Refinement, data: DataSummary): Section[] {
+export function refinementSections(result: Refinement, data: DataSummary, quality: Section): Section[] {
   const { cycles, trials, geometry, asWritten } = result;
   const { start } = result.comparison;
   const [x, cycleAxis] = [cycles.map(({ cycle }) => cycle), { label: 'Cycle' }];
@@ -75,6 +116,7 @@ export function refinementSections(result: Refinement, data: DataSummary): Secti
     series: [{ x, y }],
   });
   const free = result.rFree === null ? [] : [{ name: 'R-free', x, y: cycles.map(({ rFree }) => rFree ?? NaN) }];
+  const choiceTable: Table = { kind: 'table', title: 'How it was refined', columns: ['Flag', 'Choice', 'Reason'], rows: result.choices.map(choiceRow) };
   const trialTable: Table = {
     kind: 'table',
     title: 'Weight trials',
@@ -104,13 +146,16 @@ export function refinementSections(result: Refinement, data: DataSummary): Secti
             ],
             ['Bonds, rms deviation (Å)', result.bondRmsd.toFixed(4)],
             ['Angles, rms deviation (°)', measure('angle', result.angleRmsd)],
+            ['Waters; TLS groups', `${result.waters}; ${result.tlsGroups}`],
             ['Mean B (Å²)', result.meanB.toFixed(1)],
             ['Rms shift (Å)', result.shift.toFixed(2)],
           ],
         },
         dataFacts(data),
+        ...(result.choices.length ? [choiceTable] : []),
       ],
     },
+    quality,
     {
       title: 'By cycle',
       blocks: [
@@ -153,5 +198,6 @@ export function refinementSections(result: Refinement, data: DataSummary): Secti
       ],
     },
     ...agreementSections(result),
+    ...furtherMapSections(result),
   ];
 }

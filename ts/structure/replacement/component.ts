@@ -13,12 +13,19 @@ import type { ReflectionData } from '../reflections.js';
 
 export interface SearchModel {
   model: Model;
+  /** The further members of an ensemble. The first is the one that is written out. */
+  others?: Model[];
   /** In the asymmetric unit. By default as many are placed as are found, up to what the cell can hold. */
   copies?: number;
 }
 
 export interface Component extends SearchModel {
+  /** What scatters: the model's atoms, or its ensemble's. */
+  atoms: Atoms;
   outline: Outline;
+  /** In ångströms, where its sequence says what to expect. */
+  error?: number;
+  isPredicted: boolean;
   /** In daltons, with its hydrogens. */
   mass: number;
   /** Points about 4 Å apart that outline it, from its centre, and a sample of them. */
@@ -38,7 +45,8 @@ const DALTONS_PER_ELECTRON = 2.13;
 const MOST_PROBES = 250;
 
 /** Cα and nucleotide atoms, or where there are few of those, every eighth atom. */
-function traceOf({ atoms }: Model, { members, centre }: Outline): number[][] {
+function traceOf({ atoms, name }: Model, centre: Vec3): number[][] {
+  const { members } = outlineOf(atoms, name);
   const marked = [...members].filter(
     (i) =>
       atoms.altloc[i] <= 'A' &&
@@ -49,18 +57,20 @@ function traceOf({ atoms }: Model, { members, centre }: Outline): number[][] {
 }
 
 /** Without waters and hydrogens. `note` is told what else was changed. */
-export function prepareComponent(
-  { model: given, copies }: SearchModel,
+function trimmed(
+  given: Model,
   options: SearchOptions,
   note: (text: string) => void,
-): Component {
+  sequences?: readonly Sequence[],
+): Pick<Component, 'model' | 'error' | 'isPredicted'> {
   // It would be placed as well as its original, in the other hand of the space group.
   if (isMirrored(given)) throw new InputError(`${given.name}: it is a mirror image, with D-amino acids`);
   let model = selectAtoms(
     given,
     (i) => !isHydrogen(given.atoms.element[i]) && !isWater(given.residues[given.atoms.residue[i]]),
   );
-  if (holdsPlddt(model, options)) {
+  const isPredicted = holdsPlddt(model, options);
+  if (isPredicted) {
     const before = model.residues.length;
     model = confidentPart(model);
     note(
@@ -70,14 +80,39 @@ export function prepareComponent(
   if (!model.atoms.count) throw new InputError(`${given.name}: no atoms are left to search with`);
   // Models from other methods often leave the occupancy at zero.
   if (!model.atoms.occupancy.some((value) => value > 0)) model.atoms.occupancy.fill(1);
-  const outline = outlineOf(model.atoms, model.name);
-  const electrons = sum(
-    Array.from(outline.members, (i) => model.atoms.occupancy[i] * atomicNumber(model.atoms.element[i])),
-  );
-  const trace = traceOf(model, outline);
+  if (!sequences) return { model, isPredicted };
+  const { model: like, identity } = pruned(model, sequences);
+  note(`pruned to the sequence, with which ${(100 * identity).toFixed(0)}% of its residues are identical: ${like.atoms.count} of ${model.atoms.count} atoms are kept`);
+  return { model: like, isPredicted, error: isPredicted ? undefined : errorAtIdentity(identity) };
+}
+
+export function prepareComponent(
+  { model, others = [], copies }: SearchModel,
+  options: SearchOptions,
+  note: (text: string) => void,
+  sequences?: readonly Sequence[],
+): Component {
+  const first = trimmed(model, options, note, sequences);
+  if (!others.length) return componentOf({ ...first, copies });
+  note(`an ensemble of ${others.length + 1} models is sought, and the first is written`);
+  const members = [first.model, ...others.map((other) => trimmed(other, options, () => {}, sequences).model)];
+  return componentOf({ ...first, copies, others: members.slice(1) }, meanOfEnsemble(members));
+}
+
+/** With `auto`, only a predicted model is split. */
+export function splitComponent(component: Component, { domains = 'auto' }: SearchOptions): Component[] {
+  const isSplit = !component.others && (domains === 'auto' ? component.isPredicted : domains === 'on');
+  const parts = isSplit ? domainsOf(component.model) : [];
+  return parts.length > 1 ? parts.map((model) => componentOf({ ...component, model })) : [component];
+}
+
+function componentOf(own: SearchModel & Pick<Component, 'error' | 'isPredicted'>, atoms = own.model.atoms): Component {
+  const outline = outlineOf(atoms, own.model.name);
+  const electrons = sum(Array.from(outline.members, (i) => atoms.occupancy[i] * atomicNumber(atoms.element[i])));
+  const trace = traceOf(own.model, outline.centre);
   return {
-    model,
-    copies,
+    ...own,
+    atoms,
     outline,
     mass: DALTONS_PER_ELECTRON * electrons,
     trace: new Float32Array(trace.flat()),

@@ -28,6 +28,8 @@ export interface SearchContext {
   normalised: Normalised;
   /** The share of a trace that may clash. */
   mostClashes: number;
+  /** With this, `normalised` is without its modulation, and `measured` has the data as they are. */
+  pairing?: { translation: PseudoTranslation; measured: Normalised };
 }
 
 /** Poses are only scored and then refined at the step's own resolution, and last at that where solutions are judged. */
@@ -44,7 +46,7 @@ const REPLICATES = 12;
 /** A null's √(2·gain) is taken to scatter at least this much, as a few replicates can agree by chance. */
 const LEAST_DEVIATION = 0.5;
 /** A pose that scatters nothing leaves the likelihood of the copies already placed. */
-const ABSENT: Pose = { rotation: IDENTITY, centre: [0, 0, 0], strength: 0, rms: 1 };
+export const ABSENT: Pose = { rotation: IDENTITY, centre: [0, 0, 0], strength: 0, rms: 1 };
 
 /** The likelihood in one group and to one resolution. `baseline` is its value for the copies already placed. */
 interface Likelihood {
@@ -85,15 +87,18 @@ export class CopySearch {
   /** The σA that the placed copies leave for this one. */
   private readonly mostStrength: number;
   private readonly prior: Pose;
+  /** The copies that the likelihood counts. */
+  private readonly placed: readonly Copy[];
 
   constructor(
     private readonly search: SearchContext,
     private readonly component: SearchBody,
-    private readonly placed: readonly Copy[],
+    copies: readonly Copy[],
     private readonly depth: Depth,
   ) {
+    const placed = (this.placed = copies.filter(({ isPartner }) => !isPartner));
     const { context, normalised, mostClashes } = search;
-    this.packing = new Packing(context.runtime, normalised.data.cell, component, placed, mostClashes);
+    this.packing = new Packing(context.runtime, normalised.data.cell, component, copies, mostClashes);
     this.mostStrength = spareStrength(placed);
     const strength = Math.min(component.prior.strength, this.mostStrength);
     this.prior = { rotation: IDENTITY, centre: [0, 0, 0], rms: component.prior.rms, strength };

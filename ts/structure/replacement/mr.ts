@@ -19,17 +19,28 @@ import { searchModels } from './search.js';
 
 const MOST_COPIES = 200;
 
+/** More would add little to an ensemble's mean. */
+const MOST_MEMBERS = 10;
+
+/** A file with several models is an ensemble, as are files with commas between them. */
+async function openMembers(files: FileSystem, text: string): Promise<SearchModel> {
+  const paths = (await files.isFile(text)) ? [text] : text.split(',');
+  const members: Model[] = [];
+  for (const path of paths) members.push(...readModels(await readInput(files, path, 'search'), path, MOST_MEMBERS));
+  return { model: members[0], others: members.slice(1) };
+}
+
 async function openSearchModel(files: FileSystem, text: string): Promise<SearchModel> {
   const [, path, count] = /^(.+):([^:/\\]*)$/.exec(text) ?? [];
   // A file's own name may hold a colon.
   const counted = path && !(await files.isFile(text)) && (/^\d+$/.test(count) || (await files.isFile(path)));
-  if (!counted) return { model: await openModel(files, text, 'search') };
+  if (!counted) return openMembers(files, text);
   if (!/^\d+$/.test(count) || Number(count) < 1 || Number(count) > MOST_COPIES)
     throw new InputError(`--search ${text}: the number of copies must be whole and from 1 to ${MOST_COPIES}`);
-  return { model: await openModel(files, path, 'search'), copies: Number(count) };
+  return { ...(await openMembers(files, path)), copies: Number(count) };
 }
 
-export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], ReflectionData]> = {
+export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], ReflectionData, Sequence[]?]> = {
   name: 'mr',
   outputs: searchNames,
   options: MR_COMMAND,
@@ -43,11 +54,11 @@ export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], 
     const data = await readReflections(await readInput(files, options.data, 'data'), options.data, options);
     const models: SearchModel[] = [];
     for (const text of search) models.push(await openSearchModel(files, text));
-    return [models, data];
+    return [models, data, await openSequences(files, options)];
   },
-  async run(options, outer, [models, data]) {
+  async run(options, outer, [models, data, sequences]) {
     const [notes, context] = [passOnNotes(outer, [...models.map(({ model }) => model), data]), keepingWarnings(outer)];
-    const { result, files, sections, summary, verdict, failure } = await searchModels(context, models, data, options);
+    const { result, files, sections, summary, verdict, failure } = await searchModels(context, models, data, options, sequences);
     const subtitle = `${models.map(({ model }) => baseName(model.name)).join(', ')} in ${baseName(data.name)}`;
     const warnings = [...notes, ...context.warnings];
     return {

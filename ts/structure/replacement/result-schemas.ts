@@ -52,7 +52,9 @@ export const ReplacementResult = z
       z.object({
         model: z.string(),
         mass: z.number(),
-        copiesGiven: z.number().nullable(),
+        residues: z.number(),
+ members: z.number().describe('More than one in an ensemble.'),
+ copiesGiven: z.number().nullable(),
         copiesLikely: z.number(),
         copiesFound: z.number(),
       }),
@@ -69,7 +71,8 @@ export const ReplacementResult = z
       ),
     twinning: Twinning.nullable().optional(),
     solventContent: z.number().describe('With the copies found.'),
-    searchResolution: z.number(),
+    pseudoTranslation: z.object({ vector: vector.describe('Fractional.'), height: z.number().describe("Its Patterson peak, as a share of the origin's.") }).nullable().describe('If the search allowed for one.'),
+ searchResolution: z.number(),
     attempts: z.array(SearchAttempt),
   })
   .describe('The figures of `Agreement` are there only if it is solved; `rWork` and `rFree` are otherwise null.');

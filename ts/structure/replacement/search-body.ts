@@ -19,6 +19,8 @@ export interface SearchBody extends Component {
 /** One copy of a component, in its place. */
 export interface Copy extends Placed {
   component: SearchBody;
+  /** Whether a pseudo-translation put it beside another. The search's data have had such copies taken out. */
+  isPartner?: boolean;
 }
 
 /** In ångströms: typical of a homologue with about half its residues identical. */
@@ -41,15 +43,15 @@ export async function loadSearchBodies(
   { runtime }: Pick<AnalysisContext, 'runtime'>,
   components: readonly Component[],
   data: ReflectionData,
-  { dMin, rms = USUAL_ERROR }: { dMin: number; rms?: number },
+  { dMin, rms }: { dMin: number; rms?: number },
 ): Promise<SearchBody[]> {
   const content = likelyContent(data, components);
   const load = async (component: Component): Promise<SearchBody> => {
-    const body = await transformBody(runtime, component.model.atoms, component.outline, dMin, data.radiation);
+    const body = await transformBody(runtime, component.atoms, component.outline, dMin, data.radiation);
     const { shape, limit, transform, power } = body;
     const { intensities } = await runtime.call(normaliseTransformEngine, { shape, limit }, { transform, power });
     const strength = Math.sqrt((MODELLED_SHARE * component.mass) / content);
-    return { ...component, body, intensities, prior: { strength, rms } };
+    return { ...component, body, intensities, prior: { strength, rms: rms ?? component.error ?? USUAL_ERROR } };
   };
   const bodies = await Promise.all(components.map(load));
   const power = Float32Array.from(bodies.flatMap(({ body }) => [...body.power]));

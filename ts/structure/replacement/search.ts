@@ -37,6 +37,8 @@ interface FinishedSearch extends SearchHistory {
   given: ReflectionData;
   /** The resolution at which poses were judged. */
   dMin: number;
+  /** If the search allowed for one. */
+  translation?: PseudoTranslation;
 }
 
 /** Solutions are judged on about this many reflections times symmetry operators, which bounds the cost of a pose. */
@@ -74,6 +76,7 @@ async function placeCopies(
   prepared: readonly Component[],
   given: ReflectionData,
   options: SearchOptions,
+  translation?: PseudoTranslation,
 ): Promise<FinishedSearch> {
   const dMin = judgedResolution(prepared, given, options.searchResolution);
   context.progress('molecular transforms');
@@ -81,10 +84,12 @@ async function placeCopies(
   const mirror = new Mirror(context.runtimes ?? [context.runtime]);
   try {
     const mostClashes = options.clashes ?? USUAL_MOST_CLASHES;
-    const search = { context, mirror, normalised: normalise(given, dMin), mostClashes };
+    const measured = normalise(given, dMin);
+    const normalised = translation ? normalise(withoutModulation(given, translation), dMin) : measured;
+    const search = { context, mirror, normalised, mostClashes, pairing: translation && { translation, measured } };
     const groups = await openGroups(given, options.groups);
     const history = await new Strategy(search, given, components, groups, options.groups === 'given').run();
-    return { ...history, components, given, dMin };
+    return { ...history, components, given, dMin, translation };
   } finally {
     mirror.free(...components.flatMap(({ body, intensities }) => [body.transform, intensities]));
   }
@@ -123,6 +128,8 @@ function describeSearch(search: FinishedSearch, data: ReflectionData, solved: bo
     components: components.map((component, i) => ({
       model: nameOf(component),
       mass: component.mass,
+      residues: component.model.residues.length,
+      members: 1 + (component.others?.length ?? 0),
       copiesGiven: component.copies ?? null,
       copiesLikely: likely[i],
       copiesFound: placed.filter((copy) => copy.component === component).length,
@@ -130,6 +137,7 @@ function describeSearch(search: FinishedSearch, data: ReflectionData, solved: bo
     betterSpaceGroup: betterSpaceGroup(search),
     solventContent: solventContent(data, sum(placed.map(({ component }) => component.mass))),
     searchResolution: dMin,
+    pseudoTranslation: search.translation ?? null,
     attempts: attempts.map((attempt) => describeAttempt(attempt, components)),
   };
 }
@@ -198,13 +206,24 @@ export async function searchModels(
   models: readonly SearchModel[],
   data: ReflectionData,
   options: SearchOptions = {},
+  sequences?: readonly Sequence[],
 ): Promise<SearchOutcome> {
   checkEnough(data);
   const prepared = models.map((model) =>
-    prepareComponent(model, options, (text) => context.warn(`${nameOf(model)}: ${text}`)),
+    prepareComponent(model, options, (text) => context.warn(`${nameOf(model)}: ${text}`), sequences),
   );
   checkPacking(context, prepared, data);
-  const search = await placeCopies(context, prepared, data, options);
-  const isSolved = search.components.every((component) => copiesLacking(component, search.placed) === 0);
-  return isSolved ? solvedOutcome(context, search, options) : failedOutcome(search);
+  const domains = prepared.flatMap((component) => splitComponent(component, options));
+  if (domains.length > prepared.length) context.note(`${domains.length} domains are sought apart`);
+  const translation = options.tncs === 'off' ? undefined : await findPseudoTranslation(context.runtime, data);
+
+  // A small domain may be found only as part of its whole, and a model may hold a pseudo-translation within itself.
+  const failures: FinishedSearch[] = [];
+  for (const components of domains.length > prepared.length ? [domains, prepared] : [prepared])
+    for (const allowed of translation ? [translation, undefined] : [undefined]) {
+      const search = await placeCopies(context, components, data, options, allowed);
+      if (search.components.every((component) => copiesLacking(component, search.placed) === 0)) return solvedOutcome(context, search, options);
+      failures.push(search);
+    }
+  return failedOutcome(failures[0]);
 }

@@ -54,6 +54,7 @@ const SAME_GAIN = 0.3;
 const PARALLEL_ANGLE = 0.2;
 /** After each new copy, every copy is refined this many times beside the others. */
 const JOINT_ROUNDS = 2;
+const PARTNER_STEPS = 12;
 
 const copyOf = (component: SearchBody, found: Candidate): FoundCopy => ({
   component,
@@ -86,7 +87,7 @@ export class Strategy {
   async run(): Promise<SearchHistory> {
     for (;;) {
       const next = (await this.seekNextCopy()) ?? (await this.seekThroughPair());
-      if (!next) return this.history;
+      if (!next) return this.finished();
       await this.accept(next);
     }
   }
@@ -106,13 +107,49 @@ export class Strategy {
     const { component, candidates, placeTest } = attempt;
     const [found] = candidates;
     const orientationTest = attempt.orientationTest!;
-    const copies = [...this.history.placed, { ...copyOf(component, found), orientationTest, placeTest }];
+    const partners = this.history.placed.filter(({ isPartner }) => isPartner);
+    const leaders = this.history.placed.filter(({ isPartner }) => !isPartner);
+    const copies = [...leaders, { ...copyOf(component, found), orientationTest, placeTest }];
     attempt.accepted = true;
     this.history.group = found.group;
-    this.history.placed = await refineJointly(context.runtime, inGroup(normalised, found.group), copies, JOINT_ROUNDS);
+    const refined = await refineJointly(context.runtime, inGroup(normalised, found.group), copies, JOINT_ROUNDS);
+    this.history.placed = [...partners, ...refined];
     context.note(
-      `copy ${copies.length} placed in ${found.group.name}: log-likelihood gain ${found.gain.toFixed(0)}, z = ${orientationTest.z.toFixed(1)}`,
+      `copy ${this.history.placed.length} placed in ${found.group.name}: log-likelihood gain ${found.gain.toFixed(0)}, z = ${orientationTest.z.toFixed(1)}`,
     );
+    await this.addPartner(refined.at(-1)!);
+  }
+
+  /** The copies as the measured data see them, where the two of a pair share what one explained without the modulation. */
+  private get halved(): AcceptedCopy[] {
+    return this.history.placed.map((copy) => ({ ...copy, pose: { ...copy.pose, strength: copy.pose.strength * Math.SQRT1_2 } }));
+  }
+
+  /** Under a pseudo-translation, adds the copy that it puts beside a new one, if that packs and gains. */
+  private async addPartner(leader: AcceptedCopy): Promise<void> {
+    const { context, pairing, mostClashes } = this.search;
+    const { component, found } = leader;
+    const { placed } = this.history;
+    if (!pairing || placed.filter((copy) => copy.component === component).length >= (component.copies ?? Infinity)) return;
+    const measured = inGroup(pairing.measured, found.group);
+    const { halved } = this;
+    using target = await Target.open(context.runtime, measured, component.body, halved);
+    const starts = partnerPoses(measured.data, halved.at(-1)!.pose, pairing.translation);
+    const [baseline] = await target.refine([ABSENT], { steps: 0 });
+    const poses = await target.refine(starts, { steps: PARTNER_STEPS });
+    const clashes = await new Packing(context.runtime, measured.data.cell, component, placed, mostClashes).clashesOf(found.group, poses);
+    const [best] = poses.map((pose, n) => ({ ...found, pose, gain: pose.llg - baseline.llg, clashes: clashes[n] })).filter((pose) => pose.clashes <= mostClashes).sort(byGain);
+    if (!best || best.gain < LEAST_GAIN) return;
+    placed.push({ ...leader, found: best, pose: { ...best.pose, strength: leader.pose.strength }, isPartner: true });
+    context.note(`copy ${placed.length} placed by the pseudo-translation: log-likelihood gain ${best.gain.toFixed(0)}`);
+  }
+
+  /** Pairs are last refined together against the data as they were measured. */
+  private async finished(): Promise<SearchHistory> {
+    const { context, pairing } = this.search;
+    const { placed, group } = this.history;
+    if (!pairing || !group || !placed.some(({ isPartner }) => isPartner)) return this.history;
+    return { ...this.history, placed: await refineJointly(context.runtime, inGroup(pairing.measured, group), this.halved, JOINT_ROUNDS) };
   }
 
   /** A wrong screw axis leaves part of the signal, so a thorough search's orientations are also tried in the less likely groups. */

@@ -6,7 +6,7 @@ import type { Vec3 } from '../../numeric/vec3.js';
 import { elementSymbol } from '../elements.js';
 
 /** As in kernels/structure/restraints/terms.hpp. */
-export const [BOND, ANGLE, TORSION, CHIRAL, PLANE, METAL] = range(6);
+export const [BOND, ANGLE, TORSION, CHIRAL, PLANE, METAL, TETHER, LIKENESS] = range(8);
 
 /** In Å³. The library gives a chiral centre's hand alone. */
 const CHIRAL_SIGMA = 0.2;

@@ -15,7 +15,7 @@ export const OUTLIER_Z = 4;
 
 export function geometryOf({ arrays: { kinds, targets } }: Topology, deviations: Float32Array): Geometry {
   const sums = new Float64Array(3 * KIND_NAMES.length);
-  for (let r = 0; r < kinds.length; r++) {
+  for (let r = 0; r < kinds.length && (kinds[r] & 255) < TETHER; r++) {
     const at = 3 * (kinds[r] & 255);
     const z = deviations[r] / targets[2 * r + 1];
     sums[at]++;
@@ -43,7 +43,7 @@ export function outliersOf(
   const { kinds, targets, starts, slotAtoms } = arrays;
   const label = (atom: number): string => labelOf(model, hydrogens, atom);
   const outliers: Outlier[] = [];
-  for (let r = 0; r < kinds.length; r++) {
+  for (let r = 0; r < kinds.length && (kinds[r] & 255) < TETHER; r++) {
     const [kind, z] = [kinds[r] & 255, deviations[r] / targets[2 * r + 1]];
     if (Math.abs(z) <= OUTLIER_Z) continue;
     const ideal =
@@ -69,4 +69,18 @@ export function outliersOf(
       });
   }
   return outliers.sort((a, b) => Math.abs(b.z) - Math.abs(a.z));
+}
+
+/** In ångströms, as MolProbity has it. */
+const LEAST_CLASH = 0.4;
+
+/** Each atom's deepest overlap, where that is a clash. Riding hydrogens count. */
+export function clashesOf({ model, hydrogens }: Topology, overlaps: Float32Array): Clash[] {
+  const clashes: Clash[] = [];
+  for (let i = 0; 2 * i < overlaps.length; i++) {
+    const other = overlaps[2 * i + 1];
+    if (overlaps[2 * i] < LEAST_CLASH || (other < i && overlaps[2 * other + 1] === i)) continue;
+    clashes.push({ atoms: [i, other].map((atom) => labelOf(model, hydrogens, atom)), overlap: overlaps[2 * i] });
+  }
+  return clashes.sort((a, b) => b.overlap - a.overlap);
 }

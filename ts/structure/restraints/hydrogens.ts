@@ -15,6 +15,8 @@ export interface Hydrogens {
   element: string[];
   altloc: string[];
   occupancy: number[];
+  /** Of a model's own: a name that an H shares with the D that may stand in its place. */
+  sites?: string[];
 }
 
 /** An entry is twice the bonded atom, plus 1 for a bond to a symmetry mate. */

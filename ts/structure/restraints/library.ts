@@ -15,6 +15,10 @@ export interface Library {
   links: LinkType[];
   modification(id: string): Modification;
   types: AtomTypes;
+  /** The residues that no dictionary has, whose monomers were made from the model. */
+  improvised: string[];
+  /** The monomers of the user's dictionaries. */
+  given: Monomer[];
 }
 
 /** Finds blocks by name and parses only those asked for: a whole library's list runs to megabytes. */
@@ -72,44 +76,53 @@ export function loneAtom({ atoms }: Model, residue: Residue): Monomer | undefine
 export const residueTypes = ({ residues }: Model): Residue[] =>
   [...new Map(residues.toReversed().map((residue) => [residue.name, residue])).values()].reverse();
 
-/** `model` has no hydrogens. */
+/** Gives a library's file, and its name for messages. */
+type LibraryReader = (name: string | undefined) => Promise<[text: string, path: string] | undefined>;
+
+function folderReader(files: FileSystem, folder: string): LibraryReader {
+  return async (name) => {
+    const stem = `${folder.replace(/[/\\]+$/, '')}/${name}`;
+    for (const path of name ? [stem, `${stem}.gz`] : [])
+      if (await files.isFile(path)) return [decodeText(await readFile(files, path)), path];
+    return undefined;
+  };
+}
+
+const readPackaged: LibraryReader = async (name) => {
+  const { default: packaged } = await import('./packaged-library.js');
+  return name && Object.hasOwn(packaged, name) ? [packaged[name], `the package's ${name}`] : undefined;
+};
+
+/** `model` has no hydrogens. The package's own library serves where there is no folder, and for the monomers that one lacks. */
 export async function openLibrary(
   files: FileSystem,
   model: Model,
   { monlib, ligand }: { monlib?: string; ligand?: readonly string[] },
 ): Promise<Library> {
-  const download = `run "isobit monomers ${model.name}" to download what the model needs`;
-  const read = async (name: string | undefined): Promise<[text: string, path: string] | undefined> => {
-    const stem = `${monlib?.replace(/[/\\]+$/, '')}/${name}`;
-    for (const path of name && monlib ? [stem, `${stem}.gz`] : [])
-      if (await files.isFile(path)) return [decodeText(await readFile(files, path)), path];
-    return undefined;
-  };
+  const folder = monlib === undefined || monlib === 'none' ? undefined : folderReader(files, monlib);
+  const isPackaged = !folder || (isLibraryCache(monlib!) && !(await folder(TYPES_FILE)));
+  const read = isPackaged ? readPackaged : folder;
   const [list, types, own] = await Promise.all([read(LIST_FILE), read(TYPES_FILE), readDictionaries(files, ligand)]);
   if (!list || !types)
     throw new InputError(
-      monlib === undefined || monlib === libraryCache()
-        ? `refinement needs a CCP4 monomer library. Give its folder with --monlib or $CLIBD_MON, or ${download}.`
-        : `${monlib}: not a CCP4 monomer library, as it has no ${list ? TYPES_FILE : LIST_FILE}. Give another folder, or ${download}.`,
+      `${monlib}: not a CCP4 monomer library, as it has no ${list ? TYPES_FILE : LIST_FILE}. Give another folder, or none for the package's own.`,
     );
 
   const monomers = new Map(own.monomers.map((monomer) => [monomer.name, monomer]));
   const wanted = residueTypes(model).filter(({ name }) => !monomers.has(name));
   const texts = await Promise.all(
-    wanted.map((residue) => (isWater(residue) ? undefined : read(monomerFile(residue.name)))),
+    wanted.map(async (residue) => {
+ const name = isWater(residue) ? undefined : monomerFile(residue.name);
+ return name && ((await read(name)) ?? readPackaged(name)); }),
   );
-  const unknown = wanted.filter((residue, i) => {
+  const improvised: string[] = [];
+  wanted.forEach((residue, i) => {
     const text = texts[i];
-    const monomer = text
-      ? monomersIn(parseCif(...text), text[1]).find(({ name }) => name === residue.name)
-      : loneAtom(model, residue);
-    return !monomer || !monomers.set(residue.name, monomer);
+    const listed = text ? monomersIn(parseCif(...text), text[1]).find(({ name }) => name === residue.name) : undefined;
+    const monomer = listed ?? loneAtom(model, residue);
+    if (!monomer && residue.end - residue.first > 1) improvised.push(residue.name);
+    monomers.set(residue.name, monomer ?? improvisedMonomer(model, residue.name));
   });
-  if (unknown.length)
-    throw new InputError(
-      `${model.name}: the monomer library ${monlib} has no ${unknown.map((residue) => `${residue.name} (as in ${residueLabel(residue)})`).join(', ')}. ` +
-        `Give a restraint dictionary for each with --ligand FILE.cif; for residues that the PDB knows, use a whole library or ${download}.`,
-    );
 
   const listed = lazyBlocks(...list);
   const blockOf = (name: string): CifBlock | undefined =>
@@ -125,5 +138,7 @@ export async function openLibrary(
       return readModification(block);
     },
     types: readAtomTypes(...types),
+    improvised,
+    given: own.monomers,
   };
 }

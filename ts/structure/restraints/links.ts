@@ -110,7 +110,8 @@ export class LinkFinder {
     let id: string | undefined;
     if (first.groups.includes('dna/rna') && second.groups.includes('dna/rna') && joins("O3'", 'P')) id = 'p';
     else if (group && first.groups.some(isPeptide) && joins('C', 'N')) {
-      const prefix = group === 'p-peptide' ? 'P' : group === 'm-peptide' ? 'NM' : '';
+      // Older libraries have proline among the other amino acids.
+      const prefix = group === 'p-peptide' || /^(PRO|HYP)$/.test(second.name) ? 'P' : group === 'm-peptide' ? 'NM' : '';
       id = prefix + (this.isCis(a, b, image, prefix !== '') ? 'CIS' : 'TRANS');
     }
     if (id && !this.byId.has(id)) throw new InputError(`the monomer library lacks the link ${id}`);

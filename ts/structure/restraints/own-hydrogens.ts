@@ -64,7 +64,7 @@ function frameOf(
 
 /** `heavy` is `given` without its hydrogens. One whose residue has no other atom is left out. */
 export function rideOwnHydrogens(given: Model, heavy: Model, graph: BondGraph): Hydrogens {
-  const hydrogens: Hydrogens = { carriers: [], offsets: [], name: [], element: [], altloc: [], occupancy: [] };
+  const hydrogens: Hydrogens = { carriers: [], offsets: [], name: [], element: [], altloc: [], occupancy: [], sites: [] };
   const { atoms } = heavy;
   let next = 0;
   for (const residue of given.residues) {
@@ -93,6 +93,7 @@ export function rideOwnHydrogens(given: Model, heavy: Model, graph: BondGraph): 
       hydrogens.name.push(given.atoms.name[h]);
       hydrogens.element.push(given.atoms.element[h]);
       hydrogens.altloc.push(altloc);
+      hydrogens.sites!.push(`${parent} ${given.atoms.name[h].replace(/[HD]/, '')}`);
       hydrogens.occupancy.push(given.atoms.occupancy[h]);
     }
   }

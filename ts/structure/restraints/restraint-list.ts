@@ -191,3 +191,32 @@ export function listRestraints(model: Model, matching: Matching, links: readonly
   setChiralVolumes(list);
   return list;
 }
+
+/** A restraint that no dictionary gave, within one copy of the model. */
+export interface FurtherRestraint {
+  kind: number;
+  atoms: number[];
+  ideal: number;
+  sigma: number;
+}
+
+export function withFurther(list: RestraintList, further: readonly FurtherRestraint[], atoms: number): RestraintList {
+  const count = list.kinds.length;
+  const kinds = new Int32Array(count + further.length);
+  const targets = new Float64Array(2 * kinds.length);
+  const starts = new Int32Array(kinds.length + 1);
+  const slotAtoms = new Int32Array(list.slotAtoms.length + sum(further.map((restraint) => restraint.atoms.length)));
+  const slotImages = new Int32Array(slotAtoms.length);
+  const longer = { kinds, targets, starts, slotAtoms, slotImages };
+  for (const key of Object.keys(longer) as (keyof typeof longer)[]) longer[key].set(list[key]);
+  further.forEach((restraint, n) => {
+    const r = count + n;
+    kinds[r] = restraint.kind;
+    targets[2 * r] = restraint.ideal;
+    targets[2 * r + 1] = restraint.sigma;
+    slotAtoms.set(restraint.atoms, starts[r]);
+    starts[r + 1] = starts[r] + restraint.atoms.length;
+  });
+  const { starts: atomStarts, items: atomSlots } = inverted(slotAtoms, atoms);
+  return { ...longer, atomStarts, atomSlots };
+}

@@ -22,13 +22,18 @@ export async function uploadAll<Arrays extends object>(runtime: Runtime, arrays:
 export interface AtomArrays {
   /** In ångströms. */
   positions: DeviceArray<'f64'>;
-  /** The equivalent isotropic B, in Å². */
+  /** Each atom's own isotropic B, in Å², and that with its TLS group's. The second is empty without groups. */
   bFactors: DeviceArray<'f64'>;
+  totalB: DeviceArray<'f64'>;
   occupancy: DeviceArray<'f64'>;
   /** The rest of each atom's U, which has no trace. It is empty if all atoms are isotropic. */
   u: DeviceArray<'f32'>;
   /** The derivatives by x, y, z and B. */
   atomGradient: DeviceArray<'f64'>;
+  /** The data's further derivatives, and the atoms that they are wanted for. refinement/engines.ts describes them. */
+  shapeGradient: DeviceArray<'f32'>;
+  occupancyGradient: DeviceArray<'f32'>;
+  detailed: DeviceArray<'u8'>;
 }
 
 /** What an evaluation of the energy leaves behind. engines.ts describes them. */
@@ -38,11 +43,14 @@ export interface RestraintArrays {
   overlaps: DeviceArray<'f32'>;
 }
 
+/** 1/σ² of the relative difference in B, for atoms one, two, three and more bonds apart. */
+export const B_WEIGHTS = [0.1, 0.15, 0.25, 0.4].map((sigma) => 1 / (sigma * sigma));
+
 const CONTACT_RULES = {
   // Atoms move less than this towards each other in one macro-cycle.
   margin: 0.8,
   neighbourRadius: 4,
-  weights: [0.1, 0.15, 0.25, 0.4].map((sigma) => 1 / (sigma * sigma)),
+  weights: B_WEIGHTS,
 };
 
 /** Each method queues its requests before it first waits, so calls made together travel in one message. */
@@ -82,6 +90,23 @@ export class Restraints implements Disposable {
     this.runtime.free(this.contacts);
     const params = { ...CONTACT_RULES, largestRadius: this.topology.largestRadius };
     this.contacts = await this.runtime.call(contactsEngine, params, { ...this.arrays, positions });
+  }
+
+  /** Makes the jelly hold the distances that these positions have. */
+  async anchorJelly(positions: () => Float64Array): Promise<void> {
+    const { jellyTethers = 0, arrays } = this.topology;
+    if (!jellyTethers) return;
+    const { kinds, starts, slotAtoms } = arrays;
+    const xyz = positions();
+    const targets = arrays.targets.slice();
+    for (let r = kinds.length - jellyTethers; r < kinds.length; r++)
+      targets[2 * r] = distanceBetween(xyz, slotAtoms[starts[r]], slotAtoms[starts[r] + 1]);
+    await this.runtime.write(this.arrays.targets, targets);
+  }
+
+  /** As the last `energy` found them, the deepest first. */
+  async clashes({ overlaps }: RestraintArrays): Promise<Clash[]> {
+    return clashesOf(this.topology, await this.runtime.read(overlaps));
   }
 
   /** Half the sum of the squared z. It starts `atomGradient` anew. */

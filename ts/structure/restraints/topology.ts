@@ -38,6 +38,8 @@ export interface Topology {
   chainBreaks: ChainBreak[];
   hydrogens: Hydrogens;
   arrays: TopologyArrays;
+  /** How many of the last restraints are the tethers of a jelly body. */
+  jellyTethers?: number;
   /** The largest van der Waals radius. */
   largestRadius: number;
   warnings: string[];

@@ -155,7 +155,7 @@ export async function placeModel(
   const asGiven = await scoreReading(runtime, { model: inCellOf(start, data), data, notes });
   const settled = misplacement || mode === 'off' ? asGiven : await afterMoves(runtime, start, asGiven, fit, mode);
   const applied = settled !== asGiven;
-  const reading = misplacement ? settled : await bestReading(runtime, settled, radiations);
+  const reading = misplacement ? settled : await bestReading(runtime, settled, radiations, options);
 
   const { amplitudes, rWork } = reading.scaled;
   const random = randomR(data, amplitudes);

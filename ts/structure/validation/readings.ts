@@ -1,4 +1,4 @@
-// What a model's file leaves open: the radiation, what B means beside TLS groups, and occupancies on special positions.
+// What a model's file leaves open: the radiation and its f′, what B means beside TLS groups, and occupancies on special positions.
 import type { Runtime } from '../../runtime/runtime.js';
 import { scaleModel, type ScaledModel } from '../agreement.js';
 import { Crystal } from '../crystal.js';
@@ -60,13 +60,26 @@ async function withoutOverfullSites(runtime: Runtime, reading: Reading): Promise
   return shared ? scoreReading(runtime, { model: shared.model, data, notes: [...notes, shared.note] }) : reading;
 }
 
+/** In electrons. Without an f′ this large, no R factor would change. */
+const TELLING_F_PRIME = 1;
+
+/** A file's wavelength may be a placeholder, and near an edge the tables are rough. So f′ has to lower R-work. */
+async function withBestDispersion(runtime: Runtime, plain: Reading): Promise<Reading> {
+  const { model, data, notes } = plain;
+  const dispersion = (data.radiation ?? 'x-ray') === 'x-ray' ? dispersionOf(model.atoms.element, data.file?.wavelength) : [];
+  if (!dispersion.some(({ real }) => Math.abs(real) >= TELLING_F_PRIME)) return plain;
+  return bestOf(runtime, plain, [{ model, notes, data: { ...data, dispersion } }]);
+}
+
 /** `given` has the first of `radiations`. */
 export async function bestReading(
   runtime: Runtime,
   given: Reading,
   radiations: readonly Radiation[],
+  { dispersion }: FittingOptions,
 ): Promise<Reading> {
   const first = await withoutOverfullSites(runtime, given);
   const others = radiations.slice(1).map((radiation) => ({ ...first, data: { ...first.data, radiation } }));
-  return withBestTls(runtime, await bestOf(runtime, first, others));
+  const irradiated = await bestOf(runtime, first, others);
+  return withBestTls(runtime, dispersion === 'off' ? irradiated : await withBestDispersion(runtime, irradiated));
 }

@@ -1,14 +1,13 @@
-// The parametrisation by each atom's x, y, z and isotropic B. Hydrogens ride, atoms on special positions keep to their
-// symmetry elements, and occupancies and anisotropy are held.
-import { clamp, range, square, sum } from '../../numeric/linalg.js';
-import { exp, log } from '../../numeric/math.js';
-import type { DeviceArray } from '../../runtime/device-array.js';
-import type { Atoms } from '../model.js';
-import { collectEngine, placeEngine, preconditionEngine } from '../restraints/engines.js';
-import { uploadAll, type Restraints } from '../restraints/restraints.js';
-import { sharpenings, splitDisplacements } from '../scatterers.js';
-import type { Information, Parametrisation, StructureFactors, Workspace } from './parts.js';
-import type { Weights } from './result-schemas.js';
+// Each atom's x, y, z and isotropic B. Hydrogens ride, and atoms on special positions keep to their symmetry elements.
+import { clamp, range, square, sum } from '../../../numeric/linalg.js';
+import { exp, log } from '../../../numeric/math.js';
+import type { DeviceArray } from '../../../runtime/device-array.js';
+import type { Atoms } from '../../model.js';
+import { collectEngine, placeEngine, preconditionEngine } from '../../restraints/engines.js';
+import { uploadAll, type Restraints } from '../../restraints/restraints.js';
+import { sharpenings, splitDisplacements } from '../../scatterers.js';
+import type { Information, Parametrisation, StructureFactors, Workspace } from '../parts.js';
+import type { Weights } from '../result-schemas.js';
 
 /** An atom's parameters are x, y and z in ångströms, and then that of its B. */
 const PER_ATOM = 4;
@@ -18,14 +17,12 @@ const B_AT = 3;
 const LOWEST_B = 1;
 const HIGHEST_B = 600;
 /** Near its limits B could hardly move, so it starts within these. */
-const STARTING_B = { lowest: 4, highest: 400 };
-/** Within one macro-cycle an atom's B may fall to this share. */
-const B_FALL = 0.8;
+const STARTING_B = { lowest: 2, highest: 400 };
 
 /** A typical atom's stiffness under its bonds, in 1/Å². */
 const BOND_STIFFNESS = 4e4;
 /** Neighbours' densities overlap, so moving together they are this much stiffer than the data's diagonal says. */
-const OVERLAP = 1.5;
+export const OVERLAP = 1.5;
 /** These curvatures hold back atoms that the data hardly see. */
 const DAMPING = { position: 10, b: 2 };
 /** The degree of the preconditioner's polynomial stays between these. */
@@ -42,7 +39,7 @@ function parameterOfB(b: number): number {
   return log((held - LOWEST_B) / (HIGHEST_B - held));
 }
 
-function parametersOf({ count, xyz, b }: Atoms): Float64Array {
+function parametersOf({ count, xyz }: Atoms, b: Float64Array): Float64Array {
   const parameters = new Float64Array(PER_ATOM * count);
   for (let i = 0; i < count; i++) {
     for (let axis = 0; axis < 3; axis++) parameters[PER_ATOM * i + axis] = xyz[3 * i + axis];
@@ -51,7 +48,7 @@ function parametersOf({ count, xyz, b }: Atoms): Float64Array {
   return parameters;
 }
 
-/** For each element, at each step of B's parameter: a whole atom's curvature in position, and in that parameter. */
+/** For each element, at each step of B's parameter: a whole atom's curvature in position, in that parameter and in occupancy. */
 function curvatureTables(
   elements: readonly string[],
   { s2, totals }: Information,
@@ -64,56 +61,77 @@ function curvatureTables(
     return bs.flatMap((b, k) => [
       sum(s2.map((x, shell) => weights[shell] * falls[k][shell] * x)) * ((4 * Math.PI * Math.PI) / 3),
       sum(s2.map((x, shell) => weights[shell] * falls[k][shell] * x * x)) * square(bPerParameter(b) / 4),
+      sum(s2.map((_, shell) => weights[shell] * falls[k][shell])),
     ]);
   };
   return new Map([...new Set(elements)].map((element) => [element, tableOf(element)]));
 }
 
-export class PositionsAndB implements Parametrisation {
+export const bOfParameters = (parameters: Float64Array): Float64Array =>
+  new Float64Array(parameters.length / PER_ATOM).map((_, atom) => bOfParameter(parameters[PER_ATOM * atom + B_AT]));
+
+export const positionsOfParameters = (parameters: Float64Array): Float64Array => parameters.filter((_, at) => at % PER_ATOM !== B_AT);
+
+/** In place. No atom loses more than half its B. */
+export function addToB(parameters: Float64Array, added: number): void {
+  for (let at = B_AT; at < parameters.length; at += PER_ATOM) {
+    const b = bOfParameter(parameters[at]);
+    parameters[at] = parameterOfB(Math.max(b + added, b / 2));
+  }
+}
+
+/** From what `PositionsAndB.curvatures` gives. */
+export function atomCurvatures(parameters: Float64Array, curvatures: Float32Array): AtomCurvatures {
+  const b = bOfParameters(parameters);
+  const relativeB = new Float32Array(b.length).map((_, atom) => curvatures[2 * atom + 1]);
+  return {
+    relativeB,
+    b: relativeB.map((curvature, atom) => curvature / square(bPerParameter(clamp(b[atom], STARTING_B.lowest + 1, STARTING_B.highest)))),
+    occupancy: curvatures.subarray(2 * b.length),
+  };
+}
+
+/** In place: gives the B of each group's atoms their mean. */
+function averageB(values: Float64Array | Float32Array, groups: readonly number[][]): void {
+  for (const atoms of groups) {
+    const mean = sum(atoms.map((atom) => values[PER_ATOM * atom + B_AT])) / atoms.length;
+    for (const atom of atoms) values[PER_ATOM * atom + B_AT] = mean;
+  }
+}
+
+export class PositionsAndB implements Disposable {
   readonly start: Float64Array;
-  /** In ångströms along an axis, or in B's parameter. */
-  readonly longestStep = 0.5;
   /** The atoms' mean curvature in position, from the last `hold`. */
   private typicalCurvature = 0;
 
   private constructor(
     private readonly restraints: Restraints,
-    /** For each refined atom, how far its sharpest direction is below its isotropic B. */
-    private readonly sharpening: Float64Array,
-    private readonly arrays: { occupancy: DeviceArray<'f64'>; u: DeviceArray<'f32'>; curvatures: DeviceArray<'f32'> },
+    b: Float64Array,
+    private readonly groups: readonly number[][],
+    private readonly arrays: { curvatures: DeviceArray<'f32'> },
   ) {
-    this.start = parametersOf(restraints.topology.model.atoms);
+    this.start = parametersOf(restraints.topology.model.atoms, b);
+    averageB(this.start, groups);
   }
 
-  /** Hydrogens that do not scatter have no occupancy, and only repel. */
-  static async open(restraints: Restraints, hydrogensScatter: boolean): Promise<PositionsAndB> {
-    const { runtime, topology, atoms: count } = restraints;
-    const { atoms } = topology.model;
-    const occupancy = new Float64Array(count);
-    occupancy.set(atoms.occupancy);
-    if (hydrogensScatter) occupancy.set(topology.hydrogens.occupancy, atoms.count);
-    // Riding hydrogens have no anisotropy.
-    const split = splitDisplacements(atoms);
-    const u = new Float32Array(split.u.length ? 6 * count : 0);
-    u.set(split.u);
-    const arrays = await uploadAll(runtime, { occupancy, u, curvatures: new Float32Array(2 * atoms.count) });
-    return new PositionsAndB(restraints, sharpenings(split), arrays);
+  /** The atoms of each of `groups` share one B: they start alike, and the preconditioner gives them the same steps. */
+  static async open(restraints: Restraints, b: Float64Array, groups: readonly number[][]): Promise<PositionsAndB> {
+    const curvatures = await restraints.runtime.allocate('f32', 2 * restraints.refined);
+    return new PositionsAndB(restraints, b, groups, { curvatures });
   }
 
-  async workspace(): Promise<Workspace> {
+  async workingArrays(): Promise<Pick<Workspace, 'parameters' | 'gradient' | 'vector' | 'positions' | 'bFactors' | 'atomGradient'>> {
     const { runtime, atoms } = this.restraints;
     const { length } = this.start;
-    const [parameters, gradient, vector, positions, bFactors, atomGradient, ofRestraints] = await Promise.all([
+    const [parameters, gradient, vector, positions, bFactors, atomGradient] = await Promise.all([
       runtime.allocate('f64', length),
       runtime.allocate('f32', length),
       runtime.allocate('f32', length),
       runtime.allocate('f64', 3 * atoms),
       runtime.allocate('f64', atoms),
       runtime.allocate('f64', 4 * atoms),
-      this.restraints.workingArrays(),
     ]);
-    const { occupancy, u } = this.arrays;
-    return { parameters, gradient, vector, positions, bFactors, occupancy, u, atomGradient, ...ofRestraints };
+    return { parameters, gradient, vector, positions, bFactors, atomGradient };
   }
 
   place(space: Workspace, parameters: Float64Array): Promise<unknown> {
@@ -133,48 +151,33 @@ export class PositionsAndB implements Parametrisation {
     return gradient;
   }
 
-  sharpestB(parameters: Float64Array): number {
-    let least = Infinity;
-    for (let i = 0; i < this.sharpening.length; i++)
-      least = Math.min(least, B_FALL * bOfParameter(parameters[PER_ATOM * i + B_AT]) - this.sharpening[i]);
-    return Math.max(least, 0);
-  }
-
-  /** No atom loses more than half its B. */
-  withAddedB(parameters: Float64Array, added: number): Float64Array {
-    const shifted = parameters.slice();
-    for (let at = B_AT; at < shifted.length; at += PER_ATOM) {
-      const b = bOfParameter(shifted[at]);
-      shifted[at] = parameterOfB(Math.max(b + added, b / 2));
-    }
-    return shifted;
-  }
-
-  /** The diagonal of the expected Hessian, as if atoms did not overlap: for each atom in position, and in B's parameter. */
+  /** The diagonal of the expected Hessian, as if atoms did not overlap: for each atom in position and in B's parameter, and then for each in occupancy. */
   curvatures(parameters: Float64Array, information: Information, factors: StructureFactors): Float32Array {
     const { element, occupancy, count } = this.restraints.topology.model.atoms;
     const tables = curvatureTables(element, information, factors);
-    const curvatures = new Float32Array(2 * count);
+    const curvatures = new Float32Array(3 * count);
     for (let i = 0; i < count; i++) {
       const table = tables.get(element[i])!;
       const place = clamp((parameters[PER_ATOM * i + B_AT] - TABLE.least) / TABLE_STEP, 0, TABLE.steps);
       const below = Math.floor(place);
-      for (let which = 0; which < 2; which++) {
-        const low = table[2 * below + which];
-        const high = table[2 * below + 2 + which];
-        curvatures[2 * i + which] = square(occupancy[i]) * (low + (place - below) * (high - low));
-      }
+      const tabulated = (which: number): number =>
+        table[3 * below + which] + (place - below) * (table[3 * below + 3 + which] - table[3 * below + which]);
+      curvatures[2 * i] = square(occupancy[i]) * tabulated(0);
+      curvatures[2 * i + 1] = square(occupancy[i]) * tabulated(1);
+      curvatures[2 * count + i] = tabulated(2);
     }
     return curvatures;
   }
 
-  hold(curvatures: Float32Array): Promise<unknown> {
+  hold(all: Float32Array): Promise<unknown> {
+    const curvatures = all.subarray(0, this.arrays.curvatures.length);
     let total = 0;
     for (let at = 0; at < curvatures.length; at += 2) total += curvatures[at];
     this.typicalCurvature = (2 * total) / curvatures.length;
     return this.restraints.runtime.write(this.arrays.curvatures, curvatures);
   }
 
+  /** It may change `vector`. */
   async precondition(space: Workspace, vector: Float32Array, { weight, bWeight }: Weights): Promise<Float32Array> {
     const { runtime, arrays, contacts } = this.restraints;
     const dataWeight = OVERLAP * weight;
@@ -183,11 +186,13 @@ export class PositionsAndB implements Parametrisation {
     const degree = clamp(Math.round(Math.sqrt(condition)), DEGREE.least, DEGREE.most);
     const params = { degree, bWeight, dataWeight, damping: [DAMPING.position, DAMPING.b] };
     const inputs = { ...arrays, ...contacts!, ...space, curvatures: this.arrays.curvatures };
+    averageB(vector, this.groups);
     const [, , product] = await Promise.all([
       runtime.write(space.vector, vector),
       runtime.call(preconditionEngine, params, inputs),
       runtime.read(space.vector),
     ]);
+    averageB(product, this.groups);
     return product;
   }
 
