@@ -1,4 +1,5 @@
 // The table of engines. Being listed in an area's cases puts an engine in the conformance suite and the self-test.
+import { buildingEngines } from './cases/building.js';
 import { coreEngines } from './cases/core.js';
 import { cubeEngines } from './cases/cubes.js';
 import { fittingEngines } from './cases/fitting.js';

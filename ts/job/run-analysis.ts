@@ -48,7 +48,7 @@ interface Attempt<Result> {
   stages: StageRecord[];
 }
 
-const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
+export const jsonText = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
 const devicesOf = (runtimes: Plan['runtimes']): string => runtimes.map(({ info }) => info.device).join(' + ');
 const microseconds = (seconds: number): number => Math.round(seconds * 1e6) / 1e6;
 
@@ -210,7 +210,7 @@ export async function runAnalysis<Options, Result>(
     const { result, failure, report, files = {} } = finished.output;
     const summary = summaryOf(finished.output);
     const verdict = verdictOf(finished.output);
-    const all = { ...files, ...(!part && { 'result.json': json(result) }) };
+    const all = { ...files, ...(!part && { 'result.json': jsonText(result) }) };
     const addReport = async (): Promise<void> => {
       if (report !== undefined)
         await outputs.add('report.html', typeof report === 'string' ? report : await report(verdict), true);
@@ -245,7 +245,7 @@ export async function runAnalysis<Options, Result>(
       ...inputRecords,
       ...(parts && { parts }),
     });
-    await outputs.add(writer.recordName, part ? await untilAborted(part.seal(record), signal) : json(record), true);
+    await outputs.add(writer.recordName, part ? await untilAborted(part.seal(record), signal) : jsonText(record), true);
     signal.throwIfAborted();
     placement?.commit();
     return { result, record, summary, ...(failure && { failure }), files: outputs.kept };

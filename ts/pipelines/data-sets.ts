@@ -1,4 +1,21 @@
 // The data sets that `solve` is given: merged files, unmerged files, and frames.
+import { InputError, AnalysisError } from '../base/errors.js';
+import type { FileSystem } from '../base/source.js';
+import { isMtz, openMtz } from '../crystal/mtz.js';
+import { isCbf } from '../diffraction/images/formats/cbf.js';
+import { isEdf } from '../diffraction/images/formats/edf.js';
+import { isSmv } from '../diffraction/images/formats/smv.js';
+import { isTiff } from '../diffraction/images/formats/tiff.js';
+import { listImages } from '../diffraction/images/inputs.js';
+import type { MergingOutput } from '../diffraction/merging/pipeline.js';
+import { openContent, readFile } from '../io/compression.js';
+import { findSuperblock } from '../io/hdf5/space.js';
+import type { AnalysisContext } from '../job/analysis.js';
+import { range } from '../numeric/linalg.js';
+import { readReflections } from '../structure/formats/reflection-file.js';
+import type { Model } from '../structure/model.js';
+import type { DataOptions } from '../structure/options.js';
+import type { ReflectionData } from '../structure/reflections.js';
 
 export interface DataSet {
   kind: 'merged' | 'unmerged' | 'frames';

@@ -1,28 +1,22 @@
 // What `process --model` does after integration: merging, validation, a search if the model does not fit, and refinement.
 import { type FileSystem, memoryFileSystem } from '../base/source.js';
-import { findSpaceGroup } from '../crystal/space-group.js';
 import type { MergingOptions } from '../diffraction/merging/options.js';
 import type { Integrated, Processed } from '../diffraction/process/process.js';
 import type { AnalysisContext, AnalysisOutput } from '../job/analysis.js';
 import { keepingWarnings } from '../job/warnings.js';
-import { matrixOf } from '../numeric/vec3.js';
-import type { Section } from '../report/report.js';
 import { readReflections } from '../structure/formats/reflection-file.js';
 import { openModel, passOnNotes } from '../structure/inputs.js';
-import { type Model, joinModels, transformModel } from '../structure/model.js';
-import { holdsPlddt } from '../structure/predicted.js';
+import type { Model } from '../structure/model.js';
 import type { ModelOptions, RefinementOptions } from '../structure/refinement/options.js';
-import { restrain, withoutHydrogens } from '../structure/refinement/refine-model.js';
-import { refinePlaced } from '../structure/refinement/refine-placed.js';
-import { refinementSections, refinementSummary } from '../structure/refinement/report.js';
+import { refinePlaced, type Restraining, openRestraining } from '../structure/refinement/refine-placed.js';
+import { checkRestrainable } from '../structure/refinement/restrained.js';
 import type { ReflectionData } from '../structure/reflections.js';
-import { withoutLinksToImages } from '../structure/replacement/assembly.js';
-import { type SearchOutcome, searchModels } from '../structure/replacement/search.js';
-import { rLine, summariseData } from '../structure/report.js';
-import { type Library, openLibrary } from '../structure/restraints/library.js';
+import { searchInstead, afterSearch, AS_IT_LIES } from '../structure/replacement/place-or-search.js';
+import { type Sequence, openSequences } from '../structure/replacement/pruning.js';
+import type { SearchOutcome } from '../structure/replacement/search.js';
+import { rLine, under } from '../structure/report.js';
 import type { ValidationResult } from '../structure/result-schemas.js';
-import { type PlacedModel, placeModel } from '../structure/validation/place-model.js';
-import { misfitText } from '../structure/validation/report.js';
+import { placeModel } from '../structure/validation/place-model.js';
 import { type ModelOutcome, validateModel } from '../structure/validation/validate-model.js';
 import type { ModelResult } from './result-schemas.js';
 

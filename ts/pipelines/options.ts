@@ -1,7 +1,8 @@
 // The options of the commands that join fields.
 import { IMAGES } from '../diffraction/images/options.js';
 import { SWEEP_GROUPS } from '../diffraction/process/options.js';
-import { commandOptions, type OptionsOf } from '../job/option-schemas.js';
+import { commandOptions, type OptionsOf, required, paths, option, texts, offSwitch, text } from '../job/option-schemas.js';
+import { MODEL_AND_DATA, DATA_FLAGS, VALIDATION_FLAGS, SEARCH_FLAGS } from '../structure/options.js';
 import { MODEL_FLAGS, REFINEMENT_FLAGS } from '../structure/refinement/options.js';
 
 export const PROCESS_COMMAND = commandOptions(

@@ -5,16 +5,9 @@ import { SimulatedCube, SourcesResult } from '../cubes/result-schemas.js';
 import { AzintResult, SpotsResult } from '../diffraction/images/result-schemas.js';
 import { MergingResult } from '../diffraction/merging/result-schemas.js';
 import { SimulatedSweep, StillsResult, SweepsResult } from '../diffraction/result-schemas.js';
-import {
-  CurveResult,
-  FitResult,
-  SampleResult,
-  ScanResult,
-  SimulatedEvents,
-  ToysResult,
-} from '../fitting/result-schemas.js';
+import { CurveResult, FitResult, SampleResult, ScanResult, SimulatedEvents, ToysResult } from '../fitting/result-schemas.js';
 import { TraceResult } from '../neutrons/result-schemas.js';
-import { RefineResult, Refinement } from '../structure/refinement/result-schemas.js';
+import { RefineResult, Refinement, Findings } from '../structure/refinement/result-schemas.js';
 import { ReplacementResult } from '../structure/replacement/result-schemas.js';
 import { SimulatedCrystal, ValidationResult } from '../structure/result-schemas.js';
 

@@ -1,4 +1,20 @@
 // What `solve` does with one data set: merging if need be, placement or a search, and the completion of the model.
+import type { AnalysisContext } from '../job/analysis.js';
+import { keepingWarnings } from '../job/warnings.js';
+import type { Section } from '../report/report.js';
+import { completeModel } from '../structure/building/complete-model.js';
+import { passOnNotes } from '../structure/inputs.js';
+import type { Model } from '../structure/model.js';
+import { needsReference } from '../structure/refinement/choices.js';
+import { type Restraining, withFreeSet } from '../structure/refinement/refine-placed.js';
+import { withoutHydrogens } from '../structure/refinement/restrained.js';
+import { searchInstead, afterSearch } from '../structure/replacement/place-or-search.js';
+import type { Sequence } from '../structure/replacement/pruning.js';
+import { under, summariseData, dataLine } from '../structure/report.js';
+import { placeModel } from '../structure/validation/place-model.js';
+import { type DataSet, mergedData } from './data-sets.js';
+import type { SolveOptions } from './options.js';
+import type { SolvedDataSet } from './result-schemas.js';
 
 export interface SolveInput {
   model: Model;

@@ -1,4 +1,28 @@
 // `isobit solve`: a model and one or many data sets to refined models, their blobs and their ligands.
+import { InputError, AnalysisError } from '../base/errors.js';
+import { baseName } from '../base/source.js';
+import { csvText } from '../io/csv.js';
+import type { AnalysisOutput, AnalysisContext, Analysis } from '../job/analysis.js';
+import type { RunOptions } from '../job/options.js';
+import { type Run, runAnalysis, jsonText } from '../job/run-analysis.js';
+import { type Task, divide } from '../job/units.js';
+import { pageOf } from '../report/lazy-page.js';
+import type { Table } from '../report/report.js';
+import { alignedText } from '../report/text-table.js';
+import { ligandsToFit } from '../structure/building/complete-model.js';
+import { openModel } from '../structure/inputs.js';
+import { type CrystalSize, validationSeconds, refinementSeconds, estimateJob } from '../structure/job-size.js';
+import type { Model } from '../structure/model.js';
+import { refinementNames } from '../structure/output-names.js';
+import { CYCLES_WITH_WATERS } from '../structure/refinement/options.js';
+import { openRestraining } from '../structure/refinement/refine-placed.js';
+import { checkRestrainable } from '../structure/refinement/restrained.js';
+import { openSequences } from '../structure/replacement/pruning.js';
+import { defaultLibrary } from '../structure/restraints/library-location.js';
+import { type DataSet, listDataSets } from './data-sets.js';
+import { type SolveOptions, SOLVE_COMMAND } from './options.js';
+import type { RankedDataSet, SolveResult } from './result-schemas.js';
+import { type SolveInput, type Solved, solveOne, NOTHING_FOUND } from './solve-one.js';
 
 type Prepared = SolveInput & { sets: DataSet[] };
 

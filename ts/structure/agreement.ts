@@ -3,15 +3,14 @@ import { sum } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { Crystal, type ModelFactors } from './crystal.js';
 import { atomFactorsEngine } from './engines.js';
-import { makeMaps } from './maps.js';
+import { makeMaps, type FurtherMap, type MadeMaps, errorsOfScaled } from './maps.js';
 import type { Model } from './model.js';
 import type { MapOptions } from './options.js';
 import type { ReflectionData } from './reflections.js';
-import type { Scale } from './result-schemas.js';
-import type { Agreement, RFactors, ShellAgreement } from './result-schemas.js';
+import type { Scale, Agreement, RFactors, ShellAgreement } from './result-schemas.js';
 import { applyScale, fitScale, type Scaled } from './scale.js';
 import { makeShells, shellMeans, wilsonShells } from './shells.js';
-import { amplitudesOf, fitSigmaA } from './sigma-a.js';
+import { amplitudesOf } from './sigma-a.js';
 
 export interface ScaledModel extends Scaled {
   /** The share of the cell that the mask gives to solvent. */

@@ -1,4 +1,15 @@
 // The anomalous difference map (Strahs and Kraut, J. Mol. Biol. 35, 503, 1968), and how the model's f″ explains it.
+import { inner } from '../numeric/matrix.js';
+import { Crystal } from './crystal.js';
+import { imaginaryFormFactors } from './form-factors.js';
+import { carriedColumns } from './formats/data-columns.js';
+import type { FurtherMap } from './maps.js';
+import type { Model } from './model.js';
+import type { ReflectionData } from './reflections.js';
+import type { Dispersion } from './result-schemas.js';
+import type { Scaled } from './scale.js';
+import { scatterersOf, leastB } from './scatterers.js';
+import { amplitudesOf } from './sigma-a.js';
 
 /** A larger difference, in multiples of their rms, is an outlier. */
 const LARGEST_DIFFERENCE = 4;

@@ -1,4 +1,8 @@
 // The anomalous terms of X-ray form factors, by the method of Cromer and Liberman (J. Chem. Phys. 53, 1891, 1970).
+import { callGemmi } from '../crystal/gemmi.js';
+import { atomicNumber } from './elements.js';
+import { isHydrogen } from './model.js';
+import type { Dispersion } from './result-schemas.js';
 
 /** In eV·Å. */
 const ENERGY_TIMES_WAVELENGTH = 12398.42;

@@ -1,6 +1,10 @@
 // A likelihood on intensities, as the LLGI of Read and McCoy (Acta Cryst. D72, 375, 2016). Each measured intensity, also a
 // weak or a negative one, becomes an amplitude and a reliability. With those, Rice's distribution has the first two moments
 // of the true intensity given the measurement.
+import { type Intensities, frenchWilson } from '../crystal/french-wilson.js';
+import { indicesWhere, square, thinned, median, clamp } from '../numeric/linalg.js';
+import { carriedColumns } from './formats/data-columns.js';
+import { type ReflectionData, rowsWhere } from './reflections.js';
 
 export interface EffectiveAmplitudes {
   /** E_e: it is normalised. */

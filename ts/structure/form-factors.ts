@@ -4,6 +4,8 @@ import { callGemmi } from '../crystal/gemmi.js';
 import { range, square } from '../numeric/linalg.js';
 import { exp } from '../numeric/math.js';
 import { solvePositive } from '../numeric/matrix.js';
+import { atomicNumber } from './elements.js';
+import type { Dispersion } from './result-schemas.js';
 
 export type Radiation = 'x-ray' | 'neutron' | 'electron';
 

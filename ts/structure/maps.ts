@@ -1,10 +1,11 @@
 // The σA-weighted maps of a model, as coefficients and as CCP4 maps, and the peaks of the difference map.
 import { mergedHeader, writeMtz } from '../crystal/mtz-writer.js';
-import { apply, inverse } from '../numeric/vec3.js';
-import type { DeviceArray } from '../runtime/device-array.js';
-import type { Crystal } from './crystal.js';
-import { mapCoefficientsEngine, mapEngine, type Box } from './engines.js';
-import type { Grid } from './engines.js';
+import { atan2 } from '../numeric/math.js';
+import { apply, inverse, DEGREE } from '../numeric/vec3.js';
+import type { DeviceArrays } from '../runtime/engine.js';
+import type { Owned } from '../runtime/runtime.js';
+import type { Crystal, Factors } from './crystal.js';
+import { mapCoefficientsEngine, mapEngine, type Box, type Grid } from './engines.js';
 import { ccp4File } from './formats/ccp4.js';
 import { carriedColumns } from './formats/data-columns.js';
 import { writeReflectionCif } from './formats/reflection-cif.js';
@@ -14,8 +15,9 @@ import { Images, asymmetricBox } from './images.js';
 import { atomLabel, isHydrogen, transformPositions, type Model } from './model.js';
 import type { MapOptions } from './options.js';
 import { rowsWhere, type ReflectionData } from './reflections.js';
-import type { DifferencePeak, Scale } from './result-schemas.js';
-import type { ErrorModel } from './sigma-a.js';
+import type { DifferencePeak } from './result-schemas.js';
+import type { Scaled } from './scale.js';
+import { type ErrorModel, amplitudesOf, fitSigmaA } from './sigma-a.js';
 
 /** In multiples of the rms. */
 const PEAK_LEVEL = 3;

@@ -1,16 +1,5 @@
 // The options of `validate`, `mr` and `simulate crystal`, and those of any command that reads merged data.
-import {
-  required,
-  between,
-  commandOptions,
-  oneOf,
-  onSwitch,
-  option,
-  type OptionsOf,
-  paths,
-  text,
-  wholeBetween,
-} from '../job/option-schemas.js';
+import { required, between, commandOptions, oneOf, onSwitch, option, type OptionsOf, paths, text, wholeBetween } from '../job/option-schemas.js';
 
 export const DATA_FLAGS = {
   columns: option('labels', text, 'the measurements, as FP,SIGFP (default: detected)'),

@@ -1,5 +1,6 @@
 // The files that the commands on a model write, for their analyses' `outputs`.
 import type { MapOptions } from './options.js';
+import { COOT_SCRIPT } from './refinement/coot-script.js';
 
 const mapNames = ({ mapExtent, sfCif }: MapOptions): string[] => [
   'maps.mtz',

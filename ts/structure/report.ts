@@ -2,8 +2,7 @@
 import type { Facts, Section } from '../report/report.js';
 import { fixed } from './formats/fixed.js';
 import type { ReflectionData } from './reflections.js';
-import type { Agreement, RFactors, DataSummary } from './result-schemas.js';
-import type { Twinning } from './result-schemas.js';
+import type { Agreement, RFactors, DataSummary, Twinning } from './result-schemas.js';
 
 export const summariseData = ({
   cell,

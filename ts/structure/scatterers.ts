@@ -1,11 +1,10 @@
 // Atoms as the engines take them, and how finely they are sampled.
-import { clamp } from '../numeric/linalg.js';
-import { acos, cos, log } from '../numeric/math.js';
-import { determinant } from '../numeric/vec3.js';
+import { log } from '../numeric/math.js';
 import { atomicNumber } from './elements.js';
 import type { Sampling } from './engines.js';
 import { DEUTERIUM, shortFormFactors, type Radiation } from './form-factors.js';
 import { isAnisotropic, isHydrogen, type Atoms } from './model.js';
+import { leastExcess } from './tensors.js';
 
 export interface Scatterers {
   xyz: Float64Array;

@@ -1,4 +1,6 @@
 // The polymers of a model, and the alignment of their sequences.
+import { callGemmi } from '../crystal/gemmi.js';
+import { type Residue, type Atoms, isWater, type Model, samePosition } from './model.js';
 
 export interface Polymer {
   chain: string;

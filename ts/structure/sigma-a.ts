@@ -1,6 +1,7 @@
 // σA by maximum likelihood (Read, Acta Cryst. A42, 140, 1986).
 import { clamp } from '../numeric/linalg.js';
 import { exp } from '../numeric/math.js';
+import type { EffectiveAmplitudes } from './effective-amplitudes.js';
 import { rowsWhere, type ReflectionData } from './reflections.js';
 import { interpolate, makeShells, meanIntensity, wilsonShells, type Shells } from './shells.js';
 

@@ -1,4 +1,11 @@
 // Finds the atoms near a point in a crystal, symmetry mates included.
+import type { SpaceGroup } from '../crystal/space-group.js';
+import { clamp, square } from '../numeric/linalg.js';
+import { type Vec3, norm, row, IDENTITY, apply, subtract, inverse, add } from '../numeric/vec3.js';
+import { triple } from './grid.js';
+import { Images, moved } from './images.js';
+import { type Atoms, positionOf } from './model.js';
+import type { ReflectionData } from './reflections.js';
 
 /** In ångströms: the least width of a bin. */
 const BIN = 4;

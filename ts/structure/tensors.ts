@@ -1,4 +1,8 @@
 // Displacement tensors, as their elements 11, 22, 33, 12, 13 and 23.
+import { sum, clamp } from '../numeric/linalg.js';
+import { cos, acos } from '../numeric/math.js';
+import { eigensystem } from '../numeric/matrix.js';
+import { type Mat3, row, determinant } from '../numeric/vec3.js';
 
 type Tensor = ArrayLike<number>;
 

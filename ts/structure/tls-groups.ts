@@ -1,5 +1,11 @@
 // Cuts chains into TLS groups where their B stops following one rigid motion (Painter and Merritt, Acta Cryst. D62, 439,
 // 2006). A rigid group's isotropic B is a quadratic function of position.
+import { sum, range, square } from '../numeric/linalg.js';
+import { inner, solvePositive } from '../numeric/matrix.js';
+import { scale, add, subtract } from '../numeric/vec3.js';
+import { type Model, type Residue, positionOf, type TlsSelection } from './model.js';
+import { polymersOf } from './sequences.js';
+import { tlsOwners } from './tls.js';
 
 /** A group has at least this many residues, unless its whole chain has fewer. */
 const SHORTEST_GROUP = 15;

@@ -1,7 +1,8 @@
 // The displacements that TLS groups give their atoms (Schomaker and Trueblood, Acta Cryst. B24, 63, 1968).
-import { DEGREE, matrixOf, multiply, subtract, transpose, type Mat3, type Vec3 } from '../numeric/vec3.js';
-import { isWater, positionOf, type Model, type ResidueId, type TlsGroup, type TlsSelection } from './model.js';
+import { DEGREE, subtract, type Vec3, scale } from '../numeric/vec3.js';
+import { isWater, positionOf, type Model, type ResidueId, type TlsSelection } from './model.js';
 import { B_PER_U } from './scatterers.js';
+import { elementsOf, traceOf } from './tensors.js';
 
 type Selector = (residue: ResidueId) => boolean;
 

@@ -2,6 +2,13 @@
 //
 // Each domain's true intensity has Rice's distribution about the model's. Their sum is summarised by its mean and
 // variance, and the observed amplitude is taken to be normal with the moments that follow.
+import { sum, square, minimise } from '../numeric/linalg.js';
+import { log } from '../numeric/math.js';
+import { solvePositive } from '../numeric/matrix.js';
+import { twinMates } from './free-set.js';
+import { type ReflectionData, workingRows } from './reflections.js';
+import { type ErrorModel, fitErrorModel } from './sigma-a.js';
+import type { TwinDomain } from './twinning.js';
 
 /** What is expected of each observed amplitude, given the model. */
 export interface TwinExpectation {

@@ -2,7 +2,7 @@
 //
 // A twin's intensity is (1 − α)·I(h) + α·I(law·h). So the observed intensities are regressed on the model's own and on
 // those of their mates. The errors of a model weaken both coefficients alike, and leave their ratio.
-import { square } from '../numeric/linalg.js';
+import { square, sum } from '../numeric/linalg.js';
 import { add, type Mat3, type Vec3 } from '../numeric/vec3.js';
 import { rFactors } from './agreement.js';
 import { rowFinder, twinMates } from './free-set.js';

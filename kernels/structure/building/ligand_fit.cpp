@@ -3,6 +3,7 @@
 #include "calls/structure/building.hpp"
 #include "core/launch.hpp"
 #include "core/primitives.hpp"
+#include "core/vec3.hpp"
 #include "structure/floats.hpp"
 
 namespace isobit::structure {

@@ -1,5 +1,10 @@
 // Inputs of the engines that build into maps, for the conformance suite.
+import { range } from '../../numeric/linalg.js';
+import { Random } from '../../numeric/random.js';
 import * as declared from '../../structure/building/engines.js';
+import { gridPoints } from '../../structure/engines.js';
+import { exampleCrystals, exampleAtoms } from './structure.js';
+import { withCases } from '../run-cases.js';
 
 const floats = (random: Random, length: number, low: number, high: number): Float32Array =>
   Float32Array.from({ length }, () => random.uniform(low, high));

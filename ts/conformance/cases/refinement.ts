@@ -1,8 +1,10 @@
 // Inputs of the likelihood's engines, for the conformance suite.
+import { range } from '../../numeric/linalg.js';
 import type { Random } from '../../numeric/random.js';
 import { gridPoints } from '../../structure/engines.js';
-import type { ADJOINT_INPUTS, LikelihoodParams, TransformParams } from '../../structure/refinement/engines.js';
 import * as declared from '../../structure/refinement/engines.js';
+import type { ADJOINT_INPUTS, LikelihoodParams, TransformParams } from '../../structure/refinement/engines.js';
+import { inverted } from '../../structure/restraints/restraint-list.js';
 import { type Case, withCases } from '../run-cases.js';
 import { type ExampleCrystal, exampleAtoms, exampleCrystals, exampleFactors } from './structure.js';
 

@@ -17,24 +17,9 @@ import { plainText } from './formats/line-reader.js';
 import { readUnmergedMtz } from './formats/mtz-reader.js';
 import { checkDistinct, checkIndices } from './input-checks.js';
 import { BYTES_PER_OBSERVATION, capacityOf, startJob, type Job } from './job.js';
-import {
-  completeInput,
-  inputOf,
-  reindexInput,
-  joinInputs,
-  type Input,
-  type Observations,
-  type Placement,
-} from './observations.js';
-import {
-  checkResolutionLimits,
-  mergingNames,
-  type MergingOptions,
-  MERGING_FLAGS,
-  MERGE_COMMAND,
-  type MergeOptions,
-} from './options.js';
-import { loadReference, scaleAndMerge } from './pipeline.js';
+import { completeInput, inputOf, reindexInput, joinInputs, type Input, type Observations, type Placement } from './observations.js';
+import { checkResolutionLimits, mergingNames, type MergingOptions, MERGING_FLAGS, MERGE_COMMAND, type MergeOptions } from './options.js';
+import { loadReference, scaleAndMerge, type MergingOutput } from './pipeline.js';
 import type { MergingResult } from './result-schemas.js';
 import { absorptionSurface } from './scaling/terms.js';
 import { describeChange } from './setting.js';

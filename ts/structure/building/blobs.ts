@@ -1,5 +1,14 @@
 // Blobs: connected density outside the model that is too large for a water, and that the difference map asks to be filled.
 // A model's waters do not hide one, as those of an empty site often stay where a ligand has bound.
+import { sum } from '../../numeric/linalg.js';
+import { type Vec3, determinant, add, scale } from '../../numeric/vec3.js';
+import { gridPoints } from '../engines.js';
+import { nearestIntegers } from '../images.js';
+import { type Model, isHydrogen, isWater, atomLabel } from '../model.js';
+import type { ReflectionData } from '../reflections.js';
+import type { Blob } from '../result-schemas.js';
+import { Surroundings } from '../surroundings.js';
+import type { CellMaps } from './cell-maps.js';
 
 /** In ångströms. Density nearer to an atom is that atom's. */
 const OWN_DENSITY = 2;

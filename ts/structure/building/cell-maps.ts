@@ -1,4 +1,14 @@
 // A model's two σA-weighted maps over the whole cell, on the host, for building into.
+import { indicesWhere } from '../../numeric/linalg.js';
+import { type Mat3, inverse, matrixOf, type Vec3, apply } from '../../numeric/vec3.js';
+import { Runtime } from '../../runtime/runtime.js';
+import { Crystal } from '../crystal.js';
+import { type Grid, mapEngine } from '../engines.js';
+import { triple, gridFor } from '../grid.js';
+import { asymmetricBox } from '../images.js';
+import { hostCoefficients, NO_PEAKS } from '../maps.js';
+import type { ReflectionData } from '../reflections.js';
+import type { Scaled } from '../scale.js';
 
 /** The grid has this many points across the resolution, and a spacing of at most so many ångströms. */
 const GRID = { points: 3, spacing: 0.8 };

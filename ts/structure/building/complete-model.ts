@@ -1,4 +1,28 @@
 // From a placed model to a refined one with its waters, its blobs and, where one is bound, its ligand.
+import type { AnalysisContext } from '../../job/analysis.js';
+import { indicesWhere, sum } from '../../numeric/linalg.js';
+import { scale, add } from '../../numeric/vec3.js';
+import { Runtime } from '../../runtime/runtime.js';
+import { Crystal } from '../crystal.js';
+import { type Model, type Residue, isWater, positionOf, selectAtoms, isHydrogen, residueLabel } from '../model.js';
+import type { MapOptions } from '../options.js';
+import { densityFit } from '../quality/density-fit.js';
+import { refinesOccupancies, continued } from '../refinement/choices.js';
+import type { RefinementOptions } from '../refinement/options.js';
+import { refineModel } from '../refinement/refine-model.js';
+import { type RefinementOutcome, type Refined, type Restraining, runRefinement, concludeRefinement } from '../refinement/refine-placed.js';
+import { restrain } from '../refinement/restrained.js';
+import type { Findings, LigandFit } from '../refinement/result-schemas.js';
+import type { ReflectionData } from '../reflections.js';
+import type { Library } from '../restraints/library.js';
+import { Surroundings } from '../surroundings.js';
+import type { PlacedModel } from '../validation/place-model.js';
+import { solidSurroundings, type FoundBlob, findBlobs } from './blobs.js';
+import { type CellMaps, cellMaps } from './cell-maps.js';
+import { type FlexibleMolecule, flexibleMolecule } from './flexible-molecule.js';
+import { type LigandPose, liningB, fitIntoBlob } from './ligand-fit.js';
+import { findingsSummary, findingsVerdict, findingsSection } from './report.js';
+import { withResidues } from './waters.js';
 
 export interface CompletedModel extends RefinementOutcome {
   findings: Findings;

@@ -1,4 +1,7 @@
 // The engines that build into maps and judge the fit to them (kernels/structure/building/).
+import { defineEngine } from '../../runtime/engine.js';
+import { vector, whole, real } from '../../runtime/params.js';
+import { GRID } from '../engines.js';
 
 export const LIGAND_LIMITS = { atoms: 160, torsions: 64 };
 

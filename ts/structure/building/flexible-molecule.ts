@@ -1,4 +1,11 @@
 // A dictionary's molecule as the ligand engine takes it: one conformer, and the torsions that are free to turn.
+import { InputError } from '../../base/errors.js';
+import { sum } from '../../numeric/linalg.js';
+import { scale, add, subtract } from '../../numeric/vec3.js';
+import { atomicNumber } from '../elements.js';
+import { isHydrogen } from '../model.js';
+import { type MonomerAtom, type Monomer, type Rule, BOND, PLANE } from '../restraints/dictionary.js';
+import { LIGAND_LIMITS } from './engines.js';
 
 export interface FlexibleMolecule {
   name: string;

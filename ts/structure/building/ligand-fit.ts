@@ -1,4 +1,20 @@
 // Fits a flexible molecule into a blob, from many random starts, and says how much its density is like the blob's.
+import type { AnalysisContext } from '../../job/analysis.js';
+import { square, quantile, range, sum } from '../../numeric/linalg.js';
+import { tan, exp } from '../../numeric/math.js';
+import { inner } from '../../numeric/matrix.js';
+import { Random } from '../../numeric/random.js';
+import { type Vec3, scale, subtract, add, norm } from '../../numeric/vec3.js';
+import { isMetal, atomicNumber } from '../elements.js';
+import { triple } from '../grid.js';
+import { type Model, positionOf } from '../model.js';
+import type { ReflectionData } from '../reflections.js';
+import { B_PER_U } from '../scatterers.js';
+import { Surroundings } from '../surroundings.js';
+import type { FoundBlob } from './blobs.js';
+import type { CellMaps } from './cell-maps.js';
+import { fitLigandEngine } from './engines.js';
+import type { FlexibleMolecule } from './flexible-molecule.js';
 
 export interface LigandPose {
   molecule: FlexibleMolecule;

@@ -1,4 +1,17 @@
 // What `solve` says of blobs and ligands, and pictures of them in their density.
+import { sum, range } from '../../numeric/linalg.js';
+import { eigensystem } from '../../numeric/matrix.js';
+import { type Mat3, subtract, fromRows, cross, type Vec3, apply, row, add, scale, norm } from '../../numeric/vec3.js';
+import type { Picture, Overlay, Section, Table } from '../../report/report.js';
+import { alignedText } from '../../report/text-table.js';
+import { triple } from '../grid.js';
+import { type Model, type Residue, isWater, isHydrogen } from '../model.js';
+import type { LigandFit, Findings } from '../refinement/result-schemas.js';
+import type { ReflectionData } from '../reflections.js';
+import type { Blob } from '../result-schemas.js';
+import { Surroundings } from '../surroundings.js';
+import type { FoundBlob } from './blobs.js';
+import type { CellMaps } from './cell-maps.js';
 
 const BLOBS_PRINTED = 5;
 const BLOBS_SHOWN = 6;

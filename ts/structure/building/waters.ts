@@ -1,4 +1,14 @@
 // Adds waters at difference peaks that can make a hydrogen bond, and removes those that have lost their density.
+import { sum } from '../../numeric/linalg.js';
+import { Runtime } from '../../runtime/runtime.js';
+import { isMetal } from '../elements.js';
+import { type Model, type Residue, isHydrogen, positionOf, samePosition, isWater, type AtomRecord, assemble, atomRecords, selectAtoms, freeChainName } from '../model.js';
+import type { ReflectionData } from '../reflections.js';
+import { CodedImages } from '../restraints/images.js';
+import type { Scaled } from '../scale.js';
+import { Surroundings, type Neighbour } from '../surroundings.js';
+import { findBlobs } from './blobs.js';
+import { type CellMaps, cellMaps } from './cell-maps.js';
 
 /** In σ: a new water's difference peak, and its 2mFo − DFc; an old water's 2mFo − DFc. */
 const LEVELS = { peak: 3.3, added: 0.7, kept: 0.7 };

@@ -2,8 +2,8 @@
 import { VERSION } from '../../base/version.js';
 import { cifLoop, cifPairs, cifText } from '../../io/cif.js';
 import type { Model } from '../model.js';
+import type { Refinement } from '../refinement/result-schemas.js';
 import type { ReflectionData } from '../reflections.js';
-import type { Geometry } from '../restraints/geometry.js';
 import type { Agreement } from '../result-schemas.js';
 import { entryOf, writeMmcif, writePdb } from './model-writer.js';
 

@@ -4,12 +4,12 @@ import { callGemmi } from '../../crystal/gemmi.js';
 import { isMtz } from '../../crystal/mtz.js';
 import { basisOfCell, isUnitCell, type UnitCell } from '../../crystal/unit-cell.js';
 import { decodeText, isCif } from '../../io/cif.js';
+import { range } from '../../numeric/linalg.js';
 import { IDENTITY, apply, multiply, norm, transpose } from '../../numeric/vec3.js';
 import { elementSymbol, guessElement, isMetal } from '../elements.js';
 import { radiationsNamedIn } from '../form-factors.js';
 import { checkCell } from '../grid.js';
-import { assemble, findAtoms, joinModels, residueLabel, transformModel } from '../model.js';
-import type { AtomAddress, AtomRecord, CisPeptide, Link, Model, ResidueId, TlsGroup, Transform } from '../model.js';
+import { assemble, findAtoms, joinModels, residueLabel, transformModel, type AtomAddress, type AtomRecord, type CisPeptide, type Link, type Model, type ResidueId, type TlsGroup, type Transform } from '../model.js';
 import { checkedPdb, withPlainSelections } from './pdb-check.js';
 
 /** What wasm/gemmi/model_reader.hpp says of a file. The atoms are those of one of its models. */

@@ -7,6 +7,7 @@ import { findSpaceGroup, spaceGroupOfOperators, type SpaceGroup } from '../../cr
 import { isUnitCell, type UnitCell } from '../../crystal/unit-cell.js';
 import { cifNumber, decodeText, isCif, parseCif, type CifBlock } from '../../io/cif.js';
 import { radiationsNamedIn, type Radiation } from '../form-factors.js';
+import { isScalepack, scalepackTable, isUnmergedScalepack } from './scalepack.js';
 
 export interface Column {
   label: string;

@@ -1,4 +1,7 @@
 // Merged intensities as SCALEPACK writes them: two lines of flags, the cell and the group, and then a line for each reflection.
+import { InputError } from '../../base/errors.js';
+import { type SpaceGroup, findSpaceGroup } from '../../crystal/space-group.js';
+import { type UnitCell, isUnitCell } from '../../crystal/unit-cell.js';
 
 /** The widths of the indices, and of I and σ for one Friedel mate or for both. */
 const ROW_WIDTHS = [4, 4, 4, 8, 8, 8, 8];

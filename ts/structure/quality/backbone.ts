@@ -1,5 +1,10 @@
 // The backbone's torsions, and the regions that a hard-sphere alanine can reach (Ramachandran and Sasisekharan, Adv.
 // Protein Chem. 23, 283, 1968). They are worked out here from ideal geometry, so they rest on no survey of structures.
+import { range, indicesWhere } from '../../numeric/linalg.js';
+import { atan2, cos, sin } from '../../numeric/math.js';
+import { type Vec3, subtract, cross, dot, unit, DEGREE, add, scale, norm } from '../../numeric/vec3.js';
+import { type Residue, type Model, positionOf } from '../model.js';
+import { polymersOf } from '../sequences.js';
 
 /** In degrees: the step of the map, and how far outside its regions a residue may lie. */
 export const MAP_STEP = 10;

@@ -1,4 +1,13 @@
 // The real-space correlation of each residue: of the 2mFo − DFc map with the model's own, around its atoms.
+import { clamp } from '../../numeric/linalg.js';
+import { cellGrid } from '../building/cell-maps.js';
+import { densityFitEngine } from '../building/engines.js';
+import { Crystal } from '../crystal.js';
+import { mapEngine } from '../engines.js';
+import { triple } from '../grid.js';
+import { hostCoefficients, NO_PEAKS } from '../maps.js';
+import { type Model, isHydrogen, positionOf } from '../model.js';
+import type { Scaled } from '../scale.js';
 
 /** In ångströms. It takes in an atom's image, which widens with the resolution. */
 const radiusAt = (dMin: number): number => clamp(0.5 + 0.55 * dMin, 1.2, 2.5);

@@ -1,4 +1,13 @@
 // What a crystallographer checks in a finished model: its backbone, its clashes, and its fit to the density along each chain.
+import { sum, median, range } from '../../numeric/linalg.js';
+import type { Picture, Overlay, Axis, Plot, Section, Table } from '../../report/report.js';
+import { Crystal } from '../crystal.js';
+import { type Model, type Residue, residueLabel, isWater } from '../model.js';
+import type { Quality, ModelStatistics } from '../refinement/result-schemas.js';
+import type { Scaled } from '../scale.js';
+import { polymersOf } from '../sequences.js';
+import { type BackboneAngles, backboneAngles, allowedRegions, MAP_STEP } from './backbone.js';
+import { densityFit } from './density-fit.js';
 
 /** A residue with a lower real-space correlation is worth a look. */
 const POOR_FIT = 0.8;

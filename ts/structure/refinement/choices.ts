@@ -1,4 +1,21 @@
 // What a refinement moves, restrains and fits, chosen from the data unless a flag says otherwise. Each choice has its reason.
+import { InputError } from '../../base/errors.js';
+import { baseName } from '../../base/source.js';
+import { sum, indicesWhere } from '../../numeric/linalg.js';
+import { type EffectiveAmplitudes, type MeasuredIntensities, intensitiesOf, effectiveAmplitudes } from '../effective-amplitudes.js';
+import { changeText } from '../indexings.js';
+import { type Model, isAnisotropic, type TlsSelection, type Residue, isWater } from '../model.js';
+import type { ReflectionData } from '../reflections.js';
+import { findCopies } from '../restraints/distances.js';
+import { polymersOf } from '../sequences.js';
+import { typicalIntensities } from '../sigma-a.js';
+import { usableGroups, findTlsGroups } from '../tls-groups.js';
+import type { TwinDomain } from '../twinning.js';
+import type { PlacedModel } from '../validation/place-model.js';
+import type { RefinementOptions } from './options.js';
+import type { DisplacementModel } from './parameters/atom-parameters.js';
+import { withoutHydrogens } from './restrained.js';
+import type { Choice } from './result-schemas.js';
 
 export interface Method {
   displacements: DisplacementModel;

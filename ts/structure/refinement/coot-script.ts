@@ -1,4 +1,5 @@
 // A script that opens a refined model and its maps in Coot. It holds no text of the user's.
+import type { Vec3 } from '../../numeric/vec3.js';
 
 /** Not coot.py, which would hide Coot's own module. */
 export const COOT_SCRIPT = 'open-in-coot.py';

@@ -2,7 +2,7 @@
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Crystal } from '../crystal.js';
 import { atomFactorsEngine, type Grid, type Sampling } from '../engines.js';
-import { formFactorAt, shortFormFactors } from '../form-factors.js';
+import { formFactorAt, shortFormFactors, withDispersion } from '../form-factors.js';
 import { gridFor } from '../grid.js';
 import type { ReflectionData } from '../reflections.js';
 import { uploadAll, type AtomArrays } from '../restraints/restraints.js';

@@ -1,5 +1,13 @@
 // The difference map of a model that lacks some atoms, and has been refined without them. The solvent is kept out of their
 // place, as in a polder map (Liebschner and others, Acta Cryst. D73, 148, 2017).
+import { InputError } from '../../base/errors.js';
+import { range } from '../../numeric/linalg.js';
+import { Crystal } from '../crystal.js';
+import { type FurtherMap, hostCoefficients } from '../maps.js';
+import type { Model } from '../model.js';
+import { continued } from './choices.js';
+import { type RefiningContext, type RefinedModel, type Course, refineModel } from './refine-model.js';
+import { restrain } from './restrained.js';
 
 /** These take the memory of the omitted atoms out of the others. */
 const OMIT_CYCLES = 3;

@@ -1,14 +1,5 @@
 // The options of refinement, which `refine` and `process --model` share.
-import {
-  between,
-  commandOptions,
-  oneOf,
-  option,
-  type OptionsOf,
-  text,
-  texts,
-  wholeBetween,
-} from '../../job/option-schemas.js';
+import { between, commandOptions, oneOf, option, type OptionsOf, text, texts, wholeBetween, onSwitch } from '../../job/option-schemas.js';
 import { SEARCH_FLAGS, VALIDATION_FLAGS, DATA_FLAGS, MODEL_AND_DATA } from '../options.js';
 
 export const DEFAULT_CYCLES = 8;

@@ -7,9 +7,9 @@
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Inputs } from '../../runtime/engine.js';
 import type { Grid, SCATTERER_TYPES, Sampling, SymmetryParams } from '../engines.js';
+import type { TlsGroup } from '../model.js';
 import type { AtomArrays, RestraintArrays } from '../restraints/restraints.js';
-import type { RFactors } from '../result-schemas.js';
-import type { Scale } from '../result-schemas.js';
+import type { RFactors, Scale } from '../result-schemas.js';
 import type { Scaled } from '../scale.js';
 import type { Weights } from './result-schemas.js';
 

@@ -1,5 +1,30 @@
 // Refines a model against merged data, in stretches of macro-cycles. Between stretches it gains its displacement model and
 // its waters.
+import { InputError, AnalysisError } from '../../base/errors.js';
+import type { AnalysisContext } from '../../job/analysis.js';
+import { sum, indicesWhere, square } from '../../numeric/linalg.js';
+import { norm, subtract } from '../../numeric/vec3.js';
+import { Runtime } from '../../runtime/runtime.js';
+import { withWatersRevised } from '../building/waters.js';
+import { type Model, isWater, positionOf, type TlsSelection } from '../model.js';
+import type { ReflectionData } from '../reflections.js';
+import { LIKENESS } from '../restraints/dictionary.js';
+import { findCopies, withDistanceRestraints } from '../restraints/distances.js';
+import type { Geometry } from '../restraints/geometry.js';
+import type { Library } from '../restraints/library.js';
+import type { Topology } from '../restraints/topology.js';
+import type { Scaled } from '../scale.js';
+import { type Method, tlsGroupsFor } from './choices.js';
+import { type RefinementHistory, type Stretch, runCycles } from './cycles.js';
+import { planDevices, reserveFor } from './memory.js';
+import { type RefinementOptions, CYCLES_WITH_WATERS, DEFAULT_CYCLES } from './options.js';
+import type { Freedoms } from './parameters/atom-parameters.js';
+import type { Placed } from './parts.js';
+import { movedTopology, refinedModel } from './refined-model.js';
+import { openRefiner } from './refiner.js';
+import { type Restrained, restrain } from './restrained.js';
+import type { ModelStatistics, Outlier, Clash } from './result-schemas.js';
+import { TRIALS_IN_A_SET, WeightSearch } from './weights.js';
 
 export interface RefinedModel {
   model: Model;

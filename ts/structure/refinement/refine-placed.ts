@@ -1,22 +1,38 @@
 // From a placed model to the better of it and its refinement, with the files and the verdict: what `refine`, `solve` and
 // `process --model` share.
+import type { FileSystem } from '../../base/source.js';
 import type { AnalysisContext } from '../../job/analysis.js';
 import { sum } from '../../numeric/linalg.js';
-import { assessScaled, rFactors } from '../agreement.js';
+import type { Vec3 } from '../../numeric/vec3.js';
+import type { Section } from '../../report/report.js';
+import { rFactors, assess } from '../agreement.js';
+import { anomalousDifferences, anomalousMap, anomalousCorrelation } from '../anomalous.js';
+import { Crystal } from '../crystal.js';
+import { dispersionOf } from '../dispersion.js';
 import { modelFiles } from '../formats/model-output.js';
-import { withMatesFree } from '../free-set.js';
-import type { MapOptions } from '../options.js';
+import { withMatesFree, withNewFreeSet } from '../free-set.js';
+import { openModel } from '../inputs.js';
+import type { FurtherMap } from '../maps.js';
+import type { Model } from '../model.js';
+import type { MapOptions, DataOptions } from '../options.js';
+import { type ModelQuality, assessQuality, qualitySection } from '../quality/quality.js';
 import type { ReflectionData } from '../reflections.js';
-import type { Library } from '../restraints/library.js';
+import { summariseData } from '../report.js';
+import { type Library, openLibrary } from '../restraints/library.js';
 import type { Scaled } from '../scale.js';
 import { FEWEST_FREE } from '../sigma-a.js';
 import { describeTwinning, twinnedAmplitudes } from '../twinning.js';
 import type { PlacedModel } from '../validation/place-model.js';
 import { scoreReading } from '../validation/readings.js';
+import { PLAIN_METHOD, chooseMethod } from './choices.js';
 import { compareModels } from './comparison.js';
+import { cootScript, COOT_SCRIPT } from './coot-script.js';
 import { likelihoodEngine } from './engines.js';
+import { selectedAtoms, omitMap } from './omit-map.js';
 import type { RefinementOptions } from './options.js';
-import { refineModel, restrain, type RefinedModel, type Restrained } from './refine-model.js';
+import { refineModel, type RefinedModel, type Course } from './refine-model.js';
+import { refinementSummary, refinementSections } from './report.js';
+import { withoutHydrogens, restrain, type Restrained } from './restrained.js';
 import type { Refinement } from './result-schemas.js';
 import { refinementVerdict } from './verdict.js';
 

@@ -6,7 +6,6 @@ import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { keepingWarnings } from '../../job/warnings.js';
 import { pageOf } from '../../report/lazy-page.js';
 import { readReflections } from '../formats/reflection-file.js';
-import { withNewFreeSet } from '../free-set.js';
 import { openModel, passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, refinementSeconds, validationSeconds } from '../job-size.js';
 import type { Model } from '../model.js';
@@ -14,12 +13,9 @@ import { refinementNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
 import { dataLine, summariseData } from '../report.js';
 import { defaultLibrary } from '../restraints/library-location.js';
-import { type Library, openLibrary } from '../restraints/library.js';
 import { placeModel } from '../validation/place-model.js';
 import { DEFAULT_CYCLES, REFINE_COMMAND, type RefineOptions } from './options.js';
-import { withoutHydrogens } from './refine-model.js';
-import { refinePlaced } from './refine-placed.js';
-import { refinementSections, refinementSummary } from './report.js';
+import { refinePlaced, type Restraining, openRestraining, withFreeSet } from './refine-placed.js';
 import type { RefineResult } from './result-schemas.js';
 
 interface Input {

@@ -1,10 +1,11 @@
 // The model that a refinement leaves, with the records of the links that it used.
 import { norm, subtract } from '../../numeric/vec3.js';
 import { isMetal } from '../elements.js';
-import { type AtomAddress, type Link, type Model, assemble, atomRecords, isAnisotropic, positionOf } from '../model.js';
+import { type AtomAddress, type Link, type Model, assemble, atomRecords, positionOf } from '../model.js';
 import type { CodedImages } from '../restraints/images.js';
 import type { Topology } from '../restraints/topology.js';
-import { B_PER_U, sharpenings, splitDisplacements } from '../scatterers.js';
+import { B_PER_U, sharpenings } from '../scatterers.js';
+import type { Placed } from './parts.js';
 
 /** An atom's least displacement is at least this share of its mean. */
 const LEAST_AXIS = 0.05;

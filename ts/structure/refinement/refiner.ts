@@ -3,15 +3,18 @@ import type { AnalysisContext } from '../../job/analysis.js';
 import type { Problem } from '../../numeric/lbfgs.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { Crystal } from '../crystal.js';
+import type { EffectiveAmplitudes } from '../effective-amplitudes.js';
 import type { ReflectionData } from '../reflections.js';
 import { Restraints } from '../restraints/restraints.js';
 import type { Topology } from '../restraints/topology.js';
-import { AmplitudeTarget } from './amplitude-target.js';
+import type { TwinDomain } from '../twinning.js';
 import { GriddedFactors } from './gridded-factors.js';
 import { makeWorkspaces } from './memory.js';
+import { type Freedoms, AtomParameters } from './parameters/atom-parameters.js';
 import type { Parametrisation, StructureFactors, Target, Workspace } from './parts.js';
-import { PositionsAndB } from './positions-and-b.js';
 import type { Weights } from './result-schemas.js';
+import { RiceTarget } from './rice-target.js';
+import { TwinnedTarget } from './twinned-target.js';
 
 export interface Refiner extends Disposable {
   parametrisation: Parametrisation;

@@ -1,14 +1,13 @@
 // The summary of a refinement, and its sections of a report.
+import { flagName } from '../../job/flags.js';
 import type { Block, Plot, Section, Table } from '../../report/report.js';
 import { alignedText } from '../../report/text-table.js';
 import { fixed } from '../formats/fixed.js';
 import { agreementFacts, agreementSections, dataFacts, rLine, rText, twinningLines } from '../report.js';
 import { KIND_NAMES, OUTLIER_Z } from '../restraints/geometry.js';
-import type { DataSummary } from '../result-schemas.js';
+import type { DataSummary, DifferencePeak } from '../result-schemas.js';
 import { settingLines } from '../validation/report.js';
-import type { Outlier } from './result-schemas.js';
-import type { Cycle } from './result-schemas.js';
-import type { Refinement } from './result-schemas.js';
+import type { Outlier, Cycle, Refinement, Choice } from './result-schemas.js';
 
 const CYCLE_COLUMNS = ['Cycle', 'R-work', 'R-free', 'Bonds (Å)', 'Angles (°)', 'Weight', 'B weight'];
 const cycleRow = ({ cycle, rWork, rFree, bondRmsd, angleRmsd, weight, bWeight }: Cycle): string[] => [

@@ -1,4 +1,13 @@
 // A model with its restraints and riding hydrogens, ready to refine.
+import { InputError } from '../../base/errors.js';
+import { findSpaceGroup } from '../../crystal/space-group.js';
+import { type Model, isHydrogen, selectAtoms } from '../model.js';
+import type { ReflectionData } from '../reflections.js';
+import { CodedImages } from '../restraints/images.js';
+import type { Library } from '../restraints/library.js';
+import { type Topology, buildTopology } from '../restraints/topology.js';
+import { splitDisplacements } from '../scatterers.js';
+import type { RefinementOptions } from './options.js';
 
 export interface Restrained {
   topology: Topology;

@@ -2,8 +2,7 @@
 // Analyses import only the types, so no run loads the schemas.
 import * as z from 'zod';
 import { vector } from '../../job/result-schemas.js';
-import { Blob } from '../result-schemas.js';
-import { Agreement, DataSummary, Judgement, Twinning } from '../result-schemas.js';
+import { Blob, Agreement, DataSummary, Judgement, Twinning, Dispersion, DifferencePeak } from '../result-schemas.js';
 
 export const Weights = z.object({
   weight: z.number().describe("It multiplies −ln L, beside half the sum of the restraints' squared z."),

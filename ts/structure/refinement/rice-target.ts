@@ -1,18 +1,17 @@
 // The target for a single crystal: Rice's likelihood, or Woolfson's for centric reflections. It is of the amplitudes, or
 // of the effective ones that stand for the intensities.
-import { range, square } from '../../numeric/linalg.js';
-import { exp } from '../../numeric/math.js';
+import { square } from '../../numeric/linalg.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import { rFactors } from '../agreement.js';
 import type { Crystal } from '../crystal.js';
-import { pickRows, workingRows, type ReflectionData } from '../reflections.js';
-import { inverted } from '../restraints/restraint-list.js';
+import type { EffectiveAmplitudes } from '../effective-amplitudes.js';
 import { uploadAll } from '../restraints/restraints.js';
 import type { Scale } from '../result-schemas.js';
 import { applyScale, fitScale } from '../scale.js';
 import { amplitudesOf, fitSigmaA } from '../sigma-a.js';
 import { OBSERVATION_FLOATS, likelihoodEngine } from './engines.js';
 import type { AtomsAndSolvent, Expectation, FactorRequest, Fit, Score, Target } from './parts.js';
+import { WorkingSet } from './working-set.js';
 
 export class RiceTarget implements Target {
   private constructor(

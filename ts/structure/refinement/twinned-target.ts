@@ -1,4 +1,18 @@
 // The target for a twin. twin-errors.ts has its statistics.
+import { sum, square } from '../../numeric/linalg.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import { rFactors } from '../agreement.js';
+import { Crystal } from '../crystal.js';
+import { inverted } from '../restraints/restraint-list.js';
+import { uploadAll } from '../restraints/restraints.js';
+import type { Scale, RFactors } from '../result-schemas.js';
+import { fitScale, applyScale } from '../scale.js';
+import { amplitudesOf } from '../sigma-a.js';
+import { Twin } from '../twin-errors.js';
+import type { TwinDomain } from '../twinning.js';
+import { OBSERVATION_FLOATS, twinnedLikelihoodEngine } from './engines.js';
+import type { Target, AtomsAndSolvent, Fit, Score, Expectation, FactorRequest } from './parts.js';
+import { WorkingSet } from './working-set.js';
 
 /** The scale is fitted to amplitudes that the model has detwinned, in this many rounds: without a start, and with one. */
 const SCALING_ROUNDS = { first: 3, later: 1 };

@@ -1,4 +1,9 @@
 // The working reflections as every target lays them out, and how much they tell of F_calc.
+import { square, range } from '../../numeric/linalg.js';
+import { exp } from '../../numeric/math.js';
+import { type ReflectionData, workingRows, pickRows } from '../reflections.js';
+import { inverted } from '../restraints/restraint-list.js';
+import type { Information } from './parts.js';
 
 /**
  * The mask stands still within a macro-cycle, but follows the atoms into the next, and so takes back much of what their

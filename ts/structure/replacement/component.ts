@@ -2,14 +2,17 @@
 import { InputError } from '../../base/errors.js';
 import { cellVolume } from '../../crystal/unit-cell.js';
 import { sum, thinned } from '../../numeric/linalg.js';
-import { subtract } from '../../numeric/vec3.js';
+import { subtract, type Vec3 } from '../../numeric/vec3.js';
 import { atomicNumber } from '../elements.js';
 import { isMirrored } from '../hand.js';
-import { isHydrogen, isWater, positionOf, selectAtoms, type Model } from '../model.js';
+import { isHydrogen, isWater, positionOf, selectAtoms, type Model, type Atoms } from '../model.js';
 import type { SearchOptions } from '../options.js';
 import { outlineOf, type Outline } from '../placement/body.js';
 import { LEAST_PLDDT, confidentPart, holdsPlddt } from '../predicted.js';
 import type { ReflectionData } from '../reflections.js';
+import { domainsOf } from './domains.js';
+import { meanOfEnsemble } from './ensemble.js';
+import { type Sequence, pruned, errorAtIdentity } from './pruning.js';
 
 export interface SearchModel {
   model: Model;

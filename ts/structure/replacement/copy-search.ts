@@ -18,6 +18,7 @@ import { orientationCount, type Depth } from './depth.js';
 import { OVERLAID, Packing, UNREFINED_ALLOWANCE } from './packing.js';
 import { searchRotations, type Orientation } from './rotation.js';
 import type { Copy, SearchBody } from './search-body.js';
+import type { PseudoTranslation } from './translational-ncs.js';
 
 /** What all steps of a search share. */
 export interface SearchContext {

@@ -1,5 +1,9 @@
 // Splits a model into compact domains by its contacts (Alexandrov and Shindyalov, Bioinformatics 19, 429, 2003). A predicted
 // model is often right within each domain, and wrong in how they lie.
+import { range, sum } from '../../numeric/linalg.js';
+import { pow } from '../../numeric/math.js';
+import { type Model, positionOf, selectAtoms } from '../model.js';
+import { Surroundings } from '../surroundings.js';
 
 /** In ångströms, between the first atoms of residues that are not neighbours in their chain. */
 const CONTACT = 9;

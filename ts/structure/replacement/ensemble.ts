@@ -1,5 +1,14 @@
 // An ensemble of homologues as one search model. Their mean density keeps what they share, and blurs where they differ
 // (Read, Acta Cryst. D57, 1373, 2001).
+import { InputError } from '../../base/errors.js';
+import { sum, range } from '../../numeric/linalg.js';
+import { atan2 } from '../../numeric/math.js';
+import { eigensystem, inner } from '../../numeric/matrix.js';
+import { turn } from '../../numeric/rotation-vectors.js';
+import { type Vec3, scale, add, matrixOf, subtract, apply, IDENTITY, norm } from '../../numeric/vec3.js';
+import { type Atoms, type Transform, type Model, positionOf, transformModel, atomRecords, assemble } from '../model.js';
+import { polymersOf, matchAtoms, align, sequenceOf } from '../sequences.js';
+import { Surroundings } from '../surroundings.js';
 
 /** In ångströms. The superposition follows the pairs within each of these in turn. */
 const CORE_LIMITS = [Infinity, 4, 2.5, 2];

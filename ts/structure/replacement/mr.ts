@@ -7,13 +7,16 @@ import { runAnalysis, type Run } from '../../job/run-analysis.js';
 import { keepingWarnings } from '../../job/warnings.js';
 import { sum } from '../../numeric/linalg.js';
 import { pageOf } from '../../report/lazy-page.js';
+import { readModels } from '../formats/model-reader.js';
 import { readReflections } from '../formats/reflection-file.js';
-import { openModel, passOnNotes, readInput } from '../inputs.js';
+import { passOnNotes, readInput } from '../inputs.js';
 import { estimateJob, searchSeconds } from '../job-size.js';
+import type { Model } from '../model.js';
 import { MR_COMMAND, type MrOptions } from '../options.js';
 import { searchNames } from '../output-names.js';
 import type { ReflectionData } from '../reflections.js';
 import type { SearchModel } from './component.js';
+import { type Sequence, openSequences } from './pruning.js';
 import type { ReplacementResult } from './result-schemas.js';
 import { searchModels } from './search.js';
 

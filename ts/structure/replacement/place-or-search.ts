@@ -1,4 +1,16 @@
 // Puts a model in a crystal: where it lies if it fits there, and otherwise where a search finds it.
+import type { AnalysisContext } from '../../job/analysis.js';
+import { matrixOf } from '../../numeric/vec3.js';
+import { type Model, transformModel, joinModels } from '../model.js';
+import type { SearchOptions, FittingOptions, DataOptions } from '../options.js';
+import { holdsPlddt } from '../predicted.js';
+import type { ReflectionData } from '../reflections.js';
+import type { Judgement } from '../result-schemas.js';
+import { type PlacedModel, placeModel } from '../validation/place-model.js';
+import { misfitText } from '../validation/report.js';
+import { withoutLinksToImages } from './assembly.js';
+import type { Sequence } from './pruning.js';
+import { type SearchOutcome, searchModels } from './search.js';
 
 /** For a model that lies in its place, with B in its B column, and is only to be scored. */
 export const AS_IT_LIES = { indexing: 'given', rigidBody: 'off', bColumn: 'b' } as const;

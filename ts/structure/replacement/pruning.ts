@@ -1,5 +1,13 @@
 // Prunes a homologue to the sequence in the crystal (Schwarzenbacher and others, Acta Cryst. D60, 1229, 2004). Residues that
 // the sequence lacks go, those that differ end at their γ atom, and atoms on the surface count less.
+import { InputError } from '../../base/errors.js';
+import type { FileSystem } from '../../base/source.js';
+import { readText } from '../../io/compression.js';
+import { exp } from '../../numeric/math.js';
+import { type AtomRecord, type Model, positionOf, atomRecords, type Residue, assemble } from '../model.js';
+import type { SearchOptions } from '../options.js';
+import { polymersOf, sequenceOf, align } from '../sequences.js';
+import { Surroundings } from '../surroundings.js';
 
 export interface Sequence {
   name: string;

@@ -17,15 +17,17 @@ import { checkEnough } from '../validation/place-model.js';
 import { scoreReading } from '../validation/readings.js';
 import type { ModelOutcome } from '../validation/validate-model.js';
 import { assembleCopies } from './assembly.js';
-import { likelyCopies, prepareComponent, solventContent, type Component, type SearchModel } from './component.js';
+import { likelyCopies, prepareComponent, solventContent, type Component, type SearchModel, splitComponent } from './component.js';
 import { copiesLacking } from './contents.js';
 import { failureOf } from './failure.js';
 import { openGroups } from './groups.js';
 import { USUAL_MOST_CLASHES } from './packing.js';
+import type { Sequence } from './pruning.js';
 import { searchSections, searchSummary, searchVerdict } from './report.js';
 import type { ReplacementResult, SearchAttempt } from './result-schemas.js';
 import { loadSearchBodies, type SearchBody } from './search-body.js';
 import { Strategy, type Attempt, type SearchHistory } from './strategy.js';
+import { type PseudoTranslation, withoutModulation, findPseudoTranslation } from './translational-ncs.js';
 
 /** Without a solution there is a `failure` that says why, and no model. */
 export type SearchOutcome = Omit<ModelOutcome<ReplacementResult>, 'model'> &

@@ -2,16 +2,18 @@
 import type { SpaceGroup } from '../../crystal/space-group.js';
 import { refineJointly } from '../placement/joint.js';
 import { angleBetween, cartesianRotations } from '../placement/orientations.js';
-import { inGroup } from '../placement/target.js';
+import { inGroup, Target } from '../placement/target.js';
 import type { ReflectionData } from '../reflections.js';
 import type { NullTest } from '../result-schemas.js';
-import { isAcceptable, isOriented, type Candidate, type Step } from './acceptance.js';
+import { isAcceptable, isOriented, type Candidate, type Step, byGain, LEAST_GAIN } from './acceptance.js';
 import { componentsToSeek, copiesLacking, solventLeft } from './contents.js';
-import type { SearchContext } from './copy-search.js';
+import { type SearchContext, ABSENT } from './copy-search.js';
 import { EXHAUSTIVE, QUICK, THOROUGH, depthOf, type Level } from './depth.js';
 import type { OpenGroups } from './groups.js';
+import { Packing } from './packing.js';
 import type { Copy, SearchBody } from './search-body.js';
 import { searchStep, type StepRequest } from './step.js';
+import { partnerPoses } from './translational-ncs.js';
 
 /** A copy, with the candidate that it came from. */
 interface FoundCopy extends Copy {

@@ -1,5 +1,17 @@
 // Translational NCS: copies in one orientation, a fixed vector apart. They make whole classes of reflections strong or weak,
 // which any two parallel copies would explain, right or wrong (Read, Adams and McCoy, Acta Cryst. D69, 176, 2013).
+import { TRANSLATION_PARTS, type SpaceGroup } from '../../crystal/space-group.js';
+import { square, range, sum, clamp } from '../../numeric/linalg.js';
+import { cos } from '../../numeric/math.js';
+import { type Vec3, subtract, norm, apply, dot, add } from '../../numeric/vec3.js';
+import { Runtime } from '../../runtime/runtime.js';
+import { mapEngine } from '../engines.js';
+import { symmetryParams, gridFor, triple, toCartesian } from '../grid.js';
+import { nearestIntegers } from '../images.js';
+import { positionOf } from '../model.js';
+import type { Pose } from '../placement/body.js';
+import { type ReflectionData, rowsWhere, pickRows } from '../reflections.js';
+import { meanIntensity, wilsonShells, makeShells, shellMeans, interpolate } from '../shells.js';
 
 /** In ångströms: the data of the Patterson map, and the least length of a vector between molecules. */
 const PATTERSON = { dMin: 3.5, dMax: 12, shortest: 15 };

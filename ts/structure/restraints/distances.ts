@@ -1,5 +1,13 @@
 // Restraints on the distances between nearby atoms, which add what weak data cannot say (Murshudov and others, Acta Cryst.
 // D67, 355, 2011; Nicholls and others, D68, 404, 2012). All give way where the data insist.
+import { InputError } from '../../base/errors.js';
+import { square, range } from '../../numeric/linalg.js';
+import { type Model, isWater, positionOf } from '../model.js';
+import { type Polymer, polymersOf, align, sequenceOf, matchAtoms } from '../sequences.js';
+import { Surroundings } from '../surroundings.js';
+import { LIKENESS, TETHER } from './dictionary.js';
+import { type FurtherRestraint, withFurther } from './restraint-list.js';
+import type { Topology } from './topology.js';
 
 /** In ångströms. Atoms this near are tied, unless a bond or an angle ties them already. */
 const REACH = 4.2;

@@ -1,7 +1,7 @@
 // How far a model is from its restraints: the root mean squares, and the worst outliers by name.
 import { type Model, atomLabel, residueLabel } from '../model.js';
-import type { Deviations, Outlier } from '../refinement/result-schemas.js';
-import { CHIRAL, PLANE, TORSION } from './dictionary.js';
+import type { Deviations, Outlier, Clash } from '../refinement/result-schemas.js';
+import { CHIRAL, PLANE, TORSION, TETHER } from './dictionary.js';
 import type { Topology } from './topology.js';
 
 export const KIND_NAMES = ['bond', 'angle', 'torsion', 'chiral', 'plane', 'metal'] as const;

@@ -1,4 +1,12 @@
 // Restraints for a residue that has no dictionary: they hold it to the geometry that it has in the model.
+import { clamp, range } from '../../numeric/linalg.js';
+import { acos } from '../../numeric/math.js';
+import { type Vec3, subtract, norm, dot, unit, DEGREE, cross } from '../../numeric/vec3.js';
+import { isMetal } from '../elements.js';
+import { type Model, type Residue, positionOf } from '../model.js';
+import { torsionOf } from '../quality/backbone.js';
+import { singleBondLength } from './atom-types.js';
+import { type Rule, type MonomerAtom, ANGLE, BOND, TORSION, CHIRAL, PLANE, type Monomer } from './dictionary.js';
 
 /** In ångströms. Atoms are bonded up to this far beyond a single bond. */
 const BOND_MARGIN = 0.4;

@@ -3,11 +3,11 @@ import { InputError } from '../../base/errors.js';
 import type { FileSystem } from '../../base/source.js';
 import { type CifBlock, decodeText, parseCif } from '../../io/cif.js';
 import { readFile } from '../../io/compression.js';
-import { type Model, type Residue, isWater, residueLabel } from '../model.js';
+import { type Model, type Residue, isWater } from '../model.js';
 import { type AtomTypes, readAtomTypes } from './atom-types.js';
-import type { LinkType, Modification, Monomer } from './dictionary.js';
-import { readLinkTypes, readModification, readMonomer } from './dictionary.js';
-import { LIST_FILE, TYPES_FILE, libraryCache, monomerFile } from './library-location.js';
+import { type LinkType, type Modification, type Monomer, readLinkTypes, readModification, readMonomer } from './dictionary.js';
+import { improvisedMonomer } from './improvised.js';
+import { LIST_FILE, TYPES_FILE, monomerFile, isLibraryCache } from './library-location.js';
 
 export interface Library {
   /** By the model's residue names. */

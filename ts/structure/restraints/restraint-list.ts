@@ -1,4 +1,5 @@
 // The model's restraints as the engines take them: each a kind, a target and a run of slots, one for each of its atoms.
+import { sum } from '../../numeric/linalg.js';
 import { cos } from '../../numeric/math.js';
 import { DEGREE } from '../../numeric/vec3.js';
 import { isMetal } from '../elements.js';

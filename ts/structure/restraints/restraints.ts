@@ -2,9 +2,10 @@
 import type { DeviceArray, ElementType, HostArray } from '../../runtime/device-array.js';
 import type { DeviceArrays } from '../../runtime/engine.js';
 import { type Runtime, elementTypeOf } from '../../runtime/runtime.js';
-import type { Outlier } from '../refinement/result-schemas.js';
+import type { Outlier, Clash } from '../refinement/result-schemas.js';
+import { distanceBetween } from './distances.js';
 import { SLOT_FLOATS, contactsEngine, evaluateEngine } from './engines.js';
-import { type Geometry, geometryOf, outliersOf } from './geometry.js';
+import { type Geometry, geometryOf, outliersOf, clashesOf } from './geometry.js';
 import type { Topology, TopologyArrays } from './topology.js';
 
 type TypeOf<Array> = { [Type in ElementType]: Array extends HostArray<Type> ? Type : never }[ElementType];

@@ -2,8 +2,10 @@
 import type { Runtime } from '../../runtime/runtime.js';
 import { scaleModel, type ScaledModel } from '../agreement.js';
 import { Crystal } from '../crystal.js';
+import { dispersionOf } from '../dispersion.js';
 import type { Radiation } from '../form-factors.js';
 import type { Model } from '../model.js';
+import type { FittingOptions } from '../options.js';
 import type { ReflectionData } from '../reflections.js';
 import { siteMultiplicities, withSitesShared } from '../special-positions.js';
 import { withTlsApplied } from '../tls.js';

@@ -1,4 +1,18 @@
 // The parametrisation: every atom's position and B, and after them the blocks that a refinement has chosen.
+import { range, sum } from '../../../numeric/linalg.js';
+import type { TlsSelection, Model } from '../../model.js';
+import { Restraints, uploadAll } from '../../restraints/restraints.js';
+import { sharpenings, splitDisplacements } from '../../scatterers.js';
+import { tlsOwners } from '../../tls.js';
+import { SHAPE_SLOPES, ELLIPSOID_FLOATS } from '../engines.js';
+import type { Placed, Parametrisation, Workspace, Information, StructureFactors } from '../parts.js';
+import type { Weights } from '../result-schemas.js';
+import type { ParameterBlock } from './block.js';
+import { Ellipsoids } from './ellipsoids.js';
+import { Occupancies } from './occupancies.js';
+import { occupancySets } from './occupancy-sets.js';
+import { PositionsAndB, positionsOfParameters, bOfParameters, addToB, atomCurvatures, OVERLAP } from './positions-and-b.js';
+import { RigidMotions } from './rigid-motions.js';
 
 /** `isotropic` and `group` hold any anisotropy that atoms outside TLS groups have. */
 export type DisplacementModel = 'anisotropic' | 'isotropic' | 'group';

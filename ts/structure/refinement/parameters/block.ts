@@ -1,4 +1,6 @@
 // What a refinement moves beside positions and B: a block of parameters, which `AtomParameters` joins to the others.
+import type { Workspace } from '../parts.js';
+import type { Weights } from '../result-schemas.js';
 
 /** For each refined atom: how stiffly the data hold it, at a weight of 1. */
 export interface AtomCurvatures {

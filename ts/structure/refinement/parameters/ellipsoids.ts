@@ -1,4 +1,12 @@
 // Each atom's own anisotropy. kernels/structure/refinement/anisotropy.cpp defines its five parameters and their restraints.
+import { range, square } from '../../../numeric/linalg.js';
+import { type Atoms, isAnisotropic } from '../../model.js';
+import { Restraints, B_WEIGHTS } from '../../restraints/restraints.js';
+import { traceOf, withEigenvalues } from '../../tensors.js';
+import { placeEllipsoidsEngine, collectEllipsoidsEngine, ELLIPSOID_FLOATS } from '../engines.js';
+import type { Workspace } from '../parts.js';
+import type { Weights } from '../result-schemas.js';
+import type { ParameterBlock, BlockGradient, AtomCurvatures } from './block.js';
 
 const PER_ATOM = 5;
 const ROOT_TWO = Math.sqrt(2);

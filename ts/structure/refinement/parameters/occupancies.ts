@@ -1,5 +1,12 @@
 // The occupancies of groups of atoms. Within a set they are shares of exp(parameter), beside 1 for an empty site, so they
 // stay positive and add up to no more than one.
+import { sum, clamp, square } from '../../../numeric/linalg.js';
+import { log, exp } from '../../../numeric/math.js';
+import { inner } from '../../../numeric/matrix.js';
+import { Runtime } from '../../../runtime/runtime.js';
+import type { Workspace } from '../parts.js';
+import type { ParameterBlock, BlockGradient, AtomCurvatures } from './block.js';
+import type { OccupancySet } from './occupancy-sets.js';
 
 /** No group falls below this, from where it could not come back. */
 const LEAST = 0.02;

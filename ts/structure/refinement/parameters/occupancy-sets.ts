@@ -1,4 +1,7 @@
 // Which atoms share an occupancy, and which occupancies add up to one.
+import { range, sum } from '../../../numeric/linalg.js';
+import { samePosition, isWater } from '../../model.js';
+import type { Topology } from '../../restraints/topology.js';
 
 /** Groups of atoms, riding hydrogens included, that exclude each other. */
 export interface OccupancySet {

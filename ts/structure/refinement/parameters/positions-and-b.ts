@@ -4,10 +4,10 @@ import { exp, log } from '../../../numeric/math.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Atoms } from '../../model.js';
 import { collectEngine, placeEngine, preconditionEngine } from '../../restraints/engines.js';
-import { uploadAll, type Restraints } from '../../restraints/restraints.js';
-import { sharpenings, splitDisplacements } from '../../scatterers.js';
-import type { Information, Parametrisation, StructureFactors, Workspace } from '../parts.js';
+import type { Restraints } from '../../restraints/restraints.js';
+import type { Information, StructureFactors, Workspace } from '../parts.js';
 import type { Weights } from '../result-schemas.js';
+import type { AtomCurvatures } from './block.js';
 
 /** An atom's parameters are x, y and z in ångströms, and then that of its B. */
 const PER_ATOM = 4;

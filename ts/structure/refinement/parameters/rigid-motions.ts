@@ -2,6 +2,18 @@
 //
 // Any isotropic part could as well be in T or in the atoms. While refining, a group's atoms keep its mean B, so that the
 // restraints on them are as strong as without TLS.
+import { sum, square, thinned, range, indicesWhere } from '../../../numeric/linalg.js';
+import { type Matrix, inner, solvePositive, cholesky, solveFactored } from '../../../numeric/matrix.js';
+import { type Vec3, scale, subtract, add, norm, DEGREE, matrixOf } from '../../../numeric/vec3.js';
+import type { DeviceArray } from '../../../runtime/device-array.js';
+import { type TlsSelection, type Atoms, positionOf, isAnisotropic, type TlsGroup } from '../../model.js';
+import { Restraints, uploadAll } from '../../restraints/restraints.js';
+import { B_PER_U } from '../../scatterers.js';
+import { traceOf, withEigenvalues, matrixOfTensor, leastExcess } from '../../tensors.js';
+import { rigidDisplacement, tlsOwners } from '../../tls.js';
+import { TLS_PARAMETERS, placeTlsEngine, collectTlsEngine } from '../engines.js';
+import type { Workspace } from '../parts.js';
+import type { ParameterBlock, BlockGradient, AtomCurvatures } from './block.js';
 
 /** The normal equations are summed over about this many of a group's atoms. */
 const SAMPLED_ATOMS = 200;
