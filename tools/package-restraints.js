@@ -11,9 +11,10 @@ const IONS_AND_SOLVENTS = 'SO4 PO4 NO3 CO3 SCN AZI NH4 IOD ACT ACY FMT CIT FLC T
 const [library, output] = process.argv.slice(2);
 const read = (path) => readFileSync(join(library, path), 'latin1');
 
-/** Without comments, padding, and the trees from which Refmac builds coordinates. */
+/** Without what precedes the first block, comments, padding, and the trees from which Refmac builds coordinates. */
 const compact = (text) =>
   text
+    .slice(text.search(/^data_/m))
     .replace(/^#.*\n/gm, '')
     .replace(/^loop_\n_chem_\w+_tree\.[^]*?(?=^loop_|^data_|(?![^]))/gm, '')
     .replace(/ +/g, ' ');

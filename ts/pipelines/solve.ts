@@ -14,7 +14,7 @@ import { openModel } from '../structure/inputs.js';
 import { type CrystalSize, validationSeconds, refinementSeconds, estimateJob } from '../structure/job-size.js';
 import type { Model } from '../structure/model.js';
 import { refinementNames } from '../structure/output-names.js';
-import { CYCLES_WITH_WATERS } from '../structure/refinement/options.js';
+import { DEFAULT_CYCLES } from '../structure/refinement/options.js';
 import { openRestraining } from '../structure/refinement/refine-placed.js';
 import { checkRestrainable } from '../structure/refinement/restrained.js';
 import { openSequences } from '../structure/replacement/pruning.js';
@@ -124,7 +124,7 @@ export const solveAnalysis: Analysis<SolveOptions, SolveResult, Prepared> = {
   },
   async estimate(options, files) {
     const sets = await listDataSets(files, options.data);
-    const cycles = (options.cycles ?? CYCLES_WITH_WATERS) + FURTHER_CYCLES;
+    const cycles = (options.cycles ?? DEFAULT_CYCLES) + FURTHER_CYCLES;
     const seconds = (size: CrystalSize): number => validationSeconds(size) + refinementSeconds(size, cycles);
     const first = sets[0].kind === 'merged' ? await estimateJob({ ...options, data: sets[0].paths[0] }, files, seconds) : UNMERGED_SIZE;
     return { ...first, cpuSeconds: sets.length * first.cpuSeconds };

@@ -7,6 +7,10 @@ namespace {
 
 constexpr i32 BRICK_ROWS = 32, BRICK_PLANES = 16;
 
+// A shape is passed by value, so that the compiler knows that no store to the grid changes it.
+const BlobShape* addressOf(const BlobShape& shape) { return &shape; }
+const BlobShape* addressOf(std::nullptr_t) { return nullptr; }
+
 template <class Count, class Shape>
 void addAtom(const DensityJob& job, const Visit& visit, Count gaussians, Shape shape, i32 y0, i32 z0) {
   const Grid grid = job.grid;
@@ -21,7 +25,7 @@ void addAtom(const DensityJob& job, const Visit& visit, Count gaussians, Shape s
   f32* const density = job.density.data;
   forEachChordVector(grid, blob, steps, y, z, [&](i32 row, i32 i, Vec3f d, i32) {
     const Floats along = __builtin_convertvector(i + Ints{0, 1, 2, 3}, Floats);
-    const Floats values = densityAt(blob, gaussians, shape, d.x + grid.xx * along, d.y, d.z);
+    const Floats values = densityAt(blob, gaussians, addressOf(shape), d.x + grid.xx * along, d.y, d.z);
     f32* const to = density + (Index(row) * nx + x + i);
     if (x + i + FLOATS <= nx) return storeFloats(to, loadFloats(to) + values);
     to[0] += values[0];
@@ -44,10 +48,10 @@ void gatherByRows(const DensityJob& job) {
         for (i32 v = offsets[brick]; v < offsets[brick + 1]; ++v) {
           const Visit& visit = bricks.visits.span()[v];
           const Blob& blob = job.blobs[visit.atom];
-          if (blob.anisotropic)
-            addAtom(job, visit, blob.gaussians, &job.shapes[visit.atom], y0, z0);
-          else
-            withGaussians(blob, [&](auto gaussians) { addAtom(job, visit, gaussians, nullptr, y0, z0); });
+          withGaussians(blob, [&](auto gaussians) {
+            if (blob.anisotropic) return addAtom(job, visit, gaussians, job.shapes[visit.atom], y0, z0);
+            addAtom(job, visit, gaussians, nullptr, y0, z0);
+          });
         }
       },
       1);

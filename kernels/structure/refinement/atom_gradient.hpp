@@ -8,8 +8,8 @@
 
 namespace isobit::structure {
 
-// MOVED is the three sums for the position, but for a factor of −2, and WIDENED that for B. STRETCHED is the six of the
-// density's second derivatives, but for a multiple of the identity, and FILLED that of the density itself.
+// MOVED is the three sums for the position, but for a factor of −2, and WIDENED that for B. STRETCHED is the six of a
+// quarter of the density's second derivatives, but for a multiple of the identity, and FILLED that of the density itself.
 enum AtomSum { MOVED, WIDENED = 3, PLAIN_SUMS, STRETCHED = PLAIN_SUMS, FILLED = STRETCHED + 6, DETAILED_SUMS };
 
 // For f32 or Floats. COUNT is PLAIN_SUMS or DETAILED_SUMS.
@@ -33,22 +33,26 @@ struct AtomSums {
 
 struct AtomSlopes {
   const Blob blob;
-  // Null for an isotropic atom.
-  const BlobShape* const shape;
+  const bool isAnisotropic;
   // Each Gaussian's exponent in natural units, and 1/B.
   f32 natural[GAUSSIANS], perB[GAUSSIANS], leastPerB;
+  // For an anisotropic atom, the tensor N of each Gaussian exp(rᵀ·N·r).
+  f32 form[GAUSSIANS][6];
 
-  ISOBIT_HD AtomSlopes(const Blob& blob, const BlobShape* shape) : blob(blob), shape(shape), leastPerB(1e30f) {
+  // `shape` is null for an isotropic atom.
+  ISOBIT_HD AtomSlopes(const Blob& blob, const BlobShape* shape) : blob(blob), isAnisotropic(shape != nullptr), leastPerB(1e30f) {
     for (int g = 0; g < GAUSSIANS; ++g) {
       natural[g] = blob.exponent[g] * (1 / LOG2_E), perB[g] = natural[g] * f32(-1 / (4 * PI * PI));
       if (g < blob.gaussians) leastPerB = lesser(leastPerB, perB[g]);
+      for (int t = 0; t < 6; ++t)
+        form[g][t] = shape && g < blob.gaussians ? shape->exponent[g][t] * ((t < 3 ? 1 : 0.5f) / LOG2_E) : 0;
     }
   }
 
   // Adds the points at (x, y, z) from the atom, where the map has `value`.
   template <class T, int COUNT>
   ISOBIT_INLINE void add(AtomSums<T, COUNT>& sums, i32 gaussians, T value, T x, f32 y, f32 z) const {
-    if (shape) return addAnisotropic(sums, gaussians, value, x, y, z);
+    if (isAnisotropic) return addAnisotropic(sums, gaussians, value, x, y, z);
     const T r2 = x * x + (y * y + z * z);
     T density{}, byR2{}, byR2Squared{};
     for (int g = 0; g < GAUSSIANS && g < gaussians; ++g) {
@@ -64,7 +68,7 @@ struct AtomSlopes {
     sums.of[MOVED] += pull * x, sums.of[MOVED + 1] += pull * y, sums.of[MOVED + 2] += pull * z;
     sums.of[WIDENED] += value * (taper * byB + leastPerB * r2 * edge);
     if constexpr (COUNT == DETAILED_SUMS) {
-      sums.stretch(f32(-16 * PI * PI) * (value * taper) * byR2Squared, x, y + T{}, z + T{});
+      sums.stretch(f32(-4 * PI * PI) * (value * taper) * byR2Squared, x, y + T{}, z + T{});
       sums.of[FILLED] += value * taper * density;
     }
   }
@@ -72,29 +76,30 @@ struct AtomSlopes {
   // A Gaussian exp(rᵀ·N·r) has the gradient 2·N·r and the Hessian 2·N + 4·N·r·rᵀ·N, each times itself.
   template <class T, int COUNT>
   ISOBIT_INLINE void addAnisotropic(AtomSums<T, COUNT>& sums, i32 gaussians, T value, T x, f32 y, f32 z) const {
-    const T r2 = x * x + (y * y + z * z), taper = blob.taper(r2);
-    T density{}, slope[3]{}, laplacian{};
+    const T r2 = x * x + (y * y + z * z), taper = blob.taper(r2), inside = value * taper;
+    T density{};
     for (int g = 0; g < GAUSSIANS && g < gaussians; ++g) {
-      const f32* e = shape->exponent[g];
-      const T u = e[0] * x + 0.5f * (e[3] * y + e[4] * z);
-      const T v = 0.5f * e[3] * x + (e[1] * y + 0.5f * e[5] * z);
-      const T w = 0.5f * e[4] * x + (0.5f * e[5] * y + e[2] * z);
-      const T term = blob.amplitude[g] * twoTo(u * x + (v * y + w * z));
-      density += term, slope[0] += term * u, slope[1] += term * v, slope[2] += term * w;
-      laplacian += term * (2 / LOG2_E * (e[0] + e[1] + e[2]) + 4 / (LOG2_E * LOG2_E) * (u * u + (v * v + w * w)));
+      const f32* n = form[g];
+      const T u = n[0] * x + (n[3] * y + n[4] * z), v = n[3] * x + (n[1] * y + n[5] * z);
+      const T w = n[4] * x + (n[5] * y + n[2] * z);
+      const T term = blob.amplitude[g] * twoTo(LOG2_E * (u * x + (v * y + w * z))), weight = inside * term;
+      const T alongU = weight * u, alongV = weight * v, alongW = weight * w;
+      const T uu = alongU * u + 0.5f * n[0] * weight, vv = alongV * v + 0.5f * n[1] * weight;
+      const T ww = alongW * w + 0.5f * n[2] * weight;
+      density += term;
+      sums.of[MOVED] += alongU, sums.of[MOVED + 1] += alongV, sums.of[MOVED + 2] += alongW;
+      sums.of[WIDENED] += f32(1 / (4 * PI * PI)) * (uu + vv + ww);
       if constexpr (COUNT == DETAILED_SUMS) {
-        const T weight = value * taper * term;
-        sums.stretch(4 / (LOG2_E * LOG2_E) * weight, u, v, w);
-        for (int t = 0; t < 6; ++t) sums.of[STRETCHED + t] += (t < 3 ? 2 : 1) / LOG2_E * e[t] * weight;
-        sums.of[FILLED] += weight;
+        sums.of[STRETCHED] += uu, sums.of[STRETCHED + 1] += vv, sums.of[STRETCHED + 2] += ww;
+        sums.of[STRETCHED + 3] += alongU * v + 0.5f * n[3] * weight;
+        sums.of[STRETCHED + 4] += alongU * w + 0.5f * n[4] * weight;
+        sums.of[STRETCHED + 5] += alongV * w + 0.5f * n[5] * weight;
       }
     }
-    const T edge = taper * (1.0f - taper) > 0.0f ? blob.taperSlope * density : T{};
-    const T inside = taper * (1 / LOG2_E);
-    sums.of[MOVED] += value * (inside * slope[0] - edge * x);
-    sums.of[MOVED + 1] += value * (inside * slope[1] - edge * y);
-    sums.of[MOVED + 2] += value * (inside * slope[2] - edge * z);
-    sums.of[WIDENED] += value * (taper * f32(1 / (16 * PI * PI)) * laplacian + leastPerB * r2 * edge);
+    const T edge = taper * (1.0f - taper) > 0.0f ? value * blob.taperSlope * density : T{};
+    sums.of[MOVED] -= edge * x, sums.of[MOVED + 1] -= edge * y, sums.of[MOVED + 2] -= edge * z;
+    sums.of[WIDENED] += leastPerB * r2 * edge;
+    if constexpr (COUNT == DETAILED_SUMS) sums.of[FILLED] += inside * density;
   }
 };
 
@@ -131,7 +136,7 @@ struct GradientJob {
       // A density's derivative by U is half its Hessian.
       const f32* second = &sums.of[STRETCHED];
       const f32 mean = (second[0] + second[1] + second[2]) / 3;
-      for (int t = 0; t < 6; ++t) tensor[t] = 0.5f * (t < 3 ? second[t] - mean : second[t]);
+      for (int t = 0; t < 6; ++t) tensor[t] = 2 * (t < 3 ? second[t] - mean : second[t]);
       filled = occupancy[atom] != 0 ? f32(sums.of[FILLED] / occupancy[atom]) : 0;
     }
     if (occupancyGradient.size) occupancyGradient[atom] = f32(weight * filled);

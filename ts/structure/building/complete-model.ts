@@ -35,7 +35,7 @@ const BLOBS_LISTED = 20;
 const LEAST_UNBIASED = 0.6;
 /** It then stays if it has this real-space correlation, and this occupancy. */
 const LEAST_REFINED = { correlation: 0.75, occupancy: 0.2 };
-const LIGAND_CYCLES = 4;
+const LIGAND_CYCLES = 3;
 /** Below 1, so that it is refined. */
 const STARTING_OCCUPANCY = 0.85;
 /** In ångströms. Waters this near to a new ligand give way. */

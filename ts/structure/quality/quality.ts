@@ -103,7 +103,7 @@ export function qualitySection(model: Model, quality: ModelQuality, { clashes, c
     title: 'Clashes',
     columns: ['Atoms', 'Overlap (Å)'],
     rows: clashes.slice(0, 15).map(({ atoms, overlap }) => [atoms.join(', '), overlap.toFixed(2)]),
-    caption: `The worst of ${clashCount} overlaps of 0.4 Å or more, with riding hydrogens and symmetry mates.`,
+    caption: `The worst of ${clashCount} overlaps of 0.5 Å or more, with riding hydrogens and symmetry mates.`,
   };
   const ligandTable: Table = {
     kind: 'table',
@@ -115,7 +115,7 @@ export function qualitySection(model: Model, quality: ModelQuality, { clashes, c
     title: 'Backbone, clashes and density',
     blocks: [
       ...(quality.angles.length ? [ramachandranPicture(quality)] : []),
-      clashCount ? clashTable : { kind: 'text', text: 'No atoms overlap by 0.4 Å.' },
+      clashCount ? clashTable : { kind: 'text', text: 'No atoms overlap by 0.5 Å.' },
       ...(ligands.length ? [ligandTable] : []),
       ...chainPlots(model, quality),
     ],

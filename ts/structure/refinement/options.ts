@@ -3,14 +3,13 @@ import { between, commandOptions, oneOf, option, type OptionsOf, text, texts, wh
 import { SEARCH_FLAGS, VALIDATION_FLAGS, DATA_FLAGS, MODEL_AND_DATA } from '../options.js';
 
 export const DEFAULT_CYCLES = 8;
-export const CYCLES_WITH_WATERS = 10;
 
 const AUTO_ON_OFF = oneOf(['auto', 'on', 'off']);
 
 export const REFINEMENT_FLAGS = {
   monlib: option('dir', text, 'a CCP4 monomer library (default: $CLIBD_MON, what "isobit monomers" fetched, or the package\'s own)'),
   ligand: option('cif', texts, 'a restraint dictionary of your own; may be repeated'),
-  cycles: option('n', wholeBetween(0, 200), `macro-cycles (default: ${DEFAULT_CYCLES}, or ${CYCLES_WITH_WATERS} with waters)`),
+  cycles: option('n', wholeBetween(0, 200), `macro-cycles (default: ${DEFAULT_CYCLES})`),
   adp: option('model', oneOf(['auto', 'anisotropic', 'isotropic', 'group']), "each atom's displacement, or two B a residue (default: auto)"),
   tls: option('groups', oneOf(['auto', 'file', 'found', 'chains', 'off']), 'the TLS groups to refine (default: auto)'),
   occupancies: option('mode', AUTO_ON_OFF, 'refine those of conformations and of partial ligands (default: auto)'),

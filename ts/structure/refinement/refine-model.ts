@@ -17,7 +17,7 @@ import type { Scaled } from '../scale.js';
 import { type Method, tlsGroupsFor } from './choices.js';
 import { type RefinementHistory, type Stretch, runCycles } from './cycles.js';
 import { planDevices, reserveFor } from './memory.js';
-import { type RefinementOptions, CYCLES_WITH_WATERS, DEFAULT_CYCLES } from './options.js';
+import { type RefinementOptions, DEFAULT_CYCLES } from './options.js';
 import type { Freedoms } from './parameters/atom-parameters.js';
 import type { Placed } from './parts.js';
 import { movedTopology, refinedModel } from './refined-model.js';
@@ -53,7 +53,7 @@ const HYDROGENS_SCATTER_TO = 2.5;
 /** An isotropic model settles for this many cycles before it gets shapes, which would otherwise cover for misplaced atoms. */
 const SETTLING_CYCLES = 2;
 /** Waters are revised after this many cycles each time, but not in the last few, which they need to settle. */
-const WATER_CYCLES = { every: 2, last: 3 };
+const WATER_CYCLES = { every: 2, last: 2 };
 
 function checkRefinable({ model }: Topology, data: ReflectionData): void {
   const working = data.count - sum(data.free);
@@ -155,7 +155,7 @@ function statisticsOf(start: Model, stretches: readonly Advanced[]): ModelStatis
 export async function refineModel(context: RefiningContext, start: Restrained, course: Course): Promise<RefinedModel> {
   const { library, data, method, options } = course;
   checkRefinable(start.topology, data);
-  const { cycles: count = method.waters ? CYCLES_WITH_WATERS : DEFAULT_CYCLES, weight, bWeight } = options;
+  const { cycles: count = DEFAULT_CYCLES, weight, bWeight } = options;
   const search = new WeightSearch({ weight, bWeight }, count, data);
   const gainsShapes = (method.displacements === 'anisotropic' || method.tls !== 'off') && !start.topology.model.atoms.u;
   const settled = gainsShapes ? Math.min(SETTLING_CYCLES, Math.floor(count / 2)) : 0;

@@ -35,6 +35,7 @@ import { refinementSummary, refinementSections } from './report.js';
 import { withoutHydrogens, restrain, type Restrained } from './restrained.js';
 import type { Refinement } from './result-schemas.js';
 import { refinementVerdict } from './verdict.js';
+import { geometryLatitude } from './weights.js';
 
 export interface RefinementOutcome {
   result: Refinement;
@@ -105,10 +106,11 @@ async function startInPlaceOf(
 function warnOfResult(
   { warn }: Pick<AnalysisContext, 'warn'>,
   { geometry, free, kept, chainBreaks }: Refinement,
+  dMin: number,
 ): void {
   if (free > 0 && free < FEWEST_FREE)
     warn(`Only ${free} reflections are free, so R-free is noisy, and it did not choose the weights.`);
-  if (geometry.bond.rmsz > STRAINED_BONDS) {
+  if (geometry.bond.rmsz > STRAINED_BONDS * geometryLatitude(dMin)) {
     const remedy = kept === 'start' ? '--keep refined' : 'More --cycles or a lower --weight';
     warn(`Bonds are ${geometry.bond.rmsz.toFixed(1)}σ rms from ideal. ${remedy} would mend that.`);
   }
@@ -191,7 +193,7 @@ export async function concludeRefinement(context: AnalysisContext, refined: Refi
     chainBreaks: start.topology.chainBreaks,
   };
   const ending = refinementVerdict(result);
-  if (!ending.failure) warnOfResult(context, result);
+  if (!ending.failure) warnOfResult(context, result, data.dMin);
   const figures = Float64Array.of(result.rWork, result.rFree ?? 0, result.bondRmsd);
   await runtime.checkpoint('refined model', likelihoodEngine, { rFactors: figures });
 

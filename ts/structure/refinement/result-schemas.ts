@@ -80,7 +80,7 @@ export const ModelStatistics = z.object({
   }),
   outlierCount: z.number().describe('How many deviate by over 4σ.'),
   outliers: z.array(Outlier).describe('The worst of them.'),
-  clashCount: z.number().describe('How many atoms overlap another by 0.4 Å or more.'),
+  clashCount: z.number().describe('How many atoms overlap another by 0.5 Å or more.'),
   clashes: z.array(Clash).describe('The worst of them.'),
   cycles: z.array(Cycle),
   trials: z.array(Trial),

@@ -39,6 +39,13 @@ const GEOMETRY_LIMITS = [
   { kind: 'bond', rmsz: 0.95, power: 0.75 },
   { kind: 'angle', rmsz: 1.3, power: 0.38 },
 ] as const;
+/** At this resolution in ångströms the limits hold as they are. Finer data know the geometry better than a dictionary, and widen them. */
+const LIMITS_HOLD_TO = 1.4;
+const WIDEST_LIMITS = 2;
+
+/** The factor on the limits of rms z. */
+export const geometryLatitude = (dMin: number): number => clamp(LIMITS_HOLD_TO / dMin, 1, WIDEST_LIMITS);
+
 /** An rms z counts as at least this, so that a model without bonds allows a finite weight. */
 const LEAST_RMSZ = 0.01;
 /** The weight keeps to this share of what the geometry allows, as that is only an extrapolation. */
@@ -56,17 +63,17 @@ const GAP_SHARE = 0.25;
 const LEAST_GAIN = 2e-4;
 
 /** The factor by which the data's weight could grow before the geometry reaches a limit. Below 1, it has passed one. */
-function allowedFactor(geometry: Geometry): number {
+function allowedFactor(geometry: Geometry, latitude: number): number {
   const factors = GEOMETRY_LIMITS.map(({ kind, rmsz, power }) => {
     const present = Math.max(geometry[kind].rmsz, LEAST_RMSZ);
-    return pow(rmsz / present, 1 / power);
+    return pow((latitude * rmsz) / present, 1 / power);
   });
   return Math.min(...factors);
 }
 
-function keepsGeometry(trial: TrialOutcome, present: TrialOutcome): boolean {
-  const needed = Math.min(1, NO_WORSE * allowedFactor(present.geometry));
-  return allowedFactor(trial.geometry) >= needed;
+function keepsGeometry(trial: TrialOutcome, present: TrialOutcome, latitude: number): boolean {
+  const needed = Math.min(1, NO_WORSE * allowedFactor(present.geometry, latitude));
+  return allowedFactor(trial.geometry, latitude) >= needed;
 }
 
 /** The lower, the better. */
@@ -86,6 +93,7 @@ export class WeightSearch {
   /** With few free reflections, the differences between trials are noise, so there are none. */
   private readonly hasTrials: boolean;
   private readonly leastBWeight: number;
+  private readonly latitude: number;
   /** The ways in which each weight is still to be tried. */
   private readonly untried: Record<keyof Weights, Direction[]>;
   /** The weight that the last set of trials varied. */
@@ -102,6 +110,7 @@ export class WeightSearch {
   ) {
     this.hasTrials = sum(free) >= FEWEST_FREE;
     this.leastBWeight = LEAST_B_WEIGHT * dMin * dMin;
+    this.latitude = geometryLatitude(dMin);
     this.weights = {
       weight: fixed.weight ?? FIRST_WEIGHTS.weight,
       bWeight: fixed.bWeight ?? Math.max(FIRST_WEIGHTS.bWeight, this.leastBWeight),
@@ -113,7 +122,7 @@ export class WeightSearch {
   /** The weights to run in a cycle, counted from 1, given the geometry before it. `choose` then takes their outcomes. */
   weightsToRun(cycle: number, geometry: Geometry): Weights[] {
     this.earlierSafeFactor = this.safeFactor;
-    this.safeFactor = SAFE_SHARE * allowedFactor(geometry);
+    this.safeFactor = SAFE_SHARE * allowedFactor(geometry, this.latitude);
     switch (this.planFor(cycle)) {
       case 'keep':
         return [this.weights];
@@ -130,7 +139,7 @@ export class WeightSearch {
     let scoreToBeat = scoreOf(first) - LEAST_GAIN;
     for (const trial of trials) {
       // A user who fixes the data's weight has also chosen the geometry.
-      if (this.isFree('weight') && !keepsGeometry(trial, first)) continue;
+      if (this.isFree('weight') && !keepsGeometry(trial, first, this.latitude)) continue;
       if (!(scoreOf(trial) < scoreToBeat)) continue;
       chosen = trial;
       scoreToBeat = scoreOf(trial);

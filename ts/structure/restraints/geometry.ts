@@ -71,15 +71,24 @@ export function outliersOf(
   return outliers.sort((a, b) => Math.abs(b.z) - Math.abs(a.z));
 }
 
-/** In ångströms, as MolProbity has it. */
-const LEAST_CLASH = 0.4;
+/** In ångströms. The restraints' radii are about 0.1 larger than MolProbity's, whose limit is 0.4. */
+const LEAST_CLASH = 0.5;
+/** Atoms this many bonds apart are held by their angles and torsions, and do not clash. */
+const BONDED_REACH = 4;
+
+function areBonded(graph: Topology['arrays'], a: number, b: number, steps: number): boolean {
+  if (a === b || steps === 0) return a === b;
+  const { bondStarts, bonds } = graph;
+  return bonds.subarray(bondStarts[a], bondStarts[a + 1]).some((entry) => areBonded(graph, entry >> 1, b, steps - 1));
+}
 
 /** Each atom's deepest overlap, where that is a clash. Riding hydrogens count. */
-export function clashesOf({ model, hydrogens }: Topology, overlaps: Float32Array): Clash[] {
+export function clashesOf({ model, hydrogens, arrays }: Topology, overlaps: Float32Array): Clash[] {
   const clashes: Clash[] = [];
   for (let i = 0; 2 * i < overlaps.length; i++) {
     const other = overlaps[2 * i + 1];
     if (overlaps[2 * i] < LEAST_CLASH || (other < i && overlaps[2 * other + 1] === i)) continue;
+    if (other !== i && areBonded(arrays, i, other, BONDED_REACH)) continue;
     clashes.push({ atoms: [i, other].map((atom) => labelOf(model, hydrogens, atom)), overlap: overlaps[2 * i] });
   }
   return clashes.sort((a, b) => b.overlap - a.overlap);
