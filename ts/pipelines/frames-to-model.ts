@@ -35,9 +35,10 @@ const MERGED = 'merged.mtz';
 /** Finds whatever is wrong with the model or its dictionaries before any image is read. */
 export async function openStartingModel(files: FileSystem, path: string, options: Options): Promise<StartingModel> {
   const model = await openModel(files, path, 'model');
-  const restraining = await openRestraining(files, model, options);
+  const sequences = await openSequences(files, options);
+  const restraining = await openRestraining(files, model, options, sequences);
   await checkRestrainable(model, restraining.library);
-  return { model, restraining, sequences: await openSequences(files, options) };
+  return { model, restraining, sequences };
 }
 
 /** The model where it fits, or else where a search puts it. */

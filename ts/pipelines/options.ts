@@ -14,7 +14,7 @@ export type ProcessOptions = OptionsOf<typeof PROCESS_COMMAND.shape>;
 
 export const SOLVE_COMMAND = commandOptions(
   'place and refine a model, add its waters, and find unexplained density or fit a ligand',
-  { model: MODEL_AND_DATA.model, data: required('data', paths, 'each a merged or unmerged file, a folder of frames or a master file') },
+  { model: MODEL_AND_DATA.model, data: required('path', paths, 'each a merged or unmerged file, a folder of frames or a master file') },
   {
     'Refinement:': {
       ...REFINEMENT_FLAGS,

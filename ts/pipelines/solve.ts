@@ -131,10 +131,11 @@ export const solveAnalysis: Analysis<SolveOptions, SolveResult, Prepared> = {
   },
   async prepare(options, files) {
     const model = await openModel(files, options.model, 'model');
-    const restraining = await openRestraining(files, model, options);
+    const sequences = await openSequences(files, options);
+    const restraining = await openRestraining(files, model, options, sequences);
     await checkRestrainable(model, restraining.library);
     ligandsToFit(restraining.library, model);
-    return { model, restraining, sequences: await openSequences(files, options), sets: await listDataSets(files, options.data) };
+    return { model, restraining, sequences, sets: await listDataSets(files, options.data) };
   },
   run,
 };

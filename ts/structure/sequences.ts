@@ -40,20 +40,40 @@ export interface Alignment {
   identity: number;
 }
 
+/** Residues of the first sequence from `start` to `end − 1`, which are aligned with those `shift` further on in the second. */
+interface Run {
+  start: number;
+  end: number;
+  shift: number;
+}
+
+/** gemmi charges for gaps at the ends too, and so may tear a run this short off an end to save one. */
+const TORN_RUN = 5;
+
+/** Gives such runs back to their neighbours. */
+function withFreeEnds(runs: readonly Run[], length: number): Run[] {
+  const isTorn = ({ start, end }: Run): boolean => end - start <= TORN_RUN;
+  const whole = runs.slice(runs.findIndex((run) => !isTorn(run)), runs.findLastIndex((run) => !isTorn(run)) + 1);
+  if (!whole.length) return [...runs];
+  return whole.map((run, n) => ({ ...run, start: n ? run.start : 0, end: n < whole.length - 1 ? run.end : length }));
+}
+
 /** Of two lists of residue names, by gemmi with BLOSUM62. */
 export function align(first: readonly string[], second: readonly string[]): Alignment {
   const partners = first.map((_, n) => n);
   if (first.join() === second.join()) return { partners, identity: 1 };
   const { reply: cigar } = callGemmi<string>('alignSequences', `${first.join(' ')}\n${second.join(' ')}`);
-  partners.fill(-1);
+  const runs: Run[] = [];
   let inFirst = 0;
   let inSecond = 0;
-  for (const [, length, step] of cigar.matchAll(/(\d+)([MID])/g))
-    for (let n = 0; n < Number(length); n++) {
-      if (step === 'M') partners[inFirst] = inSecond;
-      inFirst += Number(step !== 'D');
-      inSecond += Number(step !== 'I');
-    }
+  for (const [, count, step] of cigar.matchAll(/(\d+)([MID])/g)) {
+    if (step === 'M') runs.push({ start: inFirst, end: inFirst + Number(count), shift: inSecond - inFirst });
+    if (step !== 'D') inFirst += Number(count);
+    if (step !== 'I') inSecond += Number(count);
+  }
+  partners.fill(-1);
+  for (const { start, end, shift } of withFreeEnds(runs, first.length))
+    for (let n = Math.max(start, -shift); n < Math.min(end, second.length - shift); n++) partners[n] = n + shift;
   const identical = first.filter((name, n) => name === second[partners[n]]).length;
   return { partners, identity: identical / Math.min(first.length, second.length) };
 }

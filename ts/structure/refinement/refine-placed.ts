@@ -17,6 +17,7 @@ import type { Model } from '../model.js';
 import type { MapOptions, DataOptions } from '../options.js';
 import { type ModelQuality, assessQuality, qualitySection } from '../quality/quality.js';
 import type { ReflectionData } from '../reflections.js';
+import type { Sequence } from '../replacement/pruning.js';
 import { summariseData } from '../report.js';
 import { type Library, openLibrary } from '../restraints/library.js';
 import type { Scaled } from '../scale.js';
@@ -120,10 +121,10 @@ function warnOfResult(
     );
 }
 
-/** Opens the dictionaries and the reference model, and checks what the options say of the model. */
-export async function openRestraining(files: FileSystem, model: Model, options: RefinementOptions): Promise<Restraining> {
+/** Opens the dictionaries and the reference model, and checks what the options say of the model. It may be pruned to `sequences`. */
+export async function openRestraining(files: FileSystem, model: Model, options: RefinementOptions, sequences: readonly Sequence[] = []): Promise<Restraining> {
   selectedAtoms(model, options.omit ?? []);
-  const library = await openLibrary(files, withoutHydrogens(model), options);
+  const library = await openLibrary(files, withoutHydrogens(model), options, sequences.flatMap(({ residues }) => residues));
   if (options.referenceModel === undefined || options.referenceModel === 'none') return { library };
   return { library, reference: withoutHydrogens(await openModel(files, options.referenceModel, 'referenceModel')) };
 }

@@ -38,6 +38,8 @@ export interface Step {
 
 /** A copy needs this z against random orientations. The best of a search's wrong poses reaches about 5. */
 export const LEAST_ORIENTATION_Z = 8;
+/** Much of that margin is for the roughness of a few replicates. Against this many, wrong poses reach about 3.5, and this z will do. */
+export const FIRM_NULL = { replicates: 60, leastZ: 5.5 };
 /** It needs this z against its own orientation in random places, which have no search to choose among. */
 export const LEAST_PLACE_Z = 5;
 /** It must also gain this much. Wrong poses reach about 30, however few translations the null had to choose from. */
@@ -46,7 +48,8 @@ export const LEAST_GAIN = 45;
 /** Whether the orientation of a step's best pose is beyond chance. */
 export function isOriented({ orientationTest, candidates }: Step): boolean {
   if (!orientationTest) return false;
-  return orientationTest.z >= LEAST_ORIENTATION_Z && candidates[0].gain >= LEAST_GAIN;
+  const leastZ = orientationTest.replicates.length >= FIRM_NULL.replicates ? FIRM_NULL.leastZ : LEAST_ORIENTATION_Z;
+  return orientationTest.z >= leastZ && candidates[0].gain >= LEAST_GAIN;
 }
 
 /** Whether its place and its space group are too. */

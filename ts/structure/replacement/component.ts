@@ -1,7 +1,7 @@
 // Search models made ready for a search, and how many copies the cell has room for.
 import { InputError } from '../../base/errors.js';
 import { cellVolume } from '../../crystal/unit-cell.js';
-import { sum, thinned } from '../../numeric/linalg.js';
+import { sum, thinned, quantile } from '../../numeric/linalg.js';
 import { subtract, type Vec3 } from '../../numeric/vec3.js';
 import { atomicNumber } from '../elements.js';
 import { isMirrored } from '../hand.js';
@@ -46,9 +46,11 @@ const ROUNDING = 0.3;
 const DALTONS_PER_ELECTRON = 2.13;
 /** The packing test samples a trace at this many points. */
 const MOST_PROBES = 250;
+/** A homologue with more than this error, in ångströms, has its loops and ends elsewhere. Only this share, with the lowest B, must pack. */
+const DISTANT = { error: 0.8, core: 0.75 };
 
 /** Cα and nucleotide atoms, or where there are few of those, every eighth atom. */
-function traceOf({ atoms, name }: Model, centre: Vec3): number[][] {
+function traceOf({ atoms, name }: Model, centre: Vec3, error = 0): number[][] {
   const { members } = outlineOf(atoms, name);
   const marked = [...members].filter(
     (i) =>
@@ -56,7 +58,8 @@ function traceOf({ atoms, name }: Model, centre: Vec3): number[][] {
       (atoms.name[i] === 'CA' ? atoms.element[i] === 'C' : /^(P|C4['*]|C2)$/.test(atoms.name[i])),
   );
   const chosen = marked.length > members.length / 20 ? marked : thinned([...members], Math.ceil(members.length / 8));
-  return chosen.map((i) => [...subtract(positionOf(atoms, i), centre)]);
+  const highestB = error > DISTANT.error ? quantile(chosen.map((i) => atoms.b[i]), DISTANT.core) : Infinity;
+  return chosen.filter((i) => atoms.b[i] <= highestB).map((i) => [...subtract(positionOf(atoms, i), centre)]);
 }
 
 /** Without waters and hydrogens. `note` is told what else was changed. */
@@ -112,7 +115,7 @@ export function splitComponent(component: Component, { domains = 'auto' }: Searc
 function componentOf(own: SearchModel & Pick<Component, 'error' | 'isPredicted'>, atoms = own.model.atoms): Component {
   const outline = outlineOf(atoms, own.model.name);
   const electrons = sum(Array.from(outline.members, (i) => atoms.occupancy[i] * atomicNumber(atoms.element[i])));
-  const trace = traceOf(own.model, outline.centre);
+  const trace = traceOf(own.model, outline.centre, own.error);
   return {
     ...own,
     atoms,

@@ -184,18 +184,18 @@ export class CopySearch {
   }
 
   /** Against random orientations, each at the peak of its own translation function. */
-  async testOrientation(best: Candidate, random: Random): Promise<NullTest> {
+  async testOrientation(best: Candidate, random: Random, count = REPLICATES): Promise<NullTest> {
     const { target } = await this.likelihood(best.group);
-    const turned = range(REPLICATES).map(() => ({ ...this.prior, rotation: randomRotation(random) }));
+    const turned = range(count).map(() => ({ ...this.prior, rotation: randomRotation(random) }));
     const peaks = await searchTranslations(target, turned, 1);
     const replicates = turned.map((pose, i) => peaks.find(({ orientation }) => orientation === i) ?? pose);
     return this.testAgainst(replicates, best);
   }
 
   /** Against its own orientation in random places. There is no such test where every place is right. */
-  async testPlace(best: Candidate, random: Random): Promise<NullTest | undefined> {
+  async testPlace(best: Candidate, random: Random, count = REPLICATES): Promise<NullTest | undefined> {
     const { target } = await this.likelihood(best.group);
-    const moved = randomPlaces(target, { ...this.prior, rotation: best.pose.rotation }, REPLICATES, random);
+    const moved = randomPlaces(target, { ...this.prior, rotation: best.pose.rotation }, count, random);
     return moved.length ? this.testAgainst(moved, best) : undefined;
   }
 

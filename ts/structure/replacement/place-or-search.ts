@@ -29,14 +29,19 @@ export function searchInstead(context: AnalysisContext, model: Model, data: Refl
  * whole of it is put where each copy was found, and is taken if that lowers R-work.
  */
 export async function afterSearch(context: AnalysisContext, given: Model, { model, result }: SearchOutcome, data: ReflectionData, options: Options): Promise<PlacedModel> {
-  const scoring = { ...AS_IT_LIES, dispersion: options.dispersion };
-  const trimmed = await placeModel(context, model!, data, scoring);
+  const score = async (found: Model): Promise<PlacedModel> => {
+    const placed = await placeModel(context, found, data, { ...AS_IT_LIES, dispersion: options.dispersion });
+    // The search has tested its orientation and its place, by a sharper measure than a distant model's correlation.
+    const isTested = placed.judgement.misfit === 'orientation' || placed.judgement.misfit === 'place';
+    return isTested ? { ...placed, judgement: { ...placed.judgement, misfit: 'rFactor', rival: null } } : placed;
+  };
+  const trimmed = await score(model!);
   if (holdsPlddt(given, options) || options.sequence !== undefined || result.components.length > 1) return trimmed;
   const copies = result.placements.map(({ rotation, translation }) =>
     transformModel(given, { rotation: matrixOf((i) => rotation.flat()[i]), translation }),
   );
   const joined = copies.length > 1 ? { ...joinModels(copies), tls: undefined } : copies[0];
-  const whole = await placeModel(context, withoutLinksToImages(joined), data, scoring);
+  const whole = await score(withoutLinksToImages(joined));
   if (whole.scaled.rWork >= trimmed.scaled.rWork) return trimmed;
   context.note("the model's waters and hydrogens fit where the search put it, so they are kept");
   return whole;

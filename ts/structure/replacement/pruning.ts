@@ -1,8 +1,9 @@
 // Prunes a homologue to the sequence in the crystal (Schwarzenbacher and others, Acta Cryst. D60, 1229, 2004). Residues that
-// the sequence lacks go, those that differ end at their γ atom, and atoms on the surface count less.
+// the sequence lacks go, those that differ end at their γ atom, and atoms that are likely to have moved count less (Bunkóczi and Read, D67, 303, 2011).
 import { InputError } from '../../base/errors.js';
 import type { FileSystem } from '../../base/source.js';
 import { readText } from '../../io/compression.js';
+import { sum, clamp } from '../../numeric/linalg.js';
 import { exp } from '../../numeric/math.js';
 import { type AtomRecord, type Model, positionOf, atomRecords, type Residue, assemble } from '../model.js';
 import type { SearchOptions } from '../options.js';
@@ -23,8 +24,12 @@ const AMINO_ACIDS: Record<string, string> = {
 const GAMMA: Record<string, string> = { GLY: '', ALA: '', UNK: '', SER: 'OG', CYS: 'SG', THR: 'OG1', VAL: 'CG1', ILE: 'CG1' };
 /** Below this share of identical residues an alignment is chance. */
 const LEAST_IDENTITY = 0.15;
-/** An atom is buried with this many others within this many ångströms. One with none gets this much more B, in Å². */
-const BURIAL = { atoms: 70, radius: 7, b: 60 };
+/** An atom is buried with this many others within this many ångströms. */
+const BURIAL = { atoms: 70, radius: 7 };
+/** In Å²: the further B of an atom with no neighbours, of a stretch with no identical residue, and of a γ atom of another type. */
+const DOUBT_IN_B = { exposed: 40, unlike: 30, gamma: 80 };
+/** A residue's stretch reaches this many either way. */
+const STRETCH = 3;
 
 /** FASTA or PIR, or bare letters. Digits, spaces and gaps are skipped. */
 export function parseSequences(text: string, file: string): Sequence[] {
@@ -49,17 +54,17 @@ export function parseSequences(text: string, file: string): Sequence[] {
 export const openSequences = async (files: FileSystem, { sequence }: SearchOptions): Promise<Sequence[] | undefined> =>
   sequence === undefined ? undefined : parseSequences(await readText(files, sequence), sequence);
 
-/** The atoms of one conformation that a residue of another type shares, under that type's names. */
-function prunedResidue(own: readonly AtomRecord[], name: string, number: number): AtomRecord[] {
+/** The atoms of one conformation that a residue of another type shares, under that type's names. `unlike` is the share of its stretch that differs. */
+function prunedResidue(own: readonly AtomRecord[], name: string, number: number, unlike: number): AtomRecord[] {
   const single = own.filter((record, n) => own.findIndex(({ atom }) => atom === record.atom) === n);
-  const renamed = single.map((record) => ({ ...record, name, number, insertion: '', altloc: '', occupancy: 1, hetero: false }));
+  const renamed = single.map((record) => ({ ...record, name, number, insertion: '', altloc: '', occupancy: 1, hetero: false, b: record.b + DOUBT_IN_B.unlike * unlike }));
   if (own[0].name === name) return renamed;
   const gamma = GAMMA[name] ?? 'CG';
   // A proline's ring holds its γ atom where no other residue's lies.
   const keepsGamma = gamma && name !== 'PRO' && own[0].name !== 'PRO';
   return renamed.flatMap((record) => {
     if (/^(N|CA|C|O)$/.test(record.atom) || (record.atom === 'CB' && name !== 'GLY')) return record;
-    return keepsGamma && record.atom === (GAMMA[own[0].name] ?? 'CG') ? { ...record, atom: gamma, element: gamma[0] } : [];
+    return keepsGamma && record.atom === (GAMMA[own[0].name] ?? 'CG') ? { ...record, atom: gamma, element: gamma[0], b: record.b + DOUBT_IN_B.gamma } : [];
   });
 }
 
@@ -67,7 +72,7 @@ function withSurfaceBlurred(model: Model): Model {
   const { atoms } = model;
   const surroundings = Surroundings.alone(atoms, () => true);
   const exposure = (atom: number): number => Math.max(0, 1 - surroundings.near(positionOf(atoms, atom), BURIAL.radius).length / BURIAL.atoms);
-  return { ...model, atoms: { ...atoms, u: undefined, b: atoms.b.map((b, atom) => b + BURIAL.b * exposure(atom)) } };
+  return { ...model, atoms: { ...atoms, u: undefined, b: atoms.b.map((b, atom) => b + DOUBT_IN_B.exposed * exposure(atom)) } };
 }
 
 /** Each protein chain follows the sequence most like it. Nucleic acids stay as they are, and ligands go. */
@@ -87,16 +92,23 @@ export function pruned(model: Model, sequences: readonly Sequence[]): { model: M
       .map((sequence) => ({ ...sequence, ...align(own, sequence.residues) }))
       .reduce((best, other) => (other.identity > best.identity ? other : best));
     if (identity < LEAST_IDENTITY) continue;
+    const isIdentical = own.map((name, n) => Number(name === residues[partners[n]]));
+    // Where the sequence has a shortcut, the residues at both its ends must lie elsewhere.
+    const linesCut = (n: number, step: number): boolean => partners[n + step] === -1 && partners[n] + step >= 0 && partners.includes(partners[n] + step);
     partners.forEach((partner, n) => {
-      if (partner < 0) return;
-      kept.push(...prunedResidue(recordsOf(polymer.residues[n]), residues[partner], partner + 1));
+      if (partner < 0 || linesCut(n, 1) || linesCut(n, -1)) return;
+      const stretch = isIdentical.slice(Math.max(0, n - STRETCH), n + STRETCH + 1);
+      kept.push(...prunedResidue(recordsOf(polymer.residues[n]), residues[partner], partner + 1, 1 - sum(stretch) / stretch.length));
       aligned++;
-      identical += Number(own[n] === residues[partner]);
+      identical += isIdentical[n];
     });
   }
   if (!aligned) throw new InputError(`${model.name}: none of its protein chains is like a sequence that --sequence gives`);
   return { model: withSurfaceBlurred({ ...model, ...assemble(kept), links: [], cisPeptides: [] }), identity: identical / aligned };
 }
 
-/** In ångströms rms, for a homologue with this share of identical residues (Chothia and Lesk, EMBO J. 5, 823, 1986). */
-export const errorAtIdentity = (identity: number): number => Math.max(0.6, 0.35 * exp(1.87 * (1 - identity)));
+/** In ångströms. A distant homologue's further error is already in the B that pruning has given it. */
+const ERROR_LIMITS = [0.6, 0.85];
+
+/** In ångströms rms, for a pruned homologue with this share of identical residues (Chothia and Lesk, EMBO J. 5, 823, 1986). */
+export const errorAtIdentity = (identity: number): number => clamp(0.35 * exp(1.87 * (1 - identity)), ERROR_LIMITS[0], ERROR_LIMITS[1]);

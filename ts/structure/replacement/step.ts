@@ -1,7 +1,8 @@
 // One step of a search: the best place for one more copy, and how it compares with its nulls and rivals.
 import type { SpaceGroup } from '../../crystal/space-group.js';
 import { Random } from '../../numeric/random.js';
-import { byGain, isOriented, type Candidate, type Step } from './acceptance.js';
+import type { NullTest } from '../result-schemas.js';
+import { byGain, isOriented, type Candidate, type Step, LEAST_GAIN, LEAST_ORIENTATION_Z, LEAST_PLACE_Z, FIRM_NULL } from './acceptance.js';
 import { CopySearch, type SearchContext } from './copy-search.js';
 import type { Depth } from './depth.js';
 import type { Orientation } from './rotation.js';
@@ -50,12 +51,21 @@ async function findCandidates(copy: CopySearch, request: StepRequest, progress: 
   return { candidates, orientations, byGroup, clashingZ: copy.packing.clashingZ };
 }
 
+/** A null that falls short by less than this share is drawn afresh with many replicates, as a few give a rough z. */
+const CLOSE_CALL = 0.45;
+
+const isCloseCall = ({ z }: NullTest, least: number): boolean => z < least && z > (1 - CLOSE_CALL) * least;
+
 /** Only a pose whose orientation stands out is worth testing for its place. */
 async function testBest(copy: CopySearch, step: Step, random: Random): Promise<Step> {
   const [best] = step.candidates;
-  const tested = { ...step, orientationTest: await copy.testOrientation(best, random) };
+  let orientationTest = await copy.testOrientation(best, random);
+  if (best.gain >= LEAST_GAIN && isCloseCall(orientationTest, LEAST_ORIENTATION_Z))
+    orientationTest = await copy.testOrientation(best, random, FIRM_NULL.replicates);
+  const tested = { ...step, orientationTest };
   if (!isOriented(tested)) return tested;
-  const placeTest = await copy.testPlace(best, random);
+  let placeTest = await copy.testPlace(best, random);
+  if (placeTest && isCloseCall(placeTest, LEAST_PLACE_Z)) placeTest = await copy.testPlace(best, random, FIRM_NULL.replicates);
   return { ...tested, placeTest, rival: await copy.findRival(best) };
 }
 

@@ -57,6 +57,9 @@ export async function readDictionaries(
   return { monomers, blocks };
 }
 
+/** For the waters that a model gains. */
+const WATER: Monomer = { name: 'HOH', groups: ['non-polymer'], aliases: new Map(), atoms: [{ name: 'O', element: 'O', type: 'OH2' }], rules: [] };
+
 /** Water and a bare ion named for its element have no restraints, so they need no entry. */
 export function loneAtom({ atoms }: Model, residue: Residue): Monomer | undefined {
   const [name, element] = [atoms.name[residue.first], atoms.element[residue.first]];
@@ -93,11 +96,12 @@ const readPackaged: LibraryReader = async (name) => {
   return name && Object.hasOwn(packaged, name) ? [packaged[name], `the package's ${name}`] : undefined;
 };
 
-/** `model` has no hydrogens. The package's own library serves where there is no folder, and for the monomers that one lacks. */
+/** `model` has no hydrogens. The package's own library serves where there is no folder, and for the monomers that one lacks. `further` are residues that the model may gain. */
 export async function openLibrary(
   files: FileSystem,
   model: Model,
   { monlib, ligand }: { monlib?: string; ligand?: readonly string[] },
+  further: readonly string[] = [],
 ): Promise<Library> {
   const folder = monlib === undefined || monlib === 'none' ? undefined : folderReader(files, monlib);
   const isPackaged = !folder || (isLibraryCache(monlib!) && !(await folder(TYPES_FILE)));
@@ -110,19 +114,20 @@ export async function openLibrary(
 
   const monomers = new Map(own.monomers.map((monomer) => [monomer.name, monomer]));
   const wanted = residueTypes(model).filter(({ name }) => !monomers.has(name));
-  const texts = await Promise.all(
-    wanted.map(async (residue) => {
- const name = isWater(residue) ? undefined : monomerFile(residue.name);
- return name && ((await read(name)) ?? readPackaged(name)); }),
-  );
+  const lookUp = async (name: string): Promise<Monomer | undefined> => {
+    const file = monomerFile(name);
+    const text = (await read(file)) ?? (await readPackaged(file));
+    return text && monomersIn(parseCif(...text), text[1]).find((monomer) => monomer.name === name);
+  };
+  const listings = await Promise.all(wanted.map((residue) => (isWater(residue) ? undefined : lookUp(residue.name))));
   const improvised: string[] = [];
   wanted.forEach((residue, i) => {
-    const text = texts[i];
-    const listed = text ? monomersIn(parseCif(...text), text[1]).find(({ name }) => name === residue.name) : undefined;
-    const monomer = listed ?? loneAtom(model, residue);
+    const monomer = listings[i] ?? loneAtom(model, residue);
     if (!monomer && residue.end - residue.first > 1) improvised.push(residue.name);
     monomers.set(residue.name, monomer ?? improvisedMonomer(model, residue.name));
   });
+  for (const name of further) if (!monomers.has(name)) monomers.set(name, (await lookUp(name))!);
+  if (!monomers.has('HOH')) monomers.set('HOH', WATER);
 
   const listed = lazyBlocks(...list);
   const blockOf = (name: string): CifBlock | undefined =>
