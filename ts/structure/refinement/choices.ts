@@ -59,7 +59,9 @@ const WATERS_TO = 2.9;
 /** In ångströms. At higher resolution the data fix each copy better than its twin can. */
 const NCS_FROM = 1.7;
 /** In ångströms. At lower resolution, atoms that only their bonds hold drift into the noise. */
-const JELLY_FROM = 3.2;
+const JELLY_FROM = 2.6;
+/** In ångströms. At lower resolution, data cannot improve on the local geometry of a model from better ones. */
+const REFERENCE_FROM = 3;
 
 interface Decision<Value> {
   value: Value;
@@ -170,7 +172,7 @@ export function chooseMethod(
 }
 
 /** Whether the data are weak enough for a model from better ones to serve as a reference. */
-export const needsReference = ({ dMin }: ReflectionData): boolean => dMin > JELLY_FROM;
+export const needsReference = ({ dMin }: ReflectionData): boolean => dMin > REFERENCE_FROM;
 
 /** The method for a model that it has refined already, which keeps its groups and its waters. */
 export const continued = (method: Method, { tls }: Model): Method => ({

@@ -50,7 +50,7 @@ const FEWEST_WORKING = 50;
  * and the other atoms would be fitted to make room for it.
  */
 const HYDROGENS_SCATTER_TO = 2.5;
-/** An isotropic model settles for this many cycles before it gets shapes, which would otherwise cover for misplaced atoms. */
+/** An isotropic model settles for this many cycles before it gets shapes, which would otherwise cover for misplaced atoms, or a jelly, which would hold them. */
 const SETTLING_CYCLES = 2;
 /** Waters are revised after this many cycles each time, but not in the last few, which they need to settle. */
 const WATER_CYCLES = { every: 2, last: 2 };
@@ -76,15 +76,18 @@ interface Advanced extends RefinementHistory {
   geometry: Geometry;
   outliers: Outlier[];
   clashes: Clash[];
+  ncsRestraints: number;
 }
 
 async function advance(
   context: RefiningContext,
   restrained: Restrained,
   { data, method, options }: Course,
-  { freedoms, search, ...stretch }: Stretch & { freedoms: Freedoms; search: WeightSearch },
+  { freedoms, jellyBody, search, ...stretch }: Stretch & { freedoms: Freedoms; jellyBody: boolean; search: WeightSearch },
 ): Promise<Advanced> {
-  const { topology, writeHydrogens } = restrained;
+  const { writeHydrogens } = restrained;
+  const copies = method.ncs ? findCopies(restrained.topology.model) : [];
+  const topology = withDistanceRestraints(restrained.topology, { copies, reference: method.reference, jellyBody });
   const hydrogensScatter = writeHydrogens || data.radiation === 'neutron' || data.dMin < HYDROGENS_SCATTER_TO;
   const job = { topology, data, hydrogensScatter, freedoms, domains: method.domains, effective: method.effective };
   // The plan is told once, as later stretches need much the same.
@@ -101,7 +104,8 @@ async function advance(
       restraints.outliers(space),
       restraints.clashes(space),
     ]);
-    return { ...history, placed, geometry, outliers, clashes, restrained: { ...restrained, topology: movedTopology(topology, placed) } };
+    const ncsRestraints = topology.arrays.kinds.filter((kind) => kind === LIKENESS).length;
+    return { ...history, placed, geometry, outliers, clashes, ncsRestraints, restrained: { ...restrained, topology: movedTopology(restrained.topology, placed) } };
   } finally {
     for (const refiner of refiners) refiner[Symbol.dispose]();
   }
@@ -109,11 +113,6 @@ async function advance(
 
 const modelOf = ({ restrained: { topology, images, writeHydrogens }, placed }: Advanced): Model =>
   refinedModel(topology, images, placed, writeHydrogens);
-
-function withMethodsRestraints(restrained: Restrained, { ncs, reference, jellyBody }: Method): Restrained {
-  const copies = ncs ? findCopies(restrained.topology.model) : [];
-  return { ...restrained, topology: withDistanceRestraints(restrained.topology, { copies, reference, jellyBody }) };
-}
 
 /** In ångströms rms, over the atoms of the start that are still there. */
 function shiftBetween(start: Model, end: Model): number {
@@ -125,8 +124,8 @@ function shiftBetween(start: Model, end: Model): number {
 }
 
 function statisticsOf(start: Model, stretches: readonly Advanced[]): ModelStatistics {
-  const { restrained, geometry, outliers, clashes } = stretches.at(-1)!;
-  const { model, hydrogens, arrays } = restrained.topology;
+  const { restrained, geometry, outliers, clashes, ncsRestraints } = stretches.at(-1)!;
+  const { model, hydrogens } = restrained.topology;
   const cycles = stretches.flatMap((stretch) => stretch.cycles);
   const { weight, bWeight } = cycles.at(-1)!;
   return {
@@ -136,7 +135,7 @@ function statisticsOf(start: Model, stretches: readonly Advanced[]): ModelStatis
     waters: model.residues.filter(isWater).length,
     ridingHydrogens: hydrogens.name.length,
     tlsGroups: model.tls?.length ?? 0,
-    ncsRestraints: arrays.kinds.filter((kind) => kind === LIKENESS).length,
+    ncsRestraints,
     meanB: sum(model.atoms.b) / model.atoms.count,
     shift: shiftBetween(start, model),
     weight,
@@ -158,25 +157,26 @@ export async function refineModel(context: RefiningContext, start: Restrained, c
   const { cycles: count = DEFAULT_CYCLES, weight, bWeight } = options;
   const search = new WeightSearch({ weight, bWeight }, count, data);
   const gainsShapes = (method.displacements === 'anisotropic' || method.tls !== 'off') && !start.topology.model.atoms.u;
-  const settled = gainsShapes ? Math.min(SETTLING_CYCLES, Math.floor(count / 2)) : 0;
+  const settled = gainsShapes || method.jellyBody ? Math.min(SETTLING_CYCLES, Math.floor(count / 2)) : 0;
   const revisesWaters = (cycle: number): boolean => method.waters && cycle % WATER_CYCLES.every === 0 && cycle <= count - WATER_CYCLES.last;
   const stops = [...indicesWhere(count, (cycle) => cycle > 0 && (cycle === settled || revisesWaters(cycle))), count];
 
   const stretches: Advanced[] = [];
-  let restrained = withMethodsRestraints(start, method);
+  let restrained = start;
   let tlsGroups: TlsSelection[][] | undefined;
   for (const [n, last] of stops.entries()) {
     const first = stops[n - 1] ?? 0;
     const isSettling = first < settled;
-    if (!isSettling) tlsGroups ??= tlsGroupsFor(restrained.topology.model, method);
-    const displacements = isSettling && method.displacements === 'anisotropic' ? 'isotropic' : method.displacements;
+    const isPlain = isSettling && gainsShapes;
+    if (!isPlain) tlsGroups ??= tlsGroupsFor(restrained.topology.model, method);
+    const displacements = isPlain && method.displacements === 'anisotropic' ? 'isotropic' : method.displacements;
     const freedoms = { displacements, tlsGroups: tlsGroups ?? [], occupancies: method.occupancies && !isSettling };
-    const stretch = await advance(context, restrained, course, { first, last, count, scale: stretches.at(-1)?.fit.scale, freedoms, search });
+    const stretch = await advance(context, restrained, course, { first, last, count, scale: stretches.at(-1)?.fit.scale, freedoms, jellyBody: method.jellyBody && !isSettling, search });
     stretches.push(stretch);
     restrained = stretch.restrained;
     if (last === count || !revisesWaters(last)) continue;
     const revised = await withWatersRevised(context.runtime, modelOf(stretch), data, stretch.fit);
-    restrained = withMethodsRestraints(restrain(revised, library, data, options), method);
+    restrained = restrain(revised, library, data, options);
   }
   const end = stretches.at(-1)!;
   return { model: modelOf(end), fit: end.fit, statistics: statisticsOf(start.topology.model, stretches) };

@@ -1,12 +1,5 @@
 // Why a search has no solution, in words.
-import {
-  LEAST_GAIN,
-  LEAST_ORIENTATION_Z,
-  LEAST_PLACE_Z,
-  isOriented,
-  type Candidate,
-  type Rival,
-} from './acceptance.js';
+import { LEAST_GAIN, LEAST_PLACE_Z, isOriented, type Candidate, type Rival, neededZ } from './acceptance.js';
 import type { ReplacementResult } from './result-schemas.js';
 import type { Attempt } from './strategy.js';
 
@@ -24,7 +17,7 @@ function failedTestText(attempt: Attempt): string {
   const { orientationTest, placeTest, candidates } = attempt;
   if (isOriented(attempt))
     return `an orientation stands out, but no place for it does: z = ${placeTest?.z.toFixed(1)} against random places, where ${LEAST_PLACE_Z} is needed. Is the point group right?`;
-  return `the best pose has a log-likelihood gain of ${Math.floor(candidates[0].gain)} and z = ${orientationTest!.z.toFixed(1)} against its null, where ${LEAST_GAIN} and ${LEAST_ORIENTATION_Z} are needed.`;
+  return `the best pose has a log-likelihood gain of ${Math.floor(candidates[0].gain)} and z = ${orientationTest!.z.toFixed(1)} against its null, where ${LEAST_GAIN} and ${neededZ(orientationTest!)} are needed.`;
 }
 
 /** A further sentence if a strong pose failed only the packing test, and otherwise nothing. */

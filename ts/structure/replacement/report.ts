@@ -23,6 +23,12 @@ export function searchVerdict({
     : solution;
 }
 
+function pseudoTranslationLines({ pseudoTranslation }: ReplacementResult): string[] {
+  if (!pseudoTranslation) return [];
+  const { vector, height } = pseudoTranslation;
+  return [`Translational NCS is allowed for: the Patterson map has ${(100 * height).toFixed(0)}% of its origin at ${vector.map((x) => fixed(x, 3)).join(', ')}`];
+}
+
 export const searchSummary = (result: ReplacementResult): string =>
   [
     dataLine(result),
@@ -30,6 +36,7 @@ export const searchSummary = (result: ReplacementResult): string =>
       ({ model, chains, llg, translationZ, nullTest, placeTest }) =>
         `  ${model} as chain ${chains.join(', ')}: log-likelihood gain ${llg.toFixed(0)}, TFZ ${translationZ.toFixed(1)}, z = ${nullTest.z.toFixed(1)} against random orientations${placeTest ? ` and ${placeTest.z.toFixed(1)} against random places` : ''}`,
     ),
+    ...pseudoTranslationLines(result),
     ...twinningLines(result.twinning),
   ].join('\n');
 
