@@ -10,9 +10,11 @@ import { tlsOwners } from './tls.js';
 /** A group has at least this many residues, unless its whole chain has fewer. */
 const SHORTEST_GROUP = 15;
 const SHORTEST_CHAIN = 4;
-const MOST_IN_CHAIN = 8;
-/** A cut must explain this share of the variance of the chain's B. */
+/** B shows only a part of a motion, so a group longer than this is cut however little that gains. */
+const LONGEST_GROUP = 60;
+/** Any other cut must explain this share of the variance of the chain's B. */
 const LEAST_GAIN = 0.03;
+const CUTS_TRIED = 40;
 const TERMS = 10;
 /** In ångströms. It keeps the quadratic's terms of one size. */
 const LENGTH_UNIT = 15;
@@ -43,27 +45,21 @@ function misfit(running: readonly Sums[], first: number, end: number): number {
   return at(TERMS, TERMS) - inner(right, solvePositive(normal, right) ?? right.map(() => 0));
 }
 
-/** The ends of a chain's groups, from 0. Each round makes the one cut that gains most. */
+/** The ends of a chain's groups, from 0. A stretch is cut where that gains most, and then each of its parts. */
 function cutsOf(running: readonly Sums[]): number[] {
   const count = running.length - 1;
   const total = running[count];
   const variance = total[WIDTH * WIDTH - 1] - square(total[WIDTH * TERMS]) / count;
-  const stride = Math.ceil(count / 100);
-  const cuts = [0, count];
-  while (cuts.length <= MOST_IN_CHAIN) {
-    let best = { cut: -1, gain: Math.max(LEAST_GAIN * variance, count) };
-    cuts.slice(1).forEach((end, n) => {
-      const whole = misfit(running, cuts[n], end);
-      for (let cut = cuts[n] + SHORTEST_GROUP; cut <= end - SHORTEST_GROUP; cut += stride) {
-        const gain = whole - misfit(running, cuts[n], cut) - misfit(running, cut, end);
-        if (gain > best.gain) best = { cut, gain };
-      }
-    });
-    if (best.cut < 0) break;
-    cuts.push(best.cut);
-    cuts.sort((a, b) => a - b);
-  }
-  return cuts;
+  const cutsWithin = (first: number, end: number): number[] => {
+    const whole = misfit(running, first, end);
+    let best = { cut: -1, gain: end - first > LONGEST_GROUP ? -Infinity : Math.max(LEAST_GAIN * variance, count) };
+    for (let cut = first + SHORTEST_GROUP; cut <= end - SHORTEST_GROUP; cut += Math.ceil((end - first) / CUTS_TRIED)) {
+      const gain = whole - misfit(running, first, cut) - misfit(running, cut, end);
+      if (gain > best.gain) best = { cut, gain };
+    }
+    return best.cut < 0 ? [end] : [...cutsWithin(first, best.cut), ...cutsWithin(best.cut, end)];
+  };
+  return [0, ...cutsWithin(0, count)];
 }
 
 /** Groups whose selections can be read and hold atoms. An atom belongs to the first that selects it. */

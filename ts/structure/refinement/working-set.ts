@@ -10,7 +10,7 @@ import type { Information } from './parts.js';
  * moves gained at low resolution. Unless those terms count less, surface side chains wander after errors in the solvent
  * model. Babinet's factor 1 − k·exp(−B·s²/4), with these k and B, is what is left of a move.
  */
-const BABINET = { k: 0.8, b: 140 };
+const BABINET = { k: 0.4, b: 140 };
 /** The information about F_calc is summed in this many shells of equal width in 1/d². */
 const SHELLS = 24;
 /** No Miller index reaches this. */
