@@ -3,11 +3,10 @@ import { Random } from '#dist/numeric/random.js';
 import { gridPoints } from '#dist/structure/engines.js';
 import { gridFor, symmetryParams } from '#dist/structure/grid.js';
 import { adjointEngine, likelihoodEngine } from '#dist/structure/refinement/engines.js';
-import { openRefiner, problemOf } from '#dist/structure/refinement/refiner.js';
 import { scatterersOf } from '#dist/structure/scatterers.js';
 import { useRuntime } from '../../support/runtime';
 import { modelOf, peptide, shaken, topologyOf } from '../restraints/support.js';
-import { dataOf } from './support.js';
+import { dataOf, problemAt } from './support.js';
 
 const backend = useRuntime();
 const dot = (a, b) => a.reduce((sum, value, i) => sum + value * b[i], 0);
@@ -95,23 +94,17 @@ describe.each([
       hkl: data.hkl,
       observations: Float32Array.from(observations),
       atomGradient: new Float64Array(4 * start.atoms.count),
+      detailed: new Uint8Array(),
+      shapeGradient: new Float32Array(),
+      occupancyGradient: new Float32Array(),
     };
     expect((await backend.runtime.call(likelihoodEngine, params, inputs)).target / expected).toBeCloseTo(1, 3);
   });
 
   /** The likelihood with riding hydrogens, as a macro-cycle sets it up, and next to nothing of the restraints. */
   async function likelihoodOf(data, { sampling = 'minimising', model = start } = {}) {
-    const job = { topology: await topologyOf(model), data, hydrogensScatter: true };
-    const refiner = await openRefiner({ note() {} }, { runtime: backend.runtime, trials: 1 }, job);
-    const { parametrisation, factors, target, restraints } = refiner;
-    const [space] = refiner.spaces;
-    const x = parametrisation.start;
-    factors.sample(parametrisation.sharpestB(x), sampling);
-    await Promise.all([parametrisation.place(space, x), restraints.findContacts(space), factors.drawSolvent(space)]);
-    const fit = await target.fit(await factors.of(space));
-    const { table } = target.expect(fit, await factors.readSolvent());
-    await target.hold(table);
-    const { evaluate } = problemOf(refiner, space, { weight: 1e8, bWeight: 0 });
+    const job = { topology: await topologyOf(model), data };
+    const { x, evaluate, table } = await problemAt(backend.runtime, job, { weight: 1e8, bWeight: 0 }, sampling);
     return { x, evaluate, table, ...(await evaluate(x)) };
   }
 

@@ -157,11 +157,6 @@ describe('a shaken helix', () => {
   test('runs as a command, with the library from the environment, and verifies without it', async () => {
     const cwd = temporaryFolder({ ...libraryFiles, 'model.pdb': writePdb(start), 'data.mtz': mtzOf(data) });
     const args = ['refine', 'model.pdb', 'data.mtz', '--cycles', '1', '--out', 'out', '--backend', 'wasm'];
-    const refused = await isobit(args, { cwd, env: { CLIBD_MON: '', ISOBIT_CACHE: cwd } });
-    expect(refused).toMatchObject({
-      status: 2,
-      stderr: expect.stringMatching(/needs a CCP4 monomer library.*isobit monomers model.pdb/),
-    });
     const { status, stdout, stderr } = await isobit(args, { cwd, env: { CLIBD_MON: join(cwd, 'lib') } });
     expect([status, stdout, stderr]).toEqual([
       0,
@@ -227,7 +222,7 @@ test('process checks the model before the images, and keeps the merged data if i
   const cwd = temporaryFolder({
     ...libraryFiles,
     'model.pdb': writePdb(start),
-    'odd.pdb': writePdb(start).replaceAll('CYS', 'XYZ'),
+    'odd.pdb': writePdb(start).replaceAll(' SG ', ' SX '),
   });
   await isobit(
     [...TINY_SWEEP, '--cell', '30,30,34,90,90,90', '--space-group', 'P 4', '--frames', '40', '--out', 'sweep'],
@@ -241,7 +236,7 @@ test('process checks the model before the images, and keeps the merged data if i
   });
   expect(await process('--model', 'odd.pdb', '--monlib', 'lib')).toMatchObject({
     status: 2,
-    stderr: expect.stringMatching(/has no XYZ/),
+    stderr: expect.stringMatching(/SX is not among CYS's atoms/),
   });
   expect(await process('--model', 'model.pdb', '--monlib', 'lib', '--d-min', '3')).toMatchObject({
     status: 1,

@@ -3,6 +3,7 @@ import { writeMtz } from '#dist/crystal/mtz-writer.js';
 import { ReflectionSymmetry, findSpaceGroup } from '#dist/crystal/space-group.js';
 import { Random } from '#dist/numeric/random.js';
 import { Crystal } from '#dist/structure/crystal.js';
+import { openRefiner, problemOf } from '#dist/structure/refinement/refiner.js';
 import { reflectionData } from '#dist/structure/reflections.js';
 
 /** The R of a perfect model against normal errors of 3%. A refined one must come within a quarter of that. */
@@ -64,4 +65,20 @@ export function twinned(data, law, fraction) {
     return rows.get([h, k, Math.abs(l)].join()) ?? r;
   };
   return { ...data, fObs: fObs.map((f, r) => Math.sqrt((1 - fraction) * f * f + fraction * fObs[mateOf(r)] ** 2)) };
+}
+
+/** The minimiser's problem as a macro-cycle sets it up, with riding hydrogens, and the parameters of the start. */
+export async function problemAt(runtime, { freedoms, ...given }, weights, sampling) {
+  const plain = { displacements: 'isotropic', tlsGroups: [], occupancies: false };
+  const job = { hydrogensScatter: true, domains: [], freedoms: { ...plain, ...freedoms }, ...given };
+  const refiner = await openRefiner({ note() {} }, { runtime, trials: 1 }, job);
+  const { parametrisation, factors, target, restraints } = refiner;
+  const [space] = refiner.spaces;
+  const x = parametrisation.start;
+  factors.sample(parametrisation.sharpestB(x), sampling);
+  await Promise.all([parametrisation.place(space, x), restraints.findContacts(space), factors.drawSolvent(space)]);
+  const fit = await target.fit(await factors.of(space));
+  const { table } = target.expect(fit, await factors.readSolvent());
+  await target.hold(table);
+  return { x, table, evaluate: problemOf(refiner, space, weights).evaluate };
 }
