@@ -102,6 +102,7 @@ test('a ligand without a dictionary keeps its geometry, and the verdict says so'
   inputs['whole.pdb'] = encode(writePdb(modelOf([...helix, ...ligand], crystal)));
   const outcome = await run({ model: 'whole.pdb', data: ['bound.mtz'], cycles: 2, weight: 0.01, keep: 'refined', waters: false });
   expect(outcome.summary).toMatch(/Verdict: .*Without a dictionary, LIG kept its starting geometry/);
+  expect(outcome.result.outliers).toEqual([]);
   const atoms = atomsNamed(outcome, 'LIG');
   for (const step of [1, 2]) expect(distance(atoms[3], atoms[3 + step])).toBeCloseTo(distance(ligand[3].xyz, ligand[3 + step].xyz), 1);
 });

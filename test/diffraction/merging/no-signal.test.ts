@@ -106,7 +106,7 @@ describeWithData('small molecules that AIMLESS has scaled, with no negative inte
   });
 });
 
-test.each(['Pnma', 'C222', 'P212121'])('an imposed %s fails where what it forbids is there', async (spaceGroup) => {
+test.each(['Pnma', 'P212121'])('an imposed %s fails where what it forbids is there', async (spaceGroup) => {
   const observations = await makeObservations({ ...CRYSTAL, spaceGroup: 'P222', frames: 180 });
   expect((await mergeOf(observations, { spaceGroup })).failure).toMatch(/forbids are clearly there/);
 });

@@ -103,7 +103,7 @@ test('a libration comes back, and the written groups give the written atoms', as
   const plain = modelOf(helix.map((atom) => ({ ...atom, b: 15 })), crystal);
   const rocking = withTlsApplied({ ...plain, tls: [{ selections: WHOLE_CHAIN, origin: centre, t: none, l, s: none }] }, 'residual');
   const { result, model } = await run(plain, await dataOf(backend.runtime, rocking, 1.8), { tls: 'chains', cycles: 6, bWeight: 2 });
-  expect([result.tlsGroups, result.rFree < CONVERGED_R]).toEqual([1, true]);
+  expect([result.tlsGroups, result.asWritten.rFree < 0.035]).toEqual([1, true]);
   model.tls[0].l.forEach((value, e) => expect(Math.abs(value - l[e])).toBeLessThan(3));
   const again = withTlsApplied({ ...model, atoms: { ...model.atoms, u: undefined } }, 'total');
   again.atoms.u.forEach((value, at) => expect(value).toBeCloseTo(model.atoms.u[at], 2));

@@ -31,8 +31,8 @@ export interface CompletedModel extends RefinementOutcome {
 /** A ligand is tried in this many of the best blobs. */
 const BLOBS_TRIED = 6;
 const BLOBS_LISTED = 20;
-/** A pose is refined from this correlation with the density that was made without it. */
-const LEAST_UNBIASED = 0.6;
+/** A pose is refined from this correlation with the density that was made without it, and this share of its atoms in it. */
+const LEAST_UNBIASED = { correlation: 0.6, coverage: 0.7 };
 /** It then stays if it has this real-space correlation, and this occupancy. */
 const LEAST_REFINED = { correlation: 0.75, occupancy: 0.2 };
 const LIGAND_CYCLES = 3;
@@ -96,13 +96,19 @@ async function judgeLigand(runtime: Runtime, { model, fit, course }: Refined, po
   };
 }
 
+const isPlausible = ({ correlation, coverage }: LigandPose): boolean => correlation >= LEAST_UNBIASED.correlation && coverage >= LEAST_UNBIASED.coverage;
+
+/** Any plausible pose comes before any other. */
+const merit = (pose: LigandPose): number => pose.correlation + 2 * Number(isPlausible(pose));
+
 async function bestPose(context: AnalysisContext, { model, course: { data } }: Refined, maps: CellMaps, blobs: FoundBlob[], molecules: FlexibleMolecule[]): Promise<LigandPose | undefined> {
   const solid = solidSurroundings(model, data);
   let best: LigandPose | undefined;
   for (const blob of blobs.slice(0, BLOBS_TRIED))
     for (const molecule of molecules) {
       const pose = await fitIntoBlob(context, molecule, blob, { maps, model, data, solid });
-      if (!best || pose.correlation > best.correlation) best = pose;
+      if((globalThis as any).process.env.DBG)console.error('POSE',blobs.indexOf(blob),blob.volume,pose.correlation,pose.coverage);
+      if (!best || merit(pose) > merit(best)) best = pose;
     }
   return best;
 }
@@ -120,7 +126,7 @@ async function tryLigands(
   const pose = await bestPose(context, refined, maps, blobs, molecules);
   const blob = pose ? blobs.indexOf(pose.blob) : null;
   const unplaced = { placed: false, blob, unbiasedCorrelation: pose?.correlation ?? null, correlation: null, residue: null, centre: null, occupancy: null, b: null };
-  if (!pose || pose.correlation < LEAST_UNBIASED) return { refined, ligand: { name: (pose?.molecule ?? molecules[0]).name, ...unplaced } };
+  if (!pose || !isPlausible(pose)) return { refined, ligand: { name: (pose?.molecule ?? molecules[0]).name, ...unplaced } };
   const withIt = await refineWithLigand(context, refined, pose);
   const ligand = await judgeLigand(context.runtime, withIt, pose, blob!);
   return ligand.placed ? { refined: withIt, ligand } : { refined, ligand: { ...ligand, residue: null, centre: null } };

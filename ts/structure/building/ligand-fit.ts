@@ -22,6 +22,8 @@ export interface LigandPose {
   positions: Vec3[];
   /** Of its density with that of the maps made without it, over the ligand and the blob together. */
   correlation: number;
+  /** The share of its atoms that lie in that density. */
+  coverage: number;
 }
 
 /** In ångströms: the field's grid, how far it reaches beyond the blob, and its longest edge. */
@@ -38,6 +40,9 @@ const COMPARED = 12;
 const DISTINCT = 0.7;
 /** In ångströms. The correlation takes in the points this near to the ligand's atoms. */
 const AROUND_ATOMS = 2.2;
+
+/** An atom lies in the density above this share of the blob's typical height. */
+const IN_DENSITY = 0.4;
 
 /** A box of the unexplained density, on Cartesian axes. */
 interface Field {
@@ -117,6 +122,15 @@ function correlationOf(field: Field, { atoms }: FlexibleMolecule, positions: Vec
   return inner(x, y) / Math.sqrt(inner(x, x) * inner(y, y)) || 0;
 }
 
+function coverageOf(field: Field, positions: Vec3[]): number {
+  const isInDensity = (position: Vec3): boolean => {
+    let highest = 0;
+    forEachNear(field, position, FIELD.spacing, (index) => (highest = Math.max(highest, field.density[index] || 0)));
+    return highest > IN_DENSITY;
+  };
+  return positions.filter(isInDensity).length / positions.length;
+}
+
 /** In Å²: the mean B of the atoms that line a blob. */
 export function liningB({ atoms }: Model, solid: Surroundings, { centre, distance }: FoundBlob): number {
   const lining = solid.near(centre, (distance ?? 0) + 3).map(({ atom }) => atoms.b[atom]);
@@ -146,6 +160,6 @@ export async function fitIntoBlob(
   // An atom's image is widened by its B, and by the end of the data.
   const width = (0.7 * liningB(model, solid, blob)) / B_PER_U + square(0.27 * data.dMin);
   return distinct
-    .map((positions) => ({ molecule, blob, positions, correlation: correlationOf(field, molecule, positions, blob, width) }))
+    .map((positions) => ({ molecule, blob, positions, correlation: correlationOf(field, molecule, positions, blob, width), coverage: coverageOf(field, positions) }))
     .reduce((best, other) => (other.correlation > best.correlation ? other : best));
 }

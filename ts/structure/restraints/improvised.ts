@@ -16,7 +16,7 @@ const FLAT_VOLUME = 0.7;
 /** In ångströms and degrees. A bond this short, and this near to flat, is conjugated and stays flat. */
 const CONJUGATED = { length: 1.44, twist: 15 };
 
-const ruleOf = (kind: number, atoms: string[], ideal: number, sigma: number, id = ''): Rule => ({ kind, id, atoms, sides: atoms.map(() => 0), ideal, sigma, period: 1 });
+const ruleOf = (kind: number, atoms: string[], ideal: number, sigma: number, id = ''): Rule => ({ kind, id, atoms, sides: atoms.map(() => 0), ideal, sigma, period: Number(kind === TORSION) });
 
 function rulesOf(atoms: readonly MonomerAtom[]): Rule[] {
   const between = (a: MonomerAtom, b: MonomerAtom): Vec3 => subtract(b.xyz!, a.xyz!);

@@ -100,8 +100,11 @@ const BLANK = 0.05;
 const SURELY_WEAK = 0.5;
 const BLANK_ERRORS = 3;
 
-/** A frame below the first correlation is unlike a sweep whose upper quartile is above the second, unless it is merely weak. */
-const UNRELATED = { cc: 0.3, usualCc: 0.8, shareOfSignal: 0.5 };
+/**
+ * A frame below the first correlation is unlike a sweep whose upper quartile is above the second, unless it is merely weak.
+ * A few reflections of like strength correlate badly by chance, so its R-merge must be high too.
+ */
+const UNRELATED = { cc: 0.3, usualCc: 0.8, shareOfSignal: 0.5, rMerge: 0.12 };
 
 /** 1 for each frame that correlates less than `leastCc`, and with `byItself` for those that are blank or unrelated to the rest. */
 export function findBadFrames(
@@ -122,11 +125,11 @@ export function findBadFrames(
     const agrees = upperQuartile('cc') > UNRELATED.usualCc;
     const leastSignal = UNRELATED.shareOfSignal * upperQuartile('iOverSigma');
     for (let frame = first[i]; frame < first[i + 1]; frame++) {
-      const { observations, cc, iOverSigma, slope, slopeError } = statistics[frame];
+      const { observations, cc, rMerge, iOverSigma, slope, slopeError } = statistics[frame];
       const share = (scale[frame] * (Number.isNaN(slope) ? 1 : slope)) / usual;
       const error = (scale[frame] * (slopeError || 0)) / usual;
       const blank = hasSignal && share < BLANK && share + BLANK_ERRORS * error < SURELY_WEAK;
-      const unrelated = agrees && cc < UNRELATED.cc && iOverSigma > leastSignal;
+      const unrelated = agrees && cc < UNRELATED.cc && rMerge > UNRELATED.rMerge && iOverSigma > leastSignal;
       bad[frame] = Number(observations > 0 && ((byItself && (blank || unrelated)) || cc < leastCc));
     }
   });
