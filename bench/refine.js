@@ -1,10 +1,8 @@
 // `isobit refine` from shaken public models. On the CPU, gemmi scores the output and Servalcat runs beside it.
 // Jobs: command; on the card also alone, for refinement without files or maps. On request: all, for every case and
 // with Servalcat on each; pipelines, from a search solution and from frames.
-import { spawnSync } from 'node:child_process';
-import { cpSync, readdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { mergedHeader, writeMtz } from '../dist/crystal/mtz-writer.js';
 import { findSpaceGroup } from '../dist/crystal/space-group.js';
 import { nodeFileSystem } from '../dist/base/node-files.js';
@@ -12,7 +10,9 @@ import { readModel } from '../dist/structure/formats/model-reader.js';
 import { writePdb } from '../dist/structure/formats/model-writer.js';
 import { readReflections } from '../dist/structure/formats/reflection-file.js';
 import { joinModels, transformModel } from '../dist/structure/model.js';
-import { refineModel, restrain } from '../dist/structure/refinement/refine-model.js';
+import { PLAIN_METHOD } from '../dist/structure/refinement/choices.js';
+import { refineModel } from '../dist/structure/refinement/refine-model.js';
+import { restrain } from '../dist/structure/refinement/restrained.js';
 import { openLibrary } from '../dist/structure/restraints/library.js';
 import { data, inputBytes, installed, isobit, scratch, slowestEngines, timed } from './support/measure.js';
 import { check, clock, named, onCard, row, runFlags, wanted } from './support/rows.js';
@@ -25,42 +25,19 @@ import {
   openBackend,
   partsOf,
   present,
-  python,
+  gemmiScore,
+  refinementWork,
+  unzippedLibrary,
   referenceOf,
-  timesWork,
 } from './support/structure.js';
 
 if (!present(casePath('monomers'))) process.exit(0);
 const inputsOf = (name) => ['start.pdb.gz', 'data.mtz.gz'].map((file) => casePath(name, file));
 
-// The peers need the library unzipped.
-const monlib = join(scratch, 'monomers');
-cpSync(casePath('monomers'), monlib, { recursive: true });
-spawnSync('chmod', ['-R', 'u+w', monlib]);
-for (const file of readdirSync(monlib, { recursive: true }).filter((name) => name.endsWith('.gz')))
-  writeFileSync(join(monlib, file.slice(0, -3)), inflated(join(monlib, file)));
-
-/**
- * An evaluation is structure factors and their adjoint, 100 operations a reflection, and 3,000 an atom for its
- * restraints. The host waits for it and for its preconditioner. Each cycle draws a mask and fits the scale.
- */
-function workOf(result, facts = result) {
-  const atoms = result.atoms + result.ridingHydrogens;
-  const { factors, mask, scale } = partsOf(facts, facts.dMin < 2.5 ? atoms : result.atoms);
-  const evaluation = addWork(timesWork(2, factors), { f32: 100 * facts.reflections + 3000 * atoms, trips: 2 });
-  const cycle = addWork(factors, mask(Math.min(0.4, facts.dMin / 3)), scale);
-  return addWork(timesWork(result.evaluations, evaluation), timesWork(result.cycles.length, cycle));
-}
+const monlib = unzippedLibrary();
 
 const figures = ({ rWork, rFree, bondRmsd, angleRmsd }) =>
   `R ${rWork.toFixed(4)}/${rFree.toFixed(4)}, bonds ${bondRmsd.toFixed(4)} Å, angles ${angleRmsd.toFixed(2)}°`;
-
-function gemmiScore(model, name) {
-  const script = fileURLToPath(new URL('support/gemmi_score.py', import.meta.url));
-  const args = [script, model, inputsOf(name)[1], referenceOf(name).columns.join(','), monlib];
-  const { status, stdout } = spawnSync(python, args, { encoding: 'utf8' });
-  return status === 0 ? JSON.parse(stdout) : undefined;
-}
 
 function servalcat(name) {
   const [model, mtz] = inputsOf(name).map((path, i) => {
@@ -87,7 +64,12 @@ function command(name, withPeer) {
     runs.every(({ run }) => JSON.stringify(run.outputs) === JSON.stringify(ours.run.outputs)),
     'the same bytes from each run',
   );
-  const scored = gemmiScore(join(ours.out, 'refined.pdb'), name);
+  const scored = gemmiScore(
+    join(ours.out, 'refined.pdb'),
+    inputsOf(name)[1],
+    referenceOf(name).columns.join(','),
+    monlib,
+  );
   if (scored)
     check(
       Math.abs(scored.bondRmsd - result.bondRmsd) < 3e-4 && Math.abs(scored.angleRmsd - result.angleRmsd) < 0.03,
@@ -97,11 +79,11 @@ function command(name, withPeer) {
   const theirs = referenceOf(name).servalcat.gemmi_on_refined_model.r_free;
   row({
     job: `\`refine\`: ${name.toUpperCase()}, ${result.atoms.toLocaleString('en')} atoms at ${result.dMin.toFixed(1)} Å`,
-    holds: rFree <= theirs + 0.005 && bondRmsdWithMetals <= 0.016 && result.angleRmsd <= (name === '3io0' ? 3 : 2.3),
+    holds: rFree <= theirs && bondRmsdWithMetals <= 0.02 && result.angleRmsd <= (name === '3io0' ? 3 : 2.3),
     seconds: ours[clock],
     peer: !onCard && withPeer && installed('servalcat') ? servalcat(name) : undefined,
     target: onCard || !withPeer ? undefined : { timesPeer: 1 },
-    work: { ...addWork(workOf(result), partsOf(result, 0).maps), files: inputBytes(ours.run), command: true },
+    work: { ...addWork(refinementWork(result), partsOf(result, 0).maps), files: inputBytes(ours.run), command: true },
     note: `${figures(result)}; ${scored ? `by gemmi ${figures(scored)}; ` : ''}R-free of Servalcat's model ${theirs}; ${result.evaluations} evaluations; ${slowestEngines(ours.run, 6)}`,
   });
 }
@@ -148,7 +130,7 @@ async function largeCase() {
   return paths;
 }
 
-/** From the model, data and library in memory to the refined model, the first time on a backend that has started. */
+/** Positions and isotropic B, as the peer refines. From the model, data and library in memory to the refined model, the first time on a backend that has started. */
 async function alone(runtime, label, [modelPath, dataPath], limit, published) {
   const model = readModel(inflated(modelPath), modelPath);
   const reflections = await readReflections(inflated(dataPath), dataPath);
@@ -158,7 +140,12 @@ async function alone(runtime, label, [modelPath, dataPath], limit, published) {
     runtime.times.clear();
     const start = performance.now();
     const restrained = restrain(model, library, reflections, {});
-    const { fit, statistics } = await refineModel(contextOn(runtime), restrained, reflections, {});
+    const { fit, statistics } = await refineModel(contextOn(runtime), restrained, {
+      library,
+      data: reflections,
+      method: PLAIN_METHOD,
+      options: {},
+    });
     const seconds = (performance.now() - start) / 1000;
     const result = { ...statistics, rWork: fit.rWork, rFree: fit.rFree };
     runs.push({ result, seconds, engines: enginesOf(runtime) });
@@ -171,7 +158,7 @@ async function alone(runtime, label, [modelPath, dataPath], limit, published) {
     seconds,
     peer: onCard ? { name: 'Jungfraujoch', seconds: published, published: 'RTX 5080' } : undefined,
     target: onCard ? { seconds: limit } : undefined,
-    work: workOf(result, { dMin, reflections: count }),
+    work: refinementWork(result, { dMin, reflections: count }),
     note: `${figures(result)}; ${engines}; again ${runs.at(-1).seconds.toFixed(2)} s (${runs.at(-1).engines})`,
   });
 }

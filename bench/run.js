@@ -17,6 +17,7 @@ const AREAS = [
   'merge',
   'models',
   'refine',
+  'structures',
   'fits',
   'limits',
   'grids',

@@ -41,6 +41,7 @@ test('models', async () => {
   await conforming(isobit.validate({ ...crystal, model: 'start.pdb' }));
   await conforming(isobit.mr({ ...crystal, search: ['search.pdb:1'] }));
   await conforming(isobit.refine({ ...crystal, model: 'start.pdb', monlib: 'monomers', cycles: 1 }));
+  await conforming(isobit.solve({ ...crystal, data: ['data.mtz'], model: 'start.pdb', monlib: 'monomers', cycles: 1 }));
 });
 
 test('fits', async () => {

@@ -6,7 +6,8 @@ import { dirname, join } from 'node:path';
 const AMINO_ACIDS = 'ALA ARG ASN ASP CYS GLN GLU GLY HIS ILE LEU LYS MET PHE PRO SER THR TRP TYR VAL';
 const MODIFIED = 'MSE SEP TPO PTR CSO CME OCS KCX MLY HYP PCA UNK ACE NH2';
 const NUCLEOTIDES = 'A C G U DA DC DG DT';
-const IONS_AND_SOLVENTS = 'SO4 PO4 NO3 CO3 SCN AZI NH4 IOD ACT ACY FMT CIT FLC TLA GOL EDO PEG PGE PG4 MPD MRD DMS BME EOH IPA IMD TRS MES EPE';
+const IONS_AND_SOLVENTS =
+  'SO4 PO4 NO3 CO3 SCN AZI NH4 IOD ACT ACY FMT CIT FLC TLA GOL EDO PEG PGE PG4 MPD MRD DMS BME EOH IPA IMD TRS MES EPE';
 
 const [library, output] = process.argv.slice(2);
 const read = (path) => readFileSync(join(library, path), 'latin1');
@@ -20,7 +21,9 @@ const compact = (text) =>
     .replace(/ +/g, ' ');
 
 const names = [AMINO_ACIDS, MODIFIED, NUCLEOTIDES, IONS_AND_SOLVENTS].join(' ').split(' ');
-const files = Object.fromEntries(names.map((name) => `${name[0].toLowerCase()}/${name}.cif`).map((path) => [path, compact(read(path))]));
+const files = Object.fromEntries(
+  names.map((name) => `${name[0].toLowerCase()}/${name}.cif`).map((path) => [path, compact(read(path))]),
+);
 const blocks = read('list/mon_lib_list.cif').split(/^(?=data_)/m);
 files['list/mon_lib_list.cif'] = compact(blocks.filter((block) => /^data_(link|mod)_/.test(block)).join(''));
 const types = read('ener_lib.cif');

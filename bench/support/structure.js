@@ -1,11 +1,13 @@
 // What the benchmarks of models share: the public cases, timing on a running backend, and the work that jobs need.
+import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import { nodeFileSystem } from '../../dist/base/node-files.js';
 import { host } from '../../dist/job/node-host.js';
-import { data, slowestEngines } from './measure.js';
+import { data, scratch, slowestEngines } from './measure.js';
 import { backend, check, clock, onCard } from './rows.js';
 
 export const casePath = (...parts) => join(data, 'models', ...parts);
@@ -20,6 +22,23 @@ export function present(...paths) {
 
 /** A Python that has gemmi's module: $PYTHON, or python3. */
 export const python = process.env.PYTHON ?? 'python3';
+
+/** What gemmi_score.py gives for these arguments. Undefined without gemmi. */
+export function gemmiScore(...args) {
+  const script = fileURLToPath(new URL('gemmi_score.py', import.meta.url));
+  const { status, stdout } = spawnSync(python, [script, ...args], { encoding: 'utf8' });
+  return status === 0 ? JSON.parse(stdout) : undefined;
+}
+
+/** The public cases' monomer library, as the peers need it. */
+export function unzippedLibrary() {
+  const monlib = join(scratch, 'monomers');
+  cpSync(casePath('monomers'), monlib, { recursive: true });
+  spawnSync('chmod', ['-R', 'u+w', monlib]);
+  for (const file of readdirSync(monlib, { recursive: true }).filter((name) => name.endsWith('.gz')))
+    writeFileSync(join(monlib, file.slice(0, -3)), inflated(join(monlib, file)));
+  return monlib;
+}
 
 export const openBackend = () => host.open(backend, { threads: onCard ? host.cores() : 1 });
 
@@ -79,4 +98,16 @@ export function partsOf({ reflections, dMin }, atoms) {
     scale: { f32: 10 * 200 * reflections, trips: 10 },
     maps: timesWork(2, transform(dMin / 3)),
   };
+}
+
+/**
+ * An evaluation is structure factors and their adjoint, 100 operations a reflection, and 3,000 an atom for its
+ * restraints. The host waits for it and for its preconditioner. Each cycle draws a mask and fits the scale.
+ */
+export function refinementWork(result, facts = result) {
+  const atoms = result.atoms + result.ridingHydrogens;
+  const { factors, mask, scale } = partsOf(facts, facts.dMin < 2.5 ? atoms : result.atoms);
+  const evaluation = addWork(timesWork(2, factors), { f32: 100 * facts.reflections + 3000 * atoms, trips: 2 });
+  const cycle = addWork(factors, mask(Math.min(0.4, facts.dMin / 3)), scale);
+  return addWork(timesWork(result.evaluations, evaluation), timesWork(result.cycles.length, cycle));
 }

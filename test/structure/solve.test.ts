@@ -28,15 +28,37 @@ function chainOf(elements, torsions, origin) {
 
 /** Its conformer is stretched out, so that the torsions have to be found. */
 function dictionaryOf(elements) {
-  const atoms = chainOf(elements, [...elements.slice(3)].map(() => 180), [0, 0, 0]);
+  const atoms = chainOf(
+    elements,
+    [...elements.slice(3)].map(() => 180),
+    [0, 0, 0],
+  );
   const loop = (category, tags, rows) =>
     `loop_\n${`comp_id ${tags}`.replace(/\S+ ?/g, (tag) => `_chem_comp_${category}.${tag.trim()}\n`)}${rows.map((row) => `LIG ${row}\n`).join('')}`;
-  const runs = (length) => atoms.slice(length - 1).map((_, n) => atoms.slice(n, n + length).map(({ atom }) => atom).join(' '));
+  const runs = (length) =>
+    atoms.slice(length - 1).map((_, n) =>
+      atoms
+        .slice(n, n + length)
+        .map(({ atom }) => atom)
+        .join(' '),
+    );
   return [
     'data_comp_LIG\n',
-    loop('atom', 'atom_id type_symbol x y z', atoms.map(({ atom, element, xyz }) => `${atom} ${element} ${xyz.join(' ')}`)),
-    loop('bond', 'atom_id_1 atom_id_2 value_dist value_dist_esd', runs(2).map((names) => `${names} 1.52 0.02`)),
-    loop('angle', 'atom_id_1 atom_id_2 atom_id_3 value_angle value_angle_esd', runs(3).map((names) => `${names} 111 3`)),
+    loop(
+      'atom',
+      'atom_id type_symbol x y z',
+      atoms.map(({ atom, element, xyz }) => `${atom} ${element} ${xyz.join(' ')}`),
+    ),
+    loop(
+      'bond',
+      'atom_id_1 atom_id_2 value_dist value_dist_esd',
+      runs(2).map((names) => `${names} 1.52 0.02`),
+    ),
+    loop(
+      'angle',
+      'atom_id_1 atom_id_2 atom_id_3 value_angle value_angle_esd',
+      runs(3).map((names) => `${names} 111 3`),
+    ),
   ].join('');
 }
 
@@ -49,16 +71,27 @@ beforeAll(async () => {
   const isClear = (xyz, others, least) => others.every((atom) => images.distance(atom.xyz, xyz) > least);
   const random = new Random(5);
   const somewhere = () => crystal.cell.slice(0, 3).map((edge) => random.uniform(0, edge));
-  const isApart = ({ xyz }) => images.near(xyz, xyz).slice(1).every((image) => distance(image, xyz) > 10);
+  const isApart = ({ xyz }) =>
+    images
+      .near(xyz, xyz)
+      .slice(1)
+      .every((image) => distance(image, xyz) > 10);
   do ligand = chainOf(ELEMENTS, [180, 65, 180, -65, 180], somewhere());
   while (!ligand.every((atom) => isClear(atom.xyz, helix, 3.6) && isApart(atom)) || isClear(ligand[0].xyz, helix, 4.5));
   const polar = helix.filter(({ element }) => element === 'O');
-  for (waters = []; waters.length < 5; ) {
+  for (waters = []; waters.length < 5;) {
     const water = record('HOH', 40 + waters.length, 'O', somewhere(), { b: 25 });
     const others = [...helix.filter((atom) => !polar.includes(atom)), ...ligand, ...waters];
-    if (isClear(water.xyz, others, 3.4) && isClear(water.xyz, polar, 2.7) && !isClear(water.xyz, polar, 2.9) && isApart(water)) waters.push(water);
+    if (
+      isClear(water.xyz, others, 3.4) &&
+      isClear(water.xyz, polar, 2.7) &&
+      !isClear(water.xyz, polar, 2.9) &&
+      isApart(water)
+    )
+      waters.push(water);
   }
-  const mtzWith = async (atoms) => mtzOf(await dataOf(backend.runtime, modelOf([...helix, ...waters, ...atoms], crystal), 1.8));
+  const mtzWith = async (atoms) =>
+    mtzOf(await dataOf(backend.runtime, modelOf([...helix, ...waters, ...atoms], crystal), 1.8));
   // The model has a water where the ligand binds, and one where nothing is.
   let nowhere;
   do nowhere = somewhere();
@@ -73,11 +106,22 @@ beforeAll(async () => {
   };
 });
 
-const QUICK = { model: 'model.pdb', monlib: 'none', hydrogens: 'none', weight: 4, bWeight: 0.5, cycles: 6, mapExtent: 'none' };
-const run = (options) => solve({ ...QUICK, backend: 'wasm', threads: 1, fileSystem: memoryFileSystem(Object.entries(inputs)), ...options });
+const QUICK = {
+  model: 'model.pdb',
+  monlib: 'none',
+  hydrogens: 'none',
+  weight: 4,
+  bWeight: 0.5,
+  cycles: 6,
+  mapExtent: 'none',
+};
+const run = (options) =>
+  solve({ ...QUICK, backend: 'wasm', threads: 1, fileSystem: memoryFileSystem(Object.entries(inputs)), ...options });
 function atomsNamed({ files }, residueName) {
   const { atoms, residues } = readModel(files['refined.cif'], 'refined.cif');
-  return atoms.name.flatMap((_, i) => (residues[atoms.residue[i]].name === residueName ? [[...atoms.xyz.subarray(3 * i, 3 * i + 3)]] : []));
+  return atoms.name.flatMap((_, i) =>
+    residues[atoms.residue[i]].name === residueName ? [[...atoms.xyz.subarray(3 * i, 3 * i + 3)]] : [],
+  );
 }
 
 test('the blob is the ligand, the true waters are found, and none fills the blob', async () => {
@@ -86,8 +130,10 @@ test('the blob is the ligand, the true waters are found, and none fills the blob
   expect([blobs.length, unfit.placed, atomsNamed(outcome, 'LIG')]).toEqual([1, false, []]);
   expect(Math.min(...ligand.map(({ xyz }) => images.distance(xyz, blobs[0].centre)))).toBeLessThan(1.5);
   const found = atomsNamed(outcome, 'HOH');
-  for (const { xyz } of waters) expect(Math.min(...found.map((water) => images.distance(water, xyz)))).toBeLessThan(0.3);
-  for (const { xyz } of ligand) expect(Math.min(...found.map((water) => images.distance(water, xyz)))).toBeGreaterThan(2);
+  for (const { xyz } of waters)
+    expect(Math.min(...found.map((water) => images.distance(water, xyz)))).toBeLessThan(0.3);
+  for (const { xyz } of ligand)
+    expect(Math.min(...found.map((water) => images.distance(water, xyz)))).toBeGreaterThan(2);
   expect(new TextDecoder().decode(outcome.files['open-in-coot.py'])).toContain(blobs[0].centre[0].toFixed(2));
 });
 
@@ -100,23 +146,49 @@ test('the ligand is fitted with its torsions, the right way round', async () => 
 
 test('a ligand without a dictionary keeps its geometry, and the verdict says so', async () => {
   inputs['whole.pdb'] = encode(writePdb(modelOf([...helix, ...ligand], crystal)));
-  const outcome = await run({ model: 'whole.pdb', data: ['bound.mtz'], cycles: 2, weight: 0.01, keep: 'refined', waters: false });
+  const outcome = await run({
+    model: 'whole.pdb',
+    data: ['bound.mtz'],
+    cycles: 2,
+    weight: 0.01,
+    keep: 'refined',
+    waters: false,
+  });
   expect(outcome.summary).toMatch(/Verdict: .*Without a dictionary, LIG kept its starting geometry/);
   expect(outcome.result.outliers).toEqual([]);
   const atoms = atomsNamed(outcome, 'LIG');
-  for (const step of [1, 2]) expect(distance(atoms[3], atoms[3 + step])).toBeCloseTo(distance(ligand[3].xyz, ligand[3 + step].xyz), 1);
+  for (const step of [1, 2])
+    expect(distance(atoms[3], atoms[3 + step])).toBeCloseTo(distance(ligand[3].xyz, ligand[3 + step].xyz), 1);
 });
 
 test('data sets are ranked, a bad one fails alone, and shards give the same bytes', { timeout: 120_000 }, async () => {
   const cwd = temporaryFolder({ ...inputs, '=bad.mtz': 'no reflections' });
-  const flags = '--monlib none --hydrogens none --cycles 4 --weight 4 --b-weight 1 --map-extent none --backend wasm --threads 1';
-  const args = ['solve', 'model.pdb', 'apo.mtz', '=bad.mtz', 'bound.mtz', '--ligand', 'ligand.cif', ...flags.split(' ')];
+  const flags =
+    '--monlib none --hydrogens none --cycles 4 --weight 4 --b-weight 1 --map-extent none --backend wasm --threads 1';
+  const args = [
+    'solve',
+    'model.pdb',
+    'apo.mtz',
+    '=bad.mtz',
+    'bound.mtz',
+    '--ligand',
+    'ligand.cif',
+    ...flags.split(' '),
+  ];
   const { status, stdout } = await isobit([...args, '--out', 'whole'], { cwd });
-  expect([status, stdout]).toEqual([0, expect.stringMatching(/bound .*\n.*apo .*\n.*FAILED\nVerdict: 2 of 3 data sets are refined, 1 with a ligand/)]);
+  expect([status, stdout]).toEqual([
+    0,
+    expect.stringMatching(/bound .*\n.*apo .*\n.*FAILED\nVerdict: 2 of 3 data sets are refined, 1 with a ligand/),
+  ]);
   const { dataSets } = JSON.parse(readFileSync(join(cwd, 'whole/result.json'), 'utf8'));
-  expect(dataSets.map(({ blobs, ligand }) => [blobs.length, ligand?.placed])).toEqual([[1, true], [0, false], [0, undefined]]);
+  expect(dataSets.map(({ blobs, ligand }) => [blobs.length, ligand?.placed])).toEqual([
+    [1, true],
+    [0, false],
+    [0, undefined],
+  ]);
 
-  for (const shard of ['0/2', '1/2']) expect((await isobit([...args, '--shard', shard, '--out', 'parts'], { cwd })).status).toBe(0);
+  for (const shard of ['0/2', '1/2'])
+    expect((await isobit([...args, '--shard', shard, '--out', 'parts'], { cwd })).status).toBe(0);
   expect((await isobit(['gather', 'parts', '--out', 'gathered'], { cwd })).status).toBe(0);
   for (const name of ['result.json', 'ranking.csv', 'bound/refined.cif', 'bound/maps.mtz', 'bound/report.html'])
     expect(readFileSync(join(cwd, 'gathered', name)).equals(readFileSync(join(cwd, 'whole', name))), name).toBe(true);
@@ -124,17 +196,45 @@ test('data sets are ranked, a bad one fails alone, and shards give the same byte
 
 test('the Ramachandran map has the helix, the strand and the left-handed helix, and not their mirror images', () => {
   const isAllowed = (phi, psi) => allowedRegions()[Math.floor((psi + 180) / 10)][Math.floor((phi + 180) / 10)];
-  const places = [[-63, -43], [-120, 130], [-70, 145], [55, 45], [120, -130], [0, 0], [70, -145], [120, 130]];
+  const places = [
+    [-63, -43],
+    [-120, 130],
+    [-70, 145],
+    [55, 45],
+    [120, -130],
+    [0, 0],
+    [70, -145],
+    [120, 130],
+  ];
   expect(places.map(([phi, psi]) => Number(isAllowed(phi, psi))).join('')).toBe('11110000');
-  expect(backboneAngles(modelOf(helix))[3]).toMatchObject({ phi: expect.closeTo(-60, 1), psi: expect.closeTo(-45, 1), isOutlier: false });
+  expect(backboneAngles(modelOf(helix))[3]).toMatchObject({
+    phi: expect.closeTo(-60, 1),
+    psi: expect.closeTo(-45, 1),
+    isOutlier: false,
+  });
 });
 
 describeWithData('a soaked crystal of BAZ2B', () => {
   test('shows its fragment where gemmi finds it, and takes it', { timeout: 180_000 }, async () => {
-    const [model, data, dictionary] = ['model.pdb.gz', 'data.mtz.gz', 'ligand.cif.gz'].map((name) => dataPath('models', 'soak_baz2b', name));
-    const { result } = await solve({ model, data: [data], ligand: [dictionary], monlib: 'none', cycles: 4, mapExtent: 'none', backend: 'wasm', threads: 1 });
+    const [model, data, dictionary] = ['model.pdb.gz', 'data.mtz.gz', 'ligand.cif.gz'].map((name) =>
+      dataPath('models', 'soak_baz2b', name),
+    );
+    const { result } = await solve({
+      model,
+      data: [data],
+      ligand: [dictionary],
+      monlib: 'none',
+      cycles: 4,
+      mapExtent: 'none',
+      backend: 'wasm',
+      threads: 1,
+    });
     expect(distance(result.blobs[0].centre, [14.6, 40, 29.8])).toBeLessThan(1);
-    expect([result.asWritten.rFree < 0.22, result.ligand.placed, result.ligand.correlation > 0.85]).toEqual([true, true, true]);
+    expect([result.asWritten.rFree < 0.22, result.ligand.placed, result.ligand.correlation > 0.85]).toEqual([
+      true,
+      true,
+      true,
+    ]);
     // Its sulfurs have the only anomalous signal.
     expect(result.anomalous.correlation).toBeGreaterThan(0.03);
   });

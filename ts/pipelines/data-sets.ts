@@ -49,9 +49,19 @@ const partsOf = (path: string): string[] => path.split(/[/\\]+/).filter((part) =
 /** The shortest ends of the paths that differ, without their extensions, as names for folders. */
 function namesOf(paths: readonly string[]): string[] {
   const parts = paths.map((path) => partsOf(path.replace(/(\.\w{1,4})?(\.gz|\.bz2)?$/, '')));
-  const nameAt = (depth: number): string[] => parts.map((own) => own.slice(-depth).join('-').replace(/[^\w+-]+/g, '_').slice(-80) || 'data');
+  const nameAt = (depth: number): string[] =>
+    parts.map(
+      (own) =>
+        own
+          .slice(-depth)
+          .join('-')
+          .replace(/[^\w+-]+/g, '_')
+          .slice(-80) || 'data',
+    );
   const deepest = Math.max(...parts.map(({ length }) => length));
-  const distinct = range(deepest).map((n) => nameAt(n + 1)).find((names) => new Set(names.map((name) => name.toLowerCase())).size === names.length);
+  const distinct = range(deepest)
+    .map((n) => nameAt(n + 1))
+    .find((names) => new Set(names.map((name) => name.toLowerCase())).size === names.length);
   return distinct ?? nameAt(1).map((name, n) => `${name}-${n + 1}`);
 }
 
@@ -70,9 +80,15 @@ export async function listDataSets(files: FileSystem, paths: readonly string[]):
 }
 
 /** `model` supplies a cell or a group that a merged file lacks. */
-export async function mergedData(context: AnalysisContext, { kind, paths, name }: DataSet, model: Model, options: DataOptions & { reference?: string }): Promise<MergedData> {
+export async function mergedData(
+  context: AnalysisContext,
+  { kind, paths, name }: DataSet,
+  model: Model,
+  options: DataOptions & { reference?: string },
+): Promise<MergedData> {
   const { files } = context;
-  if (kind === 'merged') return { data: await readReflections(await readFile(files, paths[0]), paths[0], options, model) };
+  if (kind === 'merged')
+    return { data: await readReflections(await readFile(files, paths[0]), paths[0], options, model) };
   const { dMin, dMax, spaceGroup, reference } = options;
   const shared = { dMin, dMax, spaceGroup, reference, formats: ['mtz'] as const };
   const mergeFrames = async (): Promise<MergingOutput> => {
@@ -81,9 +97,20 @@ export async function mergedData(context: AnalysisContext, { kind, paths, name }
     using integrated = await integrateImages({ ...shared, images: paths }, context, await openImages(files, paths));
     return await integrated.merge();
   };
-  const mergeUnmerged = async (): Promise<MergingOutput> => (await import('../diffraction/merging/merge.js')).mergeFiles(context, { ...shared, unmerged: paths });
-  const { files: made, result, summary, sections, verdict, failure } = await (kind === 'frames' ? mergeFrames() : mergeUnmerged());
+  const mergeUnmerged = async (): Promise<MergingOutput> =>
+    (await import('../diffraction/merging/merge.js')).mergeFiles(context, { ...shared, unmerged: paths });
+  const {
+    files: made,
+    result,
+    summary,
+    sections,
+    verdict,
+    failure,
+  } = await (kind === 'frames' ? mergeFrames() : mergeUnmerged());
   if (!made['merged.mtz']) throw new AnalysisError(`${name}: the data are too few to merge`);
-  const data = await readReflections(made['merged.mtz'], name, { radiation: options.radiation, wavelength: options.wavelength });
+  const data = await readReflections(made['merged.mtz'], name, {
+    radiation: options.radiation,
+    wavelength: options.wavelength,
+  });
   return { data, merging: { result, summary, sections, verdict, failure } };
 }

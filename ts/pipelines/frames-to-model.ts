@@ -113,8 +113,9 @@ export async function mergeAndRefine(
     );
     data = await readReflections(merged.files[MERGED], MERGED);
   }
-  const start =
-    search ? await afterSearch(context, model, search, data, options) : await placeModel(context, placed.model, data, { ...AS_IT_LIES, dispersion: options.dispersion });
+  const start = search
+    ? await afterSearch(context, model, search, data, options)
+    : await placeModel(context, placed.model, data, { ...AS_IT_LIES, dispersion: options.dispersion });
   const refined = await refinePlaced(context, start, restraining, options);
   const { result, files } = refined;
   const { rWork, rFree, bondRmsd, angleRmsd } = result;

@@ -1,7 +1,16 @@
 // The options of the commands that join fields.
 import { IMAGES } from '../diffraction/images/options.js';
 import { SWEEP_GROUPS } from '../diffraction/process/options.js';
-import { commandOptions, type OptionsOf, required, paths, option, texts, offSwitch, text } from '../job/option-schemas.js';
+import {
+  commandOptions,
+  type OptionsOf,
+  required,
+  paths,
+  option,
+  texts,
+  offSwitch,
+  text,
+} from '../job/option-schemas.js';
 import { MODEL_AND_DATA, DATA_FLAGS, VALIDATION_FLAGS, SEARCH_FLAGS } from '../structure/options.js';
 import { MODEL_FLAGS, REFINEMENT_FLAGS } from '../structure/refinement/options.js';
 
@@ -14,14 +23,24 @@ export type ProcessOptions = OptionsOf<typeof PROCESS_COMMAND.shape>;
 
 export const SOLVE_COMMAND = commandOptions(
   'place and refine a model, add its waters, and find unexplained density or fit a ligand',
-  { model: MODEL_AND_DATA.model, data: required('path', paths, 'each a merged or unmerged file, a folder of frames or a master file') },
+  {
+    model: MODEL_AND_DATA.model,
+    data: required('path', paths, 'each a merged or unmerged file, a folder of frames or a master file'),
+  },
   {
     'Refinement:': {
       ...REFINEMENT_FLAGS,
-      ligand: option('cif', texts, 'a restraint dictionary; a molecule that the model lacks is fitted; may be repeated'),
+      ligand: option(
+        'cif',
+        texts,
+        'a restraint dictionary; a molecule that the model lacks is fitted; may be repeated',
+      ),
       waters: offSwitch("keep the model's waters as they are"),
     },
-    'The data:': { ...DATA_FLAGS, reference: option('mtz', text, 'merged data whose free set is for frames and unmerged data') },
+    'The data:': {
+      ...DATA_FLAGS,
+      reference: option('mtz', text, 'merged data whose free set is for frames and unmerged data'),
+    },
     'Placement and maps:': { copies: MODEL_FLAGS.copies, ...VALIDATION_FLAGS, ...SEARCH_FLAGS },
   },
 );

@@ -5,7 +5,14 @@ import { SimulatedCube, SourcesResult } from '../cubes/result-schemas.js';
 import { AzintResult, SpotsResult } from '../diffraction/images/result-schemas.js';
 import { MergingResult } from '../diffraction/merging/result-schemas.js';
 import { SimulatedSweep, StillsResult, SweepsResult } from '../diffraction/result-schemas.js';
-import { CurveResult, FitResult, SampleResult, ScanResult, SimulatedEvents, ToysResult } from '../fitting/result-schemas.js';
+import {
+  CurveResult,
+  FitResult,
+  SampleResult,
+  ScanResult,
+  SimulatedEvents,
+  ToysResult,
+} from '../fitting/result-schemas.js';
 import { TraceResult } from '../neutrons/result-schemas.js';
 import { RefineResult, Refinement, Findings } from '../structure/refinement/result-schemas.js';
 import { ReplacementResult } from '../structure/replacement/result-schemas.js';
@@ -24,7 +31,11 @@ export const ProcessResult = z
   .describe('The keys on validation, the search and refinement are there only with a model.');
 export type ProcessResult = z.infer<typeof ProcessResult>;
 
-const Outcome = z.object({ rWork: z.number().nullable().describe('Null if no model was refined.'), rFree: z.number().nullable(), ...Findings.shape });
+const Outcome = z.object({
+  rWork: z.number().nullable().describe('Null if no model was refined.'),
+  rFree: z.number().nullable(),
+  ...Findings.shape,
+});
 
 export const SolvedDataSet = z.object({
   ...RefineResult.partial().shape,
@@ -45,7 +56,9 @@ export type RankedDataSet = z.infer<typeof RankedDataSet>;
 
 export const SolveResult = z
   .object({ ...SolvedDataSet.shape, dataSets: z.array(RankedDataSet).optional() })
-  .describe('With several data sets it has `dataSets`, the best first, and otherwise only the R factors, blobs and ligand of that one.');
+  .describe(
+    'With several data sets it has `dataSets`, the best first, and otherwise only the R factors, blobs and ligand of that one.',
+  );
 export type SolveResult = z.infer<typeof SolveResult>;
 
 /** By the names of ANALYSES. */

@@ -35,11 +35,18 @@ export interface Solved {
 
 export const NOTHING_FOUND = { rWork: null, rFree: null, blobs: [], ligand: null };
 
-export async function solveOne(outer: AnalysisContext, set: DataSet, { model, restraining, sequences }: SolveInput, options: SolveOptions): Promise<Solved> {
+export async function solveOne(
+  outer: AnalysisContext,
+  set: DataSet,
+  { model, restraining, sequences }: SolveInput,
+  options: SolveOptions,
+): Promise<Solved> {
   const context = keepingWarnings(outer);
   const { data: read, merging } = await mergedData(context, set, model, options);
   const notes = passOnNotes(outer, [model, read]);
-  const ending = (own: Pick<Solved, 'result' | 'summary' | 'sections' | 'verdict' | 'failure'> & Partial<Solved>): Solved => ({
+  const ending = (
+    own: Pick<Solved, 'result' | 'summary' | 'sections' | 'verdict' | 'failure'> & Partial<Solved>,
+  ): Solved => ({
     files: {},
     ...own,
     result: { ...own.result, merging: merging?.result },
@@ -47,12 +54,24 @@ export async function solveOne(outer: AnalysisContext, set: DataSet, { model, re
     sections: [...own.sections, ...under('Merging', merging?.sections ?? [])],
     warnings: [...notes, ...context.warnings],
   });
-  if (merging?.failure) return ending({ result: NOTHING_FOUND, summary: '', sections: [], verdict: merging.verdict, failure: merging.failure });
+  if (merging?.failure)
+    return ending({
+      result: NOTHING_FOUND,
+      summary: '',
+      sections: [],
+      verdict: merging.verdict,
+      failure: merging.failure,
+    });
 
   const given = withFreeSet(context, read, options);
   let placed = await placeModel(context, model, given, { ...options, fixedGroup: options.spaceGroup !== undefined });
-  const search = placed.judgement.fits ? undefined : await searchInstead(context, model, given, placed.judgement, options, sequences);
-  const searching = { summary: search ? `${search.summary.trimEnd()}\n` : '', sections: under('Search', search?.sections.slice(0, 1) ?? []) };
+  const search = placed.judgement.fits
+    ? undefined
+    : await searchInstead(context, model, given, placed.judgement, options, sequences);
+  const searching = {
+    summary: search ? `${search.summary.trimEnd()}\n` : '',
+    sections: under('Search', search?.sections.slice(0, 1) ?? []),
+  };
   if (search && !search.model) {
     const failure = `the model does not fit the data, and the search has ${search.failure}`;
     const result = { ...NOTHING_FOUND, ...summariseData(given), search: search.result };
@@ -62,8 +81,15 @@ export async function solveOne(outer: AnalysisContext, set: DataSet, { model, re
   placed.notes.forEach((note) => context.warn(note));
 
   // A model that fits as it is came from a like crystal, and most often from better data.
-  const reference = restraining.reference ?? (!search && needsReference(placed.data) && options.referenceModel !== 'none' ? withoutHydrogens(model) : undefined);
-  const completed = await completeModel(context, placed, { ...restraining, reference }, { ...options, waters: options.waters !== false });
+  const reference =
+    restraining.reference ??
+    (!search && needsReference(placed.data) && options.referenceModel !== 'none' ? withoutHydrogens(model) : undefined);
+  const completed = await completeModel(
+    context,
+    placed,
+    { ...restraining, reference },
+    { ...options, waters: options.waters !== false },
+  );
   const { result, findings, files, verdict, failure } = completed;
   const facts = summariseData(completed.data);
   return ending({

@@ -41,36 +41,89 @@ function rowOf({ name }: DataSet, { result, failure }: Solved): RankedDataSet {
 
 /** Those with a ligand first, by its correlation; then by their best blob; and last those that failed. */
 function ranked(rows: readonly RankedDataSet[]): RankedDataSet[] {
-  const keysOf = ({ failure, ligand, blobs }: RankedDataSet): number[] => [Number(failure === null), ligand?.placed ? ligand.correlation! : 0, blobs[0]?.score ?? 0];
-  return rows.toSorted((a, b) => keysOf(b).map((key, n) => key - keysOf(a)[n]).find(Boolean) ?? 0);
+  const keysOf = ({ failure, ligand, blobs }: RankedDataSet): number[] => [
+    Number(failure === null),
+    ligand?.placed ? ligand.correlation! : 0,
+    blobs[0]?.score ?? 0,
+  ];
+  return rows.toSorted(
+    (a, b) =>
+      keysOf(b)
+        .map((key, n) => key - keysOf(a)[n])
+        .find(Boolean) ?? 0,
+  );
 }
 
 function cellsOf({ name, failure, dMin, rWork, rFree, blobs: [blob], ligand }: RankedDataSet): string[] {
   const bound = ligand?.placed ? [ligand.correlation!.toFixed(2), ligand.occupancy!.toFixed(2)] : ['', ''];
-  return [name, dMin?.toFixed(2) ?? '', rWork?.toFixed(3) ?? '', rFree?.toFixed(3) ?? '', blob?.score.toFixed(0) ?? '', failure === null ? (blob?.nearestAtom ?? '') : 'FAILED', ...bound];
+  return [
+    name,
+    dMin?.toFixed(2) ?? '',
+    rWork?.toFixed(3) ?? '',
+    rFree?.toFixed(3) ?? '',
+    blob?.score.toFixed(0) ?? '',
+    failure === null ? (blob?.nearestAtom ?? '') : 'FAILED',
+    ...bound,
+  ];
 }
 
 function rankingTable(rows: readonly RankedDataSet[]): string {
-  const header = 'name space_group d_min r_work r_free blobs best_score best_volume best_near ligand correlation occupancy failure';
-  const lineOf = ({ name, spaceGroup, dMin, rWork, rFree, blobs, ligand, failure }: RankedDataSet): (string | number | null | undefined)[] => {
+  const header =
+    'name space_group d_min r_work r_free blobs best_score best_volume best_near ligand correlation occupancy failure';
+  const lineOf = ({
+    name,
+    spaceGroup,
+    dMin,
+    rWork,
+    rFree,
+    blobs,
+    ligand,
+    failure,
+  }: RankedDataSet): (string | number | null | undefined)[] => {
     const bound = ligand?.placed ? ligand : undefined;
     const [best] = blobs;
-    return [name, spaceGroup, dMin, rWork, rFree, blobs.length, best?.score, best?.volume, best?.nearestAtom, bound?.name, bound?.correlation, bound?.occupancy, failure];
+    return [
+      name,
+      spaceGroup,
+      dMin,
+      rWork,
+      rFree,
+      blobs.length,
+      best?.score,
+      best?.volume,
+      best?.nearestAtom,
+      bound?.name,
+      bound?.correlation,
+      bound?.occupancy,
+      failure,
+    ];
   };
-  return csvText(header.split(' '), rows.map((row) => lineOf(row).map((cell) => cell ?? undefined)));
+  return csvText(
+    header.split(' '),
+    rows.map((row) => lineOf(row).map((cell) => cell ?? undefined)),
+  );
 }
 
 function rankingOutput(model: Model, given: readonly RankedDataSet[]): AnalysisOutput<SolveResult> {
   const rows = ranked(given);
   const failed = rows.filter(({ failure }) => failure !== null);
   const bound = rows.filter(({ ligand }) => ligand?.placed).length;
-  const found = rows.some(({ ligand }) => ligand) ? `${bound} with a ligand` : `${rows.filter(({ blobs }) => blobs.length).length} with a blob`;
-  const table: Table = { kind: 'table', columns: COLUMNS, rows: rows.map(cellsOf), caption: 'Each has its model, its maps and its report in the folder of its name.' };
+  const found = rows.some(({ ligand }) => ligand)
+    ? `${bound} with a ligand`
+    : `${rows.filter(({ blobs }) => blobs.length).length} with a blob`;
+  const table: Table = {
+    kind: 'table',
+    columns: COLUMNS,
+    rows: rows.map(cellsOf),
+    caption: 'Each has its model, its maps and its report in the folder of its name.',
+  };
   const { rWork, rFree, blobs, ligand } = rows[0];
   return {
     result: { rWork, rFree, blobs, ligand, dataSets: rows },
     files: { [TABLE]: rankingTable(rows) },
-    summary: alignedText([COLUMNS, ...rows.map(cellsOf)]).map((line) => line.trimEnd()).join('\n'),
+    summary: alignedText([COLUMNS, ...rows.map(cellsOf)])
+      .map((line) => line.trimEnd())
+      .join('\n'),
     verdict: `${rows.length - failed.length} of ${rows.length} data sets are refined, ${found}.${failed.length ? ' The others are marked FAILED, and their reports say why.' : ''}`,
     failure: failed.length === rows.length ? 'no data set gave a trustworthy model' : undefined,
     report: pageOf({
@@ -86,23 +139,55 @@ const reportOf = (model: Model, { name }: DataSet, { warnings, sections }: Solve
   pageOf({ title: 'Model, blobs and ligand', subtitle: `${baseName(model.name)} against ${name}`, warnings, sections });
 
 /** Among several, one that cannot be read or refined fails alone. */
-async function solveAmongOthers(context: AnalysisContext, set: DataSet, input: SolveInput, options: SolveOptions): Promise<Solved> {
-  const labelled = { ...context, note() {}, warn: (text: string) => context.warn(`${set.name}: ${text}`), progress: () => context.signal.throwIfAborted() };
+async function solveAmongOthers(
+  context: AnalysisContext,
+  set: DataSet,
+  input: SolveInput,
+  options: SolveOptions,
+): Promise<Solved> {
+  const labelled = {
+    ...context,
+    note() {},
+    warn: (text: string) => context.warn(`${set.name}: ${text}`),
+    progress: () => context.signal.throwIfAborted(),
+  };
   try {
     return await solveOne(labelled, set, input, options);
   } catch (error) {
     if (!(error instanceof InputError || error instanceof AnalysisError)) throw error;
     labelled.warn(error.message);
-    const failure = [...set.paths, input.model.name].reduce((text, path) => text.replaceAll(path, baseName(path)), error.message);
-    return { result: NOTHING_FOUND, files: {}, summary: '', sections: [], warnings: [], verdict: `NOT solved: ${failure}`, failure };
+    const failure = [...set.paths, input.model.name].reduce(
+      (text, path) => text.replaceAll(path, baseName(path)),
+      error.message,
+    );
+    return {
+      result: NOTHING_FOUND,
+      files: {},
+      summary: '',
+      sections: [],
+      warnings: [],
+      verdict: `NOT solved: ${failure}`,
+      failure,
+    };
   }
 }
 
-async function run(options: SolveOptions, context: AnalysisContext, { sets, ...input }: Prepared): Promise<AnalysisOutput<SolveResult>> {
+async function run(
+  options: SolveOptions,
+  context: AnalysisContext,
+  { sets, ...input }: Prepared,
+): Promise<AnalysisOutput<SolveResult>> {
   const compute = ({ first, runtime }: Task): Promise<Solved> =>
-    sets.length === 1 ? solveOne(context, sets[0], input, options) : solveAmongOthers({ ...context, runtime, runtimes: [runtime] }, sets[first], input, options);
+    sets.length === 1
+      ? solveOne(context, sets[0], input, options)
+      : solveAmongOthers({ ...context, runtime, runtimes: [runtime] }, sets[first], input, options);
   const rows: RankedDataSet[] = [];
-  for await (const { first, value: solved } of divide(context, { stage: 'data sets', counts: [sets.length], most: 1, compute })) {
+  for await (const { first, value: solved } of divide(context, {
+    stage: 'data sets',
+    counts: [sets.length],
+    most: 1,
+    compute,
+  })) {
     const { result, files, summary, verdict, failure } = solved;
     const report = reportOf(input.model, sets[first], solved);
     if (sets.length === 1) return { result, files, summary, verdict, failure, report };
@@ -120,13 +205,18 @@ export const solveAnalysis: Analysis<SolveOptions, SolveResult, Prepared> = {
   localDefaults: ({ monlib = defaultLibrary() }) => ({ monlib }),
   outputs(options, { sets }) {
     const own = [...refinementNames(options), 'partial.pdb'];
-    return sets.length === 1 ? own : [TABLE, ...sets.flatMap((set) => [...own, 'result.json', 'report.html'].map((name) => `${set.name}/${name}`))];
+    return sets.length === 1
+      ? own
+      : [TABLE, ...sets.flatMap((set) => [...own, 'result.json', 'report.html'].map((name) => `${set.name}/${name}`))];
   },
   async estimate(options, files) {
     const sets = await listDataSets(files, options.data);
     const cycles = (options.cycles ?? DEFAULT_CYCLES) + FURTHER_CYCLES;
     const seconds = (size: CrystalSize): number => validationSeconds(size) + refinementSeconds(size, cycles);
-    const first = sets[0].kind === 'merged' ? await estimateJob({ ...options, data: sets[0].paths[0] }, files, seconds) : UNMERGED_SIZE;
+    const first =
+      sets[0].kind === 'merged'
+        ? await estimateJob({ ...options, data: sets[0].paths[0] }, files, seconds)
+        : UNMERGED_SIZE;
     return { ...first, cpuSeconds: sets.length * first.cpuSeconds };
   },
   async prepare(options, files) {
@@ -144,4 +234,5 @@ export const solveAnalysis: Analysis<SolveOptions, SolveResult, Prepared> = {
  * Places a model in each data set, which may be merged, unmerged or frames. It refines it, adds waters and lists the blobs
  * of unexplained density. With a `ligand` that the model lacks, it fits that where it is bound.
  */
-export const solve = (options: SolveOptions & RunOptions): Promise<Run<SolveResult>> => runAnalysis(solveAnalysis, options);
+export const solve = (options: SolveOptions & RunOptions): Promise<Run<SolveResult>> =>
+  runAnalysis(solveAnalysis, options);

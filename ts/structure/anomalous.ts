@@ -20,9 +20,12 @@ const LEAST_PEAK = 4.5;
 /** |F(+)| − |F(−)| of each reflection, or zero. Undefined if the file does not keep the mates apart. */
 export function anomalousDifferences(data: ReflectionData): Float32Array | undefined {
   const columns = carriedColumns(data, []);
-  const [amplitudes, intensities, stated] = [...'GKD'].map((type) => columns.filter((column) => column.type === type).map(({ values }) => values));
+  const [amplitudes, intensities, stated] = [...'GKD'].map((type) =>
+    columns.filter((column) => column.type === type).map(({ values }) => values),
+  );
   const differenceAt = (r: number): number => {
-    if (amplitudes.length > 1) return amplitudes[0][r] > 0 && amplitudes[1][r] > 0 ? amplitudes[0][r] - amplitudes[1][r] : 0;
+    if (amplitudes.length > 1)
+      return amplitudes[0][r] > 0 && amplitudes[1][r] > 0 ? amplitudes[0][r] - amplitudes[1][r] : 0;
     if (stated.length) return stated[0][r];
     const [plus, minus] = [intensities[0][r], intensities[1][r]];
     return plus > 0 && minus > 0 ? (data.fObs[r] * (plus - minus)) / (plus + minus) : 0;
@@ -46,14 +49,24 @@ export function anomalousMap(differences: Float32Array, { fModel, scale }: Scale
 }
 
 /** Of the measured differences with those that the model's f″ gives. Null if it has none. */
-export async function anomalousCorrelation(crystal: Crystal, { atoms }: Model, terms: readonly Dispersion[], differences: Float32Array, { fModel }: Scaled): Promise<number | null> {
+export async function anomalousCorrelation(
+  crystal: Crystal,
+  { atoms }: Model,
+  terms: readonly Dispersion[],
+  differences: Float32Array,
+  { fModel }: Scaled,
+): Promise<number | null> {
   if (!terms.some(({ imaginary }) => imaginary > 0)) return null;
   const { runtime, data } = crystal;
-  const occupancy = atoms.occupancy.map((own, atom) => (terms.some(({ element }) => element === atoms.element[atom]) ? own : 0));
+  const occupancy = atoms.occupancy.map((own, atom) =>
+    terms.some(({ element }) => element === atoms.element[atom]) ? own : 0,
+  );
   const scatterers = { ...scatterersOf(atoms, data.dMin), occupancy, formFactors: imaginaryFormFactors(terms) };
   const { imaginary } = await runtime.take({ imaginary: await crystal.atomFactors(scatterers, leastB(atoms)) });
   const amplitudes = amplitudesOf(fModel);
   // F(±) = |F ± i·F″|, so their difference is twice the part of i·F″ along F.
-  const expected = differences.map((seen, r) => (seen ? (fModel[2 * r + 1] * imaginary[2 * r] - fModel[2 * r] * imaginary[2 * r + 1]) / amplitudes[r] || 0 : 0));
+  const expected = differences.map((seen, r) =>
+    seen ? (fModel[2 * r + 1] * imaginary[2 * r] - fModel[2 * r] * imaginary[2 * r + 1]) / amplitudes[r] || 0 : 0,
+  );
   return inner(expected, differences) / Math.sqrt(inner(expected, expected) * inner(differences, differences)) || 0;
 }

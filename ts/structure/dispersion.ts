@@ -17,7 +17,12 @@ const LEAST_TERM = 0.2;
 export function dispersionOf(elements: readonly string[], wavelength = 0): Dispersion[] {
   if (!(wavelength > WAVELENGTHS[0] && wavelength < WAVELENGTHS[1])) return [];
   const termsOf = (element: string): Dispersion => {
-    const { reply } = callGemmi<number[]>('dispersion', '', atomicNumber(element), ENERGY_TIMES_WAVELENGTH / wavelength);
+    const { reply } = callGemmi<number[]>(
+      'dispersion',
+      '',
+      atomicNumber(element),
+      ENERGY_TIMES_WAVELENGTH / wavelength,
+    );
     const [real, imaginary] = reply.map((term) => Math.round(100 * term) / 100);
     return { element, real, imaginary };
   };

@@ -50,7 +50,10 @@ export interface FurtherMap {
 const columnsOf = ({ columns, coefficients }: FurtherMap): { label: string; type: string; values: Float32Array }[] => {
   const amplitudes = amplitudesOf(coefficients);
   const phases = amplitudes.map((_, r) => atan2(coefficients[2 * r + 1], coefficients[2 * r]) / DEGREE);
-  return [{ label: columns[0], type: 'F', values: amplitudes }, { label: columns[1], type: 'P', values: phases }];
+  return [
+    { label: columns[0], type: 'F', values: amplitudes },
+    { label: columns[1], type: 'P', values: phases },
+  ];
 };
 
 /** `rows` are the engine's. The further maps and the data file's own columns follow them. */
@@ -126,7 +129,8 @@ function describePeaks(
   return peaks;
 }
 
-export const errorsOfScaled = (data: ReflectionData, { twinned, amplitudes }: Scaled): ErrorModel => twinned?.errors ?? fitSigmaA(data, amplitudes);
+export const errorsOfScaled = (data: ReflectionData, { twinned, amplitudes }: Scaled): ErrorModel =>
+  twinned?.errors ?? fitSigmaA(data, amplitudes);
 
 /** A twin's maps are of one domain. */
 function coefficientsOf(
@@ -140,7 +144,10 @@ function coefficientsOf(
 }
 
 /** 2mFo − DFc, mFo − DFc and DFc, as pairs of floats. */
-export async function hostCoefficients(crystal: Crystal, scaled: Scaled): Promise<Record<'best' | 'difference' | 'modelled', Float32Array>> {
+export async function hostCoefficients(
+  crystal: Crystal,
+  scaled: Scaled,
+): Promise<Record<'best' | 'difference' | 'modelled', Float32Array>> {
   const { runtime, data } = crystal;
   using table = await coefficientsOf(crystal, scaled, errorsOfScaled(data, scaled));
   const [best, difference] = await Promise.all([runtime.read(table.best), runtime.read(table.difference)]);
@@ -186,7 +193,11 @@ export async function makeMaps(
     return { file: file?.bytes, peaks, rms };
   };
   /** Its peaks are sought in the asymmetric box, whatever is written. */
-  const searchAndWrite = async (coefficients: Factors, label: string, peakLevel: number): ReturnType<typeof synthesise> => {
+  const searchAndWrite = async (
+    coefficients: Factors,
+    label: string,
+    peakLevel: number,
+  ): ReturnType<typeof synthesise> => {
     const [searched, written = searched] = await Promise.all([
       synthesise(coefficients, 'asu', mapExtent === 'asu' ? label : undefined, peakLevel),
       mapExtent === 'none' || mapExtent === 'asu' ? undefined : synthesise(coefficients, mapExtent, label),
@@ -215,7 +226,19 @@ export async function makeMaps(
   for (const { name, coefficients, peakLevel } of further) {
     const { file, peaks, rms } = await searchAndWrite(coefficients, `isobit: ${name}`, peakLevel);
     if (file) files[`${name}.ccp4`] = file;
-    furtherPeaks[name] = describePeaks(peaks.filter((_, at) => peaks[at | 3] > 0), rms, grid, images, model, fractional);
+    furtherPeaks[name] = describePeaks(
+      peaks.filter((_, at) => peaks[at | 3] > 0),
+      rms,
+      grid,
+      images,
+      model,
+      fractional,
+    );
   }
-  return { files, fom, furtherPeaks, peaks: describePeaks(differenceMap.peaks, differenceMap.rms, grid, images, model, fractional) };
+  return {
+    files,
+    fom,
+    furtherPeaks,
+    peaks: describePeaks(differenceMap.peaks, differenceMap.rms, grid, images, model, fractional),
+  };
 }

@@ -1,5 +1,16 @@
 // The options of `validate`, `mr` and `simulate crystal`, and those of any command that reads merged data.
-import { required, between, commandOptions, oneOf, onSwitch, option, type OptionsOf, paths, text, wholeBetween } from '../job/option-schemas.js';
+import {
+  required,
+  between,
+  commandOptions,
+  oneOf,
+  onSwitch,
+  option,
+  type OptionsOf,
+  paths,
+  text,
+  wholeBetween,
+} from '../job/option-schemas.js';
 
 export const DATA_FLAGS = {
   columns: option('labels', text, 'the measurements, as FP,SIGFP (default: detected)'),
@@ -45,7 +56,11 @@ export const VALIDATION_FLAGS = { ...FITTING_FLAGS, ...MAP_FLAGS };
 export type ValidationOptions = OptionsOf<typeof VALIDATION_FLAGS>;
 
 export const SEARCH_FLAGS = {
-  rms: option('d', between(0.2, 2.5), "the models' expected coordinate error, in Å (default: 0.9 or by identity, then refined)"),
+  rms: option(
+    'd',
+    between(0.2, 2.5),
+    "the models' expected coordinate error, in Å (default: 0.9 or by identity, then refined)",
+  ),
   searchResolution: option('d', between(0.5, 30), 'the finest resolution of the search, in Å'),
   groups: option('which', oneOf(['open', 'all', 'given']), 'the space groups to try (default: open)'),
   sequence: option('fasta', text, "the crystal's sequences, to which the search models are pruned"),
@@ -82,7 +97,11 @@ export const MR_COMMAND = commandOptions(
   {
     'The data:': DATA_FLAGS,
     'The search:': {
-      search: required('model', paths, 'a PDB or mmCIF file for each component; model.pdb:2 asks for two copies, and a.pdb,b.pdb is an ensemble'),
+      search: required(
+        'model',
+        paths,
+        'a PDB or mmCIF file for each component; model.pdb:2 asks for two copies, and a.pdb,b.pdb is an ensemble',
+      ),
       ...SEARCH_FLAGS,
     },
   },

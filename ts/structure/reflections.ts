@@ -1,8 +1,21 @@
 // Merged amplitudes, one for each reflection of the asymmetric unit.
 import { InputError } from '../base/errors.js';
 import { changeGroup, cosetLeaders, isSubgroup } from '../crystal/point-group.js';
-import { ReflectionSymmetry, TRANSLATION_PARTS, indexOperators, laueRotations, type SpaceGroup } from '../crystal/space-group.js';
-import { cellOfMetric, changeCell, metricOfCell, reciprocalMetric, symmetriseMetric, type UnitCell } from '../crystal/unit-cell.js';
+import {
+  ReflectionSymmetry,
+  TRANSLATION_PARTS,
+  indexOperators,
+  laueRotations,
+  type SpaceGroup,
+} from '../crystal/space-group.js';
+import {
+  cellOfMetric,
+  changeCell,
+  metricOfCell,
+  reciprocalMetric,
+  symmetriseMetric,
+  type UnitCell,
+} from '../crystal/unit-cell.js';
 import { IDENTITY, apply, multiply, type Mat3 } from '../numeric/vec3.js';
 import type { Radiation } from './form-factors.js';
 import type { Dispersion } from './result-schemas.js';

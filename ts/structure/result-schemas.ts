@@ -42,7 +42,9 @@ export const DifferencePeak = z.object({
 });
 export type DifferencePeak = z.infer<typeof DifferencePeak>;
 
-export const Dispersion = z.object({ element: z.string(), real: z.number(), imaginary: z.number() }).describe("An element's f′ and f″, in electrons.");
+export const Dispersion = z
+  .object({ element: z.string(), real: z.number(), imaginary: z.number() })
+  .describe("An element's f′ and f″, in electrons.");
 export type Dispersion = z.infer<typeof Dispersion>;
 
 export const Blob = z.object({

@@ -53,7 +53,10 @@ const TORN_RUN = 5;
 /** Gives such runs back to their neighbours. */
 function withFreeEnds(runs: readonly Run[], length: number): Run[] {
   const isTorn = ({ start, end }: Run): boolean => end - start <= TORN_RUN;
-  const whole = runs.slice(runs.findIndex((run) => !isTorn(run)), runs.findLastIndex((run) => !isTorn(run)) + 1);
+  const whole = runs.slice(
+    runs.findIndex((run) => !isTorn(run)),
+    runs.findLastIndex((run) => !isTorn(run)) + 1,
+  );
   if (!whole.length) return [...runs];
   return whole.map((run, n) => ({ ...run, start: n ? run.start : 0, end: n < whole.length - 1 ? run.end : length }));
 }
@@ -79,7 +82,13 @@ export function align(first: readonly string[], second: readonly string[]): Alig
 }
 
 /** For each atom of one polymer, the atom of that name in the aligned residue of another. Split atoms have none. */
-export function matchAtoms(model: Model, own: Polymer, other: Model, theirs: Polymer, { partners }: Alignment): Map<number, number> {
+export function matchAtoms(
+  model: Model,
+  own: Polymer,
+  other: Model,
+  theirs: Polymer,
+  { partners }: Alignment,
+): Map<number, number> {
   const matches = new Map<number, number>();
   own.residues.forEach((residue, n) => {
     const partner = theirs.residues[partners[n]];
@@ -87,7 +96,8 @@ export function matchAtoms(model: Model, own: Polymer, other: Model, theirs: Pol
       const name = model.atoms.name[atom];
       const match = partner.first + other.atoms.name.slice(partner.first, partner.end).indexOf(name);
       const isShared = residue.name === partner.name || /^(N|CA|C|O|CB)$/.test(name);
-      if (match >= partner.first && isShared && !model.atoms.altloc[atom] && !other.atoms.altloc[match]) matches.set(atom, match);
+      if (match >= partner.first && isShared && !model.atoms.altloc[atom] && !other.atoms.altloc[match])
+        matches.set(atom, match);
     }
   });
   return matches;

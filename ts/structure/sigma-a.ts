@@ -79,7 +79,11 @@ function errorsOf(
   modelled: Float64Array,
   epsilon: Uint8Array,
 ): Pick<ErrorModel, 'd' | 'variance' | 'typical'> {
-  const errors = { d: new Float32Array(sigmaA.length), variance: new Float32Array(sigmaA.length), typical: new Float32Array(sigmaA.length) };
+  const errors = {
+    d: new Float32Array(sigmaA.length),
+    variance: new Float32Array(sigmaA.length),
+    typical: new Float32Array(sigmaA.length),
+  };
   for (let r = 0; r < sigmaA.length; r++) {
     errors.d[r] = sigmaA[r] * Math.sqrt(observed[r] / modelled[r]);
     errors.typical[r] = epsilon[r] * observed[r];
@@ -141,7 +145,11 @@ function fitToAmplitudes({ fObs, epsilon, centric }: ReflectionData, amplitudes:
 }
 
 /** By bisection on the slope of the likelihood, in which each reflection's reliability multiplies σA. */
-function fitToIntensities({ epsilon, centric }: ReflectionData, amplitudes: Float32Array, effective: EffectiveAmplitudes): ShellFit {
+function fitToIntensities(
+  { epsilon, centric }: ReflectionData,
+  amplitudes: Float32Array,
+  effective: EffectiveAmplitudes,
+): ShellFit {
   const slopeAt = (sigmaA: number, r: number, model: number): number => {
     const seen = effective.amplitude[r];
     const s = sigmaA * effective.reliability[r];
@@ -164,11 +172,20 @@ function fitToIntensities({ epsilon, centric }: ReflectionData, amplitudes: Floa
 }
 
 /** `amplitudes` are those of the scaled F_model. With `effective` ones, Σ leaves out the error of measurement. */
-export const fitSigmaA = (data: ReflectionData, amplitudes: Float32Array, effective?: EffectiveAmplitudes): ErrorModel =>
-  fitErrorModel(data, amplitudes, effective ? fitToIntensities(data, amplitudes, effective) : fitToAmplitudes(data, amplitudes));
+export const fitSigmaA = (
+  data: ReflectionData,
+  amplitudes: Float32Array,
+  effective?: EffectiveAmplitudes,
+): ErrorModel =>
+  fitErrorModel(
+    data,
+    amplitudes,
+    effective ? fitToIntensities(data, amplitudes, effective) : fitToAmplitudes(data, amplitudes),
+  );
 
 /** The local mean of F_obs², with each reflection's ε. */
-export const typicalIntensities = (data: ReflectionData): Float64Array => planSigmaA(data).observed.map((mean, r) => mean * data.epsilon[r]);
+export const typicalIntensities = (data: ReflectionData): Float64Array =>
+  planSigmaA(data).observed.map((mean, r) => mean * data.epsilon[r]);
 
 export function fitErrorModel(data: ReflectionData, amplitudes: Float32Array, fitShell: ShellFit): ErrorModel {
   const { s2, epsilon } = data;

@@ -41,7 +41,11 @@ export class Surroundings {
     this.latest = new Int32Array(this.bins[0] * this.bins[1] * this.bins[2]).fill(-1);
   }
 
-  static of(crystal: Pick<ReflectionData, 'cell' | 'spaceGroup'>, atoms: Atoms, keep: (atom: number) => boolean): Surroundings {
+  static of(
+    crystal: Pick<ReflectionData, 'cell' | 'spaceGroup'>,
+    atoms: Atoms,
+    keep: (atom: number) => boolean,
+  ): Surroundings {
     const surroundings = new Surroundings(crystal);
     for (let atom = 0; atom < atoms.count; atom++) if (keep(atom)) surroundings.add(atom, positionOf(atoms, atom));
     return surroundings;
@@ -107,7 +111,10 @@ export class Surroundings {
     const position = (): Vec3 => subtract(from, apply(toCartesian, offset));
     const beside = (point: Vec3): Vec3 => {
       const back = inverse(group.operators[this.operators[entry]].rotation);
-      return add(this.positions.get(atom)!, apply(toCartesian, apply(back, apply(toFractional, subtract(point, position())))));
+      return add(
+        this.positions.get(atom)!,
+        apply(toCartesian, apply(back, apply(toFractional, subtract(point, position())))),
+      );
     };
     return { atom, distance, position, beside };
   }

@@ -79,7 +79,12 @@ export function tlsOwners({ atoms, residues }: Model, groups: readonly TlsSelect
   if (selectors.flat().includes(undefined)) return undefined;
   const owners = new Int32Array(atoms.count).fill(-1);
   for (const residue of residues)
-    if (!isWater(residue)) owners.fill(selectors.findIndex((own) => own.some((selects) => selects!(residue))), residue.first, residue.end);
+    if (!isWater(residue))
+      owners.fill(
+        selectors.findIndex((own) => own.some((selects) => selects!(residue))),
+        residue.first,
+        residue.end,
+      );
   return owners;
 }
 
@@ -105,7 +110,10 @@ export function rigidDisplacement(p: ArrayLike<number>, [x, y, z]: Vec3): number
  */
 export function withTlsApplied(model: Model, bColumn: 'residual' | 'total'): Model | undefined {
   const { atoms, tls = [] } = model;
-  const owners = tlsOwners(model, tls.map(({ selections }) => selections));
+  const owners = tlsOwners(
+    model,
+    tls.map(({ selections }) => selections),
+  );
   if (!owners) return undefined;
   const tensors = tls.map(({ t, l, s }) => [...elementsOf(t), ...elementsOf(l), ...s]);
   const b = atoms.b.slice();
@@ -115,7 +123,10 @@ export function withTlsApplied(model: Model, bColumn: 'residual' | 'total'): Mod
     const own = rigidDisplacement(tensors[group], scale(subtract(positionOf(atoms, i), tls[group].origin), DEGREE));
     const mean = traceOf(own) / 3;
     if (bColumn === 'residual') b[i] += B_PER_U * mean;
-    u.set(own.map((element, e) => element + (e < 3 ? b[i] / B_PER_U - mean : 0)), 6 * i);
+    u.set(
+      own.map((element, e) => element + (e < 3 ? b[i] / B_PER_U - mean : 0)),
+      6 * i,
+    );
   });
   return { ...model, atoms: { ...atoms, b, u } };
 }

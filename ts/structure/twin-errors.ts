@@ -32,7 +32,9 @@ export class Twin {
   ) {
     this.domains = found.length + 1;
     const rows = [Int32Array.from(data.fObs.keys()), ...found.map(({ law }) => twinMates(data, law))];
-    this.mates = new Int32Array(this.domains * data.count).map((_, at) => rows[at % this.domains][Math.floor(at / this.domains)]);
+    this.mates = new Int32Array(this.domains * data.count).map(
+      (_, at) => rows[at % this.domains][Math.floor(at / this.domains)],
+    );
     const others = found.map(({ fraction }) => fraction);
     this.firstFractions = [1 - sum(others), ...others];
   }
@@ -97,7 +99,11 @@ export class Twin {
     }
     // Σ already holds a typical error of measurement, so only a worse one counts.
     const ofAmplitude = variance / (4 * intensity + variance / (2 * intensity));
-    return { modelled, mean: Math.sqrt(intensity - ofAmplitude), variance: Math.max(ofAmplitude, square(data.sigma[r])) };
+    return {
+      modelled,
+      mean: Math.sqrt(intensity - ofAmplitude),
+      variance: Math.max(ofAmplitude, square(data.sigma[r])),
+    };
   }
 
   /** Of one domain, by maximum likelihood on the free set. */
@@ -109,7 +115,11 @@ export class Twin {
         for (const r of rows) {
           const typical = epsilon[r] * observed[r];
           const d = sigmaA * Math.sqrt(observed[r] / modelled[r]);
-          const { mean, variance } = this.moments(r, single, fractions, { d, spread: typical * (1 - sigmaA * sigmaA), typical });
+          const { mean, variance } = this.moments(r, single, fractions, {
+            d,
+            spread: typical * (1 - sigmaA * sigmaA),
+            typical,
+          });
           total += square(fObs[r] - mean) / variance + log(variance);
         }
         return total;
@@ -119,7 +129,12 @@ export class Twin {
   }
 
   /** `usable` is negative for a reflection whose model may not be used. */
-  expect(single: Float32Array, fractions: readonly number[], { d, variance, typical }: ErrorModel, usable?: Int32Array): TwinExpectation {
+  expect(
+    single: Float32Array,
+    fractions: readonly number[],
+    { d, variance, typical }: ErrorModel,
+    usable?: Int32Array,
+  ): TwinExpectation {
     const expectation = { background: new Float32Array(single.length), variance: new Float32Array(single.length) };
     for (let r = 0; r < single.length; r++) {
       const found = this.moments(r, single, fractions, { d: d[r], spread: variance[r], typical: typical[r] }, usable);
@@ -146,14 +161,20 @@ export class Twin {
         for (let k = 0; k < domains; k++) terms[k] = square(errors.d[r] * single[mates[domains * r + k]]);
         if (terms.includes(NaN)) continue;
         terms[domains] = errors.variance[r];
-        const { mean, variance } = this.moments(r, single, fractions, { d: errors.d[r], spread: errors.variance[r], typical: errors.typical[r] });
+        const { mean, variance } = this.moments(r, single, fractions, {
+          d: errors.d[r],
+          spread: errors.variance[r],
+          typical: errors.typical[r],
+        });
         const weight = 1 / (variance * (square(mean) + variance));
         for (let i = 0; i < size; i++) {
           right[i] += weight * terms[i] * square(data.fObs[r]);
           for (let j = 0; j < size; j++) normal[size * i + j] += weight * terms[i] * terms[j];
         }
       }
-      const sizes = [...(solvePositive(normal, right) ?? fractions)].slice(0, domains).map((value) => Math.max(value, 1e-3));
+      const sizes = [...(solvePositive(normal, right) ?? fractions)]
+        .slice(0, domains)
+        .map((value) => Math.max(value, 1e-3));
       fractions = sizes.map((value) => value / sum(sizes));
     }
     return fractions;

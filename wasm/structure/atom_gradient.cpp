@@ -8,7 +8,8 @@ namespace isobit::structure {
 namespace {
 
 template <int COUNT, class Count>
-AtomSums<f32, COUNT> sumOverRows(const Grid grid, const Blob blob, const BlobShape* shape, Count gaussians, const f32* map) {
+AtomSums<f32, COUNT> sumOverRows(const Grid grid, const Blob blob, const BlobShape* shape, Count gaussians,
+                                 const f32* map) {
   const AtomSlopes slopes(blob, shape);
   const Floats lanes = grid.xx * Floats{0, 1, 2, 3};
   const i32 nx = grid.nx, x = blob.anchor.point[0];

@@ -47,7 +47,8 @@ void correlateGroups(const calls::BuildingDensityFit& call) {
             for (i32 j = -reach[1]; j <= reach[1]; ++j) {
               const Vec3f start = grid.rowStart(anchor, j, k);
               if (start.y * start.y + start.z * start.z >= radius * radius) continue;
-              const Index row = Index(wrapped(anchor.point[2] + k, grid.nz)) * grid.ny + wrapped(anchor.point[1] + j, grid.ny);
+              const Index row =
+                  Index(wrapped(anchor.point[2] + k, grid.nz)) * grid.ny + wrapped(anchor.point[1] + j, grid.ny);
               for (i32 i = -reach[0]; i <= reach[0]; ++i) {
                 const Vec3f point{start.x + grid.xx * f32(i), start.y, start.z};
                 if (dot(point, point) >= radius * radius || isTaken(point)) continue;

@@ -152,7 +152,7 @@ void fitLigand(const calls::BuildingFitLigand& call) {
   require(atoms >= 1 && atoms <= MOST_ATOMS && torsions <= MOST_TORSIONS, "a ligand has too many atoms or torsions");
   requireWithin(axes, 0, atoms, "a torsion is about no atom");
   requireWithin(clashing, 0, atoms, "a clash is with no atom");
-  const Molecule molecule{atoms,   torsions, i32(clashing.size / 2),          call.conformer(3 * atoms),
+  const Molecule molecule{atoms,   torsions, i32(clashing.size / 2),         call.conformer(3 * atoms),
                           weights, axes,     call.turning(torsions * atoms), clashing};
   const auto& size = call.size;
   const Field field{

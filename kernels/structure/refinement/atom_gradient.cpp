@@ -12,8 +12,8 @@ struct ListedChord {
   i32 row, first, last;
 };
 
-constexpr Index SCRATCH_BYTES =
-    Team::room<ListedChord>(CHORD_BLOCK) + Team::room<u8>(CHORD_BLOCK) + Team::room<AtomSums<f32, DETAILED_SUMS>>(TEAM_LANES);
+constexpr Index SCRATCH_BYTES = Team::room<ListedChord>(CHORD_BLOCK) + Team::room<u8>(CHORD_BLOCK) +
+                                Team::room<AtomSums<f32, DETAILED_SUMS>>(TEAM_LANES);
 
 // Lists the chords of the block that starts at row `first` of the atom's padded box, and gives their number.
 ISOBIT_DEVICE i32 listChords(Team& team, const Grid& grid, const Blob& blob, i32 first, i32 count, i32 perPlane,

@@ -9,7 +9,8 @@
 namespace isobit::structure {
 
 // MOVED is the three sums for the position, but for a factor of −2, and WIDENED that for B. STRETCHED is the six of a
-// quarter of the density's second derivatives, but for a multiple of the identity, and FILLED that of the density itself.
+// quarter of the density's second derivatives, but for a multiple of the identity, and FILLED that of the density
+// itself.
 enum AtomSum { MOVED, WIDENED = 3, PLAIN_SUMS, STRETCHED = PLAIN_SUMS, FILLED = STRETCHED + 6, DETAILED_SUMS };
 
 // For f32 or Floats. COUNT is PLAIN_SUMS or DETAILED_SUMS.
@@ -40,7 +41,8 @@ struct AtomSlopes {
   f32 form[GAUSSIANS][6];
 
   // `shape` is null for an isotropic atom.
-  ISOBIT_HD AtomSlopes(const Blob& blob, const BlobShape* shape) : blob(blob), isAnisotropic(shape != nullptr), leastPerB(1e30f) {
+  ISOBIT_HD AtomSlopes(const Blob& blob, const BlobShape* shape)
+      : blob(blob), isAnisotropic(shape != nullptr), leastPerB(1e30f) {
     for (int g = 0; g < GAUSSIANS; ++g) {
       natural[g] = blob.exponent[g] * (1 / LOG2_E), perB[g] = natural[g] * f32(-1 / (4 * PI * PI));
       if (g < blob.gaussians) leastPerB = lesser(leastPerB, perB[g]);

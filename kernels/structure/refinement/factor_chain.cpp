@@ -65,7 +65,8 @@ void FactorChain::addGradient(Span<Complex> derivatives) {
   unblur(grid_, spectrum_.view(), sampling_.blur, hkl_, derivatives);
   spectrum_.decompose(symmetry_, hkl_, derivatives);
   spectrum_.inverseTransform(values_.span(), blobs_.rows.span());
-  addAtomGradients({grid_, blobs_.blobs.span(), blobs_.shapes.span(), values_.span(), weight_, gradient_, detailed_, atoms_.occupancy, shapeGradient_, occupancyGradient_});
+  addAtomGradients({grid_, blobs_.blobs.span(), blobs_.shapes.span(), values_.span(), weight_, gradient_, detailed_,
+                    atoms_.occupancy, shapeGradient_, occupancyGradient_});
 }
 
 }  // namespace isobit::structure

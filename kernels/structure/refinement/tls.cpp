@@ -105,7 +105,8 @@ void collectTls(const calls::RefinementCollectTls& call) {
         // An atom's U also follows its place in the group.
         const Index group = check.index(groups.groupOf[i], groups.count);
         const f64* const p = &groups.tensors[TLS_PARAMETERS * group];
-        const Mat3 byLever = slope * (groups.lever(group, i) * tensorAt(p + LIBRATION) + transpose(Mat3::at(p + SCREW)));
+        const Mat3 byLever =
+            slope * (groups.lever(group, i) * tensorAt(p + LIBRATION) + transpose(Mat3::at(p + SCREW)));
         const Vec3 turned{byLever.b.z - byLever.c.y, byLever.c.x - byLever.a.z, byLever.a.y - byLever.b.x};
         (Vec3::at(&atomGradient[4 * i]) + (2 / groups.frames[4 * group + 3]) * turned).store(&atomGradient[4 * i]);
       },

@@ -85,13 +85,17 @@ struct Evaluation {
       case PLANE:
         return plane(slots, sigma);
       case TETHER:
-        return simple<2>(slots, sigma, 1, [&](Vec3* x) { return distance(x) - ideal; }, GIVING_WAY);
+        return simple<2>(
+            slots, sigma, 1, [&](Vec3* x) { return distance(x) - ideal; }, GIVING_WAY);
       case LIKENESS:
-        return simple<4>(slots, sigma, 1, [&](Vec3* x) {
-          const f64 difference = distance(x) - distance(x + 2);
-          x[2] = -1.0 * x[2], x[3] = -1.0 * x[3];
-          return difference;
-        }, GIVING_WAY);
+        return simple<4>(
+            slots, sigma, 1,
+            [&](Vec3* x) {
+              const f64 difference = distance(x) - distance(x + 2);
+              x[2] = -1.0 * x[2], x[3] = -1.0 * x[3];
+              return difference;
+            },
+            GIVING_WAY);
       default:
         return simple<2>(slots, sigma, 1, [&](Vec3* x) { return distance(x) - ideal; });
     }

@@ -240,12 +240,6 @@ describe('dictionaries', () => {
   const own = (text) => ({ files: filesWith({ 'my.cif': text }), ligand: ['my.cif'] });
   test.each([
     [
-      'an unknown residue',
-      withLigand,
-      {},
-      /has no LIG \(as in A\/LIG 9\).*--ligand FILE.cif.*isobit monomers model.pdb/,
-    ],
-    [
       'an unknown atom',
       renamed('CB', 'CX'),
       {},

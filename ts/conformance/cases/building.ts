@@ -11,7 +11,11 @@ const floats = (random: Random, length: number, low: number, high: number): Floa
 
 export const buildingEngines = [
   withCases(declared.fitLigandEngine, (random) =>
-    [[1, 0, 0], [3, 0, 4], [9, 4, 132]].map(([atoms, torsions, starts]) => ({
+    [
+      [1, 0, 0],
+      [3, 0, 4],
+      [9, 4, 132],
+    ].map(([atoms, torsions, starts]) => ({
       params: { size: [13, 11, 17] as const, spacing: 0.7, steps: 12 },
       inputs: {
         field: floats(random, 13 * 11 * 17, -1, 1),

@@ -46,9 +46,23 @@ export const likelihoodCases = (random: Random): Case<LikelihoodParams, typeof d
 const twinnedCases = (random: Random): Case<LikelihoodParams, typeof declared.twinnedLikelihoodEngine.inputs>[] =>
   likelihoodCases(random).map(({ params, inputs }) => {
     const count = inputs.hkl.length / 3;
-    const mates = Int32Array.from(range(count).flatMap((r) => [r, random.integer(count), random.integer(count + 1) - 1]));
-    const { starts, items } = inverted(mates.map((mate) => (mate < 0 ? count : mate)), count + 1);
-    return { params, inputs: { ...inputs, fractions: Float32Array.of(0.5, 0.3, 0.2), mates, useStarts: starts.slice(0, -1), uses: items } };
+    const mates = Int32Array.from(
+      range(count).flatMap((r) => [r, random.integer(count), random.integer(count + 1) - 1]),
+    );
+    const { starts, items } = inverted(
+      mates.map((mate) => (mate < 0 ? count : mate)),
+      count + 1,
+    );
+    return {
+      params,
+      inputs: {
+        ...inputs,
+        fractions: Float32Array.of(0.5, 0.3, 0.2),
+        mates,
+        useStarts: starts.slice(0, -1),
+        uses: items,
+      },
+    };
   });
 
 /** Atoms with shapes of their own and in TLS groups, for each engine of those to take its part of. */
@@ -60,7 +74,10 @@ function shapedAtoms(random: Random, refined: number, riding: number): Record<st
   const members = inverted(groupOf, groups + 1);
   const carriers = integers(4 * riding, refined);
   const carried = inverted(carriers, refined);
-  const contacts = inverted(integers(5 * refined, refined).map((atom) => atoms + atom), 2 * atoms);
+  const contacts = inverted(
+    integers(5 * refined, refined).map((atom) => atoms + atom),
+    2 * atoms,
+  );
   return {
     positions: Float64Array.from(uniform(random, 3 * atoms, -9, 9)),
     bFactors: Float64Array.from(uniform(random, atoms, 8, 60)),
@@ -104,7 +121,10 @@ export const refinementEngines = [
   withCases(declared.likelihoodEngine, likelihoodCases),
   withCases(declared.twinnedLikelihoodEngine, twinnedCases),
   withCases(declared.placeEllipsoidsEngine, shapedCases({})),
-  withCases(declared.collectEllipsoidsEngine, shapedCases({ similarity: 2, rigidity: 3, sphericity: 9, leastRigid: 30 })),
+  withCases(
+    declared.collectEllipsoidsEngine,
+    shapedCases({ similarity: 2, rigidity: 3, sphericity: 9, leastRigid: 30 }),
+  ),
   withCases(declared.placeTlsEngine, shapedCases({})),
   withCases(declared.collectTlsEngine, shapedCases({})),
   withCases(declared.adjointEngine, adjointCases),

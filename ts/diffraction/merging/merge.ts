@@ -17,8 +17,23 @@ import { plainText } from './formats/line-reader.js';
 import { readUnmergedMtz } from './formats/mtz-reader.js';
 import { checkDistinct, checkIndices } from './input-checks.js';
 import { BYTES_PER_OBSERVATION, capacityOf, startJob, type Job } from './job.js';
-import { completeInput, inputOf, reindexInput, joinInputs, type Input, type Observations, type Placement } from './observations.js';
-import { checkResolutionLimits, mergingNames, type MergingOptions, MERGING_FLAGS, MERGE_COMMAND, type MergeOptions } from './options.js';
+import {
+  completeInput,
+  inputOf,
+  reindexInput,
+  joinInputs,
+  type Input,
+  type Observations,
+  type Placement,
+} from './observations.js';
+import {
+  checkResolutionLimits,
+  mergingNames,
+  type MergingOptions,
+  MERGING_FLAGS,
+  MERGE_COMMAND,
+  type MergeOptions,
+} from './options.js';
 import { loadReference, scaleAndMerge, type MergingOutput } from './pipeline.js';
 import type { MergingResult } from './result-schemas.js';
 import { absorptionSurface } from './scaling/terms.js';
@@ -91,11 +106,7 @@ async function combined(context: AnalysisContext, inputs: Input[], options: Merg
 /** Beyond this, writing the scaled observations takes longer than all the rest on a card. */
 const MOST_ROWS_LISTED = 2_000_000;
 
-async function mergeInputs(
-  outer: AnalysisContext,
-  inputs: Input[],
-  options: MergingOptions,
-): Promise<MergingOutput> {
+async function mergeInputs(outer: AnalysisContext, inputs: Input[], options: MergingOptions): Promise<MergingOutput> {
   const context = keepingWarnings(outer);
   if (options.dMin === undefined) for (const input of inputs) await checkIndices(context.runtime, input);
   const dataset = datasetOf(await combined(context, inputs, options));
@@ -112,13 +123,20 @@ async function mergeInputs(
   return { ...merged, warnings: context.warnings };
 }
 
-function withReport({ sections, warnings, ...output }: MergingOutput, names: readonly string[]): AnalysisOutput<MergingResult> {
+function withReport(
+  { sections, warnings, ...output }: MergingOutput,
+  names: readonly string[],
+): AnalysisOutput<MergingResult> {
   const subtitle = names.map((name) => baseName(name)).join(', ');
   return { ...output, report: pageOf({ title: 'Scaling and merging', subtitle, warnings, sections }) };
 }
 
 /** `first` is the first file, if that is open already. */
-export async function mergeFiles(context: AnalysisContext, options: MergeOptions, first?: Opened): Promise<MergingOutput> {
+export async function mergeFiles(
+  context: AnalysisContext,
+  options: MergeOptions,
+  first?: Opened,
+): Promise<MergingOutput> {
   const inputs: Input[] = [];
   for (const [i, path] of options.unmerged.entries()) {
     context.progress('reading', i, options.unmerged.length);

@@ -71,7 +71,12 @@ export function verdictWith(finding: string, reservations: readonly (string | fa
 }
 
 /** `tooFew` says that neither symmetry nor scales could be tried. `forbidden` is for a group that was imposed. */
-export function mergingVerdict(result: MergingResult, core: CoreStatistics, tooFew: boolean, forbidden?: Forbidden): MergingVerdict {
+export function mergingVerdict(
+  result: MergingResult,
+  core: CoreStatistics,
+  tooFew: boolean,
+  forbidden?: Forbidden,
+): MergingVerdict {
   const failure = faultOf(result, core);
   if (failure) return failedVerdict(failure);
   const { spaceGroup, overall } = result;

@@ -25,7 +25,14 @@ const MOST_VOLUME = 3000;
 /** In ångströms. A blob is moved beside the model if an atom is this near. */
 const NEIGHBOURHOOD = 12;
 
-const STEPS: Vec3[] = [[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0], [0, 0, 1], [0, 0, -1]];
+const STEPS: Vec3[] = [
+  [1, 0, 0],
+  [-1, 0, 0],
+  [0, 1, 0],
+  [0, -1, 0],
+  [0, 0, 1],
+  [0, 0, -1],
+];
 
 export interface FoundBlob extends Blob {
   /** Its grid points, around `centre`. */
@@ -34,7 +41,11 @@ export interface FoundBlob extends Blob {
 
 /** The atoms that a blob stays clear of. */
 export const solidSurroundings = ({ atoms, residues }: Model, data: ReflectionData): Surroundings =>
-  Surroundings.of(data, atoms, (atom) => !isHydrogen(atoms.element[atom]) && !isWater(residues[atoms.residue[atom]]) && atoms.occupancy[atom] > 0);
+  Surroundings.of(
+    data,
+    atoms,
+    (atom) => !isHydrogen(atoms.element[atom]) && !isWater(residues[atoms.residue[atom]]) && atoms.occupancy[atom] > 0,
+  );
 
 const pointVolume = ({ best: { grid } }: CellMaps): number => determinant(grid.toCartesian) / gridPoints(grid);
 
@@ -76,7 +87,11 @@ function describeBlob(maps: CellMaps, model: Model, solid: Surroundings, points:
 }
 
 /** The best first. `taken` finds their points. */
-export function findBlobs(maps: CellMaps, model: Model, data: ReflectionData): { blobs: FoundBlob[]; taken: Surroundings } {
+export function findBlobs(
+  maps: CellMaps,
+  model: Model,
+  data: ReflectionData,
+): { blobs: FoundBlob[]; taken: Surroundings } {
   const solid = solidSurroundings(model, data);
   const taken = new Surroundings(data);
   const blobs: FoundBlob[] = [];

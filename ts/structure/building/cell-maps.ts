@@ -34,7 +34,10 @@ export class CellMap {
   }
 
   positionAt(steps: Vec3): Vec3 {
-    return apply(this.grid.toCartesian, triple((axis) => steps[axis] / this.grid.size[axis]));
+    return apply(
+      this.grid.toCartesian,
+      triple((axis) => steps[axis] / this.grid.size[axis]),
+    );
   }
 
   /** The place in the cell of any grid point. */
@@ -58,7 +61,8 @@ export class CellMap {
       const a = i + (corner & 1);
       const b = j + ((corner >> 1) & 1);
       const c = k + (corner >> 2);
-      total += (1 - Math.abs(x - a)) * (1 - Math.abs(y - b)) * (1 - Math.abs(z - c)) * this.values[this.indexOf(a, b, c)];
+      total +=
+        (1 - Math.abs(x - a)) * (1 - Math.abs(y - b)) * (1 - Math.abs(z - c)) * this.values[this.indexOf(a, b, c)];
     }
     return total / this.rms;
   }
@@ -85,16 +89,25 @@ export async function cellMaps(runtime: Runtime, data: ReflectionData, scaled: S
     difference[at] = 0;
   }
   const grid = cellGrid(data);
-  const params = { grid, symmetry: crystal.symmetry, dMin: data.dMin, box: { origin: triple(() => 0), size: grid.size } };
+  const params = {
+    grid,
+    symmetry: crystal.symmetry,
+    dMin: data.dMin,
+    box: { origin: triple(() => 0), size: grid.size },
+  };
   const [ofBest, ofDifference] = await Promise.all([
     runtime.evaluate(mapEngine, { ...params, peakLevel: NO_PEAKS }, { hkl: crystal.hkl, coefficients: best }),
     runtime.evaluate(mapEngine, { ...params, peakLevel: LEAST_PEAK }, { hkl: crystal.hkl, coefficients: difference }),
   ]);
-  const maps = { best: new CellMap(grid, ofBest.values, ofBest.rms), difference: new CellMap(grid, ofDifference.values, ofDifference.rms) };
+  const maps = {
+    best: new CellMap(grid, ofBest.values, ofBest.rms),
+    difference: new CellMap(grid, ofDifference.values, ofDifference.rms),
+  };
 
   const corner = asymmetricBox(data.spaceGroup);
   const found = ofDifference.peaks;
-  const isInBox = (peak: number): boolean => corner.every((edge, axis) => found[4 * peak + axis] <= edge * grid.size[axis] + 1);
+  const isInBox = (peak: number): boolean =>
+    corner.every((edge, axis) => found[4 * peak + axis] <= edge * grid.size[axis] + 1);
   const peaks = indicesWhere(found.length / 4, (peak) => found[4 * peak + 3] > 0 && isInBox(peak)).map((peak) => ({
     position: maps.difference.positionAt(triple((axis) => found[4 * peak + axis])),
     height: found[4 * peak + 3] / ofDifference.rms,

@@ -10,7 +10,13 @@ import { densityFit } from '../quality/density-fit.js';
 import { refinesOccupancies, continued } from '../refinement/choices.js';
 import type { RefinementOptions } from '../refinement/options.js';
 import { refineModel } from '../refinement/refine-model.js';
-import { type RefinementOutcome, type Refined, type Restraining, runRefinement, concludeRefinement } from '../refinement/refine-placed.js';
+import {
+  type RefinementOutcome,
+  type Refined,
+  type Restraining,
+  runRefinement,
+  concludeRefinement,
+} from '../refinement/refine-placed.js';
 import { restrain } from '../refinement/restrained.js';
 import type { Findings, LigandFit } from '../refinement/result-schemas.js';
 import type { ReflectionData } from '../reflections.js';
@@ -45,17 +51,31 @@ const DISPLACED = 2.3;
 export const ligandsToFit = ({ given }: Library, { residues }: Model): FlexibleMolecule[] =>
   given.filter((monomer) => !residues.some(({ name }) => name === monomer.name)).map(flexibleMolecule);
 
-function withLigand(model: Model, data: ReflectionData, { molecule, positions, blob }: LigandPose, occupancy: number): Model {
+function withLigand(
+  model: Model,
+  data: ReflectionData,
+  { molecule, positions, blob }: LigandPose,
+  occupancy: number,
+): Model {
   const solid = solidSurroundings(model, data);
   const ligand = new Surroundings(data);
   positions.forEach((position, atom) => ligand.add(atom, position));
-  const isDisplaced = (residue: Residue): boolean => isWater(residue) && ligand.near(positionOf(model.atoms, residue.first), DISPLACED).length > 0;
+  const isDisplaced = (residue: Residue): boolean =>
+    isWater(residue) && ligand.near(positionOf(model.atoms, residue.first), DISPLACED).length > 0;
   const cleared = selectAtoms(model, (atom) => !isDisplaced(model.residues[model.atoms.residue[atom]]));
 
   const b = liningB(model, solid, blob);
   const host = solid.near(blob.centre, (blob.distance ?? 0) + 1)[0]?.atom ?? 0;
   const records = molecule.atoms.map(({ name, element }, n) => ({
-    name: molecule.name, atom: name, element, altloc: '', charge: 0, hetero: true, xyz: positions[n], occupancy, b,
+    name: molecule.name,
+    atom: name,
+    element,
+    altloc: '',
+    charge: 0,
+    hetero: true,
+    xyz: positions[n],
+    occupancy,
+    b,
   }));
   return withResidues(cleared, model.residues[model.atoms.residue[host]].chain, [records]);
 }
@@ -72,12 +92,23 @@ async function refineWithLigand(context: AnalysisContext, before: Refined, pose:
     options: { ...options, cycles: LIGAND_CYCLES, weight, bWeight },
   });
   const further = refined.statistics.cycles.slice(1).map((row) => ({ ...row, cycle: row.cycle + cycles.length - 1 }));
-  const statistics = { ...refined.statistics, cycles: [...cycles, ...further], trials, shift, evaluations: evaluations + refined.statistics.evaluations };
+  const statistics = {
+    ...refined.statistics,
+    cycles: [...cycles, ...further],
+    trials,
+    shift,
+    evaluations: evaluations + refined.statistics.evaluations,
+  };
   return { ...before, ...refined, statistics };
 }
 
 /** The ligand is the model's last residue. */
-async function judgeLigand(runtime: Runtime, { model, fit, course }: Refined, pose: LigandPose, blob: number): Promise<LigandFit> {
+async function judgeLigand(
+  runtime: Runtime,
+  { model, fit, course }: Refined,
+  pose: LigandPose,
+  blob: number,
+): Promise<LigandFit> {
   using crystal = await Crystal.open(runtime, course.data);
   const residue = model.residues.at(-1)!;
   const own = indicesWhere(residue.end, (atom) => atom >= residue.first && !isHydrogen(model.atoms.element[atom]));
@@ -96,18 +127,26 @@ async function judgeLigand(runtime: Runtime, { model, fit, course }: Refined, po
   };
 }
 
-const isPlausible = ({ correlation, coverage }: LigandPose): boolean => correlation >= LEAST_UNBIASED.correlation && coverage >= LEAST_UNBIASED.coverage;
+const isPlausible = ({ correlation, coverage }: LigandPose): boolean =>
+  correlation >= LEAST_UNBIASED.correlation && coverage >= LEAST_UNBIASED.coverage;
 
 /** Any plausible pose comes before any other. */
 const merit = (pose: LigandPose): number => pose.correlation + 2 * Number(isPlausible(pose));
 
-async function bestPose(context: AnalysisContext, { model, course: { data } }: Refined, maps: CellMaps, blobs: FoundBlob[], molecules: FlexibleMolecule[]): Promise<LigandPose | undefined> {
+async function bestPose(
+  context: AnalysisContext,
+  { model, course: { data } }: Refined,
+  maps: CellMaps,
+  blobs: FoundBlob[],
+  molecules: FlexibleMolecule[],
+): Promise<LigandPose | undefined> {
   const solid = solidSurroundings(model, data);
   let best: LigandPose | undefined;
   for (const blob of blobs.slice(0, BLOBS_TRIED))
     for (const molecule of molecules) {
       const pose = await fitIntoBlob(context, molecule, blob, { maps, model, data, solid });
-      if((globalThis as any).process.env.DBG)console.error('POSE',blobs.indexOf(blob),blob.volume,pose.correlation,pose.coverage);
+      if ((globalThis as any).process.env.DBG)
+        console.error('POSE', blobs.indexOf(blob), blob.volume, pose.correlation, pose.coverage);
       if (!best || merit(pose) > merit(best)) best = pose;
     }
   return best;
@@ -125,8 +164,18 @@ async function tryLigands(
   context.progress('fitting the ligand');
   const pose = await bestPose(context, refined, maps, blobs, molecules);
   const blob = pose ? blobs.indexOf(pose.blob) : null;
-  const unplaced = { placed: false, blob, unbiasedCorrelation: pose?.correlation ?? null, correlation: null, residue: null, centre: null, occupancy: null, b: null };
-  if (!pose || !isPlausible(pose)) return { refined, ligand: { name: (pose?.molecule ?? molecules[0]).name, ...unplaced } };
+  const unplaced = {
+    placed: false,
+    blob,
+    unbiasedCorrelation: pose?.correlation ?? null,
+    correlation: null,
+    residue: null,
+    centre: null,
+    occupancy: null,
+    b: null,
+  };
+  if (!pose || !isPlausible(pose))
+    return { refined, ligand: { name: (pose?.molecule ?? molecules[0]).name, ...unplaced } };
   const withIt = await refineWithLigand(context, refined, pose);
   const ligand = await judgeLigand(context.runtime, withIt, pose, blob!);
   return ligand.placed ? { refined: withIt, ligand } : { refined, ligand: { ...ligand, residue: null, centre: null } };
@@ -148,7 +197,17 @@ export async function completeModel(
 
   const keep = options.keep ?? (ligand?.placed ? 'refined' : undefined);
   const outcome = await concludeRefinement(context, refined, { ...options, keep }, ligand?.centre ?? blobs[0]?.centre);
-  const findings = { blobs: blobs.map(({ centre, volume, score, peak, nearestAtom, distance }) => ({ centre, volume, score, peak, nearestAtom, distance })), ligand };
+  const findings = {
+    blobs: blobs.map(({ centre, volume, score, peak, nearestAtom, distance }) => ({
+      centre,
+      volume,
+      score,
+      peak,
+      nearestAtom,
+      distance,
+    })),
+    ligand,
+  };
   // What a wrong model leaves unexplained is no finding.
   if (outcome.failure) return { ...outcome, findings: { blobs: [], ligand: null } };
   return {

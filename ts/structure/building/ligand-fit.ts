@@ -55,7 +55,12 @@ interface Field {
 }
 
 /** Visits the points of a field within `radius` of a position, with their distances. */
-function forEachNear({ origin, size }: Field, position: Vec3, radius: number, visit: (index: number, distance: number) => void): void {
+function forEachNear(
+  { origin, size }: Field,
+  position: Vec3,
+  radius: number,
+  visit: (index: number, distance: number) => void,
+): void {
   const [x, y, z] = scale(subtract(position, origin), 1 / FIELD.spacing);
   const reach = radius / FIELD.spacing;
   for (let k = Math.max(0, Math.ceil(z - reach)); k < Math.min(size[2], z + reach); k++)
@@ -66,13 +71,36 @@ function forEachNear({ origin, size }: Field, position: Vec3, radius: number, vi
       }
 }
 
-function fieldAround({ points, centre }: FoundBlob, maps: CellMaps, { atoms }: Model, solid: Surroundings, margin: number): Field {
-  const reach = triple((axis) => Math.min(points.reduce((most, point) => Math.max(most, Math.abs(point[axis] - centre[axis])), 0) + margin, FIELD.longest / 2));
+function fieldAround(
+  { points, centre }: FoundBlob,
+  maps: CellMaps,
+  { atoms }: Model,
+  solid: Surroundings,
+  margin: number,
+): Field {
+  const reach = triple((axis) =>
+    Math.min(
+      points.reduce((most, point) => Math.max(most, Math.abs(point[axis] - centre[axis])), 0) + margin,
+      FIELD.longest / 2,
+    ),
+  );
   const origin = subtract(centre, reach);
   const size = triple((axis) => Math.ceil((2 * reach[axis]) / FIELD.spacing) + 1);
-  const [ofBest, ofDifference] = [maps.best, maps.difference].map((map) => Math.max(quantile(points.map((point) => map.at(point)), 0.8), 0.5));
+  const [ofBest, ofDifference] = [maps.best, maps.difference].map((map) =>
+    Math.max(
+      quantile(
+        points.map((point) => map.at(point)),
+        0.8,
+      ),
+      0.5,
+    ),
+  );
   const density = new Float32Array(size[0] * size[1] * size[2]).map((_, index) => {
-    const steps: Vec3 = [index % size[0], Math.floor(index / size[0]) % size[1], Math.floor(index / (size[0] * size[1]))];
+    const steps: Vec3 = [
+      index % size[0],
+      Math.floor(index / size[0]) % size[1],
+      Math.floor(index / (size[0] * size[1])),
+    ];
     const position = add(origin, scale(steps, FIELD.spacing));
     return (maps.best.at(position) / ofBest + maps.difference.at(position) / ofDifference) / 2;
   });
@@ -104,12 +132,21 @@ function randomStarts(random: Random, { points, centre }: FoundBlob, origin: Vec
 }
 
 /** `width` is the variance, in Å², of an atom's image in these maps. */
-function correlationOf(field: Field, { atoms }: FlexibleMolecule, positions: Vec3[], blob: FoundBlob, width: number): number {
+function correlationOf(
+  field: Field,
+  { atoms }: FlexibleMolecule,
+  positions: Vec3[],
+  blob: FoundBlob,
+  width: number,
+): number {
   const modelled = new Map<number, number>();
   for (const point of blob.points) forEachNear(field, point, FIELD.spacing, (index) => modelled.set(index, 0));
   positions.forEach((position, atom) =>
     forEachNear(field, position, AROUND_ATOMS, (index, distance) =>
-      modelled.set(index, (modelled.get(index) ?? 0) + atomicNumber(atoms[atom].element) * exp(-square(distance) / (2 * width))),
+      modelled.set(
+        index,
+        (modelled.get(index) ?? 0) + atomicNumber(atoms[atom].element) * exp(-square(distance) / (2 * width)),
+      ),
     ),
   );
   const pairs = [...modelled].filter(([index]) => !Number.isNaN(field.density[index]));
@@ -153,13 +190,22 @@ export async function fitIntoBlob(
 
   const distinct: Vec3[][] = [];
   for (const trial of range(scores.length).sort((a, b) => scores[b] - scores[a])) {
-    const positions = atoms.map((_, atom) => add(field.origin, positionOf({ xyz: poses }, trial * atoms.length + atom)));
-    const isNear = (other: Vec3[]): boolean => sum(other.map((x, atom) => square(norm(subtract(x, positions[atom]))))) < square(DISTINCT) * atoms.length;
+    const positions = atoms.map((_, atom) =>
+      add(field.origin, positionOf({ xyz: poses }, trial * atoms.length + atom)),
+    );
+    const isNear = (other: Vec3[]): boolean =>
+      sum(other.map((x, atom) => square(norm(subtract(x, positions[atom]))))) < square(DISTINCT) * atoms.length;
     if (!distinct.some(isNear) && distinct.push(positions) === COMPARED) break;
   }
   // An atom's image is widened by its B, and by the end of the data.
   const width = (0.7 * liningB(model, solid, blob)) / B_PER_U + square(0.27 * data.dMin);
   return distinct
-    .map((positions) => ({ molecule, blob, positions, correlation: correlationOf(field, molecule, positions, blob, width), coverage: coverageOf(field, positions) }))
+    .map((positions) => ({
+      molecule,
+      blob,
+      positions,
+      correlation: correlationOf(field, molecule, positions, blob, width),
+      coverage: coverageOf(field, positions),
+    }))
     .reduce((best, other) => (other.correlation > best.correlation ? other : best));
 }

@@ -2,7 +2,19 @@
 import { sum } from '../../numeric/linalg.js';
 import { Runtime } from '../../runtime/runtime.js';
 import { isMetal } from '../elements.js';
-import { type Model, type Residue, isHydrogen, positionOf, samePosition, isWater, type AtomRecord, assemble, atomRecords, selectAtoms, freeChainName } from '../model.js';
+import {
+  type Model,
+  type Residue,
+  isHydrogen,
+  positionOf,
+  samePosition,
+  isWater,
+  type AtomRecord,
+  assemble,
+  atomRecords,
+  selectAtoms,
+  freeChainName,
+} from '../model.js';
 import type { ReflectionData } from '../reflections.js';
 import { CodedImages } from '../restraints/images.js';
 import type { Scaled } from '../scale.js';
@@ -49,7 +61,12 @@ function lostWaters(model: Model, data: ReflectionData, maps: CellMaps, blobs: S
   return new Set(residues.filter((residue) => isWater(residue) && isLost(residue)));
 }
 
-function newWaters(model: Model, data: ReflectionData, maps: CellMaps, blobs: Surroundings): Pick<AtomRecord, 'xyz' | 'b' | 'occupancy'>[] {
+function newWaters(
+  model: Model,
+  data: ReflectionData,
+  maps: CellMaps,
+  blobs: Surroundings,
+): Pick<AtomRecord, 'xyz' | 'b' | 'occupancy'>[] {
   const { atoms } = model;
   const images = new CodedImages(data.cell, data.spaceGroup);
   const all = Surroundings.of(data, atoms, (atom) => !isHydrogen(atoms.element[atom]) && atoms.occupancy[atom] > 0);
@@ -71,14 +88,28 @@ function newWaters(model: Model, data: ReflectionData, maps: CellMaps, blobs: Su
 }
 
 /** The model with new residues after all the others, numbered on from the last of their chain. */
-export function withResidues(model: Model, chain: string, added: readonly Omit<AtomRecord, 'chain' | 'number' | 'insertion'>[][]): Model {
-  const last = model.residues.reduce((most, residue) => (residue.chain === chain ? Math.max(most, residue.number) : most), 0);
-  const records = added.flatMap((own, n) => own.map((record) => ({ ...record, chain, number: last + 1 + n, insertion: '' })));
+export function withResidues(
+  model: Model,
+  chain: string,
+  added: readonly Omit<AtomRecord, 'chain' | 'number' | 'insertion'>[][],
+): Model {
+  const last = model.residues.reduce(
+    (most, residue) => (residue.chain === chain ? Math.max(most, residue.number) : most),
+    0,
+  );
+  const records = added.flatMap((own, n) =>
+    own.map((record) => ({ ...record, chain, number: last + 1 + n, insertion: '' })),
+  );
   return { ...model, ...assemble([...atomRecords(model), ...records]) };
 }
 
 /** `scaled` is this model's. No water is left in a blob, or added to one. */
-export async function withWatersRevised(runtime: Runtime, model: Model, data: ReflectionData, scaled: Scaled): Promise<Model> {
+export async function withWatersRevised(
+  runtime: Runtime,
+  model: Model,
+  data: ReflectionData,
+  scaled: Scaled,
+): Promise<Model> {
   const maps = await cellMaps(runtime, data, scaled);
   const { taken } = findBlobs(maps, model, data);
   const lost = lostWaters(model, data, maps, taken);
@@ -87,5 +118,9 @@ export async function withWatersRevised(runtime: Runtime, model: Model, data: Re
   const chains = new Set(model.residues.map(({ chain }) => chain));
   const chain = model.residues.findLast(isWater)?.chain ?? (chains.has('W') ? freeChainName(chains) : 'W');
   const oxygen = { name: 'HOH', atom: 'O', element: 'O', altloc: '', charge: 0, hetero: true };
-  return withResidues(kept, chain, newWaters(kept, data, maps, taken).map((water) => [{ ...oxygen, ...water }]));
+  return withResidues(
+    kept,
+    chain,
+    newWaters(kept, data, maps, taken).map((water) => [{ ...oxygen, ...water }]),
+  );
 }

@@ -20,7 +20,9 @@ export function modelFiles(
   const [rWork, rFree] = [fit.rWork.toFixed(4), fit.rFree?.toFixed(4)];
   const [dMin, dMax] = [data.dMin.toFixed(2), data.dMax.toFixed(2)];
   const { bond, angle } = restrained?.geometry ?? {};
-  const details = restrained ? restrained.ridingHydrogens > 0 && 'Hydrogens were added in riding positions' : 'Rigid body';
+  const details = restrained
+    ? restrained.ridingHydrogens > 0 && 'Hydrogens were added in riding positions'
+    : 'Rigid body';
   const remarks = [
     'REFINEMENT.',
     `  PROGRAM     : ISOBIT ${VERSION}`,

@@ -9,7 +9,21 @@ import { IDENTITY, apply, multiply, norm, transpose } from '../../numeric/vec3.j
 import { elementSymbol, guessElement, isMetal } from '../elements.js';
 import { radiationsNamedIn } from '../form-factors.js';
 import { checkCell } from '../grid.js';
-import { assemble, findAtoms, joinModels, residueLabel, transformModel, type AtomAddress, type AtomRecord, type CisPeptide, type Link, type Model, type ResidueId, type TlsGroup, type Transform } from '../model.js';
+import {
+  assemble,
+  findAtoms,
+  joinModels,
+  residueLabel,
+  transformModel,
+  type AtomAddress,
+  type AtomRecord,
+  type CisPeptide,
+  type Link,
+  type Model,
+  type ResidueId,
+  type TlsGroup,
+  type Transform,
+} from '../model.js';
 import { checkedPdb, withPlainSelections } from './pdb-check.js';
 
 /** What wasm/gemmi/model_reader.hpp says of a file. The atoms are those of one of its models. */
@@ -39,7 +53,12 @@ interface ParsedResidue extends Omit<ResidueId, 'chain'> {
 const ATOM_NUMBERS = 12;
 const TENSOR_AT = 6;
 
-function parse(text: string, format: 'pdb' | 'mmcif', name: string, which: number): { parsed: Parsed; numbers: Float64Array } {
+function parse(
+  text: string,
+  format: 'pdb' | 'mmcif',
+  name: string,
+  which: number,
+): { parsed: Parsed; numbers: Float64Array } {
   try {
     const { reply, attachment } = callGemmi<Parsed>('readModel', text, Number(format === 'mmcif'), which);
     return { parsed: reply, numbers: new Float64Array(attachment.buffer) };
@@ -190,13 +209,18 @@ function readOneModel(bytes: Uint8Array, name: string, which: number): { model: 
     notes: [],
   };
   const whole = withCopies({ ...model, links: linksOf(parsed, model) }, parsed.copies);
-  return { model: cell && parsed.fractional ? inUsualFrame(whole, cell, parsed.fractional) : whole, count: parsed.models };
+  return {
+    model: cell && parsed.fractional ? inUsualFrame(whole, cell, parsed.fractional) : whole,
+    count: parsed.models,
+  };
 }
 
 /** From the inflated bytes of a PDB or mmCIF file. `name` is for messages. */
 export function readModel(bytes: Uint8Array, name: string): Model {
   const { model, count } = readOneModel(bytes, name, 0);
-  return count > 1 ? { ...model, notes: [`${name} holds ${count} models; only the first is used`, ...model.notes] } : model;
+  return count > 1
+    ? { ...model, notes: [`${name} holds ${count} models; only the first is used`, ...model.notes] }
+    : model;
 }
 
 /** The first models of a file, up to `most`. */

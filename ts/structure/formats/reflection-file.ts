@@ -5,7 +5,16 @@ import { findSpaceGroup, suitsCell } from '../../crystal/space-group.js';
 import { checkCell } from '../grid.js';
 import type { Model } from '../model.js';
 import type { DataOptions } from '../options.js';
-import { classify, inverseDSquared, pickRows, reflectionData, rowsWhere, uniqueRows, type Measurements, type ReflectionData } from '../reflections.js';
+import {
+  classify,
+  inverseDSquared,
+  pickRows,
+  reflectionData,
+  rowsWhere,
+  uniqueRows,
+  type Measurements,
+  type ReflectionData,
+} from '../reflections.js';
 import { interpolate, shellMeans, wilsonShells } from '../shells.js';
 import { chooseObserved, observedLabels, type Observed } from './columns.js';
 import { columnsToCarry } from './data-columns.js';

@@ -162,7 +162,9 @@ export async function readReflectionTable(bytes: Uint8Array, name: string): Prom
   if (isCif(text)) return cifTable(text, name);
   if (isScalepack(text)) return { name, ...(await scalepackTable(text, name)), wavelength: 0, notes: [] };
   if (isUnmergedScalepack(text))
-    throw new InputError(`${name}: this SCALEPACK file is unmerged, and gives no cell. Have SCALEPACK write the merged one.`);
+    throw new InputError(
+      `${name}: this SCALEPACK file is unmerged, and gives no cell. Have SCALEPACK write the merged one.`,
+    );
   const hint = !bytes.length
     ? ' It is empty.'
     : /^(ATOM {2}|HETATM)/m.test(text)

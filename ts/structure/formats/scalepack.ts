@@ -19,7 +19,9 @@ function fieldsOf(line: string, widths: readonly number[]): string[] {
   let next = 0;
   const fixed = widths.map((width) => line.slice(next, (next += width))).filter(Boolean);
   const isInColumns = fixed.every((field, n) => field.length === widths[n] && NUMBER.test(field.trimStart()));
-  return isInColumns ? [...fixed.map((field) => field.trim()), ...(line.slice(next).match(/\S+/g) ?? [])] : line.trim().split(/\s+/);
+  return isInColumns
+    ? [...fixed.map((field) => field.trim()), ...(line.slice(next).match(/\S+/g) ?? [])]
+    : line.trim().split(/\s+/);
 }
 
 interface ScalepackTable {
@@ -31,12 +33,20 @@ interface ScalepackTable {
 }
 
 export async function scalepackTable(text: string, name: string): Promise<ScalepackTable> {
-  const lines = text.split('\n').map((line, n) => ({ line: line.trimEnd(), number: n + 1 })).filter(({ line }) => line);
+  const lines = text
+    .split('\n')
+    .map((line, n) => ({ line: line.trimEnd(), number: n + 1 }))
+    .filter(({ line }) => line);
   const header = fieldsOf(lines[2]?.line ?? '', CELL_WIDTHS);
   const cell = header.slice(0, 6).map(Number);
-  if (!isUnitCell(cell)) throw new InputError(`${name}, line ${lines[2]?.number ?? 3}: a SCALEPACK file has its cell here`);
+  if (!isUnitCell(cell))
+    throw new InputError(`${name}, line ${lines[2]?.number ?? 3}: a SCALEPACK file has its cell here`);
   const symbol = header.slice(6).join(' ');
-  const spaceGroup = symbol ? await findSpaceGroup(symbol, cell).catch((error: Error) => Promise.reject(new InputError(`${name}: ${error.message}`))) : undefined;
+  const spaceGroup = symbol
+    ? await findSpaceGroup(symbol, cell).catch((error: Error) =>
+        Promise.reject(new InputError(`${name}: ${error.message}`)),
+      )
+    : undefined;
 
   const rows = lines.slice(HEADER_LINES).map(({ line, number }) => {
     const fields = fieldsOf(line, ROW_WIDTHS);

@@ -14,7 +14,18 @@ const LONGEST_PEPTIDE = 2;
 /** The angle N–Cα–C opens under strain, which admits the bridge between the helix and the strand. */
 const ANGLES_AT_ALPHA = [107, 111, 116];
 /** The extreme limits of contact, in ångströms. */
-const LIMITS: Record<string, number> = { CC: 3, CH: 2.2, CN: 2.8, CO: 2.7, HH: 1.9, HN: 2.2, HO: 2.2, NN: 2.6, NO: 2.6, OO: 2.6 };
+const LIMITS: Record<string, number> = {
+  CC: 3,
+  CH: 2.2,
+  CN: 2.8,
+  CO: 2.7,
+  HH: 1.9,
+  HN: 2.2,
+  HO: 2.2,
+  NN: 2.6,
+  NO: 2.6,
+  OO: 2.6,
+};
 
 /** In degrees, with IUPAC's sign. */
 export function torsionOf(a: Vec3, b: Vec3, c: Vec3, d: Vec3): number {
@@ -47,9 +58,22 @@ function isFreeOfClashes(phi: number, psi: number, angle: number): boolean {
   // Pairs three bonds apart, whose distance φ or ψ sets, are softer than the rest by this many ångströms.
   const near = 0.2;
   const pairs: [string, Vec3, Vec3, number?][] = [
-    ['CC', cBefore, beta, near], ['CC', cBefore, c, near], ['CO', cBefore, oOwn], ['CN', cBefore, nAfter], ['CH', cBefore, hAfter],
-    ['CO', oBefore, beta], ['CO', oBefore, c], ['OO', oBefore, oOwn], ['NO', oBefore, nAfter], ['HO', oBefore, hAfter, 0.4],
-    ['HH', hOwn, hAfter], ['HN', hOwn, nAfter], ['HN', n, hAfter], ['NN', n, nAfter, near], ['CN', beta, nAfter], ['CH', beta, hAfter],
+    ['CC', cBefore, beta, near],
+    ['CC', cBefore, c, near],
+    ['CO', cBefore, oOwn],
+    ['CN', cBefore, nAfter],
+    ['CH', cBefore, hAfter],
+    ['CO', oBefore, beta],
+    ['CO', oBefore, c],
+    ['OO', oBefore, oOwn],
+    ['NO', oBefore, nAfter],
+    ['HO', oBefore, hAfter, 0.4],
+    ['HH', hOwn, hAfter],
+    ['HN', hOwn, nAfter],
+    ['HN', n, hAfter],
+    ['NN', n, nAfter, near],
+    ['CN', beta, nAfter],
+    ['CH', beta, hAfter],
   ];
   return pairs.every(([kind, a, b, softer = 0]) => norm(subtract(a, b)) > LIMITS[kind] - softer);
 }
@@ -61,13 +85,18 @@ let allowed: boolean[][] | undefined;
 
 /** By ψ, and then by φ. */
 export function allowedRegions(): boolean[][] {
-  allowed ??= MAP_ANGLES.map((psi) => MAP_ANGLES.map((phi) => ANGLES_AT_ALPHA.some((angle) => isFreeOfClashes(phi, psi, angle))));
+  allowed ??= MAP_ANGLES.map((psi) =>
+    MAP_ANGLES.map((phi) => ANGLES_AT_ALPHA.some((angle) => isFreeOfClashes(phi, psi, angle))),
+  );
   return allowed;
 }
 
 function isAllowed(phi: number, psi: number): boolean {
   const cellsNear = (angle: number): number[] =>
-    indicesWhere(MAP_ANGLES.length, (cell) => 180 - Math.abs(180 - Math.abs(MAP_ANGLES[cell] - angle)) <= TOLERANCE + MAP_STEP / 2);
+    indicesWhere(
+      MAP_ANGLES.length,
+      (cell) => 180 - Math.abs(180 - Math.abs(MAP_ANGLES[cell] - angle)) <= TOLERANCE + MAP_STEP / 2,
+    );
   const columns = cellsNear(phi);
   return cellsNear(psi).some((line) => columns.some((column) => allowedRegions()[line][column]));
 }

@@ -28,11 +28,14 @@ export async function assessQuality(crystal: Crystal, model: Model, scaled: Scal
   const inPolymers = new Set(polymersOf(model).flatMap((polymer) => polymer.residues));
   const fits = residues.map((residue, r) => ({ residue, correlation: correlations[r] }));
   const ofPolymers = fits.filter(({ residue }) => inPolymers.has(residue));
-  const meanOver = (values: Float64Array, { first, end }: Residue): number => sum(values.subarray(first, end)) / (end - first);
+  const meanOver = (values: Float64Array, { first, end }: Residue): number =>
+    sum(values.subarray(first, end)) / (end - first);
   const result: Quality = {
     ramachandran: {
       residues: angles.length,
-      outliers: angles.filter(({ isOutlier }) => isOutlier).map(({ residue, phi, psi }) => ({ residue: residueLabel(residue), phi, psi })),
+      outliers: angles
+        .filter(({ isOutlier }) => isOutlier)
+        .map(({ residue, phi, psi }) => ({ residue: residueLabel(residue), phi, psi })),
     },
     densityFit: {
       median: ofPolymers.length ? median(ofPolymers.map(({ correlation }) => correlation)) : null,
@@ -43,7 +46,12 @@ export async function assessQuality(crystal: Crystal, model: Model, scaled: Scal
         .map(({ residue, correlation }) => ({ residue: residueLabel(residue), correlation })),
       ligands: fits
         .filter(({ residue }) => !inPolymers.has(residue) && !isWater(residue))
-        .map(({ residue, correlation }) => ({ residue: residueLabel(residue), correlation, occupancy: meanOver(atoms.occupancy, residue), b: meanOver(atoms.b, residue) })),
+        .map(({ residue, correlation }) => ({
+          residue: residueLabel(residue),
+          correlation,
+          occupancy: meanOver(atoms.occupancy, residue),
+          b: meanOver(atoms.b, residue),
+        })),
     },
   };
   return { result, correlations, angles };
@@ -51,9 +59,20 @@ export async function assessQuality(crystal: Crystal, model: Model, scaled: Scal
 
 function ramachandranPicture({ angles, result }: ModelQuality): Picture {
   const side = 360;
-  const overlay = (name: string, shape: Overlay['shape'], radius: number, keep: (angle: BackboneAngles) => boolean): Overlay => {
+  const overlay = (
+    name: string,
+    shape: Overlay['shape'],
+    radius: number,
+    keep: (angle: BackboneAngles) => boolean,
+  ): Overlay => {
     const own = angles.filter(keep);
-    return { name: `${name} (${own.length})`, shape, radius, x: own.map(({ phi }) => phi + 180), y: own.map(({ psi }) => 180 - psi) };
+    return {
+      name: `${name} (${own.length})`,
+      shape,
+      radius,
+      x: own.map(({ phi }) => phi + 180),
+      y: own.map(({ psi }) => 180 - psi),
+    };
   };
   const regions = allowedRegions();
   const cellOf = (degrees: number): number => Math.floor(degrees / MAP_STEP);
@@ -63,7 +82,9 @@ function ramachandranPicture({ angles, result }: ModelQuality): Picture {
     title: 'Ramachandran plot',
     width: side,
     height: side,
-    values: range(side * side).map((at) => Number(regions[cellOf(side - 1 - Math.floor(at / side))][cellOf(at % side)])),
+    values: range(side * side).map((at) =>
+      Number(regions[cellOf(side - 1 - Math.floor(at / side))][cellOf(at % side)]),
+    ),
     range: [0, 7],
     colours: 'grey',
     axes: { x: axis('φ (°)'), y: axis('ψ (°)') },
@@ -72,7 +93,12 @@ function ramachandranPicture({ angles, result }: ModelQuality): Picture {
       overlay('Outliers', 'square', 4, ({ isOutlier }) => isOutlier),
       overlay('Glycines', 'cross', 2.5, ({ residue }) => residue.name === 'GLY'),
     ],
-    caption: `Grey is what a hard-sphere alanine can reach. Outliers: ${result.ramachandran.outliers.slice(0, 20).map(({ residue }) => residue).join(', ') || 'none'}.`,
+    caption: `Grey is what a hard-sphere alanine can reach. Outliers: ${
+      result.ramachandran.outliers
+        .slice(0, 20)
+        .map(({ residue }) => residue)
+        .join(', ') || 'none'
+    }.`,
   };
 }
 
@@ -109,7 +135,12 @@ export function qualitySection(model: Model, quality: ModelQuality, { clashes, c
     kind: 'table',
     title: 'Ligands and ions',
     columns: ['Residue', 'Correlation', 'Occupancy', 'B (Å²)'],
-    rows: ligands.map(({ residue, correlation, occupancy, b }) => [residue, correlation.toFixed(2), occupancy.toFixed(2), b.toFixed(1)]),
+    rows: ligands.map(({ residue, correlation, occupancy, b }) => [
+      residue,
+      correlation.toFixed(2),
+      occupancy.toFixed(2),
+      b.toFixed(1),
+    ]),
   };
   return {
     title: 'Backbone, clashes and density',

@@ -2,7 +2,12 @@
 import { InputError } from '../../base/errors.js';
 import { baseName } from '../../base/source.js';
 import { sum, indicesWhere } from '../../numeric/linalg.js';
-import { type EffectiveAmplitudes, type MeasuredIntensities, intensitiesOf, effectiveAmplitudes } from '../effective-amplitudes.js';
+import {
+  type EffectiveAmplitudes,
+  type MeasuredIntensities,
+  intensitiesOf,
+  effectiveAmplitudes,
+} from '../effective-amplitudes.js';
 import { changeText } from '../indexings.js';
 import { type Model, isAnisotropic, type TlsSelection, type Residue, isWater } from '../model.js';
 import type { ReflectionData } from '../reflections.js';
@@ -69,7 +74,10 @@ interface Decision<Value> {
 }
 
 /** What a flag says, unless that is `auto`. */
-function unlessGiven<Word extends string>(given: Word | 'auto' | undefined, decide: () => Decision<Word>): Decision<Word> {
+function unlessGiven<Word extends string>(
+  given: Word | 'auto' | undefined,
+  decide: () => Decision<Word>,
+): Decision<Word> {
   return given === undefined || given === 'auto' ? decide() : { value: given, reason: 'as asked' };
 }
 
@@ -85,7 +93,11 @@ function chooseDisplacements({ atoms, tls }: Model, data: ReflectionData): Decis
   return { value: data.dMin > GROUPED.dMin || perAtom < GROUPED.perAtom ? 'group' : 'isotropic', reason };
 }
 
-const groupsOfFile = (model: Model): TlsSelection[][] => usableGroups(model, (model.tls ?? []).map(({ selections }) => selections));
+const groupsOfFile = (model: Model): TlsSelection[][] =>
+  usableGroups(
+    model,
+    (model.tls ?? []).map(({ selections }) => selections),
+  );
 
 function chooseTls(model: Model, displacements: DisplacementModel): Decision<Method['tls']> {
   if (displacements === 'anisotropic') return { value: 'off', reason: 'each atom has its own anisotropy' };
@@ -105,8 +117,10 @@ export const refinesOccupancies = ({ dMin }: ReflectionData, { occupancies = 'au
   occupancies === 'auto' ? dMin <= OCCUPANCIES_TO : occupancies === 'on';
 
 function chooseOccupancies({ atoms, residues }: Model, data: ReflectionData): Decision<'on' | 'off'> {
-  const isPartial = (residue: Residue): boolean => residue.hetero && !isWater(residue) && atoms.occupancy[residue.first] < 1;
-  if (!atoms.altloc.some(Boolean) && !residues.some(isPartial)) return switched(false, 'the model has nothing split or partly occupied');
+  const isPartial = (residue: Residue): boolean =>
+    residue.hetero && !isWater(residue) && atoms.occupancy[residue.first] < 1;
+  if (!atoms.altloc.some(Boolean) && !residues.some(isPartial))
+    return switched(false, 'the model has nothing split or partly occupied');
   const isOn = refinesOccupancies(data, {});
   return switched(isOn, `the data ${isOn ? 'reach' : 'stop short of'} ${OCCUPANCIES_TO} Å`);
 }
@@ -124,10 +138,16 @@ function chooseTarget(isTwinned: boolean, intensities?: MeasuredIntensities): De
   return { value: 'intensities', reason: `the file has ${intensities.labels.join(' and ')}` };
 }
 
-function checkPossible(model: Model, data: ReflectionData, options: RefinementOptions, intensities?: MeasuredIntensities): void {
+function checkPossible(
+  model: Model,
+  data: ReflectionData,
+  options: RefinementOptions,
+  intensities?: MeasuredIntensities,
+): void {
   if (options.target === 'intensities' && !intensities)
     throw new InputError(`${data.name}: --target intensities needs the intensities that its amplitudes were made from`);
-  if (options.tls === 'file' && !groupsOfFile(model).length) throw new InputError(`${model.name}: has no TLS groups that can be read`);
+  if (options.tls === 'file' && !groupsOfFile(model).length)
+    throw new InputError(`${model.name}: has no TLS groups that can be read`);
   if (options.adp === 'anisotropic' && options.tls && !/auto|off/.test(options.tls))
     throw new InputError('--adp anisotropic leaves nothing for TLS groups to refine');
 }
@@ -145,16 +165,27 @@ export function chooseMethod(
   const tls = unlessGiven(options.tls, () => chooseTls(model, adp.value));
   const occupancies = unlessGiven(options.occupancies, () => chooseOccupancies(given, data));
   const laws = domains.map(({ law }) => changeText(law)).join(' and ');
-  const twin = unlessGiven<'on' | 'off'>(options.twin, () => switched(domains.length > 0, laws ? `the intensities follow ${laws}` : 'no law shows'));
-  const target = unlessGiven(twin.value === 'on' ? undefined : options.target, () => chooseTarget(twin.value === 'on', intensities));
+  const twin = unlessGiven<'on' | 'off'>(options.twin, () =>
+    switched(domains.length > 0, laws ? `the intensities follow ${laws}` : 'no law shows'),
+  );
+  const target = unlessGiven(twin.value === 'on' ? undefined : options.target, () =>
+    chooseTarget(twin.value === 'on', intensities),
+  );
   const ncs = unlessGiven(options.ncs, () => chooseNcs(model, data));
   const isWeak = data.dMin > JELLY_FROM;
-  const jellyBody = unlessGiven(options.jellyBody, () => switched(isWeak, `the data ${isWeak ? 'stop short of' : 'reach'} ${JELLY_FROM} Å`));
+  const jellyBody = unlessGiven(options.jellyBody, () =>
+    switched(isWeak, `the data ${isWeak ? 'stop short of' : 'reach'} ${JELLY_FROM} Å`),
+  );
   const decisions: Record<string, Decision<string>> = { adp, tls, occupancies, twin, target, ncs, jellyBody };
-  if (reference) decisions.referenceModel = { value: baseName(reference.name), reason: options.referenceModel ? 'as asked' : 'the data are too weak to improve on it' };
+  if (reference)
+    decisions.referenceModel = {
+      value: baseName(reference.name),
+      reason: options.referenceModel ? 'as asked' : 'the data are too weak to improve on it',
+    };
 
   const seesWaters = data.dMin <= WATERS_TO && data.radiation !== 'neutron';
-  const hindrance = data.radiation === 'neutron' ? 'neutrons would need their hydrogens too' : `the data stop short of ${WATERS_TO} Å`;
+  const hindrance =
+    data.radiation === 'neutron' ? 'neutrons would need their hydrogens too' : `the data stop short of ${WATERS_TO} Å`;
   if (options.waters) decisions.waters = switched(seesWaters, seesWaters ? 'they are added and removed' : hindrance);
   const usesIntensities = target.value === 'intensities';
   return {
@@ -162,7 +193,9 @@ export function chooseMethod(
     tls: tls.value,
     occupancies: occupancies.value === 'on',
     domains: twin.value === 'on' ? domains : [],
-    effective: usesIntensities ? effectiveAmplitudes({ ...intensities!, expected: typicalIntensities(data), centric: data.centric }) : undefined,
+    effective: usesIntensities
+      ? effectiveAmplitudes({ ...intensities!, expected: typicalIntensities(data), centric: data.centric })
+      : undefined,
     ncs: ncs.value === 'on',
     jellyBody: jellyBody.value === 'on',
     reference,

@@ -12,7 +12,10 @@ export function cootScript(centre: Vec3 | undefined, further: readonly (readonly
     'import coot',
     '',
     'coot.read_pdb("refined.pdb")',
-    ...maps.map(([amplitude, phase], n) => `coot.make_and_draw_map("maps.mtz", "${amplitude}", "${phase}", "", 0, ${Number(n > 0)})`),
+    ...maps.map(
+      ([amplitude, phase], n) =>
+        `coot.make_and_draw_map("maps.mtz", "${amplitude}", "${phase}", "", 0, ${Number(n > 0)})`,
+    ),
     ...(centre ? [`coot.set_rotation_centre(${centre.map((x) => x.toFixed(2)).join(', ')})`, 'coot.set_zoom(30)'] : []),
     '',
   ].join('\n');

@@ -114,7 +114,12 @@ const TLS_GROUPS = definePart({
 });
 
 export const placeTlsEngine = defineEngine(
-  { name: 'refinement.placeTls', parts: [TLS_GROUPS], inputs: { carriers: 'i32', bFactors: 'f64' }, updates: { totalB: 'f64', u: 'f32' } },
+  {
+    name: 'refinement.placeTls',
+    parts: [TLS_GROUPS],
+    inputs: { carriers: 'i32', bFactors: 'f64' },
+    updates: { totalB: 'f64', u: 'f32' },
+  },
   () => 0,
 );
 

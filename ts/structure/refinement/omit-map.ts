@@ -20,15 +20,25 @@ export function selectedAtoms({ name: file, residues }: Model, selections: reado
     const [, chain, first = -Infinity, last] = /^([^/]*)\/(?:(-?\d+)(?:-(-?\d+))?)?$/.exec(selection) ?? [];
     const highest = Number(last ?? (first === -Infinity ? Infinity : first));
     const own = residues.filter((residue) =>
-      chain === undefined ? residue.name === selection : residue.chain === chain && residue.number >= Number(first) && residue.number <= highest,
+      chain === undefined
+        ? residue.name === selection
+        : residue.chain === chain && residue.number >= Number(first) && residue.number <= highest,
     );
-    if (!own.length) throw new InputError(`${file}: --omit ${selection} selects nothing. Give a name such as LIG, or residues such as A/301 or A/10-15.`);
+    if (!own.length)
+      throw new InputError(
+        `${file}: --omit ${selection} selects nothing. Give a name such as LIG, or residues such as A/301 or A/10-15.`,
+      );
     return own;
   });
   return new Set(chosen.flatMap(({ first, end }) => range(end - first).map((n) => first + n)));
 }
 
-export async function omitMap(context: RefiningContext, crystal: Crystal, { model, statistics }: RefinedModel, course: Course): Promise<FurtherMap> {
+export async function omitMap(
+  context: RefiningContext,
+  crystal: Crystal,
+  { model, statistics }: RefinedModel,
+  course: Course,
+): Promise<FurtherMap> {
   const { library, data, method, options } = course;
   const omitted = selectedAtoms(model, options.omit!);
   const occupancy = model.atoms.occupancy.map((own, atom) => (omitted.has(atom) ? ALL_BUT_ABSENT : own));
@@ -39,5 +49,10 @@ export async function omitMap(context: RefiningContext, crystal: Crystal, { mode
     method: { ...continued(method, model), occupancies: false },
     options: { ...options, cycles: OMIT_CYCLES, weight, bWeight },
   });
-  return { name: 'omit', columns: ['FOMIT', 'PHOMIT'], coefficients: (await hostCoefficients(crystal, fit)).difference, peakLevel: 3 };
+  return {
+    name: 'omit',
+    columns: ['FOMIT', 'PHOMIT'],
+    coefficients: (await hostCoefficients(crystal, fit)).difference,
+    peakLevel: 3,
+  };
 }

@@ -1,5 +1,15 @@
 // The options of refinement, which `refine` and `process --model` share.
-import { between, commandOptions, oneOf, option, type OptionsOf, text, texts, wholeBetween, onSwitch } from '../../job/option-schemas.js';
+import {
+  between,
+  commandOptions,
+  oneOf,
+  option,
+  type OptionsOf,
+  text,
+  texts,
+  wholeBetween,
+  onSwitch,
+} from '../../job/option-schemas.js';
 import { SEARCH_FLAGS, VALIDATION_FLAGS, DATA_FLAGS, MODEL_AND_DATA } from '../options.js';
 
 export const DEFAULT_CYCLES = 8;
@@ -7,10 +17,18 @@ export const DEFAULT_CYCLES = 8;
 const AUTO_ON_OFF = oneOf(['auto', 'on', 'off']);
 
 export const REFINEMENT_FLAGS = {
-  monlib: option('dir', text, 'a CCP4 monomer library (default: $CLIBD_MON, what "isobit monomers" fetched, or the package\'s own)'),
+  monlib: option(
+    'dir',
+    text,
+    'a CCP4 monomer library (default: $CLIBD_MON, what "isobit monomers" fetched, or the package\'s own)',
+  ),
   ligand: option('cif', texts, 'a restraint dictionary of your own; may be repeated'),
   cycles: option('n', wholeBetween(0, 200), `macro-cycles (default: ${DEFAULT_CYCLES})`),
-  adp: option('model', oneOf(['auto', 'anisotropic', 'isotropic', 'group']), "each atom's displacement, or two B a residue (default: auto)"),
+  adp: option(
+    'model',
+    oneOf(['auto', 'anisotropic', 'isotropic', 'group']),
+    "each atom's displacement, or two B a residue (default: auto)",
+  ),
   tls: option('groups', oneOf(['auto', 'file', 'found', 'chains', 'off']), 'the TLS groups to refine (default: auto)'),
   occupancies: option('mode', AUTO_ON_OFF, 'refine those of conformations and of partial ligands (default: auto)'),
   twin: option('mode', oneOf(['auto', 'off']), 'refine as a twin where a law shows (default: auto)'),
@@ -51,6 +69,9 @@ export type ModelOptions = OptionsOf<typeof MODEL_FLAGS>;
 export const REFINE_COMMAND = commandOptions(
   'refine a placed model against merged data, with restraints',
   { ...MODEL_AND_DATA },
-  { 'Refinement:': { ...REFINEMENT_FLAGS, waters: onSwitch('add and remove waters') }, 'Data, placement and maps:': { ...DATA_FLAGS, ...VALIDATION_FLAGS } },
+  {
+    'Refinement:': { ...REFINEMENT_FLAGS, waters: onSwitch('add and remove waters') },
+    'Data, placement and maps:': { ...DATA_FLAGS, ...VALIDATION_FLAGS },
+  },
 );
 export type RefineOptions = OptionsOf<typeof REFINE_COMMAND.shape>;

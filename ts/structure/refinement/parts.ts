@@ -51,7 +51,11 @@ export interface Parametrisation extends Disposable {
   /** Fills the workspace's atoms. `parameters` must not change until this resolves. */
   place(space: Workspace, parameters: Float64Array): Promise<unknown>;
   /** The derivatives by the parameters, from those by the workspace's atoms, with the energy of any restraints of its own. */
-  gradient(space: Workspace, parameters: Float64Array, weights: Weights): Promise<{ energy: number; gradient: Float32Array }>;
+  gradient(
+    space: Workspace,
+    parameters: Float64Array,
+    weights: Weights,
+  ): Promise<{ energy: number; gradient: Float32Array }>;
   /** The atoms in the workspace, which these parameters were last placed in. */
   read(space: Workspace, parameters: Float64Array): Promise<Placed>;
   /** Of the refined atoms. It needs no device. */
@@ -82,7 +86,8 @@ export interface AtomsAndSolvent {
 /** With a weight and the reflections, this is `REFINED_FACTORS`, the part that every target's engine takes. */
 export interface FactorRequest {
   params: { grid: Grid; symmetry: SymmetryParams; sampling: Sampling; dMin: number };
-  inputs: Inputs<typeof SCATTERER_TYPES> & Pick<AtomArrays, 'atomGradient' | 'detailed' | 'shapeGradient' | 'occupancyGradient'>;
+  inputs: Inputs<typeof SCATTERER_TYPES> &
+    Pick<AtomArrays, 'atomGradient' | 'detailed' | 'shapeGradient' | 'occupancyGradient'>;
 }
 
 /** How atoms and the solvent around them scatter one kind of radiation. */

@@ -33,7 +33,8 @@ export interface RefinedModel {
   statistics: ModelStatistics;
 }
 
-export type RefiningContext = Pick<AnalysisContext, 'runtime' | 'progress' | 'note'> & Partial<Pick<AnalysisContext, 'runtimes'>>;
+export type RefiningContext = Pick<AnalysisContext, 'runtime' | 'progress' | 'note'> &
+  Partial<Pick<AnalysisContext, 'runtimes'>>;
 
 /** What stays the same through a refinement. */
 export interface Course {
@@ -83,7 +84,12 @@ async function advance(
   context: RefiningContext,
   restrained: Restrained,
   { data, method, options }: Course,
-  { freedoms, jellyBody, search, ...stretch }: Stretch & { freedoms: Freedoms; jellyBody: boolean; search: WeightSearch },
+  {
+    freedoms,
+    jellyBody,
+    search,
+    ...stretch
+  }: Stretch & { freedoms: Freedoms; jellyBody: boolean; search: WeightSearch },
 ): Promise<Advanced> {
   const { writeHydrogens } = restrained;
   const copies = method.ncs ? findCopies(restrained.topology.model) : [];
@@ -96,8 +102,13 @@ async function advance(
   const refiners = await Promise.all(devices.map((device) => openRefiner(context, device, job)));
   try {
     const history = await runCycles(context, refiners, search, stretch);
-    if (!Number.isFinite(history.fit.rWork)) throw new AnalysisError(`${topology.model.name} cannot be scaled to ${data.name}`);
-    const { parametrisation, restraints, spaces: [space] } = refiners[0];
+    if (!Number.isFinite(history.fit.rWork))
+      throw new AnalysisError(`${topology.model.name} cannot be scaled to ${data.name}`);
+    const {
+      parametrisation,
+      restraints,
+      spaces: [space],
+    } = refiners[0];
     const [placed, geometry, outliers, clashes] = await Promise.all([
       parametrisation.read(space, history.parameters),
       restraints.geometry(space),
@@ -105,7 +116,15 @@ async function advance(
       restraints.clashes(space),
     ]);
     const ncsRestraints = topology.arrays.kinds.filter((kind) => kind === LIKENESS).length;
-    return { ...history, placed, geometry, outliers, clashes, ncsRestraints, restrained: { ...restrained, topology: movedTopology(restrained.topology, placed) } };
+    return {
+      ...history,
+      placed,
+      geometry,
+      outliers,
+      clashes,
+      ncsRestraints,
+      restrained: { ...restrained, topology: movedTopology(restrained.topology, placed) },
+    };
   } finally {
     for (const refiner of refiners) refiner[Symbol.dispose]();
   }
@@ -117,9 +136,14 @@ const modelOf = ({ restrained: { topology, images, writeHydrogens }, placed }: A
 /** In ångströms rms, over the atoms of the start that are still there. */
 function shiftBetween(start: Model, end: Model): number {
   const kept = ({ atoms, residues }: Model): number[] =>
-    indicesWhere(atoms.count, (atom) => start.atoms.count === end.atoms.count || !isWater(residues[atoms.residue[atom]]));
+    indicesWhere(
+      atoms.count,
+      (atom) => start.atoms.count === end.atoms.count || !isWater(residues[atoms.residue[atom]]),
+    );
   const [before, after] = [start, end].map(kept);
-  const squares = before.map((atom, n) => square(norm(subtract(positionOf(start.atoms, atom), positionOf(end.atoms, after[n])))));
+  const squares = before.map((atom, n) =>
+    square(norm(subtract(positionOf(start.atoms, atom), positionOf(end.atoms, after[n])))),
+  );
   return Math.sqrt(sum(squares) / Math.max(squares.length, 1));
 }
 
@@ -158,7 +182,8 @@ export async function refineModel(context: RefiningContext, start: Restrained, c
   const search = new WeightSearch({ weight, bWeight }, count, data);
   const gainsShapes = (method.displacements === 'anisotropic' || method.tls !== 'off') && !start.topology.model.atoms.u;
   const settled = gainsShapes || method.jellyBody ? Math.min(SETTLING_CYCLES, Math.floor(count / 2)) : 0;
-  const revisesWaters = (cycle: number): boolean => method.waters && cycle % WATER_CYCLES.every === 0 && cycle <= count - WATER_CYCLES.last;
+  const revisesWaters = (cycle: number): boolean =>
+    method.waters && cycle % WATER_CYCLES.every === 0 && cycle <= count - WATER_CYCLES.last;
   const stops = [...indicesWhere(count, (cycle) => cycle > 0 && (cycle === settled || revisesWaters(cycle))), count];
 
   const stretches: Advanced[] = [];
@@ -171,7 +196,15 @@ export async function refineModel(context: RefiningContext, start: Restrained, c
     if (!isPlain) tlsGroups ??= tlsGroupsFor(restrained.topology.model, method);
     const displacements = isPlain && method.displacements === 'anisotropic' ? 'isotropic' : method.displacements;
     const freedoms = { displacements, tlsGroups: tlsGroups ?? [], occupancies: method.occupancies && !isSettling };
-    const stretch = await advance(context, restrained, course, { first, last, count, scale: stretches.at(-1)?.fit.scale, freedoms, jellyBody: method.jellyBody && !isSettling, search });
+    const stretch = await advance(context, restrained, course, {
+      first,
+      last,
+      count,
+      scale: stretches.at(-1)?.fit.scale,
+      freedoms,
+      jellyBody: method.jellyBody && !isSettling,
+      search,
+    });
     stretches.push(stretch);
     restrained = stretch.restrained;
     if (last === count || !revisesWaters(last)) continue;

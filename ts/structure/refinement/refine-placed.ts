@@ -71,9 +71,14 @@ type Options = RefinementOptions & MapOptions & { waters?: boolean };
 const STRAINED_BONDS = 1.5;
 
 /** Draws a free set for data that have none, unless the options ask for none. */
-export function withFreeSet(context: AnalysisContext, data: ReflectionData, { freeColumn }: DataOptions): ReflectionData {
+export function withFreeSet(
+  context: AnalysisContext,
+  data: ReflectionData,
+  { freeColumn }: DataOptions,
+): ReflectionData {
   const flagged = data.freeSet || freeColumn === 'none' ? data : withNewFreeSet(data, context.seed);
-  if (flagged !== data) context.warn('The data have no free set, so one was drawn. It is in maps.mtz: use that file from now on.');
+  if (flagged !== data)
+    context.warn('The data have no free set, so one was drawn. It is in maps.mtz: use that file from now on.');
   return flagged;
 }
 
@@ -92,12 +97,17 @@ function withPairedFlags({ warn }: Pick<AnalysisContext, 'warn'>, { data, domain
 }
 
 /** The starting model with its own geometry, beside the course of the refinement that did not improve on it. */
-async function startInPlaceOf(
-  context: AnalysisContext,
-  refined: Refined,
-): Promise<RefinedModel> {
-  const { placed: { model, scaled }, start, course } = refined;
-  const scored = await refineModel({ ...context, note() {} }, start, { ...course, method: PLAIN_METHOD, options: { cycles: 0 } });
+async function startInPlaceOf(context: AnalysisContext, refined: Refined): Promise<RefinedModel> {
+  const {
+    placed: { model, scaled },
+    start,
+    course,
+  } = refined;
+  const scored = await refineModel({ ...context, note() {} }, start, {
+    ...course,
+    method: PLAIN_METHOD,
+    options: { cycles: 0 },
+  });
   const { cycles, trials, evaluations, weight, bWeight } = refined.statistics;
   const statistics = { ...scored.statistics, ridingHydrogens: 0, cycles, trials, evaluations, weight, bWeight };
   const amplitudes = twinnedAmplitudes(course.data, scaled.amplitudes, course.method.domains);
@@ -122,22 +132,42 @@ function warnOfResult(
 }
 
 /** Opens the dictionaries and the reference model, and checks what the options say of the model. It may be pruned to `sequences`. */
-export async function openRestraining(files: FileSystem, model: Model, options: RefinementOptions, sequences: readonly Sequence[] = []): Promise<Restraining> {
+export async function openRestraining(
+  files: FileSystem,
+  model: Model,
+  options: RefinementOptions,
+  sequences: readonly Sequence[] = [],
+): Promise<Restraining> {
   selectedAtoms(model, options.omit ?? []);
-  const library = await openLibrary(files, withoutHydrogens(model), options, sequences.flatMap(({ residues }) => residues));
+  const library = await openLibrary(
+    files,
+    withoutHydrogens(model),
+    options,
+    sequences.flatMap(({ residues }) => residues),
+  );
   if (options.referenceModel === undefined || options.referenceModel === 'none') return { library };
   return { library, reference: withoutHydrogens(await openModel(files, options.referenceModel, 'referenceModel')) };
 }
 
-export async function runRefinement(context: AnalysisContext, placed: PlacedModel, { library, reference }: Restraining, options: Options): Promise<Refined> {
+export async function runRefinement(
+  context: AnalysisContext,
+  placed: PlacedModel,
+  { library, reference }: Restraining,
+  options: Options,
+): Promise<Refined> {
   const data = withPairedFlags(context, placed);
   const start = restrain(placed.model, library, data, options);
   start.notes.forEach((note) => context.note(note));
   start.topology.warnings.forEach((warning) => context.warn(warning));
   if (library.improvised.length)
-    context.warn(`No dictionary has ${library.improvised.join(', ')}, which is held to its starting geometry. Give one with --ligand, or run "isobit monomers".`);
+    context.warn(
+      `No dictionary has ${library.improvised.join(', ')}, which is held to its starting geometry. Give one with --ligand, or run "isobit monomers".`,
+    );
   // With no cycles the model is only scored, so it must keep the displacements that it has.
-  const method = options.cycles === 0 ? { ...PLAIN_METHOD, domains: options.twin === 'off' ? [] : placed.domains } : chooseMethod(placed, data, options, reference);
+  const method =
+    options.cycles === 0
+      ? { ...PLAIN_METHOD, domains: options.twin === 'off' ? [] : placed.domains }
+      : chooseMethod(placed, data, options, reference);
   const course = { library, data, method, options };
   return { ...(await refineModel(context, start, course)), placed, start, course };
 }
@@ -148,7 +178,12 @@ async function assessKept(
   kept: RefinedModel,
   course: Course,
   options: Options,
-): Promise<Awaited<ReturnType<typeof assess>> & { quality: ModelQuality; further: FurtherMap[] } & Pick<Refinement, 'anomalous' | 'dispersion'>> {
+): Promise<
+  Awaited<ReturnType<typeof assess>> & { quality: ModelQuality; further: FurtherMap[] } & Pick<
+      Refinement,
+      'anomalous' | 'dispersion'
+    >
+> {
   const { model, fit } = kept;
   const { data } = course;
   using crystal = await Crystal.open(context.runtime, data);
@@ -158,24 +193,45 @@ async function assessKept(
   const further = differences ? [anomalousMap(differences, fit)] : [];
   if (options.omit?.length) further.push(await omitMap(context, crystal, kept, course));
   const assessed = await assess(crystal, model, fit, options, further);
-  const anomalous = differences && { peaks: assessed.furtherPeaks.anomalous, correlation: await anomalousCorrelation(crystal, model, dispersion, differences, fit) };
-  return { ...assessed, quality: await assessQuality(crystal, model, fit), further, dispersion, anomalous: anomalous ?? null };
+  const anomalous = differences && {
+    peaks: assessed.furtherPeaks.anomalous,
+    correlation: await anomalousCorrelation(crystal, model, dispersion, differences, fit),
+  };
+  return {
+    ...assessed,
+    quality: await assessQuality(crystal, model, fit),
+    further,
+    dispersion,
+    anomalous: anomalous ?? null,
+  };
 }
 
 /** `focus` is where the Coot script looks. By default that is the highest difference peak. */
-export async function concludeRefinement(context: AnalysisContext, refined: Refined, options: Options, focus?: Vec3): Promise<RefinementOutcome> {
+export async function concludeRefinement(
+  context: AnalysisContext,
+  refined: Refined,
+  options: Options,
+  focus?: Vec3,
+): Promise<RefinementOutcome> {
   const { runtime } = context;
   const { placed, start, course } = refined;
   const { data, library, method } = course;
   context.progress('maps');
   const { scaled: asWritten } = await scoreReading(runtime, { model: refined.model, data, notes: [] });
   const domains = refined.fit.twinned?.domains ?? placed.domains;
-  const [before, after] = [placed.scaled, asWritten].map(({ amplitudes }) => twinnedAmplitudes(data, amplitudes, domains));
+  const [before, after] = [placed.scaled, asWritten].map(({ amplitudes }) =>
+    twinnedAmplitudes(data, amplitudes, domains),
+  );
   const comparison = compareModels(data, before, after);
   const kept = options.keep === 'refined' || options.cycles === 0 ? 'refined' : comparison.better;
   const chosen = kept === 'refined' ? refined : await startInPlaceOf(context, refined);
 
-  const { agreement, files, furtherPeaks, quality, further, ...anomalous } = await assessKept(context, chosen, course, options);
+  const { agreement, files, furtherPeaks, quality, further, ...anomalous } = await assessKept(
+    context,
+    chosen,
+    course,
+    options,
+  );
   const { rWork, rFree } = rFactors(data, kept === 'refined' ? after : before);
   const result: Refinement = {
     ...agreement,
@@ -200,7 +256,10 @@ export async function concludeRefinement(context: AnalysisContext, refined: Refi
 
   const { model, fit } = chosen;
   const facts = summariseData(data);
-  const script = cootScript(focus ?? result.peaks[0]?.position, further.map(({ columns }) => columns));
+  const script = cootScript(
+    focus ?? result.peaks[0]?.position,
+    further.map(({ columns }) => columns),
+  );
   return {
     result,
     data,
@@ -213,5 +272,10 @@ export async function concludeRefinement(context: AnalysisContext, refined: Refi
   };
 }
 
-export const refinePlaced = async (context: AnalysisContext, placed: PlacedModel, restraining: Restraining, options: Options): Promise<RefinementOutcome> =>
+export const refinePlaced = async (
+  context: AnalysisContext,
+  placed: PlacedModel,
+  restraining: Restraining,
+  options: Options,
+): Promise<RefinementOutcome> =>
   concludeRefinement(context, await runRefinement(context, placed, restraining, options), options);

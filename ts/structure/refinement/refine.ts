@@ -49,7 +49,12 @@ async function run(
     fixedGroup: options.spaceGroup !== undefined,
   });
   placed.notes.forEach((note) => context.warn(note));
-  const { result, data, files, summary, sections, verdict, failure } = await refinePlaced(context, placed, input.restraining, options);
+  const { result, data, files, summary, sections, verdict, failure } = await refinePlaced(
+    context,
+    placed,
+    input.restraining,
+    options,
+  );
   const facts = summariseData(data);
   return {
     files,

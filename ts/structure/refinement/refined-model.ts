@@ -72,7 +72,13 @@ export function movedTopology(topology: Topology, placed: Placed): Topology {
   const { model, hydrogens } = topology;
   const { count } = model.atoms;
   const b = placed.b.slice(0, count).map((value) => Math.max(value, LEAST_B));
-  const atoms = { ...model.atoms, xyz: placed.xyz.slice(0, 3 * count), b, u: tensorsOf(b, placed.u), occupancy: placed.occupancy.slice(0, count) };
+  const atoms = {
+    ...model.atoms,
+    xyz: placed.xyz.slice(0, 3 * count),
+    b,
+    u: tensorsOf(b, placed.u),
+    occupancy: placed.occupancy.slice(0, count),
+  };
   const occupancy = hydrogens.occupancy.map((given, h) => placed.occupancy[count + h] || given);
   return { ...topology, model: { ...model, atoms, tls: placed.tls }, hydrogens: { ...hydrogens, occupancy } };
 }

@@ -31,11 +31,13 @@ function rFactorLine(result: Refinement): string {
 
 const choiceRow = ({ option, value, reason }: Choice): string[] => [flagName(option), value, reason];
 
-const peakText = ({ height, nearestAtom, distance }: DifferencePeak): string => `${height.toFixed(1)}σ, ${distance.toFixed(1)} Å from ${nearestAtom}`;
+const peakText = ({ height, nearestAtom, distance }: DifferencePeak): string =>
+  `${height.toFixed(1)}σ, ${distance.toFixed(1)} Å from ${nearestAtom}`;
 
 function anomalousLines({ dispersion, usesDispersion, anomalous, omitPeaks }: Refinement): string[] {
   const terms = dispersion.map(({ element, real, imaginary }) => `${element} ${real}, ${imaginary}`).join('; ');
-  const highest = (peaks: DifferencePeak[]): string => (peaks.length ? `its highest peak is ${peakText(peaks[0])}` : 'it has no peak');
+  const highest = (peaks: DifferencePeak[]): string =>
+    peaks.length ? `its highest peak is ${peakText(peaks[0])}` : 'it has no peak';
   return [
     ...(usesDispersion ? [`f′ is added. f′ and f″: ${terms}`] : []),
     ...(anomalous ? [`Anomalous map: ${highest(anomalous.peaks)}`] : []),
@@ -58,7 +60,9 @@ function furtherMapSections({ anomalous, omitPeaks, dispersion, usesDispersion }
     rows: dispersion.map(({ element, real, imaginary }) => [element, real.toFixed(2), imaginary.toFixed(2)]),
     caption: usesDispersion ? 'f′ was added to the form factors.' : 'f′ was too small to add, or did not lower R-work.',
   };
-  const agreement = anomalous?.correlation ? `The differences correlate by ${anomalous.correlation.toFixed(2)} with those of the model's f″.` : undefined;
+  const agreement = anomalous?.correlation
+    ? `The differences correlate by ${anomalous.correlation.toFixed(2)} with those of the model's f″.`
+    : undefined;
   const blocks = [
     ...(anomalous ? [peakTable('Anomalous peaks', anomalous.peaks, agreement)] : []),
     ...(dispersion.length && (anomalous || usesDispersion) ? [termTable] : []),
@@ -115,7 +119,12 @@ export function refinementSections(result: Refinement, data: DataSummary, qualit
     series: [{ x, y }],
   });
   const free = result.rFree === null ? [] : [{ name: 'R-free', x, y: cycles.map(({ rFree }) => rFree ?? NaN) }];
-  const choiceTable: Table = { kind: 'table', title: 'How it was refined', columns: ['Flag', 'Choice', 'Reason'], rows: result.choices.map(choiceRow) };
+  const choiceTable: Table = {
+    kind: 'table',
+    title: 'How it was refined',
+    columns: ['Flag', 'Choice', 'Reason'],
+    rows: result.choices.map(choiceRow),
+  };
   const trialTable: Table = {
     kind: 'table',
     title: 'Weight trials',

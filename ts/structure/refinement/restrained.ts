@@ -47,8 +47,12 @@ export function restrain(
   return { topology, images, writeHydrogens, notes };
 }
 
-
 /** Finds whatever is wrong with a model or its dictionaries before any data are read. */
 export async function checkRestrainable(model: Model, library: Library): Promise<void> {
-  restrain(model, library, { cell: [999, 999, 999, 90, 90, 90], spaceGroup: await findSpaceGroup(1) }, { hydrogens: 'none' });
+  restrain(
+    model,
+    library,
+    { cell: [999, 999, 999, 90, 90, 90], spaceGroup: await findSpaceGroup(1) },
+    { hydrogens: 'none' },
+  );
 }

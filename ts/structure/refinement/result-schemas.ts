@@ -42,13 +42,18 @@ export type Trial = z.infer<typeof Trial>;
 export const Clash = z.object({ atoms: z.array(z.string()), overlap: z.number().describe('In ångströms.') });
 export type Clash = z.infer<typeof Clash>;
 
-export const Choice = z.object({ option: z.string(), value: z.string(), reason: z.string() }).describe('`option` names the option that overrules it.');
+export const Choice = z
+  .object({ option: z.string(), value: z.string(), reason: z.string() })
+  .describe('`option` names the option that overrules it.');
 export type Choice = z.infer<typeof Choice>;
 
 const ResidueFit = z.object({ residue: z.string(), correlation: z.number() });
 
 export const Quality = z.object({
-  ramachandran: z.object({ residues: z.number(), outliers: z.array(z.object({ residue: z.string(), phi: z.number(), psi: z.number() })) }),
+  ramachandran: z.object({
+    residues: z.number(),
+    outliers: z.array(z.object({ residue: z.string(), phi: z.number(), psi: z.number() })),
+  }),
   densityFit: z
     .object({
       median: z.number().nullable().describe('Over the residues of chains.'),
@@ -150,7 +155,10 @@ export const LigandFit = z.object({
   placed: z.boolean().describe('Whether it is bound, and so in the model.'),
   blob: z.number().nullable().describe('The place in `blobs`, from 0, of the one that takes it best.'),
   unbiasedCorrelation: z.number().nullable().describe('Of its best pose with the maps that were made without it.'),
-  correlation: z.number().nullable().describe('Its real-space correlation after refinement. Null if no pose was worth refining.'),
+  correlation: z
+    .number()
+    .nullable()
+    .describe('Its real-space correlation after refinement. Null if no pose was worth refining.'),
   residue: z.string().nullable(),
   centre: vector.nullable(),
   occupancy: z.number().nullable(),

@@ -25,7 +25,8 @@ export class TwinnedTarget implements Target {
     private readonly crystal: Crystal,
     private readonly twin: Twin,
     private readonly working: WorkingSet,
-    private readonly arrays: Record<'hkl' | 'mates' | 'useStarts' | 'uses', DeviceArray<'i32'>> & Record<'observations' | 'fractions', DeviceArray<'f32'>>,
+    private readonly arrays: Record<'hkl' | 'mates' | 'useStarts' | 'uses', DeviceArray<'i32'>> &
+      Record<'observations' | 'fractions', DeviceArray<'f32'>>,
   ) {
     this.fractions = twin.firstFractions;
   }
@@ -39,7 +40,10 @@ export class TwinnedTarget implements Target {
       (_, at) => places[twin.mates[domains * rows[Math.floor(at / domains)] + (at % domains)]] ?? -1,
     );
     // The mates that are missing gather under one more owner, which the engine never asks for.
-    const { starts, items } = inverted(mates.map((mate) => (mate < 0 ? rows.length : mate)), rows.length + 1);
+    const { starts, items } = inverted(
+      mates.map((mate) => (mate < 0 ? rows.length : mate)),
+      rows.length + 1,
+    );
     const arrays = await uploadAll(crystal.runtime, {
       hkl: working.hkl,
       mates,
@@ -58,7 +62,10 @@ export class TwinnedTarget implements Target {
     for (let round = start ? SCALING_ROUNDS.later : SCALING_ROUNDS.first; round > 0; round--) {
       using scaled = await applyScale(crystal, factors, scale);
       const single = amplitudesOf(await runtime.read(scaled.fModel));
-      scale = await fitScale(crystal, factors, { start: scale, amplitudes: twin.detwinned(single, twin.amplitudes(single, fractions), fractions) });
+      scale = await fitScale(crystal, factors, {
+        start: scale,
+        amplitudes: twin.detwinned(single, twin.amplitudes(single, fractions), fractions),
+      });
     }
     const arrays = await runtime.take({ fCalc: factors.fCalc, ...(await applyScale(crystal, factors, scale)) });
     return { scale, ...arrays, amplitudes: amplitudesOf(arrays.fModel) };
@@ -96,7 +103,10 @@ export class TwinnedTarget implements Target {
       const scale = errors.d[r] * kOverall[r];
       const precision = 1 / (variance[r] * working.inflation[r]);
       const solvent = scale * kMask[r];
-      table.set([solvent * fMask[2 * r], solvent * fMask[2 * r + 1], fObs[r], scale, background[r], precision], OBSERVATION_FLOATS * row);
+      table.set(
+        [solvent * fMask[2 * r], solvent * fMask[2 * r + 1], fObs[r], scale, background[r], precision],
+        OBSERVATION_FLOATS * row,
+      );
       const signal = square(errors.d[r] * single[r]);
       return (sharing * scale * scale * epsilon[r] * precision * signal) / (2 * (signal + errors.variance[r]));
     });
@@ -109,7 +119,10 @@ export class TwinnedTarget implements Target {
     const { observations, fractions } = this.arrays;
     const held = table.subarray(observations.length);
     this.fractions = [...held];
-    return Promise.all([runtime.write(observations, table.subarray(0, observations.length)), runtime.write(fractions, held)]);
+    return Promise.all([
+      runtime.write(observations, table.subarray(0, observations.length)),
+      runtime.write(fractions, held),
+    ]);
   }
 
   async evaluate({ params, inputs }: FactorRequest, weight: number): Promise<number> {

@@ -53,8 +53,12 @@ export function refinementVerdict(result: Refinement): { verdict: string; failur
   const ignoresTwin = result.choices.some(({ option, value }) => option === 'twin' && value === 'off');
   const sentences = [
     outcomeOf(result),
-    ...(result.twinning ? [`The crystal is twinned${ignoresTwin ? ', which the refinement was told not to model' : ''}.`] : []),
-    ...(result.heldResidues.length ? [`Without a dictionary, ${result.heldResidues.join(', ')} kept its starting geometry.`] : []),
+    ...(result.twinning
+      ? [`The crystal is twinned${ignoresTwin ? ', which the refinement was told not to model' : ''}.`]
+      : []),
+    ...(result.heldResidues.length
+      ? [`Without a dictionary, ${result.heldResidues.join(', ')} kept its starting geometry.`]
+      : []),
     ...(breaks ? [`The chain is broken in ${breaks === 1 ? 'one place' : `${breaks} places`}.`] : []),
   ];
   return { verdict: sentences.join(' ') };

@@ -45,7 +45,8 @@ export const LEAST_PLACE_Z = 5;
 /** It must also gain this much. Wrong poses reach about 30, however few translations the null had to choose from. */
 export const LEAST_GAIN = 45;
 
-export const neededZ = ({ replicates }: NullTest): number => (replicates.length >= FIRM_NULL.replicates ? FIRM_NULL.leastZ : LEAST_ORIENTATION_Z);
+export const neededZ = ({ replicates }: NullTest): number =>
+  replicates.length >= FIRM_NULL.replicates ? FIRM_NULL.leastZ : LEAST_ORIENTATION_Z;
 
 /** Whether the orientation of a step's best pose is beyond chance. */
 export function isOriented({ orientationTest, candidates }: Step): boolean {

@@ -58,7 +58,13 @@ function traceOf({ atoms, name }: Model, centre: Vec3, error = 0): number[][] {
       (atoms.name[i] === 'CA' ? atoms.element[i] === 'C' : /^(P|C4['*]|C2)$/.test(atoms.name[i])),
   );
   const chosen = marked.length > members.length / 20 ? marked : thinned([...members], Math.ceil(members.length / 8));
-  const highestB = error > DISTANT.error ? quantile(chosen.map((i) => atoms.b[i]), DISTANT.core) : Infinity;
+  const highestB =
+    error > DISTANT.error
+      ? quantile(
+          chosen.map((i) => atoms.b[i]),
+          DISTANT.core,
+        )
+      : Infinity;
   return chosen.filter((i) => atoms.b[i] <= highestB).map((i) => [...subtract(positionOf(atoms, i), centre)]);
 }
 
@@ -88,7 +94,9 @@ function trimmed(
   if (!model.atoms.occupancy.some((value) => value > 0)) model.atoms.occupancy.fill(1);
   if (!sequences) return { model, isPredicted };
   const { model: like, identity } = pruned(model, sequences);
-  note(`pruned to the sequence, with which ${(100 * identity).toFixed(0)}% of its residues are identical: ${like.atoms.count} of ${model.atoms.count} atoms are kept`);
+  note(
+    `pruned to the sequence, with which ${(100 * identity).toFixed(0)}% of its residues are identical: ${like.atoms.count} of ${model.atoms.count} atoms are kept`,
+  );
   return { model: like, isPredicted, error: isPredicted ? undefined : errorAtIdentity(identity) };
 }
 

@@ -27,7 +27,8 @@ function loosestStretch(members: readonly number[], touching: readonly number[][
       for (const other of contacts[last]) crossing += other >= first && other < last ? -1 : 1;
       const size = last + 1 - first;
       const looseness = crossing / (surfaces[size] * surfaces[count - size]);
-      if (Math.min(size, count - size) >= SMALLEST_DOMAIN && looseness < best.looseness) best = { looseness, first, end: last + 1 };
+      if (Math.min(size, count - size) >= SMALLEST_DOMAIN && looseness < best.looseness)
+        best = { looseness, first, end: last + 1 };
     }
   }
   return best.end ? members.slice(best.first, best.end) : undefined;
@@ -38,7 +39,10 @@ export function domainsOf(model: Model): Model[] {
   const { atoms, residues } = model;
   const surroundings = Surroundings.alone(atoms, (atom) => residues[atoms.residue[atom]].first === atom);
   const touching = residues.map(({ first }, r) =>
-    surroundings.near(positionOf(atoms, first), CONTACT).map(({ atom }) => atoms.residue[atom]).filter((other) => Math.abs(other - r) > CHAIN_NEIGHBOURS),
+    surroundings
+      .near(positionOf(atoms, first), CONTACT)
+      .map(({ atom }) => atoms.residue[atom])
+      .filter((other) => Math.abs(other - r) > CHAIN_NEIGHBOURS),
   );
   const split = (members: number[]): number[][] => {
     const stretch = loosestStretch(members, touching);

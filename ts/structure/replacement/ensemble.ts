@@ -41,14 +41,19 @@ export function superposition(pairs: readonly Vec3[][]): Transform {
 function laidOn(member: Model, first: Model): Model {
   const theirs = polymersOf(first);
   let pairs = polymersOf(member).flatMap((own, n) => {
-    const matches = theirs[n] ? matchAtoms(member, own, first, theirs[n], align(sequenceOf(own), sequenceOf(theirs[n]))) : [];
-    return [...matches].filter(([atom]) => isTrace(member.atoms, atom)).map(([a, b]) => [positionOf(member.atoms, a), positionOf(first.atoms, b)]);
+    const matches = theirs[n]
+      ? matchAtoms(member, own, first, theirs[n], align(sequenceOf(own), sequenceOf(theirs[n])))
+      : [];
+    return [...matches]
+      .filter(([atom]) => isTrace(member.atoms, atom))
+      .map(([a, b]) => [positionOf(member.atoms, a), positionOf(first.atoms, b)]);
   });
   let move: Transform = { rotation: IDENTITY, translation: [0, 0, 0] };
   for (const limit of CORE_LIMITS) {
     const { rotation, translation } = move;
     pairs = pairs.filter(([a, b]) => norm(subtract(add(apply(rotation, a), translation), b)) < limit);
-    if (pairs.length < FEWEST_PAIRS) throw new InputError(`${member.name}: it has no core in common with ${first.name}, so they make no ensemble`);
+    if (pairs.length < FEWEST_PAIRS)
+      throw new InputError(`${member.name}: it has no core in common with ${first.name}, so they make no ensemble`);
     move = superposition(pairs);
   }
   return transformModel(member, move);
@@ -63,14 +68,23 @@ export function meanOfEnsemble([first, ...others]: readonly Model[]): Atoms {
   const records = members.flatMap((member, n) => {
     const { atoms, residues } = member;
     const isShared = residues.map(({ first: start, end }) => {
-      const atom = range(end - start).map((k) => start + k).find((own) => isTrace(atoms, own)) ?? start;
+      const atom =
+        range(end - start)
+          .map((k) => start + k)
+          .find((own) => isTrace(atoms, own)) ?? start;
       const near = traces.filter((trace) => trace.near(positionOf(atoms, atom), SHARED).length > 0);
       return 2 * near.length > members.length;
     });
     const shift = meanB(first) - meanB(member);
     return atomRecords(member)
       .filter((_, atom) => isShared[atoms.residue[atom]])
-      .map((record) => ({ ...record, chain: `${n}/${record.chain}`, u: undefined, b: record.b + shift, occupancy: record.occupancy / members.length }));
+      .map((record) => ({
+        ...record,
+        chain: `${n}/${record.chain}`,
+        u: undefined,
+        b: record.b + shift,
+        occupancy: record.occupancy / members.length,
+      }));
   });
   return assemble(records).atoms;
 }

@@ -61,7 +61,13 @@ export const mrAnalysis: Analysis<MrOptions, ReplacementResult, [SearchModel[], 
   },
   async run(options, outer, [models, data, sequences]) {
     const [notes, context] = [passOnNotes(outer, [...models.map(({ model }) => model), data]), keepingWarnings(outer)];
-    const { result, files, sections, summary, verdict, failure } = await searchModels(context, models, data, options, sequences);
+    const { result, files, sections, summary, verdict, failure } = await searchModels(
+      context,
+      models,
+      data,
+      options,
+      sequences,
+    );
     const subtitle = `${models.map(({ model }) => baseName(model.name)).join(', ')} in ${baseName(data.name)}`;
     const warnings = [...notes, ...context.warnings];
     return {

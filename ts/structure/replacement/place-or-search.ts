@@ -18,17 +18,36 @@ export const AS_IT_LIES = { indexing: 'given', rigidBody: 'off', bColumn: 'b' } 
 type Options = SearchOptions & FittingOptions & Pick<DataOptions, 'spaceGroup'> & { copies?: number };
 
 /** For a model that does not fit as it is. A space group that the user gave stays. */
-export function searchInstead(context: AnalysisContext, model: Model, data: ReflectionData, judgement: Judgement, options: Options, sequences?: Sequence[]): Promise<SearchOutcome> {
+export function searchInstead(
+  context: AnalysisContext,
+  model: Model,
+  data: ReflectionData,
+  judgement: Judgement,
+  options: Options,
+  sequences?: Sequence[],
+): Promise<SearchOutcome> {
   context.note(`the model does not fit as it is (${misfitText(judgement).cause}), so it is searched for`);
   const groups = options.groups ?? (options.spaceGroup === undefined ? undefined : 'given');
-  return searchModels(context, [{ model, copies: options.copies }], data, { ...options, mapExtent: 'none', groups }, sequences);
+  return searchModels(
+    context,
+    [{ model, copies: options.copies }],
+    data,
+    { ...options, mapExtent: 'none', groups },
+    sequences,
+  );
 }
 
 /**
  * A search drops a model's waters, hydrogens and header. Where the model was only out of place they still hold, so the
  * whole of it is put where each copy was found, and is taken if that lowers R-work.
  */
-export async function afterSearch(context: AnalysisContext, given: Model, { model, result }: SearchOutcome, data: ReflectionData, options: Options): Promise<PlacedModel> {
+export async function afterSearch(
+  context: AnalysisContext,
+  given: Model,
+  { model, result }: SearchOutcome,
+  data: ReflectionData,
+  options: Options,
+): Promise<PlacedModel> {
   const score = async (found: Model): Promise<PlacedModel> => {
     const placed = await placeModel(context, found, data, { ...AS_IT_LIES, dispersion: options.dispersion });
     // The search has tested its orientation and its place, by a sharper measure than a distant model's correlation.

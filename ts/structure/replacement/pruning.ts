@@ -21,7 +21,16 @@ const AMINO_ACIDS: Record<string, string> = {
   M: 'MET', F: 'PHE', P: 'PRO', S: 'SER', T: 'THR', W: 'TRP', Y: 'TYR', V: 'VAL',
 };
 /** The γ atom that continues the chain, where that is not CG. */
-const GAMMA: Record<string, string> = { GLY: '', ALA: '', UNK: '', SER: 'OG', CYS: 'SG', THR: 'OG1', VAL: 'CG1', ILE: 'CG1' };
+const GAMMA: Record<string, string> = {
+  GLY: '',
+  ALA: '',
+  UNK: '',
+  SER: 'OG',
+  CYS: 'SG',
+  THR: 'OG1',
+  VAL: 'CG1',
+  ILE: 'CG1',
+};
 /** Below this share of identical residues an alignment is chance. */
 const LEAST_IDENTITY = 0.15;
 /** An atom is buried with this many others within this many ångströms. */
@@ -42,7 +51,8 @@ export function parseSequences(text: string, file: string): Sequence[] {
     if (title !== undefined) sequences.push({ name: title.trim(), residues: [] });
     if (title !== undefined || isSkipped) continue;
     const letters = line.replace(/[\s\d*.-]/g, '').toUpperCase();
-    if (/[^A-Z]/.test(letters)) throw new InputError(`${file}, line ${n + 1}: a sequence has only the letters of amino acids`);
+    if (/[^A-Z]/.test(letters))
+      throw new InputError(`${file}, line ${n + 1}: a sequence has only the letters of amino acids`);
     if (!sequences.length) sequences.push({ name: '', residues: [] });
     for (const letter of letters) sequences.at(-1)!.residues.push(AMINO_ACIDS[letter] ?? 'UNK');
   }
@@ -57,22 +67,37 @@ export const openSequences = async (files: FileSystem, { sequence }: SearchOptio
 /** The atoms of one conformation that a residue of another type shares, under that type's names. `unlike` is the share of its stretch that differs. */
 function prunedResidue(own: readonly AtomRecord[], name: string, number: number, unlike: number): AtomRecord[] {
   const single = own.filter((record, n) => own.findIndex(({ atom }) => atom === record.atom) === n);
-  const renamed = single.map((record) => ({ ...record, name, number, insertion: '', altloc: '', occupancy: 1, hetero: false, b: record.b + DOUBT_IN_B.unlike * unlike }));
+  const renamed = single.map((record) => ({
+    ...record,
+    name,
+    number,
+    insertion: '',
+    altloc: '',
+    occupancy: 1,
+    hetero: false,
+    b: record.b + DOUBT_IN_B.unlike * unlike,
+  }));
   if (own[0].name === name) return renamed;
   const gamma = GAMMA[name] ?? 'CG';
   // A proline's ring holds its γ atom where no other residue's lies.
   const keepsGamma = gamma && name !== 'PRO' && own[0].name !== 'PRO';
   return renamed.flatMap((record) => {
     if (/^(N|CA|C|O)$/.test(record.atom) || (record.atom === 'CB' && name !== 'GLY')) return record;
-    return keepsGamma && record.atom === (GAMMA[own[0].name] ?? 'CG') ? { ...record, atom: gamma, element: gamma[0], b: record.b + DOUBT_IN_B.gamma } : [];
+    return keepsGamma && record.atom === (GAMMA[own[0].name] ?? 'CG')
+      ? { ...record, atom: gamma, element: gamma[0], b: record.b + DOUBT_IN_B.gamma }
+      : [];
   });
 }
 
 function withSurfaceBlurred(model: Model): Model {
   const { atoms } = model;
   const surroundings = Surroundings.alone(atoms, () => true);
-  const exposure = (atom: number): number => Math.max(0, 1 - surroundings.near(positionOf(atoms, atom), BURIAL.radius).length / BURIAL.atoms);
-  return { ...model, atoms: { ...atoms, u: undefined, b: atoms.b.map((b, atom) => b + DOUBT_IN_B.exposed * exposure(atom)) } };
+  const exposure = (atom: number): number =>
+    Math.max(0, 1 - surroundings.near(positionOf(atoms, atom), BURIAL.radius).length / BURIAL.atoms);
+  return {
+    ...model,
+    atoms: { ...atoms, u: undefined, b: atoms.b.map((b, atom) => b + DOUBT_IN_B.exposed * exposure(atom)) },
+  };
 }
 
 /** Each protein chain follows the sequence most like it. Nucleic acids stay as they are, and ligands go. */
@@ -94,21 +119,34 @@ export function pruned(model: Model, sequences: readonly Sequence[]): { model: M
     if (identity < LEAST_IDENTITY) continue;
     const isIdentical = own.map((name, n) => Number(name === residues[partners[n]]));
     // Where the sequence has a shortcut, the residues at both its ends must lie elsewhere.
-    const linesCut = (n: number, step: number): boolean => partners[n + step] === -1 && partners[n] + step >= 0 && partners.includes(partners[n] + step);
+    const linesCut = (n: number, step: number): boolean =>
+      partners[n + step] === -1 && partners[n] + step >= 0 && partners.includes(partners[n] + step);
     partners.forEach((partner, n) => {
       if (partner < 0 || linesCut(n, 1) || linesCut(n, -1)) return;
       const stretch = isIdentical.slice(Math.max(0, n - STRETCH), n + STRETCH + 1);
-      kept.push(...prunedResidue(recordsOf(polymer.residues[n]), residues[partner], partner + 1, 1 - sum(stretch) / stretch.length));
+      kept.push(
+        ...prunedResidue(
+          recordsOf(polymer.residues[n]),
+          residues[partner],
+          partner + 1,
+          1 - sum(stretch) / stretch.length,
+        ),
+      );
       aligned++;
       identical += isIdentical[n];
     });
   }
-  if (!aligned) throw new InputError(`${model.name}: none of its protein chains is like a sequence that --sequence gives`);
-  return { model: withSurfaceBlurred({ ...model, ...assemble(kept), links: [], cisPeptides: [] }), identity: identical / aligned };
+  if (!aligned)
+    throw new InputError(`${model.name}: none of its protein chains is like a sequence that --sequence gives`);
+  return {
+    model: withSurfaceBlurred({ ...model, ...assemble(kept), links: [], cisPeptides: [] }),
+    identity: identical / aligned,
+  };
 }
 
 /** In ångströms. A distant homologue's further error is already in the B that pruning has given it. */
 const ERROR_LIMITS = [0.6, 0.85];
 
 /** In ångströms rms, for a pruned homologue with this share of identical residues (Chothia and Lesk, EMBO J. 5, 823, 1986). */
-export const errorAtIdentity = (identity: number): number => clamp(0.35 * exp(1.87 * (1 - identity)), ERROR_LIMITS[0], ERROR_LIMITS[1]);
+export const errorAtIdentity = (identity: number): number =>
+  clamp(0.35 * exp(1.87 * (1 - identity)), ERROR_LIMITS[0], ERROR_LIMITS[1]);

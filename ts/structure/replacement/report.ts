@@ -26,7 +26,9 @@ export function searchVerdict({
 function pseudoTranslationLines({ pseudoTranslation }: ReplacementResult): string[] {
   if (!pseudoTranslation) return [];
   const { vector, height } = pseudoTranslation;
-  return [`Translational NCS is allowed for: the Patterson map has ${(100 * height).toFixed(0)}% of its origin at ${vector.map((x) => fixed(x, 3)).join(', ')}`];
+  return [
+    `Translational NCS is allowed for: the Patterson map has ${(100 * height).toFixed(0)}% of its origin at ${vector.map((x) => fixed(x, 3)).join(', ')}`,
+  ];
 }
 
 export const searchSummary = (result: ReplacementResult): string =>

@@ -53,8 +53,8 @@ export const ReplacementResult = z
         model: z.string(),
         mass: z.number(),
         residues: z.number(),
- members: z.number().describe('More than one in an ensemble.'),
- copiesGiven: z.number().nullable(),
+        members: z.number().describe('More than one in an ensemble.'),
+        copiesGiven: z.number().nullable(),
         copiesLikely: z.number(),
         copiesFound: z.number(),
       }),
@@ -71,8 +71,14 @@ export const ReplacementResult = z
       ),
     twinning: Twinning.nullable().optional(),
     solventContent: z.number().describe('With the copies found.'),
-    pseudoTranslation: z.object({ vector: vector.describe('Fractional.'), height: z.number().describe("Its Patterson peak, as a share of the origin's.") }).nullable().describe('If the search allowed for one.'),
- searchResolution: z.number(),
+    pseudoTranslation: z
+      .object({
+        vector: vector.describe('Fractional.'),
+        height: z.number().describe("Its Patterson peak, as a share of the origin's."),
+      })
+      .nullable()
+      .describe('If the search allowed for one.'),
+    searchResolution: z.number(),
     attempts: z.array(SearchAttempt),
   })
   .describe('The figures of `Agreement` are there only if it is solved; `rWork` and `rFree` are otherwise null.');

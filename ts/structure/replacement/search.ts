@@ -17,7 +17,14 @@ import { checkEnough } from '../validation/place-model.js';
 import { scoreReading } from '../validation/readings.js';
 import type { ModelOutcome } from '../validation/validate-model.js';
 import { assembleCopies } from './assembly.js';
-import { likelyCopies, prepareComponent, solventContent, type Component, type SearchModel, splitComponent } from './component.js';
+import {
+  likelyCopies,
+  prepareComponent,
+  solventContent,
+  type Component,
+  type SearchModel,
+  splitComponent,
+} from './component.js';
 import { copiesLacking } from './contents.js';
 import { failureOf } from './failure.js';
 import { openGroups } from './groups.js';
@@ -224,7 +231,8 @@ export async function searchModels(
   for (const components of domains.length > prepared.length ? [domains, prepared] : [prepared])
     for (const allowed of translation ? [translation, undefined] : [undefined]) {
       const search = await placeCopies(context, components, data, options, allowed);
-      if (search.components.every((component) => copiesLacking(component, search.placed) === 0)) return solvedOutcome(context, search, options);
+      if (search.components.every((component) => copiesLacking(component, search.placed) === 0))
+        return solvedOutcome(context, search, options);
       failures.push(search);
     }
   return failedOutcome(failures[0]);

@@ -2,7 +2,16 @@
 import type { SpaceGroup } from '../../crystal/space-group.js';
 import { Random } from '../../numeric/random.js';
 import type { NullTest } from '../result-schemas.js';
-import { byGain, isOriented, type Candidate, type Step, LEAST_GAIN, LEAST_ORIENTATION_Z, LEAST_PLACE_Z, FIRM_NULL } from './acceptance.js';
+import {
+  byGain,
+  isOriented,
+  type Candidate,
+  type Step,
+  LEAST_GAIN,
+  LEAST_ORIENTATION_Z,
+  LEAST_PLACE_Z,
+  FIRM_NULL,
+} from './acceptance.js';
 import { CopySearch, type SearchContext } from './copy-search.js';
 import type { Depth } from './depth.js';
 import type { Orientation } from './rotation.js';
@@ -65,7 +74,8 @@ async function testBest(copy: CopySearch, step: Step, random: Random): Promise<S
   const tested = { ...step, orientationTest };
   if (!isOriented(tested)) return tested;
   let placeTest = await copy.testPlace(best, random);
-  if (placeTest && isCloseCall(placeTest, LEAST_PLACE_Z)) placeTest = await copy.testPlace(best, random, FIRM_NULL.replicates);
+  if (placeTest && isCloseCall(placeTest, LEAST_PLACE_Z))
+    placeTest = await copy.testPlace(best, random, FIRM_NULL.replicates);
   return { ...tested, placeTest, rival: await copy.findRival(best) };
 }
 

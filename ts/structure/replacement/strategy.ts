@@ -124,7 +124,10 @@ export class Strategy {
 
   /** The copies as the measured data see them, where the two of a pair share what one explained without the modulation. */
   private get halved(): AcceptedCopy[] {
-    return this.history.placed.map((copy) => ({ ...copy, pose: { ...copy.pose, strength: copy.pose.strength * Math.SQRT1_2 } }));
+    return this.history.placed.map((copy) => ({
+      ...copy,
+      pose: { ...copy.pose, strength: copy.pose.strength * Math.SQRT1_2 },
+    }));
   }
 
   /** Under a pseudo-translation, adds the copy that it puts beside a new one, if that packs and gains. */
@@ -132,15 +135,22 @@ export class Strategy {
     const { context, pairing, mostClashes } = this.search;
     const { component, found } = leader;
     const { placed } = this.history;
-    if (!pairing || placed.filter((copy) => copy.component === component).length >= (component.copies ?? Infinity)) return;
+    if (!pairing || placed.filter((copy) => copy.component === component).length >= (component.copies ?? Infinity))
+      return;
     const measured = inGroup(pairing.measured, found.group);
     const { halved } = this;
     using target = await Target.open(context.runtime, measured, component.body, halved);
     const starts = partnerPoses(measured.data, halved.at(-1)!.pose, pairing.translation);
     const [baseline] = await target.refine([ABSENT], { steps: 0 });
     const poses = await target.refine(starts, { steps: PARTNER_STEPS });
-    const clashes = await new Packing(context.runtime, measured.data.cell, component, placed, mostClashes).clashesOf(found.group, poses);
-    const [best] = poses.map((pose, n) => ({ ...found, pose, gain: pose.llg - baseline.llg, clashes: clashes[n] })).filter((pose) => pose.clashes <= mostClashes).sort(byGain);
+    const clashes = await new Packing(context.runtime, measured.data.cell, component, placed, mostClashes).clashesOf(
+      found.group,
+      poses,
+    );
+    const [best] = poses
+      .map((pose, n) => ({ ...found, pose, gain: pose.llg - baseline.llg, clashes: clashes[n] }))
+      .filter((pose) => pose.clashes <= mostClashes)
+      .sort(byGain);
     if (!best || best.gain < LEAST_GAIN) return;
     placed.push({ ...leader, found: best, pose: { ...best.pose, strength: leader.pose.strength }, isPartner: true });
     context.note(`copy ${placed.length} placed by the pseudo-translation: log-likelihood gain ${best.gain.toFixed(0)}`);
@@ -151,7 +161,10 @@ export class Strategy {
     const { context, pairing } = this.search;
     const { placed, group } = this.history;
     if (!pairing || !group || !placed.some(({ isPartner }) => isPartner)) return this.history;
-    return { ...this.history, placed: await refineJointly(context.runtime, inGroup(pairing.measured, group), this.halved, JOINT_ROUNDS) };
+    return {
+      ...this.history,
+      placed: await refineJointly(context.runtime, inGroup(pairing.measured, group), this.halved, JOINT_ROUNDS),
+    };
   }
 
   /** A wrong screw axis leaves part of the signal, so a thorough search's orientations are also tried in the less likely groups. */

@@ -28,27 +28,45 @@ export interface PseudoTranslation {
   height: number;
 }
 
-export async function findPseudoTranslation(runtime: Runtime, data: ReflectionData): Promise<PseudoTranslation | undefined> {
+export async function findPseudoTranslation(
+  runtime: Runtime,
+  data: ReflectionData,
+): Promise<PseudoTranslation | undefined> {
   const { cell, spaceGroup, s2, fObs, epsilon } = data;
   const dMin = Math.max(PATTERSON.dMin, data.dMin);
   const means = meanIntensity(wilsonShells(s2), s2, fObs, epsilon);
   const rows = rowsWhere(data.count, (r) => s2[r] * square(dMin) <= 1 && s2[r] * square(PATTERSON.dMax) > 1);
   if (!rows.length) return undefined;
-  const coefficients = new Float32Array(2 * rows.length).map((_, at) => (at % 2 ? 0 : square(fObs[rows[at >> 1]]) / means[rows[at >> 1]]));
+  const coefficients = new Float32Array(2 * rows.length).map((_, at) =>
+    at % 2 ? 0 : square(fObs[rows[at >> 1]]) / means[rows[at >> 1]],
+  );
 
   // A Patterson map has the rotations of the group without their translations.
   const { operators, centring } = symmetryParams(spaceGroup);
   const symmetry = { operators: operators.map((value, at) => (at % 12 < 9 ? value : 0)), centring };
   const grid = gridFor(cell, spaceGroup, dMin / 3);
-  const params = { grid, symmetry, dMin, box: { origin: triple(() => 0), size: grid.size }, peakLevel: LEAST_PEAK.sigmas };
+  const params = {
+    grid,
+    symmetry,
+    dMin,
+    box: { origin: triple(() => 0), size: grid.size },
+    peakLevel: LEAST_PEAK.sigmas,
+  };
   using map = await runtime.call(mapEngine, params, { hkl: pickRows(data, rows).hkl, coefficients });
   const peaks = await runtime.read(map.peaks);
 
-  const latticePoints = range(centring.length / 3).map((n) => triple((axis) => centring[3 * n + axis] / TRANSLATION_PARTS));
+  const latticePoints = range(centring.length / 3).map((n) =>
+    triple((axis) => centring[3 * n + axis] / TRANSLATION_PARTS),
+  );
   const isLong = (vector: Vec3): boolean =>
-    latticePoints.map((point) => subtract(vector, point)).every((apart) => norm(apply(grid.toCartesian, subtract(apart, nearestIntegers(apart)))) > PATTERSON.shortest);
+    latticePoints
+      .map((point) => subtract(vector, point))
+      .every((apart) => norm(apply(grid.toCartesian, subtract(apart, nearestIntegers(apart)))) > PATTERSON.shortest);
   return range(peaks.length / 4)
-    .map((n) => ({ vector: triple((axis) => peaks[4 * n + axis] / grid.size[axis]), height: peaks[4 * n + 3] / map.range[1] }))
+    .map((n) => ({
+      vector: triple((axis) => peaks[4 * n + axis] / grid.size[axis]),
+      height: peaks[4 * n + 3] / map.range[1],
+    }))
     .filter(({ vector, height }) => height >= LEAST_PEAK.share && isLong(vector))
     .sort((a, b) => b.height - a.height)[0];
 }
@@ -65,14 +83,24 @@ const imagesOfVector = ({ operators, primitiveOperators }: SpaceGroup, vector: V
 export function withoutModulation(data: ReflectionData, { vector }: PseudoTranslation): ReflectionData {
   const { hkl, s2, fObs, sigma, epsilon } = data;
   const vectors = imagesOfVector(data.spaceGroup, vector);
-  const waves = fObs.map((_, r) => sum(vectors.map((t) => cos(2 * Math.PI * dot(positionOf({ xyz: hkl }, r), t)))) / vectors.length);
+  const waves = fObs.map(
+    (_, r) => sum(vectors.map((t) => cos(2 * Math.PI * dot(positionOf({ xyz: hkl }, r), t)))) / vectors.length,
+  );
   const means = meanIntensity(wilsonShells(s2), s2, fObs, epsilon);
   const shells = makeShells(s2, () => Math.max(SHELL_REFLECTIONS, data.count / 20));
-  const covariances = shellMeans(shells, waves.map((wave, r) => wave * (square(fObs[r]) / (epsilon[r] * means[r]) - 1)));
+  const covariances = shellMeans(
+    shells,
+    waves.map((wave, r) => wave * (square(fObs[r]) / (epsilon[r] * means[r]) - 1)),
+  );
   const variances = shellMeans(shells, waves.map(square));
-  const likeness = interpolate(shells, s2, covariances.map((value, shell) => clamp(value / variances[shell] || 0, 0, MOST_LIKENESS)));
+  const likeness = interpolate(
+    shells,
+    s2,
+    covariances.map((value, shell) => clamp(value / variances[shell] || 0, 0, MOST_LIKENESS)),
+  );
   const modulation = waves.map((wave, r) => 1 + likeness[r] * wave);
-  const unexplained = (r: number): number => (epsilon[r] * means[r] * (1 - likeness[r]) * likeness[r]) / (2 * Math.max(likeness[r] * (1 + waves[r]), 0.02));
+  const unexplained = (r: number): number =>
+    (epsilon[r] * means[r] * (1 - likeness[r]) * likeness[r]) / (2 * Math.max(likeness[r] * (1 + waves[r]), 0.02));
   return {
     ...data,
     fObs: fObs.map((value, r) => value / Math.sqrt(modulation[r])),
@@ -81,7 +109,13 @@ export function withoutModulation(data: ReflectionData, { vector }: PseudoTransl
 }
 
 /** Where a copy's partner may be: the vector has either sign, and any of its symmetric directions. */
-export function partnerPoses(data: Pick<ReflectionData, 'cell' | 'spaceGroup'>, pose: Pose, { vector }: PseudoTranslation): Pose[] {
+export function partnerPoses(
+  data: Pick<ReflectionData, 'cell' | 'spaceGroup'>,
+  pose: Pose,
+  { vector }: PseudoTranslation,
+): Pose[] {
   const shifts = imagesOfVector(data.spaceGroup, vector).map((image) => apply(toCartesian(data.cell), image));
-  return shifts.flatMap((shift) => [add(pose.centre, shift), subtract(pose.centre, shift)]).map((centre) => ({ ...pose, centre }));
+  return shifts
+    .flatMap((shift) => [add(pose.centre, shift), subtract(pose.centre, shift)])
+    .map((centre) => ({ ...pose, centre }));
 }

@@ -29,14 +29,17 @@ export interface DistanceRestraints {
 }
 
 export const distanceBetween = (xyz: Float64Array, a: number, b: number): number =>
-  Math.sqrt(square(xyz[3 * a] - xyz[3 * b]) + square(xyz[3 * a + 1] - xyz[3 * b + 1]) + square(xyz[3 * a + 2] - xyz[3 * b + 2]));
+  Math.sqrt(
+    square(xyz[3 * a] - xyz[3 * b]) + square(xyz[3 * a + 1] - xyz[3 * b + 1]) + square(xyz[3 * a + 2] - xyz[3 * b + 2]),
+  );
 
 /** The classes of chains with two or more members. */
 export function findCopies(model: Model): Polymer[][] {
   const classes: Polymer[][] = [];
   for (const polymer of polymersOf(model).filter(({ residues }) => residues.length >= SHORTEST_COPY)) {
     const isLike = ([first]: Polymer[]): boolean =>
-      2 * Math.min(first.residues.length, polymer.residues.length) > Math.max(first.residues.length, polymer.residues.length) &&
+      2 * Math.min(first.residues.length, polymer.residues.length) >
+        Math.max(first.residues.length, polymer.residues.length) &&
       align(sequenceOf(first), sequenceOf(polymer)).identity >= LEAST_IDENTITY.ncs;
     const home = classes.find(isLike);
     if (home) home.push(polymer);
@@ -50,7 +53,8 @@ function nearPairs({ model, arrays: { bondStarts, bonds } }: Topology): number[]
   const { atoms, residues } = model;
   const isTied = (atom: number): boolean => !isWater(residues[atoms.residue[atom]]) && atoms.occupancy[atom] > 0;
   const chainOf = (atom: number): string => residues[atoms.residue[atom]].chain;
-  const bondedTo = (atom: number): number[] => Array.from(bonds.subarray(bondStarts[atom], bondStarts[atom + 1]), (entry) => entry >> 1);
+  const bondedTo = (atom: number): number[] =>
+    Array.from(bonds.subarray(bondStarts[atom], bondStarts[atom + 1]), (entry) => entry >> 1);
   const surroundings = Surroundings.alone(atoms, isTied);
   return range(atoms.count).map((atom) => {
     if (!isTied(atom)) return [];
@@ -60,7 +64,10 @@ function nearPairs({ model, arrays: { bondStarts, bonds } }: Topology): number[]
       chainOf(other) === chainOf(atom) &&
       !bonded.includes(other) &&
       (!atoms.altloc[atom] || !atoms.altloc[other] || atoms.altloc[atom] === atoms.altloc[other]);
-    return surroundings.near(positionOf(atoms, atom), REACH).map((found) => found.atom).filter(suits);
+    return surroundings
+      .near(positionOf(atoms, atom), REACH)
+      .map((found) => found.atom)
+      .filter(suits);
   });
 }
 
@@ -85,10 +92,16 @@ function likenesses(model: Model, pairs: readonly number[][], copies: readonly P
   const { xyz } = model.atoms;
   for (const ring of copies)
     ring.forEach((own, n) => {
-      for (let step = 1; step <= PARTNERS && (2 * step < ring.length || (2 * step === ring.length && n < step)); step++) {
+      for (
+        let step = 1;
+        step <= PARTNERS && (2 * step < ring.length || (2 * step === ring.length && n < step));
+        step++
+      ) {
         const theirs = ring[(n + step) % ring.length];
         const matches = matchAtoms(model, own, model, theirs, align(sequenceOf(own), sequenceOf(theirs)));
-        forEachMatchedPair(pairs, matches, [xyz, xyz], (atoms) => found.push({ kind: LIKENESS, atoms, ideal: 0, sigma: SIGMA.ncs }));
+        forEachMatchedPair(pairs, matches, [xyz, xyz], (atoms) =>
+          found.push({ kind: LIKENESS, atoms, ideal: 0, sigma: SIGMA.ncs }),
+        );
       }
     });
   return found;
@@ -101,8 +114,14 @@ function referenceTethers(model: Model, pairs: readonly number[][], reference: M
   for (const own of polymersOf(model)) {
     const [best] = candidates
       .map((theirs) => ({ theirs, ...align(sequenceOf(own), sequenceOf(theirs)) }))
-      .map((match) => ({ ...match, identical: match.identity * Math.min(own.residues.length, match.theirs.residues.length) }))
-      .sort((a, b) => b.identical - a.identical || Number(b.theirs.chain === own.chain) - Number(a.theirs.chain === own.chain));
+      .map((match) => ({
+        ...match,
+        identical: match.identity * Math.min(own.residues.length, match.theirs.residues.length),
+      }))
+      .sort(
+        (a, b) =>
+          b.identical - a.identical || Number(b.theirs.chain === own.chain) - Number(a.theirs.chain === own.chain),
+      );
     if (!best || best.identity < LEAST_IDENTITY.reference) continue;
     const matches = matchAtoms(model, own, reference, best.theirs, best);
     forEachMatchedPair(pairs, matches, [model.atoms.xyz, reference.atoms.xyz], ([a, b], ideal) =>
@@ -114,12 +133,28 @@ function referenceTethers(model: Model, pairs: readonly number[][], reference: M
 }
 
 /** The jelly's tethers come last, where `Restraints.anchorJelly` finds them. */
-export function withDistanceRestraints(topology: Topology, { copies, reference, jellyBody }: DistanceRestraints): Topology {
+export function withDistanceRestraints(
+  topology: Topology,
+  { copies, reference, jellyBody }: DistanceRestraints,
+): Topology {
   if (!copies.length && !reference && !jellyBody) return topology;
   const { model, arrays } = topology;
   const pairs = nearPairs(topology);
-  const tether = (a: number, b: number): FurtherRestraint => ({ kind: TETHER, atoms: [a, b], ideal: distanceBetween(model.atoms.xyz, a, b), sigma: SIGMA.jelly });
+  const tether = (a: number, b: number): FurtherRestraint => ({
+    kind: TETHER,
+    atoms: [a, b],
+    ideal: distanceBetween(model.atoms.xyz, a, b),
+    sigma: SIGMA.jelly,
+  });
   const jelly = jellyBody ? pairs.flatMap((others, a) => others.map((b) => tether(a, b))) : [];
-  const further = [...likenesses(model, pairs, copies), ...(reference ? referenceTethers(model, pairs, reference) : []), ...jelly];
-  return { ...topology, arrays: { ...arrays, ...withFurther(arrays, further, model.atoms.count) }, jellyTethers: jelly.length };
+  const further = [
+    ...likenesses(model, pairs, copies),
+    ...(reference ? referenceTethers(model, pairs, reference) : []),
+    ...jelly,
+  ];
+  return {
+    ...topology,
+    arrays: { ...arrays, ...withFurther(arrays, further, model.atoms.count) },
+    jellyTethers: jelly.length,
+  };
 }

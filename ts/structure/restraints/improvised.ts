@@ -16,7 +16,15 @@ const FLAT_VOLUME = 0.7;
 /** In ångströms and degrees. A bond this short, and this near to flat, is conjugated and stays flat. */
 const CONJUGATED = { length: 1.44, twist: 15 };
 
-const ruleOf = (kind: number, atoms: string[], ideal: number, sigma: number, id = ''): Rule => ({ kind, id, atoms, sides: atoms.map(() => 0), ideal, sigma, period: Number(kind === TORSION) });
+const ruleOf = (kind: number, atoms: string[], ideal: number, sigma: number, id = ''): Rule => ({
+  kind,
+  id,
+  atoms,
+  sides: atoms.map(() => 0),
+  ideal,
+  sigma,
+  period: Number(kind === TORSION),
+});
 
 function rulesOf(atoms: readonly MonomerAtom[]): Rule[] {
   const between = (a: MonomerAtom, b: MonomerAtom): Vec3 => subtract(b.xyz!, a.xyz!);
@@ -34,10 +42,16 @@ function rulesOf(atoms: readonly MonomerAtom[]): Rule[] {
       if (atoms.indexOf(other) < n) return;
       const length = norm(between(centre, other));
       rules.push(ruleOf(BOND, namesOf(centre, other), length, SIGMA.bond));
-      const path = [around.find((atom) => atom !== other), centre, other, neighboursOf(other).find((atom) => atom !== centre)];
+      const path = [
+        around.find((atom) => atom !== other),
+        centre,
+        other,
+        neighboursOf(other).find((atom) => atom !== centre),
+      ];
       if (length > CONJUGATED.length || !path[0] || !path[3] || path[0] === path[3]) return;
       const torsion = torsionOf(path[0].xyz!, centre.xyz!, other.xyz!, path[3].xyz!);
-      if (90 - Math.abs(90 - Math.abs(torsion)) < CONJUGATED.twist) rules.push(ruleOf(TORSION, namesOf(...(path as MonomerAtom[])), torsion, SIGMA.torsion, 'const'));
+      if (90 - Math.abs(90 - Math.abs(torsion)) < CONJUGATED.twist)
+        rules.push(ruleOf(TORSION, namesOf(...(path as MonomerAtom[])), torsion, SIGMA.torsion, 'const'));
     });
     if (around.length < 3 || isMetal(centre.element)) return;
     const [u, v, w] = around.map((other) => between(centre, other));
@@ -55,12 +69,21 @@ export function improvisedMonomer({ atoms, residues }: Model, name: string): Mon
     const all = range(end - first).map((n) => first + n);
     return all.filter((atom) => all.find((other) => atoms.name[other] === atoms.name[atom]) === atom);
   };
-  const fullest = residues.filter((residue) => residue.name === name).map(ownOf).reduce((most, other) => (other.length > most.length ? other : most));
-  const own = fullest.map((atom): MonomerAtom => ({ name: atoms.name[atom], element: atoms.element[atom], type: '', xyz: positionOf(atoms, atom) }));
+  const fullest = residues
+    .filter((residue) => residue.name === name)
+    .map(ownOf)
+    .reduce((most, other) => (other.length > most.length ? other : most));
+  const own = fullest.map((atom): MonomerAtom => ({
+    name: atoms.name[atom],
+    element: atoms.element[atom],
+    type: '',
+    xyz: positionOf(atoms, atom),
+  }));
   const has = (...wanted: string[]): boolean => wanted.every((atom) => own.some((found) => found.name === atom));
   const group = has('N', 'CA', 'C', 'O') ? 'peptide' : has('P', "O5'", "O3'", "C3'") ? 'dna/rna' : 'non-polymer';
   // Another copy may have an atom that this one lacks. Only its contacts then hold it.
   for (const { first, end } of residues.filter((residue) => residue.name === name))
-    for (let atom = first; atom < end; atom++) if (!has(atoms.name[atom])) own.push({ name: atoms.name[atom], element: atoms.element[atom], type: '' });
+    for (let atom = first; atom < end; atom++)
+      if (!has(atoms.name[atom])) own.push({ name: atoms.name[atom], element: atoms.element[atom], type: '' });
   return { name, groups: [group], aliases: new Map(), atoms: own, rules: rulesOf(own.filter(({ xyz }) => xyz)) };
 }

@@ -5,7 +5,14 @@ import { type CifBlock, decodeText, parseCif } from '../../io/cif.js';
 import { readFile } from '../../io/compression.js';
 import { type Model, type Residue, isWater } from '../model.js';
 import { type AtomTypes, readAtomTypes } from './atom-types.js';
-import { type LinkType, type Modification, type Monomer, readLinkTypes, readModification, readMonomer } from './dictionary.js';
+import {
+  type LinkType,
+  type Modification,
+  type Monomer,
+  readLinkTypes,
+  readModification,
+  readMonomer,
+} from './dictionary.js';
 import { improvisedMonomer } from './improvised.js';
 import { LIST_FILE, TYPES_FILE, monomerFile, isLibraryCache } from './library-location.js';
 
@@ -58,7 +65,13 @@ export async function readDictionaries(
 }
 
 /** For the waters that a model gains. */
-const WATER: Monomer = { name: 'HOH', groups: ['non-polymer'], aliases: new Map(), atoms: [{ name: 'O', element: 'O', type: 'OH2' }], rules: [] };
+const WATER: Monomer = {
+  name: 'HOH',
+  groups: ['non-polymer'],
+  aliases: new Map(),
+  atoms: [{ name: 'O', element: 'O', type: 'OH2' }],
+  rules: [],
+};
 
 /** Water and a bare ion named for its element have no restraints, so they need no entry. */
 export function loneAtom({ atoms }: Model, residue: Residue): Monomer | undefined {

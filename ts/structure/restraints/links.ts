@@ -2,7 +2,16 @@
 import { InputError } from '../../base/errors.js';
 import { type Vec3, cross, dot, norm, subtract } from '../../numeric/vec3.js';
 import { isMetal } from '../elements.js';
-import { type Link, type Model, type ResidueId, atomLabel, findAtoms, positionOf, residueLabel, samePosition } from '../model.js';
+import {
+  type Link,
+  type Model,
+  type ResidueId,
+  atomLabel,
+  findAtoms,
+  positionOf,
+  residueLabel,
+  samePosition,
+} from '../model.js';
 import type { ChainBreak } from '../refinement/result-schemas.js';
 import { coordination, singleBondLength } from './atom-types.js';
 import { BOND, CHIRAL, METAL, type LinkSide, type LinkType, type Monomer, type Rule, ownName } from './dictionary.js';

@@ -1,7 +1,18 @@
 // A model's own hydrogens as riders. Neutrons see which are deuterium and where those of hydroxyls and waters point,
 // and neither follows from a dictionary. Each keeps its place in a frame of its parent and two more atoms.
 import { square } from '../../numeric/linalg.js';
-import { add, apply, cross, fromRows, inverse, norm, scale, subtract, transpose, type Vec3 } from '../../numeric/vec3.js';
+import {
+  add,
+  apply,
+  cross,
+  fromRows,
+  inverse,
+  norm,
+  scale,
+  subtract,
+  transpose,
+  type Vec3,
+} from '../../numeric/vec3.js';
 import { isHydrogen, positionOf, samePosition, type Atoms, type Model } from '../model.js';
 import type { BondGraph, Hydrogens } from './hydrogens.js';
 
@@ -53,7 +64,15 @@ function frameOf(
 
 /** `heavy` is `given` without its hydrogens. One whose residue has no other atom is left out. */
 export function rideOwnHydrogens(given: Model, heavy: Model, graph: BondGraph): Hydrogens {
-  const hydrogens: Hydrogens = { carriers: [], offsets: [], name: [], element: [], altloc: [], occupancy: [], sites: [] };
+  const hydrogens: Hydrogens = {
+    carriers: [],
+    offsets: [],
+    name: [],
+    element: [],
+    altloc: [],
+    occupancy: [],
+    sites: [],
+  };
   const { atoms } = heavy;
   let next = 0;
   for (const residue of given.residues) {

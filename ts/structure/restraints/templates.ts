@@ -100,7 +100,8 @@ export function matchTemplates(model: Model, library: Library, links: readonly R
     const plain = library.monomers.get(name)!;
     // The amino acids of older libraries get their terminal oxygen from a modification.
     const lacksEnd = plain.groups[0] === 'peptide' && !plain.atoms.some((atom) => atom.name === 'OXT');
-    if (lacksEnd && atoms.name.slice(first, end).some((atom) => (RENAMED[atom] ?? atom) === 'OXT')) modifications[r].push('COO');
+    if (lacksEnd && atoms.name.slice(first, end).some((atom) => (RENAMED[atom] ?? atom) === 'OXT'))
+      modifications[r].push('COO');
     const key = `${name} ${modifications[r]}`;
     if (!made.has(key))
       made.set(key, templateOf(modifications[r].map(library.modification).reduce(modified, plain), library));

@@ -68,7 +68,8 @@ const TELLING_F_PRIME = 1;
 /** A file's wavelength may be a placeholder, and near an edge the tables are rough. So f′ has to lower R-work. */
 async function withBestDispersion(runtime: Runtime, plain: Reading): Promise<Reading> {
   const { model, data, notes } = plain;
-  const dispersion = (data.radiation ?? 'x-ray') === 'x-ray' ? dispersionOf(model.atoms.element, data.file?.wavelength) : [];
+  const dispersion =
+    (data.radiation ?? 'x-ray') === 'x-ray' ? dispersionOf(model.atoms.element, data.file?.wavelength) : [];
   if (!dispersion.some(({ real }) => Math.abs(real) >= TELLING_F_PRIME)) return plain;
   return bestOf(runtime, plain, [{ model, notes, data: { ...data, dispersion } }]);
 }

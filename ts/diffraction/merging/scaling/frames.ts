@@ -121,7 +121,10 @@ export function findBadFrames(
     // Where no frame has a signal, none is blank by comparison.
     const hasSignal = statistics.slice(first[i], first[i + 1]).filter(({ cc }) => cc > 0.5).length > frames / 10;
     const upperQuartile = (key: 'cc' | 'iOverSigma'): number =>
-      quantile(statistics.slice(first[i], first[i + 1]).map((frame) => frame[key] || 0), 0.75);
+      quantile(
+        statistics.slice(first[i], first[i + 1]).map((frame) => frame[key] || 0),
+        0.75,
+      );
     const agrees = upperQuartile('cc') > UNRELATED.usualCc;
     const leastSignal = UNRELATED.shareOfSignal * upperQuartile('iOverSigma');
     for (let frame = first[i]; frame < first[i + 1]; frame++) {

@@ -11,7 +11,14 @@ import type { ParameterBlock } from './block.js';
 import { Ellipsoids } from './ellipsoids.js';
 import { Occupancies } from './occupancies.js';
 import { occupancySets } from './occupancy-sets.js';
-import { PositionsAndB, positionsOfParameters, bOfParameters, addToB, atomCurvatures, OVERLAP } from './positions-and-b.js';
+import {
+  PositionsAndB,
+  positionsOfParameters,
+  bOfParameters,
+  addToB,
+  atomCurvatures,
+  OVERLAP,
+} from './positions-and-b.js';
 import { RigidMotions } from './rigid-motions.js';
 
 /** `isotropic` and `group` hold any anisotropy that atoms outside TLS groups have. */
@@ -77,7 +84,11 @@ export class AtomParameters implements Parametrisation {
     const isShaped = (atom: number): boolean => atom < refined && (isAnisotropic || owners[atom] >= 0);
     const detailed = new Uint8Array(count).map((_, atom) => Number(isShaped(atom)));
     const { u } = splitDisplacements(model.atoms);
-    const held = { occupancy: new Float64Array(count), u: new Float32Array(u.length || detailed.includes(1) ? 6 * count : 0), detailed };
+    const held = {
+      occupancy: new Float64Array(count),
+      u: new Float32Array(u.length || detailed.includes(1) ? 6 * count : 0),
+      detailed,
+    };
     held.u.set(u.map((element, at) => (detailed[Math.floor(at / 6)] ? 0 : element)));
     held.occupancy.set(model.atoms.occupancy);
     if (hydrogensScatter) held.occupancy.set(hydrogens.occupancy, refined);
@@ -110,15 +121,17 @@ export class AtomParameters implements Parametrisation {
     const lengthFor = (length: number, ...users: unknown[]): number => (users.some(Boolean) ? length : 0);
     const ellipsoids = this.blockOf(Ellipsoids);
     const motions = this.blockOf(RigidMotions);
-    const [ofBase, ofRestraints, held, totalB, shapeGradient, occupancyGradient, ellipsoidGradient] = await Promise.all([
-      this.base.workingArrays(),
-      this.restraints.workingArrays(),
-      uploadAll(runtime, this.held),
-      runtime.allocate('f64', lengthFor(atoms, motions)),
-      runtime.allocate('f32', lengthFor(SHAPE_SLOPES * atoms, motions, ellipsoids)),
-      runtime.allocate('f32', lengthFor(atoms, this.blockOf(Occupancies))),
-      runtime.allocate('f32', lengthFor(ELLIPSOID_FLOATS * refined, ellipsoids)),
-    ]);
+    const [ofBase, ofRestraints, held, totalB, shapeGradient, occupancyGradient, ellipsoidGradient] = await Promise.all(
+      [
+        this.base.workingArrays(),
+        this.restraints.workingArrays(),
+        uploadAll(runtime, this.held),
+        runtime.allocate('f64', lengthFor(atoms, motions)),
+        runtime.allocate('f32', lengthFor(SHAPE_SLOPES * atoms, motions, ellipsoids)),
+        runtime.allocate('f32', lengthFor(atoms, this.blockOf(Occupancies))),
+        runtime.allocate('f32', lengthFor(ELLIPSOID_FLOATS * refined, ellipsoids)),
+      ],
+    );
     return { ...ofBase, ...ofRestraints, ...held, totalB, shapeGradient, occupancyGradient, ellipsoidGradient };
   }
 
@@ -129,7 +142,11 @@ export class AtomParameters implements Parametrisation {
     ]);
   }
 
-  async gradient(space: Workspace, parameters: Float64Array, weights: Weights): Promise<{ energy: number; gradient: Float32Array }> {
+  async gradient(
+    space: Workspace,
+    parameters: Float64Array,
+    weights: Weights,
+  ): Promise<{ energy: number; gradient: Float32Array }> {
     const [ofBlocks, ofBase] = await Promise.all([
       Promise.all(this.blocks.map((block) => block.gradient(space, this.partOf(parameters, block), weights))),
       this.base.gradient(space),
@@ -153,7 +170,10 @@ export class AtomParameters implements Parametrisation {
   sharpestB(parameters: Float64Array): number {
     const b = bOfParameters(this.partOf(parameters)).map((own, atom) => B_FALL * own - this.sharpening[atom]);
     for (const block of this.blocks) block.sharpen?.(this.partOf(parameters, block), b);
-    return Math.max(b.reduce((least, value) => Math.min(least, value), Infinity), 0);
+    return Math.max(
+      b.reduce((least, value) => Math.min(least, value), Infinity),
+      0,
+    );
   }
 
   withAddedB(parameters: Float64Array, added: number): Float64Array {
@@ -191,7 +211,13 @@ export class AtomParameters implements Parametrisation {
     ]);
     if (motions) return { xyz, b: totalB, u, occupancy, tls: motions.describe(this.partOf(parameters, motions), own) };
     // Atoms with shapes of their own no longer follow any groups.
-    return { xyz, b: own, u, occupancy, tls: this.blockOf(Ellipsoids) ? undefined : this.restraints.topology.model.tls };
+    return {
+      xyz,
+      b: own,
+      u,
+      occupancy,
+      tls: this.blockOf(Ellipsoids) ? undefined : this.restraints.topology.model.tls,
+    };
   }
 
   [Symbol.dispose](): void {

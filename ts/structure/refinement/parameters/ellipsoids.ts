@@ -31,7 +31,13 @@ function parametersOf(atoms: Atoms, atom: number): number[] {
   const tensor = atoms.u!.subarray(6 * atom, 6 * atom + 6);
   const least = (LEAST_AXIS * Math.abs(traceOf(tensor))) / 3;
   const [xx, yy, zz, xy, xz, yz] = withEigenvalues(tensor, (value) => Math.sqrt(Math.max(value, least)));
-  const coordinates = [(xx - yy) / ROOT_TWO, (xx + yy - 2 * zz) / ROOT_SIX, ROOT_TWO * xy, ROOT_TWO * xz, ROOT_TWO * yz];
+  const coordinates = [
+    (xx - yy) / ROOT_TWO,
+    (xx + yy - 2 * zz) / ROOT_SIX,
+    ROOT_TWO * xy,
+    ROOT_TWO * xz,
+    ROOT_TWO * yz,
+  ];
   return coordinates.map((value) => (3 * value) / (xx + yy + zz));
 }
 
@@ -43,7 +49,9 @@ export class Ellipsoids implements ParameterBlock {
 
   constructor(private readonly restraints: Restraints) {
     const { atoms } = restraints.topology.model;
-    this.start = Float64Array.from(range(atoms.count).flatMap((atom) => (this.isFree(atom) ? parametersOf(atoms, atom) : [0, 0, 0, 0, 0])));
+    this.start = Float64Array.from(
+      range(atoms.count).flatMap((atom) => (this.isFree(atom) ? parametersOf(atoms, atom) : [0, 0, 0, 0, 0])),
+    );
   }
 
   /** An atom on a symmetry element stays a sphere, which has every symmetry. */

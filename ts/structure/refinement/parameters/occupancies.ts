@@ -33,19 +33,28 @@ export class Occupancies implements ParameterBlock {
   }
 
   /** Maps each set with its groups' shares, and with the part of its site that lies above their floors. */
-  private mapSets(own: Float64Array, change: (groups: number[][], shares: number[], span: number) => number[]): number[] {
+  private mapSets(
+    own: Float64Array,
+    change: (groups: number[][], shares: number[], span: number) => number[],
+  ): number[] {
     let next = 0;
     return this.sets.flatMap(({ groups, mayBeEmpty }) => {
       const sizes = groups.map(() => exp(clamp(own[next++], -30, 30)));
       const total = sum(sizes) + Number(mayBeEmpty);
-      return change(groups, sizes.map((size) => size / total), 1 - LEAST * groups.length);
+      return change(
+        groups,
+        sizes.map((size) => size / total),
+        1 - LEAST * groups.length,
+      );
     });
   }
 
   place(space: Workspace, own: Float64Array): Promise<unknown> {
     const ofGroups = this.mapSets(own, (_, shares, span) => shares.map((share) => LEAST + span * share));
     const occupancy = this.held.slice();
-    this.sets.flatMap(({ groups }) => groups).forEach((atoms, g) => atoms.forEach((atom) => (occupancy[atom] = ofGroups[g])));
+    this.sets
+      .flatMap(({ groups }) => groups)
+      .forEach((atoms, g) => atoms.forEach((atom) => (occupancy[atom] = ofGroups[g])));
     return this.runtime.write(space.occupancy, occupancy);
   }
 

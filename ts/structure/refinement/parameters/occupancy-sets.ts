@@ -59,7 +59,8 @@ export function occupancySets(topology: Topology, withHydrogens: boolean): Occup
     const altloc = hydrogens.altloc[h];
     const leader = altloc ? frame.find((atom) => atoms.altloc[atom] === altloc) : frame[0];
     if (leader !== undefined) homes.get(leader)?.push(atoms.count + h);
-    else if (altloc && hydrogens.sites?.[h] !== undefined) enter(`hydrogen ${hydrogens.sites[h]}`, altloc, atoms.count + h);
+    else if (altloc && hydrogens.sites?.[h] !== undefined)
+      enter(`hydrogen ${hydrogens.sites[h]}`, altloc, atoms.count + h);
   }
 
   const occupancyOf = ([atom]: number[]): number => atoms.occupancy[atom] ?? hydrogens.occupancy[atom - atoms.count];

@@ -70,7 +70,8 @@ function curvatureTables(
 export const bOfParameters = (parameters: Float64Array): Float64Array =>
   new Float64Array(parameters.length / PER_ATOM).map((_, atom) => bOfParameter(parameters[PER_ATOM * atom + B_AT]));
 
-export const positionsOfParameters = (parameters: Float64Array): Float64Array => parameters.filter((_, at) => at % PER_ATOM !== B_AT);
+export const positionsOfParameters = (parameters: Float64Array): Float64Array =>
+  parameters.filter((_, at) => at % PER_ATOM !== B_AT);
 
 /** In place. No atom loses more than half its B. */
 export function addToB(parameters: Float64Array, added: number): void {
@@ -86,7 +87,9 @@ export function atomCurvatures(parameters: Float64Array, curvatures: Float32Arra
   const relativeB = new Float32Array(b.length).map((_, atom) => curvatures[2 * atom + 1]);
   return {
     relativeB,
-    b: relativeB.map((curvature, atom) => curvature / square(bPerParameter(clamp(b[atom], STARTING_B.lowest + 1, STARTING_B.highest)))),
+    b: relativeB.map(
+      (curvature, atom) => curvature / square(bPerParameter(clamp(b[atom], STARTING_B.lowest + 1, STARTING_B.highest))),
+    ),
     occupancy: curvatures.subarray(2 * b.length),
   };
 }
@@ -120,7 +123,9 @@ export class PositionsAndB implements Disposable {
     return new PositionsAndB(restraints, b, groups, { curvatures });
   }
 
-  async workingArrays(): Promise<Pick<Workspace, 'parameters' | 'gradient' | 'vector' | 'positions' | 'bFactors' | 'atomGradient'>> {
+  async workingArrays(): Promise<
+    Pick<Workspace, 'parameters' | 'gradient' | 'vector' | 'positions' | 'bFactors' | 'atomGradient'>
+  > {
     const { runtime, atoms } = this.restraints;
     const { length } = this.start;
     const [parameters, gradient, vector, positions, bFactors, atomGradient] = await Promise.all([

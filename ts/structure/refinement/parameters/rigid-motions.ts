@@ -73,7 +73,9 @@ function overlap(a: ArrayLike<number>, i: number, b: ArrayLike<number>, j: numbe
 
 /** With a ridge. `weights` are for the sampled atoms. */
 function normalMatrix({ basis }: Group, weights: readonly number[], shape: number, ridge: number): Matrix {
-  const normal = range(TLS_PARAMETERS).map((p) => range(TLS_PARAMETERS).map((q) => (p === q ? ridge * sum(weights) : 0)));
+  const normal = range(TLS_PARAMETERS).map((p) =>
+    range(TLS_PARAMETERS).map((q) => (p === q ? ridge * sum(weights) : 0)),
+  );
   weights.forEach((weight, n) => {
     const first = 6 * TLS_PARAMETERS * n;
     for (let p = 0; p < TLS_PARAMETERS; p++)
@@ -84,7 +86,10 @@ function normalMatrix({ basis }: Group, weights: readonly number[], shape: numbe
 
 /** A libration cannot be negative about any axis. The group's mean B is then handed back to its atoms. */
 function constrainGroup({ meanSize }: Group, tensors: Float64Array): void {
-  tensors.set(withEigenvalues(tensors.subarray(6, 12), (value) => Math.max(value, 0)), 6);
+  tensors.set(
+    withEigenvalues(tensors.subarray(6, 12), (value) => Math.max(value, 0)),
+    6,
+  );
   const mean = inner(meanSize, tensors);
   for (let axis = 0; axis < 3; axis++) tensors[axis] -= mean;
 }
@@ -101,7 +106,8 @@ function fittedTensors(atoms: Atoms, group: Group): Float64Array {
     const tensor = isShaped ? atoms.u!.subarray(6 * atom, 6 * atom + 6) : [size, size, size, 0, 0, 0];
     right.forEach((_, p) => (right[p] += weights[n] * overlap(basis, 6 * (TLS_PARAMETERS * n + p), tensor, 0, shape)));
   });
-  const tensors = solvePositive(normalMatrix(group, weights, shape, RIDGE).flat(), right) ?? new Float64Array(TLS_PARAMETERS);
+  const tensors =
+    solvePositive(normalMatrix(group, weights, shape, RIDGE).flat(), right) ?? new Float64Array(TLS_PARAMETERS);
   constrainGroup(group, tensors);
   return tensors;
 }
@@ -117,7 +123,9 @@ export class RigidMotions implements ParameterBlock {
   private constructor(
     private readonly restraints: Restraints,
     private readonly groups: Group[],
-    private readonly arrays: Record<'groupOf' | 'memberStarts' | 'members', DeviceArray<'i32'>> & { frames: DeviceArray<'f64'> },
+    private readonly arrays: Record<'groupOf' | 'memberStarts' | 'members', DeviceArray<'i32'>> & {
+      frames: DeviceArray<'f64'>;
+    },
   ) {
     const { atoms } = restraints.topology.model;
     this.start = Float64Array.from(groups.flatMap((group) => [...fittedTensors(atoms, group)]));
@@ -126,7 +134,13 @@ export class RigidMotions implements ParameterBlock {
   static async open(restraints: Restraints, selections: readonly TlsSelection[][]): Promise<RigidMotions> {
     const { model } = restraints.topology;
     const owners = tlsOwners(model, selections)!;
-    const groups = selections.map((own, n) => groupOf(model.atoms, own, indicesWhere(owners.length, (atom) => owners[atom] === n)));
+    const groups = selections.map((own, n) =>
+      groupOf(
+        model.atoms,
+        own,
+        indicesWhere(owners.length, (atom) => owners[atom] === n),
+      ),
+    );
     const memberStarts = new Int32Array(groups.length + 1);
     groups.forEach(({ members }, n) => (memberStarts[n + 1] = memberStarts[n] + members.length));
     const arrays = await uploadAll(restraints.runtime, {
@@ -158,7 +172,8 @@ export class RigidMotions implements ParameterBlock {
   describe(own: Float64Array, residual: Float64Array): TlsGroup[] {
     return this.groups.map(({ selections, members, origin, radius }, n) => {
       const tensors = partOf(own, n);
-      const shared = (members.reduce((least, atom) => Math.min(least, residual[atom]), Infinity) - LEAST_RESIDUAL_B) / B_PER_U;
+      const shared =
+        (members.reduce((least, atom) => Math.min(least, residual[atom]), Infinity) - LEAST_RESIDUAL_B) / B_PER_U;
       const perDegree = 1 / (radius * DEGREE);
       return {
         selections,
@@ -184,7 +199,9 @@ export class RigidMotions implements ParameterBlock {
   hold(_: Float64Array, { b }: AtomCurvatures): void {
     this.factors = this.groups.map((group) => {
       const { sampled, members, meanSize } = group;
-      const weights = sampled.map((atom) => (square(B_PER_U) * b[atom] * members.length) / sampled.length + DAMPING / sampled.length);
+      const weights = sampled.map(
+        (atom) => (square(B_PER_U) * b[atom] * members.length) / sampled.length + DAMPING / sampled.length,
+      );
       const gauge = GAUGE * sum(weights);
       const normal = normalMatrix(group, weights, 1, 10 * RIDGE);
       return cholesky(normal.map((line, p) => line.map((value, q) => value + gauge * meanSize[p] * meanSize[q])))!;
