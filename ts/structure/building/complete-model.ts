@@ -145,8 +145,6 @@ async function bestPose(
   for (const blob of blobs.slice(0, BLOBS_TRIED))
     for (const molecule of molecules) {
       const pose = await fitIntoBlob(context, molecule, blob, { maps, model, data, solid });
-      if ((globalThis as any).process.env.DBG)
-        console.error('POSE', blobs.indexOf(blob), blob.volume, pose.correlation, pose.coverage);
       if (!best || merit(pose) > merit(best)) best = pose;
     }
   return best;
