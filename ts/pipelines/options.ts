@@ -10,9 +10,11 @@ import {
   texts,
   offSwitch,
   text,
+  wholeBetween,
+  oneOf,
 } from '../job/option-schemas.js';
 import { MODEL_AND_DATA, DATA_FLAGS, VALIDATION_FLAGS, SEARCH_FLAGS } from '../structure/options.js';
-import { MODEL_FLAGS, REFINEMENT_FLAGS } from '../structure/refinement/options.js';
+import { MODEL_FLAGS, REFINEMENT_FLAGS, DEFAULT_CYCLES } from '../structure/refinement/options.js';
 
 export const PROCESS_COMMAND = commandOptions(
   'rotation images to a merged MTZ file, and with --model to a refined model',
@@ -20,6 +22,9 @@ export const PROCESS_COMMAND = commandOptions(
   { ...SWEEP_GROUPS, 'With a model:': MODEL_FLAGS, 'Refinement:': REFINEMENT_FLAGS },
 );
 export type ProcessOptions = OptionsOf<typeof PROCESS_COMMAND.shape>;
+
+/** A model from a like crystal needs fewer cycles than a rough one. */
+export const SOLVE_DEFAULTS = { cycles: 6, weightTrials: 'off' } as const;
 
 export const SOLVE_COMMAND = commandOptions(
   'place and refine a model, add its waters, and find unexplained density or fit a ligand',
@@ -30,6 +35,16 @@ export const SOLVE_COMMAND = commandOptions(
   {
     'Refinement:': {
       ...REFINEMENT_FLAGS,
+      cycles: option(
+        'n',
+        wholeBetween(0, 200),
+        `macro-cycles (default: ${SOLVE_DEFAULTS.cycles}, or ${DEFAULT_CYCLES} after a search)`,
+      ),
+      weightTrials: option(
+        'mode',
+        oneOf(['on', 'off']),
+        'choose the weights by R-free, which takes twice as long (default: off)',
+      ),
       ligand: option(
         'cif',
         texts,

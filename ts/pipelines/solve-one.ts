@@ -13,7 +13,7 @@ import type { Sequence } from '../structure/replacement/pruning.js';
 import { under, summariseData, dataLine } from '../structure/report.js';
 import { placeModel } from '../structure/validation/place-model.js';
 import { type DataSet, mergedData } from './data-sets.js';
-import type { SolveOptions } from './options.js';
+import { type SolveOptions, SOLVE_DEFAULTS } from './options.js';
 import type { SolvedDataSet } from './result-schemas.js';
 
 export interface SolveInput {
@@ -84,11 +84,12 @@ export async function solveOne(
   const reference =
     restraining.reference ??
     (!search && needsReference(placed.data) && options.referenceModel !== 'none' ? withoutHydrogens(model) : undefined);
+  const { cycles = search ? undefined : SOLVE_DEFAULTS.cycles, weightTrials = SOLVE_DEFAULTS.weightTrials } = options;
   const completed = await completeModel(
     context,
     placed,
     { ...restraining, reference },
-    { ...options, waters: options.waters !== false },
+    { ...options, cycles, weightTrials, waters: options.waters !== false },
   );
   const { result, findings, files, verdict, failure } = completed;
   const facts = summariseData(completed.data);

@@ -14,13 +14,12 @@ import { openModel } from '../structure/inputs.js';
 import { type CrystalSize, validationSeconds, refinementSeconds, estimateJob } from '../structure/job-size.js';
 import type { Model } from '../structure/model.js';
 import { refinementNames } from '../structure/output-names.js';
-import { DEFAULT_CYCLES } from '../structure/refinement/options.js';
 import { openRestraining } from '../structure/refinement/refine-placed.js';
 import { checkRestrainable } from '../structure/refinement/restrained.js';
 import { openSequences } from '../structure/replacement/pruning.js';
 import { defaultLibrary } from '../structure/restraints/library-location.js';
 import { type DataSet, listDataSets } from './data-sets.js';
-import { type SolveOptions, SOLVE_COMMAND } from './options.js';
+import { type SolveOptions, SOLVE_COMMAND, SOLVE_DEFAULTS } from './options.js';
 import type { RankedDataSet, SolveResult } from './result-schemas.js';
 import { type SolveInput, type Solved, solveOne, NOTHING_FOUND } from './solve-one.js';
 
@@ -28,8 +27,6 @@ type Prepared = SolveInput & { sets: DataSet[] };
 
 /** Of a data set that is not merged yet, for `auto`. */
 const UNMERGED_SIZE = { cpuSeconds: 20, deviceBytes: 4 << 28 };
-/** Waters and a ligand cost about this many more cycles. */
-const FURTHER_CYCLES = 6;
 const TABLE = 'ranking.csv';
 
 const COLUMNS = ['Data set', 'Resolution (Å)', 'R-work', 'R-free', 'Best blob', 'Near', 'Ligand', 'Occupancy'];
@@ -211,7 +208,7 @@ export const solveAnalysis: Analysis<SolveOptions, SolveResult, Prepared> = {
   },
   async estimate(options, files) {
     const sets = await listDataSets(files, options.data);
-    const cycles = (options.cycles ?? DEFAULT_CYCLES) + FURTHER_CYCLES;
+    const cycles = options.cycles ?? SOLVE_DEFAULTS.cycles;
     const seconds = (size: CrystalSize): number => validationSeconds(size) + refinementSeconds(size, cycles);
     const first =
       sets[0].kind === 'merged'

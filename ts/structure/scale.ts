@@ -12,7 +12,7 @@ import { toCartesian } from './grid.js';
 import { workingRows } from './reflections.js';
 import type { Scale, RFactors } from './result-schemas.js';
 import type { ErrorModel } from './sigma-a.js';
-import type { TwinDomain } from './twinning.js';
+import type { TwinDomain } from './twin-domain.js';
 
 const TENSOR_PLACES = [0, 4, 8, 1, 2, 5];
 /** Residuals count less beyond this times their mean size, which is about their median. */

@@ -8,7 +8,7 @@ import { solvePositive } from '../numeric/matrix.js';
 import { twinMates } from './free-set.js';
 import { type ReflectionData, workingRows } from './reflections.js';
 import { type ErrorModel, fitErrorModel } from './sigma-a.js';
-import type { TwinDomain } from './twinning.js';
+import type { TwinDomain } from './twin-domain.js';
 
 /** What is expected of each observed amplitude, given the model. */
 export interface TwinExpectation {

@@ -3,20 +3,14 @@
 // A twin's intensity is (1 − α)·I(h) + α·I(law·h). So the observed intensities are regressed on the model's own and on
 // those of their mates. The errors of a model weaken both coefficients alike, and leave their ratio.
 import { square, sum } from '../numeric/linalg.js';
-import { add, type Mat3, type Vec3 } from '../numeric/vec3.js';
+import { add, type Vec3 } from '../numeric/vec3.js';
 import { rFactors } from './agreement.js';
 import { rowFinder, twinMates } from './free-set.js';
 import { changeText, twinLaws } from './indexings.js';
 import { rowsWhere, type ReflectionData } from './reflections.js';
 import type { Twinning } from './result-schemas.js';
 import { meanIntensity, shellMeans, wilsonShells } from './shells.js';
-
-export interface TwinDomain {
-  /** On Miller indices. */
-  law: Mat3;
-  /** Its share of the crystal. */
-  fraction: number;
-}
+import type { TwinDomain } from './twin-domain.js';
 
 /** A smaller fraction changes R by less than 0.005. */
 const LEAST_FRACTION = 0.05;

@@ -182,6 +182,13 @@ inline void numberEntities(gemmi::Structure& structure) {
   for (gemmi::Entity& entity : structure.entities) entity.name = std::to_string(++number);
 }
 
+// A polymer whose file gave no sequence has that of its residues. Of two types in one place, the first counts.
+inline void completeSequences(gemmi::Structure& structure) {
+  for (gemmi::Entity& entity : structure.entities)
+    if (entity.entity_type == gemmi::EntityType::Polymer && entity.full_sequence.empty())
+      entity.full_sequence = structure.models[0].get_subchain(entity.subchains[0]).extract_sequence();
+}
+
 // The program that wrote the file follows those that its source names.
 inline void appendSoftware(gemmi::cif::Block& block, std::map<std::string, std::string> own) {
   if (!block.has_tag("_software.name")) block.init_mmcif_loop("_software.", {"pdbx_ordinal", "name"});
@@ -206,6 +213,9 @@ inline std::string writeMmcif(EditedModel edited, Fields& fields) {
   if (!edited.sameResidues) {
     block.items.clear();
     numberEntities(structure);
+    completeSequences(structure);
+    // gemmi would write a date of deposition without the status that the dictionary requires beside it.
+    groups.database_status = false;
     gemmi::assign_label_seq_id(structure, true);
   }
   for (const char* remade : {"_atom_sites.", "_cell.", "_symmetry.", "_struct_mon_prot_cis."})

@@ -15,7 +15,7 @@ import { findCopies } from '../restraints/distances.js';
 import { polymersOf } from '../sequences.js';
 import { typicalIntensities } from '../sigma-a.js';
 import { usableGroups, findTlsGroups } from '../tls-groups.js';
-import type { TwinDomain } from '../twinning.js';
+import type { TwinDomain } from '../twin-domain.js';
 import type { PlacedModel } from '../validation/place-model.js';
 import type { RefinementOptions } from './options.js';
 import type { DisplacementModel } from './parameters/atom-parameters.js';

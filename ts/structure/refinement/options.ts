@@ -39,6 +39,11 @@ export const REFINEMENT_FLAGS = {
   omit: option('residues', texts, 'also make a map without these, as LIG, A/301 or A/10-15; may be repeated'),
   weight: option('w', between(0.001, 1000), 'the weight of the data against the restraints (default: by trials)'),
   bWeight: option('w', between(0, 1000), 'the weight of similarity in B (default: by trials)'),
+  weightTrials: option(
+    'mode',
+    oneOf(['on', 'off']),
+    'choose the weights by R-free, or from the geometry alone (default: on)',
+  ),
   hydrogens: option(
     'use',
     oneOf(['riding', 'write', 'none']),

@@ -65,6 +65,7 @@ function checkRefinable({ model }: Topology, data: ReflectionData): void {
 
 /** WebAssembly's calls keep every thread busy, one call at a time, so there trials gain nothing side by side. */
 function trialsAtOnce({ backend }: Runtime, options: RefinementOptions): number {
+  if (options.weightTrials === 'off') return 1;
   const usual = backend === 'wasm' ? 1 : TRIALS_IN_A_SET;
   return Math.min(options.trialsAtOnce ?? usual, TRIALS_IN_A_SET);
 }
@@ -179,7 +180,7 @@ export async function refineModel(context: RefiningContext, start: Restrained, c
   const { library, data, method, options } = course;
   checkRefinable(start.topology, data);
   const { cycles: count = DEFAULT_CYCLES, weight, bWeight } = options;
-  const search = new WeightSearch({ weight, bWeight }, count, data);
+  const search = new WeightSearch({ weight, bWeight, weightTrials: options.weightTrials }, count, data);
   const gainsShapes = (method.displacements === 'anisotropic' || method.tls !== 'off') && !start.topology.model.atoms.u;
   const settled = gainsShapes || method.jellyBody ? Math.min(SETTLING_CYCLES, Math.floor(count / 2)) : 0;
   const revisesWaters = (cycle: number): boolean =>

@@ -7,7 +7,7 @@ import type { EffectiveAmplitudes } from '../effective-amplitudes.js';
 import type { ReflectionData } from '../reflections.js';
 import { Restraints } from '../restraints/restraints.js';
 import type { Topology } from '../restraints/topology.js';
-import type { TwinDomain } from '../twinning.js';
+import type { TwinDomain } from '../twin-domain.js';
 import { GriddedFactors } from './gridded-factors.js';
 import { makeWorkspaces } from './memory.js';
 import { type Freedoms, AtomParameters } from './parameters/atom-parameters.js';

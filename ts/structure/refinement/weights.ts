@@ -5,6 +5,7 @@ import { pow } from '../../numeric/math.js';
 import type { ReflectionData } from '../reflections.js';
 import type { Geometry } from '../restraints/geometry.js';
 import { FEWEST_FREE } from '../sigma-a.js';
+import type { RefinementOptions } from './options.js';
 import type { Weights } from './result-schemas.js';
 
 /** What one macro-cycle made of the model with these weights. Only trials that have rivals are scored. */
@@ -26,6 +27,8 @@ const FIRST_WEIGHTS: Weights = { weight: 4, bWeight: 0.5 };
 const STEPS: Weights = { weight: 2, bWeight: 2.5 };
 /** A smaller factor would change R-free by less than its rounding, and is not tried. */
 const LEAST_STEP = 1.15;
+/** Where trials end most often. */
+const USUAL_B_WEIGHT = 0.2;
 /** The weight on B is at least this times dMin². At low resolution, free B would mimic errors in the solvent model. */
 const LEAST_B_WEIGHT = 0.025;
 
@@ -104,16 +107,18 @@ export class WeightSearch {
 
   constructor(
     /** Those that the user gave. */
-    private readonly fixed: Partial<Weights>,
+    private readonly fixed: Partial<Weights> & Pick<RefinementOptions, 'weightTrials'>,
     private readonly cycles: number,
     { free, dMin }: Pick<ReflectionData, 'free' | 'dMin'>,
   ) {
-    this.hasTrials = sum(free) >= FEWEST_FREE;
+    this.hasTrials = fixed.weightTrials !== 'off' && sum(free) >= FEWEST_FREE;
     this.leastBWeight = LEAST_B_WEIGHT * dMin * dMin;
     this.latitude = geometryLatitude(dMin);
     this.weights = {
       weight: fixed.weight ?? FIRST_WEIGHTS.weight,
-      bWeight: fixed.bWeight ?? Math.max(FIRST_WEIGHTS.bWeight, this.leastBWeight),
+      bWeight:
+        fixed.bWeight ??
+        Math.max(fixed.weightTrials === 'off' ? USUAL_B_WEIGHT : FIRST_WEIGHTS.bWeight, this.leastBWeight),
     };
     const waysToTry = (key: keyof Weights): Direction[] => (this.hasTrials && this.isFree(key) ? ['down', 'up'] : []);
     this.untried = { weight: waysToTry('weight'), bWeight: waysToTry('bWeight') };
