@@ -2,78 +2,24 @@
 // ts/diffraction/sweep-model.ts makes its parameters.
 #pragma once
 
-#include "calls/diffraction.hpp"
-#include "core/vec3.hpp"
+#include "diffraction/detector.hpp"
 
 namespace isobit::diffraction {
 
-inline Vec3 vectorOf(const Tuple<f64, 3>& given) { return Vec3::at(given.values); }
-
-struct Pixel {
-  f64 x, y;
-};
-
 struct Instrument {
-  Vec3 s0;                  // along the beam, of length 1/λ
-  Vec3 origin, fast, slow;  // the last two are one pixel long
-  Vec3 normal;
-  Mat3 toDetector;  // takes a ray to (x·w, y·w, w)
-  f64 thickness, attenuation;
+  Vec3 s0;  // along the beam, of length 1/λ
   Vec3 polarisationAxis;
   f64 polarisationFraction;
-  i32 width, height;
+  Detector detector;
 
-  explicit Instrument(const calls::SweepGeometry& model)
-      : s0(vectorOf(model.s0)),
-        origin(vectorOf(model.origin)),
-        fast(vectorOf(model.fast)),
-        slow(vectorOf(model.slow)),
-        normal(unit(cross(fast, slow))),
-        toDetector(inverse(transpose(Mat3{fast, slow, origin}))),
-        thickness(model.thickness),
-        attenuation(model.attenuation),
-        polarisationAxis(vectorOf(model.polarisationAxis)),
-        polarisationFraction(model.polarisationFraction),
-        width(i32(model.width)),
-        height(i32(model.height)) {}
-
-  ISOBIT_HD bool hasDepth() const { return thickness * attenuation > 1e-6; }
-  ISOBIT_HD f64 pathInSensor(Vec3 direction) const {
-    return thickness / greater(std::fabs(dot(direction, normal)), 1e-3);
-  }
-
-  // The share of photons that the sensor stops.
-  ISOBIT_HD f64 efficiency(Vec3 direction) const {
-    return hasDepth() ? -math::expm1(-attenuation * pathInSensor(direction)) : 1;
-  }
-
-  // How far a spot lies from where its ray enters the sensor: the mean depth of the photons that are stopped.
-  ISOBIT_HD Pixel parallax(Vec3 direction) const {
-    if (!hasDepth()) return {0, 0};
-    const f64 path = pathInSensor(direction);
-    const f64 depth = 1 / attenuation - path / math::expm1(lesser(attenuation * path, 100.0));
-    return {depth * dot(direction, fast) / dot(fast, fast), depth * dot(direction, slow) / dot(slow, slow)};
-  }
-
-  // False if the ray leaves away from the detector's plane.
-  ISOBIT_HD bool project(Vec3 ray, Pixel& pixel) const {
-    const Vec3 w = toDetector * ray;
-    const Pixel shift = parallax(unit(ray));
-    pixel = {w.x / w.z + shift.x, w.y / w.z + shift.y};
-    return w.z > 0;
-  }
-
-  // The pixels that a spot moves for a small change of its ray.
-  ISOBIT_HD Pixel shift(Vec3 ray, Vec3 change) const {
-    const Vec3 w = toDetector * ray, dw = toDetector * change;
-    return {(dw.x - dw.z * w.x / w.z) / w.z, (dw.y - dw.z * w.y / w.z) / w.z};
-  }
+  explicit Instrument(const HeldDetector& held)
+      : s0(vectorOf(held.model().s0)),
+        polarisationAxis(vectorOf(held.model().polarisationAxis)),
+        polarisationFraction(held.model().polarisationFraction),
+        detector(held.view()) {}
 
   // The diffracted wave vector of a spot.
-  ISOBIT_HD Vec3 rayTo(Pixel pixel) const {
-    const Pixel shift = parallax(unit(origin + pixel.x * fast + pixel.y * slow));
-    return norm(s0) * unit(origin + (pixel.x - shift.x) * fast + (pixel.y - shift.y) * slow);
-  }
+  ISOBIT_HD Vec3 rayTo(Pixel spot) const { return norm(s0) * detector.panelAt(spot).directionTo(spot); }
 
   ISOBIT_HD f64 polarisation(Vec3 direction) const {
     const Vec3 across = unit(cross(s0, polarisationAxis));
@@ -89,8 +35,8 @@ struct SweepModel : Instrument {
   // Matrices whose columns are a*, b* and c* at φ = 0, evenly spaced from the sweep's start to its end.
   Span<const f64> knots;
 
-  explicit SweepModel(const calls::SweepModel& call)
-      : Instrument(call.model),
+  SweepModel(const calls::SweepModel& call, const HeldDetector& held)
+      : Instrument(held),
         axis(vectorOf(call.model.axis)),
         start(call.model.start),
         step(call.model.step),

@@ -197,10 +197,11 @@ test('the gradient of refinement is that of its residuals', async () => {
   const { hkl, position } = await backend.runtime.take(block.predicted);
   const random = new Random(0);
   const spots = Float64Array.from(position, (value, i) => value + (i % 3 < 2 ? 0.3 : 0.05) * random.normal());
+  const model = modelParams(sweep.geometry);
   const evaluate = (raw) => {
     const [s0, origin, fast, slow] = [9, 12, 15, 18].map((at) => raw.slice(at, at + 3));
     const params = {
-      model: { ...modelParams(sweep.geometry), s0, origin, fast, slow },
+      model: { ...model, s0, panels: [{ ...model.panels[0], origin, fast, slow }] },
       scales: [1, 1, 1],
       robustness: Infinity,
       reject: Infinity,
@@ -214,8 +215,8 @@ test('the gradient of refinement is that of its residuals', async () => {
     };
     return backend.runtime.evaluate(normalEquationsEngine, params, inputs);
   };
-  const { s0, origin, fast, slow } = modelParams(sweep.geometry);
-  const raw = [...mountedKnots(sweep), ...s0, ...origin, ...fast, ...slow];
+  const { origin, fast, slow } = model.panels[0];
+  const raw = [...mountedKnots(sweep), ...model.s0, ...origin, ...fast, ...slow];
   const { normals } = await evaluate(raw);
   for (let i = 0; i < raw.length; i++) {
     const chi2 = async (step) => (await evaluate(raw.with(i, raw[i] + step))).normals.at(-1);

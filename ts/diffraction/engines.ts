@@ -1,6 +1,7 @@
 // A sweep and its crystal as the engines of indexing, integration and simulation take them (kernels/diffraction/sweep_model.hpp).
 import { definePart } from '../runtime/engine.js';
-import { real, record, type ValueOf, vector, whole } from '../runtime/params.js';
+import { list, real, record, type ValueOf, vector, whole } from '../runtime/params.js';
+import { PANEL_PLANE } from './panel-plane.js';
 
 export const DETECTOR_SIDE = whole(1, 1 << 15);
 export const MOST_FRAMES = 1 << 24;
@@ -8,10 +9,8 @@ export const MOST_FRAMES = 1 << 24;
 /** In the laboratory frame, in millimetres and radians. */
 export const SWEEP_GEOMETRY = record('SweepGeometry', {
   s0: vector(),
-  origin: vector(),
-  /** One pixel long. */
-  fast: vector(),
-  slow: vector(),
+  /** The first is the reference panel. */
+  panels: list(PANEL_PLANE),
   thickness: real(0, 100),
   attenuation: real(0, 1e6),
   polarisationAxis: vector(),

@@ -2,7 +2,7 @@
 import { basisOfCell } from '../crystal/unit-cell.js';
 import { range } from '../numeric/linalg.js';
 import { inverse, multiply, rotation, unit } from '../numeric/vec3.js';
-import { type Experiment, flatDetector } from './experiment.js';
+import { type Experiment, flatDetector, type Panel } from './experiment.js';
 
 export function exampleSweep(knots: number, step = 1.5): Experiment {
   const orientation = inverse(basisOfCell([21, 27, 33, 84, 101, 95]));
@@ -25,4 +25,11 @@ export function exampleSweep(knots: number, step = 1.5): Experiment {
     },
     crystal: { knots: range(knots).map((k) => multiply(rotation(unit([1, 2, 3]), 0.7 + 0.001 * k), orientation)) },
   };
+}
+
+/** The same with its lower rows on a second panel, which is set back and turned. */
+export function withSecondPanel({ geometry, crystal }: Experiment): Experiment {
+  const [whole] = geometry.detector.panels;
+  const lower: Panel = { ...whole, corner: [0, 70], height: 49, origin: [-10, -2, -33], slow: unit([0.01, -1, 0.4]) };
+  return { crystal, geometry: { ...geometry, detector: { ...geometry.detector, panels: [{ ...whole, height: 70 }, lower] } } };
 }

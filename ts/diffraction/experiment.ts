@@ -38,7 +38,7 @@ export function flatDetector({ gain, ...panel }: Omit<Panel, 'corner'> & Pick<De
 
 export const referencePanel = ({ panels }: Detector): Panel => panels[0];
 
-/** For the engines and the file formats that know only one panel. The readers refuse a detector of several. */
+/** For the writers of simulated frames, which know only one panel. */
 export function solePanel({ panels }: Detector): Panel {
   if (panels.length !== 1) throw new RangeError(`a detector of ${panels.length} panels is taken for a flat one`);
   return panels[0];

@@ -1,16 +1,15 @@
 // What follows from an experiment, and the form in which engines take it (kernels/diffraction/sweep_model.hpp).
 import { DEGREE, type Mat3, matrixOf, multiply, norm, scale, subtract, unit } from '../numeric/vec3.js';
 import type { ModelParams } from './engines.js';
-import { type SweepGeometry, type Experiment, referencePanel, solePanel } from './experiment.js';
-import { detectorDistance, pixelPosition } from './images/placement.js';
+import { type Experiment, referencePanel, type SweepGeometry } from './experiment.js';
+import { detectorDistance, pixelPosition, pointOn } from './images/placement.js';
+import { planeOf } from './panel-plane.js';
 
 export function modelParams({ detector, beam, goniometer, scan }: SweepGeometry): ModelParams {
-  const panel = solePanel(detector);
+  const panel = referencePanel(detector);
   return {
     s0: scale(beam.direction, 1 / beam.wavelength),
-    origin: panel.origin,
-    fast: scale(panel.fast, panel.pixelSize[0]),
-    slow: scale(panel.slow, panel.pixelSize[1]),
+    panels: detector.panels.map(planeOf),
     thickness: panel.sensorThickness,
     attenuation: panel.sensorAttenuation,
     polarisationAxis: beam.polarisationAxis,
@@ -53,12 +52,10 @@ export function inverseResolutionAt({ detector, beam }: SweepGeometry, x: number
 }
 
 /** The best resolution that the detector reaches, in a corner or, for one that wraps around, on an edge. */
-export function detectorResolution(geometry: SweepGeometry): number {
-  const { width, height } = geometry.detector;
-  return (
-    1 /
-    Math.max(
-      ...[0, 0.5, 1].flatMap((u) => [0, 0.5, 1].map((v) => inverseResolutionAt(geometry, u * width, v * height))),
-    )
+export function detectorResolution({ detector, beam }: SweepGeometry): number {
+  const shares = [0, 0.5, 1];
+  const points = detector.panels.flatMap((panel) =>
+    shares.flatMap((u) => shares.map((v) => pointOn(panel, u * panel.width, v * panel.height))),
   );
+  return 1 / Math.max(...points.map((point) => norm(subtract(unit(point), beam.direction)) / beam.wavelength));
 }

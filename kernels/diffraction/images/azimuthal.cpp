@@ -92,23 +92,29 @@ ISOBIT_HD inline f64 sectorOf(const Vector& at, f64 start, f64 scale) {
 enum class Radial { twoTheta, chord, tangent };
 
 // Rings are equal steps of 2θ in degrees, of 2·sin θ, or of tan 2θ. With `corrections`, each pixel gets two weights:
-// its solid angle relative to one at `distance` that faces the sample, and that times its polarisation factor.
+// its solid angle relative to the largest that a pixel can have, and that times its polarisation factor.
 void pixelBins(const calls::ImagesPixelBins& call) {
   const FrameShape shape = FrameShape::of(call, 1);
-  const RingGeometry geometry(call);
   Bins bins(call, shape);
   const std::string& name = call.radial;
   const Radial radial = name == "twoTheta" ? Radial::twoTheta : name == "chord" ? Radial::chord : Radial::tangent;
   const auto range = call.radialRange, turn = call.azimuthRange;
-  const f64 distance = call.distance, polarisation = call.polarisation;
+  const f64 polarisation = call.polarisation;
   const bool byAzimuth = bins.sectors > 1 || turn[1] - turn[0] < 360, corrections = call.corrections;
   const auto codes = call.makeCodes(shape.area()), weights = call.makeWeights(corrections ? 2 * i64(shape.area()) : 0);
   const i32 rings = bins.rings, sectors = bins.sectors;
   const f64 ringScale = rings / (range[1] - range[0]), sectorScale = sectors / (turn[1] - turn[0]);
 
+  // A pixel of no panel is in no bin.
+  device::fill(codes.data, 0xff, codes.size * sizeof(i32));
+  zeroed(weights);
+  for (const calls::RingPlane& plane : call.panels) {
+  const RingPanel panel(plane, shape);
+  const f64 distance = plane.distance, largestWeight = UNIT_WEIGHT * plane.solidAngle;
   parallelFor(
-      codes.size, ISOBIT_KERNEL(Index place) {
-        const Vector at = geometry.centreOf(i32(place) % shape.width, i32(place) / shape.width);
+      panel.area(), ISOBIT_KERNEL(Index i) {
+        const Index place = Index(panel.rowOf(i)) * shape.width + panel.columnOf(i);
+        const Vector at = panel.centreOf(panel.columnOf(i), panel.rowOf(i));
         const f64 squared = dot(at, at), length = std::sqrt(squared);
         const f64 value = radial == Radial::twoTheta ? twoThetaOf(at)
                           : radial == Radial::chord  ? std::sqrt(greater(0.0, 2 - 2 * at[2] / length))
@@ -117,11 +123,12 @@ void pixelBins(const calls::ImagesPixelBins& call) {
         codes[place] =
             ring >= 0 && ring < rings && sector >= 0 && sector < sectors ? i32(sector) << 16 | i32(ring) : NO_BIN;
         if (!corrections) return;
-        const f64 facing = distance / length, solidAngle = UNIT_WEIGHT * facing * facing * facing;
+        const f64 facing = distance / length, solidAngle = largestWeight * facing * facing * facing;
         const f64 factor = 1 - (polarisation * at[0] * at[0] + (1 - polarisation) * at[1] * at[1]) / squared;
         weights[2 * place] = i32(clamp<f64>(solidAngle + 0.5, 0, UNIT_WEIGHT));
         weights[2 * place + 1] = i32(clamp<f64>(solidAngle * factor + 0.5, 0, UNIT_WEIGHT));
       });
+  }
   const auto windows = call.makeWindows(4 * bins.tiles());
   bins.codes = codes;
   bins.windows = windows;
@@ -149,10 +156,10 @@ struct Region {
   // x0, y0, x1, y1; or x, y, radius; or the limits of 2θ and of the azimuth. Lower limits are included.
   Tuple<f64, 4> limits;
 
-  ISOBIT_HD bool holds(const RingGeometry& geometry, i32 x, i32 y) const {
+  ISOBIT_HD bool holds(const RingPanel& panel, i32 x, i32 y) const {
     if (kind == box) return x + 0.5 >= limits[0] && y + 0.5 >= limits[1] && x + 0.5 < limits[2] && y + 0.5 < limits[3];
     if (kind == circle) return square(x + 0.5 - limits[0]) + square(y + 0.5 - limits[1]) <= square(limits[2]);
-    const Vector at = geometry.centreOf(x, y);
+    const Vector at = panel.centreOf(x, y);
     const f64 twoTheta = twoThetaOf(at);
     return twoTheta >= limits[0] && twoTheta < limits[1] && azimuthPast(at, limits[2]) < limits[3] - limits[2];
   }
@@ -161,7 +168,6 @@ struct Region {
 // Bit n of a pixel's word says whether region n holds its centre.
 void regionMap(const calls::ImagesRegionMap& call) {
   const FrameShape shape = FrameShape::of(call, 1);
-  const RingGeometry geometry(call);
   std::vector<Region> listed;
   for (const calls::RegionShape& region : call.regions) {
     const std::string& kind = region.kind;
@@ -173,14 +179,18 @@ void regionMap(const calls::ImagesRegionMap& call) {
   require(listed.size() <= MAX_REGIONS, "there are too many regions");
   const Buffer<Region> onDevice(listed);
   const auto regions = onDevice.span();
-  const auto members = call.makeMembers(shape.area());
+  const auto members = zeroed(call.makeMembers(shape.area()));
+  for (const calls::RingPlane& plane : call.panels) {
+  const RingPanel panel(plane, shape);
   parallelFor(
-      members.size, ISOBIT_KERNEL(Index place) {
+      panel.area(), ISOBIT_KERNEL(Index i) {
+        const i32 x = panel.columnOf(i), y = panel.rowOf(i);
         u32 bits = 0;
         for (int n = 0; n < regions.size; ++n)
-          bits |= u32(regions[n].holds(geometry, i32(place) % shape.width, i32(place) / shape.width)) << n;
-        members[place] = bits;
+          bits |= u32(regions[n].holds(panel, x, y)) << n;
+        members[Index(y) * shape.width + x] = bits;
       });
+  }
 }
 ISOBIT_ENGINE(regionMap);
 

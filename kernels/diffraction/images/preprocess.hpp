@@ -53,7 +53,8 @@ struct StoredType {
     if (bigEndian) bits = (bits << 24 | (bits & 0xff00) << 8 | (bits >> 8 & 0xff00) | bits >> 24) >> spare;
     if (!isFloat) return isSigned ? i32(bits << spare) >> spare : i32(bits);
     const f32 value = bitCast<f32>(bits);
-    if (!(value > -0.5f)) return -1;
+    if (!(value > -0x1p23f)) return -0x800000;
+    if (value < 0) return i32(value - 0.5f);
     return value < 0x1p23f ? i32(value + 0.5f) : value < 0x1p31f ? i32(value) : INT32_MAX;
   }
   ISOBIT_HD i32 read(const u8* at) const {

@@ -15,12 +15,26 @@ namespace isobit::images {
 using Vector = Tuple<f64, 3>;
 ISOBIT_HD inline f64 dot(const Vector& a, const Vector& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
 
-// The detector in a frame whose z is the beam and whose x is the direction of polarisation.
-struct RingGeometry {
+// A panel in a frame whose z is the beam and whose x is the direction of polarisation.
+struct RingPanel {
   Vector origin, fastStep, slowStep;  // millimetres
+  // Its pixels in the stored frame.
+  i32 left, top, columns, rows;
 
-  explicit RingGeometry(const calls::DetectorPlane& from)
-      : origin(from.origin), fastStep(from.fastStep), slowStep(from.slowStep) {}
+  RingPanel(const calls::RingPlane& from, FrameShape shape)
+      : origin(from.origin),
+        fastStep(from.fast),
+        slowStep(from.slow),
+        left(i32(from.left)),
+        top(i32(from.top)),
+        columns(i32(inRange(from.right, from.left, shape.width)) - left),
+        rows(i32(inRange(from.bottom, from.top, shape.height)) - top) {}
+
+  Index area() const { return Index(columns) * rows; }
+
+  // Of the panel's own pixel i.
+  ISOBIT_HD i32 columnOf(Index i) const { return left + i32(i) % columns; }
+  ISOBIT_HD i32 rowOf(Index i) const { return top + i32(i) / columns; }
 
   ISOBIT_HD Vector centreOf(i32 x, i32 y) const {
     Vector at;

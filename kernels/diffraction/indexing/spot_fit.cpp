@@ -20,7 +20,8 @@ ISOBIT_HD Vec3 reciprocalVector(const SweepModel& model, Vec3 spot) {
 }
 
 void reciprocal(const calls::IndexingReciprocal& call) {
-  const SweepModel model(call);
+  const HeldDetector held(call.model);
+  const SweepModel model(call, held);
   const auto spots = spotsOf(call);
   const auto vectors = call.makeVectors(spots.size);
   parallelFor(
@@ -32,7 +33,8 @@ ISOBIT_ENGINE(reciprocal);
 // The nearest lattice point to each spot, and the spot's offset from it in Miller indices. A spot's angle is known
 // only to within its frame, so the nearest point is sought along that arc.
 void assign(const calls::IndexingAssign& call) {
-  const SweepModel model(call);
+  const HeldDetector held(call.model);
+  const SweepModel model(call, held);
   const auto spots = spotsOf(call);
   const auto hkl = call.makeHkl(spots.size);
   const auto offsets = call.makeOffsets(spots.size);
@@ -57,7 +59,7 @@ void assign(const calls::IndexingAssign& call) {
 }
 ISOBIT_ENGINE(assign);
 
-// A row of the Jacobian: by the orientation's 9 elements, then s0, origin, fast and slow; last, the residual.
+// A row of the Jacobian: by the orientation's 9 elements, then s0 and the reference panel's origin, fast and slow; last, the residual.
 constexpr int COLUMNS = calls::NORMAL_COLUMNS;
 // The elements of the normal matrix that one item sums: a row suits a CPU's vectors, and one element a card's threads.
 #ifdef __CUDACC__
@@ -67,16 +69,36 @@ constexpr int RUN = COLUMNS;
 #endif
 constexpr int RUNS = COLUMNS / RUN;
 
+// The panels move as one body, so any pixel is at origin + alongFast·fast + alongSlow·slow + offPlane·(fast × slow) of
+// the reference panel.
+struct Lever {
+  Vec3 fast, slow;
+  f64 alongFast, alongSlow, offPlane;
+
+  ISOBIT_HD static Lever of(const Detector& detector, const Panel& panel, Pixel at) {
+    const Vec3 fast = detector.reference.fast, slow = detector.reference.slow;
+    if (detector.isFlat()) return {fast, slow, at.x, at.y, 0};
+    const Mat3 toAxes = inverse(transpose(Mat3{fast, slow, cross(fast, slow)}));
+    const Vec3 along = toAxes * (panel.positionOf(at) - detector.reference.origin);
+    return {fast, slow, along.x, along.y, along.z};
+  }
+};
+
 struct Row {
   f64* values;
 
-  // `byP` is the derivative by the lattice point at φ = 0.
-  ISOBIT_HD void set(f64 weight, Vec3 h, Vec3 byP, Vec3 byS0, Vec3 byOrigin, Pixel at, f64 residual) const {
+  // `byP` is the derivative by the lattice point at φ = 0, and `byPlace` that by the place of the spot's pixel.
+  ISOBIT_HD void set(f64 weight, Vec3 h, Vec3 byP, Vec3 byS0, Vec3 byPlace, const Lever& lever, f64 residual) const {
     for (int i = 0; i < 3; ++i) ((weight * byP[i]) * h).store(values + 3 * i);
     (weight * byS0).store(values + 9);
-    (weight * byOrigin).store(values + 12);
-    ((weight * at.x) * byOrigin).store(values + 15);
-    ((weight * at.y) * byOrigin).store(values + 18);
+    (weight * byPlace).store(values + 12);
+    Vec3 byFast = (weight * lever.alongFast) * byPlace, bySlow = (weight * lever.alongSlow) * byPlace;
+    if (lever.offPlane != 0) {
+      byFast = byFast + (weight * lever.offPlane) * cross(lever.slow, byPlace);
+      bySlow = bySlow + (weight * lever.offPlane) * cross(byPlace, lever.fast);
+    }
+    byFast.store(values + 15);
+    bySlow.store(values + 18);
     values[21] = weight * residual;
   }
 };
@@ -84,7 +106,8 @@ struct Row {
 // Gives each spot's residuals, observed minus predicted, those over their sigmas, and for each segment of spots the
 // matrix Σ rowᵀ·row. A spot's weights fall as 1/(1 + χ²/robustness), and a spot whose χ² is over `reject` has none.
 void normalEquations(const calls::IndexingNormalEquations& call) {
-  const SweepModel model(call);
+  const HeldDetector held(call.model);
+  const SweepModel model(call, held);
   require(model.step != 0, "refinement needs a rotation");
   const auto spots = spotsOf(call);
   const auto hkl = call.hkl(spots.size);
@@ -107,7 +130,8 @@ void normalEquations(const calls::IndexingNormalEquations& call) {
         const f64 turned = model.settle(model.orientation(spot.z) * h, model.angle(spot.z), p);
         const Vec3 s1 = model.s0 + p, velocity = cross(model.axis, p);
         Pixel at;
-        const bool hits = model.project(s1, at);
+        const Panel panel = model.detector.panelAt({spot.x, spot.y});
+        const bool hits = panel.project(s1, at);
         const Vec3 residual = hits ? Vec3{spot.x - at.x, spot.y - at.y, -turned / model.step} : Vec3{1e6, 1e6, 1e6};
         residual.store(&residuals[3 * i]);
         // Near the axis a spot crosses the sphere slowly, so its angle is uncertain in proportion.
@@ -126,16 +150,17 @@ void normalEquations(const calls::IndexingNormalEquations& call) {
         const f64 weight = 1 / std::sqrt(1 + chi2 / robustness);
         // A change δp or δs0 turns the angle of diffraction by −(s1·δp + p·δs0)/rate, and that moves the ray too.
         const Rotation rotation(model.axis, model.angle(spot.z) + turned);
-        const Vec3 w = model.toDetector * s1;
+        const Vec3 w = panel.toDetector * s1;
+        const Lever lever = Lever::of(model.detector, panel, at);
         for (int axis = 0; axis < 2; ++axis) {
           const Vec3 byRay =
-              (1 / w.z) * ((axis ? model.toDetector.b : model.toDetector.a) - (w[axis] / w.z) * model.toDetector.c);
+              (1 / w.z) * ((axis ? panel.toDetector.b : panel.toDetector.a) - (w[axis] / w.z) * panel.toDetector.c);
           const f64 byAngle = dot(byRay, velocity) / rate;
           Row{mine + axis * COLUMNS}.set(weight * precision[axis], h, rotation.undo(byRay - byAngle * s1),
-                                         byRay - byAngle * p, -w.z * byRay, at, residual[axis]);
+                                         byRay - byAngle * p, -w.z * byRay, lever, residual[axis]);
         }
         const f64 perFrame = -1 / (rate * model.step);
-        Row{mine + 2 * COLUMNS}.set(weight * precision.z, h, rotation.undo(perFrame * s1), perFrame * p, Vec3{}, at,
+        Row{mine + 2 * COLUMNS}.set(weight * precision.z, h, rotation.undo(perFrame * s1), perFrame * p, Vec3{}, lever,
                                     residual.z);
       },
       128);

@@ -28,7 +28,8 @@ constexpr i32 SURVEY_FIELDS = calls::SURVEY_FIELDS;
 
 void survey(const calls::IntegrationSurvey& call) {
   const auto rows = call.rows();
-  const Regions regions(call, rows.size / SURVEY_FIELDS);
+  const HeldDetector held(call.model);
+  const Regions regions(call, held, rows.size / SURVEY_FIELDS);
   const auto rings = call.rings();
   const Index bins = rings.size / 2;
   const i32 every = i32(call.ringsEvery);
@@ -71,7 +72,8 @@ ISOBIT_ENGINE(survey);
 // Adds strong spots to their region's profile, in fixed point: at each grid point, the sum of weight × density and
 // the sum of weights. A spot's weight is its photons, up to a limit so that a few cannot decide.
 void learnProfiles(const calls::IntegrationProfiles& call) {
-  const Regions regions(call, INT32_MAX);
+  const HeldDetector held(call.model);
+  const Regions regions(call, held, INT32_MAX);
   const auto sums = call.sums(2 * SHELLS * SECTORS * PROFILE_POINTS);
   const f32 minSignal = f32(call.minSignal), maxWeight = f32(call.maxWeight);
   forEachTeam(
@@ -104,7 +106,8 @@ constexpr f32 MIN_SHARE = 0.7f;
 
 void integrate(const calls::IntegrationIntegrate& call) {
   const auto flags = call.flags();
-  const Regions regions(call, flags.size);
+  const HeldDetector held(call.model);
+  const Regions regions(call, held, flags.size);
   const auto profiles = call.profiles(SHELLS * SECTORS * PROFILE_POINTS);
   const auto sums = call.sum(flags.size), sumVariances = call.sumVariance(flags.size);
   const auto fits = call.fit(flags.size), fitVariances = call.fitVariance(flags.size);

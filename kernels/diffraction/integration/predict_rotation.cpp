@@ -53,12 +53,11 @@ struct Predictor {
       p = Rotation(model.axis, phi)(start);
     }
     frame = f32(z);
-    Pixel at;
     i32 from;
     if (!(std::fabs(zeta(p)) >= minZeta) || norm(p) > maxLength ||
         framesOf(frame, sigmaInFrames(norm(p), zeta(p)), from) == 0)
       return false;
-    return model.project(model.s0 + p, at) && at.x >= 0 && at.x < model.width && at.y >= 0 && at.y < model.height;
+    return model.detector.records(model.s0 + p);
   }
 };
 
@@ -87,7 +86,8 @@ Mat3 middleOrientation(SweepModel model, i32 first, i32 end, f64& drift) {
 }
 
 void predictRotation(const calls::PredictionRotation& call) {
-  const SweepModel model(call);
+  const HeldDetector held(call.model);
+  const SweepModel model(call, held);
   require(std::fabs(model.step) >= 1e-7, "prediction needs a rotation");
   const i32 first = i32(inRange(call.first, 0, model.frames - 1)),
             end = i32(inRange(call.end, first + 1, model.frames));
@@ -138,19 +138,20 @@ void predictRotation(const calls::PredictionRotation& call) {
         const Vec3 h = points[i / ways].vector(), p = predictor.pointAt(h, zs[i]), s1 = sweep.s0 + p,
                    direction = unit(s1);
         const f64 z = predictor.zeta(p), sin2Theta = norm(cross(direction, unit(sweep.s0)));
+        const Panel panel = sweep.detector.panelAlong(s1);
         Pixel at;
-        sweep.project(s1, at);
+        panel.project(s1, at);
         h.store(&hkl[3 * n]);
         Vec3{at.x, at.y, zs[i]}.store(&position[3 * n]);
         zeta[n] = f32(z);
         d[n] = f32(1 / norm(p));
-        correction[n] = f32(std::fabs(z) * sin2Theta / (sweep.polarisation(direction) * sweep.efficiency(direction)));
+        correction[n] = f32(std::fabs(z) * sin2Theta / (sweep.polarisation(direction) * panel.efficiency(direction)));
         sigmas[n] = predictor.sigmaInFrames(norm(p), z);
         i32 from;
         firstPartial[n] = predictor.framesOf(zs[i], sigmas[n], from);
         const Vec3 motion = (sigmas[n] * sweep.step) * cross(sweep.axis, p), e1 = unit(cross(p, sweep.s0)),
                    e2 = cross(direction, e1);
-        const Pixel along = sweep.shift(s1, dot(motion, e1) * e1), across = sweep.shift(s1, dot(motion, e2) * e2);
+        const Pixel along = panel.shift(s1, dot(motion, e1) * e1), across = panel.shift(s1, dot(motion, e2) * e2);
         drift[4 * n] = f32(across.x), drift[4 * n + 1] = f32(across.y), drift[4 * n + 2] = f32(along.x),
                   drift[4 * n + 3] = f32(along.y);
       },

@@ -27,16 +27,15 @@ struct Excited {
     if (!(square(gap) <= square(rocking.reach) * dot(instrument.s0, instrument.s0) *
                              (square(rocking.spread) * p2 + square(rocking.radius))))
       return false;
-    Pixel at;
-    return instrument.project(instrument.s0 + p, at) && at.x >= 0 && at.x < instrument.width && at.y >= 0 &&
-           at.y < instrument.height;
+    return instrument.detector.records(instrument.s0 + p);
   }
 };
 
 // `partiality` is the rocking curve's height over its peak. The correction holds the curve's width, which takes the
 // place of the Lorentz factor, relative to that at 1 Å.
 void predictStills(const calls::PredictionStills& call) {
-  const Excited excited{Instrument(call.model), Rocking(call), call.radialScale};
+  const HeldDetector held(call.model);
+  const Excited excited{Instrument(held), Rocking(call), call.radialScale};
   const auto frames = call.frames();
   const auto orientations = call.orientations(i64(9) * frames.size);
   Vec3 longest{0, 0, 0};
@@ -68,8 +67,9 @@ void predictStills(const calls::PredictionStills& call) {
             bisect(0, i32(frames.size) - 1, [&](i32 n) { return starts[Index(n + 1) * rows.count()] <= i; });
         const Instrument& instrument = excited.instrument;
         const Vec3 p = Mat3::at(&orientations[9 * crystal]) * points[i].vector(), direction = unit(instrument.s0 + p);
+        const Panel panel = instrument.detector.panelAlong(direction);
         Pixel at;
-        instrument.project(direction, at);
+        panel.project(direction, at);
         points[i].vector().store(&hkl[3 * i]);
         Vec3{at.x, at.y, frames[crystal] + 0.5}.store(&position[3 * i]);
         centre[2 * i] = f32(at.x), centre[2 * i + 1] = f32(at.y);
@@ -78,7 +78,7 @@ void predictStills(const calls::PredictionStills& call) {
         zeta[i] = 1;
         d[i] = f32(1 / norm(p));
         const f64 width = norm(p) * excited.rocking.sigma(norm(p)) / excited.rocking.sigma(1);
-        correction[i] = f32(width / (instrument.polarisation(direction) * instrument.efficiency(direction)));
+        correction[i] = f32(width / (instrument.polarisation(direction) * panel.efficiency(direction)));
         lag[i] = f32(excited.excitation(p));
         partiality[i] = math::expf(-square(lag[i]) / 2);
       },

@@ -38,10 +38,10 @@ struct Regions {
   Span<const i32> radial;
   i32 maxReach, patchRoom, signalRoom;
 
-  Regions(const calls::SpotRegions& call, Index partials)
-      : instrument(call.model),
+  Regions(const calls::SpotRegions& call, const HeldDetector& held, Index partials)
+      : instrument(held),
         sizes(instrument, call.sizes),
-        layout(call, instrument.width, instrument.height, partials),
+        layout(call, instrument.detector.width, instrument.detector.height, partials),
         faintness(call.faintness(layout.order.size)),
         pixels(call.pixels(layout.pixels())),
         gain(f32(call.gain)),
@@ -142,7 +142,8 @@ class Region {
     const f32 x = clamp(layout.places[2 * Index(spot)], -1e3f, 4e4f),
               y = clamp(layout.places[2 * Index(spot) + 1], -1e3f, 4e4f);
     const i32 frame = layout.frameOf(spot);
-    shape = regions_.sizes.at(x, y);
+    const Panel panel = regions_.instrument.detector.panelAt({x, y});
+    shape = regions_.sizes.at(panel, x, y);
     const f32 outer = Regions::outerRadius(shape.sigmaU * shape.sigmaV), most = f32(regions_.maxReach);
     const f32 reachX = lesser(outer * shape.reachX(), most), reachY = lesser(outer * shape.reachY(), most);
     const i32 left = floorToInt(x - reachX + 0.5f), top = floorToInt(y - reachY + 0.5f);
@@ -163,12 +164,15 @@ class Region {
       vs[j * width + i] = own.v(dx + f32(i), dy + f32(j));
       nearest[j * width + i] = 1e9f;
     });
-    if (left >= 0 && top >= 0 && left + width <= columns && top + height <= rows) {
+    // The pixels that are stored beyond a panel's edge lie somewhere else.
+    const i32 fromLeft = left - panel.left, fromTop = top - panel.top;
+    const i32 panelWidth = panel.right - panel.left, panelHeight = panel.bottom - panel.top;
+    if (fromLeft >= 0 && fromTop >= 0 && fromLeft + width <= panelWidth && fromTop + height <= panelHeight) {
       team_.forEachCell(width, height,
                         [=](i32 i, i32 j) { values[j * width + i] = image[Index(top + j) * columns + left + i]; });
     } else {
       team_.forEachCell(width, height, [=](i32 i, i32 j) {
-        const bool inside = u32(left + i) < u32(columns) && u32(top + j) < u32(rows);
+        const bool inside = u32(fromLeft + i) < u32(panelWidth) && u32(fromTop + j) < u32(panelHeight);
         values[j * width + i] = inside ? image[Index(top + j) * columns + left + i] : MASKED;
       });
     }

@@ -25,15 +25,12 @@ struct SpotShape {
 
 // Sizes are given in the middle of shells that are equally wide in 1/d, and interpolated.
 struct SpotSizes {
-  Vec3f beam, origin, fast, slow;
+  Vec3f beam;
   f32 waveNumber, maxLength;
   Tuple<f32, SHELLS> across, along;
 
   SpotSizes(const Instrument& instrument, const calls::SpotSizes& sizes)
       : beam(narrow(unit(instrument.s0))),
-        origin(narrow(instrument.origin)),
-        fast(narrow(instrument.fast)),
-        slow(narrow(instrument.slow)),
         waveNumber(f32(norm(instrument.s0))),
         maxLength(f32(sizes.maxLength)),
         across(tupleOf<f32>(sizes.across)),
@@ -50,8 +47,9 @@ struct SpotSizes {
     return sigma;
   }
 
-  ISOBIT_HD SpotShape at(f32 x, f32 y) const {
-    const Vec3f place = origin + x * fast + y * slow;
+  ISOBIT_HD SpotShape at(const Panel& panel, f32 x, f32 y) const {
+    const Vec3f fast = narrow(panel.fast), slow = narrow(panel.slow);
+    const Vec3f place = narrow(panel.origin) + x * fast + y * slow;
     const f32 distance = norm(place);
     const Vec3f direction = (1 / distance) * place, p = direction - beam, outward = p - dot(p, direction) * direction;
     const f32 gx = dot(outward, fast), gy = dot(outward, slow), slope = std::sqrt(gx * gx + gy * gy);
@@ -71,7 +69,7 @@ struct SpotSizes {
   }
 
  private:
-  static Vec3f narrow(Vec3 v) { return {f32(v.x), f32(v.y), f32(v.z)}; }
+  ISOBIT_HD static Vec3f narrow(Vec3 v) { return {f32(v.x), f32(v.y), f32(v.z)}; }
 };
 
 }  // namespace isobit::diffraction

@@ -58,15 +58,17 @@ ISOBIT_ENGINE(wilsonIntensities);
 
 // Photons per pixel from air and solvent, about 1 near the beam.
 void scatter(const calls::SimulationScatter& call) {
-  const Instrument instrument(call.model);
+  const HeldDetector held(call.model);
+  const Instrument instrument(held);
   const f32 solvent = f32(call.solvent);
-  const auto background = call.makeBackground(i64(instrument.width) * instrument.height);
+  const auto background = call.makeBackground(i64(instrument.detector.width) * instrument.detector.height);
   parallelFor(
       background.size, ISOBIT_KERNEL(Index i) {
-        const Vec3 direction = unit(instrument.origin + (f64(i % instrument.width) + 0.5) * instrument.fast +
-                                    (f64(i / instrument.width) + 0.5) * instrument.slow);
+        const Pixel at{f64(i % instrument.detector.width) + 0.5, f64(i / instrument.detector.width) + 0.5};
+        const Panel panel = instrument.detector.panelAt(at);
+        const Vec3 direction = unit(panel.positionOf(at));
         const f32 length = f32(norm(norm(instrument.s0) * direction - instrument.s0));
-        const f64 tilt = std::fabs(dot(direction, instrument.normal));
+        const f64 tilt = std::fabs(dot(direction, panel.normal));
         const f32 level =
             0.4f + 0.6f * math::expf(-6 * length) + solvent * math::expf(-square((length - 0.3f) / 0.06f));
         background[i] = f32(level * tilt * tilt * tilt * instrument.polarisation(direction));
@@ -109,10 +111,11 @@ ISOBIT_HD i32 poisson(f32 mean, u32 bits, u64 seed, u64 item) {
 
 // `sensitivity` multiplies all photons, as a shadow does, and is negative in the detector's gaps. `dark` is added.
 void render(const calls::SimulationRender& call) {
-  const Instrument instrument(call.model);
+  const HeldDetector held(call.model);
+  const Instrument instrument(held);
   const SpotSizes sizes(instrument, call.sizes);
   const auto photons = call.photons();
-  const Layout layout(call, instrument.width, instrument.height, photons.size);
+  const Layout layout(call, instrument.detector.width, instrument.detector.height, photons.size);
   const Index area = Index(layout.width) * layout.height;
   const auto background = call.background(area), sensitivity = call.sensitivity(area), dark = call.dark(area);
   const auto levels = call.levels(layout.frames);
@@ -125,7 +128,7 @@ void render(const calls::SimulationRender& call) {
         const f32 total = photons[layout.order[spot]], x = layout.places[2 * Index(spot)],
                   y = layout.places[2 * Index(spot) + 1];
         if (!(total > 0.02f)) return;
-        const SpotShape shape = sizes.at(x, y);
+        const SpotShape shape = sizes.at(instrument.detector.panelAt({x, y}), x, y);
         const f32 reachX = 4.5f * shape.reachX() + 0.5f, reachY = 4.5f * shape.reachY() + 0.5f;
         const i32 left = clamp(floorToInt(x - reachX), 0, layout.width),
                   top = clamp(floorToInt(y - reachY), 0, layout.height);

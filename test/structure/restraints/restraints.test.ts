@@ -6,7 +6,7 @@ import { minimiseLbfgs } from '#dist/numeric/lbfgs.js';
 import { Random } from '#dist/numeric/random.js';
 import { add, norm, subtract } from '#dist/numeric/vec3.js';
 import { findAtoms, isHydrogen, positionOf, selectAtoms } from '#dist/structure/model.js';
-import { PositionsAndB } from '#dist/structure/refinement/positions-and-b.js';
+import { AtomParameters } from '#dist/structure/refinement/parameters/atom-parameters.js';
 import { KIND_NAMES } from '#dist/structure/restraints/geometry.js';
 import { Restraints } from '#dist/structure/restraints/restraints.js';
 import { dataPath, describeWithData, readReference } from '../../support/data';
@@ -29,15 +29,16 @@ const backend = useRuntime();
 async function open(topology, bWeight = 1) {
   const { runtime } = backend;
   const restraints = await Restraints.upload(runtime, topology);
-  const parametrisation = await PositionsAndB.open(restraints, false);
+  const freedoms = { displacements: 'isotropic', tlsGroups: [], occupancies: false };
+  const parametrisation = await AtomParameters.open(restraints, freedoms, false);
   const { start } = parametrisation;
   const space = await parametrisation.workspace();
   await Promise.all([parametrisation.place(space, start), restraints.findContacts(space)]);
   const evaluate = async (x) => {
-    const [, value, gradient] = await Promise.all([
+    const [, value, { gradient }] = await Promise.all([
       parametrisation.place(space, x),
       restraints.energy(space, bWeight),
-      parametrisation.gradient(space),
+      parametrisation.gradient(space, x, { weight: 1, bWeight }),
     ]);
     return { value, gradient };
   };
@@ -141,7 +142,7 @@ test('the preconditioned minimiser restores a shaken peptide in a few steps', as
     await topologyOf(modelOf(shaken(peptide('AACAAAACAA'), new Random(3), 0.17))),
   );
   expect((await outliers()).length).toBeGreaterThan(20);
-  await parametrisation.hold(new Float32Array(start.length / 2).fill(60));
+  await parametrisation.hold(start, new Float32Array((3 * start.length) / 4).fill(60));
   const precondition = (vector) => parametrisation.precondition(space, vector, { weight: 1, bWeight: 1 });
   await minimiseLbfgs({ evaluate, precondition }, start, { iterations: 8, tolerance: 0 });
   expect((await geometry()).bond.rmsd).toBeLessThan(0.002);

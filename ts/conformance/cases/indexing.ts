@@ -1,6 +1,6 @@
 // Inputs of the indexing engines for the conformance suite.
 import type { ModelParams } from '../../diffraction/engines.js';
-import { exampleSweep } from '../../diffraction/example-sweep.js';
+import { exampleSweep, withSecondPanel } from '../../diffraction/example-sweep.js';
 import type { KnownCellParams, NormalParams, SearchParams } from '../../diffraction/indexing/engines.js';
 import * as declared from '../../diffraction/indexing/engines.js';
 import { modelParams, mountedKnots } from '../../diffraction/sweep-model.js';
@@ -11,8 +11,8 @@ import { type Case, withCases } from '../run-cases.js';
 type SpotInputs = { knots: 'f64'; spots: 'f64' };
 
 export function spotCases(random: Random): Case<{ model: ModelParams }, SpotInputs>[] {
-  return [0, 1, 777].map((count, n) => {
-    const sweep = exampleSweep(n + 1);
+  return [0, 1, 777, 300].map((count, n) => {
+    const sweep = n < 3 ? exampleSweep(n + 1) : withSecondPanel(exampleSweep(1));
     const { detector, scan } = sweep.geometry;
     const limits = [detector.width, detector.height, scan.frames];
     const spots = Float64Array.from({ length: 3 * count }, (_, i) => random.uniform(0, limits[i % 3]));

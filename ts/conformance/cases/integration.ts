@@ -1,5 +1,5 @@
 // Inputs of the prediction and integration engines for the conformance suite.
-import { exampleSweep } from '../../diffraction/example-sweep.js';
+import { exampleSweep, withSecondPanel } from '../../diffraction/example-sweep.js';
 import { MASKED, SATURATED } from '../../diffraction/images/sweep.js';
 import {
   type LayoutParams,
@@ -25,7 +25,7 @@ export const rotationCases = (): Case<RotationParams, { knots: 'f64' }>[] =>
     [3, -0.2, 2],
     [2, 100, 4],
   ].map(([knots, step, dMin]) => {
-    const sweep = exampleSweep(knots, step);
+    const sweep = knots > 1 ? withSecondPanel(exampleSweep(knots, step)) : exampleSweep(knots, step);
     return {
       params: {
         model: modelParams(sweep.geometry),
@@ -64,7 +64,7 @@ export const regionCases = (random: Random): Case<RegionParams, typeof REGION_IN
     [70, 1.2, 0.1],
     [9, 4.5, 0],
   ].map(([count, sigma, trim], n) => {
-    const model = modelParams(exampleSweep(1).geometry);
+    const model = modelParams((n === 2 ? withSecondPanel(exampleSweep(1)) : exampleSweep(1)).geometry);
     const { width, height } = model;
     const bands = Math.ceil(height / 16);
     const spots = range(count)

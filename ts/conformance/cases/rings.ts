@@ -18,13 +18,16 @@ type Cases<Params, Inputs> = { params: Params; inputs: Inputs }[];
 type Ints<Names extends string> = Record<Names, Int32Array>;
 type Size = Pick<FrameShape, 'width' | 'height'>;
 
+const PLANE = { fast: [0.17, 0.001, -0.05], slow: [-0.002, 0.15, 0.01], left: 0, top: 0, distance: 18 } as const;
+
 const tilted = ({ width, height }: Size): RingGeometry => ({
   width,
   height,
-  origin: [-3.1, -4.7, 20],
-  fastStep: [0.17, 0.001, -0.05],
-  slowStep: [-0.002, 0.15, 0.01],
-  distance: 18,
+  panels: [
+    { ...PLANE, origin: [-3.1, -4.7, 20], solidAngle: 1, right: width, bottom: Math.ceil(height / 2) },
+    // It leaves the frame's last column to no panel.
+    { ...PLANE, origin: [-2.3, -4.1, 22], solidAngle: 0.8, top: Math.ceil(height / 2), right: width - 1, bottom: height },
+  ],
   polarisation: 0.9,
 });
 

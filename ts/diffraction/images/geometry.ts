@@ -1,9 +1,9 @@
 // From a header and the user's flags to the geometry of an experiment.
 import { InputError } from '../../base/errors.js';
 import { cross, IDENTITY, norm, unit } from '../../numeric/vec3.js';
-import { type Beam, type Detector, type Goniometer, flatDetector, referencePanel } from '../experiment.js';
-import { poniHeader, type Poni } from './formats/poni.js';
-import { overlay, type ImageHeader } from './header.js';
+import { type Beam, type Detector, type Goniometer, referencePanel } from '../experiment.js';
+import { type Poni, poniHeader } from './formats/poni.js';
+import { type ImageHeader, overlay, type PanelPlacement } from './header.js';
 import type { ImageOverrides } from './options.js';
 import { ALONG_BEAM, detectorDistance, flipped, swung, withBeamCentre, withDistance } from './placement.js';
 import { aimOf, FAR_OFF, faultOf } from './plausibility.js';
@@ -26,7 +26,8 @@ function placeDetector(name: string, header: ImageHeader, flags: ImageOverrides,
   const [beamX, beamY] = header.beamCentre ?? [width / 2, height / 2];
   const thickness = flags.sensorThickness ?? header.sensorThickness ?? 0;
   const attenuation = sensorAttenuation(flags.sensorMaterial ?? header.sensorMaterial ?? 'Si', wavelength);
-  let detector = flatDetector({
+  const whole: PanelPlacement = {
+    corner: [0, 0],
     width,
     height,
     pixelSize: [sizeX, sizeY],
@@ -34,10 +35,15 @@ function placeDetector(name: string, header: ImageHeader, flags: ImageOverrides,
     fast: [1, 0, 0],
     slow: [0, -1, 0],
     ...header.placement,
+  };
+  if (header.panels && flags.pixelSize)
+    throw new InputError(`${name}: --pixel-size cannot be used on a detector of panels; describe it with --geom`);
+  const sensor = {
     sensorThickness: attenuation ? thickness : 0,
     sensorAttenuation: attenuation && thickness ? attenuation : 0,
-    gain: flags.gain ?? header.gain ?? 1,
-  });
+  };
+  const panels = (header.panels ?? [whole]).map((panel) => ({ ...panel, ...sensor }));
+  let detector: Detector = { width, height, panels, gain: flags.gain ?? header.gain ?? 1 };
   const { origin, fast, slow } = referencePanel(detector);
   if (!(norm(cross(fast, slow)) > 0.5) || !Number.isFinite(norm(origin))) {
     throw new InputError(`${name}: the header's pixel axes do not span a plane`);
@@ -105,7 +111,7 @@ export function resolveGeometry(
   refuseBrokenChains(name, stated, flags);
   const [sizeX, sizeY = sizeX] = flags.pixelSize ?? [];
   const sized = flags.pixelSize ? { pixelSize: [sizeX, sizeY] as const } : {};
-  const given = poni ? overlay(stated, { ...poniHeader({ ...poni, ...sized }, stated), twoTheta: 0 }) : stated;
+  const given = poni ? overlay<ImageHeader>({ ...stated, panels: undefined }, { ...poniHeader({ ...poni, ...sized }, stated), twoTheta: 0 }) : stated;
   const impossible: Faults = new Map();
   const header = withoutImpossible(given, flags, impossible);
   const wavelength = flags.wavelength ?? header.wavelength ?? PLACEHOLDER.wavelength;

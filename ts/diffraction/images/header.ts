@@ -1,6 +1,7 @@
 // What a file says about its image, before flags fill the gaps. Millimetres, ångströms and degrees, in the imgCIF frame.
 import { InputError } from '../../base/errors.js';
 import type { Mat3, Vec3 } from '../../numeric/vec3.js';
+import type { Panel } from '../experiment.js';
 import type { Frame, PixelFormat, PixelType } from './sweep.js';
 
 /** 268 million pixels: 15 times the largest detector in use. */
@@ -14,6 +15,8 @@ export interface Placement {
   slow: Vec3;
 }
 
+export type PanelPlacement = Placement & Pick<Panel, 'corner' | 'width' | 'height' | 'pixelSize'>;
+
 export interface ImageHeader {
   width: number;
   height: number;
@@ -21,6 +24,8 @@ export interface ImageHeader {
   pixelSize?: readonly [number, number];
   /** The detector's whole position. Without it, `distance`, `beamCentre` and `twoTheta` place it. */
   placement?: Placement;
+  /** Of a detector that is not one panel over the whole frame. `placement` and `pixelSize` are then the first one's. */
+  panels?: readonly PanelPlacement[];
   distance?: number;
   /** In pixels, fast first, with the two-theta arm at zero. */
   beamCentre?: readonly [number, number];
@@ -65,7 +70,7 @@ export function checkImageSize(name: string, width: number, height: number): voi
 }
 
 export const panelsRefusal = (name: string, detector: string): InputError =>
-  new InputError(`${name}: the detector has several panels (${detector}); only one flat panel is supported`);
+  new InputError(`${name}: the detector has several panels (${detector}), and the file does not place them in a way that isobit reads; describe them with --geom`);
 
 export const TYPE_MAXIMUM: Record<PixelType, number> = {
   u8: 0xff,
@@ -76,6 +81,9 @@ export const TYPE_MAXIMUM: Record<PixelType, number> = {
   i32: 0x7fffffff,
   f32: 0x7fffffff,
 };
+
+/** Where a dark frame has been taken off, negative values down to this are noise and count as 0. Lower ones are codes. */
+export const LOWEST_NOISE = -30_000;
 
 /** The usual reading of a type: negative values are errors, and its maximum is an overload. */
 export function plainFormat(type: PixelType, bigEndian = false): PixelFormat {

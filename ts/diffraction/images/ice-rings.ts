@@ -12,12 +12,14 @@ const RELATIVE_HALF_WIDTH = 0.004;
 
 /** 1/d in 1/Å at each position on the detector. */
 export function inverseSpacings(instrument: Instrument, x: ArrayLike<number>, y: ArrayLike<number>): Float64Array {
-  const { origin, fastStep, slowStep } = ringGeometry(instrument);
+  const { panels } = ringGeometry(instrument);
   const inverse = new Float64Array(x.length);
   for (let i = 0; i < inverse.length; i++) {
-    const u = origin[0] + x[i] * fastStep[0] + y[i] * slowStep[0];
-    const v = origin[1] + x[i] * fastStep[1] + y[i] * slowStep[1];
-    const along = origin[2] + x[i] * fastStep[2] + y[i] * slowStep[2];
+    const { origin, fast, slow } =
+      panels.find(({ left, top, right, bottom }) => x[i] >= left && x[i] < right && y[i] >= top && y[i] < bottom) ?? panels[0];
+    const u = origin[0] + x[i] * fast[0] + y[i] * slow[0];
+    const v = origin[1] + x[i] * fast[1] + y[i] * slow[1];
+    const along = origin[2] + x[i] * fast[2] + y[i] * slow[2];
     inverse[i] =
       Math.sqrt(Math.max(0, 2 - (2 * along) / Math.sqrt(u * u + v * v + along * along))) / instrument.beam.wavelength;
   }

@@ -4,7 +4,7 @@ import { baseName, type FileSystem } from '../../base/source.js';
 import { withoutCompressionSuffix } from '../../io/compression.js';
 import { compareNames, nameParts } from './grouping.js';
 
-const IMAGE_SUFFIX = /\.(cbf|img|smv|edf|mccd|marccd|tiff?|h5|hdf5?|nxs|nx5|\d{3,})$/i;
+const IMAGE_SUFFIX = /\.(cbf|img|smv|edf|mccd|marccd|sfrm|rod_?(img|hypix)|tiff?|h5|hdf5?|cxi|nxs|nx5|\d{3,})$/i;
 const HDF5_SUFFIX = /\.(h5|hdf5?|nxs|nx5)$/i;
 /** What beamlines and XDS leave beside the frames. */
 const NOT_A_FRAME =
@@ -22,7 +22,7 @@ async function imagesIn(fileSystem: FileSystem, folder: string, leftOut: readonl
   );
   if (found.length > 0) return found;
   throw new InputError(
-    `${folder}: no images in this folder (.cbf, .h5, .nxs, .img, .mccd, .edf or .tif, which may be compressed)`,
+    `${folder}: no images in this folder (.cbf, .h5, .nxs, .img, .mccd, .sfrm, .rodhypix, .edf or .tif, which may be compressed)`,
   );
 }
 

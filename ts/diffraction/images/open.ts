@@ -5,33 +5,52 @@ import { openContent, readText } from '../../io/compression.js';
 import { findSuperblock } from '../../io/hdf5/space.js';
 import type { JobSize } from '../../job/analysis.js';
 import { checkOptions } from '../../job/flags.js';
+import { isBruker, readBruker } from './formats/bruker.js';
 import { isCbf, readCbf } from './formats/cbf.js';
 import { isEdf, readEdf } from './formats/edf.js';
+import type { GeomImages } from './formats/geom-images.js';
 import { isNpy, readNpyMask } from './formats/npy.js';
 import { parsePoni, type Poni } from './formats/poni.js';
+import { isRigakuOxford, readRigakuOxford } from './formats/rigaku-oxford.js';
 import { isSmv, readSmv } from './formats/smv.js';
 import { InflatedCache, StoredFile } from './formats/stored-file.js';
 import { isTiff, readTiff } from './formats/tiff.js';
 import { QUANTITIES, requireGeometry, resolveGeometry } from './geometry.js';
-import { groupFrames, type FrameGroup } from './grouping.js';
-import { MAX_FRAMES, type ImageFile } from './header.js';
+import { type FrameGroup, groupFrames } from './grouping.js';
+import { type ImageFile, MAX_FRAMES } from './header.js';
 import { listImages } from './inputs.js';
-import { nonzeroElements, unite, userMask, type MaskImage } from './masks.js';
-import { IMAGE_FLAGS, type ImageOverrides } from './options.js';
+import { type MaskImage, nonzeroElements, unite, userMask } from './masks.js';
+import { IMAGE_FLAGS, type ImageOptions, type ImageOverrides } from './options.js';
+import { seamMask } from './panels.js';
 import { frameBytes, PIXEL_BYTES, type Quantity, type Sweep } from './sweep.js';
 
+/** The formats of one image to a file: how each is recognised by its first bytes, and read. */
+const SINGLE_IMAGES = [
+  [isCbf, readCbf],
+  [isTiff, readTiff],
+  [isSmv, readSmv],
+  [isEdf, readEdf],
+  [isBruker, readBruker],
+  [isRigakuOxford, readRigakuOxford],
+] as const;
+
+async function openGeom(fileSystem: FileSystem, { geom, poni }: ImageOverrides): Promise<GeomImages | undefined> {
+  if (geom === undefined) return undefined;
+  if (poni !== undefined) throw new InputError('--geom and --poni both place the detector; give one of them');
+  const [{ parseGeom }, images] = await Promise.all([import('./formats/geom.js'), import('./formats/geom-images.js')]);
+  return new images.GeomImages(fileSystem, parseGeom(geom, await readText(fileSystem, geom)));
+}
+
 /** Most files give one. An HDF5 file gives one for each stretch of frames with the same geometry. */
-async function readImageFiles(file: StoredFile): Promise<ImageFile[]> {
+async function readImageFiles(file: StoredFile, geom?: GeomImages): Promise<ImageFile[]> {
   const { head, name, fileSystem } = file;
-  if (isCbf(head)) return [await readCbf(file)];
-  if (isTiff(head)) return [await readTiff(file)];
-  if (isSmv(head)) return [await readSmv(file)];
-  if (isEdf(head)) return [await readEdf(file)];
+  const image = await SINGLE_IMAGES.find(([recognises]) => recognises(head))?.[1](file);
+  if (image) return [geom ? await geom.ofImage(image) : image];
   const content = await openContent(fileSystem, name, { sparse: true });
   if ((await findSuperblock(content)) !== undefined)
-    return (await import('./formats/nxmx.js')).readNxmx(fileSystem, content);
+    return geom ? [await geom.ofHdf5(content)] : (await import('./formats/nxmx.js')).readNxmx(fileSystem, content);
   throw new InputError(
-    `${name}: ${head.length ? 'not an image in a supported format (CBF, HDF5, marCCD, SMV, TIFF or EDF)' : 'the file is empty'}`,
+    `${name}: ${head.length ? 'not an image in a supported format (CBF, HDF5, marCCD, SMV, TIFF, EDF, Bruker or CrysAlis)' : 'the file is empty'}`,
   );
 }
 
@@ -83,8 +102,9 @@ function sweepOf(
       `${missing.length} of ${frames.length} frames ${missing.length > 1 ? 'are' : 'is'} missing (${describeFrames(missing)})`,
     );
   }
-  if (group.file.header.format.type === 'f32')
-    warnings.push('floating-point pixels are rounded to whole counts, and negative ones are masked');
+  const { type, lowest } = group.file.header.format;
+  if (type === 'f32')
+    warnings.push(`floating-point pixels are rounded to whole counts, and negative ones ${lowest < 0 ? 'count as 0' : 'are masked'}`);
   const { impossible, notes, ...geometry } = resolveGeometry(name, group.file.header, flags, poni);
   requireGeometry({ name, ...geometry }, needed, impossible);
   warnings.push(...impossible.values(), ...notes);
@@ -95,7 +115,7 @@ function sweepOf(
     frames,
     missing,
     flux: relativeFlux(group.doses.slice(first - 1, last)),
-    mask: unite(group.file.mask, mask),
+    mask: unite(unite(group.file.mask, mask), seamMask(geometry.detector)),
     warnings: warnings.map((warning) => `${name}: ${warning}`),
   };
 }
@@ -118,10 +138,11 @@ export async function openImages(
     overrides.poni === undefined ? undefined : parsePoni(overrides.poni, await readText(fileSystem, overrides.poni));
   const maskImage =
     overrides.mask === undefined ? undefined : await readMask(await StoredFile.open(cache, overrides.mask));
+  const geom = await openGeom(fileSystem, overrides);
   const files: ImageFile[] = [];
   let total = 0;
   for (const path of await listImages(fileSystem, inputs, [baseName(overrides.mask ?? '')])) {
-    const read = await readImageFiles(await StoredFile.open(cache, path));
+    const read = await readImageFiles(await StoredFile.open(cache, path), geom);
     files.push(...read);
     total += frameCount(read);
     if (total > MAX_FRAMES) throw new InputError(`${path}: more than ${MAX_FRAMES} frames in all`);
@@ -138,10 +159,10 @@ export async function openImages(
 /** The size of one pass over the images, from the first file's header alone. */
 export async function estimateImages(
   fileSystem: FileSystem,
-  inputs: readonly string[],
+  options: ImageOptions,
 ): Promise<JobSize & { pixels: number }> {
-  const paths = await listImages(fileSystem, inputs);
-  const files = await readImageFiles(await StoredFile.open(new InflatedCache(fileSystem), paths[0]));
+  const paths = await listImages(fileSystem, options.images);
+  const files = await readImageFiles(await StoredFile.open(new InflatedCache(fileSystem), paths[0]), await openGeom(fileSystem, options));
   const [{ header }] = files;
   const pixels = header.width * header.height * frameCount(files) * paths.length;
   return { pixels, cpuSeconds: pixels * 3.5e-9, deviceBytes: 64 * header.width * header.height };

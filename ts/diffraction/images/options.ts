@@ -17,6 +17,7 @@ import {
 /** Pixel coordinates are fast first, from the outer corner of the first stored pixel. */
 export const IMAGE_FLAGS = {
   poni: option('file', text, "a pyFAI calibration, in place of the header's geometry"),
+  geom: option('file', text, "a CrystFEL geometry file, in place of the header's geometry"),
   flip: option(
     'way',
     oneOf(['vertical', 'horizontal', 'both']),

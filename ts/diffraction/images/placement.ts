@@ -30,10 +30,13 @@ const panelAt = (detector: Detector, x: number, y: number): Panel =>
 const stepOn = ({ fast, slow, pixelSize }: Panel, x: number, y: number): Vec3 =>
   add(scale(fast, x * pixelSize[0]), scale(slow, y * pixelSize[1]));
 
+/** In millimetres, for a position in pixels from the panel's own corner. */
+export const pointOn = (panel: Panel, x: number, y: number): Vec3 => add(panel.origin, stepOn(panel, x, y));
+
 /** In millimetres, for a position in pixels. */
 export function pixelPosition(detector: Detector, x: number, y: number): Vec3 {
   const panel = panelAt(detector, x, y);
-  return add(panel.origin, stepOn(panel, x - panel.corner[0], y - panel.corner[1]));
+  return pointOn(panel, x - panel.corner[0], y - panel.corner[1]);
 }
 
 function normalOf({ origin, fast, slow }: Panel): Vec3 {
@@ -41,7 +44,8 @@ function normalOf({ origin, fast, slow }: Panel): Vec3 {
   return dot(normal, origin) < 0 ? scale(normal, -1) : normal;
 }
 
-const distanceOf = (panel: Panel): number => dot(panel.origin, normalOf(panel));
+/** From the sample to the panel's plane, in millimetres. */
+export const distanceOf = (panel: Panel): number => dot(panel.origin, normalOf(panel));
 
 /** The unit normal that points away from the sample. */
 export const detectorNormal = (detector: Detector): Vec3 => normalOf(referencePanel(detector));
@@ -63,10 +67,14 @@ function meetingWith(panel: Panel, direction: Vec3): [number, number] | undefine
   ];
 }
 
+/** Where a ray from the sample meets a panel, in pixels; undefined if it passes between or beside them. */
+export function hitOn({ panels }: Detector, direction: Vec3): [number, number] | undefined {
+  return panels.map((panel) => meetingWith(panel, direction)).find((place, i) => place && holds(panels[i], ...place));
+}
+
 /** Where the beam meets a panel or else the reference panel's plane, in pixels; undefined if it never does. */
 export function beamCentreOf(detector: Detector, direction: Vec3 = ALONG_BEAM): [number, number] | undefined {
-  const meetings = detector.panels.map((panel) => meetingWith(panel, direction));
-  return meetings.find((place, i) => place && holds(detector.panels[i], ...place)) ?? meetings[0];
+  return hitOn(detector, direction) ?? meetingWith(referencePanel(detector), direction);
 }
 
 /** The detector with each panel's origin taken to `place(origin)`, and its axes turned by `turn`. */
@@ -86,8 +94,9 @@ export const turnedAboutSample = (detector: Detector, turn: Mat3): Detector =>
 
 /** Slides the detector in its own plane until the beam meets it at `centre`. */
 export function withBeamCentre(detector: Detector, centre: readonly number[], direction: Vec3 = ALONG_BEAM): Detector {
-  const [x, y] = beamCentreOf(detector, direction) ?? centre;
-  return shifted(detector, stepOn(panelAt(detector, x, y), x - centre[0], y - centre[1]));
+  const panel = panelAt(detector, centre[0], centre[1]);
+  const [x, y] = meetingWith(panel, direction) ?? centre;
+  return shifted(detector, stepOn(panel, x - centre[0], y - centre[1]));
 }
 
 export const withDistance = (detector: Detector, distance: number): Detector =>

@@ -1,7 +1,7 @@
 // Geometry that no experiment has. What a header gets wrong counts as not given; what the user gave is refused or queried.
 import { dot } from '../../numeric/vec3.js';
-import { type Detector, type Panel, solePanel } from '../experiment.js';
-import { beamCentreOf, detectorDistance, detectorNormal } from './placement.js';
+import { type Detector, type Panel, referencePanel } from '../experiment.js';
+import { ALONG_BEAM, beamCentreOf, detectorDistance, detectorNormal, hitOn } from './placement.js';
 import type { Quantity } from './sweep.js';
 
 /** In Å and millimetres. They are the limits of the flags, and beyond them a header has another unit or a stand-in. */
@@ -30,9 +30,9 @@ export function faultOf(quantity: keyof typeof LIMITS & Quantity, values: readon
 }
 
 /** From a point of the detector's plane, in pixels, to the detector's nearest edge, in millimetres. */
-function gapTo([x, y]: readonly number[], { width, height, pixelSize }: Panel): number {
-  const across = Math.max(-x, x - width, 0) * pixelSize[0];
-  const down = Math.max(-y, y - height, 0) * pixelSize[1];
+function gapTo([x, y]: readonly number[], { corner: [left, top], width, height, pixelSize }: Panel): number {
+  const across = Math.max(left - x, x - left - width, 0) * pixelSize[0];
+  const down = Math.max(top - y, y - top - height, 0) * pixelSize[1];
   return Math.sqrt(across * across + down * down);
 }
 
@@ -48,11 +48,12 @@ export interface Aim {
 }
 
 export function aimOf(detector: Detector, isDistanceKnown: boolean): Aim {
-  const panel = solePanel(detector);
-  const { width, height, pixelSize, origin, fast, slow } = panel;
+  const panel = referencePanel(detector);
+  const { width, height } = detector;
+  const { pixelSize, origin, fast, slow } = panel;
   const foot = beamCentreOf(detector, detectorNormal(detector)) ?? [-dot(origin, fast), -dot(origin, slow)];
   const beam = beamCentreOf(detector) ?? foot;
-  const gap = Math.min(gapTo(foot, panel), gapTo(beam, panel));
+  const gap = hitOn(detector, ALONG_BEAM) ? 0 : Math.min(gapTo(foot, panel), gapTo(beam, panel));
   const offBy = gap / Math.max(Math.max(width, LEAST_SIDE) * pixelSize[0], height * pixelSize[1]);
   const isEdgeOn = isDistanceKnown && gap > MOST_OBLIQUE * detectorDistance(detector);
   const place = beam.map((pixels) => Math.round(pixels)).join(', ');

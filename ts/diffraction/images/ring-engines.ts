@@ -1,14 +1,18 @@
 // The engines that work by rings about the beam: azimuthal integration, the adaptive finder and the pre-scan.
 import { defineEngine, definePart, type ParamsOf } from '../../runtime/engine.js';
-import { flag, list, real, record, tuple, vector, whole, word, type ValueOf } from '../../runtime/params.js';
+import { flag, list, real, record, tuple, type ValueOf, whole, word } from '../../runtime/params.js';
+import { PLANE_FIELDS } from '../panel-plane.js';
 import { FRAME_SIZE, FRAMES, GAIN } from './engines.js';
 
-/** The detector in millimetres, in a frame whose z is the beam and whose x is the direction of polarisation. */
-const PLANE = definePart({
-  name: 'DetectorPlane',
-  parts: [FRAME_SIZE],
-  params: { origin: vector(), fastStep: vector(), slowStep: vector() },
+/** A panel in millimetres, in a frame whose z is the beam and whose x is the direction of polarisation. */
+const RING_PLANE = record('RingPlane', {
+  ...PLANE_FIELDS,
+  /** From the sample to the plane. */
+  distance: real(),
+  /** Of a pixel at that distance, relative to the largest of any panel. */
+  solidAngle: real(0, 1),
 });
+const PLANE = definePart({ name: 'DetectorPlanes', parts: [FRAME_SIZE], params: { panels: list(RING_PLANE) } });
 
 /** Bins are stored sector by sector. */
 const BIN_COUNTS = definePart({ name: 'BinCounts', params: { rings: whole(1, 0xffff), sectors: whole(1, 0x7fff) } });
@@ -27,8 +31,6 @@ export const pixelBins = defineEngine(
     name: 'images.pixelBins',
     parts: [PLANE, BIN_COUNTS],
     params: {
-      /** To the detector's plane, in millimetres. */
-      distance: real(),
       polarisation: real(0, 1),
       /** Rings are equal steps of 2θ in degrees, of 2·sin θ, or of tan 2θ. */
       radial: word('twoTheta', 'chord', 'tangent'),
@@ -164,6 +166,6 @@ export const symmetryCentres = defineEngine(
 );
 
 export type BinCounts = ParamsOf<typeof BIN_COUNTS>;
-export type RingGeometry = ParamsOf<typeof PLANE> & Pick<ParamsOf<typeof pixelBins>, 'distance' | 'polarisation'>;
+export type RingGeometry = ParamsOf<typeof PLANE> & Pick<ParamsOf<typeof pixelBins>, 'polarisation'>;
 export type Binning = Omit<ParamsOf<typeof pixelBins>, keyof RingGeometry>;
 export type RegionShape = ValueOf<typeof REGION>;

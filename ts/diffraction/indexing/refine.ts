@@ -2,8 +2,10 @@
 // The engine sums derivatives by raw vectors and matrices; the chain rule to the model's parameters is applied here.
 import { median, square, sum } from '../../numeric/linalg.js';
 import { solvePositive } from '../../numeric/matrix.js';
+import { scale } from '../../numeric/vec3.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { Experiment } from '../experiment.js';
+import { type Experiment, referencePanel } from '../experiment.js';
+import { planeOf } from '../panel-plane.js';
 import { knotBefore, modelParams, mountedKnots } from '../sweep-model.js';
 import { metricFreedoms } from './crystal-block.js';
 import { NORMAL_COLUMNS, normalEquationsEngine } from './engines.js';
@@ -59,8 +61,9 @@ function columnsOf(
 ): Column[][] {
   const STEP = 1e-7;
   const rawOf = (sweep: Experiment): number[] => {
-    const { s0, origin, fast, slow } = modelParams(sweep.geometry);
-    return [...s0, ...origin, ...fast, ...slow, ...mountedKnots(sweep)];
+    const { beam, detector } = sweep.geometry;
+    const { origin, fast, slow } = planeOf(referencePanel(detector));
+    return [...scale(beam.direction, 1 / beam.wavelength), ...origin, ...fast, ...slow, ...mountedKnots(sweep)];
   };
   const shifts = new Float64Array(parameters.count);
   const sweep = sweepOf(model, s);

@@ -2,15 +2,16 @@
 import { findSpaceGroup } from '../../crystal/space-group.js';
 import { cellOfOrientation, type UnitCell } from '../../crystal/unit-cell.js';
 import { exp } from '../../numeric/math.js';
-import { cross, DEGREE, dot, multiply, scale, type Mat3 } from '../../numeric/vec3.js';
+import { cross, DEGREE, dot, type Mat3, multiply, scale } from '../../numeric/vec3.js';
 import type { Plot } from '../../report/report.js';
-import { solePanel } from '../experiment.js';
+import { referencePanel } from '../experiment.js';
 import type { IntegratedData, IntegratedSweep } from '../integrated.js';
-import { withDistinctBatches, type Dataset, type Sweep } from './dataset.js';
+import { planeOf } from '../panel-plane.js';
+import { type Dataset, type Sweep, withDistinctBatches } from './dataset.js';
 import type { MergingContext } from './job.js';
 import { checkResolutionLimits, type MergingOptions, type PartialOptions } from './options.js';
-import { Partials, type CombineCounts, type Fulls } from './partials.js';
-import { loadReference, scaleAndMerge, type MergingOutput } from './pipeline.js';
+import { type CombineCounts, type Fulls, Partials } from './partials.js';
+import { loadReference, type MergingOutput, scaleAndMerge } from './pipeline.js';
 import type { MergingResult } from './result-schemas.js';
 
 export interface IntegratedOptions extends MergingOptions, PartialOptions {
@@ -42,7 +43,7 @@ function sweepOf({
   rocking,
   spotWidth = 0,
 }: IntegratedSweep): Sweep {
-  const panel = solePanel(detector);
+  const panel = referencePanel(detector);
   const distance = Math.abs(dot(panel.origin, cross(panel.fast, panel.slow)));
   return {
     ...scan,
@@ -56,7 +57,7 @@ function sweepOf({
     divergence: (spotWidth * panel.pixelSize[0]) / distance / DEGREE,
     mosaicity: rocking.spread / DEGREE,
     detectorSize: [detector.width, detector.height],
-    detector: panel,
+    detector: { ...panel, origin: planeOf(panel).origin },
   };
 }
 

@@ -120,8 +120,8 @@ export async function integrateImages(
   };
 }
 
-export async function estimateSweeps({ images }: SweepOptions, files: FileSystem): Promise<JobSize> {
-  const { pixels, deviceBytes } = await estimateImages(files, images);
+export async function estimateSweeps(options: SweepOptions, files: FileSystem): Promise<JobSize> {
+  const { pixels, deviceBytes } = await estimateImages(files, options);
   // For a spot to every 500 pixels.
   return { cpuSeconds: 0.7 + 1e-8 * pixels, deviceBytes: deviceBytes + pixels / 4 };
 }

@@ -161,8 +161,8 @@ export const stillsAnalysis: Analysis<StillsOptions, StillsResult, Sweep[]> = {
   name: 'stills',
   outputs: mergingNames,
   options: STILLS_COMMAND,
-  async estimate({ images }, files) {
-    const { pixels, deviceBytes } = await estimateImages(files, images);
+  async estimate(options, files) {
+    const { pixels, deviceBytes } = await estimateImages(files, options);
     return { cpuSeconds: 0.3 + 2e-8 * pixels, deviceBytes: 3 * deviceBytes };
   },
   prepare: (options, files) => openImages(files, options.images, options),

@@ -42,15 +42,16 @@ void finishRun(const Decoding& job, Index frame, Index first, Index count) {
   const StoredType type = job.type;
   const u32 kept = ~0u >> (32 - 8 * type.bytes);
   const bool plain = !type.isFloat && !type.bigEndian && !rule.asStored;
-  // Values from `lowest` to `top` mean the same whatever the type's size and sign, and need only lose the bias.
+  // Values from `bottom` to `top` mean the same whatever the type's size and sign, and need only lose the bias.
+  const i32 bottom = greater(rule.lowest, 0);
   const i32 top =
       lesser(lesser(rule.highest, rule.saturation), i32(type.isSigned || type.bytes == 4 ? kept >> 1 : kept));
-  const v128_t lowest = wasm_i32x4_splat(rule.lowest), range = wasm_i32x4_splat(top - rule.lowest),
+  const v128_t lowest = wasm_i32x4_splat(bottom), range = wasm_i32x4_splat(top - bottom),
                bias = wasm_i32x4_splat(rule.bias);
   Tally tally{};
   v128_t counted[2] = {};
   for (Index i = 0; i < count; i += 16) {
-    if (plain && top >= rule.lowest && i + 16 <= count) {
+    if (plain && top >= bottom && i + 16 <= count) {
       v128_t values[4], furthest = wasm_i32x4_splat(0);
       for (int k = 0; k < 4; ++k)
         furthest = wasm_u32x4_max(furthest, wasm_i32x4_sub(values[k] = load(pixels + i + 4 * k), lowest));

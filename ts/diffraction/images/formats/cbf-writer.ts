@@ -5,7 +5,7 @@ import { DEGREE, IDENTITY, norm, subtract, unit, type Mat3, type Vec3 } from '..
 import { type SweepGeometry, solePanel } from '../../experiment.js';
 import { beamCentreOf, detectorDistance } from '../placement.js';
 import { materialOf } from '../sensor.js';
-import { BINARY_BOUNDARY } from './cbf.js';
+import { BINARY_BOUNDARY } from './cbf-arrays.js';
 
 const PADDING = 4095;
 const decimal = (value: number): string => String(Number(value.toFixed(10)));

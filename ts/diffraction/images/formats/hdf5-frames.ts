@@ -4,9 +4,10 @@ import { checkRange } from '../../../base/source.js';
 import { BITSHUFFLE_LZ4, FILTER } from '../../../io/hdf5/filters.js';
 import type { Datatype } from '../../../io/hdf5/messages.js';
 import type { Hdf5Object } from '../../../io/hdf5/object.js';
-import { panelsRefusal } from '../header.js';
-import { PIXEL_BYTES, type Frame, type PixelFormat, type PixelType } from '../sweep.js';
-import { readPlanes, type Plane, type Planes } from './hdf5-planes.js';
+import { range } from '../../../numeric/linalg.js';
+import { checkImageSize, panelsRefusal } from '../header.js';
+import { type Frame, PIXEL_BYTES, type PixelFormat, type PixelType } from '../sweep.js';
+import { type Plane, type Planes, readPlanes, UNWRITTEN } from './hdf5-planes.js';
 
 /** Four thresholds and a difference. More images to a frame are the panels of a detector, or the rows of a grid. */
 const MAX_CHANNELS = 5;
@@ -24,6 +25,26 @@ export async function readStack(object: Hdf5Object): Promise<Stack> {
   if (outer.length > 2 || channels === 0) throw new InputError(`${object.name}: not a stack of frames`);
   if (channels > MAX_CHANNELS) throw panelsRefusal(object.name, `it seems, as each frame is ${channels} images`);
   return { ...image, channels, planes: Array.from({ length: frames }, (_, frame) => at(frame * channels)) };
+}
+
+/** Each `layers` images of a dataset, one below the other, make a frame. */
+export async function readLayers(object: Hdf5Object, layers: number): Promise<Stack> {
+  const { outer, at, width, height, type } = await readPlanes(object);
+  const images = outer.reduce((count, size) => count * size, 1);
+  if (images % layers !== 0) throw new InputError(`${object.name}: not a stack of frames of ${layers} images each`);
+  checkImageSize(object.name, width, height * layers);
+  const each = width * height * type.size;
+  const planes = range(images / layers).map((frame): Plane | undefined => {
+    const parts = range(layers).map((layer) => at(frame * layers + layer));
+    if (layers === 1 || !parts.some(Boolean)) return parts[0];
+    async function read(): Promise<Uint8Array> {
+      const whole = new Uint8Array(each * layers).fill(UNWRITTEN);
+      for (const [layer, part] of parts.entries()) if (part) whole.set(await part.read(), layer * each);
+      return whole;
+    }
+    return { read };
+  });
+  return { width, height: height * layers, type, channels: 1, planes };
 }
 
 export function pixelTypeOf(name: string, { kind, size }: Datatype): PixelType {

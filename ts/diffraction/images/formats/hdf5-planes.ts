@@ -8,7 +8,7 @@ import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { checkImageSize, MAX_FRAMES } from '../header.js';
 
 /** In every byte of what was never written and has no fill value, which makes it the code for an error. */
-const UNWRITTEN = 0xff;
+export const UNWRITTEN = 0xff;
 const MAX_VIRTUAL_DEPTH = 4;
 /** A dataset without a limit is taken to have at most this many frames for each that its sources have shown. */
 const MOST_INTERLEAVED = 64;

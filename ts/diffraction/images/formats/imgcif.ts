@@ -3,8 +3,10 @@ import { InputError } from '../../../base/errors.js';
 import { cifRows } from '../../../io/cif.js';
 import { cos, sin } from '../../../numeric/math.js';
 import { add, apply, cross, DEGREE, norm, scale, unit, type Vec3 } from '../../../numeric/vec3.js';
-import { chainPosition, chainRotation, goniometerOf, type Axis } from '../axes.js';
-import { finite, panelsRefusal, positive, type ImageHeader } from '../header.js';
+import { type Axis, chainPosition, chainRotation, goniometerOf } from '../axes.js';
+import { finite, type ImageHeader, type PanelPlacement, positive } from '../header.js';
+import { withPanels } from '../panels.js';
+import type { CbfArray } from './cbf-arrays.js';
 
 type Row = Record<string, string | undefined>;
 
@@ -58,14 +60,13 @@ class ImgCif {
   }
 }
 
-function readDetector(cif: ImgCif): Partial<ImageHeader> {
-  const panels = Math.max(
-    cif.rows('array_structure_list').length / 2,
-    new Set(cif.rows('array_structure_list_section').map(({ id }) => id)).size,
-  );
-  if (panels > 1) throw panelsRefusal(cif.name, 'as its imgCIF header describes it');
+/** The size of each of a file's arrays, all of which are alike. */
+type ArrayShape = Pick<CbfArray, 'width' | 'height' | 'layers'>;
+
+/** From the rows of `array_structure_list` that belong to one array, or to one section of it. */
+function readPlane(cif: ImgCif, indices: readonly Row[]): Pick<ImageHeader, 'pixelSize' | 'placement' | 'twoTheta'> {
   const directions = ['1', '2'].map((precedence) => {
-    const index = cif.find('array_structure_list', 'precedence', precedence);
+    const index = indices.find((row) => row.precedence === precedence);
     const row = index && cif.find('array_structure_list_axis', 'axis_set_id', index.axis_set_id);
     const increment = numberOf(row?.displacement_increment);
     if (!row || !increment) return undefined;
@@ -87,6 +88,46 @@ function readDetector(cif: ImgCif): Partial<ImageHeader> {
     placement: { origin, fast: unit(fast.step), slow: unit(slow.step) },
     twoTheta: chain.find((axis) => axis.rotates && /2_?th|two_?th/i.test(axis.name))?.setting,
   };
+}
+
+const distinct = (rows: readonly Row[], item: string): string[] => [...new Set(rows.flatMap((row) => row[item] ?? []))];
+
+/** The arrays and their layers are stored one below the other. Without a section, it is the whole array's first layer. */
+function rectangleOf(
+  cif: ImgCif,
+  arrayNumber: number,
+  section: string | undefined,
+  { width, height, layers }: ArrayShape,
+): Pick<PanelPlacement, 'corner' | 'width' | 'height'> {
+  const rows = cif.rows('array_structure_list_section').filter(({ id }) => section !== undefined && id === section);
+  if (section !== undefined && rows.length === 0) cif.fail(`uses the section ${section}, which it does not define`);
+  const [fast, slow, layer] = [width, height, 1].map((size, axis) => {
+    const row = rows.find(({ index }) => numberOf(index) === axis + 1);
+    const first = (numberOf(row?.start) ?? 1) - 1;
+    const count = (numberOf(row?.end) ?? size) - first;
+    if ((numberOf(row?.stride) ?? 1) !== 1 || (axis === 2 && count !== 1) || first + count > [width, height, layers][axis])
+      cif.fail(`has the section ${section}, which is not one solid rectangle of its array`);
+    return { first, count };
+  });
+  const top = (arrayNumber * layers + layer.first) * height + slow.first;
+  return { corner: [fast.first, top], width: fast.count, height: slow.count };
+}
+
+/** Each section is a panel, or else each array is. */
+function readDetector(cif: ImgCif, arrays: readonly string[], shape: ArrayShape): Partial<ImageHeader> {
+  const indices = cif.rows('array_structure_list');
+  const sections = distinct(indices, 'array_section_id');
+  if (sections.length === 0 && arrays.length <= 1) return readPlane(cif, indices);
+  const item = sections.length > 0 ? 'array_section_id' : 'array_id';
+  const planes = distinct(indices, item).map((id) => {
+    const own = indices.filter((row) => row[item] === id);
+    const { placement, pixelSize, twoTheta } = readPlane(cif, own);
+    if (!placement || !pixelSize) return cif.fail(`does not place the pixels of ${id}`);
+    const arrayNumber = Math.max(arrays.indexOf(own[0].array_id ?? ''), 0);
+    return { twoTheta, panel: { ...rectangleOf(cif, arrayNumber, own[0].array_section_id, shape), ...placement, pixelSize } };
+  });
+  const frame = { width: shape.width, height: shape.height * shape.layers * Math.max(arrays.length, 1) };
+  return { ...withPanels(cif.name, frame, planes.map(({ panel }) => panel)), twoTheta: planes[0].twoTheta };
 }
 
 function readGoniometer(cif: ImgCif): Partial<ImageHeader> {
@@ -119,7 +160,7 @@ interface Intensities {
   gain?: number;
   bias: number;
   overload?: number;
-  /** The code for a pixel that has no value, if it is not negative. */
+  /** The code for a pixel that has no value. */
   undefinedValue?: number;
 }
 
@@ -135,19 +176,21 @@ function readIntensities(cif: ImgCif): Intensities {
     gain: gain && gain / scaling,
     bias: Math.round(Math.abs(offset) / scaling),
     overload: positive(item('overload')),
-    undefinedValue: positive(item('undefined_value')),
+    undefinedValue: item('undefined_value'),
   };
 }
 
-export function parseImgCif(name: string, text: string): Partial<ImageHeader> & Intensities {
+/** `arrays` are the ids of the binary arrays that make up the frame. */
+export function parseImgCif(name: string, text: string, shape: ArrayShape): { header: Partial<ImageHeader>; intensities: Intensities; arrays: string[] } {
   const cif = new ImgCif(name, text);
   const ratio = cif.first('diffrn_radiation', 'polarizn_source_ratio');
-  return {
-    ...readDetector(cif),
+  const arrays = distinct(cif.rows('array_structure_list'), 'array_id');
+  const header = {
+    ...readDetector(cif, arrays, shape),
     ...readGoniometer(cif),
-    ...readIntensities(cif),
     wavelength: positive(cif.first('diffrn_radiation_wavelength', 'wavelength')),
     polarisationFraction: ratio !== undefined && Math.abs(ratio) <= 1 ? (1 + ratio) / 2 : undefined,
     polarisationAxis: polarisationAxisOf(cif),
   };
+  return { header, intensities: readIntensities(cif), arrays };
 }

@@ -1,10 +1,13 @@
 // Where the detector of an NXmx entry stands, or that of an EIGER master file from before NXmx.
+import { InputError } from '../../../base/errors.js';
 import type { Hdf5Object } from '../../../io/hdf5/object.js';
 import { add, apply, cross, dot, scale, type Vec3 } from '../../../numeric/vec3.js';
 import { chainPosition, chainRotation } from '../axes.js';
-import { finite, pair, positive, type ImageHeader, type Placement } from '../header.js';
+import { finite, type ImageHeader, pair, type PanelPlacement, type Placement, positive } from '../header.js';
+import { withPanels } from '../panels.js';
+import type { Stack } from './hdf5-frames.js';
 import { chainAt, measures, numbersOf, readChain, steady, textOf, type Transformation, type Varying } from './nexus.js';
-import type { Module } from './nxmx-module.js';
+import type { Module, Tile } from './nxmx-module.js';
 
 const METRES = 1000;
 /** In millimetres or degrees: a detector's motors are read back to within this. */
@@ -65,6 +68,9 @@ function slid({ origin, fast, slow }: Placement, [x, y]: readonly number[], pixe
   return { origin: add(origin, add(scale(fast, -x * pixelSize[0]), scale(slow, -y * pixelSize[1]))), fast, slow };
 }
 
+const twoThetaOf = (chain: readonly Transformation[]): number | undefined =>
+  chain.find(({ rotates, name }) => rotates && /(2|two)_?theta/i.test(name))?.setting;
+
 export async function readDetector(
   detector: Hdf5Object | undefined,
   module: Module | undefined,
@@ -93,8 +99,32 @@ export async function readDetector(
       const chain = chainAt(fast.links, frame);
       const stated = placementOf(chain, chainAt(slow.links, frame));
       const atOrigin = fields.beamCentre && lacksOffset(stated) ? fields.beamCentre : module.firstPixel;
-      const twoTheta = chain.find(({ rotates, name }) => rotates && /(2|two)_?theta/i.test(name))?.setting;
-      return { ...fields, pixelSize, placement: slid(stated, atOrigin, pixelSize), twoTheta };
+      return { ...fields, pixelSize, placement: slid(stated, atOrigin, pixelSize), twoTheta: twoThetaOf(chain) };
+    },
+  };
+}
+
+/** A detector whose modules are its panels. */
+export async function readPanels(detector: Hdf5Object, tiles: readonly Tile[], frame: Stack): Promise<Varying> {
+  const { sensorThickness, sensorMaterial } = await readFields(detector);
+  const chains: { fast: Transformation[]; slow: Transformation[] }[] = [];
+  for (const { group } of tiles) {
+    const fast = await readChain(group, 'fast_pixel_direction');
+    const slow = await readChain(group, 'slow_pixel_direction');
+    const fault = fast.fault ?? slow.fault;
+    if (fault) throw new InputError(`${group.name}: the module's position is not known: ${fault}`);
+    chains.push({ fast: fast.links, slow: slow.links });
+  }
+  return {
+    tracks: chains[0].fast.map(({ settings }) => ({ settings, tolerance: JITTER })),
+    headerAt(first) {
+      const panels = chains.map(({ fast, slow }, i): PanelPlacement => {
+        const { corner, width, height } = tiles[i];
+        const pixelSize = [Math.abs(fast[0].setting), Math.abs(slow[0].setting)] as const;
+        return { corner, width, height, pixelSize, ...placementOf(chainAt(fast, first), chainAt(slow, first)) };
+      });
+      const twoTheta = twoThetaOf(chainAt(chains[0].fast, first));
+      return { sensorThickness, sensorMaterial, twoTheta, ...withPanels(detector.name, frame, panels) };
     },
   };
 }

@@ -19,15 +19,17 @@ async function maskIn(
   }
   // The size fields of a mask may be swapped too; its bytes are still in the frames' order.
   const { shape, type } = dataset.parts;
-  if (shape.length < 2 || shape.length > 3 || shape.at(-1)! * shape.at(-2)! !== width * height) {
+  // A frame of several images has a mask of as many.
+  const isWhole = shape.reduce((count, size) => count * size, 1) === width * height;
+  if (shape.length < 2 || shape.length > 3 || !(isWhole || shape.at(-1)! * shape.at(-2)! === width * height)) {
     warnings.push(
       `its pixel mask of ${shape.toReversed().join(' × ')} does not fit frames of ${width} × ${height}, and is not used`,
     );
     return undefined;
   }
-  if (shape.length === 3 && shape[0] > 1)
+  if (!isWhole)
     warnings.push('it has a pixel mask for each frame; the first is used for all');
-  const bytes = await dataset.read({ start: shape.map(() => 0), shape: [1, ...shape.slice(-2)].slice(-shape.length) });
+  const bytes = await dataset.read({ start: shape.map(() => 0), shape: isWhole ? shape : [1, ...shape.slice(-2)] });
   // The upper 16 bits only tag a pixel, as the virtual ones between chips are.
   const rejecting = type.kind === 'float' || type.size !== 4 ? undefined : type.bigEndian ? 0xffff0000 : 0xffff;
   return nonzeroElements(bytes, width * height, rejecting);

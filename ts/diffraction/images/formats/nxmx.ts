@@ -2,26 +2,28 @@
 import { InputError } from '../../../base/errors.js';
 import type { ByteSource, FileSystem } from '../../../base/source.js';
 import { Hdf5Object } from '../../../io/hdf5/object.js';
-import { MAX_FRAMES, panelsRefusal, type ImageFile, type ImageHeader } from '../header.js';
+import { type ImageFile, type ImageHeader, MAX_FRAMES, panelsRefusal } from '../header.js';
 import { unite } from '../masks.js';
-import { framesOf, readStack, type Stack } from './hdf5-frames.js';
+import { framesOf, readLayers, readStack, type Stack } from './hdf5-frames.js';
 import { sameType } from './hdf5-planes.js';
 import { childOfClass, childrenOfClass, settingAt, textOf, type Varying } from './nexus.js';
 import { readBeam, readDoses } from './nxmx-beam.js';
-import { readDetector } from './nxmx-detector.js';
+import { readDetector, readPanels } from './nxmx-detector.js';
 import { readGoniometer } from './nxmx-goniometer.js';
-import { readModule } from './nxmx-module.js';
+import { areLayered, modulesOf, readModule, readTiles } from './nxmx-module.js';
 import { firstChannel, pixelFormat, readMask, readScaling } from './nxmx-pixels.js';
 
 /** Each stretch of frames with one geometry is a sweep. A file with more is a scan of something that must stand still. */
 const MAX_STRETCHES = 1000;
 
+type StackReader = (object: Hdf5Object) => Promise<Stack>;
+
 /** Joins data_000001, data_000002 and so on. One that is absent stands for as many missing frames as the others have. */
-async function numberedStack(group: Hdf5Object, names: string[]): Promise<Stack | undefined> {
+async function numberedStack(group: Hdf5Object, names: string[], read: StackReader): Promise<Stack | undefined> {
   const parts: (Stack | undefined)[] = [];
   for (const name of names) {
     const object = await group.get(name);
-    parts.push(object && (await readStack(object)));
+    parts.push(object && (await read(object)));
   }
   const model = parts.find(Boolean);
   if (!model) return undefined;
@@ -36,15 +38,15 @@ async function numberedStack(group: Hdf5Object, names: string[]): Promise<Stack 
   return { ...model, planes: present.flatMap((part) => part?.planes ?? new Array<undefined>(usual).fill(undefined)) };
 }
 
-async function stackIn(group: Hdf5Object): Promise<Stack | undefined> {
+async function stackIn(group: Hdf5Object, read: StackReader): Promise<Stack | undefined> {
   const names = [...(await group.links()).keys()];
   const numbered = names.filter((name) => /^data_\d+$/.test(name));
   const signal = textOf(await group.attribute('signal')) ?? 'data';
   for (const name of [signal, 'data'].filter((candidate) => !numbered.includes(candidate))) {
     const object = await group.get(name);
-    if (((await object?.shape())?.length ?? 0) >= 2) return readStack(object!);
+    if (((await object?.shape())?.length ?? 0) >= 2) return read(object!);
   }
-  return numberedStack(group, numbered);
+  return numberedStack(group, numbered, read);
 }
 
 /** For a file that follows no convention: its only dataset of three axes, or failing that of two. */
@@ -64,10 +66,10 @@ async function onlyStack(root: Hdf5Object): Promise<Stack | undefined> {
   return found[0] && readStack(found[0]);
 }
 
-async function stackOfEntry(entry: Hdf5Object, detector: Hdf5Object | undefined): Promise<Stack | undefined> {
+async function stackOfEntry(entry: Hdf5Object, detector: Hdf5Object | undefined, read: StackReader): Promise<Stack | undefined> {
   let stack: Stack | undefined;
   for (const group of [await entry.get('data'), ...(await childrenOfClass(entry, 'NXdata')), detector, entry])
-    stack ??= group && (await stackIn(group));
+    stack ??= group && (await stackIn(group, read));
   return stack;
 }
 
@@ -134,7 +136,13 @@ async function readEntry(root: Hdf5Object, entry: Hdf5Object, isAlone: boolean):
   const sample = await childOfClass(entry, 'NXsample', 'sample');
   const data = await childOfClass(entry, 'NXdata', 'data');
   const detector = await findDetector(instrument, warnings);
-  let stack = await stackOfEntry(entry, detector);
+  const modules = await modulesOf(detector);
+  let layers = 1;
+  const readLayered: StackReader = async (object) => {
+    layers = (await object.shape())?.at(-3) ?? 1;
+    return readLayers(object, layers);
+  };
+  let stack = await stackOfEntry(entry, detector, (await areLayered(modules)) ? readLayered : readStack);
   if (isAlone && absentData(root).length === 0) stack ??= await onlyStack(root);
   if (!stack?.planes.some(Boolean)) return [];
   const absentFiles = [...absent];
@@ -142,7 +150,7 @@ async function readEntry(root: Hdf5Object, entry: Hdf5Object, isAlone: boolean):
   const { starts = [] } = goniometer;
   trimAborted(stack, starts.length, absentFiles, warnings);
 
-  const module = await readModule(detector, stack, warnings);
+  const module = modules.length === 1 ? await readModule(modules[0], stack, warnings) : undefined;
   if (stack.channels > 1) warnings.push(`each frame has ${stack.channels} channels, of which the first is read`);
   const groups = [await firstChannel(detector, data), detector].filter((group) => group !== undefined);
   const badPixels = await readMask(groups, stack, warnings);
@@ -152,7 +160,9 @@ async function readEntry(root: Hdf5Object, entry: Hdf5Object, isAlone: boolean):
   const format = { ...(await pixelFormat(name, groups, stack, badPixels !== undefined)), encoding, bias };
   const doses = await readDoses(instrument, frames.length);
   const parts = [
-    await readDetector(detector, module, warnings),
+    modules.length > 1
+      ? await readPanels(detector!, await readTiles(modules, stack.height / layers), stack)
+      : await readDetector(detector, module, warnings),
     ...(await readBeam([instrument, sample], frames.length, warnings)),
     goniometer,
   ];

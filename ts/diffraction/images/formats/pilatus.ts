@@ -1,7 +1,8 @@
 // The "# Name value" lines that PILATUS detectors, and programs that imitate them, write in CBF and TIFF files.
 import type { Vec3 } from '../../../numeric/vec3.js';
-import { finite, pair, panelsRefusal, positive, type ImageHeader } from '../header.js';
+import { finite, type ImageHeader, pair, positive } from '../header.js';
 import { KEV_ANGSTROM } from '../sensor.js';
+import { kappaMounting, pilatus12m } from './pilatus-12m.js';
 
 const LINE = /^#[ \t]*([A-Za-z]\w*)[ \t:=]*([^\r\n]*)/gm;
 const NUMBER = /[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?/gi;
@@ -23,9 +24,6 @@ export function parsePilatusHeader(name: string, text: string): { stated: Partia
     if (!lines.has(key)) lines.set(key, match[2]);
     if (/^sensor,? *thickness/i.test(match[2])) sensorMaterial ??= key;
   }
-  // Its header describes one flat panel like any other's.
-  if (/PILATUS\s*12M|S\/N 120-0100/i.test(lines.get('detector') ?? ''))
-    throw panelsRefusal(name, 'a PILATUS 12M, with 24 panels on a half cylinder');
   const numbers = (key: string): number[] => (lines.get(key)?.match(NUMBER) ?? []).map(Number);
   const number = (key: string): number | undefined => finite(numbers(key)[0]);
   const unitOf = (key: string): number | undefined =>
@@ -62,5 +60,7 @@ export function parsePilatusHeader(name: string, text: string): { stated: Partia
     step: number('angle_increment'),
     dose: intensity * (positive(number('exposure_time')) ?? 1),
   };
+  if (/PILATUS\s*12M|S\/N 120-0100/i.test(lines.get('detector') ?? ''))
+    Object.assign(stated, pilatus12m(name, stated), kappaMounting(number('phi') ?? 0, number('kappa') ?? 0));
   return { stated, countCutoff: positive(number('count_cutoff')) };
 }

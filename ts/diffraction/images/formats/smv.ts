@@ -1,16 +1,8 @@
 // SMV, from ADSC and Rigaku CCDs and many converters: "KEY=value;" lines in braces, then plain pixels.
 import { InputError } from '../../../base/errors.js';
-import {
-  checkImageSize,
-  finite,
-  textIn,
-  pair,
-  panelsRefusal,
-  plainFormat,
-  positive,
-  type ImageFile,
-  type ImageHeader,
-} from '../header.js';
+import { clamp } from '../../../numeric/linalg.js';
+import { checkImageSize, finite, type ImageFile, type ImageHeader, pair, type PanelPlacement, panelsRefusal, plainFormat, positive, textIn } from '../header.js';
+import { withPanels } from '../panels.js';
 import { PIXEL_BYTES, type PixelFormat, type PixelType } from '../sweep.js';
 import type { StoredFile } from './stored-file.js';
 
@@ -106,13 +98,35 @@ function adscBeam(fields: Fields, pixel: number, height: number): ImageHeader['b
   return denzo ?? pair(finite(inPixels('BEAM_CENTER_Y')), finite(slow));
 }
 
+/** In pixels of the frame. Those at a chip's edge are three times as wide, and are left out. */
+const CHIP = 256;
+
+/** The frames of 512 pixels a side, as the camera reads them out. */
+function asTimepixChips(file: ImageFile, fields: Fields): ImageFile {
+  const { name, header } = file;
+  const [pixel] = header.pixelSize ?? [];
+  const [beamX, beamY] = ['BEAM_CENTER_X', 'BEAM_CENTER_Y'].map((key) => fields.number(key));
+  const { distance } = header;
+  if (!pixel || !distance || beamX === undefined || beamY === undefined)
+    throw panelsRefusal(name, 'a Timepix of four chips, with wider pixels at their edges');
+  const millimetres = (place: number): number => pixel * (place + 2 + 2 * clamp(place - CHIP + 1, 0, 2));
+  const panels = [1, CHIP + 1].flatMap((top) =>
+    [1, CHIP + 1].map((left): PanelPlacement => ({
+      ...{ corner: [left, top], width: CHIP - 2, height: CHIP - 2, pixelSize: [pixel, pixel] },
+      origin: [millimetres(left) - millimetres(beamX), millimetres(beamY) - millimetres(top), -distance],
+      fast: [1, 0, 0],
+      slow: [0, -1, 0],
+    })),
+  );
+  return { ...file, header: { ...header, ...withPanels(name, header, panels), polarisationFraction: 0.5 } };
+}
+
 let timepixGaps: Uint8Array | undefined;
 
 /** The electron camera at Stockholm University gives its beam in pixels, fast first. */
 function asTimepix(file: ImageFile, fields: Fields): ImageFile {
   const { side, gap } = TIMEPIX;
-  if (file.header.width !== side || file.header.height !== side)
-    throw panelsRefusal(file.name, 'a Timepix of four chips, with wider pixels at their edges');
+  if (file.header.width !== side || file.header.height !== side) return asTimepixChips(file, fields);
   const isInGap = (place: number): boolean => place >= gap[0] && place < gap[1];
   timepixGaps ??= new Uint8Array(side * side).map((_, i) => Number(isInGap(i % side) || isInGap(Math.floor(i / side))));
   const beamCentre = pair(fields.number('BEAM_CENTER_X'), fields.number('BEAM_CENTER_Y'));

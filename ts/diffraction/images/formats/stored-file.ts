@@ -1,7 +1,8 @@
 // A file of one image, which may be compressed as a whole.
 import { checkMd5 } from '../../../base/md5.js';
-import { checkRange, memorySource, type ByteSource, type FileSystem } from '../../../base/source.js';
+import { type ByteSource, checkRange, type FileSystem, memorySource } from '../../../base/source.js';
 import { readContent, readHead } from '../../../io/compression.js';
+import { clamp } from '../../../numeric/linalg.js';
 import type { Frame } from '../sweep.js';
 
 /** Enough for nearly every header. */
@@ -87,6 +88,15 @@ export class StoredFile {
 
   reader(): ByteSource['read'] {
     return this.compressed ? inflatedRange.bind(null, this.cache, this.source) : this.source.read.bind(this.source);
+  }
+
+  /** As `reader`, but it stops at the file's end. */
+  restReader(): ByteSource['read'] {
+    const { source, cache, compressed } = this;
+    return async (offset, most) =>
+      compressed
+        ? (await cache.content(source)).subarray(offset, offset + most)
+        : source.read(Math.min(offset, source.size), clamp(source.size - offset, 0, most));
   }
 
   /** `md5` is the digest that the file gives for these bytes, in base 64. */

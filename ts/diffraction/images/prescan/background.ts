@@ -1,9 +1,9 @@
 // The background of a sweep as a coarse image, on which the beam centre and the shadow are found.
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
-import { flatDetector, solePanel } from '../../experiment.js';
+import type { Panel } from '../../experiment.js';
 import { azimuthalSums, type Binning } from '../ring-engines.js';
-import { binSums, makeBins, type BinSums, type Instrument, type PixelBins } from '../rings.js';
+import { binSums, type BinSums, type Instrument, makeBins, type PixelBins } from '../rings.js';
 
 export interface Background {
   /** The pixels along a cell's side. */
@@ -13,18 +13,22 @@ export interface Background {
 
 /** The instrument with cells for pixels. */
 export function inCells({ detector, beam }: Instrument, cell: number): Instrument {
-  const panel = solePanel(detector);
-  const { width, height, pixelSize } = panel;
-  return {
-    beam,
-    detector: flatDetector({
+  const width = Math.ceil(detector.width / cell);
+  const height = Math.ceil(detector.height / cell);
+  const panels = detector.panels.map((panel): Panel => {
+    const [left, top] = panel.corner;
+    // The last cells of a frame are only partly filled.
+    const right = left + panel.width === detector.width ? width : (left + panel.width) / cell;
+    const bottom = top + panel.height === detector.height ? height : (top + panel.height) / cell;
+    return {
       ...panel,
-      gain: detector.gain,
-      width: Math.ceil(width / cell),
-      height: Math.ceil(height / cell),
-      pixelSize: [cell * pixelSize[0], cell * pixelSize[1]],
-    }),
-  };
+      corner: [left / cell, top / cell],
+      width: right - left / cell,
+      height: bottom - top / cell,
+      pixelSize: [cell * panel.pixelSize[0], cell * panel.pixelSize[1]],
+    };
+  });
+  return { beam, detector: { width, height, panels, gain: detector.gain } };
 }
 
 /** Calls `use` with the sums of an image of cells, while their bins are still on the backend. */

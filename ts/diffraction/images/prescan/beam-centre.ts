@@ -198,7 +198,7 @@ async function stepToCentre(
   cells: Instrument,
   { image }: Background,
 ): Promise<{ step: number[]; error: number } | undefined> {
-  const { fastStep, slowStep, origin } = ringGeometry(cells);
+  const [{ fast: fastStep, slow: slowStep, origin }] = ringGeometry(cells).panels;
   const [x, y] = beamCentreOf(cells.detector, cells.beam.direction) ?? [NaN, NaN];
   const [ringWidth, alongBeam] = [
     referencePanel(cells.detector).pixelSize[0],

@@ -123,7 +123,9 @@ export async function prescan(context: Context, stated: Sweep): Promise<Prescan>
   };
   const background = await cellsOf(MAX_CELLS_A_SIDE);
 
-  const facing = dot(detectorNormal(sweep.detector), sweep.beam.direction);
+  // The stored frame of several panels is no picture of them, so it shows no centre. Their calibration gives that.
+  const isFlat = sweep.detector.panels.length === 1;
+  const facing = isFlat ? dot(detectorNormal(sweep.detector), sweep.beam.direction) : 0;
   const symmetric =
     facing > NEARLY_SQUARE_ON ? await centresOfSymmetry(runtime, instrument, await cellsOf(MAX_SYMMETRY_SIDE)) : [];
   const header = facing > FAIRLY_SQUARE_ON ? [beamCentreOf(sweep.detector, sweep.beam.direction)!] : [];
