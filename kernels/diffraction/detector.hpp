@@ -1,4 +1,5 @@
-// The panels of a detector, in the imgCIF frame and in millimetres. A position on any of them is one in the stored frame.
+// The panels of a detector, in the imgCIF frame and in millimetres. A position on any of them is one in the stored
+// frame.
 #pragma once
 
 #include "calls/diffraction.hpp"

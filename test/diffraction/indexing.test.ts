@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { exampleSweep } from '#dist/diffraction/example-sweep.js';
+import { exampleSweep, withSecondPanel } from '#dist/diffraction/example-sweep.js';
 import { flatDetector } from '#dist/diffraction/experiment.js';
 import { findSpots } from '#dist/diffraction/images/find-spots.js';
 import { beamCentreOf, shifted } from '#dist/diffraction/images/placement.js';
@@ -14,7 +14,18 @@ import { predictBlock } from '#dist/diffraction/integration/predict.js';
 import { modelParams, mountedKnots } from '#dist/diffraction/sweep-model.js';
 import { basisOfCell, cellOfBasis } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
-import { IDENTITY, apply, inverse, multiply, rotation, unit } from '#dist/numeric/vec3.js';
+import {
+  add,
+  apply,
+  cross,
+  fromColumns,
+  IDENTITY,
+  inverse,
+  multiply,
+  rotation,
+  subtract,
+  unit,
+} from '#dist/numeric/vec3.js';
 import { dataPath, describeWithData, readReference, readTable } from '../support/data';
 import { useRuntime } from '../support/runtime';
 import { simulated, testContext } from '../support/simulated';
@@ -184,8 +195,10 @@ test('two crystals on one detector correct it together, and each keeps its own c
   }
 });
 
-test('the gradient of refinement is that of its residuals', async () => {
-  const sweep = exampleSweep(1);
+test.each([
+  ['one panel', exampleSweep(1)],
+  ['two', withSecondPanel(exampleSweep(1))],
+])('the gradient of refinement is that of its residuals, on %s', async (_, sweep) => {
   sweep.geometry.detector.panels[0].sensorThickness = 0;
   const block = await predictBlock(
     backend.runtime,
@@ -200,12 +213,17 @@ test('the gradient of refinement is that of its residuals', async () => {
   const model = modelParams(sweep.geometry);
   const evaluate = (raw) => {
     const [s0, origin, fast, slow] = [9, 12, 15, 18].map((at) => raw.slice(at, at + 3));
-    const params = {
-      model: { ...model, s0, panels: [{ ...model.panels[0], origin, fast, slow }] },
-      scales: [1, 1, 1],
-      robustness: Infinity,
-      reject: Infinity,
-    };
+    // The other panels keep their coordinates on the first one's axes.
+    const [first] = model.panels;
+    const before = inverse(fromColumns(first.fast, first.slow, cross(first.fast, first.slow)));
+    const carried = (vector) => apply(fromColumns(fast, slow, cross(fast, slow)), apply(before, vector));
+    const panels = model.panels.map((panel) => ({
+      ...panel,
+      origin: add(origin, carried(subtract(panel.origin, first.origin))),
+      fast: carried(panel.fast),
+      slow: carried(panel.slow),
+    }));
+    const params = { model: { ...model, s0, panels }, scales: [1, 1, 1], robustness: Infinity, reject: Infinity };
     const inputs = {
       knots: Float64Array.from(raw.slice(0, 9)),
       spots,

@@ -61,6 +61,24 @@ describe('process, on frames traced photon by photon', () => {
     expect(intensityCc(rows)).toBeGreaterThan(0.99);
   });
 
+  test('refines and integrates on two panels at an angle', async () => {
+    const { result, rows } = await processed({ frames: 16, wings: 14 });
+    expect(result.indexed / result.spots).toBeGreaterThan(0.97);
+    // A spot's centroid is good to about a tenth of a pixel.
+    expect(Math.max(...result.indexing.rmsd.slice(0, 2))).toBeLessThan(0.2);
+    expect(intensityCc(rows)).toBeGreaterThan(0.99);
+  });
+
+  test('integrates two crystals, and keeps the spots of each out of the other', async () => {
+    const { result, rows } = await processed({ frames: 16, photons: 500, secondMounting: [20, 35, 62] });
+    expect(result.lattices.map(({ misorientation }) => misorientation)).toEqual([0, expect.closeTo(12, 1)]);
+    expect(result.indexed / result.spots).toBeGreaterThan(0.95);
+    const scale = mean(rows.map((row) => row.intensity)) / mean(rows.map((row) => row.expected));
+    const isTooStrong = ({ intensity, expected, sigma }) => intensity - 1.1 * scale * expected > 5 * sigma;
+    expect(rows.filter(isTooStrong).length).toBeLessThan(3);
+    expect(intensityCc(rows)).toBeGreaterThan(0.99);
+  });
+
   test('measures the weak reflections of a mosaic crystal in full, among zingers', async () => {
     const { result, rows } = await processed({ frames: 24, mosaicity: 0.6, photons: 400, zingers: 15 });
     expect(result.sweeps[0].mosaicity / 0.6).toBeCloseTo(1, 1);

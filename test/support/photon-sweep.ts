@@ -75,6 +75,23 @@ function smvFile(pixels, fields) {
   return bytes;
 }
 
+/** A CrystFEL geometry file, whose x and z are the opposites of those here. It is 1.5 pixels off, as calibrations are. */
+function geomOfWings(wings) {
+  const panels = [1, -1].map((wing, i) => {
+    const [cosine, sine] = [Math.cos, Math.sin].map((of) => of(wing * wings * DEGREE));
+    const entries = {
+      min_ss: (i * SIDE) / 2,
+      max_ss: ((i + 1) * SIDE) / 2 - 1,
+      ss: `${-cosine}y ${sine < 0 ? '' : '+'}${sine}z`,
+      corner_y: (DISTANCE / PIXEL) * sine + (SIDE / 4) * cosine + 1.5,
+      coffset: (DISTANCE * cosine - (SIDE / 4) * PIXEL * sine) / 1000,
+    };
+    return Object.entries(entries).map(([key, value]) => `wing${i}/${key} = ${value}`);
+  });
+  const common = [`res = ${1000 / PIXEL}`, 'min_fs = 0', `max_fs = ${SIDE - 1}`, 'fs = -x', `corner_x = ${SIDE / 2}`];
+  return [...common, ...panels.flat()].join('\n');
+}
+
 /**
  * Frames of 1° of an orthorhombic crystal, in memory under `images/`. Angles are in degrees and frames count from 1.
  * `truth` maps '|h|,|k|,|l|' to the intensity.
@@ -102,6 +119,10 @@ export function photonSweep({
   /** Crystallites of ice in random orientations, on each of its three inner rings. */
   iceGrains = 0,
   isKept = (_frame) => true,
+  /** The mounting of a second crystal, which diffracts half as strongly. */
+  secondMounting = undefined,
+  /** In degrees. The frame's halves are then two panels, each swung this far from the beam. `wings.geom` describes them. */
+  wings = 0,
 } = {}) {
   const random = generator(seed);
   const { truth, reflections } = reflectionsOf(cell, strength, random);
@@ -109,7 +130,6 @@ export function photonSweep({
     isKept(i + 1) ? new Uint16Array(SIDE * SIDE).map(() => random.poisson(1)) : undefined,
   );
   const radians = (angles) => angles.map((angle) => angle * DEGREE);
-  const [cosine, sine] = [Math.cos(twoTheta * DEGREE), Math.sin(twoTheta * DEGREE)];
 
   function expose([x, y, z], intensity, side, isExposed) {
     const centre = diffraction(x, y, z, side);
@@ -123,9 +143,14 @@ export function photonSweep({
       const { angle, ray } = diffraction(x + b * z - c * y, y + c * x - a * z, z + a * y - b * x, side);
       const frame = Math.floor(angle) + 1;
       if (!images[frame - 1] || isBlank(frame) || !isExposed(frame)) continue;
+      // The upper wing is swung up and the lower one down, and each meets the rays with its middle row.
+      const wing = wings === 0 ? 0 : Math.sign(ray[1]);
+      const [cosine, sine] = [Math.cos, Math.sin].map((of) => of((twoTheta + wing * wings) * DEGREE));
       const reach = DISTANCE / PIXEL / (sine * ray[1] - cosine * ray[2]);
       const fast = Math.floor(SIDE / 2 + reach * ray[0] + SPOT_PIXELS * random.normal());
-      const slow = Math.floor(SIDE / 2 - reach * (cosine * ray[1] + sine * ray[2]) + SPOT_PIXELS * random.normal());
+      const down = SPOT_PIXELS * random.normal() - reach * (cosine * ray[1] + sine * ray[2]);
+      if (wing !== 0 && Math.abs(down) >= SIDE / 4) continue;
+      const slow = Math.floor(SIDE / 2 - (wing * SIDE) / 4 + down);
       if (fast >= 0 && fast < SIDE && slow >= 0 && slow < SIDE) images[frame - 1][slow * SIDE + fast]++;
     }
   }
@@ -134,6 +159,7 @@ export function photonSweep({
     const mounted = turned(vector, radians(mounting));
     for (const side of [1, -1]) {
       expose(mounted, intensity, side, (frame) => frame < jumpAt);
+      if (secondMounting) expose(turned(vector, radians(secondMounting)), intensity / 2, side, () => true);
       if (jumpAt <= frames) expose(turned(mounted, radians(jump)), intensity, side, (frame) => frame >= jumpAt);
     }
   }
@@ -161,5 +187,7 @@ export function photonSweep({
     };
     return [[`images/frame_${String(i + 1).padStart(3, '0')}.img`, smvFile(pixels, header)]];
   });
-  return { truth, cell, options: { images: ['images'], fileSystem: memoryFileSystem(files), backend: 'wasm' } };
+  files.push(['wings.geom', new TextEncoder().encode(geomOfWings(wings))]);
+  const options = { images: ['images'], fileSystem: memoryFileSystem(files), backend: 'wasm' };
+  return { truth, cell, options: wings === 0 ? options : { ...options, geom: 'wings.geom' } };
 }

@@ -31,5 +31,8 @@ export function exampleSweep(knots: number, step = 1.5): Experiment {
 export function withSecondPanel({ geometry, crystal }: Experiment): Experiment {
   const [whole] = geometry.detector.panels;
   const lower: Panel = { ...whole, corner: [0, 70], height: 49, origin: [-10, -2, -33], slow: unit([0.01, -1, 0.4]) };
-  return { crystal, geometry: { ...geometry, detector: { ...geometry.detector, panels: [{ ...whole, height: 70 }, lower] } } };
+  return {
+    crystal,
+    geometry: { ...geometry, detector: { ...geometry.detector, panels: [{ ...whole, height: 70 }, lower] } },
+  };
 }

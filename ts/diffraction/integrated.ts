@@ -53,6 +53,8 @@ export interface RockingWidth {
 }
 
 export interface IntegratedSweep {
+  /** Which of the lattices on the frames it is, from 0. Each has a sweep of its own for every sweep of frames. */
+  crystal?: number;
   /** As refined. */
   geometry: SweepGeometry;
   /** The columns are a*, b* and c* of the primitive reduced cell in the crystal frame, at mid-sweep. */

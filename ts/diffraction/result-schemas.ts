@@ -115,7 +115,20 @@ export const IndexingResult = z.object({
       .array(LatticeTrial)
       .describe("The lattices tried against the spots' positions, from the most symmetric to the one that fits."),
   }),
-  sweeps: z.array(SweepResult),
+  lattices: z
+    .array(
+      z.object({
+        cell: unitCell.describe('Primitive and reduced.'),
+        orientation: matrix.describe(
+          'The columns are its a*, b* and c* in the crystal frame, in the middle of the first sweep.',
+        ),
+        misorientation: z.number().describe('The least turn from the first lattice, in degrees.'),
+        indexed: z.number().describe('Spots. One that lies near the points of two lattices may count for both.'),
+        mosaicity: z.number(),
+      }),
+    )
+    .describe('One for each crystal that was integrated, the strongest first.'),
+  sweeps: z.array(SweepResult).describe('The geometry and the widths are those of the first lattice.'),
 });
 export type IndexingResult = z.infer<typeof IndexingResult>;
 

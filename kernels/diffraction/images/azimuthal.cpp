@@ -109,25 +109,25 @@ void pixelBins(const calls::ImagesPixelBins& call) {
   device::fill(codes.data, 0xff, codes.size * sizeof(i32));
   zeroed(weights);
   for (const calls::RingPlane& plane : call.panels) {
-  const RingPanel panel(plane, shape);
-  const f64 distance = plane.distance, largestWeight = UNIT_WEIGHT * plane.solidAngle;
-  parallelFor(
-      panel.area(), ISOBIT_KERNEL(Index i) {
-        const Index place = Index(panel.rowOf(i)) * shape.width + panel.columnOf(i);
-        const Vector at = panel.centreOf(panel.columnOf(i), panel.rowOf(i));
-        const f64 squared = dot(at, at), length = std::sqrt(squared);
-        const f64 value = radial == Radial::twoTheta ? twoThetaOf(at)
-                          : radial == Radial::chord  ? std::sqrt(greater(0.0, 2 - 2 * at[2] / length))
-                                                     : offAxis(at) / at[2];
-        const f64 ring = (value - range[0]) * ringScale, sector = byAzimuth ? sectorOf(at, turn[0], sectorScale) : 0;
-        codes[place] =
-            ring >= 0 && ring < rings && sector >= 0 && sector < sectors ? i32(sector) << 16 | i32(ring) : NO_BIN;
-        if (!corrections) return;
-        const f64 facing = distance / length, solidAngle = largestWeight * facing * facing * facing;
-        const f64 factor = 1 - (polarisation * at[0] * at[0] + (1 - polarisation) * at[1] * at[1]) / squared;
-        weights[2 * place] = i32(clamp<f64>(solidAngle + 0.5, 0, UNIT_WEIGHT));
-        weights[2 * place + 1] = i32(clamp<f64>(solidAngle * factor + 0.5, 0, UNIT_WEIGHT));
-      });
+    const RingPanel panel(plane, shape);
+    const f64 distance = plane.distance, largestWeight = UNIT_WEIGHT * plane.solidAngle;
+    parallelFor(
+        panel.area(), ISOBIT_KERNEL(Index i) {
+          const Index place = Index(panel.rowOf(i)) * shape.width + panel.columnOf(i);
+          const Vector at = panel.centreOf(panel.columnOf(i), panel.rowOf(i));
+          const f64 squared = dot(at, at), length = std::sqrt(squared);
+          const f64 value = radial == Radial::twoTheta ? twoThetaOf(at)
+                            : radial == Radial::chord  ? std::sqrt(greater(0.0, 2 - 2 * at[2] / length))
+                                                       : offAxis(at) / at[2];
+          const f64 ring = (value - range[0]) * ringScale, sector = byAzimuth ? sectorOf(at, turn[0], sectorScale) : 0;
+          codes[place] =
+              ring >= 0 && ring < rings && sector >= 0 && sector < sectors ? i32(sector) << 16 | i32(ring) : NO_BIN;
+          if (!corrections) return;
+          const f64 facing = distance / length, solidAngle = largestWeight * facing * facing * facing;
+          const f64 factor = 1 - (polarisation * at[0] * at[0] + (1 - polarisation) * at[1] * at[1]) / squared;
+          weights[2 * place] = i32(clamp<f64>(solidAngle + 0.5, 0, UNIT_WEIGHT));
+          weights[2 * place + 1] = i32(clamp<f64>(solidAngle * factor + 0.5, 0, UNIT_WEIGHT));
+        });
   }
   const auto windows = call.makeWindows(4 * bins.tiles());
   bins.codes = codes;
@@ -181,15 +181,14 @@ void regionMap(const calls::ImagesRegionMap& call) {
   const auto regions = onDevice.span();
   const auto members = zeroed(call.makeMembers(shape.area()));
   for (const calls::RingPlane& plane : call.panels) {
-  const RingPanel panel(plane, shape);
-  parallelFor(
-      panel.area(), ISOBIT_KERNEL(Index i) {
-        const i32 x = panel.columnOf(i), y = panel.rowOf(i);
-        u32 bits = 0;
-        for (int n = 0; n < regions.size; ++n)
-          bits |= u32(regions[n].holds(panel, x, y)) << n;
-        members[Index(y) * shape.width + x] = bits;
-      });
+    const RingPanel panel(plane, shape);
+    parallelFor(
+        panel.area(), ISOBIT_KERNEL(Index i) {
+          const i32 x = panel.columnOf(i), y = panel.rowOf(i);
+          u32 bits = 0;
+          for (int n = 0; n < regions.size; ++n) bits |= u32(regions[n].holds(panel, x, y)) << n;
+          members[Index(y) * shape.width + x] = bits;
+        });
   }
 }
 ISOBIT_ENGINE(regionMap);

@@ -31,8 +31,8 @@ StoredType storedType(const calls::StoredPixels& format) {
 PixelRule pixelRule(const calls::FrameDecoding& call) {
   const auto limit = [](f64 value, f64 highest) { return i32(clamp(value, 0.0, highest)); };
   const calls::StoredPixels& format = call.format;
-  return {limit(format.lowest, INT32_MAX), limit(format.highest, INT32_MAX), limit(format.saturation, INT32_MAX - 1),
-          limit(format.bias, INT32_MAX), call.asStored};
+  return {i32(clamp<f64>(format.lowest, -0x400000, INT32_MAX)), limit(format.highest, INT32_MAX),
+          limit(format.saturation, INT32_MAX - 1), limit(format.bias, INT32_MAX), call.asStored};
 }
 
 // A frame that cannot be decoded, as a missing one of no bytes cannot, comes out all masked.

@@ -59,7 +59,8 @@ void assign(const calls::IndexingAssign& call) {
 }
 ISOBIT_ENGINE(assign);
 
-// A row of the Jacobian: by the orientation's 9 elements, then s0 and the reference panel's origin, fast and slow; last, the residual.
+// A row of the Jacobian: by the orientation's 9 elements, then s0 and the reference panel's origin, fast and slow;
+// last, the residual.
 constexpr int COLUMNS = calls::NORMAL_COLUMNS;
 // The elements of the normal matrix that one item sums: a row suits a CPU's vectors, and one element a card's threads.
 #ifdef __CUDACC__

@@ -107,13 +107,15 @@ constexpr f32 MIN_SHARE = 0.7f;
 void integrate(const calls::IntegrationIntegrate& call) {
   const auto flags = call.flags();
   const HeldDetector held(call.model);
-  const Regions regions(call, held, flags.size);
+  const Regions regions(call, held, INT32_MAX);
   const auto profiles = call.profiles(SHELLS * SECTORS * PROFILE_POINTS);
   const auto sums = call.sum(flags.size), sumVariances = call.sumVariance(flags.size);
   const auto fits = call.fit(flags.size), fitVariances = call.fitVariance(flags.size);
   const auto backgrounds = call.background(flags.size);
   forEachTeam(
       regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
+        // A spot beyond the table is another lattice's, and only a neighbour.
+        if (regions.layout.order[regions.layout.firstSpot + i] >= flags.size) return;
         const Region region(team, regions, regions.layout.firstSpot + i32(i));
         if (!region.hasBackground()) return;
         const Region::Sum sum = region.sum();

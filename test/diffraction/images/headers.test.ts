@@ -6,7 +6,7 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { readFrame } from '#dist/diffraction/images/frames.js';
 import { openImages } from '#dist/diffraction/images/open.js';
-import { beamCentreOf } from '#dist/diffraction/images/placement.js';
+import { beamCentreOf, pixelPosition } from '#dist/diffraction/images/placement.js';
 import { MASKED } from '#dist/diffraction/images/sweep.js';
 import { memoryFileSystem, spots } from '#dist/index.js';
 import { temporaryFolder } from '../../support/folders.js';
@@ -61,16 +61,35 @@ describe('SMV', () => {
   });
 });
 
-test.each([
-  ['PILATUS 12M', cbf({ detector: 'PILATUS 12M, S/N 120-0100' })],
-  [
-    'imgCIF',
-    edited(cbf(), '--CIF', 'data_a\nloop_\n_array_structure_list.array_id\nA A B B\n_array_data.data\n;\n--CIF'),
-  ],
-  ['Timepix of four chips', smv({ BEAMLINE: 'TIMEPIX_SU' }, 512)],
-  ['LEFT_, RIGHT_', smv({ DETECTOR_NUMBER: 2, DETECTOR_NAMES: 'LEFT_ RIGHT_' })],
-])('the panels of %s are refused by name', async (name, bytes) => {
-  await expect(open(bytes, {}, [])).rejects.toThrow(new RegExp(`several panels \\(.*${name}`));
+test('several detectors in one SMV file are refused by name', async () => {
+  const bytes = smv({ DETECTOR_NUMBER: 2, DETECTOR_NAMES: 'LEFT_ RIGHT_' });
+  await expect(open(bytes, {}, [])).rejects.toThrow(/several panels \(LEFT_, RIGHT_/);
+});
+
+test("an uncorrected Timepix has four chips, with the wide pixels' width between them", async () => {
+  const { detector } = await open(smv({ BEAMLINE: 'TIMEPIX_SU', BEAM_CENTER_X: 300, BEAM_CENTER_Y: 230 }, 512));
+  expect(beamCentreOf(detector)).toEqual(close([300, 230]));
+  const [left, right] = [254, 258].map((x) => pixelPosition(detector, x, 10)[0]);
+  expect((right - left) / detector.panels[0].pixelSize[0]).toBeCloseTo(8, 6);
+});
+
+test('the sections of an imgCIF array are panels', async () => {
+  const cif = `data_a
+loop_ _array_structure_list.array_id _array_structure_list.array_section_id _array_structure_list.precedence _array_structure_list.axis_set_id
+A S1 1 F1  A S1 2 W1  A S2 1 F2  A S2 2 W2
+loop_ _array_structure_list_section.id _array_structure_list_section.index _array_structure_list_section.start _array_structure_list_section.end
+S1 1 1 4  S1 2 1 3  S2 1 6 9  S2 2 2 3
+loop_ _array_structure_list_axis.axis_set_id _array_structure_list_axis.displacement_increment
+F1 0.1 W1 0.1 F2 0.1 W2 0.1
+loop_ _axis.id _axis.type _axis.depends_on _axis.vector[1] _axis.vector[2] _axis.vector[3] _axis.offset[1] _axis.offset[2] _axis.offset[3]
+F1 translation . 1 0 0 -0.2 0.1 -50  W1 translation F1 0 -1 0 0 0 0
+F2 translation . 0 1 0 5 0 -60  W2 translation F2 1 0 0 0 0 0
+_array_data.data
+;
+--CIF`;
+  const { detector } = await open(edited(cbf(), '--CIF', cif), {}, []);
+  expect(beamCentreOf(detector)).toEqual(close([2, 1]));
+  expect(pixelPosition(detector, 7, 2)).toEqual(close([5.1, 0.2, -60]));
 });
 
 describe('impossible geometry', () => {

@@ -2,7 +2,7 @@
 import h5wasm from 'h5wasm';
 import { expect, test } from 'vitest';
 import { openImages } from '#dist/diffraction/images/open.js';
-import { beamCentreOf } from '#dist/diffraction/images/placement.js';
+import { beamCentreOf, pixelPosition } from '#dist/diffraction/images/placement.js';
 import { memoryFileSystem } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
 import { close } from './support.js';
@@ -149,7 +149,7 @@ const BROKEN_ARM = { [`${D}/z`]: move(80, [0, 0, 1], 'arm'), [`${D}/arm`]: turn(
 test.each([
   [/the depends_on of arm names \/entry\/floor, which is not in the file/, BROKEN_ARM],
   [/rotation is not known: the depends_on of .*sample names kappa/, { 'sample/depends_on': field('kappa') }],
-  [/several panels \(2 modules/, { [`${D}/other`]: group('NXdetector_module') }],
+  [/one of several modules must have a data_origin/, { [`${D}/other`]: group('NXdetector_module') }],
   [/several panels \(a group/, { 'instrument/second': group('NXdetector'), 'instrument/g': group('NXdetector_group') }],
   [/do not fit frames/, { [`${D}/module/data_origin`]: field([2, 4]), [`${D}/module/data_size`]: field([8, 12]) }],
   [/more than one goniometer axis turns at once \(phi and omega\)/, onOmega('phi', byFrame(Number))],
@@ -168,4 +168,40 @@ test.each([
 test('flags stand in for a broken chain', async () => {
   const [{ detector }] = await sweepsOf(BROKEN_ARM, { distance: 80, beamCentre: [5, 3] });
   expect(detector.panels[0].origin).toEqual(close([-0.5, 0.3, -80]));
+});
+
+test.each([
+  [
+    'rows of one image',
+    [FRAMES, HEIGHT, WIDTH],
+    [
+      [0, 0],
+      [4, 0],
+    ],
+    [4, WIDTH],
+  ],
+  [
+    'images of their own',
+    [FRAMES, 2, 4, WIDTH],
+    [
+      [0, 0, 0],
+      [1, 0, 0],
+    ],
+    [1, 4, WIDTH],
+  ],
+])('modules that are %s are panels', async (_, shape, origins, size) => {
+  const [{ detector, scan }] = await sweepsOf({
+    'data/data': field(new Uint32Array(FRAMES * WIDTH * HEIGHT), {}, shape),
+    [`${D}/module/data_origin`]: field(origins[0]),
+    [`${D}/module/data_size`]: field(size),
+    [`${D}/wing`]: group('NXdetector_module'),
+    [`${D}/wing/data_origin`]: field(origins[1]),
+    [`${D}/wing/data_size`]: field(size),
+    [`${D}/wing/swing`]: turn(90, [0, 1, 0], '.'),
+    [`${D}/wing/out`]: move(50, [0, 0, 1], 'swing'),
+    [`${D}/wing/fast_pixel_direction`]: move(0.1, [-1, 0, 0], 'out'),
+    [`${D}/wing/slow_pixel_direction`]: move(0.1, [0, -1, 0], 'out'),
+  });
+  expect([scan.frames, detector.height, ...beamCentreOf(detector)]).toEqual(close([FRAMES, HEIGHT, 5, 3]));
+  expect(pixelPosition(detector, 10, 6)).toEqual(close([-50, -0.2, -1]));
 });

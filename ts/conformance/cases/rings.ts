@@ -26,7 +26,14 @@ const tilted = ({ width, height }: Size): RingGeometry => ({
   panels: [
     { ...PLANE, origin: [-3.1, -4.7, 20], solidAngle: 1, right: width, bottom: Math.ceil(height / 2) },
     // It leaves the frame's last column to no panel.
-    { ...PLANE, origin: [-2.3, -4.1, 22], solidAngle: 0.8, top: Math.ceil(height / 2), right: width - 1, bottom: height },
+    {
+      ...PLANE,
+      origin: [-2.3, -4.1, 22],
+      solidAngle: 0.8,
+      top: Math.ceil(height / 2),
+      right: width - 1,
+      bottom: height,
+    },
   ],
   polarisation: 0.9,
 });

@@ -13,7 +13,13 @@ export interface Axis {
 }
 
 /** A rotation through the sample, by an angle in degrees. */
-export const turnAbout = (vector: Vec3, setting: number): Axis => ({ name: '', rotates: true, vector, offset: [0, 0, 0], setting });
+export const turnAbout = (vector: Vec3, setting: number): Axis => ({
+  name: '',
+  rotates: true,
+  vector,
+  offset: [0, 0, 0],
+  setting,
+});
 
 const turn = (axis: Axis): Mat3 =>
   axis.rotates && axis.setting !== 0 ? rotation(axis.vector, axis.setting * DEGREE) : IDENTITY;

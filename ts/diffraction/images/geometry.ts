@@ -111,7 +111,12 @@ export function resolveGeometry(
   refuseBrokenChains(name, stated, flags);
   const [sizeX, sizeY = sizeX] = flags.pixelSize ?? [];
   const sized = flags.pixelSize ? { pixelSize: [sizeX, sizeY] as const } : {};
-  const given = poni ? overlay<ImageHeader>({ ...stated, panels: undefined }, { ...poniHeader({ ...poni, ...sized }, stated), twoTheta: 0 }) : stated;
+  const given = poni
+    ? overlay<ImageHeader>(
+        { ...stated, panels: undefined },
+        { ...poniHeader({ ...poni, ...sized }, stated), twoTheta: 0 },
+      )
+    : stated;
   const impossible: Faults = new Map();
   const header = withoutImpossible(given, flags, impossible);
   const wavelength = flags.wavelength ?? header.wavelength ?? PLACEHOLDER.wavelength;

@@ -70,7 +70,9 @@ export function checkImageSize(name: string, width: number, height: number): voi
 }
 
 export const panelsRefusal = (name: string, detector: string): InputError =>
-  new InputError(`${name}: the detector has several panels (${detector}), and the file does not place them in a way that isobit reads; describe them with --geom`);
+  new InputError(
+    `${name}: the detector has several panels (${detector}), and the file does not place them in a way that isobit reads; describe them with --geom`,
+  );
 
 export const TYPE_MAXIMUM: Record<PixelType, number> = {
   u8: 0xff,

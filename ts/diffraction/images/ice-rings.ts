@@ -16,7 +16,8 @@ export function inverseSpacings(instrument: Instrument, x: ArrayLike<number>, y:
   const inverse = new Float64Array(x.length);
   for (let i = 0; i < inverse.length; i++) {
     const { origin, fast, slow } =
-      panels.find(({ left, top, right, bottom }) => x[i] >= left && x[i] < right && y[i] >= top && y[i] < bottom) ?? panels[0];
+      panels.find(({ left, top, right, bottom }) => x[i] >= left && x[i] < right && y[i] >= top && y[i] < bottom) ??
+      panels[0];
     const u = origin[0] + x[i] * fast[0] + y[i] * slow[0];
     const v = origin[1] + x[i] * fast[1] + y[i] * slow[1];
     const along = origin[2] + x[i] * fast[2] + y[i] * slow[2];

@@ -104,7 +104,9 @@ function sweepOf(
   }
   const { type, lowest } = group.file.header.format;
   if (type === 'f32')
-    warnings.push(`floating-point pixels are rounded to whole counts, and negative ones ${lowest < 0 ? 'count as 0' : 'are masked'}`);
+    warnings.push(
+      `floating-point pixels are rounded to whole counts, and negative ones ${lowest < 0 ? 'count as 0' : 'are masked'}`,
+    );
   const { impossible, notes, ...geometry } = resolveGeometry(name, group.file.header, flags, poni);
   requireGeometry({ name, ...geometry }, needed, impossible);
   warnings.push(...impossible.values(), ...notes);
@@ -162,7 +164,10 @@ export async function estimateImages(
   options: ImageOptions,
 ): Promise<JobSize & { pixels: number }> {
   const paths = await listImages(fileSystem, options.images);
-  const files = await readImageFiles(await StoredFile.open(new InflatedCache(fileSystem), paths[0]), await openGeom(fileSystem, options));
+  const files = await readImageFiles(
+    await StoredFile.open(new InflatedCache(fileSystem), paths[0]),
+    await openGeom(fileSystem, options),
+  );
   const [{ header }] = files;
   const pixels = header.width * header.height * frameCount(files) * paths.length;
   return { pixels, cpuSeconds: pixels * 3.5e-9, deviceBytes: 64 * header.width * header.height };

@@ -18,7 +18,11 @@ const overlap = (a: Rectangle, b: Rectangle): boolean =>
 function faultOf(panel: PanelPlacement, frame: Pick<Detector, 'width' | 'height'>): string | undefined {
   const { corner, width, height, origin, fast, slow, pixelSize } = panel;
   const isCount = (value: number): boolean => Number.isInteger(value) && value >= 0;
-  if (![...corner, width - 1, height - 1].every(isCount) || corner[0] + width > frame.width || corner[1] + height > frame.height)
+  if (
+    ![...corner, width - 1, height - 1].every(isCount) ||
+    corner[0] + width > frame.width ||
+    corner[1] + height > frame.height
+  )
     return `has ${width} × ${height} pixels from ${corner.join(', ')}, which do not fit frames of ${frame.width} × ${frame.height}`;
   if (!(norm(cross(fast, slow)) > 0.5) || !pixelSize.every((size) => size > 0 && size < Infinity))
     return 'has pixel axes that do not span a plane';
@@ -59,12 +63,21 @@ export function withPanels(
 export function seamMask({ width, height, panels }: Detector): Uint8Array | undefined {
   if (panels[0].width === width && panels[0].height === height) return undefined;
   const outside = new Uint8Array(width * height).fill(1);
-  for (const { corner: [left, top], width: columns, height: rows } of panels)
+  for (const {
+    corner: [left, top],
+    width: columns,
+    height: rows,
+  } of panels)
     for (let y = top; y < top + rows; y++) outside.fill(0, y * width + left, y * width + left + columns);
   const mask = outside.slice();
-  for (const { corner: [left, top], width: columns, height: rows } of panels) {
+  for (const {
+    corner: [left, top],
+    width: columns,
+    height: rows,
+  } of panels) {
     for (let y = top; y < top + rows && left > 0; y++) if (!outside[y * width + left - 1]) mask[y * width + left] = 1;
-    for (let x = left; x < left + columns && top > 0; x++) if (!outside[(top - 1) * width + x]) mask[top * width + x] = 1;
+    for (let x = left; x < left + columns && top > 0; x++)
+      if (!outside[(top - 1) * width + x]) mask[top * width + x] = 1;
   }
   return mask;
 }

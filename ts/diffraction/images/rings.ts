@@ -6,7 +6,14 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { type Panel, referencePanel, type SweepGeometry } from '../experiment.js';
 import { planeOf } from '../panel-plane.js';
 import { detectorDistance, distanceOf, hitOn, pointOn } from './placement.js';
-import { type BinCounts, type Binning, pixelBins, type RingGeometry, SUMS_PER_BIN, UNIT_WEIGHT } from './ring-engines.js';
+import {
+  type BinCounts,
+  type Binning,
+  pixelBins,
+  type RingGeometry,
+  SUMS_PER_BIN,
+  UNIT_WEIGHT,
+} from './ring-engines.js';
 
 export type Instrument = Pick<SweepGeometry, 'detector' | 'beam'>;
 

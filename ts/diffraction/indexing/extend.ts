@@ -189,25 +189,30 @@ function withoutJumps(headers: readonly SweepGeometry[], { solution, stretches }
 /** A spot fits closely within this many times the median offset of the indexed spots. Strays seldom do. */
 const CLOSE_OFFSETS = 2.5;
 
-/**
- * For each sweep, 1 for each frame on which hardly a spot fits. `assignment` is that of `spots`, which are listed by
- * stretch. `searched` has the frames of each sweep that were searched for spots; others do not count as blank.
- */
-export function blankFrames(
-  { offsets }: Assignment,
-  spots: readonly Observations[],
-  stretches: readonly Stretch[],
-  searched: readonly number[][],
-): Uint8Array[] {
+/** For each stretch, whether each of its spots lies as near to a lattice point as the crystal's own do. */
+export function closeFits({ offsets }: Assignment): Uint8Array[] {
   const offsetOf = (values: Float32Array, n: number): number =>
     Math.sqrt(square(values[3 * n]) + square(values[3 * n + 1]) + square(values[3 * n + 2]));
   const sampled = offsets.flatMap((values) => thinned(range(values.length / 3), 1000).map((n) => offsetOf(values, n)));
   const limit = Math.max(CLOSE_OFFSETS * median(sampled.filter((offset) => offset < 0.3)), 0.05);
+  return offsets.map((values) => new Uint8Array(values.length / 3).map((_, n) => Number(offsetOf(values, n) < limit)));
+}
+
+/**
+ * For each sweep, 1 for each frame on which hardly a spot fits. `isClose` is of `spots`, which are listed by
+ * stretch. `searched` has the frames of each sweep that were searched for spots; others do not count as blank.
+ */
+export function blankFrames(
+  isClose: readonly Uint8Array[],
+  spots: readonly Observations[],
+  stretches: readonly Stretch[],
+  searched: readonly number[][],
+): Uint8Array[] {
   return bySweep(range(stretches.length), stretches).map((own, sweep) => {
     const counts = new Int32Array(stretches[own[own.length - 1]].end);
     for (const i of own)
       for (let n = 0; n < spots[i].source.length; n++)
-        if (offsetOf(offsets[i], n) < limit) counts[stretches[i].first + Math.floor(spots[i].positions[3 * n + 2])]++;
+        if (isClose[i][n]) counts[stretches[i].first + Math.floor(spots[i].positions[3 * n + 2])]++;
     const blank = new Uint8Array(counts.length);
     findBlanks(searched[sweep].map((frame) => counts[frame])).forEach((isBlank, i) => {
       blank[searched[sweep][i]] = Number(isBlank);
@@ -228,7 +233,7 @@ async function withoutUnfittedFrames(
   const framesOf = ({ positions }: Observations): number[] =>
     range(positions.length / 3).map((n) => Math.floor(positions[3 * n + 2]));
   const withSpots = spots.map((all) => [...new Set(framesOf(all))]);
-  const blank = blankFrames(await assign(runtime, model, parts), parts, stretches, withSpots);
+  const blank = blankFrames(closeFits(await assign(runtime, model, parts)), parts, stretches, withSpots);
   const degrees = stretches.map(
     ({ sweep, first, end }, i) =>
       withSpots[sweep].filter((frame) => frame >= first && frame < end && !blank[sweep][frame]).length *
@@ -320,6 +325,17 @@ export async function extend(
   if (!wedge.place) return extendAndMoveOrigin(runtime, local, wedge, spots);
   const narrow = await solveWithin(runtime, local.model, spots, widened(wedge.place));
   return extendAndMoveOrigin(runtime, await withOriginOfWidened(runtime, narrow, spots, wedge.place), wedge, spots);
+}
+
+/** As `extend`, for a lattice whose origin is known, and which may diffract on only some of the frames. */
+export async function extendFromOrigin(
+  runtime: Runtime,
+  local: Solution,
+  wedge: Wedge,
+  spots: readonly Observations[],
+): Promise<Piecewise> {
+  const found = await followCrystal(runtime, local, spots, wedge.place);
+  return fitsOnlyPart(found.solution) ? withoutUnfittedFrames(runtime, found, spots) : found;
 }
 
 /** A sweep without troubles has at least this share of its spots indexed, this sharply. */

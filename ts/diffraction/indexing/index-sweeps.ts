@@ -2,42 +2,41 @@
 import { AnalysisError } from '../../base/errors.js';
 import type { BravaisLattice } from '../../crystal/bravais.js';
 import { indicesWhere, range, sum } from '../../numeric/linalg.js';
-import { type Mat3, inverse } from '../../numeric/vec3.js';
+import { inverse, type Mat3 } from '../../numeric/vec3.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { SweepGeometry } from '../experiment.js';
-import type { Experiment } from '../experiment.js';
+import type { Experiment, SweepGeometry } from '../experiment.js';
 import type { LatticeTrial } from '../result-schemas.js';
 import { chooseLattice } from './choose-lattice.js';
 import { assignEngine, normalEquationsEngine } from './engines.js';
-import { blankFrames } from './extend.js';
+import { blankFrames, closeFits } from './extend.js';
 import type { AxisChoice, TwoThetaChoice } from './header-faults.js';
 import type { KnownLattice } from './known-cell.js';
 import { type LatticeFraction, reduced, withPointsAt } from './lattice-search.js';
 import {
-  type Model,
-  type Tilts,
   isShort,
-  sweepsOf,
-  tiltsOf,
-  withSymmetry,
-  withOrientation,
+  type Model,
   orientationOf,
+  sweepsOf,
+  type Tilts,
+  tiltsOf,
+  withOrientation,
+  withSymmetry,
 } from './model.js';
 import {
-  type IndexedObservations,
-  type Observations,
-  type SpotList,
   countOf,
+  type IndexedObservations,
   joined,
+  type Observations,
   observe,
   sampleOf,
   searchedFrames,
+  type SpotList,
   subset,
 } from './observations.js';
 import { type Fit, refine } from './refine.js';
 import { type Found, searchForLattice } from './search.js';
-import { LEAST_SPOTS, assign, misfittingSweep, solve } from './solution.js';
-import { type Stretch, bySweep, knotsOnWholeSweep, spotsOfStretches, spotsOfSweeps } from './stretches.js';
+import { assign, LEAST_SPOTS, misfittingSweep, solve } from './solution.js';
+import { bySweep, knotsOnWholeSweep, spotsOfStretches, spotsOfSweeps, type Stretch } from './stretches.js';
 
 /** Its own `crystal` is that of its longest stretch. */
 export interface IndexedSweep extends Experiment {
@@ -56,6 +55,8 @@ export interface Indexing {
   constrained: boolean;
   /** For each sweep, every indexed spot. */
   indexed: IndexedObservations[];
+  /** For each sweep, the spots off ice rings that do not fit closely, and so may be another crystal's. */
+  leftOver(): Observations[];
   /** The share of the spots off ice rings that are indexed. */
   fraction: number;
   /** See `Solution`. */
@@ -121,7 +122,7 @@ function indexedSweeps(
 }
 
 /** Chooses the Bravais lattice, refines for the last time, and indexes every spot. */
-async function finish(
+export async function finishIndexing(
   runtime: Runtime,
   headers: readonly SweepGeometry[],
   spots: Spots,
@@ -143,14 +144,24 @@ async function finish(
   const indexed = spotsOfSweeps(assignment.indexed, stretches);
   const indexedOffIce = indexed.map((own, s) => placesOffIce(own, spots.lists[s]).length);
   requireEverySweepFits(indexedOffIce, spots.offIce);
+  const isClose = closeFits(assignment);
   const searched = range(headers.length).map((s) => searchedFrames(spots.lists[s], headers[s].scan.frames));
 
   return {
-    sweeps: indexedSweeps(headers, fit.model, stretches, blankFrames(assignment, everySpot, stretches, searched)),
+    sweeps: indexedSweeps(headers, fit.model, stretches, blankFrames(isClose, everySpot, stretches, searched)),
     lattice,
     lattices: trials,
     constrained,
     indexed,
+    leftOver() {
+      const loose = everySpot.map((own, i) =>
+        subset(
+          own,
+          indicesWhere(isClose[i].length, (n) => !isClose[i][n]),
+        ),
+      );
+      return spotsOfSweeps(loose, stretches).map((own, s) => subset(own, placesOffIce(own, spots.lists[s])));
+    },
     fraction: sum(indexedOffIce) / countOf(spots.offIce),
     evidence: found.solution.evidence,
     rmsd: fit.rmsd,
@@ -163,7 +174,7 @@ async function finish(
       orientationOf((await refine(runtime, withSymmetry(fit.model, rotations), used, 2)).model),
     withPointsAt(fraction) {
       const orientation = withPointsAt(orientationOf(fit.model), fraction);
-      return finish(
+      return finishIndexing(
         runtime,
         headers,
         spots,
@@ -188,5 +199,5 @@ export async function indexSweeps(
   const found = await searchForLattice({ runtime, headers, spots: offIce, known });
   const { model } = found.solution;
   const orientation = inverse(reduced(inverse(orientationOf(model))));
-  return finish(runtime, headers, { lists, all, offIce }, found, withOrientation(model, orientation));
+  return finishIndexing(runtime, headers, { lists, all, offIce }, found, withOrientation(model, orientation));
 }

@@ -1,10 +1,9 @@
 // A sweep in which the crystal jumps is refined and predicted as several stretches, each with its own orientation.
 import { indicesWhere, range } from '../../numeric/linalg.js';
 import type { Mat3 } from '../../numeric/vec3.js';
-import type { SweepGeometry } from '../experiment.js';
-import type { Experiment } from '../experiment.js';
+import type { Experiment, SweepGeometry } from '../experiment.js';
 import { orientationAt } from '../sweep-model.js';
-import { type IndexedObservations, type Observations, joined, subset, withFramesAdded } from './observations.js';
+import { joined, type Observations, subset, withFramesAdded } from './observations.js';
 
 /** The frames of a sweep from `first` to `end` − 1, counted from 0. */
 export interface Stretch {
@@ -48,18 +47,12 @@ export function bySweep<T>(values: readonly T[], stretches: readonly Stretch[]):
 }
 
 /** The inverse of `spotsOfStretches`. */
-export function spotsOfSweeps(
-  spots: readonly IndexedObservations[],
-  stretches: readonly Stretch[],
-): IndexedObservations[] {
+export function spotsOfSweeps<T extends Observations>(spots: readonly T[], stretches: readonly Stretch[]): T[] {
   const shifted = spots.map((part, i) => withFramesAdded(part, stretches[i].first));
-  return bySweep(shifted, stretches).map((parts) => ({
-    source: joined(parts.map(({ source }) => source)),
-    positions: joined(parts.map(({ positions }) => positions)),
-    sigmas: joined(parts.map(({ sigmas }) => sigmas)),
-    counts: joined(parts.map(({ counts }) => counts)),
-    hkl: joined(parts.map(({ hkl }) => hkl)),
-  }));
+  return bySweep(shifted, stretches).map((parts) => {
+    const names = Object.keys(parts[0]) as (keyof Observations)[];
+    return Object.fromEntries(names.map((name) => [name, joined(parts.map((part) => part[name]))])) as unknown as T;
+  });
 }
 
 /** A stretch's knots as knots of the whole sweep, one at each frame's edge. They are constant outside the stretch. */

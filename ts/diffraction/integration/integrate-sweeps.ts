@@ -5,13 +5,20 @@ import type { Engine } from '../../runtime/engine.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Sweep } from '../images/sweep.js';
 import type { IndexedSweep, Indexing } from '../indexing/index-sweeps.js';
-import type { IntegratedData, RockingWidth } from '../integrated.js';
+import type { IntegratedData, IntegratedSweep, RockingWidth } from '../integrated.js';
 import { orientationAt } from '../sweep-model.js';
-import { type SpotSizes, integrateEngine, predictRotationEngine } from './engines.js';
+import { integrateEngine, predictRotationEngine, type SpotSizes } from './engines.js';
 import { reflectionsUnderIce } from './ice-overlaps.js';
+import type { Block } from './integrator.js';
 import type { LearntSweep } from './learn.js';
-import { type Run, predictBlock } from './predict.js';
-import { type MeasuredBlock, joinTables } from './tables.js';
+import { predictBlock, type Run } from './predict.js';
+import { joinTables, type MeasuredBlock } from './tables.js';
+
+/** One crystal, with an entry in `learnt` for each sweep. */
+export interface LearntLattice {
+  indexing: Indexing;
+  learnt: LearntSweep[];
+}
 
 export interface SweepIntegration {
   rocking: RockingWidth;
@@ -38,17 +45,30 @@ function runsToIntegrate({ stretches, blank }: IndexedSweep): Run[] {
   });
 }
 
+/** What other lattices put on the frames of a run of sweep `s`. */
+function predictNeighbours(runtime: Runtime, others: readonly LearntLattice[], s: number, run: Run): Promise<Block[]> {
+  const blocks = others.flatMap(({ indexing, learnt }) =>
+    runsToIntegrate(indexing.sweeps[s]).flatMap((own) => {
+      const first = Math.max(own.first, run.first);
+      const end = Math.min(own.end, run.end);
+      return first < end ? predictBlock(runtime, own, learnt[s].prediction, first, end) : [];
+    }),
+  );
+  return Promise.all(blocks);
+}
+
 async function integrateRun(
   runtime: Runtime,
   { integrator, prediction }: LearntSweep,
   run: Run,
   sweep: number,
+  neighbours: readonly Block[],
 ): Promise<MeasuredBlock> {
   const block = await predictBlock(runtime, run, prediction, run.first, run.end);
   const { drift, lag, ...predicted } = block.predicted;
   runtime.free(drift, lag);
   await checkpointStart(runtime, 'prediction', predictRotationEngine, predicted.position);
-  const measured = await integrator.integrate(block);
+  const measured = await integrator.integrate({ ...block, neighbours });
   await checkpointStart(runtime, 'integration', integrateEngine, measured.fit);
   runtime.free(predicted.centre);
   return { ...predicted, ...measured, sweep };
@@ -72,31 +92,37 @@ async function withoutIce(
   return { ...block, flags: await runtime.upload('u8', flags) };
 }
 
+/** The data have a sweep for each lattice in each sweep of frames, lattice by lattice, and so has `integrations`. */
 export async function integrateSweeps(
   runtime: Runtime,
   sweeps: readonly Sweep[],
-  indexing: Indexing,
-  learnt: readonly LearntSweep[],
+  lattices: readonly LearntLattice[],
 ): Promise<{ data: IntegratedData; integrations: SweepIntegration[] }> {
   const blocks: MeasuredBlock[] = [];
-  for (const [s, sweep] of indexing.sweeps.entries())
-    for (const run of runsToIntegrate(sweep))
-      blocks.push(await withoutIce(runtime, await integrateRun(runtime, learnt[s], run, s), learnt[s], indexing));
-  const integrations = learnt.map(({ integrator, prediction, rockingFitted }, s) => ({
-    rocking: prediction.rocking,
-    rockingFitted,
-    sizes: integrator.sizes,
-    dMin: prediction.dMin,
-    reflections: sum(blocks.map(({ sweep, d }) => (sweep === s ? d.length : 0))),
-    dropped: integrator.dropped,
-  }));
-  const integrated = indexing.sweeps.map((sweep, s) => ({
-    geometry: sweep.geometry,
-    orientation: orientationAt(sweep, sweep.geometry.scan.frames / 2),
-    rocking: integrations[s].rocking,
-    spotWidth: integrations[s].sizes.across[0],
-    flux: sweeps[s].flux,
-    blank: sweep.blank,
-  }));
+  const integrations: SweepIntegration[] = [];
+  const integrated: IntegratedSweep[] = [];
+  for (const [crystal, { indexing, learnt }] of lattices.entries())
+    for (const [s, sweep] of indexing.sweeps.entries()) {
+      const number = integrated.length;
+      for (const run of runsToIntegrate(sweep)) {
+        using neighbours = runtime.own(await predictNeighbours(runtime, lattices.toSpliced(crystal, 1), s, run));
+        const block = await integrateRun(runtime, learnt[s], run, number, neighbours);
+        blocks.push(await withoutIce(runtime, block, learnt[s], indexing));
+      }
+      const { integrator, prediction, rockingFitted } = learnt[s];
+      const { rocking, dMin } = prediction;
+      const { sizes, dropped } = integrator;
+      const reflections = sum(blocks.map((block) => (block.sweep === number ? block.d.length : 0)));
+      integrations.push({ rocking, rockingFitted, sizes, dMin, reflections, dropped });
+      integrated.push({
+        crystal,
+        geometry: sweep.geometry,
+        orientation: orientationAt(sweep, sweep.geometry.scan.frames / 2),
+        rocking,
+        spotWidth: sizes.across[0],
+        flux: sweeps[s].flux,
+        blank: sweep.blank,
+      });
+    }
   return { data: { sweeps: integrated, ...(await joinTables(runtime, blocks)) }, integrations };
 }

@@ -44,6 +44,8 @@ export interface Block {
   end: number;
   /** The frames among them that have predictions, if not all. */
   frames?: readonly number[];
+  /** The predictions of other lattices on those frames. Their pixels are avoided, and they are not measured. */
+  neighbours?: readonly PlacedBlock[];
   predicted: DeviceArrays<typeof PREDICTED> & Partial<DeviceArrays<{ drift: 'f32'; lag: 'f32' }>>;
 }
 
@@ -173,7 +175,13 @@ export class Integrator {
    * for the `updated` ones, which are gathered at the end.
    */
   private async eachBatch<Constant extends Record<string, DeviceArray>, Updated extends Record<string, DeviceArray>>(
-    { first, end, frames = range(end - first).map((i) => first + i), predicted }: PlacedBlock,
+    {
+      first,
+      end,
+      frames = range(end - first).map((i) => first + i),
+      predicted: ownSpots,
+      neighbours = [],
+    }: PlacedBlock,
     constant: Constant,
     updated: Updated,
     work: (
@@ -185,6 +193,21 @@ export class Integrator {
     const { runtime } = this.context;
     const { width, height } = this.geometry.detector;
     const cap = this.options.maxPerFrame ?? Math.ceil((width * height) / 16);
+    const all = [ownSpots, ...neighbours.map((block) => block.predicted)];
+    const join = <Type extends 'i32' | 'f32'>(type: Type, name: keyof typeof ownSpots): Promise<DeviceArray<Type>> =>
+      runtime.concatenate(
+        type,
+        all.map((spots) => spots[name] as DeviceArray<Type>),
+      );
+    using joined =
+      neighbours.length > 0
+        ? runtime.own({
+            frame: await join('i32', 'frame'),
+            partiality: await join('f32', 'partiality'),
+            centre: await join('f32', 'centre'),
+          })
+        : undefined;
+    const predicted = joined ?? ownSpots;
     const [layout, radial] = await Promise.all([
       runtime.call(layoutEngine, { width, height, first, end, cap }, predicted),
       runtime.upload('i32', this.radial),

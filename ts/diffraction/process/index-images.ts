@@ -4,16 +4,19 @@ import { scanIfAsked } from '../images/commands/common.js';
 import type { FindSpotsOptions } from '../images/find-spots.js';
 import type { SweepSummary } from '../images/result-schemas.js';
 import type { Sweep } from '../images/sweep.js';
+import { withFurtherLattices } from '../indexing/further-lattices.js';
 import { withTwoTheta } from '../indexing/header-faults.js';
 import type { IndexedSweep, Indexing } from '../indexing/index-sweeps.js';
 import type { KnownLattice } from '../indexing/known-cell.js';
+import type { LearntLattice } from '../integration/integrate-sweeps.js';
 import type { IntegrationOptions } from '../integration/integrator.js';
-import { type LearntSweep, learnSweep } from '../integration/learn.js';
+import { learnSweep, type LearntSweep } from '../integration/learn.js';
 import { findWeakSublattice } from '../integration/weak-sublattice.js';
 import { indexFromBestCentre } from './beam-search.js';
 import { type SearchedSpots, searchSpots } from './spot-search.js';
 
-type Options = FindSpotsOptions & IntegrationOptions & { allSpots?: boolean; prescan?: boolean; dMin?: number };
+type Options = FindSpotsOptions &
+  IntegrationOptions & { allSpots?: boolean; prescan?: boolean; dMin?: number; maxLattices?: number };
 
 /** Each list has an entry for each sweep. */
 /** What the pre-scan found, if it ran. */
@@ -27,8 +30,9 @@ export interface IndexedImages {
   indexing: Indexing;
 }
 
-export interface LearntImages extends IndexedImages {
-  learnt: LearntSweep[];
+export interface LearntImages extends IndexedImages, LearntLattice {
+  /** The one of `indexing` and `learnt`, and then any others that the spots show. */
+  lattices: LearntLattice[];
   /** How many times larger the cell is than that of the found spots, for reflections that only integration shows. */
   enlargement: number;
   /** The relative intensity of such reflections between the points of a cell that the user gave, if there are any. */
@@ -37,6 +41,7 @@ export interface LearntImages extends IndexedImages {
 
 /** The cell is enlarged at most this many times over. */
 const MOST_ENLARGEMENTS = 3;
+const MOST_LATTICES = 4;
 
 async function searchAndIndex(
   context: AnalysisContext,
@@ -80,21 +85,31 @@ export async function indexImages(
   return { ...second, indexing: { ...second.indexing, twoTheta } };
 }
 
+async function learnSweeps(
+  context: AnalysisContext,
+  { sweeps, spots }: IndexedImages,
+  indexing: Indexing,
+  options: Options,
+): Promise<LearntSweep[]> {
+  const learnt: LearntSweep[] = [];
+  for (const [s, sweep] of sweeps.entries())
+    learnt.push(await learnSweep(context, sweep, spots[s], indexing, s, options));
+  return learnt;
+}
+
 /** Learns the profiles, and enlarges the cell for as long as they show reflections between its lattice points. */
-export async function learnImages(
+async function learnFirstLattice(
   context: AnalysisContext,
   images: IndexedImages,
   options: Options,
   isCellGiven: boolean,
-): Promise<LearntImages> {
+): Promise<Omit<LearntImages, 'lattices'>> {
   const counts = images.indexing.indexed.map(({ source }) => source.length);
   const richest = counts.indexOf(Math.max(...counts));
   let { indexing } = images;
   let enlargement = 1;
   for (let round = 0; ; round++) {
-    const learnt: LearntSweep[] = [];
-    for (const [s, sweep] of images.sweeps.entries())
-      learnt.push(await learnSweep(context, sweep, images.spots[s], indexing, s, options));
+    const learnt = await learnSweeps(context, images, indexing, options);
     const weak =
       round < MOST_ENLARGEMENTS &&
       (await findWeakSublattice(context.runtime, indexing.sweeps[richest], indexing.indexed[richest], learnt[richest]));
@@ -103,4 +118,20 @@ export async function learnImages(
     indexing = await indexing.withPointsAt(weak.fraction);
     enlargement *= weak.fraction.prime;
   }
+}
+
+/** Learns the profiles of the lattice that is indexed, and then indexes and learns any others. */
+export async function learnImages(
+  context: AnalysisContext,
+  images: IndexedImages,
+  options: Options,
+  isCellGiven: boolean,
+): Promise<LearntImages> {
+  const first = await learnFirstLattice(context, images, options, isCellGiven);
+  // The spots of another crystal could not tell which way an enlarged cell lies.
+  const most = first.enlargement > 1 ? 1 : (options.maxLattices ?? MOST_LATTICES);
+  const lattices: LearntLattice[] = [{ indexing: first.indexing, learnt: first.learnt }];
+  for (const indexing of (await withFurtherLattices(context.runtime, first.indexing, images.spots, most)).slice(1))
+    lattices.push({ indexing, learnt: await learnSweeps(context, images, indexing, options) });
+  return { ...first, lattices };
 }

@@ -33,7 +33,10 @@ export type CrystalOptions = OptionsOf<typeof CRYSTAL_FLAGS>;
 
 /** What `process` takes without a model. */
 export const SWEEP_GROUPS = {
-  'Indexing and integration:': CRYSTAL_FLAGS,
+  'Indexing and integration:': {
+    ...CRYSTAL_FLAGS,
+    maxLattices: option('n', wholeBetween(1, 16), 'the most crystals to index and merge (default: 4)'),
+  },
   'Geometry and masks:': {
     ...IMAGE_FLAGS,
     prescan: offSwitch("do not look for hot pixels, the beam stop's shadow and the beam centre"),

@@ -93,11 +93,11 @@ export async function integrateImages(
     options,
     Boolean(known),
   );
-  const { sweeps, spots, indexing, learnt } = images;
+  const { sweeps, spots, indexing } = images;
   warnOfIndexing(context, images);
   const viewed = viewedSweeps(images, options);
   context.onFrames?.(viewed);
-  const { data, integrations } = await integrateSweeps(runtime, sweeps, indexing, learnt);
+  const { data, integrations } = await integrateSweeps(runtime, sweeps, images.lattices);
   warnOfIntegration(context, integrations);
 
   const own = indexingResult(images, integrations);

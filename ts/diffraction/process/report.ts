@@ -54,7 +54,7 @@ function mishapsOf(sweeps: readonly SweepResult[]): [string, string][] {
   ];
 }
 
-function factsOf({ spots, indexed, indexing, sweeps }: IndexingResult): [string, string][] {
+function factsOf({ spots, indexed, indexing, lattices, sweeps }: IndexingResult): [string, string][] {
   const each = (value: (sweep: (typeof sweeps)[number]) => string): string =>
     [...new Set(sweeps.map(value))].join('; ');
   const [searched, frames] = [
@@ -83,6 +83,12 @@ function factsOf({ spots, indexed, indexing, sweeps }: IndexingResult): [string,
       'Origin of the indices',
       indexing.originConfirmed ? 'confirmed by the intensities' : "from the spots' positions alone",
     ],
+    ...lattices
+      .slice(1)
+      .map(({ indexed: own, misorientation, cell }, n): [string, string] => [
+        `Lattice ${n + 2}`,
+        `${own} spots, ${misorientation.toFixed(1)}° from the first; reduced cell ${fixed(cell, 2)}`,
+      ]),
     ...mishapsOf(sweeps),
   ];
 }

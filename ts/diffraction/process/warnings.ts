@@ -45,11 +45,14 @@ function warnOfDetector(
   for (const message of new Set(messages)) if (message) warn(message);
 }
 
-export function warnOfIndexing(context: AnalysisContext, { sweeps, indexing, strengthLeftOut }: LearntImages): void {
+export function warnOfIndexing(
+  context: AnalysisContext,
+  { sweeps, indexing, lattices, strengthLeftOut }: LearntImages,
+): void {
   warnOfAxis(context, sweeps[0], indexing);
-  if (indexing.fraction < MOST_SPOTS)
+  if (lattices.length === 1 && indexing.fraction < MOST_SPOTS)
     context.warn(
-      `Only ${percent(indexing.fraction, 1)} of the spots are indexed. The rest may come from a second crystal, ice or salt.`,
+      `Only ${percent(indexing.fraction, 1)} of the spots are indexed. The rest may come from a crystal with another cell, ice or salt.`,
     );
   warnOfDetector(context, sweeps, indexing);
   if (strengthLeftOut !== undefined)

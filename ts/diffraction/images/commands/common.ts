@@ -9,8 +9,7 @@ import { prescan } from '../prescan/prescan.js';
 import type { SweepSummary } from '../result-schemas.js';
 import type { Quantity, Sweep } from '../sweep.js';
 
-export const estimate = (options: ImageOptions, files: FileSystem): Promise<JobSize> =>
-  estimateImages(files, options);
+export const estimate = (options: ImageOptions, files: FileSystem): Promise<JobSize> => estimateImages(files, options);
 
 export async function scanIfAsked(
   context: AnalysisContext,

@@ -14,6 +14,9 @@ const SCANNED_LINK: Record<number, number | undefined> = { 2: 2, 3: 0 };
 
 export const isBruker = (head: Uint8Array): boolean => /^FORMAT :\s*(86|100)\s/.test(textIn(head.subarray(0, 80)));
 
+/** Reals have seven decimals, and a wide one can run into the one before it. */
+const WORD = /-?\d+\.\d{7}(?=\d+\.)|\S+/g;
+
 /** An item's words, which may go on over several lines. */
 type Items = (key: string) => string[];
 
@@ -21,7 +24,7 @@ function itemsIn(header: Uint8Array): Items {
   const items = new Map<string, string[]>();
   for (let at = 0; at + 80 <= header.length; at += 80) {
     const key = textIn(header.subarray(at, at + 7)).trim();
-    const words = textIn(header.subarray(at + 8, at + 80)).match(/\S+/g) ?? [];
+    const words = textIn(header.subarray(at + 8, at + 80)).match(WORD) ?? [];
     items.set(key, [...(items.get(key) ?? []), ...words]);
   }
   return (key) => items.get(key) ?? [];

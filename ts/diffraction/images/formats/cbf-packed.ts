@@ -32,7 +32,7 @@ class Bits {
   unsigned(count: number): number {
     const at = Math.floor(this.position / 8);
     const word = this.bytes[at] | (this.bytes[at + 1] << 8) | (this.bytes[at + 2] << 16);
-    const value = (word >> this.position % 8) & ((1 << count) - 1);
+    const value = (word >> (this.position % 8)) & ((1 << count) - 1);
     this.position += count;
     return value;
   }

@@ -66,7 +66,8 @@ export async function readCbf(file: StoredFile): Promise<ImageFile> {
       if (header.gain === 1) header.gain = undefined;
     }
   }
-  if (first.layers > 1 && !header.panels) header.detectorFault = `it does not place the ${first.layers} layers of its image`;
+  if (first.layers > 1 && !header.panels)
+    header.detectorFault = `it does not place the ${first.layers} layers of its image`;
   const hasMore = arrays.length === 1 && (await hasFurtherImage(file, offset + first.length, leastBytes(first)));
   const warnings = hasMore ? [`${baseName(name)} holds more than one image; only the first is read`] : undefined;
   return { name, header, frames: [frameOf(file, arrays)], warnings };

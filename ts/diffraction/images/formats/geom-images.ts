@@ -57,7 +57,11 @@ async function readFrames(fileSystem: FileSystem, source: ByteSource, geom: Geom
     stacks.push(await readLayers(object, layers));
   }
   const [stack] = stacks;
-  if (stacks.some(({ width, height, type }) => width !== stack.width || height !== stack.height || !sameType(type, stack.type)))
+  if (
+    stacks.some(
+      ({ width, height, type }) => width !== stack.width || height !== stack.height || !sameType(type, stack.type),
+    )
+  )
     throw new InputError(`${source.name}: the frames at ${geom.data} differ in size or type`);
   const { encoding, frames } = framesOf(source.name, { ...stack, planes: stacks.flatMap(({ planes }) => planes) });
   const format = { ...plainFormat(pixelTypeOf(source.name, stack.type), stack.type.bigEndian), encoding };
@@ -66,11 +70,17 @@ async function readFrames(fileSystem: FileSystem, source: ByteSource, geom: Geom
 }
 
 /** A value that the file gives for each frame counts by its mean. */
-async function valueOf(setting: Setting | undefined, { image, root }: Described, geom: Geom): Promise<number | undefined> {
+async function valueOf(
+  setting: Setting | undefined,
+  { image, root }: Described,
+  geom: Geom,
+): Promise<number | undefined> {
   if (typeof setting?.from !== 'string') return setting?.convert(setting.from);
-  if (!root) throw new InputError(`${image.name}: ${geom.name} takes a value from ${setting.from}, but this is no HDF5 file`);
+  if (!root)
+    throw new InputError(`${image.name}: ${geom.name} takes a value from ${setting.from}, but this is no HDF5 file`);
   const values: number[] = [];
-  for (const object of await allAt(root, setting.from, geom)) for (const value of await numbersOf(object)) values.push(value);
+  for (const object of await allAt(root, setting.from, geom))
+    for (const value of await numbersOf(object)) values.push(value);
   // A shot without a reading holds 0 or NaN.
   const known = values.filter((value) => Number.isFinite(value) && value !== 0);
   return setting.convert(known.length > 0 ? sum(known) / known.length : 0);
@@ -107,7 +117,10 @@ async function addStoredMask(
   { image, rows, root }: Described,
   { geom, fileSystem }: { geom: Geom; fileSystem: FileSystem },
 ): Promise<void> {
-  const holder = file === undefined ? root : await Hdf5Object.open(fileSystem, await openContent(fileSystem, file, { sparse: true }));
+  const holder =
+    file === undefined
+      ? root
+      : await Hdf5Object.open(fileSystem, await openContent(fileSystem, file, { sparse: true }));
   if (!holder) throw new InputError(`${image.name}: ${geom.name} takes a mask from ${path}, but this is no HDF5 file`);
   const [object] = await allAt(holder, path, geom);
   const { width, height, type, planes } = await readLayers(object, image.header.height / rows);
@@ -144,9 +157,14 @@ export class GeomImages {
     const { image, rows } = described;
     const shift: number[] = [];
     for (const setting of geom.shifts) shift.push((await valueOf(setting, described, geom)) ?? 0);
-    const panels = withPanels(`${image.name}, with ${geom.name}`, image.header, geom.panels.map((panel) => placementOf(panel, shift, rows)));
+    const panels = withPanels(
+      `${image.name}, with ${geom.name}`,
+      image.header,
+      geom.panels.map((panel) => placementOf(panel, shift, rows)),
+    );
     const wavelength = positive(await valueOf(geom.wavelength, described, geom)) ?? image.header.wavelength;
-    const perEnergy = geom.countsPerElectronvolt && wavelength && (geom.countsPerElectronvolt * 1000 * KEV_ANGSTROM) / wavelength;
+    const perEnergy =
+      geom.countsPerElectronvolt && wavelength && (geom.countsPerElectronvolt * 1000 * KEV_ANGSTROM) / wavelength;
     const gain = positive(geom.countsPerPhoton ?? perEnergy) ?? image.header.gain;
 
     const format = { ...image.header.format };
@@ -160,7 +178,13 @@ export class GeomImages {
       this.mask = drawnMask(geom, described);
       for (const stored of geom.masks) await addStoredMask(this.mask, stored, described, { geom, fileSystem });
     }
-    const placed = { ...panels, twoTheta: undefined, beamCentre: undefined, distance: undefined, detectorFault: undefined };
+    const placed = {
+      ...panels,
+      twoTheta: undefined,
+      beamCentre: undefined,
+      distance: undefined,
+      detectorFault: undefined,
+    };
     return { ...image, header: { ...image.header, ...placed, wavelength, gain, format }, mask: this.mask };
   }
 }

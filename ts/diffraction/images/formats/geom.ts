@@ -91,7 +91,9 @@ class Section {
 
   fail(key: string, cause: string): never {
     const line = this.entries.get(key)?.line;
-    throw new InputError(`${this.file}: ${line ? `line ${line}: ` : ''}${this.name ? `${this.name}/` : ''}${key} ${cause}`);
+    throw new InputError(
+      `${this.file}: ${line ? `line ${line}: ` : ''}${this.name ? `${this.name}/` : ''}${key} ${cause}`,
+    );
   }
 
   text(key: string): string | undefined {
@@ -151,7 +153,8 @@ function sectionsOf(file: string, text: string): { whole: Section; named: Sectio
 function outerAxes(panel: Section): { hasFrameAxis: boolean; layer?: number } {
   const axes = [0, 1, 2, 3, 4].flatMap((i) => panel.text(`dim${i}`) ?? []);
   const [matched, frames, layer] = /^(% )?(?:(\d+) )?ss fs$/.exec(axes.length ? axes.join(' ') : 'ss fs') ?? [];
-  if (!matched) panel.fail('dim0', `starts the axes ${axes.join(', ')}; only %, a number, ss and fs, in that order, are supported`);
+  if (!matched)
+    panel.fail('dim0', `starts the axes ${axes.join(', ')}; only %, a number, ss and fs, in that order, are supported`);
   return { hasFrameAxis: frames !== undefined, layer: layer === undefined ? undefined : Number(layer) };
 }
 
@@ -163,7 +166,11 @@ function panelOf(panel: Section): GeomPanel {
     ...{ name: panel.name, layer: outerAxes(panel).layer ?? 0, left, top },
     width: panel.number('max_fs') - left + 1,
     height: panel.number('max_ss') - top + 1,
-    corner: [pixel * panel.number('corner_x'), pixel * panel.number('corner_y'), 1000 * (panel.optional('coffset') ?? 0)],
+    corner: [
+      pixel * panel.number('corner_x'),
+      pixel * panel.number('corner_y'),
+      1000 * (panel.optional('coffset') ?? 0),
+    ],
     fastStep: scale(panel.direction('fs'), pixel),
     slowStep: scale(panel.direction('ss'), pixel),
     isLeftOut: !/^(0|false)$/i.test(panel.text('no_index') ?? '0'),
@@ -187,7 +194,8 @@ function badRegionOf(region: Section, panels: readonly Section[]): BadRegion {
 /** The first mask also has older names, which may stand anywhere in the file. */
 function masksOf(panel: Section, whole: Section): GeomMask[] {
   return Array.from({ length: MOST_MASKS }).flatMap((_, n) => {
-    const older = (key: string): number | undefined => (n === 0 ? (panel.optional(key) ?? whole.optional(key)) : undefined);
+    const older = (key: string): number | undefined =>
+      n === 0 ? (panel.optional(key) ?? whole.optional(key)) : undefined;
     const path = panel.text(`mask${n}_data`) ?? (n === 0 ? panel.text('mask') : undefined);
     if (path === undefined) return [];
     return {
@@ -232,7 +240,9 @@ export function parseGeom(name: string, text: string): Geom {
     data: first.text('data') ?? '/data/data',
     hasFrameAxis,
     hasLayerAxis: layer !== undefined,
-    wavelength: Object.entries(WAVELENGTHS).map(([key, units]) => whole.setting(key, units)).find(Boolean),
+    wavelength: Object.entries(WAVELENGTHS)
+      .map(([key, units]) => whole.setting(key, units))
+      .find(Boolean),
     shifts: [whole.setting('detector_shift_x', LENGTHS), whole.setting('detector_shift_y', LENGTHS), distance],
     countsPerPhoton: first.optional('adu_per_photon'),
     countsPerElectronvolt: first.optional('adu_per_eV'),

@@ -105,7 +105,11 @@ function rectangleOf(
     const row = rows.find(({ index }) => numberOf(index) === axis + 1);
     const first = (numberOf(row?.start) ?? 1) - 1;
     const count = (numberOf(row?.end) ?? size) - first;
-    if ((numberOf(row?.stride) ?? 1) !== 1 || (axis === 2 && count !== 1) || first + count > [width, height, layers][axis])
+    if (
+      (numberOf(row?.stride) ?? 1) !== 1 ||
+      (axis === 2 && count !== 1) ||
+      first + count > [width, height, layers][axis]
+    )
       cif.fail(`has the section ${section}, which is not one solid rectangle of its array`);
     return { first, count };
   });
@@ -124,10 +128,20 @@ function readDetector(cif: ImgCif, arrays: readonly string[], shape: ArrayShape)
     const { placement, pixelSize, twoTheta } = readPlane(cif, own);
     if (!placement || !pixelSize) return cif.fail(`does not place the pixels of ${id}`);
     const arrayNumber = Math.max(arrays.indexOf(own[0].array_id ?? ''), 0);
-    return { twoTheta, panel: { ...rectangleOf(cif, arrayNumber, own[0].array_section_id, shape), ...placement, pixelSize } };
+    return {
+      twoTheta,
+      panel: { ...rectangleOf(cif, arrayNumber, own[0].array_section_id, shape), ...placement, pixelSize },
+    };
   });
   const frame = { width: shape.width, height: shape.height * shape.layers * Math.max(arrays.length, 1) };
-  return { ...withPanels(cif.name, frame, planes.map(({ panel }) => panel)), twoTheta: planes[0].twoTheta };
+  return {
+    ...withPanels(
+      cif.name,
+      frame,
+      planes.map(({ panel }) => panel),
+    ),
+    twoTheta: planes[0].twoTheta,
+  };
 }
 
 function readGoniometer(cif: ImgCif): Partial<ImageHeader> {
@@ -181,7 +195,11 @@ function readIntensities(cif: ImgCif): Intensities {
 }
 
 /** `arrays` are the ids of the binary arrays that make up the frame. */
-export function parseImgCif(name: string, text: string, shape: ArrayShape): { header: Partial<ImageHeader>; intensities: Intensities; arrays: string[] } {
+export function parseImgCif(
+  name: string,
+  text: string,
+  shape: ArrayShape,
+): { header: Partial<ImageHeader>; intensities: Intensities; arrays: string[] } {
   const cif = new ImgCif(name, text);
   const ratio = cif.first('diffrn_radiation', 'polarizn_source_ratio');
   const arrays = distinct(cif.rows('array_structure_list'), 'array_id');

@@ -27,8 +27,7 @@ async function maskIn(
     );
     return undefined;
   }
-  if (!isWhole)
-    warnings.push('it has a pixel mask for each frame; the first is used for all');
+  if (!isWhole) warnings.push('it has a pixel mask for each frame; the first is used for all');
   const bytes = await dataset.read({ start: shape.map(() => 0), shape: isWhole ? shape : [1, ...shape.slice(-2)] });
   // The upper 16 bits only tag a pixel, as the virtual ones between chips are.
   const rejecting = type.kind === 'float' || type.size !== 4 ? undefined : type.bigEndian ? 0xffff0000 : 0xffff;

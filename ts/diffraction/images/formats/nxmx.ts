@@ -66,7 +66,11 @@ async function onlyStack(root: Hdf5Object): Promise<Stack | undefined> {
   return found[0] && readStack(found[0]);
 }
 
-async function stackOfEntry(entry: Hdf5Object, detector: Hdf5Object | undefined, read: StackReader): Promise<Stack | undefined> {
+async function stackOfEntry(
+  entry: Hdf5Object,
+  detector: Hdf5Object | undefined,
+  read: StackReader,
+): Promise<Stack | undefined> {
   let stack: Stack | undefined;
   for (const group of [await entry.get('data'), ...(await childrenOfClass(entry, 'NXdata')), detector, entry])
     stack ??= group && (await stackIn(group, read));

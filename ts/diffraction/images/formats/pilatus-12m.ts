@@ -39,5 +39,8 @@ export function pilatus12m(name: string, { distance = 0, beamCentre }: Partial<I
 /** Its kappa goniometer scans omega. The angles are in degrees. */
 export function kappaMounting(phi: number, kappa: number): Pick<ImageHeader, 'mounting'> {
   const kappaAxis: Vec3 = [cos(KAPPA_TILT * DEGREE), -sin(KAPPA_TILT * DEGREE), 0];
-  return { mounting: goniometerOf([turnAbout([1, 0, 0], phi), turnAbout(kappaAxis, kappa), turnAbout([1, 0, 0], 0)], 2).mounting };
+  return {
+    mounting: goniometerOf([turnAbout([1, 0, 0], phi), turnAbout(kappaAxis, kappa), turnAbout([1, 0, 0], 0)], 2)
+      .mounting,
+  };
 }

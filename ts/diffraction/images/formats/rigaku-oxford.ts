@@ -3,7 +3,16 @@ import { InputError } from '../../../base/errors.js';
 import { cos, sin } from '../../../numeric/math.js';
 import { apply, DEGREE, multiply, rotation } from '../../../numeric/vec3.js';
 import { goniometerOf, turnAbout } from '../axes.js';
-import { checkImageSize, type ImageFile, type ImageHeader, LOWEST_NOISE, panelsRefusal, plainFormat, positive, textIn } from '../header.js';
+import {
+  checkImageSize,
+  type ImageFile,
+  type ImageHeader,
+  LOWEST_NOISE,
+  panelsRefusal,
+  plainFormat,
+  positive,
+  textIn,
+} from '../header.js';
 import type { StoredFile } from './stored-file.js';
 
 /** In bytes from the file's start. The special section starts at 768, and the goniometer's at 1536. */
@@ -118,7 +127,11 @@ function geometryOf(settings: DataView): Partial<ImageHeader> {
   return {
     ...goniometerOf(chain, scansPhi ? 0 : 2),
     step: step(scansPhi ? MOTOR.phi : MOTOR.omega),
-    ...(sizeX > 0 && sizeY > 0 && { pixelSize: [sizeX, sizeY] as const, placement: { origin, fast: apply(turn, [1, 0, 0]), slow: apply(turn, [0, 1, 0]) } }),
+    ...(sizeX > 0 &&
+      sizeY > 0 && {
+        pixelSize: [sizeX, sizeY] as const,
+        placement: { origin, fast: apply(turn, [1, 0, 0]), slow: apply(turn, [0, 1, 0]) },
+      }),
     wavelength: positive(real(AT.wavelength)),
     dose: positive(real(AT.exposure)),
   };
@@ -136,7 +149,9 @@ export async function readRigakuOxford(file: StoredFile): Promise<ImageFile> {
     throw new InputError(`${name}: CrysAlis frames from before version 3 of the format are not supported`);
   const compression = /COMPRESSION=\s*(\w+)/.exec(text)?.[1] ?? '';
   if (!['NO', 'TY1', 'TY6'].includes(compression))
-    throw new InputError(`${name}: the CrysAlis compression "${compression}" is not supported; only TY1, TY6 and none are`);
+    throw new InputError(
+      `${name}: the CrysAlis compression "${compression}" is not supported; only TY1, TY6 and none are`,
+    );
   const settings = new DataView(head.buffer);
   if (ARC_TYPES.includes(settings.getInt32(AT.detectorType, true))) throw panelsRefusal(name, 'a HyPix-Arc');
 
@@ -150,7 +165,9 @@ export async function readRigakuOxford(file: StoredFile): Promise<ImageFile> {
       else decodeTy6(data, pixels, width);
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
-      throw new InputError(`${name}: truncated or damaged: its ${compression} stream does not hold ${width} × ${height} pixels`);
+      throw new InputError(
+        `${name}: truncated or damaged: its ${compression} stream does not hold ${width} × ${height} pixels`,
+      );
     }
     return new Uint8Array(pixels.buffer);
   }

@@ -1,7 +1,18 @@
 // SMV, from ADSC and Rigaku CCDs and many converters: "KEY=value;" lines in braces, then plain pixels.
 import { InputError } from '../../../base/errors.js';
 import { clamp } from '../../../numeric/linalg.js';
-import { checkImageSize, finite, type ImageFile, type ImageHeader, pair, type PanelPlacement, panelsRefusal, plainFormat, positive, textIn } from '../header.js';
+import {
+  checkImageSize,
+  finite,
+  type ImageFile,
+  type ImageHeader,
+  pair,
+  type PanelPlacement,
+  panelsRefusal,
+  plainFormat,
+  positive,
+  textIn,
+} from '../header.js';
 import { withPanels } from '../panels.js';
 import { PIXEL_BYTES, type PixelFormat, type PixelType } from '../sweep.js';
 import type { StoredFile } from './stored-file.js';
