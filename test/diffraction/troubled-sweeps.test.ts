@@ -15,9 +15,9 @@ const intensityCc = (rows) =>
   );
 
 /** `rows` are the merged reflections with their true intensities, from low resolution to high. */
-async function processed(settings) {
+async function processed(settings, flags = {}) {
   const { truth, cell, options } = photonSweep(settings);
-  const run = await processImages({ ...options, threads: 1 });
+  const run = await processImages({ ...options, ...flags, threads: 1 });
   const lengths = run.result.cell.slice(0, 3);
   expect(run.failure).toBeUndefined();
   expect(run.result.lattice).toBe('oP');
@@ -35,7 +35,7 @@ async function processed(settings) {
 describe('process, on frames traced photon by photon', () => {
   test('finds a two-theta of the other sign in a sweep so short that a sheared cell fits the stated one', async () => {
     const { result, rows } = await processed({ frames: 12, seed: 2, twoTheta: 5, statedTwoTheta: -5 });
-    expect(result.indexing.twoTheta).toBe('reversed');
+    expect([result.indexing.twoTheta, result.diagnostics]).toEqual(['reversed', []]);
     expect(intensityCc(rows)).toBeGreaterThan(0.99);
   });
 
@@ -45,11 +45,26 @@ describe('process, on frames traced photon by photon', () => {
     const [{ blankFrames, jumps }] = result.sweeps;
     expect(blankFrames).toEqual([1, 2, 3, 4, 5, 6, 27, 28, 29, 30]);
     expect(jumps).toEqual([{ frame: 17, angle: expect.closeTo(1.5, 1) }]);
+    expect(result.iceRings).toEqual([3.895, 3.661, 3.438]);
     expect(summary).toMatch(/Verdict: .*jumped.*10 blank frames.*ice/);
     // Some twenty reflections lie under ice. The few whose ice is centred on them cannot be told from strong ones.
     const scale = mean(rows.map((row) => row.intensity)) / mean(rows.map((row) => row.expected));
     expect(rows.filter((row) => row.intensity - scale * row.expected > 5 * row.sigma).length).toBeLessThan(7);
     expect(intensityCc(rows)).toBeGreaterThan(0.98);
+  });
+
+  test('keeps excluded frames out of every step, and reports overloads, a growing cell and its errors', async () => {
+    // The frames that are excluded show another orientation.
+    const sweep = { frames: 44, jumpAt: 39, jump: [20, 10, 0], swelling: 0.005, saturation: 900 };
+    const { result, rows } = await processed(sweep, { excludeFrames: ['39-44'] });
+    expect(result.sweeps[0]).toMatchObject({ jumps: [], blankFrames: [] });
+    expect(result.indexed / result.spots).toBeGreaterThan(0.95);
+    expect(result.frames.filter(({ used }) => !used).map(({ batch }) => batch)).toEqual([39, 40, 41, 42, 43, 44]);
+    expect(result.diagnostics.map(({ kind }) => kind)).toEqual(['cellGrowth', 'overloads']);
+    expect(result.cellErrors.map((error, i) => (i < 3 ? error > 0.001 && error < 0.1 : error === 0))).not.toContain(
+      false,
+    );
+    expect(intensityCc(rows)).toBeGreaterThan(0.99);
   });
 
   test('does not take a weak class for a centring, nor lose the origin on a tilted detector', async () => {

@@ -33,12 +33,19 @@ function structure(symmetry, seed, anomalous) {
 /**
  * Observations as `mergeObservations` takes them, about the x axis with the beam along −z. `truth` has each row's
  * intensity before any scale, and `zeta` and `d` its geometry. `effect({ z, inverseDSquared, direction, x, y })` is the
- * scale, with the diffracted beam's direction in the crystal.
+ * scale, with the diffracted beam's direction in the crystal. It is also given the `index`, as are `background`, a factor on
+ * the noise's variance, and `change(truth, place, intensityOf)`, which stands for what no scale describes.
  */
 export async function makeObservations(options) {
   const { cell, spaceGroup, dMin = 2.5, frames = 120, step = 1, start = 0, wavelength = 1, seed = 1 } = options;
   const { structureSeed = 1, strength = 5000, wilsonB = 15, noise = 8, relativeError = 0.02, anomalous = 0 } = options;
-  const { effect = () => 1, twin, turn = rotation(unit([3, -5, 4]), 0.9) } = options;
+  const {
+    effect = () => 1,
+    change = (truth) => truth,
+    background = () => 1,
+    twin,
+    turn = rotation(unit([3, -5, 4]), 0.9),
+  } = options;
   const symmetry = new ReflectionSymmetry(await findSpaceGroup(spaceGroup));
   const centring = symmetry.group.operators.filter(({ triplet }) => /^x[^,]*,y[^,]*,z/.test(triplet));
   const single = structure(symmetry, structureSeed, anomalous);
@@ -62,8 +69,9 @@ export async function makeObservations(options) {
     if (Math.abs(zeta) < 0.1) return;
     const direction = [ray[0], c * ray[1] + s * ray[2], c * ray[2] - s * ray[1]];
     for (let z = ((((angle / DEGREE - start) % 360) + 360) % 360) / step; z < frames; z += 360 / step) {
-      const expected = truth * effect({ z, inverseDSquared, direction, x, y });
-      const sigma = Math.sqrt(expected + noise * noise);
+      const place = { index, z, inverseDSquared, direction, x, y };
+      const expected = change(truth, place, single) * effect(place);
+      const sigma = Math.sqrt(Math.max(0, expected) + noise * noise * background(place));
       const values = [
         expected * (1 + relativeError * normal()) + sigma * normal(),
         sigma,

@@ -123,6 +123,10 @@ export function photonSweep({
   secondMounting = undefined,
   /** In degrees. The frame's halves are then two panels, each swung this far from the beam. `wings.geom` describes them. */
   wings = 0,
+  /** The share by which the cell's edges grow from the first frame to the last. */
+  swelling = 0,
+  /** Pixels with more counts are written as overloads. */
+  saturation = Infinity,
 } = {}) {
   const random = generator(seed);
   const { truth, reflections } = reflectionsOf(cell, strength, random);
@@ -131,7 +135,9 @@ export function photonSweep({
   );
   const radians = (angles) => angles.map((angle) => angle * DEGREE);
 
-  function expose([x, y, z], intensity, side, isExposed) {
+  function expose(vector, intensity, side, isExposed) {
+    const growth = 1 + (swelling * diffraction(...vector, side).angle) / frames;
+    const [x, y, z] = vector.map((part) => part / growth);
     const centre = diffraction(x, y, z, side);
     const margin = 1 + 10 * mosaicity;
     if (!(centre.angle > -margin && centre.angle < frames + margin)) return;
@@ -174,6 +180,7 @@ export function photonSweep({
   const files = images.flatMap((pixels, i) => {
     if (!pixels) return [];
     for (let n = 0; n < zingers; n++) pixels[Math.floor(random.uniform() * pixels.length)] += 2000;
+    pixels.forEach((count, at) => count > saturation && (pixels[at] = 0xffff));
     const header = {
       PIXEL_SIZE: PIXEL,
       DISTANCE,

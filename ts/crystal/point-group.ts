@@ -55,3 +55,6 @@ export function cosetLeaders(part: RotationGroup, whole: RotationGroup): Mat3[] 
     if (!leaders.some((leader) => part.some((r) => sameMatrix(multiply(r, leader), rotation)))) leaders.push(rotation);
   return leaders;
 }
+
+/** Of equivalent changes, the one to name has the most on its diagonal, and then the fewest minus signs. */
+export const plainness = (m: Mat3): number => m.reduce((total, value, i) => total + value * (i % 4 ? 1 : 10), 0);

@@ -19,6 +19,12 @@ import {
 /** a, b, c in ångströms and α, β, γ in degrees. */
 export type UnitCell = readonly [number, number, number, number, number, number];
 
+/** A cell, and that cell moved by one standard deviation along each independent direction of its errors. */
+export interface UncertainCell {
+  cell: UnitCell;
+  deviates: readonly UnitCell[];
+}
+
 /** Exact at the angles that symmetry fixes. */
 const cosine = (degrees: number): number => (degrees === 90 ? 0 : degrees === 120 ? -0.5 : cos(degrees * DEGREE));
 

@@ -59,6 +59,8 @@ export interface IntegratedSweep {
   geometry: SweepGeometry;
   /** The columns are a*, b* and c* of the primitive reduced cell in the crystal frame, at mid-sweep. */
   orientation: Mat3;
+  /** The same at even steps from the sweep's start to its end. */
+  knots?: readonly Mat3[];
   rocking: RockingWidth;
   /** The standard deviation of a spot at low resolution, in pixels. */
   spotWidth?: number;

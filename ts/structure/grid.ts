@@ -1,5 +1,6 @@
 // Grids over the unit cell, and the cell and symmetry as engines take them.
 import { InputError } from '../base/errors.js';
+import { smoothSize } from '../crystal/grid-sizes.js';
 import { TRANSLATION_PARTS, type SpaceGroup } from '../crystal/space-group.js';
 import { basisOfCell, type UnitCell } from '../crystal/unit-cell.js';
 import { inverse, transpose, type Mat3, type Vec3 } from '../numeric/vec3.js';
@@ -20,15 +21,6 @@ export const symmetryParams = ({ operators, primitiveOperators }: SpaceGroup): S
 });
 
 export const divisor = (a: number, b: number): number => (b ? divisor(b, a % b) : Math.abs(a));
-
-/** The least multiple of `factor`, from `least` up, with no prime factor above 5. */
-export function smoothSize(least: number, factor = 2): number {
-  for (let size = Math.ceil(Math.max(least, 4) / factor - 1e-9) * factor; ; size += factor) {
-    let rest = size;
-    for (const prime of [2, 3, 5]) while (rest % prime === 0) rest /= prime;
-    if (rest === 1) return size;
-  }
-}
 
 /** In ångströms. The largest cells of virus crystals are about 2,000 long. */
 const LONGEST_EDGE = 5000;

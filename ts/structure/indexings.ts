@@ -1,6 +1,6 @@
 // The ways to index a data set that could match a model: the lattice's ambiguities, and the model's own axes and group.
 import { InputError } from '../base/errors.js';
-import { changeGroup, isSubgroup, roundMatrix, sameMatrix } from '../crystal/point-group.js';
+import { changeGroup, isSubgroup, plainness, roundMatrix, sameMatrix } from '../crystal/point-group.js';
 import { reducingChange } from '../crystal/reduction.js';
 import { findSpaceGroup, laueRotations, type SpaceGroup } from '../crystal/space-group.js';
 import { TO_PRIMITIVE, basisOfCell, changeCell, type UnitCell } from '../crystal/unit-cell.js';
@@ -43,9 +43,6 @@ const STEPS = range(27).map((n): Vec3 => [(n % 3) - 1, (Math.floor(n / 3) % 3) -
 
 export const similarCells = (a: UnitCell, b: UnitCell, { edge, angle } = ISOMORPHOUS): boolean =>
   a.every((value, i) => Math.abs(value - b[i]) <= (i < 3 ? edge * b[i] : angle));
-
-/** Of equivalent changes, the one to name has the most on its diagonal, and then the fewest minus signs. */
-const plainness = (m: Mat3): number => m.reduce((total, value, i) => total + value * (i % 4 ? 1 : 10), 0);
 
 function toReduced(cell: UnitCell, { centring }: SpaceGroup): Mat3 {
   const primitive: Mat3 = TO_PRIMITIVE[centring];

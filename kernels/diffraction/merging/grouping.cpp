@@ -177,7 +177,22 @@ ISOBIT_HD inline u16 pixelCell(f32 x, f32 y, const Sweep& sweep) {
   return u16(cell(y / sweep.detectorHeight) * PIXEL_SIDE + cell(x / sweep.detectorWidth));
 }
 
-// The observations that pass the cuts, as records with their sort keys, in the table's order.
+ISOBIT_HD inline Index frameAt(f32 z, const Sweep& sweep, Index frames) {
+  return Index(clamp(sweep.firstFrame + ::floorf(clamp(z, 0.0f, sweep.frames - 1)), 0.0f, f32(frames - 1)));
+}
+
+// `bands` holds the least and the greatest 1/d² of each.
+ISOBIT_HD inline bool isInBands(f32 inverseDSquared, Span<const f32> bands) {
+  for (Index at = 0; at + 1 < bands.size; at += 2)
+    if (inverseDSquared >= bands[at] && inverseDSquared <= bands[at + 1]) return true;
+  return false;
+}
+
+// In place of a key, for an observation that passes the cuts but lies on an excluded frame or in an excluded band.
+constexpr u64 EXCLUDED = Selection::NONE - 1;
+
+// The observations that pass the cuts, as records with their sort keys, in the table's order. `excludedFrames` has a
+// flag for each frame, or is empty.
 void select(const calls::MergingSelect& call) {
   const Table table(call);
   const Selection selection(call);
@@ -186,6 +201,10 @@ void select(const calls::MergingSelect& call) {
   const Index frames = beams.size / 3, count = table.indices.size;
   const i32 firstRow = i32(inRange(call.firstRow, 0, INT32_MAX - count));
   require(sweeps.size > 0 && frames > 0 && frames <= 1 << 24, "there are no sweeps, no frames or too many frames");
+
+  const auto excludedFrames = call.excludedFrames();
+  const auto excludedBands = call.excludedBands();
+  require(excludedFrames.size == 0 || excludedFrames.size == frames, "each frame needs a flag of exclusion");
 
   const Buffer<u64> keyBuffer(count);
   const Buffer<i32> placeBuffer(i64(count) + 1);
@@ -196,16 +215,30 @@ void select(const calls::MergingSelect& call) {
         allKeys[i] = table.isMeasured(i) ? selection.keyOf(table.indices[i]) : Selection::NONE;
         places[i] = allKeys[i] != Selection::NONE;
       });
+  i32 excluded = 0;
+  if (excludedFrames.size > 0 || excludedBands.size > 0) {
+    parallelFor(
+        count, ISOBIT_KERNEL(Index i) {
+          if (!places[i]) return;
+          const Index frame = frameAt(table.position[3 * i + 2], sweeps[within(table.sweep[i], sweeps.size)], frames);
+          const f32 inverseDSquared = selection.metric(selection.box.indexOf(allKeys[i] >> IndexBox::ISYM_BITS));
+          if (!(excludedFrames.size > 0 && excludedFrames[frame]) && !isInBands(inverseDSquared, excludedBands)) return;
+          allKeys[i] = EXCLUDED;
+          places[i] = 0;
+        });
+    excluded = orderedSum<i32>(
+        count, ISOBIT_KERNEL(Index i) { return i32(allKeys[i] == EXCLUDED); });
+  }
+  call.setExcluded(excluded);
   const i32 kept = exclusiveScan(places);
   const auto keys = call.makeKeys(kept);
   const auto records = recordsOf<Observation>(call.makeRecords(wordsFor<Observation>(kept)));
   parallelFor(
       count, ISOBIT_KERNEL(Index i) {
-        if (allKeys[i] == Selection::NONE) return;
+        if (allKeys[i] >= EXCLUDED) return;
         const Sweep& sweep = sweeps[within(table.sweep[i], sweeps.size)];
         const f32 x = table.position[3 * i], y = table.position[3 * i + 1], z = table.position[3 * i + 2];
-        const Index frame =
-            Index(clamp(sweep.firstFrame + ::floorf(clamp(z, 0.0f, sweep.frames - 1)), 0.0f, f32(frames - 1)));
+        const Index frame = frameAt(z, sweep, frames);
         const f32 h = f32(table.indices[i].h), k = f32(table.indices[i].k), l = f32(table.indices[i].l);
         const auto diffracted = [&](int axis) {
           const f32* const a = sweep.orientation + 3 * axis;

@@ -70,20 +70,6 @@ void bijvoetSums(const calls::MergingBijvoetSums& call) {
 }
 ISOBIT_ENGINE(bijvoetSums);
 
-// Shell's sort, in place. Runs are short, and the keys are all different.
-ISOBIT_HD inline void sortRun(u64* keys, Index count) {
-  Index gap = 1;
-  while (gap < count / 9) gap = 3 * gap + 1;
-  for (; gap > 0; gap /= 3) {
-    for (Index i = gap; i < count; ++i) {
-      const u64 key = keys[i];
-      Index j = i;
-      for (; j >= gap && keys[j - gap] > key; j -= gap) keys[j] = keys[j - gap];
-      keys[j] = key;
-    }
-  }
-}
-
 // The observations of one reflection that are still in question, in order of their value.
 struct SortedRun {
   static constexpr i32 BOTH_MATES = 2;

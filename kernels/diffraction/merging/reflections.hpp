@@ -77,6 +77,23 @@ ISOBIT_HD inline f32 missing() { return bitCast<f32>(0x7fc00000u); }
 ISOBIT_HD inline bool isFinite(f32 x) { return absolute(x) <= 0x1.fffffep127f; }
 ISOBIT_HD inline f32 storable(f32 x) { return isFinite(x) ? x : missing(); }
 
+// Normalised intensities are capped, so that no single reflection decides a correlation.
+ISOBIT_HD inline f32 capped(f32 normalised) { return clamp(normalised, -4.0f, 8.0f); }
+
+// Shell's sort, in place. Runs are short, and the keys are all different.
+ISOBIT_HD inline void sortRun(u64* keys, Index count) {
+  Index gap = 1;
+  while (gap < count / 9) gap = 3 * gap + 1;
+  for (; gap > 0; gap /= 3) {
+    for (Index i = gap; i < count; ++i) {
+      const u64 key = keys[i];
+      Index j = i;
+      for (; j >= gap && keys[j - gap] > key; j -= gap) keys[j] = keys[j - gap];
+      keys[j] = key;
+    }
+  }
+}
+
 // ln G = k[frame] − B[frame]·(1/d² − pivot)/2 + absorption[direction] + modulation[pixel], for an observed
 // intensity G times the true one. `terms` holds each frame's k, each frame's B and then the surfaces.
 struct ScaleModel {

@@ -77,9 +77,6 @@ void scaleSums(const calls::MergingScaleSums& call) {
 }
 ISOBIT_ENGINE(scaleSums);
 
-// Normalised intensities are capped, so that no single reflection decides a correlation.
-ISOBIT_HD inline f32 capped(f32 normalised) { return clamp(normalised, -4.0f, 8.0f); }
-
 // In the order of FRAME_SUMS in ts/diffraction/merging/engines.ts.
 enum FrameSum {
   COUNT,

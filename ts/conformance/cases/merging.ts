@@ -49,7 +49,10 @@ export function indexCases(random: Random): Promise<Cases<IndexParams, Floats<'e
 export async function tableCases(
   random: Random,
 ): Promise<
-  Cases<SelectionParams & Record<'firstRow' | 'first' | 'stride', number>, typeof TABLE & Floats<'sweeps' | 'beams'>>
+  Cases<
+    SelectionParams & Record<'firstRow' | 'first' | 'stride', number>,
+    typeof TABLE & Floats<'sweeps' | 'beams' | 'excludedBands'> & { excludedFrames: 'u8' }
+  >
 > {
   const indexing = await Promise.all(GROUPS.map((_, i) => indexParams(i)));
   const halved: Mat3 = [6, 6, 0, -6, 6, 0, 0, 0, 12];
@@ -79,6 +82,8 @@ export async function tableCases(
         ].flatMap((span) => [...span, 480, 450, ...floats(9, () => random.uniform(-0.03, 0.03))]),
       ),
       beams: floats(3 * FRAMES, () => random.uniform(-1, 1)),
+      excludedFrames: Uint8Array.from({ length: i === 3 ? FRAMES : 0 }, (_, frame) => Number(frame % 5 === 3)),
+      excludedBands: Float32Array.from(i < 2 ? [] : [0.03, 0.04, 0.1, 0.11]),
     },
   }));
 }
@@ -140,13 +145,16 @@ type RunParams = ModelParams &
     | 'fadedDecay'
     | 'signalLimit'
     | 'seed'
+    | 'steps'
+    | 'crystals'
     | 'extraColumns'
     | 'greatestInverseDSquared',
     number
   >;
 type RunInputs = typeof SCALED_RUNS &
   Floats<'wilson' | 'before' | 'labels' | 'extras'> &
-  Record<'relations' | 'badFrames', 'u8'>;
+  Record<'relations' | 'badFrames', 'u8'> &
+  Record<'doses' | 'crystalOfFrame', 'i32'>;
 
 export function runCases(random: Random): Cases<RunParams, RunInputs> {
   const absorption = 2 * FRAMES;
@@ -172,6 +180,8 @@ export function runCases(random: Random): Cases<RunParams, RunInputs> {
         fadedDecay: 0.005,
         signalLimit: 0.26,
         seed: 3,
+        steps: 7,
+        crystals: 5,
         extraColumns: i,
         greatestInverseDSquared: 0.25,
       },
@@ -182,6 +192,8 @@ export function runCases(random: Random): Cases<RunParams, RunInputs> {
         wilson: Float32Array.of(700, 400, i === 3 ? 10 : 200),
         relations: Uint8Array.from({ length: 24 * 24 }, (_, j) => j % 23),
         badFrames: Uint8Array.from({ length: FRAMES }, (_, frame) => Number(frame === 4)),
+        doses: integers(FRAMES, (frame) => frame >> 1),
+        crystalOfFrame: integers(FRAMES, (frame) => Math.floor(frame / 3)),
         before: new Float32Array(rows),
         labels: floats(3 * FRAMES, (j) => j / 3),
         extras: floats(i * rows, (j) => j),
@@ -332,6 +344,8 @@ export const mergingEngines = [
   withCases(declared.operatorSumsEngine, runCases),
   withCases(declared.deviationSumsEngine, runCases),
   withCases(declared.bijvoetSumsEngine, runCases),
+  withCases(declared.doseSumsEngine, runCases),
+  withCases(declared.crystalSumsEngine, runCases),
   withCases(declared.rejectEngine, runCases),
   withCases(declared.mergeEngine, runCases),
   withCases(declared.expectedEngine, runCases),

@@ -1,11 +1,13 @@
 // From the spots of one crystal's sweeps to a refined model of the experiment.
 import { AnalysisError } from '../../base/errors.js';
 import type { BravaisLattice } from '../../crystal/bravais.js';
+import type { UncertainCell } from '../../crystal/unit-cell.js';
 import { indicesWhere, range, sum } from '../../numeric/linalg.js';
 import { inverse, type Mat3 } from '../../numeric/vec3.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Experiment, SweepGeometry } from '../experiment.js';
 import type { LatticeTrial } from '../result-schemas.js';
+import { uncertainCellOf } from './cell-errors.js';
 import { chooseLattice } from './choose-lattice.js';
 import { assignEngine, normalEquationsEngine } from './engines.js';
 import { blankFrames, closeFits } from './extend.js';
@@ -70,8 +72,8 @@ export interface Indexing {
   tilts: Tilts;
   /** Whether the symmetry of the spots' intensities confirms the origin of the indices. */
   originConfirmed: boolean;
-  /** The mean orientation, refined again with the cell held to a symmetry. */
-  refineCell(rotations: readonly Mat3[]): Promise<Mat3>;
+  /** The mean cell, refined again while held to a symmetry. */
+  refineCell(rotations: readonly Mat3[]): Promise<UncertainCell>;
   /** The same indexing in the larger cell whose reciprocal lattice also has points at that fraction. */
   withPointsAt(fraction: LatticeFraction): Promise<Indexing>;
 }
@@ -171,7 +173,7 @@ export async function finishIndexing(
     tilts: tiltsOf(fit.model),
     originConfirmed: found.originConfirmed,
     refineCell: async (rotations) =>
-      orientationOf((await refine(runtime, withSymmetry(fit.model, rotations), used, 2)).model),
+      uncertainCellOf(await refine(runtime, withSymmetry(fit.model, rotations), used, 2)),
     withPointsAt(fraction) {
       const orientation = withPointsAt(orientationOf(fit.model), fraction);
       return finishIndexing(

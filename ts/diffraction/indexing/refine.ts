@@ -7,6 +7,7 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { type Experiment, referencePanel } from '../experiment.js';
 import { planeOf } from '../panel-plane.js';
 import { knotBefore, modelParams, mountedKnots } from '../sweep-model.js';
+import type { Curvature } from './cell-errors.js';
 import { metricFreedoms } from './crystal-block.js';
 import { NORMAL_COLUMNS, normalEquationsEngine } from './engines.js';
 import { type Model, sweepOf } from './model.js';
@@ -23,6 +24,8 @@ export interface Fit {
   spread: [number, number, number];
   /** For each sweep, three for each observation. */
   residuals: Float64Array[];
+  /** Before the last step, if there was one. */
+  curvature?: Curvature;
 }
 
 const RAW = NORMAL_COLUMNS - 1;
@@ -127,7 +130,7 @@ function gaussNewtonStep(
   { count, priors }: Parameters,
   columns: Column[][][],
   normals: Float64Array[],
-): Float64Array | undefined {
+): { shifts?: Float64Array; matrix: Float64Array } {
   const matrix = new Float64Array(count * count);
   const gradient = new Float64Array(count);
   columns.forEach((segments, s) =>
@@ -144,7 +147,7 @@ function gaussNewtonStep(
     matrix[parameter * count + other] -= weight;
     gradient[other] += weight * value;
   }
-  return solvePositive(matrix, gradient);
+  return { shifts: solvePositive(matrix, gradient), matrix };
 }
 
 /** The robust width on each axis, from a sample of the spots. */
@@ -188,6 +191,7 @@ export async function refine(
       }),
     ),
   );
+  let curvature: Curvature | undefined;
   let scales = [1, 1, 1];
   let residuals: Float64Array[] = [];
   let deviations: Float64Array[] = [];
@@ -218,11 +222,12 @@ export async function refine(
     scales = widths(deviations).map((width) => (width > 0.02 ? width : 0.02));
     if (!solving) continue;
     const parameters = parametersOf(model, freedoms, isStill);
-    const shifts = gaussNewtonStep(
+    const { shifts, matrix } = gaussNewtonStep(
       parameters,
       columns,
       sums.map((own) => own.normals),
     );
+    curvature = { parameters, matrix, cell: freedoms[0].map((_, i) => 3 + i) };
     const next = shifts && parameters.shifted(shifts);
     if (next?.crystals.every(({ orientation }) => orientation.every(Number.isFinite))) model = next;
   }
@@ -239,5 +244,5 @@ export async function refine(
     }
   });
   const rmsd = squares.map((total) => Math.sqrt(total / inliers)) as Fit['rmsd'];
-  return { model, inliers, rmsd, spread: widths(residuals), residuals };
+  return { model, inliers, rmsd, spread: widths(residuals), residuals, curvature };
 }

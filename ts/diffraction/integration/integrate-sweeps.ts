@@ -118,6 +118,7 @@ export async function integrateSweeps(
         crystal,
         geometry: sweep.geometry,
         orientation: orientationAt(sweep, sweep.geometry.scan.frames / 2),
+        knots: sweep.crystal.knots,
         rocking,
         spotWidth: sizes.across[0],
         flux: sweeps[s].flux,

@@ -25,6 +25,10 @@ export interface Sweep {
   step: number;
   /** Zero where unknown. */
   wavelength: number;
+  /** Sweeps with the same number are known to be of one crystal. One without a number may be of any. */
+  crystal?: number;
+  /** The cell's volume at even steps from the sweep's start to its end, where it was refined along the sweep. */
+  volumes?: readonly number[];
   /** Without it there is no absorption surface. */
   mounting?: Mounting;
   /** In pixels. Sweeps with equal sizes share a modulation surface; without it there is none. */
@@ -70,7 +74,7 @@ export function firstFrames(sweeps: readonly Pick<Sweep, 'frames'>[]): number[] 
 export const degreesPerFrame = ({ step }: Pick<Sweep, 'step'>): number => Math.abs(step) || 0.5;
 
 /** Moves sweeps whose batch numbers clash with earlier ones up by a round number, as other programs do. */
-export function withDistinctBatches(sweeps: readonly Sweep[]): Sweep[] {
+export function withDistinctBatches<S extends Pick<Sweep, 'frames' | 'firstBatch'>>(sweeps: readonly S[]): S[] {
   const round = sweeps.some(({ frames }) => frames >= 100) ? 1000 : 100;
   let last = 0;
   return sweeps.map((sweep) => {

@@ -18,6 +18,12 @@ export const FRAME_SUMS = [
   'count', 'rejected', 'signal', 'strength', 'strengthWeight', 'pairs', 'w', 'wx', 'wy', 'wxx', 'wyy', 'wxy',
   'deviation', 'intensity',
 ] as const;
+export const DOSE_SUMS = ['reflections', 'pairs', 'difference', 'intensity', 'chiSquared'] as const;
+// prettier-ignore
+export const CRYSTAL_SUMS = [
+  'reflections', 'alone', 'compared', 'weight', 'sumWith', 'squaresWith', 'varianceWith', 'sumWithout', 'squaresWithout',
+  'varianceWithout', 'excess', 'excessWeight',
+] as const;
 export const COMBINE_COUNTS = ['combined', 'overloaded', 'nearAxis', 'tooPartial'] as const;
 // prettier-ignore
 export const MTZ_FIELDS = [
@@ -148,8 +154,9 @@ export const selectEngine = defineEngine(
     name: 'merging.select',
     parts: [OBSERVATIONS, SELECTION],
     params: { firstRow: whole(0) },
-    inputs: { sweeps: 'f32', beams: 'f32' },
+    inputs: { sweeps: 'f32', beams: 'f32', excludedFrames: 'u8', excludedBands: 'f32' },
     outputs: { keys: 'u64', records: 'u32' },
+    results: { excluded: 'number' },
   },
   (_, { sweep }) => 52 * sweep,
 );
@@ -192,6 +199,28 @@ export const deviationSumsEngine = defineEngine(
 export const bijvoetSumsEngine = defineEngine(
   { name: 'merging.bijvoetSums', parts: [SCALED, WILSON], outputs: TALLY },
   passMemory,
+);
+
+export const doseSumsEngine = defineEngine(
+  {
+    name: 'merging.doseSums',
+    parts: [SCALED, WILSON],
+    params: { signalLimit: SIGNAL_LIMIT, matesApart: flag, steps: whole(1, 1 << 12) },
+    inputs: { doses: 'i32' },
+    outputs: TALLY,
+  },
+  passMemory,
+);
+
+export const crystalSumsEngine = defineEngine(
+  {
+    name: 'merging.crystalSums',
+    parts: [SCALED, WILSON],
+    params: { signalLimit: SIGNAL_LIMIT, crystals: whole(1, 1 << 20) },
+    inputs: { crystalOfFrame: 'i32' },
+    outputs: TALLY,
+  },
+  (_, { rejections }) => 12 * rejections + TALLY_COPIES,
 );
 
 export const rejectEngine = defineEngine(

@@ -1,7 +1,9 @@
 // What the distribution of the merged intensities says: the Wilson B, and twinning by the L test
 // (Padilla and Yeates, Acta Cryst. D59, 1124, 2003).
+import type { SpaceGroup } from '../../crystal/space-group.js';
 import { exp, log } from '../../numeric/math.js';
-import { MERGED, MERGED_WIDTH } from './engines.js';
+import { add, type Vec3 } from '../../numeric/vec3.js';
+import { MERGED } from './engines.js';
 import type { Merged, WilsonCurve } from './merged.js';
 import type { Twinning } from './result-schemas.js';
 
@@ -32,19 +34,6 @@ function carbonSquared(inverseDSquared: number): number {
   return f * f;
 }
 
-/** The row of an index, or −1. */
-function findRow({ values, count }: Merged, h: number, k: number, l: number): number {
-  for (let low = 0, high = count; low < high;) {
-    const middle = (low + high) >> 1;
-    const at = middle * MERGED_WIDTH;
-    const order = values[at] - h || values[at + 1] - k || values[at + 2] - l;
-    if (order === 0) return middle;
-    if (order < 0) low = middle + 1;
-    else high = middle;
-  }
-  return -1;
-}
-
 /** ⟨|L|⟩ of a twin with this fraction, from Padilla and Yeates's distribution. */
 function meanLOfTwin(fraction: number): number {
   const q = (1 - 2 * fraction) * (1 - 2 * fraction);
@@ -55,15 +44,14 @@ function meanLOfTwin(fraction: number): number {
 }
 
 const MOST_PAIRS = 24_000;
-/** Even steps keep the two reflections alike under pseudo-centring. */
-const STEPS = [
-  [2, 0, 0],
-  [0, 2, 0],
-  [0, 0, 2],
-];
+/** Even steps keep the two reflections alike under pseudo-centring. Those along the axes would leave a rhombohedral lattice. */
+// prettier-ignore
+export const neighbourSteps = ({ centring }: SpaceGroup): readonly Vec3[] =>
+  centring === 'R' ? [[2, 2, 0], [2, 0, 2], [0, 2, -2]] : [[2, 0, 0], [0, 2, 0], [0, 0, 2]];
 
 /** On acentric reflections in shells with a mean I/σ of 3 or more. */
-export function testTwinning(merged: Merged, wilson: WilsonCurve): Twinning | undefined {
+export function testTwinning(merged: Merged, wilson: WilsonCurve, group: SpaceGroup): Twinning | undefined {
+  const steps = neighbourSteps(group);
   const limit = wilson.limitOfSignal(3);
   const usable = (row: number): boolean =>
     row >= 0 &&
@@ -72,19 +60,14 @@ export function testTwinning(merged: Merged, wilson: WilsonCurve): Twinning | un
     merged.at(row, MERGED.inverseDSquared) <= limit;
   const histogram = new Array<number>(21).fill(0);
   let [pairs, sum, squares, count, first, second] = [0, 0, 0, 0, 0, 0];
-  for (let row = 0; row < merged.count; row += Math.ceil((STEPS.length * merged.count) / MOST_PAIRS)) {
+  for (let row = 0; row < merged.count; row += Math.ceil((steps.length * merged.count) / MOST_PAIRS)) {
     if (!usable(row)) continue;
     const own = wilson.normalised(merged, row);
     count++;
     first += own;
     second += own * own;
-    for (const step of STEPS) {
-      const neighbour = findRow(
-        merged,
-        merged.at(row, 0) + step[0],
-        merged.at(row, 1) + step[1],
-        merged.at(row, 2) + step[2],
-      );
+    for (const step of steps) {
+      const neighbour = merged.rowOf(add(merged.index(row), step));
       const other = usable(neighbour) ? wilson.normalised(merged, neighbour) : NaN;
       if (!(own + other > 0)) continue;
       const size = Math.min(1, Math.abs(own - other) / (own + other));

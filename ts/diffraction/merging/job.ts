@@ -6,6 +6,7 @@ import { bytesPerItem, MEBIBYTE, usableBytes } from '../../runtime/memory.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { firstFrames, type Dataset } from './dataset.js';
 import { OBSERVATION_WORDS, sortEngine, surveyEngine } from './engines.js';
+import { exclusionsAskedFor, type Exclusions } from './exclusions.js';
 import type { MergingOptions } from './options.js';
 
 export type MergingContext = Omit<AnalysisContext, 'signal'>;
@@ -22,6 +23,7 @@ export interface Job {
   runtime: Runtime;
   options: MergingOptions;
   dataset: Dataset;
+  exclusions: Exclusions;
   /** Through all sweeps. */
   frames: number;
   /** The rows that hold a measurement. */
@@ -39,7 +41,12 @@ export function capacityOf(runtime: Runtime, { memory }: MergingOptions): number
   return Math.min(Math.floor(bytes / BYTES_PER_OBSERVATION), 100_000_000);
 }
 
-export async function startJob(context: MergingContext, dataset: Dataset, options: MergingOptions): Promise<Job> {
+export async function startJob(
+  context: MergingContext,
+  dataset: Dataset,
+  options: MergingOptions,
+  exclusions = exclusionsAskedFor(dataset.sweeps, options),
+): Promise<Job> {
   const { runtime } = context;
   let [measured, lowest, highest] = [0, Infinity, 0];
   for (const table of dataset.tables) {
@@ -56,8 +63,22 @@ export async function startJob(context: MergingContext, dataset: Dataset, option
   if (cellVolume(dataset.cell) * resolution[1] * Math.sqrt(resolution[1]) > 1e9)
     throw new InputError(`an index reaches ${to} Å, too far for this cell to be real: check the data, or give --d-min`);
   const frames = firstFrames(dataset.sweeps).at(-1)!;
-  return { context, runtime, options, dataset, frames, measured, resolution, capacity: capacityOf(runtime, options) };
+  return {
+    context,
+    runtime,
+    options,
+    dataset,
+    exclusions,
+    frames,
+    measured,
+    resolution,
+    capacity: capacityOf(runtime, options),
+  };
 }
+
+/** The same job on the same frames, whose rows were made anew. */
+export const withDataset = ({ context, options, exclusions }: Job, dataset: Dataset): Promise<Job> =>
+  startJob(context, dataset, options, exclusions);
 
 /** The share of the reflections that is enough to choose a symmetry or a scale model. */
 export const sampleShare = ({ measured, frames }: Job): number =>

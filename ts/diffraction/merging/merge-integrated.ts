@@ -1,13 +1,16 @@
 // Scaling and merging for `process`, on the tables that integration left on the backend.
+import { InputError } from '../../base/errors.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
-import { cellOfOrientation, type UnitCell } from '../../crystal/unit-cell.js';
+import { cellOfOrientation, type UncertainCell, type UnitCell } from '../../crystal/unit-cell.js';
 import { exp } from '../../numeric/math.js';
-import { cross, DEGREE, dot, type Mat3, multiply, scale } from '../../numeric/vec3.js';
+import { cross, DEGREE, determinant, dot, type Mat3, multiply, scale } from '../../numeric/vec3.js';
 import type { Plot } from '../../report/report.js';
 import { referencePanel } from '../experiment.js';
+import type { Sweep as ImageSweep } from '../images/sweep.js';
 import type { IntegratedData, IntegratedSweep } from '../integrated.js';
 import { planeOf } from '../panel-plane.js';
-import { type Dataset, type Sweep, withDistinctBatches } from './dataset.js';
+import { type Dataset, type Sweep, firstFrames, withDistinctBatches } from './dataset.js';
+import { checkExclusions, excludedFrames } from './exclusions.js';
 import type { MergingContext } from './job.js';
 import { checkResolutionLimits, type MergingOptions, type PartialOptions } from './options.js';
 import { type CombineCounts, type Fulls, Partials } from './partials.js';
@@ -17,8 +20,10 @@ import type { MergingResult } from './result-schemas.js';
 export interface IntegratedOptions extends MergingOptions, PartialOptions {
   /** The conventional cell that the user expects, which chooses among the settings of the group. */
   cell?: readonly number[];
-  /** Refines the crystal under these rotations of the primitive indices, and gives its orientation in that basis. */
-  refineCell?(rotations: Mat3[]): Mat3 | Promise<Mat3>;
+  /** Refines the crystal under these rotations of the primitive indices, and gives its cell in that basis. */
+  refineCell?(rotations: Mat3[]): Promise<UncertainCell>;
+  /** The spacings in Å of the ice rings whose spots integration avoided. */
+  iceRings?: readonly number[];
 }
 
 export interface IntegratedOutput extends MergingOutput {
@@ -40,6 +45,8 @@ const leastFractionFor = ({ sweeps }: IntegratedData): number =>
 function sweepOf({
   geometry: { scan, beam, goniometer, detector },
   orientation,
+  crystal,
+  knots,
   rocking,
   spotWidth = 0,
 }: IntegratedSweep): Sweep {
@@ -48,6 +55,8 @@ function sweepOf({
   return {
     ...scan,
     firstBatch: 1,
+    crystal,
+    volumes: knots?.map((knot) => 1 / Math.abs(determinant(knot))),
     wavelength: beam.wavelength,
     mounting: {
       orientation: multiply(goniometer.mounting, orientation),
@@ -78,8 +87,21 @@ function rockingPlot({ logWidening }: Partials): Plot {
 /** Finds what is wrong with the options before any image is read. */
 export async function checkIntegratedOptions(context: MergingContext, options: IntegratedOptions): Promise<void> {
   checkResolutionLimits(options);
+  checkExclusions(options);
   if (options.spaceGroup !== undefined) await findSpaceGroup(options.spaceGroup);
   await loadReference(context, options);
+}
+
+/** The sweeps with the frames of `--exclude-frames` missing, so that no step reads them. */
+export function withoutExcludedFrames(sweeps: readonly ImageSweep[], options: MergingOptions): ImageSweep[] {
+  const batches = withDistinctBatches(sweeps.map(({ scan }) => ({ frames: scan.frames, firstBatch: 1 })));
+  const [excluded, first] = [excludedFrames(batches, options), firstFrames(batches)];
+  return sweeps.map((sweep, s) => {
+    const frames = sweep.frames.map((frame, i) => (excluded[first[s] + i] ? undefined : frame));
+    if (!frames.some(Boolean))
+      throw new InputError(`${sweep.name}: --exclude-frames leaves nothing of this sweep, so leave its files out`);
+    return { ...sweep, frames, missing: [...frames.keys()].filter((i) => !frames[i]) };
+  });
 }
 
 /** Leaves `data` as it is, for the caller to free. */
@@ -114,21 +136,16 @@ export async function mergeIntegrated(
     };
   };
 
-  const { refineCell } = options;
   try {
     const output = await scaleAndMerge(context, await combine(), options, {
       cell: options.cell as UnitCell | undefined,
-      refineCell: refineCell && (async (rotations) => cellOfOrientation(await refineCell(rotations))),
+      refineCell: options.refineCell,
+      iceRings: options.iceRings,
+      overloads: () => latest!.counts.overloaded,
       withEveryPartial: () => combine(options.minFraction ?? LEAST_LISTED_FRACTION),
       rescale: async (expected) => ((await partials.fitFrameScales(expected)) ? combine() : undefined),
     });
     const { counts } = latest!;
-    if (counts.overloaded > 0.005 * counts.combined) {
-      output.warnings.push(
-        `${counts.overloaded} reflections have saturated pixels and were left out. They are the strongest: a weaker sweep would recover them.`,
-      );
-      context.warn(output.warnings[output.warnings.length - 1]);
-    }
     const sections = output.sections.map((section) =>
       section.title === 'Against frame' ? { ...section, blocks: [...section.blocks, rockingPlot(partials)] } : section,
     );

@@ -13,6 +13,8 @@ import { keepingWarnings } from '../../job/warnings.js';
 import { IDENTITY, inverse, multiply } from '../../numeric/vec3.js';
 import { pageOf } from '../../report/lazy-page.js';
 import { rowsOf, withDistinctBatches, type Dataset } from './dataset.js';
+import { reservationsOf } from './diagnosis/findings.js';
+import { checkExclusions } from './exclusions.js';
 import { plainText } from './formats/line-reader.js';
 import { readUnmergedMtz } from './formats/mtz-reader.js';
 import { checkDistinct, checkIndices } from './input-checks.js';
@@ -39,6 +41,7 @@ import type { MergingResult } from './result-schemas.js';
 import { absorptionSurface } from './scaling/terms.js';
 import { describeChange } from './setting.js';
 import { asReference, matchReference } from './symmetry/symmetry.js';
+import { verdictWith } from './verdict.js';
 
 const LONGEST_TEXT = 0xffffffff;
 
@@ -84,7 +87,7 @@ async function combined(context: AnalysisContext, inputs: Input[], options: Merg
   const [first, ...others] = inputs;
   if (others.length === 0) return first;
   checkDistinct(inputs);
-  const jobOf = (input: Input): Promise<Job> => startJob(context, datasetOf(input), options);
+  const jobOf = (input: Input): Promise<Job> => startJob(context, datasetOf(input), { ...options, excludeFrames: [] });
   const given = await loadReference(context, options);
   const { reference, change } = given
     ? {
@@ -128,7 +131,8 @@ function withReport(
   names: readonly string[],
 ): AnalysisOutput<MergingResult> {
   const subtitle = names.map((name) => baseName(name)).join(', ');
-  return { ...output, report: pageOf({ title: 'Scaling and merging', subtitle, warnings, sections }) };
+  const noted = output.failure ? {} : verdictWith(output.verdict, reservationsOf(output.result));
+  return { ...output, ...noted, report: pageOf({ title: 'Scaling and merging', subtitle, warnings, sections }) };
 }
 
 /** `first` is the first file, if that is open already. */
@@ -172,6 +176,7 @@ export const mergeAnalysis: Analysis<MergeOptions, MergingResult, Opened> = {
   },
   async prepare(options, files) {
     checkResolutionLimits(options);
+    checkExclusions(options);
     const { unmerged } = options;
     const repeated = unmerged.find((path, i) => unmerged.indexOf(path) !== i);
     if (repeated) throw new InputError(`${repeated}: is given twice, which would count its observations twice`);

@@ -1,9 +1,12 @@
 // The merged reflections on the host, and their mean intensity against resolution.
+import { range } from '../../numeric/linalg.js';
 import { exp, log } from '../../numeric/math.js';
 import type { Vec3 } from '../../numeric/vec3.js';
 import { MERGED, MERGED_WIDTH, mergeEngine } from './engines.js';
 import type { ReflectionSet } from './reflection-set.js';
 import type { ErrorModel, ScaleModel } from './scaling/model.js';
+
+const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 
 /** Rows with the columns of `MERGED`, in order of h, k and l. Each has at least one accepted observation. */
 export class Merged {
@@ -35,6 +38,36 @@ export class Merged {
       kept += end - start;
     }
     return new Merged(this.values.subarray(0, kept * MERGED_WIDTH));
+  }
+
+  /** Those rows alone. */
+  copyOf(rows: readonly number[]): Merged {
+    const values = new Float32Array(rows.length * MERGED_WIDTH);
+    rows.forEach((row, i) =>
+      values.set(this.values.subarray(row * MERGED_WIDTH, (row + 1) * MERGED_WIDTH), i * MERGED_WIDTH),
+    );
+    return new Merged(values);
+  }
+
+  /** The row of an index in the asymmetric unit, or −1. */
+  rowOf([h, k, l]: Vec3): number {
+    const { values } = this;
+    for (let low = 0, high = this.count; low < high;) {
+      const middle = (low + high) >> 1;
+      const at = middle * MERGED_WIDTH;
+      const order = values[at] - h || values[at + 1] - k || values[at + 2] - l;
+      if (order === 0) return middle;
+      if (order < 0) low = middle + 1;
+      else high = middle;
+    }
+    return -1;
+  }
+
+  /** At most `count` rows from all over. The golden ratio spaces them, so they fall in step with no class of indices. */
+  sample(count: number): number[] {
+    if (this.count <= count) return range(this.count);
+    const step = this.count / count;
+    return range(count).map((i) => Math.floor(i * step) + Math.floor(((i * GOLDEN_RATIO) % 1) * Math.floor(step)));
   }
 
   /** Rows this far apart are enough for a smooth curve. Being odd, it does not fall in step with a centring. */

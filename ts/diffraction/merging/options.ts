@@ -5,6 +5,7 @@ import {
   required,
   between,
   commandOptions,
+  groupsOf,
   offSwitch,
   oneOf,
   onSwitch,
@@ -13,6 +14,7 @@ import {
   paths,
   someOf,
   text,
+  texts,
   wholeBetween,
 } from '../../job/option-schemas.js';
 
@@ -30,6 +32,9 @@ export const MERGING_FLAGS = {
   dMax: option('Å', between(0.1, 1e6), 'the low-resolution limit'),
   ccHalfLimit: option('cc', between(0, 0.999), 'the CC½ of the automatic limit; 0 keeps all (default: 0.3)'),
   reference: option('mtz', text, 'take the indexing, space group and free flags of a merged file'),
+  excludeFrames: option('first-last', texts, 'leave out these frames, by their batch numbers (may be repeated)'),
+  excludeResolution: option('d1,d2', groupsOf(2, between(0.1, 1e6)), 'leave out this band, in Å (may be repeated)'),
+  keepIce: onSwitch('keep the reflections on ice rings, even where those distort them'),
   minImageCc: option('cc', between(-1, 1), 'leave out frames that correlate less with the rest'),
   corrections: option(
     'list',

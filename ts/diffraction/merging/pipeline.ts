@@ -2,18 +2,25 @@
 import { AnalysisError } from '../../base/errors.js';
 import { baseName } from '../../base/source.js';
 import { findSpaceGroup, latticeOf } from '../../crystal/space-group.js';
-import type { UnitCell } from '../../crystal/unit-cell.js';
+import type { UncertainCell, UnitCell } from '../../crystal/unit-cell.js';
 import { readFile } from '../../io/compression.js';
 import { keepingWarnings } from '../../job/warnings.js';
 import type { Mat3 } from '../../numeric/vec3.js';
 import type { Section } from '../../report/report.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import { firstFrames, rowsOf, type Dataset } from './dataset.js';
-import { MERGED, expectedEngine, mergeEngine, scaleSumsEngine } from './engines.js';
+import { cut } from './cut.js';
+import { anomalousSignal } from './diagnosis/anomalous.js';
+import { findDamage } from './diagnosis/damage.js';
+import { diagnosticsOf, type IceTreatment } from './diagnosis/findings.js';
+import { findIce } from './diagnosis/ice.js';
+import { NO_MEASURES, cellGrowthOf, measureIntensities } from './diagnosis/measures.js';
+import type { Measures } from './diagnosis/result-schemas.js';
+import { expectedEngine, mergeEngine, scaleSumsEngine } from './engines.js';
 import { writeOutputs } from './formats/outputs.js';
 import { testTwinning, wilsonB } from './intensity-tests.js';
-import { sampleShare, startJob, type Job, type MergingContext } from './job.js';
-import { WilsonCurve, mergeSet, type Merged } from './merged.js';
+import { sampleShare, startJob, withDataset, type Job, type MergingContext } from './job.js';
+import { Merged, WilsonCurve, mergeSet } from './merged.js';
 import type { MergingOptions } from './options.js';
 import { ReflectionSet } from './reflection-set.js';
 import { mergingSections } from './report.js';
@@ -23,13 +30,13 @@ import { rounded } from './result.js';
 import { describeErrors } from './scaling/error-model.js';
 import { ERRORS_AS_GIVEN, ScaleModel } from './scaling/model.js';
 import { chooseTerms, scaleAll, scaleRoughly, type FinalScaling, type Scaling } from './scaling/scaling.js';
-import { settingOf, type Setting } from './setting.js';
-import { coreStatistics, resolutionLimit, shellStatistics, type ResolutionLimit } from './statistics.js';
+import { cellErrorsIn, settingOf, type Setting } from './setting.js';
+import { coreStatistics, resolutionLimit, shellStatistics } from './statistics.js';
 import { summaryOf, warningsOf } from './summary.js';
 import { describeSymmetry } from './symmetry/evidence.js';
 import { countForbidden } from './symmetry/forbidden.js';
 import { readReference, type Reference } from './symmetry/reference.js';
-import { decideSymmetry } from './symmetry/symmetry.js';
+import { decideSymmetry, type Expectations, type SymmetryDecision } from './symmetry/symmetry.js';
 import { mergingVerdict, type MergingVerdict } from './verdict.js';
 
 export interface MergingOutput extends MergingVerdict {
@@ -51,7 +58,10 @@ export interface Source {
   /** Says that the intensities are on one scale already, and need only their errors fitted. */
   scaled?: boolean;
   /** The cell of the given indices, refined under these rotations. */
-  refineCell?(rotations: Mat3[]): Promise<UnitCell>;
+  refineCell?(rotations: Mat3[]): Promise<UncertainCell>;
+  /** The spacings of the ice rings whose spots integration avoided, and the number of reflections that it found overloaded. */
+  iceRings?: readonly number[];
+  overloads?(): number;
   /** The data with partly recorded reflections kept, for a sweep too short to merge. */
   withEveryPartial?(): Promise<Dataset>;
   /** The data combined again after scaling each frame against these intensities, if that changes anything. */
@@ -65,6 +75,7 @@ export async function loadReference(
   return reference === undefined ? undefined : readReference(await readFile(files, reference), baseName(reference));
 }
 
+const USUAL_CC_HALF_LIMIT = 0.3;
 const PARTIAL_ROUNDS = 2;
 
 async function scalePartials(
@@ -88,7 +99,7 @@ async function scalePartials(
     const dataset = await rescale(expected);
     runtime.free(expected);
     if (!dataset) break;
-    job = await startJob(job.context, dataset, job.options);
+    job = await withDataset(job, dataset);
   }
   return [job, scaling];
 }
@@ -100,7 +111,7 @@ async function unitScaling(set: ReflectionSet): Promise<Omit<Scaling, 'signalLim
 }
 
 function frameResults(
-  { sweeps, appliedScales, appliedB }: Dataset,
+  { dataset: { sweeps, appliedScales, appliedB }, exclusions }: Job,
   { model, frames, badFrames }: FinalScaling,
 ): FrameResult[] {
   const { scale, b } = model.frameScales();
@@ -110,7 +121,8 @@ function frameResults(
       const at = first[i] + frame;
       const applied = appliedScales?.[at] ?? 1;
       const angle = sweep.step ? sweep.start + (frame + 0.5) * sweep.step : NaN;
-      const used = applied > 0 && !badFrames[at];
+      const excluded = exclusions.frames[at] === 1;
+      const used = applied > 0 && !badFrames[at] && !excluded;
       return {
         batch: sweep.firstBatch + frame,
         sweep: i + 1,
@@ -118,6 +130,7 @@ function frameResults(
         scale: scale[at] * applied,
         b: b[at] + (appliedB?.[at] ?? 0),
         used,
+        excluded,
         observations,
         rejected,
         iOverSigma,
@@ -128,42 +141,24 @@ function frameResults(
   );
 }
 
-interface Cut {
-  merged: Merged;
-  limit: ResolutionLimit;
-  /** Of 1/d², with the absent reflections: of all the data, and of what the limit leaves. */
-  edge: number;
-  extentWithAbsences: [number, number];
-  /** The observations left out. */
-  absent: number;
-  beyond: number;
-}
-
-/** Takes the absent reflections out of the merged data, and cuts them at their resolution limit. */
-function cut(all: Merged, options: MergingOptions, automatic: boolean): Cut {
-  const absences: number[] = [];
-  let [absent, beyond] = [0, 0];
-  const present = all.keep((row) => {
-    if (options.rejection === false || !all.at(row, MERGED.absent)) return true;
-    absences.push(all.at(row, MERGED.inverseDSquared));
-    absent += all.observations(row);
-    return false;
-  });
-  const limit = resolutionLimit(present, automatic ? (options.ccHalfLimit ?? 0.3) : 0);
-  const greatest = Math.fround(limit.inverseDSquared);
-  const edge = absences.reduce((most, value) => Math.max(most, value), present.extent()[1]);
-  const merged =
-    greatest >= edge
-      ? present
-      : present.keep((row) => {
-          const inside = present.at(row, MERGED.inverseDSquared) <= greatest;
-          if (!inside) beyond += present.observations(row);
-          return inside;
-        });
-  const extentWithAbsences = absences
-    .filter((value) => value <= greatest)
-    .reduce<[number, number]>(([low, high], value) => [Math.min(low, value), Math.max(high, value)], merged.extent());
-  return { merged, limit, edge, extentWithAbsences, absent, beyond };
+/** Ice shows only once there is a symmetry to merge under. It also misleads the search for one, so that is made again without it. */
+async function decideWithoutIce(
+  start: Job,
+  expected: Expectations,
+  ringsOfSpots: readonly number[] = [],
+): Promise<{ job: Job; decision: SymmetryDecision; ice: IceTreatment }> {
+  const { options, exclusions, context } = start;
+  const held = keepingWarnings({ ...context, warn() {} });
+  const decision = await decideSymmetry({ ...start, context: held }, expected);
+  const found = findIce(decision.merged ?? new Merged(new Float32Array()), ringsOfSpots);
+  const isExcluded = found.bands.length > 0 && !options.keepIce && options.rejection !== false;
+  const ice = { ...found, isExcluded, areSpotsAvoided: ringsOfSpots.length > 0 };
+  if (!isExcluded) {
+    held.warnings.forEach((warning) => context.warn(warning));
+    return { job: start, decision, ice };
+  }
+  const job = { ...start, exclusions: { ...exclusions, bands: [...exclusions.bands, ...found.bands] } };
+  return { job, decision: await decideSymmetry(job, expected), ice };
 }
 
 export async function scaleAndMerge(
@@ -181,20 +176,24 @@ export async function scaleAndMerge(
       : await findSpaceGroup(options.spaceGroup, source.cell ?? dataset.cell);
 
   context.progress('symmetry');
-  let job = await startJob(context, dataset, options);
-  if (job.measured > job.capacity)
-    context.note(`${job.measured} observations do not fit in memory at once, and go through in ranges of reflections`);
-  const decision = await decideSymmetry(job, { group, cell: source.cell, reference, tooFew: source.tooFew });
+  const given = await startJob(context, dataset, options);
+  if (given.measured > given.capacity)
+    context.note(
+      `${given.measured} observations do not fit in memory at once, and go through in ranges of reflections`,
+    );
+  const expected = { group, cell: source.cell, reference, tooFew: source.tooFew };
+  const { decision, ice, ...decided } = await decideWithoutIce(given, expected, source.iceRings);
+  let { job } = decided;
   const symmetry = await describeSymmetry(decision, dataset);
   let { setting, scaling } = decision;
   const tooFew = !scaling;
   const fit = !tooFew && options.scaling !== false;
-  if (source.refineCell)
-    setting = settingOf(setting.group, setting.change, await source.refineCell(decision.lattice.rotationsOf(setting)));
+  const refined = await source.refineCell?.(decision.lattice.rotationsOf(setting));
+  if (refined) setting = settingOf(setting.group, setting.change, refined.cell);
 
   context.progress('scaling', 0, 2);
   let corrections: Trial[] = [];
-  if (tooFew && source.withEveryPartial) job = await startJob(context, await source.withEveryPartial(), options);
+  if (tooFew && source.withEveryPartial) job = await withDataset(job, await source.withEveryPartial());
   if (scaling && source.scaled) scaling = { ...scaling, model: scaling.model.withParts([]) };
   else if (scaling && fit) {
     if (source.rescale) [job, scaling] = await scalePartials(job, setting, scaling, source.rescale);
@@ -202,7 +201,10 @@ export async function scaleAndMerge(
   }
   context.progress('scaling', 1, 2);
   using set = await ReflectionSet.sort(job, setting);
-  if (set.observations === 0) throw new AnalysisError('no reflection was measured within the resolution limits');
+  if (set.observations === 0)
+    throw new AnalysisError(
+      'no reflection was measured within the resolution limits' + (set.excluded > 0 ? ' that is not excluded' : ''),
+    );
   const final = await scaleAll(set, scaling && fit ? scaling : await unitScaling(set), {
     fit,
     outliers: !tooFew && options.rejection !== false,
@@ -213,10 +215,10 @@ export async function scaleAndMerge(
   const all = await mergeSet(set, final.model, final.errors, final.errors.matesApart);
   const isImposed = group !== undefined || reference !== undefined;
   const forbidden = isImposed && !tooFew ? countForbidden(all, new WilsonCurve(all)) : undefined;
-  const { merged, limit, edge, extentWithAbsences, absent, beyond } = cut(
-    all,
-    options,
-    !tooFew && options.dMin === undefined,
+  const { ccHalfLimit = USUAL_CC_HALF_LIMIT } = options;
+  const isAutomatic = !tooFew && options.dMin === undefined;
+  const { merged, uncut, limit, edge, extentWithAbsences, absent, beyond } = cut(all, options, (present) =>
+    resolutionLimit(present, isAutomatic ? ccHalfLimit : 0),
   );
   if (merged.count === 0)
     throw new AnalysisError(
@@ -226,9 +228,25 @@ export async function scaleAndMerge(
   const wilson = new WilsonCurve(merged);
   const statistics = await shellStatistics(runtime, merged, setting, options.shells ?? 10);
   const { a, b, c, matesApart, bins } = final.errors;
-  const given = rowsOf(job.dataset);
-  const result = rounded<MergingResult>({
+  const twinning = (!tooFew && testTwinning(merged, wilson, setting.group)) || null;
+  const frames = frameResults(job, final);
+  const measures: Measures = {
+    ...NO_MEASURES,
+    cellGrowth: cellGrowthOf(job.dataset.sweeps),
+    overloads: source.overloads?.() ?? NaN,
+  };
+  if (!tooFew) {
+    const data = { merged, uncut, wilson, setting, lattice: decision.lattice };
+    Object.assign(
+      measures,
+      await measureIntensities(runtime, data, ccHalfLimit || USUAL_CC_HALF_LIMIT, twinning?.meanL ?? NaN),
+    );
+    measures.anomalous = anomalousSignal(merged, matesApart);
+    if (!source.scaled) measures.damage = await findDamage(set, final, frames, statistics.overall.dMin);
+  }
+  const figures = rounded<Omit<MergingResult, 'diagnostics'>>({
     cell: setting.cell,
+    cellErrors: refined ? cellErrorsIn(setting, refined) : null,
     lattice: latticeOf(setting.group),
     spaceGroup: setting.group.name,
     ...statistics,
@@ -249,16 +267,20 @@ export async function scaleAndMerge(
       bins: bins.map(({ intensity, count, variance }) => ({ intensity, count, variance })),
     },
     rows: {
-      given,
-      unmeasured: given - job.measured,
-      beyondLimits: job.measured - set.observations + beyond,
+      given: rowsOf(job.dataset),
+      unmeasured: rowsOf(job.dataset) - job.measured,
+      beyondLimits: job.measured - set.observations - set.excluded + beyond,
+      excluded: set.excluded,
       absent,
       ...final.rejected,
     },
     wilsonB: tooFew ? NaN : wilsonB(wilson),
-    twinning: (!tooFew && testTwinning(merged, wilson)) || null,
-    frames: frameResults(job.dataset, final),
+    twinning,
+    iceRings: ice.rings,
+    measures,
+    frames,
   });
+  const result = { ...figures, diagnostics: diagnosticsOf(figures, ice) };
 
   const onlyUnmerged = tooFew && source.withEveryPartial !== undefined;
   if (tooFew)

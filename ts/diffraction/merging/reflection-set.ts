@@ -59,12 +59,22 @@ async function planRanges(
   return spans;
 }
 
-async function sortRange({ runtime, dataset }: Job, selection: SelectionParams): Promise<Range> {
-  const geometry = geometryTables(dataset.sweeps);
+/** The range, and how many of its observations the job's exclusions took. */
+async function sortRange(
+  { runtime, dataset, exclusions }: Job,
+  selection: SelectionParams,
+): Promise<{ range: Range; excluded: number }> {
+  const constants = {
+    ...geometryTables(dataset.sweeps),
+    excludedFrames: exclusions.frames,
+    excludedBands: Float32Array.from(exclusions.bands.flat()),
+  };
   const parts: { keys: DeviceArray<'u64'>; records: DeviceArray<'u32'> }[] = [];
-  let firstRow = 0;
+  let [firstRow, excluded] = [0, 0];
   for (const table of dataset.tables) {
-    parts.push(await runtime.call(selectEngine, { ...selection, firstRow }, { ...table, ...geometry }));
+    const part = await runtime.call(selectEngine, { ...selection, firstRow }, { ...table, ...constants });
+    parts.push({ keys: part.keys, records: part.records });
+    excluded += part.excluded;
     firstRow += table.sweep.length;
   }
   let all = parts[0];
@@ -84,7 +94,7 @@ async function sortRange({ runtime, dataset }: Job, selection: SelectionParams):
   }
   const range = await runtime.call(sortEngine, selection, all);
   runtime.free(all);
-  return range;
+  return { range, excluded };
 }
 
 export class ReflectionSet {
@@ -95,6 +105,8 @@ export class ReflectionSet {
     readonly job: Job,
     readonly setting: Setting,
     readonly ranges: Range[],
+    /** The observations on excluded frames or in excluded bands. */
+    readonly excluded: number,
   ) {
     this.observations = ranges.reduce((count, { rejections }) => count + rejections.length, 0);
     this.uniques = ranges.reduce((count, { first }) => count + first.length - 1, 0);
@@ -116,12 +128,18 @@ export class ReflectionSet {
       everyAxis,
       seed: job.context.seed,
     };
-    if (job.measured * (lots[1] - lots[0]) <= job.capacity)
-      return new ReflectionSet(job, setting, [await sortRange(job, selection)]);
+    if (job.measured * (lots[1] - lots[0]) <= job.capacity) {
+      const { range, excluded } = await sortRange(job, selection);
+      return new ReflectionSet(job, setting, [range], excluded);
+    }
     const ranges: Range[] = [];
-    for (const columns of await planRanges(job, selection))
-      ranges.push((await job.runtime.take(await sortRange(job, { ...selection, columns }))) as Range);
-    return new ReflectionSet(job, setting, ranges);
+    let excluded = 0;
+    for (const columns of await planRanges(job, selection)) {
+      const part = await sortRange(job, { ...selection, columns });
+      ranges.push((await job.runtime.take(part.range)) as Range);
+      excluded += part.excluded;
+    }
+    return new ReflectionSet(job, setting, ranges, excluded);
   }
 
   /** How many observations repeat an earlier one. */

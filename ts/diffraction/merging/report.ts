@@ -1,13 +1,15 @@
 // The merging sections of a report page.
 import { fixed } from '../../report/numbers.js';
-import type { Block, Facts, Plot, Section, Series, Table } from '../../report/report.js';
+import type { Block, Plot, Section, Series, Table } from '../../report/report.js';
 import type { Sweep } from './dataset.js';
+import { diagnosisBlocks, momentBlocks } from './diagnosis/report.js';
 import type { WilsonCurve } from './merged.js';
 import type { FrameResult, MergingResult } from './result-schemas.js';
 import type { ShellStatistics } from './result-schemas.js';
 import type { ResolutionLimit } from './statistics.js';
-import { SHELL_COLUMNS, isaText } from './summary.js';
+import { SHELL_COLUMNS } from './summary.js';
 import { symmetryBlocks } from './symmetry/report.js';
+import { tableOne } from './table-one.js';
 
 export interface ReportData {
   result: MergingResult;
@@ -17,92 +19,8 @@ export interface ReportData {
 }
 
 const RESOLUTION = { label: 'Resolution (Å)', scale: 'resolution', min: 0 } as const;
-const LIMIT_REASONS = {
-  ccHalf: 'where CC½ falls to its limit',
-  iOverSigma: 'where I/σ fades, as there are too few repeats for CC½',
-  edge: 'the edge of the data',
-  none: 'the edge of the data',
-  option: 'as asked',
-};
 
-function tableOne({ result, sweeps }: ReportData): Facts[] {
-  const { overall, shells, cell, errorModel, rows, twinning } = result;
-  const both = (text: (shell: ShellStatistics) => string): string =>
-    `${text(overall)} (${text(shells[shells.length - 1])})`;
-  const figure = (key: keyof ShellStatistics, decimals: number, factor = 1): string =>
-    both((shell) => fixed(factor * shell[key], decimals));
-  const degrees = sweeps.reduce((sum, { frames, step }) => sum + frames * Math.abs(step), 0);
-  const wavelengths = [...new Set(sweeps.map(({ wavelength }) => (wavelength ? wavelength.toFixed(5) : 'unknown')))];
-  return [
-    {
-      kind: 'facts',
-      title: 'Data collection (outer shell in parentheses)',
-      rows: [
-        ['Wavelength (Å)', wavelengths.slice(0, 6).join(', ')],
-        ['Space group', result.spaceGroup],
-        [
-          'a, b, c (Å)',
-          cell
-            .slice(0, 3)
-            .map((value) => value.toFixed(3))
-            .join(', '),
-        ],
-        [
-          'α, β, γ (°)',
-          cell
-            .slice(3)
-            .map((value) => Number(value.toFixed(3)))
-            .join(', '),
-        ],
-        ['Resolution (Å)', both((shell) => `${fixed(shell.dMax, 2)}–${fixed(shell.dMin, 2)}`)],
-        ['Observations', figure('observations', 0)],
-        ['Unique reflections', figure('unique', 0)],
-        ['Multiplicity', figure('multiplicity', 1)],
-        ['Completeness (%)', figure('completeness', 1, 100)],
-        ['⟨I/σ(I)⟩', figure('iOverSigma', 1)],
-        ['Rmerge', figure('rMerge', 3)],
-        ['Rmeas', figure('rMeas', 3)],
-        ['Rpim', figure('rPim', 3)],
-        ['CC½', figure('ccHalf', 3)],
-        ['CC*', figure('ccStar', 3)],
-        ['Wilson B (Å²)', fixed(result.wilsonB, 1)],
-      ],
-    },
-    {
-      kind: 'facts',
-      title: 'Anomalous signal and processing',
-      rows: [
-        ['Anomalous completeness (%)', figure('anomalousCompleteness', 1, 100)],
-        ['Anomalous multiplicity', figure('anomalousMultiplicity', 1)],
-        ['Rmeas within I(+) and I(−)', figure('anomalousRMeas', 3)],
-        ['CCanom', figure('ccAnom', 3)],
-        ['Bijvoet excess, ⟨(ΔI/σ)²⟩ − 1', figure('bijvoetExcess', 2)],
-        [
-          'Frames',
-          `${result.frames.length} in ${sweeps.length} sweep${sweeps.length > 1 ? 's' : ''}${degrees ? `, ${Number(degrees.toFixed(2))}°` : ''}`,
-        ],
-        ['Resolution limit', LIMIT_REASONS[result.resolution.by]],
-        [
-          'Error model',
-          result.scaled
-            ? `a = ${fixed(errorModel.a, 3)}, b = ${fixed(errorModel.b, 4)}${errorModel.c ? `, c = ${errorModel.c.toPrecision(3)}` : ''}`
-            : 'as given',
-        ],
-        ['ISa', isaText(errorModel.isa)],
-        ['Twinning test, ⟨|L|⟩', twinning ? fixed(twinning.meanL, 3) : 'too few reflections'],
-        ['Rows given', String(rows.given)],
-        ['Without a usable measurement', String(rows.unmeasured)],
-        ['Beyond the resolution limits', String(rows.beyondLimits)],
-        ['Systematically absent', String(rows.absent)],
-        ['Outliers: discordant, beyond Wilson', `${rows.discordant}, ${rows.beyondWilson}`],
-        ['On frames left out', String(rows.onBadFrames)],
-        ['Faded into noise by radiation damage', String(rows.faded)],
-      ],
-    },
-  ];
-}
-
-function againstResolution({ result: { shells, overall, resolution }, wilson, curve }: ReportData): Block[] {
+function againstResolution({ result: { shells, overall, resolution, iceRings }, wilson, curve }: ReportData): Block[] {
   const x = shells.map(({ dMin, dMax }) => (1 / (dMin * dMin) + 1 / (dMax * dMax)) / 2);
   const series = (name: string, key: keyof ShellStatistics, factor = 1): Series => ({
     name,
@@ -153,7 +71,12 @@ function againstResolution({ result: { shells, overall, resolution }, wilson, cu
       series('All', 'multiplicity'),
       series('Mates apart', 'anomalousMultiplicity'),
     ]),
-    plot('Wilson plot', { label: '⟨I/ε⟩', scale: 'log' }, [means]),
+    plot(
+      'Wilson plot',
+      { label: '⟨I/ε⟩', scale: 'log' },
+      [means],
+      iceRings.map((d) => ({ x: 1 / (d * d), label: 'ice' })),
+    ),
   ];
 }
 
@@ -244,14 +167,16 @@ function distributions({ result: { errorModel, twinning } }: ReportData): Block[
 }
 
 export function mergingSections(data: ReportData): Section[] {
-  const first = { title: 'Table 1', blocks: tableOne(data) };
+  const { moments } = data.result.measures;
+  const first = { title: 'Table 1', blocks: tableOne(data.result, data.sweeps) };
   const symmetry = { title: 'Symmetry', blocks: symmetryBlocks(data.result.symmetry) };
   if (data.result.symmetry.operators.length === 0) return [first, symmetry];
   return [
     first,
+    { title: 'Diagnosis', blocks: diagnosisBlocks(data.result) },
     { title: 'Against resolution', blocks: againstResolution(data) },
     { title: 'Against frame', blocks: againstFrame(data) },
     symmetry,
-    { title: 'Errors and twinning', blocks: distributions(data) },
+    { title: 'Errors and twinning', blocks: [...distributions(data), ...(moments ? momentBlocks(moments) : [])] },
   ];
 }

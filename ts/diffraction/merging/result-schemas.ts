@@ -3,6 +3,7 @@
 import * as z from 'zod';
 import { latticeSymbol, unitCell } from '../../crystal/result-schemas.js';
 import { vector } from '../../job/result-schemas.js';
+import { Diagnostic, Measures } from './diagnosis/result-schemas.js';
 
 export const AxisEvidence = z.object({
   axis: z.string().describe('As `00l`.'),
@@ -134,11 +135,15 @@ export const FrameResult = z.object({
     .describe('An observed intensity is scale·exp(−b/2d²) times the merged one, apart from the surfaces.'),
   b: z.number(),
   used: z.boolean(),
+  excluded: z.boolean().describe('Whether it was left out before scaling, and not for what it showed there.'),
 });
 export type FrameResult = z.infer<typeof FrameResult>;
 
 export const MergingResult = z.object({
   cell: unitCell,
+  cellErrors: unitCell
+    .nullable()
+    .describe('The standard uncertainties of `cell`, where it was refined or averaged here.'),
   lattice: latticeSymbol,
   spaceGroup: z.string(),
   overall: ShellStatistics,
@@ -164,12 +169,18 @@ export const MergingResult = z.object({
       given: z.number(),
       unmeasured: z.number(),
       beyondLimits: z.number(),
+      excluded: z.number().describe('On frames or in bands that were excluded, by an option or for ice.'),
       absent: z.number(),
       ...Rejected.shape,
     })
     .describe('Observations given, and those left out.'),
   wilsonB: z.number(),
   twinning: Twinning.nullable(),
+  iceRings: z
+    .array(z.number())
+    .describe('The spacings in Å of the ice rings that the spots, the errors or the intensities show.'),
+  diagnostics: z.array(Diagnostic).describe('What is wrong with the data or notable in them. Empty for ordinary data.'),
+  measures: Measures,
   frames: z.array(FrameResult),
 });
 export type MergingResult = z.infer<typeof MergingResult>;

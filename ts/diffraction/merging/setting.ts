@@ -8,6 +8,7 @@ import {
   metricOfCell,
   reciprocalMetric,
   symmetriseMetric,
+  type UncertainCell,
   type UnitCell,
 } from '../../crystal/unit-cell.js';
 import { IDENTITY, matrixOf, transpose, type Mat3, type Vec3 } from '../../numeric/vec3.js';
@@ -26,6 +27,19 @@ export function settingOf(group: SpaceGroup, change: Mat3, givenCell: UnitCell):
   // Rounding makes lengths that symmetry relates equal, and is what the files store.
   const cell = cellOfMetric(metric).map((value) => Number(value.toFixed(4))) as unknown as UnitCell;
   return { group, change: roundMatrix(change, 12), cell };
+}
+
+/** The standard uncertainties of the cell in a setting, if it has any. Those of fixed angles are 0. */
+export function cellErrorsIn({ group, change }: Setting, { cell, deviates }: UncertainCell): UnitCell | null {
+  if (deviates.length === 0) return null;
+  const rotations = laueRotations(group);
+  const inSetting = (given: UnitCell): UnitCell =>
+    cellOfMetric(symmetriseMetric(changeMetric(change, metricOfCell(given)), rotations));
+  const moved = deviates.map(inSetting);
+  return inSetting(cell).map((value, i) => {
+    const variance = moved.reduce((total, other) => total + (other[i] - value) * (other[i] - value), 0);
+    return Number(Math.sqrt(variance).toFixed(7));
+  }) as unknown as UnitCell;
 }
 
 export const inTwelfths = (change: Mat3): Mat3 => matrixOf((i) => Math.round(12 * change[i]) + 0);

@@ -247,9 +247,13 @@ export interface ResolutionLimit {
 /** Where the multiplicity is too low for CC½, this mean I/σ stands in for it. */
 const LEAST_SIGNAL = 0.7;
 
-export function resolutionLimit(merged: Merged, ccHalfLimit: number): ResolutionLimit {
+export function resolutionLimit(
+  merged: Merged,
+  ccHalfLimit: number,
+  shellsWanted = Math.sqrt(merged.count) / 4,
+): ResolutionLimit {
   const extent = merged.extent();
-  const count = Math.max(1, Math.min(50, Math.floor(Math.sqrt(merged.count) / 4)));
+  const count = Math.max(1, Math.min(50, Math.floor(shellsWanted)));
   const edges = Float32Array.from({ length: count + 1 }, (_, i) => extent[0] + ((extent[1] - extent[0]) * i) / count);
   const shells = sumByShell(merged, edges, merged.stride)
     .map((sums, i) => ({

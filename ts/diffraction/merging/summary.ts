@@ -1,6 +1,7 @@
 // The result in a few lines for the terminal, and what deserves a warning.
 import { fixed } from '../../report/numbers.js';
 import { alignedText } from '../../report/text-table.js';
+import { anomalousText } from './diagnosis/findings.js';
 import type { MergingResult } from './result-schemas.js';
 import type { ShellStatistics } from './result-schemas.js';
 import { describePseudoTranslation } from './symmetry/pseudo-translation.js';
@@ -35,6 +36,19 @@ function correctionsLine({ scaled, corrections, frames }: MergingResult): string
   return `Corrected for: ${['frame scales', ...kept].join(', ')}`;
 }
 
+function diagnosisLines({ diagnostics, measures: { anomalous } }: MergingResult): string[] {
+  const isListed = diagnostics.some(({ kind }) => kind === 'anomalousSignal');
+  return [
+    ...(anomalous && !isListed ? [`Anomalous signal: ${anomalousText(anomalous)}`] : []),
+    ...diagnostics.flatMap(({ finding, action }, i) => [
+      ...(i === 0 ? ['', 'Diagnosis'] : []),
+      `- ${finding}`,
+      `  ${action}`,
+    ]),
+    ...(diagnostics.length > 0 ? [''] : []),
+  ];
+}
+
 export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string {
   const { overall, shells, errorModel, symmetry, rows, twinning } = result;
   const heading = `Space group ${result.spaceGroup} (${result.lattice}), cell ${cellLine(result)}`;
@@ -48,6 +62,7 @@ export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string 
   const facts = [
     result.scaled && `ISa ${isaText(errorModel.isa)}`,
     `${rows.discordant + rows.beyondWilson} outliers`,
+    rows.excluded > 0 && `${rows.excluded} observations excluded`,
     Number.isFinite(result.wilsonB) && `Wilson B ${fixed(result.wilsonB, 1)} Å²`,
     twinning && `⟨|L|⟩ ${fixed(twinning.meanL, 3)}`,
   ];
@@ -60,7 +75,9 @@ export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string 
     `${lines[lines.length - 1]}  overall`,
     '',
     correctionsLine(result),
-    `${facts.filter(Boolean).join(', ')}\n`,
+    facts.filter(Boolean).join(', '),
+    ...diagnosisLines(result),
+    '',
   ].join('\n');
 }
 
@@ -85,13 +102,9 @@ export function warningsOf({
   const percent = (share: number): string => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
   // Stills never agree well one by one.
   const rotated = Number.isFinite(frames[0].angle);
-  const unused = frames.filter(({ used }) => !used).map(({ batch }) => batch);
+  const unused = frames.filter(({ used, excluded }) => !used && !excluded).map(({ batch }) => batch);
   const doubtful = frames.filter(({ used, cc }) => used && cc < 0.3).map(({ batch }) => batch);
-  const outliers = (rows.discordant + rows.beyondWilson) / (rows.given - rows.unmeasured);
-  const damage = frames.reduce(
-    (most, { b, used, observations }) => (used && observations && rotated ? Math.max(most, b) : most),
-    0,
-  );
+  const outliers = (rows.discordant + rows.beyondWilson) / (rows.given - rows.unmeasured - rows.excluded);
   return [
     unused.length > 0 &&
       `${unused.length} of ${frames.length} frames were left out, as blank or as unlike the rest: ${spansOf(unused)}.`,
@@ -106,8 +119,6 @@ export function warningsOf({
       rotated &&
       (errorModel.isa < 5 || shells[0].rMeas > 0.25) &&
       `Strong equivalents agree poorly (ISa ${fixed(errorModel.isa, 1)}, Rmeas ${fixed(shells[0].rMeas, 2)} in the inner shell). Check the space group, the indexing and overloads.`,
-    damage > 10 &&
-      `B rises by ${damage.toFixed(0)} Å² over the data, which suggests radiation damage. Consider leaving out the last frames.`,
     twinning !== null &&
       twinning.pairs > 1000 &&
       twinning.meanL > 0.57 &&

@@ -53,7 +53,7 @@ function faultOf({ spaceGroup, symmetry, rows, frames }: MergingResult, core: Co
   const isDiscordant = rMeas > mostRMeas && ccHalf < HIGH_CC;
   if (ccHalf < LEAST_CORE_CC || isDiscordant)
     return `equivalent reflections agree poorly ${where} (CC½ ${fixed(ccHalf, 2)}, Rmeas ${fixed(rMeas, 2)}). ${CHECK}`;
-  const outliers = (rows.discordant + rows.beyondWilson) / (rows.given - rows.unmeasured);
+  const outliers = (rows.discordant + rows.beyondWilson) / (rows.given - rows.unmeasured - rows.excluded);
   if (outliers > MOST_OUTLIERS)
     return `${fixed(100 * outliers, 0)}% of the observations are outliers, so the agreement of the rest means little. ${CHECK}`;
   return undefined;

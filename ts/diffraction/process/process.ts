@@ -15,7 +15,7 @@ import type { Sweep } from '../images/sweep.js';
 import { knownLattice } from '../indexing/known-cell.js';
 import { integrateSweeps } from '../integration/integrate-sweeps.js';
 import { predictBlock } from '../integration/predict.js';
-import { checkIntegratedOptions, mergeIntegrated } from '../merging/merge-integrated.js';
+import { checkIntegratedOptions, mergeIntegrated, withoutExcludedFrames } from '../merging/merge-integrated.js';
 import type { MergingOptions } from '../merging/options.js';
 import type { MergingVerdict } from '../merging/verdict.js';
 import type { SweepsResult } from '../result-schemas.js';
@@ -89,7 +89,7 @@ export async function integrateImages(
 
   const images = await learnImages(
     context,
-    await indexImages(context, stated, options, known),
+    await indexImages(context, withoutExcludedFrames(stated, options), options, known),
     options,
     Boolean(known),
   );
@@ -105,7 +105,12 @@ export async function integrateImages(
   return {
     async merge(changes, files = outer.files) {
       const merging = keepingWarnings({ ...outer, files });
-      const merged = await mergeIntegrated(merging, data, { ...options, ...changes, refineCell: indexing.refineCell });
+      const merged = await mergeIntegrated(merging, data, {
+        ...options,
+        ...changes,
+        refineCell: indexing.refineCell,
+        iceRings: spots.flatMap(({ iceRings }) => iceRings),
+      });
       const result = { ...merged.result, ...own };
       return {
         result,

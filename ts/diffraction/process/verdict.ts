@@ -2,6 +2,7 @@
 import { sum } from '../../numeric/linalg.js';
 import { fixed, percent } from '../../report/numbers.js';
 import type { Indexing } from '../indexing/index-sweeps.js';
+import { reservationsOf } from '../merging/diagnosis/findings.js';
 import { type MergingVerdict, failedVerdict, verdictWith } from '../merging/verdict.js';
 import type { SweepsResult } from '../result-schemas.js';
 
@@ -27,7 +28,7 @@ function indexingFault({ symmetry }: SweepsResult, indexing: Indexing, isCellGiv
 
 /** What a user of trustworthy data must still know. */
 function reservations(
-  { symmetry, sweeps, lattices, spots, indexed }: SweepsResult,
+  { symmetry, sweeps, lattices, spots, indexed, diagnostics }: SweepsResult,
   { fraction: ofFirst }: Indexing,
 ): (string | false)[] {
   const blank = sum(sweeps.map(({ blankFrames }) => blankFrames.length));
@@ -35,12 +36,11 @@ function reservations(
   const isUndecided = symmetry.source === 'intensities' && symmetry.laueGroups[0].probability < DECIDED;
   return [
     isUndecided && `the Laue group could also be ${symmetry.laueGroups[1].name}`,
-    symmetry.pseudoTranslations.length > 0 && 'the crystal has a pseudo-translation',
     sweeps.some(({ jumps }) => jumps.length > 0) && 'the crystal jumped and was followed',
     blank > 0 && (blank === 1 ? 'a blank frame was left out' : `${blank} blank frames were left out`),
     lattices.length > 1 && `${lattices.length} crystals were in the beam, and their overlaps were left out`,
     fraction < MOST_SPOTS && `only ${percent(fraction, 1)} of the spots are indexed`,
-    sweeps.some(({ iceRings }) => iceRings.length > 0) && 'there is ice, and reflections under its spots were left out',
+    ...reservationsOf({ diagnostics }),
   ];
 }
 

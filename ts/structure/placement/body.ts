@@ -1,4 +1,5 @@
 // A rigid body on a backend: the molecular transform of its atoms.
+import { smoothSize } from '../../crystal/grid-sizes.js';
 import { InputError } from '../../base/errors.js';
 import { square } from '../../numeric/linalg.js';
 import { cbrt } from '../../numeric/math.js';
@@ -6,7 +7,7 @@ import { apply, norm, subtract, type Mat3, type Vec3 } from '../../numeric/vec3.
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Radiation } from '../form-factors.js';
-import { smoothSize, triple } from '../grid.js';
+import { triple } from '../grid.js';
 import { isHydrogen, positionOf, type Atoms, type Transform } from '../model.js';
 import { rowsWhere } from '../reflections.js';
 import { samplingFor, scatterersOf } from '../scatterers.js';

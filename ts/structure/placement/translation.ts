@@ -1,8 +1,9 @@
 // The translation search: for each orientation, the best places in the cell.
+import { smoothSize } from '../../crystal/grid-sizes.js';
 import { range, sum } from '../../numeric/linalg.js';
 import { IDENTITY, apply, type Vec3 } from '../../numeric/vec3.js';
 import { gridPoints } from '../engines.js';
-import { divisor, smoothSize, toCartesian, triple } from '../grid.js';
+import { divisor, toCartesian, triple } from '../grid.js';
 import { packPoses, type Pose } from './body.js';
 import { PEAKS, translationEngine } from './engines.js';
 import type { Target } from './target.js';

@@ -1,32 +1,22 @@
 // Translational NCS: copies in one orientation, a fixed vector apart. They make whole classes of reflections strong or weak,
 // which any two parallel copies would explain, right or wrong (Read, Adams and McCoy, Acta Cryst. D69, 176, 2013).
-import { TRANSLATION_PARTS, type SpaceGroup } from '../../crystal/space-group.js';
-import { square, range, sum, clamp } from '../../numeric/linalg.js';
+import { PATTERSON, findPattersonPeak, type PattersonPeak } from '../../crystal/patterson.js';
+import type { SpaceGroup } from '../../crystal/space-group.js';
+import { square, sum, clamp } from '../../numeric/linalg.js';
 import { cos } from '../../numeric/math.js';
-import { type Vec3, subtract, norm, apply, dot, add } from '../../numeric/vec3.js';
-import { Runtime } from '../../runtime/runtime.js';
-import { mapEngine } from '../engines.js';
-import { symmetryParams, gridFor, triple, toCartesian } from '../grid.js';
-import { nearestIntegers } from '../images.js';
+import { type Vec3, subtract, apply, dot, add } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { toCartesian } from '../grid.js';
 import { positionOf } from '../model.js';
 import type { Pose } from '../placement/body.js';
 import { type ReflectionData, rowsWhere, pickRows } from '../reflections.js';
 import { meanIntensity, wilsonShells, makeShells, shellMeans, interpolate } from '../shells.js';
 
-/** In ångströms: the data of the Patterson map, and the least length of a vector between molecules. */
-const PATTERSON = { dMin: 3.5, dMax: 12, shortest: 15 };
-/** A peak counts from this share of the origin's, and from this many times the map's rms. */
-const LEAST_PEAK = { share: 0.2, sigmas: 8 };
 /** The copies never scatter quite alike, so no class is expected to vanish. */
 const MOST_LIKENESS = 0.95;
 const SHELL_REFLECTIONS = 400;
 
-export interface PseudoTranslation {
-  /** Fractional. */
-  vector: Vec3;
-  /** Its Patterson peak, as a share of the origin's. */
-  height: number;
-}
+export type PseudoTranslation = PattersonPeak;
 
 export async function findPseudoTranslation(
   runtime: Runtime,
@@ -36,39 +26,8 @@ export async function findPseudoTranslation(
   const dMin = Math.max(PATTERSON.dMin, data.dMin);
   const means = meanIntensity(wilsonShells(s2), s2, fObs, epsilon);
   const rows = rowsWhere(data.count, (r) => s2[r] * square(dMin) <= 1 && s2[r] * square(PATTERSON.dMax) > 1);
-  if (!rows.length) return undefined;
-  const coefficients = new Float32Array(2 * rows.length).map((_, at) =>
-    at % 2 ? 0 : square(fObs[rows[at >> 1]]) / means[rows[at >> 1]],
-  );
-
-  // A Patterson map has the rotations of the group without their translations.
-  const { operators, centring } = symmetryParams(spaceGroup);
-  const symmetry = { operators: operators.map((value, at) => (at % 12 < 9 ? value : 0)), centring };
-  const grid = gridFor(cell, spaceGroup, dMin / 3);
-  const params = {
-    grid,
-    symmetry,
-    dMin,
-    box: { origin: triple(() => 0), size: grid.size },
-    peakLevel: LEAST_PEAK.sigmas,
-  };
-  using map = await runtime.call(mapEngine, params, { hkl: pickRows(data, rows).hkl, coefficients });
-  const peaks = await runtime.read(map.peaks);
-
-  const latticePoints = range(centring.length / 3).map((n) =>
-    triple((axis) => centring[3 * n + axis] / TRANSLATION_PARTS),
-  );
-  const isLong = (vector: Vec3): boolean =>
-    latticePoints
-      .map((point) => subtract(vector, point))
-      .every((apart) => norm(apply(grid.toCartesian, subtract(apart, nearestIntegers(apart)))) > PATTERSON.shortest);
-  return range(peaks.length / 4)
-    .map((n) => ({
-      vector: triple((axis) => peaks[4 * n + axis] / grid.size[axis]),
-      height: peaks[4 * n + 3] / map.range[1],
-    }))
-    .filter(({ vector, height }) => height >= LEAST_PEAK.share && isLong(vector))
-    .sort((a, b) => b.height - a.height)[0];
+  const intensities = Float32Array.from(rows, (r) => square(fObs[r]) / means[r]);
+  return findPattersonPeak(runtime, { cell, spaceGroup, dMin, hkl: pickRows(data, rows).hkl, intensities });
 }
 
 /** The vector under each rotation of the group. */

@@ -1,7 +1,8 @@
 // Unmerged MTZ files, as DIALS, MOSFLM, POINTLESS, AIMLESS and isobit write them.
 import { InputError } from '../../../base/errors.js';
 import type { ByteSource } from '../../../base/source.js';
-import { MTZ_PREAMBLE, cellOfColumn, findColumn, type OpenMtz } from '../../../crystal/mtz.js';
+import { MTZ_PREAMBLE, cellOfColumn, findColumn, type MtzBatch, type OpenMtz } from '../../../crystal/mtz.js';
+import { cellVolume, isUnitCell } from '../../../crystal/unit-cell.js';
 import { inverse, transpose } from '../../../numeric/vec3.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import type { Sweep, Table } from '../dataset.js';
@@ -11,6 +12,14 @@ import { MOST_FRAMES, emptyTable, type HostTable, type Input, type Placement } f
 export interface ReadOptions {
   /** Divides an MTZ file's intensities by its SCALEUSED column. */
   unscale?: boolean;
+}
+
+/** The volumes of the batches' own cells, unless they all give the same. */
+function volumesOf(headers: (MtzBatch | undefined)[]): number[] | undefined {
+  const volumes = headers
+    .map((header) => Array.from(header?.floats.subarray(0, 6) ?? []))
+    .flatMap((cell) => (isUnitCell(cell) ? cellVolume(cell) : []));
+  return volumes.some((volume) => volume !== volumes[0]) ? volumes : undefined;
 }
 
 /** Batches are one sweep while their angles run on evenly, also across a gap in their numbers. */
@@ -47,6 +56,7 @@ function sweepsOf({ batches, datasets }: OpenMtz, used: Set<number>): Sweep[] {
       start: tidy(start),
       step: tidy(step),
       wavelength: tidy(wavelength),
+      volumes: volumesOf(Array.from({ length: frames }, (_, frame) => headers.get(firstBatch + frame))),
     }));
 }
 

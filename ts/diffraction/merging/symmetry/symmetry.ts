@@ -25,6 +25,7 @@ import {
 } from './laue.js';
 import { findWeakClasses, type WeakClass } from './pseudo-translation.js';
 import { rankIndexings, referenceOf, type Indexing, type Reference } from './reference.js';
+import { withoutTwinLaws } from './twinned-group.js';
 
 /** What is known beforehand. */
 export interface Expectations {
@@ -48,6 +49,8 @@ export interface SymmetryDecision {
   weakClasses: WeakClass[];
   /** A first scaling, unless the data are too few. */
   scaling?: Scaling;
+  /** A sample of the reflections under that scaling. */
+  merged?: Merged;
 }
 
 /** In degrees. Intensities can overrule a lattice that is too symmetric, but a short sweep has only its metric. */
@@ -249,7 +252,12 @@ export async function decideSymmetry(job: Job, expected: Expectations): Promise<
   const unscaled = await scoreOperators(latticeSet, lattice, start.model, start.wilson);
   let trial = await scaleUnder(job, lattice, rankLaueGroups(unscaled, subgroups, 'unscaled')[0].rotations, start);
   const operators = await scoreOperators(latticeSet, lattice, trial.scaling.model, trial.scaling.wilson);
-  const candidates = rankLaueGroups(operators, subgroups);
+  let candidates = rankLaueGroups(operators, subgroups);
+  if (!expected.group && !reference) {
+    const likeliest = candidates[0].rotations;
+    if (!sameGroup(likeliest, trial.rotations)) trial = await scaleUnder(job, lattice, likeliest, start);
+    candidates = withoutTwinLaws(candidates, operators, { ...trial, wilson: trial.scaling.wilson });
+  }
 
   const { rotations, source } = chooseRotations(job, lattice, candidates, expected, indexings[0]?.setting);
   if (!sameGroup(rotations, trial.rotations)) trial = await scaleUnder(job, lattice, rotations, start);
@@ -266,6 +274,7 @@ export async function decideSymmetry(job: Job, expected: Expectations): Promise<
     indexings,
     weakClasses,
     scaling: trial.scaling,
+    merged: trial.merged,
     ...(await chooseGroup(lattice, rotations, witnesses, wanted)),
   };
 }
