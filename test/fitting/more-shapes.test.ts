@@ -129,3 +129,16 @@ test('fit fractions of terms that do not interfere add up to 1, with the binomia
   expect(fitFractions['all terms']).toEqual({ value: expect.closeTo(1, 4), error: expect.closeTo(0, 4) });
   expect(error).toBeCloseTo((2 * value * (1 - value) * parameters.c.error) / parameters.c.value, 5);
 });
+
+test("yields that may be negative go with each event's own resolution", async () => {
+  const t = listOf(200, (i) => (i % 2 ? -Math.log((i + 0.5) / 200) : Math.sin(i) / 10));
+  const { result } = await fit({
+    data: { t, error: t.map((_, i) => 0.07 + (i % 3) / 100) },
+    pdf: 'add(slow, decay(t, 1, error), prompt, gaussian(t, 0, error))',
+    range: { t: [-1, 10] },
+    param: { slow: 50, prompt: 150 },
+    backend,
+  });
+  expect(result.valid).toBe(true);
+  expect(result.parameters.slow.value + result.parameters.prompt.value).toBeCloseTo(200, 1);
+});

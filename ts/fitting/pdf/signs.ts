@@ -72,14 +72,22 @@ export function signTestOf(
       ];
     }),
   );
+  const condition = int(computation.index.remainder(rows.length));
+  const conditions = new Map(
+    range(columns.length)
+      .slice(dimensions)
+      .map((j) => [columns[j].symbol, computation.lookUp(rows.map((row) => data[j][row]))(condition)]),
+  );
+  // The marks of a peak move with its conditions, such as an event's own resolution.
+  const axes = axesOf({ ...shape, box }).map((axis) => {
+    const [low, high, ...marks] = substitute([axis.low, axis.high, ...axis.marks], conditions);
+    return { ...axis, low, high, marks };
+  });
   const rule = new PieceRule(computation, 2, evenRule);
-  const grid = gridOf(computation, axesOf({ ...shape, box }), rule, computation.index.quotient(rows.length));
+  const grid = gridOf(computation, axes, rule, computation.index.quotient(rows.length));
   // An odd number, so that the middle of a peak's central piece is among them.
   rule.setNodeCount(Math.max(3, Math.round(pow(latticePoints / grid.pieces, 1 / dimensions)) | 1));
-  const at = new Map(grid.at);
-  const condition = int(computation.index.remainder(rows.length));
-  for (let j = dimensions; j < columns.length; j++)
-    at.set(columns[j].symbol, computation.lookUp(rows.map((row) => data[j][row]))(condition));
+  const at = new Map([...grid.at, ...conditions]);
 
   const points = new Points(computation, [], computation.derivedSetting(grid.count.mul(rows.length)));
   const [value] = substitute([density.value], at);
