@@ -1,5 +1,5 @@
 // Limits of HistFactory workspaces. $PYTHON with pyhf gives the peer.
-// Jobs: asymptotic, toys; on request, agreement (50 random workspaces, and any that $WORKSPACES lists with commas).
+// Jobs: asymptotic, toys; on request, agreement ($SEEDS, or 50, random workspaces, and any that $WORKSPACES lists with commas).
 import { readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fit } from '../dist/index.js';
@@ -9,6 +9,7 @@ import { fastest, peerIn } from './support/peers.js';
 import { check, clock, named, onCard, row, runFlags, runOptions, wanted } from './support/rows.js';
 
 const TOLERANCE = 0.005;
+const SEEDS = Number(process.env.SEEDS ?? 50);
 
 function saved(name, workspace) {
   writeFileSync(join(scratch, name), JSON.stringify(workspace));
@@ -51,7 +52,7 @@ async function toys() {
 /** CLs falls at least as the third power of a limit at 95%, which turns pyhf's CLs at ours into a bound on their ratio. */
 async function agreement() {
   const paths = [
-    ...Array.from({ length: 50 }, (_, seed) => saved(`seed${seed}.json`, randomWorkspace(seed))),
+    ...Array.from({ length: SEEDS }, (_, seed) => saved(`seed${seed}.json`, randomWorkspace(seed))),
     ...(process.env.WORKSPACES?.split(',') ?? []),
   ];
   const results = [];
@@ -73,7 +74,7 @@ async function agreement() {
       nll: Math.abs(nll - theirs.nll),
     };
     for (const key of Object.keys(worst)) worst[key] = Math.max(worst[key], found[key]);
-    if (k >= 50 || Object.values(found).some((value) => !(value < TOLERANCE / 5)))
+    if (k >= SEEDS || Object.values(found).some((value) => !(value < TOLERANCE / 5)))
       console.error(`${basename(paths[k])}, ${free.length} parameters:`, found, {
         ours: { significance, nll },
         theirs,

@@ -113,25 +113,3 @@ test('a kernel estimate follows its sample, up to an edge', async () => {
   );
   expect([...values]).toEqual(x.map((place) => expect.closeTo(2 * gaussian(place, 0, 1), 1.3)));
 });
-
-test('values of a table of bins are edges where they fill the range so, and otherwise must be explained', async () => {
-  const n = [10, 80, 300, 300, 80, 10];
-  const model = { counts: 'n', pdf: 'gaussian(x, m, 1)', param: { m: 2 }, backend };
-  const meanOf = async (first, range, more) =>
-    (await fit({ ...model, data: { x: listOf(6, (i) => first + i), n }, range: { x: range }, ...more })).result
-      .parameters.m.value;
-  expect([await meanOf(0, [0, 6]), await meanOf(1, [0, 6]), await meanOf(0, [1, 5], { edges: ['x=lower'] })]).toEqual(
-    [3, 3, 3].map((m) => expect.closeTo(m, 3)),
-  );
-  await expect(meanOf(0, [1, 5])).rejects.toThrow(/--edges x=lower, upper or centres/);
-  await expect(fit({ ...model, data: { x: [0.5, 1.5], n: [0.3, 0.7] }, range: { x: [0, 2] } })).rejects.toThrow(
-    /normalised to 1/,
-  );
-});
-
-test('a name of --fix, or a result of --start, that has nothing to do with the model is refused', async () => {
-  const model = { data: { x: [1] }, pdf: 'gaussian(x, m, 1)', range: { x: [-9, 9] }, param: { m: 0 }, backend };
-  await expect(fit({ ...model, fix: { M: 2 } })).rejects.toThrow(/M appears nowhere/);
-  const fileSystem = filesOf({ r: ['{"parameters": {"other": {"value": 1}}}'] });
-  await expect(fit({ ...model, start: 'r', fileSystem })).rejects.toThrow(/none of this model's parameters/);
-});

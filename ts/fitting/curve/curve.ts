@@ -56,7 +56,7 @@ function bandCsv(curve: Curve, sets: readonly DrawnSet[]): string {
 
 async function run(given: CurveOptions, context: AnalysisContext): Promise<Output<CurveResult>> {
   const options = await withDataSets(given, context);
-  const source = await readCurve(options, await parametersOf(options, context.files), context);
+  const source = await readCurve(options, await parametersOf(options, context), context);
   const { names, rows, errors, constraints } = source;
   requestsOf(names.free, options);
   const derivations = derivationsOf(names, options);

@@ -21,20 +21,19 @@ import type { DataOptions, ModelOptions, PdfOptions } from '../options.js';
 import { type Density, keptBy, rangeNames } from '../pdf/density.js';
 import { anyOf, isWithin } from '../pdf/region.js';
 import { type Interval, limitsOf } from '../pdf/shape.js';
-import { binCentre, binCount, binEdge, type BinnedAxis, binOf, binWidth, meanBinWidth } from '../stages/axis.js';
+import { binCentre, binCount, binEdge, type BinnedAxis, binOf, binWidth } from '../stages/axis.js';
 import { isHostFormula } from '../stages/breakpoints.js';
 import { axisAskedFor, binsAskedFor, requireFewEnoughBins } from './binning.js';
 import { type Observed, readWithinRanges, requireEvents } from './events.js';
 import { binsFromCentres, binsFromEdges, type FileBins, isCoarser, type Reading } from './file-bins.js';
 import { binned, categoriesOf } from './sample.js';
+import { checkWholeCounts } from './whole-counts.js';
 
 /** In bin widths: a bin may reach this far into a gap between two ranges by rounding. */
 const OVERHANG = 1e-6;
 /** Each run of bins that are left out is a term of the model. */
 const MOST_GAPS = 2000;
 
-/** Of 1: counts that add up to it, or whose area does, are a normalised density. */
-const NORMALISED = 1e-3;
 const READINGS = new Map<string, Reading>(
   Object.entries({ lower: 'lower', upper: 'upper', centres: 'centres', centers: 'centres' } as const),
 );
@@ -276,19 +275,9 @@ function axisToFit(
   return axis;
 }
 
-/** Poisson's errors are those of whole events. Fractions may be an expectation, but a density has lost its number of events. */
-function checkWholeCounts(counts: Float64Array, axes: readonly BinnedAxis[], what: string, { warn }: Context): void {
-  if (counts.every(Number.isInteger)) return;
-  const all = sum(counts);
-  const area = axes.reduce((product, axis) => product * meanBinWidth(axis), all);
-  if ([all, area].some((size) => Math.abs(size - 1) < NORMALISED))
-    throw new InputError(
-      `${what} is normalised to 1, and --counts needs numbers of events. Multiply it by their number, or use \`isobit curve\``,
-    );
-  warn(
-    `${what} holds fractions, which are given the errors of so many events. If the events have weights, give --variances`,
-  );
-}
+/** Of the bin of each row. */
+const volumesOf = (axes: readonly BinnedAxis[], columns: readonly Float64Array[]): Float64Array =>
+  columns[0].map((_, row) => axes.reduce((volume, axis, d) => volume * binWidth(axis, binOf(axis, columns[d][row])), 1));
 
 export async function readCounts(
   whole: Density,
@@ -299,7 +288,7 @@ export async function readCounts(
   const { names, shape } = whole;
   const { observables } = shape;
   const edgeFormulas = edgeFormulasOf(options);
-  const stray = [...edgeFormulas.keys()].find((name) => !observables.some((x) => x.name === name));
+  const stray = assignmentsOf('edges', options.edges).map(({ name }) => name).find((name) => !observables.some((x) => x.name === name));
   if (stray) throw new InputError(`--edges: ${stray} is not an observable of the model`);
   const edges = observables.map((x) => edgeFormulas.get(x.name)?.map((text) => names.ofData('--edges', text)) ?? []);
   const variance = options.variances === undefined ? [] : [names.ofData('--variances', options.variances)];
@@ -343,7 +332,10 @@ export async function readCounts(
     requireEach(rows, weights, Number.isFinite, 'the content', 'finite');
     requireEach(rows, squares, isCount, 'the variance', '0 or more');
   } else requireEach(rows, weights, isCount, 'the count', '0 or more');
-  if (!squares) checkWholeCounts(weights, fileAxes, `${all.table.name}: ${options.counts}`, context);
+  if (!squares) {
+    const heights = { counts: weights, volumes: volumesOf(fileAxes, rows.values), all: extra(extras[0]) };
+    checkWholeCounts(heights, all.table.name, options.counts, context.warn);
+  }
   const sumOfWeights = weights.reduce((sum, count) => sum + count, 0);
   requireEvents(density, sumOfWeights, 'counts');
   const columns = density.columns.map((column) => rows.values[whole.columns.indexOf(column)]);
@@ -356,6 +348,7 @@ export async function readCounts(
     rows: { ...rows, facts: [...rows.facts, ...readings] },
     areCounts: true,
   };
-  const weighted = squares && { squares, weightScale: sum(squares) / sumOfWeights || 1 };
+  // Contents that are their own variances are events, or an expectation of events.
+  const weighted = squares?.some((square, bin) => square !== weights[bin]) && { squares, weightScale: sum(squares) / sumOfWeights || 1 };
   return { density, binning, events, sample: binned({ ...events, ...weighted }, binning, density, !weighted) };
 }

@@ -18,6 +18,9 @@ const MOST_EVEN_BY_CHANCE = 4;
 /** A float32's relative rounding. */
 const SINGLE_PRECISION = 1.2e-7;
 
+/** As in `bin_edge`, `xlow`, `left` or `E_max`. */
+const NAME_OF_EDGES = /edge|(^|[^a-z]|^x|bin)(lo|low|lower|left|min|start|hi|high|upper|right|max)$/i;
+
 /** What a table's values of an observable are of their bins. */
 export type Reading = 'centres' | 'lower' | 'upper';
 
@@ -138,6 +141,14 @@ function unequalBins(centres: readonly number[], [low, high]: Interval): BinnedA
   return edges && axisWithEdges([low, ...edges.slice(1, -1), high]);
 }
 
+/** Unequal bins, of which the range gives the one edge that the table lacks. */
+function binsFromOneEdge(values: readonly number[], side: Reading, [low, high]: Interval): FileBins | undefined {
+  const edges = [...new Set(side === 'lower' ? [...values, high] : [low, ...values])];
+  if (edges.length < 2 || !edges.every(Number.isFinite)) return undefined;
+  const narrowest = edges.slice(1).reduce((least, edge, i) => Math.min(least, edge - edges[i]), Infinity);
+  return { axis: axisWithEdges(edges), shift: ((side === 'lower' ? 1 : -1) * narrowest) / 2 };
+}
+
 /** Whether each of the coarse bins is made of whole fine ones. */
 export function isCoarser(coarse: BinnedAxis, fine: BinnedAxis): boolean {
   if (coarse.bins > fine.bins || coarse.range.join() !== fine.range.join()) return false;
@@ -154,9 +165,13 @@ function readingOf({ first, step, steps, tolerance }: Lattice, [low, high]: Inte
   const isAt = (place: number, limit: number): boolean => Math.abs(first + place * step - limit) <= tolerance;
   if (isAt(0, low) && isAt(steps + 1, high)) return 'lower';
   if (isAt(-1, low) && isAt(steps, high)) return 'upper';
-  if (![low, high].every((limit) => isAt(Math.round((limit - first) / step), limit))) return 'centres';
+  const isInStep = (limit: number, offset = 0): boolean => isAt(Math.round((limit - first) / step - offset) + offset, limit);
+  const endsBetweenValues = [low, high].some((limit) => isInStep(limit, 0.5));
+  const endsOnValues = [low, high].some((limit) => isInStep(limit)) && !endsBetweenValues;
+  if (!endsOnValues && !NAME_OF_EDGES.test(name)) return 'centres';
+  const reason = endsOnValues ? `the range ${low}:${high} ends in step with them` : 'their name says so';
   throw new InputError(
-    `${table}: the range ${low}:${high} ends in step with the values of ${name}, which may be edges or centres of bins. Give --edges ${name}=lower, upper or centres`,
+    `${table}: the values of ${name} may be the edges of bins and not their centres, as ${reason}. Give --edges ${name}=lower, upper or centres`,
   );
 }
 
@@ -183,11 +198,12 @@ export function binsFromCentres(
     return axis && { axis, shift };
   };
   const unequal = (): FileBins | undefined => {
+    if (areEdges) return binsFromOneEdge(inside, given, limits);
     const axis = unequalBins(inside, limits);
     return axis && { axis, shift: 0 };
   };
   // Gaps in a lattice may be bins that were left out, or wider bins.
-  const found = areEdges || lattice?.steps === values.length - 1 ? equal() : (unequal() ?? equal());
+  const found = lattice?.steps === values.length - 1 ? equal() : (unequal() ?? equal());
   if (found) return found;
   throw new InputError(
     `${where.table}: the values of ${where.name} are not the centres of bins within ${low}:${high}. Give the bins' edges, with --edges ${where.name}=LOW,HIGH for two columns or --bins ${where.name}=E0:E1:… for a list; or use --weight if the rows are events`,

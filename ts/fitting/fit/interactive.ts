@@ -135,10 +135,10 @@ export function densityAt(
   points: Readonly<Record<string, ArrayLike<number>>>,
 ): Promise<Float64Array> {
   return withBackend(options, 0, async (merged, context) => {
-    const { runtime, runtimes = [], files, warn } = context;
+    const { runtime, runtimes = [], warn } = context;
     const names = new Names(
       merged,
-      await parametersOf(merged, files),
+      await parametersOf(merged, context),
       undefined,
       [...rangeNames(merged), ...Object.keys(points)],
       true,

@@ -78,9 +78,9 @@ export async function likelihoodOf(
   parameters?: readonly Parameter[],
   prepare?: (names: Names) => void,
 ): Promise<OpenLikelihood> {
-  const { runtime, runtimes = [runtime], files } = context;
+  const { runtime, runtimes = [runtime] } = context;
   context.progress('reading');
-  const declared = parameters ?? (await parametersOf(given, files));
+  const declared = parameters ?? (await parametersOf(given, context));
   const table = await tableOf(given, context);
   const options = withBinsOf(table, given);
   const names = new Names(options, declared, table, rangeNames(options));

@@ -54,7 +54,7 @@ export const workspaceSeconds = async (options: FitOptions, files: FileSystem): 
   SECONDS_PER_OPERATION * operationsOfAFit(await modelOf(options, files)) * (100 + fitsAskedFor(options));
 
 /** A parameter that is tested loses the upper bound of the workspace, which is only a range for its minimiser. */
-async function declaredIn(model: BinnedModel, options: FitOptions, files: FileSystem): Promise<Parameter[]> {
+async function declaredIn(model: BinnedModel, options: FitOptions, context: Context): Promise<Parameter[]> {
   const tested = [options.limit, options.feldmanCousins, options.significance]
     .flat()
     .flatMap((text) => text?.split(','));
@@ -62,7 +62,7 @@ async function declaredIn(model: BinnedModel, options: FitOptions, files: FileSy
     if (fixed) return fixedParameter(name, start);
     return freeParameter(name, start, low, tested.includes(name) && sigma + tau === 0 ? Infinity : high);
   });
-  return parametersOf(options, files, own);
+  return parametersOf(options, context, own);
 }
 
 async function bestFitOf(experiment: WorkspaceExperiment): Promise<Fitted> {
@@ -134,7 +134,7 @@ export async function fitWorkspace(options: FitOptions, context: Context): Promi
   if (stray) throw new InputError(`${flagName(stray)} goes with a table and --pdf, not with a workspace`);
   context.progress('reading');
   const model = await modelOf(options, context.files);
-  const names = new Names(options, await declaredIn(model, options, context.files), undefined);
+  const names = new Names(options, await declaredIn(model, options, context), undefined);
   const { free, parameters } = names;
   if (free.length === 0) throw new InputError(`${path}: all of its parameters are fixed`);
   if (model.poi && !parameters.some(({ name }) => name === model.poi) && asksForTests(options))

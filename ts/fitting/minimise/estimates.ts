@@ -74,10 +74,11 @@ export async function estimatesOf(
   let failure = outcome.failure ?? failureOf(best, free);
   const errors = free.map((_, i) => (covariance?.[i][i] ? Math.sqrt(covariance[i][i]) : null));
   const scales = free.map((_, i) => (covariance?.[i][i] ?? 0) / (best.covariance?.[i][i] ?? 0) || 1);
-  const entries = free.map((_, i): Estimate => ({
+  const entries = free.map(({ offset }, i): Estimate => ({
     value: best.x[i],
     error: errors[i],
     ...(best.atLimit[i] && { atLimit: true }),
+    ...(offset !== undefined && { blinded: true }),
   }));
   free.forEach(
     ({ name }, i) =>

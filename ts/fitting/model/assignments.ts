@@ -11,6 +11,9 @@ import type { Assignments, ModelOptions } from '../options.js';
 /** Of one option: parameters, ranges, constraints and so on. Definitions and fixed values only give names, and cost less. */
 const MOST_USES = { usual: 1000, ofNames: 20_000 };
 
+const FORMULA_OPTIONS = 'pdf formula define derive prior sigma sigmaX cut weight counts variances edges'.split(' ');
+const CALL_OR_ARGUMENT = /(?<![\p{L}\p{N}_])[\p{L}_][\p{L}\p{N}_]*\s*(\(|=(?!=))/gu;
+
 export interface Assignment {
   name: string;
   /** Empty if there was no "=". */
@@ -107,6 +110,17 @@ export function wordsOf(options: object): string[] {
   ]);
 }
 
+/** The names whose values a model's formulas use, which those of calls and of named arguments are not. */
+export function namesInFormulas(options: ModelOptions): string[] {
+  const given = options as Record<string, Assignments | string | undefined>;
+  const texts = FORMULA_OPTIONS.flatMap((option) => {
+    const value = given[option];
+    return typeof value === 'string' ? [value] : textsOf(value);
+  });
+  const constrained = assignmentsOf('constrain', options.constrain).map(({ name }) => name);
+  return wordsOf([...texts, ...constrained].map((text) => text.replace(CALL_OR_ARGUMENT, ' ')));
+}
+
 /** Its statements with their line numbers. One goes on while a bracket is open, or a line ends in an operator. */
 function statementsOf(text: string): [line: number, statement: string][] {
   const statements: [number, string][] = [];
@@ -164,5 +178,9 @@ export async function withModelFile<Options extends ModelOptions>(
   for (const [name, value] of Object.entries(given))
     merged[name] =
       flags[name]?.kind === 'texts' ? [...textsOf(merged[name] as string[]), ...textsOf(value as Assignments)] : value;
+  // A misspelt name would leave the file's own definition in force.
+  const used = new Set([...namesInFormulas(merged), ...wordsOf([merged.range, merged.by])]);
+  const idle = assignmentsOf('define', options.define).find(({ name }) => !used.has(name));
+  if (idle) throw new InputError(`${idle.shown}: ${idle.name} appears nowhere in the model`);
   return merged as Options;
 }

@@ -1,12 +1,11 @@
 // A model's parameters: free, limited or fixed.
 import { InputError } from '../../base/errors.js';
-import type { FileSystem } from '../../base/source.js';
 import { Expr, real } from '../../formula/expression.js';
-import { readText } from '../../io/compression.js';
-import { clamp } from '../../numeric/linalg.js';
+import type { AnalysisContext } from '../../job/analysis.js';
 import type { BlindOptions, ModelOptions } from '../options.js';
-import { type Assignment, assignmentsOf, numbersOf, wordsOf } from './assignments.js';
+import { type Assignment, assignmentsOf, namesInFormulas, numbersOf } from './assignments.js';
 import { offsetsOf } from './blinding.js';
+import { EarlierResult } from './earlier-result.js';
 
 const MOST_LISTED = 40;
 
@@ -48,25 +47,13 @@ export const fixedParameter = (name: string, value: number): Parameter => ({
   symbol: real(value),
 });
 
-async function earlierValues(files: FileSystem, path: string): Promise<Map<string, number>> {
-  const text = await readText(files, path);
-  try {
-    const entries = Object.entries<{ value: number }>(JSON.parse(text).parameters);
-    if (entries.every(([, { value }]) => Number.isFinite(value)))
-      return new Map(entries.map(([name, { value }]) => [name, value]));
-  } catch {
-    // Refused below.
-  }
-  throw new InputError(`${path}: it is not the result.json of a fit`);
-}
-
 /** `known` are a workspace's own parameters, which the options may change, but not add to. */
 export async function parametersOf(
   options: ModelOptions & BlindOptions,
-  files: FileSystem,
+  { files, warn }: Pick<AnalysisContext, 'files' | 'warn'>,
   known?: readonly Parameter[],
 ): Promise<Parameter[]> {
-  const earlier = options.start === undefined ? undefined : await earlierValues(files, options.start);
+  const earlier = options.start === undefined ? undefined : await EarlierResult.read(files, options.start);
   const offsets = await offsetsOf(options, files);
   const all = new Map<string, Parameter>();
   for (const own of known ?? []) {
@@ -74,7 +61,7 @@ export async function parametersOf(
     const { low, high } = offsets.has(own.name) ? { low: -Infinity, high: Infinity } : own;
     all.set(
       own.name,
-      own.fixed ? own : { ...own, low, high, start: clamp(earlier?.get(own.name) ?? own.start, low, high) },
+      own.fixed ? own : { ...own, low, high, start: earlier?.valueOf(own.name, low, high) ?? own.start },
     );
   }
   const requireKnown = ({ name, shown }: Assignment): void => {
@@ -94,20 +81,19 @@ export async function parametersOf(
       throw new InputError(`${shown}: the lower limit must be below the upper; --fix holds a parameter`);
     if (start < low || start > high)
       throw new InputError(`${shown}: the start lies outside the limits; the order is START:LO:HI`);
-    all.set(name, freeParameter(name, clamp(earlier?.get(name) ?? start, low, high), low, high));
+    all.set(name, freeParameter(name, earlier?.valueOf(name, low, high) ?? start, low, high));
   }
-  const mentioned = new Set(options.fix ? wordsOf({ ...options, fix: undefined }) : []);
+  const mentioned = new Set(options.fix ? namesInFormulas(options) : []);
   for (const assignment of assignmentsOf('fix', options.fix)) {
     const { name, shown } = assignment;
     if (!known && !all.has(name) && !mentioned.has(name))
       throw new InputError(`${shown}: ${name} appears nowhere in the model`);
     requireKnown(assignment);
-    const [value = all.get(name)?.start ?? earlier?.get(name) ?? NaN] = numbersOf(assignment, 'P or P=VALUE', [1]);
+    const [value = all.get(name)?.start ?? earlier?.valueOf(name) ?? NaN] = numbersOf(assignment, 'P or P=VALUE', [1]);
     if (!Number.isFinite(value)) throw new InputError(`${shown}: it needs a value, here or from --param`);
     all.set(name, fixedParameter(name, value));
   }
-  if (earlier && ![...all.keys()].some((name) => earlier.has(name)))
-    throw new InputError(`--start ${options.start}: it has none of this model's parameters`);
+  earlier?.checkAgainst([...all.values()], warn);
   const free = [...all.values()].filter(({ fixed }) => !fixed);
   for (const [name, offset] of offsets) all.set(name, { ...free[placeOf(free, name, '--blind')], offset });
   return [...all.values()];

@@ -20,11 +20,12 @@ const MOST_INNER_POINTS = 1 << 22;
 type PosteriorSettings = ModelOfData & Pick<ScanSettings, 'grid'>;
 
 /** The parameters. The ends of a grid stand in for limits that are not given, and a grid keeps within those that are. Those with a grid come last, in the order given. */
-async function declaredBy(
+function withGrids(
   options: PosteriorSettings,
-  { files, warn }: Context,
-): Promise<{ parameters: Parameter[]; axes: Map<Parameter, Float64Array> }> {
-  const declared = new Map((await parametersOf(options, files)).map((parameter) => [parameter.name, parameter]));
+  given: Posterior['declared'],
+  { warn }: Context,
+): { parameters: Parameter[]; axes: Map<Parameter, Float64Array> } {
+  const declared = new Map(given);
   const nuisances = assignmentsOf('marginalize', options.marginalize);
   const axes = new Map<Parameter, Float64Array>();
   for (const assignment of [...assignmentsOf('grid', options.grid), ...nuisances]) {
@@ -61,10 +62,11 @@ export async function posteriorOf(
   context: Context,
   accurateAt: readonly Vector[] = [],
 ): Promise<Posterior> {
-  const { parameters: declared, axes } = await declaredBy(options, context);
+  const declared = new Map((await parametersOf(options, context)).map((parameter) => [parameter.name, parameter]));
+  const { parameters: gridded, axes } = withGrids(options, declared, context);
   const nuisances = assignmentsOf('marginalize', options.marginalize);
   const isNuisance = ({ name }: Parameter): boolean => nuisances.some((nuisance) => nuisance.name === name);
-  const parameters = declared.map((parameter) => {
+  const parameters = gridded.map((parameter) => {
     if (!onGrid || parameter.fixed || axes.has(parameter) || isNuisance(parameter)) return parameter;
     context.warn(`${parameter.name} has no --grid, so it is held at ${parameter.start}`);
     return fixedParameter(parameter.name, parameter.start);
@@ -114,7 +116,7 @@ export async function posteriorOf(
   }
   // A plot of the model would show what blinding hides.
   const sections = isBlind(free) ? async () => [] : model.sections;
-  let posterior: Posterior = { ...model, sections, outer, axes, inner, terms, unlimited, logEvidenceOf };
+  let posterior: Posterior = { ...model, sections, declared, outer, axes, inner, terms, unlimited, logEvidenceOf };
   for (const values of accurateAt) posterior = await withFinerInnerGrid(posterior, values);
   return posterior;
 }

@@ -129,5 +129,3 @@ export function evaluatorOf(
 
 /** Below this width in steps, a peak is summed with an error above 1e-4. */
 export const NARROWEST = 0.7;
-/** Of the peak: three standard deviations out. */
-export const NEGLIGIBLE_EDGE = 0.011;

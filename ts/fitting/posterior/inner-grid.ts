@@ -5,7 +5,8 @@ import { inner as dot, type Vector } from '../../numeric/matrix.js';
 import { axisOf } from '../model/assignments.js';
 import type { Parameter } from '../model/parameters.js';
 import type { Context } from '../model/rows.js';
-import { evaluatorOf, NARROWEST, NEGLIGIBLE_EDGE } from './evaluate.js';
+import { evaluatorOf, NARROWEST } from './evaluate.js';
+import { gridEndsOf } from './grid-ends.js';
 import type { GridAxis, Posterior } from './posterior.js';
 
 const FIRST_POINTS = 101;
@@ -67,17 +68,19 @@ export async function withFinerInnerGrid(posterior: Posterior, values: Vector): 
   }
 }
 
-/** Warns where the limits cut the integral, and of a grid of the user's that is too coarse. */
-export async function checkInnerGrid(posterior: Posterior, values: Vector, { warn }: Context): Promise<void> {
+/** Warns of a grid of the user's that is too coarse or too short. Gives the failure, if it is much too short. */
+export async function checkInnerGrid(posterior: Posterior, values: Vector, { warn }: Context): Promise<string | undefined> {
+  let failure: string | undefined;
   for (const [d, shares] of (await sharesAlongAxes(posterior, values)).entries()) {
-    const { parameter, isGiven } = posterior.inner[d];
-    const peak = shares.reduce((a, b) => Math.max(a, b));
+    const { parameter, values: points, isGiven } = posterior.inner[d];
     // An end point has half the weight.
-    if (2 * Math.max(shares[0], shares[shares.length - 1]) > NEGLIGIBLE_EDGE * peak)
-      warn(`the integral over ${parameter.name} is cut off by the edge of its grid`);
+    const density = shares.map((share, i) => (i === 0 || i === shares.length - 1 ? 2 * share : share));
+    const ends = gridEndsOf(posterior, parameter, points, density, warn);
+    failure ??= ends.failure;
     if (isGiven && isTooCoarse(shares))
       warn(
         `the likelihood of ${parameter.name} falls between the points of its grid: give it more, or a narrower range`,
       );
   }
+  return failure;
 }

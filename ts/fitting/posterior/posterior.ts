@@ -13,6 +13,8 @@ export interface GridAxis {
 }
 
 export interface Posterior extends Model {
+  /** By name, as the options declare them, before the ends of grids stand in for limits. */
+  declared: ReadonlyMap<string, Parameter>;
   /** Those that are scanned or sampled. */
   outer: Parameter[];
   /** Of those that have one. */

@@ -164,7 +164,7 @@ async function run(given: SampleOptions, context: AnalysisContext): Promise<Outp
   const { posterior, found: terrain } = explored;
   const derivations = derivationsIn(posterior, options);
   if (earlier) await requireResumable(earlier, terrain, options);
-  await checkInnerGrid(posterior, terrain.places[0], context);
+  const cutOff = await checkInnerGrid(posterior, terrain.places[0], context);
   const nested = isNested(options, posterior, terrain, context);
   const draws = await (nested
     ? nestedDraws(posterior, terrain, options, context)
@@ -172,7 +172,7 @@ async function run(given: SampleOptions, context: AnalysisContext): Promise<Outp
 
   const { parameters: names } = terrain;
   const { columns, summaries, files, isImproper } = draws;
-  const failure = (isImproper ? undefined : explored.failure) ?? draws.failure;
+  const failure = (isImproper ? undefined : (explored.failure ?? cutOff)) ?? draws.failure;
   const visited = await visitedModes(draws, terrain);
   const modes = visited.map(({ values, share }) => ({
     values: Object.fromEntries(posterior.names.free.map(({ name }, i) => [name, values[i]])),

@@ -20,12 +20,13 @@ import { blindingFacts } from '../model/parameters.js';
 import type { Context } from '../model/rows.js';
 import type { ScanSettings } from '../options.js';
 import { type Explored, exploredAccurately } from '../posterior/build.js';
-import { evaluatorOf, logWeightsOf, NARROWEST, NEGLIGIBLE_EDGE } from '../posterior/evaluate.js';
+import { evaluatorOf, logWeightsOf, NARROWEST } from '../posterior/evaluate.js';
+import { gridEndsOf } from '../posterior/grid-ends.js';
 import { checkInnerGrid } from '../posterior/inner-grid.js';
 import type { ModelOfData } from '../posterior/models.js';
 import { axesOf, type Posterior, shapeOf } from '../posterior/posterior.js';
 import { summaryTable } from '../posterior/summary.js';
-import type { ScanResult } from '../result-schemas.js';
+import type { GridInterval, ScanResult } from '../result-schemas.js';
 import { pointsIn } from './blocks.js';
 import { scanGrid, type ScannedGrid } from './grid.js';
 import { curvesOf, densityAlong, intervalOf } from './intervals.js';
@@ -38,36 +39,53 @@ const SECONDS_FOR_MARGINALS = 2.5e-8;
 
 export type ScanOptions = ModelOfData & ScanSettings;
 
-/** Warns where the grid is too small or too coarse for the posterior. */
-async function checkGrid(
-  { outer }: Posterior,
-  grid: readonly Float64Array[],
-  { totals, evaluator }: ScannedGrid,
-  { runtime, warn }: Context,
-): Promise<void> {
-  const { best, projections, undefinedPoints, shape } = totals;
+/** Whether the posterior is too narrow for the steps of an axis. The others are held, since a tilted ridge is narrower than its marginals. */
+async function isUnresolved(
+  { totals: { best, shape }, evaluator }: ScannedGrid,
+  d: number,
+  values: Float64Array,
+  { runtime }: Context,
+): Promise<boolean> {
+  if (shape[d] < 3) return true;
+  const from = Math.max(0, Math.min(best.indices[d] - 1, shape[d] - 3));
+  const block = { first: best.indices.with(d, from), size: shape.map((_, k) => (k === d ? 3 : 1)) };
+  const logs = await evaluator.evaluate(block, ({ logMass }) => runtime.read(logMass));
+  const weights = logWeightsOf(values);
+  const [before, at, after] = logs.map((value, k) => value - weights[from + k]);
+  const curvature = 2 * at - before - after;
+  return Number.isFinite(curvature) && curvature * NARROWEST * NARROWEST > 1;
+}
+
+/** Each axis's intervals, marked where its grid is too short or too coarse for the posterior. */
+async function checkedIntervals(
+  posterior: Posterior,
+  scanned: ScannedGrid,
+  context: Context,
+): Promise<{ intervals: ScanResult['intervals']; failure?: string }> {
+  const { warn } = context;
+  const { best, projections, undefinedPoints, shape } = scanned.totals;
   if (undefinedPoints > 0)
     warn(`the model is undefined at ${undefinedPoints} of the ${pointsIn(shape)} points, which count as impossible`);
-  for (const [d, { name }] of outer.entries()) {
-    const density = densityAlong(grid[d], projections[d]);
-    const peak = density.reduce((a, b) => Math.max(a, b));
-    const edges = ['lower', 'upper'].filter((_, side) => density[side * (shape[d] - 1)] > NEGLIGIBLE_EDGE * peak);
-    if (edges.length > 0) warn(`the posterior touches the ${edges.join(' and the ')} edge of the grid in ${name}`);
-    // With the others held, since a tilted ridge is narrower than its marginals.
-    const from = Math.max(0, Math.min(best.indices[d] - 1, shape[d] - 3));
-    const size = shape.map((length, k) => (k === d ? Math.min(3, length) : 1));
-    const logs = await evaluator.evaluate({ first: best.indices.with(d, from), size }, ({ logMass }) =>
-      runtime.read(logMass),
-    );
-    const weights = logWeightsOf(grid[d]);
-    const [before, at, after] = logs.map((value, k) => value - weights[from + k]);
-    const curvature = 2 * at - before - after;
-    if (shape[d] < 3 || (Number.isFinite(curvature) && curvature * NARROWEST * NARROWEST > 1))
+  const entries: [string, GridInterval][] = [];
+  let failure: string | undefined;
+  for (const [d, values] of axesOf(posterior).entries()) {
+    const parameter = posterior.outer[d];
+    const density = densityAlong(values, projections[d]);
+    const { cutOff, failure: ofEnds } = gridEndsOf(posterior, parameter, values, density, warn);
+    failure ??= ofEnds;
+    const unresolved = await isUnresolved(scanned, d, values, context);
+    if (unresolved)
       warn(
-        `the posterior falls between the grid's points in ${name}, so its intervals and evidence are rough: give it more points, or a narrower range`,
+        `the posterior falls between the grid's points in ${parameter.name}, so its intervals and evidence are rough: give it more points, or a narrower range`,
       );
+    const interval = intervalOf(values, projections[d], best.indices[d]);
+    entries.push([parameter.name, { ...interval, ...(cutOff && { cutOff }), ...(unresolved && { unresolved }) }]);
   }
+  return { intervals: Object.fromEntries(entries), failure };
 }
+
+const caveatOf = ({ cutOff = [], unresolved }: GridInterval): string =>
+  [...cutOff.map((side) => `${side} end cuts it off`), ...(unresolved ? ['too coarse'] : [])].join(', ');
 
 function keepsSurface({ surface = 'auto' }: ScanOptions, posterior: Posterior): boolean {
   const points = pointsIn(shapeOf(posterior));
@@ -97,17 +115,15 @@ async function outputOf(
   const { projections, best, shape } = totals;
   const [values] = scanned.places;
   const grid = axesOf(posterior);
-  await checkGrid(posterior, grid, scanned, context);
-  await checkInnerGrid(posterior, values, context);
+  const { intervals, failure: ofGrid } = await checkedIntervals(posterior, scanned, context);
+  const ofInnerGrid = await checkInnerGrid(posterior, values, context);
 
   const labels = outer.map(({ name }) => name);
   const result: ScanResult = {
     best: Object.fromEntries(names.free.map(({ name }, i) => [name, values[i]])),
     bestIndex: best.indices,
     chi2: best.chi2,
-    intervals: Object.fromEntries(
-      labels.map((name, d) => [name, intervalOf(grid[d], projections[d], best.indices[d])]),
-    ),
+    intervals,
     logEvidence: posterior.logEvidenceOf(scanned.totals.scale + log(sum(projections[0].mass)), context),
     grid: labels.map((name, d) => ({ name, first: grid[d][0], last: grid[d][shape[d] - 1], points: shape[d] })),
     contours: projections
@@ -134,7 +150,8 @@ async function outputOf(
   };
 
   const misfit = posterior.isChi2 ? 'χ²' : '−2 ln L';
-  const table = summaryTable(result.intervals, { Best: ({ sd }, name) => rounded(result.best[name], sd) });
+  const table = summaryTable(intervals, {
+ Best: ({ sd }, name) => rounded(result.best[name], sd), ...(Object.values(intervals).some(caveatOf) && { Grid: caveatOf }) });
   const facts: [string, string][] = [
     ['Grid', shape.join(' × ')],
     [`Least ${misfit}`, best.chi2.toFixed(4)],
@@ -151,7 +168,7 @@ async function outputOf(
     result,
     files,
     summary,
-    failure,
+    failure: failure ?? ofGrid ?? ofInnerGrid,
     report: { title: 'Grid scan', subtitle: options.formula ?? options.pdf, sections },
   };
 }

@@ -45,7 +45,7 @@ export type Described = Pick<Observed, 'density' | 'binning'> & Partial<Observed
 export async function describedBy(given: GenerationOptions, context: Context): Promise<Described> {
   const table = given.data === undefined ? undefined : await tableOf(given, context);
   const options = table ? withBinsOf(table, given) : given;
-  const parameters = await parametersOf(options, context.files);
+  const parameters = await parametersOf(options, context);
   const names = new Names(options, parameters, table, rangeNames(options), !table);
   const whole = buildDensity([context.runtime], names, options, await loadShapes(options, names, context));
   if (table) return readObserved(whole, options, context);

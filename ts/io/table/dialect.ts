@@ -68,12 +68,16 @@ function patternOf({ separator, rows }: Trial, sample: readonly string[]): RowPa
     .map(split)
     .filter((cells) => cells.length > width && numeric.every((place) => looksNumeric(cells[place])));
   const endsInASeparator = rows.every((cells) => cells[width - 1] === '');
+  const firsts = rows.map(([cell]) => cell.trim());
+  const isRowName = (cell: string): boolean => /^\d+$/.test(cell) || !numeric.includes(0);
   return {
     separator,
     split,
     width,
     numeric,
     endsInASeparator,
+    // Two whole numbers about a comma are more likely one number.
+ mayHaveRowNames: (width > 2 || separator !== 'comma') && firsts.every(isRowName) && new Set(firsts).size === firsts.length,
     longest: Math.max(width, ...longer.map(({ length }) => length)),
   };
 }
@@ -96,6 +100,14 @@ function withFullWidth(
   );
   const width = longer.reduce((most, { length }) => Math.max(most, length), pattern.width);
   return { width, wholeRows: rows.filter(({ length }) => length === width).slice(0, SAMPLED_LINES) };
+}
+
+/** Either end may lack its name, and each reading puts other values under all the names. */
+function refuseShortHeader(name: string, { header = [], top }: Heading): never {
+  const names = header.slice(1).join(',');
+  throw new InputError(
+    `${name}, line ${top + 1}: the header has one name fewer than the rows have values. If the first column names the rows, as R writes it, give --columns row,${names}; if the last has no name, give --columns ${names}`,
+  );
 }
 
 function dialectWithoutRows(
@@ -136,6 +148,7 @@ export function dialectOf(
     const pattern = patternOf(trial, sample);
     const decimal = decimalIn(name, trial, options);
     const heading = headingOf(name, lines, pattern, wanted);
+    if (heading.isShifted && !options.columns) refuseShortHeader(name, heading);
     return { ...pattern, ...heading, ...withFullWidth(pattern, heading, lines, trial.rows), decimal };
   };
 

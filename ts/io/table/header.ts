@@ -10,6 +10,8 @@ const MOST_SURPLUS_NAMES = 2;
 /** As a number starts, and a unit such as "1/s" or "10^3 m" does not. */
 const START_OF_A_NUMBER = /^\s*(?!1\/|10\s?(\^|\*\*|-\d+ )|1e[+-]?\d+ )[-+−]?[.,]?\d/;
 
+const QUOTED_NAMES = /^("[^"]*"[\s,;]?)+$/;
+
 /** What most rows look like. */
 export interface RowPattern {
   separator: Separator;
@@ -18,12 +20,16 @@ export interface RowPattern {
   /** The most cells that any row has. */
   longest: number;
   endsInASeparator?: boolean;
+  /** Whether the first column is different texts, or different whole numbers, as the names of R's rows are. */
+  mayHaveRowNames?: boolean;
   /** The places that hold numbers. */
   numeric: readonly number[];
 }
 
 export interface Heading {
   header?: string[];
+  /** Set if the header lacks one name, and nothing but the first column's cells says that it is theirs. */
+  isShifted?: boolean;
   /** The cells of the lines between the header and the rows, such as units. */
   units: string[][];
   /** The line where the header starts, or else the rows. All lines count from 0. */
@@ -35,6 +41,7 @@ export interface Heading {
 interface Candidate {
   line: number;
   names: string[];
+  isShifted?: boolean;
   /** How many of its names the user has mentioned. */
   mentions: number;
 }
@@ -80,9 +87,9 @@ function readingsOf(line: string, { separator, split, width }: RowPattern): stri
 function namesIn(line: string, pattern: RowPattern): string[] | undefined {
   const { separator, width, numeric } = pattern;
   const readings = readingsOf(line, pattern);
-  // R's write.table quotes its names, and gives none to the first column, which holds the rows' names.
+  // R's write.table gives no name to the first column, which holds the rows' names. By default it quotes the others.
   const lacksOne = readings[0].length === width - 1 && !pattern.endsInASeparator;
-  if (lacksOne && /^("[^"]*"[\s,;]?)+$/.test(line.trim())) return ['', ...readings[0]];
+  if (lacksOne && QUOTED_NAMES.test(line.trim())) return ['', ...readings[0]];
   // Rows may end in a separator that the header lacks.
   const fewest = separator === 'space' || numeric.includes(width - 1) || width < 3 ? width : width - 1;
   const names = readings.find(({ length }) => length === width) ?? readings[0];
@@ -90,6 +97,13 @@ function namesIn(line: string, pattern: RowPattern): string[] | undefined {
     return undefined;
   const hasName = names.some((name) => name.trim() !== '' && !looksNumeric(name));
   return hasName ? names.map((name) => name.trim()) : undefined;
+}
+
+/** The names in a line, if it could be a header that R wrote without quotes. */
+function namesAfterRowNames(line: string, { split, width, mayHaveRowNames, endsInASeparator }: RowPattern): string[] | undefined {
+  const names = split(line).map((name) => name.trim());
+  const fits = mayHaveRowNames && !endsInASeparator && !isSkipped(line) && names.length === width - 1;
+  return fits ? ['', ...names] : undefined;
 }
 
 function candidatesIn(
@@ -104,8 +118,12 @@ function candidatesIn(
     [name, name.split(/[[(]/, 1)[0].trimEnd()].some((form) => form !== '' && mentioned.has(form.toLowerCase()));
   const candidates: Candidate[] = [];
   for (let line = Math.max(from, 0); line < Math.min(to, lines.length); line++) {
-    const names = isBlank(lines[line]) || isWholeRow(lines[line], pattern) ? undefined : namesIn(lines[line], pattern);
-    if (names) candidates.push({ line, names, mentions: names.filter(isMentioned).length });
+    if (isBlank(lines[line]) || isWholeRow(lines[line], pattern)) continue;
+    const plain = namesIn(lines[line], pattern);
+    const shifted = plain?.length === pattern.width ? undefined : namesAfterRowNames(lines[line], pattern);
+    const isShifted = shifted?.some(isMentioned);
+    const names = isShifted ? shifted : plain;
+    if (names) candidates.push({ line, names, isShifted, mentions: names.filter(isMentioned).length });
   }
   return candidates;
 }
@@ -119,7 +137,7 @@ function headingUnder(header: Candidate, lines: readonly string[], pattern: RowP
   let first = header.line + 1;
   for (; first < lines.length && (isSkipped(lines[first]) || isUnits(lines[first], pattern)); first++)
     if (!isSkipped(lines[first])) units.push(pattern.split(lines[first]).map((cell) => cell.trim()));
-  return { header: header.names, units, top: header.line, first };
+  return { header: header.names, isShifted: header.isShifted, units, top: header.line, first };
 }
 
 /** Rows just above a header are no title: a sort has moved the header, or files were joined without the first's. */
