@@ -10,6 +10,8 @@ const ROW = 17;
 /** The room for an axis with its label. */
 const MARGIN = 40;
 const LONGEST_NAME = 32;
+/** A longer name is fitted to its room, which capitals would overrun. */
+const LONGEST_IN_CAPITALS = 27;
 const LEAST_PULL_SHOWN = 2.5;
 const WAYS = [
   { name: 'held down', colour: colourOf(4) },
@@ -30,6 +32,11 @@ function drawAxis({ ticks }: PlacedAxis, label: string, tickY: number, labelY: n
     ticks.map(({ at, label }) => element('text', { x: at, y: tickY, ...centred }, label)),
     element('text', { x: (LEFT + RIGHT) / 2, y: labelY, ...centred }, label),
   ];
+}
+
+function drawName({ name }: Row, y: number): Child {
+  const squeezed = name.length > LONGEST_IN_CAPITALS && { textLength: LEFT - 8, lengthAdjust: 'spacingAndGlyphs' };
+  return element('text', { x: LEFT - 6, y: y + 4, 'text-anchor': 'end', 'font-size': 10.5, ...squeezed }, shortened(name));
 }
 
 function drawImpacts({ postFit = [], preFit = [] }: Row, axis: PlacedAxis, y: number): Child {
@@ -68,7 +75,7 @@ export function drawRanking({ title, caption, impactOn, rows }: Ranking): Markup
     rows.map((row, i) => {
       const y = top + ROW * (i + 0.5);
       return [
-        element('text', { x: LEFT - 6, y: y + 4, 'text-anchor': 'end', 'font-size': 10.5 }, shortened(row.name)),
+        drawName(row, y),
         drawImpacts(row, impacts, y),
         drawPull(row, pulls, y),
       ];

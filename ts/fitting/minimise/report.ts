@@ -5,12 +5,15 @@ import type { Derived, Estimate, Estimates } from '../result-schemas.js';
 
 const exponentOf = (x: number): number => Number(x.toExponential().split('e')[1]);
 
+/** What rounds to 0 has no sign. */
+const withDecimals = (value: number, decimals: number): string => value.toFixed(decimals).replace(/^-(?=[0.]+$)/, '');
+
 /** `value` to the third digit of `error`. */
 export function rounded(value: number | null | undefined, error: number | null | undefined = value): string {
   if (value === null || value === undefined || !Number.isFinite(value)) return '–';
   if (!error || !Number.isFinite(error)) return String(+value.toPrecision(8));
   const last = exponentOf(error) - 2;
-  if (last >= -9 && last <= 3) return value.toFixed(Math.max(0, -last));
+  if (last >= -9 && last <= 3) return withDecimals(value, Math.max(0, -last));
   return value.toExponential(Math.min(16, Math.max(0, exponentOf(value) - last)));
 }
 
@@ -48,13 +51,13 @@ export const derivedFacts = (derived: Derived = {}, prefix = ''): [string, strin
   ]);
 
 /** A matrix of more parameters than this is too large to read, so its strongest pairs are listed. */
-const MOST_IN_A_MATRIX = 40;
+const MOST_IN_A_MATRIX = 20;
 const STRONGEST_PAIRS = 20;
 
 function correlationTable(free: readonly string[], correlation: readonly number[][]): Table {
   if (free.length <= MOST_IN_A_MATRIX) {
-    const rows = correlation.map((row, i) => [free[i], ...row.map((value) => value.toFixed(2))]);
-    return { kind: 'table', title: 'Correlations', columns: ['', ...free], rows };
+    const rows = correlation.map((row, i) => [free[i], ...row.map((value) => withDecimals(value, 2))]);
+    return { kind: 'table', title: 'Correlations', columns: ['Parameter', ...free], rows };
   }
   const rows = correlation
     .flatMap((row, i) => row.slice(0, i).map((value, j) => ({ i, j, value })))

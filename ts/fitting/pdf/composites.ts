@@ -13,6 +13,9 @@ const definedOf = ({ raw, defined }: Shape): Expr => defined ?? raw;
 
 function nameOf({ tree }: Source, k: number): string {
   if (tree.kind === 'name' || tree.kind === 'text') return tree.name;
+  // A template of a whole source goes by its column, or by the last part of its file's name.
+  const source = tree.kind === 'call' && tree.name === 'template' && tree.named.size === 0 ? tree.args[1] : undefined;
+  if (source?.kind === 'name' || source?.kind === 'text') return source.name.replace(/^.*[/\\:]/, '');
   if (tree.kind === 'number') return String(tree.value);
   return `${tree.kind === 'call' ? tree.name : 'piece'} ${k + 1}`;
 }

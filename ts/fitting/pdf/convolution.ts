@@ -50,7 +50,7 @@ function convolve(args: Arguments): Shape {
   const line = args.shape('line', new Map(args.box).set(x, [from, to]));
   const resolution = args.shape('resolution', new Map(args.box).set(x, [low - to, high - from]));
   if (names.columnsIn([line.raw, resolution.raw]).some(({ symbol }) => symbol !== x) || resolution.observables[0] !== x)
-    args.refuse(`both must be of ${x.name} alone`);
+    args.refuse(`both must be of ${x.name} alone. For a lifetime with each event's own resolution, use decay`);
 
   // The line is at from + j·h, the result at low + (i − 2)·h, and the resolution at their difference, for k = i − j + n.
   const n = computation.setting(FEWEST_STEPS);

@@ -12,10 +12,11 @@ import { integralOf, relativeExp, type Shape, withClosedForm } from './shape.js'
 export const ROOT_TWO_PI = 2.5066282746310002;
 
 /** ∫ exp(−z²/2) dz, from whichever tail keeps its digits. */
-export const gaussianArea = (from: Expr, to: Expr): Expr =>
-  select(from.add(to).gt(0), normalCdf(from.neg()).sub(normalCdf(to.neg())), normalCdf(to).sub(normalCdf(from))).mul(
-    ROOT_TWO_PI,
-  );
+export function gaussianArea(from: Expr, to: Expr): Expr {
+  const isMirrored = from.add(to).gt(0);
+  const upper = normalCdf(select(isMirrored, from.neg(), to));
+  return upper.sub(normalCdf(select(isMirrored, to.neg(), from))).mul(ROOT_TWO_PI);
+}
 
 function gaussian(args: Arguments, mean: Expr, sigma: Expr): Shape {
   const { x, low, high, base } = args.single();

@@ -4,6 +4,8 @@ import type { Block, Corner, JointDensity, Section, Table } from '../../report/r
 
 const MOST_IN_THE_CORNER = 8;
 const CELLS = 48;
+/** At each end of an axis, so that the outermost of several narrow modes are drawn whole. */
+const MARGIN_CELLS = 3;
 const TRACES = 4;
 /** Modes are listed down to this share of the draws. */
 const LEAST_SHARE_LISTED = 0.001;
@@ -39,7 +41,11 @@ export function chainSections(
   thin: number,
 ): Section[] {
   const axes = columns.slice(0, MOST_IN_THE_CORNER).map((values, d) => {
-    const [min, max] = [quantile(values, 0.0005), quantile(values, 0.9995)];
+    const [first, last] = [0.0005, 0.9995].map((share) => quantile(values, share));
+    // Whole cells are added, so that the edge of a posterior that ends on a limit stays sharp.
+    const margin = (MARGIN_CELLS * (last - first)) / (CELLS - 2 * MARGIN_CELLS);
+    const min = first - margin;
+    const max = last + margin;
     const [cells, density] = [new Int32Array(values.length).fill(-1), new Float64Array(CELLS)];
     for (let i = 0; i < values.length; i++) {
       if (!(values[i] >= min && values[i] < max)) continue;
