@@ -137,8 +137,14 @@ async function counting(random) {
 async function templates(random) {
   const x = listOf(12, (bin) => bin + 0.5);
   const scaled = (heights, events) => heights.map((height) => (events * height) / heights.reduce((a, b) => a + b));
-  const peak = scaled(x.map((at) => Math.exp(-((at - 6) ** 2) / 8)), 400);
-  const slope = scaled(x.map((at) => Math.exp(-at / 8)), 1000);
+  const peak = scaled(
+    x.map((at) => Math.exp(-((at - 6) ** 2) / 8)),
+    400,
+  );
+  const slope = scaled(
+    x.map((at) => Math.exp(-at / 8)),
+    1000,
+  );
   const drawn = (means) => means.map((mean) => poissonCount(random, mean));
   const data = { x, n: drawn(peak.map((mean, bin) => mean + slope[bin])), p: drawn(peak), q: drawn(slope) };
   const { parameters } = await resultOf(

@@ -1,11 +1,12 @@
 // Likelihood fits with HESSE, with the events loaded and the model compiled; and one whole command from an empty cache.
-// Jobs: gaussian, ball, width, mixing, command; on request, toys. $PYTHON with iminuit and numba, or JAX, gives the peers.
+// Jobs: gaussian, ball, width, mixing, command, lifetime; on request, toys. $PYTHON with iminuit and numba, or JAX, gives the peers.
 import { createHash } from 'node:crypto';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { fitToySamples, openLikelihood, simulateEvents } from '../dist/index.js';
 import { erfc } from '../dist/numeric/math.js';
+import { Random } from '../dist/numeric/random.js';
 import { mixingModel } from '../examples/fitting/mixing.js';
 import { best, inputBytes, isobit, scratch, slowestEngines } from './support/measure.js';
 import { fastest, peer } from './support/peers.js';
@@ -203,6 +204,27 @@ function command() {
 }
 
 /** Pulls in standard errors from 0 and 1. The digest of the toys is the same on every backend. */
+/** The whole command, with the model compiled before. */
+function lifetime() {
+  const random = new Random(1);
+  const lines = Array.from({ length: 5500 }, () => {
+    const error = random.uniform(0.05, 0.3);
+    return [-1.5 * Math.log(random.uniform()) + error * random.normal(), error];
+  });
+  const path = saved('lifetimes.csv', ['t,error', ...lines].join('\n'));
+  const flags = ['--pdf', 'decay(t, tau, error)', '--range', 't=-2:15', '--param', 'tau=1:0.1:5', ...runFlags];
+  const ours = best(4, () => isobit('fit', 'fit', path, ...flags), clock);
+  const { value, error } = ours.result.parameters.tau;
+  row({
+    job: "`fit`: a lifetime with each event's resolution, 5,500 events",
+    holds: Math.abs(value - 1.5) < 4 * error,
+    seconds: ours[clock],
+    target: onCard ? undefined : { seconds: 0.5 },
+    // Ten values, each of three error functions and their slopes.
+    work: { command: true, f64: 10 * 5500 * 200, trips: 10 },
+  });
+}
+
 async function toys() {
   const peak = {
     pdf: 'gaussian(x, mean, sigma)',
@@ -229,5 +251,6 @@ async function toys() {
   }
 }
 
-for (const [name, job] of Object.entries({ gaussian, ball, width, mixing, command })) if (wanted(name)) await job();
+for (const [name, job] of Object.entries({ gaussian, ball, width, mixing, command, lifetime }))
+  if (wanted(name)) await job();
 if (named('toys')) await toys();

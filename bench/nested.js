@@ -18,7 +18,11 @@ const CURVES = {
   aliases: {
     title: 'a frequency with aliases',
     formula: 'a*sin(2*pi*b*x + c)',
-    limits: [[0, 3], [0, 1.5], [0, 2 * Math.PI]],
+    limits: [
+      [0, 3],
+      [0, 1.5],
+      [0, 2 * Math.PI],
+    ],
     places: (random) => listOf(40, (i) => i + 0.02 * random.normal()),
     truth: (x) => Math.sin(2 * Math.PI * 0.27 * x + 1),
     error: 0.5,
@@ -26,7 +30,14 @@ const CURVES = {
   peaks: {
     title: 'two peaks that may swap',
     formula: 'a*exp(-(x - b)**2/(2*c**2)) + d*exp(-(x - f)**2/(2*c**2)) + g',
-    limits: [[0, 5], [0, 10], [0.1, 2], [0, 5], [0, 10], [-1, 1]],
+    limits: [
+      [0, 5],
+      [0, 10],
+      [0.1, 2],
+      [0, 5],
+      [0, 10],
+      [-1, 1],
+    ],
     places: () => listOf(100, (i) => i / 10),
     truth: (x) => 2 * bell((x - 3) / 0.5) + bell((x - 6) / 0.5),
     error: 0.3,
@@ -43,7 +54,9 @@ function beside({ title, formula, limits, places, truth, error }) {
   const lines = places(random).map((x) => [x, truth(x) + error * random.normal(), error]);
   writeFileSync(path, ['x,y,e', ...lines].join('\n'));
   const inNumpy = formula.replace(/\b[a-g]\b/g, (name) => `p[${NAMES.indexOf(name)}]`);
-  const theirs = onCard ? undefined : peerIn('inference.py', 'nested', path, inNumpy, JSON.stringify(limits), LIVE_POINTS);
+  const theirs = onCard
+    ? undefined
+    : peerIn('inference.py', 'nested', path, inNumpy, JSON.stringify(limits), LIVE_POINTS);
   const flags = [
     ...['--formula', `y ~ ${formula}`, '--sigma', 'e', '--sampler', 'nested', '--evidence-error', theirs?.error ?? 0.2],
     ...limits.flatMap(([low, high], i) => ['--param', `${NAMES[i]}=${low + 0.4 * (high - low)}:${low}:${high}`]),
@@ -75,7 +88,11 @@ function modelOf(residuals, [low, high], dimensions) {
 
 /** `logIntegral` is that of exp(−Σ residual²/2). Without one, a grid of 2,000 points a side gives the evidence. */
 const SHAPES = {
-  'An egg box of 18 modes': { residuals: ['sqrt(2 * (244 - (2 + cos(p0/2) * cos(p1/2))^5))'], box: [0, 10 * Math.PI], dimensions: 2 },
+  'An egg box of 18 modes': {
+    residuals: ['sqrt(2 * (244 - (2 + cos(p0/2) * cos(p1/2))^5))'],
+    box: [0, 10 * Math.PI],
+    dimensions: 2,
+  },
   'Two thin rings': { residuals: ['(hypot(abs(p0) - 3.5, p1) - 2) / 0.1'], box: [-6, 6], dimensions: 2 },
   "Rosenbrock's valley": { residuals: ['1 - p0', '10 * (p1 - p0^2)'], box: [-5, 5], dimensions: 2 },
   'Modes of unlike widths, in 4 dimensions': {
@@ -112,7 +129,12 @@ async function calibration() {
       check(!failure, `${name}: ${failure}`);
       pulls.push((result.logEvidence - exact) / result.logEvidenceError);
     }
-    console.error(`${name}: ${exact.toFixed(3)}; pulls ${pulls.slice(-seeds).map((pull) => pull.toFixed(1)).join(' ')}`);
+    console.error(
+      `${name}: ${exact.toFixed(3)}; pulls ${pulls
+        .slice(-seeds)
+        .map((pull) => pull.toFixed(1))
+        .join(' ')}`,
+    );
   }
   const mean = pulls.reduce((a, b) => a + b) / pulls.length;
   const width = Math.hypot(...pulls) / Math.sqrt(pulls.length);

@@ -23,6 +23,10 @@ const PICTURES = {
     ].map((line) => line.split(' ')),
     figures: ['Marginal posteriors', 'Data and model'],
   },
+  limits: {
+    commands: ['fit examples/fitting/search.json --limit mu --significance mu --out search'.split(' ')],
+    figures: ['CLs of mu', 'Impacts on mu'],
+  },
   processing: {
     commands: [
       ['simulate', 'sweep', '--oscillation', '1.5', '--out', 'sweep'],

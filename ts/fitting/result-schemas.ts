@@ -188,7 +188,10 @@ export const GridInterval = z.object({
   profile: z
     .tuple([z.number().nullable(), z.number().nullable()])
     .describe('Where the profile of χ² has risen by 1; null beyond the grid.'),
-  cutOff: z.array(z.enum(['lower', 'upper'])).optional().describe('The ends of the grid that cut off the marginal, other than declared limits.'),
+  cutOff: z
+    .array(z.enum(['lower', 'upper']))
+    .optional()
+    .describe('The ends of the grid that cut off the marginal, other than declared limits.'),
   unresolved: z.literal(true).optional().describe("Set if the posterior is too narrow for the grid's steps."),
 });
 export type GridInterval = z.infer<typeof GridInterval>;

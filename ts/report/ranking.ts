@@ -36,7 +36,11 @@ function drawAxis({ ticks }: PlacedAxis, label: string, tickY: number, labelY: n
 
 function drawName({ name }: Row, y: number): Child {
   const squeezed = name.length > LONGEST_IN_CAPITALS && { textLength: LEFT - 8, lengthAdjust: 'spacingAndGlyphs' };
-  return element('text', { x: LEFT - 6, y: y + 4, 'text-anchor': 'end', 'font-size': 10.5, ...squeezed }, shortened(name));
+  return element(
+    'text',
+    { x: LEFT - 6, y: y + 4, 'text-anchor': 'end', 'font-size': 10.5, ...squeezed },
+    shortened(name),
+  );
 }
 
 function drawImpacts({ postFit = [], preFit = [] }: Row, axis: PlacedAxis, y: number): Child {
@@ -74,11 +78,7 @@ export function drawRanking({ title, caption, impactOn, rows }: Ranking): Markup
     drawAxis(pulls, '(estimate − measurement) / its error', bottom + 15, bottom + MARGIN - 6),
     rows.map((row, i) => {
       const y = top + ROW * (i + 0.5);
-      return [
-        drawName(row, y),
-        drawImpacts(row, impacts, y),
-        drawPull(row, pulls, y),
-      ];
+      return [drawName(row, y), drawImpacts(row, impacts, y), drawPull(row, pulls, y)];
     }),
   ];
   const legend = WAYS.map(({ name, colour }) => element('span', {}, swatch(colour), name));

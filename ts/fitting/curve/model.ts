@@ -125,6 +125,8 @@ export async function readCurve(
   if (isFitted && options.covariance !== undefined)
     throw new InputError('--sigma may not depend on a parameter together with --covariance');
   const sets = predictors.find(({ name }) => name === (options.by ?? FILE_COLUMN));
+  if (options.by !== undefined && !sets && options.separate === undefined)
+    throw new InputError(`--by ${options.by}: the formula does not use it, and no parameter is --separate`);
   const uncertain = uncertainAmong(
     predictors.filter((column) => column !== sets),
     names,

@@ -277,7 +277,9 @@ function axisToFit(
 
 /** Of the bin of each row. */
 const volumesOf = (axes: readonly BinnedAxis[], columns: readonly Float64Array[]): Float64Array =>
-  columns[0].map((_, row) => axes.reduce((volume, axis, d) => volume * binWidth(axis, binOf(axis, columns[d][row])), 1));
+  columns[0].map((_, row) =>
+    axes.reduce((volume, axis, d) => volume * binWidth(axis, binOf(axis, columns[d][row])), 1),
+  );
 
 export async function readCounts(
   whole: Density,
@@ -288,7 +290,9 @@ export async function readCounts(
   const { names, shape } = whole;
   const { observables } = shape;
   const edgeFormulas = edgeFormulasOf(options);
-  const stray = assignmentsOf('edges', options.edges).map(({ name }) => name).find((name) => !observables.some((x) => x.name === name));
+  const stray = assignmentsOf('edges', options.edges)
+    .map(({ name }) => name)
+    .find((name) => !observables.some((x) => x.name === name));
   if (stray) throw new InputError(`--edges: ${stray} is not an observable of the model`);
   const edges = observables.map((x) => edgeFormulas.get(x.name)?.map((text) => names.ofData('--edges', text)) ?? []);
   const variance = options.variances === undefined ? [] : [names.ofData('--variances', options.variances)];
@@ -349,6 +353,9 @@ export async function readCounts(
     areCounts: true,
   };
   // Contents that are their own variances are events, or an expectation of events.
-  const weighted = squares?.some((square, bin) => square !== weights[bin]) && { squares, weightScale: sum(squares) / sumOfWeights || 1 };
+  const weighted = squares?.some((square, bin) => square !== weights[bin]) && {
+    squares,
+    weightScale: sum(squares) / sumOfWeights || 1,
+  };
   return { density, binning, events, sample: binned({ ...events, ...weighted }, binning, density, !weighted) };
 }

@@ -165,7 +165,8 @@ function readingOf({ first, step, steps, tolerance }: Lattice, [low, high]: Inte
   const isAt = (place: number, limit: number): boolean => Math.abs(first + place * step - limit) <= tolerance;
   if (isAt(0, low) && isAt(steps + 1, high)) return 'lower';
   if (isAt(-1, low) && isAt(steps, high)) return 'upper';
-  const isInStep = (limit: number, offset = 0): boolean => isAt(Math.round((limit - first) / step - offset) + offset, limit);
+  const isInStep = (limit: number, offset = 0): boolean =>
+    isAt(Math.round((limit - first) / step - offset) + offset, limit);
   const endsBetweenValues = [low, high].some((limit) => isInStep(limit, 0.5));
   const endsOnValues = [low, high].some((limit) => isInStep(limit)) && !endsBetweenValues;
   if (!endsOnValues && !NAME_OF_EDGES.test(name)) return 'centres';

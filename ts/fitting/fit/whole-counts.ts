@@ -39,7 +39,9 @@ function scalingOf({ counts, volumes, all }: Heights): string | undefined {
   if (norm) return `is normalised to ${norm}`;
   if (counts.every((count) => count <= 1)) return 'holds fractions, and none above 1';
   const areUnequal = volumes.some((volume) => volume !== volumes[0]);
-  return areScaledCounts(counts) || (areUnequal && areScaledCounts(areas)) ? 'holds counts that were scaled' : undefined;
+  return areScaledCounts(counts) || (areUnequal && areScaledCounts(areas))
+    ? 'holds counts that were scaled'
+    : undefined;
 }
 
 export function checkWholeCounts(heights: Heights, table: string, column: string, warn: (text: string) => void): void {

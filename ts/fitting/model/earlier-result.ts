@@ -32,7 +32,10 @@ export class EarlierResult {
   }
 
   /** Refuses the result of an unrelated model, and names the free parameters that it gave no value. */
-  checkAgainst(parameters: readonly { name: string; low: number; high: number; fixed: boolean }[], warn: (message: string) => void): void {
+  checkAgainst(
+    parameters: readonly { name: string; low: number; high: number; fixed: boolean }[],
+    warn: (message: string) => void,
+  ): void {
     const { path, values } = this;
     const listed = (names: readonly string[]): string =>
       names.slice(0, MOST_LISTED).join(', ') + (names.length > MOST_LISTED ? ', …' : '');
@@ -41,7 +44,10 @@ export class EarlierResult {
       throw new InputError(
         `--start ${path}: it has ${shared.length > 0 ? `only ${listed(shared)}` : 'none'} of this model's parameters. Its own are ${listed([...values.keys()])}`,
       );
-    const lacking = parameters.filter(({ name, low, high, fixed }) => !fixed && this.valueOf(name, low, high) === undefined).map(({ name }) => name);
-    if (lacking.length > 0) warn(`--start: it has no value of ${listed(lacking)} within the limits, so the model's own start holds there`);
+    const lacking = parameters
+      .filter(({ name, low, high, fixed }) => !fixed && this.valueOf(name, low, high) === undefined)
+      .map(({ name }) => name);
+    if (lacking.length > 0)
+      warn(`--start: it has no value of ${listed(lacking)} within the limits, so the model's own start holds there`);
   }
 }

@@ -69,7 +69,11 @@ export async function withFinerInnerGrid(posterior: Posterior, values: Vector): 
 }
 
 /** Warns of a grid of the user's that is too coarse or too short. Gives the failure, if it is much too short. */
-export async function checkInnerGrid(posterior: Posterior, values: Vector, { warn }: Context): Promise<string | undefined> {
+export async function checkInnerGrid(
+  posterior: Posterior,
+  values: Vector,
+  { warn }: Context,
+): Promise<string | undefined> {
   let failure: string | undefined;
   for (const [d, shares] of (await sharesAlongAxes(posterior, values)).entries()) {
     const { parameter, values: points, isGiven } = posterior.inner[d];

@@ -151,7 +151,9 @@ async function outputOf(
 
   const misfit = posterior.isChi2 ? 'χ²' : '−2 ln L';
   const table = summaryTable(intervals, {
- Best: ({ sd }, name) => rounded(result.best[name], sd), ...(Object.values(intervals).some(caveatOf) && { Grid: caveatOf }) });
+    Best: ({ sd }, name) => rounded(result.best[name], sd),
+    ...(Object.values(intervals).some(caveatOf) && { Grid: caveatOf }),
+  });
   const facts: [string, string][] = [
     ['Grid', shape.join(' × ')],
     [`Least ${misfit}`, best.chi2.toFixed(4)],

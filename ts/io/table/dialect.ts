@@ -77,7 +77,8 @@ function patternOf({ separator, rows }: Trial, sample: readonly string[]): RowPa
     numeric,
     endsInASeparator,
     // Two whole numbers about a comma are more likely one number.
- mayHaveRowNames: (width > 2 || separator !== 'comma') && firsts.every(isRowName) && new Set(firsts).size === firsts.length,
+    mayHaveRowNames:
+      (width > 2 || separator !== 'comma') && firsts.every(isRowName) && new Set(firsts).size === firsts.length,
     longest: Math.max(width, ...longer.map(({ length }) => length)),
   };
 }

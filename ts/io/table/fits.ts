@@ -163,7 +163,8 @@ export async function fitsTable(source: ByteSource, wanted?: string): Promise<Ta
     names: fields.map((field) => field.name),
     place: rowPlace,
     async read(places, asText) {
-      if (!(await passesChecksum(source, unit))) refuse('its data do not agree with DATASUM');
+      if (!(await passesChecksum(source, unit)))
+        refuse('its data do not agree with DATASUM. If they were edited, renew or remove that keyword');
       const heapStart = offset + (numberIn(header, 'THEAP') ?? length);
       const heap = viewOf(
         await source.read(heapStart, places.some((place) => fields[place].usesHeap) ? end - heapStart : 0),

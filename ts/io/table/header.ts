@@ -100,7 +100,10 @@ function namesIn(line: string, pattern: RowPattern): string[] | undefined {
 }
 
 /** The names in a line, if it could be a header that R wrote without quotes. */
-function namesAfterRowNames(line: string, { split, width, mayHaveRowNames, endsInASeparator }: RowPattern): string[] | undefined {
+function namesAfterRowNames(
+  line: string,
+  { split, width, mayHaveRowNames, endsInASeparator }: RowPattern,
+): string[] | undefined {
   const names = split(line).map((name) => name.trim());
   const fits = mayHaveRowNames && !endsInASeparator && !isSkipped(line) && names.length === width - 1;
   return fits ? ['', ...names] : undefined;
