@@ -100,6 +100,7 @@ beforeAll(async () => {
   inputs = {
     'model.pdb': encode(writePdb(modelOf([...shaken(helix, new Random(1), 0.08), ...strays], crystal))),
     'bound.mtz': await mtzWith(ligand),
+    'ion.mtz': await mtzWith([record('ZN', 31, 'ZN', ligand[0].xyz, { element: 'Zn', b: 15 })]),
     'apo.mtz': await mtzWith([]),
     'ligand.cif': encode(dictionaryOf(ELEMENTS)),
     'other.cif': encode(dictionaryOf('SCCCCCCCCCCCCCCCCCCS')),
@@ -135,6 +136,11 @@ test('the blob is the ligand, the true waters are found, and none fills the blob
   for (const { xyz } of ligand)
     expect(Math.min(...found.map((water) => images.distance(water, xyz)))).toBeGreaterThan(2);
   expect(new TextDecoder().decode(outcome.files['open-in-coot.py'])).toContain(blobs[0].centre[0].toFixed(2));
+});
+
+test('an ion is a blob, although it is no larger than a water', async () => {
+  const { blobs } = (await run({ data: ['ion.mtz'], cycles: 4 })).result;
+  expect(blobs.map(({ centre }) => images.distance(centre, ligand[0].xyz) < 0.3)).toEqual([true]);
 });
 
 test('the ligand is fitted with its torsions, the right way round', async () => {

@@ -1,11 +1,7 @@
 // The data sets that `solve` is given: merged files, unmerged files, and frames.
-import { InputError, AnalysisError } from '../base/errors.js';
+import { AnalysisError, InputError } from '../base/errors.js';
 import type { FileSystem } from '../base/source.js';
 import { isMtz, openMtz } from '../crystal/mtz.js';
-import { isCbf } from '../diffraction/images/formats/cbf.js';
-import { isEdf } from '../diffraction/images/formats/edf.js';
-import { isSmv } from '../diffraction/images/formats/smv.js';
-import { isTiff } from '../diffraction/images/formats/tiff.js';
 import { listImages } from '../diffraction/images/inputs.js';
 import type { MergingOutput } from '../diffraction/merging/pipeline.js';
 import { openContent, readFile } from '../io/compression.js';
@@ -39,7 +35,7 @@ async function kindOf(files: FileSystem, path: string): Promise<DataSet['kind'] 
   const source = await openContent(files, path, { sparse: true });
   const head = await source.read(0, Math.min(HEAD_BYTES, source.size));
   if (isMtz(head)) return (await openMtz(source)).batches.length > 0 ? 'unmerged' : 'merged';
-  if ([isCbf, isTiff, isSmv, isEdf].some((isFrame) => isFrame(head))) return 'frame';
+  if ((await import('../diffraction/images/open.js')).isSingleImage(head)) return 'frame';
   if ((await findSuperblock(source)) !== undefined) return 'frames';
   return /^\s*!/.test(new TextDecoder().decode(head)) ? 'unmerged' : 'merged';
 }

@@ -118,7 +118,7 @@ export function drawPicture(picture: Picture): Markup {
     ? framed(picture.title, picture.axes, viewBox, layers)
     : element('svg', { viewBox, role: 'img', 'aria-label': picture.title }, layers);
   return figure(
-    picture.axes ? 'plot' : 'picture',
+    picture.axes || picture.isSmall ? 'plot' : 'picture',
     picture.title,
     picture.caption,
     element('div', { class: 'legend' }, legend),

@@ -141,6 +141,8 @@ export interface Picture {
   title: string;
   width: number;
   height: number;
+  /** It stands beside other blocks, as a plot does, and not across the page. */
+  isSmall?: boolean;
   /** Row by row, the top row first. */
   values: ArrayLike<number>;
   /** Says that `values` are already the maxima of squares of this side, from `binOf`, with −∞ where all is masked. */

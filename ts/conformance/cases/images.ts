@@ -170,7 +170,7 @@ export function decoderCases(
       ...plainFormat(types[i], encoding === 'raw' && i % 3 === 2),
       encoding,
       ...(i === 5 && { lowest: 1, bias: 9100, saturation: 60000 }),
-      ...(i === 4 && { lowest: -1 }),
+      ...(i === 2 && { lowest: -400 }),
     };
     const frames = Array.from({ length: shape.frames }, (_, frame) => {
       const values = noisyFrames(random, { ...shape, frames: 1 }, LEVELS[i] ?? 4000);

@@ -34,6 +34,8 @@ const SINGLE_IMAGES = [
   [isRigakuOxford, readRigakuOxford],
 ] as const;
 
+export const isSingleImage = (head: Uint8Array): boolean => SINGLE_IMAGES.some(([recognises]) => recognises(head));
+
 async function openGeom(fileSystem: FileSystem, { geom, poni }: ImageOverrides): Promise<GeomImages | undefined> {
   if (geom === undefined) return undefined;
   if (poni !== undefined) throw new InputError('--geom and --poni both place the detector; give one of them');

@@ -38,7 +38,7 @@ export interface CompletedModel extends RefinementOutcome {
 const BLOBS_TRIED = 6;
 const BLOBS_LISTED = 20;
 /** A pose is refined from this correlation with the density that was made without it, and this share of its atoms in it. */
-const LEAST_UNBIASED = { correlation: 0.6, coverage: 0.7 };
+const LEAST_UNBIASED = { correlation: 0.65, coverage: 0.7 };
 /** It then stays if it has this real-space correlation, and this occupancy. */
 const LEAST_REFINED = { correlation: 0.75, occupancy: 0.2 };
 const LIGAND_CYCLES = 3;
@@ -108,7 +108,7 @@ async function judgeLigand(
   { model, fit, course }: Refined,
   pose: LigandPose,
   blob: number,
-): Promise<LigandFit> {
+): Promise<Omit<LigandFit, 'otherBlobs'>> {
   using crystal = await Crystal.open(runtime, course.data);
   const residue = model.residues.at(-1)!;
   const own = indicesWhere(residue.end, (atom) => atom >= residue.first && !isHydrogen(model.atoms.element[atom]));
@@ -133,21 +133,19 @@ const isPlausible = ({ correlation, coverage }: LigandPose): boolean =>
 /** Any plausible pose comes before any other. */
 const merit = (pose: LigandPose): number => pose.correlation + 2 * Number(isPlausible(pose));
 
-async function bestPose(
+/** The pose of each molecule in each blob, the best first. */
+async function rankedPoses(
   context: AnalysisContext,
   { model, course: { data } }: Refined,
   maps: CellMaps,
   blobs: FoundBlob[],
   molecules: FlexibleMolecule[],
-): Promise<LigandPose | undefined> {
+): Promise<LigandPose[]> {
   const solid = solidSurroundings(model, data);
-  let best: LigandPose | undefined;
+  const poses: LigandPose[] = [];
   for (const blob of blobs.slice(0, BLOBS_TRIED))
-    for (const molecule of molecules) {
-      const pose = await fitIntoBlob(context, molecule, blob, { maps, model, data, solid });
-      if (!best || merit(pose) > merit(best)) best = pose;
-    }
-  return best;
+    for (const molecule of molecules) poses.push(await fitIntoBlob(context, molecule, blob, { maps, model, data, solid }));
+  return poses.sort((a, b) => merit(b) - merit(a));
 }
 
 /** The refinement with a ligand if one is bound, and otherwise as it was. */
@@ -160,11 +158,16 @@ async function tryLigands(
 ): Promise<{ refined: Refined; ligand: LigandFit | null }> {
   if (!molecules.length) return { refined, ligand: null };
   context.progress('fitting the ligand');
-  const pose = await bestPose(context, refined, maps, blobs, molecules);
+  const poses = await rankedPoses(context, refined, maps, blobs, molecules);
+  const pose = poses.at(0);
+  const otherBlobs = poses
+.filter((other) => other !== pose && other.molecule === pose?.molecule && isPlausible(other))
+.map((other) => blobs.indexOf(other.blob)).sort((a, b) => a - b);
   const blob = pose ? blobs.indexOf(pose.blob) : null;
   const unplaced = {
     placed: false,
     blob,
+    otherBlobs,
     unbiasedCorrelation: pose?.correlation ?? null,
     correlation: null,
     residue: null,
@@ -175,7 +178,7 @@ async function tryLigands(
   if (!pose || !isPlausible(pose))
     return { refined, ligand: { name: (pose?.molecule ?? molecules[0]).name, ...unplaced } };
   const withIt = await refineWithLigand(context, refined, pose);
-  const ligand = await judgeLigand(context.runtime, withIt, pose, blob!);
+  const ligand = { ...(await judgeLigand(context.runtime, withIt, pose, blob!)), otherBlobs };
   return ligand.placed ? { refined: withIt, ligand } : { refined, ligand: { ...ligand, residue: null, centre: null } };
 }
 

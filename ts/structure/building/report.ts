@@ -30,6 +30,12 @@ const blobRow = ({ score, volume, peak, centre, nearestAtom }: Blob, n: number):
   nearestAtom ?? '',
 ];
 
+function otherSites({ otherBlobs }: LigandFit): string {
+  if (otherBlobs.length === 0) return '';
+  const numbers = otherBlobs.map((blob) => blob + 1).join(', ');
+  return ` It could also fill ${otherBlobs.length > 1 ? 'blobs' : 'blob'} ${numbers}.`;
+}
+
 function ligandSentence({
   name,
   placed,
@@ -56,7 +62,7 @@ export const findingsSummary = ({ blobs }: Findings): string =>
     : '';
 
 export function findingsVerdict({ blobs, ligand }: Findings): string {
-  if (ligand) return ligandSentence(ligand);
+  if (ligand) return ligandSentence(ligand) + otherSites(ligand);
   if (!blobs.length) return 'No blob of density is unexplained.';
   const [{ volume, nearestAtom }] = blobs;
   const count =
@@ -122,6 +128,7 @@ function blobPicture(
     title: `Blob ${n + 1}`,
     width: side,
     height: side,
+    isSmall: true,
     values,
     range: [1, Math.max(blob.peak, 5)],
     colours: 'grey',
