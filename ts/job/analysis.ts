@@ -54,6 +54,14 @@ export interface JobSize {
   deviceBytes: number;
 }
 
+/** A run whose inputs are still being written. */
+export interface Watching {
+  /** Without those that ask for the wait. The run and its record have these, so that a rerun does not wait. */
+  options: object;
+  /** Ends once the inputs are all there. What it opens is not recorded, and it writes nothing. */
+  follow(context: AnalysisContext): Promise<void>;
+}
+
 /** `run` may be called again on another backend after a fault, so it keeps no state outside itself. */
 export interface Analysis<Options, Result, Prepared = unknown> {
   /** The command, as in "process" or "simulate sweep". Its key in ts/pipelines/analyses.ts, where `verify` finds it. */
@@ -62,6 +70,8 @@ export interface Analysis<Options, Result, Prepared = unknown> {
   readonly options: z.ZodMiniObject;
   /** The defaults that come from this machine. They become options, so that run.json records them and `verify` needs no environment. */
   localDefaults?(options: Options): object | undefined;
+  /** Undefined unless the options ask to wait for the inputs. */
+  watching?(options: Options): Watching | undefined;
   /** For `auto`, before any backend starts: look at file sizes or one header, no more. Without it, a job is small. */
   estimate?(options: Options, files: FileSystem): Promise<JobSize>;
   /** Work that needs no backend, such as reading headers. It is done while the backend starts, and handed to `run`. */

@@ -4,7 +4,14 @@ import type { InputHasher } from '../base/digest.js';
 import { BackendError } from '../base/errors.js';
 import { THIS_ISOBIT } from '../base/version.js';
 import type { Verdict } from '../report/report.js';
-import { type Analysis, type AnalysisContext, type AnalysisOutput, withLocalDefaults } from './analysis.js';
+import {
+  type Analysis,
+  type AnalysisContext,
+  type AnalysisOutput,
+  type JobSize,
+  type Watching,
+  withLocalDefaults,
+} from './analysis.js';
 import { messagesWithoutHome, withoutHome } from './home-folder.js';
 import type { OutputFolder, Writer } from './host.js';
 import { logInputs } from './inputs.js';
@@ -101,6 +108,26 @@ async function attempt<Result>(
   }
 }
 
+/** The size of a job whose inputs are not there yet. A card's start costs it nothing, as it is waiting anyway. */
+const AWAITED_JOB: JobSize = { cpuSeconds: 60, deviceBytes: 1 << 30 };
+
+/** Starts the backend, and keeps it for the run that follows the wait. */
+async function planAndWait(watching: Watching, request: PlanRequest, shared: SharedContext): Promise<Plan> {
+  const planned = await plan(host, { ...request, estimate: async () => AWAITED_JOB, meanwhile() {} });
+  const { runtime, runtimes } = planned;
+  const discard = async (): Promise<void> => {};
+  try {
+    for (const each of runtimes) each.hooks = { signal: shared.signal };
+    const context = { ...shared, onFrames: undefined, runtime, runtimes, write: discard, append: discard };
+    await untilAborted(watching.follow(context), shared.signal);
+  } catch (error) {
+    await closeAll(runtimes);
+    throw error;
+  }
+  request.meanwhile?.();
+  return planned;
+}
+
 /** Every text among the options. Some name inputs that are opened only late in the run. */
 function textsOf(value: unknown): string[] {
   if (typeof value === 'string') return [value];
@@ -139,7 +166,9 @@ export async function runAnalysis<Options, Result>(
   allOptions: NoInfer<Options> & RunOptions,
   inspection: Inspection = {},
 ): Promise<Run<Result>> {
-  const [options, common] = splitOptions(withLocalDefaults(analysis, allOptions), analysis.options);
+  const [given, common] = splitOptions(withLocalDefaults(analysis, allOptions), analysis.options);
+  const watching = analysis.watching?.(given);
+  const options = (watching?.options ?? given) as Options;
   const { backend: choice = 'auto', seed = 0, signal = new AbortController().signal } = common;
   signal.throwIfAborted();
   const started = new Date();
@@ -148,7 +177,8 @@ export async function runAnalysis<Options, Result>(
   const folder = common.out === undefined ? undefined : host.outputFolder(common.out, writer);
   const threads = threadsToStart(common.threads, host.cores());
   const hasher = inspection.hasher ?? host.hasher(threads);
-  const inputs = logInputs(common.fileSystem ?? host.files(), hasher, (path) => folder?.protect(path));
+  const unrecorded = common.fileSystem ?? host.files();
+  const inputs = logInputs(unrecorded, hasher, (path) => folder?.protect(path));
   const warnings = new Set<string>();
   const shared: SharedContext = {
     files: inputs.files,
@@ -200,7 +230,10 @@ export async function runAnalysis<Options, Result>(
   try {
     if (threads < (common.threads ?? 0))
       shared.warn(`${threads} threads are started, not ${common.threads}: this machine has ${host.cores()} cores.`);
-    let planned = await plan(host, request);
+    if (watching) folder?.claim(['result.json', 'report.html']);
+    let planned = await (watching
+      ? planAndWait(watching, request, { ...shared, files: unrecorded })
+      : plan(host, request));
     finished = await tryOn(planned).catch(async (error) => {
       if (!(error instanceof BackendError) || choice !== 'auto' || planned.runtime.backend === 'wasm') throw error;
       return tryOn((planned = await fallBack(host, request, error.message)));

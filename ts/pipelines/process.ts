@@ -3,6 +3,7 @@
 import { InputError } from '../base/errors.js';
 import { openImages } from '../diffraction/images/open.js';
 import type { Sweep } from '../diffraction/images/sweep.js';
+import { watchFrames } from '../diffraction/live/follow.js';
 import { mergingNames } from '../diffraction/merging/options.js';
 import { estimateSweeps, integrateImages } from '../diffraction/process/process.js';
 import type { Analysis } from '../job/analysis.js';
@@ -30,6 +31,11 @@ export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], 
   ],
   options: PROCESS_COMMAND,
   localDefaults: ({ model, monlib = defaultLibrary() }) => (model === undefined ? undefined : { monlib }),
+  watching: (given) =>
+    watchFrames(given, (options) => async (context, sweeps) => {
+      using integrated = await integrateImages(options, context, sweeps);
+      return (await integrated.merge()).result;
+    }),
   async estimate(options, files) {
     const size = await estimateSweeps(options, files);
     if (options.model === undefined) return size;

@@ -56,6 +56,8 @@ export interface ImageFile {
   /** Each frame's start angle and dose, in a file of several frames that lists them. */
   starts?: ArrayLike<number>;
   doses?: ArrayLike<number>;
+  /** Whether the file says how many frames were planned, and has them all. */
+  isAsPlanned?: boolean;
   mask?: Uint8Array;
   warnings?: string[];
 }

@@ -118,6 +118,7 @@ function sweepOf(
     scan: { start: group.start + (first - 1) * group.step, step: group.step, frames: frames.length },
     frames,
     missing,
+    isAsPlanned: group.file.isAsPlanned,
     flux: relativeFlux(group.doses.slice(first - 1, last)),
     mask: unite(unite(group.file.mask, mask), seamMask(geometry.detector)),
     warnings: warnings.map((warning) => `${name}: ${warning}`),

@@ -42,6 +42,8 @@ export interface Sweep extends SweepGeometry {
   /** One per frame of the scan. A missing frame is undefined, and reads as all masked. */
   frames: readonly (Frame | undefined)[];
   missing: readonly number[];
+  /** Whether its file says how many frames were planned, and has them all. */
+  isAsPlanned?: boolean;
   /** Each frame's dose relative to the mean; all 1 where the headers do not say. */
   flux: Float64Array;
   format: PixelFormat;

@@ -29,6 +29,11 @@ export const CRYSTAL_FLAGS = {
     'integrate only the best-recorded n reflections of a frame (default: one to 16 pixels)',
   ),
 };
+export const WATCH_FLAGS = {
+  watch: onSwitch('follow the frames while the detector writes them, and report on what has come'),
+  silence: option('seconds', between(0, 1e6), 'stop watching once no file has changed for this long (default: 60)'),
+};
+export type WatchOptions = OptionsOf<typeof WATCH_FLAGS>;
 export type CrystalOptions = OptionsOf<typeof CRYSTAL_FLAGS>;
 
 /** What `process` takes without a model. */
@@ -46,6 +51,7 @@ export const SWEEP_GROUPS = {
     allSpots: onSwitch('search every frame of a long sweep for spots, not a fifth of them'),
   },
   'Scaling and merging:': { ...MERGING_FLAGS, ...PARTIAL_FLAGS },
+  'While collecting:': WATCH_FLAGS,
 };
 export const SWEEPS_COMMAND = commandOptions('rotation images to a merged MTZ file', IMAGES, SWEEP_GROUPS);
 export type SweepOptions = OptionsOf<typeof SWEEPS_COMMAND.shape>;
@@ -68,6 +74,7 @@ export const STILLS_COMMAND = commandOptions(
     },
     'Spot finding:': SPOT_FLAGS,
     'Scaling and merging:': MERGING_FLAGS,
+    'While collecting:': WATCH_FLAGS,
   },
 );
 export type StillsOptions = OptionsOf<typeof STILLS_COMMAND.shape>;

@@ -1,14 +1,14 @@
 // `isobit stills`: serial stills of a known cell to merged intensities.
 import { AnalysisError, InputError } from '../../base/errors.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
-import { type Centring, type UnitCell, basisOfCell, cellOfBasis } from '../../crystal/unit-cell.js';
+import { basisOfCell, cellOfBasis, type Centring, type UnitCell } from '../../crystal/unit-cell.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
 import type { RunOptions } from '../../job/options.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
 import { divide, perGroup } from '../../job/units.js';
 import { keepingWarnings } from '../../job/warnings.js';
 import { median, range } from '../../numeric/linalg.js';
-import { type Mat3, inverse, matrixOf, multiply } from '../../numeric/vec3.js';
+import { inverse, type Mat3, matrixOf, multiply } from '../../numeric/vec3.js';
 import { pageOf } from '../../report/lazy-page.js';
 import type { Picture } from '../../report/report.js';
 import type { ViewedSweep } from '../frame-views.js';
@@ -16,16 +16,15 @@ import { scanIfAsked } from '../images/commands/common.js';
 import { estimateImages, openImages } from '../images/open.js';
 import type { Sweep } from '../images/sweep.js';
 import { primitiveBasis } from '../indexing/known-cell.js';
+import { watchFrames } from '../live/follow.js';
 import { checkIntegratedOptions } from '../merging/merge-integrated.js';
 import { mergingNames } from '../merging/options.js';
 import { STILLS_COMMAND, type StillsOptions } from '../process/options.js';
-
 import { predictedPicture } from '../process/report.js';
-import type { StillsFindings } from '../result-schemas.js';
-import type { StillsResult } from '../result-schemas.js';
-import { type MeasuredBlock, StillRun, blockCount } from './blocks.js';
+import type { StillsFindings, StillsResult } from '../result-schemas.js';
+import { blockCount, type MeasuredBlock, StillRun } from './blocks.js';
 import { MIN_SPOTS } from './index-stills.js';
-import { type StillReflections, predictStills } from './integrate-stills.js';
+import { predictStills, type StillReflections } from './integrate-stills.js';
 import { mergeAll } from './merge.js';
 import { stillsSection, stillsSummary } from './report.js';
 import { stillsVerdict } from './verdict.js';
@@ -161,6 +160,8 @@ export const stillsAnalysis: Analysis<StillsOptions, StillsResult, Sweep[]> = {
   name: 'stills',
   outputs: mergingNames,
   options: STILLS_COMMAND,
+  watching: (given) =>
+    watchFrames(given, (options) => async (context, sweeps) => (await run(options, context, sweeps)).result),
   async estimate(options, files) {
     const { pixels, deviceBytes } = await estimateImages(files, options);
     return { cpuSeconds: 0.3 + 2e-8 * pixels, deviceBytes: 3 * deviceBytes };

@@ -93,7 +93,10 @@ function describeBlob(maps: CellMaps, model: Model, solid: Surroundings, points:
 
 /** In σ of 2mFo − DFc. */
 function highestWater({ best }: CellMaps, { atoms, residues }: Model): number {
-  const light = indicesWhere(atoms.count, (atom) => /^[NO]$/.test(atoms.element[atom]) && !isWater(residues[atoms.residue[atom]]));
+  const light = indicesWhere(
+    atoms.count,
+    (atom) => /^[NO]$/.test(atoms.element[atom]) && !isWater(residues[atoms.residue[atom]]),
+  );
   const heights = thinned(light, 500).map((atom) => best.at(positionOf(atoms, atom)));
   return heights.length > 0 ? HEAVIER_THAN_WATER * quantile(heights, BEST_ORDERED) : Infinity;
 }

@@ -144,7 +144,8 @@ async function rankedPoses(
   const solid = solidSurroundings(model, data);
   const poses: LigandPose[] = [];
   for (const blob of blobs.slice(0, BLOBS_TRIED))
-    for (const molecule of molecules) poses.push(await fitIntoBlob(context, molecule, blob, { maps, model, data, solid }));
+    for (const molecule of molecules)
+      poses.push(await fitIntoBlob(context, molecule, blob, { maps, model, data, solid }));
   return poses.sort((a, b) => merit(b) - merit(a));
 }
 
@@ -161,8 +162,9 @@ async function tryLigands(
   const poses = await rankedPoses(context, refined, maps, blobs, molecules);
   const pose = poses.at(0);
   const otherBlobs = poses
-.filter((other) => other !== pose && other.molecule === pose?.molecule && isPlausible(other))
-.map((other) => blobs.indexOf(other.blob)).sort((a, b) => a - b);
+    .filter((other) => other !== pose && other.molecule === pose?.molecule && isPlausible(other))
+    .map((other) => blobs.indexOf(other.blob))
+    .sort((a, b) => a - b);
   const blob = pose ? blobs.indexOf(pose.blob) : null;
   const unplaced = {
     placed: false,

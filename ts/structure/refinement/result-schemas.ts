@@ -154,7 +154,9 @@ export const LigandFit = z.object({
   name: z.string(),
   placed: z.boolean().describe('Whether it is bound, and so in the model.'),
   blob: z.number().nullable().describe('The place in `blobs`, from 0, of the one that takes it best.'),
-  otherBlobs: z.array(z.number()).describe('The further blobs, from 0, that pass the tests before refinement. They are left empty.'),
+  otherBlobs: z
+    .array(z.number())
+    .describe('The further blobs, from 0, that pass the tests before refinement. They are left empty.'),
   unbiasedCorrelation: z.number().nullable().describe('Of its best pose with the maps that were made without it.'),
   correlation: z
     .number()

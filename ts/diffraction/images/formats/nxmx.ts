@@ -2,11 +2,11 @@
 import { InputError } from '../../../base/errors.js';
 import type { ByteSource, FileSystem } from '../../../base/source.js';
 import { Hdf5Object } from '../../../io/hdf5/object.js';
-import { type ImageFile, type ImageHeader, MAX_FRAMES, panelsRefusal } from '../header.js';
+import { type ImageFile, type ImageHeader, MAX_FRAMES, panelsRefusal, positive } from '../header.js';
 import { unite } from '../masks.js';
 import { framesOf, readLayers, readStack, type Stack } from './hdf5-frames.js';
 import { sameType } from './hdf5-planes.js';
-import { childOfClass, childrenOfClass, settingAt, textOf, type Varying } from './nexus.js';
+import { childOfClass, childrenOfClass, numbersOf, settingAt, textOf, type Varying } from './nexus.js';
 import { readBeam, readDoses } from './nxmx-beam.js';
 import { readDetector, readPanels } from './nxmx-detector.js';
 import { readGoniometer } from './nxmx-goniometer.js';
@@ -113,6 +113,13 @@ function trimAborted(stack: Stack, planned: number, absent: string[], warnings: 
   warnings.push(`${cause}: using the ${existing} frames that exist${isShort ? `, of ${expected} planned` : ''}`);
 }
 
+/** DECTRIS's file writers state it. A list of angles does not, as it may grow with the frames. */
+async function plannedFrames(detector: Hdf5Object | undefined): Promise<number | undefined> {
+  const [images] = await numbersOf(await detector?.get('detectorSpecific/nimages'));
+  const [triggers = 1] = await numbersOf(await detector?.get('detectorSpecific/ntrigger'));
+  return positive(images * triggers);
+}
+
 /** The frames at which some part of the geometry has moved, and after them the count of all. */
 function boundariesOf(name: string, parts: readonly Varying[], frames: number): number[] {
   const tracks = parts.flatMap((part) => part.tracks).filter(({ settings }) => settings.length > 1);
@@ -153,6 +160,7 @@ async function readEntry(root: Hdf5Object, entry: Hdf5Object, isAlone: boolean):
   const goniometer = await readGoniometer(sample, warnings);
   const { starts = [] } = goniometer;
   trimAborted(stack, starts.length, absentFiles, warnings);
+  const isAsPlanned = absentFiles.length === 0 && stack.planes.length === (await plannedFrames(detector));
 
   const module = modules.length === 1 ? await readModule(modules[0], stack, warnings) : undefined;
   if (stack.channels > 1) warnings.push(`each frame has ${stack.channels} channels, of which the first is read`);
@@ -183,6 +191,7 @@ async function readEntry(root: Hdf5Object, entry: Hdf5Object, isAlone: boolean):
       frames: frames.slice(first, end),
       starts: starts.length > 1 ? starts.slice(first, end) : undefined,
       doses: doses?.slice(first, end),
+      isAsPlanned,
       mask,
       warnings,
     };
