@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { AnalysisError, InputError, processImages, processStills } from '#dist/index.js';
+import { AnalysisError, InputError, processImages } from '#dist/index.js';
 import { dataPath, describeWithData, readReference, readTable } from '../support/data';
 import { rowsOf } from '../support/mtz-rows';
 import { useRuntime } from '../support/runtime';
@@ -93,29 +93,6 @@ describe('process', () => {
   });
 });
 
-describe('stills', () => {
-  test('indexes and merges simulated crystals, and refuses a wrong cell', async () => {
-    const { truth, files, intensities } = await simulated(backend.runtime, {
-      frames: 60,
-      oscillation: 0,
-      size: [300, 300],
-      photons: 5000,
-      mosaicity: 0.2,
-      beamError: [1.5, -1],
-    });
-    const options = { images: ['images'], fileSystem: files, spaceGroup: 'P43212' };
-    const run = await processStills({ ...options, cell: [58.4, 58.4, 41.1, 90, 90, 90] });
-    expect(run.result.indexed).toBe(60);
-    closeCell(run.result.cell, truth.cell, 0.003);
-    run.result.runs[0].beamCentre.forEach((value, i) => expect(value).toBeCloseTo(truth.beamCentre[i], 1));
-    expect(run.result.runs[0].mosaicity).toBeCloseTo(0.2, 1.3);
-    expect((await againstTruth(run, intensities)).cc).toBeGreaterThan(0.9);
-    await expect(
-      processStills({ ...options, frameRange: [1, 12], cell: [58.1, 58.1, 52, 90, 90, 90] }),
-    ).rejects.toThrow(/no still is indexed/);
-  });
-});
-
 describeWithData('public sweeps, with no options', () => {
   const process = (name, options = {}) =>
     processImages({ images: [dataPath('diffraction', name, 'images')], backend: 'wasm', threads: 2, ...options });
@@ -185,15 +162,5 @@ describeWithData('public sweeps, with no options', () => {
       'screw axis: l = 4n',
     ]);
     expect(result.symmetry.possible).toContain('P 43 21 2');
-  });
-
-  test('both thaumatin stills are indexed', async () => {
-    const { result, failure } = await processStills({
-      images: [dataPath('diffraction/stills_thaumatin/images')],
-      cell: [57.8, 57.8, 150, 90, 90, 90],
-    });
-    expect(failure).toBeUndefined();
-    expect(result.frames).toHaveLength(2);
-    for (const { spots, indexed } of result.frames) expect(indexed / spots).toBeGreaterThan(0.6);
   });
 });

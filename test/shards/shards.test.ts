@@ -68,8 +68,8 @@ const JOBS = {
           .filter(([name]) => name.endsWith('.cbf'))
           .map(([, content]) => content);
       const [hits, [blank]] = [await stills({ frames: 24, photons: 5000 }), await stills({ frames: 1, photons: 1 })];
-      // Eight hits at the start of each block.
-      const frameAt = (i) => (i % 256 < 8 ? hits[8 * (i >> 8) + (i % 256)] : blank);
+      // The first block has enough hits to learn from, and each of the others has four.
+      const frameAt = (i) => (i < 16 ? hits[i] : i >= 256 && i % 256 < 4 ? hits[12 + 4 * (i >> 8) + (i % 256)] : blank);
       return Array.from({ length: 520 }, (_, i) => [`images/still_${1001 + i}.cbf`, frameAt(i)]);
     },
     { images: ['images'], cell: [58.1, 58.1, 41.3, 90, 90, 90], spaceGroup: 'P43212' },

@@ -12,7 +12,7 @@ const D_MIN = 2.1;
 const WILSON_B = 30;
 
 /** Marsaglia's xorshift, with normal deviates by Box and Muller. */
-function generator(seed) {
+export function generator(seed) {
   let state = Math.imul(seed + 1, 0x9e3779b9);
   const uniform = () => {
     state ^= state << 13;
@@ -31,7 +31,7 @@ function generator(seed) {
 }
 
 /** A vector turned about x, then y, then z, by angles in radians. */
-function turned([x, y, z], [aboutX, aboutY, aboutZ]) {
+export function turned([x, y, z], [aboutX, aboutY, aboutZ]) {
   [y, z] = [y * Math.cos(aboutX) - z * Math.sin(aboutX), y * Math.sin(aboutX) + z * Math.cos(aboutX)];
   [z, x] = [z * Math.cos(aboutY) - x * Math.sin(aboutY), z * Math.sin(aboutY) + x * Math.cos(aboutY)];
   return [x * Math.cos(aboutZ) - y * Math.sin(aboutZ), x * Math.sin(aboutZ) + y * Math.cos(aboutZ), z];
@@ -67,7 +67,7 @@ function diffraction(x, y, z, side) {
   return { angle, ray: [x, across, alongBeam - 1] };
 }
 
-function smvFile(pixels, fields) {
+export function smvFile(pixels, fields) {
   const lines = Object.entries({ HEADER_BYTES: 512, SIZE1: SIDE, SIZE2: SIDE, TYPE: 'unsigned_short', ...fields });
   const bytes = new Uint8Array(512 + pixels.byteLength).fill(32);
   bytes.set(new TextEncoder().encode(`{\n${lines.map(([key, value]) => `${key}=${value};\n`).join('')}}`));

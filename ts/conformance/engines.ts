@@ -14,6 +14,7 @@ import { refinementEngines } from './cases/refinement.js';
 import { restraintEngines } from './cases/restraints.js';
 import { ringEngines } from './cases/rings.js';
 import { simulationEngines } from './cases/simulation.js';
+import { stillEngines } from './cases/stills.js';
 import { structureEngines } from './cases/structure.js';
 import { tableEngines } from './cases/tables.js';
 import type { TestedEngine } from './run-cases.js';
@@ -25,6 +26,7 @@ export const ENGINE_AREAS: Readonly<Record<string, readonly TestedEngine[]>> = {
   images: [...imageEngines, ...ringEngines],
   processing: [...indexingEngines, ...integrationEngines, ...simulationEngines],
   merging: mergingEngines,
+  stills: stillEngines,
   cubes: cubeEngines,
   neutrons: neutronEngines,
   refinement: [...restraintEngines, ...refinementEngines, ...buildingEngines],

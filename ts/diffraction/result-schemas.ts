@@ -1,50 +1,10 @@
-// What result.json holds for `process` without a model, `stills` and `simulate sweep`.
+// What result.json holds for `process` without a model and `simulate sweep`.
 // Analyses import only the types, so no run loads the schemas.
 import * as z from 'zod';
 import { unitCell } from '../crystal/result-schemas.js';
 import { matrix, vector } from '../job/result-schemas.js';
 import { BeamCentre } from './images/result-schemas.js';
 import { MergingResult } from './merging/result-schemas.js';
-
-export const StillResult = z.object({
-  spots: z.number().describe('Counts of spots.'),
-  indexed: z.number(),
-  cell: unitCell.nullable().describe('Null if the frame is not indexed.'),
-  basis: matrix.nullable().describe('The rows are a, b and c in the laboratory, in ångströms.'),
-});
-export type StillResult = z.infer<typeof StillResult>;
-
-export const StillsFindings = z.object({
-  spots: z.number(),
-  hits: z.number().describe('Counts of frames: those with enough spots to try, and those indexed.'),
-  indexed: z.number(),
-  frames: z.array(StillResult),
-  runs: z
-    .array(
-      z.object({
-        beamCentre: z.tuple([z.number(), z.number()]).nullable(),
-        mosaicity: z.number(),
-        pointRadius: z.number(),
-      }),
-    )
-    .describe(
-      "For each run of frames with one geometry: the refined beam centre, and the rocking curve's widths in degrees and 1/Å.",
-    ),
-});
-export type StillsFindings = z.infer<typeof StillsFindings>;
-
-export const StillsResult = z.object({
-  ...MergingResult.omit({ frames: true }).shape,
-  ambiguity: z
-    .object({
-      ways: z.array(z.object({ reindex: z.string(), stills: z.number() })),
-      cc: z.number(),
-      nextCc: z.number(),
-    })
-    .nullable(),
-  ...StillsFindings.shape,
-});
-export type StillsResult = z.infer<typeof StillsResult>;
 
 export const LatticeTrial = z.object({
   symbol: z.string(),

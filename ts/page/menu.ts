@@ -7,7 +7,7 @@ import { make } from './elements.js';
 const MENU: Record<string, Record<string, string>> = {
   'Diffraction frames': {
     process: 'spaceGroup cell dMin beamCentre model',
-    stills: 'spaceGroup dMin beamCentre',
+    stills: 'cell spaceGroup dMin beamCentre',
     merge: 'spaceGroup dMin reference',
     spots: 'sigmaStrong minPixels mask',
     azint: 'poni unit bins mask',

@@ -4,7 +4,8 @@ import * as z from 'zod';
 import { SimulatedCube, SourcesResult } from '../cubes/result-schemas.js';
 import { AzintResult, SpotsResult } from '../diffraction/images/result-schemas.js';
 import { MergingResult } from '../diffraction/merging/result-schemas.js';
-import { SimulatedSweep, StillsResult, SweepsResult } from '../diffraction/result-schemas.js';
+import { SimulatedSweep, SweepsResult } from '../diffraction/result-schemas.js';
+import { StillsResult } from '../diffraction/stills/result-schemas.js';
 import {
   CurveResult,
   FitResult,

@@ -12,18 +12,16 @@ namespace {
 struct Excited {
   Instrument instrument;
   Rocking rocking;
-  // A relative error in the wavelength or the cell's size, which moves the middle of the window outwards.
-  f64 radialScale;
 
   // The distance outside the sphere, in standard deviations.
   ISOBIT_HD f64 excitation(Vec3 p) const {
     const f64 p2 = dot(p, p);
-    return ((1 - radialScale) * p2 / 2 + dot(instrument.s0, p)) /
+    return (p2 / 2 + dot(instrument.s0, p)) /
            (norm(instrument.s0) * std::sqrt(square(rocking.spread) * p2 + square(rocking.radius)));
   }
 
   ISOBIT_HD bool operator()(i32, Vec3 p) const {
-    const f64 p2 = dot(p, p), gap = (1 - radialScale) * p2 / 2 + dot(instrument.s0, p);
+    const f64 p2 = dot(p, p), gap = p2 / 2 + dot(instrument.s0, p);
     if (!(square(gap) <= square(rocking.reach) * dot(instrument.s0, instrument.s0) *
                              (square(rocking.spread) * p2 + square(rocking.radius))))
       return false;
@@ -32,10 +30,11 @@ struct Excited {
 };
 
 // `partiality` is the rocking curve's height over its peak. The correction holds the curve's width, which takes the
-// place of the Lorentz factor, relative to that at 1 Å.
+// place of the Lorentz factor, relative to that at 1 Å. `efficiency` is the share that polarisation and the sensor
+// leave.
 void predictStills(const calls::PredictionStills& call) {
   const HeldDetector held(call.model);
-  const Excited excited{Instrument(held), Rocking(call), call.radialScale};
+  const Excited excited{Instrument(held), Rocking(call)};
   const auto frames = call.frames();
   const auto orientations = call.orientations(i64(9) * frames.size);
   Vec3 longest{0, 0, 0};
@@ -49,7 +48,7 @@ void predictStills(const calls::PredictionStills& call) {
   const Vec3 s0 = excited.instrument.s0;
   const Rocking& rocking = excited.rocking;
   const f64 widest = std::sqrt(square(rocking.spread * rows.radius) + square(rocking.radius));
-  const EwaldShell shell{s0, 1 - excited.radialScale, rocking.reach * norm(s0) * widest};
+  const EwaldShell shell{s0, 1, rocking.reach * norm(s0) * widest};
   const PointList list = latticePoints(rows, orientations, shell, excited);
   const Span<const LatticePoint> points = list.points.span();
   const Span<const i32> starts = list.rowStarts.span();
@@ -60,6 +59,10 @@ void predictStills(const calls::PredictionStills& call) {
   const auto position = call.makePosition(3 * count), centre = call.makeCentre(2 * count);
   const auto zeta = call.makeZeta(count), d = call.makeD(count), correction = call.makeCorrection(count);
   const auto partiality = call.makePartiality(count), lag = call.makeLag(count);
+  const auto efficiency = call.makeEfficiency(count);
+  const auto firstRows = call.makeFirstRows(i64(frames.size) + 1);
+  parallelFor(
+      firstRows.size, ISOBIT_KERNEL(Index n) { firstRows[n] = starts[n * rows.count()]; });
   parallelFor(
       points.size,
       ISOBIT_KERNEL(Index i) {
@@ -78,7 +81,9 @@ void predictStills(const calls::PredictionStills& call) {
         zeta[i] = 1;
         d[i] = f32(1 / norm(p));
         const f64 width = norm(p) * excited.rocking.sigma(norm(p)) / excited.rocking.sigma(1);
-        correction[i] = f32(width / (instrument.polarisation(direction) * panel.efficiency(direction)));
+        const f64 recorded = instrument.polarisation(direction) * panel.efficiency(direction);
+        efficiency[i] = f32(recorded);
+        correction[i] = f32(width / recorded);
         lag[i] = f32(excited.excitation(p));
         partiality[i] = math::expf(-square(lag[i]) / 2);
       },

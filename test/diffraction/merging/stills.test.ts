@@ -1,105 +1,138 @@
 import { describe, expect, test } from 'vitest';
 import { findSpaceGroup } from '#dist/crystal/space-group.js';
+import { basisOfCell } from '#dist/crystal/unit-cell.js';
 import { mergeStills } from '#dist/diffraction/merging/stills/merge-stills.js';
-import { makeObservations, stream } from '../../support/observations.js';
+import { IDENTITY, apply, inverse, multiply, rotation, unit } from '#dist/numeric/vec3.js';
+import { stream } from '../../support/observations.js';
 import { useRuntime } from '../../support/runtime.js';
 import { testContext } from '../../support/simulated.js';
 import { correlation, mean, mtzRows } from './support.js';
 
 const backend = useRuntime();
-const cell = [36, 36, 44, 90, 90, 120];
+const cell = [30, 30, 36, 90, 90, 120];
+const D_MIN = 2.6;
+const WAYS = [IDENTITY, [-1, 0, 0, 0, -1, 0, 0, 0, 1], [0, 1, 0, 1, 0, 0, 0, 0, -1], [0, -1, 0, -1, 0, 0, 0, 0, -1]];
 
-/** Crystals of P31, each with its own scale, B, rocking width and offset, in any of the four ways to index it. */
-async function stillsOf(count, { factor = () => 1, isTwinned = false } = {}) {
-  const { hkl, truth, x, y, d } = await makeObservations({ spaceGroup: 'P31', cell, frames: 180, dMin: 2.6 });
+const keyOf = ([h, k, l]) =>
+  Math.max(
+    ...[
+      [h, k],
+      [k, -h - k],
+      [-h - k, h],
+    ].map(([u, v]) => Math.abs((u * 100 + v) * 100 + l)),
+  );
+
+/** A peak with shoulders of another shape than isobit's halo has. */
+const peakOnShoulders = (lag) => Math.exp(-(lag ** 2) / 2) + 0.06 * Math.exp(-Math.abs(lag) / 4);
+
+/**
+ * Crystals of P3, each with its own scale, B, rocking width and error of orientation, in any of the four ways to index it.
+ * The first guess of the width is three times too large.
+ */
+function stillsOf(count, { factor = () => 1, isTwinned = false } = {}) {
   const { uniform, normal } = stream(5);
-  const ways = [
-    ([h, k, l]) => [h, k, l],
-    ([h, k, l]) => [-h, -k, l],
-    ([h, k, l]) => [k, h, -l],
-    ([h, k, l]) => [-k, -h, -l],
-  ];
-  const crystals = Array.from({ length: count }, () => ({
-    scale: Math.exp(0.8 * normal()),
-    b: 8 * normal(),
-    width: Math.exp(0.15 * normal()),
-    offset: 0.2 * normal(),
-  }));
-  const indexAt = (row) => hkl.subarray(3 * row, 3 * row + 3);
-  const known = new Map(Array.from(truth, (value, row) => [indexAt(row).join(), value]));
-  const columns = { hkl: [], intensity: [], sigma: [], lag: [], position: [], first: [0] };
-  crystals.forEach(({ scale, b, width, offset }, still) => {
-    const way = ways[Math.floor(4 * uniform())];
-    for (let n = 0; n < 250; n++) {
-      const [row, lag] = [Math.floor(uniform() * truth.length), 5 * uniform() - 2.5];
-      const own = isTwinned
-        ? mean(ways.map((other) => known.get(other(indexAt(row)).join()) ?? truth[row]))
-        : truth[row];
+  const reciprocal = inverse(basisOfCell(cell));
+  const steps = Array.from({ length: 29 }, (_, i) => i - 14);
+  const points = steps
+    .flatMap((h) => steps.flatMap((k) => steps.map((l) => [h, k, l])))
+    .map((index) => ({ index, squared: Math.hypot(...apply(reciprocal, index)) ** 2 }))
+    .filter(({ squared }) => squared > 0 && squared < D_MIN ** -2);
+  const truth = new Map(
+    points.map(({ index, squared }) => [keyOf(index), -3000 * Math.log(uniform()) * Math.exp(-8 * squared)]),
+  );
+  const turn = (angle) => rotation(unit([normal(), normal(), normal()]), angle);
+  const columns = { hkl: [], intensity: [], sigma: [], first: [0] };
+  const position = [];
+  const truths = [];
+  const crystals = Array.from({ length: count }, (_, still) => {
+    const [scale, b, spread] = [Math.exp(0.8 * normal()), 8 * normal(), 0.004 * Math.exp(0.2 * normal())];
+    const orientation = multiply(multiply(turn(6 * uniform()), turn(6 * uniform())), reciprocal);
+    const way = WAYS[Math.floor(4 * uniform())];
+    for (const { index, squared } of points) {
+      const [x, y, z] = apply(orientation, index);
+      const [gap, width] = [squared / 2 - z, Math.sqrt(2e-4 ** 2 + spread ** 2 * squared)];
+      if (Math.abs(gap) > 0.03 * Math.sqrt(squared)) continue;
+      const whole = mean((isTwinned ? WAYS : [IDENTITY]).map((other) => truth.get(keyOf(apply(other, index)))));
       const counts =
-        own *
-        factor(normal) *
-        scale *
-        Math.exp(-b / (2 * d[row] ** 2) - ((lag + offset + 0.05 * normal()) / width) ** 2 / 2);
-      columns.hkl.push(...way(indexAt(row)));
+        (whole * factor(normal) * scale * Math.exp((-b * squared) / 2) * peakOnShoulders(gap / width) * 0.001) / width;
+      columns.hkl.push(...apply(way, index));
       columns.intensity.push(counts + Math.sqrt(counts + 50) * normal());
       columns.sigma.push(Math.sqrt(counts + 50));
-      columns.lag.push(lag);
-      columns.position.push(x[row], y[row], still + 0.5);
+      position.push(500 + 1000 * x, 500 + 1000 * y, still + 0.5);
     }
-    columns.first.push(columns.lag.length);
+    columns.first.push(columns.sigma.length);
+    truths.push({ scale, b, spread });
+    return { orientation: multiply(turn(0.002), multiply(orientation, way)), wavelength: 1 };
   });
-  const table = Object.fromEntries(
-    Object.entries(columns).map(([name, list]) => [
-      name,
-      (['hkl', 'first'].includes(name) ? Int32Array : Float32Array).from(list),
-    ]),
-  );
-  return { table, crystals, cell, wavelength: 1, truth: known, ways };
+  const typed = (name) => (['hkl', 'first'].includes(name) ? Int32Array : Float32Array).from(columns[name]);
+  const stills = {
+    table: Object.fromEntries(Object.keys(columns).map((name) => [name, typed(name)])),
+    position: Float32Array.from(position),
+    crystals,
+    batches: crystals.map((_, still) => still + 1),
+    batchCount: count,
+    rocking: { radius: 3e-4, spread: 0.012 },
+    dMin: D_MIN,
+    toGiven: IDENTITY,
+  };
+  return { stills, truths, intensityOf: (index) => truth.get(keyOf(index)) };
 }
 
 describe('stills', () => {
-  test.each(['P31', undefined])('are indexed alike and scaled one by one, with the group %s', async (name) => {
-    const stills = await stillsOf(80);
+  test.each(['P3', undefined])('are indexed alike and post-refined one by one, with the group %s', async (name) => {
+    const { stills, truths, intensityOf } = stillsOf(80);
     const group = name && (await findSpaceGroup(name));
-    const { result, files } = await mergeStills(testContext(backend.runtime), { ...stills, group }, {});
+    const { result, files, crystals } = await mergeStills(testContext(backend.runtime), { ...stills, group }, {});
     expect(await backend.runtime.arraysHeld()).toBe(0);
-    expect([result.spaceGroup, result.ambiguity.ways.length]).toEqual(['P 31', 4]);
-    const rows = await mtzRows(files['merged.mtz']);
-    const agreements = stills.ways.map((way) => {
-      const pairs = rows
-        .map(({ H, K, L, IMEAN }) => [IMEAN, stills.truth.get(way([H, K, L]).join())])
-        .filter(([, known]) => known !== undefined);
-      return correlation(...[0, 1].map((i) => pairs.map((pair) => pair[i])));
-    });
-    expect(Math.max(...agreements)).toBeGreaterThan(0.997);
-    expect(
+    expect([result.spaceGroup, result.ambiguity.ways.length]).toEqual(['P 3', 4]);
+
+    const merged = await mtzRows(files['merged.mtz']);
+    const truthsOf = (rows, way) => rows.map(({ H, K, L }) => intensityOf(apply(way, [H, K, L])));
+    const agreements = WAYS.map((way) =>
       correlation(
-        result.frames.map(({ b }) => b),
-        stills.crystals.map(({ b }) => b),
+        merged.map(({ IMEAN }) => IMEAN),
+        truthsOf(merged, way),
       ),
-    ).toBeGreaterThan(0.99);
-    expect(
-      correlation(
-        result.frames.map(({ scale }) => Math.log(scale)),
-        stills.crystals.map(({ scale }) => Math.log(scale)),
-      ),
-    ).toBeGreaterThan(0.97);
+    );
+    expect(Math.max(...agreements)).toBeGreaterThan(0.99);
+    const agreementOf = (key) => correlation(...[crystals, truths].map((list) => list.map((crystal) => crystal[key])));
+    expect(agreementOf('b')).toBeGreaterThan(0.95);
+    expect(agreementOf('scale')).toBeGreaterThan(0.97);
+    expect(agreementOf('spread')).toBeGreaterThan(0.85);
+    expect(result.partiality.mosaicity).toBeCloseTo((0.004 * 180) / Math.PI, 1.4);
+
+    // Against the truth, a whole intensity does not depend on the share of it that was recorded.
+    const rows = await mtzRows(files['unmerged.mtz']);
+    const way = WAYS[agreements.indexOf(Math.max(...agreements))];
+    const ratioOf = (some) => mean(some.map(({ I }) => I)) / mean(truthsOf(some, way));
+    for (const [low, high] of [
+      [0, 0.03],
+      [0.03, 0.1],
+      [0.1, 0.3],
+      [0.3, 0.7],
+      [0.7, 2],
+    ]) {
+      const some = rows.filter(({ FRACTIONCALC }) => FRACTIONCALC >= low && FRACTIONCALC < high);
+      expect(Math.abs(ratioOf(some) / ratioOf(rows) - 1)).toBeLessThan(0.12);
+    }
   });
 
   test.each([
-    ['whose partialities are wrong', { factor: (normal) => Math.exp(0.95 * normal()) }, /agree poorly/],
+    [
+      'whose intensities are largely random',
+      { factor: (normal) => Math.exp(1.1 * normal()) },
+      /agree poorly|do not agree/,
+    ],
     ['that fit every way of indexing as a twin does', { isTwinned: true }, /merge like a twin/],
-  ])('%s fail, although their half sets correlate', async (_, settings, reason) => {
-    const stills = { ...(await stillsOf(120, settings)), group: await findSpaceGroup('P31') };
-    const { result, failure } = await mergeStills(testContext(backend.runtime), stills, {});
-    expect(result.shells[0].ccHalf).toBeGreaterThan(0.7);
-    expect(failure).toMatch(reason);
+  ])('%s fail', async (_, settings, reason) => {
+    const stills = { ...stillsOf(60, settings).stills, group: await findSpaceGroup('P3') };
+    expect((await mergeStills(testContext(backend.runtime), stills, {})).failure).toMatch(reason);
   });
 
   test('that are too few give unmerged intensities and a warning', async () => {
     const context = testContext(backend.runtime);
-    const { result, files } = await mergeStills(context, await stillsOf(2), {});
-    expect([result.lattice, result.overall.observations, Object.keys(files)]).toEqual(['hP', 500, ['unmerged.mtz']]);
+    const { result, files } = await mergeStills(context, stillsOf(2).stills, {});
+    expect([result.lattice, result.partiality, Object.keys(files)]).toEqual(['hP', null, ['unmerged.mtz']]);
     expect(context.warnings.join()).toContain('too few to scale');
   });
 });

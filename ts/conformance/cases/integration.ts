@@ -123,7 +123,7 @@ export const integrationEngines = [
   withCases(declared.predictRotationEngine, rotationCases),
   withCases(declared.predictStillsEngine, () =>
     rotationCases().map(({ params, inputs: { knots } }, n) => ({
-      params: { ...params, radialScale: 0.001 },
+      params,
       inputs: {
         orientations: n > 0 ? knots : knots.slice(0, 0),
         frames: Int32Array.from({ length: n > 0 ? knots.length / 9 : 0 }, (_, i) => i),

@@ -7,15 +7,12 @@ import {
   MERGED_WIDTH,
   OBSERVATION_WORDS,
   PIXEL_SIDE,
-  STILL_TERMS,
   type IndexParams,
   type ModelParams,
   type MtzRowParams,
   type PARTIALS,
   type SCALED_RUNS,
   type SelectionParams,
-  type STILLS,
-  type StillParams,
   type TABLE,
 } from '../../diffraction/merging/engines.js';
 import * as declared from '../../diffraction/merging/engines.js';
@@ -303,34 +300,6 @@ export function mtzCases(
   });
 }
 
-export function stillCases(random: Random): Cases<StillParams, typeof STILLS> {
-  return [0, 1, 41].map((stills) => {
-    const first = new Int32Array(stills + 1);
-    for (let still = 0; still < stills; still++)
-      first[still + 1] = first[still] + (still % 7 === 3 ? 0 : random.integer(150));
-    const rows = first[stills];
-    return {
-      params: {
-        metric: reciprocalMetric([30, 30, 30, 90, 90, 90]),
-        centre: [200, 220, 90],
-        pivot: 0.05,
-        relativeError: 0.1,
-        lagError: 0.2,
-      },
-      inputs: {
-        first,
-        hkl: integers(3 * rows, () => random.integer(21) - 10),
-        intensity: floats(rows, () => random.uniform(-50, 1000)),
-        sigma: floats(rows, () => random.uniform(5, 30)),
-        lag: floats(rows, () => random.uniform(-2.5, 2.5)),
-        position: floats(3 * rows, () => random.uniform(0, 400)),
-        others: floats(2 * rows, (i) => (i % 9 ? random.uniform(-20, 900) : 0)),
-        crystals: floats(STILL_TERMS * stills, () => random.uniform(-0.3, 0.3)),
-      },
-    };
-  });
-}
-
 export const mergingEngines = [
   withCases(declared.surveyEngine, tableCases),
   withCases(declared.sampleEngine, tableCases),
@@ -355,7 +324,4 @@ export const mergingEngines = [
   withCases(declared.rockingSumsEngine, partialCases),
   withCases(declared.partialScaleSumsEngine, partialCases),
   withCases(declared.combineEngine, partialCases),
-  withCases(declared.otherEquivalentsEngine, runCases),
-  withCases(declared.stillSumsEngine, stillCases),
-  withCases(declared.wholeStillsEngine, stillCases),
 ];

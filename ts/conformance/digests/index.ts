@@ -8,6 +8,7 @@ import merging from './merging.js';
 import neutrons from './neutrons.js';
 import processing from './processing.js';
 import refinement from './refinement.js';
+import stills from './stills.js';
 import structure from './structure.js';
 
 export const DIGESTS: Readonly<Record<string, string>> = {
@@ -19,6 +20,7 @@ export const DIGESTS: Readonly<Record<string, string>> = {
   ...merging,
   ...neutrons,
   ...processing,
+  ...stills,
   ...structure,
   ...refinement,
 };

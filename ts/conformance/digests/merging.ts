@@ -24,7 +24,4 @@ export default {
   'merging.rockingSums': '6b36a9eabfefd35b43d4777c475e9d1adaef877f7accd09b45f43b7c9fa4b1f7',
   'merging.partialScaleSums': '73f7b4ddd7dd6554f06bd70611ba8528e11c5ea2afc3dee4defd2a0ee7cbeea7',
   'merging.combine': 'cee935bb5b2f3d655d1ffc7bf9caced5804cc45262346449bf136f6975e15660',
-  'merging.otherEquivalents': '87ad169987c33efd32bed60ca7a11a1b0231097f7018403fcd37bc59ec66c190',
-  'merging.stillSums': 'ac4d5c4093871b5341eefc579acd7682d1a4a5b4e5c0b0f2a72d5253609ff304',
-  'merging.wholeStills': '7cf0d553582c949a3b0388fc1b2bed724fb64fc2e6cc9fad24a8c99aa66cfa2b',
 };

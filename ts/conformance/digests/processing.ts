@@ -8,7 +8,7 @@ export default {
   'indexing.normalEquations': 'c344d79068dc88157fa17d2c86626d0214bca37989d498291483fac09c0469d8',
   'indexing.knownCell': 'a4a1b57e89501f5c2a3e255f41cd7e181b34e1036e678b2a3076a06c9c212b8d',
   'prediction.rotation': '0a9ca7dc22ad84f2b66a12ccb76f33b158ccf935bf162817449e16811fc91a12',
-  'prediction.stills': '7418b5fdc44804709cf6933f907524bf8f25178465f7b5ea11b72c341ac3a1f0',
+  'prediction.stills': 'd44c9ef333457c3cdacf7001b07b29ea024968e554d1bd9d24fe009ea6050e62',
   'prediction.label': 'c24f3fbe1290f7d9b71b2fa59cdbe7525c76ebc9be5ecc343c06808ae7430061',
   'integration.layout': 'eb09e4f60408d4f4f8282159a36c1908e07f432574e0bd8c008a0616d41da2d6',
   'integration.survey': '79d3849e2a4f3b9a9563bc01cf4f9f26f695f05a7bf2f6a7f6d29e99f004622f',

@@ -66,14 +66,10 @@ export const predictStillsEngine = defineEngine(
   {
     name: 'prediction.stills',
     parts: [ROCKING],
-    params: {
-      model: SWEEP_GEOMETRY,
-      dMin: D_MIN,
-      /** The relative error of the wavelength or the cell's size, on which the window is centred. */
-      radialScale: real(-0.1, 0.1),
-    },
+    params: { model: SWEEP_GEOMETRY, dMin: D_MIN },
     inputs: { orientations: 'f64', frames: 'i32' },
-    outputs: { ...PREDICTED, lag: 'f32' },
+    /** Crystal i has the rows from firstRows[i] to firstRows[i + 1] − 1. */
+    outputs: { ...PREDICTED, lag: 'f32', efficiency: 'f32', firstRows: 'i32' },
   },
   ({ model }, { frames }) => (model.width * model.height * frames) / 3,
 );

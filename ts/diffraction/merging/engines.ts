@@ -32,7 +32,6 @@ export const MTZ_FIELDS = [
 export const OBSERVATION_WORDS = 8;
 export const DIRECTION_SIDE = 64;
 export const PIXEL_SIDE = 48;
-export const STILL_TERMS = 6;
 export const LEVEL_BINS = 1025;
 
 export const TABLE = { hkl: 'i32', intensity: 'f32', sigma: 'f32', position: 'f32', sweep: 'i32' } as const;
@@ -42,11 +41,6 @@ export const SCALED_RUNS = { ...RUNS, terms: 'f32', surfaces: 'i32' } as const;
 export const PARTIALS = {
   zeta: 'f32', d: 'f32', position: 'f32', correction: 'f32', sweep: 'i32', firstPartial: 'i32',
   frame: 'i32', sum: 'f32', sumVariance: 'f32', fit: 'f32', fitVariance: 'f32', flags: 'u8', sweeps: 'f32', states: 'f32',
-} as const;
-
-// prettier-ignore
-export const STILLS = {
-  hkl: 'i32', intensity: 'f32', sigma: 'f32', lag: 'f32', position: 'f32', first: 'i32', others: 'f32', crystals: 'f32',
 } as const;
 
 const OBSERVATIONS = definePart({ name: 'ObservationTable', inputs: TABLE });
@@ -90,12 +84,6 @@ const PARTIAL_REFLECTIONS = definePart({
   name: 'PartialReflections',
   params: { leastZeta: real(0, 1), preferFit: flag },
   inputs: PARTIALS,
-});
-
-const STILL_REFLECTIONS = definePart({
-  name: 'StillReflections',
-  params: { metric: matrix(), centre: vector(), pivot: real(), relativeError: real(), lagError: real() },
-  inputs: STILLS,
 });
 
 /** The 1/d² beyond which the data are noise. */
@@ -303,27 +291,7 @@ export const combineEngine = defineEngine(
   (_, { zeta }) => 36 * zeta,
 );
 
-export const otherEquivalentsEngine = defineEngine(
-  { name: 'merging.otherEquivalents', parts: [SCALED], inputs: { before: 'f32' }, outputs: { expected: 'f32' } },
-  expectedEngine.memory,
-);
-
-export const stillSumsEngine = defineEngine(
-  { name: 'merging.stillSums', parts: [STILL_REFLECTIONS], outputs: { sums: 'f32' } },
-  (_, { first }) => 124 * first,
-);
-
-export const wholeStillsEngine = defineEngine(
-  {
-    name: 'merging.wholeStills',
-    parts: [STILL_REFLECTIONS],
-    outputs: { whole: 'f32', wholeSigma: 'f32', fractions: 'f32' },
-  },
-  (_, { lag }) => 12 * lag,
-);
-
 export type IndexParams = ParamsOf<typeof INDICES>;
 export type SelectionParams = ParamsOf<typeof SELECTION>;
 export type ModelParams = ParamsOf<typeof SCALED>;
 export type MtzRowParams = ParamsOf<typeof mtzRowsEngine>;
-export type StillParams = ParamsOf<typeof STILL_REFLECTIONS>;

@@ -166,7 +166,7 @@ export async function scaleAndMerge(
   dataset: Dataset,
   options: MergingOptions,
   source: Source = {},
-): Promise<MergingOutput> {
+): Promise<MergingOutput & { setting: Setting }> {
   const context = keepingWarnings(outer);
   const { runtime, warnings } = context;
   const reference = await loadReference(context, options);
@@ -305,5 +305,5 @@ export async function scaleAndMerge(
   });
   const sections = mergingSections({ result, sweeps: job.dataset.sweeps, wilson, curve: limit.curve });
   const verdict = mergingVerdict(result, coreStatistics(merged), tooFew, forbidden);
-  return { result, files, summary: summaryOf(result, onlyUnmerged), sections, warnings, ...verdict };
+  return { result, setting, files, summary: summaryOf(result, onlyUnmerged), sections, warnings, ...verdict };
 }

@@ -1,6 +1,5 @@
-// The flags that `process` and `stills` add to those of images and merging.
+// The flags that `process` adds to those of images and merging.
 import {
-  required,
   between,
   commandOptions,
   numbers,
@@ -14,7 +13,7 @@ import { IMAGE_FLAGS, IMAGES, SPOT_FLAGS } from '../images/options.js';
 import { MERGING_FLAGS, PARTIAL_FLAGS } from '../merging/options.js';
 
 /** In ångströms and degrees. */
-const CELL = numbers(between(2, 2400), 6);
+export const CELL = numbers(between(2, 2400), 6);
 
 export const CRYSTAL_FLAGS = {
   cell: option('a,b,c,al,be,ga', CELL, 'the conventional cell, to within a few per cent'),
@@ -55,26 +54,3 @@ export const SWEEP_GROUPS = {
 };
 export const SWEEPS_COMMAND = commandOptions('rotation images to a merged MTZ file', IMAGES, SWEEP_GROUPS);
 export type SweepOptions = OptionsOf<typeof SWEEPS_COMMAND.shape>;
-
-export const STILLS_COMMAND = commandOptions(
-  'index serial stills with a known --cell, integrate and merge them',
-  { ...IMAGES },
-  {
-    'Indexing and integration:': {
-      ...CRYSTAL_FLAGS,
-      cell: required(
-        'a,b,c,al,be,ga',
-        CELL,
-        'the conventional cell, which counts as primitive unless --space-group gives a centring',
-      ),
-    },
-    'Geometry and masks:': {
-      ...IMAGE_FLAGS,
-      prescan: offSwitch("do not look for hot pixels and the beam stop's shadow"),
-    },
-    'Spot finding:': SPOT_FLAGS,
-    'Scaling and merging:': MERGING_FLAGS,
-    'While collecting:': WATCH_FLAGS,
-  },
-);
-export type StillsOptions = OptionsOf<typeof STILLS_COMMAND.shape>;

@@ -51,7 +51,7 @@ async function predict(
     orientations: Float64Array.from(crystal.knots.slice(first, end).flat()),
     frames: Int32Array.from(range(end - first), (i) => first + i),
   };
-  return runtime.call(predictStillsEngine, { ...common, radialScale: 0 }, inputs);
+  return runtime.call(predictStillsEngine, common, inputs);
 }
 
 async function simulate(settings: Settings, context: AnalysisContext): Promise<SimulatedSweep> {

@@ -1,38 +1,53 @@
-// A run of stills, measured block by block. The first block with an indexed still fixes the beam centre and the spots'
-// shapes; the blocks after it depend on that alone, so any device or shard can measure any of them.
+// A run of stills, measured block by block. The first blocks, up to enough hits, fix the geometry and the spots' shapes.
+// The blocks after them depend on that alone, so any device or shard can measure any of them.
 import type { AnalysisContext } from '../../job/analysis.js';
 import { range } from '../../numeric/linalg.js';
-import { DEGREE, type Mat3 } from '../../numeric/vec3.js';
+import type { Mat3 } from '../../numeric/vec3.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { SweepGeometry } from '../experiment.js';
 import { findSpots } from '../images/find-spots.js';
 import type { SpotOptions } from '../images/options.js';
-import { beamCentreOf } from '../images/placement.js';
 import type { Sweep } from '../images/sweep.js';
-import type { IntegrationOptions } from '../integration/integrator.js';
-import type { StillsFindings } from '../result-schemas.js';
-import { indexStills, type Still, withoutRotation, withShiftRemoved } from './index-stills.js';
-import { StillIntegrator, type StillReflections, type Window } from './integrate-stills.js';
+import type { IntegrationContext, IntegrationOptions } from '../integration/integrator.js';
+import { type Calibrated, type OtherLattice, type Problem, calibrate } from './calibrate.js';
+import { type FittedCrystal, indexedSpots } from './fit-crystals.js';
+import { indexStills } from './index-stills.js';
+import {
+  type PlacedLattice,
+  StillIntegrator,
+  type StillReflections,
+  type Window,
+  latticeOf,
+} from './integrate-stills.js';
+import { type Shot, isHit, place, shotsOf, withoutRotation } from './placed-spots.js';
+import { type Calibration, type SharedEquations, equationsOf, modelOf } from './refine-geometry.js';
 
-/** Memory for spots does not grow beyond this many frames. */
+/** Frames are searched, indexed and integrated this many at a time. */
 const BLOCK_FRAMES = 256;
+/** The geometry is refined once there are this many hits, or the run has ended. */
+const HITS_TO_LEARN_FROM = 16;
 
 type Options = SpotOptions & IntegrationOptions & { dMin?: number };
 
+/** What the first blocks of a run teach. */
+export interface Lesson {
+  calibration: Calibration;
+  window: Window;
+}
+
 export interface MeasuredBlock {
-  /** Each frame's number of spots, and of indexed ones. */
-  stills: { spots: number; indexed: number; basis?: Mat3 }[];
+  /** One for each frame. */
+  shots: (Pick<Shot, 'frame' | 'places' | 'counts'> & { isHit: boolean })[];
+  /** In order of frame, with the number of spots that each indexes. */
+  lattices: (PlacedLattice & { indexed: number })[];
   reflections?: StillReflections;
+  /** What its crystals say of the geometry. */
+  equations: SharedEquations;
   /** Reflections that the cap on a frame left out. */
   dropped: number;
-  /** From the block that the run was learnt on, with its best still for the report. */
-  lesson?: {
-    run: StillsFindings['runs'][number];
-    geometry: SweepGeometry;
-    window: Window;
-    best: Pick<Still, 'frame' | 'basis'>;
-    found: { x: number[]; y: number[] };
-  };
+  /** With the first block that has a lattice. */
+  lesson?: Lesson;
+  /** A lattice that the spots show instead of the expected one. */
+  otherCell?: Mat3;
 }
 
 export const blockCount = ({ scan }: Sweep): number => Math.ceil(scan.frames / BLOCK_FRAMES);
@@ -40,67 +55,88 @@ export const blockCount = ({ scan }: Sweep): number => Math.ceil(scan.frames / B
 const framesOf = ({ scan }: Sweep, block: number): number[] =>
   range(Math.min(BLOCK_FRAMES, scan.frames - block * BLOCK_FRAMES)).map((i) => block * BLOCK_FRAMES + i);
 
-async function measured(stills: readonly Still[], integrator?: StillIntegrator): Promise<MeasuredBlock> {
-  const indexed = stills.filter(({ basis }) => basis);
-  return {
-    stills: stills.map(({ spots, indexed, basis }) => ({ spots: spots.length, indexed: indexed.length, basis })),
-    reflections: indexed.length > 0 ? await integrator?.integrate(indexed) : undefined,
-    dropped: integrator?.integrator.dropped ?? 0,
-  };
-}
-
 export class StillRun {
-  /** The blocks up to the one that was learnt on: all of them, if no still is indexed. */
+  /** The blocks up to the last that was learnt on: all of them, if no still is indexed. */
   private readonly early: MeasuredBlock[] = [];
-  private integrator?: StillIntegrator;
+  private learnt?: { calibration: Calibration; integrator: StillIntegrator };
 
   private constructor(
     private readonly sweep: Sweep,
-    private readonly cell: Mat3,
     private readonly options: Options,
     private readonly progress: () => void,
   ) {}
 
-  /** `cell` is a primitive basis. */
-  static async learn(context: AnalysisContext, header: Sweep, cell: Mat3, options: Options): Promise<StillRun> {
+  /** The primitive cell, unless no still is indexed. */
+  get cell(): Mat3 | undefined {
+    return this.learnt && modelOf(this.learnt.calibration).cell;
+  }
+
+  static async learn(
+    context: AnalysisContext,
+    stated: Sweep,
+    expected: Pick<Problem, 'cell' | 'beamCentres'>,
+    options: Options,
+  ): Promise<StillRun> {
     const { runtime, runtimes } = context;
-    let geometry = withoutRotation(header);
-    const sweep = { ...header, scan: geometry.scan };
+    const header = withoutRotation(stated);
+    const sweep = { ...stated, scan: header.scan };
     const quiet = { runtime, runtimes, progress: (): void => context.signal.throwIfAborted() };
-    const run = new StillRun(sweep, cell, options, quiet.progress);
-    for (let block = 0; block < blockCount(sweep) && !run.integrator; block++) {
-      const frames = framesOf(sweep, block);
-      const spots = await findSpots(quiet, sweep, { ...options, frames });
-      for (let round = 0; round < 2; round++)
-        geometry = withShiftRemoved(geometry, await indexStills(runtime, geometry, spots, frames, cell, true));
-      const stills = await indexStills(runtime, geometry, spots, frames, cell);
-      const indexed = stills.filter(({ basis }) => basis);
-      if (indexed.length > 0)
-        run.integrator = await StillIntegrator.learn(quiet, sweep, geometry, spots, indexed, options);
-      run.early.push(await measured(stills, run.integrator));
-      if (!run.integrator) continue;
-      const { window } = run.integrator;
-      const best = indexed.reduce((most, still) => (still.indexed.length > most.indexed.length ? still : most));
-      run.early[block].lesson = {
-        run: {
-          beamCentre: beamCentreOf(geometry.detector, geometry.beam.direction) ?? null,
-          mosaicity: window.rocking.spread / DEGREE,
-          pointRadius: window.rocking.radius,
-        },
-        geometry,
-        window,
-        best: { frame: best.frame, basis: best.basis },
-        found: { x: best.spots.map((i) => spots.x[i]), y: best.spots.map((i) => spots.y[i]) },
-      };
+    const run = new StillRun(sweep, options, quiet.progress);
+    let waiting: Shot[][] = [];
+    for (let block = 0; block < blockCount(sweep) && !run.learnt; block++) {
+      waiting.push(await run.search(quiet, block));
+      const hits = waiting.flat().filter(isHit);
+      if (hits.length < HITS_TO_LEARN_FROM && block + 1 < blockCount(sweep)) continue;
+      const found = hits.length > 0 ? await calibrate({ runtime, header, ...expected }, hits) : undefined;
+      const { calibration, crystals = [], otherCell }: Partial<Calibrated & OtherLattice> = found ?? {};
+      if (calibration) {
+        const integrator = await StillIntegrator.learn(quiet, sweep, modelOf(calibration), crystals, options);
+        run.learnt = { calibration, integrator };
+      }
+      for (const shots of waiting) {
+        const own = crystals.filter(
+          ({ shot }) => shot.frame >= shots[0].frame && shot.frame < shots[0].frame + shots.length,
+        );
+        run.early.push({ ...(await run.measured(quiet, shots, own)), otherCell });
+      }
+      waiting = [];
     }
+    const first = run.early.find(({ lattices }) => lattices.length > 0);
+    if (first && run.learnt)
+      first.lesson = { calibration: run.learnt.calibration, window: run.learnt.integrator.window };
     return run;
   }
 
   async measure(runtime: Runtime, block: number): Promise<MeasuredBlock> {
     if (block < this.early.length) return this.early[block];
-    const { sweep, cell, options, progress } = this;
-    const [frames, integrator] = [framesOf(sweep, block), this.integrator!.on({ runtime, progress })];
-    const spots = await findSpots({ runtime, progress }, sweep, { ...options, frames });
-    return measured(await indexStills(runtime, integrator.geometry, spots, frames, cell), integrator);
+    const context = { runtime, progress: this.progress };
+    const model = modelOf(this.learnt!.calibration);
+    const shots = await this.search(context, block);
+    const crystals = await indexStills(runtime, model, await place(runtime, model.geometry, shots.filter(isHit)));
+    return this.measured(context, shots, crystals);
+  }
+
+  private async search(context: IntegrationContext, block: number): Promise<Shot[]> {
+    const frames = framesOf(this.sweep, block);
+    return shotsOf(await findSpots(context, this.sweep, { ...this.options, frames }), frames);
+  }
+
+  private async measured(
+    context: IntegrationContext,
+    shots: readonly Shot[],
+    crystals: readonly FittedCrystal[],
+  ): Promise<MeasuredBlock> {
+    const integrator = crystals.length > 0 ? this.learnt?.integrator.on(context) : undefined;
+    const lattices = crystals.map((crystal) => ({
+      ...latticeOf(crystal),
+      indexed: indexedSpots(crystal, this.learnt!.calibration.errors).length,
+    }));
+    return {
+      shots: shots.map((shot) => ({ frame: shot.frame, places: shot.places, counts: shot.counts, isHit: isHit(shot) })),
+      lattices,
+      reflections: await integrator?.integrate(lattices),
+      equations: equationsOf(crystals),
+      dropped: integrator?.integrator.dropped ?? 0,
+    };
   }
 }

@@ -1,117 +1,78 @@
-// `isobit stills`: serial stills of a known cell to merged intensities.
-import { AnalysisError, InputError } from '../../base/errors.js';
+// `isobit stills`: serial stills to merged intensities.
+import { AnalysisError } from '../../base/errors.js';
+import { bravaisLattices } from '../../crystal/bravais.js';
+import { roundMatrix } from '../../crystal/point-group.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
-import { basisOfCell, cellOfBasis, type Centring, type UnitCell } from '../../crystal/unit-cell.js';
+import { type UnitCell, basisOfCell } from '../../crystal/unit-cell.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../../job/analysis.js';
 import type { RunOptions } from '../../job/options.js';
 import { type Run, runAnalysis } from '../../job/run-analysis.js';
-import { divide, perGroup } from '../../job/units.js';
 import { keepingWarnings } from '../../job/warnings.js';
-import { median, range } from '../../numeric/linalg.js';
-import { inverse, type Mat3, matrixOf, multiply } from '../../numeric/vec3.js';
+import { inverse, multiply } from '../../numeric/vec3.js';
 import { pageOf } from '../../report/lazy-page.js';
-import type { Picture } from '../../report/report.js';
 import type { ViewedSweep } from '../frame-views.js';
-import { scanIfAsked } from '../images/commands/common.js';
 import { estimateImages, openImages } from '../images/open.js';
 import type { Sweep } from '../images/sweep.js';
 import { primitiveBasis } from '../indexing/known-cell.js';
 import { watchFrames } from '../live/follow.js';
 import { checkIntegratedOptions } from '../merging/merge-integrated.js';
 import { mergingNames } from '../merging/options.js';
-import { STILLS_COMMAND, type StillsOptions } from '../process/options.js';
-import { predictedPicture } from '../process/report.js';
-import type { StillsFindings, StillsResult } from '../result-schemas.js';
-import { blockCount, type MeasuredBlock, StillRun } from './blocks.js';
-import { MIN_SPOTS } from './index-stills.js';
-import { predictStills, type StillReflections } from './integrate-stills.js';
-import { mergeAll } from './merge.js';
-import { stillsSection, stillsSummary } from './report.js';
+import { type StillsOutput, mergeStills } from '../merging/stills/merge-stills.js';
+import { findingsOf } from './findings.js';
+import { type MeasuredRun, measureRuns } from './measure-runs.js';
+import { type ListedLattice, gatherStills, listLattices } from './merge.js';
+import { STILLS_COMMAND, type StillsOptions } from './options.js';
+import { MIN_SPOTS } from './placed-spots.js';
+import { modelOf } from './refine-geometry.js';
+import { stillsSections, stillsSummary } from './report.js';
+import type { StillsResult } from './result-schemas.js';
+import { streamOf } from './stream.js';
 import { stillsVerdict } from './verdict.js';
-import { StillViews } from './views.js';
+import { pictureOfRun, viewOfRun } from './views.js';
 
-class Collection {
-  readonly findings: StillsFindings = { spots: 0, hits: 0, indexed: 0, frames: [], runs: [] };
-  readonly reflections: StillReflections[] = [];
-  picture?: Picture;
-  readonly viewed: ViewedSweep[] = [];
-  readonly primitive: Mat3;
-  /** Takes a primitive basis, and its Miller indices, to the user's cell. */
-  readonly toConventional: Mat3;
+/** In degrees: the misfit of a lattice that is only named in a message. */
+const NAMED_MISFIT = 1;
 
-  constructor(
-    private readonly context: AnalysisContext,
-    private readonly options: StillsOptions,
-    centring: Centring,
-  ) {
-    this.primitive = primitiveBasis(options.cell, centring);
-    const change = multiply(basisOfCell(options.cell as UnitCell), inverse(this.primitive));
-    this.toConventional = matrixOf((i) => Math.round(change[i]));
-  }
+/** A stream has one geometry, so each run has its own. */
+const streamName = (run: number, runs: number): string => (runs > 1 ? `indexed-${run + 1}.stream` : 'indexed.stream');
 
-  /** A unit of work is a block of frames. */
-  async addAll(sweeps: readonly Sweep[]): Promise<void> {
-    const { context, options, findings, primitive } = this;
-    // Its warnings wait for the sweep's turn.
-    const scanned = perGroup(context, async (group) => {
-      const own = keepingWarnings({ ...context, warn() {} });
-      const [sweep] = await scanIfAsked(own, sweeps[group], options.prescan ?? true);
-      return { sweep, warnings: own.warnings };
-    });
-    const runOf = perGroup(context, async (group) =>
-      StillRun.learn(context, (await scanned(group)).sweep, primitive, options),
-    );
-    const counts = sweeps.map(blockCount);
-    const blocks = divide(context, {
-      stage: 'blocks of stills',
-      counts,
-      most: 1,
-      async compute({ runtime, group, first, advance }) {
-        advance(0);
-        const warnings = first === 0 ? (await scanned(group)).warnings : [];
-        return { warnings, ...(await (await runOf(group)).measure(runtime, first)) };
-      },
-    });
-    let [before, dropped] = [0, 0];
-    let views: StillViews | undefined;
-    for await (const { group, first, end, value } of blocks) {
-      const { warnings, stills, reflections, lesson } = value;
-      if (first === 0) [before, dropped] = [findings.frames.length, 0];
-      if (first === 0 && context.onFrames)
-        this.viewed.push((views = new StillViews((await scanned(group)).sweep, options)));
-      views?.add(value);
-      warnings.forEach((warning) => context.warn(warning));
-      for (const still of stills) this.record(still);
-      if (reflections)
-        this.reflections.push({ ...reflections, frame: reflections.frame.map((frame) => before + frame) });
-      if (lesson) {
-        const { run, geometry, window, best, found } = lesson;
-        findings.runs.push(run);
-        this.picture ??= await predictedPicture(
-          context,
-          (await scanned(group)).sweep,
-          best.frame,
-          found,
-          await predictStills(context.runtime, geometry, window, [best]),
-        );
-      }
-      dropped += value.dropped;
-      if (end === counts[group] && dropped > 0)
-        context.warn(`${dropped} reflections were left out on crowded frames: see --max-per-frame.`);
-    }
-  }
+/** Names the lattice that a run's spots show instead of the expected one, if they show one. */
+function otherLatticeOf({ blocks }: MeasuredRun): string | undefined {
+  const basis = blocks.find(({ otherCell }) => otherCell)?.otherCell;
+  if (!basis) return undefined;
+  const [{ symbol, cell }] = bravaisLattices(basis, NAMED_MISFIT);
+  return `The spots show the lattice ${symbol} with the cell ${cell.map((value) => Number(value.toFixed(1))).join(',')}`;
+}
 
-  private record({ spots, indexed, basis }: MeasuredBlock['stills'][number]): void {
-    const conventional = basis && multiply(this.toConventional, basis);
-    this.findings.frames.push({
-      spots,
-      indexed,
-      cell: conventional ? cellOfBasis(conventional) : null,
-      basis: conventional ?? null,
-    });
-    this.findings.spots += spots;
-    this.findings.hits += Number(spots >= MIN_SPOTS);
-    this.findings.indexed += Number(basis !== undefined);
+function notIndexedError(runs: readonly MeasuredRun[], { cell }: StillsOptions): AnalysisError {
+  const hits = runs.flatMap(({ blocks }) => blocks.flatMap(({ shots }) => shots.filter(({ isHit }) => isHit))).length;
+  if (hits === 0) return new AnalysisError(`no still is indexed: no frame has ${MIN_SPOTS} spots.`);
+  const other = runs.map(otherLatticeOf).find((text) => text);
+  const advice = other
+    ? `${other}: check --cell and --space-group, or leave them out`
+    : `Check the beam centre, the distance and the wavelength, ${cell ? '--cell and --space-group' : 'or give --cell'}`;
+  return new AnalysisError(
+    `no still is indexed: ${cell ? 'the cell fits none' : 'no lattice fits any'} of the ${hits} frames that have spots. ${advice}.`,
+  );
+}
+
+async function writeStreams(
+  context: AnalysisContext,
+  runs: readonly MeasuredRun[],
+  lattices: readonly ListedLattice[],
+  merged: StillsOutput,
+): Promise<void> {
+  for (const [n, run] of runs.entries()) {
+    if (!run.lesson) continue;
+    const streamed = {
+      ...run,
+      ...merged.setting,
+      geometry: modelOf(run.lesson.calibration).geometry,
+      crystals: merged.crystals.filter((_, i) => lattices[i].run === run),
+      dMin: run.lesson.window.dMin,
+    };
+    for await (const piece of streamOf(context.runtime, streamed))
+      await context.append(streamName(n, runs.length), piece);
   }
 }
 
@@ -121,47 +82,50 @@ async function run(
   sweeps: Sweep[],
 ): Promise<AnalysisOutput<StillsResult>> {
   const context = keepingWarnings(outer);
-  if (options.cell === undefined) throw new InputError('stills need their cell: give --cell a,b,c,al,be,ga');
-
   await checkIntegratedOptions(context, options);
-  const group =
-    options.spaceGroup === undefined ? undefined : await findSpaceGroup(options.spaceGroup, options.cell as UnitCell);
-  const collection = new Collection(context, options, group?.centring ?? 'P');
+  const cell = options.cell as UnitCell | undefined;
+  const group = options.spaceGroup === undefined ? undefined : await findSpaceGroup(options.spaceGroup, cell);
+  const primitive = cell && primitiveBasis(cell, group?.centring ?? 'P');
+  const toGiven = cell && primitive && roundMatrix(multiply(basisOfCell(cell), inverse(primitive)));
   for (const { warnings } of sweeps) warnings.forEach((warning) => context.warn(warning));
-  await collection.addAll(sweeps);
-  context.onFrames?.(collection.viewed);
 
-  const { findings } = collection;
-  const cells = findings.frames.flatMap(({ cell }) => (cell ? [cell] : []));
-  if (cells.length === 0) {
-    const reason =
-      findings.hits > 0
-        ? `the cell fits none of the ${findings.hits} frames that have spots. Check --cell, --space-group, the beam centre and the distance`
-        : `no frame has ${MIN_SPOTS} spots`;
-    throw new AnalysisError(`no still is indexed: ${reason}.`);
+  const runs = await measureRuns(context, sweeps, primitive, options);
+  if (context.onFrames) {
+    const views: ViewedSweep[] = [];
+    for (const each of runs) views.push(await viewOfRun(each, options));
+    context.onFrames(views);
   }
-  const cell = range(6).map((i) => median(cells.map((each) => each[i]))) as unknown as UnitCell;
-  const merged = await mergeAll(
-    context,
-    { ...collection, cell, group, wavelength: sweeps[0].beam.wavelength, frames: findings.frames.length },
-    options,
-  );
-  const sections = [stillsSection(findings, collection.picture), ...merged.sections];
+  const lattices = listLattices(runs);
+  if (lattices.length === 0) throw notIndexedError(runs, options);
+  for (const each of runs.filter(({ lesson }) => !lesson))
+    context.warn(`${each.sweep.name}: no still is indexed. ${otherLatticeOf(each) ?? 'The run is left out'}.`);
+  const picture = await pictureOfRun(context, lattices[0].run);
+
+  const merged = await mergeStills(context, { ...gatherStills(runs, lattices), toGiven, group }, options);
+  if (options.stream !== false) await writeStreams(context, runs, lattices, merged);
+  const result = { ...merged.result, ...findingsOf(runs, lattices, merged.crystals, context.warn) };
+  const sections = [...stillsSections(result, picture), ...merged.sections];
   return {
-    result: { ...merged.result, ...findings },
+    result,
     files: merged.files,
-    ...stillsVerdict(merged, findings, merged.result.symmetry.operators.length > 0),
-    summary: stillsSummary(findings) + merged.summary,
+    ...stillsVerdict(merged, result, merged.isMerged),
+    summary: stillsSummary(result) + merged.summary,
     report: pageOf({ title: 'Serial stills', subtitle: sweeps[0].name, warnings: context.warnings, sections }),
   };
 }
 
 export const stillsAnalysis: Analysis<StillsOptions, StillsResult, Sweep[]> = {
   name: 'stills',
-  outputs: mergingNames,
+  outputs: (options, sweeps) => [
+    ...mergingNames(options),
+    ...(options.stream === false ? [] : sweeps.map((_, n) => streamName(n, sweeps.length))),
+  ],
   options: STILLS_COMMAND,
   watching: (given) =>
-    watchFrames(given, (options) => async (context, sweeps) => (await run(options, context, sweeps)).result),
+    watchFrames(
+      given,
+      (options) => async (context, sweeps) => (await run({ ...options, stream: false }, context, sweeps)).result,
+    ),
   async estimate(options, files) {
     const { pixels, deviceBytes } = await estimateImages(files, options);
     return { cpuSeconds: 0.3 + 2e-8 * pixels, deviceBytes: 3 * deviceBytes };
@@ -170,6 +134,6 @@ export const stillsAnalysis: Analysis<StillsOptions, StillsResult, Sweep[]> = {
   run,
 };
 
-/** Indexes stills with a known cell, integrates them and merges them. */
+/** Indexes stills, refines their geometry, integrates them and merges them. */
 export const processStills = (options: StillsOptions & RunOptions): Promise<Run<StillsResult>> =>
   runAnalysis(stillsAnalysis, options);

@@ -1,7 +1,7 @@
 // Whether the answer of `stills` can be trusted: merging's verdict, and what only indexing knows.
 import { percent } from '../../report/numbers.js';
 import { type MergingVerdict, failedVerdict, verdictWith } from '../merging/verdict.js';
-import type { StillsFindings } from '../result-schemas.js';
+import type { StillsFindings } from './result-schemas.js';
 
 /** With the right cell and geometry, more than this share of the frames with spots are usually indexed. */
 const USUAL_INDEXING_RATE = 0.3;

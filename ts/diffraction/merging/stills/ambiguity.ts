@@ -1,138 +1,175 @@
 // Where a lattice has more symmetry than its crystals, each still is indexed in an arbitrary one of several ways.
 // Each in turn takes the way that correlates best with all the others, until none changes (Kabsch, Acta Cryst. D70,
-// 2204, 2014).
-import { product, reciprocalMetric, type UnitCell } from '../../../crystal/unit-cell.js';
-import { exp } from '../../../numeric/math.js';
-import { apply, type Mat3, type Vec3 } from '../../../numeric/vec3.js';
-import { Correlation } from '../statistics.js';
-import { keyOf } from '../symmetry/reference.js';
-import type { StillTable } from './scale-stills.js';
+// 2204, 2014). The crystals' point group is the lowest in which the ways can still be told apart.
+import { cosetLeaders, isSubgroup, type RotationGroup } from '../../../crystal/point-group.js';
+import { clamp, range, sum, thinned } from '../../../numeric/linalg.js';
+import type { Mat3 } from '../../../numeric/vec3.js';
+import type { Runtime } from '../../../runtime/runtime.js';
+import { groupEngine } from './engines.js';
+import type { PostRefinement } from './post-refinement.js';
 
-/** The rows of a still that are compared: those nearest the Ewald sphere, at the lowest resolution. */
+/** The rows of a still that are compared: its best measured. */
 const MOST_ROWS = 400;
-const GREATEST_LAG = 1.5;
-const SHELLS = 30;
 const MOST_ROUNDS = 15;
+/** Over the shell's mean. One stray spot must not decide. */
+const LIMITS_OF_INTENSITY = [-2, 6] as const;
+/** The point group is found from this many stills. */
+const STILLS_FOR_SYMMETRY = 400;
 
-interface Still {
-  /** For each row and then each way, the number of its unique reflection. */
-  uniques: Int32Array;
-  /** Normalised by resolution and by the still's own strength. */
-  values: Float64Array;
+export interface ComparedStill {
+  hkl: Int32Array;
+  /** The normalised intensities less their mean. */
+  values: Float32Array;
+  weights: Float32Array;
 }
 
-/** Gives a number to each set of equivalents, and keeps those of all the ways for each index that it has seen. */
-function numbering(rotations: readonly Mat3[], ways: readonly Mat3[]): { of(index: Vec3): number[]; count(): number } {
-  const [numbers, seen] = [new Map<number, number>(), new Map<number, number[]>()];
-  const numberOf = (index: Vec3): number => {
-    const images = rotations.map((rotation) => apply(rotation, index).map(Math.round) as unknown as Vec3);
-    const key = Math.max(...images.flatMap(([h, k, l]) => [keyOf([h, k, l]), keyOf([-h, -k, -l])]));
-    return numbers.get(key) ?? numbers.set(key, numbers.size).size - 1;
-  };
-  return {
-    of: (index) =>
-      seen.get(keyOf(index)) ??
-      seen
-        .set(
-          keyOf(index),
-          ways.map((way) => numberOf(apply(way, index))),
-        )
-        .get(keyOf(index))!,
-    count: () => numbers.size,
-  };
-}
-
-function prepare(
-  { hkl, intensity, sigma, lag, first }: StillTable,
-  cell: UnitCell,
-  uniquesOf: (index: Vec3) => number[],
-): Still[] {
-  const metric = reciprocalMetric(cell);
-  const indexAt = (row: number): Vec3 => [hkl[3 * row], hkl[3 * row + 1], hkl[3 * row + 2]];
-  const chosen = Array.from(first.subarray(1), (end, still) => {
-    const rows: { row: number; radius: number; value: number }[] = [];
-    for (let row = first[still]; row < end; row++) {
-      if (!(sigma[row] > 0 && Math.abs(lag[row]) < GREATEST_LAG && Number.isFinite(intensity[row]))) continue;
-      rows.push({
-        row,
-        radius: product(metric, indexAt(row), indexAt(row)),
-        value: intensity[row] * exp((lag[row] * lag[row]) / 2),
-      });
-    }
-    return rows.sort((a, b) => a.radius - b.radius).slice(0, MOST_ROWS);
-  });
-  const edge = chosen.reduce((most, rows) => Math.max(most, rows.at(-1)?.radius ?? 0), 0);
-  const shellOf = (radius: number): number => Math.min(SHELLS - 1, Math.floor((SHELLS * radius) / edge));
-  const [sums, counts] = [new Float64Array(SHELLS), new Float64Array(SHELLS)];
-  for (const rows of chosen) {
-    for (const { radius, value } of rows) {
-      sums[shellOf(radius)] += Math.abs(value);
-      counts[shellOf(radius)]++;
-    }
-  }
-  return chosen.map((rows) => {
-    const values = Float64Array.from(
-      rows,
-      ({ radius, value }) => (value * counts[shellOf(radius)]) / sums[shellOf(radius)] || 0,
-    );
-    const strength = values.reduce((sum, value) => sum + Math.abs(value), 0) / rows.length || 1;
+export async function comparedStills(refinement: PostRefinement, allIndices: Int32Array): Promise<ComparedStill[]> {
+  const { rows, values, weights } = await refinement.bestRows(MOST_ROWS);
+  return range(rows.length / MOST_ROWS).map((still) => {
+    const start = still * MOST_ROWS;
+    let end = start;
+    while (end < start + MOST_ROWS && rows[end] >= 0) end++;
+    const hkl = new Int32Array(3 * (end - start));
+    for (let i = 0; i < hkl.length; i++) hkl[i] = allIndices[3 * rows[start + Math.floor(i / 3)] + (i % 3)];
     return {
-      uniques: Int32Array.from(rows.flatMap(({ row }) => uniquesOf(indexAt(row)))),
-      values: values.map((value) => Math.min(6, value / strength)),
+      hkl,
+      values: values.subarray(start, end).map((value) => clamp(value, ...LIMITS_OF_INTENSITY) - 1),
+      weights: weights.subarray(start, end),
     };
   });
 }
 
 export interface Resolution {
-  /** For each still, which of the ways it takes. */
+  rotations: RotationGroup;
+  /** The alternatives, the identity first, and which of them each still takes. */
+  ways: Mat3[];
   choices: Uint8Array;
   /** The stills' mean correlation with the rest, in the chosen way and in the next best. */
   cc: number;
   nextCc: number;
+  /** The standard error of one still's correlation. */
+  noise: number;
 }
 
 /** Choosing the best of ways that are all alike leaves the next one at least this share of its correlation. */
 const ALIKE = 0.7;
+/** It also opens a gap of up to this many standard errors, as stills that agree by chance go together. */
+const GAP_BY_CHANCE = 2;
 
-export const isResolved = ({ cc, nextCc }: Pick<Resolution, 'cc' | 'nextCc'>): boolean => nextCc <= ALIKE * cc;
+export const isResolved = ({ cc, nextCc, noise }: Resolution): boolean =>
+  nextCc <= ALIKE * cc && cc - nextCc > GAP_BY_CHANCE * noise;
 
-/** `rotations` are the crystal's symmetry and `ways` the alternatives, the identity first, all on the table's indices. */
-export function resolveAmbiguity(
-  table: StillTable,
-  cell: UnitCell,
-  rotations: readonly Mat3[],
+/** For each still and each way, the numbers of its rows' unique reflections. */
+async function numbered(
+  runtime: Runtime,
+  stills: readonly ComparedStill[],
+  rotations: RotationGroup,
   ways: readonly Mat3[],
-): Resolution {
-  const numbers = numbering(rotations, ways);
-  const stills = prepare(table, cell, numbers.of);
-  const [sums, counts] = [new Float64Array(numbers.count()), new Int32Array(numbers.count())];
-  const choices = new Uint8Array(stills.length);
-  const deposit = ({ uniques, values }: Still, way: number, sign: number): void =>
-    values.forEach((value, row) => {
-      sums[uniques[row * ways.length + way]] += sign * value;
-      counts[uniques[row * ways.length + way]] += sign;
-    });
-  const agreement = ({ uniques, values }: Still, way: number): number => {
-    const correlation = new Correlation();
-    for (let row = 0; row < values.length; row++) {
-      const unique = uniques[row * ways.length + way];
-      if (counts[unique] > 0) correlation.add(values[row], sums[unique] / counts[unique]);
-    }
-    return correlation.value() || 0;
-  };
+): Promise<{ uniques: Int32Array[][]; count: number }> {
+  const copies = stills.flatMap((still) => ways.map(() => still.hkl));
+  const first = new Int32Array(copies.length + 1);
+  copies.forEach(({ length }, n) => (first[n + 1] = first[n] + length / 3));
+  const hkl = new Int32Array(3 * first[copies.length]);
+  copies.forEach((copy, n) => hkl.set(copy, 3 * first[n]));
+  const changes = Int32Array.from(stills.flatMap(() => ways.flat()));
+  using grouped = await runtime.call(groupEngine, { rotations }, { hkl, first, changes });
+  const run = await runtime.read(grouped.run);
+  const uniques = stills.map((_, still) =>
+    ways.map((__, way) => run.subarray(first[still * ways.length + way], first[still * ways.length + way + 1])),
+  );
+  return { uniques, count: grouped.runs.length - 1 };
+}
 
-  let [cc, nextCc] = [0, 0];
-  for (let round = 0, changes = Infinity; round < MOST_ROUNDS && changes > stills.length / 1000; round++) {
-    [cc, nextCc, changes] = [0, 0, round === 0 ? Infinity : 0];
-    stills.forEach((still, i) => {
-      if (round > 0) deposit(still, choices[i], -1);
-      const scores = ways.map((_, way) => ({ way, score: agreement(still, way) })).sort((a, b) => b.score - a.score);
-      changes += Number(scores[0].way !== choices[i]);
-      deposit(still, (choices[i] = scores[0].way), 1);
-      cc += scores[0].score;
-      nextCc += scores[1].score;
+/** `rotations` are the crystal's symmetry, and `ofLattice` the lattice's. There must be more of those. */
+export async function resolveAmbiguity(
+  runtime: Runtime,
+  stills: readonly ComparedStill[],
+  rotations: RotationGroup,
+  ofLattice: RotationGroup,
+): Promise<Resolution> {
+  const ways = cosetLeaders(rotations, ofLattice);
+  const { uniques, count } = await numbered(runtime, stills, rotations, ways);
+  const [sums, totals] = [new Float64Array(count), new Float64Array(count)];
+  const choices = new Uint8Array(stills.length);
+
+  function deposit(still: number, sign: number): void {
+    const { values, weights } = stills[still];
+    uniques[still][choices[still]].forEach((unique, row) => {
+      sums[unique] += sign * weights[row] * values[row];
+      totals[unique] += sign * weights[row];
     });
   }
-  const measured = stills.filter(({ values }) => values.length > 0).length;
-  return { choices, cc: cc / measured, nextCc: nextCc / measured };
+
+  function agreement(still: number, way: number): { way: number; cc: number; pairs: number } {
+    const { values, weights } = stills[still];
+    const own = uniques[still][way];
+    let [xx, xy, yy, pairs] = [0, 0, 0, 0];
+    for (let row = 0; row < own.length; row++) {
+      const total = totals[own[row]];
+      if (total < 1e-6) continue;
+      const other = sums[own[row]] / total;
+      const weight = (weights[row] * total) / (1 + total);
+      xx += weight * values[row] * values[row];
+      xy += weight * values[row] * other;
+      yy += weight * other * other;
+      pairs++;
+    }
+    return { way, cc: xy / Math.sqrt(xx * yy) || 0, pairs };
+  }
+
+  let ranked: ReturnType<typeof agreement>[][] = [];
+  for (let round = 0, changes = Infinity; round < MOST_ROUNDS && changes > stills.length / 1000; round++) {
+    changes = round === 0 ? Infinity : 0;
+    ranked = stills.map((_, still) => {
+      if (round > 0) deposit(still, -1);
+      const scores = ways.map((__, way) => agreement(still, way)).sort((a, b) => b.cc - a.cc);
+      changes += Number(scores[0].way !== choices[still]);
+      choices[still] = scores[0].way;
+      deposit(still, 1);
+      return scores;
+    });
+  }
+  const compared = ranked.filter(([best]) => best.pairs > 0);
+  const meanOf = (value: (scores: (typeof ranked)[number]) => number): number =>
+    sum(compared.map(value)) / compared.length;
+  return {
+    rotations,
+    ways,
+    choices,
+    cc: meanOf(([best]) => best.cc),
+    nextCc: meanOf(([, next]) => next.cc),
+    noise: meanOf(([best]) => 1 / Math.sqrt(best.pairs)),
+  };
+}
+
+/** Tries each of the groups that the crystals may have. That under which the stills agree best comes first. */
+export async function rankGroups(
+  runtime: Runtime,
+  stills: readonly ComparedStill[],
+  candidates: readonly RotationGroup[],
+  ofLattice: RotationGroup,
+): Promise<Resolution[]> {
+  const sample = thinned(stills, STILLS_FOR_SYMMETRY);
+  const trials: Resolution[] = [];
+  for (const rotations of candidates) trials.push(await resolveAmbiguity(runtime, sample, rotations, ofLattice));
+  return trials.sort((a, b) => b.cc - a.cc);
+}
+
+/** Descends from the lattice's symmetry through the largest subgroups, for as long as one's ways can be told apart. */
+export async function findPointGroup(
+  runtime: Runtime,
+  stills: readonly ComparedStill[],
+  subgroups: readonly RotationGroup[],
+  ofLattice: RotationGroup,
+): Promise<RotationGroup> {
+  for (let group = ofLattice; ;) {
+    const size = group.length;
+    const below = subgroups.filter((part) => part.length < size && isSubgroup(part, group));
+    const largest = below.filter(
+      (part) => !below.some((other) => other.length > part.length && isSubgroup(part, other)),
+    );
+    const lower = (await rankGroups(runtime, stills, largest, ofLattice)).find(isResolved);
+    if (!lower) return group;
+    group = lower.rotations;
+  }
 }

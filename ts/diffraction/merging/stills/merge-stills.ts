@@ -1,99 +1,205 @@
-// Scaling and merging for `stills`.
-import { changeGroup, cosetLeaders } from '../../../crystal/point-group.js';
+// Symmetry, post-refinement and merging for `stills`.
+import { changeGroup, cosetLeaders, roundMatrix, type RotationGroup } from '../../../crystal/point-group.js';
 import { findSpaceGroup, type SpaceGroup } from '../../../crystal/space-group.js';
-import type { UnitCell } from '../../../crystal/unit-cell.js';
-import { IDENTITY, apply, inverse, type Mat3 } from '../../../numeric/vec3.js';
+import { type UnitCell, cellOfBasis } from '../../../crystal/unit-cell.js';
+import { median, range } from '../../../numeric/linalg.js';
+import { DEGREE, IDENTITY, inverse, type Mat3, multiply } from '../../../numeric/vec3.js';
+import type { PartialityResult, StillsAmbiguity } from '../../stills/result-schemas.js';
+import type { Dataset } from '../dataset.js';
 import type { MergingContext } from '../job.js';
 import type { MergingOptions } from '../options.js';
 import { scaleAndMerge, type MergingOutput } from '../pipeline.js';
-import { describeChange, settingOf } from '../setting.js';
+import { type Setting, describeChange } from '../setting.js';
 import { Lattice } from '../symmetry/lattice.js';
 import { failedVerdict } from '../verdict.js';
-import { isResolved, resolveAmbiguity } from './ambiguity.js';
-import { StillScales, type StillTable } from './scale-stills.js';
+import {
+  type Resolution,
+  comparedStills,
+  findPointGroup,
+  isResolved,
+  rankGroups,
+  resolveAmbiguity,
+} from './ambiguity.js';
+import { PostRefinement, type Stills } from './post-refinement.js';
+import { Stage } from './terms.js';
 
-export interface Stills {
-  /** Its indices are changed in place. */
-  table: StillTable;
-  /** Of the table's indices, which are those of `group` if there is one. */
-  cell: UnitCell;
+export interface StillsToMerge extends Stills {
+  /** For each row: x, y, and its crystal's batch less ½. */
+  position: Float32Array;
+  /** For each crystal, from 1. */
+  batches: readonly number[];
+  batchCount: number;
+  /** From the primitive indices to those of the user's cell, if there is one. */
+  toGiven?: Mat3;
   group?: SpaceGroup;
-  wavelength: number;
 }
 
 export interface StillsOutput extends MergingOutput {
-  /** `ambiguity` is null where there is only one way to index a still. */
-  result: MergingOutput['result'] & {
-    ambiguity: { ways: { reindex: string; stills: number }[]; cc: number; nextCc: number } | null;
-  };
+  /** `ambiguity` is null where there is only one way to index a still, and `partiality` without post-refinement. */
+  result: MergingOutput['result'] & { ambiguity: StillsAmbiguity | null; partiality: PartialityResult | null };
+  setting: Setting;
+  /** False for stills too few to merge, which are only listed. */
+  isMerged: boolean;
+  /** `change` takes a crystal's primitive indices, and its basis, to those of the merged data. */
+  crystals: (ReturnType<PostRefinement['crystal']> & { change: Mat3; used: boolean })[];
 }
 
 const LEAST_CRYSTALS = 10;
 /** In degrees: how nearly a lattice must have a symmetry for an indexer to confuse its settings. */
 const CONFUSABLE = 1.5;
 
-function reindex({ hkl, first }: StillTable, choices: Uint8Array, ways: Mat3[]): void {
-  choices.forEach((way, still) => {
-    for (let at = 3 * first[still]; way > 0 && at < 3 * first[still + 1]; at += 3)
-      hkl.set(apply(ways[way], [hkl[at], hkl[at + 1], hkl[at + 2]]).map(Math.round), at);
-  });
-}
-
 const MIXED_INDEXINGS =
   'the stills could not be told apart by their ways of indexing, and merge like a twin. They are too weak, or the crystals are twinned';
 
-/**
- * Stills that are indexed at random agree well once there are many, as a perfect twin's do. Where every way fits
- * because the symmetry is higher, the intensities keep the distribution of an untwinned crystal.
- */
-function imitatesTwin(ambiguity: StillsOutput['result']['ambiguity'], { twinning }: MergingOutput['result']): boolean {
-  return ambiguity !== null && !isResolved(ambiguity) && twinning !== null && twinning.suspected;
+function medianCell({ crystals }: Stills, changes: readonly Mat3[]): UnitCell {
+  const cells = crystals.map(({ orientation }, n) => cellOfBasis(multiply(changes[n], inverse(orientation))));
+  return range(6).map((i) => median(cells.map((cell) => cell[i]))) as unknown as UnitCell;
+}
+
+/** The symmetry of the lattice, and each place on it for the user's group. Without a group there is none. */
+async function symmetriesOf(stills: StillsToMerge): Promise<{ lattice: Lattice; places: RotationGroup[] }> {
+  const { group, toGiven } = stills;
+  const cell = medianCell(
+    stills,
+    stills.crystals.map(() => IDENTITY),
+  );
+  const lattice = new Lattice({ cell, group: await findSpaceGroup(1), keepAxes: false }, CONFUSABLE);
+  if (!group) return { lattice, places: [] };
+  if (toGiven) return { lattice, places: [lattice.rotationsOf({ group, change: toGiven })] };
+  return {
+    lattice,
+    places: lattice.subgroups().filter((rotations) => lattice.placements(group, rotations).length > 0),
+  };
+}
+
+/** Finds the crystals' point group, unless it is given, and each still's way of indexing, unless there is only one. */
+async function settleIndexing(
+  { runtime }: MergingContext,
+  stills: StillsToMerge,
+  refinement: PostRefinement,
+  { lattice, places }: Awaited<ReturnType<typeof symmetriesOf>>,
+): Promise<Resolution | undefined> {
+  const hasOneWay = (rotations: RotationGroup): boolean => cosetLeaders(rotations, lattice.rotations).length < 2;
+  if (hasOneWay(places[0] ?? [IDENTITY])) return undefined;
+  const compared = await comparedStills(refinement, stills.table.hkl);
+  let [rotations] = places;
+  if (places.length === 0) rotations = await findPointGroup(runtime, compared, lattice.subgroups(), lattice.rotations);
+  if (places.length > 1) [{ rotations }] = await rankGroups(runtime, compared, places, lattice.rotations);
+  return hasOneWay(rotations) ? undefined : resolveAmbiguity(runtime, compared, rotations, lattice.rotations);
+}
+
+function describeAmbiguity({ ways, choices, cc, nextCc }: Resolution, toGiven: Mat3): StillsAmbiguity {
+  const counts = ways.map((_, way) => choices.filter((choice) => choice === way).length);
+  return {
+    ways: changeGroup(toGiven, ways).map((way, i) => ({ reindex: describeChange(way), stills: counts[i] })),
+    cc,
+    nextCc,
+  };
+}
+
+/** Until the stills are indexed alike, the lattice's symmetry stands in for the crystals'. */
+async function postRefine(
+  context: MergingContext,
+  stills: StillsToMerge,
+  refinement: PostRefinement,
+): Promise<{ resolution?: Resolution; isAmbiguous: boolean }> {
+  const progress = (): void => context.progress('post-refinement');
+  const symmetries = await symmetriesOf(stills);
+  await refinement.group(symmetries.lattice.rotations);
+  await refinement.refine(Stage.scales, progress);
+  await refinement.refine(Stage.outline, progress);
+  context.progress('indexing ambiguity');
+  const resolution = await settleIndexing(context, stills, refinement, symmetries);
+  if (resolution) {
+    const { rotations, ways, choices } = resolution;
+    await refinement.group(
+      rotations,
+      Array.from(choices, (way) => ways[way]),
+    );
+  }
+  await refinement.refine(Stage.details, progress);
+  const couldBeMixed = !stills.group && symmetries.lattice.rotations.length > symmetries.lattice.leastGroup().length;
+  return { resolution, isAmbiguous: resolution ? !isResolved(resolution) : couldBeMixed };
+}
+
+async function datasetOf(
+  stills: StillsToMerge,
+  refinement: PostRefinement,
+  changes: readonly Mat3[],
+): Promise<Omit<Dataset, 'tables'>> {
+  const { batches, batchCount, group, toGiven } = stills;
+  const [appliedScales, appliedB] = [new Float64Array(batchCount), new Float64Array(batchCount)];
+  batches.forEach((batch, n) => ({ scale: appliedScales[batch - 1], b: appliedB[batch - 1] } = refinement.crystal(n)));
+  const keepAxes = group !== undefined && toGiven !== undefined;
+  return {
+    cell: medianCell(stills, changes),
+    group: keepAxes ? group : await findSpaceGroup(1),
+    keepAxes,
+    sweeps: [{ frames: batchCount, firstBatch: 1, start: 0, step: 0, wavelength: stills.crystals[0].wavelength }],
+    appliedScales,
+    appliedB,
+  };
 }
 
 export async function mergeStills(
   context: MergingContext,
-  { table, cell, group, wavelength }: Stills,
+  stills: StillsToMerge,
   options: MergingOptions,
 ): Promise<StillsOutput> {
-  const frames = table.first.length - 1;
-  const crystals = table.first.subarray(1).filter((end, still) => end > table.first[still]).length;
-  const sweeps = [{ frames, firstBatch: 1, start: 0, step: 0, wavelength }];
-  const crystal = { cell, group: group ?? (await findSpaceGroup(1)), keepAxes: group !== undefined, sweeps };
-  using scales = new StillScales(context, table, crystal);
-  const tooFew = crystals < LEAST_CRYSTALS;
-  let ambiguity: StillsOutput['result']['ambiguity'] = null;
-  if (!tooFew) {
-    // Without a group, the least symmetry that the lattice implies is safe to assume.
-    const lattice = new Lattice(crystal, CONFUSABLE);
-    const setting = group ? settingOf(group, IDENTITY, cell) : (await lattice.laueClass(lattice.leastGroup())).setting;
-    const rotations = lattice.rotationsOf(setting);
-    const asGiven = (primitive: Mat3[]): Mat3[] => changeGroup(inverse(lattice.toPrimitive), primitive);
-    const ways = asGiven(cosetLeaders(rotations, lattice.rotations));
-    if (ways.length > 1) {
-      context.progress('indexing ambiguity');
-      const { choices, cc, nextCc } = resolveAmbiguity(table, cell, asGiven(rotations), ways);
-      reindex(table, choices, ways);
-      const taken = (way: number): number =>
-        choices.filter((choice, still) => choice === way && table.first[still + 1] > table.first[still]).length;
-      ambiguity = {
-        ways: ways.map((change, way) => ({ reindex: describeChange(change), stills: taken(way) })),
-        cc,
-        nextCc,
-      };
-      if (group && !isResolved(ambiguity))
-        context.warn(
-          `The stills fit ${ways.length} ways of indexing nearly alike (CC ${cc.toFixed(2)} and ${nextCc.toFixed(2)}): they are too few or too weak, or the symmetry is higher than ${group.name}.`,
-        );
-    }
-    if (options.scaling !== false) await scales.refine(setting, options);
-  }
-  const dataset = await scales.dataset();
+  const { group, toGiven = IDENTITY, position } = stills;
+  using refinement = await PostRefinement.start(context.runtime, stills);
+  const tooFew = stills.crystals.length < LEAST_CRYSTALS;
+  const isScaled = !tooFew && options.scaling !== false;
+  // The ways of indexing are compared on a common scale, even where the intensities are to stay off it.
+  using trial = isScaled || tooFew ? undefined : await PostRefinement.start(context.runtime, stills);
+  const { resolution, isAmbiguous } = tooFew
+    ? { resolution: undefined, isAmbiguous: false }
+    : await postRefine(context, stills, trial ?? refinement);
+  if (group && resolution && isAmbiguous)
+    context.warn(
+      `The stills fit ${resolution.ways.length} ways of indexing nearly alike (CC ${resolution.cc.toFixed(2)} and ${resolution.nextCc.toFixed(2)}): they are too few or too weak, or the symmetry is higher than ${group.name}.`,
+    );
+
+  const changes = stills.crystals.map((_, n) => multiply(toGiven, resolution?.ways[resolution.choices[n]] ?? IDENTITY));
+  const { arrays, bins } = await refinement.wholes(changes);
+  using held = arrays;
+  const dataset: Dataset = {
+    ...(await datasetOf(stills, refinement, changes)),
+    tables: [
+      {
+        hkl: held.hkl,
+        intensity: held.whole,
+        sigma: held.wholeSigma,
+        position,
+        sweep: new Int32Array(held.whole.length),
+      },
+    ],
+    extras: { columns: [{ label: 'FRACTIONCALC', type: 'R' }], values: held.fractions },
+  };
   const output = await scaleAndMerge(context, dataset, options, {
-    cell,
+    cell: stills.toGiven && dataset.cell,
     tooFew,
     scaled: true,
     withEveryPartial: async () => dataset,
   });
-  const verdict = !output.failure && imitatesTwin(ambiguity, output.result) ? failedVerdict(MIXED_INDEXINGS) : {};
-  return { ...output, ...verdict, result: { ...output.result, ambiguity } };
+
+  // Stills that are indexed at random agree well once there are many, as a perfect twin's do. Where every way fits
+  // because the symmetry is higher, the intensities keep the distribution of an untwinned crystal.
+  const imitatesTwin = isAmbiguous && output.result.twinning?.suspected;
+  const { spread, ...curve } = refinement.meanCurve();
+  return {
+    ...output,
+    ...(!output.failure && imitatesTwin && failedVerdict(MIXED_INDEXINGS)),
+    result: {
+      ...output.result,
+      ambiguity: resolution ? describeAmbiguity(resolution, toGiven) : null,
+      partiality: isScaled ? { mosaicity: spread / DEGREE, ...curve, bins } : null,
+    },
+    isMerged: output.result.scaled || output.result.symmetry.operators.length > 0,
+    crystals: changes.map((change, n) => ({
+      ...refinement.crystal(n),
+      change: roundMatrix(multiply(output.setting.change, change), 12),
+      used: output.result.frames[stills.batches[n] - 1].used,
+    })),
+  };
 }

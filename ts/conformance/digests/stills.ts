@@ -1,0 +1,12 @@
+// Written by `make digests`.
+// prettier-ignore
+export default {
+  'stills.fitLattices': 'a72a40cb63b2e9147879408ea0d974a3a724d9d70e6a75f894db5ea26797e6b0',
+  'stills.textRows': '6e4746d4b5fedc323db7fa15277d8283d0ac1bd1b0369ddc0160d8a0a6d9faf7',
+  'stills.group': 'c7039c912385012ee5ad0033f94513163715b67b68f300506824f3b28226037b',
+  'stills.shares': '127570cf17628db70ee5c94ed50e9dbc88fc8164af038696c02be51f73408eae',
+  'stills.expectations': 'f2e23d199d9aff3b6e863f8f3b813dfd9441504baea01d3fc9807b071c89c787',
+  'stills.crystalSteps': 'ed19732bc2b6806067a9afdcde24a6d6e7aedccaa64e8ba1f42e3a32faf277c6',
+  'stills.wholes': 'cc4195e06bbecc43302cfe2d7079198991ecabf42b1d0c5cb8096f0c67afca7c',
+  'stills.bestRows': 'da9297b593ba605bef3de2be20706a2d3882e8326e9697292533e06153a29b30',
+};

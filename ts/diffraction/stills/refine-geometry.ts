@@ -1,0 +1,168 @@
+// Refines what the stills of a run share, the detector and the common cell, together with every crystal.
+// A still has no axis. So only the beam's direction relative to the detector can be known, which the detector's shifts and
+// tilts take up, and a change of the wavelength cannot be told from one of the cell's size.
+import { basisOfCell, cellOfMetric, metricOfBasis, symmetriseMetric } from '../../crystal/unit-cell.js';
+import { range, square, sum } from '../../numeric/linalg.js';
+import { inner, solvePositive } from '../../numeric/matrix.js';
+import { rotationVector } from '../../numeric/rotation-vectors.js';
+import {
+  DEGREE,
+  type Mat3,
+  apply,
+  cross,
+  fromColumns,
+  inverse,
+  matrixOf,
+  multiply,
+  subtract,
+  transpose,
+} from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { type SweepGeometry, referencePanel } from '../experiment.js';
+import { detectorDistance } from '../images/placement.js';
+import { metricFreedoms } from '../indexing/crystal-block.js';
+import { corrected } from '../indexing/instrument-blocks.js';
+import { SHARED_PARAMETERS } from './engines.js';
+import {
+  type Crystal,
+  type FittedCrystal,
+  type SpotErrors,
+  type StillsModel,
+  errorsOf,
+  fitCrystals,
+} from './fit-crystals.js';
+import { place } from './placed-spots.js';
+
+/** The detector's three shifts and two tilts. Its turn about the beam would only turn every crystal. */
+const DETECTOR_PARAMETERS = 5;
+
+/** The standard deviations of the priors. They matter only where the spots say little. */
+const PRIOR = {
+  /** In millimetres. */
+  shift: 3,
+  /** Shares of the distance and of the metric. At low angles the two trade against each other. */
+  distance: 0.003,
+  metric: 0.03,
+  tilt: 0.3 * DEGREE,
+};
+/** Distortions of the detector do not average out, so more spots than this add nothing against the priors. */
+const MOST_INDEPENDENT_SPOTS = 5000;
+/** For the derivatives of the detector's motion, in millimetres and radians. */
+const SMALL_STEP = 1e-6;
+
+const basisOfMetric = (metric: Mat3): Mat3 => basisOfCell(cellOfMetric(metric));
+
+/** The shift and the turn about the sample that take one geometry's detector to the other's. */
+function motionBetween(from: SweepGeometry, to: SweepGeometry): number[] {
+  const [before, after] = [from, to].map(({ detector }) => referencePanel(detector));
+  const [axesBefore, axesAfter] = [before, after].map(({ fast, slow }) => fromColumns(fast, slow, cross(fast, slow)));
+  const turn = multiply(axesAfter, inverse(axesBefore));
+  return [...subtract(after.origin, apply(turn, before.origin)), ...rotationVector(turn)];
+}
+
+/** The sum of the crystals' normal equations, and the number of their spots. */
+export interface SharedEquations {
+  normal: Float64Array;
+  spots: number;
+}
+
+export function sumOfEquations(parts: readonly SharedEquations[]): SharedEquations {
+  const normal = new Float64Array(square(SHARED_PARAMETERS + 1));
+  for (const part of parts) part.normal.forEach((value, i) => (normal[i] += value));
+  return { normal, spots: sum(parts.map(({ spots }) => spots)) };
+}
+
+export const equationsOf = (crystals: readonly FittedCrystal[]): SharedEquations =>
+  sumOfEquations(crystals.map(({ normal, spots }) => ({ normal, spots: spots.length })));
+
+/** Where refinement starts and what its priors are centred on, and how far it has come. It may be stored. */
+export interface Calibration {
+  header: SweepGeometry;
+  metric: Mat3;
+  /** The changes of the metric that keep its symmetry. */
+  freedoms: Mat3[];
+  /** The detector's, and then a multiple of each freedom. */
+  parameters: number[];
+  errors: SpotErrors;
+}
+
+/** The cell is held to `rotations`, which act on its Miller indices. */
+export function startCalibration(
+  header: SweepGeometry,
+  cell: Mat3,
+  rotations: readonly Mat3[],
+  errors: SpotErrors,
+): Calibration {
+  const metric = symmetriseMetric(metricOfBasis(cell), rotations);
+  const freedoms = metricFreedoms({ orientation: inverse(basisOfMetric(metric)), rotations });
+  return { header, metric, freedoms, parameters: range(DETECTOR_PARAMETERS + freedoms.length).map(() => 0), errors };
+}
+
+export function modelOf({ header, metric, freedoms, parameters, errors }: Calibration): StillsModel {
+  const strained = matrixOf(
+    (i) => metric[i] + sum(freedoms.map((freedom, k) => parameters[DETECTOR_PARAMETERS + k] * freedom[i])),
+  );
+  return {
+    geometry: corrected(header, [...parameters.slice(0, DETECTOR_PARAMETERS), 0], 0),
+    cell: basisOfMetric(strained),
+    errors,
+  };
+}
+
+/** For each parameter, what a unit of it changes the engine's shared parameters by. */
+function derivativesOf(calibration: Calibration): number[][] {
+  const { geometry, cell } = modelOf(calibration);
+  const ofDetector = range(DETECTOR_PARAMETERS).map((k) => {
+    const parameters = calibration.parameters.map((value, i) => value + (i === k ? SMALL_STEP : 0));
+    const motion = motionBetween(geometry, modelOf({ ...calibration, parameters }).geometry);
+    return [...motion.map((value) => value / SMALL_STEP), 0, 0, 0, 0, 0, 0];
+  });
+  const toCartesian = inverse(cell);
+  const ofCell = calibration.freedoms.map((freedom) => {
+    const strain = multiply(multiply(toCartesian, freedom), transpose(toCartesian));
+    // The reciprocal lattice shrinks as the cell grows.
+    return [0, 0, 0, 0, 0, 0, ...[0, 4, 8, 1, 2, 5].map((i) => -strain[i] / 2)];
+  });
+  return [...ofDetector, ...ofCell];
+}
+
+/** After one Gauss–Newton step. Headers can be far off, so the priors widen once the spots have pulled a parameter away. */
+export function stepped(calibration: Calibration, { normal, spots }: SharedEquations): Calibration {
+  const { header, freedoms, parameters } = calibration;
+  const distance = PRIOR.distance * detectorDistance(header.detector);
+  const sigmas = [PRIOR.shift, PRIOR.shift, distance, PRIOR.tilt, PRIOR.tilt, ...freedoms.map(() => PRIOR.metric)];
+  const weights = sigmas.map((sigma, i) => 1 / (square(sigma) + square(parameters[i] / 2)));
+  const trust = Math.min(1, MOST_INDEPENDENT_SPOTS / spots);
+  const derivatives = derivativesOf(calibration);
+  const rows = range(SHARED_PARAMETERS + 1).map((i) => normal.subarray(i * (SHARED_PARAMETERS + 1)));
+  const products = derivatives.map((derivative) => rows.map((row) => trust * inner(derivative, row)));
+  const matrix = derivatives.flatMap((derivative, i) =>
+    products.map((product, j) => inner(derivative, product) + (i === j ? weights[i] : 0)),
+  );
+  const gradient = products.map((product, i) => product[SHARED_PARAMETERS] + weights[i] * parameters[i]);
+  const step = solvePositive(matrix, gradient);
+  return step ? { ...calibration, parameters: parameters.map((value, i) => value - step[i]) } : calibration;
+}
+
+/** The crystals' shots are placed by the calibration's geometry, before and after. */
+export async function refineGeometry(
+  runtime: Runtime,
+  start: Calibration,
+  given: readonly Crystal[],
+  rounds: number,
+): Promise<{ calibration: Calibration; crystals: FittedCrystal[] }> {
+  let calibration = start;
+  let crystals = await fitCrystals(runtime, modelOf(calibration), given, 2);
+  for (let round = 0; round < rounds && crystals.length > 0; round++) {
+    calibration = { ...stepped(calibration, equationsOf(crystals)), errors: errorsOf(modelOf(calibration), crystals) };
+    const model = modelOf(calibration);
+    const shots = await place(
+      runtime,
+      model.geometry,
+      crystals.map(({ shot }) => shot),
+    );
+    const moved = crystals.map((crystal, n) => ({ ...crystal, shot: shots[n], earlier: crystal.shot.vectors }));
+    crystals = await fitCrystals(runtime, model, moved, 2);
+  }
+  return { calibration, crystals };
+}
