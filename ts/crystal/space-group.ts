@@ -70,6 +70,9 @@ export async function similarGroups(group: SpaceGroup): Promise<SpaceGroup[]> {
 export const indexOperators = (group: SpaceGroup): Mat3[] =>
   group.operators.slice(0, group.primitiveOperators).map(({ rotation }) => transpose(rotation));
 
+export const hasInversion = ({ operators }: SpaceGroup): boolean =>
+  operators.some(({ rotation }) => rotation[0] + rotation[4] + rotation[8] === -3);
+
 /** Whether a cell has a group's symmetry, to about 1%. */
 export function suitsCell(group: SpaceGroup, cell: UnitCell): boolean {
   const metric = metricOfCell(cell);

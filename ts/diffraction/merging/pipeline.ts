@@ -1,7 +1,7 @@
 // Scaling and merging from start to end, for `merge` and `process` alike.
 import { AnalysisError } from '../../base/errors.js';
 import { baseName } from '../../base/source.js';
-import { findSpaceGroup, latticeOf } from '../../crystal/space-group.js';
+import { findSpaceGroup, hasInversion, latticeOf } from '../../crystal/space-group.js';
 import type { UncertainCell, UnitCell } from '../../crystal/unit-cell.js';
 import { readFile } from '../../io/compression.js';
 import { keepingWarnings } from '../../job/warnings.js';
@@ -241,7 +241,7 @@ export async function scaleAndMerge(
       measures,
       await measureIntensities(runtime, data, ccHalfLimit || USUAL_CC_HALF_LIMIT, twinning?.meanL ?? NaN),
     );
-    measures.anomalous = anomalousSignal(merged, matesApart);
+    if (!hasInversion(setting.group)) measures.anomalous = anomalousSignal(merged, matesApart);
     if (!source.scaled) measures.damage = await findDamage(set, final, frames, statistics.overall.dMin);
   }
   const figures = rounded<Omit<MergingResult, 'diagnostics'>>({

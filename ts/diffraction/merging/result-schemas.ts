@@ -15,6 +15,15 @@ export const AxisEvidence = z.object({
 });
 export type AxisEvidence = z.infer<typeof AxisEvidence>;
 
+const ReflectionClass = z.object({ reflections: z.number(), iOverSigma: z.number() });
+
+export const ZoneEvidence = z.object({
+  zone: z.string().describe('As `h0l`.'),
+  forbidden: ReflectionClass.describe('The reflections that its glide plane extinguishes.'),
+  allowed: ReflectionClass,
+});
+export type ZoneEvidence = z.infer<typeof ZoneEvidence>;
+
 export const PseudoTranslation = z
   .object({
     vector: vector.describe("In fractions of the output's cell."),
@@ -40,7 +49,14 @@ export const SymmetryResult = z.object({
     .describe("Axes are in the output's basis."),
   laueGroups: z.array(z.object({ name: z.string(), probability: z.number(), chosen: z.boolean() })),
   axes: z.array(AxisEvidence),
-  possible: z.array(z.string()).describe('The Sohncke groups that the absences allow.'),
+  possible: z.array(z.string()).describe('The groups that the data allow.'),
+  smallMolecule: z
+    .object({
+      meanDeviation: z.number().describe('⟨|E² − 1|⟩ of general reflections: 0.736 without an inversion and 0.968 with one.'),
+      zones: z.array(ZoneEvidence),
+    })
+    .nullable()
+    .describe('The evidence on glide planes and an inversion. Null where the cell could hold a protein, or the group was imposed.'),
   pseudoTranslations: z.array(PseudoTranslation),
   undecided: z.array(z.string()).describe('What the data cannot decide, in words.'),
   indexings: z

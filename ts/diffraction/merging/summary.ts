@@ -123,7 +123,7 @@ export function warningsOf({
       twinning.pairs > 1000 &&
       twinning.meanL > 0.57 &&
       symmetry.pseudoTranslations.length === 0 &&
-      `⟨|L|⟩ is ${twinning.meanL.toFixed(3)}, as for a centrosymmetric structure (0.637) or a pseudo-translation. Groups with an inversion are never proposed: give one with --space-group.`,
+      `⟨|L|⟩ is ${twinning.meanL.toFixed(3)}, as for a centrosymmetric structure (0.637) or a pseudo-translation. If the crystal has an inversion, give its group with --space-group.`,
     twinning?.suspected &&
       `The crystal may be twinned: ⟨|L|⟩ is ${twinning.meanL.toFixed(3)}, against 0.5 untwinned and 0.375 for a perfect twin. Twinning can imitate a higher Laue group.`,
   ].filter((message) => typeof message === 'string');

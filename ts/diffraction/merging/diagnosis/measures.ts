@@ -12,6 +12,7 @@ import { IntensityModel, describeAnisotropy } from './anisotropy.js';
 import { intensityMoments } from './moments.js';
 import type { Measures } from './result-schemas.js';
 import type { Lattice } from '../symmetry/lattice.js';
+import { isSmallMolecule } from '../symmetry/small-molecules.js';
 import { TwinTests, findTwinLaws } from './twin-laws.js';
 
 export const NO_MEASURES: Measures = {
@@ -72,8 +73,9 @@ export async function measureIntensities(
   const tests = new TwinTests(merged, setting, expected);
   return {
     anisotropy: describeAnisotropy(uncut, model, setting, ccHalfLimit),
-    pattersonPeak: (await pattersonPeakOf(runtime, merged, setting, model)) ?? null,
-    twinLaws: findTwinLaws(tests, setting, lattice, !(meanL > GREATEST_L_OF_TWIN)),
+    // A small molecule's heavy atoms make peaks as high as a translation would.
+    pattersonPeak: isSmallMolecule(setting) ? null : ((await pattersonPeakOf(runtime, merged, setting, model)) ?? null),
+    twinLaws: findTwinLaws(tests, setting, lattice, meanL < GREATEST_L_OF_TWIN),
     moments: intensityMoments(merged, expected),
   };
 }

@@ -38,7 +38,7 @@ class MomentSums {
 }
 
 /** `expected` gives a row's mean intensity, anisotropy included. */
-export function intensityMoments(merged: Merged, expected: (row: number) => number): IntensityMoments {
+export function intensityMoments(merged: Merged, expected: (row: number) => number, mostNoise = MOST_NOISE): IntensityMoments {
   const width = merged.extent()[1] / SHELLS;
   // Acentric reflections, then centric ones.
   const overall = [new MomentSums(), new MomentSums()];
@@ -47,7 +47,7 @@ export function intensityMoments(merged: Merged, expected: (row: number) => numb
     const mean = expected(row);
     const [intensity, sigma] = [merged.at(row, MERGED.intensity) / mean, merged.at(row, MERGED.sigma) / mean];
     // The σ of a strong reflection grows with it, and must not count against it.
-    if (merged.at(row, MERGED.absent) || sigma > MOST_NOISE * Math.sqrt(Math.max(1, intensity))) continue;
+    if (merged.at(row, MERGED.absent) || sigma > mostNoise * Math.sqrt(Math.max(1, intensity))) continue;
     const kind = merged.at(row, MERGED.centric);
     const shell = Math.min(SHELLS - 1, Math.floor(merged.at(row, MERGED.inverseDSquared) / width));
     overall[kind].add(intensity, sigma);

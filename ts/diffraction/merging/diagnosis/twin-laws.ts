@@ -8,7 +8,7 @@ import {
   orderOf,
   plainness,
 } from '../../../crystal/point-group.js';
-import { ReflectionSymmetry, laueRotations } from '../../../crystal/space-group.js';
+import { ReflectionSymmetry, hasInversion, laueRotations } from '../../../crystal/space-group.js';
 import { clamp, square } from '../../../numeric/linalg.js';
 import { apply, inverse, multiply, type Mat3, type Vec3 } from '../../../numeric/vec3.js';
 import { MERGED } from '../engines.js';
@@ -60,7 +60,7 @@ export class TwinTests {
     private readonly expected: (row: number) => number,
   ) {
     this.symmetry = new ReflectionSymmetry(setting.group);
-    const isCentric = this.symmetry.isCentric([3, 5, 11]);
+    const isCentric = hasInversion(setting.group);
     this.unrelated = isCentric ? UNRELATED.centric : UNRELATED.acentric;
     this.isGeneral = (row) =>
       merged.at(row, MERGED.centric) === Number(isCentric) &&

@@ -13,20 +13,29 @@ import { type WeakClass, classFactor } from './pseudo-translation.js';
 export interface Witness {
   index: Vec3;
   iOverSigma: number;
+  /** Whether it lies on an axis, and not only in a zone. */
+  isAxial: boolean;
   /** ln of the likelihood if it is absent over that if it is present. */
   absence: number;
 }
 
 /** Hypotheses within this ln likelihood of the best, a factor of 20, are not ruled out. */
-const DECISIVE = 3;
+export const DECISIVE = 3;
 
 const gaussian = (x: number, deviation: number): number =>
   exp((-x * x) / (2 * deviation * deviation)) / (2.5066 * deviation);
 
-/** Both arguments are in units of the expected intensity. */
-function absenceScore(intensity: number, sigma: number): number {
-  // An absent reflection can pick up a little from its neighbours' tails or from multiple scattering.
-  const blur = Math.sqrt(sigma * sigma + 1e-5);
+/**
+ * An absent reflection can pick up a little from its neighbours' tails or from multiple scattering. These are the variances
+ * of that. A zone has so many reflections that it can allow more, as electrons need.
+ */
+const STRAY = { axial: 1e-5, zonal: 4e-4 };
+/** A zone's reflections with a larger σ, as a share of the expected intensity, would only add up the errors of that. */
+const MOST_ZONAL_NOISE = 0.3;
+
+/** All arguments are in units of the expected intensity. */
+function absenceScore(intensity: number, sigma: number, strayVariance: number): number {
+  const blur = Math.sqrt(sigma * sigma + strayVariance);
   const absent =
     0.95 * gaussian(intensity, 1.2 * blur) +
     0.05 / (Math.PI * 3 * blur * (1 + (intensity * intensity) / (9 * blur * blur)));
@@ -38,41 +47,51 @@ function absenceScore(intensity: number, sigma: number): number {
   return Math.max(-6, Math.min(2.5, ratio));
 }
 
-/** `merged` is in `setting`. Zones are needed only for glide planes. A reflection of a weak class is not absent for being weak. */
+/**
+ * `merged` is in `setting`. Zones are needed only for glide planes, and are taken if `inZone` gives their rows' mean
+ * intensities. A reflection of a weak class is not absent for being weak.
+ */
 export function witnessesOf(
   merged: Merged,
   setting: Setting,
   wilson: WilsonCurve,
   weakClasses: readonly WeakClass[],
-  zones: boolean,
+  inZone?: (row: number) => number,
 ): Witness[] {
   const toGiven = inverse(setting.change);
   const witnesses: Witness[] = [];
   for (let row = 0; row < merged.count; row++) {
     const epsilon = merged.at(row, MERGED.epsilon);
-    if (merged.at(row, MERGED.absent) || (epsilon === 1 && !(zones && merged.at(row, MERGED.centric)))) continue;
+    const isAxial = epsilon > 1;
+    if (merged.at(row, MERGED.absent) || !(isAxial || (inZone && merged.at(row, MERGED.centric)))) continue;
     const index = apply(toGiven, merged.index(row));
     const intensity = merged.at(row, MERGED.intensity);
     const sigma = merged.at(row, MERGED.sigma);
-    const expected = epsilon * classFactor(weakClasses, index) * wilson.at(merged.at(row, MERGED.inverseDSquared));
-    witnesses.push({
-      index,
-      iOverSigma: intensity / sigma,
-      absence: absenceScore(intensity / expected, sigma / expected),
-    });
+    const factor = classFactor(weakClasses, index);
+    const expected = isAxial ? epsilon * factor * wilson.at(merged.at(row, MERGED.inverseDSquared)) : factor * inZone!(row);
+    if (!isAxial && sigma > MOST_ZONAL_NOISE * expected && intensity < expected) continue;
+    const absence = absenceScore(intensity / expected, sigma / expected, isAxial ? STRAY.axial : STRAY.zonal);
+    witnesses.push({ index, iOverSigma: intensity / sigma, isAxial, absence });
   }
   return witnesses;
 }
 
-const indexIn = ({ change }: Pick<Setting, 'change'>, index: Vec3): Vec3 =>
+export const indexIn = ({ change }: Pick<Setting, 'change'>, index: Vec3): Vec3 =>
   apply(change, index).map((value) => Math.round(value) + 0) as unknown as Vec3;
+
+/** For each setting, ln of the likelihood of its absences over that of none. */
+export function absenceScores(settings: readonly Setting[], witnesses: readonly Witness[]): number[] {
+  const axial = witnesses.filter(({ isAxial }) => isAxial);
+  return settings.map((setting) => {
+    const symmetry = new ReflectionSymmetry(setting.group);
+    const concerned = setting.group.sohncke ? axial : witnesses;
+    return sumOf(concerned.map(({ index, absence }) => (symmetry.isAbsent(indexIn(setting, index)) ? absence : 0)));
+  });
+}
 
 /** The settings that the absences do not rule out, in the order given. */
 export function survivors(settings: readonly Setting[], witnesses: readonly Witness[]): Setting[] {
-  const scores = settings.map((setting) => {
-    const symmetry = new ReflectionSymmetry(setting.group);
-    return sumOf(witnesses.map(({ index, absence }) => (symmetry.isAbsent(indexIn(setting, index)) ? absence : 0)));
-  });
+  const scores = absenceScores(settings, witnesses);
   const best = Math.max(...scores);
   return settings.filter((_, i) => scores[i] > best - DECISIVE);
 }
@@ -99,6 +118,7 @@ export function describeAxes(
     const allowed = periodsOf(all, axis);
     if (allowed.length < 2 || axes.slice(0, i).some(([, earlier]) => keyOf(earlier) === keyOf(axis))) return [];
     const reflections = witnesses
+      .filter(({ isAxial }) => isAxial)
       .map(({ index, iOverSigma }) => ({ hkl: indexIn(chosen, index), iOverSigma }))
       .map(({ hkl, iOverSigma }) => ({ hkl, index: Math.max(...hkl.map(Math.abs)), iOverSigma }))
       .filter(({ hkl, index }) => keyOf(hkl) === keyOf(scale(axis, index)))

@@ -1,6 +1,7 @@
 // The symmetry decision in words and figures, with what it leaves open.
 import { axisOf } from '../../../crystal/conventional.js';
 import { contains, isSubgroup, orderOf, sameGroup, type RotationGroup } from '../../../crystal/point-group.js';
+import { findSpaceGroup } from '../../../crystal/space-group.js';
 import { IDENTITY, apply, inverse, multiply, transpose, type Mat3 } from '../../../numeric/vec3.js';
 import type { Dataset } from '../dataset.js';
 import type { SymmetryResult } from '../result-schemas.js';
@@ -72,6 +73,19 @@ function inherentAmbiguities({ possible, source, setting }: SymmetryDecision): s
   );
   if (mirrors.length > 0)
     sentences.unshift(`The enantiomorph is undecided: intensities cannot tell apart ${mirrors.join(', or ')}.`);
+  return sentences;
+}
+
+/** What glide planes leave open: an inversion that only the intensities' distribution shows, and groups that fit alike. */
+async function achiralCaveats({ setting: { group }, possible, smallMolecule }: SymmetryDecision): Promise<string[]> {
+  if (!smallMolecule || group.sohncke || !possible.includes(group.name)) return [];
+  const others: string[] = [];
+  for (const name of possible) if ((await findSpaceGroup(name)).number !== group.number) others.push(name);
+  const sentences = others.length > 0 ? [`The data also fit ${others.join(', ')}; ${group.name} is the likeliest.`] : [];
+  if (smallMolecule.zones.length === 0)
+    sentences.push(
+      `The inversion rests on the intensities' distribution alone (⟨|E² − 1|⟩ ${smallMolecule.meanDeviation.toFixed(2)}: 0.97 with one, 0.74 without). For a compound of one hand, give --space-group.`,
+    );
   return sentences;
 }
 
@@ -155,8 +169,9 @@ export async function describeSymmetry(
     laueGroups,
     axes: decision.axes,
     possible,
+    smallMolecule: decision.smallMolecule,
     pseudoTranslations: decision.weakClasses.map((weak) => pseudoTranslationOf(weak, setting)),
-    undecided: [laue.undecided, ...openAxes, ...inherentAmbiguities(decision)].filter((text) => text !== undefined),
+    undecided: [laue.undecided, ...openAxes, ...inherentAmbiguities(decision), ...(await achiralCaveats(decision))].filter((text) => text !== undefined),
     indexings: decision.indexings.map(({ setting, cc, pairs }) => ({
       reindex: describeChange(setting.change),
       cc,

@@ -90,6 +90,11 @@ export class Lattice {
     ({ symbol: this.symbol, rotations: this.rotations } = bravaisLattices(this.basis, tolerance)[0]);
   }
 
+  /** Whether the given axes are kept where the symmetry allows. */
+  get keepsAxes(): boolean {
+    return this.dataset.keepAxes;
+  }
+
   /** In rising order. */
   subgroups(): Mat3[][] {
     return generatedGroups(this.rotations);

@@ -13,7 +13,7 @@ const SOURCES = {
 };
 
 export function symmetryBlocks(symmetry: MergingResult['symmetry']): Block[] {
-  const { operators, laueGroups, axes, indexings, possible } = symmetry;
+  const { operators, laueGroups, axes, indexings, possible, smallMolecule } = symmetry;
   const table = <Row>(
     title: string,
     columns: string[],
@@ -54,7 +54,8 @@ export function symmetryBlocks(symmetry: MergingResult['symmetry']): Block[] {
         opening,
         ...symmetry.pseudoTranslations.map(describePseudoTranslation),
         ...symmetry.undecided,
-        possible.length ? `The absences allow ${possible.join(', ')}.` : '',
+        possible.length ? `The data allow ${possible.join(', ')}.` : '',
+        smallMolecule ? `The cell is a small molecule's. Its ⟨|E² − 1|⟩ is ${fixed(smallMolecule.meanDeviation, 3)}: 0.968 with an inversion, 0.736 without.` : '',
       ].join(' '),
     },
     ...table(
@@ -76,6 +77,15 @@ export function symmetryBlocks(symmetry: MergingResult['symmetry']): Block[] {
       String(reflections.length),
       verdict,
     ]),
+    ...table(
+      'Glide planes',
+      ['Zone', 'Forbidden', 'Their ⟨I/σ⟩', 'Allowed', 'Their ⟨I/σ⟩'],
+      smallMolecule?.zones ?? [],
+      ({ zone, forbidden, allowed }) => [
+        zone,
+        ...[forbidden, allowed].flatMap(({ reflections, iOverSigma }) => [String(reflections), fixed(iOverSigma, 1)]),
+      ],
+    ),
     ...(measured.length > 0 ? [axial] : []),
     ...table(
       'Indexing against the reference',

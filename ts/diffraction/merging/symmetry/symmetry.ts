@@ -8,13 +8,11 @@ import { IDENTITY, type Mat3 } from '../../../numeric/vec3.js';
 import { sampleShare, type Job } from '../job.js';
 import { WilsonCurve, mergeSet, type Merged } from '../merged.js';
 import { ReflectionSet } from '../reflection-set.js';
-import type { AxisEvidence } from '../result-schemas.js';
 import { wilsonScales } from '../scaling/frames.js';
 import { ERRORS_AS_GIVEN, ScaleModel } from '../scaling/model.js';
 import { FIRST_SCALE_WIDTH, scaleRoughly, type Scaling } from '../scaling/scaling.js';
 import { settingOf, type Setting } from '../setting.js';
-import { describeAxes, survivors, witnessesOf, type Witness } from './absences.js';
-import { Lattice, cellDistance, distinctSettings, isWithoutScrews } from './lattice.js';
+import { Lattice, cellDistance, isWithoutScrews } from './lattice.js';
 import {
   rankLaueGroups,
   scoreOperators,
@@ -25,6 +23,7 @@ import {
 } from './laue.js';
 import { findWeakClasses, type WeakClass } from './pseudo-translation.js';
 import { rankIndexings, referenceOf, type Indexing, type Reference } from './reference.js';
+import { chooseGroup, nearestFirst, type GroupChoice } from './space-group-choice.js';
 import { withoutTwinLaws } from './twinned-group.js';
 
 /** What is known beforehand. */
@@ -36,15 +35,11 @@ export interface Expectations {
   tooFew?: boolean;
 }
 
-export interface SymmetryDecision {
+export interface SymmetryDecision extends GroupChoice {
   lattice: Lattice;
-  setting: Setting;
   source: 'intensities' | 'option' | 'reference' | 'file' | 'metric';
   operators: OperatorScore[];
   candidates: LaueCandidate[];
-  axes: AxisEvidence[];
-  /** The groups that the absences allow, the chosen one among them unless it was imposed. */
-  possible: string[];
   indexings: Indexing[];
   weakClasses: WeakClass[];
   /** A first scaling, unless the data are too few. */
@@ -141,13 +136,6 @@ async function scaleUnder(
   return { rotations, scaling: { ...scaling, wilson: new WilsonCurve(merged) }, merged, setting };
 }
 
-/** Settings whose cells are as near, to a hundredth, keep their order. */
-function nearestFirst(settings: Setting[], cell: UnitCell | undefined): Setting[] {
-  if (!cell) return settings;
-  const distanceOf = (setting: Setting): number => Math.round(100 * cellDistance(setting.cell, cell));
-  return settings.toSorted((a, b) => distanceOf(a) - distanceOf(b));
-}
-
 /** The Laue groups on which an imposed space group can sit: those that give the expected cell, if any do. */
 function groupsFor(
   lattice: Lattice,
@@ -168,48 +156,11 @@ function groupsFor(
   return (near.length > 0 ? near : fitting).map(({ rotations }) => rotations);
 }
 
-/** The group that was asked for, or that a reference or the file states. */
-interface Wanted {
-  group?: SpaceGroup;
-  cell?: UnitCell;
-  /** The one that matches the reference. */
-  setting?: Setting;
-  /** Whether it holds even against the absences. */
-  imposed: boolean;
-}
-
-function settingsOfWanted(lattice: Lattice, rotations: RotationGroup, { group, cell, setting }: Wanted): Setting[] {
-  if (setting) return [setting];
-  return group ? nearestFirst(lattice.placements(group, rotations), cell) : [];
-}
-
-/** The group within its Laue class. A group that was asked for, or that a file states, is kept if it can be. */
-async function chooseGroup(
-  lattice: Lattice,
-  rotations: RotationGroup,
-  witnesses: Witness[],
-  wanted: Wanted,
-): Promise<Pick<SymmetryDecision, 'setting' | 'axes' | 'possible'>> {
-  const { numbers } = await lattice.laueClass(rotations);
-  const groups: SpaceGroup[] = [];
-  for (const number of numbers) groups.push(await findSpaceGroup(number));
-  const placed = distinctSettings(lattice.placements(groups[0], rotations));
-  const all = groups.flatMap((group) => nearestFirst(placed, wanted.cell).map((setting) => ({ ...setting, group })));
-  const possible = survivors(all, witnesses);
-  const own = settingsOfWanted(lattice, rotations, wanted);
-  const [kept] = wanted.imposed ? survivors(own, witnesses) : survivors([...own.slice(0, 1), ...all], witnesses);
-  return {
-    setting: kept,
-    axes: describeAxes(kept, possible, all, witnesses),
-    possible: [...new Set(possible.map(({ group }) => group.name))],
-  };
-}
-
 /** For data too few to test a symmetry on: what was asked for, or stated, or the least that the metric implies. */
 async function decideFromMetric(job: Job, expected: Expectations, indexings: Indexing[]): Promise<SymmetryDecision> {
   const { dataset } = job;
   const lattice = new Lattice(dataset, expected.group ? METRIC_TOLERANCE : SHORT_METRIC_TOLERANCE);
-  const nothing = { lattice, operators: [], candidates: [], axes: [], possible: [], indexings, weakClasses: [] };
+  const nothing = { lattice, operators: [], candidates: [], axes: [], possible: [], indexings, weakClasses: [], smallMolecule: null };
   const { group } = expected;
   if (indexings.length > 0) return { ...nothing, setting: indexings[0].setting, source: 'reference' };
   if (group) {
@@ -264,8 +215,7 @@ export async function decideSymmetry(job: Job, expected: Expectations): Promise<
   const group = expected.group ?? reference?.group ?? (dataset.keepAxes ? dataset.group : undefined);
   const { wilson } = trial.scaling;
   const weakClasses = findWeakClasses(trial.merged, trial.setting, wilson, lattice);
-  const witnesses = witnessesOf(trial.merged, trial.setting, wilson, weakClasses, group?.sohncke === false);
-  const wanted = { group, cell: expected.cell, imposed: source !== 'intensities', setting: indexings[0]?.setting };
+  const wanted = { group, cell: expected.cell, imposed: source !== 'intensities', asItIs: job.options.scaling === false && job.options.rejection === false, setting: indexings[0]?.setting };
   return {
     lattice,
     source,
@@ -275,7 +225,7 @@ export async function decideSymmetry(job: Job, expected: Expectations): Promise<
     weakClasses,
     scaling: trial.scaling,
     merged: trial.merged,
-    ...(await chooseGroup(lattice, rotations, witnesses, wanted)),
+    ...(await chooseGroup(lattice, { ...trial, wilson, weakClasses }, wanted)),
   };
 }
 
