@@ -87,8 +87,9 @@ function mainRecords(header: MtzHeader, rows: number, ranges: MtzRanges): string
         `COLUMN ${label.padEnd(30)} ${type} ${limit(ranges[2 * i])} ${limit(ranges[2 * i + 1])} ${integer(dataset, 4)}`,
     ),
     `NDIF ${integer(datasets.length, 8)}`,
-    ...datasets.flatMap(({ id, name, cell, wavelength }) => [
-      ...['PROJECT', 'CRYSTAL', 'DATASET'].map((key) => `${key} ${integer(id, 7)} ${name}`),
+    ...datasets.flatMap(({ id, name, crystal = name, cell, wavelength }) => [
+      ...['PROJECT', 'CRYSTAL'].map((key) => `${key} ${integer(id, 7)} ${crystal}`),
+      `DATASET ${integer(id, 7)} ${name}`,
       `DCELL ${integer(id, 9)} ${cellText(cell)}`,
       `DWAVEL ${integer(id, 8)}${fixed(wavelength, 11, 5)}`,
     ]),

@@ -22,6 +22,8 @@ export interface MtzColumn {
 export interface MtzDataset {
   id: number;
   name: string;
+  /** For writing: the name of the project and the crystal, where data sets share one. */
+  crystal?: string;
   cell: UnitCell;
   /** Zero where unknown. */
   wavelength: number;

@@ -77,6 +77,15 @@ describeWithData('real unmerged data', () => {
     );
   });
 
+  test("a small molecule's glide planes overrule its file, and another's inversion its placeholder", async () => {
+    const symmetryOf = async (path) =>
+      (await merge({ ...ON_WASM, unmerged: [dataPath(path)], formats: [], corrections: ['decay'] })).result;
+    // In both zones, the forbidden reflections beyond 2.2 Å have a thousandth of the others' intensity.
+    const { spaceGroup, symmetry } = await symmetryOf('diffraction/unmerged_small_molecules/scaled_2.mtz.gz');
+    expect([spaceGroup, symmetry.smallMolecule.zones.map(({ zone }) => zone)]).toEqual(['P n a 21', ['0kl', 'h0l']]);
+    expect((await symmetryOf('diffraction/unmerged_xds_integrate/INTEGRATE.HKL.gz')).spaceGroup).toBe('C 1 2/m 1');
+  });
+
   test('gamma scales as well as with AIMLESS', async () => {
     const { result, files } = await merge({ ...GAMMA, unscale: true });
     expect(result.spaceGroup).toBe('P 21 21 21');

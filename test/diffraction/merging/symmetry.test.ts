@@ -81,6 +81,49 @@ describe('the space group from the intensities', () => {
   });
 });
 
+describe('a small molecule', () => {
+  const SMALL = { dMin: 0.95, wavelength: 0.7, wilsonB: 4, effect: undefined };
+
+  test.each([
+    ['P -1', [8, 10, 12, 95, 101, 107]],
+    ['P 1', [8, 10, 12, 95, 101, 107]],
+    ['P 1 21/c 1', [10, 9, 14, 90, 104, 90]],
+    ['P 1 21/n 1', [10, 9, 14, 90, 104, 90]],
+    ['P 1 21 1', [10, 9, 14, 90, 104, 90]],
+    ['C 1 2/c 1', [19, 9, 14, 90, 104, 90]],
+    ['C 1 c 1', [19, 9, 14, 90, 104, 90]],
+    ['P b c a', [10, 13, 17, 90, 90, 90]],
+    ['P n a 21', [17, 13, 8, 90, 90, 90]],
+    ['P n m a', [17, 8, 13, 90, 90, 90]],
+    ['P 21 21 21', [8, 13, 17, 90, 90, 90]],
+    ['I 41/a:2', [17, 17, 12, 90, 90, 90]],
+    ['R -3', [21, 21, 11, 90, 90, 120]],
+  ])('in %s gets that group and its axes', async (spaceGroup, cell) => {
+    const { result } = await mergeOf(await hidden(spaceGroup, cell, SMALL), QUICK);
+    expect([result.spaceGroup, result.diagnostics]).toEqual([spaceGroup, []]);
+    if (cell[3] === 90) result.cell.forEach((value, i) => expect(value).toBeCloseTo(cell[i], 2));
+  });
+
+  test('keeps its glide planes where multiple scattering fills their absences a little', async () => {
+    const change = (truth, { inverseDSquared }) => truth + 100 * Math.exp(-2 * inverseDSquared);
+    const { result } = await mergeOf(await hidden('P21/c', [10, 9, 14, 90, 104, 90], { ...SMALL, change }), QUICK);
+    expect(result.spaceGroup).toBe('P 1 21/c 1');
+  });
+
+  test('gets no glide plane and no inversion from anisotropy with a weak class', async () => {
+    const change = (truth, { index: [h, k, l] }) => truth * Math.exp(-5 * (h / 8) ** 2) * ((k + l) % 2 ? 0.1 : 1);
+    const { result } = await mergeOf(await hidden('P212121', [8, 13, 17, 90, 90, 90], { ...SMALL, change }), QUICK);
+    expect(result.symmetry.smallMolecule.zones).toEqual([]);
+    expect((await findSpaceGroup(result.spaceGroup)).sohncke).toBe(true);
+  });
+
+  test('is never a protein, whatever its absences', async () => {
+    const { result, record } = await mergeOf(await hidden('P21/c', [33, 41, 36, 90, 104, 90]), QUICK);
+    expect([result.spaceGroup, result.symmetry.smallMolecule]).toEqual(['P 1 21 1', null]);
+    expect(record.warnings.join()).toContain('centrosymmetric');
+  });
+});
+
 describe('a group that is imposed', () => {
   test.each([
     ['P 21 2 21', 'P21212', [36, 43, 29, 90, 90, 90], [36, 29, 43, 90, 90, 90]],

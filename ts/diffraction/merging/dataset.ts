@@ -43,6 +43,15 @@ export interface Sweep {
 /** `position` has x and y in pixels and z in frames from the start of the row's sweep. */
 export type Table = Inputs<typeof TABLE>;
 
+/** One of several crystals, or a file or sweep that may be one. */
+export interface Crystal {
+  name: string;
+  /** Of the data set's indices. A crystal that has no sweeps is of another form, and has its own. */
+  cell: UnitCell;
+  /** What has taken its own indices to the data set's. */
+  change: Mat3;
+}
+
 export interface Dataset {
   /** Of the indices as given. */
   cell: UnitCell;
@@ -51,6 +60,8 @@ export interface Dataset {
   /** Whether a user chose these axes, so that they are kept where the symmetry allows. */
   keepAxes: boolean;
   sweeps: Sweep[];
+  /** By the sweeps' `crystal`, if there are several to compare. */
+  crystals?: readonly Crystal[];
   /** The rows, in parts that each fit in the backend's memory. */
   tables: Table[];
   /** What each frame's counts have been divided by already; 0 for a frame that was left out. */
@@ -69,6 +80,9 @@ export function firstFrames(sweeps: readonly Pick<Sweep, 'frames'>[]): number[] 
   for (const { frames } of sweeps) first.push(first[first.length - 1] + frames);
   return first;
 }
+
+export const crystalOfFrames = (sweeps: readonly Sweep[]): Int32Array =>
+  Int32Array.from(sweeps.flatMap(({ frames, crystal = 0 }) => new Array<number>(frames).fill(crystal)));
 
 /** For smoothing. Where the angles are unknown, a frame counts as half a degree. */
 export const degreesPerFrame = ({ step }: Pick<Sweep, 'step'>): number => Math.abs(step) || 0.5;

@@ -3,13 +3,13 @@ import { InputError } from '../../base/errors.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
 import { cellOfOrientation, type UncertainCell, type UnitCell } from '../../crystal/unit-cell.js';
 import { exp } from '../../numeric/math.js';
-import { cross, DEGREE, determinant, dot, type Mat3, multiply, scale } from '../../numeric/vec3.js';
+import { cross, DEGREE, determinant, dot, IDENTITY, type Mat3, multiply, scale } from '../../numeric/vec3.js';
 import type { Plot } from '../../report/report.js';
 import { referencePanel } from '../experiment.js';
 import type { Sweep as ImageSweep } from '../images/sweep.js';
 import type { IntegratedData, IntegratedSweep } from '../integrated.js';
 import { planeOf } from '../panel-plane.js';
-import { type Dataset, type Sweep, firstFrames, withDistinctBatches } from './dataset.js';
+import { type Crystal, type Dataset, type Sweep, firstFrames, withDistinctBatches } from './dataset.js';
 import { checkExclusions, excludedFrames } from './exclusions.js';
 import type { MergingContext } from './job.js';
 import { checkResolutionLimits, type MergingOptions, type PartialOptions } from './options.js';
@@ -45,7 +45,7 @@ const leastFractionFor = ({ sweeps }: IntegratedData): number =>
 function sweepOf({
   geometry: { scan, beam, goniometer, detector },
   orientation,
-  crystal,
+  crystal = 0,
   knots,
   rocking,
   spotWidth = 0,
@@ -68,6 +68,12 @@ function sweepOf({
     detectorSize: [detector.width, detector.height],
     detector: { ...panel, origin: planeOf(panel).origin },
   };
+}
+
+function crystalsOf({ sweeps }: IntegratedData): Crystal[] | undefined {
+  const firsts = sweeps.filter(({ crystal }, s) => sweeps.findIndex((other) => other.crystal === crystal) === s);
+  if (firsts.length < 2) return undefined;
+  return firsts.map(({ orientation }, i) => ({ name: `lattice ${i + 1}`, cell: cellOfOrientation(orientation), change: IDENTITY }));
 }
 
 function rockingPlot({ logWidening }: Partials): Plot {
@@ -119,6 +125,7 @@ export async function mergeIntegrated(
     cell: cellOfOrientation(data.sweeps[0].orientation),
     group: await findSpaceGroup(1),
     keepAxes: false,
+    crystals: crystalsOf(data),
   };
   const sweeps = withDistinctBatches(data.sweeps.map(sweepOf));
   let latest: { fulls: Fulls; counts: CombineCounts } | undefined;

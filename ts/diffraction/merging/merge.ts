@@ -2,7 +2,6 @@
 import { InputError } from '../../base/errors.js';
 import { baseName, type ByteSource, type FileSystem } from '../../base/source.js';
 import { isMtz, openMtz, type OpenMtz } from '../../crystal/mtz.js';
-import { roundMatrix, sameMatrix } from '../../crystal/point-group.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
 import { compressionOf, openContent } from '../../io/compression.js';
 import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../../job/analysis.js';
@@ -10,19 +9,19 @@ import { commandOptions } from '../../job/option-schemas.js';
 import type { RunOptions } from '../../job/options.js';
 import { runAnalysis, type Run } from '../../job/run-analysis.js';
 import { keepingWarnings } from '../../job/warnings.js';
-import { IDENTITY, inverse, multiply } from '../../numeric/vec3.js';
+import { IDENTITY } from '../../numeric/vec3.js';
 import { pageOf } from '../../report/lazy-page.js';
+import { onCommonCell } from './crystals/common-cell.js';
 import { rowsOf, withDistinctBatches, type Dataset } from './dataset.js';
 import { reservationsOf } from './diagnosis/findings.js';
 import { checkExclusions } from './exclusions.js';
 import { plainText } from './formats/line-reader.js';
 import { readUnmergedMtz } from './formats/mtz-reader.js';
 import { checkDistinct, checkIndices } from './input-checks.js';
-import { BYTES_PER_OBSERVATION, capacityOf, startJob, type Job } from './job.js';
+import { BYTES_PER_OBSERVATION, capacityOf } from './job.js';
 import {
   completeInput,
   inputOf,
-  reindexInput,
   joinInputs,
   type Input,
   type Observations,
@@ -39,8 +38,6 @@ import {
 import { loadReference, scaleAndMerge, type MergingOutput } from './pipeline.js';
 import type { MergingResult } from './result-schemas.js';
 import { absorptionSurface } from './scaling/terms.js';
-import { describeChange } from './setting.js';
-import { asReference, matchReference } from './symmetry/symmetry.js';
 import { verdictWith } from './verdict.js';
 
 const LONGEST_TEXT = 0xffffffff;
@@ -80,30 +77,22 @@ async function readInput(context: AnalysisContext, { source, mtz }: Opened, opti
   return completeInput(context.runtime, await (await import('./formats/xds-reader.js')).readXds(text, path), place);
 }
 
-const datasetOf = (input: Input): Dataset => ({ ...input, keepAxes: true, sweeps: withDistinctBatches(input.sweeps) });
+/** A file's sweeps may be of as many crystals. */
+function ofOneFile(input: Input): Omit<Dataset, 'keepAxes'> {
+  if (input.sweeps.length === 1) return input;
+  return {
+    ...input,
+    sweeps: input.sweeps.map((sweep, crystal) => ({ ...sweep, crystal })),
+    crystals: input.sweeps.map((_, i) => ({ name: `sweep ${i + 1}`, cell: input.cell, change: IDENTITY })),
+  };
+}
 
-/** Reindexes every later input like the first: by the reference if there is one, and otherwise by the first itself. */
-async function combined(context: AnalysisContext, inputs: Input[], options: MergingOptions): Promise<Input> {
-  const [first, ...others] = inputs;
-  if (others.length === 0) return first;
+/** Each of several files is one crystal. */
+async function ofSeveralFiles(context: AnalysisContext, inputs: Input[], options: MergingOptions): Promise<Omit<Dataset, 'keepAxes'>> {
   checkDistinct(inputs);
-  const jobOf = (input: Input): Promise<Job> => startJob(context, datasetOf(input), { ...options, excludeFrames: [] });
-  const given = await loadReference(context, options);
-  const { reference, change } = given
-    ? {
-        reference: given,
-        change: (await matchReference(await jobOf(first), given, baseName(first.name)))[0].setting.change,
-      }
-    : await asReference(await jobOf(first), baseName(first.name));
-  for (const input of others) {
-    const [{ setting }] = await matchReference(await jobOf(input), reference, baseName(input.name));
-    const toFirst = roundMatrix(multiply(inverse(change), setting.change), 12);
-    if (sameMatrix(toFirst, IDENTITY)) continue;
-    context.note(`${input.name}: reindexed as ${describeChange(toFirst)} to match ${first.name}`);
-    reindexInput(input, toFirst);
-  }
-  const tables = await joinInputs(context.runtime, inputs, placer(context, options, true));
-  return { ...first, sweeps: inputs.flatMap(({ sweeps }) => sweeps), tables };
+  const { crystals, alike } = onCommonCell(inputs, await loadReference(context, options));
+  const tables = await joinInputs(context.runtime, alike, placer(context, options, true));
+  return { ...alike[0], crystals, sweeps: alike.flatMap(({ sweeps }) => sweeps), tables };
 }
 
 /** Beyond this, writing the scaled observations takes longer than all the rest on a card. */
@@ -112,25 +101,21 @@ const MOST_ROWS_LISTED = 2_000_000;
 async function mergeInputs(outer: AnalysisContext, inputs: Input[], options: MergingOptions): Promise<MergingOutput> {
   const context = keepingWarnings(outer);
   if (options.dMin === undefined) for (const input of inputs) await checkIndices(context.runtime, input);
-  const dataset = datasetOf(await combined(context, inputs, options));
-  const wavelengths = inputs
-    .flatMap(({ sweeps }) => sweeps.map(({ wavelength }) => wavelength))
-    .filter((wavelength) => wavelength > 0);
-  if (wavelengths.some((wavelength) => Math.abs(wavelength / wavelengths[0] - 1) > 2e-3))
-    context.warn(
-      'The sweeps have different wavelengths, so their anomalous differences should not be merged. The files give the first.',
-    );
+  const joined = inputs.length > 1 ? await ofSeveralFiles(context, inputs, options) : ofOneFile(inputs[0]);
+  const dataset = { ...joined, keepAxes: true, sweeps: withDistinctBatches(joined.sweeps) };
   const large = options.formats === undefined && rowsOf(dataset) > MOST_ROWS_LISTED;
   if (large) context.note('unmerged.mtz is left out of a set this large: --formats mtz,unmerged writes it');
   const merged = await scaleAndMerge(context, dataset, large ? { ...options, formats: ['mtz'] } : options);
   return { ...merged, warnings: context.warnings };
 }
 
+const MOST_NAMED = 8;
+
 function withReport(
   { sections, warnings, ...output }: MergingOutput,
   names: readonly string[],
 ): AnalysisOutput<MergingResult> {
-  const subtitle = names.map((name) => baseName(name)).join(', ');
+  const subtitle = names.length > MOST_NAMED ? `${names.length} files` : names.map((name) => baseName(name)).join(', ');
   const noted = output.failure ? {} : verdictWith(output.verdict, reservationsOf(output.result));
   return { ...output, ...noted, report: pageOf({ title: 'Scaling and merging', subtitle, warnings, sections }) };
 }

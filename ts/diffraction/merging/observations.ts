@@ -1,8 +1,9 @@
 // Unmerged intensities on the host, as readers and callers give them, and their way to a `Dataset`.
 import { InputError } from '../../base/errors.js';
+import { sameMatrix } from '../../crystal/point-group.js';
 import { findSpaceGroup, type SpaceGroup } from '../../crystal/space-group.js';
 import { isUnitCell, type UnitCell } from '../../crystal/unit-cell.js';
-import { IDENTITY, inverse, multiply, type Mat3 } from '../../numeric/vec3.js';
+import { IDENTITY, apply, inverse, multiply, type Mat3 } from '../../numeric/vec3.js';
 import type { HostArrays } from '../../runtime/engine.js';
 import { isDeviceArray, type Runtime } from '../../runtime/runtime.js';
 import { rowsOf, type Sweep, type Table } from './dataset.js';
@@ -215,6 +216,34 @@ export function reindexInput({ tables, sweeps }: Input, change: Mat3): void {
   }
   for (const { mounting } of sweeps)
     if (mounting) mounting.orientation = multiply(mounting.orientation, inverse(change));
+}
+
+/** With each sweep's indices changed by a rotation of the lattice. The tables that are given stay as they are. */
+export async function reindexSweeps(
+  runtime: Runtime,
+  { tables, sweeps }: Pick<Input, 'tables' | 'sweeps'>,
+  changes: readonly Mat3[],
+): Promise<Pick<Input, 'tables' | 'sweeps'>> {
+  const inUse = changes.map((change) => (sameMatrix(change, IDENTITY) ? undefined : inTwelfths(change)));
+  if (!inUse.some(Boolean)) return { tables, sweeps };
+  const reindexed: Table[] = [];
+  for (const table of tables) {
+    const hkl = isDeviceArray(table.hkl) ? await runtime.read(table.hkl) : table.hkl.slice();
+    const sweep = isDeviceArray(table.sweep) ? await runtime.read(table.sweep) : table.sweep;
+    for (let row = 0; row < sweep.length; row++) {
+      const m = inUse[sweep[row]];
+      if (!m) continue;
+      const [h, k, l] = [hkl[3 * row], hkl[3 * row + 1], hkl[3 * row + 2]];
+      const twelfths = apply(m, [h, k, l]);
+      // A reflection that the centring forbids may leave the lattice, and then becomes 0 0 0, which is no measurement.
+      const isWhole = twelfths[0] % 12 === 0 && twelfths[1] % 12 === 0 && twelfths[2] % 12 === 0;
+      for (let i = 0; i < 3; i++) hkl[3 * row + i] = isWhole ? twelfths[i] / 12 : 0;
+    }
+    reindexed.push({ ...table, hkl });
+  }
+  const turned = ({ mounting }: Sweep, change: Mat3): Sweep['mounting'] =>
+    mounting && { ...mounting, orientation: multiply(mounting.orientation, inverse(change)) };
+  return { tables: reindexed, sweeps: sweeps.map((sweep, i) => ({ ...sweep, mounting: turned(sweep, changes[i]) })) };
 }
 
 /** The parts of several inputs on the host as those of one, with their sweeps numbered through. */

@@ -35,6 +35,8 @@ export const MERGING_FLAGS = {
   excludeFrames: option('first-last', texts, 'leave out these frames, by their batch numbers (may be repeated)'),
   excludeResolution: option('d1,d2', groupsOf(2, between(0.1, 1e6)), 'leave out this band, in Å (may be repeated)'),
   keepIce: onSwitch('keep the reflections on ice rings, even where those distort them'),
+  keepCrystals: onSwitch('merge every crystal whose cell fits, however it correlates with the rest'),
+  wavelengthTolerance: option('Å', between(0, 10), 'merge wavelengths that are this close as one (default: 0.0001)'),
   minImageCc: option('cc', between(-1, 1), 'leave out frames that correlate less with the rest'),
   corrections: option(
     'list',
@@ -83,7 +85,7 @@ export function checkResolutionLimits({ dMin = 0, dMax = Infinity }: MergingOpti
 
 export const MERGE_COMMAND = commandOptions(
   'find the symmetry of unmerged intensities, scale them and merge them',
-  { unmerged: required('files', paths, 'unmerged MTZ, XDS_ASCII.HKL or INTEGRATE.HKL files, of one crystal form') },
+  { unmerged: required('files', paths, 'unmerged MTZ, XDS_ASCII.HKL or INTEGRATE.HKL files, of one crystal or of many') },
   { 'Scaling and merging:': { ...MERGING_FLAGS, unscale: onSwitch("divide out an MTZ file's SCALEUSED first") } },
 );
 export type MergeOptions = OptionsOf<typeof MERGE_COMMAND.shape>;

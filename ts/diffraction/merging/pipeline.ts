@@ -1,43 +1,38 @@
 // Scaling and merging from start to end, for `merge` and `process` alike.
 import { AnalysisError } from '../../base/errors.js';
 import { baseName } from '../../base/source.js';
-import { findSpaceGroup, hasInversion, latticeOf } from '../../crystal/space-group.js';
+import { findSpaceGroup } from '../../crystal/space-group.js';
 import type { UncertainCell, UnitCell } from '../../crystal/unit-cell.js';
 import { readFile } from '../../io/compression.js';
 import { keepingWarnings } from '../../job/warnings.js';
 import type { Mat3 } from '../../numeric/vec3.js';
 import type { Section } from '../../report/report.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import { firstFrames, rowsOf, type Dataset } from './dataset.js';
-import { cut } from './cut.js';
-import { anomalousSignal } from './diagnosis/anomalous.js';
-import { findDamage } from './diagnosis/damage.js';
-import { diagnosticsOf, type IceTreatment } from './diagnosis/findings.js';
+import { CrystalSelection } from './crystals/selection.js';
+import { rowsOf, type Dataset } from './dataset.js';
+import type { IceTreatment } from './diagnosis/findings.js';
 import { findIce } from './diagnosis/ice.js';
-import { NO_MEASURES, cellGrowthOf, measureIntensities } from './diagnosis/measures.js';
-import type { Measures } from './diagnosis/result-schemas.js';
 import { expectedEngine, mergeEngine, scaleSumsEngine } from './engines.js';
 import { writeOutputs } from './formats/outputs.js';
-import { testTwinning, wilsonB } from './intensity-tests.js';
 import { sampleShare, startJob, withDataset, type Job, type MergingContext } from './job.js';
 import { Merged, WilsonCurve, mergeSet } from './merged.js';
 import type { MergingOptions } from './options.js';
+import { resultOf } from './outcome.js';
 import { ReflectionSet } from './reflection-set.js';
 import { mergingSections } from './report.js';
-import type { FrameResult, MergingResult } from './result-schemas.js';
-import type { Trial } from './result-schemas.js';
-import { rounded } from './result.js';
+import type { MergingResult, Trial } from './result-schemas.js';
 import { describeErrors } from './scaling/error-model.js';
 import { ERRORS_AS_GIVEN, ScaleModel } from './scaling/model.js';
-import { chooseTerms, scaleAll, scaleRoughly, type FinalScaling, type Scaling } from './scaling/scaling.js';
+import { chooseTerms, scaleAll, scaleRoughly, type Scaling } from './scaling/scaling.js';
 import { cellErrorsIn, settingOf, type Setting } from './setting.js';
-import { coreStatistics, resolutionLimit, shellStatistics } from './statistics.js';
+import { USUAL_CC_HALF_LIMIT, coreStatistics, resolutionLimit } from './statistics.js';
 import { summaryOf, warningsOf } from './summary.js';
 import { describeSymmetry } from './symmetry/evidence.js';
 import { countForbidden } from './symmetry/forbidden.js';
 import { readReference, type Reference } from './symmetry/reference.js';
 import { decideSymmetry, type Expectations, type SymmetryDecision } from './symmetry/symmetry.js';
 import { mergingVerdict, type MergingVerdict } from './verdict.js';
+import { WavelengthsApart, describeMerge, wavelengthsOf } from './wavelengths.js';
 
 export interface MergingOutput extends MergingVerdict {
   result: MergingResult;
@@ -75,70 +70,25 @@ export async function loadReference(
   return reference === undefined ? undefined : readReference(await readFile(files, reference), baseName(reference));
 }
 
-const USUAL_CC_HALF_LIMIT = 0.3;
 const PARTIAL_ROUNDS = 2;
 
-async function scalePartials(
-  start: Job,
-  setting: Setting,
-  first: Scaling,
-  rescale: NonNullable<Source['rescale']>,
-): Promise<[Job, Scaling]> {
-  let [job, scaling] = [start, first];
-  const { runtime } = job;
-  for (let round = 0; round < PARTIAL_ROUNDS; round++) {
-    using set = await ReflectionSet.sort(job, setting, { lots: [0, sampleShare(job)] });
-    scaling = await scaleRoughly(set, scaling.model, scaling.wilson);
-    const { params, inputs } = scaling.model.forEngines(scaling.errors);
-    let expected: DeviceArray<'f32'> = await runtime.allocate('f32', rowsOf(job.dataset));
-    for (const range of set.ranges) {
-      const before = expected;
-      ({ expected } = await runtime.call(expectedEngine, params, { ...inputs, ...range, before }));
-      runtime.free(before);
-    }
-    const dataset = await rescale(expected);
-    runtime.free(expected);
-    if (!dataset) break;
-    job = await withDataset(job, dataset);
+/** For each row of the data set, what its equivalents say that its partials should add up to. */
+async function expectedIntensities(set: ReflectionSet, { model, errors }: Scaling): Promise<DeviceArray<'f32'>> {
+  const { runtime, dataset } = set.job;
+  const { params, inputs } = model.forEngines(errors);
+  let expected: DeviceArray<'f32'> = await runtime.allocate('f32', rowsOf(dataset));
+  for (const range of set.ranges) {
+    const before = expected;
+    ({ expected } = await runtime.call(expectedEngine, params, { ...inputs, ...range, before }));
+    runtime.free(before);
   }
-  return [job, scaling];
+  return expected;
 }
 
 async function unitScaling(set: ReflectionSet): Promise<Omit<Scaling, 'signalLimit'>> {
   const model = new ScaleModel(set.job.dataset.sweeps, 0);
   const wilson = new WilsonCurve(await mergeSet(set, model, ERRORS_AS_GIVEN));
   return { model, wilson, errors: await describeErrors(set, model, ERRORS_AS_GIVEN, 1000) };
-}
-
-function frameResults(
-  { dataset: { sweeps, appliedScales, appliedB }, exclusions }: Job,
-  { model, frames, badFrames }: FinalScaling,
-): FrameResult[] {
-  const { scale, b } = model.frameScales();
-  const first = firstFrames(sweeps);
-  return sweeps.flatMap((sweep, i) =>
-    frames.slice(first[i], first[i + 1]).map(({ observations, rejected, iOverSigma, rMerge, cc }, frame) => {
-      const at = first[i] + frame;
-      const applied = appliedScales?.[at] ?? 1;
-      const angle = sweep.step ? sweep.start + (frame + 0.5) * sweep.step : NaN;
-      const excluded = exclusions.frames[at] === 1;
-      const used = applied > 0 && !badFrames[at] && !excluded;
-      return {
-        batch: sweep.firstBatch + frame,
-        sweep: i + 1,
-        angle,
-        scale: scale[at] * applied,
-        b: b[at] + (appliedB?.[at] ?? 0),
-        used,
-        excluded,
-        observations,
-        rejected,
-        iOverSigma,
-        rMerge,
-        cc,
-      };
-    }),
-  );
 }
 
 /** Ice shows only once there is a symmetry to merge under. It also misleads the search for one, so that is made again without it. */
@@ -161,6 +111,32 @@ async function decideWithoutIce(
   return { job, decision: await decideSymmetry(job, expected), ice };
 }
 
+/** From the first scaling, if there is one, to the terms that the data need and the crystals that belong. */
+async function chooseScaling(
+  start: Job,
+  setting: Setting,
+  first: Scaling | undefined,
+  { withEveryPartial, rescale, scaled }: Source,
+  crystals: CrystalSelection,
+): Promise<{ job: Job; scaling?: Scaling; corrections: Trial[] }> {
+  const remade = async (dataset: Dataset): Promise<Job> => withDataset(start, await crystals.reindexed(start, dataset));
+  if (!first) return { job: withEveryPartial ? await remade(await withEveryPartial()) : start, corrections: [] };
+  if (scaled || start.options.scaling === false)
+    return { job: start, scaling: { ...first, model: first.model.withParts([]) }, corrections: [] };
+  let [job, scaling] = [start, first];
+  for (let round = 0; rescale && round < PARTIAL_ROUNDS; round++) {
+    using set = await ReflectionSet.sort(job, setting, { lots: [0, sampleShare(job)] });
+    scaling = await scaleRoughly(set, scaling.model, scaling.wilson);
+    using held = job.runtime.own({ expected: await expectedIntensities(set, scaling) });
+    const dataset = await rescale(held.expected);
+    if (!dataset) break;
+    job = await remade(dataset);
+  }
+  const { trials, ...chosen } = await chooseTerms(job, setting, scaling);
+  [job, scaling] = await crystals.weed(job, setting, chosen);
+  return { job, scaling, corrections: trials };
+}
+
 export async function scaleAndMerge(
   outer: MergingContext,
   dataset: Dataset,
@@ -175,113 +151,61 @@ export async function scaleAndMerge(
       ? undefined
       : await findSpaceGroup(options.spaceGroup, source.cell ?? dataset.cell);
 
-  context.progress('symmetry');
   const given = await startJob(context, dataset, options);
   if (given.measured > given.capacity)
     context.note(
       `${given.measured} observations do not fit in memory at once, and go through in ranges of reflections`,
     );
+  const crystals = new CrystalSelection(given);
+  const compared = await crystals.compare(given);
+
+  context.progress('symmetry');
   const expected = { group, cell: source.cell, reference, tooFew: source.tooFew };
-  const { decision, ice, ...decided } = await decideWithoutIce(given, expected, source.iceRings);
-  let { job } = decided;
+  const { decision, ice, job: decided } = await decideWithoutIce(compared, expected, source.iceRings);
   const symmetry = await describeSymmetry(decision, dataset);
-  let { setting, scaling } = decision;
-  const tooFew = !scaling;
-  const fit = !tooFew && options.scaling !== false;
-  const refined = await source.refineCell?.(decision.lattice.rotationsOf(setting));
-  if (refined) setting = settingOf(setting.group, setting.change, refined.cell);
+  const tooFew = !decision.scaling;
+  const steps = { fit: !tooFew && options.scaling !== false, outliers: !tooFew && options.rejection !== false };
+  const inCell = (own?: UncertainCell): Setting =>
+    own ? settingOf(decision.setting.group, decision.setting.change, own.cell) : decision.setting;
+  const refined = await source.refineCell?.(decision.lattice.rotationsOf(decision.setting));
 
   context.progress('scaling', 0, 2);
-  let corrections: Trial[] = [];
-  if (tooFew && source.withEveryPartial) job = await withDataset(job, await source.withEveryPartial());
-  if (scaling && source.scaled) scaling = { ...scaling, model: scaling.model.withParts([]) };
-  else if (scaling && fit) {
-    if (source.rescale) [job, scaling] = await scalePartials(job, setting, scaling, source.rescale);
-    ({ trials: corrections, ...scaling } = await chooseTerms(job, setting, scaling));
-  }
+  const { job, scaling, corrections } = await chooseScaling(decided, inCell(refined), decision.scaling, source, crystals);
+  const cell = refined ?? crystals.cell();
   context.progress('scaling', 1, 2);
-  using set = await ReflectionSet.sort(job, setting);
+  using set = await ReflectionSet.sort(job, inCell(cell));
   if (set.observations === 0)
     throw new AnalysisError(
       'no reflection was measured within the resolution limits' + (set.excluded > 0 ? ' that is not excluded' : ''),
     );
-  const final = await scaleAll(set, scaling && fit ? scaling : await unitScaling(set), {
-    fit,
-    outliers: !tooFew && options.rejection !== false,
-  });
+  const final = await scaleAll(set, scaling && steps.fit ? scaling : await unitScaling(set), steps);
   await runtime.checkpoint('scale model', scaleSumsEngine, final.model.forEngines(final.errors).inputs);
 
   context.progress('merging');
   const all = await mergeSet(set, final.model, final.errors, final.errors.matesApart);
   const isImposed = group !== undefined || reference !== undefined;
   const forbidden = isImposed && !tooFew ? countForbidden(all, new WilsonCurve(all)) : undefined;
-  const { ccHalfLimit = USUAL_CC_HALF_LIMIT } = options;
-  const isAutomatic = !tooFew && options.dMin === undefined;
-  const { merged, uncut, limit, edge, extentWithAbsences, absent, beyond } = cut(all, options, (present) =>
-    resolutionLimit(present, isAutomatic ? ccHalfLimit : 0),
+  const ccHalfLimit = tooFew || options.dMin !== undefined ? 0 : (options.ccHalfLimit ?? USUAL_CC_HALF_LIMIT);
+  const wavelengths = wavelengthsOf(job);
+  const together = await describeMerge({ ...wavelengths[0], set, scaling: final }, all, (present) =>
+    resolutionLimit(present, ccHalfLimit),
   );
-  if (merged.count === 0)
+  if (together.merged.count === 0)
     throw new AnalysisError(
       'every observation was rejected' + (options.minImageCc === undefined ? '' : ': lower --min-image-cc'),
     );
-  await runtime.checkpoint('merged intensities', mergeEngine, { merged: merged.values.subarray(0, 1 << 15) });
-  const wilson = new WilsonCurve(merged);
-  const statistics = await shellStatistics(runtime, merged, setting, options.shells ?? 10);
-  const { a, b, c, matesApart, bins } = final.errors;
-  const twinning = (!tooFew && testTwinning(merged, wilson, setting.group)) || null;
-  const frames = frameResults(job, final);
-  const measures: Measures = {
-    ...NO_MEASURES,
-    cellGrowth: cellGrowthOf(job.dataset.sweeps),
-    overloads: source.overloads?.() ?? NaN,
-  };
-  if (!tooFew) {
-    const data = { merged, uncut, wilson, setting, lattice: decision.lattice };
-    Object.assign(
-      measures,
-      await measureIntensities(runtime, data, ccHalfLimit || USUAL_CC_HALF_LIMIT, twinning?.meanL ?? NaN),
-    );
-    if (!hasInversion(setting.group)) measures.anomalous = anomalousSignal(merged, matesApart);
-    if (!source.scaled) measures.damage = await findDamage(set, final, frames, statistics.overall.dMin);
-  }
-  const figures = rounded<Omit<MergingResult, 'diagnostics'>>({
-    cell: setting.cell,
-    cellErrors: refined ? cellErrorsIn(setting, refined) : null,
-    lattice: latticeOf(setting.group),
-    spaceGroup: setting.group.name,
-    ...statistics,
-    scaled: fit,
-    resolution: {
-      by: options.dMin === undefined ? limit.by : 'option',
-      dMin: statistics.overall.dMin,
-      edge: 1 / Math.sqrt(edge),
-    },
-    symmetry: symmetry.result,
-    corrections,
-    errorModel: {
-      a,
-      b,
-      c,
-      isa: 1 / (a * b),
-      matesApart,
-      bins: bins.map(({ intensity, count, variance }) => ({ intensity, count, variance })),
-    },
-    rows: {
-      given: rowsOf(job.dataset),
-      unmeasured: rowsOf(job.dataset) - job.measured,
-      beyondLimits: job.measured - set.observations - set.excluded + beyond,
-      excluded: set.excluded,
-      absent,
-      ...final.rejected,
-    },
-    wilsonB: tooFew ? NaN : wilsonB(wilson),
-    twinning,
-    iceRings: ice.rings,
-    measures,
-    frames,
-  });
-  const result = { ...figures, diagnostics: diagnosticsOf(figures, ice) };
+  await runtime.checkpoint('merged intensities', mergeEngine, { merged: together.merged.values.subarray(0, 1 << 15) });
+  using apart = await WavelengthsApart.merge(together, wavelengths, steps);
+  const { dataSets } = apart;
 
+  const result = await resultOf({
+    ...{ together, dataSets, lattice: decision.lattice, symmetry: symmetry.result, ice, corrections, tooFew },
+    scaled: steps.fit,
+    areStills: source.scaled === true,
+    overloads: source.overloads?.() ?? NaN,
+    cellErrors: cell ? cellErrorsIn(set.setting, cell) : null,
+    crystals: crystals.results(job, set.setting),
+  });
   const onlyUnmerged = tooFew && source.withEveryPartial !== undefined;
   if (tooFew)
     context.warn(
@@ -290,19 +214,9 @@ export async function scaleAndMerge(
           ? 'The lattice comes from the cell alone, and only unscaled, unmerged intensities are written.'
           : 'They are merged as they are.'),
     );
-  for (const message of [...symmetry.warnings, ...(tooFew ? [] : warningsOf(result))]) context.warn(message);
-  const files = await writeOutputs({
-    set,
-    scaling: final,
-    merged,
-    wilson,
-    result,
-    lattice: decision.lattice,
-    reference,
-    limit: limit.inverseDSquared,
-    extentWithAbsences,
-    onlyUnmerged,
-  });
+  for (const message of [...symmetry.warnings, ...apart.warnings(), ...(tooFew ? [] : warningsOf(result))]) context.warn(message);
+  const files = await writeOutputs({ together, dataSets, result, lattice: decision.lattice, reference, onlyUnmerged });
+  const { wilson, limit, merged } = together;
   const sections = mergingSections({ result, sweeps: job.dataset.sweeps, wilson, curve: limit.curve });
   const verdict = mergingVerdict(result, coreStatistics(merged), tooFew, forbidden);
   return { result, setting, files, summary: summaryOf(result, onlyUnmerged), sections, warnings, ...verdict };

@@ -1,6 +1,7 @@
 // The merging sections of a report page.
 import { fixed } from '../../report/numbers.js';
 import type { Block, Plot, Section, Series, Table } from '../../report/report.js';
+import { crystalBlocks } from './crystals/report.js';
 import type { Sweep } from './dataset.js';
 import { diagnosisBlocks, momentBlocks } from './diagnosis/report.js';
 import type { WilsonCurve } from './merged.js';
@@ -20,8 +21,9 @@ export interface ReportData {
 
 const RESOLUTION = { label: 'Resolution (Å)', scale: 'resolution', min: 0 } as const;
 
-function againstResolution({ result: { shells, overall, resolution, iceRings }, wilson, curve }: ReportData): Block[] {
-  const x = shells.map(({ dMin, dMax }) => (1 / (dMin * dMin) + 1 / (dMax * dMax)) / 2);
+function againstResolution({ result: { shells, overall, resolution, iceRings, wavelengths }, wilson, curve }: ReportData): Block[] {
+  const middleOf = ({ dMin, dMax }: ShellStatistics): number => (1 / (dMin * dMin) + 1 / (dMax * dMax)) / 2;
+  const x = shells.map(middleOf);
   const series = (name: string, key: keyof ShellStatistics, factor = 1): Series => ({
     name,
     x,
@@ -48,13 +50,19 @@ function againstResolution({ result: { shells, overall, resolution, iceRings }, 
     rows: [...shells, overall].map((shell) => SHELL_COLUMNS.map(([, text]) => text(shell))),
     marked: [shells.length],
   };
+  const apart = wavelengths.map((own): Series => ({
+    name: `CCanom at ${own.wavelength.toFixed(4)} Å`,
+    x: own.shells.map(middleOf),
+    y: own.shells.map(({ ccAnom }) => ccAnom),
+  }));
+  const anomalous = apart.length > 0 ? apart : [series('CCanom', 'ccAnom')];
   const means = { x: wilson.shells.map((shell) => shell.inverseDSquared), y: wilson.shells.map(({ mean }) => mean) };
   return [
     table,
     plot(
       'Correlation between half sets',
       { label: 'CC', max: 1 },
-      [fine('CC½', 'ccHalf'), series('CCanom', 'ccAnom')],
+      [fine('CC½', 'ccHalf'), ...anomalous],
       [{ y: 0 }, ...cut],
     ),
     plot('Signal to noise', { label: '⟨I/σ⟩' }, [{ ...fine('', 'iOverSigma'), name: undefined }], [{ y: 0 }, ...cut]),
@@ -167,13 +175,14 @@ function distributions({ result: { errorModel, twinning } }: ReportData): Block[
 }
 
 export function mergingSections(data: ReportData): Section[] {
-  const { moments } = data.result.measures;
+  const { crystals, measures: { moments } } = data.result;
   const first = { title: 'Table 1', blocks: tableOne(data.result, data.sweeps) };
   const symmetry = { title: 'Symmetry', blocks: symmetryBlocks(data.result.symmetry) };
   if (data.result.symmetry.operators.length === 0) return [first, symmetry];
   return [
     first,
     { title: 'Diagnosis', blocks: diagnosisBlocks(data.result) },
+    ...(crystals.length > 0 ? [{ title: 'Crystals', blocks: crystalBlocks(crystals) }] : []),
     { title: 'Against resolution', blocks: againstResolution(data) },
     { title: 'Against frame', blocks: againstFrame(data) },
     symmetry,

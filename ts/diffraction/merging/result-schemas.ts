@@ -3,7 +3,7 @@
 import * as z from 'zod';
 import { latticeSymbol, unitCell } from '../../crystal/result-schemas.js';
 import { vector } from '../../job/result-schemas.js';
-import { Diagnostic, Measures } from './diagnosis/result-schemas.js';
+import { AnomalousSignal, Diagnostic, Measures } from './diagnosis/result-schemas.js';
 
 export const AxisEvidence = z.object({
   axis: z.string().describe('As `00l`.'),
@@ -155,6 +155,38 @@ export const FrameResult = z.object({
 });
 export type FrameResult = z.infer<typeof FrameResult>;
 
+const ErrorModelResult = z.object({
+    a: z.number(),
+    b: z.number(),
+    c: z.number(),
+    isa: z.number(),
+    matesApart: z.boolean(),
+    bins: z.array(DeviationBin),
+  });
+
+export const WavelengthResult = z.object({
+  wavelength: z.number(),
+  sweeps: z.array(z.number()).describe('From 1.'),
+  suffix: z.string().describe("What its columns' labels end with in the merged file. The first has none."),
+  overall: ShellStatistics,
+  shells: z.array(ShellStatistics),
+  errorModel: ErrorModelResult,
+  anomalous: AnomalousSignal.nullable(),
+});
+export type WavelengthResult = z.infer<typeof WavelengthResult>;
+
+export const CrystalResult = z.object({
+  name: z.string(),
+  sweeps: z.array(z.number()).describe('From 1. None for a file whose cell is of another form altogether.'),
+  cell: unitCell.describe("In the output's setting, if it has sweeps."),
+  reindex: z.string().describe("What took its indices to the first crystal's."),
+  cluster: z.number().describe('By cell and by correlation, from 1 for the largest.'),
+  cc: z.number().describe('With the rest of the largest cluster, as it would be without noise.'),
+  deltaCcHalf: z.number().describe('CC½ with it less that without it, on its own reflections, when it was last judged.'),
+  leftOut: z.enum(['cell', 'correlation', 'deltaCcHalf', 'option']).nullable().describe('Why it is not merged.'),
+});
+export type CrystalResult = z.infer<typeof CrystalResult>;
+
 export const MergingResult = z.object({
   cell: unitCell,
   cellErrors: unitCell
@@ -172,20 +204,13 @@ export const MergingResult = z.object({
   }),
   symmetry: SymmetryResult,
   corrections: z.array(Trial).describe('Each term that was tried on held-out reflections.'),
-  errorModel: z.object({
-    a: z.number(),
-    b: z.number(),
-    c: z.number(),
-    isa: z.number(),
-    matesApart: z.boolean(),
-    bins: z.array(DeviationBin),
-  }),
+  errorModel: ErrorModelResult,
   rows: z
     .object({
       given: z.number(),
       unmeasured: z.number(),
       beyondLimits: z.number(),
-      excluded: z.number().describe('On frames or in bands that were excluded, by an option or for ice.'),
+      excluded: z.number().describe('On frames or in bands that were excluded, by an option, for ice or with their crystal.'),
       absent: z.number(),
       ...Rejected.shape,
     })
@@ -197,6 +222,10 @@ export const MergingResult = z.object({
     .describe('The spacings in Å of the ice rings that the spots, the errors or the intensities show.'),
   diagnostics: z.array(Diagnostic).describe('What is wrong with the data or notable in them. Empty for ordinary data.'),
   measures: Measures,
+  crystals: z.array(CrystalResult).describe('Each file, or each sweep of one file, or each lattice. Empty if there is only one.'),
+  wavelengths: z
+    .array(WavelengthResult)
+    .describe('Each data set, if there are several. `overall`, `shells` and `errorModel` are then of all taken together.'),
   frames: z.array(FrameResult),
 });
 export type MergingResult = z.infer<typeof MergingResult>;

@@ -244,6 +244,7 @@ export interface ResolutionLimit {
   curve: { inverseDSquared: number; ccHalf: number; iOverSigma: number }[];
 }
 
+export const USUAL_CC_HALF_LIMIT = 0.3;
 /** Where the multiplicity is too low for CC½, this mean I/σ stands in for it. */
 const LEAST_SIGNAL = 0.7;
 

@@ -1,6 +1,7 @@
 // The result in a few lines for the terminal, and what deserves a warning.
 import { fixed } from '../../report/numbers.js';
 import { alignedText } from '../../report/text-table.js';
+import { crystalLines } from './crystals/report.js';
 import { anomalousText } from './diagnosis/findings.js';
 import type { MergingResult } from './result-schemas.js';
 import type { ShellStatistics } from './result-schemas.js';
@@ -50,15 +51,19 @@ function diagnosisLines({ diagnostics, measures: { anomalous } }: MergingResult)
 }
 
 export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string {
-  const { overall, shells, errorModel, symmetry, rows, twinning } = result;
+  const { overall, shells, errorModel, symmetry, rows, twinning, wavelengths } = result;
   const heading = `Space group ${result.spaceGroup} (${result.lattice}), cell ${cellLine(result)}`;
   if (onlyUnmerged)
     return `${heading}\n${overall.observations} unscaled intensities from ${fixed(overall.dMax, 2)} to ${fixed(overall.dMin, 2)} Å\n`;
   const table = [
     SHELL_COLUMNS.map(([name]) => name),
-    ...[...shells, overall].map((shell) => SHELL_COLUMNS.map(([, text]) => text(shell))),
+    ...[...shells, overall, ...wavelengths.map((own) => own.overall)].map((shell) => SHELL_COLUMNS.map(([, text]) => text(shell))),
   ];
   const lines = alignedText(table);
+  const names = [
+    wavelengths.length > 0 ? 'all wavelengths together' : 'overall',
+    ...wavelengths.map(({ wavelength, suffix }) => `${wavelength.toFixed(5)} Å, as IMEAN${suffix}`),
+  ];
   const facts = [
     result.scaled && `ISa ${isaText(errorModel.isa)}`,
     `${rows.discordant + rows.beyondWilson} outliers`,
@@ -68,11 +73,12 @@ export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string 
   ];
   return [
     heading,
+    ...crystalLines(result.crystals),
     ...symmetry.pseudoTranslations.map(describePseudoTranslation),
     ...symmetry.undecided,
     '',
-    ...lines.slice(0, -1),
-    `${lines[lines.length - 1]}  overall`,
+    ...lines.slice(0, shells.length + 1),
+    ...lines.slice(shells.length + 1).map((line, i) => `${line}  ${names[i]}`),
     '',
     correctionsLine(result),
     facts.filter(Boolean).join(', '),
@@ -98,6 +104,7 @@ export function warningsOf({
   errorModel,
   scaled,
   symmetry,
+  crystals,
 }: MergingResult): string[] {
   const percent = (share: number): string => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
   // Stills never agree well one by one.
@@ -105,7 +112,10 @@ export function warningsOf({
   const unused = frames.filter(({ used, excluded }) => !used && !excluded).map(({ batch }) => batch);
   const doubtful = frames.filter(({ used, cc }) => used && cc < 0.3).map(({ batch }) => batch);
   const outliers = (rows.discordant + rows.beyondWilson) / (rows.given - rows.unmeasured - rows.excluded);
+  const dropped = crystals.filter(({ leftOut }) => leftOut && leftOut !== 'option').length;
   return [
+    dropped > 0 &&
+      `${dropped} of ${crystals.length} crystals were left out as unlike the rest. --keep-crystals keeps those whose cells are within 5%.`,
     unused.length > 0 &&
       `${unused.length} of ${frames.length} frames were left out, as blank or as unlike the rest: ${spansOf(unused)}.`,
     scaled &&

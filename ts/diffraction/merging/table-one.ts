@@ -92,6 +92,7 @@ function crystalFacts(result: MergingResult, sweeps: readonly Sweep[]): Facts {
 }
 
 export const tableOne = (result: MergingResult, sweeps: readonly Sweep[]): Block[] => [
-  statisticsTable('Data collection', result),
+  ...result.wavelengths.map((own) => statisticsTable(`Data collection at ${own.wavelength.toFixed(5)} Å`, own)),
+  statisticsTable(result.wavelengths.length > 0 ? 'All wavelengths together' : 'Data collection', result),
   crystalFacts(result, sweeps),
 ];

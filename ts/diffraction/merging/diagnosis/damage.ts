@@ -34,17 +34,22 @@ function isOneHistory(sweeps: readonly Sweep[], frames: readonly FrameResult[]):
   });
 }
 
+/** One wavelength's observations. Those of two differ without any damage, so they are never paired. */
+interface Scaled {
+  set: ReflectionSet;
+  scaling: Scaling;
+}
+
 /** The sums up to each step of dose. */
-async function cumulativeSums(
-  set: ReflectionSet,
-  { model, errors, wilson: { wilson, wilsonStep } }: Scaling,
-  doses: Int32Array,
-  steps: number,
-  dMin: number,
-): Promise<DoseSums[]> {
-  const { params, inputs } = model.forEngines(errors);
-  const own = { wilsonStep, steps, signalLimit: 1 / square(dMin), matesApart: errors.matesApart };
-  const totals = await set.tally(doseSumsEngine, { ...params, ...own }, { ...inputs, wilson, doses });
+async function cumulativeSums(parts: readonly Scaled[], doses: Int32Array, steps: number, dMin: number): Promise<DoseSums[]> {
+  const totals = new Float64Array(steps * DOSE_SUMS.length);
+  for (const { set, scaling } of parts) {
+    const { wilson, wilsonStep } = scaling.wilson;
+    const { params, inputs } = scaling.model.forEngines(scaling.errors);
+    const own = { wilsonStep, steps, signalLimit: 1 / square(dMin), matesApart: scaling.errors.matesApart };
+    const sums = await set.tally(doseSumsEngine, { ...params, ...own }, { ...inputs, wilson, doses });
+    sums.forEach((value, at) => (totals[at] += value));
+  }
   for (let at = DOSE_SUMS.length; at < totals.length; at++) totals[at] += totals[at - DOSE_SUMS.length];
   return range(steps).map(
     (step) => Object.fromEntries(DOSE_SUMS.map((name, i) => [name, totals[step * DOSE_SUMS.length + i]])) as DoseSums,
@@ -80,12 +85,11 @@ function risesInB(histories: readonly (readonly FrameResult[])[], stepOf: (frame
 
 /** For rotation data that were scaled to `dMin`. */
 export async function findDamage(
-  set: ReflectionSet,
-  scaling: Scaling,
+  parts: readonly Scaled[],
   frames: readonly FrameResult[],
   dMin: number,
 ): Promise<Damage> {
-  const { sweeps } = set.job.dataset;
+  const { sweeps } = parts[0].set.job.dataset;
   const first = firstFrames(sweeps);
   const perSweep = !isOneHistory(sweeps, frames);
   const histories = perSweep ? sweeps.map((_, i) => frames.slice(first[i], first[i + 1])) : [frames];
@@ -94,7 +98,7 @@ export async function findDamage(
   const stepOf = (frame: number): number => Math.floor(frame / framesInStep);
   const doses = Int32Array.from(histories.flatMap((history) => history.map((_, frame) => stepOf(frame))));
   const steps = stepOf(length - 1) + 1;
-  const sums = await cumulativeSums(set, scaling, doses, steps, dMin);
+  const sums = await cumulativeSums(parts, doses, steps, dMin);
   const all = sums[steps - 1];
 
   const rises = risesInB(histories, stepOf);

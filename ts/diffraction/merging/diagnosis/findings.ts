@@ -4,6 +4,7 @@ import { exp } from '../../../numeric/math.js';
 import { fixed } from '../../../report/numbers.js';
 import type { MergingResult } from '../result-schemas.js';
 import type { Ice } from './ice.js';
+import { hasEvenIntensities } from './moments.js';
 import type { AnomalousSignal, Damage, Diagnostic, TwinLaw } from './result-schemas.js';
 
 /** All of the result but the findings themselves. */
@@ -89,7 +90,8 @@ function twinning(figures: Figures): Words {
       finding: `Twinning with a fraction near 0.5.${test} A rotation of ${figures.spaceGroup} may then be the twin law: ${merged.map(({ law }) => law).join(' or ')}.`,
       action: `Intensities cannot tell such a law from a symmetry, so the data are merged in ${figures.spaceGroup}. If the structure does not refine, merge in a subgroup with --space-group.`,
     };
-  if (!figures.twinning?.suspected) return undefined;
+  const { moments } = figures.measures;
+  if (!figures.twinning?.suspected || !moments || !hasEvenIntensities(moments)) return undefined;
   return {
     finding: `The intensities are as even as a twin's, but no twin law of this lattice explains it.${test}`,
     action: 'Nothing was changed. Look for overlapping spots, or for a second lattice.',
@@ -158,10 +160,11 @@ export function anomalousText({ signal, cc, dMin, from }: AnomalousSignal): stri
   return `to ${fixed(dMin, 2)} Å (${measure}), ${signal === 'strong' ? 'enough to try phasing' : 'but probably too weak to phase from'}`;
 }
 
-function anomalousSignal({ measures: { anomalous } }: Figures): Words {
+function anomalousSignal({ measures: { anomalous }, wavelengths }: Figures): Words {
   if (anomalous?.signal !== 'strong' && anomalous?.signal !== 'weak') return undefined;
+  const best = wavelengths.find((own) => own.anomalous?.cc === anomalous.cc);
   return {
-    finding: `There is an anomalous signal ${anomalousText(anomalous)}.`,
+    finding: `There is an anomalous signal ${anomalousText(anomalous)}.${best ? ` It is strongest at ${best.wavelength.toFixed(5)} Å.` : ''}`,
     action: 'The merged file has I(+) and I(−) apart.',
   };
 }

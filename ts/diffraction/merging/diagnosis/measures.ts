@@ -9,7 +9,7 @@ import { MERGED } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
 import type { Setting } from '../setting.js';
 import { IntensityModel, describeAnisotropy } from './anisotropy.js';
-import { intensityMoments } from './moments.js';
+import { hasEvenIntensities, intensityMoments } from './moments.js';
 import type { Measures } from './result-schemas.js';
 import type { Lattice } from '../symmetry/lattice.js';
 import { isSmallMolecule } from '../symmetry/small-molecules.js';
@@ -71,12 +71,13 @@ export async function measureIntensities(
   const model = new IntensityModel(merged, wilson, setting);
   const expected = (row: number): number => model.expected(row);
   const tests = new TwinTests(merged, setting, expected);
+  const moments = intensityMoments(merged, expected);
   return {
     anisotropy: describeAnisotropy(uncut, model, setting, ccHalfLimit),
     // A small molecule's heavy atoms make peaks as high as a translation would.
     pattersonPeak: isSmallMolecule(setting) ? null : ((await pattersonPeakOf(runtime, merged, setting, model)) ?? null),
-    twinLaws: findTwinLaws(tests, setting, lattice, meanL < GREATEST_L_OF_TWIN),
-    moments: intensityMoments(merged, expected),
+    twinLaws: findTwinLaws(tests, setting, lattice, meanL < GREATEST_L_OF_TWIN && hasEvenIntensities(moments)),
+    moments,
   };
 }
 

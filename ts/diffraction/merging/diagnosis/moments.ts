@@ -11,28 +11,25 @@ const LEAST_REFLECTIONS = 30;
 const MOST_NOISE = 0.5;
 
 class MomentSums {
-  private count = 0;
-  private first = 0;
-  private second = 0;
-  private amplitudes = 0;
-  private deviations = 0;
+  private readonly intensities: number[] = [];
+  private noise = 0;
 
   add(intensity: number, sigma: number): void {
-    this.count++;
-    this.first += intensity;
-    this.second += square(intensity) - square(sigma);
-    this.amplitudes += Math.sqrt(Math.max(0, intensity));
-    this.deviations += Math.abs(intensity - 1);
+    this.intensities.push(intensity);
+    this.noise += square(sigma);
   }
 
   moments(): Moments {
-    const { count } = this;
-    const known = (value: number): number => (count < LEAST_REFLECTIONS ? NaN : value);
+    const { intensities } = this;
+    const reflections = intensities.length;
+    const meanOf = (term: (intensity: number) => number): number =>
+      reflections < LEAST_REFLECTIONS ? NaN : intensities.reduce((total, value) => total + term(value), 0) / reflections;
+    const mean = meanOf((intensity) => intensity);
     return {
-      reflections: count,
-      second: known((this.second * count) / square(this.first)),
-      amplitudeRatio: known(square(this.amplitudes) / (count * this.first)),
-      meanDeviation: known(this.deviations / count),
+      reflections,
+      second: (meanOf(square) - this.noise / reflections) / square(mean),
+      amplitudeRatio: square(meanOf((intensity) => Math.sqrt(Math.max(0, intensity)))) / mean,
+      meanDeviation: meanOf((intensity) => Math.abs(intensity / mean - 1)),
     };
   }
 }
@@ -63,3 +60,9 @@ export function intensityMoments(merged: Merged, expected: (row: number) => numb
     })),
   };
 }
+
+/** A twin fraction of 0.1 lowers ⟨I²⟩/⟨I⟩² from 2 to this. */
+const SECOND_MOMENT_OF_TWIN = 1.82;
+
+/** Neighbours can be alike without twinning, as around a small molecule's heavy atoms. All intensities then cannot. */
+export const hasEvenIntensities = ({ acentric }: IntensityMoments): boolean => acentric.second < SECOND_MOMENT_OF_TWIN;

@@ -68,7 +68,7 @@ export function diagnosisBlocks({ diagnostics, measures }: MergingResult): Block
     ['Anomalous signal', anomalous !== null && anomalousText(anomalous)],
     [
       'Highest Patterson peak',
-      pattersonPeak ? `${fixed(100 * pattersonPeak.height, 0)}% of the origin's` : "none of 20% of the origin's",
+      pattersonPeak !== null && `${fixed(100 * pattersonPeak.height, 0)}% of the origin's`,
     ],
     ['Twin laws of the lattice', twinLaws.length === 0 && 'none'],
     ['Rise in B (Å²)', damage !== null && fixed(damage.deltaB, 1)],

@@ -1,10 +1,11 @@
 // The merged file: intensities, French–Wilson amplitudes and free flags.
-import { mergedHeader, type MtzHeader } from '../../../crystal/mtz-writer.js';
+import { mergedHeader, writeMtz, type MtzHeader } from '../../../crystal/mtz-writer.js';
 import { ReflectionSymmetry } from '../../../crystal/space-group.js';
 import { inverse, multiply } from '../../../numeric/vec3.js';
 import { MERGED_WIDTH, fileRowsEngine } from '../engines.js';
 import { inTwelfths, symmetryParams } from '../setting.js';
 import { keyOf } from '../symmetry/reference.js';
+import { suffixOf, type MergedSet } from '../wavelengths.js';
 import { MtzBuilder } from './mtz-builder.js';
 import type { Products } from './products.js';
 
@@ -17,6 +18,7 @@ export const MERGED_COLUMNS = {
 };
 export const MERGED_FILE_WIDTH = Object.keys(MERGED_COLUMNS).length;
 export const FREE_COLUMN = 3;
+const TITLE = 'Merged intensities and amplitudes';
 const PART_ROWS = 1 << 18;
 
 export interface MergedRows {
@@ -43,10 +45,12 @@ function drawLike(flags: Iterable<number>): (lot: number) => number {
   };
 }
 
-export async function mergedMtz(products: Products): Promise<MergedRows> {
-  const { set, merged, lattice, reference } = products;
+/** A file of one data set. */
+export async function mergedMtz(products: Products, dataSet: MergedSet): Promise<MergedRows> {
+  const { lattice, reference } = products;
+  const { set, merged } = dataSet;
   const { runtime, context, options } = set.job;
-  const { wilson, wilsonStep } = products.wilson;
+  const { wilson, wilsonStep } = dataSet.wilson;
   const theirs = reference?.freeFlag === undefined ? undefined : reference;
   if (reference && !theirs) context.warn(`${reference.name} has no free set, so a new one was drawn.`);
   const holohedry = (await lattice.laueClass(lattice.rotations)).setting;
@@ -59,7 +63,7 @@ export async function mergedMtz(products: Products): Promise<MergedRows> {
   };
   const builder = new MtzBuilder(
     runtime,
-    mtzHeader(products, 'Merged intensities and amplitudes', Object.entries(MERGED_COLUMNS)),
+    mtzHeader(products, TITLE, Object.entries(MERGED_COLUMNS)),
     merged.count,
   );
   for (let first = 0; first < merged.count; first += PART_ROWS) {
@@ -77,13 +81,46 @@ export async function mergedMtz(products: Products): Promise<MergedRows> {
   return { file: builder.finish(merged.extent()), values: builder.values, freeFlag: theirs?.freeFlag ?? 0 };
 }
 
+/** The data sets side by side. They share the indices and the free flags, which depend on the index alone. */
+export function joinedMtz(products: Products, parts: readonly MergedRows[]): Uint8Array {
+  const shared = FREE_COLUMN + 1;
+  const own = Object.entries(MERGED_COLUMNS).slice(shared);
+  const columns = [
+    ...Object.entries(MERGED_COLUMNS).slice(0, shared),
+    ...parts.flatMap((_, i) => own.map(([label, type]): [string, string] => [label + suffixOf(i), type])),
+  ];
+  const header = mtzHeader(products, TITLE, columns);
+  header.columns.slice(shared).forEach((column, i) => (column.dataset = 1 + Math.floor(i / own.length)));
+
+  const keys = parts.map(({ values }) =>
+    Array.from({ length: values.length / MERGED_FILE_WIDTH }, (_, row) => {
+      const at = row * MERGED_FILE_WIDTH;
+      return keyOf([values[at], values[at + 1], values[at + 2]]);
+    }),
+  );
+  const places = new Map(Array.from(Float64Array.from(new Set(keys.flat())).sort(), (key, row) => [key, row]));
+  const data = new Float32Array(places.size * columns.length).fill(NaN);
+  parts.forEach(({ values }, i) =>
+    keys[i].forEach((key, row) => {
+      const [from, to] = [row * MERGED_FILE_WIDTH, places.get(key)! * columns.length];
+      data.set(values.subarray(from, from + shared), to);
+      data.set(values.subarray(from + shared, from + MERGED_FILE_WIDTH), to + shared + i * own.length);
+    }),
+  );
+  return writeMtz(header, data);
+}
+
+/** With an MTZ data set for each wavelength. */
 export function mtzHeader(
-  { set, result }: Products,
+  { together, dataSets, result }: Products,
   title: string,
   columns: [label: string, type: string][],
 ): MtzHeader {
-  const { group, cell } = set.setting;
-  const { wavelength } = set.job.dataset.sweeps[0];
+  const { group, cell } = together.set.setting;
   const history = [`From isobit, ${result.scaled ? 'scaled' : 'not scaled'}`];
-  return { ...mergedHeader(title, { cell, spaceGroup: group }, columns, wavelength), history };
+  const header = { ...mergedHeader(title, { cell, spaceGroup: group }, columns, dataSets[0].wavelength), history };
+  if (dataSets.length === 1) return header;
+  const [base, { name: crystal }] = header.datasets;
+  const datasets = dataSets.map(({ wavelength }, i) => ({ id: i + 1, crystal, name: `wavelength_${i + 1}`, cell, wavelength }));
+  return { ...header, datasets: [base, ...datasets] };
 }

@@ -3,6 +3,7 @@ import { cifReal, reflectionBlock } from '../../../crystal/cif.js';
 import { cifLoop, cifLoopHeader, cifPairs } from '../../../io/cif.js';
 import { encodeLines, mapped } from '../../../io/text-lines.js';
 import type { ShellStatistics } from '../result-schemas.js';
+import { suffixOf, type MergedSet } from '../wavelengths.js';
 import { FREE_COLUMN, MERGED_COLUMNS, MERGED_FILE_WIDTH, type MergedRows } from './merged-mtz.js';
 import type { Products } from './products.js';
 import type { Unmerged } from './unmerged-mtz.js';
@@ -20,11 +21,11 @@ const REFLN: Partial<Record<keyof typeof MERGED_COLUMNS, string>> = {
   'F(+)': 'pdbx_F_plus', 'SIGF(+)': 'pdbx_F_plus_sigma', 'F(-)': 'pdbx_F_minus', 'SIGF(-)': 'pdbx_F_minus_sigma',
 };
 
-const opening = ({ set: { setting, job } }: Products, block: string): string =>
-  reflectionBlock(block, setting.cell, setting.group, job.dataset.sweeps[0].wavelength) +
+const opening = ({ set: { setting }, wavelength }: MergedSet, block: string): string =>
+  reflectionBlock(block, setting.cell, setting.group, wavelength) +
   cifPairs('software', { pdbx_ordinal: 1, name: 'isobit', classification: 'data scaling' });
 
-function statistics({ result: { overall, shells, wilsonB } }: Products): string {
+function statistics({ overall, shells }: Pick<MergedSet, 'overall' | 'shells'>, wilsonB: number): string {
   const common = (shell: ShellStatistics): Record<string, number> => ({
     pdbx_redundancy: shell.multiplicity,
     pdbx_Rrim_I_all: shell.rMeas,
@@ -78,9 +79,9 @@ function* reflnLines({ values, freeFlag }: MergedRows): Generator<string> {
 }
 
 function* unmergedLines(products: Products, unmerged: Unmerged): Generator<string> {
-  const sweeps = products.set.job.dataset.sweeps.map((_, i) => [i + 1, 1]);
+  const sweeps = products.together.set.job.dataset.sweeps.map((_, i) => [i + 1, 1]);
   yield (
-    opening(products, 'unmerged') +
+    opening(products.dataSets[0], 'unmerged') +
     cifLoop('diffrn', 'id crystal_id', sweeps) +
     cifPairs('diffrn_scale_group', { code: 1 })
   );
@@ -103,9 +104,16 @@ function* unmergedLines(products: Products, unmerged: Unmerged): Generator<strin
   );
 }
 
-export const writeMmcif = (products: Products, merged: MergedRows, unmerged: Unmerged | undefined): Uint8Array =>
-  encodeLines(
-    [opening(products, 'merged') + cifPairs('diffrn', { id: 1, crystal_id: 1 }) + statistics(products)],
-    reflnLines(merged),
-    unmerged ? unmergedLines(products, unmerged) : [],
-  );
+/** `merged` has the rows of each data set, which gets a block of its own. */
+export function writeMmcif(products: Products, merged: readonly MergedRows[], unmerged: Unmerged | undefined): Uint8Array {
+  const { dataSets, result } = products;
+  const blocks = merged.flatMap((rows, i) => [
+    [
+      opening(dataSets[i], `merged${suffixOf(i)}`) +
+        cifPairs('diffrn', { id: 1, crystal_id: 1 }) +
+        statistics(result.wavelengths[i] ?? result, result.wilsonB),
+    ],
+    reflnLines(rows),
+  ]);
+  return encodeLines(...blocks, unmerged ? unmergedLines(products, unmerged) : []);
+}

@@ -8,7 +8,9 @@ import type { Unmerged } from './unmerged-mtz.js';
 /** What F8.2 holds. Negative values have one digit fewer. */
 const LARGEST = 99_999;
 
-export function writeShelx({ set }: Products, unmerged: Unmerged): Record<string, Uint8Array> {
+export function writeShelx({ together: { set }, dataSets, result }: Products, unmerged: Unmerged): Record<string, Uint8Array> {
+  if (dataSets.length > 1)
+    set.job.context.warn('shelx.hkl holds all the wavelengths, told apart only by its last column, which is the sweep.');
   let greatest = 0;
   for (const { hkl, intensity, sigma } of unmerged.rows()) {
     if (hkl.some((index) => Math.abs(index) > 999))
@@ -28,8 +30,8 @@ export function writeShelx({ set }: Products, unmerged: Unmerged): Record<string
   const centric = operators.some(({ triplet }) => triplet === '-x,-y,-z');
   const instructions = [
     `TITL isobit in ${group.name}`,
-    `CELL ${set.job.dataset.sweeps[0].wavelength.toFixed(5)} ${cell.map((value) => value.toFixed(4)).join(' ')}`,
-    `ZERR ${group.operators.length} 0 0 0 0 0 0`,
+    `CELL ${dataSets[0].wavelength.toFixed(5)} ${cell.map((value) => value.toFixed(4)).join(' ')}`,
+    `ZERR ${group.operators.length} ${result.cellErrors?.map((error) => error.toFixed(4)).join(' ') ?? '0 0 0 0 0 0'}`,
     `LATT ${(centric ? 1 : -1) * ('PIRFABC'.indexOf(group.centring) + 1)}`,
     ...operators
       .filter(({ rotation }) => !centric || determinant(rotation) > 0)

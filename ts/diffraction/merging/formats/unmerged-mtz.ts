@@ -55,11 +55,11 @@ function cambridgeGeometry(
 }
 
 /** The positions are those of `MTZBAT` in CCP4's mtzdata.h. */
-function batchHeaders(sweep: Sweep, setting: Setting): MtzBatch[] {
+function batchHeaders(sweep: Sweep, setting: Setting, dataSet: number): MtzBatch[] {
   const ints = new Int32Array(BATCH_INTS);
   const floats = new Float32Array(BATCH_FLOATS);
   ints.set([BATCH_INTS + BATCH_FLOATS, BATCH_INTS, BATCH_FLOATS]);
-  Object.assign(ints, { 12: 1, 14: 2, 15: 1, 17: 1, 19: 1, 20: 1 }); // Crystal, 3-D data, scan axis, axes, detectors, data set.
+  Object.assign(ints, { 12: 1, 14: 2, 15: 1, 17: 1, 19: 1, 20: dataSet }); // Crystal, 3-D data, scan axis, axes, detectors, data set.
   floats.set(setting.cell);
   floats.set([0, 0, 1], 38);
   floats.set([0, 0, 1], 59);
@@ -97,7 +97,7 @@ export interface Unmerged {
   rows(): Generator<UnmergedRow>;
 }
 
-function* rowsOf(values: Float32Array, width: number, { set }: Products): Generator<UnmergedRow> {
+function* rowsOf(values: Float32Array, width: number, { together: { set } }: Products): Generator<UnmergedRow> {
   const inverses = indexOperators(set.setting.group).map(inverse);
   const sweepOf = new Map(
     set.job.dataset.sweeps.flatMap(({ firstBatch, frames }, i) =>
@@ -113,15 +113,18 @@ function* rowsOf(values: Float32Array, width: number, { set }: Products): Genera
 
 /** Undefined where the file would be larger than one array can be. */
 export async function unmergedMtz(products: Products): Promise<Unmerged | undefined> {
-  const { set, scaling, limit } = products;
+  const { together, dataSets } = products;
+  const { set } = together;
   const { runtime, dataset } = set.job;
   const extras = dataset.extras?.columns ?? [];
   const columns = [...Object.entries(COLUMNS), ...extras.map(({ label, type }): [string, string] => [label, type])];
 
+  const dataSetOf = (sweep: number): number => 1 + Math.max(0, dataSets.findIndex(({ sweeps }) => sweeps.includes(sweep)));
   const header = {
     ...mtzHeader(products, 'Unmerged intensities', columns),
-    sortedBy: 4,
-    batches: dataset.sweeps.flatMap((sweep) => batchHeaders(sweep, set.setting)),
+    // Each data set is sorted, but they follow one another.
+    sortedBy: dataSets.length > 1 ? 0 : 4,
+    batches: dataset.sweeps.flatMap((sweep, i) => batchHeaders(sweep, set.setting, dataSetOf(i))),
   };
   if (MtzBuilder.sizeFor(header, set.observations) > LARGEST_FILE) return undefined;
 
@@ -131,18 +134,20 @@ export async function unmergedMtz(products: Products): Promise<Unmerged | undefi
       Array.from({ length: frames }, (_, frame) => [firstBatch + frame, step ? start : NaN, step]).flat(),
     ),
   );
-  const { params, inputs } = scaling.model.forEngines(scaling.errors);
-
-  for (const range of set.ranges) {
-    const { rows } = await runtime.call(
-      unmergedEngine,
-      { ...params, extraColumns: extras.length, greatestInverseDSquared: limit },
-      { ...inputs, ...range, labels, extras: dataset.extras?.values ?? new Float32Array() },
-    );
-    await builder.append(rows);
+  const own = { extraColumns: extras.length, greatestInverseDSquared: together.limit.inverseDSquared };
+  for (const dataSet of dataSets) {
+    const { params, inputs } = dataSet.scaling.model.forEngines(dataSet.scaling.errors);
+    for (const range of dataSet.set.ranges) {
+      const { rows } = await runtime.call(
+        unmergedEngine,
+        { ...params, ...own },
+        { ...inputs, ...range, labels, extras: dataset.extras?.values ?? new Float32Array() },
+      );
+      await builder.append(rows);
+    }
   }
   return {
-    file: builder.finish(products.extentWithAbsences),
+    file: builder.finish(together.extentWithAbsences),
     rows: () => rowsOf(builder.values, columns.length, products),
   };
 }

@@ -59,7 +59,7 @@ function sweepLines(
   return lines;
 }
 
-export function writeXdsAscii({ set, result }: Products, unmerged: Unmerged): Uint8Array {
+export function writeXdsAscii({ together: { set }, result }: Products, unmerged: Unmerged): Uint8Array {
   const { setting, job } = set;
   const { sweeps } = job.dataset;
   if (!setting.group.standard)

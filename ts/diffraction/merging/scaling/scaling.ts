@@ -156,14 +156,25 @@ export interface FinalScaling extends Scaling {
   frames: FrameStatistics[];
 }
 
+/** Whether scales and errors are fitted, and whether outliers are rejected. */
+export interface Steps {
+  fit: boolean;
+  outliers: boolean;
+}
+
+/** The errors that are written, for the observations that `set` has kept. */
+async function finalErrors(set: ReflectionSet, model: ScaleModel, errors: ErrorModel, { fit, outliers }: Steps): Promise<ErrorFit> {
+  const cap = outliers ? 2 * limitOf(set.job) : 1000;
+  return fit ? withLinearTerm(set, model, await fitErrors(set, model, errors, cap), cap) : describeErrors(set, model, errors, cap);
+}
+
 /** Leaves `set` with its final rejections. With `fit` off, the model and the errors stay as they are. */
 export async function scaleAll(
   set: ReflectionSet,
   start: Omit<Scaling, 'signalLimit'>,
-  { fit, outliers }: { fit: boolean; outliers: boolean },
+  { fit, outliers }: Steps,
 ): Promise<FinalScaling> {
   const { minImageCc = -Infinity } = set.job.options;
-  const cap = outliers ? 2 * limitOf(set.job) : 1000;
   let { model, errors } = start;
   const signalLimit = await findSignalLimit(set, model, start.wilson);
   let badFrames: Uint8Array = new Uint8Array(model.frames);
@@ -190,8 +201,14 @@ export async function scaleAll(
     frames = await frameStatistics(set, model, errors, start.wilson, signalLimit);
   }
   model = model.normalised((frame) => frames[frame].observations > 0 && !badFrames[frame]);
-  errors = fit
-    ? await withLinearTerm(set, model, await fitErrors(set, model, errors, cap), cap)
-    : await describeErrors(set, model, errors, cap);
+  errors = await finalErrors(set, model, errors, { fit, outliers });
   return { ...start, model, errors, signalLimit, rejected, badFrames, frames };
+}
+
+/** For a part of the data, whose errors and outliers are its own. The scales stay as they are. */
+export async function judgeErrorsAgain(set: ReflectionSet, start: FinalScaling, steps: Steps): Promise<FinalScaling> {
+  const { model, badFrames } = start;
+  const errors = steps.fit ? await fitErrors(set, model, { ...start.errors, c: 0 }, ROBUST_CAP) : start.errors;
+  const rejected = await reject(set, { ...start, errors }, steps.outliers, badFrames);
+  return { ...start, rejected, errors: await finalErrors(set, model, errors, steps) };
 }

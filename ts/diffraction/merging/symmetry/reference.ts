@@ -33,7 +33,8 @@ export interface Indexing {
 
 export const keyOf = ([h, k, l]: Vec3): number => ((h + 0x4000) * 0x8000 + k + 0x4000) * 0x8000 + l + 0x4000;
 
-const CELL_TOLERANCE = 0.05;
+/** As `cellDistance` measures it: cells that differ by more are not of one crystal form. */
+export const CELL_TOLERANCE = 0.05;
 const MOST_COMPARED = 20_000;
 
 /** From the first column that marks a free set, as far as that set reaches. `keys` and `s2` are those of the rows. */
@@ -95,12 +96,6 @@ export async function readReference(bytes: Uint8Array, name: string): Promise<Re
     if (mean > 0) for (const { key, intensity } of shell) normalised.set(key, intensity / mean);
   }
   return { name, group: mtz.spaceGroup, cell: mtz.cell, normalised, ...freeFlagsOf(mtz, keys, s2) };
-}
-
-export function referenceOf(name: string, merged: Merged, { group, cell }: Setting, wilson: WilsonCurve): Reference {
-  const normalised = new Map<number, number>();
-  for (let row = 0; row < merged.count; row++) normalised.set(keyOf(merged.index(row)), wilson.normalised(merged, row));
-  return { name, group, cell, normalised, freeFlags: new Map() };
 }
 
 /** The distinct ways to index data like the reference, best first. `merged` is in P1, with the indices as given, and is used up. */

@@ -22,7 +22,7 @@ import {
   supportFor,
 } from './laue.js';
 import { findWeakClasses, type WeakClass } from './pseudo-translation.js';
-import { rankIndexings, referenceOf, type Indexing, type Reference } from './reference.js';
+import { rankIndexings, type Indexing, type Reference } from './reference.js';
 import { chooseGroup, nearestFirst, type GroupChoice } from './space-group-choice.js';
 import { withoutTwinLaws } from './twinned-group.js';
 
@@ -81,7 +81,7 @@ function pivotOf({ shells }: WilsonCurve): number {
 }
 
 /** A first look, which needs no symmetry: the fall-off with resolution and the frames' rough scales. */
-async function normalise(set: ReflectionSet): Promise<{ model: ScaleModel; wilson: WilsonCurve }> {
+export async function normalise(set: ReflectionSet): Promise<{ model: ScaleModel; wilson: WilsonCurve }> {
   const unit = new ScaleModel(set.job.dataset.sweeps, 0);
   const plain = new WilsonCurve(await mergeSet(set, unit, ERRORS_AS_GIVEN));
   const model = new ScaleModel(unit.sweeps, pivotOf(plain)).withCurves(
@@ -93,7 +93,7 @@ async function normalise(set: ReflectionSet): Promise<{ model: ScaleModel; wilso
 }
 
 /** The indexings of a job's data that match a reference, best first. */
-export async function matchReference(job: Job, reference: Reference, name = 'the data'): Promise<Indexing[]> {
+async function matchReference(job: Job, reference: Reference): Promise<Indexing[]> {
   const asGiven = settingOf(await findSpaceGroup(1), IDENTITY, job.dataset.cell);
   using set = await ReflectionSet.sort(job, asGiven, { lots: [0, sampleShare(job)] });
   const { model, wilson } = await normalise(set);
@@ -101,17 +101,17 @@ export async function matchReference(job: Job, reference: Reference, name = 'the
   const indexings = rankIndexings(reference, new Lattice(job.dataset, METRIC_TOLERANCE), merged, wilson);
   if (indexings.length === 0)
     throw new InputError(
-      `the cell of ${name} (${cellText(job.dataset.cell)}, ${job.dataset.group.centring}) is not that of ${reference.name} ` +
+      `the cell of the data (${cellText(job.dataset.cell)}, ${job.dataset.group.centring}) is not that of ${reference.name} ` +
         `(${cellText(reference.cell)}, ${reference.group.centring}) in any setting`,
     );
   const [best, second] = indexings;
   if (second && !(best.cc - second.cc > CLEAR_INDEXING / Math.sqrt(best.pairs)))
     job.context.warn(
-      `There are ${indexings.length} ways to index ${name} like ${reference.name}, and the intensities do not tell which is right.`,
+      `There are ${indexings.length} ways to index the data like ${reference.name}, and the intensities do not tell which is right.`,
     );
   else if (best.cc < LEAST_REFERENCE_CC)
     job.context.warn(
-      `The intensities of ${name} hardly correlate with ${reference.name} (CC ${best.cc.toFixed(2)}): is it the same crystal form?`,
+      `The intensities of the data hardly correlate with ${reference.name} (CC ${best.cc.toFixed(2)}): is it the same crystal form?`,
     );
   return indexings;
 }
@@ -255,15 +255,4 @@ function chooseRotations(
   const isCredible = supportFor(stated, candidates) > LEAST_SUPPORT && (isDeliberate || !isSubgroup(stated, best));
   if (dataset.keepAxes && isCredible) return { rotations: stated, source: 'file' };
   return { rotations: best, source: 'intensities' };
-}
-
-/** A job's data merged under their own symmetry, for others to be indexed like, and the change that this took. */
-export async function asReference(job: Job, name: string): Promise<{ reference: Reference; change: Mat3 }> {
-  const { spaceGroup } = job.options;
-  const { setting, scaling } = await decideSymmetry(job, {
-    group: spaceGroup ? await findSpaceGroup(spaceGroup, job.dataset.cell) : undefined,
-  });
-  using set = await ReflectionSet.sort(job, setting);
-  const merged = await mergeSet(set, scaling?.model ?? new ScaleModel(job.dataset.sweeps, 0), ERRORS_AS_GIVEN);
-  return { reference: referenceOf(name, merged, setting, new WilsonCurve(merged)), change: setting.change };
 }
