@@ -67,7 +67,7 @@ describe('many crystals', () => {
     const options = { ...inMemory(files), ...QUICK, unmerged: Object.keys(files) };
     const { result, files: output, summary, failure } = await merge(options);
 
-    expect([result.spaceGroup, failure, result.diagnostics]).toEqual(['P 41', undefined, []]);
+    expect([result.symmetry.laueGroup, failure, result.diagnostics]).toEqual(['4/m', undefined, []]);
     const leftOut = Object.fromEntries(result.crystals.flatMap((own, i) => (own.leftOut ? [[i, own.leftOut]] : [])));
     expect(leftOut).toEqual({ 2: 'cell', 4: 'cell', 5: 'correlation', 8: 'correlation', 10: 'deltaCcHalf' });
     expect(summary).toMatch(/alike among themselves \(cluster 2\): 5\/unmerged.mtz, 8\/unmerged.mtz/);
@@ -79,7 +79,11 @@ describe('many crystals', () => {
   });
 
   test.each([
-    ['P 31', [42, 42, 47, 90, 90, 120], [IDENTITY, SWAP, [-1, 0, 0, 0, -1, 0, 0, 0, 1], [0, -1, 0, -1, 0, 0, 0, 0, -1]]],
+    [
+      'P 31',
+      [42, 42, 47, 90, 90, 120],
+      [IDENTITY, SWAP, [-1, 0, 0, 0, -1, 0, 0, 0, 1], [0, -1, 0, -1, 0, 0, 0, 0, -1]],
+    ],
     ['P 1 21 1', [38, 38.3, 47, 90, 90, 90], [IDENTITY, SWAP, [1, 0, 0, 0, -1, 0, 0, 0, -1]]],
     ['P 41 21 2', [42, 42, 47, 90, 90, 90], [IDENTITY, SWAP]],
   ])('in %s give that group from wedges of 6° that are indexed every way', async (spaceGroup, cell, ways) => {
@@ -108,7 +112,8 @@ describe('many crystals', () => {
 
 describe('several wavelengths', async () => {
   const form = { spaceGroup: 'P212121', cell: [30, 36, 43, 90, 90, 90], dMin: 2.8, frames: 180 };
-  const dispersion = (truth, { index }, intensityOf) => truth * (0.9 + 0.1 * intensityOf(index.map((h) => 2 * Math.abs(h) + 1)));
+  const dispersion = (truth, { index }, intensityOf) =>
+    truth * (0.9 + 0.1 * intensityOf(index.map((h) => 2 * Math.abs(h) + 1)));
   const sweeps = [
     await makeObservations({ ...form, wavelength: 0.9793, anomalous: 0.05, strength: 5000 }),
     await makeObservations({ ...form, wavelength: 0.9795, strength: 1500, seed: 2, change: dispersion }),
@@ -135,8 +140,19 @@ describe('several wavelengths', async () => {
     expect(total('IMEAN_2') / total('IMEAN')).toBeCloseTo(1, 1);
     const put = new Map();
     const { hkl, intensity, truth } = sweeps[1];
-    truth.forEach((value, i) => put.set(hkl.slice(3 * i, 3 * i + 3).map(Math.abs).join(), intensity[i] / value));
-    const ratios = [both.map((row) => row.IMEAN_2 / row.IMEAN), both.map((row) => put.get([row.H, row.K, row.L].join()))];
+    truth.forEach((value, i) =>
+      put.set(
+        hkl
+          .slice(3 * i, 3 * i + 3)
+          .map(Math.abs)
+          .join(),
+        intensity[i] / value,
+      ),
+    );
+    const ratios = [
+      both.map((row) => row.IMEAN_2 / row.IMEAN),
+      both.map((row) => put.get([row.H, row.K, row.L].join())),
+    ];
     expect(correlation(...ratios)).toBeGreaterThan(0.7);
     expect(new TextDecoder().decode(files['reflections.cif']).match(/^data_.*/gm)).toEqual([
       'data_merged',
@@ -146,9 +162,16 @@ describe('several wavelengths', async () => {
   });
 
   test('come back from the unmerged file, and are merged as one on request', async () => {
-    const options = { ...inMemory({ 'a.mtz': files['unmerged.mtz'] }), unmerged: ['a.mtz'], scaling: false, formats: [] };
+    const options = {
+      ...inMemory({ 'a.mtz': files['unmerged.mtz'] }),
+      unmerged: ['a.mtz'],
+      scaling: false,
+      formats: [],
+    };
     const again = (await merge(options)).result;
-    expect(again.wavelengths.map(({ overall }) => overall.unique)).toEqual(result.wavelengths.map(({ overall }) => overall.unique));
+    expect(again.wavelengths.map(({ overall }) => overall.unique)).toEqual(
+      result.wavelengths.map(({ overall }) => overall.unique),
+    );
     expect((await merge({ ...options, wavelengthTolerance: 0.001 })).result.wavelengths).toEqual([]);
   });
 });

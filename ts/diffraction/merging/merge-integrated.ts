@@ -73,7 +73,11 @@ function sweepOf({
 function crystalsOf({ sweeps }: IntegratedData): Crystal[] | undefined {
   const firsts = sweeps.filter(({ crystal }, s) => sweeps.findIndex((other) => other.crystal === crystal) === s);
   if (firsts.length < 2) return undefined;
-  return firsts.map(({ orientation }, i) => ({ name: `lattice ${i + 1}`, cell: cellOfOrientation(orientation), change: IDENTITY }));
+  return firsts.map(({ orientation }, i) => ({
+    name: `lattice ${i + 1}`,
+    cell: cellOfOrientation(orientation),
+    change: IDENTITY,
+  }));
 }
 
 function rockingPlot({ logWidening }: Partials): Plot {

@@ -19,14 +19,7 @@ import { plainText } from './formats/line-reader.js';
 import { readUnmergedMtz } from './formats/mtz-reader.js';
 import { checkDistinct, checkIndices } from './input-checks.js';
 import { BYTES_PER_OBSERVATION, capacityOf } from './job.js';
-import {
-  completeInput,
-  inputOf,
-  joinInputs,
-  type Input,
-  type Observations,
-  type Placement,
-} from './observations.js';
+import { completeInput, inputOf, joinInputs, type Input, type Observations, type Placement } from './observations.js';
 import {
   checkResolutionLimits,
   mergingNames,
@@ -88,7 +81,11 @@ function ofOneFile(input: Input): Omit<Dataset, 'keepAxes'> {
 }
 
 /** Each of several files is one crystal. */
-async function ofSeveralFiles(context: AnalysisContext, inputs: Input[], options: MergingOptions): Promise<Omit<Dataset, 'keepAxes'>> {
+async function ofSeveralFiles(
+  context: AnalysisContext,
+  inputs: Input[],
+  options: MergingOptions,
+): Promise<Omit<Dataset, 'keepAxes'>> {
   checkDistinct(inputs);
   const { crystals, alike } = onCommonCell(inputs, await loadReference(context, options));
   const tables = await joinInputs(context.runtime, alike, placer(context, options, true));

@@ -85,7 +85,9 @@ export function checkResolutionLimits({ dMin = 0, dMax = Infinity }: MergingOpti
 
 export const MERGE_COMMAND = commandOptions(
   'find the symmetry of unmerged intensities, scale them and merge them',
-  { unmerged: required('files', paths, 'unmerged MTZ, XDS_ASCII.HKL or INTEGRATE.HKL files, of one crystal or of many') },
+  {
+    unmerged: required('files', paths, 'unmerged MTZ, XDS_ASCII.HKL or INTEGRATE.HKL files, of one crystal or of many'),
+  },
   { 'Scaling and merging:': { ...MERGING_FLAGS, unscale: onSwitch("divide out an MTZ file's SCALEUSED first") } },
 );
 export type MergeOptions = OptionsOf<typeof MERGE_COMMAND.shape>;

@@ -16,7 +16,10 @@ import { USUAL_CC_HALF_LIMIT } from './statistics.js';
 import type { Lattice } from './symmetry/lattice.js';
 import { suffixOf, type MergedSet } from './wavelengths.js';
 
-export interface Outcome extends Pick<MergingResult, 'symmetry' | 'corrections' | 'scaled' | 'cellErrors' | 'crystals'> {
+export interface Outcome extends Pick<
+  MergingResult,
+  'symmetry' | 'corrections' | 'scaled' | 'cellErrors' | 'crystals'
+> {
   /** All the data, and each wavelength. With one wavelength they are the same. */
   together: MergedSet;
   dataSets: readonly MergedSet[];

@@ -170,7 +170,13 @@ export async function scaleAndMerge(
   const refined = await source.refineCell?.(decision.lattice.rotationsOf(decision.setting));
 
   context.progress('scaling', 0, 2);
-  const { job, scaling, corrections } = await chooseScaling(decided, inCell(refined), decision.scaling, source, crystals);
+  const { job, scaling, corrections } = await chooseScaling(
+    decided,
+    inCell(refined),
+    decision.scaling,
+    source,
+    crystals,
+  );
   const cell = refined ?? crystals.cell();
   context.progress('scaling', 1, 2);
   using set = await ReflectionSet.sort(job, inCell(cell));
@@ -214,10 +220,19 @@ export async function scaleAndMerge(
           ? 'The lattice comes from the cell alone, and only unscaled, unmerged intensities are written.'
           : 'They are merged as they are.'),
     );
-  for (const message of [...symmetry.warnings, ...apart.warnings(), ...(tooFew ? [] : warningsOf(result))]) context.warn(message);
+  for (const message of [...symmetry.warnings, ...apart.warnings(), ...(tooFew ? [] : warningsOf(result))])
+    context.warn(message);
   const files = await writeOutputs({ together, dataSets, result, lattice: decision.lattice, reference, onlyUnmerged });
   const { wilson, limit, merged } = together;
   const sections = mergingSections({ result, sweeps: job.dataset.sweeps, wilson, curve: limit.curve });
   const verdict = mergingVerdict(result, coreStatistics(merged), tooFew, forbidden);
-  return { result, setting, files, summary: summaryOf(result, onlyUnmerged), sections, warnings, ...verdict };
+  return {
+    result,
+    setting: set.setting,
+    files,
+    summary: summaryOf(result, onlyUnmerged),
+    sections,
+    warnings,
+    ...verdict,
+  };
 }

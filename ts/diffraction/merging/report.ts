@@ -21,7 +21,11 @@ export interface ReportData {
 
 const RESOLUTION = { label: 'Resolution (Å)', scale: 'resolution', min: 0 } as const;
 
-function againstResolution({ result: { shells, overall, resolution, iceRings, wavelengths }, wilson, curve }: ReportData): Block[] {
+function againstResolution({
+  result: { shells, overall, resolution, iceRings, wavelengths },
+  wilson,
+  curve,
+}: ReportData): Block[] {
   const middleOf = ({ dMin, dMax }: ShellStatistics): number => (1 / (dMin * dMin) + 1 / (dMax * dMax)) / 2;
   const x = shells.map(middleOf);
   const series = (name: string, key: keyof ShellStatistics, factor = 1): Series => ({
@@ -175,7 +179,10 @@ function distributions({ result: { errorModel, twinning } }: ReportData): Block[
 }
 
 export function mergingSections(data: ReportData): Section[] {
-  const { crystals, measures: { moments } } = data.result;
+  const {
+    crystals,
+    measures: { moments },
+  } = data.result;
   const first = { title: 'Table 1', blocks: tableOne(data.result, data.sweeps) };
   const symmetry = { title: 'Symmetry', blocks: symmetryBlocks(data.result.symmetry) };
   if (data.result.symmetry.operators.length === 0) return [first, symmetry];

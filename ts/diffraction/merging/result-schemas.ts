@@ -52,11 +52,15 @@ export const SymmetryResult = z.object({
   possible: z.array(z.string()).describe('The groups that the data allow.'),
   smallMolecule: z
     .object({
-      meanDeviation: z.number().describe('⟨|E² − 1|⟩ of general reflections: 0.736 without an inversion and 0.968 with one.'),
+      meanDeviation: z
+        .number()
+        .describe('⟨|E² − 1|⟩ of general reflections: 0.736 without an inversion and 0.968 with one.'),
       zones: z.array(ZoneEvidence),
     })
     .nullable()
-    .describe('The evidence on glide planes and an inversion. Null where the cell could hold a protein, or the group was imposed.'),
+    .describe(
+      'The evidence on glide planes and an inversion. Null where the cell could hold a protein, or the group was imposed.',
+    ),
   pseudoTranslations: z.array(PseudoTranslation),
   undecided: z.array(z.string()).describe('What the data cannot decide, in words.'),
   indexings: z
@@ -156,13 +160,13 @@ export const FrameResult = z.object({
 export type FrameResult = z.infer<typeof FrameResult>;
 
 const ErrorModelResult = z.object({
-    a: z.number(),
-    b: z.number(),
-    c: z.number(),
-    isa: z.number(),
-    matesApart: z.boolean(),
-    bins: z.array(DeviationBin),
-  });
+  a: z.number(),
+  b: z.number(),
+  c: z.number(),
+  isa: z.number(),
+  matesApart: z.boolean(),
+  bins: z.array(DeviationBin),
+});
 
 export const WavelengthResult = z.object({
   wavelength: z.number(),
@@ -182,7 +186,9 @@ export const CrystalResult = z.object({
   reindex: z.string().describe("What took its indices to the first crystal's."),
   cluster: z.number().describe('By cell and by correlation, from 1 for the largest.'),
   cc: z.number().describe('With the rest of the largest cluster, as it would be without noise.'),
-  deltaCcHalf: z.number().describe('CC½ with it less that without it, on its own reflections, when it was last judged.'),
+  deltaCcHalf: z
+    .number()
+    .describe('CC½ with it less that without it, on its own reflections, when it was last judged.'),
   leftOut: z.enum(['cell', 'correlation', 'deltaCcHalf', 'option']).nullable().describe('Why it is not merged.'),
 });
 export type CrystalResult = z.infer<typeof CrystalResult>;
@@ -210,7 +216,9 @@ export const MergingResult = z.object({
       given: z.number(),
       unmeasured: z.number(),
       beyondLimits: z.number(),
-      excluded: z.number().describe('On frames or in bands that were excluded, by an option, for ice or with their crystal.'),
+      excluded: z
+        .number()
+        .describe('On frames or in bands that were excluded, by an option, for ice or with their crystal.'),
       absent: z.number(),
       ...Rejected.shape,
     })
@@ -222,10 +230,14 @@ export const MergingResult = z.object({
     .describe('The spacings in Å of the ice rings that the spots, the errors or the intensities show.'),
   diagnostics: z.array(Diagnostic).describe('What is wrong with the data or notable in them. Empty for ordinary data.'),
   measures: Measures,
-  crystals: z.array(CrystalResult).describe('Each file, or each sweep of one file, or each lattice. Empty if there is only one.'),
+  crystals: z
+    .array(CrystalResult)
+    .describe('Each file, or each sweep of one file, or each lattice. Empty if there is only one.'),
   wavelengths: z
     .array(WavelengthResult)
-    .describe('Each data set, if there are several. `overall`, `shells` and `errorModel` are then of all taken together.'),
+    .describe(
+      'Each data set, if there are several. `overall`, `shells` and `errorModel` are then of all taken together.',
+    ),
   frames: z.array(FrameResult),
 });
 export type MergingResult = z.infer<typeof MergingResult>;

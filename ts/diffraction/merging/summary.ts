@@ -57,7 +57,9 @@ export function summaryOf(result: MergingResult, onlyUnmerged: boolean): string 
     return `${heading}\n${overall.observations} unscaled intensities from ${fixed(overall.dMax, 2)} to ${fixed(overall.dMin, 2)} Å\n`;
   const table = [
     SHELL_COLUMNS.map(([name]) => name),
-    ...[...shells, overall, ...wavelengths.map((own) => own.overall)].map((shell) => SHELL_COLUMNS.map(([, text]) => text(shell))),
+    ...[...shells, overall, ...wavelengths.map((own) => own.overall)].map((shell) =>
+      SHELL_COLUMNS.map(([, text]) => text(shell)),
+    ),
   ];
   const lines = alignedText(table);
   const names = [

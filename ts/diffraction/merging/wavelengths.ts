@@ -35,7 +35,8 @@ function distinctWavelengths({ dataset: { sweeps }, exclusions, options }: Job):
   for (const i of used.toSorted((a, b) => wavelengthOf(a) - wavelengthOf(b))) {
     const before = groups.at(-1)?.at(-1);
     // Headers give five decimals, so a step of exactly the tolerance is common, and must not depend on rounding.
-    if (before !== undefined && wavelengthOf(i) - wavelengthOf(before) < 1.01 * wavelengthTolerance) groups.at(-1)!.push(i);
+    if (before !== undefined && wavelengthOf(i) - wavelengthOf(before) < 1.01 * wavelengthTolerance)
+      groups.at(-1)!.push(i);
     else groups.push([i]);
   }
   return groups
@@ -98,7 +99,8 @@ export class WavelengthsApart {
 
   static async merge(together: MergedSet, wavelengths: readonly Wavelength[], steps: Steps): Promise<WavelengthsApart> {
     const apart: MergedSet[] = [];
-    for (const wavelength of wavelengths.length > 1 ? wavelengths : []) apart.push(await mergeApart(together, wavelength, steps));
+    for (const wavelength of wavelengths.length > 1 ? wavelengths : [])
+      apart.push(await mergeApart(together, wavelength, steps));
     return new WavelengthsApart(together, apart);
   }
 
@@ -112,7 +114,9 @@ export class WavelengthsApart {
     const all = distinctWavelengths(together.set.job).map(({ wavelength }) => wavelength);
     const span = `from ${Math.min(...all).toFixed(5)} to ${Math.max(...all).toFixed(5)} Å`;
     if (all.length > MOST_WAVELENGTHS)
-      return [`The ${all.length} wavelengths ${span} are too many to be data sets of their own, and are merged as one.`];
+      return [
+        `The ${all.length} wavelengths ${span} are too many to be data sets of their own, and are merged as one.`,
+      ];
     if (dataSets.every(({ merged }) => merged.count > LEAST_SHARE_ALONE * together.merged.count)) return [];
     const tolerance = (1.1 * (Math.max(...all) - Math.min(...all))).toPrecision(2);
     return [

@@ -30,7 +30,8 @@ function leaderOf(inputs: readonly Input[], wanted?: Form): Input {
   const commonest = forms.reduce((most, form) => (form.length > most.length ? form : most));
   const chosen = forms.find(([first]) => wanted && changeTo(wanted, first));
   if (chosen || commonest.length > 1) return (chosen ?? commonest)[0];
-  const described = ({ name, cell, group }: Input): string => `${baseName(name)} (${cellText(cell)}, ${group.centring})`;
+  const described = ({ name, cell, group }: Input): string =>
+    `${baseName(name)} (${cellText(cell)}, ${group.centring})`;
   throw new InputError(`the cell of ${described(inputs[1])} is not that of ${described(inputs[0])} in any setting`);
 }
 

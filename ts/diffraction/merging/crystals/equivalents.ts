@@ -82,7 +82,10 @@ function normaliseCrystal(entries: Entry[]): void {
     const half = entries.filter(({ inverseDSquared }) => inverseDSquared < middle === isInner);
     const meanOf = (term: (entry: Entry) => number): number => half.reduce((sum, e) => sum + term(e), 0) / half.length;
     // Where there is only noise, the mean is taken to be its own standard error.
-    const mean = Math.max(meanOf(({ value }) => value), Math.sqrt(meanOf(({ variance }) => variance) / half.length));
+    const mean = Math.max(
+      meanOf(({ value }) => value),
+      Math.sqrt(meanOf(({ variance }) => variance) / half.length),
+    );
     return { at: meanOf(({ inverseDSquared }) => inverseDSquared), mean };
   });
   const slope = log(outer.mean / inner.mean) / (outer.at - inner.at) || 0;
@@ -102,14 +105,21 @@ export async function sampleEquivalents(job: Job, crystals: number): Promise<Equ
   using set = await ReflectionSet.sort(job, setting, { lots: [0, share] });
   const { model, wilson } = await normalise(set);
   const { params, inputs } = model.forEngines(ERRORS);
-  const own = { extraColumns: 0, greatestInverseDSquared: Math.max(wilson.limitOfSignal(LEAST_SIGNAL), job.resolution[1] / 4) };
+  const own = {
+    extraColumns: 0,
+    greatestInverseDSquared: Math.max(wilson.limitOfSignal(LEAST_SIGNAL), job.resolution[1] / 4),
+  };
   // The rows of the unmerged file, with the crystal's number for the batch's.
   const labels = Float32Array.from([...crystalOfFrames(dataset.sweeps)].flatMap((crystal) => [crystal, 0, 0]));
   const [symmetry, metric] = [new ReflectionSymmetry(setting.group), reciprocalMetric(setting.cell)];
   const runs: Entry[][] = [];
   for (const part of set.ranges) {
     const extras = new Float32Array();
-    const { rows } = await runtime.evaluate(unmergedEngine, { ...params, ...own }, { ...inputs, ...part, labels, extras });
+    const { rows } = await runtime.evaluate(
+      unmergedEngine,
+      { ...params, ...own },
+      { ...inputs, ...part, labels, extras },
+    );
     for (let start = 0, end = 0; start < rows.length; start = end) {
       const index: Vec3 = [rows[start], rows[start + 1], rows[start + 2]];
       while (rows[end] === index[0] && rows[end + 1] === index[1] && rows[end + 2] === index[2]) end += ROW.width;
@@ -136,7 +146,10 @@ export async function sampleEquivalents(job: Job, crystals: number): Promise<Equ
 }
 
 /** Calls `visit` with each pair of a run, and the rotation that takes the first one's index to the second's. */
-export function eachPair({ runs, rotations }: Equivalents, visit: (a: Entry, b: Entry, rotation: number) => void): void {
+export function eachPair(
+  { runs, rotations }: Equivalents,
+  visit: (a: Entry, b: Entry, rotation: number) => void,
+): void {
   const { times, inverses } = rotations;
   for (const run of runs)
     for (let j = 1; j < run.length; j++) {

@@ -82,9 +82,11 @@ const byMerit = (sums: readonly Sums[]): number[] =>
 function grow(pairs: PairSums, group: readonly number[], first: number): number[] {
   const choices = waysUnder(pairs.rotations, group);
   const ways = new Array<number>(pairs.crystals).fill(0);
-  const evidence = ways.map((_, crystal) => choices.map((way) => pairs.gather(noSums(), group, crystal, way, crystal, way)));
+  const evidence = ways.map((_, crystal) =>
+    choices.map((way) => pairs.gather(noSums(), group, crystal, way, crystal, way)),
+  );
   const waiting = new Set(ways.keys());
-  for (let last = first; waiting.delete(last) && waiting.size > 0; ) {
+  for (let last = first; waiting.delete(last) && waiting.size > 0;) {
     let next = { crystal: -1, margin: -Infinity };
     for (const crystal of waiting) {
       choices.forEach((way, i) => pairs.gather(evidence[crystal][i], group, crystal, way, last, ways[last]));
@@ -109,7 +111,8 @@ function evidenceFor(
   return waysUnder(pairs.rotations, group).map((way) => {
     const sums = noSums();
     ways.forEach((otherWay, other) => {
-      if (other !== crystal || withItself) pairs.gather(sums, group, crystal, way, other, other === crystal ? way : otherWay);
+      if (other !== crystal || withItself)
+        pairs.gather(sums, group, crystal, way, other, other === crystal ? way : otherWay);
     });
     return sums;
   });
@@ -150,7 +153,7 @@ function undecidedCrystals(pairs: PairSums, group: readonly number[], ways: read
     const evidence = evidenceFor(pairs, group, ways, crystal, false);
     const [best, second] = byMerit(evidence).map((i) => evidence[i]);
     const margin = meritOf(best) - meritOf(second);
-    return !(square(margin) > square(DECIDED * (1 - DIVIDING_COVARIANCE)) * (best.weight + second.weight) / 4);
+    return !(square(margin) > (square(DECIDED * (1 - DIVIDING_COVARIANCE)) * (best.weight + second.weight)) / 4);
   });
 }
 

@@ -60,7 +60,17 @@ export function crystalBlocks(crystals: readonly CrystalResult[]): Block[] {
       ]),
       marked: crystals.flatMap(({ leftOut }, i) => (leftOut ? i : [])),
     },
-    plot('Correlation with the largest cluster', 'CC', ({ cc }) => cc, 'Before scaling, and as it would be without noise.'),
-    plot('Gain in CC½', 'ΔCC½', ({ deltaCcHalf }) => deltaCcHalf, "With the crystal less without it, on the crystal's own reflections."),
+    plot(
+      'Correlation with the largest cluster',
+      'CC',
+      ({ cc }) => cc,
+      'Before scaling, and as it would be without noise.',
+    ),
+    plot(
+      'Gain in CC½',
+      'ΔCC½',
+      ({ deltaCcHalf }) => deltaCcHalf,
+      "With the crystal less without it, on the crystal's own reflections.",
+    ),
   ];
 }

@@ -36,7 +36,13 @@ export class CrystalSelection {
     const owners = crystalOfFrames(sweeps);
     const [present, used] = [new Set(owners), new Set(owners.filter((_, frame) => !exclusions.frames[frame]))];
     const reasonOf = (i: number): Judged['leftOut'] => (used.has(i) ? null : present.has(i) ? 'option' : 'cell');
-    this.crystals = crystals.map((crystal, i) => ({ ...crystal, cc: NaN, deltaCcHalf: NaN, cluster: NaN, leftOut: reasonOf(i) }));
+    this.crystals = crystals.map((crystal, i) => ({
+      ...crystal,
+      cc: NaN,
+      deltaCcHalf: NaN,
+      cluster: NaN,
+      leftOut: reasonOf(i),
+    }));
     this.ways = crystals.map(() => IDENTITY);
   }
 
@@ -51,18 +57,27 @@ export class CrystalSelection {
     job.context.progress('comparing crystals');
     const equivalents = await sampleEquivalents(job, crystals.length);
     const alignment = alignCrystals(equivalents, kept[0]);
-    this.ways = alignment.ways.map((way, i) => (kept.includes(i) ? equivalents.rotations.onGivenIndices(way) : IDENTITY));
+    this.ways = alignment.ways.map((way, i) =>
+      kept.includes(i) ? equivalents.rotations.onGivenIndices(way) : IDENTITY,
+    );
     for (const i of indicesWhere(crystals.length, (i) => !sameMatrix(this.ways[i], IDENTITY))) {
       crystals[i].cell = changeCell(this.ways[i], crystals[i].cell);
       crystals[i].change = roundMatrix(multiply(this.ways[i], crystals[i].change), 12);
     }
 
     const correlations = new Correlations(equivalents, alignment);
-    const byCell = clusterByCell(crystals.map(({ cell }) => cell), kept);
+    const byCell = clusterByCell(
+      crystals.map(({ cell }) => cell),
+      kept,
+    );
     const clusters = byCell.flatMap((members) => correlations.clusters(members)).sort((a, b) => b.length - a.length);
     const [largest] = clusters;
     clusters.forEach((members, cluster) => members.forEach((i) => (crystals[i].cluster = cluster + 1)));
-    for (const i of kept) crystals[i].cc = correlations.cc([i], (largest.length > 1 ? largest : kept).filter((other) => other !== i));
+    for (const i of kept)
+      crystals[i].cc = correlations.cc(
+        [i],
+        (largest.length > 1 ? largest : kept).filter((other) => other !== i),
+      );
     if (this.maySelect(job) && largest.length > 1) {
       const sameCell = byCell.find((members) => members.includes(largest[0]))!;
       for (const i of kept.filter((own) => !largest.includes(own)))
@@ -106,7 +121,9 @@ export class CrystalSelection {
     if (cells.every((cell) => cell.every((value, i) => value === cells[0][i]))) return undefined;
     const mean = meanCell(cells);
     const share = 1 / Math.sqrt(cells.length * (cells.length - 1));
-    const deviates = cells.map((cell) => mean.map((value, i) => value + share * (cell[i] - value)) as unknown as UnitCell);
+    const deviates = cells.map(
+      (cell) => mean.map((value, i) => value + share * (cell[i] - value)) as unknown as UnitCell,
+    );
     return { cell: mean, deviates: cells.length < LEAST_FOR_MAJORITY ? [] : deviates };
   }
 

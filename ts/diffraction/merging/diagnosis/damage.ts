@@ -41,7 +41,12 @@ interface Scaled {
 }
 
 /** The sums up to each step of dose. */
-async function cumulativeSums(parts: readonly Scaled[], doses: Int32Array, steps: number, dMin: number): Promise<DoseSums[]> {
+async function cumulativeSums(
+  parts: readonly Scaled[],
+  doses: Int32Array,
+  steps: number,
+  dMin: number,
+): Promise<DoseSums[]> {
   const totals = new Float64Array(steps * DOSE_SUMS.length);
   for (const { set, scaling } of parts) {
     const { wilson, wilsonStep } = scaling.wilson;

@@ -23,7 +23,9 @@ class MomentSums {
     const { intensities } = this;
     const reflections = intensities.length;
     const meanOf = (term: (intensity: number) => number): number =>
-      reflections < LEAST_REFLECTIONS ? NaN : intensities.reduce((total, value) => total + term(value), 0) / reflections;
+      reflections < LEAST_REFLECTIONS
+        ? NaN
+        : intensities.reduce((total, value) => total + term(value), 0) / reflections;
     const mean = meanOf((intensity) => intensity);
     return {
       reflections,
@@ -35,7 +37,11 @@ class MomentSums {
 }
 
 /** `expected` gives a row's mean intensity, anisotropy included. */
-export function intensityMoments(merged: Merged, expected: (row: number) => number, mostNoise = MOST_NOISE): IntensityMoments {
+export function intensityMoments(
+  merged: Merged,
+  expected: (row: number) => number,
+  mostNoise = MOST_NOISE,
+): IntensityMoments {
   const width = merged.extent()[1] / SHELLS;
   // Acentric reflections, then centric ones.
   const overall = [new MomentSums(), new MomentSums()];

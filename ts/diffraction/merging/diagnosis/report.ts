@@ -66,10 +66,7 @@ export function diagnosisBlocks({ diagnostics, measures }: MergingResult): Block
   const texts = diagnostics.map(({ finding, action }) => `${finding} ${action}`);
   const facts: [string, string | false][] = [
     ['Anomalous signal', anomalous !== null && anomalousText(anomalous)],
-    [
-      'Highest Patterson peak',
-      pattersonPeak !== null && `${fixed(100 * pattersonPeak.height, 0)}% of the origin's`,
-    ],
+    ['Highest Patterson peak', pattersonPeak !== null && `${fixed(100 * pattersonPeak.height, 0)}% of the origin's`],
     ['Twin laws of the lattice', twinLaws.length === 0 && 'none'],
     ['Rise in B (Å²)', damage !== null && fixed(damage.deltaB, 1)],
     ["Growth of the cell's volume (%)", Number.isFinite(cellGrowth) && fixed(100 * cellGrowth, 2)],

@@ -61,11 +61,7 @@ export async function mergedMtz(products: Products, dataSet: MergedSet): Promise
     seed: context.seed,
     freeFraction: theirs ? 0 : (options.freeFraction ?? 0.05),
   };
-  const builder = new MtzBuilder(
-    runtime,
-    mtzHeader(products, TITLE, Object.entries(MERGED_COLUMNS)),
-    merged.count,
-  );
+  const builder = new MtzBuilder(runtime, mtzHeader(products, TITLE, Object.entries(MERGED_COLUMNS)), merged.count);
   for (let first = 0; first < merged.count; first += PART_ROWS) {
     const part = merged.values.subarray(first * MERGED_WIDTH, (first + PART_ROWS) * MERGED_WIDTH);
     await builder.append((await runtime.call(fileRowsEngine, params, { merged: part, wilson })).rows);
@@ -121,6 +117,12 @@ export function mtzHeader(
   const header = { ...mergedHeader(title, { cell, spaceGroup: group }, columns, dataSets[0].wavelength), history };
   if (dataSets.length === 1) return header;
   const [base, { name: crystal }] = header.datasets;
-  const datasets = dataSets.map(({ wavelength }, i) => ({ id: i + 1, crystal, name: `wavelength_${i + 1}`, cell, wavelength }));
+  const datasets = dataSets.map(({ wavelength }, i) => ({
+    id: i + 1,
+    crystal,
+    name: `wavelength_${i + 1}`,
+    cell,
+    wavelength,
+  }));
   return { ...header, datasets: [base, ...datasets] };
 }

@@ -105,7 +105,11 @@ function* unmergedLines(products: Products, unmerged: Unmerged): Generator<strin
 }
 
 /** `merged` has the rows of each data set, which gets a block of its own. */
-export function writeMmcif(products: Products, merged: readonly MergedRows[], unmerged: Unmerged | undefined): Uint8Array {
+export function writeMmcif(
+  products: Products,
+  merged: readonly MergedRows[],
+  unmerged: Unmerged | undefined,
+): Uint8Array {
   const { dataSets, result } = products;
   const blocks = merged.flatMap((rows, i) => [
     [

@@ -8,9 +8,14 @@ import type { Unmerged } from './unmerged-mtz.js';
 /** What F8.2 holds. Negative values have one digit fewer. */
 const LARGEST = 99_999;
 
-export function writeShelx({ together: { set }, dataSets, result }: Products, unmerged: Unmerged): Record<string, Uint8Array> {
+export function writeShelx(
+  { together: { set }, dataSets, result }: Products,
+  unmerged: Unmerged,
+): Record<string, Uint8Array> {
   if (dataSets.length > 1)
-    set.job.context.warn('shelx.hkl holds all the wavelengths, told apart only by its last column, which is the sweep.');
+    set.job.context.warn(
+      'shelx.hkl holds all the wavelengths, told apart only by its last column, which is the sweep.',
+    );
   let greatest = 0;
   for (const { hkl, intensity, sigma } of unmerged.rows()) {
     if (hkl.some((index) => Math.abs(index) > 999))

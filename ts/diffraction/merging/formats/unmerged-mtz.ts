@@ -119,7 +119,12 @@ export async function unmergedMtz(products: Products): Promise<Unmerged | undefi
   const extras = dataset.extras?.columns ?? [];
   const columns = [...Object.entries(COLUMNS), ...extras.map(({ label, type }): [string, string] => [label, type])];
 
-  const dataSetOf = (sweep: number): number => 1 + Math.max(0, dataSets.findIndex(({ sweeps }) => sweeps.includes(sweep)));
+  const dataSetOf = (sweep: number): number =>
+    1 +
+    Math.max(
+      0,
+      dataSets.findIndex(({ sweeps }) => sweeps.includes(sweep)),
+    );
   const header = {
     ...mtzHeader(products, 'Unmerged intensities', columns),
     // Each data set is sorted, but they follow one another.

@@ -163,9 +163,16 @@ export interface Steps {
 }
 
 /** The errors that are written, for the observations that `set` has kept. */
-async function finalErrors(set: ReflectionSet, model: ScaleModel, errors: ErrorModel, { fit, outliers }: Steps): Promise<ErrorFit> {
+async function finalErrors(
+  set: ReflectionSet,
+  model: ScaleModel,
+  errors: ErrorModel,
+  { fit, outliers }: Steps,
+): Promise<ErrorFit> {
   const cap = outliers ? 2 * limitOf(set.job) : 1000;
-  return fit ? withLinearTerm(set, model, await fitErrors(set, model, errors, cap), cap) : describeErrors(set, model, errors, cap);
+  return fit
+    ? withLinearTerm(set, model, await fitErrors(set, model, errors, cap), cap)
+    : describeErrors(set, model, errors, cap);
 }
 
 /** Leaves `set` with its final rejections. With `fit` off, the model and the errors stay as they are. */

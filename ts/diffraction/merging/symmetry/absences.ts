@@ -68,7 +68,9 @@ export function witnessesOf(
     const intensity = merged.at(row, MERGED.intensity);
     const sigma = merged.at(row, MERGED.sigma);
     const factor = classFactor(weakClasses, index);
-    const expected = isAxial ? epsilon * factor * wilson.at(merged.at(row, MERGED.inverseDSquared)) : factor * inZone!(row);
+    const expected = isAxial
+      ? epsilon * factor * wilson.at(merged.at(row, MERGED.inverseDSquared))
+      : factor * inZone!(row);
     if (!isAxial && sigma > MOST_ZONAL_NOISE * expected && intensity < expected) continue;
     const absence = absenceScore(intensity / expected, sigma / expected, isAxial ? STRAY.axial : STRAY.zonal);
     witnesses.push({ index, iOverSigma: intensity / sigma, isAxial, absence });

@@ -81,7 +81,8 @@ async function achiralCaveats({ setting: { group }, possible, smallMolecule }: S
   if (!smallMolecule || group.sohncke || !possible.includes(group.name)) return [];
   const others: string[] = [];
   for (const name of possible) if ((await findSpaceGroup(name)).number !== group.number) others.push(name);
-  const sentences = others.length > 0 ? [`The data also fit ${others.join(', ')}; ${group.name} is the likeliest.`] : [];
+  const sentences =
+    others.length > 0 ? [`The data also fit ${others.join(', ')}; ${group.name} is the likeliest.`] : [];
   if (smallMolecule.zones.length === 0)
     sentences.push(
       `The inversion rests on the intensities' distribution alone (⟨|E² − 1|⟩ ${smallMolecule.meanDeviation.toFixed(2)}: 0.97 with one, 0.74 without). For a compound of one hand, give --space-group.`,
@@ -171,7 +172,12 @@ export async function describeSymmetry(
     possible,
     smallMolecule: decision.smallMolecule,
     pseudoTranslations: decision.weakClasses.map((weak) => pseudoTranslationOf(weak, setting)),
-    undecided: [laue.undecided, ...openAxes, ...inherentAmbiguities(decision), ...(await achiralCaveats(decision))].filter((text) => text !== undefined),
+    undecided: [
+      laue.undecided,
+      ...openAxes,
+      ...inherentAmbiguities(decision),
+      ...(await achiralCaveats(decision)),
+    ].filter((text) => text !== undefined),
     indexings: decision.indexings.map(({ setting, cc, pairs }) => ({
       reindex: describeChange(setting.change),
       cc,

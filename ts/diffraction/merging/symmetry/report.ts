@@ -55,7 +55,9 @@ export function symmetryBlocks(symmetry: MergingResult['symmetry']): Block[] {
         ...symmetry.pseudoTranslations.map(describePseudoTranslation),
         ...symmetry.undecided,
         possible.length ? `The data allow ${possible.join(', ')}.` : '',
-        smallMolecule ? `The cell is a small molecule's. Its ⟨|E² − 1|⟩ is ${fixed(smallMolecule.meanDeviation, 3)}: 0.968 with an inversion, 0.736 without.` : '',
+        smallMolecule
+          ? `The cell is a small molecule's. Its ⟨|E² − 1|⟩ is ${fixed(smallMolecule.meanDeviation, 3)}: 0.968 with an inversion, 0.736 without.`
+          : '',
       ].join(' '),
     },
     ...table(

@@ -1,6 +1,12 @@
 // Space groups with glide planes, mirrors or an inversion. No chiral molecule has them, so they are considered only for a
 // cell too small for a protein. Glide planes show in the absences of whole zones, and an inversion in the intensities' distribution.
-import { ReflectionSymmetry, findSpaceGroup, hasInversion, laueRotations, type SpaceGroup } from '../../../crystal/space-group.js';
+import {
+  ReflectionSymmetry,
+  findSpaceGroup,
+  hasInversion,
+  laueRotations,
+  type SpaceGroup,
+} from '../../../crystal/space-group.js';
 import { sameGroup, sameMatrix, type RotationGroup } from '../../../crystal/point-group.js';
 import { cellVolume } from '../../../crystal/unit-cell.js';
 import { range, square, sum } from '../../../numeric/linalg.js';
@@ -17,7 +23,8 @@ import { distinctSettings, type Lattice } from './lattice.js';
 const LARGEST_ASYMMETRIC_UNIT = 15_000;
 
 export const isSmallMolecule = ({ cell, group }: Setting): boolean =>
-  cellVolume(cell) / (laueRotations(group).length * (group.operators.length / group.primitiveOperators)) < LARGEST_ASYMMETRIC_UNIT;
+  cellVolume(cell) / (laueRotations(group).length * (group.operators.length / group.primitiveOperators)) <
+  LARGEST_ASYMMETRIC_UNIT;
 
 /** The number in International Tables of the last space group of each Laue class. */
 const LAST_OF_LAUE_CLASS = [2, 15, 74, 88, 142, 148, 167, 176, 194, 206, 230];
@@ -55,7 +62,10 @@ export function inversionEvidence(merged: Merged, expected: (row: number) => num
   const { meanDeviation, reflections } = intensityMoments(merged, expected, MOST_NOISE).acentric;
   const { acentric, centric, scatter } = MEAN_DEVIATION;
   const variance = 1 / reflections + square(scatter);
-  return { meanDeviation, score: (square(meanDeviation - acentric) - square(meanDeviation - centric)) / (2 * variance) || 0 };
+  return {
+    meanDeviation,
+    score: (square(meanDeviation - acentric) - square(meanDeviation - centric)) / (2 * variance) || 0,
+  };
 }
 
 /** The groups other than Sohncke's in the Laue class of `plain`, with its lattice. */

@@ -79,7 +79,10 @@ export async function chooseGroup(lattice: Lattice, plain: PlainMerge, wanted: W
 
   let candidates = wanted.imposed ? own : [...own.slice(0, 1), ...chiral];
   if (achiral.length > 0) {
-    const alike = survivors(achiral.filter(({ group }) => group.number === achiral[0].group.number), witnesses);
+    const alike = survivors(
+      achiral.filter(({ group }) => group.number === achiral[0].group.number),
+      witnesses,
+    );
     candidates = [...own.slice(0, 1).filter(({ group }) => !group.sohncke), nearestFirst(alike, wanted.cell)[0]];
   }
   const [setting] = survivors(candidates, witnesses);
@@ -87,6 +90,8 @@ export async function chooseGroup(lattice: Lattice, plain: PlainMerge, wanted: W
     setting,
     axes: describeAxes(setting, possible, [...chiral, ...achiral], witnesses),
     possible: [...new Set(possible.map(({ group }) => group.name))],
-    smallMolecule: inversion ? { meanDeviation: inversion.meanDeviation, zones: describeZones(setting, witnesses) } : null,
+    smallMolecule: inversion
+      ? { meanDeviation: inversion.meanDeviation, zones: describeZones(setting, witnesses) }
+      : null,
   };
 }

@@ -160,7 +160,16 @@ function groupsFor(
 async function decideFromMetric(job: Job, expected: Expectations, indexings: Indexing[]): Promise<SymmetryDecision> {
   const { dataset } = job;
   const lattice = new Lattice(dataset, expected.group ? METRIC_TOLERANCE : SHORT_METRIC_TOLERANCE);
-  const nothing = { lattice, operators: [], candidates: [], axes: [], possible: [], indexings, weakClasses: [], smallMolecule: null };
+  const nothing = {
+    lattice,
+    operators: [],
+    candidates: [],
+    axes: [],
+    possible: [],
+    indexings,
+    weakClasses: [],
+    smallMolecule: null,
+  };
   const { group } = expected;
   if (indexings.length > 0) return { ...nothing, setting: indexings[0].setting, source: 'reference' };
   if (group) {
@@ -215,7 +224,13 @@ export async function decideSymmetry(job: Job, expected: Expectations): Promise<
   const group = expected.group ?? reference?.group ?? (dataset.keepAxes ? dataset.group : undefined);
   const { wilson } = trial.scaling;
   const weakClasses = findWeakClasses(trial.merged, trial.setting, wilson, lattice);
-  const wanted = { group, cell: expected.cell, imposed: source !== 'intensities', asItIs: job.options.scaling === false && job.options.rejection === false, setting: indexings[0]?.setting };
+  const wanted = {
+    group,
+    cell: expected.cell,
+    imposed: source !== 'intensities',
+    asItIs: job.options.scaling === false && job.options.rejection === false,
+    setting: indexings[0]?.setting,
+  };
   return {
     lattice,
     source,
