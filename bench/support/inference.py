@@ -61,9 +61,9 @@ def nested(path: str, formula: str, limits: str, live: str) -> dict:
         return constant - pulls @ pulls / 2
 
     began = time.process_time()
-    sampler = dynesty.NestedSampler(
-        log_likelihood, lambda u: low + u * (high - low), len(low), nlive=int(live), rstate=np.random.default_rng(1)
-    )
+    # With its default bootstrap, the bounds of several modes grow so large that a run takes many times as long.
+    settings = {"nlive": int(live), "bootstrap": 0, "rstate": np.random.default_rng(1)}
+    sampler = dynesty.NestedSampler(log_likelihood, lambda u: low + u * (high - low), len(low), **settings)
     sampler.run_nested(print_progress=False)
     results = sampler.results
     return {"cpu": time.process_time() - began, "logEvidence": results.logz[-1], "error": results.logzerr[-1]}
