@@ -44,25 +44,23 @@ const CURVES = {
   },
 };
 const NAMES = ['a', 'b', 'c', 'd', 'f', 'g'];
-/** dynesty's default. */
-const LIVE_POINTS = 500;
 
-/** isobit is asked for the error that dynesty reached, and its time is that of the whole command, with the model compiled before. */
+/** dynesty gets the live points with which it states isobit's error. isobit's time is that of the whole command, with the model compiled before. */
 function beside({ title, formula, limits, places, truth, error }) {
   const random = new Random(1);
   const path = join(scratch, 'curve.csv');
   const lines = places(random).map((x) => [x, truth(x) + error * random.normal(), error]);
   writeFileSync(path, ['x,y,e', ...lines].join('\n'));
   const inNumpy = formula.replace(/\b[a-g]\b/g, (name) => `p[${NAMES.indexOf(name)}]`);
-  const theirs = onCard
-    ? undefined
-    : peerIn('inference.py', 'nested', path, inNumpy, JSON.stringify(limits), LIVE_POINTS);
   const flags = [
-    ...['--formula', `y ~ ${formula}`, '--sigma', 'e', '--sampler', 'nested', '--evidence-error', theirs?.error ?? 0.2],
+    ...['--formula', `y ~ ${formula}`, '--sigma', 'e', '--sampler', 'nested'],
     ...limits.flatMap(([low, high], i) => ['--param', `${NAMES[i]}=${low + 0.4 * (high - low)}:${low}:${high}`]),
   ];
   const ours = best(3, () => isobit('sample', 'sample', path, ...flags, ...runFlags), clock);
-  const { logEvidence, logEvidenceError, steps } = ours.result;
+  const { logEvidence, logEvidenceError, steps, walkers } = ours.result;
+  const dynesty = (live) => peerIn('inference.py', 'nested', path, inNumpy, JSON.stringify(limits), Math.round(live));
+  const pilot = onCard ? undefined : dynesty(walkers);
+  const theirs = pilot && dynesty(walkers * (pilot.error / logEvidenceError) ** 2);
   const withError = (value, by) => `${value?.toFixed(2)} ± ${by?.toFixed(2)}`;
   row({
     job: `\`sample --sampler nested\`: ${title}, ${limits.length} parameters`,
@@ -71,8 +69,8 @@ function beside({ title, formula, limits, places, truth, error }) {
     peer: theirs && { name: 'dynesty', seconds: theirs.cpu },
     target: onCard ? undefined : { timesPeer: 20 },
     // Each replaced point needs one likelihood at least, and a batch can replace about all the live ones.
-    work: { command: true, f64: steps * lines.length * 50, trips: steps / LIVE_POINTS },
-    note: `ln evidence ${withError(logEvidence, logEvidenceError)}; dynesty ${withError(theirs?.logEvidence, theirs?.error)}`,
+    work: { command: true, f64: steps * lines.length * 50, trips: steps / walkers },
+    note: `ln evidence ${withError(logEvidence, logEvidenceError)}; dynesty ${withError(theirs?.logEvidence, theirs?.error)}; with isobit's ${walkers} live points, ± ${pilot?.error.toFixed(2)} in ${pilot?.cpu.toFixed(1)} s`,
   });
 }
 

@@ -17,6 +17,19 @@ const HISTOGRAM_BINS = 32;
 /** Keeps the covariance of points on a line positive, as a share of its diagonal and absolutely. */
 const JITTER = { relative: 1e-12, absolute: 1e-32 };
 
+/** By Marsaglia's polar method, which takes one logarithm for two numbers. */
+function fillWithNormals(values: number[], random: Random): void {
+  for (let i = 0; i < values.length;) {
+    const u = random.uniform(-1, 1);
+    const v = random.uniform(-1, 1);
+    const squared = u * u + v * v;
+    if (squared >= 1) continue;
+    const scale = Math.sqrt((-2 * log(squared)) / squared);
+    values[i++] = u * scale;
+    if (i < values.length) values[i++] = v * scale;
+  }
+}
+
 export class Ellipsoid {
   readonly logVolume: number;
   private readonly offsets: number[];
@@ -57,17 +70,18 @@ export class Ellipsoid {
 
   draw(random: Random): number[] {
     const { centre, factor, offsets } = this;
+    fillWithNormals(offsets, random);
     let squares = 0;
-    for (let i = 0; i < centre.length; i++) {
-      offsets[i] = random.normal();
-      squares += offsets[i] * offsets[i];
-    }
+    for (let i = 0; i < centre.length; i++) squares += offsets[i] * offsets[i];
     const scale = exp(log(random.uniform()) / centre.length) / Math.sqrt(squares);
-    return centre.map((value, i) => {
+    const point = centre.slice();
+    for (let i = 0; i < point.length; i++) {
+      const row = factor[i];
       let step = 0;
-      for (let j = 0; j <= i; j++) step += factor[i][j] * offsets[j];
-      return value + scale * step;
-    });
+      for (let j = 0; j <= i; j++) step += row[j] * offsets[j];
+      point[i] += scale * step;
+    }
+    return point;
   }
 }
 
@@ -129,7 +143,8 @@ export function clustersOf(points: readonly Vector[], logVolumeOfAPoint: number)
   if (points.length < 2 * fewest || logVolume < logVolumeOfAPoint + log(TIGHT_ENOUGH * points.length)) return [whole];
   const cuts = centre.map((_, axis) => ({ axis, ...bestCutAlong(points, axis, fewest) }));
   const { axis, at } = cuts.reduce((a, b) => (b.share > a.share ? b : a));
-  const sides = [true, false].map((isBelow) => points.filter((point) => point[axis] < at === isBelow));
+  const sides: Vector[][] = [[], []];
+  for (const point of points) sides[point[axis] < at ? 0 : 1].push(point);
   if (sides.some(({ length }) => length < fewest)) return [whole];
   const parts = sides.flatMap((side) => clustersOf(side, logVolumeOfAPoint));
   return volumeBeside(parts, logVolume) < WORTH_SPLITTING ? parts : [whole];

@@ -110,7 +110,9 @@ export class Replacements {
     const shifted = (from: Vector, among: readonly Vector[], size: number): Vector => {
       const a = among[random.integer(among.length)];
       const b = among[random.integer(among.length)];
-      return from.map((share, i) => share + size * (a[i] - b[i]));
+      const to = from.slice();
+      for (let i = 0; i < to.length; i++) to[i] += size * (a[i] - b[i]);
+      return to;
     };
     const proposalFrom = (from: Vector): Vector | undefined => {
       const kind = random.uniform();

@@ -134,9 +134,8 @@ async function runThreads(
     for (const sample of await replacements.above(live, logVolume)) {
       if (!isAbove(sample, live[0])) continue;
       const rank = rankAmong(live, sample) - 1;
-      const [lowest] = live;
-      for (let k = 0; k < rank; k++) live[k] = live[k + 1];
-      live[rank] = inThread(sample, lowest.thread);
+      const lowest = live.shift() as DeadPoint;
+      live.splice(rank, 0, inThread(sample, lowest.thread));
       ranks[rank]++;
       logEvidence = logSum(logEvidence, lowest.logLikelihood - dead.length / count + logShare);
       dead.push(lowest);

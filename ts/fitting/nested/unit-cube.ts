@@ -80,7 +80,11 @@ export function unitCubeOf({ outer, priors, names }: Posterior, target: Target, 
       REACH * Math.sqrt(inner(factor[i], factor[i])),
     ),
   );
-  const parametersAt = (point: Vector): number[] => coordinates.map(({ valueAt }, i) => valueAt(point[i]));
+  function parametersAt(point: Vector): number[] {
+    const x = point.slice();
+    for (let i = 0; i < x.length; i++) x[i] = coordinates[i].valueAt(x[i]);
+    return x;
+  }
   function logDensity(x: Vector): number {
     let all = 0;
     for (let i = 0; i < x.length; i++) all += coordinates[i].logDensity(x[i]);

@@ -73,10 +73,14 @@ export function covarianceOfPoints(points: readonly Vector[]): { mean: number[];
   const n = points[0].length;
   const mean = new Array<number>(n).fill(0);
   const covariance = mean.map(() => mean.slice());
-  for (const point of points) for (let i = 0; i < n; i++) mean[i] += point[i] / points.length;
-  for (const point of points)
-    for (let i = 0; i < n; i++)
-      for (let j = 0; j < n; j++)
-        covariance[i][j] += ((point[i] - mean[i]) * (point[j] - mean[j])) / (points.length - 1);
+  for (const point of points) for (let i = 0; i < n; i++) mean[i] += point[i];
+  for (let i = 0; i < n; i++) mean[i] /= points.length;
+  for (let i = 0; i < n; i++)
+    for (let j = 0; j <= i; j++) {
+      let sum = 0;
+      for (const point of points) sum += (point[i] - mean[i]) * (point[j] - mean[j]);
+      covariance[i][j] = sum / (points.length - 1);
+      covariance[j][i] = covariance[i][j];
+    }
   return { mean, covariance };
 }
