@@ -6,11 +6,8 @@
 namespace isobit::cubes {
 namespace {
 
-// A score to half a unit, up to 8.
-ISOBIT_HD i32 levelOf(u32 key) {
-  const f32 score = scoreOf(key);
-  return i32(2 * clamp(score, -8.0f, 8.0f)) + (score > 0) - (score < 0);
-}
+// A score's sign, and its size to the step of 2, 3, 4, 6, 8, 12, … below it.
+ISOBIT_HD u32 levelOf(u32 key) { return key >> 23 << 1 | (key & 1); }
 ISOBIT_HD bool begins(const u32* row, i32 x) {
   return row[x] != 0 && (x == 0 || levelOf(row[x]) != levelOf(row[x - 1]));
 }

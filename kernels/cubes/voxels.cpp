@@ -111,15 +111,15 @@ template <bool IS_NOISE>
 void applyWeights(Span<f32> values, Span<f32> weights) {
   parallelFor(
       weights.size, ISOBIT_KERNEL(Index i) {
-        const f32 given = weights[i], root = IS_NOISE ? 1 / given : std::sqrt(given), weighted = values[i] * root;
+        const f32 given = weights[i], root = IS_NOISE ? 1 / given : std::sqrt(given);
         const bool usable = given > 1e-30f;
         weights[i] = usable ? root : 0;
-        values[i] = usable ? weighted : blank();
+        values[i] = usable ? values[i] : blank();
       });
 }
 
 // Blanks the flagged regions: six numbers each, the lowest and the highest x, y and z within the box. If there are
-// weights, or noise levels, turns them into √weight and multiplies the values by that.
+// weights, or noise levels, turns them into √weight, and blanks the voxels that have none.
 void weigh(const calls::CubesWeigh& call) {
   const Triple size = tripleOf(call.size);
   const auto values = call.values(volume(size)), weights = call.weights();

@@ -18,7 +18,60 @@ export function grown({ origin, size }: Box, margin: Triple, limits: Triple): Bo
   return { origin: low, size: triple((i) => Math.min(limits[i], origin[i] + size[i] + margin[i]) - low[i]) };
 }
 
-const overlap = (a: Box, b: Box): boolean =>
+export const boxBetween = (low: Triple, end: Triple): Box => ({
+  origin: low,
+  size: triple((i) => Math.max(0, end[i] - low[i])),
+});
+
+const endOf = ({ origin, size }: Box, axis: number): number => origin[axis] + size[axis];
+
+/** What two boxes share, which may have no voxels. */
+export const intersection = (a: Box, b: Box): Box =>
+  boxBetween(
+    triple((i) => Math.max(a.origin[i], b.origin[i])),
+    triple((i) => Math.min(endOf(a, i), endOf(b, i))),
+  );
+
+/** The least box that holds both. */
+export const hull = (a: Box, b: Box): Box =>
+  boxBetween(
+    triple((i) => Math.min(a.origin[i], b.origin[i])),
+    triple((i) => Math.max(endOf(a, i), endOf(b, i))),
+  );
+
+/** The voxels within a reach of a point, cut to the cube. */
+export const boxAround = (point: Triple, reach: Triple, limits: Triple): Box =>
+  boxBetween(
+    triple((i) => Math.max(0, Math.round(point[i]) - Math.ceil(reach[i]))),
+    triple((i) => Math.min(limits[i], Math.round(point[i]) + Math.ceil(reach[i]) + 1)),
+  );
+
+/** The same on the sky along x and y. */
+export const perAxis = ([pixels, channels]: readonly number[]): Triple => [pixels, pixels, channels];
+
+/** The place of a voxel of the cube among the values of a box. */
+export const placeIn = ({ origin, size }: Box, x: number, y: number, z: number): number =>
+  ((z - origin[2]) * size[1] + y - origin[1]) * size[0] + x - origin[0];
+
+/** A box with a value for each voxel. */
+export interface Block extends Box {
+  values: Float32Array;
+}
+
+/** The values of a block in a box that lies within it. */
+export function partOf(block: Block, box: Box): Float32Array {
+  const [left, top, front] = box.origin;
+  const [width, height, depth] = box.size;
+  const part = new Float32Array(volume(box.size));
+  for (let z = 0; z < depth; z++)
+    for (let y = 0; y < height; y++) {
+      const from = placeIn(block, left, top + y, front + z);
+      part.set(block.values.subarray(from, from + width), (z * height + y) * width);
+    }
+  return part;
+}
+
+export const overlap = (a: Box, b: Box): boolean =>
   a.origin.every((low, i) => low < b.origin[i] + b.size[i] && b.origin[i] < low + a.size[i]);
 
 export const contains = (outer: Box, { origin, size }: Box): boolean =>
@@ -36,16 +89,24 @@ function cellsOf({ origin, size }: Box): number[] {
   return cells;
 }
 
-/** Gives a function for the places in the list, rising, of the boxes that overlap any other box. */
-export function overlapsAmong(boxes: readonly Box[]): (box: Box) => number[] {
-  const members = new Map<number, number[]>();
-  for (const [n, box] of boxes.entries())
+/** Items by their boxes, for finding those near a place without a search of them all. */
+export class BoxIndex<Item> {
+  private readonly entries: { box: Box; item: Item }[] = [];
+  private readonly members = new Map<number, number[]>();
+
+  add(box: Box, item: Item): void {
     for (const cell of cellsOf(box)) {
-      if (!members.has(cell)) members.set(cell, []);
-      members.get(cell)!.push(n);
+      if (!this.members.has(cell)) this.members.set(cell, []);
+      this.members.get(cell)!.push(this.entries.length);
     }
-  return (box) =>
-    [...new Set(cellsOf(box).flatMap((cell) => members.get(cell) ?? []))]
-      .filter((n) => overlap(box, boxes[n]))
-      .sort((a, b) => a - b);
+    this.entries.push({ box, item });
+  }
+
+  /** In the order in which they were added. */
+  overlapping(box: Box): Item[] {
+    return [...new Set(cellsOf(box).flatMap((cell) => this.members.get(cell) ?? []))]
+      .filter((n) => overlap(box, this.entries[n].box))
+      .sort((a, b) => a - b)
+      .map((n) => this.entries[n].item);
+  }
 }

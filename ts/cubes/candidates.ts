@@ -16,7 +16,7 @@ export interface Candidates {
   filters: { cut: number; places: Int32Array; values: Float32Array }[];
 }
 
-/** Without `scales` the slab is blank, and its filters give zeros. */
+/** Without `scales` the slab has no noise to measure, and every value is kept. */
 export async function* sectionCandidates(
   runtime: Runtime,
   search: Search,
@@ -38,7 +38,14 @@ export async function* sectionCandidates(
   }
 }
 
-const levelOf = (score: number): number => Math.trunc(2 * Math.max(-8, Math.min(8, score))) + Math.sign(score);
+const float = new Float32Array(1);
+const floatBits = new Int32Array(float.buffer);
+
+/** As in cubes.runs: a score's sign, its exponent and the first bit after that. */
+function levelOf(score: number): number {
+  float[0] = score;
+  return floatBits[0] >> 22;
+}
 
 /** Of two of one size, the positive one. */
 const stronger = (a: number, b: number): number => (a + b >= 0 ? Math.max(a, b) : Math.min(a, b));

@@ -5,31 +5,34 @@ import type { Span } from '../job/pieces.js';
 import { divide, once, type Task } from '../job/units.js';
 import { range, sum } from '../numeric/linalg.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { type BackgroundSettings, measureBackground } from './background/measure.js';
+import { type Background, type Segment, segmentSpans } from './background/model.js';
 import type { Box } from './box.js';
 import { type Candidates, runsOfCandidates, sectionCandidates } from './candidates.js';
-import { runsEngine, tileMomentsEngine } from './engines.js';
-import { measureFilters, type Runs, type Scales, type Search, sectionRuns } from './filtering.js';
+import { pixelModelEngine, runsEngine } from './engines.js';
+import { type Calibration, calibrateFilters, liveChannels, type Runs, type Scales, type Search, sectionRuns } from './filtering.js';
 import { haloOf, MAX_STEP } from './filters.js';
-import { fitNoise, measureMoments, noiseCells, type NoiseModel, noiseReach, type NoiseSettings } from './noise.js';
+import { type NoiseShape, probeBank } from './noise-shape.js';
 import type { FilterNoise } from './result-schemas.js';
 import { planSections } from './sections.js';
 
-export interface Request extends Omit<Search, 'noise'> {
-  settings: NoiseSettings;
+export interface Request extends Omit<Search, 'background'> {
+  settings: BackgroundSettings;
+  /** False where only the background and the noise are wanted. */
+  searches: boolean;
   /** The most voxels in a section. */
   voxelsOn(runtime: Runtime): number;
 }
 
-/** What the filters need to know first. `scales` is absent where no channel in reach has data. */
-interface Calibration {
-  moments: Float32Array;
+/** What the filters need to know first. `calibration` is absent where no channel in reach has noise to measure. */
+interface Prepared {
   search: Search;
-  scales?: Scales;
+  calibration?: Calibration;
 }
 
-/** A band of channels: its tiles' moments, and for each section its runs, or from a shard its candidates. */
+/** A band of channels: the segments that start in it, and for each section its runs, or from a shard its candidates. */
 interface Searched {
-  moments: Float32Array;
+  segments: Segment[];
   sections: (Runs | Candidates)[];
 }
 
@@ -43,18 +46,19 @@ const sectionsOf = ({ input, bank, voxelsOn }: Request, runtime: Runtime, band: 
   planSections(input.cube, band, voxelsOn(runtime), haloOf(bank), [1, 1, MAX_STEP]);
 
 /** The filters' noise is sampled in the first of the bands that has data. */
-async function calibrate(
+async function prepare(
   { runtime, progress }: AnalysisContext,
   request: Request,
-  moments: Float32Array,
+  background: Background,
   bands: Span[],
-): Promise<Calibration> {
-  const { size } = request.input.cube;
-  const noise = await fitNoise(runtime, moments, noiseCells(size, request.settings), request.settings);
-  const search = { ...request, noise };
-  const band = bands.find(({ first, end }) => noise.channels.subarray(first, end).some((level) => level > 0));
+): Promise<Prepared> {
+  const search = { ...request, background };
   progress("measuring the filters' noise");
-  return { moments, search, scales: band && (await measureFilters(runtime, search, band)) };
+  for (const band of bands.filter((each) => liveChannels(background, each).length > 0)) {
+    const calibration = await calibrateFilters(runtime, search, band);
+    if (calibration) return { search, calibration };
+  }
+  return { search };
 }
 
 /** The runs of a section whose candidates are too few for the whole cube's scales, filtered again. */
@@ -78,58 +82,64 @@ async function refiltered(
   return parts;
 }
 
-export async function detect(
-  context: AnalysisContext,
-  request: Request,
-): Promise<Runs & { filters: FilterNoise[]; noise: NoiseModel }> {
-  const { input, bank, threshold, settings, voxelsOn } = request;
+export interface Detected {
+  found: Runs;
+  filters: FilterNoise[];
+  background: Background;
+  shape: NoiseShape;
+}
+
+export async function detect(context: AnalysisContext, request: Request): Promise<Detected> {
+  const { input, bank, threshold, settings } = request;
   const { size, source } = input.cube;
   const whole = { first: 0, end: size[2] };
-  const cells = noiseCells(size, settings);
-  const perChannel = 2 * cells.cells[0] * cells.cells[1];
   const isWhole = ({ first, end }: Span): boolean => first === 0 && end === size[2];
 
-  // A shard's noise model is exact wherever its filters reach. Its scales come from its slab, and are only a guide.
-  let own: Promise<Calibration> | undefined;
-  const calibrationFor = once(async (share: Span) => {
-    const [slab, halo] = [bandOf(share, size[2]), haloOf(bank)[2]];
-    const reached = { first: Math.max(0, slab.first - halo), end: Math.min(size[2], slab.end + halo) };
-    const moments = await measureMoments(context, input, voxelsOn, cells, noiseReach(cells, reached, size[2]));
-    return calibrate(context, request, moments, [slab, reached]);
+  // A shard's background is exact wherever its filters reach. Its scales come from its slab, and are only a guide.
+  let own: Promise<Prepared> | undefined;
+  const preparedFor = once(async (share: Span) => {
+    const slab = bandOf(share, size[2]);
+    const halo = haloOf([...bank, ...probeBank(input.beam, size)])[2];
+    const spans = segmentSpans(size[2], settings.window[1]).filter(
+      ({ first, end }) => first < slab.end + halo && end > slab.first - halo,
+    );
+    return prepare(context, request, await measureBackground(context, input, spans, settings), [slab]);
   });
 
   async function compute(task: Task): Promise<Searched> {
     const { runtime, share, advance } = task;
-    const { moments, search, scales } = await (own = calibrationFor(share));
+    const { search, calibration } = await (own = preparedFor(share));
     const band = bandOf(task, size[2]);
-    const cores = sectionsOf(request, runtime, band);
+    const segments = search.background.segments.filter(({ first }) => first >= band.first && first < band.end);
     const sections: Searched['sections'] = [];
+    if (!request.searches) return { segments, sections };
+    const cores = sectionsOf(request, runtime, band);
     const found = isWhole(bandOf(share, size[2]))
-      ? sectionRuns(runtime, search, checked(scales), cores)
-      : sectionCandidates(runtime, search, scales, cores);
+      ? sectionRuns(runtime, search, checked(calibration).scales, cores)
+      : sectionCandidates(runtime, search, calibration?.scales, cores);
     for await (const section of found)
       advance(Math.floor((sections.push(section) * (task.end - task.first)) / cores.length));
-    return { moments: moments.subarray(band.first * perChannel, band.end * perChannel), sections };
+    return { segments, sections };
   }
 
-  function checked(scales: Scales | undefined): Scales {
-    if (!scales) throw new AnalysisError(`${source.name}: every channel is blank, zero or flagged`);
-    if (scales.size === 0)
-      throw new AnalysisError(`${source.name}: too few voxels are below the mean to measure the noise`);
-    return scales;
+  function checked(calibration: Calibration | undefined): Calibration {
+    if (calibration) return calibration;
+    throw new AnalysisError(`${source.name}: the noise cannot be measured, as the voxels are blank, zero, flagged or all positive`);
   }
 
-  const moments = new Float32Array(perChannel * size[2]);
+  const segments: Segment[] = [];
   const sections: Searched['sections'] = [];
   const counts = [Math.ceil(size[2] / MAX_STEP)];
   // One piece for each device, as every cut costs two halos.
-  for await (const { first, value } of divide(context, { stage: 'filtering', counts, turns: 1, compute })) {
-    moments.set(value.moments, first * MAX_STEP * perChannel);
+  for await (const { value } of divide(context, { stage: 'filtering', counts, turns: 1, compute })) {
+    segments.push(...value.segments);
     sections.push(...value.sections);
   }
-  const { search, ...calibration } = await (own ?? calibrate(context, request, moments, [whole]));
-  const scales = checked(calibration.scales);
-  await context.runtime.checkpoint('noise', tileMomentsEngine, { channels: search.noise.channels });
+  const background = { width: size[0], height: size[1], subtracts: settings.subtracts, segments };
+  const { search, calibration } = await (own ?? prepare(context, request, background, [whole]));
+  const { scales, shape } = checked(calibration);
+  const levels = Float32Array.from(segments.flatMap((segment) => [...segment.levels]));
+  await context.runtime.checkpoint('noise', pixelModelEngine, { levels });
 
   const parts: Runs[] = [];
   for (const [n, section] of sections.entries()) {
@@ -149,7 +159,7 @@ export async function detect(
     sigma,
     threshold: Math.sqrt(threshold * threshold - bonus),
   }));
-  return { ...all, filters, noise: search.noise };
+  return { found: all, filters, background, shape };
 }
 
 /** By z, y and x. Sections of one channel come in order of y, so it is enough to put their channels in order. */

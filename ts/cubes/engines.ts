@@ -5,7 +5,6 @@ import { volume } from './box.js';
 
 const LONGEST_SIDE = 1 << 20;
 const SIZE = vector(whole(0, LONGEST_SIDE));
-const CELLS = vector(whole(1, LONGEST_SIDE));
 
 export const decodeEngine = defineEngine(
   {
@@ -49,7 +48,23 @@ export const weighEngine = defineEngine(
   () => 0,
 );
 
-/** The mean and the standard deviation of each tile of each channel. */
+/** Takes each channel's offset, and the continuum at the rising `places`, off the channels from `first`. */
+export const subtractEngine = defineEngine(
+  {
+    name: 'cubes.subtract',
+    params: { size: SIZE, first: whole(0), skipped: whole(0, LONGEST_SIDE), channels: whole(1, LONGEST_SIDE) },
+    inputs: { offsets: 'f32', places: 'i32', terms: 'f32' },
+    updates: { values: 'f32' },
+  },
+  () => 0,
+);
+
+export const addStampEngine = defineEngine(
+  { name: 'cubes.addStamp', parts: [BOX], inputs: { stamp: 'f32' }, updates: { values: 'f32' } },
+  () => 0,
+);
+
+/** The mean and the variance of each tile of each channel. */
 export const tileMomentsEngine = defineEngine(
   {
     name: 'cubes.tileMoments',
@@ -60,31 +75,52 @@ export const tileMomentsEngine = defineEngine(
   ({ size, side }) => (8 * volume(size)) / (side * side),
 );
 
-/** Each channel's noise level, and each cell's mean and variance in units of that. */
-export const noiseLevelsEngine = defineEngine(
+export const MOST_BLOCKS = 16;
+const BLOCKS = whole(1, MOST_BLOCKS);
+
+/** Four sums for each pixel and block of channels. `gains` has each channel's 1/σ, and `weights` may be empty. */
+export const blockSumsEngine = defineEngine(
   {
-    name: 'cubes.noiseLevels',
-    params: {
-      tiles: whole(1, 1 << 29),
-      /** The channels in a cell. */
-      side: whole(1, 4000),
-      robust: flag,
-      localMean: flag,
-    },
-    inputs: { moments: 'f32' },
-    outputs: { channels: 'f32', grid: 'f32' },
+    name: 'cubes.blockSums',
+    params: { size: SIZE, blocks: BLOCKS },
+    inputs: { values: 'f32', weights: 'f32', gains: 'f32' },
+    outputs: { sums: 'f32' },
   },
-  (_, { moments }) => 4 * moments,
+  ({ size, blocks }) => 16 * blocks * size[0] * size[1],
+);
+
+/** From block sums: each pixel's 1/σ, and the pixels that have a continuum, with three terms each. */
+export const pixelModelEngine = defineEngine(
+  {
+    name: 'cubes.pixelModel',
+    params: {
+      size: SIZE,
+      blocks: BLOCKS,
+      /** Full widths in pixels: of the beam, and of the least detail in the noise map. */
+      beam: real(1, 100),
+      finest: real(1, 4000),
+      robust: flag,
+      continuum: flag,
+    },
+    inputs: { sums: 'f32' },
+    outputs: { gains: 'f32', places: 'i32', terms: 'f32' },
+  },
+  ({ size, blocks }) => (8 * blocks + 56) * size[0] * size[1],
 );
 
 export const standardiseEngine = defineEngine(
   {
     name: 'cubes.standardise',
-    params: { size: SIZE, origin: SIZE, padded: SIZE, margin: SIZE, cell: CELLS, cells: CELLS, clip: real(0, 1e30) },
-    inputs: { values: 'f32', weights: 'f32', grid: 'f32', channels: 'f32' },
+    params: { size: SIZE, padded: SIZE, margin: SIZE, clip: real(0, 1e30), weighted: flag },
+    inputs: { values: 'f32', weights: 'f32', gains: 'f32', planes: 'i32', maps: 'f32' },
     outputs: { signal: 'f32', precision: 'f32' },
   },
   ({ padded }) => 8 * volume(padded),
+);
+
+export const zeroRunsEngine = defineEngine(
+  { name: 'cubes.zeroRuns', params: { size: SIZE }, inputs: { runs: 'i32' }, updates: { signal: 'f32' } },
+  () => 0,
 );
 
 export const MAX_AXIS_TAPS = 1024;
@@ -170,7 +206,6 @@ export const scaleNoiseEngine = defineEngine(
 
 export type DecodeParams = ParamsOf<typeof decodeEngine>;
 export type BoxParams = ParamsOf<typeof BOX>;
-export type LevelParams = ParamsOf<typeof noiseLevelsEngine>;
 export type StandardiseParams = ParamsOf<typeof standardiseEngine>;
 export type BankParams = ParamsOf<typeof BANK>;
 export type Storage = Pick<DecodeParams, 'bitpix' | 'scale' | 'zero' | 'blank'>;

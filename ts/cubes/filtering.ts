@@ -4,6 +4,7 @@ import { clamp, range, square, sum } from '../numeric/linalg.js';
 import { log } from '../numeric/math.js';
 import type { DeviceArray } from '../runtime/device-array.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { type Background, perChannel, standardise } from './background/model.js';
 import { type Box, grown, triple } from './box.js';
 import {
   filterEngine,
@@ -11,7 +12,6 @@ import {
   negativeNoiseEngine,
   runsEngine,
   scoreEngine,
-  standardiseEngine,
 } from './engines.js';
 import {
   bankCall,
@@ -23,12 +23,13 @@ import {
   paddedSize,
   type View,
 } from './filters.js';
-import type { NoiseModel } from './noise.js';
-import { type Input, streamBoxes } from './sections.js';
+import type { Input } from './input.js';
+import { NoiseShape, probeBank, type Sampled } from './noise-shape.js';
+import { streamBoxes } from './sections.js';
 
 export interface Search {
   input: Input;
-  noise: NoiseModel;
+  background: Background;
   bank: readonly FilterGroup[];
   threshold: number;
 }
@@ -57,44 +58,43 @@ const SAMPLED_ROWS = 3;
 
 export async function* paddedSections(
   runtime: Runtime,
-  { input, noise, bank, threshold }: Search,
+  { input, background, bank, threshold }: Search,
   cores: readonly Box[],
+  weighted = input.weights !== undefined,
 ): AsyncGenerator<Section> {
   const halo = haloOf(bank);
-  const { cell, cells } = noise;
-  using model = runtime.own({
-    grid: await runtime.upload('f32', noise.grid),
-    channels: await runtime.upload('f32', noise.channels),
-  });
   // Clipping keeps a bright source from spreading far under the wide filters, but must let any filter fire.
   const clip = threshold + 2;
   let n = 0;
-  for await (const { box, values, weights } of streamBoxes(
+  for await (const voxels of streamBoxes(
     runtime,
     input,
     cores.map((core) => grown(core, halo, input.cube.size)),
   )) {
     const core = cores[n++];
     const padded = paddedSize(core.size, halo);
-    const margin = triple((i) => halo[i] - (core.origin[i] - box.origin[i]));
-    using arrays = await runtime.call(
-      standardiseEngine,
-      { ...box, padded, margin, cell, cells, clip },
-      { values, weights, ...model },
-    );
-    runtime.free(values, weights);
+    const margin = triple((i) => halo[i] - (core.origin[i] - voxels.box.origin[i]));
+    using arrays = await standardise(runtime, background, voxels, { padded, margin, clip, weighted });
+    runtime.free(voxels);
     yield { box: core, view: { padded, corner: halo, size: core.size }, arrays };
   }
 }
 
+/** Those that have data, counted from the band's first. */
+export function liveChannels(background: Background, { first, end }: Span): number[] {
+  const band: Box = { origin: [0, 0, first], size: [0, 0, end - first] };
+  const damping = perChannel(background, band, (segment, k) => segment.damping[k]);
+  return range(end - first).filter((z) => damping[z] > 0);
+}
+
 /** Boxes spread through a band's channels that have data. They do not depend on the backend's memory. */
-function sampleBoxes({ input, noise }: Search, { first, end }: Span): Box[] {
+function sampleBoxes({ input, background }: Search, { first, end }: Span): Box[] {
   const [width, height, depth] = [input.cube.size[0], input.cube.size[1], end - first];
-  const wanted = clamp((width * height * depth) / 8, 2e6, 12e6);
+  const wanted = clamp((width * height * depth) / 12, 1.5e6, 12e6);
   if (width * height * depth <= 2 * wanted) return [{ origin: [0, 0, first], size: [width, height, depth] }];
   const channels = Math.min(depth, 128);
   const rows = Math.min(height, Math.ceil(wanted / 3 / width / channels));
-  const live = range(depth).filter((z) => noise.channels[first + z] > 0);
+  const live = liveChannels(background, { first, end });
   return [0.2, 0.5, 0.8].map((share) => {
     const z = first + clamp(live[Math.floor(share * live.length)] - (channels >> 1), 0, depth - channels);
     return { origin: [0, Math.floor((height - rows) * (0.2 + 0.6 * share)), z], size: [width, rows, channels] };
@@ -102,15 +102,13 @@ function sampleBoxes({ input, noise }: Search, { first, end }: Span): Box[] {
 }
 
 /** The r.m.s. of each filter's negative values, without those far out in the tail. A filter with too few is left out. */
-export async function measureFilters(runtime: Runtime, search: Search, band: Span): Promise<Scales> {
+async function sampleFilters(runtime: Runtime, search: Search, band: Span): Promise<Map<Filter, Sampled>> {
   const sums = new Map(filtersOf(search.bank).map((filter) => [filter, { count: 0, squares: 0 }]));
-  for await (const { view, arrays } of paddedSections(runtime, search, sampleBoxes(search, band))) {
-    const [[x, y, z], [width, rows, depth]] = [view.corner, view.size];
-    // Near an edge a filter sees zeros, and so less noise.
-    const edge = Math.min(x >> 1, width >> 2);
-    const size = [width - 2 * edge, Math.ceil(rows / SAMPLED_ROWS), depth] as const;
+  // Weighted filters have the same noise beside blanks as elsewhere.
+  for await (const { view, arrays } of paddedSections(runtime, search, sampleBoxes(search, band), true)) {
+    const size = [view.size[0], Math.ceil(view.size[1] / SAMPLED_ROWS), view.size[2]] as const;
     for (const group of search.bank) {
-      const [params, tables] = bankCall([group], { ...view, corner: [x + edge, y, z], size, rowStep: SAMPLED_ROWS });
+      const [params, tables] = bankCall([group], { ...view, size, rowStep: SAMPLED_ROWS });
       using made = await runtime.call(filterEngine, params, { ...arrays, ...tables });
       const lengths = group.filters.map((filter) => outputLength(filter, size));
       await Promise.all(
@@ -123,19 +121,42 @@ export async function measureFilters(runtime: Runtime, search: Search, band: Spa
       );
     }
   }
-  const measured = [...sums]
-    .filter(([, { count }]) => count >= 5)
-    .map(([filter, { count, squares }]) => [filter, Math.sqrt(squares / count)] as const);
+  return new Map(
+    [...sums]
+      .filter(([, { count }]) => count >= 5)
+      .map(([filter, { count, squares }]) => [
+        filter,
+        { sigma: Math.sqrt(squares / count), voxels: 2 * count * SAMPLED_ROWS * filter.step },
+      ]),
+  );
+}
+
+export interface Calibration {
+  shape: NoiseShape;
+  scales: Scales;
+}
+
+/** The noise's correlation and each filter's cut, from a sample of a band. Undefined if none of it is below zero. */
+export async function calibrateFilters(runtime: Runtime, search: Search, band: Span): Promise<Calibration | undefined> {
+  const { input, bank, threshold } = search;
+  const probes = probeBank(input.beam, input.cube.size);
+  const sampled = await sampleFilters(runtime, { ...search, bank: [...probes, ...bank] }, band);
+  if (!sampled.has(probes[0].filters[0])) return undefined;
+  const samplesOf = (groups: readonly FilterGroup[]): Map<Filter, Sampled> =>
+    new Map([...sampled].filter(([filter]) => filtersOf(groups).includes(filter)));
+  const shape = new NoiseShape(input.beam, samplesOf(probes), samplesOf(bank));
+  const sigmas = filtersOf(bank)
+    .filter((filter) => filter.widths || sampled.has(filter))
+    .map((filter) => [filter, filter.widths ? shape.sigmaOf(filter) : sampled.get(filter)!.sigma] as const);
   // A narrow filter has more independent chances to fire on noise than a wide one, by the square of their noise. The
   // bonus on (value/σ)² evens that out, so that one score is as rare by chance in every filter.
-  const typical = sum(measured.map(([, sigma]) => log(sigma))) / measured.length;
-  const least = square(search.threshold);
-  return new Map(
-    measured.map(([filter, sigma]) => {
-      const bonus = clamp(4 * (typical - log(sigma)), -least / 3, least / 3);
-      return [filter, { cut: Math.fround(sigma * Math.sqrt(least - bonus)), sigma, bonus }];
-    }),
-  );
+  const typical = sum(sigmas.map(([, sigma]) => log(sigma))) / sigmas.length;
+  const least = square(threshold);
+  const scales = sigmas.map(([filter, sigma]) => {
+    const bonus = clamp(4 * (typical - log(sigma)), -least / 3, least / 3);
+    return [filter, { cut: Math.fround(sigma * Math.sqrt(least - bonus)), sigma, bonus }] as const;
+  });
+  return { shape, scales: new Map(scales) };
 }
 
 /** The runs of each section, placed in the cube. */

@@ -16,6 +16,8 @@ export interface Filter {
   line: Line;
   /** It is evaluated once for this many channels, about their middle. */
   step: number;
+  /** Of a Gaussian: its full widths in pixels and channels. */
+  widths?: readonly [number, number];
 }
 
 /** Filters that share their sums over the sky: one over any offsets, then one along x. */
@@ -57,7 +59,7 @@ export const gaussianBank = (spatial: readonly number[], spectral: readonly numb
       spectral.map((channels) => {
         const step = [MAX_STEP, 4, 2].find((each) => 5 * each <= channels) ?? 1;
         const name = `${Number(pixels.toFixed(1))} pixels × ${channels} channels`;
-        return { name, line: gaussian(channels, (step - 1) / 2), step };
+        return { name, line: gaussian(channels, (step - 1) / 2), step, widths: [pixels, channels] as const };
       }),
     ),
   );

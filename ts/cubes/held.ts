@@ -1,34 +1,61 @@
-// A cube that fits a card stays there after its first reading, so that its file is read only once.
+// A cube that fits the backend is read into it once, as the search comes back to each voxel several times.
+import type { AnalysisContext } from '../job/analysis.js';
+import { range } from '../numeric/linalg.js';
 import type { DeviceArray } from '../runtime/device-array.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { type Box, volume } from './box.js';
 import { fetchEngine, storeEngine } from './engines.js';
-import type { Cube } from './fits/cube.js';
+import { type Cube, readFactor, startReading } from './fits/cube.js';
 
-/** Of a card's memory. The rest is for filtering. */
+/** Of the memory that is planned for. The rest is for filtering. */
 const SHARE = 0.5;
+/** The voxels that are read at once: many on a card, and on a CPU as many as stay in its cache. */
+const slabVoxels = (runtime: Runtime): number => (runtime.backend === 'cuda' ? 1 << 26 : 1 << 20);
 
 export class HeldCubes {
-  /** Set once every voxel has been stored. */
-  isFull = false;
+  private readonly arrays = new Map<Cube, DeviceArray<'f32'>>();
 
   private constructor(
     private readonly runtime: Runtime,
-    private readonly arrays: Map<Cube, DeviceArray<'f32'>>,
     readonly bytes: number,
   ) {}
 
-  /** Undefined if they do not fit. WebAssembly gains nothing, as it reads the page cache as fast as its own memory. */
-  static async on(runtime: Runtime, cubes: readonly Cube[], memory: number): Promise<HeldCubes | undefined> {
+  /** Undefined if they do not fit. They are all of one size. */
+  static async read(context: AnalysisContext, cubes: readonly Cube[], memory: number): Promise<HeldCubes | undefined> {
     const bytes = 4 * cubes.length * volume(cubes[0].size);
-    if (runtime.backend === 'wasm' || bytes > SHARE * memory) return undefined;
-    const arrays = new Map<Cube, DeviceArray<'f32'>>();
-    for (const cube of cubes) arrays.set(cube, await runtime.allocate('f32', volume(cube.size)));
-    return new HeldCubes(runtime, arrays, bytes);
+    // A slab of channels is spread over the whole of a file that has its spectral axis first.
+    if (bytes > SHARE * memory || cubes.some((cube) => cube.order[2] === 0 && volume(cube.size) > 1 << 24))
+      return undefined;
+    const held = new HeldCubes(context.runtime, bytes);
+    try {
+      for (const cube of cubes) await held.load(context, cube);
+    } catch (error) {
+      held[Symbol.dispose]();
+      throw error;
+    }
+    return held;
   }
 
-  async store(cube: Cube, box: Box, values: DeviceArray<'f32'>): Promise<void> {
-    await this.runtime.call(storeEngine, { whole: cube.size, ...box }, { cube: this.arrays.get(cube)!, values });
+  private async load({ runtime, progress }: AnalysisContext, cube: Cube): Promise<void> {
+    const [width, height, depth] = cube.size;
+    const array = await runtime.allocate('f32', volume(cube.size));
+    this.arrays.set(cube, array);
+    const perChannel = width * height * readFactor(cube, { origin: [0, 0, 0], size: cube.size });
+    const channels = Math.ceil(slabVoxels(runtime) / perChannel);
+    const slabs = range(Math.ceil(depth / channels)).map(
+      (k): Box => ({ origin: [0, 0, k * channels], size: [width, height, Math.min(channels, depth - k * channels)] }),
+    );
+    let next = startReading(runtime, cube, slabs[0]);
+    for (const [n, slab] of slabs.entries()) {
+      using read = runtime.own({ values: await next() });
+      if (n + 1 < slabs.length) next = startReading(runtime, cube, slabs[n + 1]);
+      await runtime.call(storeEngine, { whole: cube.size, ...slab }, { cube: array, values: read.values });
+      progress('reading', n + 1, slabs.length);
+    }
+  }
+
+  has(cube: Cube): boolean {
+    return this.arrays.has(cube);
   }
 
   async fetch(cube: Cube, { origin, size }: Box): Promise<DeviceArray<'f32'>> {

@@ -1,10 +1,12 @@
-// Joins runs of one sign into detections, across the whole cube, and detections into sources.
-import { type Box, contains, overlapsAmong, type Triple } from './box.js';
+// Joins runs of one sign into detections, across the whole cube.
+import type { Box, Triple } from './box.js';
 import type { Runs } from './filtering.js';
 
 export interface Detection extends Box {
   /** Its score furthest from 0: negative for a negative detection. */
   peak: number;
+  /** The middle of the run that has it. */
+  place: Triple;
   /** Places in the list of runs. */
   runs: Int32Array;
 }
@@ -77,17 +79,18 @@ function setsOf(parents: Int32Array): Int32Array[] {
 }
 
 function detectionOf({ runs, peaks }: Runs, members: Int32Array): Detection {
-  let [left, right, top, bottom, peak] = [Infinity, 0, Infinity, 0, 0];
+  let [left, right, top, bottom, best] = [Infinity, 0, Infinity, 0, members[0]];
   for (let n = 0; n < members.length; n++) {
     const i = members[n];
     left = Math.min(left, runs[4 * i + 2]);
     right = Math.max(right, runs[4 * i + 3]);
     top = Math.min(top, runs[4 * i + 1]);
     bottom = Math.max(bottom, runs[4 * i + 1] + 1);
-    if (Math.abs(peaks[i]) > Math.abs(peak)) peak = peaks[i];
+    if (Math.abs(peaks[i]) > Math.abs(peaks[best])) best = i;
   }
   const [front, back] = [runs[4 * members[0]], runs[4 * members[members.length - 1]] + 1];
-  return { origin: [left, top, front], size: [right - left, bottom - top, back - front], peak, runs: members };
+  const place: Triple = [(runs[4 * best + 2] + runs[4 * best + 3] - 1) >> 1, runs[4 * best + 1], runs[4 * best]];
+  return { origin: [left, top, front], size: [right - left, bottom - top, back - front], peak: peaks[best], place, runs: members };
 }
 
 /** Voxels are joined if they are within `radius` on every axis. Detections come in the order of their first voxels. */
@@ -98,58 +101,6 @@ export function link(found: Runs, radius: Triple): Detection[] {
   return setsOf(parents).map((members) => detectionOf(found, members));
 }
 
-function runsAbove({ runs, peaks }: Runs, members: Int32Array, least: number): Runs & { places: Int32Array } {
-  const kept = {
-    runs: new Int32Array(4 * members.length),
-    peaks: new Float32Array(members.length),
-    places: new Int32Array(members.length),
-  };
-  let count = 0;
-  for (let n = 0; n < members.length; n++) {
-    const i = members[n];
-    if (peaks[i] < least) continue;
-    for (let k = 0; k < 4; k++) kept.runs[4 * count + k] = runs[4 * i + k];
-    kept.peaks[count] = peaks[i];
-    kept.places[count++] = i;
-  }
-  return { ...kept, peaks: kept.peaks.subarray(0, count) };
-}
-
-/** A source keeps the voxels above this share of its peak score, or above this many times the threshold. */
-const [CORE_SHARE, CORE_LEVEL] = [0.55, 1.75];
-
-/**
- * Drops a detection's outskirts, where wide filters found it spread over noise that happened to be high: they would
- * bias its flux, and join it to its neighbours. Each part that is left and stands well above the cut is a source.
- */
-export function coresOf(detection: Detection, found: Runs, radius: Triple, threshold: number): Detection[] {
-  const least = Math.min(CORE_SHARE * detection.peak, CORE_LEVEL * threshold);
-  const own = runsAbove(found, detection.runs, least);
-  if (own.peaks.length === detection.runs.length) return [detection];
-  return link(own, radius)
-    .filter(({ peak }) => peak === detection.peak || peak >= least + threshold)
-    .map((part) => ({ ...part, runs: part.runs.map((i) => own.places[i]) }));
-}
-
-/** A source with under this share of another's voxels, and inside its box, is one of its outlying clouds. */
-const FRAGMENT = 0.01;
-
-export function withFragmentsJoined(sources: readonly Detection[], { runs }: Runs): Detection[] {
-  const voxels = sources.map((source) =>
-    source.runs.reduce((total, i) => total + runs[4 * i + 3] - runs[4 * i + 2], 0),
-  );
-  const overlapping = overlapsAmong(sources);
-  const hosts = sources.map(
-    (source, n): number | undefined =>
-      overlapping(source)
-        .filter((other) => voxels[n] < FRAGMENT * voxels[other] && contains(sources[other], source))
-        .sort((a, b) => voxels[b] - voxels[a])[0],
-  );
-  const parts = sources.map((source) => [source.runs]);
-  for (const [n, host] of hosts.entries()) if (host !== undefined) parts[host].push(sources[n].runs);
-  return sources.flatMap((source, n) =>
-    hosts[n] === undefined
-      ? { ...source, runs: parts[n].length > 1 ? Int32Array.from(parts[n].flatMap((part) => [...part])) : source.runs }
-      : [],
-  );
-}
+/** A detection's own runs, four numbers each. */
+export const runsOf = ({ runs }: Runs, { runs: places }: Detection): Int32Array =>
+  new Int32Array(4 * places.length).map((_, i) => runs[4 * places[i >> 2] + (i & 3)]);

@@ -13,8 +13,11 @@ import {
 } from '../job/option-schemas.js';
 
 export const SOURCE_FLAGS = {
-  weights: option('cube', text, 'weights (1/σ², on any scale); the filters are then weighted'),
-  noise: option('cube', text, 'noise levels, in place of weights'),
+  weights: option('fits', text, 'a cube or an image of weights (1/σ², on any scale); the filters are then weighted'),
+  noise: option('fits', text, 'a cube or an image of noise levels, in place of weights'),
+  mask: option('cube', text, "measure this mask's sources in place of a search"),
+  maskUse: option('use', oneOf(['only', 'add']), 'with add, the rest of the cube is searched too (default: only)'),
+  region: option('x0,x1,y0,y1,z0,z1', numbers(wholeBetween(0, 1e6), 6), 'search only this box, from 0 with both ends included'),
   flagRegion: option(
     'x0,x1,y0,y1,z0,z1',
     groupsOf(6, wholeBetween(0, 1e6)),
@@ -27,6 +30,7 @@ export const SOURCE_FLAGS = {
     "the beam's major and minor axes, in place of the header's",
   ),
   restFrequency: option('Hz', between(1e3, 1e16), "the line's rest frequency, in place of the header's"),
+  distance: option('Mpc', between(1e-6, 1e6), "the sources' distance for HI masses, in place of their redshifts'"),
   spatialFilters: option(
     'pixels,…',
     numbers(between(0, 200), 1, 12),
@@ -46,14 +50,14 @@ export const SOURCE_FLAGS = {
   noiseWindow: option(
     'pixels,channels',
     numbers(wholeBetween(6, 12_000), 2),
-    'over which the mean and σ around a voxel are taken (default: 12 beams or a fifth of the field, and 96 channels)',
+    'the least detail of the noise map, and the channels that share one map and continuum (default: 1.5 beams and 256)',
   ),
   statistics: option(
     'kind',
     oneOf(['robust', 'plain']),
-    'quantiles, which sources hardly move, or plain moments (default: robust)',
+    'whether the noise is measured without what sources raise (default: robust)',
   ),
-  mean: option('kind', oneOf(['local', 'zero']), 'the level that thresholds are measured from (default: local)'),
+  mean: option('kind', oneOf(['local', 'zero']), 'with zero, no offset, continuum or ripple is taken off (default: local)'),
   linkRadius: option(
     'pixels,channels',
     numbers(wholeBetween(1, 50), 2),
@@ -72,18 +76,20 @@ export const SOURCE_FLAGS = {
   grow: option(
     'pixels,channels',
     numbers(wholeBetween(0, 50), 2),
-    'how far masks are grown (default: half a beam and 1 channel)',
+    'how far masks are grown (default: for as long as that adds flux)',
   ),
   reliability: option(
     'share',
     between(0, 1),
-    'the least chance of being real; 0 keeps every positive detection (default: 0.8)',
+    'the least chance of being real; 0 keeps every positive detection (default: 0.85)',
   ),
   cubelets: option(
     'which',
     oneOf(['all', 'none']),
-    "each source's own cube, mask, moments and spectrum (default: all)",
+    "each source's own cube, mask, maps and spectrum, also under SoFiA's names (default: all)",
   ),
+  inject: option('n', wholeBetween(1, 1e6), 'also add so many known galaxies to the cube, for completeness and flux bias'),
+  injectSnr: option('low,high', numbers(between(0.1, 1e5), 2), 'their S/N, even in its logarithm (default: 2,30)'),
   memory: option('MiB', between(1, 1e6), "the backend's memory to plan sections for; results do not depend on it"),
 };
 export type SourceOptions = OptionsOf<typeof SOURCE_FLAGS>;

@@ -10,6 +10,9 @@ export const FilterNoise = z.object({
 });
 export type FilterNoise = z.infer<typeof FilterNoise>;
 
+const maybe = z.number().nullable();
+const Convention = z.enum(['radio', 'optical', 'relativistic']).nullable();
+
 export const Source = z
   .object({
     id: z.number().describe('Its value in the mask, from 1.'),
@@ -19,11 +22,11 @@ export const Source = z
     ra: z
       .number()
       .nullable()
-      .describe("Degrees: right ascension and declination, or the cube's own longitude and latitude."),
+      .describe("Degrees, in the cube's own equatorial system, or else in the ICRS."),
     dec: z.number().nullable(),
     frequency: z.number().nullable().describe('Hz and m/s.'),
     velocity: z.number().nullable(),
-    flux: z.number().describe("In the result's `fluxUnit`."),
+    flux: z.number().describe("In the result's `fluxUnit`. Negative for an absorption line."),
     fluxError: z.number(),
     snr: z.number(),
     sum: z
@@ -49,25 +52,81 @@ export const Source = z
     yMax: z.number(),
     zMin: z.number(),
     zMax: z.number(),
-    score: z.number().describe('The highest score of any filter.'),
+    score: z.number().describe("The S/N of the best template, evened out over sizes and widths; for a source of the user's mask, `snr`."),
     reliability: z.number().nullable(),
     flags: z
       .number()
       .describe(
-        '1: touches the edge of the field; 2: of the band; 4: touches blank or flagged voxels; 8: touches another source.',
+        '1: touches the edge of the field; 2: of the band; 4: has blank, flagged or bad voxels; 8: touches another source; 16: ripples or sidelobes; 32: a baseline was taken off.',
       ),
+    name: z.string().nullable().describe('From its position, as J100000.00-300000.0.'),
+    l: maybe.describe('Galactic longitude and latitude, in degrees.'),
+    b: maybe,
+    xError: maybe.describe('Standard errors, in the units of their values.'),
+    yError: maybe,
+    zError: maybe,
+    eastError: maybe.describe("In arcseconds, along the cube's own longitude and latitude."),
+    northError: maybe,
+    velocityError: maybe,
+    velocityConvention: Convention.describe('That of `velocity`, of the widths in m/s and of `fluxKms`.'),
+    velocityRadio: maybe,
+    velocityOptical: maybe,
+    redshift: maybe,
+    fluxKms: maybe.describe('The flux in Jy km/s.'),
+    fluxKmsError: maybe,
+    w20Error: maybe,
+    w50Error: maybe,
+    w20VelocityError: maybe,
+    w50VelocityError: maybe,
+    kinematicAngle: maybe.describe('Of the receding side, in degrees from north through east. Null without a significant gradient.'),
+    distance: maybe.describe('For HI in emission: the luminosity distance in Mpc, the mass in solar masses, and the peak in atoms per cm².'),
+    hiMass: maybe,
+    columnDensity: maybe,
   })
   .describe('Null where the header does not allow a value.');
 export type Source = z.infer<typeof Source>;
 
+export const CubeFindings = z.object({
+  badChannels: z.array(z.array(z.number())).describe('The first and last of each stretch with interference or other patterns.'),
+  offset: z.number().describe("In the cube's unit: the median of what was taken off whole channels, and the furthest from that."),
+  offsetVariation: z.number(),
+  continuumShare: z.number().describe('Of the pixels, that a continuum was taken off.'),
+  ripples: z.array(z.array(z.number())).describe('The x and y of each line of sight where a ripple was found.'),
+  correlatedPixels: z.number().describe("The full width of the noise's correlation on the sky."),
+  correlatedChannels: z.number().describe('The factor by which correlation raises the variance of a sum along the band.'),
+});
+export type CubeFindings = z.infer<typeof CubeFindings>;
+
+export const Injection = z.object({
+  injected: z.number(),
+  found: z.number(),
+  bins: z.array(
+    z.object({
+      snr: z.array(z.number()).describe('Its limits.'),
+      injected: z.number(),
+      found: z.number(),
+      completeness: maybe,
+      completenessError: maybe,
+      fluxRatio: maybe.describe('The median of the measured flux over the true one.'),
+      fluxRatioError: maybe,
+    }),
+  ),
+});
+export type Injection = z.infer<typeof Injection>;
+
 export const SourcesResult = z.object({
-  sources: z.number().describe('Their number.'),
+  sources: z.number().describe('The rows of the catalogue.'),
+  absorbers: z.number().describe('Those among them with a negative flux.'),
   detections: z
     .object({ positive: z.number(), negative: z.number() })
     .describe('Within the size limits, before the cut on reliability.'),
-  reliabilityJudged: z.boolean().describe('False where too few detections are negative.'),
+  reliabilityJudged: z.boolean().describe('False where too few detections are negative, so that Gaussian noise is assumed.'),
   fluxUnit: z.string(),
+  velocityConvention: Convention,
+  velocityFrame: z.string().nullable().describe('As SPECSYS names it.'),
+  ...CubeFindings.shape,
   filters: z.array(FilterNoise),
+  injection: Injection.optional(),
   catalogue: z.array(Source),
 });
 export type SourcesResult = z.infer<typeof SourcesResult>;

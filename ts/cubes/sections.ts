@@ -5,28 +5,20 @@ import { clamp, range } from '../numeric/linalg.js';
 import type { DeviceArray } from '../runtime/device-array.js';
 import { bytesPerItem, MEBIBYTE, usableBytes } from '../runtime/memory.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { type Box, type Triple, volume } from './box.js';
-import { scoreEngine, weighEngine } from './engines.js';
+import { type Box, intersection, overlap, partOf, type Triple, triple, volume } from './box.js';
+import { addStampEngine, scoreEngine, weighEngine } from './engines.js';
 import { type Cube, readFactor, startReading } from './fits/cube.js';
-import type { HeldCubes } from './held.js';
+import type { Input } from './input.js';
 
 const MOST_VOXELS = 1 << 28;
 /** While a section is scored, the next is read. */
 const BYTES_PER_VOXEL =
   bytesPerItem(scoreEngine, { signal: 1, precision: 0, weights: 0, offsets: 0 }) + Float32Array.BYTES_PER_ELEMENT;
 
-export interface Input {
-  cube: Cube;
-  weights?: { cube: Cube; isNoise: boolean };
-  /** Six numbers each: the lowest and highest x, y and z, from 0. */
-  flagged: readonly number[];
-  held?: HeldCubes;
-}
-
 /** The bytes to plan for. On a CPU, a small cube is not given much, as memory is slow the first time that it is touched. */
 export function memoryOf(runtime: Runtime, { size }: Cube, mebibytes?: number): number {
   if (mebibytes) return mebibytes * MEBIBYTE;
-  return runtime.backend === 'cuda' ? usableBytes(runtime) : clamp(2 * volume(size), 3 << 27, 1 << 30);
+  return runtime.backend === 'cuda' ? usableBytes(runtime) : clamp(16 * volume(size), 3 << 27, 1 << 30);
 }
 
 /** The most voxels in a section with its halo. A weight takes as much as its voxel. */
@@ -77,26 +69,20 @@ export function planSections(cube: Cube, band: Span, budget: number, halo: Tripl
 
 export interface Voxels {
   box: Box;
-  /** Multiplied by `weights`, which holds √weight and is empty if there are none. */
+  /** NaN where they are blank, flagged or without weight. */
   values: DeviceArray<'f32'>;
+  /** Each voxel's √weight; empty if there are none. */
   weights: DeviceArray<'f32'>;
 }
 
 /** The next box is read while one is worked on. Each is freed when the next is asked for, if not before. */
 export async function* streamBoxes(
   runtime: Runtime,
-  { cube, weights, flagged, held }: Input,
+  { cube, weights, flagged, stamps, held }: Input,
   boxes: readonly Box[],
 ): AsyncGenerator<Voxels> {
-  function startOn(each: Cube, box: Box): () => Promise<DeviceArray<'f32'>> {
-    if (held?.isFull) return () => held.fetch(each, box);
-    const finish = startReading(runtime, each, box);
-    return async () => {
-      const values = await finish();
-      await held?.store(each, box, values);
-      return values;
-    };
-  }
+  const startOn = (each: Cube, box: Box): (() => Promise<DeviceArray<'f32'>>) =>
+    held?.has(each) ? () => held.fetch(each, box) : startReading(runtime, each, box);
   const start = (box: Box): (() => Promise<DeviceArray<'f32'>>)[] => [
     startOn(cube, box),
     weights ? startOn(weights.cube, box) : () => runtime.allocate('f32', 0),
@@ -108,6 +94,11 @@ export async function* streamBoxes(
     const regions = Int32Array.from(flagged, (value, i) => value - box.origin[(i % 6) >> 1]);
     if (weights || regions.length > 0)
       await runtime.call(weighEngine, { size: box.size, isNoise: weights?.isNoise ?? false }, { ...arrays, regions });
+    for (const stamp of stamps.filter((each) => overlap(each, box))) {
+      const shared = intersection(stamp, box);
+      const params = { whole: box.size, origin: triple((i) => shared.origin[i] - box.origin[i]), size: shared.size };
+      await runtime.call(addStampEngine, params, { stamp: partOf(stamp, shared), values: arrays.values });
+    }
     yield { box, ...arrays };
   }
 }

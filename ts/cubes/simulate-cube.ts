@@ -5,45 +5,23 @@ import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.
 import type { RunOptions } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { range, square, sum } from '../numeric/linalg.js';
-import { cos, erf, exp, log, sin } from '../numeric/math.js';
+import { sin } from '../numeric/math.js';
 import { Random } from '../numeric/random.js';
 import { type Triple, volume } from './box.js';
-import { rounded } from './catalogue.js';
 import { filterEngine, scaleNoiseEngine, whiteNoiseEngine } from './engines.js';
-import { bankCall, circular, FWHM_PER_SIGMA, gaussian, haloOf, paddedSize, SLACK, UNCHANGED } from './filters.js';
+import { bankCall, circular, gaussian, haloOf, paddedSize, SLACK, UNCHANGED } from './filters.js';
+import { AREA_PER_SQUARED_WIDTH } from './fits/beam.js';
 import { headerBytes, paddingAfter, reversedBytes } from './fits/header.js';
 import { HI_FREQUENCY } from './fits/spectral.js';
+import { drawGalaxy, type Stamp, stampOf, sumForSnr } from './galaxies.js';
 import { type CubeSimulationOptions, SIMULATE_CUBE_COMMAND } from './options.js';
+import { rounded } from './products/votable.js';
 import type { SimulatedCube, Galaxy } from './result-schemas.js';
 
 const [NOISE, PIXEL, CHANNEL] = [1e-3, 6 / 3600, 18_500];
 const USUAL_SIZE: Triple = [256, 256, 512];
 /** The noise is made in whole channels. */
 const MAX_CHANNEL_PIXELS = 8192 * 8192;
-
-/** The share of the flux in each channel about the centre. A disc's flat rotation gives two horns. */
-function lineProfile({ width, profile, z }: Omit<Galaxy, 'flux'>, channel: number): number {
-  const inChannel = (centre: number, sigma: number): number =>
-    (erf((channel + 0.5 - centre) / sigma / Math.SQRT2) - erf((channel - 0.5 - centre) / sigma / Math.SQRT2)) / 2;
-  if (profile === 'gaussian') return inChannel(z, width / FWHM_PER_SIGMA);
-  const sigma = Math.max(1, width / 20);
-  return (
-    sum(
-      range(48).map((i) =>
-        inChannel(
-          z + (width / 2 - sigma) * (0.6 * cos((Math.PI * (i + 0.5)) / 48) + 0.4 * (1 - (i + 0.5) / 24)),
-          sigma,
-        ),
-      ),
-    ) / 48
-  );
-}
-
-/** A galaxy on the grid: its shares of the flux along each axis, from `origin`. */
-interface Stamp {
-  origin: Triple;
-  shares: number[][];
-}
 
 const float = new Float32Array(1);
 const floatBits = new Int32Array(float.buffer);
@@ -134,41 +112,13 @@ async function run(options: CubeSimulationOptions, context: AnalysisContext): Pr
     SPECSYS: 'BARYCENT',
     RADESYS: 'ICRS',
   };
-  const beamArea = (Math.PI / (4 * Math.LN2)) * square(beam);
-  const logUniform = ([low, high]: readonly number[]): number => exp(random.uniform(log(low), log(high)));
   const stamps: Stamp[] = [];
   const galaxies = range(count).map((): Galaxy => {
-    const [line, extent] = [logUniform(widths), beam * Math.sqrt(1 + square(logUniform([0.3, 2])))];
-    const [x, y, z] = [extent, extent, line].map((margin, i) =>
-      random.uniform(Math.min(margin, size[i] / 3), Math.max(size[i] - 1 - margin, (2 * size[i]) / 3)),
-    );
-    const shape = {
-      x,
-      y,
-      z,
-      snr: logUniform(snr),
-      width: line,
-      extent,
-      profile: line > 12 && random.uniform() < 0.75 ? ('double horn' as const) : ('gaussian' as const),
-    };
-    const sigma = extent / FWHM_PER_SIGMA;
-    const total =
-      shape.snr *
-      band[Math.round(z)] *
-      field[Math.round(y) * width + Math.round(x)] *
-      Math.sqrt(line * 2 * Math.PI * square(sigma) * log(5) * beamArea);
-    const near = (centre: number, reach: number, limit: number): number[] =>
-      range(2 * Math.ceil(reach) + 1)
-        .map((i) => Math.round(centre) - Math.ceil(reach) + i)
-        .filter((i) => i >= 0 && i < limit);
-    const [columns, rows] = [near(x, 4 * sigma, width), near(y, 4 * sigma, height)];
-    const [alongX, alongY] = [columns.map((i) => i - x), rows.map((j) => j - y)].map((offsets) =>
-      offsets.map((offset) => exp(-square(offset / sigma) / 2) / (sigma * Math.sqrt(2 * Math.PI))),
-    );
-    const channels = near(z, 1.7 * line + 3, depth);
-    const alongZ = channels.map((channel) => total * lineProfile(shape, channel));
-    stamps.push({ origin: [columns[0], rows[0], channels[0]], shares: [alongX, alongY, alongZ] });
-    return { ...shape, flux: (total * CHANNEL) / beamArea };
+    const shape = drawGalaxy(random, size, { beam, snr, widths });
+    const sigma = band[Math.round(shape.z)] * field[Math.round(shape.y) * width + Math.round(shape.x)];
+    const total = sigma * sumForSnr(shape, beam);
+    stamps.push(stampOf(shape, total, size));
+    return { ...shape, flux: (total * CHANNEL) / (AREA_PER_SQUARED_WIDTH * square(beam)) };
   });
 
   const append = (...pieces: ArrayBufferView[]): Promise<unknown> =>

@@ -52,7 +52,8 @@ export function placeAxis(axis: Axis, values: Iterable<number>, from: number, to
   scale.domain([low, high]);
 
   const place = (value: number): number => {
-    const at = from + ((transform(value) - low) / (high - low)) * (to - from);
+    const share = (transform(value) - low) / (high - low);
+    const at = from + (axis.reversed ? 1 - share : share) * (to - from);
     return Number.isFinite(at) ? at : NaN;
   };
   const ticks =

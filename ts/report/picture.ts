@@ -6,21 +6,22 @@ import { pngAddress } from './png.js';
 import { binOf, type Overlay, type Picture } from './report.js';
 
 /** Few greys keep a frame's file small. The index after the levels is the mask's. */
-const LEVELS = { grey: 15, heat: 255 };
+const LEVELS = { grey: 15, heat: 255, diverging: 255 };
 const MASK_COLOUR = [255, 214, 153];
 // prettier-ignore
 const RAMPS = {
   grey: [[255, 255, 255], [0, 0, 0]],
   heat: [[0, 0, 4], [87, 16, 110], [188, 55, 84], [249, 142, 9], [252, 255, 164]],
+  diverging: [[33, 62, 160], [103, 169, 207], [214, 214, 190], [239, 138, 98], [178, 24, 43]],
 };
 
-function paletteOf(ramp: number[][], count: number): Uint8Array {
+function paletteOf(ramp: number[][], count: number, maskColour: number[]): Uint8Array {
   const levels = Array.from({ length: count }, (_, level) => {
     const position = (level * (ramp.length - 1)) / (count - 1);
     const stop = Math.min(Math.floor(position), ramp.length - 2);
     return ramp[stop].map((value, i) => Math.round(value + (ramp[stop + 1][i] - value) * (position - stop)));
   });
-  return Uint8Array.from([...levels.flat(), ...MASK_COLOUR]);
+  return Uint8Array.from([...levels.flat(), ...maskColour]);
 }
 
 function binLine({ width, values, mask }: Picture, y: number, bin: number, greatest: Float32Array): void {
@@ -95,7 +96,7 @@ export function drawPicture(picture: Picture): Markup {
     );
   const legend = [
     element('span', {}, format('.3~g')(low), swatch(gradient), format('.3~g')(high)),
-    pixels.includes(levels) && element('span', {}, swatch(`rgb(${MASK_COLOUR.join()})`), 'Masked'),
+    !picture.blank && pixels.includes(levels) && element('span', {}, swatch(`rgb(${MASK_COLOUR.join()})`), 'Masked'),
     overlays.map(({ name }, i) => box(`layer${i}`, swatch(colourOf(i)), name, true)),
     box('zoom', undefined, 'Enlarge', false),
   ];
@@ -103,7 +104,7 @@ export function drawPicture(picture: Picture): Markup {
     element('image', {
       width: columns * bin,
       height: rows * bin,
-      href: pngAddress(columns, rows, pixels, paletteOf(ramp, levels)),
+      href: pngAddress(columns, rows, pixels, paletteOf(ramp, levels, picture.blank ? [255, 255, 255] : MASK_COLOUR)),
     }),
     overlays.map((overlay, i) =>
       element('path', {

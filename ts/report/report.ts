@@ -55,6 +55,8 @@ export interface Axis {
   /** Limits in place of the data's own. */
   min?: number;
   max?: number;
+  /** Runs from `max` to `min`, as right ascension does. */
+  reversed?: boolean;
 }
 
 /** Points that are not finite, or not positive on a log axis, leave a gap. */
@@ -149,12 +151,14 @@ export interface Picture {
   bin?: number;
   /** The values at the two ends of the colours. By default they come from percentiles of the values. */
   range?: readonly [number, number];
-  /** `grey` runs from white to black, as detector frames are shown. */
-  colours?: 'grey' | 'heat';
+  /** `grey` runs from white to black, as detector frames are shown, and `diverging` from blue to red. */
+  colours?: 'grey' | 'heat' | 'diverging';
+  /** With `clear`, masked pixels are simply white, and have no entry in the legend. */
+  blank?: 'clear';
   /** Pixels that are not zero here, or whose value is NaN, get a colour of their own. */
   mask?: ArrayLike<number>;
   overlays?: readonly Overlay[];
   /** With these it is drawn like a plot, stretched between the limits. The top row is at y's `max`. */
-  axes?: Record<'x' | 'y', Required<Omit<Axis, 'scale'>>>;
+  axes?: Record<'x' | 'y', Omit<Axis, 'scale'> & Record<'min' | 'max', number>>;
   caption?: string;
 }

@@ -1,6 +1,6 @@
 // Conformance cases for the engines of source finding.
 import { type Triple, volume } from '../../cubes/box.js';
-import type { BankParams, BoxParams, DecodeParams, LevelParams, StandardiseParams } from '../../cubes/engines.js';
+import type { BankParams, BoxParams, DecodeParams } from '../../cubes/engines.js';
 import * as declared from '../../cubes/engines.js';
 import { bankCall, gaussianBank, generalFilter, haloOf, paddedSize, SLACK } from '../../cubes/filters.js';
 import type { Random } from '../../numeric/random.js';
@@ -53,38 +53,35 @@ export const weighCases = (
   }));
 
 export const momentCases = (random: Random): Case<{ size: Triple; side: number }, Floats<'values'>>[] =>
-  [16, 50].flatMap((side) =>
+  [1, 6].flatMap((side) =>
     SIZES.map((size) => ({ params: { size, side }, inputs: { values: noise(random, volume(size)) } })),
   );
 
-export const levelCases = (random: Random): Case<LevelParams, Floats<'moments'>>[] =>
-  [0, 1, 50, 70].map((depth, n) => ({
-    params: { tiles: n === 1 ? 1 : 37, side: 12, robust: n < 3, localMean: n > 0 },
-    inputs: { moments: noise(random, 2 * (n === 1 ? 1 : 37) * depth).map((value) => value + 0.7) },
-  }));
-
-export const standardiseCases = (
-  random: Random,
-): Case<StandardiseParams, Floats<'values' | 'weights' | 'grid' | 'channels'>>[] =>
+const sizesWithAndWithoutWeights = (random: Random): { size: Triple; values: Float32Array; weights: Float32Array }[] =>
   [0, 1].flatMap((weighted) =>
     SIZES.map((size) => ({
-      params: {
-        size,
-        origin: [0, 5, 2] as const,
-        padded: [79, 22, 13] as const,
-        margin: [4, 1, 2] as const,
-        cell: [16, 16, 4] as const,
-        cells: [5, 2, 4] as const,
-        clip: 2,
-      },
-      inputs: {
-        values: noise(random, volume(size)),
-        weights: finite(random, weighted * volume(size)),
-        grid: between(random, 80, 0.5, 1),
-        channels: noise(random, 13).map(Math.abs),
-      },
+      size,
+      values: noise(random, volume(size)),
+      weights: between(random, weighted * volume(size), 0.1, 2),
     })),
   );
+
+/** Block sums of noise that rises along x, with a continuum that is compact and bright in places, and faint in others. */
+function patchSums(random: Random, [width, rows, channels]: Triple, blocks: number): Float32Array {
+  const each = channels / blocks;
+  const sums = new Float32Array(4 * blocks * width * rows);
+  for (let y = 0; y < rows; y++)
+    for (let k = 0; k < blocks; k++)
+      for (let x = 0; x < width; x++) {
+        if (x + y < 3 || (k === 2 && x > 60)) continue;
+        const sigma = 1 + x / 20;
+        const continuum = x % 30 === 7 && y === 4 ? 40 * x + k * k : y > 12 ? 0.3 : 0;
+        const mean = continuum + (k === 5 ? 9 : 0) + (sigma * random.normal()) / Math.sqrt(each);
+        const own = [each * mean, each, each * sigma * sigma * (k === 5 ? 30 : random.uniform(0.6, 1.4)), each];
+        own.forEach((value, which) => (sums[((y * blocks + k) * 4 + which) * width + x] = value));
+      }
+  return sums;
+}
 
 /** Wider, taller and deeper than either schedule's tiles. A low cut has more candidates than their first pass has room for. */
 export function bankCases(
@@ -129,8 +126,61 @@ export const cubeEngines = [
   withCases(declared.fetchEngine, boxCases),
   withCases(declared.weighEngine, weighCases),
   withCases(declared.tileMomentsEngine, momentCases),
-  withCases(declared.noiseLevelsEngine, levelCases),
-  withCases(declared.standardiseEngine, standardiseCases),
+  withCases(declared.subtractEngine, (random) =>
+    SIZES.map((size) => {
+      const places = Int32Array.from({ length: Math.ceil(0.9 * size[0] * size[1]) }, (_, i) => i);
+      return {
+        params: { size, first: size[2] >> 1, skipped: 3, channels: 20 },
+        inputs: {
+          values: finite(random, volume(size)),
+          offsets: finite(random, size[2] - (size[2] >> 1)).map(Math.trunc),
+          places,
+          terms: finite(random, 3 * places.length),
+        },
+      };
+    }),
+  ),
+  withCases(declared.addStampEngine, (random) =>
+    boxCases(random).map(({ params, inputs }) => ({ params, inputs: { values: inputs.cube, stamp: inputs.values } })),
+  ),
+  withCases(declared.blockSumsEngine, (random) =>
+    sizesWithAndWithoutWeights(random).map(({ size, ...arrays }) => ({
+      params: { size, blocks: 3 },
+      inputs: { ...arrays, gains: between(random, size[2], 0.5, 2) },
+    })),
+  ),
+  withCases(declared.pixelModelEngine, (random) =>
+    [...SIZES, SIZES[2]].map(([width, rows], n) => {
+      const size = [width, rows, 163] as const;
+      const blocks = n === 3 ? 9 : 16;
+      return {
+        params: { size, blocks, beam: 2.2, finest: 3, robust: n !== 3, continuum: true },
+        inputs: { sums: patchSums(random, size, blocks) },
+      };
+    }),
+  ),
+  withCases(declared.standardiseEngine, (random) =>
+    [false, true].flatMap((weighted) =>
+      sizesWithAndWithoutWeights(random).map(({ size, ...arrays }) => ({
+        params: { size, padded: [79, 22, 13] as const, margin: [4, 1, 2] as const, clip: 2, weighted },
+        inputs: {
+          ...arrays,
+          gains: between(random, size[2], 0.5, 2),
+          planes: Int32Array.from({ length: size[2] }, (_, z) => z % 2),
+          maps: between(random, 2 * size[0] * size[1], 0.5, 1),
+        },
+      })),
+    ),
+  ),
+  withCases(declared.zeroRunsEngine, (random) =>
+    SIZES.map((size) => ({
+      params: { size },
+      inputs: {
+        signal: finite(random, volume(size) + 3),
+        runs: Int32Array.from({ length: 400 }, (_, i) => random.integer([13, 21, 72, 72][i % 4]) - 1),
+      },
+    })),
+  ),
   withCases(declared.filterEngine, bankCases),
   withCases(declared.scoreEngine, bankCases),
   withCases(declared.candidatesEngine, bankCases),

@@ -7,30 +7,26 @@ import type { DeviceArray } from '../../runtime/device-array.js';
 import type { ByteRange, Runtime } from '../../runtime/runtime.js';
 import { type Box, type Triple, triple, volume } from '../box.js';
 import { decodeEngine, type Storage } from '../engines.js';
+import { type Beam, findBeam } from './beam.js';
+import { type Brightness, brightnessOf, unitWarning } from './brightness.js';
 import { type FitsImage, type Header, findImage, numberIn, textIn } from './header.js';
 import { type Sky, skyCards, skyOf } from './sky.js';
 import { type Spectral, isSpectral, spectralCards, spectralOf } from './spectral.js';
-
-export interface Beam {
-  /** Full widths at half maximum and the position angle, in degrees. */
-  major: number;
-  minor: number;
-  angle: number;
-  /** Its solid angle, and its mean full width, in pixels. */
-  area: number;
-  width: number;
-}
 
 export interface Cube extends FitsImage {
   source: ByteSource;
   /** The file's axes, from 0, that are x, y and z. Of any other axis the first plane is used. */
   order: Triple;
   size: Triple;
+  /** Where its first voxel is in the file's cube, of which it may be a region. */
+  corner: Triple;
+  /** An image that stands for every channel. */
+  isFlat?: boolean;
   storage: Storage;
   sky: Sky;
   spectral: Spectral;
   unit: string;
-  isJyPerBeam: boolean;
+  brightness?: Brightness;
   beam?: Beam;
   warnings: string[];
 }
@@ -40,6 +36,8 @@ export interface CubeOverrides {
   beam?: readonly number[];
   /** Hz */
   restFrequency?: number;
+  /** Whether an image of the sky alone will do, as one channel. */
+  mayBeFlat?: boolean;
 }
 
 const MAX_SIDE = 1 << 17;
@@ -64,75 +62,43 @@ function axisOrder(name: string, { header, axes }: FitsImage): Triple {
   return triple((i) => order[i]!);
 }
 
-function beamOf(header: Header, { matrix }: Sky, size: Triple, given?: readonly number[]): Beam | undefined {
-  const stated = given
-    ? [given[0] / 3600, (given[1] ?? given[0]) / 3600]
-    : [numberIn(header, 'BMAJ') ?? 0, numberIn(header, 'BMIN', 'BMAJ') ?? 0];
-  const [major, minor] = [Math.max(...stated), Math.min(...stated)];
-  const width = Math.sqrt((major * minor) / Math.abs(matrix[0] * matrix[3] - matrix[1] * matrix[2]));
-  if (!(minor > 0 && width > 0.3 && width < Math.min(200, Math.max(30, size[0], size[1])))) return undefined;
-  return {
-    major,
-    minor,
-    angle: (numberIn(header, 'BPA') ?? 0) % 180,
-    area: (Math.PI / (4 * Math.LN2)) * width * width,
-    width,
-  };
-}
-
 export async function openCube(files: FileSystem, path: string, overrides: CubeOverrides = {}): Promise<Cube> {
-  const source = await openContent(files, path, { sparse: true });
-  const image = await findImage(source);
-  const { header, axes } = image;
-  const order = axisOrder(path, image);
+  const file = await openContent(files, path, { sparse: true });
+  const image = await findImage(file);
+  const source = image.tiles ? await (await import('./tiles.js')).untiled(file, image) : file;
+  const { header } = image;
+  const axes = overrides.mayBeFlat ? [...image.axes, 1] : image.axes;
+  const order = axisOrder(path, { ...image, axes });
   const size = triple((i) => axes[order[i]]);
   if (Math.max(...size) > MAX_SIDE)
     throw new InputError(`${path}: an axis of ${Math.max(...size)} is beyond the limit of ${MAX_SIDE}`);
   const sky = skyOf(header, [order[0] + 1, order[1] + 1]);
   const spectral = spectralOf(header, order[2] + 1, overrides.restFrequency);
-  const beam = beamOf(header, sky, size, overrides.beam);
-  if (overrides.beam && !beam)
-    throw new InputError(
-      `--beam ${overrides.beam} is under 0.3 pixels of ${path}, or wider than its field: give it in arcseconds`,
-    );
-  const unit = textIn(header, 'BUNIT');
   const warnings = range(axes.length)
     .filter((axis) => !order.includes(axis) && axes[axis] > 1)
     .map(
       (axis) =>
         `Only the first of the ${axes[axis]} planes of axis ${axis + 1} (${header[`CTYPE${axis + 1}`] || 'unnamed'}) is searched.`,
     );
-  if (!beam)
-    warnings.push(
-      `The header has ${header.BMAJ === undefined ? 'no beam' : `an impossible beam (BMAJ = ${header.BMAJ})`}, so fluxes are plain sums and their errors ignore that neighbouring pixels share their noise. Give --beam.`,
-    );
-  if (!sky.toWorld)
-    warnings.push(`The projection of "${sky.types.join('", "')}" is unknown, so the catalogue has no sky positions.`);
-  if (spectral.unread)
-    warnings.push(`A spectral axis of type ${spectral.unread} cannot be read, so the results are in channels.`);
+  const beam = await findBeam(file, image, { sky, size, given: overrides.beam }, warnings);
+  const brightness = brightnessOf(textIn(header, 'BUNIT'));
   const storage = {
     bitpix: numberIn(header, 'BITPIX')!,
     scale: numberIn(header, 'BSCALE') ?? 1,
     zero: numberIn(header, 'BZERO') ?? 0,
     blank: numberIn(header, 'BLANK'),
   };
-  const isJyPerBeam = /^(jy\/beam|jy\/b|jybeam-1|beam-1jy|jansky\/beam)$/.test(
-    unit.toLowerCase().replace(/[\s.*^()]/g, ''),
-  );
-  return {
-    ...image,
-    source,
-    order,
-    size,
-    storage,
-    sky,
-    spectral,
-    unit: isJyPerBeam ? 'Jy/beam' : unit,
-    isJyPerBeam,
-    beam,
-    warnings,
-  };
+  const unit = brightness?.name ?? textIn(header, 'BUNIT');
+  const corner: Triple = [0, 0, 0];
+  const cube = { ...image, source, axes, order, size, corner, storage, sky, spectral, unit, brightness, beam, warnings };
+  if (!sky.toWorld)
+    warnings.push(`The projection of "${sky.types.join('", "')}" is unknown, so the catalogue has no sky positions.`);
+  for (const warning of [spectral.warning, unitWarning(cube)]) if (warning) warnings.push(warning);
+  return cube;
 }
+
+/** A box of a cube, for reading its voxels. Its coordinates and beams are still those of the whole. */
+export const regionOf = (cube: Cube, { origin, size }: Box): Cube => ({ ...cube, corner: origin, size });
 
 /** The cards of an output with `dimensions` axes, in the order x, y, z, that starts at a voxel of this cube. */
 export function cardsFor({ sky, spectral, beam }: Cube, [x, y, z]: Triple, dimensions: 2 | 3, unit?: string): Header {
@@ -153,8 +119,10 @@ const [READ_COST, MOST_READS] = [1 << 14, 1 << 16];
 export const readFactor = ({ order, axes }: Cube, { size }: Box): number => axes[0] / (size[order.indexOf(0)] ?? 1);
 
 /** Starts reading at once. The function gives the voxels, which the caller frees. */
-export function startReading(runtime: Runtime, cube: Cube, { origin, size }: Box): () => Promise<DeviceArray<'f32'>> {
-  const { axes, order, source, offset, storage } = cube;
+export function startReading(runtime: Runtime, cube: Cube, box: Box): () => Promise<DeviceArray<'f32'>> {
+  const { axes, order, source, offset, storage, corner, isFlat } = cube;
+  const origin = triple((i) => (isFlat && i === 2 ? 0 : corner[i] + box.origin[i]));
+  const size = triple((i) => (isFlat && i === 2 ? 1 : box.size[i]));
   const bytesEach = Math.abs(storage.bitpix) / 8;
   const first = axes.map((_, axis) => origin[order.indexOf(axis)] ?? 0);
   const counts = axes.map((_, axis) => size[order.indexOf(axis)] ?? 1);
@@ -180,8 +148,8 @@ export function startReading(runtime: Runtime, cube: Cube, { origin, size }: Box
   loading.catch(() => {});
   return async () => {
     const bytes = await loading;
-    const strides = triple((i) => packed[order[i]]);
-    const decoded = runtime.call(decodeEngine, { ...storage, size, start, strides }, { bytes });
+    const strides = triple((i) => (isFlat && i === 2 ? 0 : packed[order[i]]));
+    const decoded = runtime.call(decodeEngine, { ...storage, size: box.size, start, strides }, { bytes });
     runtime.free(bytes);
     return (await decoded).values;
   };

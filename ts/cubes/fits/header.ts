@@ -30,7 +30,8 @@ export function numberIn(header: Header, ...keys: string[]): number | undefined 
 
 export const textIn = (header: Header, key: string): string => String(header[key] ?? '');
 
-async function readHeader(source: ByteSource, start: number): Promise<{ header: Header; end: number }> {
+async function readHeader(source: ByteSource, start: number): Promise<{ header: Header; history: string[]; end: number }> {
+  const history: string[] = [];
   const header: Record<string, Value | undefined> = Object.create(null);
   let last = '';
   for (let at = start; at + BLOCK <= source.size && at - start < MAX_HEADER_BYTES; at += BLOCK) {
@@ -38,7 +39,8 @@ async function readHeader(source: ByteSource, start: number): Promise<{ header: 
     if (at === 0 && !block.startsWith('SIMPLE')) break;
     for (let i = 0; i < BLOCK; i += CARD) {
       const key = block.slice(i, i + 8).trim();
-      if (key === 'END') return { header, end: at + BLOCK };
+      if (key === 'END') return { header, history, end: at + BLOCK };
+      if (key === 'HISTORY') history.push(block.slice(i + 8, i + CARD));
       const value = block.slice(i + 9, i + CARD);
       // A long string ends with "&", and goes on in the next card.
       if (key === 'CONTINUE' && textIn(header, last).endsWith('&'))
@@ -51,12 +53,41 @@ async function readHeader(source: ByteSource, start: number): Promise<{ header: 
   );
 }
 
-export interface FitsImage {
+/** A header and its data. */
+export interface Unit {
   header: Header;
+  history: string[];
   /** The first axis is the fastest. */
   axes: number[];
-  /** Of the data, in bytes. */
+  /** In bytes: where the data start, how long their axes make them, and where the next unit starts. */
   offset: number;
+  length: number;
+  end: number;
+}
+
+/** `prefix` is Z for the cards that describe a compressed image. */
+function shapeIn(source: ByteSource, header: Header, prefix = ''): Pick<Unit, 'axes' | 'length'> {
+  const [bitpix = 0, count = 0] = ['BITPIX', 'NAXIS'].map((key) => numberIn(header, prefix + key));
+  if (![8, 16, 32, 64, -32, -64].includes(bitpix) || !(Number.isInteger(count) && count >= 0 && count < 1000))
+    throw new InputError(
+      `${source.name}: ${prefix}BITPIX ${header[`${prefix}BITPIX`]} or ${prefix}NAXIS ${header[`${prefix}NAXIS`]} is not valid`,
+    );
+  const axes = Array.from({ length: count }, (_, i) => numberIn(header, `${prefix}NAXIS${i + 1}`) ?? NaN);
+  if (!axes.every((length) => Number.isInteger(length) && length >= 0))
+    throw new InputError(`${source.name}: its axis lengths, ${axes.join(', ')}, are not valid`);
+  return { axes, length: count === 0 ? 0 : (axes.reduce((a, b) => a * b) * Math.abs(bitpix)) / 8 };
+}
+
+async function readUnit(source: ByteSource, start: number): Promise<Unit> {
+  const { header, history, end: offset } = await readHeader(source, start);
+  const { axes, length } = shapeIn(source, header);
+  const end = offset + padded(length + Math.max(0, numberIn(header, 'PCOUNT') ?? 0));
+  return { header, history, axes, offset, length, end };
+}
+
+export interface FitsImage extends Unit {
+  /** Of a tile-compressed image, the table that holds it. */
+  tiles?: Unit;
 }
 
 /** The first image that has data. An extension inherits the primary header's cards, but for those that describe stored values. */
@@ -64,31 +95,38 @@ export async function findImage(source: ByteSource): Promise<FitsImage> {
   const fail = (problem: string): never => {
     throw new InputError(`${source.name}: ${problem}`);
   };
-  let primary: Header | undefined;
-  for (let at = 0; at === 0 || at + BLOCK <= source.size;) {
-    const { header, end } = await readHeader(source, at);
-    const [bitpix = 0, count = 0] = [numberIn(header, 'BITPIX'), numberIn(header, 'NAXIS')];
-    if (![8, 16, 32, 64, -32, -64].includes(bitpix) || !(Number.isInteger(count) && count >= 0 && count < 1000))
-      fail(`BITPIX ${header.BITPIX} or NAXIS ${header.NAXIS} is not valid`);
-    const axes = Array.from({ length: count }, (_, i) => numberIn(header, `NAXIS${i + 1}`) ?? NaN);
-    if (!axes.every((length) => Number.isInteger(length) && length >= 0))
-      fail(`its axis lengths, ${axes.join(', ')}, are not valid`);
+  let primary: Unit | undefined;
+  for (let at = 0; at === 0 || at + BLOCK <= source.size; ) {
+    const unit = await readUnit(source, at);
+    const { header, axes, offset, length } = unit;
     if (header.GROUPS === true) fail('it holds random groups, such as visibilities, and not an image');
-    const bytes = count === 0 ? 0 : (axes.reduce((a, b) => a * b) * Math.abs(bitpix)) / 8;
-    if (header.ZIMAGE === true) fail('it is tile-compressed; unpack it with funpack first');
-    if (bytes > 0 && (at === 0 || header.XTENSION === 'IMAGE')) {
-      if (end + bytes > source.size)
-        fail(`truncated: ${axes.join(' × ')} values need ${end + bytes} bytes, but it has ${source.size}`);
-      return {
-        header: { ...primary, BSCALE: undefined, BZERO: undefined, BLANK: undefined, ...header },
-        axes,
-        offset: end,
+    if (length > 0 && (at === 0 || header.XTENSION === 'IMAGE' || header.ZIMAGE === true)) {
+      if (offset + length > source.size)
+        fail(`truncated: ${axes.join(' × ')} values need ${offset + length} bytes, but it has ${source.size}`);
+      const image = {
+        ...unit,
+        header: { ...primary?.header, BSCALE: undefined, BZERO: undefined, BLANK: undefined, ...header },
+        history: [...(primary?.history ?? []), ...unit.history],
       };
+      if (header.ZIMAGE !== true) return image;
+      const stored = { BITPIX: header.ZBITPIX, BLANK: header.BLANK ?? header.ZBLANK };
+      return { ...image, ...shapeIn(source, header, 'Z'), header: { ...image.header, ...stored }, offset: 0, tiles: unit };
     }
-    primary ??= header;
-    at = end + padded(bytes + Math.max(0, numberIn(header, 'PCOUNT') ?? 0));
+    primary ??= unit;
+    at = unit.end;
   }
   return fail('it holds no image');
+}
+
+/** The first extension of a name after a unit. The standard lets any other bytes follow the last one. */
+export async function findExtension(source: ByteSource, after: Unit, name: string): Promise<Unit | undefined> {
+  for (let at = after.end; at + BLOCK <= source.size; ) {
+    if (String.fromCharCode(...(await source.read(at, 8))) !== 'XTENSION') break;
+    const unit = await readUnit(source, at);
+    if (textIn(unit.header, 'EXTNAME').toUpperCase() === name) return unit;
+    at = unit.end;
+  }
+  return undefined;
 }
 
 const MAX_STRING = 68;

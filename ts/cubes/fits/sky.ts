@@ -1,6 +1,6 @@
 // Celestial coordinates, after Calabretta and Greisen (2002), doi:10.1051/0004-6361:20021327. Degrees.
 import { square } from '../../numeric/linalg.js';
-import { acos, asin, atan2, cos, sin } from '../../numeric/math.js';
+import { acos, asin, atan2, cos, exp, sin } from '../../numeric/math.js';
 import { DEGREE } from '../../numeric/vec3.js';
 import { type Header, numberIn, textIn } from './header.js';
 
@@ -29,6 +29,25 @@ const ZENITHAL: Record<string, (radius: number) => number> = {
   ARC: (radius) => 90 - radius,
   STG: (radius) => 90 - 2 * atan2d(radius * DEGREE, 2),
   ZEA: (radius) => 90 - (2 * asin((radius * DEGREE) / 2)) / DEGREE,
+};
+
+const asind = (sine: number): number => asin(sine) / DEGREE;
+
+/** Each gives the native longitude and latitude of a point in the plane. Their reference is on the native equator. */
+const EQUATORIAL: Record<string, (x: number, y: number, parameter?: number) => Pair> = {
+  CAR: (x, y) => [x, y],
+  SFL: (x, y) => [x / cosd(y), y],
+  MER: (x, y) => [x, 2 * atan2d(exp(y * DEGREE), 1) - 90],
+  CEA: (x, y, squeeze = 1) => [x, asind(squeeze * y * DEGREE)],
+  PAR: (x, y) => [x / (1 - square(y / 90)), 3 * asind(y / 180)],
+  AIT(x, y) {
+    const z = Math.sqrt(1 - square((x * DEGREE) / 4) - square((y * DEGREE) / 2));
+    return [2 * atan2d((z * x * DEGREE) / 2, 2 * z * z - 1), asind(y * DEGREE * z)];
+  },
+  MOL(x, y) {
+    const root = Math.sqrt(2 - square(y * DEGREE));
+    return [(Math.PI * x) / (2 * root), asind(asind((y * DEGREE) / Math.SQRT2) / 90 + (y * root) / 180)];
+  },
 };
 
 function slantOrthographic(x: number, y: number, [xi, eta]: Pair): Pair {
@@ -67,10 +86,10 @@ function projectionOf(
     code === 'NCP'
       ? [0, cosd(reference[1]) / sind(reference[1])]
       : [numberIn(cards, 'PV2_1') ?? 0, numberIn(cards, 'PV2_2') ?? 0];
-  const equatorial = code === 'CAR' || code === 'SFL';
+  const equatorial = code in EQUATORIAL;
   const native = (x: number, y: number): Pair =>
     equatorial
-      ? [code === 'SFL' ? x / cosd(y) : x, y]
+      ? EQUATORIAL[code](x, y, numberIn(cards, 'PV2_1'))
       : code in ZENITHAL
         ? [atan2d(x, -y), ZENITHAL[code](Math.sqrt(x * x + y * y))]
         : slantOrthographic(x, y, slant);
@@ -95,10 +114,15 @@ const DEGREES_PER: [RegExp, number][] = [
   [/^rad/i, 1 / DEGREE],
 ];
 
+export const degreesPer = (unit: string): number => DEGREES_PER.find(([pattern]) => pattern.test(unit))?.[1] ?? 1;
+
+/** In square degrees. */
+export const pixelArea = ({ matrix }: Sky): number => Math.abs(matrix[0] * matrix[3] - matrix[1] * matrix[2]);
+
 /** `axes` are the header's numbers, from 1, of the longitude and the latitude. */
 export function skyOf(header: Header, axes: Pair): Sky {
   const each = <T>(value: (axis: number, i: number) => T): [T, T] => [value(axes[0], 0), value(axes[1], 1)];
-  const unit = each((axis) => DEGREES_PER.find(([pattern]) => pattern.test(textIn(header, `CUNIT${axis}`)))?.[1] ?? 1);
+  const unit = each((axis) => degreesPer(textIn(header, `CUNIT${axis}`)));
   const step = each((axis, i) => (numberIn(header, `CDELT${axis}`) ?? 1) * unit[i]);
   const element = (name: string, i: number, j: number): number | undefined =>
     numberIn(
@@ -135,7 +159,7 @@ export function skyOf(header: Header, axes: Pair): Sky {
   const code = types[1].slice(5).toUpperCase();
   // These move the reference point off its usual native place, or on TAN are the terms of a distortion.
   const [phi, theta] = [1, 2].map((m) => numberIn(header, `PV${axes[0]}_${m}`));
-  const isMoved = Boolean(phi) || (theta !== undefined && theta !== (/CAR|SFL|GLS/.test(code) ? 0 : 90));
+  const isMoved = Boolean(phi) || (theta !== undefined && theta !== (code in EQUATORIAL || code === 'GLS' ? 0 : 90));
   const project = code.length === 3 && !isMoved ? projectionOf(code, reference, cards) : undefined;
   const toWorld = (x: number, y: number): [number, number] => {
     const [dx, dy] = [x - referencePixel[0], y - referencePixel[1]];

@@ -3,7 +3,8 @@ import { square } from '../../numeric/linalg.js';
 import { exp } from '../../numeric/math.js';
 import { type Header, numberIn, textIn } from './header.js';
 
-const C = 299_792_458;
+export const SPEED_OF_LIGHT = 299_792_458;
+const C = SPEED_OF_LIGHT;
 export const HI_FREQUENCY = 1_420_405_751.768;
 
 export interface Spectral {
@@ -16,15 +17,22 @@ export interface Spectral {
   step: number;
   restFrequency?: number;
   frame?: string;
-  /** The header's type, if the axis is not even in anything that is known here. It is then counted in channels. */
-  unread?: string;
   /** The axis's own quantity at a channel. */
   toWorld(z: number): number;
   /** Hz; undefined where the header does not allow it. */
   frequency(z: number): number | undefined;
   /** m/s: the axis's own, or else the optical one. */
   velocity(z: number): number | undefined;
+  /** That of `velocity`, if there is one. */
+  convention?: Convention;
+  /** The frequency over the rest frequency, which a velocity gives even where that is not known. */
+  frequencyRatio(z: number): number | undefined;
+  /** What had to be guessed about the axis. */
+  warning?: string;
 }
+
+export type Convention = 'radio' | 'optical' | 'relativistic';
+const CONVENTIONS: Record<string, Convention> = { VRAD: 'radio', VOPT: 'optical', VELO: 'relativistic' };
 
 const FRAMES: Record<string, string> = { LSR: 'LSRK', HEL: 'BARYCENT', OBS: 'TOPOCENT', LSD: 'LSRD', GEO: 'GEOCENTR' };
 const MULTIPLES: [RegExp, number][] = [
@@ -75,17 +83,37 @@ function variablesAt(rest: number): Map<string, Variable> {
 function standardType(given: string, header: Header): string {
   const [kind, suffix] = [given.slice(0, 4), given.slice(5, 8)];
   if (kind === 'FELO') return 'VOPT-F2W';
-  if (kind === 'VELO' && (suffix in FRAMES || given === 'VELOCITY'))
-    return (numberIn(header, 'VELREF') ?? 0) > 256 ? 'VRAD' : 'VOPT';
+  // GILDAS, which writes VELOCITY and no VELREF, means the radio one.
+  const reference = numberIn(header, 'VELREF');
+  if (given === 'VELOCITY' && !reference) return 'VRAD';
+  if (kind === 'VELO' && (suffix in FRAMES || given === 'VELOCITY' || (given === 'VELO' && reference)))
+    return (reference ?? 0) > 256 ? 'VRAD' : 'VOPT';
   return isSpectral(given) && !/^-(.2.|LOG|TAB|GRI|GRA)$/.test(given.slice(4)) ? kind : given;
+}
+
+/** An axis without a type may still have a unit that tells it. */
+function typeOfUnit(unit: string): string {
+  if (/^[kmgt]?hz$/i.test(unit)) return 'FREQ';
+  return /^k?m(\/s|[ .]s(\*\*)?-1)$/i.test(unit) ? 'VELOCITY' : '';
+}
+
+function warningOf(header: Header, axis: number, given: string): string | undefined {
+  const stated = textIn(header, `CTYPE${axis}`);
+  if (!isSpectral(given))
+    return `The spectral axis has ${stated ? `the unknown type ${stated}` : `no type (CTYPE${axis})`}, so the results are in channels.`;
+  if (!stated)
+    return `The spectral axis has no type (CTYPE${axis}). From its unit, it is read as ${given === 'FREQ' ? 'frequency' : 'radio velocity'}.`;
+  if (given === 'VELOCITY' && !numberIn(header, 'VELREF'))
+    return 'The header does not say which velocity its axis is. It is read as the radio one.';
+  return undefined;
 }
 
 /** `axis` is the header's number for it, from 1. */
 export function spectralOf(header: Header, axis: number, restOverride?: number): Spectral {
-  const given = textIn(header, `CTYPE${axis}`).toUpperCase();
+  const givenUnit = textIn(header, `CUNIT${axis}`);
+  const given = textIn(header, `CTYPE${axis}`).toUpperCase() || typeOfUnit(givenUnit);
   const type = standardType(given, header);
   const [quantity, algorithm] = isSpectral(type) ? type.split('-') : [''];
-  const givenUnit = textIn(header, `CUNIT${axis}`);
   const multiple =
     (quantity && MULTIPLES.find(([pattern]) => pattern.test(givenUnit.replace(/^s(\*\*)?-1[ .]*/, '')))?.[1]) || 1;
   const reference = (numberIn(header, `CRVAL${axis}`) ?? 0) * multiple;
@@ -113,7 +141,7 @@ export function spectralOf(header: Header, axis: number, restOverride?: number):
       ? variables.get(algorithm[0])
       : undefined;
   if (algorithm && algorithm !== 'LOG' && !(own && even))
-    return { ...spectralOf({ CTYPE1: 'CHANNEL', CRPIX1: 1 }, 1), unread: given };
+    return { ...spectralOf({ CTYPE1: 'CHANNEL', CRPIX1: 1 }, 1), warning: `A spectral axis of type ${given} cannot be read, so the results are in channels.` };
   const toWorld = (z: number): number => {
     const offset = (z - referencePixel) * step;
     if (algorithm === 'LOG') return reference * exp(offset / reference);
@@ -123,7 +151,7 @@ export function spectralOf(header: Header, axis: number, restOverride?: number):
   };
   const frequency = (z: number): number | undefined =>
     own && (rest || isAbsolute) ? (rest ?? 1) * own.ratioAt(toWorld(z)) : undefined;
-  const isVelocity = ['VRAD', 'VOPT', 'VELO'].includes(quantity);
+  const isVelocity = quantity in CONVENTIONS;
   return {
     type,
     referencePixel,
@@ -133,6 +161,9 @@ export function spectralOf(header: Header, axis: number, restOverride?: number):
     frequency,
     unit: isVelocity ? 'm/s' : quantity === 'FREQ' ? 'Hz' : /WAVE|AWAV/.test(quantity) ? 'm' : givenUnit,
     restFrequency: rest,
+    convention: CONVENTIONS[quantity] ?? (own && rest ? 'optical' : undefined),
+    frequencyRatio: (z) => (own && (rest || !isAbsolute) ? own.ratioAt(toWorld(z)) : undefined),
+    warning: warningOf(header, axis, given),
     frame: textIn(header, 'SPECSYS') || FRAMES[given.slice(5, 8)],
     velocity: (z) => (isVelocity ? toWorld(z) : rest && frequency(z) ? C * (rest / frequency(z)! - 1) : undefined),
   };

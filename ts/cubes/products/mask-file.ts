@@ -1,11 +1,11 @@
 // The mask cube, in which each voxel holds the number of its source.
 import { gzipSync } from 'fflate';
-import { concatenate } from '../base/bytes.js';
-import { type ByteRun, gzipRuns } from '../io/gzip-runs.js';
-import { range } from '../numeric/linalg.js';
-import { volume } from './box.js';
-import { type Cube, cardsFor } from './fits/cube.js';
-import { emptyImage, headerBytes, paddingAfter } from './fits/header.js';
+import { concatenate } from '../../base/bytes.js';
+import { type ByteRun, gzipRuns } from '../../io/gzip-runs.js';
+import { range } from '../../numeric/linalg.js';
+import { volume } from '../box.js';
+import { type Cube, cardsFor } from '../fits/cube.js';
+import { emptyImage, headerBytes, paddingAfter } from '../fits/header.js';
 
 /** In bytes. A larger mask is written gzipped, as it is nearly all zeros. */
 const MAX_PLAIN = 1 << 28;
@@ -22,7 +22,9 @@ export function maskFile(
   const each = sources < 256 ? 1 : sources < 32_768 ? 2 : 4;
   const cards = cardsFor(cube, [0, 0, 0], 3);
   const length = each * volume(cube.size);
-  const patterns = range(sources + 1).map((id) => range(each).map((k) => (id >> (8 * (each - 1 - k))) & 255));
+  const patterns: number[][] = [];
+  for (const id of new Set([0, ...runs.filter((_, i) => i % 3 === 2)]))
+    patterns[id] = range(each).map((k) => (id >> (8 * (each - 1 - k))) & 255);
   if (length <= maxPlain) {
     const { bytes, view } = emptyImage(8 * each, cube.size, cards);
     const data = bytes.subarray(view.byteOffset);

@@ -1,0 +1,118 @@
+// Measures the background of a segment of the band: first its channels, then its pixels, then its channels again.
+import type { AnalysisContext } from '../../job/analysis.js';
+import type { Span } from '../../job/pieces.js';
+import { divide } from '../../job/units.js';
+import { clamp, range } from '../../numeric/linalg.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import type { Box } from '../box.js';
+import { blockSumsEngine, MOST_BLOCKS, pixelModelEngine } from '../engines.js';
+import type { Input } from '../input.js';
+import { streamBoxes } from '../sections.js';
+import { findDamping, findLevels } from './levels.js';
+import { type Background, channelGain, type Segment, subtractBaselines } from './model.js';
+import { findOffsets } from './offsets.js';
+import { measureTiles } from './tiles.js';
+
+export interface BackgroundSettings {
+  /** The least detail of the noise map in pixels, and the channels of a segment. */
+  window: readonly number[];
+  robust: boolean;
+  subtracts: boolean;
+}
+
+/** A larger field is modelled in patches of whole rows, which bounds the memory. */
+const PATCH_PIXELS = 1 << 21;
+
+const backgroundOf = ({ cube }: Input, segments: Segment[], subtracts = true): Background => ({
+  width: cube.size[0],
+  height: cube.size[1],
+  subtracts,
+  segments,
+});
+
+/** Cuts rows `first` to before `end` into the fewest equal parts of at most about `most`. */
+function rowSpans({ first, end }: Span, most: number): Span[] {
+  const count = Math.ceil((end - first) / Math.max(1, most));
+  const at = (k: number): number => first + Math.floor((k * (end - first)) / count);
+  return range(count).map((k) => ({ first: at(k), end: at(k + 1) }));
+}
+
+/** Each pixel's gain and continuum, given the segment's channels. */
+async function modelPixels(
+  runtime: Runtime,
+  input: Input,
+  segment: Segment,
+  { window, robust, subtracts }: BackgroundSettings,
+): Promise<Pick<Segment, 'gains' | 'places' | 'terms'>> {
+  const [width, height] = input.cube.size;
+  const channels = segment.end - segment.first;
+  const blocks = clamp(channels >> 1, 1, MOST_BLOCKS);
+  const channelGains = segment.levels.map((_, k) => channelGain(segment, k));
+  const boxVoxels = runtime.backend === 'cuda' ? 1 << 26 : 1 << 20;
+  const gains = new Float32Array(width * height);
+  const patches: { places: Int32Array; terms: Float32Array }[] = [];
+  for (const patch of rowSpans({ first: 0, end: height }, PATCH_PIXELS / width)) {
+    const boxes = rowSpans(patch, Math.max(8, boxVoxels / (width * channels))).map(
+      ({ first, end }): Box => ({ origin: [0, first, segment.first], size: [width, end - first, channels] }),
+    );
+    using parts = runtime.own([] as DeviceArray<'f32'>[]);
+    for await (const voxels of streamBoxes(runtime, input, boxes)) {
+      const { box, values, weights } = voxels;
+      await subtractBaselines(runtime, backgroundOf(input, [segment]), voxels);
+      parts.push((await runtime.call(blockSumsEngine, { size: box.size, blocks }, { values, weights, gains: channelGains })).sums);
+    }
+    using sums = await runtime.concatenate('f32', parts);
+    runtime.free(parts);
+    const size = [width, patch.end - patch.first, channels] as const;
+    const params = { size, blocks, beam: input.beam, finest: Math.min(window[0], 4000), robust, continuum: subtracts };
+    const model = await runtime.evaluate(pixelModelEngine, params, { sums });
+    gains.set(model.gains, patch.first * width);
+    patches.push({ places: model.places.map((place) => place + patch.first * width), terms: model.terms });
+  }
+  return {
+    gains,
+    places: Int32Array.from(patches.flatMap(({ places }) => [...places])),
+    terms: Float32Array.from(patches.flatMap(({ terms }) => [...terms])),
+  };
+}
+
+async function measureSegment(runtime: Runtime, input: Input, span: Span, settings: BackgroundSettings): Promise<Segment> {
+  const ones = new Float32Array(span.end - span.first).fill(1);
+  async function withChannels(segment: Segment): Promise<Segment> {
+    const tiles = await measureTiles(runtime, input, span, backgroundOf(input, [{ ...segment, levels: ones, damping: ones }]));
+    const levels = findLevels(tiles, settings.robust);
+    return { ...segment, levels, damping: findDamping(tiles, levels) };
+  }
+  const first = await withChannels({
+    ...span,
+    offsets: settings.subtracts ? findOffsets(await measureTiles(runtime, input, span)) : ones.map(() => 0),
+    levels: ones,
+    damping: ones,
+    gains: new Float32Array(input.cube.size[0] * input.cube.size[1]).fill(1),
+    places: new Int32Array(),
+    terms: new Float32Array(),
+  });
+  return withChannels({ ...first, ...(await modelPixels(runtime, input, first, settings)) });
+}
+
+/** Each segment depends on its own channels alone, so a shard finds the same as a whole run. */
+export async function measureBackground(
+  { runtime, runtimes, progress }: AnalysisContext,
+  input: Input,
+  spans: readonly Span[],
+  settings: BackgroundSettings,
+): Promise<Background> {
+  const segments: Segment[] = [];
+  const pieces = divide(
+    { runtime, runtimes, progress },
+    {
+      stage: 'measuring baselines and noise',
+      counts: [spans.length],
+      most: 1,
+      compute: (task) => measureSegment(task.runtime, input, spans[task.first], settings),
+    },
+  );
+  for await (const { value } of pieces) segments.push(value);
+  return backgroundOf(input, segments, settings.subtracts);
+}

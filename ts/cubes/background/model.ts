@@ -1,0 +1,127 @@
+// What lies under the lines of a cube: the baseline and the noise of every voxel, for each segment of the band.
+import type { Span } from '../../job/pieces.js';
+import { range } from '../../numeric/linalg.js';
+import type { DeviceArray } from '../../runtime/device-array.js';
+import type { Owned, Runtime } from '../../runtime/runtime.js';
+import { type Box, partOf, type Triple } from '../box.js';
+import { standardiseEngine, subtractEngine } from '../engines.js';
+import type { Voxels } from '../sections.js';
+
+/** A voxel's σ is its channel's level and damping, over its pixel's gain and its own √weight. */
+export interface Segment extends Span {
+  /** For each channel, what all its pixels have in common, in the cube's unit. */
+  offsets: Float32Array;
+  levels: Float32Array;
+  /** Above 1 for a channel with stripes or other patterns, which filters would take for sources. NaN for an empty one. */
+  damping: Float32Array;
+  gains: Float32Array;
+  /** The rising places of the pixels that have a continuum, and for each three terms in t, from −1 to 1 over the segment. */
+  places: Int32Array;
+  terms: Float32Array;
+}
+
+/** In order. A shard has only those near its slab. */
+export interface Background {
+  width: number;
+  height: number;
+  /** False if the user wants no baseline taken off. */
+  subtracts: boolean;
+  segments: readonly Segment[];
+}
+
+/** The band in nearly equal parts of about `channels`. */
+export function segmentSpans(depth: number, channels: number): Span[] {
+  const count = Math.max(1, Math.round(depth / channels));
+  return range(count).map((k) => ({ first: Math.floor((k * depth) / count), end: Math.floor(((k + 1) * depth) / count) }));
+}
+
+const segmentsIn = ({ segments }: Background, { origin, size }: Box): Segment[] =>
+  segments.filter(({ first, end }) => first < origin[2] + size[2] && end > origin[2]);
+
+/** A value for each channel of a box. */
+export function perChannel(background: Background, box: Box, valueOf: (segment: Segment, k: number) => number): Float32Array {
+  const values = new Float32Array(box.size[2]);
+  const front = box.origin[2];
+  for (const segment of segmentsIn(background, box))
+    for (let z = Math.max(segment.first, front); z < Math.min(segment.end, front + box.size[2]); z++)
+      values[z - front] = valueOf(segment, z - segment.first);
+  return values;
+}
+
+export const channelGain = ({ levels, damping }: Segment, k: number): number => 1 / (levels[k] * (damping[k] || 1));
+
+function firstNotBelow(rising: Int32Array, least: number): number {
+  let [first, end] = [0, rising.length];
+  while (first < end) {
+    const middle = (first + end) >> 1;
+    if (rising[middle] < least) first = middle + 1;
+    else end = middle;
+  }
+  return first;
+}
+
+/** The part of a segment's continuum that is in a box, with places in the box's plane. */
+function continuumIn({ width }: Background, { places, terms }: Segment, { origin, size }: Box): Pick<Segment, 'places' | 'terms'> {
+  const part = { places: [] as number[], terms: [] as number[] };
+  for (let y = 0; y < size[1] && places.length > 0; y++) {
+    const left = (origin[1] + y) * width + origin[0];
+    for (let n = firstNotBelow(places, left); places[n] < left + size[0]; n++) {
+      part.places.push(y * size[0] + places[n] - left);
+      part.terms.push(terms[3 * n], terms[3 * n + 1], terms[3 * n + 2]);
+    }
+  }
+  return { places: Int32Array.from(part.places), terms: Float32Array.from(part.terms) };
+}
+
+export const hasContinuumIn = (background: Background, box: Box): boolean =>
+  segmentsIn(background, box).some((segment) => continuumIn(background, segment, box).places.length > 0);
+
+/** Takes the offsets and the continuum off the voxels. */
+export async function subtractBaselines(runtime: Runtime, background: Background, { box, values }: Voxels): Promise<void> {
+  const front = box.origin[2];
+  for (const segment of segmentsIn(background, box)) {
+    const first = Math.max(segment.first, front);
+    const offsets = segment.offsets.subarray(first - segment.first, front + box.size[2] - segment.first);
+    const continuum = continuumIn(background, segment, box);
+    if (continuum.places.length === 0 && !offsets.some(Boolean)) continue;
+    const params = { size: box.size, first: first - front, skipped: first - segment.first, channels: segment.end - segment.first };
+    await runtime.call(subtractEngine, params, { offsets, ...continuum, values });
+  }
+}
+
+/** The gains of a box's channels and pixels, as cubes.standardise takes them. */
+export function gainsIn(background: Background, box: Box): { gains: Float32Array; planes: Int32Array; maps: Float32Array } {
+  const segments = segmentsIn(background, box);
+  const [width, height] = box.size;
+  const maps = new Float32Array(segments.length * width * height);
+  const plane: Box = { origin: [box.origin[0], box.origin[1], 0], size: [width, height, 1] };
+  for (const [n, { gains }] of segments.entries()) {
+    const whole = { origin: [0, 0, 0], size: [background.width, background.height, 1], values: gains } as const;
+    maps.set(partOf(whole, plane), n * width * height);
+  }
+  const planes = Int32Array.from(perChannel(background, box, (segment) => segments.indexOf(segment)));
+  return { gains: perChannel(background, box, channelGain), planes, maps };
+}
+
+/** How the voxels are laid out for the filters. By default they stand alone and unclipped. */
+export interface Layout {
+  padded?: Triple;
+  margin?: Triple;
+  clip?: number;
+  weighted?: boolean;
+}
+
+export type Standardised = Owned<{ signal: DeviceArray<'f32'>; precision: DeviceArray<'f32'> }>;
+
+/** The voxels without their baselines, in units of their noise, with 0 for no data. It changes `voxels`. */
+export async function standardise(
+  runtime: Runtime,
+  background: Background,
+  voxels: Voxels,
+  { padded = voxels.box.size, margin = [0, 0, 0], clip = 1e30, weighted = false }: Layout = {},
+): Promise<Standardised> {
+  const { box, values, weights } = voxels;
+  await subtractBaselines(runtime, background, voxels);
+  const params = { size: box.size, padded, margin, clip, weighted };
+  return runtime.call(standardiseEngine, params, { values, weights, ...gainsIn(background, box) });
+}

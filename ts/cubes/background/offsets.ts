@@ -1,0 +1,97 @@
+// Offsets and ripples that whole channels share. A galaxy raises some regions of the field; only these raise them all.
+import { median, quantile, range, sum } from '../../numeric/linalg.js';
+import { known, knownMedian, type Tiles } from './tiles.js';
+
+/** With fewer regions of a few tiles each, one source may fill the field. */
+const FEWEST_REGIONS = 10;
+const FEWEST_TILES = 3;
+/** Offsets are looked for in running means over so many channels. */
+const WIDTHS = [1, 3, 9, 27];
+/** In σ of a region: all but one of them must be this far to one side of zero. Noise does so once in 10⁷. */
+const SHIFTED = 0.6;
+/** The quartiles of regions that agree are this many σ apart at most, twice the usual, plus a share of their offset. */
+const FLAT_SPREAD = 2.7;
+const FLAT_SHARE = 0.25;
+/** Channels this far apart have independent noise. */
+const LAG = 4;
+const SIGMA_PER_MAD = 1.4826;
+
+const scatter = (values: ArrayLike<number>): number => SIGMA_PER_MAD * median(known(values).map(Math.abs));
+
+const runningMean = (values: Float64Array, width: number): Float64Array =>
+  values.map((_, z) => {
+    const first = Math.max(0, Math.min(z - (width >> 1), values.length - width));
+    const near = known(values.subarray(first, first + width));
+    return 2 * near.length > width ? sum(near) / near.length : NaN;
+  });
+
+/** Each in units of its own σ. */
+function allShifted(regions: Float64Array): boolean {
+  const sorted = regions.toSorted();
+  const spared = regions.length > FEWEST_REGIONS + 3 ? 1 : 0;
+  return regions.length >= FEWEST_REGIONS && (sorted[spared] > SHIFTED || sorted.at(-1 - spared)! < -SHIFTED);
+}
+
+const isFlat = (regions: Float64Array): boolean =>
+  quantile(regions, 0.75) - quantile(regions, 0.25) < FLAT_SPREAD + FLAT_SHARE * Math.abs(median(regions));
+
+/** For each channel, the regions' running means in units of their noise at that width. */
+function standardisedMeans(spectra: readonly Float64Array[], sigmas: readonly number[], width: number): Float64Array[] {
+  const smoothed = spectra.map((spectrum) => runningMean(spectrum, width));
+  const channels = range(spectra[0].length).map((z) => known(smoothed.map((means, n) => means[z] / sigmas[n])));
+  // The regions' scatter about one another allows for correlated channels.
+  const deviations = channels
+    .filter((_, z) => z % width === 0)
+    .flatMap((regions) => {
+      const middle = median(regions);
+      return [...regions].map((value) => value - middle);
+    });
+  const noise = Math.max(scatter(deviations), 1 / Math.sqrt(width));
+  return channels.map((regions) => regions.map((value) => value / noise));
+}
+
+/** Fills the NaNs with straight lines between their neighbours. */
+function interpolated(values: readonly number[]): number[] {
+  return values.map((value, z) => {
+    if (value === value) return value;
+    const before = values.findLastIndex((other, k) => k < z && other === other);
+    const after = values.findIndex((other, k) => k > z && other === other);
+    if (before < 0 || after < 0) return values[Math.max(before, after)] ?? 0;
+    return values[before] + ((values[after] - values[before]) * (z - before)) / (after - before);
+  });
+}
+
+function middleMean(values: Float64Array): number {
+  const dropped = values.length >> 2;
+  const middle = values.toSorted().subarray(dropped, values.length - dropped);
+  return sum(middle) / middle.length;
+}
+
+/** All zeros unless some offset is significant: to take an estimate off a clean cube would only add its error. */
+export function findOffsets({ means, regions }: Tiles): Float32Array {
+  const offsets = new Float32Array(means.length);
+  const spectra = regions
+    .map((tiles) =>
+      Float64Array.from(means, (channel) => {
+        const own = known(tiles.map((tile) => channel[tile]));
+        return own.length < FEWEST_TILES ? NaN : median(own);
+      }),
+    )
+    .filter((spectrum) => known(spectrum).length > 2 * LAG);
+  if (spectra.length < FEWEST_REGIONS) return offsets;
+  const sigmas = spectra.map((spectrum) => scatter(spectrum.map((value, z) => value - spectrum[z + LAG])) / Math.SQRT2);
+  const levels = spectra.map(knownMedian);
+  // A median of n channels has about the error of a mean of n/2, allowing a little for their correlation.
+  const levelsInSigmas = Float64Array.from(levels, (level, n) => (level / sigmas[n]) * Math.sqrt(means.length / 2));
+  const constant = allShifted(known(levelsInSigmas)) ? middleMean(Float64Array.from(levels)) : 0;
+
+  const varying = spectra.map((spectrum, n) => spectrum.map((value) => value - levels[n]));
+  const scales = WIDTHS.filter((width) => 3 * width < means.length).map((width) => standardisedMeans(varying, sigmas, width));
+  if (!scales.some((channels) => channels.some((each) => allShifted(each) && isFlat(each)))) return offsets.fill(constant);
+  // Where the regions disagree there is emission, and the offset comes from the channels on either side.
+  const estimates = range(means.length).map((z) =>
+    scales.slice(0, 3).every((channels) => isFlat(channels[z])) ? middleMean(known(varying.map((each) => each[z]))) : NaN,
+  );
+  const level = middleMean(Float64Array.from(levels));
+  return Float32Array.from(interpolated(estimates), (estimate) => level + estimate);
+}

@@ -1,0 +1,90 @@
+// Takes each source in turn through its cutout and its measurements.
+import { sum } from '../../numeric/linalg.js';
+import { hasContinuumIn } from '../background/model.js';
+import { BoxIndex, grown } from '../box.js';
+import type { Input } from '../input.js';
+import type { Source } from '../result-schemas.js';
+import { boxOfMask, Canvas, type Mask, sharedVoxels } from '../sources/mask.js';
+import { type Scene, withStamps } from '../sources/scene.js';
+import type { Candidate } from '../sources/vetting.js';
+import { cutOut, type Cutout } from './cutout.js';
+import { describeSource } from './describe.js';
+import { type Measured, measure } from './measure.js';
+import { project, type Projections } from './projections.js';
+
+/** A source that the search found has a candidate, and one of the user's mask has its number. */
+export interface Masked {
+  mask: Mask;
+  id?: number;
+  candidate?: Candidate;
+  reliability?: number;
+}
+
+export interface MeasuredSource {
+  source: Source;
+  cutout: Cutout;
+  projections: Projections;
+  measured: Measured;
+}
+
+export const FLAGS = { fieldEdge: 1, bandEdge: 2, gaps: 4, neighbour: 8, artefacts: 16, baseline: 32 };
+
+/** The S/N at which the first or the last channel holds part of a line. */
+const EDGE_SNR = 3;
+/** About so many channels of a segment fix its continuum. */
+const CONTINUUM_SHARE = 0.75;
+
+function edgeFlags({ cube }: Input, { origin }: Cutout, { spectrum }: Projections, measured: Measured): number {
+  const { extent, widths, sign, spectrumErrors } = measured;
+  const endsOf = (axis: number): number[] =>
+    [cube.corner[axis], cube.corner[axis] + cube.size[axis] - 1].filter(
+      (end) => end === extent.origin[axis] || end === extent.origin[axis] + extent.size[axis] - 1,
+    );
+  const holdsLine = (z: number): boolean =>
+    sign * spectrum[z - origin[2]] > EDGE_SNR * spectrumErrors[z - origin[2]] || Math.abs(z - widths[0].centre) <= widths[0].width / 2;
+  return (endsOf(0).length + endsOf(1).length > 0 ? FLAGS.fieldEdge : 0) + (endsOf(2).some(holdsLine) ? FLAGS.bandEdge : 0);
+}
+
+function touchesAnother({ cube }: Input, all: BoxIndex<Mask>, mask: Mask): boolean {
+  const box = grown(boxOfMask(mask), [1, 1, 1], cube.size);
+  const others = all.overlapping(box).filter((other) => other !== mask);
+  if (others.length === 0) return false;
+  const around = new Canvas(box).paint(mask, 1, [1, 1, 1]).maskOf(1);
+  return others.some((other) => sharedVoxels(around, other) > 0);
+}
+
+/** The user's sources come first. Those that were found are numbered on from them, in the order of their first voxels. */
+export async function* measureSources(scene: Scene, sources: readonly Masked[], distance?: number): AsyncGenerator<MeasuredSource> {
+  const { input, background } = scene;
+  const all = new BoxIndex<Mask>();
+  for (const { mask } of sources) all.add(boxOfMask(mask), mask);
+  const ordered = sources.toSorted(
+    (a, b) => (a.id ?? Infinity) - (b.id ?? Infinity) || a.mask[0] - b.mask[0] || a.mask[1] - b.mask[1] || a.mask[2] - b.mask[2],
+  );
+  let lastId = 0;
+  for (const { mask, id, candidate, reliability } of ordered) {
+    const baseline = candidate?.baseline;
+    const cutout = await cutOut(baseline ? withStamps(scene, [baseline.stamp]) : scene, mask);
+    // A mask may lie wholly on blank voxels.
+    if (cutout.mask.length === 0) continue;
+    const projections = project(cutout);
+    const hasContinuum = hasContinuumIn(background, boxOfMask(mask));
+    const { first, end } = background.segments[0];
+    const factors = {
+      excess: candidate?.excess ?? 1,
+      baselineChannels: baseline?.freeChannels ?? (hasContinuum ? CONTINUUM_SHARE * (end - first) : Infinity),
+    };
+    const sign = candidate?.sign ?? (sum(projections.spectrum) < 0 ? -1 : 1);
+    const measured = measure(input.whole, cutout, projections, sign, factors);
+    const flags =
+      edgeFlags(input, cutout, projections, measured) +
+      (cutout.hasGaps ? FLAGS.gaps : 0) +
+      (touchesAnother(input, all, mask) ? FLAGS.neighbour : 0) +
+      (baseline?.isRipple || factors.excess > 1 ? FLAGS.artefacts : 0) +
+      (baseline || hasContinuum ? FLAGS.baseline : 0);
+    lastId = id ?? lastId + 1;
+    const score = candidate ? sign * candidate.score : measured.flux / measured.fluxError || 0;
+    const source = describeSource(input.whole, measured, projections, { id: lastId, score, reliability: reliability ?? null, flags, distance });
+    yield { source, cutout, projections, measured };
+  }
+}

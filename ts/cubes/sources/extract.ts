@@ -1,0 +1,181 @@
+// From the detections of the bank to sources with masks. The strongest goes first, and its voxels are then hidden from the rest.
+import type { AnalysisContext } from '../../job/analysis.js';
+import { square } from '../../numeric/linalg.js';
+import { type Box, BoxIndex, contains, grown, hull, perAxis, type Triple, triple } from '../box.js';
+import type { Detection } from '../link.js';
+import { type Group, STRONG } from './groups.js';
+import { growMask } from './grow.js';
+import { boxOfMask, type Growth, holds, type Mask, sharedVoxels, union, voxelsIn } from './mask.js';
+import { type Scene, withStamps } from './scene.js';
+import { marginOf, segment, type Step, stepsFor } from './segment.js';
+import { APERTURE, CORE, cylinderOf, type TemplateFamily } from './template.js';
+import { type Candidate, vet } from './vetting.js';
+
+export interface Outline {
+  mask: Mask;
+  /** The part of the mask that is well above the noise, or above a sixth of the peak. */
+  core: Mask;
+}
+
+export interface Extracted extends Outline {
+  candidate: Candidate;
+  reliability: number;
+}
+
+export interface Judge {
+  reliability(candidate: Candidate): number;
+  /** What a source needs, and what an absorption line does. */
+  least(sign: number): number;
+}
+
+export interface ExtractionSettings {
+  family: TemplateFamily;
+  judge: Judge;
+  /** The runs of a detection. */
+  maskOf(detection: Detection): Mask;
+  /** Voxels that are no part of any source to be found. */
+  given: readonly Mask[];
+  growth?: Growth;
+}
+
+/** A template up to this many beams wide, in a detection up to that many, is a compact source. */
+const COMPACT = { template: 1.2, detection: 7 };
+/** A group inside a stronger source's detection is looked at as a source of its own from this score. */
+const WORTH_VETTING = 3.8;
+/** A source is its template's aperture alone if that holds this share of its significant voxels, and it is this faint. */
+const SIMPLE = { share: 0.75, snr: 25 };
+const MOST_ENLARGEMENTS = 6;
+
+/** The brightness, in standardised voxels, of the patterns that raise the noise around a candidate. */
+const floorOf = ({ template, excess }: Candidate): number => template.sigma * Math.sqrt(square(excess) - 1);
+
+const centreOf = ({ template }: Candidate, box: Box): Triple =>
+  triple((i) => Math.min(Math.max(Math.floor([template.x, template.y, template.z][i]), box.origin[i]), box.origin[i] + box.size[i] - 1));
+
+/** The groups in a box around a detection: the candidate's own, the others within the detection, and the strong rest. */
+interface Neighbourhood {
+  main?: Outline & Group;
+  inside: (Outline & Group)[];
+  outside: (Outline & Group)[];
+}
+
+class Extraction {
+  readonly sources: Extracted[] = [];
+  private readonly claimed = new BoxIndex<Mask>();
+  private readonly steps: Step[];
+  private readonly limits: Triple;
+
+  constructor(
+    private readonly scene: Scene,
+    private readonly settings: ExtractionSettings,
+  ) {
+    this.steps = stepsFor(scene);
+    this.limits = scene.input.cube.size;
+    for (const mask of settings.given) this.claimed.add(boxOfMask(mask), mask);
+  }
+
+  async take(detection: Detection, vetted: Candidate): Promise<void> {
+    const near = this.claimed.overlapping(boxOfMask(this.apertureOf(vetted)));
+    if (near.some((mask) => holds(mask, vetted.place))) return;
+    const candidate = near.length > 0 ? await this.vetAgain(vetted, []) : vetted;
+    if (!this.passes(candidate)) return;
+    const { main, inside, outside } = await this.neighbourhoodOf(detection, candidate);
+    const strong = [...inside, ...outside].filter(({ score }) => score >= STRONG);
+    const masksOf = (groups: readonly Outline[]): Mask[] => groups.map(({ mask }) => mask);
+    // The first template was fitted with the strong neighbours in view, and may span them.
+    const leadOf = (group: Outline & Group): Candidate => ({ ...candidate, place: group.place, box: boxOfMask(group.mask) });
+    const spans = strong.some(({ core }) => sharedVoxels(core, this.apertureOf(candidate)) > 0);
+    const own = spans && main ? await this.vetAgain(leadOf(main), masksOf(strong)) : candidate;
+    if (this.passes(own)) await this.accept(own, main, masksOf(strong));
+    for (const group of inside.filter(({ score }) => score >= WORTH_VETTING).sort((a, b) => b.score - a.score)) {
+      if (this.claimed.overlapping(boxOfMask(group.mask)).some((mask) => holds(mask, group.place))) continue;
+      const others = masksOf(strong.filter((other) => other !== group));
+      const further = await this.vetAgain(leadOf(group), others);
+      if (this.passes(further)) await this.accept(further, group, others);
+    }
+  }
+
+  private passes(candidate: Candidate): boolean {
+    const { judge } = this.settings;
+    return judge.reliability(candidate) >= judge.least(candidate.sign);
+  }
+
+  private apertureOf({ template }: Candidate): Mask {
+    return cylinderOf(template, APERTURE, this.limits);
+  }
+
+  private sceneOf({ baseline }: Candidate): Scene {
+    return baseline ? withStamps(this.scene, [baseline.stamp]) : this.scene;
+  }
+
+  private vetAgain(lead: Candidate, hidden: readonly Mask[]): Promise<Candidate> {
+    const { pixels, channels } = this.settings.family.largest;
+    const near = this.claimed.overlapping(grown(lead.box, perAxis([Math.ceil(pixels), Math.ceil(channels)]), this.limits));
+    return vet(this.scene, this.settings.family, lead, [...near, ...hidden]);
+  }
+
+  /** The box is enlarged for as long as the detection's groups reach its sides. */
+  private async neighbourhoodOf(detection: Detection, candidate: Candidate): Promise<Neighbourhood> {
+    const { beam } = this.scene.input;
+    const detected = this.settings.maskOf(detection);
+    const core = cylinderOf(candidate.template, CORE, this.limits);
+    const reach = perAxis([marginOf(beam)[0] + 1, 2]);
+    const extent = Math.max(detection.size[0], detection.size[1]);
+    let isCompact = candidate.template.spot.pixels <= COMPACT.template * beam && extent <= COMPACT.detection * beam;
+    let box = grown(hull(detection, boxOfMask(this.apertureOf(candidate))), perAxis([Math.ceil((isCompact ? 1 : 3) * beam), 6]), this.limits);
+    for (let round = 0; ; round++) {
+      const request = { box, sign: candidate.sign, hidden: this.claimed.overlapping(box), floor: floorOf(candidate), isCompact };
+      const groups = await segment(this.sceneOf(candidate), this.steps, request);
+      const centre = groups.groupAt(centreOf(candidate, box));
+      const all = [...groups.masks()].map(([group, outline]) => ({ ...group, ...outline, isCentral: group === centre }));
+      const main =
+        all.find(({ isCentral }) => isCentral) ?? all.filter(({ place }) => holds(core, place)).sort((a, b) => b.score - a.score)[0];
+      const inside = all.filter((group) => group !== main && holds(detected, group.place));
+      const outside = all.filter((group) => group !== main && !inside.includes(group));
+      const cut = [main, ...inside.filter(({ score }) => score >= STRONG)]
+        .filter((group) => group?.core.length > 0)
+        .map((group) => boxOfMask(group.core))
+        .filter((each) => !contains(box, grown(each, reach, this.limits)));
+      if (cut.length === 0 || round === MOST_ENLARGEMENTS) return { main, inside, outside };
+      const wider = (each: Box): Box => grown(each, triple((i) => Math.ceil(Math.max(each.size[i] / 3, i < 2 ? 3 * beam : 12))), this.limits);
+      box = cut.map(wider).reduce(hull, box);
+      isCompact = false;
+    }
+  }
+
+  private async accept(candidate: Candidate, group: Outline | undefined, neighbours: readonly Mask[]): Promise<void> {
+    const aperture = this.apertureOf(candidate);
+    const core = cylinderOf(candidate.template, CORE, this.limits);
+    const isSimple =
+      !group || (candidate.template.snr < SIMPLE.snr && sharedVoxels(group.core, aperture) >= SIMPLE.share * voxelsIn(group.core));
+    // The template of a large source matches only a part of it, and its aperture would add nothing but noise.
+    const isLarge = group !== undefined && voxelsIn(group.core) > voxelsIn(aperture);
+    const parts = isSimple ? [aperture] : isLarge ? [group.mask] : [group.mask, aperture];
+    const othersNear = (box: Box): Mask[] => [...this.claimed.overlapping(box), ...neighbours];
+    const start = union(parts, othersNear(parts.map(boxOfMask).reduce(hull)));
+    if (start.length === 0) return;
+    const request = { sign: candidate.sign, othersNear, floor: floorOf(candidate), fixed: this.settings.growth };
+    const mask = await growMask(this.sceneOf(candidate), start, request);
+    this.claimed.add(boxOfMask(mask), mask);
+    const reliability = this.settings.judge.reliability(candidate);
+    this.sources.push({ candidate, reliability, mask, core: isSimple ? core : union([group.core, core]) });
+  }
+}
+
+export async function extractSources(
+  { progress }: Pick<AnalysisContext, 'progress'>,
+  scene: Scene,
+  vetted: ReadonlyMap<Detection, Candidate>,
+  settings: ExtractionSettings,
+): Promise<Extracted[]> {
+  const { judge } = settings;
+  const extraction = new Extraction(scene, settings);
+  const passing = [...vetted]
+    .filter(([, candidate]) => judge.reliability(candidate) >= judge.least(candidate.sign))
+    .sort(([a], [b]) => Math.abs(b.peak) - Math.abs(a.peak));
+  for (const [n, [detection, candidate]] of passing.entries()) {
+    await extraction.take(detection, candidate);
+    progress('drawing masks', n + 1, passing.length);
+  }
+  return extraction.sources;
+}

@@ -1,0 +1,65 @@
+// Grows a mask shell by shell, for as long as the shells hold flux. A sum over a whole shell is far more sensitive to a
+// source's faint outskirts than any filter, and it does not favour the voxels that noise has raised.
+import { square } from '../../numeric/linalg.js';
+import { type Block, contains, grown, perAxis } from '../box.js';
+import { boxOfMask, Canvas, type Growth, type Mask, sumOver, voxelsIn } from './mask.js';
+import { correlationsFor, varianceOver } from './mask-noise.js';
+import { readStandardised, type Scene } from './scene.js';
+
+const SHELL_SNR = 2;
+const MOST_ROUNDS = 12;
+/** A shell along the band is this share of the channels that the mask has in a typical pixel. */
+const BAND_SHELL = 0.12;
+
+const [OWN, OTHER, SHELL] = [1, 2, 3];
+
+export interface GrowthRequest {
+  sign: number;
+  /** The masks of other sources near a box. */
+  othersNear(box: Block): readonly Mask[];
+  /** The brightness of sidelobes, in standardised voxels: a shell may follow one all the way round. */
+  floor: number;
+  /** In place of the shells. */
+  fixed?: Growth;
+}
+
+function typicalDepth(mask: Mask): number {
+  const { origin, size } = boxOfMask(mask);
+  const flat = mask.map((place, i) => (i & 3 ? place : 0));
+  const footprint = new Canvas({ origin: [origin[0], origin[1], 0], size: [size[0], size[1], 1] }).paint(flat, OWN).maskOf(OWN);
+  return voxelsIn(mask) / voxelsIn(footprint);
+}
+
+export async function growMask(scene: Scene, start: Mask, { sign, othersNear, floor, fixed }: GrowthRequest): Promise<Mask> {
+  const { beam, cube } = scene.input;
+  const pixels = Math.max(1, Math.round(beam / 2));
+  const channels = Math.max(1, Math.round(BAND_SHELL * typicalDepth(start)));
+  const correlations = correlationsFor(scene.shape, start);
+  let block: Block | undefined;
+  let mask = start;
+
+  /** The mask with a shell, if that holds flux. */
+  async function tryShell(growth: Growth): Promise<boolean> {
+    const needed = grown(boxOfMask(mask), perAxis([growth[0], Math.max(growth[1], growth[2])]), cube.size);
+    if (!block || !contains(block, needed))
+      block = await readStandardised(scene, grown(needed, perAxis([pixels, 2 * channels]), cube.size));
+    const canvas = new Canvas(needed).paint(mask, OWN);
+    for (const other of othersNear(block)) canvas.paint(other, OTHER);
+    const shell = canvas.paint(mask, SHELL, growth).maskOf(SHELL);
+    if (shell.length === 0) return false;
+    const variance = square(scene.shape.unit) * varianceOver(shell, correlations) + square(floor * voxelsIn(shell));
+    if (!fixed && sign * sumOver(block, shell) < SHELL_SNR * Math.sqrt(variance)) return false;
+    mask = canvas.relabel(shell, OWN).maskOf(OWN);
+    return true;
+  }
+
+  if (fixed) await tryShell(fixed);
+  // prettier-ignore
+  let open: Growth[] = fixed ? [] : [[pixels, 0, 0], [0, channels, 0], [0, 0, channels]];
+  for (let round = 0; round < MOST_ROUNDS && open.length > 0; round++) {
+    const stillOpen: Growth[] = [];
+    for (const growth of open) if (await tryShell(growth)) stillOpen.push(growth);
+    open = stillOpen;
+  }
+  return mask;
+}

@@ -1,0 +1,128 @@
+// Sets of voxels as runs along x, and the few operations that masks are made with.
+import { square } from '../../numeric/linalg.js';
+import { type Block, type Box, boxBetween, hull, placeIn, volume } from '../box.js';
+
+/** Four numbers a run: z, y, the first x and the end. The runs do not overlap, and are in that order. */
+export type Mask = Int32Array;
+
+/** How far voxels are grown: by a circle on the sky, and by channels towards the start and the end of the band. */
+export type Growth = readonly [pixels: number, before: number, after: number];
+export const NO_GROWTH: Growth = [0, 0, 0];
+
+export function voxelsIn(mask: Mask): number {
+  let count = 0;
+  for (let i = 0; i < mask.length; i += 4) count += mask[i + 3] - mask[i + 2];
+  return count;
+}
+
+/** Of a mask that is not empty. */
+export function boxOfMask(mask: Mask): Box {
+  let [left, right, top, bottom] = [Infinity, 0, Infinity, 0];
+  for (let i = 0; i < mask.length; i += 4) {
+    left = Math.min(left, mask[i + 2]);
+    right = Math.max(right, mask[i + 3]);
+    top = Math.min(top, mask[i + 1]);
+    bottom = Math.max(bottom, mask[i + 1] + 1);
+  }
+  return boxBetween([left, top, mask[0]], [right, bottom, mask[mask.length - 4] + 1]);
+}
+
+export function holds(mask: Mask, [x, y, z]: readonly number[]): boolean {
+  for (let i = 0; i < mask.length && mask[i] <= z; i += 4)
+    if (mask[i] === z && mask[i + 1] === y && mask[i + 2] <= x && x < mask[i + 3]) return true;
+  return false;
+}
+
+/** The same runs in coordinates that are higher by a vector. */
+export const shifted = (mask: Mask, [x, y, z]: readonly number[]): Mask =>
+  mask.map((place, i) => place + ((i & 3) === 0 ? z : (i & 3) === 1 ? y : x));
+
+/** Calls `visit` with the places in a box of the grown runs, cut to the box. Where they overlap, a place comes again. */
+export function forEachStretch(
+  runs: ArrayLike<number>,
+  [pixels, before, after]: Growth,
+  box: Box,
+  visit: (first: number, end: number) => void,
+): void {
+  const [left, top, front] = box.origin;
+  const [width, height, depth] = box.size;
+  const reaches = new Int32Array(2 * pixels + 1).map((_, j) => Math.sqrt(square(pixels + 0.4) - square(j - pixels)));
+  for (let i = 0; i < runs.length; i += 4) {
+    const channel = runs[i] - front;
+    const firstRow = runs[i + 1] - top - pixels;
+    for (let z = Math.max(channel - before, 0); z <= Math.min(channel + after, depth - 1); z++)
+      for (let y = Math.max(firstRow, 0); y < Math.min(firstRow + reaches.length, height); y++) {
+        const row = (z * height + y) * width;
+        const first = Math.max(runs[i + 2] - left - reaches[y - firstRow], 0);
+        const end = Math.min(runs[i + 3] - left + reaches[y - firstRow], width);
+        if (first < end) visit(row + first, row + end);
+      }
+  }
+}
+
+/** A label for each voxel of a box, where 0 is none. */
+export class Canvas {
+  readonly labels: Uint8Array;
+
+  constructor(readonly box: Box) {
+    this.labels = new Uint8Array(volume(box.size));
+  }
+
+  /** Labels the voxels of the grown runs that have no label yet. */
+  paint(runs: ArrayLike<number>, label: number, growth = NO_GROWTH): this {
+    const { labels } = this;
+    forEachStretch(runs, growth, this.box, (first, end) => {
+      for (let i = first; i < end; i++) labels[i] ||= label;
+    });
+    return this;
+  }
+
+  /** Labels the voxels of the runs, whatever they had. */
+  relabel(runs: Mask, label: number): this {
+    const { labels } = this;
+    forEachStretch(runs, NO_GROWTH, this.box, (first, end) => {
+      for (let i = first; i < end; i++) labels[i] = label;
+    });
+    return this;
+  }
+
+  maskOf(label: number): Mask {
+    const { labels } = this;
+    const [left, top, front] = this.box.origin;
+    const [width, height] = this.box.size;
+    const runs: number[] = [];
+    for (let first = labels.indexOf(label), end = 0; first >= 0; first = labels.indexOf(label, end)) {
+      const row = Math.floor(first / width);
+      for (end = first + 1; end < (row + 1) * width && labels[end] === label; ) end++;
+      runs.push(front + Math.floor(row / height), top + (row % height), left + first - row * width, left + end - row * width);
+    }
+    return Int32Array.from(runs);
+  }
+}
+
+/** The voxels of any of `masks` that are in none of `others`. */
+export function union(masks: readonly Mask[], others: readonly Mask[] = []): Mask {
+  const filled = masks.filter((mask) => mask.length > 0);
+  if (filled.length === 0) return new Int32Array();
+  const canvas = new Canvas(filled.map(boxOfMask).reduce(hull));
+  for (const other of others) canvas.paint(other, 2);
+  for (const mask of filled) canvas.paint(mask, 1);
+  return canvas.maskOf(1);
+}
+
+export const sharedVoxels = (mask: Mask, other: Mask): number => voxelsIn(mask) - voxelsIn(union([mask], [other]));
+
+export function zeroIn(block: Block, mask: Mask): void {
+  forEachStretch(mask, NO_GROWTH, block, (first, end) => block.values.fill(0, first, end));
+}
+
+/** The mask lies within the block. */
+export function sumOver(block: Block, mask: Mask): number {
+  const { values } = block;
+  let total = 0;
+  for (let i = 0; i < mask.length; i += 4) {
+    const first = placeIn(block, mask[i + 2], mask[i + 1], mask[i]);
+    for (let at = first; at < first + mask[i + 3] - mask[i + 2]; at++) total += values[at];
+  }
+  return total;
+}

@@ -1,0 +1,90 @@
+// Looks closely at one detection: its best template, and whether its baseline or its surroundings explain it.
+import { clamp, quantile, square } from '../../numeric/linalg.js';
+import { type Block, type Box, boxAround, perAxis, type Triple } from '../box.js';
+import { FWHM_PER_SIGMA } from '../filters.js';
+import { findLocalBaseline, type LocalBaseline } from './local-baseline.js';
+import { type Mask, zeroIn } from './mask.js';
+import { readStandardised, type Scene, withStamps } from './scene.js';
+import { meritOf, skySigma, type Template, type TemplateFamily, TemplateFit, underProfile, underSpot } from './template.js';
+
+/** Where to look, and how far the voxels that stood out there reach. */
+export interface Lead {
+  sign: number;
+  place: Triple;
+  box: Box;
+}
+
+export interface Candidate extends Lead {
+  template: Template;
+  /** The template's S/N against the noise around it, with its bonuses: equally rare by chance for any template. */
+  score: number;
+  /** The noise around it after its filter, over what the whole cube has. 1 unless that is significant. */
+  excess: number;
+  baseline?: LocalBaseline;
+}
+
+/** Below this score a detection is noise whatever its surroundings, so they are not looked at. */
+const DOUBTFUL_BELOW = 4.9;
+/** The surroundings reach this many of the smoothed image's full widths, but no more than so many beams. */
+const SURROUNDING_WIDTHS = 5;
+const MOST_SURROUNDING_BEAMS = 14;
+/** The standard errors by which the noise there must exceed the cube's. */
+const EXCESS_SIGNIFICANCE = 3;
+/** A source as small as the beam keeps 87% of its S/N when smoothed by one. With under this share it is a spike. */
+const SPIKE_SHARE = 0.45;
+
+/**
+ * The statistics after the filter, taken locally as the Parallel Gaussian Source Finder does, in the candidate's own
+ * channels. Sidelobes and stripes go both ways, so they show on the side of zero that the candidate does not reach.
+ */
+async function excessAround(scene: Scene, sign: number, template: Template): Promise<number> {
+  const { input, shape } = scene;
+  const { x, y, z, spot, profile, sigma } = template;
+  const spread = Math.sqrt(square(shape.skyLength(spot.pixels)) + square(spot.pixels / FWHM_PER_SIGMA));
+  const pixels = clamp(SURROUNDING_WIDTHS * FWHM_PER_SIGMA * spread, 6 * input.beam, MOST_SURROUNDING_BEAMS * input.beam);
+  const block = await readStandardised(scene, boxAround([x, y, z], perAxis([pixels, -profile.start]), input.cube.size));
+  const map = underProfile(block, template);
+  const step = Math.max(2, Math.round(1.4 * spread));
+  const samples: number[] = [];
+  for (let j = step >> 1; j < block.size[1]; j += step)
+    for (let i = step >> 1; i < block.size[0]; i += step)
+      if (map[j * block.size[0] + i] !== 0)
+        samples.push(sign * underSpot(block, map, 1, { x: block.origin[0] + i, y: block.origin[1] + j, spot })[0]);
+  const excess = -quantile(samples, 0.16) / sigma;
+  const independent = samples.length * Math.min(1, square(step) / (2 * Math.PI * square(spread)));
+  // Such a quantile's error is 1.5σ over the root of the independent samples.
+  return excess > 1 + (EXCESS_SIGNIFICANCE * 1.5) / Math.sqrt(independent) ? excess : 1;
+}
+
+/** Only where neighbouring pixels share their noise is it certain that they would share a signal. */
+function isSpike(family: TemplateFamily, block: Block, sign: number, template: Template): boolean {
+  const { shape, spots } = family;
+  if (template.spot !== spots[0] || shape.skyLength(0) < 0.9) return false;
+  const wider = { ...template, spot: spots[3] };
+  const value = sign * underSpot(block, underProfile(block, template), 1, wider)[0];
+  return value / (shape.unit * skySigma(wider) * template.profile.sigma) < SPIKE_SHARE * template.snr;
+}
+
+/** `hidden` are the voxels of other sources. */
+export async function vet(scene: Scene, family: TemplateFamily, lead: Lead, hidden: readonly Mask[] = []): Promise<Candidate> {
+  const { sign, place, box } = lead;
+  const { beam, cube } = scene.input;
+  const pixels = clamp(Math.max(box.size[0], box.size[1]) / 2 + 2 * beam, 3 * beam, family.largest.pixels + 2 * beam);
+  const channels = clamp(box.size[2], 0.55 * family.largest.channels, family.largest.channels) + 4;
+  async function fitIn(seen: Scene): Promise<Template> {
+    const block = await readStandardised(seen, boxAround(place, perAxis([pixels, channels]), cube.size));
+    for (const mask of hidden) zeroIn(block, mask);
+    const template = new TemplateFit(family, block, sign, place).best();
+    return isSpike(family, block, sign, template) ? { ...template, snr: 0 } : template;
+  }
+  const scoreOf = (template: Template, excess: number): number =>
+    template.snr > 0 ? Math.sqrt(Math.max(0, meritOf({ ...template, snr: template.snr / excess }))) : 0;
+
+  const first = await fitIn(scene);
+  if (scoreOf(first, 1) < DOUBTFUL_BELOW) return { sign, place, box, template: first, score: scoreOf(first, 1), excess: 1 };
+  const baseline = await findLocalBaseline(scene, first);
+  const template = baseline ? await fitIn(withStamps(scene, [baseline.stamp])) : first;
+  const excess = await excessAround(scene, sign, template);
+  const baselineError = baseline ? Math.sqrt(1 + ((baseline.isRipple ? 3 : 1) * template.profile.channels) / baseline.freeChannels) : 1;
+  return { sign, place, box, template, score: scoreOf(template, excess * baselineError), excess, baseline };
+}
