@@ -110,23 +110,34 @@ void findCandidates(const calls::CubesCandidates& call) {
 }
 ISOBIT_ENGINE(findCandidates);
 
-Tuple<f64, 2> sumNegatives(Span<const f32> values, f32 limit) {
-  const i32 count = orderedSum<i32>(
-      values.size, ISOBIT_KERNEL(Index i) { return i32(values[i] < 0) & i32(values[i] > -limit); });
-  const f32 squares = orderedSum<f32>(
-      values.size,
-      ISOBIT_KERNEL(Index i) { return i32(values[i] < 0) & i32(values[i] > -limit) ? square(values[i]) : 0.0f; });
-  return {f64(count), squares};
+// A plane of `values` stands for `step` planes of `present`.
+Tuple<f64, 2> sumNegatives(Span<const f32> values, Span<const f32> present, i32 area, i32 step, f32 limit) {
+  const Buffer<Tuple<f64, 2>> buffer(area ? values.size / area : 0);
+  const Span<Tuple<f64, 2>> planes = buffer.span();
+  forEachTeam(
+      planes.size, 0, ISOBIT_KERNEL(Team & team, Index plane) {
+        const f32 *const own = &values[plane * area], *const voxels = &present[plane * step * area];
+        const auto counts = [=](i32 i) { return i32(own[i] < 0) & i32(own[i] > -limit) & i32(voxels[i] != 0); };
+        const i32 count = team.total(area, counts);
+        const f32 squares = team.sum(area, [=](i32 i) { return counts(i) ? square(own[i]) : 0.0f; });
+        team.once([&] { planes[plane] = Tuple<f64, 2>{f64(count), f64(squares)}; });
+      });
+  return orderedSum<Tuple<f64, 2>>(
+      planes.size, ISOBIT_KERNEL(Index plane) { return planes[plane]; });
 }
 
-// Of `count` values from `first`, the number and the sum of squares of the negative ones, which emission does not
-// reach, without those beyond four times their r.m.s.
+// Of one filter's planes from `first`, the number and the sum of squares of the negative values, which emission does not
+// reach, without those beyond four times their r.m.s. Only the voxels that are not zero in `present` count.
 void negativeNoise(const calls::CubesNegativeNoise& call) {
-  const auto filtered = call.filtered();
+  const Triple size = tripleOf(call.size);
+  const auto filtered = call.filtered(), present = call.present();
+  const i32 step = i32(call.step);
+  require(present.size >= volume(size) && i64(size.x) * size.y <= INT32_MAX, "the box is not within what is present");
+  const i32 area = size.x * size.y;
   const Index first = Index(inRange(call.first, 0, filtered.size));
-  const auto values = filtered.slice(first, Index(inRange(call.count, 0, filtered.size - first)));
-  const auto rough = sumNegatives(values, 1e15f);
-  const auto sums = sumNegatives(values, f32(4 * std::sqrt(rough[1] / greater(rough[0], 1.0))));
+  const auto values = filtered.slice(first, Index(inRange(i64(area) * divideUp(size.z, step), 0, filtered.size - first)));
+  const auto rough = sumNegatives(values, present, area, step, 1e15f);
+  const auto sums = sumNegatives(values, present, area, step, f32(4 * std::sqrt(rough[1] / greater(rough[0], 1.0))));
   call.setCount(sums[0]);
   call.setSquares(sums[1]);
 }

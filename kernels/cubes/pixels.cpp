@@ -137,30 +137,80 @@ void measurePixels(const Patch& patch, bool robust, Span<f32> logSigmas, Span<f3
       });
 }
 
+constexpr int SURFACE_TERMS = 6;
+using Surface = Tuple<f64, SURFACE_TERMS>;
+
+// 1, x, y, x², xy and y², with x and y from −1 to 1.
+ISOBIT_HD inline Surface termsAt(const Patch& patch, Index pixel) {
+  const f64 x = f64(2 * (pixel % patch.width) + 1) / patch.width - 1, y = f64(2 * (pixel / patch.width) + 1) / patch.rows - 1;
+  return {1, x, y, x * x, x * y, y * y};
+}
+
+// The χ² that the five terms after the first must explain.
+constexpr f64 SURFACE_CHI2 = 30;
+
+// The logarithm of a Gaussian primary beam is a quadratic surface, which follows it to the very edge of the field.
+// Where that is not significant, the surface is level. `variance` is that of a pixel, allowing for its neighbours'.
+Surface fitSurface(const Patch& patch, Span<f32> logSigmas, Span<f32> known, f64 variance) {
+  // The normal equations, a row at a time, each with its right side.
+  using Row = Tuple<f64, SURFACE_TERMS + 1>;
+  Row rows[SURFACE_TERMS];
+  const Index stride = patch.area() / 50000 * 2 + 1;
+  for (int i = 0; i < SURFACE_TERMS; ++i)
+    rows[i] = orderedSum<Row>(
+        divideUp(patch.area(), stride), ISOBIT_KERNEL(Index n) {
+          const Surface terms = termsAt(patch, n * stride);
+          const f64 weight = known[n * stride] * terms[i];
+          Row row;
+          for (int j = 0; j < SURFACE_TERMS; ++j) row[j] = weight * terms[j];
+          row[SURFACE_TERMS] = weight * logSigmas[n * stride];
+          return row;
+        });
+  const f64 count = rows[0][0], mean = rows[0][SURFACE_TERMS] / greater(count, 1.0);
+  f64 explained = 0;
+  for (int i = 0; i < SURFACE_TERMS; ++i) {
+    if (!(rows[i][i] > 1e-9 * count)) return {mean};
+    if (i > 0) explained += square(rows[i][SURFACE_TERMS]) / rows[i][i];
+    for (int j = i + 1; j < SURFACE_TERMS; ++j) {
+      const f64 factor = rows[j][i] / rows[i][i];
+      for (int k = i; k <= SURFACE_TERMS; ++k) rows[j][k] -= factor * rows[i][k];
+    }
+  }
+  if (explained * f64(stride) < SURFACE_CHI2 * variance) return {mean};
+  Surface surface{};
+  for (int i = SURFACE_TERMS - 1; i >= 0; --i) {
+    f64 rest = rows[i][SURFACE_TERMS];
+    for (int j = i + 1; j < SURFACE_TERMS; ++j) rest -= rows[i][j] * surface[j];
+    surface[i] = rest / rows[i][i];
+  }
+  return surface;
+}
+
 // The noise map follows the pixels' own noise on these scales, in units of the finest.
 constexpr f64 MAP_SCALES[] = {8, 4, 2, 1};
 // A change of the map must be this many standard errors, so that even noise gives an even map.
 constexpr f64 MAP_SIGNIFICANCE = 3;
 
-// 1/σ of each pixel. From wide scales to narrow ones, the map of ln σ takes up what is significant of the smoothed
-// residual. Two rounds on each scale follow a steep rise to the edge of the field, where one would lag.
+// 1/σ of each pixel. The map of ln σ starts as a surface, and from wide scales to narrow ones takes up what is
+// significant of the smoothed residual. Two rounds on each scale follow a steep rise, where one would lag.
 void mapNoise(const Patch& patch, const calls::CubesPixelModel& call, Span<f32> gains) {
   const Index area = patch.area();
   const Buffer<f32> logBuffer(area), knownBuffer(area), coverBuffer(area), residualBuffer(area), smoothBuffer(area);
   const Span<f32> logSigmas = logBuffer.span(), known = knownBuffer.span(), cover = coverBuffer.span(),
                   residual = residualBuffer.span(), smooth = smoothBuffer.span(), map = gains;
   measurePixels(patch, call.robust, logSigmas, known);
-  const f64 count = orderedSum<f64>(
-      area, ISOBIT_KERNEL(Index i) { return f64(known[i]); });
-  const f64 total = orderedSum<f64>(
-      area, ISOBIT_KERNEL(Index i) { return f64(logSigmas[i]); });
-  const f32 mean = f32(total / greater(count, 1.0));
+  // One pixel's ln σ has a variance of about 1/channels, and is shared over half a beam's area.
+  const Surface surface = fitSurface(patch, logSigmas, known, greater(0.57 * square(call.beam), 1.0) / patch.channels);
   parallelFor(
-      area, ISOBIT_KERNEL(Index i) { map[i] = mean; });
+      area, ISOBIT_KERNEL(Index i) {
+        const Surface terms = termsAt(patch, i);
+        f64 value = 0;
+        for (int k = 0; k < SURFACE_TERMS; ++k) value += surface[k] * terms[k];
+        map[i] = f32(value);
+      });
   for (const f64 scale : MAP_SCALES) {
     const f64 fwhm = scale * call.finest;
     const Buffer<f32> taps = gaussianTaps(fwhm);
-    // One pixel's ln σ has a variance of about 1/channels, and is shared over half a beam's area.
     const f64 independent = 1 + 4 * square(fwhm / call.beam);
     const f32 least = f32(square(MAP_SIGNIFICANCE) / patch.channels / independent);
     convolvePlane(patch, taps.span(), known, cover);
@@ -177,7 +227,7 @@ void mapNoise(const Patch& patch, const calls::CubesPixelModel& call, Span<f32> 
     }
   }
   parallelFor(
-      area, ISOBIT_KERNEL(Index i) { gains[i] = math::expf(-map[i]); });
+      area, ISOBIT_KERNEL(Index i) { gains[i] = math::expf(-clamp(map[i], -40.0f, 40.0f)); });
 }
 
 // A plane for each block. The precisions are right but for one factor.

@@ -118,8 +118,8 @@ export const standardiseEngine = defineEngine(
   ({ padded }) => 8 * volume(padded),
 );
 
-export const zeroRunsEngine = defineEngine(
-  { name: 'cubes.zeroRuns', params: { size: SIZE }, inputs: { runs: 'i32' }, updates: { signal: 'f32' } },
+export const fillRunsEngine = defineEngine(
+  { name: 'cubes.fillRuns', params: { size: SIZE, value: real(-1e30, 1e30) }, inputs: { runs: 'i32' }, updates: { signal: 'f32' } },
   () => 0,
 );
 
@@ -171,8 +171,8 @@ export const candidatesEngine = defineEngine(
 export const negativeNoiseEngine = defineEngine(
   {
     name: 'cubes.negativeNoise',
-    params: { first: whole(0), count: whole(0) },
-    inputs: { filtered: 'f32' },
+    params: { first: whole(0), size: SIZE, step: whole(1, 64) },
+    inputs: { filtered: 'f32', present: 'f32' },
     results: { count: 'number', squares: 'number' },
   },
   () => 0,

@@ -3,7 +3,7 @@ import type { Span } from '../job/pieces.js';
 import { clamp, range, square, sum } from '../numeric/linalg.js';
 import { log } from '../numeric/math.js';
 import type { DeviceArray } from '../runtime/device-array.js';
-import type { Runtime } from '../runtime/runtime.js';
+import type { Owned, Runtime } from '../runtime/runtime.js';
 import { type Background, perChannel, standardise } from './background/model.js';
 import { type Box, grown, triple } from './box.js';
 import {
@@ -18,6 +18,7 @@ import {
   type Filter,
   type FilterGroup,
   filtersOf,
+  gaussianBank,
   haloOf,
   outputLength,
   paddedSize,
@@ -107,14 +108,18 @@ async function sampleFilters(runtime: Runtime, search: Search, band: Span): Prom
   // Weighted filters have the same noise beside blanks as elsewhere.
   for await (const { view, arrays } of paddedSections(runtime, search, sampleBoxes(search, band), true)) {
     const size = [view.size[0], Math.ceil(view.size[1] / SAMPLED_ROWS), view.size[2]] as const;
-    for (const group of search.bank) {
+    const filterWith = (group: FilterGroup): Promise<Owned<{ filtered: DeviceArray<'f32'> }>> => {
       const [params, tables] = bankCall([group], { ...view, size, rowStep: SAMPLED_ROWS });
-      using made = await runtime.call(filterEngine, params, { ...arrays, ...tables });
+      return runtime.call(filterEngine, params, { ...arrays, ...tables });
+    };
+    using voxels = await filterWith(gaussianBank([0], [0])[0]);
+    for (const group of search.bank) {
+      using made = await filterWith(group);
       const lengths = group.filters.map((filter) => outputLength(filter, size));
       await Promise.all(
         group.filters.map(async (filter, n) => {
-          const part = { first: sum(lengths.slice(0, n)), count: lengths[n] };
-          const { count, squares } = await runtime.call(negativeNoiseEngine, part, made);
+          const part = { first: sum(lengths.slice(0, n)), size, step: filter.step };
+          const { count, squares } = await runtime.call(negativeNoiseEngine, part, { ...made, present: voxels.filtered });
           sums.get(filter)!.count += count;
           sums.get(filter)!.squares += squares;
         }),

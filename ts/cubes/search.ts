@@ -29,9 +29,9 @@ const MAX_KERNEL = 32_768;
 /** The noise map's least detail in beams, and the channels of a segment. */
 const USUAL_WINDOW = [1.5, 256];
 /** The detections that are vetted reach down to about this many of noise of each sign, which measure its tail well. */
-const VETTED_NOISE = 50;
+const VETTED_NOISE = 30;
 /** Vetting raises a score by up to this much, so the candidates are complete only that far above the weakest vetted. */
-const VETTING_GAIN = 0.3;
+const VETTING_GAIN = 0.55;
 /** So many are vetted at once, which hides a sidecar's round trips. */
 const BATCH = 8;
 
@@ -136,5 +136,5 @@ export async function searchCube(context: AnalysisContext, input: Input, plan: S
   };
   const growth = options.grow && ([options.grow[0], options.grow[1], options.grow[1]] as const);
   const parts = await extractSources(context, scene, vetted, { family, judge, given, growth, maskOf: (detection) => runsOf(found, detection) });
-  return { scene, sources: await joinParts(scene, parts, given), filters, detections, candidates, judge };
+  return { scene, sources: await joinParts(scene, parts, given, growth), filters, detections, candidates, judge };
 }

@@ -100,10 +100,15 @@ export function bankCases(
   });
 }
 
-export const negativeNoiseCases = (random: Random): Case<{ first: number; count: number }, Floats<'filtered'>>[] =>
-  [0, 5001].map((count) => ({
-    params: { first: 3, count },
-    inputs: { filtered: finite(random, count + 5).map((value) => value * value * value) },
+export const negativeNoiseCases = (
+  random: Random,
+): Case<{ first: number; size: Triple; step: number }, Floats<'filtered' | 'present'>>[] =>
+  SIZES.map((size) => ({
+    params: { first: 3, size, step: 2 },
+    inputs: {
+      filtered: finite(random, volume(size) + 5).map((value) => value * value * value),
+      present: finite(random, volume(size)),
+    },
   }));
 
 export const runCases = (random: Random): Case<{ size: Triple }, { scores: 'u32' }>[] =>
@@ -172,9 +177,9 @@ export const cubeEngines = [
       })),
     ),
   ),
-  withCases(declared.zeroRunsEngine, (random) =>
+  withCases(declared.fillRunsEngine, (random) =>
     SIZES.map((size) => ({
-      params: { size },
+      params: { size, value: 0.3 },
       inputs: {
         signal: finite(random, volume(size) + 3),
         runs: Int32Array.from({ length: 400 }, (_, i) => random.integer([13, 21, 72, 72][i % 4]) - 1),

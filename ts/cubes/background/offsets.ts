@@ -1,6 +1,6 @@
 // Offsets and ripples that whole channels share. A galaxy raises some regions of the field; only these raise them all.
 import { median, quantile, range, sum } from '../../numeric/linalg.js';
-import { known, knownMedian, type Tiles } from './tiles.js';
+import { known, type Tiles } from './tiles.js';
 
 /** With fewer regions of a few tiles each, one source may fill the field. */
 const FEWEST_REGIONS = 10;
@@ -43,7 +43,7 @@ function standardisedMeans(spectra: readonly Float64Array[], sigmas: readonly nu
   const deviations = channels
     .filter((_, z) => z % width === 0)
     .flatMap((regions) => {
-      const middle = median(regions);
+      const middle = middleMean(regions);
       return [...regions].map((value) => value - middle);
     });
   const noise = Math.max(scatter(deviations), 1 / Math.sqrt(width));
@@ -61,6 +61,7 @@ function interpolated(values: readonly number[]): number[] {
   });
 }
 
+/** The mean of the middle half, which favours neither side as the median of an even number would. */
 function middleMean(values: Float64Array): number {
   const dropped = values.length >> 2;
   const middle = values.toSorted().subarray(dropped, values.length - dropped);
@@ -74,14 +75,14 @@ export function findOffsets({ means, regions }: Tiles): Float32Array {
     .map((tiles) =>
       Float64Array.from(means, (channel) => {
         const own = known(tiles.map((tile) => channel[tile]));
-        return own.length < FEWEST_TILES ? NaN : median(own);
+        return own.length < FEWEST_TILES ? NaN : middleMean(own);
       }),
     )
     .filter((spectrum) => known(spectrum).length > 2 * LAG);
   if (spectra.length < FEWEST_REGIONS) return offsets;
   const sigmas = spectra.map((spectrum) => scatter(spectrum.map((value, z) => value - spectrum[z + LAG])) / Math.SQRT2);
-  const levels = spectra.map(knownMedian);
-  // A median of n channels has about the error of a mean of n/2, allowing a little for their correlation.
+  const levels = spectra.map((spectrum) => middleMean(known(spectrum)));
+  // A middle mean of n channels has about the error of a mean of n/2, allowing a little for their correlation.
   const levelsInSigmas = Float64Array.from(levels, (level, n) => (level / sigmas[n]) * Math.sqrt(means.length / 2));
   const constant = allShifted(known(levelsInSigmas)) ? middleMean(Float64Array.from(levels)) : 0;
 

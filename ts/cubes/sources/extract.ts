@@ -47,7 +47,7 @@ const SIMPLE = { share: 0.75, snr: 25 };
 const MOST_ENLARGEMENTS = 6;
 
 /** The brightness, in standardised voxels, of the patterns that raise the noise around a candidate. */
-const floorOf = ({ template, excess }: Candidate): number => template.sigma * Math.sqrt(square(excess) - 1);
+export const floorOf = ({ template, excess }: Candidate): number => template.sigma * Math.sqrt(square(excess) - 1);
 
 const centreOf = ({ template }: Candidate, box: Box): Triple =>
   triple((i) => Math.min(Math.max(Math.floor([template.x, template.y, template.z][i]), box.origin[i]), box.origin[i] + box.size[i] - 1));
@@ -148,9 +148,9 @@ class Extraction {
     const core = cylinderOf(candidate.template, CORE, this.limits);
     const isSimple =
       !group || (candidate.template.snr < SIMPLE.snr && sharedVoxels(group.core, aperture) >= SIMPLE.share * voxelsIn(group.core));
-    // The template of a large source matches only a part of it, and its aperture would add nothing but noise.
-    const isLarge = group !== undefined && voxelsIn(group.core) > voxelsIn(aperture);
-    const parts = isSimple ? [aperture] : isLarge ? [group.mask] : [group.mask, aperture];
+    // Where the voxels themselves show the source's shape, a cylinder would add nothing but noise.
+    const isOutlined = group !== undefined && (candidate.template.snr >= SIMPLE.snr || voxelsIn(group.core) > voxelsIn(core));
+    const parts = isSimple ? [aperture] : isOutlined ? [group.mask] : [group.mask, aperture];
     const othersNear = (box: Box): Mask[] => [...this.claimed.overlapping(box), ...neighbours];
     const start = union(parts, othersNear(parts.map(boxOfMask).reduce(hull)));
     if (start.length === 0) return;
@@ -158,7 +158,7 @@ class Extraction {
     const mask = await growMask(this.sceneOf(candidate), start, request);
     this.claimed.add(boxOfMask(mask), mask);
     const reliability = this.settings.judge.reliability(candidate);
-    this.sources.push({ candidate, reliability, mask, core: isSimple ? core : union([group.core, core]) });
+    this.sources.push({ candidate, reliability, mask, core: isSimple ? core : isOutlined ? group.core : union([group.core, core]) });
   }
 }
 

@@ -1,20 +1,24 @@
 // Joins sources that are parts of one galaxy: the two horns of a line, or a disc and a cloud at its edge.
-import { clamp, range, square } from '../../numeric/linalg.js';
+import { clamp, range, square, sum } from '../../numeric/linalg.js';
+import { exp, log } from '../../numeric/math.js';
 import { perChannel } from '../background/model.js';
-import { BoxIndex, grown, hull, perAxis, type Triple, triple } from '../box.js';
-import type { Extracted } from './extract.js';
-import { boxOfMask, Canvas, type Mask, sharedVoxels, sumOver, union, voxelsIn } from './mask.js';
+import { type Box, BoxIndex, grown, hull, perAxis, type Triple, triple } from '../box.js';
+import { type Extracted, floorOf } from './extract.js';
+import { growMask } from './grow.js';
+import { boxOfMask, Canvas, type Growth, type Mask, sharedVoxels, sumOver, union, voxelsIn } from './mask.js';
 import { correlationsFor, varianceOver } from './mask-noise.js';
 import { readStandardised, type Scene } from './scene.js';
 import { marginOf } from './segment.js';
 
 /** Parts are at most so many beams and channels apart. */
 const FURTHEST = { beams: 4, channels: 80 };
-/** The S/N that the bridge between two parts needs, and that each of its halves needs. */
-const BRIDGE_SNR = 3;
-const HALF_SNR = 1;
-/** The bridge has at least this share of the fainter part's brightness. */
-const BRIDGE_SHARE = 0.125;
+/** The brightnesses that a bridge may have, as shares of the fainter part's: within one galaxy, and between two. */
+const BRIDGE_SHARES = { one: [0.2, 0.35, 0.6, 1], two: [0, 0.05] };
+/** The logarithm of the odds of one galaxy, before its bridge is seen: for masks that touch, and for those that do not. */
+const PRIOR_ODDS = { touching: 0.5, apart: -3.5 };
+/** The shares are only so well known, and a part of the bridge with this much evidence against it is a gap. */
+const SHARE_TOLERANCE = 0.05;
+const DARK_PART = -2.5;
 /** A source with under this share of the voxels of one that it touches is a cloud at that one's edge. */
 const CLOUD_SHARE = 0.05;
 /** Channels that are damped so much can hide the bridge. */
@@ -72,18 +76,26 @@ async function bridgeOf(scene: Scene, larger: Extracted, smaller: Extracted, oth
   if (isAligned && 2 * hidden.filter(Boolean).length > hidden.length) return tube;
 
   const block = await readStandardised(scene, box);
-  const snrOf = (mask: Mask): number =>
-    mask.length === 0 ? Infinity : (sign * sumOver(block, mask)) / (shape.unit * Math.sqrt(varianceOver(mask, correlationsFor(shape, mask))));
-  const nearHalf = union([tube], [tubeOf(from, to, [0.7, 1], radii, input.cube.size)]);
-  const isLit = snrOf(tube) > BRIDGE_SNR && [nearHalf, union([tube], [nearHalf])].every((half) => snrOf(half) > HALF_SNR);
   const faintest = Math.min(...[larger, smaller].map(({ candidate }) => candidate.template.snr * candidate.template.sigma));
-  if (!isLit || (sign * sumOver(block, tube)) / voxelsIn(tube) < BRIDGE_SHARE * faintest) return undefined;
+  /** The logarithm of the likelihood that part of the tube is lit as in one galaxy, over that it is as dark as between two. */
+  function evidenceIn(part: Mask): number {
+    if (part.length === 0) return 0;
+    const share = (sign * sumOver(block, part)) / voxelsIn(part) / faintest;
+    const variance = (square(shape.unit / voxelsIn(part) / faintest) * varianceOver(part, correlationsFor(shape, part))) + square(SHARE_TOLERANCE);
+    const likelihood = (shares: number[]): number =>
+      sum(shares.map((each) => exp(-square(Math.min(share, 1) - each) / (2 * variance)))) / shares.length + 1e-300;
+    return log(likelihood(BRIDGE_SHARES.one) / likelihood(BRIDGE_SHARES.two));
+  }
+  // The skirt of a bright source lights only its own end of the tube.
+  const ends = [[0, 0.4], [0.7, 1]].map((shares) => union([tube], [tubeOf(from, to, shares, radii, input.cube.size)]));
+  const prior = isTouching ? PRIOR_ODDS.touching : PRIOR_ODDS.apart;
+  if (prior + evidenceIn(tube) < 0 || ends.some((part) => evidenceIn(part) < DARK_PART)) return undefined;
   const wide = [Math.round(2.5 * template.spot.spread), 2 * radii[1]];
   return tubeOf(from, to, [0, 1], wide, input.cube.size);
 }
 
 /** Each source, from the largest down, joins the first larger one that it has a bridge to. `given` voxels stay as they are. */
-export async function joinParts(scene: Scene, sources: readonly Extracted[], given: readonly Mask[]): Promise<Extracted[]> {
+export async function joinParts(scene: Scene, sources: readonly Extracted[], given: readonly Mask[], growth?: Growth): Promise<Extracted[]> {
   const { beam, cube } = scene.input;
   const reach = perAxis([Math.ceil(FURTHEST.beams * beam), FURTHEST.channels]);
   const all = new BoxIndex<Pick<Extracted, 'mask'>>();
@@ -105,6 +117,11 @@ export async function joinParts(scene: Scene, sources: readonly Extracted[], giv
       break;
     }
     if (!hosts.has(part)) hosts.set(part, part);
+  }
+  // The shells of a whole galaxy show what those of its parts could not.
+  for (const host of new Set([...hosts].filter(([part, own]) => part !== own && !growth).map(([, own]) => own))) {
+    const othersNear = (box: Box): Mask[] => all.overlapping(box).filter((other) => hosts.get(other) !== host).map(({ mask }) => mask);
+    host.mask = await growMask(scene, host.mask, { sign: host.candidate.sign, floor: floorOf(host.candidate), othersNear });
   }
   return parts.filter((part) => hosts.get(part) === part);
 }

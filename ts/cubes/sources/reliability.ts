@@ -8,8 +8,10 @@ import type { Candidate } from './vetting.js';
 export const FEWEST_NEGATIVES = 10;
 
 /** Gaussian noise gives about COUNT·exp(−SLOPE·score²/2) candidates of each sign above a score, for each independent voxel. */
-const GAUSSIAN_COUNT = 0.012;
+const GAUSSIAN_COUNT = 0.25;
 const GAUSSIAN_SLOPE = 0.88;
+/** In a cube with fewer independent voxels, it is the noise's own level that is in doubt, which gives as many false sources. */
+const FEWEST_VOXELS = 100_000;
 /** That law counts as so many negative candidates for their number, and so many for their slope. */
 const COUNT_PRIOR = 3;
 const SLOPE_PRIOR = 40;
@@ -33,7 +35,7 @@ const scoreExceededBy = ({ from, count, slope }: NoiseTail, number: number): num
 
 /** Starts from Gaussian noise, and takes in the negatives that the fit so far can explain, until no more come. */
 function fitTail(negatives: readonly number[], from: number, independentVoxels: number): NoiseTail {
-  const expected = GAUSSIAN_COUNT * independentVoxels * exp((-GAUSSIAN_SLOPE * square(from)) / 2);
+  const expected = GAUSSIAN_COUNT * Math.max(independentVoxels, FEWEST_VOXELS) * exp((-GAUSSIAN_SLOPE * square(from)) / 2);
   let tail = { from, count: expected, slope: GAUSSIAN_SLOPE };
   for (let round = 0; round < 8; round++) {
     const limit = scoreExceededBy(tail, OUTLIER_CHANCE);
@@ -82,7 +84,6 @@ export function reliabilityOf(candidates: readonly Candidate[], from: number, in
   const absorption = realPerLogScore(-1, LEAST_REAL.absorption);
   return (candidate) => {
     const { sign, score } = candidate;
-    if (score < from) return 0;
     const real = sign > 0 ? emission * commonness(shapes, candidate) : absorption;
     const byNoise = countAbove(tail, score) * tail.slope * square(score);
     return clamp(real / (real + byNoise), 0, 1);

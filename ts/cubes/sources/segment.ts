@@ -1,8 +1,8 @@
-// Finds the voxels of the sources in a box, from fine filters to coarse ones. What one step finds is set to zero for the
-// next, so that a wide filter sees only what is really wide and faint, and cannot smear a bright line beyond its extent.
+// Finds the voxels of the sources in a box, from fine filters to coarse ones. What one step finds is dimmed to below the
+// next one's threshold, so that a wide filter sees only what is really wide and faint, and cannot smear a bright line beyond its extent.
 import { indicesWhere, square, sum } from '../../numeric/linalg.js';
 import type { Box } from '../box.js';
-import { runsEngine, scoreEngine, zeroRunsEngine } from '../engines.js';
+import { fillRunsEngine, runsEngine, scoreEngine } from '../engines.js';
 import type { Runs } from '../filtering.js';
 import { bankCall, type FilterGroup, filtersOf, gaussianBank, haloOf, paddedSize } from '../filters.js';
 import { Groups, STRONG } from './groups.js';
@@ -11,6 +11,8 @@ import { type Scene, standardisedBox } from './scene.js';
 
 /** In each step's own σ. */
 const THRESHOLD = 3.5;
+/** Voxels already found count as this share of it: too faint to spread, but no hole in the emission around them. */
+const DIMMED = 0.7;
 /** Full widths in beams and channels. Each step's filters have about three times the volume of the last's. */
 // prettier-ignore
 const STEPS: [beams: number, channels: number][][] = [
@@ -19,6 +21,7 @@ const STEPS: [beams: number, channels: number][][] = [
   [[2, 2.5], [1, 7], [0, 20]],
   [[4, 2.5], [2, 7], [1, 20]],
   [[4, 7], [2, 20]],
+  [[4, 20]],
 ];
 /** A compact source needs only so many. */
 const COMPACT_STEPS = 3;
@@ -80,16 +83,19 @@ export async function segment(scene: Scene, allSteps: readonly Step[], { box, si
   const view = { padded: paddedSize(box.size, corner), corner, size: box.size };
   using arrays = await standardisedBox(scene, box, { padded: view.padded, margin: corner });
   const toPadded = corner.map((margin, i) => margin - box.origin[i]);
-  const setToZero = (mask: Mask): Promise<unknown> =>
-    runtime.call(zeroRunsEngine, { size: view.padded }, { runs: shifted(mask, toPadded), signal: arrays.signal });
+  const fill = (mask: Mask, value: number): Promise<unknown> =>
+    runtime.call(fillRunsEngine, { size: view.padded, value }, { runs: shifted(mask, toPadded), signal: arrays.signal });
   const groups = new Groups(box);
   for (const mask of hidden) {
     groups.block(mask);
-    await setToZero(mask);
+    await fill(mask, 0);
   }
   const margin = marginOf(input.beam);
+  const taken = new Canvas(box);
+  for (const mask of hidden) taken.paint(mask, 2);
   for (const step of steps) {
     const sigmas = step.sigmas.map((sigma) => Math.sqrt(square(sigma) + square(floor)));
+    if (step !== steps[0]) await fill(taken.maskOf(1), sign * DIMMED * THRESHOLD * Math.min(...step.sigmas));
     const [params, tables] = bankCall(step.bank, view, (filter) => {
       const sigma = sigmas[filtersOf(step.bank).indexOf(filter)];
       return { cut: THRESHOLD * sigma, sigma, bonus: 0 };
@@ -106,7 +112,8 @@ export async function segment(scene: Scene, allSteps: readonly Step[], { box, si
     for (const level of byLevel(found, sign)) groups.add(level, sigma);
     groups.block(opposite, margin);
     groups.addMargins(own, margin, (THRESHOLD * sigma) / 2);
-    if (step !== steps.at(-1)) await setToZero(new Canvas(box).paint(own, 1, margin).paint(opposite, 1, margin).maskOf(1));
+    if (opposite.length > 0) await fill(taken.paint(opposite, 2, margin).maskOf(2), 0);
+    if (step !== steps.at(-1)) taken.paint(own, 1, margin);
   }
   return groups;
 }
