@@ -7,6 +7,8 @@
 namespace isobit::cubes {
 namespace {
 
+constexpr i32 TILE_COLUMNS = 512;
+
 // The mean and the variance of every square tile of every channel; NaN where under half of it has data.
 void tileMoments(const calls::CubesTileMoments& call) {
   const Triple size = tripleOf(call.size);
@@ -14,28 +16,40 @@ void tileMoments(const calls::CubesTileMoments& call) {
   require(values.size >= volume(size), "the box is not within the values");
   const i32 side = i32(call.side), across = i32(divideUp(size.x, side)), down = i32(divideUp(size.y, side));
   const auto moments = call.makeMoments(i64(2) * across * down * size.z);
-  parallelFor(
-      moments.size / 2,
-      ISOBIT_KERNEL(Index tile) {
-        const i32 left = i32(tile % across) * side, top = i32(tile / across % down) * side;
-        const i32 columns = lesser(side, size.x - left), rows = lesser(side, size.y - top);
-        const f32* const corner = &values[(tile / across / down * size.y + top) * size.x + left];
-        // Sums are taken about the first value, so that a high level does not round the variance away.
-        const f32 level = corner[0] == corner[0] ? corner[0] : 0;
-        f32 count = 0, sum = 0, squares = 0;
-        for (i32 row = 0; row < rows; ++row)
-          for (i32 column = 0; column < columns; ++column) {
-            const f32 value = corner[Index(row) * size.x + column];
-            if (!(std::fabs(value) > 0)) continue;
-            count += 1;
-            sum += value - level;
-            squares += square(value - level);
+  // A team sums the columns of some tiles of a row, which vectorises, and then each tile's columns.
+  const i32 together = greater(TILE_COLUMNS / side, 1), pieces = i32(divideUp(across, together));
+  forEachTeam(
+      Index(pieces) * down * size.z, 3 * Team::room<f32>(TILE_COLUMNS), ISOBIT_KERNEL(Team & team, Index n) {
+        const Index tileRow = n / pieces;
+        const i32 firstTile = i32(n % pieces) * together, left = firstTile * side, top = i32(tileRow % down) * side;
+        const i32 columns = lesser(together * side, size.x - left);
+        f32* __restrict const counts = team.scratch<f32>(TILE_COLUMNS);
+        f32* __restrict const sums = team.scratch<f32>(TILE_COLUMNS);
+        f32* __restrict const squares = team.scratch<f32>(TILE_COLUMNS);
+        team.forEach(columns, [=](i32 x) { counts[x] = sums[x] = squares[x] = 0; });
+        for (i32 y = top; y < lesser(top + side, size.y); ++y) {
+          const f32* __restrict const row = &values[(tileRow / down * size.y + y) * size.x + left];
+          team.forEach(columns, [=](i32 x) {
+            const bool usable = std::fabs(row[x]) > 0;
+            const f32 value = usable ? row[x] : 0;
+            counts[x] += usable ? 1.0f : 0;
+            sums[x] += value;
+            squares[x] += value * value;
+          });
+        }
+        team.forEach(i32(divideUp(columns, side)), [=](i32 tile) {
+          f32 count = 0, sum = 0, power = 0;
+          for (i32 x = tile * side; x < lesser((tile + 1) * side, columns); ++x) {
+            count += counts[x];
+            sum += sums[x];
+            power += squares[x];
           }
-        const bool enough = 2 * count > f32(side * side);
-        moments[2 * tile] = enough ? level + sum / count : blank();
-        moments[2 * tile + 1] = enough ? greater(squares / count - square(sum / count), 0.0f) : blank();
-      },
-      256);
+          const bool enough = 2 * count > f32(side * side);
+          f32* const own = &moments[2 * (tileRow * across + firstTile + tile)];
+          own[0] = enough ? sum / count : blank();
+          own[1] = enough ? greater(power / count - square(sum / count), 0.0f) : blank();
+        });
+      });
 }
 ISOBIT_ENGINE(tileMoments);
 

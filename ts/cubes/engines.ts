@@ -68,7 +68,7 @@ export const addStampEngine = defineEngine(
 export const tileMomentsEngine = defineEngine(
   {
     name: 'cubes.tileMoments',
-    params: { size: SIZE, side: whole(1, 1 << 12) },
+    params: { size: SIZE, side: whole(1, 512) },
     inputs: { values: 'f32' },
     outputs: { moments: 'f32' },
   },

@@ -91,7 +91,7 @@ export function liveChannels(background: Background, { first, end }: Span): numb
 /** Boxes spread through a band's channels that have data. They do not depend on the backend's memory. */
 function sampleBoxes({ input, background }: Search, { first, end }: Span): Box[] {
   const [width, height, depth] = [input.cube.size[0], input.cube.size[1], end - first];
-  const wanted = clamp((width * height * depth) / 12, 1.5e6, 12e6);
+  const wanted = clamp((width * height * depth) / 16, 1.5e6, 12e6);
   if (width * height * depth <= 2 * wanted) return [{ origin: [0, 0, first], size: [width, height, depth] }];
   const channels = Math.min(depth, 128);
   const rows = Math.min(height, Math.ceil(wanted / 3 / width / channels));

@@ -51,13 +51,13 @@ export const circular = (line: Line, filters: readonly Filter[]): FilterGroup =>
   filters,
 });
 
-/** Every pairing of full widths in pixels and channels. A step of a fifth of the width loses about 1% of a peak. */
+/** Every pairing of full widths in pixels and channels. A step of a quarter of the width loses 2% of a peak at most. */
 export const gaussianBank = (spatial: readonly number[], spectral: readonly number[]): FilterGroup[] =>
   spatial.map((pixels) =>
     circular(
       gaussian(pixels),
       spectral.map((channels) => {
-        const step = [MAX_STEP, 4, 2].find((each) => 5 * each <= channels) ?? 1;
+        const step = [MAX_STEP, 4, 2].find((each) => 3.5 * each <= channels) ?? 1;
         const name = `${Number(pixels.toFixed(1))} pixels × ${channels} channels`;
         return { name, line: gaussian(channels, (step - 1) / 2), step, widths: [pixels, channels] as const };
       }),

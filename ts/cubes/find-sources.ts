@@ -14,7 +14,7 @@ import { PRODUCT_NAMES, writeProducts } from './products/write-products.js';
 import { reportOf, summaryOf } from './report/report.js';
 import type { SourcesResult } from './result-schemas.js';
 import { bankOf, searchCube, USUAL_LINK_RADIUS } from './search.js';
-import { memoryOf } from './sections.js';
+import { holdingRoom } from './sections.js';
 import { readGivenMasks } from './sources/given-masks.js';
 import type { Mask } from './sources/mask.js';
 import { FEWEST_NEGATIVES } from './sources/reliability.js';
@@ -23,7 +23,7 @@ import { FEWEST_NEGATIVES } from './sources/reliability.js';
 async function hold(context: AnalysisContext, { cube, weights }: Input, mebibytes?: number): Promise<HeldCubes | undefined> {
   if (context.parts || context.runtimes.length > 1) return undefined;
   const cubes = weights && !weights.cube.isFlat ? [cube, weights.cube] : [cube];
-  return HeldCubes.read(context, cubes, memoryOf(context.runtime, cube, mebibytes));
+  return HeldCubes.read(context, cubes, holdingRoom(context.runtime, mebibytes));
 }
 
 async function run(options: FindSourcesOptions, outer: AnalysisContext, opened: Input): Promise<AnalysisOutput<SourcesResult>> {

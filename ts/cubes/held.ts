@@ -7,8 +7,6 @@ import { type Box, volume } from './box.js';
 import { fetchEngine, storeEngine } from './engines.js';
 import { type Cube, readFactor, startReading } from './fits/cube.js';
 
-/** Of the memory that is planned for. The rest is for filtering. */
-const SHARE = 0.5;
 /** The voxels that are read at once: many on a card, and on a CPU as many as stay in its cache. */
 const slabVoxels = (runtime: Runtime): number => (runtime.backend === 'cuda' ? 1 << 26 : 1 << 20);
 
@@ -21,10 +19,10 @@ export class HeldCubes {
   ) {}
 
   /** Undefined if they do not fit. They are all of one size. */
-  static async read(context: AnalysisContext, cubes: readonly Cube[], memory: number): Promise<HeldCubes | undefined> {
+  static async read(context: AnalysisContext, cubes: readonly Cube[], room: number): Promise<HeldCubes | undefined> {
     const bytes = 4 * cubes.length * volume(cubes[0].size);
     // A slab of channels is spread over the whole of a file that has its spectral axis first.
-    if (bytes > SHARE * memory || cubes.some((cube) => cube.order[2] === 0 && volume(cube.size) > 1 << 24))
+    if (bytes > room || cubes.some((cube) => cube.order[2] === 0 && volume(cube.size) > 1 << 24))
       return undefined;
     const held = new HeldCubes(context.runtime, bytes);
     try {

@@ -34,12 +34,12 @@ export const SOURCE_FLAGS = {
   spatialFilters: option(
     'pixels,…',
     numbers(between(0, 200), 1, 12),
-    'full widths of Gaussians (default: 0, 1 and 2 beams, or 0,4,8)',
+    'full widths of Gaussians (default: 0.55 and 1.6 beams)',
   ),
   spectralFilters: option(
     'channels,…',
     numbers(between(0, 500), 1, 12),
-    'full widths of Gaussians (default: 2.5,5.5,11,22,42)',
+    'full widths of Gaussians (default: 2.8,7,16,36)',
   ),
   kernel: option('cube', text, 'a small FITS cube to use as one more filter'),
   threshold: option(

@@ -22,7 +22,9 @@ import type { Scene } from './sources/scene.js';
 import { TemplateFamily } from './sources/template.js';
 import { type Candidate, vet } from './sources/vetting.js';
 
-const USUAL_SPECTRAL_FILTERS = [2.5, 5.5, 11, 22, 42];
+/** In beams and in channels. The bank only has to notice a source, as its template then measures it, so it can be coarse. */
+const USUAL_SPATIAL_FILTERS = [0.55, 1.6];
+const USUAL_SPECTRAL_FILTERS = [2.8, 7, 16, 36];
 export const USUAL_LINK_RADIUS = [2, 2];
 const USUAL_RELIABILITY = 0.85;
 const MAX_KERNEL = 32_768;
@@ -44,7 +46,7 @@ export interface Searched {
   judge: Judge;
 }
 
-const spatialFiltersOf = (options: SourceOptions, beam: number): readonly number[] => options.spatialFilters ?? [0, beam, 2 * beam];
+const spatialFiltersOf = (options: SourceOptions, beam: number): readonly number[] => options.spatialFilters ?? USUAL_SPATIAL_FILTERS.map((beams) => beams * beam);
 
 export async function bankOf({ runtime, files }: AnalysisContext, options: SourceOptions, beam: number): Promise<FilterGroup[]> {
   const bank = gaussianBank(spatialFiltersOf(options, beam), options.spectralFilters ?? USUAL_SPECTRAL_FILTERS);
@@ -57,10 +59,10 @@ export async function bankOf({ runtime, files }: AnalysisContext, options: Sourc
   return [...bank, generalFilter(values, kernel.size)];
 }
 
-/** Templates reach about twice as far as the widest filters. */
+/** Templates reach nearly three times as far as the widest filters. */
 function familyOf({ input, shape }: Scene, options: SourceOptions): TemplateFamily {
-  const pixels = 2.2 * Math.max(...spatialFiltersOf(options, input.beam));
-  const channels = 2.4 * Math.max(4, ...(options.spectralFilters ?? USUAL_SPECTRAL_FILTERS));
+  const pixels = 2.7 * Math.max(...spatialFiltersOf(options, input.beam));
+  const channels = 2.9 * Math.max(4, ...(options.spectralFilters ?? USUAL_SPECTRAL_FILTERS));
   return new TemplateFamily(shape, input.beam, { pixels: Math.max(pixels, 1.2 * input.beam), channels: Math.min(channels, input.cube.size[2]) });
 }
 

@@ -18,12 +18,16 @@ const BYTES_PER_VOXEL =
 /** The bytes to plan for. On a CPU, a small cube is not given much, as memory is slow the first time that it is touched. */
 export function memoryOf(runtime: Runtime, { size }: Cube, mebibytes?: number): number {
   if (mebibytes) return mebibytes * MEBIBYTE;
-  return runtime.backend === 'cuda' ? usableBytes(runtime) : clamp(16 * volume(size), 3 << 27, 1 << 30);
+  return runtime.backend === 'cuda' ? usableBytes(runtime) : clamp(2 * volume(size), 1 << 27, 1 << 30);
 }
+
+/** The bytes of cubes that may stay on the backend. On a card they come out of what is planned for. */
+export const holdingRoom = (runtime: Runtime, mebibytes?: number): number =>
+  mebibytes || runtime.backend === 'cuda' ? (mebibytes ? mebibytes * MEBIBYTE : usableBytes(runtime)) / 2 : 1 << 29;
 
 /** The most voxels in a section with its halo. A weight takes as much as its voxel. */
 export const sectionVoxels = ({ weights, held }: Input, memory: number): number =>
-  Math.min((memory - (held?.bytes ?? 0)) / BYTES_PER_VOXEL, MOST_VOXELS) / (weights ? 2 : 1);
+  Math.min(Math.max(memory / 2, memory - (held?.bytes ?? 0)) / BYTES_PER_VOXEL, MOST_VOXELS) / (weights ? 2 : 1);
 
 /**
  * A band of channels in sections of whole rows that waste the least on halos. Their first row and channel are multiples of `grain`.

@@ -46,6 +46,10 @@ export function findLevels({ means, variances }: Tiles, robust: boolean): Float3
   });
 }
 
+function addScaled(sums: Float64Array, values: Float32Array, factor: number): void {
+  for (let i = 0; i < sums.length; i++) sums[i] += factor * values[i];
+}
+
 /** Patterns are looked for in sums over so many channels. */
 const PATTERN_WIDTHS = [1, 3, 9];
 /** In standard errors of a channel's spread, each of which is this number over the root of its tiles. */
@@ -61,15 +65,13 @@ const PATTERN_POWER = 3;
 export function findDamping({ means }: Tiles, levels: Float32Array): Float32Array {
   const damping = Float32Array.from(means, (tiles) => (tiles.some((mean) => mean === mean) ? 1 : NaN));
   if (damping.every(Number.isNaN)) return damping.fill(1);
+  const sums = new Float64Array(means[0].length);
   for (const width of PATTERN_WIDTHS.filter((each) => 4 * each < means.length)) {
-    const stride = Math.ceil(width / 3);
+    const stride = Math.ceil(width / 2);
     const starts = range(Math.floor((means.length - width) / stride) + 1).map((k) => k * stride);
     const windows = starts.map((first) => {
-      const sums = new Float64Array(means[0].length);
-      for (let z = first; z < first + width; z++) {
-        const gain = 1 / (levels[z] * damping[z]);
-        for (let tile = 0; gain > 0 && tile < sums.length; tile++) sums[tile] += gain * means[z][tile];
-      }
+      sums.fill(0);
+      for (let z = first; z < first + width; z++) if (damping[z] > 0) addScaled(sums, means[z], 1 / (levels[z] * damping[z]));
       const tiles = known(sums);
       return { first, tiles: tiles.length, spread: negativeSpread(tiles) || NaN };
     });

@@ -12,7 +12,7 @@ import { streamBoxes } from '../sections.js';
 import { findDamping, findLevels } from './levels.js';
 import { type Background, channelGain, type Segment, subtractBaselines } from './model.js';
 import { findOffsets } from './offsets.js';
-import { measureTiles } from './tiles.js';
+import { measureTiles, type Tiles } from './tiles.js';
 
 export interface BackgroundSettings {
   /** The least detail of the noise map in pixels, and the channels of a segment. */
@@ -79,21 +79,26 @@ async function modelPixels(
 
 async function measureSegment(runtime: Runtime, input: Input, span: Span, settings: BackgroundSettings): Promise<Segment> {
   const ones = new Float32Array(span.end - span.first).fill(1);
-  async function withChannels(segment: Segment): Promise<Segment> {
-    const tiles = await measureTiles(runtime, input, span, backgroundOf(input, [{ ...segment, levels: ones, damping: ones }]));
-    const levels = findLevels(tiles, settings.robust);
-    return { ...segment, levels, damping: findDamping(tiles, levels) };
-  }
-  const first = await withChannels({
+  const bare = {
     ...span,
-    offsets: settings.subtracts ? findOffsets(await measureTiles(runtime, input, span)) : ones.map(() => 0),
+    offsets: ones.map(() => 0),
     levels: ones,
     damping: ones,
     gains: new Float32Array(input.cube.size[0] * input.cube.size[1]).fill(1),
     places: new Int32Array(),
     terms: new Float32Array(),
-  });
-  return withChannels({ ...first, ...(await modelPixels(runtime, input, first, settings)) });
+  };
+  const tilesAgainst = (segment: Segment): Promise<Tiles> =>
+    measureTiles(runtime, input, span, backgroundOf(input, [{ ...segment, levels: ones, damping: ones }]));
+  function withChannels(segment: Segment, tiles: Tiles): Segment {
+    const levels = findLevels(tiles, settings.robust);
+    return { ...segment, levels, damping: findDamping(tiles, levels) };
+  }
+  const plain = await measureTiles(runtime, input, span);
+  const levelled = { ...bare, offsets: settings.subtracts ? findOffsets(plain) : bare.offsets };
+  const first = withChannels(levelled, input.weights || levelled.offsets.some(Boolean) ? await tilesAgainst(levelled) : plain);
+  const second = { ...first, ...(await modelPixels(runtime, input, first, settings)) };
+  return withChannels(second, await tilesAgainst(second));
 }
 
 /** Each segment depends on its own channels alone, so a shard finds the same as a whole run. */

@@ -1,5 +1,5 @@
 // Offsets and ripples that whole channels share. A galaxy raises some regions of the field; only these raise them all.
-import { median, quantile, range, sum } from '../../numeric/linalg.js';
+import { median, quantile, range } from '../../numeric/linalg.js';
 import { known, type Tiles } from './tiles.js';
 
 /** With fewer regions of a few tiles each, one source may fill the field. */
@@ -18,12 +18,21 @@ const SIGMA_PER_MAD = 1.4826;
 
 const scatter = (values: ArrayLike<number>): number => SIGMA_PER_MAD * median(known(values).map(Math.abs));
 
-const runningMean = (values: Float64Array, width: number): Float64Array =>
-  values.map((_, z) => {
+function runningMean(values: Float64Array, width: number): Float64Array {
+  const means = new Float64Array(values.length);
+  for (let z = 0; z < values.length; z++) {
     const first = Math.max(0, Math.min(z - (width >> 1), values.length - width));
-    const near = known(values.subarray(first, first + width));
-    return 2 * near.length > width ? sum(near) / near.length : NaN;
-  });
+    let total = 0;
+    let count = 0;
+    for (let k = first; k < first + width; k++)
+      if (values[k] === values[k]) {
+        total += values[k];
+        count++;
+      }
+    means[z] = 2 * count > width ? total / count : NaN;
+  }
+  return means;
+}
 
 /** Each in units of its own σ. */
 function allShifted(regions: Float64Array): boolean {
@@ -64,8 +73,10 @@ function interpolated(values: readonly number[]): number[] {
 /** The mean of the middle half, which favours neither side as the median of an even number would. */
 function middleMean(values: Float64Array): number {
   const dropped = values.length >> 2;
-  const middle = values.toSorted().subarray(dropped, values.length - dropped);
-  return sum(middle) / middle.length;
+  const sorted = values.toSorted();
+  let total = 0;
+  for (let i = dropped; i < sorted.length - dropped; i++) total += sorted[i];
+  return total / (sorted.length - 2 * dropped);
 }
 
 /** All zeros unless some offset is significant: to take an estimate off a clean cube would only add its error. */

@@ -10,8 +10,8 @@ import { type Background, standardise } from './model.js';
 
 /** The field is sampled in this many bands of rows, each cut into as many regions. */
 export const REGIONS_ACROSS = 4;
-/** They give a channel's noise to 1%. */
-const WANTED_TILES = 1200;
+/** They give a channel's noise to 1.5%. */
+const WANTED_TILES = 640;
 /** In beams. Stripes and other patterns that filters respond to still show in the means of such tiles. */
 const TILE_WIDTH = 1.5;
 const MOST_VOXELS = 1 << 24;

@@ -12,10 +12,11 @@ import type { Products } from '../products/write-products.js';
 import type { Injection, Source, SourcesResult } from '../result-schemas.js';
 import type { Searched } from '../search.js';
 import type { Scene } from '../sources/scene.js';
-import { fieldView, resampled } from './sky-picture.js';
+import { coarsened, fieldView, resampled } from './sky-picture.js';
 import { bandAxis, fluxText } from './source-section.js';
 
 const MOST_LISTED = 500;
+const NOISE_MAP_ROWS = 80;
 
 function columnsOf(cube: Cube): string[] {
   const position = isGalactic(cube.sky) ? ['l (°)', 'b (°)'] : ['RA (°)', 'Dec (°)'];
@@ -67,7 +68,8 @@ function fieldPictures({ input, background }: Scene, { map, catalogue }: Product
   };
   const { gains } = background.segments[background.segments.length >> 1];
   const quietest = gains.reduce((most, gain) => Math.max(most, gain), 0);
-  const [noise] = resampled(view, region, [gains.map((gain) => quietest / gain)]);
+  const coarse = coarsened(view, NOISE_MAP_ROWS);
+  const [noise] = resampled(coarse, region, [gains.map((gain) => quietest / gain)]);
   const shared = { kind: 'picture', width: view.width, height: view.height, axes: view.axes, colours: 'heat', blank: 'clear' } as const;
   return [
     {
@@ -79,6 +81,8 @@ function fieldPictures({ input, background }: Scene, { map, catalogue }: Product
     },
     {
       ...shared,
+      width: coarse.width,
+      height: coarse.height,
       title: 'Noise over the field',
       values: noise,
       range: [1, noise.reduce((most, value) => Math.max(most, value || 0), 1.2)],

@@ -16,7 +16,7 @@ export interface SkyView extends Pick<Picture, 'width' | 'height' | 'axes'> {
 
 /** Of the frame that a picture with axes is stretched to. Views have this shape, so that circles stay round. */
 const ASPECT = 438 / 250;
-/** A view has at least so many rows, so that turning it hardly shows, and at most so many. */
+/** A view that is turned has at least so many rows, so that its steps hardly show, and any has at most so many. */
 const ROWS = { least: 60, most: 560 };
 
 const solved = ([a, b, c, d]: readonly number[], [u, v]: readonly number[]): number[] =>
@@ -30,7 +30,8 @@ function viewOf(box: Box, along: (x: number, y: number) => readonly number[], ma
   const wide = (tall * ASPECT) / squeeze;
   const [left, top] = [(low[0] + high[0] + wide) / 2, (low[1] + high[1] + tall) / 2];
   const pixels = tall / Math.sqrt(Math.abs(matrix[0] * matrix[3] - matrix[1] * matrix[2]) * squeeze);
-  const height = Math.min(Math.round(pixels * Math.ceil(ROWS.least / pixels)), ROWS.most);
+  const isTurned = Math.abs(matrix[2]) > 0.02 * Math.abs(matrix[3]);
+  const height = Math.min(Math.round(pixels * (isTurned ? Math.ceil(ROWS.least / pixels) : 1)), ROWS.most);
   const width = Math.round(height * ASPECT);
   const middle = [0, 1].map((i) => box.origin[i] + (box.size[i] - 1) / 2);
   function pixelAt(column: number, row: number): number[] {
@@ -85,11 +86,17 @@ export function fieldView(sky: Sky, box: Box): SkyView {
   return viewOf(box, along, matrix, names.map((name) => `${name} (°)`), squeeze);
 }
 
+/** The same view with at most so many rows, for a smooth image. */
+export function coarsened(view: SkyView, rows: number): Omit<SkyView, 'placeOf'> {
+  const [width, height] = [view.width, view.height].map((length) => Math.round(length * Math.min(1, rows / view.height)));
+  return { width, height, pixelAt: (column, row) => view.pixelAt((column * view.width) / width, (row * view.height) / height) };
+}
+
 /** Between knots this many pixels of the picture apart, the projection is taken to be linear. */
 const KNOT_SPACING = 128;
 
 /** Images of a box as a view shows them, each pixel from the nearest one, with NaN outside. */
-export function resampled({ width, height, pixelAt }: SkyView, { origin, size }: Box, images: readonly ArrayLike<number>[]): Float32Array[] {
+export function resampled({ width, height, pixelAt }: Omit<SkyView, 'placeOf'>, { origin, size }: Box, images: readonly ArrayLike<number>[]): Float32Array[] {
   const [across, down] = [width, height].map((length) => Math.ceil(length / KNOT_SPACING));
   const knots = range(down + 1).map((j) => range(across + 1).map((i) => pixelAt((i * width) / across, (j * height) / down)));
   const pictures = images.map(() => new Float32Array(width * height).fill(NaN));

@@ -44,6 +44,9 @@ const COMPACT = { template: 1.2, detection: 7 };
 const WORTH_VETTING = 3.8;
 /** A source is its template's aperture alone if that holds this share of its significant voxels, and it is this faint. */
 const SIMPLE = { share: 0.75, snr: 25 };
+/** Below this S/N and this size in beams, a source's voxels show no more than its template does. */
+const PLAIN_SNR = 14;
+const PLAIN_BEAMS = 1.6;
 const MOST_ENLARGEMENTS = 6;
 
 /** The brightness, in standardised voxels, of the patterns that raise the noise around a candidate. */
@@ -79,6 +82,7 @@ class Extraction {
     if (near.some((mask) => holds(mask, vetted.place))) return;
     const candidate = near.length > 0 ? await this.vetAgain(vetted, []) : vetted;
     if (!this.passes(candidate)) return;
+    if (this.isPlain(detection, candidate)) return this.accept(candidate, undefined, []);
     const { main, inside, outside } = await this.neighbourhoodOf(detection, candidate);
     const strong = [...inside, ...outside].filter(({ score }) => score >= STRONG);
     const masksOf = (groups: readonly Outline[]): Mask[] => groups.map(({ mask }) => mask);
@@ -93,6 +97,15 @@ class Extraction {
       const further = await this.vetAgain(leadOf(group), others);
       if (this.passes(further)) await this.accept(further, group, others);
     }
+  }
+
+  /** Whether the template accounts for all that stood out, so that there is nothing for finer steps to find. */
+  private isPlain(detection: Detection, candidate: Candidate): boolean {
+    const { snr, spot, profile } = candidate.template;
+    const { beam } = this.scene.input;
+    const smeared = perAxis([Math.round(beam / 2), Math.max(6, Math.round(profile.channels / 2))]);
+    const explained = grown(boxOfMask(this.apertureOf(candidate)), smeared, this.limits);
+    return snr < PLAIN_SNR && spot.pixels <= PLAIN_BEAMS * beam && contains(explained, detection);
   }
 
   private passes(candidate: Candidate): boolean {
