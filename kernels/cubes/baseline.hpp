@@ -49,9 +49,19 @@ ISOBIT_HD inline Polynomial fitBlocks(const BlockSpectrum& blocks, u32 kept, boo
   return {(b[0] - s[1] * slope - s[2] * curvature) / s[0], slope, curvature};
 }
 
+// Blocks that are out in so many separate stretches are a ripple, through whose middle the fit belongs.
+constexpr i32 RIPPLE_STRETCHES = 4;
+
+ISOBIT_HD inline i32 stretchesOf(u32 bits) {
+  i32 count = 0;
+  for (u32 starts = bits & ~(bits << 1); starts; starts &= starts - 1) ++count;
+  return count;
+}
+
 // Drops the most outlying block in turn, as long as half are left.
 ISOBIT_HD inline Polynomial fitWithoutLines(const BlockSpectrum& blocks, bool curved) {
-  u32 kept = (1u << blocks.count) - 1;
+  const u32 all = (1u << blocks.count) - 1;
+  u32 kept = all;
   for (i32 left = blocks.count;; --left) {
     const Polynomial fit = fitBlocks(blocks, kept, curved);
     i32 worst = -1;
@@ -63,7 +73,7 @@ ISOBIT_HD inline Polynomial fitWithoutLines(const BlockSpectrum& blocks, bool cu
         highest = chi2;
       }
     }
-    if (worst < 0 || 2 * left <= blocks.count) return fit;
+    if (worst < 0 || 2 * left <= blocks.count) return stretchesOf(all ^ kept) >= RIPPLE_STRETCHES ? fitBlocks(blocks, all, curved) : fit;
     kept ^= 1u << worst;
   }
 }

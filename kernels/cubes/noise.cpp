@@ -1,7 +1,6 @@
 // Voxels in units of their noise, and the sums from which that noise is found. Float32.
 // Exact zeros count as no data, as that is how empty channels and edges are often stored.
 #include "calls/cubes.hpp"
-#include "core/primitives.hpp"
 #include "cubes/bank.hpp"
 
 namespace isobit::cubes {
@@ -67,17 +66,16 @@ void zeroAround(Span<f32> array, Triple padded, Triple margin, Triple size) {
 }
 
 // Gives value/σ, clipped, in an array of `padded` size where the box starts at `margin` and all else is 0. A voxel's
-// 1/σ is its channel's gain, times its pixel's in the plane of `maps` that the channel names, times its √weight if there
+// 1/σ is its channel's gain, times its pixel's in the plane that the channel names, times its √weight if there
 // are weights. For weighted filters, `signal` is multiplied by 1/σ once more, and `precision` is 1/σ².
 void standardise(const calls::CubesStandardise& call) {
   const Triple size = tripleOf(call.size), padded = tripleOf(call.padded), margin = tripleOf(call.margin);
-  const auto values = call.values(volume(size)), weights = call.weights(), gains = call.gains(size.z);
-  const auto maps = call.maps();
-  const auto planes = call.planes(size.z);
+  const auto values = call.values(volume(size)), weights = call.weights(), gains = call.gains();
   const Index area = Index(size.x) * size.y;
   for (int i = 0; i < 3; ++i) require(margin[i] + size[i] <= padded[i], "the box is not within its padding");
   require(weights.size == 0 || weights.size == values.size, "the weights do not fit");
-  if (area > 0) requireWithin(planes, 0, maps.size / area, "a channel names no plane of the maps");
+  require(gains.size >= 2 * size.z + area, "the gains are too few");
+  const f32 lastPlane = f32(lesser<Index>((gains.size - 2 * size.z) / greater<Index>(area, 1), MAX_SIDE) - 1);
   const f32 clip = f32(call.clip);
   const auto signal = call.makeSignal(volume(padded) + BANK_SLACK),
              precision = call.makePrecision(call.weighted ? signal.size : 0);
@@ -90,7 +88,8 @@ void standardise(const calls::CubesStandardise& call) {
         const Index to = (Index(margin.z + z) * padded.y + margin.y + y) * padded.x + margin.x;
         const f32 gain = gains[z];
         const f32* __restrict const from = &values[first];
-        const f32* __restrict const map = &maps[planes[z] * area + Index(y) * size.x];
+        const f32 plane = gains[size.z + z] > 0 ? lesser(gains[size.z + z], lastPlane) : 0;
+        const f32* __restrict const map = &gains[2 * size.z + i32(plane) * area + Index(y) * size.x];
         const f32* __restrict const roots = weights.size ? &weights[first] : nullptr;
         f32* __restrict const out = &signal[to];
         f32* __restrict const squares = precision.size ? &precision[to] : nullptr;

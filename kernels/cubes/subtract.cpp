@@ -8,17 +8,20 @@
 namespace isobit::cubes {
 namespace {
 
-// From `offsets.size` channels, starting at `first`: each channel's offset, and at the rising `places` of a plane a
+// From `offsets.size` channels, starting at `first`: each channel's offset, times each pixel's scale if there
+// are `scales`; and at the rising `places` of a plane a
 // polynomial with three `terms` in t, which runs from −1 to 1 over a segment of `channels`. The box lacks the
 // first `skipped` of those.
 void subtractBaselines(const calls::CubesSubtract& call) {
   const Triple size = tripleOf(call.size);
   const auto values = call.values(volume(size));
   const auto offsets = call.offsets();
+  const auto scales = call.scales();
   const auto places = call.places();
   const auto terms = call.terms(i64(3) * places.size);
   const Index area = Index(size.x) * size.y, first = Index(call.first);
   require(first + offsets.size <= size.z, "the channels are not within the box");
+  require(scales.size == 0 || scales.size == area, "the scales do not fit");
   requireWithin(places, 0, area, "a place is outside the plane");
   if (values.size == 0) return;
   forEachRow(
@@ -26,7 +29,9 @@ void subtractBaselines(const calls::CubesSubtract& call) {
         const f32 offset = offsets[z];
         if (offset == 0) return;
         f32* const row = &values[(first + z) * area + Index(y) * size.x];
-        team.forEach(size.x, [=](i32 x) { row[x] = row[x] == 0 ? 0 : row[x] - offset; });
+        if (scales.size == 0) return team.forEach(size.x, [=](i32 x) { row[x] = row[x] == 0 ? 0 : row[x] - offset; });
+        const f32* const own = &scales[Index(y) * size.x];
+        team.forEach(size.x, [=](i32 x) { row[x] = row[x] == 0 ? 0 : row[x] - offset * own[x]; });
       });
   const i32 skipped = i32(call.skipped), channels = i32(call.channels);
   constexpr Index PIECE = 1024;

@@ -154,8 +154,11 @@ export class Sky {
       const speed = (halfWidth * Math.tanh((2 * radius) / scale) * major) / radius;
       return radius < 5 * scale && Math.abs(z - speed) < 4 * dispersion ? Math.exp(-radius / scale) * bell(z - speed, dispersion) : 0;
     }
+    // The speed changes much across a pixel of a small disc.
+    const steps = scale < 2.5 ? [-1 / 3, 0, 1 / 3] : [0];
+    const inPixel = (x, y, z) => (Math.hypot(x, y) > 5 * scale + 1 ? 0 : steps.reduce((total, i) => total + steps.reduce((row, j) => row + valueAt(x + i, y + j, z), 0), 0));
     const reach = 5 * scale + 3 * SIGMA;
-    return this.addSource(centre, [reach, reach, halfWidth + 4 * dispersion], valueAt, strength);
+    return this.addSource(centre, [reach, reach, halfWidth + 4 * dispersion], inPixel, strength);
   }
 
   /** A point source whose spectrum is a function of the channel: a continuum, or a ripple on one. */

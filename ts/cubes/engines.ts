@@ -53,7 +53,7 @@ export const subtractEngine = defineEngine(
   {
     name: 'cubes.subtract',
     params: { size: SIZE, first: whole(0), skipped: whole(0, LONGEST_SIDE), channels: whole(1, LONGEST_SIDE) },
-    inputs: { offsets: 'f32', places: 'i32', terms: 'f32' },
+    inputs: { offsets: 'f32', scales: 'f32', places: 'i32', terms: 'f32' },
     updates: { values: 'f32' },
   },
   () => 0,
@@ -108,11 +108,12 @@ export const pixelModelEngine = defineEngine(
   ({ size, blocks }) => (8 * blocks + 56) * size[0] * size[1],
 );
 
+/** `gains` has each channel's, then the number of each channel's plane, and then those planes of the pixels' gains. */
 export const standardiseEngine = defineEngine(
   {
     name: 'cubes.standardise',
     params: { size: SIZE, padded: SIZE, margin: SIZE, clip: real(0, 1e30), weighted: flag },
-    inputs: { values: 'f32', weights: 'f32', gains: 'f32', planes: 'i32', maps: 'f32' },
+    inputs: { values: 'f32', weights: 'f32', gains: 'f32' },
     outputs: { signal: 'f32', precision: 'f32' },
   },
   ({ padded }) => 8 * volume(padded),

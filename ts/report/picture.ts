@@ -6,7 +6,7 @@ import { pngAddress } from './png.js';
 import { binOf, type Overlay, type Picture } from './report.js';
 
 /** Few greys keep a frame's file small. The index after the levels is the mask's. */
-const LEVELS = { grey: 15, heat: 255, diverging: 255 };
+const LEVELS = { grey: 15, heat: 255, diverging: 15 };
 const MASK_COLOUR = [255, 214, 153];
 // prettier-ignore
 const RAMPS = {

@@ -139,6 +139,7 @@ export const cubeEngines = [
         inputs: {
           values: finite(random, volume(size)),
           offsets: finite(random, size[2] - (size[2] >> 1)).map(Math.trunc),
+          scales: between(random, size[0] > 1 ? size[0] * size[1] : 0, 1, 3),
           places,
           terms: finite(random, 3 * places.length),
         },
@@ -170,9 +171,11 @@ export const cubeEngines = [
         params: { size, padded: [79, 22, 13] as const, margin: [4, 1, 2] as const, clip: 2, weighted },
         inputs: {
           ...arrays,
-          gains: between(random, size[2], 0.5, 2),
-          planes: Int32Array.from({ length: size[2] }, (_, z) => z % 2),
-          maps: between(random, 2 * size[0] * size[1], 0.5, 1),
+          gains: Float32Array.of(
+            ...between(random, size[2], 0.5, 2),
+            ...between(random, size[2], -1, 3).map(Math.round),
+            ...between(random, 2 * size[0] * size[1], 0.5, 1),
+          ),
         },
       })),
     ),

@@ -11,7 +11,7 @@ import type { Input } from '../input.js';
 import { streamBoxes } from '../sections.js';
 import { findDamping, findLevels } from './levels.js';
 import { type Background, channelGain, type Segment, subtractBaselines } from './model.js';
-import { findOffsets } from './offsets.js';
+import { findOffsets, offsetsFollowNoise } from './offsets.js';
 import { measureTiles, type Tiles } from './tiles.js';
 
 export interface BackgroundSettings {
@@ -82,20 +82,28 @@ async function measureSegment(runtime: Runtime, input: Input, span: Span, settin
   const bare = {
     ...span,
     offsets: ones.map(() => 0),
+    scales: new Float32Array(),
     levels: ones,
     damping: ones,
     gains: new Float32Array(input.cube.size[0] * input.cube.size[1]).fill(1),
     places: new Int32Array(),
     terms: new Float32Array(),
   };
-  const tilesAgainst = (segment: Segment): Promise<Tiles> =>
-    measureTiles(runtime, input, span, backgroundOf(input, [{ ...segment, levels: ones, damping: ones }]));
+  const tilesAgainst = (segment: Segment, seen = input): Promise<Tiles> =>
+    measureTiles(runtime, seen, span, backgroundOf(input, [{ ...segment, levels: ones, damping: ones }]));
   function withChannels(segment: Segment, tiles: Tiles): Segment {
     const levels = findLevels(tiles, settings.robust);
     return { ...segment, levels, damping: findDamping(tiles, levels) };
   }
   const plain = await measureTiles(runtime, input, span);
-  const levelled = { ...bare, offsets: settings.subtracts ? findOffsets(plain) : bare.offsets };
+  async function withOffsets(): Promise<Segment> {
+    const offsets = findOffsets(plain);
+    if (!offsetsFollowNoise(plain, offsets)) return { ...bare, offsets };
+    const unweighted = { ...input, weights: undefined };
+    const { gains } = await modelPixels(runtime, unweighted, withChannels(bare, plain), { ...settings, subtracts: false });
+    return { ...bare, offsets: findOffsets(await tilesAgainst({ ...bare, gains }, unweighted)), scales: gains.map((gain) => 1 / gain) };
+  }
+  const levelled = settings.subtracts ? await withOffsets() : bare;
   const first = withChannels(levelled, input.weights || levelled.offsets.some(Boolean) ? await tilesAgainst(levelled) : plain);
   const second = { ...first, ...(await modelPixels(runtime, input, first, settings)) };
   return withChannels(second, await tilesAgainst(second));

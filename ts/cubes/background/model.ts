@@ -11,6 +11,8 @@ import type { Voxels } from '../sections.js';
 export interface Segment extends Span {
   /** For each channel, what all its pixels have in common, in the cube's unit. */
   offsets: Float32Array;
+  /** Each pixel's factor on the offsets, where they rise with the noise, as after a primary-beam correction. Else empty. */
+  scales: Float32Array;
   levels: Float32Array;
   /** Above 1 for a channel with stripes or other patterns, which filters would take for sources. NaN for an empty one. */
   damping: Float32Array;
@@ -76,6 +78,10 @@ function continuumIn({ width }: Background, { places, terms }: Segment, { origin
 export const hasContinuumIn = (background: Background, box: Box): boolean =>
   segmentsIn(background, box).some((segment) => continuumIn(background, segment, box).places.length > 0);
 
+/** The pixels of a box, from an image of the whole field. */
+const planeIn = ({ width, height }: Background, values: Float32Array, { origin, size }: Box): Float32Array =>
+  partOf({ origin: [0, 0, 0], size: [width, height, 1], values }, { origin: [origin[0], origin[1], 0], size: [size[0], size[1], 1] });
+
 /** Takes the offsets and the continuum off the voxels. */
 export async function subtractBaselines(runtime: Runtime, background: Background, { box, values }: Voxels): Promise<void> {
   const front = box.origin[2];
@@ -84,23 +90,23 @@ export async function subtractBaselines(runtime: Runtime, background: Background
     const offsets = segment.offsets.subarray(first - segment.first, front + box.size[2] - segment.first);
     const continuum = continuumIn(background, segment, box);
     if (continuum.places.length === 0 && !offsets.some(Boolean)) continue;
+    const scales = segment.scales.length > 0 ? planeIn(background, segment.scales, box) : segment.scales;
     const params = { size: box.size, first: first - front, skipped: first - segment.first, channels: segment.end - segment.first };
-    await runtime.call(subtractEngine, params, { offsets, ...continuum, values });
+    await runtime.call(subtractEngine, params, { offsets, scales, ...continuum, values });
   }
 }
 
 /** The gains of a box's channels and pixels, as cubes.standardise takes them. */
-export function gainsIn(background: Background, box: Box): { gains: Float32Array; planes: Int32Array; maps: Float32Array } {
+export function gainsIn(background: Background, box: Box): Float32Array {
   const segments = segmentsIn(background, box);
-  const [width, height] = box.size;
-  const maps = new Float32Array(segments.length * width * height);
-  const plane: Box = { origin: [box.origin[0], box.origin[1], 0], size: [width, height, 1] };
-  for (const [n, { gains }] of segments.entries()) {
-    const whole = { origin: [0, 0, 0], size: [background.width, background.height, 1], values: gains } as const;
-    maps.set(partOf(whole, plane), n * width * height);
+  const [width, height, depth] = box.size;
+  const gains = new Float32Array(2 * depth + segments.length * width * height);
+  gains.set(perChannel(background, box, channelGain));
+  for (const [n, segment] of segments.entries()) {
+    gains.fill(n, depth + Math.max(0, segment.first - box.origin[2]), 2 * depth);
+    gains.set(planeIn(background, segment.gains, box), 2 * depth + n * width * height);
   }
-  const planes = Int32Array.from(perChannel(background, box, (segment) => segments.indexOf(segment)));
-  return { gains: perChannel(background, box, channelGain), planes, maps };
+  return gains;
 }
 
 /** How the voxels are laid out for the filters. By default they stand alone and unclipped. */
@@ -123,5 +129,5 @@ export async function standardise(
   const { box, values, weights } = voxels;
   await subtractBaselines(runtime, background, voxels);
   const params = { size: box.size, padded, margin, clip, weighted };
-  return runtime.call(standardiseEngine, params, { values, weights, ...gainsIn(background, box) });
+  return runtime.call(standardiseEngine, params, { values, weights, gains: gainsIn(background, box) });
 }

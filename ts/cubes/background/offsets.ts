@@ -1,6 +1,6 @@
 // Offsets and ripples that whole channels share. A galaxy raises some regions of the field; only these raise them all.
-import { median, quantile, range } from '../../numeric/linalg.js';
-import { known, type Tiles } from './tiles.js';
+import { median, quantile, range, square, thinned } from '../../numeric/linalg.js';
+import { known, knownMedian, type Tiles } from './tiles.js';
 
 /** With fewer regions of a few tiles each, one source may fill the field. */
 const FEWEST_REGIONS = 10;
@@ -106,4 +106,27 @@ export function findOffsets({ means, regions }: Tiles): Float32Array {
   );
   const level = middleMean(Float64Array.from(levels));
   return Float32Array.from(interpolated(estimates), (estimate) => level + estimate);
+}
+
+/** The ratio of the noisiest tenth of the field to the quietest, from which the shape of an offset matters. */
+const UNEVEN = 1.4;
+/** So many channels give each tile's noise. */
+const NOISE_CHANNELS = 32;
+
+/** Whether the offsets rise with the noise, as they do in a cube that was divided by the primary beam. */
+export function offsetsFollowNoise(tiles: Tiles, even: Float32Array): boolean {
+  const sampled = thinned(tiles.variances, NOISE_CHANNELS);
+  const sigmas = tiles.means[0].map((_, tile) => Math.sqrt(knownMedian(sampled.map((channel) => channel[tile]))));
+  if (!(quantile(known(sigmas), 0.9) > UNEVEN * quantile(known(sigmas), 0.1))) return false;
+  const standardised = tiles.means.map((channel) => channel.map((mean, tile) => mean / sigmas[tile]));
+  const scaled = findOffsets({ ...tiles, means: standardised });
+  if (!scaled.some(Boolean)) return false;
+  // The χ² of the scaled offsets less that of the even ones. A source counts as no more than a tile of 4σ.
+  let difference = 0;
+  standardised.forEach((channel, z) =>
+    channel.forEach((value, tile) => {
+      difference += Math.min(square(value - scaled[z]), 16) - Math.min(square(value - even[z] / sigmas[tile]), 16) || 0;
+    }),
+  );
+  return difference < 0;
 }

@@ -34,6 +34,13 @@ export function known(values: ArrayLike<number>): Float64Array {
 
 export const knownMedian = (values: ArrayLike<number>): number => median(known(values));
 
+function unzip(pairs: Float32Array, firsts: Float32Array, seconds: Float32Array): void {
+  for (let i = 0; 2 * i < pairs.length; i++) {
+    firsts[i] = pairs[2 * i];
+    seconds[i] = pairs[2 * i + 1];
+  }
+}
+
 /** In units of the noise that `background` gives; without one, of the cube as it is. */
 export async function measureTiles(runtime: Runtime, input: Input, { first, end }: Span, background?: Background): Promise<Tiles> {
   const [width, height] = input.cube.size;
@@ -57,12 +64,9 @@ export async function measureTiles(runtime: Runtime, input: Input, { first, end 
     const values = standardised?.signal ?? voxels.values;
     const { moments } = await runtime.evaluate(tileMomentsEngine, { size, side }, { values });
     const start = tops.indexOf(origin[1]) * perBand;
-    for (let z = 0, at = 0; z < size[2]; z++) {
-      const k = origin[2] + z - first;
-      for (let tile = start; tile < start + perBand; tile++) {
-        means[k][tile] = moments[at++];
-        variances[k][tile] = moments[at++];
-      }
+    for (let z = 0; z < size[2]; z++) {
+      const own = moments.subarray(2 * z * perBand, 2 * (z + 1) * perBand);
+      unzip(own, means[origin[2] + z - first].subarray(start), variances[origin[2] + z - first].subarray(start));
     }
   }
   const regions = range(bands * REGIONS_ACROSS).map((): number[] => []);

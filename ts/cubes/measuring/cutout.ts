@@ -1,7 +1,7 @@
 // A source's box of the cube, ready to be measured: without baselines, and with its line carried across bad channels.
 import { range, sum } from '../../numeric/linalg.js';
 import { perChannel } from '../background/model.js';
-import { grown, perAxis, placeIn, triple } from '../box.js';
+import { grown, perAxis, triple } from '../box.js';
 import { varianceOfSum } from '../noise-shape.js';
 import { boxOfMask, Canvas, forEachStretch, type Mask, NO_GROWTH, shifted } from '../sources/mask.js';
 import { correlationsFor, type MaskCorrelations, varianceOver } from '../sources/mask-noise.js';
@@ -85,6 +85,18 @@ function withoutBlanks(cutout: Cutout): Mask {
   return canvas.maskOf(1);
 }
 
+/** For each channel, the voxels of the mask that have values and those that do not. */
+function countVoxels(block: Cleaned, mask: Mask): Record<'known' | 'blank', Int32Array> {
+  const known = new Int32Array(block.size[2]);
+  const blank = new Int32Array(block.size[2]);
+  const area = block.size[0] * block.size[1];
+  forEachStretch(mask, NO_GROWTH, block, (first, end) => {
+    const k = Math.floor(first / area);
+    for (let i = first; i < end; i++) (Number.isNaN(block.values[i]) ? blank : known)[k]++;
+  });
+  return { known, blank };
+}
+
 /** `mask` is in the coordinates of the region. What comes back may have an empty one. */
 export async function cutOut(scene: Scene, mask: Mask): Promise<Cutout> {
   const { cube, beam } = scene.input;
@@ -93,10 +105,7 @@ export async function cutOut(scene: Scene, mask: Mask): Promise<Cutout> {
   const depth = box.size[2];
   const cutout = { ...cleaned, mask, correlations: correlationsFor(scene.shape, mask), usage: new Float64Array(depth).fill(1), hasGaps: false };
 
-  const [known, blank] = [new Int32Array(depth), new Int32Array(depth)];
-  for (let i = 0; i < mask.length; i += 4)
-    for (let at = placeIn(box, mask[i + 2], mask[i + 1], mask[i]), end = at + mask[i + 3] - mask[i + 2]; at < end; at++)
-      (Number.isNaN(cleaned.values[at]) ? blank : known)[mask[i] - box.origin[2]]++;
+  const { known, blank } = countVoxels(cleaned, mask);
   const damping = perChannel(scene.background, box, (segment, k) => segment.damping[k]);
   const isGood = (k: number): boolean => k >= 0 && k < depth && !(damping[k] >= BAD_DAMPING) && (known[k] > 0 || (blank[k] === 0 && damping[k] > 0));
   for (const [first, end] of stretchesWhere(depth, (k) => !isGood(k))) interpolateGap(cutout, isGood, first, end);

@@ -18,6 +18,14 @@ export interface Slice {
 export const sliceAngle = ({ gradient, angle }: Measured): number =>
   ((gradient ? atan2(-gradient[0], gradient[1]) / DEGREE : angle) + 360) % 360;
 
+/** Between a pixel of a plane and those the given steps to its right and below it. */
+function bilinear(values: Float32Array, plane: number, { pixel, right, below }: Record<'pixel' | 'right' | 'below', number>, dx: number, dy: number): number {
+  const at = plane + pixel;
+  const near = values[at] + dx * (values[at + right] - values[at]);
+  const far = values[at + below] + dx * (values[at + below + right] - values[at + below]);
+  return near + dy * (far - near);
+}
+
 /** `labels` is not zero for the voxels of the mask. */
 export function sliceOf({ origin, size, values }: Cutout, labels: Uint8Array, { centroid }: Measured, angle: number): Slice {
   const [width, height, depth] = size;
@@ -29,14 +37,12 @@ export function sliceOf({ origin, size, values }: Cutout, labels: Uint8Array, { 
     const x = centroid[0] - origin[0] + (n - reach) * stepX;
     const y = centroid[1] - origin[1] + (n - reach) * stepY;
     if (!(x >= 0 && y >= 0 && x <= width - 1 && y <= height - 1)) continue;
-    const [left, top] = [Math.floor(x), Math.floor(y)];
-    const [right, below] = [Math.ceil(x) - left, (Math.ceil(y) - top) * width];
+    const pixel = Math.floor(y) * width + Math.floor(x);
+    const corners = { pixel, right: Math.ceil(x) - Math.floor(x), below: (Math.ceil(y) - Math.floor(y)) * width };
+    const nearest = Math.round(y) * width + Math.round(x);
     for (let z = 0; z < depth; z++) {
-      const at = (z * height + top) * width + left;
-      const near = values[at] + (x - left) * (values[at + right] - values[at]);
-      const far = values[at + below] + (x - left) * (values[at + below + right] - values[at + below]);
-      slice.values[z * length + n] = near + (y - top) * (far - near);
-      slice.mask[z * length + n] = labels[(z * height + Math.round(y)) * width + Math.round(x)];
+      slice.values[z * length + n] = bilinear(values, z * width * height, corners, x % 1, y % 1);
+      slice.mask[z * length + n] = labels[z * width * height + nearest];
     }
   }
   return slice;

@@ -30,37 +30,47 @@ export function emptySums(pixels: number): MomentSums {
   return { map, first, second, variances, channels };
 }
 
+/** Adds the voxels `first` to before `end` of channel k, whose σ is about `sigma`. */
+function addRun(projections: Projections, values: Float32Array, k: number, first: number, end: number, sigma: number): void {
+  for (let at = first, pixel = first - k * projections.map.length; at < end; at++, pixel++) {
+    const value = values[at];
+    projections.spectrum[k] += value;
+    projections.map[pixel] += value;
+    projections.first[pixel] += value * k;
+    projections.second[pixel] += value * k * k;
+    projections.variances[pixel] += sigma * sigma;
+    projections.channels[pixel]++;
+    if (value < projections.lowest) projections.lowest = value;
+    if (value > projections.highest) projections.highest = value;
+  }
+  projections.voxels[k] += end - first;
+}
+
 export function project(cutout: Cutout): Projections {
   const { origin, size, values, mask, usage, correlations } = cutout;
-  const sums = emptySums(size[0] * size[1]);
-  const { map, first, second, variances, channels } = sums;
-  const [spectrum, voxels] = [new Float64Array(size[2]), new Int32Array(size[2])];
-  let [lowest, highest, weights, counted] = [Infinity, -Infinity, 0, 0];
+  const projections = {
+    spectrum: new Float64Array(size[2]),
+    voxels: new Int32Array(size[2]),
+    lowest: Infinity,
+    highest: -Infinity,
+    noise: NaN,
+    ...emptySums(size[0] * size[1]),
+  };
+  let weights = 0;
+  let counted = 0;
   for (let i = 0; i < mask.length; i += 4) {
     const k = mask[i] - origin[2];
     const length = mask[i + 3] - mask[i + 2];
     const sigma = usage[k] > 0 ? cutout.sigmaAt(mask[i + 2] + (length >> 1), mask[i + 1], mask[i]) : 0;
-    const start = placeIn(cutout, mask[i + 2], mask[i + 1], mask[i]);
-    const offset = k * map.length;
-    for (let at = start; at < start + length; at++) {
-      const value = values[at];
-      spectrum[k] += value;
-      map[at - offset] += value;
-      first[at - offset] += value * k;
-      second[at - offset] += value * k * k;
-      variances[at - offset] += sigma * sigma;
-      channels[at - offset]++;
-      if (value < lowest) lowest = value;
-      if (value > highest) highest = value;
-    }
-    voxels[k] += length;
+    const first = placeIn(cutout, mask[i + 2], mask[i + 1], mask[i]);
+    addRun(projections, values, k, first, first + length, sigma);
     if (!(sigma > 0)) continue;
     weights += length / sigma;
     counted += length;
   }
   const shared = sharedOver(correlations.band);
-  for (let i = 0; i < map.length; i++) variances[i] *= Math.min(shared, channels[i]);
-  return { ...sums, spectrum, voxels, lowest, highest, noise: counted / weights };
+  const variances = projections.variances.map((variance, i) => variance * Math.min(shared, projections.channels[i]));
+  return { ...projections, variances, noise: counted / weights };
 }
 
 /** Moments 1 and 2 are ratios to moment 0, and mean nothing where that has less than this S/N. */

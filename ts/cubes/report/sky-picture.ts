@@ -95,23 +95,33 @@ export function coarsened(view: SkyView, rows: number): Omit<SkyView, 'placeOf'>
 /** Between knots this many pixels of the picture apart, the projection is taken to be linear. */
 const KNOT_SPACING = 128;
 
+/** For each column of a row, the place in a box's plane of the nearest pixel, or −1. `xs` and `ys` are its knots. */
+function nearestPixels(places: Int32Array, xs: readonly number[], ys: readonly number[], size: Box['size']): void {
+  for (let column = 0; column < places.length; column++) {
+    const share = ((column + 0.5) * (xs.length - 1)) / places.length;
+    const i = Math.floor(share);
+    const x = Math.round(xs[i] + (share - i) * (xs[i + 1] - xs[i]));
+    const y = Math.round(ys[i] + (share - i) * (ys[i + 1] - ys[i]));
+    places[column] = x >= 0 && y >= 0 && x < size[0] && y < size[1] ? y * size[0] + x : -1;
+  }
+}
+
+function gathered(image: ArrayLike<number>, places: Int32Array): Float32Array {
+  const picture = new Float32Array(places.length);
+  for (let i = 0; i < places.length; i++) picture[i] = places[i] < 0 ? NaN : image[places[i]];
+  return picture;
+}
+
 /** Images of a box as a view shows them, each pixel from the nearest one, with NaN outside. */
 export function resampled({ width, height, pixelAt }: Omit<SkyView, 'placeOf'>, { origin, size }: Box, images: readonly ArrayLike<number>[]): Float32Array[] {
   const [across, down] = [width, height].map((length) => Math.ceil(length / KNOT_SPACING));
   const knots = range(down + 1).map((j) => range(across + 1).map((i) => pixelAt((i * width) / across, (j * height) / down)));
-  const pictures = images.map(() => new Float32Array(width * height).fill(NaN));
+  const places = new Int32Array(width * height);
   for (let row = 0; row < height; row++) {
     const place = ((row + 0.5) * down) / height;
     const j = Math.floor(place);
-    const [xs, ys] = [0, 1].map((axis) => knots[j].map((knot, i) => knot[axis] + (place - j) * (knots[j + 1][i][axis] - knot[axis]) - origin[axis]));
-    for (let column = 0; column < width; column++) {
-      const share = ((column + 0.5) * across) / width;
-      const i = Math.floor(share);
-      const x = Math.round(xs[i] + (share - i) * (xs[i + 1] - xs[i]));
-      const y = Math.round(ys[i] + (share - i) * (ys[i + 1] - ys[i]));
-      if (!(x >= 0 && y >= 0 && x < size[0] && y < size[1])) continue;
-      for (let n = 0; n < images.length; n++) pictures[n][row * width + column] = images[n][y * size[0] + x];
-    }
+    const along = (axis: number): number[] => knots[j].map((knot, i) => knot[axis] + (place - j) * (knots[j + 1][i][axis] - knot[axis]) - origin[axis]);
+    nearestPixels(places.subarray(row * width, (row + 1) * width), along(0), along(1), size);
   }
-  return pictures;
+  return images.map((image) => gathered(image, places));
 }

@@ -1,5 +1,5 @@
 // A source's part of the report: its moments 0 and 1, its spectrum and its position-velocity diagram.
-import { range } from '../../numeric/linalg.js';
+import { indicesWhere, range } from '../../numeric/linalg.js';
 import { fixed } from '../../report/numbers.js';
 import type { Overlay, Picture, Plot, Section } from '../../report/report.js';
 import { grown, placeIn } from '../box.js';
@@ -7,7 +7,6 @@ import { channelWidth, janskysPerValue } from '../fits/brightness.js';
 import type { Cube } from '../fits/cube.js';
 import { pixelArea } from '../fits/sky.js';
 import { momentsOf } from '../measuring/projections.js';
-import type { Slice } from '../measuring/position-velocity.js';
 import type { Cubelet } from '../products/cubelets.js';
 import type { Source } from '../result-schemas.js';
 import { offsetView, resampled } from './sky-picture.js';
@@ -39,16 +38,19 @@ function maps(cube: Cube, { source, cutout, projections, measured }: Cubelet): P
   ];
 }
 
+function sumAt(values: Float32Array, plane: number, pixels: readonly number[]): number {
+  let total = 0;
+  for (let i = 0; i < pixels.length; i++) total += values[plane + pixels[i]] || 0;
+  return total;
+}
+
 /** The sum within the mask, and that over the mask's pixels in every channel, which shows the baseline and the noise. */
 function spectrum(cube: Cube, { cutout, projections }: Cubelet): Plot {
   const { origin, size, values } = cutout;
   const band = bandAxis(cube);
   const channels = range(size[2]).map((k) => origin[2] + k);
-  const pixels = range(projections.map.length).filter((i) => projections.channels[i] > 0);
-  const aperture = channels.map((z) => {
-    const plane = placeIn(cutout, origin[0], origin[1], z);
-    return pixels.reduce((total, pixel) => total + (values[plane + pixel] || 0), 0);
-  });
+  const pixels = indicesWhere(projections.map.length, (i) => projections.channels[i] > 0);
+  const aperture = channels.map((z) => sumAt(values, placeIn(cutout, origin[0], origin[1], z), pixels));
   const inJanskys = janskysPerValue(cube, 0) !== undefined;
   const scaled = (sums: ArrayLike<number>): number[] => channels.map((z, k) => sums[k] * (inJanskys ? 1000 * janskysPerValue(cube, z)! : 1));
   const x = channels.map(band.at);
@@ -64,25 +66,29 @@ function spectrum(cube: Cube, { cutout, projections }: Cubelet): Plot {
   };
 }
 
-/** The edges between the cells of a picture that are in the mask and those that are not. */
+/** The left and right ends of the mask in each row of a picture, joined into two lines of steps. */
 function outlineOf(mask: Uint8Array, width: number): Overlay {
-  const [x, y]: number[][] = [[], []];
-  const at = (i: number, j: number): number => (i >= 0 && i < width ? (mask[j * width + i] ?? 0) : 0);
-  for (let j = 0; j <= mask.length / width; j++)
-    for (let i = 0; i <= width; i++)
-      for (const [di, dj] of [[1, 0], [0, 1]]) {
-        if (at(i, j) === at(i - dj, j - di)) continue;
-        x.push(i, i + di, NaN);
-        y.push(j, j + dj, NaN);
-      }
-  return { name: 'Mask', shape: 'path', x, y };
+  const rows = range(mask.length / width).filter((j) => mask.subarray(j * width, (j + 1) * width).includes(1));
+  const left = rows.map((j) => mask.indexOf(1, j * width) - j * width);
+  const right = rows.map((j) => mask.lastIndexOf(1, (j + 1) * width - 1) + 1 - j * width);
+  const twice = (values: number[]): number[] => values.flatMap((value) => [value, value]);
+  const down = rows.flatMap((j) => [j, j + 1]);
+  return { name: 'Mask', shape: 'path', x: [...twice(left), ...twice(right).reverse(), left[0]], y: [...down, ...down.toReversed(), down[0]] };
+}
+
+/** With its rows, or else its columns, in reverse order. */
+function flipped<Values extends Float32Array | Uint8Array>(values: Values, width: number, flipsRows: boolean): Values {
+  const turned = values.slice() as Values;
+  if (flipsRows) turned.reverse();
+  for (let first = 0; first < turned.length; first += width) turned.subarray(first, first + width).reverse();
+  return turned;
 }
 
 function diagram(cube: Cube, { source, cutout, slice, measured }: Cubelet): Picture {
   const band = bandAxis(cube);
   const [front, back] = [-0.5, cutout.size[2] - 0.5].map((k) => band.at(cutout.origin[2] + k));
   // The top row has the highest value, and the side of a disc that has those is to the right.
-  const upright = <Values extends Slice['values'] | Slice['mask']>(values: Values): Values => (back > front ? (values.map((_, i) => values[(cutout.size[2] - 1 - Math.floor(i / slice.length)) * slice.length + (i % slice.length)]) as Values) : (values.map((_, i) => values[i + slice.length - 1 - 2 * (i % slice.length)]) as Values));
+  const upright = <Values extends Float32Array | Uint8Array>(values: Values): Values => flipped(values, slice.length, back > front);
   const reach = (slice.length / 2) * (cube.sky.toWorld ? 3600 * Math.sqrt(pixelArea(cube.sky)) : 1);
   const [noise, peak] = [-2 * source.rms, Math.max(4 * source.rms, Math.abs(source.peak))].map((value) => measured.sign * value);
   return {

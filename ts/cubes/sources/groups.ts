@@ -21,6 +21,23 @@ const WAITING = -2;
 /** A label is twice its group's number, plus 1 for a voxel that is only in the group's margin. */
 const MARGIN = 1;
 
+function nextLabelled(labels: Int32Array, from: number): number {
+  let i = from;
+  while (i < labels.length && labels[i] <= 0) i++;
+  return i;
+}
+
+/** Adds the places `first` to before `end` of a box, which lie in one row, to a list of runs. */
+function extend(runs: number[], { origin, size }: Box, first: number, end: number): void {
+  const row = Math.floor(first / size[0]);
+  const z = origin[2] + Math.floor(row / size[1]);
+  const y = origin[1] + (row % size[1]);
+  const left = origin[0] - row * size[0];
+  const last = runs.length - 4;
+  if (last >= 0 && runs[last + 3] === left + first && runs[last + 1] === y && runs[last] === z) runs[last + 3] = left + end;
+  else runs.push(z, y, left + first, left + end);
+}
+
 export class Groups {
   /** The box with a border that is blocked, so that every voxel has six neighbours. */
   private readonly frame: Box;
@@ -29,17 +46,19 @@ export class Groups {
   private readonly groups: Group[] = [{ score: 0, place: [0, 0, 0], brightness: 0 }];
   private readonly parents = [0];
 
-  constructor(private readonly box: Box) {
+  constructor(box: Box) {
     this.frame = { origin: triple((i) => box.origin[i] - 1), size: triple((i) => box.size[i] + 2) };
-    const [width, height] = this.frame.size;
-    this.labels = new Int32Array(volume(this.frame.size)).fill(BLOCKED);
-    for (let z = 1; z <= box.size[2]; z++)
-      for (let y = 1; y <= box.size[1]; y++) this.labels.fill(0, (z * height + y) * width + 1, (z * height + y + 1) * width - 1);
-    this.steps = Int32Array.of(-1, 1, -width, width, -width * height, width * height);
+    const width = this.frame.size[0];
+    const area = width * this.frame.size[1];
+    const plane = new Int32Array(area).fill(BLOCKED);
+    for (let y = 1; y <= box.size[1]; y++) plane.fill(0, y * width + 1, (y + 1) * width - 1);
+    this.labels = new Int32Array(volume(this.frame.size)).fill(BLOCKED, 0, area).fill(BLOCKED, -area);
+    for (let z = 1; z <= box.size[2]; z++) this.labels.set(plane, z * area);
+    this.steps = Int32Array.of(-1, 1, -width, width, -area, area);
   }
 
   /** Keeps every group out of the grown runs, as far as they are free. */
-  block(runs: ArrayLike<number>, growth = NO_GROWTH): void {
+  block(runs: Int32Array, growth = NO_GROWTH): void {
     const { labels } = this;
     forEachStretch(runs, growth, this.frame, (first, end) => {
       for (let i = first; i < end; i++) labels[i] ||= BLOCKED;
@@ -70,13 +89,12 @@ export class Groups {
     });
     this.flood(reached, bridge);
     for (let n = 0; n < peaks.length; n++) {
-      const [z, y, left, right] = [runs[4 * n], runs[4 * n + 1], runs[4 * n + 2], runs[4 * n + 3]];
-      const row = placeIn(frame, 0, y, z);
-      for (let x = left; x < right; x++) {
+      const row = placeIn(frame, 0, runs[4 * n + 1], runs[4 * n]);
+      for (let x = runs[4 * n + 2]; x < runs[4 * n + 3]; x++) {
         if (labels[row + x] !== WAITING) continue;
         labels[row + x] = 2 * this.groups.length;
         this.parents.push(this.groups.length);
-        this.groups.push({ score: peaks[n], place: [(x + right - 1) >> 1, y, z], brightness: sigma * peaks[n] });
+        this.groups.push({ score: peaks[n], place: [(x + runs[4 * n + 3] - 1) >> 1, runs[4 * n + 1], runs[4 * n]], brightness: sigma * peaks[n] });
         this.flood([row + x], bridge);
       }
     }
@@ -108,30 +126,16 @@ export class Groups {
 
   /** Each group's voxels with their margins, and without. */
   masks(): Map<Group, { mask: Mask; core: Mask }> {
-    const { labels, frame, box } = this;
-    const roots = this.parents.map((_, group) => this.rootOf(group));
-    const lists = new Map<number, [number[], number[]]>();
-    const extend = (runs: number[], z: number, y: number, first: number, end: number): void => {
-      const last = runs.length - 4;
-      if (last >= 0 && runs[last + 3] === first && runs[last + 1] === y && runs[last] === z) runs[last + 3] = end;
-      else runs.push(z, y, first, end);
-    };
-    const [left, top, front] = box.origin;
-    for (let z = front; z < front + box.size[2]; z++)
-      for (let y = top; y < top + box.size[1]; y++) {
-        const row = placeIn(frame, 0, y, z);
-        for (let x = left; x < left + box.size[0]; x++) {
-          const label = labels[row + x];
-          if (label <= 0) continue;
-          const first = x;
-          while (labels[row + x + 1] === label) x++;
-          const root = roots[label >> 1];
-          if (!lists.has(root)) lists.set(root, [[], []]);
-          extend(lists.get(root)![0], z, y, first, x + 1);
-          if (!(label & MARGIN)) extend(lists.get(root)![1], z, y, first, x + 1);
-        }
-      }
-    return new Map([...lists].map(([root, [mask, core]]) => [this.groups[root], { mask: Int32Array.from(mask), core: Int32Array.from(core) }]));
+    const { labels, frame } = this;
+    const lists = new Map<Group, { mask: number[]; core: number[] }>();
+    for (let first = nextLabelled(labels, 0), end = 0; first < labels.length; first = nextLabelled(labels, end)) {
+      for (end = first; labels[end] === labels[first]; ) end++;
+      const group = this.groups[this.rootOf(labels[first] >> 1)];
+      if (!lists.has(group)) lists.set(group, { mask: [], core: [] });
+      extend(lists.get(group)!.mask, frame, first, end);
+      if (!(labels[first] & MARGIN)) extend(lists.get(group)!.core, frame, first, end);
+    }
+    return new Map([...lists].map(([group, { mask, core }]) => [group, { mask: new Int32Array(mask), core: new Int32Array(core) }]));
   }
 
   private rootOf(start: number): number {
@@ -141,9 +145,11 @@ export class Groups {
   }
 
   private meet(one: number, other: number, bridge: number): void {
-    const [a, b] = [this.rootOf(one), this.rootOf(other)];
+    const a = this.rootOf(one);
+    const b = this.rootOf(other);
     if (a === b) return;
-    const [brighter, fainter] = this.groups[a].brightness >= this.groups[b].brightness ? [a, b] : [b, a];
+    const brighter = this.groups[a].brightness >= this.groups[b].brightness ? a : b;
+    const fainter = a + b - brighter;
     const { score, brightness } = this.groups[fainter];
     const areStrong = Math.min(score, this.groups[brighter].score) >= STRONG;
     if (areStrong && brightness >= CONTRAST * bridge) return;

@@ -1,7 +1,6 @@
 // The baseline along one source's line of sight: a continuum too faint for the background to hold, or a ripple.
 import { indicesWhere, median, range, square, sum } from '../../numeric/linalg.js';
 import { cos, sin } from '../../numeric/math.js';
-import { solvePositive } from '../../numeric/matrix.js';
 import { hasContinuumIn } from '../background/model.js';
 import { type Block, boxAround, type Box, perAxis } from '../box.js';
 import { sharedOver } from '../noise-shape.js';
@@ -25,17 +24,21 @@ const OUTLYING = 3;
 /** The S/N that a level needs, and that each side of the line needs with the same sign. */
 const LEVEL_SNR = 3;
 const SIDE_SNR = 1;
-/** The χ² that a ripple must explain, among some hundred periods, and the S/N that its crests and its troughs each need. */
+/** The χ² that a ripple must explain, among some hundred periods, and the share of that which it may leave. */
 const RIPPLE_CHI2 = 24;
-const HALF_WAVE_SNR = 2.5;
+const MOST_LEFT = 0.4;
+/** The share of its amplitude that each half of the channels must show. */
+const LEAST_IN_HALF = 0.5;
 const FEWEST_CYCLES = 1.75;
-const SHORTEST_PERIOD = 8;
+const SHORTEST_PERIOD = 10;
 
 /** A spectrum under a template, in units of the noise of broad features, and its channels outside the line. */
 interface Sightline {
-  values: Float64Array;
+  values: Float32Array;
   free: number[];
   centre: number;
+  /** Of one channel, which is under 1 if channels are correlated. */
+  variance: number;
 }
 
 /** A baseline's shape at every channel, and the channels to fit it to. */
@@ -59,52 +62,64 @@ function findLevel({ values, free, centre }: Sightline, isExpected: boolean): Wa
   return { values: Array.from(values, () => 1), free: kept, isRipple: false };
 }
 
-/** The level and the sinusoid of a frequency, in cycles a channel, that fit best; and the χ² that the sinusoid explains. */
-function fitWave({ values, free }: Sightline, frequency: number): { chi2: number; terms: ArrayLike<number> } {
-  const [stepCos, stepSin] = [cos(2 * Math.PI * frequency), sin(2 * Math.PI * frequency)];
-  let [c, s, sumC, sumS, sumCC, sumCS, sumY, sumYC, sumYS] = [1, 0, 0, 0, 0, 0, 0, 0, 0];
-  for (let z = 0, n = 0; n < free.length; z++) {
+/** Over the free channels, the sums of the cosine c and the sine s of a frequency in cycles a channel: c, s, c², cs, yc and ys. */
+function waveSums({ values, free }: Sightline, frequency: number): Float64Array {
+  const stepCos = cos(2 * Math.PI * frequency);
+  const stepSin = sin(2 * Math.PI * frequency);
+  const sums = new Float64Array(6);
+  for (let z = 0, n = 0, c = 1, s = 0; n < free.length; z++) {
     if (z === free[n]) {
-      sumC += c;
-      sumS += s;
-      sumCC += c * c;
-      sumCS += c * s;
-      sumY += values[z];
-      sumYC += values[z] * c;
-      sumYS += values[z] * s;
+      sums[0] += c;
+      sums[1] += s;
+      sums[2] += c * c;
+      sums[3] += c * s;
+      sums[4] += values[z] * c;
+      sums[5] += values[z] * s;
       n++;
     }
     const next = c * stepCos - s * stepSin;
     s = s * stepCos + c * stepSin;
     c = next;
   }
-  const count = free.length;
-  const [cc, cs, ss] = [sumCC - square(sumC) / count, sumCS - (sumC * sumS) / count, count - sumCC - square(sumS) / count];
-  const [yc, ys] = [sumYC - (sumY * sumC) / count, sumYS - (sumY * sumS) / count];
-  const chi2 = (ss * yc * yc - 2 * cs * yc * ys + cc * ys * ys) / (cc * ss - cs * cs);
-  if (!(chi2 > RIPPLE_CHI2)) return { chi2: 0, terms: [] };
-  const terms = solvePositive([count, sumC, sumS, sumC, sumCC, sumCS, sumS, sumCS, count - sumCC], [sumY, sumYC, sumYS]);
-  return terms ? { chi2, terms } : { chi2: 0, terms: [] };
+  return sums;
+}
+
+interface Wave extends Record<'frequency' | 'level' | 'cosine' | 'sine', number> {
+  /** What the sinusoid explains. */
+  chi2: number;
+}
+
+/** `mean` is that of the free channels. */
+function fitWave(sightline: Sightline, mean: number, frequency: number): Wave {
+  const sums = waveSums(sightline, frequency);
+  const count = sightline.free.length;
+  const cc = sums[2] - square(sums[0]) / count;
+  const cs = sums[3] - (sums[0] * sums[1]) / count;
+  const ss = count - sums[2] - square(sums[1]) / count;
+  const yc = sums[4] - mean * sums[0];
+  const ys = sums[5] - mean * sums[1];
+  const cosine = (ss * yc - cs * ys) / (cc * ss - cs * cs);
+  const sine = (cc * ys - cs * yc) / (cc * ss - cs * cs);
+  return { frequency, cosine, sine, level: mean - (cosine * sums[0] + sine * sums[1]) / count, chi2: cosine * yc + sine * ys || 0 };
 }
 
 function findRipple(sightline: Sightline): Waveform | undefined {
-  const { values, free } = sightline;
-  const frequencies = range(4 * (values.length / SHORTEST_PERIOD - FEWEST_CYCLES)).map((k) => (FEWEST_CYCLES + k / 4) / values.length);
-  const bestOf = (tried: number[]): ReturnType<typeof fitWave> & { frequency: number } =>
-    tried.map((frequency) => ({ frequency, ...fitWave(sightline, frequency) })).reduce((a, b) => (b.chi2 > a.chi2 ? b : a));
-  const rough = bestOf(frequencies);
-  if (rough.chi2 === 0) return undefined;
-  const { frequency, terms } = bestOf(range(21).map((k) => rough.frequency + (k - 10) / 50 / values.length));
-  const wave = range(values.length).map((z) => terms[1] * cos(2 * Math.PI * frequency * z) + terms[2] * sin(2 * Math.PI * frequency * z));
-  // Another line along the same sight gives power too, but to one side of zero only, and in one place.
-  const halves = [free.slice(0, free.length >> 1), free.slice(free.length >> 1)];
-  const parts = [...halves, ...[1, -1].map((side) => free.filter((z) => side * wave[z] > 0))];
-  const isEverywhere = parts.every((part) => {
-    const power = sum(part.map((z) => square(wave[z])));
-    const seen = sum(part.map((z) => wave[z] * values[z]));
-    return seen > HALF_WAVE_SNR * Math.sqrt(power) && seen > 0.4 * power;
-  });
-  return isEverywhere ? { values: wave.map((value) => terms[0] + value), free, isRipple: true } : undefined;
+  const { values, free, variance } = sightline;
+  const mean = sum(free.map((z) => values[z])) / free.length;
+  const bestOf = (cycles: number[]): Wave =>
+    cycles.map((each) => fitWave(sightline, mean, each / values.length)).reduce((a, b) => (b.chi2 > a.chi2 ? b : a));
+  const rough = bestOf(range(3 * (values.length / SHORTEST_PERIOD - FEWEST_CYCLES)).map((k) => FEWEST_CYCLES + k / 3));
+  if (rough.chi2 < 0.9 * RIPPLE_CHI2) return undefined;
+  const { frequency, level, cosine, sine, chi2 } = bestOf(range(21).map((k) => rough.frequency * values.length + (k - 10) / 50));
+  const wave = range(values.length).map((z) => cosine * cos(2 * Math.PI * frequency * z) + sine * sin(2 * Math.PI * frequency * z));
+  // Other lines along the same sight give power too, but they are in one place, and a sinusoid leaves most of them.
+  const isEverywhere = [free.slice(0, free.length >> 1), free.slice(free.length >> 1)].every(
+    (half) => sum(half.map((z) => wave[z] * (values[z] - level))) > LEAST_IN_HALF * sum(half.map((z) => square(wave[z]))),
+  );
+  const left = sum(free.map((z) => square(values[z] - level - wave[z]))) - variance * free.length;
+  const isExplained = left < MOST_LEFT * chi2 + 2 * Math.sqrt(2 * variance * free.length);
+  const isRipple = chi2 > RIPPLE_CHI2 && isEverywhere && isExplained;
+  return isRipple ? { values: wave.map((value) => level + value), free, isRipple } : undefined;
 }
 
 /** Fits the waveform to each pixel, as the source of the baseline need not be where the line's is. */
@@ -138,12 +153,14 @@ export async function findLocalBaseline(scene: Scene, template: Template): Promi
   const isExpected = hasContinuumIn(background, around(spot.spread, 0));
   if (!background.subtracts || (template.snr > BRIGHT && !isExpected)) return undefined;
   const block = await readStandardised(scene, around(spot.pixels + 1, lineReach + REACH));
-  const sigma = shape.unit * skySigma(template) * Math.sqrt(sharedOver(shape.bandCorrelations(REACH)));
+  const shared = sharedOver(shape.bandCorrelations(REACH));
+  const sigma = shape.unit * skySigma(template) * Math.sqrt(shared);
   const values = underSpot(block, block.values, block.size[2], template).map((value) => value / sigma);
   const centre = z - block.origin[2];
   const free = indicesWhere(values.length, (k) => Math.abs(k - centre) > lineReach && values[k] !== 0);
   if (free.length < Math.max(FEWEST_FREE, profile.channels / 2)) return undefined;
-  const waveform = findRipple({ values, free, centre }) ?? findLevel({ values, free, centre }, isExpected);
+  const sightline = { values, free, centre, variance: 1 / shared };
+  const waveform = findRipple(sightline) ?? findLevel(sightline, isExpected);
   if (!waveform) return undefined;
   const stamp = await stampOf(scene, around(APERTURE.radius * spot.spread + 1.5 * input.beam, lineReach + REACH), waveform);
   return { stamp, isRipple: waveform.isRipple, freeChannels: waveform.free.length };

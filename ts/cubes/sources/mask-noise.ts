@@ -21,36 +21,67 @@ export function correlationsFor(shape: NoiseShape, mask: Mask): MaskCorrelations
   };
 }
 
-/** Calls `visit` with the places of every ordered pair of runs in one channel whose rows are correlated, and by how much. */
-function forEachPair(mask: Mask, sky: Float64Array, visit: (i: number, j: number, correlation: number) => void): void {
-  for (let i = 0, first = 0; i < mask.length; i += 4) {
-    while (mask[first] < mask[i] || mask[first + 1] <= mask[i + 1] - sky.length) first += 4;
-    for (let j = first; mask[j] === mask[i] && mask[j + 1] < mask[i + 1] + sky.length; j += 4)
-      visit(i, j, sky[Math.abs(mask[j + 1] - mask[i + 1])]);
-  }
+/** The end of the runs from `i` on that are in its channel, and in rows that are correlated with its own. */
+function endOfNear(mask: Mask, i: number, reach: number): number {
+  let j = i;
+  while (j < mask.length && mask[j] === mask[i] && mask[j + 1] < mask[i + 1] + reach) j += 4;
+  return j;
 }
 
-/** Gives the sum of a term of the distance d, over all d below a limit. */
-function cumulative(sky: Float64Array, term: (d: number) => number): (limit: number) => number {
-  const reach = sky.length;
-  const table = new Float64Array(2 * reach + 1);
-  for (let d = 1 - reach; d < reach; d++) table[d + reach + 1] = table[d + reach] + term(d) * sky[Math.abs(d)];
-  return (limit) => table[limit < -reach ? 0 : limit > reach ? 2 * reach : limit + reach];
+/** For limits from −reach to reach, the sums over all distances d below the limit of the correlation, and of d times it. */
+function cumulativeTables(sky: Float64Array): Float64Array {
+  const tables = new Float64Array(4 * sky.length + 2);
+  for (let d = 1 - sky.length, at = 2; d < sky.length; d++, at += 2) {
+    tables[at + 2] = tables[at] + sky[Math.abs(d)];
+    tables[at + 3] = tables[at + 1] + d * sky[Math.abs(d)];
+  }
+  return tables;
+}
+
+function placeOfLimit(tables: Float64Array, limit: number): number {
+  const reach = (tables.length - 2) >> 2;
+  return 2 * Math.min(Math.max(limit + reach, 0), 2 * reach);
+}
+
+/** The correlations of all pairs of a voxel before x = 0 and one at or after x = −limit. */
+function ramp(tables: Float64Array, limit: number): number {
+  const at = placeOfLimit(tables, limit);
+  return limit * tables[at] - tables[at + 1];
+}
+
+/** The sum of the correlations along x of all pairs of a voxel of run i and one of run j. */
+const sharedByRuns = (tables: Float64Array, mask: Mask, i: number, j: number): number =>
+  ramp(tables, mask[j + 3] - mask[i + 2]) +
+  ramp(tables, mask[j + 2] - mask[i + 3]) -
+  ramp(tables, mask[j + 3] - mask[i + 3]) -
+  ramp(tables, mask[j + 2] - mask[i + 2]);
+
+/** The same, with each pair weighted by the product of their distances along x from a centre. */
+function momentOfRuns(tables: Float64Array, mask: Mask, i: number, j: number, centre: number): number {
+  let moment = 0;
+  for (let x = mask[i + 2]; x < mask[i + 3]; x++) {
+    const low = placeOfLimit(tables, mask[j + 2] - x);
+    const high = placeOfLimit(tables, mask[j + 3] - x);
+    moment += (x - centre) * ((x - centre) * (tables[high] - tables[low]) + tables[high + 1] - tables[low + 1]);
+  }
+  return moment;
+}
+
+/** The correlation of the rows of two runs, doubled if they differ, as each pair is visited once. */
+const pairWeight = (sky: Float64Array, mask: Mask, i: number, j: number): number => (i === j ? 1 : 2) * sky[mask[j + 1] - mask[i + 1]];
+
+function unitVariances(mask: Mask, sky: Float64Array): Float64Array {
+  const tables = cumulativeTables(sky);
+  const variances = new Float64Array(mask[mask.length - 4] - mask[0] + 1);
+  for (let i = 0; i < mask.length; i += 4)
+    for (let j = i, end = endOfNear(mask, i, sky.length); j < end; j += 4)
+      variances[mask[i] - mask[0]] += pairWeight(sky, mask, i, j) * sharedByRuns(tables, mask, i, j);
+  return variances;
 }
 
 /** The variance of a sum over a mask, of voxels with unit σ. */
-export function varianceOver(mask: Mask, { sky, band, excess }: MaskCorrelations): number {
-  const [below, momentBelow] = [cumulative(sky, () => 1), cumulative(sky, (d) => d)];
-  // The correlations of all pairs of a voxel before x = 0 and one at or after x = −limit.
-  const ramp = (limit: number): number => limit * below(limit) - momentBelow(limit);
-  const variances = new Float64Array(mask[mask.length - 4] - mask[0] + 1);
-  forEachPair(mask, sky, (i, j, correlation) => {
-    const outer = ramp(mask[j + 3] - mask[i + 2]) + ramp(mask[j + 2] - mask[i + 3]);
-    const inner = ramp(mask[j + 3] - mask[i + 3]) + ramp(mask[j + 2] - mask[i + 2]);
-    variances[mask[i] - mask[0]] += correlation * (outer - inner);
-  });
-  return square(excess) * varianceOfSum(variances.map(Math.sqrt), band);
-}
+export const varianceOver = (mask: Mask, { sky, band, excess }: MaskCorrelations): number =>
+  square(excess) * varianceOfSum(unitVariances(mask, sky).map(Math.sqrt), band);
 
 /** For each channel from `front`: the variances of its sum, and of its first moments about a place on the sky. */
 export function channelVariances(
@@ -59,25 +90,22 @@ export function channelVariances(
   sigmaAt: (x: number, y: number, z: number) => number,
   { x: centreX, y: centreY, front, depth }: Record<'x' | 'y' | 'front' | 'depth', number>,
 ): Record<'sums' | 'alongX' | 'alongY', Float64Array> {
-  const [below, momentBelow] = [cumulative(sky, () => 1), cumulative(sky, (d) => d)];
-  const [sums, alongX, alongY] = [0, 1, 2].map(() => new Float64Array(depth));
+  const tables = cumulativeTables(sky);
+  const variances = { sums: new Float64Array(depth), alongX: new Float64Array(depth), alongY: new Float64Array(depth) };
   // The noise changes little along one run.
   const sigmas = new Float64Array(mask.length / 4).map(
     (_, n) => excess * sigmaAt((mask[4 * n + 2] + mask[4 * n + 3]) >> 1, mask[4 * n + 1], mask[4 * n]),
   );
-  forEachPair(mask, sky, (i, j, correlation) => {
-    let total = 0;
-    let moment = 0;
-    const end = Math.min(mask[i + 3], mask[j + 3] + sky.length);
-    for (let x = Math.max(mask[i + 2], mask[j + 2] - sky.length); x < end; x++) {
-      const shared = below(mask[j + 3] - x) - below(mask[j + 2] - x);
-      total += shared;
-      moment += (x - centreX) * ((x - centreX) * shared + momentBelow(mask[j + 3] - x) - momentBelow(mask[j + 2] - x));
+  function addPairsOf(i: number): void {
+    const k = mask[i] - front;
+    for (let j = i, end = endOfNear(mask, i, sky.length); j < end; j += 4) {
+      const weight = pairWeight(sky, mask, i, j) * sigmas[i >> 2] * sigmas[j >> 2] || 0;
+      const shared = weight * sharedByRuns(tables, mask, i, j);
+      variances.sums[k] += shared;
+      variances.alongX[k] += weight * momentOfRuns(tables, mask, i, j, centreX);
+      variances.alongY[k] += shared * (mask[i + 1] - centreY) * (mask[j + 1] - centreY);
     }
-    const weight = correlation * sigmas[i / 4] * sigmas[j / 4] || 0;
-    sums[mask[i] - front] += weight * total;
-    alongX[mask[i] - front] += weight * moment;
-    alongY[mask[i] - front] += weight * total * (mask[i + 1] - centreY) * (mask[j + 1] - centreY);
-  });
-  return { sums, alongX, alongY };
+  }
+  for (let i = 0; i < mask.length; i += 4) addPairsOf(i);
+  return variances;
 }

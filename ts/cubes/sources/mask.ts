@@ -17,7 +17,10 @@ export function voxelsIn(mask: Mask): number {
 
 /** Of a mask that is not empty. */
 export function boxOfMask(mask: Mask): Box {
-  let [left, right, top, bottom] = [Infinity, 0, Infinity, 0];
+  let left = mask[2];
+  let right = mask[3];
+  let top = mask[1];
+  let bottom = top;
   for (let i = 0; i < mask.length; i += 4) {
     left = Math.min(left, mask[i + 2]);
     right = Math.max(right, mask[i + 3]);
@@ -27,34 +30,31 @@ export function boxOfMask(mask: Mask): Box {
   return boxBetween([left, top, mask[0]], [right, bottom, mask[mask.length - 4] + 1]);
 }
 
-export function holds(mask: Mask, [x, y, z]: readonly number[]): boolean {
-  for (let i = 0; i < mask.length && mask[i] <= z; i += 4)
-    if (mask[i] === z && mask[i + 1] === y && mask[i + 2] <= x && x < mask[i + 3]) return true;
+export function holds(mask: Mask, voxel: readonly number[]): boolean {
+  for (let i = 0; i < mask.length && mask[i] <= voxel[2]; i += 4)
+    if (mask[i] === voxel[2] && mask[i + 1] === voxel[1] && mask[i + 2] <= voxel[0] && voxel[0] < mask[i + 3]) return true;
   return false;
 }
 
 /** The same runs in coordinates that are higher by a vector. */
-export const shifted = (mask: Mask, [x, y, z]: readonly number[]): Mask =>
-  mask.map((place, i) => place + ((i & 3) === 0 ? z : (i & 3) === 1 ? y : x));
+export function shifted(mask: Mask, by: readonly number[]): Mask {
+  const moved = new Int32Array(mask.length);
+  for (let i = 0; i < mask.length; i++) moved[i] = mask[i] + by[Math.max(0, 2 - (i & 3))];
+  return moved;
+}
 
 /** Calls `visit` with the places in a box of the grown runs, cut to the box. Where they overlap, a place comes again. */
-export function forEachStretch(
-  runs: ArrayLike<number>,
-  [pixels, before, after]: Growth,
-  box: Box,
-  visit: (first: number, end: number) => void,
-): void {
-  const [left, top, front] = box.origin;
-  const [width, height, depth] = box.size;
+export function forEachStretch(runs: Int32Array, growth: Growth, { origin, size }: Box, visit: (first: number, end: number) => void): void {
+  const pixels = growth[0];
   const reaches = new Int32Array(2 * pixels + 1).map((_, j) => Math.sqrt(square(pixels + 0.4) - square(j - pixels)));
   for (let i = 0; i < runs.length; i += 4) {
-    const channel = runs[i] - front;
-    const firstRow = runs[i + 1] - top - pixels;
-    for (let z = Math.max(channel - before, 0); z <= Math.min(channel + after, depth - 1); z++)
-      for (let y = Math.max(firstRow, 0); y < Math.min(firstRow + reaches.length, height); y++) {
-        const row = (z * height + y) * width;
-        const first = Math.max(runs[i + 2] - left - reaches[y - firstRow], 0);
-        const end = Math.min(runs[i + 3] - left + reaches[y - firstRow], width);
+    const channel = runs[i] - origin[2];
+    const firstRow = runs[i + 1] - origin[1] - pixels;
+    for (let z = Math.max(channel - growth[1], 0); z <= Math.min(channel + growth[2], size[2] - 1); z++)
+      for (let y = Math.max(firstRow, 0); y < Math.min(firstRow + reaches.length, size[1]); y++) {
+        const row = (z * size[1] + y) * size[0];
+        const first = Math.max(runs[i + 2] - origin[0] - reaches[y - firstRow], 0);
+        const end = Math.min(runs[i + 3] - origin[0] + reaches[y - firstRow], size[0]);
         if (first < end) visit(row + first, row + end);
       }
   }
@@ -69,7 +69,7 @@ export class Canvas {
   }
 
   /** Labels the voxels of the grown runs that have no label yet. */
-  paint(runs: ArrayLike<number>, label: number, growth = NO_GROWTH): this {
+  paint(runs: Int32Array, label: number, growth = NO_GROWTH): this {
     const { labels } = this;
     forEachStretch(runs, growth, this.box, (first, end) => {
       for (let i = first; i < end; i++) labels[i] ||= label;
@@ -88,15 +88,16 @@ export class Canvas {
 
   maskOf(label: number): Mask {
     const { labels } = this;
-    const [left, top, front] = this.box.origin;
-    const [width, height] = this.box.size;
+    const { origin, size } = this.box;
+    const width = size[0];
     const runs: number[] = [];
     for (let first = labels.indexOf(label), end = 0; first >= 0; first = labels.indexOf(label, end)) {
       const row = Math.floor(first / width);
       for (end = first + 1; end < (row + 1) * width && labels[end] === label; ) end++;
-      runs.push(front + Math.floor(row / height), top + (row % height), left + first - row * width, left + end - row * width);
+      const left = origin[0] - row * width;
+      runs.push(origin[2] + Math.floor(row / size[1]), origin[1] + (row % size[1]), left + first, left + end);
     }
-    return Int32Array.from(runs);
+    return new Int32Array(runs);
   }
 }
 
@@ -110,7 +111,16 @@ export function union(masks: readonly Mask[], others: readonly Mask[] = []): Mas
   return canvas.maskOf(1);
 }
 
-export const sharedVoxels = (mask: Mask, other: Mask): number => voxelsIn(mask) - voxelsIn(union([mask], [other]));
+export function sharedVoxels(a: Mask, b: Mask): number {
+  let count = 0;
+  for (let i = 0, j = 0; i < a.length && j < b.length; ) {
+    const rows = a[i] - b[j] || a[i + 1] - b[j + 1];
+    if (rows === 0) count += Math.max(0, Math.min(a[i + 3], b[j + 3]) - Math.max(a[i + 2], b[j + 2]));
+    if ((rows || a[i + 3] - b[j + 3]) < 0) i += 4;
+    else j += 4;
+  }
+  return count;
+}
 
 export function zeroIn(block: Block, mask: Mask): void {
   forEachStretch(mask, NO_GROWTH, block, (first, end) => block.values.fill(0, first, end));

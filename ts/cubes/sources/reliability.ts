@@ -83,7 +83,9 @@ export function reliabilityOf(candidates: readonly Candidate[], from: number, in
   const emission = realPerLogScore(1, LEAST_REAL.emission);
   const absorption = realPerLogScore(-1, LEAST_REAL.absorption);
   return (candidate) => {
-    const { sign, score } = candidate;
+    const { sign } = candidate;
+    // The law of the tail turns over at low scores, where there is nothing but noise.
+    const score = Math.max(candidate.score, 2);
     const real = sign > 0 ? emission * commonness(shapes, candidate) : absorption;
     const byNoise = countAbove(tail, score) * tail.slope * square(score);
     return clamp(real / (real + byNoise), 0, 1);

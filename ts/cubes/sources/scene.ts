@@ -54,11 +54,12 @@ export function readCleaned(scene: Scene, box: Box): Promise<Cleaned> {
   return withVoxels(scene, box, async (voxels) => {
     await subtractBaselines(runtime, background, voxels);
     const [values, roots] = await Promise.all([runtime.read(voxels.values), runtime.read(voxels.weights)]);
-    const { gains, planes, maps } = gainsIn(background, box);
+    const gains = gainsIn(background, box);
     function sigmaAt(x: number, y: number, z: number): number {
       const k = z - origin[2];
       const root = roots.length > 0 ? roots[placeIn(box, x, y, z)] : 1;
-      return shape.unit / (gains[k] * maps[placeIn(box, x, y, origin[2] + planes[k])] * root);
+      const pixelGain = gains[2 * size[2] + placeIn(box, x, y, origin[2] + gains[size[2] + k])];
+      return shape.unit / (gains[k] * pixelGain * root);
     }
     return { origin, size, values, sigmaAt };
   });

@@ -10,7 +10,7 @@ import type { Mask } from './mask.js';
 /** A Gaussian on the sky. Its lines are centred on a pixel and half-way to the next, and have those variances. */
 interface Spot {
   pixels: number;
-  lines: Line[];
+  lines: { start: number; weights: Float64Array }[];
   variances: number[];
   /** The σ in pixels of the source that it matches, as the beam shows it. */
   spread: number;
@@ -42,15 +42,15 @@ export interface Template {
 
 /** The sizes of sources before the beam smears them, in beams. */
 const SIZES = [0.3, 0.55, 0.8, 1.1, 1.5, 2.1, 3, 4.2, 6, 8.5];
-/** Each width is this many times the last, which loses under 0.4% of the S/N. */
-const WIDTH_STEP = 1.26;
+/** Each width is this many times the last, which loses about 1% of the S/N. */
+const WIDTH_STEPS = { gaussian: 1.3, box: 1.22, horns: 1.16 };
 const NARROWEST = { gaussian: 1.6, box: 6.4, horns: 12.8 };
 /** The bonus is zero for the middle of the usual bank. */
 const TYPICAL_CHANNELS = 11;
 /** Sources grow rarer beyond so many beams. */
 const LARGE_FROM = 2;
 /** A rotating disc has at least this share of its horns' brightness between them. With less, they are two lines. */
-const LEAST_MIDDLE = 0.15;
+const LEAST_MIDDLE = 0.08;
 
 function profileWeights(kind: Profile['kind'], channels: number, middle: number): Line {
   if (kind === 'gaussian') return gaussian(channels, middle, 2.6);
@@ -58,7 +58,7 @@ function profileWeights(kind: Profile['kind'], channels: number, middle: number)
   const reach = Math.ceil(channels / 2 + 1.5 * edge);
   const weights = range(2 * reach + 1).map((i) => {
     const away = Math.abs(i - reach);
-    const horns = kind === 'horns' ? 1.5 * Math.min(1, square((2 * away) / channels)) : 0;
+    const horns = kind === 'horns' ? 2.5 * Math.min(1, square(square((2.2 * away) / channels))) : 0;
     return (1 + horns) * (1 + erf((channels / 2 - away) / edge));
   });
   const total = sum(weights);
@@ -85,7 +85,7 @@ export class TemplateFamily {
       const smeared = square(pixels / FWHM_PER_SIGMA) + Math.min(square(shape.skyLength(0)), square(beam / FWHM_PER_SIGMA));
       return {
         pixels,
-        lines,
+        lines: lines.map(({ start, weights }) => ({ start, weights: Float64Array.from(weights) })),
         variances: lines.map((line) => skyVariance(pixels, line)),
         spread: Math.max(Math.sqrt(smeared), beam / FWHM_PER_SIGMA),
         bonus: 4 * log(skyVariance(beam) / skyVariance(pixels) / Math.max(1, size / LARGE_FROM)),
@@ -95,9 +95,9 @@ export class TemplateFamily {
     const typical = bandSigma(TYPICAL_CHANNELS, gaussian(TYPICAL_CHANNELS));
     this.profiles = (['gaussian', 'box', 'horns'] as const).flatMap((kind) => {
       const widest = Math.max(NARROWEST.gaussian, kind === 'gaussian' ? 0.6 * largest.channels : largest.channels);
-      const count = Math.floor(log(widest / NARROWEST[kind]) / log(WIDTH_STEP)) + 1;
+      const count = Math.floor(log(widest / NARROWEST[kind]) / log(WIDTH_STEPS[kind])) + 1;
       return range(count).flatMap((k) => {
-        const channels = NARROWEST[kind] * exp(k * log(WIDTH_STEP));
+        const channels = NARROWEST[kind] * exp(k * log(WIDTH_STEPS[kind]));
         return (channels < 5 ? [0, 0.5] : [0]).map((middle) => {
           const line = profileWeights(kind, channels, middle);
           const sigma = bandSigma(channels, line);
@@ -116,39 +116,60 @@ type Place = Pick<Template, 'x' | 'y' | 'spot'>;
 const phaseOf = (place: number): number => (2 * place) & 1;
 export const skySigma = ({ x, y, spot }: Place): number => Math.sqrt(spot.variances[phaseOf(x)] * spot.variances[phaseOf(y)]);
 
+/** The sum of `weights` times a row of `length` values at `row`, when the first weight falls on its element `first`. */
+function weighted(weights: Float64Array, values: Float32Array, row: number, length: number, first: number): number {
+  const end = Math.min(weights.length, length - first);
+  let total = 0;
+  for (let i = Math.max(0, -first); i < end; i++) total += weights[i] * values[row + first + i];
+  return total;
+}
+
 /** The weighted mean under a spot of each of `count` planes of a box's size. */
-export function underSpot({ origin, size }: Box, values: Float32Array, count: number, { x, y, spot }: Place): Float64Array {
-  const [width, height] = size;
-  const [across, down] = [spot.lines[phaseOf(x)], spot.lines[phaseOf(y)]];
+export function underSpot({ origin, size }: Box, values: Float32Array, count: number, { x, y, spot }: Place): Float32Array {
+  const across = spot.lines[phaseOf(x)];
+  const down = spot.lines[phaseOf(y)];
   const left = Math.floor(x) + across.start - origin[0];
   const top = Math.floor(y) + down.start - origin[1];
-  const [firstColumn, endColumn] = [Math.max(0, -left), Math.min(across.weights.length, width - left)];
-  const [firstRow, endRow] = [Math.max(0, -top), Math.min(down.weights.length, height - top)];
-  const means = new Float64Array(count);
+  const endRow = Math.min(down.weights.length, size[1] - top);
+  const means = new Float32Array(count);
   for (let plane = 0; plane < count; plane++)
-    for (let j = firstRow; j < endRow; j++) {
-      const row = (plane * height + top + j) * width + left;
-      let total = 0;
-      for (let i = firstColumn; i < endColumn; i++) total += across.weights[i] * values[row + i];
-      means[plane] += down.weights[j] * total;
-    }
+    for (let j = Math.max(0, -top); j < endRow; j++)
+      means[plane] += down.weights[j] * weighted(across.weights, values, (plane * size[1] + top + j) * size[0], size[0], left);
   return means;
+}
+
+function addPlane(map: Float32Array, values: Float32Array, first: number, weight: number): void {
+  for (let i = 0; i < map.length; i++) map[i] += weight * values[first + i];
 }
 
 /** The weighted mean of each pixel under a template's profile. */
 export function underProfile({ origin, size, values }: Block, { z, profile }: Pick<Template, 'z' | 'profile'>): Float32Array {
-  const area = size[0] * size[1];
-  const map = new Float32Array(area);
+  const map = new Float32Array(size[0] * size[1]);
   const front = z + profile.start - origin[2];
-  for (let k = Math.max(0, -front); k < Math.min(profile.weights.length, size[2] - front); k++) {
-    const weight = profile.weights[k];
-    const plane = (front + k) * area;
-    for (let i = 0; i < area; i++) map[i] += weight * values[plane + i];
-  }
+  for (let k = Math.max(0, -front); k < Math.min(profile.weights.length, size[2] - front); k++)
+    addPlane(map, values, (front + k) * map.length, profile.weights[k]);
   return map;
 }
 
-function isHollow(spectrum: Float64Array, centre: number, { kind, channels }: Profile): boolean {
+const underProfileAt = (spectrum: Float32Array, { weights, start }: Profile, z: number): number =>
+  weighted(weights, spectrum, 0, spectrum.length, z + start);
+
+/** The channel where a profile matches a spectrum best, of those where it covers `start`. */
+function bestCentre(spectrum: Float32Array, profile: Profile, start: number): number {
+  const step = Math.ceil(profile.channels / 16);
+  const reach = step * Math.floor((profile.channels / 2 + 3) / step);
+  let highest = -Infinity;
+  let centre = start;
+  for (let z = start - reach; z <= start + reach && z < spectrum.length; z += step) {
+    const value = z < 0 ? -Infinity : underProfileAt(spectrum, profile, z);
+    if (value <= highest) continue;
+    highest = value;
+    centre = z;
+  }
+  return centre;
+}
+
+function isHollow(spectrum: Float32Array, centre: number, { kind, channels }: Profile): boolean {
   if (kind === 'gaussian') return false;
   const meanOf = (from: number, to: number): number => {
     const part = spectrum.subarray(Math.max(0, Math.round(centre + from * channels)), Math.max(0, Math.round(centre + to * channels) + 1));
@@ -191,21 +212,8 @@ export class TemplateFit {
     const start = this.start[2] - block.origin[2];
     let best: Template | undefined;
     for (const profile of family.profiles) {
-      const { weights, channels } = profile;
-      const step = Math.ceil(channels / 14);
-      const reach = step * Math.floor((channels / 2 + 3) / step);
-      let [highest, centre] = [-Infinity, start];
-      for (let z = start - reach; z <= start + reach; z += step) {
-        if (z < 0 || z >= spectrum.length) continue;
-        const front = z + profile.start;
-        const end = Math.min(weights.length, spectrum.length - front);
-        let value = 0;
-        for (let k = Math.max(0, -front); k < end; k++) value += weights[k] * spectrum[front + k];
-        if (value <= highest) continue;
-        highest = value;
-        centre = z;
-      }
-      const tried = this.templateOf(place, centre + block.origin[2], profile, highest);
+      const centre = bestCentre(spectrum, profile, start);
+      const tried = this.templateOf(place, centre + block.origin[2], profile, underProfileAt(spectrum, profile, centre));
       if (!best || (meritOf(tried) > meritOf(best) && !isHollow(spectrum, centre, profile))) best = tried;
     }
     return best!;
