@@ -33,7 +33,7 @@ const USUAL_WINDOW = [1.5, 256];
 /** The detections that are vetted reach down to about this many of noise of each sign, which measure its tail well. */
 const VETTED_NOISE = 30;
 /** Vetting raises a score by up to this much, so the candidates are complete only that far above the weakest vetted. */
-const VETTING_GAIN = 0.55;
+const VETTING_GAIN = 0.65;
 /** So many are vetted at once, which hides a sidecar's round trips. */
 const BATCH = 8;
 

@@ -1,6 +1,6 @@
 // Each channel's noise level, and the channels whose patterns would pass the filters.
 import { clamp, quantile, range, square } from '../../numeric/linalg.js';
-import { known, knownMedian, type Tiles } from './tiles.js';
+import { addScaled, known, knownMedian, type Tiles } from './tiles.js';
 
 /** With fewer, a source may fill the field, and all channels get one level. */
 const FEWEST_TILES = 32;
@@ -44,10 +44,6 @@ export function findLevels({ means, variances }: Tiles, robust: boolean): Float3
     const isOwn = Math.abs(variance / around - 1) > (OWN_LEVEL_SIGNIFICANCE * 0.8) / Math.sqrt(measured[z].length);
     return Math.sqrt((total * (isOwn ? variance : around)) / typical);
   });
-}
-
-function addScaled(sums: Float64Array, values: Float32Array, factor: number): void {
-  for (let i = 0; i < sums.length; i++) sums[i] += factor * values[i];
 }
 
 /** Patterns are looked for in sums over so many channels. */

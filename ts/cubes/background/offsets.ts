@@ -1,6 +1,6 @@
 // Offsets and ripples that whole channels share. A galaxy raises some regions of the field; only these raise them all.
 import { median, quantile, range, square, thinned } from '../../numeric/linalg.js';
-import { known, knownMedian, type Tiles } from './tiles.js';
+import { addScaled, known, knownMedian, type Tiles } from './tiles.js';
 
 /** With fewer regions of a few tiles each, one source may fill the field. */
 const FEWEST_REGIONS = 10;
@@ -14,6 +14,8 @@ const FLAT_SPREAD = 2.7;
 const FLAT_SHARE = 0.25;
 /** Channels this far apart have independent noise. */
 const LAG = 4;
+/** So many channels give each tile's level and noise. */
+const NOISE_CHANNELS = 96;
 const SIGMA_PER_MAD = 1.4826;
 
 const scatter = (values: ArrayLike<number>): number => SIGMA_PER_MAD * median(known(values).map(Math.abs));
@@ -79,39 +81,71 @@ function middleMean(values: Float64Array): number {
   return total / (sorted.length - 2 * dropped);
 }
 
+/** The scatter of n tiles is uncertain by about one part in the root of n. A crowd raises it by so many times that. */
+const CROWD_SIGNIFICANCE = 3.5;
+
+/**
+ * An offset moves all tiles alike. A crowd of sources may raise every region too, but it stretches the upper side of
+ * the tiles' scatter beyond the lower, which noisy channels and stripes do not.
+ */
+function crowdedChannels(means: readonly Float32Array[]): boolean[] {
+  const crowded = means.map(() => false);
+  const sums = new Float64Array(means[0].length);
+  for (const width of WIDTHS.slice(1).filter((each) => 3 * each < means.length))
+    for (let first = 0; first + width <= means.length; first += Math.ceil(width / 3)) {
+      sums.fill(0);
+      for (let z = first; z < first + width; z++) addScaled(sums, means[z], 1);
+      const tiles = known(sums);
+      const [low, middle, high] = [0.08, 0.5, 0.92].map((share) => quantile(tiles, share));
+      const skew = (high + low - 2 * middle) / (high - low);
+      if (skew * Math.sqrt(tiles.length) > CROWD_SIGNIFICANCE) crowded.fill(true, first, first + width);
+    }
+  return crowded;
+}
+
+/** From each region's spectrum; undefined if no offset is significant. */
+function offsetsOf(spectra: readonly Float64Array[]): Float32Array | undefined {
+  const { length } = spectra[0];
+  const sigmas = spectra.map((spectrum) => scatter(spectrum.map((value, z) => value - spectrum[z + LAG])) / Math.SQRT2);
+  const levels = Float64Array.from(spectra, (spectrum) => middleMean(known(spectrum)));
+  const level = middleMean(known(levels));
+  const varying = spectra.map((spectrum, n) => spectrum.map((value) => value - levels[n]));
+  const scales = WIDTHS.filter((width) => 3 * width < length).map((width) => standardisedMeans(varying, sigmas, width));
+  if (!scales.some((channels) => channels.some((each) => allShifted(each) && isFlat(each)))) {
+    // A middle mean of n channels has about the error of a mean of n/2, allowing a little for their correlation.
+    const inSigmas = levels.map((each, n) => (each / sigmas[n]) * Math.sqrt(known(spectra[n]).length / 2));
+    return allShifted(known(inSigmas)) ? new Float32Array(length).fill(level) : undefined;
+  }
+  // Where the regions disagree there is emission, and the offset comes from the channels on either side.
+  const isUneven = (z: number): boolean => scales.slice(0, 3).some((channels) => channels[z].length > 0 && !isFlat(channels[z]));
+  const estimates = range(length).map((z) => (isUneven(z) ? NaN : middleMean(known(varying.map((each) => each[z])))));
+  return Float32Array.from(interpolated(estimates), (estimate) => level + estimate);
+}
+
+function regionMean(channel: Float32Array, tiles: readonly number[]): number {
+  const own = new Float64Array(tiles.length);
+  let count = 0;
+  for (let i = 0; i < tiles.length; i++) if (channel[tiles[i]] === channel[tiles[i]]) own[count++] = channel[tiles[i]];
+  return count < FEWEST_TILES ? NaN : middleMean(own.subarray(0, count));
+}
+
 /** All zeros unless some offset is significant: to take an estimate off a clean cube would only add its error. */
 export function findOffsets({ means, regions }: Tiles): Float32Array {
-  const offsets = new Float32Array(means.length);
+  const none = new Float32Array(means.length);
   const spectra = regions
-    .map((tiles) =>
-      Float64Array.from(means, (channel) => {
-        const own = known(tiles.map((tile) => channel[tile]));
-        return own.length < FEWEST_TILES ? NaN : middleMean(own);
-      }),
-    )
+    .map((tiles) => Float64Array.from(means, (channel) => regionMean(channel, tiles)))
     .filter((spectrum) => known(spectrum).length > 2 * LAG);
-  if (spectra.length < FEWEST_REGIONS) return offsets;
-  const sigmas = spectra.map((spectrum) => scatter(spectrum.map((value, z) => value - spectrum[z + LAG])) / Math.SQRT2);
-  const levels = spectra.map((spectrum) => middleMean(known(spectrum)));
-  // A middle mean of n channels has about the error of a mean of n/2, allowing a little for their correlation.
-  const levelsInSigmas = Float64Array.from(levels, (level, n) => (level / sigmas[n]) * Math.sqrt(means.length / 2));
-  const constant = allShifted(known(levelsInSigmas)) ? middleMean(Float64Array.from(levels)) : 0;
-
-  const varying = spectra.map((spectrum, n) => spectrum.map((value) => value - levels[n]));
-  const scales = WIDTHS.filter((width) => 3 * width < means.length).map((width) => standardisedMeans(varying, sigmas, width));
-  if (!scales.some((channels) => channels.some((each) => allShifted(each) && isFlat(each)))) return offsets.fill(constant);
-  // Where the regions disagree there is emission, and the offset comes from the channels on either side.
-  const estimates = range(means.length).map((z) =>
-    scales.slice(0, 3).every((channels) => isFlat(channels[z])) ? middleMean(known(varying.map((each) => each[z]))) : NaN,
-  );
-  const level = middleMean(Float64Array.from(levels));
-  return Float32Array.from(interpolated(estimates), (estimate) => level + estimate);
+  const rough = spectra.length >= FEWEST_REGIONS && offsetsOf(spectra);
+  if (!rough) return none;
+  // A continuum would skew the tiles in every channel.
+  const sampled = thinned(means, NOISE_CHANNELS);
+  const levels = means[0].map((_, tile) => knownMedian(sampled.map((channel) => channel[tile])));
+  const crowded = crowdedChannels(means.map((channel) => channel.map((mean, tile) => mean - levels[tile])));
+  return crowded.includes(true) ? (offsetsOf(spectra.map((spectrum) => spectrum.map((value, z) => (crowded[z] ? NaN : value)))) ?? none) : rough;
 }
 
 /** The ratio of the noisiest tenth of the field to the quietest, from which the shape of an offset matters. */
 const UNEVEN = 1.4;
-/** So many channels give each tile's noise. */
-const NOISE_CHANNELS = 32;
 
 /** Whether the offsets rise with the noise, as they do in a cube that was divided by the primary beam. */
 export function offsetsFollowNoise(tiles: Tiles, even: Float32Array): boolean {

@@ -34,6 +34,10 @@ export function known(values: ArrayLike<number>): Float64Array {
 
 export const knownMedian = (values: ArrayLike<number>): number => median(known(values));
 
+export function addScaled(sums: Float64Array, values: Float32Array, factor: number): void {
+  for (let i = 0; i < sums.length; i++) sums[i] += factor * values[i];
+}
+
 function unzip(pairs: Float32Array, firsts: Float32Array, seconds: Float32Array): void {
   for (let i = 0; 2 * i < pairs.length; i++) {
     firsts[i] = pairs[2 * i];

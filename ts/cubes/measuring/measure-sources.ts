@@ -18,6 +18,7 @@ export interface Masked {
   id?: number;
   candidate?: Candidate;
   reliability?: number;
+  followsNoise?: boolean;
 }
 
 export interface MeasuredSource {
@@ -31,6 +32,8 @@ export const FLAGS = { fieldEdge: 1, bandEdge: 2, gaps: 4, neighbour: 8, artefac
 
 /** The S/N at which the first or the last channel holds part of a line. */
 const EDGE_SNR = 3;
+/** The factor on the errors where a mask's edge moves with the noise, from the scatter of simulated discs. */
+const EDGE_ERROR = 1.2;
 /** About so many channels of a segment fix its continuum. */
 const CONTINUUM_SHARE = 0.75;
 
@@ -62,7 +65,7 @@ export async function* measureSources(scene: Scene, sources: readonly Masked[], 
     (a, b) => (a.id ?? Infinity) - (b.id ?? Infinity) || a.mask[0] - b.mask[0] || a.mask[1] - b.mask[1] || a.mask[2] - b.mask[2],
   );
   let lastId = 0;
-  for (const { mask, id, candidate, reliability } of ordered) {
+  for (const { mask, id, candidate, reliability, followsNoise } of ordered) {
     const baseline = candidate?.baseline;
     const cutout = await cutOut(baseline ? withStamps(scene, [baseline.stamp]) : scene, mask);
     // A mask may lie wholly on blank voxels.
@@ -72,6 +75,7 @@ export async function* measureSources(scene: Scene, sources: readonly Masked[], 
     const { first, end } = background.segments[0];
     const factors = {
       excess: candidate?.excess ?? 1,
+      edge: followsNoise ? EDGE_ERROR : 1,
       baselineChannels: baseline?.freeChannels ?? (hasContinuum ? CONTINUUM_SHARE * (end - first) : Infinity),
     };
     const sign = candidate?.sign ?? (sum(projections.spectrum) < 0 ? -1 : 1);

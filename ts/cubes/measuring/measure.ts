@@ -37,6 +37,8 @@ export interface Measured {
 export interface ErrorFactors {
   /** For sidelobes or stripes around the source. */
   excess: number;
+  /** For a mask whose edge moves with the noise. It does not change a line's shape. */
+  edge: number;
   /** The channels that its baseline was fitted to; infinite if none was taken off. */
   baselineChannels: number;
 }
@@ -98,7 +100,7 @@ export function measure(cube: Cube, cutout: Cutout, projections: Projections, si
   const inBox = triple((i) => centroid[i] - origin[i]);
 
   const variances = channelVariances(mask, correlations, sigmaAt, { x: centroid[0], y: centroid[1], front: origin[2], depth: size[2] });
-  const sigmasOf = (each: Float64Array): Float64Array => each.map((variance, k) => usage[k] && factors.excess * usage[k] * Math.sqrt(Math.max(0, variance)));
+  const sigmasOf = (each: Float64Array): Float64Array => each.map((variance, k) => usage[k] && factors.excess * factors.edge * usage[k] * Math.sqrt(Math.max(0, variance)));
   const [sums, alongX, alongY] = [variances.sums, variances.alongX, variances.alongY].map(sigmasOf);
   const errorOf = (sigmas: Float64Array, weightAt: (k: number) => number = () => 1): number =>
     Math.sqrt(varianceOfSum(sigmas.map((sigma, k) => sigma * weightAt(k)), correlations.band));
@@ -113,7 +115,7 @@ export function measure(cube: Cube, cutout: Cutout, projections: Projections, si
   // With a beam for each channel, only flux densities are comparable from one channel to the next.
   const line = {
     values: spectrum.map((value, k) => sign * value * scales[k]),
-    sigmas: sums.map((sigma, k) => usage[k] && (sigma / usage[k]) * scales[k]),
+    sigmas: sums.map((sigma, k) => usage[k] && (sigma / usage[k] / factors.edge) * scales[k]),
     correlations: correlations.band,
   };
   return {
@@ -124,7 +126,7 @@ export function measure(cube: Cube, cutout: Cutout, projections: Projections, si
     flux: inner(spectrum, scales),
     fluxError: withBaseline * errorOf(sums, (k) => scales[k]),
     widths: lineWidths(line).map((each) => ({ ...each, centre: origin[2] + each.centre })),
-    spectrumErrors: sums.map((sigma, k) => sigma / usage[k] || 0),
+    spectrumErrors: sums.map((sigma, k) => sigma / usage[k] / factors.edge || 0),
     ...ellipseOf(map.map((value) => Math.max(0, sign * value)), size[0]),
     gradient: shearChi2 > square(GRADIENT_SNR) ? [sign * shear[0], sign * shear[1]] : undefined,
   };

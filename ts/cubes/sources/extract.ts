@@ -8,7 +8,7 @@ import { growMask } from './grow.js';
 import { boxOfMask, type Growth, holds, type Mask, sharedVoxels, union, voxelsIn } from './mask.js';
 import { type Scene, withStamps } from './scene.js';
 import { marginOf, segment, type Step, stepsFor } from './segment.js';
-import { APERTURE, CORE, cylinderOf, type TemplateFamily } from './template.js';
+import { apertureFor, CORE, cylinderOf, type TemplateFamily } from './template.js';
 import { type Candidate, vet } from './vetting.js';
 
 export interface Outline {
@@ -20,6 +20,8 @@ export interface Outline {
 export interface Extracted extends Outline {
   candidate: Candidate;
   reliability: number;
+  /** Whether the voxels themselves drew the mask, so that its edge moves with the noise. */
+  followsNoise: boolean;
 }
 
 export interface Judge {
@@ -42,8 +44,11 @@ export interface ExtractionSettings {
 const COMPACT = { template: 1.2, detection: 7 };
 /** A group inside a stronger source's detection is looked at as a source of its own from this score. */
 const WORTH_VETTING = 3.8;
-/** A source is its template's aperture alone if that holds this share of its significant voxels, and it is this faint. */
-const SIMPLE = { share: 0.75, snr: 25 };
+/**
+ * A source is its template's aperture alone if that holds most of its significant voxels. From an S/N at which those show
+ * its shape, the aperture must hold nearly all of them, and they must fill a good share of its core.
+ */
+const SIMPLE = { held: 0.75, snr: 25, heldIfBright: 0.95, filled: 0.6 };
 /** Below this S/N and this size in beams, a source's voxels show no more than its template does. */
 const PLAIN_SNR = 14;
 const PLAIN_BEAMS = 1.6;
@@ -114,7 +119,7 @@ class Extraction {
   }
 
   private apertureOf({ template }: Candidate): Mask {
-    return cylinderOf(template, APERTURE, this.limits);
+    return cylinderOf(template, apertureFor(template), this.limits);
   }
 
   private sceneOf({ baseline }: Candidate): Scene {
@@ -159,10 +164,13 @@ class Extraction {
   private async accept(candidate: Candidate, group: Outline | undefined, neighbours: readonly Mask[]): Promise<void> {
     const aperture = this.apertureOf(candidate);
     const core = cylinderOf(candidate.template, CORE, this.limits);
+    const isBright = candidate.template.snr >= SIMPLE.snr;
     const isSimple =
-      !group || (candidate.template.snr < SIMPLE.snr && sharedVoxels(group.core, aperture) >= SIMPLE.share * voxelsIn(group.core));
+      !group ||
+      (sharedVoxels(group.core, aperture) >= (isBright ? SIMPLE.heldIfBright : SIMPLE.held) * voxelsIn(group.core) &&
+        (!isBright || sharedVoxels(group.core, core) >= SIMPLE.filled * voxelsIn(core)));
     // Where the voxels themselves show the source's shape, a cylinder would add nothing but noise.
-    const isOutlined = group !== undefined && (candidate.template.snr >= SIMPLE.snr || voxelsIn(group.core) > voxelsIn(core));
+    const isOutlined = group !== undefined && (isBright || voxelsIn(group.core) > voxelsIn(core));
     const parts = isSimple ? [aperture] : isOutlined ? [group.mask] : [group.mask, aperture];
     const othersNear = (box: Box): Mask[] => [...this.claimed.overlapping(box), ...neighbours];
     const start = union(parts, othersNear(parts.map(boxOfMask).reduce(hull)));
@@ -171,7 +179,7 @@ class Extraction {
     const mask = await growMask(this.sceneOf(candidate), start, request);
     this.claimed.add(boxOfMask(mask), mask);
     const reliability = this.settings.judge.reliability(candidate);
-    this.sources.push({ candidate, reliability, mask, core: isSimple ? core : isOutlined ? group.core : union([group.core, core]) });
+    this.sources.push({ candidate, reliability, mask, followsNoise: !isSimple, core: isSimple ? core : isOutlined ? group.core : union([group.core, core]) });
   }
 }
 

@@ -19,10 +19,10 @@ const BRIDGE_SHARES = [0.1, 0.17, 0.3, 0.5, 0.8];
 const SHARE_TOLERANCE = 0.025;
 /**
  * The logarithm of the odds of one galaxy, before its bridge is seen. Horns lie within a few σ of each other on the
- * sky, and are alike in flux; chance seldom places two galaxies so.
+ * sky, and are alike in flux; chance seldom places two galaxies so. Strong horns must still show their bridge.
  */
-const PRIOR_ODDS = { horns: 0, touching: -1.5, apart: -4.5 };
-const HORNS = { spreads: 4, fluxRatio: 3 };
+const PRIOR_ODDS = { faintHorns: -0.3, horns: -1.8, touching: -1.8, apart: -4.5 };
+const HORNS = { spreads: 4, fluxRatio: 3, faintSnr: 10 };
 /** Half of a bridge with this much evidence against it is a gap, however bright the skirt in the other half is. */
 const DARK_HALF = -2;
 /** A source with under this share of the voxels of one that it touches is a cloud at that one's edge. */
@@ -112,7 +112,7 @@ async function bridgeOf(scene: Scene, larger: Extracted, smaller: Extracted, oth
   if (onSky < HORNS.spreads * spread && 2 * hidden.filter(Boolean).length > hidden.length) return joining();
   const block = await readStandardised(scene, boxOfMask(tube));
   const evidenceOf = (part: Mask): number => evidenceIn(scene, block, part, sign * Math.min(brightnessOf(larger), brightnessOf(smaller)));
-  const prior = PRIOR_ODDS[areHorns ? 'horns' : isTouching ? 'touching' : 'apart'];
+  const prior = PRIOR_ODDS[areHorns ? (template.snr < HORNS.faintSnr ? 'faintHorns' : 'horns') : isTouching ? 'touching' : 'apart'];
   const halves = [path.slice(0, path.length >> 1), path.slice(path.length >> 1)];
   return prior + evidenceOf(tube) > 0 && halves.every((half) => evidenceOf(tubeOf(half)) > DARK_HALF) ? joining() : undefined;
 }
@@ -160,7 +160,7 @@ export async function joinParts(scene: Scene, sources: readonly Extracted[], giv
     const request = { sign: strongest.candidate.sign, floor: floorOf(strongest.candidate), othersNear };
     const mask = growth ? start : await growMask(scene, start, request);
     masks.add(boxOfMask(mask), mask);
-    joined.push({ ...strongest, mask });
+    joined.push({ ...strongest, mask, followsNoise: true });
   }
   return joined;
 }

@@ -1,5 +1,5 @@
 // The baseline along one source's line of sight: a continuum too faint for the background to hold, or a ripple.
-import { indicesWhere, median, range, square, sum } from '../../numeric/linalg.js';
+import { indicesWhere, median, quantile, range, square, sum } from '../../numeric/linalg.js';
 import { cos, sin } from '../../numeric/math.js';
 import { hasContinuumIn } from '../background/model.js';
 import { type Block, boxAround, type Box, perAxis } from '../box.js';
@@ -19,7 +19,7 @@ export interface LocalBaseline {
 const REACH = 112;
 const FEWEST_FREE = 24;
 /** The free channels are judged in this many blocks, of which those 3σ from the median hold other lines. */
-const BLOCKS = 12;
+const BLOCKS = 16;
 const OUTLYING = 3;
 /** The S/N that a level needs, and that each side of the line needs with the same sign. */
 const LEVEL_SNR = 3;
@@ -27,6 +27,8 @@ const SIDE_SNR = 1;
 /** The χ² that a ripple must explain, among some hundred periods, and the share of that which it may leave. */
 const RIPPLE_CHI2 = 24;
 const MOST_LEFT = 0.4;
+/** Lines in a row have a mean of over half their wave's amplitude, and a ripple has under this share. */
+const MOST_LEVEL = 0.35;
 /** The share of its amplitude that each half of the channels must show. */
 const LEAST_IN_HALF = 0.5;
 const FEWEST_CYCLES = 1.75;
@@ -48,17 +50,36 @@ interface Waveform {
   isRipple: boolean;
 }
 
+function blocksOf(free: readonly number[], most: number): number[][] {
+  const count = Math.min(most, free.length >> 2);
+  return range(count).map((k) => free.slice(Math.floor((k * free.length) / count), Math.floor(((k + 1) * free.length) / count)));
+}
+
+/** The quartiles of Gaussian noise are this many σ apart. Those of so many blocks must be this many times further. */
+const QUARTILE_RANGE = 1.349;
+const ROUGHNESS = { blocks: 24, fewestBlocks: 16, least: 1.7 };
+
+/** The noise of broad features along the sight, over what it should be; 1 unless that is significant. */
+function roughnessOf({ values, free }: Sightline): number {
+  const snrs = blocksOf(free, ROUGHNESS.blocks).map((block) => sum(block.map((z) => values[z])) / Math.sqrt(block.length));
+  const [low, high] = [quantile(snrs, 0.25), quantile(snrs, 0.75)];
+  // Other lines along the sight lie to one side of zero only.
+  const spread = (2 * Math.min(high, -low)) / QUARTILE_RANGE;
+  return snrs.length >= ROUGHNESS.fewestBlocks && spread > ROUGHNESS.least ? spread : 1;
+}
+
 function findLevel({ values, free, centre }: Sightline, isExpected: boolean): Waveform | undefined {
-  const count = Math.min(BLOCKS, free.length >> 2);
-  const blocks = range(count).map((k) => free.slice(Math.floor((k * free.length) / count), Math.floor(((k + 1) * free.length) / count)));
+  const blocks = blocksOf(free, BLOCKS);
   const totalOf = (channels: number[]): number => sum(channels.map((z) => values[z]));
   const middle = median(blocks.map((block) => totalOf(block) / block.length));
-  const kept = blocks.filter((block) => Math.abs(totalOf(block) - middle * block.length) < OUTLYING * Math.sqrt(block.length)).flat();
+  const hasLine = blocks.map((block) => Math.abs(totalOf(block) - middle * block.length) > OUTLYING * Math.sqrt(block.length));
+  // A line's wings reach into the next blocks.
+  const kept = blocks.filter((_, k) => !(hasLine[k - 1] || hasLine[k] || hasLine[k + 1])).flat();
   const snrOf = (channels: number[]): number => totalOf(channels) / Math.sqrt(channels.length);
   const sides = [kept.filter((z) => z < centre), kept.filter((z) => z > centre)].filter((side) => 2 * side.length >= FEWEST_FREE);
   const level = snrOf(kept);
   const isSeen = Math.abs(level) > LEVEL_SNR && sides.every((side) => Math.sign(level) * snrOf(side) > SIDE_SNR);
-  if (3 * kept.length < 2 * free.length || !(isSeen || isExpected)) return undefined;
+  if (2 * kept.length < free.length || !(isSeen || isExpected)) return undefined;
   return { values: Array.from(values, () => 1), free: kept, isRipple: false };
 }
 
@@ -103,7 +124,7 @@ function fitWave(sightline: Sightline, mean: number, frequency: number): Wave {
   return { frequency, cosine, sine, level: mean - (cosine * sums[0] + sine * sums[1]) / count, chi2: cosine * yc + sine * ys || 0 };
 }
 
-function findRipple(sightline: Sightline): Waveform | undefined {
+function findRipple(sightline: Sightline, hasContinuum: boolean): Waveform | undefined {
   const { values, free, variance } = sightline;
   const mean = sum(free.map((z) => values[z])) / free.length;
   const bestOf = (cycles: number[]): Wave =>
@@ -118,7 +139,8 @@ function findRipple(sightline: Sightline): Waveform | undefined {
   );
   const left = sum(free.map((z) => square(values[z] - level - wave[z]))) - variance * free.length;
   const isExplained = left < MOST_LEFT * chi2 + 2 * Math.sqrt(2 * variance * free.length);
-  const isRipple = chi2 > RIPPLE_CHI2 && isEverywhere && isExplained;
+  const swingsBothWays = square(level) < square(hasContinuum ? 1 : MOST_LEVEL) * (square(cosine) + square(sine));
+  const isRipple = chi2 > RIPPLE_CHI2 && isEverywhere && isExplained && swingsBothWays;
   return isRipple ? { values: wave.map((value) => level + value), free, isRipple } : undefined;
 }
 
@@ -144,24 +166,26 @@ async function stampOf(scene: Scene, box: Box, waveform: Waveform): Promise<Bloc
 /** Above this S/N a source's own wings would pass for a baseline, and a faint one could not matter to it. */
 const BRIGHT = 50;
 
-export async function findLocalBaseline(scene: Scene, template: Template): Promise<LocalBaseline | undefined> {
+/** The baseline, if there is one to take off; and the factor on the noise for ripples that have no simple form. */
+export async function examineSightline(scene: Scene, template: Template): Promise<{ baseline?: LocalBaseline; roughness: number }> {
   const { input, background, shape } = scene;
   const { x, y, z, spot, profile } = template;
   const lineReach = 1.2 * APERTURE.halfLength[profile.kind] * profile.channels + 2;
   const around = (pixels: number, channels: number): Box => boxAround([x, y, z], perAxis([pixels, channels]), input.cube.size);
   // The background's continuum was fitted without knowing where the line is, so its level is fitted again.
   const isExpected = hasContinuumIn(background, around(spot.spread, 0));
-  if (!background.subtracts || (template.snr > BRIGHT && !isExpected)) return undefined;
+  if (!background.subtracts || (template.snr > BRIGHT && !isExpected)) return { roughness: 1 };
   const block = await readStandardised(scene, around(spot.pixels + 1, lineReach + REACH));
   const shared = sharedOver(shape.bandCorrelations(REACH));
   const sigma = shape.unit * skySigma(template) * Math.sqrt(shared);
   const values = underSpot(block, block.values, block.size[2], template).map((value) => value / sigma);
   const centre = z - block.origin[2];
   const free = indicesWhere(values.length, (k) => Math.abs(k - centre) > lineReach && values[k] !== 0);
-  if (free.length < Math.max(FEWEST_FREE, profile.channels / 2)) return undefined;
+  if (free.length < Math.max(FEWEST_FREE, profile.channels / 2)) return { roughness: 1 };
   const sightline = { values, free, centre, variance: 1 / shared };
-  const waveform = findRipple(sightline) ?? findLevel(sightline, isExpected);
-  if (!waveform) return undefined;
+  const waveform = findRipple(sightline, isExpected) ?? findLevel(sightline, isExpected);
+  const roughness = waveform?.isRipple ? 1 : roughnessOf(sightline);
+  if (!waveform || roughness > 1) return { roughness };
   const stamp = await stampOf(scene, around(APERTURE.radius * spot.spread + 1.5 * input.beam, lineReach + REACH), waveform);
-  return { stamp, isRipple: waveform.isRipple, freeChannels: waveform.free.length };
+  return { baseline: { stamp, isRipple: waveform.isRipple, freeChannels: waveform.free.length }, roughness };
 }

@@ -252,6 +252,15 @@ export interface Extent {
 
 /** It holds 97% of the flux, with room for a profile that noise has made the fit mistake for another. */
 export const APERTURE: Extent = { radius: 2.9, halfLength: { gaussian: 1.1, box: 0.8, horns: 0.7 } };
+/** Above this S/N, what the usual aperture loses would be a good part of the flux's error. */
+const WIDER_FROM_SNR = 12;
+
+/** It grows as a Gaussian's wings rise above the noise. A disc's line has no such wings. */
+export function apertureFor({ snr }: Template): Extent {
+  const radius = Math.sqrt(square(APERTURE.radius) + 2 * log(Math.max(1, snr / WIDER_FROM_SNR)));
+  return { radius, halfLength: { ...APERTURE.halfLength, gaussian: (APERTURE.halfLength.gaussian * radius) / APERTURE.radius } };
+}
+
 /** Where the source is above about a sixth of its peak. */
 export const CORE: Extent = { radius: 1.9, halfLength: { gaussian: 0.8, box: 0.55, horns: 0.55 } };
 

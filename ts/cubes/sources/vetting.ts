@@ -2,7 +2,7 @@
 import { clamp, quantile, square } from '../../numeric/linalg.js';
 import { type Block, type Box, boxAround, perAxis, type Triple } from '../box.js';
 import { FWHM_PER_SIGMA } from '../filters.js';
-import { findLocalBaseline, type LocalBaseline } from './local-baseline.js';
+import { examineSightline, type LocalBaseline } from './local-baseline.js';
 import { type Mask, zeroIn } from './mask.js';
 import { readStandardised, type Scene, withStamps } from './scene.js';
 import { meritOf, skySigma, type Template, type TemplateFamily, TemplateFit, underProfile, underSpot } from './template.js';
@@ -30,6 +30,7 @@ const SURROUNDING_WIDTHS = 5;
 const MOST_SURROUNDING_BEAMS = 14;
 /** The standard errors by which the noise there must exceed the cube's. */
 const EXCESS_SIGNIFICANCE = 3;
+const ROUGHNESS_MARGIN = 1.3;
 /** A source as small as the beam keeps 87% of its S/N when smoothed by one. With under this share it is a spike. */
 const SPIKE_SHARE = 0.45;
 
@@ -82,9 +83,10 @@ export async function vet(scene: Scene, family: TemplateFamily, lead: Lead, hidd
 
   const first = await fitIn(scene);
   if (scoreOf(first, 1) < DOUBTFUL_BELOW) return { sign, place, box, template: first, score: scoreOf(first, 1), excess: 1 };
-  const baseline = await findLocalBaseline(scene, first);
+  const { baseline, roughness } = await examineSightline(scene, first);
   const template = baseline ? await fitIn(withStamps(scene, [baseline.stamp])) : first;
-  const excess = await excessAround(scene, sign, template);
+  // A ripple gives a wide template more than it gives the short blocks that measure it.
+  const excess = Math.max(await excessAround(scene, sign, template), roughness > 1 ? ROUGHNESS_MARGIN * roughness : 1);
   const baselineError = baseline ? Math.sqrt(1 + ((baseline.isRipple ? 3 : 1) * template.profile.channels) / baseline.freeChannels) : 1;
   return { sign, place, box, template, score: scoreOf(template, excess * baselineError), excess, baseline };
 }
