@@ -1,9 +1,9 @@
 // What the search found out about the cube itself, for result.json and as warnings.
 import { median, square, sum } from '../numeric/linalg.js';
-import { perChannel } from './background/model.js';
+import { BAD_DAMPING, perChannel } from './background/model.js';
 import type { Box } from './box.js';
 import { FWHM_PER_SIGMA } from './filters.js';
-import { BAD_DAMPING, stretchesWhere } from './measuring/cutout.js';
+import { stretchesWhere } from './measuring/cutout.js';
 import { sharedOver } from './noise-shape.js';
 import type { CubeFindings } from './result-schemas.js';
 import type { Searched } from './search.js';

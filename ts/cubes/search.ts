@@ -27,6 +27,8 @@ const USUAL_SPATIAL_FILTERS = [0.55, 1.6];
 const USUAL_SPECTRAL_FILTERS = [2.8, 7, 16, 36];
 export const USUAL_LINK_RADIUS = [2, 2];
 const USUAL_RELIABILITY = 0.85;
+/** Artefacts pass for absorption more often than for emission. */
+const ABSORBER_RELIABILITY = 0.98;
 const MAX_KERNEL = 32_768;
 /** The noise map's least detail in beams, and the channels of a segment. */
 const USUAL_WINDOW = [1.5, 256];
@@ -134,7 +136,7 @@ export async function searchCube(context: AnalysisContext, input: Input, plan: S
   const judge = plan.judge ?? {
     reliability: reliabilityOf(candidates, cut + VETTING_GAIN, independentVoxels(scene)),
     // A low limit is for looking at faint emission, and not at its mirror image in the noise.
-    least: (sign: number) => (sign > 0 ? least : Math.max(least, USUAL_RELIABILITY)),
+    least: (sign: number) => (sign > 0 ? least : Math.max(least, ABSORBER_RELIABILITY)),
   };
   const growth = options.grow && ([options.grow[0], options.grow[1], options.grow[1]] as const);
   const parts = await extractSources(context, scene, vetted, { family, judge, given, growth, maskOf: (detection) => runsOf(found, detection) });

@@ -22,6 +22,9 @@ export interface Segment extends Span {
   terms: Float32Array;
 }
 
+/** A channel whose σ is damped by this factor is bad. */
+export const BAD_DAMPING = 2;
+
 /** In order. A shard has only those near its slab. */
 export interface Background {
   width: number;

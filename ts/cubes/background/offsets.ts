@@ -81,15 +81,18 @@ function middleMean(values: Float64Array): number {
   return total / (sorted.length - 2 * dropped);
 }
 
-/** The scatter of n tiles is uncertain by about one part in the root of n. A crowd raises it by so many times that. */
-const CROWD_SIGNIFICANCE = 3.5;
+/** In standard errors of the skew: a channel that is crowded, and one that may be. */
+const CROWDED = 3.5;
+const SUSPECT = 1.8;
+/** A crowd that hardly shows in the skew cannot raise the regions by this many σ of a tile. */
+const BEYOND_A_CROWD = 0.6;
 
 /**
  * An offset moves all tiles alike. A crowd of sources may raise every region too, but it stretches the upper side of
- * the tiles' scatter beyond the lower, which noisy channels and stripes do not.
+ * the tiles' scatter beyond the lower, which noisy channels and stripes do not. Gives that skew's significance.
  */
-function crowdedChannels(means: readonly Float32Array[]): boolean[] {
-  const crowded = means.map(() => false);
+function crowding(means: readonly Float32Array[]): number[] {
+  const significances = means.map(() => 0);
   const sums = new Float64Array(means[0].length);
   for (const width of WIDTHS.slice(1).filter((each) => 3 * each < means.length))
     for (let first = 0; first + width <= means.length; first += Math.ceil(width / 3)) {
@@ -98,9 +101,9 @@ function crowdedChannels(means: readonly Float32Array[]): boolean[] {
       const tiles = known(sums);
       const [low, middle, high] = [0.08, 0.5, 0.92].map((share) => quantile(tiles, share));
       const skew = (high + low - 2 * middle) / (high - low);
-      if (skew * Math.sqrt(tiles.length) > CROWD_SIGNIFICANCE) crowded.fill(true, first, first + width);
+      for (let z = first; z < first + width; z++) significances[z] = Math.max(significances[z], skew * Math.sqrt(tiles.length) || 0);
     }
-  return crowded;
+  return significances;
 }
 
 /** From each region's spectrum; undefined if no offset is significant. */
@@ -140,8 +143,13 @@ export function findOffsets({ means, regions }: Tiles): Float32Array {
   // A continuum would skew the tiles in every channel.
   const sampled = thinned(means, NOISE_CHANNELS);
   const levels = means[0].map((_, tile) => knownMedian(sampled.map((channel) => channel[tile])));
-  const crowded = crowdedChannels(means.map((channel) => channel.map((mean, tile) => mean - levels[tile])));
-  return crowded.includes(true) ? (offsetsOf(spectra.map((spectrum) => spectrum.map((value, z) => (crowded[z] ? NaN : value)))) ?? none) : rough;
+  const varying = means.map((channel) => channel.map((mean, tile) => mean - levels[tile]));
+  const skews = crowding(varying);
+  const outsideCrowds = (limit: number): Float32Array | undefined =>
+    offsetsOf(spectra.map((spectrum) => spectrum.map((value, z) => (skews[z] > limit ? NaN : value))));
+  const tileNoise = knownMedian(thinned(varying, 9).map(scatter));
+  const isCertain = rough.some((offset) => Math.abs(offset) > BEYOND_A_CROWD * tileNoise) || outsideCrowds(SUSPECT);
+  return (isCertain && outsideCrowds(CROWDED)) || none;
 }
 
 /** The ratio of the noisiest tenth of the field to the quietest, from which the shape of an offset matters. */

@@ -1,6 +1,6 @@
 // A source's box of the cube, ready to be measured: without baselines, and with its line carried across bad channels.
 import { range, sum } from '../../numeric/linalg.js';
-import { perChannel } from '../background/model.js';
+import { BAD_DAMPING, perChannel } from '../background/model.js';
 import { grown, perAxis, triple } from '../box.js';
 import { varianceOfSum } from '../noise-shape.js';
 import { boxOfMask, Canvas, forEachStretch, type Mask, NO_GROWTH, shifted } from '../sources/mask.js';
@@ -19,8 +19,6 @@ export interface Cutout extends Cleaned {
 
 /** The margin of a cubelet, in pixels and channels: the one that the SoFiA Image Pipeline assumes. */
 export const CUBELET_MARGIN = 10;
-/** A channel whose σ is damped by this factor is bad. */
-export const BAD_DAMPING = 2;
 /** A line is interpolated across at most this many channels, from up to so many on each side. */
 const WIDEST_GAP = 24;
 const MOST_ANCHORS = 3;
@@ -52,6 +50,8 @@ function interpolateGap(cutout: Cutout, isGood: (k: number) => boolean, first: n
   const anchors = range(Math.min(MOST_ANCHORS, Math.ceil((end - first) / 2)));
   const sides = [anchors.map((n) => first - 1 - n), anchors.map((n) => end + n)].map((side) => side.filter(isGood));
   if (end - first > WIDEST_GAP || sides.some((side) => side.length === 0)) return;
+  // A source that lies wholly within the gap has no line to carry across.
+  if (sides.every(([nearest]) => planeOf(mask, origin[2] + nearest).length === 0)) return;
   const [low, high] = sides.map((side) => sum(side) / side.length);
   const area = size[0] * size[1];
   const changes: { at: number; value: number }[] = [];

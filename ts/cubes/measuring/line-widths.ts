@@ -150,6 +150,9 @@ const FEWEST_CHANNELS = 5;
 /** A fit whose χ² is so many standard errors too high has the wrong shape, as for a line of several components. */
 const MISFIT = 6;
 
+/** Near this S/N of the flux the fit is far from linear: simulated widths scatter √2 times as much as its curvature says. */
+const NONLINEAR_SNR = 4.3;
+
 /** The widths at each of WIDTH_LEVELS. */
 export function lineWidths(given: NoisySpectrum): Width[] {
   const direct = WIDTH_LEVELS.map((share) => directWidth(given, share));
@@ -172,13 +175,15 @@ export function lineWidths(given: NoisySpectrum): Width[] {
   const best = fits.toSorted((a, b) => a.cost - b.cost)[0];
   if (!best || best.chi2 * shared > places.length + MISFIT * Math.sqrt(2 * places.length * shared)) return direct;
   const odds = fits.map(({ cost }) => exp((best.cost - cost) / 2));
+  const snr = total / Math.sqrt(varianceOfSum(given.sigmas, given.correlations));
+  const forFaintness = Math.sqrt(1 + square(NONLINEAR_SNR / snr));
   return range(WIDTH_LEVELS.length).map((n) => {
     const averaged = (valueOf: (each: Width) => number): number => inner(odds, fits.map(({ widths }) => valueOf(widths[n]))) / sum(odds);
     const mean = averaged((each) => each.width);
     return {
       centre: averaged((each) => each.centre),
       width: mean,
-      error: Math.sqrt(averaged((each) => square(each.error) + square(each.width - mean))),
+      error: forFaintness * Math.sqrt(averaged((each) => square(each.error) + square(each.width - mean))),
     };
   });
 }

@@ -79,6 +79,8 @@ export async function* measureSources(scene: Scene, sources: readonly Masked[], 
       baselineChannels: baseline?.freeChannels ?? (hasContinuum ? CONTINUUM_SHARE * (end - first) : Infinity),
     };
     const sign = candidate?.sign ?? (sum(projections.spectrum) < 0 ? -1 : 1);
+    // A template can match noise whose sum has the other sign.
+    if (candidate && sign * sum(projections.spectrum) <= 0) continue;
     const measured = measure(input.whole, cutout, projections, sign, factors);
     const flags =
       edgeFlags(input, cutout, projections, measured) +

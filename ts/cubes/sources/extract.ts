@@ -3,12 +3,13 @@ import type { AnalysisContext } from '../../job/analysis.js';
 import { square } from '../../numeric/linalg.js';
 import { type Box, BoxIndex, contains, grown, hull, perAxis, type Triple, triple } from '../box.js';
 import type { Detection } from '../link.js';
+import { apertureFor, CORE, cylinderOf } from './aperture.js';
 import { type Group, STRONG } from './groups.js';
 import { growMask } from './grow.js';
 import { boxOfMask, type Growth, holds, type Mask, sharedVoxels, union, voxelsIn } from './mask.js';
 import { type Scene, withStamps } from './scene.js';
 import { marginOf, segment, type Step, stepsFor } from './segment.js';
-import { apertureFor, CORE, cylinderOf, type TemplateFamily } from './template.js';
+import type { TemplateFamily } from './template.js';
 import { type Candidate, vet } from './vetting.js';
 
 export interface Outline {
@@ -52,6 +53,7 @@ const SIMPLE = { held: 0.75, snr: 25, heldIfBright: 0.95, filled: 0.6 };
 /** Below this S/N and this size in beams, a source's voxels show no more than its template does. */
 const PLAIN_SNR = 14;
 const PLAIN_BEAMS = 1.6;
+const LEAST_FREE = 0.25;
 const MOST_ENLARGEMENTS = 6;
 
 /** The brightness, in standardised voxels, of the patterns that raise the noise around a candidate. */
@@ -70,6 +72,9 @@ interface Neighbourhood {
 class Extraction {
   readonly sources: Extracted[] = [];
   private readonly claimed = new BoxIndex<Mask>();
+  /** The apertures of the candidates whose turn is still to come. */
+  private readonly waiting = new BoxIndex<{ detection: Detection; aperture: Mask }>();
+  private readonly taken = new Set<Detection>();
   private readonly steps: Step[];
   private readonly limits: Triple;
 
@@ -82,7 +87,13 @@ class Extraction {
     for (const mask of settings.given) this.claimed.add(boxOfMask(mask), mask);
   }
 
+  expect(detection: Detection, candidate: Candidate): void {
+    const aperture = this.apertureOf(candidate);
+    this.waiting.add(boxOfMask(aperture), { detection, aperture });
+  }
+
   async take(detection: Detection, vetted: Candidate): Promise<void> {
+    this.taken.add(detection);
     const near = this.claimed.overlapping(boxOfMask(this.apertureOf(vetted)));
     if (near.some((mask) => holds(mask, vetted.place))) return;
     const candidate = near.length > 0 ? await this.vetAgain(vetted, []) : vetted;
@@ -99,7 +110,11 @@ class Extraction {
     for (const group of inside.filter(({ score }) => score >= WORTH_VETTING).sort((a, b) => b.score - a.score)) {
       if (this.claimed.overlapping(boxOfMask(group.mask)).some((mask) => holds(mask, group.place))) continue;
       const others = masksOf(strong.filter((other) => other !== group));
-      const further = await this.vetAgain(leadOf(group), others);
+      // A wide template from a speck of noise would otherwise reach the source of another detection.
+      const coming = this.waiting
+        .overlapping(this.reachOf(leadOf(group)))
+        .filter((each) => !this.taken.has(each.detection) && !holds(each.aperture, group.place));
+      const further = await this.vetAgain(leadOf(group), [...others, ...coming.map(({ aperture }) => aperture)]);
       if (this.passes(further)) await this.accept(further, group, others);
     }
   }
@@ -126,10 +141,14 @@ class Extraction {
     return baseline ? withStamps(this.scene, [baseline.stamp]) : this.scene;
   }
 
-  private vetAgain(lead: Candidate, hidden: readonly Mask[]): Promise<Candidate> {
+  /** What a template from a candidate's place can cover. */
+  private reachOf({ box }: Candidate): Box {
     const { pixels, channels } = this.settings.family.largest;
-    const near = this.claimed.overlapping(grown(lead.box, perAxis([Math.ceil(pixels), Math.ceil(channels)]), this.limits));
-    return vet(this.scene, this.settings.family, lead, [...near, ...hidden]);
+    return grown(box, perAxis([Math.ceil(2 * pixels), Math.ceil(channels)]), this.limits);
+  }
+
+  private vetAgain(lead: Candidate, hidden: readonly Mask[]): Promise<Candidate> {
+    return vet(this.scene, this.settings.family, lead, [...this.claimed.overlapping(this.reachOf(lead)), ...hidden]);
   }
 
   /** The box is enlarged for as long as the detection's groups reach its sides. */
@@ -174,7 +193,8 @@ class Extraction {
     const parts = isSimple ? [aperture] : isOutlined ? [group.mask] : [group.mask, aperture];
     const othersNear = (box: Box): Mask[] => [...this.claimed.overlapping(box), ...neighbours];
     const start = union(parts, othersNear(parts.map(boxOfMask).reduce(hull)));
-    if (start.length === 0) return;
+    // What is left of an aperture that lies mostly on other sources is their skirt.
+    if (voxelsIn(start) < LEAST_FREE * voxelsIn(parts[0])) return;
     const request = { sign: candidate.sign, othersNear, floor: floorOf(candidate), fixed: this.settings.growth };
     const mask = await growMask(this.sceneOf(candidate), start, request);
     this.claimed.add(boxOfMask(mask), mask);
@@ -194,6 +214,7 @@ export async function extractSources(
   const passing = [...vetted]
     .filter(([, candidate]) => judge.reliability(candidate) >= judge.least(candidate.sign))
     .sort(([a], [b]) => Math.abs(b.peak) - Math.abs(a.peak));
+  for (const [detection, candidate] of passing) extraction.expect(detection, candidate);
   for (const [n, [detection, candidate]] of passing.entries()) {
     await extraction.take(detection, candidate);
     progress('drawing masks', n + 1, passing.length);

@@ -13,8 +13,8 @@ export interface Group {
 
 /** A group of this score could be a source by itself. */
 export const STRONG = 7;
-/** Strong groups stay apart if the fainter is this many times as bright as the bridge. A double horn has about 3 to 5. */
-const CONTRAST = 8;
+/** Strong groups stay apart if the fainter is this many times as bright as the bridge. A double horn has up to about 8. */
+const CONTRAST = 11;
 
 const BLOCKED = -1;
 const WAITING = -2;

@@ -1,15 +1,15 @@
 // Joins sources that are parts of one galaxy: the two horns of a line, or a disc and a cloud at its edge.
 import { clamp, range, square, sum } from '../../numeric/linalg.js';
 import { exp, log } from '../../numeric/math.js';
-import { perChannel } from '../background/model.js';
+import { BAD_DAMPING, perChannel } from '../background/model.js';
 import { type Block, type Box, BoxIndex, grown, perAxis, type Triple, triple } from '../box.js';
+import { CORE, cylinderOf } from './aperture.js';
 import { type Extracted, floorOf } from './extract.js';
 import { growMask } from './grow.js';
 import { boxOfMask, Canvas, type Growth, holds, type Mask, sharedVoxels, sumOver, union, voxelsIn } from './mask.js';
 import { correlationsFor, varianceOver } from './mask-noise.js';
 import { readStandardised, type Scene } from './scene.js';
 import { marginOf } from './segment.js';
-import { CORE, cylinderOf } from './template.js';
 
 /** The masks of two parts are at most so many beams and channels apart. */
 const FURTHEST = { beams: 2, channels: 80 };
@@ -21,16 +21,16 @@ const SHARE_TOLERANCE = 0.025;
  * The logarithm of the odds of one galaxy, before its bridge is seen. Horns lie within a few σ of each other on the
  * sky, and are alike in flux; chance seldom places two galaxies so. Strong horns must still show their bridge.
  */
-const PRIOR_ODDS = { faintHorns: -0.3, horns: -1.8, touching: -1.8, apart: -4.5 };
-const HORNS = { spreads: 4, fluxRatio: 3, faintSnr: 10 };
+const PRIOR_ODDS = { closeHorns: 1, faintHorns: -0.3, horns: -1.8, touching: -1.8, apart: -4.5 };
+const HORNS = { spreads: 5, fluxRatio: 3, faintSnr: 10 };
 /** Half of a bridge with this much evidence against it is a gap, however bright the skirt in the other half is. */
 const DARK_HALF = -2;
 /** A source with under this share of the voxels of one that it touches is a cloud at that one's edge. */
 const CLOUD_SHARE = 0.05;
+/** Below this score, a source that touches another is more often a piece of it than a neighbour. */
+const FAINT_SCORE = 7.5;
 /** A source with this many times the significant voxels of its template's core is more than the template shows. */
 const EXTENDED = 4;
-/** Channels that are damped so much can hide a bridge. */
-const HIDING_DAMPING = 2;
 
 const centreOf = ({ candidate: { template } }: Extracted): Triple => [template.x, template.y, template.z];
 const brightnessOf = ({ candidate: { template } }: Extracted): number => template.snr * template.sigma;
@@ -85,7 +85,8 @@ async function bridgeOf(scene: Scene, larger: Extracted, smaller: Extracted, oth
   const limits = input.cube.size;
   const { sign, template } = smaller.candidate;
   const isTouching = touches(scene, smaller.mask, larger.mask);
-  if (isTouching && voxelsIn(smaller.mask) < CLOUD_SHARE * voxelsIn(larger.mask)) return new Int32Array();
+  const isFaint = [smaller, larger].some(({ candidate }) => candidate.score < FAINT_SCORE);
+  if (isTouching && (isFaint || voxelsIn(smaller.mask) < CLOUD_SHARE * voxelsIn(larger.mask))) return new Int32Array();
 
   const cores = [smaller, larger].map(({ candidate }) => cylinderOf(candidate.template, CORE, limits));
   const isExtended = voxelsIn(larger.core) > EXTENDED * voxelsIn(cores[1]);
@@ -108,12 +109,15 @@ async function bridgeOf(scene: Scene, larger: Extracted, smaller: Extracted, oth
   const tube = tubeOf(path);
   if (tube.length === 0) return isTouching && others.length === 0 ? joining() : undefined;
 
-  const hidden = perChannel(background, boxOfMask(tube), ({ damping }, k) => Number(!(damping[k] < HIDING_DAMPING)));
+  const hidden = perChannel(background, boxOfMask(tube), ({ damping }, k) => Number(!(damping[k] < BAD_DAMPING)));
   if (onSky < HORNS.spreads * spread && 2 * hidden.filter(Boolean).length > hidden.length) return joining();
   const block = await readStandardised(scene, boxOfMask(tube));
   const evidenceOf = (part: Mask): number => evidenceIn(scene, block, part, sign * Math.min(brightnessOf(larger), brightnessOf(smaller)));
-  const prior = PRIOR_ODDS[areHorns ? (template.snr < HORNS.faintSnr ? 'faintHorns' : 'horns') : isTouching ? 'touching' : 'apart'];
+  const isClose = isTouching || between.length < whole.length / 3;
+  const hornsKind = isClose ? 'closeHorns' : template.snr < HORNS.faintSnr ? 'faintHorns' : 'horns';
+  const prior = areHorns ? PRIOR_ODDS[hornsKind] : PRIOR_ODDS[isTouching ? 'touching' : 'apart'];
   const halves = [path.slice(0, path.length >> 1), path.slice(path.length >> 1)];
+  if (process.env.DEBUG && onSky < 42) console.log('bridge', from, to, isExtended, areHorns, isTouching, radii, path.length, [tube, ...halves.map(tubeOf)].map(evidenceOf), sumOver(block, tube) / voxelsIn(tube), brightnessOf(larger), brightnessOf(smaller));
   return prior + evidenceOf(tube) > 0 && halves.every((half) => evidenceOf(tubeOf(half)) > DARK_HALF) ? joining() : undefined;
 }
 
@@ -121,6 +125,10 @@ interface Galaxy {
   parts: Extracted[];
   bridges: Mask[];
 }
+
+const peakOf = ({ parts }: Galaxy): number => Math.max(...parts.map(brightnessOf));
+/** A part links two others if it has this share of the fainter one's brightness. */
+const LEAST_LINK = 0.3;
 
 /** Sources with bridges between them become one. `given` voxels stay as they are. */
 export async function joinParts(scene: Scene, sources: readonly Extracted[], given: readonly Mask[], growth?: Growth): Promise<Extracted[]> {
@@ -136,9 +144,12 @@ export async function joinParts(scene: Scene, sources: readonly Extracted[], giv
     for (const other of larger.overlapping(around)) {
       const [own, host] = [galaxyOf.get(part)!, galaxyOf.get(other)!];
       if (own === host || other.candidate.sign !== part.candidate.sign) continue;
+      // A faint tail that reaches two galaxies belongs to one of them, and does not make them one.
+      if (own.parts.length > 1 && brightnessOf(part) < LEAST_LINK * Math.min(peakOf(own), peakOf(host))) continue;
       const others = masks.overlapping(around).filter((mask) => mask !== part.mask && mask !== other.mask);
       const bridge = await bridgeOf(scene, other, part, others);
       if (!bridge) continue;
+      if (process.env.DEBUG) console.log('join', [other, part].map((p) => [...centreOf(p), p.candidate.template.snr.toFixed(1), p.candidate.template.profile.channels.toFixed(0), voxelsIn(p.mask)].join()), bridge.length);
       host.parts.push(...own.parts);
       host.bridges.push(...own.bridges, bridge);
       for (const member of own.parts) galaxyOf.set(member, host);

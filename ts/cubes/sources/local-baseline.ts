@@ -4,8 +4,10 @@ import { cos, sin } from '../../numeric/math.js';
 import { hasContinuumIn } from '../background/model.js';
 import { type Block, boxAround, type Box, perAxis } from '../box.js';
 import { sharedOver } from '../noise-shape.js';
+import { APERTURE } from './aperture.js';
 import { readCleaned, readStandardised, type Scene } from './scene.js';
-import { APERTURE, skySigma, type Template, underSpot } from './template.js';
+import { skySigma, type Template } from './template.js';
+import { underSpot } from './template-fit.js';
 
 export interface LocalBaseline {
   /** What takes it off. */
@@ -29,6 +31,8 @@ const RIPPLE_CHI2 = 24;
 const MOST_LEFT = 0.4;
 /** Lines in a row have a mean of over half their wave's amplitude, and a ripple has under this share. */
 const MOST_LEVEL = 0.35;
+/** The S/N that its crests need, and its troughs. */
+const CREST_SNR = 2.5;
 /** The share of its amplitude that each half of the channels must show. */
 const LEAST_IN_HALF = 0.5;
 const FEWEST_CYCLES = 1.75;
@@ -139,7 +143,12 @@ function findRipple(sightline: Sightline, hasContinuum: boolean): Waveform | und
   );
   const left = sum(free.map((z) => square(values[z] - level - wave[z]))) - variance * free.length;
   const isExplained = left < MOST_LEFT * chi2 + 2 * Math.sqrt(2 * variance * free.length);
-  const swingsBothWays = square(level) < square(hasContinuum ? 1 : MOST_LEVEL) * (square(cosine) + square(sine));
+  const amplitude = Math.sqrt(square(cosine) + square(sine));
+  const goesFarTo = (side: number): boolean => {
+    const crests = free.filter((z) => side * wave[z] > amplitude / 2);
+    return side * sum(crests.map((z) => values[z])) > CREST_SNR * Math.sqrt(crests.length);
+  };
+  const swingsBothWays = hasContinuum ? Math.abs(level) < amplitude : Math.abs(level) < MOST_LEVEL * amplitude && [1, -1].every(goesFarTo);
   const isRipple = chi2 > RIPPLE_CHI2 && isEverywhere && isExplained && swingsBothWays;
   return isRipple ? { values: wave.map((value) => level + value), free, isRipple } : undefined;
 }

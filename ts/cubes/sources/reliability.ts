@@ -17,8 +17,10 @@ const COUNT_PRIOR = 3;
 const SLOPE_PRIOR = 40;
 /** A negative is an outlier if the noise would give one so strong in fewer than this share of cubes. */
 const OUTLIER_CHANCE = 0.03;
-/** Even a cube without strong sources may have faint ones: so many of each sign, for a factor of two in score. */
-const LEAST_REAL = { emission: 0.3, absorption: 0.03 };
+/** Even a cube without strong sources may have faint ones: so many of each sign, for a factor of e in score. */
+const LEAST_REAL = { emission: 0.5, absorption: 0.05 };
+/** The sources up to this many times the score that is sure show how many there are near the limit. */
+const NEAR_SCORES = 1.6;
 
 /** `count` noise candidates are above `from`, and they fall off with the slope. */
 interface NoiseTail {
@@ -75,13 +77,14 @@ export function reliabilityOf(candidates: readonly Candidate[], from: number, in
   const tail = fitTail(ofSign(-1).map(({ score }) => score), from, independentVoxels);
   const sure = scoreExceededBy(tail, OUTLIER_CHANCE);
   const shapes = ofSign(1).filter(({ score }) => score > sure && score < 5 * sure).map(shapeOf);
-  const realPerLogScore = (sign: number, least: number): number => {
-    const count = ofSign(sign).filter(({ score }) => score > sure && score < 2 * sure).length;
-    // One may be the candidate itself.
-    return Math.max(least, count - 1) / Math.LN2;
+  // The count is lessened by its own error, as the candidate itself is part of it.
+  const realPerLogScore = (sign: number, first: number, least: number): number => {
+    const count = ofSign(sign).filter(({ score }) => score > first && score < NEAR_SCORES * sure).length;
+    const byNoise = countAbove(tail, first);
+    return Math.max(least, (count - byNoise - Math.sqrt(1 + 2 * byNoise)) / log((NEAR_SCORES * sure) / first));
   };
-  const emission = realPerLogScore(1, LEAST_REAL.emission);
-  const absorption = realPerLogScore(-1, LEAST_REAL.absorption);
+  const emission = realPerLogScore(1, scoreExceededBy(tail, 3), LEAST_REAL.emission);
+  const absorption = realPerLogScore(-1, sure, LEAST_REAL.absorption);
   return (candidate) => {
     const { sign } = candidate;
     // The law of the tail turns over at low scores, where there is nothing but noise.

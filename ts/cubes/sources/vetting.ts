@@ -1,11 +1,13 @@
 // Looks closely at one detection: its best template, and whether its baseline or its surroundings explain it.
-import { clamp, quantile, square } from '../../numeric/linalg.js';
+import { clamp, quantile, square, sum } from '../../numeric/linalg.js';
+import { BAD_DAMPING, perChannel } from '../background/model.js';
 import { type Block, type Box, boxAround, perAxis, type Triple } from '../box.js';
 import { FWHM_PER_SIGMA } from '../filters.js';
 import { examineSightline, type LocalBaseline } from './local-baseline.js';
 import { type Mask, zeroIn } from './mask.js';
 import { readStandardised, type Scene, withStamps } from './scene.js';
-import { meritOf, skySigma, type Template, type TemplateFamily, TemplateFit, underProfile, underSpot } from './template.js';
+import { meritOf, skySigma, type Template, type TemplateFamily } from './template.js';
+import { TemplateFit, underProfile, underSpot } from './template-fit.js';
 
 /** Where to look, and how far the voxels that stood out there reach. */
 export interface Lead {
@@ -24,7 +26,7 @@ export interface Candidate extends Lead {
 }
 
 /** Below this score a detection is noise whatever its surroundings, so they are not looked at. */
-const DOUBTFUL_BELOW = 4.9;
+const DOUBTFUL_BELOW = 5.1;
 /** The surroundings reach this many of the smoothed image's full widths, but no more than so many beams. */
 const SURROUNDING_WIDTHS = 5;
 const MOST_SURROUNDING_BEAMS = 14;
@@ -34,11 +36,17 @@ const ROUGHNESS_MARGIN = 1.3;
 /** A source as small as the beam keeps 87% of its S/N when smoothed by one. With under this share it is a spike. */
 const SPIKE_SHARE = 0.45;
 
+/** The mean and the σ of a filter around a candidate, in units of its σ in the whole cube: 0 and 1 unless significant. */
+interface Surroundings {
+  pedestal: number;
+  excess: number;
+}
+
 /**
  * The statistics after the filter, taken locally as the Parallel Gaussian Source Finder does, in the candidate's own
  * channels. Sidelobes and stripes go both ways, so they show on the side of zero that the candidate does not reach.
  */
-async function excessAround(scene: Scene, sign: number, template: Template): Promise<number> {
+async function statisticsAround(scene: Scene, sign: number, template: Template): Promise<Surroundings> {
   const { input, shape } = scene;
   const { x, y, z, spot, profile, sigma } = template;
   const spread = Math.sqrt(square(shape.skyLength(spot.pixels)) + square(spot.pixels / FWHM_PER_SIGMA));
@@ -51,19 +59,28 @@ async function excessAround(scene: Scene, sign: number, template: Template): Pro
     for (let i = step >> 1; i < block.size[0]; i += step)
       if (map[j * block.size[0] + i] !== 0)
         samples.push(sign * underSpot(block, map, 1, { x: block.origin[0] + i, y: block.origin[1] + j, spot })[0]);
-  const excess = -quantile(samples, 0.16) / sigma;
+  const [low, middle] = [0.16, 0.5].map((share) => quantile(samples, share) / sigma);
   const independent = samples.length * Math.min(1, square(step) / (2 * Math.PI * square(spread)));
   // Such a quantile's error is 1.5σ over the root of the independent samples.
-  return excess > 1 + (EXCESS_SIGNIFICANCE * 1.5) / Math.sqrt(independent) ? excess : 1;
+  const tolerance = (EXCESS_SIGNIFICANCE * 1.5) / Math.sqrt(independent);
+  return { pedestal: middle > tolerance && low + 1 > tolerance ? Math.min(middle, low + 1) : 0, excess: -low > 1 + tolerance ? -low : 1 };
 }
 
 /** Only where neighbouring pixels share their noise is it certain that they would share a signal. */
 function isSpike(family: TemplateFamily, block: Block, sign: number, template: Template): boolean {
   const { shape, spots } = family;
-  if (template.spot !== spots[0] || shape.skyLength(0) < 0.9) return false;
+  if (template.spot !== spots[0] || template.shear.some(Boolean) || shape.skyLength(0) < 0.9) return false;
   const wider = { ...template, spot: spots[3] };
   const value = sign * underSpot(block, underProfile(block, template), 1, wider)[0];
   return value / (shape.unit * skySigma(wider) * template.profile.sigma) < SPIKE_SHARE * template.snr;
+}
+
+/** Patterns have longer tails than the noise that they are damped down to. */
+const PATTERN_TAILS = 1.5;
+
+function isInBadChannels({ background, input }: Scene, { x, y, z, profile }: Template): boolean {
+  const line = boxAround([x, y, z], [0, 0, profile.channels / 2], input.cube.size);
+  return 2 * sum(perChannel(background, line, ({ damping }, k) => Number(damping[k] >= BAD_DAMPING))) > line.size[2];
 }
 
 /** `hidden` are the voxels of other sources. */
@@ -78,15 +95,16 @@ export async function vet(scene: Scene, family: TemplateFamily, lead: Lead, hidd
     const template = new TemplateFit(family, block, sign, place).best();
     return isSpike(family, block, sign, template) ? { ...template, snr: 0 } : template;
   }
-  const scoreOf = (template: Template, excess: number): number =>
-    template.snr > 0 ? Math.sqrt(Math.max(0, meritOf({ ...template, snr: template.snr / excess }))) : 0;
+  const scoreOf = (template: Template, snr = template.snr): number => (snr > 0 ? Math.sqrt(Math.max(0, meritOf({ ...template, snr }))) : 0);
 
   const first = await fitIn(scene);
-  if (scoreOf(first, 1) < DOUBTFUL_BELOW) return { sign, place, box, template: first, score: scoreOf(first, 1), excess: 1 };
+  if (scoreOf(first) < DOUBTFUL_BELOW) return { sign, place, box, template: first, score: scoreOf(first), excess: 1 };
   const { baseline, roughness } = await examineSightline(scene, first);
   const template = baseline ? await fitIn(withStamps(scene, [baseline.stamp])) : first;
+  const around = await statisticsAround(scene, sign, template);
   // A ripple gives a wide template more than it gives the short blocks that measure it.
-  const excess = Math.max(await excessAround(scene, sign, template), roughness > 1 ? ROUGHNESS_MARGIN * roughness : 1);
+  const excess = Math.max(around.excess, roughness > 1 ? ROUGHNESS_MARGIN * roughness : 1);
   const baselineError = baseline ? Math.sqrt(1 + ((baseline.isRipple ? 3 : 1) * template.profile.channels) / baseline.freeChannels) : 1;
-  return { sign, place, box, template, score: scoreOf(template, excess * baselineError), excess, baseline };
+  const snr = (template.snr - around.pedestal) / (excess * baselineError * (isInBadChannels(scene, template) ? PATTERN_TAILS : 1));
+  return { sign, place, box, template, score: scoreOf(template, snr), excess, baseline };
 }

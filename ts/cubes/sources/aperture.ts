@@ -1,0 +1,55 @@
+// The voxels that a template stands for.
+import { clamp, square } from '../../numeric/linalg.js';
+import { log } from '../../numeric/math.js';
+import type { Triple } from '../box.js';
+import type { Mask } from './mask.js';
+import type { Profile, Template } from './template.js';
+
+/** A cylinder about a template, slanted by its shear: its radius in the source's σ, and its half-length in full widths of each profile. */
+export interface Extent {
+  radius: number;
+  halfLength: Record<Profile['kind'], number>;
+}
+
+/** It holds 97% of the flux, with room for a profile that noise has made the fit mistake for another. */
+export const APERTURE: Extent = { radius: 2.9, halfLength: { gaussian: 1.1, box: 0.75, horns: 0.6 } };
+/** Above this S/N, what the usual aperture loses would be a good part of the flux's error. */
+const WIDER_FROM_SNR = 12;
+
+/** The error of a fitted size or width, as a share of it, is about this over the S/N. */
+const SIZE_ERROR = 1.1;
+
+/** It allows for a fit that came out too small, and grows as a Gaussian's wings rise above the noise. */
+export function apertureFor({ snr }: Template): Extent {
+  const forError = 1 + SIZE_ERROR / Math.max(snr, 6);
+  const forWings = Math.sqrt(1 + (2 * log(Math.max(1, snr / WIDER_FROM_SNR))) / square(APERTURE.radius));
+  const { gaussian, box, horns } = APERTURE.halfLength;
+  return {
+    radius: forError * forWings * APERTURE.radius,
+    halfLength: { gaussian: forError * forWings * gaussian, box: forError * box, horns: forError * horns },
+  };
+}
+
+/** Where the source is above about a sixth of its peak. */
+export const CORE: Extent = { radius: 1.9, halfLength: { gaussian: 0.8, box: 0.55, horns: 0.55 } };
+
+export function cylinderOf(template: Template, extent: Extent, limits: Triple): Mask {
+  const { z, spot, profile, shear } = template;
+  // A channel of a rotating disc is a fan, which reaches further than the spot that matches it.
+  const radius = extent.radius * Math.sqrt(square(spot.spread) + (square(shear[0]) + square(shear[1])) / 6);
+  const reach = extent.halfLength[profile.kind] * profile.channels + (profile.kind === 'gaussian' ? 0.25 : 1);
+  const centre = z + profile.middle;
+  const runs: number[] = [];
+  for (let k = Math.max(0, Math.ceil(centre - reach)); k <= Math.min(limits[2] - 1, centre + reach); k++) {
+    const shift = clamp((2.5 * (k - centre)) / profile.channels, -1, 1);
+    const x = template.x + shift * shear[0];
+    const y = template.y + shift * shear[1];
+    for (let j = Math.max(0, Math.ceil(y - radius)); j <= Math.min(limits[1] - 1, y + radius); j++) {
+      const half = Math.sqrt(Math.max(0, square(radius) - square(j - y)));
+      const first = Math.max(0, Math.ceil(x - half));
+      const end = Math.min(limits[0], Math.floor(x + half) + 1);
+      if (first < end) runs.push(k, j, first, end);
+    }
+  }
+  return Int32Array.from(runs);
+}
