@@ -117,7 +117,6 @@ async function bridgeOf(scene: Scene, larger: Extracted, smaller: Extracted, oth
   const hornsKind = isClose ? 'closeHorns' : template.snr < HORNS.faintSnr ? 'faintHorns' : 'horns';
   const prior = areHorns ? PRIOR_ODDS[hornsKind] : PRIOR_ODDS[isTouching ? 'touching' : 'apart'];
   const halves = [path.slice(0, path.length >> 1), path.slice(path.length >> 1)];
-  if (process.env.DEBUG && onSky < 42) console.log('bridge', from, to, isExtended, areHorns, isTouching, radii, path.length, [tube, ...halves.map(tubeOf)].map(evidenceOf), sumOver(block, tube) / voxelsIn(tube), brightnessOf(larger), brightnessOf(smaller));
   return prior + evidenceOf(tube) > 0 && halves.every((half) => evidenceOf(tubeOf(half)) > DARK_HALF) ? joining() : undefined;
 }
 
@@ -149,7 +148,6 @@ export async function joinParts(scene: Scene, sources: readonly Extracted[], giv
       const others = masks.overlapping(around).filter((mask) => mask !== part.mask && mask !== other.mask);
       const bridge = await bridgeOf(scene, other, part, others);
       if (!bridge) continue;
-      if (process.env.DEBUG) console.log('join', [other, part].map((p) => [...centreOf(p), p.candidate.template.snr.toFixed(1), p.candidate.template.profile.channels.toFixed(0), voxelsIn(p.mask)].join()), bridge.length);
       host.parts.push(...own.parts);
       host.bridges.push(...own.bridges, bridge);
       for (const member of own.parts) galaxyOf.set(member, host);
