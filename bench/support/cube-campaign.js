@@ -16,7 +16,13 @@ const wave = (random) => {
 
 const CONTINUUM = { 'contsub.enable': true, 'contsub.order': 1 };
 /** The median of each channel over the whole field. */
-const CHANNEL_OFFSETS = { 'rippleFilter.enable': true, 'rippleFilter.windowXY': 255, 'rippleFilter.windowZ': 1, 'rippleFilter.gridXY': 255, 'rippleFilter.gridZ': 1 };
+const CHANNEL_OFFSETS = {
+  'rippleFilter.enable': true,
+  'rippleFilter.windowXY': 255,
+  'rippleFilter.windowZ': 1,
+  'rippleFilter.gridXY': 255,
+  'rippleFilter.gridZ': 1,
+};
 const flaggedChannels = (first, last) => ({ flagged: [0, SIZE[0] - 1, 0, SIZE[1] - 1, first, last] });
 
 /** Each changes the cube, and gives what a user of SoFiA who knew of it would set. They are applied in this order. */
@@ -92,7 +98,10 @@ export function discSky(seed) {
     const flattening = random.uniform(0.2, 1);
     const halfWidth = between(random, 5, 40) * Math.sqrt(1 - flattening ** 2);
     const shape = { scale: between(random, 0.7, 4), halfWidth, flattening, angle: random.uniform(0, 360) };
-    sky.disc([...[0, 1].map((i) => random.uniform(12, SIZE[i] - 12)), random.uniform(45, SIZE[2] - 45)], { ...shape, snr: between(random, 2.5, 35) });
+    sky.disc([...[0, 1].map((i) => random.uniform(12, SIZE[i] - 12)), random.uniform(45, SIZE[2] - 45)], {
+      ...shape,
+      snr: between(random, 2.5, 35),
+    });
   });
   return sky;
 }
@@ -103,13 +112,16 @@ export function discSky(seed) {
  */
 export function score(sources, galaxies) {
   const distance = (s, g) =>
-    s.flux * g.flux < 0 ? Infinity : Math.hypot((s.x - g.x) / (g.extent + 1), (s.y - g.y) / (g.extent + 1), (s.z - g.z) / (0.6 * g.width + 4));
+    s.flux * g.flux < 0
+      ? Infinity
+      : Math.hypot((s.x - g.x) / (g.extent + 1), (s.y - g.y) / (g.extent + 1), (s.z - g.z) / (0.6 * g.width + 4));
   const pairs = sources
     .flatMap((source) => galaxies.map((galaxy) => ({ source, galaxy, distance: distance(source, galaxy) })))
     .filter((pair) => pair.distance < 1)
     .sort((a, b) => a.distance - b.distance);
   const matched = new Map();
-  for (const { source, galaxy } of pairs) if (!matched.has(galaxy) && ![...matched.values()].includes(source)) matched.set(galaxy, source);
+  for (const { source, galaxy } of pairs)
+    if (!matched.has(galaxy) && ![...matched.values()].includes(source)) matched.set(galaxy, source);
   const emission = [...matched].filter(([galaxy]) => galaxy.flux > 0);
   return {
     listed: sources.length,

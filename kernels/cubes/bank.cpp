@@ -126,8 +126,8 @@ Tuple<f64, 2> sumNegatives(Span<const f32> values, Span<const f32> present, i32 
       planes.size, ISOBIT_KERNEL(Index plane) { return planes[plane]; });
 }
 
-// Of one filter's planes from `first`, the number and the sum of squares of the negative values, which emission does not
-// reach, without those beyond four times their r.m.s. Only the voxels that are not zero in `present` count.
+// Of one filter's planes from `first`, the number and the sum of squares of the negative values, which emission does
+// not reach, without those beyond four times their r.m.s. Only the voxels that are not zero in `present` count.
 void negativeNoise(const calls::CubesNegativeNoise& call) {
   const Triple size = tripleOf(call.size);
   const auto filtered = call.filtered(), present = call.present();
@@ -135,7 +135,8 @@ void negativeNoise(const calls::CubesNegativeNoise& call) {
   require(present.size >= volume(size) && i64(size.x) * size.y <= INT32_MAX, "the box is not within what is present");
   const i32 area = size.x * size.y;
   const Index first = Index(inRange(call.first, 0, filtered.size));
-  const auto values = filtered.slice(first, Index(inRange(i64(area) * divideUp(size.z, step), 0, filtered.size - first)));
+  const auto values =
+      filtered.slice(first, Index(inRange(i64(area) * divideUp(size.z, step), 0, filtered.size - first)));
   const auto rough = sumNegatives(values, present, area, step, 1e15f);
   const auto sums = sumNegatives(values, present, area, step, f32(4 * std::sqrt(rough[1] / greater(rough[0], 1.0))));
   call.setCount(sums[0]);

@@ -73,7 +73,8 @@ ISOBIT_HD inline Polynomial fitWithoutLines(const BlockSpectrum& blocks, bool cu
         highest = chi2;
       }
     }
-    if (worst < 0 || 2 * left <= blocks.count) return stretchesOf(all ^ kept) >= RIPPLE_STRETCHES ? fitBlocks(blocks, all, curved) : fit;
+    if (worst < 0 || 2 * left <= blocks.count)
+      return stretchesOf(all ^ kept) >= RIPPLE_STRETCHES ? fitBlocks(blocks, all, curved) : fit;
     kept ^= 1u << worst;
   }
 }

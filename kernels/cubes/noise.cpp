@@ -114,7 +114,8 @@ void standardise(const calls::CubesStandardise& call) {
 }
 ISOBIT_ENGINE(standardise);
 
-// Gives runs of a box one value: four numbers each, z, y, the first x and the end. What lies outside the box is ignored.
+// Gives runs of a box one value: four numbers each, z, y, the first x and the end. What lies outside the box is
+// ignored.
 void fillRuns(const calls::CubesFillRuns& call) {
   const f32 value = f32(call.value);
   const Triple size = tripleOf(call.size);

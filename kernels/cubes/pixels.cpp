@@ -31,7 +31,7 @@ void blockSums(const calls::CubesBlockSums& call) {
           const i32 previous = greater(z - 1, 0);
           const Index here = (Index(z) * size.y + y) * size.x, before = (Index(previous) * size.y + y) * size.x;
           const f32 gain = gains[z], lastGain = z > 0 ? gains[previous] : 0;
-          const f32 *__restrict const now = &values[here], *__restrict const last = &values[before];
+          const f32* __restrict const now = &values[here], * __restrict const last = &values[before];
           const f32* __restrict const roots = weights.size ? &weights[here] : nullptr;
           const f32* __restrict const lastRoots = weights.size ? &weights[before] : nullptr;
           const auto add = [=](auto hasRoots) {
@@ -91,7 +91,7 @@ void convolvePlane(const Patch& patch, Span<f32> taps, Span<f32> from, Span<f32>
   const i32 width = patch.width, rows = patch.rows, reach = i32(taps.size / 2);
   forEachRow(
       {width, rows, 1}, ISOBIT_KERNEL(Team & team, i32 y, i32) {
-        f32 *__restrict const line = &between[Index(y) * width], *__restrict const out = &to[Index(y) * width];
+        f32* __restrict const line = &between[Index(y) * width], * __restrict const out = &to[Index(y) * width];
         team.forEach(width, [=](i32 x) { line[x] = out[x] = 0; });
         for (i32 j = greater(-reach, -y); j <= lesser(reach, rows - 1 - y); ++j) {
           const f32 tap = taps[reach + j];
@@ -142,7 +142,8 @@ using Surface = Tuple<f64, SURFACE_TERMS>;
 
 // 1, x, y, x², xy and y², with x and y from −1 to 1.
 ISOBIT_HD inline Surface termsAt(const Patch& patch, Index pixel) {
-  const f64 x = f64(2 * (pixel % patch.width) + 1) / patch.width - 1, y = f64(2 * (pixel / patch.width) + 1) / patch.rows - 1;
+  const f64 x = f64(2 * (pixel % patch.width) + 1) / patch.width - 1,
+            y = f64(2 * (pixel / patch.width) + 1) / patch.rows - 1;
   return {1, x, y, x * x, x * y, y * y};
 }
 

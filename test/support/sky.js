@@ -12,7 +12,10 @@ const bell = (distance, sigma) => Math.exp(-((distance / sigma) ** 2) / 2);
 /** Smooths each plane in place with a Gaussian of unit sum, wrapping at the edges. */
 function blur(values, width, height, sigma) {
   const reach = Math.ceil(3.5 * sigma);
-  const taps = Float64Array.from({ length: 2 * reach + 1 }, (_, i) => bell(i - reach, sigma) / (sigma * Math.sqrt(2 * Math.PI)));
+  const taps = Float64Array.from(
+    { length: 2 * reach + 1 },
+    (_, i) => bell(i - reach, sigma) / (sigma * Math.sqrt(2 * Math.PI)),
+  );
   const line = new Float64Array(Math.max(width, height) + 2 * reach);
   function along(start, stride, length) {
     for (let i = 0; i < length + 2 * reach; i++) line[i] = values[start + stride * ((i - reach + 8 * length) % length)];
@@ -43,9 +46,18 @@ function smoothNoise([width, height, depth], seed, sigma) {
 }
 
 export function fitsFile(values, axes, cards = {}, history = []) {
-  const text = (value) => (typeof value === 'string' ? `'${value}'` : value === true ? 'T' : String(value).toUpperCase());
-  const all = { SIMPLE: true, BITPIX: -32, NAXIS: axes.length, ...Object.fromEntries(axes.map((n, i) => [`NAXIS${i + 1}`, n])), ...cards };
-  const lines = Object.entries(all).flatMap(([key, value]) => (value === undefined ? [] : `${key.padEnd(8)}= ${text(value).padStart(typeof value === 'string' ? 0 : 20)}`));
+  const text = (value) =>
+    typeof value === 'string' ? `'${value}'` : value === true ? 'T' : String(value).toUpperCase();
+  const all = {
+    SIMPLE: true,
+    BITPIX: -32,
+    NAXIS: axes.length,
+    ...Object.fromEntries(axes.map((n, i) => [`NAXIS${i + 1}`, n])),
+    ...cards,
+  };
+  const lines = Object.entries(all).flatMap(([key, value]) =>
+    value === undefined ? [] : `${key.padEnd(8)}= ${text(value).padStart(typeof value === 'string' ? 0 : 20)}`,
+  );
   const header = [...lines, ...history.map((line) => `HISTORY ${line}`), 'END'].map((line) => line.padEnd(80)).join('');
   const start = 2880 * Math.ceil(header.length / 2880);
   const bytes = Buffer.alloc(start + 2880 * Math.ceil((4 * values.length) / 2880));
@@ -81,7 +93,10 @@ export class Sky {
   /** From a file of `isobit simulate cube`. */
   static read(bytes, size) {
     const data = Buffer.from(Uint8Array.from(bytes.subarray(2880, 2880 + 4 * size[0] * size[1] * size[2])).buffer);
-    return new Sky(size, new Float32Array(data.swap32().buffer).map((value) => value / NOISE));
+    return new Sky(
+      size,
+      new Float32Array(data.swap32().buffer).map((value) => value / NOISE),
+    );
   }
 
   copy() {
@@ -89,7 +104,12 @@ export class Sky {
   }
 
   fits(cards = {}, { scale = 1, history } = {}) {
-    return fitsFile(this.values.map((value) => value * NOISE * scale), this.size, { ...CARDS, ...cards }, history);
+    return fitsFile(
+      this.values.map((value) => value * NOISE * scale),
+      this.size,
+      { ...CARDS, ...cards },
+      history,
+    );
   }
 
   /** Adds an image times a spectrum. */
@@ -108,8 +128,14 @@ export class Sky {
   addSource(centre, reach, valueAt, { peak, snr }) {
     const size = reach.map((each) => 2 * Math.ceil(each) + 1);
     const origin = centre.map((place, i) => Math.round(place) - Math.ceil(reach[i]));
-    const placeOf = (i) => [origin[0] + (i % size[0]), origin[1] + (Math.floor(i / size[0]) % size[1]), origin[2] + Math.floor(i / size[0] / size[1])];
-    const own = Float64Array.from({ length: size[0] * size[1] * size[2] }, (_, i) => valueAt(...placeOf(i).map((place, axis) => place - centre[axis])));
+    const placeOf = (i) => [
+      origin[0] + (i % size[0]),
+      origin[1] + (Math.floor(i / size[0]) % size[1]),
+      origin[2] + Math.floor(i / size[0] / size[1]),
+    ];
+    const own = Float64Array.from({ length: size[0] * size[1] * size[2] }, (_, i) =>
+      valueAt(...placeOf(i).map((place, axis) => place - centre[axis])),
+    );
     const seen = own.slice();
     blur(seen, size[0], size[1], SIGMA);
     const ideal = Math.sqrt(seen.reduce((total, value, i) => total + value * own[i], 0) / BEAM_AREA);
@@ -128,7 +154,10 @@ export class Sky {
     });
     function widthAt(share) {
       const level = share * Math.max(...spectrum);
-      const [first, last] = [spectrum.findIndex((value) => value >= level), spectrum.findLastIndex((value) => value >= level)];
+      const [first, last] = [
+        spectrum.findIndex((value) => value >= level),
+        spectrum.findLastIndex((value) => value >= level),
+      ];
       const beyond = (inside, outside = 0) => (inside - level) / (inside - outside);
       return last - first + beyond(spectrum[first], spectrum[first - 1]) + beyond(spectrum[last], spectrum[last + 1]);
     }
@@ -142,7 +171,12 @@ export class Sky {
   /** A Gaussian line of a full width, from a Gaussian of σ `size` pixels. A negative strength makes it absorption. */
   blob(centre, { width, size = 0.3, ...strength }) {
     const reach = 4 * Math.hypot(SIGMA, size);
-    return this.addSource(centre, [reach, reach, 1.8 * width + 1], (x, y, z) => bell(Math.hypot(x, y), size) * bell(z, width / PER_SIGMA), strength);
+    return this.addSource(
+      centre,
+      [reach, reach, 1.8 * width + 1],
+      (x, y, z) => bell(Math.hypot(x, y), size) * bell(z, width / PER_SIGMA),
+      strength,
+    );
   }
 
   /** An exponential disc with a flat rotation curve. `angle`, of the side in the higher channels, is from +y towards −x. */
@@ -152,11 +186,16 @@ export class Sky {
       const major = x * alongX + y * alongY;
       const radius = Math.hypot(major, (y * alongX - x * alongY) / flattening) + 1e-6;
       const speed = (halfWidth * Math.tanh((2 * radius) / scale) * major) / radius;
-      return radius < 5 * scale && Math.abs(z - speed) < 4 * dispersion ? Math.exp(-radius / scale) * bell(z - speed, dispersion) : 0;
+      return radius < 5 * scale && Math.abs(z - speed) < 4 * dispersion
+        ? Math.exp(-radius / scale) * bell(z - speed, dispersion)
+        : 0;
     }
     // The speed changes much across a pixel of a small disc.
     const steps = scale < 2.5 ? [-1 / 3, 0, 1 / 3] : [0];
-    const inPixel = (x, y, z) => (Math.hypot(x, y) > 5 * scale + 1 ? 0 : steps.reduce((total, i) => total + steps.reduce((row, j) => row + valueAt(x + i, y + j, z), 0), 0));
+    const inPixel = (x, y, z) =>
+      Math.hypot(x, y) > 5 * scale + 1
+        ? 0
+        : steps.reduce((total, i) => total + steps.reduce((row, j) => row + valueAt(x + i, y + j, z), 0), 0);
     const reach = 5 * scale + 3 * SIGMA;
     return this.addSource(centre, [reach, reach, halfWidth + 4 * dispersion], inPixel, strength);
   }
@@ -173,13 +212,19 @@ export class Sky {
 
   /** Interference in channels `first` to `last`. */
   stripes([first, last], amplitude, [perX, perY] = [0.33, 0.13]) {
-    return this.addProduct((x, y) => amplitude * Math.sin(perX * x + perY * y), (z) => Number(z >= first && z <= last));
+    return this.addProduct(
+      (x, y) => amplitude * Math.sin(perX * x + perY * y),
+      (z) => Number(z >= first && z <= last),
+    );
   }
 
   /** The Milky Way, as an interferometer sees it: clouds of both signs about a channel. */
   foreground(channel, amplitude, seed) {
     const clouds = smoothNoise([this.size[0], this.size[1], 1], seed, 6);
-    return this.addProduct((x, y) => amplitude * clouds[y * this.size[0] + x], (z) => bell(z - channel, 2));
+    return this.addProduct(
+      (x, y) => amplitude * clouds[y * this.size[0] + x],
+      (z) => bell(z - channel, 2),
+    );
   }
 
   /** A bright point source, with the rings that imperfect cleaning leaves. */
@@ -207,8 +252,12 @@ export class Sky {
   /** Divides by it, and blanks what lies further out, so that each source keeps its S/N. */
   primaryBeam() {
     const [width, height] = this.size;
-    const gains = Float32Array.from({ length: width * height }, (_, i) => this.gainAt(i % width, Math.floor(i / width)));
-    this.values = this.values.map((value, i) => (gains[i % gains.length] >= 0.2 ? value / gains[i % gains.length] : NaN));
+    const gains = Float32Array.from({ length: width * height }, (_, i) =>
+      this.gainAt(i % width, Math.floor(i / width)),
+    );
+    this.values = this.values.map((value, i) =>
+      gains[i % gains.length] >= 0.2 ? value / gains[i % gains.length] : NaN,
+    );
     this.truth = this.truth.map((each) => ({ ...each, flux: each.flux / this.gainAt(each.x, each.y) }));
     return this;
   }

@@ -10,7 +10,15 @@ import { type Background, type Segment, segmentSpans } from './background/model.
 import type { Box } from './box.js';
 import { type Candidates, runsOfCandidates, sectionCandidates } from './candidates.js';
 import { pixelModelEngine, runsEngine } from './engines.js';
-import { type Calibration, calibrateFilters, liveChannels, type Runs, type Scales, type Search, sectionRuns } from './filtering.js';
+import {
+  type Calibration,
+  calibrateFilters,
+  liveChannels,
+  type Runs,
+  type Scales,
+  type Search,
+  sectionRuns,
+} from './filtering.js';
 import { haloOf, MAX_STEP } from './filters.js';
 import { type NoiseShape, probeBank } from './noise-shape.js';
 import type { FilterNoise } from './result-schemas.js';
@@ -124,7 +132,9 @@ export async function detect(context: AnalysisContext, request: Request): Promis
 
   function checked(calibration: Calibration | undefined): Calibration {
     if (calibration) return calibration;
-    throw new AnalysisError(`${source.name}: the noise cannot be measured, as the voxels are blank, zero, flagged or all positive`);
+    throw new AnalysisError(
+      `${source.name}: the noise cannot be measured, as the voxels are blank, zero, flagged or all positive`,
+    );
   }
 
   const segments: Segment[] = [];

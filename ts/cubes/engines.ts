@@ -120,7 +120,12 @@ export const standardiseEngine = defineEngine(
 );
 
 export const fillRunsEngine = defineEngine(
-  { name: 'cubes.fillRuns', params: { size: SIZE, value: real(-1e30, 1e30) }, inputs: { runs: 'i32' }, updates: { signal: 'f32' } },
+  {
+    name: 'cubes.fillRuns',
+    params: { size: SIZE, value: real(-1e30, 1e30) },
+    inputs: { runs: 'i32' },
+    updates: { signal: 'f32' },
+  },
   () => 0,
 );
 

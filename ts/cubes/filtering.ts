@@ -6,13 +6,7 @@ import type { DeviceArray } from '../runtime/device-array.js';
 import type { Owned, Runtime } from '../runtime/runtime.js';
 import { type Background, perChannel, standardise } from './background/model.js';
 import { type Box, grown, triple } from './box.js';
-import {
-  filterEngine,
-  type FilterScale,
-  negativeNoiseEngine,
-  runsEngine,
-  scoreEngine,
-} from './engines.js';
+import { filterEngine, type FilterScale, negativeNoiseEngine, runsEngine, scoreEngine } from './engines.js';
 import {
   bankCall,
   type Filter,
@@ -119,7 +113,10 @@ async function sampleFilters(runtime: Runtime, search: Search, band: Span): Prom
       await Promise.all(
         group.filters.map(async (filter, n) => {
           const part = { first: sum(lengths.slice(0, n)), size, step: filter.step };
-          const { count, squares } = await runtime.call(negativeNoiseEngine, part, { ...made, present: voxels.filtered });
+          const { count, squares } = await runtime.call(negativeNoiseEngine, part, {
+            ...made,
+            present: voxels.filtered,
+          });
           sums.get(filter)!.count += count;
           sums.get(filter)!.squares += squares;
         }),

@@ -20,19 +20,29 @@ import type { Mask } from './sources/mask.js';
 import { FEWEST_NEGATIVES } from './sources/reliability.js';
 
 /** A shard reads only its own part, and each of several cards would need its own copy. */
-async function hold(context: AnalysisContext, { cube, weights }: Input, mebibytes?: number): Promise<HeldCubes | undefined> {
+async function hold(
+  context: AnalysisContext,
+  { cube, weights }: Input,
+  mebibytes?: number,
+): Promise<HeldCubes | undefined> {
   if (context.parts || context.runtimes.length > 1) return undefined;
   const cubes = weights && !weights.cube.isFlat ? [cube, weights.cube] : [cube];
   return HeldCubes.read(context, cubes, holdingRoom(context.runtime, mebibytes));
 }
 
-async function run(options: FindSourcesOptions, outer: AnalysisContext, opened: Input): Promise<AnalysisOutput<SourcesResult>> {
+async function run(
+  options: FindSourcesOptions,
+  outer: AnalysisContext,
+  opened: Input,
+): Promise<AnalysisOutput<SourcesResult>> {
   const context = keepingWarnings(outer);
   const { runtime, warn, warnings } = context;
   const { whole, mask } = opened;
   whole.warnings.forEach(warn);
   const bank = await bankOf(context, options, opened.beam);
-  const given = mask ? await readGivenMasks(runtime, mask, perAxis(options.linkRadius ?? USUAL_LINK_RADIUS)) : new Map<number, Mask>();
+  const given = mask
+    ? await readGivenMasks(runtime, mask, perAxis(options.linkRadius ?? USUAL_LINK_RADIUS))
+    : new Map<number, Mask>();
   using held = await hold(context, opened, options.memory);
   const plan = { options, bank, given: [...given.values()] };
   const searched = await searchCube(context, { ...opened, held }, plan);
@@ -43,9 +53,16 @@ async function run(options: FindSourcesOptions, outer: AnalysisContext, opened: 
   const negative = detections.filter(({ peak }) => peak < 0).length;
   const reliabilityJudged = negative >= FEWEST_NEGATIVES;
   if (!reliabilityJudged && sources.some(({ reliability }) => reliability < 0.9999))
-    warn(`Only ${negative} detections are negative, too few to measure the noise's tail, so the reliabilities assume Gaussian noise.`);
+    warn(
+      `Only ${negative} detections are negative, too few to measure the noise's tail, so the reliabilities assume Gaussian noise.`,
+    );
 
-  const products = await writeProducts(context, scene, [...[...given].map(([id, each]) => ({ id, mask: each })), ...sources], options);
+  const products = await writeProducts(
+    context,
+    scene,
+    [...[...given].map(([id, each]) => ({ id, mask: each })), ...sources],
+    options,
+  );
   const { catalogue, fluxUnit, files } = products;
   const injected = options.inject ? await injectSources(context, plan, searched) : undefined;
   const result = {

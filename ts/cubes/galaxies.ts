@@ -29,12 +29,21 @@ export function drawGalaxy(random: Random, size: Triple, { beam, snr, widths }: 
   const [x, y, z] = [extent, extent, width].map((margin, i) =>
     random.uniform(Math.min(margin, size[i] / 3), Math.max(size[i] - 1 - margin, (2 * size[i]) / 3)),
   );
-  return { x, y, z, snr: logUniform(snr), width, extent, profile: width > HORNED.from && random.uniform() < HORNED.share ? 'double horn' : 'gaussian' };
+  return {
+    x,
+    y,
+    z,
+    snr: logUniform(snr),
+    width,
+    extent,
+    profile: width > HORNED.from && random.uniform() < HORNED.share ? 'double horn' : 'gaussian',
+  };
 }
 
 /** The sum of voxels that gives a galaxy its S/N in the line's width and the ellipse at a fifth of its peak, for unit noise. */
 export const sumForSnr = ({ snr, width, extent }: GalaxyShape, beam: number): number =>
-  snr * Math.sqrt(width * 2 * Math.PI * square(extent / FWHM_PER_SIGMA) * log(5) * AREA_PER_SQUARED_WIDTH * square(beam));
+  snr *
+  Math.sqrt(width * 2 * Math.PI * square(extent / FWHM_PER_SIGMA) * log(5) * AREA_PER_SQUARED_WIDTH * square(beam));
 
 /** The share of the flux in each channel about the centre. A disc's flat rotation gives two horns. */
 function lineProfile({ width, profile, z }: GalaxyShape, channel: number): number {
@@ -59,10 +68,18 @@ export function stampOf(galaxy: GalaxyShape, total: number, size: Triple): Stamp
     range(2 * Math.ceil(reach) + 1)
       .map((i) => Math.round(centre) - Math.ceil(reach) + i)
       .filter((i) => i >= 0 && i < limit);
-  const [columns, rows, channels] = [near(x, 4 * sigma, size[0]), near(y, 4 * sigma, size[1]), near(z, 1.7 * width + 3, size[2])];
+  const [columns, rows, channels] = [
+    near(x, 4 * sigma, size[0]),
+    near(y, 4 * sigma, size[1]),
+    near(z, 1.7 * width + 3, size[2]),
+  ];
   const share = (offset: number): number => exp(-square(offset / sigma) / 2) / (sigma * Math.sqrt(2 * Math.PI));
   return {
     origin: [columns[0], rows[0], channels[0]],
-    shares: [columns.map((i) => share(i - x)), rows.map((j) => share(j - y)), channels.map((channel) => total * lineProfile(galaxy, channel))],
+    shares: [
+      columns.map((i) => share(i - x)),
+      rows.map((j) => share(j - y)),
+      channels.map((channel) => total * lineProfile(galaxy, channel)),
+    ],
   };
 }

@@ -22,8 +22,7 @@ export class HeldCubes {
   static async read(context: AnalysisContext, cubes: readonly Cube[], room: number): Promise<HeldCubes | undefined> {
     const bytes = 4 * cubes.length * volume(cubes[0].size);
     // A slab of channels is spread over the whole of a file that has its spectral axis first.
-    if (bytes > room || cubes.some((cube) => cube.order[2] === 0 && volume(cube.size) > 1 << 24))
-      return undefined;
+    if (bytes > room || cubes.some((cube) => cube.order[2] === 0 && volume(cube.size) > 1 << 24)) return undefined;
     const held = new HeldCubes(context.runtime, bytes);
     try {
       for (const cube of cubes) await held.load(context, cube);
@@ -40,9 +39,10 @@ export class HeldCubes {
     this.arrays.set(cube, array);
     const perChannel = width * height * readFactor(cube, { origin: [0, 0, 0], size: cube.size });
     const channels = Math.ceil(slabVoxels(runtime) / perChannel);
-    const slabs = range(Math.ceil(depth / channels)).map(
-      (k): Box => ({ origin: [0, 0, k * channels], size: [width, height, Math.min(channels, depth - k * channels)] }),
-    );
+    const slabs = range(Math.ceil(depth / channels)).map((k): Box => ({
+      origin: [0, 0, k * channels],
+      size: [width, height, Math.min(channels, depth - k * channels)],
+    }));
     let next = startReading(runtime, cube, slabs[0]);
     for (const [n, slab] of slabs.entries()) {
       using read = runtime.own({ values: await next() });

@@ -46,21 +46,37 @@ async function modelOf(scene: Scene, shape: GalaxyShape): Promise<{ galaxy: Inje
   const { origin, shares } = stampOf(shape, total, input.cube.size);
   const size = triple((i) => shares[i].length);
   const block = new Float32Array(volume(size)).map(
-    (_, i) => shares[0][i % size[0]] * shares[1][Math.floor(i / size[0]) % size[1]] * shares[2][Math.floor(i / size[0] / size[1])],
+    (_, i) =>
+      shares[0][i % size[0]] *
+      shares[1][Math.floor(i / size[0]) % size[1]] *
+      shares[2][Math.floor(i / size[0] / size[1])],
   );
   const [left, top, first] = input.cube.corner;
   const place = { x: left + shape.x, y: top + shape.y, z: first + shape.z };
-  return { galaxy: { ...shape, ...place, flux: total * fluxScale(input.whole, place.z).factor }, block: { origin, size, values: block } };
+  return {
+    galaxy: { ...shape, ...place, flux: total * fluxScale(input.whole, place.z).factor },
+    block: { origin, size, values: block },
+  };
 }
 
 /** Up to `count` galaxies, clear of one another and of the cube's own sources. */
-async function placeGalaxies(scene: Scene, random: Random, count: number, snr: readonly number[], own: readonly Mask[]): Promise<{ galaxy: Injected; block: Block }[]> {
+async function placeGalaxies(
+  scene: Scene,
+  random: Random,
+  count: number,
+  snr: readonly number[],
+  own: readonly Mask[],
+): Promise<{ galaxy: Injected; block: Block }[]> {
   const { cube, beam } = scene.input;
   const population = { beam, snr, widths: WIDTHS.map((width) => Math.min(width, Math.max(2, cube.size[2] / 4))) };
   const taken = new BoxIndex<true>();
   for (const mask of own) taken.add(boxOfMask(mask), true);
   const placed = [];
-  for (let tries = 0, filled = 0; placed.length < count && tries < TRIES && filled < FILLING * volume(cube.size); tries++) {
+  for (
+    let tries = 0, filled = 0;
+    placed.length < count && tries < TRIES && filled < FILLING * volume(cube.size);
+    tries++
+  ) {
     const shape = drawGalaxy(random, cube.size, population);
     const box = boxOf(shape, scene);
     const model = taken.overlapping(box).length === 0 && (await modelOf(scene, shape));
@@ -76,14 +92,18 @@ async function placeGalaxies(scene: Scene, random: Random, count: number, snr: r
 /** The nearest source whose centroid is within the galaxy's own size of it. */
 function match(galaxy: Galaxy, sources: readonly Source[]): Source | undefined {
   const distance = ({ x, y, z }: Source): number =>
-    (square(x - galaxy.x) + square(y - galaxy.y)) / square(galaxy.extent + 1) + square((z - galaxy.z) / (0.6 * galaxy.width + 4));
-  return sources.filter((source) => source.flux > 0 && distance(source) < 1).sort((a, b) => distance(a) - distance(b))[0];
+    (square(x - galaxy.x) + square(y - galaxy.y)) / square(galaxy.extent + 1) +
+    square((z - galaxy.z) / (0.6 * galaxy.width + 4));
+  return sources
+    .filter((source) => source.flux > 0 && distance(source) < 1)
+    .sort((a, b) => distance(a) - distance(b))[0];
 }
 
 function binned(galaxies: readonly Injected[], [low, high]: readonly number[]): Injection {
   const count = high > low ? BINS : 1;
   const edge = (k: number): number => low * exp((k * log(high / low)) / count);
-  const binOf = ({ snr }: Injected): number => Math.min(count - 1, Math.floor((count * log(snr / low)) / log(high / low) || 0));
+  const binOf = ({ snr }: Injected): number =>
+    Math.min(count - 1, Math.floor((count * log(snr / low)) / log(high / low) || 0));
   const bins = range(count).map((k) => {
     const members = galaxies.filter((galaxy) => count === 1 || binOf(galaxy) === k);
     const ratios = members.flatMap(({ found, flux }) => (found ? found.flux / flux : []));
@@ -111,12 +131,22 @@ function injectedCsv(galaxies: readonly Injected[]): string {
   const measures = ['x', 'y', 'z', 'flux', 'fluxError', 'w50', 'score'] as const;
   return csvText(
     [...truths, 'found', ...measures.map((key) => `found${key[0].toUpperCase()}${key.slice(1)}`)],
-    galaxies.map((galaxy) => [...truths.map((key) => galaxy[key]), Number(Boolean(galaxy.found)), ...measures.map((key) => galaxy.found?.[key])].map(cellOf)),
+    galaxies.map((galaxy) =>
+      [
+        ...truths.map((key) => galaxy[key]),
+        Number(Boolean(galaxy.found)),
+        ...measures.map((key) => galaxy.found?.[key]),
+      ].map(cellOf),
+    ),
   );
 }
 
 /** Each search goes through every step again, but judges as the cube's own did: the added galaxies would make it bolder. */
-export async function injectSources(context: AnalysisContext, plan: SearchPlan, { scene, sources, judge }: Searched): Promise<{ injection: Injection; csv: string }> {
+export async function injectSources(
+  context: AnalysisContext,
+  plan: SearchPlan,
+  { scene, sources, judge }: Searched,
+): Promise<{ injection: Injection; csv: string }> {
   const { inject: count = 0, injectSnr = USUAL_SNR } = plan.options;
   const snr = injectSnr.toSorted((a, b) => a - b);
   const random = new Random(context.seed);
@@ -124,11 +154,16 @@ export async function injectSources(context: AnalysisContext, plan: SearchPlan, 
   const galaxies: Injected[] = [];
   while (galaxies.length < count) {
     const placed = await placeGalaxies(scene, random, count - galaxies.length, snr, own);
-    if (placed.length === 0) throw new AnalysisError(`${scene.input.cube.source.name}: there is no room beside its own sources to inject one`);
+    if (placed.length === 0)
+      throw new AnalysisError(`${scene.input.cube.source.name}: there is no room beside its own sources to inject one`);
     const progress = (): void => context.progress('injecting', galaxies.length, count);
     // Only the cube's own search is cut into shards.
     const quiet = { ...context, parts: undefined, progress };
-    const again = await searchCube(quiet, { ...scene.input, stamps: placed.map(({ block }) => block) }, { ...plan, judge });
+    const again = await searchCube(
+      quiet,
+      { ...scene.input, stamps: placed.map(({ block }) => block) },
+      { ...plan, judge },
+    );
     const found: Source[] = [];
     for await (const { source } of measureSources(again.scene, again.sources)) found.push(source);
     galaxies.push(...placed.map(({ galaxy }) => ({ ...galaxy, found: match(galaxy, found) })));

@@ -45,7 +45,13 @@ function regionBox({ size }: Cube, region?: readonly number[]): Box {
 }
 
 function flaggedRanges({ size }: Cube, { flagRegion = [], flagChannels = [] }: FindSourcesOptions): number[] {
-  const bands = range(flagChannels.length / 2).map((i) => [0, size[0], 0, size[1], ...flagChannels.slice(2 * i, 2 * i + 2)]);
+  const bands = range(flagChannels.length / 2).map((i) => [
+    0,
+    size[0],
+    0,
+    size[1],
+    ...flagChannels.slice(2 * i, 2 * i + 2),
+  ]);
   const flagged = [...flagRegion, ...bands.flat()];
   checkRanges('flagged range', flagged, size);
   return flagged;

@@ -90,7 +90,13 @@ function detectionOf({ runs, peaks }: Runs, members: Int32Array): Detection {
   }
   const [front, back] = [runs[4 * members[0]], runs[4 * members[members.length - 1]] + 1];
   const place: Triple = [(runs[4 * best + 2] + runs[4 * best + 3] - 1) >> 1, runs[4 * best + 1], runs[4 * best]];
-  return { origin: [left, top, front], size: [right - left, bottom - top, back - front], peak: peaks[best], place, runs: members };
+  return {
+    origin: [left, top, front],
+    size: [right - left, bottom - top, back - front],
+    peak: peaks[best],
+    place,
+    runs: members,
+  };
 }
 
 /** Voxels are joined if they are within `radius` on every axis. Detections come in the order of their first voxels. */

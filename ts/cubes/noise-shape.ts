@@ -41,7 +41,8 @@ export function varianceOfSum(weights: ArrayLike<number>, correlations: Float64A
 }
 
 /** The factor by which correlation raises the variance of a long sum. */
-export const sharedOver = (correlations: Float64Array): number => correlations.reduce((total, each) => total + 2 * each, -1);
+export const sharedOver = (correlations: Float64Array): number =>
+  correlations.reduce((total, each) => total + 2 * each, -1);
 
 function lengthGiving(variance: number, { weights }: Line): number {
   let [low, high] = [UNCORRELATED, LONGEST];
@@ -122,7 +123,9 @@ export class NoiseShape {
   sigmaOf({ widths, line }: Filter): number {
     const [pixels, channels] = widths!;
     const onSky = varianceOfSum(gaussian(pixels).weights, this.skyCorrelations(pixels));
-    return this.unitAt(pixels, channels) * onSky * Math.sqrt(varianceOfSum(line.weights, this.bandCorrelations(channels)));
+    return (
+      this.unitAt(pixels, channels) * onSky * Math.sqrt(varianceOfSum(line.weights, this.bandCorrelations(channels)))
+    );
   }
 
   /** The logarithm of a filter's measured σ over the predicted one, or 0 if that is not significant. */

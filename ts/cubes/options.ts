@@ -17,7 +17,11 @@ export const SOURCE_FLAGS = {
   noise: option('fits', text, 'a cube or an image of noise levels, in place of weights'),
   mask: option('cube', text, "measure this mask's sources in place of a search"),
   maskUse: option('use', oneOf(['only', 'add']), 'with add, the rest of the cube is searched too (default: only)'),
-  region: option('x0,x1,y0,y1,z0,z1', numbers(wholeBetween(0, 1e6), 6), 'search only this box, from 0 with both ends included'),
+  region: option(
+    'x0,x1,y0,y1,z0,z1',
+    numbers(wholeBetween(0, 1e6), 6),
+    'search only this box, from 0 with both ends included',
+  ),
   flagRegion: option(
     'x0,x1,y0,y1,z0,z1',
     groupsOf(6, wholeBetween(0, 1e6)),
@@ -57,7 +61,11 @@ export const SOURCE_FLAGS = {
     oneOf(['robust', 'plain']),
     'whether the noise is measured without what sources raise (default: robust)',
   ),
-  mean: option('kind', oneOf(['local', 'zero']), 'with zero, no offset, continuum or ripple is taken off (default: local)'),
+  mean: option(
+    'kind',
+    oneOf(['local', 'zero']),
+    'with zero, no offset, continuum or ripple is taken off (default: local)',
+  ),
   linkRadius: option(
     'pixels,channels',
     numbers(wholeBetween(1, 50), 2),
@@ -88,7 +96,11 @@ export const SOURCE_FLAGS = {
     oneOf(['all', 'none']),
     "each source's own cube, mask, maps and spectrum, also under SoFiA's names (default: all)",
   ),
-  inject: option('n', wholeBetween(1, 1e6), 'also add so many known galaxies to the cube, for completeness and flux bias'),
+  inject: option(
+    'n',
+    wholeBetween(1, 1e6),
+    'also add so many known galaxies to the cube, for completeness and flux bias',
+  ),
   injectSnr: option('low,high', numbers(between(0.1, 1e5), 2), 'their S/N, even in its logarithm (default: 2,30)'),
   memory: option('MiB', between(1, 1e6), "the backend's memory to plan sections for; results do not depend on it"),
 };

@@ -19,10 +19,7 @@ export const Source = z
     x: z.number().describe('The centroid, in pixels and channels from 0.'),
     y: z.number(),
     z: z.number(),
-    ra: z
-      .number()
-      .nullable()
-      .describe("Degrees, in the cube's own equatorial system, or else in the ICRS."),
+    ra: z.number().nullable().describe("Degrees, in the cube's own equatorial system, or else in the ICRS."),
     dec: z.number().nullable(),
     frequency: z.number().nullable().describe('Hz and m/s.'),
     velocity: z.number().nullable(),
@@ -52,7 +49,11 @@ export const Source = z
     yMax: z.number(),
     zMin: z.number(),
     zMax: z.number(),
-    score: z.number().describe("The S/N of the best template, evened out over sizes and widths; for a source of the user's mask, `snr`."),
+    score: z
+      .number()
+      .describe(
+        "The S/N of the best template, evened out over sizes and widths; for a source of the user's mask, `snr`.",
+      ),
     reliability: z.number().nullable(),
     flags: z
       .number()
@@ -78,8 +79,12 @@ export const Source = z
     w50Error: maybe,
     w20VelocityError: maybe,
     w50VelocityError: maybe,
-    kinematicAngle: maybe.describe('Of the receding side, in degrees from north through east. Null without a significant gradient.'),
-    distance: maybe.describe('For HI in emission: the luminosity distance in Mpc, the mass in solar masses, and the peak in atoms per cm².'),
+    kinematicAngle: maybe.describe(
+      'Of the receding side, in degrees from north through east. Null without a significant gradient.',
+    ),
+    distance: maybe.describe(
+      'For HI in emission: the luminosity distance in Mpc, the mass in solar masses, and the peak in atoms per cm².',
+    ),
     hiMass: maybe,
     columnDensity: maybe,
   })
@@ -87,13 +92,19 @@ export const Source = z
 export type Source = z.infer<typeof Source>;
 
 export const CubeFindings = z.object({
-  badChannels: z.array(z.array(z.number())).describe('The first and last of each stretch with interference or other patterns.'),
-  offset: z.number().describe("In the cube's unit: the median of what was taken off whole channels, and the furthest from that."),
+  badChannels: z
+    .array(z.array(z.number()))
+    .describe('The first and last of each stretch with interference or other patterns.'),
+  offset: z
+    .number()
+    .describe("In the cube's unit: the median of what was taken off whole channels, and the furthest from that."),
   offsetVariation: z.number(),
   continuumShare: z.number().describe('Of the pixels, that a continuum was taken off.'),
   ripples: z.array(z.array(z.number())).describe('The x and y of each line of sight where a ripple was found.'),
   correlatedPixels: z.number().describe("The full width of the noise's correlation on the sky."),
-  correlatedChannels: z.number().describe('The factor by which correlation raises the variance of a sum along the band.'),
+  correlatedChannels: z
+    .number()
+    .describe('The factor by which correlation raises the variance of a sum along the band.'),
 });
 export type CubeFindings = z.infer<typeof CubeFindings>;
 
@@ -120,7 +131,9 @@ export const SourcesResult = z.object({
   detections: z
     .object({ positive: z.number(), negative: z.number() })
     .describe('Within the size limits, before the cut on reliability.'),
-  reliabilityJudged: z.boolean().describe('False where too few detections are negative, so that Gaussian noise is assumed.'),
+  reliabilityJudged: z
+    .boolean()
+    .describe('False where too few detections are negative, so that Gaussian noise is assumed.'),
   fluxUnit: z.string(),
   velocityConvention: Convention,
   velocityFrame: z.string().nullable().describe('As SPECSYS names it.'),

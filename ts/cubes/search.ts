@@ -48,14 +48,21 @@ export interface Searched {
   judge: Judge;
 }
 
-const spatialFiltersOf = (options: SourceOptions, beam: number): readonly number[] => options.spatialFilters ?? USUAL_SPATIAL_FILTERS.map((beams) => beams * beam);
+const spatialFiltersOf = (options: SourceOptions, beam: number): readonly number[] =>
+  options.spatialFilters ?? USUAL_SPATIAL_FILTERS.map((beams) => beams * beam);
 
-export async function bankOf({ runtime, files }: AnalysisContext, options: SourceOptions, beam: number): Promise<FilterGroup[]> {
+export async function bankOf(
+  { runtime, files }: AnalysisContext,
+  options: SourceOptions,
+  beam: number,
+): Promise<FilterGroup[]> {
   const bank = gaussianBank(spatialFiltersOf(options, beam), options.spectralFilters ?? USUAL_SPECTRAL_FILTERS);
   if (options.kernel === undefined) return bank;
   const kernel = await openCube(files, options.kernel);
   if (volume(kernel.size) > MAX_KERNEL)
-    throw new InputError(`${options.kernel}: a kernel may have up to ${MAX_KERNEL} voxels, not ${kernel.size.join(' × ')}`);
+    throw new InputError(
+      `${options.kernel}: a kernel may have up to ${MAX_KERNEL} voxels, not ${kernel.size.join(' × ')}`,
+    );
   const values = await readBox(runtime, kernel, { origin: [0, 0, 0], size: kernel.size });
   if (!values.some(Boolean)) throw new InputError(`${options.kernel}: the kernel is all zeros`);
   return [...bank, generalFilter(values, kernel.size)];
@@ -65,13 +72,20 @@ export async function bankOf({ runtime, files }: AnalysisContext, options: Sourc
 function familyOf({ input, shape }: Scene, options: SourceOptions): TemplateFamily {
   const pixels = 2.7 * Math.max(...spatialFiltersOf(options, input.beam));
   const channels = 2.9 * Math.max(4, ...(options.spectralFilters ?? USUAL_SPECTRAL_FILTERS));
-  return new TemplateFamily(shape, input.beam, { pixels: Math.max(pixels, 1.2 * input.beam), channels: Math.min(channels, input.cube.size[2]) });
+  return new TemplateFamily(shape, input.beam, {
+    pixels: Math.max(pixels, 1.2 * input.beam),
+    channels: Math.min(channels, input.cube.size[2]),
+  });
 }
 
 function independentVoxels({ input, background, shape }: Scene): number {
   const [width, height, depth] = input.cube.size;
   const area = Math.max(square(sharedOver(shape.skyCorrelations(0))), square(input.beam) / 2);
-  return (width * height * liveChannels(background, { first: 0, end: depth }).length) / area / Math.sqrt(sharedOver(shape.bandCorrelations(0)));
+  return (
+    (width * height * liveChannels(background, { first: 0, end: depth }).length) /
+    area /
+    Math.sqrt(sharedOver(shape.bandCorrelations(0)))
+  );
 }
 
 /** The score from which detections are vetted. Absorption lines and artefacts cannot raise it far. */
@@ -80,11 +94,20 @@ function vettingCut(detections: readonly Detection[], threshold: number): number
   return negatives.sort((a, b) => b - a)[VETTED_NOISE] ?? threshold;
 }
 
-async function vetAll(context: AnalysisContext, scene: Scene, family: TemplateFamily, detections: readonly Detection[]): Promise<Map<Detection, Candidate>> {
+async function vetAll(
+  context: AnalysisContext,
+  scene: Scene,
+  family: TemplateFamily,
+  detections: readonly Detection[],
+): Promise<Map<Detection, Candidate>> {
   const vetted = new Map<Detection, Candidate>();
   for (let first = 0; first < detections.length; first += BATCH) {
     const batch = detections.slice(first, first + BATCH);
-    const leads = batch.map(({ peak, place, origin, size }) => ({ sign: Math.sign(peak), place, box: { origin, size } }));
+    const leads = batch.map(({ peak, place, origin, size }) => ({
+      sign: Math.sign(peak),
+      place,
+      box: { origin, size },
+    }));
     const candidates = await Promise.all(leads.map((lead) => vet(scene, family, lead)));
     candidates.forEach((candidate, n) => vetted.set(batch[n], candidate));
     context.progress('vetting', vetted.size, detections.length);
@@ -95,7 +118,10 @@ async function vetAll(context: AnalysisContext, scene: Scene, family: TemplateFa
 /** A faint detection beside a source may get that source's template, and must not count as a second one. */
 const isOnItsOwn = ({ template: { x, y, z, profile }, box }: Candidate): boolean => {
   const slack = Math.ceil(profile.channels / 4);
-  const around = { origin: [box.origin[0] - 3, box.origin[1] - 3, box.origin[2] - slack], size: [box.size[0] + 6, box.size[1] + 6, box.size[2] + 2 * slack] } as const;
+  const around = {
+    origin: [box.origin[0] - 3, box.origin[1] - 3, box.origin[2] - slack],
+    size: [box.size[0] + 6, box.size[1] + 6, box.size[2] + 2 * slack],
+  } as const;
   return contains(around, { origin: [x, y, z], size: [0, 0, 0] });
 };
 
@@ -112,7 +138,10 @@ export async function searchCube(context: AnalysisContext, input: Input, plan: S
   const { options, bank, given } = plan;
   const { cube, beam } = input;
   // In a large cube the threshold rises so as to keep to a few thousand detections of noise, which is plenty.
-  const { threshold = Math.sqrt(16 + 2 * log(Math.max(1, volume(cube.size) / 2e8))), reliability: least = USUAL_RELIABILITY } = options;
+  const {
+    threshold = Math.sqrt(16 + 2 * log(Math.max(1, volume(cube.size) / 2e8))),
+    reliability: least = USUAL_RELIABILITY,
+  } = options;
   const window = options.noiseWindow ?? [USUAL_WINDOW[0] * beam, USUAL_WINDOW[1]];
   const { found, filters, background, shape } = await detect(context, {
     input,
@@ -131,7 +160,12 @@ export async function searchCube(context: AnalysisContext, input: Input, plan: S
   );
   const family = familyOf(scene, options);
   const cut = vettingCut(detections, threshold);
-  const vetted = await vetAll(context, scene, family, detections.filter(({ peak }) => Math.abs(peak) >= cut || (least === 0 && peak > 0)));
+  const vetted = await vetAll(
+    context,
+    scene,
+    family,
+    detections.filter(({ peak }) => Math.abs(peak) >= cut || (least === 0 && peak > 0)),
+  );
   const candidates = [...vetted.values()].filter(isOnItsOwn);
   const judge = plan.judge ?? {
     reliability: reliabilityOf(candidates, cut + VETTING_GAIN, independentVoxels(scene)),
@@ -139,6 +173,12 @@ export async function searchCube(context: AnalysisContext, input: Input, plan: S
     least: (sign: number) => (sign > 0 ? least : Math.max(least, ABSORBER_RELIABILITY)),
   };
   const growth = options.grow && ([options.grow[0], options.grow[1], options.grow[1]] as const);
-  const parts = await extractSources(context, scene, vetted, { family, judge, given, growth, maskOf: (detection) => runsOf(found, detection) });
+  const parts = await extractSources(context, scene, vetted, {
+    family,
+    judge,
+    given,
+    growth,
+    maskOf: (detection) => runsOf(found, detection),
+  });
   return { scene, sources: await joinParts(scene, parts, given, growth), filters, detections, candidates, judge };
 }

@@ -34,7 +34,9 @@ export function findLevels({ means, variances }: Tiles, robust: boolean): Float3
   const measured = variances.map(known);
   const own = Float64Array.from(measured, (tiles) => meanVariance(tiles, robust));
   const typical = knownMedian(own);
-  const between = knownMedian(means.filter((_, z) => z % 4 === 0 || means.length < 64).map((each) => negativeSpread(known(each))));
+  const between = knownMedian(
+    means.filter((_, z) => z % 4 === 0 || means.length < 64).map((each) => negativeSpread(known(each))),
+  );
   const total = typical + square(between || 0) || 1;
   return Float32Array.from(own, (variance, z) => {
     if (measured[z].length < FEWEST_TILES || !variance) return Math.sqrt(total);
@@ -67,7 +69,8 @@ export function findDamping({ means }: Tiles, levels: Float32Array): Float32Arra
     const starts = range(Math.floor((means.length - width) / stride) + 1).map((k) => k * stride);
     const windows = starts.map((first) => {
       sums.fill(0);
-      for (let z = first; z < first + width; z++) if (damping[z] > 0) addScaled(sums, means[z], 1 / (levels[z] * damping[z]));
+      for (let z = first; z < first + width; z++)
+        if (damping[z] > 0) addScaled(sums, means[z], 1 / (levels[z] * damping[z]));
       const tiles = known(sums);
       return { first, tiles: tiles.length, spread: negativeSpread(tiles) || NaN };
     });

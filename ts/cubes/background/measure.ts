@@ -53,14 +53,18 @@ async function modelPixels(
   const gains = new Float32Array(width * height);
   const patches: { places: Int32Array; terms: Float32Array }[] = [];
   for (const patch of rowSpans({ first: 0, end: height }, PATCH_PIXELS / width)) {
-    const boxes = rowSpans(patch, Math.max(8, boxVoxels / (width * channels))).map(
-      ({ first, end }): Box => ({ origin: [0, first, segment.first], size: [width, end - first, channels] }),
-    );
+    const boxes = rowSpans(patch, Math.max(8, boxVoxels / (width * channels))).map(({ first, end }): Box => ({
+      origin: [0, first, segment.first],
+      size: [width, end - first, channels],
+    }));
     using parts = runtime.own([] as DeviceArray<'f32'>[]);
     for await (const voxels of streamBoxes(runtime, input, boxes)) {
       const { box, values, weights } = voxels;
       await subtractBaselines(runtime, backgroundOf(input, [segment]), voxels);
-      parts.push((await runtime.call(blockSumsEngine, { size: box.size, blocks }, { values, weights, gains: channelGains })).sums);
+      parts.push(
+        (await runtime.call(blockSumsEngine, { size: box.size, blocks }, { values, weights, gains: channelGains }))
+          .sums,
+      );
     }
     using sums = await runtime.concatenate('f32', parts);
     runtime.free(parts);
@@ -77,7 +81,12 @@ async function modelPixels(
   };
 }
 
-async function measureSegment(runtime: Runtime, input: Input, span: Span, settings: BackgroundSettings): Promise<Segment> {
+async function measureSegment(
+  runtime: Runtime,
+  input: Input,
+  span: Span,
+  settings: BackgroundSettings,
+): Promise<Segment> {
   const ones = new Float32Array(span.end - span.first).fill(1);
   const bare = {
     ...span,
@@ -100,11 +109,21 @@ async function measureSegment(runtime: Runtime, input: Input, span: Span, settin
     const offsets = findOffsets(plain);
     if (!offsetsFollowNoise(plain, offsets)) return { ...bare, offsets };
     const unweighted = { ...input, weights: undefined };
-    const { gains } = await modelPixels(runtime, unweighted, withChannels(bare, plain), { ...settings, subtracts: false });
-    return { ...bare, offsets: findOffsets(await tilesAgainst({ ...bare, gains }, unweighted)), scales: gains.map((gain) => 1 / gain) };
+    const { gains } = await modelPixels(runtime, unweighted, withChannels(bare, plain), {
+      ...settings,
+      subtracts: false,
+    });
+    return {
+      ...bare,
+      offsets: findOffsets(await tilesAgainst({ ...bare, gains }, unweighted)),
+      scales: gains.map((gain) => 1 / gain),
+    };
   }
   const levelled = settings.subtracts ? await withOffsets() : bare;
-  const first = withChannels(levelled, input.weights || levelled.offsets.some(Boolean) ? await tilesAgainst(levelled) : plain);
+  const first = withChannels(
+    levelled,
+    input.weights || levelled.offsets.some(Boolean) ? await tilesAgainst(levelled) : plain,
+  );
   const second = { ...first, ...(await modelPixels(runtime, input, first, settings)) };
   return withChannels(second, await tilesAgainst(second));
 }

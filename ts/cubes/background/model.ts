@@ -37,14 +37,21 @@ export interface Background {
 /** The band in nearly equal parts of about `channels`. */
 export function segmentSpans(depth: number, channels: number): Span[] {
   const count = Math.max(1, Math.round(depth / channels));
-  return range(count).map((k) => ({ first: Math.floor((k * depth) / count), end: Math.floor(((k + 1) * depth) / count) }));
+  return range(count).map((k) => ({
+    first: Math.floor((k * depth) / count),
+    end: Math.floor(((k + 1) * depth) / count),
+  }));
 }
 
 const segmentsIn = ({ segments }: Background, { origin, size }: Box): Segment[] =>
   segments.filter(({ first, end }) => first < origin[2] + size[2] && end > origin[2]);
 
 /** A value for each channel of a box. */
-export function perChannel(background: Background, box: Box, valueOf: (segment: Segment, k: number) => number): Float32Array {
+export function perChannel(
+  background: Background,
+  box: Box,
+  valueOf: (segment: Segment, k: number) => number,
+): Float32Array {
   const values = new Float32Array(box.size[2]);
   const front = box.origin[2];
   for (const segment of segmentsIn(background, box))
@@ -66,7 +73,11 @@ function firstNotBelow(rising: Int32Array, least: number): number {
 }
 
 /** The part of a segment's continuum that is in a box, with places in the box's plane. */
-function continuumIn({ width }: Background, { places, terms }: Segment, { origin, size }: Box): Pick<Segment, 'places' | 'terms'> {
+function continuumIn(
+  { width }: Background,
+  { places, terms }: Segment,
+  { origin, size }: Box,
+): Pick<Segment, 'places' | 'terms'> {
   const part = { places: [] as number[], terms: [] as number[] };
   for (let y = 0; y < size[1] && places.length > 0; y++) {
     const left = (origin[1] + y) * width + origin[0];
@@ -83,10 +94,17 @@ export const hasContinuumIn = (background: Background, box: Box): boolean =>
 
 /** The pixels of a box, from an image of the whole field. */
 const planeIn = ({ width, height }: Background, values: Float32Array, { origin, size }: Box): Float32Array =>
-  partOf({ origin: [0, 0, 0], size: [width, height, 1], values }, { origin: [origin[0], origin[1], 0], size: [size[0], size[1], 1] });
+  partOf(
+    { origin: [0, 0, 0], size: [width, height, 1], values },
+    { origin: [origin[0], origin[1], 0], size: [size[0], size[1], 1] },
+  );
 
 /** Takes the offsets and the continuum off the voxels. */
-export async function subtractBaselines(runtime: Runtime, background: Background, { box, values }: Voxels): Promise<void> {
+export async function subtractBaselines(
+  runtime: Runtime,
+  background: Background,
+  { box, values }: Voxels,
+): Promise<void> {
   const front = box.origin[2];
   for (const segment of segmentsIn(background, box)) {
     const first = Math.max(segment.first, front);
@@ -94,7 +112,12 @@ export async function subtractBaselines(runtime: Runtime, background: Background
     const continuum = continuumIn(background, segment, box);
     if (continuum.places.length === 0 && !offsets.some(Boolean)) continue;
     const scales = segment.scales.length > 0 ? planeIn(background, segment.scales, box) : segment.scales;
-    const params = { size: box.size, first: first - front, skipped: first - segment.first, channels: segment.end - segment.first };
+    const params = {
+      size: box.size,
+      first: first - front,
+      skipped: first - segment.first,
+      channels: segment.end - segment.first,
+    };
     await runtime.call(subtractEngine, params, { offsets, scales, ...continuum, values });
   }
 }

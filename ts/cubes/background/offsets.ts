@@ -101,7 +101,8 @@ function crowding(means: readonly Float32Array[]): number[] {
       const tiles = known(sums);
       const [low, middle, high] = [0.08, 0.5, 0.92].map((share) => quantile(tiles, share));
       const skew = (high + low - 2 * middle) / (high - low);
-      for (let z = first; z < first + width; z++) significances[z] = Math.max(significances[z], skew * Math.sqrt(tiles.length) || 0);
+      for (let z = first; z < first + width; z++)
+        significances[z] = Math.max(significances[z], skew * Math.sqrt(tiles.length) || 0);
     }
   return significances;
 }
@@ -120,7 +121,8 @@ function offsetsOf(spectra: readonly Float64Array[]): Float32Array | undefined {
     return allShifted(known(inSigmas)) ? new Float32Array(length).fill(level) : undefined;
   }
   // Where the regions disagree there is emission, and the offset comes from the channels on either side.
-  const isUneven = (z: number): boolean => scales.slice(0, 3).some((channels) => channels[z].length > 0 && !isFlat(channels[z]));
+  const isUneven = (z: number): boolean =>
+    scales.slice(0, 3).some((channels) => channels[z].length > 0 && !isFlat(channels[z]));
   const estimates = range(length).map((z) => (isUneven(z) ? NaN : middleMean(known(varying.map((each) => each[z])))));
   return Float32Array.from(interpolated(estimates), (estimate) => level + estimate);
 }

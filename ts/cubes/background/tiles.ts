@@ -46,7 +46,12 @@ function unzip(pairs: Float32Array, firsts: Float32Array, seconds: Float32Array)
 }
 
 /** In units of the noise that `background` gives; without one, of the cube as it is. */
-export async function measureTiles(runtime: Runtime, input: Input, { first, end }: Span, background?: Background): Promise<Tiles> {
+export async function measureTiles(
+  runtime: Runtime,
+  input: Input,
+  { first, end }: Span,
+  background?: Background,
+): Promise<Tiles> {
   const [width, height] = input.cube.size;
   const side = Math.min(Math.max(4, Math.round(TILE_WIDTH * input.beam)), width, height);
   const [across, down] = [Math.ceil(width / side), Math.floor(height / side)];
@@ -75,6 +80,8 @@ export async function measureTiles(runtime: Runtime, input: Input, { first, end 
   }
   const regions = range(bands * REGIONS_ACROSS).map((): number[] => []);
   for (let tile = 0; tile < bands * perBand; tile++)
-    regions[REGIONS_ACROSS * Math.floor(tile / perBand) + Math.floor((REGIONS_ACROSS * (tile % across)) / across)].push(tile);
+    regions[REGIONS_ACROSS * Math.floor(tile / perBand) + Math.floor((REGIONS_ACROSS * (tile % across)) / across)].push(
+      tile,
+    );
   return { means, variances, regions };
 }

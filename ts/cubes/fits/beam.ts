@@ -104,6 +104,7 @@ export async function findBeam(
     (await tabulatedBeam(source, image, sky, size)) ?? inUnit(major, minor) ?? (noted && beamOn(noted, sky, size));
   if (stated) return stated;
   const misstated = inUnit(major, minor, ARCSECOND);
-  if (misstated) warnings.push(`BMAJ = ${major} cannot be in degrees, and is read as arcseconds. If it is not, give --beam.`);
+  if (misstated)
+    warnings.push(`BMAJ = ${major} cannot be in degrees, and is read as arcseconds. If it is not, give --beam.`);
   return misstated;
 }

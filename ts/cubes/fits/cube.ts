@@ -90,7 +90,21 @@ export async function openCube(files: FileSystem, path: string, overrides: CubeO
   };
   const unit = brightness?.name ?? textIn(header, 'BUNIT');
   const corner: Triple = [0, 0, 0];
-  const cube = { ...image, source, axes, order, size, corner, storage, sky, spectral, unit, brightness, beam, warnings };
+  const cube = {
+    ...image,
+    source,
+    axes,
+    order,
+    size,
+    corner,
+    storage,
+    sky,
+    spectral,
+    unit,
+    brightness,
+    beam,
+    warnings,
+  };
   if (!sky.toWorld)
     warnings.push(`The projection of "${sky.types.join('", "')}" is unknown, so the catalogue has no sky positions.`);
   for (const warning of [spectral.warning, unitWarning(cube)]) if (warning) warnings.push(warning);

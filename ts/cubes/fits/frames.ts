@@ -15,7 +15,11 @@ const GALACTIC_FROM_B1950: Rotation = [192.25, 27.4, 123];
 const J2000_FROM_ECLIPTIC: Rotation = [90, 66.560709, 270];
 const GALACTIC_FROM_SUPERGALACTIC: Rotation = [90, 6.32, 47.37];
 
-const reversed = ([poleLongitude, poleLatitude, longitude]: Rotation): Rotation => [longitude, poleLatitude, poleLongitude];
+const reversed = ([poleLongitude, poleLatitude, longitude]: Rotation): Rotation => [
+  longitude,
+  poleLatitude,
+  poleLongitude,
+];
 
 function rotated([longitude, latitude]: Place, [poleLongitude, poleLatitude, oldPole]: Rotation): Place {
   const [turn, from, pole] = [longitude - poleLongitude, latitude, poleLatitude].map((angle) => angle * DEGREE);
@@ -73,7 +77,8 @@ function sexagesimal(value: number, decimals: 1 | 2): string {
 export function designation(sky: Sky, { equatorial, galactic }: SkyPosition): string | undefined {
   const sign = (latitude: number): string => (latitude < 0 ? '-' : '+');
   if (galactic && isGalactic(sky)) {
-    const decimal = (value: number, count: number): string => `${digits(value, count)}.${digits((value * 1e4) % 1e4, 4)}`;
+    const decimal = (value: number, count: number): string =>
+      `${digits(value, count)}.${digits((value * 1e4) % 1e4, 4)}`;
     return `G${decimal(galactic[0], 3)}${sign(galactic[1])}${decimal(Math.abs(galactic[1]), 2)}`;
   }
   if (!equatorial) return undefined;

@@ -30,7 +30,10 @@ export function numberIn(header: Header, ...keys: string[]): number | undefined 
 
 export const textIn = (header: Header, key: string): string => String(header[key] ?? '');
 
-async function readHeader(source: ByteSource, start: number): Promise<{ header: Header; history: string[]; end: number }> {
+async function readHeader(
+  source: ByteSource,
+  start: number,
+): Promise<{ header: Header; history: string[]; end: number }> {
   const history: string[] = [];
   const header: Record<string, Value | undefined> = Object.create(null);
   let last = '';
@@ -96,7 +99,7 @@ export async function findImage(source: ByteSource): Promise<FitsImage> {
     throw new InputError(`${source.name}: ${problem}`);
   };
   let primary: Unit | undefined;
-  for (let at = 0; at === 0 || at + BLOCK <= source.size; ) {
+  for (let at = 0; at === 0 || at + BLOCK <= source.size;) {
     const unit = await readUnit(source, at);
     const { header, axes, offset, length } = unit;
     if (header.GROUPS === true) fail('it holds random groups, such as visibilities, and not an image');
@@ -110,7 +113,13 @@ export async function findImage(source: ByteSource): Promise<FitsImage> {
       };
       if (header.ZIMAGE !== true) return image;
       const stored = { BITPIX: header.ZBITPIX, BLANK: header.BLANK ?? header.ZBLANK };
-      return { ...image, ...shapeIn(source, header, 'Z'), header: { ...image.header, ...stored }, offset: 0, tiles: unit };
+      return {
+        ...image,
+        ...shapeIn(source, header, 'Z'),
+        header: { ...image.header, ...stored },
+        offset: 0,
+        tiles: unit,
+      };
     }
     primary ??= unit;
     at = unit.end;
@@ -120,7 +129,7 @@ export async function findImage(source: ByteSource): Promise<FitsImage> {
 
 /** The first extension of a name after a unit. The standard lets any other bytes follow the last one. */
 export async function findExtension(source: ByteSource, after: Unit, name: string): Promise<Unit | undefined> {
-  for (let at = after.end; at + BLOCK <= source.size; ) {
+  for (let at = after.end; at + BLOCK <= source.size;) {
     if (String.fromCharCode(...(await source.read(at, 8))) !== 'XTENSION') break;
     const unit = await readUnit(source, at);
     if (textIn(unit.header, 'EXTNAME').toUpperCase() === name) return unit;

@@ -141,7 +141,10 @@ export function spectralOf(header: Header, axis: number, restOverride?: number):
       ? variables.get(algorithm[0])
       : undefined;
   if (algorithm && algorithm !== 'LOG' && !(own && even))
-    return { ...spectralOf({ CTYPE1: 'CHANNEL', CRPIX1: 1 }, 1), warning: `A spectral axis of type ${given} cannot be read, so the results are in channels.` };
+    return {
+      ...spectralOf({ CTYPE1: 'CHANNEL', CRPIX1: 1 }, 1),
+      warning: `A spectral axis of type ${given} cannot be read, so the results are in channels.`,
+    };
   const toWorld = (z: number): number => {
     const offset = (z - referencePixel) * step;
     if (algorithm === 'LOG') return reference * exp(offset / reference);

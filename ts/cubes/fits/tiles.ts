@@ -167,12 +167,16 @@ async function readStored(source: ByteSource, tiles: readonly StoredTile[]): Pro
 export async function untiled(source: ByteSource, { header, axes, tiles }: FitsImage): Promise<ByteSource> {
   const code = textIn(header, 'ZCMPTYPE');
   if (!CODES.includes(code))
-    throw new InputError(`${source.name}: its tiles are compressed with ${code}, which is not read; unpack it with funpack`);
+    throw new InputError(
+      `${source.name}: its tiles are compressed with ${code}, which is not read; unpack it with funpack`,
+    );
   const table = await readTable(source, tiles!);
   const sides = axes.map((length, i) => Math.min(length, numberIn(header, `ZTILE${i + 1}`) ?? (i === 0 ? length : 1)));
   const fits = sides.every((side) => Number.isInteger(side) && side > 0) && product(sides) <= MAX_TILE_PIXELS;
   if (!fits || table.rows !== product(range(axes.length).map((i) => Math.ceil(axes[i] / sides[i]))))
-    throw new InputError(`${source.name}: ${table.rows} tiles of ${sides.join(' × ')} do not make ${axes.join(' × ')} values`);
+    throw new InputError(
+      `${source.name}: ${table.rows} tiles of ${sides.join(' × ')} do not make ${axes.join(' × ')} values`,
+    );
   const decoder = new TileDecoder(header, table);
   const bytesEach = Math.abs(numberIn(header, 'BITPIX')!) / 8;
   const mostKept = Math.max(1, KEPT_BYTES / (bytesEach * product(sides) + 256));

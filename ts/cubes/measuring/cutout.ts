@@ -100,14 +100,25 @@ function countVoxels(block: Cleaned, mask: Mask): Record<'known' | 'blank', Int3
 /** `mask` is in the coordinates of the region. What comes back may have an empty one. */
 export async function cutOut(scene: Scene, mask: Mask): Promise<Cutout> {
   const { cube, beam } = scene.input;
-  const box = grown(boxOfMask(mask), perAxis([Math.max(CUBELET_MARGIN, Math.ceil(2 * beam)), CUBELET_MARGIN]), cube.size);
+  const box = grown(
+    boxOfMask(mask),
+    perAxis([Math.max(CUBELET_MARGIN, Math.ceil(2 * beam)), CUBELET_MARGIN]),
+    cube.size,
+  );
   const cleaned = await readCleaned(scene, box);
   const depth = box.size[2];
-  const cutout = { ...cleaned, mask, correlations: correlationsFor(scene.shape, mask), usage: new Float64Array(depth).fill(1), hasGaps: false };
+  const cutout = {
+    ...cleaned,
+    mask,
+    correlations: correlationsFor(scene.shape, mask),
+    usage: new Float64Array(depth).fill(1),
+    hasGaps: false,
+  };
 
   const { known, blank } = countVoxels(cleaned, mask);
   const damping = perChannel(scene.background, box, (segment, k) => segment.damping[k]);
-  const isGood = (k: number): boolean => k >= 0 && k < depth && !(damping[k] >= BAD_DAMPING) && (known[k] > 0 || (blank[k] === 0 && damping[k] > 0));
+  const isGood = (k: number): boolean =>
+    k >= 0 && k < depth && !(damping[k] >= BAD_DAMPING) && (known[k] > 0 || (blank[k] === 0 && damping[k] > 0));
   for (const [first, end] of stretchesWhere(depth, (k) => !isGood(k))) interpolateGap(cutout, isGood, first, end);
 
   const [left, top, front] = cube.corner;

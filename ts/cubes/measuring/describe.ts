@@ -14,12 +14,17 @@ import type { Projections } from './projections.js';
 const orNull = (value: number | undefined): number | null => (Number.isFinite(value) ? value! : null);
 
 /** The source's place, and the direction of its receding side from north through east. */
-function onTheSky({ sky, spectral }: Cube, { centroid: [x, y, z], centroidErrors, gradient }: Measured): Partial<Source> {
+function onTheSky(
+  { sky, spectral }: Cube,
+  { centroid: [x, y, z], centroidErrors, gradient }: Measured,
+): Partial<Source> {
   const position = skyPosition(sky, x, y);
   const [eastX, eastY, northX, northY] = sky.toWorld ? localMatrix(sky, x, y) : [NaN, NaN, NaN, NaN];
   const arcseconds = (perX: number, perY: number): number | null =>
     orNull(3600 * Math.sqrt(square(perX * centroidErrors[0]) + square(perY * centroidErrors[1])));
-  const [nearer, further] = [z - 0.5, z + 0.5].map((each) => spectral.velocity(each) ?? -(spectral.frequency(each) ?? NaN));
+  const [nearer, further] = [z - 0.5, z + 0.5].map(
+    (each) => spectral.velocity(each) ?? -(spectral.frequency(each) ?? NaN),
+  );
   const [alongX, alongY] = (gradient ?? [NaN, NaN]).map((step) => Math.sign(further - nearer) * step);
   return {
     name: designation(sky, position) ?? null,
@@ -29,7 +34,9 @@ function onTheSky({ sky, spectral }: Cube, { centroid: [x, y, z], centroidErrors
     b: orNull(position.galactic?.[1]),
     eastError: arcseconds(eastX, eastY),
     northError: arcseconds(northX, northY),
-    kinematicAngle: orNull((atan2(eastX * alongX + eastY * alongY, northX * alongX + northY * alongY) / DEGREE + 360) % 360),
+    kinematicAngle: orNull(
+      (atan2(eastX * alongX + eastY * alongY, northX * alongX + northY * alongY) / DEGREE + 360) % 360,
+    ),
   };
 }
 
@@ -61,13 +68,20 @@ function alongTheBand(cube: Cube, { centroid, centroidErrors, widths, flux, flux
   };
 }
 
-function asHydrogen(cube: Cube, { sign, centroid, flux }: Measured, { map }: Projections, givenDistance?: number): Partial<Source> {
+function asHydrogen(
+  cube: Cube,
+  { sign, centroid, flux }: Measured,
+  { map }: Projections,
+  givenDistance?: number,
+): Partial<Source> {
   if (!isHydrogen(cube) || sign < 0) return { distance: null, hiMass: null, columnDensity: null };
   const distance = givenDistance ?? luminosityDistance(1 / cube.spectral.frequencyRatio(centroid[2])! - 1);
   return {
     distance: orNull(distance),
     hiMass: orNull(distance && hydrogenMass(flux, distance)),
-    columnDensity: orNull(columnDensityScale(cube, centroid[2]) * map.reduce((most, value) => Math.max(most, value), 0)),
+    columnDensity: orNull(
+      columnDensityScale(cube, centroid[2]) * map.reduce((most, value) => Math.max(most, value), 0),
+    ),
   };
 }
 
@@ -106,5 +120,11 @@ export function describeSource(
     zMin,
     zMax: zMin + extent.size[2] - 1,
   };
-  return { ...judged, ...inPixels, ...onTheSky(cube, measured), ...alongTheBand(cube, measured), ...asHydrogen(cube, measured, projections, distance) } as Source;
+  return {
+    ...judged,
+    ...inPixels,
+    ...onTheSky(cube, measured),
+    ...alongTheBand(cube, measured),
+    ...asHydrogen(cube, measured, projections, distance),
+  } as Source;
 }

@@ -34,5 +34,7 @@ export const hydrogenMass = (flux: number, distance: number): number => MASS_PER
 /** What turns a pixel's sum along the band, at about a channel, into atoms per cm². */
 export function columnDensityScale(cube: Cube, z: number): number {
   const stretch = 1 / cube.spectral.frequencyRatio(z)!;
-  return (COLUMN_PER_BRIGHTNESS * square(square(stretch)) * fluxScale(cube, z).factor) / (pixelArea(cube.sky) * square(3600));
+  return (
+    (COLUMN_PER_BRIGHTNESS * square(square(stretch)) * fluxScale(cube, z).factor) / (pixelArea(cube.sky) * square(3600))
+  );
 }

@@ -43,7 +43,12 @@ function directWidth({ values, sigmas, correlations }: NoisySpectrum, share: num
     gradient[below + 1] += (edge - below) * perValue;
     gradient[peak] -= share * perValue;
   }
-  const error = Math.sqrt(varianceOfSum(gradient.map((slope, k) => slope * sigmas[k]), correlations));
+  const error = Math.sqrt(
+    varianceOfSum(
+      gradient.map((slope, k) => slope * sigmas[k]),
+      correlations,
+    ),
+  );
   return { centre: (edges[0] + edges[1]) / 2, width: edges[1] - edges[0], error };
 }
 
@@ -54,7 +59,11 @@ interface Model {
 }
 
 const gaussianModel = (centre: number, width: number): Model => ({
-  priors: [{ mean: 1, sigma: 10 }, { mean: centre, sigma: width }, { mean: log(width), sigma: 1 }],
+  priors: [
+    { mean: 1, sigma: 10 },
+    { mean: centre, sigma: width },
+    { mean: log(width), sigma: 1 },
+  ],
   profileOf([amplitude, middle, logWidth]) {
     const rate = (4 * Math.LN2) / exp(2 * logWidth);
     return (z) => amplitude * exp(-rate * square(z - middle));
@@ -62,7 +71,11 @@ const gaussianModel = (centre: number, width: number): Model => ({
 });
 
 /** A disc's edges are blurred over about a sixth of its half-width, its horns about twice its middle, and its sides alike. */
-const DISC_PRIORS = [{ mean: -1.7, sigma: 0.6 }, { mean: 0.8, sigma: 1 }, { mean: 0, sigma: 0.25 }];
+const DISC_PRIORS = [
+  { mean: -1.7, sigma: 0.6 },
+  { mean: 0.8, sigma: 1 },
+  { mean: 0, sigma: 0.25 },
+];
 
 const discModel = (centre: number, width: number): Model => ({
   priors: [...gaussianModel(centre, 1.2 * width).priors, ...DISC_PRIORS],
@@ -95,10 +108,15 @@ function fitModel(model: Model, spectrum: NoisySpectrum, places: readonly number
   const { priors } = model;
   const residualsAt = (parameters: readonly number[]): number[] => {
     const profile = model.profileOf(parameters);
-    return [...places.map((z) => (profile(z) - spectrum.values[z]) / sigma), ...priors.map((prior, n) => (parameters[n] - prior.mean) / prior.sigma)];
+    return [
+      ...places.map((z) => (profile(z) - spectrum.values[z]) / sigma),
+      ...priors.map((prior, n) => (parameters[n] - prior.mean) / prior.sigma),
+    ];
   };
   const slopesOf = (valuesAt: (parameters: number[]) => number[], parameters: number[], values: number[]): Matrix =>
-    parameters.map((_, n) => valuesAt(parameters.with(n, parameters[n] + STEP)).map((value, i) => (value - values[i]) / STEP));
+    parameters.map((_, n) =>
+      valuesAt(parameters.with(n, parameters[n] + STEP)).map((value, i) => (value - values[i]) / STEP),
+    );
 
   // Levenberg and Marquardt's method.
   let parameters = priors.map(({ mean }) => mean);
@@ -132,16 +150,27 @@ function fitModel(model: Model, spectrum: NoisySpectrum, places: readonly number
   const edgeSlopes = slopesOf(edgesAt, parameters, edges);
   const widths = WIDTH_LEVELS.map((_, n): Width => {
     // How the width responds to each residual, through the parameters.
-    const pull = applied(covariance, edgeSlopes.map((slopes) => slopes[2 * n + 1] - slopes[2 * n]));
+    const pull = applied(
+      covariance,
+      edgeSlopes.map((slopes) => slopes[2 * n + 1] - slopes[2 * n]),
+    );
     const responses = residuals.map((_, i) => sum(pull.map((each, p) => each * jacobian[p][i])));
     const byChannel = new Float64Array(spectrum.values.length);
     places.forEach((z, i) => (byChannel[z] = (responses[i] * spectrum.sigmas[z]) / sigma));
     const variance = varianceOfSum(byChannel, spectrum.correlations) + sum(responses.slice(places.length).map(square));
-    return { centre: (edges[2 * n] + edges[2 * n + 1]) / 2, width: edges[2 * n + 1] - edges[2 * n], error: Math.sqrt(variance) };
+    return {
+      centre: (edges[2 * n] + edges[2 * n + 1]) / 2,
+      width: edges[2 * n + 1] - edges[2 * n],
+      error: Math.sqrt(variance),
+    };
   });
   // Occam's factor, for the parameters that only one model has.
   const occam = sum(priors.map((prior, n) => (n < 3 ? 0 : log(square(prior.sigma) / covariance[n][n]))));
-  return { chi2: sum(residuals.slice(0, places.length).map(square)), cost: inner(residuals, residuals) + occam, widths };
+  return {
+    chi2: sum(residuals.slice(0, places.length).map(square)),
+    cost: inner(residuals, residuals) + occam,
+    widths,
+  };
 }
 
 /** With this S/N in its peak channel, a spectrum's own crossings are as good as a fit's, and assume no shape. */
@@ -159,7 +188,8 @@ export function lineWidths(given: NoisySpectrum): Width[] {
   const places = indicesWhere(given.values.length, (k) => given.sigmas[k] > 0);
   const noise = Math.sqrt(sum(places.map((k) => square(given.sigmas[k]))) / places.length);
   const total = sum(given.values);
-  if (places.length < FEWEST_CHANNELS || !(total > 0) || given.values.some((value) => value > STRONG_PEAK * noise)) return direct;
+  if (places.length < FEWEST_CHANNELS || !(total > 0) || given.values.some((value) => value > STRONG_PEAK * noise))
+    return direct;
 
   // The fit starts from the channels between which the middle half of the flux lies.
   let running = 0;
@@ -167,7 +197,11 @@ export function lineWidths(given: NoisySpectrum): Width[] {
   const [low, high] = [0.25, 0.75].map((share) => cumulative.findIndex((value) => value >= share * running));
   const [centre, width] = [(low + high) / 2, Math.max(1.5, 1.4 * (high - low))];
   const scale = total / width;
-  const spectrum = { ...given, values: given.values.map((value) => value / scale), sigmas: given.sigmas.map((value) => value / scale) };
+  const spectrum = {
+    ...given,
+    values: given.values.map((value) => value / scale),
+    sigmas: given.sigmas.map((value) => value / scale),
+  };
   const shared = Math.min(sharedOver(given.correlations), width);
   const fits = [gaussianModel, discModel].flatMap(
     (model) => fitModel(model(centre, width), spectrum, places, (noise / scale) * Math.sqrt(shared)) ?? [],
@@ -178,7 +212,11 @@ export function lineWidths(given: NoisySpectrum): Width[] {
   const snr = total / Math.sqrt(varianceOfSum(given.sigmas, given.correlations));
   const forFaintness = Math.sqrt(1 + square(NONLINEAR_SNR / snr));
   return range(WIDTH_LEVELS.length).map((n) => {
-    const averaged = (valueOf: (each: Width) => number): number => inner(odds, fits.map(({ widths }) => valueOf(widths[n]))) / sum(odds);
+    const averaged = (valueOf: (each: Width) => number): number =>
+      inner(
+        odds,
+        fits.map(({ widths }) => valueOf(widths[n])),
+      ) / sum(odds);
     const mean = averaged((each) => each.width);
     return {
       centre: averaged((each) => each.centre),

@@ -44,8 +44,11 @@ function edgeFlags({ cube }: Input, { origin }: Cutout, { spectrum }: Projection
       (end) => end === extent.origin[axis] || end === extent.origin[axis] + extent.size[axis] - 1,
     );
   const holdsLine = (z: number): boolean =>
-    sign * spectrum[z - origin[2]] > EDGE_SNR * spectrumErrors[z - origin[2]] || Math.abs(z - widths[0].centre) <= widths[0].width / 2;
-  return (endsOf(0).length + endsOf(1).length > 0 ? FLAGS.fieldEdge : 0) + (endsOf(2).some(holdsLine) ? FLAGS.bandEdge : 0);
+    sign * spectrum[z - origin[2]] > EDGE_SNR * spectrumErrors[z - origin[2]] ||
+    Math.abs(z - widths[0].centre) <= widths[0].width / 2;
+  return (
+    (endsOf(0).length + endsOf(1).length > 0 ? FLAGS.fieldEdge : 0) + (endsOf(2).some(holdsLine) ? FLAGS.bandEdge : 0)
+  );
 }
 
 function touchesAnother({ cube }: Input, all: BoxIndex<Mask>, mask: Mask): boolean {
@@ -57,12 +60,20 @@ function touchesAnother({ cube }: Input, all: BoxIndex<Mask>, mask: Mask): boole
 }
 
 /** The user's sources come first. Those that were found are numbered on from them, in the order of their first voxels. */
-export async function* measureSources(scene: Scene, sources: readonly Masked[], distance?: number): AsyncGenerator<MeasuredSource> {
+export async function* measureSources(
+  scene: Scene,
+  sources: readonly Masked[],
+  distance?: number,
+): AsyncGenerator<MeasuredSource> {
   const { input, background } = scene;
   const all = new BoxIndex<Mask>();
   for (const { mask } of sources) all.add(boxOfMask(mask), mask);
   const ordered = sources.toSorted(
-    (a, b) => (a.id ?? Infinity) - (b.id ?? Infinity) || a.mask[0] - b.mask[0] || a.mask[1] - b.mask[1] || a.mask[2] - b.mask[2],
+    (a, b) =>
+      (a.id ?? Infinity) - (b.id ?? Infinity) ||
+      a.mask[0] - b.mask[0] ||
+      a.mask[1] - b.mask[1] ||
+      a.mask[2] - b.mask[2],
   );
   let lastId = 0;
   for (const { mask, id, candidate, reliability, followsNoise } of ordered) {
@@ -90,7 +101,13 @@ export async function* measureSources(scene: Scene, sources: readonly Masked[], 
       (baseline || hasContinuum ? FLAGS.baseline : 0);
     lastId = id ?? lastId + 1;
     const score = candidate ? sign * candidate.score : measured.flux / measured.fluxError || 0;
-    const source = describeSource(input.whole, measured, projections, { id: lastId, score, reliability: reliability ?? null, flags, distance });
+    const source = describeSource(input.whole, measured, projections, {
+      id: lastId,
+      score,
+      reliability: reliability ?? null,
+      flags,
+      distance,
+    });
     yield { source, cutout, projections, measured };
   }
 }

@@ -88,7 +88,13 @@ function shearOf({ map, first }: Projections, width: number, [x, y, z]: Triple):
   return shear;
 }
 
-export function measure(cube: Cube, cutout: Cutout, projections: Projections, sign: number, factors: ErrorFactors): Measured {
+export function measure(
+  cube: Cube,
+  cutout: Cutout,
+  projections: Projections,
+  sign: number,
+  factors: ErrorFactors,
+): Measured {
   const { origin, size, mask, usage, correlations, sigmaAt } = cutout;
   const { spectrum, map, voxels } = projections;
   const extent = boxOfMask(mask);
@@ -96,14 +102,27 @@ export function measure(cube: Cube, cutout: Cutout, projections: Projections, si
   const channels = range(size[2]);
   // Where noise has left the mask hardly any flux, the ratio may fall anywhere.
   const mean = [...centreOf(map, size[0]), inner(spectrum, channels) / total];
-  const centroid = triple((i) => clamp(origin[i] + mean[i] || 0, extent.origin[i], extent.origin[i] + extent.size[i] - 1));
+  const centroid = triple((i) =>
+    clamp(origin[i] + mean[i] || 0, extent.origin[i], extent.origin[i] + extent.size[i] - 1),
+  );
   const inBox = triple((i) => centroid[i] - origin[i]);
 
-  const variances = channelVariances(mask, correlations, sigmaAt, { x: centroid[0], y: centroid[1], front: origin[2], depth: size[2] });
-  const sigmasOf = (each: Float64Array): Float64Array => each.map((variance, k) => usage[k] && factors.excess * factors.edge * usage[k] * Math.sqrt(Math.max(0, variance)));
+  const variances = channelVariances(mask, correlations, sigmaAt, {
+    x: centroid[0],
+    y: centroid[1],
+    front: origin[2],
+    depth: size[2],
+  });
+  const sigmasOf = (each: Float64Array): Float64Array =>
+    each.map((variance, k) => usage[k] && factors.excess * factors.edge * usage[k] * Math.sqrt(Math.max(0, variance)));
   const [sums, alongX, alongY] = [variances.sums, variances.alongX, variances.alongY].map(sigmasOf);
   const errorOf = (sigmas: Float64Array, weightAt: (k: number) => number = () => 1): number =>
-    Math.sqrt(varianceOfSum(sigmas.map((sigma, k) => sigma * weightAt(k)), correlations.band));
+    Math.sqrt(
+      varianceOfSum(
+        sigmas.map((sigma, k) => sigma * weightAt(k)),
+        correlations.band,
+      ),
+    );
   // An error of the baseline is the same in every channel of a pixel.
   const withBaseline = Math.sqrt(1 + sum(voxels) / Math.max(...voxels) / factors.baselineChannels);
   const scales = channels.map((k) => fluxScale(cube, origin[2] + k).factor);
@@ -127,7 +146,10 @@ export function measure(cube: Cube, cutout: Cutout, projections: Projections, si
     fluxError: withBaseline * errorOf(sums, (k) => scales[k]),
     widths: lineWidths(line).map((each) => ({ ...each, centre: origin[2] + each.centre })),
     spectrumErrors: sums.map((sigma, k) => sigma / usage[k] / factors.edge || 0),
-    ...ellipseOf(map.map((value) => Math.max(0, sign * value)), size[0]),
+    ...ellipseOf(
+      map.map((value) => Math.max(0, sign * value)),
+      size[0],
+    ),
     gradient: shearChi2 > square(GRADIENT_SNR) ? [sign * shear[0], sign * shear[1]] : undefined,
   };
 }

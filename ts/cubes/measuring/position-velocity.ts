@@ -19,7 +19,13 @@ export const sliceAngle = ({ gradient, angle }: Measured): number =>
   ((gradient ? atan2(-gradient[0], gradient[1]) / DEGREE : angle) + 360) % 360;
 
 /** Between a pixel of a plane and those the given steps to its right and below it. */
-function bilinear(values: Float32Array, plane: number, { pixel, right, below }: Record<'pixel' | 'right' | 'below', number>, dx: number, dy: number): number {
+function bilinear(
+  values: Float32Array,
+  plane: number,
+  { pixel, right, below }: Record<'pixel' | 'right' | 'below', number>,
+  dx: number,
+  dy: number,
+): number {
   const at = plane + pixel;
   const near = values[at] + dx * (values[at + right] - values[at]);
   const far = values[at + below] + dx * (values[at + below + right] - values[at + below]);
@@ -27,12 +33,22 @@ function bilinear(values: Float32Array, plane: number, { pixel, right, below }: 
 }
 
 /** `labels` is not zero for the voxels of the mask. */
-export function sliceOf({ origin, size, values }: Cutout, labels: Uint8Array, { centroid }: Measured, angle: number): Slice {
+export function sliceOf(
+  { origin, size, values }: Cutout,
+  labels: Uint8Array,
+  { centroid }: Measured,
+  angle: number,
+): Slice {
   const [width, height, depth] = size;
   const [stepX, stepY] = [-sin(angle * DEGREE), cos(angle * DEGREE)];
   const reach = Math.floor(Math.sqrt(square(stepX * width) + square(stepY * height)) / 2);
   const length = 2 * reach + 1;
-  const slice = { length, values: new Float32Array(length * depth).fill(NaN), mask: new Uint8Array(length * depth), angle };
+  const slice = {
+    length,
+    values: new Float32Array(length * depth).fill(NaN),
+    mask: new Uint8Array(length * depth),
+    angle,
+  };
   for (let n = 0; n < length; n++) {
     const x = centroid[0] - origin[0] + (n - reach) * stepX;
     const y = centroid[1] - origin[1] + (n - reach) * stepY;

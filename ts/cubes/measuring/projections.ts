@@ -31,7 +31,14 @@ export function emptySums(pixels: number): MomentSums {
 }
 
 /** Adds the voxels `first` to before `end` of channel k, whose σ is about `sigma`. */
-function addRun(projections: Projections, values: Float32Array, k: number, first: number, end: number, sigma: number): void {
+function addRun(
+  projections: Projections,
+  values: Float32Array,
+  k: number,
+  first: number,
+  end: number,
+  sigma: number,
+): void {
   for (let at = first, pixel = first - k * projections.map.length; at < end; at++, pixel++) {
     const value = values[at];
     projections.spectrum[k] += value;
@@ -77,7 +84,12 @@ export function project(cutout: Cutout): Projections {
 const LEAST_MOMENT_SNR = 2.5;
 
 /** Each pixel's mean channel and its dispersion in channels; NaN where they cannot be measured. */
-export function momentsOf({ map, first, second, variances }: MomentSums, sign: number): Record<'mean' | 'dispersion', Float64Array> {
-  const mean = map.map((total, i) => (sign * total > LEAST_MOMENT_SNR * Math.sqrt(variances[i]) ? first[i] / total : NaN));
+export function momentsOf(
+  { map, first, second, variances }: MomentSums,
+  sign: number,
+): Record<'mean' | 'dispersion', Float64Array> {
+  const mean = map.map((total, i) =>
+    sign * total > LEAST_MOMENT_SNR * Math.sqrt(variances[i]) ? first[i] / total : NaN,
+  );
   return { mean, dispersion: mean.map((centre, i) => Math.sqrt(second[i] / map[i] - square(centre))) };
 }

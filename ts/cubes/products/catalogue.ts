@@ -25,7 +25,9 @@ function fieldsOf({ unit }: Cube, fluxUnit: string): Field[] {
     ...fields('angle', 'deg', 'pos.posAng'),
     ...fields('voxels', '', 'meta.number', 'long'),
     ...axes.flatMap((axis) =>
-      ['Min', 'Max'].flatMap((end) => fields(axis + end, 'pix', `pos.cartesian.${axis};stat.${end.toLowerCase()}`, 'long')),
+      ['Min', 'Max'].flatMap((end) =>
+        fields(axis + end, 'pix', `pos.cartesian.${axis};stat.${end.toLowerCase()}`, 'long'),
+      ),
     ),
     ...fields('score', '', 'stat.snr'),
     ...fields('reliability', '', 'stat.probability'),

@@ -37,7 +37,15 @@ export function cubeletFiles(cube: Cube, cubelet: Cubelet): Record<string, Uint8
     const janskys = janskysPerValue(cube, z) ?? NaN;
     const total = projections.spectrum[k];
     const errors = janskys * measured.spectrumErrors[k];
-    return [z, cube.spectral.frequency(z), cube.spectral.velocity(z), total, janskys * total, projections.voxels[k], errors].map(rounded);
+    return [
+      z,
+      cube.spectral.frequency(z),
+      cube.spectral.velocity(z),
+      total,
+      janskys * total,
+      projections.voxels[k],
+      errors,
+    ].map(rounded);
   });
   const perSum = source.columnDensity === null ? undefined : columnDensityScale(cube, source.z);
   return {
@@ -45,7 +53,14 @@ export function cubeletFiles(cube: Cube, cubelet: Cubelet): Record<string, Uint8
     'mask.fits': labelFile(labels, 1, size, cardsFor(cube, origin, 3)),
     ...Object.fromEntries(momentFiles(cube, cutout, moments).map((bytes, order) => [`moment${order}.fits`, bytes])),
     'pv.fits': sliceFile(cube, cutout, slice),
-    ...(perSum && { 'column_density.fits': mapFile(cube, cutout, projections.map.map((total) => perSum * total), 'cm-2') }),
+    ...(perSum && {
+      'column_density.fits': mapFile(
+        cube,
+        cutout,
+        projections.map.map((total) => perSum * total),
+        'cm-2',
+      ),
+    }),
     'spectrum.csv': csvText(['z', 'frequency', 'velocity', 'sum', 'fluxDensity', 'voxels', 'fluxDensityError'], rows),
   };
 }

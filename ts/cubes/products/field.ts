@@ -31,7 +31,8 @@ export class FieldProducts {
       sums.variances[pixel] += variances[i];
       sums.channels[pixel] += channels[i];
     }
-    for (let i = 0; i < mask.length; i += 4) this.runs.push(placeIn(box, mask[i + 2], mask[i + 1], mask[i]), mask[i + 3] - mask[i + 2], source.id);
+    for (let i = 0; i < mask.length; i += 4)
+      this.runs.push(placeIn(box, mask[i + 2], mask[i + 1], mask[i]), mask[i + 3] - mask[i + 2], source.id);
     this.highestId = source.id;
   }
 

@@ -24,7 +24,8 @@ const SPECTRAL_COLUMNS: Record<string, [name: string, ucd: string]> = {
   VOPT: ['v_opt', 'spect.dopplerVeloc.opt'],
   VELO: ['v_app', 'spect.dopplerVeloc'],
 };
-const spectralColumn = ({ spectral }: Cube): [string, string] => SPECTRAL_COLUMNS[spectral.type.slice(0, 4)] ?? ['spec', 'em'];
+const spectralColumn = ({ spectral }: Cube): [string, string] =>
+  SPECTRAL_COLUMNS[spectral.type.slice(0, 4)] ?? ['spec', 'em'];
 
 interface Column extends Field {
   valueOf(source: MeasuredSource): number | string | null | undefined;
@@ -33,13 +34,28 @@ interface Column extends Field {
 /** Widths and fluxes are in the unit of the cube's own spectral axis. */
 function columnsOf(cube: Cube): Column[] {
   const { spectral, sky, unit } = cube;
-  const column = (name: string, unit: string, ucd: string, valueOf: Column['valueOf'], type?: Field['type']): Column => ({ name, unit, ucd, valueOf, type });
+  const column = (
+    name: string,
+    unit: string,
+    ucd: string,
+    valueOf: Column['valueOf'],
+    type?: Field['type'],
+  ): Column => ({ name, unit, ucd, valueOf, type });
   const inJanskys = janskysPerValue(cube, 0) !== undefined;
   const fluxUnit = `${inJanskys ? 'Jy' : unit} ${spectral.unit}`.trim();
   const width = ({ source }: MeasuredSource): number => channelWidth(spectral.toWorld, source.z);
-  const perFlux = (each: MeasuredSource): number => (width(each) * (janskysPerValue(cube, each.source.z) ?? 1)) / fluxScale(cube, each.source.z).factor;
+  const perFlux = (each: MeasuredSource): number =>
+    (width(each) * (janskysPerValue(cube, each.source.z) ?? 1)) / fluxScale(cube, each.source.z).factor;
   const axes = ['x', 'y', 'z'] as const;
-  const positions = isGalactic(sky) ? ([['l', 'pos.galactic.lon'], ['b', 'pos.galactic.lat']] as const) : ([['ra', 'pos.eq.ra'], ['dec', 'pos.eq.dec']] as const);
+  const positions = isGalactic(sky)
+    ? ([
+        ['l', 'pos.galactic.lon'],
+        ['b', 'pos.galactic.lat'],
+      ] as const)
+    : ([
+        ['ra', 'pos.eq.ra'],
+        ['dec', 'pos.eq.dec'],
+      ] as const);
   return [
     column('name', '', 'meta.id', ({ source }) => `isobit ${source.name ?? source.id}`, 'char'),
     column('id', '', 'meta.id;meta.main', ({ source }) => source.id, 'long'),
@@ -63,7 +79,9 @@ function columnsOf(cube: Cube): Column[] {
     column('ell_min', 'pix', 'phys.angSize', ({ source }) => source.minor),
     column('ell_pa', 'deg', 'pos.posAng', ({ source }) => source.angle),
     column('kin_pa', 'deg', 'pos.posAng', ({ measured }) => sliceAngle(measured)),
-    ...axes.map((axis) => column(`err_${axis}`, 'pix', `stat.error;pos.cartesian.${axis}`, ({ source }) => source[`${axis}Error`])),
+    ...axes.map((axis) =>
+      column(`err_${axis}`, 'pix', `stat.error;pos.cartesian.${axis}`, ({ source }) => source[`${axis}Error`]),
+    ),
     column('err_f_sum', fluxUnit, 'stat.error;phot.flux', (each) => perFlux(each) * each.source.fluxError),
     column('snr', '', 'stat.snr', ({ source }) => source.snr),
     ...positions.map(([name, ucd]) => column(name, 'deg', ucd, ({ source }) => source[name])),
@@ -75,8 +93,12 @@ function columnsOf(cube: Cube): Column[] {
 function textTable(title: string, fields: readonly Pick<Field, 'name' | 'unit'>[], rows: readonly Cell[][]): string {
   const line = (cells: readonly string[]): string => cells.map((cell) => ` ${cell}`.padStart(18)).join('');
   const units = fields.map(({ unit }) => unit.replace(/[^!-~]+/g, '*') || '-');
-  const body = rows.map((row) => ` ${line(row.map((cell) => (typeof cell === 'string' ? `"${cell}"` : String(cell ?? 'nan'))))}`);
-  return [`# ${title}`, '#', `#${line(fields.map(({ name }) => name))}`, `#${line(units)}`, '#', ...body, ''].join('\n');
+  const body = rows.map(
+    (row) => ` ${line(row.map((cell) => (typeof cell === 'string' ? `"${cell}"` : String(cell ?? 'nan'))))}`,
+  );
+  return [`# ${title}`, '#', `#${line(fields.map(({ name }) => name))}`, `#${line(units)}`, '#', ...body, ''].join(
+    '\n',
+  );
 }
 
 export class SofiaProducts {
@@ -106,7 +128,9 @@ export class SofiaProducts {
     const { source, cutout, projections, measured, labels, slice } = cubelet;
     const { origin, size } = cutout;
     const across = sliceOf(cutout, labels, measured, (slice.angle + 90) % 360);
-    const [sliceMask, acrossMask] = [slice, across].map((each) => labelFile(each.mask, 1, [each.length, size[2]], sliceCards(cube, cutout, each)));
+    const [sliceMask, acrossMask] = [slice, across].map((each) =>
+      labelFile(each.mask, 1, [each.length, size[2]], sliceCards(cube, cutout, each)),
+    );
     const fields = [
       { name: 'chan', unit: '' },
       { name: spectralColumn(cube)[0], unit: cube.spectral.unit },
@@ -115,14 +139,23 @@ export class SofiaProducts {
     ];
     const rows = range(size[2]).map((k) => {
       const z = origin[2] + k;
-      return [z, cube.spectral.toWorld(z), projections.spectrum[k] * (janskysPerValue(cube, z) ?? 1), projections.voxels[k]].map(cellOf);
+      return [
+        z,
+        cube.spectral.toWorld(z),
+        projections.spectrum[k] * (janskysPerValue(cube, z) ?? 1),
+        projections.voxels[k],
+      ].map(cellOf);
     });
     return {
       'cube.fits': own['cube.fits'],
       'mask.fits': labelFile(labels, source.id, size, cardsFor(cube, origin, 3)),
       ...Object.fromEntries(range(3).map((order) => [`mom${order}.fits`, own[`moment${order}.fits`]])),
       'chan.fits': mapFile(cube, cutout, projections.channels),
-      'snr.fits': mapFile(cube, cutout, projections.map.map((total, i) => total / Math.sqrt(projections.variances[i]))),
+      'snr.fits': mapFile(
+        cube,
+        cutout,
+        projections.map.map((total, i) => total / Math.sqrt(projections.variances[i])),
+      ),
       'pv.fits': own['pv.fits'],
       'pv_mask.fits': sliceMask,
       'pv_min.fits': sliceFile(cube, cutout, across),

@@ -16,7 +16,8 @@ export type Cell = number | string | undefined;
 export const rounded = (value: number | null | undefined): number | undefined =>
   Number.isSafeInteger(value) ? value! : Number.isFinite(value) ? Number(value!.toPrecision(10)) : undefined;
 
-export const cellOf = (value: number | string | null | undefined): Cell => (typeof value === 'string' ? value : rounded(value));
+export const cellOf = (value: number | string | null | undefined): Cell =>
+  typeof value === 'string' ? value : rounded(value);
 
 const escaped = (text: string): string =>
   text.replace(/[^ -~]/g, '?').replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);

@@ -34,7 +34,12 @@ export interface Products {
   sections: Section[];
 }
 
-export async function writeProducts(context: AnalysisContext, scene: Scene, sources: readonly Masked[], options: SourceOptions): Promise<Products> {
+export async function writeProducts(
+  context: AnalysisContext,
+  scene: Scene,
+  sources: readonly Masked[],
+  options: SourceOptions,
+): Promise<Products> {
   const cube = scene.input.whole;
   const writesCubelets = options.cubelets !== 'none';
   const field = new FieldProducts(cube);

@@ -40,12 +40,21 @@ const unitsText = ({ fluxUnit, velocityConvention }: SourcesResult): string =>
 
 const INJECTION_COLUMNS = ['S/N', 'Injected', 'Found', 'Completeness', 'Flux over truth'];
 const injectionRows = ({ bins }: Injection): string[][] =>
-  bins.map((bin) => [`${fixed(bin.snr[0], 1)}–${fixed(bin.snr[1], 1)}`, String(bin.injected), String(bin.found), fixed(bin.completeness, 2), fixed(bin.fluxRatio, 2)]);
+  bins.map((bin) => [
+    `${fixed(bin.snr[0], 1)}–${fixed(bin.snr[1], 1)}`,
+    String(bin.injected),
+    String(bin.found),
+    fixed(bin.completeness, 2),
+    fixed(bin.fluxRatio, 2),
+  ]);
 
 export function summaryOf(cube: Cube, result: SourcesResult): string {
   const { sources, absorbers, detections, catalogue, injection } = result;
   const counted = `${sources} source${sources === 1 ? '' : 's'}${absorbers > 0 ? `, ${absorbers} of them in absorption` : ''}`;
-  const searched = detections.positive + detections.negative > 0 ? `, from ${detections.positive} positive and ${detections.negative} negative detections` : '';
+  const searched =
+    detections.positive + detections.negative > 0
+      ? `, from ${detections.positive} positive and ${detections.negative} negative detections`
+      : '';
   const strongest = catalogue.toSorted((a, b) => Math.abs(b.score) - Math.abs(a.score)).slice(0, 10);
   return [
     `${counted}${searched}.${sources > 0 ? ` The strongest, with ${unitsText(result)}:` : ''}`,
@@ -64,20 +73,38 @@ function fieldPictures({ input, background }: Scene, { map, catalogue }: Product
   const brightest = moment0.reduce((most, value) => Math.max(most, value || 0), 0);
   const marks = (name: string, sources: Source[]): Picture['overlays'] & object => {
     const places = sources.map(({ x, y }) => view.placeOf(x, y));
-    return places.length > 0 ? [{ name, shape: 'circle', x: places.map(([x]) => x), y: places.map(([, y]) => y), radius: view.height / 45 }] : [];
+    return places.length > 0
+      ? [{ name, shape: 'circle', x: places.map(([x]) => x), y: places.map(([, y]) => y), radius: view.height / 45 }]
+      : [];
   };
   const { gains } = background.segments[background.segments.length >> 1];
   const quietest = gains.reduce((most, gain) => Math.max(most, gain), 0);
   const coarse = coarsened(view, NOISE_MAP_ROWS);
   const [noise] = resampled(coarse, region, [gains.map((gain) => quietest / gain)]);
-  const shared = { kind: 'picture', width: view.width, height: view.height, axes: view.axes, colours: 'heat', blank: 'clear' } as const;
+  const shared = {
+    kind: 'picture',
+    width: view.width,
+    height: view.height,
+    axes: view.axes,
+    colours: 'heat',
+    blank: 'clear',
+  } as const;
   return [
     {
       ...shared,
       title: `Moment 0 (${whole.unit} ${band.unit})`,
       values: moment0,
       range: [0, 0.5 * brightest || 1],
-      overlays: [...marks('Emission', catalogue.filter(({ flux }) => flux >= 0)), ...marks('Absorption', catalogue.filter(({ flux }) => flux < 0))],
+      overlays: [
+        ...marks(
+          'Emission',
+          catalogue.filter(({ flux }) => flux >= 0),
+        ),
+        ...marks(
+          'Absorption',
+          catalogue.filter(({ flux }) => flux < 0),
+        ),
+      ],
     },
     {
       ...shared,
@@ -95,24 +122,43 @@ function channelPlots({ input: { cube }, background }: Scene): Plot[] {
   const band: Box = { origin: [0, 0, 0], size: cube.size };
   const x = range(cube.size[2]).map((z) => cube.corner[2] + z);
   const levels = perChannel(background, band, ({ levels, damping }, k) => (damping[k] > 0 ? levels[k] : NaN));
-  const damped = perChannel(background, band, ({ levels, damping }, k) => (damping[k] > 1 ? levels[k] * damping[k] : NaN));
+  const damped = perChannel(background, band, ({ levels, damping }, k) =>
+    damping[k] > 1 ? levels[k] * damping[k] : NaN,
+  );
   const offsets = perChannel(background, band, (segment, k) => segment.offsets[k]);
   const noise: Plot = {
     kind: 'plot',
     title: 'Noise along the band',
     x: { label: 'Channel' },
     y: { label: 'Relative level', ...(damped.some(Boolean) ? { scale: 'log' } : { min: 0 }) },
-    series: [{ name: 'Measured', x, y: levels }, ...(damped.some(Boolean) ? [{ name: 'Raised for patterns', x, y: damped, style: 'points' } as const] : [])],
+    series: [
+      { name: 'Measured', x, y: levels },
+      ...(damped.some(Boolean) ? [{ name: 'Raised for patterns', x, y: damped, style: 'points' } as const] : []),
+    ],
   };
   if (!offsets.some(Boolean)) return [noise];
-  return [noise, { kind: 'plot', title: 'Offsets taken off', x: { label: 'Channel' }, y: { label: cube.unit }, series: [{ x, y: offsets }] }];
+  return [
+    noise,
+    {
+      kind: 'plot',
+      title: 'Offsets taken off',
+      x: { label: 'Channel' },
+      y: { label: cube.unit },
+      series: [{ x, y: offsets }],
+    },
+  ];
 }
 
 function candidatePlot({ candidates }: Searched): Plot {
   const series = [1, -1].map((sign) => {
     const own = candidates.filter((candidate) => candidate.sign === sign);
     const x = own.map(({ template }) => template.profile.channels);
-    return { name: sign > 0 ? 'Positive' : 'Negative', style: 'points', x, y: own.map(({ score }) => Math.max(score, 3)) } as const;
+    return {
+      name: sign > 0 ? 'Positive' : 'Negative',
+      style: 'points',
+      x,
+      y: own.map(({ score }) => Math.max(score, 3)),
+    } as const;
   });
   return {
     kind: 'plot',
@@ -134,7 +180,8 @@ function injectionSection(injection: Injection): Section {
     series: [{ x, y, error, style: 'points' }],
     guides: [{ y: 1 }],
   });
-  const of = (key: 'completeness' | 'completenessError' | 'fluxRatio' | 'fluxRatioError'): number[] => injection.bins.map((bin) => bin[key] ?? NaN);
+  const of = (key: 'completeness' | 'completenessError' | 'fluxRatio' | 'fluxRatioError'): number[] =>
+    injection.bins.map((bin) => bin[key] ?? NaN);
   return {
     title: 'Injected sources',
     blocks: [

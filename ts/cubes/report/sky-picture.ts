@@ -23,9 +23,19 @@ const solved = ([a, b, c, d]: readonly number[], [u, v]: readonly number[]): num
   [d * u - b * v, a * v - c * u].map((value) => value / (a * d - b * c));
 
 /** A view of a box along two coordinates, which `along` gives for a pixel. They are nearly linear, with the slopes `matrix`. */
-function viewOf(box: Box, along: (x: number, y: number) => readonly number[], matrix: readonly number[], labels: string[], squeeze = 1): SkyView {
-  const corners = range(4).map((n) => along(box.origin[0] - 0.5 + (n & 1) * box.size[0], box.origin[1] - 0.5 + (n >> 1) * box.size[1]));
-  const [low, high] = [Math.min, Math.max].map((pick) => [0, 1].map((i) => pick(...corners.map((corner) => corner[i]))));
+function viewOf(
+  box: Box,
+  along: (x: number, y: number) => readonly number[],
+  matrix: readonly number[],
+  labels: string[],
+  squeeze = 1,
+): SkyView {
+  const corners = range(4).map((n) =>
+    along(box.origin[0] - 0.5 + (n & 1) * box.size[0], box.origin[1] - 0.5 + (n >> 1) * box.size[1]),
+  );
+  const [low, high] = [Math.min, Math.max].map((pick) =>
+    [0, 1].map((i) => pick(...corners.map((corner) => corner[i]))),
+  );
   const tall = Math.max(high[1] - low[1], ((high[0] - low[0]) * squeeze) / ASPECT);
   const wide = (tall * ASPECT) / squeeze;
   const [left, top] = [(low[0] + high[0] + wide) / 2, (low[1] + high[1] + tall) / 2];
@@ -38,7 +48,10 @@ function viewOf(box: Box, along: (x: number, y: number) => readonly number[], ma
     const wanted = [left - (wide * column) / width, top - (tall * row) / height];
     let pixel = middle;
     for (let round = 0; round < 5; round++) {
-      const step = solved(matrix, along(pixel[0], pixel[1]).map((value, i) => wanted[i] - value));
+      const step = solved(
+        matrix,
+        along(pixel[0], pixel[1]).map((value, i) => wanted[i] - value),
+      );
       pixel = pixel.map((value, i) => value + step[i]);
     }
     return pixel;
@@ -76,20 +89,36 @@ export function fieldView(sky: Sky, box: Box): SkyView {
     return [longitude - 360 * Math.round((longitude - centre[0]) / 360), latitude];
   }
   const reach = Math.max(box.size[0], box.size[1]);
-  const isStraight = range(4).every((n) => Math.abs(along(x0 + (n & 1 ? reach : -reach), y0 + (n & 2 ? reach : -reach))[0] - centre[0]) < WIDEST_FIELD);
+  const isStraight = range(4).every(
+    (n) => Math.abs(along(x0 + (n & 1 ? reach : -reach), y0 + (n & 2 ? reach : -reach))[0] - centre[0]) < WIDEST_FIELD,
+  );
   if (!isStraight) return offsetView(sky, box, [x0, y0]);
   const [alongX, alongY] = [along(x0 + 1, y0), along(x0, y0 + 1)];
   const matrix = [0, 1].flatMap((i) => [alongX[i] - centre[i], alongY[i] - centre[i]]);
   const onSky = localMatrix(sky, x0, y0);
   const squeeze = (Math.abs(onSky[0]) + Math.abs(onSky[1])) / (Math.abs(matrix[0]) + Math.abs(matrix[1]));
-  const names = /^RA/i.test(sky.types[0]) ? ['Right ascension', 'Declination'] : ['Longitude', 'Latitude'].map((name) => (isGalactic(sky) ? `Galactic ${name.toLowerCase()}` : name));
-  return viewOf(box, along, matrix, names.map((name) => `${name} (°)`), squeeze);
+  const names = /^RA/i.test(sky.types[0])
+    ? ['Right ascension', 'Declination']
+    : ['Longitude', 'Latitude'].map((name) => (isGalactic(sky) ? `Galactic ${name.toLowerCase()}` : name));
+  return viewOf(
+    box,
+    along,
+    matrix,
+    names.map((name) => `${name} (°)`),
+    squeeze,
+  );
 }
 
 /** The same view with at most so many rows, for a smooth image. */
 export function coarsened(view: SkyView, rows: number): Omit<SkyView, 'placeOf'> {
-  const [width, height] = [view.width, view.height].map((length) => Math.round(length * Math.min(1, rows / view.height)));
-  return { width, height, pixelAt: (column, row) => view.pixelAt((column * view.width) / width, (row * view.height) / height) };
+  const [width, height] = [view.width, view.height].map((length) =>
+    Math.round(length * Math.min(1, rows / view.height)),
+  );
+  return {
+    width,
+    height,
+    pixelAt: (column, row) => view.pixelAt((column * view.width) / width, (row * view.height) / height),
+  };
 }
 
 /** Between knots this many pixels of the picture apart, the projection is taken to be linear. */
@@ -113,14 +142,21 @@ function gathered(image: ArrayLike<number>, places: Int32Array): Float32Array {
 }
 
 /** Images of a box as a view shows them, each pixel from the nearest one, with NaN outside. */
-export function resampled({ width, height, pixelAt }: Omit<SkyView, 'placeOf'>, { origin, size }: Box, images: readonly ArrayLike<number>[]): Float32Array[] {
+export function resampled(
+  { width, height, pixelAt }: Omit<SkyView, 'placeOf'>,
+  { origin, size }: Box,
+  images: readonly ArrayLike<number>[],
+): Float32Array[] {
   const [across, down] = [width, height].map((length) => Math.ceil(length / KNOT_SPACING));
-  const knots = range(down + 1).map((j) => range(across + 1).map((i) => pixelAt((i * width) / across, (j * height) / down)));
+  const knots = range(down + 1).map((j) =>
+    range(across + 1).map((i) => pixelAt((i * width) / across, (j * height) / down)),
+  );
   const places = new Int32Array(width * height);
   for (let row = 0; row < height; row++) {
     const place = ((row + 0.5) * down) / height;
     const j = Math.floor(place);
-    const along = (axis: number): number[] => knots[j].map((knot, i) => knot[axis] + (place - j) * (knots[j + 1][i][axis] - knot[axis]) - origin[axis]);
+    const along = (axis: number): number[] =>
+      knots[j].map((knot, i) => knot[axis] + (place - j) * (knots[j + 1][i][axis] - knot[axis]) - origin[axis]);
     nearestPixels(places.subarray(row * width, (row + 1) * width), along(0), along(1), size);
   }
   return images.map((image) => gathered(image, places));

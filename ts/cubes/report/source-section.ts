@@ -17,7 +17,12 @@ export const MOST_SHOWN = 100;
 /** What the report plots the band against: velocity if there is one, and else frequency or channels. */
 export function bandAxis({ spectral }: Cube): { label: string; unit: string; at(z: number): number } {
   const { convention, velocity, frequency } = spectral;
-  if (convention) return { label: `${convention[0].toUpperCase()}${convention.slice(1)} velocity (km/s)`, unit: 'km/s', at: (z) => velocity(z)! / 1000 };
+  if (convention)
+    return {
+      label: `${convention[0].toUpperCase()}${convention.slice(1)} velocity (km/s)`,
+      unit: 'km/s',
+      at: (z) => velocity(z)! / 1000,
+    };
   if (frequency(0)) return { label: 'Frequency (MHz)', unit: 'MHz', at: (z) => frequency(z)! / 1e6 };
   return { label: 'Channel', unit: 'channels', at: (z) => z };
 }
@@ -33,8 +38,20 @@ function maps(cube: Cube, { source, cutout, projections, measured }: Cubelet): P
   const peak = integrated.reduce((most, value) => Math.max(most, measured.sign * value || 0), 0) || 1;
   const reach = (width * source.w50) / 2 || 1;
   return [
-    { ...shared, title: `Moment 0 (${cube.unit} ${band.unit})`, values: moment0, colours: 'heat', range: measured.sign > 0 ? [0, peak] : [-peak, 0] },
-    { ...shared, title: `Moment 1 (${band.unit})`, values: moment1, colours: 'diverging', range: [band.at(source.z) - reach, band.at(source.z) + reach] },
+    {
+      ...shared,
+      title: `Moment 0 (${cube.unit} ${band.unit})`,
+      values: moment0,
+      colours: 'heat',
+      range: measured.sign > 0 ? [0, peak] : [-peak, 0],
+    },
+    {
+      ...shared,
+      title: `Moment 1 (${band.unit})`,
+      values: moment1,
+      colours: 'diverging',
+      range: [band.at(source.z) - reach, band.at(source.z) + reach],
+    },
   ];
 }
 
@@ -52,7 +69,8 @@ function spectrum(cube: Cube, { cutout, projections }: Cubelet): Plot {
   const pixels = indicesWhere(projections.map.length, (i) => projections.channels[i] > 0);
   const aperture = channels.map((z) => sumAt(values, placeIn(cutout, origin[0], origin[1], z), pixels));
   const inJanskys = janskysPerValue(cube, 0) !== undefined;
-  const scaled = (sums: ArrayLike<number>): number[] => channels.map((z, k) => sums[k] * (inJanskys ? 1000 * janskysPerValue(cube, z)! : 1));
+  const scaled = (sums: ArrayLike<number>): number[] =>
+    channels.map((z, k) => sums[k] * (inJanskys ? 1000 * janskysPerValue(cube, z)! : 1));
   const x = channels.map(band.at);
   return {
     kind: 'plot',
@@ -73,7 +91,12 @@ function outlineOf(mask: Uint8Array, width: number): Overlay {
   const right = rows.map((j) => mask.lastIndexOf(1, (j + 1) * width - 1) + 1 - j * width);
   const twice = (values: number[]): number[] => values.flatMap((value) => [value, value]);
   const down = rows.flatMap((j) => [j, j + 1]);
-  return { name: 'Mask', shape: 'path', x: [...twice(left), ...twice(right).reverse(), left[0]], y: [...down, ...down.toReversed(), down[0]] };
+  return {
+    name: 'Mask',
+    shape: 'path',
+    x: [...twice(left), ...twice(right).reverse(), left[0]],
+    y: [...down, ...down.toReversed(), down[0]],
+  };
 }
 
 /** With its rows, or else its columns, in reverse order. */
@@ -88,9 +111,12 @@ function diagram(cube: Cube, { source, cutout, slice, measured }: Cubelet): Pict
   const band = bandAxis(cube);
   const [front, back] = [-0.5, cutout.size[2] - 0.5].map((k) => band.at(cutout.origin[2] + k));
   // The top row has the highest value, and the side of a disc that has those is to the right.
-  const upright = <Values extends Float32Array | Uint8Array>(values: Values): Values => flipped(values, slice.length, back > front);
+  const upright = <Values extends Float32Array | Uint8Array>(values: Values): Values =>
+    flipped(values, slice.length, back > front);
   const reach = (slice.length / 2) * (cube.sky.toWorld ? 3600 * Math.sqrt(pixelArea(cube.sky)) : 1);
-  const [noise, peak] = [-2 * source.rms, Math.max(4 * source.rms, Math.abs(source.peak))].map((value) => measured.sign * value);
+  const [noise, peak] = [-2 * source.rms, Math.max(4 * source.rms, Math.abs(source.peak))].map(
+    (value) => measured.sign * value,
+  );
   return {
     kind: 'picture',
     title: `Position-velocity diagram (${cube.unit})`,
@@ -102,7 +128,11 @@ function diagram(cube: Cube, { source, cutout, slice, measured }: Cubelet): Pict
     range: [Math.min(noise, peak), Math.max(noise, peak)],
     overlays: [outlineOf(upright(slice.mask), slice.length)],
     axes: {
-      x: { label: `Offset along the ${measured.gradient ? 'kinematic' : 'major'} axis (${cube.sky.toWorld ? '″' : 'pixels'})`, min: -reach, max: reach },
+      x: {
+        label: `Offset along the ${measured.gradient ? 'kinematic' : 'major'} axis (${cube.sky.toWorld ? '″' : 'pixels'})`,
+        min: -reach,
+        max: reach,
+      },
       y: { label: band.label, min: Math.min(front, back), max: Math.max(front, back) },
     },
   };
@@ -118,12 +148,18 @@ export function sourceSection(cube: Cube, cubelet: Cubelet): Section {
   const { id, name, flux, fluxKms, w50Velocity, w50VelocityError, hiMass, distance, kinematicAngle } = cubelet.source;
   const facts = [
     `${flux < 0 ? 'Absorption' : 'Flux'} ${fluxText(cubelet.source)}${fluxKms === null ? '' : ' Jy km/s'}`,
-    w50Velocity !== null && `w50 ${fixed(w50Velocity / 1000, 1)} ± ${fixed(w50VelocityError && w50VelocityError / 1000, 1)} km/s`,
+    w50Velocity !== null &&
+      `w50 ${fixed(w50Velocity / 1000, 1)} ± ${fixed(w50VelocityError && w50VelocityError / 1000, 1)} km/s`,
     hiMass !== null && `HI mass ${hiMass.toExponential(2)} M☉ at ${fixed(distance, 1)} Mpc`,
     kinematicAngle !== null && `receding side at ${fixed(kinematicAngle, 0)}°`,
   ];
   return {
     title: `Source ${id}${name ? `: ${name}` : ''}`,
-    blocks: [{ kind: 'text', text: `${facts.filter(Boolean).join('; ')}.` }, ...maps(cube, cubelet), spectrum(cube, cubelet), diagram(cube, cubelet)],
+    blocks: [
+      { kind: 'text', text: `${facts.filter(Boolean).join('; ')}.` },
+      ...maps(cube, cubelet),
+      spectrum(cube, cubelet),
+      diagram(cube, cubelet),
+    ],
   };
 }

@@ -60,7 +60,12 @@ const MOST_ENLARGEMENTS = 6;
 export const floorOf = ({ template, excess }: Candidate): number => template.sigma * Math.sqrt(square(excess) - 1);
 
 const centreOf = ({ template }: Candidate, box: Box): Triple =>
-  triple((i) => Math.min(Math.max(Math.floor([template.x, template.y, template.z][i]), box.origin[i]), box.origin[i] + box.size[i] - 1));
+  triple((i) =>
+    Math.min(
+      Math.max(Math.floor([template.x, template.y, template.z][i]), box.origin[i]),
+      box.origin[i] + box.size[i] - 1,
+    ),
+  );
 
 /** The groups in a box around a detection: the candidate's own, the others within the detection, and the strong rest. */
 interface Neighbourhood {
@@ -103,7 +108,11 @@ class Extraction {
     const strong = [...inside, ...outside].filter(({ score }) => score >= STRONG);
     const masksOf = (groups: readonly Outline[]): Mask[] => groups.map(({ mask }) => mask);
     // The first template was fitted with the strong neighbours in view, and may span them.
-    const leadOf = (group: Outline & Group): Candidate => ({ ...candidate, place: group.place, box: boxOfMask(group.mask) });
+    const leadOf = (group: Outline & Group): Candidate => ({
+      ...candidate,
+      place: group.place,
+      box: boxOfMask(group.mask),
+    });
     const spans = strong.some(({ core }) => sharedVoxels(core, this.apertureOf(candidate)) > 0);
     const own = spans && main ? await this.vetAgain(leadOf(main), masksOf(strong)) : candidate;
     if (this.passes(own)) await this.accept(own, main, masksOf(strong));
@@ -159,14 +168,29 @@ class Extraction {
     const reach = perAxis([marginOf(beam)[0] + 1, 2]);
     const extent = Math.max(detection.size[0], detection.size[1]);
     let isCompact = candidate.template.spot.pixels <= COMPACT.template * beam && extent <= COMPACT.detection * beam;
-    let box = grown(hull(detection, boxOfMask(this.apertureOf(candidate))), perAxis([Math.ceil((isCompact ? 1 : 3) * beam), 6]), this.limits);
+    let box = grown(
+      hull(detection, boxOfMask(this.apertureOf(candidate))),
+      perAxis([Math.ceil((isCompact ? 1 : 3) * beam), 6]),
+      this.limits,
+    );
     for (let round = 0; ; round++) {
-      const request = { box, sign: candidate.sign, hidden: this.claimed.overlapping(box), floor: floorOf(candidate), isCompact };
+      const request = {
+        box,
+        sign: candidate.sign,
+        hidden: this.claimed.overlapping(box),
+        floor: floorOf(candidate),
+        isCompact,
+      };
       const groups = await segment(this.sceneOf(candidate), this.steps, request);
       const centre = groups.groupAt(centreOf(candidate, box));
-      const all = [...groups.masks()].map(([group, outline]) => ({ ...group, ...outline, isCentral: group === centre }));
+      const all = [...groups.masks()].map(([group, outline]) => ({
+        ...group,
+        ...outline,
+        isCentral: group === centre,
+      }));
       const main =
-        all.find(({ isCentral }) => isCentral) ?? all.filter(({ place }) => holds(core, place)).sort((a, b) => b.score - a.score)[0];
+        all.find(({ isCentral }) => isCentral) ??
+        all.filter(({ place }) => holds(core, place)).sort((a, b) => b.score - a.score)[0];
       const inside = all.filter((group) => group !== main && holds(detected, group.place));
       const outside = all.filter((group) => group !== main && !inside.includes(group));
       const cut = [main, ...inside.filter(({ score }) => score >= STRONG)]
@@ -174,7 +198,12 @@ class Extraction {
         .map((group) => boxOfMask(group.core))
         .filter((each) => !contains(box, grown(each, reach, this.limits)));
       if (cut.length === 0 || round === MOST_ENLARGEMENTS) return { main, inside, outside };
-      const wider = (each: Box): Box => grown(each, triple((i) => Math.ceil(Math.max(each.size[i] / 3, i < 2 ? 3 * beam : 12))), this.limits);
+      const wider = (each: Box): Box =>
+        grown(
+          each,
+          triple((i) => Math.ceil(Math.max(each.size[i] / 3, i < 2 ? 3 * beam : 12))),
+          this.limits,
+        );
       box = cut.map(wider).reduce(hull, box);
       isCompact = false;
     }
@@ -199,7 +228,13 @@ class Extraction {
     const mask = await growMask(this.sceneOf(candidate), start, request);
     this.claimed.add(boxOfMask(mask), mask);
     const reliability = this.settings.judge.reliability(candidate);
-    this.sources.push({ candidate, reliability, mask, followsNoise: !isSimple, core: isSimple ? core : isOutlined ? group.core : union([group.core, core]) });
+    this.sources.push({
+      candidate,
+      reliability,
+      mask,
+      followsNoise: !isSimple,
+      core: isSimple ? core : isOutlined ? group.core : union([group.core, core]),
+    });
   }
 }
 

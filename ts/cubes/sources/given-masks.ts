@@ -15,13 +15,18 @@ async function runsByLabel(runtime: Runtime, cube: Cube): Promise<Map<number, nu
   const channels = Math.ceil(SLAB_VOXELS / (width * height));
   const lists = new Map<number, number[]>();
   for (let front = 0; front < depth; front += channels) {
-    const values = await readBox(runtime, cube, { origin: [0, 0, front], size: [width, height, Math.min(channels, depth - front)] });
+    const values = await readBox(runtime, cube, {
+      origin: [0, 0, front],
+      size: [width, height, Math.min(channels, depth - front)],
+    });
     for (let row = 0; row < values.length / width; row++)
       for (let x = 0; x < width; x++) {
         const label = values[row * width + x];
         if (!(label > 0)) continue;
         if (!Number.isInteger(label) || label >= HIGHEST_LABEL)
-          throw new InputError(`${cube.source.name}: a mask holds whole numbers below ${HIGHEST_LABEL}, and this has ${label}`);
+          throw new InputError(
+            `${cube.source.name}: a mask holds whole numbers below ${HIGHEST_LABEL}, and this has ${label}`,
+          );
         const first = x;
         while (x + 1 < width && values[row * width + x + 1] === label) x++;
         if (!lists.has(label)) lists.set(label, []);

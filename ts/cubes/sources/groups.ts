@@ -34,7 +34,8 @@ function extend(runs: number[], { origin, size }: Box, first: number, end: numbe
   const y = origin[1] + (row % size[1]);
   const left = origin[0] - row * size[0];
   const last = runs.length - 4;
-  if (last >= 0 && runs[last + 3] === left + first && runs[last + 1] === y && runs[last] === z) runs[last + 3] = left + end;
+  if (last >= 0 && runs[last + 3] === left + first && runs[last + 1] === y && runs[last] === z)
+    runs[last + 3] = left + end;
   else runs.push(z, y, left + first, left + end);
 }
 
@@ -94,7 +95,11 @@ export class Groups {
         if (labels[row + x] !== WAITING) continue;
         labels[row + x] = 2 * this.groups.length;
         this.parents.push(this.groups.length);
-        this.groups.push({ score: peaks[n], place: [(x + runs[4 * n + 3] - 1) >> 1, runs[4 * n + 1], runs[4 * n]], brightness: sigma * peaks[n] });
+        this.groups.push({
+          score: peaks[n],
+          place: [(x + runs[4 * n + 3] - 1) >> 1, runs[4 * n + 1], runs[4 * n]],
+          brightness: sigma * peaks[n],
+        });
         this.flood([row + x], bridge);
       }
     }
@@ -104,7 +109,8 @@ export class Groups {
   addMargins(runs: Int32Array, growth: Growth, bridge: number): void {
     const { labels, frame } = this;
     for (let first = 0, end = 0; first < runs.length; first = end) {
-      const rootAt = (i: number): number => this.rootOf(Math.max(0, labels[placeIn(frame, runs[i + 2], runs[i + 1], runs[i])]) >> 1);
+      const rootAt = (i: number): number =>
+        this.rootOf(Math.max(0, labels[placeIn(frame, runs[i + 2], runs[i + 1], runs[i])]) >> 1);
       const root = rootAt(first);
       while (end < runs.length && rootAt(end) === root) end += 4;
       if (root === 0) continue;
@@ -129,13 +135,15 @@ export class Groups {
     const { labels, frame } = this;
     const lists = new Map<Group, { mask: number[]; core: number[] }>();
     for (let first = nextLabelled(labels, 0), end = 0; first < labels.length; first = nextLabelled(labels, end)) {
-      for (end = first; labels[end] === labels[first]; ) end++;
+      for (end = first; labels[end] === labels[first];) end++;
       const group = this.groups[this.rootOf(labels[first] >> 1)];
       if (!lists.has(group)) lists.set(group, { mask: [], core: [] });
       extend(lists.get(group)!.mask, frame, first, end);
       if (!(labels[first] & MARGIN)) extend(lists.get(group)!.core, frame, first, end);
     }
-    return new Map([...lists].map(([group, { mask, core }]) => [group, { mask: new Int32Array(mask), core: new Int32Array(core) }]));
+    return new Map(
+      [...lists].map(([group, { mask, core }]) => [group, { mask: new Int32Array(mask), core: new Int32Array(core) }]),
+    );
   }
 
   private rootOf(start: number): number {
@@ -168,7 +176,8 @@ export class Groups {
         if (labels[next] === WAITING) {
           labels[next] = label;
           queue.push(next);
-        } else if (isSignificant && labels[next] > 0 && labels[next] >> 1 !== label >> 1) this.meet(label >> 1, labels[next] >> 1, bridge);
+        } else if (isSignificant && labels[next] > 0 && labels[next] >> 1 !== label >> 1)
+          this.meet(label >> 1, labels[next] >> 1, bridge);
       }
     }
   }

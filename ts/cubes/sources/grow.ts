@@ -26,11 +26,17 @@ export interface GrowthRequest {
 function typicalDepth(mask: Mask): number {
   const { origin, size } = boxOfMask(mask);
   const flat = mask.map((place, i) => (i & 3 ? place : 0));
-  const footprint = new Canvas({ origin: [origin[0], origin[1], 0], size: [size[0], size[1], 1] }).paint(flat, OWN).maskOf(OWN);
+  const footprint = new Canvas({ origin: [origin[0], origin[1], 0], size: [size[0], size[1], 1] })
+    .paint(flat, OWN)
+    .maskOf(OWN);
   return voxelsIn(mask) / voxelsIn(footprint);
 }
 
-export async function growMask(scene: Scene, start: Mask, { sign, othersNear, floor, fixed }: GrowthRequest): Promise<Mask> {
+export async function growMask(
+  scene: Scene,
+  start: Mask,
+  { sign, othersNear, floor, fixed }: GrowthRequest,
+): Promise<Mask> {
   const { beam, cube } = scene.input;
   const pixels = Math.max(1, Math.round(beam / 2));
   const channels = Math.max(1, Math.round(BAND_SHELL * typicalDepth(start)));

@@ -43,7 +43,9 @@ function nearestVoxel(mask: Mask, part: Extracted): Triple {
   let nearest: Triple = [x, y, z];
   for (let i = 0, least = Infinity; i < mask.length; i += 4) {
     const column = clamp(x, mask[i + 2], mask[i + 3] - 1);
-    const distance = (square(column - x) + square(mask[i + 1] - y)) / square(2 * spot.spread) + square((mask[i] - z) / profile.channels);
+    const distance =
+      (square(column - x) + square(mask[i + 1] - y)) / square(2 * spot.spread) +
+      square((mask[i] - z) / profile.channels);
     if (distance >= least) continue;
     least = distance;
     nearest = [column, mask[i + 1], mask[i]];
@@ -54,13 +56,17 @@ function nearestVoxel(mask: Mask, part: Extracted): Triple {
 /** The voxels on the straight line between two places. */
 function pathBetween(from: Triple, to: Triple, limits: Triple): Triple[] {
   const steps = Math.ceil(Math.max(1, ...triple((i) => Math.abs(to[i] - from[i]))));
-  return range(steps + 1).map((k) => triple((i) => clamp(Math.round(from[i] + ((to[i] - from[i]) * k) / steps), 0, limits[i] - 1)));
+  return range(steps + 1).map((k) =>
+    triple((i) => clamp(Math.round(from[i] + ((to[i] - from[i]) * k) / steps), 0, limits[i] - 1)),
+  );
 }
 
 /** The voxels within so many pixels and channels of a path. */
 function tubeAround(path: readonly Triple[], [pixels, channels]: readonly number[], limits: Triple): Mask {
   const runs = Int32Array.from(path.toSorted((a, b) => a[2] - b[2]).flatMap(([x, y, z]) => [z, y, x, x + 1]));
-  return new Canvas(grown(boxOfMask(runs), perAxis([pixels, channels]), limits)).paint(runs, 1, [pixels, channels, channels]).maskOf(1);
+  return new Canvas(grown(boxOfMask(runs), perAxis([pixels, channels]), limits))
+    .paint(runs, 1, [pixels, channels, channels])
+    .maskOf(1);
 }
 
 function touches({ input }: Scene, small: Mask, large: Mask): boolean {
@@ -74,13 +80,19 @@ function evidenceIn({ shape }: Scene, block: Block, tube: Mask, unit: number): n
   if (tube.length === 0) return 0;
   const perSum = 1 / (voxelsIn(tube) * unit);
   const share = Math.min(perSum * sumOver(block, tube), BRIDGE_SHARES.at(-1)!);
-  const variance = square(perSum * shape.unit) * varianceOver(tube, correlationsFor(shape, tube)) + square(SHARE_TOLERANCE);
+  const variance =
+    square(perSum * shape.unit) * varianceOver(tube, correlationsFor(shape, tube)) + square(SHARE_TOLERANCE);
   const ratios = BRIDGE_SHARES.map((each) => exp(Math.min(50, (each * (share - each / 2)) / variance)));
   return log(sum(ratios) / ratios.length);
 }
 
 /** The voxels that join two sources, which may be none; undefined if they are two galaxies. */
-async function bridgeOf(scene: Scene, larger: Extracted, smaller: Extracted, others: readonly Mask[]): Promise<Mask | undefined> {
+async function bridgeOf(
+  scene: Scene,
+  larger: Extracted,
+  smaller: Extracted,
+  others: readonly Mask[],
+): Promise<Mask | undefined> {
   const { background, input } = scene;
   const limits = input.cube.size;
   const { sign, template } = smaller.candidate;
@@ -101,23 +113,30 @@ async function bridgeOf(scene: Scene, larger: Extracted, smaller: Extracted, oth
 
   const onSky = Math.sqrt(square(to[0] - from[0]) + square(to[1] - from[1]));
   const ratio = templateFlux(smaller) / templateFlux(larger);
-  const areHorns = onSky < HORNS.spreads * spread && Math.max(ratio, 1 / ratio) < HORNS.fluxRatio && Math.abs(to[2] - from[2]) > template.profile.channels;
+  const areHorns =
+    onSky < HORNS.spreads * spread &&
+    Math.max(ratio, 1 / ratio) < HORNS.fluxRatio &&
+    Math.abs(to[2] - from[2]) > template.profile.channels;
   // A path across the sky has the line's width to spare, and one along the band has none.
   const isAlongBand = Math.abs(to[2] - from[2]) / template.profile.channels > onSky / (2 * spread);
   const radii = [Math.round(template.spot.spread), isAlongBand ? 0 : Math.round(template.profile.channels / 3)];
-  const tubeOf = (part: readonly Triple[]): Mask => (part.length > 0 ? union([tubeAround(part, radii, limits)], [...cores, ...others]) : new Int32Array());
+  const tubeOf = (part: readonly Triple[]): Mask =>
+    part.length > 0 ? union([tubeAround(part, radii, limits)], [...cores, ...others]) : new Int32Array();
   const tube = tubeOf(path);
   if (tube.length === 0) return isTouching && others.length === 0 ? joining() : undefined;
 
   const hidden = perChannel(background, boxOfMask(tube), ({ damping }, k) => Number(!(damping[k] < BAD_DAMPING)));
   if (onSky < HORNS.spreads * spread && 2 * hidden.filter(Boolean).length > hidden.length) return joining();
   const block = await readStandardised(scene, boxOfMask(tube));
-  const evidenceOf = (part: Mask): number => evidenceIn(scene, block, part, sign * Math.min(brightnessOf(larger), brightnessOf(smaller)));
+  const evidenceOf = (part: Mask): number =>
+    evidenceIn(scene, block, part, sign * Math.min(brightnessOf(larger), brightnessOf(smaller)));
   const isClose = isTouching || between.length < whole.length / 3;
   const hornsKind = isClose ? 'closeHorns' : template.snr < HORNS.faintSnr ? 'faintHorns' : 'horns';
   const prior = areHorns ? PRIOR_ODDS[hornsKind] : PRIOR_ODDS[isTouching ? 'touching' : 'apart'];
   const halves = [path.slice(0, path.length >> 1), path.slice(path.length >> 1)];
-  return prior + evidenceOf(tube) > 0 && halves.every((half) => evidenceOf(tubeOf(half)) > DARK_HALF) ? joining() : undefined;
+  return prior + evidenceOf(tube) > 0 && halves.every((half) => evidenceOf(tubeOf(half)) > DARK_HALF)
+    ? joining()
+    : undefined;
 }
 
 interface Galaxy {
@@ -130,7 +149,12 @@ const peakOf = ({ parts }: Galaxy): number => Math.max(...parts.map(brightnessOf
 const LEAST_LINK = 0.3;
 
 /** Sources with bridges between them become one. `given` voxels stay as they are. */
-export async function joinParts(scene: Scene, sources: readonly Extracted[], given: readonly Mask[], growth?: Growth): Promise<Extracted[]> {
+export async function joinParts(
+  scene: Scene,
+  sources: readonly Extracted[],
+  given: readonly Mask[],
+  growth?: Growth,
+): Promise<Extracted[]> {
   const { beam, cube } = scene.input;
   const reach = perAxis([Math.ceil(FURTHEST.beams * beam), FURTHEST.channels]);
   const masks = new BoxIndex<Mask>();

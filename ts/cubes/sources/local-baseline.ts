@@ -56,7 +56,9 @@ interface Waveform {
 
 function blocksOf(free: readonly number[], most: number): number[][] {
   const count = Math.min(most, free.length >> 2);
-  return range(count).map((k) => free.slice(Math.floor((k * free.length) / count), Math.floor(((k + 1) * free.length) / count)));
+  return range(count).map((k) =>
+    free.slice(Math.floor((k * free.length) / count), Math.floor(((k + 1) * free.length) / count)),
+  );
 }
 
 /** The quartiles of Gaussian noise are this many σ apart. Those of so many blocks must be this many times further. */
@@ -65,7 +67,9 @@ const ROUGHNESS = { blocks: 24, fewestBlocks: 16, least: 1.7 };
 
 /** The noise of broad features along the sight, over what it should be; 1 unless that is significant. */
 function roughnessOf({ values, free }: Sightline): number {
-  const snrs = blocksOf(free, ROUGHNESS.blocks).map((block) => sum(block.map((z) => values[z])) / Math.sqrt(block.length));
+  const snrs = blocksOf(free, ROUGHNESS.blocks).map(
+    (block) => sum(block.map((z) => values[z])) / Math.sqrt(block.length),
+  );
   const [low, high] = [quantile(snrs, 0.25), quantile(snrs, 0.75)];
   // Other lines along the sight lie to one side of zero only.
   const spread = (2 * Math.min(high, -low)) / QUARTILE_RANGE;
@@ -76,11 +80,15 @@ function findLevel({ values, free, centre }: Sightline, isExpected: boolean): Wa
   const blocks = blocksOf(free, BLOCKS);
   const totalOf = (channels: number[]): number => sum(channels.map((z) => values[z]));
   const middle = median(blocks.map((block) => totalOf(block) / block.length));
-  const hasLine = blocks.map((block) => Math.abs(totalOf(block) - middle * block.length) > OUTLYING * Math.sqrt(block.length));
+  const hasLine = blocks.map(
+    (block) => Math.abs(totalOf(block) - middle * block.length) > OUTLYING * Math.sqrt(block.length),
+  );
   // A line's wings reach into the next blocks.
   const kept = blocks.filter((_, k) => !(hasLine[k - 1] || hasLine[k] || hasLine[k + 1])).flat();
   const snrOf = (channels: number[]): number => totalOf(channels) / Math.sqrt(channels.length);
-  const sides = [kept.filter((z) => z < centre), kept.filter((z) => z > centre)].filter((side) => 2 * side.length >= FEWEST_FREE);
+  const sides = [kept.filter((z) => z < centre), kept.filter((z) => z > centre)].filter(
+    (side) => 2 * side.length >= FEWEST_FREE,
+  );
   const level = snrOf(kept);
   const isSeen = Math.abs(level) > LEVEL_SNR && sides.every((side) => Math.sign(level) * snrOf(side) > SIDE_SNR);
   if (2 * kept.length < free.length || !(isSeen || isExpected)) return undefined;
@@ -125,7 +133,13 @@ function fitWave(sightline: Sightline, mean: number, frequency: number): Wave {
   const ys = sums[5] - mean * sums[1];
   const cosine = (ss * yc - cs * ys) / (cc * ss - cs * cs);
   const sine = (cc * ys - cs * yc) / (cc * ss - cs * cs);
-  return { frequency, cosine, sine, level: mean - (cosine * sums[0] + sine * sums[1]) / count, chi2: cosine * yc + sine * ys || 0 };
+  return {
+    frequency,
+    cosine,
+    sine,
+    level: mean - (cosine * sums[0] + sine * sums[1]) / count,
+    chi2: cosine * yc + sine * ys || 0,
+  };
 }
 
 function findRipple(sightline: Sightline, hasContinuum: boolean): Waveform | undefined {
@@ -135,11 +149,16 @@ function findRipple(sightline: Sightline, hasContinuum: boolean): Waveform | und
     cycles.map((each) => fitWave(sightline, mean, each / values.length)).reduce((a, b) => (b.chi2 > a.chi2 ? b : a));
   const rough = bestOf(range(3 * (values.length / SHORTEST_PERIOD - FEWEST_CYCLES)).map((k) => FEWEST_CYCLES + k / 3));
   if (rough.chi2 < 0.9 * RIPPLE_CHI2) return undefined;
-  const { frequency, level, cosine, sine, chi2 } = bestOf(range(21).map((k) => rough.frequency * values.length + (k - 10) / 50));
-  const wave = range(values.length).map((z) => cosine * cos(2 * Math.PI * frequency * z) + sine * sin(2 * Math.PI * frequency * z));
+  const { frequency, level, cosine, sine, chi2 } = bestOf(
+    range(21).map((k) => rough.frequency * values.length + (k - 10) / 50),
+  );
+  const wave = range(values.length).map(
+    (z) => cosine * cos(2 * Math.PI * frequency * z) + sine * sin(2 * Math.PI * frequency * z),
+  );
   // Other lines along the same sight give power too, but they are in one place, and a sinusoid leaves most of them.
   const isEverywhere = [free.slice(0, free.length >> 1), free.slice(free.length >> 1)].every(
-    (half) => sum(half.map((z) => wave[z] * (values[z] - level))) > LEAST_IN_HALF * sum(half.map((z) => square(wave[z]))),
+    (half) =>
+      sum(half.map((z) => wave[z] * (values[z] - level))) > LEAST_IN_HALF * sum(half.map((z) => square(wave[z]))),
   );
   const left = sum(free.map((z) => square(values[z] - level - wave[z]))) - variance * free.length;
   const isExplained = left < MOST_LEFT * chi2 + 2 * Math.sqrt(2 * variance * free.length);
@@ -148,7 +167,9 @@ function findRipple(sightline: Sightline, hasContinuum: boolean): Waveform | und
     const crests = free.filter((z) => side * wave[z] > amplitude / 2);
     return side * sum(crests.map((z) => values[z])) > CREST_SNR * Math.sqrt(crests.length);
   };
-  const swingsBothWays = hasContinuum ? Math.abs(level) < amplitude : Math.abs(level) < MOST_LEVEL * amplitude && [1, -1].every(goesFarTo);
+  const swingsBothWays = hasContinuum
+    ? Math.abs(level) < amplitude
+    : Math.abs(level) < MOST_LEVEL * amplitude && [1, -1].every(goesFarTo);
   const isRipple = chi2 > RIPPLE_CHI2 && isEverywhere && isExplained && swingsBothWays;
   return isRipple ? { values: wave.map((value) => level + value), free, isRipple } : undefined;
 }
@@ -163,11 +184,14 @@ async function stampOf(scene: Scene, box: Box, waveform: Waveform): Promise<Bloc
     let [projected, power] = [0, 0];
     for (const z of waveform.free) {
       if (!values[z * area + pixel]) continue;
-      const weight = waveform.values[z] / square(sigmaAt(left + (pixel % box.size[0]), top + Math.floor(pixel / box.size[0]), front + z));
+      const weight =
+        waveform.values[z] /
+        square(sigmaAt(left + (pixel % box.size[0]), top + Math.floor(pixel / box.size[0]), front + z));
       projected += weight * values[z * area + pixel];
       power += weight * waveform.values[z];
     }
-    for (let z = 0; power > 0 && z < box.size[2]; z++) stamp[z * area + pixel] = (-projected / power) * waveform.values[z];
+    for (let z = 0; power > 0 && z < box.size[2]; z++)
+      stamp[z * area + pixel] = (-projected / power) * waveform.values[z];
   }
   return { ...box, values: stamp };
 }
@@ -176,11 +200,15 @@ async function stampOf(scene: Scene, box: Box, waveform: Waveform): Promise<Bloc
 const BRIGHT = 50;
 
 /** The baseline, if there is one to take off; and the factor on the noise for ripples that have no simple form. */
-export async function examineSightline(scene: Scene, template: Template): Promise<{ baseline?: LocalBaseline; roughness: number }> {
+export async function examineSightline(
+  scene: Scene,
+  template: Template,
+): Promise<{ baseline?: LocalBaseline; roughness: number }> {
   const { input, background, shape } = scene;
   const { x, y, z, spot, profile } = template;
   const lineReach = 1.2 * APERTURE.halfLength[profile.kind] * profile.channels + 2;
-  const around = (pixels: number, channels: number): Box => boxAround([x, y, z], perAxis([pixels, channels]), input.cube.size);
+  const around = (pixels: number, channels: number): Box =>
+    boxAround([x, y, z], perAxis([pixels, channels]), input.cube.size);
   // The background's continuum was fitted without knowing where the line is, so its level is fitted again.
   const isExpected = hasContinuumIn(background, around(spot.spread, 0));
   if (!background.subtracts || (template.snr > BRIGHT && !isExpected)) return { roughness: 1 };
@@ -195,6 +223,10 @@ export async function examineSightline(scene: Scene, template: Template): Promis
   const waveform = findRipple(sightline, isExpected) ?? findLevel(sightline, isExpected);
   const roughness = waveform?.isRipple ? 1 : roughnessOf(sightline);
   if (!waveform || roughness > 1) return { roughness };
-  const stamp = await stampOf(scene, around(APERTURE.radius * spot.spread + 1.5 * input.beam, lineReach + REACH), waveform);
+  const stamp = await stampOf(
+    scene,
+    around(APERTURE.radius * spot.spread + 1.5 * input.beam, lineReach + REACH),
+    waveform,
+  );
   return { baseline: { stamp, isRipple: waveform.isRipple, freeChannels: waveform.free.length }, roughness };
 }

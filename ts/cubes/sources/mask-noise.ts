@@ -68,7 +68,8 @@ function momentOfRuns(tables: Float64Array, mask: Mask, i: number, j: number, ce
 }
 
 /** The correlation of the rows of two runs, doubled if they differ, as each pair is visited once. */
-const pairWeight = (sky: Float64Array, mask: Mask, i: number, j: number): number => (i === j ? 1 : 2) * sky[mask[j + 1] - mask[i + 1]];
+const pairWeight = (sky: Float64Array, mask: Mask, i: number, j: number): number =>
+  (i === j ? 1 : 2) * sky[mask[j + 1] - mask[i + 1]];
 
 function unitVariances(mask: Mask, sky: Float64Array): Float64Array {
   const tables = cumulativeTables(sky);

@@ -32,7 +32,8 @@ export function boxOfMask(mask: Mask): Box {
 
 export function holds(mask: Mask, voxel: readonly number[]): boolean {
   for (let i = 0; i < mask.length && mask[i] <= voxel[2]; i += 4)
-    if (mask[i] === voxel[2] && mask[i + 1] === voxel[1] && mask[i + 2] <= voxel[0] && voxel[0] < mask[i + 3]) return true;
+    if (mask[i] === voxel[2] && mask[i + 1] === voxel[1] && mask[i + 2] <= voxel[0] && voxel[0] < mask[i + 3])
+      return true;
   return false;
 }
 
@@ -44,7 +45,12 @@ export function shifted(mask: Mask, by: readonly number[]): Mask {
 }
 
 /** Calls `visit` with the places in a box of the grown runs, cut to the box. Where they overlap, a place comes again. */
-export function forEachStretch(runs: Int32Array, growth: Growth, { origin, size }: Box, visit: (first: number, end: number) => void): void {
+export function forEachStretch(
+  runs: Int32Array,
+  growth: Growth,
+  { origin, size }: Box,
+  visit: (first: number, end: number) => void,
+): void {
   const pixels = growth[0];
   const reaches = new Int32Array(2 * pixels + 1).map((_, j) => Math.sqrt(square(pixels + 0.4) - square(j - pixels)));
   for (let i = 0; i < runs.length; i += 4) {
@@ -93,7 +99,7 @@ export class Canvas {
     const runs: number[] = [];
     for (let first = labels.indexOf(label), end = 0; first >= 0; first = labels.indexOf(label, end)) {
       const row = Math.floor(first / width);
-      for (end = first + 1; end < (row + 1) * width && labels[end] === label; ) end++;
+      for (end = first + 1; end < (row + 1) * width && labels[end] === label;) end++;
       const left = origin[0] - row * width;
       runs.push(origin[2] + Math.floor(row / size[1]), origin[1] + (row % size[1]), left + first, left + end);
     }
@@ -113,7 +119,7 @@ export function union(masks: readonly Mask[], others: readonly Mask[] = []): Mas
 
 export function sharedVoxels(a: Mask, b: Mask): number {
   let count = 0;
-  for (let i = 0, j = 0; i < a.length && j < b.length; ) {
+  for (let i = 0, j = 0; i < a.length && j < b.length;) {
     const rows = a[i] - b[j] || a[i + 1] - b[j + 1];
     if (rows === 0) count += Math.max(0, Math.min(a[i + 3], b[j + 3]) - Math.max(a[i + 2], b[j + 2]));
     if ((rows || a[i + 3] - b[j + 3]) < 0) i += 4;

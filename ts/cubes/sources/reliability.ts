@@ -30,14 +30,16 @@ interface NoiseTail {
 }
 
 const excessOver = (from: number, score: number): number => (square(score) - square(from)) / 2;
-const countAbove = ({ from, count, slope }: NoiseTail, score: number): number => count * exp(-slope * excessOver(from, score));
+const countAbove = ({ from, count, slope }: NoiseTail, score: number): number =>
+  count * exp(-slope * excessOver(from, score));
 /** The score that so many noise candidates exceed. */
 const scoreExceededBy = ({ from, count, slope }: NoiseTail, number: number): number =>
   Math.sqrt(square(from) + Math.max(0, (2 * log(count / number)) / slope));
 
 /** Starts from Gaussian noise, and takes in the negatives that the fit so far can explain, until no more come. */
 function fitTail(negatives: readonly number[], from: number, independentVoxels: number): NoiseTail {
-  const expected = GAUSSIAN_COUNT * Math.max(independentVoxels, FEWEST_VOXELS) * exp((-GAUSSIAN_SLOPE * square(from)) / 2);
+  const expected =
+    GAUSSIAN_COUNT * Math.max(independentVoxels, FEWEST_VOXELS) * exp((-GAUSSIAN_SLOPE * square(from)) / 2);
   let tail = { from, count: expected, slope: GAUSSIAN_SLOPE };
   for (let round = 0; round < 8; round++) {
     const limit = scoreExceededBy(tail, OUTLIER_CHANCE);
@@ -63,7 +65,9 @@ const SHAPE_PRIOR = 20;
 /** How much more common a candidate's shape is among the sure sources than if they were spread evenly. */
 function commonness(shapes: readonly number[][], candidate: Candidate): number {
   const [size, width] = shapeOf(candidate);
-  const density = sum(shapes.map((other) => exp(-(square((other[0] - size) / KERNEL[0]) + square((other[1] - width) / KERNEL[1])) / 2)));
+  const density = sum(
+    shapes.map((other) => exp(-(square((other[0] - size) / KERNEL[0]) + square((other[1] - width) / KERNEL[1])) / 2)),
+  );
   const perEven = (SPANS[0] * SPANS[1]) / (2 * Math.PI * KERNEL[0] * KERNEL[1]);
   return (density * perEven + SHAPE_PRIOR) / (shapes.length + SHAPE_PRIOR);
 }
@@ -72,11 +76,21 @@ function commonness(shapes: readonly number[][], candidate: Candidate): number {
  * Gives the share of real ones among candidates like a given one. `candidates` are all of them above the score `from`.
  * Real sources are taken to be even in the logarithm of the score, and to have the shapes of those that are sure.
  */
-export function reliabilityOf(candidates: readonly Candidate[], from: number, independentVoxels: number): (candidate: Candidate) => number {
+export function reliabilityOf(
+  candidates: readonly Candidate[],
+  from: number,
+  independentVoxels: number,
+): (candidate: Candidate) => number {
   const ofSign = (sign: number): Candidate[] => candidates.filter((each) => each.sign === sign);
-  const tail = fitTail(ofSign(-1).map(({ score }) => score), from, independentVoxels);
+  const tail = fitTail(
+    ofSign(-1).map(({ score }) => score),
+    from,
+    independentVoxels,
+  );
   const sure = scoreExceededBy(tail, OUTLIER_CHANCE);
-  const shapes = ofSign(1).filter(({ score }) => score > sure && score < 5 * sure).map(shapeOf);
+  const shapes = ofSign(1)
+    .filter(({ score }) => score > sure && score < 5 * sure)
+    .map(shapeOf);
   // The count is lessened by its own error, as the candidate itself is part of it.
   const realPerLogScore = (sign: number, first: number, least: number): number => {
     const count = ofSign(sign).filter(({ score }) => score > first && score < NEAR_SCORES * sure).length;

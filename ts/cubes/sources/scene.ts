@@ -1,7 +1,14 @@
 // The cube as the work on single sources sees it: any box of it, without its baselines, and with its noise.
 import { AnalysisError } from '../../base/errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { type Background, gainsIn, type Layout, standardise, type Standardised, subtractBaselines } from '../background/model.js';
+import {
+  type Background,
+  gainsIn,
+  type Layout,
+  standardise,
+  type Standardised,
+  subtractBaselines,
+} from '../background/model.js';
 import { type Block, type Box, placeIn, volume } from '../box.js';
 import type { Input } from '../input.js';
 import type { NoiseShape } from '../noise-shape.js';
@@ -23,7 +30,11 @@ export const withStamps = (scene: Scene, stamps: readonly Block[]): Scene => ({
   input: { ...scene.input, stamps: [...scene.input.stamps, ...stamps] },
 });
 
-async function withVoxels<Value>({ runtime, input }: Scene, box: Box, use: (voxels: Voxels) => Promise<Value>): Promise<Value> {
+async function withVoxels<Value>(
+  { runtime, input }: Scene,
+  box: Box,
+  use: (voxels: Voxels) => Promise<Value>,
+): Promise<Value> {
   if (volume(box.size) > MAX_SOURCE_VOXELS)
     throw new AnalysisError(
       `a detection spans ${box.size.join(' × ')} voxels, too many to measure. If it is an artefact, flag it or give --max-size.`,

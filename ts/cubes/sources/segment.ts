@@ -63,7 +63,12 @@ function byLevel(found: Runs, sign: number): Runs[] {
   return levels
     .filter(Boolean)
     .reverse()
-    .map((places) => chosen(found, places.sort((a, b) => scoreAt(b) - scoreAt(a))));
+    .map((places) =>
+      chosen(
+        found,
+        places.sort((a, b) => scoreAt(b) - scoreAt(a)),
+      ),
+    );
 }
 
 export interface SegmentRequest {
@@ -76,7 +81,11 @@ export interface SegmentRequest {
   isCompact: boolean;
 }
 
-export async function segment(scene: Scene, allSteps: readonly Step[], { box, sign, hidden, floor, isCompact }: SegmentRequest): Promise<Groups> {
+export async function segment(
+  scene: Scene,
+  allSteps: readonly Step[],
+  { box, sign, hidden, floor, isCompact }: SegmentRequest,
+): Promise<Groups> {
   const { runtime, input } = scene;
   const steps = isCompact ? allSteps.slice(0, COMPACT_STEPS) : allSteps;
   const corner = haloOf(steps.flatMap(({ bank }) => bank));
@@ -84,7 +93,11 @@ export async function segment(scene: Scene, allSteps: readonly Step[], { box, si
   using arrays = await standardisedBox(scene, box, { padded: view.padded, margin: corner });
   const toPadded = corner.map((margin, i) => margin - box.origin[i]);
   const fill = (mask: Mask, value: number): Promise<unknown> =>
-    runtime.call(fillRunsEngine, { size: view.padded, value }, { runs: shifted(mask, toPadded), signal: arrays.signal });
+    runtime.call(
+      fillRunsEngine,
+      { size: view.padded, value },
+      { runs: shifted(mask, toPadded), signal: arrays.signal },
+    );
   const groups = new Groups(box);
   for (const mask of hidden) {
     groups.block(mask);
@@ -104,10 +117,16 @@ export async function segment(scene: Scene, allSteps: readonly Step[], { box, si
     const { runs, peaks } = await runtime.evaluate(runsEngine, { size: box.size }, scored);
     const found = { runs: shifted(runs, box.origin), peaks };
     const sigma = sum(sigmas) / sigmas.length;
-    const own = chosen(found, indicesWhere(peaks.length, (n) => sign * peaks[n] > 0)).runs;
+    const own = chosen(
+      found,
+      indicesWhere(peaks.length, (n) => sign * peaks[n] > 0),
+    ).runs;
     // A strong feature of the other sign, such as absorption within a disc, belongs to no group.
     const isFirst = step === steps[0];
-    const opposite = chosen(found, indicesWhere(peaks.length, (n) => isFirst && -sign * peaks[n] > STRONG)).runs;
+    const opposite = chosen(
+      found,
+      indicesWhere(peaks.length, (n) => isFirst && -sign * peaks[n] > STRONG),
+    ).runs;
     if (own.length + opposite.length === 0) continue;
     for (const level of byLevel(found, sign)) groups.add(level, sigma);
     groups.block(opposite, margin);

@@ -1,7 +1,17 @@
 // Finds the template that best matches a source, by turns on the sky and along the band.
 import { range, square, sum } from '../../numeric/linalg.js';
 import type { Block, Box, Triple } from '../box.js';
-import { meritOf, phaseOf, type Place, type Profile, skySigma, type Template, type TemplateFamily, ZONE_SHIFTS, zoneOf } from './template.js';
+import {
+  meritOf,
+  phaseOf,
+  type Place,
+  type Profile,
+  skySigma,
+  type Template,
+  type TemplateFamily,
+  ZONE_SHIFTS,
+  zoneOf,
+} from './template.js';
 
 /** A rotating disc has at least this share of its horns' brightness between them. With less, they are two lines. */
 const LEAST_MIDDLE = 0.08;
@@ -21,7 +31,12 @@ function weighted(weights: Float64Array, values: Float32Array, row: number, leng
 }
 
 /** The weighted mean under a spot of each of `count` planes of a box's size. */
-export function underSpot({ origin, size }: Box, values: Float32Array, count: number, { x, y, spot }: Place): Float32Array {
+export function underSpot(
+  { origin, size }: Box,
+  values: Float32Array,
+  count: number,
+  { x, y, spot }: Place,
+): Float32Array {
   const across = spot.lines[phaseOf(x)];
   const down = spot.lines[phaseOf(y)];
   const left = Math.floor(x) + across.start - origin[0];
@@ -30,7 +45,8 @@ export function underSpot({ origin, size }: Box, values: Float32Array, count: nu
   const means = new Float32Array(count);
   for (let plane = 0; plane < count; plane++)
     for (let j = Math.max(0, -top); j < endRow; j++)
-      means[plane] += down.weights[j] * weighted(across.weights, values, (plane * size[1] + top + j) * size[0], size[0], left);
+      means[plane] +=
+        down.weights[j] * weighted(across.weights, values, (plane * size[1] + top + j) * size[0], size[0], left);
   return means;
 }
 
@@ -39,7 +55,10 @@ function addPlane(map: Float32Array, values: Float32Array, first: number, weight
 }
 
 /** The weighted mean of each pixel under a template's profile. */
-export function underProfile({ origin, size, values }: Block, { z, profile }: Pick<Template, 'z' | 'profile'>): Float32Array {
+export function underProfile(
+  { origin, size, values }: Block,
+  { z, profile }: Pick<Template, 'z' | 'profile'>,
+): Float32Array {
   const map = new Float32Array(size[0] * size[1]);
   const front = z + profile.start - origin[2];
   for (let k = Math.max(0, -front); k < Math.min(profile.weights.length, size[2] - front); k++)
@@ -75,7 +94,8 @@ function meanBetween(spectrum: Float32Array, from: number, to: number): number {
 
 function isHollow(spectrum: Float32Array, centre: number, { kind, channels }: Profile): boolean {
   if (kind === 'gaussian') return false;
-  const meanOf = (from: number, to: number): number => meanBetween(spectrum, centre + from * channels, centre + to * channels);
+  const meanOf = (from: number, to: number): number =>
+    meanBetween(spectrum, centre + from * channels, centre + to * channels);
   return meanOf(-0.2, 0.2) < (LEAST_MIDDLE * (meanOf(-0.5, -0.25) + meanOf(0.25, 0.5))) / 2;
 }
 
@@ -105,14 +125,23 @@ export class TemplateFit {
 
   best(): Template {
     const { spots, profiles } = this.family;
-    const tracks = spots.filter((_, n) => [0, 3, 5].includes(n)).map((spot) => ({ x: this.start[0], y: this.start[1], spot, shear: NO_SHEAR }));
+    const tracks = spots
+      .filter((_, n) => [0, 3, 5].includes(n))
+      .map((spot) => ({ x: this.start[0], y: this.start[1], spot, shear: NO_SHEAR }));
     const tried = tracks.flatMap((track) => this.profilesAlong(track, this.spectrumUnder(track), profiles));
     const still = this.refined(tried.reduce(better));
     // The best still template of a rotating disc may be on one of its horns, so the best wide one is tried as well.
-    const isWide = ({ profile, spot }: Template): boolean => profile.channels > 1.8 * still.profile.channels && spot !== spots[0];
-    const wide = tried.filter(isWide).sort((a, b) => meritOf(b) - meritOf(a)).slice(0, 1);
+    const isWide = ({ profile, spot }: Template): boolean =>
+      profile.channels > 1.8 * still.profile.channels && spot !== spots[0];
+    const wide = tried
+      .filter(isWide)
+      .sort((a, b) => meritOf(b) - meritOf(a))
+      .slice(0, 1);
     return [still, ...wide]
-      .filter((each) => each.profile.channels >= ROTATING_FROM && meritOf(still) - meritOf(each) < mostGainOver(meritOf(each)))
+      .filter(
+        (each) =>
+          each.profile.channels >= ROTATING_FROM && meritOf(still) - meritOf(each) < mostGainOver(meritOf(each)),
+      )
       .map((each) => this.refined(this.sheared(each)))
       .reduce(better, still);
   }
@@ -146,7 +175,12 @@ export class TemplateFit {
     const signed = spectrum.map((value) => this.sign * value);
     return profiles.map((profile) => {
       const centre = bestCentre(signed, profile, this.start[2] - front);
-      return this.templateOf(track, front + centre, profile, isHollow(signed, centre, profile) ? 0 : underProfileAt(signed, profile, centre));
+      return this.templateOf(
+        track,
+        front + centre,
+        profile,
+        isHollow(signed, centre, profile) ? 0 : underProfileAt(signed, profile, centre),
+      );
     });
   }
 
@@ -156,8 +190,19 @@ export class TemplateFit {
     const maps = range(ZONE_SHIFTS.length).map(() => new Float32Array(block.size[0] * block.size[1]));
     const front = z + profile.start - block.origin[2];
     for (let k = Math.max(0, -front); k < Math.min(profile.weights.length, block.size[2] - front); k++)
-      addPlane(maps[zoneOf(profile, profile.start + k)], block.values, (front + k) * maps[0].length, sign * profile.weights[k]);
-    return (track) => this.templateOf(track, z, profile, sum(maps.map((map, zone) => underSpot(block, map, 1, placeInZone(track, zone))[0])));
+      addPlane(
+        maps[zoneOf(profile, profile.start + k)],
+        block.values,
+        (front + k) * maps[0].length,
+        sign * profile.weights[k],
+      );
+    return (track) =>
+      this.templateOf(
+        track,
+        z,
+        profile,
+        sum(maps.map((map, zone) => underSpot(block, map, 1, placeInZone(track, zone))[0])),
+      );
   }
 
   /** The best of eight directions of rotation. What rotation spreads over the sky, each channel need not have. */
@@ -183,15 +228,22 @@ export class TemplateFit {
     const { family, start } = this;
     const templateAlong = this.alongTracks(from);
     const isNear = ({ x, y, spot, shear }: Track): boolean =>
-      square(x - start[0]) + square(y - start[1]) <= square(2 * spot.spread + 1) + square(shear[0]) + square(shear[1]) &&
+      square(x - start[0]) + square(y - start[1]) <=
+        square(2 * spot.spread + 1) + square(shear[0]) + square(shear[1]) &&
       square(shear[0]) + square(shear[1]) <= square(MOST_SHEAR * spot.spread);
-    for (let best = from; ; ) {
+    for (let best = from; ;) {
       const { x, y, spot, shear } = best;
       const step = Math.max(0.5, toHalves(spot.spread / 4));
-      const moves: Track[] = family.spots.filter((_, n) => Math.abs(n - family.spots.indexOf(spot)) === 1).map((other) => ({ x, y, spot: other, shear }));
+      const moves: Track[] = family.spots
+        .filter((_, n) => Math.abs(n - family.spots.indexOf(spot)) === 1)
+        .map((other) => ({ x, y, spot: other, shear }));
       for (const by of [-step, step]) {
         moves.push({ x: x + by, y, spot, shear }, { x, y: y + by, spot, shear });
-        if (isSheared(best)) moves.push({ x, y, spot, shear: [shear[0] + 2 * by, shear[1]] }, { x, y, spot, shear: [shear[0], shear[1] + 2 * by] });
+        if (isSheared(best))
+          moves.push(
+            { x, y, spot, shear: [shear[0] + 2 * by, shear[1]] },
+            { x, y, spot, shear: [shear[0], shear[1] + 2 * by] },
+          );
       }
       const next = moves.filter(isNear).map(templateAlong).reduce(better, best);
       if (next === best) return best;
@@ -206,7 +258,9 @@ export class TemplateFit {
       if (moved === best && round > 0) break;
       // The zones of a shear belong to its line, which therefore may change only a little.
       const { channels } = moved.profile;
-      const profiles = this.family.profiles.filter((each) => !isSheared(moved) || Math.max(each.channels / channels, channels / each.channels) < 1.6);
+      const profiles = this.family.profiles.filter(
+        (each) => !isSheared(moved) || Math.max(each.channels / channels, channels / each.channels) < 1.6,
+      );
       const line = this.profilesAlong(moved, this.spectrumAlong(moved), profiles).reduce(better);
       best = better(moved, isSheared(line) ? this.alongTracks(line)(line) : line);
     }

@@ -77,11 +77,13 @@ export class TemplateFamily {
     readonly beam: number,
     readonly largest: { pixels: number; channels: number },
   ) {
-    const skyVariance = (pixels: number, line = gaussian(pixels)): number => varianceOfSum(line.weights, shape.skyCorrelations(pixels));
+    const skyVariance = (pixels: number, line = gaussian(pixels)): number =>
+      varianceOfSum(line.weights, shape.skyCorrelations(pixels));
     this.spots = SIZES.filter((size) => size < 1.2 || size * beam <= largest.pixels).map((size) => {
       const pixels = size * beam;
       const lines = [0, 0.5].map((middle) => gaussian(pixels, middle));
-      const smeared = square(pixels / FWHM_PER_SIGMA) + Math.min(square(shape.skyLength(0)), square(beam / FWHM_PER_SIGMA));
+      const smeared =
+        square(pixels / FWHM_PER_SIGMA) + Math.min(square(shape.skyLength(0)), square(beam / FWHM_PER_SIGMA));
       return {
         pixels,
         lines: lines.map(({ start, weights }) => ({ start, weights: Float64Array.from(weights) })),
@@ -90,7 +92,8 @@ export class TemplateFamily {
         bonus: 4 * log(skyVariance(beam) / skyVariance(pixels) / Math.max(1, size / LARGE_FROM)),
       };
     });
-    const bandSigma = (channels: number, { weights }: Line): number => Math.sqrt(varianceOfSum(weights, shape.bandCorrelations(channels)));
+    const bandSigma = (channels: number, { weights }: Line): number =>
+      Math.sqrt(varianceOfSum(weights, shape.bandCorrelations(channels)));
     const typical = bandSigma(TYPICAL_CHANNELS, gaussian(TYPICAL_CHANNELS));
     this.profiles = (['gaussian', 'box', 'horns'] as const).flatMap((kind) => {
       const widest = Math.max(NARROWEST.gaussian, kind === 'gaussian' ? 0.6 * largest.channels : largest.channels);
@@ -100,7 +103,15 @@ export class TemplateFamily {
         return (channels < 5 ? [0, 0.5] : [0]).map((middle) => {
           const line = profileWeights(kind, channels, middle);
           const sigma = bandSigma(channels, line);
-          return { kind, channels, middle, start: line.start, weights: Float64Array.from(line.weights), sigma, bonus: 4 * log(typical / sigma) };
+          return {
+            kind,
+            channels,
+            middle,
+            start: line.start,
+            weights: Float64Array.from(line.weights),
+            sigma,
+            bonus: 4 * log(typical / sigma),
+          };
         });
       });
     });
@@ -119,10 +130,11 @@ export const meritOf = (template: Template): number =>
 
 /** The line is cut into four zones. Each has this share of the shear, and this one takes a channel so far from the centre. */
 export const ZONE_SHIFTS = [-1, -0.35, 0.35, 1];
-export const zoneOf = ({ channels }: Profile, away: number): number => Math.min(Math.max(Math.floor((4 * away) / channels) + 2, 0), 3);
+export const zoneOf = ({ channels }: Profile, away: number): number =>
+  Math.min(Math.max(Math.floor((4 * away) / channels) + 2, 0), 3);
 
 export type Place = Pick<Template, 'x' | 'y' | 'spot'>;
 
 export const phaseOf = (place: number): number => (2 * place) & 1;
-export const skySigma = ({ x, y, spot }: Place): number => Math.sqrt(spot.variances[phaseOf(x)] * spot.variances[phaseOf(y)]);
-
+export const skySigma = ({ x, y, spot }: Place): number =>
+  Math.sqrt(spot.variances[phaseOf(x)] * spot.variances[phaseOf(y)]);

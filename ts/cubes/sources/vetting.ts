@@ -50,7 +50,11 @@ async function statisticsAround(scene: Scene, sign: number, template: Template):
   const { input, shape } = scene;
   const { x, y, z, spot, profile, sigma } = template;
   const spread = Math.sqrt(square(shape.skyLength(spot.pixels)) + square(spot.pixels / FWHM_PER_SIGMA));
-  const pixels = clamp(SURROUNDING_WIDTHS * FWHM_PER_SIGMA * spread, 6 * input.beam, MOST_SURROUNDING_BEAMS * input.beam);
+  const pixels = clamp(
+    SURROUNDING_WIDTHS * FWHM_PER_SIGMA * spread,
+    6 * input.beam,
+    MOST_SURROUNDING_BEAMS * input.beam,
+  );
   const block = await readStandardised(scene, boxAround([x, y, z], perAxis([pixels, -profile.start]), input.cube.size));
   const map = underProfile(block, template);
   const step = Math.max(2, Math.round(1.4 * spread));
@@ -63,7 +67,10 @@ async function statisticsAround(scene: Scene, sign: number, template: Template):
   const independent = samples.length * Math.min(1, square(step) / (2 * Math.PI * square(spread)));
   // Such a quantile's error is 1.5σ over the root of the independent samples.
   const tolerance = (EXCESS_SIGNIFICANCE * 1.5) / Math.sqrt(independent);
-  return { pedestal: middle > tolerance && low + 1 > tolerance ? Math.min(middle, low + 1) : 0, excess: -low > 1 + tolerance ? -low : 1 };
+  return {
+    pedestal: middle > tolerance && low + 1 > tolerance ? Math.min(middle, low + 1) : 0,
+    excess: -low > 1 + tolerance ? -low : 1,
+  };
 }
 
 /** Only where neighbouring pixels share their noise is it certain that they would share a signal. */
@@ -84,7 +91,12 @@ function isInBadChannels({ background, input }: Scene, { x, y, z, profile }: Tem
 }
 
 /** `hidden` are the voxels of other sources. */
-export async function vet(scene: Scene, family: TemplateFamily, lead: Lead, hidden: readonly Mask[] = []): Promise<Candidate> {
+export async function vet(
+  scene: Scene,
+  family: TemplateFamily,
+  lead: Lead,
+  hidden: readonly Mask[] = [],
+): Promise<Candidate> {
   const { sign, place, box } = lead;
   const { beam, cube } = scene.input;
   const pixels = clamp(Math.max(box.size[0], box.size[1]) / 2 + 2 * beam, 3 * beam, family.largest.pixels + 2 * beam);
@@ -95,7 +107,8 @@ export async function vet(scene: Scene, family: TemplateFamily, lead: Lead, hidd
     const template = new TemplateFit(family, block, sign, place).best();
     return isSpike(family, block, sign, template) ? { ...template, snr: 0 } : template;
   }
-  const scoreOf = (template: Template, snr = template.snr): number => (snr > 0 ? Math.sqrt(Math.max(0, meritOf({ ...template, snr }))) : 0);
+  const scoreOf = (template: Template, snr = template.snr): number =>
+    snr > 0 ? Math.sqrt(Math.max(0, meritOf({ ...template, snr }))) : 0;
 
   const first = await fitIn(scene);
   if (scoreOf(first) < DOUBTFUL_BELOW) return { sign, place, box, template: first, score: scoreOf(first), excess: 1 };
@@ -104,7 +117,11 @@ export async function vet(scene: Scene, family: TemplateFamily, lead: Lead, hidd
   const around = await statisticsAround(scene, sign, template);
   // A ripple gives a wide template more than it gives the short blocks that measure it.
   const excess = Math.max(around.excess, roughness > 1 ? ROUGHNESS_MARGIN * roughness : 1);
-  const baselineError = baseline ? Math.sqrt(1 + ((baseline.isRipple ? 3 : 1) * template.profile.channels) / baseline.freeChannels) : 1;
-  const snr = (template.snr - around.pedestal) / (excess * baselineError * (isInBadChannels(scene, template) ? PATTERN_TAILS : 1));
+  const baselineError = baseline
+    ? Math.sqrt(1 + ((baseline.isRipple ? 3 : 1) * template.profile.channels) / baseline.freeChannels)
+    : 1;
+  const snr =
+    (template.snr - around.pedestal) /
+    (excess * baselineError * (isInBadChannels(scene, template) ? PATTERN_TAILS : 1));
   return { sign, place, box, template, score: scoreOf(template, snr), excess, baseline };
 }
