@@ -1,7 +1,8 @@
 // `isobit find-sources` and `simulate cube`: beside SoFiA-2 on the CPU, and on a long cube on the card.
-// Jobs: simulate, search, and weighted on WebAssembly; long on the card. On request: finding, which counts the galaxies
-// found in ten cubes, and memory, which searches 6.4 GB.
+// Jobs: simulate, search, and weighted on WebAssembly; long on the card. On request: troubled, clean and discs, which
+// each count the galaxies found in ten cubes, and memory, which searches 6.4 GB.
 import { join } from 'node:path';
+import { CAMPAIGNS, score } from './support/cube-campaign.js';
 import { longCube, PART_VOXELS } from './support/long-cube.js';
 import { best, inputBytes, installed, isobit, slowestEngines } from './support/measure.js';
 import { check, clock, named, onCard, row, runFlags, wanted } from './support/rows.js';
@@ -9,18 +10,6 @@ import { sofia } from './support/sofia.js';
 
 const VOXELS = 256 * 256 * 512;
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
-
-/** A source is real if its centroid is within a galaxy's own size of that galaxy, which then counts as found. */
-function score(sources, galaxies) {
-  const distance = (s, g) =>
-    Math.hypot((s.x - g.x) / (g.extent + 1), (s.y - g.y) / (g.extent + 1), (s.z - g.z) / (0.6 * g.width + 4));
-  const pairs = sources
-    .map((source) => [galaxies.toSorted((a, b) => distance(source, a) - distance(source, b))[0], source])
-    .filter(([galaxy, source]) => distance(source, galaxy) < 1);
-  const found = [...new Map(pairs)];
-  const ratios = found.filter(([{ snr }]) => snr > 8).map(([galaxy, source]) => source.flux / galaxy.flux);
-  return { listed: sources.length, real: pairs.length, found: found.length, ratios };
-}
 
 const simulated = (seed, ...flags) => isobit('cube', 'simulate', 'cube', '--seed', seed, ...flags);
 const searched = (cube, ...flags) => isobit('found', 'find-sources', cube, ...flags);
@@ -49,9 +38,9 @@ if (!onCard && ['simulate', 'search', 'weighted'].some(wanted)) {
       work: { command: true, files: 8 * VOXELS, bytes: 8 * VOXELS, f32: VOXELS * (50 + 20 + 44) },
       note: slowestEngines(made.run),
     });
-  const peer = installed('sofia') && ['search', 'weighted'].some(wanted) ? sofia(cube) : undefined;
+  const peer = installed('sofia') && ['search', 'weighted'].some(wanted) ? sofia(cube, { 'input.weights': weights }) : undefined;
   for (const [job, what, ...flags] of [
-    ['search', '256 × 256 × 512 voxels, 15 filters', '--cubelets', 'none'],
+    ['search', '256 × 256 × 512 voxels', '--cubelets', 'none'],
     ['weighted', 'the same with weights and cubelets', '--weights', weights],
   ]) {
     if (!wanted(job)) continue;
@@ -62,7 +51,7 @@ if (!onCard && ['simulate', 'search', 'weighted'].some(wanted)) {
       holds: real > 50 && listed - real < 3,
       seconds: ours.cpu,
       peer: peer && { name: 'SoFiA-2', seconds: peer.cpu },
-      target: { timesPeer: 3 },
+      target: { timesPeer: job === 'search' ? 4 : 3 },
       work: workOf(ours, VOXELS, job === 'weighted' ? 2 : 1),
       note: slowestEngines(ours.run),
     });
@@ -86,18 +75,28 @@ if (onCard ? wanted('long') : named('memory')) {
   }
 }
 
-if (named('finding')) {
-  const scores = { isobit: [], 'SoFiA-2': [] };
+function summary(name, scores) {
+  const total = (key) => scores.reduce((sum, each) => sum + each[key], 0);
+  const ratio = median(scores.flatMap(({ strong }) => strong.map(([galaxy, source]) => source.flux / galaxy.flux)));
+  const reliability = total('real') / total('listed');
+  console.error(
+    `  ${name}: ${total('found')} galaxies; ${total('real')} of ${total('listed')} sources real (${(100 * reliability).toFixed(1)}%); median flux over truth above S/N 8 ${ratio.toFixed(3)}; ${total('cpu').toFixed(1)} s`,
+  );
+  return { found: total('found'), reliability, ratio };
+}
+
+for (const [name, cubeOf] of Object.entries(CAMPAIGNS).filter(([each]) => named(each))) {
+  const [ours, theirs] = [[], []];
   for (let seed = 1; seed <= 10; seed++) {
-    const { out, result } = simulated(seed);
-    const cube = join(out, 'cube.fits');
-    scores.isobit.push(score(searched(cube, '--cubelets', 'none').result.catalogue, result.galaxies));
-    if (installed('sofia')) scores['SoFiA-2'].push(score(sofia(cube).sources, result.galaxies));
+    const { cube, truth, settings, names = [] } = cubeOf(seed);
+    const { result, cpu } = searched(cube, '--cubelets', 'none', ...runFlags);
+    ours.push({ cpu, ...score(result.catalogue, truth) });
+    const peer = installed('sofia') && sofia(cube, settings);
+    if (peer) theirs.push({ cpu: peer.cpu, ...score(peer.sources, truth) });
+    console.error(`${name} ${seed}: ${ours.at(-1).found} galaxies, SoFiA-2 ${theirs.at(-1)?.found ?? 'absent'}. ${names.join(', ')}`);
   }
-  for (const [name, all] of Object.entries(scores).filter(([, { length }]) => length > 0)) {
-    const total = (key) => all.reduce((sum, each) => sum + each[key], 0);
-    console.error(
-      `${name}: ${total('found')} of ${100 * all.length} galaxies; ${total('real')} of ${total('listed')} sources real; median flux over truth above S/N 8 ${median(all.flatMap(({ ratios }) => ratios)).toFixed(3)}`,
-    );
-  }
+  const { found, reliability, ratio } = summary('isobit', ours);
+  const peerFound = theirs.length > 0 ? summary('SoFiA-2', theirs).found : 0;
+  check(reliability >= 0.99 && Math.abs(ratio - 1) <= 0.05, `the ${name} cubes' reliability or fluxes`);
+  check(found >= 1.2 * peerFound, `under 20% more galaxies than SoFiA-2 in the ${name} cubes`);
 }

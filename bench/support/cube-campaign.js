@@ -1,8 +1,11 @@
 // The cubes of the campaign beside SoFiA, each with the settings that suit it there, and how a catalogue is scored.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Random } from '../../dist/numeric/random.js';
 import { Sky } from '../../test/support/sky.js';
+import { isobit, scratch } from './measure.js';
 
-export const SIZE = [256, 256, 512];
+const SIZE = [256, 256, 512];
 
 const between = (random, low, high) => low * (high / low) ** random.uniform();
 const onSky = (random) => [0, 1].map((i) => random.uniform(20, SIZE[i] - 20));
@@ -81,7 +84,7 @@ const TROUBLES = {
 };
 
 /** Each trouble comes with a chance of a half. Gives their names, and SoFiA's settings for them. */
-export function addTroubles(sky, seed) {
+function addTroubles(sky, seed) {
   const random = new Random(seed, 1, 26);
   const names = Object.keys(TROUBLES).filter(() => random.integer(2));
   const all = names.map((name) => TROUBLES[name](sky, random) ?? {});
@@ -91,7 +94,7 @@ export function addTroubles(sky, seed) {
 }
 
 /** Galaxies that are unlike isobit's templates: rotating exponential discs at any inclination, in even noise. */
-export function discSky(seed) {
+function discSky(seed) {
   const random = new Random(seed, 2, 26);
   const sky = Sky.noise(SIZE, seed);
   repeat(100, () => {
@@ -105,6 +108,34 @@ export function discSky(seed) {
   });
   return sky;
 }
+
+function written(name, sky) {
+  writeFileSync(join(scratch, name), sky.fits());
+  return join(scratch, name);
+}
+
+function cleanCube(seed) {
+  const { out, result } = isobit('cube', 'simulate', 'cube', '--seed', seed);
+  return { cube: join(out, 'cube.fits'), truth: result.galaxies, settings: { 'input.weights': join(out, 'weights.fits') } };
+}
+
+function troubledCube(seed) {
+  const clean = cleanCube(seed);
+  const [sky, weights] = [clean.cube, clean.settings['input.weights']].map((path) => Sky.read(readFileSync(path), SIZE));
+  sky.truth = clean.truth;
+  const { names, gained, settings } = addTroubles(sky, seed);
+  const squaredGains = Array.from({ length: SIZE[0] * SIZE[1] }, (_, i) => (gained ? sky.gainAt(i % SIZE[0], Math.floor(i / SIZE[0])) ** 2 : 1));
+  weights.values = weights.values.map((weight, i) => weight * squaredGains[i % squaredGains.length]);
+  return { cube: written('troubled.fits', sky), truth: sky.truth, names, settings: { ...settings, 'input.weights': written('weights.fits', weights) } };
+}
+
+function discCube(seed) {
+  const sky = discSky(seed);
+  return { cube: written('discs.fits', sky), truth: sky.truth, settings: {} };
+}
+
+/** Each writes a cube for a seed, and gives its path, what is in it, and SoFiA's settings, with the true weights. */
+export const CAMPAIGNS = { troubled: troubledCube, clean: cleanCube, discs: discCube };
 
 /**
  * A source is real if its centroid is within a galaxy's own size of a galaxy of its sign, which then counts as found.

@@ -1,14 +1,13 @@
-// Runs SoFiA-2, as `sofia` on PATH, on a folder that `isobit simulate cube` wrote.
+// Runs SoFiA-2, as `sofia` on PATH.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scratch, timed } from './measure.js';
 
-/** With 15 filters, as isobit has. It is given the true weights. */
-export function sofia(cube) {
+/** With 15 filters and its test of reliability, and `more` for the cube at hand. */
+export function sofia(cube, more = {}) {
   const settings = {
     'input.data': cube,
     'pipeline.threads': 1,
-    'input.weights': cube.replace(/cube.fits$/, 'weights.fits'),
     'scaleNoise.enable': true,
     'scaleNoise.mode': 'spectral',
     'scfind.threshold': 3.8,
@@ -26,6 +25,7 @@ export function sofia(cube) {
     'output.directory': scratch,
     'output.filename': 'sofia',
     'output.overwrite': true,
+    ...more,
   };
   writeFileSync(
     join(scratch, 'sofia.par'),

@@ -1,9 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { overlapsAmong } from '#dist/cubes/box.js';
-import { filterEngine, noiseLevelsEngine } from '#dist/cubes/engines.js';
+import { BoxIndex } from '#dist/cubes/box.js';
+import { filterEngine } from '#dist/cubes/engines.js';
 import { bankCall, gaussianBank, generalFilter, haloOf, outputLength, paddedSize, SLACK } from '#dist/cubes/filters.js';
 import { openCube, readBox } from '#dist/cubes/fits/cube.js';
-import { lineChannels } from '#dist/cubes/line-profile.js';
 import { link } from '#dist/cubes/link.js';
 import { planSections } from '#dist/cubes/sections.js';
 import { findSources, memoryFileSystem, simulateCube } from '#dist/index.js';
@@ -65,50 +64,15 @@ test.each([false, true])('the filters equal a direct sum (weighted: %s)', async 
   expect(values).toHaveLength(0);
 });
 
-test('noise levels are the quantiles that sorting gives', async () => {
-  const random = new Random(2);
-  const moments = Float32Array.from({ length: 2 * 41 * 30 }, (_, i) =>
-    i % 17 ? random.normal() + (i % 2 ? 9 : -2) : NaN,
-  );
-  const params = { tiles: 41, side: 10, robust: true, localMean: true };
-  const { channels, grid } = await backend.runtime.evaluate(noiseLevelsEngine, params, { moments });
-  const at = (values, share) =>
-    values
-      .filter((value) => value === value)
-      .sort()
-      .find((_, i, all) => i + 1 > share * all.length);
-  expect(channels).toEqual(
-    channels.map((_, z) =>
-      at(
-        new Float32Array(41).map((_, i) => moments[2 * (41 * z + i) + 1]),
-        0.4,
-      ),
-    ),
-  );
-  const means = channels.map((level, z) => (moments[82 * z + 11] > 0 ? moments[82 * z + 10] / level : NaN));
-  expect(grid[10]).toBe(at(means, 0.5));
-});
-
-test("a line's channels leave out noise, but not a second horn", () => {
-  const voxels = new Int32Array(60).fill(1);
-  const narrow = new Float64Array(60).map((_, z) => (z >= 48 && z < 52 ? 4 : 0.3));
-  expect(lineChannels(narrow, voxels, 1)).toEqual({ first: 47, end: 53 });
-  expect(
-    lineChannels(
-      narrow.map((value, z) => (z === 5 ? 9 : 3 * value - 0.6)),
-      voxels,
-      1,
-    ),
-  ).toEqual({ first: 0, end: 53 });
-});
-
 test('the overlaps of boxes are those of a search of all pairs', () => {
   const random = new Random(5);
   const [place, length] = [() => random.integer(300), () => 1 + random.integer(140)];
   const boxes = Array.from({ length: 60 }, () => ({ origin: [0, 1, 2].map(place), size: [0, 1, 2].map(length) }));
   const meet = (a, b) =>
     a.origin.every((low, i) => Math.max(low, b.origin[i]) < Math.min(low + a.size[i], b.origin[i] + b.size[i]));
-  expect(boxes.map(overlapsAmong(boxes))).toEqual(boxes.map((a) => [...boxes.keys()].filter((n) => meet(a, boxes[n]))));
+  const index = new BoxIndex();
+  boxes.forEach((box, n) => index.add(box, n));
+  expect(boxes.map((box) => index.overlapping(box))).toEqual(boxes.map((a) => [...boxes.keys()].filter((n) => meet(a, boxes[n]))));
 });
 
 test('linking joins what a search of all pairs joins', () => {

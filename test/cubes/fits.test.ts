@@ -1,12 +1,12 @@
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { nodeFileSystem } from '#dist/base/node-files.js';
-import { catalogueFiles } from '#dist/cubes/catalogue.js';
+import { catalogueFiles } from '#dist/cubes/products/catalogue.js';
 import { cardsFor, openCube, readBox } from '#dist/cubes/fits/cube.js';
 import { emptyImage, headerBytes, imageBytes } from '#dist/cubes/fits/header.js';
 import { skyOf } from '#dist/cubes/fits/sky.js';
 import { spectralOf } from '#dist/cubes/fits/spectral.js';
-import { maskFile } from '#dist/cubes/mask-file.js';
+import { maskFile } from '#dist/cubes/products/mask-file.js';
 import { memoryFileSystem } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
 import { dataPath, describeWithData, readReference } from '../support/data';
@@ -57,7 +57,7 @@ describe('a cube', () => {
   });
 
   test.each(['JY/BEAM', 'beam-1 Jy', 'Jy beam**-1'])('in %s is in janskys per beam', async (unit) => {
-    expect((await open(imageBytes(new Float32Array(8), [2, 2, 2], { BUNIT: unit }))).isJyPerBeam).toBe(true);
+    expect((await open(imageBytes(new Float32Array(8), [2, 2, 2], { BUNIT: unit }))).brightness).toMatchObject({ kind: 'beam', scale: 1 });
   });
 });
 
@@ -87,8 +87,7 @@ describe('a header', () => {
     expect([...(await readBox(backend.runtime, cube, { origin: [0, 0, 0], size: [1, 1, 1] }))]).toEqual([7]);
   });
 
-  test('of tiles or of visibilities is refused', async () => {
-    await expect(file(unit(...empty), unit("XTENSION= 'BINTABLE'", ...axes, 'ZIMAGE  = T'))).rejects.toThrow(/funpack/);
+  test('of visibilities is refused', async () => {
     await expect(file(unit('SIMPLE  = T', ...axes, 'GROUPS  = T'))).rejects.toThrow(/random groups/);
   });
 
