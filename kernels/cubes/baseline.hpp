@@ -79,11 +79,30 @@ ISOBIT_HD inline Polynomial fitWithoutLines(const BlockSpectrum& blocks, bool cu
   }
 }
 
+// The blocks that a wide line leaves off a fit, at least, and the χ² by which the ends of the band then refute the fit.
+constexpr i32 LINE_BLOCKS = 3;
+constexpr f64 REFUTING_CHI2 = 4;
+
+// In a cube that was cut to one galaxy, the line fills most of the band, and a fit may run through it. The ends are
+// then at zero and off the fit.
+ISOBIT_HD inline bool runsThroughLine(const BlockSpectrum& blocks, const Polynomial& fit) {
+  i32 outlying = 0;
+  f64 againstFit = 0;
+  for (i32 k = 0; k < blocks.count; ++k) {
+    const f64 chi2 = square(blocks.mean[k] - fit.at(blocks.place[k])) * blocks.precision[k];
+    outlying += chi2 > OUTLYING_CHI2;
+    if (k == 0 || k == blocks.count - 1)
+      againstFit += lesser(chi2, OUTLYING_CHI2) - lesser(square(f64(blocks.mean[k])) * blocks.precision[k], OUTLYING_CHI2);
+  }
+  return outlying >= LINE_BLOCKS && againstFit > REFUTING_CHI2;
+}
+
 // Only a bright continuum shows a curve, and a slight one. Any other would be a wide line's.
 constexpr f64 CURVED_FROM_SNR = 100, MOST_CURVATURE = 0.1;
 
 ISOBIT_HD inline Polynomial continuumOf(const BlockSpectrum& blocks) {
   const Polynomial straight = fitWithoutLines(blocks, false);
+  if (runsThroughLine(blocks, straight)) return {};
   f64 precision = 0;
   for (i32 k = 0; k < blocks.count; ++k) precision += blocks.precision[k];
   if (square(straight.level) * precision < square(CURVED_FROM_SNR)) return straight;

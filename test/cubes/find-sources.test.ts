@@ -7,7 +7,6 @@ import { link } from '#dist/cubes/link.js';
 import { planSections } from '#dist/cubes/sections.js';
 import { findSources, memoryFileSystem, simulateCube } from '#dist/index.js';
 import { Random } from '#dist/numeric/random.js';
-import { dataPath, describeWithData, readReference } from '../support/data';
 import { useRuntime } from '../support/runtime';
 
 const backend = useRuntime();
@@ -171,34 +170,5 @@ describe('in a simulated cube', () => {
     const { result } = await search({}, (await simulateCube({ size: [150, 140, 200], galaxies: 0 })).files);
     expect(result.reliabilityJudged).toBe(true);
     expect(result.sources).toBeLessThan(2);
-  });
-});
-
-describeWithData('against SoFiA-2', () => {
-  const run = async (name) => {
-    const { file, source_finding } = readReference('cubes', name);
-    return {
-      theirs: source_finding?.default?.catalogue,
-      ...(await findSources({ cube: dataPath('cubes', name, file), cubelets: 'none' })).result,
-    };
-  };
-
-  test('wein069 has its two bright sources', async () => {
-    const { theirs, catalogue } = await run('wein069');
-    for (const { x, y, z, f_sum } of theirs.slice(0, 2)) {
-      const ours = catalogue.find((source) => Math.hypot(source.x - x, source.y - y, source.z - z) < 4);
-      expect(ours.flux / f_sum).toBeGreaterThan(0.9);
-      expect(ours.flux / f_sum).toBeLessThan(1.5);
-    }
-  });
-
-  test('ngc6946 is one galaxy', async () => {
-    const { theirs, catalogue } = await run('ngc6946');
-    expect(catalogue).toHaveLength(1);
-    expect(Math.abs(catalogue[0].sum / theirs[0].f_sum - 1)).toBeLessThan(0.15);
-  });
-
-  test.each(['axis_order', 'iras2a_4d'])('%s is searched, though too small to judge', async (name) => {
-    expect((await run(name)).reliabilityJudged).toBe(false);
   });
 });

@@ -26,7 +26,7 @@ import { type Candidate, vet } from './sources/vetting.js';
 const USUAL_SPATIAL_FILTERS = [0.55, 1.6];
 const USUAL_SPECTRAL_FILTERS = [2.8, 7, 16, 36];
 export const USUAL_LINK_RADIUS = [2, 2];
-const USUAL_RELIABILITY = 0.85;
+const USUAL_RELIABILITY = 0.9;
 /** Artefacts pass for absorption more often than for emission. */
 const ABSORBER_RELIABILITY = 0.98;
 const MAX_KERNEL = 32_768;

@@ -92,6 +92,13 @@ function continuumIn(
 export const hasContinuumIn = (background: Background, box: Box): boolean =>
   segmentsIn(background, box).some((segment) => continuumIn(background, segment, box).places.length > 0);
 
+/** About this share of a segment's channels fix its continuum. */
+const CONTINUUM_SHARE = 0.75;
+
+/** The channels that the continuum in a box was fitted to; infinite if it has none. */
+export const continuumChannels = (background: Background, box: Box): number =>
+  hasContinuumIn(background, box) ? CONTINUUM_SHARE * (background.segments[0].end - background.segments[0].first) : Infinity;
+
 /** The pixels of a box, from an image of the whole field. */
 const planeIn = ({ width, height }: Background, values: Float32Array, { origin, size }: Box): Float32Array =>
   partOf(

@@ -1,16 +1,18 @@
 // Takes each source in turn through its cutout and its measurements.
-import { sum } from '../../numeric/linalg.js';
-import { hasContinuumIn } from '../background/model.js';
+import { square, sum } from '../../numeric/linalg.js';
+
 import { BoxIndex, grown } from '../box.js';
 import type { Input } from '../input.js';
 import type { Source } from '../result-schemas.js';
 import { boxOfMask, Canvas, type Mask, sharedVoxels } from '../sources/mask.js';
 import { type Scene, withStamps } from '../sources/scene.js';
-import type { Candidate } from '../sources/vetting.js';
+import type { Template } from '../sources/template.js';
+import { baselineChannelsOf, type Candidate } from '../sources/vetting.js';
 import { cutOut, type Cutout } from './cutout.js';
 import { describeSource } from './describe.js';
 import { type Measured, measure } from './measure.js';
 import { project, type Projections } from './projections.js';
+import type { Window } from './windowed-centre.js';
 
 /** A source that the search found has a candidate, and one of the user's mask has its number. */
 export interface Masked {
@@ -34,8 +36,6 @@ export const FLAGS = { fieldEdge: 1, bandEdge: 2, gaps: 4, neighbour: 8, artefac
 const EDGE_SNR = 3;
 /** The factor on the errors where a mask's edge moves with the noise, from the scatter of simulated discs. */
 const EDGE_ERROR = 1.2;
-/** About so many channels of a segment fix its continuum. */
-const CONTINUUM_SHARE = 0.75;
 
 function edgeFlags({ cube }: Input, { origin }: Cutout, { spectrum }: Projections, measured: Measured): number {
   const { extent, widths, sign, spectrumErrors } = measured;
@@ -49,6 +49,17 @@ function edgeFlags({ cube }: Input, { origin }: Cutout, { spectrum }: Projection
   return (
     (endsOf(0).length + endsOf(1).length > 0 ? FLAGS.fieldEdge : 0) + (endsOf(2).some(holdsLine) ? FLAGS.bandEdge : 0)
   );
+}
+
+/** A window's σ in full widths of a profile: the best for a Gaussian, and wide enough to hold horns well inside. */
+const WINDOW_WIDTHS = { gaussian: 0.47, box: 0.5, horns: 0.7 };
+
+function windowOf({ cube: { corner } }: Input, { x, y, z, spot, profile, shear }: Template): Window {
+  const [alongX, alongY] = shear.map((each) => Math.sqrt(square(spot.spread) + square(each)));
+  return {
+    centre: [corner[0] + x, corner[1] + y, corner[2] + z + profile.middle],
+    sigmas: [alongX, alongY, Math.max(1, WINDOW_WIDTHS[profile.kind] * profile.channels)],
+  };
 }
 
 function touchesAnother({ cube }: Input, all: BoxIndex<Mask>, mask: Mask): boolean {
@@ -65,7 +76,7 @@ export async function* measureSources(
   sources: readonly Masked[],
   distance?: number,
 ): AsyncGenerator<MeasuredSource> {
-  const { input, background } = scene;
+  const { input } = scene;
   const all = new BoxIndex<Mask>();
   for (const { mask } of sources) all.add(boxOfMask(mask), mask);
   const ordered = sources.toSorted(
@@ -82,23 +93,22 @@ export async function* measureSources(
     // A mask may lie wholly on blank voxels.
     if (cutout.mask.length === 0) continue;
     const projections = project(cutout);
-    const hasContinuum = hasContinuumIn(background, boxOfMask(mask));
-    const { first, end } = background.segments[0];
     const factors = {
       excess: candidate?.excess ?? 1,
       edge: followsNoise ? EDGE_ERROR : 1,
-      baselineChannels: baseline?.freeChannels ?? (hasContinuum ? CONTINUUM_SHARE * (end - first) : Infinity),
+      baselineChannels: baselineChannelsOf(scene, boxOfMask(mask), candidate),
     };
     const sign = candidate?.sign ?? (sum(projections.spectrum) < 0 ? -1 : 1);
     // A template can match noise whose sum has the other sign.
     if (candidate && sign * sum(projections.spectrum) <= 0) continue;
-    const measured = measure(input.whole, cutout, projections, sign, factors);
+    const window = candidate && !followsNoise ? windowOf(input, candidate.template) : undefined;
+    const measured = measure(input.whole, cutout, projections, { sign, window, factors });
     const flags =
       edgeFlags(input, cutout, projections, measured) +
       (cutout.hasGaps ? FLAGS.gaps : 0) +
       (touchesAnother(input, all, mask) ? FLAGS.neighbour : 0) +
       (baseline?.isRipple || factors.excess > 1 ? FLAGS.artefacts : 0) +
-      (baseline || hasContinuum ? FLAGS.baseline : 0);
+      (factors.baselineChannels < Infinity ? FLAGS.baseline : 0);
     lastId = id ?? lastId + 1;
     const score = candidate ? sign * candidate.score : measured.flux / measured.fluxError || 0;
     const source = describeSource(input.whole, measured, projections, {

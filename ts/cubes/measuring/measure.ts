@@ -12,6 +12,7 @@ import { channelVariances } from '../sources/mask-noise.js';
 import type { Cutout } from './cutout.js';
 import { lineWidths, type Width } from './line-widths.js';
 import type { Projections } from './projections.js';
+import { type Window, windowedCentre } from './windowed-centre.js';
 
 /** Places are in the whole cube. */
 export interface Measured {
@@ -88,12 +89,12 @@ function shearOf({ map, first }: Projections, width: number, [x, y, z]: Triple):
   return shear;
 }
 
+/** With a `window`, the centre is the one under that. */
 export function measure(
   cube: Cube,
   cutout: Cutout,
   projections: Projections,
-  sign: number,
-  factors: ErrorFactors,
+  { sign, window, factors }: { sign: number; window?: Window; factors: ErrorFactors },
 ): Measured {
   const { origin, size, mask, usage, correlations, sigmaAt } = cutout;
   const { spectrum, map, voxels } = projections;
@@ -102,8 +103,8 @@ export function measure(
   const channels = range(size[2]);
   // Where noise has left the mask hardly any flux, the ratio may fall anywhere.
   const mean = [...centreOf(map, size[0]), inner(spectrum, channels) / total];
-  const centroid = triple((i) =>
-    clamp(origin[i] + mean[i] || 0, extent.origin[i], extent.origin[i] + extent.size[i] - 1),
+  const windowed = window && windowedCentre(cutout, window, factors.excess * correlations.excess * projections.noise);
+  const centroid = triple((i) => clamp(windowed?.centre[i] ?? (origin[i] + mean[i] || 0), extent.origin[i], extent.origin[i] + extent.size[i] - 1),
   );
   const inBox = triple((i) => centroid[i] - origin[i]);
 
@@ -127,7 +128,10 @@ export function measure(
   const withBaseline = Math.sqrt(1 + sum(voxels) / Math.max(...voxels) / factors.baselineChannels);
   const scales = channels.map((k) => fluxScale(cube, origin[2] + k).factor);
   const fromCentre = (k: number): number => k - inBox[2];
-  const errors = [withBaseline * errorOf(alongX), withBaseline * errorOf(alongY), errorOf(sums, fromCentre)];
+  const errors = [errorOf(alongX), errorOf(alongY), errorOf(sums, fromCentre)];
+
+  // The voxels that come and go at the mask's edge have the longest lever on its centroid.
+  const rim = Math.sqrt(factors.edge);
 
   const shear = shearOf(projections, size[0], inBox);
   const shearChi2 = square(shear[0] / errorOf(alongX, fromCentre)) + square(shear[1] / errorOf(alongY, fromCentre));
@@ -141,7 +145,7 @@ export function measure(
     sign,
     extent,
     centroid,
-    centroidErrors: triple((i) => errors[i] / Math.abs(total)),
+    centroidErrors: triple((i) => (i < 2 ? withBaseline : 1) * (windowed?.errors[i] ?? (rim * errors[i]) / Math.abs(total))),
     flux: inner(spectrum, scales),
     fluxError: withBaseline * errorOf(sums, (k) => scales[k]),
     widths: lineWidths(line).map((each) => ({ ...each, centre: origin[2] + each.centre })),

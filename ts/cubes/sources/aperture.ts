@@ -1,23 +1,24 @@
 // The voxels that a template stands for.
 import { clamp, square } from '../../numeric/linalg.js';
-import { log } from '../../numeric/math.js';
+import { exp, log } from '../../numeric/math.js';
 import type { Triple } from '../box.js';
+import { FWHM_PER_SIGMA } from '../filters.js';
 import type { Mask } from './mask.js';
 import type { Profile, Template } from './template.js';
 
-/** A cylinder about a template, slanted by its shear: its radius in the source's σ, and its half-length in full widths of each profile. */
+/** About a template, and slanted by its shear: a radius in the source's σ, and a half-length in full widths of each profile. */
 export interface Extent {
   radius: number;
   halfLength: Record<Profile['kind'], number>;
 }
 
 /** It holds 97% of the flux, with room for a profile that noise has made the fit mistake for another. */
-export const APERTURE: Extent = { radius: 2.9, halfLength: { gaussian: 1.1, box: 0.75, horns: 0.6 } };
+export const APERTURE: Extent = { radius: 3, halfLength: { gaussian: 1.2, box: 0.75, horns: 0.62 } };
 /** Above this S/N, what the usual aperture loses would be a good part of the flux's error. */
 const WIDER_FROM_SNR = 12;
 
 /** The error of a fitted size or width, as a share of it, is about this over the S/N. */
-const SIZE_ERROR = 1.1;
+const SIZE_ERROR = 0.9;
 
 /** It allows for a fit that came out too small, and grows as a Gaussian's wings rise above the noise. */
 export function apertureFor({ snr }: Template): Extent {
@@ -31,16 +32,21 @@ export function apertureFor({ snr }: Template): Extent {
 }
 
 /** Where the source is above about a sixth of its peak. */
-export const CORE: Extent = { radius: 1.9, halfLength: { gaussian: 0.8, box: 0.55, horns: 0.55 } };
+export const CORE: Extent = { radius: 1.9, halfLength: { gaussian: 0.85, box: 0.55, horns: 0.55 } };
+
+/** The share of the radius that is left at a share of the half-length. A Gaussian's isophotes are ellipsoids. */
+const taperOf = ({ kind }: Profile, along: number): number =>
+  Math.sqrt(Math.max(0, 1 - (kind === 'gaussian' ? square(along) : square(square(square(along))))));
 
 export function cylinderOf(template: Template, extent: Extent, limits: Triple): Mask {
   const { z, spot, profile, shear } = template;
   // A channel of a rotating disc is a fan, which reaches further than the spot that matches it.
-  const radius = extent.radius * Math.sqrt(square(spot.spread) + (square(shear[0]) + square(shear[1])) / 6);
-  const reach = extent.halfLength[profile.kind] * profile.channels + (profile.kind === 'gaussian' ? 0.25 : 1);
+  const widest = extent.radius * Math.sqrt(square(spot.spread) + (square(shear[0]) + square(shear[1])) / 6);
+  const reach = extent.halfLength[profile.kind] * profile.channels + (profile.kind === 'gaussian' ? 0.5 : 1);
   const centre = z + profile.middle;
   const runs: number[] = [];
   for (let k = Math.max(0, Math.ceil(centre - reach)); k <= Math.min(limits[2] - 1, centre + reach); k++) {
+    const radius = widest * taperOf(profile, (k - centre) / reach);
     const shift = clamp((2.5 * (k - centre)) / profile.channels, -1, 1);
     const x = template.x + shift * shear[0];
     const y = template.y + shift * shear[1];
@@ -52,4 +58,14 @@ export function cylinderOf(template: Template, extent: Extent, limits: Triple): 
     }
   }
   return Int32Array.from(runs);
+}
+
+/** What a template has at a voxel, in standardised voxels, with the source's sign. */
+export function modelAt({ x, y, z, spot, profile, shear, snr, sigma }: Template, [i, j, k]: Triple): number {
+  const shift = clamp((2.5 * (k - z - profile.middle)) / profile.channels, -1, 1);
+  const distance = square(i - x - shift * shear[0]) + square(j - y - shift * shear[1]);
+  // The filter sees the source smoothed by itself, on the sky and along the band.
+  const onSky = (1 + square(spot.pixels / FWHM_PER_SIGMA / spot.spread)) * exp(-distance / (2 * square(spot.spread)));
+  const power = profile.weights.reduce((total, weight) => total + square(weight), 0);
+  return (snr * sigma * onSky * (profile.weights[k - z - profile.start] ?? 0)) / power;
 }

@@ -10,7 +10,7 @@ import { boxOfMask, type Growth, holds, type Mask, sharedVoxels, union, voxelsIn
 import { type Scene, withStamps } from './scene.js';
 import { marginOf, segment, type Step, stepsFor } from './segment.js';
 import type { TemplateFamily } from './template.js';
-import { type Candidate, vet } from './vetting.js';
+import { baselineChannelsOf, type Candidate, vet } from './vetting.js';
 
 export interface Outline {
   mask: Mask;
@@ -178,8 +178,7 @@ class Extraction {
         box,
         sign: candidate.sign,
         hidden: this.claimed.overlapping(box),
-        floor: floorOf(candidate),
-        isCompact,
+        floor: floorOf(candidate), baselineChannels: baselineChannelsOf(this.scene, detection, candidate), isCompact,
       };
       const groups = await segment(this.sceneOf(candidate), this.steps, request);
       const centre = groups.groupAt(centreOf(candidate, box));
@@ -224,7 +223,7 @@ class Extraction {
     const start = union(parts, othersNear(parts.map(boxOfMask).reduce(hull)));
     // What is left of an aperture that lies mostly on other sources is their skirt.
     if (voxelsIn(start) < LEAST_FREE * voxelsIn(parts[0])) return;
-    const request = { sign: candidate.sign, othersNear, floor: floorOf(candidate), fixed: this.settings.growth };
+    const request = { sign: candidate.sign, othersNear, floor: floorOf(candidate), baselineChannels: baselineChannelsOf(this.scene, boxOfMask(start), candidate), fixed: this.settings.growth };
     const mask = await growMask(this.sceneOf(candidate), start, request);
     this.claimed.add(boxOfMask(mask), mask);
     const reliability = this.settings.judge.reliability(candidate);

@@ -6,7 +6,7 @@ import { boxOfMask, Canvas, type Growth, type Mask, sumOver, voxelsIn } from './
 import { correlationsFor, varianceOver } from './mask-noise.js';
 import { readStandardised, type Scene } from './scene.js';
 
-const SHELL_SNR = 2;
+const SHELL_SNR = 2.5;
 const MOST_ROUNDS = 12;
 /** A shell along the band is this share of the channels that the mask has in a typical pixel. */
 const BAND_SHELL = 0.12;
@@ -19,6 +19,8 @@ export interface GrowthRequest {
   othersNear(box: Block): readonly Mask[];
   /** The brightness of sidelobes, in standardised voxels: a shell may follow one all the way round. */
   floor: number;
+  /** The channels that the baseline here was fitted to. */
+  baselineChannels: number;
   /** In place of the shells. */
   fixed?: Growth;
 }
@@ -35,11 +37,12 @@ function typicalDepth(mask: Mask): number {
 export async function growMask(
   scene: Scene,
   start: Mask,
-  { sign, othersNear, floor, fixed }: GrowthRequest,
+  { sign, othersNear, floor, baselineChannels, fixed }: GrowthRequest,
 ): Promise<Mask> {
   const { beam, cube } = scene.input;
   const pixels = Math.max(1, Math.round(beam / 2));
-  const channels = Math.max(1, Math.round(BAND_SHELL * typicalDepth(start)));
+  const depth = typicalDepth(start);
+  const channels = Math.max(1, Math.round(BAND_SHELL * depth));
   const correlations = correlationsFor(scene.shape, start);
   let block: Block | undefined;
   let mask = start;
@@ -53,7 +56,8 @@ export async function growMask(
     for (const other of othersNear(block)) canvas.paint(other, OTHER);
     const shell = canvas.paint(mask, SHELL, growth).maskOf(SHELL);
     if (shell.length === 0) return false;
-    const variance = square(scene.shape.unit) * varianceOver(shell, correlations) + square(floor * voxelsIn(shell));
+    const withBaseline = 1 + (growth[0] > 0 ? depth : channels) / baselineChannels;
+    const variance = square(scene.shape.unit) * withBaseline * varianceOver(shell, correlations) + square(floor * voxelsIn(shell));
     if (!fixed && sign * sumOver(block, shell) < SHELL_SNR * Math.sqrt(variance)) return false;
     mask = canvas.relabel(shell, OWN).maskOf(OWN);
     return true;

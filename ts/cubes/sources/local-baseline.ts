@@ -211,7 +211,7 @@ export async function examineSightline(
     boxAround([x, y, z], perAxis([pixels, channels]), input.cube.size);
   // The background's continuum was fitted without knowing where the line is, so its level is fitted again.
   const isExpected = hasContinuumIn(background, around(spot.spread, 0));
-  if (!background.subtracts || (template.snr > BRIGHT && !isExpected)) return { roughness: 1 };
+  if (!background.subtracts || template.snr > BRIGHT) return { roughness: 1 };
   const block = await readStandardised(scene, around(spot.pixels + 1, lineReach + REACH));
   const shared = sharedOver(shape.bandCorrelations(REACH));
   const sigma = shape.unit * skySigma(template) * Math.sqrt(shared);

@@ -8,8 +8,8 @@ import type { Candidate } from './vetting.js';
 export const FEWEST_NEGATIVES = 10;
 
 /** Gaussian noise gives about COUNT·exp(−SLOPE·score²/2) candidates of each sign above a score, for each independent voxel. */
-const GAUSSIAN_COUNT = 0.9;
-const GAUSSIAN_SLOPE = 0.88;
+const GAUSSIAN_COUNT = 0.23;
+const GAUSSIAN_SLOPE = 0.75;
 /** In a cube with fewer independent voxels, it is the noise's own level that is in doubt, which gives as many false sources. */
 const FEWEST_VOXELS = 50_000;
 /** That law counts as so many negative candidates for their number, and so many for their slope. */

@@ -78,13 +78,15 @@ export interface SegmentRequest {
   hidden: readonly Mask[];
   /** The brightness of sidelobes or other patterns, in standardised voxels, which no smoothing averages away. */
   floor: number;
+  /** The channels that the baseline here was fitted to, whose error wide filters do not average away either. */
+  baselineChannels: number;
   isCompact: boolean;
 }
 
 export async function segment(
   scene: Scene,
   allSteps: readonly Step[],
-  { box, sign, hidden, floor, isCompact }: SegmentRequest,
+  { box, sign, hidden, floor, baselineChannels, isCompact }: SegmentRequest,
 ): Promise<Groups> {
   const { runtime, input } = scene;
   const steps = isCompact ? allSteps.slice(0, COMPACT_STEPS) : allSteps;
@@ -107,7 +109,10 @@ export async function segment(
   const taken = new Canvas(box);
   for (const mask of hidden) taken.paint(mask, 2);
   for (const step of steps) {
-    const sigmas = step.sigmas.map((sigma) => Math.sqrt(square(sigma) + square(floor)));
+    const sigmas = filtersOf(step.bank).map(({ line }, n) => {
+      const averaged = 1 / sum(line.weights.map(square));
+      return Math.sqrt(square(step.sigmas[n]) * (1 + averaged / baselineChannels) + square(floor));
+    });
     if (step !== steps[0]) await fill(taken.maskOf(1), sign * DIMMED * THRESHOLD * Math.min(...step.sigmas));
     const [params, tables] = bankCall(step.bank, view, (filter) => {
       const sigma = sigmas[filtersOf(step.bank).indexOf(filter)];

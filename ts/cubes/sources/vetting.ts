@@ -1,6 +1,6 @@
 // Looks closely at one detection: its best template, and whether its baseline or its surroundings explain it.
 import { clamp, quantile, square, sum } from '../../numeric/linalg.js';
-import { BAD_DAMPING, perChannel } from '../background/model.js';
+import { BAD_DAMPING, continuumChannels, perChannel } from '../background/model.js';
 import { type Block, type Box, boxAround, perAxis, type Triple } from '../box.js';
 import { FWHM_PER_SIGMA } from '../filters.js';
 import { examineSightline, type LocalBaseline } from './local-baseline.js';
@@ -24,6 +24,10 @@ export interface Candidate extends Lead {
   excess: number;
   baseline?: LocalBaseline;
 }
+
+/** The channels that the baseline in a candidate's box was fitted to; infinite if none was taken off. */
+export const baselineChannelsOf = ({ background }: Scene, box: Box, candidate?: Candidate): number =>
+  candidate?.baseline?.freeChannels ?? continuumChannels(background, box);
 
 /** Below this score a detection is noise whatever its surroundings, so they are not looked at. */
 const DOUBTFUL_BELOW = 5.1;
