@@ -38,7 +38,8 @@ if (!onCard && ['simulate', 'search', 'weighted'].some(wanted)) {
       work: { command: true, files: 8 * VOXELS, bytes: 8 * VOXELS, f32: VOXELS * (50 + 20 + 44) },
       note: slowestEngines(made.run),
     });
-  const peer = installed('sofia') && ['search', 'weighted'].some(wanted) ? sofia(cube, { 'input.weights': weights }) : undefined;
+  const peer =
+    installed('sofia') && ['search', 'weighted'].some(wanted) ? sofia(cube, { 'input.weights': weights }) : undefined;
   for (const [job, what, ...flags] of [
     ['search', '256 × 256 × 512 voxels', '--cubelets', 'none'],
     ['weighted', 'the same with weights and cubelets', '--weights', weights],
@@ -93,7 +94,9 @@ for (const [name, cubeOf] of Object.entries(CAMPAIGNS).filter(([each]) => named(
     ours.push({ cpu, ...score(result.catalogue, truth) });
     const peer = installed('sofia') && sofia(cube, settings);
     if (peer) theirs.push({ cpu: peer.cpu, ...score(peer.sources, truth) });
-    console.error(`${name} ${seed}: ${ours.at(-1).found} galaxies, SoFiA-2 ${theirs.at(-1)?.found ?? 'absent'}. ${names.join(', ')}`);
+    console.error(
+      `${name} ${seed}: ${ours.at(-1).found} galaxies, SoFiA-2 ${theirs.at(-1)?.found ?? 'absent'}. ${names.join(', ')}`,
+    );
   }
   const { found, reliability, ratio } = summary('isobit', ours);
   const peerFound = theirs.length > 0 ? summary('SoFiA-2', theirs).found : 0;

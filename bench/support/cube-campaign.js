@@ -116,17 +116,30 @@ function written(name, sky) {
 
 function cleanCube(seed) {
   const { out, result } = isobit('cube', 'simulate', 'cube', '--seed', seed);
-  return { cube: join(out, 'cube.fits'), truth: result.galaxies, settings: { 'input.weights': join(out, 'weights.fits') } };
+  return {
+    cube: join(out, 'cube.fits'),
+    truth: result.galaxies,
+    settings: { 'input.weights': join(out, 'weights.fits') },
+  };
 }
 
 function troubledCube(seed) {
   const clean = cleanCube(seed);
-  const [sky, weights] = [clean.cube, clean.settings['input.weights']].map((path) => Sky.read(readFileSync(path), SIZE));
+  const [sky, weights] = [clean.cube, clean.settings['input.weights']].map((path) =>
+    Sky.read(readFileSync(path), SIZE),
+  );
   sky.truth = clean.truth;
   const { names, gained, settings } = addTroubles(sky, seed);
-  const squaredGains = Array.from({ length: SIZE[0] * SIZE[1] }, (_, i) => (gained ? sky.gainAt(i % SIZE[0], Math.floor(i / SIZE[0])) ** 2 : 1));
+  const squaredGains = Array.from({ length: SIZE[0] * SIZE[1] }, (_, i) =>
+    gained ? sky.gainAt(i % SIZE[0], Math.floor(i / SIZE[0])) ** 2 : 1,
+  );
   weights.values = weights.values.map((weight, i) => weight * squaredGains[i % squaredGains.length]);
-  return { cube: written('troubled.fits', sky), truth: sky.truth, names, settings: { ...settings, 'input.weights': written('weights.fits', weights) } };
+  return {
+    cube: written('troubled.fits', sky),
+    truth: sky.truth,
+    names,
+    settings: { ...settings, 'input.weights': written('weights.fits', weights) },
+  };
 }
 
 function discCube(seed) {

@@ -79,6 +79,22 @@ ISOBIT_HD inline Polynomial fitWithoutLines(const BlockSpectrum& blocks, bool cu
   }
 }
 
+ISOBIT_HD inline f64 chi2Of(const BlockSpectrum& blocks, i32 k, const Polynomial& fit) {
+  return square(blocks.mean[k] - fit.at(blocks.place[k])) * blocks.precision[k];
+}
+
+ISOBIT_HD inline i32 outlyingBlocks(const BlockSpectrum& blocks, const Polynomial& fit) {
+  i32 count = 0;
+  for (i32 k = 0; k < blocks.count; ++k) count += chi2Of(blocks, k, fit) > OUTLYING_CHI2;
+  return count;
+}
+
+// Whether a third of the band holds a line.
+ISOBIT_HD inline bool hasWideLine(const BlockSpectrum& blocks) {
+  return blocks.count >= FEWEST_BLOCKS && 3 * outlyingBlocks(blocks, Polynomial{}) >= blocks.count &&
+         3 * outlyingBlocks(blocks, fitWithoutLines(blocks, false)) >= blocks.count;
+}
+
 // The blocks that a wide line leaves off a fit, at least, and the χ² by which the ends of the band then refute the fit.
 constexpr i32 LINE_BLOCKS = 3;
 constexpr f64 REFUTING_CHI2 = 4;
@@ -86,15 +102,11 @@ constexpr f64 REFUTING_CHI2 = 4;
 // In a cube that was cut to one galaxy, the line fills most of the band, and a fit may run through it. The ends are
 // then at zero and off the fit.
 ISOBIT_HD inline bool runsThroughLine(const BlockSpectrum& blocks, const Polynomial& fit) {
-  i32 outlying = 0;
   f64 againstFit = 0;
-  for (i32 k = 0; k < blocks.count; ++k) {
-    const f64 chi2 = square(blocks.mean[k] - fit.at(blocks.place[k])) * blocks.precision[k];
-    outlying += chi2 > OUTLYING_CHI2;
-    if (k == 0 || k == blocks.count - 1)
-      againstFit += lesser(chi2, OUTLYING_CHI2) - lesser(square(f64(blocks.mean[k])) * blocks.precision[k], OUTLYING_CHI2);
-  }
-  return outlying >= LINE_BLOCKS && againstFit > REFUTING_CHI2;
+  for (i32 k = 0; k < blocks.count; k += blocks.count - 1)
+    againstFit +=
+        lesser(chi2Of(blocks, k, fit), OUTLYING_CHI2) - lesser(chi2Of(blocks, k, Polynomial{}), OUTLYING_CHI2);
+  return againstFit > REFUTING_CHI2 && outlyingBlocks(blocks, fit) >= LINE_BLOCKS;
 }
 
 // Only a bright continuum shows a curve, and a slight one. Any other would be a wide line's.

@@ -269,19 +269,30 @@ ISOBIT_HD inline BlockSpectrum blockSpectrumAt(const Patch& patch, BlockPlanes p
 
 // Fits the pixels within `reach` of one that has a continuum, which covers a source's faint skirt. Adds the fits to
 // `terms`, and takes them off the means. No other pixel is touched, as a fit there would only add noise.
-void takeContinuum(const Patch& patch, BlockPlanes planes, f64 reach, Span<f32> terms) {
+// Smoothing spreads a wide line over its surroundings as if it were a continuum, so `isSmoothed` spares those.
+void takeContinuum(const Patch& patch, BlockPlanes planes, f64 reach, bool isSmoothed, Span<f32> terms) {
   const Index area = patch.area();
   const f32 perFactor = f32(1 / varianceFactor(patch, planes));
-  const Buffer<f32> seedBuffer(area), nearBuffer(area), taps(std::vector<f32>(2 * i32(reach + 0.5) + 1, 1.0f));
-  const Span<f32> seeds = seedBuffer.span(), near = nearBuffer.span();
+  const Buffer<f32> seedBuffer(area), nearBuffer(area), sparedBuffer(area),
+      taps(std::vector<f32>(2 * i32(reach + 0.5) + 1, 1.0f));
+  const Span<f32> seeds = seedBuffer.span(), near = nearBuffer.span(), spared = zeroed(sparedBuffer.span());
+  if (isSmoothed) {
+    parallelFor(
+        area, ISOBIT_KERNEL(Index i) { seeds[i] = hasWideLine(blockSpectrumAt(patch, planes, perFactor, i)) ? 1 : 0; },
+        255);
+    convolvePlane(patch, taps.span(), seeds, spared);
+  }
   parallelFor(
-      area, ISOBIT_KERNEL(Index i) { seeds[i] = hasContinuum(blockSpectrumAt(patch, planes, perFactor, i)) ? 1 : 0; },
+      area,
+      ISOBIT_KERNEL(Index i) {
+        seeds[i] = spared[i] == 0 && hasContinuum(blockSpectrumAt(patch, planes, perFactor, i)) ? 1 : 0;
+      },
       255);
   convolvePlane(patch, taps.span(), seeds, near);
   parallelFor(
       area,
       ISOBIT_KERNEL(Index i) {
-        if (near[i] == 0) return;
+        if (near[i] == 0 || spared[i] > 0) return;
         const BlockSpectrum blocks = blockSpectrumAt(patch, planes, perFactor, i);
         if (blocks.count < FEWEST_BLOCKS) return;
         const Polynomial fit = continuumOf(blocks);
@@ -334,9 +345,9 @@ void mapContinuum(const Patch& patch, f64 beam, Span<f32> gains, Span<f32> terms
           planes.precisions[k * area + i] = weight * square(gains[i]);
         }
       });
-  takeContinuum(patch, planes, beam, terms);
+  takeContinuum(patch, planes, beam, false, terms);
   smoothBlocks(patch, planes, DIFFUSE_SCALE * beam);
-  takeContinuum(patch, planes, DIFFUSE_SCALE * beam, terms);
+  takeContinuum(patch, planes, DIFFUSE_SCALE * beam, true, terms);
 }
 
 // From block sums: each pixel's gain, and the rising places of the pixels that have a continuum, with its terms.

@@ -71,7 +71,9 @@ test('the overlaps of boxes are those of a search of all pairs', () => {
     a.origin.every((low, i) => Math.max(low, b.origin[i]) < Math.min(low + a.size[i], b.origin[i] + b.size[i]));
   const index = new BoxIndex();
   boxes.forEach((box, n) => index.add(box, n));
-  expect(boxes.map((box) => index.overlapping(box))).toEqual(boxes.map((a) => [...boxes.keys()].filter((n) => meet(a, boxes[n]))));
+  expect(boxes.map((box) => index.overlapping(box))).toEqual(
+    boxes.map((a) => [...boxes.keys()].filter((n) => meet(a, boxes[n]))),
+  );
 });
 
 test('linking joins what a search of all pairs joins', () => {

@@ -57,7 +57,10 @@ describe('a cube', () => {
   });
 
   test.each(['JY/BEAM', 'beam-1 Jy', 'Jy beam**-1'])('in %s is in janskys per beam', async (unit) => {
-    expect((await open(imageBytes(new Float32Array(8), [2, 2, 2], { BUNIT: unit }))).brightness).toMatchObject({ kind: 'beam', scale: 1 });
+    expect((await open(imageBytes(new Float32Array(8), [2, 2, 2], { BUNIT: unit }))).brightness).toMatchObject({
+      kind: 'beam',
+      scale: 1,
+    });
   });
 });
 

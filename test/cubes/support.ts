@@ -15,14 +15,26 @@ export function noiseSky(seed, size = [64, 64, 128]) {
 /** `cube` is a sky or the bytes of a file, and `others` are more files by their names. */
 export async function search(cube, options = {}, others = {}) {
   const warnings = [];
-  const fileSystem = memoryFileSystem(Object.entries({ 'cube.fits': cube instanceof Sky ? cube.fits() : cube, ...others }));
+  const fileSystem = memoryFileSystem(
+    Object.entries({ 'cube.fits': cube instanceof Sky ? cube.fits() : cube, ...others }),
+  );
   const onWarning = (warning) => warnings.push(warning);
-  const run = await findSources({ cube: 'cube.fits', fileSystem, backend: 'wasm', threads: 1, cubelets: 'none', onWarning, ...options });
+  const run = await findSources({
+    cube: 'cube.fits',
+    fileSystem,
+    backend: 'wasm',
+    threads: 1,
+    cubelets: 'none',
+    onWarning,
+    ...options,
+  });
   return { ...run.result, files: run.files, warnings };
 }
 
 export const sourceAt = (catalogue, { x, y, z, flux, width }) =>
-  catalogue.find((each) => each.flux * flux > 0 && Math.hypot(each.x - x, each.y - y) < 4 && Math.abs(each.z - z) < 2 + width / 3);
+  catalogue.find(
+    (each) => each.flux * flux > 0 && Math.hypot(each.x - x, each.y - y) < 4 && Math.abs(each.z - z) < 2 + width / 3,
+  );
 
 /** One source for each that was added and no other, with its flux within 3.5 errors. */
 export function expectTruth({ catalogue }, { truth }) {

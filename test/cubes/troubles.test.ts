@@ -15,23 +15,35 @@ const CASES = {
   'an absorption line': (sky, k) => withGalaxies(sky).blob([44, 48, 50], { peak: -6 * k * k, width: 12 }),
   'a bright line beside as deep a one': (sky, k) =>
     sky.blob([18, 18, 80], { peak: 40 * k, width: 12 }).blob([46, 46, 45], { peak: -40 * k, width: 12 }),
-  'a negative continuum': (sky, k) => withGalaxies(sky).point([44, 48], () => -k).point([18, 48], () => -k),
-  'a continuum, level and sloping': (sky, k) => withGalaxies(sky).point([44, 48], () => 2 * k).point([18, 48], (z) => 2 * k * (z / 64 - 1)),
-  'a galaxy on a continuum': (sky, k) => sky.blob([32, 32, 64], { peak: 7, width: 12 }).point([32, 32], () => 0.7 * k * k),
+  'a negative continuum': (sky, k) =>
+    withGalaxies(sky)
+      .point([44, 48], () => -k)
+      .point([18, 48], () => -k),
+  'a continuum, level and sloping': (sky, k) =>
+    withGalaxies(sky)
+      .point([44, 48], () => 2 * k)
+      .point([18, 48], (z) => 2 * k * (z / 64 - 1)),
+  'a galaxy on a continuum': (sky, k) =>
+    sky.blob([32, 32, 64], { peak: 7, width: 12 }).point([32, 32], () => 0.7 * k * k),
   'an offset': (sky, k) => withGalaxies(sky).everywhere(() => 0.3 * k),
   'a ripple': (sky, k) => withGalaxies(sky).everywhere(wave(0.25 * k)),
   'a ripple on a point source': (sky, k) => withGalaxies(sky).point([44, 48], wave(k)),
   'stripes in three channels': (sky, k) => withGalaxies(sky).stripes([58, 60], 3 * k),
-  "the Milky Way's emission": (sky, k) => withGalaxies(sky).foreground(60, 4 * k, k),
+  "the Milky Way's emission": (sky, k) => withGalaxies(sky).foreground(60, 4 * k, k, 2.5),
   'a correction for the primary beam': (sky, k) => sky.blob([32, 32, 64], { peak: 3 + k, width: 12 }).primaryBeam(),
   'Hanning smoothing': (sky) => withGalaxies(sky).hanning(),
-  'a pair in velocity': (sky, k) => [34, 94].reduce((each, z) => each.blob([32, 32, z], { peak: 10 * k, width: 8 }), sky),
-  'a pair on the sky': (sky, k) => [24, 40].reduce((each, x) => each.blob([x, 32, 64], { peak: 8 * k, width: 12 }), sky),
+  'a pair in velocity': (sky, k) =>
+    [34, 94].reduce((each, z) => each.blob([32, 32, z], { peak: 10 * k, width: 8 }), sky),
+  'a pair on the sky': (sky, k) =>
+    [24, 40].reduce((each, x) => each.blob([x, 32, 64], { peak: 8 * k, width: 12 }), sky),
   'a dwarf in the box of a giant': (sky, k) =>
-    sky.disc([32, 32, 64], { peak: 30 * k, scale: 5, halfWidth: 40, flattening: 0.7 }).blob([14, 44, 100], { peak: 8, width: 5 }),
+    sky
+      .disc([32, 32, 64], { peak: 30 * k, scale: 5, halfWidth: 40, flattening: 0.7 })
+      .blob([14, 44, 100], { peak: 8, width: 5 }),
   'two faint horns': (sky, k) => sky.disc([32, 32, 64], { peak: 2.5 + k, scale: 3, halfWidth: 42, flattening: 0.3 }),
   'a faint, large disc': (sky, k) => sky.disc([32, 32, 64], { peak: 1.5 + k / 2, scale: 7, halfWidth: 35 }),
-  'a galaxy that fills the band': (sky, k) => sky.disc([32, 32, 64], { peak: 20 * k, scale: 4, halfWidth: 52, flattening: 0.3, dispersion: 3 }),
+  'a galaxy that fills the band': (sky, k) =>
+    sky.disc([32, 32, 64], { peak: 20 * k, scale: 4, halfWidth: 52, flattening: 0.3, dispersion: 3 }),
   'nothing but noise': (sky) => sky,
 };
 
@@ -61,9 +73,17 @@ describe.each([
 });
 
 test('bad channels and offsets are named', async () => {
-  const { badChannels, offset, warnings } = await search(noiseSky(1).stripes([58, 60], 6).everywhere(() => 0.5));
+  const { badChannels, offset, warnings } = await search(
+    noiseSky(1)
+      .stripes([58, 60], 6)
+      .everywhere(() => 0.5),
+  );
   expect(badChannels).toHaveLength(1);
-  expect([badChannels[0][0] <= 58, badChannels[0][1] >= 60, badChannels[0][1] - badChannels[0][0] < 12]).toEqual([true, true, true]);
+  expect([badChannels[0][0] <= 58, badChannels[0][1] >= 60, badChannels[0][1] - badChannels[0][0] < 12]).toEqual([
+    true,
+    true,
+    true,
+  ]);
   expect(offset).toBeCloseTo(5e-4, 4);
   expect(warnings.join()).toMatch(/interference.*offset/);
 });

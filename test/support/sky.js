@@ -219,8 +219,8 @@ export class Sky {
   }
 
   /** The Milky Way, as an interferometer sees it: clouds of both signs about a channel. */
-  foreground(channel, amplitude, seed) {
-    const clouds = smoothNoise([this.size[0], this.size[1], 1], seed, 6);
+  foreground(channel, amplitude, seed, size = 6) {
+    const clouds = smoothNoise([this.size[0], this.size[1], 1], seed, size);
     return this.addProduct(
       (x, y) => amplitude * clouds[y * this.size[0] + x],
       (z) => bell(z - channel, 2),

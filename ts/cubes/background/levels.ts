@@ -54,7 +54,9 @@ const PATTERN_WIDTHS = [1, 3, 9];
 const PATTERN_SIGNIFICANCE = 4.5;
 const SPREAD_ERROR = 1.5;
 /** A wide pattern has this many times the power in the widest filters that it has in the tiles. */
-const PATTERN_POWER = 3;
+export const PATTERN_POWER = 3;
+/** A pattern's wings are too faint to tell from noise in the tiles, and are taken to fall by this factor a channel. */
+const WING_FALL = 3;
 
 /**
  * The factor on each channel's σ that brings its noise after smoothing down to that of the others: the statistics of
@@ -84,5 +86,7 @@ export function findDamping({ means }: Tiles, levels: Float32Array): Float32Arra
     }
     factors.forEach((factor, z) => (damping[z] *= factor));
   }
+  for (let z = 1; z < damping.length; z++) damping[z] = Math.max(damping[z], damping[z - 1] / WING_FALL || 1);
+  for (let z = damping.length - 2; z >= 0; z--) damping[z] = Math.max(damping[z], damping[z + 1] / WING_FALL || 1);
   return damping;
 }

@@ -89,15 +89,19 @@ function continuumIn(
   return { places: Int32Array.from(part.places), terms: Float32Array.from(part.terms) };
 }
 
-export const hasContinuumIn = (background: Background, box: Box): boolean =>
-  segmentsIn(background, box).some((segment) => continuumIn(background, segment, box).places.length > 0);
+/** The places in a box's plane that have a continuum in any of its channels. */
+export const continuumPixels = (background: Background, box: Box): number[] => [
+  ...new Set(segmentsIn(background, box).flatMap((segment) => [...continuumIn(background, segment, box).places])),
+];
 
 /** About this share of a segment's channels fix its continuum. */
 const CONTINUUM_SHARE = 0.75;
 
 /** The channels that the continuum in a box was fitted to; infinite if it has none. */
 export const continuumChannels = (background: Background, box: Box): number =>
-  hasContinuumIn(background, box) ? CONTINUUM_SHARE * (background.segments[0].end - background.segments[0].first) : Infinity;
+  continuumPixels(background, box).length > 0
+    ? CONTINUUM_SHARE * (background.segments[0].end - background.segments[0].first)
+    : Infinity;
 
 /** The pixels of a box, from an image of the whole field. */
 const planeIn = ({ width, height }: Background, values: Float32Array, { origin, size }: Box): Float32Array =>

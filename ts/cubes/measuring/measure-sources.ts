@@ -4,14 +4,15 @@ import { square, sum } from '../../numeric/linalg.js';
 import { BoxIndex, grown } from '../box.js';
 import type { Input } from '../input.js';
 import type { Source } from '../result-schemas.js';
-import { boxOfMask, Canvas, type Mask, sharedVoxels } from '../sources/mask.js';
+import { boxOfMask, Canvas, type Mask, sharedVoxels, typicalDepth } from '../sources/mask.js';
 import { type Scene, withStamps } from '../sources/scene.js';
 import type { Template } from '../sources/template.js';
-import { baselineChannelsOf, type Candidate } from '../sources/vetting.js';
+import type { Candidate } from '../sources/vetting.js';
 import { cutOut, type Cutout } from './cutout.js';
 import { describeSource } from './describe.js';
 import { type Measured, measure } from './measure.js';
 import { project, type Projections } from './projections.js';
+import { type Refit, refitContinuum } from './refit-continuum.js';
 import type { Window } from './windowed-centre.js';
 
 /** A source that the search found has a candidate, and one of the user's mask has its number. */
@@ -70,6 +71,17 @@ function touchesAnother({ cube }: Input, all: BoxIndex<Mask>, mask: Mask): boole
   return others.some((other) => sharedVoxels(around, other) > 0);
 }
 
+/** What is left of the baseline: as vetting found it along the sight, or else from the voxels outside the masks. */
+async function baselineUnder(
+  scene: Scene,
+  { mask, candidate }: Masked,
+  all: BoxIndex<Mask>,
+): Promise<Refit | undefined> {
+  if (!candidate?.baseline) return refitContinuum(scene, mask, (box) => all.overlapping(box));
+  const { stamp, freeChannels } = candidate.baseline;
+  return { stamp, errorFactor: Math.sqrt(1 + typicalDepth(mask) / freeChannels) };
+}
+
 /** The user's sources come first. Those that were found are numbered on from them, in the order of their first voxels. */
 export async function* measureSources(
   scene: Scene,
@@ -87,8 +99,9 @@ export async function* measureSources(
       a.mask[2] - b.mask[2],
   );
   let lastId = 0;
-  for (const { mask, id, candidate, reliability, followsNoise } of ordered) {
-    const baseline = candidate?.baseline;
+  for (const masked of ordered) {
+    const { mask, id, candidate, reliability, followsNoise } = masked;
+    const baseline = await baselineUnder(scene, masked, all);
     const cutout = await cutOut(baseline ? withStamps(scene, [baseline.stamp]) : scene, mask);
     // A mask may lie wholly on blank voxels.
     if (cutout.mask.length === 0) continue;
@@ -96,7 +109,7 @@ export async function* measureSources(
     const factors = {
       excess: candidate?.excess ?? 1,
       edge: followsNoise ? EDGE_ERROR : 1,
-      baselineChannels: baselineChannelsOf(scene, boxOfMask(mask), candidate),
+      baseline: baseline?.errorFactor ?? 1,
     };
     const sign = candidate?.sign ?? (sum(projections.spectrum) < 0 ? -1 : 1);
     // A template can match noise whose sum has the other sign.
@@ -107,8 +120,8 @@ export async function* measureSources(
       edgeFlags(input, cutout, projections, measured) +
       (cutout.hasGaps ? FLAGS.gaps : 0) +
       (touchesAnother(input, all, mask) ? FLAGS.neighbour : 0) +
-      (baseline?.isRipple || factors.excess > 1 ? FLAGS.artefacts : 0) +
-      (factors.baselineChannels < Infinity ? FLAGS.baseline : 0);
+      (candidate?.baseline?.isRipple || factors.excess > 1 ? FLAGS.artefacts : 0) +
+      (baseline ? FLAGS.baseline : 0);
     lastId = id ?? lastId + 1;
     const score = candidate ? sign * candidate.score : measured.flux / measured.fluxError || 0;
     const source = describeSource(input.whole, measured, projections, {

@@ -40,8 +40,8 @@ export interface ErrorFactors {
   excess: number;
   /** For a mask whose edge moves with the noise. It does not change a line's shape. */
   edge: number;
-  /** The channels that its baseline was fitted to; infinite if none was taken off. */
-  baselineChannels: number;
+  /** For the error of a baseline that was taken off, which is the same in every channel of a pixel. */
+  baseline: number;
 }
 
 /** The S/N that a velocity gradient needs, along its own direction. */
@@ -97,14 +97,15 @@ export function measure(
   { sign, window, factors }: { sign: number; window?: Window; factors: ErrorFactors },
 ): Measured {
   const { origin, size, mask, usage, correlations, sigmaAt } = cutout;
-  const { spectrum, map, voxels } = projections;
+  const { spectrum, map } = projections;
   const extent = boxOfMask(mask);
   const total = sum(spectrum);
   const channels = range(size[2]);
   // Where noise has left the mask hardly any flux, the ratio may fall anywhere.
   const mean = [...centreOf(map, size[0]), inner(spectrum, channels) / total];
   const windowed = window && windowedCentre(cutout, window, factors.excess * correlations.excess * projections.noise);
-  const centroid = triple((i) => clamp(windowed?.centre[i] ?? (origin[i] + mean[i] || 0), extent.origin[i], extent.origin[i] + extent.size[i] - 1),
+  const centroid = triple((i) =>
+    clamp(windowed?.centre[i] ?? (origin[i] + mean[i] || 0), extent.origin[i], extent.origin[i] + extent.size[i] - 1),
   );
   const inBox = triple((i) => centroid[i] - origin[i]);
 
@@ -124,8 +125,6 @@ export function measure(
         correlations.band,
       ),
     );
-  // An error of the baseline is the same in every channel of a pixel.
-  const withBaseline = Math.sqrt(1 + sum(voxels) / Math.max(...voxels) / factors.baselineChannels);
   const scales = channels.map((k) => fluxScale(cube, origin[2] + k).factor);
   const fromCentre = (k: number): number => k - inBox[2];
   const errors = [errorOf(alongX), errorOf(alongY), errorOf(sums, fromCentre)];
@@ -145,9 +144,11 @@ export function measure(
     sign,
     extent,
     centroid,
-    centroidErrors: triple((i) => (i < 2 ? withBaseline : 1) * (windowed?.errors[i] ?? (rim * errors[i]) / Math.abs(total))),
+    centroidErrors: triple(
+      (i) => (i < 2 ? factors.baseline : 1) * (windowed?.errors[i] ?? (rim * errors[i]) / Math.abs(total)),
+    ),
     flux: inner(spectrum, scales),
-    fluxError: withBaseline * errorOf(sums, (k) => scales[k]),
+    fluxError: factors.baseline * errorOf(sums, (k) => scales[k]),
     widths: lineWidths(line).map((each) => ({ ...each, centre: origin[2] + each.centre })),
     spectrumErrors: sums.map((sigma, k) => sigma / usage[k] / factors.edge || 0),
     ...ellipseOf(

@@ -87,7 +87,9 @@ export function windowedCentre(cutout: Cutout, window: Window, noise: number): R
     centre = triple((i) => centre[i] + sigmas[i] * clamp(steps[i] || 0, -STEPS.longest, STEPS.longest));
     if (round < ROUNDS && steps.some((step) => Math.abs(step) > STEPS.last)) continue;
     const variances = momentVariances(cutout, axes);
-    const errors = triple((i) => noise * sigmas[i] * Math.sqrt(sum(compliance[i].map((each, j) => square(each) * variances[j]))));
+    const errors = triple(
+      (i) => noise * sigmas[i] * Math.sqrt(sum(compliance[i].map((each, j) => square(each) * variances[j]))),
+    );
     return { centre, errors };
   }
 }

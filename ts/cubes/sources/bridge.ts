@@ -36,7 +36,8 @@ const EXTENDED = 4;
 const templateOf = ({ candidate }: Extracted): Template => candidate.template;
 const centreOf = ({ x, y, z }: Template): Triple => [x, y, z];
 export const brightnessOf = (part: Extracted): number => templateOf(part).snr * templateOf(part).sigma;
-const fluxOf = ({ snr, sigma, spot, profile }: Template): number => snr * sigma * square(spot.spread) * profile.channels;
+const fluxOf = ({ snr, sigma, spot, profile }: Template): number =>
+  snr * sigma * square(spot.spread) * profile.channels;
 const ratioOf = (a: number, b: number): number => Math.max(a / b, b / a);
 const apartOnSky = (a: Triple, b: Triple): number => Math.sqrt(square(a[0] - b[0]) + square(a[1] - b[1]));
 
@@ -101,8 +102,11 @@ function evidenceIn({ shape }: Scene, block: Block, tube: Mask, { larger, smalle
   const share = Math.min(perSum * smaller.candidate.sign * sumOver(block, tube), BRIDGE_SHARES.at(-1)!);
   const skirts = (isExtended ? [smaller] : [smaller, larger]).map(templateOf);
   const dark = Math.min(perSum * sum(skirts.map((skirt) => skirtIn(tube, skirt))), BRIDGE_SHARES.at(-1)!);
-  const variance = square(perSum * shape.unit) * varianceOver(tube, correlationsFor(shape, tube)) + square(SHARE_TOLERANCE);
-  const ratios = BRIDGE_SHARES.map((each) => exp(Math.min(50, (square(share - dark) - square(share - Math.max(each, dark))) / (2 * variance))));
+  const variance =
+    square(perSum * shape.unit) * varianceOver(tube, correlationsFor(shape, tube)) + square(SHARE_TOLERANCE);
+  const ratios = BRIDGE_SHARES.map((each) =>
+    exp(Math.min(50, (square(share - dark) - square(share - Math.max(each, dark))) / (2 * variance))),
+  );
   return log(sum(ratios) / ratios.length);
 }
 
@@ -118,30 +122,45 @@ const misalignment = (a: Template, b: Template): number =>
 function priorOdds(scene: Scene, { larger, smaller, cores, isExtended }: Pair): number {
   const [small, large] = [smaller, larger].map(templateOf);
   const isTouching = touches(scene, smaller.mask, larger.mask);
-  const areLarge = [small, large].every(({ spot }) => spot.pixels > LARGE * scene.input.beam);
+  const largeOnes = [small, large].filter(({ spot }) => spot.pixels > LARGE * scene.input.beam).length;
   const overlap = sharedVoxels(cores[0], larger.mask) + sharedVoxels(cores[1], smaller.mask) > 0;
   const areAlike = isTouching && ratioOf(brightnessOf(larger), brightnessOf(smaller)) < MOST_LOPSIDED;
   return Math.max(
     isTouching ? PRIOR_ODDS.touching : PRIOR_ODDS.apart,
     areAlike ? PRIOR_ODDS.aligned - ALIGNED.fall * misalignment(small, large) : -Infinity,
-    (isTouching && isExtended) || (overlap && areLarge) ? PRIOR_ODDS.large : -Infinity,
+    (isTouching && isExtended) || (overlap && largeOnes >= (areAlike ? 1 : 2)) ? PRIOR_ODDS.large : -Infinity,
     areHorns(small, large) ? PRIOR_ODDS.horns : -Infinity,
   );
 }
 
 /** Whether most of what lies between two sources cannot show a bridge, as absorption or bad channels cover it. */
-function isCovered({ background, input }: Scene, between: readonly Triple[], { larger, smaller }: Pair, others: readonly Extracted[]): boolean {
+function isCovered(
+  { background, input }: Scene,
+  between: readonly Triple[],
+  { larger, smaller }: Pair,
+  others: readonly Extracted[],
+): boolean {
   const absorbers = others.filter(({ candidate }) => candidate.sign < 0 && smaller.candidate.sign > 0);
-  const damping = perChannel(background, { origin: [0, 0, 0], size: input.cube.size }, (segment, k) => segment.damping[k]);
+  const damping = perChannel(
+    background,
+    { origin: [0, 0, 0], size: input.cube.size },
+    (segment, k) => segment.damping[k],
+  );
   const mayCrossChannels = misalignment(templateOf(smaller), templateOf(larger)) === 0;
   const covered = between.filter(
-    (voxel) => absorbers.some(({ mask }) => holds(mask, voxel)) || (mayCrossChannels && !(damping[voxel[2]] < BAD_DAMPING)),
+    (voxel) =>
+      absorbers.some(({ mask }) => holds(mask, voxel)) || (mayCrossChannels && !(damping[voxel[2]] < BAD_DAMPING)),
   );
   return 2 * covered.length > between.length;
 }
 
 /** The voxels that join two sources; undefined if they are two galaxies. `others` are the sources around them. */
-export async function bridgeOf(scene: Scene, larger: Extracted, smaller: Extracted, others: readonly Extracted[]): Promise<Mask | undefined> {
+export async function bridgeOf(
+  scene: Scene,
+  larger: Extracted,
+  smaller: Extracted,
+  others: readonly Extracted[],
+): Promise<Mask | undefined> {
   const limits = scene.input.cube.size;
   const [small, large] = [smaller, larger].map(templateOf);
   const cores = [small, large].map((template) => cylinderOf(template, CORE, limits));

@@ -178,7 +178,9 @@ class Extraction {
         box,
         sign: candidate.sign,
         hidden: this.claimed.overlapping(box),
-        floor: floorOf(candidate), baselineChannels: baselineChannelsOf(this.scene, detection, candidate), isCompact,
+        floor: floorOf(candidate),
+        baselineChannels: baselineChannelsOf(this.scene, detection, candidate),
+        isCompact,
       };
       const groups = await segment(this.sceneOf(candidate), this.steps, request);
       const centre = groups.groupAt(centreOf(candidate, box));
@@ -223,7 +225,13 @@ class Extraction {
     const start = union(parts, othersNear(parts.map(boxOfMask).reduce(hull)));
     // What is left of an aperture that lies mostly on other sources is their skirt.
     if (voxelsIn(start) < LEAST_FREE * voxelsIn(parts[0])) return;
-    const request = { sign: candidate.sign, othersNear, floor: floorOf(candidate), baselineChannels: baselineChannelsOf(this.scene, boxOfMask(start), candidate), fixed: this.settings.growth };
+    const request = {
+      sign: candidate.sign,
+      othersNear,
+      floor: floorOf(candidate),
+      baselineChannels: baselineChannelsOf(this.scene, boxOfMask(start), candidate),
+      fixed: this.settings.growth,
+    };
     const mask = await growMask(this.sceneOf(candidate), start, request);
     this.claimed.add(boxOfMask(mask), mask);
     const reliability = this.settings.judge.reliability(candidate);

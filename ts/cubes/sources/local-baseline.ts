@@ -1,7 +1,7 @@
 // The baseline along one source's line of sight: a continuum too faint for the background to hold, or a ripple.
 import { indicesWhere, median, quantile, range, square, sum } from '../../numeric/linalg.js';
 import { cos, sin } from '../../numeric/math.js';
-import { hasContinuumIn } from '../background/model.js';
+import { continuumPixels } from '../background/model.js';
 import { type Block, boxAround, type Box, perAxis } from '../box.js';
 import { sharedOver } from '../noise-shape.js';
 import { APERTURE } from './aperture.js';
@@ -36,7 +36,10 @@ const CREST_SNR = 2.5;
 /** The share of its amplitude that each half of the channels must show. */
 const LEAST_IN_HALF = 0.5;
 const FEWEST_CYCLES = 1.75;
+const MORE_THAN_HORNS = 3.5;
 const SHORTEST_PERIOD = 10;
+/** In fewer free channels, the rest of a rotating galaxy's own line could pass for a ripple. */
+const FEWEST_FOR_RIPPLE = 56;
 
 /** A spectrum under a template, in units of the noise of broad features, and its channels outside the line. */
 interface Sightline {
@@ -144,6 +147,7 @@ function fitWave(sightline: Sightline, mean: number, frequency: number): Wave {
 
 function findRipple(sightline: Sightline, hasContinuum: boolean): Waveform | undefined {
   const { values, free, variance } = sightline;
+  if (free.length < FEWEST_FOR_RIPPLE) return undefined;
   const mean = sum(free.map((z) => values[z])) / free.length;
   const bestOf = (cycles: number[]): Wave =>
     cycles.map((each) => fitWave(sightline, mean, each / values.length)).reduce((a, b) => (b.chi2 > a.chi2 ? b : a));
@@ -167,7 +171,9 @@ function findRipple(sightline: Sightline, hasContinuum: boolean): Waveform | und
     const crests = free.filter((z) => side * wave[z] > amplitude / 2);
     return side * sum(crests.map((z) => values[z])) > CREST_SNR * Math.sqrt(crests.length);
   };
-  const swingsBothWays = hasContinuum
+  // A fitted continuum may have moved a ripple off zero. Two crests off zero may as well be the horns of a line.
+  const mayBeMoved = hasContinuum && frequency * values.length > MORE_THAN_HORNS;
+  const swingsBothWays = mayBeMoved
     ? Math.abs(level) < amplitude
     : Math.abs(level) < MOST_LEVEL * amplitude && [1, -1].every(goesFarTo);
   const isRipple = chi2 > RIPPLE_CHI2 && isEverywhere && isExplained && swingsBothWays;
@@ -199,10 +205,14 @@ async function stampOf(scene: Scene, box: Box, waveform: Waveform): Promise<Bloc
 /** Above this S/N a source's own wings would pass for a baseline, and a faint one could not matter to it. */
 const BRIGHT = 50;
 
+/** A detection over more than this share of the channels may be a continuum as well as a line. */
+export const WIDEST_LINE = 0.6;
+
 /** The baseline, if there is one to take off; and the factor on the noise for ripples that have no simple form. */
 export async function examineSightline(
   scene: Scene,
   template: Template,
+  detected: Box,
 ): Promise<{ baseline?: LocalBaseline; roughness: number }> {
   const { input, background, shape } = scene;
   const { x, y, z, spot, profile } = template;
@@ -210,14 +220,18 @@ export async function examineSightline(
   const around = (pixels: number, channels: number): Box =>
     boxAround([x, y, z], perAxis([pixels, channels]), input.cube.size);
   // The background's continuum was fitted without knowing where the line is, so its level is fitted again.
-  const isExpected = hasContinuumIn(background, around(spot.spread, 0));
+  const isExpected = continuumPixels(background, around(spot.spread, 0)).length > 0;
   if (!background.subtracts || template.snr > BRIGHT) return { roughness: 1 };
   const block = await readStandardised(scene, around(spot.pixels + 1, lineReach + REACH));
   const shared = sharedOver(shape.bandCorrelations(REACH));
   const sigma = shape.unit * skySigma(template) * Math.sqrt(shared);
   const values = underSpot(block, block.values, block.size[2], template).map((value) => value / sigma);
   const centre = z - block.origin[2];
-  const free = indicesWhere(values.length, (k) => Math.abs(k - centre) > lineReach && values[k] !== 0);
+  const front = detected.origin[2] - block.origin[2];
+  const isLineOnly = detected.size[2] < WIDEST_LINE * values.length;
+  const isInLine = (k: number): boolean =>
+    Math.abs(k - centre) <= lineReach || (isLineOnly && k >= front && k < front + detected.size[2]);
+  const free = indicesWhere(values.length, (k) => !isInLine(k) && values[k] !== 0);
   if (free.length < Math.max(FEWEST_FREE, profile.channels / 2)) return { roughness: 1 };
   const sightline = { values, free, centre, variance: 1 / shared };
   const waveform = findRipple(sightline, isExpected) ?? findLevel(sightline, isExpected);

@@ -107,6 +107,16 @@ export class Canvas {
   }
 }
 
+/** The mean number of channels that a mask has in its pixels. */
+export function typicalDepth(mask: Mask): number {
+  const { origin, size } = boxOfMask(mask);
+  const flat = mask.map((place, i) => (i & 3 ? place : 0));
+  const footprint = new Canvas({ origin: [origin[0], origin[1], 0], size: [size[0], size[1], 1] })
+    .paint(flat, 1)
+    .maskOf(1);
+  return voxelsIn(mask) / voxelsIn(footprint);
+}
+
 /** The voxels of any of `masks` that are in none of `others`. */
 export function union(masks: readonly Mask[], others: readonly Mask[] = []): Mask {
   const filled = masks.filter((mask) => mask.length > 0);

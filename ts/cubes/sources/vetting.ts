@@ -1,9 +1,10 @@
 // Looks closely at one detection: its best template, and whether its baseline or its surroundings explain it.
 import { clamp, quantile, square, sum } from '../../numeric/linalg.js';
+import { PATTERN_POWER } from '../background/levels.js';
 import { BAD_DAMPING, continuumChannels, perChannel } from '../background/model.js';
 import { type Block, type Box, boxAround, perAxis, type Triple } from '../box.js';
 import { FWHM_PER_SIGMA } from '../filters.js';
-import { examineSightline, type LocalBaseline } from './local-baseline.js';
+import { examineSightline, type LocalBaseline, WIDEST_LINE } from './local-baseline.js';
 import { type Mask, zeroIn } from './mask.js';
 import { readStandardised, type Scene, withStamps } from './scene.js';
 import { meritOf, skySigma, type Template, type TemplateFamily } from './template.js';
@@ -94,6 +95,43 @@ function isInBadChannels({ background, input }: Scene, { x, y, z, profile }: Tem
   return 2 * sum(perChannel(background, line, ({ damping }, k) => Number(damping[k] >= BAD_DAMPING))) > line.size[2];
 }
 
+/** The σ of a tile's mean, in that of a voxel. */
+const TILE_NOISE = 0.6;
+/** Of what a smooth pattern would give a template, this share counts, as most patterns are finer than that. */
+const SMOOTH_SHARE = 0.7;
+
+/** The factor on a template's noise for what is left of patterns. A large template averages the noise, but not those. */
+function patternFactor(scene: Scene, template: Template): number {
+  const { z, profile, sigma } = template;
+  const line: Box = { origin: [0, 0, z + profile.start], size: [1, 1, profile.weights.length] };
+  const left = perChannel(
+    scene.background,
+    line,
+    ({ damping }, k) => Math.sqrt((1 - 1 / square(damping[k])) / PATTERN_POWER) || 0,
+  );
+  const pattern = SMOOTH_SHARE * TILE_NOISE * sum(profile.weights.map((weight, k) => weight * left[k]));
+  return Math.max(Math.sqrt(1 + square(pattern / sigma)), isInBadChannels(scene, template) ? PATTERN_TAILS : 1);
+}
+
+/** The factor on a template's noise for the error of its baseline. Under a line that fills the band, that is unknown. */
+function baselineFactor(
+  { background, input }: Scene,
+  { profile }: Template,
+  box: Box,
+  baseline?: LocalBaseline,
+): number {
+  const unchecked = profile.channels > WIDEST_LINE * input.cube.size[2] ? profile.channels : Infinity;
+  const freeChannels = baseline?.freeChannels ?? Math.min(unchecked, continuumChannels(background, box));
+  // A ripple has a level, an amplitude and a phase.
+  return Math.sqrt(1 + ((baseline?.isRipple ? 3 : 1) * profile.channels) / freeChannels);
+}
+
+/** Gridding folds noise and sources from beyond the field into its outermost half beam, which this factor allows for. */
+const ALIASING = 1.15;
+
+const edgeFactor = ({ input: { cube, beam } }: Scene, { x, y }: Template): number =>
+  Math.min(x, y, cube.size[0] - 1 - x, cube.size[1] - 1 - y) < beam / 2 ? ALIASING : 1;
+
 /** `hidden` are the voxels of other sources. */
 export async function vet(
   scene: Scene,
@@ -116,16 +154,16 @@ export async function vet(
 
   const first = await fitIn(scene);
   if (scoreOf(first) < DOUBTFUL_BELOW) return { sign, place, box, template: first, score: scoreOf(first), excess: 1 };
-  const { baseline, roughness } = await examineSightline(scene, first);
+  const { baseline, roughness } = await examineSightline(scene, first, box);
   const template = baseline ? await fitIn(withStamps(scene, [baseline.stamp])) : first;
   const around = await statisticsAround(scene, sign, template);
   // A ripple gives a wide template more than it gives the short blocks that measure it.
   const excess = Math.max(around.excess, roughness > 1 ? ROUGHNESS_MARGIN * roughness : 1);
-  const baselineError = baseline
-    ? Math.sqrt(1 + ((baseline.isRipple ? 3 : 1) * template.profile.channels) / baseline.freeChannels)
-    : 1;
   const snr =
     (template.snr - around.pedestal) /
-    (excess * baselineError * (isInBadChannels(scene, template) ? PATTERN_TAILS : 1));
+    (excess *
+      baselineFactor(scene, template, box, baseline) *
+      patternFactor(scene, template) *
+      edgeFactor(scene, template));
   return { sign, place, box, template, score: scoreOf(template, snr), excess, baseline };
 }

@@ -1,0 +1,53 @@
+// The continuum under a mask, levelled again on the voxels outside all masks. The background's own fit could tell only
+// the bright part of a line from the continuum, so it lies too high under a galaxy's faint wings.
+import { square } from '../../numeric/linalg.js';
+import { continuumPixels } from '../background/model.js';
+import { type Block, type Box, grown } from '../box.js';
+import { boxOfMask, Canvas, type Mask, voxelsIn } from '../sources/mask.js';
+import { readCleaned, type Scene } from '../sources/scene.js';
+
+export interface Refit {
+  /** What takes the rest off. */
+  stamp: Block;
+  /** What the levels' own errors make of the error of the flux. */
+  errorFactor: number;
+}
+
+/** The channels on each side of the mask that are looked at, and the fewest that can give a level. */
+const REACH = 64;
+const FEWEST_FREE = 6;
+const [OWN, OTHER] = [1, 2];
+
+/** Undefined if no continuum was taken off there. */
+export async function refitContinuum(
+  scene: Scene,
+  mask: Mask,
+  masksNear: (box: Box) => Mask[],
+): Promise<Refit | undefined> {
+  const pixels = continuumPixels(scene.background, boxOfMask(mask));
+  if (pixels.length === 0) return undefined;
+  const box = grown(boxOfMask(mask), [0, 0, REACH], scene.input.cube.size);
+  const { values, sigmaAt } = await readCleaned(scene, box);
+  const canvas = new Canvas(box).paint(mask, OWN);
+  for (const other of masksNear(box)) canvas.paint(other, OTHER);
+  const [left, top, front] = box.origin;
+  const [width, height, depth] = box.size;
+  const stamp = new Float32Array(values.length);
+  // The variance that the levels add to a sum over the mask, for unit noise.
+  let added = 0;
+  for (const pixel of pixels) {
+    const line = { total: 0, weights: 0, free: 0, masked: 0 };
+    for (let k = 0, at = pixel; k < depth; k++, at += width * height) {
+      if (canvas.labels[at] === OWN) line.masked++;
+      if (canvas.labels[at] || !values[at]) continue;
+      const weight = 1 / square(sigmaAt(left + (pixel % width), top + Math.floor(pixel / width), front + k));
+      line.total += weight * values[at];
+      line.weights += weight;
+      line.free++;
+    }
+    if (line.free < FEWEST_FREE) continue;
+    for (let at = pixel; at < stamp.length; at += width * height) stamp[at] = -line.total / line.weights;
+    added += square(line.masked) / line.free;
+  }
+  return { stamp: { ...box, values: stamp }, errorFactor: Math.sqrt(1 + added / voxelsIn(mask)) };
+}
