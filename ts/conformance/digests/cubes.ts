@@ -9,7 +9,7 @@ export default {
   'cubes.subtract': 'e7b01c60f0cdc275ea21ac5cdbf4bdecbeb9bd19793b5c2f9007141a825e53e2',
   'cubes.addStamp': '67dd7c400aa1a85554e596156c548fc9432ac3e0333bc4542d68caf57ebc6e4a',
   'cubes.blockSums': '40cfb1fc1e6833a4e1564145d85f713135fac176e5fa68ea684487eb0682c99a',
-  'cubes.pixelModel': 'b35c3b2e991738a79d4b239027c92efcd25ff6a401101e6ce65a2bd99c63a08b',
+  'cubes.pixelModel': '9e9e749c20b24a5c7e8298956637998efbc426012c31b6d6f5eb1e7f24f0e8ec',
   'cubes.standardise': '296eed1e26e6afce2c8a41049f087341c54a931135d66ce1f630ee04fc990c9f',
   'cubes.fillRuns': '856f4c20890836a421dca619fd1c006bf7e61a14a42220128f98cff6ea0914b0',
   'cubes.filter': '039caa3085a2d0ccbfe6e7e1180ac3372d80965e788965d0781c3d90ec43f6a3',
