@@ -88,7 +88,8 @@ function addTroubles(sky, seed) {
   const random = new Random(seed, 1, 26);
   const names = Object.keys(TROUBLES).filter(() => random.integer(2));
   const all = names.map((name) => TROUBLES[name](sky, random) ?? {});
-  const { flagged: _, gained, ...settings } = Object.assign({}, ...all);
+  const { gained, ...settings } = Object.assign({}, ...all);
+  delete settings.flagged;
   const flagged = all.flatMap((each) => each.flagged ?? []);
   return { names, gained, settings: { ...settings, ...(flagged.length > 0 && { 'flag.region': flagged.join(', ') }) } };
 }
