@@ -76,7 +76,7 @@ function ramachandranPicture({ angles, result }: ModelQuality): Picture {
   };
   const regions = allowedRegions();
   const cellOf = (degrees: number): number => Math.floor(degrees / MAP_STEP);
-  const axis = (label: string): Required<Omit<Axis, 'scale'>> => ({ label, min: -180, max: 180 });
+  const axis = (label: string): Required<Pick<Axis, 'label' | 'min' | 'max'>> => ({ label, min: -180, max: 180 });
   return {
     kind: 'picture',
     title: 'Ramachandran plot',
