@@ -6,6 +6,7 @@ import { keepingWarnings } from '../job/warnings.js';
 import { pageOf } from '../report/lazy-page.js';
 import { perAxis } from './box.js';
 import { findingsOf, warningsOf } from './findings.js';
+import { unitWarning } from './fits/flux-scale.js';
 import { HeldCubes } from './held.js';
 import { injectSources } from './inject.js';
 import { type Input, openInput } from './input.js';
@@ -38,7 +39,7 @@ async function run(
   const context = keepingWarnings(outer);
   const { runtime, warn, warnings } = context;
   const { whole, mask } = opened;
-  whole.warnings.forEach(warn);
+  for (const warning of [...whole.warnings, unitWarning(whole)]) if (warning) warn(warning);
   const bank = await bankOf(context, options, opened.beam);
   const given = mask
     ? await readGivenMasks(runtime, mask, perAxis(options.linkRadius ?? USUAL_LINK_RADIUS))

@@ -6,7 +6,7 @@ import { median, range, square, sum } from '../numeric/linalg.js';
 import { exp, log } from '../numeric/math.js';
 import { Random } from '../numeric/random.js';
 import { type Block, type Box, boxAround, BoxIndex, perAxis, triple, volume } from './box.js';
-import { fluxScale } from './fits/brightness.js';
+import { fluxScale } from './fits/flux-scale.js';
 import { drawGalaxy, type GalaxyShape, stampOf, sumForSnr } from './galaxies.js';
 import { measureSources } from './measuring/measure-sources.js';
 import { sharedOver } from './noise-shape.js';

@@ -8,7 +8,7 @@ import type { ByteRange, Runtime } from '../../runtime/runtime.js';
 import { type Box, type Triple, triple, volume } from '../box.js';
 import { decodeEngine, type Storage } from '../engines.js';
 import { type Beam, findBeam } from './beam.js';
-import { type Brightness, brightnessOf, unitWarning } from './brightness.js';
+import { type Brightness, brightnessOf } from './brightness.js';
 import { type FitsImage, type Header, findImage, numberIn, textIn } from './header.js';
 import { type Sky, skyCards, skyOf } from './sky.js';
 import { type Spectral, isSpectral, spectralCards, spectralOf } from './spectral.js';
@@ -107,7 +107,7 @@ export async function openCube(files: FileSystem, path: string, overrides: CubeO
   };
   if (!sky.toWorld)
     warnings.push(`The projection of "${sky.types.join('", "')}" is unknown, so the catalogue has no sky positions.`);
-  for (const warning of [spectral.warning, unitWarning(cube)]) if (warning) warnings.push(warning);
+  if (spectral.warning) warnings.push(spectral.warning);
   return cube;
 }
 

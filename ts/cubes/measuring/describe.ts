@@ -2,7 +2,7 @@
 import { square, sum } from '../../numeric/linalg.js';
 import { atan2 } from '../../numeric/math.js';
 import { DEGREE } from '../../numeric/vec3.js';
-import { channelWidth, fluxScale } from '../fits/brightness.js';
+import { channelWidth, fluxScale } from '../fits/flux-scale.js';
 import type { Cube } from '../fits/cube.js';
 import { designation, localMatrix, skyPosition } from '../fits/frames.js';
 import { SPEED_OF_LIGHT } from '../fits/spectral.js';

@@ -1,6 +1,6 @@
 // Masses and column densities of optically thin neutral hydrogen, after Meyer et al. (2017), PASA 34, 52.
 import { range, square, sum } from '../../numeric/linalg.js';
-import { fluxScale } from '../fits/brightness.js';
+import { fluxScale } from '../fits/flux-scale.js';
 import type { Cube } from '../fits/cube.js';
 import { pixelArea } from '../fits/sky.js';
 import { HI_FREQUENCY, SPEED_OF_LIGHT } from '../fits/spectral.js';

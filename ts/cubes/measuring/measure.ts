@@ -4,7 +4,7 @@ import { atan2 } from '../../numeric/math.js';
 import { inner } from '../../numeric/matrix.js';
 import { DEGREE } from '../../numeric/vec3.js';
 import { type Box, type Triple, triple } from '../box.js';
-import { fluxScale } from '../fits/brightness.js';
+import { fluxScale } from '../fits/flux-scale.js';
 import type { Cube } from '../fits/cube.js';
 import { varianceOfSum } from '../noise-shape.js';
 import { boxOfMask } from '../sources/mask.js';

@@ -1,7 +1,7 @@
 // Each source's own cube, mask, maps, slice and spectrum.
 import { csvText } from '../../io/csv.js';
 import { range } from '../../numeric/linalg.js';
-import { janskysPerValue } from '../fits/brightness.js';
+import { janskysPerValue } from '../fits/flux-scale.js';
 import { type Cube, cardsFor } from '../fits/cube.js';
 import { imageBytes } from '../fits/header.js';
 import { columnDensityScale } from '../measuring/hydrogen.js';

@@ -1,6 +1,6 @@
 // Moment maps, masks and slices as FITS images.
 import type { Box } from '../box.js';
-import { channelWidth } from '../fits/brightness.js';
+import { channelWidth } from '../fits/flux-scale.js';
 import { type Cube, cardsFor } from '../fits/cube.js';
 import { emptyImage, type Header, imageBytes } from '../fits/header.js';
 import { pixelArea } from '../fits/sky.js';

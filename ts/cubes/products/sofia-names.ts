@@ -1,6 +1,6 @@
 // The catalogue and the cubelets under the names and units of SoFiA 2, which the SoFiA Image Pipeline reads.
 import { range } from '../../numeric/linalg.js';
-import { channelWidth, fluxScale, janskysPerValue } from '../fits/brightness.js';
+import { channelWidth, fluxScale, janskysPerValue } from '../fits/flux-scale.js';
 import { type Cube, cardsFor } from '../fits/cube.js';
 import { isGalactic } from '../fits/frames.js';
 import { FLAGS, type MeasuredSource } from '../measuring/measure-sources.js';

@@ -1,7 +1,7 @@
 // Measures the sources, and makes their files and those of the field.
 import type { AnalysisContext, OutputName } from '../../job/analysis.js';
 import { volume } from '../box.js';
-import { fluxScale } from '../fits/brightness.js';
+import { fluxScale } from '../fits/flux-scale.js';
 import { type Masked, measureSources } from '../measuring/measure-sources.js';
 import type { SourceOptions } from '../options.js';
 import { MOST_SHOWN, sourceSection } from '../report/source-section.js';

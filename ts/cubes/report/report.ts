@@ -5,7 +5,7 @@ import type { Block, Picture, Plot, Report, Section } from '../../report/report.
 import { alignedText } from '../../report/text-table.js';
 import { perChannel } from '../background/model.js';
 import type { Box } from '../box.js';
-import { channelWidth } from '../fits/brightness.js';
+import { channelWidth } from '../fits/flux-scale.js';
 import type { Cube } from '../fits/cube.js';
 import { isGalactic } from '../fits/frames.js';
 import type { Products } from '../products/write-products.js';

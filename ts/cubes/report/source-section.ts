@@ -3,7 +3,7 @@ import { indicesWhere, range } from '../../numeric/linalg.js';
 import { fixed } from '../../report/numbers.js';
 import type { Overlay, Picture, Plot, Section } from '../../report/report.js';
 import { grown, placeIn } from '../box.js';
-import { channelWidth, janskysPerValue } from '../fits/brightness.js';
+import { channelWidth, janskysPerValue } from '../fits/flux-scale.js';
 import type { Cube } from '../fits/cube.js';
 import { pixelArea } from '../fits/sky.js';
 import { momentsOf } from '../measuring/projections.js';
