@@ -84,6 +84,13 @@ describe('process, on frames traced photon by photon', () => {
     expect(intensityCc(rows)).toBeGreaterThan(0.99);
   });
 
+  test('finds the axis of electrons at any angle, and which way it points', async () => {
+    const { result, rows } = await processed({ frames: 20, photons: 500, wavelength: 0.0251, imageRotation: 130 });
+    const [x, y] = result.sweeps[0].rotationAxis;
+    expect(Math.abs((Math.atan2(y, x) * 180) / Math.PI - 130)).toBeLessThan(2);
+    expect(intensityCc(rows)).toBeGreaterThan(0.99);
+  });
+
   test('integrates two crystals, and keeps the spots of each out of the other', async () => {
     const { result, rows } = await processed({ frames: 16, photons: 500, secondMounting: [20, 35, 62] });
     expect(result.lattices.map(({ misorientation }) => misorientation)).toEqual([0, expect.closeTo(12, 1)]);

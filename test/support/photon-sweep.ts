@@ -3,7 +3,7 @@
 import { memoryFileSystem } from '#dist/index.js';
 
 const DEGREE = Math.PI / 180;
-/** The detector has this many pixels a side, each of PIXEL millimetres. The wavelength is 1 Å. */
+/** The detector has this many pixels a side, each of PIXEL millimetres. Its distance is that for a wavelength of 1 Å. */
 const SIDE = 300;
 const PIXEL = 0.172;
 const DISTANCE = 60;
@@ -60,11 +60,11 @@ function reflectionsOf(cell, strength, random) {
 }
 
 /** The angle about +x, in degrees, at which a vector diffracts a beam along −z, and the ray. `side` is 1 or −1. */
-function diffraction(x, y, z, side) {
-  const alongBeam = (x * x + y * y + z * z) / 2;
+function diffraction(x, y, z, side, wavelength) {
+  const alongBeam = (wavelength * (x * x + y * y + z * z)) / 2;
   const across = side * Math.sqrt(y * y + z * z - alongBeam * alongBeam);
   const angle = Math.atan2(y * alongBeam - z * across, y * across + z * alongBeam) / DEGREE;
-  return { angle, ray: [x, across, alongBeam - 1] };
+  return { angle, ray: [x, across, alongBeam - 1 / wavelength] };
 }
 
 export function smvFile(pixels, fields) {
@@ -123,6 +123,10 @@ export function photonSweep({
   secondMounting = undefined,
   /** In degrees. The frame's halves are then two panels, each swung this far from the beam. `wings.geom` describes them. */
   wings = 0,
+  /** In ångströms. The detector moves to keep the pattern's size. */
+  wavelength = 1,
+  /** The angle by which the detector is turned about the beam, which the header does not say. */
+  imageRotation = 0,
   /** The share by which the cell's edges grow from the first frame to the last. */
   swelling = 0,
   /** Pixels with more counts are written as overloads. */
@@ -136,23 +140,31 @@ export function photonSweep({
   const radians = (angles) => angles.map((angle) => angle * DEGREE);
 
   function expose(vector, intensity, side, isExposed) {
-    const growth = 1 + (swelling * diffraction(...vector, side).angle) / frames;
+    const growth = 1 + (swelling * diffraction(...vector, side, wavelength).angle) / frames;
     const [x, y, z] = vector.map((part) => part / growth);
-    const centre = diffraction(x, y, z, side);
+    const centre = diffraction(x, y, z, side, wavelength);
     const margin = 1 + 10 * mosaicity;
     if (!(centre.angle > -margin && centre.angle < frames + margin)) return;
-    const lorentzAndPolarisation = (1 - x * x) / Math.max(Math.abs(centre.ray[1]), 0.01);
+    const lorentzAndPolarisation = (1 - (wavelength * x) ** 2) / Math.max(Math.abs(centre.ray[1]), 0.01);
     for (let left = random.poisson(0.2 * photons * intensity * lorentzAndPolarisation); left > 0; left--) {
       const a = mosaicity * DEGREE * random.normal();
       const b = mosaicity * DEGREE * random.normal();
       const c = mosaicity * DEGREE * random.normal();
-      const { angle, ray } = diffraction(x + b * z - c * y, y + c * x - a * z, z + a * y - b * x, side);
+      const { angle, ray: scattered } = diffraction(
+        x + b * z - c * y,
+        y + c * x - a * z,
+        z + a * y - b * x,
+        side,
+        wavelength,
+      );
+
       const frame = Math.floor(angle) + 1;
       if (!images[frame - 1] || isBlank(frame) || !isExposed(frame)) continue;
       // The upper wing is swung up and the lower one down, and each meets the rays with its middle row.
-      const wing = wings === 0 ? 0 : Math.sign(ray[1]);
+      const wing = wings === 0 ? 0 : Math.sign(scattered[1]);
       const [cosine, sine] = [Math.cos, Math.sin].map((of) => of((twoTheta + wing * wings) * DEGREE));
-      const reach = DISTANCE / PIXEL / (sine * ray[1] - cosine * ray[2]);
+      const ray = turned(scattered, radians([0, 0, imageRotation]));
+      const reach = DISTANCE / wavelength / PIXEL / (sine * ray[1] - cosine * ray[2]);
       const fast = Math.floor(SIDE / 2 + reach * ray[0] + SPOT_PIXELS * random.normal());
       const down = SPOT_PIXELS * random.normal() - reach * (cosine * ray[1] + sine * ray[2]);
       if (wing !== 0 && Math.abs(down) >= SIDE / 4) continue;
@@ -183,8 +195,8 @@ export function photonSweep({
     pixels.forEach((count, at) => count > saturation && (pixels[at] = 0xffff));
     const header = {
       PIXEL_SIZE: PIXEL,
-      DISTANCE,
-      WAVELENGTH: 1,
+      DISTANCE: DISTANCE / wavelength,
+      WAVELENGTH: wavelength,
       GAIN: 1,
       TWOTHETA: statedTwoTheta,
       BEAM_CENTER_X: (SIDE / 2) * PIXEL,

@@ -53,6 +53,9 @@ export interface Beam {
   polarisationAxis: Vec3;
 }
 
+/** In ångströms. Shorter waves are electrons. */
+export const SHORTEST_X_RAYS = 0.1;
+
 /** At scan angle φ, a crystal-frame vector p is at rotation(axis, φ)·mounting·p. */
 export interface Goniometer {
   axis: Vec3;

@@ -8,7 +8,7 @@ import { findSpots } from './images/find-spots.js';
 import { readFrame } from './images/frames.js';
 import { openImages } from './images/open.js';
 import type { ImageOptions, SpotOptions } from './images/options.js';
-import { beamCentreOf } from './images/placement.js';
+import { beamCentreOf, hitOn } from './images/placement.js';
 import { withGain } from './images/prescan/gain.js';
 import { chordRange, type Instrument } from './images/rings.js';
 import { type Spots, spotsOn } from './images/spot-list.js';
@@ -58,10 +58,22 @@ const POINTS_OF_A_RING = 720;
 /** A reflection with less of itself on the frame is not marked. */
 const LEAST_PARTIALITY = 0.1;
 
+/** In pixels. Neighbouring points of a ring that are further apart in the frame lie on different panels. */
+const LONGEST_STEP = 50;
+
+const brokenAtSeams = (points: Ring['points']): Ring['points'] =>
+  points.map((point, i) => {
+    const before = points[i - 1];
+    const jumps = point && before && Math.abs(point[0] - before[0]) + Math.abs(point[1] - before[1]) > LONGEST_STEP;
+    return jumps ? undefined : point;
+  });
+
 /** Evenly spaced out to the detector's corner, at round spacings. */
 function ringsOf(instrument: Instrument): Ring[] {
   const { detector, beam } = instrument;
   const [inner, outer] = chordRange(instrument);
+  const isFlat = detector.panels.length === 1;
+  const meeting = isFlat ? beamCentreOf : hitOn;
   const across = unit(cross(beam.direction, cross(detector.panels[0].fast, beam.direction)));
   const up = cross(across, beam.direction);
   const chords = range(RINGS).map((i) => inner + ((outer - inner) * (i + 1)) / (RINGS + 1));
@@ -72,9 +84,9 @@ function ringsOf(instrument: Instrument): Ring[] {
     const points = range(POINTS_OF_A_RING + 1).map((i) => {
       const angle = (2 * Math.PI * i) / POINTS_OF_A_RING;
       const outward = add(scale(up, cos(angle)), scale(across, sin(angle)));
-      return beamCentreOf(detector, add(scale(beam.direction, along), scale(outward, aside)));
+      return meeting(detector, add(scale(beam.direction, along), scale(outward, aside)));
     });
-    return { spacing, points };
+    return { spacing, points: isFlat ? points : brokenAtSeams(points) };
   });
 }
 

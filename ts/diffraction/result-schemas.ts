@@ -59,7 +59,13 @@ export const IndexingResult = z.object({
   indexing: z.object({
     rmsd: z.tuple([z.number(), z.number(), z.number()]).describe('x and y in pixels, z in frames.'),
     axis: z
-      .enum(['as given', 'reversed', 'turned by +90° about the beam', 'turned by −90° about the beam'])
+      .enum([
+        'as given',
+        'reversed',
+        'turned by +90° about the beam',
+        'turned by −90° about the beam',
+        'turned about the beam',
+      ])
       .describe("How the rotation axis that won relates to the header's."),
     twoTheta: z.enum(['as given', 'reversed', 'reversed about the beam centre']),
     detectorTilt: z.number().describe('How far refinement tilted the detector from its stated place, in degrees.'),

@@ -1,7 +1,7 @@
 // From a header and the user's flags to the geometry of an experiment.
 import { InputError } from '../../base/errors.js';
 import { cross, IDENTITY, norm, unit } from '../../numeric/vec3.js';
-import { type Beam, type Detector, type Goniometer, referencePanel } from '../experiment.js';
+import { type Beam, type Detector, type Goniometer, referencePanel, SHORTEST_X_RAYS } from '../experiment.js';
 import { type Poni, poniHeader } from './formats/poni.js';
 import { type ImageHeader, overlay, type PanelPlacement } from './header.js';
 import type { ImageOverrides } from './options.js';
@@ -24,7 +24,8 @@ function placeDetector(name: string, header: ImageHeader, flags: ImageOverrides,
   const { width, height } = header;
   const [sizeX, sizeY = sizeX] = flags.pixelSize ?? header.pixelSize ?? PLACEHOLDER.pixelSize;
   const [beamX, beamY] = header.beamCentre ?? [width / 2, height / 2];
-  const thickness = flags.sensorThickness ?? header.sensorThickness ?? 0;
+  // Electrons all stop at the sensor's face.
+  const thickness = wavelength < SHORTEST_X_RAYS ? 0 : (flags.sensorThickness ?? header.sensorThickness ?? 0);
   const attenuation = sensorAttenuation(flags.sensorMaterial ?? header.sensorMaterial ?? 'Si', wavelength);
   const whole: PanelPlacement = {
     corner: [0, 0],
@@ -124,7 +125,7 @@ export function resolveGeometry(
   const distanceFault = header.placement && faultOf('distance', [detectorDistance(detector)]);
   if (distanceFault) impossible.set('distance', distanceFault);
   const hasDistance = header.placement ? !distanceFault : (flags.distance ?? header.distance) !== undefined;
-  const notes = sensorNotes(header, flags, detector);
+  const notes = wavelength < SHORTEST_X_RAYS ? [] : sensorNotes(header, flags, detector);
 
   const aim = aimOf(detector, hasDistance);
   const givenBy = flags.beamCentre ? '--beam-centre' : poni?.name;

@@ -11,6 +11,8 @@ export const AXIS_CHOICES = [
   'turned by −90° about the beam',
 ] as const;
 export type AxisChoice = (typeof AXIS_CHOICES)[number];
+/** How the axis that won relates to the header's. */
+export type AxisFinding = AxisChoice | 'turned about the beam';
 
 /** Beamlines differ in the sign of two-theta, and in whether the stated beam centre is that of the swung detector. */
 export const TWO_THETA_CHOICES = ['as given', 'reversed', 'reversed about the beam centre'] as const;

@@ -11,7 +11,7 @@ import { uncertainCellOf } from './cell-errors.js';
 import { chooseLattice } from './choose-lattice.js';
 import { assignEngine, normalEquationsEngine } from './engines.js';
 import { blankFrames, closeFits } from './extend.js';
-import type { AxisChoice, TwoThetaChoice } from './header-faults.js';
+import type { AxisFinding, TwoThetaChoice } from './header-faults.js';
 import type { KnownLattice } from './known-cell.js';
 import { type LatticeFraction, reduced, withPointsAt } from './lattice-search.js';
 import {
@@ -67,7 +67,7 @@ export interface Indexing {
   /** The spots that refinement used, and their residuals. */
   sample: { spots: IndexedObservations[]; residuals: Float64Array[] };
   /** How the rotation axis and the two-theta angle that won relate to the header's. */
-  axis: AxisChoice;
+  axis: AxisFinding;
   twoTheta: TwoThetaChoice;
   tilts: Tilts;
   /** Whether the symmetry of the spots' intensities confirms the origin of the indices. */

@@ -4,28 +4,29 @@ import { cellOfOrientation } from '../../crystal/unit-cell.js';
 import { range } from '../../numeric/linalg.js';
 import { inverse } from '../../numeric/vec3.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { SweepGeometry } from '../experiment.js';
+import { SHORTEST_X_RAYS, type SweepGeometry } from '../experiment.js';
 import { sweepWidth } from '../sweep-model.js';
-import { type Extended, extend, extendIfFlawless, withOriginOfAllSweeps } from './extend.js';
+import { axisAzimuth, withAxisTurned } from './axis-azimuth.js';
+import { extend, type Extended, extendIfFlawless, withOriginOfAllSweeps } from './extend.js';
 import {
   AXIS_CHOICES,
-  type AxisChoice,
+  type AxisFinding,
+  isSwung,
   TWO_THETA_CHOICES,
   type TwoThetaChoice,
-  isSwung,
   withAxis,
   withTwoTheta,
 } from './header-faults.js';
 import type { KnownLattice } from './known-cell.js';
 import { reduced } from './lattice-search.js';
-import { type Tilts, isSeenFromSeveralSides, tiltsOf, orientationOf } from './model.js';
-import { type Observations, countOf } from './observations.js';
-import { LEAST_SPOTS, type Solution, fitsSeveralSweeps, misfittingSweep, reasonToReject, solve } from './solution.js';
+import { isSeenFromSeveralSides, isShort, orientationOf, type Tilts, tiltsOf } from './model.js';
+import { countOf, type Observations } from './observations.js';
+import { fitsSeveralSweeps, LEAST_SPOTS, misfittingSweep, reasonToReject, type Solution, solve } from './solution.js';
 import { stretchesOf } from './stretches.js';
-import { type Wedge, type WedgeOptions, aboutOtherAxes, indexWedge, wedgeOf, wholeOf } from './wedge.js';
+import { aboutOtherAxes, indexWedge, type Wedge, wedgeOf, type WedgeOptions, wholeOf } from './wedge.js';
 
 export interface Found extends Extended {
-  axis: AxisChoice;
+  axis: AxisFinding;
   twoTheta: TwoThetaChoice;
   /** Why it cannot be believed, if it cannot. */
   rejection?: string;
@@ -65,7 +66,14 @@ const MOST_TILTS: Record<'confirmed' | 'wide' | 'short', Tilts> = {
   short: { beam: 2, detector: 2 },
 };
 
-const axisShows = ({ headers }: Problem): boolean => Math.max(...headers.map(sweepWidth)) >= AXIS_SHOWS;
+/** In degrees. Refinement mends an axis that is no further off than this. */
+const NEAR_AXIS = 2;
+
+const areElectrons = ({ headers }: Problem): boolean => headers[0].beam.wavelength < SHORTEST_X_RAYS;
+
+/** On the flat Ewald sphere of electrons, the reversed axis gives the mirror image of the lattice, and fits nearly as well. */
+const axisShows = (problem: Problem): boolean =>
+  !areElectrons(problem) && Math.max(...problem.headers.map(sweepWidth)) >= AXIS_SHOWS;
 
 /** From the quickest to the most thorough. */
 function strategiesFor({ headers, spots, known }: Problem): Strategy[] {
@@ -160,10 +168,11 @@ async function tryAxes(
   const wedge = strategy.wedge();
   for (const axis of AXIS_CHOICES) {
     const headers = problem.headers.map((header) => withAxis(withTwoTheta(header, twoTheta), axis));
-    // Once the lattice is known, another axis needs no search of its own.
+    // Once the lattice is known, another axis needs no search of its own, but for the mirror image of electrons.
     const settled = ranking.settledUnder(twoTheta);
+    const isMirrored = areElectrons(problem) && axis === 'reversed';
     const local =
-      settled && settled.stretches.length === headers.length
+      settled && settled.stretches.length === headers.length && !isMirrored
         ? await solve(runtime, aboutOtherAxes(settled.solution.model, headers, wedge), wedge.spots, 3)
         : await indexWedge(runtime, headers, wedge, strategy);
     if (!local) continue;
@@ -200,8 +209,8 @@ function noLatticeError({ spots, known }: Problem, closest: Found | undefined): 
   return new AnalysisError(sentences.join(' '));
 }
 
-/** Throws an AnalysisError rather than give a lattice that may be wrong. */
-export async function searchForLattice(problem: Problem): Promise<Found> {
+/** About the header's axis, its opposite, and the two at right angles. */
+async function searchAboutFourAxes(problem: Problem): Promise<Found> {
   const strategies = strategiesFor(problem);
   const asStated = await tryAsStated(problem, strategies[0]);
   if (asStated) return asStated;
@@ -217,4 +226,27 @@ export async function searchForLattice(problem: Problem): Promise<Found> {
   }
   if (!ranking.best || ranking.isOutdone) throw noLatticeError(problem, ranking.closest);
   return ranking.best;
+}
+
+/** Undefined if the spots put the axis where one of the four is, or if no lattice is found about it. */
+async function searchAboutAxisOfSpots(problem: Problem): Promise<Found | undefined> {
+  const widths = problem.headers.map(sweepWidth);
+  const widest = widths.indexOf(Math.max(...widths));
+  if (isShort([problem.headers[widest]])) return undefined;
+  const azimuth = axisAzimuth(problem.headers[widest], problem.spots[widest]);
+  if (Math.abs(azimuth - 90 * Math.round(azimuth / 90)) < NEAR_AXIS) return undefined;
+  const headers = problem.headers.map((header) => withAxisTurned(header, azimuth));
+  const found = await searchAboutFourAxes({ ...problem, headers }).catch((error) =>
+    error instanceof AnalysisError ? undefined : Promise.reject(error),
+  );
+  return found && { ...found, axis: 'turned about the beam' };
+}
+
+/** Throws an AnalysisError rather than give a lattice that may be wrong. */
+export async function searchForLattice(problem: Problem): Promise<Found> {
+  if (areElectrons(problem)) return (await searchAboutAxisOfSpots(problem)) ?? searchAboutFourAxes(problem);
+  return searchAboutFourAxes(problem).catch(async (error) => {
+    const found = error instanceof AnalysisError ? await searchAboutAxisOfSpots(problem) : undefined;
+    return found ?? Promise.reject(error);
+  });
 }

@@ -1,6 +1,7 @@
 // SMV, from ADSC and Rigaku CCDs and many converters: "KEY=value;" lines in braces, then plain pixels.
 import { InputError } from '../../../base/errors.js';
 import { clamp } from '../../../numeric/linalg.js';
+import { SHORTEST_X_RAYS } from '../../experiment.js';
 import {
   checkImageSize,
   finite,
@@ -40,8 +41,6 @@ export const isSmv = (head: Uint8Array): boolean => /^\{\s*HEADER_BYTES\s*=/.tes
 
 /** In millimetres: PILATUS, PILATUS4, EIGER and Timepix, whose frames converters dress as ADSC's. */
 const COUNTING_PIXELS = [0.172, 0.15, 0.075, 0.055];
-/** In Å. Shorter waves are electrons. */
-const SHORTEST_X_RAYS = 0.1;
 /** Beamlines spell these keys in three ways. */
 const DENZO_KEYS = [
   ['DENZO_X_BEAM', 'DENZO_Y_BEAM'],
