@@ -191,10 +191,13 @@ test('a simulated sweep gives its mosaicity, spot size and intensities, with hon
   const spots = [await findSpots(testContext(runtime), sweeps[0])];
   const indexing = await indexSweeps(runtime, sweeps, spots);
   const learnt = await learnSweep(testContext(runtime), sweeps[0], spots[0], indexing, 0, {});
-  const { data, integrations } = await integrateSweeps(runtime, sweeps, indexing, [learnt]);
-  const { spread, radius } = integrations[0].rocking;
+  const { data, integrations } = await integrateSweeps(runtime, [
+    { sweeps, lattices: [{ indexing, learnt: [learnt] }] },
+  ]);
+  const [[{ rocking, sizes }]] = integrations;
+  const { spread, radius } = rocking;
   expect(Math.hypot(spread, 3 * radius) / DEGREE).toBeCloseTo(0.15, 2);
-  expect(integrations[0].sizes.along[3]).toBeCloseTo(Math.sqrt(0.81 + 1 / 12), 1);
+  expect(sizes.along[3]).toBeCloseTo(Math.sqrt(0.81 + 1 / 12), 1);
 
   const [reflections, partials] = [await runtime.take(data.reflections), await runtime.take(data.partials)];
   expect(await runtime.arraysHeld()).toBe(0);

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { processImages } from '#dist/index.js';
+import { memoryFileSystem, processImages } from '#dist/index.js';
 import { dataPath, describeWithData } from '../support/data';
 import { rowsOf } from '../support/mtz-rows';
 import { photonSweep } from '../support/photon-sweep';
@@ -65,6 +65,24 @@ describe('process, on frames traced photon by photon', () => {
       false,
     );
     expect(intensityCc(rows)).toBeGreaterThan(0.99);
+  });
+
+  test('indexes the sweeps of several crystals one by one, and merges them', async () => {
+    const mountings = [
+      [20, 35, 50],
+      [70, 10, 20],
+      [40, 80, 130],
+    ];
+    const sweeps = mountings.map((mounting, i) => photonSweep({ mounting, frames: 12, photons: 400, folder: `x${i}` }));
+    const fileSystem = memoryFileSystem(sweeps.flatMap(({ files }) => files));
+    const images = sweeps.flatMap(({ options }) => options.images);
+    const { result, failure } = await processImages({ images, fileSystem, backend: 'wasm', threads: 1 });
+    expect([failure, result.symmetry.laueGroup]).toEqual([undefined, 'mmm']);
+    expect(result.crystals.map(({ name, cc }) => [name.slice(0, 7), cc > 0.9])).toEqual(
+      [1, 2, 3].map((n) => [`sweep ${n}`, true]),
+    );
+    expect(result.frames[12].batch).toBe(101);
+    expect(result.overall.ccHalf).toBeGreaterThan(0.98);
   });
 
   test('does not take a weak class for a centring, nor lose the origin on a tilted detector', async () => {

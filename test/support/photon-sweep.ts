@@ -131,6 +131,7 @@ export function photonSweep({
   swelling = 0,
   /** Pixels with more counts are written as overloads. */
   saturation = Infinity,
+  folder = 'images',
 } = {}) {
   const random = generator(seed);
   const { truth, reflections } = reflectionsOf(cell, strength, random);
@@ -204,9 +205,9 @@ export function photonSweep({
       OSC_START: i,
       OSC_RANGE: 1,
     };
-    return [[`images/frame_${String(i + 1).padStart(3, '0')}.img`, smvFile(pixels, header)]];
+    return [[`${folder}/frame_${String(i + 1).padStart(3, '0')}.img`, smvFile(pixels, header)]];
   });
   files.push(['wings.geom', new TextEncoder().encode(geomOfWings(wings))]);
-  const options = { images: ['images'], fileSystem: memoryFileSystem(files), backend: 'wasm' };
-  return { truth, cell, options: wings === 0 ? options : { ...options, geom: 'wings.geom' } };
+  const options = { images: [folder], fileSystem: memoryFileSystem(files), backend: 'wasm' };
+  return { truth, cell, files, options: wings === 0 ? options : { ...options, geom: 'wings.geom' } };
 }

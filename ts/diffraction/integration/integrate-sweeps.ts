@@ -92,20 +92,33 @@ async function withoutIce(
   return { ...block, flags: await runtime.upload('u8', flags) };
 }
 
-/** The data have a sweep for each lattice in each sweep of frames, lattice by lattice, and so has `integrations`. */
+/** Sweeps of frames, and the lattices that are on them. */
+export interface Exposure {
+  sweeps: readonly Sweep[];
+  lattices: readonly LearntLattice[];
+}
+
+/**
+ * The data have a sweep for each lattice in each sweep of frames: those of every exposure's first lattice, then of its second,
+ * and so on. `integrations` has a list for each exposure, lattice by lattice.
+ */
 export async function integrateSweeps(
   runtime: Runtime,
-  sweeps: readonly Sweep[],
-  lattices: readonly LearntLattice[],
-): Promise<{ data: IntegratedData; integrations: SweepIntegration[] }> {
+  exposures: readonly Exposure[],
+): Promise<{ data: IntegratedData; integrations: SweepIntegration[][] }> {
   const blocks: MeasuredBlock[] = [];
-  const integrations: SweepIntegration[] = [];
+  const integrations = exposures.map((): SweepIntegration[] => []);
   const integrated: IntegratedSweep[] = [];
-  for (const [crystal, { indexing, learnt }] of lattices.entries())
+  const crystals = exposures
+    .flatMap(({ lattices }, exposure) => lattices.map((_, rank) => ({ exposure, rank })))
+    .sort((a, b) => a.rank - b.rank);
+  for (const [crystal, { exposure, rank }] of crystals.entries()) {
+    const { sweeps, lattices } = exposures[exposure];
+    const { indexing, learnt } = lattices[rank];
     for (const [s, sweep] of indexing.sweeps.entries()) {
       const number = integrated.length;
       for (const run of runsToIntegrate(sweep)) {
-        using neighbours = runtime.own(await predictNeighbours(runtime, lattices.toSpliced(crystal, 1), s, run));
+        using neighbours = runtime.own(await predictNeighbours(runtime, lattices.toSpliced(rank, 1), s, run));
         const block = await integrateRun(runtime, learnt[s], run, number, neighbours);
         blocks.push(await withoutIce(runtime, block, learnt[s], indexing));
       }
@@ -113,7 +126,7 @@ export async function integrateSweeps(
       const { rocking, dMin } = prediction;
       const { sizes, dropped } = integrator;
       const reflections = sum(blocks.map((block) => (block.sweep === number ? block.d.length : 0)));
-      integrations.push({ rocking, rockingFitted, sizes, dMin, reflections, dropped });
+      integrations[exposure].push({ rocking, rockingFitted, sizes, dMin, reflections, dropped });
       integrated.push({
         crystal,
         geometry: sweep.geometry,
@@ -125,5 +138,6 @@ export async function integrateSweeps(
         blank: sweep.blank,
       });
     }
+  }
   return { data: { sweeps: integrated, ...(await joinTables(runtime, blocks)) }, integrations };
 }

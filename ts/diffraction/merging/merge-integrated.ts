@@ -1,7 +1,7 @@
 // Scaling and merging for `process`, on the tables that integration left on the backend.
 import { InputError } from '../../base/errors.js';
-import { findSpaceGroup } from '../../crystal/space-group.js';
-import { cellOfOrientation, type UncertainCell, type UnitCell } from '../../crystal/unit-cell.js';
+import { findSpaceGroup, type SpaceGroup } from '../../crystal/space-group.js';
+import { cellOfOrientation, changeCell, type UncertainCell, type UnitCell } from '../../crystal/unit-cell.js';
 import { exp } from '../../numeric/math.js';
 import { cross, DEGREE, determinant, dot, IDENTITY, type Mat3, multiply, scale } from '../../numeric/vec3.js';
 import type { Plot } from '../../report/report.js';
@@ -9,9 +9,11 @@ import { referencePanel } from '../experiment.js';
 import type { Sweep as ImageSweep } from '../images/sweep.js';
 import type { IntegratedData, IntegratedSweep } from '../integrated.js';
 import { planeOf } from '../panel-plane.js';
+import { changeTo } from './crystals/common-cell.js';
 import { type Crystal, type Dataset, type Sweep, firstFrames, withDistinctBatches } from './dataset.js';
 import { checkExclusions, excludedFrames } from './exclusions.js';
 import type { MergingContext } from './job.js';
+import { reindexSweeps } from './observations.js';
 import { checkResolutionLimits, type MergingOptions, type PartialOptions } from './options.js';
 import { type CombineCounts, type Fulls, Partials } from './partials.js';
 import { loadReference, type MergingOutput, scaleAndMerge } from './pipeline.js';
@@ -24,6 +26,9 @@ export interface IntegratedOptions extends MergingOptions, PartialOptions {
   refineCell?(rotations: Mat3[]): Promise<UncertainCell>;
   /** The spacings in Å of the ice rings whose spots integration avoided. */
   iceRings?: readonly number[];
+  /** For the first sweeps and the first crystals of the data. Any others are further lattices on their frames. */
+  firstBatches?: readonly number[];
+  names?: readonly string[];
 }
 
 export interface IntegratedOutput extends MergingOutput {
@@ -70,14 +75,20 @@ function sweepOf({
   };
 }
 
-function crystalsOf({ sweeps }: IntegratedData): Crystal[] | undefined {
-  const firsts = sweeps.filter(({ crystal }, s) => sweeps.findIndex((other) => other.crystal === crystal) === s);
-  if (firsts.length < 2) return undefined;
-  return firsts.map(({ orientation }, i) => ({
-    name: `lattice ${i + 1}`,
-    cell: cellOfOrientation(orientation),
-    change: IDENTITY,
-  }));
+/** If there are several: the crystals, each with the change from its own reduced cell to the first's. */
+function crystalsOf(
+  { sweeps }: IntegratedData,
+  group: SpaceGroup,
+  names: readonly string[] = [],
+): Crystal[] | undefined {
+  const cells = sweeps
+    .filter(({ crystal }, s) => sweeps.findIndex((other) => other.crystal === crystal) === s)
+    .map(({ orientation }) => cellOfOrientation(orientation));
+  if (cells.length < 2) return undefined;
+  return cells.map((cell, i) => {
+    const change = changeTo({ cell: cells[0], group }, { cell, group }) ?? IDENTITY;
+    return { name: names[i] ?? `lattice ${i + 1}`, cell: changeCell(change, cell), change };
+  });
 }
 
 function rockingPlot({ logWidening }: Partials): Plot {
@@ -102,9 +113,13 @@ export async function checkIntegratedOptions(context: MergingContext, options: I
   await loadReference(context, options);
 }
 
+/** How the frames of the sweeps that were given are numbered. */
+export const batchesOf = (sweeps: readonly ImageSweep[]): Pick<Sweep, 'frames' | 'firstBatch'>[] =>
+  withDistinctBatches(sweeps.map(({ scan }) => ({ frames: scan.frames, firstBatch: 1 })));
+
 /** The sweeps with the frames of `--exclude-frames` missing, so that no step reads them. */
 export function withoutExcludedFrames(sweeps: readonly ImageSweep[], options: MergingOptions): ImageSweep[] {
-  const batches = withDistinctBatches(sweeps.map(({ scan }) => ({ frames: scan.frames, firstBatch: 1 })));
+  const batches = batchesOf(sweeps);
   const [excluded, first] = [excludedFrames(batches, options), firstFrames(batches)];
   return sweeps.map((sweep, s) => {
     const frames = sweep.frames.map((frame, i) => (excluded[first[s] + i] ? undefined : frame));
@@ -125,13 +140,13 @@ export async function mergeIntegrated(
   const partials = new Partials(runtime, data, options);
   await partials.fitRocking();
 
-  const crystal = {
-    cell: cellOfOrientation(data.sweeps[0].orientation),
-    group: await findSpaceGroup(1),
-    keepAxes: false,
-    crystals: crystalsOf(data),
-  };
-  const sweeps = withDistinctBatches(data.sweeps.map(sweepOf));
+  const group = await findSpaceGroup(1);
+  const crystals = crystalsOf(data, group, options.names);
+  const form = { cell: cellOfOrientation(data.sweeps[0].orientation), group, keepAxes: false, crystals };
+  const sweeps = withDistinctBatches(
+    data.sweeps.map((sweep, s) => ({ ...sweepOf(sweep), firstBatch: options.firstBatches?.[s] ?? 1 })),
+  );
+  const changes = sweeps.map(({ crystal = 0 }) => crystals?.[crystal].change ?? IDENTITY);
   let latest: { fulls: Fulls; counts: CombineCounts } | undefined;
   const combine = async (leastFraction = options.minFraction ?? leastFractionFor(data)): Promise<Dataset> => {
     runtime.free(latest);
@@ -139,9 +154,8 @@ export async function mergeIntegrated(
     const { intensity, sigma, centroid, extras } = latest.fulls;
     const table = { hkl: data.reflections.hkl, sweep: data.reflections.sweep, intensity, sigma, position: centroid };
     return {
-      ...crystal,
-      sweeps,
-      tables: [table],
+      ...form,
+      ...(await reindexSweeps(runtime, { sweeps, tables: [table] }, changes)),
       appliedScales: partials.scale.slice(),
       extras: { columns: EXTRA_COLUMNS, values: extras },
     };

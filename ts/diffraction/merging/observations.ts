@@ -218,7 +218,7 @@ export function reindexInput({ tables, sweeps }: Input, change: Mat3): void {
     if (mounting) mounting.orientation = multiply(mounting.orientation, inverse(change));
 }
 
-/** With each sweep's indices changed by a rotation of the lattice. The tables that are given stay as they are. */
+/** With each sweep's indices changed to another basis of the lattice. The tables that are given stay as they are. */
 export async function reindexSweeps(
   runtime: Runtime,
   { tables, sweeps }: Pick<Input, 'tables' | 'sweeps'>,

@@ -15,11 +15,17 @@ import type { Sweep } from '../images/sweep.js';
 import { knownLattice } from '../indexing/known-cell.js';
 import { integrateSweeps } from '../integration/integrate-sweeps.js';
 import { predictBlock } from '../integration/predict.js';
-import { checkIntegratedOptions, mergeIntegrated, withoutExcludedFrames } from '../merging/merge-integrated.js';
+import {
+  batchesOf,
+  checkIntegratedOptions,
+  mergeIntegrated,
+  withoutExcludedFrames,
+} from '../merging/merge-integrated.js';
 import type { MergingOptions } from '../merging/options.js';
 import type { MergingVerdict } from '../merging/verdict.js';
 import type { SweepsResult } from '../result-schemas.js';
-import { type LearntImages, indexImages, learnImages } from './index-images.js';
+import type { LearntImages } from './index-images.js';
+import { indexMounts, joinedResults, nameOfSweep, summaryOfMany } from './many-crystals.js';
 import type { SweepOptions } from './options.js';
 import { indexingSection, indexingSummary, predictedPicture } from './report.js';
 import { indexingResult } from './result.js';
@@ -87,37 +93,47 @@ export async function integrateImages(
       );
   }
 
-  const images = await learnImages(
-    context,
-    await indexImages(context, withoutExcludedFrames(stated, options), options, known),
-    options,
-    Boolean(known),
-  );
-  const { sweeps, spots, indexing } = images;
-  warnOfIndexing(context, images);
-  const viewed = viewedSweeps(images, options);
+  const mounts = await indexMounts(context, withoutExcludedFrames(stated, options), options, known);
+  for (const mount of mounts) warnOfIndexing(context, mount);
+  const viewed = mounts.flatMap((mount) => viewedSweeps(mount, options));
   context.onFrames?.(viewed);
-  const { data, integrations } = await integrateSweeps(runtime, sweeps, images.lattices);
-  warnOfIntegration(context, integrations);
+  const { data, integrations } = await integrateSweeps(runtime, mounts);
+  warnOfIntegration(context, integrations.flat());
 
-  const own = indexingResult(images, integrations);
-  const section = indexingSection(own, spots, indexing, integrations, await middlePicture(context, viewed[0]));
+  const results = mounts.map((mount, i) => indexingResult(mount, integrations[i]));
+  const own = joinedResults(results);
+  const [{ spots, indexing }] = mounts;
+  const isOne = mounts.length === 1;
+  const section = indexingSection(
+    results[0],
+    spots,
+    indexing,
+    integrations[0],
+    await middlePicture(context, viewed[0]),
+  );
+  const places = mounts.flatMap((mount) => mount.places);
+  const batches = batchesOf(stated);
+  const findings = {
+    firstBatches: places.map((place) => batches[place].firstBatch),
+    names: isOne ? undefined : places.map((place) => nameOfSweep(stated[place], place)),
+    refineCell: isOne ? indexing.refineCell : undefined,
+    iceRings: own.sweeps.flatMap(({ iceRings }) => iceRings),
+  };
   return {
     async merge(changes, files = outer.files) {
       const merging = keepingWarnings({ ...outer, files });
-      const merged = await mergeIntegrated(merging, data, {
-        ...options,
-        ...changes,
-        refineCell: indexing.refineCell,
-        iceRings: spots.flatMap(({ iceRings }) => iceRings),
-      });
+      const merged = await mergeIntegrated(merging, data, { ...options, ...changes, ...findings });
       const result = { ...merged.result, ...own };
+      const { lattices } = results.reduce((most, next) => (next.lattices.length > most.lattices.length ? next : most));
       return {
         result,
         files: merged.files,
-        ...processVerdict(merged, result, indexing, Boolean(known)),
-        summary: indexingSummary(own) + merged.summary,
-        sections: [...merged.sections, section],
+        ...processVerdict(merged, { ...result, lattices }, indexing, Boolean(known)),
+        summary: (isOne ? indexingSummary(own) : summaryOfMany(own)) + merged.summary,
+        sections: [
+          ...merged.sections,
+          isOne ? section : { ...section, title: `${section.title}, of the first crystal` },
+        ],
         warnings: [...context.warnings, ...merging.warnings],
       };
     },

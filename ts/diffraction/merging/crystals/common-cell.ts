@@ -13,7 +13,7 @@ import { cellText } from '../symmetry/symmetry.js';
 type Form = Pick<Input, 'cell' | 'group'>;
 
 /** What takes an input's indices to those of a form, if its cell is that one in any setting. Its own axes are tried first. */
-function changeTo(form: Form, input: Input): Mat3 | undefined {
+export function changeTo(form: Form, input: Form): Mat3 | undefined {
   if (input.group.centring === form.group.centring && cellDistance(input.cell, form.cell) <= CELL_TOLERANCE)
     return IDENTITY;
   return new Lattice({ ...input, keepAxes: true }, 0).settingsNear(form.group, form.cell, CELL_TOLERANCE)[0]?.change;
