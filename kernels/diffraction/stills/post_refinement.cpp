@@ -245,7 +245,10 @@ void stillWholes(const calls::StillsWholes& call) {
         const f32 weight = typical / (noise + square(typical));
         i64* const sums = &tally[3 * partialityBin(own.partiality)];
         addToTally(sums[0], 1);
-        addToTally(sums[1], weight * whole[row]);
+        // A stray spot in the far tails would outweigh a whole bin.
+        const f32 reach =
+            MOST_DEVIATION * std::sqrt(noise + relative * (square(expected.mean) + expected.variance) + expected.variance);
+        addToTally(sums[1], weight * clamp(whole[row], expected.mean - reach, expected.mean + reach));
         addToTally(sums[2], weight * expected.mean);
       });
 }

@@ -44,12 +44,12 @@ export interface PartialityBin {
 
 /** The least and the most rounds of each stage. */
 // prettier-ignore
-const ROUNDS = [[3, 3], [3, 7], [3, 20]];
+const ROUNDS = [[3, 3], [3, 7], [3, 24]];
 /** Refinement ends when a round changes the mean curve by less than this share. */
-const SETTLED = 0.02;
+const SETTLED = 0.012;
 /** Of counting, the core's height, the halo's, and the excitation error in units of the core's width. */
 const FIRST_VARIANCES = [1, 0.25, 0.25, 0.1];
-const LEAST_VARIANCES = [0.25, 4e-4, 4e-4, 4e-4];
+const LEAST_VARIANCES = [0.25, 4e-4, 4e-4, 2.5e-3];
 const MOST_VARIANCES = [100, 2, 2, 2];
 /** Tallies look at about this many rows. */
 const TALLIED_ROWS = 200_000;

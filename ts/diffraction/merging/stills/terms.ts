@@ -55,7 +55,7 @@ const termsFor = ({ radius, spread }: RockingWidth, { typicalLength, typicalWidt
   width(0.2, 0),
   ...range(4).map(() => anisotropy),
   // The tails, and the halo's height, width and growth with 1/d².
-  logarithm(-1.5, 0, -5),
+  { ...logarithm(-1.5, 0, -5), from: Stage.details },
   logarithm(-3, 0.2, -9),
   { from: Stage.details, start: 1, prior: 0.7, spread: 0, least: 0.7 },
   { from: Stage.details, start: 1, prior: 0.3, spread: 0 },
@@ -65,7 +65,7 @@ const termsFor = ({ radius, spread }: RockingWidth, { typicalLength, typicalWidt
 const HELD = 1e-3;
 /** The most that a logarithm of a width or a height changes in one step. */
 const LARGEST_STEP = 0.7;
-const MOMENTUM = 0.6;
+const MOMENTUM = 0.7;
 const BORDERED = TERMS + 1;
 
 /** Shortens a step that would change the curve's shape by more than its derivatives can foresee. */
@@ -174,13 +174,13 @@ export class CrystalTerms {
 
   /**
    * The equivalents follow a change of the curve and so hide part of it, which leaves the steps too short. So a term
-   * that keeps its direction also repeats a share of its last step. Gives the whole step.
+   * that keeps its direction also repeats a share of its last step, and one that turns back goes only halfway. Gives the whole step.
    */
   private withMomentum(shift: Float64Array): Float64Array {
     this.lastShift = shift.map((value, i) => {
-      if (i < BLOCK_WIDTH || value * this.lastShift[i] <= 0) return value;
+      if (i < BLOCK_WIDTH) return value;
       const whole = clamp(
-        value + MOMENTUM * this.lastShift[i],
+        value * this.lastShift[i] < 0 ? value / 2 : value + MOMENTUM * this.lastShift[i],
         ...limitsOfStep(this.table[i], this.means[i] - value, i),
       );
       this.means[i] += whole - value;
