@@ -64,7 +64,7 @@ function readStream(bytes) {
 
 describe('stills', () => {
   test('give their cell, their point group and the place of a detector that the headers have wrong', async () => {
-    const shots = photonStills({ tilt: [3, -2], beamError: [2, -3], distanceError: 1, straySpots: 15 });
+    const shots = photonStills({ tilt: [3, -2], beamError: [2, -3], distanceError: 1, straySpotsOn: () => 15 });
     const run = await processStills(shots.options);
     const { indexed, spaceGroup, cell, runs, partiality } = run.result;
     expect([run.failure, indexed, spaceGroup]).toEqual([undefined, 40, 'P 4']);
@@ -130,8 +130,19 @@ describe('stills', () => {
     );
   });
 
+  test('that are few among hits of random spots are found, and none of those', async () => {
+    const isCrystal = (frame) => frame % 8 === 0;
+    const { options } = photonStills({
+      frames: 24,
+      latticesOn: (frame) => Number(isCrystal(frame)),
+      straySpotsOn: (frame) => (isCrystal(frame) ? 0 : 140),
+    });
+    const { result } = await processStills({ ...options, cell: CELL });
+    expect([result.hits, result.lattices.map(({ frame }) => frame)]).toEqual([24, [8, 16, 24]]);
+  });
+
   test('whose spots are random are not indexed', async () => {
-    const { options } = photonStills({ frames: 3, latticesOn: () => 0, straySpots: 80 });
+    const { options } = photonStills({ frames: 3, latticesOn: () => 0, straySpotsOn: () => 80 });
     await expect(processStills(options)).rejects.toThrow(/no still is indexed: no lattice fits/);
     await expect(processStills({ ...options, cell: CELL })).rejects.toThrow(/no still is indexed: the cell fits none/);
   });

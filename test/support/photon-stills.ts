@@ -106,8 +106,8 @@ export function photonStills({
   dMin = 2.2,
   frames = 40,
   latticesOn = (_frame) => 1,
-  /** Spots at random places, on each frame. */
-  straySpots = 0,
+  /** Spots at random places. */
+  straySpotsOn = (_frame) => 0,
   seed = 1,
   photons = 200,
   /** Each crystal's differs from this by some tens of per cent. */
@@ -204,7 +204,7 @@ export function photonStills({
     const pixels = new Uint16Array(SIDE * SIDE).map(() => random.poisson(1));
     const wavelength = 1 + jitter * random.normal();
     for (let left = latticesOn(i + 1); left > 0; left--) expose(pixels, i + 1, wavelength);
-    for (let left = straySpots; left > 0; left--) {
+    for (let left = straySpotsOn(i + 1); left > 0; left--) {
       const ray = [0.15 * random.normal(), 0.15 * random.normal(), -1];
       for (let photon = 0; photon < 150; photon++) record(pixels, ray);
     }

@@ -25,6 +25,9 @@ import { type Calibration, type SharedEquations, equationsOf, modelOf } from './
 const BLOCK_FRAMES = 256;
 /** The geometry is refined once there are this many hits, or the run has ended. */
 const HITS_TO_LEARN_FROM = 16;
+/** With fewer crystals among them it is tried again on twice as many, up to a limit. */
+const CRYSTALS_TO_LEARN_FROM = 8;
+const MOST_WAITING_HITS = 256;
 
 type Options = SpotOptions & IntegrationOptions & { dMin?: number };
 
@@ -83,12 +86,16 @@ export class StillRun {
     const quiet = { runtime, runtimes, progress: (): void => context.signal.throwIfAborted() };
     const run = new StillRun(sweep, options, quiet.progress);
     let waiting: Shot[][] = [];
+    let needed = HITS_TO_LEARN_FROM;
     for (let block = 0; block < blockCount(sweep) && !run.learnt; block++) {
       waiting.push(await run.search(quiet, block));
       const hits = waiting.flat().filter(isHit);
-      if (hits.length < HITS_TO_LEARN_FROM && block + 1 < blockCount(sweep)) continue;
+      const canWait = block + 1 < blockCount(sweep) && hits.length < MOST_WAITING_HITS;
+      if (hits.length < needed && canWait) continue;
       const found = hits.length > 0 ? await calibrate({ runtime, header, ...expected }, hits) : undefined;
       const { calibration, crystals = [], otherCell }: Partial<Calibrated & OtherLattice> = found ?? {};
+      needed = 2 * hits.length;
+      if (crystals.length < CRYSTALS_TO_LEARN_FROM && canWait) continue;
       if (calibration) {
         const integrator = await StillIntegrator.learn(quiet, sweep, modelOf(calibration), crystals, options);
         run.learnt = { calibration, integrator };

@@ -38,6 +38,8 @@ export interface OtherLattice {
 interface Trial extends Calibrated {
   /** The share of a still's spots that lie close to its lattices, beyond chance, as a mean over the sample. */
   explained: number;
+  /** The same for its best crystal alone. */
+  mostExplained: number;
   /** The sum over its crystals. */
   evidence: number;
 }
@@ -120,15 +122,15 @@ const isEnough = (best: Trial | undefined): boolean => best !== undefined && bes
 /** Indexes the sample afresh. */
 async function judged(runtime: Runtime, calibration: Calibration, sample: readonly Shot[]): Promise<Trial | undefined> {
   const model = modelOf(calibration);
-  if (!(determinant(model.cell) > 0)) return undefined;
   const crystals = await indexStills(runtime, model, await place(runtime, model.geometry, sample));
   const shareOf = (crystal: FittedCrystal): number => {
     const { count, byChance } = closeSpots(crystal, model.errors);
     return (count - byChance) / crystal.shot.usable.length;
   };
   const explained = sum(crystals.map(shareOf)) / sample.length;
+  const mostExplained = Math.max(0, ...crystals.map(shareOf));
   const evidence = sum(crystals.map((crystal) => evidenceFor(crystal, model.errors)));
-  return evidence > LEAST_EVIDENCE.given ? { calibration, crystals, explained, evidence } : undefined;
+  return evidence > LEAST_EVIDENCE.given ? { calibration, crystals, explained, mostExplained, evidence } : undefined;
 }
 
 async function trial(
@@ -237,10 +239,28 @@ async function searchForStart(
   if (!any || better(expected, any, MARGIN.overExpected) === expected) return expected?.calibration;
   const found = modelOf(any.calibration);
   if (!cell) return any.calibration;
-  if (!isExpected(found.cell, cell)) return { otherCell: found.cell };
+  // Crystals of the expected form may be a minority. Half of a cell, though, explains half of every still.
+  if (!isExpected(found.cell, cell))
+    return expected && expected.mostExplained >= ENOUGH ? expected.calibration : { otherCell: found.cell };
   // The same lattice, from a beam centre or a distance that is too far off for the search with a known cell.
   const scaled = scaledTo(cell, found.cell);
   return better(expected, await tryCell(runtime, [found.geometry], scaled, given!, sample))?.calibration;
+}
+
+/** Most hits may be of ice, salt or another form. This picks those that the cell fits, or without a cell, just others. */
+async function secondSample(problem: Problem, others: readonly Shot[]): Promise<Shot[]> {
+  const { runtime, header, cell } = problem;
+  if (!cell) return thinned(others, 2 * SAMPLE);
+  const { crystals } = await firstCrystals(runtime, header, cell, others, MOST_SEARCHED);
+  return sampleOf(crystals.map(({ shot }) => shot));
+}
+
+async function startFrom(problem: Problem, hits: readonly Shot[]): Promise<Calibration | OtherLattice | undefined> {
+  const sample = sampleOf(hits);
+  const first = await searchForStart(problem, sample);
+  if (first && !('otherCell' in first)) return first;
+  const second = await secondSample(problem, hits.filter((shot) => !sample.includes(shot)));
+  return (second.length > 0 ? await searchForStart(problem, second) : undefined) ?? first;
 }
 
 /** Indexes all the hits, and refines the geometry and the cell against all their crystals. */
@@ -249,7 +269,7 @@ export async function calibrate(
   hits: readonly Shot[],
 ): Promise<Calibrated | OtherLattice | undefined> {
   const { runtime } = problem;
-  const start = await searchForStart(problem, sampleOf(hits));
+  const start = await startFrom(problem, hits);
   if (!start || 'otherCell' in start) return start;
   const refinedFrom = async (calibration: Calibration): Promise<Calibrated> => {
     const model = modelOf(calibration);

@@ -8,6 +8,7 @@ import { type SweepGeometry, referencePanel } from '../experiment.js';
 import { sameLattice } from '../indexing/known-cell.js';
 import { type Candidate, longestAxis, searchLattices } from '../indexing/lattice-search.js';
 import { reciprocalPixel } from '../sweep-model.js';
+import { isPlausibleCell } from './fit-crystals.js';
 import { MOST_SEARCHED } from './index-stills.js';
 import { type PlacedShot, vectorOf } from './placed-spots.js';
 
@@ -68,6 +69,7 @@ export async function proposeCells(
   const reach = { maxLength: UNSEEN_LENGTH * quantile(longest, 0.75), maxDirections: MOST_DIRECTIONS };
   let candidates: Candidate[] = [];
   for (const vectors of lists) candidates.push(...(await searchLattices(runtime, vectors, reach)));
+  candidates = candidates.filter(({ basis }) => isPlausibleCell(basis));
 
   const proposals: Proposal[] = [];
   while (candidates.length > 0 && proposals.length < MOST_PROPOSALS) {

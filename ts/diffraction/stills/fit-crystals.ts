@@ -1,9 +1,10 @@
 // Fits each still's lattice to its spots, and tells which spots are its own.
-import { clamp, median, square, sum } from '../../numeric/linalg.js';
+import { clamp, median, range, square, sum } from '../../numeric/linalg.js';
 import { cbrt, log } from '../../numeric/math.js';
-import { type Mat3, determinant, matrixOf, scale } from '../../numeric/vec3.js';
+import { type Mat3, determinant, matrixOf, norm, row, scale } from '../../numeric/vec3.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
+import { LONGEST_AXIS } from '../indexing/lattice-search.js';
 import type { RockingWidth } from '../integrated.js';
 import { reciprocalPixel } from '../sweep-model.js';
 import { RESIDUAL_FIELDS, SHARED_PARAMETERS, fitLatticesEngine } from './engines.js';
@@ -146,7 +147,21 @@ export function evidenceFor(crystal: FittedCrystal, errors: SpotErrors): number 
 const MEDIAN_SQUARE = 0.455;
 /** In pixels. Centroids of weak spots are no better, however well the typical one fits. */
 const LEAST_ERROR = 0.15;
+/** In radians. */
+const MOST_SPREAD = 0.05;
 const MOST_SAMPLED = 4000;
+
+/** In ångströms. */
+const SHORTEST_AXIS = 2;
+/** A reduced cell's volume is at least 0.7 of the product of its axes. */
+const LEAST_SQUARENESS = 0.5;
+
+/** Whether a basis can be a crystal's reduced cell. Searches and fits on random spots end in needles and sheets. */
+export function isPlausibleCell(basis: Mat3): boolean {
+  const [a, b, c] = range(3).map((axis) => norm(row(basis, axis)));
+  const isInRange = Math.min(a, b, c) >= SHORTEST_AXIS && Math.max(a, b, c) <= 2 * LONGEST_AXIS;
+  return isInRange && determinant(basis) > LEAST_SQUARENESS * a * b * c;
+}
 
 /** For lattices that are not yet fitted: a share of the spacing of the spots. */
 export function firstErrors(cell: Mat3): SpotErrors {
@@ -158,7 +173,7 @@ export function firstErrors(cell: Mat3): SpotErrors {
  * The errors that the indexed spots show. The rocking width among them is only a start for integration, as a strong
  * reflection is found further from the Ewald sphere than a weak one.
  */
-export function errorsOf({ geometry, errors }: StillsModel, crystals: readonly FittedCrystal[]): SpotErrors {
+export function errorsOf({ geometry, cell, errors }: StillsModel, crystals: readonly FittedCrystal[]): SpotErrors {
   const stride = Math.ceil(sum(crystals.map(({ spots }) => spots.length)) / MOST_SAMPLED);
   const samples: { squared: number; offsets: Float32Array }[] = [];
   for (const crystal of crystals)
@@ -172,13 +187,14 @@ export function errorsOf({ geometry, errors }: StillsModel, crystals: readonly F
   const varianceOf = (list: typeof samples, axis: number): number =>
     median(list.map(({ offsets }) => square(offsets[axis]))) / MEDIAN_SQUARE;
   const least = LEAST_ERROR * reciprocalPixel(geometry);
-  const [outwards, around] = [0, 1].map((axis) => Math.max(least, Math.sqrt(varianceOf(samples, axis))));
+  const most = Math.max(least, 2 * firstErrors(cell).outwards);
+  const [outwards, around] = [0, 1].map((axis) => clamp(Math.sqrt(varianceOf(samples, axis)), least, most));
 
   // The variance along the ray is a straight line against 1/d², through its inner and its outer half.
   samples.sort((a, b) => a.squared - b.squared);
   const [inner, outer] = [samples.slice(0, samples.length >> 1), samples.slice(samples.length >> 1)].map((half) => ({
     squared: median(half.map(({ squared }) => squared)),
-    variance: varianceOf(half, 2),
+    variance: Math.min(varianceOf(half, 2), square(2 * most)),
   }));
   const middle = {
     squared: (inner.squared + outer.squared) / 2,
@@ -190,6 +206,6 @@ export function errorsOf({ geometry, errors }: StillsModel, crystals: readonly F
     outwards,
     around,
     radius: Math.sqrt(middle.variance * (1 - growingShare)),
-    spread: Math.sqrt((middle.variance * growingShare) / middle.squared),
+    spread: Math.min(Math.sqrt((middle.variance * growingShare) / middle.squared) || 0, MOST_SPREAD),
   };
 }

@@ -30,6 +30,7 @@ import {
   type StillsModel,
   errorsOf,
   fitCrystals,
+  isPlausibleCell,
 } from './fit-crystals.js';
 import { place } from './placed-spots.js';
 
@@ -45,6 +46,8 @@ const PRIOR = {
   metric: 0.03,
   tilt: 0.3 * DEGREE,
 };
+/** A step that ends further from the start than this comes from lattices that are wrong, and is not taken. */
+const MOST_PRIOR_SIGMAS = 70;
 /** Distortions of the detector do not average out, so more spots than this add nothing against the priors. */
 const MOST_INDEPENDENT_SPOTS = 5000;
 /** For the derivatives of the detector's motion, in millimetres and radians. */
@@ -141,7 +144,11 @@ export function stepped(calibration: Calibration, { normal, spots }: SharedEquat
   );
   const gradient = products.map((product, i) => product[SHARED_PARAMETERS] + weights[i] * parameters[i]);
   const step = solvePositive(matrix, gradient);
-  return step ? { ...calibration, parameters: parameters.map((value, i) => value - step[i]) } : calibration;
+  if (!step) return calibration;
+  const after = parameters.map((value, i) => value - step[i]);
+  const isPlausible = after.every((value, i) => Math.abs(value) < MOST_PRIOR_SIGMAS * sigmas[i]);
+  const next = { ...calibration, parameters: after };
+  return isPlausible && isPlausibleCell(modelOf(next).cell) ? next : calibration;
 }
 
 /** The crystals' shots are placed by the calibration's geometry, before and after. */

@@ -2,7 +2,7 @@
 // Each in turn takes the way that correlates best with all the others, until none changes (Kabsch, Acta Cryst. D70,
 // 2204, 2014). The crystals' point group is the lowest in which the ways can still be told apart.
 import { cosetLeaders, isSubgroup, type RotationGroup } from '../../../crystal/point-group.js';
-import { clamp, range, sum, thinned } from '../../../numeric/linalg.js';
+import { clamp, range, sum, thinned, thinnedRange } from '../../../numeric/linalg.js';
 import type { Mat3 } from '../../../numeric/vec3.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { groupEngine } from './engines.js';
@@ -13,8 +13,11 @@ const MOST_ROWS = 400;
 const MOST_ROUNDS = 15;
 /** Over the shell's mean. One stray spot must not decide. */
 const LIMITS_OF_INTENSITY = [-2, 6] as const;
-/** The point group is found from this many stills. */
-const STILLS_FOR_SYMMETRY = 400;
+/** The point group, and the best of several starts, are found from this many stills. */
+const SAMPLED_STILLS = 300;
+const MOST_STARTS = 6;
+/** What rounding leaves of a sum of weights from which all have been taken again. */
+const NO_WEIGHT = 1e-6;
 
 export interface ComparedStill {
   hkl: Int32Array;
@@ -80,33 +83,69 @@ async function numbered(
   return { uniques, count: grouped.runs.length - 1 };
 }
 
-/** `rotations` are the crystal's symmetry, and `ofLattice` the lattice's. There must be more of those. */
-export async function resolveAmbiguity(
-  runtime: Runtime,
-  stills: readonly ComparedStill[],
-  rotations: RotationGroup,
-  ofLattice: RotationGroup,
-): Promise<Resolution> {
-  const ways = cosetLeaders(rotations, ofLattice);
-  const { uniques, count } = await numbered(runtime, stills, rotations, ways);
-  const [sums, totals] = [new Float64Array(count), new Float64Array(count)];
-  const choices = new Uint8Array(stills.length);
+interface Agreement {
+  way: number;
+  cc: number;
+  pairs: number;
+}
 
-  function deposit(still: number, sign: number): void {
-    const { values, weights } = stills[still];
-    uniques[still][choices[still]].forEach((unique, row) => {
-      sums[unique] += sign * weights[row] * values[row];
-      totals[unique] += sign * weights[row];
+/** The weighted mean of each unique reflection, over the stills that have chosen a way. */
+class Consensus {
+  /** For each still that has chosen, its agreement with the rest in each way, the chosen one first. */
+  readonly ranked: Agreement[][] = [];
+  private readonly sums: Float64Array;
+  private readonly totals: Float64Array;
+
+  constructor(
+    private readonly stills: readonly ComparedStill[],
+    private readonly numbers: Awaited<ReturnType<typeof numbered>>,
+  ) {
+    this.sums = new Float64Array(numbers.count);
+    this.totals = new Float64Array(numbers.count);
+  }
+
+  /** Lets the stills choose in this order, again and again until hardly any changes. */
+  settle(order: readonly number[]): this {
+    for (let round = 0, changes = Infinity; round < MOST_ROUNDS && changes > order.length / 1000; round++) {
+      changes = 0;
+      for (const still of order) {
+        const before = this.ranked[still]?.[0].way;
+        if (before !== undefined) this.deposit(still, -1);
+        const scores = this.numbers.uniques[still].map((_, way) => this.agreement(still, way));
+        this.ranked[still] = scores.sort((a, b) => b.cc - a.cc);
+        this.deposit(still, 1);
+        changes += Number(scores[0].way !== before);
+      }
+    }
+    return this;
+  }
+
+  /** The mean over the stills that have anything in common with the rest. */
+  meanOf(value: (scores: Agreement[]) => number): number {
+    const compared = this.ranked.filter(([best]) => best.pairs > 0);
+    return sum(compared.map(value)) / compared.length || 0;
+  }
+
+  get cc(): number {
+    return this.meanOf(([best]) => best.cc);
+  }
+
+  private deposit(still: number, sign: number): void {
+    const { values, weights } = this.stills[still];
+    this.numbers.uniques[still][this.ranked[still][0].way].forEach((unique, row) => {
+      this.sums[unique] += sign * weights[row] * values[row];
+      this.totals[unique] += sign * weights[row];
     });
   }
 
-  function agreement(still: number, way: number): { way: number; cc: number; pairs: number } {
-    const { values, weights } = stills[still];
-    const own = uniques[still][way];
+  private agreement(still: number, way: number): Agreement {
+    const { sums, totals } = this;
+    const { values, weights } = this.stills[still];
+    const own = this.numbers.uniques[still][way];
     let [xx, xy, yy, pairs] = [0, 0, 0, 0];
     for (let row = 0; row < own.length; row++) {
       const total = totals[own[row]];
-      if (total < 1e-6) continue;
+      if (total < NO_WEIGHT) continue;
       const other = sums[own[row]] / total;
       const weight = (weights[row] * total) / (1 + total);
       xx += weight * values[row] * values[row];
@@ -116,29 +155,30 @@ export async function resolveAmbiguity(
     }
     return { way, cc: xy / Math.sqrt(xx * yy) || 0, pairs };
   }
+}
 
-  let ranked: ReturnType<typeof agreement>[][] = [];
-  for (let round = 0, changes = Infinity; round < MOST_ROUNDS && changes > stills.length / 1000; round++) {
-    changes = round === 0 ? Infinity : 0;
-    ranked = stills.map((_, still) => {
-      if (round > 0) deposit(still, -1);
-      const scores = ways.map((__, way) => agreement(still, way)).sort((a, b) => b.cc - a.cc);
-      changes += Number(scores[0].way !== choices[still]);
-      choices[still] = scores[0].way;
-      deposit(still, 1);
-      return scores;
-    });
-  }
-  const compared = ranked.filter(([best]) => best.pairs > 0);
-  const meanOf = (value: (scores: (typeof ranked)[number]) => number): number =>
-    sum(compared.map(value)) / compared.length;
+/** `rotations` are the crystal's symmetry, and `ofLattice` the lattice's. There must be more of those. */
+export async function resolveAmbiguity(
+  runtime: Runtime,
+  stills: readonly ComparedStill[],
+  rotations: RotationGroup,
+  ofLattice: RotationGroup,
+): Promise<Resolution> {
+  const ways = cosetLeaders(rotations, ofLattice);
+  const numbers = await numbered(runtime, stills, rotations, ways);
+  // The first stills decide much, and the more ways there are, the likelier they are to lead the rest astray.
+  const sample = thinnedRange(stills.length, SAMPLED_STILLS);
+  const starts = thinnedRange(sample.length, Math.min(ways.length, MOST_STARTS)).map((first) =>
+    new Consensus(stills, numbers).settle([...sample.slice(first), ...sample.slice(0, first)]),
+  );
+  const consensus = starts.reduce((best, other) => (other.cc > best.cc ? other : best)).settle(range(stills.length));
   return {
     rotations,
     ways,
-    choices,
-    cc: meanOf(([best]) => best.cc),
-    nextCc: meanOf(([, next]) => next.cc),
-    noise: meanOf(([best]) => 1 / Math.sqrt(best.pairs)),
+    choices: Uint8Array.from(consensus.ranked, ([best]) => best.way),
+    cc: consensus.cc,
+    nextCc: consensus.meanOf(([, next]) => next.cc),
+    noise: consensus.meanOf(([best]) => 1 / Math.sqrt(best.pairs)),
   };
 }
 
@@ -149,7 +189,7 @@ export async function rankGroups(
   candidates: readonly RotationGroup[],
   ofLattice: RotationGroup,
 ): Promise<Resolution[]> {
-  const sample = thinned(stills, STILLS_FOR_SYMMETRY);
+  const sample = thinned(stills, SAMPLED_STILLS);
   const trials: Resolution[] = [];
   for (const rotations of candidates) trials.push(await resolveAmbiguity(runtime, sample, rotations, ofLattice));
   return trials.sort((a, b) => b.cc - a.cc);

@@ -128,7 +128,7 @@ async function datasetOf(
   changes: readonly Mat3[],
 ): Promise<Omit<Dataset, 'tables'>> {
   const { batches, batchCount, group, toGiven } = stills;
-  const [appliedScales, appliedB] = [new Float64Array(batchCount), new Float64Array(batchCount)];
+  const [appliedScales, appliedB] = [new Float64Array(batchCount).fill(1), new Float64Array(batchCount)];
   batches.forEach((batch, n) => ({ scale: appliedScales[batch - 1], b: appliedB[batch - 1] } = refinement.crystal(n)));
   const keepAxes = group !== undefined && toGiven !== undefined;
   return {
