@@ -229,6 +229,7 @@ void stillWholes(const calls::StillsWholes& call) {
   const auto whole = call.makeWhole(count), sigma = call.makeWholeSigma(count), fractions = call.makeFractions(count);
   const auto tally = zeroed(call.makeTally(3 * calls::PARTIALITY_BINS));
   const f32 common = f32(call.commonVariance);
+  const bool dropsStrays = call.dropsStrays;
   parallelFor(
       count, ISOBIT_KERNEL(Index row) {
         const Share own = rows.shares[row];
@@ -236,8 +237,12 @@ void stillWholes(const calls::StillsWholes& call) {
         const f32 typical = rows.wilson(own.length), noise = rows.noise(row) / square(own.share);
         const f32 relative = own.variance / square(own.share);
         const f32 variance = noise + greater(relative - common, 0.0f) * square(expected.level);
+        const f32 reach =
+            MOST_DEVIATION * std::sqrt(noise + relative * (square(expected.mean) + expected.variance) + expected.variance);
+        // A spot of something else that falls where little is expected would be multiplied a hundredfold.
+        const bool isStray = dropsStrays && rows.intensity[row] / own.share > expected.mean + reach;
         const bool isKept = rows.isUsable(row) && variance < 1e37f &&
-                            (own.partiality > WELL_RECORDED || noise < square(typical / LEAST_SIGNAL));
+                            (own.partiality > WELL_RECORDED || (noise < square(typical / LEAST_SIGNAL) && !isStray));
         whole[row] = isKept ? rows.intensity[row] / own.share : 0;
         sigma[row] = isKept ? std::sqrt(variance) : 0;
         fractions[row] = clamp(own.partiality, 0.0f, 1.0f);
@@ -245,9 +250,6 @@ void stillWholes(const calls::StillsWholes& call) {
         const f32 weight = typical / (noise + square(typical));
         i64* const sums = &tally[3 * partialityBin(own.partiality)];
         addToTally(sums[0], 1);
-        // A stray spot in the far tails would outweigh a whole bin.
-        const f32 reach =
-            MOST_DEVIATION * std::sqrt(noise + relative * (square(expected.mean) + expected.variance) + expected.variance);
         addToTally(sums[1], weight * clamp(whole[row], expected.mean - reach, expected.mean + reach));
         addToTally(sums[2], weight * expected.mean);
       });

@@ -1,6 +1,6 @@
 // The engines of post-refinement: kernels/diffraction/stills/post_refinement.cpp and equivalents.cpp.
 import { defineEngine, definePart, type ParamsOf } from '../../../runtime/engine.js';
-import { list, matrix, real, tuple, whole } from '../../../runtime/params.js';
+import { flag, list, matrix, real, tuple, whole } from '../../../runtime/params.js';
 
 /** Of each crystal, as partiality.hpp describes them. */
 export const STILL_TERMS = 20;
@@ -95,7 +95,7 @@ export const wholesEngine = defineEngine(
     name: 'stills.wholes',
     parts: [SHARES],
     /** `commonVariance` is the relative variance that is left out of the errors, as merging fits it. */
-    params: { commonVariance: real(0, 1e6), tallyEvery: whole(1) },
+    params: { commonVariance: real(0, 1e6), dropsStrays: flag, tallyEvery: whole(1) },
     inputs: { expectations: 'f32' },
     outputs: { whole: 'f32', wholeSigma: 'f32', fractions: 'f32', tally: 'i64' },
   },
