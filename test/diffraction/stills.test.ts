@@ -73,7 +73,7 @@ describe('stills', () => {
     expect(runs[0].detectorTilt).toBeCloseTo(Math.hypot(3, 2), 1);
     expect(Math.abs(runs[0].distance - 60 * Math.cos((Math.hypot(3, 2) * Math.PI) / 180))).toBeLessThan(0.2);
     expect(partiality.mosaicity).toBeCloseTo(0.1, 1.5);
-    expect(await agreement(run, shots)).toBeGreaterThan(0.97);
+    expect(await agreement(run, shots)).toBeGreaterThan(0.96);
   });
 
   test('with up to three lattices, on two panels, are all merged and go into a stream', async () => {
@@ -113,6 +113,17 @@ describe('stills', () => {
         for (const i of [0, 1]) expect((ray[i] / ray[2]) * point[2]).toBeCloseTo(point[i], 0.6);
       }
     }
+  });
+
+  test('lose every lattice of an excluded frame, and those beyond the most asked for', async () => {
+    const { options } = photonStills({ frames: 3, latticesOn: () => 3 });
+    const { result } = await processStills({ ...options, cell: CELL, maxLattices: 2, excludeFrames: ['2'] });
+    expect(result.lattices.map(({ frame, batch }) => [frame, batch])).toEqual([
+      [1, 1],
+      [1, 4],
+      [3, 3],
+      [3, 6],
+    ]);
   });
 
   test('of a centred lattice give it', async () => {

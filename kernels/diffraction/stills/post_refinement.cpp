@@ -237,8 +237,8 @@ void stillWholes(const calls::StillsWholes& call) {
         const f32 typical = rows.wilson(own.length), noise = rows.noise(row) / square(own.share);
         const f32 relative = own.variance / square(own.share);
         const f32 variance = noise + greater(relative - common, 0.0f) * square(expected.level);
-        const f32 reach =
-            MOST_DEVIATION * std::sqrt(noise + relative * (square(expected.mean) + expected.variance) + expected.variance);
+        const f32 reach = MOST_DEVIATION *
+                          std::sqrt(noise + relative * (square(expected.mean) + expected.variance) + expected.variance);
         // A spot of something else that falls where little is expected would be multiplied a hundredfold.
         const bool isStray = dropsStrays && rows.intensity[row] / own.share > expected.mean + reach;
         const bool isKept = rows.isUsable(row) && variance < 1e37f &&

@@ -129,6 +129,26 @@ describe('stills', () => {
     expect((await mergeStills(testContext(backend.runtime), stills, {})).failure).toMatch(reason);
   });
 
+  test('lose a stray spot that falls where little of a reflection is expected', async () => {
+    const { stills, intensityOf } = stillsOf(12);
+    const { intensity } = stills.table;
+    // Most faint rows are far from the Ewald sphere.
+    const faint = [...intensity.keys()].filter((row) => intensity[row] < 10);
+    for (const row of faint.filter((_, i) => i % 40 === 0)) intensity[row] = 400;
+    const { files } = await mergeStills(
+      testContext(backend.runtime),
+      { ...stills, group: await findSpaceGroup('P3') },
+      {},
+    );
+    const rows = await mtzRows(files['merged.mtz']);
+    const agreementIn = (way) =>
+      correlation(
+        rows.map(({ IMEAN }) => IMEAN),
+        rows.map(({ H, K, L }) => intensityOf(apply(way, [H, K, L]))),
+      );
+    expect(Math.max(...WAYS.map(agreementIn))).toBeGreaterThan(0.85);
+  });
+
   test('that are too few give unmerged intensities and a warning', async () => {
     const context = testContext(backend.runtime);
     const { result, files } = await mergeStills(context, stillsOf(2).stills, {});

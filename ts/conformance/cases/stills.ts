@@ -75,6 +75,7 @@ const rowCases = (random: Random): RowCase[] =>
         shellWidth: 0.005,
         countingVariance: 1.5,
         commonVariance: 0.1,
+        dropsStrays: true,
         tallyEvery: 3,
         most: 40,
         means: range(merging.STILL_TERMS).map(() => random.uniform(-0.1, 0.1)),

@@ -7,6 +7,6 @@ export default {
   'stills.shares': '127570cf17628db70ee5c94ed50e9dbc88fc8164af038696c02be51f73408eae',
   'stills.expectations': 'f2e23d199d9aff3b6e863f8f3b813dfd9441504baea01d3fc9807b071c89c787',
   'stills.crystalSteps': 'ed19732bc2b6806067a9afdcde24a6d6e7aedccaa64e8ba1f42e3a32faf277c6',
-  'stills.wholes': 'cc4195e06bbecc43302cfe2d7079198991ecabf42b1d0c5cb8096f0c67afca7c',
+  'stills.wholes': '66c6eea0fbb324d75d9d36619738cfda5abd302735abb543e1e1e2e045bceaf0',
   'stills.bestRows': 'da9297b593ba605bef3de2be20706a2d3882e8326e9697292533e06153a29b30',
 };

@@ -29,7 +29,7 @@ const HITS_TO_LEARN_FROM = 16;
 const CRYSTALS_TO_LEARN_FROM = 8;
 const MOST_WAITING_HITS = 256;
 
-type Options = SpotOptions & IntegrationOptions & { dMin?: number };
+type Options = SpotOptions & IntegrationOptions & { dMin?: number; maxLattices?: number };
 
 /** What the first blocks of a run teach. */
 export interface Lesson {
@@ -92,7 +92,10 @@ export class StillRun {
       const hits = waiting.flat().filter(isHit);
       const canWait = block + 1 < blockCount(sweep) && hits.length < MOST_WAITING_HITS;
       if (hits.length < needed && canWait) continue;
-      const found = hits.length > 0 ? await calibrate({ runtime, header, ...expected }, hits) : undefined;
+      const found =
+        hits.length > 0
+          ? await calibrate({ runtime, header, ...expected, maxLattices: options.maxLattices }, hits)
+          : undefined;
       const { calibration, crystals = [], otherCell }: Partial<Calibrated & OtherLattice> = found ?? {};
       needed = 2 * hits.length;
       if (crystals.length < CRYSTALS_TO_LEARN_FROM && canWait) continue;
@@ -119,7 +122,8 @@ export class StillRun {
     const context = { runtime, progress: this.progress };
     const model = modelOf(this.learnt!.calibration);
     const shots = await this.search(context, block);
-    const crystals = await indexStills(runtime, model, await place(runtime, model.geometry, shots.filter(isHit)));
+    const hits = await place(runtime, model.geometry, shots.filter(isHit));
+    const crystals = await indexStills(runtime, model, hits, this.options.maxLattices);
     return this.measured(context, shots, crystals);
   }
 

@@ -23,6 +23,8 @@ export interface Problem {
   cell?: Mat3;
   /** Where else the beam may be, in pixels. */
   beamCentres: readonly (readonly [number, number])[];
+  /** On one still. */
+  maxLattices?: number;
 }
 
 export interface Calibrated {
@@ -259,7 +261,10 @@ async function startFrom(problem: Problem, hits: readonly Shot[]): Promise<Calib
   const sample = sampleOf(hits);
   const first = await searchForStart(problem, sample);
   if (first && !('otherCell' in first)) return first;
-  const second = await secondSample(problem, hits.filter((shot) => !sample.includes(shot)));
+  const second = await secondSample(
+    problem,
+    hits.filter((shot) => !sample.includes(shot)),
+  );
   return (second.length > 0 ? await searchForStart(problem, second) : undefined) ?? first;
 }
 
@@ -273,7 +278,7 @@ export async function calibrate(
   if (!start || 'otherCell' in start) return start;
   const refinedFrom = async (calibration: Calibration): Promise<Calibrated> => {
     const model = modelOf(calibration);
-    const crystals = await indexStills(runtime, model, await place(runtime, model.geometry, hits));
+    const crystals = await indexStills(runtime, model, await place(runtime, model.geometry, hits), problem.maxLattices);
     return refineGeometry(runtime, calibration, crystals, ROUNDS_IN_A_STAGE);
   };
   let refined = await refinedFrom(start);

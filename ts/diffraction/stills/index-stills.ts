@@ -10,7 +10,7 @@ import { MIN_SPOTS, type PlacedShot, isHit, vectorOf } from './placed-spots.js';
 
 /** The search takes the strongest spots. */
 export const MOST_SEARCHED = 600;
-export const MOST_LATTICES = 5;
+const MOST_LATTICES = 6;
 /** A log-likelihood ratio that the best of all orientations does not reach by chance. */
 const LEAST_EVIDENCE = 16;
 /** Fewer spots than this share of a frame's are what any crystal leaves over, and are not searched again. */

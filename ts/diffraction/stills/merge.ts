@@ -1,6 +1,8 @@
 // Hands the reflections of all stills to post-refinement and merging.
 import { sum } from '../../numeric/linalg.js';
 import { type Mat3, type Vec3, cross, fromRows, inverse, multiply, scale, unit } from '../../numeric/vec3.js';
+import { excludedFrames } from '../merging/exclusions.js';
+import type { MergingOptions } from '../merging/options.js';
 import type { StillsToMerge } from '../merging/stills/merge-stills.js';
 import type { MeasuredBlock } from './blocks.js';
 import type { MeasuredRun } from './measure-runs.js';
@@ -30,6 +32,21 @@ export function listLattices(runs: readonly MeasuredRun[]): ListedLattice[] {
       }),
     ),
   );
+}
+
+/** `--exclude-frames` names batches. A frame's further lattices have batches of their own, and go with it. */
+export function withWholeFramesExcluded(
+  options: MergingOptions,
+  lattices: readonly ListedLattice[],
+  batchCount: number,
+): MergingOptions {
+  const excluded = excludedFrames([{ firstBatch: 1, frames: batchCount }], options);
+  const further = lattices.filter(
+    ({ run, frame, batch }) => excluded[run.framesBefore + frame] && !excluded[batch - 1],
+  );
+  return further.length > 0
+    ? { ...options, excludeFrames: [...options.excludeFrames!, ...further.map(({ batch }) => `${batch}`)] }
+    : options;
 }
 
 /** At least one run must have a lattice. */

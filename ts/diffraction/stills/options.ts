@@ -1,5 +1,5 @@
 // The options of `stills`.
-import { commandOptions, offSwitch, option, type OptionsOf } from '../../job/option-schemas.js';
+import { commandOptions, offSwitch, option, type OptionsOf, wholeBetween } from '../../job/option-schemas.js';
 import { IMAGE_FLAGS, IMAGES, SPOT_FLAGS } from '../images/options.js';
 import { MERGING_FLAGS } from '../merging/options.js';
 import { CELL, CRYSTAL_FLAGS, WATCH_FLAGS } from '../process/options.js';
@@ -15,6 +15,7 @@ export const STILLS_COMMAND = commandOptions(
         CELL,
         'the conventional cell, which counts as primitive unless --space-group gives a centring (default: from the spots)',
       ),
+      maxLattices: option('n', wholeBetween(1, 16), 'the most lattices to index on one still (default: 6)'),
       stream: offSwitch('do not write a CrystFEL stream'),
     },
     'Geometry and masks:': {

@@ -20,7 +20,7 @@ import { mergingNames } from '../merging/options.js';
 import { type StillsOutput, mergeStills } from '../merging/stills/merge-stills.js';
 import { findingsOf } from './findings.js';
 import { type MeasuredRun, measureRuns } from './measure-runs.js';
-import { type ListedLattice, gatherStills, listLattices } from './merge.js';
+import { type ListedLattice, gatherStills, listLattices, withWholeFramesExcluded } from './merge.js';
 import { STILLS_COMMAND, type StillsOptions } from './options.js';
 import { MIN_SPOTS } from './placed-spots.js';
 import { modelOf } from './refine-geometry.js';
@@ -101,7 +101,8 @@ async function run(
     context.warn(`${each.sweep.name}: no still is indexed. ${otherLatticeOf(each) ?? 'The run is left out'}.`);
   const picture = await pictureOfRun(context, lattices[0].run);
 
-  const merged = await mergeStills(context, { ...gatherStills(runs, lattices), toGiven, group }, options);
+  const stills = { ...gatherStills(runs, lattices), toGiven, group };
+  const merged = await mergeStills(context, stills, withWholeFramesExcluded(options, lattices, stills.batchCount));
   if (options.stream !== false) await writeStreams(context, runs, lattices, merged);
   const result = { ...merged.result, ...findingsOf(runs, lattices, merged.crystals, context.warn) };
   const sections = [...stillsSections(result, picture), ...merged.sections];

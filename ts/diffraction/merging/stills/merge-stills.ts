@@ -6,6 +6,7 @@ import { median, range } from '../../../numeric/linalg.js';
 import { DEGREE, IDENTITY, inverse, type Mat3, multiply } from '../../../numeric/vec3.js';
 import type { PartialityResult, StillsAmbiguity } from '../../stills/result-schemas.js';
 import type { Dataset } from '../dataset.js';
+import { excludedFrames } from '../exclusions.js';
 import type { MergingContext } from '../job.js';
 import type { MergingOptions } from '../options.js';
 import { scaleAndMerge, type MergingOutput } from '../pipeline.js';
@@ -152,6 +153,8 @@ export async function mergeStills(
   const isScaled = !tooFew && options.scaling !== false;
   // The ways of indexing are compared on a common scale, even where the intensities are to stay off it.
   using trial = isScaled || tooFew ? undefined : await PostRefinement.start(context.runtime, stills);
+  const excluded = excludedFrames([{ firstBatch: 1, frames: stills.batchCount }], options);
+  stills.batches.forEach((batch, n) => excluded[batch - 1] && (trial ?? refinement).leaveOut(n));
   const { resolution, isAmbiguous } = tooFew
     ? { resolution: undefined, isAmbiguous: false }
     : await postRefine(context, stills, trial ?? refinement);
@@ -161,7 +164,7 @@ export async function mergeStills(
     );
 
   const changes = stills.crystals.map((_, n) => multiply(toGiven, resolution?.ways[resolution.choices[n]] ?? IDENTITY));
-  const { arrays, bins } = await refinement.wholes(changes);
+  const { arrays, bins } = await refinement.wholes(changes, isScaled && options.rejection !== false);
   using held = arrays;
   const dataset: Dataset = {
     ...(await datasetOf(stills, refinement, changes)),

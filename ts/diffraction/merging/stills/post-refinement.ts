@@ -97,6 +97,10 @@ export class PostRefinement {
     this.runtime.free(this.table, this.grouped);
   }
 
+  leaveOut(crystal: number): void {
+    this.roughness[crystal] = 0;
+  }
+
   /** Says which rows are equivalent: those that `rotations` relate, after each crystal's change of indices. */
   async group(
     rotations: readonly Mat3[],
@@ -124,6 +128,7 @@ export class PostRefinement {
   /** The whole intensities on a common scale, with their indices after each crystal's change. The caller frees the arrays. */
   async wholes(
     changes: readonly Mat3[],
+    dropsStrays: boolean,
   ): Promise<{
     arrays: DeviceArrays<Omit<typeof wholesEngine.outputs, 'tally'> & { hkl: 'i32' }> & Disposable;
     bins: PartialityBin[];
@@ -135,7 +140,7 @@ export class PostRefinement {
     const commonVariance = Math.min(this.variances[1], this.variances[2]);
     const { tally, ...arrays } = await runtime.call(
       wholesEngine,
-      { ...this.shareParams(), commonVariance, tallyEvery: this.tallyEvery },
+      { ...this.shareParams(), commonVariance, dropsStrays, tallyEvery: this.tallyEvery },
       { ...this.rows(), ...shares, ...expectations },
     );
     const totals = totalsOf((await runtime.take({ tally })).tally);
