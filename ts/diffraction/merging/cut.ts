@@ -1,12 +1,14 @@
 // What of the merged reflections is kept: those that the group allows, within the resolution limit.
 import { MERGED } from './engines.js';
-import { Merged } from './merged.js';
+import type { Merged } from './merged.js';
 import type { MergingOptions } from './options.js';
 import type { ResolutionLimit } from './statistics.js';
 
+const MOST_UNCUT = 20_000;
+
 export interface Cut {
   merged: Merged;
-  /** With the reflections beyond the limit. */
+  /** A sample that also has the reflections beyond the limit. */
   uncut: Merged;
   limit: ResolutionLimit;
   /** Of 1/d², with the absent reflections: of all the data, and of what the limit leaves. */
@@ -30,10 +32,11 @@ export function cut(all: Merged, options: MergingOptions, limitOf: (present: Mer
   const limit = limitOf(present);
   const greatest = Math.fround(limit.inverseDSquared);
   const edge = absences.reduce((most, value) => Math.max(most, value), present.extent()[1]);
+  const uncut = greatest >= edge ? present : present.copyOf(present.sample(MOST_UNCUT));
   const merged =
     greatest >= edge
       ? present
-      : new Merged(present.values.slice()).keep((row) => {
+      : present.keep((row) => {
           const inside = present.at(row, MERGED.inverseDSquared) <= greatest;
           if (!inside) beyond += present.observations(row);
           return inside;
@@ -41,5 +44,5 @@ export function cut(all: Merged, options: MergingOptions, limitOf: (present: Mer
   const extentWithAbsences = absences
     .filter((value) => value <= greatest)
     .reduce<[number, number]>(([low, high], value) => [Math.min(low, value), Math.max(high, value)], merged.extent());
-  return { merged, uncut: present, limit, edge, extentWithAbsences, absent, beyond };
+  return { merged, uncut, limit, edge, extentWithAbsences, absent, beyond };
 }

@@ -58,8 +58,10 @@ function statisticsTable(title: string, { overall, shells }: Pick<MergingResult,
 
 function crystalFacts(result: MergingResult, sweeps: readonly Sweep[]): Facts {
   const { cell, cellErrors, errorModel, rows, twinning } = result;
-  const degrees = sweeps.reduce((sum, { frames, step }) => sum + frames * Math.abs(step), 0);
-  const wavelengths = [...new Set(sweeps.map(({ wavelength }) => (wavelength ? wavelength.toFixed(5) : 'unknown')))];
+  const frames = result.frames.filter(({ excluded }) => !excluded);
+  const used = [...new Set(frames.map(({ sweep }) => sweeps[sweep - 1]))];
+  const degrees = frames.reduce((sum, { sweep }) => sum + Math.abs(sweeps[sweep - 1].step), 0);
+  const wavelengths = [...new Set(used.map(({ wavelength }) => (wavelength ? wavelength.toFixed(5) : 'unknown')))];
   const parameters = cell.map((value, i) => withError(value, cellErrors?.[i], i < 3 ? 3 : 0));
   const errors = `a = ${fixed(errorModel.a, 3)}, b = ${fixed(errorModel.b, 4)}${errorModel.c ? `, c = ${errorModel.c.toPrecision(3)}` : ''}`;
   return {
@@ -72,7 +74,7 @@ function crystalFacts(result: MergingResult, sweeps: readonly Sweep[]): Facts {
       ['α, β, γ (°)', parameters.slice(3).join(', ')],
       [
         'Frames',
-        `${result.frames.length} in ${sweeps.length} sweep${sweeps.length > 1 ? 's' : ''}${degrees ? `, ${Number(degrees.toFixed(2))}°` : ''}`,
+        `${frames.length} in ${used.length} sweep${used.length > 1 ? 's' : ''}${degrees ? `, ${Number(degrees.toFixed(2))}°` : ''}`,
       ],
       ['Resolution limit', LIMIT_REASONS[result.resolution.by]],
       ['Wilson B (Å²)', fixed(result.wilsonB, 1)],

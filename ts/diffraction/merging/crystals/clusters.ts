@@ -70,6 +70,8 @@ export function clusterByCell(cells: readonly UnitCell[], members: readonly numb
 
 /** Sets differ if 1 − CC is this much more than is usual among the crystals, and twice that, beyond this many standard errors. */
 const UNLIKE = { margin: 0.1, errors: 3 };
+/** Crystals of one form correlate better than this, without their noise, even before scaling. */
+export const LEAST_CC_OF_ONE_FORM = 0.7;
 /** With less weight of pairs than this, two sets cannot be compared. */
 const LEAST_WEIGHT = 10;
 
@@ -122,6 +124,9 @@ export class Correlations {
     // Most joins are within a cluster. Errors that are misjudged raise all their distances alike.
     const usual = -median(joins.filter(({ error }) => error < Infinity).map(({ value }) => -value));
     const limit = usual + Math.max(UNLIKE.margin, usual);
-    return clustersOf(members, joins, ({ value, error }) => value - UNLIKE.errors * error > limit);
+    // One crystal alone may only need scaling, so unless it is grossly unlike, ΔCC½ judges it after that.
+    const limitFor = (parts: Join['parts']): number =>
+      parts.some(({ length }) => length === 1) ? Math.max(limit, 1 - LEAST_CC_OF_ONE_FORM) : limit;
+    return clustersOf(members, joins, ({ value, error, parts }) => value - UNLIKE.errors * error > limitFor(parts));
   }
 }

@@ -13,15 +13,13 @@ import type { CrystalResult } from '../result-schemas.js';
 import { scaleRoughly, type Scaling } from '../scaling/scaling.js';
 import { describeChange, settingOf, type Setting } from '../setting.js';
 import { wavelengthsOf } from '../wavelengths.js';
-import { Correlations, clusterByCell, meanCell } from './clusters.js';
+import { Correlations, LEAST_CC_OF_ONE_FORM, clusterByCell, meanCell } from './clusters.js';
 import { contributionsOf, harmfulCrystals } from './delta-cc-half.js';
 import { sampleEquivalents } from './equivalents.js';
 import { alignCrystals } from './indexing-ambiguity.js';
 
 /** Of two crystals that differ, neither can be called the odd one. */
 const LEAST_FOR_MAJORITY = 3;
-/** Crystals of one form correlate better than this, without their noise. */
-const LEAST_CC_OF_ONE_FORM = 0.7;
 const MOST_ROUNDS = 8;
 
 type Judged = Crystal & Pick<CrystalResult, 'cc' | 'deltaCcHalf' | 'cluster' | 'leftOut'>;

@@ -25,14 +25,14 @@ import { resolutionLimit } from '../statistics.js';
 import type { Anisotropy } from './result-schemas.js';
 
 /** These fix a difference in B to a few tenths of an Å² at 2 Å. */
-const MOST_FITTED = 4000;
+const MOST_FITTED = 3000;
 const LEAST_FITTED = 200;
 const SHELLS = 10;
 const MOST_STEPS = 12;
 /** No intensity counts as more than this many times the expected one. */
 const GREATEST_RATIO = 8;
 /** An axis's limit comes from the first of these cones, by half-angle in degrees, that holds enough reflections. */
-const CONE = { halfAngles: [20, 35], least: 60, mostSearched: 40_000, inShell: 30, mostShells: 20 };
+const CONE = { halfAngles: [20, 35], least: 60, mostSearched: 20_000, inShell: 30, mostShells: 20 };
 
 // prettier-ignore
 const TRACELESS: Mat3[] = [
@@ -180,12 +180,15 @@ function coneAround(merged: Merged, direction: Vec3, setting: Setting): Merged |
     if (!images.some((other) => Math.abs(dot(other, image)) > 0.999)) images.push(image);
   const forms = images.map((image) => apply(onIndices, image));
   const rows = merged.sample(CONE.mostSearched);
+  const squaredCosines = rows.map((row) => {
+    const index = merged.index(row);
+    let most = 0;
+    for (const form of forms) most = Math.max(most, square(dot(form, index)));
+    return most / merged.at(row, MERGED.inverseDSquared);
+  });
   for (const halfAngle of CONE.halfAngles) {
     const least = square(cos(halfAngle * DEGREE));
-    const inside = rows.filter((row) => {
-      const index = merged.index(row);
-      return forms.some((form) => square(dot(form, index)) > least * merged.at(row, MERGED.inverseDSquared));
-    });
+    const inside = rows.filter((_, i) => squaredCosines[i] > least);
     if (inside.length >= CONE.least) return merged.copyOf(inside);
   }
   return undefined;

@@ -5,7 +5,7 @@ import type { Merged } from '../merged.js';
 import { Correlation, falling } from '../statistics.js';
 import type { AnomalousSignal } from './result-schemas.js';
 
-const MOST_ROWS = 60_000;
+const MOST_ROWS = 20_000;
 /** Shells have at least this many pairs, which give a correlation to 0.1, and there are at most this many. */
 const SHELL = { leastPairs: 100, most: 12 };
 /** The signal ends where CCanom falls below the first. Substructures are usually found where it is above the second. */

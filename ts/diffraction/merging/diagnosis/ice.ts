@@ -1,6 +1,7 @@
 // Ice rings in the intensities. A ring raises the errors of the reflections on it, adds to their intensities, and takes
 // from those whose background it raises. All equivalents suffer alike, so no agreement shows it: only a comparison with
 // the reflections on either side does (Thorn et al., Acta Cryst. D73, 729, 2017).
+import { once } from '../../../job/units.js';
 import { range, square } from '../../../numeric/linalg.js';
 import { log } from '../../../numeric/math.js';
 import { solvePositive } from '../../../numeric/matrix.js';
@@ -26,8 +27,8 @@ const EVIDENCE = { proof: 5.5, harm: 3, furtherHarm: 2.5 };
 /** A Wilson plot has bends of its own, which shift the mean of a logarithm by about this much. */
 const BENDS = { intensity: 0.04, error: 0.02 };
 const LEAST_REFLECTIONS = { core: 8, surroundings: 40 };
-/** This many reflections leave a ring's error to the bends. */
-const MOST_REFLECTIONS = 40_000;
+/** More reflections would add little, as the bends then make half of a ring's error. */
+const MOST_REFLECTIONS = 25_000;
 /** Intensities are compared on a scale that is linear up to this share of their mean, and logarithmic beyond. */
 const LINEAR_UP_TO = 0.25;
 
@@ -155,17 +156,20 @@ function testRing(merged: Merged, neighbours: Neighbours): RingTest {
 
 /** `ringsOfSpots` are the spacings of the rings that the frames' spots show, if there were frames. */
 export function findIce(merged: Merged, ringsOfSpots: readonly number[] = []): Ice {
-  const tests = new Map(neighboursOf(merged).map((own, ring) => [ICE_RINGS[ring], testRing(merged, own)]));
-  const where = (passes: (test: RingTest) => boolean): number[] => ICE_RINGS.filter((d) => passes(tests.get(d)!));
-  const proved = where(({ background, harm }) => Math.max(background, harm) > EVIDENCE.proof);
-  const known = ICE_RINGS.filter((d) => proved.includes(d) || ringsOfSpots.includes(d));
-  if (!known.some((d) => tests.get(d)!.harm > EVIDENCE.harm)) return { rings: known, harmful: [], bands: [] };
+  const neighbours = neighboursOf(merged);
+  const testOf = once((d: number) => testRing(merged, neighbours[ICE_RINGS.indexOf(d)]));
+  const isKnown = (d: number): boolean =>
+    ringsOfSpots.includes(d) || Math.max(testOf(d).background, testOf(d).harm) > EVIDENCE.proof;
+  // Ice that shows at all shows in a strong ring, so sound data are spared the others.
+  const isIcy = ringsOfSpots.length > 0 || [...STRONG.cubic, ...STRONG.hexagonal].some(isKnown);
+  const known = isIcy ? ICE_RINGS.filter(isKnown) : [];
+  if (!known.some((d) => testOf(d).harm > EVIDENCE.harm)) return { rings: known, harmful: [], bands: [] };
 
   // The inner rings are the strongest, and shift weak reflections by many σ, but among strong ones that does not show.
-  const shown = where(({ harm }) => harm > EVIDENCE.furtherHarm);
+  const shown = ICE_RINGS.filter((d) => testOf(d).harm > EVIDENCE.furtherHarm);
   const isHexagonal = known.some((d) => STRONG.hexagonal.includes(d));
   const implied = [...STRONG.cubic, ...(isHexagonal ? STRONG.hexagonal : [])].filter((d) => d > shown.at(-1)!);
   const harmful = ICE_RINGS.filter((d) => shown.includes(d) || implied.includes(d));
-  const bands = harmful.map((d): Band => [square(1 / d - tests.get(d)!.reach), square(1 / d + tests.get(d)!.reach)]);
+  const bands = harmful.map((d): Band => [square(1 / d - testOf(d).reach), square(1 / d + testOf(d).reach)]);
   return { rings: ICE_RINGS.filter((d) => harmful.includes(d) || known.includes(d)), harmful, bands };
 }

@@ -4,7 +4,7 @@ import { MERGED } from '../engines.js';
 import type { Merged } from '../merged.js';
 import type { IntensityMoments, Moments } from './result-schemas.js';
 
-const MOST_ROWS = 12_000;
+const MOST_ROWS = 6000;
 const SHELLS = 10;
 const LEAST_REFLECTIONS = 30;
 /** A reflection whose σ is above this share of its expected intensity says more of the noise than of the crystal. */
