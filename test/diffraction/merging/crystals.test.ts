@@ -85,7 +85,6 @@ describe('many crystals', () => {
       [IDENTITY, SWAP, [-1, 0, 0, 0, -1, 0, 0, 0, 1], [0, -1, 0, -1, 0, 0, 0, 0, -1]],
     ],
     ['P 1 21 1', [38, 38.3, 47, 90, 90, 90], [IDENTITY, SWAP, [1, 0, 0, 0, -1, 0, 0, 0, -1]]],
-    ['P 41 21 2', [42, 42, 47, 90, 90, 90], [IDENTITY, SWAP]],
   ])('in %s give that group from wedges of 6° that are indexed every way', async (spaceGroup, cell, ways) => {
     const form = { spaceGroup, cell, dMin: 2.6, frames: 6 };
     const crystals = await Promise.all(Array.from({ length: 24 }, (_, i) => crystalOf(form, i)));

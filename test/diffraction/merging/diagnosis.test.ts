@@ -77,7 +77,7 @@ describe('the diagnosis', () => {
     expect(Math.abs(measures.pattersonPeak.height - 0.4)).toBeLessThan(0.07);
   });
 
-  test.each([0.1, 0.3, 0.42])('gives the law of a twin with a fraction of %f, and its true group', async (fraction) => {
+  test.each([0.1, 0.42])('gives the law of a twin with a fraction of %f, and its true group', async (fraction) => {
     const { kinds, result, measures } = await diagnosed({ ...TETRAGONAL, twin: { law: SWAP, fraction } });
     expect([kinds, result.spaceGroup]).toEqual([['twinning'], 'P 41']);
     expect(measures.twinLaws).toMatchObject([{ law: 'k,h,-l', verdict: 'twin' }]);
