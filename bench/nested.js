@@ -45,7 +45,7 @@ const CURVES = {
 };
 const NAMES = ['a', 'b', 'c', 'd', 'f', 'g'];
 
-/** dynesty gets the live points with which it states isobit's error. isobit's time is that of the whole command, with the model compiled before. */
+/** dynesty gets as many live points, and so has the same error. isobit's time is that of the whole command, with the model compiled before. */
 function beside({ title, formula, limits, places, truth, error }) {
   const random = new Random(1);
   const path = join(scratch, 'curve.csv');
@@ -58,9 +58,7 @@ function beside({ title, formula, limits, places, truth, error }) {
   ];
   const ours = best(3, () => isobit('sample', 'sample', path, ...flags, ...runFlags), clock);
   const { logEvidence, logEvidenceError, steps, walkers } = ours.result;
-  const dynesty = (live) => peerIn('inference.py', 'nested', path, inNumpy, JSON.stringify(limits), Math.round(live));
-  const pilot = onCard ? undefined : dynesty(walkers);
-  const theirs = pilot && dynesty(walkers * (pilot.error / logEvidenceError) ** 2);
+  const theirs = onCard ? undefined : peerIn('inference.py', 'nested', path, inNumpy, JSON.stringify(limits), walkers);
   const withError = (value, by) => `${value?.toFixed(2)} ± ${by?.toFixed(2)}`;
   row({
     job: `\`sample --sampler nested\`: ${title}, ${limits.length} parameters`,
@@ -70,7 +68,7 @@ function beside({ title, formula, limits, places, truth, error }) {
     target: onCard ? undefined : { timesPeer: 20 },
     // Each replaced point needs one likelihood at least, and a batch can replace about all the live ones.
     work: { command: true, f64: steps * lines.length * 50, trips: steps / walkers },
-    note: `ln evidence ${withError(logEvidence, logEvidenceError)}; dynesty ${withError(theirs?.logEvidence, theirs?.error)}; with isobit's ${walkers} live points, ± ${pilot?.error.toFixed(2)} in ${pilot?.cpu.toFixed(1)} s`,
+    note: `ln evidence ${withError(logEvidence, logEvidenceError)}; dynesty ${withError(theirs?.logEvidence, theirs?.error)}`,
   });
 }
 

@@ -64,7 +64,8 @@ def nested(path: str, formula: str, limits: str, live: str) -> dict:
     # With its default bootstrap, the bounds of several modes grow so large that a run takes many times as long.
     settings = {"nlive": int(live), "bootstrap": 0, "rstate": np.random.default_rng(1)}
     sampler = dynesty.NestedSampler(log_likelihood, lambda u: low + u * (high - low), len(low), **settings)
-    sampler.run_nested(print_progress=False)
+    # Its default stops so early with many live points that the rest of the evidence is most of the error.
+    sampler.run_nested(print_progress=False, dlogz=0.05)
     results = sampler.results
     return {"cpu": time.process_time() - began, "logEvidence": results.logz[-1], "error": results.logzerr[-1]}
 
