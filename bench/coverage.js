@@ -7,8 +7,8 @@ import { check, runOptions, wanted } from './support/rows.js';
 
 const TOYS = Number(process.env.TOYS ?? 1000);
 const ONE_SIGMA = 0.6827;
-/** In standard errors of the measured share. */
-const TOLERANCE = 3;
+/** In standard errors of the measured share. One of the 18 rows passes it by chance in 1% of runs. */
+const TOLERANCE = 3.5;
 
 const listOf = (count, item) => Array.from({ length: count }, (_, i) => item(i));
 const isWithin = (truth, { value, error }) => Math.abs(value - truth) <= error;
