@@ -151,21 +151,21 @@ ISOBIT_INLINE void fillRecord(f32* record, const StillModel& model, const Rockin
 }
 
 // Gauss and Jordan's elimination, in place: the positive definite matrix becomes its inverse, and its border the
-// solution.
-ISOBIT_DEVICE void invertBordered(const Team& team, f64* matrix) {
+// solution. Each pivot's column is first moved to `factors`: Emscripten 3.1.6 miscompiles a loop that reads its factor
+// from the row and then zeroes it there, by moving the vector's load behind the store.
+ISOBIT_DEVICE void invertBordered(const Team& team, f64* matrix, f64* factors) {
   for (i32 k = 0; k < TERMS; ++k) {
     f64* const pivot = matrix + k * BORDERED;
-    team.once([&] {
-      const f64 factor = 1 / pivot[k];
-      pivot[k] = 1;
-      for (i32 j = 0; j < BORDERED; ++j) pivot[j] *= factor;
+    team.forEach(TERMS, [&](i32 i) {
+      factors[i] = matrix[i * BORDERED + k];
+      matrix[i * BORDERED + k] = i == k;
     });
+    const f64 inverse = 1 / factors[k];
+    team.forEach(BORDERED, [&](i32 j) { pivot[j] *= inverse; });
     team.forEach(TERMS, [&](i32 i) {
       if (i == k) return;
-      f64* const row = matrix + i * BORDERED;
-      const f64 factor = row[k];
-      row[k] = 0;
-      for (i32 j = 0; j < BORDERED; ++j) row[j] -= factor * pivot[j];
+      const f64 factor = factors[i];
+      for (i32 j = 0; j < BORDERED; ++j) matrix[i * BORDERED + j] -= factor * pivot[j];
     });
   }
 }
@@ -176,11 +176,13 @@ void crystalSteps(const calls::StillsCrystalSteps& call) {
   const auto steps = call.makeSteps(i64(TERMS) * BORDERED * model.crystals());
   const auto deviations = zeroed(call.makeDeviations(i64(2) * PARTS * model.crystals()));
   const Tuple<f64, TERMS> means = call.means, spreads = call.spreads;
-  const Index room = Team::room<f32>(ROWS_AT_ONCE * RECORD) + Team::room<f64>(TERMS * BORDERED);
+  const Index room =
+      Team::room<f32>(ROWS_AT_ONCE * RECORD) + Team::room<f64>(TERMS * BORDERED) + Team::room<f64>(TERMS);
   forEachTeam(
       model.crystals(), room, ISOBIT_KERNEL(Team & team, Index crystal) {
         f32* const records = team.scratch<f32>(ROWS_AT_ONCE * RECORD);
         f64* const normal = team.scratch<f64>(TERMS * BORDERED);
+        f64* const factors = team.scratch<f64>(TERMS);
         const RockingCurve curve(model.records[crystal], model.units);
         team.forEach(TERMS, [&](i32 i) {
           const f64 weight = 1 / square(spreads[i]);
@@ -206,7 +208,7 @@ void crystalSteps(const calls::StillsCrystalSteps& call) {
             for (i32 j = 0; j < BORDERED; ++j) normal[i * BORDERED + j] += sums[j];
           });
         }
-        invertBordered(team, normal);
+        invertBordered(team, normal, factors);
         team.forEach(TERMS * BORDERED, [&](i32 i) { steps[crystal * TERMS * BORDERED + i] = normal[i]; });
       });
 }

@@ -6,7 +6,7 @@ export default {
   'stills.group': 'c7039c912385012ee5ad0033f94513163715b67b68f300506824f3b28226037b',
   'stills.shares': '127570cf17628db70ee5c94ed50e9dbc88fc8164af038696c02be51f73408eae',
   'stills.expectations': 'f2e23d199d9aff3b6e863f8f3b813dfd9441504baea01d3fc9807b071c89c787',
-  'stills.crystalSteps': 'ed19732bc2b6806067a9afdcde24a6d6e7aedccaa64e8ba1f42e3a32faf277c6',
+  'stills.crystalSteps': 'e47c9b129500d94194f749ccf35f18041a89904285931c07006d2cd62a15f645',
   'stills.wholes': '66c6eea0fbb324d75d9d36619738cfda5abd302735abb543e1e1e2e045bceaf0',
   'stills.bestRows': 'da9297b593ba605bef3de2be20706a2d3882e8326e9697292533e06153a29b30',
 };
