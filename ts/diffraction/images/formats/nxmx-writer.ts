@@ -1,5 +1,6 @@
 // Writes the master file of an NXmx data set, through the HDF5 library.
 import type { Group } from 'h5wasm';
+import { group, nexusFile } from '../../../io/hdf5/nexus-writer.js';
 import type { Vec3 } from '../../../numeric/vec3.js';
 import { type SweepGeometry, solePanel } from '../../experiment.js';
 import { beamCentreOf, detectorDistance } from '../placement.js';
@@ -14,28 +15,6 @@ export interface MasterContents {
   bitDepth: number;
   saturation: number;
   mask: Uint32Array;
-}
-
-type Value = string | number | Float64Array | Int32Array;
-
-function group(
-  parent: Group,
-  name: string,
-  className: string,
-  fields: Record<string, Value | [Value, string]> = {},
-): Group {
-  const made = parent.create_group(name);
-  made.create_attribute('NX_class', className);
-  for (const [field, content] of Object.entries(fields)) {
-    const [data, units] = Array.isArray(content) ? content : [content];
-    const dataset = made.create_dataset({
-      name: field,
-      data,
-      dtype: typeof data === 'number' ? (units ? '<d' : '<i') : undefined,
-    });
-    if (units) dataset.create_attribute('units', units);
-  }
-  return made;
 }
 
 function transformation(
@@ -116,24 +95,9 @@ function writeSample(entry: Group, { goniometer, scan }: SweepGeometry): void {
   transformation(axes, 'phi', { units: 'deg', values: [mount.angle], vector: mount.axis, on: `${folder}/omega` });
 }
 
-/** How a modification time starts in the earliest file format, which has no checksums. */
-const TIME_MESSAGE = [0x12, 0, 8, 0, 0, 0, 0, 0, 1, 0, 0, 0];
-
-/** h5wasm cannot be told to leave the times out, and the same frames must give the same bytes. */
-function withoutTimes(bytes: Uint8Array): Uint8Array {
-  for (let at = 0; at < bytes.length; at++) {
-    if (TIME_MESSAGE.every((byte, i) => bytes[at + i] === byte))
-      bytes.fill(0, at + TIME_MESSAGE.length, at + TIME_MESSAGE.length + 4);
-  }
-  return bytes;
-}
-
-export async function nxmxMaster(contents: MasterContents): Promise<Uint8Array> {
-  const { default: h5wasm } = await import('h5wasm');
-  const { FS } = await h5wasm.ready;
-  const { beam } = contents.geometry;
-  const file = new h5wasm.File('master.h5', 'w', { libver: ['earliest', 'v110'] });
-  try {
+export function nxmxMaster(contents: MasterContents): Promise<Uint8Array> {
+ const { beam } = contents.geometry;
+ return nexusFile((file) => {
     const entry = group(file, 'entry', 'NXentry', {
       definition: 'NXmx',
       start_time: '2000-01-01T00:00:00Z',
@@ -151,10 +115,5 @@ export async function nxmxMaster(contents: MasterContents): Promise<Uint8Array> 
     });
     writeDetector(instrument, contents);
     writeSample(entry, contents.geometry);
-  } finally {
-    file.close();
-  }
-  const bytes = FS.readFile('master.h5');
-  FS.unlink('master.h5');
-  return withoutTimes(bytes);
+});
 }
