@@ -181,9 +181,9 @@ test('a damaged instrument or assembly gives a program or a clear refusal', asyn
       const texts = { ...clean, [name]: parts.join('') };
       try {
         const { entries } = parseInstr(texts[names[0]], names[0]).evaluate({});
-        expect(programOf(await beamlineOf(entries, filesOf(texts), names[0], {}), 1000).numbers.length).toBeGreaterThan(
-          0,
-        );
+        expect(
+          programOf(await beamlineOf(entries, filesOf(texts), names[0], {}), 1000).legs[0].numbers.length,
+        ).toBeGreaterThan(0);
       } catch (error) {
         expect(error).toBeInstanceOf(InputError);
       }

@@ -2,12 +2,12 @@
 import { expect, test } from 'vitest';
 import { trace } from '#dist/index.js';
 import { parseInstr } from '#dist/neutrons/instr/read-instr.js';
-import { instrOf, LINES, QUIRKS } from './quirks.js';
+import { FILES, instrOf, QUIRKS } from './quirks.js';
 import { expectNear, filesOf, pencil, traced } from './support.js';
 
-test.each(QUIRKS)('$name', async ({ components, mcstas }) => {
-  const fileSystem = filesOf({ 'a.instr': instrOf(components), 'lines.laz': LINES });
-  const { result } = await trace({ instrument: 'a.instr', fileSystem, rays: 2e5, backend: 'wasm' });
+test.each(QUIRKS)('$name', async ({ components, mcstas, gravity }) => {
+  const fileSystem = filesOf({ 'a.instr': instrOf(components), ...FILES });
+  const { result } = await trace({ instrument: 'a.instr', fileSystem, gravity, rays: 2e5, backend: 'wasm' });
   expect(Object.keys(result.monitors)).toEqual(Object.keys(mcstas));
   for (const [name, expected] of Object.entries(mcstas)) expectNear(result.monitors[name], ...expected);
 });

@@ -310,8 +310,8 @@ test.each([
   ['<sphere radius="1*cm">', {}, 'in/a.xml, line 2: not valid XML'],
   [
     '<sphere radius="1*cm"/>',
-    { kernel: '<MultiPhonon_Kernel/>' },
-    '<MultiPhonon_Kernel>: this kernel is not supported',
+    { kernel: '<SANSSphereModelKernel/>' },
+    '<SANSSphereModelKernel>: this kernel is not supported',
   ],
   [
     '&e;',

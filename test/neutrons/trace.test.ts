@@ -118,7 +118,7 @@ test('sums of 10^13 of the largest digits carry exactly', () => {
 test("a scan's points are one kernel, and each is the run that its value gives", async () => {
   const sources = new Set();
   for (const parameters of [{}, { Ei: 7, frequency: -30 }, { frequency: 0 }])
-    sources.add(emitCuda(scheduleOf(programOf(await exampleWith(parameters), 1 + sources.size).program), true));
+    sources.add(emitCuda(scheduleOf(programOf(await exampleWith(parameters), 1 + sources.size).legs[0].program), true));
   expect(sources.size).toBe(1);
   const options = { instrument: EXAMPLE, rays: 1e5, backend: 'wasm' };
   const [scan, one] = [

@@ -20,7 +20,11 @@ import { constantScope } from './instr/c-block.js';
 import { RAY_NAMES } from './instr/read-instr.js';
 import { type Entry, faultOf, into, place } from './instrument.js';
 import type { LawType } from './samples/law.js';
-import { LAWS } from './samples/laws.js';
+import { LAWS } from './samples/laws/index.js';
+import { filesOf } from './output/names.js';
+import { detectorSystem } from './components/detector-system.js';
+import { guideAnyshape } from './components/guide-anyshape.js';
+import { snsSource } from './components/sns-source.js';
 import { demand, explained, settingsOf } from './settings.js';
 import { bind, type Expression, expressionsOf } from './text/expression.js';
 
@@ -42,16 +46,18 @@ export interface Beamline {
   stations: Station[];
   source: Source;
   warnings: string[];
+  hasGravity?: boolean;
 }
 
 /** The components, with about what they cost a ray on one WebAssembly thread, and the share of the rays that go on. */
 const FAMILIES = [
-  { types: SOURCES, seconds: 6e-8, passing: 1 },
+  { types: [...SOURCES, snsSource], seconds: 6e-8, passing: 1 },
   { types: SLITS, seconds: 2e-8, passing: 0.85 },
   { types: GUIDES, seconds: 6e-8, passing: 0.7 },
   { types: [monochromatorFlat, diskChopper, fermiChopper], seconds: 3e-8, passing: 0.3 },
   { types: [...MCPL_COMPONENTS, ...MONITORS, monitorND, iqeMonitor], seconds: 3e-8, passing: 1 },
   { types: [...SAMPLES, powderN], seconds: 2.5e-7, passing: 1 },
+  { types: [guideAnyshape, detectorSystem], seconds: 1e-6, passing: 0.7 },
   // A sample takes some five of these.
   { types: UNION, seconds: 5e-8, passing: 1 },
 ];
@@ -60,6 +66,8 @@ const BUILT_IN = FAMILIES.flatMap(({ types }) => types);
 const USUAL_COST = { seconds: 3e-8, passing: 1 };
 const MOST_BINS = 1 << 22;
 const MOST_COPIES = 1e7;
+/** Each costs a kernel of its own. */
+export const MOST_ON_HOST = 100;
 const RESERVED = ['result.json', 'run.json', 'report.html', 'mccode.sim', 'mccode.dat', 'scan.csv'];
 
 const byType = <T extends { type: string }>(all: readonly T[]): Map<string, T> =>
@@ -77,17 +85,8 @@ export function secondsPerRay(entries: readonly Entry[]): number {
   return total;
 }
 
-/** A monitor's table for McStas's tools and, if it has axes, its CSV file; or an MCPL file. */
-export function filesOf({ name, component: { monitor, output } }: Station): string[] {
-  if (output) return [output.filename];
-  if (!monitor || monitor.unwritten) return [];
-  const given = monitor.filename ?? name;
-  const table = given.includes('.') ? given : `${given}.dat`;
-  return monitor.axes.length > 0 ? [table, `${name}.csv`] : [table];
-}
-
 const isPlainName = (file: string): boolean => isOutputName(file) && !/[/\p{Cc}]/u.test(file);
-const isSingleValue = ({ component }: Station): boolean => component.monitor?.axes.length === 0;
+const isSingleValue = ({ component }: Station): boolean => component.monitor?.axes.length === 0 && !component.output;
 
 /** The file of a monitor without axes only repeats its total, so it gives way to any other of the same name. */
 function nameSingleValues(stations: readonly Station[], taken: Set<string>, warnings: string[]): void {
@@ -141,8 +140,17 @@ function checkPlace(station: Station, earlier: readonly Station[], source: Sourc
     entry.split === undefined || entry.group === undefined || opensGroup(entry, earlier),
     'only the first of a GROUP may have SPLIT',
   );
-  demand(!component.output || entry.group === undefined, 'it cannot be in a GROUP');
-  demand(source || component.source || !component.trace, 'it comes before any source');
+  demand(!(component.output ?? component.host) || entry.group === undefined, 'it cannot be in a GROUP');
+  demand(
+    !component.host || earlier.filter((other) => other.component.host).length < MOST_ON_HOST,
+    `at most ${MOST_ON_HOST} components may run on the host`,
+  );
+  demand(!component.host || !when, 'WHEN is not supported on a component that runs on the host');
+  demand(
+    !component.host || !(component.trace ?? component.monitor ?? component.source),
+    'with host, it can have no trace, monitor or source',
+  );
+  demand(source || component.source || !(component.trace ?? component.host), 'it comes before any source');
   const intensity = component.source?.intensity ?? 1;
   demand(intensity > 1e-100 && intensity < 1e100, `its intensity, about ${intensity}, is out of range`);
 }
@@ -174,7 +182,8 @@ export async function beamlineOf(
 
   async function locate(name: string): Promise<string> {
     const beside = /^([/\\]|\w:)/.test(name) ? name : sibling(path, name);
-    for (const candidate of [beside, name])
+    const library = globalThis.process?.env.MCSTAS;
+    for (const candidate of [beside, name, ...(library ? [`${library}/data/${name}`] : [])])
       if ((await files.isFile(candidate)) || (await files.isFolder(candidate))) return candidate;
     return beside;
   }

@@ -1,4 +1,4 @@
-export { defineComponent, type Component, type ComponentType, type Monitor } from './component.js';
+export { defineComponent, type Component, type ComponentType, type HostRay, type Monitor } from './component.js';
 export type { Instrument, PlacedComponent } from './instrument.js';
 export type { TraceOptions } from './options.js';
 export type { MonitorTotal } from './result-schemas.js';

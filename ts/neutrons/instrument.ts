@@ -65,7 +65,7 @@ export const outOf = (frame: Frame, point: Vec3): Vec3 => add(frame.origin, appl
 export const into = (frame: Frame, point: Vec3): Vec3 => apply(transpose(frame.axes), subtract(point, frame.origin));
 
 /** McStas's ROTATED. */
-const turned = ([x, y, z]: Vec3): Mat3 =>
+export const turned = ([x, y, z]: Vec3): Mat3 =>
   multiply(multiply(rotation([1, 0, 0], x * DEGREE), rotation([0, 1, 0], y * DEGREE)), rotation([0, 0, 1], z * DEGREE));
 
 export const isVector = (value: unknown): value is Vec3 =>

@@ -1,6 +1,15 @@
 // The options of `trace`.
 import * as z from 'zod/mini';
-import { required, commandOptions, option, type OptionsOf, text, texts, wholeBetween } from '../job/option-schemas.js';
+import {
+  required,
+  commandOptions,
+  onSwitch,
+  option,
+  type OptionsOf,
+  text,
+  texts,
+  wholeBetween,
+} from '../job/option-schemas.js';
 import type { Instrument } from './instrument.js';
 
 /** A program may give the instrument itself, which is checked as it is built. */
@@ -13,7 +22,25 @@ const TRACE_FLAGS = {
     z.union([texts, z.record(z.string(), z.union([z.number(), z.string()]))]),
     'the same as an assignment (may be repeated)',
   ),
-  scan: option('name=first:last:points', texts, 'run at each value of a parameter (several move together)'),
+  scan: option(
+    'name=first:last:points',
+    texts,
+    'run at each value of a parameter, or at those of a list a,b,c (several move together)',
+  ),
+  grid: onSwitch("run every combination of the scans' values"),
+  optimise: option(
+    'name=low:high',
+    texts,
+    'find the value of a parameter that gives the highest merit (may be repeated)',
+  ),
+  merit: option(
+    'formula',
+    text,
+    "what to make highest, as in beam_I / beam_dX (default: the last monitor's intensity)",
+  ),
+  gravity: onSwitch('let rays fall, at 9.81 m/s² toward -y'),
+  losses: onSwitch('count the beam after each component'),
+  log: onSwitch("plot the monitors' intensities on logarithmic scales"),
 };
 
 export const TRACE_COMMAND = commandOptions(

@@ -12,7 +12,9 @@ import { Ray } from './ray.js';
 import { Recorder } from './recorder.js';
 import { transformInto } from './samples/crossing.js';
 import type { MonitorPlace, Storage } from './storage.js';
-import { rotated, transformed } from './vector.js';
+import { accelerationIn } from './parabola.js';
+import { GRAVITY } from './units.js';
+import { rotated, transformed, vectorOf } from './vector.js';
 
 export class Passage {
   readonly ray: Ray;
@@ -24,16 +26,17 @@ export class Passage {
   private readonly arrays = new Map<string, unknown>();
   private current = 0;
 
-  /** `number` says how a number reaches the kernel. */
+  /** `number` says how a number reaches the kernel. `streams` of random numbers have been used by earlier legs. */
   constructor(
     private readonly builder: ProgramBuilder,
     private readonly storage: Storage,
     private number: (value: number) => Expr,
+    streams = 0,
   ) {
     const [seed, first, items] = ['seed', 'first', 'items'].map((name) => builder.parameter(name));
     this.launch = { index: first.add(builder.item), items };
     this.ray = new Ray({
-      ...{ builder, seed, index: this.launch.index },
+      ...{ builder, seed, streams, index: this.launch.index },
       number: (value) => this.number(value),
       table: (values) => this.table(values),
       stuck: () => this.tally('small')(this.number(this.current), 1),
@@ -84,8 +87,16 @@ export class Passage {
     return { values: Array.from({ length: RAY_LENGTH }, (_, i) => read(start.add(i))), isFirst: this.copy.eq(0) };
   }
 
+  /** Takes the ray as the host has left it, from "listed" as [ray][copy][value]. */
+  takeBack(copies: Expr): void {
+    const read = this.builder.input('listed');
+    const start = this.builder.item.mul(int(copies)).add(this.copy).mul(RAY_LENGTH);
+    this.ray.all = Array.from({ length: RAY_LENGTH }, (_, i) => read(start.add(i)));
+    this.ray.absorb(this.ray.weight.eq(0));
+  }
+
   /** "saved" is [output][ray][copy][value], and "filled" marks the places in it that hold a ray. */
-  private save(station: Station): void {
+  private save(station: Station, values: readonly Expr[] = this.ray.all): void {
     const { first, count } = this.ray.numbers(this.storage.output(station));
     const write = this.array('saved', () => this.builder.output('saved'));
     const mark = this.array('filled', () => this.builder.output('filled', 'i32'));
@@ -93,7 +104,7 @@ export class Passage {
       .add(this.builder.item.mul(int(count)))
       .add(this.copy);
     mark(slot, 1);
-    this.ray.all.forEach((value, i) => write(slot.mul(RAY_LENGTH).add(i), value));
+    values.forEach((value, i) => write(slot.mul(RAY_LENGTH).add(i), value));
   }
 
   pass(index: number): void {
@@ -105,13 +116,16 @@ export class Passage {
       rays: this.number(storage.rays),
       record: (coordinates, counts = 1) => this.recorder.record(station, coordinates, counts),
       listed: () => this.listed(),
-      save: () => this.save(station),
+      save: (values) => this.save(station, values),
     };
     try {
       if (component.source) this.frame = station.placement;
       this.moveTo(station.placement);
+      const falling = storage.beamline.hasGravity ? accelerationIn(station.placement, -GRAVITY) : undefined;
+      ray.gravity = falling && vectorOf((i) => this.number(falling[i]));
+      if (component.host) this.save(station);
       ray.if(when ? conditionOn(ray, when) : 1, () => {
-        if (component.trace) ray.taken.value = 0;
+        if (component.trace && !component.monitor?.isProbe) ray.taken.value = 0;
         component.trace?.(ray, services);
       });
     } catch (error) {

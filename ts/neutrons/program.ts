@@ -10,10 +10,15 @@ import { RAY_LENGTH } from './mcpl.js';
 import { Passage } from './passage.js';
 import { Storage } from './storage.js';
 
-/** The program's first parameters are the seed, the number of a launch's first ray and its count of rays. `numbers` are the rest. */
-export interface BeamlineProgram extends Pick<Storage, 'monitors' | 'outputs' | 'lengths' | 'copies'> {
+/** A program's first parameters are the seed, the number of a launch's first ray and its count of rays. `numbers` are the rest. */
+export interface Leg {
   program: Program;
   numbers: number[];
+}
+
+export interface BeamlineProgram extends Pick<Storage, 'monitors' | 'outputs' | 'lengths' | 'copies'> {
+  /** One, and another after each component that runs on the host. */
+  legs: Leg[];
   tables: Float64Array;
 }
 
@@ -104,14 +109,15 @@ function passGroup(passage: Passage, storage: Storage, members: readonly number[
 
 function passRow(passage: Passage, storage: Storage, indices: readonly number[]): void {
   const { stations } = storage.beamline;
-  const traced = indices.filter((index) => stations[index].component.trace);
+  const traced = indices.filter((index) => stations[index].component.trace ?? stations[index].component.host);
   const frames = [passage.frame, ...traced.map((index) => stations[index].placement)];
   const visits = traced.map((index, i): Visit => ({ from: frames[i], act: (own) => own.pass(index) }));
   visitAll(passage, storage, visits, arrivalOf(passage));
   passage.frame = frames.at(-1)!;
 }
 
-const standsAlone = ({ component }: Station): boolean => Boolean(component.source ?? component.output);
+const standsAlone = ({ component }: Station): boolean =>
+  Boolean(component.source ?? component.output ?? component.host);
 
 /** Traces each copy that a station makes of a ray to the end of the instrument. */
 function passCopies(passage: Passage, storage: Storage, index: number): void {
@@ -134,10 +140,11 @@ function passCopies(passage: Passage, storage: Storage, index: number): void {
   );
 }
 
-/** The stations from this one on. `isCopied` says that its copies have been made. */
+/** The stations from this one to the end of its leg. `isCopied` says that its copies have been made. */
 function passFrom(passage: Passage, storage: Storage, start: number, isCopied = false): void {
   const { stations } = storage.beamline;
-  for (let index = start, end; index < stations.length; index = end) {
+  const last = storage.endOfLeg(start);
+  for (let index = start, end; index < last; index = end) {
     const { group } = stations[index].entry;
     if (stations[index].copies !== undefined && !(isCopied && index === start))
       return passCopies(passage, storage, index);
@@ -155,12 +162,43 @@ function passFrom(passage: Passage, storage: Storage, start: number, isCopied = 
   }
 }
 
+/** The leg that starts at a station, with each copy of a ray that the host has handed back. */
+function passAfterHost(passage: Passage, storage: Storage, start: number): void {
+  const { ray } = passage;
+  const { stations } = storage.beamline;
+  const copies = ray.number(storage.copies);
+  const passOne = (): void => {
+    passage.frame = stations[start - 1].placement;
+    passage.takeBack(copies);
+    passFrom(passage, storage, start);
+  };
+  if (stations.slice(0, start).every((station) => station.copies === undefined)) return passOne();
+  passage.recorder.amongCopies(start, () =>
+    ray.loop(copies, (round) => {
+      passage.copy = round;
+      ray.tryTo(passOne);
+    }),
+  );
+}
+
 /** `rays` is the number in the whole run. */
 export function programOf(beamline: Beamline, rays: number): BeamlineProgram {
-  const [storage, numbers]: [Storage, number[]] = [new Storage(beamline, rays), []];
-  const program = defineProgram('neutrons.trace', (builder) =>
-    passFrom(new Passage(builder, storage, (value) => builder.parameter(`number ${numbers.push(value)}`)), storage, 0),
-  );
+  const storage = new Storage(beamline, rays);
+  const legs: Leg[] = [];
+  for (let start = 0, streams = 0; start < beamline.stations.length; start = storage.endOfLeg(start)) {
+    const numbers: number[] = [];
+    const program = defineProgram('neutrons.trace', (builder) => {
+      const passage = new Passage(
+        builder,
+        storage,
+        (value) => builder.parameter(`number ${numbers.push(value)}`),
+        streams,
+      );
+      (start === 0 ? passFrom : passAfterHost)(passage, storage, start);
+      streams = passage.ray.streams;
+    });
+    legs.push({ program, numbers });
+  }
   const { monitors, outputs, lengths, copies } = storage;
-  return { program, numbers, tables: storage.tables(), monitors, outputs, lengths, copies };
+  return { legs, tables: storage.tables(), monitors, outputs, lengths, copies };
 }

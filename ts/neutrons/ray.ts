@@ -2,6 +2,7 @@
 import { bool, type Expr, int, real, select, uniforms, type Value } from '../formula/expression.js';
 import { f } from '../formula/formula.js';
 import type { ProgramBuilder, Variable } from '../formula/program.js';
+import { timeToClose } from './parabola.js';
 import { RayState } from './ray-state.js';
 import { TURN } from './units.js';
 import { dot, plus, times, type Vector, vectorOf } from './vector.js';
@@ -17,6 +18,8 @@ export interface Surroundings {
   /** The ray's number in the whole run. */
   index: Expr;
   seed: Expr;
+  /** The random streams that the legs before this one have used. */
+  streams: number;
   number(value: number): Expr;
   table(values: ArrayLike<number>): (index: Value) => Expr;
   /** Counts a ray that the current component gave up. */
@@ -32,11 +35,14 @@ interface Attempt {
 export class Ray {
   /** @internal Whether the last component that ran took the ray. McStas calls this SCATTERED. */
   readonly taken: Variable;
+  /** In m/s², if rays fall. */
+  gravity?: Vector;
+  /** @internal The random streams in use. */
+  streams: number;
   private readonly builder: ProgramBuilder;
   private readonly state: RayState;
   private readonly draws: Variable;
   private unused: Expr[] = [];
-  private purposes = 0;
   private loops = 0;
   private absorptions = 0;
   private attempt?: Attempt;
@@ -44,6 +50,7 @@ export class Ray {
   /** @internal */
   constructor(private readonly surroundings: Surroundings) {
     this.builder = surroundings.builder;
+    this.streams = surroundings.streams;
     this.state = new RayState(this.builder, 11);
     this.draws = this.builder.variable(int(0));
     this.taken = this.builder.variable(bool(0));
@@ -113,7 +120,7 @@ export class Ray {
       // Each place in the program has its own stream, and within loops a count keeps the rounds apart.
       const counter = this.loops > 0 ? this.draws.value : int(0);
       if (this.loops > 0) this.draws.value = counter.add(1);
-      const [a, b, c, d] = uniforms(this.surroundings.seed, this.surroundings.index, this.purposes++, counter);
+      const [a, b, c, d] = uniforms(this.surroundings.seed, this.surroundings.index, this.streams++, counter);
       // The last 7 bits of each make a fifth number, which is independent of their first 25. Sources need five.
       const mixed = f`${a} * 2^25 % 1 + ${b} * 2^18 + ${c} * 2^11 + ${d} * 2^4`;
       this.unused = [a, b, c, d, mixed.sub(mixed.floor())];
@@ -125,13 +132,29 @@ export class Ray {
     return f`sqrt(-2 * log(${this.uniform()})) * cos(${TURN} * ${this.uniform()})`;
   }
 
+  positionAfter(seconds: Value): Vector {
+    const { gravity, velocity } = this;
+    const mean = gravity ? plus(velocity, times(gravity, real(seconds).div(2))) : velocity;
+    return plus(this.position, times(mean, seconds));
+  }
+
   fly(seconds: Value): void {
-    this.position = plus(this.position, times(this.velocity, seconds));
+    this.position = this.positionAfter(seconds);
+    if (this.gravity) this.velocity = plus(this.velocity, times(this.gravity, seconds));
     this.time = this.time.add(seconds);
+  }
+
+  /** The seconds until z = 0, for a ray that `isBeforePlane`. */
+  get timeToPlane(): Expr {
+    const [z, vz] = [this.position[2], this.velocity[2]];
+    if (!this.gravity) return z.neg().div(vz);
+    const toward = select(z.lt(0), 1, -1);
+    return select(z.abs().le(ON_PLANE), 0, timeToClose(z.abs(), vz.mul(toward), this.gravity[2].mul(toward)));
   }
 
   /** Whether the ray is on the plane z = 0, or on its way there. */
   get isBeforePlane(): Expr {
+    if (this.gravity) return this.timeToPlane.lt(Infinity);
     const z = this.position[2];
     const vz = this.velocity[2];
     return select(vz.gt(0), z, z.neg()).le(ON_PLANE).and(vz.ne(0));
@@ -140,7 +163,7 @@ export class Ray {
   /** Flies to z = 0. A ray that is past it is lost. */
   flyToPlane(): void {
     this.absorb(this.isBeforePlane.not());
-    this.fly(this.position[2].neg().div(this.velocity[2]));
+    this.fly(this.timeToPlane);
     this.state.set(2, 0);
   }
 

@@ -31,6 +31,7 @@ export class Recorder {
   /** For each monitor that sees copies, in the order of the stations. */
   private earlier: EarlierCopies[] = [];
   private isShared = false;
+  private isAmongCopies = false;
   private scales = new Map<number, Expr>();
 
   constructor(
@@ -64,16 +65,20 @@ export class Recorder {
   /** Wraps the tracing of all of a ray's copies from a station on. What they gave to a monitor together goes to its last bin. */
   amongCopies(first: number, traceCopies: () => void): void {
     const { stations } = this.storage.beamline;
-    const isNested = stations.slice(0, first).some(({ copies }) => copies !== undefined);
-    if (isNested) return traceCopies();
-    const monitors = [...stations.keys()].filter((index) => index >= first && stations[index].component.monitor);
+    if (this.isAmongCopies) return traceCopies();
+    this.isAmongCopies = true;
+    const end = this.storage.endOfLeg(first);
+    const monitors = [...stations.keys()].filter(
+      (index) => index >= first && index < end && stations[index].component.monitor,
+    );
+    const known = this.storage.monitors.length;
     this.earlier = monitors.map((index) => ({
       index,
       weight: this.builder.variable(0),
       bin: this.builder.variable(0),
     }));
     traceCopies();
-    const places = this.storage.monitors.filter(({ layout }) => layout.seesCopies);
+    const places = this.storage.monitors.slice(known);
     const kindOf = ({ array, layout }: MonitorPlace): string => `${array} ${layout.range}`;
     for (const kind of new Set(places.map(kindOf))) this.addTotals(places.filter((place) => kindOf(place) === kind));
   }

@@ -15,9 +15,28 @@ export const MonitorTotal = z
   .describe('In neutrons a second. `count` is the rays.');
 export type MonitorTotal = z.infer<typeof MonitorTotal>;
 
+export const Loss = z
+  .object({
+    name: z.string(),
+    type: z.string(),
+    intensity: z.number(),
+    error: z.number(),
+    count: z.number(),
+    lost: z
+      .number()
+      .nullable()
+      .describe('The share of the arriving intensity that does not leave. Null where none arrives.'),
+  })
+  .describe('The beam that leaves a component or a GROUP.');
+export type Loss = z.infer<typeof Loss>;
+
+export const Trial = z.object({ parameters: z.record(z.string(), z.number()), merit: z.number().nullable() });
+export type Trial = z.infer<typeof Trial>;
+
 export const ScanPoint = z.object({
   parameters: z.record(z.string(), z.union([z.string(), z.number()])),
   monitors: z.record(z.string(), MonitorTotal),
+  losses: z.array(Loss).optional(),
 });
 export type ScanPoint = z.infer<typeof ScanPoint>;
 
@@ -28,6 +47,13 @@ export const TraceResult = z.object({
     .record(z.string(), z.union([z.string(), z.number()]))
     .describe("These and the monitors are those of a scan's last point."),
   monitors: z.record(z.string(), MonitorTotal),
-  scan: z.object({ parameters: z.array(z.string()), points: z.array(ScanPoint) }).optional(),
+  losses: z.array(Loss).optional(),
+  scan: z
+    .object({ parameters: z.array(z.string()), points: z.array(ScanPoint), grid: z.boolean().optional() })
+    .optional(),
+  optimum: z
+    .object({ formula: z.string(), best: Trial, trials: z.array(Trial) })
+    .describe('The rest of the result is a run at the best trial.')
+    .optional(),
 });
 export type TraceResult = z.infer<typeof TraceResult>;

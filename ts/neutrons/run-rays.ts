@@ -5,8 +5,10 @@ import { defineProgram, type Program } from '../formula/program.js';
 import type { DeviceArray } from '../runtime/device-array.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Beamline } from './beamline.js';
-import { type McplFormat, packRays, RAY_LENGTH } from './mcpl.js';
-import type { BeamlineProgram } from './program.js';
+import { type Handover, passOnHost } from './host.js';
+import { RAY_LENGTH } from './mcpl.js';
+import type { OutputPlace } from './storage.js';
+import type { BeamlineProgram, Leg } from './program.js';
 import { MOST_ADDITIONS, Tally } from './tally.js';
 
 export interface RayRange {
@@ -32,12 +34,7 @@ const SHORT_SECONDS = 0.1;
 const MOST_LAUNCHED = 1 << 30;
 /** The most rays that a launch reads from a list, or has room to save. */
 const MOST_HELD = 1 << 20;
-const MOST_MCPL_BYTES = 2e9;
-
-export const mcplFormatOf = (output: McplFormat & { counted: boolean }, rays: number): McplFormat => ({
-  ...output,
-  launched: output.counted ? rays : undefined,
-});
+const MOST_SAVED_BYTES = 2e9;
 
 const noSums = ({ stations }: Beamline, { monitors, outputs }: BeamlineProgram): Sums => ({
   tallies: monitors.map(({ layout }) => new Tally(layout)),
@@ -59,8 +56,8 @@ export function addRange(sums: Sums, { halves, stuck, particles }: StoredSums, {
   sums.tallies.forEach((tally, i) => tally.merge(halves[i]));
   sums.stuck = sums.stuck.map((before, i) => before + stuck[i]);
   sums.particles = sums.particles.map((before, i) => before.concat(particles[i]));
-  if (sums.particles.flat().reduce((bytes, { length }) => bytes + length, 0) > MOST_MCPL_BYTES)
-    throw new InputError(`component ${outputs.at(-1)!.station.name}: its MCPL file passes 2 GB; trace fewer rays`);
+  if (sums.particles.flat().reduce((bytes, { length }) => bytes + length, 0) > MOST_SAVED_BYTES)
+    throw new InputError(`component ${outputs.at(-1)!.station.name}: its file passes 2 GB; trace fewer rays`);
 }
 
 const gatherProgram = (): Program =>
@@ -69,20 +66,34 @@ const gatherProgram = (): Program =>
     write(k.item, saved(slots(k.item.quotient(RAY_LENGTH)).mul(RAY_LENGTH).add(k.item.remainder(RAY_LENGTH))));
   });
 
-/** Only the rays that reached an output are brought to the host. */
+/** Only the rays that reached an output are brought to the host. `filled` marks its slots, from the one at `start` on. */
 async function savedRays(
   runtime: Runtime,
   gather: Kernel,
   saved: DeviceArray,
   filled: Int32Array,
   start: number,
-): Promise<Float64Array> {
+): Promise<Pick<Handover, 'rays' | 'slots'>> {
   let count = 0;
-  for (let i = 0; i < filled.length; i++) if (filled[i]) filled[count++] = start + i;
-  if (count === 0) return new Float64Array(0);
+  for (let i = 0; i < filled.length; i++) if (filled[i]) filled[count++] = i;
+  const slots = filled.subarray(0, count);
+  if (count === 0) return { rays: new Float64Array(0), slots };
   const rays = await runtime.allocate('f64', count * RAY_LENGTH);
-  await gather.run({ items: rays.length, arrays: { slots: filled.subarray(0, count), saved, rays } });
-  return (await runtime.take({ rays })).rays;
+  await gather.run({ items: rays.length, arrays: { slots: slots.map((slot) => start + slot), saved, rays } });
+  return { ...(await runtime.take({ rays })), slots };
+}
+
+/** Each leg's kernel, held until the end of the run. */
+async function kernelsOf(runtime: Runtime, legs: readonly Leg[]): Promise<Kernel[] & Disposable> {
+  const kernels: Kernel[] = [];
+  const release = (): void => kernels.forEach((kernel) => kernel[Symbol.dispose]());
+  try {
+    for (const { program } of legs) kernels.push(await compileProgram(runtime, program));
+  } catch (error) {
+    release();
+    throw error;
+  }
+  return Object.assign(kernels, { [Symbol.dispose]: release });
 }
 
 export async function runRays(
@@ -93,8 +104,9 @@ export async function runRays(
   progress: (done: number) => void = () => {},
 ): Promise<Sums> {
   const { list } = beamline.source;
-  const { program, numbers, tables, monitors, lengths, outputs, copies } = compiled;
-  using kernel = await compileProgram(runtime, program);
+  const { legs, tables, monitors, lengths, outputs, copies } = compiled;
+  const hosts = outputs.filter(({ station }) => station.component.host);
+  using kernels = await kernelsOf(runtime, legs);
   using gather = outputs.length > 0 ? await compileProgram(runtime, gatherProgram()) : undefined;
   const sums = noSums(beamline, compiled);
   const places = outputs.reduce((all, output) => all + output.count, 0);
@@ -107,18 +119,28 @@ export async function runRays(
   let [size, savedBytes] = [Math.ceil(FIRST_LAUNCH / copies), 0];
 
   async function launch(from: number, items: number, cells: Record<string, DeviceArray>): Promise<void> {
-    const listed = (await list?.read(from, items)) ?? new Float64Array(0);
+    let listed = (await list?.read(from, items)) ?? new Float64Array(0);
     using filled = gather && (await runtime.allocate('i32', items * places));
-    const arrays = { ...held, ...cells, listed, ...(filled && { filled }) };
-    await kernel.run({ items, parameters: [seed, from, items, ...numbers], arrays });
-    for (const [i, { station, first: place, count: width }] of outputs.entries()) {
-      const marks = await runtime.read(filled!, place * items, width * items);
-      const rays = await savedRays(runtime, gather!, held.saved, marks, place * items);
-      sums.particles[i].push(packRays(rays, mcplFormatOf(station.component.output!, total)));
-      if ((savedBytes += sums.particles[i].at(-1)!.length) > MOST_MCPL_BYTES)
-        throw new InputError(
-          `component ${station.name}: its MCPL file passes 2 GB after ${from + items} rays; trace fewer`,
-        );
+    const arrivals = async ({ first: place, count: width }: OutputPlace): ReturnType<typeof savedRays> =>
+      savedRays(runtime, gather!, held.saved, await runtime.read(filled!, place * items, width * items), place * items);
+    for (const [leg, { numbers }] of legs.entries()) {
+      const arrays = { ...held, ...cells, listed, ...(filled && { filled }) };
+      await kernels[leg].run({ items, parameters: [seed, from, items, ...numbers], arrays });
+      const host = hosts.at(leg);
+      if (host)
+        listed = passOnHost(host.station, leg, seed, {
+          ...(await arrivals(host)),
+          first: from,
+          items,
+          copies: host.count,
+        });
+    }
+    for (const [i, place] of outputs.entries()) {
+      const { name, component } = place.station;
+      if (!component.output) continue;
+      sums.particles[i].push(component.output.pack((await arrivals(place)).rays, total));
+      if ((savedBytes += sums.particles[i].at(-1)!.length) > MOST_SAVED_BYTES)
+        throw new InputError(`component ${name}: its file passes 2 GB after ${from + items} rays; trace fewer`);
     }
   }
 

@@ -12,7 +12,7 @@ export interface MonitorPlace {
   offset: number;
 }
 
-/** An MCPL output's places among those that each ray has in the array "saved". */
+/** The places of an output, or of a component on the host, among those that each ray has in the array "saved". */
 export interface OutputPlace {
   station: Station;
   first: number;
@@ -39,6 +39,12 @@ export class Storage {
     readonly rays: number,
   ) {
     this.lengths = { small: beamline.stations.length, large: 0 };
+  }
+
+  /** A leg of the kernel ends with a component that runs on the host. This is the station after the last of that leg. */
+  endOfLeg(station: number): number {
+    const { stations } = this.beamline;
+    return stations.findIndex(({ component }, index) => index >= station && component.host) + 1 || stations.length;
   }
 
   /** Where the values start in `tables`. */

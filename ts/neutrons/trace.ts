@@ -1,73 +1,67 @@
 // `isobit trace`: an instrument to its monitors' tables.
-import { baseName, type FileSystem } from '../base/source.js';
-import { readText } from '../io/compression.js';
+import { InputError } from '../base/errors.js';
 import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
 import type { RunOptions } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
 import { divide, perGroup } from '../job/units.js';
 import { keepingWarnings } from '../job/warnings.js';
 import { pageOf } from '../report/lazy-page.js';
-import { type Beamline, beamlineOf, type Extensions, filesOf, secondsPerRay } from './beamline.js';
-import { type InstrFile, type Parameters, parseInstr } from './instr/read-instr.js';
-import { entriesOf } from './instrument.js';
-import { mcplFile } from './mcpl.js';
+import { type Beamline, type Extensions, secondsPerRay } from './beamline.js';
+import type { Simulation } from './component.js';
+import { instrumentOf, type Job, jobOf, launchedOf, type Point, raysOf, USUAL_RAYS } from './job.js';
+import { isProbe, lossesOf } from './losses.js';
+import { meritOf, optimise } from './optimise.js';
 import { type TraceOptions, TRACE_COMMAND } from './options.js';
-import { monitorFiles, type OutputFile, scanFiles, type Simulation } from './output/monitor-files.js';
+import { monitorFiles, type OutputFile, scanFiles } from './output/monitor-files.js';
+import { filesOf, tablesOf } from './output/names.js';
 import { type Reading, readingOf } from './output/reading.js';
 import { reportOf, summaryOf } from './output/report.js';
-import { pointsOf } from './parameters.js';
+import { planOf } from './parameters.js';
 import { type BeamlineProgram, programOf } from './program.js';
-import type { ScanPoint } from './result-schemas.js';
-import type { TraceResult } from './result-schemas.js';
-import { addRange, mcplFormatOf, runRays, type Sums, sumsOf } from './run-rays.js';
+import type { MonitorTotal, ScanPoint, TraceResult } from './result-schemas.js';
+import { addRange, runRays, type Sums, sumsOf } from './run-rays.js';
 import { demand } from './settings.js';
 
-interface Job {
-  name: string;
-  scanned: string[];
-  points: { parameters: Parameters; beamline: Beamline }[];
+/** About how many trials an optimised parameter takes, for `auto`. */
+const TRIALS_A_PARAMETER = 30;
+
+const readingsOf = ({ monitors }: BeamlineProgram, { tallies }: Sums, launched: number): Reading[] =>
+  monitors.map(({ station }, i) => readingOf(station, tallies[i], launched));
+
+const totalsOf = (readings: readonly Reading[]): Record<string, MonitorTotal> =>
+  Object.fromEntries(
+    readings.filter(({ station }) => !isProbe(station)).map(({ station, total }) => [station.name, total]),
+  );
+
+async function optimumOf(
+  { merit, rays }: TraceOptions,
+  context: AnalysisContext,
+  job: Job,
+): Promise<TraceResult['optimum']> {
+  const last = job.points[0].beamline.stations
+    .filter((station) => station.component.monitor && !isProbe(station))
+    .at(-1);
+  demand(last, 'an instrument needs a monitor to be optimised');
+  const formula = merit ?? `${last.name}_I`;
+  const found = await optimise(job.optimised, async (values) => {
+    // The limits may take in values at which a component cannot be built.
+    const point = await job.pointWith(values).catch((error: unknown) => {
+      if (!(error instanceof InputError)) throw error;
+      context.warn(`Left out of the search: ${error.message}`);
+    });
+    if (!point) return null;
+    const [count, total] = [launchedOf(point.beamline, rays), raysOf(point.beamline, rays)];
+    const program = programOf(point.beamline, total);
+    const sums = await runRays(context.runtime, point.beamline, program, {
+      seed: context.seed,
+      first: 0,
+      count,
+      total,
+    });
+    return meritOf(formula, totalsOf(readingsOf(program, sums, count)));
+  });
+  return { formula, ...found };
 }
-
-const USUAL_RAYS = 1e6;
-
-async function instrumentOf({ instrument }: TraceOptions, files: FileSystem): Promise<InstrFile> {
-  if (typeof instrument === 'string') {
-    demand(
-      !/\.xml$/i.test(instrument),
-      `${instrument}: an assembly needs a source and monitors around it: name it in an instrument, as Sample_assembly(filename="${baseName(instrument)}")`,
-    );
-    return parseInstr(await readText(files, instrument), instrument);
-  }
-  const entries = entriesOf(instrument);
-  return {
-    name: instrument.name,
-    evaluate(given) {
-      demand(
-        Object.keys(given).length === 0,
-        'param and scan are for .instr files; a program can call trace for each instrument',
-      );
-      return { entries, parameters: {} };
-    },
-  };
-}
-
-/** Every point of a scan is checked before the first is run. */
-async function prepare(options: TraceOptions, files: FileSystem, added: Extensions): Promise<Job> {
-  const { scanned, points } = pointsOf(options);
-  const instrument = await instrumentOf(options, files);
-  const path = typeof options.instrument === 'string' ? options.instrument : '';
-  const job: Job = { name: instrument.name, scanned, points: [] };
-  for (const given of points) {
-    const { entries, parameters } = instrument.evaluate(given);
-    job.points.push({ parameters, beamline: await beamlineOf(entries, files, path, added) });
-  }
-  return job;
-}
-
-/** The independent rays of a run. The repeats of a listed particle are its copies. */
-const launchedOf = ({ source }: Beamline, asked = USUAL_RAYS): number => source.list?.particles ?? asked;
-const raysOf = (beamline: Beamline, asked?: number): number =>
-  launchedOf(beamline, asked) * (beamline.source.list?.repeats ?? 1);
 
 async function outputsOf(
   context: AnalysisContext,
@@ -80,34 +74,26 @@ async function outputsOf(
   sums.stuck.forEach(
     (count, i) => count > 0 && context.warn(`${count} rays never left ${beamline.stations[i].name}, and were dropped.`),
   );
-  const launched = launchedOf(beamline, simulation.rays);
-  const readings = program.monitors.map(({ station }, i) => readingOf(station, sums.tallies[i], launched));
+  const readings = readingsOf(program, sums, launchedOf(beamline, simulation.rays));
   const files: OutputFile[] = await monitorFiles(context.runtime, readings, simulation);
   for (const [i, { station }] of program.outputs.entries()) {
-    const { gzipSync } = await import('fflate');
-    const output = station.component.output!;
-    const bytes = mcplFile(
-      sums.particles[i],
-      mcplFormatOf(output, simulation.rays),
-      `isobit ${simulation.instrument}`,
-      `Output by COMPONENT: ${station.name}`,
-    );
-    files.push([output.filename, gzipSync(bytes, { level: 1, mtime: 0 })]);
+    const { output } = station.component;
+    if (output) files.push([output.filename, await output.file(sums.particles[i], simulation, station.name)]);
   }
   return { readings, files: files.map(([name, content]) => [folder + name, content]) };
 }
 
-async function run(
-  options: TraceOptions,
-  given: AnalysisContext,
-  { name, scanned, points }: Job,
-): Promise<AnalysisOutput<TraceResult>> {
+async function run(options: TraceOptions, given: AnalysisContext, job: Job): Promise<AnalysisOutput<TraceResult>> {
   const context = keepingWarnings(given);
-  const { seed } = context;
+  const [{ seed }, { name, scanned }] = [context, job];
+  const optimum = job.optimised.length > 0 ? await optimumOf(options, context, job) : undefined;
+  const points = optimum ? [await job.pointWith(optimum.best.parameters)] : job.points;
   const counts = points.map(({ beamline }) => raysOf(beamline, options.rays));
   const launched = points.map(({ beamline }) => launchedOf(beamline, options.rays));
   for (const [i, { beamline }] of points.entries()) {
     beamline.warnings.forEach(context.warn);
+    for (const station of beamline.stations.filter(({ component }) => component.host))
+      context.note(`${station.name} runs on the host.`);
     if (counts[i] !== (options.rays ?? counts[i]))
       context.warn(`The MCPL source gives ${counts[i]} rays, whatever --rays says; repeat_count gives more.`);
   }
@@ -133,20 +119,23 @@ async function run(
     if (first === 0) sums = sumsOf(value, program);
     else addRange(sums!, value, program);
     if (end < launched[i]) continue;
-    simulation = { instrument: name, rays: counts[i], seed, parameters };
+    simulation = { instrument: name, rays: counts[i], seed, parameters, hasGravity: options.gravity };
     const folder = scanned.length > 0 ? `${i}/` : '';
     ({ readings, files } = await outputsOf(context, beamline, program, sums!, simulation, folder));
     if (scanned.length > 0) await Promise.all(files.map(([file, content]) => context.write(file, content)));
-    results.push({
-      parameters,
-      monitors: Object.fromEntries(readings.map(({ station, total }) => [station.name, total])),
-    });
+    const losses = lossesOf(readings.filter(({ station }) => isProbe(station)));
+    results.push({ parameters, monitors: totalsOf(readings), ...(options.losses && { losses }) });
   }
-  const { stations } = points.at(-1)!.beamline;
-  const result: TraceResult = { instrument: name, rays: simulation!.rays, ...results.at(-1)! };
+  const stations = points.at(-1)!.beamline.stations.filter((station) => !isProbe(station));
+  const result: TraceResult = {
+    instrument: name,
+    rays: simulation!.rays,
+    ...results.at(-1)!,
+    ...(optimum && { optimum }),
+  };
   if (scanned.length > 0) {
-    result.scan = { parameters: scanned, points: results };
-    const written = readings.filter(({ station }) => filesOf(station).length > 0).map(({ station }) => station.name);
+    result.scan = { parameters: scanned, points: results, ...(options.grid && { grid: true }) };
+    const written = readings.filter(({ station }) => tablesOf(station).length > 0).map(({ station }) => station.name);
     files = scanFiles(scanned, results, written, simulation!);
   }
   if (!stations.some(({ component }) => component.monitor ?? component.output))
@@ -159,15 +148,12 @@ async function run(
     result,
     files: Object.fromEntries(files),
     summary: summaryOf(result),
-    report: pageOf(reportOf(result, stations, readings, context.warnings)),
+    report: pageOf(reportOf(result, stations, readings, context.warnings, options.log)),
   };
 }
 
 function outputNames({ scanned, points }: Job): string[] {
-  const ofPoint = ({ beamline }: Job['points'][number]): string[] => [
-    ...beamline.stations.flatMap(filesOf),
-    'mccode.sim',
-  ];
+  const ofPoint = ({ beamline }: Point): string[] => [...beamline.stations.flatMap(filesOf), 'mccode.sim'];
   if (scanned.length === 0) return ofPoint(points[0]);
   return [
     'mccode.sim',
@@ -182,11 +168,12 @@ const analysisWith = (added: Extensions): Analysis<TraceOptions, TraceResult, Jo
   outputs: (_, job) => outputNames(job),
   options: TRACE_COMMAND,
   async estimate(options, files) {
-    const { points } = pointsOf(options);
+    const { points, optimised } = planOf(options);
+    const runs = points.length + TRIALS_A_PARAMETER * optimised.length;
     const { entries } = (await instrumentOf(options, files)).evaluate(points[0]);
-    return { cpuSeconds: secondsPerRay(entries) * (options.rays ?? USUAL_RAYS) * points.length, deviceBytes: 1 << 29 };
+    return { cpuSeconds: secondsPerRay(entries) * (options.rays ?? USUAL_RAYS) * runs, deviceBytes: 1 << 29 };
   },
-  prepare: (options, files) => prepare(options, files, added),
+  prepare: (options, files) => jobOf(options, files, added),
   run,
 });
 

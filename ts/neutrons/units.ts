@@ -12,5 +12,14 @@ export const THERMAL_SPEED = 2200;
 export const PER_METRE = 100;
 /** A Gaussian's full width at half maximum per standard deviation. */
 export const FULL_WIDTH = 2.3548200450309493;
+/** In daltons. */
+export const NEUTRON_MASS = 1.008664916;
+/** Energy per kelvin. */
+export const BOLTZMANN = 0.08617333262;
+/** Energy per terahertz. */
+export const TERAHERTZ = 4.135667696;
+/** In m/s². */
+export const GRAVITY = 9.81;
+
 export const TURN = 2 * Math.PI;
 export const ARCMINUTE = Math.PI / 10800;

@@ -1,5 +1,5 @@
 // Written by `make digests`.
 // prettier-ignore
 export default {
-  'neutrons.trace': 'c5f593d1909e3bd44dfd1e406baf083fb73eba7ca9089cfd177176fbca257501',
+  'neutrons.trace': '1d00174d7478c8374d1859c775521463c48075a527de48ecbf0a824704f093e5',
 };

@@ -1,5 +1,5 @@
-// A Fermi chopper: a pack of absorbing blades in a drum that turns about y.
-import { type Expr, select } from '../../formula/expression.js';
+// A Fermi chopper: a pack of blades, which absorb or are mirrors, in a drum that turns about y.
+import { type Expr, real, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { DEGREE } from '../../numeric/vec3.js';
 import { defineComponent } from '../component.js';
@@ -8,8 +8,11 @@ import { level, type Span, spanOfBody, withinRadius } from '../samples/crossing.
 import { any, count, demand, fixed, notNegative, positive } from '../settings.js';
 import { TURN } from '../units.js';
 import { arc, tube } from './aperture.js';
+import { MOST_REFLECTIONS, reflect } from './guide-walls.js';
+import { type Mirror, supermirror } from './supermirror.js';
 
 const NEWTON_STEPS = 4;
+const HALVINGS = 30;
 
 /** In metres, radians and seconds. */
 interface Rotor {
@@ -66,33 +69,84 @@ function crossPack(ray: Ray, at: Path, [enters, leaves]: Span, { halfLength, hal
   });
 }
 
-/**
- * McStas looks at three points of the path: the blades' ends, and where the path's tangents at those meet. Its curved
- * blade is two arcs, each level at its own end, which meet at an angle in the middle.
- */
-function staysInSlit(at: Path, start: Expr, end: Expr, { halfLength, curvature, pitch }: Numbers<Rotor>): Expr {
-  const duration = end.sub(start);
-  const entry = at(start);
-  const exit = at(end);
-  const lag = f`${exit.across} - ${entry.across} - ${duration} * ${exit.rateAcross}`;
-  const meeting = lag.div(entry.rateAcross.sub(exit.rateAcross));
-  const middle = at(start.add(select(meeting.ge(0).and(meeting.le(duration)), meeting, duration.div(2))));
-  const depth = f`max(${halfLength} - abs(${middle.along}), 0)`;
+/** The slit that a point is in. McStas's curved blade is two arcs, each level at its own end, which meet at an angle in the middle. */
+function slitAt({ across, along }: ReturnType<Path>, { halfLength, curvature, pitch }: Numbers<Rotor>): Expr {
+  const depth = f`max(${halfLength} - abs(${along}), 0)`;
   const bow = f`${curvature} * ${depth}^2 / (1 + sqrt(1 - (${curvature} * ${depth})^2))`;
-  const slits = [entry.across, middle.across.add(bow), exit.across].map((across) => across.div(pitch).floor());
-  return slits[0].eq(slits[1]).and(slits[0].eq(slits[2]));
+  return across.add(bow).div(pitch).floor();
 }
 
-function passDrum(ray: Ray, rotor: Numbers<Rotor>): void {
+/** Between the ends of a path, McStas looks at one point: when the path's tangents at those meet. */
+function turningTime(at: Path, start: Expr, end: Expr): Expr {
+  const duration = end.sub(start);
+  const [entry, exit] = [at(start), at(end)];
+  const lag = f`${exit.across} - ${entry.across} - ${duration} * ${exit.rateAcross}`;
+  const meeting = lag.div(entry.rateAcross.sub(exit.rateAcross));
+  return start.add(select(meeting.ge(0).and(meeting.le(duration)), meeting, duration.div(2)));
+}
+
+const slitAtEnd = ({ across }: ReturnType<Path>, { pitch }: Numbers<Rotor>): Expr => across.div(pitch).floor();
+
+/**
+ * From the blades' start to their end, `duration` from now if nothing is met. As in McStas, a ray is lost that meets a
+ * blade after the turning time, or that a reflection delays; and a blade reflects as if it stood still.
+ */
+function passMirrors(ray: Ray, rotor: Numbers<Rotor>, duration: Expr, mirror: Mirror): void {
+  const entry = pathOf(ray, rotor)(real(0));
+  const [slit, farEnd] = [slitAtEnd(entry, rotor), select(entry.along.gt(0), rotor.halfLength.neg(), rotor.halfLength)];
+  const left = ray.variable(duration);
+  ray.loop(MOST_REFLECTIONS + 1, (round) => {
+    ray.giveUp(round.eq(MOST_REFLECTIONS));
+    const [at, end] = [pathOf(ray, rotor), left.value];
+    const turning = turningTime(at, real(0), end);
+    const staysIn = slitAt(at(turning), rotor).eq(slit);
+    ray.break(staysIn.and(slitAtEnd(at(end), rotor).eq(slit)));
+    ray.absorb(staysIn);
+    const [inside, step] = [real(0), turning].map((value) => ray.variable(value));
+    ray.loop(HALVINGS, () => {
+      step.value = step.value.div(2);
+      const time = inside.value.add(step.value);
+      inside.value = select(slitAt(at(time), rotor).eq(slit), time, inside.value);
+    });
+    ray.fly(inside.value);
+    const angle = f`${rotor.omega} * ${ray.time} + ${rotor.phase}`;
+    reflect(ray, [angle.cos(), real(0), angle.sin().neg()], (speed) => mirror(ray, speed));
+    const [onward, before] = [pathOf(ray, rotor), end.sub(inside.value)];
+    let time = before;
+    for (let i = 0; i < NEWTON_STEPS; i++) time = time.sub(onward(time).along.sub(farEnd).div(onward(time).rateAlong));
+    ray.absorb(time.ge(0).and(time.le(before)).not());
+    left.value = time;
+  });
+  ray.fly(left.value);
+}
+
+/** Loses a ray that is outside the drum's opening after this time. */
+function checkOpening(ray: Ray, rotor: Numbers<Rotor>, time: Expr): void {
+  const [height, { across }] = [ray.positionAfter(time)[1], pathOf(ray, rotor)(time)];
+  ray.absorb(f`!(abs(${height}) < ${rotor.halfHeight} && abs(${across}) < ${rotor.halfWidth})`);
+}
+
+function passDrum(ray: Ray, rotor: Numbers<Rotor>, mirror?: Mirror): void {
   const at = pathOf(ray, rotor);
-  const span = withinRadius(level(ray.position), level(ray.velocity), rotor.radius);
-  for (const time of span) {
-    const height = ray.position[1].add(ray.velocity[1].mul(time));
-    ray.absorb(f`!(abs(${height}) < ${rotor.halfHeight} && abs(${at(time).across}) < ${rotor.halfWidth})`);
-  }
+  const spanOfDrum = (): Span => withinRadius(level(ray.position), level(ray.velocity), rotor.radius);
+  const span = spanOfDrum();
+  checkOpening(ray, rotor, span[0]);
+  if (!mirror) checkOpening(ray, rotor, span[1]);
   const [start, end] = crossPack(ray, at, span, rotor);
-  ray.absorb(staysInSlit(at, start, end, rotor).not());
-  ray.fly(span[1]);
+  if (mirror) {
+    ray.fly(start);
+    passMirrors(ray, rotor, end.sub(start), mirror);
+    checkOpening(ray, rotor, spanOfDrum()[1]);
+  } else {
+    const slit = slitAtEnd(at(start), rotor);
+    ray.absorb(
+      slit
+        .eq(slitAt(at(turningTime(at, start, end)), rotor))
+        .and(slit.eq(slitAtEnd(at(end), rotor)))
+        .not(),
+    );
+  }
+  ray.fly(spanOfDrum()[1]);
 }
 
 export const fermiChopper = defineComponent({
@@ -109,12 +163,13 @@ export const fermiChopper = defineComponent({
     phase: any(0),
     delay: any(0),
     eff: { usual: 0.95, above: 0, most: 1 },
-    R0: any(0),
+    R0: { usual: 0, most: 1 },
     Qc: any(0.02176),
     alpha: any(2.33),
     W: any(2e-3),
     verbose: any(0),
-    ...fixed({ m: 0, zero_time: 0 }),
+    m: notNegative(0),
+    ...fixed({ zero_time: 0 }),
   },
   make(settings) {
     const { radius, yheight, xwidth, length, nslit, nu, curvature } = settings;
@@ -143,7 +198,7 @@ export const fermiChopper = defineComponent({
         ray.if(enters.lt(leaves), () => {
           ray.absorb(enters.le(0));
           ray.take();
-          passDrum(ray, ray.numbers(rotor));
+          passDrum(ray, ray.numbers(rotor), settings.m > 0 && settings.R0 > 0 ? supermirror(settings) : undefined);
           ray.weight = ray.weight.mul(ray.number(settings.eff));
         });
       },

@@ -1,6 +1,7 @@
 // A ray between four flat mirrors. It is left at its last reflection, or where a steep taper has turned it back.
 import { type Expr, real, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
+import { timeToClose } from '../parabola.js';
 import type { Ray } from '../ray.js';
 import { dot, minus, times, type Vector, vectorOf } from '../vector.js';
 import type { Mirror } from './supermirror.js';
@@ -80,30 +81,67 @@ export function reflect(ray: Ray, normal: Vector, reflectivity: (normalSpeed: Ex
   ray.take();
 }
 
-export function passTapered(ray: Ray, { start, length, entrance, exit, isTwoSided }: Segment, walls: Walls): void {
+/** For a ray that flies toward +z. */
+export function flyForwardTo(ray: Ray, z: Expr): void {
+  const [gap, rate] = [z.sub(ray.position[2]), ray.velocity[2]];
+  if (!ray.gravity) return ray.fly(gap.div(rate));
+  const time = timeToClose(gap.max(0), rate, ray.gravity[2]);
+  ray.absorb(time.eq(Infinity));
+  ray.fly(time);
+}
+
+/** The wall that a ray meets next. The time is infinite if there is none. */
+type Meeting = Record<'time' | 'isX' | 'isPlus', Expr>;
+
+/** For x and y, the two walls at + and −. */
+function approachesOf(ray: Ray, { start, entrance }: Segment, slopes: readonly Expr[]): Approach[][] {
+  const [r, v] = [ray.position, ray.velocity];
+  return slopes.map((slope, i) =>
+    [1, -1].map((sign) => ({
+      gap: f`${entrance[i]} + ${slope} * ${r[2].sub(start)} - ${sign} * ${r[i]}`,
+      rate: f`${sign} * ${v[i]} - ${slope} * ${v[2]}`,
+    })),
+  );
+}
+
+function wallOnLine(ray: Ray, segment: Segment, slopes: readonly Expr[]): Meeting {
+  const seen = ({ gap, rate }: Approach): Approach => {
+    if (!segment.isTwoSided) return { gap: gap.max(0), rate };
+    const isAhead = f`${gap} * ${rate} > ${LEAST_FLIGHT} * ${rate}^2`;
+    return { gap: gap.abs(), rate: select(isAhead, rate.abs(), 0) };
+  };
+  // Times are compared as gap / rate, so that only the nearest needs a division.
+  const [toX, toY] = approachesOf(ray, segment, slopes).map(([plus, minus]) => nearer(seen(plus), seen(minus)));
+  const { gap, rate, isFirst } = nearer(toX, toY);
+  return {
+    time: select(rate.gt(0), gap.div(rate), Infinity),
+    isX: isFirst,
+    isPlus: select(isFirst, toX.isFirst, toY.isFirst),
+  };
+}
+
+function wallOnParabola(ray: Ray, segment: Segment, slopes: readonly Expr[]): Meeting {
+  const g = ray.gravity!;
+  const [xs, ys] = approachesOf(ray, segment, slopes).map((sides, i) =>
+    sides.map(({ gap, rate }, side) =>
+      timeToClose(gap.max(0), rate, f`${1 - 2 * side} * ${g[i]} - ${slopes[i]} * ${g[2]}`),
+    ),
+  );
+  const [toX, toY] = [xs, ys].map(([plus, minus]) => plus.min(minus));
+  const isX = toX.le(toY);
+  return { time: toX.min(toY), isX, isPlus: select(isX, xs[0].le(xs[1]), ys[0].le(ys[1])) };
+}
+
+export function passTapered(ray: Ray, segment: Segment, walls: Walls): void {
+  const { start, length, entrance, exit } = segment;
   const slopes = entrance.map((half, i) => exit[i].sub(half).div(length));
   const cosines = slopes.map((slope) => f`1 / sqrt(1 + ${slope}^2)`);
   ray.loop(MOST_REFLECTIONS + 1, (round) => {
     ray.giveUp(round.eq(MOST_REFLECTIONS));
-    const [r, v] = [ray.position, ray.velocity];
-    const depth = r[2].sub(start);
-    // Times are compared as gap / rate, so that only the nearest needs a division.
-    const [toX, toY] = slopes.map((slope, i) => {
-      const sides = [1, -1].map((sign): Approach => {
-        const gap = f`${entrance[i]} + ${slope} * ${depth} - ${sign} * ${r[i]}`;
-        const rate = f`${sign} * ${v[i]} - ${slope} * ${v[2]}`;
-        if (!isTwoSided) return { gap: gap.max(0), rate };
-        const isAhead = f`${gap} * ${rate} > ${LEAST_FLIGHT} * ${rate}^2`;
-        return { gap: gap.abs(), rate: select(isAhead, rate.abs(), 0) };
-      });
-      return nearer(sides[0], sides[1]);
-    });
-    const wall = nearer(toX, toY);
-    const time = wall.gap.div(wall.rate);
-    const ahead = depth.add(v[2].mul(time));
-    ray.break(v[2].gt(0).and(wall.rate.gt(0)).and(ahead.lt(length)).not());
+    const { time, isX, isPlus } = (ray.gravity ? wallOnParabola : wallOnLine)(ray, segment, slopes);
+    const isWithin = ray.positionAfter(time)[2].sub(start).lt(length);
+    ray.break(ray.velocity[2].gt(0).and(time.lt(Infinity)).and(isWithin).not());
     ray.fly(time);
-    const [isX, isPlus] = [wall.isFirst, select(wall.isFirst, toX.isFirst, toY.isFirst)];
     const [slope, cosine] = [select(isX, slopes[0], slopes[1]), select(isX, cosines[0], cosines[1])];
     const outward = select(isPlus, cosine, cosine.neg());
     const normal = vectorOf((i) => [select(isX, outward, 0), select(isX, 0, outward), slope.mul(cosine).neg()][i]);

@@ -6,6 +6,7 @@ import { range, square, thinned } from '../../numeric/linalg.js';
 import { cos, sin } from '../../numeric/math.js';
 import type { Vec3 } from '../../numeric/vec3.js';
 import { type Component, type ComponentContext, defineComponent } from '../component.js';
+import { accelerationIn, timeToClose } from '../parabola.js';
 import type { Ray } from '../ray.js';
 import { any, count, demand, fixed, fraction, notNegative, positive, text } from '../settings.js';
 import { parseTable } from '../text/table.js';
@@ -13,6 +14,7 @@ import { vectorOf } from '../vector.js';
 import { centred, outlineOf, tube } from './aperture.js';
 import {
   absorbOutside,
+  flyForwardTo,
   MOST_REFLECTIONS,
   passParallel,
   passTapered,
@@ -20,20 +22,12 @@ import {
   type Segment,
   type Walls,
 } from './guide-walls.js';
-import { type Coating, measuredMirror, type Mirror, supermirror } from './supermirror.js';
+import { coating, measuredMirror, type Mirror, supermirror } from './supermirror.js';
 
 /** McStas's own default is 800. */
 const MOST_SEGMENTS = 100_000;
 
 const OPENINGS = { w1: positive(), h1: positive(), w2: notNegative(0), h2: notNegative(0), l: positive() };
-const coating = (R0: number, Qc: number, alpha: number, m: number): Record<keyof Coating, ReturnType<typeof any>> => ({
-  R0: fraction(R0),
-  Qc: notNegative(Qc),
-  alpha: notNegative(alpha),
-  m: notNegative(m),
-  W: notNegative(0.003),
-});
-
 /** What a kind of guide does at its ends. `between` takes the ray through the reflections. */
 type Ends = (ray: Ray, segment: Segment, between: (segment: Segment) => void) => void;
 
@@ -47,13 +41,13 @@ const plainEnds: Ends = (ray, segment, between) => {
 
 /** Guide_gravity starts a ray that is past its entrance where it stands, takes only what enters, and ends at its exit. */
 const gravityEnds: Ends = (ray, segment, between) => {
-  ray.fly(f`max(-${ray.position[2]} / ${ray.velocity[2]}, 0)`);
+  ray.fly(ray.gravity ? select(ray.isBeforePlane, ray.timeToPlane, 0) : ray.timeToPlane.max(0));
   absorbOutside(ray, segment.entrance);
   ray.take();
   ray.absorb(ray.velocity[2].le(0).or(ray.position[2].ge(segment.length)));
   between({ ...segment, isTwoSided: true });
   ray.absorb(ray.velocity[2].le(0));
-  ray.fly(segment.length.sub(ray.position[2]).div(ray.velocity[2]));
+  flyForwardTo(ray, segment.length);
 };
 
 function flatGuide(settings: Record<keyof typeof OPENINGS, number>, walls: Walls, ends: Ends): Component {
@@ -67,7 +61,7 @@ function flatGuide(settings: Record<keyof typeof OPENINGS, number>, walls: Walls
       const whole = { start: real(0), length: ray.number(l), entrance: halves(w1, h1), exit: halves(w2, h2) };
       // Where an exit is given, the kernel holds both ways, so that a scan of its size compiles once.
       const isParallel = settings.w2 || settings.h2 ? ray.number(Number(w1 === w2 && h1 === h2)) : 1;
-      const canUnfold = walls[0] === walls[1] && walls[2] === walls[3];
+      const canUnfold = !ray.gravity && walls[0] === walls[1] && walls[2] === walls[3];
       ends(ray, whole, (segment) =>
         ray.if(
           canUnfold ? isParallel : 0,
@@ -94,11 +88,11 @@ const guides = ['Guide', 'Guide_simple'].map((type) =>
   }),
 );
 
-/** McStas's most used guide, for the coating of each wall. There is no gravity here either. */
+/** McStas's most used guide, for the coating of each wall. In a run without gravity, `G` gives it its own. */
 const guideGravity = defineComponent({
   type: 'Guide_gravity',
   parameters: {
-    ...{ ...OPENINGS, ...coating(0.995, 0.0218, 4.38, 1), d: any(0.0005), nelements: count(1) },
+    ...{ ...OPENINGS, ...coating(0.995, 0.0218, 4.38, 1), d: any(0.0005), G: any(0), nelements: count(1) },
     ...{
       mleft: any(-1),
       mright: any(-1),
@@ -109,10 +103,10 @@ const guideGravity = defineComponent({
       atop: any(-1),
       abottom: any(-1),
     },
-    ...fixed({ nslit: 1, nhslit: 1, G: 0, wavy: 0, wavy_z: 0, wavy_tb: 0, wavy_lr: 0, nu: 0, phase: 0, reflect: '' }),
+    ...fixed({ nslit: 1, nhslit: 1, wavy: 0, wavy_z: 0, wavy_tb: 0, wavy_lr: 0, nu: 0, phase: 0, reflect: '' }),
     ...fixed({ chamfers: 0, chamfers_z: 0, chamfers_lr: 0, chamfers_tb: 0 }),
   },
-  make(settings) {
+  make(settings, { neighbours, index }) {
     const common = supermirror(settings);
     const wall = (side: 'left' | 'right' | 'top' | 'bottom'): Mirror => {
       const [m, alpha] = [settings[`m${side}`], settings[`a${side}`]];
@@ -120,7 +114,19 @@ const guideGravity = defineComponent({
         ? common
         : supermirror({ ...settings, m: m < 0 ? settings.m : m, alpha: alpha < 0 ? settings.alpha : alpha });
     };
-    return flatGuide(settings, [wall('left'), wall('right'), wall('top'), wall('bottom')], gravityEnds);
+    const { outline, trace } = flatGuide(
+      settings,
+      [wall('left'), wall('right'), wall('top'), wall('bottom')],
+      gravityEnds,
+    );
+    const own = accelerationIn(neighbours[index].placement, settings.G);
+    return {
+      outline,
+      trace(ray, services) {
+        if (settings.G) ray.gravity ??= vectorOf((i) => ray.number(own[i]));
+        trace!(ray, services);
+      },
+    };
   },
 });
 
@@ -215,7 +221,7 @@ const guideTapering = defineComponent({
             [2, 3],
           ].map((columns) => columns.map((column) => halves(i.mul(4).add(column))));
           const start = length.mul(i);
-          ray.fly(start.sub(ray.position[2]).div(ray.velocity[2]));
+          flyForwardTo(ray, start);
           ray.absorb(
             f`max(abs(${ray.position[0]}) - ${entrance[0]}, abs(${ray.position[1]}) - ${entrance[1]}) > 1e-12`,
           );
@@ -225,6 +231,42 @@ const guideTapering = defineComponent({
     };
   },
 });
+
+/** The centre of the arc along x, its radius, and the guide's half width and half height. */
+type Bend = Record<'centre' | 'radius' | 'w' | 'h', Expr>;
+type Meetings = Record<'toSide' | 'toLid', Expr>;
+
+/** The squared distance from the centre, less the axis's, is a·t² + 2b·t + c. This form keeps the digits of c. */
+function radialTerms(ray: Ray, centre: Expr): Expr[] {
+  const [[x, , z], [vx, , vz]] = [ray.position, ray.velocity];
+  return [
+    f`${vx}^2 + ${vz}^2`,
+    f`(${x} - ${centre}) * ${vx} + ${z} * ${vz}`,
+    f`${x} * (${x} - 2 * ${centre}) + ${z}^2`,
+  ];
+}
+
+function straightInBend(ray: Ray, { centre, radius, w, h }: Bend): Meetings {
+  const [y, vy] = [ray.position[1], ray.velocity[1]];
+  const [a, b, c] = radialTerms(ray, centre);
+  const [outer, inner] = [1, -1].map((sign) => f`${b}^2 - ${a} * (${c} - ${w} * (${w} + 2 * ${sign} * ${radius}))`);
+  return {
+    toSide: select(b.lt(0).and(inner.gt(0)), b.neg().sub(inner.sqrt()), outer.max(0).sqrt().sub(b)).div(a),
+    toLid: select(vy.eq(0), Infinity, f`(sign(${vy}) * ${h} - ${y}) / ${vy}`),
+  };
+}
+
+/** Exact for a level bend. For one that is not, the terms in t³ that it leaves out come to nanometres. */
+function fallingInBend(ray: Ray, { centre, radius, w, h }: Bend): Meetings {
+  const [[x, y, z], vy, [gx, gy, gz]] = [ray.position, ray.velocity[1], ray.gravity!];
+  const [a, b, c] = radialTerms(ray, centre);
+  const pull = f`2 * (${a} + (${x} - ${centre}) * ${gx} + ${z} * ${gz})`;
+  const [outer, inner] = [1, -1].map((sign) =>
+    timeToClose(f`max(${sign} * (${w} * (${w} + 2 * ${sign} * ${radius}) - ${c}), 0)`, b.mul(2 * sign), pull.mul(sign)),
+  );
+  const [top, bottom] = [1, -1].map((sign) => timeToClose(h.sub(y.mul(sign)).max(0), vy.mul(sign), gy.mul(sign)));
+  return { toSide: outer.min(inner), toLid: top.min(bottom) };
+}
 
 /** Its axis is an arc of radius `curvature`, which bends toward +x if that is positive. It ends in a plane of constant z. */
 const guideCurved = defineComponent({
@@ -260,18 +302,8 @@ const guideCurved = defineComponent({
         ray.take();
         ray.loop(MOST_REFLECTIONS + 1, (round) => {
           ray.giveUp(round.eq(MOST_REFLECTIONS));
-          const [[x, y, z], [vx, vy, vz]] = [ray.position, ray.velocity];
-          // The squared distance from the centre, less the axis's, is a·t² + 2b·t + c. This form keeps the digits of c.
-          const [a, b, c] = [
-            f`${vx}^2 + ${vz}^2`,
-            f`(${x} - ${centre}) * ${vx} + ${z} * ${vz}`,
-            f`${x} * (${x} - 2 * ${centre}) + ${z}^2`,
-          ];
-          const [outer, inner] = [1, -1].map(
-            (sign) => f`${b}^2 - ${a} * (${c} - ${w} * (${w} + 2 * ${sign} * ${radius}))`,
-          );
-          const toSide = select(b.lt(0).and(inner.gt(0)), b.neg().sub(inner.sqrt()), outer.max(0).sqrt().sub(b)).div(a);
-          const toLid = select(vy.eq(0), Infinity, f`(sign(${vy}) * ${h} - ${y}) / ${vy}`);
+          const [[, , z], [vx, vy, vz]] = [ray.position, ray.velocity];
+          const { toSide, toLid } = (ray.gravity ? fallingInBend : straightInBend)(ray, { centre, radius, w, h });
           const time = toSide.min(toLid);
           ray.break(f`${vz} <= 0 || ${z} + ${vz} * ${time} >= ${end}`);
           ray.fly(time);
@@ -279,6 +311,7 @@ const guideCurved = defineComponent({
           const radial = select(toLid.lt(toSide), 0, f`1 / hypot(${dx}, ${dz})`);
           const normal = vectorOf((i) => [dx.mul(radial), toLid.lt(toSide), dz.mul(radial)][i]);
           // McStas measures the glancing angle in a projection: from above at a side, and along x at the top or bottom.
+          const a = f`${vx}^2 + ${vz}^2`;
           const projected = select(toLid.lt(toSide), f`${vy}^2 + ${vz}^2`, a);
           reflect(ray, normal, (speed) => mirror(ray, f`${speed} * sqrt((${a} + ${vy}^2) / ${projected})`));
         });

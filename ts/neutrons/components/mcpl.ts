@@ -3,7 +3,7 @@ import type { FileSystem } from '../../base/source.js';
 import { f } from '../../formula/formula.js';
 import { DEGREE } from '../../numeric/vec3.js';
 import { defineComponent } from '../component.js';
-import { type McplFile, openMcpl, RAY_LENGTH, readRays } from '../mcpl.js';
+import { type McplFile, mcplFile, type McplFormat, packRays, openMcpl, RAY_LENGTH, readRays } from '../mcpl.js';
 import { any, count, demand, demandOrder, fixed, flag, fraction, notNegative, text } from '../settings.js';
 import { VS2E } from '../units.js';
 import { deflected, dot, plus, times, unit, vectorOf } from '../vector.js';
@@ -97,18 +97,28 @@ const mcplOutput = defineComponent({
     },
     ...{ verbose: any(0), buffermax: any(0), ...fixed({ userflag: '', userflagcomment: '' }) },
   },
-  make: ({ filename, weight_mode, polarisationuse, doubleprec }, { name }) => ({
-    output: {
-      filename: `${(filename || name).replace(/(\.mcpl)?(\.gz)?$/, '')}.mcpl.gz`,
+  make({ filename, weight_mode, polarisationuse, doubleprec }, { name }) {
+    const formatOf = (rays: number): McplFormat => ({
       polarised: polarisationuse === 1,
       single: doubleprec === 0,
-      counted: weight_mode === 1,
-    },
-    trace(ray, { save }) {
-      save();
-      ray.take();
-    },
-  }),
+      launched: weight_mode === 1 ? rays : undefined,
+    });
+    return {
+      output: {
+        filename: `${(filename || name).replace(/(\.mcpl)?(\.gz)?$/, '')}.mcpl.gz`,
+        pack: (saved, rays) => packRays(saved, formatOf(rays)),
+        async file(parts, { instrument, rays }) {
+          const { gzipSync } = await import('fflate');
+          const bytes = mcplFile(parts, formatOf(rays), `isobit ${instrument}`, `Output by COMPONENT: ${name}`);
+          return gzipSync(bytes, { level: 1, mtime: 0 });
+        },
+      },
+      trace(ray, { save }) {
+        save();
+        ray.take();
+      },
+    };
+  },
 });
 
 export const MCPL_COMPONENTS = [mcplInput, mcplOutput];

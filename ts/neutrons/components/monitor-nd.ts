@@ -1,8 +1,10 @@
-// McStas's Monitor_nD, for histograms of one or two variables on a rectangle, disc, banana or sphere.
+// McStas's Monitor_nD, for histograms of one or two variables, or lists of events, on a rectangle, disc, banana or sphere.
 import { type Expr, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { DEGREE } from '../../numeric/vec3.js';
-import { defineComponent } from '../component.js';
+import { RAY_LENGTH } from '../mcpl.js';
+import { eventList } from '../output/event-list.js';
+import { type Component, defineComponent, type Services } from '../component.js';
 import type { Ray } from '../ray.js';
 import { level, withinRadius } from '../samples/crossing.js';
 import { any, count, demand, fixed, notNegative, type Settings, text } from '../settings.js';
@@ -21,9 +23,16 @@ import {
 } from './monitors.js';
 
 /** Its names, label, value, and usual limits. */
-const VARIABLES: [string, string, (ray: Ray) => Expr, number?, number?][] = [
+type Variable = [string, string, (ray: Ray) => Expr, number?, number?];
+
+const VARIABLES: Variable[] = [
   ['x', 'x [m]', (ray) => ray.position[0]],
   ['y', 'y [m]', (ray) => ray.position[1]],
+  ['z', 'z [m]', (ray) => ray.position[2], 0, 0],
+  ...[0, 1, 2].flatMap((i): Variable[] => [
+    [`v${'xyz'[i]}`, `v${'xyz'[i]} [m/s]`, (ray) => ray.velocity[i], i < 2 ? -1000 : -10_000, i < 2 ? 1000 : 10_000],
+    [`s${'xyz'[i]}`, `s${'xyz'[i]} [1]`, (ray) => ray.spin[i], -1, 1],
+  ]),
   ['t time tof', 'TOF [s]', (ray) => ray.time, 0, 1],
   ['L lambda wavelength', 'Wavelength [Angs]', wavelengthOf, 0, 100],
   ['E energy omega e', 'Energy [meV]', energyOf, 0, 100],
@@ -43,9 +52,13 @@ const VARIABLES: [string, string, (ray: Ray) => Expr, number?, number?][] = [
 const SHAPES = ['square', 'disk', 'banana', 'sphere'];
 const USUAL_BINS = 20;
 
-type Draft = Omit<Axis, 'min' | 'max'> & Partial<Axis>;
+/** Words that change nothing in a list: each row has its weight, and no limits are needed. */
+const IDLE_IN_LISTS = ['auto', 'neutron', 'neutrons'];
 
-function parseOptions(options: string): { shape?: string; axes: Draft[] } {
+/** `limits` are those that the options give. */
+type Draft = Omit<Axis, 'min' | 'max'> & Partial<Axis> & { limits: Partial<Axis> };
+
+function parseOptions(options: string): { shape?: string; axes: Draft[]; listed?: number } {
   const words = options
     .toLowerCase()
     .split(/[\s,=;[\](){}:]+/)
@@ -53,6 +66,8 @@ function parseOptions(options: string): { shape?: string; axes: Draft[] } {
   const axes: Draft[] = [];
   let shape: string | undefined;
   let toAll = false;
+  let listed: number | undefined;
+  const isList = words.includes('list');
   while (words.length > 0) {
     const word = words.shift()!;
     const variable = VARIABLES.find(([names]) => names.split(' ').includes(word));
@@ -65,22 +80,27 @@ function parseOptions(options: string): { shape?: string; axes: Draft[] } {
       return value;
     };
     const set = (values: Partial<Axis>): void => {
-      for (const axis of axes.slice(toAll ? 0 : -1)) Object.assign(axis, values);
+      for (const axis of axes.slice(toAll ? 0 : -1))
+        Object.assign(axis, values, { limits: { ...axis.limits, ...values } });
       toAll = false;
     };
     if (variable) {
       const [names, label, of, min, max] = variable;
-      axes.push({ symbol: names.split(' ')[0], label, of, min, max, bins: USUAL_BINS });
+      axes.push({ symbol: names.split(' ')[0], label, of, min, max, bins: USUAL_BINS, limits: {} });
       toAll = false;
     } else if (SHAPES.includes(word)) shape = word;
+    else if (word === 'list') listed = Number(words[0]) >= 1 ? Math.floor(Number(words.shift())) : Infinity;
     else if (word === 'all') toAll = true;
     else if (word === 'bins') set({ bins: number() });
     else if (word === 'limits') set({ min: number(), max: number() });
     else if (word === 'min' || word === 'max') set({ [word]: number() });
-    else demand(false, `"${word}" in options is not supported`);
+    else demand(isList && IDLE_IN_LISTS.includes(word), `"${word}" in options is not supported`);
   }
-  demand(axes.length <= 2, 'options may name at most two variables');
-  return { shape, axes };
+  demand(
+    axes.length <= (isList ? RAY_LENGTH - 1 : 2),
+    `options may name at most two variables, or ${RAY_LENGTH - 1} in a list`,
+  );
+  return { shape, axes, listed };
 }
 
 const USERS = Object.fromEntries(
@@ -131,7 +151,7 @@ const plane = (aperture: Aperture): Surface => ({
   restoresMisses: true,
   reach(ray) {
     const { isBeforePlane } = ray;
-    ray.fly(ray.position[2].neg().div(ray.velocity[2]));
+    ray.fly(ray.timeToPlane);
     ray.position = [ray.position[0], ray.position[1], 0];
     return isBeforePlane.and(isWithin(ray, aperture));
   },
@@ -174,12 +194,48 @@ function axisOf(draft: Draft, face: Rectangle, settings: Settings<typeof PARAMET
   return { ...draft, min, max, bins, of };
 }
 
+/** It counts the events too, so that the run has their total. */
+function listOf(
+  stem: string,
+  most: number,
+  drafts: readonly Draft[],
+  surface: Surface,
+  settings: Settings<typeof MONITOR>,
+): Component {
+  const isKept = (ray: Ray, { of, limits: { min = -Infinity, max = Infinity } }: Draft): Expr =>
+    of(ray)
+      .ge(ray.number(min))
+      .and(of(ray).le(ray.number(max)));
+  const counter = (save: Services['save']): Component =>
+    monitorOf(
+      'List of events',
+      { ...settings, nowritefile: 1 },
+      {
+        ...surface,
+        reach(ray) {
+          const isReached = surface.reach(ray);
+          const isListed = drafts.reduce((all, draft) => all.and(isKept(ray, draft)), isReached);
+          ray.if(isListed, () => save([ray.weight, ...drafts.map(({ of }) => of(ray))]));
+          return isListed;
+        },
+      },
+      [],
+    );
+  return {
+    ...counter(() => {}),
+    output: eventList(stem, ['p', ...drafts.map(({ symbol }) => symbol)], most),
+    trace: (ray, services) => counter(services.save).trace!(ray, services),
+  };
+}
+
 export const monitorND = defineComponent({
   type: 'Monitor_nD',
   parameters: PARAMETERS,
-  make(settings) {
+  make(settings, { name }) {
     const options = parseOptions(settings.options);
     const { shape, face } = geometryOf(settings, options.shape);
+    if (options.listed)
+      return listOf(settings.filename || name, options.listed, options.axes, surfaceOf(shape, face, []), settings);
     const axes = options.axes.map((draft) => axisOf(draft, face, settings));
     return monitorOf(`Intensity monitor (${shape})`, settings, surfaceOf(shape, face, axes), axes);
   },

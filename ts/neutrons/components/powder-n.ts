@@ -39,8 +39,23 @@ function wallsOf(ray: Ray, bodies: readonly Body[]): Walls {
   return { hits: enters.lt(leaves).and(leaves.gt(0)), front, back, duration };
 }
 
+/** A `concentric` sample ends at its hollow, and a second copy of it stands for the far wall. */
+function frontWallOf(ray: Ray, bodies: readonly Body[]): Walls {
+  const { hits, front } = wallsOf(ray, bodies);
+  return { hits: hits.and(front[1].gt(0)), front, back: [front[1], front[1]], duration: front[1].sub(front[0]) };
+}
+
+/** The seconds of attenuation on the way out. For a concentric sample, McStas counts a hollow behind the ray as a gain. */
+function wayOut(ray: Ray, { bodies, isConcentric }: Powder): Expr {
+  const { duration } = wallsOf(ray, bodies);
+  if (!isConcentric) return duration;
+  const [enters, leaves] = spanOfBody(bodies[1], ray.position, ray.velocity, (value) => ray.number(value));
+  return select(enters.lt(leaves), enters, duration);
+}
+
 interface Powder {
   bodies: Body[];
+  isConcentric: boolean;
   coherent: Material;
   /** Per metre. */
   incoherent: number;
@@ -86,7 +101,7 @@ function passPowder(ray: Ray, powder: Powder, { front, back, duration }: Walls):
   };
   const scatter = (): void => {
     // McStas gives each wall half of the rays, whatever its length, and attenuates the way in over the hollow too.
-    const place = f`2 * ${ray.uniform()} - 1`;
+    const place = powder.isConcentric ? ray.uniform().neg() : f`2 * ${ray.uniform()} - 1`;
     const inFront = f`${front[0]} - ${place} * (${front[1]} - ${front[0]})`;
     const inBack = f`${back[0]} + ${place} * (${back[1]} - ${back[0]})`;
     const time = select(place.lt(0), inFront, inBack);
@@ -94,7 +109,7 @@ function passPowder(ray: Ray, powder: Powder, { front, back, duration }: Walls):
     ray.take();
     const strength = turn(ray, powder, outcome.ge(chances.passing.add(chances.incoherent)));
     ray.absorb(strength.gt(0).not());
-    const attenuation = f`exp(-${perSecond} * (${time} - ${front[0]} + ${wallsOf(ray, powder.bodies).duration}))`;
+    const attenuation = f`exp(-${perSecond} * (${time} - ${front[0]} + ${wayOut(ray, powder)}))`;
     ray.weight = f`${ray.weight} * ${packing} * ${strength} * ${speed} * ${duration} * ${attenuation}`;
   };
   ray.if(outcome.lt(chances.passing), pass, scatter);
@@ -121,6 +136,7 @@ export const powderN = defineComponent({
     const powder: Powder = {
       ...(await powderOf(settings, context)),
       bodies: bodiesOfSample(settings, true),
+      isConcentric: settings.concentric === 1 && settings.thickness > 0,
       packing: settings.pack,
       chances: { coherent, incoherent, passing },
       band: { height: (settings.d_phi || 180) * DEGREE, side: settings.tth_sign, up: upOf(context) },
@@ -128,7 +144,7 @@ export const powderN = defineComponent({
     return {
       outline: wiresOf(solidOf(shapeOf(powder.bodies))),
       trace(ray) {
-        const walls = wallsOf(ray, powder.bodies);
+        const walls = (powder.isConcentric ? frontWallOf : wallsOf)(ray, powder.bodies);
         ray.if(walls.hits, () => passPowder(ray, powder, walls));
       },
     };

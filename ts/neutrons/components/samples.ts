@@ -7,7 +7,8 @@ import { type Component, type ComponentContext, defineComponent } from '../compo
 import type { Ray } from '../ray.js';
 import { toward, type Window } from '../samples/focusing.js';
 import { materialOf, type Scatterer } from '../samples/law.js';
-import { anyDirection } from '../samples/laws.js';
+import { type Span, spanOfBody } from '../samples/crossing.js';
+import { anyDirection } from '../samples/laws/draws.js';
 import { wiresOf } from '../samples/outline.js';
 import { type Body, type Shape, solidOf } from '../samples/shape.js';
 import { type Exits, type Region, type Sampling, transport } from '../samples/transport.js';
@@ -43,7 +44,7 @@ export const GEOMETRY = {
     zdepth: notNegative(0),
     thickness: notNegative(0),
   },
-  ...{ pack: positive(1), ...fixed({ geometry: '', concentric: 0 }) },
+  ...{ pack: positive(1), concentric: flag(), ...fixed({ geometry: '' }) },
 };
 
 /** Its outside, and with a thickness its hollow. That has lids unless it `isOpen`. */
@@ -81,6 +82,12 @@ function incoherentExit(ray: Ray, exits: Exits, count: Expr, settings: Record<'o
   // It moves a ray on only by its path in the walls, which stops short by the width of the hollow.
   return select(count.gt(0).and(order.gt(0)), exits.material, exits.materialWithoutVoids);
 }
+
+/** What McStas keeps of a `concentric` sample: a line up to the hollow, even where that lies behind the ray. */
+const firstWall = ([outside, hollow]: Span[]): Span => [
+  outside[0],
+  select(hollow[0].lt(hollow[1]), hollow[0], outside[1]),
+];
 
 const incoherent = defineComponent({
   type: 'Incoherent',
@@ -131,13 +138,28 @@ const incoherent = defineComponent({
     // McStas forces the first collision, and later ones less and less. Their true chance serves where it is greater.
     const chance = (ray: Ray, count: Expr, trueChance: Expr): Expr =>
       select(count.eq(0), ray.number(p_interact), trueChance.max(f`${ray.number(p_interact)} / (4 * ${count} + 1)`));
-    const region = { solid: solidOf(shapeOf(bodiesOfSample(settings, false))), material, packing: settings.pack };
-    return sampleOf([region], {
+    const bodies = bodiesOfSample(settings, false);
+    const region = { solid: solidOf(shapeOf(bodies)), material, packing: settings.pack };
+    const sampling: Sampling = {
       order: settings.order || Infinity,
       chance: p_interact ? chance : undefined,
       absorbsAtEarlierSpeed: Boolean(settings.deltaE || settings.f_QE),
       lastFlight: (ray, exits, count) => incoherentExit(ray, exits, count, settings),
-    });
+    };
+    const whole = sampleOf([region], sampling);
+    if (!settings.concentric || bodies[1]?.kind !== 'cylinder') return whole;
+    const spansOf = (ray: Ray): Span[] =>
+      bodies.map((body) => spanOfBody(body, ray.position, ray.velocity, (value) => ray.number(value)));
+    const span = (ray: Ray): Span => firstWall(spansOf(ray));
+    return {
+      ...whole,
+      trace: (ray) =>
+        ray.if(
+          spansOf(ray)[0][0].ge(0),
+          () => transport(ray, [{ ...region, solid: solidOf(bodies[0]) }], { ...sampling, span }),
+          () => transport(ray, [region], sampling),
+        ),
+    };
   },
 });
 

@@ -4,7 +4,6 @@ import { tan } from '../../numeric/math.js';
 import { defineComponent } from '../component.js';
 import { any, demand, fraction, notNegative, text } from '../settings.js';
 import { ARCMINUTE } from '../units.js';
-import { plus, times } from '../vector.js';
 import { type Aperture, isWithin, outlineOf, RECTANGLE, rectangleOf, tube } from './aperture.js';
 
 const arm = defineComponent({ type: 'Arm', parameters: {}, make: () => ({}) });
@@ -60,8 +59,7 @@ const beamstop = defineComponent({
     return {
       outline: [outlineOf(face)],
       trace(ray) {
-        const time = ray.position[2].neg().div(ray.velocity[2]);
-        ray.if(ray.isBeforePlane.and(isWithin(ray, face, plus(ray.position, times(ray.velocity, time)))), () => {
+        ray.if(ray.isBeforePlane.and(isWithin(ray, face, ray.positionAfter(ray.timeToPlane))), () => {
           ray.take();
           ray.absorb();
         });

@@ -1,14 +1,30 @@
 // The reflectivity of a guide's wall.
 import { InputError } from '../../base/errors.js';
-import { type Expr, int, select } from '../../formula/expression.js';
+import { type Expr, select } from '../../formula/expression.js';
 import { f } from '../../formula/formula.js';
 import { readText } from '../../io/compression.js';
 import type { ComponentContext } from '../component.js';
-import { countUpTo, type Ray } from '../ray.js';
+import type { Ray } from '../ray.js';
+import { interpolated } from '../samples/laws/tables.js';
+import { fraction, notNegative } from '../settings.js';
 import { parseTable } from '../text/table.js';
 import { K2V } from '../units.js';
 
 export type Coating = Record<'R0' | 'Qc' | 'alpha' | 'm' | 'W', number>;
+
+/** A coating's parameters, with these defaults. */
+export const coating = (
+  R0: number,
+  Qc: number,
+  alpha: number,
+  m: number,
+): Record<keyof Coating, ReturnType<typeof fraction>> => ({
+  R0: fraction(R0),
+  Qc: notNegative(Qc),
+  alpha: notNegative(alpha),
+  m: notNegative(m),
+  W: notNegative(0.003),
+});
 
 /** From 0 to 1, of the speed at right angles to the wall. */
 export type Mirror = (ray: Ray, normalSpeed: Expr) => Expr;
@@ -46,14 +62,6 @@ export async function measuredMirror(name: string, { files, locate }: ComponentC
   const bad = rows.find(({ values }, i) => !(values[1] >= 0) || values[0] <= rows[i - 1]?.values[0]);
   if (bad || rows.length < 2)
     throw new InputError(`${path}, line ${(bad ?? rows[0]).line}: expected rows of rising q, each with a reflectivity`);
-  return (ray, normalSpeed) => {
-    const [qs, values] = [0, 1].map((column) => ray.table(rows.map((row) => row.values[column])));
-    const q = normalSpeed.abs().mul(2 / K2V);
-    const upper = countUpTo(qs, rows.length, q)
-      .max(int(1))
-      .min(rows.length - 1);
-    const lower = upper.sub(1);
-    const share = f`min(max((${q} - ${qs(lower)}) / (${qs(upper)} - ${qs(lower)}), 0), 1)`;
-    return f`min(${values(lower)} + ${share} * (${values(upper)} - ${values(lower)}), 1)`;
-  };
+  const [qs, values] = [0, 1].map((column) => rows.map((row) => row.values[column]));
+  return (ray, normalSpeed) => interpolated(ray, qs, values, normalSpeed.abs().mul(2 / K2V)).min(1);
 }

@@ -3,7 +3,7 @@ import { multiply, transpose } from '../../numeric/vec3.js';
 import { type ComponentContext, type ComponentType, defineComponent, type Neighbour } from '../component.js';
 import { into } from '../instrument.js';
 import type { Material } from '../samples/law.js';
-import { anyDirection } from '../samples/laws.js';
+import { anyDirection } from '../samples/laws/draws.js';
 import { mixture } from '../samples/mixtures.js';
 import type { Body } from '../samples/shape.js';
 import {

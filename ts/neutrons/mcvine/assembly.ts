@@ -1,11 +1,12 @@
 // MCViNE's sampleassembly.xml, with the NAME-scatterer.xml of each sample in it.
 import { type FileSystem, sibling } from '../../base/source.js';
 import { readText } from '../../io/compression.js';
-import type { Vec3 } from '../../numeric/vec3.js';
+import { DEGREE, IDENTITY, multiply, rotation, type Vec3 } from '../../numeric/vec3.js';
+import type { Frame } from '../instrument.js';
 import type { Scatterer } from '../samples/law.js';
-import { posed, type Shape } from '../samples/shape.js';
+import { posed } from '../samples/shape.js';
 import { type Cell, parseXyz } from './cross-sections.js';
-import { lawOf } from './kernels.js';
+import { lawOfScatterer } from './kernels.js';
 import { bodyIn } from './shapes.js';
 import { readXml, type XmlNode } from './xml.js';
 
@@ -24,7 +25,12 @@ const [X, Y, Z]: Vec3[] = [
   [0, 0, 1],
 ];
 
-function registered(shape: Shape, name: string, root: XmlNode): Shape {
+const USUAL_KELVINS = 300;
+
+/** Turns about fixed axes, in degrees and in their order, and then a shift. */
+type Pose = [turns: [Vec3, number][], shift: Vec3];
+
+function poseOf(name: string, root: XmlNode): Pose {
   const geometer = root.child('LocalGeometer');
   const system = geometer.attributes['registry-coordinate-system'] ?? 'InstrumentScientist';
   if (system !== 'McStas' && system !== 'InstrumentScientist')
@@ -35,25 +41,40 @@ function registered(shape: Shape, name: string, root: XmlNode): Shape {
   const [a, b, c] = found[0].values('position', 'a position', 3);
   const [first, second, third] = found[0].values('orientation', 'an angle', 3);
   // McStas turns about moving axes. The instrument scientist's are fixed, with X along the beam and Z up.
-  return system === 'McStas'
-    ? posed(
-        shape,
-        [
-          [Z, third],
-          [Y, second],
-          [X, first],
-        ],
-        [a, b, c],
-      )
-    : posed(
-        shape,
-        [
-          [Z, first],
-          [X, second],
-          [Y, third],
-        ],
-        [b, c, a],
-      );
+  if (system === 'McStas')
+    return [
+      [
+        [Z, third],
+        [Y, second],
+        [X, first],
+      ],
+      [a, b, c],
+    ];
+  return [
+    [
+      [Z, first],
+      [X, second],
+      [Y, third],
+    ],
+    [b, c, a],
+  ];
+}
+
+function frameOf([turns, origin]: Pose): Frame | undefined {
+  if (!turns.some(([, angle]) => angle) && !origin.some(Boolean)) return undefined;
+  return {
+    origin,
+    axes: turns.reduce((axes, [axis, angle]) => multiply(rotation(axis, angle * DEGREE), axes), IDENTITY),
+  };
+}
+
+const isEnvironment = ({ name }: XmlNode): boolean => name.toLowerCase() === 'environment';
+
+function temperatureOf(root: XmlNode): number {
+  const kind = 'a temperature, as in 300*K';
+  const environment = root.children.find(isEnvironment);
+  if (!environment?.children.length) return environment?.value('temperature', kind, USUAL_KELVINS) ?? USUAL_KELVINS;
+  return environment.child('temperature').values(undefined, kind, 1)[0];
 }
 
 /** `added` names the laws that a program has defined, which may stand as kernels. */
@@ -66,12 +87,14 @@ export async function readAssembly(
   const root = await readXml(files, path);
   if (root.name !== 'SampleAssembly') throw root.fault('expected <SampleAssembly>');
   const parts: AssemblyPart[] = [];
-  for (const sample of root.children.filter(({ name }) => !/^(LocalGeometer|[Ee]nvironment)$/.test(name))) {
+  for (const sample of root.children.filter((child) => child.name !== 'LocalGeometer' && !isEnvironment(child))) {
     if (sample.name !== 'PowderSample') throw sample.fault('this element is not supported');
     const name = sample.attribute('name');
     if (/[/\\]/.test(name) || parts.some((part) => part.name === name))
       throw sample.fault(`the name "${name}" is taken, or is a path`);
-    const shape = registered(bodyIn(sample.child('Shape')), name, root);
+    const body = bodyIn(sample.child('Shape'));
+    const pose = poseOf(name, root);
+    const shape = posed(body, ...pose);
     const cell = async (): Promise<Cell> => {
       const file = sibling(path, sample.child('Phase').child('xyzfile').text);
       return parseXyz(await readText(files, file), file);
@@ -80,9 +103,6 @@ export async function readAssembly(
     const scatterer = await readXml(files, file);
     if (scatterer.name !== 'homogeneous_scatterer') throw scatterer.fault('expected <homogeneous_scatterer>');
     scatterer.only('mcweights', 'packing_factor', 'max_multiplescattering_loops', 'min_neutron_probability');
-    // Of several kernels outside a container, MCViNE keeps the last.
-    const kernel = scatterer.children.at(-1);
-    if (!kernel) throw scatterer.fault('it has no kernel');
     const weights = scatterer.has('mcweights') ? scatterer.values('mcweights', 'a number', 3) : [0, 1, 0.05];
     if (weights.some((weight) => weight < 0) || weights[1] + weights[2] === 0)
       throw scatterer.fault('mcweights must not be negative, and must let rays scatter or pass');
@@ -94,7 +114,14 @@ export async function readAssembly(
     const leastWeight = Math.max(
       ...[root, scatterer].map((node) => node.value('min_neutron_probability', 'a number', 0)),
     );
-    const law = await lawOf(kernel, { files, path: file, cell, added });
+    const law = await lawOfScatterer(scatterer, {
+      files,
+      path: file,
+      cell,
+      temperature: () => temperatureOf(root),
+      frame: frameOf(pose),
+      added,
+    });
     parts.push({ name, shape, law, packing, weights, order, leastWeight });
   }
   if (parts.length === 0) throw root.fault('it has no <PowderSample>');

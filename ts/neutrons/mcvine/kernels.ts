@@ -1,70 +1,40 @@
 // MCViNE's scattering kernels, as descriptions of isobit's laws.
-import { type FileSystem, sibling } from '../../base/source.js';
-import { openContent, readText } from '../../io/compression.js';
-import { sum } from '../../numeric/linalg.js';
+import { sibling } from '../../base/source.js';
+import { readText } from '../../io/compression.js';
 import type { Law } from '../samples/law.js';
 import { parsePowderFile } from '../samples/powder-lines.js';
+import { parseTable } from '../text/table.js';
 import { PER_METRE } from '../units.js';
-import type { Cell } from './cross-sections.js';
+import type { KernelContext } from './context.js';
 import { parsePeaks } from './peaks.js';
-import type { XmlNode } from './xml.js';
+import { PHONON_KERNELS } from './phonon-kernels.js';
+import { gridOf, histogramOf, imageOf } from './tables.js';
+import { ENERGY, WAVE_NUMBER, type XmlNode } from './xml.js';
 
-export interface KernelContext {
-  files: FileSystem;
-  /** The scatterer's file. */
-  path: string;
-  cell(): Promise<Cell>;
-  /** The types of the laws that a program has added. */
-  added: readonly string[];
-}
-
+const COMMON = ['weight', 'orientation'];
 const COEFFICIENTS = ['absorption_coefficient', 'scattering_coefficient'];
-const WAVE_NUMBER = 'a wave number, as in 3/angstrom';
-const ENERGY = 'an energy, as in 30*meV';
+const ATTENUATION = 'an attenuation, as in 10/m';
+const LENGTH = 'a length, as in 2*cm';
+const TIME = 'a time, as in 3*millisecond';
+const ANGSTROM = 1e-10;
+/** The laws that depend on how their scatterer is turned. */
+const DIRECTED =
+  /^(ConstantvQEKernel|E_vQ_Kernel|SvQkernel|DGSSXResKernel|Phonon_CoherentInelastic_SingleXtal_Kernel)$/;
 
-function isOn(node: XmlNode, attribute: string): boolean {
-  const text = node.has(attribute) ? node.attribute(attribute).trim() : '0';
-  if (!/^(1|yes|true|on|0|no|false|off)$/i.test(text))
-    throw node.fault(`${attribute} must be yes or no, not "${text}"`);
-  return /^(1|yes|true|on)$/i.test(text);
-}
-
-async function coefficientsOf(node: XmlNode, { cell }: KernelContext): Promise<Omit<Cell, 'volume'>> {
+async function coefficientsOf(
+  node: XmlNode,
+  { cell }: KernelContext,
+): Promise<Record<'absorption' | 'scattering', number>> {
   if (COEFFICIENTS.every((name) => node.has(name))) {
-    const [absorption, scattering] = COEFFICIENTS.map((name) => node.value(name, 'an attenuation, as in 10/m'));
+    const [absorption, scattering] = COEFFICIENTS.map((name) => node.value(name, ATTENUATION));
     return { absorption, scattering };
   }
   const { absorption, scattering } = await cell();
   return { absorption, scattering };
 }
 
-/** A histogram of MCViNE's, named as "file/entry". */
-async function gridOf(node: XmlNode, { files, path }: KernelContext): Promise<Record<string, number[]>> {
-  node.only('histogram-hdf-path', 'auto-normalization');
-  const [, file, entry] = /^(.*)\/([^/]+)$/.exec(node.attribute('histogram-hdf-path')) ?? [];
-  if (!file) throw node.fault('histogram-hdf-path must be "file/entry"');
-  const { Hdf5Object } = await import('../../io/hdf5/object.js');
-  const root = await Hdf5Object.open(files, await openContent(files, sibling(path, file)));
-  const read = async (name: string): Promise<number[]> => {
-    const found = await root.get(`${entry}/${name}`);
-    if (!found) throw node.fault(`${file} has no ${entry}/${name}`);
-    return (await found.values()).map(Number);
-  };
-  // Older histograms keep their values one level down.
-  const data = (await root.get(`${entry}/data/storage`)) ? 'data/storage' : 'data';
-  const Q_edges = await read('grid/Q/bin boundaries');
-  const E_edges = await read('grid/energy/bin boundaries');
-  const table = await read(data);
-  const columns = E_edges.length - 1;
-  if (`${await (await root.get(`${entry}/${data}`))!.shape()}` !== `${[Q_edges.length - 1, columns]}`)
-    throw node.fault(`the table in ${file} must have a row for each Q and a column for each energy`);
-  const centre = (row: number): number => (Q_edges[row] + Q_edges[row + 1]) / 2;
-  const mean = sum(table.map((value, i) => value * centre(Math.floor(i / columns)))) / table.length;
-  const divisor = isOn(node, 'auto-normalization') && Math.abs(mean - 1) > 0.2 ? mean : 1;
-  return { Q_edges, E_edges, table: table.map((value) => value / divisor) };
-}
-
 async function powderOf(node: XmlNode, context: KernelContext): Promise<Law> {
+  node.only(...COMMON, 'Dd_over_d', 'DebyeWaller_factor', 'laz-path', 'peaks-py-path');
   const isLaz = node.has('laz-path');
   if (isLaz === node.has('peaks-py-path')) throw node.fault('give either laz-path or peaks-py-path');
   const path = sibling(context.path, node.attribute(isLaz ? 'laz-path' : 'peaks-py-path'));
@@ -82,58 +52,175 @@ async function powderOf(node: XmlNode, context: KernelContext): Promise<Law> {
   return { type: 'Powder', lines, volume, absorption };
 }
 
-async function ownPartOf(node: XmlNode, context: KernelContext): Promise<Law> {
-  const only = (...attributes: string[]): void => node.only('weight', ...COEFFICIENTS, ...attributes);
-  switch (node.name) {
-    case 'IsotropicKernel':
-      only();
-      return { type: 'Isotropic' };
-    case 'ConstantQEKernel':
-      only('momentum-transfer', 'energy-transfer');
-      return {
-        type: 'ConstantQE',
-        Q: node.value('momentum-transfer', WAVE_NUMBER),
-        E: node.value('energy-transfer', ENERGY),
-      };
-    case 'E_Q_Kernel': {
-      only('E_Q', 'S_Q', 'Qmin', 'Qmax');
-      const [Qmin, Qmax] = [node.value('Qmin', WAVE_NUMBER), node.value('Qmax', WAVE_NUMBER)];
-      return { type: 'E_Q', E: node.attribute('E_Q'), S: node.attributes.S_Q ?? '1', Qmin, Qmax };
-    }
-    case 'SQEkernel': {
-      only('Q-range', 'energy-range');
-      const [[Qmin, Qmax], [Emin, Emax]] = [
-        node.values('Q-range', WAVE_NUMBER, 2),
-        node.values('energy-range', ENERGY, 2),
-      ];
-      const isGrid = node.children.some(({ name }) => name === 'GridSQE');
-      const values = isGrid
+function spheresOf(node: XmlNode): Law {
+  node.only(...COMMON, 'R', 'phi', 'delta_rho', 'max_angle', 'abs_coeff');
+  return {
+    type: 'Spheres',
+    radius: node.value('R', LENGTH) / ANGSTROM,
+    fraction: node.value('phi', 'a number'),
+    contrast: node.value('delta_rho', 'a contrast, as in 0.6*fm/angstrom**3'),
+    widest: node.value('max_angle', 'an angle, as in 3*deg'),
+    absorption: node.value('abs_coeff', ATTENUATION, 0),
+  };
+}
+
+function dispersionOf(node: XmlNode): Law {
+  const [Qmin, Qmax] = [node.value('Qmin', WAVE_NUMBER), node.value('Qmax', WAVE_NUMBER)];
+  return { type: 'E_Q', E: node.attribute('E_Q'), S: node.attributes.S_Q ?? '1', Qmin, Qmax };
+}
+
+const holds = (node: XmlNode, child: string): boolean => node.children.some(({ name }) => name === child);
+
+/** The kernels that take their coefficients from two attributes or from the cell: their other attributes, and their law. */
+const KERNELS: Record<string, [string[], (node: XmlNode, context: KernelContext) => Law | Promise<Law>]> = {
+  IsotropicKernel: [[], () => ({ type: 'Isotropic' })],
+  ConstantEnergyTransferKernel: [
+    ['energy-transfer'],
+    (node) => ({ type: 'ConstantE', E: node.value('energy-transfer', ENERGY) }),
+  ],
+  ConstantQEKernel: [
+    ['momentum-transfer', 'energy-transfer'],
+    (node) => ({
+      type: 'ConstantQE',
+      Q: node.value('momentum-transfer', WAVE_NUMBER),
+      E: node.value('energy-transfer', ENERGY),
+    }),
+  ],
+  ConstantvQEKernel: [
+    ['momentum-transfer', 'energy-transfer', 'dE'],
+    (node) => ({
+      type: 'ConstantvQE',
+      Q: node.values('momentum-transfer', 'a number', 3),
+      E: node.value('energy-transfer', ENERGY),
+      dE: node.value('dE', ENERGY),
+    }),
+  ],
+  E_Q_Kernel: [['E_Q', 'S_Q', 'Qmin', 'Qmax'], dispersionOf],
+  Broadened_E_Q_Kernel: [
+    ['E_Q', 'S_Q', 'Qmin', 'Qmax', 'sigma_Q'],
+    (node) => ({ ...dispersionOf(node), sigma: node.attribute('sigma_Q') }),
+  ],
+  LorentzianBroadened_E_Q_Kernel: [
+    ['E_Q', 'S_Q', 'Qmin', 'Qmax', 'gamma_Q'],
+    (node) => ({ ...dispersionOf(node), gamma: node.attribute('gamma_Q') }),
+  ],
+  E_vQ_Kernel: [
+    ['E_Q', 'S_Q', 'Emax'],
+    (node) => ({
+      type: 'E_vQ',
+      E: node.attribute('E_Q'),
+      S: node.attributes.S_Q ?? '1',
+      Emax: node.value('Emax', ENERGY),
+    }),
+  ],
+  SQkernel: [
+    ['Q-range'],
+    async (node, context) => {
+      const [Qmin, Qmax] = node.values('Q-range', WAVE_NUMBER, 2);
+      if (!holds(node, 'GridSQ'))
+        return { type: 'SQ', Qmin, Qmax, S: node.child('SQ_fromexpression').attribute('expression') };
+      const { edges, table } = await histogramOf(node.child('GridSQ'), 'histogram-hdf-path', ['Q'], context);
+      return { type: 'SQ', Qmin, Qmax, Q_edges: edges[0], table };
+    },
+  ],
+  SvQkernel: [
+    [],
+    async (node, context) => {
+      const axes = ['Qx', 'Qy', 'Qz'];
+      const { edges, table } = await histogramOf(node.child('GridSvQ'), 'histogram-hdf-path', axes, context);
+      return { type: 'SvQ', Qx_edges: edges[0], Qy_edges: edges[1], Qz_edges: edges[2], table };
+    },
+  ],
+  SQEkernel: [
+    ['Q-range', 'energy-range'],
+    async (node, context) => {
+      const [Qmin, Qmax] = node.values('Q-range', WAVE_NUMBER, 2);
+      const [Emin, Emax] = node.values('energy-range', ENERGY, 2);
+      const values = holds(node, 'GridSQE')
         ? await gridOf(node.child('GridSQE'), context)
         : { S: node.child('SQE_fromexpression').attribute('expression') };
       return { type: 'SQE', Qmin, Qmax, Emin, Emax, ...values };
-    }
-    default: {
-      if (!context.added.includes(node.name)) throw node.fault('this kernel is not supported');
-      const own = Object.entries(node.attributes).filter(([name]) => name !== 'weight' && !COEFFICIENTS.includes(name));
-      return {
-        ...Object.fromEntries(own.map(([name, text]) => [name, Number.isNaN(Number(text)) ? text : Number(text)])),
-        type: node.name,
-      };
-    }
+    },
+  ],
+  DGSSXResKernel: [
+    ['target-position', 'target-radius', 'tof-at-target', 'dtof'],
+    (node) => ({
+      type: 'Resolution',
+      target: node.values('target-position', LENGTH, 3),
+      radius: node.value('target-radius', LENGTH),
+      time: node.value('tof-at-target', TIME),
+      duration: node.value('dtof', TIME),
+    }),
+  ],
+  SANS2D_ongrid_Kernel: [
+    ['S_QxQy', 'Qx_min', 'Qx_max', 'Qy_min', 'Qy_max'],
+    async (node, context) => ({
+      type: 'SANS2D',
+      ...Object.fromEntries(['Qx_min', 'Qx_max', 'Qy_min', 'Qy_max'].map((key) => [key, node.value(key, WAVE_NUMBER)])),
+      rows: await imageOf(node, 'S_QxQy', context),
+    }),
+  ],
+};
+
+async function ownPartOf(node: XmlNode, context: KernelContext): Promise<Law> {
+  const shared = [...COMMON, ...COEFFICIENTS];
+  if (Object.hasOwn(KERNELS, node.name)) {
+    const [attributes, read] = KERNELS[node.name];
+    node.only(...shared, ...attributes);
+    return read(node, context);
   }
+  if (!context.added.includes(node.name)) throw node.fault('this kernel is not supported');
+  const own = Object.entries(node.attributes).filter(([name]) => !shared.includes(name));
+  return {
+    ...Object.fromEntries(own.map(([name, text]) => [name, Number.isNaN(Number(text)) ? text : Number(text)])),
+    type: node.name,
+  };
 }
 
-export async function lawOf(node: XmlNode, context: KernelContext): Promise<Law> {
-  const { place } = node;
-  if (node.name === 'SimplePowderDiffractionKernel') {
-    node.only('weight', 'Dd_over_d', 'DebyeWaller_factor', 'laz-path', 'peaks-py-path');
-    return { ...(await powderOf(node, context)), place };
-  }
+async function unturnedLawOf(node: XmlNode, context: KernelContext): Promise<Law> {
+  if (Object.hasOwn(PHONON_KERNELS, node.name)) return PHONON_KERNELS[node.name](node, context);
+  if (node.name === 'SimplePowderDiffractionKernel') return powderOf(node, context);
+  if (node.name === 'SANSSpheresKernel') return spheresOf(node);
   if (node.name !== 'KernelContainer' && node.name !== 'compositekernel')
-    return { ...(await ownPartOf(node, context)), ...(await coefficientsOf(node, context)), place };
-  node.only('weight', 'average');
+    return { ...(await ownPartOf(node, context)), ...(await coefficientsOf(node, context)) };
+  node.only(...COMMON, 'average');
   const laws: Law[] = [];
   for (const child of node.children) laws.push(await lawOf(child, context));
   const weights = node.children.map((child) => child.value('weight', 'a number', 1));
-  return { type: 'Composite', laws, weights, average: Number(isOn(node, 'average')), place };
+  return { type: 'Composite', laws, weights, average: Number(node.isOn('average')) };
+}
+
+async function lawOf(node: XmlNode, context: KernelContext): Promise<Law> {
+  const { place } = node;
+  const law = { ...(await unturnedLawOf(node, context)), place };
+  return node.has('orientation')
+    ? { type: 'Turned', law, axes: node.values('orientation', 'a number', 9), place }
+    : law;
+}
+
+async function absorptionOf(node: XmlNode, { files, path }: KernelContext): Promise<Record<string, unknown>> {
+  if (node.name === 'InverseVelocityAbsorption') {
+    node.only('mu_at_2200');
+    return { absorption: node.value('mu_at_2200', ATTENUATION) };
+  }
+  node.only('ascii-path');
+  const file = sibling(path, node.attribute('ascii-path'));
+  const { rows } = parseTable(await readText(files, file), file);
+  return { energies: rows.map(({ values }) => values[0]), coefficients: rows.map(({ values }) => values[1]) };
+}
+
+const isAbsorption = ({ name }: XmlNode): boolean =>
+  name === 'InverseVelocityAbsorption' || name === 'InterpolateAbsorptionFromCurve';
+const isDirected = (node: XmlNode): boolean => DIRECTED.test(node.name) || node.children.some(isDirected);
+
+/** The law of a <homogeneous_scatterer>. Of several kernels outside a container, MCViNE keeps the last. */
+export async function lawOfScatterer(scatterer: XmlNode, context: KernelContext): Promise<Law> {
+  const kernel = scatterer.children.filter((child) => !isAbsorption(child)).at(-1);
+  if (!kernel) throw scatterer.fault('it has no kernel');
+  const own = await lawOf(kernel, context);
+  const law = context.frame && isDirected(kernel) ? { type: 'Turned', law: own, ...context.frame } : own;
+  const absorption = scatterer.children.filter(isAbsorption).at(-1);
+  return absorption
+    ? { type: 'Absorbing', law, ...(await absorptionOf(absorption, context)), place: absorption.place }
+    : law;
 }

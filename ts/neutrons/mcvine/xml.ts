@@ -10,13 +10,16 @@ import { expressionsOf, quantityOf } from '../text/expression.js';
 /** In metres, meV and degrees. */
 const LENGTHS = { m: 1, meter: 1, cm: 0.01, centimeter: 0.01, mm: 1e-3, millimeter: 1e-3, um: 1e-6, micron: 1e-6 };
 const UNITS: Record<string, Record<string, number>> = {
-  length: { ...LENGTHS, nm: 1e-9, inch: 0.0254, foot: 0.3048, angstrom: 1e-10 },
+  length: { ...LENGTHS, nm: 1e-9, inch: 0.0254, foot: 0.3048, angstrom: 1e-10, fm: 1e-15 },
+  area: { barn: 1e-28 },
   energy: { meV: 1, eV: 1000 },
   angle: { deg: 1, degree: 1, rad: 1 / DEGREE, radian: 1 / DEGREE },
-  other: { K: 1, kelvin: 1, s: 1, second: 1, millisecond: 1e-3, microsecond: 1e-6 },
+  time: { s: 1, second: 1, millisecond: 1e-3, microsecond: 1e-6 },
+  temperature: { K: 1, kelvin: 1 },
+  mass: { u: 1, amu: 1 },
 };
 /** A value is worked out twice, the second time with each base unit this many times as large. The ratio is its dimension. */
-const STRETCH: Record<string, number> = { length: 2, energy: 3, angle: 5, other: 7 };
+const STRETCH: Record<string, number> = { length: 2, area: 4, energy: 3, angle: 5, time: 7, temperature: 11, mass: 13 };
 
 /** Each kind of quantity: the ratios that it may show, and its unit here. */
 const KINDS = {
@@ -27,7 +30,16 @@ const KINDS = {
   'a wave number, as in 3/angstrom': { ratios: [1 / 2], unit: 1e10 },
   'an energy, as in 30*meV': { ratios: [3], unit: 1 },
   'an angle': { ratios: [1, 5], unit: 1 },
+  'an angle, as in 3*deg': { ratios: [5], unit: 1 },
+  'a time, as in 3*millisecond': { ratios: [7], unit: 1 },
+  'a temperature, as in 300*K': { ratios: [11], unit: 1 },
+  'a mass, as in 58.7*u': { ratios: [13], unit: 1 },
+  'a cross section, as in 5*barn': { ratios: [4], unit: 1e-28 },
+  'an area, as in 0.01*angstrom**2': { ratios: [4], unit: 1e-20 },
+  'a contrast, as in 0.6*fm/angstrom**3': { ratios: [1 / 4], unit: 1e15 },
 };
+export const WAVE_NUMBER = 'a wave number, as in 3/angstrom';
+export const ENERGY = 'an energy, as in 30*meV';
 export type Kind = keyof typeof KINDS;
 
 const MAX_ELEMENTS = 100_000;
@@ -63,6 +75,14 @@ export class XmlNode {
   only(...attributes: string[]): void {
     const other = Object.keys(this.attributes).find((name) => !attributes.includes(name));
     if (other) throw this.fault(`the attribute ${other} is not supported`);
+  }
+
+  /** One that is left out is off. */
+  isOn(attribute: string): boolean {
+    const text = this.has(attribute) ? this.attribute(attribute).trim() : '0';
+    if (!/^(1|yes|true|on|0|no|false|off)$/i.test(text))
+      throw this.fault(`${attribute} must be yes or no, not "${text}"`);
+    return /^(1|yes|true|on)$/i.test(text);
   }
 
   /** The one child of that name. */

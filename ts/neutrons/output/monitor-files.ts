@@ -2,44 +2,19 @@
 import { type Column, csvOfColumns, csvText } from '../../io/csv.js';
 import { range } from '../../numeric/linalg.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { filesOf } from '../beamline.js';
-import type { MonitorAxis } from '../component.js';
-import type { Parameters } from '../instr/read-instr.js';
+import type { MonitorAxis, Simulation } from '../component.js';
 import type { MonitorTotal, ScanPoint } from '../result-schemas.js';
+import { type Fields, lines, simulationFields } from './headings.js';
+import { tablesOf } from './names.js';
 import { centresOf, type Reading } from './reading.js';
 
-export interface Simulation {
-  instrument: string;
-  rays: number;
-  seed: number;
-  parameters: Parameters;
-}
-
 export type OutputFile = [name: string, content: string | Uint8Array];
-
-type Fields = [string, string | number][];
 
 /** The sums hold nine digits of each weight. */
 const rounded = (value: number | null): number => (value ? Number(value.toPrecision(9)) : 0);
 const shown = (value: number | null): string => String(rounded(value));
-const lines = (fields: Fields, prefix: string): string =>
-  fields.map(([name, value]) => `${prefix}${name}: ${String(value).replace(/\p{Cc}/gu, ' ')}\n`).join('');
 const block = (kind: string, name: string, fields: Fields): string =>
   `begin ${kind}${name && `: ${name}`}\n${lines(fields, '  ')}end ${kind}\n\n`;
-
-function simulationFields({ instrument, rays, seed, parameters }: Simulation): Fields {
-  return [
-    ['Format', 'McCode with text headers'],
-    ['URL', 'http://www.mccode.org'],
-    ['Creator', 'isobit'],
-    ['Instrument', instrument],
-    ['Ncount', rays],
-    ['Trace', 'no'],
-    ['Gravitation', 'no'],
-    ['Seed', seed],
-    ...Object.entries(parameters).map(([name, value]): Fields[0] => ['Param', `${name}=${value}`]),
-  ];
-}
 
 function axisFields([x, y]: readonly MonitorAxis[]): Record<string, string> {
   if (!x) return { xylimits: '0 0 0 0 0 0', variables: 'I I_err N' };
@@ -82,7 +57,7 @@ function dataFields(
     position: station.placement.origin.map(shown).join(' '),
     title,
     Ncount: rays,
-    filename: filesOf(station)[0],
+    filename: tablesOf(station)[0],
     statistics: hasAxes ? moments.join(' ') : 'None',
     signal: hasAxes ? `Min=${shown(least)}; Max=${shown(most)}; Mean=${shown(mean)};` : 'None',
     values: valuesOf(total),
@@ -92,7 +67,7 @@ function dataFields(
 
 async function filesOfMonitor(runtime: Runtime, reading: Reading, simulation: Simulation): Promise<OutputFile[]> {
   const { station, monitor, bins } = reading;
-  const [table, csv] = filesOf(station);
+  const [table, csv] = tablesOf(station);
   const heading = lines([...simulationFields(simulation), ...dataFields(reading, simulation)], '# ');
   if (monitor.axes.length === 0) return [[table, `${heading}${valuesOf(reading.total)}\n`]];
   const [xs, ys] = monitor.axes.map(centresOf);
@@ -132,7 +107,7 @@ export async function monitorFiles(
   readings: readonly Reading[],
   simulation: Simulation,
 ): Promise<OutputFile[]> {
-  const written = readings.filter(({ station }) => filesOf(station).length > 0);
+  const written = readings.filter(({ station }) => tablesOf(station).length > 0);
   const index =
     opening(simulation) + written.map((reading) => block('data', '', dataFields(reading, simulation))).join('');
   const files = await Promise.all(written.map((reading) => filesOfMonitor(runtime, reading, simulation)));

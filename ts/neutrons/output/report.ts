@@ -3,7 +3,7 @@ import { log } from '../../numeric/math.js';
 import type { Block, Picture, Plot, Report, Section } from '../../report/report.js';
 import { alignedText } from '../../report/text-table.js';
 import type { Station } from '../beamline.js';
-import type { MonitorTotal } from '../result-schemas.js';
+import type { Loss, MonitorTotal } from '../result-schemas.js';
 import type { TraceResult } from '../result-schemas.js';
 import { drawingOf } from './drawing.js';
 import { centresOf, type Reading } from './reading.js';
@@ -50,20 +50,42 @@ function tableOf({ monitors, scan }: TraceResult): string[][] {
   return [[...scan.parameters, ...Object.keys(monitors).map((name) => `${name} (n/s)`)], ...rows];
 }
 
+const LOSS_COLUMNS = ['After', 'Type', 'Intensity (n/s)', 'Rays', 'Lost there'];
+
+const lossRows = (losses: readonly Loss[]): string[][] =>
+  losses.map(({ name, type, intensity, count, lost }) => [
+    name,
+    type,
+    digits(intensity, 6),
+    String(count),
+    lost === null ? '' : `${(100 * lost).toFixed(1).replace('-0.0', '0.0')}%`,
+  ]);
+
+const verdictOf = ({ formula, best, trials }: NonNullable<TraceResult['optimum']>): string =>
+  `Of ${trials.length} trials, ${formula} is highest at ${assigned(best.parameters)}, where it is ${digits(best.merit!, 6)}.`;
+
 export function summaryOf(result: TraceResult): string {
-  const rows = tableOf(result);
-  return [`${headlineOf(result)}.`, ...(rows.length > 1 ? alignedText(rows, { namesFirst: true }) : [])].join('\n');
+  const { losses, optimum } = result;
+  const tables = [tableOf(result), [LOSS_COLUMNS, ...lossRows(losses ?? [])]].filter((rows) => rows.length > 1);
+  return [
+    ...(optimum ? [verdictOf(optimum)] : []),
+    `${headlineOf(result)}.`,
+    ...tables.flatMap((rows, i) => [...(i > 0 ? [''] : []), ...alignedText(rows, { namesFirst: true })]),
+  ].join('\n');
 }
 
 /** The brightest bin, and whether it calls for a logarithmic scale. */
-function brightnessOf(values: Float64Array): [number, boolean] {
+function brightnessOf(values: Float64Array, isLogarithmic: boolean): [number, boolean] {
   const lit = values.filter((value) => value > 0).sort();
-  return [lit.at(-1) ?? 1, lit.length > 0 && lit.at(-1)! > WIDE_RANGE * lit[Math.floor(0.75 * lit.length)]];
+  return [
+    lit.at(-1) ?? 1,
+    lit.length > 0 && (isLogarithmic || lit.at(-1)! > WIDE_RANGE * lit[Math.floor(0.75 * lit.length)]),
+  ];
 }
 
-function pictureOf({ station, monitor: { title, axes, acceptance }, bins }: Reading): Picture {
+function pictureOf({ station, monitor: { title, axes, acceptance }, bins }: Reading, isLogarithmic: boolean): Picture {
   const [width, height] = axes.map((axis) => axis.bins);
-  const [most, isWide] = brightnessOf(bins.intensity);
+  const [most, isWide] = brightnessOf(bins.intensity, isLogarithmic);
   const scaled = (value: number): number => (isWide ? Math.max(log(value / most) / Math.LN10, -DECADES) : value / most);
   const values = bins.intensity.map((_, i) =>
     scaled(bins.intensity[(height - 1 - Math.floor(i / width)) * width + (i % width)]),
@@ -76,10 +98,10 @@ function pictureOf({ station, monitor: { title, axes, acceptance }, bins }: Read
   };
 }
 
-function blocksOf(reading: Reading): Block[] {
+function blocksOf(reading: Reading, isLogarithmic: boolean): Block[] {
   const { station, monitor, profiles, total } = reading;
   const plots = monitor.axes.map((axis, i): Plot => {
-    const [most, isWide] = brightnessOf(profiles[i].intensity);
+    const [most, isWide] = brightnessOf(profiles[i].intensity, isLogarithmic);
     return {
       kind: 'plot',
       title: `${station.name}: ${monitor.axes.length > 1 ? `summed onto its ${i ? 'second' : 'first'} axis` : monitor.title}`,
@@ -101,30 +123,67 @@ function blocksOf(reading: Reading): Block[] {
         : 'No ray was counted.',
     };
   });
-  return monitor.axes.length > 1 ? [pictureOf(reading), ...plots] : plots;
+  return monitor.axes.length > 1 ? [pictureOf(reading, isLogarithmic), ...plots] : plots;
 }
 
-function scanSection({ parameters: [name], points }: NonNullable<TraceResult['scan']>): Section {
-  const blocks = Object.keys(points[0].monitors).map((title): Plot => {
-    const [y, error] = (['intensity', 'error'] as const).map((key) =>
-      points.map(({ monitors }) => monitors[title][key]),
-    );
-    return {
-      kind: 'plot',
-      title,
-      x: { label: name },
-      y: { label: INTENSITY },
-      series: [{ x: points.map(({ parameters }) => Number(parameters[name])), y, error }],
-    };
-  });
+/** A grid has a curve along its last parameter for each combination of the others. Texts stand at their place in the list. */
+function scanSection(
+  { parameters: names, points, grid }: NonNullable<TraceResult['scan']>,
+  isLogarithmic: boolean,
+): Section {
+  const [name, others] = grid ? [names.at(-1)!, names.slice(0, -1)] : [names[0], []];
+  const isText = points.some(({ parameters }) => typeof parameters[name] === 'string');
+  const legends = points.map(({ parameters }) =>
+    assigned(Object.fromEntries(others.map((other) => [other, parameters[other]]))),
+  );
+  const blocks = Object.keys(points[0].monitors).map((title): Plot => ({
+    kind: 'plot',
+    title,
+    x: { label: isText ? `Place of ${name} in the list` : name },
+    y: { label: INTENSITY, ...(isLogarithmic && { scale: 'log' }) },
+    series: [...new Set(legends)].map((legend) => {
+      const own = points.filter((_, i) => legends[i] === legend);
+      const [y, error] = (['intensity', 'error'] as const).map((key) =>
+        own.map(({ monitors }) => monitors[title][key]),
+      );
+      return {
+        name: legend || undefined,
+        x: own.map(({ parameters }, i) => (isText ? i + 1 : Number(parameters[name]))),
+        y,
+        error,
+      };
+    }),
+  }));
   return { title: 'Scan', blocks };
 }
+
+function optimumSection(optimum: NonNullable<TraceResult['optimum']>): Section {
+  const trials = optimum.trials.filter(({ merit }) => merit !== null);
+  const blocks = Object.entries(optimum.best.parameters).map(([name, best]): Plot => ({
+    kind: 'plot',
+    title: `The trials, along ${name}`,
+    x: { label: name },
+    y: { label: optimum.formula },
+    series: [
+      { x: trials.map(({ parameters }) => parameters[name]), y: trials.map(({ merit }) => merit!), style: 'points' },
+    ],
+    guides: [{ x: best, label: 'best' }],
+    caption: verdictOf(optimum),
+  }));
+  return { title: 'Optimum', blocks };
+}
+
+const lossSection = (losses: readonly Loss[]): Section => ({
+  title: 'Losses',
+  blocks: [{ kind: 'table', columns: LOSS_COLUMNS, rows: lossRows(losses) }],
+});
 
 export function reportOf(
   result: TraceResult,
   stations: readonly Station[],
   readings: readonly Reading[],
   warnings: string[],
+  isLogarithmic = false,
 ): Report {
   const [columns, ...rows] = tableOf(result);
   const components = stations.map(({ name, type, placement }) => [
@@ -138,7 +197,9 @@ export function reportOf(
     warnings,
     sections: [
       { title: 'Totals', blocks: [{ kind: 'table', columns, rows }] },
-      ...(result.scan ? [scanSection(result.scan)] : []),
+      ...(result.scan ? [scanSection(result.scan, isLogarithmic)] : []),
+      ...(result.optimum ? [optimumSection(result.optimum)] : []),
+      ...(result.losses ? [lossSection(result.losses)] : []),
       {
         title: 'Instrument',
         blocks: [
@@ -146,7 +207,10 @@ export function reportOf(
           { kind: 'table', columns: ['Component', 'Type', 'x (m)', 'y (m)', 'z (m)'], rows: components },
         ],
       },
-      { title: result.scan ? 'Monitors at the last point' : 'Monitors', blocks: readings.flatMap(blocksOf) },
+      {
+        title: result.scan ? 'Monitors at the last point' : 'Monitors',
+        blocks: readings.flatMap((reading) => blocksOf(reading, isLogarithmic)),
+      },
     ],
   };
 }

@@ -38,6 +38,8 @@ export interface Scattering {
 export interface Material {
   /** Per metre, at 2200 m/s. */
   absorption: number;
+  /** @internal Per metre, in place of `absorption`, where that does not go as 1/v. */
+  absorptionAt?(ray: Ray, speed: Expr): Expr;
   /** Per metre. */
   scattering: number | ((ray: Ray, speed: Expr) => Expr);
   scatter(ray: Ray, speed: Expr): Scattering;

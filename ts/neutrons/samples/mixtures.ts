@@ -2,7 +2,7 @@
 import { type Expr, real, select, total, type Value } from '../../formula/expression.js';
 import { sum } from '../../numeric/linalg.js';
 import type { Ray } from '../ray.js';
-import { times, vectorOf } from '../vector.js';
+import { deflected, times, type Vector, vectorOf } from '../vector.js';
 import { chosenScattering, type Material, type Scattering, scatteringOf } from './law.js';
 
 const sumOf = (parts: readonly Material[], ray: Ray, speed: Expr): Expr =>
@@ -25,6 +25,12 @@ export function mixture(parts: readonly Material[], weights: readonly number[], 
   };
 }
 
+/** Each draw's way, as a unit vector. */
+function directionsOf(ray: Ray, speed: Expr, draws: readonly Scattering[]): Vector[] {
+  const [ahead, turn] = [times(ray.velocity, real(1).div(speed)), ray.uniform()];
+  return draws.map(({ direction, cosine }) => direction ?? deflected(ahead, real(cosine ?? 1), turn));
+}
+
 /**
  * Every part is drawn from, and one draw is kept, in proportion to the part's weight times the square root of what the
  * draw would scatter. By weight alone, a part that scatters far more than the others would multiply a ray's weight at
@@ -44,15 +50,13 @@ export function composite(parts: readonly Material[], weights: readonly number[]
         values.map(real).reduceRight((later, value, i) => select(pick.lt(total(odds.slice(0, i + 1))), value, later));
       const keptOf = (key: 'cosine' | 'speed' | 'spin', usual: Value): Expr | undefined =>
         draws.some((draw) => draw[key] !== undefined) ? kept(draws.map((draw) => draw[key] ?? usual)) : undefined;
-      if (draws.some(({ direction }) => direction)) {
-        const velocities = draws.map(({ direction }) => (direction ? times(direction, speed) : ray.velocity));
-        ray.velocity = vectorOf((axis) => kept(velocities.map((velocity) => velocity[axis])));
-      }
+      const directions = draws.some(({ direction }) => direction) ? directionsOf(ray, speed, draws) : undefined;
       const weight = kept(strengths)
         .mul(total(odds))
         .div(kept(odds).mul(scattering(ray, speed)));
       return {
-        cosine: keptOf('cosine', 1),
+        direction: directions && vectorOf((axis) => kept(directions.map((direction) => direction[axis]))),
+        cosine: directions ? undefined : keptOf('cosine', 1),
         speed: keptOf('speed', speed),
         spin: keptOf('spin', 1),
         weight: select(total(odds).eq(0), 0, weight),

@@ -6,7 +6,7 @@ import type { Ray } from '../ray.js';
 import { demand } from '../settings.js';
 import { THERMAL_SPEED } from '../units.js';
 import { deflected, times, vectorOf } from '../vector.js';
-import { isInside, spanOf } from './crossing.js';
+import { isInside, type Span, spanOf } from './crossing.js';
 import { chosenScattering, type Material, type Scattering, scatteringOf } from './law.js';
 import { bodiesOf, type Solid } from './shape.js';
 
@@ -26,6 +26,8 @@ export interface Sampling {
   leastWeight?: Expr;
   /** For how long a ray flies that collides no more, after `count` scatterings. By default, until it leaves the material. */
   lastFlight?(ray: Ray, exits: Exits, count: Expr): Expr;
+  /** For a sample of one body: the stretch of a flight that counts, in place of the one inside that body. */
+  span?(ray: Ray): Span;
   /** Whether the way out after the last order is absorbed as at the speed before that scattering. */
   absorbsAtEarlierSpeed?: boolean;
 }
@@ -56,11 +58,16 @@ interface Reach {
 }
 
 /** `rates` are the regions' collisions a second. */
-function flight(ray: Ray, regions: readonly Region[], rates: readonly Expr[]): (depth: Expr) => Reach {
+function flight(
+  ray: Ray,
+  regions: readonly Region[],
+  rates: readonly Expr[],
+  { span: own }: Sampling,
+): (depth: Expr) => Reach {
   const bodies = regions.flatMap(({ solid }) => bodiesOf(solid));
   demand(bodies.length <= MOST_BODIES, `a sample may have at most ${MOST_BODIES} bodies, not ${bodies.length}`);
   const spans = new Map(
-    bodies.map((body) => [body, spanOf(body, ray.position, ray.velocity, (value) => ray.number(value))]),
+    bodies.map((body) => [body, own?.(ray) ?? spanOf(body, ray.position, ray.velocity, (value) => ray.number(value))]),
   );
   if (bodies.length === 1) {
     const [enters, leaves] = [spans.get(bodies[0])![0].max(0), spans.get(bodies[0])![1]];
@@ -148,13 +155,16 @@ export function transport(ray: Ray, regions: readonly Region[], sampling: Sampli
       if (!material) return { scattering: real(0), rate: real(0) };
       const scattering = scatteringOf(material, ray, speed).mul(ray.number(packing)).mul(speed);
       // Absorption goes as 1/v per metre, which is a steady rate.
-      const absorption = ray.number(packing * material.absorption * THERMAL_SPEED).mul(absorbing);
+      const absorption = material.absorptionAt
+        ? material.absorptionAt(ray, speed).mul(ray.number(packing)).mul(speed)
+        : ray.number(packing * material.absorption * THERMAL_SPEED).mul(absorbing);
       return { scattering, rate: scattering.add(absorption) };
     });
     const reach = flight(
       ray,
       regions,
       parts.map(({ rate }) => rate),
+      sampling,
     );
     const { time, region } = collide(ray, reach, count, isLast, sampling);
     ray.fly(time);

@@ -96,8 +96,8 @@ function writeSample(entry: Group, { goniometer, scan }: SweepGeometry): void {
 }
 
 export function nxmxMaster(contents: MasterContents): Promise<Uint8Array> {
- const { beam } = contents.geometry;
- return nexusFile((file) => {
+  const { beam } = contents.geometry;
+  return nexusFile((file) => {
     const entry = group(file, 'entry', 'NXentry', {
       definition: 'NXmx',
       start_time: '2000-01-01T00:00:00Z',
@@ -115,5 +115,5 @@ export function nxmxMaster(contents: MasterContents): Promise<Uint8Array> {
     });
     writeDetector(instrument, contents);
     writeSample(entry, contents.geometry);
-});
+  });
 }

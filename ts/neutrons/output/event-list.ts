@@ -1,0 +1,55 @@
+// The events of a Monitor_nD, as McStas lists them: a row of text for each, which starts with its weight.
+import { concatenate } from '../../base/bytes.js';
+import { range } from '../../numeric/linalg.js';
+import type { RayFile, Simulation } from '../component.js';
+import { RAY_LENGTH } from '../mcpl.js';
+import { type Fields, lines, simulationFields } from './headings.js';
+
+const NEWLINE = 10;
+
+function listHeading(
+  simulation: Simulation,
+  component: string,
+  filename: string,
+  symbols: readonly string[],
+  rows: number,
+): string {
+  const fields: Fields = Object.entries({
+    type: `list(${symbols.length}, ${rows})`,
+    Source: simulation.instrument,
+    component,
+    title: 'List of events',
+    filename,
+    xlabel: 'List of neutron events',
+    ylabel: symbols.join(' '),
+    xylimits: `1 ${rows} 1 ${symbols.length}`,
+    variables: symbols.join(' '),
+  });
+  return `${lines([...simulationFields(simulation), ...fields], '# ')}# Data [${component}/${filename}] I:\n`;
+}
+
+/** `symbols` name the saved values. Only the first `most` events are written. */
+export function eventList(stem: string, symbols: readonly string[], most: number): RayFile {
+  const filename = `${stem.replace(/\./g, '_')}_list.${symbols.join('.')}`;
+  return {
+    filename,
+    pack(saved) {
+      const row = (i: number): string =>
+        symbols.map((_, k) => Number(saved[i * RAY_LENGTH + k].toPrecision(10))).join(' ');
+      return new TextEncoder().encode(
+        range(Math.min(saved.length / RAY_LENGTH, most))
+          .map((i) => `${row(i)}\n`)
+          .join(''),
+      );
+    },
+    file(parts, simulation, name) {
+      let rows = 0;
+      const kept = parts.map((part) => {
+        let end = 0;
+        for (; end < part.length && rows < most; rows++) end = part.indexOf(NEWLINE, end) + 1;
+        return part.subarray(0, end);
+      });
+      return concatenate([new TextEncoder().encode(listHeading(simulation, name, filename, symbols, rows)), ...kept]);
+    },
+  };
+}
