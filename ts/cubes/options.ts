@@ -89,7 +89,7 @@ export const SOURCE_FLAGS = {
   reliability: option(
     'share',
     between(0, 1),
-    'the least chance of being real; 0 keeps every positive detection (default: 0.9)',
+    'the least chance of being real; 0 keeps every positive detection (default: 0.95)',
   ),
   cubelets: option(
     'which',

@@ -26,14 +26,14 @@ import { type Candidate, vet } from './sources/vetting.js';
 const USUAL_SPATIAL_FILTERS = [0.55, 1.6];
 const USUAL_SPECTRAL_FILTERS = [2.8, 7, 16, 36];
 export const USUAL_LINK_RADIUS = [2, 2];
-const USUAL_RELIABILITY = 0.9;
+const USUAL_RELIABILITY = 0.95;
 /** Artefacts pass for absorption more often than for emission. */
-const ABSORBER_RELIABILITY = 0.98;
+const ABSORBER_RELIABILITY = 0.99;
 const MAX_KERNEL = 32_768;
 /** The noise map's least detail in beams, and the channels of a segment. */
 const USUAL_WINDOW = [1.5, 256];
 /** The detections that are vetted reach down to about this many of noise of each sign, which measure its tail well. */
-const VETTED_NOISE = 30;
+const VETTED_NOISE = 18;
 /** Vetting raises a score by up to this much, so the candidates are complete only that far above the weakest vetted. */
 const VETTING_GAIN = 0.65;
 /** So many are vetted at once, which hides a sidecar's round trips. */
@@ -78,14 +78,11 @@ function familyOf({ input, shape }: Scene, options: SourceOptions): TemplateFami
   });
 }
 
+/** Smoothing along the band hardly lessens the chances of templates, which are wider still. */
 function independentVoxels({ input, background, shape }: Scene): number {
   const [width, height, depth] = input.cube.size;
   const area = Math.max(square(sharedOver(shape.skyCorrelations(0))), square(input.beam) / 2);
-  return (
-    (width * height * liveChannels(background, { first: 0, end: depth }).length) /
-    area /
-    Math.sqrt(sharedOver(shape.bandCorrelations(0)))
-  );
+  return (width * height * liveChannels(background, { first: 0, end: depth }).length) / area;
 }
 
 /** The score from which detections are vetted. Absorption lines and artefacts cannot raise it far. */

@@ -1,6 +1,6 @@
 // What lies under the lines of a cube: the baseline and the noise of every voxel, for each segment of the band.
 import type { Span } from '../../job/pieces.js';
-import { range } from '../../numeric/linalg.js';
+import { median, range } from '../../numeric/linalg.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Owned, Runtime } from '../../runtime/runtime.js';
 import { type Box, partOf, type Triple } from '../box.js';
@@ -93,6 +93,22 @@ function continuumIn(
 export const continuumPixels = (background: Background, box: Box): number[] => [
   ...new Set(segmentsIn(background, box).flatMap((segment) => [...continuumIn(background, segment, box).places])),
 ];
+
+/**
+ * A continuum that fades within a segment looks like a wide line there, and is left in. For a voxel without one, this
+ * gives the continuum of each segment beside its own where they meet, in units of the noise.
+ */
+export function continuumBeside(background: Background, [x, y, z]: Triple): number[] {
+  const voxel: Box = { origin: [x, y, z], size: [1, 1, 1] };
+  if (continuumPixels(background, voxel).length > 0) return [];
+  const own = background.segments.findIndex(({ end }) => end > z);
+  return [-1, 1].flatMap((side) => {
+    const segment = background.segments[own + side];
+    const [level, slope, curvature] = segment ? continuumIn(background, segment, voxel).terms : [];
+    if (level === undefined) return [];
+    return ((level - side * slope + curvature) * segment.gains[y * background.width + x]) / median(segment.levels);
+  });
+}
 
 /** About this share of a segment's channels fix its continuum. */
 const CONTINUUM_SHARE = 0.75;

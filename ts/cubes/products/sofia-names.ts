@@ -149,7 +149,10 @@ export class SofiaProducts {
     return {
       'cube.fits': own['cube.fits'],
       'mask.fits': labelFile(labels, source.id, size, cardsFor(cube, origin, 3)),
-      ...Object.fromEntries(range(3).map((order) => [`mom${order}.fits`, own[`moment${order}.fits`]])),
+      // The Image Pipeline knows the unit of this map only as SoFiA spells it.
+      'mom0.fits': mapFile(cube, cutout, cubelet.moments[0], `${cube.unit}*${cube.spectral.unit}`),
+      'mom1.fits': own['moment1.fits'],
+      'mom2.fits': own['moment2.fits'],
       'chan.fits': mapFile(cube, cutout, projections.channels),
       'snr.fits': mapFile(
         cube,

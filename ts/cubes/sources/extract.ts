@@ -51,7 +51,7 @@ const WORTH_VETTING = 3.8;
  */
 const SIMPLE = { held: 0.75, snr: 25, heldIfBright: 0.95, filled: 0.6 };
 /** Below this S/N and this size in beams, a source's voxels show no more than its template does. */
-const PLAIN_SNR = 14;
+const PLAIN_SNR = 20;
 const PLAIN_BEAMS = 1.6;
 const LEAST_FREE = 0.25;
 const MOST_ENLARGEMENTS = 6;

@@ -180,15 +180,30 @@ function findRipple(sightline: Sightline, hasContinuum: boolean): Waveform | und
   return isRipple ? { values: wave.map((value) => level + value), free, isRipple } : undefined;
 }
 
+/** A channel whose brightest voxel is this many times the usual one holds another source. */
+const OTHER_SOURCE = 2.5;
+
+/** A source beside the sight hardly shows in its spectrum, but would spoil the fits of its own pixels. */
+function withoutSources(values: Float32Array, area: number, channels: readonly number[]): number[] {
+  const peaks = channels.map((z) => {
+    let peak = 0;
+    for (let i = z * area; i < (z + 1) * area; i++) peak = Math.max(peak, Math.abs(values[i]) || 0);
+    return peak;
+  });
+  const limit = OTHER_SOURCE * median(peaks);
+  return channels.filter((_, n) => peaks[n] <= limit);
+}
+
 /** Fits the waveform to each pixel, as the source of the baseline need not be where the line's is. */
 async function stampOf(scene: Scene, box: Box, waveform: Waveform): Promise<Block> {
   const { values, sigmaAt } = await readCleaned(scene, box);
   const [left, top, front] = box.origin;
   const area = box.size[0] * box.size[1];
+  const free = withoutSources(values, area, waveform.free);
   const stamp = new Float32Array(values.length);
   for (let pixel = 0; pixel < area; pixel++) {
     let [projected, power] = [0, 0];
-    for (const z of waveform.free) {
+    for (const z of free) {
       if (!values[z * area + pixel]) continue;
       const weight =
         waveform.values[z] /

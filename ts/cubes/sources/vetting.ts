@@ -1,8 +1,8 @@
 // Looks closely at one detection: its best template, and whether its baseline or its surroundings explain it.
 import { clamp, quantile, square, sum } from '../../numeric/linalg.js';
 import { PATTERN_POWER } from '../background/levels.js';
-import { BAD_DAMPING, continuumChannels, perChannel } from '../background/model.js';
-import { type Block, type Box, boxAround, perAxis, type Triple } from '../box.js';
+import { BAD_DAMPING, continuumBeside, continuumChannels, perChannel } from '../background/model.js';
+import { type Block, type Box, boxAround, perAxis, type Triple, volume } from '../box.js';
 import { FWHM_PER_SIGMA } from '../filters.js';
 import { examineSightline, type LocalBaseline, WIDEST_LINE } from './local-baseline.js';
 import { type Mask, zeroIn } from './mask.js';
@@ -126,6 +126,13 @@ function baselineFactor(
   return Math.sqrt(1 + ((baseline?.isRipple ? 3 : 1) * profile.channels) / freeChannels);
 }
 
+/** The S/N that a template may owe to a point source's continuum which was taken off only the next segment. */
+function fadingContinuum({ background, input }: Scene, sign: number, { x, y, z, spot, sigma }: Template): number {
+  const voxel = boxAround([x, y, z], [0, 0, 0], input.cube.size);
+  const levels = volume(voxel.size) > 0 ? continuumBeside(background, voxel.origin) : [];
+  return Math.max(0, ...levels.map((level) => sign * level)) / (1 + square(spot.pixels / input.beam)) / sigma;
+}
+
 /** Gridding folds noise and sources from beyond the field into its outermost half beam, which this factor allows for. */
 const ALIASING = 1.15;
 
@@ -160,7 +167,7 @@ export async function vet(
   // A ripple gives a wide template more than it gives the short blocks that measure it.
   const excess = Math.max(around.excess, roughness > 1 ? ROUGHNESS_MARGIN * roughness : 1);
   const snr =
-    (template.snr - around.pedestal) /
+    (template.snr - Math.max(around.pedestal, baseline ? 0 : fadingContinuum(scene, sign, template))) /
     (excess *
       baselineFactor(scene, template, box, baseline) *
       patternFactor(scene, template) *
