@@ -177,5 +177,7 @@ export async function searchCube(context: AnalysisContext, input: Input, plan: S
     growth,
     maskOf: (detection) => runsOf(found, detection),
   });
-  return { scene, sources: await joinParts(scene, parts, given, growth), filters, detections, candidates, judge };
+  const joined = await joinParts(scene, parts, given, growth);
+  const sources = joined.filter(({ candidate, reliability }) => reliability >= judge.least(candidate.sign));
+  return { scene, sources, filters, detections, candidates, judge };
 }

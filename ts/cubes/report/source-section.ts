@@ -31,7 +31,7 @@ function maps(cube: Cube, { source, cutout, projections, measured }: Cubelet): P
   const band = bandAxis(cube);
   const width = channelWidth(band.at, source.z);
   const integrated = projections.map.map((total, i) => (projections.channels[i] > 0 ? total * width : NaN));
-  const speeds = momentsOf(projections, measured.sign).mean.map((k) => (k === k ? band.at(cutout.origin[2] + k) : NaN));
+  const speeds = momentsOf(projections, measured.sign).mean.map((k) => (k === k ? band.at(cutout.origin[2] + k) - band.at(source.z) : NaN));
   const view = offsetView(cube.sky, grown(measured.extent, [1, 1, 0], cube.size), measured.centroid);
   const [moment0, moment1] = resampled(view, cutout, [integrated, speeds]);
   const shared = { kind: 'picture', width: view.width, height: view.height, axes: view.axes, blank: 'clear' } as const;
@@ -47,10 +47,10 @@ function maps(cube: Cube, { source, cutout, projections, measured }: Cubelet): P
     },
     {
       ...shared,
-      title: `Moment 1 (${band.unit})`,
+      title: `Moment 1 (${band.unit} from ${Number(band.at(source.z).toPrecision(6))})`,
       values: moment1,
       colours: 'diverging',
-      range: [band.at(source.z) - reach, band.at(source.z) + reach],
+      range: [-reach, reach],
     },
   ];
 }

@@ -10,7 +10,7 @@ import { boxOfMask, Canvas, holds, type Mask, sharedVoxels, sumOver, union, voxe
 import { correlationsFor, varianceOver } from './mask-noise.js';
 import { readStandardised, type Scene } from './scene.js';
 import { marginOf } from './segment.js';
-import type { Template } from './template.js';
+import { isVast, type Template } from './template.js';
 
 /** The brightness that the bridge within one galaxy may have, as a share of its fainter part's. Between two it is dark. */
 const BRIDGE_SHARES = [0.1, 0.17, 0.3, 0.5, 0.8];
@@ -123,12 +123,16 @@ function priorOdds(scene: Scene, { larger, smaller, cores, isExtended }: Pair): 
   const [small, large] = [smaller, larger].map(templateOf);
   const isTouching = touches(scene, smaller.mask, larger.mask);
   const largeOnes = [small, large].filter(({ spot }) => spot.pixels > LARGE * scene.input.beam).length;
+  const isPieceOfVast =
+    [small, large].some((each) => isVast(each, scene.input.beam)) &&
+    ratioOf(brightnessOf(larger), brightnessOf(smaller)) < 2 * MOST_LOPSIDED &&
+    (isTouching || (largeOnes === 2 && misalignment(small, large) < ALIGNED.within));
   const overlap = sharedVoxels(cores[0], larger.mask) + sharedVoxels(cores[1], smaller.mask) > 0;
   const areAlike = isTouching && ratioOf(brightnessOf(larger), brightnessOf(smaller)) < MOST_LOPSIDED;
   return Math.max(
     isTouching ? PRIOR_ODDS.touching : PRIOR_ODDS.apart,
     areAlike ? PRIOR_ODDS.aligned - ALIGNED.fall * misalignment(small, large) : -Infinity,
-    (isTouching && isExtended) || (overlap && largeOnes >= (areAlike ? 1 : 2)) ? PRIOR_ODDS.large : -Infinity,
+    isPieceOfVast || (isTouching && isExtended) || (overlap && largeOnes >= (areAlike ? 1 : 2)) ? PRIOR_ODDS.large : -Infinity,
     areHorns(small, large) ? PRIOR_ODDS.horns : -Infinity,
   );
 }

@@ -9,7 +9,7 @@ import { growMask } from './grow.js';
 import { boxOfMask, type Growth, holds, type Mask, sharedVoxels, union, voxelsIn } from './mask.js';
 import { type Scene, withStamps } from './scene.js';
 import { marginOf, segment, type Step, stepsFor } from './segment.js';
-import type { TemplateFamily } from './template.js';
+import { isVast, type TemplateFamily } from './template.js';
 import { baselineChannelsOf, type Candidate, vet } from './vetting.js';
 
 export interface Outline {
@@ -53,6 +53,8 @@ const SIMPLE = { held: 0.75, snr: 25, heldIfBright: 0.95, filled: 0.6 };
 /** Below this S/N and this size in beams, a source's voxels show no more than its template does. */
 const PLAIN_SNR = 20;
 const PLAIN_BEAMS = 1.6;
+/** Beside a vast source, a resolved candidate of this score may be a piece of it, though too weak to stand alone. */
+const PIECE = { score: 5.1, beams: 1 };
 const LEAST_FREE = 0.25;
 const MOST_ENLARGEMENTS = 6;
 
@@ -128,6 +130,19 @@ class Extraction {
     }
   }
 
+  /** Such a piece stays only if it is later joined to a source. */
+  async takePiece(vetted: Candidate): Promise<void> {
+    const { beam } = this.scene.input;
+    const isPiece = ({ score, template }: Candidate): boolean => score >= PIECE.score && template.spot.pixels > PIECE.beams * beam;
+    if (!isPiece(vetted)) return;
+    const near = this.claimed.overlapping(this.reachOf(vetted));
+    const isHost = ({ candidate, mask }: Extracted): boolean =>
+      candidate.sign === vetted.sign && isVast(candidate.template, beam) && near.includes(mask);
+    if (!this.sources.some(isHost) || near.some((mask) => holds(mask, vetted.place))) return;
+    const candidate = await this.vetAgain(vetted, []);
+    if (isPiece(candidate)) await this.accept(candidate, undefined, []);
+  }
+
   /** Whether the template accounts for all that stood out, so that there is nothing for finer steps to find. */
   private isPlain(detection: Detection, candidate: Candidate): boolean {
     const { snr, spot, profile } = candidate.template;
@@ -137,7 +152,7 @@ class Extraction {
     return snr < PLAIN_SNR && spot.pixels <= PLAIN_BEAMS * beam && contains(explained, detection);
   }
 
-  private passes(candidate: Candidate): boolean {
+  passes(candidate: Candidate): boolean {
     const { judge } = this.settings;
     return judge.reliability(candidate) >= judge.least(candidate.sign);
   }
@@ -251,15 +266,14 @@ export async function extractSources(
   vetted: ReadonlyMap<Detection, Candidate>,
   settings: ExtractionSettings,
 ): Promise<Extracted[]> {
-  const { judge } = settings;
   const extraction = new Extraction(scene, settings);
-  const passing = [...vetted]
-    .filter(([, candidate]) => judge.reliability(candidate) >= judge.least(candidate.sign))
-    .sort(([a], [b]) => Math.abs(b.peak) - Math.abs(a.peak));
+  const ordered = [...vetted].sort(([a], [b]) => Math.abs(b.peak) - Math.abs(a.peak));
+  const passing = ordered.filter(([, candidate]) => extraction.passes(candidate));
   for (const [detection, candidate] of passing) extraction.expect(detection, candidate);
   for (const [n, [detection, candidate]] of passing.entries()) {
     await extraction.take(detection, candidate);
     progress('drawing masks', n + 1, passing.length);
   }
+  for (const [, candidate] of ordered) if (!extraction.passes(candidate)) await extraction.takePiece(candidate);
   return extraction.sources;
 }

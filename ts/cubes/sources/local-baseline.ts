@@ -20,6 +20,7 @@ export interface LocalBaseline {
 /** The channels on each side of the line that are looked at, and the fewest that can show a baseline. */
 const REACH = 112;
 const FEWEST_FREE = 24;
+const STEEP_MARGIN = 12;
 /** The free channels are judged in this many blocks, of which those 3σ from the median hold other lines. */
 const BLOCKS = 16;
 const OUTLYING = 3;
@@ -231,7 +232,9 @@ export async function examineSightline(
 ): Promise<{ baseline?: LocalBaseline; roughness: number }> {
   const { input, background, shape } = scene;
   const { x, y, z, spot, profile } = template;
-  const lineReach = 1.2 * APERTURE.halfLength[profile.kind] * profile.channels + 2;
+  const halfLength = APERTURE.halfLength[profile.kind] * profile.channels;
+  // A wide line with steep sides ends near its fitted edges, and a generous margin would leave no channels to judge by.
+  const lineReach = Math.min(1.2 * halfLength + 2, profile.kind === 'gaussian' ? Infinity : profile.channels / 2 + STEEP_MARGIN);
   const around = (pixels: number, channels: number): Box =>
     boxAround([x, y, z], perAxis([pixels, channels]), input.cube.size);
   // The background's continuum was fitted without knowing where the line is, so its level is fitted again.
@@ -247,7 +250,7 @@ export async function examineSightline(
   const isInLine = (k: number): boolean =>
     Math.abs(k - centre) <= lineReach || (isLineOnly && k >= front && k < front + detected.size[2]);
   const free = indicesWhere(values.length, (k) => !isInLine(k) && values[k] !== 0);
-  if (free.length < Math.max(FEWEST_FREE, profile.channels / 2)) return { roughness: 1 };
+  if (free.length < Math.max(FEWEST_FREE, profile.channels / 4)) return { roughness: 1 };
   const sightline = { values, free, centre, variance: 1 / shared };
   const waveform = findRipple(sightline, isExpected) ?? findLevel(sightline, isExpected);
   const roughness = waveform?.isRipple ? 1 : roughnessOf(sightline);

@@ -138,3 +138,7 @@ export type Place = Pick<Template, 'x' | 'y' | 'spot'>;
 export const phaseOf = (place: number): number => (2 * place) & 1;
 export const skySigma = ({ x, y, spot }: Place): number =>
   Math.sqrt(spot.variances[phaseOf(x)] * spot.variances[phaseOf(y)]);
+
+/** From so many beams a galaxy shows as several faint pieces, while two such galaxies seldom meet by chance. */
+const VAST = 2.5;
+export const isVast = ({ spot }: Template, beam: number): boolean => spot.pixels > VAST * beam;
