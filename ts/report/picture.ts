@@ -16,12 +16,14 @@ const RAMPS = {
 };
 
 function paletteOf(ramp: number[][], count: number, maskColour: number[]): Uint8Array {
-  const levels = Array.from({ length: count }, (_, level) => {
+  const palette = new Uint8Array(3 * (count + 1));
+  for (let level = 0; level < count; level++) {
     const position = (level * (ramp.length - 1)) / (count - 1);
     const stop = Math.min(Math.floor(position), ramp.length - 2);
-    return ramp[stop].map((value, i) => Math.round(value + (ramp[stop + 1][i] - value) * (position - stop)));
-  });
-  return Uint8Array.from([...levels.flat(), ...maskColour]);
+    for (let i = 0; i < 3; i++) palette[3 * level + i] = Math.round(ramp[stop][i] + (ramp[stop + 1][i] - ramp[stop][i]) * (position - stop));
+  }
+  palette.set(maskColour, 3 * count);
+  return palette;
 }
 
 function binLine({ width, values, mask }: Picture, y: number, bin: number, greatest: Float32Array): void {

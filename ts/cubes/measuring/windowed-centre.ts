@@ -21,43 +21,54 @@ interface WindowAxis {
 
 const ROUNDS = 8;
 /** In the window's σ: the longest step, and one so small that it ends the search. */
-const STEPS = { longest: 0.33, last: 0.01 };
+const STEPS = { longest: 0.33, last: 0.02 };
 /** A window as wide as its source feels a pull of half its offset. Noise may feign less, but not under this. */
 const LEAST_STIFFNESS = 0.2;
 /** Rotation couples the place on the sky to that in the band. This limit keeps the two from being undetermined. */
 const MOST_COUPLING = 0.65;
 
-/** The sums of the windowed voxels of the mask, times 1, x, y and z along each side of the matrix. */
-function windowedMoments(cutout: Cutout, [across, down, along]: readonly WindowAxis[]): Matrix {
+/** The sums of the windowed voxels of the mask: alone, and times each offset, its square, and the offset along the band. */
+interface Moments {
+  total: number;
+  first: number[];
+  second: number[];
+  withBand: number[];
+}
+
+function windowedMoments(cutout: Cutout, [across, down, along]: readonly WindowAxis[]): Moments {
   const { origin, values, mask } = cutout;
-  const moments = matrixOf(4, 4, () => 0);
+  const planes = range(cutout.size[2]).map(() => ({ total: 0, x: 0, y: 0, xx: 0, yy: 0 }));
   for (let i = 0; i < mask.length; i += 4) {
     const j = mask[i + 1] - origin[1];
-    const k = mask[i] - origin[2];
+    const plane = planes[mask[i] - origin[2]];
     const row = placeIn(cutout, origin[0], mask[i + 1], mask[i]);
-    const byPower = [0, 0, 0];
-    for (let x = mask[i + 2] - origin[0]; x < mask[i + 3] - origin[0]; x++) {
-      const value = values[row + x] * across.weights[x] * down.weights[j] * along.weights[k];
-      byPower[0] += value;
-      byPower[1] += value * across.offsets[x];
-      byPower[2] += value * square(across.offsets[x]);
+    for (let n = mask[i + 2] - origin[0]; n < mask[i + 3] - origin[0]; n++) {
+      const value = values[row + n] * across.weights[n] * down.weights[j];
+      plane.total += value;
+      plane.x += value * across.offsets[n];
+      plane.y += value * down.offsets[j];
+      plane.xx += value * across.offsets[n] * across.offsets[n];
+      plane.yy += value * down.offsets[j] * down.offsets[j];
     }
-    const factors = [1, 1, down.offsets[j], along.offsets[k]];
-    for (let a = 0; a < 4; a++)
-      for (let b = 0; b < 4; b++) moments[a][b] += factors[a] * factors[b] * byPower[Number(a === 1) + Number(b === 1)];
   }
-  return moments;
+  const over = (key: keyof (typeof planes)[0], power = 0): number =>
+    planes.reduce((total, plane, k) => total + plane[key] * along.weights[k] * [1, along.offsets[k], square(along.offsets[k])][power], 0);
+  return {
+    total: over('total'),
+    first: [over('x'), over('y'), over('total', 1)],
+    second: [over('xx'), over('yy'), over('total', 2)],
+    withBand: [over('x', 1), over('y', 1)],
+  };
 }
 
 /** The steps of the window's centre for a unit of each first moment. */
-function complianceOf(moments: Matrix): Matrix {
-  const total = moments[0][0];
-  const own = triple((i) => Math.max(LEAST_STIFFNESS, 1 - moments[i + 1][i + 1] / total || 0));
-  const coupling = (i: number, j: number): number => {
-    const limit = i === 2 || j === 2 ? MOST_COUPLING * Math.sqrt(own[i] * own[j]) : 0;
-    return clamp(-moments[i + 1][j + 1] / total || 0, -limit, limit);
-  };
-  const stiffness = matrixOf(3, 3, (i, j) => (i === j ? own[i] : coupling(i, j)));
+function complianceOf({ total, second, withBand }: Moments): Matrix {
+  const own = second.map((moment) => Math.max(LEAST_STIFFNESS, 1 - moment / total || 0));
+  const couplings = withBand.map((moment, i) => {
+    const limit = MOST_COUPLING * Math.sqrt(own[i] * own[2]);
+    return clamp(-moment / total || 0, -limit, limit);
+  });
+  const stiffness = matrixOf(3, 3, (i, j) => (i === j ? own[i] : Math.max(i, j) === 2 ? couplings[Math.min(i, j)] : 0));
   return inverse(stiffness)!.map((row) => row.map((value) => value / total));
 }
 
@@ -83,7 +94,7 @@ export function windowedCentre(cutout: Cutout, window: Window, noise: number): R
     });
     const moments = windowedMoments(cutout, axes);
     const compliance = complianceOf(moments);
-    const steps = applied(compliance, moments[0].slice(1));
+    const steps = applied(compliance, moments.first);
     centre = triple((i) => centre[i] + sigmas[i] * clamp(steps[i] || 0, -STEPS.longest, STEPS.longest));
     if (round < ROUNDS && steps.some((step) => Math.abs(step) > STEPS.last)) continue;
     const variances = momentVariances(cutout, axes);

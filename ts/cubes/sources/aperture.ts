@@ -38,6 +38,9 @@ export const CORE: Extent = { radius: 1.9, halfLength: { gaussian: 0.85, box: 0.
 const taperOf = ({ kind }: Profile, along: number): number =>
   Math.sqrt(Math.max(0, 1 - (kind === 'gaussian' ? square(along) : square(square(square(along))))));
 
+/** The share of a template's shear that a channel so far from its centre has. */
+const shiftAt = ({ channels }: Profile, away: number): number => clamp((2.5 * away) / channels, -1, 1);
+
 export function cylinderOf(template: Template, extent: Extent, limits: Triple): Mask {
   const { z, spot, profile, shear } = template;
   // A channel of a rotating disc is a fan, which reaches further than the spot that matches it.
@@ -47,7 +50,7 @@ export function cylinderOf(template: Template, extent: Extent, limits: Triple): 
   const runs: number[] = [];
   for (let k = Math.max(0, Math.ceil(centre - reach)); k <= Math.min(limits[2] - 1, centre + reach); k++) {
     const radius = widest * taperOf(profile, (k - centre) / reach);
-    const shift = clamp((2.5 * (k - centre)) / profile.channels, -1, 1);
+    const shift = shiftAt(profile, k - centre);
     const x = template.x + shift * shear[0];
     const y = template.y + shift * shear[1];
     for (let j = Math.max(0, Math.ceil(y - radius)); j <= Math.min(limits[1] - 1, y + radius); j++) {
@@ -60,12 +63,18 @@ export function cylinderOf(template: Template, extent: Extent, limits: Triple): 
   return Int32Array.from(runs);
 }
 
-/** What a template has at a voxel, in standardised voxels, with the source's sign. */
-export function modelAt({ x, y, z, spot, profile, shear, snr, sigma }: Template, [i, j, k]: Triple): number {
-  const shift = clamp((2.5 * (k - z - profile.middle)) / profile.channels, -1, 1);
-  const distance = square(i - x - shift * shear[0]) + square(j - y - shift * shear[1]);
+/** The sum over a mask of the source that a template stands for, in standardised voxels, with the source's sign. */
+export function modelOver({ x, y, z, spot, profile, shear, snr, sigma }: Template, mask: Mask): number {
+  let total = 0;
+  for (let i = 0; i < mask.length; i += 4) {
+    const weight = profile.weights[mask[i] - z - profile.start];
+    if (weight === undefined) continue;
+    const shift = shiftAt(profile, mask[i] - z - profile.middle);
+    const down = square(mask[i + 1] - y - shift * shear[1]);
+    for (let column = mask[i + 2]; column < mask[i + 3]; column++)
+      total += weight * exp(-(square(column - x - shift * shear[0]) + down) / (2 * square(spot.spread)));
+  }
   // The filter sees the source smoothed by itself, on the sky and along the band.
-  const onSky = (1 + square(spot.pixels / FWHM_PER_SIGMA / spot.spread)) * exp(-distance / (2 * square(spot.spread)));
-  const power = profile.weights.reduce((total, weight) => total + square(weight), 0);
-  return (snr * sigma * onSky * (profile.weights[k - z - profile.start] ?? 0)) / power;
+  const onSky = 1 + square(spot.pixels / FWHM_PER_SIGMA / spot.spread);
+  return (snr * sigma * onSky * total) / profile.weights.reduce((power, weight) => power + square(weight), 0);
 }

@@ -4,7 +4,7 @@ import { clamp, range, square, sum } from '../../numeric/linalg.js';
 import { exp, log } from '../../numeric/math.js';
 import { BAD_DAMPING, perChannel } from '../background/model.js';
 import { type Block, grown, perAxis, type Triple, triple } from '../box.js';
-import { CORE, cylinderOf, modelAt } from './aperture.js';
+import { CORE, cylinderOf, modelOver } from './aperture.js';
 import type { Extracted } from './extract.js';
 import { boxOfMask, Canvas, holds, type Mask, sharedVoxels, sumOver, union, voxelsIn } from './mask.js';
 import { correlationsFor, varianceOver } from './mask-noise.js';
@@ -78,13 +78,6 @@ function touches({ input }: Scene, small: Mask, large: Mask): boolean {
   return sharedVoxels(new Canvas(box).paint(small, 1, growth).maskOf(1), large) > 0;
 }
 
-function skirtIn(tube: Mask, template: Template): number {
-  let total = 0;
-  for (let i = 0; i < tube.length; i += 4)
-    for (let x = tube[i + 2]; x < tube[i + 3]; x++) total += modelAt(template, [x, tube[i + 1], tube[i]]);
-  return total;
-}
-
 /** Two sources of one sign. */
 interface Pair {
   larger: Extracted;
@@ -101,7 +94,7 @@ function evidenceIn({ shape }: Scene, block: Block, tube: Mask, { larger, smalle
   const perSum = 1 / (voxelsIn(tube) * Math.min(brightnessOf(larger), brightnessOf(smaller)));
   const share = Math.min(perSum * smaller.candidate.sign * sumOver(block, tube), BRIDGE_SHARES.at(-1)!);
   const skirts = (isExtended ? [smaller] : [smaller, larger]).map(templateOf);
-  const dark = Math.min(perSum * sum(skirts.map((skirt) => skirtIn(tube, skirt))), BRIDGE_SHARES.at(-1)!);
+  const dark = Math.min(perSum * sum(skirts.map((skirt) => modelOver(skirt, tube))), BRIDGE_SHARES.at(-1)!);
   const variance =
     square(perSum * shape.unit) * varianceOver(tube, correlationsFor(shape, tube)) + square(SHARE_TOLERANCE);
   const ratios = BRIDGE_SHARES.map((each) =>

@@ -51,7 +51,7 @@ const WORTH_VETTING = 3.8;
  */
 const SIMPLE = { held: 0.75, snr: 25, heldIfBright: 0.95, filled: 0.6 };
 /** Below this S/N and this size in beams, a source's voxels show no more than its template does. */
-const PLAIN_SNR = 20;
+const PLAIN_SNR = SIMPLE.snr;
 const PLAIN_BEAMS = 1.6;
 /** Beside a vast source, a resolved candidate of this score may be a piece of it, though too weak to stand alone. */
 const PIECE = { score: 5.1, beams: 1 };

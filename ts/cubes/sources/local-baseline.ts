@@ -7,7 +7,7 @@ import { sharedOver } from '../noise-shape.js';
 import { APERTURE } from './aperture.js';
 import { readCleaned, readStandardised, type Scene } from './scene.js';
 import { skySigma, type Template } from './template.js';
-import { underSpot } from './template-fit.js';
+import { spectrumUnder } from './template-fit.js';
 
 export interface LocalBaseline {
   /** What takes it off. */
@@ -243,7 +243,7 @@ export async function examineSightline(
   const block = await readStandardised(scene, around(spot.pixels + 1, lineReach + REACH));
   const shared = sharedOver(shape.bandCorrelations(REACH));
   const sigma = shape.unit * skySigma(template) * Math.sqrt(shared);
-  const values = underSpot(block, block.values, block.size[2], template).map((value) => value / sigma);
+  const values = spectrumUnder(block, template).map((value) => value / sigma);
   const centre = z - block.origin[2];
   const front = detected.origin[2] - block.origin[2];
   const isLineOnly = detected.size[2] < WIDEST_LINE * values.length;

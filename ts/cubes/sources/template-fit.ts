@@ -1,5 +1,5 @@
 // Finds the template that best matches a source, by turns on the sky and along the band.
-import { range, square, sum } from '../../numeric/linalg.js';
+import { square } from '../../numeric/linalg.js';
 import type { Block, Box, Triple } from '../box.js';
 import {
   meritOf,
@@ -30,23 +30,23 @@ function weighted(weights: Float64Array, values: Float32Array, row: number, leng
   return total;
 }
 
-/** The weighted mean under a spot of each of `count` planes of a box's size. */
-export function underSpot(
-  { origin, size }: Box,
-  values: Float32Array,
-  count: number,
-  { x, y, spot }: Place,
-): Float32Array {
+/** The weighted mean under a spot of one of the planes of a box's size. */
+export function meanUnder({ origin, size }: Box, values: Float32Array, plane: number, { x, y, spot }: Place): number {
   const across = spot.lines[phaseOf(x)];
   const down = spot.lines[phaseOf(y)];
   const left = Math.floor(x) + across.start - origin[0];
   const top = Math.floor(y) + down.start - origin[1];
   const endRow = Math.min(down.weights.length, size[1] - top);
-  const means = new Float32Array(count);
-  for (let plane = 0; plane < count; plane++)
-    for (let j = Math.max(0, -top); j < endRow; j++)
-      means[plane] +=
-        down.weights[j] * weighted(across.weights, values, (plane * size[1] + top + j) * size[0], size[0], left);
+  let mean = 0;
+  for (let j = Math.max(0, -top); j < endRow; j++)
+    mean += down.weights[j] * weighted(across.weights, values, (plane * size[1] + top + j) * size[0], size[0], left);
+  return mean;
+}
+
+/** That mean in each channel of a block. */
+export function spectrumUnder(block: Block, place: Place): Float32Array {
+  const means = new Float32Array(block.size[2]);
+  for (let k = 0; k < means.length; k++) means[k] = meanUnder(block, block.values, k, place);
   return means;
 }
 
@@ -116,6 +116,8 @@ const better = (a: Template, b: Template): Template => (meritOf(b) > meritOf(a) 
 
 /** For a source of a sign at a place in a block of standardised voxels. */
 export class TemplateFit {
+  private readonly summed: (Pick<Template, 'z' | 'profile'> & { maps: Float32Array[] })[] = [];
+
   constructor(
     private readonly family: TemplateFamily,
     private readonly block: Block,
@@ -128,7 +130,7 @@ export class TemplateFit {
     const tracks = spots
       .filter((_, n) => [0, 3, 5].includes(n))
       .map((spot) => ({ x: this.start[0], y: this.start[1], spot, shear: NO_SHEAR }));
-    const tried = tracks.flatMap((track) => this.profilesAlong(track, this.spectrumUnder(track), profiles));
+    const tried = tracks.flatMap((track) => this.profilesAlong(track, spectrumUnder(this.block, track), profiles));
     const still = this.refined(tried.reduce(better));
     // The best still template of a rotating disc may be on one of its horns, so the best wide one is tried as well.
     const isWide = ({ profile, spot }: Template): boolean =>
@@ -151,21 +153,13 @@ export class TemplateFit {
     return { x, y, z, spot, shear, profile, sigma, snr: value / sigma };
   }
 
-  private spectrumUnder(place: Place): Float32Array {
-    return underSpot(this.block, this.block.values, this.block.size[2], place);
-  }
-
   /** Each channel from where the template's shear has the source there. */
   private spectrumAlong(template: Template): Float32Array {
-    if (!isSheared(template)) return this.spectrumUnder(template);
-    const { origin, size, values } = this.block;
-    const spectrum = new Float32Array(size[2]);
-    const zoneAt = (k: number): number => zoneOf(template.profile, origin[2] + k - template.z);
-    for (let first = 0, end = 0; first < size[2]; first = end) {
-      while (end < size[2] && zoneAt(end) === zoneAt(first)) end++;
-      const planes = values.subarray(first * size[0] * size[1]);
-      spectrum.set(underSpot(this.block, planes, end - first, placeInZone(template, zoneAt(first))), first);
-    }
+    const { block } = this;
+    const places = ZONE_SHIFTS.map((_, zone) => placeInZone(template, zone));
+    const spectrum = new Float32Array(block.size[2]);
+    for (let k = 0; k < spectrum.length; k++)
+      spectrum[k] = meanUnder(block, block.values, k, places[zoneOf(template.profile, block.origin[2] + k - template.z)]);
     return spectrum;
   }
 
@@ -184,25 +178,27 @@ export class TemplateFit {
     });
   }
 
-  /** Gives the template of any track with this one's line. */
-  private alongTracks({ z, profile }: Template): (track: Track) => Template {
+  /** For each zone of a line, the sum of its channels under the profile. The search comes back to the same line often. */
+  private zoneMaps({ z, profile }: Template): Float32Array[] {
     const { block, sign } = this;
-    const maps = range(ZONE_SHIFTS.length).map(() => new Float32Array(block.size[0] * block.size[1]));
+    const known = this.summed.find((each) => each.z === z && each.profile === profile);
+    if (known) return known.maps;
+    const maps = ZONE_SHIFTS.map(() => new Float32Array(block.size[0] * block.size[1]));
     const front = z + profile.start - block.origin[2];
     for (let k = Math.max(0, -front); k < Math.min(profile.weights.length, block.size[2] - front); k++)
-      addPlane(
-        maps[zoneOf(profile, profile.start + k)],
-        block.values,
-        (front + k) * maps[0].length,
-        sign * profile.weights[k],
-      );
-    return (track) =>
-      this.templateOf(
-        track,
-        z,
-        profile,
-        sum(maps.map((map, zone) => underSpot(block, map, 1, placeInZone(track, zone))[0])),
-      );
+      addPlane(maps[zoneOf(profile, profile.start + k)], block.values, (front + k) * maps[0].length, sign * profile.weights[k]);
+    this.summed.push({ z, profile, maps });
+    return maps;
+  }
+
+  /** Gives the template of any track with this one's line. */
+  private alongTracks(line: Template): (track: Track) => Template {
+    const maps = this.zoneMaps(line);
+    return (track) => {
+      let value = 0;
+      for (let zone = 0; zone < maps.length; zone++) value += meanUnder(this.block, maps[zone], 0, placeInZone(track, zone));
+      return this.templateOf(track, line.z, line.profile, value);
+    };
   }
 
   /** The best of eight directions of rotation. What rotation spreads over the sky, each channel need not have. */

@@ -8,7 +8,7 @@ import { examineSightline, type LocalBaseline, WIDEST_LINE } from './local-basel
 import { type Mask, zeroIn } from './mask.js';
 import { readStandardised, type Scene, withStamps } from './scene.js';
 import { meritOf, skySigma, type Template, type TemplateFamily } from './template.js';
-import { TemplateFit, underProfile, underSpot } from './template-fit.js';
+import { meanUnder, TemplateFit, underProfile } from './template-fit.js';
 
 /** Where to look, and how far the voxels that stood out there reach. */
 export interface Lead {
@@ -67,7 +67,7 @@ async function statisticsAround(scene: Scene, sign: number, template: Template):
   for (let j = step >> 1; j < block.size[1]; j += step)
     for (let i = step >> 1; i < block.size[0]; i += step)
       if (map[j * block.size[0] + i] !== 0)
-        samples.push(sign * underSpot(block, map, 1, { x: block.origin[0] + i, y: block.origin[1] + j, spot })[0]);
+        samples.push(sign * meanUnder(block, map, 0, { x: block.origin[0] + i, y: block.origin[1] + j, spot }));
   const [low, middle] = [0.16, 0.5].map((share) => quantile(samples, share) / sigma);
   const independent = samples.length * Math.min(1, square(step) / (2 * Math.PI * square(spread)));
   // Such a quantile's error is 1.5σ over the root of the independent samples.
@@ -83,7 +83,7 @@ function isSpike(family: TemplateFamily, block: Block, sign: number, template: T
   const { shape, spots } = family;
   if (template.spot !== spots[0] || template.shear.some(Boolean) || shape.skyLength(0) < 0.9) return false;
   const wider = { ...template, spot: spots[3] };
-  const value = sign * underSpot(block, underProfile(block, template), 1, wider)[0];
+  const value = sign * meanUnder(block, underProfile(block, template), 0, wider);
   return value / (shape.unit * skySigma(wider) * template.profile.sigma) < SPIKE_SHARE * template.snr;
 }
 
