@@ -51,9 +51,9 @@ const PICTURES = {
   cubes: {
     commands: [
       ['simulate', 'cube', '--out', 'sky'],
-      ['find-sources', 'sky/cube.fits', '--weights', 'sky/weights.fits', '--out', 'found'],
+      ['find-sources', 'sky/cube.fits', '--out', 'found'],
     ],
-    figures: ['Moment 0', 'Source 37'],
+    figures: ['Moment 0', 'Position-velocity'],
   },
   neutrons: {
     commands: [['trace', 'examples/neutrons/spectrometer.instr', 'Ei=25', '--rays', '1e7', '--out', 'run']],

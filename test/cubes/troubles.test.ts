@@ -44,6 +44,7 @@ const CASES = {
   'a faint, large disc': (sky, k) => sky.disc([32, 32, 64], { peak: 1.5 + k / 2, scale: 7, halfWidth: 35 }),
   'a galaxy that fills the band': (sky, k) =>
     sky.disc([32, 32, 64], { peak: 20 * k, scale: 4, halfWidth: 52, flattening: 0.3, dispersion: 3 }),
+  'a continuum too faint for one pixel': (sky, k) => withGalaxies(sky).point([44, 48], () => 0.4 + 0.1 * k),
   'nothing but noise': (sky) => sky,
 };
 

@@ -49,7 +49,7 @@ export const SOURCE_FLAGS = {
   threshold: option(
     'score',
     between(2.5, 1000),
-    'about that many σ in a middling filter (default: 4, and more above 200 Mvoxel)',
+    'about that many σ in a middling filter (default: 4, and up to 4.8 in large cubes)',
   ),
   noiseWindow: option(
     'pixels,channels',

@@ -34,6 +34,10 @@ const MAX_KERNEL = 32_768;
 const USUAL_WINDOW = [1.5, 256];
 /** The detections that are vetted reach down to about this many of noise of each sign, which measure its tail well. */
 const VETTED_NOISE = 18;
+/** However large the cube, detections are vetted from this score, or faint sources would be lost. */
+const HIGHEST_CUT = 5.2;
+/** The threshold rises in a cube beyond so many voxels, which keeps the detections of noise to a few hundred. */
+const THRESHOLD = { lowest: 4, highest: 4.8, voxels: 8e6 };
 /** Vetting raises a score by up to this much, so the candidates are complete only that far above the weakest vetted. */
 const VETTING_GAIN = 0.65;
 /** So many are vetted at once, which hides a sidecar's round trips. */
@@ -85,10 +89,13 @@ function independentVoxels({ input, background, shape }: Scene): number {
   return (width * height * liveChannels(background, { first: 0, end: depth }).length) / area;
 }
 
+const thresholdFor = (voxels: number): number =>
+  Math.min(THRESHOLD.highest, Math.sqrt(square(THRESHOLD.lowest) + 2 * log(Math.max(1, voxels / THRESHOLD.voxels))));
+
 /** The score from which detections are vetted. Absorption lines and artefacts cannot raise it far. */
 function vettingCut(detections: readonly Detection[], threshold: number): number {
   const negatives = detections.map(({ peak }) => -peak).filter((score) => score > 0 && score < threshold + 1.2);
-  return negatives.sort((a, b) => b - a)[VETTED_NOISE] ?? threshold;
+  return Math.max(threshold, Math.min(HIGHEST_CUT, negatives.sort((a, b) => b - a)[VETTED_NOISE] ?? threshold));
 }
 
 async function vetAll(
@@ -134,11 +141,7 @@ export interface SearchPlan {
 export async function searchCube(context: AnalysisContext, input: Input, plan: SearchPlan): Promise<Searched> {
   const { options, bank, given } = plan;
   const { cube, beam } = input;
-  // In a large cube the threshold rises so as to keep to a few thousand detections of noise, which is plenty.
-  const {
-    threshold = Math.sqrt(16 + 2 * log(Math.max(1, volume(cube.size) / 2e8))),
-    reliability: least = USUAL_RELIABILITY,
-  } = options;
+  const { threshold = thresholdFor(volume(cube.size)), reliability: least = USUAL_RELIABILITY } = options;
   const window = options.noiseWindow ?? [USUAL_WINDOW[0] * beam, USUAL_WINDOW[1]];
   const { found, filters, background, shape } = await detect(context, {
     input,

@@ -20,7 +20,8 @@ function paletteOf(ramp: number[][], count: number, maskColour: number[]): Uint8
   for (let level = 0; level < count; level++) {
     const position = (level * (ramp.length - 1)) / (count - 1);
     const stop = Math.min(Math.floor(position), ramp.length - 2);
-    for (let i = 0; i < 3; i++) palette[3 * level + i] = Math.round(ramp[stop][i] + (ramp[stop + 1][i] - ramp[stop][i]) * (position - stop));
+    for (let i = 0; i < 3; i++)
+      palette[3 * level + i] = Math.round(ramp[stop][i] + (ramp[stop + 1][i] - ramp[stop][i]) * (position - stop));
   }
   palette.set(maskColour, 3 * count);
   return palette;

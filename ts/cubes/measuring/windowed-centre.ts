@@ -52,7 +52,11 @@ function windowedMoments(cutout: Cutout, [across, down, along]: readonly WindowA
     }
   }
   const over = (key: keyof (typeof planes)[0], power = 0): number =>
-    planes.reduce((total, plane, k) => total + plane[key] * along.weights[k] * [1, along.offsets[k], square(along.offsets[k])][power], 0);
+    planes.reduce(
+      (total, plane, k) =>
+        total + plane[key] * along.weights[k] * [1, along.offsets[k], square(along.offsets[k])][power],
+      0,
+    );
   return {
     total: over('total'),
     first: [over('x'), over('y'), over('total', 1)],

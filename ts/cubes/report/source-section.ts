@@ -31,7 +31,9 @@ function maps(cube: Cube, { source, cutout, projections, measured }: Cubelet): P
   const band = bandAxis(cube);
   const width = channelWidth(band.at, source.z);
   const integrated = projections.map.map((total, i) => (projections.channels[i] > 0 ? total * width : NaN));
-  const speeds = momentsOf(projections, measured.sign).mean.map((k) => (k === k ? band.at(cutout.origin[2] + k) - band.at(source.z) : NaN));
+  const speeds = momentsOf(projections, measured.sign).mean.map((k) =>
+    k === k ? band.at(cutout.origin[2] + k) - band.at(source.z) : NaN,
+  );
   const view = offsetView(cube.sky, grown(measured.extent, [1, 1, 0], cube.size), measured.centroid);
   const [moment0, moment1] = resampled(view, cutout, [integrated, speeds]);
   const shared = { kind: 'picture', width: view.width, height: view.height, axes: view.axes, blank: 'clear' } as const;

@@ -125,7 +125,9 @@ function priorOdds(scene: Scene, { larger, smaller, cores, isExtended }: Pair): 
   return Math.max(
     isTouching ? PRIOR_ODDS.touching : PRIOR_ODDS.apart,
     areAlike ? PRIOR_ODDS.aligned - ALIGNED.fall * misalignment(small, large) : -Infinity,
-    isPieceOfVast || (isTouching && isExtended) || (overlap && largeOnes >= (areAlike ? 1 : 2)) ? PRIOR_ODDS.large : -Infinity,
+    isPieceOfVast || (isTouching && isExtended) || (overlap && largeOnes >= (areAlike ? 1 : 2))
+      ? PRIOR_ODDS.large
+      : -Infinity,
     areHorns(small, large) ? PRIOR_ODDS.horns : -Infinity,
   );
 }

@@ -133,7 +133,8 @@ class Extraction {
   /** Such a piece stays only if it is later joined to a source. */
   async takePiece(vetted: Candidate): Promise<void> {
     const { beam } = this.scene.input;
-    const isPiece = ({ score, template }: Candidate): boolean => score >= PIECE.score && template.spot.pixels > PIECE.beams * beam;
+    const isPiece = ({ score, template }: Candidate): boolean =>
+      score >= PIECE.score && template.spot.pixels > PIECE.beams * beam;
     if (!isPiece(vetted)) return;
     const near = this.claimed.overlapping(this.reachOf(vetted));
     const isHost = ({ candidate, mask }: Extracted): boolean =>

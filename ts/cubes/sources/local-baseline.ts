@@ -234,7 +234,10 @@ export async function examineSightline(
   const { x, y, z, spot, profile } = template;
   const halfLength = APERTURE.halfLength[profile.kind] * profile.channels;
   // A wide line with steep sides ends near its fitted edges, and a generous margin would leave no channels to judge by.
-  const lineReach = Math.min(1.2 * halfLength + 2, profile.kind === 'gaussian' ? Infinity : profile.channels / 2 + STEEP_MARGIN);
+  const lineReach = Math.min(
+    1.2 * halfLength + 2,
+    profile.kind === 'gaussian' ? Infinity : profile.channels / 2 + STEEP_MARGIN,
+  );
   const around = (pixels: number, channels: number): Box =>
     boxAround([x, y, z], perAxis([pixels, channels]), input.cube.size);
   // The background's continuum was fitted without knowing where the line is, so its level is fitted again.

@@ -159,7 +159,12 @@ export class TemplateFit {
     const places = ZONE_SHIFTS.map((_, zone) => placeInZone(template, zone));
     const spectrum = new Float32Array(block.size[2]);
     for (let k = 0; k < spectrum.length; k++)
-      spectrum[k] = meanUnder(block, block.values, k, places[zoneOf(template.profile, block.origin[2] + k - template.z)]);
+      spectrum[k] = meanUnder(
+        block,
+        block.values,
+        k,
+        places[zoneOf(template.profile, block.origin[2] + k - template.z)],
+      );
     return spectrum;
   }
 
@@ -186,7 +191,12 @@ export class TemplateFit {
     const maps = ZONE_SHIFTS.map(() => new Float32Array(block.size[0] * block.size[1]));
     const front = z + profile.start - block.origin[2];
     for (let k = Math.max(0, -front); k < Math.min(profile.weights.length, block.size[2] - front); k++)
-      addPlane(maps[zoneOf(profile, profile.start + k)], block.values, (front + k) * maps[0].length, sign * profile.weights[k]);
+      addPlane(
+        maps[zoneOf(profile, profile.start + k)],
+        block.values,
+        (front + k) * maps[0].length,
+        sign * profile.weights[k],
+      );
     this.summed.push({ z, profile, maps });
     return maps;
   }
@@ -196,7 +206,8 @@ export class TemplateFit {
     const maps = this.zoneMaps(line);
     return (track) => {
       let value = 0;
-      for (let zone = 0; zone < maps.length; zone++) value += meanUnder(this.block, maps[zone], 0, placeInZone(track, zone));
+      for (let zone = 0; zone < maps.length; zone++)
+        value += meanUnder(this.block, maps[zone], 0, placeInZone(track, zone));
       return this.templateOf(track, line.z, line.profile, value);
     };
   }
