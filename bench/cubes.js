@@ -15,14 +15,14 @@ const simulated = (seed, ...flags) => isobit('cube', 'simulate', 'cube', '--seed
 const searched = (cube, ...flags) => isobit('found', 'find-sources', cube, ...flags);
 
 /**
- * The noise must be known before the filters run, so a cube that is not held is read twice. A voxel meets about 70 taps of
+ * The noise must be known before the filters run, so a cube that is not held is read twice. A voxel meets 92 taps of
  * a product and a sum each, and takes some 40 operations to decode, model, standardise and compare; so does its weight.
  */
 const workOf = ({ run }, voxels, sources = 1) => ({
   command: true,
   files: 2 * inputBytes(run),
   bytes: 8 * sources * voxels,
-  f32: sources * voxels * (2 * 70 + 40),
+  f32: sources * voxels * (2 * 92 + 40),
   trips: 10,
 });
 

@@ -99,6 +99,19 @@ ISOBIT_HD inline bool hasWideLine(const BlockSpectrum& blocks) {
 constexpr i32 LINE_BLOCKS = 3;
 constexpr f64 REFUTING_CHI2 = 4;
 
+// Both ends fall away from a fit if each lacks this share of it, and together they lack so many σ.
+constexpr f64 END_SHORTFALL = 0.3, END_SIGNIFICANCE = 2.8;
+
+ISOBIT_HD inline bool fallsAtBothEnds(const BlockSpectrum& blocks, const Polynomial& fit) {
+  f64 significance = 0;
+  for (i32 k = 0; k < blocks.count; k += blocks.count - 1) {
+    const f64 model = fit.at(blocks.place[k]), shortfall = model - blocks.mean[k];
+    if (!(model > 0 && shortfall > END_SHORTFALL * model)) return false;
+    significance += shortfall * std::sqrt(f64(blocks.precision[k]) / 2);
+  }
+  return significance > END_SIGNIFICANCE;
+}
+
 // In a cube that was cut to one galaxy, the line fills most of the band, and a fit may run through it. The ends are
 // then at zero and off the fit.
 ISOBIT_HD inline bool runsThroughLine(const BlockSpectrum& blocks, const Polynomial& fit) {
@@ -106,7 +119,7 @@ ISOBIT_HD inline bool runsThroughLine(const BlockSpectrum& blocks, const Polynom
   for (i32 k = 0; k < blocks.count; k += blocks.count - 1)
     againstFit +=
         lesser(chi2Of(blocks, k, fit), OUTLYING_CHI2) - lesser(chi2Of(blocks, k, Polynomial{}), OUTLYING_CHI2);
-  return againstFit > REFUTING_CHI2 && outlyingBlocks(blocks, fit) >= LINE_BLOCKS;
+  return fallsAtBothEnds(blocks, fit) || (againstFit > REFUTING_CHI2 && outlyingBlocks(blocks, fit) >= LINE_BLOCKS);
 }
 
 // Only a bright continuum shows a curve, and a slight one. Any other would be a wide line's.

@@ -3,6 +3,7 @@ import { InputError } from '../base/errors.js';
 import type { AnalysisContext } from '../job/analysis.js';
 import { square } from '../numeric/linalg.js';
 import { log } from '../numeric/math.js';
+import { continuumPixels } from './background/model.js';
 import { contains, perAxis, volume } from './box.js';
 import { detect } from './detect.js';
 import { liveChannels } from './filtering.js';
@@ -16,7 +17,8 @@ import type { FilterNoise } from './result-schemas.js';
 import { memoryOf, sectionVoxels } from './sections.js';
 import { type Extracted, extractSources, type Judge } from './sources/extract.js';
 import { joinParts } from './sources/join.js';
-import type { Mask } from './sources/mask.js';
+import { WIDEST_LINE } from './sources/local-baseline.js';
+import { boxOfMask, type Mask } from './sources/mask.js';
 import { reliabilityOf } from './sources/reliability.js';
 import type { Scene } from './sources/scene.js';
 import { TemplateFamily } from './sources/template.js';
@@ -129,6 +131,17 @@ const isOnItsOwn = ({ template: { x, y, z, profile }, box }: Candidate): boolean
   return contains(around, { origin: [x, y, z], size: [0, 0, 0] });
 };
 
+/** Absorption over most of the band, where a continuum was taken off, shows only that the continuum was a line. */
+function isOversubtraction({ input, background }: Scene, { candidate, mask }: Extracted): boolean {
+  const box = boxOfMask(mask);
+  return (
+    candidate.sign < 0 &&
+    box.size[2] > WIDEST_LINE * input.cube.size[2] &&
+    candidate.template.profile.channels > input.cube.size[2] / 4 &&
+    continuumPixels(background, box).length > 0
+  );
+}
+
 export interface SearchPlan {
   options: SourceOptions;
   bank: readonly FilterGroup[];
@@ -181,6 +194,8 @@ export async function searchCube(context: AnalysisContext, input: Input, plan: S
     maskOf: (detection) => runsOf(found, detection),
   });
   const joined = await joinParts(scene, parts, given, growth);
-  const sources = joined.filter(({ candidate, reliability }) => reliability >= judge.least(candidate.sign));
+  const sources = joined
+    .filter(({ candidate, reliability }) => reliability >= judge.least(candidate.sign))
+    .filter((source) => !isOversubtraction(scene, source));
   return { scene, sources, filters, detections, candidates, judge };
 }

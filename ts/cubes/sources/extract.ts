@@ -230,10 +230,12 @@ class Extraction {
     const aperture = this.apertureOf(candidate);
     const core = cylinderOf(candidate.template, CORE, this.limits);
     const isBright = candidate.template.snr >= SIMPLE.snr;
+    // The aperture of any other profile has a margin for error, which a bright line does not need.
+    const isGaussian = candidate.template.profile.kind === 'gaussian';
     const isSimple =
       !group ||
       (sharedVoxels(group.core, aperture) >= (isBright ? SIMPLE.heldIfBright : SIMPLE.held) * voxelsIn(group.core) &&
-        (!isBright || sharedVoxels(group.core, core) >= SIMPLE.filled * voxelsIn(core)));
+        (!isBright || (isGaussian && sharedVoxels(group.core, core) >= SIMPLE.filled * voxelsIn(core))));
     // Where the voxels themselves show the source's shape, a cylinder would add nothing but noise.
     const isOutlined = group !== undefined && (isBright || voxelsIn(group.core) > voxelsIn(core));
     const parts = isSimple ? [aperture] : isOutlined ? [group.mask] : [group.mask, aperture];
