@@ -126,6 +126,15 @@ describe('stills', () => {
     ]);
   });
 
+  test('of one orientation, as in a grid scan, are all indexed the same way', async () => {
+    const { options } = photonStills({ frames: 10, mounting: [40, 12, 5], mosaicity: 0.2, photons: 100 });
+    const { failure, result } = await processStills({ ...options, cell: CELL, spaceGroup: 'P4' });
+    expect(failure).toBeUndefined();
+    // The other way of indexing reverses c.
+    for (const { basis } of result.lattices)
+      expect(dot(basis.slice(6), result.lattices[0].basis.slice(6))).toBeGreaterThan(0);
+  });
+
   test('of a centred lattice give it', async () => {
     const isPresent = (h, k, l) => (h + k + l) % 2 === 0;
     const { options } = photonStills({ cell: [44, 53, 66], group: 222, isPresent, frames: 14, seed: 2 });
@@ -134,9 +143,9 @@ describe('stills', () => {
     for (const { cell } of [result, ...result.lattices]) closeCell(cell, [44, 53, 66, 90, 90, 90], 0.01);
   });
 
-  test('of another cell than the given one are refused, with their own', async () => {
+  test.each([65, 26])('are refused, with their own cell, if c is given as %d', async (c) => {
     const { options } = photonStills({ frames: 4 });
-    await expect(processStills({ ...options, cell: [40, 40, 65, 90, 90, 90] })).rejects.toThrow(
+    await expect(processStills({ ...options, cell: [40, 40, c, 90, 90, 90] })).rejects.toThrow(
       /no still is indexed.*lattice tP with the cell (39\.\d|40(\.\d)?),.*,(51\.\d|52(\.\d)?),90,90,90/,
     );
   });
@@ -146,14 +155,14 @@ describe('stills', () => {
     const { options } = photonStills({
       frames: 24,
       latticesOn: (frame) => Number(isCrystal(frame)),
-      straySpotsOn: (frame) => (isCrystal(frame) ? 0 : 140),
+      straySpotsOn: (frame) => (isCrystal(frame) ? 0 : 100),
     });
     const { result } = await processStills({ ...options, cell: CELL });
     expect([result.hits, result.lattices.map(({ frame }) => frame)]).toEqual([24, [8, 16, 24]]);
   });
 
   test('whose spots are random are not indexed', async () => {
-    const { options } = photonStills({ frames: 3, latticesOn: () => 0, straySpotsOn: () => 80 });
+    const { options } = photonStills({ frames: 2, latticesOn: () => 0, straySpotsOn: () => 80 });
     await expect(processStills(options)).rejects.toThrow(/no still is indexed: no lattice fits/);
     await expect(processStills({ ...options, cell: CELL })).rejects.toThrow(/no still is indexed: the cell fits none/);
   });

@@ -108,6 +108,8 @@ export function photonStills({
   latticesOn = (_frame) => 1,
   /** Spots at random places. */
   straySpotsOn = (_frame) => 0,
+  /** Of every crystal, about x, y and z. By default each has its own. */
+  mounting = undefined,
   seed = 1,
   photons = 200,
   /** Each crystal's differs from this by some tens of per cent. */
@@ -147,7 +149,7 @@ export function photonStills({
   }
 
   function expose(pixels, frame, meanWavelength) {
-    const angles = [
+    const angles = mounting?.map((angle) => (angle + 0.02 * random.normal()) * DEGREE) ?? [
       2 * Math.PI * random.uniform(),
       Math.asin(2 * random.uniform() - 1),
       2 * Math.PI * random.uniform(),

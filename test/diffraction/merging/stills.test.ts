@@ -129,6 +129,12 @@ describe('stills', () => {
     expect((await mergeStills(testContext(backend.runtime), stills, {})).failure).toMatch(reason);
   });
 
+  test('refute a group that is too high', async () => {
+    const stills = { ...stillsOf(40).stills, group: await findSpaceGroup('P321') };
+    const { failure } = await mergeStills(testContext(backend.runtime), stills, { spaceGroup: 'P321' });
+    expect(failure).toMatch(/less symmetry than P 3 2 1: their stills fall into 4 ways/);
+  });
+
   test('lose a stray spot that falls where little of a reflection is expected', async () => {
     const { stills, intensityOf } = stillsOf(12);
     const { intensity } = stills.table;

@@ -38,10 +38,11 @@ export interface OtherLattice {
 }
 
 interface Trial extends Calibrated {
-  /** The share of a still's spots that lie close to its lattices, beyond chance, as a mean over the sample. */
-  explained: number;
-  /** The same for its best crystal alone. */
-  mostExplained: number;
+  /**
+   * The share of a still's spots that lie close to a lattice, beyond chance. Its mean over the sample, for each still's
+   * first lattice and for all of them; its mean over the indexed stills; and that of the best crystal.
+   */
+  explained: { byFirst: number; byAll: number; whereIndexed: number; best: number };
   /** The sum over its crystals. */
   evidence: number;
 }
@@ -49,6 +50,10 @@ interface Trial extends Calibrated {
 const SAMPLE = 10;
 /** A trial that explains this share ends the search. */
 const ENOUGH = 0.6;
+/** A found cell must explain this share on the stills that it indexes. One that has only a plane right explains less. */
+const LEAST_WHERE_INDEXED = 0.45;
+/** A crystal that explains this share has the whole cell: half of it would explain half. */
+const WHOLE_CELL = 0.7;
 /** Log-likelihood ratios beyond what refining the geometry, and also choosing the cell, can reach on random spots. */
 const LEAST_EVIDENCE = { given: 30, found: 70 };
 /** How many times as much a lattice must explain to beat the expected one, one of a smaller cell, or an earlier one. */
@@ -117,9 +122,12 @@ async function firstCrystals(
 }
 
 const better = (best: Trial | undefined, other: Trial | undefined, margin = 1): Trial | undefined =>
-  other && (!best || other.explained > margin * best.explained) ? other : best;
+  other && (!best || other.explained.byFirst > margin * best.explained.byFirst) ? other : best;
 
-const isEnough = (best: Trial | undefined): boolean => best !== undefined && best.explained >= ENOUGH;
+const isEnough = (best: Trial | undefined): boolean => best !== undefined && best.explained.byAll >= ENOUGH;
+
+/** Several lattices of a part of the cell can together explain much, too. */
+const isSettled = (best: Trial | undefined): boolean => best !== undefined && best.explained.byFirst >= ENOUGH;
 
 /** Indexes the sample afresh. */
 async function judged(runtime: Runtime, calibration: Calibration, sample: readonly Shot[]): Promise<Trial | undefined> {
@@ -129,10 +137,16 @@ async function judged(runtime: Runtime, calibration: Calibration, sample: readon
     const { count, byChance } = closeSpots(crystal, model.errors);
     return (count - byChance) / crystal.shot.usable.length;
   };
-  const explained = sum(crystals.map(shareOf)) / sample.length;
-  const mostExplained = Math.max(0, ...crystals.map(shareOf));
+  const shares = crystals.map(shareOf);
+  const ofFirst = shares.filter((_, n) => crystals[n].shot !== crystals[n - 1]?.shot);
+  const explained = {
+    byFirst: sum(ofFirst) / sample.length,
+    byAll: sum(shares) / sample.length,
+    whereIndexed: sum(shares) / ofFirst.length,
+    best: Math.max(...shares),
+  };
   const evidence = sum(crystals.map((crystal) => evidenceFor(crystal, model.errors)));
-  return evidence > LEAST_EVIDENCE.given ? { calibration, crystals, explained, mostExplained, evidence } : undefined;
+  return evidence > LEAST_EVIDENCE.given ? { calibration, crystals, explained, evidence } : undefined;
 }
 
 async function trial(
@@ -197,16 +211,23 @@ const volumeOf = ({ calibration }: Trial): number => determinant(modelOf(calibra
 async function tryAnyCell(problem: Problem, sample: readonly Shot[]): Promise<Trial | undefined> {
   const { runtime } = problem;
   let best: Trial | undefined;
-  for (const start of startsOf(problem)) {
-    if (isEnough(best)) break;
-    for (const { cell, shift } of await proposeCells(runtime, start, await place(runtime, start, sample))) {
-      const isSmaller = !best || MARGIN.overSmaller * determinant(cell) < volumeOf(best);
-      if (isEnough(best) && !isSmaller) continue;
-      const found = await tryCell(runtime, [withShiftRemoved(start, shift)], cell, [IDENTITY], sample);
-      if (!found || found.evidence < LEAST_EVIDENCE.found) continue;
-      best = better(best, found, isSmaller ? 1 / MARGIN.overSmaller : MARGIN.overSmaller);
+  // A given cell needs the search only for a wrong header or for its message, which are not worth the thorough one.
+  for (const isThorough of problem.cell ? [false] : [false, true])
+    for (const start of startsOf(problem)) {
+      if (isEnough(best) || (isThorough && best && best.explained.whereIndexed >= ENOUGH)) return best;
+      for (const { cell, shift } of await proposeCells(
+        runtime,
+        start,
+        await place(runtime, start, sample),
+        isThorough,
+      )) {
+        const isSmaller = !best || MARGIN.overSmaller * determinant(cell) < volumeOf(best);
+        if (isSettled(best) && !isSmaller) continue;
+        const found = await tryCell(runtime, [withShiftRemoved(start, shift)], cell, [IDENTITY], sample);
+        if (found && found.evidence >= LEAST_EVIDENCE.found && found.explained.whereIndexed >= LEAST_WHERE_INDEXED)
+          best = better(best, found, isSmaller ? 1 / MARGIN.overSmaller : MARGIN.overSmaller);
+      }
     }
-  }
   return best;
 }
 
@@ -236,14 +257,14 @@ async function searchForStart(
   const { runtime, cell } = problem;
   const given = cell && symmetryOf(cell, MISFIT.given);
   const expected = cell && (await tryCell(runtime, startsOf(problem), cell, given!, sample));
-  if (isEnough(expected)) return expected!.calibration;
+  if (isSettled(expected)) return expected!.calibration;
   const any = await tryAnyCell(problem, sample);
   if (!any || better(expected, any, MARGIN.overExpected) === expected) return expected?.calibration;
   const found = modelOf(any.calibration);
   if (!cell) return any.calibration;
-  // Crystals of the expected form may be a minority. Half of a cell, though, explains half of every still.
+  // Crystals of the expected form may be a minority.
   if (!isExpected(found.cell, cell))
-    return expected && expected.mostExplained >= ENOUGH ? expected.calibration : { otherCell: found.cell };
+    return expected && expected.explained.best >= WHOLE_CELL ? expected.calibration : { otherCell: found.cell };
   // The same lattice, from a beam centre or a distance that is too far off for the search with a known cell.
   const scaled = scaledTo(cell, found.cell);
   return better(expected, await tryCell(runtime, [found.geometry], scaled, given!, sample))?.calibration;

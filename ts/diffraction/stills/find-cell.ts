@@ -6,7 +6,7 @@ import { type Mat3, type Vec3, add, apply, cross, determinant, norm, row, scale,
 import type { Runtime } from '../../runtime/runtime.js';
 import { type SweepGeometry, referencePanel } from '../experiment.js';
 import { sameLattice } from '../indexing/known-cell.js';
-import { type Candidate, longestAxis, searchLattices } from '../indexing/lattice-search.js';
+import { type Candidate, LONGEST_AXIS, longestAxis, searchLattices } from '../indexing/lattice-search.js';
 import { reciprocalPixel } from '../sweep-model.js';
 import { isPlausibleCell } from './fit-crystals.js';
 import { MOST_SEARCHED } from './index-stills.js';
@@ -20,9 +20,11 @@ export interface Proposal {
 }
 
 const MOST_PROPOSALS = 4;
-const MOST_DIRECTIONS = 15_000;
-/** A still shows only the spacings across the beam, so the longest axis may be this much longer than any suggests. */
-const UNSEEN_LENGTH = 1.3;
+/** A still shows only the spacings across the beam, and only between strong spots, so the longest axis may be longer than any suggests. */
+const SEARCH = {
+  quick: { lengthFactor: 1.3, maxDirections: 15_000 },
+  thorough: { lengthFactor: 2.6, maxDirections: 30_000 },
+};
 /** In pixels: spots nearer than this are halves of one. */
 const SPLIT_SPOT = 3;
 /** The beam is sought within this many spacings of the spots, in steps of a share of the closest spacing. */
@@ -63,10 +65,12 @@ export async function proposeCells(
   runtime: Runtime,
   geometry: SweepGeometry,
   shots: readonly PlacedShot[],
+  isThorough: boolean,
 ): Promise<Proposal[]> {
   const lists = shots.map((shot) => shot.usable.slice(0, MOST_SEARCHED).map((spot) => vectorOf(shot, spot)));
   const longest = lists.map((vectors) => longestAxis(vectors, SPLIT_SPOT * reciprocalPixel(geometry)));
-  const reach = { maxLength: UNSEEN_LENGTH * quantile(longest, 0.75), maxDirections: MOST_DIRECTIONS };
+  const { lengthFactor, maxDirections } = isThorough ? SEARCH.thorough : SEARCH.quick;
+  const reach = { maxLength: Math.min(lengthFactor * quantile(longest, 0.75), LONGEST_AXIS), maxDirections };
   let candidates: Candidate[] = [];
   for (const vectors of lists) candidates.push(...(await searchLattices(runtime, vectors, reach)));
   candidates = candidates.filter(({ basis }) => isPlausibleCell(basis));

@@ -31,5 +31,6 @@ export async function pictureOfRun(context: AnalysisContext, run: MeasuredRun): 
   const { places, counts } = run.blocks.flatMap(({ shots }) => shots)[frame];
   const [x, y] = [0, 1].map((axis) => range(counts.length).map((spot) => places[3 * spot + axis]));
   const view = await viewOfRun(run, {});
-  return predictedPicture(context, view.sweep, frame, { x, y }, await view.predict!(context.runtime, frame)!);
+  const refined = { ...view.sweep, ...view.instrumentAt!(frame) };
+  return predictedPicture(context, refined, frame, { x, y }, await view.predict!(context.runtime, frame)!);
 }

@@ -5,6 +5,7 @@ import { cosetLeaders, isSubgroup, type RotationGroup } from '../../../crystal/p
 import { clamp, range, sum, thinned, thinnedRange } from '../../../numeric/linalg.js';
 import type { Mat3 } from '../../../numeric/vec3.js';
 import type { Runtime } from '../../../runtime/runtime.js';
+import type { Lattice } from '../symmetry/lattice.js';
 import { groupEngine } from './engines.js';
 import type { PostRefinement } from './post-refinement.js';
 
@@ -62,6 +63,10 @@ const GAP_BY_CHANCE = 2;
 export const isResolved = ({ cc, nextCc, noise }: Resolution): boolean =>
   nextCc <= ALIKE * cc && cc - nextCc > GAP_BY_CHANCE * noise;
 
+/** Beyond doubt: enough to overrule a user's group. A rotation that is nearly a symmetry leaves more of the correlation. */
+export const isClearlyResolved = ({ cc, nextCc, noise }: Resolution): boolean =>
+  nextCc <= cc / 2 && cc - nextCc > 2 * GAP_BY_CHANCE * noise;
+
 /** For each still and each way, the numbers of its rows' unique reflections. */
 async function numbered(
   runtime: Runtime,
@@ -89,6 +94,11 @@ interface Agreement {
   pairs: number;
 }
 
+/** A few pairs can correlate perfectly by chance, so a correlation counts for half at this many. */
+const HALF_TRUSTED_PAIRS = 10;
+
+const meritOf = ({ cc, pairs }: Agreement): number => (cc * pairs) / (pairs + HALF_TRUSTED_PAIRS);
+
 /** The weighted mean of each unique reflection, over the stills that have chosen a way. */
 class Consensus {
   /** For each still that has chosen, its agreement with the rest in each way, the chosen one first. */
@@ -112,7 +122,7 @@ class Consensus {
         const before = this.ranked[still]?.[0].way;
         if (before !== undefined) this.deposit(still, -1);
         const scores = this.numbers.uniques[still].map((_, way) => this.agreement(still, way));
-        this.ranked[still] = scores.sort((a, b) => b.cc - a.cc);
+        this.ranked[still] = scores.sort((a, b) => meritOf(b) - meritOf(a));
         this.deposit(still, 1);
         changes += Number(scores[0].way !== before);
       }
@@ -142,18 +152,22 @@ class Consensus {
     const { sums, totals } = this;
     const { values, weights } = this.stills[still];
     const own = this.numbers.uniques[still][way];
-    let [xx, xy, yy, pairs] = [0, 0, 0, 0];
+    let [all, x, y, xx, xy, yy, pairs] = [0, 0, 0, 0, 0, 0, 0];
     for (let row = 0; row < own.length; row++) {
       const total = totals[own[row]];
       if (total < NO_WEIGHT) continue;
       const other = sums[own[row]] / total;
       const weight = (weights[row] * total) / (1 + total);
+      all += weight;
+      x += weight * values[row];
+      y += weight * other;
       xx += weight * values[row] * values[row];
       xy += weight * values[row] * other;
       yy += weight * other * other;
       pairs++;
     }
-    return { way, cc: xy / Math.sqrt(xx * yy) || 0, pairs };
+    const cc = (all * xy - x * y) / Math.sqrt((all * xx - x * x) * (all * yy - y * y));
+    return { way, cc: pairs > 2 && Number.isFinite(cc) ? cc : 0, pairs };
   }
 }
 
@@ -178,7 +192,8 @@ export async function resolveAmbiguity(
     choices: Uint8Array.from(consensus.ranked, ([best]) => best.way),
     cc: consensus.cc,
     nextCc: consensus.meanOf(([, next]) => next.cc),
-    noise: consensus.meanOf(([best]) => 1 / Math.sqrt(best.pairs)),
+    // Stills of one orientation share many reflections in one way and few in any other, which says nothing of symmetry.
+    noise: consensus.meanOf(([best, next]) => 1 / Math.sqrt(Math.max(1, Math.min(best.pairs, next.pairs)))),
   };
 }
 
@@ -195,21 +210,25 @@ export async function rankGroups(
   return trials.sort((a, b) => b.cc - a.cc);
 }
 
-/** Descends from the lattice's symmetry through the largest subgroups, for as long as one's ways can be told apart. */
+/** The best of a group's largest subgroups whose ways can be told apart, if there is one. */
+export async function resolvedSubgroup(
+  runtime: Runtime,
+  stills: readonly ComparedStill[],
+  group: RotationGroup,
+  lattice: Lattice,
+): Promise<Resolution | undefined> {
+  const below = lattice.subgroups().filter((part) => part.length < group.length && isSubgroup(part, group));
+  const largest = below.filter((part) => !below.some((other) => other.length > part.length && isSubgroup(part, other)));
+  return (await rankGroups(runtime, stills, largest, lattice.rotations)).find(isResolved);
+}
+
+/** Descends from the lattice's symmetry for as long as a subgroup's ways can be told apart. */
 export async function findPointGroup(
   runtime: Runtime,
   stills: readonly ComparedStill[],
-  subgroups: readonly RotationGroup[],
-  ofLattice: RotationGroup,
+  lattice: Lattice,
 ): Promise<RotationGroup> {
-  for (let group = ofLattice; ;) {
-    const size = group.length;
-    const below = subgroups.filter((part) => part.length < size && isSubgroup(part, group));
-    const largest = below.filter(
-      (part) => !below.some((other) => other.length > part.length && isSubgroup(part, other)),
-    );
-    const lower = (await rankGroups(runtime, stills, largest, ofLattice)).find(isResolved);
-    if (!lower) return group;
-    group = lower.rotations;
-  }
+  let group: RotationGroup = lattice.rotations;
+  for (let lower; (lower = await resolvedSubgroup(runtime, stills, group, lattice));) group = lower.rotations;
+  return group;
 }

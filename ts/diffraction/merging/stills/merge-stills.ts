@@ -17,9 +17,11 @@ import {
   type Resolution,
   comparedStills,
   findPointGroup,
+  isClearlyResolved,
   isResolved,
   rankGroups,
   resolveAmbiguity,
+  resolvedSubgroup,
 } from './ambiguity.js';
 import { PostRefinement, type Stills } from './post-refinement.js';
 import { Stage } from './terms.js';
@@ -73,20 +75,46 @@ async function symmetriesOf(stills: StillsToMerge): Promise<{ lattice: Lattice; 
   };
 }
 
-/** Finds the crystals' point group, unless it is given, and each still's way of indexing, unless there is only one. */
+type Refined = Indexing & { isAmbiguous: boolean };
+
+interface Indexing {
+  /** Absent where there is only one way to index a still. */
+  resolution?: Resolution;
+  /** Under a subgroup of the user's group, if the stills refute that. */
+  refutation?: Resolution;
+}
+
+/** Finds the crystals' point group, or tests the given one, and then each still's way of indexing. */
 async function settleIndexing(
   { runtime }: MergingContext,
   stills: StillsToMerge,
   refinement: PostRefinement,
   { lattice, places }: Awaited<ReturnType<typeof symmetriesOf>>,
-): Promise<Resolution | undefined> {
-  const hasOneWay = (rotations: RotationGroup): boolean => cosetLeaders(rotations, lattice.rotations).length < 2;
-  if (hasOneWay(places[0] ?? [IDENTITY])) return undefined;
+): Promise<Indexing> {
+  if (lattice.rotations.length === 1) return {};
   const compared = await comparedStills(refinement, stills.table.hkl);
   let [rotations] = places;
-  if (places.length === 0) rotations = await findPointGroup(runtime, compared, lattice.subgroups(), lattice.rotations);
+  if (places.length === 0) rotations = await findPointGroup(runtime, compared, lattice);
   if (places.length > 1) [{ rotations }] = await rankGroups(runtime, compared, places, lattice.rotations);
-  return hasOneWay(rotations) ? undefined : resolveAmbiguity(runtime, compared, rotations, lattice.rotations);
+  const lower = places.length > 0 ? await resolvedSubgroup(runtime, compared, rotations, lattice) : undefined;
+  const hasOneWay = cosetLeaders(rotations, lattice.rotations).length < 2;
+  return {
+    resolution: hasOneWay ? undefined : await resolveAmbiguity(runtime, compared, rotations, lattice.rotations),
+    refutation: lower && isClearlyResolved(lower) ? lower : undefined,
+  };
+}
+
+/**
+ * Stills that are indexed at random agree well once there are many, as a perfect twin's do. Where every way fits because
+ * the symmetry is higher, the intensities keep the distribution of an untwinned crystal.
+ */
+function faultOfIndexing(
+  { refutation, isAmbiguous }: Refined,
+  { spaceGroup, twinning }: MergingOutput['result'],
+): string | undefined {
+  if (refutation)
+    return `the crystals have less symmetry than ${spaceGroup}: their stills fall into ${refutation.ways.length} ways of indexing (CC ${refutation.cc.toFixed(2)}, next best ${refutation.nextCc.toFixed(2)}). Leave out --space-group`;
+  return isAmbiguous && twinning?.suspected ? MIXED_INDEXINGS : undefined;
 }
 
 function describeAmbiguity({ ways, choices, cc, nextCc }: Resolution, toGiven: Mat3): StillsAmbiguity {
@@ -103,14 +131,14 @@ async function postRefine(
   context: MergingContext,
   stills: StillsToMerge,
   refinement: PostRefinement,
-): Promise<{ resolution?: Resolution; isAmbiguous: boolean }> {
+): Promise<Refined> {
   const progress = (): void => context.progress('post-refinement');
   const symmetries = await symmetriesOf(stills);
   await refinement.group(symmetries.lattice.rotations);
   await refinement.refine(Stage.scales, progress);
   await refinement.refine(Stage.outline, progress);
   context.progress('indexing ambiguity');
-  const resolution = await settleIndexing(context, stills, refinement, symmetries);
+  const { resolution, refutation } = await settleIndexing(context, stills, refinement, symmetries);
   if (resolution) {
     const { rotations, ways, choices } = resolution;
     await refinement.group(
@@ -120,7 +148,7 @@ async function postRefine(
   }
   await refinement.refine(Stage.details, progress);
   const couldBeMixed = !stills.group && symmetries.lattice.rotations.length > symmetries.lattice.leastGroup().length;
-  return { resolution, isAmbiguous: resolution ? !isResolved(resolution) : couldBeMixed };
+  return { resolution, refutation, isAmbiguous: resolution ? !isResolved(resolution) : couldBeMixed };
 }
 
 async function datasetOf(
@@ -155,9 +183,8 @@ export async function mergeStills(
   using trial = isScaled || tooFew ? undefined : await PostRefinement.start(context.runtime, stills);
   const excluded = excludedFrames([{ firstBatch: 1, frames: stills.batchCount }], options);
   stills.batches.forEach((batch, n) => excluded[batch - 1] && (trial ?? refinement).leaveOut(n));
-  const { resolution, isAmbiguous } = tooFew
-    ? { resolution: undefined, isAmbiguous: false }
-    : await postRefine(context, stills, trial ?? refinement);
+  const refined: Refined = tooFew ? { isAmbiguous: false } : await postRefine(context, stills, trial ?? refinement);
+  const { resolution, isAmbiguous } = refined;
   if (group && resolution && isAmbiguous)
     context.warn(
       `The stills fit ${resolution.ways.length} ways of indexing nearly alike (CC ${resolution.cc.toFixed(2)} and ${resolution.nextCc.toFixed(2)}): they are too few or too weak, or the symmetry is higher than ${group.name}.`,
@@ -186,13 +213,11 @@ export async function mergeStills(
     withEveryPartial: async () => dataset,
   });
 
-  // Stills that are indexed at random agree well once there are many, as a perfect twin's do. Where every way fits
-  // because the symmetry is higher, the intensities keep the distribution of an untwinned crystal.
-  const imitatesTwin = isAmbiguous && output.result.twinning?.suspected;
+  const fault = faultOfIndexing(refined, output.result);
   const { spread, ...curve } = refinement.meanCurve();
   return {
     ...output,
-    ...(!output.failure && imitatesTwin && failedVerdict(MIXED_INDEXINGS)),
+    ...(fault && (refined.refutation || !output.failure) && failedVerdict(fault)),
     result: {
       ...output.result,
       ambiguity: resolution ? describeAmbiguity(resolution, toGiven) : null,
