@@ -119,6 +119,19 @@ describe('process, on frames traced photon by photon', () => {
     expect(intensityCc(rows)).toBeGreaterThan(0.99);
   });
 
+  test("does not take a bright crystal's spots for the shape of a faint one's", async () => {
+    const { result } = await processed({
+      frames: 24,
+      photons: 400,
+      secondMounting: [20, 35, 62],
+      secondStrength: 0.12,
+    });
+    const [bright, faint] = [1, 2].map((sweep) => result.frames.filter((frame) => frame.sweep === sweep));
+    const ratioOf = (key) => mean(faint.map((frame) => frame[key])) / mean(bright.map((frame) => frame[key]));
+    expect(ratioOf('observations')).toBeGreaterThan(0.9);
+    expect(ratioOf('scale') / 0.12).toBeCloseTo(1, 1);
+  });
+
   test('measures the weak reflections of a mosaic crystal in full, among zingers', async () => {
     const { result, rows } = await processed({ frames: 24, mosaicity: 0.6, photons: 400, zingers: 15 });
     expect(result.sweeps[0].mosaicity / 0.6).toBeCloseTo(1, 1);

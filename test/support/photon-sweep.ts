@@ -119,8 +119,9 @@ export function photonSweep({
   /** Crystallites of ice in random orientations, on each of its three inner rings. */
   iceGrains = 0,
   isKept = (_frame) => true,
-  /** The mounting of a second crystal, which diffracts half as strongly. */
+  /** The mounting of a second crystal, and how strongly it diffracts beside the first. */
   secondMounting = undefined,
+  secondStrength = 0.5,
   /** In degrees. The frame's halves are then two panels, each swung this far from the beam. `wings.geom` describes them. */
   wings = 0,
   /** In ångströms. The detector moves to keep the pattern's size. */
@@ -178,7 +179,7 @@ export function photonSweep({
     const mounted = turned(vector, radians(mounting));
     for (const side of [1, -1]) {
       expose(mounted, intensity, side, (frame) => frame < jumpAt);
-      if (secondMounting) expose(turned(vector, radians(secondMounting)), intensity / 2, side, () => true);
+      if (secondMounting) expose(turned(vector, radians(secondMounting)), intensity * secondStrength, side, () => true);
       if (jumpAt <= frames) expose(turned(mounted, radians(jump)), intensity, side, (frame) => frame >= jumpAt);
     }
   }

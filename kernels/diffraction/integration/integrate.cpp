@@ -21,6 +21,11 @@ ISOBIT_HD f32 interpolate(const f32* profile, f32 u, f32 v) {
   return upper + fy * (lower - upper);
 }
 
+// A spot beyond the `measured` ones is another lattice's, and only a neighbour.
+ISOBIT_DEVICE inline bool isNeighbour(const Regions& regions, Index i, Index measured) {
+  return regions.layout.order[regions.layout.firstSpot + i] >= measured;
+}
+
 // Fills a row for each spot whose signal is whole: its counts and their variance, 1/d, the centroid's offset in x and
 // y, the variances about the prediction across and along the ring in pixels², and the brightest pixel's net counts.
 // Sums the background against 1/d.
@@ -29,12 +34,14 @@ constexpr i32 SURVEY_FIELDS = calls::SURVEY_FIELDS;
 void survey(const calls::IntegrationSurvey& call) {
   const auto rows = call.rows();
   const HeldDetector held(call.model);
-  const Regions regions(call, held, rows.size / SURVEY_FIELDS);
+  const Regions regions(call, held, INT32_MAX);
+  const Index measured = rows.size / SURVEY_FIELDS;
   const auto rings = call.rings();
   const Index bins = rings.size / 2;
   const i32 every = i32(call.ringsEvery);
   forEachTeam(
       regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
+        if (isNeighbour(regions, i, measured)) return;
         const Region region(team, regions, regions.layout.firstSpot + i32(i));
         if (!region.hasBackground()) return;
         if (bins > 0 && region.row % every == 0) {
@@ -76,8 +83,10 @@ void learnProfiles(const calls::IntegrationProfiles& call) {
   const Regions regions(call, held, INT32_MAX);
   const auto sums = call.sums(2 * SHELLS * SECTORS * PROFILE_POINTS);
   const f32 minSignal = f32(call.minSignal), maxWeight = f32(call.maxWeight);
+  const Index measured = Index(call.spots);
   forEachTeam(
       regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
+        if (isNeighbour(regions, i, measured)) return;
         const Region region(team, regions, regions.layout.firstSpot + i32(i));
         if (!region.hasBackground()) return;
         const Region::Sum sum = region.sum();
@@ -114,8 +123,7 @@ void integrate(const calls::IntegrationIntegrate& call) {
   const auto backgrounds = call.background(flags.size);
   forEachTeam(
       regions.layout.spots, regions.scratchBytes(), ISOBIT_KERNEL(Team & team, Index i) {
-        // A spot beyond the table is another lattice's, and only a neighbour.
-        if (regions.layout.order[regions.layout.firstSpot + i] >= flags.size) return;
+        if (isNeighbour(regions, i, flags.size)) return;
         const Region region(team, regions, regions.layout.firstSpot + i32(i));
         if (!region.hasBackground()) return;
         const Region::Sum sum = region.sum();

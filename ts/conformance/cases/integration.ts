@@ -149,7 +149,7 @@ export const integrationEngines = [
   ),
   withCases(declared.profilesEngine, (random) =>
     regionCases(random).map(({ params, inputs }) => ({
-      params: { ...params, minSignal: 3, maxWeight: 500 },
+      params: { ...params, minSignal: 3, maxWeight: 500, spots: 1e6 },
       inputs: { ...inputs, sums: new BigInt64Array(2 * PROFILE_VALUES) },
     })),
   ),

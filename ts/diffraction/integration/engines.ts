@@ -147,7 +147,7 @@ export const profilesEngine = defineEngine(
   {
     name: 'integration.profiles',
     parts: [REGIONS],
-    params: { minSignal: real(0, 1e6), maxWeight: real(1, 1e9) },
+    params: { minSignal: real(0, 1e6), maxWeight: real(1, 1e9), spots: whole(0) },
     updates: { sums: 'i64' },
   },
   () => 0,

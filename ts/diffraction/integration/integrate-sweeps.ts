@@ -46,7 +46,12 @@ function runsToIntegrate({ stretches, blank }: IndexedSweep): Run[] {
 }
 
 /** What other lattices put on the frames of a run of sweep `s`. */
-function predictNeighbours(runtime: Runtime, others: readonly LearntLattice[], s: number, run: Run): Promise<Block[]> {
+export function predictNeighbours(
+  runtime: Runtime,
+  others: readonly LearntLattice[],
+  s: number,
+  run: Run,
+): Promise<Block[]> {
   const blocks = others.flatMap(({ indexing, learnt }) =>
     runsToIntegrate(indexing.sweeps[s]).flatMap((own) => {
       const first = Math.max(own.first, run.first);

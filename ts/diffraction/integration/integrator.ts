@@ -131,7 +131,11 @@ export class Integrator {
     const sums = await runtime.allocate('i64', 2 * PROFILE_VALUES);
     for (const block of blocks)
       await this.eachBatch(block, {}, { sums }, (device, params, inputs) =>
-        device.call(profilesEngine, { ...params, minSignal: 6, maxWeight: 2000 }, inputs),
+        device.call(
+          profilesEngine,
+          { ...params, minSignal: 6, maxWeight: 2000, spots: block.predicted.frame.length },
+          inputs,
+        ),
       );
     this.profiles = smoothProfiles((await runtime.take({ sums })).sums);
     await runtime.checkpoint('profiles', profilesEngine, { profiles: this.profiles });

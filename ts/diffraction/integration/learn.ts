@@ -1,14 +1,19 @@
 // Learns a sweep's spot sizes, rocking width, background and profiles from a few runs of its frames.
 import { clamp, median, range, square, sum, thinned } from '../../numeric/linalg.js';
 import { DEGREE } from '../../numeric/vec3.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import type { Sweep } from '../images/sweep.js';
 import type { IndexedSweep, Indexing } from '../indexing/index-sweeps.js';
 import { type SpotList, searchedFrames } from '../indexing/observations.js';
 import type { RockingWidth } from '../integrated.js';
 import { detectorResolution } from '../sweep-model.js';
 import type { SpotSizes } from './engines.js';
-import { type IntegrationContext, type IntegrationOptions, Integrator, initialSizes } from './integrator.js';
+import {
+  type Block,
+  type IntegrationContext,
+  type IntegrationOptions,
+  Integrator,
+  initialSizes,
+} from './integrator.js';
 import { type Prediction, type Run, predictRuns } from './predict.js';
 import { fitRockingToFallOff } from './shot-rocking.js';
 import { fitSizes } from './spot-sizes.js';
@@ -90,9 +95,15 @@ const hasGrown = (now: SpotSizes, before: SpotSizes): boolean =>
     now[axis].some((sigma, shell) => sigma > STILL_GROWING.size * before[axis][shell]),
   );
 
+/** Other lattices' predictions on a run's frames. The caller frees them. */
+type Neighbours = (run: Run) => Promise<Block[]>;
+
+/** The runs' predictions, each with its neighbours. */
+type Predict = (prediction: Prediction) => Promise<Block[] & Disposable>;
+
 /** Regions that are too small make spots look small, so this repeats for as long as they grow. */
 async function learnShapes(
-  runtime: Runtime,
+  predict: Predict,
   integrator: Integrator,
   runs: readonly Run[],
   start: Prediction,
@@ -104,7 +115,7 @@ async function learnShapes(
   let prediction = start;
   let rockingFitted = false;
   for (let round = 0; round < MOST_ROUNDS; round++) {
-    using blocks = runtime.own(await predictRuns(runtime, runs, prediction));
+    using blocks = await predict(prediction);
     const surveyed = await integrator.survey(blocks);
     const { strong } = strongPartials(surveyed);
     const before = { sizes: integrator.sizes, prediction };
@@ -123,7 +134,10 @@ async function learnShapes(
   return { prediction, rockingFitted };
 }
 
-/** `s` is the number of the sweep in `indexing`. */
+/**
+ * `s` is the number of the sweep in `indexing`. A faint crystal needs its `neighbours`: where it has few strong spots of its
+ * own, those of a brighter one that lie beside its predictions would pass for them, and make its spots look wide.
+ */
 export async function learnSweep(
   context: IntegrationContext,
   frames: Sweep,
@@ -131,6 +145,7 @@ export async function learnSweep(
   indexing: Indexing,
   s: number,
   options: IntegrationOptions & { dMin?: number },
+  neighbours: Neighbours = async () => [],
 ): Promise<LearntSweep> {
   const { runtime } = context;
   const sweep = indexing.sweeps[s];
@@ -146,8 +161,14 @@ export async function learnSweep(
   const rocking = initialRocking(spots, indexing, s, step);
   const diffracting = searchedFrames(spots, geometry.scan.frames).filter((frame) => !sweep.blank[frame]);
   const runs = learningRuns(sweep, rocking.spread / step, source.length / diffracting.length);
-  const shapes = await learnShapes(runtime, integrator, runs, { dMin, rocking, follow: [0, 0] });
-  using blocks = runtime.own(await predictRuns(runtime, runs, shapes.prediction));
+  using others = runtime.own(await Promise.all(runs.map(neighbours)));
+  const predict: Predict = async (prediction) => {
+    const own = runtime.own(await predictRuns(runtime, runs, prediction));
+    const blocks = own.map((block, i) => ({ ...block, neighbours: others[i] }));
+    return Object.assign(blocks, { [Symbol.dispose]: () => own[Symbol.dispose]() });
+  };
+  const shapes = await learnShapes(predict, integrator, runs, { dMin, rocking, follow: [0, 0] });
+  using blocks = await predict(shapes.prediction);
   await integrator.learnProfiles(blocks);
   const hasIce = range(spots.z.length).some((i) => spots.ice?.[i]);
   return { integrator, runs, ...shapes, icySpots: hasIce ? spots : undefined };

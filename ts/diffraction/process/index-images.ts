@@ -8,7 +8,7 @@ import { withFurtherLattices } from '../indexing/further-lattices.js';
 import { withTwoTheta } from '../indexing/header-faults.js';
 import type { IndexedSweep, Indexing } from '../indexing/index-sweeps.js';
 import type { KnownLattice } from '../indexing/known-cell.js';
-import type { LearntLattice } from '../integration/integrate-sweeps.js';
+import { type LearntLattice, predictNeighbours } from '../integration/integrate-sweeps.js';
 import type { IntegrationOptions } from '../integration/integrator.js';
 import { learnSweep, type LearntSweep } from '../integration/learn.js';
 import { findWeakSublattice } from '../integration/weak-sublattice.js';
@@ -90,10 +90,15 @@ async function learnSweeps(
   { sweeps, spots }: IndexedImages,
   indexing: Indexing,
   options: Options,
+  others: readonly LearntLattice[] = [],
 ): Promise<LearntSweep[]> {
   const learnt: LearntSweep[] = [];
   for (const [s, sweep] of sweeps.entries())
-    learnt.push(await learnSweep(context, sweep, spots[s], indexing, s, options));
+    learnt.push(
+      await learnSweep(context, sweep, spots[s], indexing, s, options, (run) =>
+        predictNeighbours(context.runtime, others, s, run),
+      ),
+    );
   return learnt;
 }
 
@@ -132,6 +137,6 @@ export async function learnImages(
   const most = first.enlargement > 1 ? 1 : (options.maxLattices ?? MOST_LATTICES);
   const lattices: LearntLattice[] = [{ indexing: first.indexing, learnt: first.learnt }];
   for (const indexing of (await withFurtherLattices(context.runtime, first.indexing, images.spots, most)).slice(1))
-    lattices.push({ indexing, learnt: await learnSweeps(context, images, indexing, options) });
+    lattices.push({ indexing, learnt: await learnSweeps(context, images, indexing, options, lattices) });
   return { ...first, lattices };
 }
