@@ -2,7 +2,7 @@
 import { changeGroup, cosetLeaders, roundMatrix, type RotationGroup } from '../../../crystal/point-group.js';
 import { findSpaceGroup, type SpaceGroup } from '../../../crystal/space-group.js';
 import { type UnitCell, cellOfBasis } from '../../../crystal/unit-cell.js';
-import { median, range } from '../../../numeric/linalg.js';
+import { median, range, thinned } from '../../../numeric/linalg.js';
 import { DEGREE, IDENTITY, inverse, type Mat3, multiply } from '../../../numeric/vec3.js';
 import type { PartialityResult, StillsAmbiguity } from '../../stills/result-schemas.js';
 import type { Dataset } from '../dataset.js';
@@ -48,6 +48,8 @@ export interface StillsOutput extends MergingOutput {
 }
 
 const LEAST_CRYSTALS = 10;
+/** Only a clear case refutes a given group, and this many stills show one. */
+const STILLS_TO_REFUTE = 100;
 /** In degrees: how nearly a lattice must have a symmetry for an indexer to confuse its settings. */
 const CONFUSABLE = 1.5;
 
@@ -96,7 +98,10 @@ async function settleIndexing(
   let [rotations] = places;
   if (places.length === 0) rotations = await findPointGroup(runtime, compared, lattice);
   if (places.length > 1) [{ rotations }] = await rankGroups(runtime, compared, places, lattice.rotations);
-  const lower = places.length > 0 ? await resolvedSubgroup(runtime, compared, rotations, lattice) : undefined;
+  const lower =
+    places.length > 0
+      ? await resolvedSubgroup(runtime, thinned(compared, STILLS_TO_REFUTE), rotations, lattice)
+      : undefined;
   const hasOneWay = cosetLeaders(rotations, lattice.rotations).length < 2;
   return {
     resolution: hasOneWay ? undefined : await resolveAmbiguity(runtime, compared, rotations, lattice.rotations),
