@@ -44,6 +44,8 @@ export interface ErrorFactors {
   baseline: number;
 }
 
+/** The further factor on a centroid's errors where the mask's edge moves, from the scatter of simulated discs. */
+const RIM_ERROR = 1.16;
 /** The S/N that a velocity gradient needs, along its own direction. */
 const GRADIENT_SNR = 3;
 
@@ -130,7 +132,7 @@ export function measure(
   const errors = [errorOf(alongX), errorOf(alongY), errorOf(sums, fromCentre)];
 
   // The voxels that come and go at the mask's edge have the longest lever on its centroid.
-  const rim = Math.sqrt(factors.edge);
+  const rim = factors.edge > 1 ? RIM_ERROR : 1;
 
   const shear = shearOf(projections, size[0], inBox);
   const shearChi2 = square(shear[0] / errorOf(alongX, fromCentre)) + square(shear[1] / errorOf(alongY, fromCentre));

@@ -39,8 +39,8 @@ const LEAST_IN_HALF = 0.5;
 const FEWEST_CYCLES = 1.75;
 const MORE_THAN_HORNS = 3.5;
 const SHORTEST_PERIOD = 10;
-/** In fewer free channels, the rest of a rotating galaxy's own line could pass for a ripple. */
-const FEWEST_FOR_RIPPLE = 56;
+/** In fewer channels, or fewer free ones, the rest of a rotating galaxy's own line could pass for a ripple. */
+const FEWEST_FOR_RIPPLE = { all: 96, free: 56 };
 
 /** A spectrum under a template, in units of the noise of broad features, and its channels outside the line. */
 interface Sightline {
@@ -148,7 +148,7 @@ function fitWave(sightline: Sightline, mean: number, frequency: number): Wave {
 
 function findRipple(sightline: Sightline, hasContinuum: boolean): Waveform | undefined {
   const { values, free, variance } = sightline;
-  if (free.length < FEWEST_FOR_RIPPLE) return undefined;
+  if (values.length < FEWEST_FOR_RIPPLE.all || free.length < FEWEST_FOR_RIPPLE.free) return undefined;
   const mean = sum(free.map((z) => values[z])) / free.length;
   const bestOf = (cycles: number[]): Wave =>
     cycles.map((each) => fitWave(sightline, mean, each / values.length)).reduce((a, b) => (b.chi2 > a.chi2 ? b : a));
