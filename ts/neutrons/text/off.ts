@@ -8,7 +8,9 @@ export function parseOff(text: string, path: string): Vec3[][] {
     .split(/\r\n?|\n/)
     .map((content, i) => ({ line: i + 1, words: content.replace(/#.*/, '').trim().split(/\s+/) }))
     .filter(({ words }) => words[0] !== '');
-  if (lines[0]?.words.shift() !== 'OFF') throw new InputError(`${path}: an OFF file starts with "OFF"`);
+  // In COFF and NOFF, a colour or a normal follows each corner.
+  const kind = lines[0]?.words.shift() ?? '';
+  if (!/^C?N?OFF$/.test(kind)) throw new InputError(`${path}: an OFF file starts with "OFF"`);
   const [counts, ...rows] = lines
     .filter(({ words }) => words.length > 0)
     .map(({ line, words }) => ({ place: `${path}, line ${line}`, values: words.map(Number) }));
@@ -20,7 +22,7 @@ export function parseOff(text: string, path: string): Vec3[][] {
       `${counts.place}: counts ${cornerCount} corners and ${faceCount} faces, but ${rows.length} lines follow`,
     );
   const corners = rows.slice(0, cornerCount).map(({ place, values }): Vec3 => {
-    if (values.length !== 3 || !values.every(Number.isFinite))
+    if ((kind === 'OFF' ? values.length !== 3 : values.length < 3) || !values.every(Number.isFinite))
       throw new InputError(`${place}: a corner is three numbers`);
     return [values[0], values[1], values[2]];
   });
