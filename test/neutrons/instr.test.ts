@@ -81,7 +81,7 @@ test.each([
   [`COMPONENT a = PSD_monitor(filename="result.json") ${at}`, '', 'another output is already named result.json'],
   [`COMPONENT a = Monitor_nD(xwidth=1, yheight=1, options="x, auto") ${at}`, '', '"auto" in options is not supported'],
   [`COMPONENT a = Guide(w1=1, h1=1) ${at}`, '', 'l must be given'],
-  [`COMPONENT a = FermiChopper(m=2) ${at}`, '', 'm=2 is not supported'],
+  [`COMPONENT a = FermiChopper(zero_time=1) ${at}`, '', 'zero_time=1 is not supported'],
   [`COMPONENT a = DiskChopper(nu=1, theta_0=130) ${at}`, '', 'nslit × theta_0 must be below 360'],
   [
     `COMPONENT a = PowderN(reflections="none.laz", radius=1) ${at}`,
