@@ -94,7 +94,8 @@ describe.runIf(executablePath || process.env.CI)('in Chromium', () => {
     for (const scope of [page, page.workers().find((worker) => worker.url().endsWith('/job.js'))])
       await scope.evaluate(attempt);
     expect(other.requests).toEqual([]);
-  });
+    // Chromium's processes have a low priority, so these five jobs are slow beside the other tests.
+  }, 480_000);
 
   test('every command has a form with each of its options', async () => {
     const page = await open('isolated');
