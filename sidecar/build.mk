@@ -21,8 +21,10 @@ SANITIZED_OBJECTS := $(NATIVE_PARTS:%=$(SANITIZED)/%.o)
 CUDA_OBJECTS := $(SERVER:%=$(SIDECAR_DIR)/native/%.o) $(CUDA_UNITS:%=$(SIDECAR_DIR)/cuda/%.o)
 
 HOST_FLAGS = $(KERNEL_FLAGS) -Wno-subobject-linkage -Isidecar -isystem $(MSGPACK_HEADERS) -pthread -MMD -MP
-SANITIZERS := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
-CUDA_FLAGS = -std=c++20 -O2 -fmad=false --extended-lambda --expt-relaxed-constexpr $(KERNEL_INCLUDES) -Isidecar \
+SANITIZERS := -Og -w -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+# CUDA_ARCH=none only checks that the code compiles, which is quicker unoptimised.
+CUDA_LEVEL = $(if $(filter none,$(CUDA_ARCH)),-O0 -Xcicc -O0,-O2)
+CUDA_FLAGS = -std=c++20 $(CUDA_LEVEL) -fmad=false --extended-lambda --expt-relaxed-constexpr $(KERNEL_INCLUDES) -Isidecar \
   -isystem $(CUFFT)/include -isystem $(NVRTC)/include -Xcompiler=-ffp-contract=off,-fno-math-errno,-fno-strict-aliasing \
   $(MACHINE_CODE) -gencode=arch=compute_75,code=compute_75
 
