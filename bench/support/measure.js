@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-const root = fileURLToPath(new URL('../..', import.meta.url));
+export const root = fileURLToPath(new URL('../..', import.meta.url));
 export const data = process.env.ISOBIT_DATA ?? join(root, '../shared/data');
 export const scratch = mkdtempSync(join(tmpdir(), 'isobit-bench-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
@@ -36,7 +36,10 @@ export function timed(command, cwd = scratch) {
 export const isobit = (name, ...args) => isobitUnder([], name, ...args);
 
 /** The same, started by a program such as taskset. */
-export function isobitUnder(wrapper, name, ...args) {
+export const isobitUnder = (wrapper, name, ...args) => isobitOf(root, wrapper, name, ...args);
+
+/** The same, with the command of any built checkout. */
+export function isobitOf(checkout, wrapper, name, ...args) {
   const out = join(scratch, name);
   const peak = 'data:text/javascript,process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS))';
   const times = timed([
@@ -44,7 +47,7 @@ export function isobitUnder(wrapper, name, ...args) {
     process.execPath,
     '--import',
     peak,
-    join(root, 'dist/cli/isobit.cjs'),
+    join(checkout, 'dist/cli/isobit.cjs'),
     ...args,
     '--out',
     out,

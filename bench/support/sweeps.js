@@ -13,21 +13,15 @@ export const sweepOf = (frames, [fast, slow], format, ...flags) => ({
   flags: ['--frames', frames, '--size', `${fast},${slow}`, '--format', format, ...flags],
 });
 
+/** An EIGER's frames of 0.1°, with a background in photons a pixel. */
+export function eigerSweep(frames, size, distance, background) {
+  const flags = ['--oscillation', 0.1, '--pixel-size', 0.075, '--distance', distance, '--background', background];
+  return sweepOf(frames, size, 'hdf5', ...flags);
+}
+
 export const LONG_SWEEPS = {
   cbf: sweepOf(900, [1475, 1679], 'cbf', '--oscillation', 0.2, '--distance', 190),
-  hdf5: sweepOf(
-    1800,
-    [2068, 2162],
-    'hdf5',
-    '--oscillation',
-    0.1,
-    '--pixel-size',
-    0.075,
-    '--distance',
-    115,
-    '--background',
-    0.5,
-  ),
+  hdf5: eigerSweep(1800, [2068, 2162], 115, 0.5),
 };
 
 let count = 0;
