@@ -52,6 +52,7 @@ void FileLoader::await(const void* buffer) {
   const auto found = loads_.find(buffer);
   if (found == loads_.end()) return;
   const Load& load = found->second;
+  if (std::erase(queue_, buffer)) queue_.push_front(static_cast<u8*>(const_cast<void*>(buffer)));
   finished_.wait(lock, [&] { return load.started == load.pieces.size() && load.running == 0; });
   // A failure stays with the buffer, whose bytes are undefined.
   if (load.failure) std::rethrow_exception(load.failure);

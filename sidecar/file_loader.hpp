@@ -25,7 +25,8 @@ class FileLoader {
   FileLoader(u32 threads, Deliver deliver) : threads_(threads), deliver_(deliver) {}
 
   void load(void* buffer, std::vector<device::FileRange> ranges);
-  // Waits for the loads into a buffer, and throws the failure of the earliest range that failed.
+  // Waits for the loads into a buffer, which go ahead of all others, and throws the failure of the earliest range that
+  // failed.
   void await(const void* buffer);
   // Drops the loads into a buffer, and waits for those under way.
   void cancel(const void* buffer) noexcept;

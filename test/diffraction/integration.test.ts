@@ -126,6 +126,7 @@ describe('a spot', () => {
       ...layout,
       ...columns,
       pixels,
+      wanted: new Uint32Array(0),
       radial,
       profiles: smoothProfiles(new BigInt64Array(2 * PROFILE_VALUES)),
     });

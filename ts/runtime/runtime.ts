@@ -129,18 +129,29 @@ export class Runtime {
 
   /** A new array of the parts, end to end. */
   concatenate<T extends ElementType>(type: T, parts: readonly DeviceArray<T>[]): Promise<Owned<DeviceArray<T>>> {
-    const total = parts.reduce((sum, part) => sum + part.length, 0);
+    return this.join(
+      type,
+      parts.map((array) => ({ array, first: 0, count: array.length })),
+    );
+  }
+
+  /** The same for `count` elements of each array, from its element `first`. */
+  join<T extends ElementType>(
+    type: T,
+    parts: readonly { array: DeviceArray<T>; first: number; count: number }[],
+  ): Promise<Owned<DeviceArray<T>>> {
+    const total = parts.reduce((sum, { count }) => sum + count, 0);
     let offset = 0;
     return this.create(type, total, false, ({ handle }) =>
-      parts.map((part) => {
-        const length = part.length * elementBytes(type);
+      parts.map(({ array, first, count }) => {
+        const length = count * elementBytes(type);
         offset += length;
         return this.channel.submit({
           op: 'copy',
           handle,
           offset: offset - length,
-          source: part.handle,
-          sourceOffset: 0,
+          source: array.handle,
+          sourceOffset: first * elementBytes(type),
           length,
         });
       }),

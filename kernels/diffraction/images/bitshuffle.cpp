@@ -10,6 +10,16 @@ constexpr i32 MAX_SCRATCH_BLOCK = 32 * 1024;
 constexpr i32 GROUP = 8 * TEAM_LANES;
 // A lane's eight elements take nine words, so that lanes write to different banks of shared memory.
 constexpr i32 STAGE_WORDS = 9 * TEAM_LANES;
+// Before that, the stage holds a block's stored bytes, if they fit: parsing reads them one by one.
+constexpr i32 STAGE_BYTES = 2048;
+static_assert(STAGE_BYTES >= 4 * STAGE_WORDS);
+
+// What a lane copies at once.
+struct alignas(16) Sixteen {
+  u32 words[4];
+};
+// A match of this many bytes is worth aligning.
+constexpr i32 LONG_MATCH = 160;
 
 // Elements per block, or 0 for a bad header.
 ISOBIT_DEVICE i32 blockElements(const Decoding& job, Index frame) {
@@ -33,27 +43,56 @@ void walkBlocks(BlockWalk& walk) {
         while (!cursor.done()) cursor.step(&job.decoding.bytes[cursor.at]);
         cursor.finish(job.decoding);
       },
-      16);
+      1);
+}
+
+// A match that overlaps itself repeats its first `distance` bytes.
+ISOBIT_DEVICE inline void copyMatch(const Team& team, u8* out, i32 distance, i32 count) {
+  const bool isPowerOfTwo = (distance & (distance - 1)) == 0;
+  // The high planes are runs of zeros or repeat each other, and make up most of a block.
+  if (isPowerOfTwo && count >= LONG_MATCH) {
+    const i32 head = 32 - i32(reinterpret_cast<std::uintptr_t>(out) % 16), pieces = (count - head) / 16;
+    const i32 period = greater(distance / 16, 1), tail = head + 16 * pieces;
+    const auto repeat = [&](i32 i) { out[i] = out[(i & (distance - 1)) - distance]; };
+    Sixteen* const aligned = reinterpret_cast<Sixteen*>(out + head);
+    team.forEach(head, repeat);
+    team.forEach(pieces, [&](i32 i) { aligned[i] = aligned[(i & (period - 1)) - period]; });
+    team.forEach(count - tail, [&](i32 i) { repeat(tail + i); });
+  } else if (distance >= count) {
+    team.forEach(count, [&](i32 i) { out[i] = out[i - distance]; });
+  } else {
+    team.forEach(count, [&](i32 i) { out[i] = out[u32(i) % u32(distance) - Index(distance)]; });
+  }
+}
+
+ISOBIT_DEVICE inline bool inflate(const Team& team, const u8* stored, i32 length, u8* planes, i32 size) {
+  return parseLz4(
+      stored, length, size,
+      [&](i32 from, i32 to, i32 count) { team.forEach(count, [&](i32 i) { planes[to + i] = stored[from + i]; }); },
+      [&](i32 distance, i32 to, i32 count) { copyMatch(team, planes + to, distance, count); });
 }
 
 ISOBIT_DEVICE inline void decodeBlock(const Team& team, const Decoding& job, const Block& block, u8* planes,
                                       u32* stage) {
-  const u8* const stored = &job.bytes[block.offset];
-  const bool sound = parseLz4(
-      stored, block.length, block.elements * job.type.bytes,
-      [&](i32 from, i32 to, i32 count) { team.forEach(count, [&](i32 i) { planes[to + i] = stored[from + i]; }); },
-      [&](i32 distance, i32 to, i32 count) {
-        u8* const out = planes + to;
-        // A match that overlaps itself repeats its first `distance` bytes.
-        if (distance >= count)
-          team.forEach(count, [&](i32 i) { out[i] = out[i - distance]; });
-        else if ((distance & (distance - 1)) == 0)
-          team.forEach(count, [&](i32 i) { out[i] = out[(i & (distance - 1)) - distance]; });
-        else
-          team.forEach(count, [&](i32 i) { out[i] = out[i % distance - distance]; });
-      });
+  const i32 skipped = i32(block.offset % 16), size = block.elements * job.type.bytes;
+  bool sound;
+  if (block.length <= STAGE_BYTES - skipped) {
+    const Sixteen* const from = reinterpret_cast<const Sixteen*>(&job.bytes[block.offset - skipped]);
+    team.forEach((skipped + block.length + 15) / 16, [&](i32 i) { reinterpret_cast<Sixteen*>(stage)[i] = from[i]; });
+    sound = inflate(team, reinterpret_cast<const u8*>(stage) + skipped, block.length, planes, size);
+  } else {
+    sound = inflate(team, &job.bytes[block.offset], block.length, planes, size);
+  }
   if (!sound) return team.once([&] { job.refuse(block.frame); });
   Tally tally{};
+  if (!job.wanted.isAll()) {
+    team.forEach(block.elements / 8, [&](i32 column) {
+      const Index first = block.first + 8 * column;
+      if (job.wanted.has(block.frame, u32(first)))
+        writeEight(job, block.frame, first, unshuffleEight(planes, block.elements / 8, column, job.type.bytes), tally);
+    });
+    return job.count(block.frame, tally);
+  }
   for (i32 first = 0; first < block.elements; first += GROUP) {
     const i32 count = lesser(GROUP, block.elements - first);
     team.forEach(count / 8, [&](i32 lane) {
@@ -93,19 +132,19 @@ void decodeBitshuffle(BitshuffleDecoding& decoding) {
   const i32 blockBytes = list.largestBytes;
   if (blockBytes <= MAX_SCRATCH_BLOCK) {
     return forEachTeam(
-        blocks.size, Team::room<u32>(STAGE_WORDS) + blockBytes, ISOBIT_KERNEL(Team & team, Index i) {
-          u32* const stage = team.scratch<u32>(STAGE_WORDS);
+        blocks.size, STAGE_BYTES + blockBytes, ISOBIT_KERNEL(Team & team, Index i) {
+          u32* const stage = team.scratch<u32>(STAGE_BYTES / 4);
           if (blocks[i].elements) decodeBlock(team, job, Block(blocks[i]), team.scratch<u8>(blockBytes), stage);
         });
   }
-  const Buffer<u8> planeBuffer(i64(job.pixels.size) * job.type.bytes);
+  const Buffer<u8> planeBuffer(i64(job.area) * job.extents.size * job.type.bytes);
   const auto planes = planeBuffer.span();
   forEachTeam(
-      blocks.size, Team::room<u32>(STAGE_WORDS), ISOBIT_KERNEL(Team & team, Index i) {
+      blocks.size, STAGE_BYTES, ISOBIT_KERNEL(Team & team, Index i) {
         const Block block = blocks[i];
         if (block.elements)
           decodeBlock(team, job, block, &planes[(block.frame * job.area + block.first) * job.type.bytes],
-                      team.scratch<u32>(STAGE_WORDS));
+                      team.scratch<u32>(STAGE_BYTES / 4));
       });
 }
 

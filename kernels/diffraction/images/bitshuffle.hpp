@@ -36,6 +36,14 @@ ISOBIT_HD inline Tuple<u32, 8> unshuffleEight(const u8* planes, i32 planeBytes, 
   return elements;
 }
 
+// Preprocesses and stores the eight pixels from `first`, which are wanted.
+ISOBIT_DEVICE inline void writeEight(const Decoding& job, Index frame, Index first, const Tuple<u32, 8>& elements,
+                                     Tally& tally) {
+  i32* const out = &job.pixels[job.wanted.placeOf(frame, u32(first))];
+  for (int i = 0; i < 8; ++i)
+    out[i] = job.rule.apply(job.type.widen(elements[i]), job.mask.size && job.mask[first + i], tally);
+}
+
 // Parses an LZ4 block, and says whether it is sound and gives exactly `size` bytes. Every copy that it asks for,
 // literals(from, to, count) or match(distance, to, count), is within bounds.
 template <class Literals, class Match>
@@ -111,9 +119,13 @@ struct BlockCursor {
   ISOBIT_DEVICE void finish(const Decoding& job) const {
     if (!sound || end - at < (job.area - whole) * job.type.bytes) return job.refuse(frame);
     Tally tally{};
-    for (Index i = whole; i < job.area; ++i)
-      job.pixels[frame * job.area + i] = job.rule.apply(job.type.read(&job.bytes[at + (i - whole) * job.type.bytes]),
-                                                        job.mask.size && job.mask[i], tally);
+    for (Index i = whole; i < job.area; ++i) {
+      if (!job.wanted.has(frame, u32(i))) continue;
+      const i32 stored = job.type.read(&job.bytes[at + (i - whole) * job.type.bytes]);
+      job.pixels[job.wanted.placeOf(frame, u32(i))] = job.rule.apply(stored, job.mask.size && job.mask[i], tally);
+    }
+    // The last cells may reach beyond the frame.
+    for (Index i = job.wanted.endOfPixels(frame); i < job.wanted.startOf(frame + 1); ++i) job.pixels[i] = MASKED;
     job.count(frame, tally);
   }
 };

@@ -40,9 +40,12 @@ void reportOutcomes(const calls::FrameDecoding& call, const Decoding& job) {
   std::vector<f64> errors, saturated, damaged;
   for (const FrameOutcome& outcome : toHost(job.outcomes)) {
     if (outcome.damaged) {
-      const Span<i32> pixels = job.pixels.slice(Index(errors.size()) * job.area, job.area);
+      const Index frame = Index(errors.size());
       parallelFor(
-          pixels.size, ISOBIT_KERNEL(Index i) { pixels[i] = MASKED; });
+          job.area + PIXELS_PER_WORD, ISOBIT_KERNEL(Index i) {
+            const Index start = job.wanted.startOf(frame);
+            if (i < job.wanted.startOf(frame + 1) - start) job.pixels[start + i] = MASKED;
+          });
       damaged.push_back(f64(errors.size()));
     }
     errors.push_back(outcome.damaged ? 0 : outcome.tally[0]);
@@ -54,7 +57,7 @@ void reportOutcomes(const calls::FrameDecoding& call, const Decoding& job) {
 }
 
 template <class Run>
-void decode(const calls::FrameDecoding& call, Run run) {
+void decode(const calls::FrameDecoding& call, Run run, Span<const u32> wanted = {}) {
   const auto bytes = call.bytes();
   const auto mask = call.mask();
   std::vector<Extent> extents;
@@ -69,14 +72,16 @@ void decode(const calls::FrameDecoding& call, Run run) {
   require(mask.size == 0 || mask.size == shape.area(), "the mask is not of the frames' size");
   const Buffer<Extent> onDevice(extents);
   const Buffer<FrameOutcome> outcomes(shape.frames);
+  const HeldCells cells(wanted, shape.area(), shape.frames);
   const Decoding job{bytes,
                      onDevice.span(),
                      mask,
                      shape.area(),
                      storedType(call.format),
                      pixelRule(call),
-                     call.makePixels(shape.size()),
-                     zeroed(outcomes.span())};
+                     call.makePixels(cells.storedPixels()),
+                     zeroed(outcomes.span()),
+                     cells.view()};
   run(job, longest);
   reportOutcomes(call, job);
 }
@@ -98,13 +103,17 @@ void byteOffset(const calls::ImagesDecodeByteOffset& call) {
 }
 ISOBIT_ENGINE(byteOffset);
 
-void bitshuffle(const calls::ImagesDecodeBitshuffle& call) {
-  decode(call, [](const Decoding& common, Index) {
-    BitshuffleDecoding job{common};
-    schedule(job, decodeBitshuffle);
-  });
+void scheduleBitshuffle(const Decoding& common, Index) {
+  BitshuffleDecoding job{common};
+  schedule(job, decodeBitshuffle);
 }
+
+void bitshuffle(const calls::ImagesDecodeBitshuffle& call) { decode(call, scheduleBitshuffle); }
 ISOBIT_ENGINE(bitshuffle);
+
+// Every block is still inflated, so that damage anywhere in a frame shows.
+void wantedCells(const calls::ImagesDecodeWanted& call) { decode(call, scheduleBitshuffle, call.wanted()); }
+ISOBIT_ENGINE(wantedCells);
 
 }  // namespace
 }  // namespace isobit::images

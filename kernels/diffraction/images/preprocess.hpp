@@ -6,7 +6,7 @@
 #include "calls/diffraction/images.hpp"
 #include "core/atomic.hpp"
 #include "core/launch.hpp"
-#include "diffraction/images/bits.hpp"
+#include "diffraction/images/wanted.hpp"
 
 namespace isobit::images {
 
@@ -104,6 +104,8 @@ struct Decoding {
   Span<i32> pixels;
   // Start as zeros. The pixels of a damaged frame are overwritten afterwards.
   Span<FrameOutcome> outcomes;
+  // Only bitshuffle, whose blocks are independent, leaves any out.
+  WantedCells wanted;
 
   ISOBIT_DEVICE void count(Index frame, Tally tally) const {
     for (int kind = 0; kind < 2; ++kind)

@@ -22,9 +22,47 @@ ISOBIT_HD f32 interpolate(const f32* profile, f32 u, f32 v) {
 }
 
 // A spot beyond the `measured` ones is another lattice's, and only a neighbour.
-ISOBIT_DEVICE inline bool isNeighbour(const Regions& regions, Index i, Index measured) {
-  return regions.layout.order[regions.layout.firstSpot + i] >= measured;
+ISOBIT_DEVICE inline bool isNeighbour(const Patches& patches, Index i, Index measured) {
+  return patches.layout.order[patches.layout.firstSpot + i] >= measured;
 }
+
+images::FrameShape frameShapeOf(const calls::SpotPatches& call) {
+  const i64 area = call.model.width * call.model.height;
+  require(area <= images::MAX_PIXELS && area * call.count <= INT32_MAX, "the batch has too many pixels");
+  return {i32(call.model.width), i32(call.model.height), i32(call.count)};
+}
+
+images::HeldCells cellsOf(const calls::SpotRegions& call) {
+  const images::FrameShape shape = frameShapeOf(call);
+  return {call.wanted(), shape.area(), shape.frames};
+}
+
+// Marks the cells that the patches of the first `spots` rows of the table touch.
+void markWanted(const calls::IntegrationWanted& call) {
+  const HeldDetector held(call.model);
+  const Patches patches(call, held);
+  const images::FrameShape shape = frameShapeOf(call);
+  const Index frameWords = images::WantedCells::wordsFor(shape.area()), measured = Index(call.spots);
+  const auto wanted = zeroed(call.makeWanted(i64(frameWords) * shape.frames));
+  parallelFor(
+      patches.layout.spots,
+      ISOBIT_KERNEL(Index i) {
+        if (isNeighbour(patches, i, measured)) return;
+        const Patch patch = patches.around(patches.layout.firstSpot + i32(i));
+        if (patch.firstColumn == patch.endColumn) return;
+        u32* const words = &wanted[patch.frame * frameWords];
+        for (i32 j = patch.firstRow; j < patch.endRow; ++j) {
+          const i32 start = (patch.top + j) * shape.width + patch.left;
+          const u32 first = u32(start + patch.firstColumn) / images::CELL_PIXELS;
+          const u32 last = u32(start + patch.endColumn - 1) / images::CELL_PIXELS;
+          const u64 bits = ((u64(2) << (last - first)) - 1) << first % 32;
+          atomic::setBits(words[first / 32], u32(bits));
+          if (bits >> 32) atomic::setBits(words[first / 32 + 1], u32(bits >> 32));
+        }
+      },
+      256);
+}
+ISOBIT_ENGINE(markWanted);
 
 // Fills a row for each spot whose signal is whole: its counts and their variance, 1/d, the centroid's offset in x and
 // y, the variances about the prediction across and along the ring in pixels², and the brightest pixel's net counts.
@@ -34,7 +72,8 @@ constexpr i32 SURVEY_FIELDS = calls::SURVEY_FIELDS;
 void survey(const calls::IntegrationSurvey& call) {
   const auto rows = call.rows();
   const HeldDetector held(call.model);
-  const Regions regions(call, held, INT32_MAX);
+  const images::HeldCells cells = cellsOf(call);
+  const Regions regions(call, held, cells);
   const Index measured = rows.size / SURVEY_FIELDS;
   const auto rings = call.rings();
   const Index bins = rings.size / 2;
@@ -80,7 +119,8 @@ ISOBIT_ENGINE(survey);
 // the sum of weights. A spot's weight is its photons, up to a limit so that a few cannot decide.
 void learnProfiles(const calls::IntegrationProfiles& call) {
   const HeldDetector held(call.model);
-  const Regions regions(call, held, INT32_MAX);
+  const images::HeldCells cells = cellsOf(call);
+  const Regions regions(call, held, cells);
   const auto sums = call.sums(2 * SHELLS * SECTORS * PROFILE_POINTS);
   const f32 minSignal = f32(call.minSignal), maxWeight = f32(call.maxWeight);
   const Index measured = Index(call.spots);
@@ -116,7 +156,8 @@ constexpr f32 MIN_SHARE = 0.7f;
 void integrate(const calls::IntegrationIntegrate& call) {
   const auto flags = call.flags();
   const HeldDetector held(call.model);
-  const Regions regions(call, held, INT32_MAX);
+  const images::HeldCells cells = cellsOf(call);
+  const Regions regions(call, held, cells);
   const auto profiles = call.profiles(SHELLS * SECTORS * PROFILE_POINTS);
   const auto sums = call.sum(flags.size), sumVariances = call.sumVariance(flags.size);
   const auto fits = call.fit(flags.size), fitVariances = call.fitVariance(flags.size);

@@ -6,8 +6,7 @@
 
 #include "calls/diffraction/integration.hpp"
 #include "diffraction/images/preprocess.hpp"
-#include "diffraction/integration/layout.hpp"
-#include "diffraction/integration/spot_shape.hpp"
+#include "diffraction/integration/patch.hpp"
 
 namespace isobit::diffraction {
 
@@ -16,18 +15,14 @@ using images::SATURATED;
 // A signal pixel on which too much of another spot is expected.
 constexpr i32 CONTESTED = -1;
 
-// In standard deviations.
-constexpr f32 SIGNAL_RADIUS = 3.6f, GAP_RADIUS = 4.3f;
 // A spot keeps a pixel if its own density there is exp(DOMINANCE / 2) times any neighbour's. If two spots were parted
 // halfway, each would count the other's tail, and then be scaled up for the loss of its own.
 constexpr f32 DOMINANCE = 4;
 
-struct Regions {
-  Instrument instrument;
-  SpotSizes sizes;
-  Layout layout;
+struct Regions : Patches {
   // For each spot of the layout, −2·ln of its partiality: it is as faint as a whole spot is at that squared radius.
   Span<const f32> faintness;
+  images::WantedCells wanted;
   Span<const i32> pixels;
   f32 gain;
   // The share cut from each end for a trimmed mean, or 0 to clip; and what trimming takes from a Poisson mean.
@@ -36,14 +31,13 @@ struct Regions {
   f32 sharpest;
   // The background against 1/d from 0 to sizes.maxLength, from 1 to 2^16; empty if it is taken to be flat.
   Span<const i32> radial;
-  i32 maxReach, patchRoom, signalRoom;
+  i32 patchRoom, signalRoom;
 
-  Regions(const calls::SpotRegions& call, const HeldDetector& held, Index partials)
-      : instrument(held),
-        sizes(instrument, call.sizes),
-        layout(call, instrument.detector.width, instrument.detector.height, partials),
+  Regions(const calls::SpotRegions& call, const HeldDetector& held, const images::HeldCells& cells)
+      : Patches(call, held),
         faintness(call.faintness(layout.order.size)),
-        pixels(call.pixels(layout.pixels())),
+        wanted(cells.view()),
+        pixels(call.pixels(cells.storedPixels())),
         gain(f32(call.gain)),
         trim(f32(call.trim)),
         trimBias(f32(call.trimBias)),
@@ -52,14 +46,8 @@ struct Regions {
     require(radial.size <= 1 << 20, "the radial background is too long");
     requireWithin(radial, 1, (1 << 16) + 1, "the radial background is out of range");
     const f32 sigma = sizes.largest();
-    maxReach = lesser(i32(sigma * outerRadius(sigma * sigma)) + 1, 22);
     patchRoom = (2 * maxReach + 4) * (2 * maxReach + 1);
     signalRoom = i32(f32(PI) * square(SIGNAL_RADIUS * sigma + 0.75f)) + 1;
-  }
-
-  // The ring has room for twice the signal's pixels, and for 100 at least.
-  ISOBIT_HD static f32 outerRadius(f32 area) {
-    return std::sqrt(square(GAP_RADIUS) + greater(2 * square(SIGNAL_RADIUS), 100 / (f32(PI) * area)));
   }
 
   Index scratchBytes() const { return 4 * Team::room<f32>(patchRoom) + 3 * Team::room<f32>(signalRoom); }
@@ -137,45 +125,49 @@ class Region {
   // So that a ring's sum fits in 32 bits.
   static constexpr i32 MAX_BACKGROUND = 900'000;
 
+  // Copies the patch's pixels to `ring`.
+  ISOBIT_DEVICE void gather(const Patch& patch) const {
+    const images::WantedCells wanted = regions_.wanted;
+    const Span<const i32> pixels = regions_.pixels;
+    const i32 columns = regions_.layout.width, width = patch.width, onPanel = patch.endColumn - patch.firstColumn;
+    i32* __restrict const values = ring;
+    // Where each row's pixels on the panel are stored, or −1.
+    i32* __restrict const starts = reinterpret_cast<i32*>(spare);
+    const i32 incomplete = team_.total(patch.height, [=](i32 j) {
+      const bool isOnPanel = onPanel > 0 && j >= patch.firstRow && j < patch.endRow;
+      const Index start =
+          isOnPanel ? wanted.placeOf(patch.frame, (patch.top + j) * columns + patch.left + patch.firstColumn) : -1;
+      starts[j] = start <= pixels.size - onPanel ? i32(start) : -1;
+      return i32(starts[j] < 0);
+    });
+    if (incomplete == 0 && onPanel == width)
+      return team_.forEachCell(width, patch.height,
+                               [=](i32 i, i32 j) { values[j * width + i] = pixels[starts[j] + i]; });
+    team_.forEachCell(width, patch.height, [=](i32 i, i32 j) {
+      const i32 along = i - patch.firstColumn;
+      values[j * width + i] = starts[j] >= 0 && u32(along) < u32(onPanel) ? pixels[starts[j] + along] : MASKED;
+    });
+  }
+
   ISOBIT_DEVICE void divide(i32 spot) {
     const Layout& layout = regions_.layout;
-    const f32 x = clamp(layout.places[2 * Index(spot)], -1e3f, 4e4f),
-              y = clamp(layout.places[2 * Index(spot) + 1], -1e3f, 4e4f);
-    const i32 frame = layout.frameOf(spot);
-    const Panel panel = regions_.instrument.detector.panelAt({x, y});
-    shape = regions_.sizes.at(panel, x, y);
-    const f32 outer = Regions::outerRadius(shape.sigmaU * shape.sigmaV), most = f32(regions_.maxReach);
-    const f32 reachX = lesser(outer * shape.reachX(), most), reachY = lesser(outer * shape.reachY(), most);
-    const i32 left = floorToInt(x - reachX + 0.5f), top = floorToInt(y - reachY + 0.5f);
-    // Whole vectors of four.
-    const i32 width = (lesser(floorToInt(x + reachX + 0.5f) - left, 2 * regions_.maxReach + 1) + 3) & ~3;
-    const i32 height = lesser(floorToInt(y + reachY + 0.5f) - top, 2 * regions_.maxReach + 1);
+    const Patch patch = regions_.around(spot);
+    const i32 width = patch.width, height = patch.height;
+    const f32 outer = patch.outer;
+    shape = patch.shape;
     area = width * height;
+    gather(patch);
 
     // Locals, which the compiler knows that the stores below cannot change.
     f32* __restrict const us = u, * __restrict const vs = v, * __restrict const nearest = spare;
     i32* __restrict const values = ring;
     const SpotShape own = shape;
-    const i32 columns = layout.width, rows = layout.height;
-    const i32* __restrict const image = &regions_.pixels[Index(frame) * columns * rows];
-    const f32 dx = f32(left) + 0.5f - x, dy = f32(top) + 0.5f - y;
+    const f32 dx = f32(patch.left) + 0.5f - patch.x, dy = f32(patch.top) + 0.5f - patch.y;
     team_.forEachCell(width, height, [=](i32 i, i32 j) {
       us[j * width + i] = own.u(dx + f32(i), dy + f32(j));
       vs[j * width + i] = own.v(dx + f32(i), dy + f32(j));
       nearest[j * width + i] = 1e9f;
     });
-    // The pixels that are stored beyond a panel's edge lie somewhere else.
-    const i32 fromLeft = left - panel.left, fromTop = top - panel.top;
-    const i32 panelWidth = panel.right - panel.left, panelHeight = panel.bottom - panel.top;
-    if (fromLeft >= 0 && fromTop >= 0 && fromLeft + width <= panelWidth && fromTop + height <= panelHeight) {
-      team_.forEachCell(width, height,
-                        [=](i32 i, i32 j) { values[j * width + i] = image[Index(top + j) * columns + left + i]; });
-    } else {
-      team_.forEachCell(width, height, [=](i32 i, i32 j) {
-        const bool inside = u32(fromLeft + i) < u32(panelWidth) && u32(fromTop + j) < u32(panelHeight);
-        values[j * width + i] = inside ? image[Index(top + j) * columns + left + i] : MASKED;
-      });
-    }
 
     const auto radius2 = [=](i32 i) { return us[i] * us[i] + vs[i] * vs[i]; };
     const i32 skipped = clamp(floorToInt(-dy - SIGNAL_RADIUS * own.reachY()), 0, height) * width;
@@ -189,8 +181,8 @@ class Region {
                                  counts[n] = values[i] < 0 ? MASKED : values[i];
                                }));
 
-    layout.forEachNeighbour(spot, frame, reachX + GAP_RADIUS * own.reachX(), reachY + GAP_RADIUS * own.reachY(),
-                            [&](f32 nx, f32 ny, i32 other) {
+    layout.forEachNeighbour(spot, patch.frame, patch.reachX + GAP_RADIUS * own.reachX(),
+                            patch.reachY + GAP_RADIUS * own.reachY(), [&](f32 nx, f32 ny, i32 other) {
                               const f32 nu = own.u(nx, ny), nv = own.v(nx, ny);
                               if (nu * nu + nv * nv > square(outer + GAP_RADIUS)) return;
                               const auto distance2 = [=](i32 i) { return square(us[i] - nu) + square(vs[i] - nv); };

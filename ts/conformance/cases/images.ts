@@ -197,6 +197,12 @@ export const imageEngines = [
   ...(['raw', 'byte-offset', 'bitshuffle-lz4'] as const).map((encoding) =>
     withCases(declared.DECODERS[encoding], (random) => decoderCases(random, encoding)),
   ),
+  withCases(declared.decodeWanted, (random) =>
+    decoderCases(random, 'bitshuffle-lz4').map(({ params, inputs }) => {
+      const length = Math.ceil((params.width * params.height) / 1024) * params.extents.length;
+      return { params, inputs: { ...inputs, wanted: Uint32Array.from({ length }, () => random.bits()) } };
+    }),
+  ),
   withCases(declared.encodeByteOffset, (random) => frameCases(random, () => ({ overload: 1 << 20 }))),
   withCases(declared.encodeBitshuffle, (random) =>
     frameCases(random, (i) => ({ elementBytes: 1 << (i % 3), overload: i % 3 ? 65533 : 253 })),

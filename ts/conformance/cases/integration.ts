@@ -97,6 +97,7 @@ export const regionCases = (random: Random): Case<RegionParams, typeof REGION_IN
         faintness: Float32Array.from(spots, () => random.uniform(0, 8)),
         bandStarts: Int32Array.from(range(2 * bands + 1), (band) => spots.filter((spot) => spot.band < band).length),
         pixels,
+        wanted: new Uint32Array(0),
         radial: Int32Array.from({ length: n % 2 ? 77 : 0 }, () => 900 + random.integer(200)),
       },
     };
@@ -137,6 +138,9 @@ export const integrationEngines = [
     })),
   ),
   withCases(declared.layoutEngine, layoutCases),
+  withCases(declared.wantedEngine, (random) =>
+    regionCases(random).map(({ params, inputs }) => ({ params: { ...params, spots: 100 }, inputs })),
+  ),
   withCases(declared.surveyEngine, (random) =>
     regionCases(random).map(({ params, inputs }) => ({
       params: { ...params, ringsEvery: 2 },

@@ -46,6 +46,15 @@ export const DECODERS = {
   'bitshuffle-lz4': defineEngine({ name: 'images.decodeBitshuffle', parts: [DECODING] }, decodingMemory),
 };
 
+/**
+ * Decodes parts of bitshuffle-LZ4 frames. `wanted` has a bit for each cell of 32 consecutive pixels, with each frame's in whole
+ * words. `pixels` gets those cells, end to end, and only their errors and saturated pixels are counted.
+ */
+export const decodeWanted = defineEngine(
+  { name: 'images.decodeWanted', parts: [DECODING], inputs: { wanted: 'u32' } },
+  decodingMemory,
+);
+
 /** Stores masked pixels as −1 and saturated ones as `overload`. `ends` is where each frame's bytes end. */
 export const encodeByteOffset = defineEngine(
   {

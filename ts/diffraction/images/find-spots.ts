@@ -1,6 +1,7 @@
 // From a sweep's frames to its spots.
 import type { AnalysisContext } from '../../job/analysis.js';
 import { checkOptions } from '../../job/flags.js';
+import { range } from '../../numeric/linalg.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { extractSpots, strongPixels, type FrameShape } from './engines.js';
@@ -122,7 +123,7 @@ export async function searchFrames(
     for (let batch; (batch = waiting.get(taken)); waiting.delete(taken++)) take(batch);
   };
   // The host's work on a batch's first and last frames takes longer than a card takes for all the others.
-  const batching = { frames: searched, batchSize: options.batchSize, onCard: 2, meanwhile: handOver };
+  const batching = { frames: searched, batchSize: options.batchSize, onCard: 5, meanwhile: handOver };
   await spreadFrames(context, sweep, batching, async (runtime, batches) => {
     const bins = ringTest && (await makeBins(runtime, sweep, ringTest.binning));
     using binArrays = bins && runtime.own(bins.arrays);
@@ -170,14 +171,36 @@ export function spotAssembly(sweep: Sweep, options: FindSpotsOptions): SpotAssem
   };
 }
 
-/** Spots are joined across the frames of a rotation, but not across those of stills. */
+/** Batches are kept for a later search up to this many bytes. More means many spots, and then none follows. */
+const MOST_KEPT_BYTES = 64 << 20;
+
+/**
+ * Spots are joined across the frames of a rotation, but not across those of stills. `kept` carries batches from one search
+ * to the next, which must have the same options and take in the frames of the first.
+ */
 export async function findSpots(
   context: Devices & Pick<AnalysisContext, 'progress'>,
   sweep: Sweep,
   options: FindSpotsOptions = {},
+  kept?: SearchedBatch[],
 ): Promise<FoundSpots> {
   checkOptions(SPOT_FLAGS, options);
   const assembly = spotAssembly(sweep, options);
-  await searchFrames(context, sweep, options, assembly.add);
+  const earlier = kept?.splice(0) ?? [];
+  const done = new Set(earlier.flatMap(({ first, count }) => range(count).map((i) => first + i)));
+  const frames = (options.frames ?? [...sweep.frames.keys()]).filter((frame) => !done.has(frame));
+  const addEarlier = (end: number): void => {
+    while (earlier.length > 0 && earlier[0].first < end) assembly.add(earlier.shift()!);
+  };
+  let room = done.size === 0 ? MOST_KEPT_BYTES : 0;
+  await searchFrames(context, sweep, { ...options, frames }, (batch) => {
+    const { records, head, tail } = batch.extracted;
+    room -= records.byteLength + head.byteLength + tail.byteLength;
+    // Joining changes the records.
+    if (room >= 0) kept?.push({ ...batch, extracted: { ...batch.extracted, records: records.slice() } });
+    addEarlier(batch.first);
+    assembly.add(batch);
+  });
+  addEarlier(Infinity);
   return assembly.finish(context.runtime);
 }

@@ -1,10 +1,11 @@
 // Streams a sweep's frames to the backend, decoded and preprocessed, a batch at a time.
 import { InputError } from '../../base/errors.js';
 import type { AnalysisContext } from '../../job/analysis.js';
-import { sum } from '../../numeric/linalg.js';
+import { clamp, sum } from '../../numeric/linalg.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
-import type { ByteRange, Runtime } from '../../runtime/runtime.js';
-import { DECODERS, gatherSquares, preview, type DecodeParams } from './engines.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { DECODERS, decodeWanted, gatherSquares, preview } from './engines.js';
+import { type FrameStore, isInLocalFile, type Loading, startLoading } from './frame-store.js';
 import type { Sweep } from './sweep.js';
 
 /** Consecutive frames. Their pixels are MASKED, SATURATED or counts without the bias. */
@@ -13,6 +14,8 @@ export interface FrameBatch {
   count: number;
   /** Freed when the next batch is asked for, unless `keep` is set. */
   pixels: DeviceArray<'i32'>;
+  /** The cells that `pixels` holds, if not whole frames. It is freed with them. */
+  wanted?: DeviceArray<'u32'>;
   /** Per frame: pixels outside the mask that the detector flagged as gaps or errors, and that are saturated. */
   errors: number[];
   saturated: number[];
@@ -29,12 +32,15 @@ export interface BatchOptions {
   asStored?: boolean;
   /** Called once for each batch, while a sidecar decodes it: the place for host work left from the batch before. */
   meanwhile?(): void;
+  /** Marks the cells of a batch that will be looked at, as for `decodeWanted`. Only frames that `canDecodeParts` ask for them. */
+  wanted?(runtime: Runtime, batch: Run): Promise<DeviceArray<'u32'>>;
 }
 
 export type FrameSource = Pick<Sweep, 'frames' | 'format' | 'mask'> & { detector: { width: number; height: number } };
 
 /** Without `runtimes`, `runtime` works alone. */
-export type Devices = Pick<AnalysisContext, 'runtime'> & Partial<Pick<AnalysisContext, 'runtimes'>>;
+export type Devices = Pick<AnalysisContext, 'runtime'> &
+  Partial<Pick<AnalysisContext, 'runtimes'>> & { store?: FrameStore };
 
 type Run = Pick<FrameBatch, 'first' | 'count'>;
 
@@ -44,12 +50,20 @@ const MAX_BATCH_PIXELS = 1 << 27;
 /** A CPU's batch is small enough to stay in its cache from one engine to the next, but has a frame for each thread. */
 const CPU_BATCH_PIXELS = 1 << 22;
 
-/** `onCard` scales a card's batch, for work that needs little memory beyond the pixels. */
-export function framesPerBatch({ backend, info }: Runtime, area: number, onCard = 1): number {
+/** The most pixels that engines can count in one batch, whole or not. */
+const MAX_SPANNED_PIXELS = 2e9;
+/** A batch of parts of frames has at most this many times the frames of one of whole frames. */
+const MOST_SPARSE_GAIN = { cpu: 4, card: 12 };
+
+export const canDecodeParts = ({ format }: FrameSource): boolean => format.encoding === 'bitshuffle-lz4';
+
+/** `onCard` scales a card's batch, for work that needs little memory beyond the pixels. `share` of each frame is decoded. */
+export function framesPerBatch({ backend, info }: Runtime, area: number, onCard = 1, share = 1): number {
   const most = Math.min(MAX_BATCH_PIXELS * (backend === 'cuda' ? onCard : 1), info.memory / 32);
   const suits =
     backend === 'cuda' ? most : Math.max(1, Math.round(CPU_BATCH_PIXELS / area / info.threads)) * info.threads * area;
-  return Math.max(1, Math.min(256, Math.floor(Math.min(most, suits) / area)));
+  const gain = clamp(1 / share, 1, MOST_SPARSE_GAIN[backend === 'cuda' ? 'card' : 'cpu']);
+  return clamp(Math.floor(Math.min(gain * Math.min(most, suits), MAX_SPANNED_PIXELS) / area), 1, 256);
 }
 
 /** The batches take the `sizes` in turn. */
@@ -65,32 +79,6 @@ function planBatches(frames: readonly number[], total: number, sizes: readonly n
     else batches.push({ first: frame, count: 1 });
   });
   return batches;
-}
-
-interface Loading {
-  extents: DecodeParams['extents'];
-  bytes: Promise<DeviceArray<'u8'>>;
-}
-
-function startLoading(runtime: Runtime, frames: Sweep['frames']): Loading {
-  const ranges: ByteRange[] = [];
-  let end = 0;
-  const extents = frames.map((frame) => {
-    const extent = { offset: end, length: frame?.length ?? 0 };
-    if (frame) {
-      const from =
-        'source' in frame
-          ? { source: frame.source, offset: frame.offset }
-          : { source: { read: frame.assemble }, offset: 0 };
-      ranges.push({ ...from, length: frame.length, destination: end });
-    }
-    end += 64 * Math.ceil(extent.length / 64);
-    return extent;
-  });
-  const bytes = runtime.load(end, ranges);
-  // A failure is reported when its batch's turn comes.
-  bytes.catch(() => {});
-  return { extents, bytes };
 }
 
 /** A missing frame comes as all masked. Memory does not grow with the number of frames. */
@@ -110,14 +98,14 @@ export async function* frameBatches(
  * the earliest batch is thrown, as on one device.
  */
 export async function spreadFrames(
-  { runtime: alone, runtimes = [alone] }: Devices,
+  { runtime: alone, runtimes = [alone], store }: Devices,
   sweep: FrameSource,
-  options: BatchOptions & { onCard?: number },
+  options: BatchOptions & { onCard?: number; share?: number },
   work: (runtime: Runtime, batches: AsyncIterable<FrameBatch & { index: number }>) => Promise<void>,
 ): Promise<void> {
-  const { frames = [...sweep.frames.keys()], batchSize, onCard } = options;
+  const { frames = [...sweep.frames.keys()], batchSize, onCard, share } = options;
   const area = sweep.detector.width * sweep.detector.height;
-  const most = runtimes.map((runtime) => batchSize ?? framesPerBatch(runtime, area, onCard));
+  const most = runtimes.map((runtime) => batchSize ?? framesPerBatch(runtime, area, onCard, share));
   // Batches shrink until the frames fill whole rounds, so that no device sits out the last.
   const rounds = frames.length / sum(most);
   const sizes = most.length > 1 ? most.map((size) => Math.ceil((size * rounds) / Math.ceil(rounds))) : most;
@@ -127,7 +115,13 @@ export async function spreadFrames(
     const own = plan.filter((_, i) => i % runtimes.length === device);
     let index = device;
     async function* batches(): AsyncGenerator<FrameBatch & { index: number }> {
-      for await (const batch of decodeBatches(runtime, sweep, own, options)) {
+      for await (const batch of decodeBatches(
+        runtime,
+        sweep,
+        own,
+        options,
+        store?.runtime === runtime ? store : undefined,
+      )) {
         yield { ...batch, index };
         if ((index += runtimes.length) > failure.index) return;
       }
@@ -147,19 +141,30 @@ async function* decodeBatches(
   sweep: FrameSource,
   plan: readonly Run[],
   options: BatchOptions,
+  store?: FrameStore,
 ): AsyncGenerator<FrameBatch> {
   const { format, detector } = sweep;
   const { width, height } = detector;
   const loading: Loading[] = [];
-  using mask = await runtime.upload('u8', sweep.mask ?? new Uint8Array(0));
+  using ownMask = store ? undefined : await runtime.upload('u8', sweep.mask ?? new Uint8Array(0));
+  const mask = ownMask ?? (await store!.maskOf(sweep.mask));
+  // WebAssembly reads a local file on the spot, so reading ahead would only push its bytes out of the cache.
+  const readAhead = runtime.backend === 'wasm' && sweep.frames.every(isInLocalFile) ? 0 : READ_AHEAD;
   try {
     for (const [i, { first, count }] of plan.entries()) {
-      for (const next of plan.slice(i + loading.length, i + 1 + READ_AHEAD)) {
-        loading.push(startLoading(runtime, sweep.frames.slice(next.first, next.first + next.count)));
+      for (const next of plan.slice(i + loading.length, i + 1 + readAhead)) {
+        const frames = sweep.frames.slice(next.first, next.first + next.count);
+        loading.push(store ? store.load(frames) : startLoading(runtime, frames));
       }
+      using marked = runtime.own([
+        canDecodeParts(sweep) ? await options.wanted?.(runtime, { first, count }) : undefined,
+      ]);
+      const [wanted] = marked;
       const bytes = await loading[0].bytes;
       const params = { width, height, extents: loading[0].extents, format, asStored: options.asStored ?? false };
-      const decoding = runtime.call(DECODERS[format.encoding], params, { bytes, mask });
+      const decoding = wanted
+        ? runtime.call(decodeWanted, params, { bytes, mask, wanted })
+        : runtime.call(DECODERS[format.encoding], params, { bytes, mask });
       const [{ pixels, errors, saturated, damaged }] = await Promise.all([
         decoding,
         Promise.resolve().then(options.meanwhile),
@@ -177,7 +182,7 @@ async function* decodeBatches(
         for (const frame of sweep.frames.slice(first, first + count))
           if (frame && 'check' in frame) await frame.check?.();
         isSound = true;
-        yield { first, count, pixels, errors, saturated };
+        yield { first, count, pixels, wanted, errors, saturated };
       } finally {
         if (!isSound || !options.keep) runtime.free(pixels);
       }

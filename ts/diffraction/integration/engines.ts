@@ -115,19 +115,30 @@ export const LAID_OUT_SPOTS = definePart({
 /** The `sharpest` with which no pixel counts as a zinger. */
 export const ANY_SHARPNESS = 1e9;
 
+const PATCHES = definePart({
+  name: 'SpotPatches',
+  parts: [LAID_OUT_SPOTS],
+  params: { model: SWEEP_GEOMETRY, sizes: SPOT_SIZES },
+});
+
+/** The cells of the frames that are needed to measure the first `spots` partials. See `decodeWanted`. */
+export const wantedEngine = defineEngine(
+  { name: 'integration.wanted', parts: [PATCHES], params: { spots: whole(0) }, outputs: { wanted: 'u32' } },
+  ({ model, count }) => (model.width * model.height * count) / 256,
+);
+
+/** `pixels` holds the `wanted` cells, or whole frames if `wanted` is empty. */
 const REGIONS = definePart({
   name: 'SpotRegions',
-  parts: [LAID_OUT_SPOTS],
+  parts: [PATCHES],
   params: {
-    model: SWEEP_GEOMETRY,
-    sizes: SPOT_SIZES,
     gain: real(1e-3, 1e6),
     trim: real(0, 0.45),
     trimBias: real(0, 1),
     /** The most that one pixel of a real spot holds, as a multiple of all its other pixels. More is a zinger. */
     sharpest: real(0, ANY_SHARPNESS),
   },
-  inputs: { pixels: 'i32', radial: 'i32' },
+  inputs: { pixels: 'i32', wanted: 'u32', radial: 'i32' },
 });
 export const REGION_INPUTS = { ...LAYOUT, ...REGIONS.inputs };
 

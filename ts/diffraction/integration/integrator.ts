@@ -8,7 +8,7 @@ import type { DeviceArray, HostArray } from '../../runtime/device-array.js';
 import type { DeviceArrays } from '../../runtime/engine.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
-import { type Devices, type FrameSource, spreadFrames } from '../images/frames.js';
+import { type BatchOptions, canDecodeParts, type Devices, type FrameSource, spreadFrames } from '../images/frames.js';
 import type { SpotList } from '../indexing/observations.js';
 import { modelParams, reciprocalPixel } from '../sweep-model.js';
 import {
@@ -25,6 +25,7 @@ import {
   layoutEngine,
   profilesEngine,
   surveyEngine,
+  wantedEngine,
 } from './engines.js';
 import { radialBackground, smoothProfiles } from './profiles.js';
 import { type SurveyedBlock, strongPartials } from './survey.js';
@@ -76,6 +77,12 @@ function combine(into: HostArray, from: HostArray): void {
     array.BYTES_PER_ELEMENT === 4 ? new Int32Array(array.buffer) : new Uint8Array(array.buffer),
   );
   for (let i = 0; i < to.length; i++) to[i] |= bits[i];
+}
+
+/** The most pixels that are decoded for a spot: the rows of its patch, each out to whole cells of 32 pixels. */
+function pixelsPerSpot({ across, along }: SpotSizes): number {
+  const side = Math.min(14 * Math.max(...across, ...along) + 8, 45);
+  return side * (side + 32);
 }
 
 export class Integrator {
@@ -191,7 +198,7 @@ export class Integrator {
     work: (
       device: Runtime,
       params: RegionParams,
-      inputs: DeviceArrays<typeof LAYOUT & { pixels: 'i32'; radial: 'i32' }> & Constant & Updated,
+      inputs: DeviceArrays<typeof LAYOUT & { pixels: 'i32'; wanted: 'u32'; radial: 'i32' }> & Constant & Updated,
     ) => Promise<unknown>,
   ): Promise<number> {
     const { runtime } = this.context;
@@ -212,20 +219,30 @@ export class Integrator {
           })
         : undefined;
     const predicted = joined ?? ownSpots;
-    const [layout, radial] = await Promise.all([
+    const [layout, radial, wholeFrames] = await Promise.all([
       runtime.call(layoutEngine, { width, height, first, end, cap }, predicted),
       runtime.upload('i32', this.radial),
+      runtime.allocate('u32', 0),
     ]);
     const others = new Map<Runtime, Updated>();
     const made: [Runtime, object][] = [];
+    const layouts = new Map<Runtime, DeviceArrays<typeof LAYOUT>>();
+    const markWanted: BatchOptions['wanted'] = async (device, batch) => {
+      const patches = { model: this.common.model, sizes: this.sizes, first: batch.first - first, count: batch.count };
+      return (await device.call(wantedEngine, { ...patches, spots: ownSpots.frame.length }, layouts.get(device)!))
+        .wanted;
+    };
+    const decoded = (ownSpots.frame.length * pixelsPerSpot(this.sizes)) / Math.max(1, frames.length * width * height);
+    const batching = { frames, wanted: markWanted, share: canDecodeParts(this.frames) ? decoded : 1 };
     try {
-      await spreadFrames(this.context, this.frames, { frames }, async (device, batches) => {
-        let [given, own] = [{ ...layout, radial, ...constant }, updated];
+      await spreadFrames(this.context, this.frames, batching, async (device, batches) => {
+        let [given, own] = [{ ...layout, radial, wanted: wholeFrames, ...constant }, updated];
         if (device !== runtime) {
           made.push([device, (given = await mapArrays(given, (array) => copyTo(device, [runtime, array])))]);
           made.push([device, (own = await mapArrays(updated, ({ type, length }) => device.allocate(type, length)))]);
           others.set(device, own);
         }
+        layouts.set(device, given);
         for await (const batch of batches)
           await work(
             device,
@@ -236,7 +253,7 @@ export class Integrator {
               first: batch.first - first,
               count: batch.count,
             },
-            { ...given, ...own, pixels: batch.pixels },
+            { ...given, ...own, pixels: batch.pixels, wanted: batch.wanted ?? given.wanted },
           );
       });
       for (const [name, array] of Object.entries(updated))
@@ -247,7 +264,7 @@ export class Integrator {
         );
       return predicted.frame.length - layout.order.length;
     } finally {
-      runtime.free(layout, radial);
+      runtime.free(layout, radial, wholeFrames);
       for (const [device, arrays] of made) device.free(arrays);
     }
   }

@@ -8,6 +8,7 @@ import { keepingWarnings } from '../../job/warnings.js';
 import type { Picture, Section } from '../../report/report.js';
 import type { Experiment } from '../experiment.js';
 import type { ViewedSweep } from '../frame-views.js';
+import { FrameStore } from '../images/frame-store.js';
 import { estimateImages } from '../images/open.js';
 import type { SpotOptions } from '../images/options.js';
 import { spotsOn } from '../images/spot-list.js';
@@ -76,7 +77,22 @@ export async function integrateImages(
   outer: AnalysisContext,
   stated: Sweep[],
 ): Promise<Integrated> {
-  const context = keepingWarnings(outer);
+  // Several cards share the frames in another way for each pass, so none keeps them.
+  const store = new FrameStore(outer.runtime, outer.runtimes.length > 1 ? [] : stated);
+  try {
+    return await integrateFromStore(options, outer, stated, store);
+  } finally {
+    await store.close();
+  }
+}
+
+async function integrateFromStore(
+  options: SweepOptions,
+  outer: AnalysisContext,
+  stated: Sweep[],
+  store: FrameStore,
+): Promise<Integrated> {
+  const context = { ...keepingWarnings(outer), store };
   const { runtime } = context;
 
   await checkIntegratedOptions(context, options);

@@ -1,6 +1,6 @@
 // Chooses the frames on which `process` looks for spots.
 import { range } from '../../numeric/linalg.js';
-import { type FindSpotsOptions, type FoundSpots, findSpots } from '../images/find-spots.js';
+import { type FindSpotsOptions, type FoundSpots, findSpots, type SearchedBatch } from '../images/find-spots.js';
 import type { Sweep } from '../images/sweep.js';
 import type { IntegrationContext } from '../integration/integrator.js';
 
@@ -23,16 +23,19 @@ export async function searchSpots(
   const { frames, step } = sweep.scan;
   const length = Math.max(8, Math.ceil(RUN_WIDTH / Math.abs(step)));
   const count = Math.ceil((frames * Math.abs(step)) / RUN_SPACING) + 1;
+  const searched: SearchedBatch[] = [];
   if (!options.allSpots && frames >= 200 && 2 * count * length <= frames) {
     const runs = range(count).map((run): [number, number] => {
       const first = Math.round((run * (frames - length)) / (count - 1));
       return [first, first + length];
     });
-    const spots = await findSpots(context, sweep, {
-      ...options,
-      frames: runs.flatMap(([first]) => range(length).map((i) => first + i)),
-    });
+    const spots = await findSpots(
+      context,
+      sweep,
+      { ...options, frames: runs.flatMap(([first]) => range(length).map((i) => first + i)) },
+      searched,
+    );
     if (spots.count >= ENOUGH_SPOTS) return { ...spots, runs };
   }
-  return { ...(await findSpots(context, sweep, options)), runs: [[0, frames]] };
+  return { ...(await findSpots(context, sweep, options, searched)), runs: [[0, frames]] };
 }
