@@ -76,6 +76,20 @@ describe('stills', () => {
     expect(await agreement(run, shots)).toBeGreaterThan(0.96);
   });
 
+  test('give the places of a single panel and of a group that are not where their file has them', async () => {
+    const misplaced = (panel) => (panel === 5 ? [1.5, -1, 0.8] : [panel >= 12 ? -1 : 0, 0, 0]);
+    const { options } = photonStills({ frames: 9, photons: 600, tiles: 4, misplaced });
+    const { result } = await processStills({ ...options, cell: CELL, prescan: false, stream: false });
+    const [{ panels, spotError }] = result.runs;
+    expect(spotError).toBeLessThan(0.22);
+    // The whole detector takes up what the panels have in common, so each is compared with its neighbour.
+    const against = (panel, other, of) => of(panels[panel]) - of(panels[other]);
+    expect(against(5, 6, ({ shift }) => shift[0])).toBeCloseTo(1.5, 0.6);
+    expect(against(5, 9, ({ shift }) => shift[1])).toBeCloseTo(-1, 0.6);
+    expect(against(5, 6, ({ turn }) => turn[2])).toBeCloseTo(0.8, 0.4);
+    expect(against(12, 8, ({ shift }) => shift[0]) - against(8, 4, ({ shift }) => shift[0])).toBeCloseTo(-1, 0.2);
+  });
+
   test('with up to three lattices, on two panels, are all merged and go into a stream', async () => {
     const shots = photonStills({
       frames: 16,
@@ -88,6 +102,7 @@ describe('stills', () => {
     const run = await processStills({ ...shots.options, cell: [40.3, 40.3, 51.7, 90, 90, 90] });
     const { lattices, frames, spaceGroup } = run.result;
     expect([run.failure, spaceGroup]).toEqual([undefined, 'P 4 2 2']);
+    expect(run.result.runs[0].panels).toEqual([]);
     expect(frames.map((frame) => frame.lattices)).toEqual(frames.map((_, i) => (i + 1) % 4));
     expect(new Set(lattices.map(({ batch }) => batch)).size).toBe(shots.crystals.length);
     for (const { frame, axes } of shots.crystals) {
@@ -126,10 +141,11 @@ describe('stills', () => {
     ]);
   });
 
-  test('of one orientation, as in a grid scan, are all indexed the same way', async () => {
+  test('of one orientation, as in a grid scan, are all indexed the same way, and fail however well they agree', async () => {
     const { options } = photonStills({ frames: 10, mounting: [40, 12, 5], mosaicity: 0.2, photons: 100 });
     const { failure, result } = await processStills({ ...options, cell: CELL, spaceGroup: 'P4' });
-    expect(failure).toBeUndefined();
+    expect(result.overall.ccHalf).toBeGreaterThan(0.9);
+    expect(failure).toMatch(/repeat too few orientations/);
     // The other way of indexing reverses c.
     for (const { basis } of result.lattices)
       expect(dot(basis.slice(6), result.lattices[0].basis.slice(6))).toBeGreaterThan(0);
@@ -148,6 +164,39 @@ describe('stills', () => {
     await expect(processStills({ ...options, cell: [40, 40, c, 90, 90, 90] })).rejects.toThrow(
       /no still is indexed.*lattice tP with the cell (39\.\d|40(\.\d)?),.*,(51\.\d|52(\.\d)?),90,90,90/,
     );
+  });
+
+  test('fail, with their own cell, if a multiple of it is given, but not for a pseudo-translation', async () => {
+    const cell = [80, 40, 156, 90, 90, 90];
+    expect((await processStills({ ...photonStills({ frames: 2 }).options, cell })).failure).toMatch(
+      /multiple of the true one.*lattice tP with the cell (39\.\d|40(\.\d)?),.*,(51\.\d|52(\.\d)?),90,90,90/,
+    );
+    const { options } = photonStills({ frames: 4, strength: (h, k, l) => (l % 2 ? 0.03 : 1) });
+    expect((await processStills({ ...options, cell: CELL })).failure).toBeUndefined();
+  });
+
+  test('place panels by the stills of all blocks, and follow a beam that moves', async () => {
+    // The first block's stills do not reach the panels that are out of place, and the third's are lost without a new beam centre.
+    const { options } = photonStills({
+      frames: 522,
+      latticesOn: (frame) => Number([17, 8, 9][(frame - 1) >> 8] > (frame - 1) % 256),
+      dMinOn: (frame) => (frame > 256 ? 0 : 3.7),
+      photons: 400,
+      driftOn: (frame) => (frame > 512 ? [3, -2] : [0, 0]),
+      tiles: 6,
+      misplaced: (panel) => (panel < 6 ? [1, 0, 0] : [0, 0, 0]),
+    });
+    const stages = new Set();
+    const onProgress = ({ stage }) => stages.add(stage);
+    const { result, files } = await processStills({ ...options, cell: CELL, prescan: false, onProgress });
+    expect(stages).toContain('stills, with the geometry of all');
+    const [{ panels, moves }] = result.runs;
+    expect(panels[2].shift[0] - panels[8].shift[0]).toBeCloseTo(1, 0.3);
+    expect([result.indexed, moves.map(({ frames }) => frames)]).toEqual([result.hits, [[513, 522]]]);
+    moves[0].beamCentre.forEach((value, i) => expect(value).toBeCloseTo([153, 148][i], 0.5));
+    // CrystFEL's x is opposite to fast, and its y to slow.
+    const shift = /det_shift x = (\S+) y = (\S+) mm/.exec(readStream(files['indexed.stream']).chunks[515].text);
+    [3, -2].forEach((pixels, i) => expect(shift[i + 1] / 0.172).toBeCloseTo(pixels, 0.5));
   });
 
   test('that are few among hits of random spots are found, and none of those', async () => {

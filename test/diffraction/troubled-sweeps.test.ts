@@ -61,6 +61,7 @@ describe('process, on frames traced photon by photon', () => {
     expect(result.indexed / result.spots).toBeGreaterThan(0.95);
     expect(result.frames.filter(({ used }) => !used).map(({ batch }) => batch)).toEqual([39, 40, 41, 42, 43, 44]);
     expect(result.diagnostics.map(({ kind }) => kind)).toEqual(['cellGrowth', 'overloads']);
+    expect(result.measures.cellGrowth / (3 * sweep.swelling)).toBeCloseTo(1, 0.6);
     expect(result.cellErrors.map((error, i) => (i < 3 ? error > 0.001 && error < 0.1 : error === 0))).not.toContain(
       false,
     );
@@ -94,8 +95,17 @@ describe('process, on frames traced photon by photon', () => {
     expect(intensityCc(rows)).toBeGreaterThan(0.99);
   });
 
-  test('refines and integrates on two panels at an angle', async () => {
-    const { result, rows } = await processed({ frames: 16, wings: 14 });
+  test('fails, with the true cell, if a multiple of that is given', async () => {
+    const { options } = photonSweep({ frames: 3 });
+    const { failure } = await processImages({ ...options, cell: [62, 42, 55, 90, 90, 90], prescan: false });
+    expect(failure).toMatch(/multiple of the true one.*lattice oP with the cell (30\.9|31(\.1)?),/);
+  });
+
+  test('refines and integrates on two panels at an angle, of which one is out of place', async () => {
+    const { result, rows } = await processed({ frames: 16, wings: 14, misplaced: [1.6, -1, 0.4] });
+    const [upper, lower] = result.sweeps[0].panels;
+    [1.6, -1].forEach((pixels, axis) => expect(lower.shift[axis] - upper.shift[axis]).toBeCloseTo(pixels, 0.5));
+    expect(lower.turn[2] - upper.turn[2]).toBeCloseTo(0.4, 0.7);
     expect(result.indexed / result.spots).toBeGreaterThan(0.97);
     // A spot's centroid is good to about a tenth of a pixel.
     expect(Math.max(...result.indexing.rmsd.slice(0, 2))).toBeLessThan(0.2);

@@ -38,7 +38,7 @@ const EQUIVALENTS = {
 const keyOf = (group, h, k, l) =>
   Math.max(...EQUIVALENTS[group](h, k, l).map(([u, v, w]) => Math.abs((u * 256 + v) * 256 + w)));
 
-function reflectionsOf({ cell, group, dMin, isPresent }, random) {
+function reflectionsOf({ cell, group, dMin, isPresent, strength }, random) {
   const truth = new Map();
   const reflections = [];
   const [hs, ks, ls] = cell.map((length) => {
@@ -52,47 +52,59 @@ function reflectionsOf({ cell, group, dMin, isPresent }, random) {
         const squared = dot(vector, vector);
         if (squared === 0 || squared > dMin ** -2 || !isPresent(h, k, l)) continue;
         const key = keyOf(group, h, k, l);
-        if (!truth.has(key)) truth.set(key, -Math.log(random.uniform()) * Math.exp((-WILSON_B * squared) / 2));
+        if (!truth.has(key))
+          truth.set(key, -Math.log(random.uniform()) * Math.exp((-WILSON_B * squared) / 2) * strength(h, k, l));
         reflections.push({ vector, intensity: truth.get(key) });
       }
   return { truth, reflections };
 }
 
-/** The detector's upper and lower half, hinged where the beam meets them. Lengths are in pixels, from the sample. */
-function halvesOf(distance, wings, tilt) {
-  return [1, -1].map((side, half) => {
-    const place = (vector) =>
-      turned(turned(vector, [side * wings * DEGREE, 0, 0]), [tilt[0] * DEGREE, tilt[1] * DEGREE, 0]);
+/**
+ * The detector's panels: an upper and a lower half, hinged where the beam meets them, or a square of
+ * `tiles` a side. Lengths are in pixels, from the sample.
+ */
+function panelsOf({ distance, wings, tiles, tilt = [0, 0], misplaced = () => [0, 0, 0] }) {
+  const rows = Math.max(tiles, 2);
+  const [width, height] = [SIDE / tiles, SIDE / rows];
+  return Array.from({ length: tiles * rows }, (_, n) => {
+    const [left, top] = [(n % tiles) * width, Math.floor(n / tiles) * height];
+    const lean = (top < SIDE / 2 ? wings : -wings) * DEGREE;
+    const place = (vector) => turned(turned(vector, [lean, 0, 0]), [tilt[0] * DEGREE, tilt[1] * DEGREE, 0]);
+    const [alongFast, alongSlow, twist] = misplaced(n);
     const [fast, slow, normal] = [
       [1, 0, 0],
       [0, -1, 0],
       [0, 0, -1],
-    ].map(place);
-    const origin = along(along([0, 0, -distance / PIXEL], fast, -SIDE / 2), slow, ((half - 1) * SIDE) / 2);
-    return { origin, fast, slow, normal, top: (half * SIDE) / 2 };
+    ].map((axis) => place(turned(axis, [0, 0, -twist * DEGREE])));
+    const onHalf = [left + width / 2 + alongFast - SIDE / 2, SIDE / 2 - top - height / 2 - alongSlow, 0];
+    const centre = along([0, 0, -distance / PIXEL], place(onHalf), 1);
+    const origin = along(along(centre, fast, -width / 2), slow, -height / 2);
+    return { origin, fast, slow, normal, left, top, width, height };
   });
 }
 
-/** CrystFEL's x and z are the opposites of those here. */
-function geomOf(halves) {
+/** CrystFEL's x and z are the opposites of those here. Each row of panels is a group. */
+function geomOf(panels) {
   const direction = ([x, y, z]) =>
     `${(-x).toFixed(6)}x ${y < 0 ? '' : '+'}${y.toFixed(6)}y ${z > 0 ? '-' : '+'}${Math.abs(z).toFixed(6)}z`;
-  const lines = halves.flatMap(({ origin, fast, slow, top }, i) =>
+  const lines = panels.flatMap(({ origin, fast, slow, left, top, width, height }, i) =>
     Object.entries({
-      min_fs: 0,
-      max_fs: SIDE - 1,
+      min_fs: left,
+      max_fs: left + width - 1,
       min_ss: top,
-      max_ss: top + SIDE / 2 - 1,
+      max_ss: top + height - 1,
       fs: direction(fast),
       ss: direction(slow),
       corner_x: -origin[0],
       corner_y: origin[1],
       coffset: (-origin[2] * PIXEL) / 1000,
-    }).map(([key, value]) => `half${i}/${key} = ${value}`),
+    }).map(([key, value]) => `tile${i}/${key} = ${value}`),
   );
-  return ['clen = 0', `res = ${1000 / PIXEL}`, 'photon_energy = 12398.42', 'adu_per_photon = 1', ...lines, ''].join(
-    '\n',
+  const groups = [...new Set(panels.map(({ top }) => top))].map(
+    (row) => `group_row${row} = ${panels.flatMap(({ top }, i) => (top === row ? `tile${i}` : []))}`,
   );
+  const common = ['clen = 0', `res = ${1000 / PIXEL}`, 'photon_energy = 12398.42', 'adu_per_photon = 1'];
+  return [...common, ...lines, ...groups, ''].join('\n');
 }
 
 /**
@@ -103,6 +115,8 @@ export function photonStills({
   cell = [40, 40, 52],
   group = 4,
   isPresent = (_h, _k, _l) => true,
+  /** Multiplies a reflection's intensity. */
+  strength = (_h, _k, _l) => 1,
   dMin = 2.2,
   frames = 40,
   latticesOn = (_frame) => 1,
@@ -110,8 +124,12 @@ export function photonStills({
   straySpotsOn = (_frame) => 0,
   /** Of every crystal, about x, y and z. By default each has its own. */
   mounting = undefined,
+  /** The standard deviation of each of those angles. */
+  wobble = 0.02,
   seed = 1,
   photons = 200,
+  /** In ångströms: the resolution to which a frame's crystals diffract. */
+  dMinOn = (_frame) => 0,
   /** Each crystal's differs from this by some tens of per cent. */
   mosaicity = 0.1,
   /** This share of the blocks is spread four times as widely. */
@@ -128,28 +146,36 @@ export function photonStills({
   beamError = [0, 0],
   /** The angle by which each half of the detector leans. With it, the options have a geometry file. */
   wings = 0,
+  /** With more than 1, an even number, the detector has so many panels a side, and the options have a geometry file. */
+  tiles = 1,
+  /** What that file does not know of panel n, counted along the rows: its shifts along fast and slow in pixels, and its turn from fast to slow. */
+  misplaced = (_n) => [0, 0, 0],
+  /** How far the beam has moved along fast and slow, in pixels. */
+  driftOn = (_frame) => [0, 0],
 } = {}) {
   const random = generator(seed);
-  const { truth, reflections } = reflectionsOf({ cell, group, dMin, isPresent }, random);
-  const halves = halvesOf(distance, wings, tilt);
+  const { truth, reflections } = reflectionsOf({ cell, group, dMin, isPresent, strength }, random);
+  const panels = panelsOf({ distance, wings, tiles, tilt, misplaced });
+  const hasGeom = wings !== 0 || tiles > 1;
+  let drift;
   const crystals = [];
 
   function record(pixels, ray) {
-    for (const { origin, fast, slow, normal, top } of halves) {
+    for (const { origin, fast, slow, normal, left, top, width, height } of panels) {
       const onPlane = along(
         origin.map((value) => -value),
         ray,
         dot(origin, normal) / dot(ray, normal),
       );
-      const [x, y] = [dot(onPlane, fast), dot(onPlane, slow)];
-      if (!(y >= 0 && y < SIDE / 2)) continue;
-      const [column, row] = [x, top + y].map((value) => Math.floor(value + SPOT_PIXELS * random.normal()));
+      const [x, y] = [dot(onPlane, fast) + drift[0], dot(onPlane, slow) + drift[1]];
+      if (!(y >= 0 && y < height) || (tiles > 1 && !(x >= 0 && x < width))) continue;
+      const [column, row] = [left + x, top + y].map((value) => Math.floor(value + SPOT_PIXELS * random.normal()));
       if (column >= 0 && column < SIDE && row >= 0 && row < SIDE) pixels[row * SIDE + column]++;
     }
   }
 
   function expose(pixels, frame, meanWavelength) {
-    const angles = mounting?.map((angle) => (angle + 0.02 * random.normal()) * DEGREE) ?? [
+    const angles = mounting?.map((angle) => (angle + wobble * random.normal()) * DEGREE) ?? [
       2 * Math.PI * random.uniform(),
       Math.asin(2 * random.uniform() - 1),
       2 * Math.PI * random.uniform(),
@@ -178,7 +204,7 @@ export function photonStills({
       const [z, squared] = [dot(zs, vector), dot(vector, vector) / swelling ** 2];
       const reach =
         4 * (pointRadius + (strayBlocks ? 4 : 1) * spread * DEGREE * Math.sqrt(squared) + (bandwidth * squared) / 2);
-      if (Math.abs((meanWavelength * squared) / 2 - z) > reach) continue;
+      if (Math.abs((meanWavelength * squared) / 2 - z) > reach || squared > dMinOn(frame) ** -2) continue;
       const [x, y] = [dot(xs, vector), dot(ys, vector)];
       const across = Math.hypot(x, y);
       const tries = (photons * scale * intensity * Math.exp((-b * squared) / 2) * (1 - x * x)) / across;
@@ -202,8 +228,12 @@ export function photonStills({
     }
   }
 
+  const background = () => new Uint16Array(SIDE * SIDE).map(() => random.poisson(1));
+  let blank;
   const files = Array.from({ length: frames }, (_, i) => {
-    const pixels = new Uint16Array(SIDE * SIDE).map(() => random.poisson(1));
+    const isBlank = latticesOn(i + 1) + straySpotsOn(i + 1) === 0;
+    const pixels = isBlank ? (blank ??= background()) : background();
+    drift = driftOn(i + 1);
     const wavelength = 1 + jitter * random.normal();
     for (let left = latticesOn(i + 1); left > 0; left--) expose(pixels, i + 1, wavelength);
     for (let left = straySpotsOn(i + 1); left > 0; left--) {
@@ -222,8 +252,8 @@ export function photonStills({
     };
     return [`images/still_${String(i + 1).padStart(4, '0')}.img`, smvFile(pixels, header)];
   });
-  if (wings)
-    files.push(['detector.geom', new TextEncoder().encode(geomOf(halvesOf(distance + distanceError, wings, [0, 0])))]);
+  const stated = panelsOf({ distance: distance + distanceError, wings, tiles });
+  if (hasGeom) files.push(['detector.geom', new TextEncoder().encode(geomOf(stated))]);
   return {
     files,
     crystals,
@@ -232,7 +262,7 @@ export function photonStills({
       images: ['images'],
       fileSystem: memoryFileSystem(files),
       backend: 'wasm',
-      ...(wings && { geom: 'detector.geom' }),
+      ...(hasGeom && { geom: 'detector.geom' }),
     },
   };
 }

@@ -124,6 +124,8 @@ export function photonSweep({
   secondStrength = 0.5,
   /** In degrees. The frame's halves are then two panels, each swung this far from the beam. `wings.geom` describes them. */
   wings = 0,
+  /** What that file does not know of the lower wing: its shifts along fast and slow in pixels, and its turn from fast to slow. */
+  misplaced = [0, 0, 0],
   /** In ångströms. The detector moves to keep the pattern's size. */
   wavelength = 1,
   /** The angle by which the detector is turned about the beam, which the header does not say. */
@@ -167,8 +169,11 @@ export function photonSweep({
       const [cosine, sine] = [Math.cos, Math.sin].map((of) => of((twoTheta + wing * wings) * DEGREE));
       const ray = turned(scattered, radians([0, 0, imageRotation]));
       const reach = DISTANCE / wavelength / PIXEL / (sine * ray[1] - cosine * ray[2]);
-      const fast = Math.floor(SIDE / 2 + reach * ray[0] + SPOT_PIXELS * random.normal());
-      const down = SPOT_PIXELS * random.normal() - reach * (cosine * ray[1] + sine * ray[2]);
+      const [alongFast, alongSlow, twist] = wing < 0 ? misplaced : [0, 0, 0];
+      const fromCentre = [reach * ray[0] - alongFast, -reach * (cosine * ray[1] + sine * ray[2]) - alongSlow, 0];
+      const onPanel = turned(fromCentre, radians([0, 0, -twist]));
+      const fast = Math.floor(SIDE / 2 + onPanel[0] + SPOT_PIXELS * random.normal());
+      const down = onPanel[1] + SPOT_PIXELS * random.normal();
       if (wing !== 0 && Math.abs(down) >= SIDE / 4) continue;
       const slow = Math.floor(SIDE / 2 - (wing * SIDE) / 4 + down);
       if (fast >= 0 && fast < SIDE && slow >= 0 && slow < SIDE) images[frame - 1][slow * SIDE + fast]++;

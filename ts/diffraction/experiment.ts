@@ -18,6 +18,8 @@ export interface Panel {
   sensorThickness: number;
   /** The sensor's attenuation coefficient at the beam's wavelength, in 1/mm. */
   sensorAttenuation: number;
+  /** The names of the rigid groups that it is part of, such as a module and a quadrant. */
+  groups?: readonly string[];
 }
 
 /** A position on a detector is one in its stored frame, where pixel (i, j) is centred on (i + ½, j + ½). */
@@ -25,7 +27,7 @@ export interface Detector {
   /** Of the stored frame, in pixels. */
   width: number;
   height: number;
-  /** They move together, and the first one's axes are those of the whole. */
+  /** The first one's axes are those of the whole. */
   panels: readonly Panel[];
   /** Stored counts per photon. */
   gain: number;

@@ -5,6 +5,7 @@ import { unitCell } from '../crystal/result-schemas.js';
 import { matrix, vector } from '../job/result-schemas.js';
 import { BeamCentre } from './images/result-schemas.js';
 import { MergingResult } from './merging/result-schemas.js';
+import { PanelShifts } from './panels/result-schemas.js';
 
 export const LatticeTrial = z.object({
   symbol: z.string(),
@@ -42,6 +43,7 @@ export const SweepResult = z.object({
     .nullable()
     .describe("As refined, in pixels; null if the beam never meets the detector's plane."),
   distance: z.number().describe('Millimetres.'),
+  panels: PanelShifts,
   rotationAxis: vector,
   orientation: matrix.describe(
     'The columns are a*, b* and c* of the primitive reduced cell in the crystal frame, at mid-sweep.',

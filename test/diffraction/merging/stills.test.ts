@@ -29,7 +29,7 @@ const peakOnShoulders = (lag) => Math.exp(-(lag ** 2) / 2) + 0.06 * Math.exp(-Ma
  * Crystals of P3, each with its own scale, B, rocking width and error of orientation, in any of the four ways to index it.
  * The first guess of the width is three times too large.
  */
-function stillsOf(count, { factor = () => 1, isTwinned = false } = {}) {
+function stillsOf(count, { factor = () => 1, isTwinned = false, isMeasured = () => true } = {}) {
   const { uniform, normal } = stream(5);
   const reciprocal = inverse(basisOfCell(cell));
   const steps = Array.from({ length: 29 }, (_, i) => i - 14);
@@ -51,7 +51,7 @@ function stillsOf(count, { factor = () => 1, isTwinned = false } = {}) {
     for (const { index, squared } of points) {
       const [x, y, z] = apply(orientation, index);
       const [gap, width] = [squared / 2 - z, Math.sqrt(2e-4 ** 2 + spread ** 2 * squared)];
-      if (Math.abs(gap) > 0.03 * Math.sqrt(squared)) continue;
+      if (Math.abs(gap) > 0.03 * Math.sqrt(squared) || !isMeasured(x, y)) continue;
       const whole = mean((isTwinned ? WAYS : [IDENTITY]).map((other) => truth.get(keyOf(apply(other, index)))));
       const counts =
         (whole * factor(normal) * scale * Math.exp((-b * squared) / 2) * peakOnShoulders(gap / width) * 0.001) / width;
@@ -127,6 +127,16 @@ describe('stills', () => {
   ])('%s fail', async (_, settings, reason) => {
     const stills = { ...stillsOf(60, settings).stills, group: await findSpaceGroup('P3') };
     expect((await mergeStills(testContext(backend.runtime), stills, {})).failure).toMatch(reason);
+  });
+
+  test('fail if they are too few to tell their ways of indexing apart', async () => {
+    const stills = {
+      ...stillsOf(10, { isMeasured: (x, y) => x > 0.1 && y > 0 }).stills,
+      group: await findSpaceGroup('P1'),
+    };
+    expect((await mergeStills(testContext(backend.runtime), stills, {})).failure).toMatch(
+      /too few reflections in common/,
+    );
   });
 
   test('refute a group that is too high', async () => {

@@ -15,7 +15,7 @@ export interface Placement {
   slow: Vec3;
 }
 
-export type PanelPlacement = Placement & Pick<Panel, 'corner' | 'width' | 'height' | 'pixelSize'>;
+export type PanelPlacement = Placement & Pick<Panel, 'corner' | 'width' | 'height' | 'pixelSize' | 'groups'>;
 
 export interface ImageHeader {
   width: number;

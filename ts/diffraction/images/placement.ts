@@ -23,8 +23,12 @@ const holds = ({ corner: [left, top], width, height }: Panel, x: number, y: numb
   x >= left && x < left + width && y >= top && y < top + height;
 
 /** The plane of the reference panel serves for positions outside every panel. */
-const panelAt = (detector: Detector, x: number, y: number): Panel =>
-  detector.panels.find((panel) => holds(panel, x, y)) ?? referencePanel(detector);
+export function panelNumberAt({ panels }: Detector, x: number, y: number): number {
+  const holder = panels.findIndex((panel) => holds(panel, x, y));
+  return Math.max(holder, 0);
+}
+
+const panelAt = (detector: Detector, x: number, y: number): Panel => detector.panels[panelNumberAt(detector, x, y)];
 
 /** In millimetres, for a step in pixels. */
 const stepOn = ({ fast, slow, pixelSize }: Panel, x: number, y: number): Vec3 =>

@@ -39,6 +39,7 @@ import { type Fit, refine } from './refine.js';
 import { type Found, searchForLattice } from './search.js';
 import { assign, LEAST_SPOTS, misfittingSweep, solve } from './solution.js';
 import { bySweep, knotsOnWholeSweep, spotsOfStretches, spotsOfSweeps, type Stretch } from './stretches.js';
+import { withRefinedPanels } from './sweep-panels.js';
 
 /** Its own `crystal` is that of its longest stretch. */
 export interface IndexedSweep extends Experiment {
@@ -199,7 +200,7 @@ export async function indexSweeps(
   if (countOf(offIce) < LEAST_SPOTS)
     throw new AnalysisError(`${countOf(offIce)} spots are too few to index: at least ${LEAST_SPOTS} are needed`);
   const found = await searchForLattice({ runtime, headers, spots: offIce, known });
-  const { model } = found.solution;
+  const model = await withRefinedPanels(runtime, found.solution.model, offIce, found.stretches);
   const orientation = inverse(reduced(inverse(orientationOf(model))));
   return finishIndexing(runtime, headers, { lists, all, offIce }, found, withOrientation(model, orientation));
 }

@@ -21,7 +21,7 @@ import { moved } from '../images/placement.js';
 
 /**
  * A detector's shifts along fast, slow and its normal in millimetres; then its tilts about fast and slow, and its turn about
- * the beam, in radians. The axes are its reference panel's, and all panels move together.
+ * the beam, in radians. The axes are its reference panel's. All panels move together: panels/ moves them singly.
  */
 export type DetectorBlock = readonly number[];
 export const UNMOVED_DETECTOR: DetectorBlock = [0, 0, 0, 0, 0, 0];

@@ -23,8 +23,9 @@ import {
   withoutExcludedFrames,
 } from '../merging/merge-integrated.js';
 import type { MergingOptions } from '../merging/options.js';
-import type { MergingVerdict } from '../merging/verdict.js';
+import { type MergingVerdict, failedVerdict } from '../merging/verdict.js';
 import type { SweepsResult } from '../result-schemas.js';
+import { faultOfGivenCell } from './given-cell.js';
 import type { LearntImages } from './index-images.js';
 import { indexMounts, joinedResults, nameOfSweep, summaryOfMany } from './many-crystals.js';
 import type { SweepOptions } from './options.js';
@@ -116,6 +117,7 @@ async function integrateFromStore(
   const { data, integrations } = await integrateSweeps(runtime, mounts);
   warnOfIntegration(context, integrations.flat());
 
+  const wrongCell = known && (await faultOfGivenCell(runtime, data));
   const results = mounts.map((mount, i) => indexingResult(mount, integrations[i]));
   const own = joinedResults(results);
   const [{ spots, indexing }] = mounts;
@@ -144,7 +146,9 @@ async function integrateFromStore(
       return {
         result,
         files: merged.files,
-        ...processVerdict(merged, { ...result, lattices }, indexing, Boolean(known)),
+        ...(wrongCell
+          ? failedVerdict(wrongCell)
+          : processVerdict(merged, { ...result, lattices }, indexing, Boolean(known))),
         summary: (isOne ? indexingSummary(own) : summaryOfMany(own)) + merged.summary,
         sections: [
           ...merged.sections,

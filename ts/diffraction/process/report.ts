@@ -11,6 +11,7 @@ import { SHELLS } from '../integration/engines.js';
 import type { SweepIntegration } from '../integration/integrate-sweeps.js';
 import type { Block as Predictions } from '../integration/integrator.js';
 import { spansOf } from '../merging/summary.js';
+import { panelFacts } from '../panels/report.js';
 import type { IndexingResult, SweepResult } from '../result-schemas.js';
 import type { SearchedSpots } from './spot-search.js';
 
@@ -69,6 +70,7 @@ function factsOf({ spots, indexed, indexing, lattices, sweeps }: IndexingResult)
     ['Residuals', `${fixed(indexing.rmsd.slice(0, 2), 2)} pixels, ${indexing.rmsd[2].toFixed(2)} frames`],
     ['Beam centre (pixels)', each(({ beamCentre }) => (beamCentre ? fixed(beamCentre, 2) : 'off the plane'))],
     ['Distance (mm)', each(({ distance }) => distance.toFixed(2))],
+    ...panelFacts(sweeps.flatMap(({ panels }) => panels)),
     [
       'Rotation axis',
       `${each(({ rotationAxis }) =>

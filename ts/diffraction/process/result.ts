@@ -9,6 +9,7 @@ import type { IndexedSweep } from '../indexing/index-sweeps.js';
 import { countOf } from '../indexing/observations.js';
 import type { RockingWidth } from '../integrated.js';
 import type { LearntLattice, SweepIntegration } from '../integration/integrate-sweeps.js';
+import { panelShifts } from '../panels/motions.js';
 import type { IndexingResult, SweepResult } from '../result-schemas.js';
 import { orientationAt } from '../sweep-model.js';
 import type { LearntImages } from './index-images.js';
@@ -51,6 +52,7 @@ export function indexingResult(
       jumps: jumpsOf(sweep),
       beamCentre: beamCentreOf(detector, beam.direction) ?? null,
       distance: detectorDistance(detector),
+      panels: panelShifts(headers[s].detector, detector),
       rotationAxis: goniometer.axis,
       orientation: orientationAt(sweep, scan.frames / 2),
       mosaicity: mosaicityOf(rocking),

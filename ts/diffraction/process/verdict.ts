@@ -18,8 +18,8 @@ const MOST_UNEXPLAINED_BEAM_TILT = 0.5;
 
 /** What is wrong with the indices, although the merging statistics may not show it. */
 function indexingFault({ symmetry }: SweepsResult, indexing: Indexing, isCellGiven: boolean): string | undefined {
-  if (!isCellGiven && symmetry.pseudoTranslations.some(({ exact }) => exact))
-    return 'a whole class of reflections is absent, so the cell is too large. Give the true one with --cell';
+  if (symmetry.pseudoTranslations.some(({ exact }) => exact))
+    return `a whole class of reflections is absent, so the cell is too large. ${isCellGiven ? 'Leave out --cell' : 'Give the true one with --cell'}`;
   const isChecked = indexing.originConfirmed || symmetry.operators.some(({ inGroup, cc }) => inGroup && cc > DECIDED);
   if (!isChecked && indexing.tilts.beam > MOST_UNEXPLAINED_BEAM_TILT)
     return `the indices may all be off by one: they need the beam tilted by ${indexing.tilts.beam.toFixed(1)}° towards the axis, and too few reflections repeat to confirm them. Check the beam centre`;

@@ -13,7 +13,8 @@ import { proposeCells } from './find-cell.js';
 import { type Crystal, type FittedCrystal, closeSpots, evidenceFor, firstErrors } from './fit-crystals.js';
 import { MOST_SEARCHED, alignerTo, indexStills } from './index-stills.js';
 import { type Shot, innermost, place, vectorOf } from './placed-spots.js';
-import { type Calibration, modelOf, refineGeometry, startCalibration } from './refine-geometry.js';
+import { type Calibrated, type Calibration, modelOf, refineGeometry, startCalibration } from './refine-geometry.js';
+import { withRefinedPanels } from './still-panels.js';
 
 export interface Problem {
   runtime: Runtime;
@@ -25,11 +26,6 @@ export interface Problem {
   beamCentres: readonly (readonly [number, number])[];
   /** On one still. */
   maxLattices?: number;
-}
-
-export interface Calibrated {
-  calibration: Calibration;
-  crystals: FittedCrystal[];
 }
 
 /** A lattice that the spots show, and that is not the expected one. */
@@ -289,7 +285,29 @@ async function startFrom(problem: Problem, hits: readonly Shot[]): Promise<Calib
   return (second.length > 0 ? await searchForStart(problem, second) : undefined) ?? first;
 }
 
-/** Indexes all the hits, and refines the geometry and the cell against all their crystals. */
+async function indexedAndRefined(
+  { runtime, maxLattices }: Problem,
+  calibration: Calibration,
+  hits: readonly Shot[],
+): Promise<Calibrated> {
+  const model = modelOf(calibration);
+  const crystals = await indexStills(runtime, model, await place(runtime, model.geometry, hits), maxLattices);
+  return refineGeometry(runtime, calibration, crystals, ROUNDS_IN_A_STAGE);
+}
+
+async function refinedOnAll(problem: Problem, start: Calibration, hits: readonly Shot[]): Promise<Calibrated> {
+  const refined = await indexedAndRefined(problem, start, hits);
+  const isMuchBetter = refined.calibration.errors.outwards < MUCH_BETTER * start.errors.outwards;
+  return isMuchBetter ? indexedAndRefined(problem, refined.calibration, hits) : refined;
+}
+
+/** Holds a cell that was found to the symmetry that it nearly has. */
+function heldToLattice(runtime: Runtime, { calibration, crystals }: Calibrated): Promise<Calibrated> {
+  const { geometry, cell, errors } = modelOf(calibration);
+  return refineGeometry(runtime, startCalibration(geometry, cell, symmetryOf(cell, MISFIT.found), errors), crystals, 2);
+}
+
+/** Indexes all the hits, and refines the geometry, its single panels and the cell against all their crystals. */
 export async function calibrate(
   problem: Problem,
   hits: readonly Shot[],
@@ -297,17 +315,22 @@ export async function calibrate(
   const { runtime } = problem;
   const start = await startFrom(problem, hits);
   if (!start || 'otherCell' in start) return start;
-  const refinedFrom = async (calibration: Calibration): Promise<Calibrated> => {
-    const model = modelOf(calibration);
-    const crystals = await indexStills(runtime, model, await place(runtime, model.geometry, hits), problem.maxLattices);
-    return refineGeometry(runtime, calibration, crystals, ROUNDS_IN_A_STAGE);
-  };
-  let refined = await refinedFrom(start);
-  if (refined.calibration.errors.outwards < MUCH_BETTER * start.errors.outwards)
-    refined = await refinedFrom(refined.calibration);
+  const refined = await refinedOnAll(problem, start, hits);
   if (refined.crystals.length === 0) return undefined;
-  if (problem.cell) return refined;
-  const { geometry, cell, errors } = modelOf(refined.calibration);
-  const symmetric = startCalibration(geometry, cell, symmetryOf(cell, MISFIT.found), errors);
-  return refineGeometry(runtime, symmetric, refined.crystals, 2);
+  const rigid = problem.cell ? refined : await heldToLattice(runtime, refined);
+  const withPanels = await withRefinedPanels(runtime, rigid);
+  return withPanels ? indexedAndRefined(problem, withPanels.calibration, hits) : rigid;
+}
+
+/** For hits of a run whose beam or detector has moved since `earlier`. Undefined if its cell fits none of them. */
+export async function recalibrate(
+  runtime: Runtime,
+  earlier: Calibration,
+  hits: readonly Shot[],
+  maxLattices?: number,
+): Promise<Calibrated | undefined> {
+  const { geometry, cell } = modelOf(earlier);
+  const problem = { runtime, header: geometry, cell, beamCentres: [], maxLattices };
+  const start = await searchForStart(problem, sampleOf(hits));
+  return start && !('otherCell' in start) ? refinedOnAll(problem, start, hits) : undefined;
 }

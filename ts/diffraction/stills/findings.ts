@@ -3,39 +3,40 @@ import { cellOfBasis } from '../../crystal/unit-cell.js';
 import { sum } from '../../numeric/linalg.js';
 import { atan2 } from '../../numeric/math.js';
 import { DEGREE, cross, dot, multiply, norm } from '../../numeric/vec3.js';
+import type { SweepGeometry } from '../experiment.js';
 import { beamCentreOf, detectorDistance, detectorNormal } from '../images/placement.js';
 import type { StillsOutput } from '../merging/stills/merge-stills.js';
+import { panelShifts } from '../panels/motions.js';
 import { reciprocalPixel } from '../sweep-model.js';
 import type { Lesson } from './blocks.js';
 import type { MeasuredRun } from './measure-runs.js';
 import type { ListedLattice } from './merge.js';
-import { modelOf, stepped, sumOfEquations } from './refine-geometry.js';
+import { isHit } from './placed-spots.js';
+import { modelOf, stepped } from './refine-geometry.js';
 import type { StillResult, StillsFindings } from './result-schemas.js';
+import { commonEquations } from './whole-run.js';
 
-/** In pixels: a beam that moves this far after the first stills spoils the integration of the later ones. */
-const MOST_DRIFT = 1;
+type RunResult = StillsFindings['runs'][number];
 
-/** The geometry that all the run's stills give, one step on from that of its first blocks. */
-function describeRun(
-  { sweep, blocks }: MeasuredRun,
-  { calibration, window }: Lesson,
-  warn: (message: string) => void,
-): StillsFindings['runs'][number] {
-  const { geometry } = modelOf(stepped(calibration, sumOfEquations(blocks.map(({ equations }) => equations))));
-  const { detector, beam } = geometry;
-  const beamCentre = beamCentreOf(detector, beam.direction);
-  const used = beamCentreOf(modelOf(calibration).geometry.detector, beam.direction);
-  const drift = beamCentre && used ? norm([beamCentre[0] - used[0], beamCentre[1] - used[1], 0]) : 0;
-  if (drift > MOST_DRIFT)
-    warn(
-      `${sweep.name}: the beam moves by ${drift.toFixed(1)} pixels after the first stills. Process the run in parts, with --frame-range.`,
-    );
-  const [normal, stated] = [detector, sweep.detector].map(detectorNormal);
+const placeOf = ({ detector, beam }: SweepGeometry): Pick<RunResult, 'beamCentre' | 'distance'> => ({
+  beamCentre: beamCentreOf(detector, beam.direction) ?? null,
+  distance: detectorDistance(detector),
+});
+
+/** The geometry is one step on from that of integration, by the equations of all the run's stills. */
+function describeRun({ sweep, blocks, framesBefore }: MeasuredRun, { calibration, window }: Lesson): RunResult {
+  const { geometry } = modelOf(stepped(calibration, commonEquations(blocks)));
+  const [normal, stated] = [geometry.detector, sweep.detector].map(detectorNormal);
   const { outwards, around } = calibration.errors;
+  const moves = blocks.flatMap(({ own, shots }): RunResult['moves'] => {
+    const first = framesBefore + shots[0].frame + 1;
+    return own ? [{ frames: [first, first + shots.length - 1], ...placeOf(modelOf(own.calibration).geometry) }] : [];
+  });
   return {
-    beamCentre: beamCentre ?? null,
-    distance: detectorDistance(detector),
+    ...placeOf(geometry),
     detectorTilt: atan2(norm(cross(normal, stated)), dot(normal, stated)) / DEGREE,
+    panels: panelShifts(sweep.detector, geometry.detector),
+    moves,
     spotError: norm([outwards, around, 0]) / reciprocalPixel(geometry),
     mosaicity: window.rocking.spread / DEGREE,
     pointRadius: window.rocking.radius,
@@ -47,7 +48,6 @@ export function findingsOf(
   runs: readonly MeasuredRun[],
   lattices: readonly ListedLattice[],
   merged: StillsOutput['crystals'],
-  warn: (message: string) => void,
 ): StillsFindings {
   const shots = runs.flatMap(({ blocks }) => blocks.flatMap((block) => block.shots));
   const frames = shots.map(({ counts }): StillResult => ({
@@ -71,10 +71,10 @@ export function findingsOf(
   });
   return {
     spots: sum(frames.map(({ spots }) => spots)),
-    hits: shots.filter(({ isHit }) => isHit).length,
+    hits: shots.filter(isHit).length,
     indexed: frames.filter((still) => still.lattices > 0).length,
     frames,
     lattices: used,
-    runs: runs.flatMap((run) => (run.lesson ? [describeRun(run, run.lesson, warn)] : [])),
+    runs: runs.flatMap((run) => (run.lesson ? [describeRun(run, run.lesson)] : [])),
   };
 }

@@ -113,6 +113,10 @@ function isWithin({ shot, spots, residuals }: FittedCrystal, n: number, errors: 
 export const indexedSpots = (crystal: FittedCrystal, errors: SpotErrors): number[] =>
   crystal.spots.filter((_, n) => isWithin(crystal, n, errors, INDEXED));
 
+/** Those that may be the crystal's even if their panel is pixels out of place: they lie near a lattice point that diffracts. */
+export const spotsNearSphere = (crystal: FittedCrystal, errors: SpotErrors): number[] =>
+  crystal.spots.filter((_, n) => isWithin(crystal, n, { ...errors, outwards: Infinity, around: Infinity }, INDEXED));
+
 /** How many of the spots lie close to the crystal's lattice, and how many would by chance. */
 export function closeSpots(crystal: FittedCrystal, errors: SpotErrors): { count: number; byChance: number } {
   const { shot, spots, basis } = crystal;

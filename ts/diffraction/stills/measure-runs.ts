@@ -6,8 +6,10 @@ import { sum } from '../../numeric/linalg.js';
 import type { Mat3 } from '../../numeric/vec3.js';
 import { scanIfAsked } from '../images/commands/common.js';
 import type { Sweep } from '../images/sweep.js';
-import { type Lesson, type MeasuredBlock, StillRun, blockCount } from './blocks.js';
+import { type Lesson, type MeasuredBlock, blockCount } from './blocks.js';
 import type { StillsOptions } from './options.js';
+import { StillRun } from './still-run.js';
+import { refineOverAllStills } from './whole-run.js';
 
 export interface MeasuredRun {
   /** As its headers describe it. */
@@ -63,7 +65,11 @@ export async function measureRuns(
   for await (const { group, value } of blocks) {
     value.warnings.forEach((warning) => context.warn(warning));
     runs[group].blocks.push(value.block);
-    runs[group].lesson ??= value.block.lesson;
+    runs[group].lesson ??= value.block.taught;
+  }
+  for (const run of runs) {
+    const { lesson } = run;
+    if (lesson) Object.assign(run, await refineOverAllStills(context, run.scanned, { ...run, lesson }, options));
   }
   const dropped = sum(runs.flatMap((run) => run.blocks.map((block) => block.dropped)));
   if (dropped > 0) context.warn(`${dropped} reflections were left out on crowded frames: see --max-per-frame.`);

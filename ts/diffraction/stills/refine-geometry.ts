@@ -22,6 +22,7 @@ import { type SweepGeometry, referencePanel } from '../experiment.js';
 import { detectorDistance } from '../images/placement.js';
 import { metricFreedoms } from '../indexing/crystal-block.js';
 import { corrected } from '../indexing/instrument-blocks.js';
+import { type PanelMotion, withPanelsMoved } from '../panels/motions.js';
 import { SHARED_PARAMETERS } from './engines.js';
 import {
   type Crystal,
@@ -50,6 +51,8 @@ const PRIOR = {
 const MOST_PRIOR_SIGMAS = 70;
 /** Distortions of the detector do not average out, so more spots than this add nothing against the priors. */
 const MOST_INDEPENDENT_SPOTS = 5000;
+/** In χ²: what a dozen parameters gain on spots that fit already stays well below this. */
+const GAIN_BY_CHANCE = 100;
 /** For the derivatives of the detector's motion, in millimetres and radians. */
 const SMALL_STEP = 1e-6;
 
@@ -86,6 +89,8 @@ export interface Calibration {
   freedoms: Mat3[];
   /** The detector's, and then a multiple of each freedom. */
   parameters: number[];
+  /** Of the header's panels against each other, if they have been refined. */
+  panelMotions?: PanelMotion[];
   errors: SpotErrors;
 }
 
@@ -101,12 +106,13 @@ export function startCalibration(
   return { header, metric, freedoms, parameters: range(DETECTOR_PARAMETERS + freedoms.length).map(() => 0), errors };
 }
 
-export function modelOf({ header, metric, freedoms, parameters, errors }: Calibration): StillsModel {
+export function modelOf({ header, metric, freedoms, parameters, panelMotions = [], errors }: Calibration): StillsModel {
+  const detector = withPanelsMoved(header.detector, panelMotions);
   const strained = matrixOf(
     (i) => metric[i] + sum(freedoms.map((freedom, k) => parameters[DETECTOR_PARAMETERS + k] * freedom[i])),
   );
   return {
-    geometry: corrected(header, [...parameters.slice(0, DETECTOR_PARAMETERS), 0], 0),
+    geometry: corrected({ ...header, detector }, [...parameters.slice(0, DETECTOR_PARAMETERS), 0], 0),
     cell: basisOfMetric(strained),
     errors,
   };
@@ -129,8 +135,11 @@ function derivativesOf(calibration: Calibration): number[][] {
   return [...ofDetector, ...ofCell];
 }
 
-/** After one Gauss–Newton step. Headers can be far off, so the priors widen once the spots have pulled a parameter away. */
-export function stepped(calibration: Calibration, { normal, spots }: SharedEquations): Calibration {
+/** One Gauss–Newton step. Headers can be far off, so the priors widen once the spots have pulled a parameter away. */
+function gaussNewton(
+  calibration: Calibration,
+  { normal, spots }: SharedEquations,
+): { after: number[]; isPlausible: boolean; gain: number } | undefined {
   const { header, freedoms, parameters } = calibration;
   const distance = PRIOR.distance * detectorDistance(header.detector);
   const sigmas = [PRIOR.shift, PRIOR.shift, distance, PRIOR.tilt, PRIOR.tilt, ...freedoms.map(() => PRIOR.metric)];
@@ -144,11 +153,42 @@ export function stepped(calibration: Calibration, { normal, spots }: SharedEquat
   );
   const gradient = products.map((product, i) => product[SHARED_PARAMETERS] + weights[i] * parameters[i]);
   const step = solvePositive(matrix, gradient);
-  if (!step) return calibration;
+  if (!step) return undefined;
   const after = parameters.map((value, i) => value - step[i]);
   const isPlausible = after.every((value, i) => Math.abs(value) < MOST_PRIOR_SIGMAS * sigmas[i]);
-  const next = { ...calibration, parameters: after };
-  return isPlausible && isPlausibleCell(modelOf(next).cell) ? next : calibration;
+  return { after, isPlausible, gain: inner(step, gradient) / trust };
+}
+
+export function stepped(calibration: Calibration, equations: SharedEquations): Calibration {
+  const step = gaussNewton(calibration, equations);
+  if (!step?.isPlausible) return calibration;
+  const next = { ...calibration, parameters: step.after };
+  return isPlausibleCell(modelOf(next).cell) ? next : calibration;
+}
+
+/** By how much a step would lower the χ² of each spot; 0 if the gain in all could be chance. */
+export function misfitOf(calibration: Calibration, equations: SharedEquations): number {
+  const gain = gaussNewton(calibration, equations)?.gain ?? 0;
+  return gain > GAIN_BY_CHANCE ? gain / equations.spots : 0;
+}
+
+export interface Calibrated {
+  calibration: Calibration;
+  crystals: FittedCrystal[];
+}
+
+/** The crystals with their shots placed by another geometry. They keep their indices. */
+export async function placedAgain(
+  runtime: Runtime,
+  { geometry }: StillsModel,
+  crystals: readonly Crystal[],
+): Promise<Crystal[]> {
+  const shots = await place(
+    runtime,
+    geometry,
+    crystals.map(({ shot }) => shot),
+  );
+  return crystals.map((crystal, n) => ({ ...crystal, shot: shots[n], earlier: crystal.shot.vectors }));
 }
 
 /** The crystals' shots are placed by the calibration's geometry, before and after. */
@@ -157,19 +197,13 @@ export async function refineGeometry(
   start: Calibration,
   given: readonly Crystal[],
   rounds: number,
-): Promise<{ calibration: Calibration; crystals: FittedCrystal[] }> {
+): Promise<Calibrated> {
   let calibration = start;
   let crystals = await fitCrystals(runtime, modelOf(calibration), given, 2);
   for (let round = 0; round < rounds && crystals.length > 0; round++) {
     calibration = { ...stepped(calibration, equationsOf(crystals)), errors: errorsOf(modelOf(calibration), crystals) };
     const model = modelOf(calibration);
-    const shots = await place(
-      runtime,
-      model.geometry,
-      crystals.map(({ shot }) => shot),
-    );
-    const moved = crystals.map((crystal, n) => ({ ...crystal, shot: shots[n], earlier: crystal.shot.vectors }));
-    crystals = await fitCrystals(runtime, model, moved, 2);
+    crystals = await fitCrystals(runtime, model, await placedAgain(runtime, model, crystals), 2);
   }
   return { calibration, crystals };
 }

@@ -1,8 +1,29 @@
 // What `stills` reports of spots and indexing.
 import { quantile, range, sum } from '../../numeric/linalg.js';
+import { norm } from '../../numeric/vec3.js';
 import { fixed, percent } from '../../report/numbers.js';
 import type { Block, Picture, Section } from '../../report/report.js';
+import { panelFacts } from '../panels/report.js';
 import type { PartialityResult, StillsResult } from './result-schemas.js';
+
+function moveFacts(runs: StillsResult['runs']): [string, string][] {
+  const moves = runs.flatMap(({ beamCentre: usual, distance, moves: own }) =>
+    own.map(({ frames: [first, last], beamCentre, distance: there }) => ({
+      frames: last - first + 1,
+      beam: usual && beamCentre ? norm([beamCentre[0] - usual[0], beamCentre[1] - usual[1], 0]) : 0,
+      distance: Math.abs(there - distance),
+    })),
+  );
+  if (moves.length === 0) return [];
+  const most = (key: 'beam' | 'distance'): string => fixed(Math.max(...moves.map((move) => move[key])), 2);
+  const frames = sum(moves.map((move) => move.frames));
+  return [
+    [
+      'Own geometry',
+      `${frames} frames: the beam moves by up to ${most('beam')} pixels, and the distance by ${most('distance')} mm`,
+    ],
+  ];
+}
 
 function factsOf({ spots, hits, indexed, frames, lattices, runs }: StillsResult): [string, string][] {
   const eachRun = (describe: (run: StillsResult['runs'][number]) => string): string => runs.map(describe).join('; ');
@@ -26,6 +47,8 @@ function factsOf({ spots, hits, indexed, frames, lattices, runs }: StillsResult)
           `${fixed(distance, 2)} mm, tilted by ${fixed(detectorTilt, 2)}° from the header's`,
       ),
     ],
+    ...panelFacts(runs.flatMap(({ panels }) => panels)),
+    ...moveFacts(runs),
   ];
 }
 

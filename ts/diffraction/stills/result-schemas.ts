@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { unitCell } from '../../crystal/result-schemas.js';
 import { matrix } from '../../job/result-schemas.js';
 import { MergingResult } from '../merging/result-schemas.js';
+import { PanelShifts } from '../panels/result-schemas.js';
 
 const BASIS = 'The rows are a, b and c of the merged data in the laboratory, in ångströms.';
 
@@ -29,10 +30,18 @@ const StillLattice = z.object({
   pointRadius: z.number(),
 });
 
-const StillRun = z.object({
+const PLACE = {
   beamCentre: z.tuple([z.number(), z.number()]).nullable().describe('In pixels.'),
   distance: z.number().describe("In millimetres, along the detector's normal."),
+};
+
+const StillRun = z.object({
+  ...PLACE,
   detectorTilt: z.number().describe('How far refinement tilted the detector from its stated place, in degrees.'),
+  panels: PanelShifts,
+  moves: z
+    .array(z.object({ frames: z.tuple([z.number(), z.number()]).describe('The first and the last.'), ...PLACE }))
+    .describe('The blocks of frames that have a geometry of their own, because the beam or the detector has moved.'),
   spotError: z.number().describe('The typical distance of a spot from its prediction, in pixels near the beam.'),
   mosaicity: z
     .number()
@@ -67,6 +76,12 @@ export const PartialityResult = z.object({
   bandwidth: z.number(),
   tails: z.number().describe("The core's shape, from 0 for a Gaussian to 1 for a Lorentzian."),
   halo: z.number().describe("The height of the diffuse halo over the core's, halfway to the edge."),
+  variety: z
+    .number()
+    .nullable()
+    .describe(
+      "The variance of the distance from the Ewald sphere among a reflection's observations, over that among all: 1 for random orientations, 0 for one. Null if few reflections repeat.",
+    ),
   bins: z
     .array(z.object({ above: z.number(), share: z.number(), ratio: z.number() }))
     .describe(

@@ -1,6 +1,5 @@
 // `isobit stills`: serial stills to merged intensities.
 import { AnalysisError } from '../../base/errors.js';
-import { bravaisLattices } from '../../crystal/bravais.js';
 import { roundMatrix } from '../../crystal/point-group.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
 import { type UnitCell, basisOfCell } from '../../crystal/unit-cell.js';
@@ -14,24 +13,23 @@ import type { ViewedSweep } from '../frame-views.js';
 import { estimateImages, openImages } from '../images/open.js';
 import type { Sweep } from '../images/sweep.js';
 import { primitiveBasis } from '../indexing/known-cell.js';
+import { describeLattice } from '../indexing/smaller-cell.js';
 import { watchFrames } from '../live/follow.js';
 import { checkIntegratedOptions } from '../merging/merge-integrated.js';
 import { mergingNames } from '../merging/options.js';
 import { type StillsOutput, mergeStills } from '../merging/stills/merge-stills.js';
+import { failedVerdict } from '../merging/verdict.js';
 import { findingsOf } from './findings.js';
 import { type MeasuredRun, measureRuns } from './measure-runs.js';
 import { type ListedLattice, gatherStills, listLattices, withWholeFramesExcluded } from './merge.js';
 import { STILLS_COMMAND, type StillsOptions } from './options.js';
-import { MIN_SPOTS } from './placed-spots.js';
+import { MIN_SPOTS, isHit } from './placed-spots.js';
 import { modelOf } from './refine-geometry.js';
 import { stillsSections, stillsSummary } from './report.js';
 import type { StillsResult } from './result-schemas.js';
 import { streamOf } from './stream.js';
-import { stillsVerdict } from './verdict.js';
+import { faultOfCell, stillsVerdict } from './verdict.js';
 import { pictureOfRun, viewOfRun } from './views.js';
-
-/** In degrees: the misfit of a lattice that is only named in a message. */
-const NAMED_MISFIT = 1;
 
 /** A stream has one geometry, so each run has its own. */
 const streamName = (run: number, runs: number): string => (runs > 1 ? `indexed-${run + 1}.stream` : 'indexed.stream');
@@ -39,13 +37,11 @@ const streamName = (run: number, runs: number): string => (runs > 1 ? `indexed-$
 /** Names the lattice that a run's spots show instead of the expected one, if they show one. */
 function otherLatticeOf({ blocks }: MeasuredRun): string | undefined {
   const basis = blocks.find(({ otherCell }) => otherCell)?.otherCell;
-  if (!basis) return undefined;
-  const [{ symbol, cell }] = bravaisLattices(basis, NAMED_MISFIT);
-  return `The spots show the lattice ${symbol} with the cell ${cell.map((value) => Number(value.toFixed(1))).join(',')}`;
+  return basis && `The spots show ${describeLattice(basis)}`;
 }
 
 function notIndexedError(runs: readonly MeasuredRun[], { cell }: StillsOptions): AnalysisError {
-  const hits = runs.flatMap(({ blocks }) => blocks.flatMap(({ shots }) => shots.filter(({ isHit }) => isHit))).length;
+  const hits = runs.flatMap(({ blocks }) => blocks.flatMap(({ shots }) => shots.filter(isHit))).length;
   if (hits === 0) return new AnalysisError(`no still is indexed: no frame has ${MIN_SPOTS} spots.`);
   const other = runs.map(otherLatticeOf).find((text) => text);
   const advice = other
@@ -104,12 +100,13 @@ async function run(
   const stills = { ...gatherStills(runs, lattices), toGiven, group };
   const merged = await mergeStills(context, stills, withWholeFramesExcluded(options, lattices, stills.batchCount));
   if (options.stream !== false) await writeStreams(context, runs, lattices, merged);
-  const result = { ...merged.result, ...findingsOf(runs, lattices, merged.crystals, context.warn) };
+  const result = { ...merged.result, ...findingsOf(runs, lattices, merged.crystals) };
+  const wrongCell = faultOfCell(runs.flatMap(({ blocks }) => blocks));
   const sections = [...stillsSections(result, picture), ...merged.sections];
   return {
     result,
     files: merged.files,
-    ...stillsVerdict(merged, result, merged.isMerged),
+    ...(wrongCell ? failedVerdict(wrongCell) : stillsVerdict(merged, result, merged.isMerged)),
     summary: stillsSummary(result) + merged.summary,
     report: pageOf({ title: 'Serial stills', subtitle: sweeps[0].name, warnings: context.warnings, sections }),
   };

@@ -11,15 +11,17 @@ import { type SweepGeometry, referencePanel } from '../experiment.js';
 import { detectorDistance } from '../images/placement.js';
 import type { Sweep } from '../images/sweep.js';
 import type { CurveShape } from '../merging/stills/terms.js';
+import { centreOf } from '../panels/motions.js';
 import type { MeasuredBlock } from './blocks.js';
 import { textRowsEngine } from './engines.js';
 import type { StillReflections } from './integrate-stills.js';
 import { beamFrame } from './merge.js';
-import { joined, reciprocalVectors } from './placed-spots.js';
+import { type Shot, isHit, joined, reciprocalVectors } from './placed-spots.js';
+import { modelOf } from './refine-geometry.js';
 
 export interface StreamedRun {
   sweep: Sweep;
-  /** That by which its stills were integrated. */
+  /** That by which its stills were integrated, but for the blocks that have their own. */
   geometry: SweepGeometry;
   framesBefore: number;
   blocks: readonly MeasuredBlock[];
@@ -176,33 +178,40 @@ async function peakValues(runtime: Runtime, geometry: SweepGeometry, { shots }: 
   return values;
 }
 
-function chunkHead(
-  run: StreamedRun,
-  { frame, counts, isHit }: MeasuredBlock['shots'][number],
-  isIndexed: boolean,
-): string {
-  const { sweep, geometry, framesBefore } = run;
+function chunkHead(run: StreamedRun, geometry: SweepGeometry, shot: Shot, isIndexed: boolean): string {
+  const { sweep, framesBefore } = run;
+  const { frame, counts } = shot;
   const name = sweep.frames[frame]?.name ?? sweep.name;
   const inStack = FRAME_OF_A_STACK.exec(name);
   return (
     '----- Begin chunk -----\n' +
     `Image filename: ${oneLine(inStack ? sweep.name : baseName(name))}\nEvent: //${inStack ? Number(inStack[1]) - 1 : ''}\n` +
-    `Image serial number: ${framesBefore + frame + 1}\nhit = ${Number(isHit)}\nindexed_by = ${isIndexed ? 'file' : 'none'}\n` +
+    `Image serial number: ${framesBefore + frame + 1}\nhit = ${Number(isHit(shot))}\nindexed_by = ${isIndexed ? 'file' : 'none'}\n` +
     `photon_energy_eV = ${(ELECTRONVOLT_ANGSTROMS / geometry.beam.wavelength).toFixed(6)}\n${NOMINAL_BEAM}` +
     `average_camera_length = ${(detectorDistance(geometry.detector) / 1000).toFixed(6)} m\nnum_peaks = ${counts.length}\n` +
     'Peaks from peak search\n  fs/px   ss/px (1/d)/nm^-1   Intensity  Panel\n'
   );
 }
 
+/** How far a block's own geometry has the detector from the run's, across the beam. */
+function shiftLine({ geometry: usual }: StreamedRun, own: SweepGeometry): string {
+  if (own === usual) return '';
+  const [from, to] = [usual, own].map((geometry) =>
+    apply(toCrystfel(geometry), centreOf(referencePanel(geometry.detector))),
+  );
+  return `predict_refine/det_shift x = ${(to[0] - from[0]).toFixed(3)} y = ${(to[1] - from[1]).toFixed(3)} mm\n`;
+}
+
 function crystalHead(
   run: StreamedRun,
+  geometry: SweepGeometry,
   primitive: Mat3,
   crystal: StreamedRun['crystals'][number],
   rows: number,
 ): string {
   const basis = multiply(crystal.change, primitive);
   const cell = cellOfBasis(basis).map((value, i) => (i < 3 ? value / 10 : value).toFixed(5));
-  const orientation = multiply(toCrystfel(run.geometry), inverse(basis));
+  const orientation = multiply(toCrystfel(geometry), inverse(basis));
   const axes = range(3).map(
     (i) =>
       `${'abc'[i]}star = ${column(orientation, i)
@@ -214,6 +223,7 @@ function crystalHead(
   return (
     `--- Begin crystal\nCell parameters ${cell.slice(0, 3).join(' ')} nm, ${cell.slice(3).join(' ')} deg\n` +
     `${axes.join('')}${latticeLines(run)}profile_radius = ${(10 * radius).toFixed(5)} nm^-1\n` +
+    shiftLine(run, geometry) +
     `diffraction_resolution_limit = ${(10 / run.dMin).toFixed(2)} nm^-1 or ${run.dMin.toFixed(2)} A\nnum_reflections = ${rows}\n` +
     'Reflections measured after indexing\n   h    k    l          I   sigma(I)       peak background  fs/px  ss/px panel\n'
   );
@@ -227,13 +237,8 @@ export async function* streamOf(runtime: Runtime, run: StreamedRun): AsyncGenera
   for (const block of run.blocks) {
     const { shots, lattices, reflections } = block;
     const crystals = run.crystals.slice(before, (before += lattices.length));
-    const peaks = await textRows(
-      runtime,
-      run.geometry,
-      await peakValues(runtime, run.geometry, block),
-      PEAK_COLUMNS,
-      0,
-    );
+    const geometry = block.own ? modelOf(block.own.calibration).geometry : run.geometry;
+    const peaks = await textRows(runtime, run.geometry, await peakValues(runtime, geometry, block), PEAK_COLUMNS, 0);
     const values =
       reflections &&
       reflectionValues(
@@ -246,14 +251,14 @@ export async function* streamOf(runtime: Runtime, run: StreamedRun): AsyncGenera
     for (const shot of shots) {
       if (!run.sweep.frames[shot.frame]) continue;
       pieces.push(
-        chunkHead(run, shot, lattices[n]?.frame === shot.frame),
+        chunkHead(run, geometry, shot, lattices[n]?.frame === shot.frame),
         peaks(spot, (spot += shot.counts.length)),
         'End of peak list\n',
       );
       for (; lattices[n]?.frame === shot.frame; n++) {
         const [first, end] = reflections!.first.subarray(n);
         pieces.push(
-          crystalHead(run, lattices[n].basis, crystals[n], end - first),
+          crystalHead(run, geometry, lattices[n].basis, crystals[n], end - first),
           rows!(first, end),
           'End of reflections\n--- End crystal\n',
         );

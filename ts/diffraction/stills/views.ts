@@ -2,24 +2,29 @@
 import type { AnalysisContext } from '../../job/analysis.js';
 import { range } from '../../numeric/linalg.js';
 import type { Picture } from '../../report/report.js';
+import type { SweepGeometry } from '../experiment.js';
 import type { ViewedSweep } from '../frame-views.js';
 import type { SpotOptions } from '../images/options.js';
 import { predictedPicture } from '../process/report.js';
+import type { Lesson } from './blocks.js';
 import { predictStills } from './integrate-stills.js';
 import type { MeasuredRun } from './measure-runs.js';
 import { modelOf } from './refine-geometry.js';
 
 export async function viewOfRun({ scanned, blocks, lesson }: MeasuredRun, search: SpotOptions): Promise<ViewedSweep> {
   const sweep = await scanned();
-  const geometry = lesson && modelOf(lesson.calibration).geometry;
+  const lessonAt = (frame: number): Lesson | undefined =>
+    blocks.findLast(({ shots }) => shots[0].frame <= frame)?.own ?? lesson;
+  const geometryOf = (used?: Lesson): SweepGeometry | undefined => used && modelOf(used.calibration).geometry;
   const lattices = blocks.flatMap((block) => block.lattices);
   return {
     sweep: { ...sweep, scan: { ...sweep.scan, step: 0 } },
     search,
-    instrumentAt: () => geometry,
+    instrumentAt: (frame) => geometryOf(lessonAt(frame)),
     predict(runtime, frame) {
       const own = lattices.filter((lattice) => lattice.frame === frame);
-      return geometry && own.length > 0 ? predictStills(runtime, geometry, lesson.window, own) : undefined;
+      const used = lessonAt(frame);
+      return used && own.length > 0 ? predictStills(runtime, geometryOf(used)!, used.window, own) : undefined;
     },
   };
 }

@@ -35,6 +35,8 @@ export interface GeomPanel {
   slowStep: Vec3;
   isLeftOut: boolean;
   maskedEdge: number;
+  /** The rigid groups that it is part of. */
+  groups: string[];
 }
 
 /** Its limits are included. They count pixels of a panel's image if it names one, and else pixels from the beam. */
@@ -158,7 +160,18 @@ function outerAxes(panel: Section): { hasFrameAxis: boolean; layer?: number } {
   return { hasFrameAxis: frames !== undefined, layer: layer === undefined ? undefined : Number(layer) };
 }
 
-function panelOf(panel: Section): GeomPanel {
+/** The groups that hold a panel, directly or through other groups. Files before CrystFEL 0.11 call them rigid groups. */
+function groupsHolding(panel: string, { entries }: Section): string[] {
+  const groups = [...entries].flatMap(([key, { value }]) => {
+    const name = /^(?:group_|rigid_group_(?!collection_))(.+)$/.exec(key)?.[1];
+    return name ? { name, members: value.split(/\s*,\s*/) } : [];
+  });
+  const within = new Set([panel]);
+  for (const part of within) for (const { name, members } of groups) if (members.includes(part)) within.add(name);
+  return [...within].slice(1);
+}
+
+function panelOf(panel: Section, whole: Section): GeomPanel {
   const pixel = 1000 / panel.number('res');
   const left = panel.number('min_fs');
   const top = panel.number('min_ss');
@@ -175,6 +188,7 @@ function panelOf(panel: Section): GeomPanel {
     slowStep: scale(panel.direction('ss'), pixel),
     isLeftOut: !/^(0|false)$/i.test(panel.text('no_index') ?? '0'),
     maskedEdge: panel.optional('mask_edge_pixels') ?? 0,
+    groups: groupsHolding(panel.name, whole),
   };
 }
 
@@ -234,7 +248,7 @@ export function parseGeom(name: string, text: string): Geom {
   const distance = holding('clen').setting('clen', LENGTHS, 'mm');
   return {
     name,
-    panels: panels.map(panelOf),
+    panels: panels.map((panel) => panelOf(panel, whole)),
     badRegions: named.filter((section) => !panels.includes(section)).map((region) => badRegionOf(region, panels)),
     masks: masksOf(first, whole),
     data: first.text('data') ?? '/data/data',
@@ -252,7 +266,7 @@ export function parseGeom(name: string, text: string): Geom {
 
 /** In the imgCIF frame, in a stored frame whose images have `rows` rows each. `shift` is in millimetres. */
 export function placementOf(panel: GeomPanel, shift: readonly number[], rows: number): PanelPlacement {
-  const { layer, left, top, width, height, corner, fastStep, slowStep } = panel;
+  const { layer, left, top, width, height, corner, fastStep, slowStep, groups } = panel;
   return {
     corner: [left, layer * rows + top],
     width,
@@ -261,5 +275,6 @@ export function placementOf(panel: GeomPanel, shift: readonly number[], rows: nu
     origin: turnAround(corner.map((part, axis) => part + shift[axis])),
     fast: turnAround(unit(fastStep)),
     slow: turnAround(unit(slowStep)),
+    ...(groups.length > 0 && { groups }),
   };
 }

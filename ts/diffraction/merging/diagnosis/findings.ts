@@ -13,8 +13,8 @@ type Words = Pick<Diagnostic, 'finding' | 'action'> | undefined;
 
 /** Anisotropy counts if its χ² is beyond chance, and the best direction is this many times stronger than the worst at the limit. */
 const ANISOTROPIC = { chiSquared: 30, ratio: 3 };
-/** In volume. Refinement holds the cell nearly steady, so the true growth is up to several times what it shows. */
-const GROWN = 0.0025;
+/** In volume. A short, weak sweep of a steady crystal can show a third of this. */
+const GROWN = 0.004;
 
 const percent = (share: number): string => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
 const spacings = (rings: readonly number[]): string => `${rings.map((d) => d.toFixed(2)).join(', ')} Å`;
@@ -138,7 +138,7 @@ function radiationDamage({ measures: { damage }, overall, rows }: Figures): Word
 function cellGrowth({ measures }: Figures): Words {
   if (!(measures.cellGrowth > GROWN)) return undefined;
   return {
-    finding: `The cell grows by at least ${percent(measures.cellGrowth)} in volume along the frames, as under radiation damage or warming.`,
+    finding: `The cell grows by ${percent(measures.cellGrowth)} in volume along the frames, as under radiation damage or warming.`,
     action: 'The spots were predicted with the growing cell, and the files give its mean.',
   };
 }

@@ -53,6 +53,8 @@ export interface Resolution {
   nextCc: number;
   /** The standard error of one still's correlation. */
   noise: number;
+  /** The same in the chosen way alone. */
+  noiseOfChosen: number;
 }
 
 /** Choosing the best of ways that are all alike leaves the next one at least this share of its correlation. */
@@ -66,6 +68,10 @@ export const isResolved = ({ cc, nextCc, noise }: Resolution): boolean =>
 /** Beyond doubt: enough to overrule a user's group. A rotation that is nearly a symmetry leaves more of the correlation. */
 export const isClearlyResolved = ({ cc, nextCc, noise }: Resolution): boolean =>
   nextCc <= cc / 2 && cc - nextCc > 2 * GAP_BY_CHANCE * noise;
+
+/** Whether the stills have so few reflections in common that chance could have chosen their ways, and could hide that it has. */
+export const isGuessed = (resolution: Resolution): boolean =>
+  !isResolved(resolution) && resolution.cc < 2 * GAP_BY_CHANCE * resolution.noiseOfChosen;
 
 /** For each still and each way, the numbers of its rows' unique reflections. */
 async function numbered(
@@ -194,6 +200,7 @@ export async function resolveAmbiguity(
     nextCc: consensus.meanOf(([, next]) => next.cc),
     // Stills of one orientation share many reflections in one way and few in any other, which says nothing of symmetry.
     noise: consensus.meanOf(([best, next]) => 1 / Math.sqrt(Math.max(1, Math.min(best.pairs, next.pairs)))),
+    noiseOfChosen: consensus.meanOf(([best]) => 1 / Math.sqrt(best.pairs)) || 1,
   };
 }
 

@@ -18,6 +18,7 @@ import {
   comparedStills,
   findPointGroup,
   isClearlyResolved,
+  isGuessed,
   isResolved,
   rankGroups,
   resolveAmbiguity,
@@ -55,6 +56,13 @@ const CONFUSABLE = 1.5;
 
 const MIXED_INDEXINGS =
   'the stills could not be told apart by their ways of indexing, and merge like a twin. They are too weak, or the crystals are twinned';
+
+const GUESSED_INDEXINGS =
+  'the stills have too few reflections in common to tell their ways of indexing apart. Collect more';
+const ONE_ORIENTATION =
+  'the stills repeat too few orientations. A reflection is seen at much the same partiality each time, so its repeats agree whatever that partiality is. Collect other orientations, or rotate the crystal';
+/** With less variety than this, the repeats of a reflection span too little of its rocking curve to refine that. */
+const LEAST_VARIETY = 0.25;
 
 function medianCell({ crystals }: Stills, changes: readonly Mat3[]): UnitCell {
   const cells = crystals.map(({ orientation }, n) => cellOfBasis(multiply(changes[n], inverse(orientation))));
@@ -114,12 +122,13 @@ async function settleIndexing(
  * the symmetry is higher, the intensities keep the distribution of an untwinned crystal.
  */
 function faultOfIndexing(
-  { refutation, isAmbiguous }: Refined,
+  { resolution, refutation, isAmbiguous }: Refined,
   { spaceGroup, twinning }: MergingOutput['result'],
 ): string | undefined {
   if (refutation)
     return `the crystals have less symmetry than ${spaceGroup}: their stills fall into ${refutation.ways.length} ways of indexing (CC ${refutation.cc.toFixed(2)}, next best ${refutation.nextCc.toFixed(2)}). Leave out --space-group`;
-  return isAmbiguous && twinning?.suspected ? MIXED_INDEXINGS : undefined;
+  if (isAmbiguous && twinning?.suspected) return MIXED_INDEXINGS;
+  return resolution && isGuessed(resolution) ? GUESSED_INDEXINGS : undefined;
 }
 
 function describeAmbiguity({ ways, choices, cc, nextCc }: Resolution, toGiven: Mat3): StillsAmbiguity {
@@ -218,7 +227,8 @@ export async function mergeStills(
     withEveryPartial: async () => dataset,
   });
 
-  const fault = faultOfIndexing(refined, output.result);
+  const variety = tooFew ? null : await (trial ?? refinement).variety();
+  const fault = (variety ?? 1) < LEAST_VARIETY ? ONE_ORIENTATION : faultOfIndexing(refined, output.result);
   const { spread, ...curve } = refinement.meanCurve();
   return {
     ...output,
@@ -226,7 +236,7 @@ export async function mergeStills(
     result: {
       ...output.result,
       ambiguity: resolution ? describeAmbiguity(resolution, toGiven) : null,
-      partiality: isScaled ? { mosaicity: spread / DEGREE, ...curve, bins } : null,
+      partiality: isScaled ? { mosaicity: spread / DEGREE, ...curve, variety, bins } : null,
     },
     isMerged: output.result.scaled || output.result.symmetry.operators.length > 0,
     crystals: changes.map((change, n) => ({

@@ -21,6 +21,7 @@ import {
   wholesEngine,
 } from './engines.js';
 import { B_FACTOR, CrystalTerms, type CurveShape, SCALE, Stage, type Units } from './terms.js';
+import { varietyOf } from './variety.js';
 
 const TABLE = { hkl: 'i32', intensity: 'f32', sigma: 'f32', first: 'i32' } as const;
 
@@ -161,6 +162,13 @@ export class PostRefinement {
     const scale =
       this.roughness[n] > 0 ? exp(terms[SCALE] + (terms[B_FACTOR] * square(this.units.typicalLength)) / 2) : 0;
     return { ...this.terms.shapeOf(terms, this.stills.crystals[n].wavelength), scale, b: terms[B_FACTOR] };
+  }
+
+  /** See `varietyOf`. The rows must have been grouped. */
+  async variety(): Promise<number | null> {
+    const { runtime } = this;
+    const { order, runs } = this.grouped!;
+    return varietyOf(this.stills, ...(await Promise.all([runtime.read(order), runtime.read(runs)])));
   }
 
   meanCurve(): CurveShape {
