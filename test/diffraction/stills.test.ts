@@ -76,9 +76,9 @@ describe('stills', () => {
     expect(await agreement(run, shots)).toBeGreaterThan(0.96);
   });
 
-  test('give the places of a single panel and of a group that are not where their file has them', async () => {
+  test('give the places of a single panel and of a group that are out of place, around a hole for the beam', async () => {
     const misplaced = (panel) => (panel === 5 ? [1.5, -1, 0.8] : [panel >= 12 ? -1 : 0, 0, 0]);
-    const { options } = photonStills({ frames: 9, photons: 600, tiles: 4, misplaced });
+    const { options } = photonStills({ frames: 9, photons: 600, tiles: 4, gap: 14, misplaced });
     const { result } = await processStills({ ...options, cell: CELL, prescan: false, stream: false });
     const [{ panels, spotError }] = result.runs;
     expect(spotError).toBeLessThan(0.22);
@@ -149,6 +149,13 @@ describe('stills', () => {
     // The other way of indexing reverses c.
     for (const { basis } of result.lattices)
       expect(dot(basis.slice(6), result.lattices[0].basis.slice(6))).toBeGreaterThan(0);
+  });
+
+  test('are one run though each states its own wavelength, and are not misled by a dead border', async () => {
+    const { options } = photonStills({ frames: 3, jitter: 0.002, isJitterStated: true, glow: 150, photons: 400 });
+    const { result } = await processStills({ ...options, cell: CELL, prescan: false, stream: false });
+    expect([result.runs.length, result.indexed]).toEqual([1, 3]);
+    expect(result.frames[0].indexed / result.frames[0].spots).toBeLessThan(0.2);
   });
 
   test('of a centred lattice give it', async () => {

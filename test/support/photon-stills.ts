@@ -63,7 +63,7 @@ function reflectionsOf({ cell, group, dMin, isPresent, strength }, random) {
  * The detector's panels: an upper and a lower half, hinged where the beam meets them, or a square of
  * `tiles` a side. Lengths are in pixels, from the sample.
  */
-function panelsOf({ distance, wings, tiles, tilt = [0, 0], misplaced = () => [0, 0, 0] }) {
+function panelsOf({ distance, wings, tiles, gap, tilt = [0, 0], misplaced = () => [0, 0, 0] }) {
   const rows = Math.max(tiles, 2);
   const [width, height] = [SIDE / tiles, SIDE / rows];
   return Array.from({ length: tiles * rows }, (_, n) => {
@@ -76,7 +76,8 @@ function panelsOf({ distance, wings, tiles, tilt = [0, 0], misplaced = () => [0,
       [0, -1, 0],
       [0, 0, -1],
     ].map((axis) => place(turned(axis, [0, 0, -twist * DEGREE])));
-    const onHalf = [left + width / 2 + alongFast - SIDE / 2, SIDE / 2 - top - height / 2 - alongSlow, 0];
+    const aside = top < SIDE / 2 ? gap / 2 : -gap / 2;
+    const onHalf = [left + width / 2 + alongFast - SIDE / 2, aside + SIDE / 2 - top - height / 2 - alongSlow, 0];
     const centre = along([0, 0, -distance / PIXEL], place(onHalf), 1);
     const origin = along(along(centre, fast, -width / 2), slow, -height / 2);
     return { origin, fast, slow, normal, left, top, width, height };
@@ -139,6 +140,10 @@ export function photonStills({
   /** Standard deviations as shares of the wavelength: within a shot, and of its mean from shot to shot. */
   bandwidth = 0.002,
   jitter = 0,
+  /** Whether each header has its shot's own wavelength. */
+  isJitterStated = false,
+  /** The counts of a background that the outermost lines of pixels lack, as on many CCDs. */
+  glow = 0,
   distance = 60,
   /** What the headers do not know: the detector's tilt about x and y, and errors in millimetres and pixels. */
   tilt = [0, 0],
@@ -148,6 +153,8 @@ export function photonStills({
   wings = 0,
   /** With more than 1, an even number, the detector has so many panels a side, and the options have a geometry file. */
   tiles = 1,
+  /** In pixels, between the halves. The beam passes through it, and the stored frame does not show it. */
+  gap = 0,
   /** What that file does not know of panel n, counted along the rows: its shifts along fast and slow in pixels, and its turn from fast to slow. */
   misplaced = (_n) => [0, 0, 0],
   /** How far the beam has moved along fast and slow, in pixels. */
@@ -155,7 +162,7 @@ export function photonStills({
 } = {}) {
   const random = generator(seed);
   const { truth, reflections } = reflectionsOf({ cell, group, dMin, isPresent, strength }, random);
-  const panels = panelsOf({ distance, wings, tiles, tilt, misplaced });
+  const panels = panelsOf({ distance, wings, tiles, gap, tilt, misplaced });
   const hasGeom = wings !== 0 || tiles > 1;
   let drift;
   const crystals = [];
@@ -228,7 +235,8 @@ export function photonStills({
     }
   }
 
-  const background = () => new Uint16Array(SIDE * SIDE).map(() => random.poisson(1));
+  const isInside = (at) => [at % SIDE, Math.floor(at / SIDE)].every((place) => place > 0 && place < SIDE - 1);
+  const background = () => new Uint16Array(SIDE * SIDE).map((_, at) => random.poisson(glow && isInside(at) ? glow : 1));
   let blank;
   const files = Array.from({ length: frames }, (_, i) => {
     const isBlank = latticesOn(i + 1) + straySpotsOn(i + 1) === 0;
@@ -243,7 +251,7 @@ export function photonStills({
     const header = {
       PIXEL_SIZE: PIXEL,
       DISTANCE: distance + distanceError,
-      WAVELENGTH: 1,
+      WAVELENGTH: isJitterStated ? wavelength : 1,
       GAIN: 1,
       BEAM_CENTER_X: (SIDE / 2 + beamError[0]) * PIXEL,
       BEAM_CENTER_Y: (SIDE / 2 + beamError[1]) * PIXEL,
@@ -252,7 +260,7 @@ export function photonStills({
     };
     return [`images/still_${String(i + 1).padStart(4, '0')}.img`, smvFile(pixels, header)];
   });
-  const stated = panelsOf({ distance: distance + distanceError, wings, tiles });
+  const stated = panelsOf({ distance: distance + distanceError, wings, tiles, gap });
   if (hasGeom) files.push(['detector.geom', new TextEncoder().encode(geomOf(stated))]);
   return {
     files,

@@ -115,7 +115,7 @@ describe('several wavelengths', async () => {
     truth * (0.9 + 0.1 * intensityOf(index.map((h) => 2 * Math.abs(h) + 1)));
   const sweeps = [
     await makeObservations({ ...form, wavelength: 0.9793, anomalous: 0.05, strength: 5000 }),
-    await makeObservations({ ...form, wavelength: 0.9795, strength: 1500, seed: 2, change: dispersion }),
+    await makeObservations({ ...form, wavelength: 0.9794, strength: 1500, seed: 2, change: dispersion }),
     await makeObservations({ ...form, wavelength: 0.9793, anomalous: 0.05, seed: 3, frames: 30, start: 180 }),
   ];
   const { result, files } = await mergeOf(asSweeps(sweeps), { corrections: [], formats: ['mtz', 'unmerged', 'mmcif'] });
@@ -123,13 +123,13 @@ describe('several wavelengths', async () => {
   test('are data sets of one file, on one scale, each with its own differences', async () => {
     expect(result.wavelengths).toMatchObject([
       { wavelength: 0.9793, sweeps: [1, 3], anomalous: { signal: 'strong' } },
-      { wavelength: 0.9795, sweeps: [2], anomalous: { signal: 'none' } },
+      { wavelength: 0.9794, sweeps: [2], anomalous: { signal: 'none' } },
     ]);
     expect(result.diagnostics.map(({ kind }) => kind)).toEqual(['anomalousSignal']);
     expect(result.rows.discordant).toBeLessThan(10);
     const rows = await mtzRows(files['merged.mtz']);
     const { datasets, columns } = rows.mtz;
-    expect(datasets.map(({ wavelength }) => Number(wavelength.toFixed(5)))).toEqual([0, 0.9793, 0.9795]);
+    expect(datasets.map(({ wavelength }) => Number(wavelength.toFixed(5)))).toEqual([0, 0.9793, 0.9794]);
     expect(columns.filter(({ type }) => type === 'J').map(({ label, dataset }) => [label, dataset])).toEqual([
       ['IMEAN', 1],
       ['IMEAN_2', 2],

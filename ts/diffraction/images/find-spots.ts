@@ -99,9 +99,13 @@ export interface SearchedBatch {
 const ringTestOf = (sweep: Sweep, { finder, sigmaRing = 5 }: SpotOptions): RingTest | undefined =>
   finder === 'adaptive' ? new RingTest(sweep, sigmaRing) : undefined;
 
+/** The detectors of free-electron lasers often state no gain either, but have many panels, and sharp spots. */
+const mayBeCcd = ({ format, gainKnown, detector }: Sweep): boolean =>
+  detector.panels.length === 1 && (format.bias > 0 || !gainKnown);
+
 const sizeLimits = (sweep: Sweep, options: SpotOptions): { minPixels: number; maxPixels: number } => ({
   // A CCD spreads even one photon, or a cosmic ray, over several pixels.
-  minPixels: options.minPixels ?? (sweep.format.bias > 0 || !sweep.gainKnown ? 6 : 3),
+  minPixels: options.minPixels ?? (mayBeCcd(sweep) ? 6 : 3),
   maxPixels: options.maxPixels ?? 1000,
 });
 

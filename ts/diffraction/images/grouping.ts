@@ -11,11 +11,15 @@ const FOLLOWS_WITHIN = 0.1;
 const JITTERS_WITHIN = 0.4;
 /** The weight of each frame in the running mean of how far the start angles are from their places. */
 const OFFSET_WEIGHT = 0.25;
+/** A share of the wavelength. To a still such a change is one of its cell's size, which each crystal refines for itself. */
+const PULSE_JITTER = 0.01;
 
 export interface FrameGroup {
   file: ImageFile;
   frames: (Frame | undefined)[];
   doses: (number | undefined)[];
+  /** Of each of its files that gives one. */
+  wavelengths: number[];
   start: number;
   step: number;
   warnings: string[];
@@ -49,8 +53,8 @@ function near(a: Measure, b: Measure, tolerance: number): boolean {
   return typeof a === 'number' && typeof b === 'number' ? Math.abs(a - b) <= tolerance : a === b;
 }
 
-/** Equal to within the jitter of a motor's readback. */
-function sameInstrument(a: ImageHeader, b: ImageHeader): boolean {
+/** Equal to within the jitter of a motor's readback, and for stills within that of a free-electron laser's pulses. */
+function sameInstrument(a: ImageHeader, b: ImageHeader, areStills: boolean): boolean {
   return (
     a.width === b.width &&
     a.height === b.height &&
@@ -59,7 +63,7 @@ function sameInstrument(a: ImageHeader, b: ImageHeader): boolean {
     near(a.distance, b.distance, 0.05) &&
     near(a.beamCentre, b.beamCentre, 0.25) &&
     near(a.twoTheta, b.twoTheta, 0.01) &&
-    near(a.wavelength, b.wavelength, 2e-4) &&
+    near(a.wavelength, b.wavelength, areStills ? PULSE_JITTER * (a.wavelength ?? 0) : 2e-4) &&
     near(a.placement?.origin, b.placement?.origin, 0.05) &&
     near(a.placement?.fast, b.placement?.fast, 2e-4) &&
     near(a.placement?.slow, b.placement?.slow, 2e-4)
@@ -95,7 +99,7 @@ class Grouper {
     const { startAngle, oscillation } = this.flags;
     const sameFile = shot.file === last.file;
     if (shot.file.mask !== group.file.mask) return 0;
-    if (!sameFile && !sameInstrument(group.file.header, shot.file.header)) return 0;
+    if (!sameFile && !sameInstrument(group.file.header, shot.file.header, group.step === 0)) return 0;
     if (group.step === 0) return (oscillation ?? shot.file.header.step ?? 0) === 0 ? 1 : 0;
     const gap = sameFile ? 1 : numberGap(last.file.name, shot.file.name);
     if (gap < 1 || !sameRotation(group.file.header, shot.file.header)) return 0;
@@ -130,10 +134,13 @@ class Grouper {
     if (!group || advance === 0) {
       this.finish();
       const step = this.flags.oscillation ?? file.header.step ?? 0;
-      group = { file, frames: [], doses: [], start: this.flags.startAngle ?? shot.start ?? 0, step, warnings: [] };
+      group = { file, frames: [], doses: [], wavelengths: [], start: this.flags.startAngle ?? shot.start ?? 0, step, warnings: [] };
       this.groups.push(group);
     }
-    if (file !== this.last?.file) group.warnings.push(...(file.warnings ?? []));
+    if (file !== this.last?.file) {
+      group.warnings.push(...(file.warnings ?? []));
+      if (file.header.wavelength !== undefined) group.wavelengths.push(file.header.wavelength);
+    }
     for (let i = 1; i <= Math.max(advance, 1); i++) {
       group.frames.push(i >= advance ? shot.frame : undefined);
       group.doses.push(i >= advance ? shot.dose : undefined);

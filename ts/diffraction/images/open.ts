@@ -5,6 +5,7 @@ import { openContent, readText } from '../../io/compression.js';
 import { findSuperblock } from '../../io/hdf5/space.js';
 import type { JobSize } from '../../job/analysis.js';
 import { checkOptions } from '../../job/flags.js';
+import { median } from '../../numeric/linalg.js';
 import { isBruker, readBruker } from './formats/bruker.js';
 import { isCbf, readCbf } from './formats/cbf.js';
 import { isEdf, readEdf } from './formats/edf.js';
@@ -109,7 +110,9 @@ function sweepOf(
     warnings.push(
       `floating-point pixels are rounded to whole counts, and negative ones ${lowest < 0 ? 'count as 0' : 'are masked'}`,
     );
-  const { impossible, notes, ...geometry } = resolveGeometry(name, group.file.header, flags, poni);
+  const { header } = group.file;
+  const wavelength = group.step === 0 && group.wavelengths.length > 0 ? median(group.wavelengths) : header.wavelength;
+  const { impossible, notes, ...geometry } = resolveGeometry(name, { ...header, wavelength }, flags, poni);
   requireGeometry({ name, ...geometry }, needed, impossible);
   warnings.push(...impossible.values(), ...notes);
   return {

@@ -103,6 +103,13 @@ export function withBeamCentre(detector: Detector, centre: readonly number[], di
   return shifted(detector, stepOn(panel, x - centre[0], y - centre[1]));
 }
 
+/** Slides the detector in its own plane until the beam meets it where a ray did. Both may pass through a hole between panels. */
+export function withBeamAtRay(detector: Detector, ray: Vec3, direction: Vec3): Detector {
+  const panel = referencePanel(detector);
+  const [from, to] = [ray, direction].map((each) => meetingWith(panel, each));
+  return from && to ? shifted(detector, stepOn(panel, to[0] - from[0], to[1] - from[1])) : detector;
+}
+
 export const withDistance = (detector: Detector, distance: number): Detector =>
   shifted(detector, scale(detectorNormal(detector), distance - detectorDistance(detector)));
 

@@ -38,6 +38,8 @@ export interface KnownCellOptions {
   tolerance?: number;
   /** Also fits the shift that an error in the beam centre gives. */
   fitShift?: boolean;
+  /** A fifth of the search, which is enough for most stills with one lattice and few stray spots. */
+  isQuick?: boolean;
 }
 
 /** The reduced primitive basis of a user's cell. */
@@ -54,7 +56,7 @@ export async function orientKnownCell(
   runtime: Runtime,
   cell: Mat3,
   stills: readonly (readonly Vec3[])[],
-  { tolerance = 0.2, fitShift = false }: KnownCellOptions = {},
+  { tolerance = 0.2, fitShift = false, isQuick = false }: KnownCellOptions = {},
 ): Promise<StillLattice[]> {
   const offsets = new Int32Array(stills.length + 1);
   const vectors = new Float32Array(3 * sum(stills.map(({ length }) => length)));
@@ -69,9 +71,7 @@ export async function orientKnownCell(
   const directions = clamp(Math.round(3 * square(median(lengths))), 16_384, 131_072);
   const params = {
     cell,
-    axes: 2,
-    directions,
-    candidates: 12,
+    ...(isQuick ? { axes: 1, directions: directions >> 1, candidates: 3 } : { axes: 2, directions, candidates: 12 }),
     spins: clamp(Math.round(5 * lengths[2]), 360, 2000),
     tolerance,
     fitShift,

@@ -8,7 +8,7 @@ import { type LatticeFraction, latticeFractions, reduced } from './lattice-searc
 const PRIMES = [2, 3, 5, 7];
 /** The first few crystals are enough to show that nothing is amiss, which they do if each class has this strength. */
 const FIRST_LOOK = { crystals: 5, strength: 0.05 };
-const MOST_CRYSTALS = 200;
+const MOST_CRYSTALS = 100;
 /**
  * A class is absent if its strength is within so many standard errors of what the flanks of other spots can give it, and as
  * many below what a pseudo-translation would show in the found spots.

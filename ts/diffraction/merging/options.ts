@@ -36,7 +36,7 @@ export const MERGING_FLAGS = {
   excludeResolution: option('d1,d2', groupsOf(2, between(0.1, 1e6)), 'leave out this band, in Å (may be repeated)'),
   keepIce: onSwitch('keep the reflections on ice rings, even where those distort them'),
   keepCrystals: onSwitch('merge every crystal whose cell fits, however it correlates with the rest'),
-  wavelengthTolerance: option('Å', between(0, 10), 'merge wavelengths that are this close as one (default: 0.0001)'),
+  wavelengthTolerance: option('Å', between(0, 10), 'merge wavelengths that are this close as one (default: 0.00005)'),
   minImageCc: option('cc', between(-1, 1), 'leave out frames that correlate less with the rest'),
   corrections: option(
     'list',

@@ -17,8 +17,8 @@ export interface Wavelength {
   sweeps: number[];
 }
 
-/** In ångströms, and about 1.3 eV at the selenium edge, whose peak and inflection lie 2 or 3 eV apart. */
-const USUAL_TOLERANCE = 1e-4;
+/** In ångströms, and 0.6 eV at the selenium edge. Headers of four decimals can put its peak and its inflection 0.0001 Å apart. */
+const USUAL_TOLERANCE = 5e-5;
 /** More than this many are no experiment on an absorption edge, but crystals from several visits. */
 const MOST_WAVELENGTHS = 6;
 

@@ -72,7 +72,7 @@ export async function searchBlock(
 ): Promise<Shot[]> {
   const first = block * BLOCK_FRAMES;
   const frames = range(Math.min(BLOCK_FRAMES, sweep.scan.frames - first)).map((i) => first + i);
-  return shotsOf(await findSpots(context, sweep, { ...options, frames }), frames);
+  return shotsOf(await findSpots(context, sweep, { ...options, frames }), frames, sweep.detector);
 }
 
 export const unindexedBlock = (shots: Shot[]): MeasuredBlock => ({

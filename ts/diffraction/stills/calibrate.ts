@@ -6,7 +6,7 @@ import { cbrt, cos } from '../../numeric/math.js';
 import { IDENTITY, type Mat3, type Vec3, apply, determinant, matrixOf, scale, subtract } from '../../numeric/vec3.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { SweepGeometry } from '../experiment.js';
-import { beamCentreOf, withBeamCentre } from '../images/placement.js';
+import { beamCentreOf, withBeamAtRay, withBeamCentre } from '../images/placement.js';
 import { type StillLattice, orientKnownCell, sameLattice } from '../indexing/known-cell.js';
 import { reduced } from '../indexing/lattice-search.js';
 import { proposeCells } from './find-cell.js';
@@ -87,8 +87,8 @@ function isPromising({ basis, shift }: StillLattice, vectors: readonly Vec3[]): 
 /** Slides the detector so that the beam is where reciprocal vectors with this offset have their origin. */
 function withShiftRemoved(geometry: SweepGeometry, shift: Vec3): SweepGeometry {
   const { detector, beam } = geometry;
-  const centre = beamCentreOf(detector, subtract(beam.direction, scale(shift, -beam.wavelength)));
-  return centre ? { ...geometry, detector: withBeamCentre(detector, centre, beam.direction) } : geometry;
+  const ray = subtract(beam.direction, scale(shift, -beam.wavelength));
+  return { ...geometry, detector: withBeamAtRay(detector, ray, beam.direction) };
 }
 
 /** Orients the cell on the innermost `count` spots of each shot, and moves the beam to where most of them want it. */

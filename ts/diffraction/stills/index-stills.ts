@@ -1,10 +1,10 @@
 // Finds the lattices of a known cell on stills: the strongest, and then others among the spots that are left.
 import { bravaisLattices } from '../../crystal/bravais.js';
 import { metricOfBasis } from '../../crystal/unit-cell.js';
-import { range } from '../../numeric/linalg.js';
-import { type Mat3, inverse, multiply } from '../../numeric/vec3.js';
+import { indicesWhere, range } from '../../numeric/linalg.js';
+import { type Mat3, type Vec3, inverse, multiply } from '../../numeric/vec3.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { orientKnownCell } from '../indexing/known-cell.js';
+import { type StillLattice, orientKnownCell } from '../indexing/known-cell.js';
 import { type FittedCrystal, type StillsModel, evidenceFor, fitCrystals, indexedSpots } from './fit-crystals.js';
 import { MIN_SPOTS, type PlacedShot, isHit, vectorOf } from './placed-spots.js';
 
@@ -21,6 +21,9 @@ const MOST_STRAIN = 0.04;
 const SAME_ORIENTATION = 0.025;
 /** In degrees: the search may confuse the settings of a cell that is this near to a higher symmetry. */
 const CONFUSABLE = 3;
+
+/** A quick search has found the strongest lattice if it indexes this share of the spots, and so many more. No wrong one does. */
+const BEYOND_DOUBT = { share: 0.6, spots: 8 };
 
 /** The largest difference between two cells' metrics, as a strain. */
 function strainBetween(basis: Mat3, cell: Mat3): number {
@@ -49,6 +52,23 @@ function isSameOrientation(basis: Mat3, other: Mat3, rotations: readonly Mat3[])
   );
 }
 
+/** Only the stills that a quick search leaves in doubt get the full one. */
+async function orientQuicklyFirst(runtime: Runtime, cell: Mat3, stills: readonly Vec3[][]): Promise<StillLattice[]> {
+  const lattices = await orientKnownCell(runtime, cell, stills, { isQuick: true });
+  const doubtful = indicesWhere(
+    stills.length,
+    (n) => lattices[n].indexed < BEYOND_DOUBT.share * stills[n].length + BEYOND_DOUBT.spots,
+  );
+  if (doubtful.length === 0) return lattices;
+  const thorough = await orientKnownCell(
+    runtime,
+    cell,
+    doubtful.map((n) => stills[n]),
+  );
+  doubtful.forEach((n, i) => (lattices[n] = thorough[i]));
+  return lattices;
+}
+
 /** The crystals on the shots, which are placed by the model's geometry. They come in order of frame. */
 export async function indexStills(
   runtime: Runtime,
@@ -62,7 +82,7 @@ export async function indexStills(
   let open = all;
   for (let round = 0; round < mostLattices && open.length > 0; round++) {
     const vectors = open.map(({ shot, spots }) => spots.slice(0, MOST_SEARCHED).map((spot) => vectorOf(shot, spot)));
-    const lattices = await orientKnownCell(runtime, model.cell, vectors);
+    const lattices = await (round === 0 ? orientQuicklyFirst : orientKnownCell)(runtime, model.cell, vectors);
     const starts = open.map(({ shot, spots }, n) => ({ shot, spots, basis: align(lattices[n].basis) }));
     const crystals = await fitCrystals(runtime, model, starts, 5);
     open = range(open.length).flatMap((n) => {

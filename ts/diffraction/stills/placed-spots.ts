@@ -2,7 +2,7 @@
 import { median, range, sum } from '../../numeric/linalg.js';
 import { IDENTITY, type Vec3, norm } from '../../numeric/vec3.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { SweepGeometry } from '../experiment.js';
+import type { Detector, SweepGeometry } from '../experiment.js';
 import { pixelPosition } from '../images/placement.js';
 import type { Spots } from '../images/spot-list.js';
 import { reciprocalEngine } from '../indexing/engines.js';
@@ -10,13 +10,15 @@ import { modelParams } from '../sweep-model.js';
 
 /** A frame with this many spots is a hit. */
 export const MIN_SPOTS = 10;
+/** In pixels. The outermost lines of a CCD are often dead, and plain background beside them then passes for hundreds of spots. */
+const BORDER = 5;
 
 export interface Shot {
   frame: number;
   /** Of each spot, the strongest first: x and y in pixels, and 0 for the angle. */
   places: Float64Array;
   counts: Float32Array;
-  /** The spots that are not on an ice ring. */
+  /** The spots that are neither on an ice ring nor at the frame's edge. */
   usable: number[];
   /** The median over its spots, in pixels². */
   spotVariance: number;
@@ -53,7 +55,9 @@ export const withoutRotation = ({ detector, beam, goniometer, scan }: SweepGeome
 });
 
 /** One for each of the consecutive frames on which the spots were found. */
-export function shotsOf(spots: Spots, frames: readonly number[]): Shot[] {
+export function shotsOf(spots: Spots, frames: readonly number[], { width, height }: Detector): Shot[] {
+  const isUsable = (i: number): boolean =>
+    !spots.ice[i] && Math.min(spots.x[i], spots.y[i], width - spots.x[i], height - spots.y[i]) > BORDER;
   const members = frames.map((): number[] => []);
   for (let i = 0; i < spots.count; i++) members[Math.floor(spots.z[i]) - frames[0]].push(i);
   return members.map((own, n) => {
@@ -67,7 +71,7 @@ export function shotsOf(spots: Spots, frames: readonly number[]): Shot[] {
       frame: frames[n],
       places,
       counts: Float32Array.from(own, (i) => spots.counts[i]),
-      usable: range(own.length).filter((spot) => !spots.ice[own[spot]]),
+      usable: range(own.length).filter((spot) => isUsable(own[spot])),
       spotVariance: median(own.map((i) => (spots.varianceX[i] + spots.varianceY[i]) / 2)),
     };
   });

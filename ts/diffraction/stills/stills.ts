@@ -47,8 +47,9 @@ function notIndexedError(runs: readonly MeasuredRun[], { cell }: StillsOptions):
   const advice = other
     ? `${other}: check --cell and --space-group, or leave them out`
     : `Check the beam centre, the distance and the wavelength, ${cell ? '--cell and --space-group' : 'or give --cell'}`;
+  const noise = other || runs.every(({ sweep }) => sweep.gainKnown) ? '' : ' If most spots are noise, give --gain.';
   return new AnalysisError(
-    `no still is indexed: ${cell ? 'the cell fits none' : 'no lattice fits any'} of the ${hits} frames that have spots. ${advice}.`,
+    `no still is indexed: ${cell ? 'the cell fits none' : 'no lattice fits any'} of the ${hits} frames that have spots. ${advice}.${noise}`,
   );
 }
 

@@ -1,5 +1,5 @@
 // Whether the answer of `stills` can be trusted: merging's verdict, and what only indexing knows.
-import { range, square, thinned } from '../../numeric/linalg.js';
+import { square, thinned, thinnedRange } from '../../numeric/linalg.js';
 import type { Vec3 } from '../../numeric/vec3.js';
 import { percent } from '../../report/numbers.js';
 import { type MeasuredCrystal, faultOfMultipleCell } from '../indexing/smaller-cell.js';
@@ -11,10 +11,12 @@ import type { StillsResult } from './result-schemas.js';
 const USUAL_INDEXING_RATE = 0.3;
 /** Crystals in random orientations give a `variety` above this. */
 const USUAL_VARIETY = 0.7;
+/** These show whether a class of its reflections is absent. */
+const ROWS_OF_A_CRYSTAL = 600;
 
 function measuredCrystal({ lattices, reflections }: MeasuredBlock, n: number): MeasuredCrystal {
   const { first, hkl, counts, sigma } = reflections!;
-  const rows = range(first[n + 1] - first[n]).map((i) => {
+  const rows = thinnedRange(first[n + 1] - first[n], ROWS_OF_A_CRYSTAL).map((i) => {
     const row = first[n] + i;
     const index: Vec3 = [hkl[3 * row], hkl[3 * row + 1], hkl[3 * row + 2]];
     return { index, counts: counts[row], variance: square(sigma[row]) };

@@ -157,7 +157,7 @@ export function anomalousText({ signal, cc, dMin, from }: AnomalousSignal): stri
   const measure = `CCanom ${fixed(cc, 2)}${from === 'ccAnom' ? '' : ' by the size of the differences'}`;
   if (signal === 'unknown') return 'unknown, as too few Friedel mates were measured repeatedly';
   if (signal === 'none') return 'none to phase from';
-  return `to ${fixed(dMin, 2)} Å (${measure}), ${signal === 'strong' ? 'enough to try phasing' : 'but probably too weak to phase from'}`;
+  return `to ${fixed(dMin, 2)} Å (${measure}), ${signal === 'strong' ? 'enough to try phasing' : 'but probably too weak, or at too low a resolution, to phase from'}`;
 }
 
 function anomalousSignal({ measures: { anomalous }, wavelengths }: Figures): Words {

@@ -69,15 +69,16 @@ export class TwinTests {
     this.rows = merged.sample(MOST_ROWS).filter(this.isGeneral);
   }
 
+  private get neighbours(): Contrast {
+    const { merged, setting, rows, isGeneral, expected } = this;
+    this.neighbourhood ??= contrastOf(merged, neighbouringPairs(merged, setting.group, rows, isGeneral), expected);
+    return this.neighbourhood;
+  }
+
   /** Whether neighbours differ as little as in a twin of this fraction, or at least `share` of the way to that. */
   isEvenedOut(fraction: number, share: number, errors: number): boolean {
-    const { merged, rows, unrelated } = this;
-    this.neighbourhood ??= contrastOf(
-      merged,
-      neighbouringPairs(merged, this.setting.group, rows, this.isGeneral),
-      this.expected,
-    );
-    const { pairs, mean, error } = this.neighbourhood;
+    const { unrelated } = this;
+    const { pairs, mean, error } = this.neighbours;
     const predicted = unrelated - neighbourContrast(fraction, unrelated);
     return pairs >= LEAST_PAIRS && unrelated - mean > Math.max(share * predicted, errors * error);
   }
@@ -87,9 +88,13 @@ export class TwinTests {
     return this.isEvenedOut(LEAST_HIDDEN_FRACTION, 1, 2 * TWIN.errors);
   }
 
-  /** `law` is a rotation of the lattice that the space group lacks, on the merged indices. */
-  test(law: Mat3): TwinLaw {
-    const { merged, symmetry, expected, unrelated } = this;
+  /**
+   * `law` is a rotation of the lattice that the space group lacks, on the merged indices. Twinning by another law makes
+   * all reflections more alike, so with `isTwinnedAlready` the mates are compared with neighbours.
+   */
+  test(law: Mat3, isTwinnedAlready = false): TwinLaw {
+    const { merged, symmetry, expected } = this;
+    const unrelated = isTwinnedAlready ? Math.min(this.unrelated, this.neighbours.mean) : this.unrelated;
     const mateOf = (row: number): number =>
       merged.rowOf(symmetry.toAsu(apply(law, merged.index(row)).map(Math.round) as unknown as Vec3).hkl);
     const pairs = this.rows
@@ -128,9 +133,9 @@ function hiddenLaws(rotations: Mat3[]): TwinLaw[] {
 export function findTwinLaws(tests: TwinTests, setting: Setting, lattice: Lattice, isSuspect: boolean): TwinLaw[] {
   const rotations = laueRotations(setting.group);
   const ofLattice = changeGroup(multiply(setting.change, inverse(lattice.toPrimitive)), lattice.rotations);
-  const laws = cosetLeaders(rotations, ofLattice)
-    .slice(1)
-    .map((law) => tests.test(law));
-  const isExplained = laws.some(({ verdict }) => verdict === 'twin');
-  return isSuspect && !isExplained && tests.looksNearlyPerfect() ? [...laws, ...hiddenLaws(rotations)] : laws;
+  const candidates = cosetLeaders(rotations, ofLattice).slice(1);
+  const laws = candidates.map((law) => tests.test(law));
+  const [strongest] = laws.filter(({ verdict }) => verdict === 'twin').sort((a, b) => b.fraction - a.fraction);
+  if (strongest) return laws.map((law, i) => (law === strongest ? law : tests.test(candidates[i], true)));
+  return isSuspect && tests.looksNearlyPerfect() ? [...laws, ...hiddenLaws(rotations)] : laws;
 }
