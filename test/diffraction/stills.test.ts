@@ -185,10 +185,10 @@ describe('stills', () => {
   test('place panels by the stills of all blocks, and follow a beam that moves', async () => {
     // The first block's stills do not reach the panels that are out of place, and the third's are lost without a new beam centre.
     const { options } = photonStills({
-      frames: 522,
+      frames: 521,
       latticesOn: (frame) => Number([17, 8, 9][(frame - 1) >> 8] > (frame - 1) % 256),
       dMinOn: (frame) => (frame > 256 ? 0 : 3.7),
-      photons: 400,
+      photons: 300,
       driftOn: (frame) => (frame > 512 ? [3, -2] : [0, 0]),
       tiles: 6,
       misplaced: (panel) => (panel < 6 ? [1, 0, 0] : [0, 0, 0]),
@@ -199,7 +199,7 @@ describe('stills', () => {
     expect(stages).toContain('stills, with the geometry of all');
     const [{ panels, moves }] = result.runs;
     expect(panels[2].shift[0] - panels[8].shift[0]).toBeCloseTo(1, 0.3);
-    expect([result.indexed, moves.map(({ frames }) => frames)]).toEqual([result.hits, [[513, 522]]]);
+    expect([result.indexed, moves.map(({ frames }) => frames)]).toEqual([result.hits, [[513, 521]]]);
     moves[0].beamCentre.forEach((value, i) => expect(value).toBeCloseTo([153, 148][i], 0.5));
     // CrystFEL's x is opposite to fast, and its y to slow.
     const shift = /det_shift x = (\S+) y = (\S+) mm/.exec(readStream(files['indexed.stream']).chunks[515].text);

@@ -169,14 +169,13 @@ export function photonStills({
 
   function record(pixels, ray) {
     for (const { origin, fast, slow, normal, left, top, width, height } of panels) {
-      const onPlane = along(
-        origin.map((value) => -value),
-        ray,
-        dot(origin, normal) / dot(ray, normal),
-      );
-      const [x, y] = [dot(onPlane, fast) + drift[0], dot(onPlane, slow) + drift[1]];
-      if (!(y >= 0 && y < height) || (tiles > 1 && !(x >= 0 && x < width))) continue;
-      const [column, row] = [left + x, top + y].map((value) => Math.floor(value + SPOT_PIXELS * random.normal()));
+      const reach = dot(origin, normal) / dot(ray, normal);
+      const y = reach * dot(ray, slow) - dot(origin, slow) + drift[1];
+      if (!(y >= 0 && y < height)) continue;
+      const x = reach * dot(ray, fast) - dot(origin, fast) + drift[0];
+      if (tiles > 1 && !(x >= 0 && x < width)) continue;
+      const column = Math.floor(left + x + SPOT_PIXELS * random.normal());
+      const row = Math.floor(top + y + SPOT_PIXELS * random.normal());
       if (column >= 0 && column < SIDE && row >= 0 && row < SIDE) pixels[row * SIDE + column]++;
     }
   }
