@@ -12,6 +12,7 @@ import { speedTable } from './support/tables.js';
 
 const AREAS = [
   'process',
+  'live',
   'images',
   'stills',
   'merge',

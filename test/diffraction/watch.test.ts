@@ -36,10 +36,9 @@ test('it reports on frames as they come, waits for a half-written one, and ends 
   }
   const options = { ...common, images, frameRange: [1, FRAMES] };
   const live = await processImages({ ...options, watch: true, silence: 1000, onNote });
-  expect(notes.slice(1, 5)).toEqual([
+  expect(notes.slice(1, 4)).toEqual([
     expect.stringMatching(/frames 1 to 6: \d+ spots a frame/),
     expect.stringMatching(/^after 6 frames: P.* cell (31|42|55)\.\d .* complete/),
-    expect.stringMatching(/frames 7 to 9/),
     'the last frame has come',
   ]);
   const later = await processImages(options);

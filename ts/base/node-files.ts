@@ -45,6 +45,7 @@ function fileSource(name: string, { size, ino, mtimeMs, ctimeMs }: Stats): ByteS
     size,
     path,
     stamp: Date.now() - ctimeMs > TIME_GRAIN_MS ? [ino, size, mtimeMs, ctimeMs].join(' ') : undefined,
+    changed: ctimeMs,
     async read(offset, length) {
       checkRange({ name, size }, offset, length);
       const bytes = new Uint8Array(length);

@@ -9,6 +9,8 @@ export interface ByteSource {
   readonly path?: string;
   /** Of a local file: it stays the same only while the file does. Absent if the file was changed a moment ago. */
   readonly stamp?: string;
+  /** Of a local file: the time of its last change, in milliseconds. */
+  readonly changed?: number;
   /** Exactly `length` bytes, which the caller must not change. A range that passes the end is an InputError. */
   read(offset: number, length: number): Promise<Uint8Array>;
 }

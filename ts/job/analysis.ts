@@ -58,8 +58,11 @@ export interface JobSize {
 export interface Watching {
   /** Without those that ask for the wait. The run and its record have these, so that a rerun does not wait. */
   options: object;
-  /** Ends once the inputs are all there. What it opens is not recorded, and it writes nothing. */
-  follow(context: AnalysisContext): Promise<void>;
+  /**
+   * Ends once the inputs are all there, and writes nothing. What it opens is not recorded, but for one of the file systems
+   * from `newLog` if it gives that back. The run then goes on with that one, and `prepare` gets what was `opened` in it.
+   */
+  follow(context: AnalysisContext, newLog: () => FileSystem): Promise<{ files: FileSystem; opened: unknown } | undefined>;
 }
 
 /** `run` may be called again on another backend after a fault, so it keeps no state outside itself. */
@@ -75,7 +78,7 @@ export interface Analysis<Options, Result, Prepared = unknown> {
   /** For `auto`, before any backend starts: look at file sizes or one header, no more. Without it, a job is small. */
   estimate?(options: Options, files: FileSystem): Promise<JobSize>;
   /** Work that needs no backend, such as reading headers. It is done while the backend starts, and handed to `run`. */
-  prepare?(options: Options, files: FileSystem): Promise<Prepared>;
+  prepare?(options: Options, files: FileSystem, opened?: unknown): Promise<Prepared>;
   /** The data files that it may write, so that a file in their way is found before the work starts. */
   outputs?(options: Options, prepared: Prepared): OutputName[];
   /** The options are plain JSON values, as run.json stores them; inputs are named by path. */

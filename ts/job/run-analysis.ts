@@ -9,7 +9,6 @@ import {
   type AnalysisContext,
   type AnalysisOutput,
   type JobSize,
-  type Watching,
   withLocalDefaults,
 } from './analysis.js';
 import { messagesWithoutHome, withoutHome } from './home-folder.js';
@@ -20,6 +19,7 @@ import { Outputs } from './outputs.js';
 import { closeAll, fallBack, type Plan, plan, type PlanRequest } from './plan.js';
 import { RECORD_FORMAT, RECORD_NAME, type RunRecord, type StageRecord } from './record.js';
 import { recordStages, type StageListener } from './stages.js';
+import { waitForInputs } from './waiting.js';
 
 export interface Run<Result> {
   /** result.json */
@@ -111,23 +111,6 @@ async function attempt<Result>(
 /** The size of a job whose inputs are not there yet. A card's start costs it nothing, as it is waiting anyway. */
 const AWAITED_JOB: JobSize = { cpuSeconds: 60, deviceBytes: 1 << 30 };
 
-/** Starts the backend, and keeps it for the run that follows the wait. */
-async function planAndWait(watching: Watching, request: PlanRequest, shared: SharedContext): Promise<Plan> {
-  const planned = await plan(host, { ...request, estimate: async () => AWAITED_JOB, meanwhile() {} });
-  const { runtime, runtimes } = planned;
-  const discard = async (): Promise<void> => {};
-  try {
-    for (const each of runtimes) each.hooks = { signal: shared.signal };
-    const context = { ...shared, onFrames: undefined, runtime, runtimes, write: discard, append: discard };
-    await untilAborted(watching.follow(context), shared.signal);
-  } catch (error) {
-    await closeAll(runtimes);
-    throw error;
-  }
-  request.meanwhile?.();
-  return planned;
-}
-
 /** Every text among the options. Some name inputs that are opened only late in the run. */
 function textsOf(value: unknown): string[] {
   if (typeof value === 'string') return [value];
@@ -178,10 +161,14 @@ export async function runAnalysis<Options, Result>(
   const threads = threadsToStart(common.threads, host.cores());
   const hasher = inspection.hasher ?? host.hasher(threads);
   const unrecorded = common.fileSystem ?? host.files();
-  const inputs = logInputs(unrecorded, hasher, (path) => folder?.protect(path));
+  const protect = (path: string): void => folder?.protect(path);
+  let inputs = logInputs(unrecorded, hasher, protect);
+  let opened: unknown;
   const warnings = new Set<string>();
   const shared: SharedContext = {
-    files: inputs.files,
+    get files() {
+      return inputs.files;
+    },
     seed,
     signal,
     progress(stage, done = 0, total = 1) {
@@ -200,7 +187,8 @@ export async function runAnalysis<Options, Result>(
   // Each attempt gets its own, as it may change what it is given.
   let preparing: Promise<unknown> | undefined;
   const prepare = async (): Promise<unknown> => {
-    const prepared = await analysis.prepare?.(structuredClone(options), inputs.files);
+    const prepared = await analysis.prepare?.(structuredClone(options), inputs.files, opened);
+    opened = undefined;
     if (!common.fileSystem) for (const text of textsOf(options)) folder?.protect(text);
     const everyRunWrites = part ? [] : ['result.json', 'report.html'];
     folder?.claim([...everyRunWrites, ...(analysis.outputs?.(options, prepared) ?? [])]);
@@ -226,14 +214,20 @@ export async function runAnalysis<Options, Result>(
   };
   const tryOn = (planned: Plan): Promise<Attempt<Result>> => attempt(run, planned, shared, folder, inspection);
 
+  /** Starts the backend, and keeps it for the run that follows the wait. */
+  const planAndWait = async (): Promise<Plan> => {
+    folder?.claim(['result.json', 'report.html']);
+    const planned = await plan(host, { ...request, estimate: async () => AWAITED_JOB, meanwhile() {} });
+    ({ inputs, opened } = await waitForInputs(watching!, planned, { ...shared, files: unrecorded }, hasher, protect));
+    meanwhile();
+    return planned;
+  };
+
   let finished: Attempt<Result> | undefined;
   try {
     if (threads < (common.threads ?? 0))
       shared.warn(`${threads} threads are started, not ${common.threads}: this machine has ${host.cores()} cores.`);
-    if (watching) folder?.claim(['result.json', 'report.html']);
-    let planned = await (watching
-      ? planAndWait(watching, request, { ...shared, files: unrecorded })
-      : plan(host, request));
+    let planned = await (watching ? planAndWait() : plan(host, request));
     finished = await tryOn(planned).catch(async (error) => {
       if (!(error instanceof BackendError) || choice !== 'auto' || planned.runtime.backend === 'wasm') throw error;
       return tryOn((planned = await fallBack(host, request, error.message)));

@@ -32,10 +32,7 @@ export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], 
   options: PROCESS_COMMAND,
   localDefaults: ({ model, monlib = defaultLibrary() }) => (model === undefined ? undefined : { monlib }),
   watching: (given) =>
-    watchFrames(given, (options) => async (context, sweeps) => {
-      using integrated = await integrateImages(options, context, sweeps);
-      return (await integrated.merge()).result;
-    }),
+    watchFrames(given, (options) => (context, sweeps) => processAnalysis.run(options, context, [sweeps])),
   async estimate(options, files) {
     const size = await estimateSweeps(options, files);
     if (options.model === undefined) return size;
@@ -44,10 +41,10 @@ export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], 
       deviceBytes: size.deviceBytes + MODEL_SIZE.deviceBytes,
     };
   },
-  async prepare(options, files) {
+  async prepare(options, files, watched) {
     const idle = Object.keys({ ...MODEL_FLAGS, ...REFINEMENT_FLAGS }).find((name) => name in options);
     if (options.model === undefined && idle) throw new InputError(`${flagName(idle)} needs --model`);
-    const sweeps = await openImages(files, options.images, options);
+    const sweeps = (watched as Sweep[] | undefined) ?? (await openImages(files, options.images, options));
     return [
       sweeps,
       options.model === undefined

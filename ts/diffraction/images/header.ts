@@ -58,6 +58,7 @@ export interface ImageFile {
   doses?: ArrayLike<number>;
   /** Whether the file says how many frames were planned, and has them all. */
   isAsPlanned?: boolean;
+  listedAngles?: number;
   mask?: Uint8Array;
   warnings?: string[];
 }

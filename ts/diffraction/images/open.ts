@@ -122,6 +122,7 @@ function sweepOf(
     frames,
     missing,
     isAsPlanned: group.file.isAsPlanned,
+    listedAngles: group.file.listedAngles,
     flux: relativeFlux(group.doses.slice(first - 1, last)),
     mask: unite(unite(group.file.mask, mask), seamMask(geometry.detector)),
     warnings: warnings.map((warning) => `${name}: ${warning}`),

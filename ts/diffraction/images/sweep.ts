@@ -44,6 +44,8 @@ export interface Sweep extends SweepGeometry {
   missing: readonly number[];
   /** Whether its file says how many frames were planned, and has them all. */
   isAsPlanned?: boolean;
+  /** How many frames its file lists angles for, whether they exist or not. */
+  listedAngles?: number;
   /** Each frame's dose relative to the mean; all 1 where the headers do not say. */
   flux: Float64Array;
   format: PixelFormat;

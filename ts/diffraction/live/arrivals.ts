@@ -9,18 +9,20 @@ import type { Sweep } from '../images/sweep.js';
 /** What a look at the files' sizes shows. */
 interface FileState {
   size: number;
-  /** Changes with the file, and is absent for two seconds after a change. */
-  stamp?: string;
-  isLocal: boolean;
+  changed?: number;
+  /** False for two seconds after a change, as some file systems would not show a further one in that time. */
+  isAtRest: boolean;
 }
 
 export interface Arrived {
   sweeps: Sweep[];
-  /** Holds only files that are whole. */
+  /** The log through which they were opened. */
   files: FileSystem;
+  /** False if files that are still being written were left out. */
+  isAll: boolean;
 }
 
-const undefinedIfUnreadable = (error: unknown): undefined => {
+export const undefinedIfUnreadable = (error: unknown): undefined => {
   if (error instanceof InputError) return undefined;
   throw error;
 };
@@ -29,6 +31,7 @@ const undefinedIfUnreadable = (error: unknown): undefined => {
 function without(files: FileSystem, hidden: ReadonlySet<string>, onOpen: (path: string) => void): FileSystem {
   return {
     gunzip: files.gunzip?.bind(files),
+    checkMd5Later: files.checkMd5Later?.bind(files),
     isFolder: (path) => files.isFolder(path),
     list: async (folder) => (await files.list(folder)).filter((path) => !hidden.has(path)),
     async isFile(path) {
@@ -52,6 +55,7 @@ export class Arrivals {
   constructor(
     private readonly files: FileSystem,
     private readonly options: ImageOptions,
+    private readonly newLog: () => FileSystem,
   ) {}
 
   /** Looks at the files again, and says whether any has come or changed. */
@@ -60,11 +64,15 @@ export class Arrivals {
     const states = new Map<string, FileState>();
     for (const path of new Set([...(listed ?? []), ...this.linked])) {
       const source = await this.files.open(path).catch(undefinedIfUnreadable);
-      if (source) states.set(path, { size: source.size, stamp: source.stamp, isLocal: source.path !== undefined });
+      if (!source) continue;
+      const { size, changed, stamp } = source;
+      states.set(path, { size, changed, isAtRest: stamp !== undefined || source.path === undefined });
+      // A log digests a file that is at rest, and the run will not have to.
+      if (stamp !== undefined && !this.states.get(path)?.isAtRest) await this.newLog().open(path).catch(undefinedIfUnreadable);
     }
     const before = this.states;
-    const hasChanged = ([path, { size, stamp }]: [string, FileState]): boolean =>
-      size !== before.get(path)?.size || (stamp !== before.get(path)?.stamp && before.get(path)?.stamp !== undefined);
+    const hasChanged = ([path, { size, changed }]: [string, FileState]): boolean =>
+      size !== before.get(path)?.size || changed !== before.get(path)?.changed;
     this.growing = new Set([...states].filter(hasChanged).map(([path]) => path));
     this.states = states;
     return this.growing.size > 0;
@@ -72,15 +80,16 @@ export class Arrivals {
 
   /** Whether no file has been touched just now, as one that was given its full size beforehand may still be. */
   get isAtRest(): boolean {
-    return [...this.states.values()].every(({ stamp, isLocal }) => stamp !== undefined || !isLocal);
+    return [...this.states.values()].every(({ isAtRest }) => isAtRest);
   }
 
   /** Undefined while nothing can be read. A half-written file spoils the reading, so those that grow are then left out. */
-  async open(): Promise<(Arrived & { isAll: boolean }) | undefined> {
+  async open(): Promise<Arrived | undefined> {
     const newest = [...this.states.keys()].slice(-1);
     for (const hidden of [[], newest, [...this.growing, ...newest]]) {
-      const files = without(this.files, new Set(hidden), (path) => this.linked.add(path));
-      const sweeps = await openImages(files, this.options.images, this.options).catch(undefinedIfUnreadable);
+      const files = this.newLog();
+      const visible = without(files, new Set(hidden), (path) => this.linked.add(path));
+      const sweeps = await openImages(visible, this.options.images, this.options).catch(undefinedIfUnreadable);
       if (sweeps) return { sweeps, files, isAll: hidden.length === 0 };
     }
     return undefined;

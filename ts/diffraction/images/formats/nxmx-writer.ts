@@ -55,6 +55,7 @@ function writeDetector(instrument: Group, { geometry, bitDepth, saturation, mask
     bit_depth_readout: bitDepth,
     saturation_value: saturation,
   });
+  group(detector, 'detectorSpecific', 'NXcollection', { nimages: geometry.scan.frames });
   detector.create_dataset({
     name: 'pixel_mask',
     data: mask,

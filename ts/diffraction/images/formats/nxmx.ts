@@ -192,6 +192,7 @@ async function readEntry(root: Hdf5Object, entry: Hdf5Object, isAlone: boolean):
       starts: starts.length > 1 ? starts.slice(first, end) : undefined,
       doses: doses?.slice(first, end),
       isAsPlanned,
+      listedAngles: starts.length,
       mask,
       warnings,
     };
