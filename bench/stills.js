@@ -1,10 +1,12 @@
-// Serial stills: the known-cell indexer alone, and the whole command. Jobs: indexer, command.
+// Serial stills: the known-cell indexer alone, and the whole command, beside DIALS on the CPU. Jobs: indexer, command.
+import { readFileSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { basisOfCell } from '../dist/crystal/unit-cell.js';
 import { orientKnownCell } from '../dist/diffraction/indexing/known-cell.js';
 import { Random } from '../dist/numeric/random.js';
 import { host } from '../dist/job/node-host.js';
 import { apply, inverse, multiply, norm, rotation, unit } from '../dist/numeric/vec3.js';
-import { best, inputBytes, isobit, slowestEngines } from './support/measure.js';
+import { best, inputBytes, installed, isobit, scratch, slowestEngines, timed } from './support/measure.js';
 import { fastest } from './support/peers.js';
 import { backend, clock, onCard, row, runFlags, wanted } from './support/rows.js';
 import { LYSOZYME, OPERATIONS, simulateFrames, sweepOf } from './support/sweeps.js';
@@ -48,6 +50,16 @@ if (wanted('indexer')) {
   });
 }
 
+/** One program, so Python starts once. It finds spots, indexes, refines and integrates, but does not scale or merge. */
+function dials(images) {
+  const files = readdirSync(images).map((name) => join(images, name));
+  const known = [`known_symmetry.unit_cell=${LYSOZYME[1]}`, `known_symmetry.space_group=${LYSOZYME[3]}`];
+  const { cpu } = timed(['dials.stills_process', ...files, ...known, 'mp.nproc=1']);
+  const { experiment } = JSON.parse(readFileSync(join(scratch, 'idx-0000_integrated.expt'), 'utf8'));
+  console.error(`  DIALS integrates ${experiment.length} of ${files.length} stills`);
+  return { name: 'DIALS, without merging', seconds: cpu };
+}
+
 if (wanted('command')) {
   const sweep = sweepOf(onCard ? 1000 : 40, [1475, 1679], 'cbf', '--oscillation', 0, '--distance', 250);
   const images = simulateFrames(sweep);
@@ -56,6 +68,7 @@ if (wanted('command')) {
     job: `\`stills\`: ${sweep.title}`,
     holds: ours.result.frames.filter(({ indexed }) => indexed).length > 0.9 * sweep.frames,
     seconds: ours[clock],
+    peer: !onCard && installed('dials.stills_process') ? dials(images) : undefined,
     work: {
       command: true,
       files: inputBytes(ours.run),

@@ -62,7 +62,10 @@ export interface Watching {
    * Ends once the inputs are all there, and writes nothing. What it opens is not recorded, but for one of the file systems
    * from `newLog` if it gives that back. The run then goes on with that one, and `prepare` gets what was `opened` in it.
    */
-  follow(context: AnalysisContext, newLog: () => FileSystem): Promise<{ files: FileSystem; opened: unknown } | undefined>;
+  follow(
+    context: AnalysisContext,
+    newLog: () => FileSystem,
+  ): Promise<{ files: FileSystem; opened: unknown } | undefined>;
 }
 
 /** `run` may be called again on another backend after a fault, so it keeps no state outside itself. */

@@ -134,7 +134,15 @@ class Grouper {
     if (!group || advance === 0) {
       this.finish();
       const step = this.flags.oscillation ?? file.header.step ?? 0;
-      group = { file, frames: [], doses: [], wavelengths: [], start: this.flags.startAngle ?? shot.start ?? 0, step, warnings: [] };
+      group = {
+        file,
+        frames: [],
+        doses: [],
+        wavelengths: [],
+        start: this.flags.startAngle ?? shot.start ?? 0,
+        step,
+        warnings: [],
+      };
       this.groups.push(group);
     }
     if (file !== this.last?.file) {

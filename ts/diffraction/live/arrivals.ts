@@ -68,7 +68,8 @@ export class Arrivals {
       const { size, changed, stamp } = source;
       states.set(path, { size, changed, isAtRest: stamp !== undefined || source.path === undefined });
       // A log digests a file that is at rest, and the run will not have to.
-      if (stamp !== undefined && !this.states.get(path)?.isAtRest) await this.newLog().open(path).catch(undefinedIfUnreadable);
+      if (stamp !== undefined && !this.states.get(path)?.isAtRest)
+        await this.newLog().open(path).catch(undefinedIfUnreadable);
     }
     const before = this.states;
     const hasChanged = ([path, { size, changed }]: [string, FileState]): boolean =>

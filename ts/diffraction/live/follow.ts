@@ -20,7 +20,9 @@ type LiveOptions = ImageOptions & SpotOptions & WatchOptions;
 
 function pause(signal: AbortSignal, sinceChange: number): Promise<void> {
   signal.throwIfAborted();
-  return new Promise((resolve) => setTimeout(resolve, sinceChange < POLL.comingFor ? POLL.whileComing : POLL.otherwise));
+  return new Promise((resolve) =>
+    setTimeout(resolve, sinceChange < POLL.comingFor ? POLL.whileComing : POLL.otherwise),
+  );
 }
 
 /** Gives all the frames if they are known to be complete, and undefined after the silence. */

@@ -38,7 +38,11 @@ export class Collection {
 export async function canDecodeLastFrames(runtime: Runtime, sweeps: readonly Sweep[]): Promise<boolean> {
   async function decodeAll(): Promise<boolean> {
     for (const sweep of sweeps)
-      for await (const batch of frameBatches(runtime, { ...sweep, mask: undefined }, { frames: [sweep.frames.length - 1] }))
+      for await (const batch of frameBatches(
+        runtime,
+        { ...sweep, mask: undefined },
+        { frames: [sweep.frames.length - 1] },
+      ))
         void batch;
     return true;
   }

@@ -121,15 +121,13 @@ export const stillsAnalysis: Analysis<StillsOptions, StillsResult, Sweep[]> = {
   ],
   options: STILLS_COMMAND,
   watching: (given) =>
-    watchFrames(
-      given,
-      (options) => (context, sweeps) => run({ ...options, stream: false }, context, sweeps),
-    ),
+    watchFrames(given, (options) => (context, sweeps) => run({ ...options, stream: false }, context, sweeps)),
   async estimate(options, files) {
     const { pixels, deviceBytes } = await estimateImages(files, options);
     return { cpuSeconds: 0.3 + 2e-8 * pixels, deviceBytes: 3 * deviceBytes };
   },
-  prepare: async (options, files, watched) => (watched as Sweep[] | undefined) ?? openImages(files, options.images, options),
+  prepare: async (options, files, watched) =>
+    (watched as Sweep[] | undefined) ?? openImages(files, options.images, options),
   run,
 };
 
