@@ -13,11 +13,12 @@ using Flags = i32 __attribute__((vector_size(16)));
 // Six sums at once hide the latency of an addition. V8 loads all their terms first, so more would not fit its
 // registers.
 constexpr i32 VECTORS = 6, BLOCK = 4 * VECTORS;
-constexpr i32 TILE_WIDTH = 264, TILE_ROWS = 2, TILE_DEPTH = 2048;
+constexpr i32 TILE_WIDTH = 264, TILE_ROWS = 6, TILE_DEPTH = 2048;
 // The channels that are filtered between two moves of the column.
 constexpr i32 SLAB = 64;
 // An odd number of cache lines, which spreads a column's channels over the cache's sets.
 constexpr i32 PITCH = TILE_WIDTH * TILE_ROWS;
+static_assert(PITCH % 32 == 16);
 
 struct Block {
   Vector sums[VECTORS] = {};

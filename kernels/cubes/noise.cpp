@@ -114,23 +114,5 @@ void standardise(const calls::CubesStandardise& call) {
 }
 ISOBIT_ENGINE(standardise);
 
-// Gives runs of a box one value: four numbers each, z, y, the first x and the end. What lies outside the box is
-// ignored.
-void fillRuns(const calls::CubesFillRuns& call) {
-  const f32 value = f32(call.value);
-  const Triple size = tripleOf(call.size);
-  const auto signal = call.signal();
-  const auto runs = call.runs();
-  require(signal.size >= volume(size) && runs.size % 4 == 0, "the box or the runs do not fit");
-  parallelFor(
-      runs.size / 4, ISOBIT_KERNEL(Index n) {
-        const i32 z = runs[4 * n], y = runs[4 * n + 1];
-        if (u32(z) >= u32(size.z) || u32(y) >= u32(size.y)) return;
-        for (i32 x = greater(runs[4 * n + 2], 0); x < lesser(runs[4 * n + 3], size.x); ++x)
-          signal[(Index(z) * size.y + y) * size.x + x] = value;
-      });
-}
-ISOBIT_ENGINE(fillRuns);
-
 }  // namespace
 }  // namespace isobit::cubes

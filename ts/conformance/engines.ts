@@ -1,6 +1,7 @@
 // The table of engines. Being listed in an area's cases puts an engine in the conformance suite and the self-test.
 import { buildingEngines } from './cases/building.js';
 import { coreEngines } from './cases/core.js';
+import { cubeSourceEngines } from './cases/cube-sources.js';
 import { cubeEngines } from './cases/cubes.js';
 import { fittingEngines } from './cases/fitting.js';
 import { formulaEngines } from './cases/formula.js';
@@ -27,7 +28,7 @@ export const ENGINE_AREAS: Readonly<Record<string, readonly TestedEngine[]>> = {
   processing: [...indexingEngines, ...integrationEngines, ...simulationEngines],
   merging: mergingEngines,
   stills: stillEngines,
-  cubes: cubeEngines,
+  cubes: [...cubeEngines, ...cubeSourceEngines],
   neutrons: neutronEngines,
   refinement: [...restraintEngines, ...refinementEngines, ...buildingEngines],
   structure: [...structureEngines, ...placementEngines],

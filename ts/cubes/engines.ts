@@ -4,7 +4,7 @@ import { flag, list, optional, real, record, SEED, vector, whole, type ValueOf }
 import { volume } from './box.js';
 
 const LONGEST_SIDE = 1 << 20;
-const SIZE = vector(whole(0, LONGEST_SIDE));
+export const SIZE = vector(whole(0, LONGEST_SIDE));
 
 export const decodeEngine = defineEngine(
   {
@@ -119,14 +119,18 @@ export const standardiseEngine = defineEngine(
   ({ padded }) => 8 * volume(padded),
 );
 
-export const fillRunsEngine = defineEngine(
+/**
+ * Weighted means under a separable filter, at `count` places that are `step` apart along each axis. The first place's
+ * first weight falls on voxel `first`. A place whose own pixel has no data gives 0.
+ */
+export const latticeMeansEngine = defineEngine(
   {
-    name: 'cubes.fillRuns',
-    params: { size: SIZE, value: real(-1e30, 1e30) },
-    inputs: { runs: 'i32' },
-    updates: { signal: 'f32' },
+    name: 'cubes.latticeMeans',
+    params: { size: SIZE, first: vector(whole(-LONGEST_SIDE, LONGEST_SIDE)), step: SIZE, count: SIZE },
+    inputs: { signal: 'f32', across: 'f32', down: 'f32', along: 'f32' },
+    outputs: { means: 'f32' },
   },
-  () => 0,
+  ({ size, count }) => 12 * size[0] * size[1] * count[2],
 );
 
 export const MAX_AXIS_TAPS = 1024;
@@ -144,7 +148,7 @@ const FILTER = record('BankFilter', {
 });
 
 /** Voxel (x, y, z) is element corner + x + y·rowPitch + z·planePitch of the signal. `bankCall` makes these. */
-const BANK = definePart({
+export const BANK = definePart({
   name: 'FilterBank',
   params: {
     size: SIZE,

@@ -26,11 +26,11 @@ const SIGNIFICANCE = 2.5;
 const LEAST_ERROR = 0.005;
 
 /** The correlation at distances 0, 1, …, for as long as it matters. */
-export const correlationsOf = (length: number): Float64Array =>
-  Float64Array.from(range(Math.floor(3.5 * length) + 1), (distance) => exp(-square(distance / length) / 2));
+export const correlationsOf = (length: number): number[] =>
+  range(Math.floor(3.5 * length) + 1).map((distance) => exp(-square(distance / length) / 2));
 
 /** The variance of a weighted sum along an axis, of values with unit variance. */
-export function varianceOfSum(weights: ArrayLike<number>, correlations: Float64Array): number {
+export function varianceOfSum(weights: ArrayLike<number>, correlations: readonly number[]): number {
   let total = 0;
   for (let lag = 0; lag < correlations.length; lag++) {
     let products = 0;
@@ -41,7 +41,7 @@ export function varianceOfSum(weights: ArrayLike<number>, correlations: Float64A
 }
 
 /** The factor by which correlation raises the variance of a long sum. */
-export const sharedOver = (correlations: Float64Array): number =>
+export const sharedOver = (correlations: readonly number[]): number =>
   correlations.reduce((total, each) => total + 2 * each, -1);
 
 function lengthGiving(variance: number, { weights }: Line): number {
@@ -102,11 +102,11 @@ export class NoiseShape {
     return lengthAt(this.sky, pixels);
   }
 
-  skyCorrelations(pixels: number): Float64Array {
+  skyCorrelations(pixels: number): number[] {
     return correlationsOf(this.skyLength(pixels));
   }
 
-  bandCorrelations(channels: number): Float64Array {
+  bandCorrelations(channels: number): number[] {
     return correlationsOf(lengthAt(this.band, channels));
   }
 

@@ -22,6 +22,7 @@ import { boxOfMask, type Mask } from './sources/mask.js';
 import { reliabilityOf } from './sources/reliability.js';
 import type { Scene } from './sources/scene.js';
 import { TemplateFamily } from './sources/template.js';
+import { TemplateFitter } from './sources/template-fit.js';
 import { type Candidate, vet } from './sources/vetting.js';
 
 /** In beams and in channels. The bank only has to notice a source, as its template then measures it, so it can be coarse. */
@@ -103,7 +104,7 @@ function vettingCut(detections: readonly Detection[], threshold: number): number
 async function vetAll(
   context: AnalysisContext,
   scene: Scene,
-  family: TemplateFamily,
+  fitter: TemplateFitter,
   detections: readonly Detection[],
 ): Promise<Map<Detection, Candidate>> {
   const vetted = new Map<Detection, Candidate>();
@@ -114,7 +115,7 @@ async function vetAll(
       place,
       box: { origin, size },
     }));
-    const candidates = await Promise.all(leads.map((lead) => vet(scene, family, lead)));
+    const candidates = await Promise.all(leads.map((lead) => vet(scene, fitter, lead)));
     candidates.forEach((candidate, n) => vetted.set(batch[n], candidate));
     context.progress('vetting', vetted.size, detections.length);
   }
@@ -171,12 +172,12 @@ export async function searchCube(context: AnalysisContext, input: Input, plan: S
   const detections = link(found, perAxis(options.linkRadius ?? USUAL_LINK_RADIUS)).filter(({ size }) =>
     size.every((length, i) => length >= smallest[i] && length <= largest[i]),
   );
-  const family = familyOf(scene, options);
+  using fitter = await TemplateFitter.of(context.runtime, familyOf(scene, options));
   const cut = vettingCut(detections, threshold);
   const vetted = await vetAll(
     context,
     scene,
-    family,
+    fitter,
     detections.filter(({ peak }) => Math.abs(peak) >= cut || (least === 0 && peak > 0)),
   );
   const candidates = [...vetted.values()].filter(isOnItsOwn);
@@ -187,7 +188,7 @@ export async function searchCube(context: AnalysisContext, input: Input, plan: S
   };
   const growth = options.grow && ([options.grow[0], options.grow[1], options.grow[1]] as const);
   const parts = await extractSources(context, scene, vetted, {
-    family,
+    fitter,
     judge,
     given,
     growth,

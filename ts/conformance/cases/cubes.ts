@@ -180,12 +180,14 @@ export const cubeEngines = [
       })),
     ),
   ),
-  withCases(declared.fillRunsEngine, (random) =>
+  withCases(declared.latticeMeansEngine, (random) =>
     SIZES.map((size) => ({
-      params: { size, value: 0.3 },
+      params: { size, first: [-3, -1, -2] as const, step: [2, 3, 1] as const, count: [37, 7, 12] as const },
       inputs: {
-        signal: finite(random, volume(size) + 3),
-        runs: Int32Array.from({ length: 400 }, (_, i) => random.integer([13, 21, 72, 72][i % 4]) - 1),
+        signal: finite(random, volume(size)),
+        across: finite(random, 5),
+        down: finite(random, 4),
+        along: finite(random, 3),
       },
     })),
   ),

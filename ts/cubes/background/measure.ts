@@ -9,9 +9,9 @@ import type { Box } from '../box.js';
 import { blockSumsEngine, MOST_BLOCKS, pixelModelEngine } from '../engines.js';
 import type { Input } from '../input.js';
 import { streamBoxes } from '../sections.js';
-import { findDamping, findLevels } from './levels.js';
+import { readBandEnds, withoutWideLines } from './band-ends.js';
+import { channelLevelsEngine, channelOffsetsEngine } from './engines.js';
 import { type Background, channelGain, type Segment, subtractBaselines } from './model.js';
-import { findOffsets, offsetsFollowNoise } from './offsets.js';
 import { measureTiles, type Tiles } from './tiles.js';
 
 export interface BackgroundSettings {
@@ -86,6 +86,7 @@ async function measureSegment(
   input: Input,
   span: Span,
   settings: BackgroundSettings,
+  bandEnds: () => Promise<Float32Array[]>,
 ): Promise<Segment> {
   const ones = new Float32Array(span.end - span.first).fill(1);
   const bare = {
@@ -100,35 +101,35 @@ async function measureSegment(
   };
   const tilesAgainst = (segment: Segment, seen = input): Promise<Tiles> =>
     measureTiles(runtime, seen, span, backgroundOf(input, [{ ...segment, levels: ones, damping: ones }]));
-  function withChannels(segment: Segment, tiles: Tiles): Segment {
-    const levels = findLevels(tiles, settings.robust);
-    return { ...segment, levels, damping: findDamping(tiles, levels) };
+  async function withChannels(segment: Segment, tiles: Tiles): Promise<Segment> {
+    const params = { ...tiles.layout, robust: settings.robust };
+    return { ...segment, ...(await runtime.evaluate(channelLevelsEngine, params, tiles)) };
   }
-  const plain = await measureTiles(runtime, input, span);
+  async function remeasured(segment: Segment): Promise<Segment> {
+    using tiles = await tilesAgainst(segment);
+    return await withChannels(segment, tiles);
+  }
+  using plain = await measureTiles(runtime, input, span);
   async function withOffsets(): Promise<Segment> {
-    const offsets = findOffsets(plain);
-    if (!offsetsFollowNoise(plain, offsets)) return { ...bare, offsets };
+    const { offsets, followsNoise } = await runtime.evaluate(channelOffsetsEngine, plain.layout, plain);
+    if (!followsNoise) return { ...bare, offsets };
     const unweighted = { ...input, weights: undefined };
-    const { gains } = await modelPixels(runtime, unweighted, withChannels(bare, plain), {
+    const { gains } = await modelPixels(runtime, unweighted, await withChannels(bare, plain), {
       ...settings,
       subtracts: false,
     });
-    return {
-      ...bare,
-      offsets: findOffsets(await tilesAgainst({ ...bare, gains }, unweighted)),
-      scales: gains.map((gain) => 1 / gain),
-    };
+    using evened = await tilesAgainst({ ...bare, gains }, unweighted);
+    const scaled = await runtime.evaluate(channelOffsetsEngine, evened.layout, evened);
+    return { ...bare, offsets: scaled.offsets, scales: gains.map((gain) => 1 / gain) };
   }
   const levelled = settings.subtracts ? await withOffsets() : bare;
-  const first = withChannels(
-    levelled,
-    input.weights || levelled.offsets.some(Boolean) ? await tilesAgainst(levelled) : plain,
-  );
+  const isPlain = !input.weights && !levelled.offsets.some(Boolean);
+  const first = await (isPlain ? withChannels(levelled, plain) : remeasured(levelled));
   const second = { ...first, ...(await modelPixels(runtime, input, first, settings)) };
-  return withChannels(second, await tilesAgainst(second));
+  return await remeasured(second.places.length > 0 ? withoutWideLines(second, await bandEnds(), input) : second);
 }
 
-/** Each segment depends on its own channels alone, so a shard finds the same as a whole run. */
+/** Each segment depends on its own channels and the band's ends alone, so a shard finds the same as a whole run. */
 export async function measureBackground(
   { runtime, runtimes, progress }: AnalysisContext,
   input: Input,
@@ -136,13 +137,15 @@ export async function measureBackground(
   settings: BackgroundSettings,
 ): Promise<Background> {
   const segments: Segment[] = [];
+  let ends: Promise<Float32Array[]> | undefined;
+  const bandEnds = (): Promise<Float32Array[]> => (ends ??= readBandEnds(runtime, input));
   const pieces = divide(
     { runtime, runtimes, progress },
     {
       stage: 'measuring baselines and noise',
       counts: [spans.length],
       most: 1,
-      compute: (task) => measureSegment(task.runtime, input, spans[task.first], settings),
+      compute: (task) => measureSegment(task.runtime, input, spans[task.first], settings, bandEnds),
     },
   );
   for await (const { value } of pieces) segments.push(value);

@@ -1,10 +1,11 @@
 // A source's box of the cube, ready to be measured: without baselines, and with its line carried across bad channels.
 import { range, sum } from '../../numeric/linalg.js';
 import { BAD_DAMPING, perChannel } from '../background/model.js';
-import { grown, perAxis, triple } from '../box.js';
+import { grown, perAxis, placeIn, triple } from '../box.js';
 import { varianceOfSum } from '../noise-shape.js';
+import type { MaskCorrelations } from '../sources/engines.js';
 import { boxOfMask, Canvas, forEachStretch, type Mask, NO_GROWTH, shifted } from '../sources/mask.js';
-import { correlationsFor, type MaskCorrelations, varianceOver } from '../sources/mask-noise.js';
+import { correlationsFor, varianceOver } from '../sources/mask-noise.js';
 import { type Cleaned, readCleaned, type Scene } from '../sources/scene.js';
 
 /** In the coordinates of the whole cube. */
@@ -45,7 +46,12 @@ function planeOf(mask: Mask, z: number): Mask {
 }
 
 /** Replaces the mask's voxels in channels `first` to before `end` of the box by straight lines between the good ones. */
-function interpolateGap(cutout: Cutout, isGood: (k: number) => boolean, first: number, end: number): void {
+async function interpolateGap(
+  scene: Scene,
+  cutout: Cutout,
+  isGood: (k: number) => boolean,
+  [first, end]: readonly number[],
+): Promise<void> {
   const { origin, size, values, mask, usage, correlations } = cutout;
   const anchors = range(Math.min(MOST_ANCHORS, Math.ceil((end - first) / 2)));
   const sides = [anchors.map((n) => first - 1 - n), anchors.map((n) => end + n)].map((side) => side.filter(isGood));
@@ -67,7 +73,7 @@ function interpolateGap(cutout: Cutout, isGood: (k: number) => boolean, first: n
       for (let at = from; at < to; at++)
         changes.push({ at, value: sum(terms.map(({ anchor, weight }) => weight * values[at + (anchor - k) * area])) });
     });
-    sigmas.push(cutout.sigmaAt(plane[2], plane[1], plane[0]) * Math.sqrt(varianceOver(plane, correlations)));
+    sigmas.push(cutout.sigmaAt(plane[2], plane[1], plane[0]) * Math.sqrt(await varianceOver(scene, plane, correlations)));
   }
   const difference = sum(changes.map(({ at, value }) => values[at] - value || 0));
   if (Math.abs(difference) > LINE_IN_GAP * Math.sqrt(varianceOfSum(sigmas, correlations.band))) return;
@@ -89,11 +95,15 @@ function withoutBlanks(cutout: Cutout): Mask {
 function countVoxels(block: Cleaned, mask: Mask): Record<'known' | 'blank', Int32Array> {
   const known = new Int32Array(block.size[2]);
   const blank = new Int32Array(block.size[2]);
-  const area = block.size[0] * block.size[1];
-  forEachStretch(mask, NO_GROWTH, block, (first, end) => {
-    const k = Math.floor(first / area);
-    for (let i = first; i < end; i++) (Number.isNaN(block.values[i]) ? blank : known)[k]++;
-  });
+  const { values } = block;
+  for (let i = 0; i < mask.length; i += 4) {
+    const first = placeIn(block, mask[i + 2], mask[i + 1], mask[i]);
+    const length = mask[i + 3] - mask[i + 2];
+    let blanks = 0;
+    for (let at = first; at < first + length; at++) if (values[at] !== values[at]) blanks++;
+    blank[mask[i] - block.origin[2]] += blanks;
+    known[mask[i] - block.origin[2]] += length - blanks;
+  }
   return { known, blank };
 }
 
@@ -119,7 +129,7 @@ export async function cutOut(scene: Scene, mask: Mask): Promise<Cutout> {
   const damping = perChannel(scene.background, box, (segment, k) => segment.damping[k]);
   const isGood = (k: number): boolean =>
     k >= 0 && k < depth && !(damping[k] >= BAD_DAMPING) && (known[k] > 0 || (blank[k] === 0 && damping[k] > 0));
-  for (const [first, end] of stretchesWhere(depth, (k) => !isGood(k))) interpolateGap(cutout, isGood, first, end);
+  for (const gap of stretchesWhere(depth, (k) => !isGood(k))) await interpolateGap(scene, cutout, isGood, gap);
 
   const [left, top, front] = cube.corner;
   return {

@@ -1,19 +1,19 @@
 // Takes each source in turn through its cutout and its measurements.
-import { square, sum } from '../../numeric/linalg.js';
-
-import { BoxIndex, grown } from '../box.js';
+import { square } from '../../numeric/linalg.js';
+import { BoxIndex, grown, volume } from '../box.js';
 import type { Input } from '../input.js';
 import type { Source } from '../result-schemas.js';
-import { boxOfMask, Canvas, type Mask, sharedVoxels, typicalDepth } from '../sources/mask.js';
+import type { Window } from '../sources/engines.js';
+import { boxOfMask, Canvas, type Mask, sharedVoxels, shifted, typicalDepth } from '../sources/mask.js';
 import { type Scene, withStamps } from '../sources/scene.js';
 import type { Template } from '../sources/template.js';
 import type { Candidate } from '../sources/vetting.js';
+import { type Blend, blendsOf } from './absorbed.js';
 import { cutOut, type Cutout } from './cutout.js';
 import { describeSource } from './describe.js';
 import { type Measured, measure } from './measure.js';
-import { project, type Projections } from './projections.js';
+import type { Projections } from './projections.js';
 import { type Refit, refitContinuum } from './refit-continuum.js';
-import type { Window } from './windowed-centre.js';
 
 /** A source that the search found has a candidate, and one of the user's mask has its number. */
 export interface Masked {
@@ -26,6 +26,8 @@ export interface Masked {
 
 export interface MeasuredSource {
   source: Source;
+  /** Its voxels in the mask of the field: those of its cutout, less any of an absorber within it. */
+  labelled: Mask;
   cutout: Cutout;
   projections: Projections;
   measured: Measured;
@@ -37,6 +39,8 @@ export const FLAGS = { fieldEdge: 1, bandEdge: 2, gaps: 4, neighbour: 8, artefac
 const EDGE_SNR = 3;
 /** The factor on the errors where a mask's edge moves with the noise, from the scatter of simulated discs. */
 const EDGE_ERROR = 1.2;
+/** From so many beams, noise also decides how much of a disc's skirt is taken, and its flux scatters this much more. */
+const SKIRT_ERROR = { beams: 1.8, factor: 1.3 };
 
 function edgeFlags({ cube }: Input, { origin }: Cutout, { spectrum }: Projections, measured: Measured): number {
   const { extent, widths, sign, spectrumErrors } = measured;
@@ -71,15 +75,72 @@ function touchesAnother({ cube }: Input, all: BoxIndex<Mask>, mask: Mask): boole
   return others.some((other) => sharedVoxels(around, other) > 0);
 }
 
-/** What is left of the baseline: as vetting found it along the sight, or else from the voxels outside the masks. */
+/**
+ * What is left of the baseline: as vetting found it along the sight, or else from the voxels outside the masks. Vetting
+ * knew only the template's line, and an outline may reach into the channels that it took for free.
+ */
 async function baselineUnder(
   scene: Scene,
-  { mask, candidate }: Masked,
+  { mask, candidate, followsNoise }: Masked,
   all: BoxIndex<Mask>,
 ): Promise<Refit | undefined> {
-  if (!candidate?.baseline) return refitContinuum(scene, mask, (box) => all.overlapping(box));
-  const { stamp, freeChannels } = candidate.baseline;
+  const vetted = candidate?.baseline;
+  if (!vetted || (followsNoise && !vetted.isRipple))
+    return refitContinuum(scene, mask, (box) => all.overlapping(box), vetted?.stamp);
+  const { stamp, freeChannels } = vetted;
   return { stamp, errorFactor: Math.sqrt(1 + typicalDepth(mask) / freeChannels) };
+}
+
+type Examined = Omit<MeasuredSource, 'source'> & { flags: number };
+
+/** Undefined if the mask holds no source after all. */
+async function examine(scene: Scene, masked: Masked, all: BoxIndex<Mask>, blend?: Blend): Promise<Examined | undefined> {
+  const { input } = scene;
+  const { mask, candidate, followsNoise } = masked;
+  // The emission that is taken off an absorber includes any baseline.
+  const baseline = blend && candidate?.sign === -1 ? undefined : await baselineUnder(scene, masked, all);
+  const stamps = [...(baseline ? [baseline.stamp] : []), ...(blend?.stamps ?? [])];
+  const cutout = await cutOut(withStamps(scene, stamps), blend?.mask ?? mask);
+  // A mask may lie wholly on blank voxels.
+  if (cutout.mask.length === 0) return undefined;
+  const factors = {
+    excess: candidate?.excess ?? 1,
+    edge: followsNoise ? EDGE_ERROR : 1,
+    skirt: followsNoise && candidate!.template.spot.pixels > SKIRT_ERROR.beams * input.beam ? SKIRT_ERROR.factor : 1,
+    baseline: baseline?.errorFactor ?? 1,
+    blendedSum: blend?.sumError ?? 0,
+  };
+  const template = followsNoise ? undefined : candidate?.template;
+  const aperture = template && { window: windowOf(input, template), template };
+  const { measured, projections } = await measure(scene, cutout, { aperture, factors });
+  // A template can match noise whose sum has the other sign.
+  if (candidate && candidate.sign !== measured.sign) return undefined;
+  const flags =
+    edgeFlags(input, cutout, projections, measured) +
+    (cutout.hasGaps ? FLAGS.gaps : 0) +
+    (touchesAnother(input, all, mask) ? FLAGS.neighbour : 0) +
+    (candidate?.baseline?.isRipple || factors.excess > 1 ? FLAGS.artefacts : 0) +
+    (baseline ? FLAGS.baseline : 0);
+  const labelled = blend ? shifted(mask, input.cube.corner) : cutout.mask;
+  return { labelled, cutout, projections, measured, flags };
+}
+
+/** So many sources are measured at once, which hides a sidecar's round trips, unless their boxes exceed so many voxels. */
+const BATCH = { sources: 16, voxels: 1 << 22 };
+
+function batchesOf(sources: readonly Masked[]): Masked[][] {
+  const batches: Masked[][] = [];
+  let voxels = Infinity;
+  for (const source of sources) {
+    const own = volume(boxOfMask(source.mask).size);
+    if (voxels + own > BATCH.voxels || batches.at(-1)!.length === BATCH.sources) {
+      batches.push([]);
+      voxels = 0;
+    }
+    batches.at(-1)!.push(source);
+    voxels += own;
+  }
+  return batches;
 }
 
 /** The user's sources come first. Those that were found are numbered on from them, in the order of their first voxels. */
@@ -88,7 +149,6 @@ export async function* measureSources(
   sources: readonly Masked[],
   distance?: number,
 ): AsyncGenerator<MeasuredSource> {
-  const { input } = scene;
   const all = new BoxIndex<Mask>();
   for (const { mask } of sources) all.add(boxOfMask(mask), mask);
   const ordered = sources.toSorted(
@@ -98,39 +158,18 @@ export async function* measureSources(
       a.mask[1] - b.mask[1] ||
       a.mask[2] - b.mask[2],
   );
+  const blends = await blendsOf(scene, sources);
   let lastId = 0;
-  for (const masked of ordered) {
-    const { mask, id, candidate, reliability, followsNoise } = masked;
-    const baseline = await baselineUnder(scene, masked, all);
-    const cutout = await cutOut(baseline ? withStamps(scene, [baseline.stamp]) : scene, mask);
-    // A mask may lie wholly on blank voxels.
-    if (cutout.mask.length === 0) continue;
-    const projections = project(cutout);
-    const factors = {
-      excess: candidate?.excess ?? 1,
-      edge: followsNoise ? EDGE_ERROR : 1,
-      baseline: baseline?.errorFactor ?? 1,
-    };
-    const sign = candidate?.sign ?? (sum(projections.spectrum) < 0 ? -1 : 1);
-    // A template can match noise whose sum has the other sign.
-    if (candidate && sign * sum(projections.spectrum) <= 0) continue;
-    const window = candidate && !followsNoise ? windowOf(input, candidate.template) : undefined;
-    const measured = measure(input.whole, cutout, projections, { sign, window, factors });
-    const flags =
-      edgeFlags(input, cutout, projections, measured) +
-      (cutout.hasGaps ? FLAGS.gaps : 0) +
-      (touchesAnother(input, all, mask) ? FLAGS.neighbour : 0) +
-      (candidate?.baseline?.isRipple || factors.excess > 1 ? FLAGS.artefacts : 0) +
-      (baseline ? FLAGS.baseline : 0);
-    lastId = id ?? lastId + 1;
-    const score = candidate ? sign * candidate.score : measured.flux / measured.fluxError || 0;
-    const source = describeSource(input.whole, measured, projections, {
-      id: lastId,
-      score,
-      reliability: reliability ?? null,
-      flags,
-      distance,
-    });
-    yield { source, cutout, projections, measured };
+  for (const batch of batchesOf(ordered)) {
+    const results = await Promise.all(batch.map((each) => examine(scene, each, all, blends.get(each))));
+    for (const [n, examined] of results.entries()) {
+      if (!examined) continue;
+      const { id, candidate, reliability = null } = batch[n];
+      const { projections, measured, flags } = examined;
+      lastId = id ?? lastId + 1;
+      const score = candidate ? candidate.sign * candidate.score : measured.flux / measured.fluxError || 0;
+      const facts = { id: lastId, score, reliability, flags, distance };
+      yield { source: describeSource(scene.input.whole, measured, projections, facts), ...examined };
+    }
   }
 }

@@ -1,18 +1,24 @@
 // Measures a source within its mask, in pixels and channels, with the errors that correlated noise gives.
-import { clamp, range, square, sum } from '../../numeric/linalg.js';
-import { atan2 } from '../../numeric/math.js';
+import { square, sum } from '../../numeric/linalg.js';
+import { atan2, exp } from '../../numeric/math.js';
 import { inner } from '../../numeric/matrix.js';
 import { DEGREE } from '../../numeric/vec3.js';
 import { type Box, type Triple, triple } from '../box.js';
 import { fluxScale } from '../fits/flux-scale.js';
-import type { Cube } from '../fits/cube.js';
 import { varianceOfSum } from '../noise-shape.js';
+import { lineWidthsEngine, measureEngine, type Window } from '../sources/engines.js';
 import { boxOfMask } from '../sources/mask.js';
-import { channelVariances } from '../sources/mask-noise.js';
+import type { Scene } from '../sources/scene.js';
+import type { Template } from '../sources/template.js';
 import type { Cutout } from './cutout.js';
-import { lineWidths, type Width } from './line-widths.js';
-import type { Projections } from './projections.js';
-import { type Window, windowedCentre } from './windowed-centre.js';
+import { type Projections, sumsIn } from './projections.js';
+
+/** In channels. */
+export interface Width {
+  centre: number;
+  width: number;
+  error: number;
+}
 
 /** Places are in the whole cube. */
 export interface Measured {
@@ -40,123 +46,113 @@ export interface ErrorFactors {
   excess: number;
   /** For a mask whose edge moves with the noise. It does not change a line's shape. */
   edge: number;
+  /** For the faint skirt of a large source, on its flux alone. */
+  skirt: number;
   /** For the error of a baseline that was taken off, which is the same in every channel of a pixel. */
   baseline: number;
+  /** No factor, but the σ that parting a galaxy from an absorber within it adds to the sum. */
+  blendedSum: number;
 }
 
 /** The further factor on a centroid's errors where the mask's edge moves, from the scatter of simulated discs. */
 const RIM_ERROR = 1.16;
+/** A line this many times as wide as its template has that on one horn, so its middle is not the window's. */
+const WIDER_THAN_TEMPLATE = 1.3;
 /** The S/N that a velocity gradient needs, along its own direction. */
 const GRADIENT_SNR = 3;
 
-/** The weighted mean place of an image. */
-function centreOf(image: Float64Array, width: number): [number, number] {
-  let [total, x, y] = [0, 0, 0];
-  for (let i = 0; i < image.length; i++) {
-    total += image[i];
-    x += image[i] * (i % width);
-    y += image[i] * Math.floor(i / width);
-  }
-  return [x / total, y / total];
-}
-
-/** Twice the standard deviations of an image that is not negative, and the major axis's angle from +y towards −x. */
-function ellipseOf(image: Float64Array, width: number): Pick<Measured, 'major' | 'minor' | 'angle'> {
-  const [x, y] = centreOf(image, width);
-  let [total, xx, yy, xy] = [0, 0, 0, 0];
-  for (let i = 0; i < image.length; i++) {
-    const dx = (i % width) - x;
-    const dy = Math.floor(i / width) - y;
-    total += image[i];
-    xx += image[i] * dx * dx;
-    yy += image[i] * dy * dy;
-    xy += image[i] * dx * dy;
-  }
+/** Twice the standard deviations along an ellipse's axes, and the major one's angle from +y towards −x. */
+function ellipseOf([xx, yy, xy]: readonly number[]): Pick<Measured, 'major' | 'minor' | 'angle'> {
   const split = Math.sqrt(square(xx - yy) + 4 * xy * xy);
   return {
-    major: Math.sqrt((2 * (xx + yy + split)) / total) || 0,
-    minor: Math.sqrt((2 * (xx + yy - split)) / total) || 0,
+    major: Math.sqrt(2 * (xx + yy + split)) || 0,
+    minor: Math.sqrt(2 * (xx + yy - split)) || 0,
     angle: atan2(-2 * xy, yy - xx) / 2 / DEGREE || 0,
   };
 }
 
-/** The sums of v·dx·dz and v·dy·dz about a place in the box, which point along the velocity gradient. */
-function shearOf({ map, first }: Projections, width: number, [x, y, z]: Triple): [number, number] {
-  const shear: [number, number] = [0, 0];
-  for (let i = 0; i < map.length; i++) {
-    const moment = first[i] - z * map[i];
-    shear[0] += moment * ((i % width) - x);
-    shear[1] += moment * (Math.floor(i / width) - y);
-  }
-  return shear;
+/** The σ in the middle of each run. */
+function runSigmas({ mask, sigmaAt }: Cutout): Float64Array {
+  const sigmas = new Float64Array(mask.length / 4);
+  for (let i = 0; i < mask.length; i += 4) sigmas[i / 4] = sigmaAt((mask[i + 2] + mask[i + 3]) >> 1, mask[i + 1], mask[i]);
+  return sigmas;
 }
 
-/** With a `window`, the centre is the one under that. */
-export function measure(
-  cube: Cube,
+/** A spectrum with its line upwards, and each channel's σ, which is 0 if it has no data of its own. */
+type Line = Record<'values' | 'sigmas', Float64Array>;
+
+/** An aperture narrows towards the ends of a line, and so holds less of a source with this σ in pixels there. */
+function withoutTaper({ values, sigmas }: Line, voxels: Int32Array, spread: number): Line {
+  const shares = values.map((_, k) => 1 - exp(-voxels[k] / (2 * Math.PI * square(spread))) || 1);
+  return { values: values.map((value, k) => value / shares[k]), sigmas: sigmas.map((sigma, k) => sigma / shares[k]) };
+}
+
+/** Where an outline is narrow, noise has chosen its voxels, so no channel counts as better than the usual one. */
+function evened({ values, sigmas }: Line): Line {
+  const usual = Math.sqrt(sum(sigmas.map(square)) / sigmas.filter(Boolean).length);
+  return { values, sigmas: sigmas.map((sigma) => sigma && Math.max(sigma, usual)) };
+}
+
+/** How a source is measured. One whose mask is its template's aperture has a window for its centre. */
+export interface Method {
+  aperture?: { window: Window; template: Template };
+  factors: ErrorFactors;
+}
+
+export async function measure(
+  { runtime, input }: Scene,
   cutout: Cutout,
-  projections: Projections,
-  { sign, window, factors }: { sign: number; window?: Window; factors: ErrorFactors },
-): Measured {
-  const { origin, size, mask, usage, correlations, sigmaAt } = cutout;
-  const { spectrum, map } = projections;
-  const extent = boxOfMask(mask);
-  const total = sum(spectrum);
-  const channels = range(size[2]);
-  // Where noise has left the mask hardly any flux, the ratio may fall anywhere.
-  const mean = [...centreOf(map, size[0]), inner(spectrum, channels) / total];
-  const windowed = window && windowedCentre(cutout, window, factors.excess * correlations.excess * projections.noise);
-  const centroid = triple((i) =>
-    clamp(windowed?.centre[i] ?? (origin[i] + mean[i] || 0), extent.origin[i], extent.origin[i] + extent.size[i] - 1),
-  );
-  const inBox = triple((i) => centroid[i] - origin[i]);
+  { aperture, factors }: Method,
+): Promise<{ measured: Measured; projections: Projections }> {
+  const { origin, size, values, mask, usage, correlations } = cutout;
+  const params = { origin, size, ...correlations, window: aperture?.window };
+  const sums = await runtime.evaluate(measureEngine, params, { values, mask, usage, sigmas: runSigmas(cutout) });
+  const { spectrum, voxels, lowest, highest, noise, shear, shearErrors } = sums;
+  const sign = sum(spectrum) < 0 ? -1 : 1;
 
-  const variances = channelVariances(mask, correlations, sigmaAt, {
-    x: centroid[0],
-    y: centroid[1],
-    front: origin[2],
-    depth: size[2],
-  });
-  const sigmasOf = (each: Float64Array): Float64Array =>
-    each.map((variance, k) => usage[k] && factors.excess * factors.edge * usage[k] * Math.sqrt(Math.max(0, variance)));
-  const [sums, alongX, alongY] = [variances.sums, variances.alongX, variances.alongY].map(sigmasOf);
-  const errorOf = (sigmas: Float64Array, weightAt: (k: number) => number = () => 1): number =>
-    Math.sqrt(
-      varianceOfSum(
-        sigmas.map((sigma, k) => sigma * weightAt(k)),
-        correlations.band,
-      ),
-    );
-  const scales = channels.map((k) => fluxScale(cube, origin[2] + k).factor);
-  const fromCentre = (k: number): number => k - inBox[2];
-  const errors = [errorOf(alongX), errorOf(alongY), errorOf(sums, fromCentre)];
-
-  // The voxels that come and go at the mask's edge have the longest lever on its centroid.
-  const rim = factors.edge > 1 ? RIM_ERROR : 1;
-
-  const shear = shearOf(projections, size[0], inBox);
-  const shearChi2 = square(shear[0] / errorOf(alongX, fromCentre)) + square(shear[1] / errorOf(alongY, fromCentre));
   // With a beam for each channel, only flux densities are comparable from one channel to the next.
+  const scales = spectrum.map((_, k) => fluxScale(input.whole, origin[2] + k).factor);
+  const spectrumErrors = sums.spectrumErrors.map((sigma) => factors.excess * sigma);
   const line = {
     values: spectrum.map((value, k) => sign * value * scales[k]),
-    sigmas: sums.map((sigma, k) => usage[k] && (sigma / usage[k] / factors.edge) * scales[k]),
-    correlations: correlations.band,
+    sigmas: spectrumErrors.map((sigma, k) => sigma * scales[k]),
   };
+  const { band } = correlations;
+  const widths = await runtime.call(
+    lineWidthsEngine,
+    { band },
+    aperture ? withoutTaper(line, voxels, aperture.template.spot.spread) : evened(line),
+  );
+  const fluxVariance = varianceOfSum(
+    line.sigmas.map((sigma, k) => sigma * usage[k]),
+    band,
+  );
+
+  // The voxels that come and go at the mask's edge have the longest lever on its centroid.
+  const onCentre = factors.excess * factors.edge * (factors.edge > 1 ? RIM_ERROR : 1);
+  const centroid = [...sums.centre];
+  const centroidErrors = sums.centreErrors.map((error, i) => (i < 2 ? factors.baseline : 1) * onCentre * error);
+  if (aperture && widths.widths[1] > WIDER_THAN_TEMPLATE * aperture.template.profile.channels) {
+    centroid[2] = origin[2] + widths.centres[1];
+    centroidErrors[2] = widths.centreErrors[1];
+  }
+  const shearChi2 = square(shear[0] / shearErrors[0]) + square(shear[1] / shearErrors[1]);
+  const hasGradient = shearChi2 > square(GRADIENT_SNR * factors.excess * factors.edge);
   return {
-    sign,
-    extent,
-    centroid,
-    centroidErrors: triple(
-      (i) => (i < 2 ? factors.baseline : 1) * (windowed?.errors[i] ?? (rim * errors[i]) / Math.abs(total)),
-    ),
-    flux: inner(spectrum, scales),
-    fluxError: factors.baseline * errorOf(sums, (k) => scales[k]),
-    widths: lineWidths(line).map((each) => ({ ...each, centre: origin[2] + each.centre })),
-    spectrumErrors: sums.map((sigma, k) => sigma / usage[k] / factors.edge || 0),
-    ...ellipseOf(
-      map.map((value) => Math.max(0, sign * value)),
-      size[0],
-    ),
-    gradient: shearChi2 > square(GRADIENT_SNR) ? [sign * shear[0], sign * shear[1]] : undefined,
+    projections: { ...sumsIn(sums.pixels), spectrum, voxels, lowest, highest, noise },
+    measured: {
+      sign,
+      extent: boxOfMask(mask),
+      centroid: triple((i) => centroid[i]),
+      centroidErrors: triple((i) => centroidErrors[i]),
+      flux: inner(spectrum, scales),
+      fluxError: Math.sqrt(
+        square(factors.baseline * factors.edge * factors.skirt) * fluxVariance + square(factors.blendedSum * scales[size[2] >> 1]),
+      ),
+      widths: widths.widths.map((width, n) => ({ centre: origin[2] + widths.centres[n], width, error: widths.errors[n] })),
+      spectrumErrors,
+      ...ellipseOf(sums.spreads),
+      gradient: hasGradient ? [sign * shear[0], sign * shear[1]] : undefined,
+    },
   };
 }

@@ -1,8 +1,8 @@
 // The continuum under a mask, levelled again on the voxels outside all masks. The background's own fit could tell only
 // the bright part of a line from the continuum, so it lies too high under a galaxy's faint wings.
-import { square } from '../../numeric/linalg.js';
+import { range, square } from '../../numeric/linalg.js';
 import { continuumPixels } from '../background/model.js';
-import { type Block, type Box, grown } from '../box.js';
+import { type Block, type Box, grown, intersection, placeIn } from '../box.js';
 import { boxOfMask, Canvas, type Mask, voxelsIn } from '../sources/mask.js';
 import { readCleaned, type Scene } from '../sources/scene.js';
 
@@ -18,15 +18,23 @@ const REACH = 64;
 const FEWEST_FREE = 6;
 const [OWN, OTHER] = [1, 2];
 
-/** Undefined if no continuum was taken off there. */
+/** The places in a box's plane of the pixels that it shares with another. */
+function pixelsOf(box: Box, other: Box): number[] {
+  const { origin, size } = intersection(box, other);
+  return range(size[1]).flatMap((j) => range(size[0]).map((i) => placeIn(box, origin[0] + i, origin[1] + j, box.origin[2])));
+}
+
+/** Undefined if no continuum was taken off there, and none was seen in the pixels of `seenIn`. */
 export async function refitContinuum(
   scene: Scene,
   mask: Mask,
   masksNear: (box: Box) => Mask[],
+  seenIn?: Box,
 ): Promise<Refit | undefined> {
-  const pixels = continuumPixels(scene.background, boxOfMask(mask));
+  const extent = boxOfMask(mask);
+  const pixels = [...new Set([...continuumPixels(scene.background, extent), ...(seenIn ? pixelsOf(extent, seenIn) : [])])];
   if (pixels.length === 0) return undefined;
-  const box = grown(boxOfMask(mask), [0, 0, REACH], scene.input.cube.size);
+  const box = grown(extent, [0, 0, REACH], scene.input.cube.size);
   const { values, sigmaAt } = await readCleaned(scene, box);
   const canvas = new Canvas(box).paint(mask, OWN);
   for (const other of masksNear(box)) canvas.paint(other, OTHER);

@@ -18,7 +18,7 @@ export class FieldProducts {
     this.sums = emptySums(cube.size[0] * cube.size[1]);
   }
 
-  add({ source, cutout: { origin, size, mask }, projections }: MeasuredSource): void {
+  add({ source, labelled: mask, cutout: { origin, size }, projections }: MeasuredSource): void {
     const { sums, box } = this;
     const { map, first, second, variances, channels } = projections;
     const front = origin[2];

@@ -7,7 +7,7 @@ import { type Block, grown, perAxis, type Triple, triple } from '../box.js';
 import { CORE, cylinderOf, modelOver } from './aperture.js';
 import type { Extracted } from './extract.js';
 import { boxOfMask, Canvas, holds, type Mask, sharedVoxels, sumOver, union, voxelsIn } from './mask.js';
-import { correlationsFor, varianceOver } from './mask-noise.js';
+import { varianceOver } from './mask-noise.js';
 import { readStandardised, type Scene } from './scene.js';
 import { marginOf } from './segment.js';
 import { isVast, type Template } from './template.js';
@@ -89,14 +89,15 @@ interface Pair {
 }
 
 /** The logarithm of the likelihood that a tube is lit as within one galaxy, over that it has only their skirts. */
-function evidenceIn({ shape }: Scene, block: Block, tube: Mask, { larger, smaller, isExtended }: Pair): number {
+async function evidenceIn(scene: Scene, block: Block, tube: Mask, pair: Pair): Promise<number> {
+  const { larger, smaller, isExtended } = pair;
   if (tube.length === 0) return 0;
   const perSum = 1 / (voxelsIn(tube) * Math.min(brightnessOf(larger), brightnessOf(smaller)));
   const share = Math.min(perSum * smaller.candidate.sign * sumOver(block, tube), BRIDGE_SHARES.at(-1)!);
   const skirts = (isExtended ? [smaller] : [smaller, larger]).map(templateOf);
   const dark = Math.min(perSum * sum(skirts.map((skirt) => modelOver(skirt, tube))), BRIDGE_SHARES.at(-1)!);
   const variance =
-    square(perSum * shape.unit) * varianceOver(tube, correlationsFor(shape, tube)) + square(SHARE_TOLERANCE);
+    square(perSum * scene.shape.unit) * (await varianceOver(scene, tube)) + square(SHARE_TOLERANCE);
   const ratios = BRIDGE_SHARES.map((each) =>
     exp(Math.min(50, (square(share - dark) - square(share - Math.max(each, dark))) / (2 * variance))),
   );
@@ -183,8 +184,8 @@ export async function bridgeOf(
   const tube = tubeOf(between);
   if (tube.length === 0) return undefined;
   const block = await readStandardised(scene, boxOfMask(tube));
-  const evidenceOf = (part: Mask): number => evidenceIn(scene, block, part, pair);
-  const halves = [between.slice(0, between.length >> 1), between.slice(between.length >> 1)];
-  const isLit = priorOdds(scene, pair) + evidenceOf(tube) > 0;
-  return isLit && halves.every((half) => evidenceOf(tubeOf(half)) > DARK_HALF) ? joining() : undefined;
+  if (priorOdds(scene, pair) + (await evidenceIn(scene, block, tube, pair)) <= 0) return undefined;
+  for (const half of [between.slice(0, between.length >> 1), between.slice(between.length >> 1)])
+    if ((await evidenceIn(scene, block, tubeOf(half), pair)) <= DARK_HALF) return undefined;
+  return joining();
 }

@@ -3,20 +3,15 @@ import type { AnalysisContext } from '../../job/analysis.js';
 import { square } from '../../numeric/linalg.js';
 import { type Box, BoxIndex, contains, grown, hull, perAxis, type Triple, triple } from '../box.js';
 import type { Detection } from '../link.js';
-import { apertureFor, CORE, cylinderOf } from './aperture.js';
-import { type Group, STRONG } from './groups.js';
+import { apertureFor, CORE, cylinderOf, skirtOf } from './aperture.js';
+import { STRONG_GROUP } from './engines.js';
 import { growMask } from './grow.js';
 import { boxOfMask, type Growth, holds, type Mask, sharedVoxels, union, voxelsIn } from './mask.js';
 import { type Scene, withStamps } from './scene.js';
-import { marginOf, segment, type Step, stepsFor } from './segment.js';
-import { isVast, type TemplateFamily } from './template.js';
-import { baselineChannelsOf, type Candidate, vet } from './vetting.js';
-
-export interface Outline {
-  mask: Mask;
-  /** The part of the mask that is well above the noise, or above a sixth of the peak. */
-  core: Mask;
-}
+import { type Group, marginOf, type Outline, segment, type Step, stepsFor } from './segment.js';
+import { isVast, type Template } from './template.js';
+import type { TemplateFitter } from './template-fit.js';
+import { baselineChannelsOf, type Candidate, isPointAbsorber, type Lead, vet } from './vetting.js';
 
 export interface Extracted extends Outline {
   candidate: Candidate;
@@ -32,7 +27,7 @@ export interface Judge {
 }
 
 export interface ExtractionSettings {
-  family: TemplateFamily;
+  fitter: TemplateFitter;
   judge: Judge;
   /** The runs of a detection. */
   maskOf(detection: Detection): Mask;
@@ -71,9 +66,11 @@ const centreOf = ({ template }: Candidate, box: Box): Triple =>
 
 /** The groups in a box around a detection: the candidate's own, the others within the detection, and the strong rest. */
 interface Neighbourhood {
-  main?: Outline & Group;
-  inside: (Outline & Group)[];
-  outside: (Outline & Group)[];
+  main?: Group;
+  inside: Group[];
+  outside: Group[];
+  /** Where the other sign is strong within the detection. */
+  hole?: Triple;
 }
 
 class Extraction {
@@ -82,6 +79,7 @@ class Extraction {
   /** The apertures of the candidates whose turn is still to come. */
   private readonly waiting = new BoxIndex<{ detection: Detection; aperture: Mask }>();
   private readonly taken = new Set<Detection>();
+  private readonly apertures = new WeakMap<Template, Mask>();
   private readonly steps: Step[];
   private readonly limits: Triple;
 
@@ -106,11 +104,12 @@ class Extraction {
     const candidate = near.length > 0 ? await this.vetAgain(vetted, []) : vetted;
     if (!this.passes(candidate)) return;
     if (this.isPlain(detection, candidate)) return this.accept(candidate, undefined, []);
-    const { main, inside, outside } = await this.neighbourhoodOf(detection, candidate);
-    const strong = [...inside, ...outside].filter(({ score }) => score >= STRONG);
+    const { main, inside, outside, hole } = await this.neighbourhoodOf(detection, candidate);
+    if (hole && candidate.sign > 0) await this.takeAbsorber(hole);
+    const strong = [...inside, ...outside].filter(({ score }) => score >= STRONG_GROUP);
     const masksOf = (groups: readonly Outline[]): Mask[] => groups.map(({ mask }) => mask);
     // The first template was fitted with the strong neighbours in view, and may span them.
-    const leadOf = (group: Outline & Group): Candidate => ({
+    const leadOf = (group: Group): Candidate => ({
       ...candidate,
       place: group.place,
       box: boxOfMask(group.mask),
@@ -128,6 +127,12 @@ class Extraction {
       const further = await this.vetAgain(leadOf(group), [...others, ...coming.map(({ aperture }) => aperture)]);
       if (this.passes(further)) await this.accept(further, group, others);
     }
+  }
+
+  /** Within bright emission the wide filters outscore the narrow ones, so absorption there has no detection of its own. */
+  private async takeAbsorber(place: Triple): Promise<void> {
+    const absorber = await this.vetAgain({ sign: -1, place, box: { origin: place, size: [1, 1, 1] } }, []);
+    if (isPointAbsorber(absorber, this.scene.input.beam) && this.passes(absorber)) await this.accept(absorber, undefined, []);
   }
 
   /** Such a piece stays only if it is later joined to a source. */
@@ -159,7 +164,9 @@ class Extraction {
   }
 
   private apertureOf({ template }: Candidate): Mask {
-    return cylinderOf(template, apertureFor(template), this.limits);
+    if (!this.apertures.has(template))
+      this.apertures.set(template, cylinderOf(template, apertureFor(template), this.limits));
+    return this.apertures.get(template)!;
   }
 
   private sceneOf({ baseline }: Candidate): Scene {
@@ -167,13 +174,13 @@ class Extraction {
   }
 
   /** What a template from a candidate's place can cover. */
-  private reachOf({ box }: Candidate): Box {
-    const { pixels, channels } = this.settings.family.largest;
+  private reachOf({ box }: Lead): Box {
+    const { pixels, channels } = this.settings.fitter.family.largest;
     return grown(box, perAxis([Math.ceil(2 * pixels), Math.ceil(channels)]), this.limits);
   }
 
-  private vetAgain(lead: Candidate, hidden: readonly Mask[]): Promise<Candidate> {
-    return vet(this.scene, this.settings.family, lead, [...this.claimed.overlapping(this.reachOf(lead)), ...hidden]);
+  private vetAgain(lead: Lead, hidden: readonly Mask[]): Promise<Candidate> {
+    return vet(this.scene, this.settings.fitter, lead, [...this.claimed.overlapping(this.reachOf(lead)), ...hidden]);
   }
 
   /** The box is enlarged for as long as the detection's groups reach its sides. */
@@ -192,29 +199,25 @@ class Extraction {
     for (let round = 0; ; round++) {
       const request = {
         box,
+        centre: centreOf(candidate, box),
         sign: candidate.sign,
         hidden: this.claimed.overlapping(box),
         floor: floorOf(candidate),
         baselineChannels: baselineChannelsOf(this.scene, detection, candidate),
         isCompact,
       };
-      const groups = await segment(this.sceneOf(candidate), this.steps, request);
-      const centre = groups.groupAt(centreOf(candidate, box));
-      const all = [...groups.masks()].map(([group, outline]) => ({
-        ...group,
-        ...outline,
-        isCentral: group === centre,
-      }));
+      const { groups: all, opposite } = await segment(this.sceneOf(candidate), this.steps, request);
       const main =
         all.find(({ isCentral }) => isCentral) ??
         all.filter(({ place }) => holds(core, place)).sort((a, b) => b.score - a.score)[0];
       const inside = all.filter((group) => group !== main && holds(detected, group.place));
       const outside = all.filter((group) => group !== main && !inside.includes(group));
-      const cut = [main, ...inside.filter(({ score }) => score >= STRONG)]
+      const cut = [main, ...inside.filter(({ score }) => score >= STRONG_GROUP)]
         .filter((group) => group?.core.length > 0)
         .map((group) => boxOfMask(group.core))
         .filter((each) => !contains(box, grown(each, reach, this.limits)));
-      if (cut.length === 0 || round === MOST_ENLARGEMENTS) return { main, inside, outside };
+      const hole = opposite && holds(detected, opposite) ? opposite : undefined;
+      if (cut.length === 0 || round === MOST_ENLARGEMENTS) return { main, inside, outside, hole };
       const wider = (each: Box): Box =>
         grown(
           each,
@@ -248,6 +251,7 @@ class Extraction {
       othersNear,
       floor: floorOf(candidate),
       baselineChannels: baselineChannelsOf(this.scene, boxOfMask(start), candidate),
+      skirt: skirtOf(candidate.template, isSimple ? 'aperture' : 'outline'),
       fixed: this.settings.growth,
     };
     const mask = await growMask(this.sceneOf(candidate), start, request);
@@ -270,7 +274,9 @@ export async function extractSources(
   settings: ExtractionSettings,
 ): Promise<Extracted[]> {
   const extraction = new Extraction(scene, settings);
-  const ordered = [...vetted].sort(([a], [b]) => Math.abs(b.peak) - Math.abs(a.peak));
+  // A galaxy's mask would otherwise close over the absorption against its nucleus.
+  const rankOf = (candidate: Candidate): number => Number(isPointAbsorber(candidate, scene.input.beam));
+  const ordered = [...vetted].sort(([a, one], [b, other]) => rankOf(other) - rankOf(one) || Math.abs(b.peak) - Math.abs(a.peak));
   const passing = ordered.filter(([, candidate]) => extraction.passes(candidate));
   for (const [detection, candidate] of passing) extraction.expect(detection, candidate);
   for (const [n, [detection, candidate]] of passing.entries()) {

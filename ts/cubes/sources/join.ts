@@ -1,5 +1,6 @@
 // Joins sources that are parts of one galaxy, and draws one mask for them.
 import { type Box, BoxIndex, grown, perAxis } from '../box.js';
+import { skirtOf } from './aperture.js';
 import { bridgeOf, brightnessOf } from './bridge.js';
 import { type Extracted, floorOf } from './extract.js';
 import { growMask } from './grow.js';
@@ -75,6 +76,7 @@ async function wholeOf(
     floor: floorOf(candidate),
     baselineChannels: baselineChannelsOf(scene, box, candidate),
     isCore: !strongest.followsNoise,
+    skirt: strongest.followsNoise ? 0 : skirtOf(candidate.template, 'outline'),
     othersNear,
   };
   const mask = growth ? start : await growMask(scene, start, request);

@@ -5,9 +5,9 @@ import { continuumPixels } from '../background/model.js';
 import { type Block, boxAround, type Box, perAxis } from '../box.js';
 import { sharedOver } from '../noise-shape.js';
 import { APERTURE } from './aperture.js';
-import { readCleaned, readStandardised, type Scene } from './scene.js';
+import { readCleaned, type Scene } from './scene.js';
 import { skySigma, type Template } from './template.js';
-import { spectrumUnder } from './template-fit.js';
+import { meansUnder } from './template-fit.js';
 
 export interface LocalBaseline {
   /** What takes it off. */
@@ -243,12 +243,14 @@ export async function examineSightline(
   // The background's continuum was fitted without knowing where the line is, so its level is fitted again.
   const isExpected = continuumPixels(background, around(spot.spread, 0)).length > 0;
   if (!background.subtracts || template.snr > BRIGHT) return { roughness: 1 };
-  const block = await readStandardised(scene, around(spot.pixels + 1, lineReach + REACH));
+  const box = around(spot.pixels + 1, lineReach + REACH);
+  const everyChannel = { step: [1, 1, 1], count: [1, 1, box.size[2]] } as const;
+  const means = await meansUnder(scene, box, { x, y, z: box.origin[2], spot }, everyChannel);
   const shared = sharedOver(shape.bandCorrelations(REACH));
   const sigma = shape.unit * skySigma(template) * Math.sqrt(shared);
-  const values = spectrumUnder(block, template).map((value) => value / sigma);
-  const centre = z - block.origin[2];
-  const front = detected.origin[2] - block.origin[2];
+  const values = means.map((value) => value / sigma);
+  const centre = z - box.origin[2];
+  const front = detected.origin[2] - box.origin[2];
   const isLineOnly = detected.size[2] < WIDEST_LINE * values.length;
   const isInLine = (k: number): boolean =>
     Math.abs(k - centre) <= lineReach || (isLineOnly && k >= front && k < front + detected.size[2]);

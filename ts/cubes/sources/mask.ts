@@ -110,17 +110,23 @@ export class Canvas {
 /** The mean number of channels that a mask has in its pixels. */
 export function typicalDepth(mask: Mask): number {
   const { origin, size } = boxOfMask(mask);
-  const flat = mask.map((place, i) => (i & 3 ? place : 0));
-  const footprint = new Canvas({ origin: [origin[0], origin[1], 0], size: [size[0], size[1], 1] })
-    .paint(flat, 1)
-    .maskOf(1);
-  return voxelsIn(mask) / voxelsIn(footprint);
+  const covered = new Uint8Array(size[0] * size[1]);
+  let pixels = 0;
+  for (let i = 0; i < mask.length; i += 4) {
+    const row = (mask[i + 1] - origin[1]) * size[0] - origin[0];
+    for (let at = row + mask[i + 2]; at < row + mask[i + 3]; at++) {
+      pixels += 1 - covered[at];
+      covered[at] = 1;
+    }
+  }
+  return voxelsIn(mask) / pixels;
 }
 
 /** The voxels of any of `masks` that are in none of `others`. */
 export function union(masks: readonly Mask[], others: readonly Mask[] = []): Mask {
   const filled = masks.filter((mask) => mask.length > 0);
   if (filled.length === 0) return new Int32Array();
+  if (filled.length === 1 && others.length === 0) return filled[0];
   const canvas = new Canvas(filled.map(boxOfMask).reduce(hull));
   for (const other of others) canvas.paint(other, 2);
   for (const mask of filled) canvas.paint(mask, 1);
@@ -138,8 +144,15 @@ export function sharedVoxels(a: Mask, b: Mask): number {
   return count;
 }
 
-export function zeroIn(block: Block, mask: Mask): void {
-  forEachStretch(mask, NO_GROWTH, block, (first, end) => block.values.fill(0, first, end));
+/** The runs of several masks, end to end. */
+export function allRuns(masks: readonly Mask[]): Int32Array {
+  const runs = new Int32Array(masks.reduce((total, mask) => total + mask.length, 0));
+  let at = 0;
+  for (const mask of masks) {
+    runs.set(mask, at);
+    at += mask.length;
+  }
+  return runs;
 }
 
 /** The mask lies within the block. */

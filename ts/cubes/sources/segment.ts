@@ -1,12 +1,9 @@
-// Finds the voxels of the sources in a box, from fine filters to coarse ones. What one step finds is dimmed to below the
-// next one's threshold, so that a wide filter sees only what is really wide and faint, and cannot smear a bright line beyond its extent.
-import { indicesWhere, square, sum } from '../../numeric/linalg.js';
-import type { Box } from '../box.js';
-import { fillRunsEngine, runsEngine, scoreEngine } from '../engines.js';
-import type { Runs } from '../filtering.js';
-import { bankCall, type FilterGroup, filtersOf, gaussianBank, haloOf, paddedSize } from '../filters.js';
-import { Groups, STRONG } from './groups.js';
-import { Canvas, type Growth, type Mask, shifted } from './mask.js';
+// Outlines the groups of significant voxels in a box, with filters from fine ones to coarse ones.
+import { square, sum } from '../../numeric/linalg.js';
+import { type Box, type Triple, triple } from '../box.js';
+import { bankCall, type Filter, type FilterGroup, filtersOf, gaussianBank, haloOf, paddedSize } from '../filters.js';
+import { segmentEngine } from './engines.js';
+import { allRuns, type Growth, type Mask } from './mask.js';
 import { type Scene, standardisedBox } from './scene.js';
 
 /** In each step's own σ. */
@@ -41,38 +38,23 @@ export function stepsFor({ input, shape }: Scene): Step[] {
 /** The margin around significant voxels, which takes in the edge that the beam and the channels give any source. */
 export const marginOf = (beam: number): Growth => [Math.max(1, Math.round(beam / 2)), 1, 1];
 
-function chosen({ runs, peaks }: Runs, places: readonly number[]): Runs {
-  const part = { runs: new Int32Array(4 * places.length), peaks: new Float32Array(places.length) };
-  for (const [n, place] of places.entries()) {
-    for (let k = 0; k < 4; k++) part.runs[4 * n + k] = runs[4 * place + k];
-    part.peaks[n] = Math.abs(peaks[place]);
-  }
-  return part;
+export interface Outline {
+  mask: Mask;
+  /** The part of the mask that is well above the noise, or above a sixth of the peak. */
+  core: Mask;
 }
 
-/** The runs of a sign in bands of a factor of 1.5 in score, each with its highest first. */
-function byLevel(found: Runs, sign: number): Runs[] {
-  const scoreAt = (n: number): number => sign * found.peaks[n];
-  const levels: number[][] = [];
-  for (let n = 0; n < found.peaks.length; n++) {
-    if (scoreAt(n) < 0) continue;
-    let level = 0;
-    for (let limit = 6; scoreAt(n) >= limit; limit *= 1.5) level++;
-    (levels[level] ??= []).push(n);
-  }
-  return levels
-    .filter(Boolean)
-    .reverse()
-    .map((places) =>
-      chosen(
-        found,
-        places.sort((a, b) => scoreAt(b) - scoreAt(a)),
-      ),
-    );
+export interface Group extends Outline {
+  /** Its highest score, and where that is. */
+  score: number;
+  place: Triple;
+  /** Whether it holds the request's centre. */
+  isCentral: boolean;
 }
 
 export interface SegmentRequest {
   box: Box;
+  centre: Triple;
   sign: number;
   /** The voxels of other sources. */
   hidden: readonly Mask[];
@@ -83,61 +65,46 @@ export interface SegmentRequest {
   isCompact: boolean;
 }
 
+/** From the outputs of cubes.segment. */
+function groupsOf(found: Float64Array, runs: Int32Array): Group[] {
+  const groups: Group[] = [];
+  let at = 0;
+  const nextRuns = (count: number): Mask => runs.subarray(at, (at += 4 * count));
+  for (let row = 0; row < found.length; row += 7) {
+    const [score, x, y, z, isCentral, inMask, inCore] = found.subarray(row, row + 7);
+    groups.push({ score, place: [x, y, z], isCentral: isCentral > 0, mask: nextRuns(inMask), core: nextRuns(inCore) });
+  }
+  return groups;
+}
+
+/** Also gives the place of the strongest feature of the other sign, if there is a strong one. */
 export async function segment(
   scene: Scene,
   allSteps: readonly Step[],
-  { box, sign, hidden, floor, baselineChannels, isCompact }: SegmentRequest,
-): Promise<Groups> {
-  const { runtime, input } = scene;
-  const steps = isCompact ? allSteps.slice(0, COMPACT_STEPS) : allSteps;
-  const corner = haloOf(steps.flatMap(({ bank }) => bank));
-  const view = { padded: paddedSize(box.size, corner), corner, size: box.size };
-  using arrays = await standardisedBox(scene, box, { padded: view.padded, margin: corner });
-  const toPadded = corner.map((margin, i) => margin - box.origin[i]);
-  const fill = (mask: Mask, value: number): Promise<unknown> =>
-    runtime.call(
-      fillRunsEngine,
-      { size: view.padded, value },
-      { runs: shifted(mask, toPadded), signal: arrays.signal },
-    );
-  const groups = new Groups(box);
-  for (const mask of hidden) {
-    groups.block(mask);
-    await fill(mask, 0);
-  }
-  const margin = marginOf(input.beam);
-  const taken = new Canvas(box);
-  for (const mask of hidden) taken.paint(mask, 2);
-  for (const step of steps) {
-    const sigmas = filtersOf(step.bank).map(({ line }, n) => {
-      const averaged = 1 / sum(line.weights.map(square));
-      return Math.sqrt(square(step.sigmas[n]) * (1 + averaged / baselineChannels) + square(floor));
+  { box, centre, sign, hidden, floor, baselineChannels, isCompact }: SegmentRequest,
+): Promise<{ groups: Group[]; opposite?: Triple }> {
+  const used = isCompact ? allSteps.slice(0, COMPACT_STEPS) : allSteps;
+  const sigmas = new Map<Filter, number>();
+  const steps = used.map((step) => {
+    const own = filtersOf(step.bank).map((filter, n) => {
+      const averaged = 1 / sum(filter.line.weights.map(square));
+      sigmas.set(filter, Math.sqrt(square(step.sigmas[n]) * (1 + averaged / baselineChannels) + square(floor)));
+      return sigmas.get(filter)!;
     });
-    if (step !== steps[0]) await fill(taken.maskOf(1), sign * DIMMED * THRESHOLD * Math.min(...step.sigmas));
-    const [params, tables] = bankCall(step.bank, view, (filter) => {
-      const sigma = sigmas[filtersOf(step.bank).indexOf(filter)];
-      return { cut: THRESHOLD * sigma, sigma, bonus: 0 };
-    });
-    using scored = await runtime.call(scoreEngine, params, { ...arrays, ...tables });
-    const { runs, peaks } = await runtime.evaluate(runsEngine, { size: box.size }, scored);
-    const found = { runs: shifted(runs, box.origin), peaks };
-    const sigma = sum(sigmas) / sigmas.length;
-    const own = chosen(
-      found,
-      indicesWhere(peaks.length, (n) => sign * peaks[n] > 0),
-    ).runs;
-    // A strong feature of the other sign, such as absorption within a disc, belongs to no group.
-    const isFirst = step === steps[0];
-    const opposite = chosen(
-      found,
-      indicesWhere(peaks.length, (n) => isFirst && -sign * peaks[n] > STRONG),
-    ).runs;
-    if (own.length + opposite.length === 0) continue;
-    for (const level of byLevel(found, sign)) groups.add(level, sigma);
-    groups.block(opposite, margin);
-    groups.addMargins(own, margin, (THRESHOLD * sigma) / 2);
-    if (opposite.length > 0) await fill(taken.paint(opposite, 2, margin).maskOf(2), 0);
-    if (step !== steps.at(-1)) taken.paint(own, 1, margin);
-  }
-  return groups;
+    const sigma = sum(own) / own.length;
+    const dimmed = DIMMED * THRESHOLD * Math.min(...step.sigmas);
+    return { groups: step.bank.length, sigma, dimmed, bridge: (THRESHOLD * sigma) / 2 };
+  });
+  const bank = used.flatMap((step) => step.bank);
+  const corner = haloOf(bank);
+  const padded = paddedSize(box.size, corner);
+  const [filters, tables] = bankCall(bank, { padded, corner, size: box.size }, (filter) => {
+    const sigma = sigmas.get(filter)!;
+    return { cut: THRESHOLD * sigma, sigma, bonus: 0 };
+  });
+  using arrays = await standardisedBox(scene, box, { padded, margin: corner });
+  const params = { ...filters, origin: box.origin, centre, sign, steps, marginPixels: marginOf(scene.input.beam)[0] };
+  const inputs = { ...arrays, ...tables, hidden: allRuns(hidden) };
+  const { found, runs, opposite } = await scene.runtime.evaluate(segmentEngine, params, inputs);
+  return { groups: groupsOf(found, runs), opposite: opposite.length > 0 ? triple((i) => opposite[i]) : undefined };
 }

@@ -9,7 +9,7 @@ import { type NoiseShape, varianceOfSum } from '../noise-shape.js';
 /** A Gaussian on the sky. Its lines are centred on a pixel and half-way to the next, and have those variances. */
 export interface Spot {
   pixels: number;
-  lines: { start: number; weights: Float64Array }[];
+  lines: { start: number; weights: Float32Array }[];
   variances: number[];
   /** The σ in pixels of the source that it matches, as the beam shows it. */
   spread: number;
@@ -22,7 +22,7 @@ export interface Profile {
   /** 0, or a half for one that is centred between channels. */
   middle: number;
   start: number;
-  weights: Float64Array;
+  weights: Float32Array;
   sigma: number;
   bonus: number;
 }
@@ -39,6 +39,8 @@ export interface Template {
   /** The filter's σ in standardised voxels, and its value over that, with the source's sign. */
   sigma: number;
   snr: number;
+  /** On its squared S/N: that of its spot and its profile, less what its shear costs. */
+  bonus: number;
 }
 
 /** The sizes of sources before the beam smears them, in beams. */
@@ -86,7 +88,7 @@ export class TemplateFamily {
         square(pixels / FWHM_PER_SIGMA) + Math.min(square(shape.skyLength(0)), square(beam / FWHM_PER_SIGMA));
       return {
         pixels,
-        lines: lines.map(({ start, weights }) => ({ start, weights: Float64Array.from(weights) })),
+        lines: lines.map(({ start, weights }) => ({ start, weights: Float32Array.from(weights) })),
         variances: lines.map((line) => skyVariance(pixels, line)),
         spread: Math.max(Math.sqrt(smeared), beam / FWHM_PER_SIGMA),
         bonus: 4 * log(skyVariance(beam) / skyVariance(pixels) / Math.max(1, size / LARGE_FROM)),
@@ -108,7 +110,7 @@ export class TemplateFamily {
             channels,
             middle,
             start: line.start,
-            weights: Float64Array.from(line.weights),
+            weights: Float32Array.from(line.weights),
             sigma,
             bonus: 4 * log(typical / sigma),
           };
@@ -118,20 +120,35 @@ export class TemplateFamily {
   }
 }
 
-/** A shear gives noise more chances, as many as the places of the line's ends that the spot can tell apart. */
-function shearPenalty({ shear, spot }: Template): number {
-  const distance = square(shear[0]) + square(shear[1]);
-  return distance === 0 ? 0 : 1 + 2 * log(1 + (3 * distance) / square(spot.spread));
+/** The family as cubes.fitTemplate takes it. A line is its start, the place and the count of its weights, and its σ. */
+export function tablesOf({ spots, profiles, shape }: TemplateFamily): {
+  weights: Float32Array;
+} & Record<'spots' | 'profiles' | 'units', Float64Array> {
+  const weights: number[] = [];
+  function stored(line: Spot['lines'][0], sigma: number): number[] {
+    const first = weights.length;
+    weights.push(...line.weights);
+    return [line.start, first, line.weights.length, sigma];
+  }
+  const spotRows = spots.flatMap(({ spread, bonus, lines, variances }) => [
+    spread,
+    bonus,
+    ...lines.flatMap((line, n) => stored(line, Math.sqrt(variances[n]))),
+  ]);
+  const profileRows = profiles.flatMap((profile) => [
+    profile.channels,
+    profile.bonus,
+    Number(profile.kind === 'gaussian'),
+    ...stored(profile, profile.sigma),
+  ]);
+  const units = spots.flatMap(({ pixels }) => profiles.map(({ channels }) => shape.unitAt(pixels, channels)));
+  return {
+    spots: Float64Array.from(spotRows),
+    profiles: Float64Array.from(profileRows),
+    units: Float64Array.from(units),
+    weights: Float32Array.from(weights),
+  };
 }
-
-/** The squared S/N with its bonuses. */
-export const meritOf = (template: Template): number =>
-  template.snr * Math.abs(template.snr) + template.spot.bonus + template.profile.bonus - shearPenalty(template);
-
-/** The line is cut into four zones. Each has this share of the shear, and this one takes a channel so far from the centre. */
-export const ZONE_SHIFTS = [-1, -0.35, 0.35, 1];
-export const zoneOf = ({ channels }: Profile, away: number): number =>
-  Math.min(Math.max(Math.floor((4 * away) / channels) + 2, 0), 3);
 
 export type Place = Pick<Template, 'x' | 'y' | 'spot'>;
 

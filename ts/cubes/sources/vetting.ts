@@ -1,14 +1,14 @@
 // Looks closely at one detection: its best template, and whether its baseline or its surroundings explain it.
 import { clamp, quantile, square, sum } from '../../numeric/linalg.js';
-import { PATTERN_POWER } from '../background/levels.js';
+import { PATTERN_POWER } from '../background/engines.js';
 import { BAD_DAMPING, continuumBeside, continuumChannels, perChannel } from '../background/model.js';
-import { type Block, type Box, boxAround, perAxis, type Triple, volume } from '../box.js';
+import { type Box, boxAround, perAxis, type Triple, volume } from '../box.js';
 import { FWHM_PER_SIGMA } from '../filters.js';
 import { examineSightline, type LocalBaseline, WIDEST_LINE } from './local-baseline.js';
-import { type Mask, zeroIn } from './mask.js';
-import { readStandardised, type Scene, withStamps } from './scene.js';
-import { meritOf, skySigma, type Template, type TemplateFamily } from './template.js';
-import { meanUnder, TemplateFit, underProfile } from './template-fit.js';
+import type { Mask } from './mask.js';
+import { type Scene, withStamps } from './scene.js';
+import type { Template } from './template.js';
+import { meansUnder, type TemplateFitter } from './template-fit.js';
 
 /** Where to look, and how far the voxels that stood out there reach. */
 export interface Lead {
@@ -26,6 +26,12 @@ export interface Candidate extends Lead {
   baseline?: LocalBaseline;
 }
 
+/** Absorption against an unresolved source has a template of up to so many beams. From this score it is no sidelobe. */
+const POINT_ABSORBER = { beams: 0.9, score: 8 };
+
+export const isPointAbsorber = ({ sign, score, template }: Candidate, beam: number): boolean =>
+  sign < 0 && score >= POINT_ABSORBER.score && template.spot.pixels <= POINT_ABSORBER.beams * beam;
+
 /** The channels that the baseline in a candidate's box was fitted to; infinite if none was taken off. */
 export const baselineChannelsOf = ({ background }: Scene, box: Box, candidate?: Candidate): number =>
   candidate?.baseline?.freeChannels ?? continuumChannels(background, box);
@@ -38,8 +44,6 @@ const MOST_SURROUNDING_BEAMS = 14;
 /** The standard errors by which the noise there must exceed the cube's. */
 const EXCESS_SIGNIFICANCE = 3;
 const ROUGHNESS_MARGIN = 1.3;
-/** A source as small as the beam keeps 87% of its S/N when smoothed by one. With under this share it is a spike. */
-const SPIKE_SHARE = 0.45;
 
 /** The mean and the σ of a filter around a candidate, in units of its σ in the whole cube: 0 and 1 unless significant. */
 interface Surroundings {
@@ -60,14 +64,13 @@ async function statisticsAround(scene: Scene, sign: number, template: Template):
     6 * input.beam,
     MOST_SURROUNDING_BEAMS * input.beam,
   );
-  const block = await readStandardised(scene, boxAround([x, y, z], perAxis([pixels, -profile.start]), input.cube.size));
-  const map = underProfile(block, template);
+  const box = boxAround([x, y, z], perAxis([pixels, -profile.start]), input.cube.size);
   const step = Math.max(2, Math.round(1.4 * spread));
-  const samples: number[] = [];
-  for (let j = step >> 1; j < block.size[1]; j += step)
-    for (let i = step >> 1; i < block.size[0]; i += step)
-      if (map[j * block.size[0] + i] !== 0)
-        samples.push(sign * meanUnder(block, map, 0, { x: block.origin[0] + i, y: block.origin[1] + j, spot }));
+  const inset = step >> 1;
+  const [across, down] = [0, 1].map((i) => Math.max(0, Math.ceil((box.size[i] - inset) / step)));
+  const corner = { x: box.origin[0] + inset, y: box.origin[1] + inset, z, spot, profile };
+  const means = await meansUnder(scene, box, corner, { step: [step, step, 1], count: [across, down, 1] });
+  const samples = means.filter(Boolean).map((mean) => sign * mean);
   const [low, middle] = [0.16, 0.5].map((share) => quantile(samples, share) / sigma);
   const independent = samples.length * Math.min(1, square(step) / (2 * Math.PI * square(spread)));
   // Such a quantile's error is 1.5σ over the root of the independent samples.
@@ -76,15 +79,6 @@ async function statisticsAround(scene: Scene, sign: number, template: Template):
     pedestal: middle > tolerance && low + 1 > tolerance ? Math.min(middle, low + 1) : 0,
     excess: -low > 1 + tolerance ? -low : 1,
   };
-}
-
-/** Only where neighbouring pixels share their noise is it certain that they would share a signal. */
-function isSpike(family: TemplateFamily, block: Block, sign: number, template: Template): boolean {
-  const { shape, spots } = family;
-  if (template.spot !== spots[0] || template.shear.some(Boolean) || shape.skyLength(0) < 0.9) return false;
-  const wider = { ...template, spot: spots[3] };
-  const value = sign * meanUnder(block, underProfile(block, template), 0, wider);
-  return value / (shape.unit * skySigma(wider) * template.profile.sigma) < SPIKE_SHARE * template.snr;
 }
 
 /** Patterns have longer tails than the noise that they are damped down to. */
@@ -142,22 +136,19 @@ const edgeFactor = ({ input: { cube, beam } }: Scene, { x, y }: Template): numbe
 /** `hidden` are the voxels of other sources. */
 export async function vet(
   scene: Scene,
-  family: TemplateFamily,
+  fitter: TemplateFitter,
   lead: Lead,
   hidden: readonly Mask[] = [],
 ): Promise<Candidate> {
   const { sign, place, box } = lead;
   const { beam, cube } = scene.input;
-  const pixels = clamp(Math.max(box.size[0], box.size[1]) / 2 + 2 * beam, 3 * beam, family.largest.pixels + 2 * beam);
-  const channels = clamp(box.size[2], 0.55 * family.largest.channels, family.largest.channels) + 4;
-  async function fitIn(seen: Scene): Promise<Template> {
-    const block = await readStandardised(seen, boxAround(place, perAxis([pixels, channels]), cube.size));
-    for (const mask of hidden) zeroIn(block, mask);
-    const template = new TemplateFit(family, block, sign, place).best();
-    return isSpike(family, block, sign, template) ? { ...template, snr: 0 } : template;
-  }
+  const { largest } = fitter.family;
+  const pixels = clamp(Math.max(box.size[0], box.size[1]) / 2 + 2 * beam, 3 * beam, largest.pixels + 2 * beam);
+  const channels = clamp(box.size[2], 0.55 * largest.channels, largest.channels) + 4;
+  const seenBox = boxAround(place, perAxis([pixels, channels]), cube.size);
+  const fitIn = (seen: Scene): Promise<Template> => fitter.fit(seen, seenBox, lead, hidden);
   const scoreOf = (template: Template, snr = template.snr): number =>
-    snr > 0 ? Math.sqrt(Math.max(0, meritOf({ ...template, snr }))) : 0;
+    snr > 0 ? Math.sqrt(Math.max(0, square(snr) + template.bonus)) : 0;
 
   const first = await fitIn(scene);
   if (scoreOf(first) < DOUBTFUL_BELOW) return { sign, place, box, template: first, score: scoreOf(first), excess: 1 };
