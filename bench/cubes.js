@@ -1,13 +1,17 @@
 // `isobit find-sources` and `simulate cube`: beside SoFiA-2 on the CPU, and on a long cube on the card.
 // Jobs: simulate, search, and weighted on WebAssembly; long on the card. On request: troubled, clean and discs, which
-// each count the galaxies found in ten cubes, and memory, which searches 6.4 GB.
+// each count the galaxies found in ten cubes; errors, which gives the widths of the pulls; and memory, which searches 6.4 GB.
+// SEED is the first seed of those campaigns.
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CAMPAIGNS, score } from './support/cube-campaign.js';
+import { MEASURES, POPULATIONS, populatedSky, pullsOf } from './support/cube-pulls.js';
 import { longCube, PART_VOXELS } from './support/long-cube.js';
-import { best, inputBytes, installed, isobit, slowestEngines } from './support/measure.js';
+import { best, inputBytes, installed, isobit, scratch, slowestEngines } from './support/measure.js';
 import { check, clock, named, onCard, row, runFlags, wanted } from './support/rows.js';
 import { sofia } from './support/sofia.js';
 
+const FIRST_SEED = Number(process.env.SEED ?? 101);
 const VOXELS = 256 * 256 * 512;
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
@@ -88,7 +92,7 @@ function summary(name, scores) {
 
 for (const [name, cubeOf] of Object.entries(CAMPAIGNS).filter(([each]) => named(each))) {
   const [ours, theirs] = [[], []];
-  for (let seed = 1; seed <= 10; seed++) {
+  for (let seed = FIRST_SEED; seed < FIRST_SEED + 10; seed++) {
     const { cube, truth, settings, names = [] } = cubeOf(seed);
     const { result, cpu } = searched(cube, '--cubelets', 'none', ...runFlags);
     ours.push({ cpu, ...score(result.catalogue, truth) });
@@ -103,3 +107,17 @@ for (const [name, cubeOf] of Object.entries(CAMPAIGNS).filter(([each]) => named(
   check(reliability >= 0.99 && Math.abs(ratio - 1) <= 0.05, `the ${name} cubes' reliability or fluxes`);
   check(found >= 1.2 * peerFound, `under 20% more galaxies than SoFiA-2 in the ${name} cubes`);
 }
+
+if (named('errors'))
+  for (const [n, [name, addGalaxy]] of Object.entries(POPULATIONS).entries()) {
+    const pulls = [false, true].flatMap((correlated) => {
+      const sky = populatedSky(addGalaxy, FIRST_SEED + 2 * n + Number(correlated), correlated);
+      writeFileSync(join(scratch, 'pulls.fits'), sky.fits());
+      return pullsOf(searched(join(scratch, 'pulls.fits'), '--cubelets', 'none', ...runFlags).result.catalogue, sky.truth);
+    });
+    // About the truth, so that a bias counts too.
+    const widths = MEASURES.map((_, i) => Math.sqrt(pulls.reduce((sum, each) => sum + each[i] ** 2, 0) / pulls.length));
+    console.error(`${name}, ${pulls.length} found: ${MEASURES.map((key, i) => `${key} ${widths[i].toFixed(2)}`).join(', ')}`);
+    // So many pulls give their width to 5%.
+    check(widths.every((width) => Math.abs(width - 1) < 0.25), `the pulls of ${name}`);
+  }

@@ -11,8 +11,7 @@ constexpr i32 TILE_COLUMNS = 512;
 // The mean and the variance of every square tile of every channel; NaN where under half of it has data.
 void tileMoments(const calls::CubesTileMoments& call) {
   const Triple size = tripleOf(call.size);
-  const auto values = call.values();
-  require(values.size >= volume(size), "the box is not within the values");
+  const Rows values(call.values(), size, call.valuesAt);
   const i32 side = i32(call.side), across = i32(divideUp(size.x, side)), down = i32(divideUp(size.y, side));
   const auto moments = call.makeMoments(i64(2) * across * down * size.z);
   // A team sums the columns of some tiles of a row, which vectorises, and then each tile's columns.
@@ -27,7 +26,7 @@ void tileMoments(const calls::CubesTileMoments& call) {
         f32* __restrict const squares = team.scratch<f32>(TILE_COLUMNS);
         team.forEach(columns, [=](i32 x) { counts[x] = sums[x] = squares[x] = 0; });
         for (i32 y = top; y < lesser(top + side, size.y); ++y) {
-          const f32* __restrict const row = &values[(tileRow / down * size.y + y) * size.x + left];
+          const f32* __restrict const row = values.at(y, i32(tileRow / down)) + left;
           team.forEach(columns, [=](i32 x) {
             const bool usable = std::fabs(row[x]) > 0;
             const f32 value = usable ? row[x] : 0;
@@ -70,10 +69,10 @@ void zeroAround(Span<f32> array, Triple padded, Triple margin, Triple size) {
 // are weights. For weighted filters, `signal` is multiplied by 1/σ once more, and `precision` is 1/σ².
 void standardise(const calls::CubesStandardise& call) {
   const Triple size = tripleOf(call.size), padded = tripleOf(call.padded), margin = tripleOf(call.margin);
-  const auto values = call.values(volume(size)), weights = call.weights(), gains = call.gains();
+  const Rows values(call.values(), size, call.valuesAt), weights = weightsOf(call);
+  const auto gains = call.gains();
   const Index area = Index(size.x) * size.y;
   for (int i = 0; i < 3; ++i) require(margin[i] + size[i] <= padded[i], "the box is not within its padding");
-  require(weights.size == 0 || weights.size == values.size, "the weights do not fit");
   require(gains.size >= 2 * size.z + area, "the gains are too few");
   const f32 lastPlane = f32(lesser<Index>((gains.size - 2 * size.z) / greater<Index>(area, 1), MAX_SIDE) - 1);
   const f32 clip = f32(call.clip);
@@ -81,16 +80,15 @@ void standardise(const calls::CubesStandardise& call) {
              precision = call.makePrecision(call.weighted ? signal.size : 0);
   for (const Span<f32> array : {signal, precision})
     if (array.size) zeroAround(array, padded, margin, size);
-  if (values.size == 0) return;
+  if (volume(size) == 0) return;
   forEachRow(
       size, ISOBIT_KERNEL(Team & team, i32 y, i32 z) {
-        const Index first = (Index(z) * size.y + y) * size.x;
         const Index to = (Index(margin.z + z) * padded.y + margin.y + y) * padded.x + margin.x;
         const f32 gain = gains[z];
-        const f32* __restrict const from = &values[first];
+        const f32* __restrict const from = values.at(y, z);
         const f32 plane = gains[size.z + z] > 0 ? lesser(gains[size.z + z], lastPlane) : 0;
         const f32* __restrict const map = &gains[2 * size.z + i32(plane) * area + Index(y) * size.x];
-        const f32* __restrict const roots = weights.size ? &weights[first] : nullptr;
+        const f32* __restrict const roots = weights.first ? weights.at(y, z) : nullptr;
         f32* __restrict const out = &signal[to];
         f32* __restrict const squares = precision.size ? &precision[to] : nullptr;
         const auto fill = [=](auto hasRoots, auto weighted) {

@@ -15,8 +15,8 @@ enum BlockSum { WEIGHTED_VALUES, WEIGHTS, SQUARED_STEPS, STEPS, BLOCK_SUMS };
 void blockSums(const calls::CubesBlockSums& call) {
   const Triple size = tripleOf(call.size);
   const i32 blocks = i32(call.blocks);
-  const auto values = call.values(volume(size)), weights = call.weights(), gains = call.gains(size.z);
-  require(weights.size == 0 || weights.size == values.size, "the weights do not fit");
+  const Rows values(call.values(), size, call.valuesAt), weights = weightsOf(call);
+  const auto gains = call.gains(size.z);
   const auto sums = call.makeSums(i64(size.y) * blocks * BLOCK_SUMS * size.x);
   if (sums.size == 0) return;
   forEachRow(
@@ -29,11 +29,10 @@ void blockSums(const calls::CubesBlockSums& call) {
         f32* __restrict const steps = own + STEPS * size.x;
         for (i32 z = blockStart(k, blocks, size.z); z < blockStart(k + 1, blocks, size.z); ++z) {
           const i32 previous = greater(z - 1, 0);
-          const Index here = (Index(z) * size.y + y) * size.x, before = (Index(previous) * size.y + y) * size.x;
           const f32 gain = gains[z], lastGain = z > 0 ? gains[previous] : 0;
-          const f32* __restrict const now = &values[here], * __restrict const last = &values[before];
-          const f32* __restrict const roots = weights.size ? &weights[here] : nullptr;
-          const f32* __restrict const lastRoots = weights.size ? &weights[before] : nullptr;
+          const f32* __restrict const now = values.at(y, z), * __restrict const last = values.at(y, previous);
+          const f32* __restrict const roots = weights.first ? weights.at(y, z) : nullptr;
+          const f32* __restrict const lastRoots = weights.first ? weights.at(y, previous) : nullptr;
           const auto add = [=](auto hasRoots) {
             return [=](i32 x) {
               const f32 weight = square(hasRoots ? gain * roots[x] : gain);

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { nodeFileSystem } from '#dist/base/node-files.js';
@@ -171,4 +172,20 @@ test.each([3, 300, 40_000])('a gzipped mask of %i sources holds the bytes of the
       maskFile(cube, runs, sources)['mask.fits'],
     ),
   ).toBe(0);
+});
+
+const labelAt = (x, y, z) => [0, 0, 1, 7, 0, 5, 70000, 3, 4100][(Math.floor(x / (1 + y)) + z) % 9];
+const rampAt = (x, y, z) => ((x * x * 37 + y * 1009 - z * 5003 + 3 * 4001) % 4001) - 2000;
+
+test.each([
+  ['plio', labelAt],
+  ['plio-blocks', labelAt],
+  ['rice', rampAt],
+  ['gzip', rampAt],
+  ['shuffled', rampAt],
+])("astropy's %s tiles give their voxels", async (name, valueAt) => {
+  const cube = await open(readFileSync(new URL(`fixtures/${name}.fits.gz`, import.meta.url)));
+  const values = await readBox(backend.runtime, cube, { origin: [3, 1, 0], size: [47, 6, 3] });
+  const expected = values.map((_, i) => valueAt(3 + (i % 47), 1 + (Math.floor(i / 47) % 6), Math.floor(i / 47 / 6)));
+  expect([cube.size, values]).toEqual([[50, 7, 3], expected]);
 });

@@ -44,6 +44,12 @@ const CASES = {
   'a faint, large disc': (sky, k) => sky.disc([32, 32, 64], { peak: 1.5 + k / 2, scale: 7, halfWidth: 35 }),
   'a galaxy that fills the band': (sky, k) =>
     sky.disc([32, 32, 64], { peak: 20 * k, scale: 4, halfWidth: 52, flattening: 0.3, dispersion: 3 }),
+  'a line over nine tenths of the band': (sky, k) =>
+    sky.disc([32, 32, 64], { peak: 10 * k, scale: 2, halfWidth: 57 }),
+  'a disc with an absorbed centre': (sky, k) =>
+    sky.disc([32, 32, 64], { peak: 10, scale: 4, halfWidth: 30 }).blob([32, 32, 64], { peak: -25 * k, width: 12 }),
+  'absorption within a wide line': (sky, k) =>
+    sky.blob([32, 32, 64], { peak: 10, size: 3, width: 40 }).blob([32, 32, 64], { peak: -20 - 5 * k, width: 8 }),
   'a continuum too faint for one pixel': (sky, k) => withGalaxies(sky).point([44, 48], () => 0.4 + 0.1 * k),
   'nothing but noise': (sky) => sky,
 };
@@ -66,11 +72,6 @@ describe.each([
     expect(Math.abs(inner[inner.length >> 1] / CHANNEL - 2)).toBeLessThan(0.25);
   });
 
-  test('a disc with an absorbed centre is one galaxy and one absorption line', async () => {
-    const sky = noiseSky(seed).disc([32, 32, 64], { peak: 10, scale: 4, halfWidth: 30 });
-    const { catalogue } = await search(sky.blob([32, 32, 64], { peak: -25 * strength, width: 12 }));
-    expect(catalogue.map(({ flux }) => Math.sign(flux)).sort()).toEqual([-1, 1]);
-  });
 });
 
 test('bad channels and offsets are named', async () => {
@@ -105,7 +106,7 @@ test('the errors match the scatter, where channels are correlated', async () => 
   const { catalogue, correlatedChannels } = await search(sky);
   expect(correlatedChannels).toBeCloseTo(16 / 6, 0);
   const pairs = sky.truth.map((galaxy) => [{ ...galaxy, w50: galaxy.width }, sourceAt(catalogue, galaxy)]);
-  for (const key of ['flux', 'x', 'y', 'z', 'w50']) {
+  for (const key of ['flux', 'x', 'y', 'z', 'w50', 'w20']) {
     const squares = pairs.map(([galaxy, source]) => ((source[key] - galaxy[key]) / source[`${key}Error`]) ** 2);
     // A hundred pulls give their width to 7%.
     expect(Math.abs(Math.sqrt(squares.reduce((a, b) => a + b) / pairs.length) - 1), key).toBeLessThan(0.22);

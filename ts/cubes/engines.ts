@@ -64,11 +64,21 @@ export const addStampEngine = defineEngine(
   () => 0,
 );
 
+/** Where a box starts, if its array is a whole cube. Without it, the array holds the box alone. */
+const CORNER = optional(record('CubeCorner', { whole: SIZE, origin: SIZE }));
+
+/** `weights` has each voxel's √weight, or is empty. */
+const VOXELS = definePart({
+  name: 'WeightedVoxels',
+  params: { size: SIZE, valuesAt: CORNER, weightsAt: CORNER },
+  inputs: { values: 'f32', weights: 'f32' },
+});
+
 /** The mean and the variance of each tile of each channel. */
 export const tileMomentsEngine = defineEngine(
   {
     name: 'cubes.tileMoments',
-    params: { size: SIZE, side: whole(1, 512) },
+    params: { size: SIZE, valuesAt: CORNER, side: whole(1, 512) },
     inputs: { values: 'f32' },
     outputs: { moments: 'f32' },
   },
@@ -78,12 +88,13 @@ export const tileMomentsEngine = defineEngine(
 export const MOST_BLOCKS = 16;
 const BLOCKS = whole(1, MOST_BLOCKS);
 
-/** Four sums for each pixel and block of channels. `gains` has each channel's 1/σ, and `weights` may be empty. */
+/** Four sums for each pixel and block of channels. `gains` has each channel's 1/σ. */
 export const blockSumsEngine = defineEngine(
   {
     name: 'cubes.blockSums',
-    params: { size: SIZE, blocks: BLOCKS },
-    inputs: { values: 'f32', weights: 'f32', gains: 'f32' },
+    parts: [VOXELS],
+    params: { blocks: BLOCKS },
+    inputs: { gains: 'f32' },
     outputs: { sums: 'f32' },
   },
   ({ size, blocks }) => 16 * blocks * size[0] * size[1],
@@ -112,8 +123,9 @@ export const pixelModelEngine = defineEngine(
 export const standardiseEngine = defineEngine(
   {
     name: 'cubes.standardise',
-    params: { size: SIZE, padded: SIZE, margin: SIZE, clip: real(0, 1e30), weighted: flag },
-    inputs: { values: 'f32', weights: 'f32', gains: 'f32' },
+    parts: [VOXELS],
+    params: { padded: SIZE, margin: SIZE, clip: real(0, 1e30), weighted: flag },
+    inputs: { gains: 'f32' },
     outputs: { signal: 'f32', precision: 'f32' },
   },
   ({ padded }) => 8 * volume(padded),
@@ -216,7 +228,7 @@ export const scaleNoiseEngine = defineEngine(
 
 export type DecodeParams = ParamsOf<typeof decodeEngine>;
 export type BoxParams = ParamsOf<typeof BOX>;
-export type StandardiseParams = ParamsOf<typeof standardiseEngine>;
+export type VoxelLayout = ParamsOf<typeof VOXELS>;
 export type BankParams = ParamsOf<typeof BANK>;
 export type Storage = Pick<DecodeParams, 'bitpix' | 'scale' | 'zero' | 'blank'>;
 export type TapRange = ValueOf<typeof TAPS>;

@@ -4,7 +4,7 @@ import { clamp, range, square, sum } from '../numeric/linalg.js';
 import { log } from '../numeric/math.js';
 import type { DeviceArray } from '../runtime/device-array.js';
 import type { Owned, Runtime } from '../runtime/runtime.js';
-import { type Background, perChannel, standardise } from './background/model.js';
+import { type Background, hasBaselines, perChannel, standardise } from './background/model.js';
 import { type Box, grown, triple } from './box.js';
 import { filterEngine, type FilterScale, negativeNoiseEngine, runsEngine, scoreEngine } from './engines.js';
 import {
@@ -65,12 +65,13 @@ export async function* paddedSections(
     runtime,
     input,
     cores.map((core) => grown(core, halo, input.cube.size)),
+    (box) => !hasBaselines(background, box),
   )) {
     const core = cores[n++];
     const padded = paddedSize(core.size, halo);
     const margin = triple((i) => halo[i] - (core.origin[i] - voxels.box.origin[i]));
     using arrays = await standardise(runtime, background, voxels, { padded, margin, clip, weighted });
-    runtime.free(voxels);
+    voxels[Symbol.dispose]();
     yield { box: core, view: { padded, corner: halo, size: core.size }, arrays };
   }
 }

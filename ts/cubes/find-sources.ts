@@ -7,7 +7,7 @@ import { pageOf } from '../report/lazy-page.js';
 import { perAxis } from './box.js';
 import { findingsOf, warningsOf } from './findings.js';
 import { unitWarning } from './fits/flux-scale.js';
-import { HeldCubes } from './held.js';
+import { holdCube } from './held.js';
 import { injectSources } from './inject.js';
 import { type Input, openInput } from './input.js';
 import { FIND_SOURCES_COMMAND, type FindSourcesOptions } from './options.js';
@@ -19,17 +19,6 @@ import { holdingRoom } from './sections.js';
 import { readGivenMasks } from './sources/given-masks.js';
 import type { Mask } from './sources/mask.js';
 import { FEWEST_NEGATIVES } from './sources/reliability.js';
-
-/** A shard reads only its own part, and each of several cards would need its own copy. */
-async function hold(
-  context: AnalysisContext,
-  { cube, weights }: Input,
-  mebibytes?: number,
-): Promise<HeldCubes | undefined> {
-  if (context.parts || context.runtimes.length > 1) return undefined;
-  const cubes = weights && !weights.cube.isFlat ? [cube, weights.cube] : [cube];
-  return HeldCubes.read(context, cubes, holdingRoom(context.runtime, mebibytes));
-}
 
 async function run(
   options: FindSourcesOptions,
@@ -44,7 +33,9 @@ async function run(
   const given = mask
     ? await readGivenMasks(runtime, mask, perAxis(options.linkRadius ?? USUAL_LINK_RADIUS))
     : new Map<number, Mask>();
-  using held = await hold(context, opened, options.memory);
+  // A shard reads only its own part, and each of several cards would need its own copy.
+  const mayHold = !context.parts && context.runtimes.length === 1;
+  using held = mayHold ? await holdCube(context, opened, holdingRoom(runtime, options.memory)) : undefined;
   const plan = { options, bank, given: [...given.values()] };
   const searched = await searchCube(context, { ...opened, held }, plan);
   const { scene, sources, detections, filters } = searched;

@@ -2,10 +2,17 @@
 import { InputError } from '../base/errors.js';
 import type { FileSystem } from '../base/source.js';
 import { clamp, range } from '../numeric/linalg.js';
+import type { DeviceArray } from '../runtime/device-array.js';
 import { type Block, type Box, boxBetween, type Triple, triple } from './box.js';
 import { type Cube, openCube, regionOf } from './fits/cube.js';
-import type { HeldCubes } from './held.js';
 import type { FindSourcesOptions } from './options.js';
+
+/** A cube that stays on a backend, as `Voxels` has a box of it. */
+export interface HeldCube {
+  values: DeviceArray<'f32'>;
+  weights: DeviceArray<'f32'>;
+  bytes: number;
+}
 
 /** All but `whole` are of the region that is searched, and places count from its first voxel. */
 export interface Input {
@@ -15,12 +22,14 @@ export interface Input {
   /** The beam's full width in pixels, within the limits that the search can use. */
   beam: number;
   weights?: { cube: Cube; isNoise: boolean };
+  /** Whether the weights only blank the voxels that have none. */
+  ignoresWeights?: boolean;
   mask?: Cube;
   /** Six numbers each: the lowest and highest x, y and z. */
   flagged: readonly number[];
   /** Added to the voxels as they are read. */
   stamps: readonly Block[];
-  held?: HeldCubes;
+  held?: HeldCube;
 }
 
 /** In pixels, where the header has no beam. */

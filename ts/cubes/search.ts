@@ -21,6 +21,7 @@ import { WIDEST_LINE } from './sources/local-baseline.js';
 import { boxOfMask, type Mask } from './sources/mask.js';
 import { reliabilityOf } from './sources/reliability.js';
 import type { Scene } from './sources/scene.js';
+import { withSkirts } from './sources/skirt.js';
 import { TemplateFamily } from './sources/template.js';
 import { TemplateFitter } from './sources/template-fit.js';
 import { type Candidate, vet } from './sources/vetting.js';
@@ -198,5 +199,5 @@ export async function searchCube(context: AnalysisContext, input: Input, plan: S
   const sources = joined
     .filter(({ candidate, reliability }) => reliability >= judge.least(candidate.sign))
     .filter((source) => !isOversubtraction(scene, source));
-  return { scene, sources, filters, detections, candidates, judge };
+  return { scene, sources: growth ? sources : withSkirts(scene, sources, given), filters, detections, candidates, judge };
 }

@@ -6,9 +6,9 @@ import type { DeviceArray } from '../runtime/device-array.js';
 import { bytesPerItem, MEBIBYTE, usableBytes } from '../runtime/memory.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { type Box, intersection, overlap, partOf, type Triple, triple, volume } from './box.js';
-import { addStampEngine, scoreEngine, weighEngine } from './engines.js';
+import { addStampEngine, fetchEngine, scoreEngine, type VoxelLayout, weighEngine } from './engines.js';
 import { type Cube, readFactor, startReading } from './fits/cube.js';
-import type { Input } from './input.js';
+import type { HeldCube, Input } from './input.js';
 
 const MOST_VOXELS = 1 << 28;
 /** While a section is scored, the next is read. */
@@ -77,32 +77,80 @@ export interface Voxels {
   values: DeviceArray<'f32'>;
   /** Each voxel's √weight; empty if there are none. */
   weights: DeviceArray<'f32'>;
+  /** Says which of the two are a whole held cube, and not the box alone. */
+  layout: VoxelLayout;
+  /** Frees the box before its turn is over. */
+  [Symbol.dispose](): void;
 }
 
-/** The next box is read while one is worked on. Each is freed when the next is asked for, if not before. */
-export async function* streamBoxes(
+/** From the files, with the next box read while one is worked on. */
+async function* readBoxes(
   runtime: Runtime,
-  { cube, weights, flagged, stamps, held }: Input,
+  { cube, weights, flagged }: Input,
   boxes: readonly Box[],
 ): AsyncGenerator<Voxels> {
-  const startOn = (each: Cube, box: Box): (() => Promise<DeviceArray<'f32'>>) =>
-    held?.has(each) ? () => held.fetch(each, box) : startReading(runtime, each, box);
   const start = (box: Box): (() => Promise<DeviceArray<'f32'>>)[] => [
-    startOn(cube, box),
-    weights ? startOn(weights.cube, box) : () => runtime.allocate('f32', 0),
+    startReading(runtime, cube, box),
+    weights ? startReading(runtime, weights.cube, box) : () => runtime.allocate('f32', 0),
   ];
   let next = start(boxes[0]);
   for (const [n, box] of boxes.entries()) {
-    using arrays = runtime.own({ values: await next[0](), weights: await next[1]() });
+    using voxels = runtime.own({ box, layout: { size: box.size }, values: await next[0](), weights: await next[1]() });
     if (n + 1 < boxes.length) next = start(boxes[n + 1]);
     const regions = Int32Array.from(flagged, (value, i) => value - box.origin[(i % 6) >> 1]);
     if (weights || regions.length > 0)
-      await runtime.call(weighEngine, { size: box.size, isNoise: weights?.isNoise ?? false }, { ...arrays, regions });
+      await runtime.call(weighEngine, { size: box.size, isNoise: weights?.isNoise ?? false }, { ...voxels, regions });
+    yield voxels;
+  }
+}
+
+/** The held arrays themselves where they may be shared, and else copies of the box. */
+async function* heldBoxes(
+  runtime: Runtime,
+  { cube, stamps }: Input,
+  held: HeldCube,
+  boxes: readonly Box[],
+  staysUnchanged?: (box: Box) => boolean,
+): AsyncGenerator<Voxels> {
+  for (const box of boxes) {
+    const corner = { whole: cube.size, origin: box.origin };
+    using copies = runtime.own([] as DeviceArray<'f32'>[]);
+    async function copied(array: DeviceArray<'f32'>): Promise<DeviceArray<'f32'>> {
+      const { values } = await runtime.call(fetchEngine, { ...corner, size: box.size }, { cube: array });
+      copies.push(values);
+      return values;
+    }
+    const valuesAt = staysUnchanged?.(box) && !stamps.some((stamp) => overlap(stamp, box)) ? corner : undefined;
+    const weightsAt = staysUnchanged || held.weights.length === 0 ? corner : undefined;
+    yield {
+      box,
+      layout: { size: box.size, valuesAt, weightsAt },
+      values: valuesAt ? held.values : await copied(held.values),
+      weights: weightsAt ? held.weights : await copied(held.weights),
+      [Symbol.dispose]: () => runtime.free(copies),
+    };
+  }
+}
+
+/**
+ * Each box is freed when the next is asked for. A caller whose engines take a `layout` says which boxes' values it
+ * leaves unchanged, which saves copying them out of a held cube.
+ */
+export async function* streamBoxes(
+  runtime: Runtime,
+  input: Input,
+  boxes: readonly Box[],
+  staysUnchanged?: (box: Box) => boolean,
+): AsyncGenerator<Voxels> {
+  const { held, stamps, ignoresWeights } = input;
+  using none = ignoresWeights ? await runtime.allocate('f32', 0) : undefined;
+  for await (const voxels of held ? heldBoxes(runtime, input, held, boxes, staysUnchanged) : readBoxes(runtime, input, boxes)) {
+    const { box, values } = voxels;
     for (const stamp of stamps.filter((each) => overlap(each, box))) {
       const shared = intersection(stamp, box);
       const params = { whole: box.size, origin: triple((i) => shared.origin[i] - box.origin[i]), size: shared.size };
-      await runtime.call(addStampEngine, params, { stamp: partOf(stamp, shared), values: arrays.values });
+      await runtime.call(addStampEngine, params, { stamp: partOf(stamp, shared), values });
     }
-    yield { box, ...arrays };
+    yield none ? { ...voxels, weights: none, [Symbol.dispose]: () => voxels[Symbol.dispose]() } : voxels;
   }
 }

@@ -62,7 +62,6 @@ class GrowingMask {
 void growMask(const calls::CubesGrowMask& call) {
   GrowingMask growing(call);
   const i32 pixels = i32(call.pixels), channels = i32(call.channels);
-  for (i64 n = 0; n < call.skirt; ++n) growing.tryShell({pixels, 0, 0}, -1e300);
   std::vector<Growth> open{{pixels, 0, 0}, {0, channels, 0}, {0, 0, channels}};
   for (int round = 0; round < MOST_SHELLS; ++round) {
     const f64 leastSnr = round > 0 ? FURTHER_SHELL_SNR : call.isCore ? 0 : FIRST_SHELL_SNR;

@@ -85,7 +85,7 @@ export const cubeSourceEngines = [
         ...BOX,
         ...CORRELATIONS,
         ...{ limits: [32, 25, 50] as const, sign: signOf(peak), pixels: 1, channels: 2, depth: 5, unit: 1 },
-        ...{ floor: 0.01, baselineChannels: 100, isCore: peak === 0, skirt: 1 },
+        ...{ floor: 0.01, baselineChannels: 100, isCore: peak === 0 },
       },
       inputs: { signal: sourceIn(random, BOX.size, peak), mask: maskAbout(2, 2), others: HIDDEN },
     })),

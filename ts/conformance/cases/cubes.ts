@@ -1,6 +1,6 @@
 // Conformance cases for the engines of source finding.
 import { type Triple, volume } from '../../cubes/box.js';
-import type { BankParams, BoxParams, DecodeParams } from '../../cubes/engines.js';
+import type { BankParams, BoxParams, DecodeParams, VoxelLayout } from '../../cubes/engines.js';
 import * as declared from '../../cubes/engines.js';
 import { bankCall, gaussianBank, generalFilter, haloOf, paddedSize, SLACK } from '../../cubes/filters.js';
 import type { Random } from '../../numeric/random.js';
@@ -57,11 +57,13 @@ export const momentCases = (random: Random): Case<{ size: Triple; side: number }
     SIZES.map((size) => ({ params: { size, side }, inputs: { values: noise(random, volume(size)) } })),
   );
 
-const sizesWithAndWithoutWeights = (random: Random): { size: Triple; values: Float32Array; weights: Float32Array }[] =>
+/** The weighted ones have their values in a larger cube. */
+const sizesWithAndWithoutWeights = (random: Random): (VoxelLayout & Record<'values' | 'weights', Float32Array>)[] =>
   [0, 1].flatMap((weighted) =>
     SIZES.map((size) => ({
       size,
-      values: noise(random, volume(size)),
+      valuesAt: weighted ? ({ whole: [70, 20, 13], origin: [3, 1, 1] } as const) : undefined,
+      values: noise(random, weighted ? 70 * 20 * 13 : volume(size)),
       weights: between(random, weighted * volume(size), 0.1, 2),
     })),
   );
@@ -150,8 +152,8 @@ export const cubeEngines = [
     boxCases(random).map(({ params, inputs }) => ({ params, inputs: { values: inputs.cube, stamp: inputs.values } })),
   ),
   withCases(declared.blockSumsEngine, (random) =>
-    sizesWithAndWithoutWeights(random).map(({ size, ...arrays }) => ({
-      params: { size, blocks: 3 },
+    sizesWithAndWithoutWeights(random).map(({ size, valuesAt, ...arrays }) => ({
+      params: { size, valuesAt, blocks: 3 },
       inputs: { ...arrays, gains: between(random, size[2], 0.5, 2) },
     })),
   ),
@@ -167,8 +169,8 @@ export const cubeEngines = [
   ),
   withCases(declared.standardiseEngine, (random) =>
     [false, true].flatMap((weighted) =>
-      sizesWithAndWithoutWeights(random).map(({ size, ...arrays }) => ({
-        params: { size, padded: [79, 22, 13] as const, margin: [4, 1, 2] as const, clip: 2, weighted },
+      sizesWithAndWithoutWeights(random).map(({ size, valuesAt, ...arrays }) => ({
+        params: { size, valuesAt, padded: [79, 22, 13] as const, margin: [4, 1, 2] as const, clip: 2, weighted },
         inputs: {
           ...arrays,
           gains: Float32Array.of(

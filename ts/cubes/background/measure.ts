@@ -11,7 +11,7 @@ import type { Input } from '../input.js';
 import { streamBoxes } from '../sections.js';
 import { readBandEnds, withoutWideLines } from './band-ends.js';
 import { channelLevelsEngine, channelOffsetsEngine } from './engines.js';
-import { type Background, channelGain, type Segment, subtractBaselines } from './model.js';
+import { type Background, channelGain, hasBaselines, type Segment, subtractBaselines } from './model.js';
 import { measureTiles, type Tiles } from './tiles.js';
 
 export interface BackgroundSettings {
@@ -51,6 +51,7 @@ async function modelPixels(
   const channelGains = segment.levels.map((_, k) => channelGain(segment, k));
   const boxVoxels = runtime.backend === 'cuda' ? 1 << 26 : 1 << 20;
   const gains = new Float32Array(width * height);
+  const background = backgroundOf(input, [segment]);
   const patches: { places: Int32Array; terms: Float32Array }[] = [];
   for (const patch of rowSpans({ first: 0, end: height }, PATCH_PIXELS / width)) {
     const boxes = rowSpans(patch, Math.max(8, boxVoxels / (width * channels))).map(({ first, end }): Box => ({
@@ -58,11 +59,11 @@ async function modelPixels(
       size: [width, end - first, channels],
     }));
     using parts = runtime.own([] as DeviceArray<'f32'>[]);
-    for await (const voxels of streamBoxes(runtime, input, boxes)) {
-      const { box, values, weights } = voxels;
-      await subtractBaselines(runtime, backgroundOf(input, [segment]), voxels);
+    for await (const voxels of streamBoxes(runtime, input, boxes, (box) => !hasBaselines(background, box))) {
+      const { layout, values, weights } = voxels;
+      await subtractBaselines(runtime, background, voxels);
       parts.push(
-        (await runtime.call(blockSumsEngine, { size: box.size, blocks }, { values, weights, gains: channelGains }))
+        (await runtime.call(blockSumsEngine, { ...layout, blocks }, { values, weights, gains: channelGains }))
           .sums,
       );
     }
@@ -113,7 +114,7 @@ async function measureSegment(
   async function withOffsets(): Promise<Segment> {
     const { offsets, followsNoise } = await runtime.evaluate(channelOffsetsEngine, plain.layout, plain);
     if (!followsNoise) return { ...bare, offsets };
-    const unweighted = { ...input, weights: undefined };
+    const unweighted = { ...input, ignoresWeights: true };
     const { gains } = await modelPixels(runtime, unweighted, await withChannels(bare, plain), {
       ...settings,
       subtracts: false,

@@ -126,6 +126,11 @@ const planeIn = ({ width, height }: Background, values: Float32Array, { origin, 
     { origin: [origin[0], origin[1], 0], size: [size[0], size[1], 1] },
   );
 
+export const hasBaselines = (background: Background, box: Box): boolean =>
+  segmentsIn(background, box).some(
+    (segment) => segment.offsets.some(Boolean) || continuumIn(background, segment, box).places.length > 0,
+  );
+
 /** Takes the offsets and the continuum off the voxels. */
 export async function subtractBaselines(
   runtime: Runtime,
@@ -181,6 +186,6 @@ export async function standardise(
 ): Promise<Standardised> {
   const { box, values, weights } = voxels;
   await subtractBaselines(runtime, background, voxels);
-  const params = { size: box.size, padded, margin, clip, weighted };
+  const params = { ...voxels.layout, padded, margin, clip, weighted };
   return runtime.call(standardiseEngine, params, { values, weights, gains: gainsIn(background, box) });
 }

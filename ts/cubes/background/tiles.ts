@@ -8,7 +8,7 @@ import { tileMomentsEngine } from '../engines.js';
 import type { Input } from '../input.js';
 import { streamBoxes } from '../sections.js';
 import type { TileLayout } from './engines.js';
-import { type Background, standardise } from './model.js';
+import { type Background, hasBaselines, standardise } from './model.js';
 
 /** The field is sampled in this many bands of rows. */
 const BANDS = 4;
@@ -42,10 +42,11 @@ export async function measureTiles(
     })),
   );
   using parts = runtime.own([] as DeviceArray<'f32'>[]);
-  for await (const voxels of streamBoxes(runtime, input, boxes)) {
+  for await (const voxels of streamBoxes(runtime, input, boxes, (box) => !background || !hasBaselines(background, box))) {
     using standardised = background && (await standardise(runtime, background, voxels));
     const values = standardised?.signal ?? voxels.values;
-    parts.push((await runtime.call(tileMomentsEngine, { size: voxels.box.size, side }, { values })).moments);
+    const layout = standardised ? { size: voxels.box.size } : voxels.layout;
+    parts.push((await runtime.call(tileMomentsEngine, { ...layout, side }, { values })).moments);
   }
   const layout = { across, rows, bands, channels: end - first };
   return runtime.own({ layout, moments: await runtime.concatenate('f32', parts) });

@@ -6,6 +6,7 @@ import type { Source } from '../result-schemas.js';
 import type { Window } from '../sources/engines.js';
 import { boxOfMask, Canvas, type Mask, sharedVoxels, shifted, typicalDepth } from '../sources/mask.js';
 import { type Scene, withStamps } from '../sources/scene.js';
+import { skirtOf } from '../sources/skirt.js';
 import type { Template } from '../sources/template.js';
 import type { Candidate } from '../sources/vetting.js';
 import { type Blend, blendsOf } from './absorbed.js';
@@ -39,8 +40,8 @@ export const FLAGS = { fieldEdge: 1, bandEdge: 2, gaps: 4, neighbour: 8, artefac
 const EDGE_SNR = 3;
 /** The factor on the errors where a mask's edge moves with the noise, from the scatter of simulated discs. */
 const EDGE_ERROR = 1.2;
-/** From so many beams, noise also decides how much of a disc's skirt is taken, and its flux scatters this much more. */
-const SKIRT_ERROR = { beams: 1.8, factor: 1.3 };
+/** Where a skirt is a beam wide, noise decides how much of it a mask takes in: this share of the flux, over the score. */
+const SKIRT_ERROR = 1.6;
 
 function edgeFlags({ cube }: Input, { origin }: Cutout, { spectrum }: Projections, measured: Measured): number {
   const { extent, widths, sign, spectrumErrors } = measured;
@@ -103,10 +104,11 @@ async function examine(scene: Scene, masked: Masked, all: BoxIndex<Mask>, blend?
   const cutout = await cutOut(withStamps(scene, stamps), blend?.mask ?? mask);
   // A mask may lie wholly on blank voxels.
   if (cutout.mask.length === 0) return undefined;
+  const isLarge = candidate && skirtOf(candidate.template, input.beam) >= input.beam;
   const factors = {
     excess: candidate?.excess ?? 1,
     edge: followsNoise ? EDGE_ERROR : 1,
-    skirt: followsNoise && candidate!.template.spot.pixels > SKIRT_ERROR.beams * input.beam ? SKIRT_ERROR.factor : 1,
+    skirtShare: isLarge ? SKIRT_ERROR / candidate.score : 0,
     baseline: baseline?.errorFactor ?? 1,
     blendedSum: blend?.sumError ?? 0,
   };

@@ -40,17 +40,17 @@ export interface Measured {
   gradient?: readonly [number, number];
 }
 
-/** The errors that are not the noise of the mask's own voxels, as factors on it. */
-export interface ErrorFactors {
+/** The errors that are not the noise of the mask's own voxels. The first three are factors on it. */
+export interface FurtherErrors {
   /** For sidelobes or stripes around the source. */
   excess: number;
   /** For a mask whose edge moves with the noise. It does not change a line's shape. */
   edge: number;
-  /** For the faint skirt of a large source, on its flux alone. */
-  skirt: number;
   /** For the error of a baseline that was taken off, which is the same in every channel of a pixel. */
   baseline: number;
-  /** No factor, but the σ that parting a galaxy from an absorber within it adds to the sum. */
+  /** The share of the flux that a large source's faint skirt leaves in doubt. */
+  skirtShare: number;
+  /** The σ that parting a galaxy from an absorber within it adds to the sum. */
   blendedSum: number;
 }
 
@@ -96,7 +96,7 @@ function evened({ values, sigmas }: Line): Line {
 /** How a source is measured. One whose mask is its template's aperture has a window for its centre. */
 export interface Method {
   aperture?: { window: Window; template: Template };
-  factors: ErrorFactors;
+  factors: FurtherErrors;
 }
 
 export async function measure(
@@ -123,10 +123,13 @@ export async function measure(
     { band },
     aperture ? withoutTaper(line, voxels, aperture.template.spot.spread) : evened(line),
   );
-  const fluxVariance = varianceOfSum(
-    line.sigmas.map((sigma, k) => sigma * usage[k]),
-    band,
-  );
+  const flux = inner(spectrum, scales);
+  const usedSigmas = line.sigmas.map((sigma, k) => sigma * usage[k]);
+  const fluxErrors = [
+    factors.baseline * factors.edge * Math.sqrt(varianceOfSum(usedSigmas, band)),
+    factors.skirtShare * flux,
+    factors.blendedSum * scales[size[2] >> 1],
+  ];
 
   // The voxels that come and go at the mask's edge have the longest lever on its centroid.
   const onCentre = factors.excess * factors.edge * (factors.edge > 1 ? RIM_ERROR : 1);
@@ -145,10 +148,8 @@ export async function measure(
       extent: boxOfMask(mask),
       centroid: triple((i) => centroid[i]),
       centroidErrors: triple((i) => centroidErrors[i]),
-      flux: inner(spectrum, scales),
-      fluxError: Math.sqrt(
-        square(factors.baseline * factors.edge * factors.skirt) * fluxVariance + square(factors.blendedSum * scales[size[2] >> 1]),
-      ),
+      flux,
+      fluxError: Math.sqrt(sum(fluxErrors.map(square))),
       widths: widths.widths.map((width, n) => ({ centre: origin[2] + widths.centres[n], width, error: widths.errors[n] })),
       spectrumErrors,
       ...ellipseOf(sums.spreads),

@@ -31,16 +31,6 @@ export function apertureFor({ snr }: Template): Extent {
   };
 }
 
-/**
- * A disc fades exponentially, so a large one has much of its flux in a skirt that no shell shows. A mask that stopped
- * where noise hid that would lose a different share each time. In the σ of the source before the beam smears it, the
- * skirt reaches so far beyond an aperture, and so far beyond an outline or a core.
- */
-const SKIRT = { aperture: 0.7, outline: 1.4 };
-
-export const skirtOf = ({ spot }: Template, beyond: keyof typeof SKIRT): number =>
-  (SKIRT[beyond] * spot.pixels) / FWHM_PER_SIGMA;
-
 /** Where the source is above about a sixth of its peak. */
 export const CORE: Extent = { radius: 1.9, halfLength: { gaussian: 0.85, box: 0.55, horns: 0.55 } };
 

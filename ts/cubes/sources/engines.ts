@@ -81,8 +81,6 @@ export const growMaskEngine = defineEngine(
       floor: real(0),
       baselineChannels: real(0),
       isCore: flag,
-      /** So many shells on the sky are taken whatever they hold. */
-      skirt: whole(0, 64),
     },
     inputs: { signal: 'f32', mask: 'i32', others: 'i32' },
     outputs: { grown: 'i32' },

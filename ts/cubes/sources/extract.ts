@@ -3,7 +3,7 @@ import type { AnalysisContext } from '../../job/analysis.js';
 import { square } from '../../numeric/linalg.js';
 import { type Box, BoxIndex, contains, grown, hull, perAxis, type Triple, triple } from '../box.js';
 import type { Detection } from '../link.js';
-import { apertureFor, CORE, cylinderOf, skirtOf } from './aperture.js';
+import { apertureFor, CORE, cylinderOf } from './aperture.js';
 import { STRONG_GROUP } from './engines.js';
 import { growMask } from './grow.js';
 import { boxOfMask, type Growth, holds, type Mask, sharedVoxels, union, voxelsIn } from './mask.js';
@@ -16,6 +16,8 @@ import { baselineChannelsOf, type Candidate, isPointAbsorber, type Lead, vet } f
 export interface Extracted extends Outline {
   candidate: Candidate;
   reliability: number;
+  /** The mask before it grew by shells. */
+  start: Mask;
   /** Whether the voxels themselves drew the mask, so that its edge moves with the noise. */
   followsNoise: boolean;
 }
@@ -251,7 +253,6 @@ class Extraction {
       othersNear,
       floor: floorOf(candidate),
       baselineChannels: baselineChannelsOf(this.scene, boxOfMask(start), candidate),
-      skirt: skirtOf(candidate.template, isSimple ? 'aperture' : 'outline'),
       fixed: this.settings.growth,
     };
     const mask = await growMask(this.sceneOf(candidate), start, request);
@@ -261,6 +262,7 @@ class Extraction {
       candidate,
       reliability,
       mask,
+      start,
       followsNoise: !isSimple,
       core: isSimple ? core : isOutlined ? group.core : union([group.core, core]),
     });

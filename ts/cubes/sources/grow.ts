@@ -9,7 +9,6 @@ import { type Scene, standardisedBox } from './scene.js';
 const BAND_SHELL = 0.12;
 /** The box has room for so many shells at first, and for this many times more whenever the mask outgrows it. */
 const ROOM = { shells: 2, factor: 2.5 };
-const MOST_SKIRT_SHELLS = 8;
 
 export interface GrowthRequest {
   sign: number;
@@ -21,13 +20,12 @@ export interface GrowthRequest {
   baselineChannels: number;
   /** Whether the mask is known to stop short of the source's skirt. */
   isCore?: boolean;
-  /** In pixels: how far the source is known to reach beyond the mask, too faint for any shell to show. */
-  skirt?: number;
   /** In place of the shells. */
   fixed?: Growth;
 }
 
-function grownBy({ input }: Scene, mask: Mask, growth: Growth, { othersNear }: GrowthRequest): Mask {
+/** Outside the masks of other sources. */
+export function grownBy({ input }: Scene, mask: Mask, growth: Growth, othersNear: GrowthRequest['othersNear']): Mask {
   const box = grown(boxOfMask(mask), perAxis([growth[0], Math.max(growth[1], growth[2])]), input.cube.size);
   const canvas = new Canvas(box).paint(mask, 1).paint(allRuns(othersNear(box)), 2);
   return canvas.paint(mask, 1, growth).maskOf(1);
@@ -35,16 +33,15 @@ function grownBy({ input }: Scene, mask: Mask, growth: Growth, { othersNear }: G
 
 export async function growMask(scene: Scene, mask: Mask, request: GrowthRequest): Promise<Mask> {
   const { sign, othersNear, floor, baselineChannels, isCore = false, fixed } = request;
-  if (fixed) return grownBy(scene, mask, fixed, request);
+  if (fixed) return grownBy(scene, mask, fixed, othersNear);
   const { runtime, input, shape } = scene;
   const limits = input.cube.size;
   const pixels = Math.max(1, Math.round(input.beam / 2));
   const depth = typicalDepth(mask);
   const channels = Math.max(1, Math.round(BAND_SHELL * depth));
-  const skirt = Math.min(Math.floor((request.skirt ?? 0) / pixels), MOST_SKIRT_SHELLS);
-  const shells = { limits, skirt, sign, pixels, channels, depth, floor, baselineChannels, isCore, unit: shape.unit };
+  const shells = { limits, sign, pixels, channels, depth, floor, baselineChannels, isCore, unit: shape.unit };
   for (let room = ROOM.shells; ; room = Math.ceil(ROOM.factor * room)) {
-    const box = grown(boxOfMask(mask), perAxis([(skirt + room) * pixels, room * channels]), limits);
+    const box = grown(boxOfMask(mask), perAxis([room * pixels, room * channels]), limits);
     using arrays = await standardisedBox(scene, box);
     const params = { ...box, ...shells, ...correlationsFor(shape, mask) };
     const made = await runtime.evaluate(growMaskEngine, params, { ...arrays, mask, others: allRuns(othersNear(box)) });

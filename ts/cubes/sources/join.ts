@@ -1,6 +1,5 @@
 // Joins sources that are parts of one galaxy, and draws one mask for them.
 import { type Box, BoxIndex, grown, perAxis } from '../box.js';
-import { skirtOf } from './aperture.js';
 import { bridgeOf, brightnessOf } from './bridge.js';
 import { type Extracted, floorOf } from './extract.js';
 import { growMask } from './grow.js';
@@ -76,11 +75,10 @@ async function wholeOf(
     floor: floorOf(candidate),
     baselineChannels: baselineChannelsOf(scene, box, candidate),
     isCore: !strongest.followsNoise,
-    skirt: strongest.followsNoise ? 0 : skirtOf(candidate.template, 'outline'),
     othersNear,
   };
   const mask = growth ? start : await growMask(scene, start, request);
-  return { ...strongest, mask, core: union([...parts.map(({ core }) => core), ...bridges]), followsNoise: true };
+  return { ...strongest, mask, start, core: union([...parts.map(({ core }) => core), ...bridges]), followsNoise: true };
 }
 
 /** Sources with bridges between them become one, which may then reach further parts. `given` voxels stay as they are. */

@@ -4,6 +4,7 @@ import type { Runtime } from '../../runtime/runtime.js';
 import {
   type Background,
   gainsIn,
+  hasBaselines,
   type Layout,
   standardise,
   type Standardised,
@@ -34,19 +35,20 @@ async function withVoxels<Value>(
   { runtime, input }: Scene,
   box: Box,
   use: (voxels: Voxels) => Promise<Value>,
+  staysUnchanged?: (box: Box) => boolean,
 ): Promise<Value> {
   if (volume(box.size) > MAX_SOURCE_VOXELS)
     throw new AnalysisError(
       `a detection spans ${box.size.join(' × ')} voxels, too many to measure. If it is an artefact, flag it or give --max-size.`,
     );
   const values: Value[] = [];
-  for await (const voxels of streamBoxes(runtime, input, [box])) values.push(await use(voxels));
+  for await (const voxels of streamBoxes(runtime, input, [box], staysUnchanged)) values.push(await use(voxels));
   return values[0];
 }
 
 /** Stays on the backend. */
 export const standardisedBox = (scene: Scene, box: Box, layout?: Layout): Promise<Standardised> =>
-  withVoxels(scene, box, (voxels) => standardise(scene.runtime, scene.background, voxels, layout));
+  withVoxels(scene, box, (voxels) => standardise(scene.runtime, scene.background, voxels, layout), () => !hasBaselines(scene.background, box));
 
 /** In units of each voxel's noise, with 0 for no data. */
 export async function readStandardised(scene: Scene, box: Box): Promise<Block> {
