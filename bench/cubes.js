@@ -113,11 +113,19 @@ if (named('errors'))
     const pulls = [false, true].flatMap((correlated) => {
       const sky = populatedSky(addGalaxy, FIRST_SEED + 2 * n + Number(correlated), correlated);
       writeFileSync(join(scratch, 'pulls.fits'), sky.fits());
-      return pullsOf(searched(join(scratch, 'pulls.fits'), '--cubelets', 'none', ...runFlags).result.catalogue, sky.truth);
+      return pullsOf(
+        searched(join(scratch, 'pulls.fits'), '--cubelets', 'none', ...runFlags).result.catalogue,
+        sky.truth,
+      );
     });
     // About the truth, so that a bias counts too.
     const widths = MEASURES.map((_, i) => Math.sqrt(pulls.reduce((sum, each) => sum + each[i] ** 2, 0) / pulls.length));
-    console.error(`${name}, ${pulls.length} found: ${MEASURES.map((key, i) => `${key} ${widths[i].toFixed(2)}`).join(', ')}`);
+    console.error(
+      `${name}, ${pulls.length} found: ${MEASURES.map((key, i) => `${key} ${widths[i].toFixed(2)}`).join(', ')}`,
+    );
     // So many pulls give their width to 5%.
-    check(widths.every((width) => Math.abs(width - 1) < 0.25), `the pulls of ${name}`);
+    check(
+      widths.every((width) => Math.abs(width - 1) < 0.25),
+      `the pulls of ${name}`,
+    );
   }

@@ -45,7 +45,9 @@ export const MEASURES = ['flux', 'x', 'y', 'z', 'w50', 'w20'];
 /** For each galaxy that was found, its pulls in the order of MEASURES. */
 export const pullsOf = (catalogue, truth) =>
   truth.flatMap((galaxy) => {
-    const source = catalogue.find(({ x, y, z }) => Math.hypot(x - galaxy.x, y - galaxy.y) < 7 && Math.abs(z - galaxy.z) < 25);
+    const source = catalogue.find(
+      ({ x, y, z }) => Math.hypot(x - galaxy.x, y - galaxy.y) < 7 && Math.abs(z - galaxy.z) < 25,
+    );
     const truths = { ...galaxy, w50: galaxy.width };
     return source ? [MEASURES.map((key) => (source[key] - truths[key]) / source[`${key}Error`])] : [];
   });

@@ -33,7 +33,10 @@ export async function search(cube, options = {}, others = {}) {
 
 export const sourceAt = (catalogue, { x, y, z, flux, width, extent }) =>
   catalogue.find(
-    (each) => each.flux * flux > 0 && Math.hypot(each.x - x, each.y - y) < Math.max(4, extent / 3) && Math.abs(each.z - z) < 2 + width / 3,
+    (each) =>
+      each.flux * flux > 0 &&
+      Math.hypot(each.x - x, each.y - y) < Math.max(4, extent / 3) &&
+      Math.abs(each.z - z) < 2 + width / 3,
   );
 
 /** One source for each that was added and no other, with its flux within 3.5 errors. */

@@ -44,8 +44,7 @@ const CASES = {
   'a faint, large disc': (sky, k) => sky.disc([32, 32, 64], { peak: 1.5 + k / 2, scale: 7, halfWidth: 35 }),
   'a galaxy that fills the band': (sky, k) =>
     sky.disc([32, 32, 64], { peak: 20 * k, scale: 4, halfWidth: 52, flattening: 0.3, dispersion: 3 }),
-  'a line over nine tenths of the band': (sky, k) =>
-    sky.disc([32, 32, 64], { peak: 10 * k, scale: 2, halfWidth: 57 }),
+  'a line over nine tenths of the band': (sky, k) => sky.disc([32, 32, 64], { peak: 10 * k, scale: 2, halfWidth: 57 }),
   'a disc with an absorbed centre': (sky, k) =>
     sky.disc([32, 32, 64], { peak: 10, scale: 4, halfWidth: 30 }).blob([32, 32, 64], { peak: -25 * k, width: 12 }),
   'absorption within a wide line': (sky, k) =>
@@ -71,7 +70,6 @@ describe.each([
     const inner = [...values].filter((_, i) => Math.hypot((i % 64) - 32, (i >> 6) - 32) < 7).sort((a, b) => a - b);
     expect(Math.abs(inner[inner.length >> 1] / CHANNEL - 2)).toBeLessThan(0.25);
   });
-
 });
 
 test('bad channels and offsets are named', async () => {

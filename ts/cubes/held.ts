@@ -35,7 +35,8 @@ export async function holdCube(
     arrays.push(await runtime.allocate('f32', input.weights ? volume(size) : 0));
     for await (const { box, values, weights } of streamBoxes(runtime, input, slabs)) {
       for (const [n, slab] of [values, weights].entries())
-        if (slab.length > 0) await runtime.call(storeEngine, { whole: size, ...box }, { cube: arrays[n], values: slab });
+        if (slab.length > 0)
+          await runtime.call(storeEngine, { whole: size, ...box }, { cube: arrays[n], values: slab });
       progress('reading', box.origin[2] + box.size[2], size[2]);
     }
   } catch (error) {

@@ -199,5 +199,12 @@ export async function searchCube(context: AnalysisContext, input: Input, plan: S
   const sources = joined
     .filter(({ candidate, reliability }) => reliability >= judge.least(candidate.sign))
     .filter((source) => !isOversubtraction(scene, source));
-  return { scene, sources: growth ? sources : withSkirts(scene, sources, given), filters, detections, candidates, judge };
+  return {
+    scene,
+    sources: growth ? sources : withSkirts(scene, sources, given),
+    filters,
+    detections,
+    candidates,
+    judge,
+  };
 }

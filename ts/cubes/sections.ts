@@ -144,7 +144,9 @@ export async function* streamBoxes(
 ): AsyncGenerator<Voxels> {
   const { held, stamps, ignoresWeights } = input;
   using none = ignoresWeights ? await runtime.allocate('f32', 0) : undefined;
-  for await (const voxels of held ? heldBoxes(runtime, input, held, boxes, staysUnchanged) : readBoxes(runtime, input, boxes)) {
+  for await (const voxels of held
+    ? heldBoxes(runtime, input, held, boxes, staysUnchanged)
+    : readBoxes(runtime, input, boxes)) {
     const { box, values } = voxels;
     for (const stamp of stamps.filter((each) => overlap(each, box))) {
       const shared = intersection(stamp, box);

@@ -195,8 +195,8 @@ Values findOffsets(const Table& means, const std::vector<std::vector<i32>>& regi
   };
   const Table few = thinned(varying, 9);
   const f32 tileNoise = median(listOf(few.size(), [&](i32 n) { return scatter(few[n]); }));
-  const bool isLarge =
-      std::any_of(rough.begin(), rough.end(), [&](f32 offset) { return std::fabs(offset) > BEYOND_A_CROWD * tileNoise; });
+  const bool isLarge = std::any_of(rough.begin(), rough.end(),
+                                   [&](f32 offset) { return std::fabs(offset) > BEYOND_A_CROWD * tileNoise; });
   return isLarge || !outsideCrowds(SUSPECT).empty() ? outsideCrowds(CROWDED) : Values();
 }
 

@@ -103,7 +103,8 @@ class VoxelGroups {
   }
 
  private:
-  // Strong groups stay apart if the fainter is this many times as bright as the bridge. A double horn has up to about 8.
+  // Strong groups stay apart if the fainter is this many times as bright as the bridge. A double horn has up to
+  // about 8.
   static constexpr f64 CONTRAST = 11;
   static constexpr i32 BLOCKED = -1, WAITING = -2;
   // A label is twice its group's number, plus 1 for a voxel that is only in the group's margin.

@@ -109,7 +109,8 @@ struct Growth {
   i32 pixels = 0, before = 0, after = 0;
 };
 
-// visit(first, end) with the places in a box of the grown runs, cut to the box. Where they overlap, a place comes again.
+// visit(first, end) with the places in a box of the grown runs, cut to the box. Where they overlap, a place comes
+// again.
 template <class Visit>
 void forEachStretch(Span<const Run> runs, Growth growth, const Box& box, Visit visit) {
   std::vector<i32> reaches;

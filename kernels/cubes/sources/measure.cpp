@@ -152,7 +152,8 @@ void measureSource(const calls::CubesMeasure& call) {
 
   const ChannelNoise channels(cutout, place);
   const auto errorOf = [&](Numbers sigmas, bool isLevered) {
-    for (i32 k = 0; k < block.size.z; ++k) sigmas[k] *= cutout.usage[k] * (isLevered ? block.origin.z + k - place.z : 1);
+    for (i32 k = 0; k < block.size.z; ++k)
+      sigmas[k] *= cutout.usage[k] * (isLevered ? block.origin.z + k - place.z : 1);
     return std::sqrt(varianceOfSum(sigmas, cutout.noise.band));
   };
   const Vec3 errors = call.window ? cutout.noise.excess * projections.noise * centre.errors

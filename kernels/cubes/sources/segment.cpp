@@ -63,8 +63,8 @@ void segment(const calls::CubesSegment& call) {
   const Buffer<f32> signal(given.size);
   device::copy(signal.span().data, given.data, given.size * sizeof(f32));
   request.bank.source[0] = signal.span().data + call.corner;
-  const RunTarget target{signal.span(), Index(call.corner), request.bank.rowPitch, request.bank.planePitch, box.origin,
-                         box.size};
+  const RunTarget target{signal.span(),           Index(call.corner), request.bank.rowPitch,
+                         request.bank.planePitch, box.origin,         box.size};
   const auto fill = [&](const Runs& runs, f64 value) {
     const Buffer<Run> onDevice(runs);
     fillRuns(target, {reinterpret_cast<const i32*>(onDevice.span().data), 4 * Index(runs.size())}, f32(value));

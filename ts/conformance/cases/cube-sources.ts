@@ -24,7 +24,10 @@ function tileCases(random: Random): Case<TileLayout, { moments: 'f32' }>[] {
       const z = Math.floor(i / across / rows) % channels;
       const sigma = 1 + (n === 2 ? (i % across) / 8 : 0);
       if (z === 7 || random.integer(30) === 0) return [NaN, NaN];
-      return [sigma * (2 * sin(z / 5) + (z === 20 ? 6 : 1) * random.normal()), square(sigma) * random.uniform(0.5, 1.5)];
+      return [
+        sigma * (2 * sin(z / 5) + (z === 20 ? 6 : 1) * random.normal()),
+        square(sigma) * random.uniform(0.5, 1.5),
+      ];
     });
     return { params, inputs: { moments: Float32Array.from(moments.flat()) } };
   });

@@ -63,8 +63,7 @@ async function modelPixels(
       const { layout, values, weights } = voxels;
       await subtractBaselines(runtime, background, voxels);
       parts.push(
-        (await runtime.call(blockSumsEngine, { ...layout, blocks }, { values, weights, gains: channelGains }))
-          .sums,
+        (await runtime.call(blockSumsEngine, { ...layout, blocks }, { values, weights, gains: channelGains })).sums,
       );
     }
     using sums = await runtime.concatenate('f32', parts);

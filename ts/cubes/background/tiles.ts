@@ -42,7 +42,12 @@ export async function measureTiles(
     })),
   );
   using parts = runtime.own([] as DeviceArray<'f32'>[]);
-  for await (const voxels of streamBoxes(runtime, input, boxes, (box) => !background || !hasBaselines(background, box))) {
+  for await (const voxels of streamBoxes(
+    runtime,
+    input,
+    boxes,
+    (box) => !background || !hasBaselines(background, box),
+  )) {
     using standardised = background && (await standardise(runtime, background, voxels));
     const values = standardised?.signal ?? voxels.values;
     const layout = standardised ? { size: voxels.box.size } : voxels.layout;

@@ -73,7 +73,9 @@ async function interpolateGap(
       for (let at = from; at < to; at++)
         changes.push({ at, value: sum(terms.map(({ anchor, weight }) => weight * values[at + (anchor - k) * area])) });
     });
-    sigmas.push(cutout.sigmaAt(plane[2], plane[1], plane[0]) * Math.sqrt(await varianceOver(scene, plane, correlations)));
+    sigmas.push(
+      cutout.sigmaAt(plane[2], plane[1], plane[0]) * Math.sqrt(await varianceOver(scene, plane, correlations)),
+    );
   }
   const difference = sum(changes.map(({ at, value }) => values[at] - value || 0));
   if (Math.abs(difference) > LINE_IN_GAP * Math.sqrt(varianceOfSum(sigmas, correlations.band))) return;

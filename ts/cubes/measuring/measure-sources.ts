@@ -95,7 +95,12 @@ async function baselineUnder(
 type Examined = Omit<MeasuredSource, 'source'> & { flags: number };
 
 /** Undefined if the mask holds no source after all. */
-async function examine(scene: Scene, masked: Masked, all: BoxIndex<Mask>, blend?: Blend): Promise<Examined | undefined> {
+async function examine(
+  scene: Scene,
+  masked: Masked,
+  all: BoxIndex<Mask>,
+  blend?: Blend,
+): Promise<Examined | undefined> {
   const { input } = scene;
   const { mask, candidate, followsNoise } = masked;
   // The emission that is taken off an absorber includes any baseline.

@@ -74,7 +74,8 @@ function ellipseOf([xx, yy, xy]: readonly number[]): Pick<Measured, 'major' | 'm
 /** The σ in the middle of each run. */
 function runSigmas({ mask, sigmaAt }: Cutout): Float64Array {
   const sigmas = new Float64Array(mask.length / 4);
-  for (let i = 0; i < mask.length; i += 4) sigmas[i / 4] = sigmaAt((mask[i + 2] + mask[i + 3]) >> 1, mask[i + 1], mask[i]);
+  for (let i = 0; i < mask.length; i += 4)
+    sigmas[i / 4] = sigmaAt((mask[i + 2] + mask[i + 3]) >> 1, mask[i + 1], mask[i]);
   return sigmas;
 }
 
@@ -150,7 +151,11 @@ export async function measure(
       centroidErrors: triple((i) => centroidErrors[i]),
       flux,
       fluxError: Math.sqrt(sum(fluxErrors.map(square))),
-      widths: widths.widths.map((width, n) => ({ centre: origin[2] + widths.centres[n], width, error: widths.errors[n] })),
+      widths: widths.widths.map((width, n) => ({
+        centre: origin[2] + widths.centres[n],
+        width,
+        error: widths.errors[n],
+      })),
       spectrumErrors,
       ...ellipseOf(sums.spreads),
       gradient: hasGradient ? [sign * shear[0], sign * shear[1]] : undefined,

@@ -21,7 +21,9 @@ const [OWN, OTHER] = [1, 2];
 /** The places in a box's plane of the pixels that it shares with another. */
 function pixelsOf(box: Box, other: Box): number[] {
   const { origin, size } = intersection(box, other);
-  return range(size[1]).flatMap((j) => range(size[0]).map((i) => placeIn(box, origin[0] + i, origin[1] + j, box.origin[2])));
+  return range(size[1]).flatMap((j) =>
+    range(size[0]).map((i) => placeIn(box, origin[0] + i, origin[1] + j, box.origin[2])),
+  );
 }
 
 /** Undefined if no continuum was taken off there, and none was seen in the pixels of `seenIn`. */
@@ -32,7 +34,9 @@ export async function refitContinuum(
   seenIn?: Box,
 ): Promise<Refit | undefined> {
   const extent = boxOfMask(mask);
-  const pixels = [...new Set([...continuumPixels(scene.background, extent), ...(seenIn ? pixelsOf(extent, seenIn) : [])])];
+  const pixels = [
+    ...new Set([...continuumPixels(scene.background, extent), ...(seenIn ? pixelsOf(extent, seenIn) : [])]),
+  ];
   if (pixels.length === 0) return undefined;
   const box = grown(extent, [0, 0, REACH], scene.input.cube.size);
   const { values, sigmaAt } = await readCleaned(scene, box);

@@ -96,8 +96,7 @@ async function evidenceIn(scene: Scene, block: Block, tube: Mask, pair: Pair): P
   const share = Math.min(perSum * smaller.candidate.sign * sumOver(block, tube), BRIDGE_SHARES.at(-1)!);
   const skirts = (isExtended ? [smaller] : [smaller, larger]).map(templateOf);
   const dark = Math.min(perSum * sum(skirts.map((skirt) => modelOver(skirt, tube))), BRIDGE_SHARES.at(-1)!);
-  const variance =
-    square(perSum * scene.shape.unit) * (await varianceOver(scene, tube)) + square(SHARE_TOLERANCE);
+  const variance = square(perSum * scene.shape.unit) * (await varianceOver(scene, tube)) + square(SHARE_TOLERANCE);
   const ratios = BRIDGE_SHARES.map((each) =>
     exp(Math.min(50, (square(share - dark) - square(share - Math.max(each, dark))) / (2 * variance))),
   );

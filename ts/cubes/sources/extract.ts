@@ -111,11 +111,7 @@ class Extraction {
     const strong = [...inside, ...outside].filter(({ score }) => score >= STRONG_GROUP);
     const masksOf = (groups: readonly Outline[]): Mask[] => groups.map(({ mask }) => mask);
     // The first template was fitted with the strong neighbours in view, and may span them.
-    const leadOf = (group: Group): Candidate => ({
-      ...candidate,
-      place: group.place,
-      box: boxOfMask(group.mask),
-    });
+    const leadOf = (group: Group): Candidate => ({ ...candidate, place: group.place, box: boxOfMask(group.mask) });
     const spans = strong.some(({ core }) => sharedVoxels(core, this.apertureOf(candidate)) > 0);
     const own = spans && main ? await this.vetAgain(leadOf(main), masksOf(strong)) : candidate;
     if (this.passes(own)) await this.accept(own, main, masksOf(strong));
@@ -134,7 +130,8 @@ class Extraction {
   /** Within bright emission the wide filters outscore the narrow ones, so absorption there has no detection of its own. */
   private async takeAbsorber(place: Triple): Promise<void> {
     const absorber = await this.vetAgain({ sign: -1, place, box: { origin: place, size: [1, 1, 1] } }, []);
-    if (isPointAbsorber(absorber, this.scene.input.beam) && this.passes(absorber)) await this.accept(absorber, undefined, []);
+    if (isPointAbsorber(absorber, this.scene.input.beam) && this.passes(absorber))
+      await this.accept(absorber, undefined, []);
   }
 
   /** Such a piece stays only if it is later joined to a source. */
@@ -278,7 +275,9 @@ export async function extractSources(
   const extraction = new Extraction(scene, settings);
   // A galaxy's mask would otherwise close over the absorption against its nucleus.
   const rankOf = (candidate: Candidate): number => Number(isPointAbsorber(candidate, scene.input.beam));
-  const ordered = [...vetted].sort(([a, one], [b, other]) => rankOf(other) - rankOf(one) || Math.abs(b.peak) - Math.abs(a.peak));
+  const ordered = [...vetted].sort(
+    ([a, one], [b, other]) => rankOf(other) - rankOf(one) || Math.abs(b.peak) - Math.abs(a.peak),
+  );
   const passing = ordered.filter(([, candidate]) => extraction.passes(candidate));
   for (const [detection, candidate] of passing) extraction.expect(detection, candidate);
   for (const [n, [detection, candidate]] of passing.entries()) {

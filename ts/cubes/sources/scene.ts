@@ -48,7 +48,12 @@ async function withVoxels<Value>(
 
 /** Stays on the backend. */
 export const standardisedBox = (scene: Scene, box: Box, layout?: Layout): Promise<Standardised> =>
-  withVoxels(scene, box, (voxels) => standardise(scene.runtime, scene.background, voxels, layout), () => !hasBaselines(scene.background, box));
+  withVoxels(
+    scene,
+    box,
+    (voxels) => standardise(scene.runtime, scene.background, voxels, layout),
+    () => !hasBaselines(scene.background, box),
+  );
 
 /** In units of each voxel's noise, with 0 for no data. */
 export async function readStandardised(scene: Scene, box: Box): Promise<Block> {

@@ -121,9 +121,11 @@ export class TemplateFamily {
 }
 
 /** The family as cubes.fitTemplate takes it. A line is its start, the place and the count of its weights, and its σ. */
-export function tablesOf({ spots, profiles, shape }: TemplateFamily): {
-  weights: Float32Array;
-} & Record<'spots' | 'profiles' | 'units', Float64Array> {
+export function tablesOf({
+  spots,
+  profiles,
+  shape,
+}: TemplateFamily): { weights: Float32Array } & Record<'spots' | 'profiles' | 'units', Float64Array> {
   const weights: number[] = [];
   function stored(line: Spot['lines'][0], sigma: number): number[] {
     const first = weights.length;
