@@ -1,5 +1,7 @@
 #include "core/dispatcher.hpp"
 
+#include <list>
+
 #define MSGPACK_NO_BOOST
 #include <msgpack/pack.hpp>
 #include <msgpack/unpack.hpp>
@@ -102,6 +104,17 @@ std::pair<u8*, std::span<Byte>> transfer(const Param& operation, const Array& ar
   return {bytes.data + offset, bulk.subspan(operation["bulk"].integer(0, bulk.size() - length), length)};
 }
 
+// An input that comes with its call, as its type, its length and its offset in the exchange's bulk data.
+Array fromBulk(const Param& input, std::span<const u8> bulk) {
+  const std::vector<Param>& fields = input.list();
+  require(fields.size() == 3, "an input is neither a handle nor a type, a length and an offset");
+  Array array(fields[0].text(), fields[1].integer(0, i64(bulk.size())));
+  const Span<u8> bytes = array.bytes.span();
+  const i64 offset = fields[2].integer(0, i64(bulk.size()) - bytes.size);
+  if (bytes.size > 0) device::upload(bytes.data, bulk.data() + offset, bytes.size);
+  return array;
+}
+
 }  // namespace
 
 class Dispatcher::Writer {
@@ -164,7 +177,7 @@ std::string Dispatcher::answer(std::span<const u8> request, std::span<const u8> 
 void Dispatcher::perform(const Param& operation, std::span<const u8> bulkIn, std::span<u8> bulkOut, Writer& reply) {
   const std::string& kind = operation["op"].text();
   if (kind == "hello") return hello(operation, reply);
-  if (kind == "call") return call(operation, reply);
+  if (kind == "call") return call(operation, bulkIn, reply);
   if (kind == "allocate") {
     const Array& array =
         store(operation["handle"], Array(operation["type"].text(), operation["length"].integer(0, MAX_SAFE)));
@@ -214,12 +227,14 @@ void Dispatcher::hello(const Param& operation, Writer& reply) const {
   for (const auto& engine : engines()) reply.text(engine.first);
 }
 
-void Dispatcher::call(const Param& operation, Writer& reply) {
+void Dispatcher::call(const Param& operation, std::span<const u8> bulkIn, Writer& reply) {
   const auto engine = engines().find(operation["engine"].text());
   if (engine == engines().end())
     throw RequestError("unknown engine '" + operation["engine"].text().substr(0, 64) + "'");
   Call call(operation["params"]);
-  for (const Param& input : operation["inputs"].items) call.inputs_[input.name] = &find(input);
+  std::list<Array> given;
+  for (const Param& input : operation["inputs"].items)
+    call.inputs_[input.name] = input.kind == Param::Kind::list ? &given.emplace_back(fromBulk(input, bulkIn)) : &find(input);
   const f64 start = device::seconds();
   engine->second(call);
   device::synchronize();

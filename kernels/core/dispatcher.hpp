@@ -25,7 +25,7 @@ class Dispatcher {
 
   void perform(const Param& operation, std::span<const u8> bulkIn, std::span<u8> bulkOut, Writer& reply);
   void hello(const Param& operation, Writer& reply) const;
-  void call(const Param& operation, Writer& reply);
+  void call(const Param& operation, std::span<const u8> bulkIn, Writer& reply);
   void load(const Param& operation);
   const Array& find(const Param& handle) const;
   const Array& store(const Param& handle, Array array);

@@ -38,6 +38,21 @@ class Team {
 #endif
   }
 
+  // As forEach, for a count that is mostly below the lanes, where a card gains by not unrolling. It does not wait
+  // for the other lanes before it starts.
+  template <class Body>
+  ISOBIT_DEVICE void forFew(i32 count, Body body) const {
+#ifdef __CUDACC__
+    if (lane() < count) body(lane());
+#pragma unroll 1
+    for (i32 first = TEAM_LANES; first < count; first += TEAM_LANES)
+      if (first + lane() < count) body(first + lane());
+    __syncwarp();
+#else
+    forEach(count, body);
+#endif
+  }
+
   // body(x, y) over a rectangle.
   template <class Body>
   ISOBIT_DEVICE void forEachCell(i32 width, i32 height, Body body) const {

@@ -4,12 +4,12 @@ import { exampleSweep } from '#dist/diffraction/example-sweep.js';
 import { findSpots } from '#dist/diffraction/images/find-spots.js';
 import { MASKED, SATURATED } from '#dist/diffraction/images/sweep.js';
 import { indexSweeps } from '#dist/diffraction/indexing/index-sweeps.js';
-import { MEASURED, PROFILE_VALUES, integrateEngine, layoutEngine } from '#dist/diffraction/integration/engines.js';
+import { MEASURED, integrateEngine, layoutEngine } from '#dist/diffraction/integration/engines.js';
 import { integrateSweeps } from '#dist/diffraction/integration/integrate-sweeps.js';
 import { trimBias } from '#dist/diffraction/integration/integrator.js';
 import { learnSweep } from '#dist/diffraction/integration/learn.js';
 import { predictBlock } from '#dist/diffraction/integration/predict.js';
-import { smoothProfiles } from '#dist/diffraction/integration/profiles.js';
+import { gaussianProfiles } from '#dist/diffraction/integration/integrator.js';
 import { inverseResolutionAt, modelParams } from '#dist/diffraction/sweep-model.js';
 import { Random } from '#dist/numeric/random.js';
 import { DEGREE, add, apply, cross, dot, multiply, norm, rotation, scale, subtract, unit } from '#dist/numeric/vec3.js';
@@ -128,7 +128,7 @@ describe('a spot', () => {
       pixels,
       wanted: new Uint32Array(0),
       radial,
-      profiles: smoothProfiles(new BigInt64Array(2 * PROFILE_VALUES)),
+      profiles: await gaussianProfiles(backend.runtime),
     });
     return backend.runtime.take(columns);
   }

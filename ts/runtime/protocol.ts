@@ -24,9 +24,11 @@ export interface FileRange {
   destination: number;
 }
 
+export type GivenInput = [type: ElementType, length: number, bulk: number];
+
 /**
  * Offsets and lengths are in bytes, except the length of `allocate`. `bulk` is an offset into the bulk block.
- * With `enclose`, a call's small outputs come back in its reply, and get no handle.
+ * A call's input is a handle, or else comes in the bulk block and lasts for the call. With `enclose`, a call's small outputs come back in its reply, and get no handle.
  */
 export type Operation =
   | { op: 'hello'; version: number }
@@ -38,7 +40,7 @@ export type Operation =
       op: 'call';
       engine: string;
       params: object;
-      inputs: Record<string, number>;
+      inputs: Record<string, number | GivenInput>;
       outputs: Record<string, number>;
       enclose?: boolean;
     }
@@ -120,17 +122,35 @@ export class Channel {
   submit<Result>(operation: Operation, bytes?: Uint8Array): Promise<Result> {
     if (this.pending.length >= MAX_OPERATIONS) this.flush();
     if (bytes && (operation.op === 'write' || operation.op === 'read')) {
-      if (aligned(this.bulk[operation.op].bytes) + bytes.length > BULK_PIECE_BYTES) this.flush();
-      const block = this.bulk[operation.op];
-      operation.bulk = aligned(block.bytes);
-      if (operation.bulk > block.bytes) block.parts.push(new Uint8Array(operation.bulk - block.bytes));
-      block.parts.push(bytes);
-      block.bytes = operation.bulk + bytes.length;
+      this.makeRoom(operation.op, bytes.length);
+      operation.bulk = this.place(operation.op, bytes);
     }
     if (this.pending.length === 0) queueMicrotask(() => this.flush());
     return new Promise((resolve, reject) =>
       this.pending.push({ operation, resolve: resolve as Pending['resolve'], reject }),
     );
+  }
+
+  /** Submits a call together with the bytes of its `GivenInput`s, whose offsets are filled in. They must fit one exchange. */
+  submitWithInputs<Result>(operation: Operation, given: readonly [GivenInput, Uint8Array][]): Promise<Result> {
+    if (this.pending.length >= MAX_OPERATIONS) this.flush();
+    this.makeRoom('write', given.reduce((total, [, bytes]) => total + aligned(bytes.length), 0));
+    for (const [input, bytes] of given) input[2] = this.place('write', bytes);
+    return this.submit(operation);
+  }
+
+  private makeRoom(way: 'write' | 'read', bytes: number): void {
+    if (aligned(this.bulk[way].bytes) + bytes > BULK_PIECE_BYTES) this.flush();
+  }
+
+  /** Gives the offset of the bytes in the bulk block. */
+  private place(way: 'write' | 'read', bytes: Uint8Array): number {
+    const block = this.bulk[way];
+    const offset = aligned(block.bytes);
+    if (offset > block.bytes) block.parts.push(new Uint8Array(offset - block.bytes));
+    block.parts.push(bytes);
+    block.bytes = offset + bytes.length;
+    return offset;
   }
 
   private flush(): void {

@@ -8,6 +8,7 @@ import {
   type CallReply,
   Channel,
   type FileRange,
+  type GivenInput,
   type Hello,
   BULK_PIECE_BYTES,
   PROTOCOL_VERSION,
@@ -49,8 +50,10 @@ const elementBytes = (type: ElementType): number => ARRAY_TYPES[type].BYTES_PER_
 export const isDeviceArray = (value: unknown): value is DeviceArray =>
   typeof value === 'object' && value !== null && 'handle' in value;
 
+const ELEMENT_TYPES = Object.keys(ARRAY_TYPES) as ElementType[];
+
 export function elementTypeOf(array: HostArray): ElementType {
-  const type = (Object.keys(ARRAY_TYPES) as ElementType[]).find((name) => array instanceof ARRAY_TYPES[name]);
+  const type = ELEMENT_TYPES.find((name) => array instanceof ARRAY_TYPES[name]);
   if (!type) throw new TypeError('not a typed array that engines take');
   return type;
 }
@@ -119,12 +122,17 @@ export class Runtime {
   async take<R extends object>(
     record: R,
   ): Promise<{ [K in keyof R]: R[K] extends DeviceArray<infer T> ? HostArray<T> : R[K] }> {
-    const entries = Object.entries(record).map(async ([name, value]) => [
-      name,
-      isDeviceArray(value) ? await this.read(value) : value,
-    ]);
+    const taken = { ...record } as Record<string, unknown>;
+    const reads: Promise<unknown>[] = [];
+    for (const [name, value] of Object.entries(taken)) {
+      if (!isDeviceArray(value)) continue;
+      const data = new ARRAY_TYPES[value.type](value.length);
+      reads.push(...this.transfer('read', value, 0, data));
+      taken[name] = data;
+    }
     this.free(record);
-    return Object.fromEntries(await Promise.all(entries));
+    await Promise.all(reads);
+    return taken as never;
   }
 
   /** A new array of the parts, end to end. */
@@ -244,28 +252,29 @@ export class Runtime {
     this.hooks.signal?.throwIfAborted();
     const uploads: Promise<unknown>[] = [];
     const temporaries: DeviceArray[] = [];
-    const inputHandles: Record<string, number> = {};
+    const named: Record<string, number | GivenInput> = {};
+    const given: [GivenInput, Uint8Array][] = [];
     const lengths = {} as Record<keyof In, number>;
-    for (const name of Object.keys(engine.inputs)) {
-      let input: DeviceArray | HostArray | undefined = inputs[name];
+    let room = BULK_PIECE_BYTES / 2;
+    for (const name in engine.inputs) {
+      const input: DeviceArray | HostArray | undefined = inputs[name];
       if (!input) throw new TypeError(`${engine.name}: input '${name}' is missing`);
-      if (!isDeviceArray(input)) {
+      lengths[name] = input.length;
+      if (isDeviceArray(input)) {
+        named[name] = input.handle;
+      } else if (input.byteLength <= room) {
+        room -= input.byteLength;
+        given.push([(named[name] = [elementTypeOf(input), input.length, 0]), bytesOf(input)]);
+      } else {
         const [array, made] = this.begin(elementTypeOf(input), input.length, false);
         uploads.push(made, ...this.transfer('write', array, 0, input));
-        temporaries.push((input = array));
+        temporaries.push(array);
+        named[name] = array.handle;
       }
-      inputHandles[name] = input.handle;
-      lengths[name as keyof In] = input.length;
     }
-    const outputs = Object.fromEntries(Object.keys(engine.outputs).map((name) => [name, this.nextHandle++]));
-    const called = this.channel.submit<CallReply>({
-      op: 'call',
-      engine: engine.name,
-      params,
-      inputs: inputHandles,
-      outputs,
-      ...(enclose && { enclose }),
-    });
+    const outputs: Record<string, number> = {};
+    for (const name in engine.outputs) outputs[name] = this.nextHandle++;
+    const called = this.channel.submitWithInputs<CallReply>({ op: 'call', engine: engine.name, params, inputs: named, outputs, enclose }, given);
     this.free(temporaries);
     // A failed upload is the cause of a failed call, and settles before it.
     const [reply] = await Promise.all([called, ...uploads]).catch((error: Error) => {
@@ -277,15 +286,16 @@ export class Runtime {
     });
 
     this.countTime(engine.label ?? engine.name, reply.seconds);
-    const arrays = Object.entries(reply.outputs).map(([name, [type, length, enclosed]]) => {
+    const made: Record<string, unknown> = reply.results;
+    for (const name in reply.outputs) {
+      const [type, length, enclosed] = reply.outputs[name];
       if (!enclosed) this.live.add(outputs[name]);
       if (type !== engine.outputs[name])
         throw new TypeError(`${engine.name}: output '${name}' is ${type}, not as declared`);
       // The copy aligns the bytes.
-      if (enclosed) return [name, new ARRAY_TYPES[type](new Uint8Array(enclosed).buffer)];
-      return [name, { handle: outputs[name], type, length }];
-    });
-    return { ...reply.results, ...Object.fromEntries(arrays) };
+      made[name] = enclosed ? new ARRAY_TYPES[type](new Uint8Array(enclosed).buffer) : { handle: outputs[name], type, length };
+    }
+    return made as DeviceArrays<Out> & Results;
   }
 
   private begin<T extends ElementType>(type: T, length: number, zeroed: boolean): [DeviceArray<T>, Promise<unknown>] {

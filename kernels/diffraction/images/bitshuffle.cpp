@@ -48,6 +48,7 @@ void walkBlocks(BlockWalk& walk) {
 
 // A match that overlaps itself repeats its first `distance` bytes.
 ISOBIT_DEVICE inline void copyMatch(const Team& team, u8* out, i32 distance, i32 count) {
+  if (distance >= count && count < LONG_MATCH) return team.forFew(count, [&](i32 i) { out[i] = out[i - distance]; });
   const bool isPowerOfTwo = (distance & (distance - 1)) == 0;
   // The high planes are runs of zeros or repeat each other, and make up most of a block.
   if (isPowerOfTwo && count >= LONG_MATCH) {
@@ -55,20 +56,21 @@ ISOBIT_DEVICE inline void copyMatch(const Team& team, u8* out, i32 distance, i32
     const i32 period = greater(distance / 16, 1), tail = head + 16 * pieces;
     const auto repeat = [&](i32 i) { out[i] = out[(i & (distance - 1)) - distance]; };
     Sixteen* const aligned = reinterpret_cast<Sixteen*>(out + head);
-    team.forEach(head, repeat);
-    team.forEach(pieces, [&](i32 i) { aligned[i] = aligned[(i & (period - 1)) - period]; });
-    team.forEach(count - tail, [&](i32 i) { repeat(tail + i); });
-  } else if (distance >= count) {
-    team.forEach(count, [&](i32 i) { out[i] = out[i - distance]; });
+    team.forFew(head, repeat);
+    team.forFew(pieces, [&](i32 i) { aligned[i] = aligned[(i & (period - 1)) - period]; });
+    team.forFew(count - tail, [&](i32 i) { repeat(tail + i); });
+  } else if (isPowerOfTwo || distance >= count) {
+    const i32 period = isPowerOfTwo ? distance - 1 : ~0;
+    team.forFew(count, [&](i32 i) { out[i] = out[(i & period) - distance]; });
   } else {
-    team.forEach(count, [&](i32 i) { out[i] = out[u32(i) % u32(distance) - Index(distance)]; });
+    team.forFew(count, [&](i32 i) { out[i] = out[u32(i) % u32(distance) - Index(distance)]; });
   }
 }
 
 ISOBIT_DEVICE inline bool inflate(const Team& team, const u8* stored, i32 length, u8* planes, i32 size) {
   return parseLz4(
       stored, length, size,
-      [&](i32 from, i32 to, i32 count) { team.forEach(count, [&](i32 i) { planes[to + i] = stored[from + i]; }); },
+      [&](i32 from, i32 to, i32 count) { team.forFew(count, [&](i32 i) { planes[to + i] = stored[from + i]; }); },
       [&](i32 distance, i32 to, i32 count) { copyMatch(team, planes + to, distance, count); });
 }
 

@@ -2,6 +2,7 @@
 // LZ4 over its elements' bit planes: bit b of element i is bit i % 8 of byte i / 8 of plane b.
 #pragma once
 
+#include "core/lanes.hpp"
 #include "diffraction/images/preprocess.hpp"
 
 namespace isobit::images {
@@ -40,8 +41,9 @@ ISOBIT_HD inline Tuple<u32, 8> unshuffleEight(const u8* planes, i32 planeBytes, 
 ISOBIT_DEVICE inline void writeEight(const Decoding& job, Index frame, Index first, const Tuple<u32, 8>& elements,
                                      Tally& tally) {
   i32* const out = &job.pixels[job.wanted.placeOf(frame, u32(first))];
+  const u32 masked = job.mask.size ? job.mask[first / 8] : 0;
   for (int i = 0; i < 8; ++i)
-    out[i] = job.rule.apply(job.type.widen(elements[i]), job.mask.size && job.mask[first + i], tally);
+    out[i] = job.rule.apply(job.type.widen(elements[i]), masked >> i & 1, tally);
 }
 
 // Parses an LZ4 block, and says whether it is sound and gives exactly `size` bytes. Every copy that it asks for,
@@ -50,7 +52,9 @@ template <class Literals, class Match>
 ISOBIT_DEVICE bool parseLz4(const u8* stored, i32 length, i32 size, Literals literals, Match match) {
   i32 in = 0, out = 0;
   const auto extend = [&](i32 count) {
-    for (u8 more = count == 15 ? 255 : 0; more == 255; count += more) {
+    if (__builtin_expect(count < 15, true)) return count;
+    ISOBIT_PLAIN_LOOP
+    for (u8 more = 255; more == 255; count += more) {
       if (in == length || count > size) return INT32_MAX - MIN_MATCH;
       more = stored[in++];
     }
@@ -67,7 +71,7 @@ ISOBIT_DEVICE bool parseLz4(const u8* stored, i32 length, i32 size, Literals lit
     const i32 distance = stored[in] | stored[in + 1] << 8;
     in += 2;
     const i32 repeated = extend(token & 15) + MIN_MATCH;
-    if (distance == 0 || distance > out || repeated > size - out) return false;
+    if (u32(distance - 1) >= u32(out) || repeated > size - out) return false;
     match(distance, out, repeated);
     out += repeated;
   }
@@ -122,7 +126,7 @@ struct BlockCursor {
     for (Index i = whole; i < job.area; ++i) {
       if (!job.wanted.has(frame, u32(i))) continue;
       const i32 stored = job.type.read(&job.bytes[at + (i - whole) * job.type.bytes]);
-      job.pixels[job.wanted.placeOf(frame, u32(i))] = job.rule.apply(stored, job.mask.size && job.mask[i], tally);
+      job.pixels[job.wanted.placeOf(frame, u32(i))] = job.rule.apply(stored, job.isMasked(i), tally);
     }
     // The last cells may reach beyond the frame.
     for (Index i = job.wanted.endOfPixels(frame); i < job.wanted.startOf(frame + 1); ++i) job.pixels[i] = MASKED;

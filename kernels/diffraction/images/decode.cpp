@@ -69,7 +69,7 @@ void decode(const calls::FrameDecoding& call, Run run, Span<const u32> wanted = 
     longest = greater(longest, extents.back().length);
   }
   const FrameShape shape = FrameShape::of(call, i64(extents.size()));
-  require(mask.size == 0 || mask.size == shape.area(), "the mask is not of the frames' size");
+  require(mask.size == 0 || mask.size == divideUp(shape.area(), 8), "the mask is not of the frames' size");
   const Buffer<Extent> onDevice(extents);
   const Buffer<FrameOutcome> outcomes(shape.frames);
   const HeldCells cells(wanted, shape.area(), shape.frames);
@@ -114,6 +114,23 @@ ISOBIT_ENGINE(bitshuffle);
 // Every block is still inflated, so that damage anywhere in a frame shows.
 void wantedCells(const calls::ImagesDecodeWanted& call) { decode(call, scheduleBitshuffle, call.wanted()); }
 ISOBIT_ENGINE(wantedCells);
+
+// A bit for each byte that is not zero. The last bits are zeros.
+void packMask(const calls::ImagesPackMask& call) {
+  const auto mask = call.mask();
+  const auto bits = call.makeBits(divideUp(mask.size, 8));
+  parallelFor(
+      bits.size,
+      ISOBIT_KERNEL(Index i) {
+        u32 packed = 0;
+        // Most pixels are not masked, and the array's padding may be read.
+        if (reinterpret_cast<const u64*>(mask.data)[i] != 0)
+          for (Index k = 0; k < lesser<Index>(8, mask.size - 8 * i); ++k) packed |= u32(mask[8 * i + k] != 0) << k;
+        bits[i] = u8(packed);
+      },
+      1 << 16);
+}
+ISOBIT_ENGINE(packMask);
 
 }  // namespace
 }  // namespace isobit::images

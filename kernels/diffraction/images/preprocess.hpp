@@ -96,7 +96,7 @@ struct FrameOutcome {
 struct Decoding {
   Span<const u8> bytes;
   Span<const Extent> extents;
-  // One per pixel of a frame, or none.
+  // A bit for each pixel of a frame, or none.
   Span<const u8> mask;
   Index area;
   StoredType type;
@@ -106,6 +106,8 @@ struct Decoding {
   Span<FrameOutcome> outcomes;
   // Only bitshuffle, whose blocks are independent, leaves any out.
   WantedCells wanted;
+
+  ISOBIT_HD bool isMasked(Index pixel) const { return mask.size && mask[u32(pixel) / 8] >> u32(pixel) % 8 & 1; }
 
   ISOBIT_DEVICE void count(Index frame, Tally tally) const {
     for (int kind = 0; kind < 2; ++kind)
@@ -117,8 +119,7 @@ struct Decoding {
   template <class Stored>
   ISOBIT_DEVICE void write(const Team& team, Index frame, Index first, i32 size, Stored stored, Tally& tally) const {
     i32* const out = &pixels[frame * area + first];
-    const u8* const masked = mask.size ? &mask[first] : nullptr;
-    team.forEach(size, [&](i32 i) { out[i] = rule.apply(stored(i), masked && masked[i], tally); });
+    team.forEach(size, [&](i32 i) { out[i] = rule.apply(stored(i), isMasked(first + i), tally); });
   }
 };
 

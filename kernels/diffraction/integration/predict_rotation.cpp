@@ -1,6 +1,9 @@
-// Predicts where and when lattice points cross the Ewald sphere, and the share of each on every frame. Float64.
+// Predicts where and when lattice points cross the Ewald sphere, and the share of each on every frame. Float64,
+// but for the shares.
 // The order is by h, k and l, then entering before leaving, then turn.
 #include "calls/diffraction/integration.hpp"
+#include "core/lanes.hpp"
+#include "diffraction/gaussian.hpp"
 #include "diffraction/integration/lattice_points.hpp"
 #include "diffraction/integration/rocking.hpp"
 #include "diffraction/sweep_model.hpp"
@@ -170,21 +173,26 @@ void predictRotation(const calls::PredictionRotation& call) {
         const f64 z = position[3 * n + 2];
         i32 from;
         const i32 frames = predictor.framesOf(z, sigmas[n], from);
-        f64 below = 0, density = 0;
-        for (i32 edge = 0; edge <= frames; ++edge) {
-          const f64 t = (from + edge - z) / sigmas[n];
-          const f64 cumulative = math::erf(t * 0.7071067811865476) / 2,
-                    height = 0.3989422804014327 * math::expf(f32(-t * t / 2));
-          if (edge > 0) {
-            const Index i = firstPartial[n] + edge - 1;
-            frame[i] = from + edge - 1;
-            partiality[i] = f32(cumulative - below);
-            lag[i] = f32(clamp((density - height) / (cumulative - below + 1e-30), -3.0, 3.0));
+        const f32 start = f32(from - z), perFrame = f32(1 / sigmas[n]);
+        for (i32 done = 0; done < frames; done += LANES) {
+          f32 shares[LANES], lags[LANES];
+          forEachLane([&](int lane) {
+            const f32 low = (start + f32(done + lane)) * perFrame, high = (start + f32(done + lane + 1)) * perFrame;
+            // The upper half is taken by its mirror image, where small shares keep their digits.
+            const f32 side = low + high > 0 ? -1 : 1;
+            const auto entering = Gaussian::at(side * low), leaving = Gaussian::at(side * high);
+            shares[lane] = greater(side * (leaving.below - entering.below), 0.0f);
+            lags[lane] = clamp((entering.density - leaving.density) / (shares[lane] + 1e-30f), -3.0f, 3.0f);
+          });
+          for (i32 lane = 0; lane < lesser<i32>(i32(LANES), frames - done); ++lane) {
+            const Index i = firstPartial[n] + done + lane;
+            frame[i] = from + done + lane;
+            partiality[i] = shares[lane];
+            lag[i] = lags[lane];
             for (int axis = 0; axis < 2; ++axis)
               centre[2 * i + axis] = position[3 * n + axis] +
-                                     lag[i] * (follow[0] * drift[4 * n + axis] + follow[1] * drift[4 * n + 2 + axis]);
+                                     lags[lane] * (follow[0] * drift[4 * n + axis] + follow[1] * drift[4 * n + 2 + axis]);
           }
-          below = cumulative, density = height;
         }
       },
       512);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "calls/diffraction/integration.hpp"
+#include "core/lanes.hpp"
 #include "diffraction/images/preprocess.hpp"
 #include "diffraction/integration/patch.hpp"
 
@@ -140,9 +141,16 @@ class Region {
       starts[j] = start <= pixels.size - onPanel ? i32(start) : -1;
       return i32(starts[j] < 0);
     });
-    if (incomplete == 0 && onPanel == width)
-      return team_.forEachCell(width, patch.height,
-                               [=](i32 i, i32 j) { values[j * width + i] = pixels[starts[j] + i]; });
+    if (incomplete == 0 && onPanel == width) {
+      return team_.forEach(patch.height, [=](i32 j) {
+        const i32* const row = &pixels[starts[j]];
+        ISOBIT_PLAIN_LOOP
+        for (i32 i = 0; i < width; i += 4) {
+          const Tuple<i32, 4> four{{row[i], row[i + 1], row[i + 2], row[i + 3]}};
+          memcpy(values + j * width + i, &four, sizeof four);
+        }
+      });
+    }
     team_.forEachCell(width, patch.height, [=](i32 i, i32 j) {
       const i32 along = i - patch.firstColumn;
       values[j * width + i] = starts[j] >= 0 && u32(along) < u32(onPanel) ? pixels[starts[j] + along] : MASKED;

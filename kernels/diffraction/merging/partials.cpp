@@ -1,6 +1,8 @@
 // From partials to fulls: rocking curves, the scale of each frame, and the sums. ts/diffraction/integrated.ts
 // describes the two tables.
 #include "calls/diffraction/merging.hpp"
+#include "core/lanes.hpp"
+#include "diffraction/gaussian.hpp"
 #include "diffraction/merging/reflections.hpp"
 
 namespace isobit::merging {
@@ -18,15 +20,11 @@ struct FrameState {
   f32 shift, widening, scale;
 };
 
-ISOBIT_HD inline f32 gaussian(f32 t) { return 0.39894228f * math::expf(-0.5f * t * t); }
-
-// Within 10⁻⁷ (Abramowitz and Stegun, 26.2.17).
-ISOBIT_HD inline f32 gaussianBelow(f32 t) {
-  const f32 q = 1 / (1 + 0.2316419f * absolute(t));
-  const f32 tail = gaussian(t) * q *
-                   (0.31938153f + q * (-0.356563782f + q * (1.781477937f + q * (-1.821255978f + q * 1.330274429f))));
-  return t < 0 ? tail : 1 - tail;
-}
+// The part of a rocking curve that is on a frame, and its derivatives by the curve's centre and by the log of its width.
+struct Slice {
+  f32 partiality;
+  Tuple<f32, 2> slopes;
+};
 
 // One reflection's passage through the Ewald sphere, in frames.
 struct Passage {
@@ -36,9 +34,10 @@ struct Passage {
   u8 method;
   bool overloaded;
 
-  ISOBIT_HD f32 edge(i32 frame) const { return (f32(frame) - centre) / width; }
-  ISOBIT_HD f32 partiality(i32 frame) const {
-    return gaussianBelow(edge(frame) + 1 / width) - gaussianBelow(edge(frame));
+  ISOBIT_INLINE Slice slice(i32 frame) const {
+    const f32 low = (f32(frame) - centre) / width, high = low + 1 / width;
+    const auto from = diffraction::Gaussian::at(low), to = diffraction::Gaussian::at(high);
+    return {to.below - from.below, {{(from.density - to.density) / width, low * from.density - high * to.density}}};
   }
   ISOBIT_HD Index throughSweeps(i32 frame) const { return firstFrame + within(frame, frames); }
 };
@@ -94,25 +93,37 @@ struct Partials {
 
   ISOBIT_HD bool isUsable(Index r, const Passage& p) const { return !p.overloaded && absolute(zeta[r]) >= leastZeta; }
 
-  // visit(frame in the sweep, counts and their variance, the frame's scale)
+  // visit(frame in the sweep, counts and their variance, the frame's scale, its slice of the curve)
   template <class Visit>
   ISOBIT_DEVICE void eachMeasured(Index r, const Passage& p, u8 method, Visit visit) const {
-    for (Index j = first[r]; j < first[r + 1]; ++j) {
-      const f32 scale = states[p.throughSweeps(frame[j])].scale;
-      if (flags[j] & method && scale > 0)
-        visit(frame[j], method == FITTED ? Scaled{fit[j], fitVariance[j]} : Scaled{sum[j], sumVariance[j]}, scale);
+    for (Index start = first[r], end = first[r + 1]; start < end; start += LANES) {
+      f32 partiality[LANES], byShift[LANES], byWidth[LANES];
+      // The last lanes may read the array's padding.
+      forEachLane([&, own = p, frames = &frame[start]](int lane) {
+        const Slice slice = own.slice(frames[lane]);
+        partiality[lane] = slice.partiality;
+        byShift[lane] = slice.slopes[0];
+        byWidth[lane] = slice.slopes[1];
+      });
+      for (Index j = start; j < lesser<Index>(start + LANES, end); ++j) {
+        const f32 scale = states[p.throughSweeps(frame[j])].scale;
+        if (!(flags[j] & method && scale > 0)) continue;
+        const Scaled measured = method == FITTED ? Scaled{fit[j], fitVariance[j]} : Scaled{sum[j], sumVariance[j]};
+        visit(frame[j], measured, scale, Slice{partiality[j - start], {{byShift[j - start], byWidth[j - start]}}});
+      }
     }
   }
 
   struct Total {
     f32 counts = 0, variance = 0, fraction = 0, exposure = 0;
+    // The derivatives of `fraction`.
+    Tuple<f32, 2> slopes{};
   };
 
   ISOBIT_DEVICE Total total(Index r, const Passage& p, u8 method) const {
     Total t;
-    eachMeasured(r, p, method, [&](i32 at, Scaled x, f32 scale) {
-      const f32 partiality = p.partiality(at);
-      t = {t.counts + x.value, t.variance + x.variance, t.fraction + partiality, t.exposure + partiality * scale};
+    eachMeasured(r, p, method, [&](i32, Scaled x, f32 scale, Slice slice) {
+      t = {t.counts + x.value, t.variance + x.variance, t.fraction + slice.partiality, t.exposure + slice.partiality * scale, t.slopes + slice.slopes};
     });
     return t;
   }
@@ -128,20 +139,14 @@ void rockingSums(const calls::MergingRockingSums& call) {
         if (!data.isUsable(r, p)) return;
         const Partials::Total total = data.total(r, p, p.method);
         if (!(total.counts > 0 && square(total.counts) > 100 * total.variance && total.fraction > 0.9f)) return;
-        const auto slopes = [&](i32 frame) {
-          const f32 low = p.edge(frame), high = low + 1 / p.width;
-          return Tuple<f32, 2>{(gaussian(low) - gaussian(high)) / p.width, low * gaussian(low) - high * gaussian(high)};
-        };
-        Tuple<f32, 2> lost{};  // The shares are of what was recorded, which moves too.
-        data.eachMeasured(r, p, p.method, [&](i32 frame, Scaled, f32) { lost = lost + slopes(frame); });
         Tuple<f32, 4> sums{};
-        data.eachMeasured(r, p, p.method, [&](i32 frame, Scaled x, f32 scale) {
-          const f32 share = p.partiality(frame) * scale / total.exposure, residual = x.value / total.counts - share;
+        data.eachMeasured(r, p, p.method, [&](i32, Scaled x, f32 scale, Slice slice) {
+          const f32 share = slice.partiality * scale / total.exposure, residual = x.value / total.counts - share;
           const f32 variance = total.variance / square(total.counts) * (share + 0.05f) + square(0.02f);
           const f32 weight = 1 / (variance + square(residual) / 9);  // Cauchy's, at three deviations.
-          const Tuple<f32, 2> slope = slopes(frame);
           for (int i = 0; i < 2; ++i) {
-            const f32 derivative = slope[i] * scale / total.exposure - share * lost[i] / total.fraction;
+            // The shares are of what was recorded, which moves too.
+            const f32 derivative = slice.slopes[i] * scale / total.exposure - share * total.slopes[i] / total.fraction;
             sums[2 * i] += weight * derivative * residual;
             sums[2 * i + 1] += weight * derivative * derivative;
           }
@@ -161,8 +166,8 @@ void partialScaleSums(const calls::MergingPartialScaleSums& call) {
         if (!(expected[r] > 0)) return;
         const Passage p = data.passage(r);
         const f32 counts = expected[r] / data.correction[r];
-        data.eachMeasured(r, p, p.method, [&](i32 frame, Scaled x, f32 scale) {
-          const f32 partiality = p.partiality(frame), model = counts * scale * partiality;
+        data.eachMeasured(r, p, p.method, [&](i32 frame, Scaled x, f32 scale, Slice slice) {
+          const f32 partiality = slice.partiality, model = counts * scale * partiality;
           // The noise is the whole reflection's, so that a low partial does not weigh more. Small shares are the least
           // sure.
           const f32 variance =

@@ -211,9 +211,17 @@ class ScaledReflections {
   explicit ScaledReflections(const calls::ScaledReflections& call);
   const Reflections& view() const { return view_; }
 
+  // Works out the scales again, from other values for all the terms.
+  void rescale(const std::vector<f32>& terms);
+
  private:
-  Buffer<f32> factors_;
+  Buffer<f32> factors_, terms_{0};
   Reflections view_;
 };
+
+// χ² = Σw(I − G⟨I⟩)² with ⟨I⟩ at its best value. The tally has, for each term of the model, −½ ∂χ²/∂term and, if asked,
+// the diagonal of the normal matrix; then χ² and its degrees of freedom. The weights do not depend on G.
+// Reflections beyond the 1/d² of `signalLimit` are left out.
+void sumScales(Reflections set, f32 signalLimit, bool withCurvature, Span<i64> sums);
 
 }  // namespace isobit::merging

@@ -42,19 +42,16 @@ ScaledReflections::ScaledReflections(const calls::ScaledReflections& call) : fac
   computeFactors(view_, factors_.span());
 }
 
-namespace {
+void ScaledReflections::rescale(const std::vector<f32>& terms) {
+  terms_ = Buffer<f32>(terms);
+  view_.model.terms = terms_.span();
+  computeFactors(view_, factors_.span());
+}
 
-// χ² = Σw(I − G⟨I⟩)² with ⟨I⟩ at its best value. The tally has, for each term of the model, −½ ∂χ²/∂term and, if asked,
-// the diagonal of the normal matrix; then χ² and its degrees of freedom. The weights do not depend on G.
-// Reflections beyond the 1/d² of `signalLimit` are left out.
-void scaleSums(const calls::MergingScaleSums& call) {
-  const ScaledReflections scaled(call);
-  const Reflections set = scaled.view();
-  const bool withCurvature = call.curvature;
-  const f32 signalLimit = f32(call.signalLimit);
+void sumScales(Reflections set, f32 signalLimit, bool withCurvature, Span<i64> sums) {
   const Index terms = set.model.terms.size, totals = withCurvature ? 2 * terms : terms;
   tallyOver(
-      set.uniques.size, call.makeTally(i64(totals) + 2), ISOBIT_KERNEL(Index u, Tally tally) {
+      set.uniques.size, sums, ISOBIT_KERNEL(Index u, Tally tally) {
         if (set.uniques[u].inverseDSquared > signalLimit) return;
         const WeightedMean<f32> run = set.roughMean(u);
         if (run.count < 2) return;
@@ -74,6 +71,14 @@ void scaleSums(const calls::MergingScaleSums& call) {
         tally.add(totals, chiSquared);
         tally.add(totals + 1, f32(run.count - 1));
       });
+}
+
+namespace {
+
+void scaleSums(const calls::MergingScaleSums& call) {
+  const ScaledReflections scaled(call);
+  const i64 totals = (call.curvature ? 2 : 1) * i64(scaled.view().model.terms.size);
+  sumScales(scaled.view(), f32(call.signalLimit), call.curvature, call.makeTally(totals + 2));
 }
 ISOBIT_ENGINE(scaleSums);
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { findSpaceGroup } from '#dist/crystal/space-group.js';
-import { MERGED_WIDTH, fileRowsEngine } from '#dist/diffraction/merging/engines.js';
-import { harmonics } from '#dist/diffraction/merging/scaling/terms.js';
+import { DIRECTION_SIDE, MERGED_WIDTH, fileRowsEngine, fitScalesEngine } from '#dist/diffraction/merging/engines.js';
+import { ABSORPTION_SURFACE } from '#dist/diffraction/merging/scaling/terms.js';
 import { inTwelfths, symmetryParams } from '#dist/diffraction/merging/setting.js';
 import { IDENTITY } from '#dist/numeric/vec3.js';
 import { DETECTOR, makeObservations, stream } from '../../support/observations.js';
@@ -133,14 +133,34 @@ describe('scaling', async () => {
   });
 });
 
-test('the spherical harmonics are orthonormal', () => {
-  const points = Array.from({ length: 3000 }, (_, i) => {
-    const z = 1 - (2 * i + 1) / 3000;
-    const [radius, azimuth] = [Math.sqrt(1 - z * z), i * Math.PI * (3 - Math.sqrt(5))];
-    return harmonics(radius * Math.cos(azimuth), radius * Math.sin(azimuth), z);
+describe('the absorption surface', () => {
+  const backend = useRuntime(1);
+
+  test('has orthonormal functions over the sphere', async () => {
+    const { cells, size, form } = ABSORPTION_SURFACE;
+    const parts = [{ ...form, offset: 2 }];
+    const params = { pivot: 0, a: 1, b: 0, c: 0, parts, signalLimit: 1, evaluations: 1, tolerance: 0, hasEveryRange: true };
+    const inputs = {
+      ...{ observations: new Uint32Array(0), uniques: new Uint32Array(0), first: new Int32Array(1) },
+      ...{ rejections: new Uint8Array(0), terms: new Float32Array(2 + cells), surfaces: new Int32Array(2) },
+      earlier: new Float64Array(0),
+    };
+    const functions = [];
+    for (let i = 0; i < size; i++) {
+      const parameters = new Float64Array(size).fill(1, i, i + 1);
+      functions.push((await backend.runtime.evaluate(fitScalesEngine, params, { ...inputs, parameters })).table.subarray(2));
+    }
+    // A cell of the octahedral map has a solid angle in proportion to the inverse cube of its distance from the centre.
+    const angles = Array.from({ length: cells }, (_, cell) => {
+      const [u, v] = [cell % DIRECTION_SIDE, Math.floor(cell / DIRECTION_SIDE)].map((at) => Math.abs((2 * at + 1) / DIRECTION_SIDE - 1));
+      return Math.hypot(u + v > 1 ? 1 - v : u, u + v > 1 ? 1 - u : v, 1 - u - v) ** -3;
+    });
+    for (let i = 0; i < size; i++)
+      for (let j = 0; j <= i; j++) {
+        const product = mean(angles.map((angle, cell) => angle * functions[i][cell] * functions[j][cell])) / mean(angles);
+        expect(product).toBeCloseTo(Number(i === j), 1.7);
+      }
   });
-  for (let i = 0; i < 48; i++)
-    for (let j = 0; j <= i; j++) expect(mean(points.map((y) => y[i] * y[j]))).toBeCloseTo(Number(i === j), 2);
 });
 
 describe('French and Wilson', () => {

@@ -4,6 +4,8 @@ import { MASKED, SATURATED } from '../../diffraction/images/sweep.js';
 import {
   type LayoutParams,
   type MEASURED,
+  POINTS_PER_SIGMA,
+  PROFILE_SIDE,
   PROFILE_VALUES,
   type REGION_INPUTS,
   type RegionParams,
@@ -11,7 +13,6 @@ import {
   SHELLS,
 } from '../../diffraction/integration/engines.js';
 import * as declared from '../../diffraction/integration/engines.js';
-import { smoothProfiles } from '../../diffraction/integration/profiles.js';
 import { modelParams, mountedKnots } from '../../diffraction/sweep-model.js';
 import { range, square } from '../../numeric/linalg.js';
 import { exp } from '../../numeric/math.js';
@@ -106,7 +107,10 @@ export const regionCases = (random: Random): Case<RegionParams, typeof REGION_IN
 export function integrateCases(
   random: Random,
 ): Case<RegionParams, typeof REGION_INPUTS & typeof MEASURED & { profiles: 'f32' }>[] {
-  const profiles = smoothProfiles(new BigInt64Array(2 * PROFILE_VALUES));
+  const profiles = Float32Array.from({ length: PROFILE_VALUES }, (_, i) => {
+    const [u, v] = [i, Math.floor(i / PROFILE_SIDE)].map((at) => ((at % PROFILE_SIDE) - (PROFILE_SIDE - 1) / 2) / POINTS_PER_SIGMA);
+    return exp(-(u * u + v * v) / 2);
+  });
   return regionCases(random).map(({ params, inputs }) => {
     const column = (): Float32Array => new Float32Array(inputs.order.length);
     const measured = {
@@ -155,6 +159,21 @@ export const integrationEngines = [
     regionCases(random).map(({ params, inputs }) => ({
       params: { ...params, minSignal: 3, maxWeight: 500, spots: 1e6 },
       inputs: { ...inputs, sums: new BigInt64Array(2 * PROFILE_VALUES) },
+    })),
+  ),
+  withCases(declared.smoothProfilesEngine, (random) => [
+    { params: {}, inputs: { sums: BigInt64Array.from({ length: 2 * PROFILE_VALUES }, (_, i) => BigInt(random.integer(i % 2 ? 1e6 : 1e5))) } },
+  ]),
+  withCases(declared.fitRockingEngine, (random) =>
+    [0, 1, 45].map((curves) => ({
+      params: { typical: 3, start: -6, fitsShare: curves > 1 },
+      inputs: {
+        d: Float64Array.from({ length: curves }, () => random.uniform(1.5, 9)),
+        first: Int32Array.from({ length: curves + 1 }, (_, n) => 3 * n),
+        edges: Float64Array.from({ length: 4 * curves }, (_, i) => 0.002 * ((i % 4) - 1.5)),
+        counts: Float64Array.from({ length: 3 * curves }, (_, i) => random.uniform(80, 120) * (i % 3 === 1 ? 4 : 1)),
+        weights: Float64Array.from({ length: 3 * curves }, () => random.uniform(0.005, 0.01)),
+      },
     })),
   ),
   withCases(declared.integrateEngine, integrateCases),

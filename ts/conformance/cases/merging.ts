@@ -16,9 +16,12 @@ import {
   type TABLE,
 } from '../../diffraction/merging/engines.js';
 import * as declared from '../../diffraction/merging/engines.js';
+import { ABSORPTION_SURFACE, curve, MODULATION_SURFACE } from '../../diffraction/merging/scaling/terms.js';
 import { symmetryParams } from '../../diffraction/merging/setting.js';
+import { sum } from '../../numeric/linalg.js';
 import type { Random } from '../../numeric/random.js';
 import { IDENTITY, matrixOf, type Mat3 } from '../../numeric/vec3.js';
+import type { ParamsOf } from '../../runtime/engine.js';
 import { type Case, withCases } from '../run-cases.js';
 
 type Floats<Name extends string> = Record<Name, 'f32'>;
@@ -199,6 +202,21 @@ export function runCases(random: Random): Cases<RunParams, RunInputs> {
   });
 }
 
+/** The second case has the totals of one pass, and must ask for the next. */
+function fitCases(random: Random): Cases<ParamsOf<typeof declared.fitScalesEngine>, typeof SCALED_RUNS & Record<'parameters' | 'earlier', 'f64'>> {
+  const terms = [curve(FRAMES, { width: 2, drift: 0.1, level: 10 }), curve(FRAMES, { width: 5, drift: 1, level: 30 }), ABSORPTION_SURFACE, MODULATION_SURFACE];
+  const parts = terms.map(({ form }, i) => ({ ...form, offset: sum(terms.slice(0, i).map(({ cells }) => cells)) }));
+  return runCases(random).map(({ params, inputs }, i) => ({
+    params: { ...params, parts, evaluations: 5, tolerance: 1e-6, hasEveryRange: i !== 1 },
+    inputs: {
+      ...inputs,
+      terms: new Float32Array(inputs.terms.length),
+      parameters: new Float64Array(sum(terms.map(({ size }) => size))),
+      earlier: Float64Array.from({ length: i === 1 ? 2 * inputs.terms.length + 2 : 0 }, () => random.uniform(0, 9)),
+    },
+  }));
+}
+
 type RowParams = IndexParams & { changeInTwelfths: Mat3 } & Record<
     'width' | 'wilsonStep' | 'seed' | 'freeFraction',
     number
@@ -309,6 +327,10 @@ export const mergingEngines = [
   withCases(declared.sortEngine, sortCases),
   withCases(declared.possibleEngine, indexCases),
   withCases(declared.scaleSumsEngine, runCases),
+  withCases(declared.fitScalesEngine, fitCases),
+  withCases(declared.halfCorrelationsEngine, async (random) =>
+    (await rowCases(random)).map(({ params, inputs }) => ({ params: { ...params, mostPairs: 250, leastInShell: 9, mostShells: 4 }, inputs })),
+  ),
   withCases(declared.frameSumsEngine, runCases),
   withCases(declared.operatorSumsEngine, runCases),
   withCases(declared.deviationSumsEngine, runCases),

@@ -1,10 +1,11 @@
 // Written by `make digests`.
 // prettier-ignore
 export default {
-  'images.decodeRaw': '9e8ebcd000b6846b001753843403e7bcd503feef64afe08397c414f43f6d0142',
-  'images.decodeByteOffset': '6dfaaa78c8953195ff7c8dcd7b69078cd062a7267563bcead78fbdc9290004e8',
-  'images.decodeBitshuffle': '382ef8ac75a5d84f50aceb5bb4a5e9c9d8df1c380e65b30f5402b37ead1d12c2',
-  'images.decodeWanted': '86776be8df31f1873f52a9b6af326bf3c91e0ebb632130f52577e3193524a3b5',
+  'images.decodeRaw': 'b376d13976c2fbeb91fb8f77fa38544cd501fdd847a44b7cc21dfbf511a22d4f',
+  'images.decodeByteOffset': '101976a12ac211dd837905a93bb13cbff1e7a00684023ae847a46c483eca9934',
+  'images.decodeBitshuffle': '81523cc8b2d7909b1d872b482623404d8f6c79d1361dd2437c148d1f631acb7a',
+  'images.decodeWanted': '9141cbb690ebd97f0b1cde6eb9f65156bab6e18fa68cc02ce94869f901abd80a',
+  'images.packMask': '0cbf1187cbf19a010539edd0eee2169f20c1b46417c24062208c6249c491eeb3',
   'images.encodeByteOffset': 'f2d6d1a5d163cc6d197e7357ec377b05660a2c077b8e360802a2e3e6647a8965',
   'images.encodeBitshuffle': '8cdb41e7dd2f32b2943c3e70238275640cf42a4d206fb58c84ca53ac27050a03',
   'images.strongPixels': '661084fa03287c93b170d751e7fbcc24415688466ac5b70279d34c57ef8f8187',

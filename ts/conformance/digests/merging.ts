@@ -9,6 +9,8 @@ export default {
   'merging.sort': '1b581a9b3a5a74643c52d443899ca4bb1f640818c52b00b432c563296305f5e3',
   'merging.possible': 'b4d8ee15c696c6449e6e72a92452a4d73bbe18dffa297e73cacf3a369b2a98bd',
   'merging.scaleSums': '461e3ddb689d3f1388ee709822f6b16baf342cdda3364ce4eb5e2aa8045d0028',
+  'merging.fitScales': 'd63fe35fb690d30a21fa663d73d4b203f7badcec38546b1a64d55e1ace77ff4a',
+  'merging.halfCorrelations': '727a41c5bc8f3c3b71786b8a4cceb362576f1e29dc9ebd97637b6548c176d25f',
   'merging.frameSums': '1c7647186e4ef0c9a439b9ab0e1d82d78039b167cf883f6678fe373ef52d69ea',
   'merging.operatorSums': 'f41cbfcefc2b16eab77d9bccd57c5732a9d0d815e2ec72867bbb20c7085c6da8',
   'merging.deviationSums': 'e7e51394f5b55f98698767eef7cf28edb8097de31f9adfa85f7f66d598fc6e0e',

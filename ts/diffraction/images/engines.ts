@@ -39,7 +39,7 @@ const DECODING = definePart({
 const decodingMemory = ({ width, height, extents }: DecodeParams, { bytes }: { bytes: number }): number =>
   4 * width * height * extents.length + bytes / 2;
 
-/** Each decodes and preprocesses in one pass. The mask has a byte per pixel of a frame, or is empty. */
+/** Each decodes and preprocesses in one pass. The mask is from `packMask`, or is empty. */
 export const DECODERS = {
   raw: defineEngine({ name: 'images.decodeRaw', parts: [DECODING] }, decodingMemory),
   'byte-offset': defineEngine({ name: 'images.decodeByteOffset', parts: [DECODING] }, decodingMemory),
@@ -54,6 +54,9 @@ export const decodeWanted = defineEngine(
   { name: 'images.decodeWanted', parts: [DECODING], inputs: { wanted: 'u32' } },
   decodingMemory,
 );
+
+/** A bit for each byte of a mask, from the lowest bit of the first. */
+export const packMask = defineEngine({ name: 'images.packMask', inputs: { mask: 'u8' }, outputs: { bits: 'u8' } }, (_, { mask }) => mask / 8);
 
 /** Stores masked pixels as −1 and saturated ones as `overload`. `ends` is where each frame's bytes end. */
 export const encodeByteOffset = defineEngine(

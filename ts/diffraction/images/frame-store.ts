@@ -1,8 +1,8 @@
 // Brings frames' stored bytes to a backend. A card can keep them, and the mask, from one pass over a sweep to the next.
 import type { DeviceArray } from '../../runtime/device-array.js';
 import { MEBIBYTE, usableBytes } from '../../runtime/memory.js';
-import type { ByteRange, Runtime } from '../../runtime/runtime.js';
-import type { DecodeParams } from './engines.js';
+import type { ByteRange, Owned, Runtime } from '../../runtime/runtime.js';
+import { type DecodeParams, packMask } from './engines.js';
 import type { Frame, Sweep } from './sweep.js';
 
 /** Frames on their way to a backend. `bytes` is the caller's to free. */
@@ -45,6 +45,11 @@ export function startLoading(runtime: Runtime, frames: Sweep['frames']): Loading
     return [{ source: from.source, offset: from.offset, length: frame.length, destination: extents[i].offset }];
   });
   return { extents, bytes: quietly(runtime.load(length, ranges)) };
+}
+
+/** As the decoders take it. */
+export async function uploadMask(runtime: Runtime, mask: Uint8Array = new Uint8Array(0)): Promise<Owned<DeviceArray<'u8'>>> {
+  return runtime.own((await runtime.call(packMask, {}, { mask })).bits);
 }
 
 /** Consecutive frames, in lists of about PIECE_BYTES. */
@@ -95,7 +100,7 @@ export class FrameStore {
   maskOf(onHost: Uint8Array | undefined): Promise<DeviceArray<'u8'>> {
     if (!this.mask || this.mask.onHost !== onHost) {
       if (this.mask) void this.free([this.mask.held]);
-      this.mask = { onHost, held: this.runtime.upload('u8', onHost ?? new Uint8Array(0)) };
+      this.mask = { onHost, held: uploadMask(this.runtime, onHost) };
     }
     return this.mask.held;
   }

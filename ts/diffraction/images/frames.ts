@@ -5,7 +5,7 @@ import { clamp, sum } from '../../numeric/linalg.js';
 import type { DeviceArray } from '../../runtime/device-array.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { DECODERS, decodeWanted, gatherSquares, preview } from './engines.js';
-import { type FrameStore, isInLocalFile, type Loading, startLoading } from './frame-store.js';
+import { type FrameStore, isInLocalFile, type Loading, startLoading, uploadMask } from './frame-store.js';
 import type { Sweep } from './sweep.js';
 
 /** Consecutive frames. Their pixels are MASKED, SATURATED or counts without the bias. */
@@ -146,7 +146,7 @@ async function* decodeBatches(
   const { format, detector } = sweep;
   const { width, height } = detector;
   const loading: Loading[] = [];
-  using ownMask = store ? undefined : await runtime.upload('u8', sweep.mask ?? new Uint8Array(0));
+  using ownMask = store ? undefined : await uploadMask(runtime, sweep.mask);
   const mask = ownMask ?? (await store!.maskOf(sweep.mask));
   // WebAssembly reads a local file on the spot, so reading ahead would only push its bytes out of the cache.
   const readAhead = runtime.backend === 'wasm' && sweep.frames.every(isInLocalFile) ? 0 : READ_AHEAD;

@@ -1,6 +1,6 @@
 // The engines of prediction and Bragg integration.
 import { defineEngine, definePart, type ParamsOf } from '../../runtime/engine.js';
-import { real, record, tuple, whole, type ValueOf } from '../../runtime/params.js';
+import { flag, real, record, tuple, whole, type ValueOf } from '../../runtime/params.js';
 import { DETECTOR_SIDE, MOST_FRAMES, SWEEP_GEOMETRY, SWEEP_MODEL } from '../engines.js';
 
 export const SHELLS = 8;
@@ -162,6 +162,26 @@ export const profilesEngine = defineEngine(
     updates: { sums: 'i64' },
   },
   () => 0,
+);
+
+/** Reference profiles from the sums of `integration.profiles`. Sums of zero give Gaussians. */
+export const smoothProfilesEngine = defineEngine(
+  { name: 'integration.smoothProfiles', inputs: { sums: 'i64' }, outputs: { profiles: 'f32' } },
+  () => 16 * PROFILE_VALUES,
+);
+
+/**
+ * The rocking width that best shares reflections' counts among their frames; see `widthOf`. Reflection n has the counts and
+ * weights from first[n] to first[n + 1] − 1, and one edge more: ζ·(φ − predicted φ) in radians.
+ */
+export const fitRockingEngine = defineEngine(
+  {
+    name: 'integration.fitRocking',
+    params: { typical: D_MIN, start: real(-100, 100), fitsShare: flag },
+    inputs: { d: 'f64', first: 'i32', edges: 'f64', counts: 'f64', weights: 'f64' },
+    results: { logSigma: 'number', share: 'number' },
+  },
+  (_, { d }) => 8 * d,
 );
 
 export const MEASURED = {

@@ -24,10 +24,11 @@ import {
   integrateEngine,
   layoutEngine,
   profilesEngine,
+  smoothProfilesEngine,
   surveyEngine,
   wantedEngine,
 } from './engines.js';
-import { radialBackground, smoothProfiles } from './profiles.js';
+import { radialBackground } from './radial-background.js';
 import { type SurveyedBlock, strongPartials } from './survey.js';
 
 export interface IntegrationOptions {
@@ -85,6 +86,10 @@ function pixelsPerSpot({ across, along }: SpotSizes): number {
   return side * (side + 32);
 }
 
+export async function gaussianProfiles(runtime: Runtime): Promise<Float32Array> {
+  return (await runtime.evaluate(smoothProfilesEngine, {}, { sums: new BigInt64Array(2 * PROFILE_VALUES) })).profiles;
+}
+
 export class Integrator {
   /** Partials that the cap left out. */
   dropped = 0;
@@ -135,7 +140,7 @@ export class Integrator {
 
   async learnProfiles(blocks: readonly Block[]): Promise<void> {
     const { runtime } = this.context;
-    const sums = await runtime.allocate('i64', 2 * PROFILE_VALUES);
+    using sums = await runtime.allocate('i64', 2 * PROFILE_VALUES);
     for (const block of blocks)
       await this.eachBatch(block, {}, { sums }, (device, params, inputs) =>
         device.call(
@@ -144,7 +149,7 @@ export class Integrator {
           inputs,
         ),
       );
-    this.profiles = smoothProfiles((await runtime.take({ sums })).sums);
+    this.profiles = (await runtime.evaluate(smoothProfilesEngine, {}, { sums })).profiles;
     await runtime.checkpoint('profiles', profilesEngine, { profiles: this.profiles });
   }
 
@@ -172,7 +177,7 @@ export class Integrator {
     const measured = Object.fromEntries(await Promise.all(columns)) as DeviceArrays<typeof MEASURED>;
     using profiles = await runtime.upload(
       'f32',
-      this.profiles ?? smoothProfiles(new BigInt64Array(2 * PROFILE_VALUES)),
+      this.profiles ?? (await gaussianProfiles(runtime)),
     );
     const dropped = await this.eachBatch(block, { profiles }, measured, async (device, params, inputs) => {
       await device.call(integrateEngine, params, inputs);

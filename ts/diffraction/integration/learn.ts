@@ -1,6 +1,7 @@
 // Learns a sweep's spot sizes, rocking width, background and profiles from a few runs of its frames.
 import { clamp, median, range, square, sum, thinned } from '../../numeric/linalg.js';
 import { DEGREE } from '../../numeric/vec3.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { Sweep } from '../images/sweep.js';
 import type { IndexedSweep, Indexing } from '../indexing/index-sweeps.js';
 import { type SpotList, searchedFrames } from '../indexing/observations.js';
@@ -103,6 +104,7 @@ type Predict = (prediction: Prediction) => Promise<Block[] & Disposable>;
 
 /** Regions that are too small make spots look small, so this repeats for as long as they grow. */
 async function learnShapes(
+  runtime: Runtime,
   predict: Predict,
   integrator: Integrator,
   runs: readonly Run[],
@@ -121,7 +123,7 @@ async function learnShapes(
     const before = { sizes: integrator.sizes, prediction };
     integrator.sizes = fitSizes(strong, before.sizes, beam.wavelength);
     const rocking =
-      fitRocking(strong, step, prediction.rocking) ?? fitRockingToFallOff(surveyed, step, prediction.rocking);
+      (await fitRocking(runtime, strong, step, prediction.rocking)) ?? fitRockingToFallOff(surveyed, step, prediction.rocking);
     rockingFitted ||= rocking !== undefined;
     prediction = {
       ...prediction,
@@ -167,7 +169,7 @@ export async function learnSweep(
     const blocks = own.map((block, i) => ({ ...block, neighbours: others[i] }));
     return Object.assign(blocks, { [Symbol.dispose]: () => own[Symbol.dispose]() });
   };
-  const shapes = await learnShapes(predict, integrator, runs, { dMin, rocking, follow: [0, 0] });
+  const shapes = await learnShapes(runtime, predict, integrator, runs, { dMin, rocking, follow: [0, 0] });
   using blocks = await predict(shapes.prediction);
   await integrator.learnProfiles(blocks);
   const hasIce = range(spots.z.length).some((i) => spots.ice?.[i]);

@@ -1,9 +1,10 @@
 // Fits the spots' rocking width and their motion to the strong spots of a few frames.
-import { clamp, median, minimise, quantile, range, square, sum, thinned } from '../../numeric/linalg.js';
-import { erf, exp, log } from '../../numeric/math.js';
+import { clamp, median, quantile, range, square, sum, thinned } from '../../numeric/linalg.js';
+import { exp, log } from '../../numeric/math.js';
 import { solvePositive } from '../../numeric/matrix.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { RockingWidth } from '../integrated.js';
-import { ANY_SHARPNESS, SURVEY_FIELDS } from './engines.js';
+import { ANY_SHARPNESS, fitRockingEngine, SURVEY_FIELDS } from './engines.js';
 
 /** A run of frames: its predictions, and the survey engine's row for each partial. */
 export interface SurveyedBlock {
@@ -136,11 +137,12 @@ export const widthOf = (logSigma: number, share: number, typical: number): Rocki
 });
 
 /** The widths that best share strong reflections among their frames; undefined where too few span two. `step` is in radians. */
-export function fitRocking(
+export async function fitRocking(
+  runtime: Runtime,
   strong: readonly StrongPartial[],
   step: number,
   guess: RockingWidth,
-): RockingWidth | undefined {
+): Promise<RockingWidth | undefined> {
   const all = rockingCurves(strong, step);
   if (all.length < 8) return undefined;
   const curves = thinned(
@@ -148,29 +150,14 @@ export function fitRocking(
     clamp(Math.floor((2000 * all.length) / sum(all.map(({ edges }) => edges.length))), 100, 500),
   );
   const typical = median(curves.map(({ d }) => d));
-  const misfit = ({ spread, radius }: RockingWidth): number => {
-    let total = 0;
-    for (const { d, edges, counts, weights } of curves) {
-      const perRadian = 1 / Math.sqrt(2 * (square(spread) + square(radius * d)));
-      let cc = 0;
-      let cp = 0;
-      let pp = 1e-30;
-      let below = erf(edges[0] * perRadian);
-      for (let i = 0; i < counts.length; i++) {
-        const above = erf(edges[i + 1] * perRadian);
-        const share = above - below;
-        below = above;
-        cc += weights[i] * counts[i] * counts[i];
-        cp += weights[i] * counts[i] * share;
-        pp += weights[i] * share * share;
-      }
-      total += log(1 + (cc - (cp * cp) / pp) / (4 * counts.length));
-    }
-    return total;
-  };
   const start = log(Math.sqrt(square(guess.spread) + square(guess.radius * typical)));
-  let logSigma = minimise((value) => misfit(widthOf(value, 0.3, typical)), start - 2.5, start + 1, 8);
-  const share = curves.length < 40 ? 0 : minimise((value) => misfit(widthOf(logSigma, value, typical)), 0, 1, 8);
-  logSigma = minimise((value) => misfit(widthOf(value, share, typical)), logSigma - 0.3, logSigma + 0.3, 6);
+  const first = new Int32Array(curves.length + 1);
+  curves.forEach(({ counts }, n) => (first[n + 1] = first[n] + counts.length));
+  const column = (name: keyof RockingCurve): Float64Array => new Float64Array(curves.flatMap((curve) => curve[name]));
+  const { logSigma, share } = await runtime.evaluate(
+    fitRockingEngine,
+    { typical, start, fitsShare: curves.length >= 40 },
+    { first, d: column('d'), edges: column('edges'), counts: column('counts'), weights: column('weights') },
+  );
   return widthOf(logSigma, share, typical);
 }

@@ -1,7 +1,7 @@
 // The engines of kernels/diffraction/merging. Those with a `tally` give fixed-point sums: see tally.ts.
 import { CHANGE_IN_TWELFTHS, MAX_INDEX, REFLECTION_SYMMETRY } from '../../crystal/engines.js';
 import { defineEngine, definePart, type ParamsOf } from '../../runtime/engine.js';
-import { flag, list, matrix, real, SEED, tuple, vector, whole } from '../../runtime/params.js';
+import { flag, list, matrix, real, record, SEED, tuple, type ValueOf, vector, whole, word } from '../../runtime/params.js';
 
 /** The columns of `merging.merge`'s rows, as `Merged` in merge.cpp describes them. */
 // prettier-ignore
@@ -32,6 +32,7 @@ export const MTZ_FIELDS = [
 export const OBSERVATION_WORDS = 8;
 export const DIRECTION_SIDE = 64;
 export const PIXEL_SIDE = 48;
+export const HARMONIC_ORDER = 6;
 export const LEVEL_BINS = 1025;
 
 export const TABLE = { hkl: 'i32', intensity: 'f32', sigma: 'f32', position: 'f32', sweep: 'i32' } as const;
@@ -169,6 +170,47 @@ export const scaleSumsEngine = defineEngine(
   passMemory,
 );
 
+/** A term of ln G, whose cells start at `offset` in the table of `terms`. */
+const SCALE_PART = record('ScalePart', {
+  /** A value for each of `points` frames; spherical harmonics over the directions; or a grid over the detector, `points` a side. */
+  shape: word('curve', 'harmonics', 'grid'),
+  points: whole(1, 1 << 24),
+  offset: whole(0),
+  /** See `Smoothness`. A surface has only the level, which for a harmonic is divided by its order. */
+  width: real(0),
+  drift: real(0),
+  level: real(0),
+});
+
+/**
+ * Fits the parts' `parameters`, which `terms` holds expanded, and gives them with their table. Without `hasEveryRange` it
+ * reads no observations, but takes the totals of `merging.scaleSums` from `earlier`, the first of them with curvatures. Until
+ * it `isDone`, the table is then the next one to be summed.
+ */
+export const fitScalesEngine = defineEngine(
+  {
+    name: 'merging.fitScales',
+    parts: [SCALED],
+    params: { parts: list(SCALE_PART), signalLimit: SIGNAL_LIMIT, evaluations: whole(1, 1000), tolerance: real(0, 1), hasEveryRange: flag },
+    inputs: { parameters: 'f64', earlier: 'f64' },
+    outputs: { fitted: 'f64', table: 'f64' },
+    results: { isDone: 'number' },
+  },
+  passMemory,
+);
+
+/** For each shell of a sample of the repeated reflections: its least 1/d², its half sets' rank correlation, and its pairs. */
+export const halfCorrelationsEngine = defineEngine(
+  {
+    name: 'merging.halfCorrelations',
+    parts: [WILSON],
+    params: { mostPairs: whole(1, 1 << 24), leastInShell: whole(1, 1 << 24), mostShells: whole(1, 1000) },
+    inputs: { merged: 'f32' },
+    results: { starts: 'numbers', correlations: 'numbers', counts: 'numbers' },
+  },
+  (_, { merged }) => merged,
+);
+
 export const frameSumsEngine = defineEngine(
   { name: 'merging.frameSums', parts: [SCALED, WILSON], params: { signalLimit: SIGNAL_LIMIT }, outputs: TALLY },
   passMemory,
@@ -294,4 +336,5 @@ export const combineEngine = defineEngine(
 export type IndexParams = ParamsOf<typeof INDICES>;
 export type SelectionParams = ParamsOf<typeof SELECTION>;
 export type ModelParams = ParamsOf<typeof SCALED>;
+export type ScalePart = ValueOf<typeof SCALE_PART>;
 export type MtzRowParams = ParamsOf<typeof mtzRowsEngine>;

@@ -30,7 +30,6 @@ import {
 } from './options.js';
 import { loadReference, scaleAndMerge, type MergingOutput } from './pipeline.js';
 import type { MergingResult } from './result-schemas.js';
-import { absorptionSurface } from './scaling/terms.js';
 import { verdictWith } from './verdict.js';
 
 const LONGEST_TEXT = 0xffffffff;
@@ -134,7 +133,6 @@ export async function mergeFiles(
 /** What every merge needs, made ready while the backend starts. */
 async function warmUp(): Promise<void> {
   await Promise.all([import('../../report/page.js'), findSpaceGroup(1)]);
-  absorptionSurface();
 }
 
 const sizeOf = (observations: number): JobSize => ({

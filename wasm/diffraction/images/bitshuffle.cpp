@@ -21,12 +21,14 @@ constexpr auto PERIODS = [] {
 
 // Copies the bytes from 16 to `count`, and up to 63 more. `from` is 16 bytes or more behind `to`, or apart from it.
 [[gnu::always_inline]] inline void copyRest(u8* to, const u8* from, i32 count) {
+#pragma nounroll
   for (i32 i = 16; i < count; i += 64)
+#pragma unroll
     for (int k = 0; k < 64; k += 16) wasm_v128_store(to + i + k, load(from + i + k));
 }
 
 // Most literals and matches take one vector, and the branch on that is the only one that is hard to predict.
-bool inflateBlock(const u8* stored, i32 length, u8* planes, i32 size) {
+[[gnu::noinline]] bool inflateBlock(const u8* stored, i32 length, u8* planes, i32 size) {
   return parseLz4(
       stored, length, size,
       [&](i32 from, i32 to, i32 count) {
@@ -41,7 +43,9 @@ bool inflateBlock(const u8* stored, i32 length, u8* planes, i32 size) {
         if (distance >= 16) return copyRest(out, out - distance, count);
         // The vector is stored again at whole periods.
         const i32 left = PERIODS[distance][15] + 1, step = left == distance ? 16 : 16 - left;
+#pragma nounroll
         for (i32 i = step; i < count; i += 4 * step)
+#pragma unroll
           for (int k = 0; k < 4; ++k) wasm_v128_store(out + i + k * step, first);
       });
 }
@@ -56,6 +60,7 @@ v128_t zipHigh(v128_t a, v128_t b) {
 // Says whether a vector of any of `count` planes has a bit set.
 [[gnu::always_inline]] inline bool hasBits(const u8* planes, i32 planeBytes, i32 count) {
   v128_t any = wasm_i32x4_splat(0);
+#pragma nounroll
   for (i32 first = 0; first < count; first += 8)
 #pragma unroll
     for (int bit = 0; bit < 8; ++bit) any = wasm_v128_or(any, load(planes + (first + bit) * planeBytes));
@@ -139,7 +144,7 @@ template <class Visit>
 }
 
 // Nearly all groups hold small counts and no masked pixel, and are done once their lowest bytes are stored.
-void unshuffleBlock(const Decoding& shared, const Block& block, const u8* planes, i32* spare) {
+[[gnu::noinline]] void unshuffleBlock(const Decoding& shared, const Block& block, const u8* planes, i32* spare) {
   const Decoding job = shared;
   VectorRule rule(job);
   const i32 planeBytes = block.elements / 8, unchanged = rule.highestUnchanged();
@@ -150,14 +155,13 @@ void unshuffleBlock(const Decoding& shared, const Block& block, const u8* planes
     const u32 first = block.first + 8 * column, cells = job.wanted.bitsFrom(block.frame, first) & 15;
     if (cells == 0) continue;
     const GroupPlace place{Index(first), cells, &job.pixels[job.wanted.placeOf(block.frame, first)]};
-    v128_t rows[8], brightest = wasm_i32x4_splat(0), masked = brightest;
+    v128_t rows[8], brightest = wasm_i32x4_splat(0);
     unshuffleBytes(planes + column, planeBytes, rows);
     forEachRow(place, spare, [&](int row, i32* to) {
       brightest = wasm_u8x16_max(brightest, rows[row]);
-      masked = wasm_v128_or(masked, rule.maskAt(first + 16 * row));
       widen(rows[row], [&](int quarter, v128_t counts) { wasm_v128_store(to + 4 * quarter, counts); });
     });
-    if (unchanged < 0 || wasm_v128_any_true(wasm_v128_or(masked, wasm_u8x16_sub_sat(brightest, highest))) ||
+    if (unchanged < 0 || wasm_v128_any_true(wasm_v128_or(rule.maskAt(first), wasm_u8x16_sub_sat(brightest, highest))) ||
         hasBits(planes + 8 * planeBytes + column, planeBytes, 8 * job.type.bytes - 8))
       finishGroup(planes + column, planeBytes, job.type.bytes, place, spare, rule);
   }

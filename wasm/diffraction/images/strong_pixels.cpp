@@ -221,20 +221,15 @@ i32 searchNarrow(const StrongPixelSearch& job, const NarrowTests tests, Index fr
     const i32 entering = y + WINDOW_RADIUS;
     columns.advance(entering >= 0 && entering < height ? pixels + entering * width : nullptr, entering);
     if (y < top) continue;
+    const u16* const centres = columns.rowAt(y);
     i32 count = 0, candidates = 0;
     for (i32 x = 0; x < width; x += 8) {
-      groups[count] = x;
-      count += !wasm_i16x8_all_true(
-          tests.lackOfDispersion(narrowWindowSum(columns.sums + x), narrowWindowSum(columns.squares + x)));
-    }
-    for (i32 i = 0; i < count; ++i) {
-      const i32 x = groups[i];
       const v128_t sums = narrowWindowSum(columns.sums + x);
-      const v128_t dispersed =
-          wasm_i16x8_eq(tests.lackOfDispersion(sums, narrowWindowSum(columns.squares + x)), wasm_i16x8_splat(0));
-      const u32 lanes =
-          wasm_i16x8_bitmask(wasm_v128_and(dispersed, tests.mayStandOut(loadPixels(columns.rowAt(y) + x), sums)));
-      groups[i] = x << 8 | lanes;
+      const v128_t lack = tests.lackOfDispersion(sums, narrowWindowSum(columns.squares + x));
+      if (__builtin_expect(wasm_i16x8_all_true(lack), true)) continue;
+      const v128_t dispersed = wasm_i16x8_eq(lack, wasm_i16x8_splat(0));
+      const u32 lanes = wasm_i16x8_bitmask(wasm_v128_and(dispersed, tests.mayStandOut(loadPixels(centres + x), sums)));
+      groups[count++] = x << 8 | lanes;
       candidates += countBits(lanes);
     }
     if (candidates > width / 16 + 16) return y;

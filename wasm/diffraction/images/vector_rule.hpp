@@ -24,10 +24,10 @@ class VectorRule {
   // Stored values from 0 to this are counts as they stand. It is negative if none are.
   i32 highestUnchanged() const { return isPlain_ && bottom_ == 0 && rule_.bias == 0 ? top_ : -1; }
 
-  // The mask's bytes for 16 pixels from `first`.
-  v128_t maskAt(Index first) const { return mask_ ? load(mask_ + first) : wasm_i32x4_splat(0); }
+  // The mask's bits for 128 pixels from `first`, which is a multiple of 8.
+  v128_t maskAt(Index first) const { return mask_ ? load(mask_ + first / 8) : wasm_i32x4_splat(0); }
 
-  // Widens and preprocesses, in place, a frame's pixels from `first`. They hold their stored bytes, with zeros or
+  // Widens and preprocesses, in place, a frame's pixels from `first`, which is a multiple of 8. They hold their stored bytes, with zeros or
   // anything in the spare ones.
   [[gnu::always_inline]] void apply(i32* pixels, Index first, Index count) {
     const v128_t lowest = wasm_i32x4_splat(bottom_), range = wasm_i32x4_splat(top_ - bottom_);
@@ -39,15 +39,16 @@ class VectorRule {
         values[k] = load(pixels + i + 4 * k);
         furthest = wasm_u32x4_max(furthest, wasm_i32x4_sub(values[k], lowest));
       }
-      const v128_t mask = maskAt(first + i);
-      if (wasm_v128_any_true(wasm_v128_or(wasm_u32x4_gt(furthest, range), mask))) {
+      u16 mask = 0;
+      if (mask_) memcpy(&mask, mask_ + (first + i) / 8, sizeof mask);
+      if (mask || wasm_v128_any_true(wasm_u32x4_gt(furthest, range))) {
         applyInFull(mask, pixels + i);
         continue;
       }
       for (int k = 0; k < 4 && rule_.bias; ++k)
         wasm_v128_store(pixels + i + 4 * k, wasm_i32x4_sub(wasm_i32x4_max(values[k], bias), bias));
     }
-    for (; i < count; ++i) pixels[i] = rule_.apply(type_.widen(pixels[i] & kept_), mask_ && mask_[first + i], tally_);
+    for (; i < count; ++i) pixels[i] = rule_.apply(type_.widen(pixels[i] & kept_), mask_ && mask_[(first + i) / 8] >> i % 8 & 1, tally_);
   }
 
   Tally tally() const {
@@ -59,12 +60,12 @@ class VectorRule {
 
  private:
   // For 16 little-endian integers. Gaps make a tenth of a frame come here.
-  [[gnu::always_inline]] void applyInFull(v128_t mask, i32* pixels) {
+  [[gnu::always_inline]] void applyInFull(u32 mask, i32* pixels) {
     const int spare = 32 - 8 * type_.bytes;
-    const v128_t free8 = wasm_i8x16_eq(mask, wasm_i32x4_splat(0)), bias = wasm_i32x4_splat(rule_.bias);
+    const v128_t bias = wasm_i32x4_splat(rule_.bias);
     for (int k = 0; k < 4; ++k) {
-      const v128_t free16 = k < 2 ? wasm_i16x8_extend_low_i8x16(free8) : wasm_i16x8_extend_high_i8x16(free8);
-      const v128_t unmasked = k % 2 ? wasm_i32x4_extend_high_i16x8(free16) : wasm_i32x4_extend_low_i16x8(free16);
+      const v128_t bits = wasm_v128_and(wasm_i32x4_splat(mask >> 4 * k), wasm_i32x4_make(1, 2, 4, 8));
+      const v128_t unmasked = wasm_i32x4_eq(bits, wasm_i32x4_splat(0));
       const v128_t raised = wasm_i32x4_shl(load(pixels + 4 * k), spare);
       const v128_t stored = type_.isSigned ? wasm_i32x4_shr(raised, spare) : wasm_u32x4_shr(raised, spare);
       const v128_t error = wasm_v128_or(wasm_i32x4_lt(stored, wasm_i32x4_splat(rule_.lowest)),

@@ -1,4 +1,4 @@
-// Symmetric positive definite band matrices: the restraints and preconditioners of the scale model.
+// Symmetric positive definite band matrices, and the smoothing of values along a sweep.
 import { sum as sumOf } from '../../../numeric/linalg.js';
 
 export class BandMatrix {
@@ -17,16 +17,6 @@ export class BandMatrix {
     this.lower[i * this.band + j + this.band] += value;
   }
 
-  /** Adds weight·v·vᵀ, where v has values[k] at positions[k] for k from `first` to below `end`, in rising positions. */
-  addSquare(positions: Uint16Array, values: Float64Array, first: number, end: number, weight: number): void {
-    const { band, lower } = this;
-    for (let i = first; i < end; i++) {
-      const row = (positions[i] + 1) * band;
-      const factor = weight * values[i];
-      for (let j = first; j <= i; j++) lower[row + positions[j]] += factor * values[j];
-    }
-  }
-
   /** Adds weight·(Σ stencil[k]·x[i + k])² for every i. */
   restrain(stencil: readonly number[], weight: number): this {
     for (let i = 0; i + stencil.length <= this.size; i++)
@@ -35,32 +25,13 @@ export class BandMatrix {
     return this;
   }
 
-  copy(): BandMatrix {
-    const copy = new BandMatrix(this.size, this.band);
-    copy.lower.set(this.lower);
-    return copy;
-  }
-
-  times(x: Float64Array): Float64Array {
-    const { size, band, lower } = this;
-    const product = new Float64Array(size);
-    for (let i = 0; i < size; i++) {
-      const row = (i + 1) * band;
-      product[i] += lower[row + i] * x[i];
-      for (let j = Math.max(0, i - band); j < i; j++) {
-        product[i] += lower[row + j] * x[j];
-        product[j] += lower[row + j] * x[i];
-      }
-    }
-    return product;
-  }
-
   /** Factorises a copy (Cholesky), and gives the function that solves with it. */
   solver(): (b: Float64Array) => Float64Array {
     const { size, band } = this;
     const l = this.lower.slice();
     for (let i = 0; i < size; i++) {
-      const [row, from] = [(i + 1) * band, Math.max(0, i - band)];
+      const row = (i + 1) * band;
+      const from = Math.max(0, i - band);
       const diagonal = l[row + i];
       for (let j = from; j <= i; j++) {
         const other = (j + 1) * band;
@@ -93,21 +64,16 @@ export interface Smoothness {
   level: number;
 }
 
-/** Whittaker's smoother: a restraint on second differences, as strong as the data over `width` frames. */
-export function smoothingRestraint(weights: Float64Array, { width, drift, level }: Smoothness): BandMatrix {
+/**
+ * The smooth curve through values, given as weight × value so that a weight may be zero. This is Whittaker's smoother: a
+ * restraint on second differences, as strong as the data over `width` frames.
+ */
+export function smooth(weighted: Float64Array, weights: Float64Array, { width, drift, level }: Smoothness): Float64Array {
   const squared = Math.min(width * width, 1e6);
-  return new BandMatrix(weights.length, 2)
+  const matrix = new BandMatrix(weights.length, 2)
     .restrain([1, -2, 1], (sumOf(weights) / weights.length) * squared * squared)
     .restrain([1, -1], 1 / (drift * drift))
     .restrain([1], 1 / (level * level * weights.length));
+  for (let i = 0; i < weights.length; i++) matrix.add(i, i, weights[i]);
+  return matrix.solver()(weighted);
 }
-
-export function withDiagonal(matrix: BandMatrix, diagonal: Float64Array): BandMatrix {
-  const sum = matrix.copy();
-  diagonal.forEach((value, i) => sum.add(i, i, value));
-  return sum;
-}
-
-/** The smooth curve through values, given as weight × value so that a weight may be zero. */
-export const smooth = (weighted: Float64Array, weights: Float64Array, smoothness: Smoothness): Float64Array =>
-  withDiagonal(smoothingRestraint(weights, smoothness), weights).solver()(weighted);

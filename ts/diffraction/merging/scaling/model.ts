@@ -25,6 +25,8 @@ export interface Part {
   /** Those that it acts on. */
   sweeps: readonly number[];
   parameters: Float64Array;
+  /** The cells of a surface that has been fitted. Those of a curve are its parameters. */
+  cells?: Float64Array;
 }
 
 /** Over a narrower sweep, absorption is no different from a modulation of the detector. */
@@ -34,6 +36,7 @@ const MOST_SURFACES = 64;
 export class ScaleModel {
   readonly frames: number;
   private readonly first: number[];
+  private tables?: { terms: Float32Array; surfaces: Int32Array };
 
   /** With no parts, every scale is 1. */
   constructor(
@@ -73,7 +76,7 @@ export class ScaleModel {
   }
 
   /** With an absorption surface for each sweep or a modulation surface for each detector, if the data allow any. */
-  withSurfaces(kind: 'absorption' | 'modulation', surface: () => Term): ScaleModel | undefined {
+  withSurfaces(kind: 'absorption' | 'modulation', term: Term): ScaleModel | undefined {
     const sharing = new Map<string, number[]>();
     this.sweeps.forEach(({ mounting, detectorSize, frames, step }, i) => {
       const wide = mounting && frames * Math.abs(step) >= LEAST_ABSORPTION_DEGREES;
@@ -81,7 +84,6 @@ export class ScaleModel {
       if (key) sharing.set(key, [...(sharing.get(key) ?? []), i]);
     });
     if (sharing.size === 0 || sharing.size > MOST_SURFACES) return undefined;
-    const term = surface();
     // A surface that replaces another takes its place in the table, and is fitted afresh.
     const start = this.parts.find((part) => part.kind === kind)?.offset ?? this.cells;
     const surfaces = [...sharing.values()].map((sweeps, i): Part => ({
@@ -96,19 +98,37 @@ export class ScaleModel {
 
   table(): Float64Array {
     const table = new Float64Array(this.cells);
-    for (const { term, parameters, offset } of this.parts) table.set(term.expand(parameters), offset);
+    for (const { term, parameters, cells = [], offset } of this.parts)
+ table.set(term.form.shape === 'curve' ? parameters : cells, offset);
     return table;
+  }
+
+  /** With the parameters of all the parts, end to end, and the table that they give. */
+  withFitted(parameters: Float64Array, table: Float64Array): ScaleModel {
+    let end = 0;
+    return this.withParts(
+      this.parts.map((part) => {
+        end += part.term.size;
+        const cells = table.subarray(part.offset, part.offset + part.term.cells);
+        return { ...part, parameters: parameters.subarray(end - part.term.size, end), cells };
+      }),
+    );
   }
 
   /** What the engines take. */
   forEngines({ a, b, c }: ErrorModel): { params: ModelParams; inputs: { terms: Float32Array; surfaces: Int32Array } } {
+    this.tables ??= { terms: new Float32Array(this.table()), surfaces: this.surfaceStarts() };
+    return { params: { pivot: this.pivot, a, b, c }, inputs: this.tables };
+  }
+
+  private surfaceStarts(): Int32Array {
     const surfaces = new Int32Array(2 * this.frames);
     for (const { kind, sweeps, offset } of this.parts) {
       const slot = ['absorption', 'modulation'].indexOf(kind);
       for (const i of slot < 0 ? [] : sweeps)
         for (let frame = this.first[i]; frame < this.first[i + 1]; frame++) surfaces[2 * frame + slot] = offset;
     }
-    return { params: { pivot: this.pivot, a, b, c }, inputs: { terms: new Float32Array(this.table()), surfaces } };
+    return surfaces;
   }
 
   /** Each frame's scale at 1/d² = 0 and its B, with G = scale·exp(−B/2d²) before the surfaces. */

@@ -15,7 +15,7 @@ import { fitScales, misfitOf } from './fit.js';
 import { findBadFrames, frameStatistics } from './frames.js';
 import type { ErrorModel, ScaleModel } from './model.js';
 import { findSignalLimit } from './signal.js';
-import { absorptionSurface, fineModulationSurface, modulationSurface } from './terms.js';
+import { ABSORPTION_SURFACE, FINE_MODULATION_SURFACE, MODULATION_SURFACE } from './terms.js';
 
 export interface Scaling {
   model: ScaleModel;
@@ -127,12 +127,12 @@ export async function chooseTerms(job: Job, setting: Setting, start: Scaling): P
   const decay = (degrees: number): Promise<boolean> =>
     attempt(`decay over ${degrees}°`, model.withCurves('decay', degrees));
   const decays = allowed.includes('decay') && (await decay(DECAY_WIDTHS[0]));
-  if (allowed.includes('absorption')) await attempt('absorption', model.withSurfaces('absorption', absorptionSurface));
+  if (allowed.includes('absorption')) await attempt('absorption', model.withSurfaces('absorption', ABSORPTION_SURFACE));
   if (
     allowed.includes('modulation') &&
-    (await attempt('modulation', model.withSurfaces('modulation', modulationSurface)))
+    (await attempt('modulation', model.withSurfaces('modulation', MODULATION_SURFACE)))
   )
-    await attempt('fine modulation', model.withSurfaces('modulation', fineModulationSurface));
+    await attempt('fine modulation', model.withSurfaces('modulation', FINE_MODULATION_SURFACE));
   const frame = Math.min(...job.dataset.sweeps.map(degreesPerFrame));
   // Flicker shows only at the finest widths, so one width that does not help is not the end.
   for (let width = FIRST_SCALE_WIDTH / 4, failures = 0; width > frame / 16 && failures < 2; width /= 4)

@@ -1,93 +1,34 @@
 // How far the data hold any signal, judged before scaling or rejection can change it. Beyond that limit equivalents say
 // nothing of each other: scales fitted there would follow the noise, and rejecting those that disagree would leave
 // those that agree by chance.
-import { MERGED } from '../engines.js';
-import { mergeSet, type Merged, type WilsonCurve } from '../merged.js';
+import type { DeviceArray } from '../../../runtime/device-array.js';
+import { halfCorrelationsEngine, mergeEngine } from '../engines.js';
+import { mergeSet, type WilsonCurve } from '../merged.js';
 import type { ReflectionSet } from '../reflection-set.js';
-import { Correlation, falling } from '../statistics.js';
+import { falling } from '../statistics.js';
 import { ERRORS_AS_GIVEN, type ScaleModel } from './model.js';
 
 /** A third of the usual limit of CC½, so that all data that are kept, and a margin, count as signal. */
 const LEAST_CORRELATION = 0.1;
-/** These give a correlation to about 0.03 in the outer shells, and are quick to rank. */
-const MOST_PAIRS = 20_000;
-const LEAST_PAIRS_IN_SHELL = 50;
-const MOST_SHELLS = 25;
+/** So many pairs give a correlation to about 0.03 in the outer shells, and are quick to rank. */
+const SHELLS = { mostPairs: 20_000, leastInShell: 50, mostShells: 25 };
 
-/** A reflection's two half-set means, over the mean intensity at its resolution. */
-interface Halves {
-  inverseDSquared: number;
-  first: number;
-  second: number;
-}
-
-/** In order of resolution. */
-function sampleHalves(merged: Merged, wilson: WilsonCurve): Halves[] {
-  const repeated: number[] = [];
-  for (let row = 0; row < merged.count; row++)
-    if (merged.observations(row) > 1 && !merged.at(row, MERGED.absent)) repeated.push(row);
-  // An odd stride does not fall in step with a centring.
-  const stride = 1 + 2 * Math.floor(repeated.length / MOST_PAIRS);
-  const halves = repeated
-    .filter((_, i) => i % stride === 0)
-    .map((row) => {
-      const inverseDSquared = merged.at(row, MERGED.inverseDSquared);
-      const expected = wilson.at(inverseDSquared);
-      const first = merged.at(row, MERGED.firstHalf) / expected;
-      return { inverseDSquared, first, second: merged.at(row, MERGED.secondHalf) / expected };
-    });
-  return halves
-    .filter(({ first, second }) => Number.isFinite(first + second))
-    .sort((a, b) => a.inverseDSquared - b.inverseDSquared);
-}
-
-/** How many of the values lie below each. */
-function ranksOf(values: number[]): number[] {
-  const sorted = Float64Array.from(values).sort();
-  return values.map((value) => {
-    let low = 0;
-    for (let high = sorted.length; low < high;) {
-      const middle = (low + high) >> 1;
-      if (sorted[middle] < value) low = middle + 1;
-      else high = middle;
-    }
-    return low;
-  });
-}
-
-/** Spearman's, which outliers cannot sway. */
-function rankCorrelation(halves: Halves[]): number {
-  const firsts = ranksOf(halves.map(({ first }) => first));
-  const seconds = ranksOf(halves.map(({ second }) => second));
-  const correlation = new Correlation();
-  firsts.forEach((rank, i) => correlation.add(rank, seconds[i]));
-  return correlation.value() || 0;
-}
-
-/** Shells of even width in 1/d², but wider where that would leave too few pairs. */
-function intoShells(halves: Halves[]): Halves[][] {
-  const width = (halves.at(-1)!.inverseDSquared - halves[0].inverseDSquared) / MOST_SHELLS;
-  const shells: Halves[][] = [[]];
-  halves.forEach((pair, i) => {
-    const shell = shells.at(-1)!;
-    const isFull = shell.length >= LEAST_PAIRS_IN_SHELL && pair.inverseDSquared > shell[0].inverseDSquared + width;
-    if (isFull && halves.length - i >= LEAST_PAIRS_IN_SHELL) shells.push([pair]);
-    else shell.push(pair);
-  });
-  return shells;
+/** The rows of the merge. Those of a set in one range stay on the backend. */
+async function mergedRows(set: ReflectionSet, model: ScaleModel): Promise<{ merged: DeviceArray<'f32'> | Float32Array }> {
+  if (set.ranges.length > 1) return { merged: (await mergeSet(set, model, ERRORS_AS_GIVEN)).values };
+  const { runtime, context } = set.job;
+  const { params, inputs } = model.forEngines(ERRORS_AS_GIVEN);
+  return runtime.call(mergeEngine, { ...params, matesApart: true, seed: context.seed }, { ...inputs, ...set.ranges[0] });
 }
 
 /**
  * The 1/d² at which the signal ends: 0 for pure noise, and infinite if it lasts, or if there are too few repeats to
  * tell. Nothing in `set` may have been rejected yet.
  */
-export async function findSignalLimit(set: ReflectionSet, model: ScaleModel, wilson: WilsonCurve): Promise<number> {
-  const halves = sampleHalves(await mergeSet(set, model, ERRORS_AS_GIVEN), wilson);
-  if (halves.length < LEAST_PAIRS_IN_SHELL) return Infinity;
-  const points = intoShells(halves).map((shell, i) => ({
-    at: i === 0 ? 0 : shell[0].inverseDSquared,
-    value: rankCorrelation(shell),
-    weight: shell.length,
-  }));
+export async function findSignalLimit(set: ReflectionSet, model: ScaleModel, { wilson, wilsonStep }: WilsonCurve): Promise<number> {
+  const { runtime } = set.job;
+  using rows = runtime.own(await mergedRows(set, model));
+  const { starts, correlations, counts } = await runtime.evaluate(halfCorrelationsEngine, { ...SHELLS, wilsonStep }, { ...rows, wilson });
+  const points = starts.map((start, i) => ({ at: i === 0 ? 0 : start, value: correlations[i], weight: counts[i] }));
   return falling(points).find(({ value }) => value < LEAST_CORRELATION)?.first ?? Infinity;
 }
