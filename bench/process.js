@@ -1,10 +1,10 @@
 // `isobit process` from files to MTZ: beside DIALS on the CPU, and on long sweeps on the card.
-// Jobs: lysozyme on WebAssembly; cbf and hdf5 on the card.
+// Jobs: lysozyme on WebAssembly; cbf and hdf5 on the card. On request: dials, the long CBF sweep beside DIALS, which takes a quarter of an hour.
 import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { best, data, inputBytes, installed, isobit, scratch, slowestEngines, timed } from './support/measure.js';
-import { clock, onCard, row, runFlags, wanted } from './support/rows.js';
+import { clock, named, onCard, row, runFlags, wanted } from './support/rows.js';
 import { LONG_SWEEPS, OPERATIONS, simulateFrames } from './support/sweeps.js';
 
 const processed = (images) => best(3, () => isobit('processed', 'process', images, ...runFlags), clock);
@@ -18,18 +18,21 @@ const workOf = ({ run, result }, pixels) => ({
   trips: 100,
 });
 
-function dials(files) {
+/** DIALS integrates to `dMin`, as far as isobit did. */
+function dials(files, dMin) {
   const steps = [
     ['dials.import', ...files],
     ['dials.find_spots', 'imported.expt', 'nproc=1'],
     ['dials.index', 'imported.expt', 'strong.refl'],
     ['dials.refine', 'indexed.expt', 'indexed.refl', 'scan_varying=False'],
-    ['dials.integrate', 'refined.expt', 'refined.refl', 'nproc=1', 'd_min=1.8'],
+    ['dials.integrate', 'refined.expt', 'refined.refl', 'nproc=1', `d_min=${dMin}`],
     ['dials.symmetry', 'integrated.expt', 'integrated.refl', 'output.html=None'],
     ['dials.scale', 'symmetrized.expt', 'symmetrized.refl', 'nproc=1', 'output.html=None'],
     ['dials.merge', 'scaled.expt', 'scaled.refl', 'output.html=None'],
   ];
-  return { name: 'DIALS', seconds: steps.reduce((total, step) => total + timed(step).cpu, 0) };
+  const times = steps.map((step) => timed(step).cpu);
+  console.error(steps.map(([program], i) => `${program} ${times[i].toFixed(1)} s`).join(', '));
+  return { name: 'DIALS', seconds: times.reduce((total, seconds) => total + seconds) };
 }
 
 const lysozyme = join(data, 'diffraction/simulated_lysozyme/images');
@@ -46,11 +49,26 @@ if (!onCard && wanted('lysozyme') && existsSync(lysozyme)) {
     job: '`process`: lysozyme, 100 frames of 0.3 Mpixel',
     holds: ours.result.overall.unique > 9500 && ours.result.overall.rMeas < 0.035,
     seconds: ours.cpu,
-    peer: installed('dials.import') ? dials(files) : undefined,
+    peer: installed('dials.import') ? dials(files, 1.8) : undefined,
     target: { timesPeer: 20 },
     work: workOf(ours, 100 * 487 * 619),
     note: slowestEngines(ours.run),
   });
+}
+
+if (!onCard && named('dials')) {
+  const images = simulateFrames(LONG_SWEEPS.cbf);
+  const ours = processed(images);
+  console.error(`isobit: ${ours.cpu.toFixed(1)} s`);
+  row({
+    job: `\`process\`: ${LONG_SWEEPS.cbf.title}`,
+    holds: ours.result.lattice === 'tP' && ours.result.overall.ccHalf > 0.99,
+    seconds: ours.cpu,
+    peer: dials([images], ours.result.sweeps[0].dMin),
+    work: workOf(ours, LONG_SWEEPS.cbf.pixels),
+    note: slowestEngines(ours.run),
+  });
+  rmSync(images, { recursive: true });
 }
 
 for (const [format, sweep] of Object.entries(LONG_SWEEPS)) {

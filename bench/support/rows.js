@@ -24,7 +24,7 @@ export function check(holds, what) {
  * One line of a table.
  * - `job`: the command and its input. `holds`: whether the result was right. `seconds`: ours, by `clock`.
  * - `peer`: `{ name, seconds }` for the same job, or nothing where it is not installed. With `published: 'hardware'`
- *   the time is its authors', scaled to this job's size.
+ *   the time is its authors', scaled to this job's size, and no ratio is given.
  * - `target`: `{ seconds }`, or `{ timesPeer }` for how many times faster than the peer.
  * - `work`: what the job cannot do without; see floors.js.
  * - `note`: detail for the log, such as the slowest engines.

@@ -12,10 +12,10 @@ export const table = (columns, rows) =>
     ...rows.map((cells) => `| ${cells.join(' | ')} |`),
   ].join('\n');
 
-function targetOf({ seconds, peer, target }) {
-  if (!target) return '';
-  const limit = target.seconds ?? (peer ? peer.seconds / target.timesPeer : Infinity);
-  return `${target.seconds ? duration(target.seconds) : `${figure(target.timesPeer)}×`}${seconds > limit ? ' **missed**' : ''}`;
+/** A published time is from other hardware, so it is no measure of a target. */
+function missesTarget({ seconds, peer, target }) {
+  if (!target) return false;
+  return seconds > (target.seconds ?? (peer && !peer.published ? peer.seconds / target.timesPeer : Infinity));
 }
 
 const peerOf = ({ name, seconds, published }) =>
@@ -26,10 +26,11 @@ export function speedTable(rows, rates) {
   const cells = rows.map((row) => {
     const { job, seconds, peer, work } = row;
     const floor = floorOf(work, rates);
-    const versus = peer ? [peerOf(peer), figure(peer.seconds / seconds)] : ['', ''];
-    return [job, duration(seconds), ...versus, duration(floor), figure(seconds / floor), targetOf(row)];
+    const versus = peer ? [peerOf(peer), peer.published ? '' : figure(peer.seconds / seconds)] : ['', ''];
+    return [job, duration(seconds), ...versus, duration(floor), figure(seconds / floor)];
   });
-  return `${table(['Job', 'isobit', 'Peer', 'Peer ÷ isobit', 'Floor', 'isobit ÷ floor', 'Target'], cells)}
+  const missed = rows.filter(missesTarget).map(({ job }) => `\nSlower than its script's target: ${job}.`);
+  return `${table(['Job', 'isobit', 'Peer', 'Peer ÷ isobit', 'Floor', 'isobit ÷ floor'], cells)}
 
-Floors are for a start of ${duration(rates.start)}, files at ${giga('files')} GB/s, memory at ${giga('bytes')} GB/s, and ${giga('f32')} float32 or ${giga('f64')} float64 operations a nanosecond.`;
+Floors are for a start of ${duration(rates.start)}, files at ${giga('files')} GB/s, memory at ${giga('bytes')} GB/s, and ${giga('f32')} float32 or ${giga('f64')} float64 operations a nanosecond.${missed.join('')}`;
 }

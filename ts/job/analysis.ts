@@ -80,6 +80,8 @@ export interface Analysis<Options, Result, Prepared = unknown> {
   watching?(options: Options): Watching | undefined;
   /** For `auto`, before any backend starts: look at file sizes or one header, no more. Without it, a job is small. */
   estimate?(options: Options, files: FileSystem): Promise<JobSize>;
+  /** In place of `estimate`, for a job that always repays a card: `auto` starts the card while `prepare` runs, and then asks this. */
+  deviceBytes?(options: Options, prepared: Prepared): number;
   /** Work that needs no backend, such as reading headers. It is done while the backend starts, and handed to `run`. */
   prepare?(options: Options, files: FileSystem, opened?: unknown): Promise<Prepared>;
   /** The data files that it may write, so that a file in their way is found before the work starts. */

@@ -23,6 +23,8 @@ export interface PlanRequest {
   choice: BackendChoice;
   devices?: RunOptions['devices'];
   estimate(): Promise<JobSize | undefined>;
+  /** Set for a job that is never small. It is asked once the card is there, and `estimate` is not. */
+  deviceBytes?(): Promise<number>;
   /** Starts other work, once a backend is on its way. */
   meanwhile?(): void;
   threads: number;
@@ -62,9 +64,9 @@ export async function plan(host: Host, request: PlanRequest): Promise<Plan> {
 
   const accelerator = host.accelerator();
   if ('absent' in accelerator && !accelerator.worthWarning && !request.devices) return onWasm(accelerator.absent);
-  const { cpuSeconds, deviceBytes } = (await request.estimate()) ?? { cpuSeconds: 0, deviceBytes: 0 };
-  const forced = request.devices || ('backend' in accelerator && accelerator.forEveryJob);
-  if (cpuSeconds < SMALL_JOB_SECONDS && !forced) return onWasm('the job is too small to repay starting a card');
+  const size = request.deviceBytes ? undefined : await request.estimate();
+  const forced = request.deviceBytes || request.devices || ('backend' in accelerator && accelerator.forEveryJob);
+  if ((size?.cpuSeconds ?? 0) < SMALL_JOB_SECONDS && !forced) return onWasm('the job is too small to repay starting a card');
   if ('absent' in accelerator) return fallBack(host, request, accelerator.absent);
 
   let runtimes: Runtime[];
@@ -73,6 +75,13 @@ export async function plan(host: Host, request: PlanRequest): Promise<Plan> {
   } catch (error) {
     if (!(error instanceof BackendError)) throw error;
     return fallBack(host, request, error.message);
+  }
+  let deviceBytes: number;
+  try {
+    deviceBytes = (await request.deviceBytes?.()) ?? size?.deviceBytes ?? 0;
+  } catch (error) {
+    await closeAll(runtimes);
+    throw error;
   }
   const need = (runtime: Runtime): string =>
     `the job needs ${describeBytes(deviceBytes)} of the ${describeBytes(usableBytes(runtime))} usable`;

@@ -207,6 +207,7 @@ export async function runAnalysis<Options, Result>(
     choice,
     devices: common.devices,
     estimate,
+    deviceBytes: analysis.deviceBytes && (async () => analysis.deviceBytes!(options, await preparing)),
     meanwhile,
     threads,
     signal,
@@ -217,7 +218,7 @@ export async function runAnalysis<Options, Result>(
   /** Starts the backend, and keeps it for the run that follows the wait. */
   const planAndWait = async (): Promise<Plan> => {
     folder?.claim(['result.json', 'report.html']);
-    const planned = await plan(host, { ...request, estimate: async () => AWAITED_JOB, meanwhile() {} });
+    const planned = await plan(host, { ...request, estimate: async () => AWAITED_JOB, deviceBytes: undefined, meanwhile() {} });
     ({ inputs, opened } = await waitForInputs(watching!, planned, { ...shared, files: unrecorded }, hasher, protect));
     meanwhile();
     return planned;

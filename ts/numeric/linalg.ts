@@ -30,7 +30,9 @@ export const square = (x: number): number => x * x;
 export const clamp = (x: number, low: number, high: number): number => Math.min(Math.max(x, low), high);
 export const sum = (values: Iterable<number>): number => {
   let total = 0;
-  for (const value of values) total += value;
+  // An iterator costs many times more than an index, until the function has been optimised.
+  const list = Array.isArray(values) || ArrayBuffer.isView(values) ? (values as unknown as ArrayLike<number>) : [...values];
+  for (let i = 0; i < list.length; i++) total += list[i];
   return total;
 };
 
@@ -46,6 +48,20 @@ export function indicesWhere(count: number, test: (i: number) => unknown): numbe
   const indices: number[] = [];
   for (let i = 0; i < count; i++) if (test(i)) indices.push(i);
   return indices;
+}
+
+/** A key's bits and its place fit one double together. */
+const MOST_ORDERED = 1 << 22;
+
+/** The places of up to four million positive keys, in rising order of key. Equal keys keep their order. */
+export function risingOrder(keys: Float32Array): number[] {
+  const bits = new Uint32Array(keys.buffer, keys.byteOffset, keys.length);
+  const packed = new Float64Array(keys.length);
+  for (let i = 0; i < keys.length; i++) packed[i] = bits[i] * MOST_ORDERED + i;
+  packed.sort();
+  const order: number[] = [];
+  for (let i = 0; i < keys.length; i++) order.push((packed[i] % MOST_ORDERED) | 0);
+  return order;
 }
 
 /** At most `count` of 0, 1, … length − 1, evenly spread. */

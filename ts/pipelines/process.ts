@@ -5,7 +5,7 @@ import { openImages } from '../diffraction/images/open.js';
 import type { Sweep } from '../diffraction/images/sweep.js';
 import { watchFrames } from '../diffraction/live/follow.js';
 import { mergingNames } from '../diffraction/merging/options.js';
-import { estimateSweeps, integrateImages } from '../diffraction/process/process.js';
+import { deviceBytesOf, integrateImages } from '../diffraction/process/process.js';
 import type { Analysis } from '../job/analysis.js';
 import { flagName } from '../job/flags.js';
 import type { RunOptions } from '../job/options.js';
@@ -19,7 +19,7 @@ import { PROCESS_COMMAND, type ProcessOptions } from './options.js';
 import type { ProcessResult } from './result-schemas.js';
 
 /** Of a small protein's search and refinement. */
-const MODEL_SIZE = { cpuSeconds: 5, deviceBytes: 1 << 30 };
+const MODEL_BYTES = 1 << 30;
 
 const withModel = (): Promise<typeof import('./frames-to-model.js')> => import('./frames-to-model.js');
 
@@ -33,14 +33,7 @@ export const processAnalysis: Analysis<ProcessOptions, ProcessResult, [Sweep[], 
   localDefaults: ({ model, monlib = defaultLibrary() }) => (model === undefined ? undefined : { monlib }),
   watching: (given) =>
     watchFrames(given, (options) => (context, sweeps) => processAnalysis.run(options, context, [sweeps])),
-  async estimate(options, files) {
-    const size = await estimateSweeps(options, files);
-    if (options.model === undefined) return size;
-    return {
-      cpuSeconds: size.cpuSeconds + MODEL_SIZE.cpuSeconds,
-      deviceBytes: size.deviceBytes + MODEL_SIZE.deviceBytes,
-    };
-  },
+  deviceBytes: (_, [sweeps, start]) => deviceBytesOf(sweeps) + (start ? MODEL_BYTES : 0),
   async prepare(options, files, watched) {
     const idle = Object.keys({ ...MODEL_FLAGS, ...REFINEMENT_FLAGS }).find((name) => name in options);
     if (options.model === undefined && idle) throw new InputError(`${flagName(idle)} needs --model`);

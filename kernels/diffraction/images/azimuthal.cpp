@@ -89,6 +89,9 @@ ISOBIT_HD inline f64 sectorOf(const Vector& at, f64 start, f64 scale) {
   return clear ? rough : azimuthPast(at, start) * scale;
 }
 
+// A straight run of pixels whose ends are in one sector of less than half a turn is all in that sector.
+constexpr i32 SECTOR_RUN = 16;
+
 enum class Radial { twoTheta, chord, tangent };
 
 // Rings are equal steps of 2θ in degrees, of 2·sin θ, or of tan 2θ. With `corrections`, each pixel gets two weights:
@@ -104,6 +107,7 @@ void pixelBins(const calls::ImagesPixelBins& call) {
   const auto codes = call.makeCodes(shape.area()), weights = call.makeWeights(corrections ? 2 * i64(shape.area()) : 0);
   const i32 rings = bins.rings, sectors = bins.sectors;
   const f64 ringScale = rings / (range[1] - range[0]), sectorScale = sectors / (turn[1] - turn[0]);
+  const bool areSectorsConvex = 180 * sectorScale > 1;
 
   // A pixel of no panel is in no bin.
   device::fill(codes.data, 0xff, codes.size * sizeof(i32));
@@ -111,22 +115,47 @@ void pixelBins(const calls::ImagesPixelBins& call) {
   for (const calls::RingPlane& plane : call.panels) {
     const RingPanel panel(plane, shape);
     const f64 distance = plane.distance, largestWeight = UNIT_WEIGHT * plane.solidAngle;
-    parallelFor(
-        panel.area(), ISOBIT_KERNEL(Index i) {
-          const Index place = Index(panel.rowOf(i)) * shape.width + panel.columnOf(i);
-          const Vector at = panel.centreOf(panel.columnOf(i), panel.rowOf(i));
-          const f64 squared = dot(at, at), length = std::sqrt(squared);
-          const f64 value = radial == Radial::twoTheta ? twoThetaOf(at)
-                            : radial == Radial::chord  ? std::sqrt(greater(0.0, 2 - 2 * at[2] / length))
-                                                       : offAxis(at) / at[2];
-          const f64 ring = (value - range[0]) * ringScale, sector = byAzimuth ? sectorOf(at, turn[0], sectorScale) : 0;
-          codes[place] =
-              ring >= 0 && ring < rings && sector >= 0 && sector < sectors ? i32(sector) << 16 | i32(ring) : NO_BIN;
-          if (!corrections) return;
-          const f64 facing = distance / length, solidAngle = largestWeight * facing * facing * facing;
-          const f64 factor = 1 - (polarisation * at[0] * at[0] + (1 - polarisation) * at[1] * at[1]) / squared;
-          weights[2 * place] = i32(clamp<f64>(solidAngle + 0.5, 0, UNIT_WEIGHT));
-          weights[2 * place + 1] = i32(clamp<f64>(solidAngle * factor + 0.5, 0, UNIT_WEIGHT));
+    forEachTeam(
+        panel.rows, 0, ISOBIT_KERNEL(Team & team, Index row) {
+          const i32 y = panel.top + i32(row);
+          const Index start = Index(y) * shape.width + panel.left;
+          i32* const rowCodes = &codes[start];
+          // Each step has a loop of its own over the row, without branches if it can, so that a CPU does it in SIMD.
+          const auto setRings = [=](auto valueAt) {
+            team.forEach(panel.columns, [=](i32 i) {
+              const f64 ring = (valueAt(panel.centreOf(panel.left + i, y)) - range[0]) * ringScale;
+              rowCodes[i] = i32((ring >= 0) & (ring < rings) ? ring : NO_BIN);
+            });
+          };
+          if (radial == Radial::twoTheta)
+            setRings([](const Vector& at) { return twoThetaOf(at); });
+          else if (radial == Radial::chord)
+            setRings([](const Vector& at) { return std::sqrt(greater(0.0, 2 - 2 * at[2] / std::sqrt(dot(at, at)))); });
+          else
+            setRings([](const Vector& at) { return offAxis(at) / at[2]; });
+          if (byAzimuth)
+            team.forEach(i32(divideUp(panel.columns, SECTOR_RUN)), [=](i32 run) {
+              const i32 first = run * SECTOR_RUN, last = lesser(first + SECTOR_RUN, panel.columns) - 1;
+              const auto sectorAt = [=](i32 i) {
+                const f64 sector = sectorOf(panel.centreOf(panel.left + i, y), turn[0], sectorScale);
+                return sector >= 0 && sector < sectors ? i32(sector) : NO_BIN;
+              };
+              const i32 shared = sectorAt(first);
+              const bool isEven = areSectorsConvex && shared != NO_BIN && shared == sectorAt(last);
+              for (i32 i = first; i <= last; ++i) {
+                const i32 sector = isEven ? shared : sectorAt(i);
+                rowCodes[i] = (rowCodes[i] | sector) < 0 ? NO_BIN : sector << 16 | rowCodes[i];
+              }
+            });
+          if (corrections)
+            team.forEach(panel.columns, [=](i32 i) {
+              const Vector at = panel.centreOf(panel.left + i, y);
+              const f64 squared = dot(at, at), facing = distance / std::sqrt(squared);
+              const f64 solidAngle = largestWeight * facing * facing * facing;
+              const f64 factor = 1 - (polarisation * at[0] * at[0] + (1 - polarisation) * at[1] * at[1]) / squared;
+              weights[2 * (start + i)] = i32(clamp<f64>(solidAngle + 0.5, 0, UNIT_WEIGHT));
+              weights[2 * (start + i) + 1] = i32(clamp<f64>(solidAngle * factor + 0.5, 0, UNIT_WEIGHT));
+            });
         });
   }
   const auto windows = call.makeWindows(4 * bins.tiles());

@@ -11,39 +11,73 @@ constexpr u32 MAX_COUNT = 1 << 24;
 // The background image is counts per pixel and frame, times this.
 constexpr f64 BACKGROUND_SCALE = 1024;
 
-struct Projected {
-  u32 sum, maximum;
-  u8 usable, saturated, lit, unused;
+// Three planes of a word for each pixel: its sum, its maximum, and its counts of frames.
+template <class Word>
+struct Projection {
+  // Each count has a byte, and none carries.
+  static constexpr u32 USABLE = 1, FULL = 1 << 8, LIT = 1 << 16;
+  Word *sums, *maxima, *counts;
+
+  Projection(Span<Word> words, Index area) : sums(words.data), maxima(sums + area), counts(maxima + area) {}
+  ISOBIT_HD i32 usable(Index place) const { return u8(counts[place] / USABLE); }
+  ISOBIT_HD i32 lit(Index place) const { return u8(counts[place] / LIT); }
 };
 
-template <class Word>
-auto asProjection(Span<Word> words) {
-  using Item = std::conditional_t<std::is_const_v<Word>, const Projected, Projected>;
-  return Span<Item>{reinterpret_cast<Item*>(words.data), words.size / 3};
+// For each frame and tile, the lowest threshold of the bins that the tile meets.
+Buffer<i32> lowestThresholds(Bins bins, Span<const i32> thresholds, Index frames) {
+  Buffer<i32> buffer(bins.tiles() * frames);
+  const auto lowest = buffer.span();
+  parallelFor(
+      lowest.size, ISOBIT_KERNEL(Index i) {
+        const BinWindow window = bins.tile(i % bins.tiles()).window;
+        const i32* const own = &thresholds[i / bins.tiles() * bins.count()];
+        i32 least = INT32_MAX;
+        for (i32 sector = window.sector; sector < lesser(window.sector + window.sectors, bins.sectors); ++sector)
+          for (i32 ring = window.ring; ring < lesser(window.ring + window.rings, bins.rings); ++ring)
+            least = lesser(least, own[sector * bins.rings + ring]);
+        lowest[i] = least;
+      });
+  return buffer;
 }
-// Adds to `projection`, which has three words for each pixel. A saturated pixel is lit.
+
+// Adds to `projection`. A saturated pixel is lit.
 void projectFrames(const calls::ImagesProjectFrames& call) {
+  using Planes = Projection<u32>;
   const FrameShape shape = FrameShape::of(call);
   const Bins bins = Bins::given(call, shape);
   const auto pixels = call.pixels(shape.size()), thresholds = call.thresholds(i64(bins.count()) * shape.frames);
-  const auto projection = asProjection(call.projection(3 * i64(shape.area())));
-  parallelFor(
-      projection.size, ISOBIT_KERNEL(Index place) {
-        // The counts of frames go as one word, of which no byte carries.
-        u32* const words = reinterpret_cast<u32*>(&projection[place]);
-        u32 sum = words[0], maximum = words[1], frames = words[2];
-        const Index bin = bins.indexOf(bins.codes[place]);
-        for (Index frame = 0; frame < shape.frames; ++frame) {
-          const i32 value = pixels[frame * shape.area() + place];
-          const u32 count = isCount(value) ? lesser<u32>(value, MAX_COUNT) : 0;
-          const bool lit = bin >= 0 && value > thresholds[frame * bins.count() + bin];
-          sum += count;
-          maximum = greater(maximum, count);
-          frames += u32(isCount(value)) + (u32(value == SATURATED) << 8) + (u32(lit) << 16);
-        }
-        words[0] = sum;
-        words[1] = maximum;
-        words[2] = frames;
+  const Planes projection(call.projection(3 * i64(shape.area())), shape.area());
+  const Buffer<i32> lowestBuffer = lowestThresholds(bins, thresholds, shape.frames);
+  const auto lowest = lowestBuffer.span();
+  const i32 tilesAcross = i32(divideUp(shape.width, TILE));
+  forEachTeam(
+      shape.height, 0, ISOBIT_KERNEL(Team & team, Index y) {
+        for (Index frame = 0; frame < shape.frames; ++frame)
+          for (i32 tile = 0; tile < tilesAcross; ++tile) {
+            const Index start = y * shape.width + tile * TILE;
+            const i32 columns = lesser(TILE, shape.width - tile * TILE);
+            const i32* __restrict const values = &pixels[frame * shape.area() + start];
+            u32* __restrict const sums = projection.sums + start;
+            u32* __restrict const maxima = projection.maxima + start;
+            u32* __restrict const counts = projection.counts + start;
+            const auto add = [=](i32 x) {
+              const i32 value = values[x];
+              const u32 count = isCount(value) ? lesser<u32>(value, MAX_COUNT) : 0;
+              sums[x] += count;
+              maxima[x] = greater(maxima[x], count);
+              counts[x] += (isCount(value) ? Planes::USABLE : 0) + (value == SATURATED ? Planes::FULL : 0);
+              return value;
+            };
+            const i32 highest = team.reduce(columns, INT32_MIN, add, [](i32 a, i32 b) { return greater(a, b); });
+            // Few pixels are lit, so few need to have their own threshold looked up.
+            const i32 least = lowest[frame * bins.tiles() + y / TILE * tilesAcross + tile];
+            if (highest <= least) continue;
+            team.forEach(columns, [&](i32 x) {
+              if (values[x] <= least) return;
+              const Index bin = bins.indexOf(bins.codes[start + x]);
+              if (bin >= 0 && values[x] > thresholds[frame * bins.count() + bin]) counts[x] += Planes::LIT;
+            });
+          }
       });
 }
 ISOBIT_ENGINE(projectFrames);
@@ -52,22 +86,19 @@ ISOBIT_ENGINE(projectFrames);
 // also be alone: a reflection lights its neighbours too.
 void hotPixels(const calls::ImagesHotPixels& call) {
   const FrameShape shape = FrameShape::of(call, 1);
-  const auto projection = asProjection(call.projection(3 * i64(shape.area())));
+  const Projection projection(call.projection(3 * i64(shape.area())), shape.area());
   const i32 fewestLit = i32(call.fewestLit);
   const bool alone = call.alone;
-  const auto mask = call.makeMask(shape.area());
+  const auto mask = zeroed(call.makeMask(shape.area()));
   parallelFor(
       mask.size, ISOBIT_KERNEL(Index place) {
-        bool hot = projection[place].lit >= fewestLit;
-        if (hot && alone) {
-          const i32 x = i32(place % shape.width), y = i32(place / shape.width);
-          i32 litNearby = 0;
-          for (i32 j = greater(y - 1, 0); j <= lesser(y + 1, shape.height - 1); ++j)
-            for (i32 i = greater(x - 1, 0); i <= lesser(x + 1, shape.width - 1); ++i)
-              litNearby += projection[Index(j) * shape.width + i].lit;
-          hot = 2 * (litNearby - projection[place].lit) < fewestLit;
-        }
-        mask[place] = hot;
+        if (projection.lit(place) < fewestLit) return;
+        const i32 x = i32(place % shape.width), y = i32(place / shape.width);
+        i32 litNearby = 0;
+        for (i32 j = greater(y - 1, 0); j <= lesser(y + 1, shape.height - 1); ++j)
+          for (i32 i = greater(x - 1, 0); i <= lesser(x + 1, shape.width - 1); ++i)
+            litNearby += projection.lit(Index(j) * shape.width + i);
+        mask[place] = !alone || 2 * (litNearby - projection.lit(place)) < fewestLit;
       });
 }
 ISOBIT_ENGINE(hotPixels);
@@ -88,8 +119,8 @@ struct Cells {
 // masked. A pixel's maximum is left out where the other frames show that it was a reflection.
 void backgroundImage(const calls::ImagesBackgroundImage& call) {
   const Cells cells(call);
-  const auto projection = asProjection(call.projection(3 * i64(cells.pixels.area())));
-  const auto mask = call.mask(projection.size);
+  const Projection projection(call.projection(3 * i64(cells.pixels.area())), cells.pixels.area());
+  const auto mask = call.mask(cells.pixels.area());
   const f32 gain = f32(call.gain);
   const auto image = call.makeImage(cells.count()), exposures = call.makeExposures(cells.count());
   parallelFor(
@@ -101,13 +132,16 @@ void backgroundImage(const calls::ImagesBackgroundImage& call) {
         for (i32 y = top; y < lesser(top + cells.size, cells.pixels.height); ++y)
           for (i32 x = left; x < lesser(left + cells.size, cells.pixels.width); ++x) {
             const Index place = Index(y) * cells.pixels.width + x;
-            const Projected so = projection[place];
-            if (mask[place] || so.usable == 0) continue;
-            const f32 others = so.usable > 1 ? f32(so.sum - so.maximum) / f32(so.usable - 1) : 0,
-                      excess = f32(so.maximum) - others - 3 * gain;
-            const bool reflection = so.usable > 1 && excess > 0 && excess * excess > 25 * gain * others;
-            sum += so.sum - (reflection ? so.maximum : 0);
-            exposure += so.usable - reflection;
+            const i32 usable = projection.usable(place);
+            if (mask[place] || usable == 0) continue;
+            const u32 own = projection.sums[place], maximum = projection.maxima[place];
+            bool reflection = usable > 1 && f32(maximum) > 3 * gain;
+            if (reflection) {
+              const f32 others = f32(own - maximum) / f32(usable - 1), excess = f32(maximum) - others - 3 * gain;
+              reflection = excess > 0 && excess * excess > 25 * gain * others;
+            }
+            sum += own - (reflection ? maximum : 0);
+            exposure += usable - reflection;
             ++used;
           }
         const bool enough = 2 * used > cells.size * cells.size;
@@ -185,12 +219,15 @@ void shadowMask(const calls::ImagesShadowMask& call) {
           return;
         }
       });
-  const auto mask = call.makeMask(cells.pixels.area());
+  const auto mask = zeroed(call.makeMask(cells.pixels.area()));
   const auto lit = call.makeUnshadowed(cells.count());
   forEachTeam(
       cells.pixels.height, 0, ISOBIT_KERNEL(Team & team, Index y) {
         const i32* const row = &shadow[y / cells.size * cells.across];
-        team.forEach(cells.pixels.width, [&](i32 x) { mask[y * cells.pixels.width + x] = u8(row[x / cells.size]); });
+        team.forEach(cells.across, [&](i32 cell) {
+          for (i32 x = cell * cells.size; row[cell] && x < lesser((cell + 1) * cells.size, cells.pixels.width); ++x)
+            mask[y * cells.pixels.width + x] = 1;
+        });
       });
   parallelFor(
       cells.count(), ISOBIT_KERNEL(Index cell) { lit[cell] = shadow[cell] ? MASKED : image[cell]; });

@@ -120,9 +120,13 @@ export const sumCases = (
 /** Of ten frames. */
 function madeProjection(random: Random, { width, height }: Size): Uint32Array {
   const projection = new Uint32Array(3 * width * height);
-  for (let i = 0; i < projection.length; i += 3) {
-    const [maximum, lit] = [random.bits() >>> (24 + random.integer(6)), random.integer(20) ? random.integer(2) : 10];
-    projection.set([maximum + random.integer(40), maximum, random.integer(11) | (lit << 16)], i);
+  const area = width * height;
+  for (let i = 0; i < area; i++) {
+    const maximum = random.bits() >>> (24 + random.integer(6));
+    const lit = random.integer(20) ? random.integer(2) : 10;
+    projection[i] = maximum + random.integer(40);
+    projection[area + i] = maximum;
+    projection[2 * area + i] = random.integer(11) | (lit << 16);
   }
   return projection;
 }

@@ -208,13 +208,14 @@ export async function readFrame(
 
 /** One frame for a picture: the greatest pixel in each square of side `bin`, or −∞ where all are masked. */
 export async function previewFrame(
-  runtime: Runtime,
+  { runtime, store }: Devices,
   sweep: FrameSource,
   frame: number,
   bin: number,
 ): Promise<Float32Array> {
   const { width, height } = sweep.detector;
-  for await (const { pixels } of frameBatches(runtime, sweep, { frames: [frame] }))
+  const plan = planBatches([frame], sweep.frames.length, [1]);
+  for await (const { pixels } of decodeBatches(runtime, sweep, plan, {}, store))
     return (await runtime.evaluate(preview, { width, height, frames: 1, bin }, { pixels })).greatest;
   throw new RangeError(`there is no frame ${frame}`);
 }

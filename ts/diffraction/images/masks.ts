@@ -17,8 +17,12 @@ export function nonzeroElements(bytes: Uint8Array, count: number, bits = -1): Ui
   const unit = size % 4 === 0 ? 4 : 1;
   const units = unit === 4 ? new Int32Array(aligned.buffer, aligned.byteOffset, (count * size) / 4) : aligned;
   const perElement = size / unit;
-  for (let part = 0; part < perElement; part++)
-    for (let i = 0; i < count; i++) if (units[i * perElement + part] & bits) mask[i] = 1;
+  const end = count * perElement;
+  for (let at = 0; at < end; at += 4) {
+    // Most elements are zero, so four units are tested at once.
+    if (at + 4 <= end && ((units[at] | units[at + 1] | units[at + 2] | units[at + 3]) & bits) === 0) continue;
+    for (let i = at; i < Math.min(at + 4, end); i++) if (units[i] & bits) mask[(i / perElement) | 0] = 1;
+  }
   return mask;
 }
 
@@ -36,6 +40,15 @@ function forEachMasked(mask: Uint8Array, visit: (pixel: number) => void): void {
 export function addMask(mask: Uint8Array, other: Uint8Array): number {
   let count = 0;
   forEachMasked(other, (pixel) => (count += mask[pixel] = 1));
+  return count;
+}
+
+/** The same for a mask of a bit for each pixel, the lowest first. */
+export function addPackedMask(mask: Uint8Array, bits: Uint8Array): number {
+  let count = 0;
+  forEachMasked(bits, (byte) => {
+    for (let bit = 0; bit < 8; bit++) if (bits[byte] & (1 << bit)) count += mask[8 * byte + bit] = 1;
+  });
   return count;
 }
 

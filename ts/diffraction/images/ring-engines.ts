@@ -102,7 +102,7 @@ export const keepAboveRings = defineEngine(
   () => 0,
 );
 
-/** Adds up to 255 frames in all to `projection`, which has three words for each pixel. */
+/** Adds up to 255 frames in all to `projection`, which has three planes of a word for each pixel. */
 export const projectFrames = defineEngine(
   {
     name: 'images.projectFrames',

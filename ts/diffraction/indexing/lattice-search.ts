@@ -1,6 +1,6 @@
 // From reciprocal vectors to candidate bases, by the one-dimensional Fourier search.
 import { reducingChange } from '../../crystal/reduction.js';
-import { clamp, quantile, range, square, thinned } from '../../numeric/linalg.js';
+import { clamp, indicesWhere, quantile, range, square, thinned } from '../../numeric/linalg.js';
 import {
   type Mat3,
   type Vec3,
@@ -41,15 +41,30 @@ interface LatticeVector {
 
 const SHORTEST_AXIS = 2.5;
 export const LONGEST_AXIS = 1200;
+/** Starts are picked from this many of the best directions. */
+const MOST_RANKED = 2500;
 const vectorAt = (values: ArrayLike<number>, i: number): Vec3 => [values[i], values[i + 1], values[i + 2]];
+
+/** The vectors' components, end to end. */
+function componentsOf(vectors: readonly Vec3[]): Float64Array {
+  const components = new Float64Array(3 * vectors.length);
+  for (let i = 0; i < components.length; i++) components[i] = vectors[(i / 3) | 0][i % 3];
+  return components;
+}
+
+const forEngines = (vectors: readonly Vec3[]): Float32Array => new Float32Array(componentsOf(vectors));
 
 /** Guesses the longest axis from how close spots come. Pairs nearer than `tooClose` are halves of one spot. */
 export function longestAxis(vectors: readonly Vec3[], tooClose: number): number {
-  const nearest = thinned(vectors, 300).map((p) => {
+  const all = componentsOf(vectors);
+  const closest = square(tooClose);
+  const nearest = thinned(vectors, 300).map(([x, y, z]) => {
     let least = Infinity;
-    for (const q of vectors) {
-      const distance = square(p[0] - q[0]) + square(p[1] - q[1]) + square(p[2] - q[2]);
-      if (distance < least && distance > square(tooClose)) least = distance;
+    for (let at = 0; at < all.length; at += 3) {
+      const first = (x - all[at]) * (x - all[at]);
+      if (first >= least) continue;
+      const distance = first + square(y - all[at + 1]) + square(z - all[at + 2]);
+      if (distance < least && distance > closest) least = distance;
     }
     return Math.sqrt(least);
   });
@@ -65,7 +80,7 @@ async function sharpen(
   const { sharpened } = await runtime.evaluate(
     sharpenEngine,
     { rounds },
-    { vectors, starts: Float32Array.from(starts.flat()) },
+    { vectors, starts: forEngines(starts) },
   );
   return starts.map((_, n) => ({
     vector: vectorAt(sharpened, 5 * n),
@@ -75,13 +90,17 @@ async function sharpen(
 }
 
 /** The first `count` whose vectors are further than `apart` from all earlier ones, up to sign. */
-function distinct<T extends { vector: Vec3 }>(items: Iterable<T>, count: number, apart: (vector: Vec3) => number): T[] {
+function distinct<T extends { vector: Vec3 }>(items: Iterable<T>, count: number, apart: number): T[] {
+  const squares: number[] = [];
   const kept: T[] = [];
   for (const item of items) {
-    const near = ({ vector }: T): boolean =>
-      dot(vector, vector) + dot(item.vector, item.vector) - 2 * Math.abs(dot(vector, item.vector)) <
-      square(apart(vector));
-    if (!kept.some(near) && kept.push(item) === count) break;
+    const own = dot(item.vector, item.vector);
+    let isNear = false;
+    for (let k = 0; k < kept.length && !isNear; k++)
+      isNear = squares[k] + own - 2 * Math.abs(dot(kept[k].vector, item.vector)) < apart * apart;
+    if (isNear) continue;
+    squares.push(own);
+    if (kept.push(item) === count) break;
   }
   return kept;
 }
@@ -104,7 +123,7 @@ async function latticeVectors(
   let bins = 256;
   while (bins < Math.min(2.5 * limit * binsPerUnit, 4096)) bins *= 2;
   const directions = Math.round(clamp((2 * Math.PI) / square(spacing), 7000, maxDirections));
-  const vectors = Float32Array.from(inner.flat());
+  const vectors = forEngines(inner);
   const { peaks } = await runtime.evaluate(
     searchEngine,
     { directions, bins, binsPerUnit, minLength: SHORTEST_AXIS, maxLength },
@@ -112,13 +131,16 @@ async function latticeVectors(
   );
   await runtime.checkpoint('lattice search', searchEngine, { peaks });
 
-  const ranked = range(directions)
-    .sort((a, b) => peaks[4 * b + 3] - peaks[4 * a + 3])
-    .slice(0, 2500);
+  const heights = new Float64Array(directions);
+  for (let d = 0; d < directions; d++) heights[d] = peaks[4 * d + 3];
+  const lowest = quantile(heights, 1 - (MOST_RANKED + 1) / directions);
+  const ranked = indicesWhere(directions, (d) => heights[d] >= lowest)
+    .sort((a, b) => heights[b] - heights[a])
+    .slice(0, MOST_RANKED);
   const starts = distinct(
     ranked.map((d) => ({ vector: vectorAt(peaks, 4 * d) })),
     100,
-    () => 0.5 / typical,
+    0.5 / typical,
   );
   const rough = await sharpen(
     runtime,
@@ -128,7 +150,7 @@ async function latticeVectors(
   );
   const fine = await sharpen(
     runtime,
-    Float32Array.from(all.flat()),
+    forEngines(all),
     rough.map(({ vector }) => vector),
     4,
   );
@@ -144,36 +166,41 @@ async function latticeVectors(
   return distinct(
     fine.filter(spansPlanes).sort((a, b) => b.coherence - a.coherence),
     30,
-    () => 0.4 / typical,
+    0.4 / typical,
   );
 }
 
-function bitCount(word: number): number {
-  word -= (word >>> 1) & 0x55555555;
-  word = (word & 0x33333333) + ((word >>> 2) & 0x33333333);
-  return Math.imul((word + (word >>> 4)) & 0x0f0f0f0f, 0x01010101) >>> 24;
+/** How many bits are set in all three. */
+function sharedBits(a: Int32Array, b: Int32Array, c: Int32Array): number {
+  let count = 0;
+  for (let w = 0; w < a.length; w++) {
+    let word = a[w] & b[w] & c[w];
+    word = (word - ((word >>> 1) & 0x55555555)) | 0;
+    word = (word & 0x33333333) + ((word >>> 2) & 0x33333333);
+    count += Math.imul((word + (word >>> 4)) & 0x0f0f0f0f, 0x01010101) >>> 24;
+  }
+  return count;
 }
 
 /** Bases of three vectors, best first. Supercells index as many spots as the cell does, so the smallest leads. */
 function triples(all: readonly Vec3[], found: readonly LatticeVector[]): Mat3[] {
-  const fits = found.map(({ vector, phase }) => {
+  const components = componentsOf(all);
+  const fits = found.map(({ vector: [x, y, z], phase }) => {
     const bits = new Int32Array(Math.ceil(all.length / 32));
-    all.forEach((p, i) => {
-      const turns = dot(p, vector) - phase;
+    for (let i = 0, at = 0; at < components.length; i++, at += 3) {
+      const turns = components[at] * x + components[at + 1] * y + components[at + 2] * z - phase;
       if (Math.abs(turns - Math.round(turns)) < 0.25) bits[i >> 5] |= 1 << (i & 31);
-    });
+    }
     return bits;
   });
-  const scored: { basis: Mat3; volume: number; count: number }[] = [];
+  const lengths = found.map(({ vector }) => norm(vector));
+  const scored: { places: Vec3; volume: number; count: number }[] = [];
   for (let i = 0; i < found.length; i++)
     for (let j = 0; j < i; j++)
       for (let k = 0; k < j; k++) {
-        const [a, b, c] = [found[i].vector, found[j].vector, found[k].vector];
-        const volume = Math.abs(dot(a, cross(b, c)));
-        if (volume < 0.15 * norm(a) * norm(b) * norm(c)) continue;
-        let count = 0;
-        for (let w = 0; w < fits[i].length; w++) count += bitCount(fits[i][w] & fits[j][w] & fits[k][w]);
-        scored.push({ basis: fromRows(a, b, c), volume, count });
+        const volume = Math.abs(dot(found[i].vector, cross(found[j].vector, found[k].vector)));
+        if (volume < 0.15 * lengths[i] * lengths[j] * lengths[k]) continue;
+        scored.push({ places: [i, j, k], volume, count: sharedBits(fits[i], fits[j], fits[k]) });
       }
   scored.sort((a, b) => b.count - a.count);
   const volumes: typeof scored = [];
@@ -185,7 +212,7 @@ function triples(all: readonly Vec3[], found: readonly LatticeVector[]): Mat3[] 
   return [
     ...volumes.filter(close).sort((a, b) => a.volume - b.volume),
     ...volumes.filter((triple) => !close(triple)),
-  ].map(({ basis }) => basis);
+  ].map(({ places: [i, j, k] }) => fromRows(found[i].vector, found[j].vector, found[k].vector));
 }
 
 /** A place between lattice points, u/prime in indices. `axis` is the place of u's leading 1. */
@@ -249,7 +276,7 @@ async function primitive(runtime: Runtime, vectors: Float32Array, start: Mat3): 
 
 /** Up to three different lattices that the reciprocal vectors suggest, the likeliest first. */
 export async function searchLattices(runtime: Runtime, all: readonly Vec3[], reach: Reach): Promise<Candidate[]> {
-  const vectors = Float32Array.from(all.flat());
+  const vectors = forEngines(all);
   const candidates: Candidate[] = [];
   for (const basis of triples(all, await latticeVectors(runtime, all, reach)).slice(0, 4)) {
     const candidate = await primitive(runtime, vectors, basis);

@@ -24,7 +24,7 @@ import type { Experiment } from '../experiment.js';
 import { pixelPosition } from '../images/placement.js';
 import { orientationAt } from '../sweep-model.js';
 import { type Model, crystalToLab, sweepsOf, orientationOf } from './model.js';
-import type { IndexedObservations } from './observations.js';
+import { countOf, type IndexedObservations, joined } from './observations.js';
 
 /** The spots of lowest resolution are used, as they are the strongest and have the most mates in a short sweep. */
 const MOST_SPOTS = 3000;
@@ -88,15 +88,23 @@ function reflectionOf(
 }
 
 function reflectionsOf(model: Model, indexed: readonly IndexedObservations[]): Reflection[] {
-  const all = indexed.flatMap(({ source, hkl }, s) =>
-    range(source.length).map((n) => ({ s, n, hkl: [hkl[3 * n], hkl[3 * n + 1], hkl[3 * n + 2]] as Vec3 })),
-  );
-  const lengths = all.map(({ hkl }) => norm(apply(orientationOf(model), hkl)));
-  const limit = quantile(lengths, MOST_SPOTS / all.length);
+  const orientation = orientationOf(model);
+  const indexAt = (hkl: Int32Array, n: number): Vec3 => [hkl[3 * n], hkl[3 * n + 1], hkl[3 * n + 2]];
+  const lengths = indexed.map(({ source, hkl }) => {
+    const own = new Float64Array(source.length);
+    for (let n = 0; n < own.length; n++) own[n] = norm(apply(orientation, indexAt(hkl, n)));
+    return own;
+  });
+  const limit = quantile(joined(lengths), MOST_SPOTS / countOf(indexed));
   const sweeps = sweepsOf(model);
-  return all
-    .filter((_, i) => lengths[i] <= limit)
-    .flatMap(({ s, n, hkl }) => reflectionOf(sweeps[s], indexed[s], n, hkl) ?? []);
+  const reflections: Reflection[] = [];
+  indexed.forEach((spots, s) => {
+    for (let n = 0; n < lengths[s].length; n++) {
+      const reflection = lengths[s][n] <= limit && reflectionOf(sweeps[s], spots, n, indexAt(spots.hkl, n));
+      if (reflection) reflections.push(reflection);
+    }
+  });
+  return reflections;
 }
 
 /** Each reflection's rank in its shell, from −½ to ½. Equal intensities share a rank. */
@@ -116,18 +124,15 @@ function ranked(reflections: readonly Reflection[]): Ranked[] {
 
 /** A pseudo-translation makes whole classes weak, and so makes reflections agree about false origins too. */
 function withoutClassMeans(reflections: readonly Ranked[], period: number): Ranked[] {
-  const classOf = ({ hkl }: Ranked): number =>
-    hkl.reduce((code, index) => code * period + (((index % period) + period) % period), 0);
+  const digit = (index: number): number => ((index % period) + period) % period;
+  const classes = reflections.map(({ hkl }) => (digit(hkl[0]) * period + digit(hkl[1])) * period + digit(hkl[2]));
   const totals = new Float64Array(period * period * period);
   const counts = new Float64Array(totals.length);
-  for (const reflection of reflections) {
-    totals[classOf(reflection)] += reflection.rank;
-    counts[classOf(reflection)]++;
+  for (let n = 0; n < classes.length; n++) {
+    totals[classes[n]] += reflections[n].rank;
+    counts[classes[n]]++;
   }
-  return reflections.map((own) => ({
-    hkl: own.hkl,
-    rank: own.rank - totals[classOf(own)] / (counts[classOf(own)] + 1),
-  }));
+  return reflections.map(({ hkl, rank }, n) => ({ hkl, rank: rank - totals[classes[n]] / (counts[classes[n]] + 1) }));
 }
 
 /** Ranked intensities that can be looked up by their indices. */
@@ -140,15 +145,22 @@ class IntensityGrid {
   private readonly grid: Uint16Array;
 
   constructor(reflections: readonly Ranked[]) {
-    this.indices = Int32Array.from(reflections.flatMap(({ hkl }) => hkl));
-    this.ranks = Float64Array.from(reflections, ({ rank }) => rank);
-    const columns = range(3).map((axis) => [0, ...reflections.map(({ hkl }) => hkl[axis])]);
-    this.low = columns.map((values) => Math.min(...values));
-    this.size = columns.map((values, axis) => Math.max(...values) - this.low[axis] + 1);
-    this.grid = new Uint16Array(this.size[0] * this.size[1] * this.size[2]);
+    const indices = (this.indices = new Int32Array(3 * reflections.length));
+    this.ranks = new Float64Array(reflections.length);
+    const low = (this.low = [0, 0, 0]);
+    const high = [0, 0, 0];
+    reflections.forEach(({ hkl, rank }, n) => {
+      this.ranks[n] = rank;
+      for (let axis = 0; axis < 3; axis++) {
+        indices[3 * n + axis] = hkl[axis];
+        low[axis] = Math.min(low[axis], hkl[axis]);
+        high[axis] = Math.max(high[axis], hkl[axis]);
+      }
+    });
+    const size = (this.size = high.map((value, axis) => value - low[axis] + 1));
+    this.grid = new Uint16Array(size[0] * size[1] * size[2]);
     reflections.forEach(({ hkl }, n) => {
-      const [h, k, l] = hkl.map((value, axis) => value - this.low[axis]);
-      this.grid[(h * this.size[1] + k) * this.size[2] + l] = n + 1;
+      this.grid[((hkl[0] - low[0]) * size[1] + hkl[1] - low[1]) * size[2] + hkl[2] - low[2]] = n + 1;
     });
   }
 

@@ -34,8 +34,10 @@ const SIGNIFICANT = 7;
 const LEAST_PLACES = 20;
 /** A place must be this many standard deviations of a spot from the lattice's own spots, on its frames and the next. */
 const CLEARANCE = 6;
-/** Each I/σ is clipped to this range, so that a few places on ice or on another crystal's spots do not count for much. */
-const SIGNAL_LIMITS = [-4, 4] as const;
+/** Of a place's partials, those below this share of the largest add more noise than signal. */
+const LEAST_OF_LARGEST = 0.3;
+/** Each I/σ is clipped to this size, so that a few places on ice or on another crystal's spots do not count for much. */
+const MOST_SIGNAL = 4;
 /** A real class has this many times the signal of its controls, and this share of the lattice's own intensity. */
 const OVER_CONTROLS = 3;
 const LEAST_STRENGTH = 0.002;
@@ -73,8 +75,9 @@ function kindsByResidue(prime: number): number[] {
 }
 
 function residueOf(hkl: ArrayLike<number>, at: number, prime: number): number {
-  const digit = (axis: number): number => ((hkl[at + axis] % prime) + prime) % prime;
-  return (digit(0) * prime + digit(1)) * prime + digit(2);
+  let residue = 0;
+  for (let axis = 0; axis < 3; axis++) residue = residue * prime + (((hkl[at + axis] % prime) + prime) % prime);
+  return residue;
 }
 
 /** The lattice's own reflections in a run, and up to `perClass` places of each class of a prime. */
@@ -99,20 +102,18 @@ async function predictPlaces(
     for (let i = firstPartial[n]; i < firstPartial[n + 1]; i++) recorded += partiality[i];
     if (kind === ON_LATTICE || recorded > 0.5) members.get(kind)!.push(n);
   }
-  return [...members].flatMap(([kind, reflections]) =>
-    thinned(reflections, kind === ON_LATTICE ? Infinity : perClass).map((n) => ({
-      kind,
-      partials: range(firstPartial[n + 1] - firstPartial[n])
-        .map((i) => firstPartial[n] + i)
-        .map((i) => ({ frame: frame[i], partiality: partiality[i], x: centre[2 * i], y: centre[2 * i + 1] })),
-    })),
-  );
-}
-
-/** The partials that hold most of a reflection. Fainter ones add more noise than signal. */
-function withoutTails({ kind, partials }: Place): Place {
-  const largest = Math.max(...partials.map(({ partiality }) => partiality));
-  return { kind, partials: partials.filter(({ partiality }) => partiality > 0.3 * largest) };
+  const places: Place[] = [];
+  for (const [kind, reflections] of members)
+    for (const n of kind === ON_LATTICE ? reflections : thinned(reflections, perClass)) {
+      let largest = 0;
+      for (let i = firstPartial[n]; i < firstPartial[n + 1]; i++) largest = Math.max(largest, partiality[i]);
+      const partials: Place['partials'] = [];
+      for (let i = firstPartial[n]; i < firstPartial[n + 1]; i++)
+        if (kind === ON_LATTICE || partiality[i] > LEAST_OF_LARGEST * largest)
+          partials.push({ frame: frame[i], partiality: partiality[i], x: centre[2 * i], y: centre[2 * i + 1] });
+      places.push({ kind, partials });
+    }
+  return places;
 }
 
 /** Gives a test of whether a place is `clearance` pixels from all of the lattice's own spots. */
@@ -120,12 +121,18 @@ function clearOf(own: readonly Place[], clearance: number): (place: Place) => bo
   // Each spot is listed in its own band of rows and the two beside it, so a place need look in one band only.
   const bands: Place['partials'][] = [];
   const bandOf = (y: number): number => Math.max(Math.floor(y / clearance), 0) + 1;
-  for (const spot of own.flatMap(({ partials }) => partials))
-    for (const next of [-1, 0, 1]) (bands[bandOf(spot.y) + next] ??= []).push(spot);
-  const isClear = ({ frame, x, y }: Place['partials'][number]): boolean =>
-    (bands[bandOf(y)] ?? []).every(
-      (spot) => Math.abs(spot.frame - frame) > 1 || square(spot.x - x) + square(spot.y - y) > square(clearance),
-    );
+  for (const { partials } of own)
+    for (const spot of partials)
+      for (let band = bandOf(spot.y) - 1; band <= bandOf(spot.y) + 1; band++) (bands[band] ??= []).push(spot);
+  const isClear = ({ frame, x, y }: Place['partials'][number]): boolean => {
+    const spots = bands[bandOf(y)] ?? [];
+    for (let i = 0; i < spots.length; i++) {
+      const across = spots[i].x - x;
+      if (across * across > clearance * clearance || Math.abs(spots[i].frame - frame) > 1) continue;
+      if (square(across) + square(spots[i].y - y) <= square(clearance)) return false;
+    }
+    return true;
+  };
   return ({ partials }) => partials.every(isClear);
 }
 
@@ -136,30 +143,42 @@ async function measurePlaces(
   run: Run,
   places: readonly Place[],
 ): Promise<Measurement[]> {
-  const partials = places.flatMap((place) => place.partials);
-  if (partials.length === 0) return [];
-  using predicted = runtime.own({
-    frame: await runtime.upload(
-      'i32',
-      Int32Array.from(partials, ({ frame }) => frame),
-    ),
-    partiality: await runtime.upload(
-      'f32',
-      Float32Array.from(partials, ({ partiality }) => partiality),
-    ),
-    centre: await runtime.upload('f32', Float32Array.from(partials.flatMap(({ x, y }) => [x, y]))),
-  });
+  const count = sum(places.map(({ partials }) => partials.length));
+  if (count === 0) return [];
+  const frame = new Int32Array(count);
+  const partiality = new Float32Array(count);
+  const centre = new Float32Array(2 * count);
+  let filled = 0;
+  for (const { partials } of places)
+    for (let i = 0; i < partials.length; i++, filled++) {
+      frame[filled] = partials[i].frame;
+      partiality[filled] = partials[i].partiality;
+      centre[2 * filled] = partials[i].x;
+      centre[2 * filled + 1] = partials[i].y;
+    }
+  const uploads = await Promise.all([
+    runtime.upload('i32', frame),
+    runtime.upload('f32', partiality),
+    runtime.upload('f32', centre),
+  ]);
+  using predicted = runtime.own({ frame: uploads[0], partiality: uploads[1], centre: uploads[2] });
   const { measured } = await integrator.measure({ first: run.first, end: run.end, predicted });
   const { fit, fitVariance, flags } = await runtime.take(measured);
-  let next = 0;
-  return places.flatMap(({ kind, partials: own }) => {
-    const rows = own.map((_, i) => next + i);
-    next += own.length;
-    if (!rows.every((row) => flags[row] & PartialFlag.fitted)) return [];
-    const counts = sum(rows.map((row) => fit[row]));
-    const signal = counts / Math.sqrt(sum(rows.map((row) => fitVariance[row])));
-    return [{ kind, counts, signal: clamp(signal, ...SIGNAL_LIMITS) }];
-  });
+  const measurements: Measurement[] = [];
+  let row = 0;
+  for (const { kind, partials } of places) {
+    let counts = 0;
+    let variance = 0;
+    let isFitted = true;
+    for (const end = row + partials.length; row < end; row++) {
+      counts += fit[row];
+      variance += fitVariance[row];
+      isFitted &&= (flags[row] & PartialFlag.fitted) !== 0;
+    }
+    const signal = clamp(counts / Math.sqrt(variance), -MOST_SIGNAL, MOST_SIGNAL);
+    if (isFitted) measurements.push({ kind, counts, signal });
+  }
+  return measurements;
 }
 
 /** The largest standard deviation of a spot, in pixels, out to a resolution. */
@@ -192,15 +211,16 @@ async function measureClasses(
     const halves = await predictPlaces(runtime, run, prediction, 2, Math.ceil(share * look.halves));
     const thirds = await predictPlaces(runtime, run, ofThirds, 3, Math.ceil(share * look.thirds));
     const own = halves.filter(({ kind }) => kind === ON_LATTICE);
-    const between = [...halves, ...thirds].filter(({ kind }) => kind !== ON_LATTICE).map(withoutTails);
+    const between = [...halves, ...thirds].filter(({ kind }) => kind !== ON_LATTICE);
     const isClear = clearOf(own, CLEARANCE * largestSpot(learnt.integrator.sizes, dMin));
     measurements.push(await measurePlaces(runtime, learnt, run, [...own, ...between.filter(isClear)]));
   }
-  const all = measurements.flat();
+  const byKind = new Map<number, Measurement[]>([ON_LATTICE, ...FRACTIONS.keys()].map((kind) => [kind, []]));
+  for (const ofRun of measurements) for (const measurement of ofRun) byKind.get(measurement.kind)!.push(measurement);
   const meanCounts = (some: readonly Measurement[]): number => sum(some.map(({ counts }) => counts)) / some.length;
-  const ownCounts = meanCounts(all.filter(({ kind }) => kind === ON_LATTICE));
+  const ownCounts = meanCounts(byKind.get(ON_LATTICE)!);
   return FRACTIONS.flatMap((fraction, kind) => {
-    const members = all.filter((measurement) => measurement.kind === kind);
+    const members = byKind.get(kind)!;
     if (members.length < LEAST_PLACES) return [];
     const signal = sum(members.map((member) => member.signal)) / members.length;
     const variance = sum(members.map((member) => square(member.signal - signal))) / (members.length - 1);

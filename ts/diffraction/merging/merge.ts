@@ -2,7 +2,6 @@
 import { InputError } from '../../base/errors.js';
 import { baseName, type ByteSource, type FileSystem } from '../../base/source.js';
 import { isMtz, openMtz, type OpenMtz } from '../../crystal/mtz.js';
-import { findSpaceGroup } from '../../crystal/space-group.js';
 import { compressionOf, openContent } from '../../io/compression.js';
 import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../../job/analysis.js';
 import { commandOptions } from '../../job/option-schemas.js';
@@ -31,6 +30,7 @@ import {
 import { loadReference, scaleAndMerge, type MergingOutput } from './pipeline.js';
 import type { MergingResult } from './result-schemas.js';
 import { verdictWith } from './verdict.js';
+import { warmUp } from './warm-up.js';
 
 const LONGEST_TEXT = 0xffffffff;
 
@@ -128,11 +128,6 @@ export async function mergeFiles(
     inputs.push(await readInput(context, (i === 0 && first) || (await open(context.files, path)), options));
   }
   return mergeInputs(context, inputs, options);
-}
-
-/** What every merge needs, made ready while the backend starts. */
-async function warmUp(): Promise<void> {
-  await Promise.all([import('../../report/page.js'), findSpaceGroup(1)]);
 }
 
 const sizeOf = (observations: number): JobSize => ({

@@ -43,9 +43,8 @@ export class Merged {
   /** Those rows alone. */
   copyOf(rows: readonly number[]): Merged {
     const values = new Float32Array(rows.length * MERGED_WIDTH);
-    rows.forEach((row, i) =>
-      values.set(this.values.subarray(row * MERGED_WIDTH, (row + 1) * MERGED_WIDTH), i * MERGED_WIDTH),
-    );
+    for (let i = 0; i < rows.length; i++)
+      for (let k = 0; k < MERGED_WIDTH; k++) values[i * MERGED_WIDTH + k] = this.values[rows[i] * MERGED_WIDTH + k];
     return new Merged(values);
   }
 
@@ -67,7 +66,12 @@ export class Merged {
   sample(count: number): number[] {
     if (this.count <= count) return range(this.count);
     const step = this.count / count;
-    return range(count).map((i) => Math.floor(i * step) + Math.floor(((i * GOLDEN_RATIO) % 1) * Math.floor(step)));
+    const rows: number[] = [];
+    for (let i = 0; i < count; i++) {
+      const turns = i * GOLDEN_RATIO;
+      rows.push(Math.floor(i * step) + Math.floor((turns - Math.floor(turns)) * Math.floor(step)));
+    }
+    return rows;
   }
 
   /** Rows this far apart are enough for a smooth curve. Being odd, it does not fall in step with a centring. */
@@ -126,17 +130,19 @@ export class WilsonCurve {
   constructor(merged: Merged) {
     this.wilsonStep = Math.max(merged.extent()[1], 1e-6) / WILSON_POINTS;
     const sums = new Float64Array(5 * (WILSON_POINTS + 1));
-    for (let row = 0, { stride } = merged; row < merged.count; row += stride) {
-      if (merged.at(row, MERGED.absent)) continue;
-      const at = 5 * Math.floor(merged.at(row, MERGED.inverseDSquared) / this.wilsonStep);
+    const { values, stride } = merged;
+    for (let row = 0; row < values.length; row += stride * MERGED_WIDTH) {
+      if (values[row + MERGED.absent]) continue;
+      const at = 5 * Math.floor(values[row + MERGED.inverseDSquared] / this.wilsonStep);
       // The plain mean, as the weighted one is low where the equivalents are not really equivalent.
-      const epsilon = merged.at(row, MERGED.epsilon);
-      const sigma = merged.at(row, MERGED.sigma);
+      const epsilon = values[row + MERGED.epsilon];
+      const sigma = values[row + MERGED.sigma];
+      const observations = values[row + MERGED.plusCount] + values[row + MERGED.minusCount];
       sums[at]++;
-      sums[at + 1] += merged.at(row, MERGED.inverseDSquared);
-      sums[at + 2] += merged.at(row, MERGED.sum) / merged.observations(row) / epsilon;
+      sums[at + 1] += values[row + MERGED.inverseDSquared];
+      sums[at + 2] += values[row + MERGED.sum] / observations / epsilon;
       sums[at + 3] += sigma / epsilon;
-      sums[at + 4] += merged.at(row, MERGED.intensity) / sigma;
+      sums[at + 4] += values[row + MERGED.intensity] / sigma;
     }
     this.joinShells(sums, Math.max(40, 2 * Math.sqrt(merged.count)));
     this.interpolate();

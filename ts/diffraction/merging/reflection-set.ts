@@ -19,16 +19,24 @@ export interface Sample {
   everyAxis?: boolean;
 }
 
+/** Every new selection of the observations needs the same directions. */
+const knownBeams = new WeakMap<Sweep, Float32Array>();
+
+/** The direction of the beam in the crystal's mounting, on each frame. */
+function beamsOf(sweep: Sweep): Float32Array {
+  let beams = knownBeams.get(sweep);
+  if (beams) return beams;
+  const { mounting, frames, start, step } = sweep;
+  knownBeams.set(sweep, (beams = new Float32Array(3 * frames)));
+  for (let frame = 0; mounting && frame < frames; frame++)
+    beams.set(apply(rotation(mounting.axis, -(start + (frame + 0.5) * step) * DEGREE), mounting.beam), 3 * frame);
+  return beams;
+}
+
 function geometryTables(sweeps: readonly Sweep[]): { sweeps: Float32Array; beams: Float32Array } {
   const first = firstFrames(sweeps);
   const beams = new Float32Array(3 * first[sweeps.length]);
-  sweeps.forEach(({ mounting, frames, start, step }, i) => {
-    for (let frame = 0; mounting && frame < frames; frame++)
-      beams.set(
-        apply(rotation(mounting.axis, -(start + (frame + 0.5) * step) * DEGREE), mounting.beam),
-        3 * (first[i] + frame),
-      );
-  });
+  sweeps.forEach((sweep, i) => beams.set(beamsOf(sweep), 3 * first[i]));
   const rows = sweeps.flatMap((sweep, i) => [
     first[i],
     sweep.frames,

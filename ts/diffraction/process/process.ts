@@ -3,13 +3,13 @@ import { InputError } from '../../base/errors.js';
 import type { FileSystem } from '../../base/source.js';
 import { findSpaceGroup } from '../../crystal/space-group.js';
 import type { UnitCell } from '../../crystal/unit-cell.js';
-import type { AnalysisContext, JobSize } from '../../job/analysis.js';
+import type { AnalysisContext } from '../../job/analysis.js';
 import { keepingWarnings } from '../../job/warnings.js';
+import { sum } from '../../numeric/linalg.js';
 import type { Picture, Section } from '../../report/report.js';
 import type { Experiment } from '../experiment.js';
 import type { ViewedSweep } from '../frame-views.js';
 import { FrameStore } from '../images/frame-store.js';
-import { estimateImages } from '../images/open.js';
 import type { SpotOptions } from '../images/options.js';
 import { spotsOn } from '../images/spot-list.js';
 import type { Sweep } from '../images/sweep.js';
@@ -22,6 +22,7 @@ import {
   mergeIntegrated,
   withoutExcludedFrames,
 } from '../merging/merge-integrated.js';
+import { warmUp } from '../merging/warm-up.js';
 import type { MergingOptions } from '../merging/options.js';
 import { type MergingVerdict, failedVerdict } from '../merging/verdict.js';
 import type { SweepsResult } from '../result-schemas.js';
@@ -110,6 +111,8 @@ async function integrateFromStore(
       );
   }
 
+  // The host has little to do during the pre-scan. A failure shows again where these things are needed.
+  warmUp().catch(() => {});
   const mounts = await indexMounts(context, withoutExcludedFrames(stated, options), options, known);
   for (const mount of mounts) warnOfIndexing(context, mount);
   const viewed = mounts.flatMap((mount) => viewedSweeps(mount, options));
@@ -161,8 +164,8 @@ async function integrateFromStore(
   };
 }
 
-export async function estimateSweeps(options: SweepOptions, files: FileSystem): Promise<JobSize> {
-  const { pixels, deviceBytes } = await estimateImages(files, options);
-  // For a spot to every 500 pixels.
-  return { cpuSeconds: 0.7 + 1e-8 * pixels, deviceBytes: deviceBytes + pixels / 4 };
+/** A few frames being worked on, and the tables for a spot to every 500 pixels. */
+export function deviceBytesOf(sweeps: readonly Sweep[]): number {
+  const areas = sweeps.map(({ detector }) => detector.width * detector.height);
+  return 64 * Math.max(...areas) + sum(sweeps.map(({ frames }, s) => frames.length * areas[s])) / 4;
 }

@@ -1,7 +1,6 @@
 // The words and the parts of a report that describe a sweep.
-import type { AnalysisContext } from '../../../job/analysis.js';
 import { binOf, type Facts, type Overlay, type Picture } from '../../../report/report.js';
-import { previewFrame } from '../frames.js';
+import { type Devices, previewFrame } from '../frames.js';
 import { beamCentreOf } from '../placement.js';
 import type { Prescan } from '../prescan/prescan.js';
 import type { SweepSummary } from '../result-schemas.js';
@@ -39,14 +38,14 @@ export function sweepFacts({ detector }: Sweep, summary: SweepSummary, more: [st
 }
 
 export async function framePicture(
-  { runtime }: AnalysisContext,
+  devices: Devices,
   sweep: Sweep,
   frame: number,
   overlays: Overlay[] = [],
 ): Promise<Picture> {
   const { width, height } = sweep.detector;
   const bin = binOf(width, height);
-  const values = await previewFrame(runtime, sweep, frame, bin);
+  const values = await previewFrame(devices, sweep, frame, bin);
   const [x, y] = (!sweep.unknown.includes('beamCentre') && beamCentreOf(sweep.detector, sweep.beam.direction)) || [];
   const beam: Overlay[] =
     x === undefined || y === undefined

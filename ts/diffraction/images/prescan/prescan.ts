@@ -4,8 +4,9 @@ import { dot } from '../../../numeric/vec3.js';
 import { gatherInto, type Held } from '../../../runtime/copies.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
+import { packMask } from '../engines.js';
 import { spreadFrames, type Devices } from '../frames.js';
-import { addMask } from '../masks.js';
+import { addPackedMask } from '../masks.js';
 import { beamCentreOf, detectorNormal, withBeamCentre } from '../placement.js';
 import type { BeamCentre } from '../result-schemas.js';
 import { backgroundImage, hotPixels, MAX_SYMMETRY_SIDE, projectFrames, ringBackground } from '../ring-engines.js';
@@ -43,12 +44,13 @@ function sampleOf({ frames }: Sweep): number[] {
   return Array.from({ length: count }, (_, i) => present[Math.floor(((i + 0.5) * present.length) / count)]);
 }
 
-/** A pixel's words are its sum, its maximum, and three counts of frames in a byte each, none of which can carry. */
+/** The planes are the sums, the maxima, and three counts of frames in a byte each, none of which can carry. */
 function addProjection(into: Uint32Array, from: Uint32Array): void {
-  for (let at = 0; at < into.length; at += 3) {
+  const area = into.length / 3;
+  for (let at = 0; at < area; at++) {
     into[at] += from[at];
-    into[at + 1] = Math.max(into[at + 1], from[at + 1]);
-    into[at + 2] += from[at + 2];
+    into[area + at] = Math.max(into[area + at], from[area + at]);
+    into[2 * area + at] += from[2 * area + at];
   }
 }
 
@@ -152,9 +154,11 @@ export async function prescan(context: Context, stated: Sweep): Promise<Prescan>
 
   const mask = sweep.mask?.slice() ?? new Uint8Array(width * height);
   const beamCentres = [...(fine ? [fine] : []), ...symmetric];
+  const add = async (found: { mask: DeviceArray<'u8'> }): Promise<number> =>
+    addPackedMask(mask, (await runtime.evaluate(packMask, {}, { mask: found.mask })).bits);
   const counts = {
-    hotPixels: addMask(mask, await runtime.read(hot.mask)),
-    shadowPixels: isPlausible ? addMask(mask, await runtime.read(shadow.mask)) : 0,
+    hotPixels: await add(hot),
+    shadowPixels: isPlausible ? await add(shadow) : 0,
   };
   await runtime.checkpoint('pre-scan', hotPixels, {
     found: Float64Array.of(...Object.values(counts), ...beamCentres.flatMap(({ x, y }) => [x, y])),

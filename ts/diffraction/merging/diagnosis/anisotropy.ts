@@ -18,7 +18,7 @@ import {
   type Mat3,
   type Vec3,
 } from '../../../numeric/vec3.js';
-import { MERGED } from '../engines.js';
+import { MERGED, MERGED_WIDTH } from '../engines.js';
 import type { Merged, WilsonCurve } from '../merged.js';
 import type { Setting } from '../setting.js';
 import { resolutionLimit } from '../statistics.js';
@@ -172,20 +172,29 @@ function directionText(direction: Vec3, setting: Setting): string {
     .join('');
 }
 
-/** The reflections near a direction or any of its symmetric images. */
-function coneAround(merged: Merged, direction: Vec3, setting: Setting): Merged | undefined {
+/** For each of the rows, the greatest squared cosine of its angle to a direction. `forms` give the components along them. */
+function squaredCosinesOf({ values }: Merged, rows: readonly number[], forms: Float64Array): Float64Array {
+  const squares = new Float64Array(rows.length);
+  for (let i = 0; i < rows.length; i++) {
+    const at = rows[i] * MERGED_WIDTH;
+    let most = 0;
+    for (let f = 0; f < forms.length; f += 3) {
+      const along = forms[f] * values[at + MERGED.h] + forms[f + 1] * values[at + MERGED.k] + forms[f + 2] * values[at + MERGED.l];
+      if (along * along > most) most = along * along;
+    }
+    squares[i] = most / values[at + MERGED.inverseDSquared];
+  }
+  return squares;
+}
+
+/** Those of the rows that are near a direction or any of its symmetric images. */
+function coneAround(merged: Merged, rows: readonly number[], direction: Vec3, setting: Setting): Merged | undefined {
   const onIndices = transpose(toScattering(setting));
   const images: Vec3[] = [];
   for (const image of cartesianRotations(setting).map((rotation) => apply(rotation, direction)))
     if (!images.some((other) => Math.abs(dot(other, image)) > 0.999)) images.push(image);
-  const forms = images.map((image) => apply(onIndices, image));
-  const rows = merged.sample(CONE.mostSearched);
-  const squaredCosines = rows.map((row) => {
-    const index = merged.index(row);
-    let most = 0;
-    for (const form of forms) most = Math.max(most, square(dot(form, index)));
-    return most / merged.at(row, MERGED.inverseDSquared);
-  });
+  const forms = Float64Array.from(images.flatMap((image) => apply(onIndices, image)));
+  const squaredCosines = squaredCosinesOf(merged, rows, forms);
   for (const halfAngle of CONE.halfAngles) {
     const least = square(cos(halfAngle * DEGREE));
     const inside = rows.filter((_, i) => squaredCosines[i] > least);
@@ -203,8 +212,9 @@ export function describeAnisotropy(
 ): Anisotropy {
   const directions = principalDirections(tensor, setting);
   const factors = directions.map((direction) => dot(direction, apply(tensor, direction)));
+  const rows = merged.sample(CONE.mostSearched);
   const axes = directions.map((direction, i) => {
-    const cone = coneAround(merged, direction, setting);
+    const cone = coneAround(merged, rows, direction, setting);
     const limit = cone && resolutionLimit(cone, ccHalfLimit, Math.min(CONE.mostShells, cone.count / CONE.inShell));
     const isKnown = cone && limit && limit.by !== 'none';
     return {

@@ -1,6 +1,6 @@
 // Whether Friedel mates differ by more than noise, and how far out.
-import { clamp, square } from '../../../numeric/linalg.js';
-import { MERGED } from '../engines.js';
+import { clamp, risingOrder, square } from '../../../numeric/linalg.js';
+import { MERGED, MERGED_WIDTH } from '../engines.js';
 import type { Merged } from '../merged.js';
 import { Correlation, falling } from '../statistics.js';
 import type { AnomalousSignal } from './result-schemas.js';
@@ -22,11 +22,18 @@ const GREATEST = 8;
 /** The rows with both mates, in order of resolution. */
 function pairedRows(merged: Merged, needsHalves: boolean): number[] {
   const column = needsHalves ? MERGED.firstDifference : MERGED.minus;
-  return merged
-    .sample(MOST_ROWS)
-    .filter((row) => !Number.isNaN(merged.at(row, column) + merged.at(row, MERGED.plus)))
-    .filter((row) => !needsHalves || !Number.isNaN(merged.at(row, MERGED.secondDifference)))
-    .sort((a, b) => merged.at(a, MERGED.inverseDSquared) - merged.at(b, MERGED.inverseDSquared));
+  const other = needsHalves ? MERGED.secondDifference : MERGED.plus;
+  const { values } = merged;
+  const sample = merged.sample(MOST_ROWS);
+  const rows: number[] = [];
+  const keys = new Float32Array(sample.length);
+  for (let i = 0; i < sample.length; i++) {
+    const at = sample[i] * MERGED_WIDTH;
+    if (Number.isNaN(values[at + column] + values[at + MERGED.plus]) || Number.isNaN(values[at + other])) continue;
+    keys[rows.length] = values[at + MERGED.inverseDSquared];
+    rows.push(sample[i]);
+  }
+  return risingOrder(keys.subarray(0, rows.length)).map((i) => rows[i]);
 }
 
 const sigmaOfDifference = (merged: Merged, row: number): number =>

@@ -48,10 +48,14 @@ function neighboursOf(merged: Merged): Neighbours[] {
   for (const row of merged.sample(MOST_REFLECTIONS)) {
     if (merged.at(row, MERGED.absent) || merged.at(row, MERGED.epsilon) > 1) continue;
     const inverseD = Math.sqrt(merged.at(row, MERGED.inverseDSquared));
+    // The rings are in order of 1/d.
+    let first = 0;
+    while (first < MIDDLES.length && inverseD - MIDDLES[first] > REACH.surroundings) first++;
+    let end = first;
     let isClear = true;
-    for (let ring = 0; ring < MIDDLES.length; ring++) isClear &&= Math.abs(inverseD - MIDDLES[ring]) > REACH.least;
-    for (let ring = 0; ring < MIDDLES.length; ring++) {
-      if (Math.abs(inverseD - MIDDLES[ring]) > REACH.surroundings) continue;
+    for (; end < MIDDLES.length && MIDDLES[end] - inverseD <= REACH.surroundings; end++)
+      isClear &&= Math.abs(inverseD - MIDDLES[end]) > REACH.least;
+    for (let ring = first; ring < end; ring++) {
       all[ring].rows.push(row);
       all[ring].offsets.push(inverseD - MIDDLES[ring]);
       all[ring].isClear.push(isClear);
@@ -85,7 +89,9 @@ class Departure {
       columns.map((a) => product(a, values)),
     );
     this.residuals = [...values];
-    columns.forEach((column, k) => column.forEach((term, i) => (this.residuals[i] -= (factors?.[k] ?? NaN) * term)));
+    columns.forEach((column, k) => {
+      for (let i = 0; i < column.length; i++) this.residuals[i] -= (factors?.[k] ?? NaN) * column[i];
+    });
     this.clear = product(columns[0], columns[0]);
     this.variance = product(this.residuals, this.residuals) / this.clear;
   }
