@@ -124,7 +124,7 @@ void pixelBins(const calls::ImagesPixelBins& call) {
           const auto setRings = [=](auto valueAt) {
             team.forEach(panel.columns, [=](i32 i) {
               const f64 ring = (valueAt(panel.centreOf(panel.left + i, y)) - range[0]) * ringScale;
-              rowCodes[i] = i32((ring >= 0) & (ring < rings) ? ring : NO_BIN);
+              rowCodes[i] = i32(((ring >= 0) & (ring < rings)) ? ring : NO_BIN);
             });
           };
           if (radial == Radial::twoTheta)

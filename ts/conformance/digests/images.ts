@@ -18,9 +18,9 @@ export default {
   'images.regionSums': 'ed6b89bae1acbe6906d71db5f7898dfefa93c3ca6f0060e5e5591786a5aa8faa',
   'images.ringBackground': 'd28b631ca43fac48e7a5c83e25bb965e9b3f001b4881ec7b266a3f00ed086f80',
   'images.keepAboveRings': '1d260e5838987563430f0482338cd91b7ddc64e51f5930bb16efb0d85b48967f',
-  'images.projectFrames': '0864029f19b8c2222c0f126a223d938ad836649963f0783284c91ed576164115',
-  'images.hotPixels': 'bd31dff2b1b6e81178d4ecb90e728639dbdf43081a1669c133012c9531c324a9',
-  'images.backgroundImage': 'ee4d33da2bdb1b31706d8a4f07dc94ffc8c1956b71285ff7b1aedc0c2a80b4d7',
+  'images.projectFrames': '6d0aabfde5f5290d741672358028a3d2593898731d71696e92c69a90ce18cdbf',
+  'images.hotPixels': 'd7baef3182a905f7c19d3b799d93a33f18e97b43c4868c79278c0e1249550d3e',
+  'images.backgroundImage': '635836d6e26ad2e1b8efa1d201a845e33b6e082342f87813f1bdf4333c82b180',
   'images.shadowMask': '0cdd2c465dc363fcb8474446360a6c4ccabff9a7e2efca23a563a442007a0594',
   'images.symmetryCentres': 'ef11073360748436707a4a96a12bef5d6684c1f983fd67151eb3beae38f8de9a',
 };
