@@ -234,7 +234,8 @@ void Dispatcher::call(const Param& operation, std::span<const u8> bulkIn, Writer
   Call call(operation["params"]);
   std::list<Array> given;
   for (const Param& input : operation["inputs"].items)
-    call.inputs_[input.name] = input.kind == Param::Kind::list ? &given.emplace_back(fromBulk(input, bulkIn)) : &find(input);
+    call.inputs_[input.name] =
+        input.kind == Param::Kind::list ? &given.emplace_back(fromBulk(input, bulkIn)) : &find(input);
   const f64 start = device::seconds();
   engine->second(call);
   device::synchronize();

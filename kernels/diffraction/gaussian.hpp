@@ -12,7 +12,8 @@ struct Gaussian {
 
   ISOBIT_INLINE static Gaussian at(f32 t) {
     const f32 density = 0.39894228f * math::expf(-0.5f * t * t), q = 1 / (1 + 0.2316419f * ::fabsf(t));
-    const f32 tail = density * q * (0.31938153f + q * (-0.356563782f + q * (1.781477937f + q * (-1.821255978f + q * 1.330274429f))));
+    const f32 tail =
+        density * q * (0.31938153f + q * (-0.356563782f + q * (1.781477937f + q * (-1.821255978f + q * 1.330274429f))));
     return {density, t < 0 ? tail : 1 - tail};
   }
 };

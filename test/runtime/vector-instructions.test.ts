@@ -24,7 +24,7 @@ function cursorOn(bytes: Uint8Array) {
 }
 
 function sectionOf(bytes: Uint8Array, wanted: number) {
-  for (const cursor = cursorOn(bytes); !cursor.isDone(); ) {
+  for (const cursor = cursorOn(bytes); !cursor.isDone();) {
     const id = cursor.number();
     const content = cursor.run();
     if (id === wanted) return cursorOn(content);
@@ -59,7 +59,7 @@ const functions = builtFunctions();
 const VECTORISED = {
   'images::finishGroup': 20,
   'images::searchBands': 20,
-  'images::projectFrames': 10,
+  'images::projectFrames': 4,
   'diffraction::sharpen': 20,
   'diffraction::indexKnownCell': 40,
   'diffraction::predictRotation': 50,

@@ -4,7 +4,10 @@ import { openSidecar } from '#dist/runtime/sidecar/node.js';
 /** Some `native` sidecars for one file or suite. `on(n)` gives a context's fields for the first n, with their counts reset. */
 export function useDevices(count = 3) {
   let all = [];
-  beforeAll(async () => void (all = await Promise.all(Array.from({ length: count }, () => openSidecar('native', { threads: 1 })))));
+  beforeAll(
+    async () =>
+      void (all = await Promise.all(Array.from({ length: count }, () => openSidecar('native', { threads: 1 })))),
+  );
   afterAll(() => Promise.all(all.map((runtime) => runtime.close())));
   return {
     on(count) {

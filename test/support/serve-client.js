@@ -11,6 +11,9 @@ export class ServeClient {
   #lastId = 0;
   #waiting = new Map();
   #unread = Buffer.alloc(0);
+  /** What has come since, and the bytes that the reply under way still lacks. */
+  #chunks = [];
+  #lacking = 0;
 
   constructor({ env, ...options } = {}) {
     const stdio = ['pipe', 'pipe', 'inherit'];
@@ -51,7 +54,9 @@ export class ServeClient {
   }
 
   #read(chunk) {
-    this.#unread = Buffer.concat([this.#unread, chunk]);
+    this.#chunks.push(chunk);
+    if ((this.#lacking -= chunk.length) > 0) return;
+    this.#unread = Buffer.concat([this.#unread, ...this.#chunks.splice(0)]);
     while (this.#unread.length >= 4 && this.#unread.length >= 4 + this.#unread.readUInt32LE()) {
       const end = 4 + this.#unread.readUInt32LE();
       const reply = packr.unpack(this.#unread.subarray(4, end));
@@ -63,5 +68,6 @@ export class ServeClient {
         resolve(reply);
       } else listener?.(reply);
     }
+    this.#lacking = this.#unread.length < 4 ? 0 : 4 + this.#unread.readUInt32LE() - this.#unread.length;
   }
 }

@@ -66,7 +66,8 @@ export async function plan(host: Host, request: PlanRequest): Promise<Plan> {
   if ('absent' in accelerator && !accelerator.worthWarning && !request.devices) return onWasm(accelerator.absent);
   const size = request.deviceBytes ? undefined : await request.estimate();
   const forced = request.deviceBytes || request.devices || ('backend' in accelerator && accelerator.forEveryJob);
-  if ((size?.cpuSeconds ?? 0) < SMALL_JOB_SECONDS && !forced) return onWasm('the job is too small to repay starting a card');
+  if ((size?.cpuSeconds ?? 0) < SMALL_JOB_SECONDS && !forced)
+    return onWasm('the job is too small to repay starting a card');
   if ('absent' in accelerator) return fallBack(host, request, accelerator.absent);
 
   let runtimes: Runtime[];

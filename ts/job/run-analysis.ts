@@ -218,7 +218,12 @@ export async function runAnalysis<Options, Result>(
   /** Starts the backend, and keeps it for the run that follows the wait. */
   const planAndWait = async (): Promise<Plan> => {
     folder?.claim(['result.json', 'report.html']);
-    const planned = await plan(host, { ...request, estimate: async () => AWAITED_JOB, deviceBytes: undefined, meanwhile() {} });
+    const planned = await plan(host, {
+      ...request,
+      estimate: async () => AWAITED_JOB,
+      deviceBytes: undefined,
+      meanwhile() {},
+    });
     ({ inputs, opened } = await waitForInputs(watching!, planned, { ...shared, files: unrecorded }, hasher, protect));
     meanwhile();
     return planned;

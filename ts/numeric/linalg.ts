@@ -31,7 +31,8 @@ export const clamp = (x: number, low: number, high: number): number => Math.min(
 export const sum = (values: Iterable<number>): number => {
   let total = 0;
   // An iterator costs many times more than an index, until the function has been optimised.
-  const list = Array.isArray(values) || ArrayBuffer.isView(values) ? (values as unknown as ArrayLike<number>) : [...values];
+  const list =
+    Array.isArray(values) || ArrayBuffer.isView(values) ? (values as unknown as ArrayLike<number>) : [...values];
   for (let i = 0; i < list.length; i++) total += list[i];
   return total;
 };

@@ -134,7 +134,10 @@ export class Channel {
   /** Submits a call together with the bytes of its `GivenInput`s, whose offsets are filled in. They must fit one exchange. */
   submitWithInputs<Result>(operation: Operation, given: readonly [GivenInput, Uint8Array][]): Promise<Result> {
     if (this.pending.length >= MAX_OPERATIONS) this.flush();
-    this.makeRoom('write', given.reduce((total, [, bytes]) => total + aligned(bytes.length), 0));
+    this.makeRoom(
+      'write',
+      given.reduce((total, [, bytes]) => total + aligned(bytes.length), 0),
+    );
     for (const [input, bytes] of given) input[2] = this.place('write', bytes);
     return this.submit(operation);
   }

@@ -274,7 +274,10 @@ export class Runtime {
     }
     const outputs: Record<string, number> = {};
     for (const name in engine.outputs) outputs[name] = this.nextHandle++;
-    const called = this.channel.submitWithInputs<CallReply>({ op: 'call', engine: engine.name, params, inputs: named, outputs, enclose }, given);
+    const called = this.channel.submitWithInputs<CallReply>(
+      { op: 'call', engine: engine.name, params, inputs: named, outputs, enclose },
+      given,
+    );
     this.free(temporaries);
     // A failed upload is the cause of a failed call, and settles before it.
     const [reply] = await Promise.all([called, ...uploads]).catch((error: Error) => {
@@ -293,7 +296,9 @@ export class Runtime {
       if (type !== engine.outputs[name])
         throw new TypeError(`${engine.name}: output '${name}' is ${type}, not as declared`);
       // The copy aligns the bytes.
-      made[name] = enclosed ? new ARRAY_TYPES[type](new Uint8Array(enclosed).buffer) : { handle: outputs[name], type, length };
+      made[name] = enclosed
+        ? new ARRAY_TYPES[type](new Uint8Array(enclosed).buffer)
+        : { handle: outputs[name], type, length };
     }
     return made as DeviceArrays<Out> & Results;
   }

@@ -42,8 +42,7 @@ ISOBIT_DEVICE inline void writeEight(const Decoding& job, Index frame, Index fir
                                      Tally& tally) {
   i32* const out = &job.pixels[job.wanted.placeOf(frame, u32(first))];
   const u32 masked = job.mask.size ? job.mask[first / 8] : 0;
-  for (int i = 0; i < 8; ++i)
-    out[i] = job.rule.apply(job.type.widen(elements[i]), masked >> i & 1, tally);
+  for (int i = 0; i < 8; ++i) out[i] = job.rule.apply(job.type.widen(elements[i]), masked >> i & 1, tally);
 }
 
 // Parses an LZ4 block, and says whether it is sound and gives exactly `size` bytes. Every copy that it asks for,

@@ -190,8 +190,8 @@ void predictRotation(const calls::PredictionRotation& call) {
             partiality[i] = shares[lane];
             lag[i] = lags[lane];
             for (int axis = 0; axis < 2; ++axis)
-              centre[2 * i + axis] = position[3 * n + axis] +
-                                     lags[lane] * (follow[0] * drift[4 * n + axis] + follow[1] * drift[4 * n + 2 + axis]);
+              centre[2 * i + axis] = position[3 * n + axis] + lags[lane] * (follow[0] * drift[4 * n + axis] +
+                                                                            follow[1] * drift[4 * n + 2 + axis]);
           }
         }
       },

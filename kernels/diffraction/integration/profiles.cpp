@@ -1,5 +1,5 @@
-// Turns the learning frames' sums into reference profiles. Each region's profile leans on its shell's, that on the whole
-// detector's, and that on a Gaussian. Float64.
+// Turns the learning frames' sums into reference profiles. Each region's profile leans on its shell's, that on the
+// whole detector's, and that on a Gaussian. Float64.
 #include "core/launch.hpp"
 #include "diffraction/integration/spot_shape.hpp"
 

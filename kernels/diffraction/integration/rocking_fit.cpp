@@ -57,7 +57,8 @@ f64 rockingMisfit(RockingCurves curves, f64 spread, f64 radius) {
 // The width is the log of σ at a typical resolution, and the share of its square that is due to a lattice point's size.
 void fitRocking(const calls::IntegrationFitRocking& call) {
   const auto d = call.d(), counts = call.counts();
-  const RockingCurves curves{d, call.edges(i64(counts.size) + d.size), counts, call.weights(counts.size), call.first(i64(d.size) + 1)};
+  const RockingCurves curves{d, call.edges(i64(counts.size) + d.size), counts, call.weights(counts.size),
+                             call.first(i64(d.size) + 1)};
   requireOffsets(curves.first, counts.size, "the curves are not in order");
   const auto misfit = [&](f64 logSigma, f64 share) {
     const f64 sigma = math::exp(logSigma);

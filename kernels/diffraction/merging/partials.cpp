@@ -20,7 +20,8 @@ struct FrameState {
   f32 shift, widening, scale;
 };
 
-// The part of a rocking curve that is on a frame, and its derivatives by the curve's centre and by the log of its width.
+// The part of a rocking curve that is on a frame, and its derivatives by the curve's centre and by the log of its
+// width.
 struct Slice {
   f32 partiality;
   Tuple<f32, 2> slopes;
@@ -123,7 +124,8 @@ struct Partials {
   ISOBIT_DEVICE Total total(Index r, const Passage& p, u8 method) const {
     Total t;
     eachMeasured(r, p, method, [&](i32, Scaled x, f32 scale, Slice slice) {
-      t = {t.counts + x.value, t.variance + x.variance, t.fraction + slice.partiality, t.exposure + slice.partiality * scale, t.slopes + slice.slopes};
+      t = {t.counts + x.value, t.variance + x.variance, t.fraction + slice.partiality,
+           t.exposure + slice.partiality * scale, t.slopes + slice.slopes};
     });
     return t;
   }

@@ -28,7 +28,8 @@ Numbers plusTimes(Numbers a, f64 factor, const Numbers& b) {
 // once, the client sums over its ranges, and calls again with the totals so far: the fit then retraces its steps.
 class Evaluations {
  public:
-  explicit Evaluations(const calls::MergingFitScales& call) : call_(call), scaled_(call), earlier_(toHost(call.earlier())) {}
+  explicit Evaluations(const calls::MergingFitScales& call)
+      : call_(call), scaled_(call), earlier_(toHost(call.earlier())) {}
 
   // Nothing, if they are the client's to find. The first evaluation also has the curvatures.
   std::optional<Numbers> of(const Numbers& table) {
@@ -133,7 +134,8 @@ class ScaleFit {
     };
     std::vector<Change> changes;
     for (std::size_t i = 1; i < points.size(); ++i) {
-      Change change{plusTimes(points[i].x, -1, points[i - 1].x), plusTimes(points[i - 1].descent, -1, points[i].descent), 0, 0};
+      Change change{plusTimes(points[i].x, -1, points[i - 1].x),
+                    plusTimes(points[i - 1].descent, -1, points[i].descent), 0, 0};
       change.sy = innerOf(change.s, change.y);
       if (change.sy > 0) changes.push_back(std::move(change));
     }

@@ -123,7 +123,8 @@ std::pair<BandMatrix, BandMatrix> ScaleTerm::surfaceMatrices(const f64* weights)
     restraint.at(i, i) = 1 / square(part_.level / order);
   }
   std::vector<f64> pooled(cells);
-  for (Index cell = 0; cell < cells; ++cell) pooled[isHarmonic ? cell & ~Index(DIRECTION_SIDE + 1) : cell] += weights[cell];
+  for (Index cell = 0; cell < cells; ++cell)
+    pooled[isHarmonic ? cell & ~Index(DIRECTION_SIDE + 1) : cell] += weights[cell];
   BandMatrix normal = restraint;
   for (Index cell = 0; cell < cells; ++cell) {
     if (!(pooled[cell] > 0)) continue;

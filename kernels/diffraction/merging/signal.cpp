@@ -1,5 +1,5 @@
-// Spearman's correlation of the two half sets, shell by shell. Outliers cannot sway it, so it says how far the data hold
-// any signal before scaling or rejection has changed them.
+// Spearman's correlation of the two half sets, shell by shell. Outliers cannot sway it, so it says how far the data
+// hold any signal before scaling or rejection has changed them.
 #include <algorithm>
 
 #include "diffraction/merging/reflections.hpp"
@@ -34,8 +34,10 @@ std::vector<HalfPair> samplePairs(Span<const Merged> rows, WilsonCurve wilson, i
         pairs[ranks[i] / stride] = {row.inverseDSquared, {row.half[0] / expected, row.half[1] / expected}};
       });
   std::vector<HalfPair> sample = toHost(pairs);
-  std::erase_if(sample, [](const HalfPair& pair) { return !isFinite(pair.inverseDSquared + pair.halves[0] + pair.halves[1]); });
-  std::stable_sort(sample.begin(), sample.end(), [](const HalfPair& a, const HalfPair& b) { return a.inverseDSquared < b.inverseDSquared; });
+  std::erase_if(sample,
+                [](const HalfPair& pair) { return !isFinite(pair.inverseDSquared + pair.halves[0] + pair.halves[1]); });
+  std::stable_sort(sample.begin(), sample.end(),
+                   [](const HalfPair& a, const HalfPair& b) { return a.inverseDSquared < b.inverseDSquared; });
   return sample;
 }
 
@@ -74,7 +76,8 @@ void halfCorrelations(const calls::MergingHalfCorrelations& call) {
   std::vector<f64> starts, correlations, counts;
   for (Index first = 0, end = 0; count >= least && first < count; first = end) {
     const f64 width = (f64(pairs.back().inverseDSquared) - pairs[0].inverseDSquared) / f64(call.mostShells);
-    while (end < count && (end - first < least || pairs[end].inverseDSquared <= pairs[first].inverseDSquared + width)) ++end;
+    while (end < count && (end - first < least || pairs[end].inverseDSquared <= pairs[first].inverseDSquared + width))
+      ++end;
     if (count - end < least) end = count;
     starts.push_back(pairs[first].inverseDSquared);
     correlations.push_back(rankCorrelation(&pairs[first], end - first));

@@ -1,6 +1,6 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { nodeFileSystem } from '#dist/base/node-files.js';
 import { noisyFrames } from '#dist/conformance/cases/images.js';
@@ -44,7 +44,7 @@ describe('parts of frames', () => {
     [300, 0.6],
   ])('are the pixels of the whole frames, at %s counts and a share of %s', async (level, share) => {
     const { runtime } = backend;
-    const [sweep] = await openImages(memoryFileSystem(await filesOf(runtime, level)), ['.'], MASK);
+    const [sweep] = await openImages(memoryFileSystem(await filesOf(runtime, level)), ['images'], MASK);
     const whole = await decoded({ runtime }, sweep);
     const random = new Random(2);
     const bits = new Uint32Array(WORDS * SIZE.frames);
@@ -69,14 +69,14 @@ describe.runIf(process.platform === 'linux')('frames that a sidecar keeps', () =
     const folder = mkdtempSync(join(tmpdir(), 'isobit-kept-'));
     onTestFinished(() => rmSync(folder, { recursive: true }));
     const files = await filesOf(runtime, 3);
-    for (const [name, bytes] of files) writeFileSync(join(folder, name), bytes);
+    for (const [name, bytes] of files) writeFileSync(join(folder, basename(name)), bytes);
     const [sweep] = await openImages(nodeFileSystem, [folder], MASK);
     const frames = [0, 2, 3, 4];
     const expected = await decoded({ runtime }, sweep, { frames });
 
     const store = new FrameStore(runtime, [sweep]);
     expect(await decoded({ runtime, store }, sweep, { frames })).toEqual(expected);
-    for (const [name, bytes] of files) writeFileSync(join(folder, name), new Uint8Array(bytes.length));
+    for (const [name, bytes] of files) writeFileSync(join(folder, basename(name)), new Uint8Array(bytes.length));
     expect(await decoded({ runtime, store }, sweep, { frames, batchSize: 2 })).toEqual(expected);
     await store.close();
     expect(await runtime.arraysHeld()).toBe(0);

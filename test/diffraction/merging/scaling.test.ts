@@ -139,7 +139,17 @@ describe('the absorption surface', () => {
   test('has orthonormal functions over the sphere', async () => {
     const { cells, size, form } = ABSORPTION_SURFACE;
     const parts = [{ ...form, offset: 2 }];
-    const params = { pivot: 0, a: 1, b: 0, c: 0, parts, signalLimit: 1, evaluations: 1, tolerance: 0, hasEveryRange: true };
+    const params = {
+      pivot: 0,
+      a: 1,
+      b: 0,
+      c: 0,
+      parts,
+      signalLimit: 1,
+      evaluations: 1,
+      tolerance: 0,
+      hasEveryRange: true,
+    };
     const inputs = {
       ...{ observations: new Uint32Array(0), uniques: new Uint32Array(0), first: new Int32Array(1) },
       ...{ rejections: new Uint8Array(0), terms: new Float32Array(2 + cells), surfaces: new Int32Array(2) },
@@ -148,16 +158,21 @@ describe('the absorption surface', () => {
     const functions = [];
     for (let i = 0; i < size; i++) {
       const parameters = new Float64Array(size).fill(1, i, i + 1);
-      functions.push((await backend.runtime.evaluate(fitScalesEngine, params, { ...inputs, parameters })).table.subarray(2));
+      functions.push(
+        (await backend.runtime.evaluate(fitScalesEngine, params, { ...inputs, parameters })).table.subarray(2),
+      );
     }
     // A cell of the octahedral map has a solid angle in proportion to the inverse cube of its distance from the centre.
     const angles = Array.from({ length: cells }, (_, cell) => {
-      const [u, v] = [cell % DIRECTION_SIDE, Math.floor(cell / DIRECTION_SIDE)].map((at) => Math.abs((2 * at + 1) / DIRECTION_SIDE - 1));
+      const [u, v] = [cell % DIRECTION_SIDE, Math.floor(cell / DIRECTION_SIDE)].map((at) =>
+        Math.abs((2 * at + 1) / DIRECTION_SIDE - 1),
+      );
       return Math.hypot(u + v > 1 ? 1 - v : u, u + v > 1 ? 1 - u : v, 1 - u - v) ** -3;
     });
     for (let i = 0; i < size; i++)
       for (let j = 0; j <= i; j++) {
-        const product = mean(angles.map((angle, cell) => angle * functions[i][cell] * functions[j][cell])) / mean(angles);
+        const product =
+          mean(angles.map((angle, cell) => angle * functions[i][cell] * functions[j][cell])) / mean(angles);
         expect(product).toBeCloseTo(Number(i === j), 1.7);
       }
   });

@@ -188,7 +188,10 @@ export function decoderCases(
     }));
     const bytes = new Uint8Array(end);
     frames.forEach((code, frame) => bytes.set(code, extents[frame].offset));
-    const mask = Uint8Array.from({ length: i % 2 ? Math.ceil((width * height) / 8) : 0 }, () => (1 << random.integer(32)) & random.bits() & random.bits());
+    const mask = Uint8Array.from(
+      { length: i % 2 ? Math.ceil((width * height) / 8) : 0 },
+      () => (1 << random.integer(32)) & random.bits() & random.bits(),
+    );
     return { params: { width, height, extents, format, asStored: i === 2 }, inputs: { bytes, mask } };
   });
 }
@@ -204,7 +207,10 @@ export const imageEngines = [
     }),
   ),
   withCases(declared.packMask, (random) =>
-    [0, 3, 1001].map((length) => ({ params: {}, inputs: { mask: Uint8Array.from({ length }, () => Math.max(0, random.integer(20) - 17)) } })),
+    [0, 3, 1001].map((length) => ({
+      params: {},
+      inputs: { mask: Uint8Array.from({ length }, () => Math.max(0, random.integer(20) - 17)) },
+    })),
   ),
   withCases(declared.encodeByteOffset, (random) => frameCases(random, () => ({ overload: 1 << 20 }))),
   withCases(declared.encodeBitshuffle, (random) =>

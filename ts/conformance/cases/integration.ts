@@ -108,7 +108,9 @@ export function integrateCases(
   random: Random,
 ): Case<RegionParams, typeof REGION_INPUTS & typeof MEASURED & { profiles: 'f32' }>[] {
   const profiles = Float32Array.from({ length: PROFILE_VALUES }, (_, i) => {
-    const [u, v] = [i, Math.floor(i / PROFILE_SIDE)].map((at) => ((at % PROFILE_SIDE) - (PROFILE_SIDE - 1) / 2) / POINTS_PER_SIGMA);
+    const [u, v] = [i, Math.floor(i / PROFILE_SIDE)].map(
+      (at) => ((at % PROFILE_SIDE) - (PROFILE_SIDE - 1) / 2) / POINTS_PER_SIGMA,
+    );
     return exp(-(u * u + v * v) / 2);
   });
   return regionCases(random).map(({ params, inputs }) => {
@@ -162,7 +164,12 @@ export const integrationEngines = [
     })),
   ),
   withCases(declared.smoothProfilesEngine, (random) => [
-    { params: {}, inputs: { sums: BigInt64Array.from({ length: 2 * PROFILE_VALUES }, (_, i) => BigInt(random.integer(i % 2 ? 1e6 : 1e5))) } },
+    {
+      params: {},
+      inputs: {
+        sums: BigInt64Array.from({ length: 2 * PROFILE_VALUES }, (_, i) => BigInt(random.integer(i % 2 ? 1e6 : 1e5))),
+      },
+    },
   ]),
   withCases(declared.fitRockingEngine, (random) =>
     [0, 1, 45].map((curves) => ({

@@ -203,8 +203,15 @@ export function runCases(random: Random): Cases<RunParams, RunInputs> {
 }
 
 /** The second case has the totals of one pass, and must ask for the next. */
-function fitCases(random: Random): Cases<ParamsOf<typeof declared.fitScalesEngine>, typeof SCALED_RUNS & Record<'parameters' | 'earlier', 'f64'>> {
-  const terms = [curve(FRAMES, { width: 2, drift: 0.1, level: 10 }), curve(FRAMES, { width: 5, drift: 1, level: 30 }), ABSORPTION_SURFACE, MODULATION_SURFACE];
+function fitCases(
+  random: Random,
+): Cases<ParamsOf<typeof declared.fitScalesEngine>, typeof SCALED_RUNS & Record<'parameters' | 'earlier', 'f64'>> {
+  const terms = [
+    curve(FRAMES, { width: 2, drift: 0.1, level: 10 }),
+    curve(FRAMES, { width: 5, drift: 1, level: 30 }),
+    ABSORPTION_SURFACE,
+    MODULATION_SURFACE,
+  ];
   const parts = terms.map(({ form }, i) => ({ ...form, offset: sum(terms.slice(0, i).map(({ cells }) => cells)) }));
   return runCases(random).map(({ params, inputs }, i) => ({
     params: { ...params, parts, evaluations: 5, tolerance: 1e-6, hasEveryRange: i !== 1 },
@@ -329,7 +336,10 @@ export const mergingEngines = [
   withCases(declared.scaleSumsEngine, runCases),
   withCases(declared.fitScalesEngine, fitCases),
   withCases(declared.halfCorrelationsEngine, async (random) =>
-    (await rowCases(random)).map(({ params, inputs }) => ({ params: { ...params, mostPairs: 250, leastInShell: 9, mostShells: 4 }, inputs })),
+    (await rowCases(random)).map(({ params, inputs }) => ({
+      params: { ...params, mostPairs: 250, leastInShell: 9, mostShells: 4 },
+      inputs,
+    })),
   ),
   withCases(declared.frameSumsEngine, runCases),
   withCases(declared.operatorSumsEngine, runCases),

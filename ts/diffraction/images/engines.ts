@@ -56,7 +56,10 @@ export const decodeWanted = defineEngine(
 );
 
 /** A bit for each byte of a mask, from the lowest bit of the first. */
-export const packMask = defineEngine({ name: 'images.packMask', inputs: { mask: 'u8' }, outputs: { bits: 'u8' } }, (_, { mask }) => mask / 8);
+export const packMask = defineEngine(
+  { name: 'images.packMask', inputs: { mask: 'u8' }, outputs: { bits: 'u8' } },
+  (_, { mask }) => mask / 8,
+);
 
 /** Stores masked pixels as −1 and saturated ones as `overload`. `ends` is where each frame's bytes end. */
 export const encodeByteOffset = defineEngine(

@@ -48,7 +48,10 @@ export function startLoading(runtime: Runtime, frames: Sweep['frames']): Loading
 }
 
 /** As the decoders take it. */
-export async function uploadMask(runtime: Runtime, mask: Uint8Array = new Uint8Array(0)): Promise<Owned<DeviceArray<'u8'>>> {
+export async function uploadMask(
+  runtime: Runtime,
+  mask: Uint8Array = new Uint8Array(0),
+): Promise<Owned<DeviceArray<'u8'>>> {
   return runtime.own((await runtime.call(packMask, {}, { mask })).bits);
 }
 

@@ -77,11 +77,7 @@ async function sharpen(
   starts: readonly Vec3[],
   rounds: number,
 ): Promise<LatticeVector[]> {
-  const { sharpened } = await runtime.evaluate(
-    sharpenEngine,
-    { rounds },
-    { vectors, starts: forEngines(starts) },
-  );
+  const { sharpened } = await runtime.evaluate(sharpenEngine, { rounds }, { vectors, starts: forEngines(starts) });
   return starts.map((_, n) => ({
     vector: vectorAt(sharpened, 5 * n),
     phase: sharpened[5 * n + 3],

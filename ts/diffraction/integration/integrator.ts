@@ -175,10 +175,7 @@ export class Integrator {
       await runtime.allocate(type, block.predicted.frame.length),
     ]);
     const measured = Object.fromEntries(await Promise.all(columns)) as DeviceArrays<typeof MEASURED>;
-    using profiles = await runtime.upload(
-      'f32',
-      this.profiles ?? (await gaussianProfiles(runtime)),
-    );
+    using profiles = await runtime.upload('f32', this.profiles ?? (await gaussianProfiles(runtime)));
     const dropped = await this.eachBatch(block, { profiles }, measured, async (device, params, inputs) => {
       await device.call(integrateEngine, params, inputs);
       advance?.(params.count);

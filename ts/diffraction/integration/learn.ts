@@ -123,7 +123,8 @@ async function learnShapes(
     const before = { sizes: integrator.sizes, prediction };
     integrator.sizes = fitSizes(strong, before.sizes, beam.wavelength);
     const rocking =
-      (await fitRocking(runtime, strong, step, prediction.rocking)) ?? fitRockingToFallOff(surveyed, step, prediction.rocking);
+      (await fitRocking(runtime, strong, step, prediction.rocking)) ??
+      fitRockingToFallOff(surveyed, step, prediction.rocking);
     rockingFitted ||= rocking !== undefined;
     prediction = {
       ...prediction,

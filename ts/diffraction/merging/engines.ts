@@ -1,7 +1,19 @@
 // The engines of kernels/diffraction/merging. Those with a `tally` give fixed-point sums: see tally.ts.
 import { CHANGE_IN_TWELFTHS, MAX_INDEX, REFLECTION_SYMMETRY } from '../../crystal/engines.js';
 import { defineEngine, definePart, type ParamsOf } from '../../runtime/engine.js';
-import { flag, list, matrix, real, record, SEED, tuple, type ValueOf, vector, whole, word } from '../../runtime/params.js';
+import {
+  flag,
+  list,
+  matrix,
+  real,
+  record,
+  SEED,
+  tuple,
+  type ValueOf,
+  vector,
+  whole,
+  word,
+} from '../../runtime/params.js';
 
 /** The columns of `merging.merge`'s rows, as `Merged` in merge.cpp describes them. */
 // prettier-ignore
@@ -191,7 +203,13 @@ export const fitScalesEngine = defineEngine(
   {
     name: 'merging.fitScales',
     parts: [SCALED],
-    params: { parts: list(SCALE_PART), signalLimit: SIGNAL_LIMIT, evaluations: whole(1, 1000), tolerance: real(0, 1), hasEveryRange: flag },
+    params: {
+      parts: list(SCALE_PART),
+      signalLimit: SIGNAL_LIMIT,
+      evaluations: whole(1, 1000),
+      tolerance: real(0, 1),
+      hasEveryRange: flag,
+    },
     inputs: { parameters: 'f64', earlier: 'f64' },
     outputs: { fitted: 'f64', table: 'f64' },
     results: { isDone: 'number' },

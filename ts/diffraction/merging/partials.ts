@@ -155,11 +155,12 @@ export class Partials {
       rocking.spread,
       rocking.radius,
     ]);
-    const states = Array.from(this.scale, (scale, frame) => [
-      this.shift[frame],
-      exp(this.logWidening[frame]),
-      scale,
-    ]).flat();
-    return { ...reflections, ...partials, sweeps: Float32Array.from(table), states: Float32Array.from(states) };
+    const states = new Float32Array(3 * this.scale.length);
+    for (let frame = 0; frame < this.scale.length; frame++) {
+      states[3 * frame] = this.shift[frame];
+      states[3 * frame + 1] = exp(this.logWidening[frame]);
+      states[3 * frame + 2] = this.scale[frame];
+    }
+    return { ...reflections, ...partials, sweeps: Float32Array.from(table), states };
   }
 }

@@ -27,8 +27,8 @@ class VectorRule {
   // The mask's bits for 128 pixels from `first`, which is a multiple of 8.
   v128_t maskAt(Index first) const { return mask_ ? load(mask_ + first / 8) : wasm_i32x4_splat(0); }
 
-  // Widens and preprocesses, in place, a frame's pixels from `first`, which is a multiple of 8. They hold their stored bytes, with zeros or
-  // anything in the spare ones.
+  // Widens and preprocesses, in place, a frame's pixels from `first`, which is a multiple of 8. They hold their stored
+  // bytes, with zeros or anything in the spare ones.
   [[gnu::always_inline]] void apply(i32* pixels, Index first, Index count) {
     const v128_t lowest = wasm_i32x4_splat(bottom_), range = wasm_i32x4_splat(top_ - bottom_);
     const v128_t bias = wasm_i32x4_splat(rule_.bias);
@@ -48,7 +48,8 @@ class VectorRule {
       for (int k = 0; k < 4 && rule_.bias; ++k)
         wasm_v128_store(pixels + i + 4 * k, wasm_i32x4_sub(wasm_i32x4_max(values[k], bias), bias));
     }
-    for (; i < count; ++i) pixels[i] = rule_.apply(type_.widen(pixels[i] & kept_), mask_ && mask_[(first + i) / 8] >> i % 8 & 1, tally_);
+    for (; i < count; ++i)
+      pixels[i] = rule_.apply(type_.widen(pixels[i] & kept_), mask_ && mask_[(first + i) / 8] >> i % 8 & 1, tally_);
   }
 
   Tally tally() const {

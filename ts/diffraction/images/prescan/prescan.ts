@@ -156,10 +156,7 @@ export async function prescan(context: Context, stated: Sweep): Promise<Prescan>
   const beamCentres = [...(fine ? [fine] : []), ...symmetric];
   const add = async (found: { mask: DeviceArray<'u8'> }): Promise<number> =>
     addPackedMask(mask, (await runtime.evaluate(packMask, {}, { mask: found.mask })).bits);
-  const counts = {
-    hotPixels: await add(hot),
-    shadowPixels: isPlausible ? await add(shadow) : 0,
-  };
+  const counts = { hotPixels: await add(hot), shadowPixels: isPlausible ? await add(shadow) : 0 };
   await runtime.checkpoint('pre-scan', hotPixels, {
     found: Float64Array.of(...Object.values(counts), ...beamCentres.flatMap(({ x, y }) => [x, y])),
   });

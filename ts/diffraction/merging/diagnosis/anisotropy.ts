@@ -179,7 +179,8 @@ function squaredCosinesOf({ values }: Merged, rows: readonly number[], forms: Fl
     const at = rows[i] * MERGED_WIDTH;
     let most = 0;
     for (let f = 0; f < forms.length; f += 3) {
-      const along = forms[f] * values[at + MERGED.h] + forms[f + 1] * values[at + MERGED.k] + forms[f + 2] * values[at + MERGED.l];
+      const along =
+        forms[f] * values[at + MERGED.h] + forms[f + 1] * values[at + MERGED.k] + forms[f + 2] * values[at + MERGED.l];
       if (along * along > most) most = along * along;
     }
     squares[i] = most / values[at + MERGED.inverseDSquared];

@@ -68,7 +68,11 @@ export interface Smoothness {
  * The smooth curve through values, given as weight × value so that a weight may be zero. This is Whittaker's smoother: a
  * restraint on second differences, as strong as the data over `width` frames.
  */
-export function smooth(weighted: Float64Array, weights: Float64Array, { width, drift, level }: Smoothness): Float64Array {
+export function smooth(
+  weighted: Float64Array,
+  weights: Float64Array,
+  { width, drift, level }: Smoothness,
+): Float64Array {
   const squared = Math.min(width * width, 1e6);
   const matrix = new BandMatrix(weights.length, 2)
     .restrain([1, -2, 1], (sumOf(weights) / weights.length) * squared * squared)

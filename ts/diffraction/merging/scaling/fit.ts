@@ -18,21 +18,31 @@ export interface Weighting {
 /** No observation weighs more than one with this relative error, so that a few strong ones cannot set a scale. */
 const LEAST_RELATIVE_ERROR = 0.02;
 
-const NO_RUNS = { observations: new Uint32Array(0), uniques: new Uint32Array(0), first: new Int32Array(1), rejections: new Uint8Array(0) };
+const NO_RUNS = {
+  observations: new Uint32Array(0),
+  uniques: new Uint32Array(0),
+  first: new Int32Array(1),
+  rejections: new Uint8Array(0),
+};
 
 function joined(arrays: readonly Float64Array[]): Float64Array {
   const all = new Float64Array(arrays.reduce((total, { length }) => total + length, 0));
   let at = 0;
   for (const array of arrays) {
- all.set(array, at);
- at += array.length;
- }
+    all.set(array, at);
+    at += array.length;
+  }
   return all;
 }
 
 const withLeastError = ({ a, b, c }: ErrorModel): ErrorModel => ({ a, c, b: Math.max(b, LEAST_RELATIVE_ERROR / a) });
 
-function totalsUnder(set: ReflectionSet, model: ScaleModel, { errors, signalLimit }: Weighting, curvature: boolean): Promise<Float64Array> {
+function totalsUnder(
+  set: ReflectionSet,
+  model: ScaleModel,
+  { errors, signalLimit }: Weighting,
+  curvature: boolean,
+): Promise<Float64Array> {
   const { params, inputs } = model.forEngines(withLeastError(errors));
   return set.tally(scaleSumsEngine, { ...params, signalLimit, curvature }, inputs);
 }

@@ -99,7 +99,7 @@ export class ScaleModel {
   table(): Float64Array {
     const table = new Float64Array(this.cells);
     for (const { term, parameters, cells = [], offset } of this.parts)
- table.set(term.form.shape === 'curve' ? parameters : cells, offset);
+      table.set(term.form.shape === 'curve' ? parameters : cells, offset);
     return table;
   }
 

@@ -14,21 +14,36 @@ const LEAST_CORRELATION = 0.1;
 const SHELLS = { mostPairs: 20_000, leastInShell: 50, mostShells: 25 };
 
 /** The rows of the merge. Those of a set in one range stay on the backend. */
-async function mergedRows(set: ReflectionSet, model: ScaleModel): Promise<{ merged: DeviceArray<'f32'> | Float32Array }> {
+async function mergedRows(
+  set: ReflectionSet,
+  model: ScaleModel,
+): Promise<{ merged: DeviceArray<'f32'> | Float32Array }> {
   if (set.ranges.length > 1) return { merged: (await mergeSet(set, model, ERRORS_AS_GIVEN)).values };
   const { runtime, context } = set.job;
   const { params, inputs } = model.forEngines(ERRORS_AS_GIVEN);
-  return runtime.call(mergeEngine, { ...params, matesApart: true, seed: context.seed }, { ...inputs, ...set.ranges[0] });
+  return runtime.call(
+    mergeEngine,
+    { ...params, matesApart: true, seed: context.seed },
+    { ...inputs, ...set.ranges[0] },
+  );
 }
 
 /**
  * The 1/d² at which the signal ends: 0 for pure noise, and infinite if it lasts, or if there are too few repeats to
  * tell. Nothing in `set` may have been rejected yet.
  */
-export async function findSignalLimit(set: ReflectionSet, model: ScaleModel, { wilson, wilsonStep }: WilsonCurve): Promise<number> {
+export async function findSignalLimit(
+  set: ReflectionSet,
+  model: ScaleModel,
+  { wilson, wilsonStep }: WilsonCurve,
+): Promise<number> {
   const { runtime } = set.job;
   using rows = runtime.own(await mergedRows(set, model));
-  const { starts, correlations, counts } = await runtime.evaluate(halfCorrelationsEngine, { ...SHELLS, wilsonStep }, { ...rows, wilson });
+  const { starts, correlations, counts } = await runtime.evaluate(
+    halfCorrelationsEngine,
+    { ...SHELLS, wilsonStep },
+    { ...rows, wilson },
+  );
   const points = starts.map((start, i) => ({ at: i === 0 ? 0 : start, value: correlations[i], weight: counts[i] }));
   return falling(points).find(({ value }) => value < LEAST_CORRELATION)?.first ?? Infinity;
 }
