@@ -84,6 +84,12 @@ describe('the diagnosis', () => {
     expect(Math.abs(measures.twinLaws[0].fraction - fraction)).toBeLessThan(0.025);
   });
 
+  test('names only the true law of a twin whose lattice allows five', async () => {
+    const crystal = { spaceGroup: 'P222', cell: [44, 44, 44, 90, 90, 90], frames: 100, dMin: 2.8 };
+    const { measures } = await diagnosed({ ...crystal, twin: { law: SWAP, fraction: 0.3 } }, { spaceGroup: 'P222' });
+    expect(measures.twinLaws.map(({ verdict }) => verdict).sort()).toEqual(['none', 'none', 'none', 'none', 'twin']);
+  });
+
   test('names the rotation that a perfect twin may only imitate', async () => {
     const { kinds, result, measures } = await diagnosed({ ...TETRAGONAL, twin: { law: SWAP, fraction: 0.5 } });
     expect([kinds, result.symmetry.laueGroup]).toEqual([['twinning'], '4/mmm']);
