@@ -31,7 +31,7 @@ units_of = $(addsuffix unit,$(sort $(dir $(1))))
 KERNEL_UNITS := $(call units_of,$(KERNEL_SOURCES))
 
 TS_SOURCES := $(shell find ts -name '*.ts' ! -name '*.d.ts')
-CXX_FILES = $(shell find kernels wasm sidecar bindings -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' 2>/dev/null)
+CXX_FILES = $(shell find kernels wasm sidecar bindings -name '*.[ch]pp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh' 2>/dev/null)
 
 # A recipe that makes its first prerequisite a JavaScript module, which Node, browsers and bundlers all load alike.
 wasm_as_text = @mkdir -p $(@D) && node -p "'export default \"' + fs.readFileSync('$<', 'base64') + '\";'" >$@

@@ -22,7 +22,7 @@ dist/base/build.js: tools/build-id.js $(BUILD_SOURCES)
 	@node $< $@ $(BUILD_SOURCES)
 
 RESTRAINTS := dist/structure/restraints/packaged-library.js
-MODULES := build/ts.stamp $(RESTRAINTS) dist/base/build.js dist/crystal/gemmi-binary.js dist/io/bzip2-binary.js dist/formula/libraries.js dist/formula/asc.js dist/io/table/jsroot.js
+MODULES := build/ts.stamp $(RESTRAINTS) dist/base/build.js dist/crystal/gemmi-binary.js dist/io/bzip2-binary.js dist/formula/libraries.js dist/neutrons/compiled/support.js dist/formula/asc.js dist/io/table/jsroot.js
 PRODUCTS += dist/cli/isobit.cjs dist/browser/index.html dist/NOTICES.txt build/schemas.stamp
 
 $(CODELETS): tools/fftw-codelets.js

@@ -1,6 +1,6 @@
 # The engines as one WebAssembly module with SIMD and shared memory. It has no Emscripten loader:
 # ts/runtime/wasm instantiates it, in Node and in browsers alike.
-WASM_UNITS := $(KERNEL_UNITS) $(call units_of,$(shell find wasm -name '*.cpp' ! -path 'wasm/gemmi/*' ! -path 'wasm/bzip2/*'))
+WASM_UNITS := $(KERNEL_UNITS) $(call units_of,$(shell find wasm -name '*.cpp' ! -path 'wasm/gemmi/*' ! -path 'wasm/bzip2/*' ! -path 'wasm/instruments/*'))
 WASM_OBJECTS := $(patsubst %,build/wasm/%.o,$(WASM_UNITS) $(DISPATCHER_SOURCES))
 WASM_FLAGS := -msimd128 -matomics -mbulk-memory -mnontrapping-fptoint -msign-ext -fwasm-exceptions
 MSGPACK_HEADERS = $(eval MSGPACK_HEADERS := $(call provide,msgpack))$(MSGPACK_HEADERS)

@@ -41,6 +41,29 @@ async function machineCode(runtime: Runtime, source: string, digest: string): Pr
   return code;
 }
 
+/** Machine code on a backend. */
+export interface LoadedCode {
+  /** Stands for the code, which a backend loads only once. */
+  key: number;
+  array: DeviceArray<'u8'>;
+}
+
+/** `source` is AssemblyScript for WebAssembly, and C++ for a sidecar. */
+export async function compileSource(runtime: Runtime, source: string): Promise<LoadedCode> {
+  const started = performance.now();
+  const target = [BUILD, runtime.backend, runtime.info.device];
+  const digest = await sha256(new TextEncoder().encode([...target, source].join('\n')));
+  let pending = inMemory.get(digest);
+  if (!pending) {
+    if (inMemory.size >= PROGRAMS_KEPT_IN_MEMORY) inMemory.clear();
+    inMemory.set(digest, (pending = machineCode(runtime, source, digest)));
+    pending.catch(() => inMemory.delete(digest));
+  }
+  const array = await runtime.upload('u8', await pending);
+  runtime.countTime('compiling', (performance.now() - started) / 1000);
+  return { key: parseInt(digest.slice(0, 13), 16), array };
+}
+
 export class Kernel {
   private readonly numbersOf: (parameters: ArrayLike<number>) => number[];
   private readonly engine: Engine<ParamsOf<typeof runEngine>, ArrayTypes, Record<never, never>, { sums?: number[] }>;
@@ -60,20 +83,10 @@ export class Kernel {
 
   /** With `rows`, a run may have several sets of parameter values; without, a card holds the one set for free. */
   static async compile(runtime: Runtime, program: Program, { rows = false } = {}): Promise<Kernel> {
-    const started = performance.now();
     const schedule = scheduleOf(program);
     const source = runtime.backend === 'wasm' ? emitAssemblyScript(schedule) : emitCuda(schedule, !rows);
-    const target = [BUILD, runtime.backend, runtime.info.device];
-    const digest = await sha256(new TextEncoder().encode([...target, source].join('\n')));
-    let pending = inMemory.get(digest);
-    if (!pending) {
-      if (inMemory.size >= PROGRAMS_KEPT_IN_MEMORY) inMemory.clear();
-      inMemory.set(digest, (pending = machineCode(runtime, source, digest)));
-      pending.catch(() => inMemory.delete(digest));
-    }
-    const code = await runtime.upload('u8', await pending);
-    runtime.countTime('compiling', (performance.now() - started) / 1000);
-    return new Kernel(runtime, program, schedule, !rows, parseInt(digest.slice(0, 13), 16), code);
+    const { key, array } = await compileSource(runtime, source);
+    return new Kernel(runtime, program, schedule, !rows, key, array);
   }
 
   /** Roughly, operations for one item. */

@@ -1,5 +1,4 @@
 // From an instrument's entries to its components: checked, placed, and with their files read.
-import { InputError } from '../base/errors.js';
 import { type FileSystem, sibling } from '../base/source.js';
 import { isOutputName } from '../job/record.js';
 import type { Component, ComponentContext, ComponentType, Neighbour, Source } from './component.js';
@@ -25,7 +24,7 @@ import { filesOf } from './output/names.js';
 import { detectorSystem } from './components/detector-system.js';
 import { guideAnyshape } from './components/guide-anyshape.js';
 import { snsSource } from './components/sns-source.js';
-import { demand, explained, settingsOf } from './settings.js';
+import { demand, demandBuiltIn, explained, NotBuiltIn, settingsOf } from './settings.js';
 import { bind, type Expression, expressionsOf } from './text/expression.js';
 
 /** What a program adds to the built-in kinds, or puts in their place. */
@@ -68,24 +67,26 @@ const MOST_BINS = 1 << 22;
 const MOST_COPIES = 1e7;
 /** Each costs a kernel of its own. */
 export const MOST_ON_HOST = 100;
-const RESERVED = ['result.json', 'run.json', 'report.html', 'mccode.sim', 'mccode.dat', 'scan.csv'];
+export const RESERVED = ['result.json', 'run.json', 'report.html', 'mccode.sim', 'mccode.dat', 'scan.csv'];
 
 const byType = <T extends { type: string }>(all: readonly T[]): Map<string, T> =>
   new Map(all.map((each) => [each.type, each]));
 
-/** Roughly, for `auto`. Rays are lost on the way, so each component costs less than the one before. */
-export function secondsPerRay(entries: readonly Entry[]): number {
+/** Roughly, for `auto`. Rays are lost on the way, so each component costs less than the one before. Undefined if a type is not known. */
+export function secondsPerRay(entries: readonly Entry[], added: Extensions): number | undefined {
   let total = 0;
   let share = 1;
   for (const { type, split = 1 } of entries) {
-    const { seconds, passing } = FAMILIES.find(({ types }) => types.some((each) => each.type === type)) ?? USUAL_COST;
+    const family = [{ ...USUAL_COST, types: added.components ?? [] }, ...FAMILIES].find(({ types }) => types.some((each) => each.type === type));
+    if (!family) return undefined;
+    const { seconds, passing } = family;
     total += share * split * seconds;
     share *= split * passing;
   }
   return total;
 }
 
-const isPlainName = (file: string): boolean => isOutputName(file) && !/[/\p{Cc}]/u.test(file);
+export const isPlainName = (file: string): boolean => isOutputName(file) && !/[/\p{Cc}]/u.test(file);
 const isSingleValue = ({ component }: Station): boolean => component.monitor?.axes.length === 0 && !component.output;
 
 /** The file of a monitor without axes only repeats its total, so it gives way to any other of the same name. */
@@ -129,18 +130,18 @@ const opensGroup = ({ group }: Entry, earlier: readonly Station[]): boolean =>
 /** `source` is the one among the earlier stations, if there is one. */
 function checkPlace(station: Station, earlier: readonly Station[], source: Source | undefined): void {
   const { entry, component, when } = station;
-  demand(!component.source || !source, 'it is a second source');
-  demand(!component.source || (when?.kind ?? 'value') === 'value', "a source's WHEN cannot depend on the ray");
-  demand(!component.part || !when, 'WHEN is not supported on the parts of a Union');
-  demand(
+  demandBuiltIn(!component.source || !source, 'it is a second source');
+  demandBuiltIn(!component.source || (when?.kind ?? 'value') === 'value', "a source's WHEN cannot depend on the ray");
+  demandBuiltIn(!component.part || !when, 'WHEN is not supported on the parts of a Union');
+  demandBuiltIn(
     source || (entry.group === undefined && entry.split === undefined),
     'GROUP and SPLIT must come after the source',
   );
-  demand(
+  demandBuiltIn(
     entry.split === undefined || entry.group === undefined || opensGroup(entry, earlier),
     'only the first of a GROUP may have SPLIT',
   );
-  demand(!(component.output ?? component.host) || entry.group === undefined, 'it cannot be in a GROUP');
+  demandBuiltIn(!(component.output ?? component.host) || entry.group === undefined, 'it cannot be in a GROUP');
   demand(
     !component.host || earlier.filter((other) => other.component.host).length < MOST_ON_HOST,
     `at most ${MOST_ON_HOST} components may run on the host`,
@@ -150,7 +151,7 @@ function checkPlace(station: Station, earlier: readonly Station[], source: Sourc
     !component.host || !(component.trace ?? component.monitor ?? component.source),
     'with host, it can have no trace, monitor or source',
   );
-  demand(source || component.source || !(component.trace ?? component.host), 'it comes before any source');
+  demandBuiltIn(source || component.source || !(component.trace ?? component.host), 'it comes before any source');
   const intensity = component.source?.intensity ?? 1;
   demand(intensity > 1e-100 && intensity < 1e100, `its intensity, about ${intensity}, is out of range`);
 }
@@ -160,12 +161,13 @@ function copiesOf({ split }: Entry, { source }: Component): number | undefined {
   return repeats > 1 ? repeats : split;
 }
 
-/** `path` is the instrument's file, if it has one. */
+/** `path` is the instrument's file, if it has one, and `library` is McStas's. */
 export async function beamlineOf(
   entries: readonly Entry[],
   files: FileSystem,
   path: string,
   added: Extensions,
+  library?: string,
 ): Promise<Beamline> {
   const types = byType([...BUILT_IN, ...(added.components ?? [])]);
   const laws = byType([...LAWS, ...(added.laws ?? [])]);
@@ -182,11 +184,15 @@ export async function beamlineOf(
 
   async function locate(name: string): Promise<string> {
     const beside = /^([/\\]|\w:)/.test(name) ? name : sibling(path, name);
-    const library = globalThis.process?.env.MCSTAS;
     for (const candidate of [beside, name, ...(library ? [`${library}/data/${name}`] : [])])
       if ((await files.isFile(candidate)) || (await files.isFolder(candidate))) return candidate;
     return beside;
   }
+
+  // A file with a type that is not built in is compiled whole, and then the limits of the others do not matter.
+  const foreign = entries.find(({ type }) => !types.has(type));
+  if (foreign)
+    throw new NotBuiltIn(faultOf(foreign, `this type is not supported. There are: ${[...types.keys()].sort().join(', ')}`).message);
 
   for (const [index, entry] of entries.entries()) {
     const context: ComponentContext = {
@@ -200,8 +206,7 @@ export async function beamlineOf(
     await explained(
       (message) => faultOf(entry, message),
       async () => {
-        const definition = types.get(entry.type);
-        demand(definition, `this type is not supported. There are: ${[...types.keys()].sort().join(', ')}`);
+        const definition = types.get(entry.type)!;
         const component = await definition.make(settingsOf(definition.parameters, entry.parameters ?? {}), context);
         const station = {
           ...neighbours[index],
@@ -226,7 +231,7 @@ export async function beamlineOf(
       },
     );
   }
-  if (!source) throw new InputError(`${path || 'the instrument'}: it has no source`);
+  demandBuiltIn(source, `${path || 'the instrument'}: it has no source`);
   nameSingleValues(stations, taken, warnings);
   return { stations, source, warnings };
 }

@@ -1,7 +1,6 @@
 // Where rays are lost: the beam is counted after each component that acts on it, and after each GROUP.
 import type { Beamline, Station } from './beamline.js';
 import type { Component } from './component.js';
-import type { Reading } from './output/reading.js';
 import type { Loss } from './result-schemas.js';
 
 const PROBE: Component = {
@@ -26,9 +25,9 @@ export function withProbes(beamline: Beamline): Beamline {
   return { ...beamline, stations };
 }
 
-/** From the probes' readings, in the order of the beam. */
-export const lossesOf = (readings: readonly Reading[]): Loss[] =>
-  readings.map(({ station: { name, type }, total: { intensity, error, count } }, i) => {
-    const arriving = readings[i - 1]?.total.intensity;
+/** From what leaves each, in the order of the beam. */
+export const lossesOf = (leaving: readonly Omit<Loss, 'lost'>[]): Loss[] =>
+  leaving.map(({ name, type, intensity, error, count }, i) => {
+    const arriving = leaving[i - 1]?.intensity;
     return { name, type, intensity, error, count, lost: arriving ? 1 - intensity / arriving : null };
   });

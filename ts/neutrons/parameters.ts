@@ -1,6 +1,6 @@
 // The values that a run gives an instrument's parameters, at each point of a scan.
 import { range } from '../numeric/linalg.js';
-import type { Parameters } from './instr/read-instr.js';
+import type { Parameters } from './instr/parameter-values.js';
 import type { TraceOptions } from './options.js';
 import { type Limits, MOST_OPTIMISED } from './optimise.js';
 import { demand } from './settings.js';

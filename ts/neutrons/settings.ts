@@ -40,6 +40,13 @@ export function demand(holds: unknown, message: string): asserts holds {
   if (!holds) throw new InputError(message);
 }
 
+/** What a McStas file may hold, and the built-in reader and components do not do. Such a file is compiled. */
+export class NotBuiltIn extends InputError {}
+
+export function demandBuiltIn(holds: unknown, message: string): asserts holds {
+  if (!holds) throw new NotBuiltIn(message);
+}
+
 /** For pairs such as Lmin and Lmax. */
 export function demandOrder<Name extends string>(values: Record<Name, number>, low: Name, high: Name): void {
   demand(values[low] < values[high], `${low} (${values[low]}) must be below ${high} (${values[high]})`);
@@ -61,7 +68,7 @@ function checked(name: string, parameter: Parameter, given: unknown): unknown {
       demand(typeof value === 'string', `${name} must be text, not ${shown}`);
       return value;
     case 'fixed':
-      demand(
+      demandBuiltIn(
         [value].flat().every((item) => item === parameter.usual),
         `${name}=${shown} is not supported`,
       );
@@ -82,7 +89,7 @@ export function settingsOf<Table extends ParameterTable>(
 ): Settings<Table> {
   const unknown = Object.keys(given).find((name) => !Object.hasOwn(table, name));
   const known = Object.keys(table).filter((name) => table[name].kind !== 'fixed');
-  demand(unknown === undefined, `it has no parameter ${unknown}; it has ${known.join(', ') || 'none'}`);
+  demandBuiltIn(unknown === undefined, `it has no parameter ${unknown}; it has ${known.join(', ') || 'none'}`);
   return Object.fromEntries(
     Object.entries(table).map(([name, parameter]) => [name, checked(name, parameter, given[name])]),
   ) as never;
@@ -93,6 +100,8 @@ export async function explained<T>(context: (message: string) => InputError, wor
   try {
     return await work();
   } catch (error) {
-    throw error instanceof InputError ? context(error.message) : error;
+    if (!(error instanceof InputError)) throw error;
+    const told = context(error.message);
+    throw error instanceof NotBuiltIn ? new NotBuiltIn(told.message) : told;
   }
 }

@@ -1,149 +1,86 @@
 // `isobit trace`: an instrument to its monitors' tables.
+import { findLibrary } from '#mcstas-tools';
 import { InputError } from '../base/errors.js';
-import type { Analysis, AnalysisContext, AnalysisOutput } from '../job/analysis.js';
+import type { FileSystem } from '../base/source.js';
+import type { Analysis, AnalysisContext, AnalysisOutput, JobSize } from '../job/analysis.js';
 import type { RunOptions } from '../job/options.js';
 import { type Run, runAnalysis } from '../job/run-analysis.js';
-import { divide, perGroup } from '../job/units.js';
 import { keepingWarnings } from '../job/warnings.js';
 import { pageOf } from '../report/lazy-page.js';
-import { type Beamline, type Extensions, secondsPerRay } from './beamline.js';
-import type { Simulation } from './component.js';
-import { instrumentOf, type Job, jobOf, launchedOf, type Point, raysOf, USUAL_RAYS } from './job.js';
-import { isProbe, lossesOf } from './losses.js';
+import { type Extensions, secondsPerRay } from './beamline.js';
+import { builtInJob, instrumentOf } from './built-in-job.js';
+import { type Job, type Session, type Traced, USUAL_RAYS } from './job.js';
 import { meritOf, optimise } from './optimise.js';
 import { type TraceOptions, TRACE_COMMAND } from './options.js';
 import { monitorFiles, type OutputFile, scanFiles } from './output/monitor-files.js';
-import { filesOf, tablesOf } from './output/names.js';
-import { type Reading, readingOf } from './output/reading.js';
+import { tablesOf } from './output/names.js';
+import type { Reading } from './output/reading.js';
 import { reportOf, summaryOf } from './output/report.js';
-import { planOf } from './parameters.js';
-import { type BeamlineProgram, programOf } from './program.js';
+import { type Plan, planOf } from './parameters.js';
 import type { MonitorTotal, ScanPoint, TraceResult } from './result-schemas.js';
-import { addRange, runRays, type Sums, sumsOf } from './run-rays.js';
-import { demand } from './settings.js';
+import { demand, NotBuiltIn } from './settings.js';
 
 /** About how many trials an optimised parameter takes, for `auto`. */
 const TRIALS_A_PARAMETER = 30;
-
-const readingsOf = ({ monitors }: BeamlineProgram, { tallies }: Sums, launched: number): Reading[] =>
-  monitors.map(({ station }, i) => readingOf(station, tallies[i], launched));
+/**
+ * For `auto`, what a ray of a compiled instrument counts as. It takes some fifty times longer, but a card first needs
+ * tens of seconds to compile it, so this sends runs of more than 3e7 rays there.
+ */
+const COMPILED_RAY_SECONDS = 2e-8;
 
 const totalsOf = (readings: readonly Reading[]): Record<string, MonitorTotal> =>
-  Object.fromEntries(
-    readings.filter(({ station }) => !isProbe(station)).map(({ station, total }) => [station.name, total]),
-  );
+  Object.fromEntries(readings.map(({ station, total }) => [station.name, total]));
 
-async function optimumOf(
-  { merit, rays }: TraceOptions,
-  context: AnalysisContext,
-  job: Job,
-): Promise<TraceResult['optimum']> {
-  const last = job.points[0].beamline.stations
-    .filter((station) => station.component.monitor && !isProbe(station))
-    .at(-1);
-  demand(last, 'an instrument needs a monitor to be optimised');
-  const formula = merit ?? `${last.name}_I`;
-  const found = await optimise(job.optimised, async (values) => {
+async function optimumOf(merit: string | undefined, context: AnalysisContext, plan: Plan, session: Session): Promise<NonNullable<TraceResult['optimum']>> {
+  let formula = merit;
+  const found = await optimise(plan.optimised, async (values) => {
     // The limits may take in values at which a component cannot be built.
-    const point = await job.pointWith(values).catch((error: unknown) => {
+    const readings = await session.trial({ ...plan.points[0], ...values }).catch((error: unknown) => {
       if (!(error instanceof InputError)) throw error;
       context.warn(`Left out of the search: ${error.message}`);
     });
-    if (!point) return null;
-    const [count, total] = [launchedOf(point.beamline, rays), raysOf(point.beamline, rays)];
-    const program = programOf(point.beamline, total);
-    const sums = await runRays(context.runtime, point.beamline, program, {
-      seed: context.seed,
-      first: 0,
-      count,
-      total,
-    });
-    return meritOf(formula, totalsOf(readingsOf(program, sums, count)));
+    if (!readings) return null;
+    demand(readings.length > 0, 'an instrument needs a monitor to be optimised');
+    return meritOf((formula ??= `${readings.at(-1)!.station.name}_I`), totalsOf(readings));
   });
-  return { formula, ...found };
+  return { formula: formula!, ...found };
 }
 
-async function outputsOf(
-  context: AnalysisContext,
-  beamline: Beamline,
-  program: BeamlineProgram,
-  sums: Sums,
-  simulation: Simulation,
-  folder: string,
-): Promise<{ readings: Reading[]; files: OutputFile[] }> {
-  sums.stuck.forEach(
-    (count, i) => count > 0 && context.warn(`${count} rays never left ${beamline.stations[i].name}, and were dropped.`),
-  );
-  const readings = readingsOf(program, sums, launchedOf(beamline, simulation.rays));
-  const files: OutputFile[] = await monitorFiles(context.runtime, readings, simulation);
-  for (const [i, { station }] of program.outputs.entries()) {
-    const { output } = station.component;
-    if (output) files.push([output.filename, await output.file(sums.particles[i], simulation, station.name)]);
-  }
-  return { readings, files: files.map(([name, content]) => [folder + name, content]) };
+function warnOfDarkness(context: AnalysisContext, last: Traced, points: readonly ScanPoint[]): void {
+  if (last.readings.length === 0 && !last.stations.some(({ component }) => component.output))
+    context.warn('The instrument has no monitor.');
+  const dark = last.readings.map(({ station }) => station.name).filter((name) => points.every(({ monitors }) => !monitors[name]?.count));
+  if (dark.length > 0) context.warn(`No ray was counted by ${dark.join(', ')}.`);
 }
 
 async function run(options: TraceOptions, given: AnalysisContext, job: Job): Promise<AnalysisOutput<TraceResult>> {
   const context = keepingWarnings(given);
-  const [{ seed }, { name, scanned }] = [context, job];
-  const optimum = job.optimised.length > 0 ? await optimumOf(options, context, job) : undefined;
-  const points = optimum ? [await job.pointWith(optimum.best.parameters)] : job.points;
-  const counts = points.map(({ beamline }) => raysOf(beamline, options.rays));
-  const launched = points.map(({ beamline }) => launchedOf(beamline, options.rays));
-  for (const [i, { beamline }] of points.entries()) {
-    beamline.warnings.forEach(context.warn);
-    for (const station of beamline.stations.filter(({ component }) => component.host))
-      context.note(`${station.name} runs on the host.`);
-    if (counts[i] !== (options.rays ?? counts[i]))
-      context.warn(`The MCPL source gives ${counts[i]} rays, whatever --rays says; repeat_count gives more.`);
+  const plan = planOf(options);
+  const { scanned } = plan;
+  using session = await job.open(context);
+  const optimum = plan.optimised.length > 0 ? await optimumOf(options.merit, context, plan, session) : undefined;
+  const points: ScanPoint[] = [];
+  let files: OutputFile[] = [];
+  let last!: Traced;
+  for await (last of session.trace(optimum ? [{ ...plan.points[0], ...optimum.best.parameters }] : plan.points)) {
+    const { readings, simulation, losses } = last;
+    files = [...(await monitorFiles(context.runtime, readings, simulation)), ...last.files];
+    if (scanned.length > 0) await Promise.all(files.map(([file, content]) => context.write(`${points.length}/${file}`, content)));
+    points.push({ parameters: simulation.parameters, monitors: totalsOf(readings), ...(options.losses && { losses }) });
   }
-  const programAt = perGroup(context, (point) => programOf(points[point].beamline, counts[point]));
-  // A unit is a ray. An empty list of them still needs a piece, for its empty monitors.
-  const pieces = divide(context, {
-    stage: 'tracing',
-    counts: launched.map((rays) => Math.max(1, rays)),
-    turns: 2,
-    async compute({ runtime, group, first, end, advance }) {
-      advance(0);
-      const range = { seed, first, count: Math.min(end, launched[group]) - first, total: counts[group] };
-      const { tallies, ...sums } = await runRays(runtime, points[group].beamline, programAt(group), range, advance);
-      return { ...sums, halves: tallies.map(({ halves }) => halves) };
-    },
-  });
-  const results: ScanPoint[] = [];
-  let [readings, files]: [Reading[], OutputFile[]] = [[], []];
-  let simulation: Simulation | undefined;
-  let sums: Sums | undefined;
-  for await (const { group: i, first, end, value } of pieces) {
-    const [{ parameters, beamline }, program] = [points[i], programAt(i)];
-    if (first === 0) sums = sumsOf(value, program);
-    else addRange(sums!, value, program);
-    if (end < launched[i]) continue;
-    simulation = { instrument: name, rays: counts[i], seed, parameters, hasGravity: options.gravity };
-    const folder = scanned.length > 0 ? `${i}/` : '';
-    ({ readings, files } = await outputsOf(context, beamline, program, sums!, simulation, folder));
-    if (scanned.length > 0) await Promise.all(files.map(([file, content]) => context.write(file, content)));
-    const losses = lossesOf(readings.filter(({ station }) => isProbe(station)));
-    results.push({ parameters, monitors: totalsOf(readings), ...(options.losses && { losses }) });
-  }
-  const stations = points.at(-1)!.beamline.stations.filter((station) => !isProbe(station));
-  const result: TraceResult = {
-    instrument: name,
-    rays: simulation!.rays,
-    ...results.at(-1)!,
-    ...(optimum && { optimum }),
-  };
+  const { simulation, readings, stations } = last;
+  const result: TraceResult = { instrument: simulation.instrument, rays: simulation.rays, ...points.at(-1)!, ...(optimum && { optimum }) };
   if (scanned.length > 0) {
-    result.scan = { parameters: scanned, points: results, ...(options.grid && { grid: true }) };
+    const names = Object.keys(result.monitors).join();
+    demand(
+      points.every(({ monitors }) => Object.keys(monitors).join() === names),
+      'the points of a scan must have the same monitors',
+    );
+    result.scan = { parameters: scanned, points, ...(options.grid && { grid: true }) };
     const written = readings.filter(({ station }) => tablesOf(station).length > 0).map(({ station }) => station.name);
-    files = scanFiles(scanned, results, written, simulation!);
+    files = scanFiles(scanned, points, written, simulation);
   }
-  if (!stations.some(({ component }) => component.monitor ?? component.output))
-    context.warn('The instrument has no monitor.');
-  const dark = Object.keys(result.monitors).filter((monitor) =>
-    results.every(({ monitors }) => monitors[monitor].count === 0),
-  );
-  if (dark.length > 0) context.warn(`No ray was counted by ${dark.join(', ')}.`);
+  warnOfDarkness(context, last, points);
   return {
     result,
     files: Object.fromEntries(files),
@@ -152,28 +89,49 @@ async function run(options: TraceOptions, given: AnalysisContext, job: Job): Pro
   };
 }
 
-function outputNames({ scanned, points }: Job): string[] {
-  const ofPoint = ({ beamline }: Point): string[] => [...beamline.stations.flatMap(filesOf), 'mccode.sim'];
-  if (scanned.length === 0) return ofPoint(points[0]);
-  return [
-    'mccode.sim',
-    'mccode.dat',
-    'scan.csv',
-    ...points.flatMap((point, i) => ofPoint(point).map((name) => `${i}/${name}`)),
-  ];
+function outputNames(options: TraceOptions, { outputs }: Job): string[] {
+  if (planOf(options).scanned.length === 0) return [...outputs[0], 'mccode.sim'];
+  const ofPoints = outputs.flatMap((names, i) => [...names, 'mccode.sim'].map((name) => `${i}/${name}`));
+  return ['mccode.sim', 'mccode.dat', 'scan.csv', ...ofPoints];
+}
+
+async function estimate(options: TraceOptions, files: FileSystem, added: Extensions): Promise<JobSize> {
+  const { points, optimised } = planOf(options);
+  const rays = (options.rays ?? USUAL_RAYS) * (points.length + TRIALS_A_PARAMETER * optimised.length);
+  try {
+    const seconds = options.compile ? undefined : secondsPerRay((await instrumentOf(options, files)).evaluate(points[0]).entries, added);
+    if (seconds !== undefined) return { cpuSeconds: seconds * rays, deviceBytes: 1 << 29 };
+  } catch (error) {
+    if (!(error instanceof NotBuiltIn)) throw error;
+  }
+  return { cpuSeconds: COMPILED_RAY_SECONDS * rays, deviceBytes: 3 * (1 << 30) };
+}
+
+async function prepare(options: TraceOptions, files: FileSystem, added: Extensions): Promise<Job> {
+  const { points } = planOf(options);
+  const { instrument } = options;
+  let reason: string | undefined;
+  try {
+    if (!options.compile) return await builtInJob(options, files, points, added);
+  } catch (error) {
+    // McStas knows nothing of what a program has added.
+    if (!(error instanceof NotBuiltIn) || typeof instrument !== 'string' || added.components || added.laws) throw error;
+    reason = error.message;
+  }
+  demand(typeof instrument === 'string', 'only an .instr file can be compiled');
+  const { compiledJob } = await import('#compiled-instruments');
+  return compiledJob({ ...options, instrument }, files, points, reason);
 }
 
 const analysisWith = (added: Extensions): Analysis<TraceOptions, TraceResult, Job> => ({
   name: 'trace',
-  outputs: (_, job) => outputNames(job),
+  outputs: outputNames,
   options: TRACE_COMMAND,
-  async estimate(options, files) {
-    const { points, optimised } = planOf(options);
-    const runs = points.length + TRIALS_A_PARAMETER * optimised.length;
-    const { entries } = (await instrumentOf(options, files)).evaluate(points[0]);
-    return { cpuSeconds: secondsPerRay(entries) * (options.rays ?? USUAL_RAYS) * runs, deviceBytes: 1 << 29 };
+  localDefaults({ mcstas = findLibrary() }) {
+    return mcstas === undefined ? undefined : { mcstas };
   },
-  prepare: (options, files) => jobOf(options, files, added),
+  estimate: (options, files) => estimate(options, files, added),
+  prepare: (options, files) => prepare(options, files, added),
   run,
 });
 

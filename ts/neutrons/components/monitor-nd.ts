@@ -7,7 +7,7 @@ import { eventList } from '../output/event-list.js';
 import { type Component, defineComponent, type Services } from '../component.js';
 import type { Ray } from '../ray.js';
 import { level, withinRadius } from '../samples/crossing.js';
-import { any, count, demand, fixed, notNegative, type Settings, text } from '../settings.js';
+import { any, count, demand, demandBuiltIn, fixed, notNegative, type Settings, text } from '../settings.js';
 import { K2V } from '../units.js';
 import { type Aperture, arc, globe, isWithin, outlineOf, type Rectangle, tube } from './aperture.js';
 import {
@@ -94,7 +94,7 @@ function parseOptions(options: string): { shape?: string; axes: Draft[]; listed?
     else if (word === 'bins') set({ bins: number() });
     else if (word === 'limits') set({ min: number(), max: number() });
     else if (word === 'min' || word === 'max') set({ [word]: number() });
-    else demand(isList && IDLE_IN_LISTS.includes(word), `"${word}" in options is not supported`);
+    else demandBuiltIn(isList && IDLE_IN_LISTS.includes(word), `"${word}" in options is not supported`);
   }
   demand(
     axes.length <= (isList ? RAY_LENGTH - 1 : 2),

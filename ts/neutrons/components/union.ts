@@ -8,7 +8,7 @@ import { mixture } from '../samples/mixtures.js';
 import type { Body } from '../samples/shape.js';
 import {
   any,
-  demand,
+  demand, demandBuiltIn,
   fixed,
   flag,
   fraction,
@@ -144,7 +144,7 @@ const geometry = <Table extends ParameterTable>(
     parameters: { ...GEOMETRY, ...sizes } as typeof GEOMETRY,
     make(settings, context) {
       const { material_string: name, priority } = settings;
-      demand(!/^exit$/i.test(name), 'the material Exit is not supported');
+      demandBuiltIn(!/^exit$/i.test(name), 'the material Exit is not supported');
       demand(
         context.neighbours.slice(context.index).some(({ type }) => type === 'Union_master'),
         'no Union_master follows it',

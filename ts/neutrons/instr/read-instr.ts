@@ -2,12 +2,12 @@
 import { InputError } from '../../base/errors.js';
 import type { Vec3 } from '../../numeric/vec3.js';
 import type { Entry } from '../instrument.js';
+import { NotBuiltIn } from '../settings.js';
 import { real } from '../text/c-types.js';
 import { bind, evaluate, type Expression, parseExpression, quantityOf, type Scope } from '../text/expression.js';
 import { Tokens } from '../text/tokens.js';
 import { constantScope, type CType, type Statement, statements, Variables } from './c-block.js';
-
-export type Parameters = Record<string, number | string>;
+import { checkedValues, type Parameters } from './parameter-values.js';
 
 /** What WHEN may ask of a ray. */
 export const RAY_NAMES = ['x', 'y', 'z', 'vx', 'vy', 'vz', 't', 'sx', 'sy', 'sz', 'p'];
@@ -30,6 +30,8 @@ interface Line extends Pick<Entry, 'name' | 'type' | 'relative' | 'rotatedRelati
 
 export interface InstrFile {
   name: string;
+  /** Those of its components. */
+  types: string[];
   /** The entries, and the value of every parameter. */
   evaluate(given: Parameters): { entries: Entry[]; parameters: Parameters };
 }
@@ -139,18 +141,23 @@ function entryOf(line: Line, scope: Scope, rayNames: readonly string[]): Entry {
 }
 
 function declare(variables: Variables, { name, type, usual, place }: Declared, given: Parameters): void {
-  if (!Object.hasOwn(given, name)) {
-    if (!usual) throw new InputError(`${place}: the parameter ${name} has no default; give --param ${name}=VALUE`);
-    return variables.declare(name, type, evaluate(usual, constantScope), place);
-  }
-  const text = String(given[name]);
-  const number = /^\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*$/i.test(text) ? Number(text) : NaN;
-  if (type !== 'string' && !(type === 'int' ? Number.isInteger(number) : Number.isFinite(number)))
-    throw new InputError(`the parameter ${name} must be a ${type === 'int' ? 'whole ' : ''}number, not "${text}"`);
-  variables.declare(name, type, type === 'string' ? text : real(number), place);
+  const value = Object.hasOwn(given, name) ? given[name] : undefined;
+  if (value === undefined) return variables.declare(name, type, evaluate(usual!, constantScope), place);
+  variables.declare(name, type, typeof value === 'string' ? value : real(value), place);
 }
 
-export function parseInstr(text: string, path: string): InstrFile {
+/** What isobit cannot read or work out here may still be sound C. */
+function asNotBuiltIn<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof InputError ? new NotBuiltIn(error.message) : error;
+  }
+}
+
+export const parseInstr = (text: string, path: string): InstrFile => asNotBuiltIn(() => readInstr(text, path));
+
+function readInstr(text: string, path: string): InstrFile {
   const tokens = new Tokens(text, (line) => `${path}, line ${line}`);
   if (!tokens.take('DEFINE') || !tokens.take('INSTRUMENT')) throw tokens.unexpected('DEFINE INSTRUMENT');
   const name = tokens.name("the instrument's name");
@@ -176,29 +183,28 @@ export function parseInstr(text: string, path: string): InstrFile {
   tokens.expect('END');
   if (tokens.peek().kind !== 'end') throw tokens.unexpected('nothing after END');
 
+  function evaluated(given: Parameters): ReturnType<InstrFile['evaluate']> {
+    const variables = new Variables();
+    for (const parameter of declared) declare(variables, parameter, given);
+    const parameters = Object.fromEntries(
+      declared.map(({ name, place }) => {
+        const value = variables.scope(name);
+        return [name, typeof value === 'string' ? value : quantityOf({ kind: 'name', name, place }, variables.scope).value];
+      }),
+    );
+    declarations?.(variables);
+    initialisation?.(new Variables(variables));
+    // The ray's names hide the variables of DECLARE, but not the instrument's parameters.
+    const rayNames = RAY_NAMES.filter((name) => !Object.hasOwn(parameters, name));
+    return { entries: lines.map((line) => entryOf(line, variables.scope, rayNames)), parameters };
+  }
+
   return {
     name,
+    types: [...new Set(lines.map(({ type }) => type))],
     evaluate(given) {
-      const names = declared.map((parameter) => parameter.name);
-      const unknown = Object.keys(given).find((key) => !names.includes(key));
-      if (unknown !== undefined)
-        throw new InputError(`${path}: there is no parameter ${unknown}; it has ${names.join(', ') || 'none'}`);
-      const variables = new Variables();
-      for (const parameter of declared) declare(variables, parameter, given);
-      const parameters = Object.fromEntries(
-        declared.map(({ name, place }) => {
-          const value = variables.scope(name);
-          return [
-            name,
-            typeof value === 'string' ? value : quantityOf({ kind: 'name', name, place }, variables.scope).value,
-          ];
-        }),
-      );
-      declarations?.(variables);
-      initialisation?.(new Variables(variables));
-      // The ray's names hide the variables of DECLARE, but not the instrument's parameters.
-      const rayNames = RAY_NAMES.filter((name) => !names.includes(name));
-      return { entries: lines.map((line) => entryOf(line, variables.scope, rayNames)), parameters };
+      const checked = checkedValues(declared, given, path);
+      return asNotBuiltIn(() => evaluated(checked));
     },
   };
 }

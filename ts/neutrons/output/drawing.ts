@@ -64,7 +64,7 @@ function closeUp(samples: readonly Station[], axis: number): Plot {
 
 export function drawingOf(stations: readonly Station[]): Plot[] {
   const shown = stations.filter(({ component }) => component.trace);
-  const samples = shown.filter((station) => kindOf(station) === 'Sample');
+  const samples = shown.filter((station) => kindOf(station) === 'Sample' && station.component.outline);
   const whole = ['From above', 'From the side'].map((title, axis) =>
     view(title, shown, axis, 'The two axes have different scales.'),
   );

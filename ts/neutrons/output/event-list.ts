@@ -6,8 +6,10 @@ import { RAY_LENGTH } from '../mcpl.js';
 import { type Fields, lines, simulationFields } from './headings.js';
 
 const NEWLINE = 10;
+/** Far below the length at which a string ends. */
+const ROWS_AT_ONCE = 1 << 16;
 
-function listHeading(
+export function listHeading(
   simulation: Simulation,
   component: string,
   filename: string,
@@ -28,20 +30,21 @@ function listHeading(
   return `${lines([...simulationFields(simulation), ...fields], '# ')}# Data [${component}/${filename}] I:\n`;
 }
 
+/** The first values of each `stride`, as text. */
+export function listRows(values: Float64Array, columns: number, stride: number, rows: number): Uint8Array {
+  const row = (i: number): string => range(columns).map((k) => Number(values[i * stride + k].toPrecision(10))).join(' ');
+  return concatenate(range(Math.ceil(rows / ROWS_AT_ONCE)).map((part) => {
+    const first = part * ROWS_AT_ONCE;
+    return new TextEncoder().encode(range(Math.min(ROWS_AT_ONCE, rows - first)).map((i) => `${row(first + i)}\n`).join(''));
+  }));
+}
+
 /** `symbols` name the saved values. Only the first `most` events are written. */
 export function eventList(stem: string, symbols: readonly string[], most: number): RayFile {
   const filename = `${stem.replace(/\./g, '_')}_list.${symbols.join('.')}`;
   return {
     filename,
-    pack(saved) {
-      const row = (i: number): string =>
-        symbols.map((_, k) => Number(saved[i * RAY_LENGTH + k].toPrecision(10))).join(' ');
-      return new TextEncoder().encode(
-        range(Math.min(saved.length / RAY_LENGTH, most))
-          .map((i) => `${row(i)}\n`)
-          .join(''),
-      );
-    },
+    pack: (saved) => listRows(saved, symbols.length, RAY_LENGTH, Math.min(saved.length / RAY_LENGTH, most)),
     file(parts, simulation, name) {
       let rows = 0;
       const kept = parts.map((part) => {

@@ -22,7 +22,7 @@ export const centresOf = ({ min, max, bins }: MonitorAxis): number[] =>
   );
 
 /** The standard error of a sum over `launched` independent rays, from the root of their summed squares. */
-function scatterOf(sum: number, rootOfSquares: number, launched: number): number {
+export function scatterOf(sum: number, rootOfSquares: number, launched: number): number {
   if (rootOfSquares === 0 || launched < 2) return rootOfSquares;
   const ratio = sum / rootOfSquares;
   return rootOfSquares * Math.sqrt(Math.max(launched - ratio * ratio, 0) / (launched - 1));
@@ -46,10 +46,15 @@ export function readingOf(station: Station, tally: Tally, launched: number): Rea
     throw new AnalysisError(
       `${tally.misfits} rays reached ${station.name} with a weight that is negative, not a number, or 10^14 times the source's; check the formulas and tables before it`,
     );
+  if (!tally.layout.seesCopies) return readingOfBins(station, tally.histogram());
+  return readingOfBins(station, ...withoutLastBin(tally.histogram(), launched));
+}
+
+/** A monitor that sees copies of rays has a `totalError`, as that does not follow from its bins. */
+export function readingOfBins(station: Station, sums: Histogram, totalError?: number): Reading {
   const monitor = station.component.monitor!;
   const { axes } = monitor;
-  const { seesCopies } = tally.layout;
-  const [sums, totalError] = seesCopies ? withoutLastBin(tally.histogram(), launched) : [tally.histogram()];
+  const seesCopies = totalError !== undefined;
   const profilesOf = (bins: Histogram): Histogram[] =>
     axes.map((axis, i) => summed(bins, axis.bins, i ? axes[0].bins : 1));
   const profiles = profilesOf(sums);
@@ -61,7 +66,7 @@ export function readingOf(station: Station, tally: Tally, launched: number): Rea
       : null;
   const mean = axes.map((_, i) => moment(i, (centre) => centre));
   const deviation = mean.map((middle, i) =>
-    middle === null ? null : Math.sqrt(moment(i, (x) => (x - middle) * (x - middle))!),
+    middle === null ? null : Math.sqrt(Math.max(0, moment(i, (x) => (x - middle) * (x - middle))!)),
   );
   const bins = normalised(sums, monitor.acceptance?.());
   const shown = bins === sums ? profiles : profilesOf(bins);

@@ -74,12 +74,15 @@ export function summaryOf(result: TraceResult): string {
   ].join('\n');
 }
 
+/** As a polarisation is. */
+const isSigned = (values: Float64Array): boolean => values.some((value) => value < 0);
+
 /** The brightest bin, and whether it calls for a logarithmic scale. */
 function brightnessOf(values: Float64Array, isLogarithmic: boolean): [number, boolean] {
-  const lit = values.filter((value) => value > 0).sort();
+  const lit = values.map(Math.abs).filter(Boolean).sort();
   return [
     lit.at(-1) ?? 1,
-    lit.length > 0 && (isLogarithmic || lit.at(-1)! > WIDE_RANGE * lit[Math.floor(0.75 * lit.length)]),
+    lit.length > 0 && !isSigned(values) && (isLogarithmic || lit.at(-1)! > WIDE_RANGE * lit[Math.floor(0.75 * lit.length)]),
   ];
 }
 
@@ -93,7 +96,7 @@ function pictureOf({ station, monitor: { title, axes, acceptance }, bins }: Read
   const [x, y] = axes.map(({ label, min, max }) => ({ label: pretty(label), min, max }));
   return {
     ...{ kind: 'picture', title: `${station.name}: ${title}`, width, height, values, colours: 'heat', axes: { x, y } },
-    range: isWide ? [-DECADES, 0] : [0, 1],
+    range: isWide ? [-DECADES, 0] : [isSigned(bins.intensity) ? -1 : 0, 1],
     caption: `${isWide ? 'Log₁₀ of the intensity' : 'Intensity'}, relative to the brightest bin's ${digits(most, 4)}${acceptance ? ", after division by each bin's acceptance" : ' n/s'}.`,
   };
 }
@@ -108,7 +111,7 @@ function blocksOf(reading: Reading, isLogarithmic: boolean): Block[] {
       x: { label: pretty(axis.label), min: axis.min, max: axis.max },
       y: {
         label: monitor.acceptance ? 'Intensity over acceptance' : INTENSITY,
-        ...(isWide ? { scale: 'log', min: most * 1e-6 } : { min: 0 }),
+        ...(isWide ? { scale: 'log', min: most * 1e-6 } : !isSigned(profiles[i].intensity) && { min: 0 }),
       },
       series: [
         {

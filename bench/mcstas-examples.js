@@ -1,0 +1,76 @@
+// McStas's own example instruments, unchanged, against the value that each one's header states first.
+// Usage: node bench/mcstas-examples.js [--only REGEX] [--rays N] [--threads N] [--same BACKEND] [--peer] [--json FILE]
+//   --same  runs each again on one thread of that backend, and compares every file.
+//   --peer  times one thread beside McStas, built with gcc -O2, on as many rays as take McStas about a second.
+// It needs $MCSTAS, with conda-forge's mcstas-core and mcstas-data, and Emscripten.
+import { appendFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { parseArgs } from 'node:util';
+import { trace } from '../dist/index.js';
+import { buildPeer, examples, median, timePeer } from './support/mcstas-examples.js';
+
+/** That of McStas's own mctest. */
+const TOLERANCE = 0.2;
+const MOST_DEVIATION = 3;
+const MOST_SECONDS = 600;
+
+const text = { type: 'string' };
+const { values: flags } = parseArgs({
+  options: { only: text, rays: text, threads: text, same: text, json: text, peer: { type: 'boolean' } },
+});
+
+async function run({ path, assignments, gravity }, rays, more) {
+  const notes = [];
+  const options = { instrument: path, assignments, gravity, rays, backend: 'wasm', ...more };
+  const started = performance.now();
+  const made = await trace({ ...options, signal: AbortSignal.timeout(1000 * MOST_SECONDS), onNote: (note) => notes.push(note) });
+  return { ...made, notes, seconds: (performance.now() - started) / 1000 };
+}
+
+/** mctest looks for a component of that name, and then for a file. */
+function monitorOf({ result, files }, detector) {
+  const index = new TextDecoder().decode(Buffer.from(files['mccode.sim']));
+  const blocks = index.split('begin data').map((block) => /component: (\w+)[^]*filename: (.*)/.exec(block) ?? []);
+  return result.monitors[detector] ?? result.monitors[blocks.find(([, , file]) => file?.split('.')[0] === detector)?.[1]];
+}
+
+const differing = (a, b) =>
+  Object.keys({ ...a.files, ...b.files }).filter(
+    (name) => name !== 'run.json' && !Buffer.from(a.files[name] ?? '').equals(Buffer.from(b.files[name] ?? '')),
+  );
+
+async function judge(example) {
+  const rays = Math.min(example.rays, Number(flags.rays ?? Infinity));
+  const made = await run(example, rays, { threads: Number(flags.threads ?? 2) });
+  const { intensity, error } = monitorOf(made, example.detector) ?? {};
+  const gap = Math.abs(intensity - example.expected);
+  const row = {
+    verdict: gap <= Math.max(TOLERANCE * Math.abs(example.expected), MOST_DEVIATION * error) ? 'meets' : 'MISSES',
+    ratio: intensity / example.expected,
+    deviation: gap / error,
+    route: !made.files['messages.txt'] && made.files['messages.txt'] !== '' ? 'built in' : made.notes.some((note) => /carries state/.test(note)) ? 'in order' : made.notes.some((note) => /on the host, in order/.test(note)) ? 'mixed' : 'parallel',
+    seconds: made.seconds,
+  };
+  if (flags.same) {
+    const again = await run(example, rays, { backend: flags.same, ...(flags.same === 'wasm' && { threads: 1 }) });
+    if (differing(made, again).length > 0) Object.assign(row, { verdict: 'DIFFERS', files: differing(made, again) });
+  }
+  if (flags.peer) {
+    const peer = timePeer(buildPeer(example), example);
+    const ours = await run(example, peer.rays, { threads: 1 });
+    row.speed = peer.seconds / ours.seconds;
+  }
+  return row;
+}
+
+const rows = [];
+for (const example of examples().filter(({ path }) => new RegExp(flags.only ?? '').test(basename(path, '.instr')))) {
+  const row = await judge(example).catch((error) => ({ verdict: 'REFUSED', reason: error.message }));
+  rows.push(row);
+  const name = basename(example.path, '.instr');
+  const figures = ['ratio', 'deviation', 'seconds', 'speed'].flatMap((key) => (key in row ? `${key} ${row[key].toFixed(2)}` : []));
+  console.log([row.verdict, name, row.route, ...figures, row.files, row.reason?.slice(0, 600)].filter(Boolean).join(', '));
+  if (flags.json) appendFileSync(flags.json, `${JSON.stringify({ name, ...row })}\n`);
+}
+console.log(`${rows.filter(({ verdict }) => verdict === 'meets').length} of ${rows.length} meet their value.`);
+if (flags.peer) console.log(`Median speed beside McStas: ${median(rows.flatMap(({ speed }) => speed ?? [])).toFixed(2)}`);

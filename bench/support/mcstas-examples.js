@@ -1,0 +1,52 @@
+// McStas's example instruments, and McStas itself as their peer.
+import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { findGenerator, findLibrary } from '../../dist/neutrons/compiled/build/node-tools.js';
+import { scratch, timed } from './measure.js';
+
+const USUAL_RAYS = 1e6;
+
+export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+
+/** Those that state a value, each with its first. */
+export function examples() {
+  const folder = join(findLibrary(), 'examples');
+  const paths = readdirSync(folder, { recursive: true }).filter((path) => path.endsWith('.instr'));
+  return paths.sort().flatMap((relative) => {
+    const path = join(folder, relative);
+    const [, words, detector, expected] =
+      /%Example:(.*)Detector:(.*)_I=([\d.eE+-]+)/.exec(readFileSync(path, 'latin1')) ?? [];
+    if (!detector) return [];
+    const names = new Set(/DEFINE\s+INSTRUMENT[^]*?\(([^]*?)\)\s*[A-Z]{4}/.exec(readFileSync(path, 'latin1'))?.[1].match(/\w+/g));
+    return {
+      path,
+      detector: detector.trim(),
+      expected: Number(expected),
+      assignments: (words.match(/(?<!\S)\w+=\S+/g) ?? []).map((word) => word.replaceAll('"', '')).filter((word) => names.has(word.split('=')[0])),
+      gravity: /(^|\s)(-g|--gravit\w+)\b/.test(words) || undefined,
+      rays: Number(/(?:-n ?|--ncount=)([\d.e]+)/.exec(words)?.[1] ?? USUAL_RAYS),
+    };
+  });
+}
+
+/** Gives the path of the program. */
+export function buildPeer({ path }, folder = scratch) {
+  const [library, program] = [findLibrary(), join(folder, basename(path, '.instr'))];
+  const how = { cwd: dirname(path), stdio: 'ignore', env: { ...process.env, MCSTAS: library } };
+  execFileSync(findGenerator(), ['--no-trace', '-I', join(library, 'examples'), '-o', `${program}.c`, path], how);
+  execFileSync('gcc', ['-O2', '-DNDEBUG', '-w', `${program}.c`, '-o', program, '-lm'], how);
+  return program;
+}
+
+/** The CPU time of a run that is long enough for its start not to count. */
+export function timePeer(program, { path, assignments, gravity }, leastSeconds = 2) {
+  const out = join(scratch, 'peer');
+  for (let rays = 1e4; ; ) {
+    rmSync(out, { recursive: true, force: true });
+    const words = [...(gravity ? ['-g'] : []), ...(assignments.length > 0 ? assignments : ['-y'])];
+    const { cpu } = timed(['env', `MCSTAS=${findLibrary()}`, program, '-n', rays, '-d', out, ...words], dirname(path));
+    if (cpu >= leastSeconds) return { rays, seconds: cpu };
+    rays = Math.ceil(rays * Math.min(30, (1.5 * leastSeconds) / cpu));
+  }
+}

@@ -1,0 +1,108 @@
+// Makes a McStas source file safe to hand to the code generator, and marks its C with the lines that it came from.
+//
+// The generator runs programs for SHELL, and reads any path for SEARCH and %include. So whatever this file makes of the
+// text's syntax, the first two words are gone from what it gives, and each %include names a copy that is screened too.
+
+export interface Screened {
+  text: string;
+  /** For each of its lines, from 0, the line of the original. */
+  lines: number[];
+  /** The names outside comments, strings and C. Those of its components' types are among them. */
+  names: Set<string>;
+  /** Where each COMPONENT is declared, by its name. */
+  declared: Map<string, number>;
+  /** The folders of its SEARCH lines. */
+  searched: string[];
+  /** The lines at which a SHELL is left out. */
+  shells: number[];
+}
+
+export interface Screening {
+  /** The file's name in messages. */
+  label: string;
+  /** Whether it is all C, and not an instrument or a component. */
+  isC: boolean;
+  /** The name that the generator finds the screened copy under. */
+  included(name: string, line: number): string;
+}
+
+const COMMENT = String.raw`/\*[^]*?\*/|//.*`;
+const STRING = String.raw`"(?:\\[^]|[^"\\\n])*"`;
+const INCLUDE = String.raw`%include[ \t]+"[^"\n]*"`;
+const C_PIECES = new RegExp(String.raw`^[ \t]*${INCLUDE}.*|${COMMENT}|${STRING}|'(?:\\.|[^'\\\n])+'|[^\n/"']+|[^]`, 'gm');
+const GRAMMAR_PIECES = new RegExp(
+  String.raw`${INCLUDE}|%\{[^]*?%\}|${COMMENT}|(?:SEARCH\s+)?SHELL\s*${STRING}|SEARCH\s*${STRING}|${STRING}|\w+|[^]`,
+  'g',
+);
+const SECTIONS = /^(SHARE|DECLARE|USERVARS|INITIALI[SZ]E|TRACE|SAVE|FINALLY|MCDISPLAY|EXTEND|METADATA)$/;
+/** The generator reads these itself, and would stumble on a #line. A DECLARE is read only in a component. */
+const UNMARKED = ['USERVARS', 'METADATA'];
+
+export const lineMark = (line: number, label: string): string => `#line ${line} ${JSON.stringify(label)}`;
+/** Stands for the generator's own C in messages. */
+export const GENERATED = '(generated)';
+
+const quotedIn = (piece: string): string => piece.slice(piece.indexOf('"') + 1).split('"')[0];
+const linesIn = (piece: string): number => piece.split('\n').length - 1;
+const blank = (piece: string): string => ' ' + '\n'.repeat(linesIn(piece));
+
+/** In a string, an escape keeps the meaning. Elsewhere the word is part of a name, which changes alike everywhere. */
+function defused(piece: string): string {
+  const split = piece.startsWith('"')
+    ? (word: string): string => `${word.slice(0, -1)}\\${word.charCodeAt(word.length - 1).toString(8)}`
+    : (word: string): string => `${word.slice(0, -1)}_${word.at(-1)}`;
+  return piece.replace(/SHELL|SEARCH|%include/g, split);
+}
+
+export function screen(original: string, { label, isC, included }: Screening): Screened {
+  const made: Screened = { text: '', lines: [1], names: new Set(), declared: new Map(), searched: [], shells: [] };
+  let line = 1;
+  const pass = (piece: string): void => {
+    made.text += piece;
+    for (let i = linesIn(piece); i > 0; i--) made.lines.push(++line);
+  };
+  const insertLine = (added: string): void => {
+    made.text += `\n${added}\n`;
+    made.lines.push(line, line);
+  };
+  const include = (piece: string): void => pass(`%include "${included(quotedIn(piece), line)}"`);
+
+  function passC(code: string, isMarked: boolean): void {
+    insertLine(isMarked ? lineMark(line, label) : '');
+    for (const [piece] of code.matchAll(C_PIECES))
+      if (/^[ \t]*%include[ \t]+"[^"\n]*"/.test(piece)) {
+        include(piece);
+        insertLine(isMarked ? lineMark(line, label) : '');
+      } else pass(defused(piece));
+    insertLine(isMarked ? lineMark(1, GENERATED) : '');
+  }
+
+  const text = original.replace(/\r\n?/g, '\n');
+  if (isC) return (passC(text, true), made);
+  let [section, previous] = ['', ''];
+  for (const [piece] of text.matchAll(GRAMMAR_PIECES)) {
+    if (piece.startsWith('%include')) include(piece);
+    else if (piece.startsWith('%{')) {
+      pass('%{');
+      if (section === 'METADATA') pass(defused(piece.slice(2, -2)));
+      else passC(piece.slice(2, -2), !UNMARKED.includes(section) && !(section === 'DECLARE' && label.endsWith('.comp')));
+      pass('%}');
+      insertLine('');
+    } else if (/^\/[*/]/.test(piece)) pass(blank(piece));
+    else if (/^(SHELL|SEARCH)\b[^]*"$/.test(piece)) {
+      if (/^(SEARCH\s+)?SHELL/.test(piece)) made.shells.push(line);
+      else made.searched.push(quotedIn(piece));
+      pass(blank(piece));
+    } else {
+      if (/^\w/.test(piece)) {
+        made.names.add(piece);
+        if (previous === 'COMPONENT') made.declared.set(piece, line);
+        if (SECTIONS.test(piece)) section = piece;
+        previous = piece;
+      }
+      // A lone % opens a comment, unless it is a remainder. Either way, it may not join what follows into an %include.
+      pass(piece === '%' ? '% ' : defused(piece));
+    }
+  }
+  return made;
+}

@@ -1,0 +1,148 @@
+// Traces rays in isolation on a card. sidecar/programs/instrument.hpp is the other side.
+import { compileSource, type LoadedCode } from '../../../formula/kernel.js';
+import { runEngine } from '../../../formula/engines.js';
+import type { DeviceArray } from '../../../runtime/device-array.js';
+import type { Runtime } from '../../../runtime/runtime.js';
+import { OWN, PAGE_BYTES, STACK_TOP } from '../layout.js';
+import { type CardSource, MOST_SCRATCH } from '../module/to-cuda.js';
+import { addEntries, type ExactSums } from './exact-sums.js';
+import type { GivenUp } from './hand.js';
+import type { Isolation, Machine, Snapshot } from './machine.js';
+
+export const MOST_LAUNCHED = 1 << 24;
+const SLOTS = 1 << 23;
+/** In words of 8 bytes. */
+export const VISIT_WORDS = 1 << 24;
+/** A slot's sums take 2^31 additions. A launch is short, and makes far fewer than the difference. */
+const MOST_EFFECTS = 1 << 30;
+const COUNTERS = ['takenSlots', 'effects', 'visitWords', 'fullAt', 'givenUp', 'gatheredSlots'] as const;
+type Counters = Record<(typeof COUNTERS)[number], number>;
+/** For what a ray allocates. */
+const SPARE_HEAP_BYTES = 1 << 22;
+/** So high that a launch gives each item a thread. */
+const COST = 1e6;
+
+/** Arrays of f64 stand for any 8-byte words here, as a program's arrays of i64 would be taken for tallies. */
+type Arrays = Record<'memory' | 'table' | 'gathered' | 'visits' | 'givenUp' | 'counters', DeviceArray<'f64'>> &
+  Record<'map' | 'scratch', DeviceArray<'i32'>>;
+const ORDER = ['memory', 'map', 'scratch', 'table', 'gathered', 'visits', 'givenUp', 'counters'] as const;
+
+export interface CardProgram {
+  code: LoadedCode;
+  stackBytes: number;
+}
+
+export const cardProgramOf = async (runtime: Runtime, { source, stackBytes }: CardSource): Promise<CardProgram> => ({
+  code: await compileSource(runtime, source),
+  stackBytes,
+});
+
+export interface Launched {
+  /** In no order among the rays, but each ray's own in theirs. */
+  visits: Uint8Array;
+  /** Rising. */
+  givenUp: GivenUp[];
+}
+
+const bytesOf = ({ buffer, byteOffset, byteLength }: Float64Array): Uint8Array => new Uint8Array(buffer, byteOffset, byteLength);
+
+export class Card {
+  private counted: Counters = { takenSlots: 0, effects: 0, visitWords: 0, fullAt: 0, givenUp: 0, gatheredSlots: 0 };
+  private scratchWords = 0;
+  private sums: ExactSums = new Map();
+
+  private constructor(
+    private readonly runtime: Runtime,
+    private readonly program: CardProgram,
+    private readonly layout: Machine['layout'],
+    private readonly arrays: Arrays & Disposable,
+  ) {}
+
+  static async open(runtime: Runtime, program: CardProgram, layout: Machine['layout'], snapshot: Snapshot): Promise<Card> {
+    const words = (Math.ceil(snapshot.heapEnd / PAGE_BYTES) * PAGE_BYTES + SPARE_HEAP_BYTES) / 8;
+    const arrays = runtime.own({
+      memory: await runtime.allocate('f64', words),
+      map: await runtime.allocate('i32', words / 2),
+      scratch: await runtime.allocate('i32', MOST_SCRATCH),
+      table: await runtime.allocate('f64', 3 * SLOTS),
+      gathered: await runtime.allocate('f64', 3 * SLOTS),
+      visits: await runtime.allocate('f64', VISIT_WORDS),
+      givenUp: await runtime.allocate('f64', MOST_LAUNCHED),
+      counters: await runtime.allocate('f64', COUNTERS.length),
+    });
+    const { pages, content } = snapshot;
+    for (let first = 0, end = 1; first < pages.length; first = end++) {
+      while (pages[end] === pages[end - 1] + PAGE_BYTES) end++;
+      await runtime.write(arrays.memory, new Float64Array(content.slice(first * PAGE_BYTES, end * PAGE_BYTES).buffer), pages[first] / 8);
+    }
+    return new Card(runtime, program, layout, arrays);
+  }
+
+  /** A thread's words are its stack, the ray's record and the scratch, after one that is unused. */
+  async beginStage({ replayed, known }: Isolation, components: number): Promise<void> {
+    const { runtime, arrays, layout, program } = this;
+    const scratch = known.filter((address) => address < 8 * arrays.memory.length).slice(0, MOST_SCRATCH);
+    const wordsOf = (start: number, bytes: number): number[] => Array.from({ length: bytes / 8 }, (_, i) => start + 8 * i);
+    const own = [...wordsOf(STACK_TOP - program.stackBytes, program.stackBytes), ...wordsOf(OWN, layout.ownBytes), ...scratch];
+    const pages = new Map<number, Uint16Array>();
+    own.forEach((address, i) => {
+      const page = address - (address % PAGE_BYTES);
+      if (!pages.has(page)) pages.set(page, new Uint16Array(PAGE_BYTES / 8));
+      pages.get(page)![(address - page) / 8] = i + 1;
+    });
+    this.scratchWords = scratch.length;
+    await Promise.all([
+      ...[...pages].map(([page, slots]) => runtime.write(arrays.map, new Int32Array(slots.buffer), page / 16)),
+      runtime.write(arrays.scratch, Int32Array.from(scratch, (address) => address / 8)),
+    ]);
+    await this.poke(layout.isIsolated, Uint8Array.of(1));
+    await this.poke(layout.replayed, Uint8Array.from({ length: components + 1 }, (_, i) => Number(replayed.includes(i))));
+  }
+
+  async trace(first: number, count: number): Promise<Launched> {
+    const { runtime, arrays } = this;
+    const { visitWords, fullAt, givenUp, takenSlots, effects } = await this.launch(count, [0, first, this.scratchWords]);
+    const visits = bytesOf(await runtime.read(arrays.visits, 0, Math.min(visitWords, fullAt)));
+    const entries = new BigUint64Array((await runtime.read(arrays.givenUp, 0, givenUp)).buffer).sort();
+    if (takenSlots > SLOTS / 4 || effects > MOST_EFFECTS) await this.gather();
+    return { visits, givenUp: Array.from(entries, (entry) => [first + Number(entry >> 32n), Number(entry & 0xffffffffn)]) };
+  }
+
+  async takeSums(): Promise<ExactSums> {
+    await this.gather();
+    const { sums } = this;
+    this.sums = new Map();
+    return sums;
+  }
+
+  [Symbol.dispose](): void {
+    this.arrays[Symbol.dispose]();
+  }
+
+  private async poke(address: number, bytes: Uint8Array): Promise<void> {
+    const first = Math.floor(address / 8);
+    const words = await this.runtime.read(this.arrays.memory, first, Math.ceil((address + bytes.length) / 8) - first);
+    bytesOf(words).set(bytes, address % 8);
+    await this.runtime.write(this.arrays.memory, words, first);
+  }
+
+  private async gather(): Promise<void> {
+    this.counted = { ...this.counted, takenSlots: 0, effects: 0 };
+    const { gatheredSlots } = await this.launch(SLOTS, [1, 0, 0]);
+    addEntries(this.sums, new Int32Array((await this.runtime.read(this.arrays.gathered, 0, 3 * gatheredSlots)).buffer));
+  }
+
+  private async launch(items: number, numbers: number[]): Promise<Counters> {
+    const { runtime, arrays, program } = this;
+    const start: Counters = { ...this.counted, visitWords: 0, fullAt: VISIT_WORDS, givenUp: 0, gatheredSlots: 0 };
+    await runtime.write(arrays.counters, new Float64Array(BigUint64Array.from(COUNTERS, (name) => BigInt(start[name])).buffer));
+    const types = ORDER.map((name) => arrays[name].type);
+    await runtime.call(
+      { ...runEngine, inputs: { ...Object.fromEntries(types.entries()), ...runEngine.inputs }, label: 'neutrons.compiled' },
+      { key: program.code.key, items, rows: 1, sums: 0, cost: COST, types, numbers },
+      { ...Object.fromEntries(ORDER.map((name, slot) => [slot, arrays[name]])), code: program.code.array },
+    );
+    const values = new BigUint64Array((await runtime.read(arrays.counters)).buffer);
+    return (this.counted = Object.fromEntries(COUNTERS.map((name, i) => [name, Number(values[i])])) as Counters);
+  }
+}

@@ -1,0 +1,125 @@
+// Comes after McStas has defined its particle: the ray's own record, and what is put around components and their sums.
+// The build defines ISOBIT_COMPONENTS, and ISOBIT_FIRST_SPLIT, the first component that sees copies of a ray.
+
+// A ray as it reached a component that the host will run again.
+typedef struct {
+  uint64_t number;
+  uint64_t digest_after;
+  uint64_t component;
+  _class_particle particle;
+} IsobitVisit;
+
+// The weight that the ray's earlier copies have added at a place.
+typedef struct {
+  const double* place;
+  double weight;
+} IsobitRemembered;
+
+enum { ISOBIT_BINS, ISOBIT_TOTALS, ISOBIT_REMEMBERED = 64 };
+
+typedef struct {
+  IsobitRay ray;
+  _class_particle particle;
+  IsobitVisit visit;
+  IsobitRemembered remembered[2][ISOBIT_REMEMBERED];
+} IsobitOwn;
+
+// At a fixed address, the compiler needs no pointer to the particle, and its stores are seen to be the ray's own.
+#define isobit_own (*(IsobitOwn*)ISOBIT_OWN)
+
+uint8_t isobit_replayed[ISOBIT_COMPONENTS + 1];
+// For each component, over the launched rays, each with all its copies: the sums of the weight and of its square. The
+// first pair is from its single sums, and the second from its bins.
+double isobit_copy_sums[ISOBIT_COMPONENTS + 1][2][2];
+// The rays that leave each component: their count, weight and squared weight.
+double isobit_passed[ISOBIT_COMPONENTS + 1][3];
+
+#define ISOBIT_KIND(place)                                                                                     \
+  _Generic((place), double: ISOBIT_F64, float: ISOBIT_F32, int: ISOBIT_I32, unsigned: ISOBIT_I32,              \
+           long: ISOBIT_I32, unsigned long: ISOBIT_I32, long long: ISOBIT_I64, unsigned long long: ISOBIT_I64, \
+           default: ISOBIT_OTHER)
+
+// `place += amount`. In isolation the amount goes to an exact sum instead, which is added to the place at the end.
+#define ISOBIT_ADD(place, amount)                                                                     \
+  do {                                                                                                \
+    __typeof__(place)* isobit_place = &(place);                                                       \
+    const __auto_type isobit_amount = +(amount);                                                      \
+    if (ISOBIT_KIND(place) == ISOBIT_OTHER || (uintptr_t)isobit_place < ISOBIT_STACK_TOP ||           \
+        !isobit_is_isolated)                                                                          \
+      *isobit_place += isobit_amount;                                                                 \
+    else if (!isobit_own.ray.is_replayed)                                                             \
+      isolation_add(isobit_place, ISOBIT_KIND(place), (double)(__typeof__(place))isobit_amount);      \
+  } while (0)
+
+// How much the square of a ray's summed weight at a place grows with one more copy. A place that has lost its slot to
+// another counts as new.
+static double isobit_growth_of_square(int table, uint32_t slot, const double* place, double weight) {
+  IsobitRemembered* const entry = &isobit_own.remembered[table][slot % ISOBIT_REMEMBERED];
+  const uint64_t bit = (uint64_t)1 << slot % ISOBIT_REMEMBERED;
+  const double before = (isobit_own.ray.remembered[table] & bit) && entry->place == place ? entry->weight : 0;
+  isobit_own.ray.remembered[table] |= bit;
+  *entry = (IsobitRemembered){place, before + weight};
+  return weight * (weight + 2 * before);
+}
+
+// The copies of a ray are not independent, so a sum of squared weights takes them together.
+__attribute__((noinline)) static double isobit_square_of_copies(const double* place, int is_bin, double square) {
+  const double weight = sqrt(square);
+  const uint32_t component = isobit_own.ray.component;
+  if (!isobit_own.ray.has_counted[is_bin]) {
+    double* const sums = isobit_copy_sums[component][is_bin];
+    isobit_own.ray.has_counted[is_bin] = 1;
+    ISOBIT_ADD(sums[0], weight);
+    ISOBIT_ADD(sums[1], isobit_growth_of_square(ISOBIT_TOTALS, 2 * component + is_bin, sums, weight));
+  }
+  return isobit_growth_of_square(ISOBIT_BINS, (uintptr_t)place * 0x9E3779B1u >> 26, place, weight);
+}
+
+#define ISOBIT_ADD_SQUARE(place, is_bin, amount)                                                       \
+  do {                                                                                                 \
+    __typeof__(place)* isobit_square_place = &(place);                                                 \
+    double isobit_square = (amount);                                                                   \
+    if (ISOBIT_FIRST_SPLIT <= ISOBIT_COMPONENTS && isobit_own.ray.component >= ISOBIT_FIRST_SPLIT &&   \
+        isobit_square > 0)                                                                             \
+      isobit_square = isobit_square_of_copies((double*)isobit_square_place, is_bin, isobit_square);    \
+    ISOBIT_ADD(*isobit_square_place, isobit_square);                                                   \
+  } while (0)
+
+// Backends differ in the bits of a NaN, so all of those count alike.
+static uint64_t isobit_particle_digest(void) {
+  uint64_t digest = 0;
+  for (size_t i = 0; i < sizeof(_class_particle) / 8; ++i) {
+    const uint64_t word = ((const uint64_t*)&isobit_own.particle)[i];
+    digest = (digest ^ digest >> 29 ^ (word << 1 > (uint64_t)0x7ff << 53 ? 0 : word)) * 0x9E3779B97F4A7C15u;
+  }
+  return digest;
+}
+
+__attribute__((noinline)) static void isobit_begin_visit(void) {
+  isobit_own.ray.is_replayed = 1;
+  isobit_own.visit.particle = isobit_own.particle;
+}
+
+__attribute__((noinline)) static void isobit_end_visit(void) {
+  isobit_own.ray.is_replayed = 0;
+  isobit_own.visit.number = isobit_own.ray.number;
+  isobit_own.visit.component = isobit_own.ray.component;
+  isobit_own.visit.digest_after = isobit_particle_digest();
+  isolation_record(&isobit_own.visit, sizeof(IsobitVisit));
+}
+
+#define ISOBIT_VISIT(index, trace)                                                                 \
+  do {                                                                                             \
+    isobit_own.ray.component = index;                                                              \
+    if (index >= ISOBIT_FIRST_SPLIT) isobit_own.ray.has_counted[0] = isobit_own.ray.has_counted[1] = 0; \
+    if (isobit_replayed[index]) isobit_begin_visit();                                              \
+    trace;                                                                                         \
+    if (isobit_own.ray.is_replayed) isobit_end_visit();                                            \
+  } while (0)
+
+__attribute__((noinline)) static void isobit_count_passing(int index) {
+  const double weight = isobit_own.particle.p;
+  ISOBIT_ADD(isobit_passed[index][0], 1);
+  ISOBIT_ADD(isobit_passed[index][1], weight);
+  ISOBIT_ADD(isobit_passed[index][2], weight * weight);
+}
