@@ -1,8 +1,9 @@
 // McStas's example instruments, and McStas itself as their peer.
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { findGenerator, findLibrary } from '../../dist/neutrons/compiled/build/node-tools.js';
+import { SUPPORT_FILES } from '../../dist/neutrons/compiled/support.js';
 import { scratch, timed } from './measure.js';
 
 const USUAL_RAYS = 1e6;
@@ -35,7 +36,11 @@ export function buildPeer({ path }, folder = scratch) {
   const [library, program] = [findLibrary(), join(folder, basename(path, '.instr'))];
   const how = { cwd: dirname(path), stdio: 'ignore', env: { ...process.env, MCSTAS: library } };
   execFileSync(findGenerator(), ['--no-trace', '-I', join(library, 'examples'), '-o', `${program}.c`, path], how);
-  execFileSync('gcc', ['-O2', '-DNDEBUG', '-w', `${program}.c`, '-o', program, '-lm'], how);
+  // PowderN gets the same stand-in for NCrystal as in isobit.
+  mkdirSync(join(folder, 'NCrystal'), { recursive: true });
+  writeFileSync(join(folder, 'NCrystal/ncrystal.h'), SUPPORT_FILES['ncrystal.h']);
+  const standIn = [`-I${folder}`, '-DISOBIT_IMPORT(name)=', '-Disobit_need_library=puts'];
+  execFileSync('gcc', ['-O2', '-DNDEBUG', '-w', ...standIn, `-I${dirname(path)}`, `${program}.c`, '-o', program, '-lm'], how);
   return program;
 }
 

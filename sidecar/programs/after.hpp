@@ -3,7 +3,14 @@ using namespace isobit;
 
 #ifdef __CUDACC__
 
-extern "C" __global__ void __launch_bounds__(PROGRAM_BLOCK_THREADS) run(const __grid_constant__ ProgramLaunch launch) {
+// A program may ask for so many blocks on a multiprocessor, which limits its registers.
+#ifdef ISOBIT_LEAST_BLOCKS
+#define ISOBIT_BOUNDS __launch_bounds__(PROGRAM_BLOCK_THREADS, ISOBIT_LEAST_BLOCKS)
+#else
+#define ISOBIT_BOUNDS __launch_bounds__(PROGRAM_BLOCK_THREADS)
+#endif
+
+extern "C" __global__ void ISOBIT_BOUNDS run(const __grid_constant__ ProgramLaunch launch) {
   const i32 lane = threadIdx.x % PROGRAM_LANES;
   const i32 warp = blockIdx.x * (PROGRAM_BLOCK_THREADS / PROGRAM_LANES) + threadIdx.x / PROGRAM_LANES;
   const i32 row = launch.rows == 1 ? 0 : warp / launch.chunks, chunk = warp - row * launch.chunks;

@@ -13,28 +13,32 @@ namespace isobit {
 #endif
 
 // The arrays and numbers of a launch, in the order of ts/neutrons/compiled/run/card.ts.
-enum Array { MEMORY, WORD_MAP, SCRATCH, TABLE, GATHERED, VISITS, GIVEN_UP, COUNTERS };
-enum Number { IS_GATHERING, FIRST_RAY, SCRATCH_WORDS };
-enum Counter { TAKEN_SLOTS, EFFECTS, VISIT_WORDS, FULL_AT, RAYS_GIVEN_UP, GATHERED_SLOTS };
+enum Array { MEMORY, WORD_MAP, SCRATCH, TABLE, GATHERED, VISITS, GIVEN_UP, WAITING, COUNTERS };
+// A pass takes its rays from WAITING at TAKEN_FROM, unless that is negative, and adds those that it defers at DEFERRED_TO.
+enum Number { IS_GATHERING, FIRST_RAY, SCRATCH_WORDS, TAKEN_FROM, DEFERRED_TO };
+// The count of effects is spread over the rest of the array, as every ray adds to it.
+enum Counter { TAKEN_SLOTS, VISIT_WORDS, FULL_AT, RAYS_GIVEN_UP, RAYS_DEFERRED, GATHERED_SLOTS, EFFECTS };
+constexpr u32 EFFECT_COUNTERS = 256;
 
 // A thread's memory starts with an unused word, so that 0 in the map can mean a shared one.
 constexpr u32 STACK_AT = 8, OWN_AT = STACK_AT + STACK_BYTES, SCRATCH_AT = OWN_AT + OWN_BYTES;
 constexpr u32 STACK_BOTTOM = STACK_TOP - STACK_BYTES;
-// About a second of a card's clock: a ray that takes longer may never end, and only the host can be stopped.
-constexpr i64 MOST_CYCLES = 1500000000;
+// About two seconds of a card's clock: a ray that takes longer may never end, and only the host can be stopped.
+constexpr i64 MOST_CYCLES = 3000000000;
 constexpr u32 MOST_PROBES = 64;
 
 struct Thread {
   u64 words[SCRATCH_AT / 8 + MOST_SCRATCH];
   const ProgramLaunch* launch;
-  u32 item, effects;
+  // Effects are sums and records. An earlier pass may have made the first ones.
+  u32 item, effects, effectsMade;
   i64 started;
 };
 
 // Passed by value, so that it stays in registers.
 struct Machine {
   Thread* thread;
-  const u8* shared;
+  const u64* shared;
   // For each word of the memory, its place among the thread's words, or 0.
   const u16* map;
   u32 words;
@@ -81,21 +85,28 @@ ISOBIT_LANE u32 onesIn(u64 x) { return __builtin_popcountll(x); }
 
 ISOBIT_LANE u64* counterOf(const ProgramLaunch& launch, Counter which) { return arrayOf<u64>(launch, COUNTERS) + which; }
 
-[[noreturn]] ISOBIT_APART void giveUp(Thread* thread) {
-  const ProgramLaunch& launch = *thread->launch;
-  addAtomically(counterOf(launch, EFFECTS), thread->effects);
-  const u64 place = addAtomically(counterOf(launch, RAYS_GIVEN_UP), 1);
-  arrayOf<u64>(launch, GIVEN_UP)[place] = u64(thread->item) << 32 | thread->effects;
+ISOBIT_LANE void countEffects(const Thread& thread) {
+  if (thread.effects) addAtomically(counterOf(*thread.launch, EFFECTS) + thread.item / 32 % EFFECT_COUNTERS, thread.effects);
+}
+
+[[noreturn]] ISOBIT_LANE void leaveRay(const Thread& thread, u64* list, Counter length) {
+  countEffects(thread);
+  list[addAtomically(counterOf(*thread.launch, length), 1)] = u64(thread.item) << 32 | greater(thread.effects, thread.effectsMade);
   endThread();
 }
 
-ISOBIT_LANE void demand(const Machine& m, bool holds) {
-  if (!holds) giveUp(m.thread);
+[[noreturn]] ISOBIT_APART void giveUp(Thread* thread) { leaveRay(*thread, arrayOf<u64>(*thread->launch, GIVEN_UP), RAYS_GIVEN_UP); }
+
+// isolation_defer. The next pass traces the ray again from its start, among others that get this far.
+[[noreturn]] ISOBIT_APART void defer(Machine m) {
+  const ProgramLaunch& launch = *m.thread->launch;
+  leaveRay(*m.thread, arrayOf<u64>(launch, WAITING) + u32(launch.inlineNumbers[DEFERRED_TO]), RAYS_DEFERRED);
 }
 
-// At the head of a loop. `turns` is the function's own.
-ISOBIT_LANE void checkTime(const Machine& m, u32& turns) {
-  if (++turns % 4096 == 0) demand(m, cycles() - m.thread->started < MOST_CYCLES);
+ISOBIT_LANE bool isAlreadyMade(Thread& thread) { return thread.effects < thread.effectsMade && ++thread.effects; }
+
+ISOBIT_LANE void demand(const Machine& m, bool holds) {
+  if (!holds) giveUp(m.thread);
 }
 
 ISOBIT_LANE u32 checkedStack(const Machine& m, u32 pointer) {
@@ -112,26 +123,69 @@ ISOBIT_LANE T& ownAt(const Machine& m, u32 offset) {
   return *reinterpret_cast<T*>(reinterpret_cast<u8*>(m.thread) + offset);
 }
 
-// Turned like this, a misaligned address is out of bounds too.
+// A branch at each access would make the code slow to compile. So an access that may not be made goes somewhere
+// harmless instead, and is remembered here, until the function calls another, or returns.
+struct Doubts {
+  // The highest word that was reached for, and the lowest slot that was stored to.
+  u32 word = 0, slot = 1;
+};
+
+ISOBIT_LANE void settle(const Machine& m, const Doubts& doubts) { demand(m, (doubts.word < m.words) & (doubts.slot > 0)); }
+
+ISOBIT_APART void checkTime(Thread* thread) {
+  if (cycles() - thread->started > MOST_CYCLES) giveUp(thread);
+}
+
+// At the head of a loop. `turns` is the function's own.
+ISOBIT_LANE void turn(const Machine& m, const Doubts& doubts, u32& turns) {
+  if (++turns % 4096 == 0) settle(m, doubts), checkTime(m.thread);
+}
+
+// A misaligned address counts as out of bounds.
 template <class T>
-ISOBIT_LANE u32 slotAt(const Machine& m, u32 address) {
-  constexpr u32 bits = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
-  demand(m, (bits ? address >> bits | address << (32 - bits) % 32 : address) < m.words << (3 - bits));
-  return slotOf(m.map + address / 8);
+ISOBIT_LANE u32 wordAt(const Machine& m, Doubts& doubts, u32 address) {
+  const u32 word = sizeof(T) == 8 ? address >> 3 | address << 29 : address >> 3 | (address & (sizeof(T) - 1)) << 29;
+  doubts.word = greater(doubts.word, word);
+  return lesser(word, m.words - 1);
+}
+
+template <class T>
+ISOBIT_LANE T load(const Machine& m, Doubts& doubts, u32 address) {
+  const u32 word = wordAt<T>(m, doubts, address), slot = slotOf(m.map + word);
+  const u64* const place = (slot ? m.thread->words : m.shared) + (slot ? slot : word);
+  return *reinterpret_cast<const T*>(reinterpret_cast<const u8*>(place) + (address & (8 - sizeof(T))));
+}
+
+template <class T>
+ISOBIT_LANE void store(const Machine& m, Doubts& doubts, u32 address, T value) {
+  const u32 slot = slotOf(m.map + wordAt<T>(m, doubts, address));
+  doubts.slot = lesser(doubts.slot, slot);
+  ownAt<T>(m, 8 * slot + (address & (8 - sizeof(T)))) = value;
+}
+
+// For a place that the translation has found to be in bounds and aligned, and that no thread has a copy of.
+template <class T>
+ISOBIT_LANE T loadShared(const Machine& m, u32 address) {
+  const T* const place = reinterpret_cast<const T*>(reinterpret_cast<const u8*>(m.shared) + address);
+#ifdef __CUDACC__
+  return __ldg(place);
+#else
+  return *place;
+#endif
 }
 
 template <class T>
 ISOBIT_LANE T load(const Machine& m, u32 address) {
-  const u32 slot = slotAt<T>(m, address), within = sizeof(T) == 8 ? 0 : address % 8;
-  const u8* const start = slot ? reinterpret_cast<const u8*>(m.thread) : m.shared;
-  return *reinterpret_cast<const T*>(start + (slot ? 8 * slot + within : address));
+  Doubts doubts;
+  const T value = load<T>(m, doubts, address);
+  return settle(m, doubts), value;
 }
 
 template <class T>
 ISOBIT_LANE void store(const Machine& m, u32 address, T value) {
-  const u32 slot = slotAt<T>(m, address);
-  demand(m, slot != 0);
-  ownAt<T>(m, 8 * slot + (sizeof(T) == 8 ? 0 : address % 8)) = value;
+  Doubts doubts;
+  store<T>(m, doubts, address, value);
+  settle(m, doubts);
 }
 
 // For addresses that the compiler did not promise to be aligned.
@@ -195,6 +249,7 @@ ISOBIT_APART void fillMemory(Machine m, u32 to, u32 byte, u32 bytes) {
 
 // isolation_add of wasm/instruments/isolation.cpp.
 ISOBIT_APART void addExactly(Machine m, u32 address, u32 kind, f64 amount) {
+  if (isAlreadyMade(*m.thread)) return;
   const ProgramLaunch& launch = *m.thread->launch;
   const Digits digits = digitsOf(address, kind, amount);
   const u32 mask = launch.arrays[TABLE].length / 3 - 1;
@@ -214,6 +269,7 @@ ISOBIT_APART void addExactly(Machine m, u32 address, u32 kind, f64 amount) {
 
 // isolation_record. FULL_AT becomes the start of the first visit that did not fit.
 ISOBIT_APART void recordVisit(Machine m, u32 visit, u32 bytes) {
+  if (isAlreadyMade(*m.thread)) return;
   const ProgramLaunch& launch = *m.thread->launch;
   const u32 own = ownRange(visit, bytes);
   demand(m, own != 0 && own % 8 == 0);
@@ -268,12 +324,15 @@ ISOBIT_LANE void gatherSlot(const ProgramLaunch& launch, i32 slot) {
 
 ISOBIT_LANE void traceItem(const ProgramLaunch& launch, i32 item) {
   Thread thread;
-  thread.launch = &launch, thread.item = item, thread.effects = 0, thread.started = cycles();
-  const Machine m{&thread, arrayOf<u8>(launch, MEMORY), arrayOf<u16>(launch, WORD_MAP), launch.arrays[MEMORY].length};
+  const i32 takenFrom = i32(launch.inlineNumbers[TAKEN_FROM]);
+  const u64 entry = takenFrom < 0 ? u64(item) << 32 : arrayOf<u64>(launch, WAITING)[takenFrom + item];
+  thread.launch = &launch, thread.started = cycles();
+  thread.item = u32(entry >> 32), thread.effects = 0, thread.effectsMade = u32(entry);
+  const Machine m{&thread, arrayOf<u64>(launch, MEMORY), arrayOf<u16>(launch, WORD_MAP), launch.arrays[MEMORY].length};
   for (u32 i = 0, count = u32(launch.inlineNumbers[SCRATCH_WORDS]); i < count; ++i)
     thread.words[SCRATCH_AT / 8 + i] = arrayOf<u64>(launch, MEMORY)[arrayOf<u32>(launch, SCRATCH)[i]];
-  traceRay(m, u64(launch.inlineNumbers[FIRST_RAY]) + item);
-  if (thread.effects) addAtomically(counterOf(launch, EFFECTS), thread.effects);
+  traceRay(m, u64(launch.inlineNumbers[FIRST_RAY]) + thread.item);
+  countEffects(thread);
 }
 
 // On a card, a launch has a thread for each item.

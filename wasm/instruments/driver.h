@@ -19,6 +19,20 @@ static MCDETECTOR isobit_detector(MCDETECTOR made) {
   return made;
 }
 
+#ifdef INTEROFF_LIB_H
+__attribute__((noinline)) static int isobit_off_intersect(double* in, double* out, Coords* normal_in, Coords* normal_out,
+                                                          const double* motion, const void* shape) {
+  return off_intersect(in, out, normal_in, normal_out, motion[0], motion[1], motion[2], motion[3], motion[4], motion[5],
+                       motion[6], motion[7], motion[8], *(const off_struct*)shape);
+}
+#endif
+
+#ifdef MONITOR_ND_LIB_H
+__attribute__((noinline)) static void isobit_save_list(void* definitions, void* variables) {
+  Monitor_nD_Save(definitions, variables);
+}
+#endif
+
 void* ISOBIT_EXPORT(isobit_allocate)(size_t bytes) { return malloc(bytes); }
 
 // Gives the number of rays, which INITIALIZE may have changed.
@@ -55,7 +69,7 @@ int ISOBIT_EXPORT(isobit_replay)(const IsobitVisit* visits, uint32_t count) {
   for (const IsobitVisit* visit = visits; visit < visits + count; ++visit) {
     if (visit->number != isobit_own.ray.number) isobit_own.ray = (IsobitRay){visit->number};
     isobit_own.ray.component = visit->component;
-    isobit_own.ray.has_counted[0] = isobit_own.ray.has_counted[1] = 0;
+    isobit_own.ray.squares[0] = isobit_own.ray.squares[1] = 0;
     isobit_own.particle = visit->particle;
     isobit_run_component(visit->component);
     if (isobit_particle_digest() != visit->digest_after) return visit->component;
@@ -77,7 +91,7 @@ uintptr_t ISOBIT_EXPORT(isobit_layout)(int which) {
                               (uintptr_t)&isobit_own.ray.component,
                               (uintptr_t)&isobit_author,
                               (uintptr_t)&isobit_is_isolated,
-                              (uintptr_t)isobit_replayed,
+                              (uintptr_t)isobit_treatments,
                               (uintptr_t)isobit_copy_sums,
                               (uintptr_t)isobit_passed,
                               (uintptr_t)(instrument->_position_absolute + 1)};

@@ -49,6 +49,7 @@ struct alignas(65536) Workspace {
     u32 count;
     u64 lastRay;
   } witnesses[MOST_COMPONENTS];
+  u32 endings[MOST_COMPONENTS];
   // Two bits for each word of the address space.
   u8 marks[1 << 27];
   u32 visitBytes, pageCount, additions, changedCount, effectsToSkip, mostWitnesses;
@@ -131,11 +132,17 @@ void ISOBIT_EXPORT(isolation_record)(const void* visit, uint32_t bytes) {
   work.visitBytes += bytes;
 }
 
+void ISOBIT_EXPORT(isolation_defer)() { __builtin_trap(); }
+
+// How many rays have ended in a component.
+u32 ISOBIT_EXPORT(isolation_endings)(u32 component) { return work.endings[component % MOST_COMPONENTS]; }
+
 void ISOBIT_EXPORT(isolation_trace)(f64 first, u32 count, u32 effectsToSkip) {
   work.isTracing = true;
   work.effectsToSkip = effectsToSkip;
   for (u32 i = 0; i < count; ++i) {
     isobit_ray(u64(first) + i);
+    ++work.endings[ray().component % MOST_COMPONENTS];
     while (work.changedCount > 0) {
       const u32 word = work.changedWords[--work.changedCount];
       wordAt(word) = work.formerValues[work.changedCount];

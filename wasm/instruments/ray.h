@@ -16,6 +16,8 @@ typedef struct {
 } IsobitRemembered;
 
 enum { ISOBIT_BINS, ISOBIT_TOTALS, ISOBIT_REMEMBERED = 64 };
+// A monitor that adds more in one visit is emptying a buffer of other rays.
+enum { ISOBIT_MOST_SQUARES = 32 };
 
 typedef struct {
   IsobitRay ray;
@@ -27,7 +29,9 @@ typedef struct {
 // At a fixed address, the compiler needs no pointer to the particle, and its stores are seen to be the ray's own.
 #define isobit_own (*(IsobitOwn*)ISOBIT_OWN)
 
-uint8_t isobit_replayed[ISOBIT_COMPONENTS + 1];
+// How each component is treated in isolation, if not plainly. Only a card defers rays.
+enum { ISOBIT_REPLAYED = 1, ISOBIT_DEFERRED };
+uint8_t isobit_treatments[ISOBIT_COMPONENTS + 1];
 // For each component, over the launched rays, each with all its copies: the sums of the weight and of its square. The
 // first pair is from its single sums, and the second from its bins.
 double isobit_copy_sums[ISOBIT_COMPONENTS + 1][2][2];
@@ -66,9 +70,9 @@ static double isobit_growth_of_square(int table, uint32_t slot, const double* pl
 __attribute__((noinline)) static double isobit_square_of_copies(const double* place, int is_bin, double square) {
   const double weight = sqrt(square);
   const uint32_t component = isobit_own.ray.component;
-  if (!isobit_own.ray.has_counted[is_bin]) {
+  if (isobit_own.ray.squares[is_bin] == ISOBIT_MOST_SQUARES) return square;
+  if (isobit_own.ray.squares[is_bin]++ == 0) {
     double* const sums = isobit_copy_sums[component][is_bin];
-    isobit_own.ray.has_counted[is_bin] = 1;
     ISOBIT_ADD(sums[0], weight);
     ISOBIT_ADD(sums[1], isobit_growth_of_square(ISOBIT_TOTALS, 2 * component + is_bin, sums, weight));
   }
@@ -96,6 +100,7 @@ static uint64_t isobit_particle_digest(void) {
 }
 
 __attribute__((noinline)) static void isobit_begin_visit(void) {
+  if (isobit_treatments[isobit_own.ray.component] == ISOBIT_DEFERRED) isolation_defer();
   isobit_own.ray.is_replayed = 1;
   isobit_own.visit.particle = isobit_own.particle;
 }
@@ -111,8 +116,8 @@ __attribute__((noinline)) static void isobit_end_visit(void) {
 #define ISOBIT_VISIT(index, trace)                                                                 \
   do {                                                                                             \
     isobit_own.ray.component = index;                                                              \
-    if (index >= ISOBIT_FIRST_SPLIT) isobit_own.ray.has_counted[0] = isobit_own.ray.has_counted[1] = 0; \
-    if (isobit_replayed[index]) isobit_begin_visit();                                              \
+    if (index >= ISOBIT_FIRST_SPLIT) isobit_own.ray.squares[0] = isobit_own.ray.squares[1] = 0; \
+    if (isobit_treatments[index]) isobit_begin_visit();                                              \
     trace;                                                                                         \
     if (isobit_own.ray.is_replayed) isobit_end_visit();                                            \
   } while (0)
@@ -123,3 +128,11 @@ __attribute__((noinline)) static void isobit_count_passing(int index) {
   ISOBIT_ADD(isobit_passed[index][1], weight);
   ISOBIT_ADD(isobit_passed[index][2], weight * weight);
 }
+
+// These two calls need tens of kilobytes of stack, which a card lacks. Made from functions of their own (driver.h), they
+// cost only the rays that make them.
+static int isobit_off_intersect(double* in, double* out, Coords* normal_in, Coords* normal_out, const double* motion,
+                                const void* shape);
+static void isobit_save_list(void* definitions, void* variables);
+#define ISOBIT_OFF_INTERSECT(in, out, normal_in, normal_out, x, y, z, vx, vy, vz, ax, ay, az, shape) \
+  isobit_off_intersect(in, out, normal_in, normal_out, (double[]){x, y, z, vx, vy, vz, ax, ay, az}, &(shape))

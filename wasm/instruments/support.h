@@ -22,8 +22,8 @@ typedef struct {
   uint32_t component;
   // Set in a component that the host will run again, and whose sums are left to it.
   uint8_t is_replayed;
-  // For the errors of copies (ray.h): whether this visit has counted yet, and which remembered weights are in use.
-  uint8_t has_counted[2];
+  // For the errors of copies (ray.h): the squares that this visit has added, and which remembered weights are in use.
+  uint8_t squares[2];
   uint64_t remembered[2];
 } IsobitRay;
 
@@ -40,6 +40,7 @@ void isobit_ray(uint64_t number);
 enum { ISOBIT_F64, ISOBIT_F32, ISOBIT_I32, ISOBIT_I64, ISOBIT_OTHER };
 void isolation_add(void* place, int kind, double amount);
 void isolation_record(const void* visit, uint32_t bytes);
+void isolation_defer(void);
 
 // maths.cpp. Fills state[3] and state[4] with a block of the stream that state[1] and state[2] name.
 void isobit_draw_block(uint64_t* state, uint64_t block);

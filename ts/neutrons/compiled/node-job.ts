@@ -14,10 +14,9 @@ import { gatherSources, type Places } from './build/sources.js';
 import { readModule } from './module/binary.js';
 import { cudaOf } from './module/to-cuda.js';
 import { inputReader, placesOf } from './node-places.js';
-import { cardProgramOf } from './run/card.js';
 import { Stop } from './run/machine.js';
 import { Crew } from './run/node-crew.js';
-import { type Setup, simulate, type Simulated } from './run/simulate.js';
+import { FIRST_STAGE, type Setup, simulate, type Simulated } from './run/simulate.js';
 import { MESSAGES_FILE, tracedOf } from './traced.js';
 
 type Options = TraceOptions & { instrument: string };
@@ -55,7 +54,7 @@ function notesOn({ schedule, rays, onCard }: Simulated, { components }: Descript
   const nameOf = (component: number): string => components[component - 1]?.name ?? 'The instrument';
   if (!schedule) return [];
   if (!schedule.isParallel) return [`${nameOf(schedule.component)} carries state from ray to ray, so they run in order, on one thread of the host.`];
-  const left = 1 - onCard / rays;
+  const left = rays > FIRST_STAGE ? 1 - onCard / (rays - FIRST_STAGE) : 0;
   return [
     ...schedule.replayed.map((component) => `${nameOf(component)} keeps what it has seen, so it runs on the host, in order.`),
     ...(runtime.backend !== 'wasm' && left > FEW ? [`${(100 * left).toFixed(0)}% of the rays were traced on the host.`] : []),
@@ -71,16 +70,12 @@ async function sessionOf(options: Options, context: AnalysisContext, places: Pla
 
   const meansOf = once((runtime: Runtime): Pick<Setup, 'crew' | 'card'> => {
     crews.push(new Crew(modules, runtime.info.threads, readInput, context.signal));
-    const program = once(async (ownBytes: number) => {
-      const source = cudaOf(readModule(plain), ownBytes);
-      return source && cardProgramOf(runtime, source);
-    });
-    return { crew: crews.at(-1)!, card: runtime.backend === 'wasm' ? undefined : { runtime, program } };
+    return { crew: crews.at(-1)!, card: runtime.backend === 'wasm' ? undefined : { runtime, translate: (layout) => cudaOf(readModule(plain), layout) } };
   });
 
   async function simulated(runtime: Runtime, values: Parameters, advance: (share: number) => void): Promise<Simulated> {
     const words = commandLine(checkedValues(description.parameters, values, options.instrument), options.gravity);
-    const setup = { ...meansOf(runtime), components, words, seed: context.seed, rays: options.rays ?? USUAL_RAYS, advance };
+    const setup = { ...meansOf(runtime), components, firstSplit: description.firstSplit, words, seed: context.seed, rays: options.rays ?? USUAL_RAYS, advance };
     const made = await simulate(setup).catch((error: unknown) => {
       throw error instanceof Stop ? faultOf(error, description, options.instrument, refused) : error;
     });

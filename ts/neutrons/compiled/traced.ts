@@ -41,10 +41,14 @@ function stationOf(name: string, type: string, origin: Vec3, component: Componen
   return { name, type, placement: { ...LABORATORY, origin }, entry: { name, type }, component };
 }
 
+/** A monitor's bins have counted all of its total if they are this close to it. */
+const SAME_TOTAL = 0.01;
+
 /** The error of a total over rays that come in copies. Undefined if the component has not counted its weights by ray. */
 function errorOfCopies({ author, total }: Detector, { copySums }: Outcome, rays: number): number | undefined {
-  const [weight, squares] = [4 * author + 2, 4 * author].map((at) => copySums.subarray(at, at + 2)).find(([sum]) => sum > 0) ?? [];
-  return weight && Math.abs((total.intensity * scatterOf(weight, Math.sqrt(squares!), rays)) / weight);
+  const [single, binned] = [0, 2].map((at) => copySums.subarray(4 * author + at));
+  const [weight, squares] = single[0] > 0 && Math.abs(binned[0] / total.intensity - 1) > SAME_TOTAL ? single : binned;
+  return weight > 0 ? Math.abs((total.intensity * scatterOf(weight, Math.sqrt(squares), rays)) / weight) : undefined;
 }
 
 function readingOfDetector(detector: Detector, station: Station, error: number | undefined, warn: Warn): Reading {
@@ -88,7 +92,7 @@ function lossesIn({ components }: Description, { passed }: Outcome): Loss[] {
 /** McStas's components print their doubts among much else. */
 function passOnWarnings({ messages, commands }: Outcome, warn: Warn): void {
   for (const command of new Set(commands)) warn(`The instrument tried to run a program, which it may not: ${command}`);
-  const doubts = [...new Set(messages.match(/^.*\b(warning|error)\b.*/gim)?.map((line) => line.trim()))];
+  const doubts = [...new Set(messages.match(/^.*\b(warning|error|cannot)\b.*/gim)?.map((line) => line.trim()))];
   for (const line of doubts.slice(0, MOST_PASSED_ON)) warn(`The instrument says: ${line}`);
   if (doubts.length > MOST_PASSED_ON) warn(`${MESSAGES_FILE} has more of the instrument's warnings.`);
 }

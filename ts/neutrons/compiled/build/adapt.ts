@@ -97,14 +97,29 @@ function withExactSums(code: string): string {
   return ADDITIONS.reduce((all, pattern) => all.replace(pattern, rewrite), code);
 }
 
+/**
+ * Each component's call of its TRACE, if it has one. Whether a monitor says SCATTER may depend on earlier rays, so that is
+ * forgotten where nothing asks for it before the next TRACE sets it anew.
+ */
+function callsIn(loop: string): (string | undefined)[] {
+  const blocks = loop.match(BLOCK) ?? [];
+  return blocks.map((block, i) => {
+    const call = TRACE_CALL.exec(block)?.[1];
+    const next = blocks.findIndex((later, j) => j > i && TRACE_CALL.test(later) && !later.includes('// conditional WHEN'));
+    const isAsked = blocks.slice(i, next < 0 ? undefined : next).some((each) => /SCATTERED|_scattered/.test(each));
+    return call && (isAsked ? call : `(${call}, _particle->_scattered = 0)`);
+  });
+}
+
 function adaptedLoop(loop: string, { components }: Description, marks: Map<string, string>, countsLosses: boolean): string {
+  const calls = callsIn(loop);
   const blockOf = (block: string, name: string, number: string): string => {
     const { group } = components[Number(number) - 1];
     const leaves = group ? 1 + components.findLastIndex((other) => other.group === group) : number;
     const counting = `if (!ABSORBED${group ? ' && SCATTERED' : ''}) isobit_count_passing(${leaves}); `;
     return (
       block
-        .replace(TRACE_CALL, `ISOBIT_VISIT(${number}, $1);`)
+        .replace(TRACE_CALL, `ISOBIT_VISIT(${number}, ${calls[Number(number) - 1]});`)
         .replace(/^.*\/\/ conditional WHEN.*/m, (test) => `${marks.get(name) ?? ''}\n${test}\n${lineMark(1, GENERATED)}\n`)
         .replace('} /* end component', (end) => (countsLosses ? counting : '') + end)
         // McStas carries a lost ray through the frames of all the later components, and saves more of it than it restores.
@@ -112,12 +127,9 @@ function adaptedLoop(loop: string, { components }: Description, marks: Map<strin
         .replace('_particle_save = *_particle;', 'particle_restore(&_particle_save, _particle);')
     );
   };
-  const cases = [...loop.matchAll(BLOCK)].flatMap(([block, , number]) => {
-    const call = TRACE_CALL.exec(block)?.[1];
-    return call ? `case ${number}: ${call}; break;` : [];
-  });
+  const cases = calls.flatMap((call, i) => (call ? `case ${i + 1}: ${call}; break;` : []));
   return [
-    loop.replace(BLOCK, blockOf),
+    `static ${loop.replace(BLOCK, blockOf)}`,
     'static void isobit_run_component(int index) {',
     `_class_particle* const _particle = &isobit_own.particle;\nswitch (index) {\n${cases.join('\n')}\n}\n}`,
   ].join('\n');
@@ -139,6 +151,7 @@ export function adapt(generated: string, description: Description, sources: Sour
     if (!label.endsWith('.comp')) for (const [name, line] of declared) marks.set(name, lineMark(line, label));
   const edits: [RegExp, (...found: string[]) => string][] = [
     [/^ \* Date: .*/m, () => ''],
+    [/^int raytrace\(_class_particle\*\);/m, () => ''],
     [/^#define MCSTAS ".*"/m, () => `#define MCSTAS "${LIBRARY_ROOT}"`],
     [
       /^_class_particle _particle_global_randnbuse_var;/m,
@@ -162,7 +175,11 @@ export function adapt(generated: string, description: Description, sources: Sour
     .replace(/^_class_\w+ \*class_(\w+)_display\([^]*?^\} \/\* class_\1_display \*\//gm, '')
     // Progress is isobit's to report. The component's EXTEND stays.
     .replace(/^(void class_Progress_bar_trace\((?:(?!^\})[^])*?)#ifndef OPENACC/m, '$1#if 0')
-    .replace(/^void class_\w+_trace\(/gm, 'static $&')
+    .replace(
+      /^void class_(\w+)_trace\([^]*?^\} \/\* class_\1_trace \*\//gm,
+      (trace) => `__attribute__((noinline)) static ${trace.replace(/\boff_intersect\s*\(/g, 'ISOBIT_OFF_INTERSECT(')}`,
+    )
+    .replace(/^( +)Monitor_nD_Save\(DEFS, Vars\);/m, '$1isobit_save_list(DEFS, Vars);')
     .replace(/^ +class_\w+_(?:init|save|finally)\(&(_\w+_var)\);/gm, 'isobit_author = $1._index; $& isobit_author = 0;');
   return `${withExactSums(withMarkedPlacements(code, marks))}\n#include "driver.h"\n`;
 }

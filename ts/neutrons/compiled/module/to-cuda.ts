@@ -13,7 +13,7 @@ export const MOST_SCRATCH = 512;
 const MOST_STACK_BYTES = 1 << 14;
 /** For arrays whose length is known only at run time. */
 const SPARE_STACK_BYTES = 1 << 10;
-/** A function of more instructions than this is called, unless it has one caller. */
+/** A function of more instructions than this is called, as a compiler's time grows faster than a function's size. */
 const MOST_INLINED = 120;
 
 /** Rays seldom need these, and they take long to compile. */
@@ -22,15 +22,32 @@ const FOR_THE_HOST = /^(_*v?[fs]n?[ci]*(printf|scanf)|_*small_|_*strto[dfl]|isob
 const MACHINE_OWN = new Map([
   ['isolation_add', 'addExactly'],
   ['isolation_record', 'recordVisit'],
+  ['isolation_defer', 'defer'],
 ]);
 const GIVE_UP = 'giveUp(m.thread);';
+
+export interface CardLayout {
+  /** Of a ray's own record. */
+  ownBytes: number;
+  /** The card's memory is at least this large. */
+  heapEnd: number;
+  /** The words that rays are known to change. */
+  known: readonly number[];
+}
+
+/** Says whether an address is read without asking if the thread has a copy of it, and remembers those that are. */
+type Fixer = (address: number) => boolean;
+
+/** Known words are taken with their neighbours, so that runs with other parameters tend to need the same source. */
+const neighbourhoodOf = (address: number): number => address >>> 10;
 
 interface Translated {
   code: string;
   instructions: number;
   /** Its frame and those of its deepest calls. */
   stackBytes: number;
-  callers: number;
+  /** Whether it may add to a sum or record a visit. */
+  hasEffects: boolean;
 }
 
 const nameOf = ({ type, height }: Operand): string => `${type}_${height}`;
@@ -52,7 +69,7 @@ function controlOf({ instruction: { op }, takes, blocks }: Step): string | undef
     case OP.block:
       return '{';
     case OP.loop:
-      return `{ ${labelOf(block)}: checkTime(m, turns);`;
+      return `{ ${labelOf(block)}: turn(m, doubts, turns);`;
     case OP.if:
       return `if (${test}) {`;
     case OP.else:
@@ -73,7 +90,7 @@ function controlOf({ instruction: { op }, takes, blocks }: Step): string | undef
   }
 }
 
-function accessOf(step: Step, frame: Frame | undefined, ownBytes: number): string {
+function accessOf(step: Step, frame: Frame | undefined, ownBytes: number, isFixed: Fixer): string {
   const { instruction, takes, gives } = step;
   const { type, stored, bytes } = ACCESSES.get(instruction.op)!;
   const [place, address] = [placeOf(step, frame), `${nameOf(takes[0])} + ${instruction.value}u`];
@@ -83,8 +100,10 @@ function accessOf(step: Step, frame: Frame | undefined, ownBytes: number): strin
     const own = `ownAt<${stored}>(m, ${place.isInFrame ? `frame + ${place.offset}` : `OWN_AT + ${place.offset - OWN}`})`;
     return result ? `${result} = ${own};` : `${own} = ${value};`;
   }
+  if (result && place && !place.isInFrame && place.offset % bytes === 0 && isFixed(place.offset))
+    return `${result} = loadShared<${stored}>(m, ${place.offset}u);`;
   if (instruction.alignment! >= bytes)
-    return result ? `${result} = load<${stored}>(m, ${address});` : `store<${stored}>(m, ${address}, ${value});`;
+    return result ? `${result} = load<${stored}>(m, doubts, ${address});` : `store<${stored}>(m, doubts, ${address}, ${value});`;
   const bits = `u${8 * bytes}`;
   return result
     ? `${result} = ${type}(bitCast<${stored}>(${bits}(loadBytes(m, ${address}, ${bytes}))));`
@@ -131,12 +150,13 @@ function declarationsOf({ takes }: Signature, { locals }: Body, steps: readonly 
     ...new Set(operands.flatMap((operand) => (operand ? `${operand.type} ${nameOf(operand)} = 0;` : []))),
     ...locals.map((type, i) => `${type} local${takes.length + i} = 0;`),
     'u32 turns = 0;',
+    'Doubts doubts;',
     ...(frame ? [`const u32 frame = checkedStack(m, stack - ${frame.bytes}u) - STACK_BOTTOM + STACK_AT;`] : []),
   ];
 }
 
 /** The functions that `entry` can reach, each after those that it calls. */
-function translateFrom(module: WasmModule, entry: number, ownBytes: number): Map<number, Translated> {
+function translateFrom(module: WasmModule, entry: number, ownBytes: number, isFixed: Fixer): Map<number, Translated> {
   const done = new Map<number, Translated>();
   // A card's stack is sized when it compiles, so a call that would recurse gives the ray up.
   const underWay = new Set<number>();
@@ -149,23 +169,27 @@ function translateFrom(module: WasmModule, entry: number, ownBytes: number): Map
     if (frame && frame.bytes > MOST_STACK_BYTES) return undefined;
     underWay.add(index);
     const steps = stepsOf(module, signature, body);
-    let deepest = 0;
+    let [deepest, inlined, hasEffects] = [0, 0, false];
 
     function callOf(callee: number, values: readonly Operand[], result?: Operand): string {
       const own = MACHINE_OWN.get(module.functions[callee].name);
-      if (own) return `${own}(m, ${values.map(nameOf).join(', ')});`;
+      hasEffects ||= own !== undefined;
+      if (own) return `settle(m, doubts); ${own}(${['m', ...values.map(nameOf)].join(', ')});`;
       const called = translate(callee);
+      if (!called && process.env.WHY) return `{ static int n; if (++n == 20) { FILE* f = fopen("/tmp/why.txt", "a"); fprintf(f, "WHY ${name} -> ${module.functions[callee].name}\\n"); fclose(f); } } ${GIVE_UP}`;
       if (!called) return GIVE_UP;
-      called.callers++;
+      if (called.instructions <= MOST_INLINED) inlined += called.instructions;
       deepest = Math.max(deepest, called.stackBytes);
-      return `${result ? `${nameOf(result)} = ` : ''}function${callee}(${['m', 'stack', ...values.map(nameOf)].join(', ')});`;
+      const settling = called.hasEffects ? 'settle(m, doubts); ' : '';
+      hasEffects ||= called.hasEffects;
+      return `${settling}${result ? `${nameOf(result)} = ` : ''}function${callee}(${['m', 'stack', ...values.map(nameOf)].join(', ')});`;
     }
 
     const lines = steps.map((step) => {
       const { instruction, takes, gives } = step;
       if (instruction.op === OP.call) return callOf(instruction.value, takes, gives);
       if (instruction.op !== OP.callIndirect)
-        return ACCESSES.has(instruction.op) ? accessOf(step, frame, ownBytes) : (controlOf(step) ?? valueOf(step));
+        return ACCESSES.has(instruction.op) ? accessOf(step, frame, ownBytes, isFixed) : (controlOf(step) ?? valueOf(step));
       const cases = [...module.table]
         .filter(([, callee]) => isSame(module.functions[callee].signature, module.signatures[instruction.value]))
         .map(([pointer, callee]) => `case ${pointer}: ${callOf(callee, takes.slice(0, -1), gives)} break;`);
@@ -175,10 +199,10 @@ function translateFrom(module: WasmModule, entry: number, ownBytes: number): Map
     const code = [
       `${signature.gives ?? 'void'} function${index}(${parameters.join(', ')}) {`,
       ...declarationsOf(signature, body, steps, frame),
-      ...['{', ...lines, `return ${signature.gives ? `${signature.gives}_0` : ''};`, '}'],
+      ...['{', ...lines, 'settle(m, doubts);', `return ${signature.gives ? `${signature.gives}_0` : ''};`, '}'],
     ].join('\n');
     underWay.delete(index);
-    done.set(index, { code, instructions: steps.length, stackBytes: (frame?.bytes ?? 0) + deepest, callers: 0 });
+    done.set(index, { code, instructions: steps.length + inlined, stackBytes: (frame?.bytes ?? 0) + deepest, hasEffects });
     return done.get(index);
   }
 
@@ -190,26 +214,34 @@ export interface CardSource {
   source: string;
   /** How much of the stack's top a thread has. */
   stackBytes: number;
+  /** The words that a thread cannot have a copy of. */
+  fixed: Set<number>;
 }
 
-/** `ownBytes` is the size of a ray's own record. Undefined if no ray could run on a card. */
-export function cudaOf(module: WasmModule, ownBytes: number): CardSource | undefined {
+/** Undefined if no ray could run on a card. */
+export function cudaOf(module: WasmModule, layout: CardLayout): CardSource | undefined {
   const entry = module.functions.findIndex(({ name }) => name === 'isobit_ray');
-  const functions = translateFrom(module, entry, ownBytes);
+  const [changing, fixed] = [new Set(layout.known.map(neighbourhoodOf)), new Set<number>()];
+  const functions = translateFrom(module, entry, layout.ownBytes, (address) => {
+    const isFixed = address >= STACK_TOP && address + 8 <= layout.heapEnd && !changing.has(neighbourhoodOf(address));
+    if (isFixed) fixed.add(address - (address % 8));
+    return isFixed;
+  });
   if (!functions.has(entry)) return undefined;
   const stackBytes = Math.min(functions.get(entry)!.stackBytes + SPARE_STACK_BYTES, MOST_STACK_BYTES);
-  const sizes = { STACK_TOP, STACK_BYTES: stackBytes, OWN, OWN_BYTES: ownBytes, MOST_SCRATCH };
+  const sizes = { STACK_TOP, STACK_BYTES: stackBytes, OWN, OWN_BYTES: layout.ownBytes, MOST_SCRATCH };
   const source = [
     CUDA_BEFORE,
     ...Object.entries(sizes).map(([name, value]) => `constexpr unsigned ${name} = ${value};`),
     CARD_MACHINE,
     'namespace isobit {',
     ...[...functions.values()].map(
-      ({ code, instructions, callers }) => `ISOBIT_${instructions > MOST_INLINED && callers > 1 ? 'APART' : 'LANE'} ${code}`,
+      ({ code, instructions }) => `ISOBIT_${instructions > MOST_INLINED ? 'APART' : 'LANE'} ${code}`,
     ),
     `ISOBIT_LANE void traceRay(Machine m, u64 number) { function${entry}(m, STACK_TOP, number); }`,
     '}',
+    `#define ISOBIT_LEAST_BLOCKS ${process.env.BLOCKS ?? 4}`,
     CUDA_AFTER,
   ].join('\n');
-  return { source, stackBytes };
+  return { source, stackBytes, fixed };
 }

@@ -1,13 +1,14 @@
 // Traces rays in isolation on a card. sidecar/programs/instrument.hpp is the other side.
 import { compileSource, type LoadedCode } from '../../../formula/kernel.js';
 import { runEngine } from '../../../formula/engines.js';
+import { sum } from '../../../numeric/linalg.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { OWN, PAGE_BYTES, STACK_TOP } from '../layout.js';
 import { type CardSource, MOST_SCRATCH } from '../module/to-cuda.js';
 import { addEntries, type ExactSums } from './exact-sums.js';
 import type { GivenUp } from './hand.js';
-import type { Isolation, Machine, Snapshot } from './machine.js';
+import { type Isolation, type Machine, type Snapshot, treatmentsOf } from './machine.js';
 
 export const MOST_LAUNCHED = 1 << 24;
 const SLOTS = 1 << 23;
@@ -15,27 +16,19 @@ const SLOTS = 1 << 23;
 export const VISIT_WORDS = 1 << 24;
 /** A slot's sums take 2^31 additions. A launch is short, and makes far fewer than the difference. */
 const MOST_EFFECTS = 1 << 30;
-const COUNTERS = ['takenSlots', 'effects', 'visitWords', 'fullAt', 'givenUp', 'gatheredSlots'] as const;
+const COUNTERS = ['takenSlots', 'visitWords', 'fullAt', 'givenUp', 'deferred', 'gatheredSlots'] as const;
 type Counters = Record<(typeof COUNTERS)[number], number>;
+const EFFECT_COUNTERS = 256;
+const NO_COUNTS: Counters = { takenSlots: 0, visitWords: 0, fullAt: VISIT_WORDS, givenUp: 0, deferred: 0, gatheredSlots: 0 };
 /** For what a ray allocates. */
 const SPARE_HEAP_BYTES = 1 << 22;
 /** So high that a launch gives each item a thread. */
 const COST = 1e6;
 
 /** Arrays of f64 stand for any 8-byte words here, as a program's arrays of i64 would be taken for tallies. */
-type Arrays = Record<'memory' | 'table' | 'gathered' | 'visits' | 'givenUp' | 'counters', DeviceArray<'f64'>> &
+type Arrays = Record<'memory' | 'table' | 'gathered' | 'visits' | 'givenUp' | 'waiting' | 'counters', DeviceArray<'f64'>> &
   Record<'map' | 'scratch', DeviceArray<'i32'>>;
-const ORDER = ['memory', 'map', 'scratch', 'table', 'gathered', 'visits', 'givenUp', 'counters'] as const;
-
-export interface CardProgram {
-  code: LoadedCode;
-  stackBytes: number;
-}
-
-export const cardProgramOf = async (runtime: Runtime, { source, stackBytes }: CardSource): Promise<CardProgram> => ({
-  code: await compileSource(runtime, source),
-  stackBytes,
-});
+const ORDER = ['memory', 'map', 'scratch', 'table', 'gathered', 'visits', 'givenUp', 'waiting', 'counters'] as const;
 
 export interface Launched {
   /** In no order among the rays, but each ray's own in theirs. */
@@ -47,20 +40,25 @@ export interface Launched {
 const bytesOf = ({ buffer, byteOffset, byteLength }: Float64Array): Uint8Array => new Uint8Array(buffer, byteOffset, byteLength);
 
 export class Card {
-  private counted: Counters = { takenSlots: 0, effects: 0, visitWords: 0, fullAt: 0, givenUp: 0, gatheredSlots: 0 };
+  /** Since the sums were last gathered. */
+  private held = { takenSlots: 0, effects: 0 };
+  /** For each pass over a launch's rays. */
+  private treatments: Uint8Array[] = [];
   private scratchWords = 0;
   private sums: ExactSums = new Map();
 
   private constructor(
     private readonly runtime: Runtime,
-    private readonly program: CardProgram,
+    private readonly program: CardSource,
+    private readonly code: LoadedCode,
     private readonly layout: Machine['layout'],
-    private readonly arrays: Arrays & Disposable,
+    private readonly arrays: Arrays,
   ) {}
 
-  static async open(runtime: Runtime, program: CardProgram, layout: Machine['layout'], snapshot: Snapshot): Promise<Card> {
+  static async open(runtime: Runtime, program: CardSource, layout: Machine['layout'], snapshot: Snapshot): Promise<Card> {
     const words = (Math.ceil(snapshot.heapEnd / PAGE_BYTES) * PAGE_BYTES + SPARE_HEAP_BYTES) / 8;
-    const arrays = runtime.own({
+    const code = await compileSource(runtime, program.source);
+    const arrays = ({
       memory: await runtime.allocate('f64', words),
       map: await runtime.allocate('i32', words / 2),
       scratch: await runtime.allocate('i32', MOST_SCRATCH),
@@ -68,20 +66,21 @@ export class Card {
       gathered: await runtime.allocate('f64', 3 * SLOTS),
       visits: await runtime.allocate('f64', VISIT_WORDS),
       givenUp: await runtime.allocate('f64', MOST_LAUNCHED),
-      counters: await runtime.allocate('f64', COUNTERS.length),
+      waiting: await runtime.allocate('f64', 2 * MOST_LAUNCHED),
+      counters: await runtime.allocate('f64', COUNTERS.length + EFFECT_COUNTERS),
     });
     const { pages, content } = snapshot;
     for (let first = 0, end = 1; first < pages.length; first = end++) {
       while (pages[end] === pages[end - 1] + PAGE_BYTES) end++;
       await runtime.write(arrays.memory, new Float64Array(content.slice(first * PAGE_BYTES, end * PAGE_BYTES).buffer), pages[first] / 8);
     }
-    return new Card(runtime, program, layout, arrays);
+    return new Card(runtime, program, code, layout, arrays);
   }
 
   /** A thread's words are its stack, the ray's record and the scratch, after one that is unused. */
-  async beginStage({ replayed, known }: Isolation, components: number): Promise<void> {
+  async beginStage({ replayed, known }: Isolation, components: number, gates: readonly number[]): Promise<void> {
     const { runtime, arrays, layout, program } = this;
-    const scratch = known.filter((address) => address < 8 * arrays.memory.length).slice(0, MOST_SCRATCH);
+    const scratch = known.filter((address) => address < 8 * arrays.memory.length && !program.fixed.has(address)).slice(0, MOST_SCRATCH);
     const wordsOf = (start: number, bytes: number): number[] => Array.from({ length: bytes / 8 }, (_, i) => start + 8 * i);
     const own = [...wordsOf(STACK_TOP - program.stackBytes, program.stackBytes), ...wordsOf(OWN, layout.ownBytes), ...scratch];
     const pages = new Map<number, Uint16Array>();
@@ -96,15 +95,23 @@ export class Card {
       runtime.write(arrays.scratch, Int32Array.from(scratch, (address) => address / 8)),
     ]);
     await this.poke(layout.isIsolated, Uint8Array.of(1));
-    await this.poke(layout.replayed, Uint8Array.from({ length: components + 1 }, (_, i) => Number(replayed.includes(i))));
+    this.treatments = [...gates, components].map((gate) => treatmentsOf(components, replayed, gate));
   }
 
   async trace(first: number, count: number): Promise<Launched> {
     const { runtime, arrays } = this;
-    const { visitWords, fullAt, givenUp, takenSlots, effects } = await this.launch(count, [0, first, this.scratchWords]);
+    let counted = { ...NO_COUNTS, deferred: count };
+    // Each pass reads one half of the waiting list, and writes the other.
+    for (const [pass, treatments] of this.treatments.entries()) {
+      if (counted.deferred === 0) break;
+      const [from, to] = [pass === 0 ? -1 : ((pass - 1) % 2) * MOST_LAUNCHED, (pass % 2) * MOST_LAUNCHED];
+      await this.poke(this.layout.treatments, treatments);
+      counted = await this.launch(counted.deferred, [0, first, this.scratchWords, from, to], { ...counted, takenSlots: 0, deferred: 0 });
+    }
+    const { visitWords, fullAt, givenUp } = counted;
     const visits = bytesOf(await runtime.read(arrays.visits, 0, Math.min(visitWords, fullAt)));
     const entries = new BigUint64Array((await runtime.read(arrays.givenUp, 0, givenUp)).buffer).sort();
-    if (takenSlots > SLOTS / 4 || effects > MOST_EFFECTS) await this.gather();
+    if (this.held.takenSlots > SLOTS / 4 || this.held.effects > MOST_EFFECTS) await this.gather();
     return { visits, givenUp: Array.from(entries, (entry) => [first + Number(entry >> 32n), Number(entry & 0xffffffffn)]) };
   }
 
@@ -116,7 +123,7 @@ export class Card {
   }
 
   [Symbol.dispose](): void {
-    this.arrays[Symbol.dispose]();
+    this.runtime.free(this.arrays, this.code.array);
   }
 
   private async poke(address: number, bytes: Uint8Array): Promise<void> {
@@ -127,22 +134,26 @@ export class Card {
   }
 
   private async gather(): Promise<void> {
-    this.counted = { ...this.counted, takenSlots: 0, effects: 0 };
-    const { gatheredSlots } = await this.launch(SLOTS, [1, 0, 0]);
+    this.held = { takenSlots: 0, effects: 0 };
+    const { gatheredSlots } = await this.launch(SLOTS, [1], NO_COUNTS);
     addEntries(this.sums, new Int32Array((await this.runtime.read(this.arrays.gathered, 0, 3 * gatheredSlots)).buffer));
   }
 
-  private async launch(items: number, numbers: number[]): Promise<Counters> {
-    const { runtime, arrays, program } = this;
-    const start: Counters = { ...this.counted, visitWords: 0, fullAt: VISIT_WORDS, givenUp: 0, gatheredSlots: 0 };
-    await runtime.write(arrays.counters, new Float64Array(BigUint64Array.from(COUNTERS, (name) => BigInt(start[name])).buffer));
+  private async launch(items: number, numbers: number[], start: Counters): Promise<Counters> {
+    const { runtime, arrays, code } = this;
+    const counters = new BigUint64Array(arrays.counters.length);
+    counters.set(COUNTERS.map((name) => BigInt(start[name])));
+    await runtime.write(arrays.counters, new Float64Array(counters.buffer));
     const types = ORDER.map((name) => arrays[name].type);
     await runtime.call(
       { ...runEngine, inputs: { ...Object.fromEntries(types.entries()), ...runEngine.inputs }, label: 'neutrons.compiled' },
-      { key: program.code.key, items, rows: 1, sums: 0, cost: COST, types, numbers },
-      { ...Object.fromEntries(ORDER.map((name, slot) => [slot, arrays[name]])), code: program.code.array },
+      { key: code.key, items, rows: 1, sums: 0, cost: COST, types, numbers },
+      { ...Object.fromEntries(ORDER.map((name, slot) => [slot, arrays[name]])), code: code.array },
     );
-    const values = new BigUint64Array((await runtime.read(arrays.counters)).buffer);
-    return (this.counted = Object.fromEntries(COUNTERS.map((name, i) => [name, Number(values[i])])) as Counters);
+    const values = Array.from(new BigUint64Array((await runtime.read(arrays.counters)).buffer), Number);
+    const counted = Object.fromEntries(COUNTERS.map((name, i) => [name, values[i]])) as Counters;
+    this.held.takenSlots += counted.takenSlots;
+    this.held.effects += sum(values.slice(COUNTERS.length));
+    return counted;
   }
 }

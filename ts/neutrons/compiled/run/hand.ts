@@ -75,6 +75,10 @@ export class Hand {
     return this.isolated.takeTraces();
   }
 
+  endings(): number[] {
+    return this.isolated.endings();
+  }
+
   takeSums(): ExactSums {
     return this.isolated.takeSums();
   }

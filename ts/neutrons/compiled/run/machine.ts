@@ -60,10 +60,14 @@ export const MOST_WITNESSES = 8;
 export const FATE_NUMBERS = 8;
 const MOST_PRINTED = 1 << 20;
 const NOT_IMPLEMENTED = 52;
-const LAYOUT = ['ownBytes', 'visitBytes', 'component', 'author', 'isIsolated', 'replayed', 'copySums', 'passed', 'positions'] as const;
+const LAYOUT = ['ownBytes', 'visitBytes', 'component', 'author', 'isIsolated', 'treatments', 'copySums', 'passed', 'positions'] as const;
 
 type Exported = Record<string, (...values: number[]) => number>;
 export type InputReader = (name: string) => Uint8Array | undefined;
+
+/** isobit_treatments of wasm/instruments/ray.h. Rays are deferred at the components after `gate`. */
+export const treatmentsOf = (components: number, replayed: readonly number[], gate = components): Uint8Array =>
+  Uint8Array.from({ length: components + 1 }, (_, i) => (i > gate ? 2 : Number(replayed.includes(i))));
 
 const noTraces = (): Traces => ({ visits: [], scratch: [], witnesses: [] });
 const ZERO_PAGE = Buffer.alloc(PAGE_BYTES);
@@ -121,9 +125,14 @@ export class Machine {
   isolate({ replayed, known, isLearning }: Isolation): void {
     this.isIsolated = true;
     this.view().setInt32(this.layout.isIsolated, 1, true);
-    this.bytes(this.layout.replayed, this.components + 1).forEach((_, i, flags) => (flags[i] = Number(replayed.includes(i))));
+    this.bytes(this.layout.treatments, this.components + 1).set(treatmentsOf(this.components, replayed));
     for (const address of known) this.exported.isolation_know(address);
     this.exported.isolation_begin(Number(isLearning), this.components, MOST_WITNESSES);
+  }
+
+  /** For each component from 0, how many rays in isolation have ended there. */
+  endings(): number[] {
+    return Array.from({ length: this.components + 1 }, (_, i) => this.exported.isolation_endings(i) >>> 0);
   }
 
   takeTraces(): Traces {

@@ -2,11 +2,13 @@
 //
 // The schedule follows from the instrument, its parameters, the seed and the number of rays, and the bytes from the
 // schedule. So they are the same on any backend and any number of threads.
-import { range } from '../../../numeric/linalg.js';
+import { range, sum } from '../../../numeric/linalg.js';
 import type { Runtime } from '../../../runtime/runtime.js';
+import type { CardLayout, CardSource } from '../module/to-cuda.js';
 import type { Schedule } from './audit.js';
-import { Card, type CardProgram, MOST_LAUNCHED } from './card.js';
+import { Card } from './card.js';
 import { type ExactSums, mergeSums } from './exact-sums.js';
+import { gatesFor } from './gates.js';
 import { type Machine, type Snapshot, Stop } from './machine.js';
 import type { Crew } from './node-crew.js';
 import type { Outcome } from './outcome.js';
@@ -18,17 +20,18 @@ const AUDITED_RAYS = 512;
 /** A run of no more rays would gain less than the audit costs. */
 const MOST_UNAUDITED = 4096;
 /** New witnesses are audited after so many rays, and then after each 64 times as many. */
-const [FIRST_STAGE, STAGE_GROWTH] = [1 << 14, 64];
+export const [FIRST_STAGE, STAGE_GROWTH] = [1 << 14, 64];
 
 export interface Setup {
   crew: Crew;
   components: number;
+  firstSplit: number;
   /** McStas's command line. */
   words: string[];
   seed: number;
   rays: number;
   /** Absent on WebAssembly. */
-  card?: { runtime: Runtime; program(ownBytes: number): Promise<CardProgram | undefined> };
+  card?: { runtime: Runtime; translate(layout: CardLayout): CardSource | undefined };
   advance(share: number): void;
 }
 
@@ -46,7 +49,7 @@ interface Started extends Setup {
 }
 
 async function traceInOrder({ crew, rays, advance }: Setup, first: number, end: number): Promise<void> {
-  for (const pace = new Pace(16); first < end; advance(first / rays)) {
+  for (const pace = Pace.ofThread(); first < end; advance(first / rays)) {
     const count = Math.min(pace.size, end - first);
     await pace.timed(count, crew.leader('traceInOrder', first, count));
     first += count;
@@ -60,21 +63,34 @@ interface Attempt {
   onCard: number;
 }
 
+async function cardFor({ card, layout }: Started, snapshot: Snapshot, known: number[]): Promise<Card | undefined> {
+  const source = card?.translate({ ownBytes: layout.ownBytes, heapEnd: snapshot.heapEnd, known });
+  return source && Card.open(card!.runtime, source, layout, snapshot);
+}
+
 /** Adds the witnesses that it finds to `audited`. */
 async function traceApart(run: Started, snapshot: Snapshot, given: Schedule & { isParallel: true }, audited: Set<number>): Promise<Attempt> {
   const { crew, rays, layout, components } = run;
-  const program = await run.card?.program(layout.ownBytes);
-  using card = program && (await Card.open(run.card!.runtime, program, layout, snapshot));
+  let card: Card | undefined;
+  let gates: number[] = [];
+  using _ = { [Symbol.dispose]: () => card?.[Symbol.dispose]() };
   await Promise.all(crew.all.map((thread) => thread('join', snapshot)));
   const staging = { crew, visitBytes: layout.visitBytes, advance: (done: number): void => run.advance(done / rays) };
-  const [sums, paces]: [ExactSums, Pace[]] = [new Map(), [new Pace(16), new Pace(FIRST_STAGE, MOST_LAUNCHED)]];
+  const [sums, paces]: [ExactSums, Pace[]] = [new Map(), [Pace.ofThread(), Pace.ofCard()]];
   let [schedule, onCard, isCardOfUse] = [given, 0, true];
 
   for (let first = WARMING_RAYS, end = FIRST_STAGE; first < rays; [first, end] = [end, end * STAGE_GROWTH]) {
     const [stage, isolation] = [new Stage(staging, first, Math.min(end, rays)), { ...schedule, isLearning: false }];
     await Promise.all(crew.all.map((thread) => thread('beginStage', isolation)));
+    // The first stage is the threads', and shows where rays end, and which words the card must expect to change.
+    if (first === FIRST_STAGE && run.card) {
+      const endings = await Promise.all(crew.all.map((thread) => thread('endings')));
+      gates = gatesFor(range(components + 1).map((i) => sum(endings.map((counts) => counts[i]))), run.firstSplit);
+      if (process.env.WHY) console.log('gates', gates, schedule.known.length);
+      card = await cardFor(run, snapshot, schedule.known);
+    }
     if (card && isCardOfUse) {
-      await card.beginStage(isolation, components);
+      await card.beginStage(isolation, components, gates);
       await stage.onCard(card, paces[1]);
       onCard += stage.next - first - stage.givenUp;
       isCardOfUse = stage.next === Math.min(end, rays);

@@ -5,23 +5,33 @@ import { type Card, MOST_LAUNCHED, VISIT_WORDS } from './card.js';
 import { MOST_WITNESSES, Stop, type Traces } from './machine.js';
 import type { Crew, Remote } from './node-crew.js';
 
-/** How long a task should take. Its size does not change the result. */
-const TASK_SECONDS = 0.1;
 /** A card that gives up more of a launch than this only slows the threads down. */
 const MOST_GIVEN_UP = 0.5;
 
-/** Sizes tasks by how long the earlier ones took. */
+/** Sizes tasks by how long the earlier ones took. Their sizes do not change the result. */
 export class Pace {
-  constructor(
+  /** `seconds` is how long a task should take. */
+  private constructor(
     public size: number,
-    public most = 1 << 24,
+    private readonly least: number,
+    public most: number,
+    private readonly seconds: number,
   ) {}
+
+  static ofThread(): Pace {
+    return new Pace(16, 1, 1 << 24, 0.1);
+  }
+
+  /** A launch lasts as long as its longest ray, so one that does not fill the card is no quicker. */
+  static ofCard(): Pace {
+    return new Pace(1 << 16, 1 << 16, MOST_LAUNCHED, 1);
+  }
 
   async timed<T>(count: number, task: Promise<T>): Promise<T> {
     const started = performance.now();
     const result = await task;
-    const fitting = (count * TASK_SECONDS * 1000) / (performance.now() - started + 0.1);
-    if (count >= this.size || fitting < this.size) this.size = Math.ceil(Math.min(fitting, 8 * this.size, this.most));
+    const fitting = (count * this.seconds * 1000) / (performance.now() - started + 0.1);
+    if (count >= this.size || fitting < this.size) this.size = Math.ceil(Math.min(Math.max(fitting, this.least), 16 * this.size, this.most));
     return result;
   }
 }
