@@ -47,7 +47,7 @@ async function judge(example) {
   let [{ intensity, error } = {}, more] = [monitorOf(made, example.detector), made.result.rays === rays ? rays : Infinity];
   const isSettled = () => error > 0 && error < SMALL_ERROR * Math.abs(example.expected) && Math.abs(intensity / example.expected - 1) < TOLERANCE;
   while (!isSettled() && more < example.rays) {
-    more = Math.min(6 * more, example.rays);
+    more = Math.ceil(Math.min(Math.max(3, 2 * (error / (SMALL_ERROR * intensity)) ** 2 || Infinity) * more, example.rays));
     ({ intensity, error } = monitorOf(await run(example, more, { threads }), example.detector) ?? {});
   }
   const gap = Math.abs(intensity - example.expected);
@@ -59,7 +59,7 @@ async function judge(example) {
     seconds: made.seconds,
   };
   if (flags.same) {
-    const again = made.seconds > 40 && process.env.HURRY ? made : await run(example, rays, { backend: flags.same, ...(flags.same === 'wasm' && { threads: 1 }) });
+    const again = await run(example, rays, { backend: flags.same, ...(flags.same === 'wasm' && { threads: 1 }) });
     if (differing(made, again).length > 0) Object.assign(row, { verdict: 'DIFFERS', files: differing(made, again) });
   }
   if (flags.peer) {

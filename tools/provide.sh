@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets one pinned tool or source tree into the cache, once, and prints where it is.
-# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | fftw | gemmi | pegtl | bzip2 | monomers | jsroot | msgpack | python-tools
+# Usage: tools/provide.sh emcc | clang-format | cufft | nvrtc | fftw | gemmi | pegtl | bzip2 | monomers | jsroot | msgpack | python-tools | mcstas
 # Only the path goes to standard output. Nothing is written inside the checkout.
 set -euo pipefail
 
@@ -170,6 +170,11 @@ msgpack)
     cp -R "$headers/msgpack.hpp" "$headers/msgpack" "$work" && mv "$work" "$cache/msgpack"
   fi
   answer "$cache/msgpack"
+  ;;
+mcstas)
+  # Prints the library of a McStas for the tests. They use only its code generator, which needs none of its dependencies.
+  conda_install mcstas-3.7.25 --no-deps mcstas-core=3.7.25 && answer "$cache/mcstas-3.7.25/share/mcstas/resources"
+  fail "the tests of compiled instruments need micromamba or conda, to install McStas."
   ;;
 python-tools)
   # Prints the folder of Python and the linters, with what the Python package needs and what its tests hand it.

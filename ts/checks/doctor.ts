@@ -1,5 +1,6 @@
 // Tries each backend, and says how to get those that do not work.
 import { host } from '#host';
+import { examineTools } from '#mcstas-tools';
 import { BackendError } from '../base/errors.js';
 import { THIS_ISOBIT } from '../base/version.js';
 import type { RunOptions } from '../job/options.js';
@@ -17,6 +18,8 @@ export interface BackendHealth {
 export interface Diagnosis {
   versions: Record<string, string>;
   backends: BackendHealth[];
+  /** McStas and Emscripten, which `trace` needs for instruments that hold C. */
+  compiling: Omit<BackendHealth, 'backend'>;
 }
 
 async function examine(backend: BackendName, signal?: AbortSignal): Promise<BackendHealth> {
@@ -36,11 +39,11 @@ async function examine(backend: BackendName, signal?: AbortSignal): Promise<Back
 
 export async function doctor({ signal }: Pick<RunOptions, 'signal'> = {}): Promise<Diagnosis> {
   const backends = await Promise.all((['wasm', 'cuda', 'native'] as const).map((backend) => examine(backend, signal)));
-  return { versions: { ...THIS_ISOBIT, ...host.describe() }, backends };
+  return { versions: { ...THIS_ISOBIT, ...host.describe() }, backends, compiling: await examineTools(signal) };
 }
 
-export function describeDiagnosis({ versions, backends }: Diagnosis): string {
-  const lines = backends.flatMap(({ backend, works, detail, advice }) => [
+export function describeDiagnosis({ versions, backends, compiling }: Diagnosis): string {
+  const lines = [...backends, { backend: 'mcstas', ...compiling }].flatMap(({ backend, works, detail, advice }) => [
     `${backend.padEnd(7)} ${works ? 'works' : 'not available'}: ${detail}`,
     ...advice.map((line) => `        ${line}`),
   ]);

@@ -12,7 +12,7 @@ using namespace isobit;
 extern "C" {
 ISOBIT_IMPORT("sums") void takeSums(const Digits* sums, u32 count);
 ISOBIT_IMPORT("visits") void takeVisits(const u8* visits, u32 bytes);
-// A word that a ray changed, while the run is learning which those are.
+// An unknown word that a ray changed, while the run is learning which those are. Once for each ray.
 ISOBIT_IMPORT("scratch") void takeScratch(u32 address);
 // A ray in which a component changed a word that is not yet known.
 ISOBIT_IMPORT("witness") void takeWitness(u32 component, f64 ray);
@@ -62,10 +62,7 @@ ISOBIT_INLINE u8 bitOf(u32 word, Mark mark) { return mark << word % 4 * 2; }
 ISOBIT_INLINE bool isMarked(u32 word, Mark mark) { return work.marks[word / 4] & bitOf(word, mark); }
 
 ISOBIT_INLINE void noteUnknown(u32 word) {
-  if (work.isLearning) {
-    work.marks[word / 4] |= bitOf(word, KNOWN);
-    return takeScratch(8 * word);
-  }
+  if (work.isLearning) return isMarked(word, CHANGED) ? void() : takeScratch(8 * word);
   auto& seen = work.witnesses[ray().component % MOST_COMPONENTS];
   if (seen.count == work.mostWitnesses || (seen.count > 0 && seen.lastRay == ray().number)) return;
   seen = {seen.count + 1, ray().number};

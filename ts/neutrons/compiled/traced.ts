@@ -52,10 +52,11 @@ function errorOfCopies({ author, total }: Detector, { copySums }: Outcome, rays:
 }
 
 function readingOfDetector(detector: Detector, station: Station, error: number | undefined, warn: Warn): Reading {
-  const lists = [detector.intensity, detector.error, detector.count];
-  if (lists.some((list) => !list.every(Number.isFinite))) warn(`Some bins of ${station.name} are not numbers, and are written as 0.`);
-  const [intensity, errors, count] = lists.map((list) => list.map((value) => (Number.isFinite(value) ? value : 0)));
-  const reading = readingOfBins(station, { intensity, error: errors, count }, error);
+  let isFinite = true;
+  for (const list of [detector.intensity, detector.error, detector.count])
+    for (let i = 0; i < list.length; i++) if (!Number.isFinite(list[i])) [list[i], isFinite] = [0, false];
+  if (!isFinite) warn(`Some bins of ${station.name} are not numbers, and are written as 0.`);
+  const reading = readingOfBins(station, detector, error);
   return { ...reading, total: { ...reading.total, ...detector.total, ...(error !== undefined && { error }) } };
 }
 

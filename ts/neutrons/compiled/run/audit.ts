@@ -18,7 +18,7 @@ const TOLERANCE = 1e-6;
 function areClose(a: ArrayLike<number>, b: ArrayLike<number>): boolean {
   if (a.length !== b.length) return false;
   for (let i = 0; i < a.length; i++)
-    if (!Object.is(a[i], b[i]) && !(Math.abs(a[i] - b[i]) <= TOLERANCE * Math.abs(a[i]))) return false;
+    if (a[i] !== b[i] && !Object.is(a[i], b[i]) && !(Math.abs(a[i] - b[i]) <= TOLERANCE * Math.abs(a[i]))) return false;
   return true;
 }
 
@@ -43,6 +43,13 @@ function differingAuthors(expected: Outcome, found: Outcome): number[] {
 const fatesOf = (machine: Machine, rays: readonly number[]): number[] =>
   rays.flatMap((ray) => (machine.trace(ray, 1), machine.fate()));
 
+/** A word that only one ray has changed may yet be a counter, which only a second such ray would show. */
+function seenTwice(words: readonly number[]): number[] {
+  const [once, twice] = [new Set<number>(), new Set<number>()];
+  for (const word of words) (once.has(word) ? twice : once).add(word);
+  return [...twice];
+}
+
 export interface Audited {
   /** A new machine with the plain module, at the state that the rays start from. */
   fresh(): Machine;
@@ -64,10 +71,10 @@ export function audit(
 
     /** The components whose outputs differ. */
     const trial = (replayed: number[]): number[] => {
-      isolated.isolate({ replayed, known: [], isLearning: true });
+      isolated.isolate({ replayed, known, isLearning: true });
       const hasSameFates = areClose(fates, fatesOf(isolated, rays));
       const [{ visits, scratch }, sums] = [isolated.takeTraces(), isolated.takeSums()];
-      known = known.concat(scratch);
+      known = known.concat(seenTwice(scratch));
       if (!hasSameFates) throw new Stop('depends on earlier rays');
       const host = fresh();
       const unsteady = host.replay(concatenate(visits));

@@ -42,7 +42,7 @@ export interface Snapshot {
 export interface Traces {
   /** Rays as they reached the components that are replayed. */
   visits: Uint8Array[];
-  /** Words that were first changed while learning. */
+  /** The unknown words that each ray changed while learning. */
   scratch: number[];
   /** Rays that changed a word which was not known, and the components that did it. */
   witnesses: { component: number; ray: number }[];

@@ -56,10 +56,13 @@ export function detectorOf({ author, texts, numbers, arrays }: RawDetector): Det
   const [name, filename, title, xLabel, yLabel, xSymbol, ySymbol] = texts;
   const [rank, width, height, isTransposed, isList, xMin, xMax, yMin, yMax, intensity, error, count] = numbers;
   const [counts, values, errors] = arrays(width * height);
-  const inRows = (from: Float64Array | undefined, usual: number): Float64Array =>
-    Float64Array.from({ length: width * height }, (_, i) =>
-      from ? from[isTransposed ? i : (i % width) * height + Math.floor(i / width)] : usual,
-    );
+  function inRows(from: Float64Array | undefined, usual: number): Float64Array {
+    if (from && isTransposed) return from;
+    const rows = new Float64Array(width * height);
+    if (!from) return rows.fill(usual);
+    for (let x = 0, i = 0; x < width; x++) for (let y = 0; y < height; y++, i++) if (from[i] !== 0) rows[y * width + x] = from[i];
+    return rows;
+  }
   const made = { author, name, filename, title, width, total: { intensity, error, count } };
   const x = { label: xLabel, symbol: xSymbol, min: xMin, max: xMax };
   if (isList) {

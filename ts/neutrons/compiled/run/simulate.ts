@@ -17,6 +17,7 @@ import { Pace, Stage } from './stage.js';
 /** These come first, in order, so that what a component does on meeting its first ray is done once. */
 const WARMING_RAYS = 256;
 const AUDITED_RAYS = 512;
+const FOLLOWING_RAYS = 128;
 /** A run of no more rays would gain less than the audit costs. */
 const MOST_UNAUDITED = 4096;
 /** New witnesses are audited after so many rays, and then after each 64 times as many. */
@@ -98,7 +99,9 @@ async function traceApart(run: Started, snapshot: Snapshot, given: Schedule & { 
     await stage.onThreads(paces[0]);
     const witnesses = stage.witnesses();
     if (witnesses.length === 0) continue;
-    witnesses.forEach((ray) => audited.add(ray));
+    // What a witness leaves may show only in the rays after it.
+    const followers = range(FOLLOWING_RAYS).map((i) => Math.max(...witnesses) + 1 + i);
+    for (const ray of [...witnesses, ...followers]) if (ray < rays) audited.add(ray);
     mergeSums(sums, await crew.leader('takeSums'));
     const found = await crew.leader('audit', [...audited].sort((a, b) => a - b), schedule);
     if (!found.isParallel || found.replayed.length > schedule.replayed.length) return { schedule: found, onCard: 0 };
