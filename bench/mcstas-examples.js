@@ -24,7 +24,11 @@ async function run({ path, assignments, gravity }, rays, more) {
   const notes = [];
   const options = { instrument: path, assignments, gravity, rays, backend: 'wasm', ...more };
   const started = performance.now();
-  const made = await trace({ ...options, signal: AbortSignal.timeout(1000 * Number(flags.seconds ?? 3600)), onNote: (note) => notes.push(note) });
+  const made = await trace({
+    ...options,
+    signal: AbortSignal.timeout(1000 * Number(flags.seconds ?? 3600)),
+    onNote: (note) => notes.push(note),
+  });
   return { ...made, notes, seconds: (performance.now() - started) / 1000 };
 }
 
@@ -32,7 +36,9 @@ async function run({ path, assignments, gravity }, rays, more) {
 function monitorOf({ result, files }, detector) {
   const index = new TextDecoder().decode(Buffer.from(files['mccode.sim']));
   const blocks = index.split('begin data').map((block) => /component: (\w+)[^]*filename: (.*)/.exec(block) ?? []);
-  return result.monitors[detector] ?? result.monitors[blocks.find(([, , file]) => file?.split('.')[0] === detector)?.[1]];
+  return (
+    result.monitors[detector] ?? result.monitors[blocks.find(([, , file]) => file?.split('.')[0] === detector)?.[1]]
+  );
 }
 
 const differing = (a, b) =>
@@ -44,10 +50,18 @@ async function judge(example) {
   const threads = Number(flags.threads ?? 2);
   const rays = Math.min(example.rays, Number(flags.rays ?? Infinity));
   const made = await run(example, rays, { threads });
-  let [{ intensity, error } = {}, more] = [monitorOf(made, example.detector), made.result.rays === rays ? rays : Infinity];
-  const isSettled = () => error > 0 && error < SMALL_ERROR * Math.abs(example.expected) && Math.abs(intensity / example.expected - 1) < TOLERANCE;
+  let [{ intensity, error } = {}, more] = [
+    monitorOf(made, example.detector),
+    made.result.rays === rays ? rays : Infinity,
+  ];
+  const isSettled = () =>
+    error > 0 &&
+    error < SMALL_ERROR * Math.abs(example.expected) &&
+    Math.abs(intensity / example.expected - 1) < TOLERANCE;
   while (!isSettled() && more < example.rays) {
-    more = Math.ceil(Math.min(Math.max(3, 2 * (error / (SMALL_ERROR * intensity)) ** 2 || Infinity) * more, example.rays));
+    more = Math.ceil(
+      Math.min(Math.max(3, 2 * (error / (SMALL_ERROR * intensity)) ** 2 || Infinity) * more, example.rays),
+    );
     ({ intensity, error } = monitorOf(await run(example, more, { threads }), example.detector) ?? {});
   }
   const gap = Math.abs(intensity - example.expected);
@@ -55,7 +69,14 @@ async function judge(example) {
     verdict: gap <= Math.max(TOLERANCE * Math.abs(example.expected), MOST_DEVIATION * error) ? 'meets' : 'MISSES',
     ratio: intensity / example.expected,
     deviation: gap / error,
-    route: !made.files['messages.txt'] && made.files['messages.txt'] !== '' ? 'built in' : made.notes.some((note) => /carries state/.test(note)) ? 'in order' : made.notes.some((note) => /on the host, in order/.test(note)) ? 'mixed' : 'parallel',
+    route:
+      !made.files['messages.txt'] && made.files['messages.txt'] !== ''
+        ? 'built in'
+        : made.notes.some((note) => /carries state/.test(note))
+          ? 'in order'
+          : made.notes.some((note) => /on the host, in order/.test(note))
+            ? 'mixed'
+            : 'parallel',
     seconds: made.seconds,
   };
   if (flags.same) {
@@ -75,9 +96,14 @@ for (const example of examples().filter(({ path }) => new RegExp(flags.only ?? '
   const row = await judge(example).catch((error) => ({ verdict: 'REFUSED', reason: error.message }));
   rows.push(row);
   const name = basename(example.path, '.instr');
-  const figures = ['ratio', 'deviation', 'seconds', 'speed'].flatMap((key) => (key in row ? `${key} ${row[key].toFixed(2)}` : []));
-  console.log([row.verdict, name, row.route, ...figures, row.files, row.reason?.slice(0, 600)].filter(Boolean).join(', '));
+  const figures = ['ratio', 'deviation', 'seconds', 'speed'].flatMap((key) =>
+    key in row ? `${key} ${row[key].toFixed(2)}` : [],
+  );
+  console.log(
+    [row.verdict, name, row.route, ...figures, row.files, row.reason?.slice(0, 600)].filter(Boolean).join(', '),
+  );
   if (flags.json) appendFileSync(flags.json, `${JSON.stringify({ name, ...row })}\n`);
 }
 console.log(`${rows.filter(({ verdict }) => verdict === 'meets').length} of ${rows.length} meet their value.`);
-if (flags.peer) console.log(`Median speed beside McStas: ${median(rows.flatMap(({ speed }) => speed ?? [])).toFixed(2)}`);
+if (flags.peer)
+  console.log(`Median speed beside McStas: ${median(rows.flatMap(({ speed }) => speed ?? [])).toFixed(2)}`);

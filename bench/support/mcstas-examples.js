@@ -19,12 +19,16 @@ export function examples() {
     const [, words, detector, expected] =
       /%Example:(.*)Detector:(.*)_I=([\d.eE+-]+)/.exec(readFileSync(path, 'latin1')) ?? [];
     if (!detector) return [];
-    const names = new Set(/DEFINE\s+INSTRUMENT[^]*?\(([^]*?)\)\s*[A-Z]{4}/.exec(readFileSync(path, 'latin1'))?.[1].match(/\w+/g));
+    const names = new Set(
+      /DEFINE\s+INSTRUMENT[^]*?\(([^]*?)\)\s*[A-Z]{4}/.exec(readFileSync(path, 'latin1'))?.[1].match(/\w+/g),
+    );
     return {
       path,
       detector: detector.trim(),
       expected: Number(expected),
-      assignments: (words.match(/(?<!\S)\w+=\S+/g) ?? []).map((word) => word.replaceAll('"', '')).filter((word) => names.has(word.split('=')[0])),
+      assignments: (words.match(/(?<!\S)\w+=\S+/g) ?? [])
+        .map((word) => word.replaceAll('"', ''))
+        .filter((word) => names.has(word.split('=')[0])),
       gravity: /(^|\s)(-g|--gravit\w+)\b/.test(words) || undefined,
       rays: Number(/(?:-n ?|--ncount=)([\d.e]+)/.exec(words)?.[1] ?? USUAL_RAYS),
     };
@@ -40,14 +44,18 @@ export function buildPeer({ path }, folder = scratch) {
   mkdirSync(join(folder, 'NCrystal'), { recursive: true });
   writeFileSync(join(folder, 'NCrystal/ncrystal.h'), SUPPORT_FILES['ncrystal.h']);
   const standIn = [`-I${folder}`, '-DISOBIT_IMPORT(name)=', '-Disobit_need_library=puts'];
-  execFileSync('gcc', ['-O2', '-DNDEBUG', '-w', ...standIn, `-I${dirname(path)}`, `${program}.c`, '-o', program, '-lm'], how);
+  execFileSync(
+    'gcc',
+    ['-O2', '-DNDEBUG', '-w', ...standIn, `-I${dirname(path)}`, `${program}.c`, '-o', program, '-lm'],
+    how,
+  );
   return program;
 }
 
 /** The CPU time of a run that is long enough for its start not to count. */
 export function timePeer(program, { path, assignments, gravity }, leastSeconds = 2) {
   const out = join(scratch, 'peer');
-  for (let rays = 1e4; ; ) {
+  for (let rays = 1e4; ;) {
     rmSync(out, { recursive: true, force: true });
     const words = [...(gravity ? ['-g'] : []), ...(assignments.length > 0 ? assignments : ['-y'])];
     const { cpu } = timed(['env', `MCSTAS=${findLibrary()}`, program, '-n', rays, '-d', out, ...words], dirname(path));

@@ -14,7 +14,8 @@ namespace isobit {
 
 // The arrays and numbers of a launch, in the order of ts/neutrons/compiled/run/card.ts.
 enum Array { MEMORY, WORD_MAP, SCRATCH, TABLE, GATHERED, VISITS, GIVEN_UP, WAITING, COUNTERS };
-// A pass takes its rays from WAITING at TAKEN_FROM, unless that is negative, and adds those that it defers at DEFERRED_TO.
+// A pass takes its rays from WAITING at TAKEN_FROM, unless that is negative, and adds those that it defers at
+// DEFERRED_TO.
 enum Number { IS_GATHERING, FIRST_RAY, SCRATCH_WORDS, TAKEN_FROM, DEFERRED_TO };
 // The count of effects is spread over the rest of the array, as every ray adds to it.
 enum Counter { TAKEN_SLOTS, VISIT_WORDS, FULL_AT, RAYS_GIVEN_UP, RAYS_DEFERRED, GATHERED_SLOTS, EFFECTS };
@@ -83,19 +84,25 @@ ISOBIT_LANE u32 leadingZeros(u64 x) { return x ? __builtin_clzll(x) : 64; }
 ISOBIT_LANE u32 onesIn(u64 x) { return __builtin_popcountll(x); }
 #endif
 
-ISOBIT_LANE u64* counterOf(const ProgramLaunch& launch, Counter which) { return arrayOf<u64>(launch, COUNTERS) + which; }
+ISOBIT_LANE u64* counterOf(const ProgramLaunch& launch, Counter which) {
+  return arrayOf<u64>(launch, COUNTERS) + which;
+}
 
 ISOBIT_LANE void countEffects(const Thread& thread) {
-  if (thread.effects) addAtomically(counterOf(*thread.launch, EFFECTS) + thread.item / 32 % EFFECT_COUNTERS, thread.effects);
+  if (thread.effects)
+    addAtomically(counterOf(*thread.launch, EFFECTS) + thread.item / 32 % EFFECT_COUNTERS, thread.effects);
 }
 
 [[noreturn]] ISOBIT_LANE void leaveRay(const Thread& thread, u64* list, Counter length) {
   countEffects(thread);
-  list[addAtomically(counterOf(*thread.launch, length), 1)] = u64(thread.item) << 32 | greater(thread.effects, thread.effectsMade);
+  list[addAtomically(counterOf(*thread.launch, length), 1)] =
+      u64(thread.item) << 32 | greater(thread.effects, thread.effectsMade);
   endThread();
 }
 
-[[noreturn]] ISOBIT_APART void giveUp(Thread* thread) { leaveRay(*thread, arrayOf<u64>(*thread->launch, GIVEN_UP), RAYS_GIVEN_UP); }
+[[noreturn]] ISOBIT_APART void giveUp(Thread* thread) {
+  leaveRay(*thread, arrayOf<u64>(*thread->launch, GIVEN_UP), RAYS_GIVEN_UP);
+}
 
 // isolation_defer. The next pass traces the ray again from its start, among others that get this far.
 [[noreturn]] ISOBIT_APART void defer(Machine m) {
@@ -130,7 +137,9 @@ struct Doubts {
   u32 word = 0, slot = 1;
 };
 
-ISOBIT_LANE void settle(const Machine& m, const Doubts& doubts) { demand(m, (doubts.word < m.words) & (doubts.slot > 0)); }
+ISOBIT_LANE void settle(const Machine& m, const Doubts& doubts) {
+  demand(m, (doubts.word < m.words) & (doubts.slot > 0));
+}
 
 ISOBIT_APART void checkTime(Thread* thread) {
   if (cycles() - thread->started > MOST_CYCLES) giveUp(thread);

@@ -20,9 +20,17 @@ beforeEach(() => {
 
 async function traced(instrument, options) {
   const notes = [];
-  const run = await trace({ instrument, rays: 30_000, backend: 'wasm', onNote: (note) => notes.push(note), ...options });
+  const run = await trace({
+    instrument,
+    rays: 30_000,
+    backend: 'wasm',
+    onNote: (note) => notes.push(note),
+    ...options,
+  });
   const text = (name) => new TextDecoder().decode(run.files[name]);
-  const files = Object.fromEntries(Object.keys(run.files).flatMap((name) => (name === 'run.json' ? [] : [[name, text(name)]])));
+  const files = Object.fromEntries(
+    Object.keys(run.files).flatMap((name) => (name === 'run.json' ? [] : [[name, text(name)]])),
+  );
   return { ...run, ...run.result, files, notes: notes.join('\n'), warnings: run.record.warnings.join('\n') };
 }
 
@@ -40,7 +48,8 @@ function apart() {
 
 test('an instrument with C and its own component gives the closed form, on any threads and on the sidecar', async () => {
   const runs = [];
-  for (const how of [{ threads: 1 }, { threads: 3 }, { backend: 'native' }]) runs.push(await traced(WEDGE, { losses: true, ...how }));
+  for (const how of [{ threads: 1 }, { threads: 3 }, { backend: 'native' }])
+    runs.push(await traced(WEDGE, { losses: true, ...how }));
   for (const { files } of runs.slice(1)) expect(files).toEqual(runs[0].files);
   expect(runs[2].notes).not.toMatch(/on the host/);
   const { monitors, losses, record } = runs[0];
@@ -59,7 +68,9 @@ test('an instrument with C and its own component gives the closed form, on any t
 test("the error after a SPLIT is the scatter between seeds, which McStas's is not", async () => {
   const totals = [];
   for (let seed = 1; seed <= 12; seed++)
-    totals.push((await traced(WEDGE, { losses: true, rays: 200, seed, param: { copies: 200, depth: 0.1 } })).monitors.around);
+    totals.push(
+      (await traced(WEDGE, { losses: true, rays: 200, seed, param: { copies: 200, depth: 0.1 } })).monitors.around,
+    );
   const mean = (values) => values.reduce((a, b) => a + b) / values.length;
   const middle = mean(totals.map(({ intensity }) => intensity));
   const scatter = Math.sqrt(mean(totals.map(({ intensity }) => (intensity - middle) * (intensity - middle))));
@@ -71,7 +82,9 @@ test.each([
   ['BNL/BNL_H8/BNL_H8', { lambda: 2.36 }, 'He3H', 9.84026e-10],
   ['Tests_grammar/Unittest_JUMP_WHEN/Unittest_JUMP_WHEN', { jumps: 10 }, 'PSD', 3.5],
 ])("McStas's example %s meets the value in its header", async (name, param, monitor, expected) => {
-  const { intensity, error } = (await traced(`${MCSTAS}/examples/${name}.instr`, { param, rays: 2e5 })).monitors[monitor];
+  const { intensity, error } = (await traced(`${MCSTAS}/examples/${name}.instr`, { param, rays: 2e5 })).monitors[
+    monitor
+  ];
   expect(Math.abs(intensity - expected)).toBeLessThan(0.02 * expected + 3 * error);
 });
 
@@ -102,9 +115,16 @@ test("the sidecar's translation does WebAssembly's arithmetic, and leaves recurs
 
 test('a fault in the C names its component, and a loop without end can be cancelled', async () => {
   await expect(withHabit('exits')).rejects.toThrow(/component source \(Arm\) exited[^]*ray 6000 is unwelcome/);
-  await expect(withHabit('crashes')).rejects.toMatchObject({ name: 'AnalysisError', message: expect.stringMatching(/source.*crashed/) });
-  await expect(withHabit('loops', { signal: AbortSignal.timeout(1500) })).rejects.toMatchObject({ name: 'TimeoutError' });
-  await expect(withHabit('none', { param: { other: 1 } })).rejects.toThrow('there is no parameter other; it has habit, path');
+  await expect(withHabit('crashes')).rejects.toMatchObject({
+    name: 'AnalysisError',
+    message: expect.stringMatching(/source.*crashed/),
+  });
+  await expect(withHabit('loops', { signal: AbortSignal.timeout(1500) })).rejects.toMatchObject({
+    name: 'TimeoutError',
+  });
+  await expect(withHabit('none', { param: { other: 1 } })).rejects.toThrow(
+    'there is no parameter other; it has habit, path',
+  );
 });
 
 test('it reads only its folder and the library, writes only its outputs, and runs nothing', async () => {
@@ -134,7 +154,10 @@ test.each([
   ['COMPONENT slit = Slit(radius = unknown) AT (0, 0, 1) ABSOLUTE', /own\.instr, line 5: use of undeclared/],
   ['EXTEND\n%{\n%}\nCOMPONENT slit = Slit() AT (0, 0) ABSOLUTE', /own\.instr: McStas cannot read it[^]*line 8/],
   ['EXTEND\n%{\n  %include "../private.txt"\n%}', /own\.instr, line 7: there is no "\.\.\/private\.txt" to include/],
-  ['EXTEND\n%{\n#define NAME "PRIVATE"\n#include NAME\n%}', /^own\.instr: its C includes \S+, which is outside the instrument's folder$/],
+  [
+    'EXTEND\n%{\n#define NAME "PRIVATE"\n#include NAME\n%}',
+    /^own\.instr: its C includes \S+, which is outside the instrument's folder$/,
+  ],
   ['EXTEND\n%{\n#\\\nembed "PRIVATE"\n%}', /#embed is not allowed/],
   ['COMPONENT sample = NCrystal_sample(cfg = "Al_sg225.ncmat") AT (0, 0, 1) ABSOLUTE', /needs the library NCrystal/],
 ])('%j is refused', async (rest, message) => {
@@ -145,11 +168,33 @@ test.each([
 });
 
 test('however a file is spelt, the generator sees no word that makes it run a program or read a path', () => {
-  const pieces = ['SHELL', 'SEARCH', '%include', '%', 'include', '"', '"/x"', '%{', '%}', '/*', '*/', '//', '\n', ' ', '1', "'", '\\'];
+  const pieces = [
+    'SHELL',
+    'SEARCH',
+    '%include',
+    '%',
+    'include',
+    '"',
+    '"/x"',
+    '%{',
+    '%}',
+    '/*',
+    '*/',
+    '//',
+    '\n',
+    ' ',
+    '1',
+    "'",
+    '\\',
+  ];
   for (let seed = 1, state = 1; seed < 3000; seed++) {
-    const text = Array.from({ length: 9 }, () => pieces[(state = (state * 48271) % 2147483647) % pieces.length]).join('');
+    const text = Array.from({ length: 9 }, () => pieces[(state = (state * 48271) % 2147483647) % pieces.length]).join(
+      '',
+    );
     for (const isC of [false, true])
-      expect(screen(text, { label: 'a', isC, included: () => 'copy' }).text).not.toMatch(/SHELL|SEARCH|%include(?! "copy")/);
+      expect(screen(text, { label: 'a', isC, included: () => 'copy' }).text).not.toMatch(
+        /SHELL|SEARCH|%include(?! "copy")/,
+      );
   }
 });
 
@@ -158,7 +203,10 @@ test('without McStas, the message and doctor say how to install it', async () =>
   vi.stubEnv('MCSTAS', '');
   vi.stubEnv('PATH', temporaryFolder());
   await expect(traced(WEDGE)).rejects.toThrow(/wedge\.instr, line \d+: [^]*micromamba create/);
-  expect((await doctor()).compiling).toMatchObject({ works: false, advice: [expect.stringContaining('micromamba create')] });
+  expect((await doctor()).compiling).toMatchObject({
+    works: false,
+    advice: [expect.stringContaining('micromamba create')],
+  });
 });
 
 test('a gate follows a component that loses most rays, if much lies behind it', () => {

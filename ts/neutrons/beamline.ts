@@ -77,7 +77,9 @@ export function secondsPerRay(entries: readonly Entry[], added: Extensions): num
   let total = 0;
   let share = 1;
   for (const { type, split = 1 } of entries) {
-    const family = [{ ...USUAL_COST, types: added.components ?? [] }, ...FAMILIES].find(({ types }) => types.some((each) => each.type === type));
+    const family = [{ ...USUAL_COST, types: added.components ?? [] }, ...FAMILIES].find(({ types }) =>
+      types.some((each) => each.type === type),
+    );
     if (!family) return undefined;
     const { seconds, passing } = family;
     total += share * split * seconds;
@@ -192,7 +194,9 @@ export async function beamlineOf(
   // A file with a type that is not built in is compiled whole, and then the limits of the others do not matter.
   const foreign = entries.find(({ type }) => !types.has(type));
   if (foreign)
-    throw new NotBuiltIn(faultOf(foreign, `this type is not supported. There are: ${[...types.keys()].sort().join(', ')}`).message);
+    throw new NotBuiltIn(
+      faultOf(foreign, `this type is not supported. There are: ${[...types.keys()].sort().join(', ')}`).message,
+    );
 
   for (const [index, entry] of entries.entries()) {
     const context: ComponentContext = {

@@ -54,7 +54,13 @@ export async function instrumentOf({ instrument }: TraceOptions, files: FileSyst
   };
 }
 
-async function tracedOf(context: AnalysisContext, beamline: Beamline, program: BeamlineProgram, sums: Sums, simulation: Simulation): Promise<Traced> {
+async function tracedOf(
+  context: AnalysisContext,
+  beamline: Beamline,
+  program: BeamlineProgram,
+  sums: Sums,
+  simulation: Simulation,
+): Promise<Traced> {
   sums.stuck.forEach(
     (count, i) => count > 0 && context.warn(`${count} rays never left ${beamline.stations[i].name}, and were dropped.`),
   );
@@ -70,12 +76,18 @@ async function tracedOf(context: AnalysisContext, beamline: Beamline, program: B
     stations: beamline.stations.filter((station) => !isProbe(station)),
     readings: readings.filter(({ station }) => !isProbe(station)),
     losses: lossesOf(
-      readings.filter(({ station }) => isProbe(station)).map(({ station: { name, type }, total }) => ({ name, type, ...total })),
+      readings
+        .filter(({ station }) => isProbe(station))
+        .map(({ station: { name, type }, total }) => ({ name, type, ...total })),
     ),
   };
 }
 
-async function* tracePoints(options: TraceOptions, context: AnalysisContext, points: readonly Point[]): AsyncIterable<Traced> {
+async function* tracePoints(
+  options: TraceOptions,
+  context: AnalysisContext,
+  points: readonly Point[],
+): AsyncIterable<Traced> {
   const { seed } = context;
   const counts = points.map(({ beamline }) => raysOf(beamline, options.rays));
   const launched = points.map(({ beamline }) => launchedOf(beamline, options.rays));
@@ -111,14 +123,22 @@ async function* tracePoints(options: TraceOptions, context: AnalysisContext, poi
 }
 
 /** Every point of a scan is checked before the first is run. It throws NotBuiltIn for a file that must be compiled. */
-export async function builtInJob(options: TraceOptions, files: FileSystem, planned: readonly Parameters[], added: Extensions): Promise<Job> {
+export async function builtInJob(
+  options: TraceOptions,
+  files: FileSystem,
+  planned: readonly Parameters[],
+  added: Extensions,
+): Promise<Job> {
   const instrument = await instrumentOf(options, files);
   const path = typeof options.instrument === 'string' ? options.instrument : '';
   for (const type of instrument.types.filter((name) => !added.components?.some((each) => each.type === name)))
     demandBuiltIn(!(await files.isFile(sibling(path, `${type}.comp`))), `${path}: it has its own ${type}.comp`);
   async function pointAt(given: Parameters): Promise<Point> {
     const { entries, parameters } = instrument.evaluate(given);
-    const beamline = { ...(await beamlineOf(entries, files, path, added, options.mcstas)), hasGravity: options.gravity };
+    const beamline = {
+      ...(await beamlineOf(entries, files, path, added, options.mcstas)),
+      hasGravity: options.gravity,
+    };
     return { name: instrument.name, parameters, beamline: options.losses ? withProbes(beamline) : beamline };
   }
   const made = new Map<Parameters, Point>();
@@ -134,7 +154,11 @@ export async function builtInJob(options: TraceOptions, files: FileSystem, plann
         return readingsOf(program, sums, count).filter(({ station }) => !isProbe(station));
       },
       async *trace(points) {
-        yield* tracePoints(options, context, await Promise.all(points.map(async (given) => made.get(given) ?? pointAt(given))));
+        yield* tracePoints(
+          options,
+          context,
+          await Promise.all(points.map(async (given) => made.get(given) ?? pointAt(given))),
+        );
       },
       [Symbol.dispose]() {},
     }),

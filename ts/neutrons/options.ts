@@ -41,7 +41,11 @@ const TRACE_FLAGS = {
   gravity: onSwitch('let rays fall, at 9.81 m/s² toward -y'),
   losses: onSwitch('count the beam after each component'),
   compile: onSwitch("compile the file with McStas's own components, even if isobit has them all"),
-  mcstas: option('folder', text, "McStas's library of components and data (default: $MCSTAS, or that of the mcstas on PATH)"),
+  mcstas: option(
+    'folder',
+    text,
+    "McStas's library of components and data (default: $MCSTAS, or that of the mcstas on PATH)",
+  ),
   log: onSwitch("plot the monitors' intensities on logarithmic scales"),
 };
 

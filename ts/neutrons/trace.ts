@@ -31,7 +31,12 @@ const COMPILED_RAY_SECONDS = 2e-8;
 const totalsOf = (readings: readonly Reading[]): Record<string, MonitorTotal> =>
   Object.fromEntries(readings.map(({ station, total }) => [station.name, total]));
 
-async function optimumOf(merit: string | undefined, context: AnalysisContext, plan: Plan, session: Session): Promise<NonNullable<TraceResult['optimum']>> {
+async function optimumOf(
+  merit: string | undefined,
+  context: AnalysisContext,
+  plan: Plan,
+  session: Session,
+): Promise<NonNullable<TraceResult['optimum']>> {
   let formula = merit;
   const found = await optimise(plan.optimised, async (values) => {
     // The limits may take in values at which a component cannot be built.
@@ -49,7 +54,9 @@ async function optimumOf(merit: string | undefined, context: AnalysisContext, pl
 function warnOfDarkness(context: AnalysisContext, last: Traced, points: readonly ScanPoint[]): void {
   if (last.readings.length === 0 && !last.stations.some(({ component }) => component.output))
     context.warn('The instrument has no monitor.');
-  const dark = last.readings.map(({ station }) => station.name).filter((name) => points.every(({ monitors }) => !monitors[name]?.count));
+  const dark = last.readings
+    .map(({ station }) => station.name)
+    .filter((name) => points.every(({ monitors }) => !monitors[name]?.count));
   if (dark.length > 0) context.warn(`No ray was counted by ${dark.join(', ')}.`);
 }
 
@@ -65,11 +72,17 @@ async function run(options: TraceOptions, given: AnalysisContext, job: Job): Pro
   for await (last of session.trace(optimum ? [{ ...plan.points[0], ...optimum.best.parameters }] : plan.points)) {
     const { readings, simulation, losses } = last;
     files = [...(await monitorFiles(context.runtime, readings, simulation)), ...last.files];
-    if (scanned.length > 0) await Promise.all(files.map(([file, content]) => context.write(`${points.length}/${file}`, content)));
+    if (scanned.length > 0)
+      await Promise.all(files.map(([file, content]) => context.write(`${points.length}/${file}`, content)));
     points.push({ parameters: simulation.parameters, monitors: totalsOf(readings), ...(options.losses && { losses }) });
   }
   const { simulation, readings, stations } = last;
-  const result: TraceResult = { instrument: simulation.instrument, rays: simulation.rays, ...points.at(-1)!, ...(optimum && { optimum }) };
+  const result: TraceResult = {
+    instrument: simulation.instrument,
+    rays: simulation.rays,
+    ...points.at(-1)!,
+    ...(optimum && { optimum }),
+  };
   if (scanned.length > 0) {
     const names = Object.keys(result.monitors).join();
     demand(
@@ -99,7 +112,9 @@ async function estimate(options: TraceOptions, files: FileSystem, added: Extensi
   const { points, optimised } = planOf(options);
   const rays = (options.rays ?? USUAL_RAYS) * (points.length + TRIALS_A_PARAMETER * optimised.length);
   try {
-    const seconds = options.compile ? undefined : secondsPerRay((await instrumentOf(options, files)).evaluate(points[0]).entries, added);
+    const seconds = options.compile
+      ? undefined
+      : secondsPerRay((await instrumentOf(options, files)).evaluate(points[0]).entries, added);
     if (seconds !== undefined) return { cpuSeconds: seconds * rays, deviceBytes: 1 << 29 };
   } catch (error) {
     if (!(error instanceof NotBuiltIn)) throw error;

@@ -11,17 +11,20 @@ void isobit_take_detector(int author, const char* const* texts, const double* nu
                           const double* values, const double* errors);
 
 static MCDETECTOR isobit_detector(MCDETECTOR made) {
-  const char* const texts[] = {made.component, made.filename, made.title, made.xlabel, made.ylabel, made.xvar, made.yvar};
-  const double numbers[] = {made.rank, made.m, made.n * made.p, made.istransposed, !!strcasestr(made.format, "list"),
-                            made.xmin, made.xmax, made.ymin, made.ymax, made.intensity, made.error, made.events};
+  const char* const texts[] = {made.component, made.filename, made.title, made.xlabel,
+                               made.ylabel,    made.xvar,     made.yvar};
+  const double numbers[] = {
+      made.rank,  made.m,     made.n * made.p, made.istransposed, !!strcasestr(made.format, "list"),
+      made.xmin,  made.xmax,  made.ymin,       made.ymax,         made.intensity,
+      made.error, made.events};
   const int author = isobit_own.ray.component ? isobit_own.ray.component : isobit_author;
   isobit_take_detector(author, texts, numbers, made.p0, made.p1, made.p2);
   return made;
 }
 
 #ifdef INTEROFF_LIB_H
-__attribute__((noinline)) static int isobit_off_intersect(double* in, double* out, Coords* normal_in, Coords* normal_out,
-                                                          const double* motion, const void* shape) {
+__attribute__((noinline)) static int isobit_off_intersect(double* in, double* out, Coords* normal_in,
+                                                          Coords* normal_out, const double* motion, const void* shape) {
   return off_intersect(in, out, normal_in, normal_out, motion[0], motion[1], motion[2], motion[3], motion[4], motion[5],
                        motion[6], motion[7], motion[8], *(const off_struct*)shape);
 }

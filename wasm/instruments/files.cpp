@@ -166,5 +166,6 @@ int isobit_system(const char* command) {
 
 void ISOBIT_EXPORT(isobit_hand_over_files)() {
   fflush(nullptr);
-  for (const File* file = outputs; file; file = file->next) takeOutput(file->author, file->name, file->bytes, file->size);
+  for (const File* file = outputs; file; file = file->next)
+    takeOutput(file->author, file->name, file->bytes, file->size);
 }

@@ -38,21 +38,27 @@ double isobit_copy_sums[ISOBIT_COMPONENTS + 1][2][2];
 // The rays that leave each component: their count, weight and squared weight.
 double isobit_passed[ISOBIT_COMPONENTS + 1][3];
 
-#define ISOBIT_KIND(place)                                                                                     \
-  _Generic((place), double: ISOBIT_F64, float: ISOBIT_F32, int: ISOBIT_I32, unsigned: ISOBIT_I32,              \
-           long: ISOBIT_I32, unsigned long: ISOBIT_I32, long long: ISOBIT_I64, unsigned long long: ISOBIT_I64, \
-           default: ISOBIT_OTHER)
+#define ISOBIT_KIND(place)                  \
+  _Generic((place), double                  \
+           : ISOBIT_F64, float              \
+           : ISOBIT_F32, int                \
+           : ISOBIT_I32, unsigned           \
+           : ISOBIT_I32, long               \
+           : ISOBIT_I32, unsigned long      \
+           : ISOBIT_I32, long long          \
+           : ISOBIT_I64, unsigned long long \
+           : ISOBIT_I64, default            \
+           : ISOBIT_OTHER)
 
 // `place += amount`. In isolation the amount goes to an exact sum instead, which is added to the place at the end.
-#define ISOBIT_ADD(place, amount)                                                                     \
-  do {                                                                                                \
-    __typeof__(place)* isobit_place = &(place);                                                       \
-    const __auto_type isobit_amount = +(amount);                                                      \
-    if (ISOBIT_KIND(place) == ISOBIT_OTHER || (uintptr_t)isobit_place < ISOBIT_STACK_TOP ||           \
-        !isobit_is_isolated)                                                                          \
-      *isobit_place += isobit_amount;                                                                 \
-    else if (!isobit_own.ray.is_replayed)                                                             \
-      isolation_add(isobit_place, ISOBIT_KIND(place), (double)(__typeof__(place))isobit_amount);      \
+#define ISOBIT_ADD(place, amount)                                                                                \
+  do {                                                                                                           \
+    __typeof__(place)* isobit_place = &(place);                                                                  \
+    const __auto_type isobit_amount = +(amount);                                                                 \
+    if (ISOBIT_KIND(place) == ISOBIT_OTHER || (uintptr_t)isobit_place < ISOBIT_STACK_TOP || !isobit_is_isolated) \
+      *isobit_place += isobit_amount;                                                                            \
+    else if (!isobit_own.ray.is_replayed)                                                                        \
+      isolation_add(isobit_place, ISOBIT_KIND(place), (double)(__typeof__(place))isobit_amount);                 \
   } while (0)
 
 // How much the square of a ray's summed weight at a place grows with one more copy. A place that has lost its slot to
@@ -79,14 +85,14 @@ __attribute__((noinline)) static double isobit_square_of_copies(const double* pl
   return isobit_growth_of_square(ISOBIT_BINS, (uintptr_t)place * 0x9E3779B1u >> 26, place, weight);
 }
 
-#define ISOBIT_ADD_SQUARE(place, is_bin, amount)                                                       \
-  do {                                                                                                 \
-    __typeof__(place)* isobit_square_place = &(place);                                                 \
-    double isobit_square = (amount);                                                                   \
-    if (ISOBIT_FIRST_SPLIT <= ISOBIT_COMPONENTS && isobit_own.ray.component >= ISOBIT_FIRST_SPLIT &&   \
-        isobit_square > 0)                                                                             \
-      isobit_square = isobit_square_of_copies((double*)isobit_square_place, is_bin, isobit_square);    \
-    ISOBIT_ADD(*isobit_square_place, isobit_square);                                                   \
+#define ISOBIT_ADD_SQUARE(place, is_bin, amount)                                                     \
+  do {                                                                                               \
+    __typeof__(place)* isobit_square_place = &(place);                                               \
+    double isobit_square = (amount);                                                                 \
+    if (ISOBIT_FIRST_SPLIT <= ISOBIT_COMPONENTS && isobit_own.ray.component >= ISOBIT_FIRST_SPLIT && \
+        isobit_square > 0)                                                                           \
+      isobit_square = isobit_square_of_copies((double*)isobit_square_place, is_bin, isobit_square);  \
+    ISOBIT_ADD(*isobit_square_place, isobit_square);                                                 \
   } while (0)
 
 // Backends differ in the bits of a NaN, so all of those count alike.
@@ -113,13 +119,13 @@ __attribute__((noinline)) static void isobit_end_visit(void) {
   isolation_record(&isobit_own.visit, sizeof(IsobitVisit));
 }
 
-#define ISOBIT_VISIT(index, trace)                                                                 \
-  do {                                                                                             \
-    isobit_own.ray.component = index;                                                              \
+#define ISOBIT_VISIT(index, trace)                                                              \
+  do {                                                                                          \
+    isobit_own.ray.component = index;                                                           \
     if (index >= ISOBIT_FIRST_SPLIT) isobit_own.ray.squares[0] = isobit_own.ray.squares[1] = 0; \
-    if (isobit_treatments[index]) isobit_begin_visit();                                              \
-    trace;                                                                                         \
-    if (isobit_own.ray.is_replayed) isobit_end_visit();                                            \
+    if (isobit_treatments[index]) isobit_begin_visit();                                         \
+    trace;                                                                                      \
+    if (isobit_own.ray.is_replayed) isobit_end_visit();                                         \
   } while (0)
 
 __attribute__((noinline)) static void isobit_count_passing(int index) {
@@ -129,8 +135,8 @@ __attribute__((noinline)) static void isobit_count_passing(int index) {
   ISOBIT_ADD(isobit_passed[index][2], weight * weight);
 }
 
-// These two calls need tens of kilobytes of stack, which a card lacks. Made from functions of their own (driver.h), they
-// cost only the rays that make them.
+// These two calls need tens of kilobytes of stack, which a card lacks. Made from functions of their own (driver.h),
+// they cost only the rays that make them.
 static int isobit_off_intersect(double* in, double* out, Coords* normal_in, Coords* normal_out, const double* motion,
                                 const void* shape);
 static void isobit_save_list(void* definitions, void* variables);

@@ -22,7 +22,8 @@ export const inputReader =
   ({ files, instrument, library, allows }: Places, onRefused: (name: string) => void) =>
   async (name: string): Promise<Uint8Array | undefined> => {
     if (name === '') return undefined;
-    const inLibrary = name.startsWith(LIBRARY_ROOT) && `${library}/${name.slice(LIBRARY_ROOT.length).replace(/^\/+/, '')}`;
+    const inLibrary =
+      name.startsWith(LIBRARY_ROOT) && `${library}/${name.slice(LIBRARY_ROOT.length).replace(/^\/+/, '')}`;
     const path = inLibrary || (isAbsolute(name) ? name : sibling(instrument, name.replace(/^(\.\/+)+/, '')));
     if (!(await allows(path))) return void onRefused(name);
     if (!(await files.isFile(path))) return undefined;

@@ -31,7 +31,8 @@ class Names {
   /** The name, or else the first free one with a number before its ending. */
   claim(wanted: string): string {
     let name = wanted;
-    for (let number = 2; this.taken.has(name.toLowerCase()); number++) name = wanted.replace(/(\.[^./]*)?$/, `_${number}$&`);
+    for (let number = 2; this.taken.has(name.toLowerCase()); number++)
+      name = wanted.replace(/(\.[^./]*)?$/, `_${number}$&`);
     this.taken.add(name.toLowerCase());
     return name;
   }
@@ -73,7 +74,13 @@ function listFiles(detectors: readonly Detector[], names: Names, simulation: Sim
     const [{ name, columns = [], width }] = parts;
     const filename = names.claim(isPlainName(wanted) ? wanted : `${name}.list`);
     const rows = parts.map(({ intensity }) => intensity.length / width);
-    const heading = listHeading(simulation, name, filename, columns, rows.reduce((a, b) => a + b));
+    const heading = listHeading(
+      simulation,
+      name,
+      filename,
+      columns,
+      rows.reduce((a, b) => a + b),
+    );
     const text = parts.map(({ intensity }, i) => listRows(intensity, width, width, rows[i]));
     return [filename, concatenate([new TextEncoder().encode(heading), ...text])];
   });
@@ -85,7 +92,12 @@ function lossesIn({ components }: Description, { passed }: Outcome): Loss[] {
     components.flatMap(({ name, type, group }, i) => {
       if (group ? components[i + 1]?.group === group : ['Arm', 'Progress_bar'].includes(type)) return [];
       const [count, intensity, squares] = passed.subarray(3 * (i + 1));
-      return { ...(group ? { name: group, type: 'GROUP' } : { name, type }), intensity, error: Math.sqrt(squares), count };
+      return {
+        ...(group ? { name: group, type: 'GROUP' } : { name, type }),
+        intensity,
+        error: Math.sqrt(squares),
+        count,
+      };
     }),
   );
 }
@@ -110,17 +122,28 @@ export function tracedOf(description: Description, outcome: Outcome, simulation:
     .map((detector) => {
       const name = monitors.claim(detector.name.replace(/\W/g, '_') || 'monitor');
       const maker = stations[detector.author - 1] as Station | undefined;
-      const monitor = { title: detector.title, axes: detector.axes.map(withRange), filename: isPlainName(detector.filename) ? detector.filename : name };
-      const station = stationOf(name, maker?.type ?? description.name, maker?.placement.origin ?? [0, 0, 0], { monitor });
+      const monitor = {
+        title: detector.title,
+        axes: detector.axes.map(withRange),
+        filename: isPlainName(detector.filename) ? detector.filename : name,
+      };
+      const station = stationOf(name, maker?.type ?? description.name, maker?.placement.origin ?? [0, 0, 0], {
+        monitor,
+      });
       monitor.filename = names.claim(tablesOf(station)[0].replace(/\.csv$/i, '.dat'));
       const seesCopies = detector.author >= description.firstSplit;
       const error = seesCopies ? errorOfCopies(detector, outcome, simulation.rays) : undefined;
       if (seesCopies && error === undefined && detector.total.count > 0) uncounted.push(name);
       return readingOfDetector(detector, station, error, warn);
     });
-  for (const { station } of readings) tablesOf(station).slice(1).forEach((name) => names.claim(name));
+  for (const { station } of readings)
+    tablesOf(station)
+      .slice(1)
+      .forEach((name) => names.claim(name));
   if (uncounted.length > 0)
-    warn(`The errors of ${uncounted.join(', ')} are McStas's, which takes the copies of a SPLIT as independent. They may be too small.`);
+    warn(
+      `The errors of ${uncounted.join(', ')} are McStas's, which takes the copies of a SPLIT as independent. They may be too small.`,
+    );
 
   const own = outcome.files.filter(({ name }) => name !== INDEX_FILE);
   for (const { name } of own.filter(({ name }) => !isOutputName(name)))

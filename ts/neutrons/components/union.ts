@@ -8,7 +8,8 @@ import { mixture } from '../samples/mixtures.js';
 import type { Body } from '../samples/shape.js';
 import {
   any,
-  demand, demandBuiltIn,
+  demand,
+  demandBuiltIn,
   fixed,
   flag,
   fraction,

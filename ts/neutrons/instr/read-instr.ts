@@ -189,7 +189,10 @@ function readInstr(text: string, path: string): InstrFile {
     const parameters = Object.fromEntries(
       declared.map(({ name, place }) => {
         const value = variables.scope(name);
-        return [name, typeof value === 'string' ? value : quantityOf({ kind: 'name', name, place }, variables.scope).value];
+        return [
+          name,
+          typeof value === 'string' ? value : quantityOf({ kind: 'name', name, place }, variables.scope).value,
+        ];
       }),
     );
     declarations?.(variables);

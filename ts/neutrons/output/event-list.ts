@@ -32,11 +32,20 @@ export function listHeading(
 
 /** The first values of each `stride`, as text. */
 export function listRows(values: Float64Array, columns: number, stride: number, rows: number): Uint8Array {
-  const row = (i: number): string => range(columns).map((k) => Number(values[i * stride + k].toPrecision(10))).join(' ');
-  return concatenate(range(Math.ceil(rows / ROWS_AT_ONCE)).map((part) => {
-    const first = part * ROWS_AT_ONCE;
-    return new TextEncoder().encode(range(Math.min(ROWS_AT_ONCE, rows - first)).map((i) => `${row(first + i)}\n`).join(''));
-  }));
+  const row = (i: number): string =>
+    range(columns)
+      .map((k) => Number(values[i * stride + k].toPrecision(10)))
+      .join(' ');
+  return concatenate(
+    range(Math.ceil(rows / ROWS_AT_ONCE)).map((part) => {
+      const first = part * ROWS_AT_ONCE;
+      return new TextEncoder().encode(
+        range(Math.min(ROWS_AT_ONCE, rows - first))
+          .map((i) => `${row(first + i)}\n`)
+          .join(''),
+      );
+    }),
+  );
 }
 
 /** `symbols` name the saved values. Only the first `most` events are written. */

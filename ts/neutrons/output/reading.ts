@@ -66,7 +66,14 @@ export function readingOfBins(station: Station, sums: Histogram, totalError?: nu
       : null;
   const mean = axes.map((_, i) => moment(i, (centre) => centre));
   const deviation = mean.map((middle, i) =>
-    middle === null ? null : Math.sqrt(Math.max(0, moment(i, (x) => (x - middle) * (x - middle))!)),
+    middle === null
+      ? null
+      : Math.sqrt(
+          Math.max(
+            0,
+            moment(i, (x) => (x - middle) * (x - middle))!,
+          ),
+        ),
   );
   const bins = normalised(sums, monitor.acceptance?.());
   const shown = bins === sums ? profiles : profilesOf(bins);

@@ -82,7 +82,9 @@ function brightnessOf(values: Float64Array, isLogarithmic: boolean): [number, bo
   const lit = values.map(Math.abs).filter(Boolean).sort();
   return [
     lit.at(-1) ?? 1,
-    lit.length > 0 && !isSigned(values) && (isLogarithmic || lit.at(-1)! > WIDE_RANGE * lit[Math.floor(0.75 * lit.length)]),
+    lit.length > 0 &&
+      !isSigned(values) &&
+      (isLogarithmic || lit.at(-1)! > WIDE_RANGE * lit[Math.floor(0.75 * lit.length)]),
   ];
 }
 

@@ -45,7 +45,9 @@ export function describe(code: string): Description {
   const [, name] = /^char +instrument_name\[\] *= "(.*)";/m.exec(code) ?? [];
   const [loop] = RAYTRACE.exec(code) ?? [];
   if (!name || !loop) throw unfamiliar();
-  const rows = code.matchAll(/^ *"(\w+)", &\(_instrument_var\._parameters\.\w+\), instr_type_(\w+), "((?:\\.|[^"])*)"/gm);
+  const rows = code.matchAll(
+    /^ *"(\w+)", &\(_instrument_var\._parameters\.\w+\), instr_type_(\w+), "((?:\\.|[^"])*)"/gm,
+  );
   const parameters = [...rows].map(([, name, type, usual]) => ({
     name,
     type: (type === 'char' ? 'string' : type) as DeclaredParameter['type'],
@@ -77,7 +79,9 @@ function asAddition(statement: string): string | undefined {
   if (!place || /^(if|for|while|else|return)\b|\+\+|--/.test(place)) return undefined;
   if (sign === '++') return rest.trim() === '' ? addition(place, '1') : undefined;
   if (sign === '+=') return addition(place, rest);
-  const plus = [...rest.matchAll(/\+/g)].find(({ index }) => withoutSpaces(rest.slice(0, index)) === withoutSpaces(place));
+  const plus = [...rest.matchAll(/\+/g)].find(
+    ({ index }) => withoutSpaces(rest.slice(0, index)) === withoutSpaces(place),
+  );
   const amount = plus && rest.slice(plus.index + 1);
   return amount && !/[?<>&|=]/.test(amount.replaceAll('->', '')) ? addition(place, amount) : undefined;
 }
@@ -105,13 +109,20 @@ function callsIn(loop: string): (string | undefined)[] {
   const blocks = loop.match(BLOCK) ?? [];
   return blocks.map((block, i) => {
     const call = TRACE_CALL.exec(block)?.[1];
-    const next = blocks.findIndex((later, j) => j > i && TRACE_CALL.test(later) && !later.includes('// conditional WHEN'));
+    const next = blocks.findIndex(
+      (later, j) => j > i && TRACE_CALL.test(later) && !later.includes('// conditional WHEN'),
+    );
     const isAsked = blocks.slice(i, next < 0 ? undefined : next).some((each) => /SCATTERED|_scattered/.test(each));
     return call && (isAsked ? call : `(${call}, _particle->_scattered = 0)`);
   });
 }
 
-function adaptedLoop(loop: string, { components }: Description, marks: Map<string, string>, countsLosses: boolean): string {
+function adaptedLoop(
+  loop: string,
+  { components }: Description,
+  marks: Map<string, string>,
+  countsLosses: boolean,
+): string {
   const calls = callsIn(loop);
   const blockOf = (block: string, name: string, number: string): string => {
     const { group } = components[Number(number) - 1];
@@ -120,7 +131,10 @@ function adaptedLoop(loop: string, { components }: Description, marks: Map<strin
     return (
       block
         .replace(TRACE_CALL, `ISOBIT_VISIT(${number}, ${calls[Number(number) - 1]});`)
-        .replace(/^.*\/\/ conditional WHEN.*/m, (test) => `${marks.get(name) ?? ''}\n${test}\n${lineMark(1, GENERATED)}\n`)
+        .replace(
+          /^.*\/\/ conditional WHEN.*/m,
+          (test) => `${marks.get(name) ?? ''}\n${test}\n${lineMark(1, GENERATED)}\n`,
+        )
         .replace('} /* end component', (end) => (countsLosses ? counting : '') + end)
         // McStas carries a lost ray through the frames of all the later components, and saves more of it than it restores.
         .replace('if (!_particle->flag_nocoordschange)', 'if (!ABSORBED && !_particle->flag_nocoordschange)')
@@ -180,6 +194,9 @@ export function adapt(generated: string, description: Description, sources: Sour
       (trace) => `__attribute__((noinline)) static ${trace.replace(/\boff_intersect\s*\(/g, 'ISOBIT_OFF_INTERSECT(')}`,
     )
     .replace(/^( +)Monitor_nD_Save\(DEFS, Vars\);/m, '$1isobit_save_list(DEFS, Vars);')
-    .replace(/^ +class_\w+_(?:init|save|finally)\(&(_\w+_var)\);/gm, 'isobit_author = $1._index; $& isobit_author = 0;');
+    .replace(
+      /^ +class_\w+_(?:init|save|finally)\(&(_\w+_var)\);/gm,
+      'isobit_author = $1._index; $& isobit_author = 0;',
+    );
   return `${withExactSums(withMarkedPlacements(code, marks))}\n#include "driver.h"\n`;
 }

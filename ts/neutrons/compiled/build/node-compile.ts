@@ -93,8 +93,12 @@ function generatorFault(printed: string, { files, main }: Sources): InputError {
   const file = files.get(names.find((name) => files.has(name)) ?? main)!;
   const lines = printed
     .split('\n')
-    .filter((line) => /\w/.test(line) && !/^mcstas: \d+ Errors|^Warning|search path|installation and environment/.test(line))
-    .map((line) => line.replace(/(line (?:[\w.-]+:)?|\.(?:instr|comp):)(\d+)/g, (_, before, n) => before + file.lines[n - 1]));
+    .filter(
+      (line) => /\w/.test(line) && !/^mcstas: \d+ Errors|^Warning|search path|installation and environment/.test(line),
+    )
+    .map((line) =>
+      line.replace(/(line (?:[\w.-]+:)?|\.(?:instr|comp):)(\d+)/g, (_, before, n) => before + file.lines[n - 1]),
+    );
   return new InputError(`${file.label}: McStas cannot read it:\n${lines.slice(0, 8).join('\n')}`);
 }
 
@@ -121,7 +125,9 @@ function macrosOf(generated: string, sources: Sources): string[] {
 /** The compiler lists the headers that it read, each after some dots. Its messages might quote one that is not allowed. */
 function checkHeaders(printed: string, folder: string, compilersOwn: readonly string[], label: string): void {
   const headers = [...printed.matchAll(/^\.+ (.*)$/gm)].map(([, path]) => resolve(folder, path));
-  const outside = headers.find((path) => ![folder, ...compilersOwn].some((root) => path.startsWith(resolve(root) + sep)));
+  const outside = headers.find(
+    (path) => ![folder, ...compilersOwn].some((root) => path.startsWith(resolve(root) + sep)),
+  );
   if (outside) throw new InputError(`${label}: its C includes ${outside}, which is outside the instrument's folder`);
 }
 
@@ -129,14 +135,18 @@ function compilerFault(printed: string, label: string): InputError {
   const faults = [...printed.matchAll(/^(?:(.+?):(\d+):\d+|wasm-ld\S*): (?:fatal )?error: (.*)$/gm)].map(
     ([, file, line, message]) => (file ? `${file}, line ${line}: ${message}` : `${label}: ${message}`),
   );
-  return new InputError(faults.length > 0 ? [...new Set(faults)].join('\n') : `${label}: Emscripten failed:\n${printed.slice(-2000)}`);
+  return new InputError(
+    faults.length > 0 ? [...new Set(faults)].join('\n') : `${label}: Emscripten failed:\n${printed.slice(-2000)}`,
+  );
 }
 
 async function build(sources: Sources, folder: string, { countsLosses, signal }: Compiling): Promise<Compiled> {
   const main = sources.files.get(sources.main)!;
   const [generator, compiler] = [findGenerator(), findCompiler()];
   if (!generator || !compiler)
-    throw new InputError(`${main.label} must be compiled, which needs ${generator ? 'Emscripten' : 'McStas'}: ${HOW_TO_INSTALL}`);
+    throw new InputError(
+      `${main.label} must be compiled, which needs ${generator ? 'Emscripten' : 'McStas'}: ${HOW_TO_INSTALL}`,
+    );
   const [forGenerator, forCompiler] = [join(folder, 'mcstas'), join(folder, 'c')];
   // Debian's Emscripten finds its own modules only this way.
   const how = { cwd: forCompiler, signal, env: { NODE_PATH: '/usr/share/nodejs' } };
@@ -151,7 +161,10 @@ async function build(sources: Sources, folder: string, { countsLosses, signal }:
     return readFile(join(forCompiler, output));
   }
 
-  await stage(forGenerator, [...sources.files].map(([name, { text }]) => [name, text]));
+  await stage(
+    forGenerator,
+    [...sources.files].map(([name, { text }]) => [name, text]),
+  );
   const generated = await generate(generator, sources, { cwd: forGenerator, signal });
   const [description, macros] = [describe(generated), macrosOf(generated, sources)];
   await stage(forCompiler, [
@@ -165,9 +178,15 @@ async function build(sources: Sources, folder: string, { countsLosses, signal }:
     emcc([...COMMON_FLAGS, '-std=c++20', '-fno-exceptions', '-c', 'support.cpp'], 'support.o'),
   );
   await stage(forCompiler, [['support.o', support]]);
-  const sizes = [`-DISOBIT_COMPONENTS=${description.components.length}`, `-DISOBIT_FIRST_SPLIT=${description.firstSplit}`];
+  const sizes = [
+    `-DISOBIT_COMPONENTS=${description.components.length}`,
+    `-DISOBIT_FIRST_SPLIT=${description.firstSplit}`,
+  ];
   const consent = Number(major) < 16 ? [CONSENT_TO_ZEROS] : [];
-  await emcc([...COMMON_FLAGS, ...C_FLAGS, ...consent, ...sizes, ...macros, '-iquote', 'headers', '-H', '-c', 'instrument.c'], 'instrument.o');
+  await emcc(
+    [...COMMON_FLAGS, ...C_FLAGS, ...consent, ...sizes, ...macros, '-iquote', 'headers', '-H', '-c', 'instrument.c'],
+    'instrument.o',
+  );
   const plain = await emcc([...LINK_FLAGS, 'support.o', 'instrument.o'], 'instrument.wasm');
   return { description, plain, guarded: guardStores(readModule(plain)) };
 }
@@ -181,7 +200,7 @@ export async function compile(sources: Sources, how: Compiling): Promise<Compile
     try {
       return pack(await build(sources, folder, how));
     } finally {
-      if (!process.env.KEEPDIR) await rm(folder, { recursive: true, force: true });
+      await rm(folder, { recursive: true, force: true });
     }
   });
   return unpack(packed) as Compiled;

@@ -7,8 +7,8 @@ export interface Screened {
   text: string;
   /** For each of its lines, from 0, the line of the original. */
   lines: number[];
-  /** The names outside comments, strings and C. Those of its components' types are among them. */
-  names: Set<string>;
+  /** The names that may be types of components. */
+  types: Set<string>;
   /** Where each COMPONENT is declared, by its name. */
   declared: Map<string, number>;
   /** The folders of its SEARCH lines. */
@@ -29,7 +29,10 @@ export interface Screening {
 const COMMENT = String.raw`/\*[^]*?\*/|//.*`;
 const STRING = String.raw`"(?:\\[^]|[^"\\\n])*"`;
 const INCLUDE = String.raw`%include[ \t]+"[^"\n]*"`;
-const C_PIECES = new RegExp(String.raw`^[ \t]*${INCLUDE}.*|${COMMENT}|${STRING}|'(?:\\.|[^'\\\n])+'|[^\n/"']+|[^]`, 'gm');
+const C_PIECES = new RegExp(
+  String.raw`^[ \t]*${INCLUDE}.*|${COMMENT}|${STRING}|'(?:\\.|[^'\\\n])+'|[^\n/"']+|[^]`,
+  'gm',
+);
 const GRAMMAR_PIECES = new RegExp(
   String.raw`${INCLUDE}|%\{[^]*?%\}|${COMMENT}|(?:SEARCH\s+)?SHELL\s*${STRING}|SEARCH\s*${STRING}|${STRING}|\w+|[^]`,
   'g',
@@ -43,7 +46,7 @@ export const lineMark = (line: number, label: string): string => `#line ${line} 
 export const GENERATED = '(generated)';
 
 const quotedIn = (piece: string): string => piece.slice(piece.indexOf('"') + 1).split('"')[0];
-const linesIn = (piece: string): number => piece.split('\n').length - 1;
+const linesIn = (piece: string): number => (piece.includes('\n') ? piece.split('\n').length - 1 : 0);
 const blank = (piece: string): string => ' ' + '\n'.repeat(linesIn(piece));
 
 /** In a string, an escape keeps the meaning. Elsewhere the word is part of a name, which changes alike everywhere. */
@@ -55,7 +58,7 @@ function defused(piece: string): string {
 }
 
 export function screen(original: string, { label, isC, included }: Screening): Screened {
-  const made: Screened = { text: '', lines: [1], names: new Set(), declared: new Map(), searched: [], shells: [] };
+  const made: Screened = { text: '', lines: [1], types: new Set(), declared: new Map(), searched: [], shells: [] };
   let line = 1;
   const pass = (piece: string): void => {
     made.text += piece;
@@ -69,7 +72,7 @@ export function screen(original: string, { label, isC, included }: Screening): S
 
   function passC(code: string, isMarked: boolean): void {
     insertLine(isMarked ? lineMark(line, label) : '');
-    for (const [piece] of code.matchAll(C_PIECES))
+    for (const piece of /SHELL|SEARCH|%include/.test(code) ? code.match(C_PIECES)! : [code])
       if (/^[ \t]*%include[ \t]+"[^"\n]*"/.test(piece)) {
         include(piece);
         insertLine(isMarked ? lineMark(line, label) : '');
@@ -79,13 +82,14 @@ export function screen(original: string, { label, isC, included }: Screening): S
 
   const text = original.replace(/\r\n?/g, '\n');
   if (isC) return (passC(text, true), made);
-  let [section, previous] = ['', ''];
+  let [section, previous, awaited] = ['', '', ''];
   for (const [piece] of text.matchAll(GRAMMAR_PIECES)) {
     if (piece.startsWith('%include')) include(piece);
     else if (piece.startsWith('%{')) {
       pass('%{');
       if (section === 'METADATA') pass(defused(piece.slice(2, -2)));
-      else passC(piece.slice(2, -2), !UNMARKED.includes(section) && !(section === 'DECLARE' && label.endsWith('.comp')));
+      else
+        passC(piece.slice(2, -2), !UNMARKED.includes(section) && !(section === 'DECLARE' && label.endsWith('.comp')));
       pass('%}');
       insertLine('');
     } else if (/^\/[*/]/.test(piece)) pass(blank(piece));
@@ -95,11 +99,13 @@ export function screen(original: string, { label, isC, included }: Screening): S
       pass(blank(piece));
     } else {
       if (/^\w/.test(piece)) {
-        made.names.add(piece);
+        if (['INHERIT', 'COPY'].includes(previous) || awaited === 'type') made.types.add(piece);
+        awaited = piece === 'COMPONENT' ? '=' : awaited === 'type' ? '' : awaited;
         if (previous === 'COMPONENT') made.declared.set(piece, line);
         if (SECTIONS.test(piece)) section = piece;
         previous = piece;
       }
+      if (piece === '=' && awaited === '=') awaited = 'type';
       // A lone % opens a comment, unless it is a remainder. Either way, it may not join what follows into an %include.
       pass(piece === '%' ? '% ' : defused(piece));
     }

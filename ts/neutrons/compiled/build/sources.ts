@@ -119,7 +119,7 @@ export async function gatherSources({ files, instrument, library, allows }: Plac
     const screened = wanted.size > 0 ? screen(text, { label, isC, included: (each) => copies.get(each)! }) : first;
     sources.files.set(name, { ...screened, label });
     await addHeaders(screened.text, '');
-    for (const type of screened.names) {
+    for (const type of screened.types) {
       const component = await findComponent(type);
       if (component) await add(component);
     }

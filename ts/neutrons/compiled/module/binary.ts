@@ -107,7 +107,8 @@ function readSection(module: WasmModule, id: number, reader: Reader, end: number
       if (kind !== 0) throw unusual(`the import ${name}`);
       functions.push({ name, signature: signatures[reader.unsigned()] });
     });
-  if (id === SECTION.functions) reader.list(() => functions.push({ name: '', signature: signatures[reader.unsigned()] }));
+  if (id === SECTION.functions)
+    reader.list(() => functions.push({ name: '', signature: signatures[reader.unsigned()] }));
   if (id === SECTION.elements)
     reader.list(() => {
       const [, , first] = [reader.unsigned(), reader.byte(), Number(reader.signed()), reader.byte()];

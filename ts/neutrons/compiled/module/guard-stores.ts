@@ -9,13 +9,19 @@ import { type Frame, frameOf, placeOf, type Step, stepsOf } from './steps.js';
 const ADDED: ValueType[] = ['u32', 'u32', 'u32', 'u64', 'f32', 'f64'];
 
 const constant = (value: number): number[] => [OP.u32, ...signedBytes(value)];
-const withLength = (bytes: Uint8Array): Uint8Array => concatenate([Uint8Array.from(unsignedBytes(bytes.length)), bytes]);
+const withLength = (bytes: Uint8Array): Uint8Array =>
+  concatenate([Uint8Array.from(unsignedBytes(bytes.length)), bytes]);
 
 /** The instructions that go before a step. They leave the operand stack as they find it. */
 function guardOf(step: Step, frame: Frame | undefined, firstAdded: number, note: number): number[] {
   const { op, value: offset } = step.instruction;
   const local = (action: number, place: number): number[] => [action, ...unsignedBytes(firstAdded + place)];
-  const announce = (address: number[], length: number[]): number[] => [...address, ...length, OP.call, ...unsignedBytes(note)];
+  const announce = (address: number[], length: number[]): number[] => [
+    ...address,
+    ...length,
+    OP.call,
+    ...unsignedBytes(note),
+  ];
   const ifShared = (address: number[], length: number[]): number[] => [
     ...[...address, ...constant(STACK_TOP), OP.atLeast],
     ...[OP.if, NO_VALUE, ...announce(address, length), OP.end],
@@ -50,7 +56,8 @@ function guardedBody(module: WasmModule, { name, signature, body: range }: WasmF
   let copied = body.instructions[0].start;
   for (const step of stepsOf(module, signature, body)) {
     const guard = guardOf(step, frame, signature.takes.length + body.locals.length, note);
-    if (guard.length > 0) parts.push(module.bytes.subarray(copied, (copied = step.instruction.start)), Uint8Array.from(guard));
+    if (guard.length > 0)
+      parts.push(module.bytes.subarray(copied, (copied = step.instruction.start)), Uint8Array.from(guard));
   }
   return concatenate([...parts, module.bytes.subarray(copied, end)]);
 }

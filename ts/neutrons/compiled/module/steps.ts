@@ -42,9 +42,13 @@ export interface Frame {
 /** The compiler opens a function that has a frame by taking it off the stack pointer, into a local that stays. */
 export function frameOf({ instructions }: Body): Frame | undefined {
   const [pointer, size, subtraction, kept] = instructions;
-  const sets = ({ op, value }: Instruction): boolean => (op === OP.setLocal || op === OP.teeLocal) && value === kept.value;
+  const sets = ({ op, value }: Instruction): boolean =>
+    (op === OP.setLocal || op === OP.teeLocal) && value === kept.value;
   const isOpening =
-    pointer.op === OP.getGlobal && pointer.value === STACK_POINTER && size.op === OP.u32 && subtraction.op === OP.subtract;
+    pointer.op === OP.getGlobal &&
+    pointer.value === STACK_POINTER &&
+    size.op === OP.u32 &&
+    subtraction.op === OP.subtract;
   return isOpening && size.value % STACK_ALIGNMENT === 0 && sets(kept) && instructions.filter(sets).length === 1
     ? { local: kept.value, bytes: size.value }
     : undefined;
@@ -90,7 +94,8 @@ export function stepsOf(module: WasmModule, signature: Signature, body: Body): S
 
     if (arithmetic) give(arithmetic.gives, take(arithmetic.takes).length === 2 ? knownSum(op, step.takes) : undefined);
     else if (access) give(take(access.isStore ? 2 : 1).length === 1 ? access.type : undefined);
-    else if (CONSTANTS.has(op)) give(CONSTANTS.get(op), op === OP.u32 ? { isInFrame: false, offset: value } : undefined);
+    else if (CONSTANTS.has(op))
+      give(CONSTANTS.get(op), op === OP.u32 ? { isInFrame: false, offset: value } : undefined);
     else if (op === OP.getLocal) give(locals[value], inFrame);
     else if (op === OP.teeLocal) give(take(1)[0].type, inFrame ?? step.takes[0].known);
     else if (op === OP.setLocal || op === OP.setGlobal || op === OP.drop) take(1);

@@ -13,11 +13,14 @@ export const MOST_SCRATCH = 512;
 const MOST_STACK_BYTES = 1 << 14;
 /** For arrays whose length is known only at run time. */
 const SPARE_STACK_BYTES = 1 << 10;
+/** On a multiprocessor. That leaves a thread 128 registers. */
+const LEAST_BLOCKS = 4;
 /** A function of more instructions than this is called, as a compiler's time grows faster than a function's size. */
 const MOST_INLINED = 120;
 
 /** Rays seldom need these, and they take long to compile. */
-const FOR_THE_HOST = /^(_*v?[fs]n?[ci]*(printf|scanf)|_*small_|_*strto[dfl]|isobit_(fopen|stat|detector)$|mcdetector_|detector_import|isolation_|exit$|fflush$|fwrite$|fclose$|fput|puts$)/;
+const FOR_THE_HOST =
+  /^(_*v?[fs]n?[ci]*(printf|scanf)|_*small_|_*strto[dfl]|isobit_(fopen|stat|detector)$|mcdetector_|detector_import|isolation_|exit$|fflush$|fwrite$|fclose$|fput|puts$)/;
 /** Those of wasm/instruments/isolation.cpp that the card's machine has too. */
 const MACHINE_OWN = new Map([
   ['isolation_add', 'addExactly'],
@@ -82,7 +85,9 @@ function controlOf({ instruction: { op }, takes, blocks }: Step): string | undef
     case OP.branchIf:
       return `if (${test}) ${branchTo(block, takes[1])}`;
     case OP.branchTable: {
-      const cases = blocks.map((to, i) => `${i < blocks.length - 1 ? `case ${i}` : 'default'}: ${branchTo(to, takes[1])}`);
+      const cases = blocks.map(
+        (to, i) => `${i < blocks.length - 1 ? `case ${i}` : 'default'}: ${branchTo(to, takes[1])}`,
+      );
       return `switch (${test}) { ${cases.join(' ')} }`;
     }
     default:
@@ -103,7 +108,9 @@ function accessOf(step: Step, frame: Frame | undefined, ownBytes: number, isFixe
   if (result && place && !place.isInFrame && place.offset % bytes === 0 && isFixed(place.offset))
     return `${result} = loadShared<${stored}>(m, ${place.offset}u);`;
   if (instruction.alignment! >= bytes)
-    return result ? `${result} = load<${stored}>(m, doubts, ${address});` : `store<${stored}>(m, doubts, ${address}, ${value});`;
+    return result
+      ? `${result} = load<${stored}>(m, doubts, ${address});`
+      : `store<${stored}>(m, doubts, ${address}, ${value});`;
   const bits = `u${8 * bytes}`;
   return result
     ? `${result} = ${type}(bitCast<${stored}>(${bits}(loadBytes(m, ${address}, ${bytes}))));`
@@ -176,7 +183,6 @@ function translateFrom(module: WasmModule, entry: number, ownBytes: number, isFi
       hasEffects ||= own !== undefined;
       if (own) return `settle(m, doubts); ${own}(${['m', ...values.map(nameOf)].join(', ')});`;
       const called = translate(callee);
-      if (!called && process.env.WHY) return `{ static int n; if (++n == 20) { FILE* f = fopen("/tmp/why.txt", "a"); fprintf(f, "WHY ${name} -> ${module.functions[callee].name}\\n"); fclose(f); } } ${GIVE_UP}`;
       if (!called) return GIVE_UP;
       if (called.instructions <= MOST_INLINED) inlined += called.instructions;
       deepest = Math.max(deepest, called.stackBytes);
@@ -189,7 +195,9 @@ function translateFrom(module: WasmModule, entry: number, ownBytes: number, isFi
       const { instruction, takes, gives } = step;
       if (instruction.op === OP.call) return callOf(instruction.value, takes, gives);
       if (instruction.op !== OP.callIndirect)
-        return ACCESSES.has(instruction.op) ? accessOf(step, frame, ownBytes, isFixed) : (controlOf(step) ?? valueOf(step));
+        return ACCESSES.has(instruction.op)
+          ? accessOf(step, frame, ownBytes, isFixed)
+          : (controlOf(step) ?? valueOf(step));
       const cases = [...module.table]
         .filter(([, callee]) => isSame(module.functions[callee].signature, module.signatures[instruction.value]))
         .map(([pointer, callee]) => `case ${pointer}: ${callOf(callee, takes.slice(0, -1), gives)} break;`);
@@ -202,7 +210,12 @@ function translateFrom(module: WasmModule, entry: number, ownBytes: number, isFi
       ...['{', ...lines, 'settle(m, doubts);', `return ${signature.gives ? `${signature.gives}_0` : ''};`, '}'],
     ].join('\n');
     underWay.delete(index);
-    done.set(index, { code, instructions: steps.length + inlined, stackBytes: (frame?.bytes ?? 0) + deepest, hasEffects });
+    done.set(index, {
+      code,
+      instructions: steps.length + inlined,
+      stackBytes: (frame?.bytes ?? 0) + deepest,
+      hasEffects,
+    });
     return done.get(index);
   }
 
@@ -240,7 +253,7 @@ export function cudaOf(module: WasmModule, layout: CardLayout): CardSource | und
     ),
     `ISOBIT_LANE void traceRay(Machine m, u64 number) { function${entry}(m, STACK_TOP, number); }`,
     '}',
-    `#define ISOBIT_LEAST_BLOCKS ${process.env.BLOCKS ?? 4}`,
+    `#define ISOBIT_LEAST_BLOCKS ${LEAST_BLOCKS}`,
     CUDA_AFTER,
   ].join('\n');
   return { source, stackBytes, fixed };

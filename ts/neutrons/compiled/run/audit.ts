@@ -25,9 +25,16 @@ function areClose(a: ArrayLike<number>, b: ArrayLike<number>): boolean {
 /** Each component's outputs, as lists of numbers. */
 function numbersOf({ detectors, files }: Outcome): Map<number, ArrayLike<number>[]> {
   const all = new Map<number, ArrayLike<number>[]>();
-  const add = (author: number, ...lists: ArrayLike<number>[]): unknown => all.set(author, [...(all.get(author) ?? []), ...lists]);
+  const add = (author: number, ...lists: ArrayLike<number>[]): unknown =>
+    all.set(author, [...(all.get(author) ?? []), ...lists]);
   for (const { author, axes, intensity, error, count } of detectors)
-    add(author, axes.flatMap(({ min, max }) => [min, max]), intensity, error, count);
+    add(
+      author,
+      axes.flatMap(({ min, max }) => [min, max]),
+      intensity,
+      error,
+      count,
+    );
   for (const { author, name, bytes } of files) if (name !== INDEX_FILE) add(author, bytes);
   return all;
 }

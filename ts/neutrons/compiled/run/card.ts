@@ -19,14 +19,24 @@ const MOST_EFFECTS = 1 << 30;
 const COUNTERS = ['takenSlots', 'visitWords', 'fullAt', 'givenUp', 'deferred', 'gatheredSlots'] as const;
 type Counters = Record<(typeof COUNTERS)[number], number>;
 const EFFECT_COUNTERS = 256;
-const NO_COUNTS: Counters = { takenSlots: 0, visitWords: 0, fullAt: VISIT_WORDS, givenUp: 0, deferred: 0, gatheredSlots: 0 };
+const NO_COUNTS: Counters = {
+  takenSlots: 0,
+  visitWords: 0,
+  fullAt: VISIT_WORDS,
+  givenUp: 0,
+  deferred: 0,
+  gatheredSlots: 0,
+};
 /** For what a ray allocates. */
 const SPARE_HEAP_BYTES = 1 << 22;
 /** So high that a launch gives each item a thread. */
 const COST = 1e6;
 
 /** Arrays of f64 stand for any 8-byte words here, as a program's arrays of i64 would be taken for tallies. */
-type Arrays = Record<'memory' | 'table' | 'gathered' | 'visits' | 'givenUp' | 'waiting' | 'counters', DeviceArray<'f64'>> &
+type Arrays = Record<
+  'memory' | 'table' | 'gathered' | 'visits' | 'givenUp' | 'waiting' | 'counters',
+  DeviceArray<'f64'>
+> &
   Record<'map' | 'scratch', DeviceArray<'i32'>>;
 const ORDER = ['memory', 'map', 'scratch', 'table', 'gathered', 'visits', 'givenUp', 'waiting', 'counters'] as const;
 
@@ -37,7 +47,8 @@ export interface Launched {
   givenUp: GivenUp[];
 }
 
-const bytesOf = ({ buffer, byteOffset, byteLength }: Float64Array): Uint8Array => new Uint8Array(buffer, byteOffset, byteLength);
+const bytesOf = ({ buffer, byteOffset, byteLength }: Float64Array): Uint8Array =>
+  new Uint8Array(buffer, byteOffset, byteLength);
 
 export class Card {
   /** Since the sums were last gathered. */
@@ -55,10 +66,15 @@ export class Card {
     private readonly arrays: Arrays,
   ) {}
 
-  static async open(runtime: Runtime, program: CardSource, layout: Machine['layout'], snapshot: Snapshot): Promise<Card> {
+  static async open(
+    runtime: Runtime,
+    program: CardSource,
+    layout: Machine['layout'],
+    snapshot: Snapshot,
+  ): Promise<Card> {
     const words = (Math.ceil(snapshot.heapEnd / PAGE_BYTES) * PAGE_BYTES + SPARE_HEAP_BYTES) / 8;
     const code = await compileSource(runtime, program.source);
-    const arrays = ({
+    const arrays = {
       memory: await runtime.allocate('f64', words),
       map: await runtime.allocate('i32', words / 2),
       scratch: await runtime.allocate('i32', MOST_SCRATCH),
@@ -68,11 +84,15 @@ export class Card {
       givenUp: await runtime.allocate('f64', MOST_LAUNCHED),
       waiting: await runtime.allocate('f64', 2 * MOST_LAUNCHED),
       counters: await runtime.allocate('f64', COUNTERS.length + EFFECT_COUNTERS),
-    });
+    };
     const { pages, content } = snapshot;
     for (let first = 0, end = 1; first < pages.length; first = end++) {
       while (pages[end] === pages[end - 1] + PAGE_BYTES) end++;
-      await runtime.write(arrays.memory, new Float64Array(content.slice(first * PAGE_BYTES, end * PAGE_BYTES).buffer), pages[first] / 8);
+      await runtime.write(
+        arrays.memory,
+        new Float64Array(content.slice(first * PAGE_BYTES, end * PAGE_BYTES).buffer),
+        pages[first] / 8,
+      );
     }
     return new Card(runtime, program, code, layout, arrays);
   }
@@ -80,9 +100,16 @@ export class Card {
   /** A thread's words are its stack, the ray's record and the scratch, after one that is unused. */
   async beginStage({ replayed, known }: Isolation, components: number, gates: readonly number[]): Promise<void> {
     const { runtime, arrays, layout, program } = this;
-    const scratch = known.filter((address) => address < 8 * arrays.memory.length && !program.fixed.has(address)).slice(0, MOST_SCRATCH);
-    const wordsOf = (start: number, bytes: number): number[] => Array.from({ length: bytes / 8 }, (_, i) => start + 8 * i);
-    const own = [...wordsOf(STACK_TOP - program.stackBytes, program.stackBytes), ...wordsOf(OWN, layout.ownBytes), ...scratch];
+    const scratch = known
+      .filter((address) => address < 8 * arrays.memory.length && !program.fixed.has(address))
+      .slice(0, MOST_SCRATCH);
+    const wordsOf = (start: number, bytes: number): number[] =>
+      Array.from({ length: bytes / 8 }, (_, i) => start + 8 * i);
+    const own = [
+      ...wordsOf(STACK_TOP - program.stackBytes, program.stackBytes),
+      ...wordsOf(OWN, layout.ownBytes),
+      ...scratch,
+    ];
     const pages = new Map<number, Uint16Array>();
     own.forEach((address, i) => {
       const page = address - (address % PAGE_BYTES);
@@ -92,7 +119,10 @@ export class Card {
     this.scratchWords = scratch.length;
     await Promise.all([
       ...[...pages].map(([page, slots]) => runtime.write(arrays.map, new Int32Array(slots.buffer), page / 16)),
-      runtime.write(arrays.scratch, Int32Array.from(scratch, (address) => address / 8)),
+      runtime.write(
+        arrays.scratch,
+        Int32Array.from(scratch, (address) => address / 8),
+      ),
     ]);
     await this.poke(layout.isIsolated, Uint8Array.of(1));
     this.treatments = [...gates, components].map((gate) => treatmentsOf(components, replayed, gate));
@@ -106,13 +136,20 @@ export class Card {
       if (counted.deferred === 0) break;
       const [from, to] = [pass === 0 ? -1 : ((pass - 1) % 2) * MOST_LAUNCHED, (pass % 2) * MOST_LAUNCHED];
       await this.poke(this.layout.treatments, treatments);
-      counted = await this.launch(counted.deferred, [0, first, this.scratchWords, from, to], { ...counted, takenSlots: 0, deferred: 0 });
+      counted = await this.launch(counted.deferred, [0, first, this.scratchWords, from, to], {
+        ...counted,
+        takenSlots: 0,
+        deferred: 0,
+      });
     }
     const { visitWords, fullAt, givenUp } = counted;
     const visits = bytesOf(await runtime.read(arrays.visits, 0, Math.min(visitWords, fullAt)));
     const entries = new BigUint64Array((await runtime.read(arrays.givenUp, 0, givenUp)).buffer).sort();
     if (this.held.takenSlots > SLOTS / 4 || this.held.effects > MOST_EFFECTS) await this.gather();
-    return { visits, givenUp: Array.from(entries, (entry) => [first + Number(entry >> 32n), Number(entry & 0xffffffffn)]) };
+    return {
+      visits,
+      givenUp: Array.from(entries, (entry) => [first + Number(entry >> 32n), Number(entry & 0xffffffffn)]),
+    };
   }
 
   async takeSums(): Promise<ExactSums> {
@@ -146,7 +183,11 @@ export class Card {
     await runtime.write(arrays.counters, new Float64Array(counters.buffer));
     const types = ORDER.map((name) => arrays[name].type);
     await runtime.call(
-      { ...runEngine, inputs: { ...Object.fromEntries(types.entries()), ...runEngine.inputs }, label: 'neutrons.compiled' },
+      {
+        ...runEngine,
+        inputs: { ...Object.fromEntries(types.entries()), ...runEngine.inputs },
+        label: 'neutrons.compiled',
+      },
       { key: code.key, items, rows: 1, sums: 0, cost: COST, types, numbers },
       { ...Object.fromEntries(ORDER.map((name, slot) => [slot, arrays[name]])), code: code.array },
     );

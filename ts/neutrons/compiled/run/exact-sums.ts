@@ -22,7 +22,8 @@ const KINDS: Kind[] = [
   { bytes: 4, add: (memory, at, amount) => memory.setInt32(at, memory.getInt32(at, true) + amount, true) },
   {
     bytes: 8,
-    add: (memory, at, amount) => memory.setBigInt64(at, memory.getBigInt64(at, true) + BigInt(Math.trunc(amount) || 0), true),
+    add: (memory, at, amount) =>
+      memory.setBigInt64(at, memory.getBigInt64(at, true) + BigInt(Math.trunc(amount) || 0), true),
   },
 ];
 

@@ -60,7 +60,17 @@ export const MOST_WITNESSES = 8;
 export const FATE_NUMBERS = 8;
 const MOST_PRINTED = 1 << 20;
 const NOT_IMPLEMENTED = 52;
-const LAYOUT = ['ownBytes', 'visitBytes', 'component', 'author', 'isIsolated', 'treatments', 'copySums', 'passed', 'positions'] as const;
+const LAYOUT = [
+  'ownBytes',
+  'visitBytes',
+  'component',
+  'author',
+  'isIsolated',
+  'treatments',
+  'copySums',
+  'passed',
+  'positions',
+] as const;
 
 type Exported = Record<string, (...values: number[]) => number>;
 export type InputReader = (name: string) => Uint8Array | undefined;
@@ -185,11 +195,14 @@ export class Machine {
 
   /** The pages before the workspace hold the module's first values, which may have become zeros since. */
   snapshot(): Snapshot {
-    const [workspace, workspaceBytes, , heapEnd] = [0, 1, 2, 3].map((which) => this.exported.isolation_layout(which) >>> 0);
+    const [workspace, workspaceBytes, , heapEnd] = [0, 1, 2, 3].map(
+      (which) => this.exported.isolation_layout(which) >>> 0,
+    );
     const memoryBytes = this.memory.buffer.byteLength;
     const pages: number[] = [];
     for (let at = STACK_TOP; at < heapEnd; at += PAGE_BYTES)
-      if (at < workspace || (at >= workspace + workspaceBytes && !ZERO_PAGE.equals(this.bytes(at, PAGE_BYTES)))) pages.push(at);
+      if (at < workspace || (at >= workspace + workspaceBytes && !ZERO_PAGE.equals(this.bytes(at, PAGE_BYTES))))
+        pages.push(at);
     const content = new Uint8Array(new SharedArrayBuffer(pages.length * PAGE_BYTES));
     pages.forEach((at, i) => content.set(this.bytes(at, PAGE_BYTES), i * PAGE_BYTES));
     return { memoryBytes, heapEnd, pages, content, made: structuredClone(this.made) };
@@ -209,7 +222,9 @@ export class Machine {
     } catch (error) {
       const isFault = error instanceof Exit || error instanceof WebAssembly.RuntimeError || error instanceof RangeError;
       if (!isFault) throw error;
-      const [tracing, author] = [this.layout.component, this.layout.author].map((at) => this.view().getUint32(at, true));
+      const [tracing, author] = [this.layout.component, this.layout.author].map((at) =>
+        this.view().getUint32(at, true),
+      );
       const deed = error instanceof Exit ? error.message : `crashed (${error.message})`;
       throw new Stop(deed, author || tracing, this.made.messages, this.made.commands);
     }
@@ -284,12 +299,15 @@ export class Machine {
         this.bytes(into, bytes.length).set(bytes);
       }),
       refuseProgram: inOrder((command) => this.made.commands.push(this.text(command))),
-      output: (author, name, at, size) => this.files.push({ author, name: this.text(name), bytes: this.bytes(at, size).slice() }),
+      output: (author, name, at, size) =>
+        this.files.push({ author, name: this.text(name), bytes: this.bytes(at, size).slice() }),
       detector: inOrder((author, texts, numbers, ...arrays) =>
         this.made.detectors.push(
           detectorOf({
             author,
-            texts: Array.from({ length: DETECTOR_TEXTS }, (_, i) => this.text(this.view().getUint32((texts >>> 0) + 4 * i, true))),
+            texts: Array.from({ length: DETECTOR_TEXTS }, (_, i) =>
+              this.text(this.view().getUint32((texts >>> 0) + 4 * i, true)),
+            ),
             numbers: this.numbers(numbers, DETECTOR_NUMBERS),
             arrays: (length) => arrays.map((at) => (at ? this.numbers(at, length) : undefined)),
           }),
@@ -302,4 +320,3 @@ export class Machine {
     };
   }
 }
-

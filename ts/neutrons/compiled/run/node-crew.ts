@@ -60,9 +60,16 @@ export class Crew {
 
   private startThread(): Remote {
     this.signal.throwIfAborted();
-    const [{ port1: names, port2: inputs }, isAnswered] = [new MessageChannel(), new Int32Array(new SharedArrayBuffer(4))];
+    const [{ port1: names, port2: inputs }, isAnswered] = [
+      new MessageChannel(),
+      new Int32Array(new SharedArrayBuffer(4)),
+    ];
     const workerData: WorkerData = { modules: this.modules, inputs, isAnswered };
-    const worker = new Worker(new URL('node-worker.js', import.meta.url), { workerData, transferList: [inputs], execArgv: [] });
+    const worker = new Worker(new URL('node-worker.js', import.meta.url), {
+      workerData,
+      transferList: [inputs],
+      execArgv: [],
+    });
     const waiting: { done(value: never): void; fail(reason: unknown): void }[] = [];
     let ended: { reason: unknown } | undefined;
     this.endings.push((reason) => {

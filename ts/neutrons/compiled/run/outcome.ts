@@ -60,17 +60,31 @@ export function detectorOf({ author, texts, numbers, arrays }: RawDetector): Det
     if (from && isTransposed) return from;
     const rows = new Float64Array(width * height);
     if (!from) return rows.fill(usual);
-    for (let x = 0, i = 0; x < width; x++) for (let y = 0; y < height; y++, i++) if (from[i] !== 0) rows[y * width + x] = from[i];
+    for (let x = 0, i = 0; x < width; x++)
+      for (let y = 0; y < height; y++, i++) if (from[i] !== 0) rows[y * width + x] = from[i];
     return rows;
   }
   const made = { author, name, filename, title, width, total: { intensity, error, count } };
   const x = { label: xLabel, symbol: xSymbol, min: xMin, max: xMax };
   if (isList) {
     const none = new Float64Array(0);
-    return { ...made, axes: [], intensity: inRows(values, 0), error: none, count: none, columns: yLabel.trim().split(/\s+/) };
+    return {
+      ...made,
+      axes: [],
+      intensity: inRows(values, 0),
+      error: none,
+      count: none,
+      columns: yLabel.trim().split(/\s+/),
+    };
   }
   if (rank === 0)
-    return { ...made, axes: [], intensity: Float64Array.of(intensity), error: Float64Array.of(error), count: Float64Array.of(count) };
+    return {
+      ...made,
+      axes: [],
+      intensity: Float64Array.of(intensity),
+      error: Float64Array.of(error),
+      count: Float64Array.of(count),
+    };
   if (rank === 1) {
     // McStas has made rows of x, the intensity, the error and the count.
     const column = (which: number): Float64Array => values!.filter((_, i) => i % width === which);

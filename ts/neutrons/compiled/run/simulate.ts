@@ -70,7 +70,12 @@ async function cardFor({ card, layout }: Started, snapshot: Snapshot, known: num
 }
 
 /** Adds the witnesses that it finds to `audited`. */
-async function traceApart(run: Started, snapshot: Snapshot, given: Schedule & { isParallel: true }, audited: Set<number>): Promise<Attempt> {
+async function traceApart(
+  run: Started,
+  snapshot: Snapshot,
+  given: Schedule & { isParallel: true },
+  audited: Set<number>,
+): Promise<Attempt> {
   const { crew, rays, layout, components } = run;
   let card: Card | undefined;
   let gates: number[] = [];
@@ -86,8 +91,10 @@ async function traceApart(run: Started, snapshot: Snapshot, given: Schedule & { 
     // The first stage is the threads', and shows where rays end, and which words the card must expect to change.
     if (first === FIRST_STAGE && run.card) {
       const endings = await Promise.all(crew.all.map((thread) => thread('endings')));
-      gates = gatesFor(range(components + 1).map((i) => sum(endings.map((counts) => counts[i]))), run.firstSplit);
-      if (process.env.WHY) console.log('gates', gates, schedule.known.length);
+      gates = gatesFor(
+        range(components + 1).map((i) => sum(endings.map((counts) => counts[i]))),
+        run.firstSplit,
+      );
       card = await cardFor(run, snapshot, schedule.known);
     }
     if (card && isCardOfUse) {
@@ -103,7 +110,11 @@ async function traceApart(run: Started, snapshot: Snapshot, given: Schedule & { 
     const followers = range(FOLLOWING_RAYS).map((i) => Math.max(...witnesses) + 1 + i);
     for (const ray of [...witnesses, ...followers]) if (ray < rays) audited.add(ray);
     mergeSums(sums, await crew.leader('takeSums'));
-    const found = await crew.leader('audit', [...audited].sort((a, b) => a - b), schedule);
+    const found = await crew.leader(
+      'audit',
+      [...audited].sort((a, b) => a - b),
+      schedule,
+    );
     if (!found.isParallel || found.replayed.length > schedule.replayed.length) return { schedule: found, onCard: 0 };
     schedule = found;
   }

@@ -31,7 +31,8 @@ export class Pace {
     const started = performance.now();
     const result = await task;
     const fitting = (count * this.seconds * 1000) / (performance.now() - started + 0.1);
-    if (count >= this.size || fitting < this.size) this.size = Math.ceil(Math.min(Math.max(fitting, this.least), 16 * this.size, this.most));
+    if (count >= this.size || fitting < this.size)
+      this.size = Math.ceil(Math.min(Math.max(fitting, this.least), 16 * this.size, this.most));
     return result;
   }
 }
@@ -45,7 +46,10 @@ export interface Staging {
 /** A visit starts with its ray's number. The sort is stable. */
 function inRayOrder(visits: Uint8Array, visitBytes: number): Uint8Array {
   const words = new Uint32Array(visits.buffer, visits.byteOffset, visits.length / 4);
-  const rays = Float64Array.from({ length: visits.length / visitBytes }, (_, i) => words[(i * visitBytes) / 4] + 0x100000000 * words[(i * visitBytes) / 4 + 1]);
+  const rays = Float64Array.from(
+    { length: visits.length / visitBytes },
+    (_, i) => words[(i * visitBytes) / 4] + 0x100000000 * words[(i * visitBytes) / 4 + 1],
+  );
   const sorted = new Uint8Array(visits.length);
   range(rays.length)
     .sort((a, b) => rays[a] - rays[b])
@@ -103,7 +107,8 @@ export class Stage {
   /** For each component, the first rays in which it changed an unknown word. They do not depend on the threads. */
   witnesses(): number[] {
     const byComponent = new Map<number, number[]>();
-    for (const { component, ray } of this.found) byComponent.set(component, [...(byComponent.get(component) ?? []), ray]);
+    for (const { component, ray } of this.found)
+      byComponent.set(component, [...(byComponent.get(component) ?? []), ray]);
     return [...byComponent.values()].flatMap((rays) => rays.sort((a, b) => a - b).slice(0, MOST_WITNESSES));
   }
 
@@ -117,7 +122,9 @@ export class Stage {
     const { crew, visitBytes } = this.staging;
     const share = Math.ceil(givenUp.length / crew.all.length);
     const parts = await Promise.all(
-      crew.all.filter((_, i) => i * share < givenUp.length).map((thread, i) => thread('traceAgain', givenUp.slice(i * share, (i + 1) * share))),
+      crew.all
+        .filter((_, i) => i * share < givenUp.length)
+        .map((thread, i) => thread('traceAgain', givenUp.slice(i * share, (i + 1) * share))),
     );
     const all = concatenate([visits, ...parts.flatMap((part) => part.visits)]);
     return { visits: [inRayOrder(all, visitBytes)], scratch: [], witnesses: parts.flatMap((part) => part.witnesses) };
@@ -127,7 +134,8 @@ export class Stage {
   private queue(task: Promise<Traces>, end: number): Promise<void> {
     this.replayed = Promise.all([task, this.replayed]).then(async ([{ visits, witnesses }]) => {
       this.found.push(...witnesses);
-      const unsteady = visits.some(({ length }) => length > 0) && (await this.staging.crew.leader('replay', concatenate(visits)));
+      const unsteady =
+        visits.some(({ length }) => length > 0) && (await this.staging.crew.leader('replay', concatenate(visits)));
       if (unsteady) throw new Stop('depends on earlier rays', unsteady);
       this.staging.advance(end);
     });
