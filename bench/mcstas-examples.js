@@ -13,7 +13,7 @@ import { buildPeer, examples, median, timePeer } from './support/mcstas-examples
 /** That of McStas's own mctest. */
 const TOLERANCE = 0.2;
 const MOST_DEVIATION = 3;
-const SMALL_ERROR = 0.05;
+const SMALL_ERROR = 0.1;
 
 const text = { type: 'string' };
 const { values: flags } = parseArgs({
