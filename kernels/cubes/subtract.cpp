@@ -50,18 +50,21 @@ void subtractBaselines(const calls::CubesSubtract& call) {
 }
 ISOBIT_ENGINE(subtractBaselines);
 
-// Adds `stamp` to the box of its size at `origin` of `values`.
+// Adds `stamp` to the box of its size at `origin` of `values`. With a `spectrum`, the stamp is one plane times that.
 void addStamp(const calls::CubesAddStamp& call) {
   const Triple whole = tripleOf(call.whole), origin = tripleOf(call.origin), size = tripleOf(call.size);
   for (int i = 0; i < 3; ++i) require(origin[i] + size[i] <= whole[i], "the stamp is not within the box");
   const auto values = call.values(volume(whole));
-  const auto stamp = call.stamp(volume(size));
+  const auto spectrum = call.spectrum();
+  require(spectrum.size == 0 || spectrum.size == size.z, "the spectrum does not fit the stamp");
+  const auto stamp = call.stamp(volume({size.x, size.y, spectrum.size ? 1 : size.z}));
   if (stamp.size == 0) return;
   forEachRow(
       size, ISOBIT_KERNEL(Team & team, i32 y, i32 z) {
         f32* const row = &values[(Index(origin.z + z) * whole.y + origin.y + y) * whole.x + origin.x];
-        const f32* const added = &stamp[(Index(z) * size.y + y) * size.x];
-        team.forEach(size.x, [=](i32 x) { row[x] = row[x] == 0 ? 0 : row[x] + added[x]; });
+        const f32* const added = &stamp[(Index(spectrum.size ? 0 : z) * size.y + y) * size.x];
+        const f32 factor = spectrum.size ? spectrum[z] : 1;
+        team.forEach(size.x, [=](i32 x) { row[x] = row[x] == 0 ? 0 : row[x] + factor * added[x]; });
       });
 }
 ISOBIT_ENGINE(addStamp);

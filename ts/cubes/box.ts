@@ -58,15 +58,24 @@ export interface Block extends Box {
   values: Float32Array;
 }
 
+/** What is added to a box of a cube. With a `spectrum`, the values are one plane, and each channel has them times its own. */
+export interface Stamp extends Block {
+  spectrum?: Float32Array;
+}
+
 /** The values of a block in a box that lies within it. */
 export function partOf(block: Block, box: Box): Float32Array {
   const [left, top, front] = box.origin;
   const [width, height, depth] = box.size;
+  const { values } = block;
   const part = new Float32Array(volume(box.size));
   for (let z = 0; z < depth; z++)
     for (let y = 0; y < height; y++) {
       const from = placeIn(block, left, top + y, front + z);
-      part.set(block.values.subarray(from, from + width), (z * height + y) * width);
+      const to = (z * height + y) * width;
+      // A view of a short row costs more than copying it.
+      if (width > 200) part.set(values.subarray(from, from + width), to);
+      else for (let x = 0; x < width; x++) part[to + x] = values[from + x];
     }
   return part;
 }

@@ -59,8 +59,9 @@ export const subtractEngine = defineEngine(
   () => 0,
 );
 
+/** The stamp has a value for each voxel; or with a `spectrum` for each pixel, which is multiplied by that. */
 export const addStampEngine = defineEngine(
-  { name: 'cubes.addStamp', parts: [BOX], inputs: { stamp: 'f32' }, updates: { values: 'f32' } },
+  { name: 'cubes.addStamp', parts: [BOX], inputs: { stamp: 'f32', spectrum: 'f32' }, updates: { values: 'f32' } },
   () => 0,
 );
 
@@ -143,6 +144,17 @@ export const latticeMeansEngine = defineEngine(
     outputs: { means: 'f32' },
   },
   ({ size, count }) => 12 * size[0] * size[1] * count[2],
+);
+
+/** Each pixel's amplitude of a waveform, from the arrays of weighted filters. Channels where that is 0 do not count. */
+export const fitWaveformEngine = defineEngine(
+  {
+    name: 'cubes.fitWaveform',
+    params: { size: SIZE },
+    inputs: { signal: 'f32', precision: 'f32', waveform: 'f32' },
+    outputs: { amplitudes: 'f32' },
+  },
+  ({ size }) => 4 * size[0] * size[1],
 );
 
 export const MAX_AXIS_TAPS = 1024;

@@ -3,7 +3,7 @@ import { InputError } from '../base/errors.js';
 import type { FileSystem } from '../base/source.js';
 import { clamp, range } from '../numeric/linalg.js';
 import type { DeviceArray } from '../runtime/device-array.js';
-import { type Block, type Box, boxBetween, type Triple, triple } from './box.js';
+import { type Box, boxBetween, type Stamp, type Triple, triple } from './box.js';
 import { type Cube, openCube, regionOf } from './fits/cube.js';
 import type { FindSourcesOptions } from './options.js';
 
@@ -28,7 +28,7 @@ export interface Input {
   /** Six numbers each: the lowest and highest x, y and z. */
   flagged: readonly number[];
   /** Added to the voxels as they are read. */
-  stamps: readonly Block[];
+  stamps: readonly Stamp[];
   held?: HeldCube;
 }
 

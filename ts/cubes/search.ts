@@ -45,7 +45,7 @@ const THRESHOLD = { lowest: 4, highest: 4.8, voxels: 8e6 };
 /** Vetting raises a score by up to this much, so the candidates are complete only that far above the weakest vetted. */
 const VETTING_GAIN = 0.65;
 /** So many are vetted at once, which hides a sidecar's round trips. */
-const BATCH = 8;
+const BATCH = 16;
 
 export interface Searched {
   scene: Scene;

@@ -5,7 +5,7 @@ import { clamp, range } from '../numeric/linalg.js';
 import type { DeviceArray } from '../runtime/device-array.js';
 import { bytesPerItem, MEBIBYTE, usableBytes } from '../runtime/memory.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { type Box, intersection, overlap, partOf, type Triple, triple, volume } from './box.js';
+import { type Box, intersection, overlap, partOf, type Stamp, type Triple, triple, volume } from './box.js';
 import { addStampEngine, fetchEngine, scoreEngine, type VoxelLayout, weighEngine } from './engines.js';
 import { type Cube, readFactor, startReading } from './fits/cube.js';
 import type { HeldCube, Input } from './input.js';
@@ -132,6 +132,16 @@ async function* heldBoxes(
   }
 }
 
+/** As cubes.addStamp takes it, for a box within the stamp. */
+function partOfStamp(stamp: Stamp, { origin, size }: Box): Record<'stamp' | 'spectrum', Float32Array> {
+  if (!stamp.spectrum) return { stamp: partOf(stamp, { origin, size }), spectrum: new Float32Array() };
+  const first = origin[2] - stamp.origin[2];
+  return {
+    stamp: partOf(stamp, { origin: [origin[0], origin[1], stamp.origin[2]], size: [size[0], size[1], 1] }),
+    spectrum: stamp.spectrum.subarray(first, first + size[2]),
+  };
+}
+
 /**
  * Each box is freed when the next is asked for. A caller whose engines take a `layout` says which boxes' values it
  * leaves unchanged, which saves copying them out of a held cube.
@@ -151,7 +161,7 @@ export async function* streamBoxes(
     for (const stamp of stamps.filter((each) => overlap(each, box))) {
       const shared = intersection(stamp, box);
       const params = { whole: box.size, origin: triple((i) => shared.origin[i] - box.origin[i]), size: shared.size };
-      await runtime.call(addStampEngine, params, { stamp: partOf(stamp, shared), values });
+      await runtime.call(addStampEngine, params, { ...partOfStamp(stamp, shared), values });
     }
     yield none ? { ...voxels, weights: none, [Symbol.dispose]: () => voxels[Symbol.dispose]() } : voxels;
   }

@@ -2,6 +2,7 @@
 // A varying integer fills both halves of its 64-bit lane, so that its comparisons give masks as wide as a real's.
 // wasm/formula/ has the functions that it calls. The loops of items and of sums test at their end: V8 hoists
 // nothing out of a loop that tests first, and would build each constant vector anew in every round.
+import { range } from '../numeric/linalg.js';
 import { ELEMENTARY, type Operation, type ValueType } from './expression.js';
 import { ASSEMBLYSCRIPT_LIBRARY } from './libraries.js';
 import type { ArraySlot, Operand, Schedule, Step } from './schedule.js';
@@ -128,7 +129,11 @@ class Emitter {
   private maskCount = 0;
   mathsCalls = 0;
 
-  constructor(private readonly inlinesMaths: boolean) {}
+  constructor(readonly inlinesMaths: boolean) {}
+
+  get locals(): number {
+    return this.lines.length + LOCALS.ofInlinedMaths * this.mathsCalls;
+  }
 
   steps(steps: Step[]): void {
     for (const step of steps) this.step(step);
@@ -257,39 +262,75 @@ class Emitter {
   }
 }
 
-function emitted(steps: Step[], inlinesMaths = true): { text: string; inlinesMaths: boolean } {
+function emitted(steps: Step[], inlinesMaths = true): Emitter {
   const emitter = new Emitter(inlinesMaths);
   emitter.steps(steps);
-  const locals = emitter.lines.length + LOCALS.ofInlinedMaths * emitter.mathsCalls;
-  return inlinesMaths && locals > LOCALS.most
-    ? emitted(steps, false)
-    : { text: emitter.lines.join('\n'), inlinesMaths };
+  return inlinesMaths && emitter.locals > LOCALS.most ? emitted(steps, false) : emitter;
+}
+
+/** Whether steps do the same for every item, and write nothing but their sums. */
+const isStraight = (steps: Step[]): boolean =>
+  steps.every((step) =>
+    step.kind === 'sums'
+      ? isStraight(step.body)
+      : ['load', 'accumulate'].includes(step.kind) || (step.kind === 'compute' && step.op !== 'philox'),
+  );
+
+/**
+ * The maths are long chains of operations that each wait for the last. A processor overlaps them only if they stand
+ * side by side, so a short, straight program takes so many pairs of items at once, step by step.
+ */
+const STREAMS = { count: 2, mostLocals: 2500 };
+
+/** The names that each stream has its own of: an item's place and mask, its sums, and the vectors of its steps. */
+const PER_STREAM = /\b(?:item|itemFirst|live|sum\d+|t\d+(?:First)?)\b/g;
+
+/** Each line that names something of an item's own, once for each stream. */
+function inStreams(lines: readonly string[], streams: number): string {
+  const vectors = new Set(lines.flatMap((line) => /^let (t\d+): v128/.exec(line)?.[1] ?? []));
+  const isOwn = (name: string): boolean => name[0] !== 't' || vectors.has(name.replace('First', ''));
+  const copyOf = (line: string, stream: number): string =>
+    line.replace(PER_STREAM, (name) => (stream > 0 && isOwn(name) ? `${name}In${stream}` : name));
+  return lines.flatMap((line) => [...new Set(range(streams).map((stream) => copyOf(line, stream)))]).join('\n');
 }
 
 /** The function is a `ProgramEntry` of kernels/formula/program.hpp. */
 export function emitAssemblyScript({ arrays, sums, prologue, body }: Schedule): string {
-  const eachSum = (line: (sum: number) => string): string =>
-    Array.from({ length: sums }, (_, sum) => line(sum)).join('\n');
   const places = arrays.map(
     (_, slot) =>
       `let array${slot} = arrayAddress(launch, ${slot}, copy), copies${slot} = copyMask(launch, ${slot}), length${slot} = arrayLength(launch, ${slot}), last${slot} = max<u32>(length${slot}, 1) - 1;`,
   );
   const forEachItem = emitted(body);
+  const gainsByStreams = sums > 0 && forEachItem.mathsCalls > 0 && forEachItem.locals < STREAMS.mostLocals && isStraight(body);
+  const streams = gainsByStreams ? STREAMS.count : 1;
+  const suffixOf = (stream: number): string => (stream > 0 ? `In${stream}` : '');
+  const eachStream = (line: (suffix: string, lane: number) => string): string =>
+    range(streams)
+      .map((stream) => line(suffixOf(stream), 2 * stream))
+      .join('\n');
+  const eachSum = (line: (name: string, sum: number, lane: number) => string): string =>
+    range(sums)
+      .map((sum) => eachStream((suffix, lane) => line(`sum${sum}${suffix}`, sum, lane)))
+      .join('\n');
+  const stride = sums > 0 ? 'LANES' : 2;
+  const opening = [
+    'let item = i32x4.add(i32x4.splat(itemFirst), i32x4(0, 0, 1, 1));',
+    'let live = i32x4.lt_s(item, i32x4.splat(end));',
+    'do {',
+  ];
   return `${ASSEMBLYSCRIPT_LIBRARY}${forEachItem.inlinesMaths ? '' : MATHS_APART}
 export function run(launch: usize, numbers: usize, row: i32, first: i32, end: i32, copy: u32, sums: usize): void {
 ${places.join('\n')}
-${emitted(prologue).text}
-for (let pair = 0; pair < ${sums > 0 ? 'LANES' : 1}; pair += 2) {
-${eachSum((sum) => `let sum${sum} = f64x2.splat(0);`)}
-let itemFirst = first + pair;
-if (itemFirst < end) do {
-let item = i32x4.add(i32x4.splat(itemFirst), i32x4(0, 0, 1, 1));
-let live = i32x4.lt_s(item, i32x4.splat(end));
-do {
-${forEachItem.text}
+${emitted(prologue).lines.join('\n')}
+for (let pair = 0; pair < ${sums > 0 ? 'LANES' : 1}; pair += ${2 * streams}) {
+${eachSum((name) => `let ${name} = f64x2.splat(0);`)}
+let next = first + pair;
+if (next < end) do {
+${eachStream((suffix, lane) => `let itemFirst${suffix} = next + ${lane};`)}
+${inStreams([...opening, ...forEachItem.lines], streams)}
 } while (false);
-} while ((itemFirst += ${sums > 0 ? 'LANES' : 2}) < end);
-${eachSum((sum) => `v128.store(sums + usize(8 * (${sum} * LANES + pair)), sum${sum});`)}
+} while ((next += ${stride}) < end);
+${eachSum((name, sum, lane) => `v128.store(sums + usize(8 * (${sum} * LANES + pair + ${lane})), ${name});`)}
 }
 }
 `;

@@ -1,54 +1,58 @@
 // The profiles that a noisy line may have, drawn by a Markov chain. A profile is a box with blurred edges, which covers
 // everything from a Gaussian to the two horns of a disc, after Westmeier et al.'s busy function, plus departures from
-// that form as large as the data ask for. Float32.
+// that form as large as the data ask for. A team runs one chain. Float32.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cmath>
-#include <vector>
 
 #include "core/math.hpp"
 #include "core/philox.hpp"
+#include "core/team.hpp"
 
 namespace isobit::cubes {
 
+// The line is upwards, with a sum near 1. `centre` and `width` are a guess, in channels.
+struct NoisyLine {
+  const f32 *values, *precisions;
+  // Room for a value in each channel, twice.
+  f32 *profile, *terms;
+  i32 length;
+  f32 centre, width;
+};
+
 class LinePosterior {
  public:
-  // The line is upwards, with a sum near 1.
-  LinePosterior(const std::vector<f32>& values, const std::vector<f32>& sigmas, f32 centre, f32 width)
-      : length_(i32(values.size() + 3) / 4 * 4),
-        values_(values),
-        precisions_(length_),
-        form_(length_),
-        terms_(length_),
-        guessedWidth_(math::logf(width)),
-        state_{1, centre, guessedWidth_, -1, 0, 0, USUAL_DEPARTURE},
-        steps_{0.1f, 0.1f * width, 0.15f, 1, 1, 0.3f, 1.5f} {
-    values_.resize(length_);
-    for (std::size_t k = 0; k < sigmas.size(); ++k) precisions_[k] = 1 / square(sigmas[k]);
+  ISOBIT_DEVICE LinePosterior(const Team& team, const NoisyLine& line)
+      : team_(team),
+        line_(line),
+        guessedWidth_(math::logf(line.width)),
+        state_{1, line.centre, guessedWidth_, -1, 0, 0, USUAL_DEPARTURE},
+        steps_{0.1f, 0.1f * line.width, 0.15f, 1, 1, 0.3f, 1.5f} {
     cost_ = costOf(state_);
     for (int round = 0; round < BURN_IN; ++round) sweep(true);
   }
 
-  // The next profile of the chain, in each channel.
-  const std::vector<f32>& draw() {
+  // Leaves the chain's next profile in the line's.
+  ISOBIT_DEVICE void draw() {
     sweep(false);
-    costOf(state_);
-    for (i32 k = 0; k < length_; ++k) {
+    const Form form(state_);
+    const NoisyLine line = line_;
+    const u32 key = random_.bits();
+    team_.forEach(line.length, [=](i32 k) {
       // The departure in a channel follows its data as far as it exceeds their noise.
-      const f32 prior = departureVariance(form_[k]), variance = prior / (1 + prior * precisions_[k]);
-      form_[k] += variance * precisions_[k] * (values_[k] - form_[k]) + std::sqrt(variance) * normal();
-    }
-    return form_;
+      const f32 height = form.at(k), prior = form.departureVariance(height);
+      const f32 variance = prior / (1 + prior * line.precisions[k]);
+      line.profile[k] = height + variance * line.precisions[k] * (line.values[k] - height) +
+                        std::sqrt(variance) * normalOf(mixed(key + u32(k)));
+    });
   }
 
  private:
-  // The widths and the departure are logarithms. The blur is the edges' σ over the box's half-width.
+  // The width, the blur and the departure are logarithms. The blur is the edges' σ over the box's half-width.
   enum Parameter { FLUX, CENTRE, WIDTH, BLUR, HORNS, TILT, DEPARTURE, PARAMETERS };
-  using State = std::array<f32, PARAMETERS>;
+  using State = Tuple<f32, PARAMETERS>;
 
-  static constexpr int BURN_IN = 60;
+  static constexpr int BURN_IN = 50;
   // Any blur between these is as likely. Above the third, a line is a Gaussian, and has no horns.
   static constexpr f32 SHARPEST = -2.8f, SOFTEST = 2, GAUSSIAN_FROM = -0.3f;
   // A disc's horns are about twice its middle, and its sides are about alike.
@@ -60,59 +64,73 @@ class LinePosterior {
   static constexpr f32 REFUSED = 3e38f;
 
   // Within 0.001 of erf(x), and quick in vectors.
-  static f32 edgeAt(f32 away) {
+  ISOBIT_INLINE static f32 edgeAt(f32 away) {
     const f32 x = clamp(away, -4.0f, 4.0f), xx = x * x;
     const f32 tangent = 1.128f * x * (1 + xx * (0.3f + xx * (0.066f + xx * 0.021f)));
     return tangent / std::sqrt(1 + tangent * tangent);
   }
 
-  f32 uniform() { return (f32(random_.bits() >> 8) + 0.5f) * 0x1p-24f; }
+  struct Form {
+    f32 middle, half, perHalf, perEdge, slope, curve, height, departure, besideLine;
+
+    ISOBIT_INLINE explicit Form(const State& state) : middle(state[CENTRE]), departure(math::expf(state[DEPARTURE])) {
+      const f32 ratio = math::expf(state[BLUR]), fullWidth = math::expf(state[WIDTH]);
+      const f32 boxiness = clamp(GAUSSIAN_FROM - state[BLUR], 0.0f, 1.0f);
+      // So the full width at half the peak is about the same for any blur.
+      half = fullWidth / 2 / std::sqrt(1 + square(1.1f * ratio));
+      perHalf = 1 / half;
+      perEdge = 1 / std::sqrt(2 * (square(half * ratio) + CHANNEL_BLUR));
+      slope = boxiness * state[TILT];
+      curve = boxiness * state[HORNS];
+      height = state[FLUX] / (4 * half * (1 + curve / 3));
+      besideLine = BESIDE_LINE * state[FLUX] / fullWidth;
+    }
+
+    ISOBIT_INLINE f32 at(i32 channel) const {
+      const f32 away = f32(channel) - middle, place = clamp(away * perHalf, -1.0f, 1.0f);
+      return height * (edgeAt((away + half) * perEdge) - edgeAt((away - half) * perEdge)) *
+             (1 + place * (slope + place * curve));
+    }
+    ISOBIT_INLINE f32 departureVariance(f32 value) const { return square(departure * (value + besideLine)); }
+  };
+
+  // MurmurHash3's last step, which gives each channel its own bits from one random word.
+  ISOBIT_INLINE static u32 mixed(u32 bits) {
+    bits = (bits ^ bits >> 16) * 0x85ebca6bu;
+    bits = (bits ^ bits >> 13) * 0xc2b2ae35u;
+    return bits ^ bits >> 16;
+  }
   // Near enough to a Gaussian of unit σ: the sum of a word's four bytes.
-  f32 normal() {
-    const u32 bits = random_.bits(), pairs = (bits & 0xff00ff) + (bits >> 8 & 0xff00ff);
-    return (f32((pairs & 0xffff) + (pairs >> 16)) - 510) / 147.8f;
+  ISOBIT_INLINE static f32 normalOf(u32 bits) {
+    const u32 pairs = (bits & 0xff00ff) + (bits >> 8 & 0xff00ff);
+    return f32(i32((pairs & 0xffff) + (pairs >> 16)) - 510) * (1 / 147.8f);
   }
 
-  f32 departureVariance(f32 height) const { return square(departure_ * (height + besideLine_)); }
-
-  // −2 ln of the posterior. It leaves the state's form in each channel.
-  f32 costOf(const State& state) {
-    const auto [flux, centre, width, blur, horns, tilt, departure] = state;
-    if (!(flux > 0 && centre > 0 && centre < f32(length_) && blur > SHARPEST && blur < SOFTEST &&
-          horns > LOWEST_HORNS && std::fabs(width) < 15 && departure < 2))
-      return REFUSED;
-    const f32 ratio = math::expf(blur), fullWidth = math::expf(width);
-    const f32 half = fullWidth / 2 / std::sqrt(1 + square(1.1f * ratio));
-    const f32 perEdge = 1 / std::sqrt(2 * (square(half * ratio) + CHANNEL_BLUR)), perHalf = 1 / half, middle = centre;
-    const f32 boxiness = clamp(GAUSSIAN_FROM - blur, 0.0f, 1.0f), slope = boxiness * tilt, curve = boxiness * horns;
-    const f32 height = flux / (4 * half * (1 + curve / 3));
-    departure_ = math::expf(departure);
-    besideLine_ = BESIDE_LINE * flux / fullWidth;
-    f32* __restrict const form = form_.data();
-    f32* __restrict const terms = terms_.data();
-    const f32 *const values = values_.data(), *const precisions = precisions_.data();
-    for (i32 k = 0, length = length_; k < length; ++k) {
-      const f32 away = f32(k) - middle, place = clamp(away * perHalf, -1.0f, 1.0f);
-      form[k] = height * (edgeAt((away + half) * perEdge) - edgeAt((away - half) * perEdge)) *
-                (1 + place * (slope + place * curve));
-      const f32 widening = 1 + departureVariance(form[k]) * precisions[k];
-      terms[k] = square(values[k] - form[k]) * precisions[k] / widening + math::logf(widening);
-    }
-    f32 lanes[4] = {};
-    for (i32 k = 0; k < length_; k += 4)
-      for (int l = 0; l < 4; ++l) lanes[l] += terms[k + l];
-    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]) + square(width - guessedWidth_) +
-           square((horns - USUAL_HORNS) / HORNS_SCATTER) + square(tilt / TILT_SCATTER) +
-           square((departure - USUAL_DEPARTURE) / DEPARTURE_SCATTER);
+  // −2 ln of the posterior.
+  ISOBIT_DEVICE f32 costOf(const State& state) const {
+    const bool isAllowed = state[FLUX] > 0 && state[CENTRE] > 0 && state[CENTRE] < f32(line_.length) &&
+                           state[BLUR] > SHARPEST && state[BLUR] < SOFTEST && state[HORNS] > LOWEST_HORNS &&
+                           std::fabs(state[WIDTH]) < 15 && state[DEPARTURE] < 2;
+    if (!isAllowed) return REFUSED;
+    const Form form(state);
+    f32* __restrict const terms = line_.terms;
+    const f32 *__restrict const values = line_.values, *__restrict const precisions = line_.precisions;
+    team_.forEach(line_.length, [=](i32 k) {
+      const f32 height = form.at(k), widening = 1 + form.departureVariance(height) * precisions[k];
+      terms[k] = square(values[k] - height) * precisions[k] / widening + math::logf(widening);
+    });
+    return team_.sum(line_.length, [=](i32 k) { return terms[k]; }) + square(state[WIDTH] - guessedWidth_) +
+           square((state[HORNS] - USUAL_HORNS) / HORNS_SCATTER) + square(state[TILT] / TILT_SCATTER) +
+           square((state[DEPARTURE] - USUAL_DEPARTURE) / DEPARTURE_SCATTER);
   }
 
   // Metropolis's step in each parameter. While it adapts, the steps tend to a size at which 4 in 10 are taken.
-  void sweep(bool adapts) {
+  ISOBIT_DEVICE void sweep(bool adapts) {
     for (int n = 0; n < PARAMETERS; ++n) {
       State tried = state_;
-      tried[n] += steps_[n] * normal();
+      tried[n] += steps_[n] * normalOf(random_.bits());
       const f32 cost = costOf(tried);
-      const bool isTaken = cost - cost_ < -2 * math::logf(uniform());
+      const bool isTaken = cost - cost_ < -2 * math::logf(f32(random_.uniform()));
       if (adapts) steps_[n] *= isTaken ? 1.25f : 0.86f;
       if (!isTaken) continue;
       state_ = tried;
@@ -120,12 +138,11 @@ class LinePosterior {
     }
   }
 
-  // Of whole vectors.
-  const i32 length_;
-  std::vector<f32> values_, precisions_, form_, terms_;
+  const Team& team_;
+  const NoisyLine line_;
   const f32 guessedWidth_;
   State state_, steps_;
-  f32 cost_, departure_ = 0, besideLine_ = 0;
+  f32 cost_;
   Random random_{0, 0, 0};
 };
 

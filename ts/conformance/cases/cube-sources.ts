@@ -6,7 +6,7 @@ import { NoiseShape } from '../../cubes/noise-shape.js';
 import * as declared from '../../cubes/sources/engines.js';
 import { Canvas, type Mask } from '../../cubes/sources/mask.js';
 import { tablesOf, TemplateFamily } from '../../cubes/sources/template.js';
-import { square } from '../../numeric/linalg.js';
+import { range, square } from '../../numeric/linalg.js';
 import { exp, sin } from '../../numeric/math.js';
 import type { Random } from '../../numeric/random.js';
 import { type Case, withCases } from '../run-cases.js';
@@ -109,12 +109,21 @@ export const cubeSourceEngines = [
     }),
   ),
   withCases(declared.lineWidthsEngine, (random) =>
-    [1, 37, 50].flatMap((length) =>
-      [3, 300].map((peak) => {
-        const sigmas = new Float64Array(length).map((_, k) => Number(k > 4));
-        const values = sigmas.map((sigma, k) => sigma * (random.normal() + peak * exp(-square(square(k / 9 - 2.5)))));
-        return { params: { band: CORRELATIONS.band }, inputs: { values, sigmas } };
-      }),
-    ),
+    [[], [1, 37, 50]].map((lengths) => {
+      const spectra = lengths.flatMap((length) =>
+        [3, 300].map((peak) => {
+          const sigmas = range(length).map((k) => Number(k > 4));
+          const values = sigmas.map((sigma, k) => sigma * (random.normal() + peak * exp(-square(square(k / 9 - 2.5)))));
+          return { values, sigmas };
+        }),
+      );
+      return {
+        params: { lines: spectra.map(({ values }) => ({ channels: values.length, band: CORRELATIONS.band })) },
+        inputs: {
+          values: Float64Array.from(spectra.flatMap(({ values }) => values)),
+          sigmas: Float64Array.from(spectra.flatMap(({ sigmas }) => sigmas)),
+        },
+      };
+    }),
   ),
 ];

@@ -149,7 +149,23 @@ export const cubeEngines = [
     }),
   ),
   withCases(declared.addStampEngine, (random) =>
-    boxCases(random).map(({ params, inputs }) => ({ params, inputs: { values: inputs.cube, stamp: inputs.values } })),
+    boxCases(random).flatMap(({ params, inputs: { cube: values, values: stamp } }) => {
+      const [width, height, depth] = params.size;
+      return [
+        { params, inputs: { values, stamp, spectrum: new Float32Array() } },
+        { params, inputs: { values, stamp: stamp.slice(0, width * height), spectrum: finite(random, depth) } },
+      ];
+    }),
+  ),
+  withCases(declared.fitWaveformEngine, (random) =>
+    SIZES.map((size) => ({
+      params: { size },
+      inputs: {
+        signal: finite(random, volume(size)).map((value, i) => (i === 4000 ? 90 : value)),
+        precision: between(random, volume(size), 0.5, 2).map((value, i) => (i % 67 === 3 ? 0 : value)),
+        waveform: finite(random, size[2]).map((value, z) => (z === 5 ? 0 : value)),
+      },
+    })),
   ),
   withCases(declared.blockSumsEngine, (random) =>
     sizesWithAndWithoutWeights(random).map(({ size, valuesAt, ...arrays }) => ({

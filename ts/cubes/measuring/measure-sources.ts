@@ -12,7 +12,8 @@ import type { Candidate } from '../sources/vetting.js';
 import { type Blend, blendsOf } from './absorbed.js';
 import { cutOut, type Cutout } from './cutout.js';
 import { describeSource } from './describe.js';
-import { type Measured, measure } from './measure.js';
+import { lineWidths } from './line-widths.js';
+import { type Measured, measure, withWidths } from './measure.js';
 import type { Projections } from './projections.js';
 import { type Refit, refitContinuum } from './refit-continuum.js';
 
@@ -92,7 +93,14 @@ async function baselineUnder(
   return { stamp, errorFactor: Math.sqrt(1 + typicalDepth(mask) / freeChannels) };
 }
 
-type Examined = Omit<MeasuredSource, 'source'> & { flags: number };
+/** A source with all but its widths, and the flag of the band's edge that depends on them. */
+interface Examined extends Awaited<ReturnType<typeof measure>> {
+  masked: Masked;
+  labelled: Mask;
+  cutout: Cutout;
+  template?: Template;
+  flags: number;
+}
 
 /** Undefined if the mask holds no source after all. */
 async function examine(
@@ -119,21 +127,20 @@ async function examine(
   };
   const template = followsNoise ? undefined : candidate?.template;
   const aperture = template && { window: windowOf(input, template), template };
-  const { measured, projections } = await measure(scene, cutout, { aperture, factors });
+  const { measured, projections, line } = await measure(scene, cutout, { aperture, factors });
   // A template can match noise whose sum has the other sign.
   if (candidate && candidate.sign !== measured.sign) return undefined;
   const flags =
-    edgeFlags(input, cutout, projections, measured) +
     (cutout.hasGaps ? FLAGS.gaps : 0) +
     (touchesAnother(input, all, mask) ? FLAGS.neighbour : 0) +
     (candidate?.baseline?.isRipple || factors.excess > 1 ? FLAGS.artefacts : 0) +
     (baseline ? FLAGS.baseline : 0);
   const labelled = blend ? shifted(mask, input.cube.corner) : cutout.mask;
-  return { labelled, cutout, projections, measured, flags };
+  return { masked, labelled, cutout, projections, measured, line, template, flags };
 }
 
 /** So many sources are measured at once, which hides a sidecar's round trips, unless their boxes exceed so many voxels. */
-const BATCH = { sources: 16, voxels: 1 << 22 };
+const BATCH = { sources: 32, voxels: 1 << 22 };
 
 function batchesOf(sources: readonly Masked[]): Masked[][] {
   const batches: Masked[][] = [];
@@ -169,14 +176,23 @@ export async function* measureSources(
   let lastId = 0;
   for (const batch of batchesOf(ordered)) {
     const results = await Promise.all(batch.map((each) => examine(scene, each, all, blends.get(each))));
-    for (const [n, examined] of results.entries()) {
-      if (!examined) continue;
-      const { id, candidate, reliability = null } = batch[n];
-      const { projections, measured, flags } = examined;
+    const examined = results.filter((each) => each !== undefined);
+    const widths = await lineWidths(
+      scene.runtime,
+      examined.map(({ line }) => line),
+    );
+    for (const [n, { masked, labelled, cutout, projections, template, ...rest }] of examined.entries()) {
+      const { id, candidate, reliability = null } = masked;
+      const measured = withWidths(rest.measured, widths[n], cutout.origin[2], template);
       lastId = id ?? lastId + 1;
-      const score = candidate ? candidate.sign * candidate.score : measured.flux / measured.fluxError || 0;
-      const facts = { id: lastId, score, reliability, flags, distance };
-      yield { source: describeSource(scene.input.whole, measured, projections, facts), ...examined };
+      const source = describeSource(scene.input.whole, measured, projections, {
+        id: lastId,
+        score: candidate ? candidate.sign * candidate.score : measured.flux / measured.fluxError || 0,
+        reliability,
+        flags: rest.flags + edgeFlags(scene.input, cutout, projections, measured),
+        distance,
+      });
+      yield { source, labelled, cutout, projections, measured };
     }
   }
 }

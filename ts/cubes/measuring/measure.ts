@@ -1,24 +1,18 @@
 // Measures a source within its mask, in pixels and channels, with the errors that correlated noise gives.
 import { square, sum } from '../../numeric/linalg.js';
-import { atan2, exp } from '../../numeric/math.js';
+import { atan2 } from '../../numeric/math.js';
 import { inner } from '../../numeric/matrix.js';
 import { DEGREE } from '../../numeric/vec3.js';
 import { type Box, type Triple, triple } from '../box.js';
 import { fluxScale } from '../fits/flux-scale.js';
 import { varianceOfSum } from '../noise-shape.js';
-import { lineWidthsEngine, measureEngine, type Window } from '../sources/engines.js';
+import { measureEngine, type Window } from '../sources/engines.js';
 import { boxOfMask } from '../sources/mask.js';
 import type { Scene } from '../sources/scene.js';
 import type { Template } from '../sources/template.js';
 import type { Cutout } from './cutout.js';
+import { evened, type Line, type Width, withoutTaper } from './line-widths.js';
 import { type Projections, sumsIn } from './projections.js';
-
-/** In channels. */
-export interface Width {
-  centre: number;
-  width: number;
-  error: number;
-}
 
 /** Places are in the whole cube. */
 export interface Measured {
@@ -79,32 +73,18 @@ function runSigmas({ mask, sigmaAt }: Cutout): Float64Array {
   return sigmas;
 }
 
-/** A spectrum with its line upwards, and each channel's σ, which is 0 if it has no data of its own. */
-type Line = Record<'values' | 'sigmas', Float64Array>;
-
-/** An aperture narrows towards the ends of a line, and so holds less of a source with this σ in pixels there. */
-function withoutTaper({ values, sigmas }: Line, voxels: Int32Array, spread: number): Line {
-  const shares = values.map((_, k) => 1 - exp(-voxels[k] / (2 * Math.PI * square(spread))) || 1);
-  return { values: values.map((value, k) => value / shares[k]), sigmas: sigmas.map((sigma, k) => sigma / shares[k]) };
-}
-
-/** Where an outline is narrow, noise has chosen its voxels, so no channel counts as better than the usual one. */
-function evened({ values, sigmas }: Line): Line {
-  const usual = Math.sqrt(sum(sigmas.map(square)) / sigmas.filter(Boolean).length);
-  return { values, sigmas: sigmas.map((sigma) => sigma && Math.max(sigma, usual)) };
-}
-
 /** How a source is measured. One whose mask is its template's aperture has a window for its centre. */
 export interface Method {
   aperture?: { window: Window; template: Template };
   factors: FurtherErrors;
 }
 
+/** All but the widths, and the line that they are read from. */
 export async function measure(
   { runtime, input }: Scene,
   cutout: Cutout,
   { aperture, factors }: Method,
-): Promise<{ measured: Measured; projections: Projections }> {
+): Promise<{ measured: Omit<Measured, 'widths'>; projections: Projections; line: Line }> {
   const { origin, size, values, mask, usage, correlations } = cutout;
   const params = { origin, size, ...correlations, window: aperture?.window };
   const sums = await runtime.evaluate(measureEngine, params, { values, mask, usage, sigmas: runSigmas(cutout) });
@@ -114,16 +94,12 @@ export async function measure(
   // With a beam for each channel, only flux densities are comparable from one channel to the next.
   const scales = spectrum.map((_, k) => fluxScale(input.whole, origin[2] + k).factor);
   const spectrumErrors = sums.spectrumErrors.map((sigma) => factors.excess * sigma);
+  const { band } = correlations;
   const line = {
+    band,
     values: spectrum.map((value, k) => sign * value * scales[k]),
     sigmas: spectrumErrors.map((sigma, k) => sigma * scales[k]),
   };
-  const { band } = correlations;
-  const widths = await runtime.call(
-    lineWidthsEngine,
-    { band },
-    aperture ? withoutTaper(line, voxels, aperture.template.spot.spread) : evened(line),
-  );
   const flux = inner(spectrum, scales);
   const usedSigmas = line.sigmas.map((sigma, k) => sigma * usage[k]);
   const fluxErrors = [
@@ -134,31 +110,35 @@ export async function measure(
 
   // The voxels that come and go at the mask's edge have the longest lever on its centroid.
   const onCentre = factors.excess * factors.edge * (factors.edge > 1 ? RIM_ERROR : 1);
-  const centroid = [...sums.centre];
-  const centroidErrors = sums.centreErrors.map((error, i) => (i < 2 ? factors.baseline : 1) * onCentre * error);
-  if (aperture && widths.widths[1] > WIDER_THAN_TEMPLATE * aperture.template.profile.channels) {
-    centroid[2] = origin[2] + widths.centres[1];
-    centroidErrors[2] = widths.centreErrors[1];
-  }
   const shearChi2 = square(shear[0] / shearErrors[0]) + square(shear[1] / shearErrors[1]);
   const hasGradient = shearChi2 > square(GRADIENT_SNR * factors.excess * factors.edge);
   return {
+    line: aperture ? withoutTaper(line, voxels, aperture.template.spot.spread) : evened(line),
     projections: { ...sumsIn(sums.pixels), spectrum, voxels, lowest, highest, noise },
     measured: {
       sign,
       extent: boxOfMask(mask),
-      centroid: triple((i) => centroid[i]),
-      centroidErrors: triple((i) => centroidErrors[i]),
+      centroid: triple((i) => sums.centre[i]),
+      centroidErrors: triple((i) => (i < 2 ? factors.baseline : 1) * onCentre * sums.centreErrors[i]),
       flux,
       fluxError: Math.sqrt(sum(fluxErrors.map(square))),
-      widths: widths.widths.map((width, n) => ({
-        centre: origin[2] + widths.centres[n],
-        width,
-        error: widths.errors[n],
-      })),
       spectrumErrors,
       ...ellipseOf(sums.spreads),
       gradient: hasGradient ? [sign * shear[0], sign * shear[1]] : undefined,
     },
+  };
+}
+
+/** `found` counts channels from `front`. `template` is that of a source whose centre was taken under a window. */
+export function withWidths(measured: Omit<Measured, 'widths'>, found: readonly Width[], front: number, template?: Template): Measured {
+  const widths = found.map((each) => ({ ...each, centre: front + each.centre }));
+  const { centre, centreError, width } = widths[1];
+  if (!template || width <= WIDER_THAN_TEMPLATE * template.profile.channels) return { ...measured, widths };
+  const { centroid, centroidErrors } = measured;
+  return {
+    ...measured,
+    widths,
+    centroid: [centroid[0], centroid[1], centre],
+    centroidErrors: [centroidErrors[0], centroidErrors[1], centreError],
   };
 }

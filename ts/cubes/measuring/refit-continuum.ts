@@ -2,13 +2,13 @@
 // the bright part of a line from the continuum, so it lies too high under a galaxy's faint wings.
 import { range, square } from '../../numeric/linalg.js';
 import { continuumPixels } from '../background/model.js';
-import { type Block, type Box, grown, intersection, placeIn } from '../box.js';
+import { type Box, grown, intersection, placeIn, type Stamp } from '../box.js';
 import { boxOfMask, Canvas, type Mask, voxelsIn } from '../sources/mask.js';
 import { readCleaned, type Scene } from '../sources/scene.js';
 
 export interface Refit {
   /** What takes the rest off. */
-  stamp: Block;
+  stamp: Stamp;
   /** What the levels' own errors make of the error of the flux. */
   errorFactor: number;
 }
@@ -44,7 +44,7 @@ export async function refitContinuum(
   for (const other of masksNear(box)) canvas.paint(other, OTHER);
   const [left, top, front] = box.origin;
   const [width, height, depth] = box.size;
-  const stamp = new Float32Array(values.length);
+  const levels = new Float32Array(width * height);
   // The variance that the levels add to a sum over the mask, for unit noise.
   let added = 0;
   for (const pixel of pixels) {
@@ -58,8 +58,9 @@ export async function refitContinuum(
       line.free++;
     }
     if (line.free < FEWEST_FREE) continue;
-    for (let at = pixel; at < stamp.length; at += width * height) stamp[at] = -line.total / line.weights;
+    levels[pixel] = line.total / line.weights;
     added += square(line.masked) / line.free;
   }
-  return { stamp: { ...box, values: stamp }, errorFactor: Math.sqrt(1 + added / voxelsIn(mask)) };
+  const stamp = { ...box, values: levels, spectrum: new Float32Array(depth).fill(-1) };
+  return { stamp, errorFactor: Math.sqrt(1 + added / voxelsIn(mask)) };
 }

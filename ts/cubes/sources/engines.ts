@@ -121,15 +121,18 @@ export const measureEngine = defineEngine(
   ({ size }) => 40 * size[0] * size[1],
 );
 
-/** At 20% and at 50% of the peak of a line that is upwards. A channel whose σ is 0 lies outside the mask. */
+/**
+ * Of lines that are upwards and lie end to end. A channel whose σ is 0 lies outside the mask. Each line gives its
+ * centre, that one's error, its width and that one's error: at 20% of its peak, and then at 50%.
+ */
 export const lineWidthsEngine = defineEngine(
   {
     name: 'cubes.lineWidths',
-    params: { band: list(real(-1, 1)) },
+    params: { lines: list(record('LineSpectrum', { channels: whole(1), band: list(real(-1, 1)) })) },
     inputs: { values: 'f64', sigmas: 'f64' },
-    results: { centres: 'numbers', centreErrors: 'numbers', widths: 'numbers', errors: 'numbers' },
+    outputs: { widths: 'f64' },
   },
-  () => 0,
+  (_, { values }) => 16 * values,
 );
 
 export type Window = NonNullable<ParamsOf<typeof measureEngine>['window']>;

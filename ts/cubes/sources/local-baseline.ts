@@ -2,16 +2,17 @@
 import { indicesWhere, median, quantile, range, square, sum } from '../../numeric/linalg.js';
 import { cos, sin } from '../../numeric/math.js';
 import { continuumPixels } from '../background/model.js';
-import { type Block, boxAround, type Box, perAxis } from '../box.js';
+import { boxAround, type Box, perAxis, type Stamp } from '../box.js';
+import { fitWaveformEngine } from '../engines.js';
 import { sharedOver } from '../noise-shape.js';
 import { APERTURE } from './aperture.js';
-import { readCleaned, type Scene } from './scene.js';
+import { type Scene, standardisedBox } from './scene.js';
 import { skySigma, type Template } from './template.js';
 import { meansUnder } from './template-fit.js';
 
 export interface LocalBaseline {
   /** What takes it off. */
-  stamp: Block;
+  stamp: Stamp;
   isRipple: boolean;
   /** The channels that it was fitted to, which sets its own error. */
   freeChannels: number;
@@ -181,41 +182,13 @@ function findRipple(sightline: Sightline, hasContinuum: boolean): Waveform | und
   return isRipple ? { values: wave.map((value) => level + value), free, isRipple } : undefined;
 }
 
-/** A channel whose brightest voxel is this many times the usual one holds another source. */
-const OTHER_SOURCE = 2.5;
-
-/** A source beside the sight hardly shows in its spectrum, but would spoil the fits of its own pixels. */
-function withoutSources(values: Float32Array, area: number, channels: readonly number[]): number[] {
-  const peaks = channels.map((z) => {
-    let peak = 0;
-    for (let i = z * area; i < (z + 1) * area; i++) peak = Math.max(peak, Math.abs(values[i]) || 0);
-    return peak;
-  });
-  const limit = OTHER_SOURCE * median(peaks);
-  return channels.filter((_, n) => peaks[n] <= limit);
-}
-
 /** Fits the waveform to each pixel, as the source of the baseline need not be where the line's is. */
-async function stampOf(scene: Scene, box: Box, waveform: Waveform): Promise<Block> {
-  const { values, sigmaAt } = await readCleaned(scene, box);
-  const [left, top, front] = box.origin;
-  const area = box.size[0] * box.size[1];
-  const free = withoutSources(values, area, waveform.free);
-  const stamp = new Float32Array(values.length);
-  for (let pixel = 0; pixel < area; pixel++) {
-    let [projected, power] = [0, 0];
-    for (const z of free) {
-      if (!values[z * area + pixel]) continue;
-      const weight =
-        waveform.values[z] /
-        square(sigmaAt(left + (pixel % box.size[0]), top + Math.floor(pixel / box.size[0]), front + z));
-      projected += weight * values[z * area + pixel];
-      power += weight * waveform.values[z];
-    }
-    for (let z = 0; power > 0 && z < box.size[2]; z++)
-      stamp[z * area + pixel] = (-projected / power) * waveform.values[z];
-  }
-  return { ...box, values: stamp };
+async function stampOf(scene: Scene, box: Box, { values, free }: Waveform): Promise<Stamp> {
+  using arrays = await standardisedBox(scene, box, { weighted: true });
+  const waveform = new Float32Array(values.length);
+  for (const z of free) waveform[z] = values[z];
+  const { amplitudes } = await scene.runtime.evaluate(fitWaveformEngine, { size: box.size }, { ...arrays, waveform });
+  return { ...box, values: amplitudes, spectrum: new Float32Array(values.map((value) => -value)) };
 }
 
 /** Above this S/N a source's own wings would pass for a baseline, and a faint one could not matter to it. */

@@ -10,7 +10,7 @@ import {
   type Standardised,
   subtractBaselines,
 } from '../background/model.js';
-import { type Block, type Box, placeIn, volume } from '../box.js';
+import { type Block, type Box, placeIn, type Stamp, volume } from '../box.js';
 import type { Input } from '../input.js';
 import type { NoiseShape } from '../noise-shape.js';
 import { streamBoxes, type Voxels } from '../sections.js';
@@ -26,7 +26,7 @@ export interface Scene {
 const MAX_SOURCE_VOXELS = 1 << 27;
 
 /** The same scene with more stamps, such as those that take a source's own baseline off. */
-export const withStamps = (scene: Scene, stamps: readonly Block[]): Scene => ({
+export const withStamps = (scene: Scene, stamps: readonly Stamp[]): Scene => ({
   ...scene,
   input: { ...scene.input, stamps: [...scene.input.stamps, ...stamps] },
 });
