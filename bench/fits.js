@@ -1,5 +1,6 @@
-// Likelihood fits with HESSE, with the events loaded and the model compiled; and one whole command from an empty cache.
-// Jobs: gaussian, ball, width, mixing, command, lifetime; on request, toys. $PYTHON with iminuit and numba, or JAX, gives the peers.
+// Likelihood fits with HESSE, from their starting values, with the events loaded and the model compiled; and one whole
+// command from an empty cache. The log gives the time with compiling, for isobit and for its peers.
+// Jobs: gaussian, ball, width, mixing, command, lifetime; on request, toys. $PYTHON with iminuit and numba, ROOT or JAX gives the peers.
 import { createHash } from 'node:crypto';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -48,8 +49,8 @@ const workOfFit = (parameters, bytes, operations) => ({
   trips: 6,
 });
 
-/** `iminuit` names a job of peers.py and its file. */
-async function fitRow(job, options, { isRight, iminuit, target, work }) {
+/** `peers` has, by each one's name, a job of peers.py and its arguments. The row takes the fastest. */
+async function fitRow(job, options, { isRight, peers = {}, target, work }) {
   const cold = await fastest(1, async () => {
     const likelihood = await openLikelihood({ ...options, ...runOptions });
     await likelihood.fit();
@@ -57,16 +58,23 @@ async function fitRow(job, options, { isRight, iminuit, target, work }) {
   });
   const warm = await fastest(onCard ? 5 : 2, () => cold.value.fit());
   await cold.value.close();
-  const theirs = iminuit && !onCard && peer(...iminuit);
-  if (theirs) check(Math.abs(warm.value.nll - theirs.nll) < 0.01, `iminuit's minimum is ${theirs.nll}`);
+  const others = Object.entries(onCard ? {} : peers).flatMap(([name, args]) => {
+    const theirs = peer(...args);
+    if (!theirs) return [];
+    check(Math.abs(warm.value.nll - theirs.nll) < 0.01, `the minimum of ${name} is ${theirs.nll}`);
+    return [{ name, seconds: theirs.cpu, withCompiling: theirs.cpu + theirs.compiling }];
+  });
+  const beside = others.map(
+    ({ name, seconds, withCompiling }) => `; ${name}: ${seconds.toPrecision(3)} s, and ${withCompiling.toPrecision(3)} s`,
+  );
   row({
     job: `\`fit\`, loaded: ${job}`,
     holds: warm.value.valid && isRight(warm.value),
     seconds: warm[clock],
-    peer: theirs ? { name: 'iminuit with numba', seconds: theirs.cpu } : undefined,
+    peer: others.toSorted((a, b) => a.seconds - b.seconds)[0],
     target: target[onCard ? 'card' : 'wasm'],
     work,
-    note: `${cold[clock].toPrecision(3)} s with loading and compiling`,
+    note: `${cold[clock].toPrecision(3)} s with loading and compiling${beside.join('')}`,
   });
 }
 
@@ -94,7 +102,10 @@ async function gaussian() {
     { ...events, ...model },
     {
       isRight: ({ nll }) => Math.abs(nll - 15141641.18427) < 1e-3,
-      iminuit: ['gaussian', path],
+      peers: {
+        'iminuit with numba': ['gaussian', path],
+        RooFit: ['roofit', path, 'Gaussian::model(x[-5,5], mean[0,-10,10], sigma[1,0.5,1.5])'],
+      },
       target: { card: { seconds: 0.01 }, wasm: { timesPeer: 1 } },
       work: workOfFit(2, 8e7, 1e7 * OPERATIONS.gaussian),
     },
@@ -142,9 +153,14 @@ async function ball() {
     range: ['x=0:10'],
     param: ['f=0.4:0:1', 'mean=4.9:4:6', 'sigma=0.6:0.2:1', 'alpha=1.2:0.5:3', 'n=4:1.1:20', 'c=-0.2:-1:-0.01'],
   };
+  const path = saved('ball', x);
+  const peakPdf = 'CBShape::peak(x[0,10], mean[4.9,4,6], sigma[0.6,0.2,1], alpha[1.2,0.5,3], n[4,1.1,20])';
   await fitRow('Crystal Ball + exponential, 1M events', options, {
     isRight: ({ nll }) => Math.abs(nll - 1994521.87) < 2e-3,
-    iminuit: ['crystal_ball', saved('ball', x)],
+    peers: {
+      'iminuit with numba': ['crystal_ball', path],
+      RooFit: ['roofit', path, `SUM::model(f[0.4,0,1] * ${peakPdf}, Exponential::slope(x, c[-0.2,-1,-0.01]))`],
+    },
     target: { wasm: { timesPeer: 5 } },
     work: workOfFit(6, 8e6, 1e6 * OPERATIONS.ball),
   });
@@ -203,7 +219,6 @@ function command() {
   });
 }
 
-/** Pulls in standard errors from 0 and 1. The digest of the toys is the same on every backend. */
 /** The whole command, with the model compiled before. */
 function lifetime() {
   const random = new Random(1);
@@ -225,6 +240,7 @@ function lifetime() {
   });
 }
 
+/** Pulls in standard errors from 0 and 1. The digest of the toys is the same on every backend. */
 async function toys() {
   const peak = {
     pdf: 'gaussian(x, mean, sigma)',

@@ -17,7 +17,7 @@ export async function fastest(count, work) {
 
 export const peer = (job, ...args) => peerIn('peers.py', job, ...args);
 
-/** The JSON that a job of a script prints; undefined where $PYTHON lacks its packages. */
+/** The JSON that a job of a script prints last; undefined where $PYTHON lacks its packages. */
 export function peerIn(name, job, ...args) {
   const script = fileURLToPath(new URL(name, import.meta.url));
   const env = { ...process.env, OMP_NUM_THREADS: '1', OPENBLAS_NUM_THREADS: '1' };
@@ -26,7 +26,7 @@ export function peerIn(name, job, ...args) {
     env,
     maxBuffer: 1 << 30,
   });
-  if (status === 0) return JSON.parse(stdout);
+  if (status === 0) return JSON.parse(stdout.trim().split('\n').at(-1));
   console.error(`  no peer for ${job}: ${stderr?.trim().split('\n').at(-1) ?? 'no Python'}`);
   return undefined;
 }

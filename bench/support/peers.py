@@ -1,4 +1,7 @@
-"""The peers of bench/fits.js and bench/grids.js. Each job prints JSON; compilation and set-up are not timed."""
+"""The peers of bench/fits.js and bench/grids.js. Each job prints JSON.
+
+`cpu` leaves out imports, loading and compiling. A fit starts from the values that isobit gets, and gives its compiling as `compiling`.
+"""
 import json
 import math
 import sys
@@ -10,12 +13,33 @@ import numpy as np
 def minuit(nll, start, limits):
     from iminuit import Minuit
 
+    first = time.process_time()
     nll(*start)
     began = time.process_time()
     fit = Minuit(nll, *start)
     fit.errordef, fit.limits = 0.5, limits
     fit.migrad().hesse()
-    return {"cpu": time.process_time() - began, "nll": fit.fval}
+    return {"cpu": time.process_time() - began, "compiling": began - first, "nll": fit.fval}
+
+
+def roofit(path, pdf):
+    """`pdf` is in the language of RooFit's factory. The vectorised CPU backend, on one thread, runs MIGRAD and HESSE."""
+    import ROOT
+
+    # Without this it uses no vector instructions.
+    ROOT.gEnv.SetValue("RooFit.BatchCompute", "auto")
+    space = ROOT.RooWorkspace()
+    first = time.process_time()
+    model = space.factory(pdf)
+    events = ROOT.RooDataSet.from_numpy({"x": np.fromfile(path)}, [space["x"]])
+    nll = model.createNLL(events, EvalBackend="cpu")
+    nll.getVal()
+    minimiser = ROOT.RooMinimizer(nll)
+    minimiser.setPrintLevel(-1)
+    began = time.process_time()
+    minimiser.migrad()
+    minimiser.hesse()
+    return {"cpu": time.process_time() - began, "compiling": began - first, "nll": nll.getVal()}
 
 
 def phi(z):

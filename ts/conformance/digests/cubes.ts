@@ -7,7 +7,8 @@ export default {
   'cubes.weigh': '84ff3e93bcf5e7d7f21393f6a39faa99b75d4642bfaa1400b6cf91e19fd377a2',
   'cubes.tileMoments': '5b31fa4988aed8389cb579e0abce9f1d729ace45142d95b4c578f36841537468',
   'cubes.subtract': 'e7b01c60f0cdc275ea21ac5cdbf4bdecbeb9bd19793b5c2f9007141a825e53e2',
-  'cubes.addStamp': '67dd7c400aa1a85554e596156c548fc9432ac3e0333bc4542d68caf57ebc6e4a',
+  'cubes.addStamp': 'd52775c98118de9000511565c2b49e4ebb9ad2bdbb424d56b66191cef75945d3',
+  'cubes.fitWaveform': '39a08e9ebb19ba483cc3a969bcdbfa5f4cc134ac4a8c90e549b7c1aa88cbb2b7',
   'cubes.blockSums': 'c02dc008988c4b8a374f9afb99576f282d409c56b61bd201b9299623a5951ce3',
   'cubes.pixelModel': '9e9e749c20b24a5c7e8298956637998efbc426012c31b6d6f5eb1e7f24f0e8ec',
   'cubes.standardise': '2d14a617dab6ba4b23e42a1d232902183c3867a5570e8f6096b15ae9e7c2e3dc',
@@ -26,5 +27,5 @@ export default {
   'cubes.growMask': '45ead546ff34f8e5c5ace18072480d65333d971d4609adeebf0bc5c7f43fbfde',
   'cubes.maskVariance': '695dec750b0a613e2fb4d34eade9c5aa8f39caf359bb19925b1a970dc43a17b2',
   'cubes.measure': '70eb0ba08397b00555ef21c9dd328accc1ccedaa5b4cfc952168e4567af1ff06',
-  'cubes.lineWidths': '516f05a645bc6a0d90bdecb55127963de5054c9575c88bb46fec5375a7e4d25b',
+  'cubes.lineWidths': '467a62cbdf01400699e91be6779128b94cb9696f2ae5818beca29104161b2318',
 };
