@@ -65,7 +65,8 @@ async function fitRow(job, options, { isRight, peers = {}, target, work }) {
     return [{ name, seconds: theirs.cpu, withCompiling: theirs.cpu + theirs.compiling }];
   });
   const beside = others.map(
-    ({ name, seconds, withCompiling }) => `; ${name}: ${seconds.toPrecision(3)} s, and ${withCompiling.toPrecision(3)} s`,
+    ({ name, seconds, withCompiling }) =>
+      `; ${name}: ${seconds.toPrecision(3)} s, and ${withCompiling.toPrecision(3)} s`,
   );
   row({
     job: `\`fit\`, loaded: ${job}`,

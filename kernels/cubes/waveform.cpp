@@ -45,7 +45,8 @@ void fitWaveform(const calls::CubesFitWaveform& call) {
   const auto signal = call.signal(), precision = call.precision(signal.size);
   require(signal.size >= volume(size) && i64(size.x) * size.y <= INT32_MAX, "the box is not within the signal");
   const i32 area = size.x * size.y;
-  const Buffer<f32> buffer(withoutSources(toHost(call.waveform(size.z)), channelPeaks(signal, precision, area, size.z)));
+  const Buffer<f32> buffer(
+      withoutSources(toHost(call.waveform(size.z)), channelPeaks(signal, precision, area, size.z)));
   const Span<f32> waveform = buffer.span(), amplitudes = call.makeAmplitudes(area);
   constexpr i32 PIECE = 64;
   forEachTeam(

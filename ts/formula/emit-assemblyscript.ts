@@ -301,7 +301,8 @@ export function emitAssemblyScript({ arrays, sums, prologue, body }: Schedule): 
       `let array${slot} = arrayAddress(launch, ${slot}, copy), copies${slot} = copyMask(launch, ${slot}), length${slot} = arrayLength(launch, ${slot}), last${slot} = max<u32>(length${slot}, 1) - 1;`,
   );
   const forEachItem = emitted(body);
-  const gainsByStreams = sums > 0 && forEachItem.mathsCalls > 0 && forEachItem.locals < STREAMS.mostLocals && isStraight(body);
+  const gainsByStreams =
+    sums > 0 && forEachItem.mathsCalls > 0 && forEachItem.locals < STREAMS.mostLocals && isStraight(body);
   const streams = gainsByStreams ? STREAMS.count : 1;
   const suffixOf = (stream: number): string => (stream > 0 ? `In${stream}` : '');
   const eachStream = (line: (suffix: string, lane: number) => string): string =>

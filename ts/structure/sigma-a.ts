@@ -164,7 +164,9 @@ function fitToIntensities(
     let high = 0.998;
     for (let step = 0; step < 12; step++) {
       const middle = (low + high) / 2;
-      if (shell.reduce((total, r, n) => total + slopeAt(middle, r, models[n]), 0) > 0) low = middle;
+      let slope = 0;
+      for (let n = 0; n < shell.length; n++) slope += slopeAt(middle, shell[n], models[n]);
+      if (slope > 0) low = middle;
       else high = middle;
     }
     return (low + high) / 2;

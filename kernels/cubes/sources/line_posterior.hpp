@@ -114,7 +114,7 @@ class LinePosterior {
     if (!isAllowed) return REFUSED;
     const Form form(state);
     f32* __restrict const terms = line_.terms;
-    const f32 *__restrict const values = line_.values, *__restrict const precisions = line_.precisions;
+    const f32* __restrict const values = line_.values, * __restrict const precisions = line_.precisions;
     team_.forEach(line_.length, [=](i32 k) {
       const f32 height = form.at(k), widening = 1 + form.departureVariance(height) * precisions[k];
       terms[k] = square(values[k] - height) * precisions[k] / widening + math::logf(widening);

@@ -130,7 +130,12 @@ export async function measure(
 }
 
 /** `found` counts channels from `front`. `template` is that of a source whose centre was taken under a window. */
-export function withWidths(measured: Omit<Measured, 'widths'>, found: readonly Width[], front: number, template?: Template): Measured {
+export function withWidths(
+  measured: Omit<Measured, 'widths'>,
+  found: readonly Width[],
+  front: number,
+  template?: Template,
+): Measured {
   const widths = found.map((each) => ({ ...each, centre: front + each.centre }));
   const { centre, centreError, width } = widths[1];
   if (!template || width <= WIDER_THAN_TEMPLATE * template.profile.channels) return { ...measured, widths };

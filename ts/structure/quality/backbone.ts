@@ -43,18 +43,35 @@ function following([a, b, c]: Vec3[], length: number, angle: number, torsion: nu
   return add(c, scale(add(scale(along, -cos(angle * DEGREE)), scale(across, sin(angle * DEGREE))), length));
 }
 
-function isFreeOfClashes(phi: number, psi: number, angle: number): boolean {
-  const n: Vec3 = [1.458, 0, 0];
-  const alpha: Vec3 = [0, 0, 0];
-  const c: Vec3 = [1.525 * cos(angle * DEGREE), 1.525 * sin(angle * DEGREE), 0];
-  const beta = following([c, n, alpha], 1.53, 110.5, -122.5);
-  const cBefore = following([c, alpha, n], 1.329, 121.7, phi);
-  const hOwn = following([c, alpha, n], 1, 119, phi + 180);
-  const oBefore = following([alpha, n, cBefore], 1.231, 123, 0);
-  const nAfter = following([n, alpha, c], 1.329, 116.2, psi);
-  const oOwn = following([n, alpha, c], 1.231, 120.8, psi + 180);
-  const hAfter = following([alpha, c, nAfter], 1, 119, 0);
+interface Alanine {
+  c: Vec3;
+  beta: Vec3;
+  before: Record<'cBefore' | 'hOwn' | 'oBefore', Vec3>[];
+  after: Record<'nAfter' | 'oOwn' | 'hAfter', Vec3>[];
+}
 
+const N: Vec3 = [1.458, 0, 0];
+const ALPHA: Vec3 = [0, 0, 0];
+
+/** An alanine with this angle at Cα, and the atoms that each φ and each ψ of the map place. */
+function alanineOf(angle: number): Alanine {
+  const c: Vec3 = [1.525 * cos(angle * DEGREE), 1.525 * sin(angle * DEGREE), 0];
+  const before = MAP_ANGLES.map((phi) => {
+    const cBefore = following([c, ALPHA, N], 1.329, 121.7, phi);
+    const hOwn = following([c, ALPHA, N], 1, 119, phi + 180);
+    return { cBefore, hOwn, oBefore: following([ALPHA, N, cBefore], 1.231, 123, 0) };
+  });
+  const after = MAP_ANGLES.map((psi) => {
+    const nAfter = following([N, ALPHA, c], 1.329, 116.2, psi);
+    const oOwn = following([N, ALPHA, c], 1.231, 120.8, psi + 180);
+    return { nAfter, oOwn, hAfter: following([ALPHA, c, nAfter], 1, 119, 0) };
+  });
+  return { c, beta: following([c, N, ALPHA], 1.53, 110.5, -122.5), before, after };
+}
+
+function isFreeOfClashes({ c, beta, before, after }: Alanine, phiCell: number, psiCell: number): boolean {
+  const { cBefore, hOwn, oBefore } = before[phiCell];
+  const { nAfter, oOwn, hAfter } = after[psiCell];
   // Pairs three bonds apart, whose distance φ or ψ sets, are softer than the rest by this many ångströms.
   const near = 0.2;
   const pairs: [string, Vec3, Vec3, number?][] = [
@@ -70,8 +87,8 @@ function isFreeOfClashes(phi: number, psi: number, angle: number): boolean {
     ['HO', oBefore, hAfter, 0.4],
     ['HH', hOwn, hAfter],
     ['HN', hOwn, nAfter],
-    ['HN', n, hAfter],
-    ['NN', n, nAfter, near],
+    ['HN', N, hAfter],
+    ['NN', N, nAfter, near],
     ['CN', beta, nAfter],
     ['CH', beta, hAfter],
   ];
@@ -85,9 +102,10 @@ let allowed: boolean[][] | undefined;
 
 /** By ψ, and then by φ. */
 export function allowedRegions(): boolean[][] {
-  allowed ??= MAP_ANGLES.map((psi) =>
-    MAP_ANGLES.map((phi) => ANGLES_AT_ALPHA.some((angle) => isFreeOfClashes(phi, psi, angle))),
-  );
+  if (allowed) return allowed;
+  const alanines = ANGLES_AT_ALPHA.map(alanineOf);
+  const cells = range(MAP_ANGLES.length);
+  allowed = cells.map((psi) => cells.map((phi) => alanines.some((alanine) => isFreeOfClashes(alanine, phi, psi))));
   return allowed;
 }
 

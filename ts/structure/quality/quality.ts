@@ -82,7 +82,7 @@ function ramachandranPicture({ angles, result }: ModelQuality): Picture {
     title: 'Ramachandran plot',
     width: side,
     height: side,
-    values: range(side * side).map((at) =>
+    values: new Float32Array(side * side).map((_, at) =>
       Number(regions[cellOf(side - 1 - Math.floor(at / side))][cellOf(at % side)]),
     ),
     range: [0, 7],

@@ -58,11 +58,18 @@ function curvatureTables(
   const falls = bs.map((b) => s2.map((x) => exp((-b * x) / 2)));
   const tableOf = (element: string): number[] => {
     const weights = s2.map((x, shell) => totals[shell] * square(factors.formFactor(element, x)));
-    return bs.flatMap((b, k) => [
-      sum(s2.map((x, shell) => weights[shell] * falls[k][shell] * x)) * ((4 * Math.PI * Math.PI) / 3),
-      sum(s2.map((x, shell) => weights[shell] * falls[k][shell] * x * x)) * square(bPerParameter(b) / 4),
-      sum(s2.map((_, shell) => weights[shell] * falls[k][shell])),
-    ]);
+    const table: number[] = [];
+    for (const [k, b] of bs.entries()) {
+      const moments = [0, 0, 0];
+      for (let shell = 0; shell < s2.length; shell++) {
+        const term = weights[shell] * falls[k][shell];
+        moments[0] += term;
+        moments[1] += term * s2[shell];
+        moments[2] += term * s2[shell] * s2[shell];
+      }
+      table.push(moments[1] * ((4 * Math.PI * Math.PI) / 3), moments[2] * square(bPerParameter(b) / 4), moments[0]);
+    }
+    return table;
   };
   return new Map([...new Set(elements)].map((element) => [element, tableOf(element)]));
 }
