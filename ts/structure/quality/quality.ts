@@ -1,5 +1,5 @@
 // What a crystallographer checks in a finished model: its backbone, its clashes, and its fit to the density along each chain.
-import { sum, median, range } from '../../numeric/linalg.js';
+import { sum, median } from '../../numeric/linalg.js';
 import type { Picture, Overlay, Axis, Plot, Section, Table } from '../../report/report.js';
 import { Crystal } from '../crystal.js';
 import { type Model, type Residue, residueLabel, isWater } from '../model.js';
