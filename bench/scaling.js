@@ -1,5 +1,5 @@
 // How time and memory grow at ten times a job's size, and what a second thread gains, on WebAssembly.
-// Usage: node bench/scaling.js [--times 10] [COMMAND]...
+// Usage: node bench/scaling.js [--times 10] [--rounds 2] [COMMAND]...
 import { readFileSync, rmSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { isobitUnder } from './support/measure.js';
@@ -11,7 +11,7 @@ import { workloads } from './support/workloads.js';
 const [, core] = /^Cpus_allowed_list:\s*(\d+)/m.exec(readFileSync('/proc/self/status', 'utf8'));
 const ON_ONE_CORE = ['taskset', '-c', core];
 
-const options = { times: { type: 'string', default: '10' } };
+const options = { times: { type: 'string', default: '10' }, rounds: { type: 'string', default: '2' } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 
 const rows = [];
@@ -26,8 +26,8 @@ for (const { name, size, args, holds } of await workloads(positionals)) {
   // The first run compiles the model.
   const [, small] = [run(usual, 1), run(usual, 1)];
   const large = await args(Number(values.times));
-  const [first, second] = [0, 1].map(() => [run(large, 1, ON_ONE_CORE), run(large, 1), run(large, 2)]);
-  const [held, one, two] = first.map((times, i) => (times.wall < second[i].wall ? times : second[i]));
+  const rounds = Array.from({ length: Number(values.rounds) }, () => [run(large, 1, ON_ONE_CORE), run(large, 1), run(large, 2)]);
+  const [held, one, two] = [0, 1, 2].map((way) => rounds.map((round) => round[way]).sort((a, b) => a.wall - b.wall)[0]);
   check(JSON.stringify(one.run.outputs) === JSON.stringify(two.run.outputs), `${name} differs on two threads`);
   const cost = ({ wall, mebibytes }) => `${duration(wall)}, ${figure(mebibytes)} MiB`;
   const gains = [one, held].map(({ wall }) => (wall / two.wall).toFixed(2));
