@@ -75,6 +75,7 @@ describe.runIf(process.platform === 'linux')('frames that a sidecar keeps', () =
     const expected = await decoded({ runtime }, sweep, { frames });
 
     const store = new FrameStore(runtime, [sweep]);
+    store.keep();
     expect(await decoded({ runtime, store }, sweep, { frames })).toEqual(expected);
     for (const [name, bytes] of files) writeFileSync(join(folder, basename(name)), new Uint8Array(bytes.length));
     expect(await decoded({ runtime, store }, sweep, { frames, batchSize: 2 })).toEqual(expected);

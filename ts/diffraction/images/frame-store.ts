@@ -75,12 +75,18 @@ export class FrameStore {
   private readonly pieces: Promise<DeviceArray<'u8'>>[] = [];
   private mask?: { onHost: Uint8Array | undefined; held: Promise<DeviceArray<'u8'>> };
 
-  /** A sidecar starts to read the sweeps at once, as far as they fit, and goes on while the host does other work. */
   constructor(
     readonly runtime: Runtime,
-    sweeps: readonly Pick<Sweep, 'frames'>[],
-  ) {
-    if (runtime.backend === 'wasm') return;
+    private readonly sweeps: readonly Pick<Sweep, 'frames'>[],
+  ) {}
+
+  /**
+   * A sidecar starts to read the sweeps, as far as they fit, and goes on while the host does other work. This is for
+   * sweeps that will be read whole more than once. One pass streams as fast, and calls wait behind the reading's copies.
+   */
+  keep(): void {
+    const { runtime, sweeps } = this;
+    if (runtime.backend === 'wasm' || this.pieces.length > 0) return;
     let room = KEPT_SHARE * usableBytes(runtime);
     const local = sweeps
       .flatMap(({ frames }) => frames)

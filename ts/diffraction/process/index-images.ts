@@ -2,6 +2,7 @@
 import type { AnalysisContext } from '../../job/analysis.js';
 import { scanIfAsked } from '../images/commands/common.js';
 import type { FindSpotsOptions } from '../images/find-spots.js';
+import type { Devices } from '../images/frames.js';
 import type { SweepSummary } from '../images/result-schemas.js';
 import type { Sweep } from '../images/sweep.js';
 import { withFurtherLattices } from '../indexing/further-lattices.js';
@@ -44,7 +45,7 @@ const MOST_ENLARGEMENTS = 3;
 const MOST_LATTICES = 4;
 
 async function searchAndIndex(
-  context: AnalysisContext,
+  context: AnalysisContext & Devices,
   headers: readonly Sweep[],
   options: Options,
   known?: KnownLattice,
@@ -56,6 +57,7 @@ async function searchAndIndex(
     const [sweep, scan] = await scanIfAsked(context, header, options.prescan ?? true);
     sweeps.push(sweep);
     scans.push(scan);
+    if (options.allSpots) context.store?.keep();
     spots.push(await searchSpots(context, sweep, options));
   }
   context.progress('indexing');
@@ -127,7 +129,7 @@ async function learnFirstLattice(
 
 /** Learns the profiles of the lattice that is indexed, and then indexes and learns any others. */
 export async function learnImages(
-  context: AnalysisContext,
+  context: AnalysisContext & Devices,
   images: IndexedImages,
   options: Options,
   isCellGiven: boolean,
@@ -138,5 +140,6 @@ export async function learnImages(
   const lattices: LearntLattice[] = [{ indexing: first.indexing, learnt: first.learnt }];
   for (const indexing of (await withFurtherLattices(context.runtime, first.indexing, images.spots, most)).slice(1))
     lattices.push({ indexing, learnt: await learnSweeps(context, images, indexing, options, lattices) });
+  if (lattices.length > 1) context.store?.keep();
   return { ...first, lattices };
 }
