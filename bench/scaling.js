@@ -26,7 +26,11 @@ for (const { name, size, args, holds } of await workloads(positionals)) {
   // The first run compiles the model.
   const [, small] = [run(usual, 1), run(usual, 1)];
   const large = await args(Number(values.times));
-  const rounds = Array.from({ length: Number(values.rounds) }, () => [run(large, 1, ON_ONE_CORE), run(large, 1), run(large, 2)]);
+  const rounds = Array.from({ length: Number(values.rounds) }, () => [
+    run(large, 1, ON_ONE_CORE),
+    run(large, 1),
+    run(large, 2),
+  ]);
   const [held, one, two] = [0, 1, 2].map((way) => rounds.map((round) => round[way]).sort((a, b) => a.wall - b.wall)[0]);
   check(JSON.stringify(one.run.outputs) === JSON.stringify(two.run.outputs), `${name} differs on two threads`);
   const cost = ({ wall, mebibytes }) => `${duration(wall)}, ${figure(mebibytes)} MiB`;
