@@ -119,15 +119,41 @@ struct Partials {
     f32 counts = 0, variance = 0, fraction = 0, exposure = 0;
     // The derivatives of `fraction`.
     Tuple<f32, 2> slopes{};
+    // The largest part of `exposure` on one frame.
+    f32 peak = 0;
   };
 
   ISOBIT_DEVICE Total total(Index r, const Passage& p, u8 method) const {
     Total t;
     eachMeasured(r, p, method, [&](i32, Scaled x, f32 scale, Slice slice) {
-      t = {t.counts + x.value, t.variance + x.variance, t.fraction + slice.partiality,
-           t.exposure + slice.partiality * scale, t.slopes + slice.slopes};
+      t = {t.counts + x.value,
+           t.variance + x.variance,
+           t.fraction + slice.partiality,
+           t.exposure + slice.partiality * scale,
+           t.slopes + slice.slopes,
+           greater(t.peak, slice.partiality * scale)};
     });
     return t;
+  }
+
+  // The counts of `plain`, from a fit of the rocking curve to the partials. A frame with little of a weak reflection
+  // adds only its background's noise, and so counts for little. The weights even out near the peak and for strong
+  // reflections, whose plain sum loses nothing and does not depend on the curve's shape.
+  ISOBIT_DEVICE Total alongCurve(Index r, const Passage& p, Total plain) const {
+    constexpr f32 EVENING_BY_SIGNAL = 0.15f;  // For each unit of (I/σ)².
+    if (first[r + 1] - first[r] < 2 || !(plain.variance > 0 && plain.peak > 0)) return plain;
+    const f32 evening = 1 + EVENING_BY_SIGNAL * square(greater(plain.counts, 0.0f)) / plain.variance;
+    f32 counts = 0, variance = 0, exposure = 0;
+    eachMeasured(r, p, FITTED, [&](i32, Scaled x, f32 scale, Slice slice) {
+      const f32 own = slice.partiality * scale, weight = own * (1 + evening) / (plain.peak + own * evening);
+      counts += weight * x.value;
+      variance += square(weight) * x.variance;
+      exposure += weight * own;
+    });
+    const f32 toPlain = plain.exposure / exposure;
+    plain.counts = counts * toPlain;
+    plain.variance = variance * square(toPlain);
+    return plain;
   }
 };
 
@@ -205,7 +231,8 @@ void combine(const calls::MergingCombine& call) {
                                              : Tuple<f32, 2>{missing(), missing()};
         };
         const Partials::Total total = data.total(r, p, p.method);
-        const Tuple<f32, 2> best = full(total), summed = p.method == SUMMED ? best : full(data.total(r, p, SUMMED));
+        const Tuple<f32, 2> best = full(p.method == FITTED ? data.alongCurve(r, p, total) : total);
+        const Tuple<f32, 2> summed = p.method == SUMMED ? best : full(data.total(r, p, SUMMED));
         const Outcome outcome = p.overloaded           ? OVERLOAD
                                 : !data.isUsable(r, p) ? NEAR_AXIS
                                 : best[1] > 0          ? COMBINED

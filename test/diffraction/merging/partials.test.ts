@@ -117,6 +117,17 @@ describe('partials', () => {
     expect(Math.abs(mean(angles) - 0.25 * (mean(observations.z) + 0.2))).toBeLessThan(0.1);
   });
 
+  test('of weak reflections are fitted along the rocking curve, with less noise than their sum and no bias', async () => {
+    const observations = await makeObservations({ ...CRYSTAL, frames: 4, step: 0.5, strength: 1 });
+    const { files } = await mergeData(await integrated(observations, [1, 1, 1, 1]));
+    const rows = (await mtzRows(files['unmerged.mtz'])).filter(({ FRACTIONCALC }) => FRACTIONCALC > 0.95);
+    const rms = (value) => Math.sqrt(mean(rows.map((row) => value(row) ** 2)));
+    const level = mean(rows.map(({ ISUM }) => ISUM));
+    expect(rms(({ I }) => I - level)).toBeLessThan(0.92 * rms(({ ISUM }) => ISUM - level));
+    const error = rms(({ I, ISUM }) => I - ISUM) / Math.sqrt(rows.length);
+    expect(Math.abs(mean(rows.map(({ I }) => I)) - level)).toBeLessThan(3 * error);
+  });
+
   test('of a sweep too short to scale give the lattice and unmerged intensities, corrected for the flux', async () => {
     const observations = await makeObservations({ ...CRYSTAL, frames: 4 });
     const flux = Float64Array.of(0.5, 1.5, 0.7, 1.3);

@@ -25,5 +25,5 @@ export default {
   'merging.fileRows': '6dad593c4a0849e6b35f01e8bfbab50d90c7db978c62d4cd8995c7496551faf7',
   'merging.rockingSums': '6b36a9eabfefd35b43d4777c475e9d1adaef877f7accd09b45f43b7c9fa4b1f7',
   'merging.partialScaleSums': '73f7b4ddd7dd6554f06bd70611ba8528e11c5ea2afc3dee4defd2a0ee7cbeea7',
-  'merging.combine': 'cee935bb5b2f3d655d1ffc7bf9caced5804cc45262346449bf136f6975e15660',
+  'merging.combine': '676f1e69dfe80c6ea091b82f6ebba63c4b6976ed5843b9714f6deeb03a0c67c4',
 };
