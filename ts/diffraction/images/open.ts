@@ -177,5 +177,6 @@ export async function estimateImages(
   );
   const [{ header }] = files;
   const pixels = header.width * header.height * frameCount(files) * paths.length;
-  return { pixels, cpuSeconds: pixels * 3.5e-9, deviceBytes: 64 * header.width * header.height };
+  // A card draws level at about 40 million pixels, as its start hides behind the reading of headers.
+  return { pixels, cpuSeconds: 0.45 + pixels * 3.5e-9, deviceBytes: 64 * header.width * header.height };
 }
