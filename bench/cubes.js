@@ -108,6 +108,13 @@ for (const [name, cubeOf] of Object.entries(CAMPAIGNS).filter(([each]) => named(
   check(found >= 1.2 * peerFound, `under 20% more galaxies than SoFiA-2 in the ${name} cubes`);
 }
 
+/** Beyond this a galaxy was not mismeasured but mistaken, as when one of its horns is lost in the noise. */
+const OUTLYING_PULL = 4;
+/** About the truth, so that a bias counts too. */
+const widthsOf = (pulls) =>
+  MEASURES.map((_, i) => Math.sqrt(pulls.reduce((sum, each) => sum + each[i] ** 2, 0) / pulls.length));
+const listed = (widths) => MEASURES.map((key, i) => `${key} ${widths[i].toFixed(2)}`).join(', ');
+
 if (named('errors'))
   for (const [n, [name, addGalaxy]] of Object.entries(POPULATIONS).entries()) {
     const pulls = [false, true].flatMap((correlated) => {
@@ -118,11 +125,11 @@ if (named('errors'))
         sky.truth,
       );
     });
-    // About the truth, so that a bias counts too.
-    const widths = MEASURES.map((_, i) => Math.sqrt(pulls.reduce((sum, each) => sum + each[i] ** 2, 0) / pulls.length));
-    console.error(
-      `${name}, ${pulls.length} found: ${MEASURES.map((key, i) => `${key} ${widths[i].toFixed(2)}`).join(', ')}`,
-    );
+    const core = pulls.filter((each) => each.every((pull) => Math.abs(pull) < OUTLYING_PULL));
+    const widths = widthsOf(core);
+    console.error(`${name}, ${pulls.length} found: ${listed(widthsOf(pulls))}`);
+    console.error(`  without ${pulls.length - core.length} that have a pull over ${OUTLYING_PULL}: ${listed(widths)}`);
+    check(core.length >= 0.95 * pulls.length, `the outliers of ${name}`);
     // So many pulls give their width to 5%.
     check(
       widths.every((width) => Math.abs(width - 1) < 0.25),
