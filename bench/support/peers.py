@@ -32,7 +32,7 @@ def roofit(path, pdf):
     first = time.process_time()
     model = space.factory(pdf)
     events = ROOT.RooDataSet.from_numpy({"x": np.fromfile(path)}, [space["x"]])
-    nll = model.createNLL(events, EvalBackend="cpu")
+    nll = model.createNLL(events, EvalBackend="cpu", Offset=True)
     nll.getVal()
     minimiser = ROOT.RooMinimizer(nll)
     minimiser.setPrintLevel(-1)
