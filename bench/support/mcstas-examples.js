@@ -19,16 +19,12 @@ export function examples() {
     const [, words, detector, expected] =
       /%Example:(.*)Detector:(.*)_I=([\d.eE+-]+)/.exec(readFileSync(path, 'latin1')) ?? [];
     if (!detector) return [];
-    const names = new Set(
-      /DEFINE\s+INSTRUMENT[^]*?\(([^]*?)\)\s*[A-Z]{4}/.exec(readFileSync(path, 'latin1'))?.[1].match(/\w+/g),
-    );
     return {
       path,
       detector: detector.trim(),
       expected: Number(expected),
       assignments: (words.match(/(?<!\S)\w+=\S+/g) ?? [])
-        .map((word) => word.replaceAll('"', ''))
-        .filter((word) => names.has(word.split('=')[0])),
+        .map((word) => word.replaceAll('"', '')),
       gravity: /(^|\s)(-g|--gravit\w+)\b/.test(words) || undefined,
       rays: Number(/(?:-n ?|--ncount=)([\d.e]+)/.exec(words)?.[1] ?? USUAL_RAYS),
     };

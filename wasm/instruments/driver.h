@@ -22,6 +22,17 @@ static MCDETECTOR isobit_detector(MCDETECTOR made) {
   return made;
 }
 
+__attribute__((noinline, flatten)) static void isobit_change_frame(const Coords* position, Rotation rotation, int is_parallel) {
+  _class_particle* const ray = &isobit_own.particle;
+  if (is_parallel)
+    ray->x += position->x, ray->y += position->y, ray->z += position->z;
+  else
+    mccoordschange(*position, rotation, ray);
+}
+
+__attribute__((noinline)) static void isobit_save_ray(void) { particle_restore(&isobit_own.saved, &isobit_own.particle); }
+__attribute__((noinline)) static void isobit_restore_ray(void) { particle_restore(&isobit_own.particle, &isobit_own.saved); }
+
 #ifdef INTEROFF_LIB_H
 __attribute__((noinline)) static int isobit_off_intersect(double* in, double* out, Coords* normal_in,
                                                           Coords* normal_out, const double* motion, const void* shape) {

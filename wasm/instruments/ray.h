@@ -15,15 +15,17 @@ typedef struct {
   double weight;
 } IsobitRemembered;
 
-enum { ISOBIT_BINS, ISOBIT_TOTALS, ISOBIT_REMEMBERED = 64 };
+enum { ISOBIT_BINS, ISOBIT_TOTALS, ISOBIT_SLOTS = 64, ISOBIT_MOST_REMEMBERED = 48 };
 // A monitor that adds more in one visit is emptying a buffer of other rays.
 enum { ISOBIT_MOST_SQUARES = 32 };
 
 typedef struct {
   IsobitRay ray;
   _class_particle particle;
+  // The ray as it reached the component, in a long instrument.
+  _class_particle saved;
   IsobitVisit visit;
-  IsobitRemembered remembered[2][ISOBIT_REMEMBERED];
+  IsobitRemembered remembered[2][ISOBIT_SLOTS];
 } IsobitOwn;
 
 // At a fixed address, the compiler needs no pointer to the particle, and its stores are seen to be the ray's own.
@@ -61,14 +63,17 @@ double isobit_passed[ISOBIT_COMPONENTS + 1][3];
       isolation_add(isobit_place, ISOBIT_KIND(place), (double)(__typeof__(place))isobit_amount);                 \
   } while (0)
 
-// How much the square of a ray's summed weight at a place grows with one more copy. A place that has lost its slot to
-// another counts as new.
-static double isobit_growth_of_square(int table, uint32_t slot, const double* place, double weight) {
-  IsobitRemembered* const entry = &isobit_own.remembered[table][slot % ISOBIT_REMEMBERED];
-  const uint64_t bit = (uint64_t)1 << slot % ISOBIT_REMEMBERED;
-  const double before = (isobit_own.ray.remembered[table] & bit) && entry->place == place ? entry->weight : 0;
-  isobit_own.ray.remembered[table] |= bit;
-  *entry = (IsobitRemembered){place, before + weight};
+// How much the square of a ray's summed weight at a place grows with one more copy. Only its first places are
+// remembered, so the result does not depend on their addresses, which differ between compilers.
+static double isobit_growth_of_square(int table, const double* place, double weight) {
+  const uint64_t used = isobit_own.ray.remembered[table];
+  uint32_t slot = (uintptr_t)place * 0x9E3779B1u >> 26;
+  while ((used >> slot & 1) && isobit_own.remembered[table][slot].place != place) slot = (slot + 1) % ISOBIT_SLOTS;
+  const int is_new = !(used >> slot & 1);
+  if (is_new && __builtin_popcountll(used) == ISOBIT_MOST_REMEMBERED) return weight * weight;
+  const double before = is_new ? 0 : isobit_own.remembered[table][slot].weight;
+  isobit_own.ray.remembered[table] |= (uint64_t)1 << slot;
+  isobit_own.remembered[table][slot] = (IsobitRemembered){place, before + weight};
   return weight * (weight + 2 * before);
 }
 
@@ -80,9 +85,9 @@ __attribute__((noinline)) static double isobit_square_of_copies(const double* pl
   if (isobit_own.ray.squares[is_bin]++ == 0) {
     double* const sums = isobit_copy_sums[component][is_bin];
     ISOBIT_ADD(sums[0], weight);
-    ISOBIT_ADD(sums[1], isobit_growth_of_square(ISOBIT_TOTALS, 2 * component + is_bin, sums, weight));
+    ISOBIT_ADD(sums[1], isobit_growth_of_square(ISOBIT_TOTALS, sums, weight));
   }
-  return isobit_growth_of_square(ISOBIT_BINS, (uintptr_t)place * 0x9E3779B1u >> 26, place, weight);
+  return isobit_growth_of_square(ISOBIT_BINS, place, weight);
 }
 
 #define ISOBIT_ADD_SQUARE(place, is_bin, amount)                                                     \
@@ -134,6 +139,12 @@ __attribute__((noinline)) static void isobit_count_passing(int index) {
   ISOBIT_ADD(isobit_passed[index][1], weight);
   ISOBIT_ADD(isobit_passed[index][2], weight * weight);
 }
+
+// The steps between components, for a long instrument. Written out for each, they would make one function that takes
+// minutes to compile.
+static void isobit_change_frame(const Coords* position, Rotation rotation, int is_parallel);
+static void isobit_save_ray(void);
+static void isobit_restore_ray(void);
 
 // These two calls need tens of kilobytes of stack, which a card lacks. Made from functions of their own (driver.h),
 // they cost only the rays that make them.

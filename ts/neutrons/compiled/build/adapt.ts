@@ -117,6 +117,19 @@ function callsIn(loop: string): (string | undefined)[] {
   });
 }
 
+/** In an instrument of more components, the steps between them are calls. */
+const MOST_WRITTEN_OUT = 40;
+
+const withStepsAsCalls = (loop: string): string =>
+  loop
+    .replace(
+      /if \((_\w+_var)\._rotation_is_identity\) \{[^]*?mccoordschange\(.*\s*\}/g,
+      'isobit_change_frame(&$1._position_relative, $1._rotation_relative, $1._rotation_is_identity);',
+    )
+    .replace(/_class_particle _particle_save=\*_particle;|particle_restore\(&_particle_save, _particle\);/g, 'isobit_save_ray();')
+    .replaceAll('particle_restore(_particle, &_particle_save);', 'isobit_restore_ray();')
+    .replaceAll('&_particle_save', '&isobit_own.saved');
+
 function adaptedLoop(
   loop: string,
   { components }: Description,
@@ -141,9 +154,10 @@ function adaptedLoop(
         .replace('_particle_save = *_particle;', 'particle_restore(&_particle_save, _particle);')
     );
   };
+  const adapted = loop.replace(BLOCK, blockOf);
   const cases = calls.flatMap((call, i) => (call ? `case ${i + 1}: ${call}; break;` : []));
   return [
-    `static ${loop.replace(BLOCK, blockOf)}`,
+    `static ${components.length > MOST_WRITTEN_OUT ? withStepsAsCalls(adapted) : adapted}`,
     'static void isobit_run_component(int index) {',
     `_class_particle* const _particle = &isobit_own.particle;\nswitch (index) {\n${cases.join('\n')}\n}\n}`,
   ].join('\n');

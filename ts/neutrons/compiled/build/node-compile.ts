@@ -64,7 +64,7 @@ const CONSENT_TO_ZEROS = '-enable-trivial-auto-var-init-zero-knowing-it-will-be-
 const LINK_FLAGS = [
   ...['-O0', '--profiling-funcs', '--no-entry', '-sSTANDALONE_WASM', '-sWASM_BIGINT', '-sASSERTIONS=0'],
   ...['-sERROR_ON_UNDEFINED_SYMBOLS=0', '-sWARN_ON_UNDEFINED_SYMBOLS=0', '-Wl,--stack-first'],
-  ...[`-sTOTAL_STACK=${STACK_TOP}`, `-sGLOBAL_BASE=${STACK_TOP}`, '-sALLOW_MEMORY_GROWTH', '-sMAXIMUM_MEMORY=4GB'],
+  ...[`-sTOTAL_STACK=${STACK_TOP}`, '-sALLOW_MEMORY_GROWTH', '-sMAXIMUM_MEMORY=4GB'],
   // The linker refuses a memory that is smaller than the variables, and wants a size.
   '-sINITIAL_MEMORY=512MB',
 ];
