@@ -1,14 +1,11 @@
 // McStas's own example instruments, unchanged, against the value that each one's header states first.
-// Usage: node bench/mcstas-examples.js [--only REGEX] [--rays N] [--threads N] [--same BACKEND] [--peer] [--seconds N] [--json FILE]
+// Usage: node bench/mcstas-examples.js [--only REGEX] [--rays N] [--threads N] [--same BACKEND] [--seconds N] [--json FILE]
 //   --rays  starts with fewer rays than the example's own, or a million, and takes more until its error is small.
 //   --same  runs each again on one thread of that backend, and compares every file.
-//   --peer  times one thread beside McStas, built with gcc -O2, on as many rays as take McStas about a second.
 // It needs $MCSTAS, with conda-forge's mcstas-core and mcstas-data, and Emscripten.
 import { appendFileSync } from 'node:fs';
-import { basename } from 'node:path';
 import { parseArgs } from 'node:util';
-import { trace } from '../dist/index.js';
-import { buildPeer, examples, median, timePeer } from './support/mcstas-examples.js';
+import { differingFiles, examples, runExample } from './support/mcstas-examples.js';
 
 /** That of McStas's own mctest. */
 const TOLERANCE = 0.2;
@@ -17,20 +14,11 @@ const SMALL_ERROR = 0.1;
 
 const text = { type: 'string' };
 const { values: flags } = parseArgs({
-  options: { only: text, rays: text, threads: text, same: text, seconds: text, json: text, peer: { type: 'boolean' } },
+  options: { only: text, rays: text, threads: text, same: text, seconds: text, json: text },
 });
 
-async function run({ path, assignments, gravity }, rays, more) {
-  const notes = [];
-  const options = { instrument: path, assignments, gravity, rays, backend: 'wasm', ...more };
-  const started = performance.now();
-  const made = await trace({
-    ...options,
-    signal: AbortSignal.timeout(1000 * Number(flags.seconds ?? 3600)),
-    onNote: (note) => notes.push(note),
-  });
-  return { ...made, notes, seconds: (performance.now() - started) / 1000 };
-}
+const run = (example, rays, more) =>
+  runExample(example, rays, { signal: AbortSignal.timeout(1000 * Number(flags.seconds ?? 3600)), ...more });
 
 /** mctest looks for a component of that name, and then for a file. */
 function monitorOf({ result, files }, detector) {
@@ -40,11 +28,6 @@ function monitorOf({ result, files }, detector) {
     result.monitors[detector] ?? result.monitors[blocks.find(([, , file]) => file?.split('.')[0] === detector)?.[1]]
   );
 }
-
-const differing = (a, b) =>
-  Object.keys({ ...a.files, ...b.files }).filter(
-    (name) => name !== 'run.json' && !Buffer.from(a.files[name] ?? '').equals(Buffer.from(b.files[name] ?? '')),
-  );
 
 async function judge(example) {
   const threads = Number(flags.threads ?? 2);
@@ -81,22 +64,17 @@ async function judge(example) {
   };
   if (flags.same) {
     const again = await run(example, rays, { backend: flags.same, ...(flags.same === 'wasm' && { threads: 1 }) });
-    if (differing(made, again).length > 0) Object.assign(row, { verdict: 'DIFFERS', files: differing(made, again) });
-  }
-  if (flags.peer) {
-    const peer = timePeer(buildPeer(example), example);
-    const ours = await run(example, peer.rays, { threads: 1 });
-    row.speed = peer.seconds / ours.seconds;
+    if (differingFiles(made, again).length > 0) Object.assign(row, { verdict: 'DIFFERS', files: differingFiles(made, again) });
   }
   return row;
 }
 
 const rows = [];
-for (const example of examples().filter(({ path }) => new RegExp(flags.only ?? '').test(basename(path, '.instr')))) {
+for (const example of examples().filter(({ name }) => new RegExp(flags.only ?? '').test(name))) {
   const row = await judge(example).catch((error) => ({ verdict: 'REFUSED', reason: error.message }));
   rows.push(row);
-  const name = basename(example.path, '.instr');
-  const figures = ['ratio', 'deviation', 'seconds', 'speed'].flatMap((key) =>
+  const { name } = example;
+  const figures = ['ratio', 'deviation', 'seconds'].flatMap((key) =>
     key in row ? `${key} ${row[key].toFixed(2)}` : [],
   );
   console.log(
@@ -105,5 +83,3 @@ for (const example of examples().filter(({ path }) => new RegExp(flags.only ?? '
   if (flags.json) appendFileSync(flags.json, `${JSON.stringify({ name, ...row })}\n`);
 }
 console.log(`${rows.filter(({ verdict }) => verdict === 'meets').length} of ${rows.length} meet their value.`);
-if (flags.peer)
-  console.log(`Median speed beside McStas: ${median(rows.flatMap(({ speed }) => speed ?? [])).toFixed(2)}`);

@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { trace } from '../../dist/index.js';
 import { findGenerator, findLibrary } from '../../dist/neutrons/compiled/build/node-tools.js';
 import { SUPPORT_FILES } from '../../dist/neutrons/compiled/support.js';
 import { scratch, timed } from './measure.js';
@@ -21,6 +22,7 @@ export function examples() {
     if (!detector) return [];
     return {
       path,
+      name: basename(path, '.instr'),
       detector: detector.trim(),
       expected: Number(expected),
       assignments: (words.match(/(?<!\S)\w+=\S+/g) ?? [])
@@ -30,6 +32,18 @@ export function examples() {
     };
   });
 }
+
+/** On WebAssembly, unless `more` says otherwise. */
+export async function runExample({ path, assignments, gravity }, rays, more) {
+  const [notes, started] = [[], performance.now()];
+  const made = await trace({ instrument: path, assignments, gravity, rays, backend: 'wasm', onNote: (note) => notes.push(note), ...more });
+  return { ...made, notes, seconds: (performance.now() - started) / 1000 };
+}
+
+export const differingFiles = (a, b) =>
+  Object.keys({ ...a.files, ...b.files }).filter(
+    (name) => name !== 'run.json' && !Buffer.from(a.files[name] ?? '').equals(Buffer.from(b.files[name] ?? '')),
+  );
 
 /** Gives the path of the program. */
 export function buildPeer({ path }, folder = scratch) {

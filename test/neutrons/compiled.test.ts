@@ -170,7 +170,10 @@ test.each([
 test('however a file is spelt, the generator sees no word that makes it run a program or read a path', () => {
   const pieces = [
     'SHELL',
-    'SEARCH',
+    'shell',
+    'Search',
+    '%INCLUDE',
+    '1.e5',
     '%include',
     '%',
     'include',
@@ -193,7 +196,7 @@ test('however a file is spelt, the generator sees no word that makes it run a pr
     );
     for (const isC of [false, true])
       expect(screen(text, { label: 'a', isC, included: () => 'copy' }).text).not.toMatch(
-        /SHELL|SEARCH|%include(?! "copy")/,
+        /(^|\W)[\d.e]*(shell|search)\b|%include(?! "copy")/i,
       );
   }
 });

@@ -51,7 +51,7 @@ export function describe(code: string): Description {
   const parameters = [...rows].map(([, name, type, usual]) => ({
     name,
     type: (type === 'char' ? 'string' : type) as DeclaredParameter['type'],
-    usual: usual || undefined,
+    usual: usual.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(parseInt(octal, 8))) || undefined,
   }));
   const components = [...loop.matchAll(BLOCK)].map(([block, name]) => ({
     name,

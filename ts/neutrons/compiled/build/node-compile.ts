@@ -114,7 +114,7 @@ function macrosOf(generated: string, sources: Sources): string[] {
   const asked = /^ \* CFLAGS=(.*)/m.exec(generated)?.[1] ?? '';
   for (const [mark, library] of Object.entries(OUTSIDE_LIBRARIES)) {
     const user = [...sources.files.values()].find(
-      ({ text, label }) => new RegExp(`DEPENDENCY.*${mark}`).test(text) && !SELDOM_USERS.test(label),
+      ({ text, label }) => new RegExp(`DEPENDENCY.*${mark}`, 'i').test(text) && !SELDOM_USERS.test(label),
     );
     if (user && asked.includes(mark))
       throw new InputError(`${user.label} needs the library ${library}, which a compiled instrument cannot use`);

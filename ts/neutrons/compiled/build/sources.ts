@@ -2,7 +2,7 @@
 import { InputError } from '../../../base/errors.js';
 import { baseName, type FileSystem, sibling } from '../../../base/source.js';
 import { readText } from '../../../io/compression.js';
-import { screen, type Screened } from './screen.js';
+import { defused, screen, type Screened } from './screen.js';
 
 /** The folders that an instrument may read. */
 export interface Places {
@@ -39,7 +39,7 @@ const EMBED = /(#|%:)(\s|\/\*[^]*?\*\/)*embed\b/;
 
 /** A name that the generator takes in any place, and that is no other file's. */
 function freeName(wanted: string, isTaken: (name: string) => boolean): string {
-  const plain = wanted.replace(/[^\w.-]|^[.-]|(?<=SHEL)L|(?<=SEARC)H/g, '_');
+  const plain = defused(wanted.replace(/[^\w.-]|^[.-]/g, '_'));
   return isTaken(plain) ? freeName(`_${plain}`, isTaken) : plain;
 }
 
