@@ -11,7 +11,7 @@ const THIRTY = `BNL_H8 BTsimple ESS_IN5_reprate FZJ_KWS2_Lens FZJ_SANS_KWS2_AnyS
   SEMSANS_instrument SESANS_Delft SNS_ARCS SNS_analytic_test TAS1_Diff_Powder TAS1_Powder Test_FZP_simple
   Test_SasView_guinier WOFSANS templateDIFF templateLaue templateSANS templateTAS`.split(/\s+/);
 /** The card is given what takes McStas an hour, and is stopped after some seconds. */
-const [PEER_SECONDS, CARD_SECONDS] = [3600, 2.8];
+const [PEER_SECONDS, CARD_SECONDS] = [3600, 2.3];
 /** By then the card has started. */
 const STARTED_RAYS = 80_000;
 
@@ -22,14 +22,22 @@ const { values: flags, positionals } = parseArgs({
 });
 const chosen = examples().filter(({ name }) => (positionals.length > 0 ? positionals : THIRTY).includes(name));
 
-/** WebAssembly's time is the whole process's, from reading the instrument to its report. */
+const cpuSeconds = () => (process.cpuUsage().user + process.cpuUsage().system) / 1e6;
+
+/** In CPU time: while each traces, and for the whole of each run, from reading the instrument to its last file. */
 async function check(example) {
   const peer = timePeer(buildPeer(example), example);
   await runExample(example, 10, { threads: 1 });
-  const before = process.cpuUsage();
-  const ours = await runExample(example, peer.rays, { threads: 1 });
-  const { user, system } = process.cpuUsage(before);
-  const row = { peerRate: peer.rays / peer.seconds, wasm: peer.seconds / ((user + system) / 1e6) };
+  const [marks, before] = [[], cpuSeconds()];
+  const onProgress = ({ done }) => done > 0.2 && done < 1 && marks.push([done, cpuSeconds()]);
+  const ours = await runExample(example, peer.rays, { threads: 1, onProgress });
+  const [whole, [from, first], [to, last]] = [cpuSeconds() - before, marks[0], marks.at(-1)];
+  const peerTracing = peer.seconds - peer.startSeconds;
+  const row = {
+    peerRate: peer.rays / peerTracing,
+    wasmSteady: (peerTracing * (to - from)) / (last - first),
+    wasmWhole: peer.seconds / whole,
+  };
   if (!flags.backend) return row;
   const theirs = await runExample(example, peer.rays, { backend: flags.backend, threads: 2 });
   const onHost = theirs.notes.map((note) => /^(\d+)% of the rays/.exec(note)?.[1]).find(Boolean) ?? 0;
@@ -65,7 +73,7 @@ if (flags.child) console.log(JSON.stringify(await check(chosen[0])));
 else {
   const rows = await checkAll();
   const medianOf = (key) => median([...rows.values()].map((row) => row[key])).toFixed(2);
-  console.log(`One thread of WebAssembly: a median of ${medianOf('wasm')} times McStas, over ${rows.size}.`);
+  console.log(`One thread of WebAssembly: a median of ${medianOf('wasmSteady')} times McStas, or ${medianOf('wasmWhole')} with the start, over ${rows.size}.`);
   if (flags.backend) {
     console.log(`${[...rows.values()].filter(({ differing }) => differing === 0).length} have the same bytes on ${flags.backend}.`);
     for (const [example, row] of rows) {

@@ -62,14 +62,18 @@ export function buildPeer({ path }, folder = scratch) {
   return program;
 }
 
-/** The CPU time of a run that is long enough for its start not to count. */
-export function timePeer(program, { path, assignments, gravity }, leastSeconds = 2) {
+/** The CPU time of a run of some seconds, and of one with hardly a ray. */
+export function timePeer(program, { path, assignments, gravity }, leastSeconds = 1.5) {
   const out = join(scratch, 'peer');
-  for (let rays = 1e4; ;) {
+  function secondsFor(rays) {
     rmSync(out, { recursive: true, force: true });
     const words = [...(gravity ? ['-g'] : []), ...(assignments.length > 0 ? assignments : ['-y'])];
-    const { cpu } = timed(['env', `MCSTAS=${findLibrary()}`, program, '-n', rays, '-d', out, ...words], dirname(path));
-    if (cpu >= leastSeconds) return { rays, seconds: cpu };
-    rays = Math.ceil(rays * Math.min(30, (1.5 * leastSeconds) / cpu));
+    return timed(['env', `MCSTAS=${findLibrary()}`, program, '-n', rays, '-d', out, ...words], dirname(path)).cpu;
+  }
+  const startSeconds = secondsFor(10);
+  for (let rays = 2e4; ; ) {
+    const seconds = secondsFor(rays);
+    if (seconds - startSeconds >= leastSeconds) return { rays, seconds, startSeconds };
+    rays = Math.ceil(rays * Math.min(30, (1.4 * leastSeconds) / Math.max(seconds - startSeconds, 0.01)));
   }
 }

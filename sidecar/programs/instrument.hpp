@@ -1,5 +1,5 @@
 // The machine on which a card runs an instrument's WebAssembly, once ts/neutrons/compiled/module/to-cuda.ts has turned
-// it into C++. The translation defines STACK_TOP, STACK_BYTES, OWN, OWN_BYTES and MOST_SCRATCH before this.
+// it into C++. The translation defines STACK_TOP, STACK_BYTES, OWN, OWN_BYTES, RAY_BYTES and MOST_SCRATCH before this.
 //
 // A thread traces one ray. It has its own stack, its own record of the ray, and its own copy of the words that rays are
 // known to change. The rest of the memory is only read. Whatever else a ray attempts, the thread gives it up, and the
@@ -338,6 +338,8 @@ ISOBIT_LANE void traceItem(const ProgramLaunch& launch, i32 item) {
   thread.launch = &launch, thread.started = cycles();
   thread.item = u32(entry >> 32), thread.effects = 0, thread.effectsMade = u32(entry);
   const Machine m{&thread, arrayOf<u64>(launch, MEMORY), arrayOf<u16>(launch, WORD_MAP), launch.arrays[MEMORY].length};
+  // The padding in a particle is never set, but counts in its digest.
+  for (u32 i = 0; i < RAY_BYTES / 8; ++i) thread.words[OWN_AT / 8 + i] = 0;
   for (u32 i = 0, count = u32(launch.inlineNumbers[SCRATCH_WORDS]); i < count; ++i)
     thread.words[SCRATCH_AT / 8 + i] = arrayOf<u64>(launch, MEMORY)[arrayOf<u32>(launch, SCRATCH)[i]];
   traceRay(m, u64(launch.inlineNumbers[FIRST_RAY]) + thread.item);

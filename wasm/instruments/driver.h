@@ -100,7 +100,7 @@ void ISOBIT_EXPORT(isobit_finish)(void) {
 
 // Sizes and addresses, in the order that machine.ts reads them.
 uintptr_t ISOBIT_EXPORT(isobit_layout)(int which) {
-  const uintptr_t values[] = {sizeof(IsobitOwn),
+  const uintptr_t values[] = {sizeof(IsobitOwn), offsetof(IsobitOwn, saved),
                               sizeof(IsobitVisit),
                               (uintptr_t)&isobit_own.ray.component,
                               (uintptr_t)&isobit_author,

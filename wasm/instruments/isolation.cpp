@@ -22,7 +22,7 @@ int isobit_is_isolated;
 namespace {
 
 // Sums are kept in pages of neighbouring words, as a monitor's bins are. A hash table finds the page for a key.
-constexpr u32 PAGE_WORDS = 32, PAGES = 1 << 16, SLOTS = 2 * PAGES, HANDED_AT_ONCE = 1 << 12;
+constexpr u32 PAGE_WORDS = 32, PAGES = 1 << 17, SLOTS = 2 * PAGES, HANDED_AT_ONCE = 1 << 12, QUEUE = 128;
 constexpr u64 WORD_IN_PAGE = 8 * (PAGE_WORDS - 1);
 // A ray that changes more words than this is building a table, which every ray would have to build again.
 constexpr u32 MOST_CHANGED = 1 << 17;
@@ -31,12 +31,22 @@ constexpr u32 MOST_ADDITIONS = 1 << 30;
 constexpr u32 MOST_COMPONENTS = 1 << 16;
 enum Mark : u8 { CHANGED = 1, KNOWN = 2 };
 
+struct Sum {
+  i64 low, high;
+};
+
 // Most of it is never touched, and so takes no memory.
 struct alignas(65536) Workspace {
   u8 visits[VISIT_BYTES];
+  Sum pages[PAGES][PAGE_WORDS];
   struct {
-    i64 low, high;
-  } pages[PAGES][PAGE_WORDS];
+    u32 address, kind;
+    f64 amount;
+  } queue[QUEUE];
+  struct {
+    Sum* sum;
+    Sum amount;
+  } placed[QUEUE];
   struct {
     u64 key;
     u32 page;
@@ -52,7 +62,7 @@ struct alignas(65536) Workspace {
   u32 endings[MOST_COMPONENTS];
   // Two bits for each word of the address space.
   u8 marks[1 << 27];
-  u32 visitBytes, pageCount, additions, changedCount, effectsToSkip, mostWitnesses;
+  u32 queued, visitBytes, pageCount, additions, changedCount, effectsToSkip, mostWitnesses;
   bool isTracing, isLearning;
 } work;
 
@@ -88,7 +98,7 @@ void ISOBIT_EXPORT(isolation_note)(u32 address, u32 bytes) {
   }
 }
 
-void ISOBIT_EXPORT(isolation_hand_over_sums)() {
+void ISOBIT_EXPORT(isolation_hand_over_pages)() {
   u32 count = 0;
   for (u32 page = 0; page < work.pageCount; ++page) {
     u64& key = work.table[work.slotOfPage[page]].key;
@@ -104,6 +114,32 @@ void ISOBIT_EXPORT(isolation_hand_over_sums)() {
   work.pageCount = work.additions = 0;
 }
 
+// In two tight loops, the processor waits for many of the scattered sums at once.
+void ISOBIT_EXPORT(isolation_add_queued)() {
+  const u32 count = work.queued;
+  u32 pageCount = work.pageCount;
+  for (u32 i = 0; i < count; ++i) {
+    const Digits digits = digitsOf(work.queue[i].address, work.queue[i].kind, work.queue[i].amount);
+    const u64 key = digits.key & ~WORD_IN_PAGE;
+    u32 slot = hashOf(key) % SLOTS;
+    while (work.table[slot].key != key && work.table[slot].key != 0) slot = (slot + 1) % SLOTS;
+    if (work.table[slot].key == 0) work.slotOfPage[pageCount] = slot, work.table[slot] = {key, pageCount++};
+    work.placed[i] = {&work.pages[work.table[slot].page][(digits.key & WORD_IN_PAGE) / 8], {digits.low, digits.high}};
+  }
+  for (u32 i = 0; i < count; ++i) {
+    const auto& [sum, amount] = work.placed[i];
+    sum->low += amount.low;
+    sum->high += amount.high;
+  }
+  work.queued = 0, work.pageCount = pageCount, work.additions += count;
+  if (pageCount > PAGES - QUEUE || work.additions > MOST_ADDITIONS) isolation_hand_over_pages();
+}
+
+void ISOBIT_EXPORT(isolation_hand_over_sums)() {
+  isolation_add_queued();
+  isolation_hand_over_pages();
+}
+
 void ISOBIT_EXPORT(isolation_hand_over_visits)() {
   takeVisits(work.visits, work.visitBytes);
   work.visitBytes = 0;
@@ -111,15 +147,8 @@ void ISOBIT_EXPORT(isolation_hand_over_visits)() {
 
 void ISOBIT_EXPORT(isolation_add)(void* place, int kind, double amount) {
   if (isAlreadyMade()) return;
-  const Digits digits = digitsOf(reinterpret_cast<uintptr_t>(place), kind, amount);
-  const u64 key = digits.key & ~WORD_IN_PAGE;
-  u32 slot = hashOf(key) % SLOTS;
-  while (work.table[slot].key != key && work.table[slot].key != 0) slot = (slot + 1) % SLOTS;
-  if (work.table[slot].key == 0) work.slotOfPage[work.pageCount] = slot, work.table[slot] = {key, work.pageCount++};
-  auto& sum = work.pages[work.table[slot].page][(digits.key & WORD_IN_PAGE) / 8];
-  sum.low += digits.low;
-  sum.high += digits.high;
-  if (work.pageCount == PAGES || ++work.additions == MOST_ADDITIONS) isolation_hand_over_sums();
+  work.queue[work.queued] = {u32(reinterpret_cast<uintptr_t>(place)), u32(kind), amount};
+  if (++work.queued == QUEUE) isolation_add_queued();
 }
 
 void ISOBIT_EXPORT(isolation_record)(const void* visit, uint32_t bytes) {

@@ -7,8 +7,8 @@ import { type Body, readBody, type Signature, type WasmModule } from './binary.j
 import { ACCESSES, ARITHMETIC, OP } from './operations.js';
 import { type Block, type Frame, frameOf, type Operand, placeOf, STACK_POINTER, type Step, stepsOf } from './steps.js';
 
-/** The most words of shared memory that a thread has its own copy of. */
-export const MOST_SCRATCH = 512;
+/** How many words of shared memory a thread may have its own copy of: the first that leaves room for more. */
+const SCRATCH_WORDS = [512, 4096];
 /** A card sets a thread's stack aside for each of some 100,000 threads. */
 const MOST_STACK_BYTES = 1 << 14;
 /** For arrays whose length is known only at run time. */
@@ -32,6 +32,8 @@ const GIVE_UP = 'giveUp(m.thread);';
 export interface CardLayout {
   /** Of a ray's own record. */
   ownBytes: number;
+  /** Of its start, with the particle. */
+  rayBytes: number;
   /** The card's memory is at least this large. */
   heapEnd: number;
   /** The words that rays are known to change. */
@@ -227,6 +229,7 @@ export interface CardSource {
   source: string;
   /** How much of the stack's top a thread has. */
   stackBytes: number;
+  scratchWords: number;
   /** The words that a thread cannot have a copy of. */
   fixed: Set<number>;
 }
@@ -242,7 +245,8 @@ export function cudaOf(module: WasmModule, layout: CardLayout): CardSource | und
   });
   if (!functions.has(entry)) return undefined;
   const stackBytes = Math.min(functions.get(entry)!.stackBytes + SPARE_STACK_BYTES, MOST_STACK_BYTES);
-  const sizes = { STACK_TOP, STACK_BYTES: stackBytes, OWN, OWN_BYTES: layout.ownBytes, MOST_SCRATCH };
+  const scratchWords = SCRATCH_WORDS.find((words) => words > 1.5 * layout.known.length) ?? SCRATCH_WORDS.at(-1)!;
+  const sizes = { STACK_TOP, STACK_BYTES: stackBytes, OWN, OWN_BYTES: layout.ownBytes, RAY_BYTES: layout.rayBytes, MOST_SCRATCH: scratchWords };
   const source = [
     CUDA_BEFORE,
     ...Object.entries(sizes).map(([name, value]) => `constexpr unsigned ${name} = ${value};`),
@@ -256,5 +260,5 @@ export function cudaOf(module: WasmModule, layout: CardLayout): CardSource | und
     `#define ISOBIT_LEAST_BLOCKS ${LEAST_BLOCKS}`,
     CUDA_AFTER,
   ].join('\n');
-  return { source, stackBytes, fixed };
+  return { source, stackBytes, scratchWords, fixed };
 }

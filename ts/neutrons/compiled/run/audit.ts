@@ -14,11 +14,13 @@ export type Schedule =
 
 /** Sums in another order, and a cache's own tolerance, differ by less. */
 const TOLERANCE = 1e-6;
+/** The square of a lighter weight is subnormal, and exact sums leave it out. */
+const NEGLIGIBLE = 1e-140;
 
 function areClose(a: ArrayLike<number>, b: ArrayLike<number>): boolean {
   if (a.length !== b.length) return false;
   for (let i = 0; i < a.length; i++)
-    if (a[i] !== b[i] && !Object.is(a[i], b[i]) && !(Math.abs(a[i] - b[i]) <= TOLERANCE * Math.abs(a[i]))) return false;
+    if (a[i] !== b[i] && !Object.is(a[i], b[i]) && !(Math.abs(a[i] - b[i]) <= TOLERANCE * Math.abs(a[i]) + NEGLIGIBLE)) return false;
   return true;
 }
 

@@ -5,7 +5,7 @@ import { sum } from '../../../numeric/linalg.js';
 import type { DeviceArray } from '../../../runtime/device-array.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { OWN, PAGE_BYTES, STACK_TOP } from '../layout.js';
-import { type CardSource, MOST_SCRATCH } from '../module/to-cuda.js';
+import type { CardSource } from '../module/to-cuda.js';
 import { addEntries, type ExactSums } from './exact-sums.js';
 import type { GivenUp } from './hand.js';
 import { type Isolation, type Machine, type Snapshot, treatmentsOf } from './machine.js';
@@ -77,7 +77,7 @@ export class Card {
     const arrays = {
       memory: await runtime.allocate('f64', words),
       map: await runtime.allocate('i32', words / 2),
-      scratch: await runtime.allocate('i32', MOST_SCRATCH),
+      scratch: await runtime.allocate('i32', program.scratchWords),
       table: await runtime.allocate('f64', 3 * SLOTS),
       gathered: await runtime.allocate('f64', 3 * SLOTS),
       visits: await runtime.allocate('f64', VISIT_WORDS),
@@ -102,7 +102,7 @@ export class Card {
     const { runtime, arrays, layout, program } = this;
     const scratch = known
       .filter((address) => address < 8 * arrays.memory.length && !program.fixed.has(address))
-      .slice(0, MOST_SCRATCH);
+      .slice(0, program.scratchWords);
     const wordsOf = (start: number, bytes: number): number[] =>
       Array.from({ length: bytes / 8 }, (_, i) => start + 8 * i);
     const own = [

@@ -62,6 +62,7 @@ const MOST_PRINTED = 1 << 20;
 const NOT_IMPLEMENTED = 52;
 const LAYOUT = [
   'ownBytes',
+  'rayBytes',
   'visitBytes',
   'component',
   'author',

@@ -65,7 +65,7 @@ interface Attempt {
 }
 
 async function cardFor({ card, layout }: Started, snapshot: Snapshot, known: number[]): Promise<Card | undefined> {
-  const source = card?.translate({ ownBytes: layout.ownBytes, heapEnd: snapshot.heapEnd, known });
+  const source = card?.translate({ ...layout, heapEnd: snapshot.heapEnd, known });
   return source && Card.open(card!.runtime, source, layout, snapshot);
 }
 
