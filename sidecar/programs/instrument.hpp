@@ -315,10 +315,12 @@ ISOBIT_LANE T withSign(T x, Bits sign) {
   return bitCast<T>(Bits((bitCast<Bits>(x) & ~top) | (sign & top)));
 }
 
-template <class T>
-ISOBIT_LANE T chosen(const Machine& m, T x, T y, bool wantsLesser) {
-  demand(m, x == x && y == y && (x != 0 || y != 0));
-  return (x < y) == wantsLesser ? x : y;
+// The lesser or the greater. A NaN wins, and -0 is below 0.
+template <class Bits, class T>
+ISOBIT_LANE T chosen(T x, T y, bool wantsLesser) {
+  const Bits a = bitCast<Bits>(x), b = bitCast<Bits>(y);
+  if (x == y) return bitCast<T>(Bits(wantsLesser ? a | b : a & b));
+  return x != x || y != y ? x + y : (x < y) == wantsLesser ? x : y;
 }
 
 ISOBIT_LANE void traceRay(Machine m, u64 number);

@@ -99,7 +99,7 @@ test('what one ray leaves for the next reaches it, even if it is rare', async ()
 test('a monitor that keeps its events runs on the host, in order, between the others', async () => {
   const [wasm, native] = [await withHabit('none', { threads: 3 }), await withHabit('none', { backend: 'native' })];
   expect(wasm.notes).toMatch(/limits keeps what it has seen/);
-  expect(native.notes).not.toMatch(/% of the rays/);
+  expect(native.notes).not.toMatch(/carries state|% of the rays/);
   expect(native.files).toEqual(wasm.files);
   const list = Object.keys(wasm.files).find((name) => name.includes('_list'));
   expect(wasm.files[list].split('\n').filter((line) => /^\d/.test(line))).toHaveLength(2000);

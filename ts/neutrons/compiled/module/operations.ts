@@ -58,7 +58,7 @@ const floatArithmetic = (type: ValueType, bits: ValueType, suffix: string): Arit
   unary(type, (x) => `withSign<${bits}>(${x}, ~bitCast<${bits}>(${x}))`),
   ...['ceil', 'floor', 'trunc', 'rint', 'sqrt'].map((name) => unary(type, (x) => `::${name}${suffix}(${x})`)),
   ...['+', '-', '*', '/'].map((sign) => infix(type, sign)),
-  ...[true, false].map((wantsLesser) => binary(type, (x, y) => `chosen(m, ${x}, ${y}, ${wantsLesser})`)),
+  ...[true, false].map((wantsLesser) => binary(type, (x, y) => `chosen<${bits}>(${x}, ${y}, ${wantsLesser})`)),
   binary(type, (x, y) => `withSign<${bits}>(${x}, bitCast<${bits}>(${y}))`),
 ];
 
