@@ -64,7 +64,8 @@ async function judge(example) {
   };
   if (flags.same) {
     const again = await run(example, rays, { backend: flags.same, ...(flags.same === 'wasm' && { threads: 1 }) });
-    if (differingFiles(made, again).length > 0) Object.assign(row, { verdict: 'DIFFERS', files: differingFiles(made, again) });
+    if (differingFiles(made, again).length > 0)
+      Object.assign(row, { verdict: 'DIFFERS', files: differingFiles(made, again) });
   }
   return row;
 }

@@ -1,10 +1,18 @@
 // Thirty of McStas's examples, compiled: their speed beside McStas, on one thread of WebAssembly and on a card, and
-// whether both give the same bytes. Compiling is not timed.
+// whether both give the same bytes and McStas's totals. Compiling is not timed.
 // Usage: node bench/mcstas-speed.js [--backend cuda] [--jobs N] [NAME...]
 // It needs what bench/mcstas-examples.js needs, and gcc. With --jobs, that many are checked at once, each on one core.
 import { execFile } from 'node:child_process';
 import { parseArgs, promisify } from 'node:util';
-import { buildPeer, differingFiles, examples, median, runExample, timePeer } from './support/mcstas-examples.js';
+import {
+  buildPeer,
+  deviationsFrom,
+  differingFiles,
+  examples,
+  median,
+  runExample,
+  timePeer,
+} from './support/mcstas-examples.js';
 
 const THIRTY = `BNL_H8 BTsimple ESS_IN5_reprate FZJ_KWS2_Lens FZJ_SANS_KWS2_AnySample Gallmeier_SNS_decoupled_poisoned
   HZB_FLEX ILL_D4 ILL_H142_simple ILL_H512_D22 ILL_IN13 ISIS_GEM ISIS_Prisma2 PSI_DMC PSI_Focus PSI_ICON PSI_source
@@ -36,6 +44,8 @@ async function check(example) {
   const row = {
     peerRate: peer.rays / peerTracing,
     wasmSteady: (peerTracing * (to - from)) / (last - first),
+    monitors: deviationsFrom(peer, ours.result).length,
+    furthest: Math.max(0, ...deviationsFrom(peer, ours.result).map(Math.abs)),
     wasmWhole: peer.seconds / whole,
   };
   if (!flags.backend) return row;
@@ -47,9 +57,12 @@ async function check(example) {
 /** Rays a second: once the card has started, and from the command's start. */
 async function cardRates(example, peerRate) {
   const [rays, marks, started] = [Math.ceil(peerRate * PEER_SECONDS), [], performance.now()];
-  const onProgress = ({ done = 0 }) => done * rays > STARTED_RAYS && marks.push([done * rays, (performance.now() - started) / 1000]);
+  const onProgress = ({ done = 0 }) =>
+    done * rays > STARTED_RAYS && marks.push([done * rays, (performance.now() - started) / 1000]);
   const signal = AbortSignal.timeout(1000 * CARD_SECONDS);
-  await runExample(example, rays, { backend: flags.backend, onProgress, signal }).catch(() => signal.aborted || Promise.reject(new Error(example.name)));
+  await runExample(example, rays, { backend: flags.backend, onProgress, signal }).catch(
+    () => signal.aborted || Promise.reject(new Error(example.name)),
+  );
   const [[firstRays, first] = [], [lastRays, last] = []] = [marks[0], marks.at(-1)];
   const whole = lastRays / last || 0;
   return { whole, steady: (lastRays - firstRays) / (last - first) || whole };
@@ -73,14 +86,20 @@ if (flags.child) console.log(JSON.stringify(await check(chosen[0])));
 else {
   const rows = await checkAll();
   const medianOf = (key) => median([...rows.values()].map((row) => row[key])).toFixed(2);
-  console.log(`One thread of WebAssembly: a median of ${medianOf('wasmSteady')} times McStas, or ${medianOf('wasmWhole')} with the start, over ${rows.size}.`);
+  console.log(
+    `One thread of WebAssembly: a median of ${medianOf('wasmSteady')} times McStas, or ${medianOf('wasmWhole')} with the start, over ${rows.size}.`,
+  );
   if (flags.backend) {
-    console.log(`${[...rows.values()].filter(({ differing }) => differing === 0).length} have the same bytes on ${flags.backend}.`);
+    console.log(
+      `${[...rows.values()].filter(({ differing }) => differing === 0).length} have the same bytes on ${flags.backend}.`,
+    );
     for (const [example, row] of rows) {
       const { whole, steady } = await cardRates(example, row.peerRate);
       Object.assign(row, { whole: whole / row.peerRate, steady: steady / row.peerRate });
       console.log(`${example.name}: ${row.steady.toFixed(0)} times, or ${row.whole.toFixed(0)} with its start`);
     }
-    console.log(`${flags.backend}: a median of ${medianOf('steady')} times one core of McStas, or ${medianOf('whole')} with the start.`);
+    console.log(
+      `${flags.backend}: a median of ${medianOf('steady')} times one core of McStas, or ${medianOf('whole')} with the start.`,
+    );
   }
 }

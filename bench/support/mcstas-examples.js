@@ -8,6 +8,7 @@ import { SUPPORT_FILES } from '../../dist/neutrons/compiled/support.js';
 import { scratch, timed } from './measure.js';
 
 const USUAL_RAYS = 1e6;
+const LEAST_COUNT = 1000;
 
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
@@ -25,8 +26,7 @@ export function examples() {
       name: basename(path, '.instr'),
       detector: detector.trim(),
       expected: Number(expected),
-      assignments: (words.match(/(?<!\S)\w+=\S+/g) ?? [])
-        .map((word) => word.replaceAll('"', '')),
+      assignments: (words.match(/(?<!\S)\w+=\S+/g) ?? []).map((word) => word.replaceAll('"', '')),
       gravity: /(^|\s)(-g|--gravit\w+)\b/.test(words) || undefined,
       rays: Number(/(?:-n ?|--ncount=)([\d.e]+)/.exec(words)?.[1] ?? USUAL_RAYS),
     };
@@ -36,7 +36,15 @@ export function examples() {
 /** On WebAssembly, unless `more` says otherwise. */
 export async function runExample({ path, assignments, gravity }, rays, more) {
   const [notes, started] = [[], performance.now()];
-  const made = await trace({ instrument: path, assignments, gravity, rays, backend: 'wasm', onNote: (note) => notes.push(note), ...more });
+  const made = await trace({
+    instrument: path,
+    assignments,
+    gravity,
+    rays,
+    backend: 'wasm',
+    onNote: (note) => notes.push(note),
+    ...more,
+  });
   return { ...made, notes, seconds: (performance.now() - started) / 1000 };
 }
 
@@ -65,15 +73,26 @@ export function buildPeer({ path }, folder = scratch) {
 /** The CPU time of a run of some seconds, and of one with hardly a ray. */
 export function timePeer(program, { path, assignments, gravity }, leastSeconds = 1.5) {
   const out = join(scratch, 'peer');
-  function secondsFor(rays) {
+  function runWith(rays) {
     rmSync(out, { recursive: true, force: true });
     const words = [...(gravity ? ['-g'] : []), ...(assignments.length > 0 ? assignments : ['-y'])];
-    return timed(['env', `MCSTAS=${findLibrary()}`, program, '-n', rays, '-d', out, ...words], dirname(path)).cpu;
+    return timed(['env', `MCSTAS=${findLibrary()}`, program, '-n', rays, '-d', out, ...words], dirname(path));
   }
-  const startSeconds = secondsFor(10);
-  for (let rays = 2e4; ; ) {
-    const seconds = secondsFor(rays);
-    if (seconds - startSeconds >= leastSeconds) return { rays, seconds, startSeconds };
+  const startSeconds = runWith(10).cpu;
+  for (let rays = 2e4; ;) {
+    const { cpu: seconds, stderr: printed } = runWith(rays);
+    if (seconds - startSeconds >= leastSeconds) return { rays, seconds, startSeconds, printed };
     rays = Math.ceil(rays * Math.min(30, (1.4 * leastSeconds) / Math.max(seconds - startSeconds, 0.01)));
   }
+}
+
+/** For each monitor with enough rays, how far its first total lies from McStas's, in standard errors of the difference. */
+export function deviationsFrom({ printed }, { monitors }) {
+  return Object.entries(monitors).flatMap(([name, { intensity, error, count }]) => {
+    const theirs = new RegExp(`^Detector: ${name}_I=(\\S+)`, 'm').exec(printed)?.[1];
+    // McStas prints six digits. Its own error is too small after a SPLIT, so isobit's stands for both.
+    return theirs && count >= LEAST_COUNT
+      ? (intensity - theirs) / (Math.SQRT2 * error + 1e-5 * Math.abs(intensity)) || 0
+      : [];
+  });
 }

@@ -50,6 +50,9 @@ ISOBIT_LANE T* arrayOf(const ProgramLaunch& launch, Array which) {
   return reinterpret_cast<T*>(launch.arrays[which].address);
 }
 
+// The arrays are handed over as i32.
+ISOBIT_LANE u32 wordsIn(const ProgramLaunch& launch, Array which) { return launch.arrays[which].length / 2; }
+
 #ifdef __CUDACC__
 ISOBIT_LANE u64 addAtomically(u64* place, u64 amount) { return atomicAdd(place, amount); }
 ISOBIT_LANE u64 claim(u64* place, u64 key) { return atomicCAS(place, 0, key); }
@@ -261,7 +264,7 @@ ISOBIT_APART void addExactly(Machine m, u32 address, u32 kind, f64 amount) {
   if (isAlreadyMade(*m.thread)) return;
   const ProgramLaunch& launch = *m.thread->launch;
   const Digits digits = digitsOf(address, kind, amount);
-  const u32 mask = launch.arrays[TABLE].length / 3 - 1;
+  const u32 mask = wordsIn(launch, TABLE) / 3 - 1;
   for (u32 probe = 0; probe < MOST_PROBES; ++probe) {
     u64* const sum = arrayOf<u64>(launch, TABLE) + 3 * ((hashOf(digits.key) + probe) & mask);
     // A key never changes during a launch, so a stale 0 is the worst that this can read.
@@ -283,7 +286,7 @@ ISOBIT_APART void recordVisit(Machine m, u32 visit, u32 bytes) {
   const u32 own = ownRange(visit, bytes);
   demand(m, own != 0 && own % 8 == 0);
   const u64 start = addAtomically(counterOf(launch, VISIT_WORDS), bytes / 8);
-  if (start + bytes / 8 > launch.arrays[VISITS].length) lowerTo(counterOf(launch, FULL_AT), start), giveUp(m.thread);
+  if (start + bytes / 8 > wordsIn(launch, VISITS)) lowerTo(counterOf(launch, FULL_AT), start), giveUp(m.thread);
   for (u32 i = 0; i < bytes / 8; ++i) arrayOf<u64>(launch, VISITS)[start + i] = ownAt<u64>(m, own + 8 * i);
   ++m.thread->effects;
 }
@@ -339,7 +342,7 @@ ISOBIT_LANE void traceItem(const ProgramLaunch& launch, i32 item) {
   const u64 entry = takenFrom < 0 ? u64(item) << 32 : arrayOf<u64>(launch, WAITING)[takenFrom + item];
   thread.launch = &launch, thread.started = cycles();
   thread.item = u32(entry >> 32), thread.effects = 0, thread.effectsMade = u32(entry);
-  const Machine m{&thread, arrayOf<u64>(launch, MEMORY), arrayOf<u16>(launch, WORD_MAP), launch.arrays[MEMORY].length};
+  const Machine m{&thread, arrayOf<u64>(launch, MEMORY), arrayOf<u16>(launch, WORD_MAP), wordsIn(launch, MEMORY)};
   // The padding in a particle is never set, but counts in its digest.
   for (u32 i = 0; i < RAY_BYTES / 8; ++i) thread.words[OWN_AT / 8 + i] = 0;
   for (u32 i = 0, count = u32(launch.inlineNumbers[SCRATCH_WORDS]); i < count; ++i)

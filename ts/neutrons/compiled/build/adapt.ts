@@ -126,7 +126,10 @@ const withStepsAsCalls = (loop: string): string =>
       /if \((_\w+_var)\._rotation_is_identity\) \{[^]*?mccoordschange\(.*\s*\}/g,
       'isobit_change_frame(&$1._position_relative, $1._rotation_relative, $1._rotation_is_identity);',
     )
-    .replace(/_class_particle _particle_save=\*_particle;|particle_restore\(&_particle_save, _particle\);/g, 'isobit_save_ray();')
+    .replace(
+      /_class_particle _particle_save=\*_particle;|particle_restore\(&_particle_save, _particle\);/g,
+      'isobit_save_ray();',
+    )
     .replaceAll('particle_restore(_particle, &_particle_save);', 'isobit_restore_ray();')
     .replaceAll('&_particle_save', '&isobit_own.saved');
 

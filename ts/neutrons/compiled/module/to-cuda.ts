@@ -246,7 +246,14 @@ export function cudaOf(module: WasmModule, layout: CardLayout): CardSource | und
   if (!functions.has(entry)) return undefined;
   const stackBytes = Math.min(functions.get(entry)!.stackBytes + SPARE_STACK_BYTES, MOST_STACK_BYTES);
   const scratchWords = SCRATCH_WORDS.find((words) => words > 1.5 * layout.known.length) ?? SCRATCH_WORDS.at(-1)!;
-  const sizes = { STACK_TOP, STACK_BYTES: stackBytes, OWN, OWN_BYTES: layout.ownBytes, RAY_BYTES: layout.rayBytes, MOST_SCRATCH: scratchWords };
+  const sizes = {
+    STACK_TOP,
+    STACK_BYTES: stackBytes,
+    OWN,
+    OWN_BYTES: layout.ownBytes,
+    RAY_BYTES: layout.rayBytes,
+    MOST_SCRATCH: scratchWords,
+  };
   const source = [
     CUDA_BEFORE,
     ...Object.entries(sizes).map(([name, value]) => `constexpr unsigned ${name} = ${value};`),

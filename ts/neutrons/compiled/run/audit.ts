@@ -20,7 +20,8 @@ const NEGLIGIBLE = 1e-140;
 function areClose(a: ArrayLike<number>, b: ArrayLike<number>): boolean {
   if (a.length !== b.length) return false;
   for (let i = 0; i < a.length; i++)
-    if (a[i] !== b[i] && !Object.is(a[i], b[i]) && !(Math.abs(a[i] - b[i]) <= TOLERANCE * Math.abs(a[i]) + NEGLIGIBLE)) return false;
+    if (a[i] !== b[i] && !Object.is(a[i], b[i]) && !(Math.abs(a[i] - b[i]) <= TOLERANCE * Math.abs(a[i]) + NEGLIGIBLE))
+      return false;
   return true;
 }
 

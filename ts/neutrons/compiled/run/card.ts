@@ -32,13 +32,9 @@ const SPARE_HEAP_BYTES = 1 << 22;
 /** So high that a launch gives each item a thread. */
 const COST = 1e6;
 
-/** Arrays of f64 stand for any 8-byte words here, as a program's arrays of i64 would be taken for tallies. */
-type Arrays = Record<
-  'memory' | 'table' | 'gathered' | 'visits' | 'givenUp' | 'waiting' | 'counters',
-  DeviceArray<'f64'>
-> &
-  Record<'map' | 'scratch', DeviceArray<'i32'>>;
 const ORDER = ['memory', 'map', 'scratch', 'table', 'gathered', 'visits', 'givenUp', 'waiting', 'counters'] as const;
+/** Raw bits. As f64 they would lose the bits of a NaN on the way, and as i64 they would be taken for tallies. */
+type Arrays = Record<(typeof ORDER)[number], DeviceArray<'i32'>>;
 
 export interface Launched {
   /** In no order among the rays, but each ray's own in theirs. */
@@ -47,8 +43,21 @@ export interface Launched {
   givenUp: GivenUp[];
 }
 
-const bytesOf = ({ buffer, byteOffset, byteLength }: Float64Array): Uint8Array =>
-  new Uint8Array(buffer, byteOffset, byteLength);
+// These count in words of 8 bytes.
+const allocateWords = (runtime: Runtime, count: number): Promise<DeviceArray<'i32'>> =>
+  runtime.allocate('i32', 2 * count);
+const readWords = async (
+  runtime: Runtime,
+  array: DeviceArray<'i32'>,
+  first: number,
+  count: number,
+): Promise<ArrayBufferLike> => (await runtime.read(array, 2 * first, 2 * count)).buffer;
+const writeWords = (
+  runtime: Runtime,
+  array: DeviceArray<'i32'>,
+  first: number,
+  words: ArrayBufferLike,
+): Promise<void> => runtime.write(array, new Int32Array(words), 2 * first);
 
 export class Card {
   /** Since the sums were last gathered. */
@@ -75,23 +84,24 @@ export class Card {
     const words = (Math.ceil(snapshot.heapEnd / PAGE_BYTES) * PAGE_BYTES + SPARE_HEAP_BYTES) / 8;
     const code = await compileSource(runtime, program.source);
     const arrays = {
-      memory: await runtime.allocate('f64', words),
+      memory: await allocateWords(runtime, words),
       map: await runtime.allocate('i32', words / 2),
       scratch: await runtime.allocate('i32', program.scratchWords),
-      table: await runtime.allocate('f64', 3 * SLOTS),
-      gathered: await runtime.allocate('f64', 3 * SLOTS),
-      visits: await runtime.allocate('f64', VISIT_WORDS),
-      givenUp: await runtime.allocate('f64', MOST_LAUNCHED),
-      waiting: await runtime.allocate('f64', 2 * MOST_LAUNCHED),
-      counters: await runtime.allocate('f64', COUNTERS.length + EFFECT_COUNTERS),
+      table: await allocateWords(runtime, 3 * SLOTS),
+      gathered: await allocateWords(runtime, 3 * SLOTS),
+      visits: await allocateWords(runtime, VISIT_WORDS),
+      givenUp: await allocateWords(runtime, MOST_LAUNCHED),
+      waiting: await allocateWords(runtime, 2 * MOST_LAUNCHED),
+      counters: await allocateWords(runtime, COUNTERS.length + EFFECT_COUNTERS),
     };
     const { pages, content } = snapshot;
     for (let first = 0, end = 1; first < pages.length; first = end++) {
       while (pages[end] === pages[end - 1] + PAGE_BYTES) end++;
-      await runtime.write(
+      await writeWords(
+        runtime,
         arrays.memory,
-        new Float64Array(content.slice(first * PAGE_BYTES, end * PAGE_BYTES).buffer),
         pages[first] / 8,
+        content.slice(first * PAGE_BYTES, end * PAGE_BYTES).buffer,
       );
     }
     return new Card(runtime, program, code, layout, arrays);
@@ -101,7 +111,7 @@ export class Card {
   async beginStage({ replayed, known }: Isolation, components: number, gates: readonly number[]): Promise<void> {
     const { runtime, arrays, layout, program } = this;
     const scratch = known
-      .filter((address) => address < 8 * arrays.memory.length && !program.fixed.has(address))
+      .filter((address) => address < 4 * arrays.memory.length && !program.fixed.has(address))
       .slice(0, program.scratchWords);
     const wordsOf = (start: number, bytes: number): number[] =>
       Array.from({ length: bytes / 8 }, (_, i) => start + 8 * i);
@@ -143,8 +153,8 @@ export class Card {
       });
     }
     const { visitWords, fullAt, givenUp } = counted;
-    const visits = bytesOf(await runtime.read(arrays.visits, 0, Math.min(visitWords, fullAt)));
-    const entries = new BigUint64Array((await runtime.read(arrays.givenUp, 0, givenUp)).buffer).sort();
+    const visits = new Uint8Array(await readWords(runtime, arrays.visits, 0, Math.min(visitWords, fullAt)));
+    const entries = new BigUint64Array(await readWords(runtime, arrays.givenUp, 0, givenUp)).sort();
     if (this.held.takenSlots > SLOTS / 4 || this.held.effects > MOST_EFFECTS) await this.gather();
     return {
       visits,
@@ -165,22 +175,27 @@ export class Card {
 
   private async poke(address: number, bytes: Uint8Array): Promise<void> {
     const first = Math.floor(address / 8);
-    const words = await this.runtime.read(this.arrays.memory, first, Math.ceil((address + bytes.length) / 8) - first);
-    bytesOf(words).set(bytes, address % 8);
-    await this.runtime.write(this.arrays.memory, words, first);
+    const words = await readWords(
+      this.runtime,
+      this.arrays.memory,
+      first,
+      Math.ceil((address + bytes.length) / 8) - first,
+    );
+    new Uint8Array(words).set(bytes, address % 8);
+    await writeWords(this.runtime, this.arrays.memory, first, words);
   }
 
   private async gather(): Promise<void> {
     this.held = { takenSlots: 0, effects: 0 };
     const { gatheredSlots } = await this.launch(SLOTS, [1], NO_COUNTS);
-    addEntries(this.sums, new Int32Array((await this.runtime.read(this.arrays.gathered, 0, 3 * gatheredSlots)).buffer));
+    addEntries(this.sums, new Int32Array(await readWords(this.runtime, this.arrays.gathered, 0, 3 * gatheredSlots)));
   }
 
   private async launch(items: number, numbers: number[], start: Counters): Promise<Counters> {
     const { runtime, arrays, code } = this;
-    const counters = new BigUint64Array(arrays.counters.length);
+    const counters = new BigUint64Array(arrays.counters.length / 2);
     counters.set(COUNTERS.map((name) => BigInt(start[name])));
-    await runtime.write(arrays.counters, new Float64Array(counters.buffer));
+    await writeWords(runtime, arrays.counters, 0, counters.buffer);
     const types = ORDER.map((name) => arrays[name].type);
     await runtime.call(
       {
