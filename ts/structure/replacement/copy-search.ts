@@ -38,8 +38,6 @@ export type Stage = 'scoring' | 'coarse' | 'fine';
 const REFINEMENT_STEPS: Record<Stage, number> = { scoring: 0, coarse: 10, fine: 12 };
 /** A pose's refinement ends when a step gains less log-likelihood than this. */
 const TOLERANCE = 0.1;
-/** A null's replicate also stops at this share of the gain that it is held against, as less cannot change the verdict. */
-const NULL_TOLERANCE = 1e-3;
 /** So many peaks of each orientation's translation function are scored. */
 const TRANSLATION_PEAKS = 2;
 /** Poses have come together if they are within this angle in radians, and their gains within this share and margin. */
@@ -128,10 +126,10 @@ export class CopySearch {
     return this.likelihoods.get(key)!;
   }
 
-  private async refine(group: SpaceGroup, poses: Pose[], stage: Stage, tolerance = TOLERANCE): Promise<Refined[]> {
+  private async refine(group: SpaceGroup, poses: Pose[], stage: Stage): Promise<Refined[]> {
     const { target, baseline } = await this.likelihood(group, stage);
     const steps = REFINEMENT_STEPS[stage];
-    const refined = await target.refine(poses, { steps, mostStrength: this.mostStrength, tolerance });
+    const refined = await target.refine(poses, { steps, mostStrength: this.mostStrength, tolerance: TOLERANCE });
     return refined.map((pose) => ({ pose, gain: pose.llg - baseline }));
   }
 
@@ -179,9 +177,8 @@ export class CopySearch {
 
   /** The replicates get the two refinements that the candidate had. */
   private async testAgainst(replicates: Pose[], { group, gain }: Candidate): Promise<NullTest> {
-    const tolerance = Math.max(TOLERANCE, NULL_TOLERANCE * gain);
-    const settled = await this.refine(group, replicates, 'coarse', tolerance);
-    const finished = await this.refine(group, settled.map(poseOf), 'fine', tolerance);
+    const settled = await this.refine(group, replicates, 'coarse');
+    const finished = await this.refine(group, settled.map(poseOf), 'fine');
     const scores = finished.map((replicate) => rootOfTwice(replicate.gain));
     return nullTest(rootOfTwice(gain), scores, LEAST_DEVIATION);
   }
