@@ -64,10 +64,10 @@ function readStream(bytes) {
 
 describe('stills', () => {
   test('give their cell, their point group and the place of a detector that the headers have wrong', async () => {
-    const shots = photonStills({ tilt: [3, -2], beamError: [2, -3], distanceError: 1, straySpotsOn: () => 15 });
+    const shots = photonStills({ frames: 30, tilt: [3, -2], beamError: [2, -3], distanceError: 1, straySpotsOn: () => 15 });
     const run = await processStills(shots.options);
     const { indexed, spaceGroup, cell, runs, partiality } = run.result;
-    expect([run.failure, indexed, spaceGroup]).toEqual([undefined, 40, 'P 4']);
+    expect([run.failure, indexed, spaceGroup]).toEqual([undefined, 30, 'P 4']);
     closeCell(cell, CELL, 0.003);
     runs[0].beamCentre.forEach((value) => expect(value).toBeCloseTo(150, 1));
     expect(runs[0].detectorTilt).toBeCloseTo(Math.hypot(3, 2), 1);
@@ -161,14 +161,14 @@ describe('stills', () => {
   test('of a centred lattice give it', async () => {
     const isPresent = (h, k, l) => (h + k + l) % 2 === 0;
     const { options } = photonStills({ cell: [44, 53, 66], group: 222, isPresent, frames: 14, seed: 2 });
-    const { result } = await processStills({ ...options, stream: false });
+    const { result } = await processStills({ ...options, prescan: false, stream: false });
     expect([result.lattice, result.indexed]).toEqual(['oI', 14]);
     for (const { cell } of [result, ...result.lattices]) closeCell(cell, [44, 53, 66, 90, 90, 90], 0.01);
   });
 
   test.each([65, 26])('are refused, with their own cell, if c is given as %d', async (c) => {
     const { options } = photonStills({ frames: 4 });
-    await expect(processStills({ ...options, cell: [40, 40, c, 90, 90, 90] })).rejects.toThrow(
+    await expect(processStills({ ...options, cell: [40, 40, c, 90, 90, 90], prescan: false })).rejects.toThrow(
       /no still is indexed.*lattice tP with the cell (39\.\d|40(\.\d)?),.*,(51\.\d|52(\.\d)?),90,90,90/,
     );
   });
@@ -213,12 +213,13 @@ describe('stills', () => {
       latticesOn: (frame) => Number(isCrystal(frame)),
       straySpotsOn: (frame) => (isCrystal(frame) ? 0 : 100),
     });
-    const { result } = await processStills({ ...options, cell: CELL });
+    const { result } = await processStills({ ...options, cell: CELL, prescan: false });
     expect([result.hits, result.lattices.map(({ frame }) => frame)]).toEqual([24, [8, 16, 24]]);
   });
 
   test('whose spots are random are not indexed', async () => {
-    const { options } = photonStills({ frames: 2, latticesOn: () => 0, straySpotsOn: () => 80 });
+    const shots = photonStills({ frames: 2, latticesOn: () => 0, straySpotsOn: () => 80 });
+    const options = { ...shots.options, prescan: false };
     await expect(processStills(options)).rejects.toThrow(/no still is indexed: no lattice fits/);
     await expect(processStills({ ...options, cell: CELL })).rejects.toThrow(/no still is indexed: the cell fits none/);
   });
@@ -229,6 +230,8 @@ describeWithData('real stills', () => {
     const { result, failure } = await processStills({
       images: [dataPath('diffraction/stills_thaumatin/images')],
       dMin: 2.5,
+      prescan: false,
+      stream: false,
     });
     expect([failure, result.lattice]).toEqual([undefined, 'tP']);
     closeCell(result.cell, [57.8, 57.8, 150, 90, 90, 90], 0.01);

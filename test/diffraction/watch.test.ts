@@ -14,7 +14,7 @@ const backend = useRuntime();
 const common = { backend: 'wasm', threads: 1, prescan: false };
 
 test('it reports on frames as they come, waits for a half-written one, and ends with the bytes of a later run', async () => {
-  const { fileSystem } = photonSweep({ frames: FRAMES }).options;
+  const { fileSystem } = photonSweep({ frames: FRAMES, photons: 150 }).options;
   const frames = [];
   for (const path of await fileSystem.list('images')) {
     const source = await fileSystem.open(path);
