@@ -64,7 +64,13 @@ function readStream(bytes) {
 
 describe('stills', () => {
   test('give their cell, their point group and the place of a detector that the headers have wrong', async () => {
-    const shots = photonStills({ frames: 30, tilt: [3, -2], beamError: [2, -3], distanceError: 1, straySpotsOn: () => 15 });
+    const shots = photonStills({
+      frames: 30,
+      tilt: [3, -2],
+      beamError: [2, -3],
+      distanceError: 1,
+      straySpotsOn: () => 15,
+    });
     const run = await processStills(shots.options);
     const { indexed, spaceGroup, cell, runs, partiality } = run.result;
     expect([run.failure, indexed, spaceGroup]).toEqual([undefined, 30, 'P 4']);
