@@ -22,7 +22,8 @@ static MCDETECTOR isobit_detector(MCDETECTOR made) {
   return made;
 }
 
-__attribute__((noinline, flatten)) static void isobit_change_frame(const Coords* position, Rotation rotation, int is_parallel) {
+__attribute__((noinline, flatten)) static void isobit_change_frame(const Coords* position, Rotation rotation,
+                                                                   int is_parallel) {
   _class_particle* const ray = &isobit_own.particle;
   if (is_parallel)
     ray->x += position->x, ray->y += position->y, ray->z += position->z;
@@ -30,8 +31,12 @@ __attribute__((noinline, flatten)) static void isobit_change_frame(const Coords*
     mccoordschange(*position, rotation, ray);
 }
 
-__attribute__((noinline)) static void isobit_save_ray(void) { particle_restore(&isobit_own.saved, &isobit_own.particle); }
-__attribute__((noinline)) static void isobit_restore_ray(void) { particle_restore(&isobit_own.particle, &isobit_own.saved); }
+__attribute__((noinline)) static void isobit_save_ray(void) {
+  particle_restore(&isobit_own.saved, &isobit_own.particle);
+}
+__attribute__((noinline)) static void isobit_restore_ray(void) {
+  particle_restore(&isobit_own.particle, &isobit_own.saved);
+}
 
 #ifdef INTEROFF_LIB_H
 __attribute__((noinline)) static int isobit_off_intersect(double* in, double* out, Coords* normal_in,
@@ -100,7 +105,8 @@ void ISOBIT_EXPORT(isobit_finish)(void) {
 
 // Sizes and addresses, in the order that machine.ts reads them.
 uintptr_t ISOBIT_EXPORT(isobit_layout)(int which) {
-  const uintptr_t values[] = {sizeof(IsobitOwn), offsetof(IsobitOwn, saved),
+  const uintptr_t values[] = {sizeof(IsobitOwn),
+                              offsetof(IsobitOwn, saved),
                               sizeof(IsobitVisit),
                               (uintptr_t)&isobit_own.ray.component,
                               (uintptr_t)&isobit_author,
